@@ -1,0 +1,26 @@
+//! Printing that does not panic when nobody is reading.
+
+use anyhow::{Context, Result};
+use std::io::{self, ErrorKind, Write};
+
+/// A line on standard error.
+pub fn say(line: &str) {
+    let _ = writeln!(io::stderr(), "{line}");
+}
+
+pub fn note(line: &str) {
+    say(&format!("note: {line}"));
+}
+
+/// A line on standard output.
+pub fn print(line: &str) -> Result<()> {
+    match writeln!(io::stdout(), "{line}") {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        result => result.context("cannot write to standard output"),
+    }
+}
+
+pub fn print_table(rows: Vec<(String, String)>) -> Result<()> {
+    let width = rows.iter().map(|(name, _)| name.len()).max().unwrap_or(0);
+    rows.iter().try_for_each(|(name, value)| print(&format!("{name:width$}  {value}")))
+}

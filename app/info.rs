@@ -1,0 +1,27 @@
+//! `tandem info`.
+
+use crate::{console, session};
+use anyhow::Result;
+use serde_json::{Value, json};
+use std::path::Path;
+
+pub fn print(file: &Path, as_json: bool) -> Result<()> {
+    let summary = session::load_world(Some(file))?.summary();
+    // By way of its shortest decimal, or 0.1 would come out as 0.10000000149.
+    let corner = |point: [f32; 3]| point.map(|coordinate| coordinate.to_string().parse::<f64>().ok());
+    let bounds = (!summary.bounds.is_empty()).then(|| [corner(summary.bounds.min), corner(summary.bounds.max)]);
+    let fields = [
+        ("triangles", json!(summary.triangles)),
+        ("degenerate_triangles", json!(summary.degenerate_triangles)),
+        ("stored_triangles", json!(summary.stored_triangles)),
+        ("instances", json!(summary.instances)),
+        ("meshes", json!(summary.meshes)),
+        ("textures", json!(summary.textures)),
+        ("bounds", json!(bounds)),
+    ];
+    if as_json {
+        console::print(&Value::from_iter(fields).to_string())
+    } else {
+        console::print_table(fields.map(|(name, value)| (name.replace('_', " "), value.to_string())).into())
+    }
+}

@@ -1,0 +1,43 @@
+//! The `tandem` command.
+
+mod console;
+mod flags;
+mod headless;
+mod info;
+mod output;
+mod session;
+#[cfg(feature = "window")]
+mod window;
+
+use anyhow::{Context, Result};
+use clap::Parser;
+use flags::{Command, Flags};
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    match run(Flags::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            console::say(&format!("error: {error:#}"));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(flags: Flags) -> Result<()> {
+    let hardware = flags.hardware();
+    // Loading, tree building and the film keep to the tracers' number of threads.
+    rayon::ThreadPoolBuilder::new()
+        .num_threads(hardware.threads.get())
+        .build_global()
+        .context("cannot start the threads")?;
+    match (&flags.command, &flags.screenshot) {
+        (Some(Command::Info { file, json }), _) => info::print(file, *json),
+        _ if flags.list_devices => console::print_table(hardware.list()),
+        (_, Some(picture)) => headless::render(&flags, picture),
+        #[cfg(feature = "window")]
+        (_, None) => window::open(&flags),
+        #[cfg(not(feature = "window"))]
+        (_, None) => anyhow::bail!("this program was built without the `window` feature; use --screenshot FILE"),
+    }
+}

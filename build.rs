@@ -1,0 +1,95 @@
+//! Provides `$OUT_DIR/kernels.ptx`: the committed copy if it was made from these sources, or else a fresh one,
+//! compiled by rustc's own NVPTX back end.
+
+use std::error::Error;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+use std::{env, fs, io};
+
+const COMMITTED: &str = "kernels/kernels.ptx";
+
+/// All that the PTX depends on, but for what is under [`HOST_ONLY`].
+const SOURCES: [&str; 5] = ["build.rs", "bvh/src", "intrinsics/src", "kernels/src", "kernels/Cargo.toml"];
+const HOST_ONLY: &str = "bvh/src/host";
+
+/// Turing. The driver compiles this PTX for any later card too.
+const TARGET_CPU: &str = "sm_75";
+
+const ADVICE: &str = "The CUDA kernels differ from the committed PTX, and did not compile. They need the source of \
+Rust's `core`: run `rustup component add rust-src`. To build without CUDA, use `--no-default-features --features window`.";
+
+fn main() -> ExitCode {
+    match provide_ptx() {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("{error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn provide_ptx() -> Result<(), Box<dyn Error>> {
+    for path in SOURCES.into_iter().chain([COMMITTED]) {
+        println!("cargo::rerun-if-changed={path}");
+    }
+    let out = PathBuf::from(env::var_os("OUT_DIR").ok_or("Cargo sets OUT_DIR")?);
+    let mut ptx = String::new();
+    if env::var_os("CARGO_FEATURE_CUDA").is_some() {
+        let stamp = format!(
+            "// Generated from the sources with hash {:016x}. Refresh it with ci/refresh-ptx.",
+            hash_sources()?
+        );
+        ptx = fs::read_to_string(COMMITTED).unwrap_or_default();
+        if ptx.lines().next() != Some(&stamp) {
+            ptx = format!("{stamp}\n{}", compile(&out)?);
+        }
+    }
+    Ok(fs::write(out.join("kernels.ptx"), ptx)?)
+}
+
+/// FNV-1a, which unlike the standard library's hasher will not change. Line endings are left out.
+fn hash_sources() -> io::Result<u64> {
+    let mut files = Vec::new();
+    SOURCES.into_iter().try_for_each(|source| list_files(source.into(), &mut files))?;
+    files.sort();
+    let mut hash = 0xcbf2_9ce4_8422_2325_u64;
+    for file in files {
+        for byte in file.bytes().chain(fs::read(&file)?).filter(|&byte| byte != b'\r') {
+            hash = (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3);
+        }
+    }
+    Ok(hash)
+}
+
+/// With forward slashes on every system, since the names are hashed.
+fn list_files(path: String, files: &mut Vec<String>) -> io::Result<()> {
+    if path.ends_with(".rs") || path.ends_with(".toml") {
+        files.push(path);
+    } else if path != HOST_ONLY && Path::new(&path).is_dir() {
+        for entry in fs::read_dir(&path)? {
+            list_files(format!("{path}/{}", entry?.file_name().to_string_lossy()), files)?;
+        }
+    }
+    Ok(())
+}
+
+fn compile(out: &Path) -> Result<String, Box<dyn Error>> {
+    let assembly = out.join("compiled.ptx");
+    // Debug and release builds share one folder, `target/ptx`, so that `core` is compiled once.
+    let target_dir = out.ancestors().nth(4).unwrap_or(out).join("ptx");
+    let status = Command::new(env::var_os("CARGO").ok_or("Cargo sets CARGO")?)
+        .args(["rustc", "--package=tandem-kernels", "--profile=ptx", "--crate-type=staticlib"])
+        .args(["--target=nvptx64-nvidia-cuda", "-Zbuild-std=core", "--target-dir"])
+        .arg(target_dir)
+        .arg("--")
+        .arg(format!("--emit=asm={}", assembly.display()))
+        // The target is unstable. This opens it on a stable compiler, for this one build.
+        .env("RUSTC_BOOTSTRAP", "1")
+        .env("CARGO_ENCODED_RUSTFLAGS", format!("-Ctarget-cpu={TARGET_CPU}"))
+        .env_remove("RUSTC_WORKSPACE_WRAPPER")
+        .status()?;
+    if !status.success() {
+        return Err(ADVICE.into());
+    }
+    Ok(fs::read_to_string(assembly)?)
+}

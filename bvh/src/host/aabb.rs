@@ -1,0 +1,61 @@
+use crate::ray::largest_magnitude;
+use std::array::from_fn;
+use tandem_intrinsics::{max, min};
+
+/// Of a coordinate's size: how far rounding in the box and triangle tests can move it, with room to spare.
+pub(crate) const ROUNDING: f32 = 4.0 * f32::EPSILON;
+
+/// An axis-aligned box.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Aabb {
+    pub min: [f32; 3],
+    pub max: [f32; 3],
+}
+
+impl Aabb {
+    pub const EMPTY: Self = Self { min: [f32::INFINITY; 3], max: [f32::NEG_INFINITY; 3] };
+
+    #[inline]
+    pub fn around(points: impl IntoIterator<Item = [f32; 3]>) -> Self {
+        points.into_iter().fold(Self::EMPTY, |all, point| all.union(Self { min: point, max: point }))
+    }
+
+    #[inline]
+    pub fn union(self, other: Self) -> Self {
+        Self { min: from_fn(|i| min(self.min[i], other.min[i])), max: from_fn(|i| max(self.max[i], other.max[i])) }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.min[0] > self.max[0]
+    }
+
+    #[inline]
+    pub fn centre(&self) -> [f32; 3] {
+        from_fn(|i| 0.5 * (self.min[i] + self.max[i]))
+    }
+
+    #[inline]
+    pub fn extent(&self) -> [f32; 3] {
+        from_fn(|i| self.max[i] - self.min[i])
+    }
+
+    pub fn corners(&self) -> [[f32; 3]; 8] {
+        from_fn(|corner| from_fn(|i| if corner >> i & 1 == 0 { self.min[i] } else { self.max[i] }))
+    }
+
+    #[inline]
+    pub fn magnitude(&self) -> f32 {
+        max(largest_magnitude(self.min), largest_magnitude(self.max))
+    }
+
+    #[inline]
+    pub fn grown(&self, margin: f32) -> Self {
+        Self { min: self.min.map(|x| x - margin), max: self.max.map(|x| x + margin) }
+    }
+
+    #[inline]
+    pub(crate) fn half_area(&self) -> f32 {
+        let [x, y, z] = self.extent();
+        x * y + z * (x + y)
+    }
+}

@@ -1,0 +1,182 @@
+//! Single-ray traversal, nearest child first, for any instruction set.
+
+use super::{LEAF, Node, Triangles, WIDTH, WideBvh};
+use crate::host::aabb::ROUNDING;
+use crate::ray::largest_magnitude;
+use crate::stack::Stack;
+use crate::{Entry, Hit, Leaves, MAX_DEPTH, Ray, Shear, Traversal};
+use std::array::from_fn;
+use std::mem::MaybeUninit;
+use std::ops::ControlFlow;
+
+/// The two vector steps. A value of such a type is proof that the processor has its instructions.
+pub trait Simd: Copy {
+    /// A bit for each box that the ray meets before `far`, and the distances, never negative, at which it enters.
+    fn intersect_boxes(self, node: &Node, ray: &BoxRay, far: f32) -> (u32, [f32; WIDTH]);
+
+    fn intersect_triangles(self, leaf: &Triangles, ray: &Shear, far: f32) -> Option<Hits>;
+}
+
+/// A bit for each lane that is a hit, with the fields of [`Hit`] by lane.
+#[derive(Default)]
+pub struct Hits {
+    pub mask: u32,
+    pub t: [f32; 4],
+    pub u: [f32; 4],
+    pub v: [f32; 4],
+}
+
+/// A ray set up so that its distance to a plane is `plane * inverse + offset`.
+pub struct BoxRay {
+    pub(super) inverse: [f32; 3],
+    /// The offsets differ by a margin, so that rounding can only make a box larger.
+    pub(super) near_offset: [f32; 3],
+    pub(super) far_offset: [f32; 3],
+    /// For each axis, where in [`Node::planes`] the planes that the ray meets first are, in bytes.
+    near_row: [usize; 3],
+}
+
+const ROW_BYTES: usize = size_of::<[f32; WIDTH]>();
+
+impl BoxRay {
+    #[inline(always)]
+    fn new(ray: &Ray) -> Self {
+        let inverse = ray.inverse_direction();
+        let margin = ROUNDING * largest_magnitude(ray.origin);
+        Self {
+            inverse,
+            near_offset: from_fn(|i| -(ray.origin[i] + margin.copysign(inverse[i])) * inverse[i]),
+            far_offset: from_fn(|i| -(ray.origin[i] - margin.copysign(inverse[i])) * inverse[i]),
+            near_row: from_fn(|i| ROW_BYTES * (2 * i + usize::from(inverse[i].is_sign_negative()))),
+        }
+    }
+
+    /// The planes along `axis` through which the ray enters the boxes, and those through which it leaves.
+    #[inline(always)]
+    pub(super) fn planes<'a>(&self, node: &'a Node, axis: usize) -> (&'a [f32; WIDTH], &'a [f32; WIDTH]) {
+        let (rows, near) = (node.planes.as_ptr(), self.near_row[axis]);
+        // SAFETY: `new` made `near` the offset of one of this axis's two rows, and the XOR gives the other.
+        unsafe { (&*rows.byte_add(near), &*rows.byte_add(near ^ ROW_BYTES)) }
+    }
+}
+
+/// Each level leaves at most seven siblings behind, and the last one pushes eight.
+const STACK_SIZE: usize = (WIDTH - 1) * MAX_DEPTH + 1;
+
+#[inline(always)]
+fn take_lowest(mask: &mut u32) -> usize {
+    let bit = mask.trailing_zeros() as usize;
+    *mask &= *mask - 1;
+    bit % WIDTH
+}
+
+impl<L> WideBvh<L> {
+    /// Visits each leaf that the ray meets before `far`, which `visit` may shorten. With `ANY`, in no order.
+    #[inline(always)]
+    fn walk<const ANY: bool>(
+        &self,
+        simd: impl Simd,
+        ray: &Ray,
+        far: &mut f32,
+        mut visit: impl FnMut(&L, &mut f32) -> ControlFlow<()>,
+    ) -> ControlFlow<()> {
+        let Some(mut link) = self.root else { return ControlFlow::Continue(()) };
+        let ray = BoxRay::new(ray);
+        // An entry is a distance above a link, so that integer order is the order along the ray.
+        let mut slots = [const { MaybeUninit::<u64>::uninit() }; STACK_SIZE];
+        let mut stack = Stack::new(&mut slots);
+        loop {
+            if link & LEAF == 0 {
+                // SAFETY: links are in range, as `WideBvh` states.
+                let node = unsafe { self.nodes.get_unchecked(link as usize) };
+                let (mut mask, distances) = simd.intersect_boxes(node, &ray, *far);
+                if mask != 0 {
+                    let entry = |slot: usize| {
+                        let distance = if ANY { 0 } else { distances[slot].to_bits() };
+                        u64::from(distance) << 32 | u64::from(node.links[slot])
+                    };
+                    let first = take_lowest(&mut mask);
+                    link = node.links[first];
+                    if mask != 0 {
+                        let (floor, mut nearest) = (stack.len(), entry(first));
+                        while mask != 0 {
+                            let other = entry(take_lowest(&mut mask));
+                            // SAFETY: the tree's depth is bounded, and `STACK_SIZE` allows for it.
+                            unsafe {
+                                if ANY {
+                                    stack.push(other);
+                                } else {
+                                    stack.insert(floor, other.max(nearest));
+                                    nearest = other.min(nearest);
+                                }
+                            }
+                        }
+                        link = nearest as u32;
+                    }
+                    continue;
+                }
+            } else {
+                // SAFETY: links are in range, as `WideBvh` states.
+                visit(unsafe { self.leaves.get_unchecked((link & !LEAF) as usize) }, far)?;
+            }
+            link = loop {
+                let Some(entry) = stack.pop() else { return ControlFlow::Continue(()) };
+                if ANY || (entry >> 32) as u32 <= far.to_bits() {
+                    break entry as u32;
+                }
+            };
+        }
+    }
+}
+
+/// Both levels, and the instructions to traverse them with.
+pub struct Forest<'a, S> {
+    pub top: &'a WideBvh<u32>,
+    pub meshes: &'a [WideBvh<Triangles>],
+    pub simd: S,
+}
+
+impl<S: Simd> Traversal for Forest<'_, S> {
+    #[inline(always)]
+    fn trace<const ANY: bool>(&self, ray: &Ray, leaves: &impl Leaves) -> Option<Hit> {
+        let mut best = None;
+        let _ = self.top.walk::<ANY>(
+            self.simd,
+            ray,
+            &mut { ray.far },
+            #[inline(always)]
+            |&instance, far| match leaves.enter(instance, &Ray { far: *far, ..*ray }) {
+                Entry::Miss => ControlFlow::Continue(()),
+                Entry::Surface(t) => keep::<ANY>(Hit::on_surface(instance, t), &mut best, far),
+                Entry::Mesh(mesh, local) => {
+                    let shear = Shear::new(&local);
+                    self.meshes[mesh as usize].walk::<ANY>(
+                        self.simd,
+                        &local,
+                        far,
+                        #[inline(always)]
+                        |leaf, far| {
+                            let mut hits = self.simd.intersect_triangles(leaf, &shear, *far).unwrap_or_default();
+                            while hits.mask != 0 {
+                                let lane = take_lowest(&mut hits.mask) % 4;
+                                let (t, u, v) = (hits.t[lane], hits.u[lane], hits.v[lane]);
+                                let hit = Hit { t, u, v, triangle: leaf.indices[lane], instance };
+                                if t < *far && leaves.is_solid(&hit) {
+                                    keep::<ANY>(hit, &mut best, far)?;
+                                }
+                            }
+                            ControlFlow::Continue(())
+                        },
+                    )
+                }
+            },
+        );
+        best
+    }
+}
+
+#[inline(always)]
+fn keep<const ANY: bool>(hit: Hit, best: &mut Option<Hit>, far: &mut f32) -> ControlFlow<()> {
+    (*best, *far) = (Some(hit), hit.t);
+    if ANY { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+}

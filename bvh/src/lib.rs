@@ -1,0 +1,44 @@
+//! Internal to tandem: bounding volume hierarchies and their traversal.
+//!
+//! One binary SAH tree is collapsed into the layout that a device likes: `wide` for a CPU and `compressed` for a
+//! GPU. Both have two levels, and both are a [`Traversal`]. What is under `host/` needs `std`.
+
+#![cfg_attr(target_arch = "nvptx64", no_std)]
+
+pub mod compressed;
+#[cfg(not(target_arch = "nvptx64"))]
+mod host;
+mod ray;
+mod stack;
+mod triangle;
+
+#[cfg(not(target_arch = "nvptx64"))]
+pub use host::{aabb::Aabb, binary::Bvh, compress::CompressedBvh, wide};
+pub use ray::{Hit, Ray};
+pub use triangle::{Corners, Shear};
+
+/// No tree is deeper than this, which bounds the traversal stacks.
+const MAX_DEPTH: usize = 48;
+
+/// What a ray finds in an instance.
+pub enum Entry {
+    Miss,
+    /// An exact shape, at this distance, which is below the ray's `far`.
+    Surface(f32),
+    /// The mesh with this index, and the ray in its space. Distances along both rays are the same.
+    Mesh(u32, Ray),
+}
+
+/// The scene's side of a traversal, through which exact shapes and cut-outs get in.
+pub trait Leaves {
+    fn enter(&self, instance: u32, ray: &Ray) -> Entry;
+
+    /// Whether a hit on a triangle stops the ray.
+    fn is_solid(&self, hit: &Hit) -> bool;
+}
+
+/// A top-level tree over instances, with a tree for each mesh.
+pub trait Traversal {
+    /// The nearest hit or, with `ANY`, the first one found.
+    fn trace<const ANY: bool>(&self, ray: &Ray, leaves: &impl Leaves) -> Option<Hit>;
+}

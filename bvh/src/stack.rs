@@ -1,0 +1,55 @@
+use core::mem::MaybeUninit;
+
+/// A traversal stack that is neither cleared nor bounds-checked.
+pub struct Stack<'a, T> {
+    // Apart from `len`, so that the compiler keeps that in a register.
+    slots: &'a mut [MaybeUninit<T>],
+    len: u32,
+}
+
+impl<'a, T: Copy> Stack<'a, T> {
+    #[inline(always)]
+    pub fn new(slots: &'a mut [MaybeUninit<T>]) -> Self {
+        Self { slots, len: 0 }
+    }
+
+    #[inline(always)]
+    pub fn len(&self) -> u32 {
+        self.len
+    }
+
+    /// # Safety
+    /// There must be a free slot.
+    #[inline(always)]
+    pub unsafe fn push(&mut self, entry: T) {
+        // SAFETY: the caller's promise.
+        unsafe { self.slots.get_unchecked_mut(self.len as usize) }.write(entry);
+        self.len += 1;
+    }
+
+    #[inline(always)]
+    pub fn pop(&mut self) -> Option<T> {
+        self.len = self.len.checked_sub(1)?;
+        // SAFETY: `push` wrote every slot below the old length.
+        Some(unsafe { self.slots.get_unchecked(self.len as usize).assume_init() })
+    }
+
+    /// Pushes, then sinks the entry below those above `floor` that are smaller, so that the least is popped first.
+    ///
+    /// # Safety
+    /// There must be a free slot.
+    #[cfg(not(target_arch = "nvptx64"))]
+    #[inline(always)]
+    pub unsafe fn insert(&mut self, floor: u32, mut entry: T)
+    where
+        T: Ord,
+    {
+        for index in floor..self.len {
+            // SAFETY: `push` wrote every slot below `len`.
+            let slot = unsafe { self.slots.get_unchecked_mut(index as usize).assume_init_mut() };
+            (*slot, entry) = (entry.max(*slot), entry.min(*slot));
+        }
+        // SAFETY: the caller's promise.
+        unsafe { self.push(entry) };
+    }
+}

@@ -1,0 +1,61 @@
+//! The ray-triangle test of Woop, Benthin and Wald, "Watertight Ray/Triangle Intersection" (2013).
+
+use crate::Ray;
+use tandem_intrinsics::{mad, max, min, rcp};
+
+pub type Corners = [[f32; 3]; 3];
+
+/// The map that turns a ray into the Z axis. A corner lands on the same point for every triangle that shares it,
+/// so no ray passes between them.
+#[derive(Clone, Copy)]
+pub struct Shear {
+    /// The direction's largest axis, which becomes Z.
+    pub(crate) axis: u32,
+    /// The ray's origin, with its axes reordered.
+    pub(crate) origin: [f32; 3],
+    pub(crate) factors: [f32; 3],
+}
+
+impl Shear {
+    #[inline(always)]
+    pub fn new(ray: &Ray) -> Self {
+        let [x, y, z] = ray.direction;
+        let (x, y, z) = (x.abs(), y.abs(), z.abs());
+        let axis = if z >= max(x, y) { 2 } else { u32::from(y > x) };
+        let [x, y, z] = reorder(ray.direction, axis);
+        let scale = rcp(z);
+        Self { axis, origin: reorder(ray.origin, axis), factors: [-x * scale, -y * scale, scale] }
+    }
+
+    #[inline(always)]
+    fn apply(&self, corner: [f32; 3]) -> [f32; 3] {
+        let [x, y, z] = reorder(corner, self.axis);
+        let z = z - self.origin[2];
+        [mad(self.factors[0], z, x - self.origin[0]), mad(self.factors[1], z, y - self.origin[1]), z]
+    }
+
+    /// The distance and the weights of the second and third corners, for a hit on either side.
+    #[inline(always)]
+    pub fn intersect(&self, corners: Corners, far: f32) -> Option<(f32, f32, f32)> {
+        let (a, b, c) = (self.apply(corners[0]), self.apply(corners[1]), self.apply(corners[2]));
+        // Never fused: rounding both products alike is what gives an edge opposite signs for its two triangles.
+        let w = c[0] * b[1] - c[1] * b[0];
+        let u = a[0] * c[1] - a[1] * c[0];
+        let v = b[0] * a[1] - b[1] * a[0];
+        if min(min(u, v), w) < 0.0 && max(max(u, v), w) > 0.0 {
+            return None;
+        }
+        let scale = rcp(w + u + v);
+        let t = mad(w, a[2], mad(u, b[2], v * c[2])) * scale * self.factors[2];
+        if t > 0.0 && t < far { Some((t, u * scale, v * scale)) } else { None }
+    }
+}
+
+/// Rotates the axes until `last` is the third. Selects keep a GPU's values in registers; an index would not.
+#[inline(always)]
+fn reorder([x, y, z]: [f32; 3], last: u32) -> [f32; 3] {
+    let pick = |first, second, third| {
+        core::hint::select_unpredictable(last == 0, first, core::hint::select_unpredictable(last == 1, second, third))
+    };
+    [pick(y, z, x), pick(z, x, y), pick(x, y, z)]
+}

@@ -1,0 +1,230 @@
+//! Every traversal against brute force.
+
+use fastrand::Rng;
+use std::array::from_fn;
+use tandem_bvh::wide::{self, WideBvh};
+use tandem_bvh::{Aabb, Bvh, CompressedBvh, Corners, Entry, Hit, Leaves, Ray, Shear, Traversal, compressed};
+use tandem_intrinsics::Buffer;
+
+type Point = [f32; 3];
+
+/// Meshes placed by translation. With `holes`, every third triangle is cut out.
+struct Scene {
+    meshes: Vec<Vec<Corners>>,
+    instances: Vec<(usize, Point)>,
+    holes: bool,
+}
+
+impl Leaves for Scene {
+    fn enter(&self, instance: u32, ray: &Ray) -> Entry {
+        let (mesh, shift) = self.instances[instance as usize];
+        Entry::Mesh(mesh as u32, Ray { origin: from_fn(|i| ray.origin[i] - shift[i]), ..*ray })
+    }
+
+    fn is_solid(&self, hit: &Hit) -> bool {
+        !(self.holes && hit.triangle.is_multiple_of(3))
+    }
+}
+
+impl Scene {
+    fn single(mesh: Vec<Corners>) -> Self {
+        Self { meshes: vec![mesh], instances: vec![(0, [0.0; 3])], holes: false }
+    }
+
+    fn brute_force(&self, ray: &Ray) -> Option<Hit> {
+        let mut best: Option<Hit> = None;
+        for instance in 0..self.instances.len() as u32 {
+            let Entry::Mesh(mesh, local) = self.enter(instance, ray) else { unreachable!() };
+            for (triangle, &corners) in (0..).zip(&self.meshes[mesh as usize]) {
+                if let Some((t, u, v)) = Shear::new(&local).intersect(corners, best.map_or(ray.far, |hit| hit.t)) {
+                    best = Some(Hit { t, u, v, triangle, instance }).filter(|hit| self.is_solid(hit)).or(best);
+                }
+            }
+        }
+        best
+    }
+
+    /// Calls `check` with each traversal's name, and its nearest hit and occlusion for each ray.
+    fn trace(&self, rays: &[Ray], check: impl Fn(&str, &Ray, Option<Hit>, bool)) {
+        let build =
+            |mesh: &Vec<Corners>| Bvh::build((0..).zip(mesh.iter().map(|&c| Aabb::around(c))).collect::<Vec<_>>());
+        let trees: Vec<_> = self.meshes.iter().map(build).collect();
+        let placed = |&(mesh, shift): &(usize, Point)| {
+            Aabb::around(trees[mesh].bounds().corners().map(|corner| from_fn(|i| corner[i] + shift[i])))
+        };
+        let top = Bvh::build((0..).zip(self.instances.iter().map(placed)).collect::<Vec<_>>());
+        let pairs = || trees.iter().zip(&self.meshes);
+
+        let meshes: Vec<_> = pairs().map(|(tree, mesh)| WideBvh::over_triangles(tree, |i| mesh[i as usize])).collect();
+        let wide_top = WideBvh::over_instances(&top);
+        self.run("portable", &wide::Forest { top: &wide_top, meshes: &meshes, simd: wide::Portable }, rays, &check);
+        #[cfg(target_arch = "x86_64")]
+        if let Some(simd) = wide::Avx2::detect() {
+            self.run("avx2", &wide::Forest { top: &wide_top, meshes: &meshes, simd }, rays, &check);
+        }
+
+        let meshes: Vec<_> =
+            pairs().map(|(tree, mesh)| CompressedBvh::over_triangles(tree, |i| mesh[i as usize])).collect();
+        let views: Vec<_> = meshes.iter().map(view).collect();
+        let compressed_top = CompressedBvh::over_instances(&top);
+        self.run(
+            "compressed",
+            &compressed::Forest { top: view(&compressed_top), meshes: buffer(&views) },
+            rays,
+            &check,
+        );
+    }
+
+    fn run(
+        &self,
+        name: &str,
+        traversal: &impl Traversal,
+        rays: &[Ray],
+        check: &impl Fn(&str, &Ray, Option<Hit>, bool),
+    ) {
+        for ray in rays {
+            check(name, ray, traversal.trace::<false>(ray, self), traversal.trace::<true>(ray, self).is_some());
+        }
+    }
+
+    /// Gives how many rays hit.
+    fn assert_matches_brute_force(&self, rays: &[Ray]) -> usize {
+        self.trace(rays, |name, ray, hit, blocked| {
+            let expected = self.brute_force(ray);
+            assert_eq!((hit.is_some(), blocked), (expected.is_some(), expected.is_some()), "{name}: {ray:?}");
+            if let (Some(hit), Some(expected)) = (hit, expected) {
+                assert!((hit.t - expected.t).abs() <= 1e-3 * (1.0 + hit.t), "{name}: {hit:?}, not {expected:?}");
+                let (mesh, shift) = self.instances[hit.instance as usize];
+                let [a, b, c] = self.meshes[mesh][hit.triangle as usize];
+                for i in 0..3 {
+                    let on_triangle = shift[i] + a[i] + hit.u * (b[i] - a[i]) + hit.v * (c[i] - a[i]);
+                    assert!((on_triangle - (ray.origin[i] + hit.t * ray.direction[i])).abs() < 1e-2, "{name}: {hit:?}");
+                }
+            }
+        });
+        rays.iter().filter(|ray| self.brute_force(ray).is_some()).count()
+    }
+}
+
+fn buffer<T: Copy>(values: &[T]) -> Buffer<T> {
+    // SAFETY: `Scene::trace` keeps the values until it has traced.
+    unsafe { Buffer::new(values.as_ptr(), values.len() as u32) }
+}
+
+fn view<P: Copy>(tree: &CompressedBvh<P>) -> compressed::Tree<P> {
+    // SAFETY: the nodes are a `CompressedBvh`'s.
+    unsafe { compressed::Tree::new(buffer(&tree.nodes), buffer(&tree.primitives)) }
+}
+
+fn point(random: &mut Rng, size: f32) -> Point {
+    from_fn(|_| size * (2.0 * random.f32() - 1.0))
+}
+
+fn soup(random: &mut Rng, count: usize) -> Vec<Corners> {
+    let triangle = |_| {
+        let centre = point(random, 2.0);
+        from_fn(|_| from_fn(|i| centre[i] + point(random, 0.7)[i]))
+    };
+    (0..count).map(triangle).collect()
+}
+
+fn towards(origin: Point, target: Point) -> Ray {
+    Ray { origin, direction: from_fn(|i| target[i] - origin[i]), far: f32::MAX }
+}
+
+fn random_rays(random: &mut Rng, count: usize) -> Vec<Ray> {
+    let ray = |index| Ray {
+        far: if index % 2 == 0 { f32::MAX } else { random.f32() },
+        ..towards(point(random, 6.0), point(random, 2.0))
+    };
+    (0..count).map(ray).collect()
+}
+
+#[test]
+fn random_instanced_scenes() {
+    let mut hits = 0;
+    for seed in 0..24 {
+        let random = &mut Rng::with_seed(seed);
+        let meshes: Vec<_> = [1, 2, 5, 9, 40, 200].into_iter().map(|count| soup(random, count)).collect();
+        let instances = (0..1 + seed * 2).map(|_| (random.usize(..meshes.len()), point(random, 3.0))).collect();
+        hits += Scene { meshes, instances, holes: seed % 2 == 1 }.assert_matches_brute_force(&random_rays(random, 150));
+    }
+    assert!((1000..3400).contains(&hits), "{hits} of 3600 rays hit");
+}
+
+#[test]
+fn no_instances() {
+    let scene = Scene { meshes: vec![vec![]], instances: vec![], holes: false };
+    assert_eq!(scene.assert_matches_brute_force(&random_rays(&mut Rng::with_seed(0), 10)), 0);
+}
+
+#[test]
+fn duplicates_points_and_lines() {
+    let random = &mut Rng::with_seed(2);
+    let mut mesh = soup(random, 6).repeat(150);
+    for _ in 0..50 {
+        let (a, b) = (point(random, 2.0), point(random, 2.0));
+        mesh.extend([[a, a, a], [a, b, b]]);
+    }
+    assert!(Scene::single(mesh).assert_matches_brute_force(&random_rays(random, 1000)) > 5);
+}
+
+/// The faces of the cube from -4 to 4, in unit squares.
+fn gridded_cube() -> Vec<Corners> {
+    let mut mesh = Vec::new();
+    for (axis, side) in (0..3).flat_map(|axis| [(axis, -4), (axis, 4)]) {
+        let at = |a: i32, b: i32| from_fn(|i| [side, a, b][(i + 3 - axis) % 3] as f32);
+        for (a, b) in (-4..4).flat_map(|a| (-4..4).map(move |b| (a, b))) {
+            mesh.extend([[at(a, b), at(a + 1, b), at(a + 1, b + 1)], [at(a, b), at(a + 1, b + 1), at(a, b + 1)]]);
+        }
+    }
+    mesh
+}
+
+#[test]
+fn axis_parallel_rays_along_grid_lines_and_flat_boxes() {
+    let random = &mut Rng::with_seed(3);
+    let ray = |index: usize| {
+        let sign = if random.bool() { 1.0 } else { -1.0 };
+        let direction = from_fn(|i| sign * f32::from(i == index % 3));
+        Ray { origin: from_fn(|_| random.i32(-10..=10) as f32 / 2.0), direction, far: f32::MAX }
+    };
+    let rays: Vec<_> = (0..1500).map(ray).collect();
+    assert!(Scene::single(gridded_cube()).assert_matches_brute_force(&rays) > 700);
+    let one_plane = gridded_cube()[..128].to_vec();
+    assert!(Scene::single(one_plane).assert_matches_brute_force(&rays) > 100);
+}
+
+#[test]
+fn no_ray_leaves_a_closed_mesh_through_an_edge_or_corner() {
+    let random = &mut Rng::with_seed(4);
+    for (scale, shift) in [(1.0, 0.0), (1e-4, 0.0), (1e5, 0.0), (1.0, 3000.0), (0.37, -11.0)] {
+        let bent = |[x, y, z]: Point| {
+            let radius = (1.0 + 0.05 * (x + 2.0 * y - z).sin()) / (x * x + y * y + z * z).sqrt();
+            [x, y, z].map(|coordinate| shift + scale * radius * coordinate)
+        };
+        let flat = |corner: Point| corner.map(|coordinate| shift + scale * 0.25 * coordinate);
+        for warp in [&bent as &dyn Fn(Point) -> Point, &flat] {
+            let mesh: Vec<Corners> = gridded_cube().into_iter().map(|corners| corners.map(warp)).collect();
+            let mut rays = Vec::new();
+            for &[a, b, c] in &mesh {
+                for (from, to) in [(a, b), (b, c), (c, a)] {
+                    for along in [0.0, 0.5, random.f32()] {
+                        let origin = point(random, 0.3 * scale).map(|x| x + shift);
+                        rays.push(towards(origin, from_fn(|i| from[i] + along * (to[i] - from[i]))));
+                    }
+                }
+            }
+            Scene::single(mesh).trace(&rays, |name, ray, hit, blocked| {
+                assert!(blocked && hit.is_some_and(|hit| (hit.t - 1.0).abs() < 0.01), "{name}: {ray:?} gave {hit:?}");
+            });
+        }
+    }
+}
+
+#[test]
+fn rays_that_are_not_numbers_miss() {
+    let rays = [towards([f32::NAN; 3], [0.0; 3]), towards([0.0; 3], [0.0; 3]), towards([0.0; 3], [f32::INFINITY; 3])];
+    Scene::single(gridded_cube())
+        .trace(&rays, |name, ray, hit, blocked| assert!(hit.is_none() && !blocked, "{name}: {ray:?}"));
+}

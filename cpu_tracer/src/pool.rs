@@ -1,0 +1,106 @@
+//! Threads that live as long as the tracer. Each starts on a run of neighbouring tiles, then steals from the others.
+
+use crate::InstructionSet;
+use crate::resident::Resident;
+use crossbeam::channel::{Receiver, Sender, bounded};
+use crossbeam::deque::{Steal, Stealer, Worker};
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+use std::time::Instant;
+use std::{io, iter, mem, thread};
+use tandem_kernels::frame::{TILE_PIXELS, TileSums};
+use tandem_tiles::{Job, Traced, TracerError};
+
+pub struct Pool {
+    members: Vec<Member>,
+    started: Instant,
+}
+
+/// The pool's end of a thread, which exits when this is dropped.
+struct Member {
+    orders: Sender<Order>,
+    reports: Receiver<Report>,
+    /// What it drew last. The buffer goes back to it with the next order.
+    drawn: Vec<(u32, TileSums)>,
+}
+
+/// What all threads share during one job.
+struct Shift {
+    job: Job,
+    resident: Arc<Resident>,
+    stealers: Vec<Stealer<u32>>,
+}
+
+struct Order {
+    shift: Arc<Shift>,
+    queue: Worker<u32>,
+    drawn: Vec<(u32, TileSums)>,
+}
+
+struct Report {
+    drawn: Vec<(u32, TileSums)>,
+    rays: u64,
+    finished: Instant,
+}
+
+fn lost<E>(_: E) -> TracerError {
+    TracerError("a worker thread has died".into())
+}
+
+impl Pool {
+    pub fn new(threads: NonZeroUsize, instructions: InstructionSet) -> io::Result<Self> {
+        let spawn = |index| {
+            let ((orders, inbox), (outbox, reports)) = (bounded(1), bounded(1));
+            let serve = move || inbox.iter().all(|order| outbox.send(work(index, order, instructions)).is_ok());
+            thread::Builder::new().name(format!("tracer {index}")).spawn(serve)?;
+            Ok(Member { orders, reports, drawn: Vec::new() })
+        };
+        Ok(Self { members: (0..threads.get()).map(spawn).collect::<io::Result<_>>()?, started: Instant::now() })
+    }
+
+    pub fn start(&mut self, job: Job, resident: Arc<Resident>) -> Result<(), TracerError> {
+        self.started = Instant::now();
+        let queues: Vec<_> = self.members.iter().map(|_| Worker::new_fifo()).collect();
+        for (position, tile) in job.tiles.clone().enumerate() {
+            queues[position * queues.len() / job.tiles.len()].push(tile);
+        }
+        let shift = Arc::new(Shift { job, resident, stealers: queues.iter().map(Worker::stealer).collect() });
+        for (member, queue) in self.members.iter_mut().zip(queues) {
+            member
+                .orders
+                .send(Order { shift: shift.clone(), queue, drawn: mem::take(&mut member.drawn) })
+                .map_err(lost)?;
+        }
+        Ok(())
+    }
+
+    pub fn finish(&mut self) -> Result<Traced<'_>, TracerError> {
+        let (mut rays, mut finished) = (0, self.started);
+        for member in &mut self.members {
+            let report = member.reports.recv().map_err(lost)?;
+            (member.drawn, rays, finished) = (report.drawn, rays + report.rays, finished.max(report.finished));
+        }
+        let tiles = self.members.iter().flat_map(|member| &member.drawn).map(|(tile, sums)| (*tile, sums)).collect();
+        Ok(Traced { tiles, rays, time: finished - self.started })
+    }
+}
+
+fn work(index: usize, Order { shift, queue, mut drawn }: Order, instructions: InstructionSet) -> Report {
+    let mut rays = 0;
+    drawn.clear();
+    while !shift.job.stop.is_requested()
+        && let Some(tile) = queue.pop().or_else(|| steal(index, &shift.stealers, &queue))
+    {
+        let mut sums = [[0.0; 3]; TILE_PIXELS];
+        rays += instructions.trace_tile(&shift.resident, &shift.job, tile, &mut sums);
+        drawn.push((tile, sums));
+    }
+    Report { drawn, rays, finished: Instant::now() }
+}
+
+/// Each thief starts at its own neighbour, so that they do not all crowd one queue.
+fn steal(thief: usize, stealers: &[Stealer<u32>], queue: &Worker<u32>) -> Option<u32> {
+    let victims = || stealers[thief + 1..].iter().chain(&stealers[..thief]);
+    let attempt = || victims().map(|victim| victim.steal_batch_and_pop(queue)).collect::<Steal<_>>();
+    iter::repeat_with(attempt).find(|attempt| !attempt.is_retry())?.success()
+}

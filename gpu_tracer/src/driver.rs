@@ -1,0 +1,86 @@
+//! The CUDA driver, loaded at run time. cust links against the functions defined here, and each one passes the call
+//! on, so the program starts on a machine that has no driver.
+
+use cust::sys::cudaError_enum::{CUDA_ERROR_NOT_FOUND, CUDA_SUCCESS};
+use libloading::Library;
+use std::ffi::{c_char, c_void};
+use std::sync::LazyLock;
+
+pub const LIBRARY_NAME: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
+
+// SAFETY: loading runs the driver's initialisers, as linking to it would.
+static LIBRARY: LazyLock<Option<Library>> = LazyLock::new(|| unsafe { Library::new(LIBRARY_NAME) }.ok());
+
+pub fn is_installed() -> bool {
+    LIBRARY.is_some()
+}
+
+/// # Safety
+/// `F` must be the type of the driver's function `name`.
+unsafe fn find<F: Copy>(name: &str) -> Option<F> {
+    // SAFETY: the caller's promise. The library is never unloaded, so the pointer stays valid.
+    unsafe { LIBRARY.as_ref()?.get::<F>(name) }.ok().map(|symbol| *symbol)
+}
+
+/// A pointer or a handle.
+type Ptr = *mut c_void;
+
+macro_rules! pass_on {
+    ($($name:ident($($argument:ident: $type:ty),*);)*) => {$(
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $name($($argument: $type),*) -> u32 {
+            type Function = unsafe extern "C" fn($($type),*) -> u32;
+            // SAFETY: the list below has the signatures of `cuda.h`.
+            static FUNCTION: LazyLock<Option<Function>> = LazyLock::new(|| unsafe { find(stringify!($name)) });
+            // SAFETY: the caller meant these arguments for that very function.
+            FUNCTION.map_or(CUDA_ERROR_NOT_FOUND as u32, |function| unsafe { function($($argument),*) })
+        }
+    )*};
+}
+
+pass_on! {
+    cuInit(flags: u32);
+    cuDeviceGet(device: Ptr, ordinal: i32);
+    cuDeviceGetAttribute(value: Ptr, attribute: u32, device: i32);
+    cuDeviceGetCount(count: Ptr);
+    cuDeviceGetName(name: Ptr, capacity: i32, device: i32);
+    cuDeviceTotalMem_v2(bytes: Ptr, device: i32);
+    cuDevicePrimaryCtxRelease_v2(device: i32);
+    cuDevicePrimaryCtxRetain(context: Ptr, device: i32);
+    cuCtxSetCurrent(context: Ptr);
+    cuEventCreate(event: Ptr, flags: u32);
+    cuEventDestroy_v2(event: Ptr);
+    cuEventElapsedTime(milliseconds: Ptr, start: Ptr, end: Ptr);
+    cuEventRecord(event: Ptr, stream: Ptr);
+    cuEventSynchronize(event: Ptr);
+    cuLaunchKernel(
+        function: Ptr, grid_x: u32, grid_y: u32, grid_z: u32, block_x: u32, block_y: u32, block_z: u32,
+        shared_bytes: u32, stream: Ptr, arguments: Ptr, extra: Ptr
+    );
+    cuMemAlloc_v2(address: Ptr, bytes: usize);
+    cuMemAllocHost_v2(address: Ptr, bytes: usize);
+    cuMemFree_v2(address: u64);
+    cuMemFreeHost(address: Ptr);
+    cuMemcpyDtoHAsync_v2(to: Ptr, from: u64, bytes: usize, stream: Ptr);
+    cuMemcpyHtoD_v2(to: u64, from: Ptr, bytes: usize);
+    cuMemcpyHtoDAsync_v2(to: u64, from: Ptr, bytes: usize, stream: Ptr);
+    cuModuleGetFunction(function: Ptr, module: Ptr, name: Ptr);
+    cuModuleLoadDataEx(module: Ptr, image: Ptr, count: u32, options: Ptr, values: Ptr);
+    cuModuleUnload(module: Ptr);
+    cuStreamCreateWithPriority(stream: Ptr, flags: u32, priority: i32);
+    cuStreamDestroy_v2(stream: Ptr);
+    cuStreamSynchronize(stream: Ptr);
+}
+
+/// cust panics while printing an error if this fails, so it never does.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cuGetErrorString(code: u32, text: *mut *const c_char) -> u32 {
+    // SAFETY: the signature is that of `cuda.h`, and the caller gave somewhere to put the text.
+    unsafe {
+        let function = find::<unsafe extern "C" fn(u32, *mut *const c_char) -> u32>("cuGetErrorString");
+        if function.is_none_or(|function| function(code, text) != CUDA_SUCCESS as u32) {
+            *text = c"unknown error".as_ptr();
+        }
+    }
+    CUDA_SUCCESS as u32
+}

@@ -1,0 +1,182 @@
+//! Internal to tandem: one CUDA device as a tracer.
+
+mod card;
+mod driver;
+mod resident;
+
+pub use card::Card;
+
+use cust::context::{Context, CurrentContext};
+use cust::error::{CudaError, CudaResult};
+use cust::event::{Event, EventFlags};
+use cust::memory::{AsyncCopyDestination, DeviceBuffer, DeviceCopy, LockedBuffer};
+use cust::module::Module;
+use cust::stream::{Stream, StreamFlags};
+use resident::Resident;
+use std::ffi::c_void;
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+use tandem_kernels::frame::{BLOCK_THREADS, Launch, TILE_PIXELS, TileSums};
+use tandem_tiles::{Job, Snapshot, Traced, Tracer, TracerError};
+
+/// Samples in one launch, for each multiprocessor. Windows resets a card whose kernel runs for two seconds.
+const LAUNCH_SAMPLES: u64 = 1 << 16;
+const LAUNCHES_PER_BATCH: u64 = 8;
+const TILE_FLOATS: usize = size_of::<TileSums>() / size_of::<f32>();
+
+pub struct GpuTracer {
+    name: String,
+    launch_samples: u64,
+    resident: Option<Resident>,
+    sums: Readback<f32>,
+    /// Counts up for the tracer's whole life.
+    rays: Readback<u64>,
+    rays_reported: u64,
+    tiles: Range<u32>,
+    started: Event,
+    finished: Event,
+    stream: Stream,
+    module: Module,
+    /// Last, because dropping it destroys all of the above.
+    context: Context,
+}
+
+// SAFETY: driver objects belong to a context, not to a thread, and every entry point makes the context current.
+unsafe impl Send for GpuTracer {}
+
+/// What a kernel writes, and the pinned memory that it is copied to.
+struct Readback<T: DeviceCopy> {
+    device: DeviceBuffer<T>,
+    host: LockedBuffer<T>,
+}
+
+impl<T: DeviceCopy + Default> Readback<T> {
+    fn zeroed(len: usize) -> CudaResult<Self> {
+        let host = LockedBuffer::new(&T::default(), len)?;
+        Ok(Self { device: DeviceBuffer::from_slice(&host)?, host })
+    }
+
+    /// # Safety
+    /// `host` must be left alone until the stream has done the copy.
+    unsafe fn copy(&mut self, len: usize, stream: &Stream) -> CudaResult<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.device.index(..len).async_copy_to(&mut self.host[..len], stream) }
+    }
+}
+
+fn failed(doing: &'static str) -> impl Fn(CudaError) -> TracerError {
+    move |error| TracerError(format!("{doing} failed: {}", error.to_string().trim_matches('"')))
+}
+
+impl GpuTracer {
+    /// `ptx` is `tandem-kernels`, compiled from the same source as the host's copy.
+    pub fn new(card: &Card, ptx: &str) -> Result<Self, TracerError> {
+        card.check_usable()?;
+        let context = Context::new(card.device).map_err(failed("opening the GPU"))?;
+        let module = Module::from_ptx(ptx, &[]).map_err(failed("loading the kernels"))?;
+        let parts = || {
+            // Waiting on this event sleeps rather than spins, which leaves the core to the CPU's tiles.
+            let events = (Event::new(EventFlags::DEFAULT)?, Event::new(EventFlags::BLOCKING_SYNC)?);
+            Ok((Readback::zeroed(TILE_FLOATS)?, Readback::zeroed(1)?, events, Stream::new(StreamFlags::DEFAULT, None)?))
+        };
+        let (sums, rays, (started, finished), stream) = parts().map_err(failed("setting up the GPU"))?;
+        Ok(Self {
+            name: card.name(),
+            launch_samples: u64::from(card.multiprocessors) * LAUNCH_SAMPLES,
+            resident: None,
+            sums,
+            rays,
+            rays_reported: 0,
+            tiles: 0..0,
+            started,
+            finished,
+            stream,
+            module,
+            context,
+        })
+    }
+
+    /// Makes the context current, and waits out any job that was started but never finished.
+    fn enter(&self) -> CudaResult<()> {
+        CurrentContext::set_current(&self.context)?;
+        self.stream.synchronize()
+    }
+
+    fn enqueue(&mut self, job: &Job) -> CudaResult<()> {
+        let floats = job.tiles.len() * TILE_FLOATS;
+        if self.sums.host.len() < floats {
+            // With room to grow, since the splitter moves the borders a little on every frame.
+            let most = job.frame.tile_count() as usize * TILE_FLOATS;
+            self.sums = Readback::zeroed((floats + floats / 4).min(most).max(floats))?;
+        }
+        let Resident { scene, trees, .. } = *self.resident.as_ref().expect("`prepare` has run");
+        let kernel = self.module.get_function("trace_tiles")?;
+        let tiles_per_launch = (self.launch_samples / (TILE_PIXELS * job.samples.len().max(1)) as u64).max(1) as u32;
+        self.tiles = job.tiles.clone();
+        self.started.record(&self.stream)?;
+        for first_tile in job.tiles.clone().step_by(tiles_per_launch as usize) {
+            let Range { start: first_sample, end: end_sample } = job.samples;
+            let mut launch = Launch { scene, trees, frame: job.frame, first_tile, first_sample, end_sample };
+            let mut sums =
+                self.sums.device.index((first_tile - job.tiles.start) as usize * TILE_FLOATS..).as_device_ptr();
+            let mut rays = self.rays.device.as_device_ptr();
+            let arguments: [*mut c_void; 3] =
+                [(&raw mut launch).cast(), (&raw mut sums).cast(), (&raw mut rays).cast()];
+            let blocks = tiles_per_launch.min(job.tiles.end - first_tile) * (TILE_PIXELS as u32 / BLOCK_THREADS);
+            // SAFETY: these are the arguments of `trace_tiles`, with a thread and three floats for each pixel. The
+            // snapshot's indices are in range, and `enter` comes before anything is freed.
+            unsafe { self.stream.launch(&kernel, blocks, BLOCK_THREADS, 0, &arguments)? };
+        }
+        // SAFETY: `finish` and `enter` wait before the pinned memory is read or freed.
+        unsafe {
+            self.sums.copy(floats, &self.stream)?;
+            self.rays.copy(1, &self.stream)?;
+        }
+        self.finished.record(&self.stream)
+    }
+
+    fn wait(&self) -> CudaResult<Duration> {
+        CurrentContext::set_current(&self.context)?;
+        self.finished.synchronize()?;
+        self.finished.elapsed(&self.started)
+    }
+}
+
+impl Tracer for GpuTracer {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn batch_size(&self) -> u64 {
+        self.launch_samples * LAUNCHES_PER_BATCH
+    }
+
+    fn prepare(&mut self, snapshot: &Arc<Snapshot>) -> Result<(), TracerError> {
+        self.enter().map_err(failed("tracing"))?;
+        self.resident.take_if(|resident| !Arc::ptr_eq(&resident.snapshot, snapshot));
+        if self.resident.is_none() {
+            self.resident = Some(Resident::new(snapshot).map_err(failed("uploading the scene"))?);
+        }
+        Ok(())
+    }
+
+    fn start(&mut self, job: Job) -> Result<(), TracerError> {
+        self.prepare(&job.snapshot)?;
+        self.enqueue(&job).map_err(failed("starting a frame"))
+    }
+
+    fn finish(&mut self) -> Result<Traced<'_>, TracerError> {
+        let time = self.wait().map_err(failed("tracing"))?;
+        let rays = self.rays.host[0] - std::mem::replace(&mut self.rays_reported, self.rays.host[0]);
+        let tiles = self.tiles.clone().zip(self.sums.host.as_chunks().0.as_chunks().0).collect();
+        Ok(Traced { tiles, rays, time })
+    }
+}
+
+impl Drop for GpuTracer {
+    fn drop(&mut self) {
+        // If this fails the context is lost, and runs nothing more.
+        let _ = self.enter();
+    }
+}

@@ -1,0 +1,115 @@
+//! The intrinsics on a CUDA GPU. Quotients, roots and powers are good to about two units in the last place.
+
+use core::arch::{asm, nvptx};
+use core::mem::MaybeUninit;
+
+macro_rules! instructions {
+    ($($name:ident($($argument:ident),+) = $text:literal;)+) => {$(
+        #[inline(always)]
+        pub fn $name($($argument: f32),+) -> f32 {
+            let result;
+            // SAFETY: the instruction touches only these registers.
+            unsafe { asm!($text, out(reg32) result, $(in(reg32) $argument,)+ options(pure, nomem, nostack)) };
+            result
+        }
+    )+};
+}
+
+instructions! {
+    div(a, b) = "div.approx.ftz.f32 {}, {}, {};";
+    rcp(x) = "rcp.approx.ftz.f32 {}, {};";
+    sqrt(x) = "sqrt.approx.ftz.f32 {}, {};";
+    rsqrt(x) = "rsqrt.approx.ftz.f32 {}, {};";
+    exp2(x) = "ex2.approx.ftz.f32 {}, {};";
+}
+
+#[inline(always)]
+pub fn mad(a: f32, b: f32, c: f32) -> f32 {
+    core::f32::math::mul_add(a, b, c)
+}
+
+#[inline(always)]
+pub fn min(a: f32, b: f32) -> f32 {
+    a.min(b)
+}
+
+#[inline(always)]
+pub fn max(a: f32, b: f32) -> f32 {
+    a.max(b)
+}
+
+#[inline(always)]
+pub fn exp(x: f32) -> f32 {
+    exp2(x * core::f32::consts::LOG2_E)
+}
+
+#[inline(always)]
+pub fn floor(x: f32) -> f32 {
+    core::f32::math::floor(x)
+}
+
+/// This thread's number in a one-dimensional launch.
+#[inline(always)]
+pub fn thread_index() -> u32 {
+    // SAFETY: these only read special registers.
+    unsafe { (nvptx::_block_idx_x() * nvptx::_block_dim_x() + nvptx::_thread_idx_x()) as u32 }
+}
+
+/// The sum of `value` over the warp.
+///
+/// # Safety
+/// All 32 lanes must call this.
+#[inline(always)]
+pub unsafe fn warp_sum(mut value: u32) -> u32 {
+    for distance in [16u32, 8, 4, 2, 1] {
+        let other: u32;
+        // SAFETY: the mask names all lanes, and the caller promises that all arrive.
+        unsafe {
+            asm!("shfl.sync.bfly.b32 {}, {}, {}, 31, -1;", out(reg32) other, in(reg32) value, in(reg32) distance)
+        };
+        value += other;
+    }
+    value
+}
+
+/// Ends the launch with an error.
+#[inline(always)]
+pub fn trap() -> ! {
+    // SAFETY: a trap has no preconditions.
+    unsafe { nvptx::trap() }
+}
+
+/// Loads through the read-only cache, 16 bytes at a time if `T` is so aligned. A plain dereference of a pointer
+/// held in a structure would be a slower generic load. Parts that the caller ignores are not loaded.
+///
+/// # Safety
+/// `from` must be valid to read, in global memory that nothing writes during the launch.
+#[inline(always)]
+pub(crate) unsafe fn load_read_only<T: Copy>(from: *const T) -> T {
+    const { assert!(align_of::<T>() >= 4) };
+    let mut value = MaybeUninit::<T>::uninit();
+    let (from, to) = (from.cast::<u32>(), value.as_mut_ptr().cast::<u32>());
+    let words = size_of::<T>() / 4;
+    // SAFETY: the loops copy exactly the words of one `T`, each load aligned as `T` is. The memory is constant,
+    // so the loads are pure functions of the address.
+    unsafe {
+        if align_of::<T>() >= 16 {
+            for quad in 0..words / 4 {
+                let (a, b, c, d);
+                asm!(
+                    "ld.global.nc.v4.b32 {{{}, {}, {}, {}}}, [{}];",
+                    out(reg32) a, out(reg32) b, out(reg32) c, out(reg32) d, in(reg64) from.add(4 * quad),
+                    options(pure, readonly, nostack),
+                );
+                to.add(4 * quad).cast::<[u32; 4]>().write([a, b, c, d]);
+            }
+        } else {
+            for word in 0..words {
+                let a;
+                asm!("ld.global.nc.b32 {}, [{}];", out(reg32) a, in(reg64) from.add(word), options(pure, readonly, nostack));
+                to.add(word).write(a);
+            }
+        }
+        value.assume_init()
+    }
+}

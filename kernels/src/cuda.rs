@@ -1,0 +1,44 @@
+//! The CUDA entry point.
+
+use crate::frame::{BLOCK_THREADS, Launch, TILE_PIXELS, TILE_SIZE};
+use crate::math::splat;
+use crate::path::sum_pixel;
+use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use tandem_intrinsics::{thread_index, trap, warp_sum};
+
+#[panic_handler]
+fn panic(_: &core::panic::PanicInfo) -> ! {
+    trap()
+}
+
+/// Which pixel of its tile a thread draws. A warp takes 8x4 of them, whose rays stay closer than those of 16x2.
+#[inline(always)]
+fn pixel_of(thread: u32) -> u32 {
+    let (warp, lane) = (thread / 32, thread % 32);
+    (warp / 2 * 4 + lane / 8) * TILE_SIZE + warp % 2 * 8 + lane % 8
+}
+
+/// Writes the sums of consecutive tiles, and adds to the count of rays.
+///
+/// # Safety
+/// The launch's buffers must be in this device's memory, with every index in range. There must be one thread and
+/// one element of `sums` for each pixel of the tiles, in blocks of [`BLOCK_THREADS`].
+#[unsafe(no_mangle)]
+unsafe extern "ptx-kernel" fn trace_tiles(launch: Launch, sums: *mut [f32; 3], ray_count: &AtomicU64) {
+    const { assert!(BLOCK_THREADS % 32 == 0 && TILE_SIZE == 16) };
+    let (tile, within) = (thread_index() / TILE_PIXELS as u32, pixel_of(thread_index() % TILE_PIXELS as u32));
+    let (sum, rays) = match launch.frame.pixel(launch.first_tile + tile, within) {
+        Some(pixel) => {
+            sum_pixel(&launch.scene, &launch.trees, &launch.frame, pixel, launch.first_sample..launch.end_sample)
+        }
+        None => (splat(0.0), 0),
+    };
+    // SAFETY: each thread has an element of its own, and every lane of the warp gets here.
+    let rays = unsafe {
+        sums.add(tile as usize * TILE_PIXELS + within as usize).write(sum.into());
+        warp_sum(rays)
+    };
+    if thread_index() % 32 == 0 {
+        ray_count.fetch_add(rays.into(), Relaxed);
+    }
+}

@@ -1,0 +1,77 @@
+use crate::NONE;
+use crate::math::*;
+use tandem_bvh::Ray;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[repr(C, u32)]
+pub enum Shape {
+    Mesh(u32),
+    /// Of radius 1, about the origin.
+    Sphere,
+    /// Through the origin, facing +Y.
+    Plane,
+}
+
+/// A shape, placed in the world. Traversal needs only the first 64 bytes.
+#[derive(Clone, Copy, Debug)]
+#[repr(C, align(16))]
+pub struct Instance {
+    /// Applied after `position` is subtracted, which keeps precision far from the origin.
+    pub to_local: Rows,
+    pub position: Vec3,
+    pub shape: Shape,
+    /// For the whole shape, or [`NONE`] if each triangle has its own.
+    pub material: u32,
+    /// Whether any of its materials lets rays through: 0 or 1.
+    pub has_cutouts: u32,
+    pub to_world: Rows,
+    /// Of `to_world`, without its sign.
+    pub determinant: f32,
+    /// For a glowing sphere, the chance that it is the light chosen.
+    pub light_probability: f32,
+}
+
+/// Bounds the relative error of a few float operations in a row.
+const ROUNDING: f32 = 2.0 * f32::EPSILON;
+
+/// A point on a surface, in the world.
+pub struct Placed {
+    pub position: Vec3,
+    pub normal: Vec3,
+    /// A ray that starts this far along the normal, either way, is clear of the surface despite rounding.
+    pub margin: f32,
+}
+
+impl Instance {
+    #[inline(always)]
+    pub(crate) fn local_point(&self, point: Vec3) -> Vec3 {
+        self.to_local.apply(point - self.position)
+    }
+
+    #[inline(always)]
+    pub(crate) fn local_ray(&self, ray: &Ray) -> Ray {
+        let (origin, direction) = (self.local_point(ray.origin.into()), self.to_local.apply(ray.direction.into()));
+        Ray { origin: origin.into(), direction: direction.into(), far: ray.far }
+    }
+
+    #[inline(always)]
+    pub(crate) fn material_or(&self, triangles_own: u32) -> u32 {
+        if self.material == NONE { triangles_own } else { self.material }
+    }
+
+    /// Takes a point and its unit normal to the world. `size` is that of the primitive, whose intersection errs in
+    /// proportion. The bound is after van Antwerpen, "Solving Self-Intersection Artifacts in DirectX Raytracing".
+    #[inline(always)]
+    pub fn place(&self, point: Vec3, normal: Vec3, size: f32) -> Placed {
+        let moved = self.to_world.apply(point);
+        let position = moved + self.position;
+        let stretched = self.to_local.apply_transposed(normal);
+        let shrink = rsqrt(dot(stretched, stretched));
+        let world_normal = stretched * shrink;
+        let world_error = abs(position) + self.to_world.abs().apply(abs(point));
+        let local_error = abs(point) + self.to_local.abs().apply(abs(moved));
+        let local_error = mad(size, 3.0, dot(local_error, abs(normal)));
+        let margin = ROUNDING * mad(local_error, shrink, dot(world_error, abs(world_normal)));
+        Placed { position, normal: world_normal, margin }
+    }
+}

@@ -1,0 +1,27 @@
+//! Internal to tandem: light transport, written once and compiled for the host and for NVPTX.
+//!
+//! Everything here is `#[inline(always)]`, so that it takes on the instruction set of the tile loop that calls it.
+
+#![no_std]
+#![cfg_attr(target_arch = "nvptx64", feature(abi_ptx))]
+
+pub mod camera;
+#[cfg(target_arch = "nvptx64")]
+mod cuda;
+pub mod distribution;
+pub mod frame;
+pub mod instance;
+pub mod light;
+pub mod material;
+pub mod math;
+pub mod path;
+mod query;
+pub mod sampler;
+pub mod scene;
+mod sphere;
+mod surface;
+pub mod texture;
+mod warp;
+
+/// In place of an index, where there is nothing to refer to.
+pub const NONE: u32 = u32::MAX;

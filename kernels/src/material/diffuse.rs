@@ -1,0 +1,30 @@
+use super::{Evaluation, Lobe, Sample};
+use crate::math::*;
+use crate::warp;
+use core::f32::consts::FRAC_1_PI;
+
+/// Lambert's law.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[repr(C)]
+pub struct Diffuse {
+    pub color: Rgb,
+}
+
+impl Lobe for Diffuse {
+    #[inline(always)]
+    fn sample(&self, _: Vec3, u: [f32; 2], _: impl FnOnce() -> f32) -> Option<Sample> {
+        let wi = warp::cosine_hemisphere(u);
+        Some(Sample { wi, weight: self.color, pdf: wi.z * FRAC_1_PI })
+    }
+
+    #[inline(always)]
+    fn evaluate(&self, _: Vec3, wi: Vec3) -> Option<Evaluation> {
+        let pdf = wi.z * FRAC_1_PI;
+        (wi.z > 0.0).then_some(Evaluation { value: self.color * pdf, pdf })
+    }
+
+    #[inline(always)]
+    fn is_specular(&self) -> bool {
+        false
+    }
+}

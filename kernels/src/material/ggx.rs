@@ -1,0 +1,47 @@
+use crate::math::*;
+use crate::warp;
+use core::f32::consts::PI;
+
+/// The GGX distribution of microfacet normals, with Smith's masking.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[repr(C)]
+pub struct Ggx {
+    alpha: f32,
+}
+
+impl Ggx {
+    pub fn with_roughness(roughness: f32) -> Self {
+        Self { alpha: roughness * roughness }
+    }
+
+    /// A narrower lobe is beyond a float's precision, and is taken as a perfect polish.
+    #[inline(always)]
+    pub(super) fn is_smooth(self) -> bool {
+        self.alpha < 1e-4
+    }
+
+    /// The share of the facets towards `w` that it sees.
+    #[inline(always)]
+    pub(super) fn masking(self, w: Vec3) -> f32 {
+        let cos = w.z.abs();
+        div(2.0 * cos, cos + sqrt(mad(self.alpha * self.alpha, mad(w.x, w.x, w.y * w.y), cos * cos)))
+    }
+
+    /// The density of `visible_normal`, divided by the cosine between `wo` and `normal`.
+    #[inline(always)]
+    pub(super) fn visible_density(self, wo: Vec3, normal: Vec3) -> f32 {
+        let alpha2 = self.alpha * self.alpha;
+        let spread = mad(normal.z * normal.z, alpha2, mad(normal.x, normal.x, normal.y * normal.y));
+        div(alpha2 * self.masking(wo), PI * spread * spread * wo.z)
+    }
+
+    /// Dupuy and Benyoub, "Sampling Visible GGX Normals with Spherical Caps" (2023).
+    #[inline(always)]
+    pub(super) fn visible_normal(self, wo: Vec3, u: [f32; 2]) -> Vec3 {
+        let stretch = vec3(self.alpha, self.alpha, 1.0);
+        let view = normalize(times(wo, stretch));
+        let half = warp::spherical_cap(u, 1.0 + view.z) + view;
+        // On the cap's rim the sum can vanish.
+        normalize(times(vec3(half.x, half.y, max(half.z, 1e-7)), stretch))
+    }
+}

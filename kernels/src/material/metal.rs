@@ -1,0 +1,67 @@
+use super::{Evaluation, Ggx, Lobe, Mirror, Sample};
+use crate::math::*;
+
+/// A conductor with the complex index of refraction `eta + i k`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[repr(C)]
+pub struct Metal {
+    pub eta: Rgb,
+    pub k: Rgb,
+    pub ggx: Ggx,
+}
+
+/// The exact reflectance for unpolarised light.
+#[inline(always)]
+fn fresnel(cos: f32, eta: f32, k: f32) -> f32 {
+    let (cos2, eta2, k2) = (cos * cos, eta * eta, k * k);
+    let sin2 = 1.0 - cos2;
+    let real = eta2 - k2 - sin2;
+    let modulus = sqrt(mad(real, real, 4.0 * eta2 * k2));
+    let cross_term = cos * sqrt(max(2.0 * (modulus + real), 0.0));
+    let perpendicular = div(modulus + cos2 - cross_term, modulus + cos2 + cross_term);
+    let rest = mad(cos2, modulus, sin2 * sin2);
+    // The mean of the two polarisations; the parallel one is the perpendicular one times a ratio.
+    div(perpendicular * rest, max(mad(cross_term, sin2, rest), f32::MIN_POSITIVE))
+}
+
+impl Metal {
+    #[inline(always)]
+    fn reflectance(&self, cos: f32) -> Rgb {
+        let (eta, k) = (self.eta, self.k);
+        vec3(fresnel(cos, eta.x, k.x), fresnel(cos, eta.y, k.y), fresnel(cos, eta.z, k.z))
+    }
+
+    #[inline(always)]
+    fn reflection(&self, wo: Vec3, wi: Vec3, normal: Vec3) -> Option<Sample> {
+        if wi.z <= 0.0 {
+            return None;
+        }
+        let weight = self.reflectance(dot(wo, normal)) * self.ggx.masking(wi);
+        Some(Sample { wi, weight, pdf: 0.25 * self.ggx.visible_density(wo, normal) })
+    }
+}
+
+impl Lobe for Metal {
+    #[inline(always)]
+    fn sample(&self, wo: Vec3, u: [f32; 2], choice: impl FnOnce() -> f32) -> Option<Sample> {
+        if self.ggx.is_smooth() {
+            return Mirror { color: self.reflectance(wo.z) }.sample(wo, u, choice);
+        }
+        let normal = self.ggx.visible_normal(wo, u);
+        self.reflection(wo, reflect(wo, normal), normal)
+    }
+
+    #[inline(always)]
+    fn evaluate(&self, wo: Vec3, wi: Vec3) -> Option<Evaluation> {
+        if self.ggx.is_smooth() {
+            return None;
+        }
+        let Sample { weight, pdf, .. } = self.reflection(wo, wi, normalize(wo + wi))?;
+        Some(Evaluation { value: weight * pdf, pdf })
+    }
+
+    #[inline(always)]
+    fn is_specular(&self) -> bool {
+        self.ggx.is_smooth()
+    }
+}

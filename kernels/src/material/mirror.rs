@@ -1,0 +1,26 @@
+use super::{Evaluation, Lobe, SPECULAR, Sample};
+use crate::math::*;
+
+/// Reflects `color` at every angle.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[repr(C)]
+pub struct Mirror {
+    pub color: Rgb,
+}
+
+impl Lobe for Mirror {
+    #[inline(always)]
+    fn sample(&self, wo: Vec3, _: [f32; 2], _: impl FnOnce() -> f32) -> Option<Sample> {
+        Some(Sample { wi: vec3(-wo.x, -wo.y, wo.z), weight: self.color, pdf: SPECULAR })
+    }
+
+    #[inline(always)]
+    fn evaluate(&self, _: Vec3, _: Vec3) -> Option<Evaluation> {
+        None
+    }
+
+    #[inline(always)]
+    fn is_specular(&self) -> bool {
+        true
+    }
+}

@@ -1,0 +1,128 @@
+//! How surfaces scatter light. A new kind is one file, a variant of [`Bsdf`] and an arm of `each_lobe!`.
+//!
+//! Directions point away from the surface, in a frame whose +Z is the shading normal on the viewer's side: `wo`
+//! towards the viewer, so `wo.z > 0`, and `wi` towards the light.
+
+mod diffuse;
+mod ggx;
+mod glass;
+mod metal;
+mod mirror;
+
+pub use diffuse::Diffuse;
+pub use ggx::Ggx;
+pub use glass::Glass;
+pub use metal::Metal;
+pub use mirror::Mirror;
+
+use crate::math::*;
+use crate::texture::Map;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[repr(C, align(16))]
+pub struct Material {
+    /// Multiplied by `opacity_map`. A ray passes through with the rest of the probability.
+    pub opacity: f32,
+    pub opacity_map: Map,
+    pub color_map: Map,
+    /// 0 or 1.
+    pub uses_vertex_colors: u32,
+    /// Radiance, from the front.
+    pub emission: Rgb,
+    pub bsdf: Bsdf,
+}
+
+impl Material {
+    pub const fn new(bsdf: Bsdf) -> Self {
+        let emission = splat(0.0);
+        Self { opacity: 1.0, opacity_map: Map::NONE, color_map: Map::NONE, uses_vertex_colors: 0, emission, bsdf }
+    }
+
+    #[inline(always)]
+    pub fn emits(&self) -> bool {
+        largest(self.emission) > 0.0
+    }
+
+    pub fn is_cutout(&self) -> bool {
+        self.opacity < 1.0 || self.opacity_map.is_some()
+    }
+}
+
+/// The density of a direction that was the only one possible. No light sample can match it.
+pub const SPECULAR: f32 = f32::INFINITY;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Sample {
+    pub wi: Vec3,
+    /// The BSDF times the cosine, over the density.
+    pub weight: Rgb,
+    /// By solid angle, or [`SPECULAR`].
+    pub pdf: f32,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Evaluation {
+    /// The BSDF times the cosine of `wi`.
+    pub value: Rgb,
+    pub pdf: f32,
+}
+
+pub trait Lobe {
+    /// `u` picks a direction; `choice` gives one more random number to a lobe that needs it.
+    fn sample(&self, wo: Vec3, u: [f32; 2], choice: impl FnOnce() -> f32) -> Option<Sample>;
+
+    /// `None` where no light goes from `wi` to `wo`, or only specular light.
+    fn evaluate(&self, wo: Vec3, wi: Vec3) -> Option<Evaluation>;
+
+    /// Whether `evaluate` always gives `None`.
+    fn is_specular(&self) -> bool;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[repr(C, u32)]
+pub enum Bsdf {
+    Black,
+    Diffuse(Diffuse),
+    Mirror(Mirror),
+    Metal(Metal),
+    Glass(Glass),
+}
+
+macro_rules! each_lobe {
+    ($bsdf:expr, $lobe:ident => $call:expr, black => $black:expr) => {
+        match $bsdf {
+            Bsdf::Black => $black,
+            Bsdf::Diffuse($lobe) => $call,
+            Bsdf::Mirror($lobe) => $call,
+            Bsdf::Metal($lobe) => $call,
+            Bsdf::Glass($lobe) => $call,
+        }
+    };
+}
+
+impl Lobe for Bsdf {
+    #[inline(always)]
+    fn sample(&self, wo: Vec3, u: [f32; 2], choice: impl FnOnce() -> f32) -> Option<Sample> {
+        each_lobe!(self, lobe => lobe.sample(wo, u, choice), black => None)
+    }
+
+    #[inline(always)]
+    fn evaluate(&self, wo: Vec3, wi: Vec3) -> Option<Evaluation> {
+        each_lobe!(self, lobe => lobe.evaluate(wo, wi), black => None)
+    }
+
+    #[inline(always)]
+    fn is_specular(&self) -> bool {
+        each_lobe!(self, lobe => lobe.is_specular(), black => true)
+    }
+}
+
+impl Bsdf {
+    /// Applies a texture's or a vertex's colour.
+    #[inline(always)]
+    pub(crate) fn tint(&mut self, color: Rgb) {
+        if let Self::Diffuse(diffuse) = self {
+            diffuse.color = times(diffuse.color, color);
+        }
+    }
+}

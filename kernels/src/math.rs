@@ -1,0 +1,131 @@
+//! Vector helpers that use a device's fast instructions, and trigonometry that is the same on all of them.
+
+use core::f32::consts::{FRAC_PI_2, PI, TAU};
+pub(crate) use tandem_intrinsics::{div, exp, floor, mad, max, min, rcp, rsqrt, sqrt};
+
+pub type Vec3 = nalgebra::Vector3<f32>;
+/// Linear, with sRGB primaries.
+pub type Rgb = Vec3;
+
+#[inline(always)]
+pub const fn vec3(x: f32, y: f32, z: f32) -> Vec3 {
+    Vec3::new(x, y, z)
+}
+
+#[inline(always)]
+pub const fn splat(value: f32) -> Vec3 {
+    vec3(value, value, value)
+}
+
+#[inline(always)]
+pub fn dot(a: Vec3, b: Vec3) -> f32 {
+    mad(a.x, b.x, mad(a.y, b.y, a.z * b.z))
+}
+
+#[inline(always)]
+pub fn cross(a: Vec3, b: Vec3) -> Vec3 {
+    vec3(mad(a.y, b.z, -a.z * b.y), mad(a.z, b.x, -a.x * b.z), mad(a.x, b.y, -a.y * b.x))
+}
+
+/// `v * scale + offset`.
+#[inline(always)]
+pub fn scale_add(v: Vec3, scale: f32, offset: Vec3) -> Vec3 {
+    vec3(mad(v.x, scale, offset.x), mad(v.y, scale, offset.y), mad(v.z, scale, offset.z))
+}
+
+/// The product of each pair of components.
+#[inline(always)]
+pub fn times(a: Vec3, b: Vec3) -> Vec3 {
+    vec3(a.x * b.x, a.y * b.y, a.z * b.z)
+}
+
+#[inline(always)]
+pub fn abs(v: Vec3) -> Vec3 {
+    vec3(v.x.abs(), v.y.abs(), v.z.abs())
+}
+
+#[inline(always)]
+pub fn largest(v: Vec3) -> f32 {
+    max(max(v.x, v.y), v.z)
+}
+
+#[inline(always)]
+pub fn normalize(v: Vec3) -> Vec3 {
+    v * rsqrt(dot(v, v))
+}
+
+#[inline(always)]
+pub fn luminance(color: Rgb) -> f32 {
+    dot(color, vec3(0.2126, 0.7152, 0.0722))
+}
+
+/// The mirror image of `w`, which like the result points away from the surface.
+#[inline(always)]
+pub fn reflect(w: Vec3, normal: Vec3) -> Vec3 {
+    scale_add(normal, 2.0 * dot(w, normal), -w)
+}
+
+/// A 3x3 matrix, by rows.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Rows(pub [Vec3; 3]);
+
+impl Rows {
+    #[inline(always)]
+    pub fn apply(&self, v: Vec3) -> Vec3 {
+        vec3(dot(self.0[0], v), dot(self.0[1], v), dot(self.0[2], v))
+    }
+
+    #[inline(always)]
+    pub fn apply_transposed(&self, v: Vec3) -> Vec3 {
+        scale_add(self.0[0], v.x, scale_add(self.0[1], v.y, self.0[2] * v.z))
+    }
+
+    #[inline(always)]
+    pub fn abs(&self) -> Self {
+        Self([abs(self.0[0]), abs(self.0[1]), abs(self.0[2])])
+    }
+
+    /// An orthonormal basis whose last row is `z`: Duff et al., "Building an Orthonormal Basis, Revisited" (2017).
+    #[inline(always)]
+    pub fn basis_around(z: Vec3) -> Self {
+        let sign = 1f32.copysign(z.z);
+        let a = -rcp(sign + z.z);
+        let b = z.x * z.y * a;
+        Self([vec3(mad(sign * z.x * z.x, a, 1.0), sign * b, -sign * z.x), vec3(b, mad(z.y * z.y, a, sign), -z.y), z])
+    }
+}
+
+/// The sine and cosine of at most an eighth of a turn, in radians, by their Taylor series.
+#[inline(always)]
+pub(crate) fn sin_cos_small(x: f32) -> (f32, f32) {
+    let s = x * x;
+    let sin = mad(mad(mad(-1.0 / 5040.0, s, 1.0 / 120.0), s, -1.0 / 6.0) * s, x, x);
+    let cos = mad(mad(mad(mad(1.0 / 40320.0, s, -1.0 / 720.0), s, 1.0 / 24.0), s, -0.5), s, 1.0);
+    (sin, cos)
+}
+
+/// The sine and cosine of an angle in turns.
+#[inline(always)]
+pub fn sin_cos_turns(turns: f32) -> (f32, f32) {
+    let quarters = floor(mad(turns, 4.0, 0.5));
+    let (sin, cos) = sin_cos_small(mad(quarters, -0.25, turns) * TAU);
+    let quarters = quarters as i32;
+    let (sin, cos) = if quarters & 1 == 0 { (sin, cos) } else { (cos, -sin) };
+    if quarters & 2 == 0 { (sin, cos) } else { (-sin, -cos) }
+}
+
+/// Good to a millionth of a radian.
+#[inline(always)]
+pub fn atan2(y: f32, x: f32) -> f32 {
+    let (low, high) = (min(x.abs(), y.abs()), max(x.abs(), y.abs()));
+    // Past a sixteenth of a turn, measure from the diagonal instead, where the series converges as fast.
+    let near_diagonal = low > (core::f32::consts::SQRT_2 - 1.0) * high;
+    let (over, under, start) = if near_diagonal { (low - high, low + high, PI / 4.0) } else { (low, high, 0.0) };
+    let t = div(over, max(under, f32::MIN_POSITIVE));
+    let s = t * t;
+    let series = mad(mad(mad(mad(mad(-1.0 / 11.0, s, 1.0 / 9.0), s, -1.0 / 7.0), s, 0.2), s, -1.0 / 3.0), s, 1.0);
+    let angle = mad(series, t, start);
+    let angle = if y.abs() > x.abs() { FRAC_PI_2 - angle } else { angle };
+    (if x < 0.0 { PI - angle } else { angle }).copysign(y)
+}

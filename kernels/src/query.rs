@@ -1,0 +1,75 @@
+//! A ray against the whole scene: planes, then the trees, with spheres and cut-outs at their leaves.
+
+use crate::instance::Shape;
+use crate::math::div;
+use crate::sampler::{hash, unit};
+use crate::scene::Scene;
+use crate::{NONE, sphere, surface};
+use tandem_bvh::{Entry, Hit, Leaves, Ray, Traversal};
+
+/// Beyond this a plane is not hit, so that the squares of distances stay finite.
+const HORIZON: f32 = 1e15;
+
+/// A triangle of an instance, or an exact shape.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Primitive {
+    pub instance: u32,
+    pub triangle: u32,
+}
+
+impl Primitive {
+    pub const NONE: Self = Self { instance: NONE, triangle: 0 };
+
+    #[inline(always)]
+    pub fn of(hit: &Hit) -> Self {
+        Self { instance: hit.instance, triangle: hit.triangle }
+    }
+}
+
+pub struct Query<'a> {
+    pub scene: &'a Scene,
+    /// What the ray leaves and, for a shadow ray, the light that it aims at. A flat one is never hit: on a sliver
+    /// the triangle test errs by more than any sensible offset.
+    pub from: Primitive,
+    pub to: Primitive,
+    /// Decides, with the triangle, whether a partly opaque hit counts; so the order of the hits does not matter.
+    pub salt: u32,
+}
+
+impl Query<'_> {
+    #[inline(always)]
+    pub fn trace<const ANY: bool>(&self, trees: &impl Traversal, mut ray: Ray) -> Option<Hit> {
+        let mut nearest = None;
+        for slot in 0..self.scene.planes.len() {
+            let plane = self.scene.planes.get(slot);
+            let local = self.scene.instances.get(plane).local_ray(&ray);
+            let t = -div(local.origin[1], local.direction[1]);
+            if t > 0.0 && t < ray.far && t < HORIZON && plane != self.from.instance {
+                (nearest, ray.far) = (Some(Hit::on_surface(plane, t)), t);
+            }
+        }
+        if ANY && nearest.is_some() { nearest } else { trees.trace::<ANY>(&ray, self).or(nearest) }
+    }
+}
+
+impl Leaves for Query<'_> {
+    #[inline(always)]
+    fn enter(&self, index: u32, ray: &Ray) -> Entry {
+        let instance = self.scene.instances.get(index);
+        let local = instance.local_ray(ray);
+        match instance.shape {
+            Shape::Mesh(mesh) => Entry::Mesh(mesh, local),
+            Shape::Sphere if index != self.to.instance => sphere::intersect(&local).map_or(Entry::Miss, Entry::Surface),
+            _ => Entry::Miss,
+        }
+    }
+
+    #[inline(always)]
+    fn is_solid(&self, hit: &Hit) -> bool {
+        if Primitive::of(hit) == self.from || Primitive::of(hit) == self.to {
+            return false;
+        }
+        let opacity = surface::opacity(self.scene, hit);
+        opacity >= 1.0 || unit(hash(hash(hash(self.salt) ^ hit.instance) ^ hit.triangle)) < opacity
+    }
+}

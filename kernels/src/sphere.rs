@@ -1,0 +1,30 @@
+//! The unit sphere.
+
+use crate::math::*;
+use core::f32::consts::{FRAC_1_PI, TAU};
+use tandem_bvh::Ray;
+
+/// In the form that stays exact for a small, far sphere: Haines et al., "Precision Improvements for Ray/Sphere
+/// Intersection" (2019).
+#[inline(always)]
+pub fn intersect(ray: &Ray) -> Option<f32> {
+    let (origin, direction) = (Vec3::from(ray.origin), Vec3::from(ray.direction));
+    let (a, b) = (dot(direction, direction), -dot(origin, direction));
+    let inverse_a = rcp(a);
+    let nearest = scale_add(direction, b * inverse_a, origin);
+    let discriminant = 1.0 - dot(nearest, nearest);
+    if discriminant < 0.0 {
+        return None;
+    }
+    let q = b + sqrt(a * discriminant).copysign(b);
+    let (t0, t1) = (div(dot(origin, origin) - 1.0, q), q * inverse_a);
+    let t = if min(t0, t1) > 0.0 { min(t0, t1) } else { max(t0, t1) };
+    (t > 0.0 && t < ray.far).then_some(t)
+}
+
+/// Longitude and latitude, with the middle of the texture at +Z.
+#[inline(always)]
+pub fn uv(point: Vec3) -> [f32; 2] {
+    let latitude = atan2(point.y, sqrt(mad(point.x, point.x, point.z * point.z)));
+    [mad(atan2(point.x, point.z), 1.0 / TAU, 0.5), mad(latitude, FRAC_1_PI, 0.5)]
+}

@@ -1,0 +1,50 @@
+//! The sampler's strata, and the trigonometry.
+
+use std::collections::HashSet;
+use std::f64::consts::TAU;
+use tandem_kernels::math::{atan2, sin_cos_turns};
+use tandem_kernels::sampler::{Sampler, unit};
+
+#[test]
+fn each_pair_fills_every_elementary_interval() {
+    for (pixel, dimension, first) in [(0, 0, 0), (17, 3, 256), (1 << 27, 1000, 1 << 20)] {
+        let points: Vec<_> = (first..first + 256).map(|index| Sampler::new(5, pixel, index).pairs(dimension)).collect();
+        for (pair, x_bits) in [0, 2].into_iter().flat_map(|pair| (0..=8).map(move |bits| (pair, bits))) {
+            let cell = |point: &[u32; 4]| {
+                (u64::from(point[pair]) >> (32 - x_bits), u64::from(point[pair + 1]) >> (24 + x_bits))
+            };
+            assert_eq!(points.iter().map(cell).collect::<HashSet<_>>().len(), 256);
+        }
+        let singles =
+            (first..first + 256).map(|index| (256.0 * Sampler::new(5, pixel, index).single(dimension)) as u32);
+        assert_eq!(singles.collect::<HashSet<_>>().len(), 256);
+    }
+}
+
+#[test]
+fn dimensions_pixels_and_seeds_are_uncorrelated() {
+    let columns = |index| {
+        let sampler = Sampler::new(1, 2, index);
+        let others =
+            [sampler.pairs(2)[0], Sampler::new(1, 3, index).pairs(1)[0], Sampler::new(2, 2, index).pairs(1)[0]];
+        let all = sampler.pairs(1).into_iter().chain(others).map(unit).chain([sampler.single(1), sampler.single(2)]);
+        all.map(|number| f64::from(number) - 0.5).collect::<Vec<_>>()
+    };
+    let rows: Vec<_> = (0..16_384).map(columns).collect();
+    for (a, b) in (0..rows[0].len()).flat_map(|a| (0..a).map(move |b| (a, b))) {
+        let correlation = 12.0 * rows.iter().map(|row| row[a] * row[b]).sum::<f64>() / rows.len() as f64;
+        assert!(correlation.abs() < 0.035, "{a} with {b}: {correlation}");
+    }
+}
+
+#[test]
+fn trigonometry_is_good_to_a_millionth() {
+    for step in -3000..3000 {
+        let turns = step as f32 / 1499.0;
+        let (sin, cos) = (f64::from(turns) * TAU).sin_cos();
+        let found = sin_cos_turns(turns);
+        assert!((f64::from(found.0) - sin).abs() < 1e-6 && (f64::from(found.1) - cos).abs() < 1e-6, "{turns}");
+        assert!((f64::from(atan2(3.0 * sin as f32, 3.0 * cos as f32)) - sin.atan2(cos)).abs() < 1e-6, "{turns}");
+    }
+    assert_eq!(atan2(0.0, 0.0), 0.0);
+}

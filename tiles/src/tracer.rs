@@ -1,0 +1,62 @@
+use crate::Snapshot;
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+use tandem_kernels::frame::{Frame, TileSums};
+
+/// A device that draws tiles. It has one job at a time: each `start` is followed by one `finish`.
+pub trait Tracer: Send {
+    /// As `--device` and the statistics spell it.
+    fn name(&self) -> &str;
+
+    /// How many samples keep it busy for a fraction of a second. This depends on neither the clock nor the number of
+    /// threads, because it decides the order of a file's sums.
+    fn batch_size(&self) -> u64;
+
+    /// Makes ready to draw a snapshot, so that the first job on it need not.
+    fn prepare(&mut self, snapshot: &Arc<Snapshot>) -> Result<(), TracerError>;
+
+    /// Begins a job and returns at once.
+    fn start(&mut self, job: Job) -> Result<(), TracerError>;
+
+    /// Waits for the job.
+    fn finish(&mut self) -> Result<Traced<'_>, TracerError>;
+}
+
+#[derive(Clone)]
+pub struct Job {
+    pub snapshot: Arc<Snapshot>,
+    pub frame: Frame,
+    pub tiles: Range<u32>,
+    pub samples: Range<u32>,
+    pub stop: Stop,
+}
+
+/// A job's result, in the tracer's own buffers.
+pub struct Traced<'a> {
+    /// By number, in any order. Some may be missing if the job was stopped.
+    pub tiles: Vec<(u32, &'a TileSums)>,
+    pub rays: u64,
+    /// From `start` until the work was done, however much later `finish` was called.
+    pub time: Duration,
+}
+
+/// A request, from any thread, to leave the remaining tiles undrawn.
+#[derive(Clone, Default)]
+pub struct Stop(Arc<AtomicBool>);
+
+impl Stop {
+    pub fn request(&self) {
+        self.0.store(true, Relaxed);
+    }
+
+    pub fn is_requested(&self) -> bool {
+        self.0.load(Relaxed)
+    }
+}
+
+/// Why a tracer can draw no more.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct TracerError(pub String);

@@ -1,0 +1,95 @@
+//! The meshes that a scene names, and their materials.
+
+use super::{Draft, PLAIN, VERTEX_COLORED};
+use crate::mesh::Mesh;
+use crate::obj::{self, Library, Model};
+use crate::problem::quoted;
+use crate::{Problem, files};
+use rayon::prelude::*;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+/// Each mesh once, in the order of the mesh indices.
+#[derive(Default)]
+pub struct Models {
+    list: Vec<Wanted>,
+    by_identity: HashMap<Option<PathBuf>, u32>,
+    /// Spares the file system a search for each instance.
+    by_name: HashMap<String, u32>,
+}
+
+struct Wanted {
+    /// `None` for the quad.
+    path: Option<PathBuf>,
+    /// If every node replaces them, its MTL and textures are not read.
+    shows_own_materials: bool,
+}
+
+impl Models {
+    pub fn index_of(&mut self, path: Option<PathBuf>, shows_own_materials: bool) -> u32 {
+        *self.by_identity.entry(path.as_deref().map(files::identity)).or_insert_with(|| {
+            self.list.push(Wanted { path, shows_own_materials });
+            self.list.len() as u32 - 1
+        })
+    }
+
+    pub fn index_by_name(&mut self, folder: &Path, name: &str, shows_own_materials: bool) -> Result<u32, String> {
+        if !self.by_name.contains_key(name) {
+            let path = files::find(folder, name).ok_or_else(|| format!("cannot find the mesh {}", quoted(name)))?;
+            if files::extension(&path) != "obj" {
+                return Err(format!("the mesh {} is not an .obj file", quoted(name)));
+            }
+            let index = self.index_of(Some(path), false);
+            self.by_name.insert(name.into(), index);
+        }
+        let index = self.by_name[name];
+        self.list[index as usize].shows_own_materials |= shows_own_materials;
+        Ok(index)
+    }
+}
+
+impl Draft<'_> {
+    pub(super) fn read_models(&mut self) -> Result<(), Problem> {
+        let wanted = std::mem::take(&mut self.models.list);
+        let read = |Wanted { path, .. }: &Wanted| {
+            let mut warnings = Vec::new();
+            (path.as_ref().map(|path| obj::read(path, &mut warnings)), warnings)
+        };
+        let models: Vec<_> = wanted.par_iter().map(read).collect();
+        for (Wanted { shows_own_materials, .. }, (model, warnings)) in wanted.into_iter().zip(models) {
+            let Some(mut model) = model.transpose()? else {
+                self.world.meshes.push(Mesh::unit_quad(PLAIN));
+                continue;
+            };
+            self.warnings.extend(warnings);
+            let materials =
+                if shows_own_materials { self.add_materials_of(&model)? } else { vec![PLAIN; model.uses.len()] };
+            let geometry = &mut model.geometry;
+            geometry
+                .triangles
+                .iter_mut()
+                .for_each(|triangle| triangle.material = materials[triangle.material as usize]);
+            self.world.meshes.push(model.geometry.into_mesh());
+        }
+        Ok(())
+    }
+
+    /// The index of the material for each of the model's `uses`.
+    fn add_materials_of(&mut self, model: &Model) -> Result<Vec<u32>, Problem> {
+        let fallback = if model.geometry.colors.is_empty() { PLAIN } else { VERTEX_COLORED };
+        let needs_library = model.uses.iter().flatten().any(|used| !self.named_materials.contains_key(&used.name));
+        let library = if needs_library { Library::read(model, self.warnings)? } else { Library::default() };
+        let mut indices = Vec::new();
+        for used in &model.uses {
+            let mut index = used.as_ref().and_then(|used| self.named_materials.get(&used.name).copied());
+            if let (None, Some(used)) = (index, used)
+                && let Some(material) = library.material(model, used, &mut self.images, self.warnings)?
+            {
+                index = Some(self.world.materials.len() as u32);
+                self.world.materials.push(material);
+            }
+            indices.push(index.unwrap_or(fallback));
+        }
+        Ok(indices)
+    }
+}

@@ -1,0 +1,66 @@
+//! Where the sky is worth a shadow ray.
+
+use super::running_totals;
+use rayon::prelude::*;
+use std::f64::consts::{PI, TAU};
+use tandem_kernels::light::SkyLook;
+use tandem_kernels::math::{Rgb, luminance};
+use tandem_kernels::texture::Format;
+use tandem_tiles::{TextureData, srgb_to_linear};
+
+/// Only what is brighter than the sky's mean is sampled as a light, since scattered rays find the rest as well:
+/// Karlík et al., "MIS Compensation" (2019). So a uniform sky costs no shadow rays at all.
+#[derive(Default)]
+pub struct Importance {
+    /// As a `Sky` has them.
+    pub totals: Vec<u32>,
+    /// That excess, summed over all directions.
+    pub fluence: f64,
+}
+
+impl Importance {
+    pub fn of(look: &SkyLook, textures: &[TextureData]) -> Self {
+        let Some(texture) = textures.get(look.texture as usize) else { return Self::default() };
+        let (width, height) = (texture.width as usize, texture.height as usize);
+        let texel_solid_angle = |row: usize| {
+            let [above, below] = [row, row + 1].map(|edge| (PI * edge as f64 / height as f64).cos());
+            TAU * (above - below) / width as f64
+        };
+        let brightness = brightness(texture);
+        let row_flux =
+            |(row, texels): (usize, &[f32])| texel_solid_angle(row) * texels.iter().map(|&x| f64::from(x)).sum::<f64>();
+        let mean = brightness.chunks(width).enumerate().map(row_flux).sum::<f64>() / (2.0 * TAU);
+
+        // Bilinear filtering spreads an eighth of a texel into each neighbour.
+        let blur = |[before, at, after]: [f64; 3]| 0.75 * at + 0.125 * (before + after);
+        let weigh_row = |row: usize| {
+            let rows = [row.saturating_sub(1), row, (row + 1).min(height - 1)];
+            let down = |column: usize| blur(rows.map(|row| brightness[row * width + column % width].into()));
+            let excess = |column| (blur([column + width - 1, column, column + 1].map(down)) - 1.0001 * mean).max(0.0);
+            let weights: Vec<_> = (0..width).map(excess).collect();
+            (texel_solid_angle(row) * weights.iter().sum::<f64>(), running_totals(&weights))
+        };
+        let (row_weights, columns): (Vec<_>, Vec<_>) = (0..height).into_par_iter().map(weigh_row).unzip();
+        let mut totals = running_totals(&row_weights);
+        totals.extend(columns.into_iter().flatten());
+        Self { totals, fluence: row_weights.iter().sum::<f64>() * f64::from(luminance(look.color)) }
+    }
+}
+
+fn brightness(texture: &TextureData) -> Vec<f32> {
+    if texture.format == Format::Float {
+        return texture
+            .words
+            .as_chunks::<3>()
+            .0
+            .iter()
+            .map(|words| luminance(words.map(f32::from_bits).into()))
+            .collect();
+    }
+    let linear: [f32; 256] = std::array::from_fn(|code| srgb_to_linear(code as f32 / 255.0));
+    texture
+        .words
+        .iter()
+        .map(|word| luminance(Rgb::from_fn(|channel, _| linear[usize::from(word.to_le_bytes()[channel])])))
+        .collect()
+}

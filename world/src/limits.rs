@@ -1,0 +1,28 @@
+//! What is refused outright. `docs/scene-format.md` states the same numbers.
+
+use std::ops::RangeInclusive;
+
+/// Of a picture that is drawn or read.
+pub const IMAGE_SIDE: u32 = 65_535;
+pub const IMAGE_PIXELS: u64 = 1 << 28;
+pub const SPP: u32 = 1 << 24;
+pub const BOUNCES: u32 = 1024;
+pub const NESTING: usize = 256;
+/// In one mesh; and glowing ones in the whole scene, counted for each instance.
+pub const TRIANGLES: usize = 100_000_000;
+pub const FACE_CORNERS: usize = 16_384;
+pub const FILE_BYTES: u64 = 16 << 30;
+/// Of any number in a scene, and of any coordinate in the world. The triangle test cubes them.
+pub const MAGNITUDE: f64 = 1e12;
+/// Of how far a shape is stretched along any direction, with its parents' scales.
+pub const SCALE: RangeInclusive<f64> = 1e-9..=1e9;
+
+pub fn check_image_size([width, height]: [u32; 2]) -> Result<(), String> {
+    if width == 0 || height == 0 {
+        Err(format!("the size {width}x{height} has no pixels"))
+    } else if width.max(height) > IMAGE_SIDE || u64::from(width) * u64::from(height) > IMAGE_PIXELS {
+        Err(format!("the size {width}x{height} is past the limit of {IMAGE_SIDE} on a side and {IMAGE_PIXELS} pixels"))
+    } else {
+        Ok(())
+    }
+}

@@ -1,0 +1,210 @@
+//! From OBJ's polygons, with an index for each attribute, to triangles with one index for each corner.
+
+use super::normalise::{Face, Normalised, TABLES, entries};
+use super::triangulate::{area_vector, triangulate};
+use crate::assemble::DEFAULT_GREY;
+use crate::mesh::Mesh;
+use crate::problem::{Recurring, quoted};
+use crate::{Problem, limits};
+use nalgebra::Vector3;
+use obj::raw::object::{Polygon, RawObj};
+use std::path::Path;
+use tandem_kernels::NONE;
+use tandem_kernels::math::{Rgb, Vec3, splat};
+use tandem_kernels::scene::{Triangle, Vertex};
+use tandem_tiles::srgb_to_linear;
+
+#[derive(Default)]
+pub struct Geometry {
+    pub triangles: Vec<Triangle>,
+    vertices: Vec<Vertex>,
+    pub colors: Vec<Rgb>,
+    degenerate_triangles: u64,
+}
+
+/// The file's attributes; `None` where one is unusable.
+struct Tables {
+    positions: Vec<Option<Vec3>>,
+    uvs: Vec<Option<[f32; 2]>>,
+    normals: Vec<Option<Vec3>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Normal {
+    Flat,
+    Given(u32),
+    /// The sum with this index, over the faces of a smoothing group around a position.
+    Averaged(u32),
+}
+
+/// Numbers the distinct pairs of a position and a key. Few keys share a position, so a list for each beats hashing.
+struct Welder<K> {
+    latest: Vec<u32>,
+    /// The position, the key, and the entry before it with the same position.
+    entries: Vec<(u32, K, u32)>,
+}
+
+impl<K: Copy + PartialEq> Welder<K> {
+    /// Searching further would be quadratic at the hub of a large fan; a miss only costs a second copy.
+    const LONGEST_SEARCH: usize = 64;
+
+    fn new(positions: usize) -> Self {
+        Self { latest: vec![NONE; positions], entries: Vec::new() }
+    }
+
+    fn index(&mut self, position: usize, key: K) -> u32 {
+        let mut at = self.latest[position];
+        for _ in 0..Self::LONGEST_SEARCH {
+            match self.entries.get(at as usize) {
+                Some(&(_, known, _)) if known == key => return at,
+                Some(&(.., before)) => at = before,
+                None => break,
+            }
+        }
+        self.entries.push((position as u32, key, self.latest[position]));
+        self.latest[position] = self.entries.len() as u32 - 1;
+        self.latest[position]
+    }
+}
+
+fn is_sound(value: f32) -> bool {
+    value.abs() <= limits::MAGNITUDE as f32
+}
+
+impl Tables {
+    fn new(text: &str, raw: &RawObj, faults: &mut Recurring) -> Self {
+        let sound = |vector: Vec3| vector.iter().all(|&value| is_sound(value)).then_some(vector);
+        let tables = Self {
+            positions: raw.positions.iter().map(|&(x, y, z, _)| sound(Vec3::new(x, y, z))).collect(),
+            uvs: raw.tex_coords.iter().map(|&(u, v, _)| (is_sound(u) && is_sound(v)).then_some([u, v])).collect(),
+            normals: raw.normals.iter().map(|&(x, y, z)| sound(Vec3::new(x, y, z))?.try_normalize(1e-18)).collect(),
+        };
+        let mut note = |table: usize, fault, unusable: &mut dyn Iterator<Item = bool>| {
+            for (index, _) in unusable.enumerate().filter(|entry| entry.1) {
+                faults.note(fault, || entries(text, TABLES[table]).nth(index).map_or(0, |statement| statement.line));
+            }
+        };
+        // A bad position that a face does use is an error, and then this is never shown.
+        note(
+            0,
+            "a vertex that is not three finite numbers, but that no face uses",
+            &mut tables.positions.iter().map(Option::is_none),
+        );
+        note(1, "a UV that is not finite numbers, taken as 0 0", &mut tables.uvs.iter().map(Option::is_none));
+        note(
+            2,
+            "a normal that is zero or not finite numbers, replaced by its face's",
+            &mut tables.normals.iter().map(Option::is_none),
+        );
+        tables
+    }
+}
+
+/// Each corner's position, UV and normal.
+fn read_corners(polygon: &Polygon, corners: &mut Vec<(usize, Option<usize>, Option<usize>)>) {
+    corners.clear();
+    match polygon {
+        Polygon::P(all) => corners.extend(all.iter().map(|&position| (position, None, None))),
+        Polygon::PT(all) => corners.extend(all.iter().map(|&(position, uv)| (position, Some(uv), None))),
+        Polygon::PN(all) => corners.extend(all.iter().map(|&(position, normal)| (position, None, Some(normal)))),
+        Polygon::PTN(all) => {
+            corners.extend(all.iter().map(|&(position, uv, normal)| (position, Some(uv), Some(normal))))
+        }
+    }
+}
+
+fn bad_position(path: &Path, text: &str, position: usize, face: &Face) -> Problem {
+    let (line, written) =
+        entries(text, "v").nth(position).map_or((face.line, String::new()), |v| (v.line, quoted(v.arguments().trim())));
+    let (limit, face) = (limits::MAGNITUDE, face.line);
+    Problem::at(
+        path,
+        line,
+        format!(
+            "the vertex {written} is not three finite numbers within {limit:e}, and the face on line {face} uses it"
+        ),
+    )
+}
+
+impl Geometry {
+    pub(super) fn build(
+        path: &Path,
+        text: &str,
+        raw: &RawObj,
+        file: &Normalised,
+        faults: &mut Recurring,
+    ) -> Result<Self, Problem> {
+        let tables = Tables::new(text, raw, faults);
+        let mut geometry = Self::default();
+        let (mut vertices, mut smoothed) = (Welder::new(raw.positions.len()), Welder::new(raw.positions.len()));
+        let mut normal_sums: Vec<Vector3<f64>> = Vec::new();
+        let (mut corners, mut points, mut indices, mut triangles) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        for (polygon, face) in raw.polygons.iter().zip(&file.faces) {
+            read_corners(polygon, &mut corners);
+            let has_normals =
+                corners.iter().all(|corner| corner.2.is_some_and(|normal| tables.normals[normal].is_some()));
+            points.clear();
+            indices.clear();
+            for &(position, uv, normal) in &corners {
+                points.push(tables.positions[position].ok_or_else(|| bad_position(path, text, position, face))?.cast());
+                let normal = match (normal, face.smoothing_group) {
+                    (Some(normal), _) if has_normals => Normal::Given(normal as u32),
+                    (_, 0) => Normal::Flat,
+                    (_, group) => Normal::Averaged(smoothed.index(position, group)),
+                };
+                indices.push(vertices.index(position, (uv.map(|uv| uv as u32), normal)));
+            }
+
+            triangulate(&points, &mut triangles);
+            geometry.degenerate_triangles += (corners.len() - 2 - triangles.len()) as u64;
+            if triangles.is_empty() {
+                faults.note("a face with no area, skipped", || face.line);
+            }
+            normal_sums.resize(smoothed.entries.len(), Vector3::zeros());
+            for &triangle @ [a, b, c] in &triangles {
+                geometry
+                    .triangles
+                    .push(Triangle { vertices: triangle.map(|corner| indices[corner]), material: face.material });
+                for turned in [[a, b, c], [b, c, a], [c, a, b]] {
+                    if let (_, Normal::Averaged(sum)) = vertices.entries[indices[turned[0]] as usize].1 {
+                        normal_sums[sum as usize] += weighted_normal(turned.map(|corner| points[corner]));
+                    }
+                }
+            }
+        }
+
+        let vertex = |&(position, (uv, normal), _): &(u32, (Option<u32>, Normal), u32)| Vertex {
+            position: tables.positions[position as usize].unwrap_or(splat(0.0)),
+            uv: uv.and_then(|uv| tables.uvs[uv as usize]).unwrap_or_default(),
+            normal: match normal {
+                Normal::Flat => None,
+                Normal::Given(index) => tables.normals[index as usize],
+                Normal::Averaged(sum) => normal_sums[sum as usize].try_normalize(1e-9).map(|unit| unit.cast()),
+            }
+            .unwrap_or(splat(0.0)),
+        };
+        geometry.vertices = vertices.entries.iter().map(vertex).collect();
+        geometry.colors = vertex_colors(&file.colors, vertices.entries.iter().map(|entry| entry.0 as usize));
+        Ok(geometry)
+    }
+
+    pub fn into_mesh(self) -> Mesh {
+        Mesh::new(self.triangles, self.vertices, self.colors, self.degenerate_triangles)
+    }
+}
+
+/// A triangle's normal times its angle at the first corner, so that how a face was cut up does not matter.
+fn weighted_normal(corners @ [a, b, c]: [Vector3<f64>; 3]) -> Vector3<f64> {
+    let area = area_vector(corners);
+    area.try_normalize(0.0).map_or(Vector3::zeros(), |normal| normal * area.norm().atan2((b - a).dot(&(c - a))))
+}
+
+/// Scanners write sRGB, from 0 to 1 or to 255.
+fn vertex_colors(written: &[Option<[f32; 3]>], positions: impl Iterator<Item = usize>) -> Vec<Rgb> {
+    if written.is_empty() {
+        return Vec::new();
+    }
+    let white = if written.iter().flatten().flatten().any(|&channel| channel > 2.0) { 255.0 } else { 1.0 };
+    let linear = |color: [f32; 3]| color.map(|channel| srgb_to_linear((channel / white).clamp(0.0, 1.0))).into();
+    positions.map(|position| written.get(position).copied().flatten().map_or(DEFAULT_GREY, linear)).collect()
+}

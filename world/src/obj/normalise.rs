@@ -1,0 +1,225 @@
+//! Rewrites an OBJ file as the plain `v`, `vt`, `vn` and `f` statements that obj-rs takes, which otherwise panics or
+//! gives up on ordinary files, and keeps what it would lose: lines, colours and names.
+
+use super::Mention;
+use super::statements::{Statement, statements};
+use crate::problem::{Recurring, quoted};
+use crate::{Problem, limits};
+use std::cell::LazyCell;
+use std::collections::HashMap;
+use std::fmt::Write;
+use std::path::Path;
+
+/// The statements for positions, UVs and normals, in the order of a corner's indices.
+pub const TABLES: [&str; 3] = ["v", "vt", "vn"];
+
+/// Valid, and of no use to a picture of the faces.
+const IGNORED: &[&str] = &[
+    "o",
+    "g",
+    "l",
+    "p",
+    "vp",
+    "t",
+    "mg",
+    "lod",
+    "bevel",
+    "c_interp",
+    "d_interp",
+    "usemap",
+    "maplib",
+    "shadow_obj",
+    "trace_obj",
+];
+const FREE_FORM: &[&str] = &[
+    "cstype", "deg", "bmat", "step", "curv", "curv2", "surf", "parm", "trim", "hole", "scrv", "sp", "end", "con",
+    "ctech", "stech",
+];
+
+#[derive(Default)]
+pub struct Normalised {
+    /// What is not a number has become NaN.
+    pub vertex_text: String,
+    /// Every index is positive and in range.
+    pub face_text: String,
+    pub faces: Vec<Face>,
+    /// By position, as far as the last that has one.
+    pub colors: Vec<Option<[f32; 3]>>,
+    pub uses: Vec<Option<Mention>>,
+    pub libraries: Vec<Mention>,
+}
+
+pub struct Face {
+    pub line: usize,
+    /// An index into `uses`.
+    pub material: u32,
+    /// 0 is none.
+    pub smoothing_group: u32,
+}
+
+struct Normaliser<'a, F> {
+    out: Normalised,
+    faults: &'a mut Recurring,
+    /// Of each table so far, and in the whole file, which is counted only if a face looks ahead.
+    counts: [usize; 3],
+    totals: LazyCell<[usize; 3], F>,
+    corners: Vec<[Option<usize>; 3]>,
+    triangles: usize,
+}
+
+pub fn normalise(path: &Path, text: &str, faults: &mut Recurring) -> Result<Normalised, Problem> {
+    let totals = LazyCell::new(|| TABLES.map(|table| entries(text, table).count()));
+    let mut state =
+        Normaliser { out: Normalised::default(), faults, counts: [0; 3], totals, corners: Vec::new(), triangles: 0 };
+    let (mut slots, mut groups) = (HashMap::new(), HashMap::new());
+    let (mut mention, mut slot, mut smoothing_group) = (None::<Mention>, None, 0);
+    for statement in statements(text) {
+        let line = statement.line;
+        let is = |keyword: &&str| statement.keyword.eq_ignore_ascii_case(keyword);
+        if let Some(table) = TABLES.iter().position(is) {
+            state.add_vertex(table, &statement);
+        } else if is(&"f") || is(&"fo") {
+            if state.add_face(&statement).map_err(|why| Problem::at(path, line, why))? {
+                let material = *slot.get_or_insert_with(|| {
+                    *slots.entry(mention.as_ref().map(|mention| mention.name.clone())).or_insert_with(|| {
+                        state.out.uses.push(mention.clone());
+                        state.out.uses.len() as u32 - 1
+                    })
+                });
+                state.out.faces.push(Face { line, material, smoothing_group });
+            }
+        } else if is(&"usemtl") {
+            // Blender writes `(null)` or `None` for no material; the latter is a name that its MTL defines.
+            let name = Some(statement.material_name()).filter(|name| !matches!(name.as_str(), "" | "(null)"));
+            (mention, slot) = (name.map(|name| Mention { name, line }), None);
+        } else if is(&"s") {
+            let (name, next) = (statement.words().next().unwrap_or("off").to_lowercase(), groups.len() as u32 + 1);
+            smoothing_group =
+                if matches!(name.as_str(), "off" | "0" | "null") { 0 } else { *groups.entry(name).or_insert(next) };
+        } else if is(&"mtllib") {
+            state.out.libraries.push(Mention { name: statement.name().into(), line });
+        } else if FREE_FORM.iter().any(is) {
+            state.faults.note("free-form curves and surfaces are not drawn; export them as polygons", || line);
+        } else if !IGNORED.iter().any(is) {
+            state.faults.note("unknown statement, skipped", || line);
+        }
+    }
+    Ok(state.out)
+}
+
+/// The statements that fill one of the [`TABLES`].
+pub fn entries<'a>(text: &'a str, table: &'a str) -> impl Iterator<Item = Statement<'a>> {
+    statements(text).filter(move |statement| statement.keyword.eq_ignore_ascii_case(table))
+}
+
+/// Whether Rust would parse it as a decimal number. This is much quicker than trying.
+fn is_number(word: &str) -> bool {
+    fn unsigned(text: &[u8]) -> &[u8] {
+        if let [b'+' | b'-', rest @ ..] = text { rest } else { text }
+    }
+    let (text, mut has_digit, mut has_point) = (unsigned(word.as_bytes()), false, false);
+    for (at, byte) in text.iter().enumerate() {
+        match byte {
+            b'0'..=b'9' => has_digit = true,
+            b'.' if !has_point => has_point = true,
+            b'e' | b'E' => {
+                let exponent = unsigned(&text[at + 1..]);
+                return has_digit && !exponent.is_empty() && exponent.iter().all(u8::is_ascii_digit);
+            }
+            _ => return false,
+        }
+    }
+    has_digit
+}
+
+impl<F: FnOnce() -> [usize; 3]> Normaliser<'_, F> {
+    fn add_vertex(&mut self, table: usize, statement: &Statement) {
+        let (mut words, out) = (statement.words(), &mut self.out);
+        // A UV may leave out its second number.
+        let defaults: &[&str] = if table == 1 { &["NaN", "0"] } else { &["NaN"; 3] };
+        out.vertex_text += TABLES[table];
+        for default in defaults {
+            out.vertex_text.push(' ');
+            out.vertex_text += words.next().map_or(default, |word| if is_number(word) { word } else { "NaN" });
+        }
+        out.vertex_text.push('\n');
+        if let (0, Some(red), Some(green), Some(blue)) = (table, words.next(), words.next(), words.next()) {
+            let color = [red, green, blue].map(|word| word.parse().unwrap_or(f32::NAN));
+            out.colors.resize(self.counts[0], None);
+            out.colors.push(Some(color).filter(|color| color.iter().all(|channel| channel.is_finite())));
+        }
+        self.counts[table] += 1;
+    }
+
+    /// An index counted from 1, from one that may count back from the end.
+    fn resolve(&self, table: usize, written: &str) -> Option<usize> {
+        let (index, count) = (written.parse::<isize>().ok()?, self.counts[table]);
+        let distance = index.unsigned_abs();
+        match index {
+            ..0 => (count + 1).checked_sub(distance).filter(|&index| index > 0),
+            0 => None,
+            _ => (distance <= count || distance <= self.totals[table]).then_some(distance),
+        }
+    }
+
+    /// Says whether it was a face at all.
+    fn add_face(&mut self, statement: &Statement) -> Result<bool, String> {
+        self.corners.clear();
+        let mut is_as_written = true;
+        for word in statement.words() {
+            let mut corner = [None; 3];
+            for (table, written) in word.splitn(3, '/').enumerate().filter(|(_, written)| !written.is_empty()) {
+                corner[table] = self.resolve(table, written);
+                match (table, corner[table]) {
+                    (1, None) => {
+                        self.faults.note("a face names a UV that does not exist, and gets none", || statement.line)
+                    }
+                    (2, None) => self
+                        .faults
+                        .note("a face names a normal that does not exist, and gets its own", || statement.line),
+                    _ => {}
+                }
+                is_as_written &= corner[table].is_some() && !written.starts_with('-');
+            }
+            if corner[0].is_none() {
+                return Err(format!(
+                    "the face's corner {} names no vertex: the file has {}, counted from 1",
+                    quoted(word),
+                    self.totals[0]
+                ));
+            }
+            is_as_written &= !word.ends_with('/');
+            self.corners.push(corner);
+        }
+        if self.corners.len() < 3 {
+            self.faults.note("a face with fewer than three corners, skipped", || statement.line);
+            return Ok(false);
+        }
+        self.triangles += self.corners.len() - 2;
+        if self.corners.len() > limits::FACE_CORNERS {
+            return Err(format!("the face is past the limit of {} corners", limits::FACE_CORNERS));
+        } else if self.triangles > limits::TRIANGLES {
+            return Err(format!("the model is past the limit of {} triangles", limits::TRIANGLES));
+        }
+
+        // obj-rs wants all corners in one form, so UVs and normals are kept only if every corner has them.
+        let having = [1, 2].map(|table| self.corners.iter().filter(|corner| corner[table].is_some()).count());
+        let [has_uvs, has_normals] = having.map(|count| count == self.corners.len());
+        let text = &mut self.out.face_text;
+        text.push('f');
+        if is_as_written && having.iter().all(|&count| count == 0 || count == self.corners.len()) {
+            *text += statement.arguments();
+        } else {
+            for [position, uv, normal] in self.corners.iter().map(|corner| corner.map(Option::unwrap_or_default)) {
+                let _ = match (has_uvs, has_normals) {
+                    (false, false) => write!(text, " {position}"),
+                    (true, false) => write!(text, " {position}/{uv}"),
+                    (false, true) => write!(text, " {position}//{normal}"),
+                    (true, true) => write!(text, " {position}/{uv}/{normal}"),
+                };
+            }
+        }
+        text.push('\n');
+        Ok(true)
+    }
+}

@@ -1,0 +1,59 @@
+//! The line syntax that OBJ and MTL share.
+
+use std::borrow::Cow;
+
+pub struct Statement<'a> {
+    /// Where it starts, counted from 1.
+    pub line: usize,
+    pub keyword: &'a str,
+    /// What follows the keyword, comment included.
+    rest: Cow<'a, str>,
+}
+
+fn before_comment(text: &str) -> &str {
+    text.find('#').map_or(text, |at| &text[..at]).trim_ascii_end()
+}
+
+impl Statement<'_> {
+    pub fn arguments(&self) -> &str {
+        before_comment(&self.rest)
+    }
+
+    pub fn words(&self) -> std::str::SplitAsciiWhitespace<'_> {
+        self.arguments().split_ascii_whitespace()
+    }
+
+    /// The arguments as a name or a path. A `#` is part of it in `No#1`, and in `Material #25` as 3ds Max writes.
+    pub fn name(&self) -> &str {
+        let starts_comment = |&(at, _): &(usize, _)| {
+            let (before, after) = (&self.rest[..at], &self.rest[at + 1..]);
+            before.ends_with([' ', '\t']) && !after.starts_with(|next: char| next.is_ascii_digit())
+        };
+        self.rest.match_indices('#').find(starts_comment).map_or(&*self.rest, |(at, _)| &self.rest[..at]).trim_ascii()
+    }
+
+    /// The name of a material, whatever its spacing.
+    pub fn material_name(&self) -> String {
+        self.name().trim_matches('"').split_ascii_whitespace().collect::<Vec<_>>().join(" ")
+    }
+}
+
+/// Skips blank lines and comments, and joins a line that ends in a backslash to the next.
+pub fn statements(text: &str) -> impl Iterator<Item = Statement<'_>> {
+    let mut lines = (1..).zip(text.split('\n').map(str::trim_ascii));
+    std::iter::from_fn(move || {
+        let (line, content) = lines.find(|(_, content)| !content.is_empty() && !content.starts_with('#'))?;
+        let end = content.bytes().position(|byte| byte.is_ascii_whitespace() || byte == b'#');
+        let (keyword, rest) = content.split_at(end.unwrap_or(content.len()));
+        let continues = |part: &str| part.ends_with('\\') && !part.contains('#');
+        let (mut rest, mut goes_on) = (Cow::Borrowed(rest), continues(rest));
+        while goes_on {
+            let next = lines.next().map_or("", |(_, content)| content);
+            let joined = rest.to_mut();
+            joined.pop();
+            joined.extend([" ", next]);
+            goes_on = continues(next);
+        }
+        Some(Statement { line, keyword, rest })
+    })
+}

@@ -1,0 +1,65 @@
+//! The `.ron` scene format. Its types are apart from the world's, so that neither freezes the other.
+
+mod numbers;
+mod schema;
+
+pub use numbers::{Color, Triple, color, vector};
+pub use schema::*;
+
+use crate::{Problem, limits, text};
+use ron::extensions::Extensions;
+use ron::value::RawValue;
+use serde::{Deserialize, Deserializer};
+use std::fmt::Display;
+use std::marker::PhantomData;
+use std::path::Path;
+
+/// A value that is parsed later, by [`Source::parse`], so that what is wrong with it can still be given a line.
+pub struct Located<'a, T> {
+    text: &'a str,
+    value: PhantomData<T>,
+}
+
+impl<'de: 'a, 'a, T> Deserialize<'de> for Located<'a, T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Ok(Self { text: <&RawValue>::deserialize(deserializer)?.trim().get_ron(), value: PhantomData })
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Source<'a> {
+    pub path: &'a Path,
+    pub text: &'a str,
+}
+
+impl<'a> Source<'a> {
+    pub fn scene(&self) -> Result<Scene<'a>, Problem> {
+        self.parse(&Located { text: self.text, value: PhantomData })
+    }
+
+    pub fn parse<T: Deserialize<'a>>(&self, located: &Located<'a, T>) -> Result<T, Problem> {
+        // ron counts up to four levels for each of ours: list, element, structure and field.
+        let options = ron::Options::default()
+            .with_default_extension(Extensions::IMPLICIT_SOME)
+            .with_recursion_limit(4 * limits::NESTING + 32);
+        options.from_str(located.text).map_err(|error| {
+            let message = match error.code {
+                ron::Error::ExceededRecursionLimit => too_deep(),
+                code => code.to_string(),
+            };
+            Problem::at(self.path, self.line_of(located) + error.span.end.line - 1, message)
+        })
+    }
+
+    pub fn problem<T>(&self, located: &Located<'a, T>, message: impl Display) -> Problem {
+        Problem::at(self.path, self.line_of(located), message)
+    }
+
+    fn line_of<T>(&self, located: &Located<'a, T>) -> usize {
+        text::line_at(self.text, located.text.as_ptr().addr() - self.text.as_ptr().addr())
+    }
+}
+
+pub fn too_deep() -> String {
+    format!("nodes are nested past the limit of {} deep", limits::NESTING)
+}

@@ -1,0 +1,66 @@
+//! Numbers that check themselves while they are parsed, when the parser still knows the line.
+
+use crate::limits::MAGNITUDE;
+use nalgebra::Vector3;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
+use tandem_kernels::math::Rgb;
+
+/// A number within the limits, of which `holds` is true. `demand` says in words what that means.
+fn checked<'de, D: Deserializer<'de>>(deserializer: D, holds: fn(f64) -> bool, demand: &str) -> Result<f64, D::Error> {
+    match f64::deserialize(deserializer)? {
+        value if !value.is_finite() => Err(D::Error::custom(format!("{value} is not a finite number"))),
+        value if value.abs() > MAGNITUDE => {
+            Err(D::Error::custom(format!("{value:e} is past the limit of {MAGNITUDE:e}")))
+        }
+        value if !holds(value) => Err(D::Error::custom(format!("expected {demand}, found {value}"))),
+        value => Ok(value),
+    }
+}
+
+macro_rules! reals {
+    ($($name:ident: $holds:expr, $demand:literal;)+) => {$(
+        #[derive(Clone, Copy, Default)]
+        pub struct $name(pub f64);
+
+        impl<'de> Deserialize<'de> for $name {
+            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                checked(deserializer, $holds, $demand).map(Self)
+            }
+        }
+    )+};
+}
+
+reals! {
+    Real: |_| true, "a number";
+    NotNegative: |x| x >= 0.0, "a number of 0 or more";
+    Positive: |x| x as f32 > 0.0, "a number above 0";
+    Scale: |x| x != 0.0, "a scale other than 0";
+    Roughness: |x| (0.0..=1.0).contains(&x), "a roughness from 0 to 1";
+    Ior: |x| (0.01..=100.0).contains(&x), "an index of refraction from 0.01 to 100";
+    Fov: |x| x > 0.0 && x < 180.0, "a field of view between 0 and 180 degrees";
+    HalfAngle: |x| (0.0..=180.0).contains(&x), "an angle from 0 to 180 degrees";
+}
+
+pub type Triple = [Real; 3];
+pub type Color = [NotNegative; 3];
+
+pub fn vector(triple: Triple) -> Vector3<f64> {
+    triple.map(|Real(value)| value).into()
+}
+
+pub fn color(channels: Color) -> Rgb {
+    channels.map(|NotNegative(value)| value as f32).into()
+}
+
+#[derive(Clone, Copy)]
+pub struct Count<const LEAST: u32, const MOST: u32>(pub u32);
+
+impl<'de, const LEAST: u32, const MOST: u32> Deserialize<'de> for Count<LEAST, MOST> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match f64::deserialize(deserializer)? {
+            value if value.fract() == 0.0 && (LEAST.into()..=MOST.into()).contains(&value) => Ok(Self(value as u32)),
+            value => Err(D::Error::custom(format!("expected a whole number from {LEAST} to {MOST}, found {value}"))),
+        }
+    }
+}

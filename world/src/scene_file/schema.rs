@@ -1,0 +1,188 @@
+//! Version 1 of the format, field for field. `docs/scene-format.md` is its manual.
+
+use super::Located;
+use super::numbers::*;
+use crate::limits;
+use serde::de::{Error, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Scene<'a> {
+    #[serde(rename = "version")]
+    _version: Option<Version>,
+    #[serde(borrow)]
+    pub camera: Option<Located<'a, Camera>>,
+    #[serde(default)]
+    pub render: Render,
+    pub sky: Option<Located<'a, Sky>>,
+    #[serde(default)]
+    pub materials: Materials<'a>,
+    #[serde(default)]
+    pub nodes: Vec<Node<'a>>,
+    #[serde(default)]
+    pub lights: Vec<Located<'a, Light>>,
+}
+
+struct Version;
+
+impl<'de> Deserialize<'de> for Version {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match Count::<1, { u32::MAX }>::deserialize(deserializer)?.0 {
+            1 => Ok(Self),
+            newer => {
+                Err(D::Error::custom(format!("the scene is of version {newer}, and this tandem reads only version 1")))
+            }
+        }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Camera {
+    pub position: Triple,
+    pub look_at: Triple,
+    pub up: Option<Triple>,
+    pub fov: Option<Fov>,
+    #[serde(default)]
+    pub aperture: NotNegative,
+    pub focus_distance: Option<Positive>,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(deny_unknown_fields)]
+pub struct Render {
+    pub size: Option<Size>,
+    pub spp: Option<Count<1, { limits::SPP }>>,
+    pub bounces: Option<Count<0, { limits::BOUNCES }>>,
+    #[serde(default)]
+    pub device: Device,
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "[Count<0, { u32::MAX }>; 2]")]
+pub struct Size(pub [u32; 2]);
+
+impl TryFrom<[Count<0, { u32::MAX }>; 2]> for Size {
+    type Error = String;
+
+    fn try_from([width, height]: [Count<0, { u32::MAX }>; 2]) -> Result<Self, String> {
+        limits::check_image_size([width.0, height.0]).map(|()| Self([width.0, height.0]))
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+pub enum Device {
+    #[default]
+    Auto,
+    Cpu,
+    Cuda,
+    Hybrid,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub enum Sky {
+    Uniform {
+        color: Color,
+    },
+    Gradient {
+        zenith: Color,
+        horizon: Color,
+        ground: Option<Color>,
+    },
+    Image {
+        file: String,
+        strength: Option<NotNegative>,
+        #[serde(default)]
+        rotation: Real,
+    },
+}
+
+/// In the file's order, and with any repeated names, which a map would drop in silence.
+#[derive(Default)]
+pub struct Materials<'a>(pub Vec<(String, Located<'a, Material>)>);
+
+impl<'de: 'a, 'a> Deserialize<'de> for Materials<'a> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Self::default())
+    }
+}
+
+impl<'de: 'a, 'a> Visitor<'de> for Materials<'a> {
+    type Value = Self;
+
+    fn expecting(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str("a map from names to materials")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        while let Some(entry) = map.next_entry()? {
+            self.0.push(entry);
+        }
+        Ok(self)
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub enum Material {
+    Diffuse {
+        color: Option<Color>,
+        texture: Option<String>,
+    },
+    Emissive {
+        radiance: Color,
+    },
+    Mirror {
+        color: Option<Color>,
+    },
+    Metal {
+        eta: Color,
+        k: Color,
+        #[serde(default)]
+        roughness: Roughness,
+    },
+    Glass {
+        ior: Option<Ior>,
+        #[serde(default)]
+        absorption: Color,
+        #[serde(default)]
+        roughness: Roughness,
+    },
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Node<'a> {
+    /// For the reader of the file.
+    #[serde(rename = "name")]
+    _name: Option<String>,
+    #[serde(borrow)]
+    pub shape: Option<Located<'a, Shape>>,
+    pub material: Option<Located<'a, String>>,
+    #[serde(default)]
+    pub position: Triple,
+    #[serde(default)]
+    pub rotation: Triple,
+    pub scale: Option<[Scale; 3]>,
+    #[serde(default)]
+    pub children: Vec<Node<'a>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub enum Shape {
+    Mesh { file: String },
+    Sphere { radius: Option<Positive> },
+    Quad { size: Option<[Positive; 2]> },
+    Plane,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub enum Light {
+    Point { position: Triple, intensity: Color },
+    Spot { position: Triple, direction: Triple, intensity: Color, inner: Option<HalfAngle>, outer: Option<HalfAngle> },
+    Sun { direction: Triple, irradiance: Color },
+}

@@ -1,0 +1,49 @@
+//! Text files, however they were saved.
+
+use crate::{Problem, files};
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use std::path::Path;
+
+/// The file's text, with `\n` at the end of each line.
+pub fn read(path: &Path) -> Result<String, Problem> {
+    let mut text = decode(files::read(path)?);
+    // DOS ends a file with Ctrl-Z, and some programs pad it with zeros.
+    text.truncate(text.trim_end_matches(['\0', '\x1a']).len());
+    if text.contains('\r') {
+        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace('\r', "\n");
+    }
+    if !text.is_ascii() {
+        // Non-breaking spaces come with pasted text, and byte order marks with files that were joined.
+        text = text.replace(['\u{a0}', '\u{feff}'], " ");
+    }
+    match text.find('\0') {
+        Some(at) => Err(Problem::at(path, line_at(&text, at), "this is not text in UTF-8, UTF-16 or Latin-1")),
+        None => Ok(text),
+    }
+}
+
+fn decode(bytes: Vec<u8>) -> String {
+    let encoding = match (Encoding::for_bom(&bytes), &bytes[..]) {
+        (Some((encoding, _)), _) => encoding,
+        (None, [1..=255, 0, ..]) => UTF_16LE,
+        (None, [0, 1..=255, ..]) => UTF_16BE,
+        (None, _) => UTF_8,
+    };
+    if encoding != UTF_8 {
+        return encoding.decode(&bytes).0.into_owned();
+    }
+    // Byte by byte, since a file may have Latin-1 in a comment and UTF-8 in a name.
+    String::from_utf8(bytes).unwrap_or_else(|error| {
+        let mut text = String::with_capacity(error.as_bytes().len());
+        for chunk in error.as_bytes().utf8_chunks() {
+            text += chunk.valid();
+            text += &WINDOWS_1252.decode_without_bom_handling(chunk.invalid()).0;
+        }
+        text
+    })
+}
+
+/// The line, counted from 1, that holds the byte at `offset`.
+pub fn line_at(text: &str, offset: usize) -> usize {
+    1 + text.as_bytes()[..offset].iter().filter(|&&byte| byte == b'\n').count()
+}

@@ -1,0 +1,73 @@
+use nalgebra::Vector3;
+use tandem_bvh::Aabb;
+use tandem_kernels::camera::Camera;
+use tandem_kernels::math::Rows;
+
+pub(crate) const DEFAULT_FOV: f64 = 40.0;
+
+/// A camera, in the terms of a scene file.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct View {
+    pub position: Vector3<f64>,
+    /// Unit vectors, not parallel.
+    pub forward: Vector3<f64>,
+    pub up: Vector3<f64>,
+    /// Vertical, in degrees.
+    pub fov: f64,
+    pub aperture: f64,
+    pub focus_distance: f64,
+}
+
+impl View {
+    /// Shows all of `bounds` from +Z: from above and aside, or `head_on`, as suits a room with its own lights.
+    pub(crate) fn framing(bounds: Aabb, [width, height]: [u32; 2], head_on: bool) -> Self {
+        const MARGIN: f64 = 1.08;
+        let extent = bounds.extent();
+        let bounds =
+            if bounds.is_empty() || extent == [0.0; 3] { Aabb { min: [-1.0; 3], max: [1.0; 3] } } else { bounds };
+        let head_on = head_on && extent[0].min(extent[1]) > 0.1 * extent[2];
+        let forward = if head_on { -Vector3::z() } else { Vector3::new(-0.5, -0.45, -1.0).normalize() };
+        let centre = Vector3::from(bounds.centre()).cast();
+        let view =
+            Self { position: centre, forward, up: Vector3::y(), fov: DEFAULT_FOV, aperture: 0.0, focus_distance: 1.0 };
+        let [right, up, _] = view.axes();
+        let (slope, aspect) = (view.half_height() / MARGIN, f64::from(width) / f64::from(height));
+        let clearance = |corner: [f32; 3]| {
+            let offset = Vector3::from(corner).cast() - centre;
+            (offset.dot(&right).abs() / aspect).max(offset.dot(&up).abs()) / slope - offset.dot(&forward)
+        };
+        let distance = bounds.corners().map(clearance).into_iter().fold(0.0, f64::max);
+        Self { position: centre - distance * forward, focus_distance: distance, ..view }
+    }
+
+    /// Right, up and forward, at right angles.
+    pub fn axes(&self) -> [Vector3<f64>; 3] {
+        let right = self.forward.cross(&self.up).normalize();
+        [right, right.cross(&self.forward), self.forward]
+    }
+
+    fn half_height(&self) -> f64 {
+        (0.5 * self.fov).to_radians().tan()
+    }
+
+    pub fn camera(&self) -> Camera {
+        Camera {
+            position: self.position.cast(),
+            axes: Rows(self.axes().map(|axis| axis.cast())),
+            half_height: self.half_height() as f32,
+            aperture: self.aperture as f32,
+            focus_distance: self.focus_distance as f32,
+        }
+    }
+
+    /// As the `camera` field of a scene file.
+    pub fn to_ron(&self) -> String {
+        let triple = |v: Vector3<f64>| format!("({}, {}, {})", v.x as f32, v.y as f32, v.z as f32);
+        let (position, up) = (triple(self.position), triple(self.up));
+        let look_at = triple(self.position + self.focus_distance * self.forward);
+        format!(
+            "camera: (position: {position}, look_at: {look_at}, up: {up}, fov: {}, aperture: {}),",
+            self.fov, self.aperture
+        )
+    }
+}
