@@ -74,9 +74,9 @@ fn list_files(path: String, files: &mut Vec<String>) -> io::Result<()> {
 }
 
 fn compile(out: &Path) -> Result<String, Box<dyn Error>> {
-    let assembly = out.join("compiled.ptx");
     // Debug and release builds share one folder, `target/ptx`, so that `core` is compiled once.
     let target_dir = out.ancestors().nth(4).unwrap_or(out).join("ptx");
+    let assembly = target_dir.join("kernels.ptx");
     let status = Command::new(env::var_os("CARGO").ok_or("Cargo sets CARGO")?)
         .args(["rustc", "--package=tandem-kernels", "--profile=ptx", "--crate-type=staticlib"])
         .args(["--target=nvptx64-nvidia-cuda", "-Zbuild-std=core", "--target-dir"])

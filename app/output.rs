@@ -10,6 +10,7 @@ use tandem_tiles::Film;
 use tempfile::NamedTempFile;
 
 const JPEG_QUALITY: u8 = 95;
+const OPEN_FILES: [&str; 4] = ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"];
 
 /// A path whose extension names a format that can be written.
 #[derive(Clone)]
@@ -89,7 +90,7 @@ pub fn check_writable(path: &Path) -> Result<()> {
 
 pub fn write_whole(path: &Path, bytes: &[u8]) -> Result<()> {
     let write = |destination| match destination {
-        Destination::Stream => fs::write(path, bytes),
+        Destination::Stream => fs::File::options().append(true).open(path)?.write_all(bytes),
         Destination::Replace { mut draft, target } => {
             draft.as_file_mut().write_all(bytes)?;
             draft.as_file().sync_all()?;
@@ -104,7 +105,7 @@ fn cannot_write(path: &Path) -> String {
 }
 
 enum Destination {
-    /// A pipe or a device, which must not be replaced.
+    /// A pipe, a device, or a name for a file that is already open, none of which may be replaced.
     Stream,
     /// A draft beside the target, to be renamed over it.
     Replace { draft: NamedTempFile, target: PathBuf },
@@ -114,7 +115,9 @@ impl Destination {
     fn open(path: &Path) -> io::Result<Self> {
         let existing = match fs::metadata(path) {
             Ok(metadata) if metadata.is_dir() => return Err(io::Error::other("it is a folder")),
-            Ok(metadata) if !metadata.is_file() => return Ok(Self::Stream),
+            Ok(metadata) if !metadata.is_file() || OPEN_FILES.iter().any(|name| path.starts_with(name)) => {
+                return Ok(Self::Stream);
+            }
             Ok(metadata) if metadata.permissions().readonly() => return Err(io::Error::other("it is read-only")),
             Ok(metadata) => Some(metadata.permissions()),
             Err(error)

@@ -37,28 +37,26 @@ impl InstructionSet {
     pub(crate) fn trace_tile(self, resident: &Resident, job: &Job, tile: u32, sums: &mut TileSums) -> u64 {
         match self {
             Self::Portable => trace_tile(Portable, resident, job, tile, sums),
-            // SAFETY: an `Avx2` exists only where the processor has these features.
+
             #[cfg(target_arch = "x86_64")]
-            Self::Avx2(avx2) => unsafe { trace_tile_avx2(avx2, resident, job, tile, sums) },
+            Self::Avx2(avx2) => trace_tile(avx2, resident, job, tile, sums),
         }
     }
 }
 
-#[cfg(target_arch = "x86_64")]
-#[target_feature(enable = "avx2,fma,bmi1,bmi2")]
-fn trace_tile_avx2(avx2: Avx2, resident: &Resident, job: &Job, tile: u32, sums: &mut TileSums) -> u64 {
-    trace_tile(avx2, resident, job, tile, sums)
-}
-
-#[inline(always)]
 fn trace_tile(simd: impl Simd, resident: &Resident, job: &Job, tile: u32, sums: &mut TileSums) -> u64 {
-    let (trees, mut total) = (resident.trees(simd), 0);
-    for (within, out) in (0..).zip(sums) {
-        if let Some(pixel) = job.frame.pixel(tile, within) {
-            let (sum, rays) = sum_pixel(&resident.scene, &trees, &job.frame, pixel, job.samples.clone());
-            *out = sum.into();
-            total += u64::from(rays);
-        }
-    }
-    total
+    simd.run(
+        #[inline(always)]
+        || {
+            let (trees, mut total) = (resident.trees(simd), 0);
+            for (within, out) in (0..).zip(sums) {
+                if let Some(pixel) = job.frame.pixel(tile, within) {
+                    let (sum, rays) = sum_pixel(&resident.scene, &trees, &job.frame, pixel, job.samples.clone());
+                    *out = sum.into();
+                    total += u64::from(rays);
+                }
+            }
+            total
+        },
+    )
 }

@@ -177,3 +177,6 @@ impl Renderer {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -6,6 +6,7 @@ use rayon::prelude::*;
 use std::collections::HashMap;
 use std::io::Cursor;
 use std::path::{Path, PathBuf};
+use tandem_kernels::math::Rgb;
 use tandem_kernels::texture::Format;
 use tandem_tiles::{TextureData, srgb_to_linear};
 
@@ -117,4 +118,23 @@ fn opacity(image: DynamicImage) -> TextureData {
     levels.resize(levels.len().next_multiple_of(4), 0);
     let words = levels.as_chunks().0.iter().map(|&four| u32::from_le_bytes(four)).collect();
     TextureData { words, width, height, format: Format::Grey8 }
+}
+
+/// Applies `measure` to each texel of a colour texture.
+pub fn measure_texels(texture: &TextureData, measure: impl Fn(Rgb) -> f32) -> Vec<f32> {
+    if texture.format == Format::Float {
+        return texture
+            .words
+            .as_chunks::<3>()
+            .0
+            .iter()
+            .map(|words| measure(words.map(f32::from_bits).into()))
+            .collect();
+    }
+    let linear: [f32; 256] = std::array::from_fn(|code| srgb_to_linear(code as f32 / 255.0));
+    texture
+        .words
+        .iter()
+        .map(|word| measure(Rgb::from_fn(|channel, _| linear[usize::from(word.to_le_bytes()[channel])])))
+        .collect()
 }

@@ -1,5 +1,6 @@
 //! From a scene file, or a bare model, to a [`World`].
 
+mod bare;
 mod models;
 mod nodes;
 mod values;
@@ -7,17 +8,17 @@ mod values;
 use crate::images::{Role, Wanted};
 use crate::problem::quoted;
 use crate::scene_file::{self as file, Located, Source, color};
-use crate::{Body, Node, Problem, Settings, World, files, images};
+use crate::{Problem, Settings, World, files, images};
 use models::Models;
-use nalgebra::{Affine3, Vector3};
 use std::collections::HashMap;
 use std::path::Path;
 use tandem_kernels::NONE;
-use tandem_kernels::instance::Shape;
-use tandem_kernels::light::{self, SkyLook, Sun};
+use tandem_kernels::light::SkyLook;
 use tandem_kernels::material::{Bsdf, Diffuse, Material};
-use tandem_kernels::math::{Rgb, splat, vec3};
+use tandem_kernels::math::{Rgb, splat};
 use tandem_kernels::texture::Map;
+
+pub use bare::model;
 
 pub const DEFAULT_GREY: Rgb = splat(0.8);
 /// The indices of the two materials that every world starts with.
@@ -56,25 +57,6 @@ pub fn scene(path: &Path, text: &str, warnings: &mut Vec<Problem>) -> Result<Wor
     nodes::check_placement(&world).map_err(|(node, why)| source.problem(shapes[&node], why))?;
     if world.lights.is_empty() && scene.sky.is_none() && !world.has_emitters() {
         warnings.push(Problem::in_file(path, "the scene has no sky, light or glowing material, so it is black"));
-    }
-    Ok(world)
-}
-
-pub fn model(path: &Path, warnings: &mut Vec<Problem>) -> Result<World, Problem> {
-    let mut draft = Draft::new(file::Render::default(), warnings);
-    let shape = Shape::Mesh(draft.models.index_of(Some(path.into()), true));
-    let body = Body { shape, size: Vector3::repeat(1.0), material: NONE };
-    draft.world.nodes.push(Node { parent: None, transform: Affine3::identity(), body: Some(body) });
-    draft.gradient = Some([vec3(0.45, 0.62, 1.0), vec3(0.9, 0.93, 1.0), splat(0.3)]);
-    let mut world = draft.read_files()?;
-    nodes::check_placement(&world).map_err(|(_, why)| Problem::in_file(path, why))?;
-    if world.has_emitters() {
-        // Its own lights set the mood; the sky only shows what they do not reach.
-        world.sky.color = splat(0.04);
-    } else {
-        let sun = Sun { direction: vec3(0.3, -1.0, -0.25).normalize(), irradiance: vec3(2.9, 2.7, 2.35) };
-        world.lights.push(light::Source::Sun(sun));
-        world.sky.color = splat(0.7);
     }
     Ok(world)
 }

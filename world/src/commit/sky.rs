@@ -1,12 +1,12 @@
 //! Where the sky is worth a shadow ray.
 
 use super::running_totals;
+use crate::images;
 use rayon::prelude::*;
 use std::f64::consts::{PI, TAU};
 use tandem_kernels::light::SkyLook;
-use tandem_kernels::math::{Rgb, luminance};
-use tandem_kernels::texture::Format;
-use tandem_tiles::{TextureData, srgb_to_linear};
+use tandem_kernels::math::luminance;
+use tandem_tiles::TextureData;
 
 /// Only what is brighter than the sky's mean is sampled as a light, since scattered rays find the rest as well:
 /// Karlík et al., "MIS Compensation" (2019). So a uniform sky costs no shadow rays at all.
@@ -26,7 +26,7 @@ impl Importance {
             let [above, below] = [row, row + 1].map(|edge| (PI * edge as f64 / height as f64).cos());
             TAU * (above - below) / width as f64
         };
-        let brightness = brightness(texture);
+        let brightness = images::measure_texels(texture, luminance);
         let row_flux =
             |(row, texels): (usize, &[f32])| texel_solid_angle(row) * texels.iter().map(|&x| f64::from(x)).sum::<f64>();
         let mean = brightness.chunks(width).enumerate().map(row_flux).sum::<f64>() / (2.0 * TAU);
@@ -45,22 +45,4 @@ impl Importance {
         totals.extend(columns.into_iter().flatten());
         Self { totals, fluence: row_weights.iter().sum::<f64>() * f64::from(luminance(look.color)) }
     }
-}
-
-fn brightness(texture: &TextureData) -> Vec<f32> {
-    if texture.format == Format::Float {
-        return texture
-            .words
-            .as_chunks::<3>()
-            .0
-            .iter()
-            .map(|words| luminance(words.map(f32::from_bits).into()))
-            .collect();
-    }
-    let linear: [f32; 256] = std::array::from_fn(|code| srgb_to_linear(code as f32 / 255.0));
-    texture
-        .words
-        .iter()
-        .map(|word| luminance(Rgb::from_fn(|channel, _| linear[usize::from(word.to_le_bytes()[channel])])))
-        .collect()
 }

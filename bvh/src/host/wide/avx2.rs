@@ -4,7 +4,7 @@ use crate::Shear;
 use std::arch::x86_64::*;
 use std::mem::transmute;
 
-/// AVX2 with FMA. Fast only when inlined into a function that is compiled with the features that `detect` names.
+/// AVX2 with FMA. Its steps are fast only within [`Simd::run`].
 #[derive(Clone, Copy)]
 pub struct Avx2(());
 
@@ -16,6 +16,22 @@ impl Avx2 {
 }
 
 impl Simd for Avx2 {
+    #[inline(always)]
+    fn run<R>(self, work: impl FnOnce() -> R) -> R {
+        #[inline(never)]
+        #[target_feature(enable = "avx2,fma,bmi1,bmi2")]
+        fn with_avx2<R>(work: impl FnOnce() -> R) -> R {
+            work()
+        }
+        // SAFETY: `detect` found these features, or there would be no `self`.
+        unsafe { with_avx2(work) }
+    }
+
+    #[inline(always)]
+    fn prefetch(self, address: *const u8) {
+        // SAFETY: every x86-64 processor has this, and it never faults.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
+    }
     #[inline(always)]
     fn intersect_boxes(self, node: &Node, ray: &BoxRay, far: f32) -> (u32, [f32; WIDTH]) {
         // SAFETY: `self` proves the instructions. Rows are 32 bytes at 32-byte alignment, as is `__m256`.

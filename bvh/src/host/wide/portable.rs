@@ -9,6 +9,13 @@ use tandem_intrinsics::{mad, max, min};
 pub struct Portable;
 
 impl Simd for Portable {
+    #[inline(never)]
+    fn run<R>(self, work: impl FnOnce() -> R) -> R {
+        work()
+    }
+
+    #[inline(always)]
+    fn prefetch(self, _: *const u8) {}
     #[inline(always)]
     fn intersect_boxes(self, node: &Node, ray: &BoxRay, far: f32) -> (u32, [f32; WIDTH]) {
         let (mut enter, mut leave) = ([0.0; WIDTH], [far; WIDTH]);

@@ -9,8 +9,13 @@ use std::array::from_fn;
 use std::mem::MaybeUninit;
 use std::ops::ControlFlow;
 
-/// The two vector steps. A value of such a type is proof that the processor has its instructions.
+/// An instruction set, and its two vector steps. A value of such a type is proof that the processor has its instructions.
 pub trait Simd: Copy {
+    /// Calls `work` in a function of its own, compiled for these instructions, as is all that is inlined into it.
+    fn run<R>(self, work: impl FnOnce() -> R) -> R;
+
+    /// Asks for the cache line at an address, which need not be valid.
+    fn prefetch(self, address: *const u8);
     /// A bit for each box that the ray meets before `far`, and the distances, never negative, at which it enters.
     fn intersect_boxes(self, node: &Node, ray: &BoxRay, far: f32) -> (u32, [f32; WIDTH]);
 
@@ -71,6 +76,15 @@ fn take_lowest(mask: &mut u32) -> usize {
 }
 
 impl<L> WideBvh<L> {
+    #[inline(always)]
+    fn prefetch(&self, simd: impl Simd, link: u32) {
+        let node = self.nodes.as_ptr().wrapping_add(link as usize).cast::<u8>();
+        let leaf = self.leaves.as_ptr().wrapping_add((link & !LEAF) as usize).cast::<u8>();
+        let start = std::hint::select_unpredictable(link & LEAF == 0, node, leaf);
+        for line in 0..3 {
+            simd.prefetch(start.wrapping_add(64 * line));
+        }
+    }
     /// Visits each leaf that the ray meets before `far`, which `visit` may shorten. With `ANY`, in no order.
     #[inline(always)]
     fn walk<const ANY: bool>(
@@ -92,6 +106,7 @@ impl<L> WideBvh<L> {
                 let (mut mask, distances) = simd.intersect_boxes(node, &ray, *far);
                 if mask != 0 {
                     let entry = |slot: usize| {
+                        self.prefetch(simd, node.links[slot]);
                         let distance = if ANY { 0 } else { distances[slot].to_bits() };
                         u64::from(distance) << 32 | u64::from(node.links[slot])
                     };
@@ -149,26 +164,42 @@ impl<S: Simd> Traversal for Forest<'_, S> {
                 Entry::Miss => ControlFlow::Continue(()),
                 Entry::Surface(t) => keep::<ANY>(Hit::on_surface(instance, t), &mut best, far),
                 Entry::Mesh(mesh, local) => {
-                    let shear = Shear::new(&local);
-                    self.meshes[mesh as usize].walk::<ANY>(
-                        self.simd,
-                        &local,
-                        far,
+                    // Out of line, this loop keeps its ray in registers.
+                    let mesh = &self.meshes[mesh as usize];
+                    let hit = self.simd.run(
                         #[inline(always)]
-                        |leaf, far| {
-                            let mut hits = self.simd.intersect_triangles(leaf, &shear, *far).unwrap_or_default();
-                            while hits.mask != 0 {
-                                let lane = take_lowest(&mut hits.mask) % 4;
-                                let (t, u, v) = (hits.t[lane], hits.u[lane], hits.v[lane]);
-                                let hit = Hit { t, u, v, triangle: leaf.indices[lane], instance };
-                                if t < *far && leaves.is_solid(&hit) {
-                                    keep::<ANY>(hit, &mut best, far)?;
-                                }
-                            }
-                            ControlFlow::Continue(())
-                        },
-                    )
+                        || mesh.trace::<ANY>(self.simd, &local, instance, leaves),
+                    );
+                    hit.map_or(ControlFlow::Continue(()), |hit| keep::<ANY>(hit, &mut best, far))
                 }
+            },
+        );
+        best
+    }
+}
+
+impl WideBvh<Triangles> {
+    #[inline(always)]
+    fn trace<const ANY: bool>(&self, simd: impl Simd, ray: &Ray, instance: u32, leaves: &impl Leaves) -> Option<Hit> {
+        let (shear, mut best) = (Shear::new(ray), None);
+        let _ = self.walk::<ANY>(
+            simd,
+            ray,
+            &mut { ray.far },
+            #[inline(always)]
+            |leaf, far| {
+                let Some(mut hits) = simd.intersect_triangles(leaf, &shear, *far) else {
+                    return ControlFlow::Continue(());
+                };
+                while hits.mask != 0 {
+                    let lane = take_lowest(&mut hits.mask) % 4;
+                    let (t, u, v) = (hits.t[lane], hits.u[lane], hits.v[lane]);
+                    let hit = Hit { t, u, v, triangle: leaf.indices[lane], instance };
+                    if t < *far && leaves.is_solid(&hit) {
+                        keep::<ANY>(hit, &mut best, far)?;
+                    }
+                }
+                ControlFlow::Continue(())
             },
         );
         best

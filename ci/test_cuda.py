@@ -1,0 +1,66 @@
+"""Choosing and losing GPUs. Run under the simulated driver, which these variables steer."""
+
+import json
+import os
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+from pictures import BINARY, RenderError, agree, render
+
+
+def draw(device, **settings):
+    env = os.environ | {f"CUDASIM_{name.upper()}": value for name, value in settings.items()}
+    return render([BINARY], f"--size 70x40 --spp 4 --device {device}", env)
+
+
+class Cuda(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls):
+        cls.on_cpu = draw("cpu")
+
+    def test_every_gpu_and_the_cpu_draw_one_picture(self):
+        drawn = draw("auto", devices="3")
+        self.assertEqual([name for name, tiles in drawn.tiles().items() if tiles], ["cuda:0", "cuda:1", "cuda:2", "cpu"])
+        self.assertTrue(agree(drawn, self.on_cpu))
+        self.assertAlmostEqual(drawn.stats["rays"] / self.on_cpu.stats["rays"], 1, delta=0.002)
+
+    def test_one_gpu_can_be_named(self):
+        self.assertEqual(list(draw("cuda:1", devices="2").tiles()), ["cuda:1"])
+        with self.assertRaisesRegex(RenderError, "exit 1: .*there is no cuda:2"):
+            draw("cuda:2", devices="2")
+
+    def test_a_gpu_gives_the_same_bytes_each_time(self):
+        self.assertEqual(draw("cuda").radiance, draw("cuda", threads="1").radiance)
+
+    def test_trouble_is_one_line_for_auto_and_an_error_for_cuda(self):
+        for settings, reason in [
+            ({"compute": "6.1"}, "too old: compute capability 6.1"),
+            ({"devices": "0"}, "finds no GPU"),
+            ({"fail": "init"}, "starting the CUDA driver failed"),
+            ({"fail": "module:1"}, "loading the kernels failed"),
+            ({"fail": "alloc:1"}, "out of memory"),
+            ({"fail": "alloc:5"}, "uploading the scene failed: out of memory"),
+            ({"fail": "launch:1"}, "starting a frame failed"),
+            ({"fail": "kernel:1"}, "tracing failed"),
+        ]:
+            with self.subTest(settings):
+                drawn = draw("auto", **settings)
+                notes = [line for line in drawn.messages.splitlines() if line.startswith("note: ")]
+                self.assertEqual([reason in note for note in notes], [True], notes)
+                self.assertTrue(agree(drawn, self.on_cpu))
+                with self.assertRaisesRegex(RenderError, f"(?s)exit 1: .*{reason}"):
+                    draw("cuda", **settings)
+
+    def test_the_kernel_has_no_slow_instructions_and_nothing_leaks(self):
+        with tempfile.TemporaryDirectory() as folder:
+            draw("cuda", stats=f"{folder}/counts.json")
+            counts = json.loads(Path(folder, "counts.json").read_text())
+        kernel = counts["kernels"]["trace_tiles"]
+        self.assertEqual([kernel[kind]["warp"] for kind in ["f64", "div_rem_64", "ieee_div", "ieee_sqrt"]], [0] * 4)
+        self.assertEqual(counts["totals"]["leaked_allocations"], 0)
+
+    def test_devices_are_listed(self):
+        listed = subprocess.run([BINARY, "--list-devices"], capture_output=True, text=True, check=True).stdout
+        self.assertEqual([line.split()[0] for line in listed.splitlines()], ["cpu", "cuda:0"])

@@ -1,0 +1,37 @@
+# Sourced by the other scripts: installs what is missing, on Debian or Ubuntu, and says where it is.
+
+TOOLS=${XDG_CACHE_HOME:-$HOME/.cache}/tandem-tools
+
+# The source of `core`, which build.rs needs to compile the kernels.
+need_rust_src() {
+    [ -d "$(rustc --print sysroot)/lib/rustlib/src/rust/library/core" ] && return
+    local version folder
+    version=$(rustc -V | cut -d' ' -f2)
+    folder=$TOOLS/rust-src-$version
+    if [ ! -d "$folder/lib/rustlib/src/rust/library/core" ]; then
+        rustup component add rust-src 2>/dev/null && return
+        micromamba create -q -y -p "$folder" -c conda-forge --no-deps "rust-src=$version"
+    fi
+    export __CARGO_TESTS_ONLY_SRC_ROOT=$folder/lib/rustlib/src/rust/library
+}
+
+# Sets RUFF, MYPY and PTXAS.
+need_python_tools() {
+    local folder=$TOOLS/python
+    if [ ! -e "$folder/ready" ]; then
+        python3 -m venv "$folder"
+        "$folder/bin/pip" -q install ruff mypy 'nvidia-cuda-nvcc>=13,<14'
+        touch "$folder/ready"
+    fi
+    RUFF=$folder/bin/ruff
+    MYPY=$folder/bin/mypy
+    PTXAS=$(echo "$folder"/lib/python3*/site-packages/nvidia/cu13/bin/ptxas)
+}
+
+need_x11() {
+    local packages=(xvfb xdotool libx11-6 libxcursor1) root=()
+    [ "$(dpkg-query -W -f '${db:Status-Status}\n' "${packages[@]}" 2>&1 | sort -u)" = installed ] && return
+    [ "$(id -u)" = 0 ] || root=(sudo)
+    "${root[@]}" apt-get update -qq
+    "${root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "${packages[@]}"
+}

@@ -1,0 +1,49 @@
+use std::fs;
+use std::process::Command;
+use tempfile::TempDir;
+
+/// A folder to run `tandem` in.
+pub struct Studio(pub TempDir);
+
+impl Studio {
+    pub fn with(files: &[(&str, &[u8])]) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        files.iter().for_each(|(name, bytes)| fs::write(folder.path().join(name), bytes).unwrap());
+        Self(folder)
+    }
+
+    /// With no display and no GPU, whatever the machine has.
+    pub fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_tandem"));
+        command
+            .args(arguments.split_whitespace())
+            .current_dir(&self.0)
+            .env_remove("DISPLAY")
+            .env("CUDA_VISIBLE_DEVICES", "-1");
+        command
+    }
+
+    /// The exit status and standard error.
+    pub fn run(&self, arguments: &str) -> (i32, String) {
+        let output = self.command(arguments).output().unwrap();
+        (output.status.code().unwrap(), String::from_utf8(output.stderr).unwrap())
+    }
+
+    pub fn read(&self, name: &str) -> Vec<u8> {
+        fs::read(self.0.path().join(name)).unwrap()
+    }
+
+    /// Radiance, bottom row first.
+    pub fn render(&self, arguments: &str) -> Vec<[f32; 3]> {
+        let (status, messages) = self.run(&format!("{arguments} --device cpu --screenshot out.pfm"));
+        assert!(status == 0 && !messages.contains("warning"), "{messages}");
+        let bytes = self.read("out.pfm");
+        let values = bytes.splitn(4, |&byte| byte == b'\n').last().unwrap().as_chunks().0;
+        values.as_chunks().0.iter().map(|pixel| pixel.map(f32::from_le_bytes)).collect()
+    }
+}
+
+/// Of the red channel.
+pub fn mean(picture: &[[f32; 3]]) -> f64 {
+    picture.iter().map(|pixel| f64::from(pixel[0])).sum::<f64>() / picture.len() as f64
+}

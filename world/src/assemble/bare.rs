@@ -1,0 +1,55 @@
+//! A model on its own, and the light that it is shown in.
+
+use super::{Draft, nodes};
+use crate::{Body, Node, Problem, World, images, scene_file};
+use nalgebra::{Affine3, Vector3};
+use rayon::prelude::*;
+use std::path::Path;
+use tandem_kernels::NONE;
+use tandem_kernels::instance::Shape;
+use tandem_kernels::light::{Source, Sun};
+use tandem_kernels::material::{Bsdf, Material};
+use tandem_kernels::math::{largest, splat, times, vec3};
+
+/// The daylight suits this albedo. A darker model gets more of it, up to a point.
+const USUAL_ALBEDO: f32 = 0.6;
+const MOST_GAIN: f32 = 5.0;
+
+pub fn model(path: &Path, warnings: &mut Vec<Problem>) -> Result<World, Problem> {
+    let mut draft = Draft::new(scene_file::Render::default(), warnings);
+    let shape = Shape::Mesh(draft.models.index_of(Some(path.into()), true));
+    let body = Body { shape, size: Vector3::repeat(1.0), material: NONE };
+    draft.world.nodes.push(Node { parent: None, transform: Affine3::identity(), body: Some(body) });
+    draft.gradient = Some([vec3(0.45, 0.62, 1.0), vec3(0.6, 0.64, 0.72), vec3(0.13, 0.135, 0.15)]);
+    let mut world = draft.read_files()?;
+    nodes::check_placement(&world).map_err(|(_, why)| Problem::in_file(path, why))?;
+    if world.has_emitters() {
+        // Its own lights set the mood; the sky only shows what they do not reach.
+        world.sky.color = splat(0.05);
+    } else {
+        let gain = (USUAL_ALBEDO / mean_albedo(&world)).clamp(1.0, MOST_GAIN);
+        let sun = Sun { direction: vec3(0.3, -1.0, -0.25).normalize(), irradiance: gain * vec3(2.4, 2.25, 2.0) };
+        world.lights.push(Source::Sun(sun));
+        world.sky.color = splat(0.6 * gain);
+    }
+    Ok(world)
+}
+
+/// Of each face's strongest channel, by area.
+fn mean_albedo(world: &World) -> f32 {
+    let albedo = |material: &Material| {
+        let Bsdf::Diffuse(diffuse) = material.bsdf else { return USUAL_ALBEDO };
+        let Some(texture) = world.textures.get(material.color_map.texture as usize) else { return largest(diffuse.color) };
+let texels = images::measure_texels(texture, |texel| largest(times(texel, diffuse.color)));
+        (texels.iter().map(|&texel| f64::from(texel)).sum::<f64>() / texels.len() as f64) as f32
+    };
+    let albedos: Vec<_> = world.materials.par_iter().map(albedo).collect();
+    let (mesh, mut area, mut reflecting) = (&world.meshes[0], 0.0, 0.0);
+    for triangle in mesh.triangles.iter() {
+        let [a, b, c] = triangle.vertices.map(|vertex| mesh.vertices[vertex as usize].position.cast::<f64>());
+        let size = (b - a).cross(&(c - a)).norm();
+        area += size;
+        reflecting += size * f64::from(albedos[triangle.material as usize]);
+    }
+    if area > 0.0 { (reflecting / area) as f32 } else { USUAL_ALBEDO }
+}

@@ -1,0 +1,57 @@
+use std::fs;
+use tandem_world::{Problem, World};
+
+pub const SQUARE: &str = "v 0 0 0\nv 1 0 0\nv 1 1 0\nv 0 1 0\n";
+
+/// Writes the files to a new folder and loads the first. Problems come as `name:line: message`.
+pub fn load(files: &[(&str, &[u8])]) -> Result<(World, Vec<String>), String> {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, bytes) in files {
+        let path = folder.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, bytes).unwrap();
+    }
+    let show = |problem: Problem| Problem { file: problem.file.file_name().unwrap().into(), ..problem }.to_string();
+    let mut warnings = Vec::new();
+    let world = World::load(&folder.path().join(files[0].0), &mut warnings).map_err(show)?;
+    Ok((world, warnings.into_iter().map(show).collect()))
+}
+
+#[track_caller]
+pub fn assert_says(message: &str, place: &str, cause: &str) {
+    assert!(message.starts_with(place) && message.contains(cause), "expected {place} ... {cause}, found {message}");
+}
+
+/// Seeded edits of a valid file: each must load and commit, or be refused, without a panic. Gives how many loaded.
+pub fn survive_mutations(name: &str, original: &str, others: &[(&str, &[u8])]) -> usize {
+    const PIECES: [&str; 16] = [
+        "-",
+        "0",
+        "1e39",
+        "NaN",
+        "/",
+        "\\\n",
+        "#",
+        "(",
+        ")",
+        "\"",
+        ",",
+        "\n",
+        "é",
+        " ",
+        "99999999999999999999",
+        "e-44",
+    ];
+    let mut random = fastrand::Rng::with_seed(9);
+    let attempt = |_: &usize| {
+        let mut bytes = original.as_bytes().to_vec();
+        for _ in 0..random.usize(1..4) {
+            let at = random.usize(..bytes.len());
+            bytes.splice(at..bytes.len().min(at + random.usize(..3)), PIECES[random.usize(..PIECES.len())].bytes());
+        }
+        let mut files = others.to_vec();
+        files.insert(if name.ends_with(".mtl") { 1 } else { 0 }, (name, &bytes));
+        load(&files).map(|(world, _)| (world.commit(), world.view([4, 3]))).is_ok()
+    };
+    (0..600).filter(attempt).count()
+}
