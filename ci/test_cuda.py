@@ -22,7 +22,9 @@ class Cuda(unittest.TestCase):
 
     def test_every_gpu_and_the_cpu_draw_one_picture(self):
         drawn = draw("auto", devices="3")
-        self.assertEqual([name for name, tiles in drawn.tiles().items() if tiles], ["cuda:0", "cuda:1", "cuda:2", "cpu"])
+        self.assertEqual(
+            [name for name, tiles in drawn.tiles().items() if tiles], ["cuda:0", "cuda:1", "cuda:2", "cpu"]
+        )
         self.assertTrue(agree(drawn, self.on_cpu))
         self.assertAlmostEqual(drawn.stats["rays"] / self.on_cpu.stats["rays"], 1, delta=0.002)
 

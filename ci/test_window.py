@@ -32,16 +32,22 @@ class WindowCase(unittest.TestCase):
     def setUp(self):
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
         arguments = f"Xvfb -displayfd 1 -nolisten tcp -screen 0 {SCREEN[0]}x{SCREEN[1]}x24 -fbdir {self.folder}"
-        server = self.enterContext(subprocess.Popen(arguments.split(), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL))
+        server = self.enterContext(
+            subprocess.Popen(arguments.split(), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+        )
         self.addCleanup(server.terminate)
         self.env = os.environ | {"DISPLAY": f":{int(server.stdout.readline())}"}
 
     def xdotool(self, command):
-        return subprocess.run(["xdotool", *command.split()], env=self.env, capture_output=True, text=True, check=False).stdout
+        return subprocess.run(
+            ["xdotool", *command.split()], env=self.env, capture_output=True, text=True, check=False
+        ).stdout
 
     def open(self, *arguments, size=(320, 180)):
         flags = ["--size", f"{size[0]}x{size[1]}", "--spp", str(SPP), "--stats", "stats.json", *arguments]
-        self.process = self.enterContext(subprocess.Popen([BINARY, *flags], cwd=self.folder, env=self.env, stderr=subprocess.DEVNULL))
+        self.process = self.enterContext(
+            subprocess.Popen([BINARY, *flags], cwd=self.folder, env=self.env, stderr=subprocess.DEVNULL)
+        )
         self.addCleanup(self.process.kill)
         self.window, self.size = wait_for(lambda: self.xdotool("search --name ^tandem").strip()), size
         self.xdotool(f"windowmove {self.window} 0 0 windowfocus {self.window} mousemove 20 20")

@@ -39,8 +39,10 @@ pub fn model(path: &Path, warnings: &mut Vec<Problem>) -> Result<World, Problem>
 fn mean_albedo(world: &World) -> f32 {
     let albedo = |material: &Material| {
         let Bsdf::Diffuse(diffuse) = material.bsdf else { return USUAL_ALBEDO };
-        let Some(texture) = world.textures.get(material.color_map.texture as usize) else { return largest(diffuse.color) };
-let texels = images::measure_texels(texture, |texel| largest(times(texel, diffuse.color)));
+        let Some(texture) = world.textures.get(material.color_map.texture as usize) else {
+            return largest(diffuse.color);
+        };
+        let texels = images::measure_texels(texture, |texel| largest(times(texel, diffuse.color)));
         (texels.iter().map(|&texel| f64::from(texel)).sum::<f64>() / texels.len() as f64) as f32
     };
     let albedos: Vec<_> = world.materials.par_iter().map(albedo).collect();

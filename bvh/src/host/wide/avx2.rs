@@ -28,11 +28,6 @@ impl Simd for Avx2 {
     }
 
     #[inline(always)]
-    fn prefetch(self, address: *const u8) {
-        // SAFETY: every x86-64 processor has this, and it never faults.
-        unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
-    }
-    #[inline(always)]
     fn intersect_boxes(self, node: &Node, ray: &BoxRay, far: f32) -> (u32, [f32; WIDTH]) {
         // SAFETY: `self` proves the instructions. Rows are 32 bytes at 32-byte alignment, as is `__m256`.
         unsafe {

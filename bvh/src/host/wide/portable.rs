@@ -15,8 +15,6 @@ impl Simd for Portable {
     }
 
     #[inline(always)]
-    fn prefetch(self, _: *const u8) {}
-    #[inline(always)]
     fn intersect_boxes(self, node: &Node, ray: &BoxRay, far: f32) -> (u32, [f32; WIDTH]) {
         let (mut enter, mut leave) = ([0.0; WIDTH], [far; WIDTH]);
         for axis in 0..3 {

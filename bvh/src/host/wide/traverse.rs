@@ -14,8 +14,6 @@ pub trait Simd: Copy {
     /// Calls `work` in a function of its own, compiled for these instructions, as is all that is inlined into it.
     fn run<R>(self, work: impl FnOnce() -> R) -> R;
 
-    /// Asks for the cache line at an address, which need not be valid.
-    fn prefetch(self, address: *const u8);
     /// A bit for each box that the ray meets before `far`, and the distances, never negative, at which it enters.
     fn intersect_boxes(self, node: &Node, ray: &BoxRay, far: f32) -> (u32, [f32; WIDTH]);
 
@@ -76,15 +74,6 @@ fn take_lowest(mask: &mut u32) -> usize {
 }
 
 impl<L> WideBvh<L> {
-    #[inline(always)]
-    fn prefetch(&self, simd: impl Simd, link: u32) {
-        let node = self.nodes.as_ptr().wrapping_add(link as usize).cast::<u8>();
-        let leaf = self.leaves.as_ptr().wrapping_add((link & !LEAF) as usize).cast::<u8>();
-        let start = std::hint::select_unpredictable(link & LEAF == 0, node, leaf);
-        for line in 0..3 {
-            simd.prefetch(start.wrapping_add(64 * line));
-        }
-    }
     /// Visits each leaf that the ray meets before `far`, which `visit` may shorten. With `ANY`, in no order.
     #[inline(always)]
     fn walk<const ANY: bool>(
@@ -106,7 +95,6 @@ impl<L> WideBvh<L> {
                 let (mut mask, distances) = simd.intersect_boxes(node, &ray, *far);
                 if mask != 0 {
                     let entry = |slot: usize| {
-                        self.prefetch(simd, node.links[slot]);
                         let distance = if ANY { 0 } else { distances[slot].to_bits() };
                         u64::from(distance) << 32 | u64::from(node.links[slot])
                     };
