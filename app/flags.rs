@@ -14,6 +14,7 @@ const MOST_THREADS: i64 = 4096;
 const KEYS: &str = "In the window:
   W A S D, Q E    move; down and up (Shift: faster; wheel: set the speed)
   arrows, drag    look around
+  I               go inside: to the middle of the model
   R               back to the start
   P or F12        save a screenshot
   Esc             quit";

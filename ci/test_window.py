@@ -117,5 +117,10 @@ class Window(WindowCase):
         colours = {outside[at : at + 3] for at in range(0, len(outside), 3)}
         self.assertGreater(len(colours), 1000)
         self.hold("w")
-        self.assertGreater(change(outside, self.settled(unlike=outside)), 1)
+        nearer = self.settled(unlike=outside)
+        self.assertGreater(change(outside, nearer), 1)
+        self.xdotool("key i")
+        inside = self.settled(unlike=nearer)
+        self.assertGreater(change(nearer, inside), 20)
+        self.assertGreater(sum(inside) / len(inside), 10, "it is lit within")
         self.quit()

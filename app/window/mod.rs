@@ -27,8 +27,8 @@ const WITHOUT_WINDOW: &str = "use --screenshot FILE to render without a window";
 pub fn open(flags: &Flags) -> Result<()> {
     let (session, world) = Session::start(flags, DEFAULT_SPP)?;
     let mut size = [session.renderer.frame().width, session.renderer.frame().height];
-    let mut pilot = Pilot::new(world.view(size), world.radius().into());
-    drop(world);
+    let home = world.view(size);
+    let mut pilot = Pilot::new(home, world.radius().into());
     let name = flags.scene.as_ref().and_then(|path| path.file_name()).map(|name| name.to_string_lossy());
     let mut title = Title::new(name.as_deref());
     let mut window = create_window(&title.text(), size)?;
@@ -43,7 +43,8 @@ pub fn open(flags: &Flags) -> Result<()> {
         pilot.fly(&controls, std::mem::replace(&mut last_tick, Instant::now()).elapsed());
         for key in &pressed {
             match key {
-                Key::R | Key::Home => pilot.go_home(),
+                Key::R | Key::Home => pilot.jump_to(home),
+                Key::I => pilot.jump_to(world.view_from_inside()),
                 Key::P | Key::F12 => title.announce(screenshot::save(&picture, size, pilot.view())),
                 _ => {}
             }
@@ -85,7 +86,9 @@ fn create_window(title: &str, [width, height]: [u32; 2]) -> Result<Window> {
     let mut window = Window::new(title, width as usize, height as usize, options)
         .map_err(|error| anyhow!("cannot open a window on the display ({error:?}); {WITHOUT_WINDOW}"))?;
     window.set_target_fps(INPUTS_PER_SECOND);
-    console::say("W A S D Q E move, arrows or a drag look, P saves a screenshot, Esc quits; --help has more");
+    console::say(
+        "W A S D Q E move, arrows or a drag look, I goes inside, R goes back, P saves a screenshot, Esc quits",
+    );
     Ok(window)
 }
 

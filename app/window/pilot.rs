@@ -30,22 +30,22 @@ pub struct Controls {
 
 pub struct Pilot {
     view: View,
-    home: View,
+
     radius: f64,
     notches: f64,
 }
 
 impl Pilot {
     pub fn new(view: View, radius: f64) -> Self {
-        Self { view, home: view, radius, notches: 0.0 }
+        Self { view, radius, notches: 0.0 }
     }
 
     pub fn view(&self) -> &View {
         &self.view
     }
 
-    pub fn go_home(&mut self) {
-        (self.view, self.notches) = (self.home, 0.0);
+    pub fn jump_to(&mut self, view: View) {
+        (self.view, self.notches) = (view, 0.0);
     }
 
     pub fn fly(&mut self, controls: &Controls, tick: Duration) {

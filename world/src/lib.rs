@@ -92,7 +92,12 @@ impl World {
 
     /// The scene's camera, or else one that frames it in a picture of this size.
     pub fn view(&self, size: [u32; 2]) -> View {
-        self.view.unwrap_or_else(|| View::framing(self.summary().bounds, size, self.has_emitters()))
+        self.view.unwrap_or_else(|| View::framing(self.bounds_to_view(), size, self.has_emitters()))
+    }
+
+    /// A view from within, for a building that [`World::view`] shows only the outside of.
+    pub fn view_from_inside(&self) -> View {
+        View::inside(self.bounds_to_view())
     }
 
     /// Each node that shows something: its index, its body and the map from its shape to the world.

@@ -67,6 +67,12 @@ impl World {
         summary
     }
 
+    /// Never empty, nor a single point.
+    pub(crate) fn bounds_to_view(&self) -> Aabb {
+        let bounds = self.summary().bounds;
+        if bounds.is_empty() || bounds.min == bounds.max { Aabb { min: [-1.0; 3], max: [1.0; 3] } } else { bounds }
+    }
+
     /// Half the diagonal of what there is to look at. Flat shapes count only if there are no others, since a floor
     /// is often made vast.
     pub fn radius(&self) -> f32 {

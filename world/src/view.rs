@@ -23,8 +23,7 @@ impl View {
     pub(crate) fn framing(bounds: Aabb, [width, height]: [u32; 2], head_on: bool) -> Self {
         const MARGIN: f64 = 1.08;
         let extent = bounds.extent();
-        let bounds =
-            if bounds.is_empty() || extent == [0.0; 3] { Aabb { min: [-1.0; 3], max: [1.0; 3] } } else { bounds };
+
         let head_on = head_on && extent[0].min(extent[1]) > 0.1 * extent[2];
         let forward = if head_on { -Vector3::z() } else { Vector3::new(-0.5, -0.45, -1.0).normalize() };
         let centre = Vector3::from(bounds.centre()).cast();
@@ -38,6 +37,14 @@ impl View {
         };
         let distance = bounds.corners().map(clearance).into_iter().fold(0.0, f64::max);
         Self { position: centre - distance * forward, focus_distance: distance, ..view }
+    }
+
+    /// Stands low in the middle of `bounds`, as a person in a building would, and looks along its length.
+    pub(crate) fn inside(bounds: Aabb) -> Self {
+        let (centre, extent) = (Vector3::from(bounds.centre()).cast(), Vector3::from(bounds.extent()).cast::<f64>());
+        let (forward, length) = if extent.x > extent.z { (Vector3::x(), extent.x) } else { (-Vector3::z(), extent.z) };
+        let position = centre - 0.3 * extent.y * Vector3::y();
+        Self { position, forward, up: Vector3::y(), fov: 60.0, aperture: 0.0, focus_distance: (0.5 * length).max(1e-9) }
     }
 
     /// Right, up and forward, at right angles.

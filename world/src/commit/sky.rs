@@ -8,7 +8,10 @@ use tandem_kernels::light::SkyLook;
 use tandem_kernels::math::luminance;
 use tandem_tiles::TextureData;
 
-/// Only what is brighter than the sky's mean is sampled as a light, since scattered rays find the rest as well:
+/// Times the sky's mean. An even sky over dark ground is twice its mean, and is still not worth a shadow ray.
+const THRESHOLD: f64 = 2.0;
+
+/// Only what is brighter than [`THRESHOLD`] is sampled as a light, since scattered rays find the rest as well: after
 /// Karlík et al., "MIS Compensation" (2019). So a uniform sky costs no shadow rays at all.
 #[derive(Default)]
 pub struct Importance {
@@ -36,7 +39,8 @@ impl Importance {
         let weigh_row = |row: usize| {
             let rows = [row.saturating_sub(1), row, (row + 1).min(height - 1)];
             let down = |column: usize| blur(rows.map(|row| brightness[row * width + column % width].into()));
-            let excess = |column| (blur([column + width - 1, column, column + 1].map(down)) - 1.0001 * mean).max(0.0);
+            let excess =
+                |column| (blur([column + width - 1, column, column + 1].map(down)) - THRESHOLD * mean).max(0.0);
             let weights: Vec<_> = (0..width).map(excess).collect();
             (texel_solid_angle(row) * weights.iter().sum::<f64>(), running_totals(&weights))
         };
