@@ -28,7 +28,7 @@ pub fn model(path: &Path, warnings: &mut Vec<Problem>) -> Result<World, Problem>
         world.sky.color = splat(0.05);
     } else {
         let gain = (USUAL_ALBEDO / mean_albedo(&world)).clamp(1.0, MOST_GAIN);
-        let sun = Sun { direction: vec3(0.3, -1.0, -0.25).normalize(), irradiance: gain * vec3(2.4, 2.25, 2.0) };
+        let sun = Sun { direction: vec3(0.35, -1.0, -0.17).normalize(), irradiance: gain * vec3(2.4, 2.25, 2.0) };
         world.lights.push(Source::Sun(sun));
         world.sky.color = splat(0.6 * gain);
     }

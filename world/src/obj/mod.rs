@@ -11,8 +11,9 @@ pub use mtl::Library;
 
 use crate::problem::Recurring;
 use crate::{Problem, text};
-use std::io::Read;
+use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::path::{Path, PathBuf};
+use std::sync::mpsc::{Receiver, channel};
 
 pub struct Model {
     pub path: PathBuf,
@@ -34,15 +35,34 @@ pub struct Mention {
 pub fn read(path: &Path, warnings: &mut Vec<Problem>) -> Result<Model, Problem> {
     let text = text::read(path)?;
     let mut faults = Recurring::default();
-    let mut file = normalise::normalise(path, &text, &mut faults)?;
+    let (sender, chunks) = channel();
+    // The first never waits, and runs first, so this is safe on one thread too.
+    let (file, raw) = rayon::join(
+        || normalise::normalise(path, &text, &mut faults, sender),
+        || ::obj::raw::parse_obj(BufReader::new(Joined { chunks, current: Cursor::default() })),
+    );
+    let (file, raw) = (file?, raw.map_err(|error| Problem::in_file(path, error))?);
     if file.faces.is_empty() {
         return Err(Problem::in_file(path, "the model has no faces; points, lines and curves are not drawn"));
     }
-    let (vertex_text, face_text) = (std::mem::take(&mut file.vertex_text), std::mem::take(&mut file.face_text));
-    let raw = ::obj::raw::parse_obj(vertex_text.as_bytes().chain(face_text.as_bytes()))
-        .map_err(|error| Problem::in_file(path, error))?;
-    drop((vertex_text, face_text));
     let geometry = Geometry::build(path, &text, &raw, &file, &mut faults)?;
     faults.report(path, warnings);
     Ok(Model { path: path.into(), geometry, uses: file.uses, libraries: file.libraries })
+}
+
+/// Chunks of text from another thread, read as one.
+struct Joined {
+    chunks: Receiver<String>,
+    current: Cursor<String>,
+}
+
+impl Read for Joined {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while self.current.fill_buf()?.is_empty()
+            && let Ok(chunk) = self.chunks.recv()
+        {
+            self.current = Cursor::new(chunk);
+        }
+        self.current.read(buffer)
+    }
 }

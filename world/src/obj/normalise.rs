@@ -9,6 +9,9 @@ use std::cell::LazyCell;
 use std::collections::HashMap;
 use std::fmt::Write;
 use std::path::Path;
+use std::sync::mpsc::Sender;
+
+const CHUNK_BYTES: usize = 1 << 16;
 
 /// The statements for positions, UVs and normals, in the order of a corner's indices.
 pub const TABLES: [&str; 3] = ["v", "vt", "vn"];
@@ -38,10 +41,6 @@ const FREE_FORM: &[&str] = &[
 
 #[derive(Default)]
 pub struct Normalised {
-    /// What is not a number has become NaN.
-    pub vertex_text: String,
-    /// Every index is positive and in range.
-    pub face_text: String,
     pub faces: Vec<Face>,
     /// By position, as far as the last that has one.
     pub colors: Vec<Option<[f32; 3]>>,
@@ -59,6 +58,11 @@ pub struct Face {
 
 struct Normaliser<'a, F> {
     out: Normalised,
+    /// Rewritten statements that are yet to be sent. What is not a number has become NaN, and every index is positive
+    /// and in range.
+    chunk: String,
+    /// obj-rs takes no face before its vertices. So such a face, and all after it, wait here until the end.
+    late_faces: String,
     faults: &'a mut Recurring,
     /// Of each table so far, and in the whole file, which is counted only if a face looks ahead.
     counts: [usize; 3],
@@ -67,13 +71,31 @@ struct Normaliser<'a, F> {
     triangles: usize,
 }
 
-pub fn normalise(path: &Path, text: &str, faults: &mut Recurring) -> Result<Normalised, Problem> {
+/// The rewritten text goes to `chunks` as it is made, so that it can be parsed meanwhile.
+pub fn normalise(
+    path: &Path,
+    text: &str,
+    faults: &mut Recurring,
+    chunks: Sender<String>,
+) -> Result<Normalised, Problem> {
     let totals = LazyCell::new(|| TABLES.map(|table| entries(text, table).count()));
-    let mut state =
-        Normaliser { out: Normalised::default(), faults, counts: [0; 3], totals, corners: Vec::new(), triangles: 0 };
+    let mut state = Normaliser {
+        out: Normalised::default(),
+        chunk: String::new(),
+        late_faces: String::new(),
+        faults,
+        counts: [0; 3],
+        totals,
+        corners: Vec::new(),
+        triangles: 0,
+    };
     let (mut slots, mut groups) = (HashMap::new(), HashMap::new());
     let (mut mention, mut slot, mut smoothing_group) = (None::<Mention>, None, 0);
     for statement in statements(text) {
+        if state.chunk.len() > CHUNK_BYTES {
+            // If the parser has stopped, its error is the one to report.
+            let _ = chunks.send(std::mem::take(&mut state.chunk));
+        }
         let line = statement.line;
         let is = |keyword: &&str| statement.keyword.eq_ignore_ascii_case(keyword);
         if let Some(table) = TABLES.iter().position(is) {
@@ -104,6 +126,7 @@ pub fn normalise(path: &Path, text: &str, faults: &mut Recurring) -> Result<Norm
             state.faults.note("unknown statement, skipped", || line);
         }
     }
+    let _ = (chunks.send(state.chunk), chunks.send(state.late_faces));
     Ok(state.out)
 }
 
@@ -137,12 +160,12 @@ impl<F: FnOnce() -> [usize; 3]> Normaliser<'_, F> {
         let (mut words, out) = (statement.words(), &mut self.out);
         // A UV may leave out its second number.
         let defaults: &[&str] = if table == 1 { &["NaN", "0"] } else { &["NaN"; 3] };
-        out.vertex_text += TABLES[table];
+        self.chunk += TABLES[table];
         for default in defaults {
-            out.vertex_text.push(' ');
-            out.vertex_text += words.next().map_or(default, |word| if is_number(word) { word } else { "NaN" });
+            self.chunk.push(' ');
+            self.chunk += words.next().map_or(default, |word| if is_number(word) { word } else { "NaN" });
         }
-        out.vertex_text.push('\n');
+        self.chunk.push('\n');
         if let (0, Some(red), Some(green), Some(blue)) = (table, words.next(), words.next(), words.next()) {
             let color = [red, green, blue].map(|word| word.parse().unwrap_or(f32::NAN));
             out.colors.resize(self.counts[0], None);
@@ -205,7 +228,9 @@ impl<F: FnOnce() -> [usize; 3]> Normaliser<'_, F> {
         // obj-rs wants all corners in one form, so UVs and normals are kept only if every corner has them.
         let having = [1, 2].map(|table| self.corners.iter().filter(|corner| corner[table].is_some()).count());
         let [has_uvs, has_normals] = having.map(|count| count == self.corners.len());
-        let text = &mut self.out.face_text;
+        let looks_ahead =
+            self.corners.iter().any(|corner| corner.iter().zip(self.counts).any(|(&index, count)| index > Some(count)));
+        let text = if looks_ahead || !self.late_faces.is_empty() { &mut self.late_faces } else { &mut self.chunk };
         text.push('f');
         if is_as_written && having.iter().all(|&count| count == 0 || count == self.corners.len()) {
             *text += statement.arguments();
