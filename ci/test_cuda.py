@@ -7,7 +7,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from pictures import BINARY, RenderError, agree, render
+from pictures import BINARY, ROOT, RenderError, agree, render
 
 
 def draw(device, **settings):
@@ -62,6 +62,10 @@ class Cuda(unittest.TestCase):
         kernel = counts["kernels"]["trace_tiles"]
         self.assertEqual([kernel[kind]["warp"] for kind in ["f64", "div_rem_64", "ieee_div", "ieee_sqrt"]], [0] * 4)
         self.assertEqual(counts["totals"]["leaked_allocations"], 0)
+
+    def test_the_driver_may_fuse_nothing(self):
+        # It may fuse arithmetic that names no rounding mode, which would open cracks between triangles.
+        self.assertNotRegex((ROOT / "kernels/kernels.ptx").read_text(), r"\b(mul|add|sub)(\.ftz)?\.f32")
 
     def test_devices_are_listed(self):
         listed = subprocess.run([BINARY, "--list-devices"], capture_output=True, text=True, check=True).stdout

@@ -34,6 +34,9 @@ pub struct Source<'a> {
 
 impl<'a> Source<'a> {
     pub fn scene(&self) -> Result<Scene<'a>, Problem> {
+        if self.text.trim().is_empty() {
+            return Err(Problem::in_file(self.path, "the file is empty"));
+        }
         self.parse(&Located { text: self.text, value: PhantomData })
     }
 
