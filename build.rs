@@ -8,8 +8,9 @@ use std::{env, fs, io};
 
 const COMMITTED: &str = "kernels/kernels.ptx";
 
-/// All that the PTX depends on, but for what is under [`HOST_ONLY`].
-const SOURCES: [&str; 5] = ["build.rs", "bvh/src", "intrinsics/src", "kernels/src", "kernels/Cargo.toml"];
+/// Our own code in the PTX, but for what is under [`HOST_ONLY`]. Dependencies and profiles are not hashed, because
+/// `cargo install` may pick other versions, and must still find the committed copy fresh.
+const SOURCES: [&str; 4] = ["build.rs", "bvh/src", "intrinsics/src", "kernels/src"];
 const HOST_ONLY: &str = "bvh/src/host";
 
 /// Turing. The driver compiles this PTX for any later card too.
@@ -63,7 +64,7 @@ fn hash_sources() -> io::Result<u64> {
 
 /// With forward slashes on every system, since the names are hashed.
 fn list_files(path: String, files: &mut Vec<String>) -> io::Result<()> {
-    if path.ends_with(".rs") || path.ends_with(".toml") {
+    if path.ends_with(".rs") {
         files.push(path);
     } else if path != HOST_ONLY && Path::new(&path).is_dir() {
         for entry in fs::read_dir(&path)? {

@@ -1,7 +1,8 @@
-//! Printing that does not panic when nobody is reading.
+//! The terminal: Ctrl-C, and printing that does not panic when nobody is reading.
 
 use anyhow::{Context, Result};
 use std::io::{self, ErrorKind, Write};
+use tandem_tiles::Stop;
 
 /// A line on standard error.
 pub fn say(line: &str) {
@@ -23,4 +24,19 @@ pub fn print(line: &str) -> Result<()> {
 pub fn print_table(rows: Vec<(String, String)>) -> Result<()> {
     let width = rows.iter().map(|(name, _)| name.len()).max().unwrap_or(0);
     rows.iter().try_for_each(|(name, value)| print(&format!("{name:width$}  {value}")))
+}
+
+/// Turns Ctrl-C into a request to stop. A second one ends the program at once.
+pub fn catch_ctrl_c() -> Result<Stop> {
+    let stop = Stop::default();
+    let signalled = stop.clone();
+    let handler = move || {
+        if signalled.is_requested() {
+            say("error: interrupted again before the work was saved");
+            std::process::exit(1);
+        }
+        signalled.request();
+    };
+    ctrlc::set_handler(handler).context("cannot listen for Ctrl-C")?;
+    Ok(stop)
 }

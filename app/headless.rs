@@ -4,23 +4,24 @@ use crate::console;
 use crate::flags::Flags;
 use crate::output::{self, PictureFile};
 use crate::session::{Session, describe_work};
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 use std::time::Duration;
-use tandem_tiles::Stop;
 
 const DEFAULT_SPP: u32 = 64;
 const BAR_STEPS: u64 = 10_000;
 
 pub fn render(flags: &Flags, picture: &PictureFile) -> Result<()> {
     let path = picture.path();
-    ensure!(flags.stats.as_deref() != Some(path), "{}: --screenshot and --stats name the same file", path.display());
+    ensure!(
+        flags.stats.as_deref().map(output::resolve) != Some(output::resolve(path)),
+        "{}: --screenshot and --stats name the same file",
+        path.display()
+    );
     output::check_writable(path)?;
     let (mut session, _) = Session::start(flags, DEFAULT_SPP)?;
 
-    let stop = Stop::default();
-    let on_signal = stop.clone();
-    ctrlc::set_handler(move || on_signal.request()).context("cannot listen for Ctrl-C")?;
+    let stop = console::catch_ctrl_c()?;
     let bar = ProgressBar::new(BAR_STEPS)
         .with_style(ProgressStyle::with_template("{wide_bar} {percent:>3}% {msg}, {eta} left")?);
     bar.set_message("0 spp");

@@ -26,11 +26,9 @@ fn main() -> ExitCode {
 
 fn run(flags: Flags) -> Result<()> {
     let hardware = flags.hardware();
-    // Loading, tree building and the film keep to the tracers' number of threads.
-    rayon::ThreadPoolBuilder::new()
-        .num_threads(hardware.threads.get())
-        .build_global()
-        .context("cannot start the threads")?;
+    // Loading, tree building and the film keep to the tracers' threads. With more than there are cores, rayon crawls.
+    let threads = std::thread::available_parallelism().map_or(hardware.threads, |cores| cores.min(hardware.threads));
+    rayon::ThreadPoolBuilder::new().num_threads(threads.get()).build_global().context("cannot start the threads")?;
     match (&flags.command, &flags.screenshot) {
         (Some(Command::Info { file, json }), _) => info::print(file, *json),
         _ if flags.list_devices => console::print_table(hardware.list()),

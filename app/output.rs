@@ -90,6 +90,8 @@ pub fn check_writable(path: &Path) -> Result<()> {
 
 pub fn write_whole(path: &Path, bytes: &[u8]) -> Result<()> {
     let write = |destination| match destination {
+        // Opened afresh, it would have an offset of its own, and the next message would overwrite it.
+        Destination::Stream if path == "/dev/stdout" => io::stdout().write_all(bytes),
         Destination::Stream => fs::File::options().append(true).open(path)?.write_all(bytes),
         Destination::Replace { mut draft, target } => {
             draft.as_file_mut().write_all(bytes)?;
@@ -98,6 +100,13 @@ pub fn write_whole(path: &Path, bytes: &[u8]) -> Result<()> {
         }
     };
     Destination::open(path).and_then(write).with_context(|| cannot_write(path))
+}
+
+/// The same for every spelling of a path, even if the file is yet to be made. A symbolic link is followed.
+pub fn resolve(path: &Path) -> PathBuf {
+    let path = Path::new(".").join(path);
+    let in_its_folder = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
+    path.canonicalize().ok().or_else(in_its_folder).unwrap_or(path)
 }
 
 fn cannot_write(path: &Path) -> String {
@@ -128,8 +137,7 @@ impl Destination {
             }
             Err(error) => return Err(error),
         };
-        // A symbolic link is followed, not replaced.
-        let target = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+        let target = resolve(path);
         let folder = target
             .parent()
             .filter(|folder| folder.is_dir())

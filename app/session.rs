@@ -65,6 +65,7 @@ impl Session {
             height,
             bounces: flags.bounces.unwrap_or(settings.bounces),
             seed,
+            absorption: Default::default(),
         };
         let renderer = Renderer::new(devices, Arc::new(world.commit()), frame, console::note)?;
         let session = Self {

@@ -13,7 +13,7 @@ ROOT = Path(__file__).resolve().parent.parent
 BINARY = ROOT / "target/release/tandem"
 
 # Rounding sends a few paths elsewhere, so devices agree closely on most values rather than exactly on all.
-MOST_DIFFERING = 0.1
+MOST_DIFFERING = 0.02
 MOST_MEAN_GAP = 0.01
 
 

@@ -33,6 +33,16 @@ class Cuda(unittest.TestCase):
         with self.assertRaisesRegex(RenderError, "exit 1: .*there is no cuda:2"):
             draw("cuda:2", devices="2")
 
+    def test_coincident_faces_look_the_same_on_both_devices(self):
+        lamps = ", ".join(f'"{index}": Emissive(radiance: ({index}, 1, 0))' for index in range(12))
+        nodes = ", ".join(f'(shape: Quad(), material: "{index}")' for index in range(12))
+        with tempfile.TemporaryDirectory() as folder:
+            scene = Path(folder, "a.ron")
+            scene.write_text(f"Scene(materials: {{{lamps}}}, nodes: [{nodes}])")
+            on_cpu, on_gpu = (render([BINARY, scene], f"--size 32x32 --device {device}") for device in ["cpu", "cuda"])
+        self.assertTrue(agree(on_gpu, on_cpu))
+        self.assertEqual(max(on_gpu.radiance), 11)
+
     def test_a_gpu_gives_the_same_bytes_each_time(self):
         self.assertEqual(draw("cuda").radiance, draw("cuda", threads="1").radiance)
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import struct
 import subprocess
 import tempfile
@@ -99,6 +100,17 @@ class Window(WindowCase):
         self.xdotool("key r")
         self.assertEqual(self.settled(unlike=picture), home)
         self.assertEqual(self.quit()["spp"], SPP)
+
+    def test_a_held_key_acts_once_and_is_let_go_with_the_focus(self):
+        before = self.open()
+        self.xdotool("keydown p sleep 1.5 keyup p")
+        self.assertEqual([path.name for path in self.folder.glob("*.png")], ["tandem-0001.png"])
+        root = self.xdotool("search --maxdepth 0 --name .*").strip()
+        self.xdotool(f"keydown d sleep 0.2 mousemove 700 500 windowfocus {root} sleep 0.2 keyup d")
+        self.xdotool(f"windowfocus {self.window}")
+        self.assertGreater(change(before, self.settled(unlike=before)), 3)
+        self.process.send_signal(signal.SIGINT)
+        self.assertEqual((self.process.wait(60), (self.folder / "stats.json").exists()), (0, True))
 
     def test_resizing_and_screenshots(self):
         self.open()

@@ -99,6 +99,7 @@ fn failures_exit_with_1_in_one_line_and_leave_old_files_alone() {
         ("old.png --screenshot new.png", "expected a .ron scene"),
         ("--spp 1000000 --screenshot no/a.png", "no/a.png: cannot be written"),
         ("--spp 1000000 --screenshot old.png --stats .", "it is a folder"),
+        ("--screenshot new.png --stats ./new.png", "the same file"),
         ("--device cuda --screenshot old.png", "cannot use CUDA: "),
         ("--device hybrid --screenshot old.png", "cannot use CUDA: "),
         #[cfg(target_os = "linux")]

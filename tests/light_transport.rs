@@ -145,3 +145,34 @@ fn a_bare_model_is_framed_and_lit() {
         assert!((0.2..1.0).contains(&mean(&red.iter().map(|&index| picture[index]).collect::<Vec<_>>())));
     }
 }
+
+#[test]
+fn what_is_under_water_with_the_camera_is_tinted() {
+    let model = format!("{CUBE}f 1 2 4 3\nf 5 7 8 6\nf 1 5 6 2\nf 3 4 8 7\nf 1 3 7 5\nf 2 6 8 4");
+    for (water, depth) in [
+        ("Sphere(radius: 9)", 2.0f64),
+        ("Plane, position: (0, 1, 0)", 2.0),
+        ("Quad(size: (9, 9)), position: (0, 1, 0)", 2.0),
+        (r#"Mesh(file: "a.obj"), scale: (5, -5, 5), rotation: (10, 20, 30)"#, 2.0),
+        (r#"Mesh(file: "a.obj"), position: (0, 3, 0)"#, 0.0),
+        ("Plane, position: (0, -1, 0)", 0.0),
+    ] {
+        let scene = format!(
+            r#"Scene(camera: (position: (0, 0, 2), look_at: (0, 0, 0), fov: 0.1),
+            materials: {{"water": Glass(absorption: (0.7, 0, 0)), "lamp": Emissive(radiance: (1, 1, 1))}},
+            nodes: [(shape: Quad(), material: "lamp", rotation: (90, 0, 0)), (material: "water", shape: {water})])"#
+        );
+        let studio = Studio::with(&[("a.ron", scene.as_bytes()), ("a.obj", model.as_bytes())]);
+        assert_near(mean(&studio.render("a.ron --size 4x4")), (-0.7 * depth).exp());
+    }
+}
+
+#[test]
+fn a_lamp_modelled_once_for_each_side_shines_both_ways() {
+    let model = "mtllib a.mtl\nusemtl a\nv -1 1 -1\nv 1 1 -1\nv 1 1 1\nv -1 1 1\n";
+    for faces in ["f 1 2 3 4\nf 1 4 3 2", "f 4 3 2 1\nf 1 2 3 4"] {
+        let model = format!("{model}{faces}");
+        let files = [("a.obj", model.as_bytes()), ("a.mtl", b"newmtl a\nKe 1 1 1")];
+        assert_near(floor_under(r#"(shape: Mesh(file: "a.obj"))"#, "", &files), square_form_factor());
+    }
+}

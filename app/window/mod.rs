@@ -1,5 +1,6 @@
 //! The window. This thread only reads input and shows pictures, so it stays responsive however slow a frame is.
 
+mod input;
 mod painter;
 mod pilot;
 mod screenshot;
@@ -9,10 +10,11 @@ use crate::console;
 use crate::flags::Flags;
 use crate::session::Session;
 use anyhow::{Result, anyhow, ensure};
-use minifb::{InputCallback, Key, MouseButton, MouseMode, ScaleMode, Window, WindowOptions};
+use input::Input;
+use minifb::{Key, ScaleMode, Window, WindowOptions};
 use painter::{Painter, Picture};
-use pilot::{Controls, Pilot};
-use std::sync::mpsc::{Receiver, Sender, channel};
+use pilot::Pilot;
+
 use std::time::{Duration, Instant};
 use title::Title;
 
@@ -25,6 +27,11 @@ const REPAINT: Duration = Duration::from_millis(250);
 const WITHOUT_WINDOW: &str = "use --screenshot FILE to render without a window";
 
 pub fn open(flags: &Flags) -> Result<()> {
+    let uses_x11 = cfg!(all(unix, not(target_os = "macos")));
+    ensure!(
+        !uses_x11 || std::env::var_os("DISPLAY").is_some_and(|name| !name.is_empty()),
+        "there is no display; {WITHOUT_WINDOW}"
+    );
     let (session, world) = Session::start(flags, DEFAULT_SPP)?;
     let mut size = [session.renderer.frame().width, session.renderer.frame().height];
     let home = world.view(size);
@@ -34,12 +41,12 @@ pub fn open(flags: &Flags) -> Result<()> {
     let mut window = create_window(&title.text(), size)?;
     let mut input = Input::attach(&mut window);
 
+    let interrupted = console::catch_ctrl_c()?;
     let mut painter = Painter::start(session)?;
     let mut picture = Picture::black();
     let (mut ordered, mut last_tick, mut last_paint) = (None, Instant::now(), Instant::now());
-    while window.is_open() && !painter.has_failed() {
-        let pressed: Vec<_> = input.presses.try_iter().collect();
-        let controls = input.controls(&window, &pressed);
+    while window.is_open() && !painter.has_failed() && !interrupted.is_requested() {
+        let (pressed, controls) = input.read(&mut window);
         pilot.fly(&controls, std::mem::replace(&mut last_tick, Instant::now()).elapsed());
         for key in &pressed {
             match key {
@@ -76,62 +83,15 @@ pub fn open(flags: &Flags) -> Result<()> {
 }
 
 fn create_window(title: &str, [width, height]: [u32; 2]) -> Result<Window> {
-    let uses_x11 = cfg!(all(unix, not(target_os = "macos")));
-    ensure!(
-        !uses_x11 || std::env::var_os("DISPLAY").is_some_and(|name| !name.is_empty()),
-        "there is no display; {WITHOUT_WINDOW}"
-    );
     ensure!(width.max(height) <= LARGEST_SIDE, "a window is at most {LARGEST_SIDE} pixels on a side; {WITHOUT_WINDOW}");
     let options = WindowOptions { resize: true, scale_mode: ScaleMode::Stretch, ..WindowOptions::default() };
-    let mut window = Window::new(title, width as usize, height as usize, options)
-        .map_err(|error| anyhow!("cannot open a window on the display ({error:?}); {WITHOUT_WINDOW}"))?;
+    let mut window = Window::new(title, width as usize, height as usize, options).map_err(|error| {
+        let reason = if let minifb::Error::WindowCreate(reason) = error { reason } else { error.to_string() };
+        anyhow!("cannot open a window on the display ({reason}); {WITHOUT_WINDOW}")
+    })?;
     window.set_target_fps(INPUTS_PER_SECOND);
     console::say(
         "W A S D Q E move, arrows or a drag look, I goes inside, R goes back, P saves a screenshot, Esc quits",
     );
     Ok(window)
-}
-
-/// Keys come by callback too, since polling misses one that goes down and up within a tick.
-struct Input {
-    presses: Receiver<Key>,
-    dragged_from: Option<(f32, f32)>,
-}
-
-struct Presses(Sender<Key>);
-
-impl InputCallback for Presses {
-    fn add_char(&mut self, _: u32) {}
-
-    fn set_key_state(&mut self, key: Key, is_down: bool) {
-        if is_down {
-            let _ = self.0.send(key);
-        }
-    }
-}
-
-impl Input {
-    fn attach(window: &mut Window) -> Self {
-        let (sender, presses) = channel();
-        window.set_input_callback(Box::new(Presses(sender)));
-        Self { presses, dragged_from: None }
-    }
-
-    fn controls(&mut self, window: &Window, pressed: &[Key]) -> Controls {
-        let is_down = |key| window.is_key_down(key) || pressed.contains(&key);
-        let axis = |less, more| f64::from(is_down(more)) - f64::from(is_down(less));
-        let is_dragging =
-            [MouseButton::Left, MouseButton::Right].into_iter().any(|button| window.get_mouse_down(button));
-        let pointer = window.get_unscaled_mouse_pos(MouseMode::Pass).filter(|_| is_dragging);
-        let height = window.get_size().1.max(1) as f64;
-        let drag = std::mem::replace(&mut self.dragged_from, pointer).zip(pointer);
-        Controls {
-            movement: [axis(Key::A, Key::D), axis(Key::Q, Key::E), axis(Key::S, Key::W)],
-            turn: [axis(Key::Left, Key::Right), axis(Key::Down, Key::Up)],
-            drag: drag
-                .map_or([0.0; 2], |(from, to)| [f64::from(to.0 - from.0) / height, f64::from(from.1 - to.1) / height]),
-            wheel: window.get_scroll_wheel().map_or(0.0, |(_, notches)| notches.clamp(-1.0, 1.0).into()),
-            hurry: is_down(Key::LeftShift) || is_down(Key::RightShift),
-        }
-    }
 }

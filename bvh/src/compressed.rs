@@ -1,6 +1,7 @@
 //! The GPU's tree: Ylitie, Karras and Laine, "Efficient Incoherent Ray Traversal on GPUs Through Compressed Wide
 //! BVHs" (2017).
 
+use crate::ray::Nearest;
 use crate::stack::Stack;
 use crate::{Corners, Entry, Hit, Leaves, MAX_DEPTH, Ray, Shear, Traversal};
 use core::mem::MaybeUninit;
@@ -176,7 +177,7 @@ impl Traversal for Forest {
     fn trace<const ANY: bool>(&self, ray: &Ray, leaves: &impl Leaves) -> Option<Hit> {
         let mut slots = [const { MaybeUninit::uninit() }; STACK_SIZE];
         let mut stack = Stack::new(&mut slots);
-        let mut best = Hit::on_surface(OUTSIDE, ray.far);
+        let mut best = Nearest::within(ray.far);
         let (mut instance, mut floor) = (OUTSIDE, 0);
         let (mut nodes, mut triangles) = (self.top.nodes, Buffer::<Triangle>::EMPTY);
         let (mut box_ray, mut shear) = (BoxRay::new(ray), Shear::new(ray));
@@ -189,7 +190,7 @@ impl Traversal for Forest {
                     // SAFETY: one push for each level, which `STACK_SIZE` allows for.
                     unsafe { stack.push(group) };
                 }
-                (group, primitives) = node.intersect(&box_ray, best.t);
+                (group, primitives) = node.intersect(&box_ray, best.far);
             } else {
                 group = Group::EMPTY;
             }
@@ -198,17 +199,17 @@ impl Traversal for Forest {
                 let slot = primitives.first + primitives.take_highest();
                 if instance != OUTSIDE {
                     let triangle = triangles.get(slot);
-                    if let Some((t, u, v)) = shear.intersect(triangle.corners, best.t) {
-                        let hit = Hit { t, u, v, triangle: triangle.index, instance };
-                        if leaves.is_solid(&hit) {
-                            best = hit;
+                    if let Some(hit) = shear.intersect(triangle.corners, best.far) {
+                        let hit = Hit { triangle: triangle.index, instance, ..hit };
+                        if best.is_beaten_by(&hit) && leaves.is_solid(&hit) {
+                            best.keep(hit);
                         }
                     }
                 } else {
                     let entered = self.top.primitives.get(slot);
-                    match leaves.enter(entered, &Ray { far: best.t, ..*ray }) {
+                    match leaves.enter(entered, &Ray { far: best.far, ..*ray }) {
                         Entry::Miss => {}
-                        Entry::Surface(t) => best = Hit::on_surface(entered, t),
+                        Entry::Surface(t) => best.offer(Hit::on_surface(entered, t)),
                         Entry::Mesh(mesh, local) => {
                             // SAFETY: this level's group and the leftovers, which `STACK_SIZE` allows for.
                             unsafe {
@@ -227,7 +228,7 @@ impl Traversal for Forest {
                     }
                 }
             }
-            if ANY && best.instance != OUTSIDE {
+            if ANY && best.hit().is_some() {
                 break;
             }
 
@@ -240,6 +241,6 @@ impl Traversal for Forest {
                 }
             }
         }
-        (best.instance != OUTSIDE).then_some(best)
+        best.hit()
     }
 }

@@ -14,7 +14,7 @@ mod triangle;
 
 #[cfg(not(target_arch = "nvptx64"))]
 pub use host::{aabb::Aabb, binary::Bvh, compress::CompressedBvh, wide};
-pub use ray::{Hit, Ray};
+pub use ray::{COINCIDENT, Hit, Ray};
 pub use triangle::{Corners, Shear};
 
 /// No tree is deeper than this, which bounds the traversal stacks.

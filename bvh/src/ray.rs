@@ -1,4 +1,4 @@
-use tandem_intrinsics::{max, rcp};
+use tandem_intrinsics::{max, min, rcp};
 
 /// The points `origin + t * direction` for `0 < t < far`. The direction need not be a unit vector.
 #[derive(Clone, Copy, Debug)]
@@ -35,12 +35,55 @@ pub struct Hit {
     pub v: f32,
     pub triangle: u32,
     pub instance: u32,
+    /// Whether the triangle's corners run counter-clockwise, seen from the ray's origin.
+    pub is_front: bool,
 }
 
 impl Hit {
     /// A hit on an exact shape.
     #[inline(always)]
     pub fn on_surface(instance: u32, t: f32) -> Self {
-        Self { t, u: 0.0, v: 0.0, triangle: 0, instance }
+        Self { t, u: 0.0, v: 0.0, triangle: 0, instance, is_front: true }
+    }
+}
+
+/// Hits whose distances differ by less than this share are taken to coincide.
+pub const COINCIDENT: f32 = 8.0 * f32::EPSILON;
+
+/// The best hit so far. Of hits that coincide, a front beats a back and then the later primitive wins, so that the
+/// order in which a tree finds them does not show, and a face that is modelled once for each side works.
+pub(crate) struct Nearest {
+    hit: Hit,
+    /// No hit beyond this can win.
+    pub far: f32,
+}
+
+impl Nearest {
+    #[inline(always)]
+    pub fn within(far: f32) -> Self {
+        Self { hit: Hit::on_surface(0, f32::INFINITY), far }
+    }
+
+    #[inline(always)]
+    pub fn is_beaten_by(&self, hit: &Hit) -> bool {
+        let rank = |hit: &Hit| (hit.is_front, hit.instance, hit.triangle);
+        hit.t < self.hit.t * (1.0 - COINCIDENT) || (hit.t < self.far && rank(hit) > rank(&self.hit))
+    }
+
+    #[inline(always)]
+    pub fn keep(&mut self, hit: Hit) {
+        (self.hit, self.far) = (hit, min(hit.t * (1.0 + COINCIDENT), self.far));
+    }
+
+    #[inline(always)]
+    pub fn offer(&mut self, hit: Hit) {
+        if self.is_beaten_by(&hit) {
+            self.keep(hit);
+        }
+    }
+
+    #[inline(always)]
+    pub fn hit(&self) -> Option<Hit> {
+        (self.hit.t < f32::INFINITY).then_some(self.hit)
     }
 }

@@ -1,6 +1,6 @@
 //! The ray-triangle test of Woop, Benthin and Wald, "Watertight Ray/Triangle Intersection" (2013).
 
-use crate::Ray;
+use crate::{Hit, Ray};
 use tandem_intrinsics::{mad, max, min, rcp};
 
 pub type Corners = [[f32; 3]; 3];
@@ -34,9 +34,9 @@ impl Shear {
         [mad(self.factors[0], z, x - self.origin[0]), mad(self.factors[1], z, y - self.origin[1]), z]
     }
 
-    /// The distance and the weights of the second and third corners, for a hit on either side.
+    /// A hit on either side. Its `triangle` and `instance` are left for the caller to fill in.
     #[inline(always)]
-    pub fn intersect(&self, corners: Corners, far: f32) -> Option<(f32, f32, f32)> {
+    pub fn intersect(&self, corners: Corners, far: f32) -> Option<Hit> {
         let (a, b, c) = (self.apply(corners[0]), self.apply(corners[1]), self.apply(corners[2]));
         // Never fused: rounding both products alike is what gives an edge opposite signs for its two triangles.
         let w = c[0] * b[1] - c[1] * b[0];
@@ -47,7 +47,8 @@ impl Shear {
         }
         let scale = rcp(w + u + v);
         let t = mad(w, a[2], mad(u, b[2], v * c[2])) * scale * self.factors[2];
-        if t > 0.0 && t < far { Some((t, u * scale, v * scale)) } else { None }
+        let is_front = (scale > 0.0) == (self.factors[2] > 0.0);
+        (t > 0.0 && t < far).then_some(Hit { t, u: u * scale, v: v * scale, triangle: 0, instance: 0, is_front })
     }
 }
 

@@ -36,8 +36,8 @@ impl Scene {
         for instance in 0..self.instances.len() as u32 {
             let Entry::Mesh(mesh, local) = self.enter(instance, ray) else { unreachable!() };
             for (triangle, &corners) in (0..).zip(&self.meshes[mesh as usize]) {
-                if let Some((t, u, v)) = Shear::new(&local).intersect(corners, best.map_or(ray.far, |hit| hit.t)) {
-                    best = Some(Hit { t, u, v, triangle, instance }).filter(|hit| self.is_solid(hit)).or(best);
+                if let Some(hit) = Shear::new(&local).intersect(corners, best.map_or(ray.far, |hit| hit.t)) {
+                    best = Some(Hit { triangle, instance, ..hit }).filter(|hit| self.is_solid(hit)).or(best);
                 }
             }
         }
@@ -96,6 +96,15 @@ impl Scene {
                 assert!((hit.t - expected.t).abs() <= 1e-3 * (1.0 + hit.t), "{name}: {hit:?}, not {expected:?}");
                 let (mesh, shift) = self.instances[hit.instance as usize];
                 let [a, b, c] = self.meshes[mesh][hit.triangle as usize];
+                let across = |i: usize| {
+                    (b[(i + 1) % 3] - a[(i + 1) % 3]) * (c[(i + 2) % 3] - a[(i + 2) % 3])
+                        - (b[(i + 2) % 3] - a[(i + 2) % 3]) * (c[(i + 1) % 3] - a[(i + 1) % 3])
+                };
+                assert_eq!(
+                    hit.is_front,
+                    (0..3).map(|i| across(i) * ray.direction[i]).sum::<f32>() < 0.0,
+                    "{name}: {hit:?}"
+                );
                 for i in 0..3 {
                     let on_triangle = shift[i] + a[i] + hit.u * (b[i] - a[i]) + hit.v * (c[i] - a[i]);
                     assert!((on_triangle - (ray.origin[i] + hit.t * ray.direction[i])).abs() < 1e-2, "{name}: {hit:?}");
@@ -227,4 +236,22 @@ fn rays_that_are_not_numbers_miss() {
     let rays = [towards([f32::NAN; 3], [0.0; 3]), towards([0.0; 3], [0.0; 3]), towards([0.0; 3], [f32::INFINITY; 3])];
     Scene::single(gridded_cube())
         .trace(&rays, |name, ray, hit, blocked| assert!(hit.is_none() && !blocked, "{name}: {ray:?}"));
+}
+
+#[test]
+fn of_coincident_faces_the_last_one_that_faces_the_ray_is_hit() {
+    let (up, down) =
+        ([[-1.0, 0.0, 1.0], [1.0, 0.0, 1.0], [0.0, 0.0, -1.0]], [[-1.0, 0.0, 1.0], [0.0, 0.0, -1.0], [1.0, 0.0, 1.0]]);
+    let scene = Scene { meshes: vec![[up, down].repeat(20)], instances: vec![(0, [0.0; 3]); 12], holes: false };
+    let random = &mut Rng::with_seed(5);
+    let rays: Vec<_> = (0..200)
+        .map(|index| {
+            let [x, _, z] = point(random, 3.0);
+            towards([x, if index % 2 == 0 { 3.0 } else { -3.0 }, z], [0.1 * z, 0.0, 0.1 * x])
+        })
+        .collect();
+    scene.trace(&rays, |name, ray, hit, _| {
+        let expected = (11, if ray.origin[1] > 0.0 { 38 } else { 39 });
+        assert_eq!(hit.map(|hit| (hit.instance, hit.triangle)), Some(expected), "{name}: {ray:?}");
+    });
 }

@@ -20,20 +20,25 @@ use std::time::Duration;
 use tandem_kernels::frame::{BLOCK_THREADS, Launch, TILE_PIXELS, TileSums};
 use tandem_tiles::{Job, Snapshot, Traced, Tracer, TracerError};
 
-/// Samples in one launch, for each multiprocessor. Windows resets a card whose kernel runs for two seconds.
-const LAUNCH_SAMPLES: u64 = 1 << 16;
-const LAUNCHES_PER_BATCH: u64 = 8;
+/// Rays in one launch, for each multiprocessor. Windows resets a card whose kernel runs for two seconds.
+const LAUNCH_RAYS: f64 = (1 << 19) as f64;
+/// Samples in a batch, for each multiprocessor.
+const BATCH_SAMPLES: u64 = 1 << 19;
 const TILE_FLOATS: usize = size_of::<TileSums>() / size_of::<f32>();
 
 pub struct GpuTracer {
     name: String,
-    launch_samples: u64,
+    multiprocessors: u32,
     resident: Option<Resident>,
     sums: Readback<f32>,
     /// Counts up for the tracer's whole life.
     rays: Readback<u64>,
     rays_reported: u64,
+    /// On the last job; `None` before the first on a snapshot.
+    rays_per_sample: Option<f64>,
+    /// Of the job in hand.
     tiles: Range<u32>,
+    samples_per_tile: usize,
     started: Event,
     finished: Event,
     stream: Stream,
@@ -83,12 +88,14 @@ impl GpuTracer {
         let (sums, rays, (started, finished), stream) = parts().map_err(failed("setting up the GPU"))?;
         Ok(Self {
             name: card.name(),
-            launch_samples: u64::from(card.multiprocessors) * LAUNCH_SAMPLES,
+            multiprocessors: card.multiprocessors,
             resident: None,
             sums,
             rays,
             rays_reported: 0,
+            rays_per_sample: None,
             tiles: 0..0,
+            samples_per_tile: 0,
             started,
             finished,
             stream,
@@ -112,8 +119,10 @@ impl GpuTracer {
         }
         let Resident { scene, trees, .. } = *self.resident.as_ref().expect("`prepare` has run");
         let kernel = self.module.get_function("trace_tiles")?;
-        let tiles_per_launch = (self.launch_samples / (TILE_PIXELS * job.samples.len().max(1)) as u64).max(1) as u32;
-        self.tiles = job.tiles.clone();
+        (self.tiles, self.samples_per_tile) = (job.tiles.clone(), TILE_PIXELS * job.samples.len());
+        let rays_per_sample = self.rays_per_sample.unwrap_or(f64::from(2 * job.frame.bounces + 1)).max(1.0);
+        let tiles_each = (LAUNCH_RAYS / (rays_per_sample * self.samples_per_tile as f64)) as u32;
+        let tiles_per_launch = self.multiprocessors.saturating_mul(tiles_each.max(1));
         self.started.record(&self.stream)?;
         for first_tile in job.tiles.clone().step_by(tiles_per_launch as usize) {
             let Range { start: first_sample, end: end_sample } = job.samples;
@@ -149,13 +158,14 @@ impl Tracer for GpuTracer {
     }
 
     fn batch_size(&self) -> u64 {
-        self.launch_samples * LAUNCHES_PER_BATCH
+        u64::from(self.multiprocessors) * BATCH_SAMPLES
     }
 
     fn prepare(&mut self, snapshot: &Arc<Snapshot>) -> Result<(), TracerError> {
         self.enter().map_err(failed("tracing"))?;
         self.resident.take_if(|resident| !Arc::ptr_eq(&resident.snapshot, snapshot));
         if self.resident.is_none() {
+            self.rays_per_sample = None;
             self.resident = Some(Resident::new(snapshot).map_err(failed("uploading the scene"))?);
         }
         Ok(())
@@ -169,6 +179,7 @@ impl Tracer for GpuTracer {
     fn finish(&mut self) -> Result<Traced<'_>, TracerError> {
         let time = self.wait().map_err(failed("tracing"))?;
         let rays = self.rays.host[0] - std::mem::replace(&mut self.rays_reported, self.rays.host[0]);
+        self.rays_per_sample = Some(rays as f64 / (self.tiles.len() * self.samples_per_tile) as f64);
         let tiles = self.tiles.clone().zip(self.sums.host.as_chunks().0.as_chunks().0).collect();
         Ok(Traced { tiles, rays, time })
     }

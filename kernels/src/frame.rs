@@ -1,6 +1,7 @@
 //! What is drawn of a scene, and how the picture is cut into tiles.
 
 use crate::camera::Camera;
+use crate::math::Rgb;
 use crate::scene::Scene;
 use tandem_bvh::compressed::Forest;
 
@@ -18,6 +19,8 @@ pub struct Frame {
     pub height: u32,
     pub bounces: u32,
     pub seed: u32,
+    /// Of the glass that the camera is in.
+    pub absorption: Rgb,
 }
 
 impl Frame {

@@ -49,13 +49,13 @@ impl Instance {
     }
 
     #[inline(always)]
-    pub(crate) fn local_ray(&self, ray: &Ray) -> Ray {
+    pub fn local_ray(&self, ray: &Ray) -> Ray {
         let (origin, direction) = (self.local_point(ray.origin.into()), self.to_local.apply(ray.direction.into()));
         Ray { origin: origin.into(), direction: direction.into(), far: ray.far }
     }
 
     #[inline(always)]
-    pub(crate) fn material_or(&self, triangles_own: u32) -> u32 {
+    pub fn material_or(&self, triangles_own: u32) -> u32 {
         if self.material == NONE { triangles_own } else { self.material }
     }
 

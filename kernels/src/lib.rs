@@ -18,7 +18,7 @@ pub mod path;
 mod query;
 pub mod sampler;
 pub mod scene;
-mod sphere;
+pub mod sphere;
 mod surface;
 pub mod texture;
 mod warp;

@@ -79,7 +79,7 @@ impl Path {
             pdf: SPECULAR,
             throughput: splat(1.0),
             refraction_gain: 1.0,
-            absorption: splat(0.0),
+            absorption: frame.absorption,
             bounce: 0,
             sampler,
             radiance: splat(0.0),
@@ -105,10 +105,6 @@ impl Path {
         let mut surface = Surface::at(scene, &instance, &hit, self.origin, self.direction);
         if let (Bsdf::Glass(glass), false) = (&mut surface.material.bsdf, surface.is_front) {
             glass.ior = rcp(glass.ior);
-            if self.bounce == 0 {
-                // The camera is inside it.
-                self.absorption = glass.absorption;
-            }
         }
         self.throughput = attenuate(self.throughput, self.absorption, hit.t);
         if surface.is_front && surface.material.emits() {

@@ -5,7 +5,7 @@ use crate::math::div;
 use crate::sampler::{hash, unit};
 use crate::scene::Scene;
 use crate::{NONE, sphere, surface};
-use tandem_bvh::{Entry, Hit, Leaves, Ray, Traversal};
+use tandem_bvh::{COINCIDENT, Entry, Hit, Leaves, Ray, Traversal};
 
 /// Beyond this a plane is not hit, so that the squares of distances stay finite.
 const HORIZON: f32 = 1e15;
@@ -45,7 +45,8 @@ impl Query<'_> {
             let local = self.scene.instances.get(plane).local_ray(&ray);
             let t = -div(local.origin[1], local.direction[1]);
             if t > 0.0 && t < ray.far && t < HORIZON && plane != self.from.instance {
-                (nearest, ray.far) = (Some(Hit::on_surface(plane, t)), t);
+                // What lies on a plane hides it.
+                (nearest, ray.far) = (Some(Hit::on_surface(plane, t)), t * (1.0 + COINCIDENT));
             }
         }
         if ANY && nearest.is_some() { nearest } else { trees.trace::<ANY>(&ray, self).or(nearest) }

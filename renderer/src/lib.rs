@@ -2,6 +2,7 @@
 
 mod devices;
 mod film;
+mod medium;
 mod tone;
 
 pub use devices::{DeviceChoice, Devices, Hardware};
@@ -71,8 +72,9 @@ impl Renderer {
         Ok(renderer)
     }
 
-    /// Starts an empty picture.
-    pub fn restart(&mut self, frame: Frame) {
+    /// Starts an empty picture. The frame's `absorption` is set from where its camera is.
+    pub fn restart(&mut self, mut frame: Frame) {
+        frame.absorption = medium::absorption_at(&self.snapshot, frame.camera.position);
         self.film.restart(&frame);
         (self.frame, self.samples) = (frame, 0);
     }

@@ -42,7 +42,14 @@ impl Tracer for Fake {
 /// A picture of 7 by 3 tiles, with ragged edges.
 fn renderer(lifetimes: &[u32]) -> Renderer {
     let world = World::parse("a.ron".as_ref(), "Scene()", &mut Vec::new()).unwrap();
-    let frame = Frame { camera: world.view([1, 1]).camera(), width: 100, height: 40, bounces: 0, seed: 0 };
+    let frame = Frame {
+        camera: world.view([1, 1]).camera(),
+        width: 100,
+        height: 40,
+        bounces: 0,
+        seed: 0,
+        absorption: Default::default(),
+    };
     let fakes = lifetimes
         .iter()
         .map(|&jobs| Box::new(Fake { jobs_before_failing: jobs, drawn: Vec::new() }) as Box<dyn Tracer>);

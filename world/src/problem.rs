@@ -43,20 +43,39 @@ pub(crate) fn quoted(text: &str) -> String {
 
 /// Faults that a file may have thousands of. Each kind gives one warning, at the first line that has it.
 #[derive(Default)]
-pub(crate) struct Recurring(Vec<(&'static str, usize, usize)>);
+pub(crate) struct Recurring(Vec<Kind>);
+
+struct Kind {
+    fault: &'static str,
+    line: usize,
+    detail: String,
+    more: usize,
+}
 
 impl Recurring {
     pub fn note(&mut self, fault: &'static str, line: impl FnOnce() -> usize) {
-        match self.0.iter_mut().find(|(known, ..)| *known == fault) {
-            Some((.., more)) => *more += 1,
-            None => self.0.push((fault, line(), 0)),
+        self.note_with(fault, || (line(), String::new()));
+    }
+
+    /// For a fault in a word of the file, which the warning quotes.
+    pub fn note_word(&mut self, fault: &'static str, line: usize, word: &str) {
+        self.note_with(fault, || (line, format!(": {}", quoted(word))));
+    }
+
+    fn note_with(&mut self, fault: &'static str, place: impl FnOnce() -> (usize, String)) {
+        match self.0.iter_mut().find(|known| known.fault == fault) {
+            Some(known) => known.more += 1,
+            None => {
+                let (line, detail) = place();
+                self.0.push(Kind { fault, line, detail, more: 0 });
+            }
         }
     }
 
     pub fn report(self, file: &Path, warnings: &mut Vec<Problem>) {
-        warnings.extend(self.0.into_iter().map(|(fault, line, more)| match more {
-            0 => Problem::at(file, line, fault),
-            _ => Problem::at(file, line, format!("{fault} (and {more} more like it)")),
+        warnings.extend(self.0.into_iter().map(|Kind { fault, line, detail, more }| match more {
+            0 => Problem::at(file, line, format!("{fault}{detail}")),
+            _ => Problem::at(file, line, format!("{fault}{detail} (and {more} more like it)")),
         }));
     }
 }

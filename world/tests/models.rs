@@ -66,6 +66,9 @@ fn a_face_without_its_position_is_an_error() {
         ("f 1 2 x/1", 5, "corner `x/1`"),
         ("v 1 nan 0\n\nf 1 2 5", 5, "the face on line 7"),
         ("v 1 1e99 0\nf 1 2 5", 5, "`1 1e99 0`"),
+        ("vv 1 1 0\nf 1 2 3", 5, "`vv`; is it a misspelt"),
+        ("f1 2 3", 5, "`f1`"),
+        ("v 0 0 0 v 5 5 5\nf 1 2 3", 5, "line break"),
         ("v 1 1\nf 1 2 5", 5, "not three finite numbers"),
         ("v 0,5 1 0\nf 1 2 5", 5, "`0,5 1 0`"),
         (&format!("f{}", " 1 2 3".repeat(6000)), 5, "past the limit of 16384 corners"),
@@ -92,7 +95,7 @@ fn lesser_faults_give_one_warning_and_a_default() {
         ("f 1 2 3\nf 1 1 2", 6, "no area"),
         ("f 1 2\nf 1 2 3", 5, "fewer than three corners"),
         ("cstype bezier\nf 1 2 3", 5, "free-form"),
-        ("vertex 1 2 3\nf 1 2 3", 5, "unknown statement"),
+        ("vertex 1 2 3\nf 1 2 3", 5, "unknown statement, skipped: `vertex`"),
         ("mtllib gone.mtl\nusemtl a\nf 1 2 3", 5, "cannot find the material library `gone.mtl`"),
         ("usemtl a\nf 1 2 3", 5, "no MTL defines the material `a`"),
     ] {
@@ -159,6 +162,16 @@ fn mtl_entries() {
 }
 
 #[test]
+fn doubtful_mtl_statements_are_warned_of() {
+    for (statement, cause) in
+        [("Kdd 1 0 0", "`Kdd`"), ("Ke", "no value"), ("Kd xyz 1 1 1", "not RGB"), ("Kd 255 128 0", "from 0 to 1")]
+    {
+        let (_, warnings) = with_library("a", &format!("newmtl a\n{statement}"), &[]).unwrap();
+        assert_says(&warnings.concat(), "my library.MTL:2: ", cause);
+    }
+}
+
+#[test]
 fn textures_are_found_wherever_the_exporter_had_them() {
     let red = png(image::RgbImage::from_pixel(1, 1, [200, 0, 0].into()).into());
     for name in [
@@ -167,11 +180,12 @@ fn textures_are_found_wherever_the_exporter_had_them() {
         "/home/me/old wall.png",
         "\"old wall.png\" # ok",
     ] {
-        let library = format!("newmtl a\nmap_Kd -bm 2 -s 2 3 -clamp off -o 0.5 {name}");
+        let library = format!("newmtl a\nKd 0 0 0\nmap_Kd -bm 2 -s 2 3 -clamp off -o 0.5 {name}");
         let (snapshot, warnings) = with_library("a", &library, &[("textures/old wall.png", &red)]).unwrap();
         let map = material_of(&snapshot, 0).color_map;
         assert_eq!((warnings, map.scale, map.offset), (vec![], [2.0, 3.0], [0.5, 0.0]));
         assert_eq!(*snapshot.textures[map.texture as usize].words, [200]);
+        assert_eq!(material_of(&snapshot, 0).bsdf, Bsdf::Diffuse(Diffuse { color: splat(1.0) }));
     }
 }
 

@@ -47,6 +47,18 @@ impl Bvh {
         self.nodes.first().map_or(Aabb::EMPTY, |root| root.bounds)
     }
 
+    /// Visits the primitives for whose box `overlaps` holds. It must then hold for any box around that one too.
+    pub fn search(&self, overlaps: impl Fn(&Aabb) -> bool, mut visit: impl FnMut(u32)) {
+        let mut next = 0;
+        while let Some(node) = self.nodes.get(next) {
+            let is_entered = overlaps(&node.bounds);
+            if is_entered && node.count == 1 {
+                visit(node.primitive);
+            }
+            next += if is_entered { 1 } else { 2 * node.count as usize - 1 };
+        }
+    }
+
     pub(crate) fn children(&self, inner: usize) -> [usize; 2] {
         [inner + 1, inner + 2 * self.nodes[inner + 1].count as usize]
     }

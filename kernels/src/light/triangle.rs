@@ -39,7 +39,7 @@ impl TriangleLight {
         let squared = dot(towards, towards);
         let inverse_distance = rsqrt(squared);
         let cos = height * inverse_distance;
-        let hit = Hit { t: 0.0, u, v, triangle: self.triangle, instance: self.instance };
+        let hit = Hit { t: 0.0, u, v, triangle: self.triangle, instance: self.instance, is_front: true };
         Some(LightSample {
             direction: towards * inverse_distance,
             end: Some(scale_add(self.normal, self.margin, point)),

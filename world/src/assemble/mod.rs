@@ -14,7 +14,7 @@ use std::collections::HashMap;
 use std::path::Path;
 use tandem_kernels::NONE;
 use tandem_kernels::light::SkyLook;
-use tandem_kernels::material::{Bsdf, Diffuse, Material};
+use tandem_kernels::material::{Bsdf, Diffuse, Material, Mirror};
 use tandem_kernels::math::{Rgb, splat};
 use tandem_kernels::texture::Map;
 
@@ -127,7 +127,11 @@ impl<'a> Draft<'a> {
                 Map::NONE
             }
         };
-        self.world.materials.push(values::material(source.parse(located)?, texture));
+        let material = values::material(source.parse(located)?, texture);
+        if makes_energy(&material) {
+            self.warnings.push(source.problem(located, MAKES_ENERGY));
+        }
+        self.world.materials.push(material);
         Ok(())
     }
 
@@ -145,4 +149,12 @@ impl<'a> Draft<'a> {
 
 pub fn missing_texture(name: &str) -> String {
     format!("cannot find the texture {}; drawing without it", quoted(name))
+}
+
+pub const MAKES_ENERGY: &str = "this colour reflects more light than falls on it; colours run from 0 to 1";
+
+/// A colour above 1 may rightly brighten a dark texture.
+pub fn makes_energy(material: &Material) -> bool {
+    let (Bsdf::Diffuse(Diffuse { color }) | Bsdf::Mirror(Mirror { color })) = material.bsdf else { return false };
+    color.max() > 1.0 && !material.color_map.is_some()
 }

@@ -2,15 +2,19 @@
 
 use super::statements::statements;
 use super::{Mention, Model};
-use crate::assemble::{DEFAULT_GREY, missing_texture};
+use crate::assemble::{DEFAULT_GREY, MAKES_ENERGY, makes_energy, missing_texture};
 use crate::images::{Role, Wanted};
-use crate::problem::quoted;
+use crate::problem::{Recurring, quoted};
 use crate::{Problem, files, limits, text};
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use tandem_kernels::material::{Bsdf, Diffuse, Ggx, Glass, Material, Mirror};
 use tandem_kernels::math::{Rgb, splat};
 use tandem_kernels::texture::Map;
+
+/// Besides those that start with `map_`. Most have no effect here, but any other is likely a typo.
+const KEYWORDS: &str =
+    "ka kd ks ke kt km ni ns tf tr d illum sharpness bump disp decal refl norm pr pm ps pc pcr aniso anisor";
 
 /// All the MTL files of one model.
 #[derive(Default)]
@@ -73,22 +77,32 @@ impl Library {
             ));
             library.is_incomplete = true;
         }
-        paths.into_iter().try_for_each(|path| library.add_file(path))?;
+        paths.into_iter().try_for_each(|path| library.add_file(path, warnings))?;
         Ok(library)
     }
 
     /// Of two entries with one name, the first counts.
-    fn add_file(&mut self, file: PathBuf) -> Result<(), Problem> {
+    fn add_file(&mut self, file: PathBuf, warnings: &mut Vec<Problem>) -> Result<(), Problem> {
+        let mut faults = Recurring::default();
         let mut entries: Vec<(String, Entry)> = Vec::new();
         for statement in statements(&text::read(&file)?) {
             let keyword = statement.keyword.to_lowercase();
             if keyword == "newmtl" {
                 entries.push((statement.material_name(), Entry { file: file.clone(), statements: HashMap::new() }));
+            } else if !keyword.starts_with("map_") && !KEYWORDS.split(' ').any(|known| known == keyword) {
+                faults.note_word("unknown statement, skipped", statement.line, statement.keyword);
+            } else if let None | Some("xyz" | "spectral") = statement.words().next() {
+                faults.note_word(
+                    "a statement with no value or a colour that is not RGB, skipped",
+                    statement.line,
+                    statement.keyword,
+                );
             } else if let Some((_, entry)) = entries.last_mut() {
                 let name = if keyword.starts_with("map_") { statement.name() } else { statement.arguments().trim() };
                 entry.statements.insert(keyword, Mention { name: name.into(), line: statement.line });
             }
         }
+        faults.report(&file, warnings);
         for (name, entry) in entries {
             self.entries.entry(name).or_insert(entry);
         }
@@ -115,11 +129,19 @@ impl Library {
         };
         let color_map = entry.map("map_kd", Role::Color, model, images, warnings)?;
         let opacity_map = entry.map("map_d", Role::Opacity, model, images, warnings)?;
-        let color = entry.color("kd")?.unwrap_or(if color_map.is_some() { splat(1.0) } else { DEFAULT_GREY });
+        // Maya writes a `Kd` of zero where a texture stands in for it.
+        let color = match entry.color("kd")? {
+            Some(color) if color.max() > 0.0 || !color_map.is_some() => color,
+            _ if color_map.is_some() => splat(1.0),
+            _ => DEFAULT_GREY,
+        };
         let mut material = Material { color_map, opacity_map, ..Material::new(entry.bsdf(color)?) };
         material.emission = entry.color("ke")?.unwrap_or(splat(0.0));
         if !material.emits() && matches!(used.name.as_bytes(), [b'e', b'm', b'm', b'0'..=b'9']) {
             (material.emission, material.bsdf) = (10.0 * color, Bsdf::Black);
+        }
+        if let (true, Some(kd)) = (makes_energy(&material), entry.statements.get("kd")) {
+            warnings.push(Problem::at(&entry.file, kd.line, MAKES_ENERGY));
         }
         // Exporters disagree on which way `d` and `Tr` count, so "wholly invisible" nearly always means opaque.
         let opacity = entry.number("d")?.or(entry.number("tr")?.map(|transparency| 1.0 - transparency));

@@ -23,6 +23,8 @@ const IGNORED: &[&str] = &[
     "l",
     "p",
     "vp",
+    "vc",
+    "vw",
     "t",
     "mg",
     "lod",
@@ -99,7 +101,7 @@ pub fn normalise(
         let line = statement.line;
         let is = |keyword: &&str| statement.keyword.eq_ignore_ascii_case(keyword);
         if let Some(table) = TABLES.iter().position(is) {
-            state.add_vertex(table, &statement);
+            state.add_vertex(table, &statement).map_err(|why| Problem::at(path, line, why))?;
         } else if is(&"f") || is(&"fo") {
             if state.add_face(&statement).map_err(|why| Problem::at(path, line, why))? {
                 let material = *slot.get_or_insert_with(|| {
@@ -123,7 +125,15 @@ pub fn normalise(
         } else if FREE_FORM.iter().any(is) {
             state.faults.note("free-form curves and surfaces are not drawn; export them as polygons", || line);
         } else if !IGNORED.iter().any(is) {
-            state.faults.note("unknown statement, skipped", || line);
+            // Skipping a vertex would silently shift every later index.
+            if is_misspelt_geometry(statement.keyword) {
+                return Err(Problem::at(
+                    path,
+                    line,
+                    format!("unknown statement {}; is it a misspelt v, vt, vn or f?", quoted(statement.keyword)),
+                ));
+            }
+            state.faults.note_word("unknown statement, skipped", line, statement.keyword);
         }
     }
     let _ = (chunks.send(state.chunk), chunks.send(state.late_faces));
@@ -133,6 +143,12 @@ pub fn normalise(
 /// The statements that fill one of the [`TABLES`].
 pub fn entries<'a>(text: &'a str, table: &'a str) -> impl Iterator<Item = Statement<'a>> {
     statements(text).filter(move |statement| statement.keyword.eq_ignore_ascii_case(table))
+}
+
+/// Such as `vv`, or `f1` with its space missing.
+fn is_misspelt_geometry(keyword: &str) -> bool {
+    let letters = keyword.split(|character: char| !character.is_alphabetic()).next().unwrap_or_default();
+    letters.len() <= 3 && letters.contains(['v', 'V', 'f', 'F'])
 }
 
 /// Whether Rust would parse it as a decimal number. This is much quicker than trying.
@@ -156,7 +172,7 @@ fn is_number(word: &str) -> bool {
 }
 
 impl<F: FnOnce() -> [usize; 3]> Normaliser<'_, F> {
-    fn add_vertex(&mut self, table: usize, statement: &Statement) {
+    fn add_vertex(&mut self, table: usize, statement: &Statement) -> Result<(), String> {
         let (mut words, out) = (statement.words(), &mut self.out);
         // A UV may leave out its second number.
         let defaults: &[&str] = if table == 1 { &["NaN", "0"] } else { &["NaN"; 3] };
@@ -166,12 +182,16 @@ impl<F: FnOnce() -> [usize; 3]> Normaliser<'_, F> {
             self.chunk += words.next().map_or(default, |word| if is_number(word) { word } else { "NaN" });
         }
         self.chunk.push('\n');
+        if let Some(word) = words.clone().find(|word| is_misspelt_geometry(word) && word.parse::<f32>().is_err()) {
+            return Err(format!("{} after the numbers; is a line break missing?", quoted(word)));
+        }
         if let (0, Some(red), Some(green), Some(blue)) = (table, words.next(), words.next(), words.next()) {
             let color = [red, green, blue].map(|word| word.parse().unwrap_or(f32::NAN));
             out.colors.resize(self.counts[0], None);
             out.colors.push(Some(color).filter(|color| color.iter().all(|channel| channel.is_finite())));
         }
         self.counts[table] += 1;
+        Ok(())
     }
 
     /// An index counted from 1, from one that may count back from the end.

@@ -1,8 +1,10 @@
 //! The `.ron` scene format. Its types are apart from the world's, so that neither freezes the other.
 
+mod errors;
 mod numbers;
 mod schema;
 
+pub use errors::too_deep;
 pub use numbers::{Color, Triple, color, vector};
 pub use schema::*;
 
@@ -46,11 +48,8 @@ impl<'a> Source<'a> {
             .with_default_extension(Extensions::IMPLICIT_SOME)
             .with_recursion_limit(4 * limits::NESTING + 32);
         options.from_str(located.text).map_err(|error| {
-            let message = match error.code {
-                ron::Error::ExceededRecursionLimit => too_deep(),
-                code => code.to_string(),
-            };
-            Problem::at(self.path, self.line_of(located) + error.span.end.line - 1, message)
+            let (line, message) = errors::explain(located.text, &error);
+            Problem::at(self.path, self.line_of(located) + line - 1, message)
         })
     }
 
@@ -61,8 +60,4 @@ impl<'a> Source<'a> {
     fn line_of<T>(&self, located: &Located<'a, T>) -> usize {
         text::line_at(self.text, located.text.as_ptr().addr() - self.text.as_ptr().addr())
     }
-}
-
-pub fn too_deep() -> String {
-    format!("nodes are nested past the limit of {} deep", limits::NESTING)
 }

@@ -82,6 +82,7 @@ impl Simd for Avx2 {
             let in_range = _mm_and_ps(_mm_cmpgt_ps(t, zero), _mm_cmplt_ps(t, _mm_set1_ps(far)));
             Some(Hits {
                 mask: _mm_movemask_ps(_mm_and_ps(inside, in_range)) as u32,
+                front_mask: !_mm_movemask_ps(_mm_xor_ps(scale, _mm_set1_ps(ray.factors[2]))) as u32,
                 t: transmute::<__m128, [f32; 4]>(t),
                 u: transmute::<__m128, [f32; 4]>(_mm_mul_ps(u, scale)),
                 v: transmute::<__m128, [f32; 4]>(_mm_mul_ps(v, scale)),

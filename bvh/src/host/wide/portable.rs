@@ -31,7 +31,8 @@ impl Simd for Portable {
         for lane in 0..4 {
             let corners = from_fn(|corner| from_fn(|axis| leaf.coordinates[axis][corner][lane]));
             if let Some(found) = ray.intersect(corners, far) {
-                (hits.t[lane], hits.u[lane], hits.v[lane]) = found;
+                (hits.t[lane], hits.u[lane], hits.v[lane]) = (found.t, found.u, found.v);
+                hits.front_mask |= u32::from(found.is_front) << lane;
                 hits.mask |= 1 << lane;
             }
         }

@@ -2,12 +2,11 @@
 
 use super::{LEAF, Node, Triangles, WIDTH, WideBvh};
 use crate::host::aabb::ROUNDING;
-use crate::ray::largest_magnitude;
+use crate::ray::{Nearest, largest_magnitude};
 use crate::stack::Stack;
 use crate::{Entry, Hit, Leaves, MAX_DEPTH, Ray, Shear, Traversal};
 use std::array::from_fn;
 use std::mem::MaybeUninit;
-use std::ops::ControlFlow;
 
 /// An instruction set, and its two vector steps. A value of such a type is proof that the processor has its instructions.
 pub trait Simd: Copy {
@@ -24,6 +23,7 @@ pub trait Simd: Copy {
 #[derive(Default)]
 pub struct Hits {
     pub mask: u32,
+    pub front_mask: u32,
     pub t: [f32; 4],
     pub u: [f32; 4],
     pub v: [f32; 4],
@@ -74,16 +74,16 @@ fn take_lowest(mask: &mut u32) -> usize {
 }
 
 impl<L> WideBvh<L> {
-    /// Visits each leaf that the ray meets before `far`, which `visit` may shorten. With `ANY`, in no order.
+    /// Visits each leaf in which a hit could beat `best`. With `ANY`, in no order, and only until there is a hit.
     #[inline(always)]
     fn walk<const ANY: bool>(
         &self,
         simd: impl Simd,
         ray: &Ray,
-        far: &mut f32,
-        mut visit: impl FnMut(&L, &mut f32) -> ControlFlow<()>,
-    ) -> ControlFlow<()> {
-        let Some(mut link) = self.root else { return ControlFlow::Continue(()) };
+        best: &mut Nearest,
+        mut visit: impl FnMut(&L, &mut Nearest),
+    ) {
+        let Some(mut link) = self.root else { return };
         let ray = BoxRay::new(ray);
         // An entry is a distance above a link, so that integer order is the order along the ray.
         let mut slots = [const { MaybeUninit::<u64>::uninit() }; STACK_SIZE];
@@ -92,7 +92,7 @@ impl<L> WideBvh<L> {
             if link & LEAF == 0 {
                 // SAFETY: links are in range, as `WideBvh` states.
                 let node = unsafe { self.nodes.get_unchecked(link as usize) };
-                let (mut mask, distances) = simd.intersect_boxes(node, &ray, *far);
+                let (mut mask, distances) = simd.intersect_boxes(node, &ray, best.far);
                 if mask != 0 {
                     let entry = |slot: usize| {
                         let distance = if ANY { 0 } else { distances[slot].to_bits() };
@@ -120,11 +120,14 @@ impl<L> WideBvh<L> {
                 }
             } else {
                 // SAFETY: links are in range, as `WideBvh` states.
-                visit(unsafe { self.leaves.get_unchecked((link & !LEAF) as usize) }, far)?;
+                visit(unsafe { self.leaves.get_unchecked((link & !LEAF) as usize) }, best);
+                if ANY && best.hit().is_some() {
+                    return;
+                }
             }
             link = loop {
-                let Some(entry) = stack.pop() else { return ControlFlow::Continue(()) };
-                if ANY || (entry >> 32) as u32 <= far.to_bits() {
+                let Some(entry) = stack.pop() else { return };
+                if ANY || (entry >> 32) as u32 <= best.far.to_bits() {
                     break entry as u32;
                 }
             };
@@ -142,15 +145,15 @@ pub struct Forest<'a, S> {
 impl<S: Simd> Traversal for Forest<'_, S> {
     #[inline(always)]
     fn trace<const ANY: bool>(&self, ray: &Ray, leaves: &impl Leaves) -> Option<Hit> {
-        let mut best = None;
-        let _ = self.top.walk::<ANY>(
+        let mut best = Nearest::within(ray.far);
+        self.top.walk::<ANY>(
             self.simd,
             ray,
-            &mut { ray.far },
+            &mut best,
             #[inline(always)]
-            |&instance, far| match leaves.enter(instance, &Ray { far: *far, ..*ray }) {
-                Entry::Miss => ControlFlow::Continue(()),
-                Entry::Surface(t) => keep::<ANY>(Hit::on_surface(instance, t), &mut best, far),
+            |&instance, best| match leaves.enter(instance, &Ray { far: best.far, ..*ray }) {
+                Entry::Miss => {}
+                Entry::Surface(t) => best.offer(Hit::on_surface(instance, t)),
                 Entry::Mesh(mesh, local) => {
                     // Out of line, this loop keeps its ray in registers.
                     let mesh = &self.meshes[mesh as usize];
@@ -158,44 +161,38 @@ impl<S: Simd> Traversal for Forest<'_, S> {
                         #[inline(always)]
                         || mesh.trace::<ANY>(self.simd, &local, instance, leaves),
                     );
-                    hit.map_or(ControlFlow::Continue(()), |hit| keep::<ANY>(hit, &mut best, far))
+                    if let Some(hit) = hit {
+                        best.offer(hit);
+                    }
                 }
             },
         );
-        best
+        best.hit()
     }
 }
 
 impl WideBvh<Triangles> {
     #[inline(always)]
     fn trace<const ANY: bool>(&self, simd: impl Simd, ray: &Ray, instance: u32, leaves: &impl Leaves) -> Option<Hit> {
-        let (shear, mut best) = (Shear::new(ray), None);
-        let _ = self.walk::<ANY>(
+        let (shear, mut best) = (Shear::new(ray), Nearest::within(ray.far));
+        self.walk::<ANY>(
             simd,
             ray,
-            &mut { ray.far },
+            &mut best,
             #[inline(always)]
-            |leaf, far| {
-                let Some(mut hits) = simd.intersect_triangles(leaf, &shear, *far) else {
-                    return ControlFlow::Continue(());
-                };
+            |leaf, best| {
+                let Some(mut hits) = simd.intersect_triangles(leaf, &shear, best.far) else { return };
                 while hits.mask != 0 {
                     let lane = take_lowest(&mut hits.mask) % 4;
-                    let (t, u, v) = (hits.t[lane], hits.u[lane], hits.v[lane]);
-                    let hit = Hit { t, u, v, triangle: leaf.indices[lane], instance };
-                    if t < *far && leaves.is_solid(&hit) {
-                        keep::<ANY>(hit, &mut best, far)?;
+                    let (t, u, v, is_front) =
+                        (hits.t[lane], hits.u[lane], hits.v[lane], hits.front_mask >> lane & 1 == 1);
+                    let hit = Hit { t, u, v, triangle: leaf.indices[lane], instance, is_front };
+                    if best.is_beaten_by(&hit) && leaves.is_solid(&hit) {
+                        best.keep(hit);
                     }
                 }
-                ControlFlow::Continue(())
             },
         );
-        best
+        best.hit()
     }
-}
-
-#[inline(always)]
-fn keep<const ANY: bool>(hit: Hit, best: &mut Option<Hit>, far: &mut f32) -> ControlFlow<()> {
-    (*best, *far) = (Some(hit), hit.t);
-    if ANY { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
 }

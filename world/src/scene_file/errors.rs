@@ -1,0 +1,46 @@
+//! ron's errors, in words that say what to do.
+
+use crate::limits;
+use crate::problem::quoted;
+use ron::Error;
+use ron::error::SpannedError;
+
+pub fn too_deep() -> String {
+    format!("nodes are nested past the limit of {} deep", limits::NESTING)
+}
+
+/// The line within `text`, counted from 1, and the message.
+pub fn explain(text: &str, SpannedError { code, span }: &SpannedError) -> (usize, String) {
+    // The parser takes the next quote, lines later, as the end of such a string, and stumbles only then.
+    if let Some(line) = text.lines().take(span.end.line).position(leaves_string_open) {
+        return (line + 1, "a string is not closed on this line".into());
+    }
+    let line = text.lines().nth(span.end.line - 1).unwrap_or_default();
+    let around: String = line.chars().skip(span.end.col.saturating_sub(20)).take(32).collect();
+    let near = if around.trim().is_empty() { String::new() } else { format!(", near {}", quoted(around.trim())) };
+    let message = match code {
+        Error::ExceededRecursionLimit => too_deep(),
+        Error::InvalidEscape(_) => format!(r"a backslash in a string must be doubled; write \\ or / in a path{near}"),
+        Error::ExpectedStructLike => format!("expected round brackets, as in `(1, 2, 3)` or `Sphere()`{near}"),
+        Error::TrailingCharacters => format!("unexpected text after the end of the value{near}"),
+        Error::Message(_)
+        | Error::NoSuchEnumVariant { .. }
+        | Error::NoSuchStructField { .. }
+        | Error::MissingStructField { .. } => code.to_string(),
+        _ => format!("{code}{near}"),
+    };
+    (span.end.line, message)
+}
+
+fn leaves_string_open(line: &str) -> bool {
+    let (mut characters, mut is_open) = (line.chars().peekable(), false);
+    while let Some(character) = characters.next() {
+        match character {
+            '"' => is_open = !is_open,
+            '\\' if is_open => drop(characters.next()),
+            '/' if !is_open && matches!(characters.peek(), Some('/' | '*')) => break,
+            _ => {}
+        }
+    }
+    is_open
+}
