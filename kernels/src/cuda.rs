@@ -25,7 +25,7 @@ fn pixel_of(thread: u32) -> u32 {
 /// one element of `sums` for each pixel of the tiles, in blocks of [`BLOCK_THREADS`].
 #[unsafe(no_mangle)]
 unsafe extern "ptx-kernel" fn trace_tiles(launch: Launch, sums: *mut [f32; 3], ray_count: &AtomicU64) {
-    const { assert!(BLOCK_THREADS % 32 == 0 && TILE_SIZE == 16) };
+    const { assert!(BLOCK_THREADS.is_multiple_of(32) && TILE_SIZE == 16) };
     let (tile, within) = (thread_index() / TILE_PIXELS as u32, pixel_of(thread_index() % TILE_PIXELS as u32));
     let (sum, rays) = match launch.frame.pixel(launch.first_tile + tile, within) {
         Some(pixel) => {
@@ -38,7 +38,7 @@ unsafe extern "ptx-kernel" fn trace_tiles(launch: Launch, sums: *mut [f32; 3], r
         sums.add(tile as usize * TILE_PIXELS + within as usize).write(sum.into());
         warp_sum(rays)
     };
-    if thread_index() % 32 == 0 {
+    if thread_index().is_multiple_of(32) {
         ray_count.fetch_add(rays.into(), Relaxed);
     }
 }
