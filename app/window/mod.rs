@@ -14,7 +14,6 @@ use input::Input;
 use minifb::{Key, ScaleMode, Window, WindowOptions};
 use painter::{Painter, Picture};
 use pilot::Pilot;
-
 use std::time::{Duration, Instant};
 use title::Title;
 

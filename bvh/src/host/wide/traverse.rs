@@ -8,7 +8,7 @@ use crate::{Entry, Hit, Leaves, MAX_DEPTH, Ray, Shear, Traversal};
 use std::array::from_fn;
 use std::mem::MaybeUninit;
 
-/// An instruction set, and its two vector steps. A value of such a type is proof that the processor has its instructions.
+/// An instruction set, and its two vector steps. A value of such a type is proof that the processor has it.
 pub trait Simd: Copy {
     /// Calls `work` in a function of its own, compiled for these instructions, as is all that is inlined into it.
     fn run<R>(self, work: impl FnOnce() -> R) -> R;
@@ -63,8 +63,8 @@ impl BoxRay {
     }
 }
 
-/// Each level leaves at most seven siblings behind, and the last one pushes eight.
-const STACK_SIZE: usize = (WIDTH - 1) * MAX_DEPTH + 1;
+/// Each level leaves at most seven siblings behind.
+const STACK_SIZE: usize = (WIDTH - 1) * MAX_DEPTH;
 
 #[inline(always)]
 fn take_lowest(mask: &mut u32) -> usize {
