@@ -30,7 +30,6 @@ pub struct Controls {
 
 pub struct Pilot {
     view: View,
-
     radius: f64,
     notches: f64,
 }

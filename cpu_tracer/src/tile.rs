@@ -37,7 +37,6 @@ impl InstructionSet {
     pub(crate) fn trace_tile(self, resident: &Resident, job: &Job, tile: u32, sums: &mut TileSums) -> u64 {
         match self {
             Self::Portable => trace_tile(Portable, resident, job, tile, sums),
-
             #[cfg(target_arch = "x86_64")]
             Self::Avx2(avx2) => trace_tile(avx2, resident, job, tile, sums),
         }

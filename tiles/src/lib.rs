@@ -6,6 +6,6 @@ mod splitter;
 mod tracer;
 
 pub use film::Film;
-pub use snapshot::{Memory, MeshData, Snapshot, TextureData, srgb_to_linear};
+pub use snapshot::{Memory, MeshData, Snapshot, TextureData, srgb_table, srgb_to_linear};
 pub use splitter::Splitter;
 pub use tracer::{Job, Stop, Traced, Tracer, TracerError};

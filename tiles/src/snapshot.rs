@@ -65,6 +65,11 @@ pub fn srgb_to_linear(coded: f32) -> f32 {
     if coded <= 0.04045 { coded / 12.92 } else { ((coded + 0.055) / 1.055).powf(2.4) }
 }
 
+/// The linear value of each 8-bit code.
+pub fn srgb_table() -> [f32; 256] {
+    std::array::from_fn(|code| srgb_to_linear(code as f32 / 255.0))
+}
+
 /// A device's memory. What is placed in it stays until it is dropped.
 pub trait Memory {
     type Error;
@@ -80,7 +85,6 @@ impl Snapshot {
     /// # Safety
     /// The scene must be read only by that device, and only while `memory` lives.
     pub unsafe fn bind<M: Memory>(&self, memory: &mut M) -> Result<Scene, M::Error> {
-        let srgb = (0..=255u8).map(|code| srgb_to_linear(f32::from(code) / 255.0)).collect();
         // SAFETY: every buffer ends up in the scene, for which the caller makes the promise that `place` needs.
         unsafe {
             let mesh = |mesh: &Arc<MeshData>| {
@@ -100,7 +104,7 @@ impl Snapshot {
                 planes: memory.place(self.planes.clone())?,
                 meshes: memory.place(meshes)?,
                 materials: memory.place(self.materials.clone())?,
-                textures: Textures { all: memory.place(textures)?, srgb_to_linear: memory.place(srgb)? },
+                textures: Textures { all: memory.place(textures)?, srgb_to_linear: memory.place(srgb_table().into())? },
                 lights: Lights {
                     all: memory.place(self.lights.clone())?,
                     totals: memory.place(self.light_totals.clone())?,

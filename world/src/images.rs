@@ -8,7 +8,7 @@ use std::io::Cursor;
 use std::path::{Path, PathBuf};
 use tandem_kernels::math::Rgb;
 use tandem_kernels::texture::Format;
-use tandem_tiles::{TextureData, srgb_to_linear};
+use tandem_tiles::{TextureData, srgb_table, srgb_to_linear};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Role {
@@ -131,7 +131,7 @@ pub fn measure_texels(texture: &TextureData, measure: impl Fn(Rgb) -> f32) -> Ve
             .map(|words| measure(words.map(f32::from_bits).into()))
             .collect();
     }
-    let linear: [f32; 256] = std::array::from_fn(|code| srgb_to_linear(code as f32 / 255.0));
+    let linear = srgb_table();
     texture
         .words
         .iter()

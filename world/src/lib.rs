@@ -5,6 +5,7 @@ mod commit;
 mod files;
 mod images;
 pub mod limits;
+mod materials;
 mod measure;
 mod mesh;
 mod obj;

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 use tandem_bvh::Aabb;
-use tandem_kernels::math::{Rgb, splat, vec3};
+use tandem_kernels::math::{Rgb, Vec3, splat, vec3};
 use tandem_kernels::scene::{Triangle, Vertex};
 
 /// Stored once, however many nodes show it.
@@ -31,6 +31,10 @@ impl Mesh {
             degenerate_triangles,
             bounds,
         }
+    }
+
+    pub fn corners(&self, triangle: &Triangle) -> [Vec3; 3] {
+        triangle.vertices.map(|vertex| self.vertices[vertex as usize].position)
     }
 
     /// The `Quad` of size 1 by 1.

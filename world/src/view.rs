@@ -23,7 +23,6 @@ impl View {
     pub(crate) fn framing(bounds: Aabb, [width, height]: [u32; 2], head_on: bool) -> Self {
         const MARGIN: f64 = 1.08;
         let extent = bounds.extent();
-
         let head_on = head_on && extent[0].min(extent[1]) > 0.1 * extent[2];
         let forward = if head_on { -Vector3::z() } else { Vector3::new(-0.5, -0.45, -1.0).normalize() };
         let centre = Vector3::from(bounds.centre()).cast();

@@ -48,7 +48,7 @@ fn mean_albedo(world: &World) -> f32 {
     let albedos: Vec<_> = world.materials.par_iter().map(albedo).collect();
     let (mesh, mut area, mut reflecting) = (&world.meshes[0], 0.0, 0.0);
     for triangle in mesh.triangles.iter() {
-        let [a, b, c] = triangle.vertices.map(|vertex| mesh.vertices[vertex as usize].position.cast::<f64>());
+        let [a, b, c] = mesh.corners(triangle).map(|corner| corner.cast::<f64>());
         let size = (b - a).cross(&(c - a)).norm();
         area += size;
         reflecting += size * f64::from(albedos[triangle.material as usize]);

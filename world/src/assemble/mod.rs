@@ -6,6 +6,7 @@ mod nodes;
 mod values;
 
 use crate::images::{Role, Wanted};
+use crate::materials::{DEFAULT_GREY, MAKES_ENERGY, makes_energy, missing_texture};
 use crate::problem::quoted;
 use crate::scene_file::{self as file, Located, Source, color};
 use crate::{Problem, Settings, World, files, images};
@@ -14,13 +15,12 @@ use std::collections::HashMap;
 use std::path::Path;
 use tandem_kernels::NONE;
 use tandem_kernels::light::SkyLook;
-use tandem_kernels::material::{Bsdf, Diffuse, Material, Mirror};
+use tandem_kernels::material::{Bsdf, Diffuse, Material};
 use tandem_kernels::math::{Rgb, splat};
 use tandem_kernels::texture::Map;
 
 pub use bare::model;
 
-pub const DEFAULT_GREY: Rgb = splat(0.8);
 /// The indices of the two materials that every world starts with.
 const PLAIN: u32 = 0;
 const VERTEX_COLORED: u32 = 1;
@@ -145,16 +145,4 @@ impl<'a> Draft<'a> {
         }
         Ok(self.world)
     }
-}
-
-pub fn missing_texture(name: &str) -> String {
-    format!("cannot find the texture {}; drawing without it", quoted(name))
-}
-
-pub const MAKES_ENERGY: &str = "this colour reflects more light than falls on it; colours run from 0 to 1";
-
-/// A colour above 1 may rightly brighten a dark texture.
-pub fn makes_energy(material: &Material) -> bool {
-    let (Bsdf::Diffuse(Diffuse { color }) | Bsdf::Mirror(Mirror { color })) = material.bsdf else { return false };
-    color.max() > 1.0 && !material.color_map.is_some()
 }

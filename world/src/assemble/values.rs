@@ -1,7 +1,7 @@
 //! The parts of a scene file that stand on their own, with their defaults.
 
-use super::DEFAULT_GREY;
 use crate::View;
+use crate::materials::DEFAULT_GREY;
 use crate::scene_file::{self as file, Color, Triple, color, vector};
 use crate::view::DEFAULT_FOV;
 use nalgebra::Vector3;

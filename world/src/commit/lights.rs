@@ -101,8 +101,7 @@ impl World {
         radiance: Rgb,
     ) -> TriangleLight {
         let mesh = &self.meshes[mesh as usize];
-        let corners @ [a, b, c] =
-            mesh.triangles[triangle as usize].vertices.map(|vertex| mesh.vertices[vertex as usize].position);
+        let corners @ [a, b, c] = mesh.corners(&mesh.triangles[triangle as usize]);
         let area_vector = |[first, second]: [Vec3; 2]| first.cast::<f64>().cross(&second.cast());
         let (normal, size) = (area_vector([b - a, c - a]).normalize().cast(), (b - a).amax().max((c - a).amax()));
         let placed = corners.map(|corner| instance.place(corner, normal, size));

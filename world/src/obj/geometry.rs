@@ -2,7 +2,7 @@
 
 use super::normalise::{Face, Normalised, TABLES, entries};
 use super::triangulate::{area_vector, triangulate};
-use crate::assemble::DEFAULT_GREY;
+use crate::materials::DEFAULT_GREY;
 use crate::mesh::Mesh;
 use crate::problem::{Recurring, quoted};
 use crate::{Problem, limits};

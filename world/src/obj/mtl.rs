@@ -2,8 +2,8 @@
 
 use super::statements::statements;
 use super::{Mention, Model};
-use crate::assemble::{DEFAULT_GREY, MAKES_ENERGY, makes_energy, missing_texture};
 use crate::images::{Role, Wanted};
+use crate::materials::{DEFAULT_GREY, MAKES_ENERGY, makes_energy, missing_texture};
 use crate::problem::{Recurring, quoted};
 use crate::{Problem, files, limits, text};
 use std::collections::HashMap;
