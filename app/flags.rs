@@ -1,21 +1,22 @@
 //! The command line.
 
 use crate::output::PictureFile;
+use crate::sequence::parse_frames;
 use clap::builder::{PathBufValueParser, TypedValueParser};
-use clap::{Parser, Subcommand, value_parser};
+use clap::{Args, Parser, Subcommand, value_parser};
 use std::num::NonZeroUsize;
+use std::ops::Range;
 use std::path::PathBuf;
 use std::time::Duration;
 use tandem_renderer::{DeviceChoice, Hardware, InstructionSet};
 use tandem_world::limits;
 
-const MOST_THREADS: i64 = 4096;
-
 const KEYS: &str = "In the window:
   W A S D, Q E    move; down and up (Shift: faster; wheel: set the speed)
   arrows, drag    look around
   I               go inside: to the middle of the model
-  R               back to the start
+  R               back to the scene's camera
+  Space           pause or play the animation (Backspace: rewind)
   P or F12        save a screenshot
   Esc             quit";
 
@@ -26,24 +27,32 @@ pub struct Flags {
     #[command(subcommand)]
     pub command: Option<Command>,
 
-    /// A .ron scene, or an .obj model to frame and light [default: a built-in scene]
-    pub scene: Option<PathBuf>,
+    #[command(flatten)]
+    pub setup: Setup,
 
     /// Render to a file, with no window: .png, .jpg and .tga are tone mapped; .exr and .pfm hold linear radiance
     #[arg(long, value_name = "FILE", value_parser = PathBufValueParser::new().try_map(PictureFile::new))]
     pub screenshot: Option<PictureFile>,
 
-    /// auto (every usable device), cpu, cuda (all GPUs and no CPU), cuda:N or hybrid
-    #[arg(long)]
-    pub device: Option<DeviceChoice>,
+    /// Render these frames of the animation to numbered files: 0..48 (without 48), 1..=48 (with it), or 12
+    #[arg(long, value_name = "A..B", requires = "screenshot", value_parser = parse_frames)]
+    pub frames: Option<Range<u32>>,
 
-    /// CPU threads [default: one for each core]
-    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=MOST_THREADS))]
-    threads: Option<u16>,
+    /// Frames in a second of the animation [default: 24]
+    #[arg(long, value_name = "N", requires = "frames", value_parser = parse_rate)]
+    pub fps: Option<f64>,
 
-    /// Size of the picture or window
-    #[arg(long, value_name = "WxH", value_parser = parse_size)]
-    pub size: Option<[u32; 2]>,
+    /// Blur what moves in this long after each picture's time
+    #[arg(long, value_name = "SECONDS", requires = "screenshot", value_parser = parse_moment)]
+    pub shutter: Option<f64>,
+
+    /// The scene's time in the picture, in frame 0, or when the window opens
+    #[arg(long, value_name = "SECONDS", default_value = "0", value_parser = parse_moment)]
+    pub at: f64,
+
+    /// Frames a second that the window holds while anything moves [default: 30]
+    #[arg(long, value_name = "N", conflicts_with = "screenshot", value_parser = parse_rate)]
+    pub target_fps: Option<f64>,
 
     /// Stop at this many samples per pixel
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=i64::from(limits::SPP)))]
@@ -57,6 +66,33 @@ pub struct Flags {
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=i64::from(limits::SPP)))]
     pub frame_spp: Option<u32>,
 
+    /// Write times, rays and each device's tiles as JSON, at the end
+    #[arg(long, value_name = "FILE")]
+    pub stats: Option<PathBuf>,
+
+    /// List the CPU and the GPUs
+    #[arg(long)]
+    pub list_devices: bool,
+}
+
+// What to draw, and with what. Clap would show a doc comment here as the program's description.
+#[derive(Args)]
+pub struct Setup {
+    /// A .ron scene, or an .obj model to frame and light [default: a built-in scene]
+    pub scene: Option<PathBuf>,
+
+    /// auto (every usable device), cpu, cuda (all GPUs and no CPU), cuda:N or hybrid
+    #[arg(long)]
+    pub device: Option<DeviceChoice>,
+
+    /// CPU threads [default: one for each core]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=i64::from(limits::THREADS)))]
+    threads: Option<u16>,
+
+    /// Size of the picture or window
+    #[arg(long, value_name = "WxH", value_parser = parse_size)]
+    pub size: Option<[u32; 2]>,
+
     /// Scattering events on a path: 0 shows only emitters and sky, 1 is direct light
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(0..=i64::from(limits::BOUNCES)))]
     pub bounces: Option<u32>,
@@ -65,17 +101,31 @@ pub struct Flags {
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub seed: u64,
 
-    /// Write times, rays and each device's tiles as JSON, at the end
-    #[arg(long, value_name = "FILE")]
-    pub stats: Option<PathBuf>,
-
     /// Use the CPU path that runs on any processor, not AVX2
     #[arg(long)]
     portable: bool,
+}
 
-    /// List the CPU and the GPUs
+#[derive(Args)]
+pub struct Bench {
+    #[command(flatten)]
+    pub setup: Setup,
+
+    /// Frames on each path
+    #[arg(long, value_name = "N", default_value_t = 30, value_parser = value_parser!(u32).range(1..=1_000_000))]
+    pub frames: u32,
+
+    /// Samples per pixel in each frame [default: 1, or with a target as many as fit]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=i64::from(limits::SPP)))]
+    pub frame_spp: Option<u32>,
+
+    /// Hold this rate as the window does, rather than draw every frame at full size
+    #[arg(long, value_name = "N", value_parser = parse_rate)]
+    pub target_fps: Option<f64>,
+
+    /// Print JSON
     #[arg(long)]
-    pub list_devices: bool,
+    pub json: bool,
 }
 
 #[derive(Subcommand)]
@@ -87,9 +137,11 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// Fly fixed camera paths with no window, and print how long the frames and their stages take
+    Bench(Bench),
 }
 
-impl Flags {
+impl Setup {
     pub fn hardware(&self) -> Hardware {
         let asked = self.threads.and_then(|threads| NonZeroUsize::new(threads.into()));
         Hardware {
@@ -110,4 +162,19 @@ fn parse_size(text: &str) -> Result<[u32; 2], String> {
 fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
     let time = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     time.filter(|time| !time.is_zero()).ok_or("expected a number of seconds above 0")
+}
+
+/// A number, or a fraction such as `1/48` or `30000/1001`.
+fn parse_number(text: &str) -> Option<f64> {
+    let (over, under) = text.split_once('/').unwrap_or((text, "1"));
+    Some(over.parse::<f64>().ok()? / under.parse::<f64>().ok()?)
+}
+
+fn parse_moment(text: &str) -> Result<f64, &'static str> {
+    let seconds = parse_number(text).filter(|seconds| (0.0..=limits::MAGNITUDE).contains(seconds));
+    seconds.ok_or("expected seconds from 0 to 1e12, such as 0.5 or 1/48")
+}
+
+fn parse_rate(text: &str) -> Result<f64, &'static str> {
+    parse_number(text).filter(|rate| limits::FPS.contains(rate)).ok_or("expected from 0.001 to 100000 frames a second")
 }

@@ -1,56 +1,152 @@
-//! Rendering to a file.
+//! Rendering to files.
 
 use crate::console;
 use crate::flags::Flags;
 use crate::output::{self, PictureFile};
-use crate::session::{Session, describe_work};
-use anyhow::{Result, ensure};
+use crate::sequence::{Shutter, numbered};
+use crate::session::{self, Session, Stats, describe_work};
+use anyhow::{Context, Result, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
-use std::time::Duration;
+use std::sync::Arc;
+use std::thread;
+use std::time::{Duration, Instant};
+use tandem_kernels::camera::Camera;
+use tandem_kernels::frame::Frame;
+use tandem_renderer::{Committer, Exposure};
+use tandem_tiles::{Snapshot, Stop};
+use tandem_world::{World, limits};
 
 const DEFAULT_SPP: u32 = 64;
 const BAR_STEPS: u64 = 10_000;
 
-pub fn render(flags: &Flags, picture: &PictureFile) -> Result<()> {
-    let path = picture.path();
-    ensure!(
-        flags.stats.as_deref().map(output::resolve) != Some(output::resolve(path)),
-        "{}: --screenshot and --stats name the same file",
-        path.display()
-    );
-    output::check_writable(path)?;
-    let (mut session, _) = Session::start(flags, DEFAULT_SPP)?;
+/// The world, which is posed for the next block of samples while this one is traced.
+struct Stage {
+    world: World,
+    committer: Committer,
+    size: [u32; 2],
+}
 
-    let stop = console::catch_ctrl_c()?;
-    let bar = ProgressBar::new(BAR_STEPS)
+impl Stage {
+    fn pose(&mut self, time: f64) -> (Arc<Snapshot>, Camera) {
+        if time != self.world.time() {
+            self.world.set_time(time);
+        }
+        (self.committer.commit(&mut self.world), self.world.view(self.size).camera())
+    }
+}
+
+struct Studio<'a> {
+    flags: &'a Flags,
+    stage: Stage,
+    exposure: Exposure,
+    /// Where a picture is finished.
+    spp: u32,
+    shutter: Shutter,
+    stats: Stats,
+    stop: Stop,
+}
+
+pub fn render(flags: &Flags, file: &PictureFile) -> Result<()> {
+    let numbers = flags.frames.clone().unwrap_or(0..1);
+    let file_of = |number| if flags.frames.is_some() { file.at(numbered(file.path(), number)) } else { file.clone() };
+    let first = file_of(numbers.start);
+    ensure!(
+        flags.stats.as_deref().map(output::resolve) != Some(output::resolve(first.path())),
+        "{}: --screenshot and --stats name the same file",
+        first.path().display()
+    );
+    output::check_writable(first.path())?;
+    flags.stats.as_deref().map_or(Ok(()), output::check_writable)?;
+
+    let mut studio = Studio::open(flags)?;
+    let (first_frame, fps) = (*studio.exposure.frame(), flags.fps.unwrap_or(studio.stage.world.settings.fps));
+    let time_of = |number: u32| flags.at + f64::from(number) / fps;
+    let bar = ProgressBar::new(BAR_STEPS * numbers.len() as u64)
         .with_style(ProgressStyle::with_template("{wide_bar} {percent:>3}% {msg}, {eta} left")?);
     bar.set_message("0 spp");
     bar.enable_steady_tick(Duration::from_millis(250));
-    let summary = |session: &Session| {
-        format!(
-            "{} spp, {}",
-            session.renderer.samples(),
-            describe_work(session.renderer.tallies(), session.render_time())
-        )
-    };
-    while let samples @ 1.. = session.next_frame(session.renderer.next_block())
-        && session.draw(samples, &stop)?
-        && !stop.is_requested()
-    {
-        bar.set_position((session.progress() * BAR_STEPS as f64) as u64);
-        bar.set_message(summary(&session));
+    for number in numbers.clone() {
+        // Noise that stayed put from frame to frame would look like dirt on the lens.
+        studio.exposure.restart(Frame { seed: first_frame.seed.wrapping_add(number), ..first_frame });
+        let (file, done) = (file_of(number), u64::from(number - numbers.start) * BAR_STEPS);
+        let next = (number + 1 < numbers.end).then(|| time_of(number + 1));
+        let (time, summary) = studio.expose(time_of(number), next, |progress, summary| {
+            bar.set_position(done + (progress * BAR_STEPS as f64) as u64);
+            bar.set_message(summary);
+        })?;
+        // A sequence with a half-drawn frame in it would pass for whole.
+        if studio.stop.is_requested() && numbers.len() > 1 && studio.progress(time) < 1.0 {
+            bar.suspend(|| console::say(&format!("interrupted; --frames {number}..{} are left", numbers.end)));
+            break;
+        }
+        file.save(&studio.exposure)?;
+        let outcome = if studio.progress(time) < 1.0 { "interrupted; saved" } else { "saved" };
+        let line = format!("{outcome} {} after {:.1} s: {summary}", file.path().display(), time.as_secs_f64());
+        bar.suspend(|| console::say(&line));
     }
     bar.finish_and_clear();
+    let stats = Stats { spp: studio.exposure.samples(), tallies: studio.exposure.tallies().into(), ..studio.stats };
+    session::write_stats(flags.stats.as_deref(), &stats.to_json())
+}
 
-    let frame = session.renderer.frame();
-    picture.save(session.renderer.film(), [frame.width, frame.height])?;
-    session.write_stats()?;
-    let outcome = if stop.is_requested() { "interrupted; saved" } else { "saved" };
-    console::say(&format!(
-        "{outcome} {} after {:.1} s: {}",
-        path.display(),
-        session.render_time().as_secs_f64(),
-        summary(&session)
-    ));
-    Ok(())
+impl<'a> Studio<'a> {
+    fn open(flags: &'a Flags) -> Result<Self> {
+        let Session { mut world, devices, frame, mut stats } = Session::start(&flags.setup, flags.at)?;
+        let (settings, committer, started) = (world.settings, devices.committer.clone(), Instant::now());
+        let exposure = Exposure::new(devices, &world.commit(), frame)?;
+        stats.build += started.elapsed();
+        let spp = flags.spp.or(flags.time.map(|_| limits::SPP)).or(settings.spp).unwrap_or(DEFAULT_SPP);
+        let open_for = if world.duration() > 0.0 { flags.shutter.unwrap_or(settings.shutter) } else { 0.0 };
+        let shutter = Shutter::new(open_for, spp, flags.time.is_some());
+        let stage = Stage { world, committer, size: frame.size() };
+        Ok(Self { flags, stage, exposure, spp, shutter, stats, stop: console::catch_ctrl_c()? })
+    }
+
+    /// Draws the picture whose shutter opens at `opening`, and gives the time that took and a summary.
+    fn expose(&mut self, opening: f64, next: Option<f64>, report: impl Fn(f64, String)) -> Result<(Duration, String)> {
+        let (before, mut spent) = (self.exposure.tallies().to_vec(), Duration::ZERO);
+        loop {
+            let done = self.exposure.samples();
+            let work: Vec<_> = self.exposure.tallies().iter().zip(&before).map(|(now, then)| now.since(then)).collect();
+            let summary = format!("{done} spp, {}", describe_work(&work, spent));
+            let (delay, in_slice) = self.shutter.slice_of(done);
+            let count =
+                self.samples_left(spent).min(in_slice).min(self.flags.frame_spp.unwrap_or(self.exposure.next_block()));
+            if count == 0 || self.stop.is_requested() {
+                return Ok((spent, summary));
+            }
+            report(self.progress(spent), summary);
+
+            let started = Instant::now();
+            let (snapshot, camera) = self.stage.pose(opening + delay);
+            self.stats.build += started.elapsed();
+            let coming =
+                if done + count < self.spp { Some((opening, done + count)) } else { next.map(|next| (next, 0)) };
+            let coming = coming.map(|(opening, sample)| opening + self.shutter.slice_of(sample).0);
+            let (started, stage) = (Instant::now(), &mut self.stage);
+            thread::scope(|scope| {
+                if let Some(time) = coming.filter(|&time| time != opening + delay) {
+                    thread::Builder::new()
+                        .spawn_scoped(scope, move || stage.pose(time))
+                        .context("cannot start a thread")?;
+                }
+                anyhow::Ok(self.exposure.add_samples(&snapshot, camera, count, &self.stop)?)
+            })?;
+            spent += started.elapsed();
+            self.stats.render += started.elapsed();
+        }
+    }
+
+    /// That the picture is to get yet, going by the time that it has had.
+    fn samples_left(&self, spent: Duration) -> u32 {
+        let done = self.exposure.samples();
+        let in_time = |limit: Duration| (limit.saturating_sub(spent).div_duration_f64(spent) * f64::from(done)).round();
+        (self.spp - done).min(self.flags.time.filter(|_| done > 0).map_or(u32::MAX, |limit| in_time(limit) as u32))
+    }
+
+    /// From 0 to 1, which it is only when the picture is finished.
+    fn progress(&self, spent: Duration) -> f64 {
+        let done = f64::from(self.exposure.samples());
+        done / (done + f64::from(self.samples_left(spent)))
+    }
 }

@@ -6,7 +6,7 @@ use image::{ImageFormat, Rgb32FImage, RgbImage};
 use std::fs;
 use std::io::{self, Cursor, ErrorKind, Write};
 use std::path::{Path, PathBuf};
-use tandem_tiles::Film;
+use tandem_renderer::Exposure;
 use tempfile::NamedTempFile;
 
 const JPEG_QUALITY: u8 = 95;
@@ -43,7 +43,13 @@ impl PictureFile {
         &self.path
     }
 
-    pub fn save(&self, film: &dyn Film, size @ [width, height]: [u32; 2]) -> Result<()> {
+    /// In the same format.
+    pub fn at(&self, path: PathBuf) -> Self {
+        Self { path, ..*self }
+    }
+
+    pub fn save(&self, film: &Exposure) -> Result<()> {
+        let size @ [width, height] = film.frame().size();
         let bytes = match self.format {
             Format::ToneMapped(format) => encode(&unpack(&film.display(), size), format)?,
             Format::Exr => {
@@ -66,7 +72,7 @@ impl PictureFile {
     }
 }
 
-/// From what [`Film::display`] gives.
+/// From what [`Exposure::display`] gives.
 pub fn unpack(pixels: &[u32], [width, height]: [u32; 2]) -> RgbImage {
     RgbImage::from_fn(width, height, |x, y| {
         let [_, red, green, blue] = pixels[(y * width + x) as usize].to_be_bytes();

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from pictures import BINARY, ROOT
 
-SCREEN = 800, 600
+SCREEN = 1280, 720
 SPP = 8
 
 
@@ -46,13 +46,18 @@ class WindowCase(unittest.TestCase):
 
     def open(self, *arguments, size=(320, 180)):
         flags = ["--size", f"{size[0]}x{size[1]}", "--spp", str(SPP), "--stats", "stats.json", *arguments]
+        self.launch([BINARY, *flags], size)
+        return self.settled()
+
+    def launch(self, command, size):
+        """The window's title must start with the program's name. What the program prints goes to the file `log`."""
+        log = self.enterContext((self.folder / "log").open("w"))
         self.process = self.enterContext(
-            subprocess.Popen([BINARY, *flags], cwd=self.folder, env=self.env, stderr=subprocess.DEVNULL)
+            subprocess.Popen(command, cwd=self.folder, env=self.env, stdout=log, stderr=log)
         )
         self.addCleanup(self.process.kill)
-        self.window, self.size = wait_for(lambda: self.xdotool("search --name ^tandem").strip()), size
+        self.window, self.size = wait_for(lambda: self.xdotool(f"search --name ^{command[0].name}").strip()), size
         self.xdotool(f"windowmove {self.window} 0 0 windowfocus {self.window} mousemove 20 20")
-        return self.settled()
 
     def title(self):
         return self.xdotool(f"getwindowname {self.window}")
@@ -106,7 +111,7 @@ class Window(WindowCase):
         self.xdotool("keydown p sleep 1.5 keyup p")
         self.assertEqual([path.name for path in self.folder.glob("*.png")], ["tandem-0001.png"])
         root = self.xdotool("search --maxdepth 0 --name .*").strip()
-        self.xdotool(f"keydown d sleep 0.2 mousemove 700 500 windowfocus {root} sleep 0.2 keyup d")
+        self.xdotool(f"keydown d sleep 0.2 mousemove 900 650 windowfocus {root} sleep 0.2 keyup d")
         self.xdotool(f"windowfocus {self.window}")
         self.assertGreater(change(before, self.settled(unlike=before)), 3)
         self.process.send_signal(signal.SIGINT)
@@ -136,3 +141,31 @@ class Window(WindowCase):
         self.assertGreater(change(nearer, inside), 20)
         self.assertGreater(sum(inside) / len(inside), 10, "it is lit within")
         self.quit()
+
+    def test_a_finished_picture_takes_no_processor_time_and_is_painted_again_when_uncovered(self):
+        def wakings():
+            tasks = Path(f"/proc/{self.process.pid}/task").iterdir()
+            lines = (line.split() for task in tasks for line in (task / "status").read_text().splitlines())
+            return sum(int(words[1]) for words in lines if words[0].endswith("ctxt_switches:"))
+
+        picture = self.open("--device", "cpu")
+        before, started = wakings(), time.monotonic()
+        time.sleep(2)
+        self.assertLess(wakings() - before, 3 + 6 * (time.monotonic() - started))
+        self.xdotool(f"windowunmap --sync {self.window}")
+        wait_for(lambda: not any(self.screen()))
+        self.xdotool(f"windowmap --sync {self.window}")
+        wait_for(lambda: self.screen() == picture)
+
+    def test_an_animation_plays_pauses_and_rewinds(self):
+        flags = ["--size", "320x180", "--spp", str(SPP), "--frame-spp", "1", "--stats", "stats.json"]
+        self.launch([BINARY, ROOT / "scenes/carnival.ron", *flags, "--target-fps", "100000"], (320, 180))
+        wait_for(lambda: "1 spp at 54x30" in self.title())
+        self.xdotool("sleep 1 key space")
+        paused = self.settled()
+        self.xdotool("key BackSpace")
+        start = self.settled(unlike=paused)
+        self.assertGreater(change(paused, start), 3)
+        self.xdotool("key space sleep 0.5 key space BackSpace sleep 0.5")
+        self.assertEqual(self.settled(), start)
+        self.assertEqual(self.quit()["motion"]["size"], [54, 30])

@@ -57,6 +57,7 @@ impl Input {
             turn: [axis(Key::Left, Key::Right), axis(Key::Down, Key::Up)],
             drag: drag
                 .map_or([0.0; 2], |(from, to)| [f64::from(to.0 - from.0) / height, f64::from(from.1 - to.1) / height]),
+            is_dragging,
             wheel: window.get_scroll_wheel().map_or(0.0, |(_, notches)| notches.clamp(-1.0, 1.0).into()),
             hurry: is_down(Key::LeftShift) || is_down(Key::RightShift),
         };

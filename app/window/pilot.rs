@@ -24,32 +24,49 @@ pub struct Controls {
     /// Right and up: from -1 to 1, and in window heights.
     pub turn: [f64; 2],
     pub drag: [f64; 2],
+    pub is_dragging: bool,
     pub wheel: f64,
     pub hurry: bool,
 }
 
+impl Controls {
+    fn is_steering(&self) -> bool {
+        self.movement.iter().chain(&self.turn).chain(&self.drag).any(|&amount| amount != 0.0)
+    }
+
+    /// Whether only an event can change them: a pointer that moves sends none.
+    pub fn is_at_rest(&self) -> bool {
+        !self.is_steering() && !self.is_dragging
+    }
+}
+
 pub struct Pilot {
-    view: View,
+    /// `None` while it rides with the scene's camera.
+    view: Option<View>,
     radius: f64,
     notches: f64,
 }
 
 impl Pilot {
-    pub fn new(view: View, radius: f64) -> Self {
-        Self { view, radius, notches: 0.0 }
+    pub fn new(radius: f64) -> Self {
+        Self { view: None, radius, notches: 0.0 }
     }
 
-    pub fn view(&self) -> &View {
-        &self.view
+    pub fn view(&self) -> Option<View> {
+        self.view
     }
 
-    pub fn jump_to(&mut self, view: View) {
+    pub fn jump_to(&mut self, view: Option<View>) {
         (self.view, self.notches) = (view, 0.0);
     }
 
-    pub fn fly(&mut self, controls: &Controls, tick: Duration) {
-        let (view, seconds) = (&mut self.view, tick.min(LONGEST_TICK).as_secs_f64());
+    /// Steering takes over from the scene's camera, which is at `riding`.
+    pub fn fly(&mut self, riding: View, controls: &Controls, tick: Duration) {
         self.notches = (self.notches + controls.wheel).clamp(-40.0, 20.0);
+        if !controls.is_steering() {
+            return;
+        }
+        let (view, seconds) = (self.view.get_or_insert(riding), tick.min(LONGEST_TICK).as_secs_f64());
         let speed = SPEED * self.radius * SPEED_PER_NOTCH.powf(self.notches) * if controls.hurry { HURRY } else { 1.0 };
         let [right, _, forward] = view.axes();
         let [sideways, upwards, onwards] = controls.movement;
@@ -85,9 +102,9 @@ mod tests {
             aperture: 0.0,
             focus_distance: 1.0,
         };
-        let mut pilot = Pilot::new(view, radius);
-        (0..ticks).for_each(|_| pilot.fly(controls, Duration::from_secs(1) / ticks));
-        pilot.view
+        let mut pilot = Pilot::new(radius);
+        (0..ticks).for_each(|_| pilot.fly(view, controls, Duration::from_secs(1) / ticks));
+        pilot.view.unwrap()
     }
 
     #[test]

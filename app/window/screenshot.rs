@@ -1,10 +1,9 @@
-use super::painter::Picture;
 use crate::{console, output};
 use anyhow::{Context, Result};
 use image::ImageFormat;
-use image::imageops::{FilterType, resize};
 use std::env;
 use std::path::{Path, PathBuf};
+use tandem_renderer::{Picture, stretch};
 use tandem_world::View;
 
 /// Saves what the window shows, prints the camera for use in a scene file, and gives the outcome in words.
@@ -15,9 +14,10 @@ pub fn save(picture: &Picture, window_size: [u32; 2], view: &View) -> String {
     outcome
 }
 
-fn write(picture: &Picture, [width, height]: [u32; 2]) -> Result<PathBuf> {
-    let image = resize(&output::unpack(&picture.pixels, picture.size), width, height, FilterType::Nearest);
-    let bytes = output::encode(&image, ImageFormat::Png)?;
+fn write(picture: &Picture, size: [u32; 2]) -> Result<PathBuf> {
+    let mut pixels = vec![0; size[0] as usize * size[1] as usize];
+    stretch(&picture.display, picture.size, &mut pixels, size, |pixel| pixel);
+    let bytes = output::encode(&output::unpack(&pixels, size), ImageFormat::Png)?;
     let write_in = |folder: &Path| {
         let mut names = (1..u32::MAX).map(|number| folder.join(format!("tandem-{number:04}.png")));
         let path = names.find(|path| path.symlink_metadata().is_err()).context("no name is free")?;

@@ -1,9 +1,8 @@
 //! The window's title, which is its only text.
 
-use super::painter::Picture;
 use crate::session::describe_work;
 use std::time::{Duration, Instant};
-use tandem_renderer::Tally;
+use tandem_renderer::{Picture, Tally};
 
 /// Figures are means over at least this long, so that they can be read.
 const INTERVAL: Duration = Duration::from_millis(400);
@@ -18,10 +17,10 @@ pub struct Title {
     since: Instant,
     frames: u32,
     busy: Duration,
-    earlier_tallies: Vec<Tally>,
-    /// Of the newest picture.
     tallies: Vec<Tally>,
-    samples: u32,
+    /// Of the newest picture.
+    quality: String,
+    is_finished: bool,
 }
 
 impl Title {
@@ -34,15 +33,21 @@ impl Title {
             since: Instant::now(),
             frames: 0,
             busy: Duration::ZERO,
-            earlier_tallies: Vec::new(),
             tallies: Vec::new(),
-            samples: 0,
+            quality: String::new(),
+            is_finished: false,
         }
     }
 
     pub fn count(&mut self, picture: &Picture) {
-        (self.frames, self.busy) = (self.frames + 1, self.busy + picture.time);
-        (self.tallies, self.samples) = (picture.tallies.clone(), picture.samples);
+        if picture.tallies.iter().all(|tally| tally.tiles == 0) {
+            return;
+        }
+        (self.frames, self.busy) = (self.frames + 1, self.busy + picture.times.busy());
+        Tally::add(&mut self.tallies, &picture.tallies);
+        let [width, height] = picture.size;
+        let size = if picture.size == picture.full_size { String::new() } else { format!(" at {width}x{height}") };
+        (self.quality, self.is_finished) = (format!("{} spp{size}", picture.samples), picture.is_finished);
     }
 
     pub fn announce(&mut self, news: String) {
@@ -51,16 +56,11 @@ impl Title {
 
     /// The text, if it has changed.
     pub fn update(&mut self) -> Option<String> {
-        if self.frames > 0 && (self.figures.is_none() || self.since.elapsed() > INTERVAL) {
-            let mut recent = self.tallies.clone();
-            for (tally, earlier) in recent.iter_mut().zip(&self.earlier_tallies) {
-                (tally.tiles, tally.rays) = (tally.tiles - earlier.tiles, tally.rays - earlier.rays);
-            }
-            let rate = f64::from(self.frames) / self.busy.as_secs_f64();
-            self.figures =
-                Some(format!("{rate:.1} frames/s, {} spp, {}", self.samples, describe_work(&recent, self.busy)));
-            (self.since, self.frames, self.busy, self.earlier_tallies) =
-                (Instant::now(), 0, Duration::ZERO, self.tallies.clone());
+        if self.frames > 0 && (self.figures.is_none() || self.is_finished || self.since.elapsed() > INTERVAL) {
+            let (rate, work) =
+                (f64::from(self.frames) / self.busy.as_secs_f64(), describe_work(&self.tallies, self.busy));
+            self.figures = Some(format!("{rate:.1} frames/s, {}, {work}", self.quality));
+            (self.since, self.frames, self.busy, self.tallies) = (Instant::now(), 0, Duration::ZERO, Vec::new());
         }
         self.announcement.take_if(|(_, since)| since.elapsed() > ANNOUNCEMENT);
         let text = self.text();

@@ -1,5 +1,6 @@
 //! The GPU's tree: Ylitie, Karras and Laine, "Efficient Incoherent Ray Traversal on GPUs Through Compressed Wide
-//! BVHs" (2017).
+//! BVHs" (2017). Where the paper has a byte for each slot, this has a nibble in each of two masks, so that a leaf holds
+//! four triangles, as the CPU's does.
 
 use crate::ray::Nearest;
 use crate::stack::Stack;
@@ -8,22 +9,24 @@ use core::mem::MaybeUninit;
 use tandem_intrinsics::{Buffer, mad, max, min};
 
 /// Eight children in 80 bytes, with their boxes on a grid of 256 steps.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 #[repr(C, align(16))]
 pub struct Node {
     pub(crate) origin: [f32; 3],
-    /// Bytes 0 to 2: the grid's steps, as float exponents. Byte 3: which slots hold inner nodes.
-    pub(crate) exponents_and_inner: u32,
+    /// Bytes 0 to 2: the grid's steps, as float exponents.
+    pub(crate) exponents: u32,
     pub(crate) first_child: u32,
     pub(crate) first_primitive: u32,
-    /// A byte for each slot, `bits << 5 | position`: what a hit on it sets in [`Node::intersect`]'s mask.
-    pub(crate) meta: [u32; 2],
+    /// The lowest bit of each slot's nibble is set if it holds an inner node.
+    pub(crate) inner: u32,
+    /// Each slot's nibble has a bit for each of its primitives, from the lowest up.
+    pub(crate) primitives: u32,
     /// By axis, a byte for each slot.
     pub(crate) low: [[u32; 2]; 3],
     pub(crate) high: [[u32; 2]; 3],
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default, PartialEq)]
 #[repr(C, align(16))]
 pub struct Triangle {
     pub corners: Corners,
@@ -31,7 +34,7 @@ pub struct Triangle {
 }
 
 /// The nodes of a `CompressedBvh`, and its primitives in the order that it gave.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 #[repr(C)]
 pub struct Tree<P> {
     nodes: Buffer<Node>,
@@ -54,19 +57,29 @@ pub struct Forest {
     pub meshes: Buffer<Tree<Triangle>>,
 }
 
-/// The part of a hit mask that stands for primitives. The top byte stands for inner nodes, nearest highest.
-const PRIMITIVE_BITS: u32 = 0x00ff_ffff;
+const NIBBLE_BOTTOMS: u32 = 0x1111_1111;
+const NIBBLE_TOPS: u32 = 0x8888_8888;
 
 /// Lets a box be entered a little after it is left, which covers rounding here and in the triangle test.
 const SLACK: f32 = 1.0 + 16.0 * f32::EPSILON;
 
-/// Siblings still to visit: inner nodes if `bits` has any of the top byte set, else primitives. With inner nodes,
-/// the low byte holds their parent's mask of inner slots.
+/// Siblings still to visit. For inner nodes the nibbles' top bits are the hits, nearest highest, and their bottom bits
+/// are the parent's `inner`. For instances the bottom bits are the hits, and no top bit is set.
 #[derive(Clone, Copy)]
 #[repr(C, align(8))]
 struct Group {
     first: u32,
     bits: u32,
+}
+
+#[inline(always)]
+fn highest(bits: u32) -> u32 {
+    31 - bits.leading_zeros()
+}
+
+#[inline(always)]
+fn count_below(bits: u32, bit: u32) -> u32 {
+    (bits & !(u32::MAX << bit)).count_ones()
 }
 
 impl Group {
@@ -75,20 +88,14 @@ impl Group {
 
     #[inline(always)]
     fn has_nodes(self) -> bool {
-        self.bits > PRIMITIVE_BITS
-    }
-
-    #[inline(always)]
-    fn take_highest(&mut self) -> u32 {
-        let bit = 31 - self.bits.leading_zeros();
-        self.bits ^= 1 << bit;
-        bit
+        self.bits & NIBBLE_TOPS != 0
     }
 
     #[inline(always)]
     fn take_nearest_node(&mut self, ray: &BoxRay) -> u32 {
-        let slot = (self.take_highest() ^ ray.octant) & 7;
-        self.first + (self.bits & !(u32::MAX << slot)).count_ones()
+        let bit = highest(self.bits & NIBBLE_TOPS);
+        self.bits ^= 1 << bit;
+        self.first + count_below(self.bits & NIBBLE_BOTTOMS, (bit ^ (4 * ray.octant)) & 28)
     }
 }
 
@@ -106,6 +113,16 @@ impl BoxRay {
         let forwards = |axis: usize| u32::from(inverse[axis] > 0.0) << axis;
         Self { origin: ray.origin, inverse, octant: forwards(0) | forwards(1) | forwards(2) }
     }
+
+    /// Moves each slot's nibble to the place of its priority.
+    #[inline(always)]
+    fn by_priority(&self, nibbles: u32) -> u32 {
+        let swap = |bits: u32, axis: u32, low: u32| {
+            let distance = (self.octant & (1 << axis)) * 4;
+            (bits & low) << distance | (bits & !low) >> distance
+        };
+        swap(swap(nibbles.rotate_left((self.octant & 4) * 4), 1, 0x00ff_00ff), 0, 0x0f0f_0f0f)
+    }
 }
 
 #[inline(always)]
@@ -118,26 +135,22 @@ impl Node {
     #[inline(always)]
     fn intersect(&self, ray: &BoxRay, far: f32) -> (Group, Group) {
         let mask = self.intersect_half::<0>(ray, far) | self.intersect_half::<1>(ray, far);
-        let nodes = (mask & !PRIMITIVE_BITS) | byte(self.exponents_and_inner, 3);
+        let nodes = ray.by_priority(mask & self.inner) << 3 | self.inner;
         (
             Group { first: self.first_child, bits: nodes },
-            Group { first: self.first_primitive, bits: mask & PRIMITIVE_BITS },
+            Group { first: self.first_primitive, bits: mask & self.primitives },
         )
     }
 
+    /// A full nibble for each of four slots that is hit.
     #[inline(always)]
     fn intersect_half<const HALF: usize>(&self, ray: &BoxRay, far: f32) -> u32 {
-        // Four slots at once. An inner node's position is 24 or more, so it alone has bits 3 and 4 set.
-        let meta = self.meta[HALF];
-        let is_inner = ((meta & (meta << 1)) >> 4) & 0x0101_0101;
-        let positions = (meta ^ (is_inner * ray.octant)) & 0x1f1f_1f1f;
-        let bits = (meta >> 5) & 0x0707_0707;
         let slabs = [self.slabs(0, HALF, ray), self.slabs(1, HALF, ray), self.slabs(2, HALF, ray)];
         let test = |slot| {
             let [x, y, z] = [slabs[0].span(slot), slabs[1].span(slot), slabs[2].span(slot)];
             let enter = max(max(x.0, y.0), max(z.0, 0.0));
             let leave = min(min(x.1, y.1), min(z.1, far));
-            if enter <= leave * SLACK { byte(bits, slot) << byte(positions, slot) } else { 0 }
+            if enter <= leave * SLACK { 0xf << (16 * HALF + 4 * slot) } else { 0 }
         };
         test(0) | test(1) | test(2) | test(3)
     }
@@ -146,7 +159,7 @@ impl Node {
     fn slabs(&self, axis: usize, half: usize, ray: &BoxRay) -> Slabs {
         let (low, high, inverse) = (self.low[axis][half], self.high[axis][half], ray.inverse[axis]);
         let (near, far) = if inverse > 0.0 { (low, high) } else { (high, low) };
-        let step = f32::from_bits(byte(self.exponents_and_inner, axis) << 23) * inverse;
+        let step = f32::from_bits(byte(self.exponents, axis) << 23) * inverse;
         Slabs { near, far, step, start: (self.origin[axis] - ray.origin[axis]) * inverse }
     }
 }
@@ -183,7 +196,7 @@ impl Traversal for Forest {
         let (mut box_ray, mut shear) = (BoxRay::new(ray), Shear::new(ray));
         let mut group = Group::ROOT;
         loop {
-            let mut primitives = group;
+            let (mut primitives, mut present) = (group, 0);
             if group.has_nodes() {
                 let node = nodes.get(group.take_nearest_node(&box_ray));
                 if group.has_nodes() {
@@ -191,14 +204,16 @@ impl Traversal for Forest {
                     unsafe { stack.push(group) };
                 }
                 (group, primitives) = node.intersect(&box_ray, best.far);
+                present = node.primitives;
             } else {
                 group = Group::EMPTY;
             }
 
             while primitives.bits != 0 {
-                let slot = primitives.first + primitives.take_highest();
+                let bit = highest(primitives.bits);
+                primitives.bits ^= 1 << bit;
                 if instance != OUTSIDE {
-                    let triangle = triangles.get(slot);
+                    let triangle = triangles.get(primitives.first + count_below(present, bit));
                     if let Some(hit) = shear.intersect(triangle.corners, best.far) {
                         let hit = Hit { triangle: triangle.index, instance, ..hit };
                         if best.is_beaten_by(&hit) && leaves.is_solid(&hit) {
@@ -206,7 +221,7 @@ impl Traversal for Forest {
                         }
                     }
                 } else {
-                    let entered = self.top.primitives.get(slot);
+                    let entered = self.top.primitives.get(primitives.first + bit / 4);
                     match leaves.enter(entered, &Ray { far: best.far, ..*ray }) {
                         Entry::Miss => {}
                         Entry::Surface(t) => best.offer(Hit::on_surface(entered, t)),

@@ -1,7 +1,7 @@
 //! Internal to tandem: bounding volume hierarchies and their traversal.
 //!
-//! One binary SAH tree is collapsed into the layout that a device likes: `wide` for a CPU and `compressed` for a
-//! GPU. Both have two levels, and both are a [`Traversal`]. What is under `host/` needs `std`.
+//! Trees are built and refitted in the layout that a CPU likes, `wide`, and converted to `compressed` for a GPU.
+//! Both have two levels, and both are a [`Traversal`]. What is under `host/` needs `std`.
 
 #![cfg_attr(target_arch = "nvptx64", no_std)]
 
@@ -13,7 +13,13 @@ mod stack;
 mod triangle;
 
 #[cfg(not(target_arch = "nvptx64"))]
-pub use host::{aabb::Aabb, binary::Bvh, compress::CompressedBvh, wide};
+pub use host::{
+    aabb::Aabb,
+    compress::{Compress, CompressedBvh},
+    lanes::{Padded, PaddedCorners},
+    soup::{Soup, prefetch},
+    wide,
+};
 pub use ray::{COINCIDENT, Hit, Ray};
 pub use triangle::{Corners, Shear};
 

@@ -2,11 +2,37 @@
 
 use fastrand::Rng;
 use std::array::from_fn;
-use tandem_bvh::wide::{self, WideBvh};
-use tandem_bvh::{Aabb, Bvh, CompressedBvh, Corners, Entry, Hit, Leaves, Ray, Shear, Traversal, compressed};
+use tandem_bvh::wide::{self, Triangles, WideBvh};
+use tandem_bvh::{Aabb, CompressedBvh, Corners, Entry, Hit, Leaves, Ray, Shear, Traversal, compressed};
 use tandem_intrinsics::Buffer;
 
 type Point = [f32; 3];
+
+#[derive(Default)]
+struct Mesh(WideBvh<Triangles>);
+
+impl AsRef<WideBvh<Triangles>> for Mesh {
+    fn as_ref(&self) -> &WideBvh<Triangles> {
+        &self.0
+    }
+}
+
+impl Mesh {
+    fn new(builder: &str, triangles: &[Corners]) -> Self {
+        let (mut mesh, count) = (Self::default(), triangles.len() as u32);
+        let corners = |index: u32| triangles[index as usize].map(|[x, y, z]| [x, y, z, 7.0].into());
+        if builder == "rebuild" {
+            mesh.0.rebuild(count, Aabb::around(triangles.as_flattened().iter().copied()), corners);
+        } else if builder == "refit" {
+            mesh.0
+                .build(count, |index| triangles[index as usize].map(|[x, y, z]| [y + x, 2.0 * z, x - 9.0, 0.0].into()));
+            mesh.0.refit(corners);
+        } else {
+            mesh.0.build(count, corners);
+        }
+        mesh
+    }
+}
 
 /// Meshes placed by translation. With `holes`, every third triangle is cut out.
 struct Scene {
@@ -46,33 +72,24 @@ impl Scene {
 
     /// Calls `check` with each traversal's name, and its nearest hit and occlusion for each ray.
     fn trace(&self, rays: &[Ray], check: impl Fn(&str, &Ray, Option<Hit>, bool)) {
-        let build =
-            |mesh: &Vec<Corners>| Bvh::build((0..).zip(mesh.iter().map(|&c| Aabb::around(c))).collect::<Vec<_>>());
-        let trees: Vec<_> = self.meshes.iter().map(build).collect();
-        let placed = |&(mesh, shift): &(usize, Point)| {
-            Aabb::around(trees[mesh].bounds().corners().map(|corner| from_fn(|i| corner[i] + shift[i])))
-        };
-        let top = Bvh::build((0..).zip(self.instances.iter().map(placed)).collect::<Vec<_>>());
-        let pairs = || trees.iter().zip(&self.meshes);
+        for builder in ["build", "rebuild", "refit"] {
+            let meshes: Vec<_> = self.meshes.iter().map(|mesh| Box::new(Mesh::new(builder, mesh))).collect();
+            let placed = |&(mesh, shift): &(usize, Point)| {
+                Aabb::around(meshes[mesh].0.bounds().corners().map(|corner| from_fn(|i| corner[i] + shift[i])))
+            };
+            let top = WideBvh::over_instances(&self.instances.iter().map(placed).collect::<Vec<_>>());
+            let portable = wide::Forest { top: &top, meshes: &meshes, simd: wide::Portable };
+            self.run(&format!("{builder}, portable"), &portable, rays, &check);
+            #[cfg(target_arch = "x86_64")]
+            if let Some(simd) = wide::Avx2::detect() {
+                self.run(&format!("{builder}, avx2"), &wide::Forest { top: &top, meshes: &meshes, simd }, rays, &check);
+            }
 
-        let meshes: Vec<_> = pairs().map(|(tree, mesh)| WideBvh::over_triangles(tree, |i| mesh[i as usize])).collect();
-        let wide_top = WideBvh::over_instances(&top);
-        self.run("portable", &wide::Forest { top: &wide_top, meshes: &meshes, simd: wide::Portable }, rays, &check);
-        #[cfg(target_arch = "x86_64")]
-        if let Some(simd) = wide::Avx2::detect() {
-            self.run("avx2", &wide::Forest { top: &wide_top, meshes: &meshes, simd }, rays, &check);
+            let (top, meshes) = (top.compress(), meshes.iter().map(|mesh| mesh.0.compress()).collect::<Vec<_>>());
+            let views: Vec<_> = meshes.iter().map(view).collect();
+            let compressed = compressed::Forest { top: view(&top), meshes: buffer(&views) };
+            self.run(&format!("{builder}, compressed"), &compressed, rays, &check);
         }
-
-        let meshes: Vec<_> =
-            pairs().map(|(tree, mesh)| CompressedBvh::over_triangles(tree, |i| mesh[i as usize])).collect();
-        let views: Vec<_> = meshes.iter().map(view).collect();
-        let compressed_top = CompressedBvh::over_instances(&top);
-        self.run(
-            "compressed",
-            &compressed::Forest { top: view(&compressed_top), meshes: buffer(&views) },
-            rays,
-            &check,
-        );
     }
 
     fn run(
@@ -89,8 +106,9 @@ impl Scene {
 
     /// Gives how many rays hit.
     fn assert_matches_brute_force(&self, rays: &[Ray]) -> usize {
+        let truth: Vec<_> = rays.iter().map(|ray| self.brute_force(ray)).collect();
         self.trace(rays, |name, ray, hit, blocked| {
-            let expected = self.brute_force(ray);
+            let expected = truth[rays.element_offset(ray).unwrap()];
             assert_eq!((hit.is_some(), blocked), (expected.is_some(), expected.is_some()), "{name}: {ray:?}");
             if let (Some(hit), Some(expected)) = (hit, expected) {
                 assert!((hit.t - expected.t).abs() <= 1e-3 * (1.0 + hit.t), "{name}: {hit:?}, not {expected:?}");
@@ -111,7 +129,7 @@ impl Scene {
                 }
             }
         });
-        rays.iter().filter(|ray| self.brute_force(ray).is_some()).count()
+        truth.iter().flatten().count()
     }
 }
 
@@ -159,6 +177,33 @@ fn random_instanced_scenes() {
         hits += Scene { meshes, instances, holes: seed % 2 == 1 }.assert_matches_brute_force(&random_rays(random, 150));
     }
     assert!((1000..3400).contains(&hits), "{hits} of 3600 rays hit");
+}
+
+#[test]
+fn trees_large_enough_to_be_built_in_parallel() {
+    let random = &mut Rng::with_seed(6);
+    assert!(Scene::single(soup(random, 20_000)).assert_matches_brute_force(&random_rays(random, 60)) > 30);
+    let instances = (0..5000).map(|_| (0, point(random, 3.0))).collect();
+    let crowd = Scene { meshes: vec![soup(random, 1)], instances, holes: false };
+    assert!(crowd.assert_matches_brute_force(&random_rays(random, 60)) > 30);
+}
+
+#[test]
+fn a_refit_costs_more_when_a_mesh_flies_apart_but_not_when_it_grows() {
+    let random = &mut Rng::with_seed(7);
+    let (mesh, flights) = (gridded_cube(), Vec::from_iter((0..768).map(|_| point(random, 1.0))));
+    let posed = |scale: f32, time: f32| {
+        let (mesh, flights) = (&mesh, &flights);
+        move |index: u32| {
+            let flight = flights[index as usize];
+            mesh[index as usize]
+                .map(|corner| from_fn::<_, 4, _>(|i| scale * corner[i % 3] + time * flight[i % 3]).into())
+        }
+    };
+    let mut tree = WideBvh::default();
+    let cost = tree.build(768, posed(1.0, 0.0));
+    assert!((tree.refit(posed(50.0, 0.0)) / cost - 1.0).abs() < 0.01);
+    assert!(tree.refit(posed(1.0, 4.0)) > 5.0 * cost);
 }
 
 #[test]

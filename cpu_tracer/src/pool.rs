@@ -1,7 +1,6 @@
 //! Threads that live as long as the tracer. Each starts on a run of neighbouring tiles, then steals from the others.
 
 use crate::InstructionSet;
-use crate::resident::Resident;
 use crossbeam::channel::{Receiver, Sender, bounded};
 use crossbeam::deque::{Steal, Stealer, Worker};
 use std::num::NonZeroUsize;
@@ -9,7 +8,7 @@ use std::sync::Arc;
 use std::time::Instant;
 use std::{io, iter, mem, thread};
 use tandem_kernels::frame::{TILE_PIXELS, TileSums};
-use tandem_tiles::{Job, Traced, TracerError};
+use tandem_tiles::{HostScene, Job, Traced, TracerError};
 
 pub struct Pool {
     members: Vec<Member>,
@@ -27,7 +26,7 @@ struct Member {
 /// What all threads share during one job.
 struct Shift {
     job: Job,
-    resident: Arc<Resident>,
+    resident: HostScene,
     stealers: Vec<Stealer<u32>>,
 }
 
@@ -58,12 +57,13 @@ impl Pool {
         Ok(Self { members: (0..threads.get()).map(spawn).collect::<io::Result<_>>()?, started: Instant::now() })
     }
 
-    pub fn start(&mut self, job: Job, resident: Arc<Resident>) -> Result<(), TracerError> {
+    pub fn start(&mut self, job: Job) -> Result<(), TracerError> {
         self.started = Instant::now();
         let queues: Vec<_> = self.members.iter().map(|_| Worker::new_fifo()).collect();
         for (position, tile) in job.tiles.clone().enumerate() {
             queues[position * queues.len() / job.tiles.len()].push(tile);
         }
+        let resident = HostScene::new(&job.snapshot);
         let shift = Arc::new(Shift { job, resident, stealers: queues.iter().map(Worker::stealer).collect() });
         for (member, queue) in self.members.iter_mut().zip(queues) {
             member

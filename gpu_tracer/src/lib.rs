@@ -2,6 +2,7 @@
 
 mod card;
 mod driver;
+mod memory;
 mod resident;
 
 pub use card::Card;
@@ -17,7 +18,9 @@ use std::ffi::c_void;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
-use tandem_kernels::frame::{BLOCK_THREADS, Launch, TILE_PIXELS, TileSums};
+use tandem_bvh::compressed::Forest;
+use tandem_kernels::frame::{BLOCK_THREADS, Launch, Layer, TILE_PIXELS, TileSums};
+use tandem_kernels::scene::Scene;
 use tandem_tiles::{Job, Snapshot, Traced, Tracer, TracerError};
 
 /// Rays in one launch, for each multiprocessor. Windows resets a card whose kernel runs for two seconds.
@@ -29,15 +32,16 @@ const TILE_FLOATS: usize = size_of::<TileSums>() / size_of::<f32>();
 pub struct GpuTracer {
     name: String,
     multiprocessors: u32,
-    resident: Option<Resident>,
+    resident: Resident,
     sums: Readback<f32>,
     /// Counts up for the tracer's whole life.
     rays: Readback<u64>,
     rays_reported: u64,
-    /// On the last job; `None` before the first on a snapshot.
+    /// On the last job for radiance.
     rays_per_sample: Option<f64>,
     /// Of the job in hand.
     tiles: Range<u32>,
+    layer: Layer,
     samples_per_tile: usize,
     started: Event,
     finished: Event,
@@ -89,12 +93,13 @@ impl GpuTracer {
         Ok(Self {
             name: card.name(),
             multiprocessors: card.multiprocessors,
-            resident: None,
+            resident: Resident::default(),
             sums,
             rays,
             rays_reported: 0,
             rays_per_sample: None,
             tiles: 0..0,
+            layer: Layer::Radiance,
             samples_per_tile: 0,
             started,
             finished,
@@ -110,16 +115,24 @@ impl GpuTracer {
         self.stream.synchronize()
     }
 
-    fn enqueue(&mut self, job: &Job) -> CudaResult<()> {
+    fn upload(&mut self, snapshot: &Arc<Snapshot>) -> Result<(Scene, Forest), TracerError> {
+        self.enter().map_err(failed("tracing"))?;
+        self.resident.update(snapshot).map_err(failed("uploading the scene"))
+    }
+
+    fn enqueue(&mut self, job: &Job, scene: Scene, trees: Forest) -> CudaResult<()> {
         let floats = job.tiles.len() * TILE_FLOATS;
         if self.sums.host.len() < floats {
             // With room to grow, since the splitter moves the borders a little on every frame.
             let most = job.frame.tile_count() as usize * TILE_FLOATS;
             self.sums = Readback::zeroed((floats + floats / 4).min(most).max(floats))?;
         }
-        let Resident { scene, trees, .. } = *self.resident.as_ref().expect("`prepare` has run");
-        let kernel = self.module.get_function("trace_tiles")?;
-        (self.tiles, self.samples_per_tile) = (job.tiles.clone(), TILE_PIXELS * job.samples.len());
+        let kernel = self.module.get_function(match job.layer {
+            Layer::Radiance => "trace_tiles",
+            Layer::Depth => "trace_depth",
+        })?;
+        (self.tiles, self.layer, self.samples_per_tile) =
+            (job.tiles.clone(), job.layer, TILE_PIXELS * job.samples.len());
         let rays_per_sample = self.rays_per_sample.unwrap_or(f64::from(2 * job.frame.bounces + 1)).max(1.0);
         let tiles_each = (LAUNCH_RAYS / (rays_per_sample * self.samples_per_tile as f64)) as u32;
         let tiles_per_launch = self.multiprocessors.saturating_mul(tiles_each.max(1));
@@ -133,8 +146,8 @@ impl GpuTracer {
             let arguments: [*mut c_void; 3] =
                 [(&raw mut launch).cast(), (&raw mut sums).cast(), (&raw mut rays).cast()];
             let blocks = tiles_per_launch.min(job.tiles.end - first_tile) * (TILE_PIXELS as u32 / BLOCK_THREADS);
-            // SAFETY: these are the arguments of `trace_tiles`, with a thread and three floats for each pixel. The
-            // snapshot's indices are in range, and `enter` comes before anything is freed.
+            // SAFETY: these are the arguments of both kernels, with a thread and three floats for each pixel. The
+            // snapshot's indices are in range, and `enter` comes before anything is changed or freed.
             unsafe { self.stream.launch(&kernel, blocks, BLOCK_THREADS, 0, &arguments)? };
         }
         // SAFETY: `finish` and `enter` wait before the pinned memory is read or freed.
@@ -162,24 +175,20 @@ impl Tracer for GpuTracer {
     }
 
     fn prepare(&mut self, snapshot: &Arc<Snapshot>) -> Result<(), TracerError> {
-        self.enter().map_err(failed("tracing"))?;
-        self.resident.take_if(|resident| !Arc::ptr_eq(&resident.snapshot, snapshot));
-        if self.resident.is_none() {
-            self.rays_per_sample = None;
-            self.resident = Some(Resident::new(snapshot).map_err(failed("uploading the scene"))?);
-        }
-        Ok(())
+        self.upload(snapshot).map(drop)
     }
 
     fn start(&mut self, job: Job) -> Result<(), TracerError> {
-        self.prepare(&job.snapshot)?;
-        self.enqueue(&job).map_err(failed("starting a frame"))
+        let (scene, trees) = self.upload(&job.snapshot)?;
+        self.enqueue(&job, scene, trees).map_err(failed("starting a frame"))
     }
 
     fn finish(&mut self) -> Result<Traced<'_>, TracerError> {
         let time = self.wait().map_err(failed("tracing"))?;
         let rays = self.rays.host[0] - std::mem::replace(&mut self.rays_reported, self.rays.host[0]);
-        self.rays_per_sample = Some(rays as f64 / (self.tiles.len() * self.samples_per_tile) as f64);
+        if self.layer == Layer::Radiance {
+            self.rays_per_sample = Some(rays as f64 / (self.tiles.len() * self.samples_per_tile) as f64);
+        }
         let tiles = self.tiles.clone().zip(self.sums.host.as_chunks().0.as_chunks().0).collect();
         Ok(Traced { tiles, rays, time })
     }

@@ -1,5 +1,5 @@
 /// A read-only array in the memory of whichever device runs the kernels.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 #[repr(C, align(16))]
 pub struct Buffer<T> {
     start: *const T,

@@ -2,7 +2,7 @@ use crate::math::*;
 use crate::warp;
 
 /// A thin lens.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 #[repr(C)]
 pub struct Camera {
     pub position: Vec3,

@@ -1,8 +1,9 @@
-//! The CUDA entry point.
+//! The CUDA entry points.
 
 use crate::frame::{BLOCK_THREADS, Launch, TILE_PIXELS, TILE_SIZE};
-use crate::math::splat;
+use crate::math::{Rgb, splat};
 use crate::path::sum_pixel;
+use crate::probe;
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use tandem_intrinsics::{thread_index, trap, warp_sum};
 
@@ -25,12 +26,33 @@ fn pixel_of(thread: u32) -> u32 {
 /// one element of `sums` for each pixel of the tiles, in blocks of [`BLOCK_THREADS`].
 #[unsafe(no_mangle)]
 unsafe extern "ptx-kernel" fn trace_tiles(launch: Launch, sums: *mut [f32; 3], ray_count: &AtomicU64) {
+    let Launch { scene, trees, frame, first_sample, end_sample, .. } = &launch;
+    // SAFETY: the caller's promise.
+    unsafe { draw(&launch, sums, ray_count, |pixel| sum_pixel(scene, trees, frame, pixel, *first_sample..*end_sample)) }
+}
+
+/// # Safety
+/// As for [`trace_tiles`].
+#[unsafe(no_mangle)]
+unsafe extern "ptx-kernel" fn trace_depth(launch: Launch, sums: *mut [f32; 3], ray_count: &AtomicU64) {
+    let Launch { scene, trees, frame, .. } = &launch;
+    // SAFETY: the caller's promise.
+    unsafe { draw(&launch, sums, ray_count, |pixel| (splat(probe::depth(scene, trees, frame, pixel)), 1)) }
+}
+
+/// # Safety
+/// As for [`trace_tiles`].
+#[inline(always)]
+unsafe fn draw(
+    launch: &Launch,
+    sums: *mut [f32; 3],
+    ray_count: &AtomicU64,
+    trace: impl FnOnce([u32; 2]) -> (Rgb, u32),
+) {
     const { assert!(BLOCK_THREADS.is_multiple_of(32) && TILE_SIZE == 16) };
     let (tile, within) = (thread_index() / TILE_PIXELS as u32, pixel_of(thread_index() % TILE_PIXELS as u32));
     let (sum, rays) = match launch.frame.pixel(launch.first_tile + tile, within) {
-        Some(pixel) => {
-            sum_pixel(&launch.scene, &launch.trees, &launch.frame, pixel, launch.first_sample..launch.end_sample)
-        }
+        Some(pixel) => trace(pixel),
         None => (splat(0.0), 0),
     };
     // SAFETY: each thread has an element of its own, and every lane of the warp gets here.

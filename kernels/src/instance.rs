@@ -13,7 +13,7 @@ pub enum Shape {
 }
 
 /// A shape, placed in the world. Traversal needs only the first 64 bytes.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 #[repr(C, align(16))]
 pub struct Instance {
     /// Applied after `position` is subtracted, which keeps precision far from the origin.

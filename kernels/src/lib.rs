@@ -15,6 +15,7 @@ pub mod light;
 pub mod material;
 pub mod math;
 pub mod path;
+pub mod probe;
 mod query;
 pub mod sampler;
 pub mod scene;

@@ -66,7 +66,7 @@ pub fn reflect(w: Vec3, normal: Vec3) -> Vec3 {
 }
 
 /// A 3x3 matrix, by rows.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 #[repr(C)]
 pub struct Rows(pub [Vec3; 3]);
 

@@ -68,9 +68,7 @@ impl Path {
     pub fn generate(frame: &Frame, [x, y]: [u32; 2], sample: u32) -> Self {
         let sampler = Sampler::new(frame.seed, y * frame.width + x, sample);
         let [right, down, lens_u, lens_v] = sampler.pairs(0);
-        let (width, height) = (frame.width as f32, frame.height as f32);
-        let scale = div(2.0, height);
-        let film = [(x as f32 - 0.5 * width + unit(right)) * scale, (0.5 * height - y as f32 - unit(down)) * scale];
+        let film = frame.film_point([x, y], [unit(right), unit(down)]);
         let (origin, direction) = frame.camera.ray(film, [unit(lens_u), unit(lens_v)]);
         Self {
             origin,
@@ -88,7 +86,8 @@ impl Path {
 
     #[inline(always)]
     pub fn extend(&self, scene: &Scene, trees: &impl Traversal) -> Option<Hit> {
-        let query = Query { scene, from: self.from, to: Primitive::NONE, salt: self.sampler.salt(2 * self.bounce) };
+        let query =
+            Query { scene, from: self.from, to: Primitive::NONE, salt: Some(self.sampler.salt(2 * self.bounce)) };
         query.trace::<false>(trees, Ray { origin: self.origin.into(), direction: self.direction.into(), far: f32::MAX })
     }
 
@@ -122,13 +121,14 @@ impl Path {
         wo.z = max(wo.z, 1e-6);
         let [light_u, light_v, bsdf_u, bsdf_v] = self.sampler.pairs(self.bounce);
         let connection = self.sample_light(scene, &surface, &basis, wo, [light_u, light_v]);
-        let goes_on = self.scatter(&surface, &basis, wo, [unit(bsdf_u), unit(bsdf_v)]) && self.survives_roulette();
+        let goes_on = self.scatter(&surface, &basis, wo, [unit(bsdf_u), unit(bsdf_v)]) && self.survives_roulette(frame);
         Shaded { connection, goes_on }
     }
 
     #[inline(always)]
     pub fn connect(&mut self, scene: &Scene, trees: &impl Traversal, connection: &Connection) {
-        let query = Query { scene, from: self.from, to: connection.to, salt: self.sampler.salt(2 * self.bounce + 1) };
+        let query =
+            Query { scene, from: self.from, to: connection.to, salt: Some(self.sampler.salt(2 * self.bounce + 1)) };
         if query.trace::<true>(trees, connection.ray).is_none() {
             self.radiance += connection.radiance;
         }
@@ -198,9 +198,13 @@ impl Path {
     }
 
     #[inline(always)]
-    fn survives_roulette(&mut self) -> bool {
-        let chance = sqrt(largest(self.throughput) * self.refraction_gain);
-        if self.bounce <= SAFE_BOUNCES || chance >= 1.0 {
+    fn survives_roulette(&mut self, frame: &Frame) -> bool {
+        let chance = match self.bounce {
+            1 if self.pdf != SPECULAR => frame.survival,
+            ..=SAFE_BOUNCES => 1.0,
+            _ => sqrt(largest(self.throughput) * self.refraction_gain),
+        };
+        if chance >= 1.0 {
             return true;
         }
         self.throughput *= rcp(chance);

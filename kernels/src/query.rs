@@ -33,7 +33,8 @@ pub struct Query<'a> {
     pub from: Primitive,
     pub to: Primitive,
     /// Decides, with the triangle, whether a partly opaque hit counts; so the order of the hits does not matter.
-    pub salt: u32,
+    /// Without it, a hit counts if it is at least half opaque.
+    pub salt: Option<u32>,
 }
 
 impl Query<'_> {
@@ -71,6 +72,9 @@ impl Leaves for Query<'_> {
             return false;
         }
         let opacity = surface::opacity(self.scene, hit);
-        opacity >= 1.0 || unit(hash(hash(hash(self.salt) ^ hit.instance) ^ hit.triangle)) < opacity
+        match self.salt {
+            Some(salt) => opacity >= 1.0 || unit(hash(hash(hash(salt) ^ hit.instance) ^ hit.triangle)) < opacity,
+            None => opacity >= 0.5,
+        }
     }
 }

@@ -20,7 +20,7 @@ pub struct Scene {
     pub lights: Lights,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 #[repr(C)]
 pub struct Mesh {
     pub triangles: Buffer<Triangle>,

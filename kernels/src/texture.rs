@@ -14,7 +14,7 @@ pub enum Format {
 }
 
 /// Texels in rows from the top left.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 #[repr(C)]
 pub struct Texture {
     pub words: Buffer<u32>,

@@ -1,12 +1,15 @@
 //! From the user's choice of devices to tracers.
 
 use crate::{Error, Notify};
+use rayon::{ThreadPool, ThreadPoolBuilder};
 use std::num::NonZeroUsize;
 use std::str::FromStr;
+use std::sync::Arc;
 use tandem_cpu_tracer::{CpuTracer, InstructionSet};
 #[cfg(feature = "cuda")]
 use tandem_gpu_tracer::{Card, GpuTracer};
-use tandem_tiles::Tracer;
+use tandem_tiles::{Snapshot, Tracer};
+use tandem_world::{Device, World};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum DeviceChoice {
@@ -36,6 +39,17 @@ impl FromStr for DeviceChoice {
     }
 }
 
+impl From<Device> for DeviceChoice {
+    fn from(in_file: Device) -> Self {
+        match in_file {
+            Device::Auto => Self::Auto,
+            Device::Cpu => Self::Cpu,
+            Device::Cuda => Self::Cuda(None),
+            Device::Hybrid => Self::Hybrid,
+        }
+    }
+}
+
 /// How to use the machine.
 #[derive(Clone, Copy)]
 pub struct Hardware {
@@ -45,8 +59,44 @@ pub struct Hardware {
     pub ptx: &'static str,
 }
 
-/// At least one tracer, GPUs first.
-pub struct Devices(pub(crate) Vec<Box<dyn Tracer>>);
+pub struct Devices {
+    /// At least one, GPUs first.
+    pub(crate) tracers: Vec<Box<dyn Tracer>>,
+    pub(crate) notify: Notify,
+    pub committer: Committer,
+}
+
+/// Does all of a frame's work on trees, apart from the tracers, so that they can be drawing the frame before.
+#[derive(Clone)]
+pub struct Committer {
+    pub(crate) pool: Arc<ThreadPool>,
+    has_gpu: bool,
+}
+
+impl Committer {
+    pub(crate) fn new(threads: NonZeroUsize, has_gpu: bool) -> Result<Self, Error> {
+        // With more threads than cores, rayon crawls.
+        let threads = std::thread::available_parallelism().map_or(threads, |cores| cores.min(threads));
+        let pool = ThreadPoolBuilder::new().num_threads(threads.get()).thread_name(|index| format!("builder {index}"));
+        Ok(Self {
+            pool: Arc::new(pool.build().map_err(|error| Error(format!("cannot start a thread: {error}")))?),
+            has_gpu,
+        })
+    }
+
+    pub fn commit(&self, world: &mut World) -> Arc<Snapshot> {
+        if world.is_committed() && (!self.has_gpu || world.commit().is_compressed()) {
+            return world.commit();
+        }
+        self.pool.install(|| {
+            let snapshot = world.commit();
+            if self.has_gpu {
+                snapshot.compress_trees();
+            }
+            snapshot
+        })
+    }
+}
 
 impl Hardware {
     pub fn open(&self, choice: DeviceChoice, notify: Notify) -> Result<Devices, Error> {
@@ -65,10 +115,11 @@ impl Hardware {
             (reasons, true) if choice == DeviceChoice::Auto => notify(&format!("{reasons}; using the CPU")),
             (reasons, true) => return Err(Error(format!("cannot use CUDA: {reasons}"))),
         }
+        let committer = Committer::new(self.threads, !tracers.is_empty())?;
         if !matches!(choice, DeviceChoice::Cuda(_)) {
             tracers.push(Box::new(CpuTracer::new(self.threads, self.instructions).map_err(|error| Error(error.0))?));
         }
-        Ok(Devices(tracers))
+        Ok(Devices { tracers, notify, committer })
     }
 
     /// The name and a description of each device, and why there is no GPU if there is none.

@@ -1,68 +1,88 @@
 use crate::tone::ToneMap;
+use rayon::ThreadPool;
 use rayon::prelude::*;
+use std::ops::Range;
+use std::sync::Arc;
 use tandem_kernels::frame::{Frame, TILE_PIXELS, TILE_SIZE, TileSums};
 use tandem_tiles::Film;
 
 const SIZE: usize = TILE_SIZE as usize;
+/// Fewer tiles are done sooner than other threads wake.
+const PARALLEL_TILES: usize = 256;
 
 /// A film in the host's memory.
-#[derive(Default)]
 pub struct HostFilm {
     width: usize,
-    height: usize,
-    tiles: Vec<Tile>,
+    /// By tile. Where it is 0, the sums are left over from another picture.
+    samples: Vec<u32>,
+    sums: Vec<TileSums>,
     tone_map: ToneMap,
-}
-
-#[derive(Clone)]
-struct Tile {
-    sums: TileSums,
-    samples: u32,
+    pool: Arc<ThreadPool>,
 }
 
 impl HostFilm {
-    fn develop<P: Copy + Default + Send>(&self, pixel: impl Fn([f32; 3]) -> P + Sync) -> Vec<P> {
-        let mut picture = vec![P::default(); self.width * self.height];
-        let bands = picture.par_chunks_mut(self.width * SIZE).zip(self.tiles.par_chunks(self.width.div_ceil(SIZE)));
-        bands.for_each(|(band, tiles)| {
-            for (y, row) in band.chunks_mut(self.width).enumerate() {
-                for (run, tile) in row.chunks_mut(SIZE).zip(tiles) {
-                    let samples = tile.samples.max(1) as f32;
-                    for (out, sum) in run.iter_mut().zip(&tile.sums[y * SIZE..]) {
-                        *out = pixel(sum.map(|channel| channel / samples));
+    pub fn new(pool: Arc<ThreadPool>) -> Self {
+        Self { width: 1, samples: Vec::new(), sums: Vec::new(), tone_map: ToneMap::default(), pool }
+    }
+
+    fn develop<P: Send>(&self, tiles: Range<u32>, picture: &mut [P], pixel: impl Fn([f32; 3]) -> P + Sync) {
+        let (tiles, across) = (tiles.start as usize..tiles.end as usize, self.width.div_ceil(SIZE));
+        let develop_band = |(row, band): (usize, &mut [P])| {
+            for tile in tiles.start.max(row * across)..tiles.end.min((row + 1) * across) {
+                let (samples @ 1.., left) = (self.samples[tile], tile % across * SIZE) else { continue };
+                for (line, sums) in band.chunks_mut(self.width).zip(self.sums[tile].chunks(SIZE)) {
+                    for (out, &[r, g, b]) in line[left..].iter_mut().zip(sums) {
+                        *out = pixel([r / samples as f32, g / samples as f32, b / samples as f32]);
                     }
                 }
             }
-        });
-        picture
+        };
+        if tiles.len() < PARALLEL_TILES {
+            picture.chunks_mut(self.width * SIZE).enumerate().for_each(develop_band);
+        } else {
+            self.pool.install(|| picture.par_chunks_mut(self.width * SIZE).enumerate().for_each(develop_band));
+        }
     }
 }
 
 impl Film for HostFilm {
     fn restart(&mut self, frame: &Frame) {
-        (self.width, self.height) = (frame.width as usize, frame.height as usize);
-        self.tiles.clear();
-        self.tiles.resize(frame.tile_count() as usize, Tile { sums: [[0.0; 3]; TILE_PIXELS], samples: 0 });
+        let tiles = frame.tile_count() as usize;
+        (self.width, self.samples) = (frame.width as usize, vec![0; tiles]);
+        self.sums.resize(tiles.max(self.sums.len()), [[0.0; 3]; TILE_PIXELS]);
     }
 
     fn add(&mut self, tiles: &[(u32, &TileSums)], samples: u32) {
-        let mut by_number = vec![None; self.tiles.len()];
+        let mut by_number = vec![None; self.samples.len()];
         for &(number, sums) in tiles {
             by_number[number as usize] = Some(sums);
         }
-        self.tiles.par_iter_mut().zip(by_number).with_min_len(256).for_each(|(tile, new)| {
-            if let Some(new) = new {
-                tile.sums.as_flattened_mut().iter_mut().zip(new.as_flattened()).for_each(|(sum, new)| *sum += new);
-                tile.samples += samples;
+        let add_tile = |((count, sums), new): ((&mut u32, &mut TileSums), Option<&TileSums>)| {
+            let Some(new) = new else { return };
+            if *count == 0 {
+                *sums = *new;
+            } else {
+                sums.as_flattened_mut().iter_mut().zip(new.as_flattened()).for_each(|(sum, new)| *sum += new);
             }
-        });
+            *count += samples;
+        };
+        if tiles.len() < PARALLEL_TILES {
+            self.samples.iter_mut().zip(&mut self.sums).zip(by_number).for_each(add_tile);
+        } else {
+            let all = self.samples.par_iter_mut().zip(&mut self.sums).zip(by_number);
+            self.pool.install(|| all.with_min_len(PARALLEL_TILES / 2).for_each(add_tile));
+        }
     }
 
-    fn radiance(&self) -> Vec<[f32; 3]> {
-        self.develop(|radiance| radiance)
+    fn develop_radiance(&self, tiles: Range<u32>, picture: &mut [[f32; 3]]) {
+        self.develop(tiles, picture, |radiance| radiance);
     }
 
-    fn display(&self) -> Vec<u32> {
-        self.develop(|radiance| self.tone_map.apply(radiance))
+    fn develop_display(&self, tiles: Range<u32>, picture: &mut [u32]) {
+        self.develop(tiles, picture, |radiance| self.tone_map.apply(radiance));
+    }
+
+    fn develop_depth(&self, tiles: Range<u32>, picture: &mut [f32]) {
+        self.develop(tiles, picture, |[depth, ..]| depth);
     }
 }

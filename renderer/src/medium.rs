@@ -1,7 +1,9 @@
 //! Which glass a camera is in.
 
-use tandem_bvh::{Aabb, Ray, Shear};
-use tandem_kernels::instance::Shape;
+use std::cell::Cell;
+use tandem_bvh::wide::{Forest, Portable};
+use tandem_bvh::{Entry, Hit, Leaves, Ray, Traversal};
+use tandem_kernels::instance::{Instance, Shape};
 use tandem_kernels::material::Bsdf;
 use tandem_kernels::math::{Rgb, Vec3, splat};
 use tandem_tiles::Snapshot;
@@ -9,53 +11,64 @@ use tandem_tiles::Snapshot;
 /// The absorption around a point: that of the nearest shape whose glass, straight above, is first met from behind.
 /// Looking up also finds water that is modelled as only a surface.
 pub fn absorption_at(snapshot: &Snapshot, point: Vec3) -> Rgb {
-    let up = Ray { origin: point.into(), direction: [0.0, 1.0, 0.0], far: f32::MAX };
-    let mut nearest = (f32::INFINITY, splat(0.0));
-    let mut consider = |instance| {
-        if let Some(exit) = exit_from(snapshot, instance, &up).filter(|exit| exit.0 < nearest.0) {
-            nearest = exit;
-        }
-    };
-    snapshot.planes.iter().copied().for_each(&mut consider);
-    snapshot.top.search(|bounds| meets(&up, bounds), consider);
-    nearest.1
+    let search = Search { snapshot, nearest: Cell::new((f32::INFINITY, splat(0.0))) };
+    if snapshot.materials.iter().any(|it| matches!(it.bsdf, Bsdf::Glass(glass) if glass.absorption != splat(0.0))) {
+        let up = Ray { origin: point.into(), direction: [0.0, 1.0, 0.0], far: f32::MAX };
+        snapshot.planes.iter().for_each(|&plane| _ = search.enter(plane, &up));
+        Forest { top: snapshot.top.wide(), meshes: &snapshot.meshes, simd: Portable }.trace::<false>(&up, &search);
+    }
+    search.nearest.get().1
 }
 
-/// How far along the ray it leaves the instance's glass, and that glass's absorption; `None` if it starts outside.
-fn exit_from(snapshot: &Snapshot, instance: u32, ray: &Ray) -> Option<(f32, Rgb)> {
-    let instance = &snapshot.instances[instance as usize];
-    let ray = instance.local_ray(ray);
-    let (origin, direction) = (Vec3::from(ray.origin), Vec3::from(ray.direction));
-    let absorption = |own_material| match snapshot.materials[instance.material_or(own_material) as usize].bsdf {
-        Bsdf::Glass(glass) => Some(glass.absorption),
-        _ => None,
-    };
-    match instance.shape {
-        Shape::Plane => (origin.y < 0.0).then_some((-origin.y / direction.norm(), absorption(0)?)),
-        Shape::Sphere => (origin.norm() < 1.0).then_some((tandem_kernels::sphere::intersect(&ray)?, absorption(0)?)),
-        Shape::Mesh(mesh) => {
-            let (mesh, shear) = (&snapshot.meshes[mesh as usize], Shear::new(&ray));
-            let (mut far, mut inside) = (ray.far, None);
-            mesh.tree.search(
-                |bounds| meets(&ray, bounds),
-                |triangle| {
-                    if let Some(absorption) = absorption(mesh.triangles[triangle as usize].material)
-                        && let Some(hit) = shear.intersect(mesh.corners(triangle), far)
-                    {
-                        (far, inside) = (hit.t, (!hit.is_front).then_some(absorption));
-                    }
-                },
-            );
-            Some((far, inside?))
-        }
+/// Visits every instance along a ray, and asks each on its own.
+struct Search<'a> {
+    snapshot: &'a Snapshot,
+    /// The distance and the absorption.
+    nearest: Cell<(f32, Rgb)>,
+}
+
+impl Leaves for Search<'_> {
+    fn enter(&self, instance: u32, ray: &Ray) -> Entry {
+        let exit = self.exit_from(instance, ray).filter(|exit| exit.0 < self.nearest.get().0);
+        self.nearest.update(|nearest| exit.unwrap_or(nearest));
+        Entry::Miss
+    }
+
+    fn is_solid(&self, hit: &Hit) -> bool {
+        self.absorption(hit).is_some()
     }
 }
 
-fn meets(ray: &Ray, bounds: &Aabb) -> bool {
-    let (enter, leave) = (0..3).fold((0.0f32, ray.far), |(enter, leave), axis| {
-        let [low, high] =
-            [bounds.min, bounds.max].map(|corner| (corner[axis] - ray.origin[axis]) / ray.direction[axis]);
-        (enter.max(low.min(high)), leave.min(low.max(high)))
-    });
-    enter <= leave
+impl Search<'_> {
+    fn instance(&self, index: u32) -> &Instance {
+        &self.snapshot.instances[index as usize]
+    }
+
+    fn absorption(&self, hit: &Hit) -> Option<Rgb> {
+        let instance = self.instance(hit.instance);
+        let material = match instance.shape {
+            Shape::Mesh(mesh) => {
+                instance.material_or(self.snapshot.meshes[mesh as usize].triangles[hit.triangle as usize].material)
+            }
+            _ => instance.material,
+        };
+        let Bsdf::Glass(glass) = self.snapshot.materials[material as usize].bsdf else { return None };
+        Some(glass.absorption)
+    }
+
+    /// How far along the ray it leaves the instance's glass, and that glass's absorption; `None` if it starts outside.
+    fn exit_from(&self, index: u32, ray: &Ray) -> Option<(f32, Rgb)> {
+        let ray = self.instance(index).local_ray(ray);
+        let (origin, direction) = (Vec3::from(ray.origin), Vec3::from(ray.direction));
+        let exit = match self.instance(index).shape {
+            Shape::Plane if origin.y < 0.0 => Hit::on_surface(index, -origin.y / direction.norm()),
+            Shape::Sphere if origin.norm() < 1.0 => Hit::on_surface(index, tandem_kernels::sphere::intersect(&ray)?),
+            Shape::Mesh(mesh) => {
+                let tree = self.snapshot.meshes[mesh as usize].tree.wide();
+                tree.trace::<false>(Portable, &ray, index, self).filter(|hit| !hit.is_front)?
+            }
+            _ => return None,
+        };
+        Some((exit.t, self.absorption(&exit)?))
+    }
 }

@@ -1,6 +1,8 @@
+use std::ops::Range;
 use tandem_kernels::frame::{Frame, TileSums};
 
-/// Where the tracers' tiles add up to a picture. Pictures come out in rows from the top left.
+/// Where the tracers' tiles add up to a picture. Pictures are in rows from the top left, and developing one leaves
+/// alone the pixels of tiles that have no samples or were not asked for.
 pub trait Film: Send {
     /// Starts an empty picture of the frame's size.
     fn restart(&mut self, frame: &Frame);
@@ -8,9 +10,12 @@ pub trait Film: Send {
     /// Adds tiles, by number, each a sum over `samples` more samples.
     fn add(&mut self, tiles: &[(u32, &TileSums)], samples: u32);
 
-    /// Linear radiance. A tile with no samples is black.
-    fn radiance(&self) -> Vec<[f32; 3]>;
+    /// Linear radiance.
+    fn develop_radiance(&self, tiles: Range<u32>, picture: &mut [[f32; 3]]);
 
     /// Tone-mapped sRGB, as `0x00RRGGBB`.
-    fn display(&self) -> Vec<u32>;
+    fn develop_display(&self, tiles: Range<u32>, picture: &mut [u32]);
+
+    /// What was added from jobs for the depth.
+    fn develop_depth(&self, tiles: Range<u32>, picture: &mut [f32]);
 }

@@ -1,11 +1,19 @@
 //! Internal to tandem: what the frame loop and the tracers say to each other, and who draws which tiles.
 
+mod arrays;
 mod film;
+mod host;
+mod memory;
+mod mesh;
 mod snapshot;
 mod splitter;
 mod tracer;
 
+pub use arrays::shared_array;
 pub use film::Film;
-pub use snapshot::{Memory, MeshData, Snapshot, TextureData, srgb_table, srgb_to_linear};
+pub use host::HostScene;
+pub use memory::{Element, Memory, Slot};
+pub use mesh::{Indexed, MeshData, Tree, padded_position};
+pub use snapshot::{LightTable, Snapshot, TextureData, srgb_table, srgb_to_linear};
 pub use splitter::Splitter;
 pub use tracer::{Job, Stop, Traced, Tracer, TracerError};

@@ -3,7 +3,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
-use tandem_kernels::frame::{Frame, TileSums};
+use tandem_kernels::frame::{Frame, Layer, TileSums};
 
 /// A device that draws tiles. It has one job at a time: each `start` is followed by one `finish`.
 pub trait Tracer: Send {
@@ -14,7 +14,7 @@ pub trait Tracer: Send {
     /// threads, because it decides the order of a file's sums.
     fn batch_size(&self) -> u64;
 
-    /// Makes ready to draw a snapshot, so that the first job on it need not.
+    /// Makes ready to draw a snapshot, so that the first job on it need not. It fetches only what differs from the last.
     fn prepare(&mut self, snapshot: &Arc<Snapshot>) -> Result<(), TracerError>;
 
     /// Begins a job and returns at once.
@@ -28,6 +28,7 @@ pub trait Tracer: Send {
 pub struct Job {
     pub snapshot: Arc<Snapshot>,
     pub frame: Frame,
+    pub layer: Layer,
     pub tiles: Range<u32>,
     pub samples: Range<u32>,
     pub stop: Stop,

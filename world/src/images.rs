@@ -1,4 +1,4 @@
-//! Image files as textures.
+//! Images as textures.
 
 use crate::{Problem, files, limits};
 use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader};
@@ -11,7 +11,7 @@ use tandem_kernels::texture::Format;
 use tandem_tiles::{TextureData, srgb_table, srgb_to_linear};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Role {
+pub(crate) enum Role {
     Color,
     Opacity,
     /// A colour that the scene cannot do without.
@@ -20,7 +20,7 @@ pub enum Role {
 
 /// The images that a scene names, each once, in the order of their texture indices.
 #[derive(Default)]
-pub struct Wanted {
+pub(crate) struct Wanted {
     list: Vec<(PathBuf, Role)>,
     indices: HashMap<(PathBuf, Role), u32>,
 }
@@ -55,6 +55,11 @@ impl Wanted {
     }
 }
 
+/// A colour texture, which unlike a scene's is an error if it is broken.
+pub fn load(path: &Path) -> Result<TextureData, Problem> {
+    decode(path).map(color).map_err(|(Failure::Unreadable(why) | Failure::TooLarge(why))| Problem::in_file(path, why))
+}
+
 fn decode(path: &Path) -> Result<DynamicImage, Failure> {
     let mut bytes = files::read(path).map_err(|problem| Failure::Unreadable(problem.message))?;
     if bytes.starts_with(b"#?RGBE") {
@@ -84,15 +89,7 @@ fn decode(path: &Path) -> Result<DynamicImage, Failure> {
 fn color(image: DynamicImage) -> TextureData {
     let (width, height) = (image.width(), image.height());
     match image.color().bytes_per_pixel() / image.color().channel_count() {
-        1 => {
-            let pack = |&[r, g, b]: &[u8; 3]| u32::from_le_bytes([r, g, b, 0]);
-            TextureData {
-                words: image.into_rgb8().as_chunks().0.iter().map(pack).collect(),
-                width,
-                height,
-                format: Format::Srgb8,
-            }
-        }
+        1 => from_srgb(width, height, image.into_rgb8().as_chunks().0.iter().copied()),
         2 => from_floats(width, height, image.into_rgb32f().into_raw().into_iter().map(srgb_to_linear)),
         _ => {
             // Infinity is a sun that overflowed a half float.
@@ -104,37 +101,57 @@ fn color(image: DynamicImage) -> TextureData {
     }
 }
 
+pub fn from_srgb(width: u32, height: u32, texels: impl Iterator<Item = [u8; 3]>) -> TextureData {
+    let words = texels.map(|[r, g, b]| u32::from_le_bytes([r, g, b, 0])).collect();
+    TextureData { words, width, height, format: Format::Srgb8 }
+}
+
 pub fn from_floats(width: u32, height: u32, channels: impl IntoIterator<Item = f32>) -> TextureData {
     TextureData { words: channels.into_iter().map(f32::to_bits).collect(), width, height, format: Format::Float }
 }
 
 fn opacity(image: DynamicImage) -> TextureData {
     let (width, height) = (image.width(), image.height());
-    let mut levels = if image.color().has_alpha() {
+    let levels = if image.color().has_alpha() {
         image.into_rgba8().pixels().map(|pixel| pixel[3]).collect()
     } else {
         image.into_luma8().into_raw()
     };
+    from_levels(width, height, levels)
+}
+
+pub fn from_levels(width: u32, height: u32, mut levels: Vec<u8>) -> TextureData {
     levels.resize(levels.len().next_multiple_of(4), 0);
     let words = levels.as_chunks().0.iter().map(|&four| u32::from_le_bytes(four)).collect();
     TextureData { words, width, height, format: Format::Grey8 }
 }
 
-/// Applies `measure` to each texel of a colour texture.
-pub fn measure_texels(texture: &TextureData, measure: impl Fn(Rgb) -> f32) -> Vec<f32> {
-    if texture.format == Format::Float {
-        return texture
-            .words
-            .as_chunks::<3>()
-            .0
-            .iter()
-            .map(|words| measure(words.map(f32::from_bits).into()))
-            .collect();
+/// A sky. The horizon's colour fades slowly upwards, as haze does, and quickly downwards.
+pub(crate) fn gradient([zenith, horizon, ground]: [Rgb; 3]) -> TextureData {
+    const ROWS: u32 = 512;
+    let row = |row: u32| -> [f32; 3] {
+        let height = (std::f32::consts::PI * (row as f32 + 0.5) / ROWS as f32).cos();
+        let (far, steepness) = if height > 0.0 { (zenith, 6) } else { (ground, 12) };
+        far.lerp(&horizon, (1.0 - height.abs()).powi(steepness)).into()
+    };
+    from_floats(1, ROWS, (0..ROWS).flat_map(row))
+}
+
+/// Applies `measure` to each texel.
+pub(crate) fn measure_texels(texture: &TextureData, measure: impl Fn(Rgb) -> f32) -> Vec<f32> {
+    let (words, linear) = (&texture.words, srgb_table());
+    match texture.format {
+        Format::Float => {
+            words.as_chunks::<3>().0.iter().map(|words| measure(words.map(f32::from_bits).into())).collect()
+        }
+        Format::Srgb8 => {
+            let decode = |word: &u32| Rgb::from_fn(|channel, _| linear[usize::from(word.to_le_bytes()[channel])]);
+            words.iter().map(decode).map(measure).collect()
+        }
+        Format::Grey8 => {
+            let levels =
+                words.iter().flat_map(|word| word.to_le_bytes()).take((texture.width * texture.height) as usize);
+            levels.map(|level| measure(Rgb::repeat(f32::from(level) / 255.0))).collect()
+        }
     }
-    let linear = srgb_table();
-    texture
-        .words
-        .iter()
-        .map(|word| measure(Rgb::from_fn(|channel, _| linear[usize::from(word.to_le_bytes()[channel])])))
-        .collect()
 }

@@ -1,44 +1,82 @@
 //! Internal to tandem: the scene graph, the files that it is read from, and its commit to flat buffers.
 
+mod animation;
+mod arena;
 mod assemble;
 mod commit;
+mod edit;
 mod files;
-mod images;
+mod graph;
+pub mod images;
+pub mod lamps;
 pub mod limits;
 mod materials;
 mod measure;
 mod mesh;
 mod obj;
+mod placement;
 mod problem;
 mod scene_file;
+mod shapes;
 mod text;
 mod view;
 
+pub use animation::debris::Burst;
+pub use arena::Handle;
+pub use edit::{EditError, Form};
 pub use measure::Summary;
+pub use mesh::{Surfaces, smooth_normals};
+pub use placement::Placement;
 pub use problem::Problem;
 pub use scene_file::Device;
-pub use view::View;
+pub use view::{Aim, DEFAULT_FOV, View};
 
+use animation::Motion;
+use animation::camera::CameraPath;
+use arena::Arena;
+use commit::Changes;
+use graph::{Body, Graph};
+use lamps::Lamp;
 use mesh::Mesh;
-use nalgebra::{Affine3, Vector3};
+use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
+use std::sync::OnceLock;
+use tandem_bvh::Aabb;
+use tandem_kernels::NONE;
 use tandem_kernels::instance::Shape;
-use tandem_kernels::light::{SkyLook, Source};
-use tandem_kernels::material::Material;
+use tandem_kernels::light::SkyLook;
+use tandem_kernels::material::{Bsdf, Diffuse, Material};
+use tandem_kernels::math::{Rgb, splat};
 use tandem_tiles::TextureData;
+
+/// The indices of the materials that every world starts with.
+pub const PLAIN: u32 = 0;
+pub const VERTEX_COLORED: u32 = 1;
+const BUILT_IN_MATERIALS: u32 = 2;
 
 pub struct World {
     pub settings: Settings,
-    /// Without one, the camera frames the scene.
+    /// The first that there is of these three is the camera. The last is what to frame, and whether head on.
+    camera_path: Option<CameraPath>,
     view: Option<View>,
-    /// Parents come before their children.
-    nodes: Vec<Node>,
-    meshes: Vec<Mesh>,
-    materials: Vec<Material>,
-    textures: Vec<TextureData>,
+    framed: OnceLock<(Aabb, bool)>,
+    graph: Graph,
+    meshes: Arena<Mesh>,
+    /// The meshes that all quads share, by their numbers of cells.
+    quads: HashMap<[u32; 2], u32>,
+    materials: Arena<Material>,
+    textures: Arena<TextureData>,
+    lamps: Arena<Lamp>,
     sky: SkyLook,
-    /// Points, spots and suns. The other lights are found from the materials.
-    lights: Vec<Source>,
+    /// Nothing else knows the sky's texture, so it goes when the sky does. It may have been made from `gradient`.
+    sky_is_private: bool,
+    gradient: Option<[Rgb; 3]>,
+    named_nodes: HashMap<String, Handle>,
+    named_materials: HashMap<String, Handle>,
+    /// By node.
+    motions: BTreeMap<u32, Motion>,
+    time: f64,
+    changes: Changes,
 }
 
 /// How the scene asks to be drawn.
@@ -48,23 +86,45 @@ pub struct Settings {
     pub spp: Option<u32>,
     pub bounces: u32,
     pub device: Device,
+    pub fps: f64,
+    /// In seconds.
+    pub shutter: f64,
 }
 
-struct Node {
-    parent: Option<usize>,
-    /// Relative to the parent.
-    transform: Affine3<f64>,
-    body: Option<Body>,
-}
-
-/// What a node shows.
-#[derive(Clone, Copy)]
-struct Body {
-    shape: Shape,
-    /// Scales the shape, but not the node's children: a sphere's radius, or a quad's size.
-    size: Vector3<f64>,
-    /// As in an `Instance`.
-    material: u32,
+impl Default for World {
+    fn default() -> Self {
+        let diffuse = |color| Material::new(Bsdf::Diffuse(Diffuse { color }));
+        let mut materials = Arena::default();
+        materials.insert(diffuse(materials::DEFAULT_GREY));
+        materials.insert(Material { uses_vertex_colors: 1, ..diffuse(splat(1.0)) });
+        Self {
+            settings: Settings {
+                size: [1280, 720],
+                spp: None,
+                bounces: 8,
+                device: Device::Auto,
+                fps: 24.0,
+                shutter: 0.0,
+            },
+            camera_path: None,
+            view: None,
+            framed: OnceLock::new(),
+            graph: Graph::default(),
+            meshes: Arena::default(),
+            quads: HashMap::new(),
+            materials,
+            textures: Arena::default(),
+            lamps: Arena::default(),
+            sky: SkyLook { color: splat(0.0), texture: NONE, rotation: 0.0 },
+            sky_is_private: false,
+            gradient: None,
+            named_nodes: HashMap::new(),
+            named_materials: HashMap::new(),
+            motions: BTreeMap::new(),
+            time: 0.0,
+            changes: Changes::default(),
+        }
+    }
 }
 
 impl World {
@@ -91,9 +151,18 @@ impl World {
         })
     }
 
-    /// The scene's camera, or else one that frames it in a picture of this size.
+    /// The scene's camera at the present time, or else one that frames, in a picture of this size, what was there
+    /// when this was first asked.
     pub fn view(&self, size: [u32; 2]) -> View {
-        self.view.unwrap_or_else(|| View::framing(self.bounds_to_view(), size, self.has_emitters()))
+        self.camera_path.as_ref().and_then(|path| path.view(self.time)).or(self.view).unwrap_or_else(|| {
+            let (bounds, head_on) = *self.framed.get_or_init(|| (self.bounds_to_view(), self.has_emitters()));
+            View::framing(bounds, size, head_on)
+        })
+    }
+
+    /// The times of the camera's first and last keys.
+    pub fn camera_keys(&self) -> Option<[f64; 2]> {
+        self.camera_path.as_ref().map(|path| [path.position.timing.first, path.position.timing.last])
     }
 
     /// A view from within, for a building that [`World::view`] shows only the outside of.
@@ -101,29 +170,26 @@ impl World {
         View::inside(self.bounds_to_view())
     }
 
-    /// Each node that shows something: its index, its body and the map from its shape to the world.
-    fn bodies(&self) -> Vec<(usize, Body, Affine3<f64>)> {
-        let mut to_world: Vec<Affine3<f64>> = Vec::with_capacity(self.nodes.len());
-        for node in &self.nodes {
-            to_world.push(node.parent.map_or(node.transform, |parent| to_world[parent] * node.transform));
-        }
-        let sized = |body: Body, map: Affine3<f64>| {
-            Affine3::from_matrix_unchecked(map.matrix().prepend_nonuniform_scaling(&body.size))
-        };
-        let nodes = self.nodes.iter().zip(to_world).enumerate();
-        nodes.filter_map(|(index, (node, map))| node.body.map(|body| (index, body, sized(body, map)))).collect()
+    fn quad_mesh(&mut self, cells: [u32; 2]) -> u32 {
+        *self.quads.entry(cells).or_insert_with(|| self.meshes.insert(Mesh::new(shapes::grid(cells, PLAIN))).index)
+    }
+
+    /// What each node shows, and the map from that shape to the world.
+    fn shown_bodies(&self) -> impl Iterator<Item = (Body, Placement)> {
+        let placed = self.graph.nodes.values().filter(|node| node.is_shown).filter_map(|node| node.placed_body());
+        placed.filter(|(_, map)| map.inverse().is_some())
     }
 
     /// The materials that a body shows.
     fn materials_of<'a>(&'a self, body: &'a Body) -> impl Iterator<Item = &'a Material> {
         let indices = match body.shape {
-            Shape::Mesh(mesh) if body.material == tandem_kernels::NONE => &self.meshes[mesh as usize].materials[..],
+            Shape::Mesh(mesh) if body.material == NONE => &self.meshes[mesh].materials[..],
             _ => std::slice::from_ref(&body.material),
         };
-        indices.iter().map(|&index| &self.materials[index as usize])
+        indices.iter().map(|&index| &self.materials[index])
     }
 
     fn has_emitters(&self) -> bool {
-        self.nodes.iter().flat_map(|node| &node.body).any(|body| self.materials_of(body).any(Material::emits))
+        self.graph.nodes.values().flat_map(|node| &node.body).any(|body| self.materials_of(body).any(Material::emits))
     }
 }

@@ -7,15 +7,19 @@ pub const IMAGE_SIDE: u32 = 65_535;
 pub const IMAGE_PIXELS: u64 = 1 << 28;
 pub const SPP: u32 = 1 << 24;
 pub const BOUNCES: u32 = 1024;
+pub const THREADS: u32 = 4096;
 pub const NESTING: usize = 256;
 /// In one mesh; and glowing ones in the whole scene, counted for each instance.
 pub const TRIANGLES: usize = 100_000_000;
 pub const FACE_CORNERS: usize = 16_384;
+pub const QUAD_CELLS: u32 = 2048;
+pub const PIECES: u32 = 100_000;
 pub const FILE_BYTES: u64 = 16 << 30;
 /// Of any number in a scene, and of any coordinate in the world. The triangle test cubes them.
 pub const MAGNITUDE: f64 = 1e12;
 /// Of how far a shape is stretched along any direction, with its parents' scales.
 pub const SCALE: RangeInclusive<f64> = 1e-9..=1e9;
+pub const FPS: RangeInclusive<f64> = 0.001..=100_000.0;
 
 pub fn check_image_size([width, height]: [u32; 2]) -> Result<(), String> {
     if width == 0 || height == 0 {
@@ -25,4 +29,11 @@ pub fn check_image_size([width, height]: [u32; 2]) -> Result<(), String> {
     } else {
         Ok(())
     }
+}
+
+/// For a shape with this map to the world and these bounds there.
+#[inline]
+pub(crate) fn is_within_reach(map: &crate::Placement, bounds: &tandem_bvh::Aabb) -> bool {
+    let is_near = map.position.iter().all(|coordinate| coordinate.abs() <= 2.0 * MAGNITUDE);
+    is_near && if bounds.is_empty() { map.position.amax() } else { bounds.magnitude().into() } <= MAGNITUDE
 }

@@ -1,7 +1,6 @@
 //! How much there is in a world, and how large it is.
 
-use crate::World;
-use nalgebra::{Affine3, Point3};
+use crate::{Placement, World};
 use tandem_bvh::Aabb;
 use tandem_kernels::instance::Shape;
 
@@ -18,51 +17,39 @@ pub struct Summary {
     pub bounds: Aabb,
 }
 
-fn around_mapped(points: impl IntoIterator<Item = [f32; 3]>, map: &Affine3<f64>) -> Aabb {
-    Aabb::around(points.into_iter().map(|point| (map * Point3::from(point).cast::<f64>()).cast::<f32>().into()))
-}
-
 impl World {
     /// A quick box around a shape in the world; loose if it is a mesh and turned.
-    pub(crate) fn rough_bounds(&self, shape: Shape, map: &Affine3<f64>) -> Aabb {
+    #[inline]
+    pub(crate) fn rough_bounds(&self, shape: Shape, map: &Placement) -> Aabb {
         match shape {
-            Shape::Mesh(mesh) => match self.meshes[mesh as usize].bounds {
-                bounds if bounds.is_empty() => bounds,
-                bounds => around_mapped(bounds.corners(), map),
-            },
-            Shape::Sphere => {
-                let matrix = map.matrix();
-                let end = |sign: f64| {
-                    [0, 1, 2].map(|i| (matrix[(i, 3)] + sign * matrix.fixed_view::<1, 3>(i, 0).norm()) as f32)
-                };
-                Aabb { min: end(-1.0), max: end(1.0) }
-            }
-            Shape::Plane => Aabb::EMPTY,
+            Shape::Mesh(mesh) if !self.meshes[mesh].bounds.is_empty() => map.around_box(self.meshes[mesh].bounds),
+            Shape::Sphere => map.around_unit_sphere(),
+            _ => Aabb::EMPTY,
         }
     }
 
     pub fn summary(&self) -> Summary {
-        let bodies = self.bodies();
         let mut summary = Summary {
             triangles: 0,
             degenerate_triangles: 0,
-            stored_triangles: self.meshes.iter().map(|mesh| mesh.triangles.len() as u64).sum(),
-            instances: bodies.len(),
+            stored_triangles: self.meshes.values().map(|mesh| mesh.data().triangles.len() as u64).sum(),
+            instances: 0,
             meshes: self.meshes.len(),
             textures: self.textures.len(),
             bounds: Aabb::EMPTY,
         };
-        for (_, body, map) in bodies {
+        for (body, map) in self.shown_bodies() {
             let mut bounds = self.rough_bounds(body.shape, &map);
             if let Shape::Mesh(mesh) = body.shape {
-                let mesh = &self.meshes[mesh as usize];
-                summary.triangles += mesh.triangles.len() as u64;
+                let mesh = &self.meshes[mesh];
+                summary.triangles += mesh.data().triangles.len() as u64;
                 summary.degenerate_triangles += mesh.degenerate_triangles;
                 if summary.bounds.union(bounds) != summary.bounds {
-                    bounds = around_mapped(mesh.vertices.iter().map(|vertex| vertex.position.into()), &map);
+                    let points = mesh.data().vertices.iter().map(|vertex| map.apply(vertex.position.cast()));
+                    bounds = Aabb::around(points.map(|point| point.cast::<f32>().into()));
                 }
             }
-            summary.bounds = summary.bounds.union(bounds);
+            (summary.instances, summary.bounds) = (summary.instances + 1, summary.bounds.union(bounds));
         }
         summary
     }
@@ -76,11 +63,14 @@ impl World {
     /// Half the diagonal of what there is to look at. Flat shapes count only if there are no others, since a floor
     /// is often made vast.
     pub fn radius(&self) -> f32 {
+        self.radius_of(self.shown_bodies().map(|(body, map)| (body.shape, self.rough_bounds(body.shape, &map))))
+    }
+
+    pub(crate) fn radius_of(&self, shapes: impl Iterator<Item = (Shape, Aabb)>) -> f32 {
         let (mut all, mut solid) = (Aabb::EMPTY, Aabb::EMPTY);
-        for (_, body, map) in self.bodies() {
-            let bounds = self.rough_bounds(body.shape, &map);
+        for (shape, bounds) in shapes {
             all = all.union(bounds);
-            if !matches!(body.shape, Shape::Mesh(mesh) if self.meshes[mesh as usize].bounds.extent().contains(&0.0)) {
+            if !matches!(shape, Shape::Mesh(mesh) if self.meshes[mesh].bounds.extent().contains(&0.0)) {
                 solid = solid.union(bounds);
             }
         }

@@ -1,47 +1,242 @@
+//! A mesh, and what has to be done to its tree since it changed.
+
+use crate::Handle;
+use rayon::prelude::*;
+use std::mem;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use tandem_bvh::Aabb;
-use tandem_kernels::math::{Rgb, Vec3, splat, vec3};
+use tandem_kernels::math::{Rgb, Vec3, splat};
 use tandem_kernels::scene::{Triangle, Vertex};
+use tandem_tiles::{Indexed, MeshData, padded_position};
+
+/// A refitted tree is rebuilt when it costs this many times what it did when it was built.
+const MOST_DRIFT: f32 = 1.5;
+/// Vertices or triangles in one task.
+const CHUNK: usize = 4096;
+
+/// Every index is in range, and every number is finite.
+#[derive(Clone, Default)]
+pub struct Surfaces {
+    pub triangles: Arc<[Triangle]>,
+    pub vertices: Arc<[Vertex]>,
+    /// One for each vertex, or none.
+    pub colors: Arc<[Rgb]>,
+}
 
 /// Stored once, however many nodes show it.
 pub struct Mesh {
-    /// Each has an area.
-    pub triangles: Arc<[Triangle]>,
-    pub vertices: Arc<[Vertex]>,
-    pub colors: Arc<[Rgb]>,
+    current: Version,
+    /// The version before. While a snapshot has the current one, the next is made in this one's memory.
+    spare: Option<Version>,
     /// Those that its triangles use.
     pub materials: Vec<u32>,
     /// Triangles that were left out for having no area. Their vertices are kept, and count for the bounds.
     pub degenerate_triangles: u64,
     pub bounds: Aabb,
+    /// Whether it was made with normals.
+    pub is_smooth: bool,
+    /// Differs between any two meshes, and after any change.
+    pub revision: u64,
+    /// The materials and textures that came from its file, and that go when it goes.
+    pub belongings: Vec<Handle>,
+}
+
+#[derive(Clone)]
+struct Version {
+    data: Arc<MeshData>,
+    due: Option<Work>,
+    built_cost: f32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Work {
+    Refit,
+    Rebuild,
+    Build,
+}
+
+fn new_revision() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(0);
+    NEXT.fetch_add(1, Relaxed)
 }
 
 impl Mesh {
-    pub fn new(triangles: Vec<Triangle>, vertices: Vec<Vertex>, colors: Vec<Rgb>, degenerate_triangles: u64) -> Self {
-        let mut materials: Vec<_> =
-            triangles.chunk_by(|a, b| a.material == b.material).map(|run| run[0].material).collect();
-        materials.sort_unstable();
-        materials.dedup();
-        let bounds = Aabb::around(vertices.iter().map(|vertex| vertex.position.into()));
-        Self {
-            triangles: triangles.into(),
-            vertices: vertices.into(),
-            colors: colors.into(),
-            materials,
-            degenerate_triangles,
-            bounds,
-        }
+    pub fn new(surfaces: Surfaces) -> Self {
+        let mut mesh = Self {
+            current: Version { data: Arc::default(), due: Some(Work::Build), built_cost: 0.0 },
+            spare: None,
+            materials: Vec::new(),
+            degenerate_triangles: 0,
+            bounds: Aabb::EMPTY,
+            is_smooth: false,
+            revision: 0,
+            belongings: Vec::new(),
+        };
+        mesh.replace(surfaces);
+        mesh
+    }
+
+    /// For a mesh that will not keep this shape long enough to repay the best tree.
+    pub fn short_lived(surfaces: Surfaces) -> Self {
+        let mut mesh = Self::new(surfaces);
+        mesh.current.due = Some(Work::Rebuild);
+        mesh
+    }
+
+    /// Its tree is up to date only after `update_tree`.
+    pub fn data(&self) -> &Arc<MeshData> {
+        &self.current.data
+    }
+
+    pub fn surfaces(&self) -> Surfaces {
+        let MeshData { triangles, vertices, colors, .. } = &**self.data();
+        Surfaces { triangles: triangles.clone(), vertices: vertices.clone(), colors: colors.clone() }
     }
 
     pub fn corners(&self, triangle: &Triangle) -> [Vec3; 3] {
-        triangle.vertices.map(|vertex| self.vertices[vertex as usize].position)
+        triangle.vertices.map(|vertex| self.data().vertices[vertex as usize].position)
     }
 
-    /// The `Quad` of size 1 by 1.
-    pub fn unit_quad(material: u32) -> Self {
-        let vertex = |uv @ [u, v]: [f32; 2]| Vertex { position: vec3(u - 0.5, 0.0, 0.5 - v), normal: splat(0.0), uv };
-        let vertices = [[0.0, 0.0], [1.0, 0.0], [1.0, 1.0], [0.0, 1.0]].map(vertex);
-        let triangles = [[0, 1, 2], [0, 2, 3]].map(|vertices| Triangle { vertices, material });
-        Self::new(triangles.into(), vertices.into(), Vec::new(), 0)
+    pub fn replace(&mut self, Surfaces { triangles, vertices, colors }: Surfaces) {
+        let in_chunk = |chunk: &[Triangle]| {
+            Vec::from_iter(chunk.chunk_by(|a, b| a.material == b.material).map(|run| run[0].material))
+        };
+        self.materials = triangles.par_chunks(CHUNK).flat_map_iter(in_chunk).collect();
+        self.materials.sort_unstable();
+        self.materials.dedup();
+        let has_normals = |chunk: &[Vertex]| chunk.iter().any(|vertex| vertex.normal != splat(0.0));
+        let measured = vertices.par_chunks(CHUNK).map(|chunk| (around(chunk), has_normals(chunk)));
+        (self.bounds, self.is_smooth) = measured.reduce(|| (Aabb::EMPTY, false), |a, b| (a.0.union(b.0), a.1 || b.1));
+        self.degenerate_triangles = 0;
+        self.swap_if_shared();
+        let data = self.begin(Work::Rebuild);
+        (data.triangles, data.vertices, data.colors) = (triangles, vertices, colors);
+    }
+
+    /// `pose` must write every position and normal: it is handed those of some earlier frame. It gives their bounds.
+    pub fn deform(&mut self, pose: impl FnOnce(&[Triangle], &mut [Vertex]) -> Aabb) {
+        let latest = self.swap_if_shared().filter(|latest| !Arc::ptr_eq(&latest.triangles, &self.data().triangles));
+        let data = self.begin(if latest.is_some() { Work::Rebuild } else { Work::Refit });
+        if let Some(latest) = latest {
+            (data.triangles, data.vertices, data.colors) =
+                (latest.triangles.clone(), latest.vertices.clone(), latest.colors.clone());
+        }
+        self.bounds = pose(&data.triangles, Arc::make_mut(&mut data.vertices));
+    }
+
+    /// If a snapshot has the current version, makes another one current and gives that snapshot's.
+    fn swap_if_shared(&mut self) -> Option<Arc<MeshData>> {
+        let is_free = |version: &Version| Arc::strong_count(&version.data) == 1;
+        if is_free(&self.current) {
+            return None;
+        }
+        let next = self.spare.take().filter(is_free).unwrap_or_else(|| self.current.clone());
+        Some(self.spare.insert(mem::replace(&mut self.current, next)).data.clone())
+    }
+
+    fn begin(&mut self, work: Work) -> &mut MeshData {
+        (self.current.due, self.revision) = (self.current.due.max(Some(work)), new_revision());
+        Arc::make_mut(&mut self.current.data)
+    }
+
+    pub fn has_work_due(&self) -> bool {
+        self.current.due.is_some()
+    }
+
+    /// Gives what it did, which may be more than was due.
+    pub fn update_tree(&mut self) -> Option<Work> {
+        let mut work = self.current.due.take()?;
+        let MeshData { triangles, vertices, tree, .. } = Arc::make_mut(&mut self.current.data);
+        let (tree, count, soup) = (tree.edit(), triangles.len() as u32, Indexed(triangles, vertices));
+        if work == Work::Refit && tree.refit(soup) > MOST_DRIFT * self.current.built_cost {
+            work = Work::Rebuild;
+        }
+        match work {
+            Work::Refit => {}
+            Work::Rebuild => self.current.built_cost = tree.rebuild(count, self.bounds, soup),
+            Work::Build => self.current.built_cost = tree.build(count, soup),
+        }
+        Some(work)
+    }
+}
+
+pub fn around(vertices: &[Vertex]) -> Aabb {
+    Aabb::around_padded(vertices.iter().map(padded_position))
+}
+
+/// Has `pose` write runs of the vertices, each from the index that it is given, and measures them while they are in the
+/// cache.
+pub fn pose_in_parallel(vertices: &mut [Vertex], pose: impl Fn(usize, &mut [Vertex]) + Sync) -> Aabb {
+    let pose_chunk = |(chunk, vertices): (usize, &mut [Vertex])| {
+        pose(chunk * CHUNK, vertices);
+        around(vertices)
+    };
+    vertices.par_chunks_mut(CHUNK).enumerate().map(pose_chunk).reduce(|| Aabb::EMPTY, Aabb::union)
+}
+
+/// Gives each vertex the mean of its triangles' normals, by area.
+pub fn smooth_normals(triangles: &[Triangle], vertices: &mut [Vertex]) {
+    let mut sums = vec![nalgebra::Vector3::<f64>::zeros(); vertices.len()];
+    for triangle in triangles {
+        let [a, b, c] = triangle.vertices.map(|vertex| vertices[vertex as usize].position);
+        let area = (b - a).cast::<f64>().cross(&(c - a).cast());
+        triangle.vertices.into_iter().for_each(|vertex| sums[vertex as usize] += area);
+    }
+    for (vertex, sum) in vertices.iter_mut().zip(sums) {
+        vertex.normal = sum.try_normalize(0.0).map_or(splat(0.0), |normal| normal.cast());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::shapes;
+
+    fn moved(mesh: &mut Mesh, offset: impl Fn(u32) -> f32) -> Option<Work> {
+        let rest = shapes::grid([40, 40], 0).vertices;
+        mesh.deform(|_, vertices| {
+            for (index, (vertex, rest)) in (0..).zip(vertices.iter_mut().zip(&*rest)) {
+                vertex.position = rest.position.add_scalar(offset(index));
+            }
+            around(vertices)
+        });
+        mesh.update_tree()
+    }
+
+    #[test]
+    fn a_tree_is_refitted_until_it_is_worn_out() {
+        let mut mesh = Mesh::new(shapes::grid([40, 40], 0));
+        assert_eq!((mesh.update_tree(), mesh.update_tree()), (Some(Work::Build), None));
+        assert_eq!(moved(&mut mesh, |index| 5.0 + 1e-5 * index as f32), Some(Work::Refit));
+        let mut pieces = shapes::grid([40, 40], 0);
+        let corners = pieces.triangles.iter().flat_map(|triangle| triangle.vertices);
+        pieces.vertices = corners.map(|corner| pieces.vertices[corner as usize]).collect();
+        pieces.triangles =
+            (0..3200).map(|at| Triangle { vertices: [0, 1, 2].map(|i| 3 * at + i), material: 0 }).collect();
+        mesh.replace(pieces);
+        assert_eq!(mesh.update_tree(), Some(Work::Rebuild));
+        mesh.deform(|_, vertices| {
+            (0..).zip(&mut *vertices).for_each(|(at, vertex)| vertex.position.y = (at / 3 % 7) as f32);
+            around(vertices)
+        });
+        assert_eq!(mesh.update_tree(), Some(Work::Rebuild));
+    }
+
+    #[test]
+    fn two_versions_take_turns_while_snapshots_hold_them() {
+        let mut mesh = Mesh::new(shapes::grid([40, 40], 0));
+        mesh.update_tree();
+        let mut addresses = Vec::new();
+        for frame in 1..6 {
+            let held = mesh.data().clone();
+            moved(&mut mesh, |_| frame as f32);
+            assert_eq!(
+                [&held, mesh.data()].map(|data| data.vertices[0].position.y),
+                [frame as f32 - 1.0, frame as f32]
+            );
+            addresses.push(Arc::as_ptr(mesh.data()));
+        }
+        assert_eq!(addresses[..3], addresses[2..]);
     }
 }

@@ -3,9 +3,35 @@ use tandem_bvh::Aabb;
 use tandem_kernels::camera::Camera;
 use tandem_kernels::math::Rows;
 
-pub(crate) const DEFAULT_FOV: f64 = 40.0;
+pub const DEFAULT_FOV: f64 = 40.0;
 
 /// A camera, in the terms of a scene file.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Aim {
+    pub position: Vector3<f64>,
+    pub look_at: Vector3<f64>,
+    pub up: Option<Vector3<f64>>,
+    pub fov: f64,
+    pub aperture: f64,
+    pub focus_distance: Option<f64>,
+}
+
+impl Aim {
+    pub fn view(&self) -> Result<View, &'static str> {
+        let (Self { position, fov, aperture, .. }, towards) = (*self, self.look_at - self.position);
+        let unit = |vector: Vector3<f64>| vector.try_normalize(1e-30);
+        let forward = unit(towards).ok_or("the camera's `look_at` is the same as its `position`")?;
+        let crosses = |up: &Vector3<f64>| forward.cross(up).norm() > 1e-6;
+        let up = match self.up {
+            Some(up) => unit(up).filter(crosses).ok_or("the camera's `up` is zero, or along its line of sight")?,
+            // Looking straight down or up is a fair thing to ask for, and then +Y will not do.
+            None => Some(Vector3::y()).filter(crosses).unwrap_or(Vector3::z() * forward.y.signum()),
+        };
+        Ok(View { position, forward, up, fov, aperture, focus_distance: self.focus_distance.unwrap_or(towards.norm()) })
+    }
+}
+
+/// A camera that is known to make sense.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct View {
     pub position: Vector3<f64>,

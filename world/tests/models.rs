@@ -4,12 +4,13 @@ mod common;
 
 use common::*;
 use std::io::Cursor;
+use std::sync::Arc;
 use tandem_kernels::material::{Bsdf, Diffuse, Material};
 use tandem_kernels::math::{Vec3, splat, vec3};
 use tandem_tiles::Snapshot;
 
-fn model(text: &str) -> (Snapshot, Vec<String>) {
-    let (world, warnings) = load(&[("a.obj", text.as_bytes())]).unwrap();
+fn model(text: &str) -> (Arc<Snapshot>, Vec<String>) {
+    let (mut world, warnings) = load(&[("a.obj", text.as_bytes())]).unwrap();
     (world.commit(), warnings)
 }
 
@@ -17,17 +18,20 @@ fn model(text: &str) -> (Snapshot, Vec<String>) {
 fn areas(snapshot: &Snapshot) -> Vec<Vec3> {
     let mesh = &snapshot.meshes[0];
     let area = |[a, b, c]: [Vec3; 3]| (b - a).cross(&(c - a));
-    (0..mesh.triangles.len() as u32).map(|triangle| area(mesh.corners(triangle).map(Vec3::from))).collect()
+    mesh.triangles
+        .iter()
+        .map(|triangle| area(triangle.vertices.map(|at| mesh.vertices[at as usize].position)))
+        .collect()
 }
 
 fn material_of(snapshot: &Snapshot, triangle: usize) -> Material {
     snapshot.materials[snapshot.meshes[0].triangles[triangle].material as usize]
 }
 
-fn with_library(name: &str, library: &str, others: &[(&str, &[u8])]) -> Result<(Snapshot, Vec<String>), String> {
+fn with_library(name: &str, library: &str, others: &[(&str, &[u8])]) -> Result<(Arc<Snapshot>, Vec<String>), String> {
     let text = format!("mtllib My Library.mtl\n{SQUARE}usemtl {name}\nf 1 2 3\n");
     let files = [&[("a.obj", text.as_bytes()), ("my library.MTL", library.as_bytes())], others].concat();
-    load(&files).map(|(world, warnings)| (world.commit(), warnings))
+    load(&files).map(|(mut world, warnings)| (world.commit(), warnings))
 }
 
 fn png(pixel: image::DynamicImage) -> Vec<u8> {

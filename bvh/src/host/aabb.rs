@@ -1,3 +1,4 @@
+use super::lanes::{Lanes, Padded};
 use crate::ray::largest_magnitude;
 use std::array::from_fn;
 use tandem_intrinsics::{max, min};
@@ -18,6 +19,12 @@ impl Aabb {
     #[inline]
     pub fn around(points: impl IntoIterator<Item = [f32; 3]>) -> Self {
         points.into_iter().fold(Self::EMPTY, |all, point| all.union(Self { min: point, max: point }))
+    }
+
+    /// Quicker than `around`.
+    #[inline]
+    pub fn around_padded(points: impl Iterator<Item = Padded>) -> Self {
+        points.fold(Lanes::EMPTY, |all, point| all.union(Lanes::at(point))).aabb()
     }
 
     #[inline]

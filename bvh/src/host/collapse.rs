@@ -1,18 +1,14 @@
 //! Chooses which binary nodes become 8-wide nodes and leaves, at the least SAH cost: the dynamic programme in
 //! section 3 of Ylitie, Karras and Laine (2017).
 
-use super::binary::{Bvh, Node};
+use super::binary::Node;
 use super::join;
+use super::topology::{Branch, NO_PRIMITIVE, Topology, WIDTH};
+use arrayvec::ArrayVec;
+use std::array::from_fn;
 
-pub const WIDTH: usize = 8;
-
-/// What a layout's leaves cost, where testing a node costs 1.
-#[derive(Clone, Copy)]
-pub struct LeafCost {
-    pub capacity: u32,
-    pub fixed: f32,
-    pub per_primitive: f32,
-}
+/// A leaf's triangles are tested together, which costs about as much as testing a node.
+pub const LEAF_SIZE: usize = 4;
 
 /// How best to spend slots on one binary node.
 #[derive(Clone, Copy, Default)]
@@ -23,62 +19,62 @@ struct Choice {
     left_slots: [u8; WIDTH],
 }
 
-pub struct Collapse<'a> {
-    bvh: &'a Bvh,
-    choices: Vec<Choice>,
+pub fn collapse(nodes: &[Node]) -> Topology<LEAF_SIZE> {
+    let mut choices = vec![Choice::default(); nodes.len()];
+    choose(nodes, &mut choices);
+    Topology::of(Subtree { nodes, choices: &choices })
 }
 
-impl<'a> Collapse<'a> {
-    pub fn new(bvh: &'a Bvh, leaf: LeafCost) -> Self {
-        let mut choices = vec![Choice::default(); bvh.nodes.len()];
-        if !choices.is_empty() {
-            choose(&bvh.nodes, &mut choices, leaf);
-        }
-        Self { bvh, choices }
-    }
+#[derive(Clone, Copy)]
+struct Subtree<'a> {
+    nodes: &'a [Node],
+    choices: &'a [Choice],
+}
 
-    pub fn is_leaf(&self, node: usize) -> bool {
-        self.choices[node].is_leaf
-    }
-
-    /// The binary nodes in the slots of the wide node made from `node`. A leaf is its own only child.
-    pub fn children(&self, node: usize) -> Vec<usize> {
-        let mut children = Vec::with_capacity(WIDTH);
-        self.spend(node, if self.is_leaf(node) { 1 } else { WIDTH }, &mut children);
-        children
-    }
-
-    fn spend(&self, node: usize, slots: usize, children: &mut Vec<usize>) {
-        match self.choices[node].left_slots[slots - 1] as usize {
-            _ if slots == 1 => children.push(node),
-            0 => self.spend(node, slots - 1, children),
+impl Subtree<'_> {
+    fn spend(self, slots: usize, children: &mut ArrayVec<Self, WIDTH>) {
+        match self.choices[0].left_slots[slots - 1] as usize {
+            _ if slots == 1 => children.push(self),
+            0 => self.spend(slots - 1, children),
             left_slots => {
-                let [left, right] = self.bvh.children(node);
-                self.spend(left, left_slots, children);
-                self.spend(right, slots - left_slots, children);
+                let middle = 2 * self.nodes[1].count as usize;
+                Self { nodes: &self.nodes[1..middle], choices: &self.choices[1..middle] }.spend(left_slots, children);
+                Self { nodes: &self.nodes[middle..], choices: &self.choices[middle..] }
+                    .spend(slots - left_slots, children);
             }
         }
     }
 }
 
+impl Branch<LEAF_SIZE> for Subtree<'_> {
+    fn primitives(&self) -> usize {
+        self.nodes[0].count as usize
+    }
+
+    fn as_leaf(&self) -> Option<[u32; LEAF_SIZE]> {
+        let mut singles = self.nodes.iter().filter(|node| node.count == 1);
+        self.choices[0].is_leaf.then(|| from_fn(|_| singles.next().map_or(NO_PRIMITIVE, |node| node.primitive)))
+    }
+
+    fn children(self, _: usize) -> ArrayVec<Self, WIDTH> {
+        let mut children = ArrayVec::new();
+        self.spend(WIDTH, &mut children);
+        children
+    }
+}
+
 /// Fills in the choices of a subtree. Entry `i` of the result is its cost when given `i + 1` slots.
-fn choose(nodes: &[Node], choices: &mut [Choice], leaf: LeafCost) -> [f32; WIDTH] {
-    let Node { bounds, count, .. } = nodes[0];
-    let area = bounds.half_area();
-    let as_leaf = area * (leaf.fixed + leaf.per_primitive * count as f32);
+fn choose(nodes: &[Node], choices: &mut [Choice]) -> [f32; WIDTH] {
+    let Node { half_area: area, count, .. } = nodes[0];
     if count == 1 {
         choices[0].is_leaf = true;
-        return [as_leaf; WIDTH];
+        return [area; WIDTH];
     }
     let left_len = 2 * nodes[1].count as usize - 1;
     let (left_nodes, right_nodes) = nodes[1..].split_at(left_len);
     let (left_choices, right_choices) = choices[1..].split_at_mut(left_len);
     let (mut left, mut right) = ([0.0; WIDTH], [0.0; WIDTH]);
-    join(
-        count as usize,
-        || left = choose(left_nodes, left_choices, leaf),
-        || right = choose(right_nodes, right_choices, leaf),
-    );
+    join(count as usize, || left = choose(left_nodes, left_choices), || right = choose(right_nodes, right_choices));
 
     let (mut costs, mut left_slots) = ([f32::INFINITY; WIDTH], [1; WIDTH]);
     for slots in 2..=WIDTH {
@@ -89,9 +85,8 @@ fn choose(nodes: &[Node], choices: &mut [Choice], leaf: LeafCost) -> [f32; WIDTH
             }
         }
     }
-    let as_node = area + costs[WIDTH - 1];
-    let is_leaf = count <= leaf.capacity && as_leaf <= as_node;
-    costs[0] = if is_leaf { as_leaf } else { as_node };
+    let is_leaf = count as usize <= LEAF_SIZE;
+    costs[0] = if is_leaf { area } else { area + costs[WIDTH - 1] };
     for index in 1..WIDTH - 1 {
         if costs[index - 1] < costs[index] {
             (costs[index], left_slots[index]) = (costs[index - 1], 0);

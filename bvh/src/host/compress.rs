@@ -1,70 +1,107 @@
-//! Builds the tree that [`crate::compressed`] traverses.
+//! Converts the CPU's tree, node for node, to the one that [`crate::compressed`] traverses.
 
 use super::aabb::{Aabb, ROUNDING};
-use super::binary::Bvh;
-use super::collapse::{Collapse, LeafCost, WIDTH};
-use crate::Corners;
+use super::topology::{LEAF, WIDTH};
+use super::wide::{Triangles, WideBvh};
 use crate::compressed::{Node, Triangle};
+use arrayvec::ArrayVec;
+use rayon::prelude::*;
 use std::array::from_fn;
+use std::sync::Arc;
 
+/// Nodes in one task.
+const CHUNK: usize = 128;
+
+#[derive(Clone)]
 pub struct CompressedBvh<P> {
     /// The root comes first, even in a tree over nothing.
-    pub nodes: Vec<Node>,
-    pub primitives: Vec<P>,
+    pub nodes: Arc<[Node]>,
+    pub primitives: Arc<[P]>,
 }
 
-impl CompressedBvh<u32> {
-    pub fn over_instances(bvh: &Bvh) -> Self {
-        Self::new(bvh, LeafCost { capacity: 1, fixed: 1.0, per_primitive: 0.0 }, |instance| instance)
+/// A leaf of the CPU's tree.
+pub trait Compress: Sync {
+    type Primitive: Copy + Send + Sync;
+
+    /// What stands in a node's primitives for a slot that has no leaf, if each slot has a place there.
+    const FILLER: Option<Self::Primitive>;
+
+    fn primitives(&self) -> impl ExactSizeIterator<Item = Self::Primitive>;
+}
+
+impl Compress for u32 {
+    type Primitive = u32;
+
+    const FILLER: Option<u32> = Some(0);
+
+    fn primitives(&self) -> impl ExactSizeIterator<Item = u32> {
+        std::iter::once(*self)
     }
 }
 
-impl CompressedBvh<Triangle> {
-    pub fn over_triangles(bvh: &Bvh, corners: impl Fn(u32) -> Corners) -> Self {
-        let cost = LeafCost { capacity: 3, fixed: 0.0, per_primitive: 0.3 };
-        Self::new(bvh, cost, |index| Triangle { corners: corners(index), index })
+impl Compress for Triangles {
+    type Primitive = Triangle;
+
+    const FILLER: Option<Triangle> = None;
+
+    fn primitives(&self) -> impl ExactSizeIterator<Item = Triangle> {
+        (0..self.len()).map(|lane| self.triangle(lane)).map(|(index, corners)| Triangle { corners, index })
     }
 }
 
-impl<P> CompressedBvh<P> {
-    fn new(bvh: &Bvh, cost: LeafCost, primitive: impl Fn(u32) -> P) -> Self {
-        let collapse = Collapse::new(bvh, cost);
-        let mut tree = Self { nodes: vec![Node::default()], primitives: Vec::new() };
-        // Pairs of a binary node and the place kept for it.
-        let mut pending = if bvh.nodes.is_empty() { vec![] } else { vec![(0, 0)] };
-        while let Some((source, place)) = pending.pop() {
-            let parent = bvh.nodes[source].bounds;
-            let grid = Grid::over(parent);
-            let (first_child, first_primitive) = (tree.nodes.len(), tree.primitives.len());
-            let (mut inner, mut meta, mut low, mut high) = (0, [0; WIDTH], [[0; WIDTH]; 3], [[0; WIDTH]; 3]);
-            for (slot, child) in assign_slots(bvh, parent, collapse.children(source)).into_iter().enumerate() {
-                let Some(child) = child else { continue };
-                for axis in 0..3 {
-                    (low[axis][slot], high[axis][slot]) = grid.cover(bvh.nodes[child].bounds, axis);
-                }
-                if collapse.is_leaf(child) {
-                    let unary_count = (1 << bvh.nodes[child].count) - 1;
-                    meta[slot] = unary_count << 5 | (tree.primitives.len() - first_primitive) as u8;
-                    tree.primitives.extend(bvh.primitives(child).map(&primitive));
-                } else {
-                    meta[slot] = 1 << 5 | (24 + slot as u8);
-                    inner |= 1 << slot;
-                    pending.push((child, tree.nodes.len()));
-                    tree.nodes.push(Node::default());
-                }
-            }
-            let [x, y, z] = grid.steps.map(|step| (step.to_bits() >> 23) as u8);
-            tree.nodes[place] = Node {
-                origin: grid.origin,
-                exponents_and_inner: u32::from_le_bytes([x, y, z, inner]),
-                first_child: first_child as u32,
-                first_primitive: first_primitive as u32,
-                meta: pack(meta),
-                low: low.map(pack),
-                high: high.map(pack),
-            };
+/// A node that does not yet know where its children go, with the link in each of its slots.
+type Draft = (Node, [Option<u32>; WIDTH]);
+
+impl<L: Compress> WideBvh<L> {
+    pub fn compress(&self) -> CompressedBvh<L::Primitive> {
+        let mut drafts: Vec<_> = (self.nodes.par_iter().with_min_len(CHUNK))
+            .map(|node| self.draft(node.children().iter().enumerate().map(|(slot, &link)| (link, node.bounds(slot)))))
+            .collect();
+        if drafts.is_empty() {
+            drafts.push(self.draft(self.root.map(|leaf| (leaf, self.bounds()))));
         }
-        tree
+
+        // Siblings must be neighbours. A parent comes before its children, so it has its place when its turn comes.
+        let (mut nodes, mut places) = (vec![Node::default(); drafts.len()], vec![0; drafts.len()]);
+        let (mut next_node, mut next_primitive) = (1, 0);
+        for (index, (node, slots)) in drafts.iter().enumerate() {
+            nodes[places[index] as usize] = Node { first_child: next_node, first_primitive: next_primitive, ..*node };
+            for &inner in slots.iter().flatten().filter(|&&link| link < LEAF) {
+                places[inner as usize] = next_node;
+                next_node += 1;
+            }
+            next_primitive += if L::FILLER.is_some() { WIDTH as u32 } else { node.primitives.count_ones() };
+        }
+        let mut primitives = Vec::with_capacity(next_primitive as usize);
+        for link in drafts.iter().flat_map(|(_, slots)| slots) {
+            match link.and_then(|link| link.checked_sub(LEAF)) {
+                Some(leaf) => primitives.extend(self.leaves[leaf as usize].primitives()),
+                None => primitives.extend(L::FILLER),
+            }
+        }
+        CompressedBvh { nodes: nodes.into(), primitives: primitives.into() }
+    }
+
+    fn draft(&self, children: impl IntoIterator<Item = (u32, Aabb)>) -> Draft {
+        let children: ArrayVec<_, WIDTH> = children.into_iter().collect();
+        let Some(parent) = children.iter().map(|child| child.1).reduce(Aabb::union) else { return Draft::default() };
+        let (grid, slots) = (Grid::over(parent), assign_slots(parent, children));
+        let (mut node, mut low, mut high) = (Node::default(), [[0; WIDTH]; 3], [[0; WIDTH]; 3]);
+        for (slot, child) in slots.into_iter().enumerate() {
+            let Some((link, bounds)) = child else { continue };
+            for axis in 0..3 {
+                (low[axis][slot], high[axis][slot]) = grid.cover(bounds, axis);
+            }
+            match link.checked_sub(LEAF) {
+                Some(leaf) => {
+                    node.primitives |= ((1 << self.leaves[leaf as usize].primitives().len()) - 1) << (4 * slot)
+                }
+                None => node.inner |= 1 << (4 * slot),
+            }
+        }
+        let [x, y, z] = grid.steps.map(|step| (step.to_bits() >> 23) as u8);
+        let (origin, exponents) = (grid.origin, u32::from_le_bytes([x, y, z, 0]));
+        (Node { origin, exponents, low: low.map(pack), high: high.map(pack), ..node }, slots.map(|slot| Some(slot?.0)))
     }
 }
 
@@ -98,25 +135,25 @@ impl Grid {
 }
 
 /// Greedily gives each child the slot whose octant it lies furthest towards: slot bit `i` means high on axis `i`.
-fn assign_slots(bvh: &Bvh, parent: Aabb, children: Vec<usize>) -> [Option<usize>; WIDTH] {
-    let scores = |child: usize| -> [f32; WIDTH] {
-        let (centre, middle) = (bvh.nodes[child].bounds.centre(), parent.centre());
+fn assign_slots(parent: Aabb, children: ArrayVec<(u32, Aabb), WIDTH>) -> [Option<(u32, Aabb)>; WIDTH] {
+    let scores = |child: &(u32, Aabb)| -> [f32; WIDTH] {
+        let (centre, middle) = (child.1.centre(), parent.centre());
         let towards =
             |slot: usize, axis: usize| (centre[axis] - middle[axis]) * if slot >> axis & 1 == 1 { 1.0 } else { -1.0 };
         from_fn(|slot| (0..3).map(|axis| towards(slot, axis)).sum())
     };
-    let mut waiting: Vec<_> = children.into_iter().map(|child| (child, scores(child))).collect();
-    let mut slots = [None; WIDTH];
+    let mut waiting: ArrayVec<_, WIDTH> = children.into_iter().map(|child| (child, scores(&child))).collect();
+    let (mut slots, mut free) = ([None; WIDTH], ArrayVec::from(from_fn::<_, WIDTH, _>(|slot| slot)));
     while !waiting.is_empty() {
         let mut best = (f32::NEG_INFINITY, 0, 0);
         for (index, (_, scores)) in waiting.iter().enumerate() {
-            for slot in (0..WIDTH).filter(|&slot| slots[slot].is_none()) {
+            for (place, &slot) in free.iter().enumerate() {
                 if scores[slot] >= best.0 {
-                    best = (scores[slot], index, slot);
+                    best = (scores[slot], index, place);
                 }
             }
         }
-        slots[best.2] = Some(waiting.swap_remove(best.1).0);
+        slots[free.swap_remove(best.2)] = Some(waiting.swap_remove(best.1).0);
     }
     slots
 }

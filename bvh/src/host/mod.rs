@@ -1,9 +1,14 @@
 //! The builders, and the CPU's tree.
 
 pub mod aabb;
-pub mod binary;
+mod binary;
+mod binned;
 mod collapse;
 pub mod compress;
+pub mod lanes;
+mod morton;
+pub mod soup;
+mod topology;
 pub mod wide;
 
 /// Subtrees with fewer primitives are not worth a task of their own.
@@ -17,4 +22,9 @@ fn join(primitives: usize, left: impl FnOnce() + Send, right: impl FnOnce() + Se
         left();
         right();
     }
+}
+
+/// Whether a subtree at this depth must be cut in halves from here on, to stay within the depth limit.
+fn halving_is_due(primitives: usize, depth: usize) -> bool {
+    depth + primitives.next_power_of_two().ilog2() as usize >= crate::MAX_DEPTH
 }

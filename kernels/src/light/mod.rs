@@ -19,7 +19,7 @@ use crate::scene::Scene;
 use crate::surface::Surface;
 use tandem_intrinsics::Buffer;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 #[repr(C, u32)]
 pub enum Source {
     Triangle(TriangleLight),
@@ -30,7 +30,7 @@ pub enum Source {
     Sky,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 #[repr(C, align(16))]
 pub struct Light(pub Source);
 

@@ -4,14 +4,14 @@ use super::LightSample;
 use crate::math::*;
 use crate::query::Primitive;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 #[repr(C)]
 pub struct Point {
     pub position: Vec3,
     pub intensity: Rgb,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 #[repr(C)]
 pub struct Spot {
     pub point: Point,
@@ -22,7 +22,7 @@ pub struct Spot {
     pub outer: f32,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 #[repr(C)]
 pub struct Sun {
     /// The unit vector along which the light travels.

@@ -8,7 +8,7 @@ use crate::scene::Scene;
 use crate::warp;
 use core::f32::consts::TAU;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 #[repr(C)]
 pub struct SphereLight {
     pub instance: u32,

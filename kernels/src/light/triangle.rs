@@ -6,7 +6,7 @@ use crate::{surface, warp};
 use tandem_bvh::Hit;
 
 /// A glowing triangle, in the world.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 #[repr(C)]
 pub struct TriangleLight {
     pub corner: Vec3,

@@ -1,12 +1,13 @@
 //! A model on its own, and the light that it is shown in.
 
+use super::models::Origin;
 use super::{Draft, nodes};
-use crate::{Body, Node, Problem, World, images, scene_file};
-use nalgebra::{Affine3, Vector3};
+use crate::graph::Body;
+use crate::lamps::Lamp;
+use crate::{Placement, Problem, World, files, images, scene_file};
 use rayon::prelude::*;
 use std::path::Path;
 use tandem_kernels::NONE;
-use tandem_kernels::instance::Shape;
 use tandem_kernels::light::{Source, Sun};
 use tandem_kernels::material::{Bsdf, Material};
 use tandem_kernels::math::{largest, splat, times, vec3};
@@ -15,13 +16,20 @@ use tandem_kernels::math::{largest, splat, times, vec3};
 const USUAL_ALBEDO: f32 = 0.6;
 const MOST_GAIN: f32 = 5.0;
 
-pub fn model(path: &Path, warnings: &mut Vec<Problem>) -> Result<World, Problem> {
+/// A world with that one mesh, and no node.
+pub fn unlit_model(path: &Path, warnings: &mut Vec<Problem>) -> Result<World, Problem> {
+    if files::extension(path) != "obj" {
+        return Err(Problem::in_file(path, "not an .obj file"));
+    }
     let mut draft = Draft::new(scene_file::Render::default(), warnings);
-    let shape = Shape::Mesh(draft.models.index_of(Some(path.into()), true));
-    let body = Body { shape, size: Vector3::repeat(1.0), material: NONE };
-    draft.world.nodes.push(Node { parent: None, transform: Affine3::identity(), body: Some(body) });
-    draft.gradient = Some([vec3(0.45, 0.62, 1.0), vec3(0.6, 0.64, 0.72), vec3(0.13, 0.135, 0.15)]);
-    let mut world = draft.read_files()?;
+    draft.models.index_of(Origin::File(path.into()), true);
+    draft.read_files()
+}
+
+pub fn model(path: &Path, warnings: &mut Vec<Problem>) -> Result<World, Problem> {
+    let mut world = unlit_model(path, warnings)?;
+    world.graph.add(None, Placement::IDENTITY, true, Some(Body::of_mesh(0, NONE)));
+    world.set_gradient_sky([vec3(0.45, 0.62, 1.0), vec3(0.6, 0.64, 0.72), vec3(0.13, 0.135, 0.15)]);
     nodes::check_placement(&world).map_err(|(_, why)| Problem::in_file(path, why))?;
     if world.has_emitters() {
         // Its own lights set the mood; the sky only shows what they do not reach.
@@ -29,7 +37,7 @@ pub fn model(path: &Path, warnings: &mut Vec<Problem>) -> Result<World, Problem>
     } else {
         let gain = (USUAL_ALBEDO / mean_albedo(&world)).clamp(1.0, MOST_GAIN);
         let sun = Sun { direction: vec3(0.35, -1.0, -0.17).normalize(), irradiance: gain * vec3(2.4, 2.25, 2.0) };
-        world.lights.push(Source::Sun(sun));
+        world.lamps.insert(Lamp { node: None, source: Source::Sun(sun) });
         world.sky.color = splat(0.6 * gain);
     }
     Ok(world)
@@ -39,15 +47,15 @@ pub fn model(path: &Path, warnings: &mut Vec<Problem>) -> Result<World, Problem>
 fn mean_albedo(world: &World) -> f32 {
     let albedo = |material: &Material| {
         let Bsdf::Diffuse(diffuse) = material.bsdf else { return USUAL_ALBEDO };
-        let Some(texture) = world.textures.get(material.color_map.texture as usize) else {
+        let Some(texture) = world.textures.get(material.color_map.texture) else {
             return largest(diffuse.color);
         };
         let texels = images::measure_texels(texture, |texel| largest(times(texel, diffuse.color)));
         (texels.iter().map(|&texel| f64::from(texel)).sum::<f64>() / texels.len() as f64) as f32
     };
-    let albedos: Vec<_> = world.materials.par_iter().map(albedo).collect();
+    let albedos: Vec<_> = Vec::from_iter(world.materials.values()).into_par_iter().map(albedo).collect();
     let (mesh, mut area, mut reflecting) = (&world.meshes[0], 0.0, 0.0);
-    for triangle in mesh.triangles.iter() {
+    for triangle in mesh.data().triangles.iter() {
         let [a, b, c] = mesh.corners(triangle).map(|corner| corner.cast::<f64>());
         let size = (b - a).cross(&(c - a)).norm();
         area += size;

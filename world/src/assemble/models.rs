@@ -1,10 +1,9 @@
 //! The meshes that a scene names, and their materials.
 
-use super::{Draft, PLAIN, VERTEX_COLORED};
-use crate::mesh::Mesh;
+use super::Draft;
 use crate::obj::{self, Library, Model};
 use crate::problem::quoted;
-use crate::{Problem, files};
+use crate::{PLAIN, Problem, VERTEX_COLORED, files};
 use rayon::prelude::*;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -13,22 +12,29 @@ use std::path::{Path, PathBuf};
 #[derive(Default)]
 pub struct Models {
     list: Vec<Wanted>,
-    by_identity: HashMap<Option<PathBuf>, u32>,
+    by_identity: HashMap<Origin, u32>,
     /// Spares the file system a search for each instance.
     by_name: HashMap<String, u32>,
 }
 
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Origin {
+    File(PathBuf),
+    Quad { cells: [u32; 2] },
+}
+
 struct Wanted {
-    /// `None` for the quad.
-    path: Option<PathBuf>,
+    origin: Origin,
     /// If every node replaces them, its MTL and textures are not read.
     shows_own_materials: bool,
 }
 
 impl Models {
-    pub fn index_of(&mut self, path: Option<PathBuf>, shows_own_materials: bool) -> u32 {
-        *self.by_identity.entry(path.as_deref().map(files::identity)).or_insert_with(|| {
-            self.list.push(Wanted { path, shows_own_materials });
+    pub fn index_of(&mut self, origin: Origin, shows_own_materials: bool) -> u32 {
+        let identity =
+            if let Origin::File(path) = &origin { Origin::File(files::identity(path)) } else { origin.clone() };
+        *self.by_identity.entry(identity).or_insert_with(|| {
+            self.list.push(Wanted { origin, shows_own_materials });
             self.list.len() as u32 - 1
         })
     }
@@ -39,7 +45,7 @@ impl Models {
             if files::extension(&path) != "obj" {
                 return Err(format!("the mesh {} is not an .obj file", quoted(name)));
             }
-            let index = self.index_of(Some(path), false);
+            let index = self.index_of(Origin::File(path), false);
             self.by_name.insert(name.into(), index);
         }
         let index = self.by_name[name];
@@ -51,16 +57,16 @@ impl Models {
 impl Draft<'_> {
     pub(super) fn read_models(&mut self) -> Result<(), Problem> {
         let wanted = std::mem::take(&mut self.models.list);
-        let read = |Wanted { path, .. }: &Wanted| {
+        let read = |Wanted { origin, .. }: &Wanted| {
             let mut warnings = Vec::new();
-            (path.as_ref().map(|path| obj::read(path, &mut warnings)), warnings)
+            (if let Origin::File(path) = origin { Some(obj::read(path, &mut warnings)) } else { None }, warnings)
         };
         let models: Vec<_> = wanted.par_iter().map(read).collect();
-        for (Wanted { shows_own_materials, .. }, (model, warnings)) in wanted.into_iter().zip(models) {
-            let Some(mut model) = model.transpose()? else {
-                self.world.meshes.push(Mesh::unit_quad(PLAIN));
-                continue;
-            };
+        for (Wanted { origin, shows_own_materials }, (model, warnings)) in wanted.into_iter().zip(models) {
+            if let Origin::Quad { cells } = origin {
+                self.world.quad_mesh(cells);
+            }
+            let Some(mut model) = model.transpose()? else { continue };
             self.warnings.extend(warnings);
             let materials =
                 if shows_own_materials { self.add_materials_of(&model)? } else { vec![PLAIN; model.uses.len()] };
@@ -69,7 +75,7 @@ impl Draft<'_> {
                 .triangles
                 .iter_mut()
                 .for_each(|triangle| triangle.material = materials[triangle.material as usize]);
-            self.world.meshes.push(model.geometry.into_mesh());
+            self.world.meshes.insert(model.geometry.into_mesh());
         }
         Ok(())
     }
@@ -77,16 +83,17 @@ impl Draft<'_> {
     /// The index of the material for each of the model's `uses`.
     fn add_materials_of(&mut self, model: &Model) -> Result<Vec<u32>, Problem> {
         let fallback = if model.geometry.colors.is_empty() { PLAIN } else { VERTEX_COLORED };
-        let needs_library = model.uses.iter().flatten().any(|used| !self.named_materials.contains_key(&used.name));
+        let needs_library =
+            model.uses.iter().flatten().any(|used| !self.world.named_materials.contains_key(&used.name));
         let library = if needs_library { Library::read(model, self.warnings)? } else { Library::default() };
         let mut indices = Vec::new();
         for used in &model.uses {
-            let mut index = used.as_ref().and_then(|used| self.named_materials.get(&used.name).copied());
+            let mut index =
+                used.as_ref().and_then(|used| self.world.named_materials.get(&used.name)).map(|named| named.index);
             if let (None, Some(used)) = (index, used)
                 && let Some(material) = library.material(model, used, &mut self.images, self.warnings)?
             {
-                index = Some(self.world.materials.len() as u32);
-                self.world.materials.push(material);
+                index = Some(self.world.materials.insert(material).index);
             }
             indices.push(index.unwrap_or(fallback));
         }

@@ -1,81 +1,85 @@
-//! From the scene graph to a [`Snapshot`].
+//! From the scene graph to a [`Snapshot`], redoing only what the changes since the last one call for.
 
+mod instances;
 mod lights;
 mod sky;
 
-use crate::mesh::Mesh;
-use crate::{Body, World};
-use nalgebra::{Affine3, Matrix3};
+use crate::{Handle, World};
+use instances::Placed;
+use lights::Lighting;
 use rayon::prelude::*;
-use std::sync::Arc;
-use tandem_bvh::Bvh;
+use std::sync::{Arc, LazyLock};
 use tandem_kernels::distribution::TOTAL;
-use tandem_kernels::instance::{Instance, Shape};
-use tandem_kernels::material::Material;
-use tandem_kernels::math::Rows;
-use tandem_tiles::{MeshData, Snapshot};
+use tandem_kernels::material::{Bsdf, Material};
+use tandem_kernels::texture::Format;
+use tandem_tiles::{MeshData, Snapshot, TextureData};
 
-impl World {
-    /// Builds the trees and the light tables.
-    pub fn commit(&self) -> Snapshot {
-        let build =
-            |mesh: &Mesh| Arc::new(MeshData::new(mesh.triangles.clone(), mesh.vertices.clone(), mesh.colors.clone()));
-        let meshes: Vec<_> = self.meshes.par_iter().map(build).collect();
-        let bodies = self.bodies();
-        let mut instances: Vec<_> = bodies.par_iter().map(|(_, body, map)| self.instance(body, map)).collect();
+/// What the last commit made, and how much of that still holds.
+#[derive(Default)]
+pub struct Changes {
+    snapshot: Option<Arc<Snapshot>>,
+    placed: Placed,
+    nodes_are_placed: bool,
+    lighting: Lighting,
+    /// With the texture that it is of.
+    sky: (Option<Handle>, sky::Importance),
+}
 
-        let bounded =
-            bodies.par_iter().zip(&instances).enumerate().filter_map(|(index, ((_, body, map), instance))| {
-                let bounds = self.rough_bounds(body.shape, map);
-                if bounds.is_empty() {
-                    return None;
-                }
-                // A ray that is taken into the shape's space rounds at that space's scale, which may be the larger.
-                let size = if let Shape::Mesh(mesh) = body.shape {
-                    self.meshes[mesh as usize].bounds.magnitude()
-                } else {
-                    1.0
-                };
-                let stretch = instance.to_world.0.iter().map(|row| row.abs().sum()).fold(0.0, f32::max);
-                Some((index as u32, bounds.grown(4.0 * f32::EPSILON * size * stretch)))
-            });
-        let top = Bvh::build(bounded);
-
-        let sky = sky::Importance::of(&self.sky, &self.textures);
-        let lights = self.gather_lights(bodies.iter().map(|(_, body, _)| body), &mut instances, sky.fluence);
-        Snapshot {
-            planes: (0..)
-                .zip(&instances)
-                .filter(|(_, instance)| instance.shape == Shape::Plane)
-                .map(|(index, _)| index)
-                .collect(),
-            instances: instances.into(),
-            top,
-            meshes,
-            materials: self.materials[..].into(),
-            textures: self.textures.clone(),
-            lights: lights.all,
-            light_totals: lights.totals.into(),
-            area_density: lights.area_density,
-            sky: self.sky,
-            sky_totals: sky.totals.into(),
-            sky_probability: lights.sky_probability,
-        }
+impl Changes {
+    /// Something has changed that the instances do not depend on.
+    pub fn mark(&mut self) {
+        self.snapshot = None;
     }
 
-    fn instance(&self, body: &Body, map: &Affine3<f64>) -> Instance {
-        let linear = map.matrix().fixed_view::<3, 3>(0, 0).into_owned();
-        let rows = |matrix: Matrix3<f64>| Rows([0, 1, 2].map(|row| matrix.row(row).transpose().cast()));
-        Instance {
-            to_local: rows(linear.try_inverse().expect("`check_placement` has passed")),
-            to_world: rows(linear),
-            position: map.matrix().fixed_view::<3, 1>(0, 3).into_owned().cast(),
-            determinant: linear.determinant().abs() as f32,
-            shape: body.shape,
-            material: body.material,
-            has_cutouts: self.materials_of(body).any(Material::is_cutout).into(),
-            light_probability: 0.0,
+    pub fn mark_nodes(&mut self) {
+        (self.snapshot, self.nodes_are_placed) = (None, false);
+    }
+}
+
+impl World {
+    /// The very same snapshot as last time, if nothing has changed.
+    pub fn commit(&mut self) -> Arc<Snapshot> {
+        if let Some(snapshot) = &self.changes.snapshot {
+            return snapshot.clone();
         }
+        let due: Vec<_> = self.meshes.values_mut().filter(|mesh| mesh.has_work_due()).collect();
+        due.into_par_iter().for_each(|mesh| _ = mesh.update_tree());
+
+        let Changes { mut placed, nodes_are_placed, mut lighting, mut sky, .. } = std::mem::take(&mut self.changes);
+        if !nodes_are_placed {
+            placed.update(self);
+        }
+        let sky_texture = self.textures.handle(self.sky.texture);
+        if sky.0 != sky_texture {
+            sky = (sky_texture, self.textures.get(self.sky.texture).map(sky::Importance::of).unwrap_or_default());
+        }
+        lighting.update(self, &mut placed, sky.1.fluence(&self.sky));
+
+        // What has been removed leaves a blank, so that the rest keep their indices.
+        static NO_MESH: LazyLock<Arc<MeshData>> = LazyLock::new(Arc::default);
+        let no_texture = TextureData { words: Arc::default(), width: 0, height: 0, format: Format::Srgb8 };
+        let snapshot = Arc::new(Snapshot {
+            instances: placed.instances.clone(),
+            top: placed.top.clone(),
+            planes: placed.planes.clone(),
+            meshes: self.meshes.slots().map(|mesh| mesh.map_or(&*NO_MESH, |mesh| mesh.data()).clone()).collect(),
+            materials: self.materials.slots().map(|it| it.copied().unwrap_or(Material::new(Bsdf::Black))).collect(),
+            textures: self.textures.slots().map(|texture| texture.unwrap_or(&no_texture).clone()).collect(),
+            lights: lighting.table.clone(),
+            sky: self.sky,
+            sky_totals: sky.1.totals.clone(),
+        });
+        self.changes = Changes { snapshot: Some(snapshot.clone()), placed, nodes_are_placed: true, lighting, sky };
+        snapshot
+    }
+
+    pub fn is_committed(&self) -> bool {
+        self.changes.snapshot.is_some()
+    }
+
+    /// The node of each of a snapshot's instances, if there was no edit since.
+    pub fn nodes_by_instance(&self) -> Vec<Option<Handle>> {
+        (0..self.graph.nodes.span()).map(|index| self.graph.nodes.handle(index)).collect()
     }
 }
 

@@ -4,6 +4,7 @@ use super::running_totals;
 use crate::images;
 use rayon::prelude::*;
 use std::f64::consts::{PI, TAU};
+use std::sync::Arc;
 use tandem_kernels::light::SkyLook;
 use tandem_kernels::math::luminance;
 use tandem_tiles::TextureData;
@@ -16,14 +17,17 @@ const THRESHOLD: f64 = 2.0;
 #[derive(Default)]
 pub struct Importance {
     /// As a `Sky` has them.
-    pub totals: Vec<u32>,
+    pub totals: Arc<[u32]>,
     /// That excess, summed over all directions.
-    pub fluence: f64,
+    excess: f64,
 }
 
 impl Importance {
-    pub fn of(look: &SkyLook, textures: &[TextureData]) -> Self {
-        let Some(texture) = textures.get(look.texture as usize) else { return Self::default() };
+    pub fn fluence(&self, look: &SkyLook) -> f64 {
+        self.excess * f64::from(luminance(look.color))
+    }
+
+    pub fn of(texture: &TextureData) -> Self {
         let (width, height) = (texture.width as usize, texture.height as usize);
         let texel_solid_angle = |row: usize| {
             let [above, below] = [row, row + 1].map(|edge| (PI * edge as f64 / height as f64).cos());
@@ -47,6 +51,6 @@ impl Importance {
         let (row_weights, columns): (Vec<_>, Vec<_>) = (0..height).into_par_iter().map(weigh_row).unzip();
         let mut totals = running_totals(&row_weights);
         totals.extend(columns.into_iter().flatten());
-        Self { totals, fluence: row_weights.iter().sum::<f64>() * f64::from(luminance(look.color)) }
+        Self { totals: totals.into(), excess: row_weights.iter().sum() }
     }
 }

@@ -3,7 +3,7 @@
 use super::normalise::{Face, Normalised, TABLES, entries};
 use super::triangulate::{area_vector, triangulate};
 use crate::materials::DEFAULT_GREY;
-use crate::mesh::Mesh;
+use crate::mesh::{Mesh, Surfaces};
 use crate::problem::{Recurring, quoted};
 use crate::{Problem, limits};
 use nalgebra::Vector3;
@@ -17,7 +17,7 @@ use tandem_tiles::srgb_to_linear;
 #[derive(Default)]
 pub struct Geometry {
     pub triangles: Vec<Triangle>,
-    vertices: Vec<Vertex>,
+    pub vertices: Vec<Vertex>,
     pub colors: Vec<Rgb>,
     degenerate_triangles: u64,
 }
@@ -189,7 +189,10 @@ impl Geometry {
     }
 
     pub fn into_mesh(self) -> Mesh {
-        Mesh::new(self.triangles, self.vertices, self.colors, self.degenerate_triangles)
+        let (triangles, vertices, colors) = (self.triangles.into(), self.vertices.into(), self.colors.into());
+        let mut mesh = Mesh::new(Surfaces { triangles, vertices, colors });
+        mesh.degenerate_triangles = self.degenerate_triangles;
+        mesh
     }
 }
 

@@ -1,9 +1,11 @@
 //! The `.ron` scene format. Its types are apart from the world's, so that neither freezes the other.
 
+mod animation;
 mod errors;
 mod numbers;
 mod schema;
 
+pub use animation::*;
 pub use errors::too_deep;
 pub use numbers::{Color, Triple, color, vector};
 pub use schema::*;

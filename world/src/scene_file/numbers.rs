@@ -39,6 +39,8 @@ reals! {
     Roughness: |x| (0.0..=1.0).contains(&x), "a roughness from 0 to 1";
     Ior: |x| (0.01..=100.0).contains(&x), "an index of refraction from 0.01 to 100";
     Fov: |x| x > 0.0 && x < 180.0, "a field of view between 0 and 180 degrees";
+    Span: |x| x >= 1e-9, "a number of 1e-9 or more";
+    Fps: |x| crate::limits::FPS.contains(&x), "from 0.001 to 100000 frames a second";
     HalfAngle: |x| (0.0..=180.0).contains(&x), "an angle from 0 to 180 degrees";
 }
 

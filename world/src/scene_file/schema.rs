@@ -1,6 +1,7 @@
 //! Version 1 of the format, field for field. `docs/scene-format.md` is its manual.
 
 use super::Located;
+use super::animation::*;
 use super::numbers::*;
 use crate::limits;
 use serde::de::{Error, MapAccess, Visitor};
@@ -40,13 +41,14 @@ impl<'de> Deserialize<'de> for Version {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Camera {
-    pub position: Triple,
-    pub look_at: Triple,
+    pub position: Option<Triple>,
+    pub look_at: Option<Triple>,
     pub up: Option<Triple>,
     pub fov: Option<Fov>,
     #[serde(default)]
     pub aperture: NotNegative,
     pub focus_distance: Option<Positive>,
+    pub animation: Option<Animation<CameraKey>>,
 }
 
 #[derive(Deserialize, Default)]
@@ -57,6 +59,8 @@ pub struct Render {
     pub bounces: Option<Count<0, { limits::BOUNCES }>>,
     #[serde(default)]
     pub device: Device,
+    pub fps: Option<Fps>,
+    pub shutter: Option<NotNegative>,
 }
 
 #[derive(Deserialize)]
@@ -155,9 +159,7 @@ pub enum Material {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Node<'a> {
-    /// For the reader of the file.
-    #[serde(rename = "name")]
-    _name: Option<String>,
+    pub name: Option<String>,
     #[serde(borrow)]
     pub shape: Option<Located<'a, Shape>>,
     pub material: Option<Located<'a, String>>,
@@ -166,6 +168,15 @@ pub struct Node<'a> {
     #[serde(default)]
     pub rotation: Triple,
     pub scale: Option<[Scale; 3]>,
+    pub visible: Option<bool>,
+    #[serde(default)]
+    pub spin: Triple,
+    pub animation: Option<Located<'a, Animation<NodeKey>>>,
+    #[serde(default)]
+    pub deform: Vec<Located<'a, Deform>>,
+    pub burst: Option<Located<'a, Burst>>,
+    #[serde(default)]
+    pub lights: Vec<Located<'a, Light>>,
     #[serde(default)]
     pub children: Vec<Node<'a>>,
 }
@@ -175,7 +186,7 @@ pub struct Node<'a> {
 pub enum Shape {
     Mesh { file: String },
     Sphere { radius: Option<Positive> },
-    Quad { size: Option<[Positive; 2]> },
+    Quad { size: Option<[Positive; 2]>, cells: Option<[Count<1, { limits::QUAD_CELLS }>; 2]> },
     Plane,
 }
 

@@ -51,7 +51,13 @@ pub fn survive_mutations(name: &str, original: &str, others: &[(&str, &[u8])]) -
         }
         let mut files = others.to_vec();
         files.insert(if name.ends_with(".mtl") { 1 } else { 0 }, (name, &bytes));
-        load(&files).map(|(world, _)| (world.commit(), world.view([4, 3]))).is_ok()
+        let play = |(mut world, _): (World, _)| {
+            for time in [0.0, 1.5, 1e12] {
+                world.set_time(time);
+                let _ = (world.commit(), world.view([4, 3]));
+            }
+        };
+        load(&files).map(play).is_ok()
     };
     (0..600).filter(attempt).count()
 }

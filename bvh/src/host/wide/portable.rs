@@ -29,8 +29,7 @@ impl Simd for Portable {
     fn intersect_triangles(self, leaf: &Triangles, ray: &Shear, far: f32) -> Option<Hits> {
         let mut hits = Hits::default();
         for lane in 0..4 {
-            let corners = from_fn(|corner| from_fn(|axis| leaf.coordinates[axis][corner][lane]));
-            if let Some(found) = ray.intersect(corners, far) {
+            if let Some(found) = ray.intersect(leaf.triangle(lane).1, far) {
                 (hits.t[lane], hits.u[lane], hits.v[lane]) = (found.t, found.u, found.v);
                 hits.front_mask |= u32::from(found.is_front) << lane;
                 hits.mask |= 1 << lane;

@@ -7,6 +7,7 @@ use crate::stack::Stack;
 use crate::{Entry, Hit, Leaves, MAX_DEPTH, Ray, Shear, Traversal};
 use std::array::from_fn;
 use std::mem::MaybeUninit;
+use std::ops::Deref;
 
 /// An instruction set, and its two vector steps. A value of such a type is proof that the processor has it.
 pub trait Simd: Copy {
@@ -136,13 +137,13 @@ impl<L> WideBvh<L> {
 }
 
 /// Both levels, and the instructions to traverse them with.
-pub struct Forest<'a, S> {
+pub struct Forest<'a, M, S> {
     pub top: &'a WideBvh<u32>,
-    pub meshes: &'a [WideBvh<Triangles>],
+    pub meshes: &'a [M],
     pub simd: S,
 }
 
-impl<S: Simd> Traversal for Forest<'_, S> {
+impl<M: Deref<Target: AsRef<WideBvh<Triangles>>>, S: Simd> Traversal for Forest<'_, M, S> {
     #[inline(always)]
     fn trace<const ANY: bool>(&self, ray: &Ray, leaves: &impl Leaves) -> Option<Hit> {
         let mut best = Nearest::within(ray.far);
@@ -156,7 +157,7 @@ impl<S: Simd> Traversal for Forest<'_, S> {
                 Entry::Surface(t) => best.offer(Hit::on_surface(instance, t)),
                 Entry::Mesh(mesh, local) => {
                     // Out of line, this loop keeps its ray in registers.
-                    let mesh = &self.meshes[mesh as usize];
+                    let mesh = self.meshes[mesh as usize].as_ref();
                     let hit = self.simd.run(
                         #[inline(always)]
                         || mesh.trace::<ANY>(self.simd, &local, instance, leaves),
@@ -172,8 +173,15 @@ impl<S: Simd> Traversal for Forest<'_, S> {
 }
 
 impl WideBvh<Triangles> {
+    /// A ray in the mesh's own space. Its hits name `instance`.
     #[inline(always)]
-    fn trace<const ANY: bool>(&self, simd: impl Simd, ray: &Ray, instance: u32, leaves: &impl Leaves) -> Option<Hit> {
+    pub fn trace<const ANY: bool>(
+        &self,
+        simd: impl Simd,
+        ray: &Ray,
+        instance: u32,
+        leaves: &impl Leaves,
+    ) -> Option<Hit> {
         let (shear, mut best) = (Shear::new(ray), Nearest::within(ray.far));
         self.walk::<ANY>(
             simd,

@@ -1,0 +1,37 @@
+#![doc = include_str!("../docs/library.md")]
+#![deny(missing_docs, missing_debug_implementations)]
+
+mod library {
+    pub mod burst;
+    pub mod camera;
+    pub mod check;
+    pub mod error;
+    pub mod frame;
+    pub mod light;
+    pub mod material;
+    pub mod mesh;
+    pub mod node;
+    pub mod output;
+    pub mod rays;
+    pub mod renderer;
+    pub mod scene;
+    pub mod stats;
+    pub mod texture;
+    pub mod transform;
+}
+
+pub use library::burst::Burst;
+pub use library::camera::Camera;
+pub use library::error::{Error, ErrorKind, Result};
+pub use library::frame::Frame;
+pub use library::light::{Light, LightId, Sky};
+pub use library::material::{Material, MaterialId};
+pub use library::mesh::{Mesh, MeshId};
+pub use library::node::{Node, NodeId};
+pub use library::output::Output;
+pub use library::rays::{Hit, Ray, RayCaster};
+pub use library::renderer::{Device, Options, Renderer};
+pub use library::scene::Scene;
+pub use library::stats::{DeviceStats, Stats};
+pub use library::texture::{Texture, TextureId};
+pub use library::transform::Transform;

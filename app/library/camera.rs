@@ -1,0 +1,105 @@
+use super::check;
+use crate::{Error, Ray, Result, Scene};
+use tandem_world::{Aim, DEFAULT_FOV};
+
+/// A thin lens.
+///
+/// ```
+/// # use tandem::*;
+/// let mut scene = Scene::new();
+/// scene.set_camera(Camera::look_at([0.0, 1.0, 4.0], [0.0, 1.0, 0.0]).fov(30.0).aperture(0.05))?;
+/// assert_eq!(scene.camera([640, 360])?.target(), [0.0, 1.0, 0.0]);
+/// # Ok::<(), Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[must_use]
+pub struct Camera {
+    position: [f32; 3],
+    target: [f32; 3],
+    up: Option<[f32; 3]>,
+    fov: f32,
+    aperture: f32,
+    focus_distance: Option<f32>,
+}
+
+impl Camera {
+    /// Upright, with a field of view of 40 degrees, and everything sharp.
+    pub fn look_at(position: [f32; 3], target: [f32; 3]) -> Self {
+        Self { position, target, up: None, fov: DEFAULT_FOV as f32, aperture: 0.0, focus_distance: None }
+    }
+
+    /// The direction that is up in the picture, if not +Y.
+    pub fn up(self, up: [f32; 3]) -> Self {
+        Self { up: Some(up), ..self }
+    }
+
+    /// The vertical field of view, in degrees.
+    pub fn fov(self, fov: f32) -> Self {
+        Self { fov, ..self }
+    }
+
+    /// The radius of the lens, which blurs what is not in focus.
+    pub fn aperture(self, aperture: f32) -> Self {
+        Self { aperture, ..self }
+    }
+
+    /// Along the view axis. The default is the distance to the target.
+    pub fn focus_distance(self, distance: f32) -> Self {
+        Self { focus_distance: Some(distance), ..self }
+    }
+
+    /// Where it is.
+    pub fn position(&self) -> [f32; 3] {
+        self.position
+    }
+
+    /// A point that it looks at.
+    pub fn target(&self) -> [f32; 3] {
+        self.target
+    }
+}
+
+/// # The camera
+impl Scene {
+    /// Replaces the camera, and any path that its file gave it.
+    pub fn set_camera(&mut self, camera: Camera) -> Result<()> {
+        let focus = |distance| check::number("a focus distance", distance, 1e-9..=check::MOST);
+        let aim = Aim {
+            position: check::vector("a camera's position", camera.position)?,
+            look_at: check::vector("a camera's target", camera.target)?,
+            up: camera.up.map(|up| check::vector("a camera's `up`", up)).transpose()?,
+            fov: check::number("a field of view", camera.fov, 1e-6..=179.999)?,
+            aperture: check::number("an aperture", camera.aperture, check::NOT_NEGATIVE)?,
+            focus_distance: camera.focus_distance.map(focus).transpose()?,
+        };
+        self.world.set_view(aim.view().map_err(Error::invalid)?);
+        Ok(())
+    }
+
+    /// The camera at the present [`time`](Self::time), with its target in focus. A scene that has none gets one that
+    /// frames, in a picture of this size, what was in it when it was first asked for a camera or drawn.
+    pub fn camera(&self, size: [u32; 2]) -> Result<Camera> {
+        let view = check::size(size).map(|_| self.world.view(size))?;
+        let [position, target, up] =
+            [view.position, view.position + view.focus_distance * view.forward, view.up].map(|it| it.cast().into());
+        Ok(Camera::look_at(position, target).up(up).fov(view.fov as f32).aperture(view.aperture as f32))
+    }
+
+    /// The ray through a point of a picture of this size, in pixels from its top left corner: for picking.
+    ///
+    /// ```
+    /// # use tandem::*;
+    /// let mut scene = Scene::new();
+    /// let ball = scene.add_node(Node::sphere(1.0))?;
+    /// let under_pointer = scene.camera_ray([320.0, 180.0], [640, 360])?;
+    /// assert_eq!(scene.cast_ray(under_pointer).map(|hit| hit.node), Some(ball));
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn camera_ray(&self, point: [f32; 2], size: [u32; 2]) -> Result<Ray> {
+        check::numbers("a point of the picture", &point, check::ANY)?;
+        let camera = check::size(size).map(|_| self.world.view(size).camera())?;
+        let film = tandem_kernels::frame::Frame::new(camera, size, 0, 0).film_point([0, 0], point);
+        let (origin, direction) = camera.ray(film, [0.5; 2]);
+        Ok(Ray::new(origin.into(), direction.into()))
+    }
+}

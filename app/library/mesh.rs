@@ -1,0 +1,197 @@
+use super::check;
+use crate::{Error, MaterialId, Result, Scene};
+use std::path::Path;
+use std::sync::Arc;
+use tandem_kernels::math::vec3;
+use tandem_kernels::scene::{Triangle, Vertex};
+use tandem_tiles::shared_array;
+use tandem_world::{Handle, PLAIN, Surfaces, VERTEX_COLORED, World, limits, smooth_normals};
+
+/// A mesh in a [`Scene`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct MeshId(pub(crate) Handle);
+
+/// Triangles in the caller's memory, for a [`Scene`] to copy.
+///
+/// ```
+/// # use tandem::*;
+/// let positions = [[0.0, 0.0, 0.0], [1.0, 0.0, 0.0], [1.0, 1.0, 0.0], [0.0, 1.0, 0.0]];
+/// let uvs = [[0.0, 0.0], [1.0, 0.0], [1.0, 1.0], [0.0, 1.0]];
+/// let mut scene = Scene::new();
+/// let square = scene.add_mesh(Mesh::new(&positions, &[[0, 1, 2], [0, 2, 3]]).uvs(&uvs))?;
+/// scene.add_node(Node::mesh(square))?;
+/// let hit = scene.cast_ray(Ray::new([0.2, 0.8, 3.0], [0.0, 0.0, -1.0])).unwrap();
+/// assert_eq!((hit.distance, hit.triangle), (3.0, Some(1)));
+/// # Ok::<(), Error>(())
+/// ```
+#[derive(Clone, Copy, Debug)]
+#[must_use]
+pub struct Mesh<'a> {
+    positions: &'a [[f32; 3]],
+    triangles: &'a [[u32; 3]],
+    normals: Option<&'a [[f32; 3]]>,
+    is_smooth: bool,
+    uvs: Option<&'a [[f32; 2]]>,
+    colors: Option<&'a [[f32; 3]]>,
+    materials: Option<&'a [MaterialId]>,
+}
+
+impl<'a> Mesh<'a> {
+    /// Flat, grey faces. Each is three indices of positions, anticlockwise as seen from the front.
+    pub fn new(positions: &'a [[f32; 3]], triangles: &'a [[u32; 3]]) -> Self {
+        Self { positions, triangles, normals: None, is_smooth: false, uvs: None, colors: None, materials: None }
+    }
+
+    /// Shades it with a normal for each position.
+    pub fn normals(self, normals: &'a [[f32; 3]]) -> Self {
+        Self { normals: Some(normals), is_smooth: false, ..self }
+    }
+
+    /// Shades it with normals that are worked out from the faces about each position.
+    pub fn smooth(self) -> Self {
+        Self { normals: None, is_smooth: true, ..self }
+    }
+
+    /// Texture coordinates for each position. `v` is 0 at a texture's bottom edge.
+    pub fn uvs(self, uvs: &'a [[f32; 2]]) -> Self {
+        Self { uvs: Some(uvs), ..self }
+    }
+
+    /// A linear, diffuse colour for each position, which shows where no material is given.
+    pub fn colors(self, colors: &'a [[f32; 3]]) -> Self {
+        Self { colors: Some(colors), ..self }
+    }
+
+    /// A material for each triangle, which shows unless the node has one.
+    pub fn materials(self, materials: &'a [MaterialId]) -> Self {
+        Self { materials: Some(materials), ..self }
+    }
+
+    fn surfaces(self, world: &World) -> Result<Surfaces> {
+        let Self { positions, triangles, normals, uvs, colors, materials, .. } = self;
+        if triangles.len() > limits::TRIANGLES || positions.len() > 3 * limits::TRIANGLES {
+            return Err(Error::invalid(format!("the mesh is past the limit of {} triangles", limits::TRIANGLES)));
+        }
+        check_pose(positions, normals)?;
+        if let Some(uvs) = uvs {
+            check::length("UVs, one for each position", uvs.len(), positions.len())?;
+            check::numbers("a UV", uvs.as_flattened(), check::ANY)?;
+        }
+        if let Some(colors) = colors {
+            check::length("colours, one for each position", colors.len(), positions.len())?;
+            check::numbers("a colour", colors.as_flattened(), check::NOT_NEGATIVE)?;
+        }
+        let (indices, count) = (triangles.as_flattened(), positions.len() as u32);
+        // With no early exit, this is a vector loop.
+        if indices.iter().fold(false, |any, &index| any | (index >= count)) {
+            let last = indices.iter().max().unwrap_or(&0);
+            return Err(Error::invalid(format!("a triangle has the index {last}, but there are {count} positions")));
+        }
+
+        let material = if colors.is_some() { VERTEX_COLORED } else { PLAIN };
+        let mut triangles = shared_array(triangles.len(), |index| Triangle { vertices: triangles[index], material });
+        if let Some(materials) = materials {
+            check::length("materials, one for each triangle", materials.len(), triangles.len())?;
+            for (triangle, material) in Arc::make_mut(&mut triangles).iter_mut().zip(materials) {
+                triangle.material = world.material_index(material.0).map_err(Error::edit)?;
+            }
+        }
+        let mut vertices = shared_array(positions.len(), |index| {
+            // A default that is not a reference would go by way of the stack, five times as slowly.
+            let ([x, y, z], &[a, b, c]) = (positions[index], normals.map_or(&[0.0; 3], |normals| &normals[index]));
+            Vertex { position: vec3(x, y, z), normal: vec3(a, b, c), uv: uvs.map_or([0.0; 2], |uvs| uvs[index]) }
+        });
+        if self.is_smooth {
+            smooth_normals(&triangles, Arc::make_mut(&mut vertices));
+        }
+        Ok(Surfaces {
+            triangles,
+            vertices,
+            colors: colors.unwrap_or_default().iter().map(|&color| color.into()).collect(),
+        })
+    }
+}
+
+fn check_pose(positions: &[[f32; 3]], normals: Option<&[[f32; 3]]>) -> Result<()> {
+    if let Some(normals) = normals {
+        check::length("normals, one for each position", normals.len(), positions.len())?;
+        check::numbers("a normal", normals.as_flattened(), check::ANY)?;
+    }
+    check::numbers("a position", positions.as_flattened(), check::ANY)
+}
+
+/// # Meshes
+impl Scene {
+    /// Adds a mesh for nodes to show. It gets the best tree, which takes about a second for each million triangles on
+    /// one core; a mesh that is needed mid-game is quicker to add empty, and fill with [`set_mesh`](Self::set_mesh).
+    pub fn add_mesh(&mut self, mesh: Mesh<'_>) -> Result<MeshId> {
+        Ok(MeshId(self.world.add_mesh(mesh.surfaces(&self.world)?)))
+    }
+
+    /// Adds an OBJ file as a mesh, with the materials and textures that it names. They go when the mesh is removed.
+    ///
+    /// ```
+    /// # use tandem::*;
+    /// let mut scene = Scene::new();
+    /// let trellis = scene.load_mesh("scenes/data/trellis.obj")?;
+    /// let node = scene.add_node(Node::mesh(trellis))?;
+    /// assert_eq!(scene.mesh_of(node)?, Some(trellis));
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn load_mesh(&mut self, path: impl AsRef<Path>) -> Result<MeshId> {
+        self.read(|world, warnings| world.load_mesh(path.as_ref(), warnings)).map(MeshId)
+    }
+
+    /// Replaces a mesh's triangles and all else, for every node that shows it. Its tree is rebuilt the quick way.
+    ///
+    /// ```
+    /// # use tandem::*;
+    /// # let mut scene = Scene::new();
+    /// let trail = scene.add_mesh(Mesh::new(&[], &[]))?;
+    /// scene.set_mesh(trail, Mesh::new(&[[0.0; 3], [1.0, 0.0, 0.0], [0.0, 1.0, 0.0]], &[[0, 1, 2]]))?;
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn set_mesh(&mut self, mesh: MeshId, new: Mesh<'_>) -> Result<()> {
+        self.caster = None;
+        self.world.replace_mesh(mesh.0, new.surfaces(&self.world)?).map_err(Error::edit)
+    }
+
+    /// Deforms a mesh, for every node that shows it. Its tree is refitted, and rebuilt when that has worn it out.
+    /// Without `normals`, a mesh that was made with any gets them as from [`Mesh::smooth`].
+    ///
+    /// ```
+    /// # use tandem::*;
+    /// # let mut scene = Scene::new();
+    /// let knot = scene.load_mesh("scenes/data/knot.obj")?;
+    /// let mut positions = scene.positions(knot)?;
+    /// positions.iter_mut().for_each(|[x, y, _]| *y += 0.1 * x.sin());
+    /// scene.set_vertices(knot, &positions, None)?;
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn set_vertices(&mut self, mesh: MeshId, positions: &[[f32; 3]], normals: Option<&[[f32; 3]]>) -> Result<()> {
+        check_pose(positions, normals)?;
+        self.caster = None;
+        self.world.deform_mesh(mesh.0, positions, normals).map_err(Error::edit)
+    }
+
+    /// A mesh's positions, in the order that [`set_vertices`](Self::set_vertices) takes.
+    pub fn positions(&self, mesh: MeshId) -> Result<Vec<[f32; 3]>> {
+        self.world.positions(mesh.0).map_err(Error::edit)
+    }
+
+    /// Frees a mesh that no node shows.
+    ///
+    /// ```
+    /// # use tandem::*;
+    /// # let mut scene = Scene::new();
+    /// let mesh = scene.add_mesh(Mesh::new(&[], &[]))?;
+    /// let node = scene.add_node(Node::mesh(mesh))?;
+    /// assert_eq!(scene.remove_mesh(mesh).unwrap_err().kind(), ErrorKind::InUse);
+    /// scene.remove_node(node)?;
+    /// scene.remove_mesh(mesh)?;
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn remove_mesh(&mut self, mesh: MeshId) -> Result<()> {
+        self.world.remove_mesh(mesh.0).map_err(Error::edit)
+    }
+}

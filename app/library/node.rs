@@ -1,0 +1,170 @@
+use super::check;
+use crate::{Error, MaterialId, MeshId, Result, Scene, Transform};
+use tandem_world::{Form, Handle};
+
+/// A node in a [`Scene`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct NodeId(pub(crate) Handle);
+
+/// A node to add: a shape, or a group for others.
+///
+/// ```
+/// # use tandem::*;
+/// let mut scene = Scene::new();
+/// let chrome = scene.add_material(Material::mirror([0.9; 3]))?;
+/// let car = scene.add_node(Node::group().transform(Transform::at([5.0, 0.0, 0.0])))?;
+/// let hub = scene.add_node(Node::sphere(0.2).material(chrome).parent(car))?;
+/// assert_eq!(scene.world_transform(hub)?.position(), [5.0, 0.0, 0.0]);
+/// # Ok::<(), Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Node {
+    form: Option<Form>,
+    material: Option<MaterialId>,
+    transform: Transform,
+    parent: Option<NodeId>,
+}
+
+impl Node {
+    /// Shows nothing itself.
+    pub fn group() -> Self {
+        Self { form: None, material: None, transform: Transform::IDENTITY, parent: None }
+    }
+
+    /// An instance of a mesh, which is stored once however many nodes show it.
+    pub fn mesh(mesh: MeshId) -> Self {
+        Self { form: Some(Form::Mesh(mesh.0)), ..Self::group() }
+    }
+
+    /// A true sphere about the origin.
+    pub fn sphere(radius: f32) -> Self {
+        Self { form: Some(Form::Sphere { radius: radius.into() }), ..Self::group() }
+    }
+
+    /// A rectangle about the origin, of this size along X and Z, facing +Y.
+    pub fn quad(size: [f32; 2]) -> Self {
+        Self { form: Some(Form::Quad { size: size.map(f64::from) }), ..Self::group() }
+    }
+
+    /// An endless plane through the origin, facing +Y.
+    pub fn plane() -> Self {
+        Self { form: Some(Form::Plane), ..Self::group() }
+    }
+
+    /// For the whole shape. The default is a mesh's own, or else grey. Children do not inherit it.
+    pub fn material(self, material: MaterialId) -> Self {
+        Self { material: Some(material), ..self }
+    }
+
+    /// Relative to the parent.
+    pub fn transform(self, transform: Transform) -> Self {
+        Self { transform, ..self }
+    }
+
+    /// It then moves, is hidden and is removed with that node.
+    pub fn parent(self, parent: NodeId) -> Self {
+        Self { parent: Some(parent), ..self }
+    }
+}
+
+/// # Nodes
+///
+/// Adding, moving, hiding and removing nodes rebuilds only the tree over the instances, once for each frame.
+impl Scene {
+    /// Adds a node, which is visible. See [`Node`].
+    pub fn add_node(&mut self, node: Node) -> Result<NodeId> {
+        match node.form {
+            Some(Form::Sphere { radius }) => check::numbers("a sphere's radius", &[radius as f32], check::LENGTH)?,
+            Some(Form::Quad { size }) => check::numbers("a quad's size", &size.map(|side| side as f32), check::LENGTH)?,
+            _ => {}
+        }
+        let (parent, material) = (node.parent.map(|parent| parent.0), node.material.map(|material| material.0));
+        self.world.add_node(parent, node.transform.placement()?, node.form, material).map(NodeId).map_err(Error::edit)
+    }
+
+    /// Removes a node, all nodes below it, and their lights. Their meshes and materials stay.
+    ///
+    /// ```
+    /// # use tandem::*;
+    /// # let mut scene = Scene::new();
+    /// let car = scene.add_node(Node::group())?;
+    /// let hub = scene.add_node(Node::sphere(0.2).parent(car))?;
+    /// scene.remove_node(car)?;
+    /// assert!(scene.transform(hub).is_err());
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn remove_node(&mut self, node: NodeId) -> Result<()> {
+        self.world.remove_node(node.0).map_err(Error::edit)
+    }
+
+    /// The first node that had this `name` in the scene's file, unless it has been removed.
+    ///
+    /// ```
+    /// # use tandem::*;
+    /// let scene = Scene::parse(r#"Scene(nodes: [(name: "ball", shape: Sphere())])"#, "level.ron")?;
+    /// assert!(scene.find_node("ball").is_some() && scene.find_node("bat").is_none());
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn find_node(&self, name: &str) -> Option<NodeId> {
+        self.world.node_named(name).map(NodeId)
+    }
+
+    /// Moves a node. From then on its keys and spin, if its file gave it any, no longer do.
+    ///
+    /// ```
+    /// # use tandem::*;
+    /// # let mut scene = Scene::new();
+    /// let ball = scene.add_node(Node::sphere(1.0))?;
+    /// scene.set_transform(ball, scene.transform(ball)?.moved([0.0, 2.0, 0.0]))?;
+    /// assert_eq!(scene.transform(ball)?.position(), [0.0, 2.0, 0.0]);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn set_transform(&mut self, node: NodeId, transform: Transform) -> Result<()> {
+        self.world.set_placement(node.0, transform.placement()?).map_err(Error::edit)
+    }
+
+    /// Relative to its parent.
+    pub fn transform(&self, node: NodeId) -> Result<Transform> {
+        self.world.placements(node.0).map(|[local, _]| Transform::of(local)).map_err(Error::edit)
+    }
+
+    /// With all of its parents' applied.
+    pub fn world_transform(&self, node: NodeId) -> Result<Transform> {
+        self.world.placements(node.0).map(|[_, world]| Transform::of(world)).map_err(Error::edit)
+    }
+
+    /// Hides or shows a node, with all below it and their lights. No ray hits what is hidden. From then on its keys no
+    /// longer hide or show it.
+    ///
+    /// ```
+    /// # use tandem::*;
+    /// # let mut scene = Scene::new();
+    /// let ball = scene.add_node(Node::sphere(1.0))?;
+    /// scene.set_visible(ball, false)?;
+    /// assert!(scene.cast_ray(Ray::new([0.0, 0.0, 5.0], [0.0, 0.0, -1.0])).is_none());
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn set_visible(&mut self, node: NodeId, is_visible: bool) -> Result<()> {
+        self.world.set_visible(node.0, is_visible).map_err(Error::edit)
+    }
+
+    /// As [`Node::material`], where `None` is the default.
+    ///
+    /// ```
+    /// # use tandem::*;
+    /// # let mut scene = Scene::new();
+    /// # let ball = scene.add_node(Node::sphere(1.0))?;
+    /// let highlight = scene.add_material(Material::emissive([4.0, 3.0, 0.0]))?;
+    /// scene.set_node_material(ball, Some(highlight))?;
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn set_node_material(&mut self, node: NodeId, material: Option<MaterialId>) -> Result<()> {
+        self.world.set_node_material(node.0, material.map(|material| material.0)).map_err(Error::edit)
+    }
+
+    /// The mesh that a node shows; `None` for other shapes, and for a mesh that its file deforms.
+    pub fn mesh_of(&self, node: NodeId) -> Result<Option<MeshId>> {
+        Ok(self.world.mesh_of(node.0).map_err(Error::edit)?.map(MeshId))
+    }
+}

@@ -1,0 +1,99 @@
+use super::check;
+use crate::{Error, Result};
+use std::convert::identity;
+use std::fmt;
+use tandem_renderer::{Layers, Picture, stretch};
+
+/// The caller's buffers for a frame, in rows from the top left. A frame that was drawn at another size, to be on time
+/// or because a window has been resized since, is stretched to theirs.
+///
+/// ```
+/// # use tandem::*;
+/// let mut scene = Scene::new();
+/// scene.add_node(Node::sphere(1.0))?;
+/// scene.set_camera(Camera::look_at([0.0, 0.0, 5.0], [0.0; 3]))?;
+/// scene.set_sky(Sky::uniform([2.0; 3]))?;
+/// let (size, mut radiance, mut depth) = ([3, 3], [[0.0; 3]; 9], [0.0; 9]);
+/// let output = Output::new(size).radiance(&mut radiance).depth(&mut depth);
+/// Renderer::new(Options::new())?.render(&mut scene, Frame::new(size), output)?;
+/// assert!((depth[4] - 4.0).abs() < 1e-4 && depth[0] == f32::INFINITY);
+/// # Ok::<(), Error>(())
+/// ```
+#[must_use]
+pub struct Output<'a> {
+    size: [u32; 2],
+    rgba: Option<&'a mut [u8]>,
+    packed: Option<&'a mut [u32]>,
+    radiance: Option<&'a mut [[f32; 3]]>,
+    depth: Option<&'a mut [f32]>,
+}
+
+impl<'a> Output<'a> {
+    /// For buffers of this width and height, of which any number may be given.
+    pub fn new(size: [u32; 2]) -> Self {
+        Self { size, rgba: None, packed: None, radiance: None, depth: None }
+    }
+
+    /// Tone-mapped sRGB in four bytes for each pixel: red, green, blue and 255.
+    pub fn rgba(self, bytes: &'a mut [u8]) -> Self {
+        Self { rgba: Some(bytes), ..self }
+    }
+
+    /// Tone-mapped sRGB as `0x00RRGGBB`, which minifb and softbuffer take.
+    pub fn packed(self, pixels: &'a mut [u32]) -> Self {
+        Self { packed: Some(pixels), ..self }
+    }
+
+    /// Linear colour, with no upper limit.
+    pub fn radiance(self, pixels: &'a mut [[f32; 3]]) -> Self {
+        Self { radiance: Some(pixels), ..self }
+    }
+
+    /// The distance along the view axis to what a [`Ray`](crate::Ray) through each pixel's centre hits, or infinity.
+    pub fn depth(self, pixels: &'a mut [f32]) -> Self {
+        Self { depth: Some(pixels), ..self }
+    }
+
+    /// Gives the layers that it needs.
+    pub(crate) fn check(&self) -> Result<Layers> {
+        let count = check::size(self.size)?;
+        for (what, found, needed) in [
+            ("bytes of RGBA, four for each pixel", self.rgba.as_deref().map(<[_]>::len), 4 * count),
+            ("packed pixels", self.packed.as_deref().map(<[_]>::len), count),
+            ("pixels of radiance", self.radiance.as_deref().map(<[_]>::len), count),
+            ("pixels of depth", self.depth.as_deref().map(<[_]>::len), count),
+        ] {
+            check::length(what, found.unwrap_or(needed), needed)?;
+        }
+        Ok(Layers { radiance: self.radiance.is_some(), depth: self.depth.is_some() })
+    }
+
+    pub(crate) fn fill(self, picture: &Picture) -> Result<()> {
+        if self.depth.is_some() && picture.depth.is_empty() {
+            return Err(Error::invalid("the frame has no depth: start it with `Frame::with_depth`"));
+        }
+        if self.radiance.is_some() && picture.radiance.is_empty() {
+            return Err(Error::invalid("the frame has no radiance: start it with `Frame::with_radiance`"));
+        }
+        if let Some(bytes) = self.rgba {
+            let unpack = |pixel: u32| (pixel << 8 | 0xff).to_be_bytes();
+            stretch(&picture.display, picture.size, bytes.as_chunks_mut().0, self.size, unpack);
+        }
+        if let Some(pixels) = self.packed {
+            stretch(&picture.display, picture.size, pixels, self.size, identity);
+        }
+        if let Some(pixels) = self.radiance {
+            stretch(&picture.radiance, picture.size, pixels, self.size, identity);
+        }
+        if let Some(pixels) = self.depth {
+            stretch(&picture.depth, picture.size, pixels, self.size, identity);
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Output<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.debug_struct("Output").field("size", &self.size).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,214 @@
+use super::check;
+use crate::{Error, Frame, Output, Result, Scene, Stats};
+use std::fmt;
+use std::num::NonZeroUsize;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+use tandem_renderer::{Committer, DeviceChoice, Hardware, InstructionSet, Painter, Request};
+use tandem_world::limits;
+
+/// What to draw with. See [`Options`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Device {
+    /// The CPU, and every GPU that is usable.
+    #[default]
+    Auto,
+    /// The CPU alone. The CUDA driver is not loaded.
+    Cpu,
+    /// Every usable GPU, of which there must be one, and not the CPU.
+    Cuda,
+    /// The GPU with this number alone.
+    CudaCard(u32),
+    /// The CPU and every usable GPU, of which there must be one.
+    Hybrid,
+}
+
+/// How a [`Renderer`] uses the machine.
+///
+/// ```
+/// # use tandem::*;
+/// let beside_a_game = Renderer::new(Options::new().spare_cores(2))?;
+/// let on_one_core = Renderer::new(Options::new().device(Device::Cpu).threads(1))?;
+/// # Ok::<(), Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Options {
+    device: Device,
+    threads: Option<u32>,
+    spare_cores: u32,
+}
+
+impl Options {
+    /// Every usable device, with one core left over.
+    pub fn new() -> Self {
+        Self { device: Device::Auto, threads: None, spare_cores: 1 }
+    }
+
+    /// GPUs need the Cargo feature `cuda`.
+    pub fn device(self, device: Device) -> Self {
+        Self { device, ..self }
+    }
+
+    /// Leaves this many cores to the game, but takes at least one.
+    pub fn spare_cores(self, spare_cores: u32) -> Self {
+        Self { spare_cores, threads: None, ..self }
+    }
+
+    /// Traces on exactly this many threads, up to 4,096.
+    pub fn threads(self, threads: u32) -> Self {
+        Self { threads: Some(threads), ..self }
+    }
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+/// The devices, and the picture so far. [`render`](Self::render) waits for its frame. [`start`](Self::start) does
+/// not, so that the next frame's game logic and trees are worked on while this one is traced:
+///
+/// ```
+/// # use tandem::*;
+/// let mut scene = Scene::load("scenes/carnival.ron")?;
+/// let mut renderer = Renderer::new(Options::new())?;
+/// let (size, mut pixels) = ([64, 36], vec![0; 64 * 36]);
+/// let frame = Frame::new(size).target_fps(60.0);
+/// renderer.start(&mut scene, frame.clone())?;
+/// for tick in 1..10 {
+///     scene.set_time(f64::from(tick) / 60.0)?;
+///     renderer.start(&mut scene, frame.clone())?;
+///     renderer.finish(Output::new(size).packed(&mut pixels))?; // the frame before
+/// }
+/// assert_eq!(renderer.pending(), 1);
+/// # Ok::<(), Error>(())
+/// ```
+pub struct Renderer {
+    painter: Painter,
+    committer: Committer,
+    notes: Arc<Mutex<Vec<String>>>,
+    /// How long the last frame took to copy out.
+    delivery: Duration,
+}
+
+impl Renderer {
+    /// Opens the devices and starts the threads, which end when it is dropped.
+    pub fn new(options: Options) -> Result<Self> {
+        let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+        let threads = match options.threads {
+            Some(threads) => check::count("the number of threads", threads, 1..=limits::THREADS)? as usize,
+            None => cores.saturating_sub(options.spare_cores as usize),
+        };
+        let hardware = Hardware {
+            threads: NonZeroUsize::new(threads).unwrap_or(NonZeroUsize::MIN),
+            instructions: InstructionSet::detect(),
+            ptx: include_str!(concat!(env!("OUT_DIR"), "/kernels.ptx")),
+        };
+        let choice = match options.device {
+            Device::Auto if cfg!(feature = "cuda") => DeviceChoice::Auto,
+            Device::Auto | Device::Cpu => DeviceChoice::Cpu,
+            Device::Cuda => DeviceChoice::Cuda(None),
+            Device::CudaCard(number) => DeviceChoice::Cuda(Some(number)),
+            Device::Hybrid => DeviceChoice::Hybrid,
+        };
+        let notes = Arc::<Mutex<Vec<String>>>::default();
+        let noted = notes.clone();
+        let devices = hardware
+            .open(choice, Arc::new(move |note| _ = noted.lock().map(|mut all| all.push(note.into()))))
+            .map_err(Error::device)?;
+        let committer = devices.committer.clone();
+        Ok(Self { painter: Painter::new(devices).map_err(Error::device)?, committer, notes, delivery: Duration::ZERO })
+    }
+
+    /// Draws a frame and waits for it. Frames that are still pending are dropped.
+    pub fn render(&mut self, scene: &mut Scene, mut frame: Frame, output: Output<'_>) -> Result<Stats> {
+        let needed = output.check()?;
+        frame.layers.depth |= needed.depth;
+        frame.layers.radiance |= needed.radiance;
+        let mut request = self.request(scene, &frame)?;
+        // Nothing overlaps here, so the budget has to cover it all.
+        let aside = request.commit_time + self.delivery;
+        request.pace.budget = request.pace.budget.map(|budget| budget.saturating_sub(aside).max(budget / 4));
+        while self.painter.collect(Duration::MAX).is_some() {}
+        self.painter.start(request);
+        self.finish(output)
+    }
+
+    /// Brings the scene's trees up to date, and has a frame drawn in the background. One frame may wait while another
+    /// is drawn; a third takes the place of the one that waits, so it is safe to call this faster than frames are drawn.
+    pub fn start(&mut self, scene: &mut Scene, frame: Frame) -> Result<()> {
+        self.request(scene, &frame).map(|request| self.painter.start(request))
+    }
+
+    /// Waits for the oldest pending frame; it is an error if there is none. Of frames that are done but not collected,
+    /// the last two are kept.
+    pub fn finish(&mut self, output: Output<'_>) -> Result<Stats> {
+        self.collect(output, Duration::MAX)?.ok_or_else(|| Error::invalid("no frame is pending: call `start` first"))
+    }
+
+    /// As [`finish`](Self::finish), but never waits: if no frame is done, it gives `None` and leaves the buffers alone.
+    ///
+    /// ```
+    /// # use tandem::*;
+    /// # let (mut scene, mut renderer) = (Scene::new(), Renderer::new(Options::new())?);
+    /// let (size, mut pixels) = ([64, 36], vec![0; 64 * 36]);
+    /// renderer.start(&mut scene, Frame::new(size))?;
+    /// while renderer.try_finish(Output::new(size).packed(&mut pixels))?.is_none() {
+    ///     std::thread::yield_now(); // or run a tick of the game
+    /// }
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn try_finish(&mut self, output: Output<'_>) -> Result<Option<Stats>> {
+        self.collect(output, Duration::ZERO)
+    }
+
+    /// The frames that have been started, and are yet to be collected.
+    pub fn pending(&self) -> usize {
+        self.painter.pending()
+    }
+
+    /// What went wrong since this was last called, but did not stop the rendering: why there is no GPU, or that one
+    /// has failed and the other devices have taken over.
+    ///
+    /// ```
+    /// # use tandem::*;
+    /// for note in Renderer::new(Options::new())?.take_notes() {
+    ///     eprintln!("{note}");
+    /// }
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn take_notes(&mut self) -> Vec<String> {
+        self.notes.lock().map(|mut notes| std::mem::take(&mut *notes)).unwrap_or_default()
+    }
+
+    fn request(&self, scene: &mut Scene, wanted: &Frame) -> Result<Request> {
+        let ((frame, pace), started) = (wanted.resolve(&scene.world)?, Instant::now());
+        let snapshot = self.committer.commit(&mut scene.world);
+        Ok(Request {
+            snapshot,
+            commit_time: started.elapsed(),
+            frame,
+            layers: wanted.layers,
+            pace,
+            is_cut: wanted.is_cut,
+        })
+    }
+
+    fn collect(&mut self, output: Output<'_>, patience: Duration) -> Result<Option<Stats>> {
+        output.check()?;
+        let Some(picture) = self.painter.collect(patience).transpose().map_err(Error::device)? else { return Ok(None) };
+        let started = Instant::now();
+        output.fill(&picture)?;
+        self.delivery = started.elapsed();
+        Ok(Some(Stats::of(picture)))
+    }
+}
+
+impl fmt::Debug for Renderer {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.debug_struct("Renderer").field("pending", &self.pending()).finish_non_exhaustive()
+    }
+}

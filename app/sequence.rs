@@ -1,0 +1,123 @@
+//! Which pictures of an animation to draw: their numbers, their files, and the moments that each one blurs together.
+
+use std::ffi::OsString;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+/// A shutter is cut into up to this many slices, each a scene of its own, before a slice gets more than one sample.
+const SLICES: u32 = 256;
+const LONGEST_SLICE: u32 = 64;
+
+pub fn parse_frames(text: &str) -> Result<Range<u32>, &'static str> {
+    let number = |text: &str| text.trim().parse::<u32>().ok();
+    let range = match text.split_once("..") {
+        None => number(text).and_then(|only| Some(only..only.checked_add(1)?)),
+        Some((first, end)) => {
+            let end = end.strip_prefix('=').map_or_else(|| number(end), |last| number(last)?.checked_add(1));
+            number(first).zip(end).map(|(first, end)| first..end)
+        }
+    };
+    let range = range.ok_or("expected frame numbers: 0..48 (without 48), 1..=48 (with it), or 12")?;
+    if range.is_empty() { Err("there is no frame in this range; its end is not included") } else { Ok(range) }
+}
+
+/// The number takes the place of the last run of `#` in the file's name, or of `%04d`, or else ends its stem.
+pub fn numbered(path: &Path, number: u32) -> PathBuf {
+    let stem = path.file_stem().unwrap_or_default();
+    let mut name = match stem.to_str().and_then(|stem| Some((stem, placeholder(stem)?))) {
+        Some((stem, (place, width))) => {
+            format!("{}{number:0width$}{}", &stem[..place.start], &stem[place.end..]).into()
+        }
+        None => OsString::from_iter([stem, format!("-{number:04}").as_ref()]),
+    };
+    name.extend([".".as_ref(), path.extension().unwrap_or_default()]);
+    path.with_file_name(name)
+}
+
+/// Where it is, and how many digits it asks for.
+fn placeholder(stem: &str) -> Option<(Range<usize>, usize)> {
+    if let Some(last) = stem.rfind('#') {
+        let first = stem[..last].trim_end_matches('#').len();
+        return Some((first..last + 1, (last + 1 - first).min(u8::MAX.into())));
+    }
+    let start = stem.rfind('%')?;
+    let (width, _) = stem[start + 1..].split_once('d')?;
+    Some((start..start + width.len() + 2, if width.is_empty() { 0 } else { width.parse::<u8>().ok()?.into() }))
+}
+
+/// When each sample of a picture is taken.
+pub struct Shutter {
+    /// In seconds.
+    length: f64,
+    slices: u64,
+    samples_in_slice: u32,
+    /// Slices are visited this far apart, so that a picture that is stopped early has an even spread.
+    stride: u64,
+}
+
+impl Shutter {
+    /// `is_timed` if the picture may well end before it has `samples`.
+    pub fn new(length: f64, samples: u32, is_timed: bool) -> Self {
+        let samples_in_slice = match length {
+            0.0 => u32::MAX,
+            _ if is_timed => 1,
+            _ => (samples / SLICES).clamp(1, LONGEST_SLICE),
+        };
+        let slices = u64::from(samples.div_ceil(samples_in_slice));
+        let is_coprime = |&stride: &u64| {
+            let (mut a, mut b) = (stride, slices);
+            while b > 0 {
+                (a, b) = (b, a % b);
+            }
+            a == 1
+        };
+        let golden = (slices as f64 / std::f64::consts::GOLDEN_RATIO).round() as u64;
+        Self { length, slices, samples_in_slice, stride: (golden..=slices).find(is_coprime).unwrap_or(1) }
+    }
+
+    /// How long after the shutter opens a sample is taken, and how many from that one on are taken then.
+    pub fn slice_of(&self, sample: u32) -> (f64, u32) {
+        let slice = u64::from(sample / self.samples_in_slice) * self.stride % self.slices;
+        (
+            self.length * (slice as f64 + 0.5) / self.slices as f64,
+            self.samples_in_slice - sample % self.samples_in_slice,
+        )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ranges_and_names() {
+        assert_eq!(["0..48", "1..=48", "12"].map(|text| parse_frames(text).unwrap()), [0..48, 1..49, 12..13]);
+        assert!(
+            ["", "3..3", "5..2", "..4", "-1..2", "1...3", "4294967295"].iter().all(|text| parse_frames(text).is_err())
+        );
+        for (pattern, name) in [
+            ("#/a.png", "#/a-0007.png"),
+            ("#1_###x.exr", "#1_007x.exr"),
+            ("f%05d.png", "f00007.png"),
+            ("%d.png", "7.png"),
+            ("50% done.v2.png", "50% done.v2-0007.png"),
+        ] {
+            assert_eq!(numbered(pattern.as_ref(), 7), Path::new(name));
+        }
+    }
+
+    #[test]
+    fn a_shutter_takes_one_slice_from_each_stratum() {
+        for samples in (1..300).chain([1000, 4096]) {
+            let (shutter, mut times) = (Shutter::new(2.0, samples, false), Vec::new());
+            times.extend((0..samples).map(|sample| shutter.slice_of(sample).0));
+            times.dedup();
+            times.sort_by(f64::total_cmp);
+            assert!(
+                (0..)
+                    .zip(&times)
+                    .all(|(at, time)| (time * times.len() as f64 / 2.0 - f64::from(at) - 0.5).abs() < 1e-9)
+            );
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! Decides when the painter gets a new frame to draw, and of which moment.
+
+use crate::flags::Flags;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+use tandem_kernels::frame::Frame;
+use tandem_renderer::{Committer, Layers, Pace, Painter, Picture, Request};
+use tandem_world::{View, World, limits};
+
+const DEFAULT_SPP: u32 = 1 << 16;
+const DEFAULT_FPS: f64 = 30.0;
+/// How long a view must stay before it counts as still.
+const SETTLING: Duration = Duration::from_millis(50);
+
+pub struct Director {
+    pub world: World,
+    committer: Committer,
+    /// The last that was started.
+    request: Request,
+    changed: Option<Instant>,
+    is_finished: bool,
+    duration: f64,
+    /// The scene's time, and when that was; `None` while it is paused.
+    time: f64,
+    ticking_since: Option<Instant>,
+    /// That of a scene with no camera is framed for this size, however the window is resized.
+    first_size: [u32; 2],
+}
+
+impl Director {
+    pub fn new(flags: &Flags, mut world: World, committer: Committer, frame: Frame) -> Self {
+        let pace = Pace {
+            budget: Some(Duration::from_secs_f64(1.0 / flags.target_fps.unwrap_or(DEFAULT_FPS))),
+            samples: flags.frame_spp,
+            most_samples: flags.spp.or(flags.time.map(|_| limits::SPP)).or(world.settings.spp).unwrap_or(DEFAULT_SPP),
+            most_time: flags.time,
+        };
+        let (snapshot, layers) = (world.commit(), Layers::default());
+        let request = Request { snapshot, commit_time: Duration::ZERO, frame, layers, pace, is_cut: false };
+        let (time, ticking_since) = (world.time(), Some(Instant::now()));
+        Self {
+            duration: world.duration(),
+            world,
+            committer,
+            request,
+            changed: None,
+            is_finished: false,
+            time,
+            ticking_since,
+            first_size: frame.size(),
+        }
+    }
+
+    pub fn budget(&self) -> Option<Duration> {
+        self.request.pace.budget
+    }
+
+    fn now(&self) -> f64 {
+        self.time + self.ticking_since.map_or(0.0, |since| since.elapsed().as_secs_f64())
+    }
+
+    pub fn pause_or_play(&mut self) {
+        (self.time, self.ticking_since) = (self.now(), self.ticking_since.xor(Some(Instant::now())));
+    }
+
+    pub fn rewind(&mut self) {
+        (self.time, self.ticking_since) = (0.0, self.ticking_since.map(|_| Instant::now()));
+    }
+
+    /// The scene's camera.
+    pub fn own_view(&self) -> View {
+        self.world.view(self.first_size)
+    }
+
+    fn is_playing(&self) -> bool {
+        self.world.time() != self.now().min(self.duration)
+    }
+
+    /// Once the painter has nothing pending: whether nothing will be drawn until the user does something.
+    pub fn is_idle(&self) -> bool {
+        self.is_finished && !self.is_playing()
+    }
+
+    /// A finished picture may be of the view before, but then one that is not finished follows it.
+    pub fn note(&mut self, picture: &Picture) {
+        self.is_finished = picture.is_finished;
+    }
+
+    /// `view` is the user's, if they have left the scene's camera.
+    pub fn update(&mut self, painter: &mut Painter, view: Option<View>, [width, height]: [u32; 2], is_cut: bool) {
+        // The trees are built once for each frame, while the one before is traced. The camera is cheap to keep fresh.
+        let (has_room, started) = (painter.pending() < 2, Instant::now());
+        if has_room && self.is_playing() {
+            self.world.set_time(self.now().min(self.duration));
+        }
+        let snapshot = self.committer.commit(&mut self.world);
+        let frame = Frame { camera: view.unwrap_or(self.own_view()).camera(), width, height, ..self.request.frame };
+        if frame != self.request.frame || !Arc::ptr_eq(&snapshot, &self.request.snapshot) || self.changed.is_none() {
+            self.request = Request { snapshot, frame, ..self.request };
+            painter.start(Request { commit_time: started.elapsed(), is_cut, ..self.request.clone() });
+            (self.changed, self.is_finished) = (Some(Instant::now()), false);
+        } else if has_room && !self.is_finished && self.changed.is_some_and(|changed| changed.elapsed() > SETTLING) {
+            painter.start(self.request.clone());
+        }
+    }
+}

@@ -1,0 +1,75 @@
+use super::aabb::{Aabb, ROUNDING};
+use wide::f32x4;
+
+/// A point with any finite number after it, so that it is one load from a vertex.
+pub type Padded = f32x4;
+pub type PaddedCorners = [Padded; 3];
+
+/// A box in two vectors. The fourth lane of each means nothing.
+#[derive(Clone, Copy)]
+pub struct Lanes {
+    pub min: f32x4,
+    pub max: f32x4,
+}
+
+impl Lanes {
+    pub const EMPTY: Self =
+        Self { min: f32x4::from_array([f32::INFINITY; 4]), max: f32x4::from_array([f32::NEG_INFINITY; 4]) };
+
+    #[inline(always)]
+    pub fn at(point: f32x4) -> Self {
+        Self { min: point, max: point }
+    }
+
+    #[inline(always)]
+    pub fn around([a, b, c]: PaddedCorners) -> Self {
+        Self::at(a).union(Self::at(b)).union(Self::at(c))
+    }
+
+    #[inline(always)]
+    pub fn union(self, other: Self) -> Self {
+        Self { min: self.min.fast_min(other.min), max: self.max.fast_max(other.max) }
+    }
+
+    #[inline(always)]
+    pub fn doubled_centre(self) -> f32x4 {
+        self.min + self.max
+    }
+
+    #[inline(always)]
+    pub fn extent(self) -> f32x4 {
+        self.max - self.min
+    }
+
+    #[inline(always)]
+    pub fn half_area(self) -> f32 {
+        self.aabb().half_area()
+    }
+
+    /// Grown by as much as rounding can move what is in it.
+    #[inline(always)]
+    pub fn padded(self) -> Self {
+        let [x, y, z, _] = self.max.fast_max(-self.min).to_array();
+        let margin = f32x4::splat(ROUNDING * crate::ray::largest_magnitude([x, y, z]));
+        Self { min: self.min - margin, max: self.max + margin }
+    }
+
+    #[inline(always)]
+    pub fn aabb(self) -> Aabb {
+        let xyz = |[x, y, z, _]: [f32; 4]| [x, y, z];
+        Aabb { min: xyz(self.min.to_array()), max: xyz(self.max.to_array()) }
+    }
+}
+
+impl From<Aabb> for Lanes {
+    #[inline(always)]
+    fn from(Aabb { min, max }: Aabb) -> Self {
+        Self { min: [min[0], min[1], min[2], 0.0].into(), max: [max[0], max[1], max[2], 0.0].into() }
+    }
+}
+
+/// Of four boxes at once.
+#[inline(always)]
+pub fn half_areas([x, y, z]: [f32x4; 3]) -> f32x4 {
+    x * y + z * (x + y)
+}

@@ -1,0 +1,39 @@
+//! The score, in seven-segment digits that are nodes shown and hidden.
+
+use tandem::{Material, Node, NodeId, Result, Scene, Transform};
+
+const DIGITS: u32 = 6;
+/// For each numeral, a bit for each segment that is lit.
+const NUMERALS: [u8; 10] = [0x3f, 0x06, 0x5b, 0x4f, 0x66, 0x6d, 0x7d, 0x07, 0x7f, 0x6f];
+/// Each segment's centre, clockwise from the top and then the middle. Those at the sides are upright.
+const SEGMENTS: [[f32; 2]; 7] =
+    [[0.0, -1.0], [0.5, -0.5], [0.5, 0.5], [0.0, 1.0], [-0.5, 0.5], [-0.5, -0.5], [0.0, 0.0]];
+
+/// From the units up.
+pub struct Display(Vec<Vec<NodeId>>);
+
+impl Display {
+    /// About 10 wide and 2 high, facing the +Y of `place`.
+    pub fn new(scene: &mut Scene, place: Transform) -> Result<Self> {
+        let glow = scene.add_material(Material::emissive([2.0, 0.8, 0.1]))?;
+        let board = scene.add_node(Node::group().transform(place))?;
+        let digit = |power: u32| {
+            let segment = |&[x, z]: &[f32; 2]| {
+                let at = Transform::at([x + 4.0 - 1.6 * power as f32, 0.0, z]);
+                let size = if x == 0.0 { [0.8, 0.24] } else { [0.24, 0.8] };
+                scene.add_node(Node::quad(size).material(glow).parent(board).transform(at))
+            };
+            SEGMENTS.iter().map(segment).collect()
+        };
+        Ok(Self((0..DIGITS).map(digit).collect::<Result<_>>()?))
+    }
+
+    pub fn show(&self, scene: &mut Scene, score: u32) -> Result<()> {
+        for (power, digit) in (0..).zip(&self.0) {
+            let above = score / 10u32.pow(power);
+            let lit = if above > 0 || power == 0 { NUMERALS[above as usize % 10] } else { 0 };
+            (0..).zip(digit).try_for_each(|(bit, &segment)| scene.set_visible(segment, lit >> bit & 1 == 1))?;
+        }
+        Ok(())
+    }
+}

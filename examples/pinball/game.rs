@@ -1,0 +1,68 @@
+//! The rules.
+
+use crate::layout::{BUMPERS, DRAIN, PLUNGER};
+use crate::physics::{Physics, STEP, Touch};
+
+const BALLS: u32 = 3;
+/// Seconds for a bumper's flash to die away.
+const FLASH: f32 = 0.5;
+
+#[derive(Clone, Copy)]
+pub struct Buttons {
+    pub flippers: [bool; 2],
+    pub plunger: bool,
+}
+
+pub struct Game {
+    pub physics: Physics,
+    pub score: u32,
+    /// With the one in play. The next launch after the last starts a new game.
+    pub balls: u32,
+    /// How far the plunger is drawn back, and how brightly each bumper flashes, from 0 to 1.
+    pub pull: f32,
+    pub flashes: [f32; BUMPERS.len()],
+}
+
+impl Game {
+    pub fn new() -> Self {
+        Self { physics: Physics::new(), score: 0, balls: BALLS, pull: 0.0, flashes: [0.0; BUMPERS.len()] }
+    }
+
+    /// Advances by [`STEP`], and tells what happens on standard output.
+    pub fn step(&mut self, buttons: Buttons) {
+        self.work_plunger(buttons.plunger);
+        self.flashes = self.flashes.map(|flash| (flash - STEP / FLASH).max(0.0));
+        for touch in self.physics.step(buttons.flippers) {
+            let (name, points) = match touch {
+                Touch::Bumper(index) => {
+                    self.flashes[index] = 1.0;
+                    ("bumper", 100)
+                }
+                Touch::Marble => ("marble", 50),
+                Touch::Flipper => ("flipper", 10),
+            };
+            self.score += points;
+            println!("{name}: {}", self.score);
+        }
+        if self.physics.ball()[1] > DRAIN {
+            self.balls -= 1;
+            self.physics.throw(PLUNGER, [0.0; 2]);
+            println!("{}: {}", if self.balls == 0 { "game over" } else { "drained" }, self.score);
+        }
+    }
+
+    fn work_plunger(&mut self, is_held: bool) {
+        if is_held {
+            self.pull = (self.pull + STEP).min(1.0);
+        } else if let pull @ STEP.. = std::mem::take(&mut self.pull)
+            && let ball @ [x, z] = self.physics.ball()
+            && (x - PLUNGER[0]).hypot(z - PLUNGER[1]) < 0.3
+        {
+            if self.balls == 0 {
+                (self.balls, self.score) = (BALLS, 0);
+            }
+            self.physics.throw(ball, [0.0, -13.0 - 6.0 * pull]);
+            println!("launch: {}", self.score);
+        }
+    }
+}

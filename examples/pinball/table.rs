@@ -1,0 +1,116 @@
+//! The table as a scene, and keeping that in step with the game.
+
+use crate::display::Display;
+use crate::game::Game;
+use crate::layout::*;
+use tandem::{Camera, Material, MaterialId, Mesh, MeshId, Node, NodeId, Result, Scene, Sky, Texture, Transform};
+
+const UP: [f32; 3] = [0.0, 1.0, 0.0];
+
+pub struct Table {
+    pub scene: Scene,
+    ball: NodeId,
+    spare_balls: Vec<NodeId>,
+    flippers: Vec<NodeId>,
+    plunger: NodeId,
+    lamps: Vec<MaterialId>,
+    display: Display,
+}
+
+fn above([x, z]: Point, height: f32) -> Transform {
+    Transform::at([x, height, z])
+}
+
+/// An upright prism of height 1, over an outline that is convex and runs anticlockwise as seen from above.
+fn prism(scene: &mut Scene, outline: &[Point]) -> Result<MeshId> {
+    let positions: Vec<_> = outline.iter().flat_map(|&[x, z]| [[x, 0.0, z], [x, 1.0, z]]).collect();
+    let count = positions.len() as u32;
+    let faces = |low: u32| {
+        let next = (low + 2) % count;
+        [[low, next, next + 1], [low, next + 1, low + 1], [1, low + 1, next + 1], [0, next, low]]
+    };
+    let triangles: Vec<_> = (0..count).step_by(2).flat_map(faces).filter(|[a, b, c]| a != b && a != c).collect();
+    scene.add_mesh(Mesh::new(&positions, &triangles))
+}
+
+/// All that is within `radius` of the stretch from the origin to `length` along +X.
+fn rounded(length: f32, radius: f32) -> Vec<Point> {
+    let point = |step: u8| {
+        let (sin, cos) = (std::f32::consts::TAU * (f32::from(step) + 0.5) / 32.0).sin_cos();
+        [radius * cos + if cos > 0.0 { length } else { 0.0 }, -radius * sin]
+    };
+    (0..32).map(point).collect()
+}
+
+fn add_playfield(scene: &mut Scene) -> Result<()> {
+    let size = [256, 448];
+    let texel = |index: u32| {
+        let from_middle = ((index % size[0]) as f32 - 118.0).hypot((index / size[0]) as f32 - 170.0);
+        if (from_middle as u32 / 22).is_multiple_of(2) { [105, 105, 130, 255] } else { [75, 78, 115, 255] }
+    };
+    let bytes: Vec<u8> = (0..size[0] * size[1]).flat_map(texel).collect();
+    let rings = scene.add_texture(Texture::rgba(size, &bytes))?;
+    let paint = scene.add_material(Material::diffuse([1.0; 3]).texture(rings))?;
+    scene.add_node(Node::quad([6.6, 11.6]).material(paint).transform(above([0.3, 0.0], 0.0)))?;
+
+    let lacquer = scene.add_material(Material::diffuse([0.75, 0.08, 0.12]))?;
+    for [from, to] in walls() {
+        let (x, z) = (to[0] - from[0], to[1] - from[1]);
+        let wall = prism(scene, &rounded(x.hypot(z), WALL_RADIUS))?;
+        let place = Transform::IDENTITY.scaled([1.0, 0.4, 1.0]).turned(UP, (-z).atan2(x).to_degrees());
+        scene.add_node(Node::mesh(wall).material(lacquer).transform(place.moved([from[0], 0.0, from[1]])))?;
+    }
+    let glass = scene.add_material(Material::glass(1.5).absorption([0.9, 0.2, 0.1]))?;
+    for at in MARBLES {
+        scene.add_node(Node::sphere(MARBLE_RADIUS).material(glass).transform(above(at, MARBLE_RADIUS)))?;
+    }
+    Ok(())
+}
+
+impl Table {
+    pub fn new() -> Result<Self> {
+        let mut scene = Scene::new();
+        scene.set_camera(Camera::look_at([0.3, 11.0, 10.5], [0.3, 0.0, 0.2]).fov(43.0))?;
+        scene.set_sky(Sky::gradient([1.0; 3], [0.7, 0.7, 0.8], [0.01, 0.01, 0.02]))?;
+        add_playfield(&mut scene)?;
+        let chrome = scene.add_material(Material::mirror([0.95; 3]))?;
+        let ivory = scene.add_material(Material::diffuse([0.9, 0.85, 0.5]))?;
+
+        let (post, mut lamps) = (prism(&mut scene, &rounded(0.0, BUMPER_RADIUS))?, Vec::new());
+        for (at, _) in BUMPERS {
+            let lamp = scene.add_material(Material::emissive([0.0; 3]))?;
+            let low = Transform::IDENTITY.scaled([1.0, 0.25, 1.0]).moved([at[0], 0.0, at[1]]);
+            scene.add_node(Node::mesh(post).material(ivory).transform(low))?;
+            scene.add_node(Node::sphere(0.3).material(lamp).transform(above(at, 0.6)))?;
+            lamps.push(lamp);
+        }
+
+        let bat = prism(&mut scene, &rounded(FLIPPER_LENGTH, FLIPPER_RADIUS))?;
+        let flippers = PIVOTS.iter().map(|_| scene.add_node(Node::mesh(bat).material(ivory))).collect::<Result<_>>()?;
+        let plunger = scene.add_node(Node::mesh(bat).material(ivory))?;
+        let mut add_ball =
+            |at| scene.add_node(Node::sphere(BALL_RADIUS).material(chrome).transform(above(at, BALL_RADIUS)));
+        let (ball, spare_balls) = (add_ball(PLUNGER)?, vec![add_ball([-2.2, 5.2])?, add_ball([-1.7, 5.2])?]);
+        let upright = Transform::IDENTITY.scaled([0.45; 3]).turned([1.0, 0.0, 0.0], 60.0).moved([0.3, 1.2, -6.0]);
+        let display = Display::new(&mut scene, upright)?;
+        Ok(Self { scene, ball, spare_balls, flippers, plunger, lamps, display })
+    }
+
+    /// Sets everything each time: what is as it was does not count as a change.
+    pub fn follow(&mut self, game: &Game) -> Result<()> {
+        let (scene, flat) = (&mut self.scene, Transform::IDENTITY.scaled([1.0, 0.35, 1.0]));
+        // Rounded, so that a ball that trembles at rest lets the picture converge.
+        let ball = game.physics.ball().map(|coordinate| (coordinate * 256.0).round() / 256.0);
+        scene.set_transform(self.ball, above(ball, BALL_RADIUS))?;
+        for (side, (&flipper, [x, z])) in self.flippers.iter().zip(PIVOTS).enumerate() {
+            let degrees = flipper_angle(side, game.physics.raised[side]).to_degrees();
+            scene.set_transform(flipper, flat.turned(UP, degrees).moved([x, 0.0, z]))?;
+        }
+        scene.set_transform(self.plunger, flat.turned(UP, -90.0).moved([PLUNGER[0], 0.0, 5.25 + 0.5 * game.pull]))?;
+        for ((&lamp, (_, color)), flash) in self.lamps.iter().zip(BUMPERS).zip(game.flashes) {
+            scene.set_material(lamp, Material::emissive(color.map(|channel| channel * (6.0 + 80.0 * flash))))?;
+        }
+        (2..).zip(&self.spare_balls).try_for_each(|(needed, &ball)| scene.set_visible(ball, game.balls >= needed))?;
+        self.display.show(scene, game.score)
+    }
+}

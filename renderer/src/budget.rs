@@ -1,0 +1,139 @@
+//! How much to draw so that a frame is on time, from nothing but the times of the frames before.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+/// The most by which the width and height are divided.
+const COARSEST: f64 = 6.0;
+/// The fewest paths that go on from their first hit.
+const LEAST_SURVIVAL: f64 = 0.125;
+/// The share of a path's cost that is in its first hit, roughly. The estimate absorbs the error.
+const FIRST_HIT: f64 = 0.3;
+/// The share of the time that is planned for.
+const AIM: f64 = 0.95;
+/// Frames that the estimate looks back on.
+const MEMORY: usize = 12;
+/// Widths are this far apart, so that the picture's grain does not change on every frame.
+const WIDTH_STEP: f64 = 1.05;
+
+/// What to draw of a view that has changed.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Plan {
+    pub size: [u32; 2],
+    pub samples: u32,
+    /// As in a `Frame`.
+    pub survival: f32,
+}
+
+impl Plan {
+    /// In whole paths.
+    pub fn work(&self) -> f64 {
+        let each = FIRST_HIT + (1.0 - FIRST_HIT) * f64::from(self.survival);
+        f64::from(self.size[0]) * f64::from(self.size[1]) * f64::from(self.samples) * each
+    }
+}
+
+#[derive(Default)]
+pub struct Budget {
+    /// Seconds for each path, newest first.
+    costs: VecDeque<f64>,
+}
+
+impl Budget {
+    pub fn record(&mut self, paths: f64, time: Duration) {
+        self.costs.push_front(time.as_secs_f64().max(1e-9) / paths);
+        self.costs.truncate(MEMORY);
+    }
+
+    /// The next view is unrelated to the last, and may well cost more.
+    pub fn cut(&mut self) {
+        self.costs.extend(self.cost().map(|cost| 2.0 * cost));
+        self.costs.rotate_right(self.costs.len().min(1));
+    }
+
+    /// A slow frame counts at once. If it was the only one, it was a stall, and is forgotten by the next.
+    fn cost(&self) -> Option<f64> {
+        let mut sorted = Vec::from_iter(self.costs.iter().copied());
+        sorted.sort_by(|a, b| b.total_cmp(a));
+        Some(self.costs.front()?.max(sorted[sorted.len().min(2) - 1]))
+    }
+
+    /// How many paths can be drawn in the time, if there is anything to go by.
+    pub fn paths_within(&self, time: Duration) -> Option<f64> {
+        self.cost().map(|cost| AIM * time.as_secs_f64() / cost)
+    }
+
+    /// Gives up samples first, unless they are fixed; then pixels; and last the bounces of some paths.
+    pub fn plan(&self, time: Duration, full: [u32; 2], samples: Option<u32>, most_samples: u32) -> Plan {
+        let least = samples.unwrap_or(1).min(most_samples);
+        let whole = Plan { size: full, samples: least, survival: 1.0 };
+        let affordable = self.paths_within(time).map(|paths| paths / whole.work());
+        if let Some(affordable @ 1.0..) = affordable {
+            return Plan { samples: samples.unwrap_or(affordable as u32).min(most_samples), ..whole };
+        }
+        let divisor =
+            affordable.map_or(COARSEST, |it| WIDTH_STEP.powf((-0.5 * it.log(WIDTH_STEP)).ceil()).min(COARSEST));
+        let small = Plan { size: full.map(|side| (f64::from(side) / divisor).ceil() as u32), ..whole };
+        let share = affordable.filter(|_| divisor == COARSEST).map_or(1.0, |it| it * whole.work() / small.work());
+        Plan { survival: ((share - FIRST_HIT) / (1.0 - FIRST_HIT)).clamp(LEAST_SURVIVAL, 1.0) as f32, ..small }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FRAME: Duration = Duration::from_millis(30);
+
+    /// Runs a frame on a machine that draws so many paths in the budget, and gives its share of the budget.
+    fn frame(budget: &mut Budget, paths_in_budget: f64) -> (Plan, f64) {
+        let plan = budget.plan(FRAME, [1200, 600], None, 1000);
+        let share = 0.03 + plan.work() / paths_in_budget;
+        budget.record(plan.work(), FRAME.mul_f64(share));
+        (plan, share)
+    }
+
+    fn settled(paths_in_budget: f64) -> (Plan, f64) {
+        let mut budget = Budget::default();
+        (0..60).map(|_| frame(&mut budget, paths_in_budget)).last().unwrap()
+    }
+
+    #[test]
+    fn samples_go_first_then_pixels_down_to_a_sixth_then_bounces() {
+        let plans = [1e7, 1e6, 2e5, 1.5e4].map(settled);
+        assert!(plans.iter().all(|(_, share)| (0.7..1.0).contains(share)), "{plans:?}");
+        let [fast, even, slow, slower] = plans.map(|(plan, _)| (plan.samples, plan.size[0], plan.survival));
+        assert_eq!((fast, even, slow), ((12, 1200, 1.0), (1, 1200, 1.0), (1, 578, 1.0)));
+        assert!(slower.1 == 200 && (0.4..0.7).contains(&slower.2));
+        assert_eq!(settled(10.0).0, Plan { size: [200, 100], samples: 1, survival: LEAST_SURVIVAL as f32 });
+    }
+
+    #[test]
+    fn a_slowdown_costs_one_frame_and_a_stall_is_forgotten() {
+        let mut budget = Budget::default();
+        let mut run = |frames, speed| Vec::from_iter((0..frames).map(|_| frame(&mut budget, speed).1));
+        run(40, 4e5);
+        assert_eq!(run(20, 1e5).iter().filter(|&&share| share > 1.05).count(), 1);
+        run(40, 4e5);
+        run(1, 2e4);
+        assert!(run(2, 4e5)[1] > 0.5);
+    }
+
+    #[test]
+    fn a_machine_whose_speed_jitters_is_seldom_late() {
+        let (mut budget, mut random) = (Budget::default(), fastrand::Rng::with_seed(1));
+        let late = (0..2000).filter(|_| frame(&mut budget, 2e5 * (0.7 + 0.6 * random.f64())).1 > 1.2).count();
+        assert!(late < 40, "{late}");
+    }
+
+    #[test]
+    fn a_cut_halves_the_next_frame_and_fixed_samples_stay() {
+        let mut budget = Budget::default();
+        budget.cut();
+        budget.record(1e5, FRAME);
+        let before = budget.plan(FRAME, [1200, 600], Some(2), 1000);
+        budget.cut();
+        assert!((budget.paths_within(FRAME).unwrap() / (AIM * 5e4) - 1.0).abs() < 1e-9);
+        assert!(before.samples == 2 && (8e4..1e5).contains(&before.work()));
+    }
+}

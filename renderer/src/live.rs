@@ -1,0 +1,225 @@
+//! Frames for a screen. A view that has changed is drawn as well as the budget allows. One that stays is drawn again
+//! at full size, over that picture, in slices that are each short enough not to hold up the next change.
+
+use crate::budget::{Budget, Plan};
+use crate::crew::{Crew, LARGEST_BLOCK};
+use crate::film::HostFilm;
+use crate::picture::{Layers, Picture, Times, stretch};
+use crate::{Devices, Error, medium};
+use std::ops::Range;
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
+use tandem_kernels::frame::{Frame, Layer};
+use tandem_tiles::{Film, Job, Snapshot, Stop};
+
+/// However large the budget, so that a still view answers at once.
+const LONGEST_SLICE: Duration = Duration::from_millis(40);
+
+#[derive(Clone)]
+pub struct Request {
+    pub snapshot: Arc<Snapshot>,
+    /// How long the snapshot took, for the statistics.
+    pub commit_time: Duration,
+    /// At full size.
+    pub frame: Frame,
+    pub layers: Layers,
+    pub pace: Pace,
+    /// Nothing of the frames before holds for this one.
+    pub is_cut: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Pace {
+    /// What a frame may take. Without it, every frame is whole and at full size.
+    pub budget: Option<Duration>,
+    /// In each frame. Without it, as many as the budget allows, or else one.
+    pub samples: Option<u32>,
+    /// A still picture is finished when it has this many samples, or has had this much time and has any.
+    pub most_samples: u32,
+    pub most_time: Option<Duration>,
+}
+
+pub struct Live {
+    pub crew: Crew,
+    radiance: Box<dyn Film>,
+    depth: Box<dyn Film>,
+    budget: Budget,
+    /// What `picture` shows.
+    subject: Option<(Weak<Snapshot>, Frame, Layers)>,
+    picture: Picture,
+    /// `None` while the picture is only a quick one.
+    still: Option<Still>,
+    quick_frames: u32,
+}
+
+/// A picture at full size, which gets its samples in passes over all tiles.
+#[derive(Default)]
+struct Still {
+    pass: Range<u32>,
+    next_tile: u32,
+    /// Of this pass so far, and of all.
+    pass_time: Duration,
+    time: Duration,
+    /// Seconds for each path in the last slice, which may be in a costlier part of the picture than most.
+    local_cost: f64,
+}
+
+impl Live {
+    pub fn new(devices: Devices) -> Self {
+        let film = || Box::new(HostFilm::new(devices.committer.pool.clone()));
+        Self {
+            radiance: film(),
+            depth: film(),
+            crew: Crew::new(devices),
+            budget: Budget::default(),
+            subject: None,
+            picture: Picture::default(),
+            still: None,
+            quick_frames: 0,
+        }
+    }
+
+    /// If `stop` cuts it short, the picture is unfinished and is not built upon.
+    pub fn draw(&mut self, request: &Request, stop: &Stop) -> Result<Picture, Error> {
+        let (started, before) = (Instant::now(), self.crew.tallies().to_vec());
+        let Request { snapshot, frame, layers, pace, .. } = request;
+        let is_same = |(known, known_frame, known_layers): &(Weak<_>, _, _)| {
+            known.as_ptr() == Arc::as_ptr(snapshot) && known_frame == frame && known_layers == layers
+        };
+        let is_new = !self.subject.take().is_some_and(|subject| is_same(&subject)) || request.is_cut;
+        self.crew.prepare(snapshot)?;
+        self.picture.times = Times { commit: request.commit_time, upload: started.elapsed(), ..Times::default() };
+        if request.is_cut {
+            self.budget.cut();
+        }
+        if is_new {
+            self.still = None;
+        }
+        let frame = Frame { absorption: medium::absorption_at(snapshot, frame.camera.position), ..*frame };
+        let job = Job {
+            snapshot: snapshot.clone(),
+            frame,
+            layer: Layer::Radiance,
+            tiles: 0..0,
+            samples: 0..0,
+            stop: stop.clone(),
+        };
+        match pace.budget {
+            Some(time) if is_new => {
+                self.draw_quickly(job, *layers, self.budget.plan(time, frame.size(), pace.samples, pace.most_samples))?
+            }
+            _ => self.refine(job, *layers, pace)?,
+        }
+        if !stop.is_requested() {
+            self.subject = Some((Arc::downgrade(snapshot), request.frame, *layers));
+        }
+        let tallies = self.crew.tallies().iter().zip(&before).map(|(now, before)| now.since(before)).collect();
+        Ok(Picture { full_size: frame.size(), is_new, tallies, ..self.picture.clone() })
+    }
+
+    fn draw_quickly(&mut self, job: Job, layers: Layers, plan: Plan) -> Result<(), Error> {
+        let (full, [width, height]) = (job.frame, plan.size);
+        let pixel_aspect = (full.width as f32 / width as f32) / (full.height as f32 / height as f32);
+        // With new noise on each frame the eye averages it, where a fixed pattern would look like dirt on the screen.
+        self.quick_frames = self.quick_frames.wrapping_add(1);
+        let seed = full.seed.wrapping_add(self.quick_frames);
+        let frame = Frame { width, height, pixel_aspect, survival: plan.survival, seed, ..full };
+        self.start_picture(&frame, layers, false);
+        self.trace(Job { frame, tiles: 0..frame.tile_count(), samples: 0..plan.samples, ..job }, layers)?;
+        (self.picture.samples, self.picture.is_finished) = (plan.samples, false);
+        self.budget.record(plan.work(), self.picture.times.busy());
+        Ok(())
+    }
+
+    fn refine(&mut self, job: Job, layers: Layers, pace: &Pace) -> Result<(), Error> {
+        let mut still = self.still.take().unwrap_or_else(|| {
+            self.start_picture(&job.frame, layers, pace.budget.is_some());
+            Still::default()
+        });
+        let is_finished = |still: &Still| {
+            let is_late = still.pass.end > 0 && pace.most_time.is_some_and(|most| still.time >= most);
+            still.next_tile == 0 && (still.pass.end >= pace.most_samples || is_late)
+        };
+        if !is_finished(&still) {
+            let (pixels, tile_count) = (job.frame.pixel_count() as f64, job.frame.tile_count());
+            let affordable = pace
+                .budget
+                .map(|time| time.min(LONGEST_SLICE))
+                .map(|time| self.budget.paths_within(time).unwrap_or(0.0).min(time.as_secs_f64() / still.local_cost));
+            if still.next_tile == 0 {
+                let count = pace.samples.unwrap_or((affordable.unwrap_or(0.0) / pixels) as u32).max(1);
+                still.pass = still.pass.end..pace.most_samples.min(still.pass.end.saturating_add(count));
+            }
+            let paths_in_tile = pixels / f64::from(tile_count) * still.pass.len() as f64;
+            let tiles = affordable
+                .map_or(tile_count, |paths| (paths / paths_in_tile) as u32)
+                .clamp(1, tile_count - still.next_tile);
+            self.trace(
+                Job { tiles: still.next_tile..still.next_tile + tiles, samples: still.pass.clone(), ..job },
+                layers,
+            )?;
+
+            let time = self.picture.times.busy();
+            still.local_cost = time.as_secs_f64() / (f64::from(tiles) * paths_in_tile);
+            (still.time, still.pass_time) = (still.time + time, still.pass_time + time);
+            still.next_tile = (still.next_tile + tiles) % tile_count;
+            if still.next_tile == 0 {
+                self.budget.record(pixels * still.pass.len() as f64, std::mem::take(&mut still.pass_time));
+            }
+        }
+        self.picture.samples = if still.next_tile == 0 { still.pass.end } else { still.pass.start };
+        self.picture.is_finished = is_finished(&still);
+        self.still = Some(still);
+        Ok(())
+    }
+
+    /// Empties the films. The picture becomes black or, if it `is_kept`, is stretched to the frame's size.
+    fn start_picture(&mut self, frame: &Frame, layers: Layers, is_kept: bool) {
+        fn resized<P: Copy + Default>(
+            old: &Arc<Vec<P>>,
+            from: Option<[u32; 2]>,
+            frame: &Frame,
+            is_wanted: bool,
+        ) -> Arc<Vec<P>> {
+            let mut pixels = vec![P::default(); if is_wanted { frame.pixel_count() } else { 0 }];
+            if let (Some(from), true) = (from, is_wanted) {
+                stretch(old, from, &mut pixels, frame.size(), |pixel| pixel);
+            }
+            Arc::new(pixels)
+        }
+        let started = Instant::now();
+        self.radiance.restart(frame);
+        if layers.depth {
+            self.depth.restart(frame);
+        }
+        let (from, picture) = (is_kept.then_some(self.picture.size), &mut self.picture);
+        picture.display = resized(&picture.display, from, frame, true);
+        picture.radiance = resized(&picture.radiance, from, frame, layers.radiance);
+        picture.depth = resized(&picture.depth, from, frame, layers.depth);
+        (picture.size, picture.survival) = (frame.size(), frame.survival);
+        picture.times.develop += started.elapsed();
+    }
+
+    /// Draws the job's tiles into the picture.
+    fn trace(&mut self, job: Job, layers: Layers) -> Result<(), Error> {
+        let (started, has_new_depth) = (Instant::now(), layers.depth && job.samples.start == 0);
+        if has_new_depth {
+            self.crew.draw(&Job { layer: Layer::Depth, samples: 0..1, ..job.clone() }, &mut *self.depth)?;
+        }
+        for start in job.samples.clone().step_by(LARGEST_BLOCK as usize).take_while(|_| !job.stop.is_requested()) {
+            let samples = start..job.samples.end.min(start + LARGEST_BLOCK);
+            self.crew.draw(&Job { samples, ..job.clone() }, &mut *self.radiance)?;
+        }
+        let (picture, traced) = (&mut self.picture, Instant::now());
+        self.radiance.develop_display(job.tiles.clone(), Arc::make_mut(&mut picture.display).as_mut_slice());
+        if layers.radiance {
+            self.radiance.develop_radiance(job.tiles.clone(), Arc::make_mut(&mut picture.radiance).as_mut_slice());
+        }
+        if has_new_depth {
+            self.depth.develop_depth(job.tiles, Arc::make_mut(&mut picture.depth).as_mut_slice());
+        }
+        picture.times.trace += traced - started;
+        picture.times.develop += traced.elapsed();
+        Ok(())
+    }
+}

@@ -1,0 +1,110 @@
+//! A thread that draws for a screen, so that its caller can make the next frame's scene meanwhile.
+
+use crate::live::{Live, Request};
+use crate::{Devices, Error, Picture};
+use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+use tandem_tiles::Stop;
+
+/// One frame being drawn and one ready to follow keep the devices busy. More would only be older.
+const DEPTH: usize = 2;
+
+pub struct Painter {
+    shared: Arc<Shared>,
+    thread: Option<JoinHandle<()>>,
+}
+
+#[derive(Default)]
+struct Shared {
+    queues: Mutex<Queues>,
+    changed: Condvar,
+    closing: Stop,
+}
+
+#[derive(Default)]
+struct Queues {
+    waiting: VecDeque<Request>,
+    is_drawing: bool,
+    done: VecDeque<Result<Picture, Error>>,
+}
+
+impl Queues {
+    fn undrawn(&self) -> usize {
+        self.waiting.len() + usize::from(self.is_drawing)
+    }
+}
+
+impl Shared {
+    /// Nothing that can panic runs under the lock.
+    fn lock(&self) -> MutexGuard<'_, Queues> {
+        self.queues.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn next_request(&self) -> Option<Request> {
+        let is_idle = |queues: &mut Queues| queues.waiting.is_empty() && !self.closing.is_requested();
+        let mut queues = self.changed.wait_while(self.lock(), is_idle).unwrap_or_else(PoisonError::into_inner);
+        queues.is_drawing = true;
+        queues.waiting.pop_front()
+    }
+
+    fn serve(&self, mut live: Live) {
+        while let Some(request) = self.next_request() {
+            // A panic has been printed by now. As an error it at least leaves nobody waiting.
+            let drawn = catch_unwind(AssertUnwindSafe(|| live.draw(&request, &self.closing)));
+            drop(request);
+            let mut queues = self.lock();
+            queues.is_drawing = false;
+            queues.done.push_back(drawn.unwrap_or_else(|_| Err(Error("the renderer has failed".into()))));
+            if queues.done.len() > DEPTH {
+                queues.done.pop_front();
+            }
+            self.changed.notify_all();
+        }
+    }
+}
+
+impl Painter {
+    pub fn new(devices: Devices) -> Result<Self, Error> {
+        let (shared, live) = (Arc::<Shared>::default(), Live::new(devices));
+        let theirs = shared.clone();
+        let thread = thread::Builder::new().name("painter".into()).spawn(move || theirs.serve(live));
+        Ok(Self { shared, thread: Some(thread.map_err(|error| Error(format!("cannot start a thread: {error}")))?) })
+    }
+
+    /// Returns at once. If a frame is already waiting for its turn, this takes its place.
+    pub fn start(&mut self, mut request: Request) {
+        let mut queues = self.shared.lock();
+        if queues.undrawn() >= DEPTH
+            && let Some(replaced) = queues.waiting.pop_back()
+        {
+            request.is_cut |= replaced.is_cut;
+        }
+        queues.waiting.push_back(request);
+        self.shared.changed.notify_all();
+    }
+
+    /// Frames that have been started and not collected.
+    pub fn pending(&self) -> usize {
+        let queues = self.shared.lock();
+        queues.undrawn() + queues.done.len()
+    }
+
+    /// The oldest pending frame, if there is one and it is done within the time.
+    pub fn collect(&mut self, patience: Duration) -> Option<Result<Picture, Error>> {
+        let is_due = |queues: &mut Queues| queues.done.is_empty() && queues.undrawn() > 0;
+        let waited = self.shared.changed.wait_timeout_while(self.shared.lock(), patience, is_due);
+        waited.unwrap_or_else(PoisonError::into_inner).0.done.pop_front()
+    }
+}
+
+impl Drop for Painter {
+    fn drop(&mut self) {
+        self.shared.closing.request();
+        self.shared.lock().waiting.clear();
+        self.shared.changed.notify_all();
+        self.thread.take().map(JoinHandle::join);
+    }
+}

@@ -1,0 +1,86 @@
+use crate::Tally;
+use std::sync::Arc;
+use std::time::Duration;
+
+/// What is wanted besides the colours for a display.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Layers {
+    pub radiance: bool,
+    pub depth: bool,
+}
+
+/// A frame for a screen. Its layers are in rows from the top left, and empty if they were not asked for.
+#[derive(Clone, Default)]
+pub struct Picture {
+    /// What was drawn, and what was asked for: it is to be stretched to that.
+    pub size: [u32; 2],
+    pub full_size: [u32; 2],
+    /// Tone-mapped sRGB, as `0x00RRGGBB`.
+    pub display: Arc<Vec<u32>>,
+    pub radiance: Arc<Vec<[f32; 3]>>,
+    pub depth: Arc<Vec<f32>>,
+    /// That every pixel has, at `size`.
+    pub samples: u32,
+    /// As in a `Frame`.
+    pub survival: f32,
+    /// It differs from the picture before by more than being refined.
+    pub is_new: bool,
+    /// It has all the samples that it is to get.
+    pub is_finished: bool,
+    pub times: Times,
+    /// Of this frame alone.
+    pub tallies: Vec<Tally>,
+}
+
+/// The stages of one frame.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Times {
+    /// Bringing the trees and lights up to date, which is done while the frame before is traced.
+    pub commit: Duration,
+    /// Handing the changes to the devices.
+    pub upload: Duration,
+    pub trace: Duration,
+    /// Tone mapping.
+    pub develop: Duration,
+}
+
+impl std::ops::AddAssign for Times {
+    fn add_assign(&mut self, other: Self) {
+        self.commit += other.commit;
+        self.upload += other.upload;
+        self.trace += other.trace;
+        self.develop += other.develop;
+    }
+}
+
+impl Times {
+    /// Of the stages that one frame must end before the next begins.
+    pub fn busy(&self) -> Duration {
+        self.upload + self.trace + self.develop
+    }
+}
+
+/// Fills `to` from the nearest pixels of `from`.
+pub fn stretch<P: Copy, Q: Copy>(
+    from: &[P],
+    from_size: [u32; 2],
+    to: &mut [Q],
+    to_size: [u32; 2],
+    convert: impl Fn(P) -> Q,
+) {
+    if from_size == to_size {
+        return to.iter_mut().zip(from).for_each(|(to, &from)| *to = convert(from));
+    }
+    let ([from_width, from_height], [width, height]) = (from_size.map(|it| it as usize), to_size.map(|it| it as usize));
+    let nearest = |at: usize, of: usize, among: usize| ((2 * at as u64 + 1) * among as u64 / (2 * of as u64)) as usize;
+    let columns: Vec<_> = (0..width).map(|x| nearest(x, width, from_width)).collect();
+    for y in 0..height {
+        let row = nearest(y, height, from_height);
+        if y > 0 && row == nearest(y - 1, height, from_height) {
+            to.copy_within((y - 1) * width..y * width, y * width);
+        } else {
+            let source = &from[row * from_width..][..from_width];
+            to[y * width..].iter_mut().zip(&columns).for_each(|(to, &x)| *to = convert(source[x]));
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! What a GPU is sent, by the counts of the simulated driver. Run one test at a time, with `CUDASIM_STATS` set.
+
+use tandem::*;
+
+struct Rig {
+    scene: Scene,
+    renderer: Renderer,
+}
+
+fn total(name: &str) -> u64 {
+    let counts = std::fs::read(std::env::var_os("CUDASIM_STATS").unwrap()).unwrap();
+    serde_json::from_slice::<serde_json::Value>(&counts).unwrap()["totals"][name].as_u64().unwrap()
+}
+
+/// A strip of triangles.
+fn strip(scene: &mut Scene, triangles: u32) -> (MeshId, Vec<[f32; 3]>) {
+    let positions: Vec<_> = (0..triangles + 2).map(|at| [at as f32 / triangles as f32, (at % 2) as f32, 0.0]).collect();
+    let triangles: Vec<_> = (0..triangles).map(|at| [at, at + 1, at + 2]).collect();
+    (scene.add_mesh(Mesh::new(&positions, &triangles)).unwrap(), positions)
+}
+
+impl Rig {
+    fn new(mut scene: Scene) -> Self {
+        // A first frame of nothing has the counts written afresh.
+        let mut renderer = Renderer::new(Options::new().device(Device::Cuda)).unwrap();
+        renderer.render(&mut Scene::new(), Frame::new([4, 4]), Output::new([4, 4])).unwrap();
+        scene.set_camera(Camera::look_at([0.0, 1.0, 9.0], [0.0; 3])).unwrap();
+        Self { scene, renderer }
+    }
+
+    /// The counts are written when the stream is waited for, as it is between handing over a scene and tracing it.
+    fn bytes_for_frame(&mut self) -> u64 {
+        let before = total("htod_bytes");
+        let stats = self.renderer.render(&mut self.scene, Frame::new([4, 4]).bounces(1), Output::new([4, 4])).unwrap();
+        assert!(stats.rays >= 16);
+        total("htod_bytes") - before
+    }
+}
+
+#[test]
+#[ignore = "needs the simulated CUDA driver"]
+fn a_still_frame_or_a_moved_camera_uploads_nothing() {
+    let mut rig = Rig::new(Scene::load("scenes/trellis.ron").unwrap());
+    assert!(rig.bytes_for_frame() > 100_000);
+    rig.bytes_for_frame();
+    assert_eq!(rig.bytes_for_frame(), 0);
+    rig.scene.set_camera(Camera::look_at([1.0; 3], [0.0; 3])).unwrap();
+    assert_eq!(rig.bytes_for_frame(), 0);
+    let sand = rig.scene.find_material("sand").unwrap();
+    rig.scene.set_material(sand, Material::mirror([1.0; 3])).unwrap();
+    assert!((1..4096).contains(&rig.bytes_for_frame()));
+}
+
+#[test]
+#[ignore = "needs the simulated CUDA driver"]
+fn moving_one_of_10_000_instances_uploads_no_mesh_data() {
+    let cost = |triangles| {
+        let mut scene = Scene::new();
+        let (mesh, _) = strip(&mut scene, triangles);
+        let (small, positions) = strip(&mut scene, 100);
+        let place = |at: u32| Transform::at([2.0 * (at % 100) as f32, 0.0, -2.0 * (at / 100) as f32]);
+        let nodes: Vec<_> =
+            (0..10_000).map(|at| scene.add_node(Node::mesh(mesh).transform(place(at))).unwrap()).collect();
+        let mut rig = Rig::new(scene);
+        let whole = rig.bytes_for_frame();
+        rig.bytes_for_frame();
+        rig.scene.set_transform(nodes[5000], place(5000).moved([0.0, 0.5, 0.0])).unwrap();
+        let moved = rig.bytes_for_frame();
+        rig.scene.set_vertices(small, &Vec::from_iter(positions.iter().map(|&[x, y, _]| [x, y, x])), None).unwrap();
+        [whole, moved, rig.bytes_for_frame()]
+    };
+    let ([small_whole, small_moved, _], [whole, moved, deformed]) = (cost(2), cost(65_536));
+    println!("{whole} bytes at first, {moved} to move an instance, {deformed} to deform a small mesh");
+    assert!(whole > small_whole + 4_000_000 && moved > 0 && moved == small_moved && moved < small_whole / 3);
+    assert!((1..16_000).contains(&deformed));
+}
+
+#[test]
+#[ignore = "needs the simulated CUDA driver"]
+fn adding_and_removing_for_1000_frames_leaves_device_memory_flat() {
+    let (mut rig, mut alive, mut in_use) = (Rig::new(Scene::new()), std::collections::VecDeque::new(), Vec::new());
+    for frame in 0..1000 {
+        let scene = &mut rig.scene;
+        let texture =
+            scene.add_texture(Texture::mask([16, 1 + frame % 5], &[200; 80][..16 * (1 + frame as usize % 5)])).unwrap();
+        let material = scene.add_material(Material::emissive([1.0; 3]).opacity_map(texture)).unwrap();
+        let (mesh, _) = strip(scene, 1 + frame % 25 * 8);
+        let node =
+            scene.add_node(Node::mesh(mesh).material(material).transform(Transform::at([frame as f32; 3]))).unwrap();
+        scene.add_light(Light::point([0.0; 3], [1.0; 3]).parent(node)).unwrap();
+        if frame % 10 == 0 {
+            scene.burst(node, Burst::new().pieces(4)).unwrap();
+        }
+        alive.push_back((node, mesh, material, texture));
+        if alive.len() > 20
+            && let Some((node, mesh, material, texture)) = alive.pop_front()
+        {
+            scene.remove_node(node).and(scene.remove_mesh(mesh)).and(scene.remove_material(material)).unwrap();
+            scene.remove_texture(texture).unwrap();
+        }
+        rig.bytes_for_frame();
+        in_use.push(total("leaked_bytes"));
+    }
+    let [early, late] = [&in_use[100..200], &in_use[900..]].map(|frames| *frames.iter().max().unwrap());
+    println!("at most {early} bytes in frames 100 to 200, and {late} in the last 100");
+    assert!(early > 100_000 && late <= early + early / 20);
+}

@@ -1,0 +1,71 @@
+//! From a snapshot to a `Scene` that points into a device's memory.
+
+use crate::{MeshData, Snapshot, TextureData, srgb_table};
+use std::sync::{Arc, LazyLock};
+use tandem_intrinsics::Buffer;
+use tandem_kernels::light::{Lights, Sky};
+use tandem_kernels::scene::{Mesh, Scene};
+use tandem_kernels::texture::{Texture, Textures};
+
+/// What an array is for, and of which mesh or texture. The next snapshot's array in that slot is likely to be alike.
+pub type Slot = (&'static str, usize);
+
+pub trait Element: Copy + PartialEq + Send + Sync + 'static {}
+
+impl<T: Copy + PartialEq + Send + Sync + 'static> Element for T {}
+
+/// A device's memory.
+pub trait Memory {
+    type Error;
+
+    /// # Safety
+    /// The buffer must be read only by this device, only while `self` lives, and only until the slot is used again.
+    unsafe fn place<T: Element>(&mut self, slot: Slot, values: &Arc<[T]>) -> Result<Buffer<T>, Self::Error>;
+}
+
+static SRGB_TABLE: LazyLock<Arc<[f32]>> = LazyLock::new(|| srgb_table().into());
+
+impl Snapshot {
+    /// Places everything but the trees in a device's memory.
+    ///
+    /// # Safety
+    /// The scene must be read only by that device, and only until `memory` is dropped or bound again.
+    pub unsafe fn bind<M: Memory>(&self, memory: &mut M) -> Result<Scene, M::Error> {
+        // SAFETY: no slot is named twice, and every buffer ends up in the scene, for which the caller makes the rest
+        // of the promise that `place` needs.
+        unsafe {
+            let mesh = |(index, mesh): (usize, &Arc<MeshData>)| {
+                Ok(Mesh {
+                    triangles: memory.place(("triangles", index), &mesh.triangles)?,
+                    vertices: memory.place(("vertices", index), &mesh.vertices)?,
+                    colors: memory.place(("colors", index), &mesh.colors)?,
+                })
+            };
+            let meshes = self.meshes.iter().enumerate().map(mesh).collect::<Result<_, _>>()?;
+            let texture = |(index, &TextureData { ref words, width, height, format })| {
+                Ok(Texture { words: memory.place(("texels", index), words)?, width, height, format })
+            };
+            let textures = self.textures.iter().enumerate().map(texture).collect::<Result<_, _>>()?;
+            Ok(Scene {
+                instances: memory.place(("instances", 0), &self.instances)?,
+                planes: memory.place(("planes", 0), &self.planes)?,
+                meshes: memory.place(("meshes", 0), &meshes)?,
+                materials: memory.place(("materials", 0), &self.materials)?,
+                textures: Textures {
+                    all: memory.place(("textures", 0), &textures)?,
+                    srgb_to_linear: memory.place(("sRGB", 0), &SRGB_TABLE)?,
+                },
+                lights: Lights {
+                    all: memory.place(("lights", 0), &self.lights.all)?,
+                    totals: memory.place(("light totals", 0), &self.lights.totals)?,
+                    sky: Sky {
+                        totals: memory.place(("sky totals", 0), &self.sky_totals)?,
+                        look: self.sky,
+                        probability: self.lights.sky_probability,
+                    },
+                    area_density: self.lights.area_density,
+                },
+            })
+        }
+    }
+}

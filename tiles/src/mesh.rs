@@ -1,0 +1,89 @@
+use std::sync::{Arc, OnceLock};
+use tandem_bvh::wide::{Triangles, WideBvh};
+use tandem_bvh::{Compress, CompressedBvh, Padded, PaddedCorners, Soup, prefetch};
+use tandem_kernels::math::Rgb;
+use tandem_kernels::scene::{Triangle, Vertex};
+
+#[derive(Clone, Default)]
+pub struct MeshData {
+    pub triangles: Arc<[Triangle]>,
+    pub vertices: Arc<[Vertex]>,
+    pub colors: Arc<[Rgb]>,
+    pub tree: Tree<Triangles>,
+}
+
+impl AsRef<WideBvh<Triangles>> for MeshData {
+    #[inline(always)]
+    fn as_ref(&self) -> &WideBvh<Triangles> {
+        &self.tree.wide
+    }
+}
+
+/// A mesh's arrays, for its tree to be built over.
+#[derive(Clone, Copy)]
+pub struct Indexed<'a>(pub &'a [Triangle], pub &'a [Vertex]);
+
+impl Soup for Indexed<'_> {
+    #[inline(always)]
+    fn corners(&self, triangle: u32) -> PaddedCorners {
+        let (corner, [a, b, c]) = (|at: u32| padded_position(&self.1[at as usize]), self.0[triangle as usize].vertices);
+        [corner(a), corner(b), corner(c)]
+    }
+
+    #[inline(always)]
+    fn prefetch_triangle(&self, triangle: u32) {
+        // An address that is not mapped would cost a walk of the page tables.
+        prefetch(self.0.as_ptr().wrapping_add(self.0.len().min(triangle as usize)));
+    }
+
+    #[inline(always)]
+    fn prefetch_corners(&self, triangle: u32) {
+        self.0[triangle as usize]
+            .vertices
+            .into_iter()
+            .for_each(|at| prefetch(self.1.as_ptr().wrapping_add(at as usize)));
+    }
+}
+
+/// In one load, which the compiler will not make of the fields.
+#[inline(always)]
+pub fn padded_position(vertex: &Vertex) -> Padded {
+    const { assert!(std::mem::offset_of!(Vertex, position) == 0 && align_of::<Vertex>() >= align_of::<Padded>()) };
+    // SAFETY: a vertex is eight floats with no padding, aligned as just asserted, and this reads the first four.
+    unsafe { *std::ptr::from_ref(vertex).cast() }
+}
+
+/// A tree in the CPU's layout and, once a GPU has asked for it, in theirs.
+#[derive(Clone, Default)]
+pub struct Tree<L: Compress> {
+    wide: WideBvh<L>,
+    compressed: OnceLock<CompressedBvh<L::Primitive>>,
+}
+
+impl<L: Compress> Tree<L> {
+    pub fn new(wide: WideBvh<L>) -> Self {
+        Self { wide, compressed: OnceLock::new() }
+    }
+
+    #[inline(always)]
+    pub fn wide(&self) -> &WideBvh<L> {
+        &self.wide
+    }
+
+    pub fn edit(&mut self) -> &mut WideBvh<L> {
+        self.compressed.take();
+        &mut self.wide
+    }
+
+    pub fn is_compressed(&self) -> bool {
+        self.compressed.get().is_some()
+    }
+
+    pub fn compressed(&self) -> &CompressedBvh<L::Primitive> {
+        // Not made under the lock: a rayon thread that waits there could pick up a task that wants the same tree.
+        self.compressed.get().unwrap_or_else(|| {
+            let compressed = self.wide.compress();
+            self.compressed.get_or_init(|| compressed)
+        })
+    }
+}

@@ -1,0 +1,105 @@
+//! Meshes that bend with time. Normals follow by the cofactors of each map's Jacobian, so seams stay closed.
+
+use super::track::Track;
+use crate::mesh::pose_in_parallel;
+use std::f32::consts::TAU;
+use std::sync::Arc;
+use tandem_bvh::Aabb;
+use tandem_kernels::math::{Vec3, sin_cos_turns, vec3};
+use tandem_kernels::scene::Vertex;
+
+pub enum Deform {
+    /// `frequency` points along the wave's travel, and is one over its length.
+    Wave { amplitude: Vec3, frequency: Vec3, period: f64 },
+    /// About the Y axis, by up to this many turns for each unit of height.
+    Twist { turns: f32, period: f64 },
+    /// The track runs through the numbers of the poses, each of which has the mesh's vertices.
+    Morph { track: Track<1>, poses: Vec<Arc<[Vertex]>> },
+}
+
+pub struct Deformer {
+    /// The node's own mesh, which this writes.
+    pub mesh: u32,
+    pub rest: Arc<[Vertex]>,
+    pub steps: Vec<Deform>,
+    pub posed_at: Option<f64>,
+}
+
+impl Deformer {
+    pub fn end(&self) -> f64 {
+        let end =
+            |step: &Deform| if let Deform::Morph { track, .. } = step { track.timing.end() } else { f64::INFINITY };
+        self.steps.iter().map(end).fold(0.0, f64::max)
+    }
+
+    pub fn pose(&self, time: f64, vertices: &mut [Vertex]) -> Aabb {
+        pose_in_parallel(vertices, |first, vertices| {
+            let rest = &self.rest[first..][..vertices.len()];
+            vertices.copy_from_slice(rest);
+            self.steps.iter().for_each(|step| step.apply(time, first, rest, vertices));
+            for vertex in vertices {
+                let is_sound = vertex.normal.iter().all(|x| x.is_finite());
+                vertex.normal = vertex.normal.try_normalize(1e-18).filter(|_| is_sound).unwrap_or_default();
+            }
+        })
+    }
+}
+
+impl Deform {
+    /// To the vertices from number `first` on.
+    fn apply(&self, time: f64, first: usize, rest: &[Vertex], vertices: &mut [Vertex]) {
+        match self {
+            Self::Wave { amplitude, frequency, period } => {
+                let phase = (time / period).fract() as f32;
+                for Vertex { position, normal, .. } in vertices {
+                    let (sin, cos) = sin_cos_turns((frequency.dot(position) - phase).fract());
+                    let slope = frequency * (TAU * cos);
+                    *position += amplitude * sin;
+                    *normal = *normal * (1.0 + slope.dot(amplitude)) - slope * amplitude.dot(normal);
+                }
+            }
+            Self::Twist { turns, period } => {
+                let turns = turns * sin_cos_turns((time / period).fract() as f32).0;
+                for Vertex { position, normal, .. } in vertices {
+                    let (sin, cos) = sin_cos_turns((turns * position.y).fract());
+                    let turned = |v: Vec3| vec3(cos * v.x + sin * v.z, v.y, cos * v.z - sin * v.x);
+                    normal.y -= TAU * turns * (normal.x * position.z - normal.z * position.x);
+                    (*position, *normal) = (turned(*position), turned(*normal));
+                }
+            }
+            Self::Morph { track, poses } => {
+                let place = track.at(time).map_or(0.0, |place| place.x);
+                let pose = |number: f64| &poses[(number as usize).min(poses.len() - 1)][first..];
+                let (pairs, along) = (pose(place).iter().zip(pose(place + 1.0)), place.fract() as f32);
+                for ((vertex, rest), (from, to)) in vertices.iter_mut().zip(rest).zip(pairs) {
+                    vertex.position += from.position.lerp(&to.position, along) - rest.position;
+                    vertex.normal += from.normal.lerp(&to.normal, along) - rest.normal;
+                }
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::mesh::smooth_normals;
+    use crate::shapes;
+
+    #[test]
+    fn normals_follow_the_bent_surface() {
+        let sphere = shapes::sphere(0);
+        let wave = Deform::Wave { amplitude: vec3(0.05, 0.2, 0.0), frequency: vec3(0.5, 0.1, 0.2), period: 2.0 };
+        let steps = vec![wave, Deform::Twist { turns: 0.1, period: 1.0 }];
+        let mut posed = sphere.vertices.to_vec();
+        Deformer { mesh: 0, rest: sphere.vertices.clone(), steps, posed_at: None }.pose(0.3, &mut posed);
+        let mut measured = posed.clone();
+        smooth_normals(&sphere.triangles, &mut measured);
+        let worst_against = |normals: &[Vertex]| {
+            let inner =
+                measured.iter().zip(normals).filter(|(vertex, _)| vertex.uv.iter().all(|uv| (uv - 0.5).abs() < 0.45));
+            inner.map(|(a, b)| a.normal.angle(&b.normal)).fold(0.0, f32::max)
+        };
+        assert!(worst_against(&posed) < 0.08 && worst_against(&sphere.vertices) > 0.5);
+    }
+}

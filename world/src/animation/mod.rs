@@ -1,0 +1,217 @@
+//! What moves by itself. A pose depends only on the time, never on the poses before it.
+
+pub mod camera;
+pub mod debris;
+pub mod deform;
+mod dice;
+mod shatter;
+pub mod track;
+
+use crate::graph::Body;
+use crate::mesh::{Mesh, Surfaces};
+use crate::{Placement, World, shapes};
+use debris::{Burst, Flight};
+use deform::{Deform, Deformer};
+use dice::Dice;
+use nalgebra::{Rotation3, Vector3};
+use shatter::{Shards, shatter};
+use tandem_kernels::instance::Shape;
+use tandem_kernels::scene::Vertex;
+use track::Track;
+
+/// All that one node does. Its times count from `start`.
+#[derive(Default)]
+pub struct Motion {
+    pub start: f64,
+    /// The node's own time at which it was stopped.
+    pub stopped_at: Option<f64>,
+    pub movement: Option<Movement>,
+    pub visibility: Option<Track<1>>,
+    pub deformer: Option<Deformer>,
+    pub breakage: Option<Box<Breakage>>,
+}
+
+pub struct Movement {
+    /// Position, rotation and scale, each with what holds if it has no keys.
+    pub parts: [(Option<Track<3>>, Vector3<f64>); 3],
+    /// In radians a second, about the node's own axes.
+    pub spin: Vector3<f64>,
+}
+
+pub struct Breakage {
+    time: f64,
+    burst: Burst,
+    shards: Shards,
+    flight: Flight,
+    /// The node's own mesh, which the flight writes.
+    mesh: u32,
+    posed_at: Option<f64>,
+}
+
+impl Movement {
+    fn at(&self, time: f64) -> Placement {
+        let [position, rotation, scale] =
+            self.parts.each_ref().map(|(track, rest)| track.as_ref().and_then(|track| track.at(time)).unwrap_or(*rest));
+        let spun = Placement { linear: Rotation3::new(self.spin * time).into_inner(), ..Placement::IDENTITY };
+        Placement::from_parts(position, rotation, Vector3::repeat(1.0)) * spun.sized(scale)
+    }
+
+    fn end(&self) -> f64 {
+        let ends = self.parts.iter().flat_map(|(track, _)| track).map(|track| track.timing.end());
+        ends.fold(if self.spin == Vector3::zeros() { 0.0 } else { f64::INFINITY }, f64::max)
+    }
+}
+
+impl Motion {
+    pub fn own_time(&self, time: f64) -> f64 {
+        self.stopped_at.unwrap_or(time - self.start)
+    }
+
+    /// The meshes that it made for its node.
+    pub fn meshes(&self) -> impl Iterator<Item = u32> + use<> {
+        let deformed = self.deformer.as_ref().map(|deformer| deformer.mesh);
+        deformed.into_iter().chain(self.breakage.as_ref().map(|breakage| breakage.mesh))
+    }
+
+    fn end(&self) -> f64 {
+        let ends = [
+            self.movement.as_ref().map(Movement::end),
+            self.visibility.as_ref().map(|track| track.timing.end()),
+            self.deformer
+                .as_ref()
+                .map(|deformer| deformer.end().min(self.breakage.as_ref().map_or(f64::INFINITY, |it| it.time))),
+            self.breakage.as_ref().map(|breakage| breakage.time + breakage.flight.duration),
+        ];
+        self.start + ends.into_iter().flatten().fold(0.0, f64::max)
+    }
+}
+
+impl World {
+    pub fn time(&self) -> f64 {
+        self.time
+    }
+
+    /// The time after which nothing changes; infinite if something never stops.
+    pub fn duration(&self) -> f64 {
+        let camera = self.camera_path.as_ref().map(|path| path.position.timing.end());
+        let playing = self.motions.values().filter(|motion| motion.stopped_at.is_none());
+        playing.map(Motion::end).chain(camera).fold(0.0, f64::max)
+    }
+
+    /// Poses everything that is animated. `time` must be within the limits.
+    pub fn set_time(&mut self, time: f64) {
+        self.time = time;
+        self.pose(&Vec::from_iter(self.motions.keys().copied()));
+    }
+
+    pub(crate) fn pose(&mut self, nodes: &[u32]) {
+        for &node in nodes {
+            let motion = &self.motions[&node];
+            let time = motion.own_time(self.time);
+            let local = motion.movement.as_ref().map(|movement| movement.at(time));
+            let is_visible = motion.visibility.as_ref().and_then(|track| track.at(time)).map(|value| value.x > 0.5);
+            let moved = local.is_some_and(|local| self.graph.set_local(node, local));
+            if is_visible.is_some_and(|is_visible| self.graph.set_visible(node, is_visible)) || moved {
+                self.changes.mark_nodes();
+            }
+            if !self.pose_debris(node, time) {
+                self.pose_deformer(node, time);
+            }
+        }
+    }
+
+    fn pose_deformer(&mut self, node: u32, time: f64) {
+        let Some(deformer) = self.motions.get_mut(&node).and_then(|motion| motion.deformer.as_mut()) else { return };
+        let time = time.min(deformer.end());
+        if deformer.posed_at.replace(time) != Some(time) {
+            self.changes.mark_nodes();
+            self.meshes[deformer.mesh].deform(|_, vertices| deformer.pose(time, vertices));
+        }
+    }
+
+    /// Says whether the node has burst.
+    fn pose_debris(&mut self, node: u32, time: f64) -> bool {
+        let motion = &self.motions[&node];
+        let Some(breakage) = &motion.breakage else { return false };
+        let (elapsed, was_whole) = (time - breakage.time, self.graph.nodes[node].debris.is_none());
+        let from = (was_whole && elapsed >= 0.0).then(|| self.placement_at(node, motion.start + breakage.time));
+        let Some(breakage) = self.motions.get_mut(&node).and_then(|motion| motion.breakage.as_mut()) else {
+            return false;
+        };
+        if let Some(from) = from.filter(|from| *from != breakage.flight.launched_from) {
+            breakage.flight = Flight::new(breakage.burst, &breakage.shards, from);
+        }
+        let Breakage { shards, flight, mesh, posed_at, .. } = &mut **breakage;
+        let elapsed = (elapsed >= 0.0).then_some(elapsed.min(flight.duration));
+        if std::mem::replace(posed_at, elapsed) != elapsed {
+            self.changes.mark_nodes();
+            self.graph.nodes[node].debris = elapsed.map(|elapsed| {
+                // Scaled to nothing, it is not drawn.
+                if flight.size(elapsed) == 0.0 || flight.launched_from.inverse().is_none() {
+                    return Box::new((*mesh, flight.placement().sized(Vector3::zeros())));
+                }
+                self.meshes[*mesh].deform(|_, vertices| flight.pose(shards, elapsed, vertices));
+                Box::new((*mesh, flight.placement()))
+            });
+        }
+        elapsed.is_some()
+    }
+
+    /// Where a node is in the world at another time.
+    fn placement_at(&self, node: u32, time: f64) -> Placement {
+        let local = |node: u32| {
+            let moving =
+                self.motions.get(&node).and_then(|motion| Some(motion.movement.as_ref()?.at(motion.own_time(time))));
+            moving.unwrap_or(self.graph.nodes[node].local)
+        };
+        let lineage = std::iter::successors(Some(node), |&node| self.graph.nodes[node].parent);
+        lineage.fold(Placement::IDENTITY, |below, node| local(node) * below)
+    }
+
+    /// A node's shape as a mesh, at its true size.
+    pub(crate) fn surfaces_of(&self, node: u32) -> Result<Surfaces, &'static str> {
+        let body = self.graph.nodes[node].body.ok_or("the node has no shape")?;
+        let mut surfaces = match body.shape {
+            Shape::Mesh(mesh) => self.meshes[mesh].surfaces(),
+            Shape::Sphere => shapes::sphere(crate::PLAIN),
+            Shape::Plane => return Err("a plane is endless"),
+        };
+        // The normals of a sphere and a quad are the same at any size.
+        let sized = |vertex: &Vertex| Vertex { position: vertex.position.component_mul(&body.size.cast()), ..*vertex };
+        surfaces.vertices = surfaces.vertices.iter().map(sized).collect();
+        Ok(surfaces)
+    }
+
+    /// Gives the node a mesh of its own, made of `rest`, to be bent.
+    pub(crate) fn add_deformer(&mut self, node: u32, rest: Surfaces, steps: Vec<Deform>) {
+        let vertices = rest.vertices.clone();
+        let mesh = self.meshes.insert(Mesh::new(rest)).index;
+        self.motions.entry(node).or_default().deformer = Some(Deformer { mesh, rest: vertices, steps, posed_at: None });
+        let body = &mut self.graph.nodes[node].body;
+        *body = body.map(|body| Body::of_mesh(mesh, body.material));
+    }
+
+    /// Breaks the node's shape now, to fly apart at the node's own `time`.
+    pub(crate) fn add_breakage(&mut self, node: u32, time: f64, burst: Burst) -> Result<(), &'static str> {
+        let mut whole = self.surfaces_of(node)?;
+        self.mend(node);
+        let motion = self.motions.entry(node).or_default();
+        if let Some(deformer) = &motion.deformer {
+            deformer.pose(time, std::sync::Arc::make_mut(&mut whole.vertices));
+        }
+        let (shards, when) = (shatter(&whole, burst.pieces, Dice::new(burst.seed)), motion.start + time);
+        let flight = Flight::new(burst, &shards, self.placement_at(node, when));
+        let mesh = self.meshes.insert(Mesh::short_lived(shards.surfaces.clone())).index;
+        let breakage = Breakage { time, burst, shards, flight, mesh, posed_at: None };
+        self.motions.entry(node).or_default().breakage = Some(Box::new(breakage));
+        Ok(())
+    }
+
+    pub(crate) fn mend(&mut self, node: u32) {
+        if let Some(breakage) = self.motions.get_mut(&node).and_then(|motion| motion.breakage.take()) {
+            self.changes.mark_nodes();
+            self.meshes.remove(breakage.mesh);
+            self.graph.nodes[node].debris = None;
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! Keyframes, and what lies between them.
+
+use nalgebra::SVector;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Curve {
+    Step,
+    Linear,
+    /// Catmull and Rom's spline, with its slopes limited so that it never overshoots a key: Fritsch and Carlson (1980).
+    Smooth,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Repeat {
+    Once,
+    Loop,
+    PingPong,
+}
+
+/// What the tracks of one animation share.
+#[derive(Clone, Copy)]
+pub struct Timing {
+    /// The times of the first and last keys.
+    pub first: f64,
+    pub last: f64,
+    pub curve: Curve,
+    pub repeat: Repeat,
+}
+
+impl Timing {
+    /// When it stops changing.
+    pub fn end(&self) -> f64 {
+        if self.repeat == Repeat::Once || self.first == self.last { self.last } else { f64::INFINITY }
+    }
+
+    fn among_keys(&self, time: f64) -> f64 {
+        let (elapsed, period) = (time - self.first, self.last - self.first);
+        match self.repeat {
+            _ if elapsed < 0.0 || period == 0.0 => time,
+            Repeat::Once => time,
+            Repeat::Loop => self.first + elapsed % period,
+            Repeat::PingPong => self.last - (elapsed % (2.0 * period) - period).abs(),
+        }
+    }
+}
+
+/// One property's keys. Their times never fall; two at one time make a jump.
+pub struct Track<const N: usize> {
+    pub timing: Timing,
+    pub keys: Vec<(f64, SVector<f64, N>)>,
+}
+
+impl<const N: usize> Track<N> {
+    /// `None` if there are no keys.
+    pub fn at(&self, time: f64) -> Option<SVector<f64, N>> {
+        let time = self.timing.among_keys(time);
+        let next = self.keys.partition_point(|key| key.0 <= time);
+        let &(start, from) = self.keys.get(next.saturating_sub(1))?;
+        let Some(&(end, to)) = self.keys.get(next).filter(|_| next > 0) else { return Some(from) };
+        let (length, along) = (end - start, (time - start) / (end - start));
+        Some(match self.timing.curve {
+            Curve::Step => from,
+            Curve::Linear => from + (to - from) * along,
+            Curve::Smooth => {
+                let (rest, eased) = (1.0 - along, along * along * (3.0 - 2.0 * along));
+                from + (to - from) * eased
+                    + (self.slope(next - 1) * rest - self.slope(next) * along) * (length * along * rest)
+            }
+        })
+    }
+
+    /// It starts and ends at rest, unless it is a loop that ends where it starts.
+    fn slope(&self, key: usize) -> SVector<f64, N> {
+        let last = self.keys.len() - 1;
+        let (before, after) = match key {
+            _ if key > 0 && key < last => (key - 1, key),
+            _ if self.timing.repeat == Repeat::Loop && self.keys[0].1 == self.keys[last].1 => (last - 1, 0),
+            _ => return SVector::zeros(),
+        };
+        let step = |from: usize| (self.keys[from + 1].0 - self.keys[from].0, self.keys[from + 1].1 - self.keys[from].1);
+        match (step(before), step(after)) {
+            ((0.0, _), (time, change)) | ((time, change), (0.0, _)) if time > 0.0 => change / time,
+            ((early, first), (late, second)) => first.zip_map(&second, |first, second| {
+                let steepest = 3.0 * (first / early).abs().min((second / late).abs());
+                if first * second > 0.0 {
+                    ((first + second) / (early + late)).abs().min(steepest).copysign(first)
+                } else {
+                    0.0
+                }
+            }),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn track(curve: Curve, repeat: Repeat, keys: &[(f64, f64)]) -> impl Fn(f64) -> f64 + use<> {
+        let timing = Timing { first: keys[0].0, last: keys[keys.len() - 1].0, curve, repeat };
+        let track = Track::<1> { timing, keys: keys.iter().map(|&(time, value)| (time, [value].into())).collect() };
+        move |time| track.at(time).unwrap().x
+    }
+
+    #[test]
+    fn curves_and_repeats() {
+        let (keys, times) = ([(1.0, 0.0), (3.0, 8.0), (3.0, 2.0), (5.0, 4.0)], [0.0, 1.5, 3.0, 4.0, 5.5, 8.0]);
+        assert_eq!(times.map(track(Curve::Step, Repeat::Once, &keys)), [0.0, 0.0, 2.0, 2.0, 4.0, 4.0]);
+        assert_eq!(times.map(track(Curve::Linear, Repeat::Once, &keys)), [0.0, 2.0, 2.0, 3.0, 4.0, 4.0]);
+        assert_eq!(times.map(track(Curve::Linear, Repeat::Loop, &keys)), [0.0, 2.0, 2.0, 3.0, 2.0, 3.0]);
+        assert_eq!(times.map(track(Curve::Linear, Repeat::PingPong, &keys)), [0.0, 2.0, 2.0, 3.0, 3.5, 4.0]);
+    }
+
+    #[test]
+    fn a_smooth_curve_meets_its_keys_with_no_kink_and_no_overshoot() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..100 {
+            let mut keys: Vec<_> =
+                (0..6).map(|key| (f64::from(key) + 0.8 * random.f64(), f64::from(random.u8(..4)))).collect();
+            keys[5].1 = keys[0].1;
+            let at = track(Curve::Smooth, Repeat::Loop, &keys);
+            for &[(start, from), (end, to)] in keys.array_windows() {
+                assert!((at(end) - to).abs() < 1e-9 && (at(end + 1e-6) + at(end - 1e-6) - 2.0 * to).abs() < 1e-8);
+                assert!((0..20).all(|step| {
+                    let value = at(start + (end - start) * f64::from(step) / 20.0);
+                    (value - from) * (value - to) < 1e-9
+                }));
+            }
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! Things that keep their index for life, since the kernels know them by it, and handles that know when they are gone.
+
+use slab::Slab;
+use std::ops::{Index, IndexMut};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Handle {
+    /// No two things in a process share one, so a handle from another world is stale too.
+    serial: u64,
+    pub(crate) index: u32,
+}
+
+pub struct Arena<T> {
+    slots: Slab<(u64, T)>,
+    span: u32,
+}
+
+impl<T> Default for Arena<T> {
+    fn default() -> Self {
+        Self { slots: Slab::new(), span: 0 }
+    }
+}
+
+impl<T> Arena<T> {
+    /// Until something is removed, indices count up from 0.
+    pub fn insert(&mut self, value: T) -> Handle {
+        static NEXT_SERIAL: AtomicU64 = AtomicU64::new(0);
+        let serial = NEXT_SERIAL.fetch_add(1, Relaxed);
+        let index = self.slots.insert((serial, value)) as u32;
+        self.span = self.span.max(index + 1);
+        Handle { serial, index }
+    }
+
+    pub fn remove(&mut self, index: u32) -> T {
+        self.slots.remove(index as usize).1
+    }
+
+    pub fn index_of(&self, handle: Handle) -> Option<u32> {
+        (self.handle(handle.index)? == handle).then_some(handle.index)
+    }
+
+    pub fn handle(&self, index: u32) -> Option<Handle> {
+        self.slots.get(index as usize).map(|&(serial, _)| Handle { serial, index })
+    }
+
+    pub fn get(&self, index: u32) -> Option<&T> {
+        self.slots.get(index as usize).map(|(_, value)| value)
+    }
+
+    pub fn len(&self) -> usize {
+        self.slots.len()
+    }
+
+    /// Above every index.
+    pub fn span(&self) -> u32 {
+        self.span
+    }
+
+    /// By index, with `None` for what has been removed.
+    pub fn slots(&self) -> impl Iterator<Item = Option<&T>> {
+        (0..self.span).map(|index| self.get(index))
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (u32, &T)> {
+        self.slots.iter().map(|(index, (_, value))| (index as u32, value))
+    }
+
+    pub fn values(&self) -> impl Iterator<Item = &T> {
+        self.iter().map(|(_, value)| value)
+    }
+
+    pub fn values_mut(&mut self) -> impl Iterator<Item = &mut T> {
+        self.slots.iter_mut().map(|(_, (_, value))| value)
+    }
+
+    pub fn retain(&mut self, mut keeps: impl FnMut(&T) -> bool) {
+        self.slots.retain(|_, (_, value)| keeps(value));
+    }
+}
+
+impl<T> Index<u32> for Arena<T> {
+    type Output = T;
+
+    fn index(&self, index: u32) -> &T {
+        &self.slots[index as usize].1
+    }
+}
+
+impl<T> IndexMut<u32> for Arena<T> {
+    fn index_mut(&mut self, index: u32) -> &mut T {
+        &mut self.slots[index as usize].1
+    }
+}

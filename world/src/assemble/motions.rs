@@ -1,0 +1,182 @@
+//! Animation, from the file's terms to the world's.
+
+use crate::animation::Movement;
+use crate::animation::camera::CameraPath;
+use crate::animation::deform::Deform;
+use crate::animation::track::{Curve, Repeat, Timing, Track};
+use crate::mesh::Surfaces;
+use crate::problem::quoted;
+use crate::scene_file::{self as file, Animation, CameraKey, Located, Source, Triple, vector};
+use crate::view::{Aim, DEFAULT_FOV};
+use crate::{Burst, Problem, World, files, obj};
+use nalgebra::{SVector, Vector1, Vector3};
+use std::collections::HashMap;
+use std::sync::Arc;
+
+/// Keys whose times have been checked.
+struct Keys<K> {
+    timing: Timing,
+    keys: Vec<(f64, K)>,
+}
+
+impl<K> Keys<K> {
+    fn new(Animation { keys, curve, repeat }: Animation<K>, time: impl Fn(&K) -> f64) -> Result<Self, String> {
+        let keys: Vec<_> = keys.into_iter().map(|key| (time(&key), key)).collect();
+        let (Some(&(first, _)), Some(&(last, _))) = (keys.first(), keys.last()) else {
+            return Err("an animation needs at least one key".into());
+        };
+        if let Some([(earlier, _), (later, _)]) = keys.array_windows().find(|[a, b]| b.0 < a.0) {
+            return Err(format!("keys must be in order of time, but {later} comes after {earlier}"));
+        }
+        let curve = match curve {
+            file::Curve::Step => Curve::Step,
+            file::Curve::Linear => Curve::Linear,
+            file::Curve::Smooth => Curve::Smooth,
+        };
+        let repeat = match repeat {
+            file::Repeat::Once => Repeat::Once,
+            file::Repeat::Loop => Repeat::Loop,
+            file::Repeat::PingPong => Repeat::PingPong,
+        };
+        Ok(Self { timing: Timing { first, last, curve, repeat }, keys })
+    }
+
+    /// Of the keys that have the value.
+    fn track<const N: usize>(&self, mut value: impl FnMut(&K) -> Option<SVector<f64, N>>) -> Track<N> {
+        Track {
+            timing: self.timing,
+            keys: self.keys.iter().filter_map(|(time, key)| Some((*time, value(key)?))).collect(),
+        }
+    }
+
+    fn vectors(&self, value: impl Fn(&K) -> Option<Triple>) -> Track<3> {
+        self.track(|key| value(key).map(vector))
+    }
+
+    fn numbers(&self, value: impl Fn(&K) -> Option<f64>) -> Track<1> {
+        self.track(|key| value(key).map(Vector1::new))
+    }
+}
+
+pub fn set_camera(world: &mut World, camera: file::Camera) -> Result<(), String> {
+    let keys = camera.animation.map(|animation| Keys::new(animation, |key| key.time.0)).transpose()?;
+    let needed = |name: &str, own: Option<Triple>, keyed: fn(&CameraKey) -> Option<Triple>| {
+        let first_key = || keys.as_ref()?.keys.iter().find_map(|(_, key)| keyed(key));
+        own.or_else(first_key).map(vector).ok_or(format!("the camera has no `{name}`"))
+    };
+    let mut rest = Aim {
+        position: needed("position", camera.position, |key| key.position)?,
+        look_at: needed("look_at", camera.look_at, |key| key.look_at)?,
+        up: camera.up.map(vector),
+        fov: camera.fov.map_or(DEFAULT_FOV, |fov| fov.0),
+        aperture: camera.aperture.0,
+        focus_distance: camera.focus_distance.map(|distance| distance.0),
+    };
+    if let Some(keys) = keys {
+        let path = CameraPath {
+            rest,
+            position: keys.vectors(|key| key.position),
+            look_at: keys.vectors(|key| key.look_at),
+            up: keys.vectors(|key| key.up),
+            fov: keys.numbers(|key| Some(key.fov?.0)),
+            aperture: keys.numbers(|key| Some(key.aperture?.0)),
+            focus_distance: keys.numbers(|key| Some(key.focus_distance?.0)),
+        };
+        for &(time, _) in &keys.keys {
+            path.aim(time).view().map_err(|why| format!("at time {time}, {why}"))?;
+        }
+        (rest, world.camera_path) = (path.aim(keys.timing.first), Some(path));
+    }
+    world.view = Some(rest.view()?);
+    Ok(())
+}
+
+pub fn is_animated(node: &file::Node) -> bool {
+    node.animation.is_some() || vector(node.spin) != Vector3::zeros() || !node.deform.is_empty() || node.burst.is_some()
+}
+
+/// A node's parents must have been given theirs, since its burst starts from where they have taken it.
+pub fn add_motion<'s>(world: &mut World, source: Source<'s>, index: u32, node: &file::Node<'s>) -> Result<(), Problem> {
+    let read_keys = |located: &Located<'s, Animation<file::NodeKey>>| {
+        Keys::new(source.parse(located)?, |key| key.time.0).map_err(|why| source.problem(located, why))
+    };
+    let keys = node.animation.as_ref().map(read_keys).transpose()?;
+    let motion = world.motions.entry(index).or_default();
+    let track = |value: fn(&file::NodeKey) -> Option<Triple>| keys.as_ref().map(|keys| keys.vectors(value));
+    let [position, rotation, scale] = super::nodes::parts(node);
+    motion.movement = Some(Movement {
+        parts: [
+            (track(|key| key.position), position),
+            (track(|key| key.rotation), rotation),
+            (track(|key| key.scale), scale),
+        ],
+        spin: vector(node.spin).map(f64::to_radians),
+    });
+    motion.visibility = keys.map(|keys| {
+        let mut track = keys.numbers(|key| key.visible.map(f64::from));
+        track.timing.curve = Curve::Step;
+        // Until its first such key, a node is as its own field says.
+        track.keys.insert(0, (-1.0, Vector1::new(node.visible.unwrap_or(true).into())));
+        track
+    });
+
+    if let Some(first) = node.deform.first() {
+        let rest = world.surfaces_of(index).map_err(|why| source.problem(first, format!("cannot deform it: {why}")))?;
+        let steps = node.deform.iter().map(|located| deform(source, located, &rest)).collect::<Result<_, _>>()?;
+        world.add_deformer(index, rest, steps);
+    }
+    if let Some(located) = &node.burst {
+        let (read, default) = (source.parse(located)?, Burst::DEFAULT);
+        let burst = Burst {
+            pieces: read.pieces.map_or(default.pieces, |pieces| pieces.0),
+            speed: read.speed.map_or(default.speed, |speed| speed.0),
+            gravity: read.gravity.map_or(default.gravity, |gravity| gravity.0),
+            floor: read.floor.map(|floor| floor.0),
+            lifetime: read.lifetime.map(|lifetime| lifetime.0),
+            seed: read.seed.map_or(index, |seed| seed.0),
+        };
+        (world.add_breakage(index, read.time.0, burst))
+            .map_err(|why| source.problem(located, format!("cannot burst it: {why}")))?;
+    }
+    Ok(())
+}
+
+fn deform<'s>(source: Source<'s>, located: &Located<'s, file::Deform>, rest: &Surfaces) -> Result<Deform, Problem> {
+    let fault = |why: String| source.problem(located, why);
+    Ok(match source.parse(located)? {
+        file::Deform::Wave { amplitude, direction, wavelength, period } => {
+            let direction = direction.map_or(Vector3::x(), vector).try_normalize(1e-30);
+            let direction = direction.ok_or_else(|| fault("the wave's `direction` is zero".into()))?;
+            let frequency = (direction / wavelength.map_or(1.0, |length| length.0)).cast();
+            Deform::Wave {
+                amplitude: vector(amplitude).cast(),
+                frequency,
+                period: period.map_or(1.0, |period| period.0),
+            }
+        }
+        file::Deform::Twist { angle, period } => {
+            Deform::Twist { turns: (angle.0 / 360.0) as f32, period: period.map_or(1.0, |period| period.0) }
+        }
+        file::Deform::Morph { keys, curve, repeat } => {
+            let keys = Keys::new(Animation { keys, curve, repeat }, |key| key.time.0).map_err(fault)?;
+            let (mut poses, mut known) = (Vec::new(), HashMap::from([(None, rest.vertices.clone())]));
+            for name in keys.keys.iter().map(|(_, key)| key.file.as_deref()) {
+                if let (Some(name), false) = (name, known.contains_key(&name)) {
+                    let path = files::find(files::folder_of(source.path), name);
+                    let path = path.ok_or_else(|| fault(format!("cannot find the mesh {}", quoted(name))))?;
+                    let vertices = Arc::<[_]>::from(obj::read(&path, &mut Vec::new())?.geometry.vertices);
+                    if vertices.len() != rest.vertices.len() {
+                        let (name, found, needed) = (quoted(name), vertices.len(), rest.vertices.len());
+                        return Err(fault(format!(
+                            "{name} is not a pose of this mesh: it has {found} vertices, not {needed}"
+                        )));
+                    }
+                    known.insert(Some(name), vertices);
+                }
+                poses.push(known[&name].clone());
+            }
+            let mut numbers = (0..).map(f64::from).map(Vector1::new);
+            Deform::Morph { track: keys.track(|_| numbers.next()), poses }
+        }
+    })
+}

@@ -1,0 +1,72 @@
+use crate::limits;
+use nalgebra::{Matrix3, Rotation3, Vector3};
+use std::ops::Mul;
+use tandem_bvh::Aabb;
+
+/// An affine map.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Placement {
+    pub linear: Matrix3<f64>,
+    pub position: Vector3<f64>,
+}
+
+impl Placement {
+    pub const IDENTITY: Self = Self {
+        linear: Matrix3::new(1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0),
+        position: Vector3::new(0.0, 0.0, 0.0),
+    };
+
+    /// Scales, turns by degrees about X, then Y, then Z, and moves.
+    pub(crate) fn from_parts(position: Vector3<f64>, degrees: Vector3<f64>, scale: Vector3<f64>) -> Self {
+        let angles = degrees.map(f64::to_radians);
+        Self { linear: Rotation3::from_euler_angles(angles.x, angles.y, angles.z).into_inner(), position }.sized(scale)
+    }
+
+    /// With a scale applied first.
+    #[inline]
+    pub(crate) fn sized(mut self, scale: Vector3<f64>) -> Self {
+        for (column, factor) in self.linear.data.0.iter_mut().zip(&scale) {
+            *column = column.map(|entry| entry * factor);
+        }
+        self
+    }
+
+    #[inline]
+    pub(crate) fn apply(&self, point: Vector3<f64>) -> Vector3<f64> {
+        self.linear * point + self.position
+    }
+
+    /// Of the linear part, unless that is past the limits of scale.
+    #[inline]
+    pub(crate) fn inverse(&self) -> Option<Matrix3<f64>> {
+        let within = |matrix: &Matrix3<f64>, most: f64| matrix.as_slice().iter().all(|entry| entry.abs() <= most);
+        let inverse = self.linear.try_inverse()?;
+        (within(&self.linear, *limits::SCALE.end()) && within(&inverse, 1.0 / limits::SCALE.start())).then_some(inverse)
+    }
+
+    /// Around what a box, which must not be empty, becomes.
+    #[inline]
+    pub(crate) fn around_box(&self, bounds: Aabb) -> Aabb {
+        let [low, high] = [bounds.min, bounds.max].map(|corner| Vector3::from(corner).cast::<f64>());
+        around(self.apply(0.5 * (low + high)), self.linear.abs() * (0.5 * (high - low)))
+    }
+
+    #[inline]
+    pub(crate) fn around_unit_sphere(&self) -> Aabb {
+        around(self.position, Vector3::from_fn(|row, _| self.linear.row(row).norm()))
+    }
+}
+
+#[inline]
+fn around(centre: Vector3<f64>, reach: Vector3<f64>) -> Aabb {
+    Aabb { min: (centre - reach).map(|x| x as f32).into(), max: (centre + reach).map(|x| x as f32).into() }
+}
+
+impl Mul for Placement {
+    type Output = Self;
+
+    #[inline]
+    fn mul(self, first: Self) -> Self {
+        Self { linear: self.linear * first.linear, position: self.apply(first.position) }
+    }
+}

@@ -1,0 +1,94 @@
+//! The parts of the format that say how things move.
+
+use super::numbers::*;
+use crate::limits;
+use serde::Deserialize;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Animation<K> {
+    pub keys: Vec<K>,
+    #[serde(default)]
+    pub curve: Curve,
+    #[serde(default)]
+    pub repeat: Repeat,
+}
+
+#[derive(Clone, Copy, Default, Deserialize)]
+pub enum Curve {
+    Step,
+    #[default]
+    Linear,
+    Smooth,
+}
+
+#[derive(Clone, Copy, Default, Deserialize)]
+pub enum Repeat {
+    #[default]
+    Once,
+    Loop,
+    PingPong,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct NodeKey {
+    pub time: NotNegative,
+    pub position: Option<Triple>,
+    pub rotation: Option<Triple>,
+    pub scale: Option<Triple>,
+    pub visible: Option<bool>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CameraKey {
+    pub time: NotNegative,
+    pub position: Option<Triple>,
+    pub look_at: Option<Triple>,
+    pub up: Option<Triple>,
+    pub fov: Option<Fov>,
+    pub aperture: Option<NotNegative>,
+    pub focus_distance: Option<Positive>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct MorphKey {
+    pub time: NotNegative,
+    pub file: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub enum Deform {
+    Wave {
+        amplitude: Triple,
+        direction: Option<Triple>,
+        wavelength: Option<Span>,
+        period: Option<Span>,
+    },
+    Twist {
+        angle: Real,
+        period: Option<Span>,
+    },
+    Morph {
+        keys: Vec<MorphKey>,
+        #[serde(default)]
+        curve: Curve,
+        #[serde(default)]
+        repeat: Repeat,
+    },
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Burst {
+    pub time: NotNegative,
+    pub pieces: Option<Count<2, { limits::PIECES }>>,
+    pub speed: Option<NotNegative>,
+    pub gravity: Option<NotNegative>,
+    pub floor: Option<Real>,
+    pub lifetime: Option<Span>,
+    pub seed: Option<Count<0, { u32::MAX }>>,
+}
