@@ -115,7 +115,9 @@ impl<'a> Studio<'a> {
             if count == 0 || self.stop.is_requested() {
                 return Ok((spent, summary));
             }
-            report(self.progress(spent), summary);
+            if done > 0 {
+                report(self.progress(spent), summary);
+            }
 
             let started = Instant::now();
             let (snapshot, camera) = self.stage.pose(opening + delay);

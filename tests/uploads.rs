@@ -31,7 +31,7 @@ impl Rig {
     /// The counts are written when the stream is waited for, as it is between handing over a scene and tracing it.
     fn bytes_for_frame(&mut self) -> u64 {
         let before = total("htod_bytes");
-        let stats = self.renderer.render(&mut self.scene, Frame::new([4, 4]).bounces(1), Output::new([4, 4])).unwrap();
+        let stats = self.renderer.render(&mut self.scene, Frame::new([4, 4]).bounces(0), Output::new([4, 4])).unwrap();
         assert!(stats.rays >= 16);
         total("htod_bytes") - before
     }

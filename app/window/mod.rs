@@ -76,11 +76,10 @@ pub fn open(flags: &Flags) -> Result<()> {
         if painter.pending() > 0 {
             if let Some(newest) = painter.collect(TICK).transpose()? {
                 // Only a frame that follows another without a pause says how smoothly things move.
-                let shown = newest.is_new.then(Instant::now);
-                if let (Some(before), true) = (last_in_motion, newest.is_new) {
+                let before = std::mem::replace(&mut last_in_motion, newest.is_new.then(Instant::now));
+                if let Some(before) = before.filter(|_| newest.is_new) {
                     timings.record(before.elapsed(), &newest);
                 }
-                last_in_motion = shown.filter(|_| painter.pending() > 0);
                 (stats.spp, stats.render) = (newest.samples, stats.render + newest.times.busy());
                 Tally::add(&mut stats.tallies, &newest.tallies);
                 title.count(&newest);
@@ -91,6 +90,7 @@ pub fn open(flags: &Flags) -> Result<()> {
             needs_painting = rest.wait(&window);
             last_tick = Instant::now();
         } else {
+            last_in_motion = None;
             std::thread::sleep(TICK);
         }
         if let Some(text) = title.update() {

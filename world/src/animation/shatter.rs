@@ -157,7 +157,7 @@ fn cut(face: Face, height: impl Fn(&Corner) -> f64, sides: &mut [Vec<Face>; 2]) 
 struct Solid {
     triangles: Vec<Triangle>,
     corners: Vec<Corner>,
-    known: HashMap<([u32; 3], [u32; 3], [u32; 2]), u32>,
+    known: HashMap<[u32; 8], u32>,
 }
 
 impl Solid {
@@ -192,8 +192,8 @@ impl Solid {
 
     fn add(&mut self, corners: [Corner; 3], material: u32) {
         let vertices = corners.map(|corner| {
-            let key =
-                (corner.place(), corner.vertex.normal.map(f32::to_bits).into(), corner.vertex.uv.map(f32::to_bits));
+            let Vertex { position: at, normal, uv: [u, v] } = corner.vertex;
+            let key = [at.x, at.y, at.z, normal.x, normal.y, normal.z, u, v].map(f32::to_bits);
             *self.known.entry(key).or_insert_with(|| {
                 self.corners.push(corner);
                 self.corners.len() as u32 - 1
