@@ -18,7 +18,7 @@ pub use host::{
     compress::{Compress, CompressedBvh},
     lanes::{Padded, PaddedCorners},
     soup::{Soup, prefetch},
-    wide,
+    topology, wide,
 };
 pub use ray::{COINCIDENT, Hit, Ray};
 pub use triangle::{Corners, Shear};

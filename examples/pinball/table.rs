@@ -71,7 +71,7 @@ impl Table {
     pub fn new() -> Result<Self> {
         let mut scene = Scene::new();
         scene.set_camera(Camera::look_at([0.3, 11.0, 10.5], [0.3, 0.0, 0.2]).fov(43.0))?;
-        scene.set_sky(Sky::gradient([1.0; 3], [0.7, 0.7, 0.8], [0.01, 0.01, 0.02]))?;
+        scene.set_sky(Sky::gradient([0.75; 3], [0.5, 0.5, 0.6], [0.01, 0.01, 0.02]))?;
         add_playfield(&mut scene)?;
         let chrome = scene.add_material(Material::mirror([0.95; 3]))?;
         let ivory = scene.add_material(Material::diffuse([0.9, 0.85, 0.5]))?;
@@ -108,7 +108,7 @@ impl Table {
         }
         scene.set_transform(self.plunger, flat.turned(UP, -90.0).moved([PLUNGER[0], 0.0, 5.25 + 0.5 * game.pull]))?;
         for ((&lamp, (_, color)), flash) in self.lamps.iter().zip(BUMPERS).zip(game.flashes) {
-            scene.set_material(lamp, Material::emissive(color.map(|channel| channel * (6.0 + 80.0 * flash))))?;
+            scene.set_material(lamp, Material::emissive(color.map(|channel| channel * (13.0 + 90.0 * flash))))?;
         }
         (2..).zip(&self.spare_balls).try_for_each(|(needed, &ball)| scene.set_visible(ball, game.balls >= needed))?;
         self.display.show(scene, game.score)

@@ -27,7 +27,7 @@ impl Resident {
         // SAFETY: no slot is named twice, and the buffers are used under the rule stated on `bound`.
         let (scene, trees) = unsafe {
             let meshes = (snapshot.meshes.iter().enumerate())
-                .map(|(index, mesh)| self.place_tree(1 + index, mesh.tree.compressed()))
+                .map(|(index, mesh)| self.place_tree(1 + index, mesh.compressed_tree()))
                 .collect::<CudaResult<_>>()?;
             let top = self.place_tree(0, snapshot.top.compressed())?;
             (snapshot.bind(&mut self.memory)?, Forest { top, meshes: self.memory.place(("trees", 0), &meshes)? })

@@ -26,36 +26,47 @@ fn pixel_of(thread: u32) -> u32 {
 /// one element of `sums` for each pixel of the tiles, in blocks of [`BLOCK_THREADS`].
 #[unsafe(no_mangle)]
 unsafe extern "ptx-kernel" fn trace_tiles(launch: Launch, sums: *mut [f32; 3], ray_count: &AtomicU64) {
-    let Launch { scene, trees, frame, first_sample, end_sample, .. } = &launch;
-    // SAFETY: the caller's promise.
-    unsafe { draw(&launch, sums, ray_count, |pixel| sum_pixel(scene, trees, frame, pixel, *first_sample..*end_sample)) }
+    let (sum, rays) = match own_pixel(&launch) {
+        Some(pixel) => {
+            sum_pixel(&launch.scene, &launch.trees, &launch.frame, pixel, launch.first_sample..launch.end_sample)
+        }
+        None => (splat(0.0), 0),
+    };
+    // SAFETY: the caller's promise, and every lane of the warp gets here.
+    unsafe { deliver(sum, rays, sums, ray_count) }
 }
 
 /// # Safety
 /// As for [`trace_tiles`].
 #[unsafe(no_mangle)]
 unsafe extern "ptx-kernel" fn trace_depth(launch: Launch, sums: *mut [f32; 3], ray_count: &AtomicU64) {
-    let Launch { scene, trees, frame, .. } = &launch;
-    // SAFETY: the caller's promise.
-    unsafe { draw(&launch, sums, ray_count, |pixel| (splat(probe::depth(scene, trees, frame, pixel)), 1)) }
+    let (depth, rays) = match own_pixel(&launch) {
+        Some(pixel) => (probe::depth(&launch.scene, &launch.trees, &launch.frame, pixel), 1),
+        None => (0.0, 0),
+    };
+    // SAFETY: as above.
+    unsafe { deliver(splat(depth), rays, sums, ray_count) }
+}
+
+/// This thread's tile, counted from the launch's first, and its pixel within that.
+#[inline(always)]
+fn own_place() -> (u32, u32) {
+    const { assert!(BLOCK_THREADS.is_multiple_of(32) && TILE_SIZE == 16) };
+    (thread_index() / TILE_PIXELS as u32, pixel_of(thread_index() % TILE_PIXELS as u32))
+}
+
+#[inline(always)]
+fn own_pixel(launch: &Launch) -> Option<[u32; 2]> {
+    let (tile, within) = own_place();
+    launch.frame.pixel(launch.first_tile + tile, within)
 }
 
 /// # Safety
-/// As for [`trace_tiles`].
+/// `sums` must have an element for each thread, and all lanes of the warp must call this.
 #[inline(always)]
-unsafe fn draw(
-    launch: &Launch,
-    sums: *mut [f32; 3],
-    ray_count: &AtomicU64,
-    trace: impl FnOnce([u32; 2]) -> (Rgb, u32),
-) {
-    const { assert!(BLOCK_THREADS.is_multiple_of(32) && TILE_SIZE == 16) };
-    let (tile, within) = (thread_index() / TILE_PIXELS as u32, pixel_of(thread_index() % TILE_PIXELS as u32));
-    let (sum, rays) = match launch.frame.pixel(launch.first_tile + tile, within) {
-        Some(pixel) => trace(pixel),
-        None => (splat(0.0), 0),
-    };
-    // SAFETY: each thread has an element of its own, and every lane of the warp gets here.
+unsafe fn deliver(sum: Rgb, rays: u32, sums: *mut [f32; 3], ray_count: &AtomicU64) {
+    let (tile, within) = own_place();
+    // SAFETY: the caller's promise.
     let rays = unsafe {
         sums.add(tile as usize * TILE_PIXELS + within as usize).write(sum.into());
         warp_sum(rays)

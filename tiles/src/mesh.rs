@@ -1,6 +1,6 @@
 use std::sync::{Arc, OnceLock};
 use tandem_bvh::wide::{Triangles, WideBvh};
-use tandem_bvh::{Compress, CompressedBvh, Padded, PaddedCorners, Soup, prefetch};
+use tandem_bvh::{Compress, CompressedBvh, Padded, PaddedCorners, Soup, compressed, prefetch};
 use tandem_kernels::math::Rgb;
 use tandem_kernels::scene::{Triangle, Vertex};
 
@@ -10,6 +10,18 @@ pub struct MeshData {
     pub vertices: Arc<[Vertex]>,
     pub colors: Arc<[Rgb]>,
     pub tree: Tree<Triangles>,
+    /// It is expected to stay as it is, so a GPU gets a tree built for it rather than a quick conversion.
+    pub is_static: bool,
+}
+
+impl MeshData {
+    pub fn compressed_tree(&self) -> &CompressedBvh<compressed::Triangle> {
+        if !self.is_static {
+            return self.tree.compressed();
+        }
+        let (count, soup) = (self.triangles.len() as u32, Indexed(&self.triangles, &self.vertices));
+        self.tree.compressed_by(|| WideBvh::build_compressed(count, soup))
+    }
 }
 
 impl AsRef<WideBvh<Triangles>> for MeshData {
@@ -80,9 +92,13 @@ impl<L: Compress> Tree<L> {
     }
 
     pub fn compressed(&self) -> &CompressedBvh<L::Primitive> {
+        self.compressed_by(|| self.wide.compress())
+    }
+
+    fn compressed_by(&self, make: impl FnOnce() -> CompressedBvh<L::Primitive>) -> &CompressedBvh<L::Primitive> {
         // Not made under the lock: a rayon thread that waits there could pick up a task that wants the same tree.
         self.compressed.get().unwrap_or_else(|| {
-            let compressed = self.wide.compress();
+            let compressed = make();
             self.compressed.get_or_init(|| compressed)
         })
     }

@@ -48,7 +48,7 @@ impl Snapshot {
     /// Converts the trees that changed to a GPU's layout, so that no GPU has to wait for that.
     pub fn compress_trees(&self) {
         let stale: Vec<_> = self.meshes.iter().filter(|mesh| !mesh.tree.is_compressed()).collect();
-        stale.par_iter().for_each(|mesh| _ = mesh.tree.compressed());
+        stale.par_iter().for_each(|mesh| _ = mesh.compressed_tree());
         self.top.compressed();
     }
 }

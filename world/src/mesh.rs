@@ -147,7 +147,8 @@ impl Mesh {
     /// Gives what it did, which may be more than was due.
     pub fn update_tree(&mut self) -> Option<Work> {
         let mut work = self.current.due.take()?;
-        let MeshData { triangles, vertices, tree, .. } = Arc::make_mut(&mut self.current.data);
+        let MeshData { triangles, vertices, tree, is_static, .. } = Arc::make_mut(&mut self.current.data);
+        *is_static = work == Work::Build;
         let (tree, count, soup) = (tree.edit(), triangles.len() as u32, Indexed(triangles, vertices));
         if work == Work::Refit && tree.refit(soup) > MOST_DRIFT * self.current.built_cost {
             work = Work::Rebuild;

@@ -7,8 +7,14 @@ use super::topology::{Branch, NO_PRIMITIVE, Topology, WIDTH};
 use arrayvec::ArrayVec;
 use std::array::from_fn;
 
-/// A leaf's triangles are tested together, which costs about as much as testing a node.
 pub const LEAF_SIZE: usize = 4;
+
+/// Of a leaf of so many triangles, where testing a node costs 1.
+pub type LeafCosts = [f32; LEAF_SIZE];
+/// A CPU tests them together.
+pub const CPU_LEAVES: LeafCosts = [1.0; LEAF_SIZE];
+/// A GPU tests them one by one, while the rest of the warp waits.
+pub const GPU_LEAVES: LeafCosts = [0.5, 1.0, 1.5, 2.0];
 
 /// How best to spend slots on one binary node.
 #[derive(Clone, Copy, Default)]
@@ -19,9 +25,9 @@ struct Choice {
     left_slots: [u8; WIDTH],
 }
 
-pub fn collapse(nodes: &[Node]) -> Topology<LEAF_SIZE> {
+pub fn collapse(nodes: &[Node], leaves: &LeafCosts) -> Topology<LEAF_SIZE> {
     let mut choices = vec![Choice::default(); nodes.len()];
-    choose(nodes, &mut choices);
+    choose(nodes, &mut choices, leaves);
     Topology::of(Subtree { nodes, choices: &choices })
 }
 
@@ -64,17 +70,21 @@ impl Branch<LEAF_SIZE> for Subtree<'_> {
 }
 
 /// Fills in the choices of a subtree. Entry `i` of the result is its cost when given `i + 1` slots.
-fn choose(nodes: &[Node], choices: &mut [Choice]) -> [f32; WIDTH] {
+fn choose(nodes: &[Node], choices: &mut [Choice], leaves: &LeafCosts) -> [f32; WIDTH] {
     let Node { half_area: area, count, .. } = nodes[0];
     if count == 1 {
         choices[0].is_leaf = true;
-        return [area; WIDTH];
+        return [area * leaves[0]; WIDTH];
     }
     let left_len = 2 * nodes[1].count as usize - 1;
     let (left_nodes, right_nodes) = nodes[1..].split_at(left_len);
     let (left_choices, right_choices) = choices[1..].split_at_mut(left_len);
     let (mut left, mut right) = ([0.0; WIDTH], [0.0; WIDTH]);
-    join(count as usize, || left = choose(left_nodes, left_choices), || right = choose(right_nodes, right_choices));
+    join(
+        count as usize,
+        || left = choose(left_nodes, left_choices, leaves),
+        || right = choose(right_nodes, right_choices, leaves),
+    );
 
     let (mut costs, mut left_slots) = ([f32::INFINITY; WIDTH], [1; WIDTH]);
     for slots in 2..=WIDTH {
@@ -85,8 +95,9 @@ fn choose(nodes: &[Node], choices: &mut [Choice]) -> [f32; WIDTH] {
             }
         }
     }
-    let is_leaf = count as usize <= LEAF_SIZE;
-    costs[0] = if is_leaf { area } else { area + costs[WIDTH - 1] };
+    let (as_leaf, as_node) = (leaves.get(count as usize - 1).map(|cost| area * cost), area + costs[WIDTH - 1]);
+    let is_leaf = as_leaf.is_some_and(|as_leaf| as_leaf <= as_node);
+    costs[0] = as_leaf.filter(|_| is_leaf).unwrap_or(as_node);
     for index in 1..WIDTH - 1 {
         if costs[index - 1] < costs[index] {
             (costs[index], left_slots[index]) = (costs[index - 1], 0);

@@ -8,7 +8,7 @@ pub mod compress;
 pub mod lanes;
 mod morton;
 pub mod soup;
-mod topology;
+pub mod topology;
 pub mod wide;
 
 /// Subtrees with fewer primitives are not worth a task of their own.

@@ -2,14 +2,15 @@
 //! the tree's cost, which grows as refits wear it out.
 
 use super::{LEAF, Node, Triangles, WideBvh};
-use crate::Soup;
+use crate::compressed::Triangle;
 use crate::host::aabb::Aabb;
 use crate::host::binned::{Reference, Set};
-use crate::host::collapse::{LEAF_SIZE, collapse};
+use crate::host::collapse::{CPU_LEAVES, GPU_LEAVES, LEAF_SIZE, LeafCosts, collapse};
 use crate::host::lanes::Lanes;
 use crate::host::morton::Curve;
 use crate::host::topology::{Greedy, Topology};
 use crate::host::{PARALLEL_PRIMITIVES, binary};
+use crate::{CompressedBvh, Soup};
 use rayon::prelude::*;
 
 impl<L: Copy + Default> WideBvh<L> {
@@ -32,21 +33,22 @@ fn resize<T: Copy + Default>(values: &mut Vec<T>, len: usize) {
     values.shrink_to(4 * len);
 }
 
+/// By binned SAH, over the boxes that are not empty.
+pub fn cluster(boxes: &[Aabb]) -> Topology<1> {
+    let present = (0..).zip(boxes).filter(|(_, bounds)| !bounds.is_empty());
+    let mut references = Vec::with_capacity(boxes.len());
+    references.extend(present.map(|(index, &bounds)| Reference::new(index, bounds.into())));
+    if references.is_empty() { Topology::default() } else { Topology::of(Greedy(Set::new(&mut references))) }
+}
+
 impl WideBvh<u32> {
-    /// By binned SAH, over the instances whose boxes are not empty.
     pub fn over_instances(boxes: &[Aabb]) -> Self {
-        let present = (0..).zip(boxes).filter(|(_, bounds)| !bounds.is_empty());
-        let mut references = Vec::with_capacity(boxes.len());
-        references.extend(present.map(|(index, &bounds)| Reference::new(index, bounds.into())));
-        let mut tree = Self::default();
-        if !references.is_empty() {
-            let topology = Topology::<1>::of(Greedy(Set::new(&mut references)));
-            tree.reshape(&topology);
-            tree.fit(|leaf, instance, _| {
-                [*instance] = topology.leaves[leaf];
-                boxes[*instance as usize].into()
-            });
-        }
+        let (topology, mut tree) = (cluster(boxes), Self::default());
+        tree.reshape(&topology);
+        tree.fit(|leaf, instance, _| {
+            [*instance] = topology.leaves[leaf];
+            boxes[*instance as usize].into()
+        });
         tree
     }
 }
@@ -54,9 +56,20 @@ impl WideBvh<u32> {
 impl WideBvh<Triangles> {
     /// The tree that is fastest to trace: binned SAH down to single triangles, collapsed at the least cost.
     pub fn build(&mut self, count: u32, soup: impl Soup) -> f32 {
+        self.build_with(&CPU_LEAVES, count, soup)
+    }
+
+    /// As `build`, with the smaller leaves that suit a GPU.
+    pub fn build_compressed(count: u32, soup: impl Soup) -> CompressedBvh<Triangle> {
+        let mut tree = Self::default();
+        tree.build_with(&GPU_LEAVES, count, soup);
+        tree.compress()
+    }
+
+    fn build_with(&mut self, leaves: &LeafCosts, count: u32, soup: impl Soup) -> f32 {
         let reference = |index| Reference::new(index, Lanes::around(soup.corners(index)));
         let mut references: Vec<_> = all(count).map(reference).collect();
-        let topology = if count == 0 { Topology::default() } else { collapse(&binary::build(&mut references)) };
+        let topology = if count == 0 { Topology::default() } else { collapse(&binary::build(&mut references), leaves) };
         drop(references);
         self.adopt(&topology, soup)
     }

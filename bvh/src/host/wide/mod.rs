@@ -9,6 +9,7 @@ mod traverse;
 
 #[cfg(target_arch = "x86_64")]
 pub use avx2::Avx2;
+pub use build::cluster;
 pub use portable::Portable;
 pub use traverse::{Forest, Simd};
 
