@@ -27,8 +27,8 @@ pub struct Instance {
     pub to_world: Rows,
     /// Of `to_world`, without its sign.
     pub determinant: f32,
-    /// For a glowing sphere, the chance that it is the light chosen.
-    pub light_probability: f32,
+    /// If it glows, this plus a glowing triangle's number, wrapping, is an index of the lights' `places`.
+    pub first_light: u32,
 }
 
 /// Bounds the relative error of a few float operations in a row.

@@ -1,6 +1,7 @@
 //! A path as four steps over plain state: generate, extend, shade and connect.
 
 use crate::frame::Frame;
+use crate::light::tree::Receiver;
 use crate::material::{Bsdf, Lobe, SPECULAR};
 use crate::math::*;
 use crate::query::{Primitive, Query};
@@ -20,6 +21,8 @@ pub struct Path {
     origin: Vec3,
     direction: Vec3,
     from: Primitive,
+    /// As in the `Receiver` that a light was chosen for, where the ray starts.
+    facing: Vec3,
     /// The density with which `direction` was chosen.
     pdf: f32,
     throughput: Rgb,
@@ -74,6 +77,7 @@ impl Path {
             origin,
             direction,
             from: Primitive::NONE,
+            facing: splat(0.0),
             pdf: SPECULAR,
             throughput: splat(1.0),
             refraction_gain: 1.0,
@@ -107,7 +111,9 @@ impl Path {
         }
         self.throughput = attenuate(self.throughput, self.absorption, hit.t);
         if surface.is_front && surface.material.emits() {
-            let light_pdf = scene.lights.pdf(&instance, &surface, self.origin, self.direction, hit.t);
+            let receiver = Receiver { position: self.origin, normal: self.facing };
+            let light_pdf =
+                if self.pdf == SPECULAR { 0.0 } else { scene.lights.pdf(&instance, &hit, &receiver, self.direction) };
             self.add_emission(surface.material.emission, light_pdf);
         }
         if self.bounce == frame.bounces {
@@ -116,6 +122,7 @@ impl Path {
 
         self.bounce += 1;
         self.from = Primitive::of(&hit);
+        self.facing = if matches!(surface.material.bsdf, Bsdf::Glass(_)) { splat(0.0) } else { surface.shading_normal };
         let basis = Rows::basis_around(surface.shading_normal);
         let mut wo = basis.apply(-self.direction);
         wo.z = max(wo.z, 1e-6);
@@ -157,7 +164,8 @@ impl Path {
         if surface.material.bsdf.is_specular() {
             return None;
         }
-        let light = scene.lights.sample(scene, surface.position, random)?;
+        let light =
+            scene.lights.sample(scene, &Receiver { position: surface.position, normal: self.facing }, random)?;
         let wi = basis.apply(light.direction);
         let passes_through = side(surface, wi, light.direction)?;
         let scattered = surface.material.bsdf.evaluate(wo, wi)?;

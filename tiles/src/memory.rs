@@ -3,6 +3,7 @@
 use crate::{MeshData, Snapshot, TextureData, srgb_table};
 use std::sync::{Arc, LazyLock};
 use tandem_intrinsics::Buffer;
+use tandem_kernels::light::tree::LightTree;
 use tandem_kernels::light::{Lights, Sky};
 use tandem_kernels::scene::{Mesh, Scene};
 use tandem_kernels::texture::{Texture, Textures};
@@ -63,7 +64,13 @@ impl Snapshot {
                         look: self.sky,
                         probability: self.lights.sky_probability,
                     },
-                    area_density: self.lights.area_density,
+                    tree: LightTree {
+                        nodes: memory.place(("light nodes", 0), &self.lights.nodes)?,
+                        links: memory.place(("light links", 0), &self.lights.links)?,
+                        parents: memory.place(("light parents", 0), &self.lights.parents)?,
+                    },
+                    places: memory.place(("light places", 0), &self.lights.places)?,
+                    near_probability: self.lights.near_probability,
                 },
             })
         }

@@ -4,6 +4,7 @@ use crate::{MeshData, Tree};
 use rayon::prelude::*;
 use std::sync::Arc;
 use tandem_kernels::instance::Instance;
+use tandem_kernels::light::tree::LightNode;
 use tandem_kernels::light::{Light, SkyLook};
 use tandem_kernels::material::Material;
 use tandem_kernels::texture::Format;
@@ -27,7 +28,11 @@ pub struct Snapshot {
 pub struct LightTable {
     pub all: Arc<[Light]>,
     pub totals: Arc<[u32]>,
-    pub area_density: f32,
+    pub nodes: Arc<[LightNode]>,
+    pub links: Arc<[u32]>,
+    pub parents: Arc<[u32]>,
+    pub places: Arc<[u32]>,
+    pub near_probability: f32,
     pub sky_probability: f32,
 }
 

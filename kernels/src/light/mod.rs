@@ -1,8 +1,9 @@
-//! Choosing a light by its power, and a point on it.
+//! Choosing a light, and a point on it.
 
 mod punctual;
 mod sky;
 mod sphere;
+pub mod tree;
 mod triangle;
 
 pub use punctual::{Point, Spot, Sun};
@@ -10,14 +11,16 @@ pub use sky::{Sky, SkyLook};
 pub use sphere::SphereLight;
 pub use triangle::TriangleLight;
 
+use crate::NONE;
 use crate::distribution::Distribution;
 use crate::instance::{Instance, Shape};
 use crate::math::*;
 use crate::query::Primitive;
 use crate::sampler::unit;
 use crate::scene::Scene;
-use crate::surface::Surface;
+use tandem_bvh::Hit;
 use tandem_intrinsics::Buffer;
+use tree::{LightTree, Receiver};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[repr(C, u32)]
@@ -37,12 +40,16 @@ pub struct Light(pub Source);
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Lights {
+    /// The distant ones, then the near ones.
     pub all: Buffer<Light>,
-    /// A [`Distribution`] over `all`.
+    /// A [`Distribution`] over the distant lights and, last, the near ones as a whole.
     pub totals: Buffer<u32>,
+    pub tree: LightTree,
+    /// The place in the tree, or [`NONE`], of each primitive of a glowing instance, from its `first_light` on.
+    pub places: Buffer<u32>,
     pub sky: Sky,
-    /// Triangles are chosen by power, so the density of a point on one, by area, is this times its luminance.
-    pub area_density: f32,
+    /// The chance of choosing a near light.
+    pub near_probability: f32,
 }
 
 pub struct LightSample {
@@ -59,13 +66,23 @@ pub struct LightSample {
 
 impl Lights {
     #[inline(always)]
-    pub fn sample(&self, scene: &Scene, from: Vec3, random: [u32; 2]) -> Option<LightSample> {
+    pub fn sample(&self, scene: &Scene, receiver: &Receiver, random: [u32; 2]) -> Option<LightSample> {
         if self.all.is_empty() {
             return None;
         }
-        let choice = Distribution { totals: self.totals, first: 0, count: self.all.len() }.choose(random[0]);
-        let u = [choice.remainder, unit(random[1])];
-        let mut sample = match self.all.get(choice.index).0 {
+        let distant = self.totals.len() - 2;
+        let (mut index, mut probability, mut remainder) = (distant, 1.0, unit(random[0]));
+        if distant > 0 {
+            let choice = Distribution { totals: self.totals, first: 0, count: distant + 1 }.choose(random[0]);
+            (index, probability, remainder) = (choice.index, choice.probability, choice.remainder);
+        }
+        if index == distant && self.all.len() > distant + 1 {
+            let chance;
+            (index, chance, remainder) = self.tree.choose(receiver, remainder, random[0])?;
+            probability *= chance;
+        }
+        let (from, u) = (receiver.position, [remainder, unit(random[1])]);
+        let mut sample = match self.all.get(index).0 {
             Source::Triangle(triangle) => triangle.sample(scene, from, u),
             Source::Sphere(sphere) => sphere.sample(scene, from, u),
             Source::Point(point) => Some(point.sample(from)),
@@ -73,24 +90,26 @@ impl Lights {
             Source::Sun(sun) => Some(sun.sample()),
             Source::Sky => self.sky.sample(&scene.textures, [(u[0] * u32::MAX as f32) as u32, random[1]]),
         }?;
-        sample.value *= rcp(choice.probability);
+        (sample.value, sample.pdf) = (sample.value * rcp(probability), sample.pdf * probability);
         Some(sample)
     }
 
-    /// The density with which `sample`, at `from`, gives the point that a ray from there hit after `distance`.
+    /// The density with which `sample` gives the glowing point that a ray from the receiver has hit.
     #[inline(always)]
-    pub(crate) fn pdf(
-        &self,
-        instance: &Instance,
-        surface: &Surface,
-        from: Vec3,
-        direction: Vec3,
-        distance: f32,
-    ) -> f32 {
-        match instance.shape {
-            Shape::Mesh(_) => triangle::pdf(self, surface.material.emission, distance, -dot(surface.normal, direction)),
-            Shape::Sphere => sphere::pdf(instance, from, direction),
-            Shape::Plane => 0.0,
+    pub(crate) fn pdf(&self, instance: &Instance, hit: &Hit, receiver: &Receiver, direction: Vec3) -> f32 {
+        if matches!(instance.shape, Shape::Plane) {
+            return 0.0;
         }
+        let place = self.places.get(instance.first_light.wrapping_add(hit.triangle));
+        if place == NONE {
+            return 0.0;
+        }
+        let is_alone = self.all.len() == self.totals.len() - 1;
+        let (light, chance) = if is_alone { (self.all.len() - 1, 1.0) } else { self.tree.chance(receiver, place) };
+        let density = match self.all.get(light).0 {
+            Source::Triangle(triangle) => triangle.pdf(hit.t, -dot(triangle.normal, direction)),
+            _ => sphere::pdf(instance, receiver.position, direction),
+        };
+        self.near_probability * chance * density
     }
 }

@@ -63,7 +63,7 @@ impl Sky {
             direction: vec3(sin * east, cos, -sin * north),
             end: None,
             value: self.radiance(textures, &texture, x, y) * rcp(pdf),
-            pdf: self.probability * pdf,
+            pdf,
             primitive: Primitive::NONE,
         })
     }

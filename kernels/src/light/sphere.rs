@@ -31,10 +31,7 @@ fn solid_angle(instance: &Instance, cap_height: f32, stretch: f32) -> f32 {
 #[inline(always)]
 pub(super) fn pdf(instance: &Instance, from: Vec3, direction: Vec3) -> f32 {
     let (from, direction) = (instance.local_point(from), instance.to_local.apply(direction));
-    div(
-        instance.light_probability,
-        solid_angle(instance, cap_height(dot(from, from)), rsqrt(dot(direction, direction))),
-    )
+    rcp(solid_angle(instance, cap_height(dot(from, from)), rsqrt(dot(direction, direction))))
 }
 
 impl SphereLight {
@@ -57,7 +54,7 @@ impl SphereLight {
             direction: towards * rcp(stretch),
             end: Some(scale_add(towards, reach, from)),
             value: self.radiance * solid_angle,
-            pdf: div(instance.light_probability, solid_angle),
+            pdf: rcp(solid_angle),
             primitive: Primitive { instance: self.instance, triangle: 0 },
         })
     }

@@ -1,4 +1,4 @@
-use super::{LightSample, Lights};
+use super::LightSample;
 use crate::math::*;
 use crate::query::Primitive;
 use crate::scene::Scene;
@@ -20,12 +20,12 @@ pub struct TriangleLight {
     pub triangle: u32,
 }
 
-#[inline(always)]
-pub(super) fn pdf(lights: &Lights, radiance: Rgb, distance: f32, cos: f32) -> f32 {
-    div(lights.area_density * luminance(radiance) * distance * distance, cos)
-}
-
 impl TriangleLight {
+    #[inline(always)]
+    pub(super) fn pdf(&self, distance: f32, cos: f32) -> f32 {
+        div(distance * distance, self.area * cos.abs())
+    }
+
     #[inline(always)]
     pub(super) fn sample(&self, scene: &Scene, from: Vec3, u: [f32; 2]) -> Option<LightSample> {
         let [u, v] = warp::triangle(u);
@@ -45,7 +45,7 @@ impl TriangleLight {
             end: Some(scale_add(self.normal, self.margin, point)),
             value: self.radiance
                 * (surface::opacity(scene, &hit) * cos * self.area * inverse_distance * inverse_distance),
-            pdf: pdf(&scene.lights, self.radiance, squared * inverse_distance, cos),
+            pdf: self.pdf(squared * inverse_distance, cos),
             primitive: Primitive::of(&hit),
         })
     }

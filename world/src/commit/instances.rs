@@ -23,7 +23,7 @@ const BLANK: Instance = Instance {
     has_cutouts: 0,
     to_world: Rows([splat(0.0); 3]),
     determinant: 0.0,
-    light_probability: 0.0,
+    first_light: 0,
 };
 
 #[derive(Default)]
@@ -85,7 +85,7 @@ impl World {
             shape,
             material,
             has_cutouts: has_cutouts.into(),
-            light_probability: 0.0,
+            first_light: 0,
         };
         // A ray that is taken into the shape's space rounds at that space's scale, which may be the larger.
         let size = if let Shape::Mesh(mesh) = shape { self.meshes[mesh].bounds.magnitude() } else { 1.0 };

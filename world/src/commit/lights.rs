@@ -1,7 +1,7 @@
 //! The list of lights, and the chance of choosing each.
 
 use super::instances::Placed;
-use super::running_totals;
+use super::{light_tree, running_totals};
 use crate::World;
 use std::f64::consts::{PI, TAU};
 use std::sync::Arc;
@@ -15,13 +15,15 @@ use tandem_tiles::LightTable;
 /// How much of a sun's or sky's power reaches what is in view is a guess. So where a scene has both distant lights
 /// and near ones, neither kind gets less than this share of the samples.
 const LEAST_SHARE: f64 = 0.25;
+/// Of a near light's share of the power, so that its weight does not vanish in rounding.
+const LEAST_POWER: f32 = 1e-12;
 
 #[derive(Default)]
 pub struct Lighting {
     pub table: LightTable,
     made_from: Inputs,
-    /// Each glowing sphere's instance and `light_probability`.
-    sphere_chances: Vec<(u32, f32)>,
+    /// Each glowing instance, and its `first_light`.
+    first_lights: Vec<(u32, u32)>,
 }
 
 /// All that the table depends on, so that it is left alone while only other things move.
@@ -40,7 +42,7 @@ impl Lighting {
     pub fn update(&mut self, world: &World, placed: &mut Placed, sky_fluence: f64) {
         let lamps: Vec<_> = world.lamps.values().filter_map(|lamp| lamp.in_world(&world.graph)).collect();
         let emitter = |&index: &u32| {
-            let instance = Instance { light_probability: 0.0, ..placed.instances[index as usize] };
+            let instance = Instance { first_light: 0, ..placed.instances[index as usize] };
             (index, instance, if let Shape::Mesh(mesh) = instance.shape { world.meshes[mesh].revision } else { 0 })
         };
         let has_near = !placed.emitters.is_empty() || !lamps.iter().all(is_distant);
@@ -62,9 +64,9 @@ impl Lighting {
         if inputs != self.made_from {
             *self = world.gather_lights(inputs, &placed.instances);
         }
-        for &(index, chance) in &self.sphere_chances {
-            if placed.instances[index as usize].light_probability != chance {
-                Arc::make_mut(&mut placed.instances)[index as usize].light_probability = chance;
+        for &(index, first) in &self.first_lights {
+            if placed.instances[index as usize].first_light != first {
+                Arc::make_mut(&mut placed.instances)[index as usize].first_light = first;
             }
         }
     }
@@ -72,6 +74,15 @@ impl Lighting {
 
 fn is_distant(source: &Source) -> bool {
     matches!(source, Source::Sun(_) | Source::Sky)
+}
+
+/// The instance and triangle that a ray hits it as.
+fn primitive_of(source: &Source) -> Option<(u32, u32)> {
+    match source {
+        Source::Triangle(triangle) => Some((triangle.instance, triangle.triangle)),
+        Source::Sphere(sphere) => Some((sphere.instance, 0)),
+        _ => None,
+    }
 }
 
 impl World {
@@ -84,9 +95,10 @@ impl World {
     }
 
     fn gather_lights(&self, inputs: Inputs, instances: &[Instance]) -> Lighting {
-        let (mut sources, Inputs { cross_section, sky_fluence, .. }) = (inputs.lamps.clone(), &inputs);
+        let (mut sources, mut places, mut first_lights) = (inputs.lamps.clone(), Vec::new(), Vec::new());
         sources.push(Source::Sky);
         for &(index, ref instance, _) in &inputs.emitters {
+            let before = sources.len();
             match instance.shape {
                 Shape::Mesh(mesh) => {
                     let light = |(triangle, radiance)| self.triangle_light(mesh, triangle, index, instance, radiance);
@@ -99,42 +111,51 @@ impl World {
                 // No point on it can be chosen by area. Scattered rays find it.
                 Shape::Plane => {}
             }
-        }
-        let powered =
-            sources.into_iter().map(|source| (source, power(&source, instances, *cross_section, *sky_fluence)));
-        let (sources, powers): (Vec<_>, Vec<_>) = powered.filter(|light| light.1 > 0.0).unzip();
-
-        let total = |distant| {
-            sources.iter().zip(&powers).filter(|light| is_distant(light.0) == distant).map(|light| light.1).sum::<f64>()
-        };
-        let (near, distant) = (total(false), total(true));
-        let near_share = match near / (near + distant) {
-            share if near > 0.0 && distant > 0.0 => share.clamp(LEAST_SHARE, 1.0 - LEAST_SHARE),
-            share => share,
-        };
-        let per_watt =
-            |source: &Source| if is_distant(source) { (1.0 - near_share) / distant } else { near_share / near };
-        let totals = running_totals(
-            &sources.iter().zip(&powers).map(|(source, power)| power * per_watt(source)).collect::<Vec<_>>(),
-        );
-
-        let (mut sky_probability, mut sphere_chances) = (0.0, Vec::new());
-        for (source, ends) in sources.iter().zip(totals.windows(2)) {
-            let probability = (ends[1] - ends[0]) as f32 / TOTAL as f32;
-            match source {
-                Source::Sphere(sphere) => sphere_chances.push((sphere.instance, probability)),
-                Source::Sky => sky_probability = probability,
-                _ => {}
+            if let [Some((_, first)), Some((_, last))] =
+                [sources.get(before), sources.last()].map(|it| primitive_of(it?))
+            {
+                first_lights.push((index, (places.len() as u32).wrapping_sub(first)));
+                places.resize(places.len() + (last - first + 1) as usize, NONE);
             }
         }
-        let area_density = if near > 0.0 { (PI * near_share / near) as f32 } else { 0.0 };
+        let powered = sources
+            .into_iter()
+            .map(|source| (source, power(&source, instances, inputs.cross_section, inputs.sky_fluence)));
+        let (distant, near): (Vec<_>, Vec<_>) =
+            powered.filter(|light| light.1 > 0.0).partition(|light| is_distant(&light.0));
+
+        let [distant_power, near_power] =
+            [&distant, &near].map(|lights| lights.iter().map(|light| light.1).sum::<f64>());
+        let mut weights: Vec<_> = distant.iter().map(|light| light.1).collect();
+        let most = (1.0 - LEAST_SHARE) / LEAST_SHARE;
+        let is_mixed = near_power > 0.0 && distant_power > 0.0;
+        weights.push(if is_mixed { near_power.clamp(distant_power / most, distant_power * most) } else { near_power });
+        let totals = running_totals(&weights);
+        let probability = |index: usize| (totals[index + 1] - totals[index]) as f32 / TOTAL as f32;
+
+        let share = |power: f64| ((power / near_power) as f32).max(LEAST_POWER);
+        let clusters: Vec<_> = near
+            .iter()
+            .filter_map(|(source, power)| light_tree::cluster_of(source, instances, share(*power)))
+            .collect();
+        let tree = light_tree::build(&clusters, distant.len() as u32);
+        for ((instance, triangle), place) in
+            near.iter().zip(tree.places).filter_map(|(light, place)| Some((primitive_of(&light.0)?, place)))
+        {
+            let (_, first) = first_lights[first_lights.partition_point(|first| first.0 < instance)];
+            places[first.wrapping_add(triangle) as usize] = place;
+        }
         let table = LightTable {
-            all: sources.into_iter().map(Light).collect(),
+            sky_probability: distant.iter().position(|light| light.0 == Source::Sky).map_or(0.0, probability),
+            near_probability: probability(distant.len()),
+            all: distant.iter().chain(&near).map(|light| Light(light.0)).collect(),
             totals: totals.into(),
-            area_density,
-            sky_probability,
+            nodes: tree.nodes.into(),
+            links: tree.links.into(),
+            parents: tree.parents.into(),
+            places: places.into(),
         };
-        Lighting { table, made_from: inputs, sphere_chances }
+        Lighting { table, made_from: inputs, first_lights }
     }
 
     fn triangle_light(

@@ -1,6 +1,7 @@
 //! From the scene graph to a [`Snapshot`], redoing only what the changes since the last one call for.
 
 mod instances;
+mod light_tree;
 mod lights;
 mod sky;
 

@@ -1,0 +1,145 @@
+//! Choosing among the near lights by what each is likely to give a point: Conty Estevez and Kulla, "Importance
+//! Sampling of Many Lights with Adaptive Tree Splitting" (2018). This tree is 8 wide, so a level is one vector step,
+//! and it bounds the cosines by distances to planes, which needs no trigonometry.
+
+use crate::NONE;
+use crate::math::*;
+use crate::sampler::{hash, unit};
+use tandem_intrinsics::Buffer;
+
+pub const WIDTH: usize = 8;
+/// Marks a link as the index of a light rather than of a node.
+pub const LIGHT: u32 = 1 << 31;
+
+/// Lights taken together. For each point `p` of them, with the normal `n`, and for any `x`:
+/// `|p - centre| <= radius` and `n·(x - p) <= axis·(x - centre) + depth + spread * (|x - centre| + radius)`.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Cluster {
+    pub centre: Vec3,
+    pub radius: f32,
+    /// As a share of all near lights'.
+    pub power: f32,
+    pub axis: Vec3,
+    pub depth: f32,
+    pub spread: f32,
+}
+
+/// Eight clusters, field by field. An unused slot has no power.
+#[derive(Clone, Copy, Default, PartialEq)]
+#[repr(C, align(32))]
+pub struct LightNode {
+    centre: [[f32; WIDTH]; 3],
+    radius: [f32; WIDTH],
+    power: [f32; WIDTH],
+    axis: [[f32; WIDTH]; 3],
+    depth: [f32; WIDTH],
+    spread: [f32; WIDTH],
+}
+
+/// A slot's place is its node's index times [`WIDTH`], plus its own.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct LightTree {
+    /// The root comes first.
+    pub nodes: Buffer<LightNode>,
+    /// By place.
+    pub links: Buffer<u32>,
+    /// The place that links to each node; [`NONE`] for the root.
+    pub parents: Buffer<u32>,
+}
+
+/// A point that is to be lit.
+#[derive(Clone, Copy)]
+pub struct Receiver {
+    pub position: Vec3,
+    /// Zero if it takes light from both sides.
+    pub normal: Vec3,
+}
+
+/// The mean of `max(value + offset, 0)` over offsets up to `slack` either way. It is 0 only if they all give 0.
+#[inline(always)]
+fn mean_positive(value: f32, slack: f32) -> f32 {
+    let within = min(max(value + slack, 0.0), 2.0 * slack);
+    mad(within, div(within, 4.0 * slack), max(value - slack, 0.0))
+}
+
+impl LightNode {
+    pub fn set(&mut self, slot: usize, cluster: &Cluster) {
+        for axis in 0..3 {
+            (self.centre[axis][slot], self.axis[axis][slot]) = (cluster.centre[axis], cluster.axis[axis]);
+        }
+        (self.radius[slot], self.power[slot]) = (cluster.radius, cluster.power);
+        (self.depth[slot], self.spread[slot]) = (cluster.depth, cluster.spread);
+    }
+
+    /// Written slot by slot, so that a CPU does all eight in one vector.
+    #[inline(always)]
+    fn weights(&self, Receiver { position, normal }: &Receiver) -> [f32; WIDTH] {
+        const LEAST_SLACK: f32 = 1e-3;
+        let lift = if dot(*normal, *normal) == 0.0 { 1.0 } else { 0.0 };
+        let mut weights = [0.0; WIDTH];
+        for (slot, weight) in weights.iter_mut().enumerate() {
+            let towards = vec3(self.centre[0][slot], self.centre[1][slot], self.centre[2][slot]) - position;
+            let (axis, radius) = (vec3(self.axis[0][slot], self.axis[1][slot], self.axis[2][slot]), self.radius[slot]);
+            let nearness = rsqrt(max(mad(0.25 * radius, radius, dot(towards, towards)), 1e-24));
+            let size = radius * nearness;
+            let received = mean_positive(mad(dot(*normal, towards), nearness, lift), size + LEAST_SLACK);
+            let slack = mad(self.spread[slot], 1.0 + size, mad(self.depth[slot], nearness, LEAST_SLACK));
+            let emitted = mean_positive(-dot(axis, towards) * nearness, slack);
+            *weight = self.power[slot] * received * emitted * nearness * nearness;
+        }
+        weights
+    }
+}
+
+/// As a tree of sums, which is quicker than a chain.
+#[inline(always)]
+fn running_sums([a, b, c, d, e, f, g, h]: [f32; WIDTH]) -> [f32; WIDTH] {
+    let (ab, cd, ef) = (a + b, c + d, e + f);
+    let half = ab + cd;
+    [a, ab, min(ab + c, half), half, half + e, half + ef, half + (ef + g), half + (ef + g + h)]
+}
+
+impl LightTree {
+    /// A light's index, the chance of choosing it, and what is left of the random number, as a new one.
+    #[inline(always)]
+    pub fn choose(&self, receiver: &Receiver, mut random: f32, salt: u32) -> Option<(u32, f32, f32)> {
+        let (mut link, mut probability) = (0, 1.0);
+        while link < LIGHT {
+            let sums = running_sums(self.nodes.get(link).weights(receiver));
+            let target = min(random, 1.0 - f32::EPSILON) * sums[WIDTH - 1];
+            let (mut slot, mut start, mut end) = (0, 0.0, f32::INFINITY);
+            for sum in sums {
+                let is_passed = sum <= target;
+                slot += u32::from(is_passed);
+                start = max(if is_passed { sum } else { 0.0 }, start);
+                end = min(if is_passed { f32::INFINITY } else { sum }, end);
+            }
+            if slot == WIDTH as u32 || !end.is_finite() {
+                return None;
+            }
+            let share = div(end - start, sums[WIDTH - 1]);
+            (link, probability) = (self.links.get(link * WIDTH as u32 + slot), probability * share);
+            // Each choice uses up some of the number's bits, and as many new ones are put at its end.
+            random =
+                div(target - start, end - start) + unit(hash(salt ^ link)) * min(div(0.5 * f32::EPSILON, share), 1.0);
+            random -= floor(random);
+        }
+        Some((link - LIGHT, probability, random))
+    }
+
+    /// The light at a place, and the chance that `choose` gives it.
+    #[inline(always)]
+    pub fn chance(&self, receiver: &Receiver, mut place: u32) -> (u32, f32) {
+        let (light, mut probability) = (self.links.get(place) - LIGHT, 1.0);
+        while place != NONE {
+            let (weights, mut own) = (self.nodes.get(place / WIDTH as u32).weights(receiver), 0.0);
+            for (slot, weight) in (0..).zip(weights) {
+                own = if slot == place % WIDTH as u32 { weight } else { own };
+            }
+            probability *= div(own, max(running_sums(weights)[WIDTH - 1], f32::MIN_POSITIVE));
+            place = self.parents.get(place / WIDTH as u32);
+        }
+        (light, probability)
+    }
+}
