@@ -91,7 +91,15 @@ impl Rig {
         // The seed makes each frame new, even where a path stands still.
         let frame = Frame { camera: view.camera(), seed: self.frame.seed.wrapping_add(number), ..self.frame };
         let (commit_time, layers) = (started.elapsed(), Layers::default());
-        self.painter.start(Request { snapshot, commit_time, frame, layers, pace: self.pace, is_cut: number == 0 });
+        self.painter.start(Request {
+            number: number.into(),
+            snapshot,
+            commit_time,
+            frame,
+            layers,
+            pace: self.pace,
+            is_cut: number == 0,
+        });
     }
 
     fn fly(&mut self, path: CameraPath) -> Result<Lap> {

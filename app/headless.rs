@@ -50,11 +50,14 @@ pub fn render(flags: &Flags, file: &PictureFile) -> Result<()> {
     let numbers = flags.frames.clone().unwrap_or(0..1);
     let file_of = |number| if flags.frames.is_some() { file.at(numbered(file.path(), number)) } else { file.clone() };
     let first = file_of(numbers.start);
-    ensure!(
-        flags.stats.as_deref().map(output::resolve) != Some(output::resolve(first.path())),
-        "{}: --screenshot and --stats name the same file",
-        first.path().display()
-    );
+    if let Some(stats) = flags.stats.as_deref().map(output::resolve) {
+        let name = stats.file_name().unwrap_or_default().to_string_lossy();
+        let suspects = name.split(|it: char| !it.is_ascii_digit()).filter_map(|digits| digits.parse().ok());
+        for file in suspects.chain([numbers.start]).filter(|number| numbers.contains(number)).map(file_of) {
+            let path = file.path();
+            ensure!(stats != output::resolve(path), "{}: --screenshot and --stats name the same file", path.display());
+        }
+    }
     output::check_writable(first.path())?;
     flags.stats.as_deref().map_or(Ok(()), output::check_writable)?;
 

@@ -65,9 +65,10 @@ fn a_frame_shows_the_scene_as_it_was_when_it_was_started() -> Result<()> {
         renderer.start(&mut scene, Frame::new([64, 64]))?;
     }
     drop(scene);
-    for expected in [[188, 0, 0, 255], [0, 0, 188, 255]] {
-        renderer.finish(Output::new([1, 1]).rgba(&mut rgba))?;
-        assert_eq!(rgba, expected);
+    assert!(renderer.finish(Output::new([1, 1]).depth(&mut [0.0])).is_err());
+    for expected in [(1, [188, 0, 0, 255]), (2, [0, 0, 188, 255])] {
+        let stats = renderer.finish(Output::new([1, 1]).rgba(&mut rgba))?;
+        assert_eq!((stats.frame, rgba), expected);
     }
     assert!(renderer.try_finish(Output::new([1, 1]))?.is_none() && renderer.finish(Output::new([1, 1])).is_err());
     Ok(())
@@ -145,7 +146,7 @@ fn a_handle_stays_stale_when_its_place_is_taken_and_in_another_scene() -> Result
             scene.set_transform(node, Transform::IDENTITY),
             scene.set_vertices(mesh, &[], None),
             scene.burst(node, Burst::new()),
-            scene.play(node),
+            scene.restart(node),
         ];
         assert!(
             uses.into_iter()
@@ -178,9 +179,9 @@ fn bad_arguments_say_what_is_wrong_and_change_nothing() -> Result<()> {
         (scene.set_time(f64::INFINITY), "not inf"),
         (scene.burst(plane, Burst::new()), "a plane is endless"),
         (scene.burst(node, Burst::new().pieces(1)), "from 2 to 100000, not 1"),
-        (renderer.start(&mut scene, Frame::new([0, 5])), "has no pixels"),
-        (renderer.start(&mut scene, Frame::new(one).samples(0)), "not 0"),
-        (renderer.start(&mut scene, Frame::new(one).target_fps(0.0)), "a frame rate"),
+        (renderer.start(&mut scene, Frame::new([0, 5])).map(drop), "has no pixels"),
+        (renderer.start(&mut scene, Frame::new(one).samples(0)).map(drop), "not 0"),
+        (renderer.start(&mut scene, Frame::new(one).target_fps(0.0)).map(drop), "a frame rate"),
         (
             renderer.render(&mut scene, Frame::new(one), Output::new(one).rgba(&mut [0; 3])).map(drop),
             "expected 4 bytes",
@@ -195,5 +196,39 @@ fn bad_arguments_say_what_is_wrong_and_change_nothing() -> Result<()> {
     assert!(
         scene.cast_ray(Ray::new([f32::NAN; 3], [1.0; 3])).or(scene.cast_ray(Ray::new([1.0; 3], [0.0; 3]))).is_none()
     );
+    Ok(())
+}
+
+#[test]
+fn a_burst_by_the_game_starts_where_the_node_is_and_ignores_its_animation() -> Result<()> {
+    let keys = "(time: 0, position: (0, 0, 0)), (time: 10, position: (100, 0, 0))";
+    let ball = r#"(name: "ball", shape: Sphere(), spin: (0, 9, 0))"#;
+    let mut scene =
+        Scene::parse(&format!("Scene(nodes: [(animation: (keys: [{keys}]), children: [{ball}])])"), "a.ron")?;
+    let (ball, along) = (scene.find_node("ball").unwrap(), Ray::new([-9.0, 0.01, 0.02], [1.0, 0.0, 0.0]));
+    scene
+        .set_time(1.0)
+        .and(scene.pause(ball))
+        .and(scene.set_time(5.0))
+        .and(scene.burst(ball, Burst::new().lifetime(7.0)))?;
+    let hit = scene.cast_ray(along).unwrap();
+    assert!((hit.position[0] - 49.0).abs() < 0.01 && hit.triangle.is_none() && scene.duration() == 12.0);
+    scene.set_time(20.0).and(scene.restart(ball))?;
+    assert!(scene.cast_ray(along).is_none());
+    Ok(())
+}
+
+#[test]
+fn what_cannot_be_seen_to_change_does_not_restart_a_picture() -> Result<()> {
+    let flag =
+        r#"(name: "flag", shape: Quad(), deform: [Wave(amplitude: (0, 1, 0), wavelength: 1e6)], visible: false)"#;
+    let (mut scene, mut renderer) = (Scene::parse(&format!("Scene(nodes: [{flag}])"), "a.ron")?, renderer());
+    let (corners, one) = ([[0.0; 3], [1.0, 0.0, 0.0], [0.0, 1.0, 0.0]], [1, 1]);
+    let mesh = scene.add_mesh(Mesh::new(&corners, &[[0, 1, 2]]))?;
+    renderer.render(&mut scene, Frame::new(one).with_depth(), Output::new(one))?;
+    scene.set_vertices(mesh, &corners, None).and(scene.set_time(0.25))?;
+    assert_eq!(renderer.render(&mut scene, Frame::new(one), Output::new(one))?.samples, 2);
+    scene.set_visible(scene.find_node("flag").unwrap(), true)?;
+    assert!((scene.cast_ray(Ray::new([0.1, 0.0, 0.2], [0.0, -1.0, 0.0])).unwrap().distance - 1.0).abs() < 1e-3);
     Ok(())
 }

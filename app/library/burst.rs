@@ -66,7 +66,7 @@ impl Default for Burst {
 /// # Debris
 impl Scene {
     /// Breaks a node's shape, which must not be a plane, at the present [`time`](Self::time). The shards are still
-    /// that node's, but no longer move with it. See [`Burst`].
+    /// that node's, but no longer move or pause with it. See [`Burst`].
     pub fn burst(&mut self, node: NodeId, Burst(burst): Burst) -> Result<()> {
         check::count("the number of pieces", burst.pieces, 2..=limits::PIECES)?;
         check::numbers("speed and gravity", &[burst.speed as f32, burst.gravity as f32], check::NOT_NEGATIVE)?;

@@ -53,6 +53,16 @@ impl Camera {
         self.position
     }
 
+    /// The direction that is up in the picture, if one was given.
+    pub fn up_direction(&self) -> Option<[f32; 3]> {
+        self.up
+    }
+
+    /// Vertical, in degrees.
+    pub fn field_of_view(&self) -> f32 {
+        self.fov
+    }
+
     /// A point that it looks at.
     pub fn target(&self) -> [f32; 3] {
         self.target

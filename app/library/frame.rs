@@ -66,6 +66,8 @@ impl Frame {
 
     /// Also draws [`Output::depth`](crate::Output::depth), which costs a ray for each pixel. Only
     /// [`Renderer::start`](crate::Renderer::start) needs to be told.
+    ///
+    /// A still picture that was begun without a layer starts again when it is asked for.
     pub fn with_depth(self) -> Self {
         Self { layers: Layers { depth: true, ..self.layers }, ..self }
     }

@@ -110,7 +110,7 @@ impl Scene {
         self.world.node_named(name).map(NodeId)
     }
 
-    /// Moves a node. From then on its keys and spin, if its file gave it any, no longer do.
+    /// Moves a node. Its keys and spin, if its file gave it any, no longer do until it is restarted.
     ///
     /// ```
     /// # use tandem::*;
@@ -134,8 +134,8 @@ impl Scene {
         self.world.placements(node.0).map(|[_, world]| Transform::of(world)).map_err(Error::edit)
     }
 
-    /// Hides or shows a node, with all below it and their lights. No ray hits what is hidden. From then on its keys no
-    /// longer hide or show it.
+    /// Hides or shows a node, with all below it and their lights. No ray hits what is hidden. Its keys no longer
+    /// hide or show it until it is restarted.
     ///
     /// ```
     /// # use tandem::*;
@@ -147,6 +147,38 @@ impl Scene {
     /// ```
     pub fn set_visible(&mut self, node: NodeId, is_visible: bool) -> Result<()> {
         self.world.set_visible(node.0, is_visible).map_err(Error::edit)
+    }
+
+    /// What was last set. A visible node is not drawn while a node above it is hidden.
+    pub fn is_visible(&self, node: NodeId) -> Result<bool> {
+        self.world.is_visible(node.0).map_err(Error::edit)
+    }
+
+    /// Puts a node below another, or below none. It keeps its transform, which is then relative to that.
+    ///
+    /// ```
+    /// # use tandem::*;
+    /// # let mut scene = Scene::new();
+    /// let hand = scene.add_node(Node::group().transform(Transform::at([0.0, 1.0, 0.0])))?;
+    /// let ball = scene.add_node(Node::sphere(0.1))?;
+    /// scene.set_parent(ball, Some(hand))?;
+    /// assert_eq!((scene.parent(ball)?, scene.children(hand)?), (Some(hand), vec![ball]));
+    /// assert_eq!(scene.world_transform(ball)?.position(), [0.0, 1.0, 0.0]);
+    /// assert!(scene.set_parent(hand, Some(ball)).is_err());
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn set_parent(&mut self, node: NodeId, parent: Option<NodeId>) -> Result<()> {
+        self.world.set_parent(node.0, parent.map(|parent| parent.0)).map_err(Error::edit)
+    }
+
+    /// The node straight above it.
+    pub fn parent(&self, node: NodeId) -> Result<Option<NodeId>> {
+        Ok(self.world.parent(node.0).map_err(Error::edit)?.map(NodeId))
+    }
+
+    /// The nodes straight below it.
+    pub fn children(&self, node: NodeId) -> Result<Vec<NodeId>> {
+        Ok(self.world.children(node.0).map_err(Error::edit)?.into_iter().map(NodeId).collect())
     }
 
     /// As [`Node::material`], where `None` is the default.

@@ -57,7 +57,7 @@ pub struct Hit {
     pub normal: [f32; 3],
     /// Whether that side is the front, or outside.
     pub is_front: bool,
-    /// Its place among the mesh's triangles; `None` for a sphere or a plane.
+    /// Its place among the mesh's triangles; `None` for a sphere, a plane or a shard.
     pub triangle: Option<u32>,
 }
 
@@ -79,7 +79,7 @@ pub struct RayCaster(Arc<Frozen>);
 
 struct Frozen {
     host: HostScene,
-    nodes: Vec<Option<Handle>>,
+    nodes: Vec<Option<(Handle, bool)>>,
     instructions: InstructionSet,
 }
 
@@ -93,14 +93,15 @@ impl RayCaster {
         let ray = tandem_bvh::Ray { origin: ray.origin, direction, far };
         let hit = instructions.first_hit(host, ray)?;
         let (position, normal, is_front) = probe::locate(&host.scene, &ray, &hit);
+        let (node, has_burst) = nodes[hit.instance as usize]?;
+        let is_mesh = matches!(host.snapshot.instances[hit.instance as usize].shape, Shape::Mesh(_));
         Some(Hit {
-            node: NodeId(nodes[hit.instance as usize]?),
+            node: NodeId(node),
             distance: hit.t,
             position: position.into(),
             normal: normal.into(),
             is_front,
-            triangle: matches!(host.snapshot.instances[hit.instance as usize].shape, Shape::Mesh(_))
-                .then_some(hit.triangle),
+            triangle: (is_mesh && !has_burst).then_some(hit.triangle),
         })
     }
 }

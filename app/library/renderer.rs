@@ -92,6 +92,7 @@ pub struct Renderer {
     notes: Arc<Mutex<Vec<String>>>,
     /// How long the last frame took to copy out.
     delivery: Duration,
+    frames: u64,
 }
 
 impl Renderer {
@@ -120,7 +121,13 @@ impl Renderer {
             .open(choice, Arc::new(move |note| _ = noted.lock().map(|mut all| all.push(note.into()))))
             .map_err(Error::device)?;
         let committer = devices.committer.clone();
-        Ok(Self { painter: Painter::new(devices).map_err(Error::device)?, committer, notes, delivery: Duration::ZERO })
+        Ok(Self {
+            painter: Painter::new(devices).map_err(Error::device)?,
+            committer,
+            notes,
+            delivery: Duration::ZERO,
+            frames: 0,
+        })
     }
 
     /// Draws a frame and waits for it. Frames that are still pending are dropped.
@@ -139,8 +146,11 @@ impl Renderer {
 
     /// Brings the scene's trees up to date, and has a frame drawn in the background. One frame may wait while another
     /// is drawn; a third takes the place of the one that waits, so it is safe to call this faster than frames are drawn.
-    pub fn start(&mut self, scene: &mut Scene, frame: Frame) -> Result<()> {
-        self.request(scene, &frame).map(|request| self.painter.start(request))
+    /// Gives the number that [`Stats::frame`] has if this frame is drawn.
+    pub fn start(&mut self, scene: &mut Scene, frame: Frame) -> Result<u64> {
+        let request = self.request(scene, &frame)?;
+        self.painter.start(request);
+        Ok(self.frames)
     }
 
     /// Waits for the oldest pending frame; it is an error if there is none. Of frames that are done but not collected,
@@ -184,10 +194,12 @@ impl Renderer {
         self.notes.lock().map(|mut notes| std::mem::take(&mut *notes)).unwrap_or_default()
     }
 
-    fn request(&self, scene: &mut Scene, wanted: &Frame) -> Result<Request> {
+    fn request(&mut self, scene: &mut Scene, wanted: &Frame) -> Result<Request> {
         let ((frame, pace), started) = (wanted.resolve(&scene.world)?, Instant::now());
         let snapshot = self.committer.commit(&mut scene.world);
+        self.frames += 1;
         Ok(Request {
+            number: self.frames,
             snapshot,
             commit_time: started.elapsed(),
             frame,
@@ -201,7 +213,10 @@ impl Renderer {
         output.check()?;
         let Some(picture) = self.painter.collect(patience).transpose().map_err(Error::device)? else { return Ok(None) };
         let started = Instant::now();
-        output.fill(&picture)?;
+        if let Err(error) = output.fill(&picture) {
+            self.painter.put_back(picture);
+            return Err(error);
+        }
         self.delivery = started.elapsed();
         Ok(Some(Stats::of(picture)))
     }

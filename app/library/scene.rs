@@ -2,11 +2,11 @@ use super::check;
 use crate::{Error, NodeId, RayCaster, Result};
 use std::fmt;
 use std::path::Path;
-use tandem_world::{Problem, World, limits};
+use tandem_world::{Control, Problem, World, limits};
 
 /// All that there is to draw. It may be edited at any time, also while a [`Renderer`](crate::Renderer) is drawing
 /// it: a frame shows the scene as it was when the frame was started. Setting what is there already is no change, so a
-/// still picture goes on converging.
+/// still picture goes on converging; only `set_mesh` and `set_texture` do not look.
 ///
 /// ```
 /// # use tandem::*;
@@ -108,27 +108,36 @@ impl Scene {
         self.world.duration()
     }
 
-    /// Starts the animations of a node, and of all below it, from their beginning at the present time.
+    /// Holds the animations of a node, and of all below it, where they are.
     ///
     /// ```
     /// # use tandem::*;
     /// let keys = "[(time: 0, rotation: (0, 0, 0)), (time: 1, rotation: (0, 90, 0))]";
-    /// let mut scene = Scene::parse(&format!(r#"Scene(nodes: [(name: "door", animation: (keys: {keys}))])"#), "a.ron")?;
+    /// let text = format!(r#"Scene(nodes: [(name: "door", animation: (keys: {keys}))])"#);
+    /// let mut scene = Scene::parse(&text, "level.ron")?;
     /// let door = scene.find_node("door").unwrap();
-    /// scene.stop(door)?;
+    /// scene.pause(door)?;
     /// scene.set_time(60.0)?;
     /// assert_eq!(scene.transform(door)?, Transform::IDENTITY);
-    /// scene.play(door)?;
+    /// scene.resume(door)?;
     /// assert_eq!(scene.duration(), 61.0);
+    /// scene.set_time(90.0)?;
+    /// scene.restart(door)?;
+    /// assert_eq!(scene.duration(), 91.0);
     /// # Ok::<(), Error>(())
     /// ```
-    pub fn play(&mut self, node: NodeId) -> Result<()> {
-        self.world.set_playing(node.0, true).map_err(Error::edit)
+    pub fn pause(&mut self, node: NodeId) -> Result<()> {
+        self.world.control_animation(node.0, Control::Pause).map_err(Error::edit)
     }
 
-    /// Holds the animations of a node, and of all below it, where they are.
-    pub fn stop(&mut self, node: NodeId) -> Result<()> {
-        self.world.set_playing(node.0, false).map_err(Error::edit)
+    /// Lets them go on from where they were paused.
+    pub fn resume(&mut self, node: NodeId) -> Result<()> {
+        self.world.control_animation(node.0, Control::Resume).map_err(Error::edit)
+    }
+
+    /// Plays them from their beginning, at the present time, also where a transform or visibility has been set since.
+    pub fn restart(&mut self, node: NodeId) -> Result<()> {
+        self.world.control_animation(node.0, Control::Restart).map_err(Error::edit)
     }
 }
 

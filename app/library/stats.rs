@@ -15,9 +15,11 @@ use tandem_renderer::{Picture, Tally};
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Stats {
+    /// Counts the frames that the renderer was asked for, from 1, so it tells which one this is.
+    pub frame: u64,
     /// The width and height at which it was drawn.
     pub size: [u32; 2],
-    /// The samples that every pixel has by now, at that size.
+    /// The samples that every pixel has by now, at that size: 0 while a still view is first redrawn at full size.
     pub samples: u32,
     /// Whether the picture has reached [`Frame::max_samples`](crate::Frame::max_samples).
     pub is_finished: bool,
@@ -50,6 +52,7 @@ pub struct DeviceStats {
 impl Stats {
     pub(crate) fn of(picture: Picture) -> Self {
         Self {
+            frame: picture.number,
             size: picture.size,
             samples: picture.samples,
             is_finished: picture.is_finished,

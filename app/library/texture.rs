@@ -1,6 +1,7 @@
 use super::check;
 use crate::{Error, Result, Scene};
 use std::path::Path;
+use tandem_tiles::TextureData;
 use tandem_world::{Handle, images};
 
 /// A texture in a [`Scene`].
@@ -46,14 +47,10 @@ impl<'a> Texture<'a> {
     pub fn mask(size: [u32; 2], levels: &'a [u8]) -> Self {
         Self { size, texels: Texels::Mask(levels) }
     }
-}
 
-/// # Textures
-impl Scene {
-    /// Adds a texture for materials or the sky to use. See [`Texture`].
-    pub fn add_texture(&mut self, texture: Texture<'_>) -> Result<TextureId> {
-        let (count, [width, height]) = (check::size(texture.size)?, texture.size);
-        let data = match texture.texels {
+    fn data(self) -> Result<TextureData> {
+        let (count, [width, height]) = (check::size(self.size)?, self.size);
+        Ok(match self.texels {
             Texels::Rgba(bytes) => {
                 check::length("bytes, four for each texel", bytes.len(), 4 * count)?;
                 images::from_srgb(width, height, bytes.as_chunks().0.iter().map(|&[r, g, b, _]| [r, g, b]))
@@ -67,8 +64,15 @@ impl Scene {
                 check::length("texels", levels.len(), count)?;
                 images::from_levels(width, height, levels.into())
             }
-        };
-        Ok(TextureId(self.world.add_texture(data)))
+        })
+    }
+}
+
+/// # Textures
+impl Scene {
+    /// Adds a texture for materials or the sky to use. See [`Texture`].
+    pub fn add_texture(&mut self, texture: Texture<'_>) -> Result<TextureId> {
+        Ok(TextureId(self.world.add_texture(texture.data()?)))
     }
 
     /// Adds the colours of a TGA, PNG, JPEG, BMP, GIF, HDR or EXR file.
@@ -82,6 +86,24 @@ impl Scene {
     /// ```
     pub fn load_texture(&mut self, path: impl AsRef<Path>) -> Result<TextureId> {
         Ok(TextureId(self.world.add_texture(images::load(path.as_ref()).map_err(Error::file)?)))
+    }
+
+    /// Replaces a texture's texels, wherever it is used.
+    ///
+    /// ```
+    /// # use tandem::*;
+    /// # let (mut scene, mut seen) = (Scene::new(), [[0.0; 3]]);
+    /// let video = scene.add_texture(Texture::linear([1, 1], &[[0.0; 3]]))?;
+    /// scene.set_sky(Sky::image(video, 1.0, 0.0))?;
+    /// # let mut renderer = Renderer::new(Options::new())?;
+    /// # renderer.render(&mut scene, Frame::new([1, 1]), Output::new([1, 1]))?;
+    /// scene.set_texture(video, Texture::linear([2, 1], &[[0.5; 3]; 2]))?;
+    /// # renderer.render(&mut scene, Frame::new([1, 1]), Output::new([1, 1]).radiance(&mut seen))?;
+    /// # assert!((seen[0][0] - 0.5).abs() < 1e-5);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn set_texture(&mut self, texture: TextureId, new: Texture<'_>) -> Result<()> {
+        self.world.set_texture(texture.0, new.data()?).map_err(Error::edit)
     }
 
     /// Frees a texture that neither a material nor the sky uses.

@@ -50,9 +50,12 @@ impl Transform {
         self.then(UnitQuaternion::from_quaternion(Quaternion::from(quaternion)).to_homogeneous())
     }
 
-    /// Then rotates about an axis through the origin: anticlockwise, if the axis points at the viewer.
+    /// Then rotates about an axis through the origin: anticlockwise, if the axis points at the viewer. An axis of
+    /// zero is no rotation.
     pub fn turned(self, axis: [f32; 3], degrees: f32) -> Self {
-        self.then(Matrix4::new_rotation(Vector3::from(axis).normalize() * degrees.to_radians()))
+        self.then(Matrix4::new_rotation(
+            Vector3::from(axis).try_normalize(0.0).unwrap_or_default() * degrees.to_radians(),
+        ))
     }
 
     /// Then moves.

@@ -36,7 +36,7 @@ impl Director {
             most_time: flags.time,
         };
         let (snapshot, layers) = (world.commit(), Layers::default());
-        let request = Request { snapshot, commit_time: Duration::ZERO, frame, layers, pace, is_cut: false };
+        let request = Request { number: 0, snapshot, commit_time: Duration::ZERO, frame, layers, pace, is_cut: false };
         let (time, ticking_since) = (world.time(), Some(Instant::now()));
         Self {
             duration: world.duration(),

@@ -17,6 +17,8 @@ const LONGEST_SLICE: Duration = Duration::from_millis(40);
 
 #[derive(Clone)]
 pub struct Request {
+    /// Comes back with the picture.
+    pub number: u64,
     pub snapshot: Arc<Snapshot>,
     /// How long the snapshot took, for the statistics.
     pub commit_time: Duration,
@@ -82,11 +84,14 @@ impl Live {
     /// If `stop` cuts it short, the picture is unfinished and is not built upon.
     pub fn draw(&mut self, request: &Request, stop: &Stop) -> Result<Picture, Error> {
         let (started, before) = (Instant::now(), self.crew.tallies().to_vec());
-        let Request { snapshot, frame, layers, pace, .. } = request;
-        let is_same = |(known, known_frame, known_layers): &(Weak<_>, _, _)| {
-            known.as_ptr() == Arc::as_ptr(snapshot) && known_frame == frame && known_layers == layers
+        let Request { snapshot, frame, pace, .. } = request;
+        // A layer that is no longer asked for is kept up, in case it is again.
+        let holds = |(known, known_frame, layers): &(Weak<_>, _, Layers)| {
+            let has_layers = layers.depth >= request.layers.depth && layers.radiance >= request.layers.radiance;
+            known.as_ptr() == Arc::as_ptr(snapshot) && known_frame == frame && has_layers && !request.is_cut
         };
-        let is_new = !self.subject.take().is_some_and(|subject| is_same(&subject)) || request.is_cut;
+        let kept = self.subject.take().filter(holds).map(|(.., layers)| layers);
+        let (is_new, layers) = (kept.is_none(), kept.unwrap_or(request.layers));
         self.crew.prepare(snapshot)?;
         self.picture.times = Times { commit: request.commit_time, upload: started.elapsed(), ..Times::default() };
         if request.is_cut {
@@ -106,15 +111,15 @@ impl Live {
         };
         match pace.budget {
             Some(time) if is_new => {
-                self.draw_quickly(job, *layers, self.budget.plan(time, frame.size(), pace.samples, pace.most_samples))?
+                self.draw_quickly(job, layers, self.budget.plan(time, frame.size(), pace.samples, pace.most_samples))?
             }
-            _ => self.refine(job, *layers, pace)?,
+            _ => self.refine(job, layers, pace)?,
         }
         if !stop.is_requested() {
-            self.subject = Some((Arc::downgrade(snapshot), request.frame, *layers));
+            self.subject = Some((Arc::downgrade(snapshot), request.frame, layers));
         }
         let tallies = self.crew.tallies().iter().zip(&before).map(|(now, before)| now.since(before)).collect();
-        Ok(Picture { full_size: frame.size(), is_new, tallies, ..self.picture.clone() })
+        Ok(Picture { number: request.number, full_size: frame.size(), is_new, tallies, ..self.picture.clone() })
     }
 
     fn draw_quickly(&mut self, job: Job, layers: Layers, plan: Plan) -> Result<(), Error> {

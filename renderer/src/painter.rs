@@ -92,6 +92,11 @@ impl Painter {
         queues.undrawn() + queues.done.len()
     }
 
+    /// Undoes `collect`.
+    pub fn put_back(&mut self, picture: Picture) {
+        self.shared.lock().done.push_front(Ok(picture));
+    }
+
     /// The oldest pending frame, if there is one and it is done within the time.
     pub fn collect(&mut self, patience: Duration) -> Option<Result<Picture, Error>> {
         let is_due = |queues: &mut Queues| queues.done.is_empty() && queues.undrawn() > 0;

@@ -12,6 +12,8 @@ pub struct Layers {
 /// A frame for a screen. Its layers are in rows from the top left, and empty if they were not asked for.
 #[derive(Clone, Default)]
 pub struct Picture {
+    /// Its request's.
+    pub number: u64,
     /// What was drawn, and what was asked for: it is to be stretched to that.
     pub size: [u32; 2],
     pub full_size: [u32; 2],

@@ -53,6 +53,7 @@ fn devices(lifetimes: &[u32]) -> Devices {
 fn request(budget: Option<Duration>) -> Request {
     let mut world = World::default();
     Request {
+        number: 0,
         frame: Frame::new(world.view([1, 1]).camera(), [100, 40], 0, 0),
         snapshot: world.commit(),
         commit_time: Duration::ZERO,

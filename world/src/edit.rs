@@ -1,6 +1,7 @@
 //! Changing a world through handles. The numbers handed in must be within the limits. An edit that fails, or that
 //! sets what is there already, changes nothing.
 
+use crate::animation::Cue;
 use crate::arena::Arena;
 use crate::graph::Body;
 use crate::lamps::Lamp;
@@ -12,7 +13,8 @@ use tandem_kernels::NONE;
 use tandem_kernels::instance::Shape;
 use tandem_kernels::light::{SkyLook, Source};
 use tandem_kernels::material::Material;
-use tandem_kernels::math::{Rgb, splat, vec3};
+use tandem_kernels::math::{Rgb, Vec3, splat, vec3};
+use tandem_kernels::scene::Vertex;
 use tandem_tiles::TextureData;
 
 #[derive(Debug, thiserror::Error)]
@@ -34,6 +36,13 @@ pub enum Form {
     Sphere { radius: f64 },
     Quad { size: [f64; 2] },
     Plane,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Control {
+    Pause,
+    Resume,
+    Restart,
 }
 
 fn find<T>(arena: &Arena<T>, handle: Handle, kind: &'static str) -> Edit<u32> {
@@ -96,7 +105,7 @@ impl World {
     pub fn set_placement(&mut self, node: Handle, local: Placement) -> Edit {
         let node = self.node_index(node)?;
         if let Some(motion) = self.motions.get_mut(&node) {
-            motion.movement = None;
+            motion.is_placed = true;
         }
         if self.graph.set_local(node, local) {
             self.changes.mark_nodes();
@@ -108,10 +117,37 @@ impl World {
     pub fn set_visible(&mut self, node: Handle, is_visible: bool) -> Edit {
         let node = self.node_index(node)?;
         if let Some(motion) = self.motions.get_mut(&node) {
-            motion.visibility = None;
+            motion.is_switched = true;
         }
         if self.graph.set_visible(node, is_visible) {
             self.changes.mark_nodes();
+            self.pose(&self.graph.family(node));
+        }
+        Ok(())
+    }
+
+    pub fn is_visible(&self, node: Handle) -> Edit<bool> {
+        Ok(self.graph.nodes[self.node_index(node)?].is_visible)
+    }
+
+    pub fn parent(&self, node: Handle) -> Edit<Option<Handle>> {
+        Ok(self.graph.nodes[self.node_index(node)?].parent.and_then(|parent| self.graph.nodes.handle(parent)))
+    }
+
+    pub fn children(&self, node: Handle) -> Edit<Vec<Handle>> {
+        let children = &self.graph.nodes[self.node_index(node)?].children;
+        Ok(children.iter().filter_map(|&child| self.graph.nodes.handle(child)).collect())
+    }
+
+    pub fn set_parent(&mut self, node: Handle, parent: Option<Handle>) -> Edit {
+        let (node, parent) = (self.node_index(node)?, parent.map(|parent| self.node_index(parent)).transpose()?);
+        let family = self.graph.family(node);
+        if parent.is_some_and(|parent| family.contains(&parent)) {
+            return Err(EditError::Invalid("a node cannot be put below itself".into()));
+        }
+        if self.graph.set_parent(node, parent) {
+            self.changes.mark_nodes();
+            self.pose(&family);
         }
         Ok(())
     }
@@ -134,16 +170,21 @@ impl World {
         Ok(self.meshes.handle(mesh).filter(|_| !is_animated && !self.quads.values().any(|&quad| quad == mesh)))
     }
 
-    /// Starts the animations of a node and all below it from their beginning, or holds them where they are.
-    pub fn set_playing(&mut self, node: Handle, is_playing: bool) -> Edit {
-        let mut family = self.graph.family(self.node_index(node)?);
-        family.retain(|member| {
-            self.motions.get_mut(member).is_some_and(|motion| {
-                motion.stopped_at = (!is_playing).then(|| motion.own_time(self.time));
-                motion.start = if is_playing { self.time } else { motion.start };
-                true
-            })
-        });
+    /// Of a node and all below it.
+    pub fn control_animation(&mut self, node: Handle, control: Control) -> Edit {
+        let family = self.graph.family(self.node_index(node)?);
+        for member in &family {
+            let Some(motion) = self.motions.get_mut(member) else { continue };
+            match (control, motion.paused_at) {
+                (Control::Pause, _) => motion.paused_at = Some(motion.own_time(self.time)),
+                (Control::Resume, None) => {}
+                (Control::Resume, Some(own_time)) => (motion.start, motion.paused_at) = (self.time - own_time, None),
+                (Control::Restart, _) => {
+                    (motion.start, motion.paused_at, motion.is_placed, motion.is_switched) =
+                        (self.time, None, false, false);
+                }
+            }
+        }
         self.pose(&family);
         Ok(())
     }
@@ -153,13 +194,12 @@ impl World {
         let node = self.node_index(node)?;
         match burst {
             Some(burst) => {
-                let now = self.motions.get(&node).map_or(self.time, |motion| motion.own_time(self.time));
-                self.add_breakage(node, now, burst)
+                self.add_breakage(node, Cue::Scene(self.time), burst)
                     .map_err(|why| EditError::Invalid(format!("cannot burst it: {why}")))?;
             }
             None => self.mend(node),
         }
-        self.pose(Some(node).filter(|node| self.motions.contains_key(node)).as_slice());
+        self.pose(&[node]);
         Ok(())
     }
 }
@@ -220,7 +260,16 @@ impl World {
         if let Some(wrong) = given.map(<[_]>::len).find(|&len| len != count) {
             return Err(EditError::Invalid(format!("the mesh has {count} vertices, not {wrong}")));
         }
+        let is_as_it_is = |given: &[[f32; 3]], field: fn(&Vertex) -> Vec3| {
+            given.iter().zip(&*mesh.data().vertices).all(|(&new, vertex)| field(vertex) == Vec3::from(new))
+        };
+        let has_these_normals =
+            normals.map_or(mesh.has_derived_normals, |normals| is_as_it_is(normals, |it| it.normal));
+        if has_these_normals && is_as_it_is(positions, |it| it.position) {
+            return Ok(());
+        }
         self.changes.mark_nodes();
+        mesh.has_derived_normals = normals.is_none();
         mesh.deform(|triangles, vertices| {
             let bounds = pose_in_parallel(vertices, |first, vertices| {
                 for (index, (vertex, &[x, y, z])) in (first..).zip(vertices.iter_mut().zip(&positions[first..])) {
@@ -300,6 +349,13 @@ impl World {
     pub fn add_texture(&mut self, texture: TextureData) -> Handle {
         self.changes.mark();
         self.textures.insert(texture)
+    }
+
+    pub fn set_texture(&mut self, texture: Handle, data: TextureData) -> Edit {
+        let index = self.texture_index(texture)?;
+        self.textures[index] = data;
+        self.changes.mark_texture(texture);
+        Ok(())
     }
 
     pub fn remove_texture(&mut self, texture: Handle) -> Edit {

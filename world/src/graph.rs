@@ -12,11 +12,11 @@ pub struct Graph {
 
 pub struct Node {
     pub parent: Option<u32>,
-    children: Vec<u32>,
+    pub children: Vec<u32>,
     /// Relative to the parent.
     pub local: Placement,
     pub to_world: Placement,
-    is_visible: bool,
+    pub is_visible: bool,
     /// It is visible, and so are all above it.
     pub is_shown: bool,
     pub body: Option<Body>,
@@ -87,12 +87,29 @@ impl Graph {
 
     /// Removes a node and all below it, and gives their indices.
     pub fn remove(&mut self, node: u32) -> Vec<u32> {
-        if let Some(parent) = self.nodes[node].parent {
-            self.nodes[parent].children.retain(|&child| child != node);
-        }
+        self.detach(node);
         let family = self.family(node);
         family.iter().for_each(|&member| _ = self.nodes.remove(member));
         family
+    }
+
+    fn detach(&mut self, node: u32) {
+        if let Some(parent) = self.nodes[node].parent.take() {
+            self.nodes[parent].children.retain(|&child| child != node);
+        }
+    }
+
+    /// The parent must not be of the node's family. Says whether that changed what is shown, as do the other setters.
+    pub fn set_parent(&mut self, node: u32, parent: Option<u32>) -> bool {
+        if self.nodes[node].parent == parent {
+            return false;
+        }
+        self.detach(node);
+        self.nodes[node].parent = parent;
+        if let Some(parent) = parent {
+            self.nodes[parent].children.push(node);
+        }
+        self.pass_down(node)
     }
 
     /// A node and all below it, parents first.
@@ -105,7 +122,6 @@ impl Graph {
         family
     }
 
-    /// Says whether that changed anything, as does `set_visible`.
     pub fn set_local(&mut self, node: u32, local: Placement) -> bool {
         std::mem::replace(&mut self.nodes[node].local, local) != local && self.pass_down(node)
     }

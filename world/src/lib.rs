@@ -23,7 +23,7 @@ mod view;
 
 pub use animation::debris::Burst;
 pub use arena::Handle;
-pub use edit::{EditError, Form};
+pub use edit::{Control, EditError, Form};
 pub use measure::Summary;
 pub use mesh::{Surfaces, smooth_normals};
 pub use placement::Placement;

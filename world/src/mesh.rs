@@ -36,6 +36,8 @@ pub struct Mesh {
     pub bounds: Aabb,
     /// Whether it was made with normals.
     pub is_smooth: bool,
+    /// Its normals are those that a deformation with none would give it.
+    pub has_derived_normals: bool,
     /// Differs between any two meshes, and after any change.
     pub revision: u64,
     /// The materials and textures that came from its file, and that go when it goes.
@@ -64,16 +66,18 @@ fn new_revision() -> u64 {
 impl Mesh {
     pub fn new(surfaces: Surfaces) -> Self {
         let mut mesh = Self {
-            current: Version { data: Arc::default(), due: Some(Work::Build), built_cost: 0.0 },
+            current: Version { data: Arc::default(), due: None, built_cost: 0.0 },
             spare: None,
             materials: Vec::new(),
             degenerate_triangles: 0,
             bounds: Aabb::EMPTY,
             is_smooth: false,
+            has_derived_normals: false,
             revision: 0,
             belongings: Vec::new(),
         };
         mesh.replace(surfaces);
+        mesh.current.due = Some(Work::Build);
         mesh
     }
 
@@ -108,8 +112,9 @@ impl Mesh {
         let has_normals = |chunk: &[Vertex]| chunk.iter().any(|vertex| vertex.normal != splat(0.0));
         let measured = vertices.par_chunks(CHUNK).map(|chunk| (around(chunk), has_normals(chunk)));
         (self.bounds, self.is_smooth) = measured.reduce(|| (Aabb::EMPTY, false), |a, b| (a.0.union(b.0), a.1 || b.1));
-        self.degenerate_triangles = 0;
+        (self.degenerate_triangles, self.has_derived_normals) = (0, !self.is_smooth);
         self.swap_if_shared();
+        self.current.due = None;
         let data = self.begin(Work::Rebuild);
         (data.triangles, data.vertices, data.colors) = (triangles, vertices, colors);
     }

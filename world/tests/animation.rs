@@ -9,8 +9,8 @@ use tandem_kernels::light::Source;
 use tandem_world::World;
 
 fn scene(text: &str) -> Result<World, String> {
-    let (low, high) = (format!("{SQUARE}f 1 2 3 4"), format!("{}f 1 2 3 4", SQUARE.replace(" 0\n", " 4\n")));
-    let odd = format!("{SQUARE}f 1 2 3");
+    let (low, high) = (format!("{SQUARE}f 1 2 3 4"), format!("{}f 3 4 1\nf 2 3 1", SQUARE.replace(" 0\n", " 4\n")));
+    let odd = format!("{SQUARE}v 9 9 9\nf 1 2 3");
     let files = [("a.ron", text), ("low.obj", &low), ("high.obj", &high), ("odd.obj", &odd)];
     load(&files.map(|(name, text)| (name, text.as_bytes()))).map(|(world, _)| world)
 }
@@ -123,8 +123,11 @@ fn faults_name_their_line() {
         ("shape: Plane, deform: [Twist(angle: 5)]", "cannot deform it"),
         ("shape: Quad(), deform: [Wave(amplitude: (0, 1, 0), period: 0)]", "1e-9 or more"),
         ("shape: Quad(), deform: [Wave(amplitude: (0, 1, 0), direction: (0, 0, 0))]", "is zero"),
-        (r#"shape: Quad(), deform: [Morph(keys: [(time: 0, file: "odd.obj")])]"#, "has 3 vertices, not 4"),
-        (r#"shape: Quad(), deform: [Morph(keys: [(time: 0, file: "gone.obj")])]"#, "cannot find"),
+        (
+            r#"shape: Mesh(file: "low.obj"), deform: [Morph(keys: [(time: 0, file: "odd.obj")])]"#,
+            "has 5 `v` statements, not 4",
+        ),
+        (r#"shape: Mesh(file: "low.obj"), deform: [Morph(keys: [(time: 0, file: "gone.obj")])]"#, "cannot find"),
     ] {
         assert_says(&scene(&format!("Scene(nodes: [\n\n({node}),\n])")).err().unwrap(), "a.ron:3: ", cause);
     }

@@ -23,10 +23,13 @@ use track::Track;
 #[derive(Default)]
 pub struct Motion {
     pub start: f64,
-    /// The node's own time at which it was stopped.
-    pub stopped_at: Option<f64>,
+    /// The node's own time at which it was paused.
+    pub paused_at: Option<f64>,
     pub movement: Option<Movement>,
     pub visibility: Option<Track<1>>,
+    /// Whether a game has taken over its placement, and its visibility.
+    pub is_placed: bool,
+    pub is_switched: bool,
     pub deformer: Option<Deformer>,
     pub breakage: Option<Box<Breakage>>,
 }
@@ -38,8 +41,17 @@ pub struct Movement {
     pub spin: Vector3<f64>,
 }
 
+/// When a node bursts.
+#[derive(Clone, Copy)]
+pub enum Cue {
+    /// In its own time, as part of its animation.
+    Own(f64),
+    /// In the scene's time, whatever its animation does.
+    Scene(f64),
+}
+
 pub struct Breakage {
-    time: f64,
+    cue: Cue,
     burst: Burst,
     shards: Shards,
     flight: Flight,
@@ -64,7 +76,7 @@ impl Movement {
 
 impl Motion {
     pub fn own_time(&self, time: f64) -> f64 {
-        self.stopped_at.unwrap_or(time - self.start)
+        self.paused_at.unwrap_or(time - self.start)
     }
 
     /// The meshes that it made for its node.
@@ -73,16 +85,29 @@ impl Motion {
         deformed.into_iter().chain(self.breakage.as_ref().map(|breakage| breakage.mesh))
     }
 
+    fn placement_at(&self, time: f64) -> Option<Placement> {
+        self.movement.as_ref().filter(|_| !self.is_placed).map(|movement| movement.at(self.own_time(time)))
+    }
+
+    /// In the scene's time, if it has not been paused since.
+    fn time_of(&self, cue: Cue) -> f64 {
+        match cue {
+            Cue::Own(time) => self.start + time,
+            Cue::Scene(time) => time,
+        }
+    }
+
     fn end(&self) -> f64 {
-        let ends = [
-            self.movement.as_ref().map(Movement::end),
-            self.visibility.as_ref().map(|track| track.timing.end()),
-            self.deformer
-                .as_ref()
-                .map(|deformer| deformer.end().min(self.breakage.as_ref().map_or(f64::INFINITY, |it| it.time))),
-            self.breakage.as_ref().map(|breakage| breakage.time + breakage.flight.duration),
+        let is_playing = self.paused_at.is_none();
+        let breakage = self.breakage.as_ref().filter(|breakage| is_playing || matches!(breakage.cue, Cue::Scene(_)));
+        let burst_at = breakage.map_or(f64::INFINITY, |breakage| self.time_of(breakage.cue));
+        let own_ends = [
+            self.movement.as_ref().filter(|_| !self.is_placed).map(Movement::end),
+            self.visibility.as_ref().filter(|_| !self.is_switched).map(|track| track.timing.end()),
+            self.deformer.as_ref().map(|deformer| deformer.end().min(burst_at - self.start)),
         ];
-        self.start + ends.into_iter().flatten().fold(0.0, f64::max)
+        let ends = own_ends.into_iter().flatten().filter(|_| is_playing).map(|end| self.start + end);
+        ends.chain(breakage.map(|breakage| burst_at + breakage.flight.duration)).fold(0.0, f64::max)
     }
 }
 
@@ -94,8 +119,7 @@ impl World {
     /// The time after which nothing changes; infinite if something never stops.
     pub fn duration(&self) -> f64 {
         let camera = self.camera_path.as_ref().map(|path| path.position.timing.end());
-        let playing = self.motions.values().filter(|motion| motion.stopped_at.is_none());
-        playing.map(Motion::end).chain(camera).fold(0.0, f64::max)
+        self.motions.values().map(Motion::end).chain(camera).fold(0.0, f64::max)
     }
 
     /// Poses everything that is animated. `time` must be within the limits.
@@ -104,17 +128,23 @@ impl World {
         self.pose(&Vec::from_iter(self.motions.keys().copied()));
     }
 
+    /// Those of the nodes that are animated.
     pub(crate) fn pose(&mut self, nodes: &[u32]) {
-        for &node in nodes {
-            let motion = &self.motions[&node];
-            let time = motion.own_time(self.time);
-            let local = motion.movement.as_ref().map(|movement| movement.at(time));
-            let is_visible = motion.visibility.as_ref().and_then(|track| track.at(time)).map(|value| value.x > 0.5);
-            let moved = local.is_some_and(|local| self.graph.set_local(node, local));
-            if is_visible.is_some_and(|is_visible| self.graph.set_visible(node, is_visible)) || moved {
+        for (&node, motion) in nodes.iter().filter_map(|node| self.motions.get_key_value(node)) {
+            let shown = motion
+                .visibility
+                .as_ref()
+                .filter(|_| !motion.is_switched)
+                .and_then(|it| it.at(motion.own_time(self.time)));
+            let moved = motion.placement_at(self.time).is_some_and(|local| self.graph.set_local(node, local));
+            if shown.is_some_and(|shown| self.graph.set_visible(node, shown.x > 0.5)) || moved {
                 self.changes.mark_nodes();
             }
-            if !self.pose_debris(node, time) {
+        }
+        // Only now is it known which are shown. The meshes of the others can wait.
+        for &node in nodes {
+            let Some(time) = self.motions.get(&node).map(|motion| motion.own_time(self.time)) else { continue };
+            if !self.pose_debris(node, time) && self.graph.nodes[node].is_shown {
                 self.pose_deformer(node, time);
             }
         }
@@ -133,8 +163,12 @@ impl World {
     fn pose_debris(&mut self, node: u32, time: f64) -> bool {
         let motion = &self.motions[&node];
         let Some(breakage) = &motion.breakage else { return false };
-        let (elapsed, was_whole) = (time - breakage.time, self.graph.nodes[node].debris.is_none());
-        let from = (was_whole && elapsed >= 0.0).then(|| self.placement_at(node, motion.start + breakage.time));
+        let elapsed = match breakage.cue {
+            Cue::Own(cue) => time - cue,
+            Cue::Scene(cue) => self.time - cue,
+        };
+        let was_whole = self.graph.nodes[node].debris.is_none();
+        let from = (was_whole && elapsed >= 0.0).then(|| self.placement_at(node, motion.time_of(breakage.cue)));
         let Some(breakage) = self.motions.get_mut(&node).and_then(|motion| motion.breakage.as_mut()) else {
             return false;
         };
@@ -160,9 +194,7 @@ impl World {
     /// Where a node is in the world at another time.
     fn placement_at(&self, node: u32, time: f64) -> Placement {
         let local = |node: u32| {
-            let moving =
-                self.motions.get(&node).and_then(|motion| Some(motion.movement.as_ref()?.at(motion.own_time(time))));
-            moving.unwrap_or(self.graph.nodes[node].local)
+            self.motions.get(&node).and_then(|it| it.placement_at(time)).unwrap_or(self.graph.nodes[node].local)
         };
         let lineage = std::iter::successors(Some(node), |&node| self.graph.nodes[node].parent);
         lineage.fold(Placement::IDENTITY, |below, node| local(node) * below)
@@ -191,18 +223,18 @@ impl World {
         *body = body.map(|body| Body::of_mesh(mesh, body.material));
     }
 
-    /// Breaks the node's shape now, to fly apart at the node's own `time`.
-    pub(crate) fn add_breakage(&mut self, node: u32, time: f64, burst: Burst) -> Result<(), &'static str> {
+    /// Breaks the node's shape now, to fly apart on the cue.
+    pub(crate) fn add_breakage(&mut self, node: u32, cue: Cue, burst: Burst) -> Result<(), &'static str> {
         let mut whole = self.surfaces_of(node)?;
         self.mend(node);
         let motion = self.motions.entry(node).or_default();
         if let Some(deformer) = &motion.deformer {
-            deformer.pose(time, std::sync::Arc::make_mut(&mut whole.vertices));
+            deformer.pose(motion.own_time(motion.time_of(cue)), std::sync::Arc::make_mut(&mut whole.vertices));
         }
-        let (shards, when) = (shatter(&whole, burst.pieces, Dice::new(burst.seed)), motion.start + time);
+        let (shards, when) = (shatter(&whole, burst.pieces, Dice::new(burst.seed)), motion.time_of(cue));
         let flight = Flight::new(burst, &shards, self.placement_at(node, when));
         let mesh = self.meshes.insert(Mesh::short_lived(shards.surfaces.clone())).index;
-        let breakage = Breakage { time, burst, shards, flight, mesh, posed_at: None };
+        let breakage = Breakage { cue, burst, shards, flight, mesh, posed_at: None };
         self.motions.entry(node).or_default().breakage = Some(Box::new(breakage));
         Ok(())
     }

@@ -1,17 +1,18 @@
 //! Animation, from the file's terms to the world's.
 
-use crate::animation::Movement;
 use crate::animation::camera::CameraPath;
 use crate::animation::deform::Deform;
 use crate::animation::track::{Curve, Repeat, Timing, Track};
-use crate::mesh::Surfaces;
+use crate::animation::{Cue, Movement};
+use crate::mesh::{Surfaces, smooth_normals};
+use crate::obj::Geometry;
 use crate::problem::quoted;
 use crate::scene_file::{self as file, Animation, CameraKey, Located, Source, Triple, vector};
 use crate::view::{Aim, DEFAULT_FOV};
 use crate::{Burst, Problem, World, files, obj};
 use nalgebra::{SVector, Vector1, Vector3};
 use std::collections::HashMap;
-use std::sync::Arc;
+use tandem_kernels::scene::Vertex;
 
 /// Keys whose times have been checked.
 struct Keys<K> {
@@ -122,7 +123,7 @@ pub fn add_motion<'s>(world: &mut World, source: Source<'s>, index: u32, node: &
 
     if let Some(first) = node.deform.first() {
         let rest = world.surfaces_of(index).map_err(|why| source.problem(first, format!("cannot deform it: {why}")))?;
-        let steps = node.deform.iter().map(|located| deform(source, located, &rest)).collect::<Result<_, _>>()?;
+        let steps = node.deform.iter().map(|located| deform(source, located, node, &rest)).collect::<Result<_, _>>()?;
         world.add_deformer(index, rest, steps);
     }
     if let Some(located) = &node.burst {
@@ -135,13 +136,18 @@ pub fn add_motion<'s>(world: &mut World, source: Source<'s>, index: u32, node: &
             lifetime: read.lifetime.map(|lifetime| lifetime.0),
             seed: read.seed.map_or(index, |seed| seed.0),
         };
-        (world.add_breakage(index, read.time.0, burst))
+        (world.add_breakage(index, Cue::Own(read.time.0), burst))
             .map_err(|why| source.problem(located, format!("cannot burst it: {why}")))?;
     }
     Ok(())
 }
 
-fn deform<'s>(source: Source<'s>, located: &Located<'s, file::Deform>, rest: &Surfaces) -> Result<Deform, Problem> {
+fn deform<'s>(
+    source: Source<'s>,
+    located: &Located<'s, file::Deform>,
+    node: &file::Node<'s>,
+    rest: &Surfaces,
+) -> Result<Deform, Problem> {
     let fault = |why: String| source.problem(located, why);
     Ok(match source.parse(located)? {
         file::Deform::Wave { amplitude, direction, wavelength, period } => {
@@ -159,19 +165,22 @@ fn deform<'s>(source: Source<'s>, located: &Located<'s, file::Deform>, rest: &Su
         }
         file::Deform::Morph { keys, curve, repeat } => {
             let keys = Keys::new(Animation { keys, curve, repeat }, |key| key.time.0).map_err(fault)?;
-            let (mut poses, mut known) = (Vec::new(), HashMap::from([(None, rest.vertices.clone())]));
+            let Some(file::Shape::Mesh { file: own }) =
+                node.shape.as_ref().map(|shape| source.parse(shape)).transpose()?
+            else {
+                return Err(fault("only a `Mesh` can be morphed".into()));
+            };
+            let read = |name: &str| {
+                let path = files::find(files::folder_of(source.path), name);
+                let path = path.ok_or_else(|| fault(format!("cannot find the mesh {}", quoted(name))))?;
+                Ok(obj::read(&path, &mut Vec::new())?.geometry)
+            };
+            let (own, mut poses, mut known) = (read(&own)?, Vec::new(), HashMap::from([(None, rest.vertices.clone())]));
             for name in keys.keys.iter().map(|(_, key)| key.file.as_deref()) {
                 if let (Some(name), false) = (name, known.contains_key(&name)) {
-                    let path = files::find(files::folder_of(source.path), name);
-                    let path = path.ok_or_else(|| fault(format!("cannot find the mesh {}", quoted(name))))?;
-                    let vertices = Arc::<[_]>::from(obj::read(&path, &mut Vec::new())?.geometry.vertices);
-                    if vertices.len() != rest.vertices.len() {
-                        let (name, found, needed) = (quoted(name), vertices.len(), rest.vertices.len());
-                        return Err(fault(format!(
-                            "{name} is not a pose of this mesh: it has {found} vertices, not {needed}"
-                        )));
-                    }
-                    known.insert(Some(name), vertices);
+                    let posed = pose_of(&own, read(name)?)
+                        .map_err(|why| fault(format!("{} is not a pose of this mesh: {why}", quoted(name))))?;
+                    known.insert(Some(name), posed.into());
                 }
                 poses.push(known[&name].clone());
             }
@@ -179,4 +188,24 @@ fn deform<'s>(source: Source<'s>, located: &Located<'s, file::Deform>, rest: &Su
             Deform::Morph { track: keys.track(|_| numbers.next()), poses }
         }
     })
+}
+
+/// A mesh's vertices, moved to where another file has the same `v` statements.
+fn pose_of(own: &Geometry, pose: Geometry) -> Result<Vec<Vertex>, String> {
+    if pose.positions.len() != own.positions.len() {
+        return Err(format!("it has {} `v` statements, not {}", pose.positions.len(), own.positions.len()));
+    }
+    if pose.sources == own.sources {
+        return Ok(pose.vertices);
+    }
+    // Its faces or normals are shared in another way, so the normals have to be worked out.
+    let moved =
+        |(vertex, &source): (&Vertex, &u32)| Some(Vertex { position: pose.positions[source as usize]?, ..*vertex });
+    let vertices: Option<Vec<_>> = own.vertices.iter().zip(&own.sources).map(moved).collect();
+    let mut vertices = vertices.ok_or("one of its vertices is not three finite numbers")?;
+    smooth_normals(&own.triangles, &mut vertices);
+    for (vertex, _) in vertices.iter_mut().zip(&own.vertices).filter(|(_, own)| own.normal == Vector3::zeros()) {
+        vertex.normal = Vector3::zeros();
+    }
+    Ok(vertices)
 }

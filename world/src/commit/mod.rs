@@ -32,6 +32,13 @@ impl Changes {
         self.snapshot = None;
     }
 
+    pub fn mark_texture(&mut self, texture: Handle) {
+        self.mark();
+        if self.sky.0 == Some(texture) {
+            self.sky = Default::default();
+        }
+    }
+
     pub fn mark_nodes(&mut self) {
         (self.snapshot, self.nodes_are_placed) = (None, false);
     }
@@ -78,9 +85,10 @@ impl World {
         self.changes.snapshot.is_some()
     }
 
-    /// The node of each of a snapshot's instances, if there was no edit since.
-    pub fn nodes_by_instance(&self) -> Vec<Option<Handle>> {
-        (0..self.graph.nodes.span()).map(|index| self.graph.nodes.handle(index)).collect()
+    /// The node of each of a snapshot's instances, and whether it has burst, if there was no edit since.
+    pub fn nodes_by_instance(&self) -> Vec<Option<(Handle, bool)>> {
+        let nodes = &self.graph.nodes;
+        (0..nodes.span()).map(|index| Some((nodes.handle(index)?, nodes[index].debris.is_some()))).collect()
     }
 }
 

@@ -20,6 +20,9 @@ pub struct Geometry {
     pub vertices: Vec<Vertex>,
     pub colors: Vec<Rgb>,
     degenerate_triangles: u64,
+    /// The file's `v` statements, and which of them each vertex was made from.
+    pub positions: Vec<Option<Vec3>>,
+    pub sources: Vec<u32>,
 }
 
 /// The file's attributes; `None` where one is unusable.
@@ -185,6 +188,8 @@ impl Geometry {
         };
         geometry.vertices = vertices.entries.iter().map(vertex).collect();
         geometry.colors = vertex_colors(&file.colors, vertices.entries.iter().map(|entry| entry.0 as usize));
+        (geometry.sources, geometry.positions) =
+            (vertices.entries.iter().map(|entry| entry.0).collect(), tables.positions);
         Ok(geometry)
     }
 
