@@ -122,7 +122,7 @@ impl Rig {
 }
 
 pub fn run(flags: &Bench) -> Result<()> {
-    let Session { world, devices, frame, stats } = Session::start(&flags.setup, 0.0)?;
+    let Session { world, devices, frame, stats } = Session::start(&flags.setup, 0.0, |_| {})?;
     let budget = flags.target_fps.map(|fps| Duration::from_secs_f64(1.0 / fps));
     let pace = Pace { budget, samples: flags.frame_spp, most_samples: limits::SPP, most_time: None };
     let own = world.camera_keys().map(CameraPath::Own);

@@ -94,7 +94,7 @@ pub fn render(flags: &Flags, file: &PictureFile) -> Result<()> {
 
 impl<'a> Studio<'a> {
     fn open(flags: &'a Flags) -> Result<Self> {
-        let Session { mut world, devices, frame, mut stats } = Session::start(&flags.setup, flags.at)?;
+        let Session { mut world, devices, frame, mut stats } = Session::start(&flags.setup, flags.at, |_| {})?;
         let (settings, committer, started) = (world.settings, devices.committer.clone(), Instant::now());
         let exposure = Exposure::new(devices, &world.commit(), frame)?;
         stats.build += started.elapsed();

@@ -43,8 +43,8 @@ pub fn load_world(file: Option<&Path>) -> Result<World> {
 }
 
 impl Session {
-    /// Loads the scene, poses it at `time` and builds its trees.
-    pub fn start(setup: &Setup, time: f64) -> Result<Self> {
+    /// Loads the scene, poses it at `time` and builds its trees, once `prepare` has had its say.
+    pub fn start(setup: &Setup, time: f64, prepare: impl FnOnce(&mut World)) -> Result<Self> {
         let started = Instant::now();
         let mut world = load_world(setup.scene.as_deref())?;
         let (load, settings) = (started.elapsed(), world.settings);
@@ -52,6 +52,7 @@ impl Session {
 
         let started = Instant::now();
         world.set_time(time);
+        prepare(&mut world);
         devices.committer.commit(&mut world);
         let (size, bounces) = (setup.size.unwrap_or(settings.size), setup.bounces.unwrap_or(settings.bounces));
         let frame = Frame::new(world.view(size).camera(), size, bounces, setup.seed);

@@ -2,10 +2,11 @@
 
 use crate::flags::Flags;
 use std::sync::Arc;
+use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 use tandem_kernels::frame::Frame;
 use tandem_renderer::{Committer, Layers, Pace, Painter, Picture, Request};
-use tandem_world::{View, World, limits};
+use tandem_world::{Upgrade, View, World, limits};
 
 const DEFAULT_SPP: u32 = 1 << 16;
 const DEFAULT_FPS: f64 = 30.0;
@@ -19,6 +20,9 @@ pub struct Director {
     request: Request,
     changed: Option<Instant>,
     is_finished: bool,
+    /// The best trees: waiting for the first picture, and then being built.
+    upgrade: Option<Upgrade>,
+    upgrading: Option<JoinHandle<Upgrade>>,
     duration: f64,
     /// The scene's time, and when that was; `None` while it is paused.
     time: f64,
@@ -28,7 +32,7 @@ pub struct Director {
 }
 
 impl Director {
-    pub fn new(flags: &Flags, mut world: World, committer: Committer, frame: Frame) -> Self {
+    pub fn new(flags: &Flags, mut world: World, upgrade: Option<Upgrade>, committer: Committer, frame: Frame) -> Self {
         let pace = Pace {
             budget: Some(Duration::from_secs_f64(1.0 / flags.target_fps.unwrap_or(DEFAULT_FPS))),
             samples: flags.frame_spp,
@@ -45,6 +49,8 @@ impl Director {
             request,
             changed: None,
             is_finished: false,
+            upgrade,
+            upgrading: None,
             time,
             ticking_since,
             first_size: frame.size(),
@@ -78,12 +84,17 @@ impl Director {
 
     /// Once the painter has nothing pending: whether nothing will be drawn until the user does something.
     pub fn is_idle(&self) -> bool {
-        self.is_finished && !self.is_playing()
+        self.is_finished && !self.is_playing() && self.upgrading.is_none()
     }
 
     /// A finished picture may be of the view before, but then one that is not finished follows it.
     pub fn note(&mut self, picture: &Picture) {
         self.is_finished = picture.is_finished;
+        if let Some(upgrade) = self.upgrade.take() {
+            // With no thread to be had, the quick trees will do.
+            let has_gpu = self.committer.has_gpu;
+            self.upgrading = thread::Builder::new().name("upgrade".into()).spawn(move || upgrade.build(has_gpu)).ok();
+        }
     }
 
     /// `view` is the user's, if they have left the scene's camera.
@@ -92,6 +103,9 @@ impl Director {
         let (has_room, started) = (painter.pending() < 2, Instant::now());
         if has_room && self.is_playing() {
             self.world.set_time(self.now().min(self.duration));
+        }
+        if let Some(Ok(built)) = self.upgrading.take_if(|thread| thread.is_finished()).map(JoinHandle::join) {
+            self.world.adopt(built);
         }
         let snapshot = self.committer.commit(&mut self.world);
         let frame = Frame { camera: view.unwrap_or(self.own_view()).camera(), width, height, ..self.request.frame };

@@ -34,7 +34,9 @@ pub fn open(flags: &Flags) -> Result<()> {
         "there is no display; {WITHOUT_WINDOW}"
     );
     flags.stats.as_deref().map_or(Ok(()), output::check_writable)?;
-    let Session { world, devices, frame, mut stats } = Session::start(&flags.setup, flags.at)?;
+    let mut upgrade = None;
+    let Session { world, devices, frame, mut stats } =
+        Session::start(&flags.setup, flags.at, |world| upgrade = world.defer_best_trees())?;
     let mut size = frame.size();
     let mut pilot = Pilot::new(world.radius().into());
     let name = flags.setup.scene.as_ref().and_then(|path| path.file_name()).map(|name| name.to_string_lossy());
@@ -43,7 +45,7 @@ pub fn open(flags: &Flags) -> Result<()> {
     let (mut input, rest) = (Input::attach(&mut window), Rest::new(&window));
 
     let interrupted = console::catch_ctrl_c()?;
-    let mut director = Director::new(flags, world, devices.committer.clone(), frame);
+    let mut director = Director::new(flags, world, upgrade, devices.committer.clone(), frame);
     let mut painter = Painter::new(devices)?;
     let mut picture = Picture { size: [2, 2], display: vec![0; 4].into(), ..Picture::default() };
     let (mut timings, mut last_tick, mut last_in_motion) = (Timings::default(), Instant::now(), None::<Instant>);

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use std::array::from_fn;
-use tandem_bvh::wide::{self, Triangles, WideBvh};
+use tandem_bvh::wide::{self, PACKET, Packets, Triangles, WideBvh};
 use tandem_bvh::{Aabb, CompressedBvh, Corners, Entry, Hit, Leaves, Ray, Shear, Traversal, compressed};
 use tandem_intrinsics::Buffer;
 
@@ -24,11 +24,12 @@ impl Mesh {
         if builder == "rebuild" {
             mesh.0.rebuild(count, Aabb::around(triangles.as_flattened().iter().copied()), corners);
         } else if builder == "refit" {
-            mesh.0
-                .build(count, |index| triangles[index as usize].map(|[x, y, z]| [y + x, 2.0 * z, x - 9.0, 0.0].into()));
+            mesh.0.build_best(count, |index| {
+                triangles[index as usize].map(|[x, y, z]| [y + x, 2.0 * z, x - 9.0, 0.0].into())
+            });
             mesh.0.refit(corners);
         } else {
-            mesh.0.build(count, corners);
+            mesh.0.build_best(count, corners);
         }
         mesh
     }
@@ -41,7 +42,7 @@ struct Scene {
     holes: bool,
 }
 
-impl Leaves for Scene {
+impl Leaves for &Scene {
     fn enter(&self, instance: u32, ray: &Ray) -> Entry {
         let (mesh, shift) = self.instances[instance as usize];
         Entry::Mesh(mesh as u32, Ray { origin: from_fn(|i| ray.origin[i] - shift[i]), ..*ray })
@@ -72,7 +73,7 @@ impl Scene {
 
     /// Calls `check` with each traversal's name, and its nearest hit and occlusion for each ray.
     fn trace(&self, rays: &[Ray], check: impl Fn(&str, &Ray, Option<Hit>, bool)) {
-        for builder in ["build", "rebuild", "refit"] {
+        for builder in ["best", "rebuild", "refit"] {
             let meshes: Vec<_> = self.meshes.iter().map(|mesh| Box::new(Mesh::new(builder, mesh))).collect();
             let placed = |&(mesh, shift): &(usize, Point)| {
                 Aabb::around(meshes[mesh].0.bounds().corners().map(|corner| from_fn(|i| corner[i] + shift[i])))
@@ -80,9 +81,12 @@ impl Scene {
             let top = WideBvh::over_instances(&self.instances.iter().map(placed).collect::<Vec<_>>());
             let portable = wide::Forest { top: &top, meshes: &meshes, simd: wide::Portable };
             self.run(&format!("{builder}, portable"), &portable, rays, &check);
+            self.run_packets(&format!("{builder}, portable packets"), &portable, rays, &check);
             #[cfg(target_arch = "x86_64")]
             if let Some(simd) = wide::Avx2::detect() {
-                self.run(&format!("{builder}, avx2"), &wide::Forest { top: &top, meshes: &meshes, simd }, rays, &check);
+                let avx2 = wide::Forest { top: &top, meshes: &meshes, simd };
+                self.run(&format!("{builder}, avx2"), &avx2, rays, &check);
+                self.run_packets(&format!("{builder}, avx2 packets"), &avx2, rays, &check);
             }
 
             let (top, meshes) = (top.compress(), meshes.iter().map(|mesh| mesh.0.compress()).collect::<Vec<_>>());
@@ -100,7 +104,27 @@ impl Scene {
         check: &impl Fn(&str, &Ray, Option<Hit>, bool),
     ) {
         for ray in rays {
-            check(name, ray, traversal.trace::<false>(ray, self), traversal.trace::<true>(ray, self).is_some());
+            check(name, ray, traversal.trace::<false>(ray, &self), traversal.trace::<true>(ray, &self).is_some());
+        }
+    }
+
+    /// Every seventh lane is idle.
+    fn run_packets(
+        &self,
+        name: &str,
+        trees: &impl Packets,
+        rays: &[Ray],
+        check: &impl Fn(&str, &Ray, Option<Hit>, bool),
+    ) {
+        let lanes: Vec<_> = (0..PACKET).filter(|lane| lane % 7 != 0).collect();
+        for run in rays.chunks(lanes.len()) {
+            let (mut packet, mut active) = ([towards([f32::NAN; 3], [0.0; 3]); PACKET], 0);
+            for (ray, &lane) in run.iter().zip(&lanes) {
+                (packet[lane], active) = (*ray, active | 1 << lane);
+            }
+            let hits = trees.trace_packet::<false>(&packet, active, &[self; PACKET]);
+            let blockers = trees.trace_packet::<true>(&packet, active, &[self; PACKET]);
+            run.iter().zip(&lanes).for_each(|(ray, &lane)| check(name, ray, hits[lane], blockers[lane].is_some()));
         }
     }
 
@@ -177,6 +201,50 @@ fn random_instanced_scenes() {
         hits += Scene { meshes, instances, holes: seed % 2 == 1 }.assert_matches_brute_force(&random_rays(random, 150));
     }
     assert!((1000..3400).contains(&hits), "{hits} of 3600 rays hit");
+}
+
+/// Bundles that each fill a packet: narrow and wide, from a point and from a patch, and some along an axis.
+fn bundles(random: &mut Rng, count: usize, start: f32) -> Vec<Ray> {
+    let bundle =
+        |index: usize| {
+            let (origin, mut target) = (point(random, start), point(random, 2.0));
+            if index.is_multiple_of(5) {
+                target = [origin[0], origin[1], -origin[2]];
+            }
+            let (patch, spread) = ([0.0, 0.3][index % 2], [0.0, 0.02, 0.2][index % 3]);
+            let mut near = |middle: Point, size: f32| from_fn(|i| middle[i] + point(random, size)[i]);
+            Vec::from_iter((0..54).map(|lane| Ray {
+                far: [f32::MAX, 1.0][lane % 2],
+                ..towards(near(origin, patch), near(target, spread))
+            }))
+        };
+    (0..count).flat_map(bundle).collect()
+}
+
+#[test]
+fn rays_that_run_together() {
+    let mut hits = 0;
+    for seed in 0..6 {
+        let random = &mut Rng::with_seed(seed);
+        let meshes: Vec<_> =
+            [1, 9, [200, 3000][seed as usize / 4]].into_iter().map(|count| soup(random, count)).collect();
+        let instances = (0..[1, 7][seed as usize % 2]).map(|at| (2 - at % 3, point(random, 2.0))).collect();
+        hits += Scene { meshes, instances, holes: seed % 3 == 1 }.assert_matches_brute_force(&bundles(random, 15, 6.0));
+    }
+    assert!(hits > 1500, "{hits} of 4860 rays hit");
+}
+
+#[test]
+fn no_packet_leaves_a_closed_mesh_along_an_edge() {
+    let (random, mesh) = (&mut Rng::with_seed(8), gridded_cube());
+    let along_edge = |&[a, b, _]: &Corners| {
+        let origin = point(random, 1.0);
+        (0..54u8).map(move |step| towards(origin, from_fn(|i| a[i] + (b[i] - a[i]) * f32::from(step) / 128.0)))
+    };
+    let rays: Vec<_> = mesh.iter().step_by(3).flat_map(along_edge).collect();
+    Scene::single(mesh).trace(&rays, |name, ray, hit, blocked| {
+        assert!(blocked && hit.is_some_and(|hit| (hit.t - 1.0).abs() < 1e-4), "{name}: {ray:?} gave {hit:?}");
+    });
 }
 
 #[test]

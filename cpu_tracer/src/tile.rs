@@ -4,9 +4,8 @@
 use tandem_bvh::wide::Avx2;
 use tandem_bvh::wide::{Portable, Simd};
 use tandem_bvh::{Hit, Ray};
-use tandem_kernels::frame::{Layer, TileSums};
-use tandem_kernels::math::{Rgb, splat};
-use tandem_kernels::path::sum_pixel;
+use tandem_kernels::block::{place_in_block, sum_block};
+use tandem_kernels::frame::{Layer, TILE_SIZE, TileSums};
 use tandem_kernels::probe;
 use tandem_tiles::{HostScene, Job};
 
@@ -62,46 +61,30 @@ fn first_hit(simd: impl Simd, resident: &HostScene, ray: Ray) -> Option<Hit> {
 }
 
 fn trace_tile(simd: impl Simd, resident: &HostScene, job: &Job, tile: u32, sums: &mut TileSums) -> u64 {
-    let (scene, trees, frame) = (&resident.scene, &resident.trees(simd), &job.frame);
-    match job.layer {
-        Layer::Radiance => each_pixel(
-            simd,
-            job,
-            tile,
-            sums,
+    let (frame, mut rays) = (&job.frame, 0);
+    if job.layer == Layer::Depth {
+        simd.run(
             #[inline(always)]
-            |pixel| sum_pixel(scene, trees, frame, pixel, job.samples.clone()),
-        ),
-        Layer::Depth => each_pixel(
-            simd,
-            job,
-            tile,
-            sums,
-            #[inline(always)]
-            |pixel| (splat(probe::depth(scene, trees, frame, pixel)), 1),
-        ),
-    }
-}
-
-fn each_pixel(
-    simd: impl Simd,
-    job: &Job,
-    tile: u32,
-    sums: &mut TileSums,
-    trace: impl Fn([u32; 2]) -> (Rgb, u32),
-) -> u64 {
-    simd.run(
-        #[inline(always)]
-        || {
-            let mut total = 0;
-            for (within, out) in (0..).zip(sums) {
-                if let Some(pixel) = job.frame.pixel(tile, within) {
-                    let (sum, rays) = trace(pixel);
-                    *out = sum.into();
-                    total += u64::from(rays);
+            || {
+                for (within, out) in (0..).zip(sums) {
+                    let Some(pixel) = frame.pixel(tile, within) else { continue };
+                    (*out, rays) = ([probe::depth(&resident.scene, &resident.trees(simd), frame, pixel); 3], rays + 1);
                 }
-            }
-            total
-        },
-    )
+            },
+        );
+        return rays;
+    }
+    for start in [0, 8, 8 * TILE_SIZE, 8 * TILE_SIZE + 8] {
+        let Some(corner) = frame.pixel(tile, start) else { continue };
+        let (block, traced) = simd.run(
+            #[inline(always)]
+            || sum_block(&resident.scene, &resident.trees(simd), frame, corner, job.samples.clone()),
+        );
+        for (lane, sum) in block.into_iter().enumerate() {
+            let [x, y] = place_in_block(lane);
+            sums[(start + y * TILE_SIZE + x) as usize] = sum.into();
+        }
+        rays += traced;
+    }
+    rays
 }

@@ -5,6 +5,8 @@
 #![no_std]
 #![cfg_attr(target_arch = "nvptx64", feature(abi_ptx))]
 
+#[cfg(not(target_arch = "nvptx64"))]
+pub mod block;
 pub mod camera;
 #[cfg(target_arch = "nvptx64")]
 mod cuda;

@@ -17,6 +17,7 @@ const SAFE_BOUNCES: u32 = 2;
 /// The share of its length at which a shadow ray stops, clear of whatever the light is set into.
 const SHADOW_REACH: f32 = 1.0 - 1e-5;
 
+#[derive(Clone, Copy)]
 pub struct Path {
     origin: Vec3,
     direction: Vec3,
@@ -36,10 +37,19 @@ pub struct Path {
 }
 
 /// Light that reaches the camera unless something is in the way.
+#[derive(Clone, Copy)]
 pub struct Connection {
-    ray: Ray,
+    pub ray: Ray,
     to: Primitive,
     radiance: Rgb,
+}
+
+impl Connection {
+    pub const NONE: Self = Self {
+        ray: Ray { origin: [0.0; 3], direction: [0.0; 3], far: 0.0 },
+        to: Primitive::NONE,
+        radiance: splat(0.0),
+    };
 }
 
 pub struct Shaded {
@@ -89,10 +99,18 @@ impl Path {
     }
 
     #[inline(always)]
+    pub(crate) fn ray(&self) -> Ray {
+        Ray { origin: self.origin.into(), direction: self.direction.into(), far: f32::MAX }
+    }
+
+    #[inline(always)]
+    pub(crate) fn query<'a>(&self, scene: &'a Scene) -> Query<'a> {
+        Query { scene, from: self.from, to: Primitive::NONE, salt: Some(self.sampler.salt(2 * self.bounce)) }
+    }
+
+    #[inline(always)]
     pub fn extend(&self, scene: &Scene, trees: &impl Traversal) -> Option<Hit> {
-        let query =
-            Query { scene, from: self.from, to: Primitive::NONE, salt: Some(self.sampler.salt(2 * self.bounce)) };
-        query.trace::<false>(trees, Ray { origin: self.origin.into(), direction: self.direction.into(), far: f32::MAX })
+        self.query(scene).trace::<false>(trees, self.ray())
     }
 
     /// Adds what the ray found, and scatters it.
@@ -133,12 +151,20 @@ impl Path {
     }
 
     #[inline(always)]
+    pub(crate) fn shadow_query<'a>(&self, scene: &'a Scene, connection: &Connection) -> Query<'a> {
+        Query { scene, from: self.from, to: connection.to, salt: Some(self.sampler.salt(2 * self.bounce + 1)) }
+    }
+
+    #[inline(always)]
     pub fn connect(&mut self, scene: &Scene, trees: &impl Traversal, connection: &Connection) {
-        let query =
-            Query { scene, from: self.from, to: connection.to, salt: Some(self.sampler.salt(2 * self.bounce + 1)) };
-        if query.trace::<true>(trees, connection.ray).is_none() {
-            self.radiance += connection.radiance;
+        if self.shadow_query(scene, connection).trace::<true>(trees, connection.ray).is_none() {
+            self.gather(connection);
         }
+    }
+
+    #[inline(always)]
+    pub(crate) fn gather(&mut self, connection: &Connection) {
+        self.radiance += connection.radiance;
     }
 
     /// What the path has gathered. This is the one guard against values that overflowed on the way.
@@ -227,7 +253,7 @@ fn side(surface: &Surface, local: Vec3, world: Vec3) -> Option<bool> {
     (local.z * dot(world, surface.normal) > 0.0).then_some(local.z < 0.0)
 }
 
-/// The sum of a pixel's samples, in order, and the number of rays traced. The loop starts the next path as soon as
+/// How a GPU schedules the steps: the sum of a pixel's samples, in order, and the number of rays traced. The loop starts the next path as soon as
 /// one ends, so that the lanes of a warp stay together.
 #[inline(always)]
 pub fn sum_pixel(

@@ -40,17 +40,24 @@ pub struct Query<'a> {
 impl Query<'_> {
     #[inline(always)]
     pub fn trace<const ANY: bool>(&self, trees: &impl Traversal, mut ray: Ray) -> Option<Hit> {
+        let nearest = self.meet_planes(&mut ray);
+        if ANY && nearest.is_some() { nearest } else { trees.trace::<ANY>(&ray, self).or(nearest) }
+    }
+
+    /// Also ends the ray there.
+    #[inline(always)]
+    pub fn meet_planes(&self, ray: &mut Ray) -> Option<Hit> {
         let mut nearest = None;
         for slot in 0..self.scene.planes.len() {
             let plane = self.scene.planes.get(slot);
-            let local = self.scene.instances.get(plane).local_ray(&ray);
+            let local = self.scene.instances.get(plane).local_ray(ray);
             let t = -div(local.origin[1], local.direction[1]);
             if t > 0.0 && t < ray.far && t < HORIZON && plane != self.from.instance {
                 // What lies on a plane hides it.
                 (nearest, ray.far) = (Some(Hit::on_surface(plane, t)), t * (1.0 + COINCIDENT));
             }
         }
-        if ANY && nearest.is_some() { nearest } else { trees.trace::<ANY>(&ray, self).or(nearest) }
+        nearest
     }
 }
 

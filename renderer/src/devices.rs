@@ -70,7 +70,7 @@ pub struct Devices {
 #[derive(Clone)]
 pub struct Committer {
     pub(crate) pool: Arc<ThreadPool>,
-    has_gpu: bool,
+    pub has_gpu: bool,
 }
 
 impl Committer {

@@ -23,6 +23,7 @@ mod view;
 
 pub use animation::debris::Burst;
 pub use arena::Handle;
+pub use commit::Upgrade;
 pub use edit::{Control, EditError, Form};
 pub use measure::Summary;
 pub use mesh::{Surfaces, smooth_normals};

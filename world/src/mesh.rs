@@ -12,6 +12,8 @@ use tandem_tiles::{Indexed, MeshData, padded_position};
 
 /// A refitted tree is rebuilt when it costs this many times what it did when it was built.
 const MOST_DRIFT: f32 = 1.5;
+/// Triangles whose best tree takes long enough to notice.
+const SLOW_TO_BUILD: usize = 10_000;
 /// Vertices or triangles in one task.
 const CHUNK: usize = 4096;
 
@@ -56,6 +58,7 @@ pub enum Work {
     Refit,
     Rebuild,
     Build,
+    BuildBest,
 }
 
 fn new_revision() -> u64 {
@@ -77,7 +80,7 @@ impl Mesh {
             belongings: Vec::new(),
         };
         mesh.replace(surfaces);
-        mesh.current.due = Some(Work::Build);
+        mesh.current.due = Some(Work::BuildBest);
         mesh
     }
 
@@ -140,9 +143,22 @@ impl Mesh {
         Some(self.spare.insert(mem::replace(&mut self.current, next)).data.clone())
     }
 
+    /// A mesh that changes will be refitted, which undoes what is best about the best tree.
     fn begin(&mut self, work: Work) -> &mut MeshData {
-        (self.current.due, self.revision) = (self.current.due.max(Some(work)), new_revision());
+        (self.current.due, self.revision) = (self.current.due.min(Some(Work::Build)).max(Some(work)), new_revision());
         Arc::make_mut(&mut self.current.data)
+    }
+
+    /// If it is large and due for the best tree, settles for a quick one, and gives a copy that is still due.
+    pub fn defer_best_tree(&mut self) -> Option<Self> {
+        (self.current.due == Some(Work::BuildBest) && self.data().triangles.len() >= SLOW_TO_BUILD).then(|| {
+            self.current.due = Some(Work::Rebuild);
+            Self::new(self.surfaces())
+        })
+    }
+
+    pub fn adopt_tree(&mut self, copy: Self) {
+        (self.current, self.spare) = (copy.current, None);
     }
 
     pub fn has_work_due(&self) -> bool {
@@ -153,7 +169,7 @@ impl Mesh {
     pub fn update_tree(&mut self) -> Option<Work> {
         let mut work = self.current.due.take()?;
         let MeshData { triangles, vertices, tree, is_static, .. } = Arc::make_mut(&mut self.current.data);
-        *is_static = work == Work::Build;
+        *is_static = work == Work::BuildBest;
         let (tree, count, soup) = (tree.edit(), triangles.len() as u32, Indexed(triangles, vertices));
         if work == Work::Refit && tree.refit(soup) > MOST_DRIFT * self.current.built_cost {
             work = Work::Rebuild;
@@ -161,6 +177,7 @@ impl Mesh {
         match work {
             Work::Refit => {}
             Work::Rebuild => self.current.built_cost = tree.rebuild(count, self.bounds, soup),
+            Work::BuildBest => self.current.built_cost = tree.build_best(count, soup),
             Work::Build => self.current.built_cost = tree.build(count, soup),
         }
         Some(work)
@@ -213,7 +230,7 @@ mod tests {
     #[test]
     fn a_tree_is_refitted_until_it_is_worn_out() {
         let mut mesh = Mesh::new(shapes::grid([40, 40], 0));
-        assert_eq!((mesh.update_tree(), mesh.update_tree()), (Some(Work::Build), None));
+        assert_eq!((mesh.update_tree(), mesh.update_tree()), (Some(Work::BuildBest), None));
         assert_eq!(moved(&mut mesh, |index| 5.0 + 1e-5 * index as f32), Some(Work::Refit));
         let mut pieces = shapes::grid([40, 40], 0);
         let corners = pieces.triangles.iter().flat_map(|triangle| triangle.vertices);

@@ -6,7 +6,7 @@ use common::*;
 use nalgebra::Vector3;
 use std::sync::Arc;
 use tandem_kernels::light::Source;
-use tandem_world::World;
+use tandem_world::{Surfaces, World};
 
 fn scene(text: &str) -> Result<World, String> {
     let (low, high) = (format!("{SQUARE}f 1 2 3 4"), format!("{}f 3 4 1\nf 2 3 1", SQUARE.replace(" 0\n", " 4\n")));
@@ -146,4 +146,22 @@ fn mutated_animations_play_or_are_refused() {
         deform: [Wave(amplitude: (1, 2, 3), wavelength: 1, period: 2), Twist(angle: 9)], animation: (curve: Smooth,
         repeat: Loop, keys: [(time: 0, scale: (1, 2, 3)), (time: 1, scale: (3, 2, 1)), (time: 2, scale: (1, 2, 3))]))])";
     assert!(survive_mutations("a.ron", text, &[]) > 3);
+}
+
+#[test]
+fn the_best_tree_is_swapped_in_unless_its_mesh_has_changed_meanwhile() {
+    for is_changed in [false, true] {
+        let mut world = World::default();
+        let sheet = scene("Scene(nodes: [(shape: Quad(cells: (80, 80)))])").unwrap().commit().meshes[0].clone();
+        let (triangles, vertices) = (sheet.triangles.clone(), sheet.vertices.clone());
+        let mesh = world.add_mesh(Surfaces { triangles, vertices, ..Surfaces::default() });
+        let upgrade = world.defer_best_trees().unwrap();
+        assert!(!world.commit().meshes[0].is_static && world.defer_best_trees().is_none());
+        if is_changed {
+            world.replace_mesh(mesh, Surfaces::default()).unwrap();
+        }
+        world.adopt(upgrade.build(false));
+        let now = world.commit().meshes[0].clone();
+        assert_eq!((now.is_static, now.tree.wide().bounds().is_empty()), (!is_changed, is_changed));
+    }
 }

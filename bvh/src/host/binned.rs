@@ -29,25 +29,42 @@ impl Reference {
     }
 }
 
-/// The primitives of a subtree.
-pub struct Set<'a> {
-    references: &'a mut [Reference],
+#[derive(Clone, Copy)]
+pub struct Extents {
     pub bounds: Lanes,
     /// Around the doubled centres.
     centres: Lanes,
 }
 
-impl<'a> Set<'a> {
-    pub fn new(references: &'a mut [Reference]) -> Self {
+impl Extents {
+    #[inline]
+    pub fn of(references: &[Reference]) -> Self {
         let (mut bounds, mut centres) = (Lanes::EMPTY, Lanes::EMPTY);
-        for &Reference(one) in &*references {
+        for &Reference(one) in references {
             (bounds, centres) = (bounds.union(one), centres.union(Lanes::at(one.doubled_centre())));
         }
-        Self { references, bounds, centres }
+        Self { bounds, centres }
+    }
+}
+
+/// The primitives of a subtree.
+pub struct Set<'a> {
+    references: &'a mut [Reference],
+    pub extents: Extents,
+}
+
+impl<'a> Set<'a> {
+    #[inline]
+    pub fn new(references: &'a mut [Reference]) -> Self {
+        Self { extents: Extents::of(references), references }
+    }
+
+    pub fn measured(references: &'a mut [Reference], extents: Extents) -> Self {
+        Self { references, extents }
     }
 
     fn halve(&mut self) -> usize {
-        let (extent, middle) = (self.centres.extent().to_array(), self.references.len() / 2);
+        let (extent, middle) = (self.extents.centres.extent().to_array(), self.references.len() / 2);
         let axis = (0..3).fold(0, |longest, axis| if extent[axis] > extent[longest] { axis } else { longest });
         let place = |reference: &Reference| reference.0.doubled_centre().as_array()[axis];
         self.references.select_nth_unstable_by(middle, |a, b| place(a).total_cmp(&place(b)));
@@ -56,7 +73,7 @@ impl<'a> Set<'a> {
 
     /// Moves those before the cheapest plane to the front, and gives how many they are.
     fn partition<const BINS: usize>(&mut self) -> usize {
-        let (references, grid) = (&mut *self.references, Grid::<BINS>::over(self.centres));
+        let (references, grid) = (&mut *self.references, Grid::<BINS>::over(self.extents.centres));
         let bins = if references.len() < 2 * CHUNK { grid.fill(references) } else { grid.fill_in_parallel(references) };
         let Some((axis, first_right)) = cheapest_plane(&bins) else { return 0 };
         let (start, scale) = (grid.start.as_array()[axis], grid.scale.as_array()[axis]);
@@ -82,7 +99,7 @@ impl Divisible for Set<'_> {
     }
 
     fn weight(&self) -> f32 {
-        self.bounds.half_area()
+        self.extents.bounds.half_area()
     }
 
     fn divide(&mut self, in_halves: bool) -> Self {

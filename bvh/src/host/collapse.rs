@@ -6,6 +6,8 @@ use super::join;
 use super::topology::{Branch, NO_PRIMITIVE, Topology, WIDTH};
 use arrayvec::ArrayVec;
 use std::array::from_fn;
+use std::hint::select_unpredictable;
+use tandem_intrinsics::min;
 
 pub const LEAF_SIZE: usize = 4;
 
@@ -25,6 +27,7 @@ struct Choice {
     left_slots: [u8; WIDTH],
 }
 
+/// The leaves hold the places of references.
 pub fn collapse(nodes: &[Node], leaves: &LeafCosts) -> Topology<LEAF_SIZE> {
     let mut choices = vec![Choice::default(); nodes.len()];
     choose(nodes, &mut choices, leaves);
@@ -38,14 +41,19 @@ struct Subtree<'a> {
 }
 
 impl Subtree<'_> {
+    fn root(&self) -> (&Node, &Choice) {
+        (&self.nodes[self.nodes.len() - 1], &self.choices[self.nodes.len() - 1])
+    }
+
     fn spend(self, slots: usize, children: &mut ArrayVec<Self, WIDTH>) {
-        match self.choices[0].left_slots[slots - 1] as usize {
+        match self.root().1.left_slots[slots - 1] as usize {
             _ if slots == 1 => children.push(self),
             0 => self.spend(slots - 1, children),
             left_slots => {
-                let middle = 2 * self.nodes[1].count as usize;
-                Self { nodes: &self.nodes[1..middle], choices: &self.choices[1..middle] }.spend(left_slots, children);
-                Self { nodes: &self.nodes[middle..], choices: &self.choices[middle..] }
+                let end = self.nodes.len() - 1;
+                let middle = end - self.root().0.right_len as usize;
+                Self { nodes: &self.nodes[..middle], choices: &self.choices[..middle] }.spend(left_slots, children);
+                Self { nodes: &self.nodes[middle..end], choices: &self.choices[middle..end] }
                     .spend(slots - left_slots, children);
             }
         }
@@ -54,12 +62,13 @@ impl Subtree<'_> {
 
 impl Branch<LEAF_SIZE> for Subtree<'_> {
     fn primitives(&self) -> usize {
-        self.nodes[0].count as usize
+        self.root().0.count as usize
     }
 
     fn as_leaf(&self) -> Option<[u32; LEAF_SIZE]> {
-        let mut singles = self.nodes.iter().filter(|node| node.count == 1);
-        self.choices[0].is_leaf.then(|| from_fn(|_| singles.next().map_or(NO_PRIMITIVE, |node| node.primitive)))
+        let ends = self.nodes.iter().filter(|node| node.right_len == 0);
+        let mut places = ends.flat_map(|node| node.first..node.first + node.count);
+        self.root().1.is_leaf.then(|| from_fn(|_| places.next().unwrap_or(NO_PRIMITIVE)))
     }
 
     fn children(self, _: usize) -> ArrayVec<Self, WIDTH> {
@@ -71,14 +80,17 @@ impl Branch<LEAF_SIZE> for Subtree<'_> {
 
 /// Fills in the choices of a subtree. Entry `i` of the result is its cost when given `i + 1` slots.
 fn choose(nodes: &[Node], choices: &mut [Choice], leaves: &LeafCosts) -> [f32; WIDTH] {
-    let Node { half_area: area, count, .. } = nodes[0];
-    if count == 1 {
-        choices[0].is_leaf = true;
-        return [area * leaves[0]; WIDTH];
+    let (Some((&Node { half_area: area, count, right_len, .. }, nodes)), Some((choice, choices))) =
+        (nodes.split_last(), choices.split_last_mut())
+    else {
+        return [0.0; WIDTH];
+    };
+    if right_len == 0 {
+        choice.is_leaf = true;
+        return [area * leaves[count as usize - 1]; WIDTH];
     }
-    let left_len = 2 * nodes[1].count as usize - 1;
-    let (left_nodes, right_nodes) = nodes[1..].split_at(left_len);
-    let (left_choices, right_choices) = choices[1..].split_at_mut(left_len);
+    let (left_nodes, right_nodes) = nodes.split_at(nodes.len() - right_len as usize);
+    let (left_choices, right_choices) = choices.split_at_mut(left_nodes.len());
     let (mut left, mut right) = ([0.0; WIDTH], [0.0; WIDTH]);
     join(
         count as usize,
@@ -87,12 +99,11 @@ fn choose(nodes: &[Node], choices: &mut [Choice], leaves: &LeafCosts) -> [f32; W
     );
 
     let (mut costs, mut left_slots) = ([f32::INFINITY; WIDTH], [1; WIDTH]);
-    for slots in 2..=WIDTH {
-        for to_left in 1..slots {
+    for to_left in 1..WIDTH {
+        for slots in to_left + 1..WIDTH + 1 {
             let cost = left[to_left - 1] + right[slots - to_left - 1];
-            if cost < costs[slots - 1] {
-                (costs[slots - 1], left_slots[slots - 1]) = (cost, to_left as u8);
-            }
+            left_slots[slots - 1] = select_unpredictable(cost < costs[slots - 1], to_left as u8, left_slots[slots - 1]);
+            costs[slots - 1] = min(cost, costs[slots - 1]);
         }
     }
     let (as_leaf, as_node) = (leaves.get(count as usize - 1).map(|cost| area * cost), area + costs[WIDTH - 1]);
@@ -103,6 +114,6 @@ fn choose(nodes: &[Node], choices: &mut [Choice], leaves: &LeafCosts) -> [f32; W
             (costs[index], left_slots[index]) = (costs[index - 1], 0);
         }
     }
-    choices[0] = Choice { is_leaf, left_slots };
+    *choice = Choice { is_leaf, left_slots };
     costs
 }

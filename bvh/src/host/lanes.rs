@@ -32,6 +32,26 @@ impl Lanes {
     }
 
     #[inline(always)]
+    pub fn intersection(self, other: Self) -> Self {
+        Self { min: self.min.fast_max(other.min), max: self.max.fast_min(other.max) }
+    }
+
+    #[inline(always)]
+    pub fn is_empty(self) -> bool {
+        self.min.simd_gt(self.max).to_bitmask() & 7 != 0
+    }
+
+    #[inline(always)]
+    pub fn half_area_or_zero(self) -> f32 {
+        if self.is_empty() { 0.0 } else { self.half_area() }
+    }
+
+    #[inline(always)]
+    pub fn grown(self, margin: f32) -> Self {
+        Self { min: self.min - margin, max: self.max + margin }
+    }
+
+    #[inline(always)]
     pub fn doubled_centre(self) -> f32x4 {
         self.min + self.max
     }
@@ -49,9 +69,7 @@ impl Lanes {
     /// Grown by as much as rounding can move what is in it.
     #[inline(always)]
     pub fn padded(self) -> Self {
-        let [x, y, z, _] = self.max.fast_max(-self.min).to_array();
-        let margin = f32x4::splat(ROUNDING * crate::ray::largest_magnitude([x, y, z]));
-        Self { min: self.min - margin, max: self.max + margin }
+        self.grown(ROUNDING * self.aabb().magnitude())
     }
 
     #[inline(always)]

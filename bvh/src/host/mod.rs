@@ -8,6 +8,7 @@ pub mod compress;
 pub mod lanes;
 mod morton;
 pub mod soup;
+mod spatial;
 pub mod topology;
 pub mod wide;
 

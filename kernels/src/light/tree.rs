@@ -101,12 +101,19 @@ fn running_sums([a, b, c, d, e, f, g, h]: [f32; WIDTH]) -> [f32; WIDTH] {
 }
 
 impl LightTree {
+    /// Telling two lights apart, which are mostly the halves of one quad, costs more than it gains.
+    #[inline(always)]
+    fn weights(&self, node: u32, receiver: &Receiver) -> [f32; WIDTH] {
+        let is_pair = self.nodes.len() == 1 && self.nodes.get(0).power[2] == 0.0;
+        if is_pair { self.nodes.get(0).power } else { self.nodes.get(node).weights(receiver) }
+    }
+
     /// A light's index, the chance of choosing it, and what is left of the random number, as a new one.
     #[inline(always)]
     pub fn choose(&self, receiver: &Receiver, mut random: f32, salt: u32) -> Option<(u32, f32, f32)> {
         let (mut link, mut probability) = (0, 1.0);
         while link < LIGHT {
-            let sums = running_sums(self.nodes.get(link).weights(receiver));
+            let sums = running_sums(self.weights(link, receiver));
             let target = min(random, 1.0 - f32::EPSILON) * sums[WIDTH - 1];
             let (mut slot, mut start, mut end) = (0, 0.0, f32::INFINITY);
             for sum in sums {
@@ -133,7 +140,7 @@ impl LightTree {
     pub fn chance(&self, receiver: &Receiver, mut place: u32) -> (u32, f32) {
         let (light, mut probability) = (self.links.get(place) - LIGHT, 1.0);
         while place != NONE {
-            let (weights, mut own) = (self.nodes.get(place / WIDTH as u32).weights(receiver), 0.0);
+            let (weights, mut own) = (self.weights(place / WIDTH as u32, receiver), 0.0);
             for (slot, weight) in (0..).zip(weights) {
                 own = if slot == place % WIDTH as u32 { weight } else { own };
             }

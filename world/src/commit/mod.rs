@@ -4,6 +4,9 @@ mod instances;
 mod light_tree;
 mod lights;
 mod sky;
+mod upgrade;
+
+pub use upgrade::Upgrade;
 
 use crate::{Handle, World};
 use instances::Placed;

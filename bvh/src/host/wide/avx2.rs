@@ -50,6 +50,17 @@ impl Simd for Avx2 {
         }
     }
 
+    #[inline(always)]
+    fn at_most(self, low: [f32; 8], high: [f32; 8]) -> u32 {
+        // SAFETY: `self` proves the instructions, and each array is as long as the vector.
+        unsafe {
+            _mm256_movemask_ps(_mm256_cmp_ps::<_CMP_LE_OQ>(
+                _mm256_loadu_ps(low.as_ptr()),
+                _mm256_loadu_ps(high.as_ptr()),
+            )) as u32
+        }
+    }
+
     /// [`Shear::intersect`] on four lanes.
     #[inline(always)]
     fn intersect_triangles(self, leaf: &Triangles, ray: &Shear, far: f32) -> Option<Hits> {

@@ -3,15 +3,21 @@
 
 use super::{LEAF, Node, Triangles, WideBvh};
 use crate::compressed::Triangle;
+use crate::host::PARALLEL_PRIMITIVES;
 use crate::host::aabb::Aabb;
-use crate::host::binned::{Reference, Set};
+use crate::host::binary::Builder;
+use crate::host::binned::{Extents, Reference, Set};
 use crate::host::collapse::{CPU_LEAVES, GPU_LEAVES, LEAF_SIZE, LeafCosts, collapse};
 use crate::host::lanes::Lanes;
 use crate::host::morton::Curve;
-use crate::host::topology::{Greedy, Topology};
-use crate::host::{PARALLEL_PRIMITIVES, binary};
+use crate::host::topology::{Greedy, NO_PRIMITIVE, Topology};
 use crate::{CompressedBvh, Soup};
 use rayon::prelude::*;
+
+/// Spatial splits may add one reference for so many triangles.
+const DUPLICATES_IN: u32 = 4;
+/// As a share of the whole mesh's area: what two children must overlap by for a spatial split to be tried.
+const LEAST_OVERLAP: f32 = 5e-6;
 
 impl<L: Copy + Default> WideBvh<L> {
     /// Takes on the links, in the memory that it has. All else is left for `fit`.
@@ -54,24 +60,39 @@ impl WideBvh<u32> {
 }
 
 impl WideBvh<Triangles> {
-    /// The tree that is fastest to trace: binned SAH down to single triangles, collapsed at the least cost.
+    /// Binned SAH, collapsed at the least cost: for a mesh that will be refitted.
     pub fn build(&mut self, count: u32, soup: impl Soup) -> f32 {
-        self.build_with(&CPU_LEAVES, count, soup)
+        self.build_with(&CPU_LEAVES, LEAF_SIZE, 0, count, soup)
     }
 
-    /// As `build`, with the smaller leaves that suit a GPU.
+    /// The tree that is fastest to trace, which also has spatial splits. A refit undoes their good.
+    pub fn build_best(&mut self, count: u32, soup: impl Soup) -> f32 {
+        self.build_with(&CPU_LEAVES, LEAF_SIZE, count / DUPLICATES_IN, count, soup)
+    }
+
+    /// As `build_best`, with the smaller leaves that suit a GPU.
     pub fn build_compressed(count: u32, soup: impl Soup) -> CompressedBvh<Triangle> {
         let mut tree = Self::default();
-        tree.build_with(&GPU_LEAVES, count, soup);
+        tree.build_with(&GPU_LEAVES, 1, count / DUPLICATES_IN, count, soup);
         tree.compress()
     }
 
-    fn build_with(&mut self, leaves: &LeafCosts, count: u32, soup: impl Soup) -> f32 {
-        let reference = |index| Reference::new(index, Lanes::around(soup.corners(index)));
-        let mut references: Vec<_> = all(count).map(reference).collect();
-        let topology = if count == 0 { Topology::default() } else { collapse(&binary::build(&mut references), leaves) };
-        drop(references);
-        self.adopt(&topology, soup)
+    fn build_with(&mut self, costs: &LeafCosts, leaf_size: usize, room: u32, count: u32, soup: impl Soup) -> f32 {
+        if count == 0 {
+            return self.adopt(&Topology::default(), soup);
+        }
+        let reference = |index: u32| Reference::new(index, Lanes::around(soup.corners(index.min(count - 1))));
+        let mut references: Vec<_> = all(count + room).map(reference).collect();
+        let least_overlap = LEAST_OVERLAP * Extents::of(&references[..count as usize]).bounds.half_area();
+        let topology =
+            collapse(&Builder { soup, leaf_size, least_overlap }.build(&mut references, count as usize), costs);
+        self.reshape(&topology);
+        self.fit(|leaf, triangles, areas| {
+            let held = topology.leaves[leaf].map(|place| references.get(place as usize));
+            triangles.indices = held.map(|reference| reference.map_or(NO_PRIMITIVE, Reference::index));
+            triangles.fill(&soup, areas);
+            held.iter().flatten().fold(Lanes::EMPTY, |all, reference| all.union(reference.0))
+        })
     }
 
     /// The tree that is fastest to build. `bounds` is around all corners.
@@ -113,7 +134,6 @@ fn all(count: u32) -> impl IndexedParallelIterator<Item = u32> {
 mod tests {
     use super::*;
     use crate::MAX_DEPTH;
-    use crate::host::topology::NO_PRIMITIVE;
     use std::array::from_fn;
 
     fn depth<L>(tree: &WideBvh<L>, link: u32) -> usize {
@@ -128,7 +148,7 @@ mod tests {
             [[a, b, c, 0.0], [x, y, z, 0.0], [a, y, c, 0.0]].map(Into::into)
         };
         let (mut best, mut quick, top) = (WideBvh::default(), WideBvh::default(), WideBvh::over_instances(boxes));
-        best.build(boxes.len() as u32, corners);
+        best.build_best(boxes.len() as u32, corners);
         quick.rebuild(boxes.len() as u32, top.bounds(), corners);
         let [best, quick] = [best, quick].map(|tree| {
             let indices = tree.leaves.iter().flat_map(|leaf| leaf.indices).filter(|&index| index != NO_PRIMITIVE);
@@ -145,6 +165,7 @@ mod tests {
         };
         for (depth, mut found) in built(&(0..3000).map(shrinking).collect::<Vec<_>>()) {
             found.sort_unstable();
+            found.dedup();
             assert!(depth <= MAX_DEPTH && found.into_iter().eq(0..3000), "depth {depth}");
         }
     }

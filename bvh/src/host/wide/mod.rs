@@ -4,12 +4,14 @@
 mod avx2;
 mod build;
 mod fit;
+mod packet;
 mod portable;
 mod traverse;
 
 #[cfg(target_arch = "x86_64")]
 pub use avx2::Avx2;
 pub use build::cluster;
+pub use packet::{PACKET, Packets, each_bit};
 pub use portable::Portable;
 pub use traverse::{Forest, Simd};
 

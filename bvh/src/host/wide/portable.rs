@@ -22,7 +22,12 @@ impl Simd for Portable {
             enter = from_fn(|i| max(mad(near_planes[i], ray.inverse[axis], ray.near_offset[axis]), enter[i]));
             leave = from_fn(|i| min(mad(far_planes[i], ray.inverse[axis], ray.far_offset[axis]), leave[i]));
         }
-        ((0..WIDTH).fold(0, |mask, i| mask | u32::from(enter[i] <= leave[i]) << i), enter)
+        (self.at_most(enter, leave), enter)
+    }
+
+    #[inline(always)]
+    fn at_most(self, low: [f32; 8], high: [f32; 8]) -> u32 {
+        wide::f32x8::from(low).simd_le(wide::f32x8::from(high)).to_bitmask()
     }
 
     #[inline(always)]

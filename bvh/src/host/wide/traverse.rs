@@ -9,13 +9,16 @@ use std::array::from_fn;
 use std::mem::MaybeUninit;
 use std::ops::Deref;
 
-/// An instruction set, and its two vector steps. A value of such a type is proof that the processor has it.
+/// An instruction set, and its vector steps. A value of such a type is proof that the processor has it.
 pub trait Simd: Copy {
     /// Calls `work` in a function of its own, compiled for these instructions, as is all that is inlined into it.
     fn run<R>(self, work: impl FnOnce() -> R) -> R;
 
     /// A bit for each box that the ray meets before `far`, and the distances, never negative, at which it enters.
     fn intersect_boxes(self, node: &Node, ray: &BoxRay, far: f32) -> (u32, [f32; WIDTH]);
+
+    /// A bit for each lane in which `low <= high`.
+    fn at_most(self, low: [f32; 8], high: [f32; 8]) -> u32;
 
     fn intersect_triangles(self, leaf: &Triangles, ray: &Shear, far: f32) -> Option<Hits>;
 }

@@ -1,0 +1,115 @@
+//! Times the renderer's traversal on one thread: `trace_rays FOLDER NAME...`. It is a benchmark, and uses internal crates.
+//!
+//! All files are little-endian `f32`. `FOLDER/scene.triangles` has nine for each triangle, and `FOLDER/NAME.rays` eight
+//! for each ray: origin, 0, direction and far, in multiples of 64. `FOLDER/NAME.hits` is written with each ray's distance, or infinity; for a
+//! name that starts with `shadow`, 0 if it is blocked. The seconds that it all takes are printed as JSON.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Instant;
+use tandem_bvh::wide::{Forest, PACKET, Packets, Portable, Simd, WideBvh};
+use tandem_bvh::{Entry, Hit, Leaves, Ray, Traversal};
+use tandem_kernels::math::splat;
+use tandem_kernels::scene::{Triangle, Vertex};
+use tandem_tiles::{Indexed, MeshData};
+
+const PASSES: usize = 4;
+
+type Outcome<T> = Result<T, Box<dyn std::error::Error>>;
+
+/// One solid mesh, where it was modelled.
+#[derive(Clone, Copy)]
+struct Alone;
+
+impl Leaves for Alone {
+    #[inline(always)]
+    fn enter(&self, _: u32, ray: &Ray) -> Entry {
+        Entry::Mesh(0, *ray)
+    }
+
+    #[inline(always)]
+    fn is_solid(&self, _: &Hit) -> bool {
+        true
+    }
+}
+
+fn read<const N: usize>(path: &Path) -> Outcome<Vec<[f32; N]>> {
+    let bytes = std::fs::read(path).map_err(|error| format!("{}: {error}", path.display()))?;
+    Ok(bytes.as_chunks().0.as_chunks().0.iter().map(|row| row.map(f32::from_le_bytes)).collect())
+}
+
+fn seconds(work: impl FnOnce()) -> f64 {
+    let started = Instant::now();
+    work();
+    started.elapsed().as_secs_f64()
+}
+
+/// In packets where the renderer would try them: from the camera, and from what those rays hit to a light.
+fn trace<const ANY: bool, S: Simd>(
+    forest: &Forest<Arc<MeshData>, S>,
+    rays: &[Ray],
+    is_first: bool,
+    distances: &mut [f32],
+) {
+    let distance = |hit: Option<Hit>| hit.map_or(f32::INFINITY, |hit| if ANY { 0.0 } else { hit.t });
+    if is_first {
+        for (rays, out) in rays.as_chunks().0.iter().zip(distances.as_chunks_mut().0) {
+            *out = forest.simd.run(
+                #[inline(always)]
+                || forest.trace_packet::<ANY>(rays, u64::MAX, &[Alone; PACKET]).map(distance),
+            );
+        }
+    } else {
+        forest.simd.run(
+            #[inline(always)]
+            || {
+                for (ray, out) in rays.iter().zip(distances) {
+                    *out = distance(forest.trace::<ANY>(ray, &Alone));
+                }
+            },
+        );
+    }
+}
+
+fn time_rays(simd: impl Simd, mesh: Arc<MeshData>, folder: &Path, names: &[String]) -> Outcome<()> {
+    let forest = Forest { top: &WideBvh::over_instances(&[mesh.tree.wide().bounds()]), meshes: &[mesh], simd };
+    for name in names {
+        let ray = |[x, y, z, _, a, b, c, far]: [f32; 8]| Ray { origin: [x, y, z], direction: [a, b, c], far };
+        let rays: Vec<_> = read(&folder.join(format!("{name}.rays")))?.into_iter().map(ray).collect();
+        let (mut distances, trace) =
+            (vec![0.0; rays.len()], if name.starts_with("shadow") { trace::<true, _> } else { trace::<false, _> });
+        let is_first = matches!(name.as_str(), "camera" | "shadow");
+        let best = (0..PASSES)
+            .map(|_| seconds(|| trace(&forest, &rays, is_first, &mut distances)))
+            .fold(f64::INFINITY, f64::min);
+        std::fs::write(
+            folder.join(format!("{name}.hits")),
+            Vec::from_iter(distances.into_iter().flat_map(f32::to_le_bytes)),
+        )?;
+        print!(r#", "{name}": {best}"#);
+    }
+    println!("}}");
+    Ok(())
+}
+
+fn main() -> Outcome<()> {
+    let [_, folder, names @ ..] = &Vec::from_iter(std::env::args())[..] else {
+        return Err("usage: trace_rays FOLDER NAME...".into());
+    };
+    rayon::ThreadPoolBuilder::new().num_threads(1).use_current_thread().build_global()?;
+    let vertex = |position: [f32; 3]| Vertex { position: position.into(), normal: splat(0.0), uv: [0.0; 2] };
+    let vertices: Vec<_> = read(&Path::new(folder).join("scene.triangles"))?.into_iter().map(vertex).collect();
+    let count = vertices.len() as u32 / 3;
+    let triangles: Vec<_> =
+        (0..count).map(|at| Triangle { vertices: [3 * at, 3 * at + 1, 3 * at + 2], material: 0 }).collect();
+    let (soup, mut quick, mut best) = (Indexed(&triangles, &vertices), WideBvh::default(), MeshData::default());
+    let quick_build = seconds(|| _ = quick.build(count, soup));
+    let build = seconds(|| _ = best.tree.edit().build_best(count, soup));
+    print!(r#"{{"quick_build": {quick_build}, "build": {build}"#);
+
+    #[cfg(target_arch = "x86_64")]
+    if let Some(simd) = tandem_bvh::wide::Avx2::detect() {
+        return time_rays(simd, Arc::new(best), folder.as_ref(), names);
+    }
+    time_rays(Portable, Arc::new(best), folder.as_ref(), names)
+}
