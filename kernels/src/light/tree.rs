@@ -101,19 +101,24 @@ fn running_sums([a, b, c, d, e, f, g, h]: [f32; WIDTH]) -> [f32; WIDTH] {
 }
 
 impl LightTree {
-    /// Telling two lights apart, which are mostly the halves of one quad, costs more than it gains.
+    /// The first's share, if there are just two lights. They are mostly the halves of a quad, and go by their power.
     #[inline(always)]
-    fn weights(&self, node: u32, receiver: &Receiver) -> [f32; WIDTH] {
-        let is_pair = self.nodes.len() == 1 && self.nodes.get(0).power[2] == 0.0;
-        if is_pair { self.nodes.get(0).power } else { self.nodes.get(node).weights(receiver) }
+    fn first_of_pair(&self) -> Option<f32> {
+        let power = self.nodes.get(0).power;
+        (self.nodes.len() == 1 && power[1] > 0.0 && power[2] == 0.0).then_some(min(max(power[0], 0.05), 0.95))
     }
 
     /// A light's index, the chance of choosing it, and what is left of the random number, as a new one.
     #[inline(always)]
     pub fn choose(&self, receiver: &Receiver, mut random: f32, salt: u32) -> Option<(u32, f32, f32)> {
+        if let Some(first) = self.first_of_pair() {
+            let is_second = random >= first;
+            let (start, share) = core::hint::select_unpredictable(is_second, (first, 1.0 - first), (0.0, first));
+            return Some((self.links.get(is_second.into()) - LIGHT, share, min(div(random - start, share), 1.0)));
+        }
         let (mut link, mut probability) = (0, 1.0);
         while link < LIGHT {
-            let sums = running_sums(self.weights(link, receiver));
+            let sums = running_sums(self.nodes.get(link).weights(receiver));
             let target = min(random, 1.0 - f32::EPSILON) * sums[WIDTH - 1];
             let (mut slot, mut start, mut end) = (0, 0.0, f32::INFINITY);
             for sum in sums {
@@ -139,8 +144,11 @@ impl LightTree {
     #[inline(always)]
     pub fn chance(&self, receiver: &Receiver, mut place: u32) -> (u32, f32) {
         let (light, mut probability) = (self.links.get(place) - LIGHT, 1.0);
+        if let Some(first) = self.first_of_pair() {
+            return (light, if place == 0 { first } else { 1.0 - first });
+        }
         while place != NONE {
-            let (weights, mut own) = (self.weights(place / WIDTH as u32, receiver), 0.0);
+            let (weights, mut own) = (self.nodes.get(place / WIDTH as u32).weights(receiver), 0.0);
             for (slot, weight) in (0..).zip(weights) {
                 own = if slot == place % WIDTH as u32 { weight } else { own };
             }

@@ -117,7 +117,7 @@ mod tests {
     fn every_light_that_can_shine_on_a_point_is_chosen_as_often_as_its_chance_says() {
         let mut random = fastrand::Rng::with_seed(1);
         let mut point = |size: f32| Vec3::from_fn(|_, _| size * (2.0 * random.f32() - 1.0));
-        for (count, lean) in [(1, 0.0), (7, 0.0), (300, 0.0), (300, 8.0)] {
+        for (count, lean) in [(1, 0.0), (2, 0.0), (7, 0.0), (300, 0.0), (300, 8.0)] {
             let triangle = |_| {
                 let edges = [point(0.3) + lean * 0.1 * Vec3::x(), point(0.3) + lean * 0.1 * Vec3::z()];
                 let normal = edges[0].cross(&edges[1]).normalize();
