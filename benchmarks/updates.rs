@@ -14,8 +14,8 @@ fn read<T, const N: usize>(folder: &Path, name: &str, number: fn([u8; 4]) -> T) 
     Ok(bytes.as_chunks().0.as_chunks().0.iter().map(|row| row.map(number)).collect())
 }
 
-/// With `--overlap`, each frame's scene is held until the next is ready, as a renderer that is tracing it would hold it.
-/// Embree has no such mode.
+/// With `--overlap`, each frame's scene is held until the next is ready, as a renderer that is tracing it would hold
+/// it. Embree has no such mode.
 fn median_frame(scene: &mut Scene, mut edit: impl FnMut(&mut Scene, usize) -> tandem::Result<()>) -> Outcome<f64> {
     let (mut times, mut _traced) = (Vec::new(), None);
     let overlaps = std::env::args().any(|argument| argument == "--overlap");

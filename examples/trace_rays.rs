@@ -1,8 +1,10 @@
-//! Times the renderer's traversal on one thread: `trace_rays FOLDER NAME...`. It is a benchmark, and uses internal crates.
+//! Times the renderer's traversal on one thread: `trace_rays FOLDER NAME...`. It is a benchmark, and uses internal
+//! crates.
 //!
 //! All files are little-endian `f32`. `FOLDER/scene.triangles` has nine for each triangle, and `FOLDER/NAME.rays` eight
-//! for each ray: origin, 0, direction and far, in multiples of 64. `FOLDER/NAME.hits` is written with each ray's distance, or infinity; for a
-//! name that starts with `shadow`, 0 if it is blocked. The seconds that it all takes are printed as JSON.
+//! for each ray: origin, 0, direction and far, in multiples of 64. `FOLDER/NAME.hits` is written with each ray's
+//! distance, or infinity; for a name that starts with `shadow`, 0 if it is blocked. The seconds that it all takes are
+//! printed as JSON.
 
 use std::path::Path;
 use std::sync::Arc;

@@ -122,8 +122,8 @@ fn check_pose(positions: &[[f32; 3]], normals: Option<&[[f32; 3]]>) -> Result<()
 
 /// # Meshes
 impl Scene {
-    /// Adds a mesh for nodes to show. It gets the best tree, which takes about a second for each million triangles on
-    /// one core; a mesh that is needed mid-game is quicker to add empty, and fill with [`set_mesh`](Self::set_mesh).
+    /// Adds a mesh for nodes to show. It gets the best tree, which takes about two seconds for each million triangles
+    /// on one core; a mesh that is needed mid-game is quicker to add empty, and fill with [`set_mesh`](Self::set_mesh).
     pub fn add_mesh(&mut self, mesh: Mesh<'_>) -> Result<MeshId> {
         Ok(MeshId(self.world.add_mesh(mesh.surfaces(&self.world)?)))
     }

@@ -145,8 +145,8 @@ impl Renderer {
     }
 
     /// Brings the scene's trees up to date, and has a frame drawn in the background. One frame may wait while another
-    /// is drawn; a third takes the place of the one that waits, so it is safe to call this faster than frames are drawn.
-    /// Gives the number that [`Stats::frame`] has if this frame is drawn.
+    /// is drawn; a third takes the place of the one that waits, so it is safe to call this faster than frames are
+    /// drawn. Gives the number that [`Stats::frame`] has if this frame is drawn.
     pub fn start(&mut self, scene: &mut Scene, frame: Frame) -> Result<u64> {
         let request = self.request(scene, &frame)?;
         self.painter.start(request);

@@ -82,7 +82,8 @@ impl Scene {
     /// ```
     /// # use tandem::*;
     /// let keys = "[(time: 0, position: (0, 0, 0)), (time: 2, position: (0, 4, 0))]";
-    /// let mut scene = Scene::parse(&format!(r#"Scene(nodes: [(name: "lift", animation: (keys: {keys}))])"#), "a.ron")?;
+    /// let text = format!(r#"Scene(nodes: [(name: "lift", animation: (keys: {keys}))])"#);
+    /// let mut scene = Scene::parse(&text, "level.ron")?;
     /// let lift = scene.find_node("lift").unwrap();
     /// scene.set_time(scene.time() + 0.5)?;
     /// assert_eq!((scene.transform(lift)?.position(), scene.duration()), ([0.0, 1.0, 0.0], 2.0));

@@ -253,8 +253,8 @@ fn side(surface: &Surface, local: Vec3, world: Vec3) -> Option<bool> {
     (local.z * dot(world, surface.normal) > 0.0).then_some(local.z < 0.0)
 }
 
-/// How a GPU schedules the steps: the sum of a pixel's samples, in order, and the number of rays traced. The loop starts the next path as soon as
-/// one ends, so that the lanes of a warp stay together.
+/// How a GPU schedules the steps: the sum of a pixel's samples, in order, and the number of rays traced. The loop
+/// starts the next path as soon as one ends, so that the lanes of a warp stay together.
 #[inline(always)]
 pub fn sum_pixel(
     scene: &Scene,

@@ -14,7 +14,8 @@ pub trait Tracer: Send {
     /// threads, because it decides the order of a file's sums.
     fn batch_size(&self) -> u64;
 
-    /// Makes ready to draw a snapshot, so that the first job on it need not. It fetches only what differs from the last.
+    /// Makes ready to draw a snapshot, so that the first job on it need not. It fetches only what differs from the
+    /// last.
     fn prepare(&mut self, snapshot: &Arc<Snapshot>) -> Result<(), TracerError>;
 
     /// Begins a job and returns at once.

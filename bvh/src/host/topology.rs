@@ -84,7 +84,7 @@ impl<const LEAF_SIZE: usize> Topology<LEAF_SIZE> {
 }
 
 /// Primitives that a top-down builder cuts in two.
-pub trait Divisible: Send + Sized {
+pub(super) trait Divisible: Send + Sized {
     fn len(&self) -> usize;
 
     fn primitive(&self, place: usize) -> u32;
@@ -97,7 +97,7 @@ pub trait Divisible: Send + Sized {
 }
 
 /// Fills each node by dividing its heaviest child until there are eight.
-pub struct Greedy<D>(pub D);
+pub(super) struct Greedy<D>(pub D);
 
 impl<D: Divisible, const LEAF_SIZE: usize> Branch<LEAF_SIZE> for Greedy<D> {
     fn primitives(&self) -> usize {

@@ -1,0 +1,105 @@
+//! Meshes.
+
+use super::{Edit, EditError, find};
+use crate::graph::Body;
+use crate::mesh::{Mesh, Surfaces, pose_in_parallel, smooth_normals};
+use crate::{Handle, Problem, World, assemble};
+use std::path::Path;
+use tandem_kernels::NONE;
+use tandem_kernels::instance::Shape;
+use tandem_kernels::math::{Vec3, vec3};
+use tandem_kernels::scene::Vertex;
+
+impl World {
+    pub(super) fn mesh_index(&self, mesh: Handle) -> Edit<u32> {
+        find(&self.meshes, mesh, "mesh")
+    }
+
+    pub fn add_mesh(&mut self, surfaces: Surfaces) -> Handle {
+        self.changes.mark();
+        self.meshes.insert(Mesh::new(surfaces))
+    }
+
+    /// With the materials and textures that its file names.
+    pub fn load_mesh(&mut self, path: &Path, warnings: &mut Vec<Problem>) -> Result<Handle, Problem> {
+        let other = assemble::unlit_model(path, warnings)?;
+        let textures: Vec<_> = other.textures.values().map(|texture| self.add_texture(texture.clone())).collect();
+        let (mut indices, mut belongings) = (Vec::from_iter(0..crate::BUILT_IN_MATERIALS), textures.clone());
+        for mut material in other.materials.values().skip(indices.len()).copied() {
+            for map in [&mut material.color_map, &mut material.opacity_map] {
+                map.texture = textures.get(map.texture as usize).map_or(NONE, |texture| texture.index);
+            }
+            let material = self.add_material(material);
+            indices.push(material.index);
+            belongings.push(material);
+        }
+        let mut surfaces = other.meshes[0].surfaces();
+        for triangle in std::sync::Arc::make_mut(&mut surfaces.triangles) {
+            triangle.material = indices[triangle.material as usize];
+        }
+        let mesh = self.add_mesh(surfaces);
+        self.meshes[mesh.index].belongings = belongings;
+        Ok(mesh)
+    }
+
+    pub fn replace_mesh(&mut self, mesh: Handle, surfaces: Surfaces) -> Edit {
+        let mesh = self.mesh_index(mesh)?;
+        self.changes.mark_nodes();
+        self.meshes[mesh].replace(surfaces);
+        Ok(())
+    }
+
+    pub fn positions(&self, mesh: Handle) -> Edit<Vec<[f32; 3]>> {
+        Ok(self.meshes[self.mesh_index(mesh)?].data().vertices.iter().map(|vertex| vertex.position.into()).collect())
+    }
+
+    /// Without normals, a mesh that was made with some gets them from its faces.
+    pub fn deform_mesh(&mut self, mesh: Handle, positions: &[[f32; 3]], normals: Option<&[[f32; 3]]>) -> Edit {
+        let mesh = self.mesh_index(mesh)?;
+        let (mesh, given) = (&mut self.meshes[mesh], [Some(positions), normals].into_iter().flatten());
+        let (count, is_smooth) = (mesh.data().vertices.len(), mesh.is_smooth);
+        if let Some(wrong) = given.map(<[_]>::len).find(|&len| len != count) {
+            return Err(EditError::Invalid(format!("the mesh has {count} vertices, not {wrong}")));
+        }
+        let is_as_it_is = |given: &[[f32; 3]], field: fn(&Vertex) -> Vec3| {
+            given.iter().zip(&*mesh.data().vertices).all(|(&new, vertex)| field(vertex) == Vec3::from(new))
+        };
+        let has_these_normals =
+            normals.map_or(mesh.has_derived_normals, |normals| is_as_it_is(normals, |it| it.normal));
+        if has_these_normals && is_as_it_is(positions, |it| it.position) {
+            return Ok(());
+        }
+        self.changes.mark_nodes();
+        mesh.has_derived_normals = normals.is_none();
+        mesh.deform(|triangles, vertices| {
+            let bounds = pose_in_parallel(vertices, |first, vertices| {
+                for (index, (vertex, &[x, y, z])) in (first..).zip(vertices.iter_mut().zip(&positions[first..])) {
+                    let &[a, b, c] = normals.map_or(&[0.0; 3], |all| &all[index]);
+                    (vertex.position, vertex.normal) = (vec3(x, y, z), vec3(a, b, c));
+                }
+            });
+            if is_smooth && normals.is_none() {
+                smooth_normals(triangles, vertices);
+            }
+            bounds
+        });
+        Ok(())
+    }
+
+    pub fn remove_mesh(&mut self, mesh: Handle) -> Edit {
+        let mesh = self.mesh_index(mesh)?;
+        if self.bodies().any(|body| body.shape == Shape::Mesh(mesh)) {
+            return Err(EditError::InUse("mesh", "a node"));
+        }
+        self.changes.mark();
+        // Materials come after the textures that they use.
+        for belonging in self.meshes.remove(mesh).belongings.into_iter().rev() {
+            let _ = self.remove_material(belonging).or_else(|_| self.remove_texture(belonging));
+        }
+        Ok(())
+    }
+
+    pub(super) fn bodies(&self) -> impl Iterator<Item = Body> {
+        self.graph.nodes.values().filter_map(|node| node.body)
+    }
+}

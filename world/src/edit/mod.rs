@@ -1,0 +1,42 @@
+//! Changing a world through handles. The numbers handed in must be within the limits. An edit that fails, or that
+//! sets what is there already, changes nothing.
+
+mod lights;
+mod materials;
+mod meshes;
+mod nodes;
+
+use crate::Handle;
+use crate::arena::Arena;
+
+#[derive(Debug, thiserror::Error)]
+pub enum EditError {
+    #[error("the {0} has been removed, or is another scene's")]
+    Stale(&'static str),
+    #[error("the {0} cannot be removed while {1} uses it")]
+    InUse(&'static str, &'static str),
+    #[error("{0}")]
+    Invalid(String),
+}
+
+type Edit<T = ()> = Result<T, EditError>;
+
+/// A shape for a new node.
+#[derive(Clone, Copy, Debug)]
+pub enum Form {
+    Mesh(Handle),
+    Sphere { radius: f64 },
+    Quad { size: [f64; 2] },
+    Plane,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Control {
+    Pause,
+    Resume,
+    Restart,
+}
+
+fn find<T>(arena: &Arena<T>, handle: Handle, kind: &'static str) -> Edit<u32> {
+    arena.index_of(handle).ok_or(EditError::Stale(kind))
+}
