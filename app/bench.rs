@@ -124,7 +124,7 @@ impl Rig {
 pub fn run(flags: &Bench) -> Result<()> {
     let Session { world, devices, frame, stats } = Session::start(&flags.setup, 0.0, |_| {})?;
     let budget = flags.target_fps.map(|fps| Duration::from_secs_f64(1.0 / fps));
-    let pace = Pace { budget, samples: flags.frame_spp, most_samples: limits::SPP, most_time: None };
+    let pace = Pace { budget, samples: flags.frame_spp, most_samples: limits::SPP, most_time: None, is_guided: false };
     let own = world.camera_keys().map(CameraPath::Own);
     let (committer, home) = (devices.committer.clone(), world.view(frame.size()));
     let mut rig = Rig { world, committer, painter: Painter::new(devices)?, frame, home, pace, frames: flags.frames };

@@ -101,6 +101,10 @@ pub struct Setup {
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub seed: u64,
 
+    /// Do not learn where a still picture's light comes from, which costs CPU time and usually halves the noise
+    #[arg(long)]
+    pub no_guiding: bool,
+
     /// Use the CPU path that runs on any processor, not AVX2
     #[arg(long)]
     portable: bool,

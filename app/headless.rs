@@ -12,7 +12,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 use tandem_kernels::camera::Camera;
 use tandem_kernels::frame::Frame;
-use tandem_renderer::{Committer, Exposure};
+use tandem_renderer::{Committer, Exposure, Tally};
 use tandem_tiles::{Snapshot, Stop};
 use tandem_world::{World, limits};
 
@@ -88,7 +88,12 @@ pub fn render(flags: &Flags, file: &PictureFile) -> Result<()> {
         bar.suspend(|| console::say(&line));
     }
     bar.finish_and_clear();
-    let stats = Stats { spp: studio.exposure.samples(), tallies: studio.exposure.tallies().into(), ..studio.stats };
+    let stats = Stats {
+        spp: studio.exposure.samples(),
+        tallies: studio.exposure.tallies().into(),
+        survey_rays: studio.exposure.survey_rays(),
+        ..studio.stats
+    };
     session::write_stats(flags.stats.as_deref(), &stats.to_json())
 }
 
@@ -110,7 +115,7 @@ impl<'a> Studio<'a> {
         let (before, mut spent) = (self.exposure.tallies().to_vec(), Duration::ZERO);
         loop {
             let done = self.exposure.samples();
-            let work: Vec<_> = self.exposure.tallies().iter().zip(&before).map(|(now, then)| now.since(then)).collect();
+            let work = Tally::since(self.exposure.tallies(), &before);
             let summary = format!("{done} spp, {}", describe_work(&work, spent));
             let (delay, in_slice) = self.shutter.slice_of(done);
             let count =
@@ -128,7 +133,12 @@ impl<'a> Studio<'a> {
             let coming =
                 if done + count < self.spp { Some((opening, done + count)) } else { next.map(|next| (next, 0)) };
             let coming = coming.map(|(opening, sample)| opening + self.shutter.slice_of(sample).0);
-            let (started, stage) = (Instant::now(), &mut self.stage);
+            let started = Instant::now();
+            // Until the first samples have been timed, there is no telling how many fit a time limit.
+            if self.stage.world.settings.is_guided && (done > 0 || self.flags.time.is_none()) {
+                self.exposure.learn(&snapshot, camera, self.samples_left(spent), &self.stop);
+            }
+            let stage = &mut self.stage;
             thread::scope(|scope| {
                 if let Some(time) = coming.filter(|&time| time != opening + delay) {
                     thread::Builder::new()

@@ -29,6 +29,7 @@ pub struct Stats {
     pub build: Duration,
     pub render: Duration,
     pub tallies: Vec<Tally>,
+    pub survey_rays: u64,
 }
 
 /// Reads a scene or model, or the built-in scene, and prints the warnings.
@@ -47,6 +48,7 @@ impl Session {
     pub fn start(setup: &Setup, time: f64, prepare: impl FnOnce(&mut World)) -> Result<Self> {
         let started = Instant::now();
         let mut world = load_world(setup.scene.as_deref())?;
+        world.settings.is_guided &= !setup.no_guiding;
         let (load, settings) = (started.elapsed(), world.settings);
         let devices = setup.hardware().open(setup.device.unwrap_or(settings.device.into()), Arc::new(console::note))?;
 
@@ -69,7 +71,7 @@ impl Stats {
             "load_seconds": self.load.as_secs_f64(),
             "build_seconds": self.build.as_secs_f64(),
             "render_seconds": self.render.as_secs_f64(),
-            "rays": self.tallies.iter().map(|tally| tally.rays).sum::<u64>(),
+            "rays": self.survey_rays + self.tallies.iter().map(|tally| tally.rays).sum::<u64>(),
             "devices": devices.collect::<Vec<_>>(),
         })
     }

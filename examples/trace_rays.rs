@@ -9,13 +9,15 @@
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
-use tandem_bvh::wide::{Forest, PACKET, Packets, Portable, Simd, WideBvh};
-use tandem_bvh::{Entry, Hit, Leaves, Ray, Traversal};
+use tandem_bvh::wide::{Forest, PACKET, Portable, Simd, WideBvh};
+use tandem_bvh::{Entry, Hit, Leaves, Ray};
 use tandem_kernels::math::splat;
 use tandem_kernels::scene::{Triangle, Vertex};
 use tandem_tiles::{Indexed, MeshData};
 
 const PASSES: usize = 4;
+/// About as many rays as the renderer has in hand at once.
+const RELAY: usize = 192;
 
 type Outcome<T> = Result<T, Box<dyn std::error::Error>>;
 
@@ -46,30 +48,33 @@ fn seconds(work: impl FnOnce()) -> f64 {
     started.elapsed().as_secs_f64()
 }
 
-/// In packets where the renderer would try them: from the camera, and from what those rays hit to a light.
+/// As the renderer does it: in packets from the camera and from what those rays hit to a light, if they run together,
+/// and otherwise in relays.
 fn trace<const ANY: bool, S: Simd>(
     forest: &Forest<Arc<MeshData>, S>,
     rays: &[Ray],
     is_first: bool,
     distances: &mut [f32],
 ) {
-    let distance = |hit: Option<Hit>| hit.map_or(f32::INFINITY, |hit| if ANY { 0.0 } else { hit.t });
-    if is_first {
-        for (rays, out) in rays.as_chunks().0.iter().zip(distances.as_chunks_mut().0) {
-            *out = forest.simd.run(
+    let size = if is_first { PACKET } else { RELAY };
+    for (rays, out) in rays.chunks(size).zip(distances.chunks_mut(size)) {
+        let mut hits = [None; RELAY];
+        let together = rays.try_into().ok().filter(|_| is_first).and_then(|rays| {
+            forest.simd.run(
                 #[inline(always)]
-                || forest.trace_packet::<ANY>(rays, u64::MAX, &[Alone; PACKET]).map(distance),
-            );
+                || forest.trace_packet::<ANY>(rays, u64::MAX, &[Alone; PACKET]),
+            )
+        });
+        match together {
+            Some(found) => hits[..PACKET].copy_from_slice(&found),
+            None => forest.simd.run(
+                #[inline(always)]
+                || forest.trace_relay::<ANY, _>(|index| rays[index], |_| Alone, &mut hits[..rays.len()]),
+            ),
         }
-    } else {
-        forest.simd.run(
-            #[inline(always)]
-            || {
-                for (ray, out) in rays.iter().zip(distances) {
-                    *out = distance(forest.trace::<ANY>(ray, &Alone));
-                }
-            },
-        );
+        for (out, hit) in out.iter_mut().zip(&hits) {
+            *out = hit.map_or(f32::INFINITY, |hit| if ANY { 0.0 } else { hit.t });
+        }
     }
 }
 

@@ -176,3 +176,13 @@ fn a_lamp_modelled_once_for_each_side_shines_both_ways() {
         assert_near(floor_under(r#"(shape: Mesh(file: "a.obj"))"#, "", &files), square_form_factor());
     }
 }
+
+#[test]
+fn a_lamp_that_almost_touches_a_floor_lights_it_with_little_noise() {
+    let scene = r#"Scene(camera: (position: (3, 0.01, 0), look_at: (0.3, 0, 0), fov: 0.001), render: (size: (8, 8), spp: 16, bounces: 1),
+        materials: {"white": Diffuse(color: (1, 1, 1)), "lamp": Emissive(radiance: (1, 1, 1))},
+        nodes: [(shape: Plane, material: "white"), (shape: Quad(size: (2, 2)), material: "lamp", position: (0, 0.02, 0), rotation: (180, 0, 0))])"#;
+    let picture = Studio::with(&[("a.ron", scene.as_bytes())]).render("a.ron");
+    assert_near(mean(&picture), 1.0);
+    assert!(picture.iter().all(|pixel| (pixel[0] - 1.0).abs() < 0.1));
+}

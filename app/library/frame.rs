@@ -87,6 +87,7 @@ impl Frame {
             samples: self.samples.map(samples).transpose()?,
             most_samples: samples(self.max_samples)?,
             most_time: None,
+            is_guided: world.settings.is_guided,
         };
         let bounces = check::count("the bounces", self.bounces.unwrap_or(world.settings.bounces), 0..=limits::BOUNCES)?;
         Ok((tandem_kernels::frame::Frame::new(world.view(self.size).camera(), self.size, bounces, self.seed), pace))

@@ -34,6 +34,7 @@ pub struct Director {
 impl Director {
     pub fn new(flags: &Flags, mut world: World, upgrade: Option<Upgrade>, committer: Committer, frame: Frame) -> Self {
         let pace = Pace {
+            is_guided: world.settings.is_guided,
             budget: Some(Duration::from_secs_f64(1.0 / flags.target_fps.unwrap_or(DEFAULT_FPS))),
             samples: flags.frame_spp,
             most_samples: flags.spp.or(flags.time.map(|_| limits::SPP)).or(world.settings.spp).unwrap_or(DEFAULT_SPP),

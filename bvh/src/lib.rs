@@ -20,7 +20,7 @@ pub use host::{
     soup::{Soup, prefetch},
     topology, wide,
 };
-pub use ray::{COINCIDENT, Hit, Ray};
+pub use ray::{COINCIDENT, Hit, Nearest, Ray};
 pub use triangle::{Corners, Shear};
 
 /// No tree is deeper than this, which bounds the traversal stacks.

@@ -2,18 +2,27 @@ use tandem_intrinsics::{max, min, rcp};
 
 /// The points `origin + t * direction` for `0 < t < far`. The direction need not be a unit vector.
 #[derive(Clone, Copy, Debug)]
+#[repr(C)]
 pub struct Ray {
     pub origin: [f32; 3],
     pub direction: [f32; 3],
     pub far: f32,
 }
 
+/// A direction's parts are nudged up to this share of the largest, so that a slab test never meets `0 * infinity`.
+pub(crate) const LEAST_SLOPE: f32 = 1e-12;
+
 impl Ray {
-    /// One over the direction, with zeros nudged so that a slab test never meets `0 * infinity`.
+    /// Ends it just beyond a hit that is known, so that what lies on that surface hides it.
+    #[inline(always)]
+    pub fn up_to(self, hit: Option<Hit>) -> Self {
+        Self { far: hit.map_or(self.far, |hit| hit.t * (1.0 + COINCIDENT)), ..self }
+    }
+
     #[inline(always)]
     pub(crate) fn inverse_direction(&self) -> [f32; 3] {
         let [x, y, z] = self.direction;
-        let least = 1e-12 * largest_magnitude(self.direction);
+        let least = LEAST_SLOPE * largest_magnitude(self.direction);
         [
             rcp(max(x.abs(), least).copysign(x)),
             rcp(max(y.abs(), least).copysign(y)),
@@ -42,7 +51,7 @@ pub struct Hit {
 impl Hit {
     /// A hit on an exact shape.
     #[inline(always)]
-    pub fn on_surface(instance: u32, t: f32) -> Self {
+    pub const fn on_surface(instance: u32, t: f32) -> Self {
         Self { t, u: 0.0, v: 0.0, triangle: 0, instance, is_front: true }
     }
 }
@@ -52,7 +61,7 @@ pub const COINCIDENT: f32 = 8.0 * f32::EPSILON;
 
 /// The best hit so far. Of hits that coincide, a front beats a back and then the later primitive wins, so that the
 /// order in which a tree finds them does not show, and a face that is modelled once for each side works.
-pub(crate) struct Nearest {
+pub struct Nearest {
     hit: Hit,
     /// No hit beyond this can win.
     pub far: f32,
@@ -60,7 +69,7 @@ pub(crate) struct Nearest {
 
 impl Nearest {
     #[inline(always)]
-    pub fn within(far: f32) -> Self {
+    pub const fn within(far: f32) -> Self {
         Self { hit: Hit::on_surface(0, f32::INFINITY), far }
     }
 

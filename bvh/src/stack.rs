@@ -9,7 +9,7 @@ pub struct Stack<'a, T> {
 
 impl<'a, T: Copy> Stack<'a, T> {
     #[inline(always)]
-    pub fn new(slots: &'a mut [MaybeUninit<T>]) -> Self {
+    pub const fn new(slots: &'a mut [MaybeUninit<T>]) -> Self {
         Self { slots, len: 0 }
     }
 
@@ -33,12 +33,49 @@ impl<'a, T: Copy> Stack<'a, T> {
         // SAFETY: `push` wrote every slot below the old length.
         Some(unsafe { self.slots.get_unchecked(self.len as usize).assume_init() })
     }
+}
+
+#[cfg(not(target_arch = "nvptx64"))]
+impl<T: Copy> Stack<'_, T> {
+    #[inline(always)]
+    pub fn restart_with(&mut self, bottom: T) {
+        self.slots[0].write(bottom);
+        self.len = 1;
+    }
+
+    /// # Safety
+    /// There must be a free slot, whether or not it is used.
+    #[inline(always)]
+    pub unsafe fn push_if(&mut self, is_kept: bool, entry: T) {
+        // SAFETY: the caller's promise.
+        unsafe { self.slots.get_unchecked_mut(self.len as usize) }.write(entry);
+        self.len += u32::from(is_kept);
+    }
+
+    /// # Safety
+    /// It must not be empty.
+    #[inline(always)]
+    pub unsafe fn top(&mut self) -> &mut T {
+        // SAFETY: every slot below `len` was written.
+        unsafe { self.slots.get_unchecked_mut(self.len as usize - 1).assume_init_mut() }
+    }
+
+    /// # Safety
+    /// It must not be empty.
+    #[inline(always)]
+    pub unsafe fn drop_top_if(&mut self, is_dropped: bool) {
+        self.len -= u32::from(is_dropped);
+    }
+
+    #[inline(always)]
+    pub fn keep_bottom_if(&mut self, only: bool) {
+        self.len = self.len.min(core::hint::select_unpredictable(only, 1, u32::MAX));
+    }
 
     /// Pushes, then sinks the entry below those above `floor` that are smaller, so that the least is popped first.
     ///
     /// # Safety
     /// There must be a free slot.
-    #[cfg(not(target_arch = "nvptx64"))]
     #[inline(always)]
     pub unsafe fn insert(&mut self, floor: u32, mut entry: T)
     where

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use std::array::from_fn;
-use tandem_bvh::wide::{self, PACKET, Packets, Triangles, WideBvh};
+use tandem_bvh::wide::{self, PACKET, Simd, Triangles, WideBvh};
 use tandem_bvh::{Aabb, CompressedBvh, Corners, Entry, Hit, Leaves, Ray, Shear, Traversal, compressed};
 use tandem_intrinsics::Buffer;
 
@@ -40,6 +40,8 @@ struct Scene {
     meshes: Vec<Vec<Corners>>,
     instances: Vec<(usize, Point)>,
     holes: bool,
+    /// That were traced as such.
+    packets: std::cell::Cell<u32>,
 }
 
 impl Leaves for &Scene {
@@ -55,7 +57,7 @@ impl Leaves for &Scene {
 
 impl Scene {
     fn single(mesh: Vec<Corners>) -> Self {
-        Self { meshes: vec![mesh], instances: vec![(0, [0.0; 3])], holes: false }
+        Self { meshes: vec![mesh], instances: vec![(0, [0.0; 3])], holes: false, packets: 0.into() }
     }
 
     fn brute_force(&self, ray: &Ray) -> Option<Hit> {
@@ -81,12 +83,12 @@ impl Scene {
             let top = WideBvh::over_instances(&self.instances.iter().map(placed).collect::<Vec<_>>());
             let portable = wide::Forest { top: &top, meshes: &meshes, simd: wide::Portable };
             self.run(&format!("{builder}, portable"), &portable, rays, &check);
-            self.run_packets(&format!("{builder}, portable packets"), &portable, rays, &check);
+            self.run_together(&format!("{builder}, portable together"), &portable, rays, &check);
             #[cfg(target_arch = "x86_64")]
             if let Some(simd) = wide::Avx2::detect() {
                 let avx2 = wide::Forest { top: &top, meshes: &meshes, simd };
                 self.run(&format!("{builder}, avx2"), &avx2, rays, &check);
-                self.run_packets(&format!("{builder}, avx2 packets"), &avx2, rays, &check);
+                self.run_together(&format!("{builder}, avx2 together"), &avx2, rays, &check);
             }
 
             let (top, meshes) = (top.compress(), meshes.iter().map(|mesh| mesh.0.compress()).collect::<Vec<_>>());
@@ -108,11 +110,11 @@ impl Scene {
         }
     }
 
-    /// Every seventh lane is idle.
-    fn run_packets(
+    /// In packets, with every seventh lane idle, and in a relay.
+    fn run_together(
         &self,
         name: &str,
-        trees: &impl Packets,
+        trees: &wide::Forest<Box<Mesh>, impl Simd>,
         rays: &[Ray],
         check: &impl Fn(&str, &Ray, Option<Hit>, bool),
     ) {
@@ -123,8 +125,16 @@ impl Scene {
                 (packet[lane], active) = (*ray, active | 1 << lane);
             }
             let hits = trees.trace_packet::<false>(&packet, active, &[self; PACKET]);
-            let blockers = trees.trace_packet::<true>(&packet, active, &[self; PACKET]);
-            run.iter().zip(&lanes).for_each(|(ray, &lane)| check(name, ray, hits[lane], blockers[lane].is_some()));
+            if let (Some(hits), Some(blockers)) = (hits, trees.trace_packet::<true>(&packet, active, &[self; PACKET])) {
+                self.packets.set(self.packets.get() + 1);
+                run.iter().zip(&lanes).for_each(|(ray, &lane)| check(name, ray, hits[lane], blockers[lane].is_some()));
+            }
+        }
+        let (mut hits, mut blockers) = (vec![None; rays.len()], vec![None; rays.len()]);
+        trees.trace_relay::<false, _>(|index| rays[index], |_| self, &mut hits);
+        trees.trace_relay::<true, _>(|index| rays[index], |_| self, &mut blockers);
+        for (index, ray) in rays.iter().enumerate() {
+            check(&format!("{name} in a relay"), ray, hits[index], blockers[index].is_some());
         }
     }
 
@@ -198,7 +208,8 @@ fn random_instanced_scenes() {
         let random = &mut Rng::with_seed(seed);
         let meshes: Vec<_> = [1, 2, 5, 9, 40, 200].into_iter().map(|count| soup(random, count)).collect();
         let instances = (0..1 + seed * 2).map(|_| (random.usize(..meshes.len()), point(random, 3.0))).collect();
-        hits += Scene { meshes, instances, holes: seed % 2 == 1 }.assert_matches_brute_force(&random_rays(random, 150));
+        hits += Scene { meshes, instances, holes: seed % 2 == 1, packets: 0.into() }
+            .assert_matches_brute_force(&random_rays(random, 150));
     }
     assert!((1000..3400).contains(&hits), "{hits} of 3600 rays hit");
 }
@@ -229,7 +240,9 @@ fn rays_that_run_together() {
         let meshes: Vec<_> =
             [1, 9, [200, 3000][seed as usize / 4]].into_iter().map(|count| soup(random, count)).collect();
         let instances = (0..[1, 7][seed as usize % 2]).map(|at| (2 - at % 3, point(random, 2.0))).collect();
-        hits += Scene { meshes, instances, holes: seed % 3 == 1 }.assert_matches_brute_force(&bundles(random, 15, 6.0));
+        let scene = Scene { meshes, instances, holes: seed % 3 == 1, packets: 0.into() };
+        hits += scene.assert_matches_brute_force(&bundles(random, 15, 6.0));
+        assert!(scene.packets.get() >= 15, "{:?} packets ran together", scene.packets);
     }
     assert!(hits > 1500, "{hits} of 4860 rays hit");
 }
@@ -252,7 +265,7 @@ fn trees_large_enough_to_be_built_in_parallel() {
     let random = &mut Rng::with_seed(6);
     assert!(Scene::single(soup(random, 20_000)).assert_matches_brute_force(&random_rays(random, 60)) > 30);
     let instances = (0..5000).map(|_| (0, point(random, 3.0))).collect();
-    let crowd = Scene { meshes: vec![soup(random, 1)], instances, holes: false };
+    let crowd = Scene { meshes: vec![soup(random, 1)], instances, holes: false, packets: 0.into() };
     assert!(crowd.assert_matches_brute_force(&random_rays(random, 60)) > 30);
 }
 
@@ -276,7 +289,7 @@ fn a_refit_costs_more_when_a_mesh_flies_apart_but_not_when_it_grows() {
 
 #[test]
 fn no_instances() {
-    let scene = Scene { meshes: vec![vec![]], instances: vec![], holes: false };
+    let scene = Scene { meshes: vec![vec![]], instances: vec![], holes: false, packets: 0.into() };
     assert_eq!(scene.assert_matches_brute_force(&random_rays(&mut Rng::with_seed(0), 10)), 0);
 }
 
@@ -355,7 +368,12 @@ fn rays_that_are_not_numbers_miss() {
 fn of_coincident_faces_the_last_one_that_faces_the_ray_is_hit() {
     let (up, down) =
         ([[-1.0, 0.0, 1.0], [1.0, 0.0, 1.0], [0.0, 0.0, -1.0]], [[-1.0, 0.0, 1.0], [0.0, 0.0, -1.0], [1.0, 0.0, 1.0]]);
-    let scene = Scene { meshes: vec![[up, down].repeat(20)], instances: vec![(0, [0.0; 3]); 12], holes: false };
+    let scene = Scene {
+        meshes: vec![[up, down].repeat(20)],
+        instances: vec![(0, [0.0; 3]); 12],
+        holes: false,
+        packets: 0.into(),
+    };
     let random = &mut Rng::with_seed(5);
     let rays: Vec<_> = (0..200)
         .map(|index| {

@@ -1,9 +1,14 @@
 //! Internal to tandem: all CPU cores as one tracer.
 
+mod columns;
+mod matte;
 mod pool;
+mod rays;
 mod tile;
+mod wave;
 
 pub use tile::InstructionSet;
+pub use wave::{Visit, Wave};
 
 use pool::Pool;
 use std::num::NonZeroUsize;

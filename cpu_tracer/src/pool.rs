@@ -1,13 +1,13 @@
 //! Threads that live as long as the tracer. Each starts on a run of neighbouring tiles, then steals from the others.
 
-use crate::InstructionSet;
+use crate::{InstructionSet, Wave};
 use crossbeam::channel::{Receiver, Sender, bounded};
 use crossbeam::deque::{Steal, Stealer, Worker};
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::time::Instant;
 use std::{io, iter, mem, thread};
-use tandem_kernels::frame::{TILE_PIXELS, TileSums};
+use tandem_kernels::frame::TileSums;
 use tandem_tiles::{HostScene, Job, Traced, TracerError};
 
 pub struct Pool {
@@ -50,7 +50,10 @@ impl Pool {
     pub fn new(threads: NonZeroUsize, instructions: InstructionSet) -> io::Result<Self> {
         let spawn = |index| {
             let ((orders, inbox), (outbox, reports)) = (bounded(1), bounded(1));
-            let serve = move || inbox.iter().all(|order| outbox.send(work(index, order, instructions)).is_ok());
+            let serve = move || {
+                let mut wave = Wave::default();
+                inbox.iter().all(|order| outbox.send(work(index, order, instructions, &mut wave)).is_ok())
+            };
             thread::Builder::new().name(format!("tracer {index}")).spawn(serve)?;
             Ok(Member { orders, reports, drawn: Vec::new() })
         };
@@ -63,7 +66,7 @@ impl Pool {
         for (position, tile) in job.tiles.clone().enumerate() {
             queues[position * queues.len() / job.tiles.len()].push(tile);
         }
-        let resident = HostScene::new(&job.snapshot);
+        let resident = HostScene::guided(&job.snapshot, &job.guide);
         let shift = Arc::new(Shift { job, resident, stealers: queues.iter().map(Worker::stealer).collect() });
         for (member, queue) in self.members.iter_mut().zip(queues) {
             member
@@ -85,14 +88,19 @@ impl Pool {
     }
 }
 
-fn work(index: usize, Order { shift, queue, mut drawn }: Order, instructions: InstructionSet) -> Report {
+fn work(
+    index: usize,
+    Order { shift, queue, mut drawn }: Order,
+    instructions: InstructionSet,
+    wave: &mut Wave,
+) -> Report {
     let mut rays = 0;
     drawn.clear();
     while !shift.job.stop.is_requested()
         && let Some(tile) = queue.pop().or_else(|| steal(index, &shift.stealers, &queue))
     {
-        let mut sums = [[0.0; 3]; TILE_PIXELS];
-        rays += instructions.trace_tile(&shift.resident, &shift.job, tile, &mut sums);
+        let (sums, traced) = instructions.draw_layer(wave, &shift.resident, &shift.job, tile);
+        rays += traced;
         drawn.push((tile, sums));
     }
     Report { drawn, rays, finished: Instant::now() }

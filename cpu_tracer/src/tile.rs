@@ -1,11 +1,12 @@
 //! The loop over a tile, compiled once for each instruction set with all of the kernels inlined into it.
 
+use crate::Wave;
+use std::ops::Range;
 #[cfg(target_arch = "x86_64")]
 use tandem_bvh::wide::Avx2;
 use tandem_bvh::wide::{Portable, Simd};
 use tandem_bvh::{Hit, Ray};
-use tandem_kernels::block::{place_in_block, sum_block};
-use tandem_kernels::frame::{Layer, TILE_SIZE, TileSums};
+use tandem_kernels::frame::{Frame, Layer, TILE_PIXELS, TileSums};
 use tandem_kernels::probe;
 use tandem_tiles::{HostScene, Job};
 
@@ -43,13 +44,28 @@ impl InstructionSet {
         }
     }
 
-    /// Gives the number of rays traced.
-    pub(crate) fn trace_tile(self, resident: &HostScene, job: &Job, tile: u32, sums: &mut TileSums) -> u64 {
+    /// Leaves the tile's radiance in the wave's `sums`, and gives the number of rays traced.
+    pub fn draw(self, wave: &mut Wave, resident: &HostScene, frame: &Frame, tile: u32, samples: Range<u32>) -> u64 {
         match self {
-            Self::Portable => trace_tile(Portable, resident, job, tile, sums),
+            Self::Portable => wave.draw(Portable, resident, frame, tile, samples),
             #[cfg(target_arch = "x86_64")]
-            Self::Avx2(avx2) => trace_tile(avx2, resident, job, tile, sums),
+            Self::Avx2(avx2) => wave.draw(avx2, resident, frame, tile, samples),
         }
+    }
+
+    /// A tile of the job's layer, and the number of rays traced.
+    pub(crate) fn draw_layer(self, wave: &mut Wave, resident: &HostScene, job: &Job, tile: u32) -> (TileSums, u64) {
+        if job.layer == Layer::Radiance {
+            let rays = self.draw(wave, resident, &job.frame, tile, job.samples.clone());
+            return (wave.sums.map(Into::into), rays);
+        }
+        let (mut depths, mut rays) = ([[0.0; 3]; TILE_PIXELS], 0);
+        for (within, out) in (0..).zip(&mut depths) {
+            let Some(pixel) = job.frame.pixel(tile, within) else { continue };
+            let (ray, slant) = probe::centre_ray(&job.frame, pixel);
+            (*out, rays) = ([probe::depth(self.first_hit(resident, ray), slant); 3], rays + 1);
+        }
+        (depths, rays)
     }
 }
 
@@ -58,33 +74,4 @@ fn first_hit(simd: impl Simd, resident: &HostScene, ray: Ray) -> Option<Hit> {
         #[inline(always)]
         || probe::first_hit(&resident.scene, &resident.trees(simd), ray),
     )
-}
-
-fn trace_tile(simd: impl Simd, resident: &HostScene, job: &Job, tile: u32, sums: &mut TileSums) -> u64 {
-    let (frame, mut rays) = (&job.frame, 0);
-    if job.layer == Layer::Depth {
-        simd.run(
-            #[inline(always)]
-            || {
-                for (within, out) in (0..).zip(sums) {
-                    let Some(pixel) = frame.pixel(tile, within) else { continue };
-                    (*out, rays) = ([probe::depth(&resident.scene, &resident.trees(simd), frame, pixel); 3], rays + 1);
-                }
-            },
-        );
-        return rays;
-    }
-    for start in [0, 8, 8 * TILE_SIZE, 8 * TILE_SIZE + 8] {
-        let Some(corner) = frame.pixel(tile, start) else { continue };
-        let (block, traced) = simd.run(
-            #[inline(always)]
-            || sum_block(&resident.scene, &resident.trees(simd), frame, corner, job.samples.clone()),
-        );
-        for (lane, sum) in block.into_iter().enumerate() {
-            let [x, y] = place_in_block(lane);
-            sums[(start + y * TILE_SIZE + x) as usize] = sum.into();
-        }
-        rays += traced;
-    }
-    rays
 }

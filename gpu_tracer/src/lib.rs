@@ -180,7 +180,8 @@ impl Tracer for GpuTracer {
 
     fn start(&mut self, job: Job) -> Result<(), TracerError> {
         let (scene, trees) = self.upload(&job.snapshot)?;
-        self.enqueue(&job, scene, trees).map_err(failed("starting a frame"))
+        let guide = self.resident.update_guide(&job.guide).map_err(failed("uploading the guide"))?;
+        self.enqueue(&job, Scene { guide, ..scene }, trees).map_err(failed("starting a frame"))
     }
 
     fn finish(&mut self) -> Result<Traced<'_>, TracerError> {

@@ -3,8 +3,9 @@ use cust::error::CudaResult;
 use std::sync::{Arc, Weak};
 use tandem_bvh::CompressedBvh;
 use tandem_bvh::compressed::{Forest, Tree};
+use tandem_kernels::guide::Guide;
 use tandem_kernels::scene::Scene;
-use tandem_tiles::{Element, Memory, Snapshot};
+use tandem_tiles::{Element, GuideData, Memory, Snapshot};
 
 /// The last snapshot, in a GPU's memory.
 #[derive(Default)]
@@ -12,6 +13,7 @@ pub struct Resident {
     /// The scene and trees point into `memory`. They are for kernels alone, which must end before the next `update`.
     bound: Option<(Weak<Snapshot>, Scene, Forest)>,
     memory: DeviceMemory,
+    guide_memory: DeviceMemory,
 }
 
 impl Resident {
@@ -35,6 +37,12 @@ impl Resident {
         self.memory.sweep();
         self.bound = Some((Arc::downgrade(snapshot), scene, trees));
         Ok((scene, trees))
+    }
+
+    /// Likewise. The guide is for kernels alone, which must end before the next call.
+    pub fn update_guide(&mut self, guide: &GuideData) -> CudaResult<Guide> {
+        // SAFETY: by that rule. The memory of the last guide is kept for the next, which is about as large.
+        unsafe { guide.bind(&mut self.guide_memory) }
     }
 
     /// # Safety

@@ -41,7 +41,10 @@ unsafe extern "ptx-kernel" fn trace_tiles(launch: Launch, sums: *mut [f32; 3], r
 #[unsafe(no_mangle)]
 unsafe extern "ptx-kernel" fn trace_depth(launch: Launch, sums: *mut [f32; 3], ray_count: &AtomicU64) {
     let (depth, rays) = match own_pixel(&launch) {
-        Some(pixel) => (probe::depth(&launch.scene, &launch.trees, &launch.frame, pixel), 1),
+        Some(pixel) => {
+            let (ray, slant) = probe::centre_ray(&launch.frame, pixel);
+            (probe::depth(probe::first_hit(&launch.scene, &launch.trees, ray), slant), 1)
+        }
         None => (0.0, 0),
     };
     // SAFETY: as above.

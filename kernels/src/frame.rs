@@ -53,6 +53,7 @@ impl Frame {
     #[inline(always)]
     pub fn film_point(&self, [x, y]: [u32; 2], [right, down]: [f32; 2]) -> [f32; 2] {
         let (width, height) = (self.width as f32, self.height as f32);
+        let [x, y] = [x as i32, y as i32];
         let scale = div(2.0, height);
         [(x as f32 - 0.5 * width + right) * (scale * self.pixel_aspect), (0.5 * height - y as f32 - down) * scale]
     }

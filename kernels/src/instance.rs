@@ -16,16 +16,13 @@ pub enum Shape {
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[repr(C, align(16))]
 pub struct Instance {
-    /// Applied after `position` is subtracted, which keeps precision far from the origin.
-    pub to_local: Rows,
-    pub position: Vec3,
     pub shape: Shape,
     /// For the whole shape, or [`NONE`] if each triangle has its own.
     pub material: u32,
     /// Whether any of its materials lets rays through: 0 or 1.
     pub has_cutouts: u32,
-    pub to_world: Rows,
-    /// Of `to_world`, without its sign.
+    pub pose: Pose,
+    /// Of the pose's `to_world`, without its sign.
     pub determinant: f32,
     /// If it glows, this plus a glowing triangle's number, wrapping, is an index of the lights' `places`.
     pub first_light: u32,
@@ -45,12 +42,12 @@ pub struct Placed {
 impl Instance {
     #[inline(always)]
     pub(crate) fn local_point(&self, point: Vec3) -> Vec3 {
-        self.to_local.apply(point - self.position)
+        self.pose.to_local.apply(point - self.pose.position)
     }
 
     #[inline(always)]
     pub fn local_ray(&self, ray: &Ray) -> Ray {
-        let (origin, direction) = (self.local_point(ray.origin.into()), self.to_local.apply(ray.direction.into()));
+        let (origin, direction) = (self.local_point(ray.origin.into()), self.pose.to_local.apply(ray.direction.into()));
         Ray { origin: origin.into(), direction: direction.into(), far: ray.far }
     }
 
@@ -58,7 +55,18 @@ impl Instance {
     pub fn material_or(&self, triangles_own: u32) -> u32 {
         if self.material == NONE { triangles_own } else { self.material }
     }
+}
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[repr(C)]
+pub struct Pose {
+    /// Applied after `position` is subtracted, which keeps precision far from the origin.
+    pub to_local: Rows,
+    pub position: Vec3,
+    pub to_world: Rows,
+}
+
+impl Pose {
     /// Takes a point and its unit normal to the world. `size` is that of the primitive, whose intersection errs in
     /// proportion. The bound is after van Antwerpen, "Solving Self-Intersection Artifacts in DirectX Raytracing".
     #[inline(always)]

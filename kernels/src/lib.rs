@@ -5,24 +5,23 @@
 #![no_std]
 #![cfg_attr(target_arch = "nvptx64", feature(abi_ptx))]
 
-#[cfg(not(target_arch = "nvptx64"))]
-pub mod block;
 pub mod camera;
 #[cfg(target_arch = "nvptx64")]
 mod cuda;
 pub mod distribution;
 pub mod frame;
+pub mod guide;
 pub mod instance;
 pub mod light;
 pub mod material;
 pub mod math;
 pub mod path;
 pub mod probe;
-mod query;
+pub mod query;
 pub mod sampler;
 pub mod scene;
 pub mod sphere;
-mod surface;
+pub mod surface;
 pub mod texture;
 mod warp;
 

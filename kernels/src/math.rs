@@ -39,6 +39,20 @@ pub fn times(a: Vec3, b: Vec3) -> Vec3 {
     vec3(a.x * b.x, a.y * b.y, a.z * b.z)
 }
 
+/// Part by part, which a CPU can do for several paths at once.
+#[inline(always)]
+pub fn choose(is_first: bool, first: Vec3, second: Vec3) -> Vec3 {
+    let part = |first: f32, second: f32| if is_first { first } else { second };
+    vec3(part(first.x, second.x), part(first.y, second.y), part(first.z, second.z))
+}
+
+/// `x` rounded down, and brought within `0..end`. Unlike a cast with `as`, a CPU can do this for several at once.
+#[inline(always)]
+pub fn whole_below(x: f32, end: u32) -> u32 {
+    // SAFETY: `max` turns NaN into 0, and the bound is that of an `i32` at most.
+    unsafe { min(max(x, 0.0), (end.clamp(1, 1 << 24) - 1) as f32).to_int_unchecked::<i32>() as u32 }
+}
+
 #[inline(always)]
 pub fn abs(v: Vec3) -> Vec3 {
     vec3(v.x.abs(), v.y.abs(), v.z.abs())
@@ -47,6 +61,11 @@ pub fn abs(v: Vec3) -> Vec3 {
 #[inline(always)]
 pub fn largest(v: Vec3) -> f32 {
     max(max(v.x, v.y), v.z)
+}
+
+#[inline(always)]
+pub fn mean(v: Vec3) -> f32 {
+    (v.x + v.y + v.z) * (1.0 / 3.0)
 }
 
 #[inline(always)]

@@ -2,27 +2,34 @@
 
 use crate::frame::Frame;
 use crate::math::*;
-use crate::query::{Primitive, Query};
+use crate::query::{Query, Sieve};
 use crate::scene::Scene;
-use crate::surface::Surface;
+use crate::surface::Patch;
 use tandem_bvh::{Hit, Ray, Traversal};
 
 /// The nearest surface that is at least half opaque.
 #[inline(always)]
 pub fn first_hit(scene: &Scene, trees: &impl Traversal, ray: Ray) -> Option<Hit> {
-    Query { scene, from: Primitive::NONE, to: Primitive::NONE, salt: None }.trace::<false>(trees, ray)
+    Query { scene, sieve: Sieve::NONE, is_salted: false }.trace::<false>(trees, ray)
 }
 
-/// Along the view axis, through the centres of the pixel and the lens. The sky is infinitely far.
+/// Through the centres of the pixel and the lens; and its cosine with the view axis.
 #[inline(always)]
-pub fn depth(scene: &Scene, trees: &impl Traversal, frame: &Frame, pixel: [u32; 2]) -> f32 {
+pub fn centre_ray(frame: &Frame, pixel: [u32; 2]) -> (Ray, f32) {
     let (origin, direction) = frame.camera.ray(frame.film_point(pixel, [0.5; 2]), [0.5; 2]);
-    let hit = first_hit(scene, trees, Ray { origin: origin.into(), direction: direction.into(), far: f32::MAX });
-    hit.map_or(f32::INFINITY, |hit| hit.t * dot(direction, frame.camera.axes.0[2]))
+    (Ray { origin: origin.into(), direction: direction.into(), far: f32::MAX }, dot(direction, frame.camera.axes.0[2]))
+}
+
+/// Along the view axis, of what a `centre_ray` has hit. The sky is infinitely far.
+#[inline(always)]
+pub fn depth(hit: Option<Hit>, slant: f32) -> f32 {
+    hit.map_or(f32::INFINITY, |hit| hit.t * slant)
 }
 
 /// The point that was hit, the true normal on the ray's side, and whether that is the front.
 pub fn locate(scene: &Scene, ray: &Ray, hit: &Hit) -> (Vec3, Vec3, bool) {
-    let surface = Surface::at(scene, &scene.instances.get(hit.instance), hit, ray.origin.into(), ray.direction.into());
-    (surface.position, surface.normal, surface.is_front)
+    let (origin, direction) = (ray.origin.into(), ray.direction.into());
+    let surface =
+        Patch::at(scene, hit, origin, direction).0.seen_along(&scene.instances.get(hit.instance).pose, direction);
+    (surface.position, surface.normal, surface.is_front())
 }

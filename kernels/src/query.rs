@@ -5,13 +5,14 @@ use crate::math::div;
 use crate::sampler::{hash, unit};
 use crate::scene::Scene;
 use crate::{NONE, sphere, surface};
-use tandem_bvh::{COINCIDENT, Entry, Hit, Leaves, Ray, Traversal};
+use tandem_bvh::{Entry, Hit, Leaves, Ray, Traversal};
 
 /// Beyond this a plane is not hit, so that the squares of distances stay finite.
 const HORIZON: f32 = 1e15;
 
 /// A triangle of an instance, or an exact shape.
 #[derive(Clone, Copy, PartialEq)]
+#[repr(C)]
 pub struct Primitive {
     pub instance: u32,
     pub triangle: u32,
@@ -26,35 +27,50 @@ impl Primitive {
     }
 }
 
-pub struct Query<'a> {
-    pub scene: &'a Scene,
+/// Which hits count for a ray.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Sieve {
     /// What the ray leaves and, for a shadow ray, the light that it aims at. A flat one is never hit: on a sliver
     /// the triangle test errs by more than any sensible offset.
     pub from: Primitive,
     pub to: Primitive,
     /// Decides, with the triangle, whether a partly opaque hit counts; so the order of the hits does not matter.
-    /// Without it, a hit counts if it is at least half opaque.
-    pub salt: Option<u32>,
+    pub salt: u32,
+}
+
+impl Sieve {
+    pub const NONE: Self = Self { from: Primitive::NONE, to: Primitive::NONE, salt: 0 };
+
+    #[inline(always)]
+    pub fn over(self, scene: &Scene) -> Query<'_> {
+        Query { scene, sieve: self, is_salted: true }
+    }
+}
+
+pub struct Query<'a> {
+    pub scene: &'a Scene,
+    pub sieve: Sieve,
+    /// If not, a hit counts if it is at least half opaque.
+    pub is_salted: bool,
 }
 
 impl Query<'_> {
     #[inline(always)]
-    pub fn trace<const ANY: bool>(&self, trees: &impl Traversal, mut ray: Ray) -> Option<Hit> {
-        let nearest = self.meet_planes(&mut ray);
-        if ANY && nearest.is_some() { nearest } else { trees.trace::<ANY>(&ray, self).or(nearest) }
+    pub fn trace<const ANY: bool>(&self, trees: &impl Traversal, ray: Ray) -> Option<Hit> {
+        let nearest = self.meet_planes(&ray);
+        if ANY && nearest.is_some() { nearest } else { trees.trace::<ANY>(&ray.up_to(nearest), self).or(nearest) }
     }
 
-    /// Also ends the ray there.
     #[inline(always)]
-    pub fn meet_planes(&self, ray: &mut Ray) -> Option<Hit> {
+    pub fn meet_planes(&self, ray: &Ray) -> Option<Hit> {
         let mut nearest = None;
         for slot in 0..self.scene.planes.len() {
             let plane = self.scene.planes.get(slot);
             let local = self.scene.instances.get(plane).local_ray(ray);
             let t = -div(local.origin[1], local.direction[1]);
-            if t > 0.0 && t < ray.far && t < HORIZON && plane != self.from.instance {
-                // What lies on a plane hides it.
-                (nearest, ray.far) = (Some(Hit::on_surface(plane, t)), t * (1.0 + COINCIDENT));
+            if t > 0.0 && t < ray.up_to(nearest).far && t < HORIZON && plane != self.sieve.from.instance {
+                nearest = Some(Hit::on_surface(plane, t));
             }
         }
         nearest
@@ -68,20 +84,20 @@ impl Leaves for Query<'_> {
         let local = instance.local_ray(ray);
         match instance.shape {
             Shape::Mesh(mesh) => Entry::Mesh(mesh, local),
-            Shape::Sphere if index != self.to.instance => sphere::intersect(&local).map_or(Entry::Miss, Entry::Surface),
+            Shape::Sphere if index != self.sieve.to.instance => {
+                sphere::intersect(&local).map_or(Entry::Miss, Entry::Surface)
+            }
             _ => Entry::Miss,
         }
     }
 
     #[inline(always)]
     fn is_solid(&self, hit: &Hit) -> bool {
-        if Primitive::of(hit) == self.from || Primitive::of(hit) == self.to {
+        if Primitive::of(hit) == self.sieve.from || Primitive::of(hit) == self.sieve.to {
             return false;
         }
         let opacity = surface::opacity(self.scene, hit);
-        match self.salt {
-            Some(salt) => opacity >= 1.0 || unit(hash(hash(hash(salt) ^ hit.instance) ^ hit.triangle)) < opacity,
-            None => opacity >= 0.5,
-        }
+        let chance = || unit(hash(hash(hash(self.sieve.salt) ^ hit.instance) ^ hit.triangle));
+        if self.is_salted { opacity >= 1.0 || chance() < opacity } else { opacity >= 0.5 }
     }
 }

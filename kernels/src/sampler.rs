@@ -2,6 +2,7 @@
 //! Scrambling" (2020). Each pair of numbers is a two-dimensional Sobol sequence, shuffled and scrambled on its own.
 
 #[derive(Clone, Copy)]
+#[repr(C)]
 pub struct Sampler {
     key: u32,
     reversed_index: u32,
@@ -16,31 +17,29 @@ impl Sampler {
         Self { key: hash(pixel ^ hash(seed)), reversed_index: index.reverse_bits() }
     }
 
-    /// Two pairs. Written lane by lane, so that a CPU makes all four numbers in one vector.
+    #[inline(always)]
+    fn scramble(self, reversed: u32, dimension: u32, seed: u32) -> u32 {
+        permute(reversed, hash(self.key.wrapping_add(dimension.wrapping_mul(SEEDS)).wrapping_add(seed))).reverse_bits()
+    }
+
+    /// Two pairs.
     #[inline(always)]
     pub fn pairs(self, dimension: u32) -> [u32; 4] {
-        let first_seed = self.key.wrapping_add(dimension.wrapping_mul(SEEDS));
-        let mut numbers = [0; 4];
-        for (lane, number) in (0..4u32).zip(&mut numbers) {
-            let index = permute(self.reversed_index, hash(first_seed.wrapping_add(lane / 2))).reverse_bits();
-            // Sobol's second matrix is Pascal's triangle modulo 2; the first is the identity.
-            let second = (lane % 2).wrapping_neg();
-            let mut digits = index;
-            for (shift, mask) in [(1, 0x5555_5555), (2, 0x3333_3333), (4, 0x0f0f_0f0f), (8, 0x00ff_00ff), (16, 0xffff)]
-            {
-                digits ^= (digits >> shift) & mask & second;
-            }
-            *number = permute(digits, hash(first_seed.wrapping_add(2 + lane))).reverse_bits();
-        }
-        numbers
+        let first = self.scramble(self.reversed_index, dimension, 0);
+        let second = self.scramble(self.reversed_index, dimension, 1);
+        // Sobol's first matrix is the identity.
+        [
+            self.scramble(first, dimension, 2),
+            self.scramble(pascal(first), dimension, 3),
+            self.scramble(second, dimension, 4),
+            self.scramble(pascal(second), dimension, 5),
+        ]
     }
 
     /// One stratified number, independent of `pairs` at any dimension.
     #[inline(always)]
     pub fn single(self, dimension: u32) -> f32 {
-        let first_seed = self.key.wrapping_add(dimension.wrapping_mul(SEEDS));
-        let index = permute(self.reversed_index, hash(first_seed.wrapping_add(6))).reverse_bits();
-        unit(permute(index, hash(first_seed.wrapping_add(7))).reverse_bits())
+        unit(self.scramble(self.scramble(self.reversed_index, dimension, 6), dimension, 7))
     }
 
     /// Unstratified bits, to be hashed with whatever is being decided.
@@ -48,6 +47,16 @@ impl Sampler {
     pub fn salt(self, dimension: u32) -> u32 {
         (self.key ^ self.reversed_index).wrapping_add(dimension.wrapping_mul(0x9e37_79b9))
     }
+}
+
+/// Times Sobol's second matrix, which is Pascal's triangle modulo 2.
+#[inline(always)]
+fn pascal(mut digits: u32) -> u32 {
+    digits ^= (digits >> 1) & 0x5555_5555;
+    digits ^= (digits >> 2) & 0x3333_3333;
+    digits ^= (digits >> 4) & 0x0f0f_0f0f;
+    digits ^= (digits >> 8) & 0x00ff_00ff;
+    digits ^ (digits >> 16)
 }
 
 /// The top 24 bits, as a number from 0 up to 1.

@@ -1,5 +1,6 @@
 //! A committed scene, as the kernels see it.
 
+use crate::guide::Guide;
 use crate::instance::Instance;
 use crate::light::Lights;
 use crate::material::Material;
@@ -18,6 +19,7 @@ pub struct Scene {
     pub materials: Buffer<Material>,
     pub textures: Textures,
     pub lights: Lights,
+    pub guide: Guide,
 }
 
 #[derive(Clone, Copy, PartialEq)]

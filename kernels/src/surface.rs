@@ -1,20 +1,32 @@
 //! From a hit to what shading needs of it.
 
-use crate::instance::{Instance, Placed, Shape};
-use crate::material::Material;
+use crate::guide::Key;
+use crate::instance::{Placed, Pose, Shape};
 use crate::math::*;
 use crate::scene::{Scene, Vertex};
 use crate::sphere;
 use tandem_bvh::Hit;
 
+/// What was hit, in its instance's space.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Patch {
+    point: Vec3,
+    /// Of any length near 1. The smooth one is zero if there is none.
+    normal: Vec3,
+    smooth: Vec3,
+    size: f32,
+}
+
+/// The same in the world.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
 pub struct Surface {
     pub position: Vec3,
     /// The true normal and the shading normal, both on the side from which the ray came.
     pub normal: Vec3,
     pub shading_normal: Vec3,
-    pub is_front: bool,
-    /// The material, with its texture and vertex colours applied.
-    pub material: Material,
+    /// Negative on the back.
     margin: f32,
 }
 
@@ -29,63 +41,89 @@ fn blend_uv([a, b, c]: &[Vertex; 3], hit: &Hit) -> [f32; 2] {
     [along(0), along(1)]
 }
 
-/// The unit normal of a triangle with these edges, and its size.
+/// The normal of a triangle with these edges, and its size.
 #[inline(always)]
 fn normal_and_size(first: Vec3, second: Vec3) -> (Vec3, f32) {
     let size = max(largest(abs(first)), largest(abs(second)));
     // Scaled first, or the squared length of the product would leave a float's range for a tiny or huge triangle.
     let scale = rcp(size);
-    (normalize(cross(first * scale, second * scale)), size)
+    (cross(first * scale, second * scale), size)
 }
 
-impl Surface {
+impl Patch {
+    /// Also gives the index of the material, and the colour of its texture and the vertices.
     #[inline(always)]
-    pub fn at(scene: &Scene, instance: &Instance, hit: &Hit, origin: Vec3, direction: Vec3) -> Self {
+    pub fn at(scene: &Scene, hit: &Hit, origin: Vec3, direction: Vec3) -> (Self, u32, Rgb) {
+        let instance = scene.instances.get(hit.instance);
         // The point is put back on the surface: how far along a ray it lies is not known as exactly.
-        let (point, normal, size, mut material, uv);
-        let mut smooth = splat(0.0);
+        let (point, normal, size, index, uv);
+        let (mut smooth, mut tint) = (splat(0.0), splat(1.0));
         if let Shape::Mesh(mesh) = instance.shape {
             let mesh = scene.meshes.get(mesh);
             let triangle = mesh.triangles.get(hit.triangle);
             let corners @ [a, b, c] = mesh.corners(triangle);
             point = blend([a.position, b.position, c.position], hit);
             (normal, size) = normal_and_size(b.position - a.position, c.position - a.position);
-            smooth = instance.to_local.apply_transposed(blend([a.normal, b.normal, c.normal], hit));
+            smooth = blend([a.normal, b.normal, c.normal], hit);
             uv = blend_uv(&corners, hit);
-            material = scene.materials.get(instance.material_or(triangle.material));
-            if material.uses_vertex_colors != 0 && !mesh.colors.is_empty() {
+            index = instance.material_or(triangle.material);
+            if !mesh.colors.is_empty() && scene.materials.get(index).uses_vertex_colors != 0 {
                 let [a, b, c] = triangle.vertices;
-                material.bsdf.tint(blend([mesh.colors.get(a), mesh.colors.get(b), mesh.colors.get(c)], hit));
+                tint = blend([mesh.colors.get(a), mesh.colors.get(b), mesh.colors.get(c)], hit);
             }
         } else {
-            let near = scale_add(instance.to_local.apply(direction), hit.t, instance.local_point(origin));
-            material = scene.materials.get(instance.material);
+            let near = scale_add(instance.pose.to_local.apply(direction), hit.t, instance.local_point(origin));
+            index = instance.material;
             if matches!(instance.shape, Shape::Sphere) {
                 normal = normalize(near);
                 (point, size) = (normal, 1.0);
-                uv = if material.color_map.is_some() { sphere::uv(point) } else { [0.0; 2] };
+                uv = if scene.materials.get(index).color_map.is_some() { sphere::uv(point) } else { [0.0; 2] };
             } else {
                 (point, normal, size) = (vec3(near.x, 0.0, near.z), vec3(0.0, 1.0, 0.0), 0.0);
                 uv = [near.x, -near.z];
             }
         }
-        if material.color_map.is_some() {
-            material.bsdf.tint(scene.textures.look_up(&material.color_map, uv));
+        let map = scene.materials.get(index).color_map;
+        if map.is_some() {
+            tint = times(tint, scene.textures.look_up(&map, uv));
         }
+        (Self { point, normal, smooth, size }, index, tint)
+    }
 
-        let Placed { position, normal, margin } = instance.place(point, normal, size);
-        let is_front = dot(normal, direction) < 0.0;
-        let normal = if is_front { normal } else { -normal };
+    /// Whether a ray in this direction meets the front.
+    #[inline(always)]
+    pub fn faces(&self, to_local: &Rows, direction: Vec3) -> bool {
+        dot(to_local.apply_transposed(self.normal), direction) < 0.0
+    }
+
+    #[inline(always)]
+    pub fn seen_along(&self, pose: &Pose, direction: Vec3) -> Surface {
+        let Placed { position, normal, margin } = pose.place(self.point, normalize(self.normal), self.size);
+        let side = if self.faces(&pose.to_local, direction) { 1.0 } else { -1.0 };
+        let (normal, smooth) = (normal * side, pose.to_local.apply_transposed(self.smooth));
         let smooth = smooth * rsqrt(dot(smooth, smooth)).copysign(dot(smooth, normal));
         // The true normal stands in where the smooth one faces away from the viewer, or is absent and so NaN.
-        let shading_normal = if dot(smooth, direction) < 0.0 { smooth } else { normal };
-        Self { position, normal, shading_normal, is_front, material, margin }
+        let shading_normal = choose(dot(smooth, direction) < 0.0, smooth, normal);
+        Surface { position, normal, shading_normal, margin: margin.copysign(side) }
+    }
+}
+
+impl Surface {
+    #[inline(always)]
+    pub fn is_front(&self) -> bool {
+        self.margin.is_sign_positive()
     }
 
     /// Where a ray starts that leaves on the viewer's side, or on the other if it `passes_through`.
     #[inline(always)]
     pub fn origin(&self, passes_through: bool) -> Vec3 {
-        scale_add(self.normal, if passes_through { -self.margin } else { self.margin }, self.position)
+        scale_add(self.normal, if passes_through { -self.margin.abs() } else { self.margin.abs() }, self.position)
+    }
+
+    #[inline(always)]
+    pub fn key(&self) -> Key {
+        let (position, normal) = (self.position, self.shading_normal);
+        [position.x, position.y, position.z, normal.x, normal.y, normal.z]
     }
 }
 

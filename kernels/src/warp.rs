@@ -1,7 +1,7 @@
 //! Maps from the unit square that keep its strata compact.
 
 use crate::math::*;
-use core::f32::consts::FRAC_PI_4;
+use core::f32::consts::{FRAC_PI_4, TAU};
 
 /// Shirley and Chiu's concentric map.
 #[inline(always)]
@@ -34,4 +34,36 @@ pub fn spherical_cap(u: [f32; 2], height: f32) -> Vec3 {
 pub fn triangle([u, v]: [f32; 2]) -> [f32; 2] {
     let half = 0.5 * min(u, v);
     [u - half, v - half]
+}
+
+/// A triangle as the directions towards it.
+#[derive(Clone, Copy)]
+pub struct SphericalTriangle {
+    corners: [Vec3; 3],
+    /// Of the parallelepiped that they span.
+    volume: f32,
+    pub solid_angle: f32,
+}
+
+impl SphericalTriangle {
+    #[inline(always)]
+    pub fn new([a, b, c]: [Vec3; 3]) -> Self {
+        let (a, b, c) = (normalize(a), normalize(b), normalize(c));
+        let volume = dot(a, cross(b, c)).abs();
+        Self { corners: [a, b, c], volume, solid_angle: 2.0 * atan2(volume, 1.0 + dot(a, b) + dot(a + b, c)) }
+    }
+
+    /// Uniform over it. Arvo's method, in the form of Peters, "BRDF Importance Sampling for Polygonal Lights" (2021).
+    #[inline(always)]
+    pub fn direction(&self, [u, v]: [f32; 2]) -> Vec3 {
+        let [a, b, c] = self.corners;
+        // The corner that cuts off the share `u` is the mirror image of `a` in this.
+        let (sin, cos) = sin_cos_turns(u * self.solid_angle * (0.5 / TAU));
+        let half = scale_add(a, mad(self.volume, cos, -dot(a + b, c) * sin), c * ((1.0 + dot(a, b)) * sin));
+        let corner = reflect(a, normalize(half));
+        let whole_drop = 1.0 - dot(b, corner);
+        let drop = v * whole_drop;
+        let sideways = sqrt(max(div(v * (2.0 - drop), 2.0 - whole_drop), 0.0));
+        scale_add(corner, sideways, b * (1.0 - drop - sideways * (1.0 - whole_drop)))
+    }
 }

@@ -48,3 +48,15 @@ fn trigonometry_is_good_to_a_millionth() {
     }
     assert_eq!(atan2(0.0, 0.0), 0.0);
 }
+
+#[test]
+fn a_guides_bins_tile_the_sphere() {
+    use tandem_kernels::guide::{BINS, TICKETS, bin_of, density, direction_in};
+    let mut solid_angle = 0.0;
+    for (bin, step) in (0..BINS).flat_map(|bin| (0..64u8).map(move |step| (bin, step))) {
+        let direction = direction_in(bin, [step % 8, step / 8].map(|at| (f32::from(at) + 0.5) / 8.0));
+        assert_eq!(bin_of(direction), bin);
+        solid_angle += 1.0 / f64::from(64.0 * density(TICKETS, direction));
+    }
+    assert!((solid_angle / (4.0 * std::f64::consts::PI) - 1.0).abs() < 1e-3, "{solid_angle}");
+}

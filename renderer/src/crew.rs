@@ -18,8 +18,14 @@ pub struct Tally {
 }
 
 impl Tally {
-    pub fn since(&self, earlier: &Self) -> Self {
-        Self { name: self.name.clone(), tiles: self.tiles - earlier.tiles, rays: self.rays - earlier.rays }
+    /// What each has drawn since the earlier tallies.
+    pub fn since(now: &[Self], earlier: &[Self]) -> Vec<Self> {
+        let gain = |(now, earlier): (&Self, &Self)| Self {
+            name: now.name.clone(),
+            tiles: now.tiles - earlier.tiles,
+            rays: now.rays - earlier.rays,
+        };
+        now.iter().zip(earlier).map(gain).collect()
     }
 
     /// Adds a frame's tallies to those of the frames before, of which there may be none.
@@ -67,13 +73,20 @@ impl Crew {
         Ok(())
     }
 
-    /// Says whether every tile was drawn, which only the job's `stop` prevents.
+    /// Says whether every tile got every sample, which only the job's `stop` prevents.
     pub fn draw(&mut self, job: &Job, film: &mut dyn Film) -> Result<bool, Error> {
-        let (mut undrawn, mut drawn) = (vec![job.tiles.clone()], 0);
-        while let Some(tiles) = undrawn.pop() {
-            drawn += self.share(job, tiles, film, &mut undrawn)?;
+        for start in job.samples.clone().step_by(LARGEST_BLOCK as usize) {
+            let block = Job { samples: start..job.samples.end.min(start + LARGEST_BLOCK), ..job.clone() };
+            let (mut undrawn, mut drawn) = (vec![job.tiles.clone()], 0);
+            while let Some(tiles) = undrawn.pop() {
+                drawn += self.share(&block, tiles, film, &mut undrawn)?;
+            }
+            let is_stopped = job.stop.is_requested() && block.samples.end < job.samples.end;
+            if is_stopped || drawn as usize != job.tiles.len() {
+                return Ok(false);
+            }
         }
-        Ok(drawn as usize == job.tiles.len())
+        Ok(true)
     }
 
     /// Has the tracers draw the tiles, and gives how many they drew. Those of a tracer that fails go into `undrawn`.

@@ -1,5 +1,6 @@
 //! From the user's choice of devices to tracers.
 
+use crate::guiding::Surveyors;
 use crate::{Error, Notify};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use std::num::NonZeroUsize;
@@ -64,6 +65,7 @@ pub struct Devices {
     pub(crate) tracers: Vec<Box<dyn Tracer>>,
     pub(crate) notify: Notify,
     pub committer: Committer,
+    pub(crate) surveyors: Surveyors,
 }
 
 /// Does all of a frame's work on trees, apart from the tracers, so that they can be drawing the frame before.
@@ -119,7 +121,8 @@ impl Hardware {
         if !matches!(choice, DeviceChoice::Cuda(_)) {
             tracers.push(Box::new(CpuTracer::new(self.threads, self.instructions).map_err(|error| Error(error.0))?));
         }
-        Ok(Devices { tracers, notify, committer })
+        let surveyors = Surveyors { pool: committer.pool.clone(), instructions: self.instructions };
+        Ok(Devices { tracers, notify, committer, surveyors })
     }
 
     /// The name and a description of each device, and why there is no GPU if there is none.

@@ -1,5 +1,6 @@
 use crate::crew::{Crew, LARGEST_BLOCK};
 use crate::film::HostFilm;
+use crate::guiding::{Learner, Surveyors};
 use crate::{Devices, Error, Tally, medium};
 use std::sync::Arc;
 use tandem_kernels::camera::Camera;
@@ -12,13 +13,18 @@ pub struct Exposure {
     film: Box<dyn Film>,
     frame: Frame,
     samples: u32,
+    surveyors: Surveyors,
+    /// Of this picture, and the rays of all surveys.
+    learner: Option<Learner>,
+    survey_rays: u64,
 }
 
 impl Exposure {
     /// Hands the snapshot to each device, and starts an empty picture.
     pub fn new(devices: Devices, snapshot: &Arc<Snapshot>, frame: Frame) -> Result<Self, Error> {
         let film = Box::new(HostFilm::new(devices.committer.pool.clone()));
-        let mut exposure = Self { crew: Crew::new(devices), film, frame, samples: 0 };
+        let (surveyors, crew) = (devices.surveyors.clone(), Crew::new(devices));
+        let mut exposure = Self { crew, film, frame, samples: 0, surveyors, learner: None, survey_rays: 0 };
         exposure.crew.prepare(snapshot)?;
         exposure.restart(frame);
         Ok(exposure)
@@ -26,7 +32,7 @@ impl Exposure {
 
     pub fn restart(&mut self, frame: Frame) {
         self.film.restart(&frame);
-        (self.frame, self.samples) = (frame, 0);
+        (self.frame, self.samples, self.learner) = (frame, 0, None);
     }
 
     pub fn frame(&self) -> &Frame {
@@ -59,18 +65,33 @@ impl Exposure {
         count: u32,
         stop: &Stop,
     ) -> Result<bool, Error> {
-        let frame = Frame { camera, absorption: medium::absorption_at(snapshot, camera.position), ..self.frame };
-        let end = self.samples + count;
-        while self.samples < end {
-            let samples = self.samples..end.min(self.samples + LARGEST_BLOCK);
-            let (snapshot, tiles, stop) = (snapshot.clone(), 0..frame.tile_count(), stop.clone());
-            let job = Job { snapshot, frame, layer: Layer::Radiance, tiles, samples, stop };
-            if !self.crew.draw(&job, &mut *self.film)? {
-                return Ok(false);
-            }
-            self.samples = job.samples.end;
+        let (frame, samples) = (self.frame_from(snapshot, camera), self.samples..self.samples + count);
+        let guide = self.learner.as_ref().map(Learner::guide).cloned().unwrap_or_default();
+        let (snapshot, tiles, stop) = (snapshot.clone(), 0..frame.tile_count(), stop.clone());
+        let job = Job { snapshot, guide, frame, layer: Layer::Radiance, tiles, samples, stop };
+        let is_whole = self.crew.draw(&job, &mut *self.film)?;
+        self.samples += if is_whole { count } else { 0 };
+        Ok(is_whole)
+    }
+
+    /// Learns a guide for the rest of the picture, unless it has one or too few samples are `coming`.
+    pub fn learn(&mut self, snapshot: &Arc<Snapshot>, camera: Camera, coming: u32, stop: &Stop) {
+        if self.learner.is_none()
+            && let Some(mut learner) = Learner::worth_starting(&self.frame_from(snapshot, camera), coming)
+        {
+            learner.learn(&self.surveyors, snapshot, || stop.is_requested());
+            self.survey_rays += learner.rays();
+            self.learner = Some(learner);
         }
-        Ok(true)
+    }
+
+    /// Over its whole life. They are in no device's tally.
+    pub fn survey_rays(&self) -> u64 {
+        self.survey_rays
+    }
+
+    fn frame_from(&self, snapshot: &Arc<Snapshot>, camera: Camera) -> Frame {
+        Frame { camera, absorption: medium::absorption_at(snapshot, camera.position), ..self.frame }
     }
 
     /// A tile with no samples is black.

@@ -7,6 +7,7 @@ mod crew;
 mod devices;
 mod exposure;
 mod film;
+mod guiding;
 mod live;
 mod medium;
 mod painter;

@@ -2,10 +2,11 @@
 //! at full size, over that picture, in slices that are each short enough not to hold up the next change.
 
 use crate::budget::{Budget, Plan};
-use crate::crew::{Crew, LARGEST_BLOCK};
+use crate::crew::Crew;
 use crate::film::HostFilm;
+use crate::guiding::{Learner, Surveyors};
 use crate::picture::{Layers, Picture, Times, stretch};
-use crate::{Devices, Error, medium};
+use crate::{Devices, Error, Tally, medium};
 use std::ops::Range;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
@@ -39,10 +40,13 @@ pub struct Pace {
     /// A still picture is finished when it has this many samples, or has had this much time and has any.
     pub most_samples: u32,
     pub most_time: Option<Duration>,
+    /// Whether a still picture may learn a guide.
+    pub is_guided: bool,
 }
 
 pub struct Live {
     pub crew: Crew,
+    surveyors: Surveyors,
     radiance: Box<dyn Film>,
     depth: Box<dyn Film>,
     budget: Budget,
@@ -64,6 +68,7 @@ struct Still {
     time: Duration,
     /// Seconds for each path in the last slice, which may be in a costlier part of the picture than most.
     local_cost: f64,
+    learner: Option<Learner>,
 }
 
 impl Live {
@@ -72,6 +77,7 @@ impl Live {
         Self {
             radiance: film(),
             depth: film(),
+            surveyors: devices.surveyors.clone(),
             crew: Crew::new(devices),
             budget: Budget::default(),
             subject: None,
@@ -103,6 +109,7 @@ impl Live {
         let frame = Frame { absorption: medium::absorption_at(snapshot, frame.camera.position), ..*frame };
         let job = Job {
             snapshot: snapshot.clone(),
+            guide: Default::default(),
             frame,
             layer: Layer::Radiance,
             tiles: 0..0,
@@ -118,7 +125,7 @@ impl Live {
         if !stop.is_requested() {
             self.subject = Some((Arc::downgrade(snapshot), request.frame, layers));
         }
-        let tallies = self.crew.tallies().iter().zip(&before).map(|(now, before)| now.since(before)).collect();
+        let tallies = Tally::since(self.crew.tallies(), &before);
         Ok(Picture { number: request.number, full_size: frame.size(), is_new, tallies, ..self.picture.clone() })
     }
 
@@ -145,7 +152,7 @@ impl Live {
             let is_late = still.pass.end > 0 && pace.most_time.is_some_and(|most| still.time >= most);
             still.next_tile == 0 && (still.pass.end >= pace.most_samples || is_late)
         };
-        if !is_finished(&still) {
+        if !is_finished(&still) && self.learn(&mut still, &job, pace) {
             let (pixels, tile_count) = (job.frame.pixel_count() as f64, job.frame.tile_count());
             let affordable = pace
                 .budget
@@ -159,8 +166,9 @@ impl Live {
             let tiles = affordable
                 .map_or(tile_count, |paths| (paths / paths_in_tile) as u32)
                 .clamp(1, tile_count - still.next_tile);
+            let guide = still.learner.as_ref().map(Learner::guide).cloned().unwrap_or_default();
             self.trace(
-                Job { tiles: still.next_tile..still.next_tile + tiles, samples: still.pass.clone(), ..job },
+                Job { guide, tiles: still.next_tile..still.next_tile + tiles, samples: still.pass.clone(), ..job },
                 layers,
             )?;
 
@@ -176,6 +184,22 @@ impl Live {
         self.picture.is_finished = is_finished(&still);
         self.still = Some(still);
         Ok(())
+    }
+
+    /// Works on a guide, if one is due. Says whether there is time left to draw.
+    fn learn(&mut self, still: &mut Still, job: &Job, pace: &Pace) -> bool {
+        if still.learner.is_none() && still.next_tile == 0 && pace.is_guided {
+            // A view that has stayed so long is likely to stay a few times as long.
+            let whole_frame = pace.samples.filter(|_| pace.budget.is_none()).unwrap_or(0);
+            let coming = still.pass.end.saturating_mul(3).max(whole_frame).min(pace.most_samples - still.pass.end);
+            still.learner = Learner::worth_starting(&job.frame, coming);
+        }
+        let Some(learner) = still.learner.as_mut().filter(|learner| !learner.is_done()) else { return true };
+        let (started, slice) = (Instant::now(), pace.budget.map_or(Duration::MAX, |time| time.min(LONGEST_SLICE) / 2));
+        learner.learn(&self.surveyors, &job.snapshot, || job.stop.is_requested() || started.elapsed() > slice);
+        self.picture.times.trace += started.elapsed();
+        still.time += started.elapsed();
+        pace.budget.is_none()
     }
 
     /// Empties the films. The picture becomes black or, if it `is_kept`, is stretched to the frame's size.
@@ -211,10 +235,7 @@ impl Live {
         if has_new_depth {
             self.crew.draw(&Job { layer: Layer::Depth, samples: 0..1, ..job.clone() }, &mut *self.depth)?;
         }
-        for start in job.samples.clone().step_by(LARGEST_BLOCK as usize).take_while(|_| !job.stop.is_requested()) {
-            let samples = start..job.samples.end.min(start + LARGEST_BLOCK);
-            self.crew.draw(&Job { samples, ..job.clone() }, &mut *self.radiance)?;
-        }
+        self.crew.draw(&job, &mut *self.radiance)?;
         let (picture, traced) = (&mut self.picture, Instant::now());
         self.radiance.develop_display(job.tiles.clone(), Arc::make_mut(&mut picture.display).as_mut_slice());
         if layers.radiance {

@@ -46,7 +46,9 @@ impl Tracer for Fake {
 fn devices(lifetimes: &[u32]) -> Devices {
     let fake = |&jobs: &u32| Box::new(Fake { jobs_before_failing: jobs, drawn: Vec::new() }) as Box<dyn Tracer>;
     let committer = Committer::new(NonZeroUsize::MIN, false).unwrap();
-    Devices { tracers: lifetimes.iter().map(fake).collect(), notify: Arc::new(|_| {}), committer }
+    let surveyors =
+        crate::guiding::Surveyors { pool: committer.pool.clone(), instructions: crate::InstructionSet::Portable };
+    Devices { surveyors, tracers: lifetimes.iter().map(fake).collect(), notify: Arc::new(|_| {}), committer }
 }
 
 /// For a picture of 7 by 3 tiles, with ragged edges.
@@ -58,7 +60,7 @@ fn request(budget: Option<Duration>) -> Request {
         snapshot: world.commit(),
         commit_time: Duration::ZERO,
         layers: Layers { radiance: true, depth: true },
-        pace: Pace { budget, samples: None, most_samples: 2, most_time: None },
+        pace: Pace { budget, samples: None, most_samples: 2, most_time: None, is_guided: true },
         is_cut: false,
     }
 }

@@ -2,6 +2,7 @@
 
 mod arrays;
 mod film;
+mod guide;
 mod host;
 mod memory;
 mod mesh;
@@ -11,6 +12,7 @@ mod tracer;
 
 pub use arrays::shared_array;
 pub use film::Film;
+pub use guide::GuideData;
 pub use host::HostScene;
 pub use memory::{Element, Memory, Slot};
 pub use mesh::{Indexed, MeshData, Tree, padded_position};

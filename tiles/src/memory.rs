@@ -3,6 +3,7 @@
 use crate::{MeshData, Snapshot, TextureData, srgb_table};
 use std::sync::{Arc, LazyLock};
 use tandem_intrinsics::Buffer;
+use tandem_kernels::guide::Guide;
 use tandem_kernels::light::tree::LightTree;
 use tandem_kernels::light::{Lights, Sky};
 use tandem_kernels::scene::{Mesh, Scene};
@@ -27,7 +28,7 @@ pub trait Memory {
 static SRGB_TABLE: LazyLock<Arc<[f32]>> = LazyLock::new(|| srgb_table().into());
 
 impl Snapshot {
-    /// Places everything but the trees in a device's memory.
+    /// Places everything but the trees and a guide in a device's memory.
     ///
     /// # Safety
     /// The scene must be read only by that device, and only until `memory` is dropped or bound again.
@@ -72,6 +73,7 @@ impl Snapshot {
                     places: memory.place(("light places", 0), &self.lights.places)?,
                     near_probability: self.lights.near_probability,
                 },
+                guide: Guide::NONE,
             })
         }
     }

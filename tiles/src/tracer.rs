@@ -1,4 +1,4 @@
-use crate::Snapshot;
+use crate::{GuideData, Snapshot};
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -28,6 +28,7 @@ pub trait Tracer: Send {
 #[derive(Clone)]
 pub struct Job {
     pub snapshot: Arc<Snapshot>,
+    pub guide: GuideData,
     pub frame: Frame,
     pub layer: Layer,
     pub tiles: Range<u32>,

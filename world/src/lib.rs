@@ -90,6 +90,7 @@ pub struct Settings {
     pub fps: f64,
     /// In seconds.
     pub shutter: f64,
+    pub is_guided: bool,
 }
 
 impl Default for World {
@@ -106,6 +107,7 @@ impl Default for World {
                 device: Device::Auto,
                 fps: 24.0,
                 shutter: 0.0,
+                is_guided: true,
             },
             camera_path: None,
             view: None,

@@ -61,7 +61,7 @@ impl Aabb {
     }
 
     #[inline]
-    pub(crate) fn half_area(&self) -> f32 {
+    pub fn half_area(&self) -> f32 {
         let [x, y, z] = self.extent();
         x * y + z * (x + y)
     }

@@ -52,16 +52,36 @@ pub struct Lights {
     pub near_probability: f32,
 }
 
+#[derive(Clone, Copy)]
+#[repr(C)]
 pub struct LightSample {
     /// A unit vector towards the light.
     pub direction: Vec3,
-    /// Where a shadow ray stops; `None` for the sun and sky.
-    pub end: Option<Vec3>,
+    /// Where a shadow ray stops, or [`DISTANT`].
+    pub end: Vec3,
     /// The radiance arriving, over the density.
     pub value: Rgb,
     /// By solid angle; infinite for a light that no ray can hit.
     pub pdf: f32,
     pub(crate) primitive: Primitive,
+}
+
+/// Where the sun and the sky are.
+const DISTANT: Vec3 = splat(f32::INFINITY);
+
+impl LightSample {
+    pub const NONE: Self = Self {
+        direction: vec3(0.0, 0.0, 1.0),
+        end: DISTANT,
+        value: splat(0.0),
+        pdf: f32::INFINITY,
+        primitive: Primitive::NONE,
+    };
+
+    #[inline(always)]
+    pub fn is_distant(&self) -> bool {
+        self.end.x == DISTANT.x
+    }
 }
 
 impl Lights {
@@ -107,7 +127,7 @@ impl Lights {
         let is_alone = self.all.len() == self.totals.len() - 1;
         let (light, chance) = if is_alone { (self.all.len() - 1, 1.0) } else { self.tree.chance(receiver, place) };
         let density = match self.all.get(light).0 {
-            Source::Triangle(triangle) => triangle.pdf(hit.t, -dot(triangle.normal, direction)),
+            Source::Triangle(triangle) => triangle.pdf(receiver.position, hit.t, -dot(triangle.normal, direction)),
             _ => sphere::pdf(instance, receiver.position, direction),
         };
         self.near_probability * chance * density

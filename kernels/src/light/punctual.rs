@@ -1,6 +1,6 @@
 //! Lights without a size.
 
-use super::LightSample;
+use super::{DISTANT, LightSample};
 use crate::math::*;
 use crate::query::Primitive;
 
@@ -31,7 +31,7 @@ pub struct Sun {
 }
 
 #[inline(always)]
-fn unhittable(direction: Vec3, end: Option<Vec3>, value: Rgb) -> LightSample {
+fn unhittable(direction: Vec3, end: Vec3, value: Rgb) -> LightSample {
     LightSample { direction, end, value, pdf: f32::INFINITY, primitive: Primitive::NONE }
 }
 
@@ -41,7 +41,7 @@ impl Point {
         let towards = self.position - from;
         let inverse_distance = rsqrt(dot(towards, towards));
         let falloff = inverse_distance * inverse_distance;
-        unhittable(towards * inverse_distance, Some(self.position), self.intensity * falloff)
+        unhittable(towards * inverse_distance, self.position, self.intensity * falloff)
     }
 }
 
@@ -61,6 +61,6 @@ impl Spot {
 impl Sun {
     #[inline(always)]
     pub(super) fn sample(&self) -> LightSample {
-        unhittable(-self.direction, None, self.irradiance)
+        unhittable(-self.direction, DISTANT, self.irradiance)
     }
 }

@@ -1,4 +1,4 @@
-use super::LightSample;
+use super::{DISTANT, LightSample};
 use crate::NONE;
 use crate::distribution::Distribution;
 use crate::math::*;
@@ -61,7 +61,7 @@ impl Sky {
         let pdf = div(row.probability * column.probability, solid_angle(&texture, sin));
         Some(LightSample {
             direction: vec3(sin * east, cos, -sin * north),
-            end: None,
+            end: DISTANT,
             value: self.radiance(textures, &texture, x, y) * rcp(pdf),
             pdf,
             primitive: Primitive::NONE,

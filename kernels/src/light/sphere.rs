@@ -30,7 +30,7 @@ fn solid_angle(instance: &Instance, cap_height: f32, stretch: f32) -> f32 {
 
 #[inline(always)]
 pub(super) fn pdf(instance: &Instance, from: Vec3, direction: Vec3) -> f32 {
-    let (from, direction) = (instance.local_point(from), instance.to_local.apply(direction));
+    let (from, direction) = (instance.local_point(from), instance.pose.to_local.apply(direction));
     rcp(solid_angle(instance, cap_height(dot(from, from)), rsqrt(dot(direction, direction))))
 }
 
@@ -47,12 +47,13 @@ impl SphereLight {
         let in_cone = warp::spherical_cap(u, height);
         let sin2 = mad(in_cone.x, in_cone.x, in_cone.y * in_cone.y);
         let reach = squared * inverse_distance * in_cone.z - sqrt(max(1.0 - squared * sin2, 0.0));
-        let towards = instance.to_world.apply(Rows::basis_around(local * -inverse_distance).apply_transposed(in_cone));
+        let towards =
+            instance.pose.to_world.apply(Rows::basis_around(local * -inverse_distance).apply_transposed(in_cone));
         let stretch = sqrt(dot(towards, towards));
         let solid_angle = solid_angle(&instance, height, stretch);
         Some(LightSample {
             direction: towards * rcp(stretch),
-            end: Some(scale_add(towards, reach, from)),
+            end: scale_add(towards, reach, from),
             value: self.radiance * solid_angle,
             pdf: rcp(solid_angle),
             primitive: Primitive { instance: self.instance, triangle: 0 },

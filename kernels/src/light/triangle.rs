@@ -2,7 +2,8 @@ use super::LightSample;
 use crate::math::*;
 use crate::query::Primitive;
 use crate::scene::Scene;
-use crate::{surface, warp};
+use crate::surface;
+use crate::warp::{self, SphericalTriangle};
 use tandem_bvh::Hit;
 
 /// A glowing triangle, in the world.
@@ -20,32 +21,61 @@ pub struct TriangleLight {
     pub triangle: u32,
 }
 
+/// Below this, sampling by solid angle loses its precision, and has nothing to gain.
+const LEAST_SOLID_ANGLE: f32 = 0.01;
+
 impl TriangleLight {
+    /// As it looks from a point that is within about its own size of it. From there, points that are spread evenly over
+    /// its area would differ too much in what they give.
     #[inline(always)]
-    pub(super) fn pdf(&self, distance: f32, cos: f32) -> f32 {
-        div(distance * distance, self.area * cos.abs())
+    fn seen_from_near(&self, from: Vec3) -> Option<SphericalTriangle> {
+        let ([first, second], towards) = (self.edges, self.corner - from);
+        let to_middle = scale_add(first + second, 1.0 / 3.0, towards);
+        if 2.0 * dot(to_middle, to_middle) >= dot(first, first) + dot(second, second) {
+            return None;
+        }
+        let seen = SphericalTriangle::new([towards, towards + first, towards + second]);
+        (seen.solid_angle > LEAST_SOLID_ANGLE).then_some(seen)
+    }
+
+    #[inline(always)]
+    pub(super) fn pdf(&self, from: Vec3, distance: f32, cos: f32) -> f32 {
+        self.seen_from_near(from).map_or(div(distance * distance, self.area * cos.abs()), |seen| rcp(seen.solid_angle))
+    }
+
+    /// The weights of the edges at which a ray meets it.
+    #[inline(always)]
+    fn meet(&self, from: Vec3, direction: Vec3) -> [f32; 2] {
+        let ([first, second], offset) = (self.edges, from - self.corner);
+        let across = cross(direction, second);
+        let scale = rcp(dot(first, across));
+        let u = min(max(dot(offset, across) * scale, 0.0), 1.0);
+        [u, min(max(dot(direction, cross(offset, first)) * scale, 0.0), 1.0 - u)]
     }
 
     #[inline(always)]
     pub(super) fn sample(&self, scene: &Scene, from: Vec3, u: [f32; 2]) -> Option<LightSample> {
-        let [u, v] = warp::triangle(u);
-        let point = scale_add(self.edges[0], u, scale_add(self.edges[1], v, self.corner));
-        let towards = point - from;
-        let height = -dot(towards, self.normal);
+        let height = dot(from - self.corner, self.normal);
         // What lies in the light's own plane, give or take rounding, gets nothing from it.
         if height <= self.margin {
             return None;
         }
-        let squared = dot(towards, towards);
-        let inverse_distance = rsqrt(squared);
-        let cos = height * inverse_distance;
+        let seen = self.seen_from_near(from);
+        let [u, v] = match &seen {
+            Some(seen) => self.meet(from, seen.direction(u)),
+            None => warp::triangle(u),
+        };
+        let point = scale_add(self.edges[0], u, scale_add(self.edges[1], v, self.corner));
+        let towards = point - from;
+        let inverse_distance = rsqrt(dot(towards, towards));
+        let by_area = height * inverse_distance * self.area * inverse_distance * inverse_distance;
+        let solid_angle = seen.map_or(by_area, |seen| seen.solid_angle);
         let hit = Hit { t: 0.0, u, v, triangle: self.triangle, instance: self.instance, is_front: true };
         Some(LightSample {
             direction: towards * inverse_distance,
-            end: Some(scale_add(self.normal, self.margin, point)),
-            value: self.radiance
-                * (surface::opacity(scene, &hit) * cos * self.area * inverse_distance * inverse_distance),
-            pdf: self.pdf(squared * inverse_distance, cos),
+            end: scale_add(self.normal, self.margin, point),
+            value: self.radiance * (surface::opacity(scene, &hit) * solid_angle),
+            pdf: rcp(solid_angle),
             primitive: Primitive::of(&hit),
         })
     }

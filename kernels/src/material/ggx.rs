@@ -20,6 +20,11 @@ impl Ggx {
         self.alpha < 1e-4
     }
 
+    #[inline(always)]
+    pub(crate) fn alpha(self) -> f32 {
+        self.alpha
+    }
+
     /// The share of the facets towards `w` that it sees.
     #[inline(always)]
     pub(super) fn masking(self, w: Vec3) -> f32 {

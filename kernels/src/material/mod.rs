@@ -67,6 +67,14 @@ pub struct Evaluation {
     pub pdf: f32,
 }
 
+impl Sample {
+    pub const NONE: Self = Self { wi: vec3(0.0, 0.0, 1.0), weight: splat(0.0), pdf: 0.0 };
+}
+
+impl Evaluation {
+    pub const NONE: Self = Self { value: splat(0.0), pdf: 0.0 };
+}
+
 pub trait Lobe {
     /// `u` picks a direction; `choice` gives one more random number to a lobe that needs it.
     fn sample(&self, wo: Vec3, u: [f32; 2], choice: impl FnOnce() -> f32) -> Option<Sample>;
@@ -118,6 +126,12 @@ impl Lobe for Bsdf {
 }
 
 impl Bsdf {
+    /// Only a matte surface is guided: a guide does not know where a path comes from, and on metal it adds noise.
+    #[inline(always)]
+    pub(crate) fn matte_color(&self) -> Option<Rgb> {
+        if let Self::Diffuse(diffuse) = self { Some(diffuse.color) } else { None }
+    }
+
     /// Applies a texture's or a vertex's colour.
     #[inline(always)]
     pub(crate) fn tint(&mut self, color: Rgb) {

@@ -74,6 +74,7 @@ impl<'a> Draft<'a> {
         settings.device = render.device;
         settings.fps = render.fps.map_or(settings.fps, |fps| fps.0);
         settings.shutter = render.shutter.map_or(settings.shutter, |shutter| shutter.0);
+        settings.is_guided = render.guiding.unwrap_or(settings.is_guided);
         Self { world, models: Models::default(), images: Wanted::default(), gradient: None, warnings }
     }
 

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use std::sync::Arc;
 use tandem_bvh::Aabb;
 use tandem_bvh::wide::WideBvh;
-use tandem_kernels::instance::{Instance, Shape};
+use tandem_kernels::instance::{Instance, Pose, Shape};
 use tandem_kernels::math::{Rows, splat, vec3};
 use tandem_tiles::{Tree, shared_array};
 
@@ -16,12 +16,10 @@ const CHUNK: usize = 1024;
 
 /// For a node that shows nothing. It is neither in the tree nor among the planes.
 const BLANK: Instance = Instance {
-    to_local: Rows([splat(0.0); 3]),
-    position: splat(0.0),
     shape: Shape::Plane,
     material: PLAIN,
     has_cutouts: 0,
-    to_world: Rows([splat(0.0); 3]),
+    pose: Pose { to_local: Rows([splat(0.0); 3]), position: splat(0.0), to_world: Rows([splat(0.0); 3]) },
     determinant: 0.0,
     first_light: 0,
 };
@@ -78,9 +76,11 @@ impl World {
         let (has_cutouts, emits) = (self.materials_of(&body))
             .fold((false, false), |(cuts, emits), material| (cuts || material.is_cutout(), emits || material.emits()));
         *instance = Instance {
-            to_local: rows(inverse),
-            to_world: rows(map.linear),
-            position: map.position.map(|x| x as f32),
+            pose: Pose {
+                to_local: rows(inverse),
+                to_world: rows(map.linear),
+                position: map.position.map(|x| x as f32),
+            },
             determinant: map.linear.determinant().abs() as f32,
             shape,
             material,
@@ -89,7 +89,7 @@ impl World {
         };
         // A ray that is taken into the shape's space rounds at that space's scale, which may be the larger.
         let size = if let Shape::Mesh(mesh) = shape { self.meshes[mesh].bounds.magnitude() } else { 1.0 };
-        let stretch = instance.to_world.0.iter().map(|row| row.abs().sum()).fold(0.0, f32::max);
+        let stretch = instance.pose.to_world.0.iter().map(|row| row.abs().sum()).fold(0.0, f32::max);
         if !rough.is_empty() {
             *bounds = rough.grown(4.0 * f32::EPSILON * size * stretch);
         }

@@ -5,7 +5,7 @@ use tandem_bvh::Aabb;
 use tandem_bvh::topology::{LEAF, UNUSED_SLOT};
 use tandem_bvh::wide::cluster;
 use tandem_kernels::NONE;
-use tandem_kernels::instance::Instance;
+use tandem_kernels::instance::{Instance, Pose};
 use tandem_kernels::light::Source;
 use tandem_kernels::light::tree::{Cluster, LIGHT, LightNode, WIDTH};
 use tandem_kernels::math::{Vec3, splat};
@@ -33,7 +33,7 @@ pub fn cluster_of(source: &Source, instances: &[Instance], power: f32) -> Option
             Cluster { centre, radius: radius + depth, power, axis: triangle.normal, depth, spread: 0.0 }
         }
         Source::Sphere(sphere) => {
-            let Instance { position, to_world, .. } = instances[sphere.instance as usize];
+            let Pose { position, to_world, .. } = instances[sphere.instance as usize].pose;
             // No stretch is greater than the root of the largest row sum of the matrix times its transpose.
             let row_sum = |row: &Vec3| to_world.0.iter().map(|other| row.dot(other).abs()).sum();
             round(position, to_world.0.iter().map(row_sum).fold(0.0, f32::max).sqrt())
@@ -106,7 +106,7 @@ mod tests {
     use super::*;
     use tandem_intrinsics::Buffer;
     use tandem_kernels::light::TriangleLight;
-    use tandem_kernels::light::tree::{LightTree, Receiver};
+    use tandem_kernels::light::tree::{Facing, LightTree, Receiver};
 
     fn buffer<T: Copy>(values: &[T]) -> Buffer<T> {
         // SAFETY: the test keeps the values until it ends.
@@ -140,7 +140,8 @@ mod tests {
                 LightTree { nodes: buffer(&built.nodes), links: buffer(&built.links), parents: buffer(&built.parents) };
             for trial in 0..12 {
                 let normal = if trial % 4 == 0 { splat(0.0) } else { point(1.0).normalize() };
-                let (receiver, mut chosen) = (Receiver { position: point(5.0), normal }, vec![0.0; count]);
+                let facing = if trial % 4 == 1 { Facing::glossy(normal, normal, 0.1) } else { Facing::matte(normal) };
+                let (receiver, mut chosen) = (Receiver { position: point(5.0), facing }, vec![0.0; count]);
                 for step in 0..4096 {
                     if let Some((light, probability, _)) = tree.choose(&receiver, (step as f32 + 0.5) / 4096.0, step) {
                         let (found, chance) = tree.chance(&receiver, built.places[light as usize - 5]);

@@ -170,8 +170,8 @@ impl World {
         let corners @ [a, b, c] = mesh.corners(&mesh.data().triangles[triangle as usize]);
         let area_vector = |[first, second]: [Vec3; 2]| first.cast::<f64>().cross(&second.cast());
         let (normal, size) = (area_vector([b - a, c - a]).normalize().cast(), (b - a).amax().max((c - a).amax()));
-        let placed = corners.map(|corner| instance.place(corner, normal, size));
-        let edges = [b - a, c - a].map(|edge| instance.to_world.apply(edge));
+        let placed = corners.map(|corner| instance.pose.place(corner, normal, size));
+        let edges = [b - a, c - a].map(|edge| instance.pose.to_world.apply(edge));
         TriangleLight {
             corner: placed[0].position,
             edges,
@@ -192,7 +192,7 @@ fn power(source: &Source, instances: &[Instance], cross_section: f64, sky_fluenc
         Source::Sphere(sphere) => {
             // An ellipsoid's area is roughly that of the sphere with its mean semi-axis.
             let squares: f32 =
-                instances[sphere.instance as usize].to_world.0.iter().map(|row| row.norm_squared()).sum();
+                instances[sphere.instance as usize].pose.to_world.0.iter().map(|row| row.norm_squared()).sum();
             (sphere.radiance, PI * 2.0 * TAU * f64::from(squares) / 3.0)
         }
         Source::Point(point) => (point.intensity, 2.0 * TAU),

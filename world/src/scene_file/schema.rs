@@ -61,6 +61,7 @@ pub struct Render {
     pub device: Device,
     pub fps: Option<Fps>,
     pub shutter: Option<NotNegative>,
+    pub guiding: Option<bool>,
 }
 
 #[derive(Deserialize)]

@@ -2,9 +2,10 @@
 //! vectorise, whatever the instruction set.
 
 use super::packet::{PACKET, each_bit};
+use super::simd::Lanes;
 use super::{Node, Simd, WIDTH};
 use crate::host::aabb::{Aabb, ROUNDING};
-use crate::ray::{Nearest, largest_magnitude};
+use crate::ray::{LEAST_SLOPE, Nearest, largest_magnitude};
 use crate::{Corners, Hit, Ray};
 use std::array::from_fn;
 use tandem_intrinsics::{mad, max, min};
@@ -13,11 +14,9 @@ pub const LANES: usize = 8;
 pub const GROUPS: usize = PACKET / LANES;
 
 /// Fewer rays are quicker one by one.
-const LEAST_RAYS: u32 = 28;
+const LEAST_RAYS: usize = 28;
 /// How far the directions may differ along an axis, for their length.
 const MOST_SPREAD: f32 = 0.2;
-
-type Lanes = [f32; LANES];
 
 #[inline(always)]
 pub fn lanes(value: impl Fn(usize) -> f32) -> Lanes {
@@ -34,6 +33,19 @@ pub fn range(groups: &[Lanes; GROUPS]) -> [f32; 2] {
         (low, high) = (lanes(|i| min(low[i], group[i])), lanes(|i| max(high[i], group[i])));
     }
     [low.into_iter().fold(low[0], min), high.into_iter().fold(high[0], max)]
+}
+
+/// A quick look at how many rays there are, and at the first and the last.
+#[inline(always)]
+pub fn may_run_together(count: usize, first: &Ray, last: &Ray) -> bool {
+    let most = MOST_SPREAD * largest_magnitude(first.direction);
+    count >= LEAST_RAYS && (0..3).all(|axis| (first.direction[axis] - last.direction[axis]).abs() <= most)
+}
+
+#[inline(always)]
+pub fn first_if_together(rays: &[Ray; PACKET], active: u64) -> Option<&Ray> {
+    let (last, first) = (&rays[active.checked_ilog2()? as usize], &rays[active.trailing_zeros() as usize % PACKET]);
+    may_run_together(active.count_ones() as usize, first, last).then_some(first)
 }
 
 /// One side of the beam: where it passes a box's plane is `plane * scale + offset`.
@@ -63,14 +75,8 @@ impl Packet {
     /// `None` if the rays are too few, or too far apart.
     #[inline(always)]
     pub fn new(rays: &[Ray; PACKET], active: u64) -> Option<Self> {
-        if active.count_ones() < LEAST_RAYS {
-            return None;
-        }
-        let (first, last) = (&rays[active.trailing_zeros() as usize % PACKET], &rays[active.ilog2() as usize]);
+        let first = first_if_together(rays, active)?;
         let (length, blank) = (largest_magnitude(first.direction), [[[0.0; LANES]; GROUPS]; 3]);
-        if (0..3).any(|axis| (first.direction[axis] - last.direction[axis]).abs() > MOST_SPREAD * length) {
-            return None;
-        }
         let (mut origin, mut direction, mut inverse, mut far) = (blank, blank, blank, blank[0]);
         let mut sum = 0.0;
         for (index, ray) in rays.iter().enumerate() {
@@ -88,7 +94,7 @@ impl Packet {
         if !sum.is_finite() || !directions.iter().all(|[low, high]| high - low < MOST_SPREAD * length) {
             return None;
         }
-        let invert = |component: f32| 1.0 / max(component.abs(), 1e-12 * length).copysign(component);
+        let invert = |component: f32| 1.0 / max(component.abs(), LEAST_SLOPE * length).copysign(component);
         for (inverse, direction) in inverse.as_flattened_mut().iter_mut().zip(direction.as_flattened()) {
             *inverse = lanes(|i| invert(direction[i]));
         }

@@ -6,15 +6,18 @@ mod beam;
 mod build;
 mod fit;
 mod packet;
-mod portable;
-mod traverse;
+mod relay;
+mod simd;
+mod single;
+mod steps;
 
 #[cfg(target_arch = "x86_64")]
 pub use avx2::Avx2;
+pub use beam::may_run_together;
 pub use build::cluster;
-pub use packet::{PACKET, Packets, each_bit};
-pub use portable::Portable;
-pub use traverse::{Forest, Simd};
+pub use packet::{PACKET, each_bit};
+pub use simd::{Portable, Simd};
+pub use steps::{BoxRay, LeafRay};
 
 use super::aabb::Aabb;
 use super::topology::{LEAF, NO_PRIMITIVE, UNUSED_SLOT, WIDTH};
@@ -32,12 +35,12 @@ pub struct Node {
 impl Node {
     /// The links of the slots in use.
     #[inline]
-    pub(super) fn children(&self) -> &[u32] {
+    pub fn children(&self) -> &[u32] {
         &self.links[..1 + self.links[1..].iter().filter(|&&link| link != UNUSED_SLOT).count()]
     }
 
     #[inline]
-    pub(super) fn bounds(&self, slot: usize) -> Aabb {
+    pub fn bounds(&self, slot: usize) -> Aabb {
         let side = |high: usize| from_fn(|axis| self.planes[2 * axis + high][slot]);
         Aabb { min: side(0), max: side(1) }
     }
@@ -83,4 +86,16 @@ impl<L> WideBvh<L> {
     pub fn bounds(&self) -> Aabb {
         self.bounds
     }
+
+    /// The link to the root, the nodes and the leaves.
+    pub fn parts(&self) -> (Option<u32>, &[Node], &[L]) {
+        (self.root, &self.nodes, &self.leaves)
+    }
+}
+
+/// Both levels, and the instructions to traverse them with.
+pub struct Forest<'a, M, S> {
+    pub top: &'a WideBvh<u32>,
+    pub meshes: &'a [M],
+    pub simd: S,
 }

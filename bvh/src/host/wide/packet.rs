@@ -1,10 +1,10 @@
 //! Rays that run close together, such as a camera's. Inner nodes are tested once, against a beam around all of the
 //! rays; leaves are tested against eight rays at a time.
 
-use super::beam::{GROUPS, LANES, Packet, lanes, range};
+use super::beam::{GROUPS, LANES, Packet, first_if_together, lanes, range};
 use super::{Forest, LEAF, Simd, Triangles, WIDTH, WideBvh};
 use crate::ray::Nearest;
-use crate::{Entry, Hit, Leaves, Ray, Traversal};
+use crate::{Entry, Hit, Leaves, Ray};
 use arrayvec::ArrayVec;
 use std::array::from_fn;
 use std::ops::Deref;
@@ -12,17 +12,6 @@ use std::ops::Deref;
 pub const PACKET: usize = 64;
 /// A beam that meets more nodes and leaves than this is too wide for the detail that it has run into.
 const MOST_STEPS: usize = 256;
-
-/// A traversal that is quicker for rays that run together, and no slower for others.
-pub trait Packets: Traversal {
-    /// As `trace`, for each ray whose bit is set in `active`, with the leaves of the same index.
-    fn trace_packet<const ANY: bool>(
-        &self,
-        rays: &[Ray; PACKET],
-        active: u64,
-        leaves: &[impl Leaves; PACKET],
-    ) -> [Option<Hit>; PACKET];
-}
 
 /// The numbers of the bits that are set.
 #[inline(always)]
@@ -168,16 +157,17 @@ impl<M: Deref<Target: AsRef<WideBvh<Triangles>>>, S: Simd> Forest<'_, M, S> {
             }
         }
     }
-}
 
-impl<M: Deref<Target: AsRef<WideBvh<Triangles>>>, S: Simd> Packets for Forest<'_, M, S> {
+    /// The nearest hit or, with `ANY`, the first one found, of each ray whose bit is set in `active`, with the leaves
+    /// of the same index. `None` if the rays turn out not to run together.
     #[inline(always)]
-    fn trace_packet<const ANY: bool>(
+    pub fn trace_packet<const ANY: bool>(
         &self,
         rays: &[Ray; PACKET],
         active: u64,
         leaves: &[impl Leaves; PACKET],
-    ) -> [Option<Hit>; PACKET] {
+    ) -> Option<[Option<Hit>; PACKET]> {
+        first_if_together(rays, active)?;
         let mut best: [_; PACKET] = from_fn(|ray| Nearest::within(rays[ray].far));
         let enter = |instance: u32, active: u64, best: &mut [Nearest; PACKET]| {
             self.simd.run(
@@ -200,10 +190,6 @@ impl<M: Deref<Target: AsRef<WideBvh<Triangles>>>, S: Simd> Packets for Forest<'_
                 },
             ),
         };
-        let mut hits = from_fn(|ray| best[ray].hit());
-        for ray in each_bit(if is_done { 0 } else { active }) {
-            hits[ray] = self.trace::<ANY>(&rays[ray], &leaves[ray]);
-        }
-        hits
+        is_done.then(|| from_fn(|ray| best[ray].hit()))
     }
 }

@@ -1,0 +1,100 @@
+//! The light tree beside choosing lights by their power, under 10,000 emitters, and what moving them costs:
+//! `cargo bench -p tandem-benchmarks --bench lights`.
+
+use std::num::NonZeroUsize;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+use tandem_kernels::distribution::TOTAL;
+use tandem_kernels::frame::Frame;
+use tandem_kernels::light::Source;
+use tandem_kernels::math::luminance;
+use tandem_renderer::{DeviceChoice, Exposure, Hardware, InstructionSet};
+use tandem_tiles::{Snapshot, Stop};
+use tandem_world::World;
+
+const SIZE: [u32; 2] = [320, 180];
+const EMITTERS: usize = 10_000;
+const TIME: Duration = Duration::from_secs(2);
+
+type Outcome<T> = Result<T, Box<dyn std::error::Error>>;
+
+/// Small glowing squares of many strengths, at all angles, over a floor with balls on it.
+fn scene() -> Outcome<World> {
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut between = |low: f32, high: f32| low + (high - low) * random.f32();
+    let materials = (0..16).map(|index| format!(r#""{index}": Emissive(radiance: ({0}, {0}, {0})),"#, 5 + 5 * index));
+    let mut nodes = String::from("(shape: Quad(size: (60, 60))),");
+    for _ in 0..400 {
+        nodes += &format!(
+            "(shape: Sphere(radius: 0.4), position: ({}, 0.4, {})),",
+            between(-20.0, 20.0),
+            between(-20.0, 20.0)
+        );
+    }
+    let mut lamps = String::new();
+    for index in 0..EMITTERS {
+        let [x, y, z] = [between(-25.0, 25.0), between(1.0, 3.0), between(-25.0, 25.0)];
+        let (tilt, turn, material) = (between(90.0, 270.0), between(0.0, 360.0), index % 16);
+        lamps += &format!(
+            r#"(shape: Quad(size: (0.05, 0.05)), material: "{material}", position: ({x}, {y}, {z}), rotation: ({tilt}, {turn}, 0)),"#
+        );
+    }
+    let text = format!(
+        r#"Scene(camera: (position: (0, 0.95, 9), look_at: (0, -1, 4), fov: 40), materials: {{{}}},
+        nodes: [{nodes} (name: "lamps", children: [{lamps}])])"#,
+        materials.collect::<String>()
+    );
+    Ok(World::parse(Path::new("lights.ron"), &text, &mut Vec::new())?)
+}
+
+/// Lists the near lights with the distant ones, which are chosen by their power and pay for no tree.
+fn by_power(snapshot: Arc<Snapshot>) -> Outcome<Arc<Snapshot>> {
+    let mut snapshot = Arc::into_inner(snapshot).ok_or("the snapshot is shared")?;
+    let power = |source: Source| {
+        if let Source::Triangle(it) = source { f64::from(it.area * luminance(it.radiance)) } else { 0.0 }
+    };
+    let mut sums = vec![0.0];
+    snapshot.lights.all.iter().for_each(|light| sums.push(sums[sums.len() - 1] + power(light.0)));
+    let totals = sums.iter().map(|sum| (sum / sums[sums.len() - 1] * f64::from(TOTAL)) as u32);
+    snapshot.lights.totals = totals.chain([TOTAL]).collect();
+    Ok(Arc::new(snapshot))
+}
+
+/// Prints the samples that fit the time and the mean; gives the mean squared error, from two seeds.
+fn measure(name: &str, snapshot: &Arc<Snapshot>, world: &World) -> Outcome<f64> {
+    let threads = std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
+    let hardware = Hardware { threads, instructions: InstructionSet::detect(), ptx: "" };
+    let draw = |seed| -> Outcome<_> {
+        let frame = Frame::new(world.view(SIZE).camera(), SIZE, 2, seed);
+        let mut exposure = Exposure::new(hardware.open(DeviceChoice::Cpu, Arc::new(|_| {}))?, snapshot, frame)?;
+        let started = Instant::now();
+        while started.elapsed() < TIME {
+            exposure.add_samples(snapshot, frame.camera, 2, &Stop::default())?;
+        }
+        Ok((Vec::from_iter(exposure.radiance().iter().map(|pixel| f64::from(pixel[0]))), exposure.samples()))
+    };
+    let ((first, samples), (second, _)) = (draw(1)?, draw(2)?);
+    let error = first.iter().zip(&second).map(|(a, b)| 0.5 * (a - b).powi(2)).sum::<f64>() / first.len() as f64;
+    let mean = first.iter().sum::<f64>() / first.len() as f64;
+    println!("{name}: {samples} samples, mean {mean:.4}, squared error {error:.6}");
+    Ok(error)
+}
+
+fn main() -> Outcome<()> {
+    let mut world = scene()?;
+    let with_tree = measure("by the tree", &world.commit(), &world)?;
+    let snapshot = scene()?.commit();
+    println!("{:.1} times less error", measure("by power", &by_power(snapshot)?, &world)? / with_tree);
+
+    let (lamps, mut quickest) = (world.node_named("lamps").ok_or("no lamps")?, Duration::MAX);
+    for _ in 0..20 {
+        let ([mut placement, _], started) = (world.placements(lamps)?, Instant::now());
+        placement.position.x += 0.1;
+        world.set_placement(lamps, placement)?;
+        world.commit();
+        quickest = quickest.min(started.elapsed());
+    }
+    println!("a commit after all have moved: {quickest:.1?}");
+    Ok(())
+}

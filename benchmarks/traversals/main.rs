@@ -1,0 +1,173 @@
+//! Ways to trace rays, on one thread and the same rays: `cargo bench -p tandem-benchmarks --bench traversals -- SCENE [N]`.
+//! The scene's meshes are made one, with each triangle cut in four N times. A relative path is from the project's root.
+
+mod binary;
+mod octree;
+mod streams;
+mod workload;
+
+use binary::BinaryTree;
+use octree::Octree;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Instant;
+use streams::Streams;
+use tandem_bvh::wide::{Forest, PACKET, Portable, Simd, Triangles, WideBvh};
+use tandem_bvh::{Corners, Entry, Hit, Leaves, Ray, Traversal};
+use tandem_tiles::MeshData;
+
+const DEPTHS: usize = 5;
+const PASSES: usize = 3;
+/// About as many rays as the renderer has in hand at once.
+const RELAY: usize = 192;
+
+type Method<'a> = (&'static str, &'a dyn Fn(&[Ray], &mut [Option<Hit>]));
+
+/// One solid mesh, where it was modelled.
+#[derive(Clone, Copy)]
+struct Alone;
+
+impl Leaves for Alone {
+    #[inline(always)]
+    fn enter(&self, _: u32, ray: &Ray) -> Entry {
+        Entry::Mesh(0, *ray)
+    }
+
+    #[inline(always)]
+    fn is_solid(&self, _: &Hit) -> bool {
+        true
+    }
+}
+
+fn build(triangles: &[Corners]) -> WideBvh<Triangles> {
+    let mut tree = WideBvh::default();
+    tree.build_best(triangles.len() as u32, |index: u32| {
+        triangles[index as usize].map(|[x, y, z]| [x, y, z, 0.0].into())
+    });
+    tree
+}
+
+/// Calls `trace` for so many rays at a time, compiled for the instructions.
+#[inline(always)]
+fn in_chunks(
+    simd: impl Simd,
+    size: usize,
+    mut trace: impl FnMut(&[Ray], &mut [Option<Hit>]),
+    rays: &[Ray],
+    hits: &mut [Option<Hit>],
+) {
+    for (rays, hits) in rays.chunks(size).zip(hits.chunks_mut(size)) {
+        simd.run(
+            #[inline(always)]
+            || trace(rays, hits),
+        );
+    }
+}
+
+fn compare(simd: impl Simd, triangles: &[Corners], mut rays: Vec<Ray>) {
+    let mut mesh = MeshData::default();
+    *mesh.tree.edit() = build(triangles);
+    let meshes = [Arc::new(mesh)];
+    let tree = meshes[0].tree.wide();
+    let forest = Forest { top: &WideBvh::over_instances(&[tree.bounds()]), meshes: &meshes, simd };
+    let (binary, octree, (_, nodes, leaves)) =
+        (BinaryTree::new(tree), Octree::new(triangles, tree.bounds()), tree.parts());
+    println!("{} triangles, in a tree of {} MB", triangles.len(), (size_of_val(nodes) + size_of_val(leaves)) >> 20);
+
+    let single = |rays: &[Ray], hits: &mut [Option<Hit>]| {
+        simd.run(
+            #[inline(always)]
+            || {
+                for (ray, hit) in rays.iter().zip(hits) {
+                    *hit = forest.trace::<false>(ray, &Alone)
+                }
+            },
+        )
+    };
+    let streams = |size, rays: &[Ray], hits: &mut [Option<Hit>]| {
+        let mut streams = Streams::default();
+        in_chunks(
+            simd,
+            size,
+            #[inline(always)]
+            |rays, hits| streams.trace(simd, tree, rays, hits),
+            rays,
+            hits,
+        );
+    };
+    let packets = |rays: &[Ray], hits: &mut [Option<Hit>]| {
+        for (rays, hits) in rays.as_chunks().0.iter().zip(hits.as_chunks_mut().0) {
+            match simd.run(
+                #[inline(always)]
+                || forest.trace_packet::<false>(rays, u64::MAX, &[Alone; PACKET]),
+            ) {
+                Some(found) => *hits = found,
+                None => single(rays, hits),
+            }
+        }
+    };
+    let methods: [Method; _] = [
+        ("Binary, single rays", &|rays, hits| {
+            in_chunks(
+                simd,
+                RELAY,
+                #[inline(always)]
+                |rays, hits| binary.trace(simd, rays, hits),
+                rays,
+                hits,
+            )
+        }),
+        ("Packets of 64, else single rays", &packets),
+        ("8 wide, single rays", &single),
+        ("Streams of 1,024", &|rays, hits| streams(1 << 10, rays, hits)),
+        ("Streams of 65,536", &|rays, hits| streams(1 << 16, rays, hits)),
+        ("Octree of streams, all rays at once", &|rays, hits| {
+            simd.run(
+                #[inline(always)]
+                || octree.trace(simd, rays, hits),
+            )
+        }),
+        ("Relay", &|rays, hits| {
+            in_chunks(
+                simd,
+                RELAY,
+                #[inline(always)]
+                |rays, hits| forest.trace_relay::<false, _>(|at| rays[at], |_| Alone, hits),
+                rays,
+                hits,
+            )
+        }),
+    ];
+
+    let mut rates = methods.map(|_| [0.0f64; DEPTHS]);
+    for depth in 0..DEPTHS {
+        let mut truth = vec![None; rays.len()];
+        single(&rays, &mut truth);
+        for (row, (name, trace)) in (0..PASSES).flat_map(|_| methods.iter().enumerate()) {
+            let (mut hits, started) = (vec![None; rays.len()], Instant::now());
+            trace(&rays, &mut hits);
+            rates[row][depth] = rates[row][depth].max(1e-6 * rays.len() as f64 / started.elapsed().as_secs_f64());
+            let distance = |hit: &Option<Hit>| hit.map_or(0.0, |hit| hit.t);
+            let differ = |(a, b): &(_, _)| (distance(a) - distance(b)).abs() > 1e-4 * distance(b);
+            assert!(hits.iter().zip(&truth).filter(differ).count() <= rays.len() / 10_000, "{name} finds other hits");
+        }
+        rays = workload::bounce(triangles, &rays, &truth);
+    }
+    println!("| Millions of rays a second, at depth | 0 | 1 | 2 | 3 | 4 |\n|---|--:|--:|--:|--:|--:|");
+    for ((name, _), rates) in methods.iter().zip(rates) {
+        println!("| {name} | {} |", rates.map(|rate| format!("{rate:.2}")).join(" | "));
+    }
+}
+
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let mut arguments = std::env::args().skip(1).filter(|argument| argument != "--bench");
+    let scene = Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(arguments.next().ok_or("name a scene")?);
+    let (triangles, rays) = workload::load(&scene, arguments.next().map_or(Ok(0), |cuts| cuts.parse())?)?;
+    #[cfg(target_arch = "x86_64")]
+    if let Some(simd) = tandem_bvh::wide::Avx2::detect() {
+        compare(simd, &triangles, rays);
+        return Ok(());
+    }
+    compare(Portable, &triangles, rays);
+    Ok(())
+}

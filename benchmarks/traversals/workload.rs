@@ -1,0 +1,62 @@
+//! The triangles and the rays.
+
+use std::path::Path;
+use tandem_bvh::wide::PACKET;
+use tandem_bvh::{Corners, Hit, Ray};
+use tandem_kernels::frame::Frame;
+use tandem_kernels::instance::Shape;
+use tandem_kernels::math::Vec3;
+use tandem_kernels::probe::centre_ray;
+use tandem_world::{Problem, World};
+
+const SIZE: [u32; 2] = [1024, 576];
+
+/// The camera's rays come in blocks of 8 by 8 pixels, laid out as the renderer does.
+pub fn load(scene: &Path, cuts: u32) -> Result<(Vec<Corners>, Vec<Ray>), Problem> {
+    let mut world = World::load(scene, &mut Vec::new())?;
+    let (snapshot, mut triangles) = (world.commit(), Vec::new());
+    for instance in snapshot.instances.iter() {
+        let Shape::Mesh(mesh) = instance.shape else { continue };
+        let (mesh, pose) = (&snapshot.meshes[mesh as usize], instance.pose);
+        let place = |vertex: u32| pose.to_world.apply(mesh.vertices[vertex as usize].position) + pose.position;
+        triangles.extend(mesh.triangles.iter().map(|triangle| triangle.vertices.map(place)));
+    }
+    for _ in 0..cuts {
+        let quarters = |[a, b, c]: [Vec3; 3]| {
+            let [ab, bc, ca] = [a + b, b + c, c + a].map(|sum| 0.5 * sum);
+            [[a, ab, ca], [ab, b, bc], [ca, bc, c], [ab, bc, ca]]
+        };
+        triangles = triangles.into_iter().flat_map(quarters).collect();
+    }
+    let frame = Frame::new(world.view(SIZE).camera(), SIZE, 0, 0);
+    let ray = |index: u32| {
+        let (block, lane, across) = (index / 64, index % 64, SIZE[0] / 8);
+        let within = [lane % 4 + lane / 8 % 2 * 4, lane / 4 % 2 + lane / 16 * 2];
+        centre_ray(&frame, [block % across * 8 + within[0], block / across * 8 + within[1]]).0
+    };
+    let triangles = triangles.into_iter().map(|corners| corners.map(Into::into)).collect();
+    Ok((triangles, (0..SIZE[0] * SIZE[1]).map(ray).collect()))
+}
+
+/// Diffuse, from where the rays hit, in whole packets.
+pub fn bounce(triangles: &[Corners], rays: &[Ray], hits: &[Option<Hit>]) -> Vec<Ray> {
+    let mut random = fastrand::Rng::with_seed(rays.len() as u64);
+    let scatter = |(ray, hit): (&Ray, &Option<Hit>)| {
+        let hit = (*hit)?;
+        let [a, b, c] = triangles[hit.triangle as usize].map(Vec3::from);
+        let normal = (b - a).cross(&(c - a)).try_normalize(0.0)?;
+        let normal = normal * -normal.dot(&Vec3::from(ray.direction)).signum();
+        let point = a + (b - a) * hit.u + (c - a) * hit.v;
+        let (height, angle) = (2.0 * random.f32() - 1.0, std::f32::consts::TAU * random.f32());
+        let radius = (1.0 - height * height).sqrt();
+        let direction = (normal + Vec3::new(radius * angle.cos(), radius * angle.sin(), height)).try_normalize(1e-3)?;
+        Some(Ray {
+            origin: (point + normal * (1e-5 * point.amax())).into(),
+            direction: direction.into(),
+            far: f32::MAX,
+        })
+    };
+    let mut bounced: Vec<_> = rays.iter().zip(hits).filter_map(scatter).collect();
+    bounced.truncate(bounced.len() / PACKET * PACKET);
+    bounced
+}

@@ -1,0 +1,123 @@
+//! Arrays of structures, stored field by field. A loop that takes a value from each, does arithmetic and puts the result
+//! back is one that the compiler turns into vector instructions, so the kernels need no second, vector form.
+
+use std::array::from_fn;
+use std::marker::PhantomData;
+use std::mem::{MaybeUninit, transmute_copy};
+use std::ptr;
+use wide::f32x4;
+
+pub const LANES: usize = 64;
+
+type Word = MaybeUninit<u32>;
+
+/// [`LANES`] values of `WORDS` words each.
+#[repr(C, align(64))]
+pub struct Columns<T, const WORDS: usize> {
+    words: [[Word; LANES]; WORDS],
+    values: PhantomData<T>,
+}
+
+/// The [`Columns`] of a type.
+macro_rules! columns {
+    ($value:ty) => { $crate::columns::Columns<$value, { size_of::<$value>() / 4 }> };
+}
+pub(crate) use columns;
+
+/// Runs over the first `len` lanes, and on to the end of their last vector.
+#[inline(always)]
+pub fn in_vectors(len: usize, mut step: impl FnMut(usize)) {
+    for vector in 0..len.div_ceil(8).min(LANES / 8) {
+        for lane in 0..8 {
+            step(vector % (LANES / 8) * 8 + lane);
+        }
+    }
+}
+
+impl<T: Copy, const WORDS: usize> Columns<T, WORDS> {
+    /// # Safety
+    /// A lane must be `set` before it is read, unless zeros are a valid `T`.
+    pub const unsafe fn zeroed() -> Self {
+        const { assert!(size_of::<T>() == 4 * WORDS) };
+        Self { words: [[Word::new(0); LANES]; WORDS], values: PhantomData }
+    }
+
+    #[inline(always)]
+    pub fn get(&self, lane: usize) -> T {
+        let mut words = [Word::uninit(); WORDS];
+        for (word, column) in words.iter_mut().zip(&self.words) {
+            *word = column[lane];
+        }
+        // SAFETY: these are the words of a `T`, as `zeroed` and `set` leave them.
+        unsafe { transmute_copy(&words) }
+    }
+
+    #[inline(always)]
+    pub fn set(&mut self, lane: usize, value: T) {
+        // SAFETY: the sizes are equal, and a `Word` may hold any bytes, padding too.
+        let words: [Word; WORDS] = unsafe { transmute_copy(&value) };
+        for (word, column) in words.iter().zip(&mut self.words) {
+            column[lane] = *word;
+        }
+    }
+}
+
+/// # Safety
+/// The type must be nothing but 32-bit numbers, at least four.
+pub unsafe trait Numbers: Copy {}
+
+/// Where each four words start. The last four may overlap those before.
+#[inline(always)]
+fn quads<const WORDS: usize>() -> impl Iterator<Item = usize> {
+    (0..WORDS.div_ceil(4)).map(|quad| (4 * quad).min(WORDS - 4))
+}
+
+/// These turn four words of four values at a time, and so go on to the next multiple of four lanes.
+impl<T: Numbers, const WORDS: usize> Columns<T, WORDS> {
+    #[inline(always)]
+    pub fn load<'a>(&mut self, len: usize, value: impl Fn(usize) -> &'a T)
+    where
+        T: 'a,
+    {
+        for first in (0..len.min(LANES)).step_by(4) {
+            let rows: [*const T; 4] = from_fn(|lane| ptr::from_ref(value((first + lane).min(len - 1))));
+            for word in quads::<WORDS>() {
+                // SAFETY: `word` leaves room for four, in a value as in the columns, and all are numbers.
+                unsafe {
+                    let read = |lane: usize| rows[lane].cast::<f32>().add(word).cast::<f32x4>().read_unaligned();
+                    for (offset, column) in
+                        f32x4::transpose([read(0), read(1), read(2), read(3)]).into_iter().enumerate()
+                    {
+                        self.words[word + offset].as_mut_ptr().add(first).cast::<f32x4>().write(column);
+                    }
+                }
+            }
+        }
+    }
+
+    /// Adds to `kept` those of the first `len` lanes that pass the test.
+    #[inline(always)]
+    pub fn unload(&self, len: usize, kept: &mut Vec<T>, test: impl Fn(&T) -> bool) {
+        kept.reserve(LANES + 1);
+        let mut end = kept.len();
+        for first in (0..len.min(LANES)).step_by(4) {
+            // A value that is not kept is written over by the next, or lies beyond the end.
+            let rows: [*mut T; 4] = from_fn(|lane| {
+                let (row, is_kept) = (end, (first + lane < len) & test(&self.get((first + lane) % LANES)));
+                end += usize::from(is_kept);
+                kept.as_mut_ptr().wrapping_add(row)
+            });
+            for word in quads::<WORDS>() {
+                // SAFETY: as in `load`; and there is room for every lane.
+                unsafe {
+                    let read = |offset: usize| self.words[word + offset].as_ptr().add(first).cast::<f32x4>().read();
+                    for (row, words) in rows.into_iter().zip(f32x4::transpose([read(0), read(1), read(2), read(3)])) {
+                        row.cast::<f32>().add(word).cast::<f32x4>().write_unaligned(words);
+                    }
+                }
+            }
+        }
+        // SAFETY: a whole value was written to each place up to there.
+        unsafe { kept.set_len(end) };
+    }
+}

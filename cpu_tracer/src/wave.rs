@@ -1,0 +1,216 @@
+//! How a CPU schedules the steps of a path: a few hundred paths of one tile take each step together, and as they end,
+//! new ones join in blocks of 8 by 8 pixels.
+
+use crate::columns::LANES;
+use crate::matte::MatteBatch;
+use crate::rays::{trace_packet, trace_relay};
+use std::array::from_fn;
+use std::mem::swap;
+use std::ops::Range;
+use tandem_bvh::Hit;
+use tandem_bvh::wide::Simd;
+use tandem_kernels::frame::{Frame, TILE_PIXELS, TILE_SIZE};
+use tandem_kernels::math::{Rgb, mean, splat};
+use tandem_kernels::path::{Connection, Path, Trail, gather};
+use tandem_tiles::HostScene;
+
+/// New paths join while there are fewer than this. More would not stay in the cache.
+const ENOUGH_PATHS: usize = 320;
+/// Hits whose triangles are fetched from memory together.
+const FETCH_AHEAD: usize = 32;
+
+/// A bounce off a matte surface.
+#[derive(Clone, Copy)]
+pub struct Visit {
+    pub trail: Trail,
+    /// In the tile.
+    pub pixel: u8,
+    pub has_shadow_ray: bool,
+    /// The mean of the pixel's three colours, before and after the shadow ray.
+    pub gathered: [f32; 2],
+}
+
+impl Visit {
+    #[inline(always)]
+    fn of(trail: Trail, connection: &Connection, sums: &[Rgb; TILE_PIXELS]) -> Option<Self> {
+        let (pixel, has_shadow_ray) = (connection.pixel as u8, connection.is_worth_a_ray());
+        (trail.carried > 0.0).then(|| Self {
+            trail,
+            pixel,
+            has_shadow_ray,
+            gathered: [mean(sums[usize::from(pixel)]); 2],
+        })
+    }
+}
+
+/// A thread's working memory, which after the first tile no longer grows.
+pub struct Wave {
+    /// Those that take this step, what they have hit, and those that wait for the next.
+    paths: Vec<Path>,
+    hits: Vec<Option<Hit>>,
+    onward: Vec<Path>,
+    connections: Vec<Connection>,
+    matte: Box<MatteBatch>,
+    /// Of the last tile, row by row.
+    pub sums: [Rgb; TILE_PIXELS],
+    /// If there is a list, it gets the last tile's visits. They make sense only for one sample at a time.
+    pub visits: Option<Vec<Visit>>,
+}
+
+impl Default for Wave {
+    fn default() -> Self {
+        let (paths, hits, onward, connections) = Default::default();
+        Self {
+            paths,
+            hits,
+            onward,
+            connections,
+            matte: MatteBatch::new(),
+            sums: [splat(0.0); TILE_PIXELS],
+            visits: None,
+        }
+    }
+}
+
+/// A packet's rays are tested in groups of eight, so each group is 4 by 2 pixels.
+const fn place_in_block(lane: usize) -> [u32; 2] {
+    let lane = lane as u32;
+    [lane % 4 + lane / 8 % 2 * 4, lane / 4 % 2 + lane / 16 * 2]
+}
+
+impl Wave {
+    /// Leaves the tile in `sums`, and gives the number of rays traced.
+    pub(crate) fn draw(
+        &mut self,
+        simd: impl Simd,
+        resident: &HostScene,
+        frame: &Frame,
+        tile: u32,
+        samples: Range<u32>,
+    ) -> u64 {
+        let corners = [0, 8, 8 * TILE_SIZE, 8 * TILE_SIZE + 8].map(|start| frame.pixel(tile, start));
+        let mut blocks = samples.flat_map(|sample| corners.into_iter().flatten().map(move |corner| (corner, sample)));
+        let (mut rays, mut lit_visits) = (0, 0);
+        self.sums.fill(splat(0.0));
+        self.visits.iter_mut().for_each(Vec::clear);
+        loop {
+            while self.onward.len() < ENOUGH_PATHS
+                && let Some((corner, sample)) = blocks.next()
+            {
+                self.start_block(simd, frame, corner, sample);
+                if !trace_packet::<false>(simd, resident, &self.paths, &mut self.hits) {
+                    trace_relay::<false>(simd, resident, &self.paths, &mut self.hits);
+                }
+                let first = self.connections.len();
+                rays += self.shade(simd, resident, frame);
+                if trace_packet::<true>(simd, resident, &self.connections[first..], &mut self.hits) {
+                    rays += self.gather_direct_light(first);
+                }
+            }
+            if !self.connections.is_empty() {
+                trace_relay::<true>(simd, resident, &self.connections, &mut self.hits);
+                rays += self.gather_direct_light(0);
+            }
+            if let Some(visits) = &mut self.visits {
+                for visit in &mut visits[lit_visits..] {
+                    visit.gathered[1] = mean(self.sums[usize::from(visit.pixel)]);
+                }
+                lit_visits = visits.len();
+            }
+            if self.onward.is_empty() {
+                return rays;
+            }
+            swap(&mut self.paths, &mut self.onward);
+            trace_relay::<false>(simd, resident, &self.paths, &mut self.hits);
+            rays += self.shade(simd, resident, frame);
+        }
+    }
+
+    fn start_block(&mut self, simd: impl Simd, frame: &Frame, corner: [u32; 2], sample: u32) {
+        let pixels = [0, 1].map(|axis| from_fn(|lane| corner[axis] + place_in_block(lane)[axis]));
+        self.matte.generate(simd, frame, &pixels, sample);
+        let [width, height] = [0, 1].map(|axis| frame.size()[axis] - corner[axis] + corner[axis] % TILE_SIZE);
+        let is_in_picture = |path: &Path| (path.pixel % TILE_SIZE < width) & (path.pixel / TILE_SIZE < height);
+        self.matte.paths.unload(LANES, &mut self.paths, is_in_picture);
+    }
+
+    /// Empties `paths`, and gives how many there were.
+    fn shade(&mut self, simd: impl Simd, resident: &HostScene, frame: &Frame) -> u64 {
+        let mut done = 0;
+        while done < self.paths.len() {
+            done = simd.run(
+                #[inline(always)]
+                || self.arrive(resident, frame, done),
+            );
+            let (matte, paths) = (&mut *self.matte, &self.paths);
+            simd.run(
+                #[inline(always)]
+                move || matte.shade(resident, frame.survival, paths),
+            );
+            simd.run(
+                #[inline(always)]
+                || self.leave_matte(),
+            );
+            simd.run(
+                #[inline(always)]
+                || self.shade_others(resident, frame),
+            );
+        }
+        self.paths.clear();
+        done as u64
+    }
+
+    #[inline(always)]
+    fn shade_others(&mut self, resident: &HostScene, frame: &Frame) {
+        let MatteBatch { others, indices, surfaces, dice, .. } = &mut *self.matte;
+        for (lane, bsdf) in others.drain(..) {
+            let path = &mut self.paths[indices[lane]];
+            let connection = path.shade(&resident.scene, frame, surfaces.get(lane), bsdf, dice.get(lane));
+
+            self.connections.extend(connection);
+            if path.is_alive() {
+                self.onward.push(*path);
+            }
+        }
+    }
+
+    /// Takes paths from `first` on until the matte batch is full, and gives how far it got.
+    #[inline(always)]
+    fn arrive(&mut self, resident: &HostScene, frame: &Frame, first: usize) -> usize {
+        let Self { paths, hits, .. } = self;
+        self.matte.len = 0;
+        for index in first..paths.len() {
+            if self.matte.len == LANES {
+                return index;
+            }
+            if index.is_multiple_of(FETCH_AHEAD) {
+                resident.prefetch_surfaces(&hits[index..paths.len().min(index + FETCH_AHEAD)]);
+            }
+            let sum = &mut self.sums[paths[index].pixel as usize % TILE_PIXELS];
+            let Some((patch, bsdf)) = paths[index].arrive(&resident.scene, frame, hits[index], sum) else { continue };
+            self.matte.add(index, patch, bsdf);
+        }
+        paths.len()
+    }
+
+    #[inline(always)]
+    fn leave_matte(&mut self) {
+        let (matte, lanes) = (&*self.matte, 0..self.matte.len.min(LANES));
+        matte.connections.unload(matte.len, &mut self.connections, Connection::is_worth_a_ray);
+        matte.paths.unload(matte.len, &mut self.onward, Path::is_alive);
+        if let Some(visits) = &mut self.visits {
+            visits.extend(
+                lanes.filter_map(|lane| Visit::of(matte.trails.get(lane), &matte.connections.get(lane), &self.sums)),
+            );
+        }
+    }
+
+    /// Of the connections from `first` on, which have just been traced. Gives how many they were.
+    fn gather_direct_light(&mut self, first: usize) -> u64 {
+        for (connection, blocker) in self.connections.drain(first..).zip(&self.hits) {
+            let arriving = connection.radiance * f32::from(blocker.is_none());
+            gather(&mut self.sums[connection.pixel as usize % TILE_PIXELS], arriving);
+        }
+        self.hits.len() as u64
+    }
+}

@@ -1,0 +1,241 @@
+//! A path as small steps over plain state, which each device schedules as suits it. `pixel.rs` and [`Path::shade`]
+//! show their order.
+//!
+//! The steps that are not handed the scene only do arithmetic. A CPU takes those for eight paths at once, so they give
+//! zeros rather than `None`.
+
+mod connect;
+mod pixel;
+mod scatter;
+
+pub use connect::Connection;
+pub use pixel::sum_pixel;
+pub use scatter::{Proposal, Trail};
+
+use crate::frame::{Frame, TILE_SIZE};
+use crate::guide::Cell;
+use crate::instance::Pose;
+use crate::light::tree::{Facing, Receiver};
+use crate::material::{Bsdf, SPECULAR};
+use crate::math::*;
+use crate::query::{Primitive, Sieve};
+use crate::sampler::{Sampler, unit};
+use crate::scene::Scene;
+use crate::surface::{Patch, Surface};
+use tandem_bvh::{Hit, Ray};
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Path {
+    origin: Vec3,
+    direction: Vec3,
+    from: Primitive,
+    /// As in the `Receiver` that a light was chosen for, where the ray starts.
+    facing: Facing,
+    /// The density with which the material alone gives `direction`.
+    pdf: f32,
+    throughput: Rgb,
+    /// Undoes, for roulette, what refraction and the guide did to the throughput: neither makes a path worth less.
+    gain: f32,
+    /// Of the glass that the ray is in.
+    absorption: Rgb,
+    /// One over what its pixel is thought to show; 0 until a guide has had its say.
+    importance: f32,
+    bounce: u32,
+    sampler: Sampler,
+    /// In its tile.
+    pub pixel: u32,
+}
+
+/// The random numbers of one bounce.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct Dice {
+    light: [u32; 2],
+    pub scatter: [u32; 2],
+    roulette: f32,
+}
+
+/// Where a path bounces.
+#[derive(Clone, Copy)]
+pub struct Bounce {
+    pub surface: Surface,
+    pub bsdf: Bsdf,
+    pub dice: Dice,
+    pub cell: Cell,
+}
+
+impl Bounce {
+    /// The frame that materials work in, and in it the direction that the path came from.
+    #[inline(always)]
+    fn frame(&self, path: &Path) -> (Rows, Vec3) {
+        let basis = Rows::basis_around(self.surface.shading_normal);
+        let wo = basis.apply(-path.direction);
+        (basis, vec3(wo.x, wo.y, max(wo.z, 1e-6)))
+    }
+
+    #[inline(always)]
+    fn facing(&self, path: &Path) -> Facing {
+        let normal = self.surface.shading_normal;
+        match self.bsdf {
+            Bsdf::Glass(_) => Facing::ALL_WAYS,
+            Bsdf::Metal(metal) => Facing::glossy(normal, -path.direction, metal.ggx.alpha()),
+            _ => Facing::matte(normal),
+        }
+    }
+
+    /// Whether the shading normal and the true one agree on a direction's side. If not, light would leak.
+    #[inline(always)]
+    fn is_clear(&self, local: Vec3, world: Vec3) -> bool {
+        local.z * dot(world, self.surface.normal) > 0.0
+    }
+}
+
+/// Veach's power heuristic. The pdf that was used may be infinite.
+#[inline(always)]
+fn mis_weight(used_pdf: f32, other_pdf: f32) -> f32 {
+    let ratio = div(other_pdf, used_pdf);
+    if (used_pdf == f32::INFINITY) | (other_pdf == 0.0) { 1.0 } else { rcp(mad(ratio, ratio, 1.0)) }
+}
+
+#[inline(always)]
+fn attenuate(light: Rgb, absorption: Rgb, distance: f32) -> Rgb {
+    if largest(absorption) == 0.0 {
+        return light;
+    }
+    let depth = absorption * -distance;
+    times(light, vec3(exp(depth.x), exp(depth.y), exp(depth.z)))
+}
+
+/// Adds light to a pixel. This is the one guard against values that overflowed on the way.
+#[inline(always)]
+pub fn gather(sum: &mut Rgb, radiance: Rgb) {
+    if (radiance.x + radiance.y + radiance.z).is_finite() {
+        *sum += radiance;
+    }
+}
+
+impl Path {
+    #[inline(always)]
+    pub fn generate(frame: &Frame, [x, y]: [u32; 2], sample: u32) -> Self {
+        let sampler = Sampler::new(frame.seed, y.wrapping_mul(frame.width).wrapping_add(x), sample);
+        let [right, down, lens_u, lens_v] = sampler.pairs(0);
+        let film = frame.film_point([x, y], [unit(right), unit(down)]);
+        let (origin, direction) = frame.camera.ray(film, [unit(lens_u), unit(lens_v)]);
+        Self {
+            origin,
+            direction,
+            from: Primitive::NONE,
+            facing: Facing::ALL_WAYS,
+            pdf: SPECULAR,
+            throughput: splat(1.0),
+            gain: 1.0,
+            absorption: frame.absorption,
+            importance: 0.0,
+            bounce: 0,
+            sampler,
+            pixel: y % TILE_SIZE * TILE_SIZE + x % TILE_SIZE,
+        }
+    }
+
+    #[inline(always)]
+    pub fn ray(&self) -> Ray {
+        Ray { origin: self.origin.into(), direction: self.direction.into(), far: f32::MAX }
+    }
+
+    #[inline(always)]
+    pub fn sieve(&self) -> Sieve {
+        Sieve { from: self.from, to: Primitive::NONE, salt: self.sampler.salt(2 * self.bounce) }
+    }
+
+    /// Adds the light that the ray found to `sum`, and gives what it bounces off, if it does.
+    #[inline(always)]
+    pub fn arrive(&mut self, scene: &Scene, frame: &Frame, hit: Option<Hit>, sum: &mut Rgb) -> Option<(Patch, Bsdf)> {
+        let Some(hit) = hit else {
+            let (radiance, light_pdf) = scene.lights.sky.evaluate(&scene.textures, self.direction);
+            gather(sum, self.weigh(attenuate(radiance, self.absorption, f32::MAX), light_pdf));
+            return None;
+        };
+        // Records are fetched where they are needed. One that was held across a branch would be spilled whole.
+        let (patch, material, tint) = Patch::at(scene, &hit, self.origin, self.direction);
+        self.throughput = attenuate(self.throughput, self.absorption, hit.t);
+        let is_front = || patch.faces(&scene.instances.get(hit.instance).pose.to_local, self.direction);
+        if scene.materials.get(material).emits() && is_front() {
+            let (instance, receiver) =
+                (scene.instances.get(hit.instance), Receiver { position: self.origin, facing: self.facing });
+            let light_pdf =
+                if self.pdf == SPECULAR { 0.0 } else { scene.lights.pdf(&instance, &hit, &receiver, self.direction) };
+            gather(sum, self.weigh(scene.materials.get(material).emission, light_pdf));
+        }
+        let mut bsdf = scene.materials.get(material).bsdf;
+        match &mut bsdf {
+            Bsdf::Black => return None,
+            Bsdf::Glass(glass) if !is_front() => glass.ior = rcp(glass.ior),
+            other => other.tint(tint),
+        }
+        (self.bounce, self.from) = (self.bounce + 1, Primitive::of(&hit));
+        (self.bounce <= frame.bounces).then_some((patch, bsdf))
+    }
+
+    #[inline(always)]
+    fn weigh(&self, radiance: Rgb, light_pdf: f32) -> Rgb {
+        times(self.throughput, radiance) * mis_weight(self.pdf, light_pdf)
+    }
+
+    /// That it has last arrived at.
+    #[inline(always)]
+    pub fn instance(&self) -> u32 {
+        self.from.instance
+    }
+
+    #[inline(always)]
+    pub fn surface(&self, patch: &Patch, pose: &Pose) -> Surface {
+        patch.seen_along(pose, self.direction)
+    }
+
+    #[inline(always)]
+    pub fn roll(&self) -> Dice {
+        let [light_u, light_v, bsdf_u, bsdf_v] = self.sampler.pairs(self.bounce);
+        let roulette = self.sampler.single(self.bounce.wrapping_mul(2) | 1);
+        Dice { light: [light_u, light_v], scatter: [bsdf_u, bsdf_v], roulette }
+    }
+
+    /// The rest of a bounce. The path goes on if it then [`is_alive`](Self::is_alive).
+    #[inline(always)]
+    pub fn shade(
+        &mut self,
+        scene: &Scene,
+        frame: &Frame,
+        surface: Surface,
+        bsdf: Bsdf,
+        dice: Dice,
+    ) -> Option<Connection> {
+        let guide = &scene.guide;
+        let is_guided = guide.is_present() && bsdf.matte_color().is_some();
+        let place = is_guided.then(|| guide.find(&surface.key()));
+        let bounce = Bounce { surface, bsdf, dice, cell: place.map_or(Cell::NONE, |place| guide.cells.get(place)) };
+        let light = self.choose_light(scene, &bounce);
+        let connection = (largest(light.value) > 0.0).then(
+            #[inline(always)]
+            || self.connect(&bounce, &light),
+        );
+        let proposal = self.propose(&bounce, place.map_or(0, |place| guide.draw(place, dice.scatter[0])));
+        let tickets = place.map_or(0, |place| guide.tickets(place, proposal.bin));
+        self.scatter(frame.survival, &bounce, &proposal, tickets);
+        connection.filter(Connection::is_worth_a_ray)
+    }
+
+    #[inline(always)]
+    pub fn is_alive(&self) -> bool {
+        largest(self.throughput) > 0.0
+    }
+
+    #[inline(always)]
+    fn absorption_beyond(&self, bounce: &Bounce, passes_through: bool) -> Rgb {
+        match bounce.bsdf {
+            Bsdf::Glass(glass) if passes_through && bounce.surface.is_front() => glass.absorption,
+            Bsdf::Glass(_) if passes_through => splat(0.0),
+            _ => self.absorption,
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! Learns a guide for one view, from a survey of it on the CPU: a small picture whose paths are kept. The guide depends
+//! only on the scene, the frame and the survey's size, so every device and any number of threads draw the same picture.
+
+mod cells;
+mod fit;
+mod lottery;
+mod survey;
+
+use rayon::ThreadPool;
+use std::sync::Arc;
+use survey::Survey;
+use tandem_cpu_tracer::InstructionSet;
+use tandem_kernels::frame::Frame;
+use tandem_tiles::{GuideData, HostScene, Snapshot};
+
+/// A survey has one path for so many of the picture's, within the limits below.
+const PICTURE_PATHS_EACH: u64 = 12;
+/// Per pixel of the survey. With fewer a guide is too noisy to help, and more gain little for their memory.
+const LEAST_SAMPLES: u32 = 32;
+const MOST_SAMPLES: u32 = 96;
+/// Where scattered light leaves less relative variance than this in a sample, a guide costs more than it saves.
+const LEAST_NOISE: f32 = 0.35;
+
+/// What surveys are traced with.
+#[derive(Clone)]
+pub struct Surveyors {
+    pub pool: Arc<ThreadPool>,
+    pub instructions: InstructionSet,
+}
+
+/// The first quarter of the survey gives a rough guide, which the rest follows.
+pub struct Learner {
+    survey: Survey,
+    samples: u32,
+    guide: GuideData,
+    is_done: bool,
+}
+
+impl Learner {
+    /// `None` if so few samples are to come that a guide would not repay its survey.
+    pub fn worth_starting(frame: &Frame, coming_samples: u32) -> Option<Self> {
+        let paths = frame.pixel_count() as u64 * u64::from(coming_samples);
+        let samples = (paths / PICTURE_PATHS_EACH / survey::PIXELS as u64).min(MOST_SAMPLES.into()) as u32;
+        (2 * samples >= LEAST_SAMPLES && frame.bounces > 0).then(|| Self::new(frame, samples.max(LEAST_SAMPLES)))
+    }
+
+    pub fn new(frame: &Frame, samples: u32) -> Self {
+        Self { survey: Survey::new(frame), samples, guide: GuideData::default(), is_done: false }
+    }
+
+    /// Works until it is done or, which it asks every few milliseconds, `is_interrupted`.
+    pub fn learn(&mut self, surveyors: &Surveyors, snapshot: &Arc<Snapshot>, is_interrupted: impl Fn() -> bool + Sync) {
+        surveyors.pool.install(|| {
+            while !self.is_done {
+                let is_rough = self.guide.cells.is_empty();
+                let samples = if is_rough { self.samples / 4 } else { self.samples };
+                let resident = HostScene::guided(snapshot, &self.guide);
+                if !self.survey.extend_to(samples, surveyors.instructions, &resident, &is_interrupted) {
+                    return;
+                }
+                let picture = self.survey.picture();
+                if !is_rough || picture.scattered_variance >= LEAST_NOISE {
+                    self.guide = fit::guide(&self.survey.batches, &picture);
+                }
+                self.is_done = !is_rough || self.guide.cells.is_empty();
+            }
+            self.survey.batches = Vec::new();
+        });
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.is_done
+    }
+
+    /// It guides nothing at first, and for good if that is best.
+    pub fn guide(&self) -> &GuideData {
+        &self.guide
+    }
+
+    pub fn rays(&self) -> u64 {
+        self.survey.rays
+    }
+}
