@@ -11,7 +11,7 @@ const TICKETS: usize = guide::TICKETS as usize;
 /// The shares of the tickets that are tried.
 const SHARES: [f32; 5] = [0.0, 0.25, 0.5, 0.65, 0.8];
 /// How much a bin hears of the one beside it.
-const BLUR: f32 = 0.15;
+const BLUR: f32 = 0.2;
 
 /// A scattered ray that led to light.
 #[derive(Clone, Copy)]
@@ -59,7 +59,7 @@ fn neighbour(bin: usize, right: isize, down: isize) -> usize {
 /// The best density goes by the root of the mean square. This is a little sharper, since the material's share blunts it.
 fn density_for(mean_square: f32) -> f32 {
     let root = mean_square.max(0.0).sqrt();
-    root * root.sqrt()
+    root * root.sqrt().sqrt()
 }
 
 /// The share of the tickets that it has dealt, and the cell's words of `Guide::lotteries`.
