@@ -11,7 +11,7 @@ pub const LANES: usize = 64;
 
 type Word = MaybeUninit<u32>;
 
-/// [`LANES`] values of `WORDS` words each.
+/// [`LANES`] values of `WORDS` words each. They are made by zeroing their memory, which has to give a valid `T`.
 #[repr(C, align(64))]
 pub struct Columns<T, const WORDS: usize> {
     words: [[Word; LANES]; WORDS],
@@ -35,20 +35,26 @@ pub fn in_vectors(len: usize, mut step: impl FnMut(usize)) {
 }
 
 impl<T: Copy, const WORDS: usize> Columns<T, WORDS> {
-    /// # Safety
-    /// A lane must be `set` before it is read, unless zeros are a valid `T`.
-    pub const unsafe fn zeroed() -> Self {
-        const { assert!(size_of::<T>() == 4 * WORDS) };
-        Self { words: [[Word::new(0); LANES]; WORDS], values: PhantomData }
-    }
-
     #[inline(always)]
     pub fn get(&self, lane: usize) -> T {
+        const { assert!(size_of::<T>() == 4 * WORDS) };
         let mut words = [Word::uninit(); WORDS];
         for (word, column) in words.iter_mut().zip(&self.words) {
             *word = column[lane];
         }
-        // SAFETY: these are the words of a `T`, as `zeroed` and `set` leave them.
+        // SAFETY: these are the words of a `T`, as `set` leaves them, and as whoever made the columns has vouched.
+        unsafe { transmute_copy(&words) }
+    }
+
+    /// # Safety
+    /// The words of a value from `first` on must hold a `P`, which is smaller than the value.
+    #[inline(always)]
+    pub unsafe fn part<P>(&self, lane: usize, first: usize) -> P {
+        let mut words = [Word::uninit(); WORDS];
+        for (word, column) in words.iter_mut().zip(&self.words[first..]) {
+            *word = column[lane];
+        }
+        // SAFETY: the caller's promise.
         unsafe { transmute_copy(&words) }
     }
 

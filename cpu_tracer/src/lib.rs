@@ -1,7 +1,7 @@
 //! Internal to tandem: all CPU cores as one tracer.
 
+mod batch;
 mod columns;
-mod matte;
 mod pool;
 mod rays;
 mod tile;

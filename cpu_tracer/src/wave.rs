@@ -1,8 +1,8 @@
 //! How a CPU schedules the steps of a path: a few hundred paths of one tile take each step together, and as they end,
 //! new ones join in blocks of 8 by 8 pixels.
 
+use crate::batch::Batch;
 use crate::columns::LANES;
-use crate::matte::MatteBatch;
 use crate::rays::{trace_packet, trace_relay};
 use std::array::from_fn;
 use std::mem::swap;
@@ -10,12 +10,13 @@ use std::ops::Range;
 use tandem_bvh::Hit;
 use tandem_bvh::wide::Simd;
 use tandem_kernels::frame::{Frame, TILE_PIXELS, TILE_SIZE};
+use tandem_kernels::material::Bsdf;
 use tandem_kernels::math::{Rgb, mean, splat};
 use tandem_kernels::path::{Connection, Path, Trail, gather};
 use tandem_tiles::HostScene;
 
 /// New paths join while there are fewer than this. More would not stay in the cache.
-const ENOUGH_PATHS: usize = 320;
+const ENOUGH_PATHS: usize = 256;
 /// Hits whose triangles are fetched from memory together.
 const FETCH_AHEAD: usize = 32;
 
@@ -50,7 +51,8 @@ pub struct Wave {
     hits: Vec<Option<Hit>>,
     onward: Vec<Path>,
     connections: Vec<Connection>,
-    matte: Box<MatteBatch>,
+    /// For each kind of material.
+    batches: [Box<Batch>; Bsdf::KINDS],
     /// Of the last tile, row by row.
     pub sums: [Rgb; TILE_PIXELS],
     /// If there is a list, it gets the last tile's visits. They make sense only for one sample at a time.
@@ -65,7 +67,7 @@ impl Default for Wave {
             hits,
             onward,
             connections,
-            matte: MatteBatch::new(),
+            batches: from_fn(|_| Batch::new()),
             sums: [splat(0.0); TILE_PIXELS],
             visits: None,
         }
@@ -128,81 +130,66 @@ impl Wave {
 
     fn start_block(&mut self, simd: impl Simd, frame: &Frame, corner: [u32; 2], sample: u32) {
         let pixels = [0, 1].map(|axis| from_fn(|lane| corner[axis] + place_in_block(lane)[axis]));
-        self.matte.generate(simd, frame, &pixels, sample);
+        self.batches[0].generate(simd, frame, &pixels, sample);
         let [width, height] = [0, 1].map(|axis| frame.size()[axis] - corner[axis] + corner[axis] % TILE_SIZE);
         let is_in_picture = |path: &Path| (path.pixel % TILE_SIZE < width) & (path.pixel / TILE_SIZE < height);
-        self.matte.paths.unload(LANES, &mut self.paths, is_in_picture);
+        self.batches[0].paths.unload(LANES, &mut self.paths, is_in_picture);
     }
 
     /// Empties `paths`, and gives how many there were.
     fn shade(&mut self, simd: impl Simd, resident: &HostScene, frame: &Frame) -> u64 {
         let mut done = 0;
-        while done < self.paths.len() {
-            done = simd.run(
-                #[inline(always)]
-                || self.arrive(resident, frame, done),
-            );
-            let (matte, paths) = (&mut *self.matte, &self.paths);
-            simd.run(
-                #[inline(always)]
-                move || matte.shade(resident, frame.survival, paths),
-            );
-            simd.run(
-                #[inline(always)]
-                || self.leave_matte(),
-            );
-            simd.run(
-                #[inline(always)]
-                || self.shade_others(resident, frame),
-            );
+        while let Some(full) = simd.run(
+            #[inline(always)]
+            || self.arrive(resident, frame, &mut done),
+        ) {
+            self.shade_batch(simd, resident, frame, full);
+        }
+        for kind in 0..Bsdf::KINDS {
+            if self.batches[kind].len > 0 {
+                self.shade_batch(simd, resident, frame, kind);
+            }
         }
         self.paths.clear();
         done as u64
     }
 
+    /// Takes on paths until none is left or a batch is full, whose kind it then gives.
     #[inline(always)]
-    fn shade_others(&mut self, resident: &HostScene, frame: &Frame) {
-        let MatteBatch { others, indices, surfaces, dice, .. } = &mut *self.matte;
-        for (lane, bsdf) in others.drain(..) {
-            let path = &mut self.paths[indices[lane]];
-            let connection = path.shade(&resident.scene, frame, surfaces.get(lane), bsdf, dice.get(lane));
-
-            self.connections.extend(connection);
-            if path.is_alive() {
-                self.onward.push(*path);
-            }
-        }
-    }
-
-    /// Takes paths from `first` on until the matte batch is full, and gives how far it got.
-    #[inline(always)]
-    fn arrive(&mut self, resident: &HostScene, frame: &Frame, first: usize) -> usize {
+    fn arrive(&mut self, resident: &HostScene, frame: &Frame, done: &mut usize) -> Option<usize> {
         let Self { paths, hits, .. } = self;
-        self.matte.len = 0;
-        for index in first..paths.len() {
-            if self.matte.len == LANES {
-                return index;
-            }
+        for index in *done..paths.len() {
             if index.is_multiple_of(FETCH_AHEAD) {
                 resident.prefetch_surfaces(&hits[index..paths.len().min(index + FETCH_AHEAD)]);
             }
             let sum = &mut self.sums[paths[index].pixel as usize % TILE_PIXELS];
             let Some((patch, bsdf)) = paths[index].arrive(&resident.scene, frame, hits[index], sum) else { continue };
-            self.matte.add(index, patch, bsdf);
+            let batch = &mut self.batches[bsdf.kind()];
+            batch.add(index, patch, bsdf);
+            if batch.len == LANES {
+                *done = index + 1;
+                return Some(bsdf.kind());
+            }
         }
-        paths.len()
+        *done = paths.len();
+        None
     }
 
-    #[inline(always)]
-    fn leave_matte(&mut self) {
-        let (matte, lanes) = (&*self.matte, 0..self.matte.len.min(LANES));
-        matte.connections.unload(matte.len, &mut self.connections, Connection::is_worth_a_ray);
-        matte.paths.unload(matte.len, &mut self.onward, Path::is_alive);
+    fn shade_batch(&mut self, simd: impl Simd, resident: &HostScene, frame: &Frame, kind: usize) {
+        let batch = &mut *self.batches[kind];
+        batch.shade(simd, resident, frame.survival, &self.paths);
+        simd.run(
+            #[inline(always)]
+            || {
+                batch.connections.unload(batch.len, &mut self.connections, Connection::is_worth_a_ray);
+                batch.paths.unload(batch.len, &mut self.onward, Path::is_alive);
+            },
+        );
         if let Some(visits) = &mut self.visits {
-            visits.extend(
-                lanes.filter_map(|lane| Visit::of(matte.trails.get(lane), &matte.connections.get(lane), &self.sums)),
-            );
+            let visit = |lane| Visit::of(batch.trails.get(lane), &batch.connections.get(lane), &self.sums);
+            visits.extend((0..batch.len).filter_map(visit));
         }
+        batch.len = 0;
     }
 
     /// Of the connections from `first` on, which have just been traced. Gives how many they were.

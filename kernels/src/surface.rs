@@ -12,10 +12,12 @@ use tandem_bvh::Hit;
 #[repr(C)]
 pub struct Patch {
     point: Vec3,
-    /// Of any length near 1. The smooth one is zero if there is none.
-    normal: Vec3,
+    /// Two that span it, counter-clockwise.
+    edges: [Vec3; 2],
+    /// Zero if there is none.
     smooth: Vec3,
-    size: f32,
+    /// How far a test against it errs, as a multiple of what one against a triangle with these edges does.
+    doubt: f32,
 }
 
 /// The same in the world.
@@ -41,29 +43,20 @@ fn blend_uv([a, b, c]: &[Vertex; 3], hit: &Hit) -> [f32; 2] {
     [along(0), along(1)]
 }
 
-/// The normal of a triangle with these edges, and its size.
-#[inline(always)]
-fn normal_and_size(first: Vec3, second: Vec3) -> (Vec3, f32) {
-    let size = max(largest(abs(first)), largest(abs(second)));
-    // Scaled first, or the squared length of the product would leave a float's range for a tiny or huge triangle.
-    let scale = rcp(size);
-    (cross(first * scale, second * scale), size)
-}
-
 impl Patch {
     /// Also gives the index of the material, and the colour of its texture and the vertices.
     #[inline(always)]
     pub fn at(scene: &Scene, hit: &Hit, origin: Vec3, direction: Vec3) -> (Self, u32, Rgb) {
         let instance = scene.instances.get(hit.instance);
         // The point is put back on the surface: how far along a ray it lies is not known as exactly.
-        let (point, normal, size, index, uv);
+        let (point, edges, doubt, index, uv);
         let (mut smooth, mut tint) = (splat(0.0), splat(1.0));
         if let Shape::Mesh(mesh) = instance.shape {
             let mesh = scene.meshes.get(mesh);
             let triangle = mesh.triangles.get(hit.triangle);
             let corners @ [a, b, c] = mesh.corners(triangle);
             point = blend([a.position, b.position, c.position], hit);
-            (normal, size) = normal_and_size(b.position - a.position, c.position - a.position);
+            (edges, doubt) = ([b.position - a.position, c.position - a.position], 1.0);
             smooth = blend([a.normal, b.normal, c.normal], hit);
             uv = blend_uv(&corners, hit);
             index = instance.material_or(triangle.material);
@@ -75,11 +68,11 @@ impl Patch {
             let near = scale_add(instance.pose.to_local.apply(direction), hit.t, instance.local_point(origin));
             index = instance.material;
             if matches!(instance.shape, Shape::Sphere) {
-                normal = normalize(near);
-                (point, size) = (normal, 1.0);
+                let Rows([first, second, normal]) = Rows::basis_around(normalize(near));
+                (point, edges, doubt) = (normal, [first, second], 1.5);
                 uv = if scene.materials.get(index).color_map.is_some() { sphere::uv(point) } else { [0.0; 2] };
             } else {
-                (point, normal, size) = (vec3(near.x, 0.0, near.z), vec3(0.0, 1.0, 0.0), 0.0);
+                (point, edges, doubt) = (vec3(near.x, 0.0, near.z), [vec3(0.0, 0.0, 1.0), vec3(1.0, 0.0, 0.0)], 0.0);
                 uv = [near.x, -near.z];
             }
         }
@@ -87,18 +80,29 @@ impl Patch {
         if map.is_some() {
             tint = times(tint, scene.textures.look_up(&map, uv));
         }
-        (Self { point, normal, smooth, size }, index, tint)
+        (Self { point, edges, smooth, doubt }, index, tint)
+    }
+
+    /// The normal is of no particular length.
+    #[inline(always)]
+    fn normal_and_size(&self) -> (Vec3, f32) {
+        let [first, second] = self.edges;
+        let size = max(largest(abs(first)), largest(abs(second)));
+        // Scaled first, or the squared length of the product would leave a float's range for a tiny or huge triangle.
+        let scale = rcp(size);
+        (cross(first * scale, second * scale), size)
     }
 
     /// Whether a ray in this direction meets the front.
     #[inline(always)]
     pub fn faces(&self, to_local: &Rows, direction: Vec3) -> bool {
-        dot(to_local.apply_transposed(self.normal), direction) < 0.0
+        dot(to_local.apply_transposed(self.normal_and_size().0), direction) < 0.0
     }
 
     #[inline(always)]
     pub fn seen_along(&self, pose: &Pose, direction: Vec3) -> Surface {
-        let Placed { position, normal, margin } = pose.place(self.point, normalize(self.normal), self.size);
+        let (normal, size) = self.normal_and_size();
+        let Placed { position, normal, margin } = pose.place(self.point, normalize(normal), size * self.doubt);
         let side = if self.faces(&pose.to_local, direction) { 1.0 } else { -1.0 };
         let (normal, smooth) = (normal * side, pose.to_local.apply_transposed(self.smooth));
         let smooth = smooth * rsqrt(dot(smooth, smooth)).copysign(dot(smooth, normal));

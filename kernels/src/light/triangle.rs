@@ -25,13 +25,14 @@ pub struct TriangleLight {
 const LEAST_SOLID_ANGLE: f32 = 0.01;
 
 impl TriangleLight {
-    /// As it looks from a point that is within about its own size of it. From there, points that are spread evenly over
-    /// its area would differ too much in what they give.
+    /// As it looks from a point that is near for its size. From there, points that are spread evenly over its area
+    /// would differ too much in what they give.
     #[inline(always)]
     fn seen_from_near(&self, from: Vec3) -> Option<SphericalTriangle> {
         let ([first, second], towards) = (self.edges, self.corner - from);
         let to_middle = scale_add(first + second, 1.0 / 3.0, towards);
-        if 2.0 * dot(to_middle, to_middle) >= dot(first, first) + dot(second, second) {
+        let (size_squared, height) = (dot(first, first) + dot(second, second), dot(towards, self.normal));
+        if 16.0 * height * height >= size_squared || 2.0 * dot(to_middle, to_middle) >= size_squared {
             return None;
         }
         let seen = SphericalTriangle::new([towards, towards + first, towards + second]);

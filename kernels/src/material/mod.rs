@@ -1,4 +1,4 @@
-//! How surfaces scatter light. A new kind is one file, a variant of [`Bsdf`] and an arm of `each_lobe!`.
+//! How surfaces scatter light. A new kind is one file, and a variant of [`Bsdf`], to which the compiler leads.
 //!
 //! Directions point away from the surface, in a frame whose +Z is the shading normal on the viewer's side: `wo`
 //! towards the viewer, so `wo.z > 0`, and `wi` towards the light.
@@ -126,9 +126,22 @@ impl Lobe for Bsdf {
 }
 
 impl Bsdf {
+    pub const KINDS: usize = 5;
+
+    #[inline(always)]
+    pub fn kind(&self) -> usize {
+        match self {
+            Self::Black => 0,
+            Self::Diffuse(_) => 1,
+            Self::Mirror(_) => 2,
+            Self::Metal(_) => 3,
+            Self::Glass(_) => 4,
+        }
+    }
+
     /// Only a matte surface is guided: a guide does not know where a path comes from, and on metal it adds noise.
     #[inline(always)]
-    pub(crate) fn matte_color(&self) -> Option<Rgb> {
+    pub fn matte_color(&self) -> Option<Rgb> {
         if let Self::Diffuse(diffuse) = self { Some(diffuse.color) } else { None }
     }
 

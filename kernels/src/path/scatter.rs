@@ -51,7 +51,7 @@ impl Path {
             let Evaluation { value, pdf } = bounce.bsdf.evaluate(wo, wi).unwrap_or(Evaluation::NONE);
             sample = Sample { wi, weight: value * rcp(max(pdf, f32::MIN_POSITIVE)), pdf };
         } else {
-            let choice = || self.sampler.single(2 * self.bounce);
+            let choice = || self.sampler.single(self.bounce.wrapping_mul(2));
             sample = bounce.bsdf.sample(wo, [div(u - share, 1.0 - share), v], choice).unwrap_or(Sample::NONE);
             direction = normalize(basis.apply_transposed(sample.wi));
         }

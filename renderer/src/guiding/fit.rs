@@ -12,13 +12,13 @@ use tandem_tiles::GuideData;
 /// One record in so many shapes the cells.
 const STRIDE: usize = 16;
 /// A cell has this many records, times the root of their number.
-const CELL_SIZE: f32 = 4.0;
+const CELL_SIZE: f32 = 3.3;
 /// Relative to its pixel: the most light for which a record makes its cell smaller.
 const MOST_WORTH: f32 = 30.0;
 /// The root of what a sample costs, over what the rest of a path does, and over what a shadow ray does. Both are
 /// on the high side, since a cell's figures are noisy and ending too many paths costs more than ending too few.
-const PATH_BARGAIN: f32 = 2.8;
-const SHADOW_BARGAIN: f32 = 3.5;
+const PATH_BARGAIN: f32 = 2.5;
+const SHADOW_BARGAIN: f32 = 3.0;
 
 /// Sums over a cell's records, with light relative to each one's pixel.
 #[derive(Clone, Copy, Default)]

@@ -19,7 +19,7 @@ const PICTURE_PATHS_EACH: u64 = 12;
 const LEAST_SAMPLES: u32 = 32;
 const MOST_SAMPLES: u32 = 96;
 /// Where scattered light leaves less relative variance than this in a sample, a guide costs more than it saves.
-const LEAST_NOISE: f32 = 0.5;
+const LEAST_NOISE: f32 = 0.35;
 
 /// What surveys are traced with.
 #[derive(Clone)]

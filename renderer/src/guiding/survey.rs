@@ -52,7 +52,7 @@ impl Moments {
 }
 
 pub struct Picture {
-    /// By pixel: one over the brightness of its 4 by 4 pixels plus `dark`.
+    /// By pixel: one over its brightness plus `dark`.
     pub importance: Vec<f32>,
     pub dark: f32,
     /// Of one sample, relative to its pixel, in the mean.
@@ -145,12 +145,13 @@ impl Survey {
         };
         let (whole, scattered) = (means(|batch| &batch.whole), means(|batch| &batch.scattered));
         let dark = DARK * whole.iter().map(|pixel| pixel.sum).sum::<f32>() / PIXELS as f32;
-        // Going by its own brightness, a pixel that has caught a firefly would make light of it.
+        // Going by its own brightness alone, a pixel that has caught a firefly would make light of it.
         let around = |pixel: usize| {
             let (side, corner) = (TILE_SIZE as usize, pixel & !(3 * TILE_SIZE as usize + 3));
             (0..16).map(|at| whole[corner + at / 4 * side + at % 4].sum).sum::<f32>() / 16.0
         };
-        let importance: Vec<_> = (0..PIXELS).map(|pixel| 1.0 / (around(pixel) + dark)).collect();
+        let importance: Vec<_> =
+            (0..PIXELS).map(|pixel| 1.0 / (0.5 * (whole[pixel].sum + around(pixel)) + dark)).collect();
         let variance = |all: &[Moments]| {
             let relative = |(pixel, scale): (&Moments, &f32)| (pixel.squares - pixel.sum * pixel.sum) * scale * scale;
             all.iter().zip(&importance).map(relative).sum::<f32>() / PIXELS as f32 * samples / (samples - 1.0)

@@ -13,7 +13,7 @@ use std::hint::select_unpredictable;
 use std::mem::MaybeUninit;
 use std::ops::Deref;
 
-/// Rays under way at once. Their state, and what is being fetched for them, fit a first-level cache.
+/// Rays under way at once. Each has a bit in a word.
 const RUNNERS: usize = 64;
 /// The bottom, an entry for each level of both trees, and room for one that is not kept.
 const STACK_SIZE: usize = 2 * MAX_DEPTH + 2;
