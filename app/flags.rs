@@ -101,7 +101,7 @@ pub struct Setup {
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub seed: u64,
 
-    /// Do not learn where a still picture's light comes from, which costs CPU time and usually halves the noise
+    /// Do not learn where a still picture's light comes from, which takes CPU time and, indoors, leaves less noise
     #[arg(long)]
     pub no_guiding: bool,
 

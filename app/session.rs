@@ -43,6 +43,15 @@ pub fn load_world(file: Option<&Path>) -> Result<World> {
     Ok(world)
 }
 
+/// Loading and building free about a third as much as they keep, which glibc would hold on to.
+fn return_free_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it only releases pages that no allocation uses.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
+
 impl Session {
     /// Loads the scene, poses it at `time` and builds its trees, once `prepare` has had its say.
     pub fn start(setup: &Setup, time: f64, prepare: impl FnOnce(&mut World)) -> Result<Self> {
@@ -56,6 +65,7 @@ impl Session {
         world.set_time(time);
         prepare(&mut world);
         devices.committer.commit(&mut world);
+        return_free_memory();
         let (size, bounces) = (setup.size.unwrap_or(settings.size), setup.bounces.unwrap_or(settings.bounces));
         let frame = Frame::new(world.view(size).camera(), size, bounces, setup.seed);
         Ok(Self { world, devices, frame, stats: Stats { load, build: started.elapsed(), ..Stats::default() } })

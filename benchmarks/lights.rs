@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use tandem_kernels::distribution::TOTAL;
 use tandem_kernels::frame::Frame;
 use tandem_kernels::light::Source;
+use tandem_kernels::light::tree::{Cluster, LIGHT, LightNode, WIDTH};
 use tandem_kernels::math::luminance;
 use tandem_renderer::{DeviceChoice, Exposure, Hardware, InstructionSet};
 use tandem_tiles::{Snapshot, Stop};
@@ -58,6 +59,19 @@ fn by_power(snapshot: Arc<Snapshot>) -> Outcome<Arc<Snapshot>> {
     snapshot.lights.all.iter().for_each(|light| sums.push(sums[sums.len() - 1] + power(light.0)));
     let totals = sums.iter().map(|sum| (sum / sums[sums.len() - 1] * f64::from(TOTAL)) as u32);
     snapshot.lights.totals = totals.chain([TOTAL]).collect();
+    // A scattered ray that hits a light asks the tree how likely that light was, so the tree has to go by power too.
+    let table = &mut snapshot.lights;
+    let (mut nodes, mut totals) = (vec![LightNode::default(); table.nodes.len()], vec![0.0; table.nodes.len()]);
+    for (place, &link) in table.links.iter().enumerate().rev() {
+        let is_used = link < LIGHT || table.places.contains(&(place as u32));
+        let own = link
+            .checked_sub(LIGHT)
+            .map_or_else(|| totals[link as usize], |light| power(table.all[light as usize].0) as f32);
+        let cluster = Cluster { power: own * f32::from(is_used), radius: 1e5, spread: 1.0, ..Cluster::default() };
+        nodes[place / WIDTH].set(place % WIDTH, &cluster);
+        totals[place / WIDTH] += cluster.power;
+    }
+    table.nodes = nodes.into();
     Ok(Arc::new(snapshot))
 }
 

@@ -31,9 +31,13 @@ impl Rig {
     /// The counts are written when the stream is waited for, as it is between handing over a scene and tracing it.
     fn bytes_for_frame(&mut self) -> u64 {
         let before = total("htod_bytes");
+        self.draw();
+        total("htod_bytes") - before
+    }
+
+    fn draw(&mut self) {
         let stats = self.renderer.render(&mut self.scene, Frame::new([4, 4]).bounces(0), Output::new([4, 4])).unwrap();
         assert!(stats.rays >= 16);
-        total("htod_bytes") - before
     }
 }
 
@@ -98,10 +102,12 @@ fn adding_and_removing_for_1000_frames_leaves_device_memory_flat() {
             scene.remove_node(node).and(scene.remove_mesh(mesh)).and(scene.remove_material(material)).unwrap();
             scene.remove_texture(texture).unwrap();
         }
-        rig.bytes_for_frame();
-        in_use.push(total("leaked_bytes"));
+        rig.draw();
+        if (100..200).contains(&frame) || frame >= 900 {
+            in_use.push(total("leaked_bytes"));
+        }
     }
-    let [early, late] = [&in_use[100..200], &in_use[900..]].map(|frames| *frames.iter().max().unwrap());
+    let [early, late] = [&in_use[..100], &in_use[100..]].map(|frames| *frames.iter().max().unwrap());
     println!("at most {early} bytes in frames 100 to 200, and {late} in the last 100");
     assert!(early > 100_000 && late <= early + early / 20);
 }

@@ -148,7 +148,8 @@ fn compare(simd: impl Simd, triangles: &[Corners], mut rays: Vec<Ray>) {
             trace(&rays, &mut hits);
             rates[row][depth] = rates[row][depth].max(1e-6 * rays.len() as f64 / started.elapsed().as_secs_f64());
             let distance = |hit: &Option<Hit>| hit.map_or(0.0, |hit| hit.t);
-            let differ = |(a, b): &(_, _)| (distance(a) - distance(b)).abs() > 1e-4 * distance(b);
+            let differ =
+                |&(a, b): &(&Option<Hit>, &Option<Hit>)| (distance(a) - distance(b)).abs() > 1e-4 * distance(b);
             assert!(hits.iter().zip(&truth).filter(differ).count() <= rays.len() / 10_000, "{name} finds other hits");
         }
         rays = workload::bounce(triangles, &rays, &truth);

@@ -64,7 +64,8 @@ impl<S: Soup> Builder<S> {
     }
 
     fn divide<'a>(&self, Share { buffer, len, first, extents }: Share<'a>, depth: usize) -> [Share<'a>; 2] {
-        let (in_halves, mut left) = (halving_is_due(len, depth), Set::measured(&mut buffer[..len], extents));
+        let (in_halves, mut left) =
+            (halving_is_due(len, depth), Set::measured(&mut buffer[..len], extents, self.leaf_size));
         let right = left.divide(in_halves);
         let mut sides = [(left.len(), left.extents), (right.len(), right.extents)];
         let overlap = left.extents.bounds.intersection(right.extents.bounds).half_area_or_zero();

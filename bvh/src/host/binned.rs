@@ -51,16 +51,18 @@ impl Extents {
 pub struct Set<'a> {
     references: &'a mut [Reference],
     pub extents: Extents,
+    /// A power of two. So many cost as much as one, which makes for full leaves.
+    leaf_size: i32,
 }
 
 impl<'a> Set<'a> {
     #[inline]
     pub fn new(references: &'a mut [Reference]) -> Self {
-        Self { extents: Extents::of(references), references }
+        Self { extents: Extents::of(references), references, leaf_size: 1 }
     }
 
-    pub fn measured(references: &'a mut [Reference], extents: Extents) -> Self {
-        Self { references, extents }
+    pub fn measured(references: &'a mut [Reference], extents: Extents, leaf_size: usize) -> Self {
+        Self { references, extents, leaf_size: leaf_size as i32 }
     }
 
     fn halve(&mut self) -> usize {
@@ -75,7 +77,7 @@ impl<'a> Set<'a> {
     fn partition<const BINS: usize>(&mut self) -> usize {
         let (references, grid) = (&mut *self.references, Grid::<BINS>::over(self.extents.centres));
         let bins = if references.len() < 2 * CHUNK { grid.fill(references) } else { grid.fill_in_parallel(references) };
-        let Some((axis, first_right)) = cheapest_plane(&bins) else { return 0 };
+        let Some((axis, first_right)) = cheapest_plane(&bins, self.leaf_size) else { return 0 };
         let (start, scale) = (grid.start.as_array()[axis], grid.scale.as_array()[axis]);
         // Every reference is swapped, whichever side it is on, since a branch here would be a coin toss.
         let mut middle = 0;
@@ -113,8 +115,8 @@ impl Divisible for Set<'_> {
         };
         let middle = if middle == 0 || middle == self.len() { self.halve() } else { middle };
         let (left, right) = std::mem::take(&mut self.references).split_at_mut(middle);
-        *self = Self::new(left);
-        Self::new(right)
+        *self = Self { leaf_size: self.leaf_size, ..Self::new(left) };
+        Self { leaf_size: self.leaf_size, ..Self::new(right) }
     }
 }
 
@@ -138,10 +140,11 @@ impl Bin {
 
     /// By axis. An empty bin costs infinity times zero, which is NaN, and so is never the cheapest.
     #[inline(always)]
-    fn costs(&self) -> f32x4 {
+    fn costs(&self, leaf_size: i32) -> f32x4 {
         let [a, b, c] = [self.bounds[0].extent(), self.bounds[1].extent(), self.bounds[2].extent()];
         let [x, y, z, _] = f32x4::transpose([a, b, c, c]);
-        half_areas([x, y, z]) * f32x4::from_i32x4(self.counts.into())
+        half_areas([x, y, z])
+            * f32x4::from_i32x4((wide::i32x4::from(self.counts) + (leaf_size - 1)) & wide::i32x4::splat(-leaf_size))
     }
 }
 
@@ -183,16 +186,16 @@ impl<const BINS: usize> Grid<BINS> {
 
 /// The axis, and the first bin on the right.
 #[inline(always)]
-fn cheapest_plane<const BINS: usize>(bins: &[Bin; BINS]) -> Option<(usize, f32)> {
+fn cheapest_plane<const BINS: usize>(bins: &[Bin; BINS], leaf_size: i32) -> Option<(usize, f32)> {
     let (mut right, mut right_costs) = (Bin::EMPTY, [f32x4::ZERO; BINS]);
     for bin in (1..BINS).rev() {
         right.merge(&bins[bin]);
-        right_costs[bin] = right.costs();
+        right_costs[bin] = right.costs(leaf_size);
     }
     let (mut left, mut least, mut planes) = (Bin::EMPTY, f32x4::splat(f32::INFINITY), f32x4::ZERO);
     for bin in 1..BINS {
         left.merge(&bins[bin - 1]);
-        let costs = left.costs() + right_costs[bin];
+        let costs = left.costs(leaf_size) + right_costs[bin];
         let is_less = costs.simd_lt(least);
         (least, planes) = (is_less.select(costs, least), is_less.select(f32x4::splat(bin as f32), planes));
     }
