@@ -13,8 +13,8 @@ use std::hint::select_unpredictable;
 use std::mem::MaybeUninit;
 use std::ops::Deref;
 
-/// Rays under way at once. Each has a bit in a word.
-const RUNNERS: usize = 64;
+/// Rays under way at once. Their state, and what is being fetched for them, fit a first-level cache.
+const RUNNERS: usize = 32;
 /// The bottom, an entry for each level of both trees, and room for one that is not kept.
 const STACK_SIZE: usize = 2 * MAX_DEPTH + 2;
 
