@@ -9,8 +9,8 @@
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
-use tandem_bvh::wide::{Forest, PACKET, Portable, Simd, WideBvh};
-use tandem_bvh::{Entry, Hit, Leaves, Ray};
+use tandem_bvh::Ray;
+use tandem_bvh::wide::{Alone, Forest, PACKET, Portable, Simd, WideBvh};
 use tandem_kernels::math::splat;
 use tandem_kernels::scene::{Triangle, Vertex};
 use tandem_tiles::{Indexed, MeshData};
@@ -20,22 +20,6 @@ const PASSES: usize = 4;
 const RELAY: usize = 192;
 
 type Outcome<T> = Result<T, Box<dyn std::error::Error>>;
-
-/// One solid mesh, where it was modelled.
-#[derive(Clone, Copy)]
-struct Alone;
-
-impl Leaves for Alone {
-    #[inline(always)]
-    fn enter(&self, _: u32, ray: &Ray) -> Entry {
-        Entry::Mesh(0, *ray)
-    }
-
-    #[inline(always)]
-    fn is_solid(&self, _: &Hit) -> bool {
-        true
-    }
-}
 
 fn read<const N: usize>(path: &Path) -> Outcome<Vec<[f32; N]>> {
     let bytes = std::fs::read(path).map_err(|error| format!("{}: {error}", path.display()))?;

@@ -1,8 +1,7 @@
 //! A binary tree over the same leaves, made by splitting each wide node's children at the least SAH cost.
 
-use crate::Alone;
 use tandem_bvh::topology::LEAF;
-use tandem_bvh::wide::{BoxRay, LeafRay, Simd, Triangles, WideBvh};
+use tandem_bvh::wide::{Alone, BoxRay, LeafRay, Simd, Triangles, WideBvh};
 use tandem_bvh::{Aabb, Hit, Nearest, Ray};
 
 type Child = (Aabb, u32);

@@ -12,8 +12,8 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 use streams::Streams;
-use tandem_bvh::wide::{Forest, PACKET, Portable, Simd, Triangles, WideBvh};
-use tandem_bvh::{Corners, Entry, Hit, Leaves, Ray, Traversal};
+use tandem_bvh::wide::{Alone, Forest, PACKET, Portable, Simd, Triangles, WideBvh};
+use tandem_bvh::{Corners, Hit, Ray, Traversal};
 use tandem_tiles::MeshData;
 
 const DEPTHS: usize = 5;
@@ -22,22 +22,6 @@ const PASSES: usize = 3;
 const RELAY: usize = 192;
 
 type Method<'a> = (&'static str, &'a dyn Fn(&[Ray], &mut [Option<Hit>]));
-
-/// One solid mesh, where it was modelled.
-#[derive(Clone, Copy)]
-struct Alone;
-
-impl Leaves for Alone {
-    #[inline(always)]
-    fn enter(&self, _: u32, ray: &Ray) -> Entry {
-        Entry::Mesh(0, *ray)
-    }
-
-    #[inline(always)]
-    fn is_solid(&self, _: &Hit) -> bool {
-        true
-    }
-}
 
 fn build(triangles: &[Corners]) -> WideBvh<Triangles> {
     let mut tree = WideBvh::default();
@@ -139,14 +123,14 @@ fn compare(simd: impl Simd, triangles: &[Corners], mut rays: Vec<Ray>) {
         }),
     ];
 
-    let mut rates = methods.map(|_| [0.0f64; DEPTHS]);
-    for depth in 0..DEPTHS {
+    let mut by_depth = [methods.map(|_| 0.0f64); DEPTHS];
+    for rates in &mut by_depth {
         let mut truth = vec![None; rays.len()];
         single(&rays, &mut truth);
         for (row, (name, trace)) in (0..PASSES).flat_map(|_| methods.iter().enumerate()) {
             let (mut hits, started) = (vec![None; rays.len()], Instant::now());
             trace(&rays, &mut hits);
-            rates[row][depth] = rates[row][depth].max(1e-6 * rays.len() as f64 / started.elapsed().as_secs_f64());
+            rates[row] = rates[row].max(1e-6 * rays.len() as f64 / started.elapsed().as_secs_f64());
             let distance = |hit: &Option<Hit>| hit.map_or(0.0, |hit| hit.t);
             let differ =
                 |&(a, b): &(&Option<Hit>, &Option<Hit>)| (distance(a) - distance(b)).abs() > 1e-4 * distance(b);
@@ -155,8 +139,8 @@ fn compare(simd: impl Simd, triangles: &[Corners], mut rays: Vec<Ray>) {
         rays = workload::bounce(triangles, &rays, &truth);
     }
     println!("| Millions of rays a second, at depth | 0 | 1 | 2 | 3 | 4 |\n|---|--:|--:|--:|--:|--:|");
-    for ((name, _), rates) in methods.iter().zip(rates) {
-        println!("| {name} | {} |", rates.map(|rate| format!("{rate:.2}")).join(" | "));
+    for (row, (name, _)) in methods.iter().enumerate() {
+        println!("| {name} | {} |", by_depth.map(|rates| format!("{:.2}", rates[row])).join(" | "));
     }
 }
 

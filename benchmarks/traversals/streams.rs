@@ -1,10 +1,9 @@
 //! Tsakok, "Faster Incoherent Rays: Multi-BVH Ray Stream Tracing" (2009). All rays that reach a node are tested against
 //! it in a row, and dealt into a list for each child. The children are visited by their mean distance.
 
-use crate::Alone;
 use std::ops::Range;
 use tandem_bvh::topology::{LEAF, WIDTH};
-use tandem_bvh::wide::{BoxRay, LeafRay, Simd, Triangles, WideBvh};
+use tandem_bvh::wide::{Alone, BoxRay, LeafRay, Simd, Triangles, WideBvh};
 use tandem_bvh::{Hit, Nearest, Ray};
 
 #[derive(Default)]

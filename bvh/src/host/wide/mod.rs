@@ -21,7 +21,7 @@ pub use steps::{BoxRay, LeafRay};
 
 use super::aabb::Aabb;
 use super::topology::{LEAF, NO_PRIMITIVE, UNUSED_SLOT, WIDTH};
-use crate::Corners;
+use crate::{Corners, Entry, Hit, Leaves, Ray};
 use std::array::from_fn;
 
 #[derive(Clone, Copy, Default)]
@@ -98,4 +98,20 @@ pub struct Forest<'a, M, S> {
     pub top: &'a WideBvh<u32>,
     pub meshes: &'a [M],
     pub simd: S,
+}
+
+/// One solid mesh, where it was modelled: the scene of a benchmark of traversal.
+#[derive(Clone, Copy)]
+pub struct Alone;
+
+impl Leaves for Alone {
+    #[inline(always)]
+    fn enter(&self, _: u32, ray: &Ray) -> Entry {
+        Entry::Mesh(0, *ray)
+    }
+
+    #[inline(always)]
+    fn is_solid(&self, _: &Hit) -> bool {
+        true
+    }
 }
