@@ -17,6 +17,7 @@ use tandem_tiles::{Snapshot, Stop};
 use tandem_world::{World, limits};
 
 const DEFAULT_SPP: u32 = 64;
+const QUICK_PIXELS: usize = 1 << 21;
 const BAR_STEPS: u64 = 10_000;
 
 /// The world, which is posed for the next block of samples while this one is traced.
@@ -41,6 +42,7 @@ struct Studio<'a> {
     exposure: Exposure,
     /// Where a picture is finished.
     spp: u32,
+    is_guided: bool,
     shutter: Shutter,
     stats: Stats,
     stop: Stop,
@@ -106,8 +108,10 @@ impl<'a> Studio<'a> {
         let spp = flags.spp.or(flags.time.map(|_| limits::SPP)).or(settings.spp).unwrap_or(DEFAULT_SPP);
         let open_for = if world.duration() > 0.0 { flags.shutter.unwrap_or(settings.shutter) } else { 0.0 };
         let shutter = Shutter::new(open_for, spp, flags.time.is_some());
+        // A guide is of one moment, and adds noise to the others.
+        let is_guided = settings.is_guided && open_for == 0.0;
         let stage = Stage { world, committer, size: frame.size() };
-        Ok(Self { flags, stage, exposure, spp, shutter, stats, stop: console::catch_ctrl_c()? })
+        Ok(Self { flags, stage, exposure, spp, is_guided, shutter, stats, stop: console::catch_ctrl_c()? })
     }
 
     /// Draws the picture whose shutter opens at `opening`, and gives the time that took and a summary.
@@ -134,10 +138,7 @@ impl<'a> Studio<'a> {
                 if done + count < self.spp { Some((opening, done + count)) } else { next.map(|next| (next, 0)) };
             let coming = coming.map(|(opening, sample)| opening + self.shutter.slice_of(sample).0);
             let started = Instant::now();
-            // Until the first samples have been timed, there is no telling how many fit a time limit.
-            if self.stage.world.settings.is_guided && (done > 0 || self.flags.time.is_none()) {
-                self.exposure.learn(&snapshot, camera, self.samples_left(spent), &self.stop);
-            }
+            let stop = self.learn(&snapshot, camera, spent);
             let stage = &mut self.stage;
             thread::scope(|scope| {
                 if let Some(time) = coming.filter(|&time| time != opening + delay) {
@@ -145,11 +146,24 @@ impl<'a> Studio<'a> {
                         .spawn_scoped(scope, move || stage.pose(time))
                         .context("cannot start a thread")?;
                 }
-                anyhow::Ok(self.exposure.add_samples(&snapshot, camera, count, &self.stop)?)
+                anyhow::Ok(self.exposure.add_samples(&snapshot, camera, count, &stop)?)
             })?;
             spent += started.elapsed();
             self.stats.render += started.elapsed();
         }
+    }
+
+    /// Learns a guide if one is due, and gives what may stop the next samples.
+    fn learn(&mut self, snapshot: &Arc<Snapshot>, camera: Camera, spent: Duration) -> Stop {
+        let (is_blank, started) = (self.exposure.samples() == 0, Instant::now());
+        // Until the first samples have been timed, there is no telling how many fit a time limit.
+        if self.is_guided && !(is_blank && self.flags.time.is_some()) {
+            let is_late = || self.flags.time.is_some_and(|limit| started.elapsed() > limit / 4);
+            self.exposure.learn(snapshot, camera, self.samples_left(spent), || self.stop.is_requested() || is_late());
+        }
+        // One who interrupts the survey still gets a picture, if a sample of it is quickly drawn.
+        let is_owed = is_blank && self.stop.is_requested() && self.exposure.frame().pixel_count() <= QUICK_PIXELS;
+        if is_owed { Stop::default() } else { self.stop.clone() }
     }
 
     /// That the picture is to get yet, going by the time that it has had.

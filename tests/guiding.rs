@@ -31,7 +31,7 @@ fn draw(device: DeviceChoice, threads: usize, teacher: Option<&str>, scene: &str
     let (frame, snapshot) = (Frame::new(world.view(size).camera(), size, world.settings.bounces, 0), world.commit());
     let mut exposure = Exposure::new(hardware.open(device, Arc::new(|_| {})).unwrap(), &snapshot, frame).unwrap();
     if let Some(teacher) = teacher {
-        exposure.learn(&load(teacher).commit(), frame.camera, 2000, &stop);
+        exposure.learn(&load(teacher).commit(), frame.camera, 2000, || false);
     }
     assert!(exposure.add_samples(&snapshot, frame.camera, samples, &stop).unwrap());
     (exposure.radiance(), exposure.survey_rays())

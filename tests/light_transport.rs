@@ -48,6 +48,7 @@ fn area_lights() {
     assert_near(lamp("shape: Sphere(radius: 1), position: (0, 2, 0)"), 0.25);
     // A spheroid of radius a and half-height c, at height h, fills a cone with sin² = a² / (h² - c² + a²).
     assert_near(lamp("shape: Sphere(radius: 1), position: (0, 2, 0), scale: (3, 0.5, 3)"), 9.0 / 12.75);
+    assert_near(lamp("shape: Quad(size: (1e4, 1e4)), position: (0, 1, 0), rotation: (180, 0, 0)"), 1.0);
     assert_near(lamp("shape: Plane, position: (0, 2, 0), rotation: (180, 0, 0)"), 1.0);
 }
 

@@ -11,6 +11,7 @@ use tandem_world::{World, limits};
 /// let for_a_game = Frame::new([1280, 720]).target_fps(60.0).bounces(4);
 /// let after_a_teleport = for_a_game.clone().cut();
 /// let for_a_poster = Frame::new([3840, 2160]).samples(1024).seed(7);
+/// let with_no_pause = Frame::new([1280, 720]).guiding(false);
 /// ```
 #[derive(Clone, Debug)]
 #[must_use]
@@ -21,6 +22,7 @@ pub struct Frame {
     target_fps: Option<f32>,
     bounces: Option<u32>,
     seed: u64,
+    is_guided: Option<bool>,
     pub(crate) layers: Layers,
     pub(crate) is_cut: bool,
 }
@@ -29,7 +31,17 @@ impl Frame {
     /// Of this width and height, with one sample for each pixel.
     pub fn new(size: [u32; 2]) -> Self {
         let (max_samples, layers) = (limits::SPP, Layers::default());
-        Self { size, samples: None, max_samples, target_fps: None, bounces: None, seed: 0, layers, is_cut: false }
+        Self {
+            size,
+            samples: None,
+            max_samples,
+            target_fps: None,
+            bounces: None,
+            seed: 0,
+            is_guided: None,
+            layers,
+            is_cut: false,
+        }
     }
 
     /// The samples that each frame gives each pixel. With a target, they then stay fixed and only the resolution gives.
@@ -57,6 +69,13 @@ impl Frame {
     /// Of the random numbers. Without a target, the same seed gives the same picture.
     pub fn seed(self, seed: u64) -> Self {
         Self { seed, ..self }
+    }
+
+    /// Whether a still picture, or a frame of 32 samples or more, may learn where its light comes from, which indoors
+    /// leaves less noise. That is done once, on the CPU; without a target, one frame waits for it. The default is that
+    /// of the scene's file, or else `true`.
+    pub fn guiding(self, is_guided: bool) -> Self {
+        Self { is_guided: Some(is_guided), ..self }
     }
 
     /// Marks a camera cut: nothing that was learnt from the frames before, such as their cost, is trusted for this one.
@@ -87,7 +106,7 @@ impl Frame {
             samples: self.samples.map(samples).transpose()?,
             most_samples: samples(self.max_samples)?,
             most_time: None,
-            is_guided: world.settings.is_guided,
+            is_guided: self.is_guided.unwrap_or(world.settings.is_guided),
         };
         let bounces = check::count("the bounces", self.bounces.unwrap_or(world.settings.bounces), 0..=limits::BOUNCES)?;
         Ok((tandem_kernels::frame::Frame::new(world.view(self.size).camera(), self.size, bounces, self.seed), pace))

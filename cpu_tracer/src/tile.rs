@@ -1,4 +1,4 @@
-//! The loop over a tile, compiled once for each instruction set with all of the kernels inlined into it.
+//! Draws a tile with the instruction set that was chosen.
 
 use crate::Wave;
 use std::ops::Range;

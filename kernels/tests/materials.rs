@@ -106,20 +106,13 @@ fn reflection_is_reciprocal() {
     }
 }
 
-/// With the first number spread evenly, since smooth glass chooses its side by that.
-fn even_samples(bsdf: Bsdf, wo: Vec3) -> impl Iterator<Item = Sample> {
-    let mut random = Rng::with_seed(1);
-    let even = |index| ((index as f64 + 0.5) / SAMPLES as f64) as f32;
-    (0..SAMPLES).filter_map(move |index| bsdf.sample(wo, [even(index), random.f32()], || random.f32()))
-}
-
 /// The share of the power that is scattered, in the red channel.
 fn albedo(bsdf: Bsdf, wo: Vec3) -> f64 {
     let power = |sample: Sample| match bsdf {
         Bsdf::Glass(glass) if sample.wi.z < 0.0 => sample.weight.x * glass.ior * glass.ior,
         _ => sample.weight.x,
     };
-    even_samples(bsdf, wo).map(|sample| f64::from(power(sample))).sum::<f64>() / SAMPLES as f64
+    samples(bsdf, wo).map(|sample| f64::from(power(sample))).sum::<f64>() / SAMPLES as f64
 }
 
 #[test]
@@ -156,11 +149,7 @@ fn fresnel_matches_the_closed_forms() {
     let head_on = ((0.14f64 - 1.0).powi(2) + 3.98f64.powi(2)) / ((0.14f64 + 1.0).powi(2) + 3.98f64.powi(2));
     assert!((albedo(gold(0.0), views()[0]) - head_on).abs() < 1e-5);
 
-    let reflected = |bsdf, wo| {
-        let weights =
-            even_samples(bsdf, wo).filter(|sample| sample.wi.z > 0.0).map(|sample| f64::from(sample.weight.x));
-        weights.sum::<f64>() / SAMPLES as f64
-    };
+    let reflected = |bsdf, wo| samples(bsdf, wo).filter(|sample| sample.wi.z > 0.0).count() as f64 / SAMPLES as f64;
     assert!((reflected(glass(1.5, 0.0), views()[0]) - 0.04).abs() < 2e-3);
     assert_eq!(reflected(glass(1.0 / 1.5, 0.0), direction(0.75, 0.0)), 1.0, "beyond the critical angle");
     // At Brewster's angle only one polarisation reflects. A metal with no extinction is a dielectric.

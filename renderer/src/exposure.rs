@@ -74,12 +74,19 @@ impl Exposure {
         Ok(is_whole)
     }
 
-    /// Learns a guide for the rest of the picture, unless it has one or too few samples are `coming`.
-    pub fn learn(&mut self, snapshot: &Arc<Snapshot>, camera: Camera, coming: u32, stop: &Stop) {
+    /// Learns a guide for the rest of the picture, unless it has one or too few samples are `coming`. If it is
+    /// stopped, it makes do with what it has.
+    pub fn learn(
+        &mut self,
+        snapshot: &Arc<Snapshot>,
+        camera: Camera,
+        coming: u32,
+        is_stopped: impl Fn() -> bool + Sync,
+    ) {
         if self.learner.is_none()
             && let Some(mut learner) = Learner::worth_starting(&self.frame_from(snapshot, camera), coming)
         {
-            learner.learn(&self.surveyors, snapshot, || stop.is_requested());
+            learner.learn(&self.surveyors, snapshot, is_stopped);
             self.survey_rays += learner.rays();
             self.learner = Some(learner);
         }

@@ -15,6 +15,8 @@ use tandem_tiles::{Film, Job, Snapshot, Stop};
 
 /// However large the budget, so that a still view answers at once.
 const LONGEST_SLICE: Duration = Duration::from_millis(40);
+/// A frame with so many samples is worth a guide of its own. One with fewer is likely to be one of a game's.
+const POSTER_SAMPLES: u32 = 32;
 
 #[derive(Clone)]
 pub struct Request {
@@ -190,7 +192,8 @@ impl Live {
     fn learn(&mut self, still: &mut Still, job: &Job, pace: &Pace) -> bool {
         if still.learner.is_none() && still.next_tile == 0 && pace.is_guided {
             // A view that has stayed so long is likely to stay a few times as long.
-            let whole_frame = pace.samples.filter(|_| pace.budget.is_none()).unwrap_or(0);
+            let whole_frame =
+                pace.samples.filter(|&samples| pace.budget.is_none() && samples >= POSTER_SAMPLES).unwrap_or(0);
             let coming = still.pass.end.saturating_mul(3).max(whole_frame).min(pace.most_samples - still.pass.end);
             still.learner = Learner::worth_starting(&job.frame, coming);
         }

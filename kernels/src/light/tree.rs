@@ -55,25 +55,31 @@ pub struct Receiver {
     pub facing: Facing,
 }
 
-/// Where a surface takes light from: zero for all ways, its unit normal, or the axis of a glossy lobe over its alpha.
+/// Where a surface takes light from.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Facing(Vec3);
+pub struct Facing {
+    /// Zero if it does so from both sides.
+    normal: Vec3,
+    /// The axis of its glossy lobe over that one's alpha, or zero.
+    lobe: Vec3,
+}
 
 /// A wider lobe is taken to be matte.
-const WIDEST_ALPHA: f32 = 0.5;
+const WIDEST_ALPHA: f32 = 0.4;
 
 impl Facing {
-    pub const ALL_WAYS: Self = Self(splat(0.0));
+    pub const ALL_WAYS: Self = Self::matte(splat(0.0));
 
     #[inline(always)]
-    pub fn matte(normal: Vec3) -> Self {
-        Self(normal)
+    pub const fn matte(normal: Vec3) -> Self {
+        Self { normal, lobe: splat(0.0) }
     }
 
     #[inline(always)]
     pub fn glossy(normal: Vec3, to_viewer: Vec3, alpha: f32) -> Self {
-        Self(if alpha < WIDEST_ALPHA { reflect(to_viewer, normal) * rcp(max(alpha, 0.01)) } else { normal })
+        let sharpness = if alpha < WIDEST_ALPHA { rcp(max(alpha, 0.01)) } else { 0.0 };
+        Self { normal, lobe: reflect(to_viewer, normal) * sharpness }
     }
 }
 
@@ -96,42 +102,43 @@ impl LightNode {
     }
 
     #[inline(always)]
-    fn weights(&self, &Receiver { position, facing: Facing(facing) }: &Receiver) -> [f32; WIDTH] {
-        let squared = dot(facing, facing);
-        if squared * WIDEST_ALPHA < 1.0 {
-            let lift = if squared == 0.0 { 1.0 } else { 0.0 };
+    fn weights(&self, &Receiver { position, facing: Facing { normal, lobe } }: &Receiver) -> [f32; WIDTH] {
+        let squared = dot(lobe, lobe);
+        if squared == 0.0 {
             return self.weights_by(
                 position,
-                facing,
+                normal,
                 #[inline(always)]
-                |cos, size| mean_positive(cos + lift, size + LEAST_SLACK),
+                |cos, _, _| cos,
             );
         }
-        // GGX's shape, widened by the cluster's size. It is nowhere zero, since it does not know the horizon.
+        // GGX's shape, widened by the cluster's size and cut off at the horizon, over a tenth of a matte surface's.
         let alpha = rsqrt(squared);
         self.weights_by(
             position,
-            facing * alpha,
+            normal,
             #[inline(always)]
-            |cos, size| {
+            |cos, direction, size| {
                 let width = mad(alpha, alpha, 0.25 * size * size);
-                let distance = mad(0.5, max(1.0 - cos, 0.0), width);
-                div(width, distance * distance)
+                let distance = mad(0.5, max(1.0 - dot(lobe, direction) * alpha, 0.0), width);
+                mad(min(4.0 * cos, 1.0), div(width, distance * distance), 0.4 * cos)
             },
         )
     }
 
-    /// `take` is how much a surface takes of a cluster, from its cosine with `facing` and its radius over its distance.
-    /// Written slot by slot, so that a CPU does all eight in one vector.
+    /// `take` is how much a surface takes of a cluster, from its mean cosine, its direction and its radius over its
+    /// distance. Written slot by slot, so that a CPU does all eight in one vector.
     #[inline(always)]
-    fn weights_by(&self, position: Vec3, facing: Vec3, take: impl Fn(f32, f32) -> f32) -> [f32; WIDTH] {
+    fn weights_by(&self, position: Vec3, normal: Vec3, take: impl Fn(f32, Vec3, f32) -> f32) -> [f32; WIDTH] {
+        let lift = if dot(normal, normal) == 0.0 { 1.0 } else { 0.0 };
         let mut weights = [0.0; WIDTH];
         for (slot, weight) in weights.iter_mut().enumerate() {
             let towards = vec3(self.centre[0][slot], self.centre[1][slot], self.centre[2][slot]) - position;
             let (axis, radius) = (vec3(self.axis[0][slot], self.axis[1][slot], self.axis[2][slot]), self.radius[slot]);
             let nearness = rsqrt(max(mad(0.25 * radius, radius, dot(towards, towards)), 1e-24));
             let size = radius * nearness;
-            let received = take(dot(facing, towards) * nearness, size);
+            let cos = mean_positive(mad(dot(normal, towards), nearness, lift), size + LEAST_SLACK);
+            let received = take(cos, towards * nearness, size);
             let slack = mad(self.spread[slot], 1.0 + size, mad(self.depth[slot], nearness, LEAST_SLACK));
             let emitted = mean_positive(-dot(axis, towards) * nearness, slack);
             *weight = self.power[slot] * received * emitted * nearness * nearness;

@@ -23,6 +23,8 @@ pub struct TriangleLight {
 
 /// Below this, sampling by solid angle loses its precision, and has nothing to gain.
 const LEAST_SOLID_ANGLE: f32 = 0.01;
+/// Over the triangle's size. From lower still, its corners are too nearly opposite for a float.
+const LEAST_HEIGHT: f32 = 0.003;
 
 impl TriangleLight {
     /// As it looks from a point that is near for its size. From there, points that are spread evenly over its area
@@ -32,7 +34,8 @@ impl TriangleLight {
         let ([first, second], towards) = (self.edges, self.corner - from);
         let to_middle = scale_add(first + second, 1.0 / 3.0, towards);
         let (size_squared, height) = (dot(first, first) + dot(second, second), dot(towards, self.normal));
-        if 16.0 * height * height >= size_squared || 2.0 * dot(to_middle, to_middle) >= size_squared {
+        let is_low = (LEAST_HEIGHT * LEAST_HEIGHT * size_squared..size_squared / 16.0).contains(&(height * height));
+        if !is_low || 2.0 * dot(to_middle, to_middle) >= size_squared {
             return None;
         }
         let seen = SphericalTriangle::new([towards, towards + first, towards + second]);

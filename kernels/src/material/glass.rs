@@ -50,15 +50,11 @@ impl Lobe for Glass {
             if self.is_specular() { (vec3(0.0, 0.0, 1.0), u[0]) } else { (self.ggx.visible_normal(wo, u), choice()) };
         let cos = dot(wo, normal);
         let (reflectance, refracted) = self.fresnel(cos);
-        // A faint reflection of a lamp is a firefly if it is only followed as seldom as it happens.
-        let odds = if self.is_specular() { max(reflectance, min(3.0 * reflectance, 0.125)) } else { reflectance };
-        let reflects = choice < odds;
-        let fairness = if reflects { div(reflectance, odds) } else { div(1.0 - reflectance, 1.0 - odds) };
+        let reflects = choice < reflectance;
         let ratio = rcp(self.ior);
         let wi =
             if reflects { reflect(wo, normal) } else { scale_add(normal, mad(cos, ratio, -refracted), wo * -ratio) };
-        let sample = self.by_facet(wo, wi, normal, reflectance);
-        (reflects == (wi.z > 0.0)).then_some(Sample { weight: sample.weight * fairness, ..sample })
+        (reflects == (wi.z > 0.0)).then_some(self.by_facet(wo, wi, normal, reflectance))
     }
 
     #[inline(always)]

@@ -1,4 +1,4 @@
-//! How surfaces scatter light. A new kind is one file, and a variant of [`Bsdf`], to which the compiler leads.
+//! How surfaces scatter light. A new kind is one file, and a variant of [`Bsdf`], counted in [`Bsdf::KINDS`].
 //!
 //! Directions point away from the surface, in a frame whose +Z is the shading normal on the viewer's side: `wo`
 //! towards the viewer, so `wo.z > 0`, and `wi` towards the light.

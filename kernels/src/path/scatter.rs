@@ -9,7 +9,7 @@ use crate::sampler::unit;
 /// Without a guide, roulette may end a path after this many bounces.
 const SAFE_BOUNCES: u32 = 2;
 /// However little a guide expects of a path, it goes on with this chance.
-const LEAST_CHANCE: f32 = 0.1;
+const LEAST_SURVIVAL: f32 = 0.1;
 
 /// A direction from the material or the guide, weighed as if the material alone had given it.
 #[derive(Clone, Copy, Default)]
@@ -52,12 +52,27 @@ impl Path {
             sample = Sample { wi, weight: value * rcp(max(pdf, f32::MIN_POSITIVE)), pdf };
         } else {
             let choice = || self.sampler.single(self.bounce.wrapping_mul(2));
-            sample = bounce.bsdf.sample(wo, [div(u - share, 1.0 - share), v], choice).unwrap_or(Sample::NONE);
+            let (u, fairness) = self.favour_reflection(&bounce.bsdf, div(u - share, 1.0 - share));
+            let own = bounce.bsdf.sample(wo, [u, v], choice).unwrap_or(Sample::NONE);
+            sample = Sample { weight: own.weight * fairness, ..own };
             direction = normalize(basis.apply_transposed(sample.wi));
         }
         let weight = choose(bounce.is_clear(sample.wi, direction), sample.weight, splat(0.0));
         let bin = if u < share { drawn } else { guide::bin_of(direction) };
         Proposal { direction, weight, pdf: sample.pdf, side: sample.wi.z, bin }
+    }
+
+    /// Smooth glass reflects for the lowest numbers. A lamp's faint reflection onto a wall is a firefly if it is followed
+    /// only as often as it happens, so just after a rough surface those numbers come more often, at less weight.
+    #[inline(always)]
+    fn favour_reflection(&self, bsdf: &Bsdf, u: f32) -> (f32, f32) {
+        const LOW: f32 = 0.05;
+        const ODDS: f32 = 0.15;
+        const HIGH_WEIGHT: f32 = (1.0 - LOW) / (1.0 - ODDS);
+        let is_favoured = matches!(bsdf, Bsdf::Glass(_)) & bsdf.is_specular() & (self.pdf != SPECULAR);
+        let (moved, weight) =
+            if u < ODDS { (u * (LOW / ODDS), LOW / ODDS) } else { (mad(u - ODDS, HIGH_WEIGHT, LOW), HIGH_WEIGHT) };
+        if is_favoured { (min(moved, 1.0 - f32::EPSILON), weight) } else { (u, 1.0) }
     }
 
     /// `survival` is the frame's, and `tickets` are those of the proposal's bin.
@@ -78,7 +93,7 @@ impl Path {
         let chance = if (self.bounce == 1) & (pdf != SPECULAR) {
             survival
         } else if cell.is_known() & !is_first {
-            max(carried * self.importance * cell.promise, LEAST_CHANCE)
+            max(carried * self.importance * cell.promise, LEAST_SURVIVAL)
         } else if self.bounce <= SAFE_BOUNCES {
             1.0
         } else {

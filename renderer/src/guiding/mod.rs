@@ -7,6 +7,7 @@ mod lottery;
 mod survey;
 
 use rayon::ThreadPool;
+use std::ops::Range;
 use std::sync::Arc;
 use survey::Survey;
 use tandem_cpu_tracer::InstructionSet;
@@ -20,6 +21,9 @@ const LEAST_SAMPLES: u32 = 32;
 const MOST_SAMPLES: u32 = 96;
 /// Where scattered light leaves less relative variance than this in a sample, a guide costs more than it saves.
 const LEAST_NOISE: f32 = 0.35;
+
+/// The fit squares light, which must stay within a float's range.
+const SOUND_BRIGHTNESS: Range<f32> = 1e-12..1e12;
 
 /// What surveys are traced with.
 #[derive(Clone)]
@@ -48,7 +52,7 @@ impl Learner {
         Self { survey: Survey::new(frame), samples, guide: GuideData::default(), is_done: false }
     }
 
-    /// Works until it is done or, which it asks every few milliseconds, `is_interrupted`.
+    /// Works until it is done or, which it asks between batches of paths, `is_interrupted`.
     pub fn learn(&mut self, surveyors: &Surveyors, snapshot: &Arc<Snapshot>, is_interrupted: impl Fn() -> bool + Sync) {
         surveyors.pool.install(|| {
             while !self.is_done {
@@ -59,7 +63,8 @@ impl Learner {
                     return;
                 }
                 let picture = self.survey.picture();
-                if !is_rough || picture.scattered_variance >= LEAST_NOISE {
+                let is_sound = SOUND_BRIGHTNESS.contains(&picture.dark) && picture.variance.is_finite();
+                if is_sound && (!is_rough || picture.scattered_variance >= LEAST_NOISE) {
                     self.guide = fit::guide(&self.survey.batches, &picture);
                 }
                 self.is_done = !is_rough || self.guide.cells.is_empty();

@@ -156,6 +156,8 @@ mod tests {
                         towards.dot(&normal) >= 0.0 && towards.dot(&light.normal) < 0.0
                     });
                     assert!((chosen - chance).abs() < 1.5 / 4096.0 && (chance > 0.0 || !shines));
+                    let is_behind = (light.corner - receiver.position).dot(&normal) < -3.0;
+                    assert!(count < 3 || !is_behind || chance == 0.0);
                 }
             }
         }
