@@ -4,7 +4,7 @@
 
 use super::packet::each_bit;
 use super::simd::{Key, MISSED, key_of};
-use super::steps::{BoxRay, LeafRay};
+use super::steps::{BoxRay, Candidates, Crossing, LeafRay};
 use super::{Forest, LEAF, Node, Simd, Triangles, WIDTH, WideBvh};
 use crate::ray::Nearest;
 use crate::stack::Stack;
@@ -156,6 +156,8 @@ impl<M: Deref<Target: AsRef<WideBvh<Triangles>>>, S: Simd> Forest<'_, M, S> {
         for (runner, slots) in runners.iter_mut().zip(&mut stacks) {
             (runner.stack, runner.levels[TOP].nodes) = (Stack::new(slots), &self.top.nodes);
         }
+        let (mut crossings, mut candidates) = ([Crossing::default(); RUNNERS], [Candidates::default(); RUNNERS]);
+        let mut locals = [Ray { origin: [0.0; 3], direction: [0.0; 3], far: 0.0 }; RUNNERS];
         let each = |bits: u64| each_bit(bits).map(|at| at % RUNNERS);
         let (mut started, mut busy) = (0, 0u64);
         while busy != 0 || started < hits.len() {
@@ -194,6 +196,7 @@ impl<M: Deref<Target: AsRef<WideBvh<Triangles>>>, S: Simd> Forest<'_, M, S> {
                 (started, busy) = (started + 1, busy | 1 << at);
             }
 
+            let mut entering = 0;
             for at in each(round.instances) {
                 let runner = &mut runners[at];
                 let instance = self.top.leaves[(runner.link & !LEAF) as usize];
@@ -206,9 +209,8 @@ impl<M: Deref<Target: AsRef<WideBvh<Triangles>>>, S: Simd> Forest<'_, M, S> {
                     Entry::Mesh(mesh, local) => {
                         let mesh = self.meshes[mesh as usize].as_ref();
                         let Some(root) = mesh.root else { continue };
-                        let ray = BoxRay::new(&local);
-                        (runner.leaf_ray, runner.triangles) = (LeafRay::new(&local, &ray), &mesh.leaves);
-                        runner.levels[MESH] = Level { ray, nodes: &mesh.nodes };
+                        (runner.levels[MESH].nodes, runner.triangles) = (&mesh.nodes, &mesh.leaves);
+                        (locals[at], entering) = (local, entering | 1 << at);
                         (runner.level, runner.instance) = (MESH, instance);
                         runner.target =
                             select_unpredictable(root < LEAF, mesh.nodes.as_ptr().cast(), mesh.leaves.as_ptr().cast());
@@ -218,9 +220,17 @@ impl<M: Deref<Target: AsRef<WideBvh<Triangles>>>, S: Simd> Forest<'_, M, S> {
                 }
             }
 
+            // In short loops, the processor works on other rays while it waits for a division.
+            for at in each(entering) {
+                runners[at].levels[MESH].ray = BoxRay::new(&locals[at]);
+            }
+            for at in each(entering) {
+                runners[at].leaf_ray = LeafRay::new(&locals[at], &runners[at].levels[MESH].ray);
+            }
+
             // A target is a root, which comes first in its array, or is at one of a tree's own links. All of a mesh's
             // links leave the stack before the next instance does, so those in `MESH` are of the mesh entered last.
-            let mut crossing = 0;
+            let (mut crossing, mut hitting) = (0, 0);
             for at in each(round.nodes) {
                 // SAFETY: as above.
                 unsafe { runners[at].visit_node(self.simd) };
@@ -228,13 +238,18 @@ impl<M: Deref<Target: AsRef<WideBvh<Triangles>>>, S: Simd> Forest<'_, M, S> {
             for at in each(round.triangles) {
                 // SAFETY: as above.
                 let leaf = unsafe { &*runners[at].target.cast() };
-                crossing |= u64::from(runners[at].leaf_ray.cross(self.simd, leaf).is_some()) << at;
+                crossings[at] = runners[at].leaf_ray.cross(self.simd, leaf);
+                crossing |= u64::from(crossings[at].inside != 0) << at;
             }
             for at in each(crossing) {
+                candidates[at] = runners[at].leaf_ray.measure(self.simd, &crossings[at], runners[at].best.far);
+                hitting |= u64::from(candidates[at].hit != 0) << at;
+            }
+            for at in each(hitting) {
                 let runner = &mut runners[at];
                 // SAFETY: as above.
                 let leaf = unsafe { &*runner.target.cast() };
-                runner.leaf_ray.offer_hits(self.simd, leaf, runner.instance, &leaves(runner.index), &mut runner.best);
+                candidates[at].offer(leaf, runner.instance, &leaves(runner.index), &mut runner.best);
                 runner.shorten::<ANY>();
             }
         }

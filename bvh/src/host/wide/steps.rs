@@ -82,12 +82,40 @@ pub struct LeafRay {
 }
 
 /// Where a ray's line passes four triangles.
+#[derive(Clone, Copy, Default)]
 pub struct Crossing {
     /// A bit for each that it passes through.
-    inside: u32,
+    pub inside: u32,
     /// For each corner, in proportion.
     weights: [f32x4; 3],
     depths: [f32x4; 3],
+}
+
+/// Where the ray itself hits them.
+#[derive(Clone, Copy, Default)]
+pub struct Candidates {
+    /// A bit for each that it hits, and one for each whose back it sees.
+    pub hit: u32,
+    backs: u32,
+    t: [f32; 4],
+    u: [f32; 4],
+    v: [f32; 4],
+}
+
+impl Candidates {
+    #[inline(always)]
+    pub fn offer(&self, leaf: &Triangles, instance: u32, leaves: &impl Leaves, best: &mut Nearest) {
+        let mut lanes = self.hit;
+        while lanes != 0 {
+            let lane = lanes.trailing_zeros() as usize % 4;
+            lanes &= lanes - 1;
+            let (triangle, is_front) = (leaf.indices[lane], self.backs >> lane & 1 == 0);
+            let hit = Hit { t: self.t[lane], u: self.u[lane], v: self.v[lane], triangle, instance, is_front };
+            if best.is_beaten_by(&hit) && leaves.is_solid(&hit) {
+                best.keep(hit);
+            }
+        }
+    }
 }
 
 impl LeafRay {
@@ -109,9 +137,8 @@ impl LeafRay {
         }
     }
 
-    /// `None` if it passes through none.
     #[inline(always)]
-    pub fn cross(&self, simd: impl Simd, leaf: &Triangles) -> Option<Crossing> {
+    pub fn cross(&self, simd: impl Simd, leaf: &Triangles) -> Crossing {
         let along = |axis: usize, corner: usize| {
             // SAFETY: `rows` holds offsets of the three axes' coordinates.
             let row: &Coordinates = unsafe { &*leaf.coordinates.as_ptr().byte_add(self.rows[axis] as usize) };
@@ -126,8 +153,21 @@ impl LeafRay {
         let none_negative = u.fast_min(v).fast_min(w).simd_ge(f32x4::ZERO);
         let none_positive = u.fast_max(v).fast_max(w).simd_le(f32x4::ZERO);
         // The XOR also drops unused lanes, where all three are zero.
-        let inside = (none_negative ^ none_positive).to_bitmask();
-        (inside != 0).then_some(Crossing { inside, weights, depths })
+        Crossing { inside: (none_negative ^ none_positive).to_bitmask(), weights, depths }
+    }
+
+    #[inline(always)]
+    pub fn measure(&self, simd: impl Simd, crossing: &Crossing, far: f32) -> Candidates {
+        let Crossing { inside, weights: [w, u, v], depths } = *crossing;
+        let scale = 1.0 / (w + u + v);
+        let t = simd.mad4(w, depths[0], simd.mad4(u, depths[1], v * depths[2])) * scale * self.scale;
+        Candidates {
+            hit: inside & (t.simd_gt(f32x4::ZERO) & t.simd_lt(f32x4::splat(far))).to_bitmask(),
+            backs: (scale ^ f32x4::splat(self.scale)).to_bitmask(),
+            t: t.into(),
+            u: (u * scale).into(),
+            v: (v * scale).into(),
+        }
     }
 
     #[inline(always)]
@@ -139,20 +179,9 @@ impl LeafRay {
         leaves: &impl Leaves,
         best: &mut Nearest,
     ) {
-        let Some(Crossing { inside, weights: [w, u, v], depths }) = self.cross(simd, leaf) else { return };
-        let scale = 1.0 / (w + u + v);
-        let t = simd.mad4(w, depths[0], simd.mad4(u, depths[1], v * depths[2])) * scale * self.scale;
-        let mut lanes = inside & (t.simd_gt(f32x4::ZERO) & t.simd_lt(f32x4::splat(best.far))).to_bitmask();
-        let backs = (scale ^ f32x4::splat(self.scale)).to_bitmask();
-        let [t, u, v] = [t.to_array(), (u * scale).to_array(), (v * scale).to_array()];
-        while lanes != 0 {
-            let lane = lanes.trailing_zeros() as usize % 4;
-            lanes &= lanes - 1;
-            let (triangle, is_front) = (leaf.indices[lane], backs >> lane & 1 == 0);
-            let hit = Hit { t: t[lane], u: u[lane], v: v[lane], triangle, instance, is_front };
-            if best.is_beaten_by(&hit) && leaves.is_solid(&hit) {
-                best.keep(hit);
-            }
+        let crossing = self.cross(simd, leaf);
+        if crossing.inside != 0 {
+            self.measure(simd, &crossing, best.far).offer(leaf, instance, leaves, best);
         }
     }
 }
