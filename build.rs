@@ -16,6 +16,12 @@ const HOST_ONLY: &str = "bvh/src/host";
 /// Turing. The driver compiles this PTX for any later card too.
 const TARGET_CPU: &str = "sm_75";
 
+/// On a GPU a call, or an array that a loop indexes or whose place is chosen at run time, goes through memory.
+const LLVM_OPTIONS: [&str; 3] = ["-inline-threshold=1000000", "-unroll-threshold=2000", "-sink-common-insts=false"];
+
+/// Rust has no way to say this. With 64 registers a multiprocessor holds 32 warps, which hide each other's loads.
+const MOST_REGISTERS: [(&str, u32); 2] = [("trace_paths", 64), ("trace_shadows", 64)];
+
 const ADVICE: &str = "The CUDA kernels differ from the committed PTX, and did not compile. They need the source of \
 Rust's `core`: run `rustup component add rust-src`. To build without CUDA, use `--no-default-features --features window`.";
 
@@ -83,6 +89,7 @@ fn compile(out: &Path) -> Result<String, Box<dyn Error>> {
         .args(["--target=nvptx64-nvidia-cuda", "-Zbuild-std=core", "--target-dir"])
         .arg(target_dir)
         .arg("--")
+        .args(LLVM_OPTIONS.map(|option| format!("-Cllvm-args={option}")))
         .arg(format!("--emit=asm={}", assembly.display()))
         // The target is unstable. This opens it on a stable compiler, for this one build.
         .env("RUSTC_BOOTSTRAP", "1")
@@ -92,5 +99,11 @@ fn compile(out: &Path) -> Result<String, Box<dyn Error>> {
     if !status.success() {
         return Err(ADVICE.into());
     }
-    Ok(fs::read_to_string(assembly)?)
+    let mut ptx = fs::read_to_string(assembly)?;
+    for (kernel, registers) in MOST_REGISTERS {
+        let entry = ptx.find(&format!(".entry {kernel}(")).ok_or("a kernel is missing")?;
+        let body = entry + ptx[entry..].find('{').ok_or("a kernel has no body")?;
+        ptx.insert_str(body, &format!(".maxnreg {registers}\n"));
+    }
+    Ok(ptx)
 }

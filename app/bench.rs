@@ -150,7 +150,7 @@ pub fn run(flags: &Bench) -> Result<()> {
 
 fn report(path: CameraPath, Lap { timings, stages, tallies }: &Lap, frames: u32, budget: Option<Duration>) -> Value {
     let mean = |time: Duration| 1e3 * time.as_secs_f64() / f64::from(frames);
-    let (rays, tiles) = tallies.iter().fold((0, 0), |(rays, tiles), tally| (rays + tally.rays, tiles + tally.tiles));
+    let (tiles, rays) = Tally::total(tallies);
     let share =
         |tally: &Tally| json!({"name": tally.name, "share": tally.tiles as f64 / tiles as f64, "rays": tally.rays});
     let mut report = timings.to_json(budget);

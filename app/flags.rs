@@ -81,7 +81,7 @@ pub struct Setup {
     /// A .ron scene, or an .obj model to frame and light [default: a built-in scene]
     pub scene: Option<PathBuf>,
 
-    /// auto (every usable device), cpu, cuda (all GPUs and no CPU), cuda:N or hybrid
+    /// auto (every usable device), cpu, cuda (all GPUs and no CPU), hybrid, or a list such as cuda:0,cuda:2 or cpu,cuda:1
     #[arg(long)]
     pub device: Option<DeviceChoice>,
 

@@ -59,7 +59,8 @@ impl Session {
         let mut world = load_world(setup.scene.as_deref())?;
         world.settings.is_guided &= !setup.no_guiding;
         let (load, settings) = (started.elapsed(), world.settings);
-        let devices = setup.hardware().open(setup.device.unwrap_or(settings.device.into()), Arc::new(console::note))?;
+        let devices =
+            setup.hardware().open(setup.device.clone().unwrap_or(settings.device.into()), Arc::new(console::note))?;
 
         let started = Instant::now();
         world.set_time(time);
@@ -81,7 +82,7 @@ impl Stats {
             "load_seconds": self.load.as_secs_f64(),
             "build_seconds": self.build.as_secs_f64(),
             "render_seconds": self.render.as_secs_f64(),
-            "rays": self.survey_rays + self.tallies.iter().map(|tally| tally.rays).sum::<u64>(),
+            "rays": self.survey_rays + Tally::total(&self.tallies).1,
             "devices": devices.collect::<Vec<_>>(),
         })
     }
@@ -93,7 +94,7 @@ pub fn write_stats(file: Option<&Path>, stats: &Value) -> Result<()> {
 
 /// Such as `41.5 Mrays/s, cuda:0 90% cpu 10%`: the speed, and each device's share of the tiles.
 pub fn describe_work(tallies: &[Tally], time: Duration) -> String {
-    let (rays, tiles) = tallies.iter().fold((0, 0), |(rays, tiles), tally| (rays + tally.rays, tiles + tally.tiles));
+    let (tiles, rays) = Tally::total(tallies);
     let share = |tally: &Tally| format!(" {} {:.0}%", tally.name, 100.0 * tally.tiles as f64 / tiles.max(1) as f64);
     format!(
         "{:.1} Mrays/s,{}",

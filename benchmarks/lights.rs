@@ -10,9 +10,9 @@ use tandem_kernels::frame::Frame;
 use tandem_kernels::light::Source;
 use tandem_kernels::light::tree::{Cluster, LIGHT, LightNode, WIDTH};
 use tandem_kernels::math::luminance;
-use tandem_renderer::{DeviceChoice, Exposure, Hardware, InstructionSet};
+use tandem_renderer::{Exposure, Hardware, InstructionSet};
 use tandem_tiles::{Snapshot, Stop};
-use tandem_world::World;
+use tandem_world::{Device, World};
 
 const SIZE: [u32; 2] = [320, 180];
 const EMITTERS: usize = 10_000;
@@ -81,7 +81,7 @@ fn measure(name: &str, snapshot: &Arc<Snapshot>, world: &World) -> Outcome<f64> 
     let hardware = Hardware { threads, instructions: InstructionSet::detect(), ptx: "" };
     let draw = |seed| -> Outcome<_> {
         let frame = Frame::new(world.view(SIZE).camera(), SIZE, 2, seed);
-        let mut exposure = Exposure::new(hardware.open(DeviceChoice::Cpu, Arc::new(|_| {}))?, snapshot, frame)?;
+        let mut exposure = Exposure::new(hardware.open(Device::Cpu, Arc::new(|_| {}))?, snapshot, frame)?;
         let started = Instant::now();
         while started.elapsed() < TIME {
             exposure.add_samples(snapshot, frame.camera, 2, &Stop::default())?;

@@ -4,9 +4,9 @@ use std::num::NonZeroUsize;
 use std::path::Path;
 use std::sync::Arc;
 use tandem_kernels::frame::Frame;
-use tandem_renderer::{DeviceChoice, Exposure, Hardware, InstructionSet};
+use tandem_renderer::{Exposure, Hardware, InstructionSet};
 use tandem_tiles::Stop;
-use tandem_world::World;
+use tandem_world::{Device, World};
 
 type Picture = Vec<[f32; 3]>;
 
@@ -22,7 +22,7 @@ fn patch_at(x: f32, render: &str) -> String {
 }
 
 /// Of `scene`, with a guide that was learnt from `teacher`; and the rays that this took.
-fn draw(device: DeviceChoice, threads: usize, teacher: Option<&str>, scene: &str, samples: u32) -> (Picture, u64) {
+fn draw(device: Device, threads: usize, teacher: Option<&str>, scene: &str, samples: u32) -> (Picture, u64) {
     let ptx = include_str!(concat!(env!("OUT_DIR"), "/kernels.ptx"));
     let hardware =
         Hardware { threads: NonZeroUsize::new(threads).unwrap(), instructions: InstructionSet::detect(), ptx };
@@ -48,7 +48,7 @@ fn squared_error(picture: &Picture, truth: &Picture) -> f32 {
 #[test]
 fn a_guide_takes_noise_away_and_even_a_wrong_one_keeps_the_mean() {
     let (scene, other) = (patch_at(1.0, ""), patch_at(-1.0, ""));
-    let on_cpu = |teacher: Option<&str>, samples| draw(DeviceChoice::Cpu, 2, teacher, &scene, samples).0;
+    let on_cpu = |teacher: Option<&str>, samples| draw(Device::Cpu, 2, teacher, &scene, samples).0;
     let truth = on_cpu(None, 1024);
     let (plain, guided) = (on_cpu(None, 32), on_cpu(Some(&scene), 32));
     assert!(squared_error(&guided, &truth) < 0.4 * squared_error(&plain, &truth));
@@ -61,15 +61,15 @@ fn a_guide_takes_noise_away_and_even_a_wrong_one_keeps_the_mean() {
 #[test]
 fn a_guide_does_not_depend_on_the_threads() {
     let scene = patch_at(1.0, "");
-    assert!(draw(DeviceChoice::Cpu, 1, Some(&scene), &scene, 4) == draw(DeviceChoice::Cpu, 3, Some(&scene), &scene, 4));
+    assert!(draw(Device::Cpu, 1, Some(&scene), &scene, 4) == draw(Device::Cpu, 3, Some(&scene), &scene, 4));
 }
 
 #[test]
 fn where_there_is_little_to_learn_the_survey_ends_early_and_nothing_is_guided() {
     for sky in ["", "sky: Uniform(color: (1, 1, 1)),"] {
         let scene = format!("Scene(camera: (position: (0, 1, 2), look_at: (0, 0, 0)), {sky} nodes: [(shape: Plane)])");
-        let (picture, rays) = draw(DeviceChoice::Cpu, 2, Some(&scene), &scene, 4);
-        assert!(picture == draw(DeviceChoice::Cpu, 2, None, &scene, 4).0 && (1..80_000).contains(&rays), "{rays}");
+        let (picture, rays) = draw(Device::Cpu, 2, Some(&scene), &scene, 4);
+        assert!(picture == draw(Device::Cpu, 2, None, &scene, 4).0 && (1..80_000).contains(&rays), "{rays}");
     }
 }
 
@@ -99,8 +99,7 @@ fn a_still_view_learns_a_guide_between_its_frames_unless_the_scene_says_not_to()
 #[ignore = "needs a CUDA driver"]
 fn a_gpu_follows_the_guide_as_the_cpu_does() {
     let scene = patch_at(1.0, "");
-    let [on_cpu, on_gpu] =
-        [DeviceChoice::Cpu, DeviceChoice::Cuda(None)].map(|it| draw(it, 2, Some(&scene), &scene, 8).0);
+    let [on_cpu, on_gpu] = [Device::Cpu, Device::Cuda].map(|it| draw(it, 2, Some(&scene), &scene, 8).0);
     let differing = on_cpu.iter().zip(&on_gpu).filter(|(a, b)| (a[0] - b[0]).abs() > 1e-3 * a[0]).count();
     assert!(differing < 8 && mean(&on_gpu) > 0.0, "{differing} pixels differ");
 }

@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 use tandem_renderer::{Committer, DeviceChoice, Hardware, InstructionSet, Painter, Request};
-use tandem_world::limits;
+use tandem_world::{Device as Kind, limits};
 
 /// What to draw with. See [`Options`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -36,6 +36,7 @@ pub enum Device {
 #[must_use]
 pub struct Options {
     device: Device,
+    cards: Vec<u32>,
     threads: Option<u32>,
     spare_cores: u32,
 }
@@ -43,12 +44,17 @@ pub struct Options {
 impl Options {
     /// Every usable device, with one core left over.
     pub fn new() -> Self {
-        Self { device: Device::Auto, threads: None, spare_cores: 1 }
+        Self { device: Device::Auto, cards: Vec::new(), threads: None, spare_cores: 1 }
     }
 
     /// GPUs need the Cargo feature `cuda`.
     pub fn device(self, device: Device) -> Self {
         Self { device, ..self }
+    }
+
+    /// Where the [`device`](Self::device) says every GPU, takes only those with these numbers.
+    pub fn cards(self, numbers: &[u32]) -> Self {
+        Self { cards: numbers.into(), ..self }
     }
 
     /// Leaves this many cores to the game, but takes at least one.
@@ -108,17 +114,20 @@ impl Renderer {
             instructions: InstructionSet::detect(),
             ptx: include_str!(concat!(env!("OUT_DIR"), "/kernels.ptx")),
         };
-        let choice = match options.device {
-            Device::Auto if cfg!(feature = "cuda") => DeviceChoice::Auto,
-            Device::Auto | Device::Cpu => DeviceChoice::Cpu,
-            Device::Cuda => DeviceChoice::Cuda(None),
-            Device::CudaCard(number) => DeviceChoice::Cuda(Some(number)),
-            Device::Hybrid => DeviceChoice::Hybrid,
+        let (kind, cards) = match options.device {
+            Device::Auto if cfg!(feature = "cuda") => (Kind::Auto, options.cards),
+            Device::Auto | Device::Cpu => (Kind::Cpu, Vec::new()),
+            Device::Cuda => (Kind::Cuda, options.cards),
+            Device::CudaCard(number) => (Kind::Cuda, vec![number]),
+            Device::Hybrid => (Kind::Hybrid, options.cards),
         };
         let notes = Arc::<Mutex<Vec<String>>>::default();
         let noted = notes.clone();
         let devices = hardware
-            .open(choice, Arc::new(move |note| _ = noted.lock().map(|mut all| all.push(note.into()))))
+            .open(
+                DeviceChoice { kind, cards },
+                Arc::new(move |note| _ = noted.lock().map(|mut all| all.push(note.into()))),
+            )
             .map_err(Error::device)?;
         let committer = devices.committer.clone();
         Ok(Self {

@@ -47,7 +47,7 @@ pub fn open(flags: &Flags) -> Result<()> {
     let interrupted = console::catch_ctrl_c()?;
     let mut director = Director::new(flags, world, upgrade, devices.committer.clone(), frame);
     let mut painter = Painter::new(devices)?;
-    let mut picture = Picture { size: [2, 2], display: vec![0; 4].into(), ..Picture::default() };
+    let mut picture = Picture::black([2, 2]);
     let (mut timings, mut last_tick, mut last_in_motion) = (Timings::default(), Instant::now(), None::<Instant>);
     while window.is_open() && !interrupted.is_requested() {
         let (pressed, controls) = input.read(&mut window);

@@ -9,7 +9,6 @@ pub mod compressed;
 #[cfg(not(target_arch = "nvptx64"))]
 mod host;
 mod ray;
-mod stack;
 mod triangle;
 
 #[cfg(not(target_arch = "nvptx64"))]
@@ -41,6 +40,18 @@ pub trait Leaves {
 
     /// Whether a hit on a triangle stops the ray.
     fn is_solid(&self, hit: &Hit) -> bool;
+}
+
+impl<L: Leaves> Leaves for &L {
+    #[inline(always)]
+    fn enter(&self, instance: u32, ray: &Ray) -> Entry {
+        L::enter(self, instance, ray)
+    }
+
+    #[inline(always)]
+    fn is_solid(&self, hit: &Hit) -> bool {
+        L::is_solid(self, hit)
+    }
 }
 
 /// A top-level tree over instances, with a tree for each mesh.

@@ -1,7 +1,7 @@
 use tandem_intrinsics::{max, min, rcp};
 
 /// The points `origin + t * direction` for `0 < t < far`. The direction need not be a unit vector.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
 pub struct Ray {
     pub origin: [f32; 3],
@@ -54,13 +54,31 @@ impl Hit {
     pub const fn on_surface(instance: u32, t: f32) -> Self {
         Self { t, u: 0.0, v: 0.0, triangle: 0, instance, is_front: true }
     }
+
+    /// Rather than coinciding with a hit at that distance, or lying beyond it.
+    #[inline(always)]
+    pub(crate) fn is_before(&self, t: f32) -> bool {
+        self.t < t * (1.0 - COINCIDENT)
+    }
+
+    /// Of hits that coincide, a front beats a back and then the later primitive wins, so that the order in which a
+    /// tree finds them does not show, and a face that is modelled once for each side works.
+    #[inline(always)]
+    pub(crate) fn outranks(&self, other: &Self) -> bool {
+        (self.is_front, self.instance, self.triangle) > (other.is_front, other.instance, other.triangle)
+    }
+
+    /// What is left of a ray that ended at `far`, once this is its best hit.
+    #[inline(always)]
+    pub(crate) fn cut(&self, far: f32) -> f32 {
+        min(self.t * (1.0 + COINCIDENT), far)
+    }
 }
 
 /// Hits whose distances differ by less than this share are taken to coincide.
 pub const COINCIDENT: f32 = 8.0 * f32::EPSILON;
 
-/// The best hit so far. Of hits that coincide, a front beats a back and then the later primitive wins, so that the
-/// order in which a tree finds them does not show, and a face that is modelled once for each side works.
+/// The best hit so far.
 pub struct Nearest {
     hit: Hit,
     /// No hit beyond this can win.
@@ -75,13 +93,12 @@ impl Nearest {
 
     #[inline(always)]
     pub fn is_beaten_by(&self, hit: &Hit) -> bool {
-        let rank = |hit: &Hit| (hit.is_front, hit.instance, hit.triangle);
-        hit.t < self.hit.t * (1.0 - COINCIDENT) || (hit.t < self.far && rank(hit) > rank(&self.hit))
+        hit.is_before(self.hit.t) || (hit.t < self.far && hit.outranks(&self.hit))
     }
 
     #[inline(always)]
     pub fn keep(&mut self, hit: Hit) {
-        (self.hit, self.far) = (hit, min(hit.t * (1.0 + COINCIDENT), self.far));
+        (self.hit, self.far) = (hit, hit.cut(self.far));
     }
 
     #[inline(always)]

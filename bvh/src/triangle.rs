@@ -7,13 +7,12 @@ pub type Corners = [[f32; 3]; 3];
 
 /// The map that turns a ray into the Z axis. A corner lands on the same point for every triangle that shares it,
 /// so no ray passes between them.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Shear {
     /// The direction's largest axis, which becomes Z.
-    pub(crate) axis: u32,
-    /// The ray's origin, with its axes reordered.
-    pub(crate) origin: [f32; 3],
-    pub(crate) factors: [f32; 3],
+    axis: u32,
+    origin: [f32; 3],
+    factors: [f32; 3],
 }
 
 impl Shear {
@@ -24,14 +23,14 @@ impl Shear {
         let axis = if z >= max(x, y) { 2 } else { u32::from(y > x) };
         let [x, y, z] = reorder(ray.direction, axis);
         let scale = rcp(z);
-        Self { axis, origin: reorder(ray.origin, axis), factors: [-x * scale, -y * scale, scale] }
+        Self { axis, origin: ray.origin, factors: [-x * scale, -y * scale, scale] }
     }
 
     #[inline(always)]
     fn apply(&self, corner: [f32; 3]) -> [f32; 3] {
-        let [x, y, z] = reorder(corner, self.axis);
-        let z = z - self.origin[2];
-        [mad(self.factors[0], z, x - self.origin[0]), mad(self.factors[1], z, y - self.origin[1]), z]
+        let from_origin = |axis: usize| corner[axis] - self.origin[axis];
+        let [x, y, z] = reorder([from_origin(0), from_origin(1), from_origin(2)], self.axis);
+        [mad(self.factors[0], z, x), mad(self.factors[1], z, y), z]
     }
 
     /// A hit on either side. Its `triangle` and `instance` are left for the caller to fill in.
@@ -42,13 +41,12 @@ impl Shear {
         let w = c[0] * b[1] - c[1] * b[0];
         let u = a[0] * c[1] - a[1] * c[0];
         let v = b[0] * a[1] - b[1] * a[0];
-        if min(min(u, v), w) < 0.0 && max(max(u, v), w) > 0.0 {
-            return None;
-        }
+        let is_inside = (min(min(u, v), w) >= 0.0) | (max(max(u, v), w) <= 0.0);
         let scale = rcp(w + u + v);
         let t = mad(w, a[2], mad(u, b[2], v * c[2])) * scale * self.factors[2];
         let is_front = (scale > 0.0) == (self.factors[2] > 0.0);
-        (t > 0.0 && t < far).then_some(Hit { t, u: u * scale, v: v * scale, triangle: 0, instance: 0, is_front })
+        let hit = Hit { t, u: u * scale, v: v * scale, triangle: 0, instance: 0, is_front };
+        (is_inside & (t > 0.0) & (t < far)).then_some(hit)
     }
 }
 

@@ -93,7 +93,7 @@ impl Scene {
 
             let (top, meshes) = (top.compress(), meshes.iter().map(|mesh| mesh.0.compress()).collect::<Vec<_>>());
             let views: Vec<_> = meshes.iter().map(view).collect();
-            let compressed = compressed::Forest { top: view(&top), meshes: buffer(&views) };
+            let compressed = compressed::Forest::new(view(&top), &top.nodes[0], buffer(&views));
             self.run(&format!("{builder}, compressed"), &compressed, rays, &check);
         }
     }

@@ -1,4 +1,4 @@
-//! Shades up to 64 paths that have met the same kind of material, by the steps of [`Path::shade`]. Steps that read the
+//! Shades up to 64 paths that have met the same kind of material, by the steps of [`Path::advance`]. Steps that read the
 //! scene go path by path, in short loops whose loads overlap; those that only do arithmetic go eight paths at a time.
 //! Spare lanes hold what is left of earlier paths, and come to no harm.
 
@@ -7,7 +7,7 @@ use tandem_bvh::wide::{Simd, each_bit};
 use tandem_kernels::frame::Frame;
 use tandem_kernels::guide::{CELL, Cell, Split};
 use tandem_kernels::instance::Pose;
-use tandem_kernels::light::LightSample;
+use tandem_kernels::light::{Light, LightSample, Pick, Source, TriangleLight};
 use tandem_kernels::material::Bsdf;
 use tandem_kernels::path::{Bounce, Connection, Dice, Path, Proposal, Trail};
 use tandem_kernels::surface::{Patch, Surface};
@@ -20,6 +20,8 @@ unsafe impl Numbers for Path {}
 unsafe impl Numbers for Pose {}
 // SAFETY: likewise.
 unsafe impl Numbers for Connection {}
+// SAFETY: likewise.
+unsafe impl Numbers for TriangleLight {}
 
 pub struct Batch {
     /// The lanes in use, from the first on.
@@ -37,10 +39,18 @@ pub struct Batch {
     cells: columns!(Cell),
     drawn: [u32; LANES],
     tickets: [u32; LANES],
+    picks: columns!(Pick),
+    triangles: columns!(TriangleLight),
     lights: columns!(LightSample),
     pub connections: columns!(Connection),
     proposals: columns!(Proposal),
     pub trails: columns!(Trail),
+}
+
+#[inline(always)]
+fn top_bits(words: &[u32; LANES]) -> u64 {
+    let quads = words.as_chunks::<4>().0.iter().enumerate();
+    quads.fold(0, |bits, (quad, words)| bits | u64::from(u32x4::from(*words).to_bitmask()) << (4 * quad))
 }
 
 impl Batch {
@@ -124,16 +134,56 @@ impl Batch {
         );
         if Self::is_guided(resident, self.bsdfs.get(0)) {
             self.find_cells(&resident.guide.splits);
-            for lane in used.clone() {
+            for lane in used {
                 self.cells.set(lane, scene.guide.cells.get(self.links[lane] - CELL));
                 self.drawn[lane] = scene.guide.draw(self.links[lane] - CELL, self.dice.get(lane).scatter[0]);
             }
         } else {
             in_vectors(self.len, |lane| self.cells.set(lane, Cell::NONE));
         }
-        for lane in used {
-            self.lights.set(lane, self.paths.get(lane).choose_light(scene, &self.bounce(lane, self.bsdfs.get(lane))));
+        self.sample_lights(resident);
+    }
+
+    /// Plain triangles seen from afar, which most lamps are, go eight at a time.
+    #[inline(always)]
+    fn sample_lights(&mut self, resident: &HostScene) {
+        let (scene, blank) = (&resident.scene, TriangleLight::default());
+        let (mut picked, mut plain, mut triangles) = (0u64, 0u64, [&blank; LANES]);
+        for lane in 0..self.len.min(LANES) {
+            let (path, bsdf) = (self.paths.get(lane), self.bsdfs.get(lane));
+            let Some(pick) = path.pick_light(scene, &self.bounce(lane, bsdf)) else { continue };
+            self.picks.set(lane, pick);
+            picked |= 1 << lane;
+            if let Light(Source::Triangle(triangle)) = &resident.snapshot.lights.all[pick.light as usize] {
+                let is_opaque = scene.instances.get(triangle.instance).has_cutouts == 0;
+                (triangles[lane], plain) = (triangle, plain | u64::from(is_opaque & !path.may_absorb(&bsdf)) << lane);
+            }
         }
+        if plain != 0 {
+            let mut is_near = [0u32; LANES];
+            self.triangles.load(self.len, |lane| triangles[lane % LANES]);
+            in_vectors(
+                self.len,
+                #[inline(always)]
+                |lane| {
+                    let (triangle, from) = (self.triangles.get(lane), self.surfaces.get(lane).position);
+                    self.lights.set(lane, self.picks.get(lane).sample_far(&triangle, from));
+                    is_near[lane] = u32::from(triangle.is_near(from)) << 31;
+                },
+            );
+            plain &= !top_bits(&is_near);
+        }
+        for lane in each_bit(picked & !plain) {
+            let bounce = self.bounce(lane, self.bsdfs.get(lane));
+            self.lights.set(lane, self.paths.get(lane).sample_light(scene, &bounce, &self.picks.get(lane)));
+        }
+        each_bit(self.used() & !picked).for_each(|lane| self.lights.set(lane, LightSample::NONE));
+    }
+
+    /// A bit for each lane.
+    #[inline(always)]
+    fn used(&self) -> u64 {
+        u64::MAX.unbounded_shr((LANES - self.len) as u32)
     }
 
     /// `Guide::find`, a level at a time for all paths, since each step has to wait for the one before.
@@ -146,16 +196,14 @@ impl Batch {
             |lane| keys.iter_mut().zip(self.surfaces.get(lane).key()).for_each(|(axis, at)| axis[lane] = at),
         );
         self.links = [0; LANES];
-        let mut searching = u64::MAX.unbounded_shr((LANES - self.len) as u32);
+        let mut searching = self.used();
         while searching != 0 {
             for lane in each_bit(searching) {
                 let split = &splits[self.links[lane] as usize];
                 self.links[lane] = split.links[split.side(keys[split.axis as usize % keys.len()][lane])];
             }
-            for (quad, links) in self.links.as_chunks::<4>().0.iter().enumerate() {
-                const { assert!(CELL == 1 << 31) };
-                searching &= !(u64::from(u32x4::from(*links).to_bitmask()) << (4 * quad));
-            }
+            const { assert!(CELL == 1 << 31) };
+            searching &= !top_bits(&self.links);
         }
     }
 

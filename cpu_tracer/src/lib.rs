@@ -45,6 +45,10 @@ impl Tracer for CpuTracer {
         self.pool.start(job)
     }
 
+    fn is_done(&mut self) -> bool {
+        self.pool.is_done()
+    }
+
     fn finish(&mut self) -> Result<Traced<'_>, TracerError> {
         self.pool.finish()
     }

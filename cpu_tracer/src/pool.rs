@@ -77,6 +77,10 @@ impl Pool {
         Ok(())
     }
 
+    pub fn is_done(&self) -> bool {
+        self.members.iter().all(|member| !member.reports.is_empty())
+    }
+
     pub fn finish(&mut self) -> Result<Traced<'_>, TracerError> {
         let (mut rays, mut finished) = (0, self.started);
         for member in &mut self.members {

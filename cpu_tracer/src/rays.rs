@@ -1,42 +1,11 @@
 //! Traces the rays of many paths at once, in the way that suits them.
 
 use std::array::from_fn;
+use tandem_bvh::Hit;
 use tandem_bvh::wide::{PACKET, Simd, may_run_together};
-use tandem_bvh::{Hit, Ray};
-use tandem_kernels::path::{Connection, Path};
-use tandem_kernels::query::Sieve;
+use tandem_kernels::path::HasRay;
 use tandem_kernels::scene::Scene;
 use tandem_tiles::HostScene;
-
-pub trait HasRay {
-    fn ray(&self) -> Ray;
-
-    fn sieve(&self) -> Sieve;
-}
-
-impl HasRay for Path {
-    #[inline(always)]
-    fn ray(&self) -> Ray {
-        self.ray()
-    }
-
-    #[inline(always)]
-    fn sieve(&self) -> Sieve {
-        self.sieve()
-    }
-}
-
-impl HasRay for Connection {
-    #[inline(always)]
-    fn ray(&self) -> Ray {
-        self.ray
-    }
-
-    #[inline(always)]
-    fn sieve(&self) -> Sieve {
-        self.sieve
-    }
-}
 
 /// Leaves in `hits` the nearest plane that each one meets.
 fn meet_planes(scene: &Scene, all: &[impl HasRay], hits: &mut Vec<Option<Hit>>) {

@@ -19,17 +19,34 @@ pub struct Card {
     pub(crate) device: Device,
 }
 
+/// Why there is no card.
+#[derive(Debug, thiserror::Error)]
+pub enum NoCard {
+    #[error("no CUDA driver is installed ({} did not load)", driver::LIBRARY_NAME)]
+    NoDriver,
+    #[error("the CUDA driver finds no GPU")]
+    NoGpu,
+    #[error(transparent)]
+    Fault(TracerError),
+}
+
+impl NoCard {
+    pub fn is_fault(&self) -> bool {
+        matches!(self, Self::Fault(_))
+    }
+}
+
 impl Card {
-    /// At least one, or the reason that there is none.
-    pub fn all() -> Result<Vec<Self>, TracerError> {
+    /// At least one.
+    pub fn all() -> Result<Vec<Self>, NoCard> {
         if !driver::is_installed() {
-            return Err(TracerError(format!("no CUDA driver is installed ({} did not load)", driver::LIBRARY_NAME)));
+            return Err(NoCard::NoDriver);
         }
         match cust::init(CudaFlags::empty()).and_then(|()| Device::num_devices()) {
-            Ok(0) | Err(CudaError::NoDevice) => Err(TracerError("the CUDA driver finds no GPU".into())),
+            Ok(0) | Err(CudaError::NoDevice) => Err(NoCard::NoGpu),
             count => count
                 .and_then(|count| (0..count).map(Self::query).collect())
-                .map_err(failed("starting the CUDA driver")),
+                .map_err(|error| NoCard::Fault(failed("starting the CUDA driver")(error))),
         }
     }
 

@@ -47,10 +47,12 @@ pass_on! {
     cuDeviceTotalMem_v2(bytes: Ptr, device: i32);
     cuDevicePrimaryCtxRelease_v2(device: i32);
     cuDevicePrimaryCtxRetain(context: Ptr, device: i32);
+    cuCtxGetCurrent(context: Ptr);
     cuCtxSetCurrent(context: Ptr);
     cuEventCreate(event: Ptr, flags: u32);
     cuEventDestroy_v2(event: Ptr);
     cuEventElapsedTime(milliseconds: Ptr, start: Ptr, end: Ptr);
+    cuEventQuery(event: Ptr);
     cuEventRecord(event: Ptr, stream: Ptr);
     cuEventSynchronize(event: Ptr);
     cuLaunchKernel(
@@ -61,15 +63,20 @@ pass_on! {
     cuMemAllocHost_v2(address: Ptr, bytes: usize);
     cuMemFree_v2(address: u64);
     cuMemFreeHost(address: Ptr);
+    cuMemGetInfo_v2(free: Ptr, total: Ptr);
+    cuMemcpyDtoH_v2(to: Ptr, from: u64, bytes: usize);
     cuMemcpyDtoHAsync_v2(to: Ptr, from: u64, bytes: usize, stream: Ptr);
     cuMemcpyHtoD_v2(to: u64, from: Ptr, bytes: usize);
     cuMemcpyHtoDAsync_v2(to: u64, from: Ptr, bytes: usize, stream: Ptr);
+    cuMemsetD32Async(to: u64, value: u32, words: usize, stream: Ptr);
     cuModuleGetFunction(function: Ptr, module: Ptr, name: Ptr);
     cuModuleLoadDataEx(module: Ptr, image: Ptr, count: u32, options: Ptr, values: Ptr);
     cuModuleUnload(module: Ptr);
+    cuOccupancyMaxActiveBlocksPerMultiprocessor(blocks: Ptr, function: Ptr, threads: i32, shared_bytes: usize);
     cuStreamCreateWithPriority(stream: Ptr, flags: u32, priority: i32);
     cuStreamDestroy_v2(stream: Ptr);
     cuStreamSynchronize(stream: Ptr);
+    cuStreamWaitEvent(stream: Ptr, event: Ptr, flags: u32);
 }
 
 /// cust panics while printing an error if this fails, so it never does.

@@ -48,6 +48,20 @@ pub fn floor(x: f32) -> f32 {
     x.floor()
 }
 
+/// One byte of a word, from the lowest on, plus [`crate::BYTE_BIAS`]. The top byte of `filler` has to be
+/// [`crate::FILLER_BYTE`]: as a constant, that would cost a GPU a second instruction.
+#[inline(always)]
+pub fn byte_as_float<const INDEX: u32>(word: u32, filler: u32) -> f32 {
+    let [.., filler] = filler.to_le_bytes();
+    f32::from_le_bytes([filler, word.to_le_bytes()[INDEX as usize], filler, filler])
+}
+
+/// A bit for each feature that the kernels are compiled with.
+#[inline(always)]
+pub const fn features() -> u32 {
+    u32::MAX
+}
+
 /// # Safety
 /// `from` must be valid to read.
 #[inline(always)]

@@ -1,14 +1,28 @@
 //! Internal to tandem: the few operations that differ between a CPU and a GPU.
 //!
-//! `host.rs` and `nvptx.rs` offer the same functions. Nothing else in the tracer names an instruction set,
-//! except for traversal and the entry points.
+//! `host.rs` and `nvptx.rs` offer the same functions, and `simt.rs` what only a GPU has. Nothing else in the tracer
+//! names an instruction set, except for the CPU's traversal.
 
-#![cfg_attr(target_arch = "nvptx64", no_std, feature(asm_experimental_arch, core_float_math, stdarch_nvptx))]
+#![cfg_attr(target_arch = "nvptx64", no_std, allow(internal_features))]
+#![cfg_attr(
+    target_arch = "nvptx64",
+    feature(abi_unadjusted, asm_experimental_arch, core_float_math, link_llvm_intrinsics, stdarch_nvptx)
+)]
 
 mod buffer;
+#[cfg(target_arch = "nvptx64")]
+pub mod simt;
 #[cfg_attr(target_arch = "nvptx64", path = "nvptx.rs")]
 #[cfg_attr(not(target_arch = "nvptx64"), path = "host.rs")]
 mod target;
 
 pub use buffer::Buffer;
 pub use target::*;
+
+/// [`byte_as_float`] makes the other three bytes of a float this, which adds [`BYTE_BIAS`].
+pub const FILLER_BYTE: u8 = 0x47;
+pub const BYTE_BIAS: f32 = f32::from_le_bytes([FILLER_BYTE, 0, FILLER_BYTE, FILLER_BYTE]);
+
+/// The text in the PTX that stands for [`features`]. Another number may be put in its place before the driver compiles
+/// it, which then leaves out the code that this makes dead.
+pub const ALL_FEATURES: &str = "0xffffffff; // features";

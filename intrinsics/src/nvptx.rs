@@ -48,28 +48,27 @@ pub fn floor(x: f32) -> f32 {
     core::f32::math::floor(x)
 }
 
-/// This thread's number in a one-dimensional launch.
+/// Puts the byte into a float's bits, which a GPU does at four times the rate of a conversion.
 #[inline(always)]
-pub fn thread_index() -> u32 {
-    // SAFETY: these only read special registers.
-    unsafe { (nvptx::_block_idx_x() * nvptx::_block_dim_x() + nvptx::_thread_idx_x()) as u32 }
+pub fn byte_as_float<const INDEX: u32>(word: u32, filler: u32) -> f32 {
+    let result;
+    // SAFETY: the instruction touches only these registers.
+    unsafe {
+        asm!(
+            "prmt.b32 {}, {}, {}, {};",
+            out(reg32) result, in(reg32) word, in(reg32) filler, const 0x7707 | INDEX << 4,
+            options(pure, nomem, nostack),
+        )
+    };
+    result
 }
 
-/// The sum of `value` over the warp.
-///
-/// # Safety
-/// All 32 lanes must call this.
 #[inline(always)]
-pub unsafe fn warp_sum(mut value: u32) -> u32 {
-    for distance in [16u32, 8, 4, 2, 1] {
-        let other: u32;
-        // SAFETY: the mask names all lanes, and the caller promises that all arrive.
-        unsafe {
-            asm!("shfl.sync.bfly.b32 {}, {}, {}, 31, -1;", out(reg32) other, in(reg32) value, in(reg32) distance)
-        };
-        value += other;
-    }
-    value
+pub fn features() -> u32 {
+    let bits;
+    // SAFETY: as above.
+    unsafe { asm!("mov.b32 {}, 0xffffffff; // features", out(reg32) bits, options(pure, nomem, nostack)) };
+    bits
 }
 
 /// Ends the launch with an error.
@@ -85,7 +84,7 @@ pub fn trap() -> ! {
 /// # Safety
 /// `from` must be valid to read, in global memory that nothing writes during the launch.
 #[inline(always)]
-pub(crate) unsafe fn load_read_only<T: Copy>(from: *const T) -> T {
+pub unsafe fn load_read_only<T: Copy>(from: *const T) -> T {
     const { assert!(align_of::<T>() >= 4) };
     let mut value = MaybeUninit::<T>::uninit();
     let (from, to) = (from.cast::<u32>(), value.as_mut_ptr().cast::<u32>());

@@ -2,8 +2,6 @@
 
 use crate::camera::Camera;
 use crate::math::{Rgb, div, splat};
-use crate::scene::Scene;
-use tandem_bvh::compressed::Forest;
 
 pub const TILE_SIZE: u32 = 16;
 pub const TILE_PIXELS: usize = (TILE_SIZE * TILE_SIZE) as usize;
@@ -77,18 +75,3 @@ impl Frame {
         (x < self.width && y < self.height).then_some([x, y])
     }
 }
-
-/// The argument of the CUDA kernels.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct Launch {
-    pub scene: Scene,
-    pub trees: Forest,
-    pub frame: Frame,
-    pub first_tile: u32,
-    pub first_sample: u32,
-    pub end_sample: u32,
-}
-
-/// Threads in each block of those kernels. It divides [`TILE_PIXELS`], and there is one thread for each pixel.
-pub const BLOCK_THREADS: u32 = 128;

@@ -9,9 +9,11 @@ pub mod camera;
 #[cfg(target_arch = "nvptx64")]
 mod cuda;
 pub mod distribution;
+pub mod features;
 pub mod frame;
 pub mod guide;
 pub mod instance;
+pub mod launch;
 pub mod light;
 pub mod material;
 pub mod math;
@@ -23,6 +25,7 @@ pub mod scene;
 pub mod sphere;
 pub mod surface;
 pub mod texture;
+pub mod tone;
 mod warp;
 
 /// In place of an index, where there is nothing to refer to.

@@ -1,5 +1,6 @@
 //! A ray against the whole scene: planes, then the trees, with spheres and cut-outs at their leaves.
 
+use crate::features::Feature;
 use crate::instance::Shape;
 use crate::math::div;
 use crate::sampler::{hash, unit};
@@ -11,7 +12,7 @@ use tandem_bvh::{Entry, Hit, Leaves, Ray, Traversal};
 const HORIZON: f32 = 1e15;
 
 /// A triangle of an instance, or an exact shape.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 #[repr(C)]
 pub struct Primitive {
     pub instance: u32,
@@ -28,7 +29,7 @@ impl Primitive {
 }
 
 /// Which hits count for a ray.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct Sieve {
     /// What the ray leaves and, for a shadow ray, the light that it aims at. A flat one is never hit: on a sliver
@@ -65,7 +66,7 @@ impl Query<'_> {
     #[inline(always)]
     pub fn meet_planes(&self, ray: &Ray) -> Option<Hit> {
         let mut nearest = None;
-        for slot in 0..self.scene.planes.len() {
+        for slot in 0..if Feature::ExactShapes.is_on() { self.scene.planes.len() } else { 0 } {
             let plane = self.scene.planes.get(slot);
             let local = self.scene.instances.get(plane).local_ray(ray);
             let t = -div(local.origin[1], local.direction[1]);
@@ -84,7 +85,7 @@ impl Leaves for Query<'_> {
         let local = instance.local_ray(ray);
         match instance.shape {
             Shape::Mesh(mesh) => Entry::Mesh(mesh, local),
-            Shape::Sphere if index != self.sieve.to.instance => {
+            Shape::Sphere if Feature::ExactShapes.is_on() && index != self.sieve.to.instance => {
                 sphere::intersect(&local).map_or(Entry::Miss, Entry::Surface)
             }
             _ => Entry::Miss,

@@ -1,5 +1,6 @@
 //! From a hit to what shading needs of it.
 
+use crate::features::Feature;
 use crate::guide::Key;
 use crate::instance::{Placed, Pose, Shape};
 use crate::math::*;
@@ -60,14 +61,17 @@ impl Patch {
             smooth = blend([a.normal, b.normal, c.normal], hit);
             uv = blend_uv(&corners, hit);
             index = instance.material_or(triangle.material);
-            if !mesh.colors.is_empty() && scene.materials.get(index).uses_vertex_colors != 0 {
+            if Feature::Textures.is_on()
+                && !mesh.colors.is_empty()
+                && scene.materials.get(index).uses_vertex_colors != 0
+            {
                 let [a, b, c] = triangle.vertices;
                 tint = blend([mesh.colors.get(a), mesh.colors.get(b), mesh.colors.get(c)], hit);
             }
         } else {
             let near = scale_add(instance.pose.to_local.apply(direction), hit.t, instance.local_point(origin));
             index = instance.material;
-            if matches!(instance.shape, Shape::Sphere) {
+            if Feature::ExactShapes.is_on() && matches!(instance.shape, Shape::Sphere) {
                 let Rows([first, second, normal]) = Rows::basis_around(normalize(near));
                 (point, edges, doubt) = (normal, [first, second], 1.5);
                 uv = if scene.materials.get(index).color_map.is_some() { sphere::uv(point) } else { [0.0; 2] };
@@ -77,7 +81,7 @@ impl Patch {
             }
         }
         let map = scene.materials.get(index).color_map;
-        if map.is_some() {
+        if Feature::Textures.is_on() && map.is_some() {
             tint = times(tint, scene.textures.look_up(&map, uv));
         }
         (Self { point, edges, smooth, doubt }, index, tint)
@@ -134,6 +138,9 @@ impl Surface {
 /// The opacity at a hit on a triangle.
 #[inline(always)]
 pub fn opacity(scene: &Scene, hit: &Hit) -> f32 {
+    if !Feature::Cutouts.is_on() {
+        return 1.0;
+    }
     let instance = scene.instances.get(hit.instance);
     let (Shape::Mesh(mesh), 1) = (instance.shape, instance.has_cutouts) else { return 1.0 };
     let mesh = scene.meshes.get(mesh);

@@ -1,45 +1,38 @@
 //! The tracers as one: shares out a job's tiles, and has those of a tracer that fails drawn by the others.
 
-use crate::{Devices, Error, Notify};
+use crate::film::HostFilm;
+use crate::{Devices, Error, Notify, Tally};
 use std::ops::Range;
 use std::sync::Arc;
-use tandem_kernels::frame::Layer;
-use tandem_tiles::{Film, Job, Snapshot, Splitter, Tracer, TracerError};
+use std::time::Instant;
+use tandem_kernels::frame::{Frame, Layer, TILE_PIXELS};
+use tandem_tiles::{Film, Job, Share, Snapshot, Splitter, Tracer, TracerError};
 
 /// The most samples per pixel in one job. More would make a GPU's launches too long, or too narrow to fill it.
 pub const LARGEST_BLOCK: u32 = 64;
 
-/// What one device has drawn.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Tally {
-    pub name: String,
-    pub tiles: u64,
-    pub rays: u64,
+/// Where the tiles go.
+pub enum Target<'a> {
+    Host(&'a mut HostFilm),
+    /// The film that [`Crew::open_film`] has opened.
+    Device,
 }
 
-impl Tally {
-    /// What each has drawn since the earlier tallies.
-    pub fn since(now: &[Self], earlier: &[Self]) -> Vec<Self> {
-        let gain = |(now, earlier): (&Self, &Self)| Self {
-            name: now.name.clone(),
-            tiles: now.tiles - earlier.tiles,
-            rays: now.rays - earlier.rays,
-        };
-        now.iter().zip(earlier).map(gain).collect()
-    }
-
-    /// Adds a frame's tallies to those of the frames before, of which there may be none.
-    pub fn add(all: &mut Vec<Self>, frame: &[Self]) {
-        all.iter_mut()
-            .zip(frame)
-            .for_each(|(all, new)| (all.tiles, all.rays) = (all.tiles + new.tiles, all.rays + new.rays));
-        all.extend_from_slice(&frame[all.len()..]);
-    }
+struct Member {
+    tracer: Box<dyn Tracer>,
+    /// Its index among the tallies.
+    tally: usize,
+    /// The samples of the probe that it is drawing.
+    probe: Option<u32>,
+    /// It is dropped at the next chance.
+    failure: Option<TracerError>,
 }
 
 pub struct Crew {
-    /// Each with the index of its tally.
-    tracers: Vec<(Box<dyn Tracer>, usize)>,
+    /// GPUs come first, and so are started first: they have all of their work before the CPU's threads wake.
+    members: Vec<Member>,
+    /// Whether the first one's film is open.
+    has_film: bool,
     tallies: Vec<Tally>,
     splitter: Splitter,
     notify: Notify,
@@ -47,10 +40,12 @@ pub struct Crew {
 
 impl Crew {
     pub fn new(Devices { tracers, notify, .. }: Devices) -> Self {
+        let member = |(tally, tracer)| Member { tracer, tally, probe: None, failure: None };
         Self {
             tallies: tracers.iter().map(|tracer| Tally { name: tracer.name().into(), tiles: 0, rays: 0 }).collect(),
             splitter: Splitter::new(tracers.len()),
-            tracers: tracers.into_iter().zip(0..).collect(),
+            members: tracers.into_iter().enumerate().map(member).collect(),
+            has_film: false,
             notify,
         }
     }
@@ -61,28 +56,57 @@ impl Crew {
     }
 
     pub fn batch_size(&self) -> u64 {
-        self.tracers.iter().map(|(tracer, _)| tracer.batch_size()).sum()
+        self.members.iter().map(|member| member.tracer.batch_size()).sum()
     }
 
+    /// One that is being probed catches up when it next has work.
     pub fn prepare(&mut self, snapshot: &Arc<Snapshot>) -> Result<(), Error> {
-        for index in (0..self.tracers.len()).rev() {
-            if let Err(error) = self.tracers[index].0.prepare(snapshot) {
-                self.drop_tracer(index, error)?;
+        for member in self.members.iter_mut().filter(|member| member.probe.is_none()) {
+            member.failure = member.tracer.prepare(snapshot).err();
+        }
+        self.drop_failed()
+    }
+
+    /// Starts a picture on the first tracer's own film, and says whether there is one.
+    pub fn open_film(&mut self, frame: &Frame) -> Result<bool, Error> {
+        loop {
+            self.has_film = self.members[0].tracer.film().is_some();
+            if !self.has_film || self.with_film(|film| film.restart(frame))?.is_some() {
+                return Ok(self.has_film);
             }
         }
-        Ok(())
     }
 
-    /// Says whether every tile got every sample, which only the job's `stop` prevents.
-    pub fn draw(&mut self, job: &Job, film: &mut dyn Film) -> Result<bool, Error> {
-        for start in job.samples.clone().step_by(LARGEST_BLOCK as usize) {
-            let block = Job { samples: start..job.samples.end.min(start + LARGEST_BLOCK), ..job.clone() };
+    /// Whether the film that was last opened is still there.
+    pub fn has_film(&self) -> bool {
+        self.has_film
+    }
+
+    /// `None` if the film is lost, as it is if the work fails.
+    pub fn with_film<T>(
+        &mut self,
+        work: impl FnOnce(&mut dyn Film) -> Result<T, TracerError>,
+    ) -> Result<Option<T>, Error> {
+        let Member { tracer, failure, .. } = &mut self.members[0];
+        let done = tracer.film().filter(|_| self.has_film).map(work);
+        let done = done.and_then(|done| done.map_err(|error| *failure = Some(error)).ok());
+        self.drop_failed().map(|()| done)
+    }
+
+    /// Says whether every tile got every sample, which only the job's `stop` or the loss of its film prevents.
+    pub fn draw(&mut self, job: &Job, mut target: Target) -> Result<bool, Error> {
+        // A GPU that was given more than a batch would keep this thread from starting the others.
+        let fitting = self.batch_size() / (job.tiles.len() * TILE_PIXELS).max(1) as u64;
+        let size =
+            if self.members.len() > 1 { (2 * fitting).clamp(1, LARGEST_BLOCK.into()) as u32 } else { LARGEST_BLOCK };
+        for start in job.samples.clone().step_by(size as usize) {
+            let block = Job { samples: start..job.samples.end.min(start + size), ..job.clone() };
             let (mut undrawn, mut drawn) = (vec![job.tiles.clone()], 0);
-            while let Some(tiles) = undrawn.pop() {
-                drawn += self.share(&block, tiles, film, &mut undrawn)?;
+            while let Some(tiles) = undrawn.pop().filter(|_| self.has_film || matches!(target, Target::Host(_))) {
+                drawn += self.share(&Job { tiles, ..block.clone() }, &mut target, &mut undrawn)?;
             }
             let is_stopped = job.stop.is_requested() && block.samples.end < job.samples.end;
-            if is_stopped || drawn as usize != job.tiles.len() {
+            if is_stopped || drawn != job.tiles.len() {
                 return Ok(false);
             }
         }
@@ -90,56 +114,92 @@ impl Crew {
     }
 
     /// Has the tracers draw the tiles, and gives how many they drew. Those of a tracer that fails go into `undrawn`.
-    fn share(
-        &mut self,
-        job: &Job,
-        tiles: Range<u32>,
-        film: &mut dyn Film,
-        undrawn: &mut Vec<Range<u32>>,
-    ) -> Result<u32, Error> {
-        let (mut started, mut next) = (Vec::new(), tiles.start);
-        for (index, count) in self.splitter.plan(tiles.len() as u32).into_iter().enumerate().filter(|share| share.1 > 0)
-        {
-            let tiles = next..next + count;
-            next = tiles.end;
-            started.push((index, tiles.clone(), self.tracers[index].0.start(Job { tiles, ..job.clone() })));
-        }
-
-        let (mut drawn, mut failures) = (0, Vec::new());
-        for (index, tiles, start) in started {
-            let (tracer, tally) = &mut self.tracers[index];
-            match start.and_then(|()| tracer.finish()) {
-                Ok(traced) => {
-                    let (count, samples) = (traced.tiles.len() as u32, job.samples.len() as u32);
-                    film.add(&traced.tiles, samples);
-                    if count as usize == tiles.len() && job.layer == Layer::Radiance {
-                        self.splitter.record(index, count, samples, traced.time);
-                    }
-                    self.tallies[*tally].tiles += u64::from(count);
-                    self.tallies[*tally].rays += traced.rays;
-                    drawn += count;
+    fn share(&mut self, job: &Job, target: &mut Target, undrawn: &mut Vec<Range<u32>>) -> Result<usize, Error> {
+        let (mut started, mut next, mut drawn) = (Vec::new(), job.tiles.start, 0);
+        for (index, share) in self.splitter.plan(job.tiles.len() as u32).into_iter().enumerate() {
+            self.end_probe(index, matches!(share, Share::Tiles(1..)));
+            let member = &mut self.members[index];
+            let part = match share {
+                Share::Tiles(count @ 1..) => {
+                    let is_for_own_film = index == 0 && matches!(target, Target::Device);
+                    next += count;
+                    started.push((index, next - count..next));
+                    Job { tiles: next - count..next, is_for_own_film, ..job.clone() }
                 }
-                Err(error) => {
-                    undrawn.push(tiles);
-                    failures.push((index, error));
+                Share::Probe if member.probe.is_none() && job.layer == Layer::Radiance => {
+                    let tile = next.min(job.tiles.end - 1);
+                    member.probe = Some(job.samples.len() as u32);
+                    Job { tiles: tile..tile + 1, ..job.clone() }
+                }
+                _ => continue,
+            };
+            member.failure = member.failure.take().or_else(|| member.tracer.start(part).err());
+        }
+        // The first goes last, so that the others' tiles travel to its film while it is still tracing.
+        for (index, tiles) in started.into_iter().rev() {
+            match self.collect(index, &tiles, job, target) {
+                Some(count) => drawn += count,
+                None => undrawn.push(tiles),
+            }
+        }
+        self.drop_failed().map(|()| drawn)
+    }
+
+    /// Waits for a member's tiles, and gives how many it drew; `None` if it has failed.
+    fn collect(&mut self, index: usize, tiles: &Range<u32>, job: &Job, target: &mut Target) -> Option<usize> {
+        let (earlier, [Member { tracer, tally, failure: failure @ None, .. }, ..]) = self.members.split_at_mut(index)
+        else {
+            return None;
+        };
+        let traced = tracer.finish().map_err(|error| *failure = Some(error)).ok()?;
+        let (mut count, samples, mut time) = (traced.tiles.len(), job.samples.len() as u32, traced.time);
+        match (target, earlier.first_mut()) {
+            (Target::Host(film), _) => film.add(&traced.tiles, samples),
+            (Target::Device, None) => count = tiles.len(),
+            (Target::Device, Some(keeper)) => {
+                if let (Some(film), None, true) = (keeper.tracer.film(), &keeper.failure, count == tiles.len()) {
+                    let started = Instant::now();
+                    keeper.failure = film.add(&traced.tiles, job.samples.clone()).err();
+                    time += started.elapsed();
                 }
             }
         }
-        for (index, error) in failures.into_iter().rev() {
-            self.drop_tracer(index, error)?;
+        if count == tiles.len() && job.layer == Layer::Radiance {
+            self.splitter.record(index, count as u32, samples, time);
         }
-        Ok(drawn)
+        self.tallies[*tally].tiles += count as u64;
+        self.tallies[*tally].rays += traced.rays;
+        Some(count)
+    }
+
+    /// Takes the time of a member's probe, if that is done or the member `is_needed`.
+    fn end_probe(&mut self, index: usize, is_needed: bool) {
+        let Member { tracer, probe, failure, tally } = &mut self.members[index];
+        if let Some(samples) = probe.take_if(|_| is_needed || tracer.is_done()) {
+            match tracer.finish() {
+                Ok(traced) => {
+                    self.tallies[*tally].rays += traced.rays;
+                    traced.tiles.iter().for_each(|_| self.splitter.record(index, 1, samples, traced.time));
+                }
+                Err(error) => *failure = Some(error),
+            }
+        }
     }
 
     /// The last tracer stays, so that there is always one to ask.
-    fn drop_tracer(&mut self, index: usize, error: TracerError) -> Result<(), Error> {
-        let message = format!("{}: {error}", self.tracers[index].0.name());
-        if self.tracers.len() == 1 {
-            return Err(Error(message));
+    fn drop_failed(&mut self) -> Result<(), Error> {
+        for index in (0..self.members.len()).rev() {
+            let Some(error) = self.members[index].failure.take() else { continue };
+            let message = format!("{}: {error}", self.members[index].tracer.name());
+            self.has_film &= index > 0;
+            if self.members.len() == 1 {
+                self.members[0].probe = None;
+                return Err(Error(message));
+            }
+            (self.notify)(&format!("{message}; going on without it"));
+            self.members.remove(index);
+            self.splitter.remove(index);
         }
-        (self.notify)(&format!("{message}; going on without it"));
-        self.tracers.remove(index);
-        self.splitter.remove(index);
         Ok(())
     }
 }

@@ -1,55 +1,15 @@
 //! From the user's choice of devices to tracers.
 
 use crate::guiding::Surveyors;
-use crate::{Error, Notify};
+use crate::{DeviceChoice, Error, Notify};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use std::num::NonZeroUsize;
-use std::str::FromStr;
 use std::sync::Arc;
 use tandem_cpu_tracer::{CpuTracer, InstructionSet};
 #[cfg(feature = "cuda")]
-use tandem_gpu_tracer::{Card, GpuTracer};
+use tandem_gpu_tracer::{Card, GpuTracer, Tuning};
 use tandem_tiles::{Snapshot, Tracer};
 use tandem_world::{Device, World};
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum DeviceChoice {
-    /// Whatever works.
-    Auto,
-    Cpu,
-    /// One GPU, or all of them.
-    Cuda(Option<u32>),
-    /// The CPU and all GPUs, of which there must be one.
-    Hybrid,
-}
-
-impl FromStr for DeviceChoice {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        match text {
-            "auto" => Ok(Self::Auto),
-            "cpu" => Ok(Self::Cpu),
-            "cuda" => Ok(Self::Cuda(None)),
-            "hybrid" => Ok(Self::Hybrid),
-            _ => {
-                let ordinal = text.strip_prefix("cuda:").and_then(|number| number.parse().ok());
-                ordinal.map(|ordinal| Self::Cuda(Some(ordinal))).ok_or("expected auto, cpu, cuda, cuda:N or hybrid")
-            }
-        }
-    }
-}
-
-impl From<Device> for DeviceChoice {
-    fn from(in_file: Device) -> Self {
-        match in_file {
-            Device::Auto => Self::Auto,
-            Device::Cpu => Self::Cpu,
-            Device::Cuda => Self::Cuda(None),
-            Device::Hybrid => Self::Hybrid,
-        }
-    }
-}
 
 /// How to use the machine.
 #[derive(Clone, Copy)]
@@ -61,7 +21,7 @@ pub struct Hardware {
 }
 
 pub struct Devices {
-    /// At least one, GPUs first.
+    /// At least one. GPUs come first, the largest at their head.
     pub(crate) tracers: Vec<Box<dyn Tracer>>,
     pub(crate) notify: Notify,
     pub committer: Committer,
@@ -100,25 +60,37 @@ impl Committer {
     }
 }
 
+struct Unusable {
+    reason: String,
+    /// Rather than that there is no fit GPU.
+    is_fault: bool,
+}
+
+type Opened = Result<Box<dyn Tracer>, Unusable>;
+
 impl Hardware {
-    pub fn open(&self, choice: DeviceChoice, notify: Notify) -> Result<Devices, Error> {
-        let (mut tracers, mut reasons) = (Vec::new(), Vec::new());
-        if choice != DeviceChoice::Cpu {
-            for gpu in self.open_gpus(if let DeviceChoice::Cuda(only) = choice { only } else { None }) {
-                match gpu {
-                    Ok(tracer) => tracers.push(tracer),
-                    Err(reason) => reasons.push(reason),
+    pub fn open(&self, choice: impl Into<DeviceChoice>, notify: Notify) -> Result<Devices, Error> {
+        let DeviceChoice { kind, cards } = choice.into();
+        let (mut tracers, mut reasons, mut has_fault) = (Vec::new(), Vec::new(), false);
+        for gpu in if kind == Device::Cpu { Vec::new() } else { self.open_gpus(&cards)? } {
+            match gpu {
+                Ok(tracer) => tracers.push(tracer),
+                Err(Unusable { reason, is_fault }) => {
+                    reasons.push(reason);
+                    has_fault |= is_fault;
                 }
             }
         }
+        // A GPU that is there and fails is no reason to draw nothing, unless it was all that was asked for.
+        let may_do_without = kind == Device::Auto || (kind == Device::Hybrid && has_fault);
         match (reasons.join("; ").as_str(), tracers.is_empty()) {
             ("", _) => {}
             (reasons, false) => notify(&format!("{reasons}; using the other devices")),
-            (reasons, true) if choice == DeviceChoice::Auto => notify(&format!("{reasons}; using the CPU")),
+            (reasons, true) if may_do_without => notify(&format!("{reasons}; using the CPU")),
             (reasons, true) => return Err(Error(format!("cannot use CUDA: {reasons}"))),
         }
         let committer = Committer::new(self.threads, !tracers.is_empty())?;
-        if !matches!(choice, DeviceChoice::Cuda(_)) {
+        if kind != Device::Cuda {
             tracers.push(Box::new(CpuTracer::new(self.threads, self.instructions).map_err(|error| Error(error.0))?));
         }
         let surveyors = Surveyors { pool: committer.pool.clone(), instructions: self.instructions };
@@ -131,27 +103,32 @@ impl Hardware {
         [cpu].into_iter().chain(list_gpus()).collect()
     }
 
-    /// Never empty.
+    /// Those with these numbers, or all. Never empty.
     #[cfg(feature = "cuda")]
-    fn open_gpus(&self, only: Option<u32>) -> Vec<Result<Box<dyn Tracer>, String>> {
-        let cards = match Card::all() {
+    fn open_gpus(&self, numbers: &[u32]) -> Result<Vec<Opened>, Error> {
+        let tuning = Tuning::from_environment().map_err(|error| Error(error.0))?;
+        let mut cards = match Card::all() {
             Ok(cards) => cards,
-            Err(error) => return vec![Err(error.0)],
+            Err(none) => return Ok(vec![Err(Unusable { is_fault: none.is_fault(), reason: none.to_string() })]),
         };
-        let open = |card: &Card| match GpuTracer::new(card, self.ptx) {
-            Ok(tracer) => Ok(Box::new(tracer) as Box<dyn Tracer>),
-            Err(error) => Err(format!("{}: {error}", card.name())),
-        };
-        let missing = |ordinal| Err(format!("there is no cuda:{ordinal}; the last GPU is cuda:{}", cards.len() - 1));
-        match only {
-            Some(ordinal) => vec![cards.get(ordinal as usize).map_or_else(|| missing(ordinal), open)],
-            None => cards.iter().map(open).collect(),
+        if let Some(missing) = numbers.iter().find(|&&number| number as usize >= cards.len()) {
+            let last = cards.len() - 1;
+            return Err(Error(format!("cannot use CUDA: there is no cuda:{missing}; the last GPU is cuda:{last}")));
         }
+        cards.retain(|card| numbers.is_empty() || numbers.contains(&card.ordinal));
+        cards.sort_by_key(|card| std::cmp::Reverse(card.multiprocessors));
+        let open = |card: &Card| match GpuTracer::new(card, self.ptx, tuning) {
+            Ok(tracer) => Ok(Box::new(tracer) as Box<dyn Tracer>),
+            Err(error) => {
+                Err(Unusable { reason: format!("{}: {error}", card.name()), is_fault: card.check_usable().is_ok() })
+            }
+        };
+        Ok(cards.iter().map(open).collect())
     }
 
     #[cfg(not(feature = "cuda"))]
-    fn open_gpus(&self, _: Option<u32>) -> Vec<Result<Box<dyn Tracer>, String>> {
-        vec![Err(NOT_BUILT.into())]
+    fn open_gpus(&self, _: &[u32]) -> Result<Vec<Opened>, Error> {
+        Ok(vec![Err(Unusable { reason: NOT_BUILT.into(), is_fault: false })])
     }
 }
 

@@ -1,16 +1,17 @@
-use crate::crew::{Crew, LARGEST_BLOCK};
+use crate::crew::{Crew, LARGEST_BLOCK, Target};
 use crate::film::HostFilm;
 use crate::guiding::{Learner, Surveyors};
 use crate::{Devices, Error, Tally, medium};
 use std::sync::Arc;
 use tandem_kernels::camera::Camera;
 use tandem_kernels::frame::{Frame, Layer};
-use tandem_tiles::{Film, Job, Snapshot, Stop};
+use tandem_tiles::{Job, Snapshot, Stop};
 
 /// Pictures for files. A picture's samples may be of different snapshots, which is how motion blurs.
 pub struct Exposure {
     crew: Crew,
-    film: Box<dyn Film>,
+    /// On the host, so that a GPU that is lost takes nothing with it. Its sums come back only once in a batch.
+    film: HostFilm,
     frame: Frame,
     samples: u32,
     surveyors: Surveyors,
@@ -22,7 +23,7 @@ pub struct Exposure {
 impl Exposure {
     /// Hands the snapshot to each device, and starts an empty picture.
     pub fn new(devices: Devices, snapshot: &Arc<Snapshot>, frame: Frame) -> Result<Self, Error> {
-        let film = Box::new(HostFilm::new(devices.committer.pool.clone()));
+        let film = HostFilm::new(devices.committer.pool.clone());
         let (surveyors, crew) = (devices.surveyors.clone(), Crew::new(devices));
         let mut exposure = Self { crew, film, frame, samples: 0, surveyors, learner: None, survey_rays: 0 };
         exposure.crew.prepare(snapshot)?;
@@ -68,8 +69,8 @@ impl Exposure {
         let (frame, samples) = (self.frame_from(snapshot, camera), self.samples..self.samples + count);
         let guide = self.learner.as_ref().map(Learner::guide).cloned().unwrap_or_default();
         let (snapshot, tiles, stop) = (snapshot.clone(), 0..frame.tile_count(), stop.clone());
-        let job = Job { snapshot, guide, frame, layer: Layer::Radiance, tiles, samples, stop };
-        let is_whole = self.crew.draw(&job, &mut *self.film)?;
+        let job = Job { snapshot, guide, frame, layer: Layer::Radiance, tiles, samples, is_for_own_film: false, stop };
+        let is_whole = self.crew.draw(&job, Target::Host(&mut self.film))?;
         self.samples += if is_whole { count } else { 0 };
         Ok(is_whole)
     }

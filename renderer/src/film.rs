@@ -1,28 +1,28 @@
-use crate::tone::ToneMap;
 use rayon::ThreadPool;
 use rayon::prelude::*;
 use std::ops::Range;
 use std::sync::Arc;
 use tandem_kernels::frame::{Frame, TILE_PIXELS, TILE_SIZE, TileSums};
-use tandem_tiles::Film;
+use tandem_kernels::tone::tone_map;
+use tandem_tiles::SRGB_CODES;
 
 const SIZE: usize = TILE_SIZE as usize;
 /// Fewer tiles are done sooner than other threads wake.
 const PARALLEL_TILES: usize = 256;
 
-/// A film in the host's memory.
+/// Where the tracers' tiles add up to a picture, in the host's memory. Pictures are in rows from the top left, and
+/// developing one leaves alone the pixels of tiles that have no samples or were not asked for.
 pub struct HostFilm {
     width: usize,
     /// By tile. Where it is 0, the sums are left over from another picture.
     samples: Vec<u32>,
     sums: Vec<TileSums>,
-    tone_map: ToneMap,
     pool: Arc<ThreadPool>,
 }
 
 impl HostFilm {
     pub fn new(pool: Arc<ThreadPool>) -> Self {
-        Self { width: 1, samples: Vec::new(), sums: Vec::new(), tone_map: ToneMap::default(), pool }
+        Self { width: 1, samples: Vec::new(), sums: Vec::new(), pool }
     }
 
     fn develop<P: Send>(&self, tiles: Range<u32>, picture: &mut [P], pixel: impl Fn([f32; 3]) -> P + Sync) {
@@ -43,16 +43,16 @@ impl HostFilm {
             self.pool.install(|| picture.par_chunks_mut(self.width * SIZE).enumerate().for_each(develop_band));
         }
     }
-}
 
-impl Film for HostFilm {
-    fn restart(&mut self, frame: &Frame) {
+    /// Starts an empty picture of the frame's size.
+    pub fn restart(&mut self, frame: &Frame) {
         let tiles = frame.tile_count() as usize;
         (self.width, self.samples) = (frame.width as usize, vec![0; tiles]);
         self.sums.resize(tiles.max(self.sums.len()), [[0.0; 3]; TILE_PIXELS]);
     }
 
-    fn add(&mut self, tiles: &[(u32, &TileSums)], samples: u32) {
+    /// Adds tiles, by number, each a sum over `samples` more samples.
+    pub fn add(&mut self, tiles: &[(u32, &TileSums)], samples: u32) {
         let mut by_number = vec![None; self.samples.len()];
         for &(number, sums) in tiles {
             by_number[number as usize] = Some(sums);
@@ -74,15 +74,18 @@ impl Film for HostFilm {
         }
     }
 
-    fn develop_radiance(&self, tiles: Range<u32>, picture: &mut [[f32; 3]]) {
+    pub fn develop_radiance(&self, tiles: Range<u32>, picture: &mut [[f32; 3]]) {
         self.develop(tiles, picture, |radiance| radiance);
     }
 
-    fn develop_display(&self, tiles: Range<u32>, picture: &mut [u32]) {
-        self.develop(tiles, picture, |radiance| self.tone_map.apply(radiance));
+    /// Tone-mapped sRGB, as `0x00RRGGBB`.
+    pub fn develop_display(&self, tiles: Range<u32>, picture: &mut [u32]) {
+        let codes: &[u32] = &SRGB_CODES;
+        self.develop(tiles, picture, |radiance| tone_map(radiance.into(), |step| codes[step as usize]));
     }
 
-    fn develop_depth(&self, tiles: Range<u32>, picture: &mut [f32]) {
+    /// What was added from jobs for the depth.
+    pub fn develop_depth(&self, tiles: Range<u32>, picture: &mut [f32]) {
         self.develop(tiles, picture, |[depth, ..]| depth);
     }
 }

@@ -3,6 +3,7 @@
 //! An [`Exposure`] draws a file, however long that takes. A [`Painter`] draws for a screen, on time.
 
 mod budget;
+mod choice;
 mod crew;
 mod devices;
 mod exposure;
@@ -12,14 +13,16 @@ mod live;
 mod medium;
 mod painter;
 mod picture;
-mod tone;
+mod screen;
+mod tally;
 
-pub use crew::Tally;
-pub use devices::{Committer, DeviceChoice, Devices, Hardware};
+pub use choice::DeviceChoice;
+pub use devices::{Committer, Devices, Hardware};
 pub use exposure::Exposure;
 pub use live::{Pace, Request};
 pub use painter::Painter;
 pub use picture::{Layers, Picture, Times, stretch};
+pub use tally::Tally;
 pub use tandem_cpu_tracer::InstructionSet;
 
 /// No device is left to draw with.

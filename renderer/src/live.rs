@@ -2,21 +2,24 @@
 //! at full size, over that picture, in slices that are each short enough not to hold up the next change.
 
 use crate::budget::{Budget, Plan};
-use crate::crew::Crew;
+use crate::crew::{Crew, Target};
 use crate::film::HostFilm;
 use crate::guiding::{Learner, Surveyors};
 use crate::picture::{Layers, Picture, Times, stretch};
+use crate::screen::{ScreenFilm, fetch};
 use crate::{Devices, Error, Tally, medium};
 use std::ops::Range;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 use tandem_kernels::frame::{Frame, Layer};
-use tandem_tiles::{Film, Job, Snapshot, Stop};
+use tandem_tiles::{Job, Snapshot, Stop};
 
 /// However large the budget, so that a still view answers at once.
 const LONGEST_SLICE: Duration = Duration::from_millis(40);
 /// A frame with so many samples is worth a guide of its own. One with fewer is likely to be one of a game's.
 const POSTER_SAMPLES: u32 = 32;
+/// About the most work on a still picture that is lost with a GPU.
+const COPY_INTERVAL: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
 pub struct Request {
@@ -49,8 +52,9 @@ pub struct Pace {
 pub struct Live {
     pub crew: Crew,
     surveyors: Surveyors,
-    radiance: Box<dyn Film>,
-    depth: Box<dyn Film>,
+    film: ScreenFilm,
+    pub copy_interval: Duration,
+    depth: HostFilm,
     budget: Budget,
     /// What `picture` shows.
     subject: Option<(Weak<Snapshot>, Frame, Layers)>,
@@ -65,8 +69,9 @@ pub struct Live {
 struct Still {
     pass: Range<u32>,
     next_tile: u32,
-    /// Of this pass so far, and of all.
+    /// Of this pass so far, of those since the film was last copied, and of all.
     pass_time: Duration,
+    uncopied_time: Duration,
     time: Duration,
     /// Seconds for each path in the last slice, which may be in a costlier part of the picture than most.
     local_cost: f64,
@@ -75,9 +80,10 @@ struct Still {
 
 impl Live {
     pub fn new(devices: Devices) -> Self {
-        let film = || Box::new(HostFilm::new(devices.committer.pool.clone()));
+        let film = || HostFilm::new(devices.committer.pool.clone());
         Self {
-            radiance: film(),
+            film: ScreenFilm::new(film()),
+            copy_interval: COPY_INTERVAL,
             depth: film(),
             surveyors: devices.surveyors.clone(),
             crew: Crew::new(devices),
@@ -89,9 +95,30 @@ impl Live {
         }
     }
 
-    /// If `stop` cuts it short, the picture is unfinished and is not built upon.
-    pub fn draw(&mut self, request: &Request, stop: &Stop) -> Result<Picture, Error> {
-        let (started, before) = (Instant::now(), self.crew.tallies().to_vec());
+    /// If `stop` cuts it short, the picture is unfinished and is not built upon. If it `is_followed` at once by another,
+    /// its pixels may be left on their way.
+    pub fn draw(&mut self, request: &Request, stop: &Stop, is_followed: impl Fn() -> bool) -> Result<Picture, Error> {
+        let (before, mut is_new) = (self.crew.tallies().to_vec(), false);
+        loop {
+            is_new |= self.draw_once(request, stop)?;
+            let started = Instant::now();
+            if !is_followed() {
+                fetch(&mut self.crew, &mut self.picture)?;
+            }
+            self.picture.times.develop += started.elapsed();
+            match (self.film.recover(&self.crew, &mut self.picture), &mut self.still) {
+                (None, _) => break,
+                (Some(samples), Some(still)) => (still.pass, still.next_tile) = (0..samples, 0),
+                (Some(_), None) => self.subject = None,
+            }
+        }
+        let tallies = Tally::since(self.crew.tallies(), &before);
+        Ok(Picture { number: request.number, full_size: request.frame.size(), is_new, tallies, ..self.picture.clone() })
+    }
+
+    /// Says whether the picture is a new one. If the film is lost meanwhile, it has to be called again.
+    fn draw_once(&mut self, request: &Request, stop: &Stop) -> Result<bool, Error> {
+        let started = Instant::now();
         let Request { snapshot, frame, pace, .. } = request;
         // A layer that is no longer asked for is kept up, in case it is again.
         let holds = |(known, known_frame, layers): &(Weak<_>, _, Layers)| {
@@ -116,6 +143,7 @@ impl Live {
             layer: Layer::Radiance,
             tiles: 0..0,
             samples: 0..0,
+            is_for_own_film: false,
             stop: stop.clone(),
         };
         match pace.budget {
@@ -127,8 +155,7 @@ impl Live {
         if !stop.is_requested() {
             self.subject = Some((Arc::downgrade(snapshot), request.frame, layers));
         }
-        let tallies = Tally::since(self.crew.tallies(), &before);
-        Ok(Picture { number: request.number, full_size: frame.size(), is_new, tallies, ..self.picture.clone() })
+        Ok(is_new)
     }
 
     fn draw_quickly(&mut self, job: Job, layers: Layers, plan: Plan) -> Result<(), Error> {
@@ -138,7 +165,7 @@ impl Live {
         self.quick_frames = self.quick_frames.wrapping_add(1);
         let seed = full.seed.wrapping_add(self.quick_frames);
         let frame = Frame { width, height, pixel_aspect, survival: plan.survival, seed, ..full };
-        self.start_picture(&frame, layers, false);
+        self.start_picture(&frame, layers, false)?;
         self.trace(Job { frame, tiles: 0..frame.tile_count(), samples: 0..plan.samples, ..job }, layers)?;
         (self.picture.samples, self.picture.is_finished) = (plan.samples, false);
         self.budget.record(plan.work(), self.picture.times.busy());
@@ -146,10 +173,10 @@ impl Live {
     }
 
     fn refine(&mut self, job: Job, layers: Layers, pace: &Pace) -> Result<(), Error> {
-        let mut still = self.still.take().unwrap_or_else(|| {
-            self.start_picture(&job.frame, layers, pace.budget.is_some());
-            Still::default()
-        });
+        if self.still.is_none() {
+            self.start_picture(&job.frame, layers, pace.budget.is_some())?;
+        }
+        let (mut still, frame) = (self.still.take().unwrap_or_default(), job.frame);
         let is_finished = |still: &Still| {
             let is_late = still.pass.end > 0 && pace.most_time.is_some_and(|most| still.time >= most);
             still.next_tile == 0 && (still.pass.end >= pace.most_samples || is_late)
@@ -179,7 +206,12 @@ impl Live {
             (still.time, still.pass_time) = (still.time + time, still.pass_time + time);
             still.next_tile = (still.next_tile + tiles) % tile_count;
             if still.next_tile == 0 {
+                still.uncopied_time += still.pass_time;
                 self.budget.record(pixels * still.pass.len() as f64, std::mem::take(&mut still.pass_time));
+                if still.uncopied_time >= self.copy_interval {
+                    still.uncopied_time = Duration::ZERO;
+                    self.film.keep_copy(&mut self.crew, &frame, still.pass.end)?;
+                }
             }
         }
         self.picture.samples = if still.next_tile == 0 { still.pass.end } else { still.pass.start };
@@ -206,7 +238,7 @@ impl Live {
     }
 
     /// Empties the films. The picture becomes black or, if it `is_kept`, is stretched to the frame's size.
-    fn start_picture(&mut self, frame: &Frame, layers: Layers, is_kept: bool) {
+    fn start_picture(&mut self, frame: &Frame, layers: Layers, is_kept: bool) -> Result<(), Error> {
         fn resized<P: Copy + Default>(
             old: &Arc<Vec<P>>,
             from: Option<[u32; 2]>,
@@ -220,30 +252,33 @@ impl Live {
             Arc::new(pixels)
         }
         let started = Instant::now();
-        self.radiance.restart(frame);
+        if is_kept {
+            fetch(&mut self.crew, &mut self.picture)?;
+            self.picture.display_mut();
+        }
+        self.film.restart(&mut self.crew, frame, layers.radiance)?;
         if layers.depth {
             self.depth.restart(frame);
         }
         let (from, picture) = (is_kept.then_some(self.picture.size), &mut self.picture);
-        picture.display = resized(&picture.display, from, frame, true);
+        (picture.display, picture.print) = (resized(&picture.display, from, frame, is_kept), None);
         picture.radiance = resized(&picture.radiance, from, frame, layers.radiance);
         picture.depth = resized(&picture.depth, from, frame, layers.depth);
         (picture.size, picture.survival) = (frame.size(), frame.survival);
         picture.times.develop += started.elapsed();
+        Ok(())
     }
 
     /// Draws the job's tiles into the picture.
     fn trace(&mut self, job: Job, layers: Layers) -> Result<(), Error> {
         let (started, has_new_depth) = (Instant::now(), layers.depth && job.samples.start == 0);
         if has_new_depth {
-            self.crew.draw(&Job { layer: Layer::Depth, samples: 0..1, ..job.clone() }, &mut *self.depth)?;
+            self.crew
+                .draw(&Job { layer: Layer::Depth, samples: 0..1, ..job.clone() }, Target::Host(&mut self.depth))?;
         }
-        self.crew.draw(&job, &mut *self.radiance)?;
+        self.film.draw(&mut self.crew, &job)?;
         let (picture, traced) = (&mut self.picture, Instant::now());
-        self.radiance.develop_display(job.tiles.clone(), Arc::make_mut(&mut picture.display).as_mut_slice());
-        if layers.radiance {
-            self.radiance.develop_radiance(job.tiles.clone(), Arc::make_mut(&mut picture.radiance).as_mut_slice());
-        }
+        self.film.develop(&mut self.crew, &job, picture)?;
         if has_new_depth {
             self.depth.develop_depth(job.tiles, Arc::make_mut(&mut picture.depth).as_mut_slice());
         }

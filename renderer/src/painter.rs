@@ -53,7 +53,8 @@ impl Shared {
     fn serve(&self, mut live: Live) {
         while let Some(request) = self.next_request() {
             // A panic has been printed by now. As an error it at least leaves nobody waiting.
-            let drawn = catch_unwind(AssertUnwindSafe(|| live.draw(&request, &self.closing)));
+            let is_followed = || !self.lock().waiting.is_empty();
+            let drawn = catch_unwind(AssertUnwindSafe(|| live.draw(&request, &self.closing, is_followed)));
             drop(request);
             let mut queues = self.lock();
             queues.is_drawing = false;
@@ -100,8 +101,14 @@ impl Painter {
     /// The oldest pending frame, if there is one and it is done within the time.
     pub fn collect(&mut self, patience: Duration) -> Option<Result<Picture, Error>> {
         let is_due = |queues: &mut Queues| queues.done.is_empty() && queues.undrawn() > 0;
-        let waited = self.shared.changed.wait_timeout_while(self.shared.lock(), patience, is_due);
-        waited.unwrap_or_else(PoisonError::into_inner).0.done.pop_front()
+        loop {
+            let waited = self.shared.changed.wait_timeout_while(self.shared.lock(), patience, is_due);
+            let mut drawn = waited.unwrap_or_else(PoisonError::into_inner).0.done.pop_front()?;
+            // A picture is left on its way only if another follows, which finds the GPU lost and takes its place.
+            if !drawn.as_mut().is_ok_and(|picture| picture.fetch().is_err()) {
+                return Some(drawn);
+            }
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 use crate::Tally;
 use std::sync::Arc;
 use std::time::Duration;
+use tandem_tiles::{Print, TracerError};
 
 /// What is wanted besides the colours for a display.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -19,6 +20,8 @@ pub struct Picture {
     pub full_size: [u32; 2],
     /// Tone-mapped sRGB, as `0x00RRGGBB`.
     pub display: Arc<Vec<u32>>,
+    /// What has yet to be pasted into that. A picture that a `Painter` gives has none.
+    pub(crate) print: Option<Arc<dyn Print>>,
     pub radiance: Arc<Vec<[f32; 3]>>,
     pub depth: Arc<Vec<f32>>,
     /// That every pixel has, at `size`.
@@ -34,6 +37,25 @@ pub struct Picture {
     pub tallies: Vec<Tally>,
 }
 
+impl Picture {
+    pub fn black(size: [u32; 2]) -> Self {
+        let mut picture = Self { size, ..Self::default() };
+        picture.display_mut();
+        picture
+    }
+
+    /// Black, if it has had no pixels yet.
+    pub(crate) fn display_mut(&mut self) -> &mut [u32] {
+        let display = Arc::make_mut(&mut self.display);
+        display.resize(self.size[0] as usize * self.size[1] as usize, 0);
+        display
+    }
+
+    pub(crate) fn fetch(&mut self) -> Result<(), TracerError> {
+        self.print.take().map_or(Ok(()), |print| print.paste(self.display_mut()))
+    }
+}
+
 /// The stages of one frame.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Times {
@@ -42,7 +64,7 @@ pub struct Times {
     /// Handing the changes to the devices.
     pub upload: Duration,
     pub trace: Duration,
-    /// Tone mapping.
+    /// Tone mapping, and fetching the pixels from a GPU unless that overlaps the next frame.
     pub develop: Duration,
 }
 

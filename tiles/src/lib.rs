@@ -11,11 +11,11 @@ mod splitter;
 mod tracer;
 
 pub use arrays::shared_array;
-pub use film::Film;
+pub use film::{Film, Print, SRGB_CODES};
 pub use guide::GuideData;
 pub use host::HostScene;
 pub use memory::{Element, Memory, Slot};
 pub use mesh::{Indexed, MeshData, Tree, padded_position};
 pub use snapshot::{LightTable, Snapshot, TextureData, srgb_table, srgb_to_linear};
-pub use splitter::Splitter;
+pub use splitter::{Share, Splitter};
 pub use tracer::{Job, Stop, Traced, Tracer, TracerError};

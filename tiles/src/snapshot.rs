@@ -3,10 +3,12 @@
 use crate::{MeshData, Tree};
 use rayon::prelude::*;
 use std::sync::Arc;
-use tandem_kernels::instance::Instance;
+use tandem_kernels::NONE;
+use tandem_kernels::features::Feature;
+use tandem_kernels::instance::{Instance, Shape};
 use tandem_kernels::light::tree::LightNode;
-use tandem_kernels::light::{Light, SkyLook};
-use tandem_kernels::material::Material;
+use tandem_kernels::light::{Light, SkyLook, Source};
+use tandem_kernels::material::{Bsdf, Material};
 use tandem_kernels::texture::Format;
 
 /// The host's copy of a `Scene`, which documents the fields. Every index in it must be in range. What did not change
@@ -46,6 +48,23 @@ pub struct TextureData {
 }
 
 impl Snapshot {
+    /// The bits of those that it uses.
+    pub fn features(&self) -> u32 {
+        let has = |test: fn(&Material) -> bool| self.materials.iter().any(test);
+        let has_colors = self.meshes.iter().any(|mesh| !mesh.colors.is_empty());
+        let has_spheres = self.instances.iter().any(|instance| instance.shape == Shape::Sphere);
+        let uses = [
+            (Feature::Cutouts, has(Material::is_cutout)),
+            (Feature::Textures, has_colors || has(|it| it.color_map.is_some())),
+            (Feature::ExactShapes, has_spheres || !self.planes.is_empty()),
+            (Feature::Metal, has(|it| matches!(it.bsdf, Bsdf::Metal(_)))),
+            (Feature::Glass, has(|it| matches!(it.bsdf, Bsdf::Glass(_)))),
+            (Feature::NearLights, self.lights.all.iter().any(|it| !matches!(it.0, Source::Sun(_) | Source::Sky))),
+            (Feature::SkyImage, self.sky.texture != NONE),
+        ];
+        uses.into_iter().filter(|&(_, is_used)| is_used).map(|(feature, _)| feature.bit()).sum()
+    }
+
     pub fn is_compressed(&self) -> bool {
         self.top.is_compressed() && self.meshes.iter().all(|mesh| mesh.tree.is_compressed())
     }

@@ -2,12 +2,18 @@
 
 use std::time::Duration;
 
-/// A tracer whose rate is unknown gets one tile in this many.
-const TRIAL_DIVISOR: u32 = 64;
-/// A tracer too slow to help sits out at least this many frames before it gets a tile again...
-const LEAST_IDLE_FRAMES: f64 = 16.0;
-/// ...and long enough that waiting for that tile costs no more than this share of the time.
-const PROBE_BUDGET: f64 = 0.01;
+/// A tracer too slow to help is probed after it has sat out this many frames.
+const IDLE_FRAMES: u32 = 16;
+/// Any tracer but the fastest may take this many times as long as planned, and still be done before the fastest alone.
+const MARGIN: f64 = 1.25;
+
+/// What a tracer is to do in a frame.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Share {
+    Tiles(u32),
+    /// One tile that is only timed. The frame does not wait for it.
+    Probe,
+}
 
 pub struct Splitter {
     tracers: Vec<Estimate>,
@@ -35,28 +41,27 @@ impl Splitter {
         self.tracers.remove(tracer);
     }
 
-    /// How many of the tiles each tracer draws, so that all finish together.
-    pub fn plan(&mut self, tiles: u32) -> Vec<u32> {
+    /// Shares the tiles so that all finish together. A tracer with no rate yet gets one tile. That understates what it
+    /// can do, as does any share too small to fill it, so its share grows from below and never holds up a frame.
+    pub fn plan(&mut self, tiles: u32) -> Vec<Share> {
         let mut rates: Vec<_> = self.tracers.iter().map(|tracer| tracer.rate.unwrap_or(0.0)).collect();
         if rates.iter().all(|&rate| rate == 0.0) {
             rates[0] = 1.0;
         }
-        let tile_budget = rates.iter().sum::<f64>() / f64::from(tiles);
+        let fastest = rates.iter().copied().fold(0.0, f64::max);
+        let caution = (rates.iter().sum::<f64>() / (MARGIN * fastest)).min(1.0);
         let (mut counts, mut left) = (vec![0; rates.len()], tiles);
-        for (index, tracer) in self.tracers.iter().enumerate() {
-            let overrun = tile_budget / rates[index] - 1.0;
-            if rates[index] == 0.0 {
-                counts[index] = tiles.div_ceil(TRIAL_DIVISOR).min(left.saturating_sub(1));
-            } else if f64::from(tracer.idle_frames) >= LEAST_IDLE_FRAMES.max(overrun / PROBE_BUDGET) && left > 1 {
-                (counts[index], rates[index]) = (1, 0.0);
-            }
-            left -= counts[index];
+        for (count, rate) in counts.iter_mut().zip(&mut rates) {
+            *count = u32::from(*rate == 0.0 && left > 1);
+            *rate *= if *rate < fastest { caution } else { 1.0 };
+            left -= *count;
         }
         apportion(left, &rates, &mut counts);
-        for (tracer, &count) in self.tracers.iter_mut().zip(&counts) {
-            tracer.idle_frames = if count == 0 { tracer.idle_frames.saturating_add(1) } else { 0 };
-        }
-        counts
+        let share = |(tracer, count): (&mut Estimate, u32)| {
+            tracer.idle_frames = if count == 0 { (tracer.idle_frames + 1) % IDLE_FRAMES } else { 0 };
+            if count == 0 && tracer.idle_frames == 0 { Share::Probe } else { Share::Tiles(count) }
+        };
+        self.tracers.iter_mut().zip(counts).map(share).collect()
     }
 
     pub fn record(&mut self, tracer: usize, tiles: u32, samples: u32, time: Duration) {

@@ -1,4 +1,4 @@
-use crate::{GuideData, Snapshot};
+use crate::{Film, GuideData, Snapshot};
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -21,8 +21,15 @@ pub trait Tracer: Send {
     /// Begins a job and returns at once.
     fn start(&mut self, job: Job) -> Result<(), TracerError>;
 
+    /// Whether `finish` would return at once.
+    fn is_done(&mut self) -> bool;
+
     /// Waits for the job.
     fn finish(&mut self) -> Result<Traced<'_>, TracerError>;
+
+    fn film(&mut self) -> Option<&mut dyn Film> {
+        None
+    }
 }
 
 #[derive(Clone)]
@@ -33,6 +40,8 @@ pub struct Job {
     pub layer: Layer,
     pub tiles: Range<u32>,
     pub samples: Range<u32>,
+    /// The tiles are added to the tracer's own film, which has been restarted for this frame, and not given back.
+    pub is_for_own_film: bool,
     pub stop: Stop,
 }
 

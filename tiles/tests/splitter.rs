@@ -1,7 +1,7 @@
 //! The splitter, with fake tracers.
 
 use std::time::Duration;
-use tandem_tiles::Splitter;
+use tandem_tiles::{Share, Splitter};
 
 /// Tracers that take `latency + cost of their tiles / speed`, give or take `jitter`.
 struct Rig {
@@ -9,7 +9,7 @@ struct Rig {
     speeds: Vec<f64>,
     latencies: Vec<f64>,
     costs: Vec<f64>,
-    jitter: f64,
+    jitter: Vec<f64>,
     random: fastrand::Rng,
     counts: Vec<u32>,
 }
@@ -21,7 +21,7 @@ impl Rig {
             speeds: speeds.to_vec(),
             latencies: vec![0.0; speeds.len()],
             costs: vec![1.0; tiles],
-            jitter: 0.0,
+            jitter: vec![0.0; speeds.len()],
             random: fastrand::Rng::with_seed(1),
             counts: Vec::new(),
         }
@@ -29,15 +29,19 @@ impl Rig {
 
     /// The frame's time, over the best that the speeds allow.
     fn frame(&mut self) -> f64 {
-        self.counts = self.splitter.plan(self.costs.len() as u32);
+        let shares = self.splitter.plan(self.costs.len() as u32);
+        self.counts = shares.iter().map(|share| if let Share::Tiles(count) = share { *count } else { 0 }).collect();
         assert_eq!(self.counts.iter().sum::<u32>() as usize, self.costs.len());
         let (mut first, mut longest) = (0, 0f64);
-        for (tracer, &count) in self.counts.iter().enumerate().filter(|&(_, &count)| count > 0) {
-            let cost: f64 = self.costs[first..][..count as usize].iter().sum();
-            let noise = 1.0 + self.jitter * (2.0 * self.random.f64() - 1.0);
+        for (tracer, share) in shares.into_iter().enumerate().filter(|&(_, share)| share != Share::Tiles(0)) {
+            let count = self.counts[tracer].max(1);
+            let cost: f64 = self.costs[first.min(self.costs.len() - 1)..][..count as usize].iter().sum();
+            let noise = 1.0 + self.jitter[tracer] * (2.0 * self.random.f64() - 1.0);
             let time = self.latencies[tracer] + noise * cost / self.speeds[tracer];
             self.splitter.record(tracer, count, 1, Duration::from_secs_f64(time));
-            (first, longest) = (first + count as usize, longest.max(time));
+            if share != Share::Probe {
+                (first, longest) = (first + count as usize, longest.max(time));
+            }
         }
         longest * self.speeds.iter().sum::<f64>() / self.costs.iter().sum::<f64>()
     }
@@ -51,7 +55,7 @@ impl Rig {
 fn every_tracer_is_measured_on_the_first_frame() {
     let mut rig = Rig::new(&[1.0, 5.0, 9.0], 640);
     rig.frame();
-    assert_eq!(rig.counts, [620, 10, 10]);
+    assert_eq!(rig.counts, [638, 1, 1]);
     assert!(rig.frame() < 1.01);
 }
 
@@ -62,13 +66,74 @@ fn random_rigs_are_balanced_from_the_second_frame() {
         let speeds: Vec<_> = (0..random.usize(1..8)).map(|_| 1000f64.powf(random.f64())).collect();
         let mut rig = Rig::new(&speeds, random.usize(1000..9000));
         rig.frame();
-        assert!(rig.mean_of(5) < 1.01, "{speeds:?}");
+        assert!(rig.mean_of(5) < 1.02, "{speeds:?}");
+    }
+}
+
+/// Speeds up to 1000 to 1, in any order, with latencies of up to a fifth of the fastest one's frame.
+fn uneven_rig(random: &mut fastrand::Rng) -> Rig {
+    let speeds: Vec<_> = (0..random.usize(2..6)).map(|_| 1000f64.powf(random.f64())).collect();
+    let mut rig = Rig::new(&speeds, random.usize(900..9000));
+    let frame = rig.costs.len() as f64 / speeds.iter().copied().fold(0.0, f64::max);
+    rig.latencies = speeds.iter().map(|_| frame * 0.2 * random.f64().powi(4)).collect();
+    rig
+}
+
+impl Rig {
+    /// As `frame` gives it: of each tracer on its own, and of the best split.
+    fn fastest_alone(&self) -> f64 {
+        let (cost, speed) = (self.costs.iter().sum::<f64>(), self.speeds.iter().sum::<f64>());
+        let alone = |(own, latency): (&f64, &f64)| (latency + cost / own) * speed / cost;
+        self.speeds.iter().zip(&self.latencies).map(alone).fold(f64::INFINITY, f64::min)
+    }
+
+    fn ideal(&self) -> f64 {
+        let cost = self.costs.iter().sum::<f64>();
+        let done_by = |time: f64| -> f64 {
+            self.speeds.iter().zip(&self.latencies).map(|(speed, latency)| speed * (time - latency).max(0.0)).sum()
+        };
+        let unit = cost / self.speeds.iter().sum::<f64>();
+        (1000..).map(|step| f64::from(step) / 1000.0).find(|time| done_by(time * unit) >= cost).unwrap()
     }
 }
 
 #[test]
+fn after_ten_frames_every_split_is_within_5_percent_of_ideal() {
+    let (mut random, mut worst) = (fastrand::Rng::with_seed(3), 0f64);
+    for _ in 0..300 {
+        let mut rig = uneven_rig(&mut random);
+        // Costs differ threefold from the top of the picture to the bottom, and from tile to tile.
+        let tiles = rig.costs.len() as f64;
+        rig.costs = (0..rig.costs.len()).map(|tile| (0.5 + tile as f64 / tiles) * (0.5 + random.f64())).collect();
+        rig.mean_of(10);
+        worst = (0..40).map(|_| rig.frame()).fold(0.0, f64::max).max(worst * rig.ideal()) / rig.ideal();
+    }
+    println!("at worst {worst:.3} of ideal");
+    assert!(worst < 1.05, "{worst}");
+}
+
+#[test]
+fn once_all_are_timed_no_frame_is_2_percent_slower_than_the_fastest_tracer_alone() {
+    let (mut random, mut worst) = (fastrand::Rng::with_seed(4), 0f64);
+    for _ in 0..300 {
+        let mut rig = uneven_rig(&mut random);
+        let fastest = rig.speeds.iter().copied().fold(0.0, f64::max);
+        // As the GPUs are, the fastest is first. The others jitter, and one may be too far away to help.
+        let first = rig.speeds.iter().position(|&speed| speed == fastest).unwrap();
+        rig.speeds.swap(0, first);
+        rig.latencies[1] *= if random.bool() { 100.0 } else { 1.0 };
+        rig.jitter[1..].fill(0.1);
+        rig.frame();
+        let alone = rig.fastest_alone();
+        worst = (0..100).map(|_| rig.frame() / alone).fold(worst, f64::max);
+    }
+    println!("at worst {worst:.3} of the fastest alone");
+    assert!(worst < 1.02, "{worst}");
+}
+
+#[test]
 fn a_thousand_to_one_pair_shares_a_large_picture() {
-    for (speeds, counts) in [([1000.0, 1.0], [8092, 8]), ([1.0, 1000.0], [8, 8092])] {
+    for (speeds, counts) in [([1000.0, 1.0], [8094, 6]), ([1.0, 1000.0], [6, 8094])] {
         let mut rig = Rig::new(&speeds, 8100);
         rig.mean_of(3);
         assert_eq!(rig.counts, counts);
@@ -79,10 +144,10 @@ fn a_thousand_to_one_pair_shares_a_large_picture() {
 fn a_tracer_that_cannot_help_sits_out_until_a_probe_finds_it_faster() {
     let mut rig = Rig::new(&[1000.0, 1.0], 240);
     rig.frame();
-    assert!(rig.mean_of(2000) < 1.015);
+    assert!(rig.mean_of(200) < 1.002);
     assert_eq!(rig.counts, [240, 0]);
     rig.speeds[1] = 1000.0;
-    rig.mean_of(400);
+    rig.mean_of(20);
     assert_eq!(rig.counts, [120, 120]);
 }
 
@@ -97,7 +162,7 @@ fn a_tracer_whose_latency_exceeds_the_frame_sits_out() {
 #[test]
 fn a_sudden_slowdown_costs_one_frame() {
     let mut rig = Rig::new(&[100.0, 50.0], 3600);
-    rig.jitter = 0.02;
+    rig.jitter.fill(0.02);
     rig.mean_of(50);
     rig.speeds[0] = 5.0;
     assert!(rig.frame() > 5.0);
@@ -130,5 +195,5 @@ fn a_removed_tracer_leaves_its_tiles_to_the_others() {
     let mut rig = Rig::new(&[5.0, 1.0, 3.0], 400);
     rig.mean_of(3);
     rig.splitter.remove(0);
-    assert_eq!(rig.splitter.plan(400), [100, 300]);
+    assert_eq!(rig.splitter.plan(400), [100, 300].map(Share::Tiles));
 }

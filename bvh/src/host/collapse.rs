@@ -15,8 +15,8 @@ pub const LEAF_SIZE: usize = 4;
 pub type LeafCosts = [f32; LEAF_SIZE];
 /// A CPU tests them together.
 pub const CPU_LEAVES: LeafCosts = [1.0; LEAF_SIZE];
-/// A GPU tests them one by one, while the rest of the warp waits.
-pub const GPU_LEAVES: LeafCosts = [0.5, 1.0, 1.5, 2.0];
+/// A GPU tests them one by one, in fewer instructions than a node but with fewer lanes at work.
+pub const GPU_LEAVES: LeafCosts = [1.0, 2.0, 3.0, 4.0];
 
 /// How best to spend slots on one binary node.
 #[derive(Clone, Copy, Default)]

@@ -100,7 +100,7 @@ impl<L: Compress> WideBvh<L> {
             }
         }
         let [x, y, z] = grid.steps.map(|step| (step.to_bits() >> 23) as u8);
-        let (origin, exponents) = (grid.origin, u32::from_le_bytes([x, y, z, 0]));
+        let (origin, exponents) = (grid.origin, u32::from_le_bytes([x, y, z, tandem_intrinsics::FILLER_BYTE]));
         (Node { origin, exponents, low: low.map(pack), high: high.map(pack), ..node }, slots.map(|slot| Some(slot?.0)))
     }
 }
@@ -122,7 +122,10 @@ struct Grid {
 impl Grid {
     fn over(parent: Aabb) -> Self {
         let margin = ROUNDING * parent.magnitude();
-        let outer = parent.grown(margin);
+        let mut outer = parent.grown(margin);
+        // Room for `cover` to move a plane outwards. A step is at most a 127th of the extent.
+        outer.min =
+            from_fn(|axis| (outer.min[axis] - outer.extent()[axis] * (Node::PLANE_ROUNDING / 64.0)).next_down());
         let next_power_of_two = |x: f32| f32::from_bits((x.to_bits() & 0x7f80_0000) + (1 << 23));
         Self { origin: outer.min, steps: outer.extent().map(|extent| next_power_of_two(extent / 254.0)), margin }
     }
@@ -130,7 +133,8 @@ impl Grid {
     fn cover(&self, child: Aabb, axis: usize) -> (u8, u8) {
         let child = child.grown(self.margin);
         let position = |x: f32| (f64::from(x) - f64::from(self.origin[axis])) / f64::from(self.steps[axis]);
-        (position(child.min[axis]) as u8, position(child.max[axis]).ceil() as u8)
+        let rounding = f64::from(Node::PLANE_ROUNDING);
+        ((position(child.min[axis]) - rounding) as u8, (position(child.max[axis]) + rounding).ceil() as u8)
     }
 }
 

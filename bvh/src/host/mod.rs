@@ -9,6 +9,7 @@ pub mod lanes;
 mod morton;
 pub mod soup;
 mod spatial;
+mod stack;
 pub mod topology;
 pub mod wide;
 

@@ -13,6 +13,7 @@ pub use triangle::TriangleLight;
 
 use crate::NONE;
 use crate::distribution::Distribution;
+use crate::features::Feature;
 use crate::instance::{Instance, Shape};
 use crate::math::*;
 use crate::query::Primitive;
@@ -84,9 +85,38 @@ impl LightSample {
     }
 }
 
+/// A light that has been chosen, and the random numbers that are left to find a point on it.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Pick {
+    pub light: u32,
+    probability: f32,
+    remainder: f32,
+    random: u32,
+}
+
+impl Pick {
+    #[inline(always)]
+    fn within(&self) -> [f32; 2] {
+        [self.remainder, unit(self.random)]
+    }
+
+    #[inline(always)]
+    fn weigh(&self, sample: LightSample) -> LightSample {
+        LightSample { value: sample.value * rcp(self.probability), pdf: sample.pdf * self.probability, ..sample }
+    }
+
+    /// What [`Lights::sample`] gives, by arithmetic alone, if the light is this triangle, which is opaque and not
+    /// [near](TriangleLight::is_near).
+    #[inline(always)]
+    pub fn sample_far(&self, triangle: &TriangleLight, from: Vec3) -> LightSample {
+        self.weigh(triangle.sample_at(from, crate::warp::triangle(self.within()), None))
+    }
+}
+
 impl Lights {
     #[inline(always)]
-    pub fn sample(&self, scene: &Scene, receiver: &Receiver, random: [u32; 2]) -> Option<LightSample> {
+    pub fn pick(&self, receiver: &Receiver, random: [u32; 2]) -> Option<Pick> {
         if self.all.is_empty() {
             return None;
         }
@@ -96,22 +126,29 @@ impl Lights {
             let choice = Distribution { totals: self.totals, first: 0, count: distant + 1 }.choose(random[0]);
             (index, probability, remainder) = (choice.index, choice.probability, choice.remainder);
         }
-        if index == distant && self.all.len() > distant + 1 {
+        if Feature::NearLights.is_on() && index == distant && self.all.len() > distant + 1 {
             let chance;
             (index, chance, remainder) = self.tree.choose(receiver, remainder, random[0])?;
             probability *= chance;
         }
-        let (from, u) = (receiver.position, [remainder, unit(random[1])]);
-        let mut sample = match self.all.get(index).0 {
-            Source::Triangle(triangle) => triangle.sample(scene, from, u),
-            Source::Sphere(sphere) => sphere.sample(scene, from, u),
-            Source::Point(point) => Some(point.sample(from)),
-            Source::Spot(spot) => spot.sample(from),
+        Some(Pick { light: index, probability, remainder, random: random[1] })
+    }
+
+    #[inline(always)]
+    pub fn sample(&self, scene: &Scene, pick: &Pick, from: Vec3) -> Option<LightSample> {
+        let (u, has_near) = (pick.within(), Feature::NearLights.is_on());
+        let sample = match self.all.get(pick.light).0 {
+            Source::Triangle(triangle) if has_near => triangle.sample(scene, from, u),
+            Source::Sphere(sphere) if has_near => sphere.sample(scene, from, u),
+            Source::Point(point) if has_near => Some(point.sample(from)),
+            Source::Spot(spot) if has_near => spot.sample(from),
             Source::Sun(sun) => Some(sun.sample()),
-            Source::Sky => self.sky.sample(&scene.textures, [(u[0] * u32::MAX as f32) as u32, random[1]]),
+            Source::Sky if Feature::SkyImage.is_on() => {
+                self.sky.sample(&scene.textures, [(u[0] * u32::MAX as f32) as u32, pick.random])
+            }
+            Source::Triangle(_) | Source::Sphere(_) | Source::Point(_) | Source::Spot(_) | Source::Sky => None,
         }?;
-        (sample.value, sample.pdf) = (sample.value * rcp(probability), sample.pdf * probability);
-        Some(sample)
+        Some(pick.weigh(sample))
     }
 
     /// The density with which `sample` gives the glowing point that a ray from the receiver has hit.

@@ -1,6 +1,7 @@
 use super::{DISTANT, LightSample};
 use crate::NONE;
 use crate::distribution::Distribution;
+use crate::features::Feature;
 use crate::math::*;
 use crate::query::Primitive;
 use crate::texture::{Texture, Textures};
@@ -32,7 +33,7 @@ impl Sky {
     /// The radiance from a direction, and the density with which lights are sampled there.
     #[inline(always)]
     pub fn evaluate(&self, textures: &Textures, direction: Vec3) -> (Rgb, f32) {
-        if self.look.texture == NONE {
+        if !Feature::SkyImage.is_on() || self.look.texture == NONE {
             return (self.look.color, 0.0);
         }
         let texture = textures.all.get(self.look.texture);

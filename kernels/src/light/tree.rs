@@ -101,31 +101,6 @@ impl LightNode {
         (self.depth[slot], self.spread[slot]) = (cluster.depth, cluster.spread);
     }
 
-    #[inline(always)]
-    fn weights(&self, &Receiver { position, facing: Facing { normal, lobe } }: &Receiver) -> [f32; WIDTH] {
-        let squared = dot(lobe, lobe);
-        if squared == 0.0 {
-            return self.weights_by(
-                position,
-                normal,
-                #[inline(always)]
-                |cos, _, _| cos,
-            );
-        }
-        // GGX's shape, widened by the cluster's size and cut off at the horizon, over a tenth of a matte surface's.
-        let alpha = rsqrt(squared);
-        self.weights_by(
-            position,
-            normal,
-            #[inline(always)]
-            |cos, direction, size| {
-                let width = mad(alpha, alpha, 0.25 * size * size);
-                let distance = mad(0.5, max(1.0 - dot(lobe, direction) * alpha, 0.0), width);
-                mad(min(4.0 * cos, 1.0), div(width, distance * distance), 0.4 * cos)
-            },
-        )
-    }
-
     /// `take` is how much a surface takes of a cluster, from its mean cosine, its direction and its radius over its
     /// distance. Written slot by slot, so that a CPU does all eight in one vector.
     #[inline(always)]
@@ -156,6 +131,32 @@ fn running_sums([a, b, c, d, e, f, g, h]: [f32; WIDTH]) -> [f32; WIDTH] {
 }
 
 impl LightTree {
+    /// Each branch fetches the node itself: a GPU would hold all of it in registers across the choice.
+    #[inline(always)]
+    fn weights(&self, node: u32, &Receiver { position, facing: Facing { normal, lobe } }: &Receiver) -> [f32; WIDTH] {
+        let squared = dot(lobe, lobe);
+        if squared == 0.0 {
+            return self.nodes.get(node).weights_by(
+                position,
+                normal,
+                #[inline(always)]
+                |cos, _, _| cos,
+            );
+        }
+        // GGX's shape, widened by the cluster's size and cut off at the horizon, over a tenth of a matte surface's.
+        let alpha = rsqrt(squared);
+        self.nodes.get(node).weights_by(
+            position,
+            normal,
+            #[inline(always)]
+            |cos, direction, size| {
+                let width = mad(alpha, alpha, 0.25 * size * size);
+                let distance = mad(0.5, max(1.0 - dot(lobe, direction) * alpha, 0.0), width);
+                mad(min(4.0 * cos, 1.0), div(width, distance * distance), 0.4 * cos)
+            },
+        )
+    }
+
     /// The first's share, if there are just two lights. They are mostly the halves of a quad, and go by their power.
     #[inline(always)]
     fn first_of_pair(&self) -> Option<f32> {
@@ -173,10 +174,10 @@ impl LightTree {
         }
         let (mut link, mut probability) = (0, 1.0);
         while link < LIGHT {
-            let sums = running_sums(self.nodes.get(link).weights(receiver));
+            let sums = running_sums(self.weights(link, receiver));
             let target = min(random, 1.0 - f32::EPSILON) * sums[WIDTH - 1];
             let (mut slot, mut start, mut end) = (0, 0.0, f32::INFINITY);
-            for sum in sums {
+            for &sum in &sums {
                 let is_passed = sum <= target;
                 slot += u32::from(is_passed);
                 start = max(if is_passed { sum } else { 0.0 }, start);
@@ -203,9 +204,9 @@ impl LightTree {
             return (light, if place == 0 { first } else { 1.0 - first });
         }
         while place != NONE {
-            let (weights, mut own) = (self.nodes.get(place / WIDTH as u32).weights(receiver), 0.0);
-            for (slot, weight) in (0..).zip(weights) {
-                own = if slot == place % WIDTH as u32 { weight } else { own };
+            let (weights, mut own) = (self.weights(place / WIDTH as u32, receiver), 0.0);
+            for (slot, &weight) in weights.iter().enumerate() {
+                own = if slot as u32 == place % WIDTH as u32 { weight } else { own };
             }
             probability *= div(own, max(running_sums(weights)[WIDTH - 1], f32::MIN_POSITIVE));
             place = self.parents.get(place / WIDTH as u32);

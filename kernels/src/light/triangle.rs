@@ -7,7 +7,7 @@ use crate::warp::{self, SphericalTriangle};
 use tandem_bvh::Hit;
 
 /// A glowing triangle, in the world.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[repr(C)]
 pub struct TriangleLight {
     pub corner: Vec3,
@@ -27,17 +27,22 @@ const LEAST_SOLID_ANGLE: f32 = 0.01;
 const LEAST_HEIGHT: f32 = 0.003;
 
 impl TriangleLight {
-    /// As it looks from a point that is near for its size. From there, points that are spread evenly over its area
-    /// would differ too much in what they give.
+    /// For its size. From there, points that are spread evenly over its area would differ too much in what they give.
     #[inline(always)]
-    fn seen_from_near(&self, from: Vec3) -> Option<SphericalTriangle> {
+    pub fn is_near(&self, from: Vec3) -> bool {
         let ([first, second], towards) = (self.edges, self.corner - from);
         let to_middle = scale_add(first + second, 1.0 / 3.0, towards);
         let (size_squared, height) = (dot(first, first) + dot(second, second), dot(towards, self.normal));
-        let is_low = (LEAST_HEIGHT * LEAST_HEIGHT * size_squared..size_squared / 16.0).contains(&(height * height));
-        if !is_low || 2.0 * dot(to_middle, to_middle) >= size_squared {
+        let (lowest, highest) = (LEAST_HEIGHT * LEAST_HEIGHT * size_squared, size_squared / 16.0);
+        (lowest <= height * height) & (height * height < highest) & (2.0 * dot(to_middle, to_middle) < size_squared)
+    }
+
+    #[inline(always)]
+    fn seen_from_near(&self, from: Vec3) -> Option<SphericalTriangle> {
+        if !self.is_near(from) {
             return None;
         }
+        let ([first, second], towards) = (self.edges, self.corner - from);
         let seen = SphericalTriangle::new([towards, towards + first, towards + second]);
         (seen.solid_angle > LEAST_SOLID_ANGLE).then_some(seen)
     }
@@ -59,28 +64,38 @@ impl TriangleLight {
 
     #[inline(always)]
     pub(super) fn sample(&self, scene: &Scene, from: Vec3, u: [f32; 2]) -> Option<LightSample> {
-        let height = dot(from - self.corner, self.normal);
-        // What lies in the light's own plane, give or take rounding, gets nothing from it.
-        if height <= self.margin {
+        if !self.shines_on(from) {
             return None;
         }
-        let seen = self.seen_from_near(from);
-        let [u, v] = match &seen {
-            Some(seen) => self.meet(from, seen.direction(u)),
-            None => warp::triangle(u),
+        let (weights @ [u, v], solid_angle) = match self.seen_from_near(from) {
+            Some(seen) => (self.meet(from, seen.direction(u)), Some(seen.solid_angle)),
+            None => (warp::triangle(u), None),
         };
+        let sample = self.sample_at(from, weights, solid_angle);
+        let hit = Hit { t: 0.0, u, v, triangle: self.triangle, instance: self.instance, is_front: true };
+        Some(LightSample { value: sample.value * surface::opacity(scene, &hit), ..sample })
+    }
+
+    /// What lies in its own plane, give or take rounding, gets nothing from it.
+    #[inline(always)]
+    fn shines_on(&self, point: Vec3) -> bool {
+        dot(point - self.corner, self.normal) > self.margin
+    }
+
+    /// The point with these weights of the edges, which was drawn evenly from that solid angle, or else from the area.
+    #[inline(always)]
+    pub(super) fn sample_at(&self, from: Vec3, [u, v]: [f32; 2], solid_angle: Option<f32>) -> LightSample {
         let point = scale_add(self.edges[0], u, scale_add(self.edges[1], v, self.corner));
-        let towards = point - from;
+        let (towards, height) = (point - from, dot(from - self.corner, self.normal));
         let inverse_distance = rsqrt(dot(towards, towards));
         let by_area = height * inverse_distance * self.area * inverse_distance * inverse_distance;
-        let solid_angle = seen.map_or(by_area, |seen| seen.solid_angle);
-        let hit = Hit { t: 0.0, u, v, triangle: self.triangle, instance: self.instance, is_front: true };
-        Some(LightSample {
+        let solid_angle = if self.shines_on(from) { solid_angle.unwrap_or(by_area) } else { 0.0 };
+        LightSample {
             direction: towards * inverse_distance,
             end: scale_add(self.normal, self.margin, point),
-            value: self.radiance * (surface::opacity(scene, &hit) * solid_angle),
+            value: self.radiance * solid_angle,
             pdf: rcp(solid_angle),
-            primitive: Primitive::of(&hit),
-        })
+            primitive: Primitive { instance: self.instance, triangle: self.triangle },
+        }
     }
 }

@@ -15,6 +15,7 @@ pub use glass::Glass;
 pub use metal::Metal;
 pub use mirror::Mirror;
 
+use crate::features::Feature;
 use crate::math::*;
 use crate::texture::Map;
 
@@ -99,11 +100,11 @@ pub enum Bsdf {
 macro_rules! each_lobe {
     ($bsdf:expr, $lobe:ident => $call:expr, black => $black:expr) => {
         match $bsdf {
-            Bsdf::Black => $black,
             Bsdf::Diffuse($lobe) => $call,
             Bsdf::Mirror($lobe) => $call,
-            Bsdf::Metal($lobe) => $call,
-            Bsdf::Glass($lobe) => $call,
+            Bsdf::Metal($lobe) if Feature::Metal.is_on() => $call,
+            Bsdf::Glass($lobe) if Feature::Glass.is_on() => $call,
+            Bsdf::Black | Bsdf::Metal(_) | Bsdf::Glass(_) => $black,
         }
     };
 }

@@ -1,9 +1,9 @@
 //! Direct light.
 
-use super::{Bounce, Path, attenuate, mis_weight};
-use crate::light::LightSample;
+use super::{Bounce, HasRay, Path, attenuate, mis_weight};
 use crate::light::tree::Receiver;
-use crate::material::{Evaluation, Lobe};
+use crate::light::{LightSample, Pick};
+use crate::material::{Bsdf, Evaluation, Lobe};
 use crate::math::*;
 use crate::query::Sieve;
 use crate::scene::Scene;
@@ -15,7 +15,7 @@ const SHADOW_REACH: f32 = 1.0 - 1e-5;
 const LEAST_CHANCE: f32 = 0.1;
 
 /// Light that reaches the camera unless something is in the way.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct Connection {
     pub ray: Ray,
@@ -23,6 +23,20 @@ pub struct Connection {
     pub radiance: Rgb,
     /// As in the path.
     pub pixel: u32,
+}
+
+impl HasRay for Connection {
+    const STOPS_AT_ANY: bool = true;
+
+    #[inline(always)]
+    fn ray(&self) -> Ray {
+        self.ray
+    }
+
+    #[inline(always)]
+    fn sieve(&self) -> Sieve {
+        self.sieve
+    }
 }
 
 impl Connection {
@@ -34,14 +48,26 @@ impl Connection {
 
 impl Path {
     #[inline(always)]
-    pub fn choose_light(&self, scene: &Scene, bounce: &Bounce) -> LightSample {
+    pub fn pick_light(&self, scene: &Scene, bounce: &Bounce) -> Option<Pick> {
         if bounce.bsdf.is_specular() {
-            return LightSample::NONE;
+            return None;
         }
         let receiver = Receiver { position: bounce.surface.position, facing: bounce.facing(self) };
-        let Some(light) = scene.lights.sample(scene, &receiver, bounce.dice.light) else { return LightSample::NONE };
+        scene.lights.pick(&receiver, bounce.dice.light)
+    }
+
+    /// If not, `sample_light` adds nothing to what the light gives.
+    #[inline(always)]
+    pub fn may_absorb(&self, bsdf: &Bsdf) -> bool {
+        matches!(bsdf, Bsdf::Glass(_)) | (largest(self.absorption) != 0.0)
+    }
+
+    #[inline(always)]
+    pub fn sample_light(&self, scene: &Scene, bounce: &Bounce, pick: &Pick) -> LightSample {
+        let from = bounce.surface.position;
+        let Some(light) = scene.lights.sample(scene, pick, from) else { return LightSample::NONE };
         let absorption = self.absorption_beyond(bounce, dot(light.direction, bounce.surface.normal) < 0.0);
-        let distance = if light.is_distant() { f32::MAX } else { dot(light.end - receiver.position, light.direction) };
+        let distance = if light.is_distant() { f32::MAX } else { dot(light.end - from, light.direction) };
         LightSample { value: attenuate(light.value, absorption, distance), ..light }
     }
 

@@ -1,20 +1,20 @@
-//! A path as small steps over plain state, which each device schedules as suits it. `pixel.rs` and [`Path::shade`]
-//! show their order.
+//! A path as small steps over plain state, which each device schedules as suits it. [`Path::advance`] shows their
+//! order.
 //!
 //! The steps that are not handed the scene only do arithmetic. A CPU takes those for eight paths at once, so they give
 //! zeros rather than `None`.
 
 mod connect;
-mod pixel;
 mod scatter;
 
 pub use connect::Connection;
-pub use pixel::sum_pixel;
 pub use scatter::{Proposal, Trail};
 
+use crate::features::Feature;
 use crate::frame::{Frame, TILE_SIZE};
 use crate::guide::Cell;
 use crate::instance::Pose;
+use crate::light::LightSample;
 use crate::light::tree::{Facing, Receiver};
 use crate::material::{Bsdf, SPECULAR};
 use crate::math::*;
@@ -43,8 +43,32 @@ pub struct Path {
     importance: f32,
     bounce: u32,
     sampler: Sampler,
-    /// In its tile.
+    /// In its tile. A GPU puts there where the path's light goes.
     pub pixel: u32,
+}
+
+/// What waits for a ray to be traced.
+pub trait HasRay {
+    /// Rather than at the nearest hit.
+    const STOPS_AT_ANY: bool;
+
+    fn ray(&self) -> Ray;
+
+    fn sieve(&self) -> Sieve;
+}
+
+impl HasRay for Path {
+    const STOPS_AT_ANY: bool = false;
+
+    #[inline(always)]
+    fn ray(&self) -> Ray {
+        Ray { origin: self.origin.into(), direction: self.direction.into(), far: f32::MAX }
+    }
+
+    #[inline(always)]
+    fn sieve(&self) -> Sieve {
+        Sieve { from: self.from, to: Primitive::NONE, salt: self.sampler.salt(2 * self.bounce) }
+    }
 }
 
 /// The random numbers of one bounce.
@@ -79,7 +103,7 @@ impl Bounce {
         let normal = self.surface.shading_normal;
         match self.bsdf {
             Bsdf::Glass(_) => Facing::ALL_WAYS,
-            Bsdf::Metal(metal) => Facing::glossy(normal, -path.direction, metal.ggx.alpha()),
+            Bsdf::Metal(metal) if Feature::Metal.is_on() => Facing::glossy(normal, -path.direction, metal.ggx.alpha()),
             _ => Facing::matte(normal),
         }
     }
@@ -100,7 +124,7 @@ fn mis_weight(used_pdf: f32, other_pdf: f32) -> f32 {
 
 #[inline(always)]
 fn attenuate(light: Rgb, absorption: Rgb, distance: f32) -> Rgb {
-    if largest(absorption) == 0.0 {
+    if !Feature::Glass.is_on() || largest(absorption) == 0.0 {
         return light;
     }
     let depth = absorption * -distance;
@@ -138,16 +162,6 @@ impl Path {
         }
     }
 
-    #[inline(always)]
-    pub fn ray(&self) -> Ray {
-        Ray { origin: self.origin.into(), direction: self.direction.into(), far: f32::MAX }
-    }
-
-    #[inline(always)]
-    pub fn sieve(&self) -> Sieve {
-        Sieve { from: self.from, to: Primitive::NONE, salt: self.sampler.salt(2 * self.bounce) }
-    }
-
     /// Adds the light that the ray found to `sum`, and gives what it bounces off, if it does.
     #[inline(always)]
     pub fn arrive(&mut self, scene: &Scene, frame: &Frame, hit: Option<Hit>, sum: &mut Rgb) -> Option<(Patch, Bsdf)> {
@@ -163,14 +177,14 @@ impl Path {
         if scene.materials.get(material).emits() && is_front() {
             let (instance, receiver) =
                 (scene.instances.get(hit.instance), Receiver { position: self.origin, facing: self.facing });
-            let light_pdf =
-                if self.pdf == SPECULAR { 0.0 } else { scene.lights.pdf(&instance, &hit, &receiver, self.direction) };
+            let is_sampled = Feature::NearLights.is_on() && self.pdf != SPECULAR;
+            let light_pdf = if is_sampled { scene.lights.pdf(&instance, &hit, &receiver, self.direction) } else { 0.0 };
             gather(sum, self.weigh(scene.materials.get(material).emission, light_pdf));
         }
         let mut bsdf = scene.materials.get(material).bsdf;
         match &mut bsdf {
             Bsdf::Black => return None,
-            Bsdf::Glass(glass) if !is_front() => glass.ior = rcp(glass.ior),
+            Bsdf::Glass(glass) if Feature::Glass.is_on() && !is_front() => glass.ior = rcp(glass.ior),
             other => other.tint(tint),
         }
         (self.bounce, self.from) = (self.bounce + 1, Primitive::of(&hit));
@@ -200,21 +214,23 @@ impl Path {
         Dice { light: [light_u, light_v], scatter: [bsdf_u, bsdf_v], roulette }
     }
 
-    /// The rest of a bounce. The path goes on if it then [`is_alive`](Self::is_alive).
+    /// All the steps from one ray to the next, for one path at a time. It goes on if it then
+    /// [`is_alive`](Self::is_alive).
     #[inline(always)]
-    pub fn shade(
-        &mut self,
-        scene: &Scene,
-        frame: &Frame,
-        surface: Surface,
-        bsdf: Bsdf,
-        dice: Dice,
-    ) -> Option<Connection> {
+    pub fn advance(&mut self, scene: &Scene, frame: &Frame, hit: Option<Hit>, sum: &mut Rgb) -> Option<Connection> {
+        let Some((patch, bsdf)) = self.arrive(scene, frame, hit, sum) else {
+            self.throughput = splat(0.0);
+            return None;
+        };
+        let (surface, dice) = (self.surface(&patch, &scene.instances.get(self.instance()).pose), self.roll());
         let guide = &scene.guide;
         let is_guided = guide.is_present() && bsdf.matte_color().is_some();
         let place = is_guided.then(|| guide.find(&surface.key()));
         let bounce = Bounce { surface, bsdf, dice, cell: place.map_or(Cell::NONE, |place| guide.cells.get(place)) };
-        let light = self.choose_light(scene, &bounce);
+        let light = match self.pick_light(scene, &bounce) {
+            Some(pick) => self.sample_light(scene, &bounce, &pick),
+            None => LightSample::NONE,
+        };
         let connection = (largest(light.value) > 0.0).then(
             #[inline(always)]
             || self.connect(&bounce, &light),

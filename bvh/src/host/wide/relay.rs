@@ -6,8 +6,8 @@ use super::packet::each_bit;
 use super::simd::{Key, MISSED, key_of};
 use super::steps::{BoxRay, Candidates, Crossing, LeafRay};
 use super::{Forest, LEAF, Node, Simd, Triangles, WIDTH, WideBvh};
+use crate::host::stack::Stack;
 use crate::ray::Nearest;
-use crate::stack::Stack;
 use crate::{Entry, Hit, Leaves, MAX_DEPTH, Ray, prefetch};
 use std::hint::select_unpredictable;
 use std::mem::MaybeUninit;
@@ -157,12 +157,12 @@ impl<M: Deref<Target: AsRef<WideBvh<Triangles>>>, S: Simd> Forest<'_, M, S> {
             (runner.stack, runner.levels[TOP].nodes) = (Stack::new(slots), &self.top.nodes);
         }
         let (mut crossings, mut candidates) = ([Crossing::default(); RUNNERS], [Candidates::default(); RUNNERS]);
-        let mut locals = [Ray { origin: [0.0; 3], direction: [0.0; 3], far: 0.0 }; RUNNERS];
+        let mut locals = [Ray::default(); RUNNERS];
         let each = |bits: u64| each_bit(bits).map(|at| at % RUNNERS);
-        let (mut started, mut busy) = (0, 0u64);
+        let (mut started, mut busy, mut ended) = (0, 0u64, 0u64);
         while busy != 0 || started < hits.len() {
             let (mut round, mut going, mut at_leaf) = (Round::default(), 0, 0);
-            for at in each(busy) {
+            for at in each(busy & !ended) {
                 going |= u64::from(runners[at].choose(self.simd)) << at;
                 at_leaf |= u64::from(runners[at].link >= LEAF) << at;
             }
@@ -231,14 +231,17 @@ impl<M: Deref<Target: AsRef<WideBvh<Triangles>>>, S: Simd> Forest<'_, M, S> {
             // A target is a root, which comes first in its array, or is at one of a tree's own links. All of a mesh's
             // links leave the stack before the next instance does, so those in `MESH` are of the mesh entered last.
             let (mut crossing, mut hitting) = (0, 0);
+            ended = 0;
             for at in each(round.nodes) {
                 // SAFETY: as above.
                 unsafe { runners[at].visit_node(self.simd) };
+                ended |= u64::from(runners[at].stack.len() == 1) << at;
             }
             for at in each(round.triangles) {
                 // SAFETY: as above.
                 let leaf = unsafe { &*runners[at].target.cast() };
                 crossings[at] = runners[at].leaf_ray.cross(self.simd, leaf);
+                ended |= u64::from(runners[at].stack.len() == 1) << at;
                 crossing |= u64::from(crossings[at].inside != 0) << at;
             }
             for at in each(crossing) {

@@ -2,8 +2,8 @@
 
 use super::steps::{BoxRay, LeafRay};
 use super::{Forest, LEAF, Simd, Triangles, WIDTH, WideBvh};
+use crate::host::stack::Stack;
 use crate::ray::Nearest;
-use crate::stack::Stack;
 use crate::{Entry, Hit, Leaves, MAX_DEPTH, Ray, Traversal};
 use std::mem::MaybeUninit;
 use std::ops::Deref;

@@ -33,10 +33,7 @@ impl<'a, T: Copy> Stack<'a, T> {
         // SAFETY: `push` wrote every slot below the old length.
         Some(unsafe { self.slots.get_unchecked(self.len as usize).assume_init() })
     }
-}
 
-#[cfg(not(target_arch = "nvptx64"))]
-impl<T: Copy> Stack<'_, T> {
     #[inline(always)]
     pub fn restart_with(&mut self, bottom: T) {
         self.slots[0].write(bottom);

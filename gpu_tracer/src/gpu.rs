@@ -1,0 +1,124 @@
+//! A context, its two streams, and launching kernels on it.
+
+use crate::kernels::Kernels;
+use crate::{Card, Tuning, failed};
+use cust::context::{Context, CurrentContext};
+use cust::error::CudaResult;
+use cust::event::{Event, EventFlags};
+use cust::memory::{DeviceBuffer, DeviceCopy, LockedBuffer};
+use cust::stream::{Stream, StreamFlags, StreamWaitEventFlags};
+use cust::sys;
+use std::ffi::c_void;
+use std::sync::Arc;
+use tandem_kernels::launch::BLOCK_THREADS;
+use tandem_tiles::TracerError;
+
+pub struct Gpu {
+    /// Kernels go on the first. Copies go on the second, so that they overlap.
+    pub tracing: Stream,
+    pub copying: Stream,
+    pub kernels: Kernels,
+    pub multiprocessors: u32,
+    /// Last, because dropping it destroys all of the above.
+    pub context: Arc<Context>,
+}
+
+/// How many threads a launch has.
+#[derive(Clone, Copy)]
+pub enum Grid {
+    /// A multiple of [`BLOCK_THREADS`].
+    Exactly(u32),
+    /// As many as the GPU holds at once, up to this many.
+    Resident(u32),
+}
+
+/// The addresses of a kernel's arguments.
+macro_rules! arguments {
+    ($($value:expr),*) => { &[$(std::ptr::from_ref(&$value).cast_mut().cast()),*] };
+}
+pub(crate) use arguments;
+
+impl Gpu {
+    /// Leaves the context current.
+    pub fn open(card: &Card, ptx: &'static str, tuning: Tuning) -> Result<Self, TracerError> {
+        card.check_usable()?;
+        let context = Arc::new(Context::new(card.device).map_err(failed("opening the GPU"))?);
+        let kernels = Kernels::load(ptx, tuning.specialising)?;
+        let stream = || Stream::new(StreamFlags::DEFAULT, None).map_err(failed("setting up the GPU"));
+        Ok(Self { tracing: stream()?, copying: stream()?, kernels, multiprocessors: card.multiprocessors, context })
+    }
+
+    /// # Safety
+    /// The arguments and the grid must be what the kernel asks for. What it reads or writes must be left alone until
+    /// it has run.
+    pub unsafe fn launch(&self, name: &str, grid: Grid, arguments: &[*mut c_void]) -> CudaResult<()> {
+        let kernel = self.kernels.module().get_function(name)?;
+        let blocks = match grid {
+            Grid::Exactly(threads) => threads / BLOCK_THREADS,
+            Grid::Resident(threads) => {
+                let each = kernel.max_active_blocks_per_multiprocessor(BLOCK_THREADS.into(), 0)?.max(1);
+                threads.div_ceil(BLOCK_THREADS).min(each * self.multiprocessors)
+            }
+        };
+        // SAFETY: the caller's promise.
+        unsafe { self.tracing.launch(&kernel, blocks, BLOCK_THREADS, 0, arguments) }
+    }
+
+    /// Waits for all that has been queued.
+    pub fn drain(&self) -> CudaResult<()> {
+        self.tracing.synchronize()?;
+        self.copying.synchronize()
+    }
+}
+
+/// What is queued on `later` from now on waits for what `earlier` has so far.
+pub fn order(earlier: &Stream, later: &Stream) -> CudaResult<()> {
+    let event = Event::new(EventFlags::DISABLE_TIMING)?;
+    event.record(earlier)?;
+    later.wait_event(event, StreamWaitEventFlags::DEFAULT)
+}
+
+/// Keeps a context current on this thread, which may be a game's, and then puts back the one that was.
+pub struct Current(sys::CUcontext);
+
+impl Current {
+    /// Only puts it back.
+    pub fn keep() -> Self {
+        let mut before = std::ptr::null_mut();
+        // SAFETY: there is room for a handle.
+        unsafe { sys::cuCtxGetCurrent(&raw mut before) };
+        Self(before)
+    }
+
+    pub fn make(context: &Context) -> Self {
+        let before = Self::keep();
+        // If this fails, so does whatever comes next, which can say more.
+        let _ = CurrentContext::set_current(context);
+        before
+    }
+}
+
+impl Drop for Current {
+    fn drop(&mut self) {
+        // SAFETY: the driver checks the handle, which it gave.
+        unsafe { sys::cuCtxSetCurrent(self.0) };
+    }
+}
+
+/// With whatever was there.
+pub fn allocate<T: DeviceCopy>(len: usize) -> CudaResult<DeviceBuffer<T>> {
+    // SAFETY: the host only reads device memory by copies, and `T` is a number or an array of them.
+    unsafe { DeviceBuffer::uninitialized(len) }
+}
+
+/// A GPU's array, and the pinned memory through which it is copied.
+pub struct Mirrored<T: DeviceCopy> {
+    pub device: DeviceBuffer<T>,
+    pub host: LockedBuffer<T>,
+}
+
+impl<T: DeviceCopy + Default> Mirrored<T> {
+    pub fn new(len: usize) -> CudaResult<Self> {
+        Ok(Self { device: allocate(len)?, host: LockedBuffer::new(&T::default(), len)? })
+    }
+}

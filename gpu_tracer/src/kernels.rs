@@ -1,0 +1,72 @@
+//! The kernels with every feature, and those compiled for the scene's alone. Both draw the same picture.
+
+use crate::failed;
+use crate::gpu::Current;
+use cust::context::Context;
+use cust::error::CudaResult;
+use cust::module::Module;
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+use tandem_intrinsics::ALL_FEATURES;
+use tandem_tiles::TracerError;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Specialising {
+    /// The driver takes seconds over kernels that are not in its cache, and no frame waits for that.
+    #[default]
+    InBackground,
+    AtOnce,
+    Never,
+}
+
+/// All its methods, and dropping it, need the context to be current.
+pub struct Kernels {
+    ptx: &'static str,
+    specialising: Specialising,
+    general: Module,
+    /// For these features: all that any snapshot has used, so that one which comes and goes is compiled for once.
+    special: Option<Module>,
+    features: u32,
+    compiling: Option<(u32, JoinHandle<CudaResult<Module>>)>,
+}
+
+impl Kernels {
+    pub fn load(ptx: &'static str, specialising: Specialising) -> Result<Self, TracerError> {
+        let general = Module::from_ptx(ptx, &[]).map_err(failed("loading the kernels"))?;
+        Ok(Self { ptx, specialising, general, special: None, features: 0, compiling: None })
+    }
+
+    pub fn module(&self) -> &Module {
+        self.special.as_ref().unwrap_or(&self.general)
+    }
+
+    /// After this, `module` has those features. No kernel may be running.
+    pub fn cover(&mut self, features: u32, context: &Arc<Context>) -> Result<(), TracerError> {
+        if features & !self.features != 0 {
+            (self.special, self.features) = (None, self.features | features);
+        }
+        if self.special.is_none() && self.compiling.is_none() && self.specialising != Specialising::Never {
+            let (ptx, features, context) = (self.ptx, self.features, context.clone());
+            let compile = move || {
+                let _current = Current::make(&context);
+                Module::from_ptx(ptx.replace(ALL_FEATURES, &format!("{features};")), &[])
+            };
+            // Without a thread, the general kernels will do.
+            self.compiling = thread::Builder::new().name("kernels".into()).spawn(compile).ok().map(|it| (features, it));
+        }
+        let is_awaited = self.specialising == Specialising::AtOnce;
+        if let Some((features, thread)) = self.compiling.take_if(|(_, thread)| is_awaited || thread.is_finished())
+            && let Ok(module) = thread.join()
+        {
+            self.special = Some(module.map_err(failed("loading the kernels"))?).filter(|_| features == self.features);
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Kernels {
+    /// The program must not end while the driver is at work.
+    fn drop(&mut self) {
+        self.compiling.take().map(|(_, thread)| thread.join());
+    }
+}

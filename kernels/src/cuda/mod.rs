@@ -1,0 +1,102 @@
+//! The CUDA entry points: two ways to schedule the steps of a path, and the film.
+//!
+//! Every kernel is launched in blocks of [`BLOCK_THREADS`], with arguments as `launch.rs` describes them and a scene
+//! whose indices are in range. That, and what each adds, is what their `# Safety` sections ask.
+
+mod film;
+mod megakernel;
+mod queue;
+mod traverse;
+mod wavefront;
+
+use crate::frame::{TILE_PIXELS, TILE_SIZE};
+use crate::launch::{BLOCK_THREADS, Wave};
+use crate::math::*;
+use crate::path::{Connection, HasRay, Path, gather};
+use crate::probe;
+use tandem_bvh::Hit;
+use tandem_intrinsics::simt::{Scratch, WARP, Warp, add, thread_index};
+use tandem_intrinsics::trap;
+
+const TILE: u32 = TILE_PIXELS as u32;
+const _: () = assert!(BLOCK_THREADS.is_multiple_of(WARP) && BLOCK_THREADS <= Scratch::MOST_THREADS && TILE_SIZE == 16);
+
+#[panic_handler]
+fn panic(_: &core::panic::PanicInfo) -> ! {
+    trap()
+}
+
+/// What a path has left to do after a bounce, besides going on.
+struct Shaded {
+    connection: Option<Connection>,
+    /// Also if a plane has already blocked it.
+    has_shadow_ray: bool,
+}
+
+impl Wave {
+    /// A path's pixel, if that is in the picture, and its place in `light`. A warp gets 8 by 4 pixels, whose rays stay
+    /// closer than those of 16 by 2.
+    #[inline(always)]
+    fn locate(&self, path: u32) -> (Option<[u32; 2]>, u32) {
+        let (warp, lane) = (path % TILE / WARP, path % WARP);
+        let within = (warp / 2 * 4 + lane / 8) * TILE_SIZE + warp % 2 * 8 + lane % 8;
+        (self.frame.pixel(self.first_tile + path % self.pixels.max(1) / TILE, within), path / TILE * TILE + within)
+    }
+
+    #[inline]
+    fn start_path(&self, number: u32) -> Option<Path> {
+        let (pixel, place) = self.locate(number);
+        let mut path = Path::generate(&self.frame, pixel?, self.first_sample + number / self.pixels.max(1));
+        path.pixel = place;
+        Some(path)
+    }
+
+    /// # Safety
+    /// `place` must be one that `locate` gave.
+    #[inline(always)]
+    unsafe fn add_light(&self, place: u32, radiance: Rgb) {
+        let mut sound = splat(0.0);
+        gather(&mut sound, radiance);
+        if largest(sound) > 0.0 {
+            for channel in 0..3 {
+                // SAFETY: the caller's promise.
+                unsafe { add(self.light.add(place as usize).cast::<f32>().add(channel), sound[channel]) };
+            }
+        }
+    }
+
+    /// `hit` is what the trees gave, infinitely far for a miss. Planes are tested here, where all lanes have a ray at once.
+    ///
+    /// # Safety
+    /// The path must be one of this wave's.
+    #[inline]
+    unsafe fn shade(&self, path: &mut Path, hit: &Hit) -> Shaded {
+        let plane = path.sieve().over(&self.scene).meet_planes(&path.ray());
+        let hit = if hit.t < path.ray().up_to(plane).far { Some(*hit) } else { plane };
+        let mut found = splat(0.0);
+        let connection = path.advance(&self.scene, &self.frame, hit, &mut found);
+        // SAFETY: the caller's promise.
+        unsafe { self.add_light(path.pixel, found) };
+        Shaded {
+            has_shadow_ray: connection.is_some(),
+            connection: connection.filter(|it| it.sieve.over(&self.scene).meet_planes(&it.ray).is_none()),
+        }
+    }
+}
+
+/// # Safety
+/// A thread for each of the wave's paths.
+#[unsafe(no_mangle)]
+unsafe extern "ptx-kernel" fn trace_depth(wave: Wave) {
+    let (pixel, place) = wave.locate(thread_index());
+    // SAFETY: every lane gets to the vote, and each writes its own place.
+    unsafe {
+        let warp = Warp::whole();
+        warp.tally(wave.rays, warp.vote(pixel.is_some()).count());
+        if let Some(pixel) = pixel {
+            let (ray, slant) = probe::centre_ray(&wave.frame, pixel);
+            let depth = probe::depth(probe::first_hit(&wave.scene, &wave.trees, ray), slant);
+            add(wave.light.add(place as usize).cast(), depth);
+        }
+    }
+}

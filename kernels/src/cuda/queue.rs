@@ -1,0 +1,136 @@
+//! Putting records into queues, and handing them out.
+
+use crate::launch::{Progress, Queue};
+use core::mem::MaybeUninit;
+use tandem_intrinsics::load_read_only;
+use tandem_intrinsics::simt::{Ballot, WARP, Warp, load, store};
+
+#[derive(Clone, Copy)]
+#[repr(C, align(16))]
+struct Aligned<T>(T);
+
+impl<T: Copy> Queue<T> {
+    const PARTS: usize = Self::RECORD_BYTES / 16;
+
+    #[inline(always)]
+    fn part(&self, index: u32, part: usize) -> *mut [u32; 4] {
+        let first = index / WARP * WARP * Self::PARTS as u32 + index % WARP;
+        self.start.wrapping_add(first as usize).wrapping_add(part * WARP as usize)
+    }
+
+    /// # Safety
+    /// An earlier kernel must have written that record, and this one must not write the queue.
+    #[inline(always)]
+    pub unsafe fn get(&self, index: u32) -> T {
+        // SAFETY: the caller's promise.
+        unsafe { self.assemble(index, |part| load_read_only(part.cast::<Aligned<[u32; 4]>>()).0) }
+    }
+
+    /// # Safety
+    /// This thread must have `set` that record.
+    #[inline(always)]
+    pub unsafe fn get_own(&self, index: u32) -> T {
+        // SAFETY: the caller's promise.
+        unsafe { self.assemble(index, |part| load(part)) }
+    }
+
+    /// # Safety
+    /// The record must have been written.
+    #[inline(always)]
+    unsafe fn assemble(&self, index: u32, read: impl Fn(*mut [u32; 4]) -> [u32; 4]) -> T {
+        let mut record = MaybeUninit::<Aligned<T>>::uninit();
+        // SAFETY: the parts add up to the record.
+        unsafe {
+            for part in 0..Self::PARTS {
+                record.as_mut_ptr().cast::<[u32; 4]>().add(part).write(read(self.part(index, part)));
+            }
+            record.assume_init().0
+        }
+    }
+
+    /// # Safety
+    /// There must be room, and no other thread may use that record.
+    #[inline(always)]
+    pub unsafe fn set(&self, index: u32, value: T) {
+        let mut record = MaybeUninit::<Aligned<T>>::zeroed();
+        // SAFETY: the caller's promise. A `T` has no padding, and what follows it stays zero.
+        unsafe {
+            record.as_mut_ptr().cast::<T>().write(value);
+            for part in 0..Self::PARTS {
+                store(self.part(index, part), record.as_ptr().cast::<[u32; 4]>().add(part).read());
+            }
+        }
+    }
+
+    /// Appends those of a warp's lanes that have one, side by side, and gives how many they were.
+    ///
+    /// # Safety
+    /// `progress` must be this queue's, and there must be room.
+    #[inline(always)]
+    pub unsafe fn append(&self, warp: Warp, progress: *mut Progress, value: Option<T>) -> u32 {
+        let having = warp.vote(value.is_some());
+        // SAFETY: the caller's promise. The counter gives each lane a record of its own.
+        unsafe {
+            let first = warp.fetch_add(&raw mut (*progress).queued, having.count());
+            if let Some(value) = value {
+                self.set(first + having.rank(), value);
+            }
+        }
+        having.count()
+    }
+}
+
+/// Hands out the numbers below `end`, each to one lane of the launch. A warp takes 32 at a time from the counter, so
+/// that it seldom waits for that.
+pub struct Dealer {
+    /// At a multiple of 32 it has none in hand.
+    next: u32,
+    end: u32,
+    taken: *mut u32,
+}
+
+impl Dealer {
+    /// # Safety
+    /// `progress` must be in global memory.
+    #[inline(always)]
+    pub unsafe fn new(progress: *mut Progress, end: u32) -> Self {
+        // SAFETY: the caller's promise.
+        Self { next: 0, end, taken: unsafe { &raw mut (*progress).taken } }
+    }
+
+    /// The numbers of the records that earlier kernels have queued.
+    ///
+    /// # Safety
+    /// As for `new`, and this kernel must add none.
+    #[inline(always)]
+    pub unsafe fn of_queue(progress: *mut Progress) -> Self {
+        // SAFETY: the caller's promise.
+        unsafe { Self::new(progress, queued(progress)) }
+    }
+
+    /// A lane that is not among the `wanting` has to ignore what it gets.
+    #[inline(always)]
+    pub fn deal(&mut self, warp: Warp, wanting: Ballot) -> Option<u32> {
+        let (in_hand, mut first) = (self.next.wrapping_neg() % WARP, self.next);
+        if wanting.count() > in_hand {
+            // SAFETY: as was promised to `new`.
+            self.next = unsafe { warp.fetch_add(self.taken, WARP) }.wrapping_sub(in_hand);
+            first = if wanting.rank() < in_hand { first } else { self.next };
+        }
+        self.next = self.next.wrapping_add(wanting.count());
+        Some(first.wrapping_add(wanting.rank())).filter(|&number| number < self.end)
+    }
+
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.next >= self.end
+    }
+}
+
+/// # Safety
+/// `progress` must be in global memory, and this kernel must not add to its queue.
+#[inline(always)]
+pub unsafe fn queued(progress: *mut Progress) -> u32 {
+    // SAFETY: the caller's promise.
+    unsafe { load_read_only(&raw const (*progress).queued) }
+}

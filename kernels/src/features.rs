@@ -1,0 +1,29 @@
+//! What a scene may do without. A GPU's kernels are compiled again for each scene, with the branches for what it
+//! lacks left out, which also frees their registers. On a CPU every feature is always there.
+
+#[derive(Clone, Copy, Debug)]
+pub enum Feature {
+    Cutouts,
+    /// Colour maps and vertex colours.
+    Textures,
+    /// Spheres and planes.
+    ExactShapes,
+    Metal,
+    Glass,
+    /// All but the sun and the sky.
+    NearLights,
+    SkyImage,
+}
+
+impl Feature {
+    #[inline(always)]
+    pub const fn bit(self) -> u32 {
+        1 << self as u32
+    }
+
+    /// If not, the scene has none of it.
+    #[inline(always)]
+    pub(crate) fn is_on(self) -> bool {
+        tandem_intrinsics::features() & self.bit() != 0
+    }
+}

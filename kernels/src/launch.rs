@@ -1,0 +1,116 @@
+//! What the host hands to the CUDA kernels. All addresses are in the GPU's memory.
+
+use crate::frame::Frame;
+use crate::path::{Connection, Path};
+use crate::scene::Scene;
+use core::marker::PhantomData;
+use tandem_bvh::Hit;
+use tandem_bvh::compressed::Forest;
+use tandem_intrinsics::Buffer;
+
+/// Threads in each block of every kernel.
+pub const BLOCK_THREADS: u32 = 128;
+
+/// Some samples of a run of tiles, traced together.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Wave {
+    pub scene: Scene,
+    pub trees: Forest,
+    pub frame: Frame,
+    pub first_tile: u32,
+    pub first_sample: u32,
+    /// Of the tiles, in the picture or not; and that times the samples.
+    pub pixels: u32,
+    pub paths: u32,
+    /// What each path has gathered, by sample, tile and pixel; zero at first. No two paths add to one place, so the
+    /// sums do not depend on the order in which the GPU gets to them.
+    pub light: *mut [f32; 3],
+    pub rays: *mut u64,
+}
+
+/// The queues of one bounce of a wave. Each has room for all of its paths.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Stage {
+    /// This bounce's, and after it the next one's; zero at first.
+    pub counts: *mut Counts,
+    pub paths: Queue<Path>,
+    /// In the order of the paths.
+    pub hits: Queue<Found>,
+    pub connections: Queue<Connection>,
+    pub onward: Queue<Path>,
+}
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Counts {
+    pub paths: Progress,
+    pub connections: Progress,
+}
+
+/// Of a queue. Both have a cache line to themselves, since every warp adds to them.
+#[derive(Clone, Copy)]
+#[repr(C, align(128))]
+pub struct Progress {
+    pub queued: u32,
+    pub taken: u32,
+}
+
+/// A `Hit` in a queue. For a miss `t` is infinite.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Found {
+    pub t: f32,
+    pub u: f32,
+    pub v: f32,
+    pub triangle: u32,
+    pub instance: u32,
+    /// 0 or 1.
+    pub is_front: u32,
+}
+
+impl From<Hit> for Found {
+    #[inline(always)]
+    fn from(Hit { t, u, v, triangle, instance, is_front }: Hit) -> Self {
+        Self { t, u, v, triangle, instance, is_front: is_front.into() }
+    }
+}
+
+impl From<Found> for Hit {
+    #[inline(always)]
+    fn from(Found { t, u, v, triangle, instance, is_front }: Found) -> Self {
+        Self { t, u, v, triangle, instance, is_front: is_front != 0 }
+    }
+}
+
+/// Records of nothing but 32-bit numbers, as a structure of arrays for each 32 of them: their first 16 bytes, then
+/// their next, and so on. So a warp's loads are whole lines, and a part that a kernel ignores costs it nothing.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Queue<T> {
+    pub(crate) start: *mut [u32; 4],
+    records: PhantomData<T>,
+}
+
+impl<T> Queue<T> {
+    pub const RECORD_BYTES: usize = size_of::<T>().next_multiple_of(16);
+
+    pub fn at(address: u64) -> Self {
+        Self { start: address as *mut _, records: PhantomData }
+    }
+}
+
+/// A run of a film's tiles, to be tone mapped.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Developing {
+    pub frame: Frame,
+    pub first_tile: u32,
+    /// That each of them has.
+    pub samples: u32,
+    /// Of the whole picture, by tile and pixel.
+    pub sums: Buffer<f32>,
+    /// For [`crate::tone::tone_map`].
+    pub codes: Buffer<u32>,
+}

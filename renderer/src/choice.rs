@@ -1,0 +1,66 @@
+use std::str::FromStr;
+use tandem_world::Device;
+
+/// The devices that a user asks for.
+#[derive(Clone, Debug, PartialEq)]
+pub struct DeviceChoice {
+    pub kind: Device,
+    /// The GPUs to pick from, by number; or if it is empty, all.
+    pub cards: Vec<u32>,
+}
+
+impl From<Device> for DeviceChoice {
+    fn from(kind: Device) -> Self {
+        Self { kind, cards: Vec::new() }
+    }
+}
+
+impl FromStr for DeviceChoice {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let (mut cards, mut has_cpu) = (Vec::new(), false);
+        match text {
+            "auto" => return Ok(Device::Auto.into()),
+            "cpu" => return Ok(Device::Cpu.into()),
+            "cuda" => return Ok(Device::Cuda.into()),
+            "hybrid" | "cpu,cuda" | "cuda,cpu" => return Ok(Device::Hybrid.into()),
+            _ => {}
+        }
+        for name in text.split(',').map(str::trim) {
+            let is_repeated = match name.strip_prefix("cuda:").map(str::parse) {
+                Some(Ok(number)) => {
+                    cards.push(number);
+                    cards[..cards.len() - 1].contains(&number)
+                }
+                None if name == "cpu" => std::mem::replace(&mut has_cpu, true),
+                _ => return Err("expected auto, cpu, cuda, hybrid, or a list such as cuda:0,cuda:2 or cpu,cuda:1"),
+            };
+            if is_repeated {
+                return Err("a device is named twice");
+            }
+        }
+        let kind = if cards.is_empty() {
+            Device::Cpu
+        } else if has_cpu {
+            Device::Hybrid
+        } else {
+            Device::Cuda
+        };
+        Ok(Self { kind, cards })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lists_name_cards_and_the_cpu_once_each() {
+        assert_eq!("cuda:2, cuda:0".parse(), Ok(DeviceChoice { kind: Device::Cuda, cards: vec![2, 0] }));
+        assert_eq!("cuda:1,cpu".parse(), Ok(DeviceChoice { kind: Device::Hybrid, cards: vec![1] }));
+        for bad in ["", "cuda:", "cuda:0,", "cuda:0,2", "cuda:-1", "cuda:1,cuda:1", "cpu,cpu", "auto,cpu", "gpu"] {
+            assert!(bad.parse::<DeviceChoice>().is_err(), "{bad}");
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! A tracer that paints each tile in a shade of its own, and breaks when it is told to.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+use tandem_kernels::frame::{Frame, TILE_PIXELS, TileSums};
+use tandem_tiles::{Film, Job, Print, Snapshot, Traced, Tracer, TracerError};
+
+#[derive(Default)]
+pub struct Fake {
+    /// Jobs, and calls on its film.
+    pub calls_before_failing: u32,
+    pub drawn: Vec<(u32, TileSums)>,
+    pub tiles: u32,
+    /// A fake with a film is a GPU's stand-in. One that is slow never ends a job of its own accord.
+    pub film: Option<(Frame, Vec<f32>)>,
+    pub is_slow: bool,
+}
+
+impl Fake {
+    fn call(&mut self) -> Result<(), TracerError> {
+        self.calls_before_failing = self.calls_before_failing.checked_sub(1).ok_or(TracerError("it broke".into()))?;
+        Ok(())
+    }
+
+    fn sums(&mut self) -> &mut Vec<f32> {
+        &mut self.film.as_mut().unwrap().1
+    }
+
+    fn file(&mut self, tiles: impl IntoIterator<Item = (u32, f32)>, is_first: bool) {
+        for (tile, new) in tiles {
+            let sum = &mut self.sums()[tile as usize];
+            *sum = if is_first { new } else { *sum + new };
+        }
+    }
+}
+
+/// Dim enough that each tile has a shade of its own.
+pub fn shade_of(tile: u32) -> f32 {
+    (tile + 1) as f32 / 64.0
+}
+
+impl Tracer for Fake {
+    fn name(&self) -> &str {
+        "fake"
+    }
+
+    fn batch_size(&self) -> u64 {
+        1 << 20
+    }
+
+    fn prepare(&mut self, _: &Arc<Snapshot>) -> Result<(), TracerError> {
+        Ok(())
+    }
+
+    /// A stopped job draws its first tile only.
+    fn start(&mut self, job: Job) -> Result<(), TracerError> {
+        let tiles = job.tiles.take(if job.stop.is_requested() { 1 } else { usize::MAX });
+        let sums: Vec<_> = tiles.map(|tile| (tile, shade_of(tile) * job.samples.len() as f32)).collect();
+        (self.tiles, self.drawn) = (sums.len() as u32, Vec::new());
+        if job.is_for_own_film {
+            self.file(sums, job.samples.start == 0);
+        } else {
+            self.drawn.extend(sums.into_iter().map(|(tile, sum)| (tile, [[sum; 3]; TILE_PIXELS])));
+        }
+        Ok(())
+    }
+
+    fn is_done(&mut self) -> bool {
+        !self.is_slow
+    }
+
+    fn finish(&mut self) -> Result<Traced<'_>, TracerError> {
+        self.call()?;
+        let time = Duration::from_millis(if self.is_slow { 1000 } else { 1 }) * self.tiles;
+        Ok(Traced { tiles: self.drawn.iter().map(|(tile, sums)| (*tile, sums)).collect(), rays: 1, time })
+    }
+
+    fn film(&mut self) -> Option<&mut dyn Film> {
+        if self.film.is_some() { Some(self) } else { None }
+    }
+}
+
+impl Film for Fake {
+    fn restart(&mut self, frame: &Frame) -> Result<(), TracerError> {
+        self.film = Some((*frame, vec![f32::NAN; frame.tile_count() as usize]));
+        self.call()
+    }
+
+    fn add(&mut self, tiles: &[(u32, &TileSums)], samples: Range<u32>) -> Result<(), TracerError> {
+        self.file(tiles.iter().map(|&(tile, sums)| (tile, sums[0][0])), samples.start == 0);
+        self.call()
+    }
+
+    fn develop(&mut self, tiles: Range<u32>, samples: u32) -> Result<Arc<dyn Print>, TracerError> {
+        self.call()?;
+        let (frame, sums) = self.film.clone().unwrap();
+        let pixels = |tile: u32| {
+            let shown = shown(sums[tile as usize] / samples as f32);
+            let inside = (0..TILE_PIXELS as u32).filter_map(move |within| frame.pixel(tile, within));
+            inside.map(move |[x, y]| ((y * frame.width + x) as usize, shown))
+        };
+        // The copy to the host is a call of its own.
+        Ok(Arc::new(FakePrint(self.call().ok().map(|()| tiles.flat_map(pixels).collect()))))
+    }
+
+    fn read(&mut self) -> Result<Vec<TileSums>, TracerError> {
+        self.call()?;
+        Ok(self.sums().iter().map(|&sum| [[sum; 3]; TILE_PIXELS]).collect())
+    }
+}
+
+struct FakePrint(Option<Vec<(usize, u32)>>);
+
+impl Print for FakePrint {
+    fn paste(&self, picture: &mut [u32]) -> Result<(), TracerError> {
+        self.0.as_ref().ok_or(TracerError("it broke".into()))?.iter().for_each(|&(at, pixel)| picture[at] = pixel);
+        Ok(())
+    }
+}
+
+pub fn shown(grey: f32) -> u32 {
+    tandem_kernels::tone::tone_map([grey; 3].into(), |step| tandem_tiles::SRGB_CODES[step as usize])
+}
+
+pub fn lasting(calls: u32) -> Fake {
+    Fake { calls_before_failing: calls, ..Fake::default() }
+}
