@@ -1,18 +1,58 @@
-"""Choosing and losing GPUs. Run under the simulated driver, which these variables steer."""
+"""Choosing and losing GPUs, and what they are given to do. Run under the simulated driver, which CUDASIM_* steer.
+
+SHARED names the folder that has Sponza.
+"""
 
 import json
 import os
+import re
 import subprocess
 import tempfile
 import unittest
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from pictures import BINARY, ROOT, RenderError, agree, render
 
+SPONZA = Path(os.environ["SHARED"], "peers/scenes/sponza.ron")
+# Warp instructions for each ray on Sponza, which docs/performance.md has too. They may grow by a hundredth.
+INSTRUCTIONS = {"wavefront": 353, "megakernel": 446}
+# A job is 28 launches, and the first frame has a job for each GPU, however the later ones are split.
+FAULTS = [
+    ("init", "starting the CUDA driver failed"),
+    *((f"module:{count}", "loading the kernels failed") for count in [1, 2, 3]),
+    *((f"alloc:{count}", "out of memory") for count in [1, 2, 4, 9, 17]),
+    *((f"launch:{count}", "starting a frame failed") for count in [1, 2, 3, 12, 28, 29, 40, 56]),
+    *((f"kernel:{count}", "illegal memory access") for count in [1, 2, 3, 12, 28, 29, 40, 56]),
+]
 
-def draw(device, **settings):
-    env = os.environ | {f"CUDASIM_{name.upper()}": value for name, value in settings.items()}
-    return render([BINARY], f"--size 70x40 --spp 4 --device {device}", env)
+
+def environment(tuning="specialised", **settings):
+    return os.environ | {f"CUDASIM_{name.upper()}": str(it) for name, it in settings.items()} | {"TANDEM_CUDA": tuning}
+
+
+def draw(device, flags="", **settings):
+    return render([BINARY], f"--size 70x40 --spp 4 --device {device} {flags}", environment(**settings))
+
+
+def counted(work, **settings):
+    """What the work gives, or its error, and the simulator's counts."""
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            outcome = work(stats=f"{folder}/counts.json", **settings)
+        except RenderError as error:
+            outcome = error
+        # A driver that never starts writes none.
+        return outcome, None if settings.get("fail") == "init" else json.loads(Path(folder, "counts.json").read_text())
+
+
+def in_parallel(work, cases):
+    with ThreadPoolExecutor(2) as pool:
+        return zip(cases, list(pool.map(work, cases)), strict=True)
+
+
+def notes(drawn):
+    return [line for line in drawn.messages.splitlines() if line.startswith("note: ")]
 
 
 class Cuda(unittest.TestCase):
@@ -21,17 +61,21 @@ class Cuda(unittest.TestCase):
         cls.on_cpu = draw("cpu")
 
     def test_every_gpu_and_the_cpu_draw_one_picture(self):
-        drawn = draw("auto", devices="3")
+        drawn = draw("auto", devices=3)
         self.assertEqual(
             [name for name, tiles in drawn.tiles().items() if tiles], ["cuda:0", "cuda:1", "cuda:2", "cpu"]
         )
         self.assertTrue(agree(drawn, self.on_cpu))
         self.assertAlmostEqual(drawn.stats["rays"] / self.on_cpu.stats["rays"], 1, delta=0.002)
 
-    def test_one_gpu_can_be_named(self):
-        self.assertEqual(list(draw("cuda:1", devices="2").tiles()), ["cuda:1"])
+    def test_gpus_can_be_named(self):
+        for names in ["cuda:1", "cuda:0,cuda:2", "cuda:2,cpu"]:
+            drawn, counts = counted(lambda names=names, **settings: draw(names, **settings), devices=3)
+            self.assertEqual(list(drawn.tiles()), names.split(","))
+            busy = [f"cuda:{number}" for number, launches in enumerate(counts["launches_by_device"]) if launches]
+            self.assertEqual(busy, re.findall(r"cuda:\d", names))
         with self.assertRaisesRegex(RenderError, "exit 1: .*there is no cuda:2"):
-            draw("cuda:2", devices="2")
+            draw("cuda:0,cuda:2", devices=2)
 
     def test_coincident_faces_look_the_same_on_both_devices(self):
         lamps = ", ".join(f'"{index}": Emissive(radiance: ({index}, 1, 0))' for index in range(12))
@@ -43,39 +87,94 @@ class Cuda(unittest.TestCase):
         self.assertTrue(agree(on_gpu, on_cpu))
         self.assertEqual(max(on_gpu.radiance), 11)
 
-    def test_a_gpu_gives_the_same_bytes_each_time(self):
-        self.assertEqual(draw("cuda").radiance, draw("cuda", threads="1").radiance)
+    def test_a_gpu_gives_the_same_bytes_however_it_is_scheduled(self):
+        # Past 9 rays the wavefront hands over to the megakernel, and with little memory its waves are small.
+        rigs = [{}, {"threads": 1}, {"tuning": "general"}, {"tuning": "megakernel"}, {"memory_mb": 4}]
+        (_, first), *others = in_parallel(lambda rig: draw("cuda", "--bounces 20 --frame-spp 4", **rig), rigs)
+        self.assertTrue(agree(first, draw("cpu", "--bounces 20")))
+        for rig, drawn in others:
+            self.assertTrue((drawn.radiance, drawn.stats["rays"]) == (first.radiance, first.stats["rays"]), rig)
 
-    def test_trouble_is_one_line_for_auto_and_an_error_for_cuda(self):
-        for settings, reason in [
-            ({"compute": "6.1"}, "too old: compute capability 6.1"),
-            ({"devices": "0"}, "finds no GPU"),
-            ({"fail": "init"}, "starting the CUDA driver failed"),
-            ({"fail": "module:1"}, "loading the kernels failed"),
-            ({"fail": "alloc:1"}, "out of memory"),
-            ({"fail": "alloc:5"}, "uploading the scene failed: out of memory"),
-            ({"fail": "launch:1"}, "starting a frame failed"),
-            ({"fail": "kernel:1"}, "tracing failed"),
-        ]:
-            with self.subTest(settings):
-                drawn = draw("auto", **settings)
-                notes = [line for line in drawn.messages.splitlines() if line.startswith("note: ")]
-                self.assertEqual([reason in note for note in notes], [True], notes)
-                self.assertTrue(agree(drawn, self.on_cpu))
-                with self.assertRaisesRegex(RenderError, f"(?s)exit 1: .*{reason}"):
-                    draw("cuda", **settings)
+    def test_no_fit_gpu_is_one_line_for_auto_and_otherwise_an_error(self):
+        for settings, reason in [({"compute": 6.1}, "too old: compute capability 6.1"), ({"devices": 0}, "no GPU")]:
+            self.assertEqual([reason in note for note in notes(draw("auto", **settings))], [True])
+            for device in ["cuda", "hybrid"]:
+                with self.assertRaisesRegex(RenderError, f"exit 1: .*{reason}"):
+                    draw(device, **settings)
 
-    def test_the_kernel_has_no_slow_instructions_and_nothing_leaks(self):
-        with tempfile.TemporaryDirectory() as folder:
-            draw("cuda", stats=f"{folder}/counts.json")
-            counts = json.loads(Path(folder, "counts.json").read_text())
-        kernel = counts["kernels"]["trace_tiles"]
-        self.assertEqual([kernel[kind]["warp"] for kind in ["f64", "div_rem_64", "ieee_div", "ieee_sqrt"]], [0] * 4)
-        self.assertEqual(counts["totals"]["leaked_allocations"], 0)
+    def test_a_fault_at_any_moment_is_one_line_and_leaks_nothing(self):
+        def run(case):
+            return counted(lambda **settings: draw(case[0], **settings), devices=case[1], fail=case[2][0])
 
-    def test_the_driver_may_fuse_nothing(self):
-        # It may fuse arithmetic that names no rounding mode, which would open cracks between triangles.
-        self.assertNotRegex((ROOT / "kernels/kernels.ptx").read_text(), r"\b(mul|add|sub)(\.ftz)?\.f32")
+        cases = [(*rig, fault) for rig in [("hybrid", 2), ("cuda", 2), ("cuda", 1)] for fault in FAULTS]
+        for (device, cards, (fault, reason)), (drawn, counts) in in_parallel(run, cases):
+            with self.subTest(device=device, cards=cards, fault=fault):
+                self.assertEqual(counts["totals"]["leaked_allocations"] if counts else 0, 0)
+                if (cards, fault) == (1, "module:3"):
+                    self.assertEqual(notes(drawn), [], "one GPU loads only two")
+                elif cards == 1 or (device, fault) == ("cuda", "init"):
+                    self.assertRegex(str(drawn), f"(?s)exit 1: .*{reason}")
+                else:
+                    self.assertEqual([reason in note for note in notes(drawn)], [True], notes(drawn))
+                    self.assertTrue(agree(drawn, self.on_cpu))
+
+    def test_a_screen_survives_the_loss_of_the_gpu_that_has_its_film(self):
+        build = "cargo test --workspace --test screen --no-run --message-format=json"
+        built = subprocess.run(build.split(), cwd=ROOT, capture_output=True, text=True, check=True).stdout
+        program = re.findall(r'"executable":"([^"]*/screen-[^"]*)"', built)[-1]
+
+        def run(fault):
+            def test(**settings):
+                command, env = [program, "--ignored", "--nocapture"], environment(**settings)
+                return subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True, check=False)
+
+            return counted(test, devices=2, fail=fault)
+
+        faults = [f"alloc:{count}" for count in range(1, 50, 6)]
+        faults += [f"{kind}:{count}" for kind in ["launch", "kernel"] for count in [1, 14, 28, 29, 30, 31, 58, 64]]
+        for fault, (ran, counts) in in_parallel(run, ["", *faults]):
+            with self.subTest(fault):
+                self.assertIn("1 passed", ran.stdout, ran.stderr)
+                self.assertEqual((ran.stdout.count("note: "), counts["totals"]["leaked_allocations"]), (bool(fault), 0))
+
+    def test_a_scene_that_is_too_large_says_what_it_needs(self):
+        def sponza(device, **settings):
+            return render([BINARY, SPONZA], f"--size 32x18 --spp 1 --device {device}", environment(**settings))
+
+        drawn, counts = counted(lambda **settings: sponza("auto", **settings), memory_mb=8)
+        self.assertTrue(agree(drawn, sponza("cpu")) and counts["totals"]["leaked_allocations"] == 0)
+        (note,) = notes(drawn)
+        needed = float(re.search(r"cuda:0: .*the scene needs ([\d.]+) MiB, and the card has 8.0 MiB free", note)[1])
+        with self.assertRaisesRegex(RenderError, "(?s)exit 1: .*the scene needs"):
+            sponza("cuda", memory_mb=int(needed))
+        self.assertTrue(agree(sponza("cuda", memory_mb=int(needed) + 2), drawn))
+
+    def test_warps_stay_full_on_sponza_and_do_no_more_work_than_they_did(self):
+        def sponza(**settings):
+            return render([BINARY, SPONZA], "--size 256x144 --spp 1 --bounces 4 --device cuda", environment(**settings))
+
+        for schedule, (drawn, counts) in in_parallel(lambda it: counted(sponza, tuning=it), list(INSTRUCTIONS)):
+
+            def total(*keys, counts=counts):
+                kernels = counts["kernels"].values()
+                return sum(it[keys[0]][keys[1]] if keys[1:] else it[keys[0]] for it in kernels)
+
+            each = total("warp_instructions") / drawn.stats["rays"]
+            efficiency = total("thread_instructions") / total("warp_instructions") / 32
+            sectors = sum(total(f"global_{kind}", "sectors") for kind in ["loads", "stores", "atomics"])
+            traffic = 32 * sectors / drawn.stats["rays"]
+            print(f"\n{schedule}: {each:.0f} warp instructions and {traffic:.0f} bytes a ray, SIMT {efficiency:.1%}")
+            self.assertLessEqual(each, 1.01 * INSTRUCTIONS[schedule])
+            self.assertGreaterEqual(efficiency, 0.6 if schedule == "wavefront" else 0.5)
+            self.assertEqual([total(kind, "warp") for kind in ["f64", "div_rem_64", "ieee_div", "ieee_sqrt"]], [0] * 4)
+
+    def test_a_screen_gets_back_only_its_pixels(self):
+        def bench(**settings):
+            command = [BINARY, *"bench --size 64x32 --frames 1 --bounces 0 --device cuda".split()]
+            subprocess.run(command, env=environment(**settings), capture_output=True, check=True)
+
+        frames, ray_count_bytes = 3 * 4, 8
+        self.assertEqual(counted(bench)[1]["totals"]["dtoh_bytes"], frames * (64 * 32 * 4 + ray_count_bytes))
 
     def test_devices_are_listed(self):
         listed = subprocess.run([BINARY, "--list-devices"], capture_output=True, text=True, check=True).stdout

@@ -4,16 +4,16 @@ use tandem_bvh::topology::LEAF;
 use tandem_bvh::wide::{Alone, BoxRay, LeafRay, Simd, Triangles, WideBvh};
 use tandem_bvh::{Aabb, Hit, Nearest, Ray};
 
-type Child = (Aabb, u32);
+pub type Child = (Aabb, u32);
 
 #[derive(Clone, Copy)]
 #[repr(align(64))]
-struct Node([Child; 2]);
+pub struct Node(pub [Child; 2]);
 
 pub struct BinaryTree<'a> {
     wide: &'a WideBvh<Triangles>,
-    nodes: Vec<Node>,
-    root: u32,
+    pub nodes: Vec<Node>,
+    pub root: u32,
 }
 
 fn around(children: &[Child]) -> Aabb {

@@ -147,7 +147,7 @@ fn compare(simd: impl Simd, triangles: &[Corners], mut rays: Vec<Ray>) {
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mut arguments = std::env::args().skip(1).filter(|argument| argument != "--bench");
     let scene = Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(arguments.next().ok_or("name a scene")?);
-    let (triangles, rays) = workload::load(&scene, arguments.next().map_or(Ok(0), |cuts| cuts.parse())?)?;
+    let (triangles, rays) = workload::load(&scene, [1024, 576], arguments.next().map_or(Ok(0), |cuts| cuts.parse())?)?;
     #[cfg(target_arch = "x86_64")]
     if let Some(simd) = tandem_bvh::wide::Avx2::detect() {
         compare(simd, &triangles, rays);

@@ -9,10 +9,8 @@ use tandem_kernels::math::Vec3;
 use tandem_kernels::probe::centre_ray;
 use tandem_world::{Problem, World};
 
-const SIZE: [u32; 2] = [1024, 576];
-
 /// The camera's rays come in blocks of 8 by 8 pixels, laid out as the renderer does.
-pub fn load(scene: &Path, cuts: u32) -> Result<(Vec<Corners>, Vec<Ray>), Problem> {
+pub fn load(scene: &Path, size: [u32; 2], cuts: u32) -> Result<(Vec<Corners>, Vec<Ray>), Problem> {
     let mut world = World::load(scene, &mut Vec::new())?;
     let (snapshot, mut triangles) = (world.commit(), Vec::new());
     for instance in snapshot.instances.iter() {
@@ -28,14 +26,14 @@ pub fn load(scene: &Path, cuts: u32) -> Result<(Vec<Corners>, Vec<Ray>), Problem
         };
         triangles = triangles.into_iter().flat_map(quarters).collect();
     }
-    let frame = Frame::new(world.view(SIZE).camera(), SIZE, 0, 0);
+    let frame = Frame::new(world.view(size).camera(), size, 0, 0);
     let ray = |index: u32| {
-        let (block, lane, across) = (index / 64, index % 64, SIZE[0] / 8);
+        let (block, lane, across) = (index / 64, index % 64, size[0] / 8);
         let within = [lane % 4 + lane / 8 % 2 * 4, lane / 4 % 2 + lane / 16 * 2];
         centre_ray(&frame, [block % across * 8 + within[0], block / across * 8 + within[1]]).0
     };
     let triangles = triangles.into_iter().map(|corners| corners.map(Into::into)).collect();
-    Ok((triangles, (0..SIZE[0] * SIZE[1]).map(ray).collect()))
+    Ok((triangles, (0..size[0] * size[1]).map(ray).collect()))
 }
 
 /// Diffuse, from where the rays hit, in whole packets.

@@ -149,14 +149,14 @@ impl Batch {
     fn sample_lights(&mut self, resident: &HostScene) {
         let (scene, blank) = (&resident.scene, TriangleLight::default());
         let (mut picked, mut plain, mut triangles) = (0u64, 0u64, [&blank; LANES]);
-        for lane in 0..self.len.min(LANES) {
+        for (lane, its_triangle) in triangles.iter_mut().enumerate().take(self.len) {
             let (path, bsdf) = (self.paths.get(lane), self.bsdfs.get(lane));
             let Some(pick) = path.pick_light(scene, &self.bounce(lane, bsdf)) else { continue };
             self.picks.set(lane, pick);
             picked |= 1 << lane;
             if let Light(Source::Triangle(triangle)) = &resident.snapshot.lights.all[pick.light as usize] {
                 let is_opaque = scene.instances.get(triangle.instance).has_cutouts == 0;
-                (triangles[lane], plain) = (triangle, plain | u64::from(is_opaque & !path.may_absorb(&bsdf)) << lane);
+                (*its_triangle, plain) = (triangle, plain | u64::from(is_opaque & !path.may_absorb(&bsdf)) << lane);
             }
         }
         if plain != 0 {

@@ -96,6 +96,12 @@ pub struct Queue<T> {
 impl<T> Queue<T> {
     pub const RECORD_BYTES: usize = size_of::<T>().next_multiple_of(16);
 
+    /// Where a record starts, in steps of 16 bytes. Its next 16 are 32 steps on.
+    #[inline(always)]
+    pub const fn place(index: u32) -> u32 {
+        index / 32 * 32 * (Self::RECORD_BYTES / 16) as u32 + index % 32
+    }
+
     pub fn at(address: u64) -> Self {
         Self { start: address as *mut _, records: PhantomData }
     }

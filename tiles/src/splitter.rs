@@ -4,8 +4,11 @@ use std::time::Duration;
 
 /// A tracer too slow to help is probed after it has sat out this many frames.
 const IDLE_FRAMES: u32 = 16;
-/// Any tracer but the fastest may take this many times as long as planned, and still be done before the fastest alone.
-const MARGIN: f64 = 1.25;
+/// The most by which a tracer is taken to be late, as a share of its time, and how much of that a frame later.
+const MOST_DOUBT: f64 = 0.25;
+const LASTING_DOUBT: f64 = 0.9;
+/// By how much a tile's cost may differ from its neighbours'.
+const TILE_DOUBT: f64 = 0.7;
 
 /// What a tracer is to do in a frame.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -27,6 +30,8 @@ struct Estimate {
     gain: f64,
     /// The logarithm of the last measurement over its prediction.
     surprise: f64,
+    /// How late it may be, going by its last surprises.
+    doubt: f64,
     idle_frames: u32,
 }
 
@@ -48,12 +53,15 @@ impl Splitter {
         if rates.iter().all(|&rate| rate == 0.0) {
             rates[0] = 1.0;
         }
-        let fastest = rates.iter().copied().fold(0.0, f64::max);
-        let caution = (rates.iter().sum::<f64>() / (MARGIN * fastest)).min(1.0);
+        let (fastest, total) = (rates.iter().copied().fold(0.0, f64::max), rates.iter().sum::<f64>());
         let (mut counts, mut left) = (vec![0; rates.len()], tiles);
-        for (count, rate) in counts.iter_mut().zip(&mut rates) {
+        for ((count, rate), tracer) in counts.iter_mut().zip(&mut rates).zip(&self.tracers) {
             *count = u32::from(*rate == 0.0 && left > 1);
-            *rate *= if *rate < fastest { caution } else { 1.0 };
+            if *rate < fastest {
+                // Even if it is late, it is to be done before the fastest would be alone.
+                let unevenness = TILE_DOUBT / (f64::from(tiles) * *rate / total).sqrt();
+                *rate *= (total / fastest / (1.0 + tracer.doubt.max(unevenness).min(MOST_DOUBT))).min(1.0);
+            }
             left -= *count;
         }
         apportion(left, &rates, &mut counts);
@@ -68,7 +76,7 @@ impl Splitter {
         let measured = f64::from(tiles) * f64::from(samples) / time.as_secs_f64().max(1e-9);
         let estimate = &mut self.tracers[tracer];
         let Some(rate) = estimate.rate else {
-            (estimate.rate, estimate.gain) = (Some(measured), 1.0);
+            (estimate.rate, estimate.gain, estimate.doubt) = (Some(measured), 1.0, MOST_DOUBT);
             return;
         };
         // Tiles differ in cost, so moving a border changes the measured rates, and full steps could overshoot for
@@ -81,6 +89,7 @@ impl Splitter {
         } else {
             (estimate.gain * 1.25).min(1.0)
         };
+        estimate.doubt = (4.0 * surprise.abs()).max(LASTING_DOUBT * estimate.doubt).min(MOST_DOUBT);
         (estimate.rate, estimate.surprise) = (Some(rate * (estimate.gain * surprise).exp()), surprise);
     }
 }

@@ -66,7 +66,7 @@ fn random_rigs_are_balanced_from_the_second_frame() {
         let speeds: Vec<_> = (0..random.usize(1..8)).map(|_| 1000f64.powf(random.f64())).collect();
         let mut rig = Rig::new(&speeds, random.usize(1000..9000));
         rig.frame();
-        assert!(rig.mean_of(5) < 1.02, "{speeds:?}");
+        assert!(rig.mean_of(5) < 1.01, "{speeds:?}");
     }
 }
 

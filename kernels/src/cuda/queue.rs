@@ -14,8 +14,7 @@ impl<T: Copy> Queue<T> {
 
     #[inline(always)]
     fn part(&self, index: u32, part: usize) -> *mut [u32; 4] {
-        let first = index / WARP * WARP * Self::PARTS as u32 + index % WARP;
-        self.start.wrapping_add(first as usize).wrapping_add(part * WARP as usize)
+        self.start.wrapping_add(Self::place(index) as usize).wrapping_add(part * WARP as usize)
     }
 
     /// # Safety

@@ -162,6 +162,11 @@ impl Path {
         }
     }
 
+    /// For timing traversal on rays from elsewhere.
+    pub fn along(self, ray: &Ray) -> Self {
+        Self { origin: ray.origin.into(), direction: ray.direction.into(), ..self }
+    }
+
     /// Adds the light that the ray found to `sum`, and gives what it bounces off, if it does.
     #[inline(always)]
     pub fn arrive(&mut self, scene: &Scene, frame: &Frame, hit: Option<Hit>, sum: &mut Rgb) -> Option<(Patch, Bsdf)> {

@@ -1,0 +1,70 @@
+"""What NVIDIA's assembler, which PTXAS names, makes of the kernels."""
+
+import os
+import re
+import subprocess
+import tempfile
+import unittest
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from pictures import ROOT
+
+PTX = (ROOT / "kernels/kernels.ptx").read_text()
+ALL_FEATURES = "0xffffffff; // features"
+KERNELS = {
+    "start_paths",
+    "trace_paths",
+    "shade_paths",
+    "trace_shadows",
+    "finish_paths",
+    "trace_depth",
+    "add_layers",
+    "develop",
+}
+STACK_BYTES = 97 * 8
+
+
+def assemble(card, features):
+    """By kernel: its stack, its spills and its registers."""
+    with tempfile.TemporaryDirectory() as folder:
+        source = Path(folder, "kernels.ptx")
+        source.write_text(PTX.replace(ALL_FEATURES, f"{features};"))
+        command = [os.environ["PTXAS"], "-v", f"-arch={card}", source, "-o", os.devnull]
+        report = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    pattern = r"(?s)entry function '(\w+)'.*?(\d+) bytes stack frame, (\d+) bytes spill stores.*?Used (\d+) registers"
+    return {name: tuple(map(int, numbers)) for name, *numbers in re.findall(pattern, report)}
+
+
+class Ptx(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls):
+        # All features, none, those of a textured model, and all but near lights.
+        builds = [(card, features) for card in ["sm_75", "sm_90"] for features in [0xFFFFFFFF, 0, 3, 95]]
+        with ThreadPoolExecutor(2) as pool:
+            cls.builds = dict(zip(builds, pool.map(lambda build: assemble(*build), builds), strict=True))
+
+    def test_no_kernel_spills_and_traversal_has_64_registers(self):
+        for build, kernels in self.builds.items():
+            print(build, {name: registers for name, (*_, registers) in kernels.items()})
+            self.assertEqual(set(kernels), KERNELS)
+            for name, (stack, spills, registers) in kernels.items():
+                with self.subTest(build=build, kernel=name):
+                    self.assertEqual(spills, 0)
+                    self.assertEqual(stack, STACK_BYTES if name.startswith(("trace", "finish")) else 0)
+                    self.assertLessEqual(registers, 64 if name in {"trace_paths", "trace_shadows"} else 255)
+
+    def test_a_scene_pays_only_for_its_features(self):
+        general, plain = (self.builds["sm_90", features]["shade_paths"][2] for features in [0xFFFFFFFF, 0])
+        self.assertLess(plain, 0.7 * general)
+
+    def test_it_assembles_for_the_newest_cards(self):
+        self.assertEqual(set(assemble("sm_120", 0xFFFFFFFF)), KERNELS)
+
+    def test_nothing_is_slow(self):
+        self.assertIsNone(re.search(r"\.f64|\b(div|rem)\.[su]64|\b(div|rcp|sqrt)\.r[nzmp]|\bcall\b|\btrap\b", PTX))
+        self.assertIsNone(re.search(r"\b(ld|st|atom|red)\.(?!global|shared|local|param)", PTX))
+
+    def test_the_driver_may_fuse_nothing(self):
+        # It may fuse arithmetic that names no rounding mode, which would open cracks between triangles.
+        self.assertIsNone(re.search(r"\b(mul|add|sub)(\.ftz)?\.f32", PTX.replace("red.global.add", "")))

@@ -1,0 +1,39 @@
+//! Pictures for a display, whose film is on a GPU. `ci/test_cuda.py` runs this with faults injected.
+
+use tandem::*;
+
+const SIZE: [u32; 2] = [50, 36];
+
+/// Pixels of which a colour is more than two codes off.
+fn differing(first: &[u32], second: &[u32]) -> usize {
+    let is_off = |(a, b): &(&u32, &u32)| a.to_le_bytes().iter().zip(b.to_le_bytes()).any(|(a, b)| a.abs_diff(b) > 2);
+    first.iter().zip(second).filter(is_off).count()
+}
+
+fn blank() -> Vec<u32> {
+    vec![0; (SIZE[0] * SIZE[1]) as usize]
+}
+
+/// A still picture that gets its samples over several frames, and then two frames of a pipeline.
+fn pictures(device: Device) -> [Vec<u32>; 3] {
+    let (mut scene, frame) = (Scene::load("scenes/dusk.ron").unwrap(), Frame::new(SIZE).samples(1));
+    let mut renderer = Renderer::new(Options::new().device(device)).unwrap();
+    let [mut still, mut first, mut second] = [blank(), blank(), blank()];
+    while renderer.render(&mut scene, frame.clone(), Output::new(SIZE).packed(&mut still)).unwrap().samples < 4 {}
+    for seed in [1, 2] {
+        renderer.start(&mut scene, frame.clone().seed(seed)).unwrap();
+    }
+    for pixels in [&mut first, &mut second] {
+        renderer.finish(Output::new(SIZE).packed(pixels)).unwrap();
+    }
+    renderer.take_notes().iter().for_each(|note| println!("note: {note}"));
+    [still, first, second]
+}
+
+#[test]
+#[ignore = "needs a CUDA driver"]
+fn gpus_and_the_cpu_show_what_the_cpu_alone_does() {
+    for (together, alone) in pictures(Device::Hybrid).iter().zip(pictures(Device::Cpu)) {
+        assert!(differing(together, &alone) < alone.len() / 50 && differing(&alone, &blank()) > alone.len() / 2);
+    }
+}
