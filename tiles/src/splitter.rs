@@ -26,7 +26,7 @@ pub struct Splitter {
 struct Estimate {
     /// Tiles times samples, per second.
     rate: Option<f64>,
-    /// How far the rate moves towards a measurement, from 0 to 1.
+    /// How far the rate moves towards a measurement, where 1 is all the way.
     gain: f64,
     /// The logarithm of the last measurement over its prediction.
     surprise: f64,
@@ -81,13 +81,14 @@ impl Splitter {
         };
         // Tiles differ in cost, so moving a border changes the measured rates, and full steps could overshoot for
         // ever. Errors that alternate shorten the step; errors that persist, or come out of the blue, lengthen it.
+        // One that is always later than planned spends its time on something other than tiles, and is cut back faster.
         let surprise = (measured / rate).ln();
         estimate.gain = if surprise.abs() > 0.3 + 3.0 * estimate.surprise.abs() {
             1.0
         } else if surprise * estimate.surprise < 0.0 {
-            (estimate.gain * 0.5).max(0.05)
+            (estimate.gain.min(1.0) * 0.5).max(0.05)
         } else {
-            (estimate.gain * 1.25).min(1.0)
+            (estimate.gain * 1.25).min(if surprise < 0.0 { 3.0 } else { 1.0 })
         };
         estimate.doubt = (4.0 * surprise.abs()).max(LASTING_DOUBT * estimate.doubt).min(MOST_DOUBT);
         (estimate.rate, estimate.surprise) = (Some(rate * (estimate.gain * surprise).exp()), surprise);
