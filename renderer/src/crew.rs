@@ -126,10 +126,10 @@ impl Crew {
                     started.push((index, next - count..next));
                     Job { tiles: next - count..next, is_for_own_film, ..job.clone() }
                 }
-                Share::Probe if member.probe.is_none() && job.layer == Layer::Radiance => {
+                Share::Probe if member.probe.is_none() => {
                     let tile = next.min(job.tiles.end - 1);
                     member.probe = Some(job.samples.len() as u32);
-                    Job { tiles: tile..tile + 1, ..job.clone() }
+                    Job { tiles: tile..tile + 1, layer: Layer::Radiance, ..job.clone() }
                 }
                 _ => continue,
             };

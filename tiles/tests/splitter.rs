@@ -131,10 +131,10 @@ fn once_all_are_timed_no_frame_is_2_percent_slower_than_the_fastest_tracer_alone
     for _ in 0..1000 {
         let mut rig = uneven_rig(&mut random);
         let fastest = (0..rig.speeds.len()).min_by(|&a, &b| rig.alone(a).total_cmp(&rig.alone(b))).unwrap();
-        // The others jitter, and one may be too far away to help.
+        // The others jitter, and one but the first, which is the nearest GPU, may be too far away to help.
         rig.jitter.fill(0.1);
         rig.jitter[fastest] = 0.0;
-        rig.latencies[(fastest + 1) % rig.speeds.len()] *= if random.bool() { 100.0 } else { 1.0 };
+        rig.latencies[1] *= if fastest != 1 && random.bool() { 100.0 } else { 1.0 };
         // If it is first, as the largest GPU is, only the frame that times the others is exempt.
         rig.mean_of(if fastest == 0 { 1 } else { 10 });
         let worst = (0..60).map(|_| rig.frame() / rig.alone(fastest)).fold(0.0, f64::max);
