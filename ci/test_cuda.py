@@ -137,6 +137,21 @@ class Cuda(unittest.TestCase):
                 self.assertIn("1 passed", ran.stdout, ran.stderr)
                 self.assertEqual((ran.stdout.count("note: "), counts["totals"]["leaked_allocations"]), (bool(fault), 0))
 
+    def test_a_fault_while_pixels_are_on_their_way_loses_no_frame(self):
+        def bench(fault):
+            command = [BINARY, *"bench --size 16x16 --frames 3 --bounces 1 --device hybrid".split()]
+            return subprocess.run(
+                command, env=environment("general", fail=fault), capture_output=True, text=True, check=False
+            )
+
+        for fault, ran in in_parallel(bench, [f"launch:{count}" for count in range(9, 40, 4)]):
+            self.assertEqual(ran.returncode, 0, (fault, ran.stderr))
+
+    def test_a_small_card_takes_a_few_samples_at_a_time(self):
+        flags = "--size 16x16 --spp 128 --bounces 1"
+        small, large = (render([BINARY], f"{flags} --device cuda", environment(memory_mb=size)) for size in [1, 64])
+        self.assertTrue(small.radiance == large.radiance)
+
     def test_a_scene_that_is_too_large_says_what_it_needs(self):
         def sponza(device, **settings):
             return render([BINARY, SPONZA], f"--size 32x18 --spp 1 --device {device}", environment(**settings))

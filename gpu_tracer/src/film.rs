@@ -2,7 +2,7 @@
 
 use crate::gpu::{Current, Gpu, Grid, Mirrored, allocate, arguments, order};
 use crate::print::Sheet;
-use crate::{GpuTracer, TILE_FLOATS};
+use crate::{GpuTracer, TILE_FLOATS, failed};
 use cust::error::CudaResult;
 use cust::memory::{AsyncCopyDestination, CopyDestination, DeviceBuffer};
 use std::ops::Range;
@@ -146,7 +146,7 @@ impl Film for GpuTracer {
             return Ok(());
         }
         let _current = Current::make(&self.gpu.context);
-        self.needs.picture = DeviceFilm::bytes_for(frame);
+        self.needs.film = DeviceFilm::bytes_for(frame);
         let made = self.gpu.drain().and_then(|()| {
             self.film = None;
             self.waves.release();
@@ -157,6 +157,12 @@ impl Film for GpuTracer {
     }
 
     fn add(&mut self, tiles: &[(u32, &TileSums)], samples: Range<u32>) -> Result<(), TracerError> {
+        let bytes = 2 * tiles.len() * size_of::<TileSums>();
+        if bytes > self.needs.inbox {
+            let _current = Current::make(&self.gpu.context);
+            self.needs.inbox = bytes;
+            self.make_room(bytes).map_err(failed("adding to the picture"))?;
+        }
         self.with_film("adding to the picture", |film, gpu| film.add(gpu, tiles, samples.start == 0))
     }
 

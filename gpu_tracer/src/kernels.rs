@@ -7,8 +7,12 @@ use cust::error::CudaResult;
 use cust::module::Module;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
 use tandem_intrinsics::ALL_FEATURES;
 use tandem_tiles::TracerError;
+
+/// The program cannot end while the driver compiles, so work that is over as soon as this never asks it to.
+const BRIEF_WORK: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Specialising {
@@ -28,12 +32,13 @@ pub struct Kernels {
     special: Option<Module>,
     features: u32,
     compiling: Option<(u32, JoinHandle<CudaResult<Module>>)>,
+    first_use: Option<Instant>,
 }
 
 impl Kernels {
     pub fn load(ptx: &'static str, specialising: Specialising) -> Result<Self, TracerError> {
         let general = Module::from_ptx(ptx, &[]).map_err(failed("loading the kernels"))?;
-        Ok(Self { ptx, specialising, general, special: None, features: 0, compiling: None })
+        Ok(Self { ptx, specialising, general, special: None, features: 0, compiling: None, first_use: None })
     }
 
     pub fn module(&self) -> &Module {
@@ -45,7 +50,9 @@ impl Kernels {
         if features & !self.features != 0 {
             (self.special, self.features) = (None, self.features | features);
         }
-        if self.special.is_none() && self.compiling.is_none() && self.specialising != Specialising::Never {
+        let is_awaited = self.specialising == Specialising::AtOnce;
+        let is_due = is_awaited || self.first_use.get_or_insert_with(Instant::now).elapsed() > BRIEF_WORK;
+        if self.special.is_none() && self.compiling.is_none() && is_due && self.specialising != Specialising::Never {
             let (ptx, features, context) = (self.ptx, self.features, context.clone());
             let compile = move || {
                 let _current = Current::make(&context);
@@ -54,7 +61,6 @@ impl Kernels {
             // Without a thread, the general kernels will do.
             self.compiling = thread::Builder::new().name("kernels".into()).spawn(compile).ok().map(|it| (features, it));
         }
-        let is_awaited = self.specialising == Specialising::AtOnce;
         if let Some((features, thread)) = self.compiling.take_if(|(_, thread)| is_awaited || thread.is_finished())
             && let Ok(module) = thread.join()
         {

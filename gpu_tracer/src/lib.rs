@@ -23,11 +23,12 @@ use job::InHand;
 use resident::{Placed, Resident};
 use std::sync::{Arc, Weak};
 use tandem_kernels::frame::TileSums;
-use tandem_tiles::{Film, Job, Snapshot, Traced, Tracer, TracerError};
+use tandem_kernels::guide::Guide;
+use tandem_tiles::{Film, GuideData, Job, Snapshot, Traced, Tracer, TracerError};
 use waves::Waves;
 
-/// Samples in a batch, for each multiprocessor. All of a batch's launches fit the driver's queue, so starting it never
-/// waits, and the GPU needs nothing from the host until it is done.
+/// Samples in a batch, for each multiprocessor. While its waves are of full size, all of its launches fit the driver's
+/// queue: starting it does not wait, and the GPU needs nothing from the host until it is done.
 const BATCH_SAMPLES: u64 = 1 << 18;
 const TILE_FLOATS: usize = size_of::<TileSums>() / size_of::<f32>();
 
@@ -50,9 +51,11 @@ unsafe impl Send for GpuTracer {}
 #[derive(Default)]
 struct Needs {
     scene: Weak<Snapshot>,
-    /// In bytes: the sums, and the least room to trace in.
-    picture: usize,
-    paths: usize,
+    /// In bytes: the film, its inbox, the guide, and a job's sums with the least room to trace in.
+    film: usize,
+    inbox: usize,
+    guide: usize,
+    job: usize,
 }
 
 fn failed(doing: &'static str) -> impl Fn(CudaError) -> TracerError {
@@ -91,13 +94,30 @@ impl GpuTracer {
         Ok(placed)
     }
 
+    /// For an allocation that is to come. The waves give way to it, and later make do with what is left.
+    fn make_room(&mut self, bytes: usize) -> CudaResult<()> {
+        if mem_get_info()?.0 < 2 * bytes {
+            self.gpu.drain()?;
+            self.waves.release();
+        }
+        Ok(())
+    }
+
+    fn upload_guide(&mut self, guide: &GuideData) -> CudaResult<Guide> {
+        let bytes = resident::bytes_for_guide(guide);
+        if std::mem::replace(&mut self.needs.guide, bytes) < bytes {
+            self.make_room(bytes)?;
+        }
+        self.resident.update_guide(guide)
+    }
+
     /// If memory has run out, this gives all of it back to see how much there is.
     fn explain(&mut self, doing: &'static str, error: CudaError) -> TracerError {
         let TracerError(message) = failed(doing)(error);
         let (CudaError::OutOfMemory, Ok(free)) = (error, self.free_all()) else { return TracerError(message) };
         let scene = self.needs.scene.upgrade().map_or(0, |snapshot| resident::bytes_for(&snapshot));
-        let size = |bytes: usize| format!("{:.1} MiB", bytes as f64 / f64::from(1 << 20));
-        let drawing = match self.needs.picture + self.needs.paths {
+        let size = |bytes: usize| format!("{:.1} MiB", (10 * bytes).div_ceil(1 << 20) as f64 / 10.0);
+        let drawing = match self.needs.film + self.needs.inbox + self.needs.guide + self.needs.job {
             0 => String::new(),
             bytes => format!(" and drawing it {} more", size(bytes)),
         };
@@ -136,7 +156,7 @@ impl Tracer for GpuTracer {
         let _current = Current::make(&self.gpu.context);
         let mut placed = self.upload(&job.snapshot)?;
         placed.scene.guide =
-            self.resident.update_guide(&job.guide).map_err(|error| self.explain("uploading the guide", error))?;
+            self.upload_guide(&job.guide).map_err(|error| self.explain("uploading the guide", error))?;
         self.enqueue(&job, &placed).map_err(|error| self.explain("starting a frame", error))
     }
 

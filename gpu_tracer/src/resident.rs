@@ -76,22 +76,30 @@ unsafe fn place_tree<P: Element, M: Memory>(
     }
 }
 
+/// Counts bytes, and holds nothing.
+struct Scales(usize);
+
+impl Memory for Scales {
+    type Error = Infallible;
+
+    unsafe fn place<T: Element>(&mut self, _: Slot, values: &Arc<[T]>) -> Result<Buffer<T>, Infallible> {
+        const ALLOCATION_STEP: usize = 512;
+        self.0 += size_of_val(&**values).next_multiple_of(ALLOCATION_STEP);
+        Ok(Buffer::EMPTY)
+    }
+}
+
 /// That a snapshot takes on a GPU.
 pub fn bytes_for(snapshot: &Snapshot) -> usize {
-    struct Scales(usize);
-
-    impl Memory for Scales {
-        type Error = Infallible;
-
-        unsafe fn place<T: Element>(&mut self, _: Slot, values: &Arc<[T]>) -> Result<Buffer<T>, Infallible> {
-            self.0 += size_of_val(&**values).next_multiple_of(ALLOCATION_STEP);
-            Ok(Buffer::EMPTY)
-        }
-    }
-
-    const ALLOCATION_STEP: usize = 512;
     let mut scales = Scales(0);
     // SAFETY: nothing reads what it gives.
     let Ok(_) = unsafe { place(snapshot, &mut scales) };
+    scales.0
+}
+
+pub fn bytes_for_guide(guide: &GuideData) -> usize {
+    let mut scales = Scales(0);
+    // SAFETY: nothing reads what it gives.
+    let Ok(_) = unsafe { guide.bind(&mut scales) };
     scales.0
 }

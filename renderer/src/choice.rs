@@ -20,14 +20,15 @@ impl FromStr for DeviceChoice {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let (mut cards, mut has_cpu) = (Vec::new(), false);
-        match text {
-            "auto" => return Ok(Device::Auto.into()),
-            "cpu" => return Ok(Device::Cpu.into()),
-            "cuda" => return Ok(Device::Cuda.into()),
-            "hybrid" | "cpu,cuda" | "cuda,cpu" => return Ok(Device::Hybrid.into()),
+        let names: Vec<_> = text.split(',').map(str::trim).collect();
+        match names[..] {
+            ["auto"] => return Ok(Device::Auto.into()),
+            ["cpu"] => return Ok(Device::Cpu.into()),
+            ["cuda"] => return Ok(Device::Cuda.into()),
+            ["hybrid"] | ["cpu", "cuda"] | ["cuda", "cpu"] => return Ok(Device::Hybrid.into()),
             _ => {}
         }
-        for name in text.split(',').map(str::trim) {
+        for name in names {
             let is_repeated = match name.strip_prefix("cuda:").map(str::parse) {
                 Some(Ok(number)) => {
                     cards.push(number);
@@ -40,14 +41,7 @@ impl FromStr for DeviceChoice {
                 return Err("a device is named twice");
             }
         }
-        let kind = if cards.is_empty() {
-            Device::Cpu
-        } else if has_cpu {
-            Device::Hybrid
-        } else {
-            Device::Cuda
-        };
-        Ok(Self { kind, cards })
+        Ok(Self { kind: if has_cpu { Device::Hybrid } else { Device::Cuda }, cards })
     }
 }
 
@@ -59,6 +53,7 @@ mod tests {
     fn lists_name_cards_and_the_cpu_once_each() {
         assert_eq!("cuda:2, cuda:0".parse(), Ok(DeviceChoice { kind: Device::Cuda, cards: vec![2, 0] }));
         assert_eq!("cuda:1,cpu".parse(), Ok(DeviceChoice { kind: Device::Hybrid, cards: vec![1] }));
+        assert_eq!("cpu, cuda".parse(), Ok(DeviceChoice::from(Device::Hybrid)));
         for bad in ["", "cuda:", "cuda:0,", "cuda:0,2", "cuda:-1", "cuda:1,cuda:1", "cpu,cpu", "auto,cpu", "gpu"] {
             assert!(bad.parse::<DeviceChoice>().is_err(), "{bad}");
         }

@@ -28,12 +28,25 @@ struct Shared {
 struct Queues {
     waiting: VecDeque<Request>,
     is_drawing: bool,
-    done: VecDeque<Result<Picture, Error>>,
+    done: VecDeque<Done>,
+    /// The oldest frame, if its pixels were lost with a GPU on their way; and whether it is being drawn again.
+    lost: Option<Request>,
+    is_redrawing: bool,
+}
+
+struct Done {
+    picture: Result<Picture, Error>,
+    /// Kept while the pixels are on their way.
+    request: Option<Request>,
 }
 
 impl Queues {
     fn undrawn(&self) -> usize {
-        self.waiting.len() + usize::from(self.is_drawing)
+        self.waiting.len() + usize::from(self.is_drawing) + usize::from(self.lost.is_some())
+    }
+
+    fn is_oldest_undrawn(&self) -> bool {
+        self.lost.is_some() || self.is_redrawing || (self.done.is_empty() && self.undrawn() > 0)
     }
 }
 
@@ -44,10 +57,10 @@ impl Shared {
     }
 
     fn next_request(&self) -> Option<Request> {
-        let is_idle = |queues: &mut Queues| queues.waiting.is_empty() && !self.closing.is_requested();
+        let is_idle = |queues: &mut Queues| queues.undrawn() == 0 && !self.closing.is_requested();
         let mut queues = self.changed.wait_while(self.lock(), is_idle).unwrap_or_else(PoisonError::into_inner);
-        queues.is_drawing = true;
-        queues.waiting.pop_front()
+        (queues.is_drawing, queues.is_redrawing) = (true, queues.lost.is_some());
+        queues.lost.take().or_else(|| queues.waiting.pop_front())
     }
 
     fn serve(&self, mut live: Live) {
@@ -55,12 +68,17 @@ impl Shared {
             // A panic has been printed by now. As an error it at least leaves nobody waiting.
             let is_followed = || !self.lock().waiting.is_empty();
             let drawn = catch_unwind(AssertUnwindSafe(|| live.draw(&request, &self.closing, is_followed)));
-            drop(request);
+            let picture = drawn.unwrap_or_else(|_| Err(Error("the renderer has failed".into())));
+            let request = picture.as_ref().is_ok_and(|picture| picture.print.is_some()).then_some(request);
             let mut queues = self.lock();
             queues.is_drawing = false;
-            queues.done.push_back(drawn.unwrap_or_else(|_| Err(Error("the renderer has failed".into()))));
-            if queues.done.len() > DEPTH {
-                queues.done.pop_front();
+            if std::mem::take(&mut queues.is_redrawing) {
+                queues.done.push_front(Done { picture, request });
+            } else {
+                queues.done.push_back(Done { picture, request });
+                if queues.done.len() > DEPTH {
+                    queues.done.pop_front();
+                }
             }
             self.changed.notify_all();
         }
@@ -95,19 +113,23 @@ impl Painter {
 
     /// Undoes `collect`.
     pub fn put_back(&mut self, picture: Picture) {
-        self.shared.lock().done.push_front(Ok(picture));
+        self.shared.lock().done.push_front(Done { picture: Ok(picture), request: None });
     }
 
     /// The oldest pending frame, if there is one and it is done within the time.
     pub fn collect(&mut self, patience: Duration) -> Option<Result<Picture, Error>> {
-        let is_due = |queues: &mut Queues| queues.done.is_empty() && queues.undrawn() > 0;
         loop {
+            let is_due = |queues: &mut Queues| queues.is_oldest_undrawn();
             let waited = self.shared.changed.wait_timeout_while(self.shared.lock(), patience, is_due);
-            let mut drawn = waited.unwrap_or_else(PoisonError::into_inner).0.done.pop_front()?;
-            // A picture is left on its way only if another follows, which finds the GPU lost and takes its place.
-            if !drawn.as_mut().is_ok_and(|picture| picture.fetch().is_err()) {
-                return Some(drawn);
+            let mut queues =
+                Some(waited.unwrap_or_else(PoisonError::into_inner).0).filter(|it| !it.is_oldest_undrawn())?;
+            let Done { mut picture, request } = queues.done.pop_front()?;
+            drop(queues);
+            if !picture.as_mut().is_ok_and(|picture| picture.fetch().is_err()) {
+                return Some(picture);
             }
+            self.shared.lock().lost = request;
+            self.shared.changed.notify_all();
         }
     }
 }

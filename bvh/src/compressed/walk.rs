@@ -220,6 +220,9 @@ impl Walk {
                         self.keep(Hit::on_surface(instance, t), errand);
                     }
                 }
+                // A ray that has overflowed would meet every box.
+                Entry::Mesh(_, Ray { origin: [x, y, z], direction: [u, v, w], .. })
+                    if (x + y + z + u + v + w).is_nan() => {}
                 Entry::Mesh(mesh, local) => {
                     if self.nodes.has_nodes() {
                         self.push(self.nodes, stack);

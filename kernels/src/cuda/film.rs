@@ -15,8 +15,8 @@ unsafe extern "ptx-kernel" fn add_layers(layers: *const f32, count: u32, floats:
     let own = thread_index();
     // SAFETY: the caller's promise.
     unsafe {
-        let new = (0..count).fold(0.0, |sum, layer| sum + *layers.add((layer * floats + own) as usize));
-        *sums.add(own as usize) = if is_first != 0 { new } else { *sums.add(own as usize) + new };
+        let old = if is_first != 0 { 0.0 } else { *sums.add(own as usize) };
+        *sums.add(own as usize) = (0..count).fold(old, |sum, layer| sum + *layers.add((layer * floats + own) as usize));
     }
 }
 

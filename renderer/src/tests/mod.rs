@@ -151,7 +151,7 @@ fn the_picture_goes_on_from_the_last_copy_of_a_lost_film() {
 }
 
 #[test]
-fn a_painter_hands_out_no_picture_whose_pixels_were_lost_on_their_way() {
+fn a_painter_draws_a_picture_again_if_its_pixels_were_lost_on_their_way() {
     for calls in 0..30 {
         let mut painter = Painter::new(devices([with_film(calls), lasting(9999)])).unwrap();
         let mut last = 0;
@@ -160,7 +160,8 @@ fn a_painter_hands_out_no_picture_whose_pixels_were_lost_on_their_way() {
             while painter.pending() > usize::from(number < 9) {
                 let picture = painter.collect(Duration::MAX).unwrap().unwrap();
                 assert!(picture.display.iter().copied().eq(shades().map(shown)));
-                last = picture.number;
+                last += 1;
+                assert_eq!(picture.number, last);
             }
         }
         assert_eq!(last, 9);
