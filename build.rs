@@ -105,5 +105,10 @@ fn compile(out: &Path) -> Result<String, Box<dyn Error>> {
         let body = entry + ptx[entry..].find('{').ok_or("a kernel has no body")?;
         ptx.insert_str(body, &format!(".maxnreg {registers}\n"));
     }
+    // The megakernel has registers only for the ordinary features: see `kernels/src/features.rs`.
+    let start = ptx.find(".entry finish_paths(").ok_or("the megakernel is missing")?;
+    let body = start..start + ptx[start..].find("\n}\n").ok_or("the megakernel has no end")?;
+    let ordinary = ptx[body.clone()].replace("0xffffffff; // features", "0x7f; // ordinary features");
+    ptx.replace_range(body, &ordinary);
     Ok(ptx)
 }

@@ -9,7 +9,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::time::Duration;
 use tandem_renderer::{DeviceChoice, Hardware, InstructionSet};
-use tandem_world::limits;
+use tandem_world::{Loading, limits};
 
 const KEYS: &str = "In the window:
   W A S D, Q E    move; down and up (Shift: faster; wheel: set the speed)
@@ -105,6 +105,14 @@ pub struct Setup {
     #[arg(long)]
     pub no_guiding: bool,
 
+    /// Do not read normal and bump maps, which is quicker
+    #[arg(long)]
+    no_relief: bool,
+
+    /// Scale the largest textures down until all fit in this many MiB [default: 4096]
+    #[arg(long, value_name = "MIB", value_parser = value_parser!(u32).range(1..))]
+    texture_memory: Option<u32>,
+
     /// Use the CPU path that runs on any processor, not AVX2
     #[arg(long)]
     portable: bool,
@@ -146,6 +154,10 @@ pub enum Command {
 }
 
 impl Setup {
+    pub fn loading(&self) -> Loading {
+        Loading { relief: self.no_relief.then_some(false), texture_memory: self.texture_memory }
+    }
+
     pub fn hardware(&self) -> Hardware {
         let asked = self.threads.and_then(|threads| NonZeroUsize::new(threads.into()));
         Hardware {

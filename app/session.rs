@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 use tandem_kernels::frame::Frame;
 use tandem_renderer::{Devices, Tally};
-use tandem_world::World;
+use tandem_world::{Loading, World};
 
 const BUILT_IN_SCENE: &str = include_str!("../scenes/dusk.ron");
 
@@ -33,10 +33,10 @@ pub struct Stats {
 }
 
 /// Reads a scene or model, or the built-in scene, and prints the warnings.
-pub fn load_world(file: Option<&Path>) -> Result<World> {
+pub fn load_world(file: Option<&Path>, loading: Loading) -> Result<World> {
     let mut warnings = Vec::new();
     let world = match file {
-        Some(file) => World::load(file, &mut warnings),
+        Some(file) => World::load_with(file, loading, &mut warnings),
         None => World::parse(Path::new("built-in scene"), BUILT_IN_SCENE, &mut warnings),
     }?;
     warnings.iter().for_each(|warning| console::say(&format!("warning: {warning}")));
@@ -56,7 +56,7 @@ impl Session {
     /// Loads the scene, poses it at `time` and builds its trees, once `prepare` has had its say.
     pub fn start(setup: &Setup, time: f64, prepare: impl FnOnce(&mut World)) -> Result<Self> {
         let started = Instant::now();
-        let mut world = load_world(setup.scene.as_deref())?;
+        let mut world = load_world(setup.scene.as_deref(), setup.loading())?;
         world.settings.is_guided &= !setup.no_guiding;
         let (load, settings) = (started.elapsed(), world.settings);
         let devices =

@@ -19,6 +19,7 @@ KERNELS = {
     "trace_shadows",
     "finish_paths",
     "trace_depth",
+    "trace_panes",
     "add_layers",
     "develop",
 }

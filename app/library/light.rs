@@ -1,15 +1,14 @@
 use super::check;
 use crate::{Error, NodeId, Result, Scene, TextureId};
 use tandem_kernels::NONE;
-use tandem_kernels::light::{Point, SkyLook, Source};
-use tandem_kernels::math::splat;
-use tandem_world::{Handle, lamps};
+use tandem_kernels::light::Source;
+use tandem_world::{Handle, World, lamps};
 
 /// A light in a [`Scene`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct LightId(Handle);
 
-/// A light with no size, which neither the camera nor a mirror sees. For one that they do see, give a node a
+/// A point, a spot or a sun. Neither the camera nor a mirror sees one that has no size; for that, give a node a
 /// [`Material::emissive`](crate::Material::emissive).
 ///
 /// ```
@@ -27,31 +26,40 @@ pub struct LightId(Handle);
 #[must_use]
 pub struct Light {
     kind: Kind,
-    color: [f32; 3],
+    /// Each one's direction, colour and half-angles. A point and a sun have one.
+    beams: Vec<([f32; 3], [f32; 3], [f32; 2])>,
+    position: [f32; 3],
     parent: Option<NodeId>,
+    range: Option<f32>,
+    profile: Option<TextureId>,
+    size: Option<f32>,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 enum Kind {
-    Point { position: [f32; 3] },
-    Spot { position: [f32; 3], direction: [f32; 3], angles: [f32; 2] },
-    Sun { direction: [f32; 3] },
+    Point,
+    Spot,
+    Sun,
 }
 
 impl Light {
+    fn of(kind: Kind, position: [f32; 3]) -> Self {
+        Self { kind, beams: Vec::new(), position, parent: None, range: None, profile: None, size: None }
+    }
+
     /// Shines every way. `intensity` is per steradian.
     pub fn point(position: [f32; 3], intensity: [f32; 3]) -> Self {
-        Self { kind: Kind::Point { position }, color: intensity, parent: None }
+        Self::of(Kind::Point, position).beam([0.0; 3], intensity, [0.0; 2])
     }
 
     /// Shines along `direction`, and fades between the inner and the outer of the half-`angles`, in degrees.
     pub fn spot(position: [f32; 3], direction: [f32; 3], intensity: [f32; 3], angles: [f32; 2]) -> Self {
-        Self { kind: Kind::Spot { position, direction, angles }, color: intensity, parent: None }
+        Self::of(Kind::Spot, position).beam(direction, intensity, angles)
     }
 
     /// Parallel light that travels along `direction`.
     pub fn sun(direction: [f32; 3], irradiance: [f32; 3]) -> Self {
-        Self { kind: Kind::Sun { direction }, color: irradiance, parent: None }
+        Self::of(Kind::Sun, [0.0; 3]).beam(direction, irradiance, [0.0; 2])
     }
 
     /// Its position and direction are then relative to that node, and it is hidden and removed with it.
@@ -59,73 +67,66 @@ impl Light {
         Self { parent: Some(parent), ..self }
     }
 
-    fn resolve(self) -> Result<(Option<Handle>, Source)> {
-        let color = check::color("a light's colour", self.color)?;
-        let point =
-            |position| Ok(Point { position: check::vector("a light's position", position)?.cast(), intensity: color });
-        let along = |direction| check::vector("a light's direction", direction);
-        let source = match self.kind {
-            Kind::Point { position } => Ok(Source::Point(point(position)?)),
-            Kind::Sun { direction } => lamps::sun(along(direction)?, color),
-            Kind::Spot { position, direction, angles: [inner, outer] } => {
-                let angle = |degrees| check::number("a spot's angle", degrees, 0.0..=180.0);
-                lamps::spot(point(position)?, along(direction)?, angle(inner)?, angle(outer)?)
+    /// A point or a spot fades to nothing at this distance.
+    pub fn range(self, distance: f32) -> Self {
+        Self { range: Some(distance), ..self }
+    }
+
+    /// Gives a spot one more beam.
+    pub fn beam(mut self, direction: [f32; 3], intensity: [f32; 3], angles: [f32; 2]) -> Self {
+        self.beams.push((direction, intensity, angles));
+        self
+    }
+
+    /// A spot casts this image like a slide, whose height spans the outer cone.
+    pub fn profile(self, image: TextureId) -> Self {
+        Self { profile: Some(image), ..self }
+    }
+
+    /// A sun's angular diameter, in degrees, which softens its shadows. Ours is 0.53.
+    pub fn size(self, degrees: f32) -> Self {
+        Self { size: Some(degrees), ..self }
+    }
+
+    fn resolve(self, world: &World) -> Result<(Option<Handle>, Vec<Source>)> {
+        if self.kind != Kind::Spot && (self.beams.len() > 1 || self.profile.is_some()) {
+            return Err(Error::invalid("only a spot has beams or a profile"));
+        }
+        if if self.kind == Kind::Sun { self.range } else { self.size }.is_some() {
+            return Err(Error::invalid("only a sun has a size, and only the others have a range"));
+        }
+        let position = check::vector("a light's position", self.position)?;
+        let range = self.range.map(|range| check::number("a light's range", range, 1e-9..=check::MOST)).transpose()?;
+        let profile =
+            self.profile.map_or(Ok(NONE), |image| world.image(image.0).map(|it| it.0)).map_err(Error::edit)?;
+        let angle = |degrees| check::number("a light's angle", degrees, 0.0..=180.0);
+        let source = |&(direction, color, [inner, outer]): &(_, _, [f32; 2])| {
+            let (direction, color) =
+                (check::vector("a light's direction", direction)?, check::color("a light's colour", color)?);
+            let point = lamps::point(position, color, range);
+            match self.kind {
+                Kind::Point => Ok(Source::Point(point)),
+                Kind::Spot => lamps::spot(point, direction, [angle(inner)?, angle(outer)?], profile),
+                Kind::Sun => lamps::sun(direction, color, angle(self.size.unwrap_or(0.0))?),
             }
+            .map_err(Error::invalid)
         };
-        Ok((self.parent.map(|parent| parent.0), source.map_err(Error::invalid)?))
+        Ok((self.parent.map(|parent| parent.0), self.beams.iter().map(source).collect::<Result<_>>()?))
     }
 }
 
-/// What a ray sees that hits nothing, which lights the scene too.
-///
-/// ```
-/// # use tandem::*;
-/// let mut scene = Scene::new();
-/// scene.set_sky(Sky::gradient([0.3, 0.5, 1.0], [1.0; 3], [0.2; 3]))?;
-/// let panorama = scene.add_texture(Texture::linear([2, 1], &[[9.0; 3], [0.1; 3]]))?;
-/// scene.set_sky(Sky::image(panorama, 0.5, 90.0))?;
-/// # Ok::<(), Error>(())
-/// ```
-#[derive(Clone, Debug)]
-#[must_use]
-pub struct Sky(SkyKind);
-
-#[derive(Clone, Copy, Debug)]
-enum SkyKind {
-    Uniform([f32; 3]),
-    Gradient([[f32; 3]; 3]),
-    Image { texture: TextureId, strength: f32, rotation: f32 },
-}
-
-impl Sky {
-    /// The same radiance from everywhere.
-    pub fn uniform(color: [f32; 3]) -> Self {
-        Self(SkyKind::Uniform(color))
-    }
-
-    /// The horizon's colour fades into the other two.
-    pub fn gradient(zenith: [f32; 3], horizon: [f32; 3], ground: [f32; 3]) -> Self {
-        Self(SkyKind::Gradient([zenith, horizon, ground]))
-    }
-
-    /// An equirectangular image with its centre along −Z, times `strength`, turned about +Y by `rotation` degrees.
-    pub fn image(texture: TextureId, strength: f32, rotation: f32) -> Self {
-        Self(SkyKind::Image { texture, strength, rotation })
-    }
-}
-
-/// # Lights and the sky
+/// # Lights
 impl Scene {
     /// Adds a light. See [`Light`].
     pub fn add_light(&mut self, light: Light) -> Result<LightId> {
-        let (node, source) = light.resolve()?;
-        self.world.add_light(node, source).map(LightId).map_err(Error::edit)
+        let (node, sources) = light.resolve(&self.world)?;
+        self.world.add_light(node, sources).map(LightId).map_err(Error::edit)
     }
 
     /// Changes all about a light, its parent too.
     pub fn set_light(&mut self, light: LightId, new: Light) -> Result<()> {
-        let (node, source) = new.resolve()?;
-        self.world.set_light(light.0, node, source).map_err(Error::edit)
+        let (node, sources) = new.resolve(&self.world)?;
+        self.world.set_light(light.0, node, sources).map_err(Error::edit)
     }
 
     /// Removes a light.
@@ -136,22 +137,5 @@ impl Scene {
     /// All points, spots and suns. A file's come in its order: those of its nodes, then its `lights`.
     pub fn lights(&self) -> Vec<LightId> {
         self.world.lights().into_iter().map(LightId).collect()
-    }
-
-    /// Replaces the sky, which in a new scene is black. See [`Sky`].
-    pub fn set_sky(&mut self, sky: Sky) -> Result<()> {
-        let color = |color| check::color("a sky's colour", color);
-        match sky.0 {
-            SkyKind::Uniform(all) => self.world.set_sky(SkyLook { color: color(all)?, texture: NONE, rotation: 0.0 }),
-            SkyKind::Gradient([zenith, horizon, ground]) => {
-                self.world.set_gradient_sky([color(zenith)?, color(horizon)?, color(ground)?]);
-            }
-            SkyKind::Image { texture, strength, rotation } => self.world.set_sky(SkyLook {
-                color: splat(check::number("a sky's strength", strength, check::NOT_NEGATIVE)? as f32),
-                texture: self.world.texture_index(texture.0).map_err(Error::edit)?,
-                rotation: (check::number("a sky's rotation", rotation, check::ANY)? / 360.0).rem_euclid(1.0) as f32,
-            }),
-        }
-        Ok(())
     }
 }

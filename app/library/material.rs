@@ -1,7 +1,8 @@
 use super::check;
-use crate::{Error, Result, Scene, TextureId};
-use tandem_kernels::material::{self as kernel, Bsdf, Diffuse, Ggx, Glass, Metal, Mirror};
-use tandem_kernels::texture::Map;
+use crate::{Error, Map, Result, Scene};
+use tandem_kernels::material::{self as kernel, Bsdf, Diffuse, Ggx, Input, Medium, Mirror};
+use tandem_kernels::math::splat;
+use tandem_world::materials::NamedMetal;
 use tandem_world::{Handle, World};
 
 /// A material in a [`Scene`].
@@ -17,6 +18,9 @@ pub struct MaterialId(pub(crate) Handle);
 /// scene.add_material(Material::metal([0.14, 0.37, 1.44], [3.98, 2.39, 1.6]).roughness(0.3))?;
 /// scene.add_material(Material::glass(1.33).absorption([0.2, 3.0, 3.0]))?;
 /// scene.add_material(Material::diffuse([0.8, 0.1, 0.1]).emission([2.0, 0.2, 0.2]).opacity(0.5))?;
+/// let grain = scene.add_texture(Texture::wood([[0.5, 0.3, 0.1], [0.2, 0.1, 0.0]]))?;
+/// scene.add_material(Material::principled([1.0; 3]).texture(Map::new(grain).scale([4.0; 2])).roughness(0.2))?;
+/// scene.add_material(Material::named_metal(Metal::Copper).bump_map(grain, 0.002))?;
 /// assert!(scene.add_material(Material::mirror([1.0; 3]).roughness(0.3)).is_err());
 /// # Ok::<(), Error>(())
 /// ```
@@ -26,32 +30,69 @@ pub struct Material {
     kind: Kind,
     emission: [f32; 3],
     opacity: f32,
-    opacity_map: Option<TextureId>,
-    texture: Option<TextureId>,
+    opacity_map: Option<Map>,
+    maps: [Option<Map>; Input::COUNT],
+    relief: [f32; 2],
     roughness: Option<f32>,
+    metallic: Option<f32>,
+    transmission: Option<f32>,
+    ior: Option<f32>,
     absorption: Option<[f32; 3]>,
+    priority: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug)]
 enum Kind {
     Black,
     Diffuse([f32; 3]),
+    Catcher([f32; 3]),
     Mirror([f32; 3]),
     Metal { eta: [f32; 3], k: [f32; 3] },
-    Glass { ior: f32 },
+    Glass,
+    Pane([f32; 3]),
+    Principled([f32; 3]),
+}
+
+/// For [`Material::named_metal`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "the names say it all")]
+pub enum Metal {
+    Aluminium,
+    Brass,
+    Chromium,
+    Copper,
+    Gold,
+    Iron,
+    Nickel,
+    Platinum,
+    Silver,
+    Titanium,
 }
 
 impl Material {
     fn of(kind: Kind) -> Self {
+        let (emission, opacity_map, maps, relief, roughness, metallic, transmission, ior, absorption, priority) =
+            Default::default();
         Self {
             kind,
-            emission: [0.0; 3],
+            emission,
             opacity: 1.0,
-            opacity_map: None,
-            texture: None,
-            roughness: None,
-            absorption: None,
+            opacity_map,
+            maps,
+            relief,
+            roughness,
+            metallic,
+            transmission,
+            ior,
+            absorption,
+            priority,
         }
+    }
+
+    fn with(mut self, input: Input, map: impl Into<Map>) -> Self {
+        self.maps[input as usize] = Some(map.into());
+        self
     }
 
     /// Matt, on both sides.
@@ -74,24 +115,89 @@ impl Material {
         Self::of(Kind::Metal { eta, k })
     }
 
+    /// A conductor with that metal's measured index.
+    pub fn named_metal(metal: Metal) -> Self {
+        use NamedMetal::*;
+        let [eta, k] = [Aluminium, Brass, Chromium, Copper, Gold, Iron, Nickel, Platinum, Silver, Titanium]
+            [metal as usize]
+            .index();
+        Self::metal(eta.into(), k.into())
+    }
+
     /// Clear glass with this index of refraction, for a closed shape. It blocks shadow rays.
     pub fn glass(ior: f32) -> Self {
-        Self::of(Kind::Glass { ior })
+        Self::of(Kind::Glass).ior(ior)
     }
 
-    /// Multiplies a diffuse colour.
-    pub fn texture(self, texture: TextureId) -> Self {
-        Self { texture: Some(texture), ..self }
+    /// A pane that is modelled as one face. It lets this colour through unbent, shadow rays too.
+    pub fn thin_glass(color: [f32; 3]) -> Self {
+        Self::of(Kind::Pane(color))
     }
 
-    /// Of metal or glass, from 0 (the default) to 1.
+    /// A glossy coat over this colour, which may be made metal or glass in any part.
+    pub fn principled(color: [f32; 3]) -> Self {
+        Self::of(Kind::Principled(color))
+    }
+
+    /// Diffuse; but in a [transparent](crate::Frame::transparent) frame the camera sees only the shadows on it.
+    pub fn shadow_catcher(color: [f32; 3]) -> Self {
+        Self::of(Kind::Catcher(color))
+    }
+
+    /// Multiplies the colour of a diffuse or principled material, or of thin glass.
+    pub fn texture(self, map: impl Into<Map>) -> Self {
+        self.with(Input::Color, map)
+    }
+
+    /// From 0 to 1. The default is 0 for metal and glass, 0.5 for a principled material, and 1 beside a map.
     pub fn roughness(self, roughness: f32) -> Self {
         Self { roughness: Some(roughness), ..self }
     }
 
-    /// Light inside glass falls as exp(−`absorption` × distance).
+    /// Multiplies the roughness.
+    pub fn roughness_map(self, map: impl Into<Map>) -> Self {
+        self.with(Input::Roughness, map)
+    }
+
+    /// The share of a principled material that is metal. The default is 0, or 1 beside a map.
+    pub fn metallic(self, share: f32) -> Self {
+        Self { metallic: Some(share), ..self }
+    }
+
+    /// Multiplies that share.
+    pub fn metallic_map(self, map: impl Into<Map>) -> Self {
+        self.with(Input::Metallic, map)
+    }
+
+    /// The share of the rest that is glass. The default is 0, or 1 beside a map.
+    pub fn transmission(self, share: f32) -> Self {
+        Self { transmission: Some(share), ..self }
+    }
+
+    /// Multiplies that share.
+    pub fn transmission_map(self, map: impl Into<Map>) -> Self {
+        self.with(Input::Transmission, map)
+    }
+
+    /// The index of refraction of glass of either kind, or of a principled material's coat. The default is 1.5.
+    pub fn ior(self, ior: f32) -> Self {
+        Self { ior: Some(ior), ..self }
+    }
+
+    /// Multiplies what a principled material's coat reflects.
+    pub fn specular_map(self, map: impl Into<Map>) -> Self {
+        self.with(Input::Specular, map)
+    }
+
+    /// Light inside glass or a principled material falls as exp(−`absorption` × distance).
     pub fn absorption(self, absorption: [f32; 3]) -> Self {
         Self { absorption: Some(absorption), ..self }
+    }
+
+    /// Lets glass nest: where two overlap, the one with the higher priority is there. From 0 (the default) to 1,000;
+    /// two with 0 each border on air.
+    pub fn priority(self, priority: u32) -> Self {
+        Self { priority: Some(priority), ..self }
     }
 
     /// Makes the front glow too.
@@ -99,54 +205,119 @@ impl Material {
         Self { emission: radiance, ..self }
     }
 
+    /// Multiplies the emission.
+    pub fn emission_map(self, map: impl Into<Map>) -> Self {
+        self.with(Input::Emission, map)
+    }
+
+    /// Tilts the shading by tangent-space normals whose green is up, with their slopes times `strength`.
+    pub fn normal_map(self, map: impl Into<Map>, strength: f32) -> Self {
+        Self { relief: [strength, self.relief[1]], ..self }.with(Input::Normals, map)
+    }
+
+    /// Tilts the shading by heights. White is so high, as a share of the map's width.
+    pub fn bump_map(self, map: impl Into<Map>, height: f32) -> Self {
+        Self { relief: [self.relief[0], height], ..self }.with(Input::Heights, map)
+    }
+
     /// The share of rays that it stops, from 0 to 1 (the default). Spheres and planes stop all.
     pub fn opacity(self, opacity: f32) -> Self {
         Self { opacity, ..self }
     }
 
-    /// Multiplies the opacity by a mask, or by a colour texture's red.
-    pub fn opacity_map(self, mask: TextureId) -> Self {
-        Self { opacity_map: Some(mask), ..self }
+    /// Multiplies the opacity by a mask, or by another image's red. It is laid by UVs.
+    pub fn opacity_map(self, mask: impl Into<Map>) -> Self {
+        Self { opacity_map: Some(mask.into()), ..self }
+    }
+
+    fn check_options(&self) -> Result<()> {
+        let has = |input: Input| self.maps[input as usize].is_some();
+        let (is_principled, is_pane) = (matches!(self.kind, Kind::Principled(_)), matches!(self.kind, Kind::Pane(_)));
+        let is_glassy = is_principled || matches!(self.kind, Kind::Glass);
+        let has_shares = self.metallic.or(self.transmission).is_some()
+            || [Input::Metallic, Input::Transmission, Input::Specular].into_iter().any(has);
+        let has_more = self.opacity != 1.0
+            || self.opacity_map.is_some()
+            || self.emission != [0.0; 3]
+            || has(Input::Normals)
+            || has(Input::Heights);
+        let rules = [
+            (
+                has(Input::Color),
+                is_principled || is_pane || matches!(self.kind, Kind::Diffuse(_)),
+                "only a diffuse or principled material and thin glass have a texture",
+            ),
+            (
+                self.absorption.is_some() || self.priority.is_some(),
+                is_glassy,
+                "only glass and a principled material have an absorption or a priority",
+            ),
+            (
+                self.ior.is_some(),
+                is_glassy || is_pane,
+                "only glass and a principled material have an index of refraction",
+            ),
+            (
+                self.roughness.is_some() || has(Input::Roughness),
+                is_glassy || matches!(self.kind, Kind::Metal { .. }),
+                "only metal, glass and a principled material have a roughness",
+            ),
+            (has_shares, is_principled, "only a principled material has metallic, specular and transmission inputs"),
+            (has_more, !is_pane, "thin glass has no opacity, emission or relief"),
+        ];
+        rules
+            .into_iter()
+            .find(|&(is_given, suits, _)| is_given && !suits)
+            .map_or(Ok(()), |(.., why)| Err(Error::invalid(why)))
     }
 
     fn resolve(self, world: &World) -> Result<kernel::Material> {
-        for (is_given, suits, complaint) in [
-            (self.texture.is_some(), matches!(self.kind, Kind::Diffuse(_)), "only a diffuse material has a texture"),
-            (self.absorption.is_some(), matches!(self.kind, Kind::Glass { .. }), "only glass has an absorption"),
-            (
-                self.roughness.is_some(),
-                matches!(self.kind, Kind::Metal { .. } | Kind::Glass { .. }),
-                "only metal and glass have a roughness",
-            ),
-        ] {
-            if is_given && !suits {
-                return Err(Error::invalid(complaint));
+        self.check_options()?;
+        let share = |what: &str, given: Option<f32>, input: Input, usual: f32| {
+            let value = given.unwrap_or(if self.maps[input as usize].is_some() { 1.0 } else { usual });
+            check::number(what, value, 0.0..=1.0).map(|_| value)
+        };
+        let (roughness, tint) =
+            (|usual| share("a roughness", self.roughness, Input::Roughness, usual), |it| check::color("a colour", it));
+        let medium = Medium {
+            ior: check::number("an index of refraction", self.ior.unwrap_or(1.5), 0.01..=100.0)? as f32,
+            absorption: check::color("an absorption", self.absorption.unwrap_or_default())?,
+            priority: check::count("a priority", self.priority.unwrap_or(0), 0..=1000)?,
+        };
+        let diffuse = |color| Ok(kernel::Material::new(Bsdf::Diffuse(Diffuse { color: tint(color)? })));
+        let mut material = match self.kind {
+            Kind::Black => kernel::Material::new(Bsdf::Black),
+            Kind::Diffuse(color) => diffuse(color)?,
+            Kind::Catcher(color) => kernel::Material { flags: kernel::Material::CATCHER, ..diffuse(color)? },
+            Kind::Mirror(color) => kernel::Material::new(Bsdf::Mirror(Mirror { color: tint(color)? })),
+            Kind::Metal { eta, k } => kernel::Material::new(Bsdf::Metal(kernel::Metal {
+                eta: check::color("`eta`", eta)?,
+                k: check::color("`k`", k)?,
+                ggx: Ggx::with_roughness(roughness(0.0)?),
+            })),
+            Kind::Glass => kernel::Material::glass(medium, roughness(0.0)?, splat(1.0)),
+            Kind::Pane(color) => kernel::Material::pane(medium.ior, tint(color)?),
+            Kind::Principled(color) => {
+                let metallic = share("a metallic share", self.metallic, Input::Metallic, 0.0)?;
+                let transmission = share("a transmission", self.transmission, Input::Transmission, 0.0)?;
+                kernel::Material {
+                    transmission,
+                    ..kernel::Material::principled(tint(color)?, metallic, roughness(0.5)?, medium)
+                }
             }
+        };
+        for (input, map) in self.maps.into_iter().enumerate().filter_map(|(input, map)| Some((input, map?))) {
+            material.maps[input] = map.resolve(world, input == Input::Normals as usize)?;
         }
-        let ggx = Ggx::with_roughness(check::number("a roughness", self.roughness.unwrap_or(0.0), 0.0..=1.0)? as f32);
-        let bsdf = match self.kind {
-            Kind::Black => Bsdf::Black,
-            Kind::Diffuse(color) => Bsdf::Diffuse(Diffuse { color: check::color("a colour", color)? }),
-            Kind::Mirror(color) => Bsdf::Mirror(Mirror { color: check::color("a colour", color)? }),
-            Kind::Metal { eta, k } => {
-                Bsdf::Metal(Metal { eta: check::color("`eta`", eta)?, k: check::color("`k`", k)?, ggx })
-            }
-            Kind::Glass { ior } => Bsdf::Glass(Glass {
-                ior: check::number("an index of refraction", ior, 0.01..=100.0)? as f32,
-                absorption: check::color("an absorption", self.absorption.unwrap_or_default())?,
-                ggx,
-            }),
-        };
-        let map = |texture: Option<TextureId>| {
-            texture.map_or(Ok(Map::NONE), |texture| world.texture_index(texture.0).map(Map::of).map_err(Error::edit))
-        };
-        Ok(kernel::Material {
-            opacity: check::number("an opacity", self.opacity, 0.0..=1.0)? as f32,
-            opacity_map: map(self.opacity_map)?,
-            color_map: map(self.texture)?,
-            emission: check::color("a radiance", self.emission)?,
-            ..kernel::Material::new(bsdf)
-        })
+        if let Some(mask) = self.opacity_map {
+            material.opacity_map = mask.resolve(world, true)?;
+        }
+        if (material.opacity_map.is_triplanar, material.opacity_map.channel) != (0, 0) {
+            return Err(Error::invalid("an opacity map is laid by UVs, and read from its first channel"));
+        }
+        check::numbers("a relief", &self.relief, check::ANY)?;
+        material.opacity *= check::number("an opacity", self.opacity, 0.0..=1.0)? as f32;
+        Ok(kernel::Material { emission: check::color("a radiance", self.emission)?, relief: self.relief, ..material })
     }
 }
 

@@ -156,6 +156,23 @@ impl Scene {
         self.world.replace_mesh(mesh.0, new.surfaces(&self.world)?).map_err(Error::edit)
     }
 
+    /// Smooths a mesh by so many levels of Loop subdivision, each of which makes four triangles of one. Borders stay
+    /// sharp, and UVs and colours are interpolated.
+    ///
+    /// ```
+    /// # use tandem::*;
+    /// # let mut scene = Scene::new();
+    /// let mesh = scene.add_mesh(Mesh::new(&[[0.0; 3], [1.0, 0.0, 0.0], [0.0, 1.0, 0.0]], &[[0, 1, 2]]))?;
+    /// scene.subdivide_mesh(mesh, 2)?;
+    /// assert_eq!(scene.positions(mesh)?.len(), 15);
+    /// assert!(scene.subdivide_mesh(mesh, 20).is_err());
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn subdivide_mesh(&mut self, mesh: MeshId, levels: u32) -> Result<()> {
+        self.caster = None;
+        self.world.subdivide_mesh(mesh.0, levels).map_err(Error::edit)
+    }
+
     /// Deforms a mesh, for every node that shows it. Its tree is refitted, and rebuilt when that has worn it out.
     /// Without `normals`, a mesh that was made with any gets them as from [`Mesh::smooth`].
     ///

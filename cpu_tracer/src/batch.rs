@@ -6,7 +6,7 @@ use crate::columns::{LANES, Numbers, columns, in_vectors};
 use tandem_bvh::wide::{Simd, each_bit};
 use tandem_kernels::frame::Frame;
 use tandem_kernels::guide::{CELL, Cell, Split};
-use tandem_kernels::instance::Pose;
+use tandem_kernels::instance::{Instance, Pose};
 use tandem_kernels::light::{Light, LightSample, Pick, Source, TriangleLight};
 use tandem_kernels::material::Bsdf;
 use tandem_kernels::path::{Bounce, Connection, Dice, Path, Proposal, Trail};
@@ -99,7 +99,7 @@ impl Batch {
                 }
             };
         }
-        bounce_off!(Diffuse, Mirror, Metal, Glass);
+        bounce_off!(Diffuse, Mirror, Metal, Glass, Principled);
     }
 
     #[inline(always)]
@@ -155,7 +155,8 @@ impl Batch {
             self.picks.set(lane, pick);
             picked |= 1 << lane;
             if let Light(Source::Triangle(triangle)) = &resident.snapshot.lights.all[pick.light as usize] {
-                let is_opaque = scene.instances.get(triangle.instance).has_cutouts == 0;
+                let is_opaque =
+                    !scene.instances.get(triangle.instance).has(Instance::CUTOUTS | Instance::EMISSION_MAPS);
                 (*its_triangle, plain) = (triangle, plain | u64::from(is_opaque & !path.may_absorb(&bsdf)) << lane);
             }
         }

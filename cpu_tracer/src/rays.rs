@@ -3,7 +3,7 @@
 use std::array::from_fn;
 use tandem_bvh::Hit;
 use tandem_bvh::wide::{PACKET, Simd, may_run_together};
-use tandem_kernels::path::HasRay;
+use tandem_kernels::path::{Connection, HasRay, Path};
 use tandem_kernels::scene::Scene;
 use tandem_tiles::HostScene;
 
@@ -56,4 +56,27 @@ pub fn trace_packet<const ANY: bool>(
                 .is_some()
         },
     )
+}
+
+/// A pane that reflects a path takes the place of its hit.
+pub fn cross_panes(simd: impl Simd, resident: &HostScene, paths: &mut [Path], hits: &mut [Option<Hit>]) {
+    simd.run(
+        #[inline(always)]
+        || {
+            for (path, hit) in paths.iter_mut().zip(hits) {
+                *hit = path.cross_panes(&resident.scene, &resident.trees(simd), *hit).or(*hit);
+            }
+        },
+    );
+}
+
+pub fn dim_by_panes(simd: impl Simd, resident: &HostScene, connections: &mut [Connection], blockers: &[Option<Hit>]) {
+    simd.run(
+        #[inline(always)]
+        || {
+            for (connection, _) in connections.iter_mut().zip(blockers).filter(|(_, blocker)| blocker.is_none()) {
+                connection.cross_panes(&resident.scene, &resident.trees(simd));
+            }
+        },
+    );
 }

@@ -3,7 +3,7 @@
 
 use crate::batch::Batch;
 use crate::columns::LANES;
-use crate::rays::{trace_packet, trace_relay};
+use crate::rays::{cross_panes, dim_by_panes, trace_packet, trace_relay};
 use std::array::from_fn;
 use std::mem::swap;
 use std::ops::Range;
@@ -106,12 +106,12 @@ impl Wave {
                 let first = self.connections.len();
                 rays += self.shade(simd, resident, frame);
                 if trace_packet::<true>(simd, resident, &self.connections[first..], &mut self.hits) {
-                    rays += self.gather_direct_light(first);
+                    rays += self.gather_direct_light(simd, resident, first);
                 }
             }
             if !self.connections.is_empty() {
                 trace_relay::<true>(simd, resident, &self.connections, &mut self.hits);
-                rays += self.gather_direct_light(0);
+                rays += self.gather_direct_light(simd, resident, 0);
             }
             if let Some(visits) = &mut self.visits {
                 for visit in &mut visits[lit_visits..] {
@@ -138,6 +138,9 @@ impl Wave {
 
     /// Empties `paths`, and gives how many there were.
     fn shade(&mut self, simd: impl Simd, resident: &HostScene, frame: &Frame) -> u64 {
+        if resident.has_panes {
+            cross_panes(simd, resident, &mut self.paths, &mut self.hits);
+        }
         let mut done = 0;
         while let Some(full) = simd.run(
             #[inline(always)]
@@ -193,7 +196,10 @@ impl Wave {
     }
 
     /// Of the connections from `first` on, which have just been traced. Gives how many they were.
-    fn gather_direct_light(&mut self, first: usize) -> u64 {
+    fn gather_direct_light(&mut self, simd: impl Simd, resident: &HostScene, first: usize) -> u64 {
+        if resident.has_panes {
+            dim_by_panes(simd, resident, &mut self.connections[first..], &self.hits);
+        }
         for (connection, blocker) in self.connections.drain(first..).zip(&self.hits) {
             let arriving = connection.radiance * f32::from(blocker.is_none());
             gather(&mut self.sums[connection.pixel as usize % TILE_PIXELS], arriving);

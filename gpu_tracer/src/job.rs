@@ -74,8 +74,9 @@ impl GpuTracer {
     }
 
     /// Each wave's sums are copied out while the next is traced. No kernel may be running.
-    pub(crate) fn enqueue(&mut self, job: &Job, &Placed { scene, trees, .. }: &Placed) -> CudaResult<()> {
+    pub(crate) fn enqueue(&mut self, job: &Job, &Placed { scene, trees, features }: &Placed) -> CudaResult<()> {
         const TILE: u32 = TILE_PIXELS as u32;
+        self.waves.suit(features);
         self.needs.job = self.waves.bytes_for(TILE);
         if !job.is_for_own_film {
             self.reserve_sums(job)?;
@@ -104,7 +105,7 @@ impl GpuTracer {
                 // SAFETY: there is room for the wave, and `upload` waits for the kernels before anything is changed.
                 // `light` has a layer for each sample, and `sums` is a place that has the tiles.
                 unsafe {
-                    waves.trace(gpu, &wave, job.layer)?;
+                    waves.trace(gpu, &wave, job.layer, features)?;
                     add_layers(gpu, light as u64, count, tiles.len(), sums, first_sample == opening_sample)?;
                 }
             }

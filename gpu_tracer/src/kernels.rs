@@ -8,7 +8,8 @@ use cust::module::Module;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
-use tandem_intrinsics::ALL_FEATURES;
+use tandem_intrinsics::{ALL_FEATURES, ORDINARY_FEATURES};
+use tandem_kernels::features::ORDINARY;
 use tandem_tiles::TracerError;
 
 /// The program cannot end while the driver compiles, so work that is over as soon as this never asks it to.
@@ -56,7 +57,8 @@ impl Kernels {
             let (ptx, features, context) = (self.ptx, self.features, context.clone());
             let compile = move || {
                 let _current = Current::make(&context);
-                Module::from_ptx(ptx.replace(ALL_FEATURES, &format!("{features};")), &[])
+                let ptx = ptx.replace(ALL_FEATURES, &format!("{features};"));
+                Module::from_ptx(ptx.replace(ORDINARY_FEATURES, &format!("{};", features & ORDINARY)), &[])
             };
             // Without a thread, the general kernels will do.
             self.compiling = thread::Builder::new().name("kernels".into()).spawn(compile).ok().map(|it| (features, it));

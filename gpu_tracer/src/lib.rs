@@ -79,7 +79,7 @@ impl GpuTracer {
         })
     }
 
-    /// Waits for the kernels, and has the snapshot and the kernels for it ready.
+    /// Waits for the kernels, and has the snapshot ready.
     fn upload(&mut self, snapshot: &Arc<Snapshot>) -> Result<Placed, TracerError> {
         self.gpu.tracing.synchronize().map_err(failed("tracing"))?;
         self.needs.scene = Arc::downgrade(snapshot);
@@ -89,9 +89,7 @@ impl GpuTracer {
             self.resident = Resident::default();
             placed = self.resident.update(snapshot);
         }
-        let placed = placed.map_err(|error| self.explain("uploading the scene", error))?;
-        self.gpu.kernels.cover(placed.features, &self.gpu.context)?;
-        Ok(placed)
+        placed.map_err(|error| self.explain("uploading the scene", error))
     }
 
     /// For an allocation that is to come. The waves give way to it, and later make do with what is left.
@@ -155,6 +153,8 @@ impl Tracer for GpuTracer {
     fn start(&mut self, job: Job) -> Result<(), TracerError> {
         let _current = Current::make(&self.gpu.context);
         let mut placed = self.upload(&job.snapshot)?;
+        placed.features |= job.frame.features(placed.features);
+        self.gpu.kernels.cover(placed.features, &self.gpu.context)?;
         placed.scene.guide =
             self.upload_guide(&job.guide).map_err(|error| self.explain("uploading the guide", error))?;
         self.enqueue(&job, &placed).map_err(|error| self.explain("starting a frame", error))

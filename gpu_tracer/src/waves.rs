@@ -4,13 +4,15 @@
 use crate::gpu::{Gpu, Grid, allocate, arguments};
 use cust::error::CudaResult;
 use cust::memory::{DeviceBuffer, mem_get_info};
+use tandem_kernels::features::{Feature, ORDINARY};
 use tandem_kernels::frame::Layer;
 use tandem_kernels::launch::{Counts, Found, Queue, Stage, Wave};
 use tandem_kernels::path::{Connection, Path};
 
 /// Paths in a wave, for each multiprocessor: 16 for each lane that it holds, so that few lanes idle at the end.
 const WAVE_PATHS: u32 = 1 << 14;
-/// The few paths that outlast this many rays are left to the megakernel, which bounds a wave's launches.
+/// The few paths that outlast this many rays are left to the megakernel, if it has the features, which bounds a
+/// wave's launches.
 const MOST_STAGES: u32 = 9;
 const COUNTS_BYTES: usize = (MOST_STAGES as usize + 1) * size_of::<Counts>();
 const LIGHT_BYTES: usize = size_of::<[f32; 3]>();
@@ -40,6 +42,13 @@ pub struct Waves {
 impl Waves {
     pub fn new(schedule: Schedule) -> Self {
         Self { schedule, memory: None, capacity: 0, wanted: 0 }
+    }
+
+    /// Leaves the megakernel for good, if it lacks one of these features. No kernel may be running.
+    pub fn suit(&mut self, features: u32) {
+        if features > ORDINARY && self.schedule == Schedule::Megakernel {
+            *self = Self::new(Schedule::Wavefront);
+        }
     }
 
     pub fn bytes_for(&self, paths: u32) -> usize {
@@ -76,6 +85,11 @@ impl Waves {
         self.address(COUNTS_BYTES) as _
     }
 
+    /// Where a stage's counts are, in bytes. Late stages use those of early ones again.
+    fn counts(number: u32) -> usize {
+        (number % (MOST_STAGES + 1)) as usize * size_of::<Counts>()
+    }
+
     /// The queues of paths take turns.
     pub fn stage(&self, number: u32) -> Stage {
         let queue = |index: usize| {
@@ -83,7 +97,8 @@ impl Waves {
             self.address(COUNTS_BYTES + self.capacity as usize * (LIGHT_BYTES + before))
         };
         Stage {
-            counts: self.address(number as usize * size_of::<Counts>()) as _,
+            counts: self.address(Self::counts(number)) as _,
+            next_counts: self.address(Self::counts(number + 1)) as _,
             paths: Queue::at(queue(number as usize % 2)),
             onward: Queue::at(queue(1 - number as usize % 2)),
             hits: Queue::at(queue(2)),
@@ -96,7 +111,7 @@ impl Waves {
     /// # Safety
     /// The wave's `light` must be this one's, with room reserved for its paths. Its scene must be in the GPU's memory,
     /// with features that the kernels have, and be left alone until they have run.
-    pub unsafe fn trace(&self, gpu: &Gpu, wave: &Wave, layer: Layer) -> CudaResult<()> {
+    pub unsafe fn trace(&self, gpu: &Gpu, wave: &Wave, layer: Layer, features: u32) -> CudaResult<()> {
         let Some(memory) = &self.memory else { return Ok(()) };
         let (each, resident) = (Grid::Exactly(wave.paths), Grid::Resident(wave.paths));
         // SAFETY: the caller's promise. The kernels come in the order that they ask for, on one stream.
@@ -111,12 +126,21 @@ impl Waves {
             gpu.launch("start_paths", each, arguments![*wave, self.stage(0)])?;
             for number in 0..=wave.frame.bounces {
                 let stage = self.stage(number);
-                if number == MOST_STAGES {
+                if number == MOST_STAGES && features <= ORDINARY {
                     return gpu.launch("finish_paths", resident, arguments![*wave, stage, 0u32]);
+                } else if number >= MOST_STAGES {
+                    let next = Self::counts(number + 1);
+                    memory.index(next / 4..(next + size_of::<Counts>()) / 4).set_32_async(0, &gpu.tracing)?;
                 }
+                let cross_panes = |is_for_shadows: u32| match features & Feature::Panes.bit() {
+                    0 => Ok(()),
+                    _ => gpu.launch("trace_panes", each, arguments![*wave, stage, is_for_shadows]),
+                };
                 gpu.launch("trace_paths", resident, arguments![*wave, stage])?;
+                cross_panes(0)?;
                 gpu.launch("shade_paths", each, arguments![*wave, stage])?;
                 if number < wave.frame.bounces {
+                    cross_panes(1)?;
                     gpu.launch("trace_shadows", resident, arguments![*wave, stage])?;
                 }
             }

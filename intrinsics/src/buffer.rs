@@ -39,4 +39,16 @@ impl<T: Copy> Buffer<T> {
         // SAFETY: the index is in range, as above, and `new` vouches for the memory.
         unsafe { crate::load_read_only(self.start.add(index as usize)) }
     }
+
+    /// A part of a value whose place is known only at run time. Indexing a copy would put that in a GPU's memory.
+    ///
+    /// # Safety
+    /// A `T` must have a `P` so many bytes from its start.
+    #[inline(always)]
+    pub unsafe fn part<P: Copy>(&self, index: u32, offset: usize) -> P {
+        #[cfg(not(target_arch = "nvptx64"))]
+        assert!(index < self.len, "buffer index out of range");
+        // SAFETY: as in `get`, and the caller's promise.
+        unsafe { crate::load_read_only(self.start.add(index as usize).byte_add(offset).cast()) }
+    }
 }

@@ -26,3 +26,5 @@ pub const BYTE_BIAS: f32 = f32::from_le_bytes([FILLER_BYTE, 0, FILLER_BYTE, FILL
 /// The text in the PTX that stands for [`features`]. Another number may be put in its place before the driver compiles
 /// it, which then leaves out the code that this makes dead.
 pub const ALL_FEATURES: &str = "0xffffffff; // features";
+/// What `build.rs` puts in its place in the megakernel.
+pub const ORDINARY_FEATURES: &str = "0x7f; // ordinary features";

@@ -13,7 +13,22 @@ pub enum Feature {
     /// All but the sun and the sky.
     NearLights,
     SkyImage,
+    // The rest are left out of the megakernel, which has no registers to spare.
+    Principled,
+    /// All textures but plain images that give a colour or an opacity by UVs; and mip maps.
+    Maps,
+    /// Thin glass.
+    Panes,
+    /// Glass with a priority.
+    Nesting,
+    /// Ranges, profiles and the sun's size.
+    FancyLights,
+    /// What a frame may ask for: a pixel filter, caustic blur, or a transparent background.
+    Effects,
 }
+
+/// The bits of the features that the megakernel has.
+pub const ORDINARY: u32 = Feature::Principled.bit() - 1;
 
 impl Feature {
     #[inline(always)]

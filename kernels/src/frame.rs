@@ -1,7 +1,9 @@
 //! What is drawn of a scene, and how the picture is cut into tiles.
 
+use crate::NONE;
 use crate::camera::Camera;
-use crate::math::{Rgb, div, splat};
+use crate::features::Feature;
+use crate::math::*;
 
 pub const TILE_SIZE: u32 = 16;
 pub const TILE_PIXELS: usize = (TILE_SIZE * TILE_SIZE) as usize;
@@ -21,8 +23,42 @@ pub struct Frame {
     /// The share of paths that go on from a first hit that is not specular. Less is quicker and noisier, not darker.
     pub survival: f32,
     pub seed: u32,
-    /// Of the glass that the camera is in.
-    pub absorption: Rgb,
+    /// The material of the glass that the camera is in, or [`NONE`].
+    pub medium: u32,
+    /// Those of its constants that are asked for.
+    pub effects: u32,
+    pub filter: Filter,
+}
+
+/// How a pixel's samples are spread. All have the same weight.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[repr(C, u32)]
+pub enum Filter {
+    #[default]
+    Box,
+    /// Three pixels wide.
+    BlackmanHarris,
+    /// All at this point of the pixel, from its top left, which a frame that is to be scaled up needs.
+    At([f32; 2]),
+}
+
+impl Filter {
+    /// From two uniform numbers to a point of the pixel.
+    #[inline(always)]
+    pub fn place(self, [u, v]: [f32; 2]) -> [f32; 2] {
+        // A fit of the inverse of the window's integral, in roots of the distance from its end.
+        let blackman_harris = |u: f32| {
+            let rest = 1.0 - mad(u, 2.0, -1.0).abs();
+            let (half, quarter) = (sqrt(rest), sqrt(sqrt(rest)));
+            let terms = mad(-0.488_48, rest, mad(1.088_34, half, mad(-2.523_91, quarter, 0.462_23 * sqrt(quarter))));
+            0.5 + (terms + 1.461_82).copysign(u - 0.5)
+        };
+        match self {
+            Self::BlackmanHarris if Feature::Effects.is_on() => [blackman_harris(u), blackman_harris(v)],
+            Self::At(point) if Feature::Effects.is_on() => point,
+            _ => [u, v],
+        }
+    }
 }
 
 /// What a job draws.
@@ -34,9 +70,34 @@ pub enum Layer {
 }
 
 impl Frame {
+    /// Textures are read at the level that suits a ray's width.
+    pub const MIPMAPS: u32 = 1;
+    /// What a path meets after a matte bounce is made rough.
+    pub const CAUSTIC_BLUR: u32 = 2;
+    /// The camera sees neither the sky nor a shadow catcher.
+    pub const TRANSPARENT: u32 = 4;
+
     pub fn new(camera: Camera, [width, height]: [u32; 2], bounces: u32, seed: u64) -> Self {
         let seed = seed as u32 ^ crate::sampler::hash((seed >> 32) as u32);
-        Self { camera, width, height, pixel_aspect: 1.0, bounces, survival: 1.0, seed, absorption: splat(0.0) }
+        let (pixel_aspect, survival, filter) = (1.0, 1.0, Filter::Box);
+        Self { camera, width, height, pixel_aspect, bounces, survival, seed, medium: NONE, effects: 0, filter }
+    }
+
+    #[inline(always)]
+    pub fn has(&self, effect: u32) -> bool {
+        Feature::Effects.is_on() && self.effects & effect != 0
+    }
+
+    /// The bits of those that it needs beyond the scene's.
+    pub fn features(&self, of_scene: u32) -> u32 {
+        let has = |feature: Feature| of_scene & feature.bit() != 0;
+        let uses = [
+            (Feature::Effects, self.effects != 0 || self.filter != Filter::Box),
+            (Feature::Maps, self.has(Self::MIPMAPS) && has(Feature::Textures)),
+            // A mirror that is blurred becomes one.
+            (Feature::Principled, self.has(Self::CAUSTIC_BLUR)),
+        ];
+        uses.into_iter().filter(|&(_, is_used)| is_used).map(|(feature, _)| feature.bit()).sum()
     }
 
     pub fn size(&self) -> [u32; 2] {

@@ -19,8 +19,8 @@ pub struct Instance {
     pub shape: Shape,
     /// For the whole shape, or [`NONE`] if each triangle has its own.
     pub material: u32,
-    /// Whether any of its materials lets rays through: 0 or 1.
-    pub has_cutouts: u32,
+    /// What any of its materials has.
+    pub flags: u32,
     pub pose: Pose,
     /// Of the pose's `to_world`, without its sign.
     pub determinant: f32,
@@ -40,6 +40,15 @@ pub struct Placed {
 }
 
 impl Instance {
+    pub const CUTOUTS: u32 = 1;
+    pub const PANES: u32 = 2;
+    pub const EMISSION_MAPS: u32 = 4;
+
+    #[inline(always)]
+    pub fn has(&self, flags: u32) -> bool {
+        self.flags & flags != 0
+    }
+
     #[inline(always)]
     pub(crate) fn local_point(&self, point: Vec3) -> Vec3 {
         self.pose.to_local.apply(point - self.pose.position)

@@ -33,8 +33,9 @@ pub struct Wave {
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Stage {
-    /// This bounce's, and after it the next one's; zero at first.
+    /// This bounce's and the next one's; zero at first.
     pub counts: *mut Counts,
+    pub next_counts: *mut Counts,
     pub paths: Queue<Path>,
     /// In the order of the paths.
     pub hits: Queue<Found>,

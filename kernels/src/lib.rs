@@ -9,6 +9,7 @@ pub mod camera;
 #[cfg(target_arch = "nvptx64")]
 mod cuda;
 pub mod distribution;
+mod dressing;
 pub mod features;
 pub mod frame;
 pub mod guide;
@@ -17,6 +18,7 @@ pub mod launch;
 pub mod light;
 pub mod material;
 pub mod math;
+mod panes;
 pub mod path;
 pub mod probe;
 pub mod query;

@@ -39,6 +39,54 @@ pub fn times(a: Vec3, b: Vec3) -> Vec3 {
     vec3(a.x * b.x, a.y * b.y, a.z * b.z)
 }
 
+/// `from` at 0, and `to` at 1.
+#[inline(always)]
+pub fn mix(from: f32, to: f32, share: f32) -> f32 {
+    mad(to - from, share, from)
+}
+
+/// The same for vectors.
+#[inline(always)]
+pub fn blend(from: Vec3, to: Vec3, share: f32) -> Vec3 {
+    scale_add(to - from, share, from)
+}
+
+#[inline(always)]
+pub fn clamp(x: f32, least: f32, most: f32) -> f32 {
+    min(max(x, least), most)
+}
+
+/// By selects, which keep a GPU's vector in registers; an index would not.
+#[inline(always)]
+pub fn part_of(v: Vec3, axis: u32) -> f32 {
+    if axis == 0 {
+        v.x
+    } else if axis == 1 {
+        v.y
+    } else {
+        v.z
+    }
+}
+
+/// The places of the bits that are set, from the lowest on.
+#[inline(always)]
+pub fn bits(mut set: u32) -> impl Iterator<Item = u32> {
+    core::iter::from_fn(move || {
+        let lowest = (set != 0).then(|| set.trailing_zeros());
+        set &= set.wrapping_sub(1);
+        lowest
+    })
+}
+
+/// Good to 2e-5, for a number above 0. Of 0 it is -127.
+#[inline(always)]
+pub fn log2(x: f32) -> f32 {
+    let mantissa = f32::from_bits(x.to_bits() & 0x007f_ffff | 1f32.to_bits());
+    let t = div(mantissa - 1.0, mantissa + 1.0);
+    let series = mad(mad(mad(1.0 / 6.5, t * t, 0.2), t * t, 1.0 / 3.0), t * t, 1.0);
+    mad(series, t * (2.0 * core::f32::consts::LOG2_E), ((x.to_bits() >> 23 & 0xff) as i32 - 127) as f32)
+}
+
 /// Part by part, which a CPU can do for several paths at once.
 #[inline(always)]
 pub fn choose(is_first: bool, first: Vec3, second: Vec3) -> Vec3 {

@@ -1,7 +1,8 @@
 //! A ray against the whole scene: planes, then the trees, with spheres and cut-outs at their leaves.
 
 use crate::features::Feature;
-use crate::instance::Shape;
+use crate::instance::{Instance, Shape};
+use crate::material::Material;
 use crate::math::div;
 use crate::sampler::{hash, unit};
 use crate::scene::Scene;
@@ -10,6 +11,14 @@ use tandem_bvh::{Entry, Hit, Leaves, Ray, Traversal};
 
 /// Beyond this a plane is not hit, so that the squares of distances stay finite.
 const HORIZON: f32 = 1e15;
+
+/// How far along the ray it is, if that is above 0.
+#[inline(always)]
+pub(crate) fn meet_plane(plane: &Instance, ray: &Ray) -> f32 {
+    let local = plane.local_ray(ray);
+    let t = -div(local.origin[1], local.direction[1]);
+    if t < HORIZON { t } else { 0.0 }
+}
 
 /// A triangle of an instance, or an exact shape.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -52,7 +61,7 @@ impl Sieve {
 pub struct Query<'a> {
     pub scene: &'a Scene,
     pub sieve: Sieve,
-    /// If not, a hit counts if it is at least half opaque.
+    /// If not, a hit counts if it is at least half opaque, or is thin glass.
     pub is_salted: bool,
 }
 
@@ -68,13 +77,19 @@ impl Query<'_> {
         let mut nearest = None;
         for slot in 0..if Feature::ExactShapes.is_on() { self.scene.planes.len() } else { 0 } {
             let plane = self.scene.planes.get(slot);
-            let local = self.scene.instances.get(plane).local_ray(ray);
-            let t = -div(local.origin[1], local.direction[1]);
-            if t > 0.0 && t < ray.up_to(nearest).far && t < HORIZON && plane != self.sieve.from.instance {
+            let instance = self.scene.instances.get(plane);
+            let t = meet_plane(&instance, ray);
+            if t > 0.0 && t < ray.up_to(nearest).far && plane != self.sieve.from.instance && !self.passes(&instance) {
                 nearest = Some(Hit::on_surface(plane, t));
             }
         }
         nearest
+    }
+
+    /// An exact shape of thin glass.
+    #[inline(always)]
+    fn passes(&self, instance: &Instance) -> bool {
+        Feature::Panes.is_on() && self.is_salted && instance.has(Instance::PANES)
     }
 }
 
@@ -85,7 +100,9 @@ impl Leaves for Query<'_> {
         let local = instance.local_ray(ray);
         match instance.shape {
             Shape::Mesh(mesh) => Entry::Mesh(mesh, local),
-            Shape::Sphere if Feature::ExactShapes.is_on() && index != self.sieve.to.instance => {
+            Shape::Sphere
+                if Feature::ExactShapes.is_on() && index != self.sieve.to.instance && !self.passes(&instance) =>
+            {
                 sphere::intersect(&local).map_or(Entry::Miss, Entry::Surface)
             }
             _ => Entry::Miss,
@@ -99,6 +116,7 @@ impl Leaves for Query<'_> {
         }
         let opacity = surface::opacity(self.scene, hit);
         let chance = || unit(hash(hash(hash(self.sieve.salt) ^ hit.instance) ^ hit.triangle));
-        if self.is_salted { opacity >= 1.0 || chance() < opacity } else { opacity >= 0.5 }
+        let is_pane = || self.scene.materials.get(surface::material_at(self.scene, hit)).is(Material::PANE);
+        if self.is_salted { opacity >= 1.0 || chance() < opacity } else { opacity >= 0.5 || is_pane() }
     }
 }

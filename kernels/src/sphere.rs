@@ -4,10 +4,15 @@ use crate::math::*;
 use core::f32::consts::{FRAC_1_PI, TAU};
 use tandem_bvh::Ray;
 
+#[inline(always)]
+pub fn intersect(ray: &Ray) -> Option<f32> {
+    intersect_after(ray, 0.0)
+}
+
 /// In the form that stays exact for a small, far sphere: Haines et al., "Precision Improvements for Ray/Sphere
 /// Intersection" (2019).
 #[inline(always)]
-pub fn intersect(ray: &Ray) -> Option<f32> {
+pub fn intersect_after(ray: &Ray, near: f32) -> Option<f32> {
     let (origin, direction) = (Vec3::from(ray.origin), Vec3::from(ray.direction));
     let (a, b) = (dot(direction, direction), -dot(origin, direction));
     let inverse_a = rcp(a);
@@ -18,8 +23,8 @@ pub fn intersect(ray: &Ray) -> Option<f32> {
     }
     let q = b + sqrt(a * discriminant).copysign(b);
     let (t0, t1) = (div(dot(origin, origin) - 1.0, q), q * inverse_a);
-    let t = if min(t0, t1) > 0.0 { min(t0, t1) } else { max(t0, t1) };
-    (t > 0.0 && t < ray.far).then_some(t)
+    let t = if min(t0, t1) > near { min(t0, t1) } else { max(t0, t1) };
+    (t > near && t < ray.far).then_some(t)
 }
 
 /// Longitude and latitude, with the middle of the texture at +Z.

@@ -2,7 +2,8 @@
 
 use crate::features::Feature;
 use crate::guide::Key;
-use crate::instance::{Placed, Pose, Shape};
+use crate::instance::{Instance, Placed, Pose, Shape};
+use crate::material::Material;
 use crate::math::*;
 use crate::scene::{Scene, Vertex};
 use crate::sphere;
@@ -12,11 +13,11 @@ use tandem_bvh::Hit;
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Patch {
-    point: Vec3,
+    pub(crate) point: Vec3,
     /// Two that span it, counter-clockwise.
     edges: [Vec3; 2],
     /// Zero if there is none.
-    smooth: Vec3,
+    pub(crate) smooth: Vec3,
     /// How far a test against it errs, as a multiple of what one against a triangle with these edges does.
     doubt: f32,
 }
@@ -34,7 +35,7 @@ pub struct Surface {
 }
 
 #[inline(always)]
-fn blend([a, b, c]: [Vec3; 3], hit: &Hit) -> Vec3 {
+fn between([a, b, c]: [Vec3; 3], hit: &Hit) -> Vec3 {
     scale_add(b - a, hit.u, scale_add(c - a, hit.v, a))
 }
 
@@ -45,9 +46,9 @@ fn blend_uv([a, b, c]: &[Vertex; 3], hit: &Hit) -> [f32; 2] {
 }
 
 impl Patch {
-    /// Also gives the index of the material, and the colour of its texture and the vertices.
+    /// Also gives the index of the material, the colour of the vertices, and the UV if the material has a use for it.
     #[inline(always)]
-    pub fn at(scene: &Scene, hit: &Hit, origin: Vec3, direction: Vec3) -> (Self, u32, Rgb) {
+    pub fn at(scene: &Scene, hit: &Hit, origin: Vec3, direction: Vec3) -> (Self, u32, Rgb, [f32; 2]) {
         let instance = scene.instances.get(hit.instance);
         // The point is put back on the surface: how far along a ray it lies is not known as exactly.
         let (point, edges, doubt, index, uv);
@@ -56,17 +57,17 @@ impl Patch {
             let mesh = scene.meshes.get(mesh);
             let triangle = mesh.triangles.get(hit.triangle);
             let corners @ [a, b, c] = mesh.corners(triangle);
-            point = blend([a.position, b.position, c.position], hit);
+            point = between([a.position, b.position, c.position], hit);
             (edges, doubt) = ([b.position - a.position, c.position - a.position], 1.0);
-            smooth = blend([a.normal, b.normal, c.normal], hit);
+            smooth = between([a.normal, b.normal, c.normal], hit);
             uv = blend_uv(&corners, hit);
             index = instance.material_or(triangle.material);
             if Feature::Textures.is_on()
                 && !mesh.colors.is_empty()
-                && scene.materials.get(index).uses_vertex_colors != 0
+                && scene.materials.get(index).is(Material::VERTEX_COLORS)
             {
                 let [a, b, c] = triangle.vertices;
-                tint = blend([mesh.colors.get(a), mesh.colors.get(b), mesh.colors.get(c)], hit);
+                tint = between([mesh.colors.get(a), mesh.colors.get(b), mesh.colors.get(c)], hit);
             }
         } else {
             let near = scale_add(instance.pose.to_local.apply(direction), hit.t, instance.local_point(origin));
@@ -74,22 +75,18 @@ impl Patch {
             if Feature::ExactShapes.is_on() && matches!(instance.shape, Shape::Sphere) {
                 let Rows([first, second, normal]) = Rows::basis_around(normalize(near));
                 (point, edges, doubt) = (normal, [first, second], 1.5);
-                uv = if scene.materials.get(index).color_map.is_some() { sphere::uv(point) } else { [0.0; 2] };
+                uv = if scene.materials.get(index).mapped != 0 { sphere::uv(point) } else { [0.0; 2] };
             } else {
                 (point, edges, doubt) = (vec3(near.x, 0.0, near.z), [vec3(0.0, 0.0, 1.0), vec3(1.0, 0.0, 0.0)], 0.0);
                 uv = [near.x, -near.z];
             }
         }
-        let map = scene.materials.get(index).color_map;
-        if Feature::Textures.is_on() && map.is_some() {
-            tint = times(tint, scene.textures.look_up(&map, uv));
-        }
-        (Self { point, edges, smooth, doubt }, index, tint)
+        (Self { point, edges, smooth, doubt }, index, tint, uv)
     }
 
     /// The normal is of no particular length.
     #[inline(always)]
-    fn normal_and_size(&self) -> (Vec3, f32) {
+    pub(crate) fn normal_and_size(&self) -> (Vec3, f32) {
         let [first, second] = self.edges;
         let size = max(largest(abs(first)), largest(abs(second)));
         // Scaled first, or the squared length of the product would leave a float's range for a tiny or huge triangle.
@@ -142,12 +139,20 @@ pub fn opacity(scene: &Scene, hit: &Hit) -> f32 {
         return 1.0;
     }
     let instance = scene.instances.get(hit.instance);
-    let (Shape::Mesh(mesh), 1) = (instance.shape, instance.has_cutouts) else { return 1.0 };
+    let (Shape::Mesh(mesh), true) = (instance.shape, instance.has(Instance::CUTOUTS)) else { return 1.0 };
     let mesh = scene.meshes.get(mesh);
     let triangle = mesh.triangles.get(hit.triangle);
     let material = scene.materials.get(instance.material_or(triangle.material));
     if !material.opacity_map.is_some() {
         return material.opacity;
     }
-    material.opacity * scene.textures.look_up(&material.opacity_map, blend_uv(&mesh.corners(triangle), hit)).x
+    material.opacity * scene.textures.look_up_mask(&material.opacity_map, blend_uv(&mesh.corners(triangle), hit))
+}
+
+/// The index of the material at a hit.
+#[inline(always)]
+pub fn material_at(scene: &Scene, hit: &Hit) -> u32 {
+    let instance = scene.instances.get(hit.instance);
+    let Shape::Mesh(mesh) = instance.shape else { return instance.material };
+    instance.material_or(scene.meshes.get(mesh).triangles.get(hit.triangle).material)
 }

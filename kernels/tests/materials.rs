@@ -14,15 +14,33 @@ fn gold(roughness: f32) -> Bsdf {
 }
 
 fn glass(ior: f32, roughness: f32) -> Bsdf {
-    Bsdf::Glass(Glass { ior, absorption: splat(0.0), ggx: Ggx::with_roughness(roughness) })
+    Bsdf::Glass(Glass { ior, tint: splat(1.0), beyond: Media::AIR, ggx: Ggx::with_roughness(roughness) })
 }
 
 fn white() -> Bsdf {
     Bsdf::Diffuse(Diffuse { color: splat(1.0) })
 }
 
-fn rough_materials() -> [Bsdf; 7] {
-    [white(), gold(0.4), gold(0.7), gold(1.0), glass(1.5, 0.6), glass(1.0 / 1.5, 0.6), glass(2.4, 1.0)]
+fn principled(color: f32, metallic: f32, roughness: f32, f0: f32) -> Bsdf {
+    Bsdf::Principled(Principled { color: splat(color), metallic, ggx: Ggx::with_roughness(roughness), f0 })
+}
+
+fn rough_materials() -> [Bsdf; 12] {
+    let tinted = Glass { ior: 1.3, tint: vec3(0.9, 0.5, 0.1), beyond: Media::AIR, ggx: Ggx::with_roughness(0.7) };
+    [
+        principled(0.8, 0.0, 0.4, 0.04),
+        principled(0.02, 0.0, 0.6, 0.1),
+        principled(0.7, 0.5, 0.5, 0.04),
+        principled(0.9, 1.0, 0.8, 0.0),
+        Bsdf::Glass(tinted),
+        white(),
+        gold(0.4),
+        gold(0.7),
+        gold(1.0),
+        glass(1.5, 0.6),
+        glass(1.0 / 1.5, 0.6),
+        glass(2.4, 1.0),
+    ]
 }
 
 fn direction(polar: f64, azimuth: f64) -> Vec3 {
@@ -142,6 +160,19 @@ fn rough_materials_lose_only_what_masking_hides() {
         }
     }
     assert_eq!(albedo(Bsdf::Black, views()[0]), 0.0);
+}
+
+#[test]
+fn a_white_base_gives_back_what_its_coat_lets_through() {
+    for (roughness, f0) in [0.0, 0.1, 0.3, 0.6, 1.0].into_iter().flat_map(|it| [0.0, 0.04, 0.17].map(|f0| (it, f0))) {
+        for wo in views() {
+            let kept = albedo(principled(1.0, 0.0, roughness, f0), wo);
+            assert!((kept - 1.0).abs() < 0.02, "{roughness}, {f0} from {wo:?}: {kept}");
+            assert!(albedo(principled(1.0, 0.5, roughness, f0), wo) < 1.01);
+        }
+    }
+    assert!((albedo(principled(0.0, 0.0, 0.0, 0.04), views()[0]) - 0.04).abs() < 1e-3);
+    assert!((albedo(principled(0.6, 1.0, 0.0, 0.04), views()[0]) - 0.6).abs() < 1e-3);
 }
 
 #[test]

@@ -99,7 +99,7 @@ impl Exposure {
     }
 
     fn frame_from(&self, snapshot: &Arc<Snapshot>, camera: Camera) -> Frame {
-        Frame { camera, absorption: medium::absorption_at(snapshot, camera.position), ..self.frame }
+        Frame { camera, medium: medium::around(snapshot, camera.position), ..self.frame }
     }
 
     /// A tile with no samples is black.

@@ -135,7 +135,7 @@ impl Live {
         if is_new {
             self.still = None;
         }
-        let frame = Frame { absorption: medium::absorption_at(snapshot, frame.camera.position), ..*frame };
+        let frame = Frame { medium: medium::around(snapshot, frame.camera.position), ..*frame };
         let job = Job {
             snapshot: snapshot.clone(),
             guide: Default::default(),

@@ -3,16 +3,16 @@
 use std::cell::Cell;
 use tandem_bvh::wide::{Forest, Portable};
 use tandem_bvh::{Entry, Hit, Leaves, Ray, Traversal};
+use tandem_kernels::NONE;
 use tandem_kernels::instance::{Instance, Shape};
-use tandem_kernels::material::Bsdf;
-use tandem_kernels::math::{Rgb, Vec3, splat};
+use tandem_kernels::math::{Vec3, splat};
 use tandem_tiles::Snapshot;
 
-/// The absorption around a point: that of the nearest shape whose glass, straight above, is first met from behind.
+/// The material around a point, or [`NONE`]: that of the nearest shape whose glass, straight above, is first met from behind.
 /// Looking up also finds water that is modelled as only a surface.
-pub fn absorption_at(snapshot: &Snapshot, point: Vec3) -> Rgb {
-    let search = Search { snapshot, nearest: Cell::new((f32::INFINITY, splat(0.0))) };
-    if snapshot.materials.iter().any(|it| matches!(it.bsdf, Bsdf::Glass(glass) if glass.absorption != splat(0.0))) {
+pub fn around(snapshot: &Snapshot, point: Vec3) -> u32 {
+    let search = Search { snapshot, nearest: Cell::new((f32::INFINITY, NONE)) };
+    if snapshot.materials.iter().any(|it| it.medium.absorption != splat(0.0) || it.medium.priority > 0) {
         let up = Ray { origin: point.into(), direction: [0.0, 1.0, 0.0], far: f32::MAX };
         snapshot.planes.iter().for_each(|&plane| _ = search.enter(plane, &up));
         Forest { top: snapshot.top.wide(), meshes: &snapshot.meshes, simd: Portable }.trace::<false>(&up, &search);
@@ -23,8 +23,8 @@ pub fn absorption_at(snapshot: &Snapshot, point: Vec3) -> Rgb {
 /// Visits every instance along a ray, and asks each on its own.
 struct Search<'a> {
     snapshot: &'a Snapshot,
-    /// The distance and the absorption.
-    nearest: Cell<(f32, Rgb)>,
+    /// The distance and the material.
+    nearest: Cell<(f32, u32)>,
 }
 
 impl Leaves for Search<'_> {
@@ -35,7 +35,7 @@ impl Leaves for Search<'_> {
     }
 
     fn is_solid(&self, hit: &Hit) -> bool {
-        self.absorption(hit).is_some()
+        self.glass(hit).is_some()
     }
 }
 
@@ -44,7 +44,7 @@ impl Search<'_> {
         &self.snapshot.instances[index as usize]
     }
 
-    fn absorption(&self, hit: &Hit) -> Option<Rgb> {
+    fn glass(&self, hit: &Hit) -> Option<u32> {
         let instance = self.instance(hit.instance);
         let material = match instance.shape {
             Shape::Mesh(mesh) => {
@@ -52,12 +52,11 @@ impl Search<'_> {
             }
             _ => instance.material,
         };
-        let Bsdf::Glass(glass) = self.snapshot.materials[material as usize].bsdf else { return None };
-        Some(glass.absorption)
+        self.snapshot.materials[material as usize].has_inside().then_some(material)
     }
 
-    /// How far along the ray it leaves the instance's glass, and that glass's absorption; `None` if it starts outside.
-    fn exit_from(&self, index: u32, ray: &Ray) -> Option<(f32, Rgb)> {
+    /// How far along the ray it leaves the instance's glass, and that glass; `None` if it starts outside.
+    fn exit_from(&self, index: u32, ray: &Ray) -> Option<(f32, u32)> {
         let ray = self.instance(index).local_ray(ray);
         let (origin, direction) = (Vec3::from(ray.origin), Vec3::from(ray.direction));
         let exit = match self.instance(index).shape {
@@ -69,6 +68,6 @@ impl Search<'_> {
             }
             _ => return None,
         };
-        Some((exit.t, self.absorption(&exit)?))
+        Some((exit.t, self.glass(&exit)?))
     }
 }

@@ -29,11 +29,7 @@ pub trait Print: Send + Sync {
 
 /// For [`tandem_kernels::tone::tone_map`].
 pub static SRGB_CODES: LazyLock<Arc<[u32]>> = LazyLock::new(|| {
-    let encode = |step: u32| {
-        let linear = step as f32 / (STEPS - 1) as f32;
-        let coded = if linear <= 0.003_130_8 { 12.92 * linear } else { 1.055 * linear.powf(1.0 / 2.4) - 0.055 };
-        (255.0 * coded).round() as u32
-    };
+    let encode = |step: u32| (255.0 * crate::linear_to_srgb(step as f32 / (STEPS - 1) as f32)).round() as u32;
     (0..STEPS).map(encode).collect()
 });
 

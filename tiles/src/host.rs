@@ -6,6 +6,7 @@ use tandem_bvh::wide::Forest;
 use tandem_bvh::{Hit, Soup};
 use tandem_intrinsics::Buffer;
 use tandem_kernels::instance::Shape;
+use tandem_kernels::material::Material;
 use tandem_kernels::scene::Scene;
 
 const CACHED_TRIANGLES: usize = 1 << 13;
@@ -16,6 +17,7 @@ pub struct HostScene {
     pub guide: GuideData,
     /// Points into `_memory`, so no copy of it may outlive `self`.
     pub scene: Scene,
+    pub has_panes: bool,
     is_large: bool,
     _memory: HostMemory,
 }
@@ -32,6 +34,7 @@ impl HostScene {
         let is_large = snapshot.meshes.iter().map(|mesh| mesh.triangles.len()).sum::<usize>() > CACHED_TRIANGLES;
         Self {
             snapshot: snapshot.clone(),
+            has_panes: snapshot.materials.iter().any(|material| material.is(Material::PANE)),
             is_large,
             scene: Scene { guide: bound, ..scene },
             guide: guide.clone(),

@@ -8,6 +8,7 @@ mod memory;
 mod mesh;
 mod snapshot;
 mod splitter;
+mod texture;
 mod tracer;
 
 pub use arrays::shared_array;
@@ -16,6 +17,7 @@ pub use guide::GuideData;
 pub use host::HostScene;
 pub use memory::{Element, Memory, Slot};
 pub use mesh::{Indexed, MeshData, Tree, padded_position};
-pub use snapshot::{LightTable, Snapshot, TextureData, srgb_table, srgb_to_linear};
+pub use snapshot::{LightTable, Snapshot};
 pub use splitter::{Share, Splitter};
+pub use texture::{TextureData, linear_to_srgb, srgb_table, srgb_to_linear};
 pub use tracer::{Job, Stop, Traced, Tracer, TracerError};

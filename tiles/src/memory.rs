@@ -25,7 +25,7 @@ pub trait Memory {
     unsafe fn place<T: Element>(&mut self, slot: Slot, values: &Arc<[T]>) -> Result<Buffer<T>, Self::Error>;
 }
 
-static SRGB_TABLE: LazyLock<Arc<[f32]>> = LazyLock::new(|| srgb_table().into());
+static SRGB_TABLE: LazyLock<Arc<[f32]>> = LazyLock::new(|| (*srgb_table()).into());
 
 impl Snapshot {
     /// Places everything but the trees and a guide in a device's memory.
@@ -44,8 +44,8 @@ impl Snapshot {
                 })
             };
             let meshes = self.meshes.iter().enumerate().map(mesh).collect::<Result<_, _>>()?;
-            let texture = |(index, &TextureData { ref words, width, height, format })| {
-                Ok(Texture { words: memory.place(("texels", index), words)?, width, height, format })
+            let texture = |(index, &TextureData { ref words, width, height, format, levels })| {
+                Ok(Texture { words: memory.place(("texels", index), words)?, width, height, format, levels })
             };
             let textures = self.textures.iter().enumerate().map(texture).collect::<Result<_, _>>()?;
             Ok(Scene {
@@ -72,6 +72,7 @@ impl Snapshot {
                     },
                     places: memory.place(("light places", 0), &self.lights.places)?,
                     near_probability: self.lights.near_probability,
+                    has_sun_discs: self.lights.has_sun_discs.into(),
                 },
                 guide: Guide::NONE,
             })

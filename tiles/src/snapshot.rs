@@ -1,6 +1,6 @@
 //! A committed scene: immutable, flat and free of pointers, so that any device can take a copy.
 
-use crate::{MeshData, Tree};
+use crate::{MeshData, TextureData, Tree};
 use rayon::prelude::*;
 use std::sync::Arc;
 use tandem_kernels::NONE;
@@ -9,7 +9,6 @@ use tandem_kernels::instance::{Instance, Shape};
 use tandem_kernels::light::tree::LightNode;
 use tandem_kernels::light::{Light, SkyLook, Source};
 use tandem_kernels::material::{Bsdf, Material};
-use tandem_kernels::texture::Format;
 
 /// The host's copy of a `Scene`, which documents the fields. Every index in it must be in range. What did not change
 /// since the snapshot before is shared with it, and keeps its index, which is how a device tells what to fetch.
@@ -36,15 +35,7 @@ pub struct LightTable {
     pub places: Arc<[u32]>,
     pub near_probability: f32,
     pub sky_probability: f32,
-}
-
-/// The host's copy of a `Texture`.
-#[derive(Clone)]
-pub struct TextureData {
-    pub words: Arc<[u32]>,
-    pub width: u32,
-    pub height: u32,
-    pub format: Format,
+    pub has_sun_discs: bool,
 }
 
 impl Snapshot {
@@ -53,14 +44,25 @@ impl Snapshot {
         let has = |test: fn(&Material) -> bool| self.materials.iter().any(test);
         let has_colors = self.meshes.iter().any(|mesh| !mesh.colors.is_empty());
         let has_spheres = self.instances.iter().any(|instance| instance.shape == Shape::Sphere);
+        let is_fancy = |light: &Light| match light.0 {
+            Source::Point(point) => point.fade > 0.0,
+            Source::Spot(spot) => spot.point.fade > 0.0 || spot.profile != NONE,
+            Source::Sun(sun) => sun.cap > 0.0,
+            _ => false,
+        };
         let uses = [
             (Feature::Cutouts, has(Material::is_cutout)),
-            (Feature::Textures, has_colors || has(|it| it.color_map.is_some())),
+            (Feature::Textures, has_colors || has(|it| it.mapped != 0)),
             (Feature::ExactShapes, has_spheres || !self.planes.is_empty()),
             (Feature::Metal, has(|it| matches!(it.bsdf, Bsdf::Metal(_)))),
-            (Feature::Glass, has(|it| matches!(it.bsdf, Bsdf::Glass(_)))),
+            (Feature::Glass, has(Material::has_inside)),
             (Feature::NearLights, self.lights.all.iter().any(|it| !matches!(it.0, Source::Sun(_) | Source::Sky))),
             (Feature::SkyImage, self.sky.texture != NONE),
+            (Feature::Principled, has(|it| matches!(it.bsdf, Bsdf::Principled(_)))),
+            (Feature::Maps, has(|it| it.is(Material::DRESSED)) || self.textures.iter().any(|it| !it.format.is_plain())),
+            (Feature::Panes, has(|it| it.is(Material::PANE))),
+            (Feature::Nesting, has(|it| it.medium.priority > 0)),
+            (Feature::FancyLights, self.lights.all.iter().any(is_fancy)),
         ];
         uses.into_iter().filter(|&(_, is_used)| is_used).map(|(feature, _)| feature.bit()).sum()
     }
@@ -75,13 +77,4 @@ impl Snapshot {
         stale.par_iter().for_each(|mesh| _ = mesh.compressed_tree());
         self.top.compressed();
     }
-}
-
-pub fn srgb_to_linear(coded: f32) -> f32 {
-    if coded <= 0.04045 { coded / 12.92 } else { ((coded + 0.055) / 1.055).powf(2.4) }
-}
-
-/// The linear value of each 8-bit code.
-pub fn srgb_table() -> [f32; 256] {
-    std::array::from_fn(|code| srgb_to_linear(code as f32 / 255.0))
 }

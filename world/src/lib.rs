@@ -10,7 +10,7 @@ mod graph;
 pub mod images;
 pub mod lamps;
 pub mod limits;
-mod materials;
+pub mod materials;
 mod measure;
 mod mesh;
 mod obj;
@@ -18,6 +18,8 @@ mod placement;
 mod problem;
 mod scene_file;
 mod shapes;
+pub mod skies;
+mod subdivide;
 mod text;
 mod view;
 
@@ -47,7 +49,7 @@ use tandem_kernels::NONE;
 use tandem_kernels::instance::Shape;
 use tandem_kernels::light::SkyLook;
 use tandem_kernels::material::{Bsdf, Diffuse, Material};
-use tandem_kernels::math::{Rgb, splat};
+use tandem_kernels::math::splat;
 use tandem_tiles::TextureData;
 
 /// The indices of the materials that every world starts with.
@@ -67,11 +69,12 @@ pub struct World {
     quads: HashMap<[u32; 2], u32>,
     materials: Arena<Material>,
     textures: Arena<TextureData>,
+    has_mipmaps: bool,
     lamps: Arena<Lamp>,
     sky: SkyLook,
-    /// Nothing else knows the sky's texture, so it goes when the sky does. It may have been made from `gradient`.
+    /// Nothing else knows the sky's texture, so it goes when the sky does. It may have been made from `sky_recipe`.
     sky_is_private: bool,
-    gradient: Option<[Rgb; 3]>,
+    sky_recipe: Option<skies::Recipe>,
     named_nodes: HashMap<String, Handle>,
     named_materials: HashMap<String, Handle>,
     /// By node.
@@ -91,6 +94,18 @@ pub struct Settings {
     /// In seconds.
     pub shutter: f64,
     pub is_guided: bool,
+    /// These two are as they were while it was loaded.
+    pub has_relief: bool,
+    pub texture_memory: u32,
+}
+
+/// What is to hold while files are read, whatever the scene says.
+#[derive(Clone, Copy, Default)]
+pub struct Loading {
+    /// Whether normal and bump maps are read.
+    pub relief: Option<bool>,
+    /// In MiB.
+    pub texture_memory: Option<u32>,
 }
 
 impl Default for World {
@@ -98,7 +113,7 @@ impl Default for World {
         let diffuse = |color| Material::new(Bsdf::Diffuse(Diffuse { color }));
         let mut materials = Arena::default();
         materials.insert(diffuse(materials::DEFAULT_GREY));
-        materials.insert(Material { uses_vertex_colors: 1, ..diffuse(splat(1.0)) });
+        materials.insert(Material { flags: Material::VERTEX_COLORS, ..diffuse(splat(1.0)) });
         Self {
             settings: Settings {
                 size: [1280, 720],
@@ -108,6 +123,8 @@ impl Default for World {
                 fps: 24.0,
                 shutter: 0.0,
                 is_guided: true,
+                has_relief: true,
+                texture_memory: 4096,
             },
             camera_path: None,
             view: None,
@@ -117,10 +134,11 @@ impl Default for World {
             quads: HashMap::new(),
             materials,
             textures: Arena::default(),
+            has_mipmaps: false,
             lamps: Arena::default(),
             sky: SkyLook { color: splat(0.0), texture: NONE, rotation: 0.0 },
             sky_is_private: false,
-            gradient: None,
+            sky_recipe: None,
             named_nodes: HashMap::new(),
             named_materials: HashMap::new(),
             motions: BTreeMap::new(),
@@ -133,9 +151,13 @@ impl Default for World {
 impl World {
     /// Reads a `.ron` scene, or a model, which it lights. Faults that have a sensible default go into `warnings`.
     pub fn load(path: &Path, warnings: &mut Vec<Problem>) -> Result<Self, Problem> {
+        Self::load_with(path, Loading::default(), warnings)
+    }
+
+    pub fn load_with(path: &Path, loading: Loading, warnings: &mut Vec<Problem>) -> Result<Self, Problem> {
         match files::extension(path).as_str() {
-            "ron" => Self::parse(path, &text::read(path)?, warnings),
-            "obj" => assemble::model(path, warnings),
+            "ron" => Self::parse_with(path, &text::read(path)?, loading, warnings),
+            "obj" => assemble::model(path, loading, warnings),
             _ if !path.exists() => Err(Problem::in_file(path, "no such file")),
             _ => Err(Problem::in_file(
                 path,
@@ -146,11 +168,17 @@ impl World {
 
     /// Reads a scene as if `text` were in the file `path`.
     pub fn parse(path: &Path, text: &str, warnings: &mut Vec<Problem>) -> Result<Self, Problem> {
+        Self::parse_with(path, text, Loading::default(), warnings)
+    }
+
+    fn parse_with(path: &Path, text: &str, loading: Loading, warnings: &mut Vec<Problem>) -> Result<Self, Problem> {
         // Parsing recurses for each level of nodes, and the caller's stack may be small.
         let parser = std::thread::Builder::new().stack_size(64 << 20);
-        std::thread::scope(|scope| match parser.spawn_scoped(scope, || assemble::scene(path, text, warnings)) {
-            Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-            Err(error) => Err(Problem::in_file(path, format!("cannot start a thread to read it: {error}"))),
+        std::thread::scope(|scope| {
+            match parser.spawn_scoped(scope, || assemble::scene(path, text, loading, warnings)) {
+                Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+                Err(error) => Err(Problem::in_file(path, format!("cannot start a thread to read it: {error}"))),
+            }
         })
     }
 

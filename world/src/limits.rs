@@ -13,6 +13,7 @@ pub const NESTING: usize = 256;
 pub const TRIANGLES: usize = 100_000_000;
 pub const FACE_CORNERS: usize = 16_384;
 pub const QUAD_CELLS: u32 = 2048;
+pub const OCTAVES: u32 = 12;
 pub const PIECES: u32 = 100_000;
 pub const FILE_BYTES: u64 = 16 << 30;
 /// Of any number in a scene, and of any coordinate in the world. The triangle test cubes them.

@@ -5,7 +5,7 @@ mod common;
 use common::*;
 use std::io::Cursor;
 use std::sync::Arc;
-use tandem_kernels::material::{Bsdf, Diffuse, Material};
+use tandem_kernels::material::{Bsdf, Diffuse, Input, Material};
 use tandem_kernels::math::{Vec3, splat, vec3};
 use tandem_tiles::Snapshot;
 
@@ -146,7 +146,7 @@ fn vertex_colours_show_where_there_is_no_material() {
     for white in [1, 255] {
         let (snapshot, _) = model(&format!("v 0 0 0 {white} 0 0\nv 1 0 0\nv 0 1 0 0 0 {white}\nf 1 2 3"));
         assert_eq!(*snapshot.meshes[0].colors, [Vec3::x(), splat(0.8), Vec3::z()]);
-        assert_eq!(material_of(&snapshot, 0).uses_vertex_colors, 1);
+        assert!(material_of(&snapshot, 0).is(Material::VERTEX_COLORS));
     }
 }
 
@@ -186,7 +186,7 @@ fn textures_are_found_wherever_the_exporter_had_them() {
     ] {
         let library = format!("newmtl a\nKd 0 0 0\nmap_Kd -bm 2 -s 2 3 -clamp off -o 0.5 {name}");
         let (snapshot, warnings) = with_library("a", &library, &[("textures/old wall.png", &red)]).unwrap();
-        let map = material_of(&snapshot, 0).color_map;
+        let map = material_of(&snapshot, 0).map(Input::Color);
         assert_eq!((warnings, map.scale, map.offset), (vec![], [2.0, 3.0], [0.5, 0.0]));
         assert_eq!(*snapshot.textures[map.texture as usize].words, [200]);
         assert_eq!(material_of(&snapshot, 0).bsdf, Bsdf::Diffuse(Diffuse { color: splat(1.0) }));

@@ -5,6 +5,7 @@
 
 mod film;
 mod megakernel;
+mod panes;
 mod queue;
 mod traverse;
 mod wavefront;
@@ -66,14 +67,17 @@ impl Wave {
     }
 
     /// `hit` is what the trees gave, infinitely far for a miss. Planes are tested here, where all lanes have a ray at once.
-    ///
+    #[inline(always)]
+    fn with_planes(&self, path: &Path, hit: &Hit) -> Option<Hit> {
+        let plane = path.sieve().over(&self.scene).meet_planes(&path.ray());
+        if hit.t < path.ray().up_to(plane).far { Some(*hit) } else { plane }
+    }
+
     /// # Safety
     /// The path must be one of this wave's.
     #[inline]
     unsafe fn shade(&self, path: &mut Path, hit: &Hit) -> Shaded {
-        let plane = path.sieve().over(&self.scene).meet_planes(&path.ray());
-        let hit = if hit.t < path.ray().up_to(plane).far { Some(*hit) } else { plane };
-        let mut found = splat(0.0);
+        let (hit, mut found) = (self.with_planes(path, hit), splat(0.0));
         let connection = path.advance(&self.scene, &self.frame, hit, &mut found);
         // SAFETY: the caller's promise.
         unsafe { self.add_light(path.pixel, found) };

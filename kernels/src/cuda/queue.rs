@@ -26,7 +26,7 @@ impl<T: Copy> Queue<T> {
     }
 
     /// # Safety
-    /// This thread must have `set` that record.
+    /// This thread, or an earlier kernel, must have `set` that record, and no other thread may.
     #[inline(always)]
     pub unsafe fn get_own(&self, index: u32) -> T {
         // SAFETY: the caller's promise.

@@ -40,7 +40,7 @@ unsafe extern "ptx-kernel" fn shade_paths(wave: Wave, stage: Stage) {
         }
         warp.tally(wave.rays, warp.vote(index < count).count() + warp.vote(has_shadow_ray).count());
         stage.connections.append(warp, &raw mut (*stage.counts).connections, connection);
-        stage.onward.append(warp, &raw mut (*stage.counts.add(1)).paths, onward);
+        stage.onward.append(warp, &raw mut (*stage.next_counts).paths, onward);
     }
 }
 

@@ -13,8 +13,10 @@ pub use triangle::TriangleLight;
 
 use crate::NONE;
 use crate::distribution::Distribution;
+use crate::dressing::Dressing;
 use crate::features::Feature;
 use crate::instance::{Instance, Shape};
+use crate::material::Input;
 use crate::math::*;
 use crate::query::Primitive;
 use crate::sampler::unit;
@@ -51,6 +53,8 @@ pub struct Lights {
     pub sky: Sky,
     /// The chance of choosing a near light.
     pub near_probability: f32,
+    /// 0 or 1.
+    pub has_sun_discs: u32,
 }
 
 #[derive(Clone, Copy)]
@@ -137,18 +141,42 @@ impl Lights {
     #[inline(always)]
     pub fn sample(&self, scene: &Scene, pick: &Pick, from: Vec3) -> Option<LightSample> {
         let (u, has_near) = (pick.within(), Feature::NearLights.is_on());
-        let sample = match self.all.get(pick.light).0 {
-            Source::Triangle(triangle) if has_near => triangle.sample(scene, from, u),
+        let mut weights = [0.0; 2];
+        let mut sample = match self.all.get(pick.light).0 {
+            Source::Triangle(triangle) if has_near => triangle.sample(scene, from, u).map(|(sample, found)| {
+                weights = found;
+                sample
+            }),
             Source::Sphere(sphere) if has_near => sphere.sample(scene, from, u),
             Source::Point(point) if has_near => Some(point.sample(from)),
-            Source::Spot(spot) if has_near => spot.sample(from),
-            Source::Sun(sun) => Some(sun.sample()),
+            Source::Spot(spot) if has_near => spot.sample(&scene.textures, from),
+            Source::Sun(sun) => Some(sun.sample(u)),
             Source::Sky if Feature::SkyImage.is_on() => {
                 self.sky.sample(&scene.textures, [(u[0] * u32::MAX as f32) as u32, pick.random])
             }
             Source::Triangle(_) | Source::Sphere(_) | Source::Point(_) | Source::Spot(_) | Source::Sky => None,
         }?;
+        let Primitive { instance, triangle } = sample.primitive;
+        if Feature::Maps.is_on() && instance != NONE && scene.instances.get(instance).has(Instance::EMISSION_MAPS) {
+            let (t, [u, v]) = (dot(sample.end - from, sample.direction), weights);
+            let hit = Hit { t, u, v, triangle, instance, is_front: true };
+            let found = Dressing::only(Input::Emission, scene, &hit, from, sample.direction);
+            sample.value = times(sample.value, found.emission);
+        }
         Some(pick.weigh(sample))
+    }
+
+    /// Hands `see` the radiance of each sun that a ray hits, and the density with which lights are sampled there.
+    #[inline(always)]
+    pub(crate) fn meet_suns(&self, direction: Vec3, mut see: impl FnMut(Rgb, f32)) {
+        let distant = Distribution { totals: self.totals, first: 0, count: self.totals.len().saturating_sub(2) };
+        for index in 0..if Feature::FancyLights.is_on() && self.has_sun_discs != 0 { distant.count } else { 0 } {
+            if let Source::Sun(sun) = self.all.get(index).0
+                && let Some((radiance, pdf)) = sun.evaluate(direction)
+            {
+                see(radiance, pdf * distant.probability(index));
+            }
+        }
     }
 
     /// The density with which `sample` gives the glowing point that a ray from the receiver has hit.

@@ -73,7 +73,7 @@ impl Sky {
     fn radiance(&self, textures: &Textures, texture: &Texture, x: f32, y: f32) -> Rgb {
         // The image wraps around the horizon, but not from pole to pole.
         let edge = div(0.5, texture.height as f32);
-        times(self.look.color, textures.bilinear(texture, x, min(max(y, edge), 1.0 - edge)))
+        times(self.look.color, textures.bilinear(texture, 0, [x, clamp(y, edge, 1.0 - edge)]))
     }
 
     #[inline(always)]

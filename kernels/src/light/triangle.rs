@@ -62,8 +62,9 @@ impl TriangleLight {
         [u, min(max(dot(direction, cross(offset, first)) * scale, 0.0), 1.0 - u)]
     }
 
+    /// Also gives the weights of the edges.
     #[inline(always)]
-    pub(super) fn sample(&self, scene: &Scene, from: Vec3, u: [f32; 2]) -> Option<LightSample> {
+    pub(super) fn sample(&self, scene: &Scene, from: Vec3, u: [f32; 2]) -> Option<(LightSample, [f32; 2])> {
         if !self.shines_on(from) {
             return None;
         }
@@ -73,7 +74,7 @@ impl TriangleLight {
         };
         let sample = self.sample_at(from, weights, solid_angle);
         let hit = Hit { t: 0.0, u, v, triangle: self.triangle, instance: self.instance, is_front: true };
-        Some(LightSample { value: sample.value * surface::opacity(scene, &hit), ..sample })
+        Some((LightSample { value: sample.value * surface::opacity(scene, &hit), ..sample }, weights))
     }
 
     /// What lies in its own plane, give or take rounding, gets nothing from it.

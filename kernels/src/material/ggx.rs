@@ -10,8 +10,20 @@ pub struct Ggx {
 }
 
 impl Ggx {
+    #[inline(always)]
     pub fn with_roughness(roughness: f32) -> Self {
         Self { alpha: roughness * roughness }
+    }
+
+    #[inline(always)]
+    pub(crate) fn at_least(self, alpha: f32) -> Self {
+        Self { alpha: max(self.alpha, alpha) }
+    }
+
+    /// With its roughness multiplied.
+    #[inline(always)]
+    pub(crate) fn scaled(self, factor: f32) -> Self {
+        Self { alpha: min(self.alpha * factor * factor, 1.0) }
     }
 
     /// A narrower lobe is beyond a float's precision, and is taken as a perfect polish.
@@ -21,7 +33,7 @@ impl Ggx {
     }
 
     #[inline(always)]
-    pub(crate) fn alpha(self) -> f32 {
+    pub fn alpha(self) -> f32 {
         self.alpha
     }
 

@@ -1,22 +1,23 @@
-use super::{Evaluation, Ggx, Lobe, SPECULAR, Sample};
+use super::{Evaluation, Ggx, Lobe, Media, SPECULAR, Sample};
 use crate::math::*;
 
-/// A boundary between air and a dielectric: Walter et al., "Microfacet Models for Refraction through Rough
+/// A boundary between two dielectrics: Walter et al., "Microfacet Models for Refraction through Rough
 /// Surfaces" (2007).
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[repr(C)]
 pub struct Glass {
     /// The index of refraction beyond the surface, over that on the viewer's side.
     pub ior: f32,
-    /// Per unit of distance inside.
-    pub absorption: Rgb,
+    /// Of what passes through.
+    pub tint: Rgb,
+    pub beyond: Media,
     pub ggx: Ggx,
 }
 
 impl Glass {
     /// The exact reflectance, and the cosine of the refracted ray.
     #[inline(always)]
-    fn fresnel(&self, cos: f32) -> (f32, f32) {
+    pub(crate) fn fresnel(&self, cos: f32) -> (f32, f32) {
         let squared = 1.0 - div(1.0 - cos * cos, self.ior * self.ior);
         if squared <= 0.0 {
             return (1.0, 0.0);
@@ -31,15 +32,15 @@ impl Glass {
     #[inline(always)]
     fn by_facet(&self, wo: Vec3, wi: Vec3, normal: Vec3, reflectance: f32) -> Sample {
         // Radiance is concentrated by the square of the index on its way into the denser side.
-        let gain = if wi.z > 0.0 { 1.0 } else { rcp(self.ior * self.ior) };
+        let gain = choose(wi.z > 0.0, splat(1.0), self.tint * rcp(self.ior * self.ior));
         if self.is_specular() {
-            return Sample { wi, weight: splat(gain), pdf: SPECULAR };
+            return Sample { wi, weight: gain, pdf: SPECULAR };
         }
         let (cos_o, cos_i) = (dot(wo, normal), dot(wi, normal));
         let spread = cos_i + div(cos_o, self.ior);
         let share =
             if wi.z > 0.0 { 0.25 * reflectance } else { div((reflectance - 1.0) * cos_o * cos_i, spread * spread) };
-        Sample { wi, weight: splat(gain * self.ggx.masking(wi)), pdf: share * self.ggx.visible_density(wo, normal) }
+        Sample { wi, weight: gain * self.ggx.masking(wi), pdf: share * self.ggx.visible_density(wo, normal) }
     }
 }
 

@@ -6,48 +6,23 @@
 mod diffuse;
 mod ggx;
 mod glass;
+mod media;
 mod metal;
 mod mirror;
+mod principled;
+mod record;
 
 pub use diffuse::Diffuse;
 pub use ggx::Ggx;
 pub use glass::Glass;
+pub use media::Media;
 pub use metal::Metal;
 pub use mirror::Mirror;
+pub use principled::Principled;
+pub use record::{Input, Material, Medium};
 
 use crate::features::Feature;
 use crate::math::*;
-use crate::texture::Map;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[repr(C, align(16))]
-pub struct Material {
-    /// Multiplied by `opacity_map`. A ray passes through with the rest of the probability.
-    pub opacity: f32,
-    pub opacity_map: Map,
-    pub color_map: Map,
-    /// 0 or 1.
-    pub uses_vertex_colors: u32,
-    /// Radiance, from the front.
-    pub emission: Rgb,
-    pub bsdf: Bsdf,
-}
-
-impl Material {
-    pub const fn new(bsdf: Bsdf) -> Self {
-        let emission = splat(0.0);
-        Self { opacity: 1.0, opacity_map: Map::NONE, color_map: Map::NONE, uses_vertex_colors: 0, emission, bsdf }
-    }
-
-    #[inline(always)]
-    pub fn emits(&self) -> bool {
-        largest(self.emission) > 0.0
-    }
-
-    pub fn is_cutout(&self) -> bool {
-        self.opacity < 1.0 || self.opacity_map.is_some()
-    }
-}
 
 /// The density of a direction that was the only one possible. No light sample can match it.
 pub const SPECULAR: f32 = f32::INFINITY;
@@ -95,6 +70,7 @@ pub enum Bsdf {
     Mirror(Mirror),
     Metal(Metal),
     Glass(Glass),
+    Principled(Principled),
 }
 
 macro_rules! each_lobe {
@@ -104,7 +80,8 @@ macro_rules! each_lobe {
             Bsdf::Mirror($lobe) => $call,
             Bsdf::Metal($lobe) if Feature::Metal.is_on() => $call,
             Bsdf::Glass($lobe) if Feature::Glass.is_on() => $call,
-            Bsdf::Black | Bsdf::Metal(_) | Bsdf::Glass(_) => $black,
+            Bsdf::Principled($lobe) if Feature::Principled.is_on() => $call,
+            Bsdf::Black | Bsdf::Metal(_) | Bsdf::Glass(_) | Bsdf::Principled(_) => $black,
         }
     };
 }
@@ -127,7 +104,7 @@ impl Lobe for Bsdf {
 }
 
 impl Bsdf {
-    pub const KINDS: usize = 5;
+    pub const KINDS: usize = 6;
 
     #[inline(always)]
     pub fn kind(&self) -> usize {
@@ -137,6 +114,7 @@ impl Bsdf {
             Self::Mirror(_) => 2,
             Self::Metal(_) => 3,
             Self::Glass(_) => 4,
+            Self::Principled(_) => 5,
         }
     }
 
@@ -149,8 +127,25 @@ impl Bsdf {
     /// Applies a texture's or a vertex's colour.
     #[inline(always)]
     pub(crate) fn tint(&mut self, color: Rgb) {
-        if let Self::Diffuse(diffuse) = self {
-            diffuse.color = times(diffuse.color, color);
+        match self {
+            Self::Diffuse(diffuse) => diffuse.color = times(diffuse.color, color),
+            Self::Principled(surface) if Feature::Principled.is_on() => surface.color = times(surface.color, color),
+            _ => {}
+        }
+    }
+
+    /// Makes it at least so rough.
+    #[inline(always)]
+    pub(crate) fn blur(&mut self, alpha: f32) {
+        match self {
+            Self::Black | Self::Diffuse(_) => {}
+            &mut Self::Mirror(Mirror { color }) => {
+                let ggx = Ggx::with_roughness(0.0).at_least(alpha);
+                *self = Self::Principled(Principled { color, metallic: 1.0, ggx, f0: 0.0 });
+            }
+            Self::Metal(metal) => metal.ggx = metal.ggx.at_least(alpha),
+            Self::Glass(glass) => glass.ggx = glass.ggx.at_least(alpha),
+            Self::Principled(surface) => surface.ggx = surface.ggx.at_least(alpha),
         }
     }
 }

@@ -1,13 +1,14 @@
 //! Direct light.
 
-use super::{Bounce, HasRay, Path, attenuate, mis_weight};
+use super::{Bounce, HasRay, Path, mis_weight};
 use crate::light::tree::Receiver;
 use crate::light::{LightSample, Pick};
 use crate::material::{Bsdf, Evaluation, Lobe};
 use crate::math::*;
+use crate::panes;
 use crate::query::Sieve;
 use crate::scene::Scene;
-use tandem_bvh::Ray;
+use tandem_bvh::{Ray, Traversal};
 
 /// The share of its length at which a shadow ray stops, clear of whatever the light is set into.
 const SHADOW_REACH: f32 = 1.0 - 1e-5;
@@ -44,6 +45,22 @@ impl Connection {
     pub fn is_worth_a_ray(&self) -> bool {
         largest(self.radiance) > 0.0
     }
+
+    /// Takes off what thin glass on its way holds back.
+    #[inline(always)]
+    pub fn cross_panes(&mut self, scene: &Scene, trees: &impl Traversal) {
+        panes::along(
+            scene,
+            trees,
+            self.ray,
+            self.sieve.from,
+            #[inline(always)]
+            |pane| {
+                self.radiance = times(self.radiance, pane.tint) * (1.0 - pane.reflectance);
+                true
+            },
+        );
+    }
 }
 
 impl Path {
@@ -59,16 +76,16 @@ impl Path {
     /// If not, `sample_light` adds nothing to what the light gives.
     #[inline(always)]
     pub fn may_absorb(&self, bsdf: &Bsdf) -> bool {
-        matches!(bsdf, Bsdf::Glass(_)) | (largest(self.absorption) != 0.0)
+        matches!(bsdf, Bsdf::Glass(_)) | !self.media.is_air()
     }
 
     #[inline(always)]
     pub fn sample_light(&self, scene: &Scene, bounce: &Bounce, pick: &Pick) -> LightSample {
         let from = bounce.surface.position;
         let Some(light) = scene.lights.sample(scene, pick, from) else { return LightSample::NONE };
-        let absorption = self.absorption_beyond(bounce, dot(light.direction, bounce.surface.normal) < 0.0);
+        let media = self.media_beyond(bounce, dot(light.direction, bounce.surface.normal) < 0.0);
         let distance = if light.is_distant() { f32::MAX } else { dot(light.end - from, light.direction) };
-        LightSample { value: attenuate(light.value, absorption, distance), ..light }
+        LightSample { value: media.attenuate(&scene.materials, light.value, distance), ..light }
     }
 
     #[inline(always)]

@@ -4,19 +4,21 @@
 //! The steps that are not handed the scene only do arithmetic. A CPU takes those for eight paths at once, so they give
 //! zeros rather than `None`.
 
+mod arrive;
 mod connect;
 mod scatter;
 
 pub use connect::Connection;
 pub use scatter::{Proposal, Trail};
 
+use crate::NONE;
 use crate::features::Feature;
 use crate::frame::{Frame, TILE_SIZE};
 use crate::guide::Cell;
 use crate::instance::Pose;
 use crate::light::LightSample;
-use crate::light::tree::{Facing, Receiver};
-use crate::material::{Bsdf, SPECULAR};
+use crate::light::tree::Facing;
+use crate::material::{Bsdf, Media, SPECULAR};
 use crate::math::*;
 use crate::query::{Primitive, Sieve};
 use crate::sampler::{Sampler, unit};
@@ -37,14 +39,15 @@ pub struct Path {
     throughput: Rgb,
     /// Undoes, for roulette, what refraction and the guide did to the throughput: neither makes a path worth less.
     gain: f32,
-    /// Of the glass that the ray is in.
-    absorption: Rgb,
+    media: Media,
     /// One over what its pixel is thought to show; 0 until a guide has had its say.
     importance: f32,
     bounce: u32,
     sampler: Sampler,
     /// In its tile. A GPU puts there where the path's light goes.
     pub pixel: u32,
+    /// The ray's width where it starts, if the frame has a use for that; negative once it has had a matte bounce.
+    cone: f32,
 }
 
 /// What waits for a ray to be traced.
@@ -104,6 +107,9 @@ impl Bounce {
         match self.bsdf {
             Bsdf::Glass(_) => Facing::ALL_WAYS,
             Bsdf::Metal(metal) if Feature::Metal.is_on() => Facing::glossy(normal, -path.direction, metal.ggx.alpha()),
+            Bsdf::Principled(surface) if Feature::Principled.is_on() => {
+                Facing::glossy(normal, -path.direction, if surface.metallic > 0.5 { surface.ggx.alpha() } else { 1.0 })
+            }
             _ => Facing::matte(normal),
         }
     }
@@ -122,15 +128,6 @@ fn mis_weight(used_pdf: f32, other_pdf: f32) -> f32 {
     if (used_pdf == f32::INFINITY) | (other_pdf == 0.0) { 1.0 } else { rcp(mad(ratio, ratio, 1.0)) }
 }
 
-#[inline(always)]
-fn attenuate(light: Rgb, absorption: Rgb, distance: f32) -> Rgb {
-    if !Feature::Glass.is_on() || largest(absorption) == 0.0 {
-        return light;
-    }
-    let depth = absorption * -distance;
-    times(light, vec3(exp(depth.x), exp(depth.y), exp(depth.z)))
-}
-
 /// Adds light to a pixel. This is the one guard against values that overflowed on the way.
 #[inline(always)]
 pub fn gather(sum: &mut Rgb, radiance: Rgb) {
@@ -144,7 +141,7 @@ impl Path {
     pub fn generate(frame: &Frame, [x, y]: [u32; 2], sample: u32) -> Self {
         let sampler = Sampler::new(frame.seed, y.wrapping_mul(frame.width).wrapping_add(x), sample);
         let [right, down, lens_u, lens_v] = sampler.pairs(0);
-        let film = frame.film_point([x, y], [unit(right), unit(down)]);
+        let film = frame.film_point([x, y], frame.filter.place([unit(right), unit(down)]));
         let (origin, direction) = frame.camera.ray(film, [unit(lens_u), unit(lens_v)]);
         Self {
             origin,
@@ -154,51 +151,18 @@ impl Path {
             pdf: SPECULAR,
             throughput: splat(1.0),
             gain: 1.0,
-            absorption: frame.absorption,
+            media: Media([frame.medium, NONE, NONE]),
             importance: 0.0,
             bounce: 0,
             sampler,
             pixel: y % TILE_SIZE * TILE_SIZE + x % TILE_SIZE,
+            cone: 0.0,
         }
     }
 
     /// For timing traversal on rays from elsewhere.
     pub fn along(self, ray: &Ray) -> Self {
         Self { origin: ray.origin.into(), direction: ray.direction.into(), ..self }
-    }
-
-    /// Adds the light that the ray found to `sum`, and gives what it bounces off, if it does.
-    #[inline(always)]
-    pub fn arrive(&mut self, scene: &Scene, frame: &Frame, hit: Option<Hit>, sum: &mut Rgb) -> Option<(Patch, Bsdf)> {
-        let Some(hit) = hit else {
-            let (radiance, light_pdf) = scene.lights.sky.evaluate(&scene.textures, self.direction);
-            gather(sum, self.weigh(attenuate(radiance, self.absorption, f32::MAX), light_pdf));
-            return None;
-        };
-        // Records are fetched where they are needed. One that was held across a branch would be spilled whole.
-        let (patch, material, tint) = Patch::at(scene, &hit, self.origin, self.direction);
-        self.throughput = attenuate(self.throughput, self.absorption, hit.t);
-        let is_front = || patch.faces(&scene.instances.get(hit.instance).pose.to_local, self.direction);
-        if scene.materials.get(material).emits() && is_front() {
-            let (instance, receiver) =
-                (scene.instances.get(hit.instance), Receiver { position: self.origin, facing: self.facing });
-            let is_sampled = Feature::NearLights.is_on() && self.pdf != SPECULAR;
-            let light_pdf = if is_sampled { scene.lights.pdf(&instance, &hit, &receiver, self.direction) } else { 0.0 };
-            gather(sum, self.weigh(scene.materials.get(material).emission, light_pdf));
-        }
-        let mut bsdf = scene.materials.get(material).bsdf;
-        match &mut bsdf {
-            Bsdf::Black => return None,
-            Bsdf::Glass(glass) if Feature::Glass.is_on() && !is_front() => glass.ior = rcp(glass.ior),
-            other => other.tint(tint),
-        }
-        (self.bounce, self.from) = (self.bounce + 1, Primitive::of(&hit));
-        (self.bounce <= frame.bounces).then_some((patch, bsdf))
-    }
-
-    #[inline(always)]
-    fn weigh(&self, radiance: Rgb, light_pdf: f32) -> Rgb {
-        times(self.throughput, radiance) * mis_weight(self.pdf, light_pdf)
     }
 
     /// That it has last arrived at.
@@ -252,11 +216,8 @@ impl Path {
     }
 
     #[inline(always)]
-    fn absorption_beyond(&self, bounce: &Bounce, passes_through: bool) -> Rgb {
-        match bounce.bsdf {
-            Bsdf::Glass(glass) if passes_through && bounce.surface.is_front() => glass.absorption,
-            Bsdf::Glass(_) if passes_through => splat(0.0),
-            _ => self.absorption,
-        }
+    fn media_beyond(&self, bounce: &Bounce, passes_through: bool) -> Media {
+        let Bsdf::Glass(glass) = bounce.bsdf else { return self.media };
+        Media::choose(passes_through, glass.beyond, self.media)
     }
 }

@@ -102,7 +102,7 @@ impl Path {
         let chance = min(chance, 1.0);
         self.throughput = throughput * if bounce.dice.roulette < chance { rcp(favour * chance) } else { 0.0 };
         self.gain *= favour;
-        self.absorption = self.absorption_beyond(bounce, side < 0.0);
+        self.media = self.media_beyond(bounce, side < 0.0);
         (self.pdf, self.facing) = (pdf, bounce.facing(self));
         (self.origin, self.direction) = (bounce.surface.origin(side < 0.0), direction);
         Trail { key: bounce.surface.key(), carried, bin, pdf, density, survival: chance }

@@ -1,21 +1,21 @@
 //! From a scene file, or a bare model, to a [`World`].
 
 mod bare;
+mod lights;
+mod materials;
 mod models;
 mod motions;
 mod nodes;
-mod values;
 
-use crate::images::{Role, Wanted};
-use crate::lamps::Lamp;
-use crate::materials::{MAKES_ENERGY, makes_energy, missing_texture};
-use crate::problem::quoted;
-use crate::scene_file::{self as file, Located, Source, color};
-use crate::{Problem, World, files};
+use crate::images::{self, Wanted};
+use crate::scene_file::{self as file, Source};
+use crate::skies::Recipe;
+use crate::{Loading, Problem, World};
 use models::Models;
+use std::collections::HashMap;
 use std::path::Path;
-use tandem_kernels::light::SkyLook;
-use tandem_kernels::math::{Rgb, splat};
+use tandem_kernels::material::Input;
+use tandem_kernels::math::splat;
 use tandem_kernels::texture::Map;
 
 pub use bare::{model, unlit_model};
@@ -25,20 +25,25 @@ struct Draft<'a> {
     world: World,
     models: Models,
     images: Wanted,
-    /// From the zenith, by the horizon, to the ground.
-    gradient: Option<[Rgb; 3]>,
+    textures: HashMap<String, materials::Laid>,
+    /// The materials whose bump maps may turn out to hold normals, and the strength that those would have.
+    doubtful_bumps: Vec<(u32, f32)>,
+    sky: Option<Recipe>,
     warnings: &'a mut Vec<Problem>,
 }
 
-pub fn scene(path: &Path, text: &str, warnings: &mut Vec<Problem>) -> Result<World, Problem> {
+pub fn scene(path: &Path, text: &str, loading: Loading, warnings: &mut Vec<Problem>) -> Result<World, Problem> {
     let source = Source { path, text };
     let scene = source.scene()?;
-    let mut draft = Draft::new(scene.render, warnings);
+    let mut draft = Draft::new(scene.render, loading, warnings);
     if let Some(camera) = &scene.camera {
         motions::set_camera(&mut draft.world, source.parse(camera)?).map_err(|why| source.problem(camera, why))?;
     }
     if let Some(sky) = &scene.sky {
         draft.set_sky(source, sky)?;
+    }
+    for (name, texture) in &scene.textures.0 {
+        draft.add_texture(source, name, texture)?;
     }
     for (name, material) in &scene.materials.0 {
         draft.add_material(source, name, material)?;
@@ -65,7 +70,7 @@ pub fn scene(path: &Path, text: &str, warnings: &mut Vec<Problem>) -> Result<Wor
 }
 
 impl<'a> Draft<'a> {
-    fn new(render: file::Render, warnings: &'a mut Vec<Problem>) -> Self {
+    fn new(render: file::Render, loading: Loading, warnings: &'a mut Vec<Problem>) -> Self {
         let mut world = World::default();
         let settings = &mut world.settings;
         settings.size = render.size.map_or(settings.size, |size| size.0);
@@ -75,75 +80,32 @@ impl<'a> Draft<'a> {
         settings.fps = render.fps.map_or(settings.fps, |fps| fps.0);
         settings.shutter = render.shutter.map_or(settings.shutter, |shutter| shutter.0);
         settings.is_guided = render.guiding.unwrap_or(settings.is_guided);
-        Self { world, models: Models::default(), images: Wanted::default(), gradient: None, warnings }
-    }
-
-    fn add_lights<'s>(
-        &mut self,
-        source: Source<'s>,
-        node: Option<u32>,
-        lights: &[Located<'s, file::Light>],
-    ) -> Result<(), Problem> {
-        for light in lights {
-            let source = values::light(source.parse(light)?).map_err(|why| source.problem(light, why))?;
-            self.world.lamps.insert(Lamp { node, source });
-        }
-        Ok(())
-    }
-
-    fn set_sky<'s>(&mut self, source: Source<'s>, located: &Located<'s, file::Sky>) -> Result<(), Problem> {
-        let sky = &mut self.world.sky;
-        match source.parse(located)? {
-            file::Sky::Uniform { color: uniform } => sky.color = color(uniform),
-            file::Sky::Gradient { zenith, horizon, ground } => {
-                self.gradient = Some([zenith, horizon, ground.unwrap_or(horizon)].map(color));
-            }
-            file::Sky::Image { file, strength, rotation } => {
-                let missing = || source.problem(located, format!("cannot find the sky image {}", quoted(&file)));
-                let path = files::find(files::folder_of(source.path), &file).ok_or_else(missing)?;
-                *sky = SkyLook {
-                    color: splat(strength.map_or(1.0, |strength| strength.0 as f32)),
-                    texture: self.images.index_of(path, Role::Sky),
-                    rotation: (rotation.0 / 360.0).rem_euclid(1.0) as f32,
-                };
-                self.world.sky_is_private = true;
-            }
-        }
-        Ok(())
-    }
-
-    fn add_material<'s>(
-        &mut self,
-        source: Source<'s>,
-        name: &str,
-        located: &Located<'s, file::Material>,
-    ) -> Result<(), Problem> {
-        if self.world.named_materials.contains_key(name) {
-            return Err(source.problem(located, format!("there is already a material named {}", quoted(name))));
-        }
-        let texture = |name: &str| match files::find_exported(files::folder_of(source.path), name) {
-            Some(path) => Map::of(self.images.index_of(path, Role::Color)),
-            None => {
-                self.warnings.push(source.problem(located, missing_texture(name)));
-                Map::NONE
-            }
-        };
-        let material = values::material(source.parse(located)?, texture);
-        if makes_energy(&material) {
-            self.warnings.push(source.problem(located, MAKES_ENERGY));
-        }
-        self.world.named_materials.insert(name.into(), self.world.materials.insert(material));
-        Ok(())
+        settings.has_relief = loading.relief.or(render.relief).unwrap_or(settings.has_relief);
+        settings.texture_memory =
+            loading.texture_memory.or(render.texture_memory.map(|it| it.0)).unwrap_or(settings.texture_memory);
+        let (models, images, textures, doubtful_bumps, sky) = Default::default();
+        Self { world, models, images, textures, doubtful_bumps, sky, warnings }
     }
 
     fn read_files(mut self) -> Result<World, Problem> {
         self.read_models()?;
-        for texture in self.images.load(self.warnings)? {
-            self.world.textures.insert(texture);
+        let textures = self.images.load(self.world.settings.texture_memory, self.warnings)?;
+        for (index, strength) in self.doubtful_bumps {
+            let material = &mut self.world.materials[index];
+            if textures[material.map(Input::Heights).texture as usize].as_ref().is_some_and(images::holds_normals) {
+                material.maps.swap(Input::Normals as usize, Input::Heights as usize);
+                material.relief[0] = strength;
+            }
         }
-        if let Some(colors) = self.gradient {
-            self.world.set_gradient_sky(colors);
+        for map in self.world.materials.values_mut().flat_map(|material| &mut material.maps) {
+            if let Some(None) = textures.get(map.texture as usize) {
+                *map = Map::NONE;
+            }
         }
+        for texture in textures {
+            self.world.textures.insert(texture.unwrap_or_else(|| images::plain(splat(1.0))));
+        }
+        self.sky.into_iter().for_each(|recipe| self.world.make_sky(recipe));
         Ok(self.world)
     }
 }

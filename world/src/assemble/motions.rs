@@ -165,10 +165,10 @@ fn deform<'s>(
         }
         file::Deform::Morph { keys, curve, repeat } => {
             let keys = Keys::new(Animation { keys, curve, repeat }, |key| key.time.0).map_err(fault)?;
-            let Some(file::Shape::Mesh { file: own }) =
+            let Some(file::Shape::Mesh { file: own, subdivide: None | Some(file::Count(0)) }) =
                 node.shape.as_ref().map(|shape| source.parse(shape)).transpose()?
             else {
-                return Err(fault("only a `Mesh` can be morphed".into()));
+                return Err(fault("only a `Mesh` can be morphed, and not one that is subdivided".into()));
             };
             let read = |name: &str| {
                 let path = files::find(files::folder_of(source.path), name);

@@ -76,9 +76,11 @@ impl Draft<'_> {
                 let size = size.map_or([1.0; 2], |size| size.map(|side| side.0));
                 Body::quad(self.models.index_of(Origin::Quad { cells }, false), size, plain)
             }
-            file::Shape::Mesh { file } => {
-                let mesh = self.models.index_by_name(files::folder_of(source.path), &file, material.is_none());
-                Body::of_mesh(mesh.map_err(|why| source.problem(located, why))?, material.unwrap_or(NONE))
+            file::Shape::Mesh { file, subdivide } => {
+                let (folder, key) = (files::folder_of(source.path), (file, subdivide.map_or(0, |levels| levels.0)));
+                let mesh =
+                    self.models.index_by_name(folder, key, material.is_none(), |why| source.problem(located, why))?;
+                Body::of_mesh(mesh, material.unwrap_or(NONE))
             }
         })
     }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use tandem_bvh::Aabb;
 use tandem_bvh::wide::WideBvh;
 use tandem_kernels::instance::{Instance, Pose, Shape};
+use tandem_kernels::material::{Input, Material};
 use tandem_kernels::math::{Rows, splat, vec3};
 use tandem_tiles::{Tree, shared_array};
 
@@ -18,7 +19,7 @@ const CHUNK: usize = 1024;
 const BLANK: Instance = Instance {
     shape: Shape::Plane,
     material: PLAIN,
-    has_cutouts: 0,
+    flags: 0,
     pose: Pose { to_local: Rows([splat(0.0); 3]), position: splat(0.0), to_world: Rows([splat(0.0); 3]) },
     determinant: 0.0,
     first_light: 0,
@@ -60,6 +61,15 @@ impl Placed {
     }
 }
 
+/// Those that an instance has for showing this material.
+#[inline]
+pub fn instance_flags(material: &Material) -> u32 {
+    let flag = |is_set: bool, flag: u32| if is_set { flag } else { 0 };
+    flag(material.is_cutout(), Instance::CUTOUTS)
+        | flag(material.is(Material::PANE), Instance::PANES)
+        | flag(material.map(Input::Emission).is_some(), Instance::EMISSION_MAPS)
+}
+
 impl World {
     /// Writes a node's instance and box, and says whether it glows; `None` if it shows nothing or is past the limits.
     #[inline]
@@ -73,8 +83,8 @@ impl World {
         let rows = |m: Matrix3<f64>| {
             Rows([0, 1, 2].map(|row| vec3(m[(row, 0)] as f32, m[(row, 1)] as f32, m[(row, 2)] as f32)))
         };
-        let (has_cutouts, emits) = (self.materials_of(&body))
-            .fold((false, false), |(cuts, emits), material| (cuts || material.is_cutout(), emits || material.emits()));
+        let (flags, emits) = (self.materials_of(&body))
+            .fold((0, false), |(flags, emits), material| (flags | instance_flags(material), emits || material.emits()));
         *instance = Instance {
             pose: Pose {
                 to_local: rows(inverse),
@@ -84,7 +94,7 @@ impl World {
             determinant: map.linear.determinant().abs() as f32,
             shape,
             material,
-            has_cutouts: has_cutouts.into(),
+            flags,
             first_light: 0,
         };
         // A ray that is taken into the shape's space rounds at that space's scale, which may be the larger.

@@ -3,6 +3,7 @@
 use super::instances::Placed;
 use super::{light_tree, running_totals};
 use crate::World;
+use crate::skies::Recipe;
 use std::f64::consts::{PI, TAU};
 use std::sync::Arc;
 use tandem_kernels::NONE;
@@ -40,7 +41,10 @@ struct Inputs {
 
 impl Lighting {
     pub fn update(&mut self, world: &World, placed: &mut Placed, sky_fluence: f64) {
-        let lamps: Vec<_> = world.lamps.values().filter_map(|lamp| lamp.in_world(&world.graph)).collect();
+        let mut lamps: Vec<_> = world.lamps.values().flat_map(|lamp| lamp.in_world(&world.graph)).collect();
+        if let Some(Recipe::Daylight(daylight)) = world.sky_recipe {
+            lamps.push(daylight.sun());
+        }
         let emitter = |&index: &u32| {
             let instance = Instance { first_light: 0, ..placed.instances[index as usize] };
             (index, instance, if let Shape::Mesh(mesh) = instance.shape { world.meshes[mesh].revision } else { 0 })
@@ -147,6 +151,7 @@ impl World {
         }
         let table = LightTable {
             sky_probability: distant.iter().position(|light| light.0 == Source::Sky).map_or(0.0, probability),
+            has_sun_discs: distant.iter().any(|light| matches!(light.0, Source::Sun(sun) if sun.cap > 0.0)),
             near_probability: probability(distant.len()),
             all: distant.iter().chain(&near).map(|light| Light(light.0)).collect(),
             totals: totals.into(),

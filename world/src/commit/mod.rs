@@ -6,15 +6,17 @@ mod lights;
 mod sky;
 mod upgrade;
 
+pub(crate) use instances::instance_flags;
 pub use upgrade::Upgrade;
 
 use crate::{Handle, World};
 use instances::Placed;
 use lights::Lighting;
 use rayon::prelude::*;
+use std::collections::BTreeSet;
 use std::sync::{Arc, LazyLock};
 use tandem_kernels::distribution::TOTAL;
-use tandem_kernels::material::{Bsdf, Material};
+use tandem_kernels::material::{Bsdf, Input, Material};
 use tandem_kernels::texture::Format;
 use tandem_tiles::{MeshData, Snapshot, TextureData};
 
@@ -55,6 +57,9 @@ impl World {
         }
         let due: Vec<_> = self.meshes.values_mut().filter(|mesh| mesh.has_work_due()).collect();
         due.into_par_iter().for_each(|mesh| _ = mesh.update_tree());
+        if self.has_mipmaps {
+            self.make_mipmaps();
+        }
 
         let Changes { mut placed, nodes_are_placed, mut lighting, mut sky, .. } = std::mem::take(&mut self.changes);
         if !nodes_are_placed {
@@ -68,13 +73,17 @@ impl World {
 
         // What has been removed leaves a blank, so that the rest keep their indices.
         static NO_MESH: LazyLock<Arc<MeshData>> = LazyLock::new(Arc::default);
-        let no_texture = TextureData { words: Arc::default(), width: 0, height: 0, format: Format::Srgb8 };
+        let no_texture = TextureData::new([0, 0], Format::Srgb8, &[]);
         let snapshot = Arc::new(Snapshot {
             instances: placed.instances.clone(),
             top: placed.top.clone(),
             planes: placed.planes.clone(),
             meshes: self.meshes.slots().map(|mesh| mesh.map_or(&*NO_MESH, |mesh| mesh.data()).clone()).collect(),
-            materials: self.materials.slots().map(|it| it.copied().unwrap_or(Material::new(Bsdf::Black))).collect(),
+            materials: self
+                .materials
+                .slots()
+                .map(|it| it.map_or(Material::new(Bsdf::Black), |it| self.settle(it)))
+                .collect(),
             textures: self.textures.slots().map(|texture| texture.unwrap_or(&no_texture).clone()).collect(),
             lights: lighting.table.clone(),
             sky: self.sky,
@@ -82,6 +91,22 @@ impl World {
         });
         self.changes = Changes { snapshot: Some(snapshot.clone()), placed, nodes_are_placed: true, lighting, sky };
         snapshot
+    }
+
+    fn make_mipmaps(&mut self) {
+        let maps = self.materials.values().flat_map(|material| material.maps).filter(|map| map.is_some());
+        let due: BTreeSet<_> = maps.map(|map| map.texture).filter(|&it| self.textures[it].lacks_mipmaps()).collect();
+        let made: Vec<_> = due.par_iter().map(|&texture| self.textures[texture].mipmapped()).collect();
+        due.into_iter().zip(made).for_each(|(texture, made)| self.textures[texture] = made);
+    }
+
+    /// With the fields that follow from the rest.
+    fn settle(&self, material: &Material) -> Material {
+        let mapped = (0..).zip(material.maps).map(|(input, map)| u32::from(map.is_some()) << input).sum();
+        let color = material.map(Input::Color);
+        let is_plain = |texture: &TextureData| texture.format.is_plain() && color.is_triplanar == 0;
+        let is_dressed = mapped > Input::Color.bit() || !self.textures.get(color.texture).is_none_or(is_plain);
+        Material { mapped, flags: material.flags | if is_dressed { Material::DRESSED } else { 0 }, ..*material }
     }
 
     pub fn is_committed(&self) -> bool {

@@ -1,7 +1,6 @@
 //! Where the sky is worth a shadow ray.
 
 use super::running_totals;
-use crate::images;
 use rayon::prelude::*;
 use std::f64::consts::{PI, TAU};
 use std::sync::Arc;
@@ -33,7 +32,7 @@ impl Importance {
             let [above, below] = [row, row + 1].map(|edge| (PI * edge as f64 / height as f64).cos());
             TAU * (above - below) / width as f64
         };
-        let brightness = images::measure_texels(texture, luminance);
+        let brightness: Vec<_> = (0..width * height).into_par_iter().map(|at| luminance(texture.texel(at))).collect();
         let row_flux =
             |(row, texels): (usize, &[f32])| texel_solid_angle(row) * texels.iter().map(|&x| f64::from(x)).sum::<f64>();
         let mean = brightness.chunks(width).enumerate().map(row_flux).sum::<f64>() / (2.0 * TAU);

@@ -2,29 +2,31 @@
 
 use super::{Edit, find};
 use crate::lamps::Lamp;
-use crate::{Handle, View, World, images};
+use crate::skies::{self, Recipe};
+use crate::{Handle, View, World};
 use std::mem::replace;
 use tandem_kernels::light::{SkyLook, Source};
-use tandem_kernels::math::{Rgb, splat};
+use tandem_kernels::math::splat;
+use tandem_tiles::TextureData;
 
 impl World {
     pub fn lights(&self) -> Vec<Handle> {
         self.lamps.iter().filter_map(|(index, _)| self.lamps.handle(index)).collect()
     }
 
-    fn lamp(&self, node: Option<Handle>, source: Source) -> Edit<Lamp> {
-        Ok(Lamp { node: node.map(|node| self.node_index(node)).transpose()?, source })
+    fn lamp(&self, node: Option<Handle>, sources: Vec<Source>) -> Edit<Lamp> {
+        Ok(Lamp { node: node.map(|node| self.node_index(node)).transpose()?, sources })
     }
 
-    pub fn add_light(&mut self, node: Option<Handle>, source: Source) -> Edit<Handle> {
-        let lamp = self.lamp(node, source)?;
+    pub fn add_light(&mut self, node: Option<Handle>, sources: Vec<Source>) -> Edit<Handle> {
+        let lamp = self.lamp(node, sources)?;
         self.changes.mark();
         Ok(self.lamps.insert(lamp))
     }
 
-    pub fn set_light(&mut self, light: Handle, node: Option<Handle>, source: Source) -> Edit {
-        let (index, lamp) = (find(&self.lamps, light, "light")?, self.lamp(node, source)?);
-        if replace(&mut self.lamps[index], lamp) != lamp {
+    pub fn set_light(&mut self, light: Handle, node: Option<Handle>, sources: Vec<Source>) -> Edit {
+        let (index, lamp) = (find(&self.lamps, light, "light")?, self.lamp(node, sources)?);
+        if replace(&mut self.lamps[index], lamp.clone()) != lamp {
             self.changes.mark();
         }
         Ok(())
@@ -44,16 +46,25 @@ impl World {
         if old.texture != sky.texture && replace(&mut self.sky_is_private, false) {
             self.textures.remove(old.texture);
         }
-        self.gradient = None;
+        self.sky_recipe = None;
     }
 
-    /// From the zenith, by the horizon, to the ground.
-    pub fn set_gradient_sky(&mut self, colors: [Rgb; 3]) {
-        if self.gradient != Some(colors) {
-            let texture = self.add_texture(images::gradient(colors)).index;
-            self.set_sky(SkyLook { color: splat(1.0), texture, rotation: 0.0 });
-            (self.gradient, self.sky_is_private) = (Some(colors), true);
+    /// With an image that nothing else uses. `rotation` is in turns.
+    pub fn set_own_sky(&mut self, image: TextureData, strength: f32, rotation: f32) {
+        let texture = self.add_texture(image).index;
+        self.set_sky(SkyLook { color: splat(strength), texture, rotation });
+        self.sky_is_private = true;
+    }
+
+    pub fn make_sky(&mut self, recipe: Recipe) {
+        match recipe {
+            _ if self.sky_recipe == Some(recipe) => {}
+            Recipe::Gradient(colors) => self.set_own_sky(skies::gradient(colors), 1.0, 0.0),
+            Recipe::Daylight(day) => {
+                self.set_own_sky(day.image(), day.strength, (-day.azimuth / 360.0).rem_euclid(1.0))
+            }
         }
+        self.sky_recipe = Some(recipe);
     }
 
     /// Its path no longer moves it.

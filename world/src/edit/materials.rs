@@ -1,7 +1,8 @@
 //! Materials and textures.
 
 use super::{Edit, EditError, find};
-use crate::{Handle, World};
+use crate::commit::instance_flags;
+use crate::{Handle, World, images};
 use std::mem::replace;
 use tandem_kernels::material::Material;
 use tandem_tiles::TextureData;
@@ -27,7 +28,7 @@ impl World {
     pub fn set_material(&mut self, handle: Handle, material: Material) -> Edit {
         let index = self.material_index(handle)?;
         let old = replace(&mut self.materials[index], material);
-        if (old.emits(), old.is_cutout()) != (material.emits(), material.is_cutout()) {
+        if (old.emits(), instance_flags(&old)) != (material.emits(), instance_flags(&material)) {
             self.changes.mark_nodes();
         } else if old != material {
             self.changes.mark();
@@ -55,15 +56,45 @@ impl World {
 
     pub fn set_texture(&mut self, texture: Handle, data: TextureData) -> Edit {
         let index = self.texture_index(texture)?;
+        if self.textures[index].format.is_pattern() != data.format.is_pattern() {
+            return Err(EditError::Invalid("an image cannot become a pattern, nor a pattern an image".into()));
+        }
         self.textures[index] = data;
         self.changes.mark_texture(texture);
         Ok(())
     }
 
+    /// For the uses that a pattern does not suit.
+    pub fn image(&self, texture: Handle) -> Edit<(u32, &TextureData)> {
+        let index = self.texture_index(texture)?;
+        let image = Some(&self.textures[index]).filter(|it| !it.format.is_pattern());
+        image.map(|image| (index, image)).ok_or_else(|| EditError::Invalid("this needs an image, not a pattern".into()))
+    }
+
+    /// Scales the largest textures down until all fit.
+    pub fn fit_textures(&mut self, mebibytes: u32) {
+        let bytes = |texture: &TextureData| (texture.texel_count() * TextureData::texel_bytes(texture.format)) as u64;
+        let halvings = images::plan_halvings(self.textures.slots().map(|it| it.map_or(0, bytes)).collect(), mebibytes);
+        for (index, times) in (0..).zip(halvings).filter(|&(_, times)| times > 0) {
+            self.textures[index] = images::shrink(self.textures[index].clone(), times);
+            self.textures.handle(index).into_iter().for_each(|texture| self.changes.mark_texture(texture));
+        }
+    }
+
+    /// From now on, the images of materials have them.
+    pub fn keep_mipmaps(&mut self) {
+        if !replace(&mut self.has_mipmaps, true) {
+            self.changes.mark();
+        }
+    }
+
     pub fn remove_texture(&mut self, texture: Handle) -> Edit {
         let texture = self.texture_index(texture)?;
-        if self.materials.values().any(|it| [it.color_map, it.opacity_map].iter().any(|map| map.texture == texture)) {
+        if self.materials.values().any(|it| it.maps.iter().chain([&it.opacity_map]).any(|map| map.texture == texture)) {
             return Err(EditError::InUse("texture", "a material"));
+        }
+        if self.lamps.values().any(|lamp| lamp.profiles().any(|profile| profile == texture)) {
+            return Err(EditError::InUse("texture", "a light"));
         }
         if self.sky.texture == texture {
             return Err(EditError::InUse("texture", "the sky"));

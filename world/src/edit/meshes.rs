@@ -3,7 +3,8 @@
 use super::{Edit, EditError, find};
 use crate::graph::Body;
 use crate::mesh::{Mesh, Surfaces, pose_in_parallel, smooth_normals};
-use crate::{Handle, Problem, World, assemble};
+use crate::subdivide::subdivide;
+use crate::{Handle, Loading, Problem, World, assemble};
 use std::path::Path;
 use tandem_kernels::NONE;
 use tandem_kernels::instance::Shape;
@@ -22,11 +23,13 @@ impl World {
 
     /// With the materials and textures that its file names.
     pub fn load_mesh(&mut self, path: &Path, warnings: &mut Vec<Problem>) -> Result<Handle, Problem> {
-        let other = assemble::unlit_model(path, warnings)?;
+        let loading =
+            Loading { relief: Some(self.settings.has_relief), texture_memory: Some(self.settings.texture_memory) };
+        let other = assemble::unlit_model(path, loading, warnings)?;
         let textures: Vec<_> = other.textures.values().map(|texture| self.add_texture(texture.clone())).collect();
         let (mut indices, mut belongings) = (Vec::from_iter(0..crate::BUILT_IN_MATERIALS), textures.clone());
         for mut material in other.materials.values().skip(indices.len()).copied() {
-            for map in [&mut material.color_map, &mut material.opacity_map] {
+            for map in material.all_maps() {
                 map.texture = textures.get(map.texture as usize).map_or(NONE, |texture| texture.index);
             }
             let material = self.add_material(material);
@@ -47,6 +50,11 @@ impl World {
         self.changes.mark_nodes();
         self.meshes[mesh].replace(surfaces);
         Ok(())
+    }
+
+    pub fn subdivide_mesh(&mut self, mesh: Handle, levels: u32) -> Edit {
+        let fine = subdivide(&self.meshes[self.mesh_index(mesh)?].surfaces(), levels).map_err(EditError::Invalid)?;
+        if levels == 0 { Ok(()) } else { self.replace_mesh(mesh, fine) }
     }
 
     pub fn positions(&self, mesh: Handle) -> Edit<Vec<[f32; 3]>> {

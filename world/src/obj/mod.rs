@@ -3,6 +3,7 @@
 mod geometry;
 mod mtl;
 mod normalise;
+mod shading;
 mod statements;
 mod triangulate;
 

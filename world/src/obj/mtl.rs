@@ -1,18 +1,17 @@
 //! Material libraries. obj-rs is not used here: it panics on or refuses statements that most exporters write.
 
+use super::shading::Maps;
 use super::statements::statements;
 use super::{Mention, Model};
-use crate::images::{Role, Wanted};
-use crate::materials::{DEFAULT_GREY, MAKES_ENERGY, makes_energy, missing_texture};
+use crate::images::Wanted;
 use crate::problem::{Recurring, quoted};
 use crate::{Problem, files, limits, text};
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use tandem_kernels::material::{Bsdf, Diffuse, Ggx, Glass, Material, Mirror};
+use tandem_kernels::material::Material;
 use tandem_kernels::math::{Rgb, splat};
-use tandem_kernels::texture::Map;
 
-/// Besides those that start with `map_`. Most have no effect here, but any other is likely a typo.
+/// Besides those that start with `map_`. Some have no effect here, but any other is likely a typo.
 const KEYWORDS: &str =
     "ka kd ks ke kt km ni ns tf tr d illum sharpness bump disp decal refl norm pr pm ps pc pcr aniso anisor";
 
@@ -25,10 +24,10 @@ pub struct Library {
 }
 
 /// One `newmtl`. Its statements are checked only if a face uses it.
-struct Entry {
-    file: PathBuf,
+pub(super) struct Entry {
+    pub file: PathBuf,
     /// By keyword, in lower case.
-    statements: HashMap<String, Mention>,
+    pub statements: HashMap<String, Mention>,
 }
 
 /// The names on an `mtllib` line: all of it if that is a file, or else the pieces that end in `.mtl`.
@@ -98,7 +97,8 @@ impl Library {
                     statement.keyword,
                 );
             } else if let Some((_, entry)) = entries.last_mut() {
-                let name = if keyword.starts_with("map_") { statement.name() } else { statement.arguments().trim() };
+                let is_map = keyword.starts_with("map_") || keyword == "bump" || keyword == "norm";
+                let name = if is_map { statement.name() } else { statement.arguments().trim() };
                 entry.statements.insert(keyword, Mention { name: name.into(), line: statement.line });
             }
         }
@@ -109,14 +109,15 @@ impl Library {
         Ok(())
     }
 
-    /// `None`, with a warning, if the library has no such material.
+    /// `None`, with a warning, if the library has no such material. For the rest see [`Entry::material`].
     pub fn material(
         &self,
         model: &Model,
         used: &Mention,
+        has_relief: bool,
         images: &mut Wanted,
         warnings: &mut Vec<Problem>,
-    ) -> Result<Option<Material>, Problem> {
+    ) -> Result<Option<(Material, Option<f32>)>, Problem> {
         let Some(entry) = self.entries.get(&used.name) else {
             if !self.is_incomplete {
                 warnings.push(Problem::at(
@@ -127,52 +128,15 @@ impl Library {
             }
             return Ok(None);
         };
-        let color_map = entry.map("map_kd", Role::Color, model, images, warnings)?;
-        let opacity_map = entry.map("map_d", Role::Opacity, model, images, warnings)?;
-        // Maya writes a `Kd` of zero where a texture stands in for it.
-        let color = match entry.color("kd")? {
-            Some(color) if color.max() > 0.0 || !color_map.is_some() => color,
-            _ if color_map.is_some() => splat(1.0),
-            _ => DEFAULT_GREY,
-        };
-        let mut material = Material { color_map, opacity_map, ..Material::new(entry.bsdf(color)?) };
-        material.emission = entry.color("ke")?.unwrap_or(splat(0.0));
-        if !material.emits() && matches!(used.name.as_bytes(), [b'e', b'm', b'm', b'0'..=b'9']) {
-            (material.emission, material.bsdf) = (10.0 * color, Bsdf::Black);
-        }
-        if let (true, Some(kd)) = (makes_energy(&material), entry.statements.get("kd")) {
-            warnings.push(Problem::at(&entry.file, kd.line, MAKES_ENERGY));
-        }
-        // Exporters disagree on which way `d` and `Tr` count, so "wholly invisible" nearly always means opaque.
-        let opacity = entry.number("d")?.or(entry.number("tr")?.map(|transparency| 1.0 - transparency));
-        if !matches!(material.bsdf, Bsdf::Glass(_)) && !opacity_map.is_some() {
-            material.opacity = opacity.filter(|&opacity| opacity > 0.0).map_or(1.0, |opacity| opacity.min(1.0));
-        }
-        Ok(Some(material))
+        entry.material(&used.name, has_relief, &mut Maps { model, images, warnings }).map(Some)
     }
 }
 
-fn parse_number(word: &str) -> Option<f32> {
+pub(super) fn parse_number(word: &str) -> Option<f32> {
     word.parse().ok().filter(|value: &f32| value.abs() <= limits::MAGNITUDE as f32)
 }
 
 impl Entry {
-    /// `illum` 3 and 5 ask for ray-traced reflection, and 6 and 7 for refraction.
-    fn bsdf(&self, color: Rgb) -> Result<Bsdf, Problem> {
-        let model = self.number("illum")?.map(|model| model as u32);
-        if let Some(3 | 5) = model
-            && let Some(specular) = self.color("ks")?.filter(|specular| specular.max() > color.max())
-        {
-            return Ok(Bsdf::Mirror(Mirror { color: specular }));
-        }
-        if let Some(6 | 7) = model
-            && let Some(ior) = self.number("ni")?.filter(|&ior| ior > 1.0)
-        {
-            return Ok(Bsdf::Glass(Glass { ior, absorption: splat(0.0), ggx: Ggx::with_roughness(0.0) }));
-        }
-        Ok(Bsdf::Diffuse(Diffuse { color }))
-    }
-
     fn parse<T>(
         &self,
         keyword: &str,
@@ -186,7 +150,7 @@ impl Entry {
             .ok_or_else(|| Problem::at(&self.file, *line, format!("expected {expected}, found {}", quoted(text))))
     }
 
-    fn number(&self, keyword: &str) -> Result<Option<f32>, Problem> {
+    pub fn number(&self, keyword: &str) -> Result<Option<f32>, Problem> {
         self.parse(keyword, "a finite number", |words| match words {
             // Some exporters write `Tr` as a colour.
             ["-halo", word] | [word] | [word, _, _] => parse_number(word),
@@ -194,7 +158,7 @@ impl Entry {
         })
     }
 
-    fn color(&self, keyword: &str) -> Result<Option<Rgb>, Problem> {
+    pub fn color(&self, keyword: &str) -> Result<Option<Rgb>, Problem> {
         let channel = |word: &str| parse_number(word).map(|value| value.max(0.0));
         self.parse(keyword, "a colour of one or three finite numbers", |words| match *words {
             [grey] => channel(grey).map(splat),
@@ -203,63 +167,5 @@ impl Entry {
             }
             _ => None,
         })
-    }
-
-    fn map(
-        &self,
-        keyword: &str,
-        role: Role,
-        model: &Model,
-        images: &mut Wanted,
-        warnings: &mut Vec<Problem>,
-    ) -> Result<Map, Problem> {
-        let Some(Mention { name: text, line }) = self.statements.get(keyword) else { return Ok(Map::NONE) };
-        let (map, name) = texture_options(text).map_err(|why| Problem::at(&self.file, *line, why))?;
-        let path =
-            [&self.file, &model.path].into_iter().find_map(|file| files::find_exported(files::folder_of(file), name));
-        Ok(match path {
-            Some(path) => Map { texture: images.index_of(path, role), ..map },
-            None => {
-                warnings.push(Problem::at(&self.file, *line, missing_texture(name)));
-                Map::NONE
-            }
-        })
-    }
-}
-
-fn split_word(text: &str) -> (&str, &str) {
-    text.split_once([' ', '\t']).map_or((text, ""), |(word, rest)| (word, rest.trim_ascii_start()))
-}
-
-/// The placement that the options of a `map_` statement give, and the file name after them.
-fn texture_options(mut text: &str) -> Result<(Map, &str), String> {
-    let mut map = Map::NONE;
-    loop {
-        let (option, mut rest) = split_word(text);
-        let most_numbers = match option {
-            "-s" | "-o" | "-t" => 3,
-            "-mm" => 2,
-            "-bm" | "-boost" | "-texres" | "-blendu" | "-blendv" | "-cc" | "-clamp" | "-imfchan" | "-type"
-            | "-colorspace" => {
-                text = split_word(rest).1;
-                continue;
-            }
-            _ => return Ok((map, text)),
-        };
-        let mut numbers = Vec::new();
-        while let (word, after) = split_word(rest)
-            && numbers.len() < most_numbers
-            && word.parse::<f32>().is_ok()
-        {
-            numbers.push(parse_number(word).ok_or_else(|| format!("{} is not a finite number", quoted(word)))?);
-            rest = after;
-        }
-        match option {
-            _ if numbers.is_empty() => return Err(format!("expected a number after `{option}`")),
-            "-s" => map.scale.iter_mut().zip(numbers).for_each(|(scale, number)| *scale = number),
-            "-o" => map.offset.iter_mut().zip(numbers).for_each(|(offset, number)| *offset = number),
-            _ => {}
-        }
-        text = rest;
     }
 }

@@ -4,11 +4,13 @@ mod animation;
 mod errors;
 mod numbers;
 mod schema;
+mod surfaces;
 
 pub use animation::*;
 pub use errors::too_deep;
-pub use numbers::{Color, Triple, color, vector};
+pub use numbers::{Color, Count, Ior, Triple, color, vector};
 pub use schema::*;
+pub use surfaces::*;
 
 use crate::{Problem, limits, text};
 use ron::extensions::Extensions;

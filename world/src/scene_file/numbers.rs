@@ -37,6 +37,9 @@ reals! {
     Positive: |x| x as f32 > 0.0, "a number above 0";
     Scale: |x| x != 0.0, "a scale other than 0";
     Roughness: |x| (0.0..=1.0).contains(&x), "a roughness from 0 to 1";
+    Share: |x| (0.0..=1.0).contains(&x), "a number from 0 to 1";
+    Elevation: |x| (-90.0..=90.0).contains(&x), "an elevation from -90 to 90 degrees";
+    Haze: |x| (0.0..=100.0).contains(&x), "a haze from 0 to 100";
     Ior: |x| (0.01..=100.0).contains(&x), "an index of refraction from 0.01 to 100";
     Fov: |x| x > 0.0 && x < 180.0, "a field of view between 0 and 180 degrees";
     Span: |x| x >= 1e-9, "a number of 1e-9 or more";

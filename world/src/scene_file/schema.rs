@@ -3,6 +3,7 @@
 use super::Located;
 use super::animation::*;
 use super::numbers::*;
+use super::surfaces::{Material, Texture};
 use crate::limits;
 use serde::de::{Error, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
@@ -18,7 +19,9 @@ pub struct Scene<'a> {
     pub render: Render,
     pub sky: Option<Located<'a, Sky>>,
     #[serde(default)]
-    pub materials: Materials<'a>,
+    pub textures: Named<'a, Texture>,
+    #[serde(default)]
+    pub materials: Named<'a, Material>,
     #[serde(default)]
     pub nodes: Vec<Node<'a>>,
     #[serde(default)]
@@ -62,6 +65,8 @@ pub struct Render {
     pub fps: Option<Fps>,
     pub shutter: Option<NotNegative>,
     pub guiding: Option<bool>,
+    pub texture_memory: Option<Count<1, { u32::MAX }>>,
+    pub relief: Option<bool>,
 }
 
 #[derive(Deserialize)]
@@ -102,23 +107,43 @@ pub enum Sky {
         #[serde(default)]
         rotation: Real,
     },
+    Cube {
+        files: Vec<String>,
+        strength: Option<NotNegative>,
+        #[serde(default)]
+        rotation: Real,
+    },
+    Daylight {
+        elevation: Option<Elevation>,
+        #[serde(default)]
+        azimuth: Real,
+        haze: Option<Haze>,
+        ground: Option<Color>,
+        strength: Option<NotNegative>,
+        sun_size: Option<HalfAngle>,
+    },
 }
 
 /// In the file's order, and with any repeated names, which a map would drop in silence.
-#[derive(Default)]
-pub struct Materials<'a>(pub Vec<(String, Located<'a, Material>)>);
+pub struct Named<'a, T>(pub Vec<(String, Located<'a, T>)>);
 
-impl<'de: 'a, 'a> Deserialize<'de> for Materials<'a> {
+impl<T> Default for Named<'_, T> {
+    fn default() -> Self {
+        Self(Vec::new())
+    }
+}
+
+impl<'de: 'a, 'a, T> Deserialize<'de> for Named<'a, T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_map(Self::default())
     }
 }
 
-impl<'de: 'a, 'a> Visitor<'de> for Materials<'a> {
+impl<'de: 'a, 'a, T> Visitor<'de> for Named<'a, T> {
     type Value = Self;
 
     fn expecting(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        out.write_str("a map from names to materials")
+        out.write_str("a map from names, in braces")
     }
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
@@ -127,34 +152,6 @@ impl<'de: 'a, 'a> Visitor<'de> for Materials<'a> {
         }
         Ok(self)
     }
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub enum Material {
-    Diffuse {
-        color: Option<Color>,
-        texture: Option<String>,
-    },
-    Emissive {
-        radiance: Color,
-    },
-    Mirror {
-        color: Option<Color>,
-    },
-    Metal {
-        eta: Color,
-        k: Color,
-        #[serde(default)]
-        roughness: Roughness,
-    },
-    Glass {
-        ior: Option<Ior>,
-        #[serde(default)]
-        absorption: Color,
-        #[serde(default)]
-        roughness: Roughness,
-    },
 }
 
 #[derive(Deserialize)]
@@ -185,7 +182,7 @@ pub struct Node<'a> {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub enum Shape {
-    Mesh { file: String },
+    Mesh { file: String, subdivide: Option<Count<0, 32>> },
     Sphere { radius: Option<Positive> },
     Quad { size: Option<[Positive; 2]>, cells: Option<[Count<1, { limits::QUAD_CELLS }>; 2]> },
     Plane,
@@ -194,7 +191,36 @@ pub enum Shape {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub enum Light {
-    Point { position: Triple, intensity: Color },
-    Spot { position: Triple, direction: Triple, intensity: Color, inner: Option<HalfAngle>, outer: Option<HalfAngle> },
-    Sun { direction: Triple, irradiance: Color },
+    Point {
+        position: Triple,
+        intensity: Color,
+        range: Option<Span>,
+    },
+    Spot {
+        position: Triple,
+        direction: Option<Triple>,
+        intensity: Color,
+        inner: Option<HalfAngle>,
+        outer: Option<HalfAngle>,
+        range: Option<Span>,
+        profile: Option<String>,
+        #[serde(default)]
+        beams: Vec<Beam>,
+    },
+    Sun {
+        direction: Triple,
+        irradiance: Color,
+        #[serde(default)]
+        size: HalfAngle,
+    },
+}
+
+/// What it leaves out is its spot's.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Beam {
+    pub direction: Triple,
+    pub intensity: Option<Color>,
+    pub inner: Option<HalfAngle>,
+    pub outer: Option<HalfAngle>,
 }

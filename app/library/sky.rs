@@ -1,0 +1,94 @@
+use super::check;
+use crate::{Error, Result, Scene, TextureId};
+use tandem_kernels::NONE;
+use tandem_kernels::light::SkyLook;
+use tandem_kernels::math::splat;
+use tandem_world::skies::{self, Daylight, Recipe};
+
+/// What a ray sees that hits nothing, which lights the scene too.
+///
+/// ```
+/// # use tandem::*;
+/// let mut scene = Scene::new();
+/// scene.set_sky(Sky::gradient([0.3, 0.5, 1.0], [1.0; 3], [0.2; 3]))?;
+/// let panorama = scene.add_texture(Texture::linear([2, 1], &[[9.0; 3], [0.1; 3]]))?;
+/// scene.set_sky(Sky::image(panorama, 0.5, 90.0))?;
+/// scene.set_sky(Sky::daylight(20.0, 135.0, 2.0, 1.0))?;
+/// # Ok::<(), Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Sky(SkyKind);
+
+#[derive(Clone, Copy, Debug)]
+enum SkyKind {
+    Uniform([f32; 3]),
+    Gradient([[f32; 3]; 3]),
+    Image { texture: TextureId, strength: f32, rotation: f32 },
+    Cube { faces: [TextureId; 6], strength: f32, rotation: f32 },
+    Daylight(Daylight),
+}
+
+impl Sky {
+    /// The same radiance from everywhere.
+    pub fn uniform(color: [f32; 3]) -> Self {
+        Self(SkyKind::Uniform(color))
+    }
+
+    /// The horizon's colour fades into the other two.
+    pub fn gradient(zenith: [f32; 3], horizon: [f32; 3], ground: [f32; 3]) -> Self {
+        Self(SkyKind::Gradient([zenith, horizon, ground]))
+    }
+
+    /// An equirectangular image with its centre along −Z, times `strength`, turned about +Y by `rotation` degrees.
+    pub fn image(texture: TextureId, strength: f32, rotation: f32) -> Self {
+        Self(SkyKind::Image { texture, strength, rotation })
+    }
+
+    /// The same from the six square faces that are called +X, −X, +Y, −Y, +Z and −Z, of which "+Z" is seen along −Z.
+    /// They are copied.
+    pub fn cube(faces: [TextureId; 6], strength: f32, rotation: f32) -> Self {
+        Self(SkyKind::Cube { faces, strength, rotation })
+    }
+
+    /// The air, and a sun so many degrees above the horizon and from −Z towards +X. `haze` is 1 on a clear day. At a
+    /// `strength` of 1, white under a high sun is about 1.
+    pub fn daylight(elevation: f32, azimuth: f32, haze: f32, strength: f32) -> Self {
+        Self(SkyKind::Daylight(Daylight { elevation, azimuth, haze, strength, ..Daylight::DEFAULT }))
+    }
+}
+
+/// # The sky
+impl Scene {
+    /// Replaces the sky, which in a new scene is black. See [`Sky`].
+    pub fn set_sky(&mut self, sky: Sky) -> Result<()> {
+        let color = |color| check::color("a sky's colour", color);
+        let gain = |strength| check::number("a sky's strength", strength, check::NOT_NEGATIVE).map(|_| strength);
+        let turns = |degrees| {
+            check::number("a sky's rotation", degrees, check::ANY).map(|it| (it / 360.0).rem_euclid(1.0) as f32)
+        };
+        match sky.0 {
+            SkyKind::Uniform(all) => self.world.set_sky(SkyLook { color: color(all)?, texture: NONE, rotation: 0.0 }),
+            SkyKind::Gradient([zenith, horizon, ground]) => {
+                self.world.make_sky(Recipe::Gradient([color(zenith)?, color(horizon)?, color(ground)?]));
+            }
+            SkyKind::Image { texture, strength, rotation } => {
+                let texture = self.world.image(texture.0).map_err(Error::edit)?.0;
+                self.world.set_sky(SkyLook { color: splat(gain(strength)?), texture, rotation: turns(rotation)? });
+            }
+            SkyKind::Cube { faces, strength, rotation } => {
+                let faces: Result<Vec<_>, _> = faces.iter().map(|face| self.world.image(face.0)).collect();
+                let faces = faces.map_err(Error::edit)?;
+                let image = skies::cube(std::array::from_fn(|face| faces[face].1)).map_err(Error::invalid)?;
+                self.world.set_own_sky(image, gain(strength)?, turns(rotation)?);
+            }
+            SkyKind::Daylight(day) => {
+                check::number("the sun's elevation", day.elevation, -90.0..=90.0)?;
+                check::number("a haze", day.haze, 0.0..=100.0)?;
+                let (azimuth, strength) = (360.0 * turns(day.azimuth)?, gain(day.strength)?);
+                self.world.make_sky(Recipe::Daylight(Daylight { azimuth, strength, ..day }));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,139 @@
+//! Texels in the host's memory, and their mip maps.
+
+use rayon::prelude::*;
+use std::sync::{Arc, LazyLock};
+use tandem_kernels::math::{Rgb, splat};
+use tandem_kernels::texture::{Format, Pattern};
+
+/// The host's copy of a `Texture`.
+#[derive(Clone)]
+pub struct TextureData {
+    pub words: Arc<[u32]>,
+    pub width: u32,
+    pub height: u32,
+    pub format: Format,
+    pub levels: u32,
+}
+
+pub fn srgb_to_linear(coded: f32) -> f32 {
+    if coded <= 0.04045 { coded / 12.92 } else { ((coded + 0.055) / 1.055).powf(2.4) }
+}
+
+pub fn linear_to_srgb(linear: f32) -> f32 {
+    if linear <= 0.003_130_8 { 12.92 * linear } else { 1.055 * linear.powf(1.0 / 2.4) - 0.055 }
+}
+
+/// The linear value of each 8-bit code.
+pub fn srgb_table() -> &'static [f32; 256] {
+    static TABLE: LazyLock<[f32; 256]> =
+        LazyLock::new(|| std::array::from_fn(|code| srgb_to_linear(code as f32 / 255.0)));
+    &TABLE
+}
+
+impl TextureData {
+    /// `bytes` are the texels as the format has them, little-endian.
+    pub fn new([width, height]: [u32; 2], format: Format, bytes: &[u8]) -> Self {
+        let (whole, rest) = bytes.as_chunks();
+        let last = (!rest.is_empty()).then(|| std::array::from_fn(|at| rest.get(at).copied().unwrap_or(0)));
+        let words = whole.iter().copied().chain(last).map(u32::from_le_bytes).collect();
+        Self { words, width, height, format, levels: 1 }
+    }
+
+    pub fn pattern(format: Format, pattern: &Pattern) -> Self {
+        Self { words: pattern.words().into(), width: 1, height: 1, format, levels: 1 }
+    }
+
+    pub const fn texel_bytes(format: Format) -> usize {
+        match format {
+            Format::Grey8 => 1,
+            Format::Grey16 => 2,
+            Format::Srgb8 | Format::Linear8 => 4,
+            Format::Srgb16 | Format::Linear16 => 8,
+            _ => 12,
+        }
+    }
+
+    /// Of the first level.
+    pub fn texel_count(&self) -> usize {
+        self.width as usize * self.height as usize
+    }
+
+    /// Linear. A pattern has one, its first colour.
+    #[inline]
+    pub fn texel(&self, index: usize) -> Rgb {
+        let words = &self.words;
+        let bytes = || Rgb::from_fn(|channel, _| words[index].to_le_bytes()[channel].into());
+        let halves =
+            || Rgb::from_fn(|channel, _| (words[2 * index + channel / 2] >> (channel % 2 * 16) & 0xffff) as f32);
+        match self.format {
+            Format::Srgb8 => Rgb::from_fn(|channel, _| srgb_table()[usize::from(words[index].to_le_bytes()[channel])]),
+            Format::Linear8 => bytes() / 255.0,
+            Format::Srgb16 => (halves() / 65_535.0).map(srgb_to_linear),
+            Format::Linear16 => halves() / 65_535.0,
+            Format::Grey8 => splat(f32::from(words[index / 4].to_le_bytes()[index % 4]) / 255.0),
+            Format::Grey16 => splat((words[index / 2] >> (index % 2 * 16) & 0xffff) as f32 / 65_535.0),
+            _ => Rgb::from_fn(|channel, _| f32::from_bits(words[3 * index + channel])),
+        }
+    }
+
+    /// An image with the linear colour that `texel` gives for each column and row.
+    pub fn draw(size @ [width, height]: [u32; 2], format: Format, texel: impl Fn(u32, u32) -> Rgb + Sync) -> Self {
+        let (each, codes) = (Self::texel_bytes(format), &**crate::SRGB_CODES);
+        let mut bytes = vec![0; width as usize * height as usize * each];
+        bytes.par_chunks_mut(width as usize * each).enumerate().for_each(|(y, row)| {
+            for (x, out) in (0..).zip(row.chunks_mut(each)) {
+                let channels: [f32; 3] = texel(x, y as u32).into();
+                let mut put = |bytes: &[u8]| out.iter_mut().zip(bytes).for_each(|(out, &byte)| *out = byte);
+                let short = |value: f32| ((65_535.0 * value + 0.5) as u16).to_le_bytes();
+                match format {
+                    Format::Srgb8 => {
+                        put(&channels.map(|it| codes[(it * (codes.len() - 1) as f32 + 0.5) as usize] as u8))
+                    }
+                    Format::Linear8 | Format::Grey8 => put(&channels.map(|it| (255.0 * it + 0.5) as u8)),
+                    Format::Srgb16 => put(channels.map(linear_to_srgb).map(short).as_flattened()),
+                    Format::Linear16 | Format::Grey16 => put(channels.map(short).as_flattened()),
+                    _ => put(channels.map(f32::to_le_bytes).as_flattened()),
+                }
+            }
+        });
+        Self::new(size, format, &bytes)
+    }
+
+    /// The first level at half the size. Each texel is the mean of those that it covers, in whole or in part.
+    pub fn halved(&self) -> Self {
+        let size @ [width, height] = [self.width, self.height].map(|side| (side / 2).max(1));
+        let span = |at: u32, small: u32, large: u32| {
+            let weights = match large {
+                1 => [1.0, 0.0, 0.0],
+                _ if large.is_multiple_of(2) => [0.5, 0.5, 0.0],
+                _ => [small - at, small, at + 1].map(|part| part as f32 / large as f32),
+            };
+            (2 * at as usize..).zip(weights).filter(|&(_, weight)| weight > 0.0)
+        };
+        Self::draw(size, self.format, |x, y| {
+            let mut sum = splat(0.0);
+            for (row, down) in span(y, height, self.height) {
+                for (column, across) in span(x, width, self.width) {
+                    sum += self.texel(row * self.width as usize + column) * (down * across);
+                }
+            }
+            sum
+        })
+    }
+
+    pub fn lacks_mipmaps(&self) -> bool {
+        self.levels == 1 && self.texel_count() > 1
+    }
+
+    /// With all levels, down to one texel.
+    pub fn mipmapped(&self) -> Self {
+        let (mut words, mut starts, mut level) = (self.words.to_vec(), Vec::new(), self.clone());
+        while level.texel_count() > 1 {
+            level = level.halved();
+            starts.push((4 * words.len() / Self::texel_bytes(self.format)) as u32);
+            words.extend(&*level.words);
+        }
+        words.extend(starts.iter().rev());
+        Self { words: words.into(), levels: 1 + starts.len() as u32, ..*self }
+    }
+}

@@ -1,0 +1,87 @@
+//! From image files to texels.
+
+use super::Role;
+use crate::{files, limits};
+use image::{ColorType, DynamicImage, ImageDecoder, ImageFormat, ImageReader};
+use std::io::Cursor;
+use std::path::Path;
+use tandem_kernels::texture::Format;
+use tandem_tiles::TextureData;
+
+pub enum Failure {
+    Unreadable(String),
+    TooLarge(String),
+}
+
+fn format_for(color: ColorType, role: Role) -> Format {
+    let is_grey = role == Role::Opacity || (role == Role::Data && !color.has_color());
+    match (color.bytes_per_pixel() / color.channel_count(), is_grey, role == Role::Data) {
+        (1, true, _) => Format::Grey8,
+        (1, _, true) => Format::Linear8,
+        (1, ..) => Format::Srgb8,
+        (_, true, _) => Format::Grey16,
+        (2, _, true) => Format::Linear16,
+        (2, ..) => Format::Srgb16,
+        _ => Format::Float,
+    }
+}
+
+/// The bytes that its texels will take, going by its header; 0 if that says nothing.
+pub fn weigh(path: &Path, role: Role) -> u64 {
+    let header = ImageReader::open(path).and_then(ImageReader::with_guessed_format).ok().and_then(|mut reader| {
+        reader.no_limits();
+        reader.into_decoder().ok()
+    });
+    header.map_or(0, |header| {
+        let ((width, height), format) = (header.dimensions(), format_for(header.color_type(), role));
+        (u64::from(width) * u64::from(height)).min(limits::IMAGE_PIXELS) * TextureData::texel_bytes(format) as u64
+    })
+}
+
+pub fn read(path: &Path, role: Role) -> Result<TextureData, Failure> {
+    let image = decode(path)?;
+    let (size, format) = ([image.width(), image.height()], format_for(image.color(), role));
+    let is_alpha = role == Role::Opacity && image.color().has_alpha();
+    // Infinity is a sun that overflowed a half float.
+    let tame =
+        |value: f32| if value == f32::INFINITY { 65_504.0 } else { value.max(0.0).min(limits::MAGNITUDE as f32) };
+    let bytes: Vec<u8> = match format {
+        Format::Srgb8 | Format::Linear8 => image.into_rgba8().into_raw(),
+        Format::Grey8 if is_alpha => image.into_rgba8().pixels().map(|pixel| pixel[3]).collect(),
+        Format::Grey8 => image.into_luma8().into_raw(),
+        Format::Grey16 if is_alpha => image.into_rgba16().pixels().flat_map(|pixel| pixel[3].to_le_bytes()).collect(),
+        Format::Grey16 => image.into_luma16().iter().flat_map(|level| level.to_le_bytes()).collect(),
+        Format::Srgb16 | Format::Linear16 => {
+            let texel = |&[r, g, b]: &[u16; 3]| (u64::from(r) | u64::from(g) << 16 | u64::from(b) << 32).to_le_bytes();
+            image.into_rgb16().as_chunks().0.iter().flat_map(texel).collect()
+        }
+        _ => image.into_rgb32f().iter().flat_map(|&channel| tame(channel).to_le_bytes()).collect(),
+    };
+    Ok(TextureData::new(size, format, &bytes))
+}
+
+fn decode(path: &Path) -> Result<DynamicImage, Failure> {
+    let mut bytes = files::read(path).map_err(|problem| Failure::Unreadable(problem.message))?;
+    if bytes.starts_with(b"#?RGBE") {
+        // The decoder knows only the other of this format's two signatures.
+        bytes.splice(..6, *b"#?RADIANCE");
+    }
+    // Files often have the wrong extension, so the content decides. TGA alone has no signature.
+    let format = image::guess_format(&bytes).ok().filter(ImageFormat::reading_enabled);
+    let format = format.or((files::extension(path) == "tga").then_some(ImageFormat::Tga));
+    let format =
+        format.ok_or_else(|| Failure::Unreadable("not a TGA, PNG, JPEG, HDR, EXR, BMP or GIF image".into()))?;
+    let broken = |error: image::ImageError| Failure::Unreadable(format!("broken image: {error}"));
+    let mut reader = ImageReader::with_format(Cursor::new(bytes), format);
+    reader.no_limits();
+    let decoder = reader.into_decoder().map_err(broken)?;
+    match decoder.dimensions() {
+        (0, _) | (_, 0) => return Err(Failure::Unreadable("the image has no pixels".into())),
+        size => limits::check_image_size(size.into()).map_err(Failure::TooLarge)?,
+    }
+    let image = DynamicImage::from_decoder(decoder).map_err(broken)?;
+    // Many TGA writers fill an alpha channel that they do not use with zeros.
+    let unused_alpha =
+        format == ImageFormat::Tga && image.as_rgba8().is_some_and(|rgba| rgba.pixels().all(|pixel| pixel[3] == 0));
+    Ok(if unused_alpha { image.into_rgb8().into() } else { image })
+}
