@@ -11,6 +11,7 @@ use std::f64::consts::{PI, TAU};
 use std::time::{Duration, Instant};
 use tandem_kernels::frame::Frame;
 use tandem_renderer::{Committer, Layers, Pace, Painter, Request, Tally, Times};
+use tandem_world::style::Treatment;
 use tandem_world::{View, World, limits};
 
 /// Drawn before each path and not counted, for the splitter and the budget to learn from.
@@ -65,6 +66,7 @@ struct Rig {
     committer: Committer,
     painter: Painter,
     frame: Frame,
+    treatment: Treatment,
     home: View,
     pace: Pace,
     frames: u32,
@@ -96,6 +98,7 @@ impl Rig {
             snapshot,
             commit_time,
             frame,
+            treatment: self.treatment.clone(),
             layers,
             pace: self.pace,
             is_cut: number == 0,
@@ -122,19 +125,20 @@ impl Rig {
 }
 
 pub fn run(flags: &Bench) -> Result<()> {
-    let Session { world, devices, frame, stats } = Session::start(&flags.setup, 0.0, |_| {})?;
+    let Session { world, devices, frame, treatment, stats } = Session::start(&flags.setup, 0.0, false, |_| {})?;
     let budget = flags.target_fps.map(|fps| Duration::from_secs_f64(1.0 / fps));
     let pace = Pace { budget, samples: flags.frame_spp, most_samples: limits::SPP, most_time: None, is_guided: false };
     let own = world.camera_keys().map(CameraPath::Own);
     let (committer, home) = (devices.committer.clone(), world.view(frame.size()));
-    let mut rig = Rig { world, committer, painter: Painter::new(devices)?, frame, home, pace, frames: flags.frames };
+    let mut rig =
+        Rig { world, committer, painter: Painter::new(devices)?, frame, treatment, home, pace, frames: flags.frames };
 
     let mut reports = Vec::new();
     for path in own.into_iter().chain([CameraPath::Dolly, CameraPath::Pan, CameraPath::Orbit]) {
         let lap = rig.fly(path)?;
         let report = report(path, &lap, flags.frames, budget);
         if !flags.json {
-            print(&report, &describe_work(&lap.tallies, lap.stages.trace))?;
+            print(&report, &describe_work(&lap.tallies, lap.stages.trace + lap.stages.surfaces))?;
         }
         reports.push(report);
     }
@@ -159,9 +163,10 @@ fn report(path: CameraPath, Lap { timings, stages, tallies }: &Lap, frames: u32,
         "commit": mean(stages.commit),
         "upload": mean(stages.upload),
         "trace": mean(stages.trace),
+        "surfaces": mean(stages.surfaces),
         "develop": mean(stages.develop),
     });
-    report["rays_per_second"] = json!(rays as f64 / stages.trace.as_secs_f64());
+    report["rays_per_second"] = json!(rays as f64 / (stages.trace + stages.surfaces).as_secs_f64());
     report["devices"] = tallies.iter().map(share).collect();
     report
 }

@@ -1,7 +1,8 @@
 //! The command line.
 
-use crate::output::PictureFile;
+use crate::encode::{ExtraLayer, PictureFile};
 use crate::sequence::parse_frames;
+use crate::style::StyleFlags;
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, value_parser};
 use std::num::NonZeroUsize;
@@ -33,6 +34,10 @@ pub struct Flags {
     /// Render to a file, with no window: .png, .jpg and .tga are tone mapped; .exr and .pfm hold linear radiance
     #[arg(long, value_name = "FILE", value_parser = PathBufValueParser::new().try_map(PictureFile::new))]
     pub screenshot: Option<PictureFile>,
+
+    /// Put these in the .exr file too: any of albedo, normal, depth and id
+    #[arg(long, value_name = "LIST", requires = "screenshot", value_delimiter = ',', hide_possible_values = true)]
+    pub layers: Vec<ExtraLayer>,
 
     /// Render these frames of the animation to numbered files: 0..48 (without 48), 1..=48 (with it), or 12
     #[arg(long, value_name = "A..B", requires = "screenshot", value_parser = parse_frames)]
@@ -116,6 +121,9 @@ pub struct Setup {
     /// Use the CPU path that runs on any processor, not AVX2
     #[arg(long)]
     portable: bool,
+
+    #[command(flatten)]
+    pub style: StyleFlags,
 }
 
 #[derive(Args)]

@@ -1,10 +1,12 @@
 //! Rendering to files.
 
 use crate::console;
+use crate::encode::PictureFile;
 use crate::flags::Flags;
-use crate::output::{self, PictureFile};
+use crate::output;
 use crate::sequence::{Shutter, numbered};
 use crate::session::{self, Session, Stats, describe_work};
+use crate::style::Denoise;
 use anyhow::{Context, Result, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 use std::sync::Arc;
@@ -12,11 +14,13 @@ use std::thread;
 use std::time::{Duration, Instant};
 use tandem_kernels::camera::Camera;
 use tandem_kernels::frame::Frame;
-use tandem_renderer::{Committer, Exposure, Tally};
+use tandem_renderer::{Committer, Exposure, Oidn, Tally};
 use tandem_tiles::{Snapshot, Stop};
 use tandem_world::{World, limits};
 
 const DEFAULT_SPP: u32 = 64;
+/// With a noise to reach.
+const DEFAULT_MOST_SPP: u32 = 4096;
 const QUICK_PIXELS: usize = 1 << 21;
 const BAR_STEPS: u64 = 10_000;
 
@@ -43,6 +47,7 @@ struct Studio<'a> {
     /// Where a picture is finished.
     spp: u32,
     is_guided: bool,
+    denoiser: Option<Oidn>,
     shutter: Shutter,
     stats: Stats,
     stop: Stop,
@@ -63,7 +68,7 @@ pub fn render(flags: &Flags, file: &PictureFile) -> Result<()> {
     output::check_writable(first.path())?;
     flags.stats.as_deref().map_or(Ok(()), output::check_writable)?;
 
-    let mut studio = Studio::open(flags)?;
+    let mut studio = Studio::open(flags, file)?;
     let (first_frame, fps) = (*studio.exposure.frame(), flags.fps.unwrap_or(studio.stage.world.settings.fps));
     let time_of = |number: u32| flags.at + f64::from(number) / fps;
     let bar = ProgressBar::new(BAR_STEPS * numbers.len() as u64)
@@ -84,7 +89,7 @@ pub fn render(flags: &Flags, file: &PictureFile) -> Result<()> {
             bar.suspend(|| console::say(&format!("interrupted; --frames {number}..{} are left", numbers.end)));
             break;
         }
-        file.save(&studio.exposure)?;
+        file.save(studio.exposure.develop(studio.denoiser.as_ref())?, first_frame.size(), &flags.layers)?;
         let outcome = if studio.progress(time) < 1.0 { "interrupted; saved" } else { "saved" };
         let line = format!("{outcome} {} after {:.1} s: {summary}", file.path().display(), time.as_secs_f64());
         bar.suspend(|| console::say(&line));
@@ -100,18 +105,38 @@ pub fn render(flags: &Flags, file: &PictureFile) -> Result<()> {
 }
 
 impl<'a> Studio<'a> {
-    fn open(flags: &'a Flags) -> Result<Self> {
-        let Session { mut world, devices, frame, mut stats } = Session::start(&flags.setup, flags.at, |_| {})?;
+    fn open(flags: &'a Flags, file: &PictureFile) -> Result<Self> {
+        let layers = file.layers(&flags.layers)?;
+        let Session { mut world, devices, frame, treatment, mut stats } =
+            Session::start(&flags.setup, flags.at, false, |_| {})?;
         let (settings, committer, started) = (world.settings, devices.committer.clone(), Instant::now());
-        let exposure = Exposure::new(devices, &world.commit(), frame)?;
+        let mut exposure = Exposure::new(devices, &world.commit(), frame)?;
+        if treatment.is_transparent && !file.has_alpha() {
+            console::say(&format!(
+                "warning: {}: this format has no alpha, so the background is black",
+                file.path().display()
+            ));
+        }
+        let mut denoiser = None;
+        if treatment.denoises && flags.setup.style.denoise != Some(Denoise::Builtin) {
+            denoiser = Oidn::find().map_err(anyhow::Error::msg)?;
+            console::note(if denoiser.is_some() {
+                "denoising with Open Image Denoise"
+            } else {
+                "Open Image Denoise is not installed; using the built-in denoiser"
+            });
+        }
+        let usual_spp = if treatment.noise.is_some() { DEFAULT_MOST_SPP } else { settings.spp.unwrap_or(DEFAULT_SPP) };
+        let may_end_early = flags.time.is_some() || treatment.noise.is_some();
+        exposure.treat(treatment, layers);
         stats.build += started.elapsed();
-        let spp = flags.spp.or(flags.time.map(|_| limits::SPP)).or(settings.spp).unwrap_or(DEFAULT_SPP);
+        let spp = flags.spp.or(flags.time.map(|_| limits::SPP)).unwrap_or(usual_spp);
         let open_for = if world.duration() > 0.0 { flags.shutter.unwrap_or(settings.shutter) } else { 0.0 };
-        let shutter = Shutter::new(open_for, spp, flags.time.is_some());
+        let shutter = Shutter::new(open_for, spp, may_end_early);
         // A guide is of one moment, and adds noise to the others.
         let is_guided = settings.is_guided && open_for == 0.0;
         let stage = Stage { world, committer, size: frame.size() };
-        Ok(Self { flags, stage, exposure, spp, is_guided, shutter, stats, stop: console::catch_ctrl_c()? })
+        Ok(Self { flags, stage, exposure, spp, is_guided, denoiser, shutter, stats, stop: console::catch_ctrl_c()? })
     }
 
     /// Draws the picture whose shutter opens at `opening`, and gives the time that took and a summary.
@@ -168,6 +193,9 @@ impl<'a> Studio<'a> {
 
     /// That the picture is to get yet, going by the time that it has had.
     fn samples_left(&self, spent: Duration) -> u32 {
+        if self.exposure.is_clean() {
+            return 0;
+        }
         let done = self.exposure.samples();
         let in_time = |limit: Duration| (limit.saturating_sub(spent).div_duration_f64(spent) * f64::from(done)).round();
         (self.spp - done).min(self.flags.time.filter(|_| done > 0).map_or(u32::MAX, |limit| in_time(limit) as u32))

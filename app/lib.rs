@@ -6,6 +6,7 @@ mod library {
     pub mod camera;
     pub mod check;
     pub mod error;
+    pub mod film;
     pub mod frame;
     pub mod light;
     pub mod map;
@@ -25,7 +26,8 @@ mod library {
 pub use library::burst::Burst;
 pub use library::camera::Camera;
 pub use library::error::{Error, ErrorKind, Result};
-pub use library::frame::Frame;
+pub use library::film::{Film, Lut, Tone};
+pub use library::frame::{Filter, Frame, Mode};
 pub use library::light::{Light, LightId};
 pub use library::map::Map;
 pub use library::material::{Material, MaterialId, Metal};

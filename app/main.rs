@@ -2,12 +2,14 @@
 
 mod bench;
 mod console;
+mod encode;
 mod flags;
 mod headless;
 mod info;
 mod output;
 mod sequence;
 mod session;
+mod style;
 mod timings;
 #[cfg(feature = "window")]
 mod window;

@@ -1,93 +1,12 @@
 //! Writing files, whole or not at all.
 
 use anyhow::{Context, Result};
-use image::codecs::jpeg::JpegEncoder;
-use image::{ImageFormat, Rgb32FImage, RgbImage};
 use std::fs;
-use std::io::{self, Cursor, ErrorKind, Write};
+use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
-use tandem_renderer::Exposure;
 use tempfile::NamedTempFile;
 
-const JPEG_QUALITY: u8 = 95;
 const OPEN_FILES: [&str; 4] = ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"];
-
-/// A path whose extension names a format that can be written.
-#[derive(Clone)]
-pub struct PictureFile {
-    path: PathBuf,
-    format: Format,
-}
-
-#[derive(Clone, Copy)]
-enum Format {
-    ToneMapped(ImageFormat),
-    Exr,
-    Pfm,
-}
-
-impl PictureFile {
-    pub fn new(path: PathBuf) -> Result<Self, &'static str> {
-        let format = match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
-            Some("png") => Format::ToneMapped(ImageFormat::Png),
-            Some("jpg" | "jpeg") => Format::ToneMapped(ImageFormat::Jpeg),
-            Some("tga") => Format::ToneMapped(ImageFormat::Tga),
-            Some("exr") => Format::Exr,
-            Some("pfm") => Format::Pfm,
-            _ => return Err("expected a name that ends in .png, .jpg, .tga, .exr or .pfm"),
-        };
-        Ok(Self { path, format })
-    }
-
-    pub fn path(&self) -> &Path {
-        &self.path
-    }
-
-    /// In the same format.
-    pub fn at(&self, path: PathBuf) -> Self {
-        Self { path, ..*self }
-    }
-
-    pub fn save(&self, film: &Exposure) -> Result<()> {
-        let size @ [width, height] = film.frame().size();
-        let bytes = match self.format {
-            Format::ToneMapped(format) => encode(&unpack(&film.display(), size), format)?,
-            Format::Exr => {
-                let mut bytes = Cursor::new(Vec::new());
-                let image = Rgb32FImage::from_raw(width, height, film.radiance().into_flattened())
-                    .context("the film has another size")?;
-                image.write_to(&mut bytes, ImageFormat::OpenExr)?;
-                bytes.into_inner()
-            }
-            Format::Pfm => {
-                // The negative scale means little-endian. Rows go from the bottom up.
-                let mut bytes = format!("PF\n{width} {height}\n-1.0\n").into_bytes();
-                for row in film.radiance().rchunks(width as usize) {
-                    bytes.extend(row.as_flattened().iter().flat_map(|channel| channel.to_le_bytes()));
-                }
-                bytes
-            }
-        };
-        write_whole(&self.path, &bytes)
-    }
-}
-
-/// From what [`Exposure::display`] gives.
-pub fn unpack(pixels: &[u32], [width, height]: [u32; 2]) -> RgbImage {
-    RgbImage::from_fn(width, height, |x, y| {
-        let [_, red, green, blue] = pixels[(y * width + x) as usize].to_be_bytes();
-        [red, green, blue].into()
-    })
-}
-
-pub fn encode(image: &RgbImage, format: ImageFormat) -> Result<Vec<u8>> {
-    let mut bytes = Cursor::new(Vec::new());
-    match format {
-        ImageFormat::Jpeg => image.write_with_encoder(JpegEncoder::new_with_quality(&mut bytes, JPEG_QUALITY))?,
-        _ => image.write_to(&mut bytes, format)?,
-    }
-    Ok(bytes.into_inner())
-}
 
 /// So that a long render does not end in an error that was there from the start.
 pub fn check_writable(path: &Path) -> Result<()> {

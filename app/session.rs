@@ -10,6 +10,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 use tandem_kernels::frame::Frame;
 use tandem_renderer::{Devices, Tally};
+use tandem_world::style::{Style, Treatment};
 use tandem_world::{Loading, World};
 
 const BUILT_IN_SCENE: &str = include_str!("../scenes/dusk.ron");
@@ -19,6 +20,7 @@ pub struct Session {
     pub devices: Devices,
     /// With the camera at the start.
     pub frame: Frame,
+    pub treatment: Treatment,
     pub stats: Stats,
 }
 
@@ -54,8 +56,9 @@ fn return_free_memory() {
 
 impl Session {
     /// Loads the scene, poses it at `time` and builds its trees, once `prepare` has had its say.
-    pub fn start(setup: &Setup, time: f64, prepare: impl FnOnce(&mut World)) -> Result<Self> {
+    pub fn start(setup: &Setup, time: f64, is_for_window: bool, prepare: impl FnOnce(&mut World)) -> Result<Self> {
         let started = Instant::now();
+        let asked = setup.style.style()?;
         let mut world = load_world(setup.scene.as_deref(), setup.loading())?;
         world.settings.is_guided &= !setup.no_guiding;
         let (load, settings) = (started.elapsed(), world.settings);
@@ -65,11 +68,19 @@ impl Session {
         let started = Instant::now();
         world.set_time(time);
         prepare(&mut world);
+        let style = asked.over(&world.style).over(&Style::real_time(is_for_window));
+        let (size, bounces) = (setup.size.unwrap_or(settings.size), setup.bounces.unwrap_or(settings.bounces));
+        let mut frame = Frame::new(world.view(size).camera(), size, bounces, setup.seed);
+        let treatment = world.apply_style(&style, &mut frame);
         devices.committer.commit(&mut world);
         return_free_memory();
-        let (size, bounces) = (setup.size.unwrap_or(settings.size), setup.bounces.unwrap_or(settings.bounces));
-        let frame = Frame::new(world.view(size).camera(), size, bounces, setup.seed);
-        Ok(Self { world, devices, frame, stats: Stats { load, build: started.elapsed(), ..Stats::default() } })
+        Ok(Self {
+            world,
+            devices,
+            frame,
+            treatment,
+            stats: Stats { load, build: started.elapsed(), ..Stats::default() },
+        })
     }
 }
 

@@ -22,6 +22,8 @@ KERNELS = {
     "trace_panes",
     "add_layers",
     "develop",
+    "trace_surfaces",
+    "run_pass",
 }
 STACK_BYTES = 97 * 8
 

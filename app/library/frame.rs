@@ -1,14 +1,17 @@
 use super::check;
-use crate::Result;
+use crate::{Film, Result};
 use std::time::Duration;
+use tandem_kernels::frame as kernel;
 use tandem_renderer::{Layers, Pace};
+use tandem_world::style::{Style, Treatment};
 use tandem_world::{World, limits};
 
 /// What to draw of a scene. While neither this nor the scene changes, each frame adds samples to the same picture.
 ///
 /// ```
 /// # use tandem::*;
-/// let for_a_game = Frame::new([1280, 720]).target_fps(60.0).bounces(4);
+/// let for_a_game = Frame::new([1280, 720]).target_fps(60.0).bounces(4).real_time(true);
+/// let for_a_slow_machine = for_a_game.clone().mode(Mode::Cached).denoise(false);
 /// let after_a_teleport = for_a_game.clone().cut();
 /// let for_a_poster = Frame::new([3840, 2160]).samples(1024).seed(7);
 /// let with_no_pause = Frame::new([1280, 720]).guiding(false);
@@ -23,8 +26,35 @@ pub struct Frame {
     bounces: Option<u32>,
     seed: u64,
     is_guided: Option<bool>,
+    style: Style,
+    real_time: Option<bool>,
+    film: Film,
     pub(crate) layers: Layers,
     pub(crate) is_cut: bool,
+}
+
+/// How the light at matte surfaces is found. All but the first trade truth for speed. See [`Frame`].
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Mode {
+    /// Path tracing.
+    Paths,
+    /// White light from all round, which only what is within this distance holds back. With 0, the scene's size decides.
+    Occlusion(f32),
+    /// Direct light, with sharp reflection and refraction.
+    Whitted,
+    /// Direct light, and the rest interpolated between a few thousand points.
+    Cached,
+}
+
+/// How a pixel's samples are spread.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Filter {
+    /// Evenly over the pixel: the default.
+    Box,
+    /// Over three pixels each way, for smoother edges.
+    BlackmanHarris,
 }
 
 impl Frame {
@@ -39,6 +69,9 @@ impl Frame {
             bounces: None,
             seed: 0,
             is_guided: None,
+            style: Style::default(),
+            real_time: None,
+            film: Film::new(),
             layers,
             is_cut: false,
         }
@@ -97,7 +130,13 @@ impl Frame {
         Self { layers: Layers { radiance: true, ..self.layers }, ..self }
     }
 
-    pub(crate) fn resolve(&self, world: &World) -> Result<(tandem_kernels::frame::Frame, Pace)> {
+    /// Also keeps [`Output::albedo`](crate::Output::albedo) and [`Output::normal`](crate::Output::normal). Only
+    /// [`Renderer::start`](crate::Renderer::start) needs to be told.
+    pub fn with_surfaces(self) -> Self {
+        Self { layers: Layers { surfaces: true, ..self.layers }, ..self }
+    }
+
+    pub(crate) fn resolve(&self, world: &mut World) -> Result<(kernel::Frame, Treatment, Pace)> {
         check::size(self.size)?;
         let samples = |count| check::count("a number of samples", count, 1..=limits::SPP);
         let rate = |fps| check::number("a frame rate", fps, *limits::FPS.start() as f32..=*limits::FPS.end() as f32);
@@ -109,6 +148,82 @@ impl Frame {
             is_guided: self.is_guided.unwrap_or(world.settings.is_guided),
         };
         let bounces = check::count("the bounces", self.bounces.unwrap_or(world.settings.bounces), 0..=limits::BOUNCES)?;
-        Ok((tandem_kernels::frame::Frame::new(world.view(self.size).camera(), self.size, bounces, self.seed), pace))
+        if let Some(kernel::Mode::Occlusion(reach)) = self.style.mode {
+            check::number("an occlusion's reach", reach, check::NOT_NEGATIVE)?;
+        }
+        let preset = self.real_time.map(Style::real_time).unwrap_or_default();
+        let style = self.film.resolve()?.over(&self.style).over(&preset).over(&world.style);
+        let mut frame = kernel::Frame::new(world.view(self.size).camera(), self.size, bounces, self.seed);
+        let treatment = world.apply_style(&style, &mut frame);
+        Ok((frame, treatment, pace))
+    }
+}
+
+/// # The look
+///
+/// What a frame leaves open is as the scene's file says, or else off.
+impl Frame {
+    /// Turns on what the window does to make few samples look good: the next five, and dither. They may still be set
+    /// one by one.
+    pub fn real_time(self, is_on: bool) -> Self {
+        Self { real_time: Some(is_on), ..self }
+    }
+
+    /// Removes noise with the help of the frames before, and scales up a frame that was drawn small to be on time. It
+    /// fades out as a still picture goes from 32 samples to 512.
+    pub fn denoise(self, is_on: bool) -> Self {
+        Self { style: Style { denoise: Some(is_on), ..self.style }, ..self }
+    }
+
+    /// Reads textures at the size that suits each ray.
+    pub fn mipmaps(self, is_on: bool) -> Self {
+        Self { style: Style { mipmaps: Some(is_on), ..self.style }, ..self }
+    }
+
+    /// Makes mirrors and glass rough for light that is on its way to a matte surface.
+    pub fn caustic_blur(self, is_on: bool) -> Self {
+        Self { style: Style { caustic_blur: Some(is_on), ..self.style }, ..self }
+    }
+
+    /// Dims samples that are far brighter than their pixel's others.
+    pub fn outlier_rejection(self, is_on: bool) -> Self {
+        Self { style: Style { outlier_rejection: Some(is_on), ..self.style }, ..self }
+    }
+
+    /// While the view or the scene moves, picks among many lights with the help of the last frame.
+    pub fn resampling(self, is_on: bool) -> Self {
+        Self { style: Style { resampling: Some(is_on), ..self.style }, ..self }
+    }
+
+    /// Draws samples as discs, which smooths noise and depth of field.
+    pub fn discs(self, is_on: bool) -> Self {
+        Self { style: Style { discs: Some(is_on), ..self.style }, ..self }
+    }
+
+    /// Leaves out the sky, and of shadow catchers all but the shadows. [`Output::rgba`](crate::Output::rgba) has the alpha.
+    pub fn transparent(self, is_on: bool) -> Self {
+        Self { style: Style { transparent: Some(is_on), ..self.style }, ..self }
+    }
+
+    /// See [`Mode`].
+    pub fn mode(self, mode: Mode) -> Self {
+        let mode = match mode {
+            Mode::Paths => kernel::Mode::Paths,
+            Mode::Occlusion(reach) => kernel::Mode::Occlusion(reach),
+            Mode::Whitted => kernel::Mode::Whitted,
+            Mode::Cached => kernel::Mode::Cached,
+        };
+        Self { style: Style { mode: Some(mode), ..self.style }, ..self }
+    }
+
+    /// See [`Filter`].
+    pub fn filter(self, filter: Filter) -> Self {
+        let filter = if filter == Filter::Box { kernel::Filter::Box } else { kernel::Filter::BlackmanHarris };
+        Self { style: Style { filter: Some(filter), ..self.style }, ..self }
+    }
+
+    /// See [`Film`].
+    pub fn film(self, film: Film) -> Self {
+        Self { film, ..self }
     }
 }

@@ -26,15 +26,17 @@ pub struct Output<'a> {
     packed: Option<&'a mut [u32]>,
     radiance: Option<&'a mut [[f32; 3]]>,
     depth: Option<&'a mut [f32]>,
+    albedo: Option<&'a mut [[f32; 3]]>,
+    normal: Option<&'a mut [[f32; 3]]>,
 }
 
 impl<'a> Output<'a> {
     /// For buffers of this width and height, of which any number may be given.
     pub fn new(size: [u32; 2]) -> Self {
-        Self { size, rgba: None, packed: None, radiance: None, depth: None }
+        Self { size, rgba: None, packed: None, radiance: None, depth: None, albedo: None, normal: None }
     }
 
-    /// Tone-mapped sRGB in four bytes for each pixel: red, green, blue and 255.
+    /// Tone-mapped sRGB in four bytes for each pixel: red, green, blue and alpha, by which the others are not multiplied.
     pub fn rgba(self, bytes: &'a mut [u8]) -> Self {
         Self { rgba: Some(bytes), ..self }
     }
@@ -44,7 +46,7 @@ impl<'a> Output<'a> {
         Self { packed: Some(pixels), ..self }
     }
 
-    /// Linear colour, with no upper limit.
+    /// Linear colour, with no upper limit. It is denoised and has the glow, but not the film's exposure.
     pub fn radiance(self, pixels: &'a mut [[f32; 3]]) -> Self {
         Self { radiance: Some(pixels), ..self }
     }
@@ -52,6 +54,16 @@ impl<'a> Output<'a> {
     /// The distance along the view axis to what a [`Ray`](crate::Ray) through each pixel's centre hits, or infinity.
     pub fn depth(self, pixels: &'a mut [f32]) -> Self {
         Self { depth: Some(pixels), ..self }
+    }
+
+    /// The colour of what is seen, through mirrors and glass, apart from its light.
+    pub fn albedo(self, pixels: &'a mut [[f32; 3]]) -> Self {
+        Self { albedo: Some(pixels), ..self }
+    }
+
+    /// Its shading normal in the world, or zero.
+    pub fn normal(self, pixels: &'a mut [[f32; 3]]) -> Self {
+        Self { normal: Some(pixels), ..self }
     }
 
     /// Gives the layers that it needs.
@@ -62,10 +74,16 @@ impl<'a> Output<'a> {
             ("packed pixels", self.packed.as_deref().map(<[_]>::len), count),
             ("pixels of radiance", self.radiance.as_deref().map(<[_]>::len), count),
             ("pixels of depth", self.depth.as_deref().map(<[_]>::len), count),
+            ("pixels of albedo", self.albedo.as_deref().map(<[_]>::len), count),
+            ("normals", self.normal.as_deref().map(<[_]>::len), count),
         ] {
             check::length(what, found.unwrap_or(needed), needed)?;
         }
-        Ok(Layers { radiance: self.radiance.is_some(), depth: self.depth.is_some() })
+        Ok(Layers {
+            radiance: self.radiance.is_some(),
+            depth: self.depth.is_some(),
+            surfaces: self.albedo.is_some() || self.normal.is_some(),
+        })
     }
 
     pub(crate) fn fill(self, picture: &Picture) -> Result<()> {
@@ -75,15 +93,21 @@ impl<'a> Output<'a> {
         if self.radiance.is_some() && picture.radiance.is_empty() {
             return Err(Error::invalid("the frame has no radiance: start it with `Frame::with_radiance`"));
         }
+        if (self.albedo.is_some() || self.normal.is_some()) && picture.albedo.is_empty() {
+            return Err(Error::invalid("the frame has no albedo or normals: start it with `Frame::with_surfaces`"));
+        }
+        for (layer, pixels) in [(&picture.albedo, self.albedo), (&picture.normal, self.normal)] {
+            pixels.into_iter().for_each(|pixels| stretch(layer, picture.size, pixels, self.size, identity));
+        }
         if let Some(bytes) = self.rgba {
-            let unpack = |pixel: u32| (pixel << 8 | 0xff).to_be_bytes();
-            stretch(&picture.display, picture.size, bytes.as_chunks_mut().0, self.size, unpack);
+            let unpack = |pixel: u32| (pixel.rotate_left(8) ^ 0xff).to_be_bytes();
+            stretch(&picture.display, picture.shown_size, bytes.as_chunks_mut().0, self.size, unpack);
         }
         if let Some(pixels) = self.packed {
-            stretch(&picture.display, picture.size, pixels, self.size, identity);
+            stretch(&picture.display, picture.shown_size, pixels, self.size, |pixel| pixel & 0xff_ffff);
         }
         if let Some(pixels) = self.radiance {
-            stretch(&picture.radiance, picture.size, pixels, self.size, identity);
+            stretch(&picture.radiance, picture.shown_size, pixels, self.size, identity);
         }
         if let Some(pixels) = self.depth {
             stretch(&picture.depth, picture.size, pixels, self.size, identity);

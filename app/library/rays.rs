@@ -92,15 +92,15 @@ impl RayCaster {
         let far = Some(ray.max_distance).filter(|&far| far > 0.0 && is_finite)?.min(f32::MAX);
         let ray = tandem_bvh::Ray { origin: ray.origin, direction, far };
         let hit = instructions.first_hit(host, ray)?;
-        let (position, normal, is_front) = probe::locate(&host.scene, &ray, &hit);
+        let surface = probe::locate(&host.scene, &ray, &hit);
         let (node, has_burst) = nodes[hit.instance as usize]?;
         let is_mesh = matches!(host.snapshot.instances[hit.instance as usize].shape, Shape::Mesh(_));
         Some(Hit {
             node: NodeId(node),
             distance: hit.t,
-            position: position.into(),
-            normal: normal.into(),
-            is_front,
+            position: surface.position.into(),
+            normal: surface.normal.into(),
+            is_front: surface.is_front(),
             triangle: (is_mesh && !has_burst).then_some(hit.triangle),
         })
     }

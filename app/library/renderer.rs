@@ -143,6 +143,7 @@ impl Renderer {
     pub fn render(&mut self, scene: &mut Scene, mut frame: Frame, output: Output<'_>) -> Result<Stats> {
         let needed = output.check()?;
         frame.layers.depth |= needed.depth;
+        frame.layers.surfaces |= needed.surfaces;
         frame.layers.radiance |= needed.radiance;
         let mut request = self.request(scene, &frame)?;
         // Nothing overlaps here, so the budget has to cover it all.
@@ -204,7 +205,7 @@ impl Renderer {
     }
 
     fn request(&mut self, scene: &mut Scene, wanted: &Frame) -> Result<Request> {
-        let ((frame, pace), started) = (wanted.resolve(&scene.world)?, Instant::now());
+        let ((frame, treatment, pace), started) = (wanted.resolve(&mut scene.world)?, Instant::now());
         let snapshot = self.committer.commit(&mut scene.world);
         self.frames += 1;
         Ok(Request {
@@ -212,6 +213,7 @@ impl Renderer {
             snapshot,
             commit_time: started.elapsed(),
             frame,
+            treatment,
             layers: wanted.layers,
             pace,
             is_cut: wanted.is_cut,

@@ -31,7 +31,7 @@ pub struct Stats {
     pub upload_time: Duration,
     /// Tracing.
     pub trace_time: Duration,
-    /// Tone mapping.
+    /// Denoising, with the rays that guide it, and tone mapping.
     pub develop_time: Duration,
     /// Every device that was opened, GPUs first.
     pub devices: Vec<DeviceStats>,
@@ -60,7 +60,7 @@ impl Stats {
             commit_time: picture.times.commit,
             upload_time: picture.times.upload,
             trace_time: picture.times.trace,
-            develop_time: picture.times.develop,
+            develop_time: picture.times.surfaces + picture.times.develop,
             devices: picture
                 .tallies
                 .into_iter()

@@ -6,6 +6,7 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 use tandem_kernels::frame::Frame;
 use tandem_renderer::{Committer, Layers, Pace, Painter, Picture, Request};
+use tandem_world::style::Treatment;
 use tandem_world::{Upgrade, View, World, limits};
 
 const DEFAULT_SPP: u32 = 1 << 16;
@@ -32,7 +33,14 @@ pub struct Director {
 }
 
 impl Director {
-    pub fn new(flags: &Flags, mut world: World, upgrade: Option<Upgrade>, committer: Committer, frame: Frame) -> Self {
+    pub fn new(
+        flags: &Flags,
+        mut world: World,
+        upgrade: Option<Upgrade>,
+        committer: Committer,
+        frame: Frame,
+        treatment: Treatment,
+    ) -> Self {
         let pace = Pace {
             is_guided: world.settings.is_guided,
             budget: Some(Duration::from_secs_f64(1.0 / flags.target_fps.unwrap_or(DEFAULT_FPS))),
@@ -41,7 +49,8 @@ impl Director {
             most_time: flags.time,
         };
         let (snapshot, layers) = (world.commit(), Layers::default());
-        let request = Request { number: 0, snapshot, commit_time: Duration::ZERO, frame, layers, pace, is_cut: false };
+        let request =
+            Request { number: 0, snapshot, commit_time: Duration::ZERO, frame, treatment, layers, pace, is_cut: false };
         let (time, ticking_since) = (world.time(), Some(Instant::now()));
         Self {
             duration: world.duration(),
@@ -111,7 +120,7 @@ impl Director {
         let snapshot = self.committer.commit(&mut self.world);
         let frame = Frame { camera: view.unwrap_or(self.own_view()).camera(), width, height, ..self.request.frame };
         if frame != self.request.frame || !Arc::ptr_eq(&snapshot, &self.request.snapshot) || self.changed.is_none() {
-            self.request = Request { snapshot, frame, ..self.request };
+            (self.request.snapshot, self.request.frame) = (snapshot, frame);
             painter.start(Request { commit_time: started.elapsed(), is_cut, ..self.request.clone() });
             (self.changed, self.is_finished) = (Some(Instant::now()), false);
         } else if has_room && !self.is_finished && self.changed.is_some_and(|changed| changed.elapsed() > SETTLING) {

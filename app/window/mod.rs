@@ -35,8 +35,8 @@ pub fn open(flags: &Flags) -> Result<()> {
     );
     flags.stats.as_deref().map_or(Ok(()), output::check_writable)?;
     let mut upgrade = None;
-    let Session { world, devices, frame, mut stats } =
-        Session::start(&flags.setup, flags.at, |world| upgrade = world.defer_best_trees())?;
+    let Session { world, devices, frame, treatment, mut stats } =
+        Session::start(&flags.setup, flags.at, true, |world| upgrade = world.defer_best_trees())?;
     let mut size = frame.size();
     let mut pilot = Pilot::new(world.radius().into());
     let name = flags.setup.scene.as_ref().and_then(|path| path.file_name()).map(|name| name.to_string_lossy());
@@ -45,7 +45,7 @@ pub fn open(flags: &Flags) -> Result<()> {
     let (mut input, rest) = (Input::attach(&mut window), Rest::new(&window));
 
     let interrupted = console::catch_ctrl_c()?;
-    let mut director = Director::new(flags, world, upgrade, devices.committer.clone(), frame);
+    let mut director = Director::new(flags, world, upgrade, devices.committer.clone(), frame, treatment);
     let mut painter = Painter::new(devices)?;
     let mut picture = Picture::black([2, 2]);
     let (mut timings, mut last_tick, mut last_in_motion) = (Timings::default(), Instant::now(), None::<Instant>);
@@ -99,7 +99,11 @@ pub fn open(flags: &Flags) -> Result<()> {
             window.set_title(&text);
         }
         if needs_painting {
-            window.update_with_buffer(&picture.display, picture.size[0] as usize, picture.size[1] as usize)?;
+            window.update_with_buffer(
+                &picture.display,
+                picture.shown_size[0] as usize,
+                picture.shown_size[1] as usize,
+            )?;
         } else {
             window.update();
         }

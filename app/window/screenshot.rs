@@ -1,4 +1,4 @@
-use crate::{console, output};
+use crate::{console, encode, output};
 use anyhow::{Context, Result};
 use image::ImageFormat;
 use std::env;
@@ -16,8 +16,8 @@ pub fn save(picture: &Picture, window_size: [u32; 2], view: &View) -> String {
 
 fn write(picture: &Picture, size: [u32; 2]) -> Result<PathBuf> {
     let mut pixels = vec![0; size[0] as usize * size[1] as usize];
-    stretch(&picture.display, picture.size, &mut pixels, size, |pixel| pixel);
-    let bytes = output::encode(&output::unpack(&pixels, size), ImageFormat::Png)?;
+    stretch(&picture.display, picture.shown_size, &mut pixels, size, |pixel| pixel);
+    let bytes = encode::tone_mapped(&pixels, size, pixels.iter().any(|pixel| pixel >> 24 != 0), ImageFormat::Png)?;
     let write_in = |folder: &Path| {
         let mut names = (1..u32::MAX).map(|number| folder.join(format!("tandem-{number:04}.png")));
         let path = names.find(|path| path.symlink_metadata().is_err()).context("no name is free")?;

@@ -104,7 +104,7 @@ impl Ours {
         let (same, top) = (Rows([Vec3::x(), Vec3::y(), Vec3::z()]), WideBvh::over_instances(&[bounds]).compress());
         let pose = Pose { to_local: same, position: Vec3::zeros(), to_world: same };
         let instance =
-            Instance { shape: Shape::Mesh(0), material: 0, has_cutouts: 0, pose, determinant: 1.0, first_light: 0 };
+            Instance { shape: Shape::Mesh(0), material: 0, flags: 0, pose, determinant: 1.0, first_light: 0 };
         let (instances, nodes, leaves) =
             (Uploaded::new(&[instance])?, Uploaded::new(&top.nodes)?, Uploaded::new(&top.primitives)?);
         // SAFETY: both trees are a `CompressedBvh`'s. A wave is numbers and addresses, which may all be zero.
@@ -130,6 +130,7 @@ impl Ours {
         let paths = Uploaded::new(&queue)?;
         let hits = DeviceBuffer::from_slice(&vec![0f32; room * Queue::<Found>::RECORD_BYTES / 4])?;
         let stage = Stage {
+            next_counts: std::ptr::null_mut(),
             counts: bench.counts.as_device_ptr().as_mut_ptr().cast(),
             paths: Queue::at(paths.address()),
             hits: Queue::at(hits.as_device_ptr().as_raw()),

@@ -3,8 +3,9 @@
 //! Spare lanes hold what is left of earlier paths, and come to no harm.
 
 use crate::columns::{LANES, Numbers, columns, in_vectors};
+use crate::wave::Tile;
 use tandem_bvh::wide::{Simd, each_bit};
-use tandem_kernels::frame::Frame;
+use tandem_kernels::frame::{Frame, TILE_PIXELS};
 use tandem_kernels::guide::{CELL, Cell, Split};
 use tandem_kernels::instance::{Instance, Pose};
 use tandem_kernels::light::{Light, LightSample, Pick, Source, TriangleLight};
@@ -82,11 +83,22 @@ impl Batch {
         (self.indices[lane], self.len) = (index, self.len + 1);
     }
 
-    pub fn shade(&mut self, simd: impl Simd, resident: &HostScene, survival: f32, paths: &[Path]) {
+    pub fn shade(&mut self, simd: impl Simd, resident: &HostScene, frame: &Frame, paths: &[Path], tile: &mut Tile) {
         simd.run(
             #[inline(always)]
             || self.prepare(resident, paths),
         );
+        if frame.takes_shortcuts() {
+            simd.run(
+                #[inline(always)]
+                || self.take_shortcuts(resident, frame, tile),
+            );
+        } else {
+            simd.run(
+                #[inline(always)]
+                || self.sample_lights(resident),
+            );
+        }
         // Each kind gets code of its own, with no branch on the kind.
         macro_rules! bounce_off {
             ($($kind:ident),*) => {
@@ -94,7 +106,7 @@ impl Batch {
                     Bsdf::Black => unreachable!("nothing bounces off it"),
                     $(Bsdf::$kind(_) => simd.run(#[inline(always)] || {
                         // SAFETY: a variant's field comes after the tag, and is only numbers.
-                        self.bounce_off(resident, survival, #[inline(always)] |batch, lane| Bsdf::$kind(unsafe { batch.bsdfs.part(lane, 1) }))
+                        self.bounce_off(resident, frame, #[inline(always)] |batch, lane| Bsdf::$kind(unsafe { batch.bsdfs.part(lane, 1) }))
                     }),)*
                 }
             };
@@ -110,7 +122,7 @@ impl Batch {
 
     #[inline(always)]
     fn is_guided(resident: &HostScene, bsdf: Bsdf) -> bool {
-        resident.scene.guide.is_present() && bsdf.matte_color().is_some()
+        resident.scene.aids.guide.is_present() && bsdf.matte_color().is_some()
     }
 
     /// All that is the same for every kind.
@@ -135,13 +147,24 @@ impl Batch {
         if Self::is_guided(resident, self.bsdfs.get(0)) {
             self.find_cells(&resident.guide.splits);
             for lane in used {
-                self.cells.set(lane, scene.guide.cells.get(self.links[lane] - CELL));
-                self.drawn[lane] = scene.guide.draw(self.links[lane] - CELL, self.dice.get(lane).scatter[0]);
+                self.cells.set(lane, scene.aids.guide.cells.get(self.links[lane] - CELL));
+                self.drawn[lane] = scene.aids.guide.draw(self.links[lane] - CELL, self.dice.get(lane).scatter[0]);
             }
         } else {
             in_vectors(self.len, |lane| self.cells.set(lane, Cell::NONE));
         }
-        self.sample_lights(resident);
+    }
+
+    #[inline(always)]
+    fn take_shortcuts(&mut self, resident: &HostScene, frame: &Frame, tile: &mut Tile) {
+        for lane in 0..self.len.min(LANES) {
+            let (scene, path, mut bounce) =
+                (&resident.scene, self.paths.get(lane), self.bounce(lane, self.bsdfs.get(lane)));
+            let (slot, sum) =
+                (tile.number * TILE_PIXELS as u32 + path.pixel, &mut tile.sums[path.pixel as usize % TILE_PIXELS]);
+            self.lights.set(lane, path.find_light(scene, frame, &mut bounce, slot, sum));
+            self.dice.set(lane, bounce.dice);
+        }
     }
 
     /// Plain triangles seen from afar, which most lamps are, go eight at a time.
@@ -210,7 +233,8 @@ impl Batch {
 
     /// `bsdf` gives a lane's material, of a kind that the compiler knows.
     #[inline(always)]
-    fn bounce_off(&mut self, resident: &HostScene, survival: f32, bsdf: impl Fn(&Self, usize) -> Bsdf) {
+    fn bounce_off(&mut self, resident: &HostScene, frame: &Frame, bsdf: impl Fn(&Self, usize) -> Bsdf) {
+        let survival = frame.survival;
         in_vectors(
             self.len,
             #[inline(always)]
@@ -233,7 +257,7 @@ impl Batch {
         if Self::is_guided(resident, bsdf(self, 0)) {
             for lane in 0..self.len.min(LANES) {
                 self.tickets[lane] =
-                    resident.scene.guide.tickets(self.links[lane] - CELL, self.proposals.get(lane).bin);
+                    resident.scene.aids.guide.tickets(self.links[lane] - CELL, self.proposals.get(lane).bin);
             }
         }
         in_vectors(

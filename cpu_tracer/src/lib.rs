@@ -2,6 +2,7 @@
 
 mod batch;
 mod columns;
+mod darkroom;
 mod pool;
 mod rays;
 mod tile;

@@ -3,17 +3,26 @@
 use crate::{InstructionSet, Wave};
 use crossbeam::channel::{Receiver, Sender, bounded};
 use crossbeam::deque::{Steal, Stealer, Worker};
+use std::cell::UnsafeCell;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::time::Instant;
 use std::{io, iter, mem, thread};
 use tandem_kernels::frame::TileSums;
-use tandem_tiles::{HostScene, Job, Traced, TracerError};
+use tandem_kernels::light::Reservoir;
+use tandem_tiles::{HostScene, Job, Recall, Traced, TracerError};
 
 pub struct Pool {
     members: Vec<Member>,
     started: Instant,
+    reservoirs: [Arc<Reservoirs>; 2],
 }
+
+#[derive(Default)]
+struct Reservoirs(Vec<UnsafeCell<Reservoir>>);
+
+// SAFETY: a job only reads one store, and each reservoir of the other is written by one path alone.
+unsafe impl Sync for Reservoirs {}
 
 /// The pool's end of a thread, which exits when this is dropped.
 struct Member {
@@ -28,6 +37,8 @@ struct Shift {
     job: Job,
     resident: HostScene,
     stealers: Vec<Stealer<u32>>,
+    /// The scene points into these.
+    _reservoirs: [Arc<Reservoirs>; 2],
 }
 
 struct Order {
@@ -57,7 +68,11 @@ impl Pool {
             thread::Builder::new().name(format!("tracer {index}")).spawn(serve)?;
             Ok(Member { orders, reports, drawn: Vec::new() })
         };
-        Ok(Self { members: (0..threads.get()).map(spawn).collect::<io::Result<_>>()?, started: Instant::now() })
+        Ok(Self {
+            members: (0..threads.get()).map(spawn).collect::<io::Result<_>>()?,
+            started: Instant::now(),
+            reservoirs: Default::default(),
+        })
     }
 
     pub fn start(&mut self, job: Job) -> Result<(), TracerError> {
@@ -66,8 +81,22 @@ impl Pool {
         for (position, tile) in job.tiles.clone().enumerate() {
             queues[position * queues.len() / job.tiles.len()].push(tile);
         }
-        let resident = HostScene::guided(&job.snapshot, &job.guide);
-        let shift = Arc::new(Shift { job, resident, stealers: queues.iter().map(Worker::stealer).collect() });
+        let mut resident = HostScene::aided(&job.snapshot, &job.aids);
+        if let Some(recall) = job.aids.recall {
+            let (needed, next) = (Recall::reservoirs_for(&job.frame), &mut self.reservoirs[recall.turn()]);
+            if next.0.len() < needed {
+                *next = Arc::new(Reservoirs(iter::repeat_with(UnsafeCell::default).take(needed).collect()));
+            }
+            let stores = self.reservoirs.each_ref().map(|store| (UnsafeCell::raw_get(store.0.as_ptr()), store.0.len()));
+            // SAFETY: there is room, the shift keeps the stores, and the pool has one job at a time.
+            resident.scene.aids.reuse = unsafe { recall.bind(stores) };
+        }
+        let shift = Arc::new(Shift {
+            job,
+            resident,
+            stealers: queues.iter().map(Worker::stealer).collect(),
+            _reservoirs: self.reservoirs.clone(),
+        });
         for (member, queue) in self.members.iter_mut().zip(queues) {
             member
                 .orders
@@ -103,9 +132,7 @@ fn work(
     while !shift.job.stop.is_requested()
         && let Some(tile) = queue.pop().or_else(|| steal(index, &shift.stealers, &queue))
     {
-        let (sums, traced) = instructions.draw_layer(wave, &shift.resident, &shift.job, tile);
-        rays += traced;
-        drawn.push((tile, sums));
+        rays += instructions.draw_layer(wave, &shift.resident, &shift.job, tile, &mut drawn);
     }
     Report { drawn, rays, finished: Instant::now() }
 }

@@ -4,7 +4,7 @@ use crate::Wave;
 use std::ops::Range;
 #[cfg(target_arch = "x86_64")]
 use tandem_bvh::wide::Avx2;
-use tandem_bvh::wide::{Portable, Simd};
+use tandem_bvh::wide::Simd;
 use tandem_bvh::{Hit, Ray};
 use tandem_kernels::frame::{Frame, Layer, TILE_PIXELS, TileSums};
 use tandem_kernels::probe;
@@ -16,6 +16,20 @@ pub enum InstructionSet {
     #[cfg(target_arch = "x86_64")]
     Avx2(Avx2),
 }
+
+macro_rules! with_simd {
+    ($set:expr, $simd:ident => $work:expr) => {
+        match $set {
+            InstructionSet::Portable => {
+                let $simd = tandem_bvh::wide::Portable;
+                $work
+            }
+            #[cfg(target_arch = "x86_64")]
+            InstructionSet::Avx2($simd) => $work,
+        }
+    };
+}
+pub(crate) use with_simd;
 
 impl InstructionSet {
     /// The fastest that this processor has.
@@ -37,35 +51,42 @@ impl InstructionSet {
 
     /// As [`probe::first_hit`].
     pub fn first_hit(self, resident: &HostScene, ray: Ray) -> Option<Hit> {
-        match self {
-            Self::Portable => first_hit(Portable, resident, ray),
-            #[cfg(target_arch = "x86_64")]
-            Self::Avx2(avx2) => first_hit(avx2, resident, ray),
-        }
+        with_simd!(self, simd => first_hit(simd, resident, ray))
     }
 
-    /// Leaves the tile's radiance in the wave's `sums`, and gives the number of rays traced.
+    /// Leaves the tile's radiance in the wave's `tile`, and gives the number of rays traced.
     pub fn draw(self, wave: &mut Wave, resident: &HostScene, frame: &Frame, tile: u32, samples: Range<u32>) -> u64 {
-        match self {
-            Self::Portable => wave.draw(Portable, resident, frame, tile, samples),
-            #[cfg(target_arch = "x86_64")]
-            Self::Avx2(avx2) => wave.draw(avx2, resident, frame, tile, samples),
-        }
+        with_simd!(self, simd => wave.draw(simd, resident, frame, tile, samples))
     }
 
-    /// A tile of the job's layer, and the number of rays traced.
-    pub(crate) fn draw_layer(self, wave: &mut Wave, resident: &HostScene, job: &Job, tile: u32) -> (TileSums, u64) {
+    /// Adds the planes of the job's tile with this number to `drawn`, and gives the number of rays traced.
+    pub(crate) fn draw_layer(
+        self,
+        wave: &mut Wave,
+        resident: &HostScene,
+        job: &Job,
+        number: u32,
+        drawn: &mut Vec<(u32, TileSums)>,
+    ) -> u64 {
+        let (tile, frame, samples, planes) =
+            (job.aids.tile(number), &job.frame, job.samples.clone(), job.layer.planes());
         if job.layer == Layer::Radiance {
-            let rays = self.draw(wave, resident, &job.frame, tile, job.samples.clone());
-            return (wave.sums.map(Into::into), rays);
+            let rays = self.draw(wave, resident, frame, tile, samples);
+            drawn.push((number, wave.tile.sums.map(Into::into)));
+            return rays;
         }
-        let (mut depths, mut rays) = ([[0.0; 3]; TILE_PIXELS], 0);
-        for (within, out) in (0..).zip(&mut depths) {
-            let Some(pixel) = job.frame.pixel(tile, within) else { continue };
-            let (ray, slant) = probe::centre_ray(&job.frame, pixel);
-            (*out, rays) = ([probe::depth(self.first_hit(resident, ray), slant); 3], rays + 1);
+        let first = drawn.len();
+        drawn.extend((0..planes).map(|plane| (number * planes + plane, [[0.0; 3]; TILE_PIXELS])));
+        if job.layer == Layer::Surfaces {
+            return with_simd!(self, simd => wave.scout(simd, resident, frame, tile, samples, &mut drawn[first..]));
         }
-        (depths, rays)
+        let mut rays = 0;
+        for (within, out) in (0..).zip(&mut drawn[first].1) {
+            let Some(pixel) = frame.pixel(tile, within) else { continue };
+            let (ray, slant) = probe::centre_ray(frame, pixel);
+            (*out, rays) = (probe::depth(self.first_hit(resident, ray), slant), rays + 1);
+        }
+        rays
     }
 }
 

@@ -9,7 +9,7 @@ use std::mem::swap;
 use std::ops::Range;
 use tandem_bvh::Hit;
 use tandem_bvh::wide::Simd;
-use tandem_kernels::frame::{Frame, TILE_PIXELS, TILE_SIZE};
+use tandem_kernels::frame::{Frame, Mode, TILE_PIXELS, TILE_SIZE, TileSums};
 use tandem_kernels::material::Bsdf;
 use tandem_kernels::math::{Rgb, mean, splat};
 use tandem_kernels::path::{Connection, Path, Trail, gather};
@@ -44,6 +44,13 @@ impl Visit {
     }
 }
 
+/// The one in hand, or the last.
+pub struct Tile {
+    pub number: u32,
+    /// Row by row.
+    pub sums: [Rgb; TILE_PIXELS],
+}
+
 /// A thread's working memory, which after the first tile no longer grows.
 pub struct Wave {
     /// Those that take this step, what they have hit, and those that wait for the next.
@@ -53,8 +60,7 @@ pub struct Wave {
     connections: Vec<Connection>,
     /// For each kind of material.
     batches: [Box<Batch>; Bsdf::KINDS],
-    /// Of the last tile, row by row.
-    pub sums: [Rgb; TILE_PIXELS],
+    pub tile: Tile,
     /// If there is a list, it gets the last tile's visits. They make sense only for one sample at a time.
     pub visits: Option<Vec<Visit>>,
 }
@@ -68,7 +74,7 @@ impl Default for Wave {
             onward,
             connections,
             batches: from_fn(|_| Batch::new()),
-            sums: [splat(0.0); TILE_PIXELS],
+            tile: Tile { number: 0, sums: [splat(0.0); TILE_PIXELS] },
             visits: None,
         }
     }
@@ -80,8 +86,45 @@ const fn place_in_block(lane: usize) -> [u32; 2] {
     [lane % 4 + lane / 8 % 2 * 4, lane / 4 % 2 + lane / 16 * 2]
 }
 
+/// The corner and the sample of each.
+fn blocks(frame: &Frame, tile: u32, samples: Range<u32>) -> impl Iterator<Item = ([u32; 2], u32)> {
+    let corners = [0, 8, 8 * TILE_SIZE, 8 * TILE_SIZE + 8].map(|start| frame.pixel(tile, start));
+    samples.flat_map(move |sample| corners.into_iter().flatten().map(move |corner| (corner, sample)))
+}
+
 impl Wave {
-    /// Leaves the tile in `sums`, and gives the number of rays traced.
+    /// Adds to the planes of a tile's surfaces, and gives the number of rays traced.
+    pub(crate) fn scout(
+        &mut self,
+        simd: impl Simd,
+        resident: &HostScene,
+        frame: &Frame,
+        tile: u32,
+        samples: Range<u32>,
+        planes: &mut [(u32, TileSums)],
+    ) -> u64 {
+        let mut rays = 0;
+        for (corner, sample) in blocks(frame, tile, samples) {
+            self.start_block(simd, resident, frame, corner, sample);
+            resident.prefetch_surfaces(&self.hits);
+            simd.run(
+                #[inline(always)]
+                || {
+                    for (path, &hit) in self.paths.drain(..).zip(&self.hits) {
+                        let (found, traced) = path.scout(&resident.scene, &resident.trees(simd), frame, Some(hit));
+                        for ((_, sums), values) in planes.iter_mut().zip(found.planes()) {
+                            let sum = &mut sums[path.pixel as usize % TILE_PIXELS];
+                            *sum = (Rgb::from(*sum) + values).into();
+                        }
+                        rays += u64::from(traced);
+                    }
+                },
+            );
+        }
+        rays
+    }
+
+    /// Leaves the tile in `tile`, and gives the number of rays traced.
     pub(crate) fn draw(
         &mut self,
         simd: impl Simd,
@@ -90,19 +133,14 @@ impl Wave {
         tile: u32,
         samples: Range<u32>,
     ) -> u64 {
-        let corners = [0, 8, 8 * TILE_SIZE, 8 * TILE_SIZE + 8].map(|start| frame.pixel(tile, start));
-        let mut blocks = samples.flat_map(|sample| corners.into_iter().flatten().map(move |corner| (corner, sample)));
-        let (mut rays, mut lit_visits) = (0, 0);
-        self.sums.fill(splat(0.0));
+        let (mut blocks, mut rays, mut lit_visits) = (blocks(frame, tile, samples), 0, 0);
+        self.tile = Tile { number: tile, sums: [splat(0.0); TILE_PIXELS] };
         self.visits.iter_mut().for_each(Vec::clear);
         loop {
             while self.onward.len() < ENOUGH_PATHS
                 && let Some((corner, sample)) = blocks.next()
             {
-                self.start_block(simd, frame, corner, sample);
-                if !trace_packet::<false>(simd, resident, &self.paths, &mut self.hits) {
-                    trace_relay::<false>(simd, resident, &self.paths, &mut self.hits);
-                }
+                self.start_block(simd, resident, frame, corner, sample);
                 let first = self.connections.len();
                 rays += self.shade(simd, resident, frame);
                 if trace_packet::<true>(simd, resident, &self.connections[first..], &mut self.hits) {
@@ -115,7 +153,7 @@ impl Wave {
             }
             if let Some(visits) = &mut self.visits {
                 for visit in &mut visits[lit_visits..] {
-                    visit.gathered[1] = mean(self.sums[usize::from(visit.pixel)]);
+                    visit.gathered[1] = mean(self.tile.sums[usize::from(visit.pixel)]);
                 }
                 lit_visits = visits.len();
             }
@@ -128,17 +166,25 @@ impl Wave {
         }
     }
 
-    fn start_block(&mut self, simd: impl Simd, frame: &Frame, corner: [u32; 2], sample: u32) {
+    /// Makes its paths, and traces their first rays.
+    fn start_block(&mut self, simd: impl Simd, resident: &HostScene, frame: &Frame, corner: [u32; 2], sample: u32) {
         let pixels = [0, 1].map(|axis| from_fn(|lane| corner[axis] + place_in_block(lane)[axis]));
         self.batches[0].generate(simd, frame, &pixels, sample);
         let [width, height] = [0, 1].map(|axis| frame.size()[axis] - corner[axis] + corner[axis] % TILE_SIZE);
         let is_in_picture = |path: &Path| (path.pixel % TILE_SIZE < width) & (path.pixel / TILE_SIZE < height);
         self.batches[0].paths.unload(LANES, &mut self.paths, is_in_picture);
+        for path in self.paths.iter_mut().filter(|_| frame.mode == Mode::Probes) {
+            let top = corner[1] - corner[1] % TILE_SIZE;
+            path.leave_probe(&resident.scene, [path.pixel % TILE_SIZE, top + path.pixel / TILE_SIZE]);
+        }
+        if frame.mode == Mode::Probes || !trace_packet::<false>(simd, resident, &self.paths, &mut self.hits) {
+            trace_relay::<false>(simd, resident, &self.paths, &mut self.hits);
+        }
     }
 
     /// Empties `paths`, and gives how many there were.
     fn shade(&mut self, simd: impl Simd, resident: &HostScene, frame: &Frame) -> u64 {
-        if resident.has_panes {
+        if resident.scene.has_panes != 0 {
             cross_panes(simd, resident, &mut self.paths, &mut self.hits);
         }
         let mut done = 0;
@@ -165,7 +211,7 @@ impl Wave {
             if index.is_multiple_of(FETCH_AHEAD) {
                 resident.prefetch_surfaces(&hits[index..paths.len().min(index + FETCH_AHEAD)]);
             }
-            let sum = &mut self.sums[paths[index].pixel as usize % TILE_PIXELS];
+            let sum = &mut self.tile.sums[paths[index].pixel as usize % TILE_PIXELS];
             let Some((patch, bsdf)) = paths[index].arrive(&resident.scene, frame, hits[index], sum) else { continue };
             let batch = &mut self.batches[bsdf.kind()];
             batch.add(index, patch, bsdf);
@@ -180,7 +226,7 @@ impl Wave {
 
     fn shade_batch(&mut self, simd: impl Simd, resident: &HostScene, frame: &Frame, kind: usize) {
         let batch = &mut *self.batches[kind];
-        batch.shade(simd, resident, frame.survival, &self.paths);
+        batch.shade(simd, resident, frame, &self.paths, &mut self.tile);
         simd.run(
             #[inline(always)]
             || {
@@ -189,7 +235,7 @@ impl Wave {
             },
         );
         if let Some(visits) = &mut self.visits {
-            let visit = |lane| Visit::of(batch.trails.get(lane), &batch.connections.get(lane), &self.sums);
+            let visit = |lane| Visit::of(batch.trails.get(lane), &batch.connections.get(lane), &self.tile.sums);
             visits.extend((0..batch.len).filter_map(visit));
         }
         batch.len = 0;
@@ -197,12 +243,12 @@ impl Wave {
 
     /// Of the connections from `first` on, which have just been traced. Gives how many they were.
     fn gather_direct_light(&mut self, simd: impl Simd, resident: &HostScene, first: usize) -> u64 {
-        if resident.has_panes {
+        if resident.scene.has_panes != 0 {
             dim_by_panes(simd, resident, &mut self.connections[first..], &self.hits);
         }
         for (connection, blocker) in self.connections.drain(first..).zip(&self.hits) {
             let arriving = connection.radiance * f32::from(blocker.is_none());
-            gather(&mut self.sums[connection.pixel as usize % TILE_PIXELS], arriving);
+            gather(&mut self.tile.sums[connection.pixel as usize % TILE_PIXELS], arriving);
         }
         self.hits.len() as u64
     }

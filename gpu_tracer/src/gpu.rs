@@ -64,6 +64,14 @@ impl Gpu {
         unsafe { self.tracing.launch(&kernel, blocks, BLOCK_THREADS, 0, arguments) }
     }
 
+    /// They are zero for what is queued on `tracing` from now on.
+    pub fn allocate_zeros(&self, words: usize) -> CudaResult<DeviceBuffer<u32>> {
+        let buffer = allocate(words)?;
+        // SAFETY: freeing memory waits for what is queued.
+        unsafe { buffer.index(..).set_32_async(0, &self.tracing)? };
+        Ok(buffer)
+    }
+
     /// Waits for all that has been queued.
     pub fn drain(&self) -> CudaResult<()> {
         self.tracing.synchronize()?;

@@ -62,7 +62,9 @@ impl InHand {
 impl GpuTracer {
     fn reserve_sums(&mut self, job: &Job) -> CudaResult<()> {
         // With room to grow, since the splitter moves the borders a little on every frame.
-        let (tiles, room) = (job.tiles.len(), (job.tiles.len() * 5 / 4).min(job.frame.tile_count() as usize));
+        let (planes, room) =
+            (job.layer.planes() as usize, (job.tiles.len() * 5 / 4).min(job.frame.tile_count() as usize));
+        let (tiles, room) = (planes * job.tiles.len(), planes * room);
         self.needs.job += room * size_of::<TileSums>();
         if self.in_hand.sums.as_ref().is_none_or(|sums| sums.host.len() < tiles * TILE_FLOATS) {
             self.gpu.drain()?;
@@ -77,23 +79,26 @@ impl GpuTracer {
     pub(crate) fn enqueue(&mut self, job: &Job, &Placed { scene, trees, features }: &Placed) -> CudaResult<()> {
         const TILE: u32 = TILE_PIXELS as u32;
         self.waves.suit(features);
-        self.needs.job = self.waves.bytes_for(TILE);
+        let planes = job.layer.planes();
+        self.needs.job = self.waves.bytes_for(planes * TILE);
         if !job.is_for_own_film {
             self.reserve_sums(job)?;
         }
         let Self { gpu, waves, in_hand, film, .. } = self;
         let (samples, tile_count) = (job.samples.len() as u32, job.tiles.len() as u32);
-        let room = waves.reserve(gpu, TILE, u64::from(TILE) * u64::from(samples * tile_count))?;
+        let room =
+            waves.reserve(gpu, planes * TILE, u64::from(planes * TILE) * u64::from(samples * tile_count))? / planes;
         let layers = (room.min(WAVE_RAYS / (2 * job.frame.bounces + 1) * gpu.multiprocessors) / TILE).max(1);
         let wave_tiles = tile_count.div_ceil(tile_count.div_ceil((layers / samples).max(1)));
 
-        in_hand.tiles = if job.is_for_own_film { 0..0 } else { job.tiles.clone() };
+        in_hand.tiles = if job.is_for_own_film { 0..0 } else { planes * job.tiles.start..planes * job.tiles.end };
         in_hand.started.record(&gpu.tracing)?;
         for first_tile in job.tiles.clone().step_by(wave_tiles as usize) {
             let tiles = first_tile..job.tiles.end.min(first_tile + wave_tiles);
-            let [start, end] = [tiles.start, tiles.end].map(|it| (it - job.tiles.start) as usize * TILE_FLOATS);
+            let [start, end] =
+                [tiles.start, tiles.end].map(|it| ((it - job.tiles.start) * planes) as usize * TILE_FLOATS);
             let (sums, opening_sample) = match (job.is_for_own_film, &film, &in_hand.sums) {
-                (true, Some(film), _) => (film.place_of(&tiles), 0),
+                (true, Some(film), _) => (film.place_of(job.layer, &tiles)?, 0),
                 (false, _, Some(sums)) => (sums.device.index(start..end).as_device_ptr().as_raw(), job.samples.start),
                 _ => return Err(CudaError::InvalidValue),
             };
@@ -106,7 +111,14 @@ impl GpuTracer {
                 // `light` has a layer for each sample, and `sums` is a place that has the tiles.
                 unsafe {
                     waves.trace(gpu, &wave, job.layer, features)?;
-                    add_layers(gpu, light as u64, count, tiles.len(), sums, first_sample == opening_sample)?;
+                    add_layers(
+                        gpu,
+                        light as u64,
+                        count,
+                        planes as usize * tiles.len(),
+                        sums,
+                        first_sample == opening_sample,
+                    )?;
                 }
             }
             if let (false, Some(Mirrored { device, host })) = (job.is_for_own_film, &mut in_hand.sums) {

@@ -1,5 +1,6 @@
 //! Internal to tandem: one CUDA device as a tracer.
 
+mod bench;
 mod card;
 mod driver;
 mod film;
@@ -16,21 +17,23 @@ pub use card::Card;
 pub use tuning::Tuning;
 
 use cust::error::{CudaError, CudaResult};
-use cust::memory::mem_get_info;
+use cust::memory::{DeviceBuffer, mem_get_info};
 use film::DeviceFilm;
 use gpu::{Current, Gpu};
 use job::InHand;
 use resident::{Placed, Resident};
 use std::sync::{Arc, Weak};
 use tandem_kernels::frame::TileSums;
-use tandem_kernels::guide::Guide;
-use tandem_tiles::{Film, GuideData, Job, Snapshot, Traced, Tracer, TracerError};
+use tandem_kernels::light::Reservoir;
+use tandem_kernels::scene::Aids;
+use tandem_tiles::{Bench, Film, Job, Recall, Snapshot, Traced, Tracer, TracerError};
 use waves::Waves;
 
 /// Samples in a batch, for each multiprocessor. While its waves are of full size, all of its launches fit the driver's
 /// queue: starting it does not wait, and the GPU needs nothing from the host until it is done.
 const BATCH_SAMPLES: u64 = 1 << 18;
 const TILE_FLOATS: usize = size_of::<TileSums>() / size_of::<f32>();
+const RESERVOIR_WORDS: usize = size_of::<Reservoir>() / size_of::<u32>();
 
 pub struct GpuTracer {
     name: String,
@@ -38,7 +41,9 @@ pub struct GpuTracer {
     resident: Resident,
     waves: Waves,
     in_hand: InHand,
+    reservoirs: [Option<DeviceBuffer<u32>>; 2],
     film: Option<DeviceFilm>,
+    darkroom: bench::Darkroom,
     gpu: Gpu,
     /// From when it is dropped until all of the above is.
     leaving: Option<Current>,
@@ -51,10 +56,11 @@ unsafe impl Send for GpuTracer {}
 #[derive(Default)]
 struct Needs {
     scene: Weak<Snapshot>,
-    /// In bytes: the film, its inbox, the guide, and a job's sums with the least room to trace in.
+    /// In bytes: the film, its inbox, the darkroom, the aids, and a job's sums with the least room to trace in.
     film: usize,
     inbox: usize,
-    guide: usize,
+    darkroom: usize,
+    aids: usize,
     job: usize,
 }
 
@@ -73,7 +79,9 @@ impl GpuTracer {
             resident: Resident::default(),
             waves: Waves::new(tuning.schedule),
             in_hand: InHand::new().map_err(failed("setting up the GPU"))?,
+            reservoirs: Default::default(),
             film: None,
+            darkroom: Default::default(),
             gpu,
             leaving: None,
         })
@@ -101,12 +109,24 @@ impl GpuTracer {
         Ok(())
     }
 
-    fn upload_guide(&mut self, guide: &GuideData) -> CudaResult<Guide> {
-        let bytes = resident::bytes_for_guide(guide);
-        if std::mem::replace(&mut self.needs.guide, bytes) < bytes {
+    /// No kernel may be running.
+    fn upload_aids(&mut self, job: &Job) -> CudaResult<Aids> {
+        let needed = job.aids.recall.map_or(0, |_| Recall::reservoirs_for(&job.frame) * RESERVOIR_WORDS);
+        let bytes = resident::bytes_for_aids(&job.aids) + 2 * 4 * needed;
+        if std::mem::replace(&mut self.needs.aids, bytes) < bytes {
             self.make_room(bytes)?;
         }
-        self.resident.update_guide(guide)
+        let aids = self.resident.update_aids(&job.aids)?;
+        let Some(recall) = job.aids.recall else { return Ok(aids) };
+        let next = &mut self.reservoirs[recall.turn()];
+        if next.take_if(|store| store.len() < needed).is_some() || next.is_none() {
+            *next = Some(self.gpu.allocate_zeros(needed + needed / 4)?);
+        }
+        let place =
+            |store: &DeviceBuffer<u32>| (store.as_device_ptr().as_mut_ptr().cast(), store.len() / RESERVOIR_WORDS);
+        let stores = self.reservoirs.each_ref().map(|store| store.as_ref().map_or((std::ptr::null_mut(), 0), place));
+        // SAFETY: there is room, and the stores are left alone until `upload` has waited for the kernels.
+        Ok(Aids { reuse: unsafe { recall.bind(stores) }, ..aids })
     }
 
     /// If memory has run out, this gives all of it back to see how much there is.
@@ -115,7 +135,8 @@ impl GpuTracer {
         let (CudaError::OutOfMemory, Ok(free)) = (error, self.free_all()) else { return TracerError(message) };
         let scene = self.needs.scene.upgrade().map_or(0, |snapshot| resident::bytes_for(&snapshot));
         let size = |bytes: usize| format!("{:.1} MiB", (10 * bytes).div_ceil(1 << 20) as f64 / 10.0);
-        let drawing = match self.needs.film + self.needs.inbox + self.needs.guide + self.needs.job {
+        let drawing = match self.needs.film + self.needs.inbox + self.needs.darkroom + self.needs.aids + self.needs.job
+        {
             0 => String::new(),
             bytes => format!(" and drawing it {} more", size(bytes)),
         };
@@ -129,7 +150,7 @@ impl GpuTracer {
     /// Gives the bytes that are then free.
     fn free_all(&mut self) -> CudaResult<usize> {
         self.gpu.drain()?;
-        (self.resident, self.film) = (Resident::default(), None);
+        (self.resident, self.film, self.darkroom, self.reservoirs) = Default::default();
         self.waves.release();
         self.in_hand.release();
         Ok(mem_get_info()?.0)
@@ -155,8 +176,7 @@ impl Tracer for GpuTracer {
         let mut placed = self.upload(&job.snapshot)?;
         placed.features |= job.frame.features(placed.features);
         self.gpu.kernels.cover(placed.features, &self.gpu.context)?;
-        placed.scene.guide =
-            self.upload_guide(&job.guide).map_err(|error| self.explain("uploading the guide", error))?;
+        placed.scene.aids = self.upload_aids(&job).map_err(|error| self.explain("starting a frame", error))?;
         self.enqueue(&job, &placed).map_err(|error| self.explain("starting a frame", error))
     }
 
@@ -171,6 +191,10 @@ impl Tracer for GpuTracer {
     }
 
     fn film(&mut self) -> Option<&mut dyn Film> {
+        Some(self)
+    }
+
+    fn bench(&mut self) -> Option<&mut dyn Bench> {
         Some(self)
     }
 }

@@ -5,7 +5,7 @@ use crate::gpu::{Current, Gpu};
 use cust::context::Context;
 use cust::error::CudaResult;
 use cust::event::{Event, EventFlags};
-use cust::memory::{AsyncCopyDestination, DeviceBuffer, LockedBuffer};
+use cust::memory::{AsyncCopyDestination, DeviceSlice, LockedBuffer};
 use std::ops::Range;
 use std::sync::Arc;
 use tandem_kernels::frame::{Frame, TILE_SIZE};
@@ -26,19 +26,13 @@ unsafe impl Send for Sheet {}
 unsafe impl Sync for Sheet {}
 
 impl Sheet {
-    pub fn new(gpu: &Gpu, pixels: usize) -> CudaResult<Self> {
+    fn new(gpu: &Gpu, pixels: usize) -> CudaResult<Self> {
         let parts = (LockedBuffer::new(&0, pixels)?, Event::new(EventFlags::DISABLE_TIMING)?);
         Ok(Self { parts: Some(parts), runs: Vec::new(), context: gpu.context.clone() })
     }
 
     /// Starts to copy the tiles from a picture that is ready, and that nothing writes until the copy is done.
-    pub fn fetch(
-        &mut self,
-        gpu: &Gpu,
-        display: &DeviceBuffer<u32>,
-        frame: &Frame,
-        tiles: Range<u32>,
-    ) -> CudaResult<()> {
+    fn fetch(&mut self, gpu: &Gpu, display: &DeviceSlice<u32>, frame: &Frame, tiles: Range<u32>) -> CudaResult<()> {
         self.runs = runs_of(frame, tiles);
         let (Some((pixels, copied)), Some(first), Some(last)) = (&mut self.parts, self.runs.first(), self.runs.last())
         else {
@@ -48,6 +42,33 @@ impl Sheet {
         // SAFETY: `paste` and `drop` wait for the event, and an earlier copy to here is on the same stream.
         unsafe { display.index(all.clone()).async_copy_to(&mut pixels[all], &gpu.copying)? };
         copied.record(&gpu.copying)
+    }
+}
+
+/// Each is used again once nothing else holds it.
+#[derive(Default)]
+pub struct Sheets(Vec<Arc<Sheet>>);
+
+impl Sheets {
+    /// As [`Sheet::fetch`].
+    pub fn fetch(
+        &mut self,
+        gpu: &Gpu,
+        display: &DeviceSlice<u32>,
+        frame: &Frame,
+        tiles: Range<u32>,
+    ) -> CudaResult<Arc<Sheet>> {
+        let free =
+            self.0.iter_mut().position(|sheet| Arc::get_mut(sheet).is_some()).map(|index| self.0.swap_remove(index));
+        let fits =
+            |sheet: &Arc<Sheet>| sheet.parts.as_ref().is_some_and(|(pixels, _)| pixels.len() >= frame.pixel_count());
+        let mut sheet = match free.filter(fits) {
+            Some(sheet) => sheet,
+            None => Arc::new(Sheet::new(gpu, display.len())?),
+        };
+        Arc::get_mut(&mut sheet).expect("only this hands them out").fetch(gpu, display, frame, tiles)?;
+        self.0.push(sheet.clone());
+        Ok(sheet)
     }
 }
 

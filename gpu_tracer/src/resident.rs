@@ -5,16 +5,15 @@ use std::sync::{Arc, Weak};
 use tandem_bvh::CompressedBvh;
 use tandem_bvh::compressed::{Forest, Tree};
 use tandem_intrinsics::Buffer;
-use tandem_kernels::guide::Guide;
-use tandem_kernels::scene::Scene;
-use tandem_tiles::{Element, GuideData, Memory, Slot, Snapshot};
+use tandem_kernels::scene::{Aids, Scene};
+use tandem_tiles::{AidData, Element, Memory, Slot, Snapshot};
 
 /// The last snapshot, in a GPU's memory.
 #[derive(Default)]
 pub struct Resident {
     bound: Option<(Weak<Snapshot>, Placed)>,
     memory: DeviceMemory,
-    guide_memory: DeviceMemory,
+    aid_memory: DeviceMemory,
 }
 
 /// It points into a [`Resident`], and is for kernels alone, which must end before that one's next `update`.
@@ -41,10 +40,10 @@ impl Resident {
         Ok(placed)
     }
 
-    /// Likewise. The guide is for kernels alone, which must end before the next call.
-    pub fn update_guide(&mut self, guide: &GuideData) -> CudaResult<Guide> {
-        // SAFETY: by that rule. The memory of the last guide is kept for the next, which is about as large.
-        unsafe { guide.bind(&mut self.guide_memory) }
+    /// Likewise. They are for kernels alone, which must end before the next call.
+    pub fn update_aids(&mut self, aids: &AidData) -> CudaResult<Aids> {
+        // SAFETY: by that rule. The memory of the last ones is kept for the next, which are about as large.
+        unsafe { aids.bind(&mut self.aid_memory) }
     }
 }
 
@@ -97,9 +96,9 @@ pub fn bytes_for(snapshot: &Snapshot) -> usize {
     scales.0
 }
 
-pub fn bytes_for_guide(guide: &GuideData) -> usize {
+pub fn bytes_for_aids(aids: &AidData) -> usize {
     let mut scales = Scales(0);
     // SAFETY: nothing reads what it gives.
-    let Ok(_) = unsafe { guide.bind(&mut scales) };
+    let Ok(_) = unsafe { aids.bind(&mut scales) };
     scales.0
 }

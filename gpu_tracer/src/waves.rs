@@ -109,16 +109,20 @@ impl Waves {
     /// Queues the launches that leave the wave's layer in `light`.
     ///
     /// # Safety
-    /// The wave's `light` must be this one's, with room reserved for its paths. Its scene must be in the GPU's memory,
+    /// The wave's `light` must be this one's, with room for each plane of its paths. Its scene must be in the GPU's memory,
     /// with features that the kernels have, and be left alone until they have run.
     pub unsafe fn trace(&self, gpu: &Gpu, wave: &Wave, layer: Layer, features: u32) -> CudaResult<()> {
         let Some(memory) = &self.memory else { return Ok(()) };
         let (each, resident) = (Grid::Exactly(wave.paths), Grid::Resident(wave.paths));
         // SAFETY: the caller's promise. The kernels come in the order that they ask for, on one stream.
         unsafe {
-            memory.index(..(COUNTS_BYTES + wave.paths as usize * LIGHT_BYTES) / 4).set_32_async(0, &gpu.tracing)?;
-            if layer == Layer::Depth {
-                return gpu.launch("trace_depth", each, arguments![*wave]);
+            memory
+                .index(..(COUNTS_BYTES + (wave.paths * layer.planes()) as usize * LIGHT_BYTES) / 4)
+                .set_32_async(0, &gpu.tracing)?;
+            match layer {
+                Layer::Depth => return gpu.launch("trace_depth", each, arguments![*wave]),
+                Layer::Surfaces => return gpu.launch("trace_surfaces", each, arguments![*wave]),
+                Layer::Radiance => {}
             }
             if self.schedule == Schedule::Megakernel {
                 return gpu.launch("finish_paths", resident, arguments![*wave, self.stage(0), 1u32]);

@@ -65,7 +65,15 @@ pub const fn features() -> u32 {
 /// # Safety
 /// `from` must be valid to read.
 #[inline(always)]
-pub(crate) unsafe fn load_read_only<T: Copy>(from: *const T) -> T {
+pub unsafe fn load_read_only<T: Copy>(from: *const T) -> T {
     // SAFETY: the caller's promise.
     unsafe { *from }
+}
+
+/// # Safety
+/// `to` must be valid to write, aligned to 16 bytes, and on a GPU in global memory.
+#[inline(always)]
+pub unsafe fn store_quad(to: *mut [u32; 4], words: [u32; 4]) {
+    // SAFETY: the caller's promise.
+    unsafe { *to = words };
 }

@@ -25,6 +25,8 @@ pub enum Feature {
     FancyLights,
     /// What a frame may ask for: a pixel filter, caustic blur, or a transparent background.
     Effects,
+    /// The fast modes, and resampling.
+    Shortcuts,
 }
 
 /// The bits of the features that the megakernel has.

@@ -28,6 +28,23 @@ pub struct Frame {
     /// Those of its constants that are asked for.
     pub effects: u32,
     pub filter: Filter,
+    pub mode: Mode,
+}
+
+/// How the light at a matte surface is found.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[repr(C, u32)]
+pub enum Mode {
+    #[default]
+    Paths,
+    /// White light from all round, which only what is within this distance holds back.
+    Occlusion(f32),
+    /// Direct light alone. Glass and metal are smooth.
+    Whitted,
+    /// Direct light, and the rest from the [`Cache`](crate::cache::Cache).
+    Cached,
+    /// Not a picture: the paths of each pixel start at one of the cache's points, and find its light.
+    Probes,
 }
 
 /// How a pixel's samples are spread. All have the same weight.
@@ -65,27 +82,63 @@ impl Filter {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Layer {
     Radiance,
-    /// In the first channel, from one ray whatever the samples.
+    /// From one ray whatever the samples: the depth, and one more than the index of the instance, or 0.
     Depth,
+    /// The planes of [`Surfaces`](crate::path::Surfaces).
+    Surfaces,
+}
+
+impl Layer {
+    /// The [`TileSums`] that it has for each tile. They are numbered by tile, and then by plane.
+    pub const fn planes(self) -> u32 {
+        if let Self::Surfaces = self { 6 } else { 1 }
+    }
 }
 
 impl Frame {
+    /// Of no pixels.
+    pub const NONE: Self = Self {
+        camera: Camera {
+            position: splat(0.0),
+            axes: Rows([splat(0.0); 3]),
+            half_height: 1.0,
+            aperture: 0.0,
+            focus_distance: 1.0,
+        },
+        width: 0,
+        height: 0,
+        pixel_aspect: 1.0,
+        bounces: 0,
+        survival: 1.0,
+        seed: 0,
+        medium: NONE,
+        effects: 0,
+        filter: Filter::Box,
+        mode: Mode::Paths,
+    };
+
     /// Textures are read at the level that suits a ray's width.
     pub const MIPMAPS: u32 = 1;
     /// What a path meets after a matte bounce is made rough.
     pub const CAUSTIC_BLUR: u32 = 2;
     /// The camera sees neither the sky nor a shadow catcher.
     pub const TRANSPARENT: u32 = 4;
+    /// The first hit's light is picked with the help of the scene's [`Reuse`](crate::light::Reuse).
+    pub const RESAMPLING: u32 = 8;
 
     pub fn new(camera: Camera, [width, height]: [u32; 2], bounces: u32, seed: u64) -> Self {
         let seed = seed as u32 ^ crate::sampler::hash((seed >> 32) as u32);
-        let (pixel_aspect, survival, filter) = (1.0, 1.0, Filter::Box);
-        Self { camera, width, height, pixel_aspect, bounces, survival, seed, medium: NONE, effects: 0, filter }
+        Self { camera, width, height, bounces, seed, ..Self::NONE }
     }
 
     #[inline(always)]
     pub fn has(&self, effect: u32) -> bool {
         Feature::Effects.is_on() && self.effects & effect != 0
+    }
+
+    #[inline(always)]
+    pub fn takes_shortcuts(&self) -> bool {
+        Feature::Shortcuts.is_on() && (self.has(Self::RESAMPLING) || !matches!(self.mode, Mode::Paths))
     }
 
     /// The bits of those that it needs beyond the scene's.
@@ -94,6 +147,7 @@ impl Frame {
         let uses = [
             (Feature::Effects, self.effects != 0 || self.filter != Filter::Box),
             (Feature::Maps, self.has(Self::MIPMAPS) && has(Feature::Textures)),
+            (Feature::Shortcuts, self.takes_shortcuts()),
             // A mirror that is blurred becomes one.
             (Feature::Principled, self.has(Self::CAUSTIC_BLUR)),
         ];
@@ -115,6 +169,21 @@ impl Frame {
         let [x, y] = [x as i32, y as i32];
         let scale = div(2.0, height);
         [(x as f32 - 0.5 * width + right) * (scale * self.pixel_aspect), (0.5 * height - y as f32 - down) * scale]
+    }
+
+    /// From the camera through a point, in pixels, to a depth of 1.
+    #[inline(always)]
+    pub fn ray_through(&self, point: [f32; 2]) -> Vec3 {
+        let ([right, up], scale) = (self.film_point([0; 2], point), self.camera.half_height);
+        self.camera.axes.apply_transposed(vec3(right * scale, up * scale, 1.0))
+    }
+
+    /// Where in the picture, in pixels, something is that lies this far from the camera; and its depth.
+    #[inline(always)]
+    pub fn project(&self, offset: Vec3) -> ([f32; 2], f32) {
+        let (seen, width, height) = (self.camera.axes.apply(offset), self.width as f32, self.height as f32);
+        let scale = div(0.5 * height, self.camera.half_height * seen.z);
+        ([mad(seen.x, div(scale, self.pixel_aspect), 0.5 * width), mad(seen.y, -scale, 0.5 * height)], seen.z)
     }
 
     #[inline(always)]

@@ -3,6 +3,7 @@
 use crate::frame::Frame;
 use crate::path::{Connection, Path};
 use crate::scene::Scene;
+use crate::tone::Tone;
 use core::marker::PhantomData;
 use tandem_bvh::Hit;
 use tandem_bvh::compressed::Forest;
@@ -118,6 +119,5 @@ pub struct Developing {
     pub samples: u32,
     /// Of the whole picture, by tile and pixel.
     pub sums: Buffer<f32>,
-    /// For [`crate::tone::tone_map`].
-    pub codes: Buffer<u32>,
+    pub tone: Tone,
 }

@@ -5,9 +5,11 @@
 #![no_std]
 #![cfg_attr(target_arch = "nvptx64", feature(abi_ptx))]
 
+pub mod cache;
 pub mod camera;
 #[cfg(target_arch = "nvptx64")]
 mod cuda;
+pub mod darkroom;
 pub mod distribution;
 mod dressing;
 pub mod features;

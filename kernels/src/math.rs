@@ -112,6 +112,16 @@ pub fn largest(v: Vec3) -> f32 {
 }
 
 #[inline(always)]
+pub fn lesser(a: Vec3, b: Vec3) -> Vec3 {
+    vec3(min(a.x, b.x), min(a.y, b.y), min(a.z, b.z))
+}
+
+#[inline(always)]
+pub fn greater(a: Vec3, b: Vec3) -> Vec3 {
+    vec3(max(a.x, b.x), max(a.y, b.y), max(a.z, b.z))
+}
+
+#[inline(always)]
 pub fn mean(v: Vec3) -> f32 {
     (v.x + v.y + v.z) * (1.0 / 3.0)
 }

@@ -1,10 +1,10 @@
 //! Single rays that ask what is there, with no chance in the answer: for depth, picking and game logic.
 
 use crate::frame::Frame;
-use crate::math::*;
+use crate::math::dot;
 use crate::query::{Query, Sieve};
 use crate::scene::Scene;
-use crate::surface::Patch;
+use crate::surface::{Patch, Surface};
 use tandem_bvh::{Hit, Ray, Traversal};
 
 /// The nearest surface that is at least half opaque.
@@ -20,16 +20,14 @@ pub fn centre_ray(frame: &Frame, pixel: [u32; 2]) -> (Ray, f32) {
     (Ray { origin: origin.into(), direction: direction.into(), far: f32::MAX }, dot(direction, frame.camera.axes.0[2]))
 }
 
-/// Along the view axis, of what a `centre_ray` has hit. The sky is infinitely far.
+/// A pixel of [`Layer::Depth`](crate::frame::Layer::Depth), from what a `centre_ray` has hit. The depth is along the view
+/// axis, and the sky is infinitely far.
 #[inline(always)]
-pub fn depth(hit: Option<Hit>, slant: f32) -> f32 {
-    hit.map_or(f32::INFINITY, |hit| hit.t * slant)
+pub fn depth(hit: Option<Hit>, slant: f32) -> [f32; 3] {
+    hit.map_or([f32::INFINITY, 0.0, 0.0], |hit| [hit.t * slant, (hit.instance + 1) as f32, 0.0])
 }
 
-/// The point that was hit, the true normal on the ray's side, and whether that is the front.
-pub fn locate(scene: &Scene, ray: &Ray, hit: &Hit) -> (Vec3, Vec3, bool) {
+pub fn locate(scene: &Scene, ray: &Ray, hit: &Hit) -> Surface {
     let (origin, direction) = (ray.origin.into(), ray.direction.into());
-    let surface =
-        Patch::at(scene, hit, origin, direction).0.seen_along(&scene.instances.get(hit.instance).pose, direction);
-    (surface.position, surface.normal, surface.is_front())
+    Patch::at(scene, hit, origin, direction).0.seen_along(&scene.instances.get(hit.instance).pose, direction)
 }

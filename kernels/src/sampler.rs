@@ -18,6 +18,11 @@ impl Sampler {
     }
 
     #[inline(always)]
+    pub fn is_first(self) -> bool {
+        self.reversed_index == 0
+    }
+
+    #[inline(always)]
     fn scramble(self, reversed: u32, dimension: u32, seed: u32) -> u32 {
         permute(reversed, hash(self.key.wrapping_add(dimension.wrapping_mul(SEEDS)).wrapping_add(seed))).reverse_bits()
     }

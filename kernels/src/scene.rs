@@ -1,8 +1,9 @@
 //! A committed scene, as the kernels see it.
 
+use crate::cache::Cache;
 use crate::guide::Guide;
 use crate::instance::Instance;
-use crate::light::Lights;
+use crate::light::{Lights, Reuse};
 use crate::material::Material;
 use crate::math::{Rgb, Vec3};
 use crate::texture::Textures;
@@ -19,7 +20,32 @@ pub struct Scene {
     pub materials: Buffer<Material>,
     pub textures: Textures,
     pub lights: Lights,
+    /// 0 or 1.
+    pub has_panes: u32,
+    pub aids: Aids,
+}
+
+/// What a job brings besides its snapshot. Any of it may be empty.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Aids {
     pub guide: Guide,
+    pub cache: Cache,
+    pub reuse: Reuse,
+    /// The instances of the frame before, of which there may be more or fewer.
+    pub past: Buffer<Instance>,
+    /// The tile that each of the job's tile numbers stands for.
+    pub picks: Buffer<u32>,
+}
+
+impl Aids {
+    pub const NONE: Self =
+        Self { guide: Guide::NONE, cache: Cache::NONE, reuse: Reuse::NONE, past: Buffer::EMPTY, picks: Buffer::EMPTY };
+
+    #[inline(always)]
+    pub fn tile(&self, number: u32) -> u32 {
+        if self.picks.is_empty() { number } else { self.picks.get(number) }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -5,8 +5,8 @@ use crate::{Devices, Error, Notify, Tally};
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
-use tandem_kernels::frame::{Frame, Layer, TILE_PIXELS};
-use tandem_tiles::{Film, Job, Share, Snapshot, Splitter, Tracer, TracerError};
+use tandem_kernels::frame::{Frame, Layer, Mode, TILE_PIXELS};
+use tandem_tiles::{Bench, Film, Job, Share, Snapshot, Splitter, Tracer, TracerError};
 
 /// The most samples per pixel in one job. More would make a GPU's launches too long, or too narrow to fill it.
 pub const LARGEST_BLOCK: u32 = 64;
@@ -38,6 +38,11 @@ pub struct Crew {
     notify: Notify,
 }
 
+/// Other jobs are shared out alike, but say nothing of a tracer's rate.
+fn is_picture(job: &Job) -> bool {
+    job.layer == Layer::Radiance && job.frame.mode != Mode::Probes
+}
+
 impl Crew {
     pub fn new(Devices { tracers, notify, .. }: Devices) -> Self {
         let member = |(tally, tracer)| Member { tracer, tally, probe: None, failure: None };
@@ -55,6 +60,10 @@ impl Crew {
         &self.tallies
     }
 
+    pub fn headcount(&self) -> usize {
+        self.members.len()
+    }
+
     pub fn batch_size(&self) -> u64 {
         self.members.iter().map(|member| member.tracer.batch_size()).sum()
     }
@@ -68,10 +77,10 @@ impl Crew {
     }
 
     /// Starts a picture on the first tracer's own film, and says whether there is one.
-    pub fn open_film(&mut self, frame: &Frame) -> Result<bool, Error> {
+    pub fn open_film(&mut self, frame: &Frame, has_surfaces: bool) -> Result<bool, Error> {
         loop {
             self.has_film = self.members[0].tracer.film().is_some();
-            if !self.has_film || self.with_film(|film| film.restart(frame))?.is_some() {
+            if !self.has_film || self.with_film(|film| film.restart(frame, has_surfaces))?.is_some() {
                 return Ok(self.has_film);
             }
         }
@@ -87,8 +96,25 @@ impl Crew {
         &mut self,
         work: impl FnOnce(&mut dyn Film) -> Result<T, TracerError>,
     ) -> Result<Option<T>, Error> {
+        self.with_keeper(|tracer| tracer.film().map(work))
+    }
+
+    /// Likewise.
+    pub fn with_bench<T>(
+        &mut self,
+        work: impl FnOnce(&mut dyn Bench) -> Result<T, TracerError>,
+    ) -> Result<Option<T>, Error> {
+        self.with_keeper(|tracer| {
+            Some(tracer.bench().ok_or_else(|| TracerError("it has no darkroom".into())).and_then(work))
+        })
+    }
+
+    fn with_keeper<T>(
+        &mut self,
+        work: impl FnOnce(&mut dyn Tracer) -> Option<Result<T, TracerError>>,
+    ) -> Result<Option<T>, Error> {
         let Member { tracer, failure, .. } = &mut self.members[0];
-        let done = tracer.film().filter(|_| self.has_film).map(work);
+        let done = if self.has_film { work(&mut **tracer) } else { None };
         let done = done.and_then(|done| done.map_err(|error| *failure = Some(error)).ok());
         self.drop_failed().map(|()| done)
     }
@@ -126,10 +152,10 @@ impl Crew {
                     started.push((index, next - count..next));
                     Job { tiles: next - count..next, is_for_own_film, ..job.clone() }
                 }
-                Share::Probe if member.probe.is_none() => {
+                Share::Probe if member.probe.is_none() && is_picture(job) => {
                     let tile = next.min(job.tiles.end - 1);
                     member.probe = Some(job.samples.len() as u32);
-                    Job { tiles: tile..tile + 1, layer: Layer::Radiance, ..job.clone() }
+                    Job { tiles: tile..tile + 1, ..job.clone() }
                 }
                 _ => continue,
             };
@@ -152,22 +178,24 @@ impl Crew {
             return None;
         };
         let traced = tracer.finish().map_err(|error| *failure = Some(error)).ok()?;
-        let (mut count, samples, mut time) = (traced.tiles.len(), job.samples.len() as u32, traced.time);
+        let (planes, samples, mut time) = (job.layer.planes(), job.samples.len() as u32, traced.time);
+        let mut count = traced.tiles.len() / planes as usize;
+        let in_place = |&(number, sums): &(u32, _)| (job.aids.tile(number / planes) * planes + number % planes, sums);
         match (target, earlier.first_mut()) {
-            (Target::Host(film), _) => film.add(&traced.tiles, samples),
+            (Target::Host(film), _) => film.add(traced.tiles.iter().map(in_place), samples),
             (Target::Device, None) => count = tiles.len(),
             (Target::Device, Some(keeper)) => {
                 if let (Some(film), None, true) = (keeper.tracer.film(), &keeper.failure, count == tiles.len()) {
                     let started = Instant::now();
-                    keeper.failure = film.add(&traced.tiles, job.samples.clone()).err();
+                    keeper.failure = film.add(job.layer, &traced.tiles, job.samples.clone()).err();
                     time += started.elapsed();
                 }
             }
         }
-        if count == tiles.len() && job.layer == Layer::Radiance {
+        if count == tiles.len() && is_picture(job) {
             self.splitter.record(index, count as u32, samples, time);
         }
-        self.tallies[*tally].tiles += count as u64;
+        self.tallies[*tally].tiles += if is_picture(job) { count as u64 } else { 0 };
         self.tallies[*tally].rays += traced.rays;
         Some(count)
     }

@@ -1,6 +1,6 @@
 //! From the user's choice of devices to tracers.
 
-use crate::guiding::Surveyors;
+use crate::film::Hands;
 use crate::{DeviceChoice, Error, Notify};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use std::num::NonZeroUsize;
@@ -25,7 +25,7 @@ pub struct Devices {
     pub(crate) tracers: Vec<Box<dyn Tracer>>,
     pub(crate) notify: Notify,
     pub committer: Committer,
-    pub(crate) surveyors: Surveyors,
+    pub(crate) hands: Hands,
 }
 
 /// Does all of a frame's work on trees, apart from the tracers, so that they can be drawing the frame before.
@@ -93,8 +93,8 @@ impl Hardware {
         if kind != Device::Cuda {
             tracers.push(Box::new(CpuTracer::new(self.threads, self.instructions).map_err(|error| Error(error.0))?));
         }
-        let surveyors = Surveyors { pool: committer.pool.clone(), instructions: self.instructions };
-        Ok(Devices { tracers, notify, committer, surveyors })
+        let hands = Hands { pool: committer.pool.clone(), instructions: self.instructions };
+        Ok(Devices { tracers, notify, committer, hands })
     }
 
     /// The name and a description of each device, and why there is no GPU if there is none.

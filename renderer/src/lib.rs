@@ -3,8 +3,11 @@
 //! An [`Exposure`] draws a file, however long that takes. A [`Painter`] draws for a screen, on time.
 
 mod budget;
+mod cache;
+mod change;
 mod choice;
 mod crew;
+mod darkroom;
 mod devices;
 mod exposure;
 mod film;
@@ -13,22 +16,29 @@ mod live;
 mod medium;
 mod painter;
 mod picture;
-mod screen;
+mod subject;
 mod tally;
 
 pub use choice::DeviceChoice;
+pub use darkroom::oidn::Oidn;
 pub use devices::{Committer, Devices, Hardware};
-pub use exposure::Exposure;
+pub use exposure::{Developed, Exposure};
 pub use live::{Pace, Request};
 pub use painter::Painter;
 pub use picture::{Layers, Picture, Times, stretch};
 pub use tally::Tally;
 pub use tandem_cpu_tracer::InstructionSet;
 
-/// No device is left to draw with.
+/// No device is left to draw with, or a denoiser has failed.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct Error(String);
+
+impl From<tandem_tiles::TracerError> for Error {
+    fn from(error: tandem_tiles::TracerError) -> Self {
+        Self(error.0)
+    }
+}
 
 /// Takes one line about something that went wrong, but that rendering survives.
 pub type Notify = std::sync::Arc<dyn Fn(&str) + Send + Sync>;

@@ -8,6 +8,14 @@ use tandem_tiles::{Print, TracerError};
 pub struct Layers {
     pub radiance: bool,
     pub depth: bool,
+    /// The albedo and the normal.
+    pub surfaces: bool,
+}
+
+impl Layers {
+    pub fn covers(self, other: Self) -> bool {
+        self.radiance >= other.radiance && self.depth >= other.depth && self.surfaces >= other.surfaces
+    }
 }
 
 /// A frame for a screen. Its layers are in rows from the top left, and empty if they were not asked for.
@@ -15,15 +23,18 @@ pub struct Layers {
 pub struct Picture {
     /// Its request's.
     pub number: u64,
-    /// What was drawn, and what was asked for: it is to be stretched to that.
+    /// As it was traced; of the display and the radiance, which a denoiser may have scaled up; and as it was asked for.
     pub size: [u32; 2],
+    pub shown_size: [u32; 2],
     pub full_size: [u32; 2],
-    /// Tone-mapped sRGB, as `0x00RRGGBB`.
+    /// Tone-mapped sRGB, as `0xTTRRGGBB`, where `TT` is 255 less the alpha.
     pub display: Arc<Vec<u32>>,
     /// What has yet to be pasted into that. A picture that a `Painter` gives has none.
     pub(crate) print: Option<Arc<dyn Print>>,
     pub radiance: Arc<Vec<[f32; 3]>>,
     pub depth: Arc<Vec<f32>>,
+    pub albedo: Arc<Vec<[f32; 3]>>,
+    pub normal: Arc<Vec<[f32; 3]>>,
     /// That every pixel has, at `size`.
     pub samples: u32,
     /// As in a `Frame`.
@@ -39,7 +50,7 @@ pub struct Picture {
 
 impl Picture {
     pub fn black(size: [u32; 2]) -> Self {
-        let mut picture = Self { size, ..Self::default() };
+        let mut picture = Self { size, shown_size: size, ..Self::default() };
         picture.display_mut();
         picture
     }
@@ -47,7 +58,7 @@ impl Picture {
     /// Black, if it has had no pixels yet.
     pub(crate) fn display_mut(&mut self) -> &mut [u32] {
         let display = Arc::make_mut(&mut self.display);
-        display.resize(self.size[0] as usize * self.size[1] as usize, 0);
+        display.resize(self.shown_size[0] as usize * self.shown_size[1] as usize, 0);
         display
     }
 
@@ -64,7 +75,9 @@ pub struct Times {
     /// Handing the changes to the devices.
     pub upload: Duration,
     pub trace: Duration,
-    /// Tone mapping, and fetching the pixels from a GPU unless that overlaps the next frame.
+    /// Finding the surfaces for a denoiser or for layers.
+    pub surfaces: Duration,
+    /// Denoising and tone mapping, and fetching the pixels from a GPU unless that overlaps the next frame.
     pub develop: Duration,
 }
 
@@ -73,6 +86,7 @@ impl std::ops::AddAssign for Times {
         self.commit += other.commit;
         self.upload += other.upload;
         self.trace += other.trace;
+        self.surfaces += other.surfaces;
         self.develop += other.develop;
     }
 }
@@ -80,7 +94,7 @@ impl std::ops::AddAssign for Times {
 impl Times {
     /// Of the stages that one frame must end before the next begins.
     pub fn busy(&self) -> Duration {
-        self.upload + self.trace + self.develop
+        self.upload + self.trace + self.surfaces + self.develop
     }
 }
 

@@ -1,4 +1,4 @@
-use crate::{Element, GuideData, Indexed, Memory, MeshData, Slot, Snapshot};
+use crate::{AidData, Element, GuideData, Indexed, Memory, MeshData, Slot, Snapshot};
 use std::any::Any;
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -6,7 +6,6 @@ use tandem_bvh::wide::Forest;
 use tandem_bvh::{Hit, Soup};
 use tandem_intrinsics::Buffer;
 use tandem_kernels::instance::Shape;
-use tandem_kernels::material::Material;
 use tandem_kernels::scene::Scene;
 
 const CACHED_TRIANGLES: usize = 1 << 13;
@@ -17,27 +16,25 @@ pub struct HostScene {
     pub guide: GuideData,
     /// Points into `_memory`, so no copy of it may outlive `self`.
     pub scene: Scene,
-    pub has_panes: bool,
     is_large: bool,
     _memory: HostMemory,
 }
 
 impl HostScene {
     pub fn new(snapshot: &Arc<Snapshot>) -> Self {
-        Self::guided(snapshot, &GuideData::default())
+        Self::aided(snapshot, &AidData::default())
     }
 
-    pub fn guided(snapshot: &Arc<Snapshot>, guide: &GuideData) -> Self {
+    pub fn aided(snapshot: &Arc<Snapshot>, aids: &AidData) -> Self {
         let mut memory = HostMemory::default();
         // SAFETY: the scene is kept beside the memory, and is only borrowed.
-        let (Ok(scene), Ok(bound)) = unsafe { (snapshot.bind(&mut memory), guide.bind(&mut memory)) };
+        let (Ok(scene), Ok(bound)) = unsafe { (snapshot.bind(&mut memory), aids.bind(&mut memory)) };
         let is_large = snapshot.meshes.iter().map(|mesh| mesh.triangles.len()).sum::<usize>() > CACHED_TRIANGLES;
         Self {
             snapshot: snapshot.clone(),
-            has_panes: snapshot.materials.iter().any(|material| material.is(Material::PANE)),
             is_large,
-            scene: Scene { guide: bound, ..scene },
-            guide: guide.clone(),
+            scene: Scene { aids: bound, ..scene },
+            guide: aids.guide.clone(),
             _memory: memory,
         }
     }
@@ -65,8 +62,9 @@ impl HostScene {
     }
 }
 
+/// Shares the arrays, and keeps them all until it is dropped.
 #[derive(Default)]
-struct HostMemory(Vec<Box<dyn Any + Send + Sync>>);
+pub struct HostMemory(Vec<Box<dyn Any + Send + Sync>>);
 
 impl Memory for HostMemory {
     type Error = Infallible;

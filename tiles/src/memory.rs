@@ -3,10 +3,10 @@
 use crate::{MeshData, Snapshot, TextureData, srgb_table};
 use std::sync::{Arc, LazyLock};
 use tandem_intrinsics::Buffer;
-use tandem_kernels::guide::Guide;
 use tandem_kernels::light::tree::LightTree;
 use tandem_kernels::light::{Lights, Sky};
-use tandem_kernels::scene::{Mesh, Scene};
+use tandem_kernels::material::Material;
+use tandem_kernels::scene::{Aids, Mesh, Scene};
 use tandem_kernels::texture::{Texture, Textures};
 
 /// What an array is for, and of which mesh or texture. The next snapshot's array in that slot is likely to be alike.
@@ -28,7 +28,7 @@ pub trait Memory {
 static SRGB_TABLE: LazyLock<Arc<[f32]>> = LazyLock::new(|| (*srgb_table()).into());
 
 impl Snapshot {
-    /// Places everything but the trees and a guide in a device's memory.
+    /// Places everything but the trees and the aids in a device's memory.
     ///
     /// # Safety
     /// The scene must be read only by that device, and only until `memory` is dropped or bound again.
@@ -74,7 +74,8 @@ impl Snapshot {
                     near_probability: self.lights.near_probability,
                     has_sun_discs: self.lights.has_sun_discs.into(),
                 },
-                guide: Guide::NONE,
+                has_panes: self.materials.iter().any(|material| material.is(Material::PANE)).into(),
+                aids: Aids::NONE,
             })
         }
     }

@@ -36,6 +36,8 @@ pub struct LightTable {
     pub near_probability: f32,
     pub sky_probability: f32,
     pub has_sun_discs: bool,
+    /// The power of the near lights, and the irradiance of the suns, as luminance.
+    pub strengths: [f32; 2],
 }
 
 impl Snapshot {

@@ -87,7 +87,8 @@ impl TextureData {
                 let short = |value: f32| ((65_535.0 * value + 0.5) as u16).to_le_bytes();
                 match format {
                     Format::Srgb8 => {
-                        put(&channels.map(|it| codes[(it * (codes.len() - 1) as f32 + 0.5) as usize] as u8))
+                        put(&channels
+                            .map(|it| (255.0 * codes[(it * (codes.len() - 1) as f32 + 0.5) as usize] + 0.5) as u8))
                     }
                     Format::Linear8 | Format::Grey8 => put(&channels.map(|it| (255.0 * it + 0.5) as u8)),
                     Format::Srgb16 => put(channels.map(linear_to_srgb).map(short).as_flattened()),

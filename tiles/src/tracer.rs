@@ -1,4 +1,4 @@
-use crate::{Film, GuideData, Snapshot};
+use crate::{AidData, Bench, Film, Snapshot};
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -30,12 +30,17 @@ pub trait Tracer: Send {
     fn film(&mut self) -> Option<&mut dyn Film> {
         None
     }
+
+    /// For that film.
+    fn bench(&mut self) -> Option<&mut dyn Bench> {
+        None
+    }
 }
 
 #[derive(Clone)]
 pub struct Job {
     pub snapshot: Arc<Snapshot>,
-    pub guide: GuideData,
+    pub aids: AidData,
     pub frame: Frame,
     pub layer: Layer,
     pub tiles: Range<u32>,
@@ -45,9 +50,17 @@ pub struct Job {
     pub stop: Stop,
 }
 
+impl Job {
+    /// For one sample of the radiance of all tiles.
+    pub fn new(snapshot: &Arc<Snapshot>, frame: Frame, stop: &Stop) -> Self {
+        let (snapshot, aids, tiles, stop) = (snapshot.clone(), AidData::default(), 0..frame.tile_count(), stop.clone());
+        Self { snapshot, aids, frame, layer: Layer::Radiance, tiles, samples: 0..1, is_for_own_film: false, stop }
+    }
+}
+
 /// A job's result, in the tracer's own buffers.
 pub struct Traced<'a> {
-    /// By number, in any order. Some may be missing if the job was stopped.
+    /// By number, as the layer has them, in any order. Some may be missing if the job was stopped.
     pub tiles: Vec<(u32, &'a TileSums)>,
     pub rays: u64,
     /// From `start` until the work was done, however much later `finish` was called.

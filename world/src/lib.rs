@@ -10,6 +10,7 @@ mod graph;
 pub mod images;
 pub mod lamps;
 pub mod limits;
+pub mod lut;
 pub mod materials;
 mod measure;
 mod mesh;
@@ -19,6 +20,7 @@ mod problem;
 mod scene_file;
 mod shapes;
 pub mod skies;
+pub mod style;
 mod subdivide;
 mod text;
 mod view;
@@ -59,6 +61,9 @@ const BUILT_IN_MATERIALS: u32 = 2;
 
 pub struct World {
     pub settings: Settings,
+    pub style: style::Style,
+    /// As it was when it was first needed.
+    first_radius: OnceLock<f32>,
     /// The first that there is of these three is the camera. The last is what to frame, and whether head on.
     camera_path: Option<CameraPath>,
     view: Option<View>,
@@ -126,6 +131,8 @@ impl Default for World {
                 has_relief: true,
                 texture_memory: 4096,
             },
+            style: style::Style::default(),
+            first_radius: OnceLock::new(),
             camera_path: None,
             view: None,
             framed: OnceLock::new(),

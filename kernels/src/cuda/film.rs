@@ -1,9 +1,9 @@
-//! Adding up a picture, and tone mapping it.
+//! Adding up a picture, and developing it.
 
 use super::TILE;
+use crate::darkroom::{Image, Pass, Runner, Work};
 use crate::launch::Developing;
-use crate::math::*;
-use crate::tone::tone_map;
+use crate::math::rcp;
 use tandem_intrinsics::simt::thread_index;
 
 /// Adds layers of floats, in order, to `sums` or, if it `is_first`, puts them there.
@@ -26,9 +26,33 @@ unsafe extern "ptx-kernel" fn add_layers(layers: *const f32, count: u32, floats:
 unsafe extern "ptx-kernel" fn develop(job: Developing, display: *mut u32) {
     let own = job.first_tile * TILE + thread_index();
     if let Some([x, y]) = job.frame.pixel(own / TILE, own % TILE) {
-        let sum = vec3(job.sums.get(3 * own), job.sums.get(3 * own + 1), job.sums.get(3 * own + 2));
-        let pixel = tone_map(sum * rcp(job.samples as f32), |step| job.codes.get(step));
+        let mean = |channel: u32| [job.sums.get(3 * own + channel) * rcp(job.samples as f32)];
+        let [pixel] = job.tone.show([mean(0), mean(1), mean(2)], [x, y]);
         // SAFETY: the pixel is in the picture, and is this thread's alone.
         unsafe { *display.add((y * job.frame.width + x) as usize) = pixel };
     }
+}
+
+struct OwnPixel(Image);
+
+impl Runner for OwnPixel {
+    #[inline(always)]
+    unsafe fn run<const N: usize>(self, work: &impl Work<N>) {
+        let (own, Self(image)) = (thread_index(), self);
+        let (x, y) = (own % image.width.max(1), own / image.width.max(1));
+        if y < image.height {
+            for (plane, [value]) in work.strip([x as i32, y as i32]).into_iter().enumerate() {
+                // SAFETY: the pixel is in the image, and is this thread's alone.
+                unsafe { *image.skip(plane).start.add(own as usize) = value };
+            }
+        }
+    }
+}
+
+/// # Safety
+/// As for [`Pass::run`], with a thread for each pixel of the image that it makes.
+#[unsafe(no_mangle)]
+unsafe extern "ptx-kernel" fn run_pass(pass: Pass, start: *mut f32, width: u32, height: u32) {
+    // SAFETY: the caller's promise.
+    unsafe { pass.run(OwnPixel(Image { start, width, height })) };
 }

@@ -7,16 +7,16 @@ mod film;
 mod megakernel;
 mod panes;
 mod queue;
+mod surfaces;
 mod traverse;
 mod wavefront;
 
-use crate::frame::{TILE_PIXELS, TILE_SIZE};
+use crate::frame::{Mode, TILE_PIXELS, TILE_SIZE};
 use crate::launch::{BLOCK_THREADS, Wave};
 use crate::math::*;
 use crate::path::{Connection, HasRay, Path, gather};
-use crate::probe;
 use tandem_bvh::Hit;
-use tandem_intrinsics::simt::{Scratch, WARP, Warp, add, thread_index};
+use tandem_intrinsics::simt::{Scratch, WARP, add};
 use tandem_intrinsics::trap;
 
 const TILE: u32 = TILE_PIXELS as u32;
@@ -41,13 +41,19 @@ impl Wave {
     fn locate(&self, path: u32) -> (Option<[u32; 2]>, u32) {
         let (warp, lane) = (path % TILE / WARP, path % WARP);
         let within = (warp / 2 * 4 + lane / 8) * TILE_SIZE + warp % 2 * 8 + lane % 8;
-        (self.frame.pixel(self.first_tile + path % self.pixels.max(1) / TILE, within), path / TILE * TILE + within)
+        (
+            self.frame.pixel(self.scene.aids.tile(self.first_tile + path % self.pixels.max(1) / TILE), within),
+            path / TILE * TILE + within,
+        )
     }
 
     #[inline]
     fn start_path(&self, number: u32) -> Option<Path> {
         let (pixel, place) = self.locate(number);
         let mut path = Path::generate(&self.frame, pixel?, self.first_sample + number / self.pixels.max(1));
+        if self.frame.takes_shortcuts() && matches!(self.frame.mode, Mode::Probes) {
+            path.leave_probe(&self.scene, pixel?);
+        }
         path.pixel = place;
         Some(path)
     }
@@ -78,29 +84,12 @@ impl Wave {
     #[inline]
     unsafe fn shade(&self, path: &mut Path, hit: &Hit) -> Shaded {
         let (hit, mut found) = (self.with_planes(path, hit), splat(0.0));
-        let connection = path.advance(&self.scene, &self.frame, hit, &mut found);
+        let connection = path.advance(&self.scene, &self.frame, hit, self.first_tile * TILE + path.pixel, &mut found);
         // SAFETY: the caller's promise.
         unsafe { self.add_light(path.pixel, found) };
         Shaded {
             has_shadow_ray: connection.is_some(),
             connection: connection.filter(|it| it.sieve.over(&self.scene).meet_planes(&it.ray).is_none()),
-        }
-    }
-}
-
-/// # Safety
-/// A thread for each of the wave's paths.
-#[unsafe(no_mangle)]
-unsafe extern "ptx-kernel" fn trace_depth(wave: Wave) {
-    let (pixel, place) = wave.locate(thread_index());
-    // SAFETY: every lane gets to the vote, and each writes its own place.
-    unsafe {
-        let warp = Warp::whole();
-        warp.tally(wave.rays, warp.vote(pixel.is_some()).count());
-        if let Some(pixel) = pixel {
-            let (ray, slant) = probe::centre_ray(&wave.frame, pixel);
-            let depth = probe::depth(probe::first_hit(&wave.scene, &wave.trees, ray), slant);
-            add(wave.light.add(place as usize).cast(), depth);
         }
     }
 }

@@ -1,12 +1,14 @@
 //! Choosing a light, and a point on it.
 
 mod punctual;
+mod reuse;
 mod sky;
 mod sphere;
 pub mod tree;
 mod triangle;
 
 pub use punctual::{Point, Spot, Sun};
+pub use reuse::{Reservoir, Reuse, Taker};
 pub use sky::{Sky, SkyLook};
 pub use sphere::SphereLight;
 pub use triangle::TriangleLight;
@@ -90,7 +92,7 @@ impl LightSample {
 }
 
 /// A light that has been chosen, and the random numbers that are left to find a point on it.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default, PartialEq)]
 #[repr(C)]
 pub struct Pick {
     pub light: u32,

@@ -26,7 +26,7 @@ fn fresnel(cos: f32, eta: f32, k: f32) -> f32 {
 
 impl Metal {
     #[inline(always)]
-    fn reflectance(&self, cos: f32) -> Rgb {
+    pub(crate) fn reflectance(&self, cos: f32) -> Rgb {
         let (eta, k) = (self.eta, self.k);
         vec3(fresnel(cos, eta.x, k.x), fresnel(cos, eta.y, k.y), fresnel(cos, eta.z, k.z))
     }

@@ -124,6 +124,19 @@ impl Bsdf {
         if let Self::Diffuse(diffuse) = self { Some(diffuse.color) } else { None }
     }
 
+    /// Roughly, the share of the light that it sends on.
+    #[inline(always)]
+    pub fn albedo(&self) -> Rgb {
+        match *self {
+            Self::Black => splat(0.0),
+            Self::Diffuse(Diffuse { color })
+            | Self::Mirror(Mirror { color })
+            | Self::Glass(Glass { tint: color, .. }) => color,
+            Self::Metal(metal) => metal.reflectance(1.0),
+            Self::Principled(it) => blend(it.color, splat(1.0), 2.0 * min(it.f0, 0.5) * (1.0 - it.metallic)),
+        }
+    }
+
     /// Applies a texture's or a vertex's colour.
     #[inline(always)]
     pub(crate) fn tint(&mut self, color: Rgb) {

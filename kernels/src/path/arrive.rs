@@ -3,7 +3,7 @@
 use super::{HasRay, Path, gather, mis_weight};
 use crate::dressing::{Dressing, Fitting};
 use crate::features::Feature;
-use crate::frame::Frame;
+use crate::frame::{Frame, Mode};
 use crate::light::tree::Receiver;
 use crate::material::{Bsdf, Glass, Input, Material, Media, Mirror, Principled, SPECULAR};
 use crate::math::*;
@@ -119,6 +119,12 @@ impl Path {
         }
         if frame.has(Frame::CAUSTIC_BLUR) && self.cone < 0.0 {
             bsdf.blur(BLUR_ALPHA);
+        }
+        if frame.takes_shortcuts() {
+            if matches!(frame.mode, Mode::Whitted) && self.pdf != SPECULAR {
+                return None;
+            }
+            bsdf.simplify(frame.mode);
         }
         (self.bounce, self.from) = (self.bounce + 1, Primitive::of(&hit));
         (self.bounce <= frame.bounces).then_some((patch, bsdf))

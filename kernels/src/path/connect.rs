@@ -93,8 +93,8 @@ impl Path {
         let (basis, wo) = bounce.frame(self);
         let wi = basis.apply(light.direction);
         let scattered = bounce.bsdf.evaluate(wo, wi).unwrap_or(Evaluation::NONE);
-        let radiance =
-            times(times(self.throughput, scattered.value), light.value) * mis_weight(light.pdf, scattered.pdf);
+        let radiance = times(times(self.throughput, scattered.value), light.value)
+            * mis_weight(light.pdf, scattered.pdf * bounce.dice.credit);
 
         // The first light on a path is all traced: there a guide's cells would show along the edges of shadows.
         let worth = mean(radiance) * self.importance * bounce.cell.openness;

@@ -7,16 +7,18 @@
 mod arrive;
 mod connect;
 mod scatter;
+mod scout;
+mod shortcut;
 
 pub use connect::Connection;
 pub use scatter::{Proposal, Trail};
+pub use scout::Surfaces;
 
 use crate::NONE;
 use crate::features::Feature;
 use crate::frame::{Frame, TILE_SIZE};
 use crate::guide::Cell;
 use crate::instance::Pose;
-use crate::light::LightSample;
 use crate::light::tree::Facing;
 use crate::material::{Bsdf, Media, SPECULAR};
 use crate::math::*;
@@ -81,6 +83,15 @@ pub struct Dice {
     light: [u32; 2],
     pub scatter: [u32; 2],
     roulette: f32,
+    /// 1, or 0 if the light sample takes all the credit for the lights that it can find, and the next ray none.
+    credit: f32,
+}
+
+impl Dice {
+    #[inline(always)]
+    fn end_path(&mut self) {
+        (self.roulette, self.credit) = (1.0, 0.0);
+    }
 }
 
 /// Where a path bounces.
@@ -180,26 +191,30 @@ impl Path {
     pub fn roll(&self) -> Dice {
         let [light_u, light_v, bsdf_u, bsdf_v] = self.sampler.pairs(self.bounce);
         let roulette = self.sampler.single(self.bounce.wrapping_mul(2) | 1);
-        Dice { light: [light_u, light_v], scatter: [bsdf_u, bsdf_v], roulette }
+        Dice { light: [light_u, light_v], scatter: [bsdf_u, bsdf_v], roulette, credit: 1.0 }
     }
 
     /// All the steps from one ray to the next, for one path at a time. It goes on if it then
     /// [`is_alive`](Self::is_alive).
     #[inline(always)]
-    pub fn advance(&mut self, scene: &Scene, frame: &Frame, hit: Option<Hit>, sum: &mut Rgb) -> Option<Connection> {
+    pub fn advance(
+        &mut self,
+        scene: &Scene,
+        frame: &Frame,
+        hit: Option<Hit>,
+        slot: u32,
+        sum: &mut Rgb,
+    ) -> Option<Connection> {
         let Some((patch, bsdf)) = self.arrive(scene, frame, hit, sum) else {
             self.throughput = splat(0.0);
             return None;
         };
         let (surface, dice) = (self.surface(&patch, &scene.instances.get(self.instance()).pose), self.roll());
-        let guide = &scene.guide;
+        let guide = &scene.aids.guide;
         let is_guided = guide.is_present() && bsdf.matte_color().is_some();
         let place = is_guided.then(|| guide.find(&surface.key()));
-        let bounce = Bounce { surface, bsdf, dice, cell: place.map_or(Cell::NONE, |place| guide.cells.get(place)) };
-        let light = match self.pick_light(scene, &bounce) {
-            Some(pick) => self.sample_light(scene, &bounce, &pick),
-            None => LightSample::NONE,
-        };
+        let mut bounce = Bounce { surface, bsdf, dice, cell: place.map_or(Cell::NONE, |place| guide.cells.get(place)) };
+        let light = self.find_light(scene, frame, &mut bounce, slot, sum);
         let connection = (largest(light.value) > 0.0).then(
             #[inline(always)]
             || self.connect(&bounce, &light),

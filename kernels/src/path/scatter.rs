@@ -103,7 +103,7 @@ impl Path {
         self.throughput = throughput * if bounce.dice.roulette < chance { rcp(favour * chance) } else { 0.0 };
         self.gain *= favour;
         self.media = self.media_beyond(bounce, side < 0.0);
-        (self.pdf, self.facing) = (pdf, bounce.facing(self));
+        (self.pdf, self.facing) = (if bounce.dice.credit > 0.0 { pdf } else { 0.0 }, bounce.facing(self));
         (self.origin, self.direction) = (bounce.surface.origin(side < 0.0), direction);
         Trail { key: bounce.surface.key(), carried, bin, pdf, density, survival: chance }
     }

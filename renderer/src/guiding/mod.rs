@@ -6,13 +6,12 @@ mod fit;
 mod lottery;
 mod survey;
 
-use rayon::ThreadPool;
+use crate::film::Hands;
 use std::ops::Range;
 use std::sync::Arc;
 use survey::Survey;
-use tandem_cpu_tracer::InstructionSet;
-use tandem_kernels::frame::Frame;
-use tandem_tiles::{GuideData, HostScene, Snapshot};
+use tandem_kernels::frame::{Frame, Mode};
+use tandem_tiles::{AidData, GuideData, HostScene, Snapshot};
 
 /// A survey has one path for so many of the picture's, within the limits below.
 const PICTURE_PATHS_EACH: u64 = 12;
@@ -24,13 +23,6 @@ const LEAST_NOISE: f32 = 0.35;
 
 /// The fit squares light, which must stay within a float's range.
 const SOUND_BRIGHTNESS: Range<f32> = 1e-12..1e12;
-
-/// What surveys are traced with.
-#[derive(Clone)]
-pub struct Surveyors {
-    pub pool: Arc<ThreadPool>,
-    pub instructions: InstructionSet,
-}
 
 /// The first quarter of the survey gives a rough guide, which the rest follows.
 pub struct Learner {
@@ -45,7 +37,8 @@ impl Learner {
     pub fn worth_starting(frame: &Frame, coming_samples: u32) -> Option<Self> {
         let paths = frame.pixel_count() as u64 * u64::from(coming_samples);
         let samples = (paths / PICTURE_PATHS_EACH / survey::PIXELS as u64).min(MOST_SAMPLES.into()) as u32;
-        (2 * samples >= LEAST_SAMPLES && frame.bounces > 0).then(|| Self::new(frame, samples.max(LEAST_SAMPLES)))
+        (2 * samples >= LEAST_SAMPLES && frame.bounces > 0 && frame.mode == Mode::Paths)
+            .then(|| Self::new(frame, samples.max(LEAST_SAMPLES)))
     }
 
     pub fn new(frame: &Frame, samples: u32) -> Self {
@@ -53,13 +46,13 @@ impl Learner {
     }
 
     /// Works until it is done or, which it asks between batches of paths, `is_interrupted`.
-    pub fn learn(&mut self, surveyors: &Surveyors, snapshot: &Arc<Snapshot>, is_interrupted: impl Fn() -> bool + Sync) {
-        surveyors.pool.install(|| {
+    pub fn learn(&mut self, hands: &Hands, snapshot: &Arc<Snapshot>, is_interrupted: impl Fn() -> bool + Sync) {
+        hands.pool.install(|| {
             while !self.is_done {
                 let is_rough = self.guide.cells.is_empty();
                 let samples = if is_rough { self.samples / 4 } else { self.samples };
-                let resident = HostScene::guided(snapshot, &self.guide);
-                if !self.survey.extend_to(samples, surveyors.instructions, &resident, &is_interrupted) {
+                let resident = HostScene::aided(snapshot, &AidData { guide: self.guide.clone(), ..AidData::default() });
+                if !self.survey.extend_to(samples, hands.instructions, &resident, &is_interrupted) {
                     return;
                 }
                 let picture = self.survey.picture();

@@ -111,12 +111,12 @@ impl Survey {
         for sample in samples {
             wave.visits.get_or_insert_default();
             batch.rays += instructions.draw(wave, resident, &self.frame, tile as u32, sample..sample + 1);
-            batch.whole.iter_mut().zip(wave.sums).for_each(|(moments, sum)| moments.add(mean(sum)));
+            batch.whole.iter_mut().zip(wave.tile.sums).for_each(|(moments, sum)| moments.add(mean(sum)));
             let visits = wave.visits.get_or_insert_default();
             visits.sort_by_cached_key(|visit| visit.pixel);
             for path in visits.chunk_by(|a, b| a.pixel == b.pixel) {
                 let (path, pixel) = (&path[..path.len().min(MOST_RECORDS)], usize::from(path[0].pixel));
-                let beyond = |visit: &Visit| (mean(wave.sums[pixel]) - visit.gathered[1]).max(0.0);
+                let beyond = |visit: &Visit| (mean(wave.tile.sums[pixel]) - visit.gathered[1]).max(0.0);
                 batch.scattered[pixel].add(beyond(&path[0]));
                 batch.records.extend(path.iter().enumerate().map(|(at, visit)| Record {
                     trail: visit.trail,

@@ -3,8 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
-use tandem_kernels::frame::{Frame, TILE_PIXELS, TileSums};
-use tandem_tiles::{Film, Job, Print, Snapshot, Traced, Tracer, TracerError};
+use tandem_kernels::frame::{Frame, Layer, TILE_PIXELS, TileSums};
+use tandem_tiles::{Film, Job, Print, Snapshot, ToneData, Traced, Tracer, TracerError};
 
 #[derive(Default)]
 pub struct Fake {
@@ -82,17 +82,17 @@ impl Tracer for Fake {
 }
 
 impl Film for Fake {
-    fn restart(&mut self, frame: &Frame) -> Result<(), TracerError> {
+    fn restart(&mut self, frame: &Frame, _: bool) -> Result<(), TracerError> {
         self.film = Some((*frame, vec![f32::NAN; frame.tile_count() as usize]));
         self.call()
     }
 
-    fn add(&mut self, tiles: &[(u32, &TileSums)], samples: Range<u32>) -> Result<(), TracerError> {
+    fn add(&mut self, _: Layer, tiles: &[(u32, &TileSums)], samples: Range<u32>) -> Result<(), TracerError> {
         self.file(tiles.iter().map(|&(tile, sums)| (tile, sums[0][0])), samples.start == 0);
         self.call()
     }
 
-    fn develop(&mut self, tiles: Range<u32>, samples: u32) -> Result<Arc<dyn Print>, TracerError> {
+    fn develop(&mut self, tiles: Range<u32>, samples: u32, _: &ToneData) -> Result<Arc<dyn Print>, TracerError> {
         self.call()?;
         let (frame, sums) = self.film.clone().unwrap();
         let pixels = |tile: u32| {
@@ -120,7 +120,7 @@ impl Print for FakePrint {
 }
 
 pub fn shown(grey: f32) -> u32 {
-    tandem_kernels::tone::tone_map([grey; 3].into(), |step| tandem_tiles::SRGB_CODES[step as usize])
+    ToneData::default().show([grey; 3], [0; 2])
 }
 
 pub fn lasting(calls: u32) -> Fake {

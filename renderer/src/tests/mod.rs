@@ -21,9 +21,8 @@ fn with_film(calls: u32) -> Fake {
 fn devices(fakes: impl IntoIterator<Item = Fake>) -> Devices {
     let tracers = fakes.into_iter().map(|fake| Box::new(fake) as Box<dyn Tracer>).collect();
     let committer = Committer::new(NonZeroUsize::MIN, false).unwrap();
-    let surveyors =
-        crate::guiding::Surveyors { pool: committer.pool.clone(), instructions: crate::InstructionSet::Portable };
-    Devices { surveyors, tracers, notify: Arc::new(|_| {}), committer }
+    let hands = crate::film::Hands { pool: committer.pool.clone(), instructions: crate::InstructionSet::Portable };
+    Devices { hands, tracers, notify: Arc::new(|_| {}), committer }
 }
 
 /// For a picture of 7 by 3 tiles, with ragged edges.
@@ -34,9 +33,10 @@ fn request(budget: Option<Duration>) -> Request {
         frame: Frame::new(world.view([1, 1]).camera(), [100, 40], 0, 0),
         snapshot: world.commit(),
         commit_time: Duration::ZERO,
-        layers: Layers { radiance: true, depth: true },
+        layers: Layers { radiance: true, depth: true, surfaces: false },
         pace: Pace { budget, samples: None, most_samples: 2, most_time: None, is_guided: true },
         is_cut: false,
+        treatment: Default::default(),
     }
 }
 

@@ -6,6 +6,7 @@ mod materials;
 mod models;
 mod motions;
 mod nodes;
+mod style;
 
 use crate::images::{self, Wanted};
 use crate::scene_file::{self as file, Source};
@@ -35,7 +36,9 @@ struct Draft<'a> {
 pub fn scene(path: &Path, text: &str, loading: Loading, warnings: &mut Vec<Problem>) -> Result<World, Problem> {
     let source = Source { path, text };
     let scene = source.scene()?;
+    let style = style::style(source, &scene)?;
     let mut draft = Draft::new(scene.render, loading, warnings);
+    draft.world.style = style;
     if let Some(camera) = &scene.camera {
         motions::set_camera(&mut draft.world, source.parse(camera)?).map_err(|why| source.problem(camera, why))?;
     }

@@ -151,6 +151,13 @@ impl World {
         }
         let table = LightTable {
             sky_probability: distant.iter().position(|light| light.0 == Source::Sky).map_or(0.0, probability),
+            strengths: [
+                near_power as f32,
+                distant
+                    .iter()
+                    .map(|light| if let Source::Sun(sun) = light.0 { luminance(sun.irradiance) } else { 0.0 })
+                    .sum(),
+            ],
             has_sun_discs: distant.iter().any(|light| matches!(light.0, Source::Sun(sun) if sun.cap > 0.0)),
             near_probability: probability(distant.len()),
             all: distant.iter().chain(&near).map(|light| Light(light.0)).collect(),

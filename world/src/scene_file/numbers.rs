@@ -39,6 +39,8 @@ reals! {
     Roughness: |x| (0.0..=1.0).contains(&x), "a roughness from 0 to 1";
     Share: |x| (0.0..=1.0).contains(&x), "a number from 0 to 1";
     Elevation: |x| (-90.0..=90.0).contains(&x), "an elevation from -90 to 90 degrees";
+    Stops: |x| crate::style::EXPOSURE.contains(&(x as f32)), "from -60 to 60 stops";
+    Noise: |x| crate::style::NOISE.contains(&(x as f32)), "a noise from 0.00001 to 1";
     Haze: |x| (0.0..=100.0).contains(&x), "a haze from 0 to 100";
     Ior: |x| (0.01..=100.0).contains(&x), "an index of refraction from 0.01 to 100";
     Fov: |x| x > 0.0 && x < 180.0, "a field of view between 0 and 180 degrees";

@@ -17,6 +17,7 @@ pub struct Scene<'a> {
     pub camera: Option<Located<'a, Camera>>,
     #[serde(default)]
     pub render: Render,
+    pub film: Option<Located<'a, Film>>,
     pub sky: Option<Located<'a, Sky>>,
     #[serde(default)]
     pub textures: Named<'a, Texture>,
@@ -67,6 +68,52 @@ pub struct Render {
     pub guiding: Option<bool>,
     pub texture_memory: Option<Count<1, { u32::MAX }>>,
     pub relief: Option<bool>,
+    pub mode: Option<Mode>,
+    pub denoise: Option<bool>,
+    pub noise: Option<Noise>,
+    pub mipmaps: Option<bool>,
+    pub caustic_blur: Option<bool>,
+    pub outlier_rejection: Option<bool>,
+    pub resampling: Option<bool>,
+    pub discs: Option<bool>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub enum Mode {
+    Paths,
+    Occlusion { reach: Option<Span> },
+    Whitted,
+    Cached,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Film {
+    pub exposure: Option<Stops>,
+    pub auto_exposure: Option<bool>,
+    pub glow: Option<Share>,
+    pub tone: Option<Tone>,
+    pub lut: Option<String>,
+    pub filter: Option<Filter>,
+    pub dither: Option<bool>,
+    pub transparent: Option<bool>,
+}
+
+#[derive(Deserialize)]
+pub enum Tone {
+    Neutral,
+    #[serde(alias = "AgX")]
+    Agx,
+    #[serde(alias = "ACES")]
+    Aces,
+    Srgb,
+}
+
+#[derive(Deserialize)]
+pub enum Filter {
+    Box,
+    BlackmanHarris,
 }
 
 #[derive(Deserialize)]

@@ -1,0 +1,210 @@
+//! Which passes a picture gets, in which order, and on which shelves. They are queued, so that a slow machine can run
+//! them a few at a time.
+
+mod denoise;
+mod host;
+pub mod oidn;
+
+pub use denoise::Continuity;
+pub use host::HostBench;
+
+use denoise::Past;
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+use tandem_kernels::darkroom::*;
+use tandem_kernels::frame::{Frame, Layer};
+use tandem_tiles::{Bench, Print, Slot, TracerError};
+use tandem_world::style::Treatment;
+
+type Planned<T = Image> = Result<T, TracerError>;
+
+/// Times a display's white. No sample that is dimmer is an outlier.
+const LEAST_OUTLIER: f32 = 16.0;
+/// The pyramid ends with a picture that is no larger.
+const SMALLEST_SIDE: u32 = 16;
+/// Of each level of the glow, that comes from the wider ones.
+const GLOW_SPREAD: f32 = 0.6;
+const PRINT: Slot = ("print", 0);
+
+pub fn needs_surfaces(treatment: &Treatment) -> bool {
+    treatment.denoises || treatment.draws_discs || treatment.is_transparent
+}
+
+pub fn needs_tally(treatment: &Treatment) -> bool {
+    treatment.denoises || treatment.rejects_outliers || treatment.noise.is_some()
+}
+
+/// If not, any run of tiles can be tone mapped on its own.
+pub fn is_needed(treatment: &Treatment) -> bool {
+    needs_surfaces(treatment) || treatment.rejects_outliers || treatment.glow > 0.0 || treatment.meters
+}
+
+/// All its images are on one bench, which every call must be given, and whose film must not change while it is busy.
+#[derive(Default)]
+pub struct Darkroom {
+    queue: VecDeque<(Pass, Image)>,
+    /// Of this view: the last tally; and the last round, once that has run and until then.
+    tally: Turns,
+    present: Option<Past>,
+    coming: Option<Past>,
+    /// The last round of the view before.
+    past: Option<Past>,
+    meter: Turns,
+    coming_meter: Option<Turns>,
+}
+
+/// An image that is made from the last one, on the other of two shelves.
+#[derive(Clone, Copy, Default)]
+struct Turns {
+    last: Option<Image>,
+    next: usize,
+}
+
+impl Turns {
+    fn after(self, image: Image) -> Self {
+        Self { last: Some(image), next: 1 - self.next }
+    }
+}
+
+/// One picture from the film as it stands.
+#[derive(Clone, Copy)]
+pub struct Round<'a> {
+    pub treatment: &'a Treatment,
+    /// With the camera's own lens, even if discs stand in for that.
+    pub frame: Frame,
+    /// Of each pixel, where the film keeps no count.
+    pub samples: u32,
+    /// `None` for a picture that stands alone.
+    pub continuity: Option<Continuity>,
+    /// The share of the way to the right exposure that it goes.
+    pub adaptation: f32,
+}
+
+impl Darkroom {
+    /// The film has been restarted, for a view that follows the last unless it `is_cut`.
+    pub fn begin(&mut self, is_cut: bool) {
+        self.queue.clear();
+        self.past = self.present.take().or(self.past).filter(|_| !is_cut);
+        (self.tally.last, self.coming, self.coming_meter) = (None, None, None);
+        self.meter.last.take_if(|_| is_cut);
+    }
+
+    pub fn is_busy(&self) -> bool {
+        !self.queue.is_empty()
+    }
+
+    /// Room for an image, which no queued pass may have on that shelf at another size.
+    pub fn shelve(bench: &mut dyn Bench, slot: Slot, [width, height]: [u32; 2], planes: usize) -> Planned {
+        let image = Image { width, height, ..Image::NONE };
+        let shelf = bench.shelf(slot, planes * image.stride() + 2 * Image::GUARD)?;
+        Ok(Image { start: shelf.wrapping_add(Image::GUARD), ..image })
+    }
+
+    fn make(&mut self, bench: &mut dyn Bench, slot: Slot, size: [u32; 2], pass: impl Into<Pass>) -> Planned {
+        let pass = pass.into();
+        let image = Self::shelve(bench, slot, size, pass.planes())?;
+        self.queue.push_back((pass, image));
+        Ok(image)
+    }
+
+    /// Takes in the samples since the last call. Gives the mean radiance, with what else [`Tally`] makes if need be.
+    pub fn tally(&mut self, bench: &mut dyn Bench, round: &Round) -> Planned {
+        let (size, tiles) = (round.frame.size(), bench.tiles(Layer::Radiance, round.samples)?);
+        let gathered = self.make(bench, ("gathered", 0), size, Gather(tiles))?;
+        if !needs_tally(round.treatment) {
+            return Ok(gathered);
+        }
+        let white = (-round.treatment.tone.exposure).exp2();
+        let least_outlier = if round.treatment.rejects_outliers { LEAST_OUTLIER * white } else { f32::INFINITY };
+        let tally = Tally { gathered, last: self.tally.last.unwrap_or(Image::NONE), least_outlier };
+        let color = self.make(bench, ("tally", self.tally.next), size, tally)?;
+        self.tally = self.tally.after(color);
+        Ok(color)
+    }
+
+    pub fn guides(&mut self, bench: &mut dyn Bench, round: &Round) -> Planned {
+        let tiles = bench.tiles(Layer::Surfaces, round.samples)?;
+        self.make(bench, ("guides", self.side()), round.frame.size(), Guides(tiles))
+    }
+
+    /// Of the two sets of shelves, the one that the past is not on.
+    fn side(&self) -> usize {
+        self.past.map_or(0, |past| 1 - past.side)
+    }
+
+    /// Denoises it or draws its discs, unless it `is_clean`; then blurs it as the lens would, and scales it up.
+    pub fn clean(
+        &mut self,
+        bench: &mut dyn Bench,
+        round: &Round,
+        mut color: Image,
+        guides: Image,
+        is_clean: bool,
+    ) -> Planned {
+        let (Round { treatment, frame, .. }, size, mut filtered) = (round, round.frame.size(), None);
+        if treatment.denoises && !is_clean {
+            let denoised = self.denoise(bench, round, color, guides)?;
+            (color, filtered) = (denoised.color, Some(denoised));
+        } else if treatment.draws_discs && !is_clean {
+            let discs = self.make(bench, ("discs", 0), size, Weigh { color, guides })?;
+            let light = self.make(bench, ("scattered", 0), size, Scatter { discs, guides })?;
+            color = self.make(bench, ("composed", 0), size, Compose { light, guides, color, fade: 0.0 })?;
+        }
+        if treatment.draws_discs && frame.camera.aperture > 0.0 {
+            let blur = frame.camera.aperture * 0.5 * frame.height as f32 / frame.camera.half_height;
+            let focus = frame.camera.focus_distance.recip();
+            color = self.make(bench, ("defocused", 0), size, Defocus { color, guides, focus, blur })?;
+        }
+        match filtered.zip(round.continuity) {
+            Some((denoised, continuity)) => self.resolve(bench, round, continuity, color, denoised),
+            None => Ok(color),
+        }
+    }
+
+    /// Adds the glow, and makes the pixels for a display. Gives the radiance that those show.
+    pub fn finish(&mut self, bench: &mut dyn Bench, round: &Round, mut color: Image, guides: Image) -> Planned {
+        let (treatment, size_of) = (round.treatment, |image: Image| [image.width, image.height]);
+        let (mut pyramid, mut smallest) = (Vec::new(), color);
+        while (treatment.glow > 0.0 || treatment.meters) && smallest.width.max(smallest.height) > SMALLEST_SIDE {
+            pyramid.push(smallest);
+            let half = size_of(smallest).map(|side| side.div_ceil(2));
+            smallest = self.make(bench, ("shrunk", pyramid.len()), half, Shrink(smallest))?;
+        }
+        let mut meter = Image::NONE;
+        if treatment.meters {
+            let pass = Meter { small: smallest, last: self.meter.last.unwrap_or(Image::NONE), rate: round.adaptation };
+            meter = self.make(bench, ("meter", self.meter.next), [1, 1], pass)?;
+            self.coming_meter = Some(self.meter.after(meter));
+        }
+        for (level, own) in pyramid.into_iter().enumerate().rev().filter(|_| treatment.glow > 0.0) {
+            let share = if level == 0 { treatment.glow } else { GLOW_SPREAD };
+            smallest = self.make(bench, ("grown", level), size_of(own), Grow { own, smaller: smallest, share })?;
+            color = smallest;
+        }
+        let alpha = if treatment.is_transparent { guides.skip(Guides::ALPHA) } else { Image::NONE };
+        let printing = Printing { color, alpha, meter, tone: bench.tone(&treatment.tone)? };
+        self.make(bench, PRINT, size_of(color), printing).map(|_| color)
+    }
+
+    /// Runs at least one pass, and more until the time is up.
+    pub fn work(&mut self, bench: &mut dyn Bench, time: Duration) -> Planned<()> {
+        let started = Instant::now();
+        while let Some((pass, image)) = self.queue.pop_front() {
+            // SAFETY: the methods above give each pass the images that it asks for, from this bench, and `make` has
+            // found room on a shelf that is none of theirs.
+            unsafe { bench.run(&pass, image)? };
+            if self.is_busy() && started.elapsed() >= time {
+                return Ok(());
+            }
+        }
+        self.present = self.coming.take().or(self.present);
+        self.meter = self.coming_meter.take().unwrap_or(self.meter);
+        Ok(())
+    }
+
+    /// Of what `finish` gave, once the work is done.
+    pub fn print(bench: &mut dyn Bench, color: Image) -> Planned<Arc<dyn Print>> {
+        bench.print(PRINT, [color.width, color.height])
+    }
+}
