@@ -1,13 +1,15 @@
 //! `tandem bench`: the same frames on every machine, pipelined as a game's are.
 
-use crate::console;
 use crate::flags::Bench;
+use crate::sequence::numbered;
 use crate::session::{Session, describe_work};
 use crate::timings::Timings;
-use anyhow::{Context, Result};
+use crate::{console, encode, output};
+use anyhow::{Context, Result, ensure};
 use nalgebra::{Rotation3, Unit};
 use serde_json::{Value, json};
 use std::f64::consts::{PI, TAU};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 use tandem_kernels::frame::Frame;
 use tandem_renderer::{Committer, Layers, Pace, Painter, Request, Tally, Times};
@@ -70,6 +72,7 @@ struct Rig {
     home: View,
     pace: Pace,
     frames: u32,
+    file: Option<PathBuf>,
 }
 
 /// Over the frames of one path.
@@ -118,6 +121,10 @@ impl Rig {
                 lap.timings.record(interval, &picture);
                 lap.stages += picture.times;
                 Tally::add(&mut lap.tallies, &picture.tallies);
+                if let Some(file) = &self.file {
+                    let bytes = encode::shown(&picture, picture.full_size)?;
+                    output::write_whole(&numbered(file, number - WARM_UP), &bytes)?;
+                }
             }
         }
         Ok(lap)
@@ -130,11 +137,22 @@ pub fn run(flags: &Bench) -> Result<()> {
     let pace = Pace { budget, samples: flags.frame_spp, most_samples: limits::SPP, most_time: None, is_guided: false };
     let own = world.camera_keys().map(CameraPath::Own);
     let (committer, home) = (devices.committer.clone(), world.view(frame.size()));
-    let mut rig =
-        Rig { world, committer, painter: Painter::new(devices)?, frame, treatment, home, pace, frames: flags.frames };
+    let mut rig = Rig {
+        world,
+        committer,
+        painter: Painter::new(devices)?,
+        frame,
+        treatment,
+        home,
+        pace,
+        frames: flags.frames,
+        file: flags.save.clone(),
+    };
 
     let mut reports = Vec::new();
-    for path in own.into_iter().chain([CameraPath::Dolly, CameraPath::Pan, CameraPath::Orbit]) {
+    ensure!(own.is_some() || flags.path.as_deref() != Some("scene"), "the scene's camera has no keys to fly");
+    let all = own.into_iter().chain([CameraPath::Dolly, CameraPath::Pan, CameraPath::Orbit]);
+    for path in all.filter(|path| flags.path.as_ref().is_none_or(|name| name == path.name())) {
         let lap = rig.fly(path)?;
         let report = report(path, &lap, flags.frames, budget);
         if !flags.json {

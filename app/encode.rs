@@ -8,7 +8,7 @@ use image::codecs::jpeg::JpegEncoder;
 use image::{DynamicImage, ImageFormat, RgbaImage};
 use std::io::Cursor;
 use std::path::{Path, PathBuf};
-use tandem_renderer::{Developed, Layers};
+use tandem_renderer::{Developed, Layers, Picture, stretch};
 
 const JPEG_QUALITY: u8 = 95;
 
@@ -93,8 +93,15 @@ impl PictureFile {
     }
 }
 
+/// A screen's picture at this size, as a PNG.
+pub fn shown(picture: &Picture, size: [u32; 2]) -> Result<Vec<u8>> {
+    let mut pixels = vec![0; size[0] as usize * size[1] as usize];
+    stretch(&picture.display, picture.shown_size, &mut pixels, size, |pixel| pixel);
+    tone_mapped(&pixels, size, pixels.iter().any(|pixel| pixel >> 24 != 0), ImageFormat::Png)
+}
+
 /// From a display's pixels. Without alpha they are put on black.
-pub fn tone_mapped(pixels: &[u32], [width, height]: [u32; 2], has_alpha: bool, format: ImageFormat) -> Result<Vec<u8>> {
+fn tone_mapped(pixels: &[u32], [width, height]: [u32; 2], has_alpha: bool, format: ImageFormat) -> Result<Vec<u8>> {
     let unpack = |&pixel: &u32| {
         let [clear, red, green, blue] = if has_alpha { pixel } else { on_black(pixel) }.to_be_bytes();
         [red, green, blue, 255 - clear]

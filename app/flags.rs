@@ -143,6 +143,14 @@ pub struct Bench {
     #[arg(long, value_name = "N", value_parser = parse_rate)]
     pub target_fps: Option<f64>,
 
+    /// Fly only this path
+    #[arg(long, value_parser = ["scene", "dolly", "pan", "orbit"])]
+    pub path: Option<String>,
+
+    /// Write that path's frames to numbered .png files, which takes time of its own
+    #[arg(long, value_name = "FILE", requires = "path")]
+    pub save: Option<PathBuf>,
+
     /// Print JSON
     #[arg(long)]
     pub json: bool,

@@ -17,12 +17,22 @@ const FILM: &str = "Film";
 /// A flag that is on, or with `=off` is off.
 trait Switch {
     fn switch(self, heading: &'static str) -> Self;
+
+    /// Likewise, with values of its own.
+    fn optional(self, heading: &'static str) -> Self;
 }
 
 impl Switch for Arg {
     fn switch(self, heading: &'static str) -> Self {
-        let optional = self.num_args(0..=1).require_equals(true).default_missing_value("on").value_name("off");
-        optional.value_parser(BoolishValueParser::new()).hide_possible_values(true).help_heading(heading)
+        self.optional(heading).value_name("off").value_parser(BoolishValueParser::new())
+    }
+
+    fn optional(self, heading: &'static str) -> Self {
+        self.num_args(0..=1)
+            .require_equals(true)
+            .default_missing_value("on")
+            .hide_possible_values(true)
+            .help_heading(heading)
     }
 }
 
@@ -33,7 +43,7 @@ pub struct StyleFlags {
     real_time: Option<bool>,
 
     /// Remove noise. Files get Intel Open Image Denoise if it is installed, unless `builtin` is asked for
-    #[arg(long, switch = REAL_TIME, value_name = "off|builtin", value_parser = clap::value_parser!(Denoise))]
+    #[arg(long, optional = REAL_TIME, value_name = "off|builtin")]
     pub denoise: Option<Denoise>,
 
     /// Read textures at the size that suits each ray

@@ -1,4 +1,5 @@
-//! The light tree beside choosing lights by their power, under 10,000 emitters, and what moving them costs:
+//! The light tree beside choosing lights by their power, under 10,000 emitters; resampling beside the tree; and what
+//! moving them costs:
 //! `cargo bench -p tandem-benchmarks --bench lights`.
 
 use std::num::NonZeroUsize;
@@ -10,7 +11,7 @@ use tandem_kernels::frame::Frame;
 use tandem_kernels::light::Source;
 use tandem_kernels::light::tree::{Cluster, LIGHT, LightNode, WIDTH};
 use tandem_kernels::math::luminance;
-use tandem_renderer::{Exposure, Hardware, InstructionSet};
+use tandem_renderer::{Devices, Exposure, Hardware, InstructionSet, Layers, Pace, Painter, Request};
 use tandem_tiles::{Snapshot, Stop};
 use tandem_world::{Device, World};
 
@@ -33,17 +34,17 @@ fn scene() -> Outcome<World> {
             between(-20.0, 20.0)
         );
     }
-    let mut lamps = String::new();
+    let (mut lamps, mut moving) = (String::new(), String::new());
     for index in 0..EMITTERS {
         let [x, y, z] = [between(-25.0, 25.0), between(1.0, 3.0), between(-25.0, 25.0)];
         let (tilt, turn, material) = (between(90.0, 270.0), between(0.0, 360.0), index % 16);
-        lamps += &format!(
+        *(if index % 5 == 0 { &mut moving } else { &mut lamps }) += &format!(
             r#"(shape: Quad(size: (0.05, 0.05)), material: "{material}", position: ({x}, {y}, {z}), rotation: ({tilt}, {turn}, 0)),"#
         );
     }
     let text = format!(
         r#"Scene(camera: (position: (0, 0.95, 9), look_at: (0, -1, 4), fov: 40), materials: {{{}}},
-        nodes: [{nodes} (name: "lamps", children: [{lamps}])])"#,
+        nodes: [{nodes} (name: "lamps", children: [{lamps} (name: "moving", children: [{moving}])])])"#,
         materials.collect::<String>()
     );
     Ok(World::parse(Path::new("lights.ron"), &text, &mut Vec::new())?)
@@ -75,13 +76,63 @@ fn by_power(snapshot: Arc<Snapshot>) -> Outcome<Arc<Snapshot>> {
     Ok(Arc::new(snapshot))
 }
 
+fn cpu() -> Outcome<Devices> {
+    let threads = std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
+    Ok(Hardware { threads, instructions: InstructionSet::detect(), ptx: "" }.open(Device::Cpu, Arc::new(|_| {}))?)
+}
+
+/// Frames of one sample, while the camera and a fifth of the lamps swing to and fro. Each time that they pass the
+/// middle, the frame is held against the truth. Gives the squared error times the time, for plain and resampled frames.
+fn swing(world: &mut World) -> Outcome<[f64; 2]> {
+    const SWINGS: u32 = 12;
+    const HALF_SWING: u32 = 16;
+    let (moving, home) =
+        (world.node_named("moving").ok_or("no lamps")?, Frame::new(world.view(SIZE).camera(), SIZE, 2, 0));
+    let mut exposure = Exposure::new(cpu()?, &world.commit(), Frame { seed: 99, ..home })?;
+    exposure.add_samples(&world.commit(), home.camera, 1024, &Stop::default())?;
+    let (truth, mut painters) = (exposure.radiance(), [Painter::new(cpu()?)?, Painter::new(cpu()?)?]);
+    let [mut errors, mut times, mut means] = [[0.0; 2]; 3];
+    for number in 1..=SWINGS * HALF_SWING {
+        let shift = 0.15 * (std::f64::consts::PI * f64::from(number) / f64::from(HALF_SWING)).sin();
+        let [mut placement, _] = world.placements(moving)?;
+        placement.position.x = 2.0 * shift;
+        world.set_placement(moving, placement)?;
+        for (way, effects) in [0, Frame::RESAMPLING].into_iter().enumerate() {
+            let mut frame = Frame { effects, seed: 1000 * number, ..home };
+            frame.camera.position.z += shift as f32;
+            let pace = Pace { budget: None, samples: None, most_samples: 1, most_time: None, is_guided: false };
+            let (layers, (commit_time, treatment)) =
+                (Layers { radiance: true, ..Layers::default() }, Default::default());
+            painters[way].start(Request {
+                number: 0,
+                snapshot: world.commit(),
+                commit_time,
+                frame,
+                treatment,
+                layers,
+                pace,
+                is_cut: false,
+            });
+            let picture = painters[way].collect(Duration::MAX).ok_or("no frame")??;
+            times[way] += 1e3 * picture.times.busy().as_secs_f64() / f64::from(SWINGS * HALF_SWING);
+            for (seen, truth) in picture.radiance.iter().zip(&truth).filter(|_| number % HALF_SWING == 0) {
+                let count = f64::from(SWINGS) * home.pixel_count() as f64;
+                errors[way] += f64::from(seen[0] - truth[0]).powi(2) / count;
+                means[way] += f64::from(seen[0]) / count;
+            }
+        }
+    }
+    for (way, name) in ["a plain frame", "a resampled frame"].into_iter().enumerate() {
+        println!("{name}: {:.1} ms, mean {:.4}, squared error {:.6}", times[way], means[way], errors[way]);
+    }
+    Ok([0, 1].map(|way| errors[way] * times[way]))
+}
+
 /// Prints the samples that fit the time and the mean; gives the mean squared error, from two seeds.
 fn measure(name: &str, snapshot: &Arc<Snapshot>, world: &World) -> Outcome<f64> {
-    let threads = std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
-    let hardware = Hardware { threads, instructions: InstructionSet::detect(), ptx: "" };
     let draw = |seed| -> Outcome<_> {
         let frame = Frame::new(world.view(SIZE).camera(), SIZE, 2, seed);
-        let mut exposure = Exposure::new(hardware.open(Device::Cpu, Arc::new(|_| {}))?, snapshot, frame)?;
+        let mut exposure = Exposure::new(cpu()?, snapshot, frame)?;
         let started = Instant::now();
         while started.elapsed() < TIME {
             exposure.add_samples(snapshot, frame.camera, 2, &Stop::default())?;
@@ -100,6 +151,9 @@ fn main() -> Outcome<()> {
     let with_tree = measure("by the tree", &world.commit(), &world)?;
     let snapshot = scene()?.commit();
     println!("{:.1} times less error", measure("by power", &by_power(snapshot)?, &world)? / with_tree);
+
+    let [plain, resampled] = swing(&mut world)?;
+    println!("{:.1} times less error at equal time", plain / resampled);
 
     let (lamps, mut quickest) = (world.node_named("lamps").ok_or("no lamps")?, Duration::MAX);
     for _ in 0..20 {

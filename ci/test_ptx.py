@@ -23,8 +23,9 @@ KERNELS = {
     "add_layers",
     "develop",
     "trace_surfaces",
-    "run_pass",
+    "trace_catchers",
 }
+KERNELS |= set(re.findall(r"\bpass_[a-z]+\b", (ROOT / "kernels/src/darkroom/mod.rs").read_text()))
 STACK_BYTES = 97 * 8
 
 

@@ -1,9 +1,8 @@
 use crate::{console, encode, output};
 use anyhow::{Context, Result};
-use image::ImageFormat;
 use std::env;
 use std::path::{Path, PathBuf};
-use tandem_renderer::{Picture, stretch};
+use tandem_renderer::Picture;
 use tandem_world::View;
 
 /// Saves what the window shows, prints the camera for use in a scene file, and gives the outcome in words.
@@ -15,9 +14,7 @@ pub fn save(picture: &Picture, window_size: [u32; 2], view: &View) -> String {
 }
 
 fn write(picture: &Picture, size: [u32; 2]) -> Result<PathBuf> {
-    let mut pixels = vec![0; size[0] as usize * size[1] as usize];
-    stretch(&picture.display, picture.shown_size, &mut pixels, size, |pixel| pixel);
-    let bytes = encode::tone_mapped(&pixels, size, pixels.iter().any(|pixel| pixel >> 24 != 0), ImageFormat::Png)?;
+    let bytes = encode::shown(picture, size)?;
     let write_in = |folder: &Path| {
         let mut names = (1..u32::MAX).map(|number| folder.join(format!("tandem-{number:04}.png")));
         let path = names.find(|path| path.symlink_metadata().is_err()).context("no name is free")?;

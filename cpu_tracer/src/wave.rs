@@ -12,7 +12,7 @@ use tandem_bvh::wide::Simd;
 use tandem_kernels::frame::{Frame, Mode, TILE_PIXELS, TILE_SIZE, TileSums};
 use tandem_kernels::material::Bsdf;
 use tandem_kernels::math::{Rgb, mean, splat};
-use tandem_kernels::path::{Connection, Path, Trail, gather};
+use tandem_kernels::path::{Connection, Path, Plane, Trail, gather};
 use tandem_tiles::HostScene;
 
 /// New paths join while there are fewer than this. More would not stay in the cache.
@@ -111,12 +111,29 @@ impl Wave {
                 #[inline(always)]
                 || {
                     for (path, &hit) in self.paths.drain(..).zip(&self.hits) {
-                        let (found, traced) = path.scout(&resident.scene, &resident.trees(simd), frame, Some(hit));
-                        for ((_, sums), values) in planes.iter_mut().zip(found.planes()) {
-                            let sum = &mut sums[path.pixel as usize % TILE_PIXELS];
+                        let mut add = |plane: Plane, values: Rgb| {
+                            let sum = &mut planes[plane as usize].1[path.pixel as usize % TILE_PIXELS];
                             *sum = (Rgb::from(*sum) + values).into();
+                        };
+                        if frame.has(Frame::TRANSPARENT) {
+                            add(Plane::Shadow, path.catch_shadow(&resident.scene, &resident.trees(simd), hit));
                         }
-                        rays += u64::from(traced);
+                        let mut is_aside = false;
+                        loop {
+                            let traced;
+                            (traced, is_aside) = path.scout(
+                                &resident.scene,
+                                &resident.trees(simd),
+                                frame,
+                                Some(hit),
+                                is_aside,
+                                &mut add,
+                            );
+                            rays += u64::from(traced);
+                            if !is_aside {
+                                break;
+                            }
+                        }
                     }
                 },
             );

@@ -72,8 +72,9 @@ impl Bench for GpuTracer {
                 order(&gpu.copying, &gpu.tracing)?;
             }
             let threads = Grid::Exactly((width * height).next_multiple_of(BLOCK_THREADS));
+            let ((name, work), &[start, width, height]) = (pass.kernel(), arguments![start, width, height]);
             // SAFETY: the caller's promise.
-            unsafe { gpu.launch("run_pass", threads, arguments![*pass, start, width, height]) }
+            unsafe { gpu.launch(name, threads, &[work.cast_mut().cast(), start, width, height]) }
         })
     }
 

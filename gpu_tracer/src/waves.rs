@@ -5,7 +5,7 @@ use crate::gpu::{Gpu, Grid, allocate, arguments};
 use cust::error::CudaResult;
 use cust::memory::{DeviceBuffer, mem_get_info};
 use tandem_kernels::features::{Feature, ORDINARY};
-use tandem_kernels::frame::Layer;
+use tandem_kernels::frame::{Frame, Layer};
 use tandem_kernels::launch::{Counts, Found, Queue, Stage, Wave};
 use tandem_kernels::path::{Connection, Path};
 
@@ -121,7 +121,12 @@ impl Waves {
                 .set_32_async(0, &gpu.tracing)?;
             match layer {
                 Layer::Depth => return gpu.launch("trace_depth", each, arguments![*wave]),
-                Layer::Surfaces => return gpu.launch("trace_surfaces", each, arguments![*wave]),
+                Layer::Surfaces => {
+                    if wave.frame.has(Frame::TRANSPARENT) {
+                        gpu.launch("trace_catchers", each, arguments![*wave])?;
+                    }
+                    return gpu.launch("trace_surfaces", each, arguments![*wave]);
+                }
                 Layer::Radiance => {}
             }
             if self.schedule == Schedule::Megakernel {

@@ -77,3 +77,9 @@ pub unsafe fn store_quad(to: *mut [u32; 4], words: [u32; 4]) {
     // SAFETY: the caller's promise.
     unsafe { *to = words };
 }
+
+/// The same number. A GPU does not move what is worked out from it out of a loop, where that would take up registers.
+#[inline(always)]
+pub fn afresh(value: u32) -> u32 {
+    value
+}

@@ -1,6 +1,6 @@
 //! The intrinsics on a CUDA GPU. Quotients, roots and powers are good to about two units in the last place.
 
-pub use crate::simt::store as store_quad;
+pub use crate::simt::{afresh, store as store_quad};
 use core::arch::{asm, nvptx};
 use core::mem::MaybeUninit;
 

@@ -84,7 +84,7 @@ pub enum Layer {
     Radiance,
     /// From one ray whatever the samples: the depth, and one more than the index of the instance, or 0.
     Depth,
-    /// The planes of [`Surfaces`](crate::path::Surfaces).
+    /// Each [`Plane`](crate::path::Plane).
     Surfaces,
 }
 

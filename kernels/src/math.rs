@@ -68,6 +68,13 @@ pub fn part_of(v: Vec3, axis: u32) -> f32 {
     }
 }
 
+/// As [`tandem_intrinsics::afresh`].
+#[inline(always)]
+pub fn afresh(v: Vec3) -> Vec3 {
+    let part = |part: f32| f32::from_bits(tandem_intrinsics::afresh(part.to_bits()));
+    vec3(part(v.x), part(v.y), part(v.z))
+}
+
 /// The places of the bits that are set, from the lowest on.
 #[inline(always)]
 pub fn bits(mut set: u32) -> impl Iterator<Item = u32> {

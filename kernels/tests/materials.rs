@@ -167,7 +167,7 @@ fn a_white_base_gives_back_what_its_coat_lets_through() {
     for (roughness, f0) in [0.0, 0.1, 0.3, 0.6, 1.0].into_iter().flat_map(|it| [0.0, 0.04, 0.17].map(|f0| (it, f0))) {
         for wo in views() {
             let kept = albedo(principled(1.0, 0.0, roughness, f0), wo);
-            assert!((kept - 1.0).abs() < 0.02, "{roughness}, {f0} from {wo:?}: {kept}");
+            assert!((kept - 1.0).abs() < 0.015, "{roughness}, {f0} from {wo:?}: {kept}");
             assert!(albedo(principled(1.0, 0.5, roughness, f0), wo) < 1.01);
         }
     }

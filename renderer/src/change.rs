@@ -6,7 +6,7 @@ use tandem_kernels::math::luminance;
 use tandem_tiles::Snapshot;
 
 /// Light may lag so far behind a lamp that is turned up or down.
-const MOST_LAG: f32 = 0.05;
+pub const MOST_LAG: f32 = 0.05;
 /// Frames of light that are kept while only the camera moves, and while the scene changes.
 const STILL_MEMORY: f32 = 32.0;
 const MOVING_MEMORY: f32 = 12.0;

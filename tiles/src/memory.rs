@@ -72,6 +72,7 @@ impl Snapshot {
                     },
                     places: memory.place(("light places", 0), &self.lights.places)?,
                     near_probability: self.lights.near_probability,
+                    distant_light: self.lights.distant_light,
                     has_sun_discs: self.lights.has_sun_discs.into(),
                 },
                 has_panes: self.materials.iter().any(|material| material.is(Material::PANE)).into(),

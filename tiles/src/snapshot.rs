@@ -35,6 +35,7 @@ pub struct LightTable {
     pub places: Arc<[u32]>,
     pub near_probability: f32,
     pub sky_probability: f32,
+    pub distant_light: f32,
     pub has_sun_discs: bool,
     /// The power of the near lights, and the irradiance of the suns, as luminance.
     pub strengths: [f32; 2],

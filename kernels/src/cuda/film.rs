@@ -1,7 +1,7 @@
 //! Adding up a picture, and developing it.
 
 use super::TILE;
-use crate::darkroom::{Image, Pass, Runner, Work};
+use crate::darkroom::{Image, Runner, Work};
 use crate::launch::Developing;
 use crate::math::rcp;
 use tandem_intrinsics::simt::thread_index;
@@ -33,7 +33,7 @@ unsafe extern "ptx-kernel" fn develop(job: Developing, display: *mut u32) {
     }
 }
 
-struct OwnPixel(Image);
+pub struct OwnPixel(pub Image);
 
 impl Runner for OwnPixel {
     #[inline(always)]
@@ -47,12 +47,4 @@ impl Runner for OwnPixel {
             }
         }
     }
-}
-
-/// # Safety
-/// As for [`Pass::run`], with a thread for each pixel of the image that it makes.
-#[unsafe(no_mangle)]
-unsafe extern "ptx-kernel" fn run_pass(pass: Pass, start: *mut f32, width: u32, height: u32) {
-    // SAFETY: the caller's promise.
-    unsafe { pass.run(OwnPixel(Image { start, width, height })) };
 }

@@ -11,6 +11,8 @@ mod surfaces;
 mod traverse;
 mod wavefront;
 
+pub use film::OwnPixel;
+
 use crate::frame::{Mode, TILE_PIXELS, TILE_SIZE};
 use crate::launch::{BLOCK_THREADS, Wave};
 use crate::math::*;

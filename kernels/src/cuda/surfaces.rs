@@ -3,8 +3,10 @@
 use super::TILE;
 use crate::frame::Layer;
 use crate::launch::Wave;
+use crate::math::Vec3;
+use crate::path::{HasRay, Path, Plane};
 use crate::probe;
-use tandem_intrinsics::simt::{Warp, add, thread_index};
+use tandem_intrinsics::simt::{Warp, add, afresh, thread_index};
 
 impl Wave {
     /// # Safety
@@ -38,19 +40,36 @@ unsafe extern "ptx-kernel" fn trace_depth(wave: Wave) {
 /// A thread for each of the wave's paths, with room in `light` for all planes of each.
 #[unsafe(no_mangle)]
 unsafe extern "ptx-kernel" fn trace_surfaces(wave: Wave) {
-    let mut rays = 0;
-    if let Some(path) = wave.start_path(thread_index()) {
-        let first = path.pixel / TILE * TILE * Layer::Surfaces.planes() + path.pixel % TILE;
-        let surfaces;
-        (surfaces, rays) = path.scout(&wave.scene, &wave.trees, &wave.frame, None);
-        for (plane, values) in (0..).zip(surfaces.planes()) {
-            // SAFETY: the caller's promise.
-            unsafe { wave.put(first + plane * TILE, values.into()) };
+    let (mut rays, mut is_aside) = (0, false);
+    while let Some(path) = wave.start_path(afresh(thread_index())) {
+        // SAFETY: the caller's promise.
+        let add = |plane, values: Vec3| unsafe { wave.put(place_in(&path, plane), values.into()) };
+        let traced;
+        (traced, is_aside) = path.scout(&wave.scene, &wave.trees, &wave.frame, None, is_aside, add);
+        rays += traced;
+        if !is_aside {
+            break;
         }
     }
     // SAFETY: every lane gets here.
     unsafe {
         let warp = Warp::whole();
-        warp.tally(wave.rays, (0..4).map(|bit| warp.vote(rays >> bit & 1 != 0).count() << bit).sum());
+        warp.tally(wave.rays, (0..5).map(|bit| warp.vote(rays >> bit & 1 != 0).count() << bit).sum());
     }
+}
+
+/// # Safety
+/// As for `trace_surfaces`, which has no registers left for this.
+#[unsafe(no_mangle)]
+unsafe extern "ptx-kernel" fn trace_catchers(wave: Wave) {
+    if let Some(path) = wave.start_path(thread_index()) {
+        let hit = path.sieve().over(&wave.scene).trace::<false>(&wave.trees, path.ray());
+        // SAFETY: the caller's promise.
+        unsafe { wave.put(place_in(&path, Plane::Shadow), path.catch_shadow(&wave.scene, &wave.trees, hit).into()) };
+    }
+}
+
+#[inline(always)]
+fn place_in(path: &Path, plane: Plane) -> u32 {
+    (path.pixel / TILE * Layer::Surfaces.planes() + plane as u32) * TILE + path.pixel % TILE
 }

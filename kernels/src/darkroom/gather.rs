@@ -72,7 +72,7 @@ impl Work<4> for Gather {
     }
 }
 
-/// Makes the planes that its constants name, from the [`Surfaces`](crate::path::Surfaces).
+/// Makes the planes that its constants name, from [`Layer::Surfaces`].
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Guides(pub Tiles);

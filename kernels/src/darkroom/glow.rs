@@ -48,22 +48,28 @@ pub struct Meter {
     pub rate: f32,
 }
 
+impl Meter {
+    /// Hands `visit` each pixel's luminance and weight.
+    #[inline(always)]
+    fn each(&self, mut visit: impl FnMut(f32, f32)) {
+        let [width, height] = self.small.size();
+        for y in 0..self.small.height as i32 {
+            for x in 0..self.small.width as i32 {
+                let [u, v] = [div(centre([x, y])[0], width) - 0.5, div(centre([x, y])[1], height) - 0.5];
+                visit(luminance(self.small.triple(0, [x, y])), 1.0 - 1.5 * mad(u, u, v * v));
+            }
+        }
+    }
+}
+
 impl Work<1> for Meter {
     #[inline(always)]
     fn strip<const L: usize>(&self, _: [i32; 2]) -> [[f32; L]; 1] {
-        let ([width, height], mut sum, mut total, mut weighed) = (self.small.size(), 0.0, 0.0, 0.0);
-        let each = |visit: &mut dyn FnMut(f32, f32)| {
-            for y in 0..self.small.height as i32 {
-                for x in 0..self.small.width as i32 {
-                    let [u, v] = [div(centre([x, y])[0], width) - 0.5, div(centre([x, y])[1], height) - 0.5];
-                    visit(luminance(self.small.triple(0, [x, y])), 1.0 - 1.5 * mad(u, u, v * v));
-                }
-            }
-        };
-        each(&mut |brightness, weight| (sum, total) = (mad(brightness, weight, sum), total + weight));
+        let (mut sum, mut total, mut weighed) = (0.0, 0.0, 0.0);
+        self.each(|brightness, weight| (sum, total) = (mad(brightness, weight, sum), total + weight));
         // Without a floor, a black background would blow out what stands before it.
         let darkest = div(0.1 * sum, total) + 1e-6;
-        each(&mut |brightness, weight| weighed = mad(log2(max(brightness, darkest)), weight, weighed));
+        self.each(|brightness, weight| weighed = mad(log2(max(brightness, darkest)), weight, weighed));
         let stops = log2(0.18) - div(weighed, total);
         [[if self.last.is_some() { mix(self.last.at(0, [0; 2]), stops, self.rate) } else { stops }; L]]
     }

@@ -162,9 +162,8 @@ pub trait Runner {
 }
 
 macro_rules! passes {
-    ($($name:ident: $planes:literal),+) => {
+    ($($name:ident: $planes:literal $kernel:ident),+) => {
         #[derive(Clone, Copy)]
-        #[repr(C, u32)]
         pub enum Pass {
             $($name($name)),+
         }
@@ -175,7 +174,25 @@ macro_rules! passes {
             }
         })+
 
+        $(
+            /// # Safety
+            /// As for [`Pass::run`], with a thread for each pixel of the image that it makes.
+            #[cfg(target_arch = "nvptx64")]
+            #[unsafe(no_mangle)]
+            unsafe extern "ptx-kernel" fn $kernel(work: $name, start: *mut f32, width: u32, height: u32) {
+                // SAFETY: the caller's promise.
+                unsafe { crate::cuda::OwnPixel(Image { start, width, height }).run::<$planes>(&work) };
+            }
+        )+
+
         impl Pass {
+            /// The name of its kernel, and the address of that one's first argument.
+            pub fn kernel(&self) -> (&'static str, *const ()) {
+                match self {
+                    $(Self::$name(work) => (stringify!($kernel), core::ptr::from_ref(work).cast())),+
+                }
+            }
+
             /// Of the image that it makes.
             pub fn planes(&self) -> usize {
                 match self {
@@ -198,6 +215,21 @@ macro_rules! passes {
 }
 
 passes! {
-    Gather: 4, Guides: 15, Tally: 10, Reproject: 10, Pool: 3, Blend: 5, Smooth: 5, Compose: 3, Bounds: 8, Resolve: 3,
-    Weigh: 4, Scatter: 3, Defocus: 3, Shrink: 3, Grow: 3, Meter: 1, Printing: 1
+    Gather: 4 pass_gather,
+    Guides: 15 pass_guides,
+    Tally: 10 pass_tally,
+    Reproject: 10 pass_reproject,
+    Pool: 3 pass_pool,
+    Blend: 5 pass_blend,
+    Smooth: 5 pass_smooth,
+    Compose: 3 pass_compose,
+    Bounds: 8 pass_bounds,
+    Resolve: 3 pass_resolve,
+    Weigh: 4 pass_weigh,
+    Scatter: 3 pass_scatter,
+    Defocus: 3 pass_defocus,
+    Shrink: 3 pass_shrink,
+    Grow: 3 pass_grow,
+    Meter: 1 pass_meter,
+    Printing: 1 pass_printing
 }

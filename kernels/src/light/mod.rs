@@ -55,6 +55,8 @@ pub struct Lights {
     pub sky: Sky,
     /// The chance of choosing a near light.
     pub near_probability: f32,
+    /// About what the distant lights give a surface, as luminance.
+    pub distant_light: f32,
     /// 0 or 1.
     pub has_sun_discs: u32,
 }

@@ -5,6 +5,7 @@
 //! no say in the choice, and only alike surfaces share, which leaves next to no bias.
 
 use super::{LightSample, Lights, Pick, Source};
+use crate::distribution::{Distribution, TOTAL};
 use crate::frame::{Frame, TILE_PIXELS, TILE_SIZE};
 use crate::math::*;
 use crate::sampler::{hash, unit};
@@ -60,7 +61,7 @@ pub struct Taker {
 }
 
 impl Lights {
-    /// What a near light would give a white surface, but for textures and shadows.
+    /// What a light would give a white surface, but for shadows and for the textures of emitters.
     #[inline(always)]
     fn promise(&self, scene: &Scene, pick: &Pick, taker: &Taker) -> f32 {
         let from = taker.position;
@@ -75,12 +76,39 @@ impl Lights {
         max(luminance(value) * dot(direction, taker.normal), 0.0)
     }
 
-    /// A better pick than this fresh one, which is `None` if the tree found no light. A distant light stays: indoors
-    /// the sun would win every time, and be in shadow.
+    /// Turns the number that picks a light into one that picks a near one. There must be some.
+    #[inline(always)]
+    pub(crate) fn among_near(&self, random: u32) -> u32 {
+        let first = self.totals.get(self.totals.len() - 2);
+        (first + ((u64::from(random) * u64::from(TOTAL - first)) >> 32) as u32) << 1
+    }
+
+    /// Chooses between the near light, whose like give about so much, and a distant one. That is kept out of the
+    /// reservoirs, and its share is bounded: indoors the sun would win every time, and be in shadow.
+    #[inline(always)]
+    fn near_or_distant(&self, near: Option<Pick>, near_light: f32, random: u32) -> Option<Pick> {
+        let (count, distant_probability) = (self.totals.len() - 2, 1.0 - self.near_probability);
+        if count == 0 {
+            return near;
+        }
+        let share = if near.is_some() {
+            clamp(div(self.distant_light, self.distant_light + near_light), 0.02, 0.7)
+        } else {
+            1.0
+        };
+        if unit(random) >= share {
+            return near.map(|pick| Pick { probability: pick.probability * (1.0 - share), ..pick });
+        }
+        let among = ((u64::from(hash(random)) * u64::from(self.totals.get(count))) >> 32) as u32;
+        let choice = Distribution { totals: self.totals, first: 0, count }.choose(among << 1);
+        let probability = share * div(choice.probability, distant_probability);
+        Some(Pick { light: choice.index, probability, remainder: choice.remainder, random: hash(!random) })
+    }
+
+    /// A better pick than this fresh one of a near light, which is `None` if the tree found none.
     #[inline(always)]
     pub(crate) fn resample(&self, scene: &Scene, fresh: Option<Pick>, taker: &Taker) -> Option<Pick> {
-        let (reuse, first_near) = (&scene.aids.reuse, self.totals.len() - 2);
-        let is_distant = fresh.is_some_and(|pick| pick.light < first_near);
+        let reuse = &scene.aids.reuse;
         let near = fresh.map(|pick| Pick { probability: div(pick.probability, self.near_probability), ..pick });
         let (mut kept, mut kept_promise, mut total, mut candidates) = (Pick::default(), 0.0, 0.0, 0.0);
         let mut random = hash(taker.salt);
@@ -88,7 +116,7 @@ impl Lights {
             random = hash(random);
             let (pick, count) = match reuse.neighbour(taker, if tap > 1 { REACH } else { 0.0 }, random, tap) {
                 Some(Reservoir { pick, candidates, .. }) => (Some(pick), min(candidates, MOST_CANDIDATES)),
-                None if tap == 0 && !is_distant => (near, 1.0),
+                None if tap == 0 => (near, 1.0),
                 None => continue,
             };
             candidates += count;
@@ -120,11 +148,7 @@ impl Lights {
                 store_quad(to.add(2), quads[2]);
             }
         }
-        if is_distant {
-            fresh
-        } else {
-            (total > 0.0).then_some(Pick { probability: kept.probability * self.near_probability, ..kept })
-        }
+        self.near_or_distant((total > 0.0).then_some(kept), div(total, candidates), hash(random))
     }
 }
 

@@ -31,23 +31,26 @@ impl Principled {
         min(50.0 * self.f0, 1.0)
     }
 
-    /// A least-squares fit of the share that the coat reflects. It is linear in these powers of one minus the cosine,
-    /// so their means give its mean.
+    /// A fit, good to 0.01, of the share that the coat reflects. It is linear in the 1st, 2nd, 5th and 15th powers of
+    /// one minus the cosine, so their means give its mean.
     #[inline(always)]
-    fn coat_albedo(&self, first: f32, second: f32, fifth: f32) -> f32 {
+    fn coat_albedo(&self, [first, second, fifth, fifteenth]: [f32; 4]) -> f32 {
         let (alpha, cos) = (self.ggx.alpha(), 1.0 - first);
-        let k = rcp(mad(12.0, alpha, 1.0));
-        let rim = fifth * k * mad(mad(-1.594_42, k, 2.793_58), k, -0.199_36);
-        let haze = second * (1.0 - k) * mad(mad(-0.414_01, k, 0.776_69), k, -0.050_22);
+        let k = rcp(mad(30.0, alpha, 1.0));
+        let cubic = |[a, b, c, d]: [f32; 4]| mad(mad(mad(d, k, c), k, b), k, a);
+        let rim =
+            mad(fifth, cubic([-0.1352, 2.3578, 0.5508, -1.9352]), fifteenth * cubic([0.1278, -2.0206, 1.9383, 0.1146]));
+        let rim = mad(second, cubic([0.0056, 0.9338, -2.7245, 1.8504]), rim);
         let masked = alpha * mad(mad(0.634_46, alpha, -0.238_88), cos, mad(-0.285_79, alpha, 0.679_22));
-        mad(self.f0, 1.0 - masked, (self.f90() - self.f0) * max(rim + haze, 0.0))
+        mad(self.f0, 1.0 - masked, (self.f90() - self.f0) * max(rim, 0.0))
     }
 
     /// The share that gets to the base.
     #[inline(always)]
     fn passed(&self, cos: f32) -> f32 {
         let (first, second) = (1.0 - cos, (1.0 - cos) * (1.0 - cos));
-        max(1.0 - self.coat_albedo(first, second, second * second * first), 0.0)
+        let fifth = second * second * first;
+        max(1.0 - self.coat_albedo([first, second, fifth, fifth * fifth * fifth]), 0.0)
     }
 
     /// The chance of sampling the facets rather than the base.
@@ -65,7 +68,7 @@ impl Principled {
         let (grazing, f0) = (max(1.0 - dot(wo, normal), 0.0), blend(splat(self.f0), self.color, self.metallic));
         let fresnel =
             blend(f0, splat(mix(self.f90(), 1.0, self.metallic)), grazing * grazing * grazing * grazing * grazing);
-        let mean_passed = max(1.0 - self.coat_albedo(1.0 / 3.0, 1.0 / 6.0, 1.0 / 21.0), 1e-3);
+        let mean_passed = max(1.0 - self.coat_albedo([1.0 / 3.0, 1.0 / 6.0, 1.0 / 21.0, 1.0 / 136.0]), 1e-3);
         let base = (1.0 - self.metallic) * div(self.passed(wo.z) * self.passed(wi.z), mean_passed);
         Evaluation {
             value: scale_add(self.color, base * matte_pdf, fresnel * (gloss_pdf * facets.masking(wi))),

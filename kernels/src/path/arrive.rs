@@ -77,14 +77,16 @@ impl Path {
         let is_dressed =
             Feature::Maps.is_on() && record().mapped != 0 && (record().is(Material::DRESSED) || width > 0.0);
         if is_dressed {
+            // A ray that a matte surface has widened would blur any relief away.
+            let inputs = if width > 0.0 && self.cone < 0.0 { Input::Normals.bit() - 1 } else { u32::MAX };
             let (direction, dither) = (self.direction, self.chance(1));
-            dressing = Fitting { scene, hit: &hit, material, uv, direction, width, dither }.dress(&mut patch, u32::MAX);
+            dressing = Fitting { scene, hit: &hit, material, uv, direction, width, dither }.dress(&mut patch, inputs);
         } else if Feature::Textures.is_on() && record().mapped != 0 {
             dressing.color = scene.textures.look_up(&record().map(Input::Color), uv);
         }
         let direction = self.direction;
-        let is_front = || patch.faces(&scene.instances.get(hit.instance).pose.to_local, direction);
-        if record().emits() && is_front() {
+        let to_local = || scene.instances.get(hit.instance).pose.to_local;
+        if record().emits() && patch.faces(&to_local(), direction) {
             let (instance, receiver) =
                 (scene.instances.get(hit.instance), Receiver { position: self.origin, facing: self.facing });
             let is_sampled = Feature::NearLights.is_on() && self.pdf != SPECULAR;
@@ -109,7 +111,8 @@ impl Path {
             _ => {}
         }
         if let (true, Bsdf::Glass(glass)) = (Feature::Glass.is_on(), &mut bsdf) {
-            (glass.beyond, glass.ior) = self.media.cross(&scene.materials, material, is_front());
+            (glass.beyond, glass.ior) =
+                self.media.cross(&scene.materials, material, patch.faces(&to_local(), direction));
             // A surface that lies within something of a higher priority is not there.
             glass.tint = choose(
                 Feature::Nesting.is_on() && glass.ior == 1.0 && glass.beyond.0[0] == self.media.0[0],

@@ -12,7 +12,7 @@ mod shortcut;
 
 pub use connect::Connection;
 pub use scatter::{Proposal, Trail};
-pub use scout::Surfaces;
+pub use scout::Plane;
 
 use crate::NONE;
 use crate::features::Feature;

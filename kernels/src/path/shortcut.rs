@@ -18,6 +18,16 @@ enum Shortcut {
 }
 
 impl Bsdf {
+    /// If it is matte, or near enough.
+    #[inline(always)]
+    fn dull_color(&self) -> Option<Rgb> {
+        match self {
+            Self::Diffuse(diffuse) => Some(diffuse.color),
+            Self::Principled(it) if it.metallic < 0.5 && it.ggx.alpha() > 0.1 => Some(self.albedo()),
+            _ => None,
+        }
+    }
+
     #[inline(always)]
     pub(super) fn simplify(&mut self, mode: Mode) {
         match (mode, &mut *self) {
@@ -39,6 +49,14 @@ impl Path {
         (self.origin, self.facing, self.pdf, self.bounce) = (probe.position, Facing::matte(probe.normal), 0.0, 1);
     }
 
+    #[inline(always)]
+    fn resamples(&self, scene: &Scene, frame: &Frame, bsdf: &Bsdf) -> bool {
+        frame.has(Frame::RESAMPLING)
+            && self.bounce == 1
+            && bsdf.dull_color().is_some()
+            && scene.lights.near_probability > 0.0
+    }
+
     /// `pick_light` and `sample_light`, and between them any [shortcut](Frame::takes_shortcuts), which may add to `sum`
     /// and load the dice. `slot` is the pixel's number by tile.
     #[inline(always)]
@@ -50,6 +68,9 @@ impl Path {
         slot: u32,
         sum: &mut Rgb,
     ) -> LightSample {
+        if frame.takes_shortcuts() && self.resamples(scene, frame, &bounce.bsdf) {
+            bounce.dice.light[0] = scene.lights.among_near(bounce.dice.light[0]);
+        }
         let pick = self.pick_light(scene, bounce);
         match if frame.takes_shortcuts() {
             self.take_shortcut(scene, frame, bounce, pick, slot, sum)
@@ -73,12 +94,7 @@ impl Path {
         sum: &mut Rgb,
     ) -> Shortcut {
         let (surface, dice) = (bounce.surface, &mut bounce.dice);
-        let matte = match bounce.bsdf {
-            Bsdf::Diffuse(diffuse) => Some(diffuse.color),
-            Bsdf::Principled(it) if it.metallic < 0.5 && it.ggx.alpha() > 0.1 => Some(bounce.bsdf.albedo()),
-            _ => None,
-        };
-        match (frame.mode, matte) {
+        match (frame.mode, bounce.bsdf.dull_color()) {
             (Mode::Occlusion(reach), _) => {
                 dice.end_path();
                 let local = warp::cosine_hemisphere([unit(dice.light[0]), unit(dice.light[1])]);
@@ -98,7 +114,7 @@ impl Path {
             }
             _ => {}
         }
-        if frame.has(Frame::RESAMPLING) && self.bounce == 1 && matte.is_some() && scene.lights.near_probability > 0.0 {
+        if self.resamples(scene, frame, &bounce.bsdf) {
             let (slot, salt) = (self.sampler.is_first().then_some(slot), self.sampler.salt(1));
             let taker = Taker { position: surface.position, normal: surface.shading_normal, salt, slot };
             (pick, dice.credit) = (scene.lights.resample(scene, pick, &taker), 0.0);

@@ -54,7 +54,7 @@ impl Textures {
     /// The loops have no fixed length, so that there is one copy of the code that reads a texture.
     #[inline(always)]
     pub(crate) fn read(&self, map: &Map, site: &Site, reading: Reading) -> Vec3 {
-        let texture = self.all.get(map.texture);
+        let (texture, site) = (self.all.get(map.texture), &Site { normal: afresh(site.normal), ..*site });
         let (is_pattern, squares) = (texture.format.is_pattern(), times(site.normal, site.normal));
         let is_triplanar = map.is_triplanar != 0 && !is_pattern;
         let excess = |square: f32| max(square - 0.2, 0.0) * square;
@@ -63,6 +63,7 @@ impl Textures {
         let axes = u32::from(shares.x > 0.0) | u32::from(shares.y > 0.0) << 1 | u32::from(shares.z > 0.0) << 2;
         let mut sum = splat(0.0);
         for axis in bits(axes) {
+            let site = &Site { normal: afresh(site.normal), ..*site };
             let (uv, tangents) = match (is_pattern, is_triplanar) {
                 (true, _) => (site.uv, {
                     let Rows([u, v, _]) = Rows::basis_around(site.normal);

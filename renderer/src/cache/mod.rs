@@ -3,12 +3,12 @@
 mod darts;
 
 use crate::Error;
-use crate::change::Change;
+use crate::change::{Change, MOST_LAG};
 use crate::crew::{Crew, Target};
 use crate::film::{Hands, HostFilm};
 use darts::{Board, Point};
 use tandem_kernels::frame::{Filter, Frame, Layer, Mode, TILE_SIZE};
-use tandem_kernels::math::Rgb;
+use tandem_kernels::math::{Rgb, luminance};
 use tandem_kernels::sampler::hash;
 use tandem_tiles::{AidData, CacheData, Job};
 
@@ -84,12 +84,22 @@ impl LightCache {
         crew.draw(&job, Target::Host(&mut self.film))?;
         let mut found = vec![None; frame.pixel_count()];
         self.film.develop_means(job.tiles, 0, &mut found, |light| Some(Rgb::from(light)));
-        for (Point { probe, samples: had, .. }, light) in
-            points.iter_mut().zip(found).filter_map(|(it, light)| Some((it, light?)))
-        {
+        let lit: Vec<_> = points.iter_mut().zip(found).filter_map(|(point, light)| Some((point, light?))).collect();
+        let pairs = lit.iter().map(|(point, light)| [point.probe.light, *light].map(luminance));
+        let memory = memory.min(MOST_LAG / change_beyond_noise(pairs) * samples as f32);
+        for (Point { probe, samples: had, .. }, light) in lit {
             *had = had.min(memory) + samples as f32;
             probe.light = probe.light.lerp(&light, samples as f32 / *had);
         }
         Ok(())
     }
+}
+
+/// From the old and the new light of each probe, as a share of their sum.
+fn change_beyond_noise(pairs: impl Iterator<Item = [f32; 2]>) -> f32 {
+    let sums = |[old, new, squares]: [f32; 3], pair: [f32; 2]| {
+        [old + pair[0], new + pair[1], squares + (pair[1] - pair[0]).powi(2)]
+    };
+    let [old, new, squares] = pairs.fold([0.0; 3], sums);
+    ((new - old).abs() - 4.0 * squares.sqrt()).max(0.0) / old.max(new)
 }

@@ -94,7 +94,7 @@ fn a_still_view_is_redrawn_at_full_size_in_slices_over_the_quick_picture() {
     );
     let progress =
         [19, 20, 40, 41, 42].map(|at| (slices[at].samples, slices[at].is_finished, slices[at].tallies[0].tiles));
-    assert_eq!(progress, [(0, false, 2), (1, false, 2), (1, false, 1), (2, true, 1), (2, true, 0)]);
+    assert_eq!(progress, [(0, false, 1), (1, false, 1), (1, false, 1), (2, true, 1), (2, true, 0)]);
     assert_whole(&slices[42].radiance);
     assert_eq!(draw(&Request { is_cut: true, ..request }).size, [17, 7]);
 }

@@ -158,6 +158,7 @@ impl World {
                     .map(|light| if let Source::Sun(sun) = light.0 { luminance(sun.irradiance) } else { 0.0 })
                     .sum(),
             ],
+            distant_light: (0.5 * distant_power / inputs.cross_section) as f32,
             has_sun_discs: distant.iter().any(|light| matches!(light.0, Source::Sun(sun) if sun.cap > 0.0)),
             near_probability: probability(distant.len()),
             all: distant.iter().chain(&near).map(|light| Light(light.0)).collect(),

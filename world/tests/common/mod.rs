@@ -50,7 +50,7 @@ pub fn survive_mutations(name: &str, original: &str, others: &[(&str, &[u8])]) -
             bytes.splice(at..bytes.len().min(at + random.usize(..3)), PIECES[random.usize(..PIECES.len())].bytes());
         }
         let mut files = others.to_vec();
-        files.insert(if name.ends_with(".mtl") { 1 } else { 0 }, (name, &bytes));
+        files.insert(if name.ends_with(".mtl") || name.ends_with(".cube") { 1 } else { 0 }, (name, &bytes));
         let play = |(mut world, _): (World, _)| {
             for time in [0.0, 1.5, 1e12] {
                 world.set_time(time);

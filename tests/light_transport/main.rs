@@ -1,6 +1,9 @@
 //! Pictures whose true value is known in closed form.
 
+#[path = "../common/mod.rs"]
 mod common;
+mod lamps;
+mod surfaces;
 
 use common::*;
 use std::f64::consts::PI;
@@ -21,6 +24,23 @@ fn floor_under(nodes: &str, rest: &str, files: &[(&str, &[u8])]) -> f64 {
         nodes: [(shape: Plane, material: "white"), {nodes}], {rest})"#
     );
     mean(&Studio::with(&[files, &[("a.ron", scene.as_bytes())]].concat()).render("a.ron"))
+}
+
+/// An 8-bit image, from its rows.
+fn png(rows: &[&[[u8; 3]]]) -> Vec<u8> {
+    let image =
+        image::RgbImage::from_fn(rows[0].len() as u32, rows.len() as u32, |x, y| rows[y as usize][x as usize].into());
+    let mut bytes = std::io::Cursor::new(Vec::new());
+    image.write_to(&mut bytes, image::ImageFormat::Png).unwrap();
+    bytes.into_inner()
+}
+
+/// The red that is seen from one point towards another.
+fn seen(from: &str, towards: &str, rest: &str, files: &[(&str, &[u8])], flags: &str) -> f64 {
+    let scene = format!(
+        "Scene(camera: (position: {from}, look_at: {towards}, fov: 0.01), render: (size: (8, 8), spp: 512, bounces: 24), {rest})"
+    );
+    mean(&Studio::with(&[files, &[("a.ron", scene.as_bytes())]].concat()).render(&format!("a.ron {flags}")))
 }
 
 /// The share of the hemisphere, by cosine, that a 2 by 2 square fills from 1 above.

@@ -1,0 +1,116 @@
+//! Thin and nested glass, the principled material, and maps.
+
+use super::*;
+
+const FURNACE: &str = "sky: Uniform(color: (1, 1, 1))";
+
+/// Of a pane, with all that goes to and fro in it.
+fn passed(once: f64) -> f64 {
+    (1.0 - once) / (1.0 + once)
+}
+
+#[test]
+fn lamps_shine_through_thin_glass_of_any_shape() {
+    let under = |panes: &str, light: &str| {
+        let rest = format!(
+            r#"materials: {{"white": Diffuse(color: (1, 1, 1)), "pane": ThinGlass(color: (0.5, 1, 1)), "lamp": Emissive(radiance: (1, 1, 1))}},
+            nodes: [(shape: Plane, material: "white"), {panes}], {light}"#
+        );
+        seen("(3, 0.5, 0)", "(0, 0, 0)", &rest, &[], "--bounces 1")
+    };
+    let (sun, each) = ("lights: [Sun(direction: (0, -1, 0), irradiance: (1, 1, 1))]", 0.5 * passed(0.04));
+    // The ray meets the quad on the edge between its triangles.
+    assert_near(under(r#"(shape: Quad(), material: "pane", position: (0, 1, 0))"#, sun), each / PI);
+    assert_near(under(r#"(shape: Plane, material: "pane", position: (0, 1, 0))"#, sun), each / PI);
+    assert_near(under(r#"(shape: Sphere(), material: "pane", position: (0, 3, 0))"#, sun), each * each / PI);
+    // Both ways of finding a large lamp are dimmed alike. A dome is met head on from its centre, by the camera too.
+    let dome =
+        r#"(shape: Sphere(radius: 0.5), material: "pane"), (shape: Sphere(), material: "lamp", position: (0, 2, 0))"#;
+    assert_near(under(dome, ""), 0.25 * each * each);
+}
+
+#[test]
+fn white_things_vanish_in_a_furnace() {
+    for material in [
+        "ThinGlass()",
+        "Principled(color: (1, 1, 1), roughness: 0.3)",
+        "Principled(color: (1, 1, 1), roughness: 0, metallic: 0.3, transmission: 0.5)",
+        r#"Mirror(bump_texture: "dents")"#,
+    ] {
+        let rest = format!(
+            r#"{FURNACE}, textures: {{"dents": Turbulence(scale: 9, relief: 0.5)}}, materials: {{"it": {material}}}, nodes: [(shape: Sphere(), material: "it")]"#
+        );
+        for towards in ["(0, 0, 0)", "(0.6, 0.5, 0)", "(0, 0.99, 0)"] {
+            let found = seen("(0, 0, 90)", towards, &rest, &[], "--bounces 256");
+            assert!((found - 1.0).abs() < 0.02, "{material} at {towards}: {found}");
+        }
+    }
+}
+
+#[test]
+fn where_glass_overlaps_the_higher_priority_is_there() {
+    let through = |outer: &str, inner: &str, shift: f64| {
+        let rest = format!(
+            r#"{FURNACE}, materials: {{"outer": Glass({outer}), "inner": Glass({inner})}},
+            nodes: [(shape: Sphere(), material: "outer"), (shape: Sphere(radius: 0.5), material: "inner", position: (0, 0, {shift}))]"#
+        );
+        seen("(0, 0, 9)", "(0, 0, 0)", &rest, &[], "")
+    };
+    let (dark, darker) = ("ior: 1, absorption: (0.3, 0, 0)", "ior: 1, absorption: (1, 0, 0)");
+    assert_near(through(dark, &format!("{darker}, priority: 1"), 0.0), (-1.3f64).exp());
+    assert_near(through(&format!("{dark}, priority: 2"), &format!("{darker}, priority: 1"), 0.0), (-0.6f64).exp());
+    for shift in [-1.0, 1.0] {
+        assert_near(
+            through(&format!("{dark}, priority: 2"), &format!("{darker}, priority: 1"), shift),
+            (-1.1f64).exp(),
+        );
+    }
+    // With no priority, each borders on air.
+    assert_near(through(dark, darker, 0.0), (-1.15f64).exp());
+    // Black ink of the same index reflects nothing, so only the outside does.
+    assert!((through("ior: 1.5", "ior: 1.5, absorption: (99, 0, 0), priority: 1", 0.0) - 0.04).abs() < 0.002);
+}
+
+/// A white plane with these fields, under a sun.
+fn plane_with(fields: &str, texture: &str, sun: &str, image: &[u8]) -> f64 {
+    let rest = format!(
+        r#"textures: {{"map": {texture}}}, materials: {{"it": Diffuse(color: (1, 1, 1), {fields}: "map")}},
+        nodes: [(shape: Plane, material: "it")], lights: [Sun(direction: {sun}, irradiance: (1, 1, 1))]"#
+    );
+    PI * seen("(0.5, 5, -0.5)", "(0.5, 0, -0.5)", &rest, &[("a.png", image)], "")
+}
+
+#[test]
+fn normals_and_heights_tilt_a_surface_the_same_way() {
+    // Both have a slope of a half, and face towards -u or towards +v.
+    let (left, up) = (png(&[&[[77, 128, 230]]]), png(&[&[[128, 178, 229]]]));
+    let ramp = png(&[&[0, 40, 80, 120, 160, 200, 240].map(|code| [code; 3])]);
+    let (image, heights) =
+        (r#"Image(file: "a.png")"#, format!(r#"Image(file: "a.png", relief: {})"#, 0.5 * 255.0 / 280.0));
+    assert_near(plane_with("normal_texture", image, "(1, -2, 0)", &left), 1.0);
+    assert_near(plane_with("normal_texture", image, "(0, -2, 1)", &up), 1.0);
+    assert_near(plane_with("normal_texture", r#"Image(file: "a.png", triplanar: true)"#, "(0, -2, 1)", &up), 1.0);
+    assert_near(plane_with("bump_texture", &heights, "(1, -2, 0)", &ramp), 1.0);
+    assert_near(plane_with("bump_texture", &heights, "(-1, -2, 0)", &ramp), 0.6);
+}
+
+#[test]
+fn a_pattern_moves_with_its_shape_and_keeps_the_worlds_units() {
+    let at = |x: f64| {
+        let rest = r#"textures: {"it": Checker(colors: ((1, 1, 1), (0, 0, 0)))}, materials: {"it": Emissive(radiance: (1, 1, 1), texture: "it")},
+            nodes: [(shape: Quad(size: (9, 9)), material: "it", position: (0.5, 0, 0))]"#;
+        seen(&format!("({x}, 5, 0.5)"), &format!("({x}, 0, 0.5)"), rest, &[], "--spp 1")
+    };
+    assert_eq!([0.4, 0.6, 1.4, 1.6].map(at), [0.0, 1.0, 1.0, 0.0]);
+}
+
+#[test]
+fn mip_maps_turn_a_fine_texture_into_its_mean() {
+    let scene = br#"Scene(camera: (position: (0, 99, 0), look_at: (0, 0, 0)), materials: {"it": Emissive(radiance: (1, 1, 1), texture: "a.png")},
+        nodes: [(shape: Plane, material: "it")])"#;
+    let studio = Studio::with(&[("a.ron", scene), ("a.png", &png(&[&[[255; 3], [0; 3]], &[[0; 3], [255; 3]]]))]);
+    let is_even = |flags: &str| {
+        studio.render(&format!("a.ron --size 8x8 --spp 1 {flags}")).iter().all(|pixel| (pixel[0] - 0.5).abs() < 0.01)
+    };
+    assert!(is_even("--mipmaps") && !is_even(""));
+}
