@@ -5,7 +5,7 @@
 use crate::columns::{LANES, Numbers, columns, in_vectors};
 use crate::wave::Tile;
 use tandem_bvh::wide::{Simd, each_bit};
-use tandem_kernels::frame::{Frame, TILE_PIXELS};
+use tandem_kernels::frame::{Frame, Mode, TILE_PIXELS};
 use tandem_kernels::guide::{CELL, Cell, Split};
 use tandem_kernels::instance::{Instance, Pose};
 use tandem_kernels::light::{Light, LightSample, Pick, Source, TriangleLight};
@@ -88,7 +88,8 @@ impl Batch {
             #[inline(always)]
             || self.prepare(resident, paths),
         );
-        if frame.takes_shortcuts() {
+        // Only first hits are resampled, and they come in batches of their own.
+        if frame.takes_shortcuts() && (frame.mode != Mode::Paths || self.paths.get(0).is_at_first_hit()) {
             simd.run(
                 #[inline(always)]
                 || self.take_shortcuts(resident, frame, tile),
@@ -112,6 +113,11 @@ impl Batch {
             };
         }
         bounce_off!(Diffuse, Mirror, Metal, Glass, Principled);
+        if frame.has(Frame::SPLIT) {
+            in_vectors(self.len, |lane| {
+                self.connections.set(lane, self.paths.get(lane).sort(self.connections.get(lane)))
+            });
+        }
     }
 
     #[inline(always)]

@@ -70,9 +70,12 @@ impl InstructionSet {
     ) -> u64 {
         let (tile, frame, samples, planes) =
             (job.aids.tile(number), &job.frame, job.samples.clone(), job.layer.planes());
-        if job.layer == Layer::Radiance {
+        if job.layer.is_radiance() {
             let rays = self.draw(wave, resident, frame, tile, samples);
-            drawn.push((number, wave.tile.sums.map(Into::into)));
+            drawn.extend(
+                (number * planes..(number + 1) * planes)
+                    .zip(wave.tile.sums.as_chunks().0.iter().map(|sums| sums.map(Into::into))),
+            );
             return rays;
         }
         let first = drawn.len();

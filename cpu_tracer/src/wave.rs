@@ -33,7 +33,7 @@ pub struct Visit {
 
 impl Visit {
     #[inline(always)]
-    fn of(trail: Trail, connection: &Connection, sums: &[Rgb; TILE_PIXELS]) -> Option<Self> {
+    fn of(trail: Trail, connection: &Connection, sums: &[Rgb]) -> Option<Self> {
         let (pixel, has_shadow_ray) = (connection.pixel as u8, connection.is_worth_a_ray());
         (trail.carried > 0.0).then(|| Self {
             trail,
@@ -47,8 +47,8 @@ impl Visit {
 /// The one in hand, or the last.
 pub struct Tile {
     pub number: u32,
-    /// Row by row.
-    pub sums: [Rgb; TILE_PIXELS],
+    /// Row by row, in two planes if the frame is split.
+    pub sums: [Rgb; 2 * TILE_PIXELS],
 }
 
 /// A thread's working memory, which after the first tile no longer grows.
@@ -74,7 +74,7 @@ impl Default for Wave {
             onward,
             connections,
             batches: from_fn(|_| Batch::new()),
-            tile: Tile { number: 0, sums: [splat(0.0); TILE_PIXELS] },
+            tile: Tile { number: 0, sums: [splat(0.0); _] },
             visits: None,
         }
     }
@@ -151,7 +151,7 @@ impl Wave {
         samples: Range<u32>,
     ) -> u64 {
         let (mut blocks, mut rays, mut lit_visits) = (blocks(frame, tile, samples), 0, 0);
-        self.tile = Tile { number: tile, sums: [splat(0.0); TILE_PIXELS] };
+        self.tile = Tile { number: tile, sums: [splat(0.0); _] };
         self.visits.iter_mut().for_each(Vec::clear);
         loop {
             while self.onward.len() < ENOUGH_PATHS
@@ -265,7 +265,7 @@ impl Wave {
         }
         for (connection, blocker) in self.connections.drain(first..).zip(&self.hits) {
             let arriving = connection.radiance * f32::from(blocker.is_none());
-            gather(&mut self.tile.sums[connection.pixel as usize % TILE_PIXELS], arriving);
+            gather(&mut self.tile.sums[connection.pixel as usize % (2 * TILE_PIXELS)], arriving);
         }
         self.hits.len() as u64
     }

@@ -15,6 +15,8 @@ use tandem_tiles::{Film, Print, ToneData, TracerError};
 
 pub struct DeviceFilm {
     pub frame: Frame,
+    /// That its radiance is.
+    layer: Layer,
     /// By tile and pixel. These and `display` have room for the largest frame so far.
     sums: DeviceBuffer<f32>,
     display: DeviceBuffer<u32>,
@@ -44,16 +46,17 @@ pub unsafe fn add_layers(
 }
 
 impl DeviceFilm {
-    fn bytes_for(frame: &Frame, has_surfaces: bool) -> usize {
-        let planes = 1 + usize::from(has_surfaces) * Layer::Surfaces.planes() as usize;
+    fn bytes_for(frame: &Frame, layer: Layer, has_surfaces: bool) -> usize {
+        let planes = layer.planes() as usize + usize::from(has_surfaces) * Layer::Surfaces.planes() as usize;
         frame.tile_count() as usize * (planes * size_of::<TileSums>() + TILE_PIXELS * size_of::<u32>())
     }
 
-    fn new(frame: &Frame, has_surfaces: bool) -> CudaResult<Self> {
+    fn new(frame: &Frame, layer: Layer, has_surfaces: bool) -> CudaResult<Self> {
         let tiles = frame.tile_count() as usize;
         Ok(Self {
             frame: *frame,
-            sums: allocate(tiles * TILE_FLOATS)?,
+            layer,
+            sums: allocate(tiles * layer.planes() as usize * TILE_FLOATS)?,
             surfaces: has_surfaces
                 .then(|| allocate(tiles * Layer::Surfaces.planes() as usize * TILE_FLOATS))
                 .transpose()?,
@@ -126,7 +129,7 @@ impl DeviceFilm {
     }
 
     fn read(&self) -> CudaResult<Vec<TileSums>> {
-        let mut tiles = vec![[[0.0; 3]; TILE_PIXELS]; self.frame.tile_count() as usize];
+        let mut tiles = vec![[[0.0; 3]; TILE_PIXELS]; (self.frame.tile_count() * self.layer.planes()) as usize];
         self.sums.index(..tiles.len() * TILE_FLOATS).copy_to(tiles.as_flattened_mut().as_flattened_mut())?;
         Ok(tiles)
     }
@@ -149,19 +152,21 @@ impl GpuTracer {
 }
 
 impl Film for GpuTracer {
-    fn restart(&mut self, frame: &Frame, has_surfaces: bool) -> Result<(), TracerError> {
+    fn restart(&mut self, frame: &Frame, layer: Layer, has_surfaces: bool) -> Result<(), TracerError> {
         if let Some(film) = self.film.as_mut().filter(|film| {
-            film.sums.len() >= frame.tile_count() as usize * TILE_FLOATS && film.surfaces.is_some() >= has_surfaces
+            film.layer == layer
+                && film.display.len() >= frame.tile_count() as usize * TILE_PIXELS
+                && film.surfaces.is_some() >= has_surfaces
         }) {
             film.frame = *frame;
             return Ok(());
         }
         let _current = Current::make(&self.gpu.context);
-        self.needs.film = DeviceFilm::bytes_for(frame, has_surfaces);
+        self.needs.film = DeviceFilm::bytes_for(frame, layer, has_surfaces);
         let made = self.gpu.drain().and_then(|()| {
             self.film = None;
             self.waves.release();
-            DeviceFilm::new(frame, has_surfaces)
+            DeviceFilm::new(frame, layer, has_surfaces)
         });
         self.film = Some(made.map_err(|error| self.explain("making room for the picture", error))?);
         Ok(())

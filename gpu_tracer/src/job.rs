@@ -106,7 +106,7 @@ impl GpuTracer {
                 let (pixels, count) = (tiles.len() as u32 * TILE, layers.min(job.samples.end - first_sample));
                 let (light, rays) = (waves.light(), in_hand.rays.device.as_device_ptr().as_mut_ptr());
                 let (frame, paths) = (job.frame, pixels * count);
-                let wave = Wave { scene, trees, frame, first_tile, first_sample, pixels, paths, light, rays };
+                let wave = Wave { scene, trees, frame, first_tile, first_sample, pixels, paths, planes, light, rays };
                 // SAFETY: there is room for the wave, and `upload` waits for the kernels before anything is changed.
                 // `light` has a layer for each sample, and `sums` is a place that has the tiles.
                 unsafe {

@@ -127,7 +127,7 @@ impl Waves {
                     }
                     return gpu.launch("trace_surfaces", each, arguments![*wave]);
                 }
-                Layer::Radiance => {}
+                Layer::Radiance | Layer::Split => {}
             }
             if self.schedule == Schedule::Megakernel {
                 return gpu.launch("finish_paths", resident, arguments![*wave, self.stage(0), 1u32]);

@@ -82,6 +82,9 @@ impl Filter {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Layer {
     Radiance,
+    /// The radiance in two planes, for a frame with [`Frame::SPLIT`]. The second is what the shadow rays bring up to a
+    /// path's first matte surface, which has sharp edges and little noise; the first is the rest.
+    Split,
     /// From one ray whatever the samples: the depth, and one more than the index of the instance, or 0.
     Depth,
     /// Each [`Plane`](crate::path::Plane).
@@ -91,7 +94,15 @@ pub enum Layer {
 impl Layer {
     /// The [`TileSums`] that it has for each tile. They are numbered by tile, and then by plane.
     pub const fn planes(self) -> u32 {
-        if let Self::Surfaces = self { 6 } else { 1 }
+        match self {
+            Self::Radiance | Self::Depth => 1,
+            Self::Split => 2,
+            Self::Surfaces => 6,
+        }
+    }
+
+    pub fn is_radiance(self) -> bool {
+        matches!(self, Self::Radiance | Self::Split)
     }
 }
 
@@ -125,6 +136,10 @@ impl Frame {
     pub const TRANSPARENT: u32 = 4;
     /// The first hit's light is picked with the help of the scene's [`Reuse`](crate::light::Reuse).
     pub const RESAMPLING: u32 = 8;
+    /// Goes with [`Layer::Split`].
+    pub const SPLIT: u32 = 16;
+    /// The first few samples are stratified among neighbours, for a picture that is going to be smoothed.
+    pub const BLUE_NOISE: u32 = 32;
 
     pub fn new(camera: Camera, [width, height]: [u32; 2], bounces: u32, seed: u64) -> Self {
         let seed = seed as u32 ^ crate::sampler::hash((seed >> 32) as u32);

@@ -24,7 +24,9 @@ pub struct Wave {
     /// Of the tiles, in the picture or not; and that times the samples.
     pub pixels: u32,
     pub paths: u32,
-    /// What each path has gathered, by sample, tile and pixel; zero at first. No two paths add to one place, so the
+    /// Of its layer.
+    pub planes: u32,
+    /// What each path has gathered, by sample, tile, plane and pixel; zero at first. No two paths add to one place, so the
     /// sums do not depend on the order in which the GPU gets to them.
     pub light: *mut [f32; 3],
     pub rays: *mut u64,

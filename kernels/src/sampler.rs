@@ -17,9 +17,23 @@ impl Sampler {
         Self { key: hash(pixel ^ hash(seed)), reversed_index: index.reverse_bits() }
     }
 
+    /// Neighbouring pixels share one sequence, so that each square of them is stratified and their noise averages out
+    /// sooner: Ahmed and Wonka, "Screen-Space Blue-Noise Diffusion of Monte Carlo Sampling Error via Hierarchical
+    /// Ordering of Pixels" (2020). One pixel's samples then have nothing to do with each other.
+    #[inline(always)]
+    pub fn shared(seed: u32, [x, y]: [u32; 2], index: u32) -> Self {
+        let spread = |byte: u32| {
+            let nibbles = (byte & 0xf) | (byte & 0xf0) << 4;
+            let pairs = (nibbles | nibbles << 2) & 0x3333;
+            (pairs | pairs << 1) & 0x5555
+        };
+        let place = spread(x) | spread(y) << 1 | if index == 0 { 1 << 31 } else { 1 << 30 };
+        Self::new(seed, (x >> 8 | (y >> 8) << 8) ^ !(index << 16), place)
+    }
+
     #[inline(always)]
     pub fn is_first(self) -> bool {
-        self.reversed_index == 0
+        self.reversed_index == 0 || self.reversed_index & 1 == 1
     }
 
     #[inline(always)]

@@ -8,8 +8,8 @@ use tandem_tiles::Snapshot;
 /// Light may lag so far behind a lamp that is turned up or down.
 pub const MOST_LAG: f32 = 0.05;
 /// Frames of light that are kept while only the camera moves, and while the scene changes.
-const STILL_MEMORY: f32 = 32.0;
-const MOVING_MEMORY: f32 = 12.0;
+const STILL_MEMORY: f32 = 16.0;
+const MOVING_MEMORY: f32 = 10.0;
 
 /// What is kept of a snapshot. All of it would keep its meshes from being refitted in place.
 #[derive(Default)]

@@ -40,7 +40,7 @@ pub struct Crew {
 
 /// Other jobs are shared out alike, but say nothing of a tracer's rate.
 fn is_picture(job: &Job) -> bool {
-    job.layer == Layer::Radiance && job.frame.mode != Mode::Probes
+    job.layer.is_radiance() && job.frame.mode != Mode::Probes
 }
 
 impl Crew {
@@ -77,10 +77,10 @@ impl Crew {
     }
 
     /// Starts a picture on the first tracer's own film, and says whether there is one.
-    pub fn open_film(&mut self, frame: &Frame, has_surfaces: bool) -> Result<bool, Error> {
+    pub fn open_film(&mut self, frame: &Frame, layer: Layer, has_surfaces: bool) -> Result<bool, Error> {
         loop {
             self.has_film = self.members[0].tracer.film().is_some();
-            if !self.has_film || self.with_film(|film| film.restart(frame, has_surfaces))?.is_some() {
+            if !self.has_film || self.with_film(|film| film.restart(frame, layer, has_surfaces))?.is_some() {
                 return Ok(self.has_film);
             }
         }
@@ -207,7 +207,7 @@ impl Crew {
             match tracer.finish() {
                 Ok(traced) => {
                     self.tallies[*tally].rays += traced.rays;
-                    traced.tiles.iter().for_each(|_| self.splitter.record(index, 1, samples, traced.time));
+                    traced.tiles.first().iter().for_each(|_| self.splitter.record(index, 1, samples, traced.time));
                 }
                 Err(error) => *failure = Some(error),
             }

@@ -21,7 +21,7 @@ pub struct Hands {
 /// left, and developing one leaves alone the pixels of tiles that have no samples or were not asked for.
 pub struct HostFilm {
     pub(crate) width: usize,
-    pub(crate) planes: usize,
+    pub(crate) layer: Layer,
     /// By tile and plane. Where it is 0, the sums are left over from another picture.
     pub(crate) samples: Vec<u32>,
     pub(crate) sums: Vec<TileSums>,
@@ -30,10 +30,10 @@ pub struct HostFilm {
 
 impl HostFilm {
     pub fn new(hands: &Hands, layer: Layer) -> Self {
-        Self { width: 1, planes: layer.planes() as usize, samples: Vec::new(), sums: Vec::new(), hands: hands.clone() }
+        Self { width: 1, layer, samples: Vec::new(), sums: Vec::new(), hands: hands.clone() }
     }
 
-    /// `row` is handed a row of a tile's plane, its samples, and its first pixel.
+    /// `row` is handed a row of a tile's plane, its samples, and its first pixel. Split radiance is one plane again.
     fn develop<P: Send + Copy>(
         &self,
         tiles: Range<u32>,
@@ -44,12 +44,20 @@ impl HostFilm {
         let (tiles, across) = (tiles.start as usize..tiles.end as usize, self.width.div_ceil(SIZE));
         let develop_band = |(number, band): (usize, &mut [P])| {
             for tile in tiles.start.max(number * across)..tiles.end.min((number + 1) * across) {
-                let (at, left) = (tile * self.planes + plane, tile % across * SIZE);
+                let (at, left) = (tile * self.layer.planes() as usize + plane, tile % across * SIZE);
                 let samples @ 1.. = self.samples[at] else { continue };
                 for (y, (line, sums)) in
                     (number * SIZE..).zip(band.chunks_mut(self.width).zip(self.sums[at].as_chunks().0))
                 {
-                    let pixels = row(sums, samples, [left as u32, y as u32]);
+                    let mut sums = *sums;
+                    if self.layer == Layer::Split {
+                        let direct = &self.sums[at + 1].as_chunks::<SIZE>().0[y % SIZE];
+                        sums.as_flattened_mut()
+                            .iter_mut()
+                            .zip(direct.as_flattened())
+                            .for_each(|(sum, direct)| *sum += direct);
+                    }
+                    let pixels = row(&sums, samples, [left as u32, y as u32]);
                     line[left..].iter_mut().zip(pixels).for_each(|(out, pixel)| *out = pixel);
                 }
             }
@@ -63,7 +71,7 @@ impl HostFilm {
 
     /// Starts an empty picture of the frame's size.
     pub fn restart(&mut self, frame: &Frame) {
-        let tiles = frame.tile_count() as usize * self.planes;
+        let tiles = frame.tile_count() as usize * self.layer.planes() as usize;
         (self.width, self.samples) = (frame.width as usize, vec![0; tiles]);
         self.sums.resize(tiles.max(self.sums.len()), [[0.0; 3]; TILE_PIXELS]);
     }

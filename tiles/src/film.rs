@@ -8,14 +8,14 @@ use tandem_kernels::tone::Tone;
 /// A picture in a tracer's own memory, of which only the pixels for a display need come back. It is lost with the
 /// tracer. It keeps no count of samples: all tiles get theirs in order, from the first on.
 pub trait Film {
-    /// Makes room for a picture of the frame's size, and if need be for its surfaces.
-    fn restart(&mut self, frame: &Frame, has_surfaces: bool) -> Result<(), TracerError>;
+    /// Makes room for a picture of the frame's size in that layer of radiance, and if need be for its surfaces.
+    fn restart(&mut self, frame: &Frame, layer: Layer, has_surfaces: bool) -> Result<(), TracerError>;
 
     /// Adds what another tracer has drawn of these samples: a run of tiles, in any order. The film's own tracer may
     /// be at work meanwhile.
     fn add(&mut self, layer: Layer, tiles: &[(u32, &TileSums)], samples: Range<u32>) -> Result<(), TracerError>;
 
-    /// Tone maps tiles that each have so many samples, and starts to fetch them.
+    /// Tone maps tiles of plain radiance that each have so many samples, and starts to fetch them.
     fn develop(&mut self, tiles: Range<u32>, samples: u32, tone: &ToneData) -> Result<Arc<dyn Print>, TracerError>;
 
     /// Every tile's sums of radiance.

@@ -41,6 +41,19 @@ pub struct LightTable {
     pub strengths: [f32; 2],
 }
 
+impl LightTable {
+    /// Whether one shadow ray tells all about the direct light, or as good as all.
+    pub fn is_exact(&self) -> bool {
+        // A sun that is a degree across.
+        const WIDEST_CAP: f32 = 4e-5;
+        match *self.all {
+            [] | [Light(Source::Point(_) | Source::Spot(_))] => true,
+            [Light(Source::Sun(sun))] => sun.cap <= WIDEST_CAP,
+            _ => false,
+        }
+    }
+}
+
 impl Snapshot {
     /// The bits of those that it uses.
     pub fn features(&self) -> u32 {

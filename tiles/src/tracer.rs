@@ -56,6 +56,11 @@ impl Job {
         let (snapshot, aids, tiles, stop) = (snapshot.clone(), AidData::default(), 0..frame.tile_count(), stop.clone());
         Self { snapshot, aids, frame, layer: Layer::Radiance, tiles, samples: 0..1, is_for_own_film: false, stop }
     }
+
+    pub fn of_layer(self, layer: Layer) -> Self {
+        let effects = self.frame.effects & !Frame::SPLIT | if layer == Layer::Split { Frame::SPLIT } else { 0 };
+        Self { layer, frame: Frame { effects, ..self.frame }, ..self }
+    }
 }
 
 /// A job's result, in the tracer's own buffers.

@@ -77,6 +77,7 @@ impl World {
         let effects = [
             (style.mipmaps, Frame::MIPMAPS),
             (style.caustic_blur, Frame::CAUSTIC_BLUR),
+            (style.denoise.max(style.discs), Frame::BLUE_NOISE),
             (style.transparent, Frame::TRANSPARENT),
             (style.resampling, Frame::RESAMPLING),
         ];

@@ -13,7 +13,7 @@ mod wavefront;
 
 pub use film::OwnPixel;
 
-use crate::frame::{Mode, TILE_PIXELS, TILE_SIZE};
+use crate::frame::{Frame, Mode, TILE_PIXELS, TILE_SIZE};
 use crate::launch::{BLOCK_THREADS, Wave};
 use crate::math::*;
 use crate::path::{Connection, HasRay, Path, gather};
@@ -45,7 +45,7 @@ impl Wave {
         let within = (warp / 2 * 4 + lane / 8) * TILE_SIZE + warp % 2 * 8 + lane % 8;
         (
             self.frame.pixel(self.scene.aids.tile(self.first_tile + path % self.pixels.max(1) / TILE), within),
-            path / TILE * TILE + within,
+            path / TILE * self.planes * TILE + within,
         )
     }
 
@@ -86,7 +86,9 @@ impl Wave {
     #[inline]
     unsafe fn shade(&self, path: &mut Path, hit: &Hit) -> Shaded {
         let (hit, mut found) = (self.with_planes(path, hit), splat(0.0));
-        let connection = path.advance(&self.scene, &self.frame, hit, self.first_tile * TILE + path.pixel, &mut found);
+        let slot = (self.first_tile + path.pixel / TILE / self.planes.max(1)) * TILE + path.pixel % TILE;
+        let connection = path.advance(&self.scene, &self.frame, hit, slot, &mut found);
+        let connection = connection.map(|it| if self.frame.has(Frame::SPLIT) { path.sort(it) } else { it });
         // SAFETY: the caller's promise.
         unsafe { self.add_light(path.pixel, found) };
         Shaded {

@@ -1,10 +1,9 @@
 //! The layers other than radiance, each pixel in one go.
 
 use super::TILE;
-use crate::frame::Layer;
 use crate::launch::Wave;
 use crate::math::Vec3;
-use crate::path::{HasRay, Path, Plane};
+use crate::path::{HasRay, Plane};
 use crate::probe;
 use tandem_intrinsics::simt::{Warp, add, afresh, thread_index};
 
@@ -43,7 +42,7 @@ unsafe extern "ptx-kernel" fn trace_surfaces(wave: Wave) {
     let (mut rays, mut is_aside) = (0, false);
     while let Some(path) = wave.start_path(afresh(thread_index())) {
         // SAFETY: the caller's promise.
-        let add = |plane, values: Vec3| unsafe { wave.put(place_in(&path, plane), values.into()) };
+        let add = |plane, values: Vec3| unsafe { wave.put(path.pixel + plane as u32 * TILE, values.into()) };
         let traced;
         (traced, is_aside) = path.scout(&wave.scene, &wave.trees, &wave.frame, None, is_aside, add);
         rays += traced;
@@ -65,11 +64,8 @@ unsafe extern "ptx-kernel" fn trace_catchers(wave: Wave) {
     if let Some(path) = wave.start_path(thread_index()) {
         let hit = path.sieve().over(&wave.scene).trace::<false>(&wave.trees, path.ray());
         // SAFETY: the caller's promise.
-        unsafe { wave.put(place_in(&path, Plane::Shadow), path.catch_shadow(&wave.scene, &wave.trees, hit).into()) };
+        unsafe {
+            wave.put(path.pixel + Plane::Shadow as u32 * TILE, path.catch_shadow(&wave.scene, &wave.trees, hit).into())
+        };
     }
-}
-
-#[inline(always)]
-fn place_in(path: &Path, plane: Plane) -> u32 {
-    (path.pixel / TILE * Layer::Surfaces.planes() + plane as u32) * TILE + path.pixel % TILE
 }

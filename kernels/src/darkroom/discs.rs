@@ -38,8 +38,8 @@ fn density(guides: &Image, [from, to]: [[i32; 2]; 2], radius: f32, distance: f32
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Weigh {
-    /// With its samples.
-    pub color: Image,
+    /// From [`Demodulate`](super::Demodulate).
+    pub light: Image,
     pub guides: Image,
 }
 
@@ -60,7 +60,7 @@ impl Work<4> for Weigh {
                 for lane in 0..L {
                     let other = [own(lane)[0] + dx, y + dy];
                     let weight = likeness[lane].to(guides, other);
-                    sums[lane] = mad(luminance(Guides::light(guides, &self.color, other)), weight, sums[lane]);
+                    sums[lane] = mad(luminance(self.light.triple(0, other)), weight, sums[lane]);
                     totals[lane] += weight;
                 }
             },
@@ -68,11 +68,8 @@ impl Work<4> for Weigh {
         let radii: [f32; L] = from_fn(
             #[inline(always)]
             |lane| {
-                let rarity = div(
-                    luminance(Guides::light(guides, &self.color, own(lane))) * totals[lane],
-                    max(sums[lane], 1e-30),
-                );
-                let samples = max(self.color.at(Tally::SAMPLES, own(lane)), 1.0);
+                let rarity = div(luminance(self.light.triple(0, own(lane))) * totals[lane], max(sums[lane], 1e-30));
+                let samples = max(self.light.at(Tally::SAMPLES, own(lane)), 1.0);
                 clamp(USUAL_RADIUS * sqrt(div(max(rarity, 1.0), sqrt(samples))), 1.0, REACH as f32)
             },
         );
@@ -93,7 +90,7 @@ impl Work<4> for Weigh {
             },
         );
         for lane in 0..L {
-            let light = Guides::light(guides, &self.color, own(lane)) * rcp(areas[lane]);
+            let light = self.light.triple(0, own(lane)) * rcp(areas[lane]);
             (planes[0][lane], planes[1][lane], planes[2][lane], planes[3][lane]) =
                 (light.x, light.y, light.z, radii[lane]);
         }

@@ -59,16 +59,37 @@ const MOST: f32 = 1e12;
 /// Makes the mean radiance, and the number of samples.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Gather(pub Tiles);
+pub struct Gather {
+    pub tiles: Tiles,
+    pub part: Part,
+}
+
+#[derive(Clone, Copy)]
+#[repr(u32)]
+pub enum Part {
+    /// Of [`Layer::Radiance`]; the others are of [`Layer::Split`].
+    Plain,
+    Whole,
+    Direct,
+}
 
 impl Work<4> for Gather {
     #[inline(always)]
     fn strip<const L: usize>(&self, first: [i32; 2]) -> [[f32; L]; 4] {
-        self.0.strip(
-            first,
-            #[inline(always)]
-            |samples, [mean]| [mean.x, mean.y, mean.z, samples],
-        )
+        let share = if let Part::Whole = self.part { 1.0 } else { 0.0 };
+        let planes = |mean: Rgb, samples: f32| [mean.x, mean.y, mean.z, samples];
+        match self.part {
+            Part::Plain => self.tiles.strip(
+                first,
+                #[inline(always)]
+                |samples, [mean]| planes(mean, samples),
+            ),
+            _ => self.tiles.strip(
+                first,
+                #[inline(always)]
+                |samples, [rest, direct]| planes(scale_add(rest, share, direct), samples),
+            ),
+        }
     }
 }
 
@@ -90,14 +111,6 @@ impl Guides {
     #[inline(always)]
     pub(super) fn tint(guides: &Image, pixel: [i32; 2]) -> Rgb {
         guides.triple(Self::ALBEDO, pixel) + splat(0.01)
-    }
-
-    /// What falls on the surface, which is smooth where a texture is not.
-    #[inline(always)]
-    pub(super) fn light(guides: &Image, color: &Image, pixel: [i32; 2]) -> Rgb {
-        let (reflected, tint) =
-            (color.triple(0, pixel) - guides.triple(Self::EMISSION, pixel), Self::tint(guides, pixel));
-        vec3(div(max(reflected.x, 0.0), tint.x), div(max(reflected.y, 0.0), tint.y), div(max(reflected.z, 0.0), tint.z))
     }
 }
 
@@ -187,5 +200,30 @@ impl Work<10> for Tally {
     #[inline(always)]
     fn strip<const L: usize>(&self, first: [i32; 2]) -> [[f32; L]; 10] {
         if self.last.is_some() { Case::<false>(self).strip(first) } else { Case::<true>(self).strip(first) }
+    }
+}
+
+/// Makes what falls on a surface, which is smooth where its texture is not, with the samples and the variance.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Demodulate {
+    /// From a [`Tally`], as is the next.
+    pub color: Image,
+    pub direct: Image,
+    pub guides: Image,
+    /// Of the reflected light, and of the direct light.
+    pub shares: [f32; 2],
+}
+
+impl EachPixel<5> for Demodulate {
+    #[inline(always)]
+    fn pixel(&self, pixel: [i32; 2]) -> [f32; 5] {
+        let (Self { color, direct, guides, shares }, tint) = (self, Guides::tint(&self.guides, pixel));
+        let reflected = color.triple(0, pixel) - guides.triple(Guides::EMISSION, pixel);
+        let part = greater(scale_add(reflected, shares[0], direct.triple(0, pixel) * shares[1]), splat(0.0));
+        let [whole, of_direct] = [color.at(Tally::VARIANCE, pixel), direct.at(Tally::VARIANCE, pixel)];
+        let variance = max(mad(whole, shares[0], of_direct * shares[1]), 0.1 * whole * shares[0]);
+        let variance = if whole < 0.0 { -1.0 } else { div(variance, luminance(tint) * luminance(tint)) };
+        [div(part.x, tint.x), div(part.y, tint.y), div(part.z, tint.z), color.at(Tally::SAMPLES, pixel), variance]
     }
 }

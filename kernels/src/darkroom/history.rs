@@ -1,68 +1,132 @@
 //! The light of the frames before: where it now belongs, whether it still holds, and its blend with the new samples.
+//! The indirect and the direct light each have their own.
 
-use super::{EachPixel, Guides, Image, RING, Tally, Work, centre, unrolled};
+use super::RING;
+use super::smooth::slope;
+use super::{EachPixel, Guides, Image, Tally, Work, centre, unrolled};
 use crate::frame::Frame;
 use crate::math::*;
 
-/// Makes, for each pixel, the old light with its samples and variance; how far the pixel has moved, in shares of the
-/// picture; and what [`Pool`] takes.
+/// Makes, for each pixel: how far it has moved, in shares of the picture; and for each part of the light,
+/// the old light with its samples and the variance of one of those.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Reproject {
     pub frame: Frame,
-    pub color: Image,
     pub guides: Image,
-    /// These have a size of their own. The light is from [`Smooth`](super::Smooth).
+    /// These have a size of their own. The lights are from [`Blend`]; there may be no direct one.
     pub past_frame: Frame,
     pub past_guides: Image,
-    pub past_light: Image,
+    pub past_lights: [Image; 2],
 }
 
 impl Reproject {
-    pub const SHIFT: usize = 5;
-    pub const CHANGE: usize = 7;
+    pub const SHIFT: usize = 0;
+    pub const PARTS: [usize; 2] = [2, 7];
+    /// The cosine between two normals at which a surface is no longer the same.
+    const LEAST_FACING: f32 = 0.6;
 }
 
-impl EachPixel<10> for Reproject {
+#[derive(Clone, Copy)]
+struct ReprojectCase<'a, const HAS_DIRECT: bool>(&'a Reproject);
+
+impl<const HAS_DIRECT: bool> EachPixel<12> for ReprojectCase<'_, HAS_DIRECT> {
     #[inline(always)]
-    fn pixel(&self, pixel: [i32; 2]) -> [f32; 10] {
-        let (guides, past) = (&self.guides, &self.past_guides);
+    fn pixel(&self, pixel: [i32; 2]) -> [f32; 12] {
+        let Reproject { frame, guides, past_frame, past_guides: past, past_lights } = self.0;
         let (nearness, normal) = (guides.at(Guides::NEARNESS, pixel), guides.triple(Guides::NORMAL, pixel));
         // All is scaled by the nearness, so that the sky is no special case.
-        let moved = self.frame.camera.position - self.past_frame.camera.position + guides.triple(Guides::MOTION, pixel);
-        let (point, depth) = self.past_frame.project(scale_add(moved, nearness, self.frame.ray_through(centre(pixel))));
+        let moved = frame.camera.position - past_frame.camera.position + guides.triple(Guides::MOTION, pixel);
+        let (point, depth) = past_frame.project(scale_add(moved, nearness, frame.ray_through(centre(pixel))));
         let expected = div(nearness, depth);
-        let tolerance = mad(2.0, super::smooth::slope(guides, pixel), 0.03 * expected);
+        let tolerance = mad(2.0, slope(guides, pixel), 0.03 * expected);
 
-        let (mut light, mut samples, mut variance, mut total) = (splat(0.0), 0.0, 0.0, 0.0);
+        let (mut sums, mut total) = ([[0.0; 5]; 2], 0.0);
         unrolled!((tap, weight) in past.around(point), [0 1 2 3] => {
             let is_near = (past.at(Guides::NEARNESS, tap) - expected).abs() <= tolerance;
-            let weight = weight * f32::from(is_near & (dot(past.triple(Guides::NORMAL, tap), normal) > 0.6));
-            light = scale_add(self.past_light.triple(0, tap), weight, light);
-            samples = mad(self.past_light.at(Tally::SAMPLES, tap), weight, samples);
-            variance = mad(self.past_light.at(Tally::VARIANCE, tap), weight, variance);
+            let facing = max(dot(past.triple(Guides::NORMAL, tap), normal) - Reproject::LEAST_FACING, 0.0);
+            let weight = weight * facing * facing * f32::from(is_near);
+            unrolled!((to, plane) in [(0, 0), (1, 1), (2, 2), (3, Tally::SAMPLES), (4, Blend::NOISE)], [0 1 2 3 4] => {
+                sums[0][to] = mad(past_lights[0].at(plane, tap), weight, sums[0][to]);
+                sums[1][to] = if HAS_DIRECT { mad(past_lights[1].at(plane, tap), weight, sums[1][to]) } else { 0.0 };
+            });
             total += weight;
         });
         let ([width, height], [own_width, own_height]) = (past.size(), guides.size());
         let [x, y] = [div(point[0], width), div(point[1], height)];
-        let is_found = (depth > 0.0) & (min(x, y) >= 0.0) & (max(x, y) <= 1.0) & (total > 0.01);
-        let scale = if is_found { rcp(total) } else { 0.0 };
+        let is_found = (depth > 0.0) & (min(x, y) >= 0.0) & (max(x, y) <= 1.0) & (total > 2e-4);
         // Pixels that were larger count for less.
-        let samples = samples * scale * min(div(width * height, own_width * own_height), 1.0);
-        let (light, variance) = (light * scale, variance * scale);
-
-        let old = luminance(light);
-        let change = if is_found { luminance(Guides::light(guides, &self.color, pixel)) - old } else { 0.0 };
+        let (scale, worth) =
+            (if is_found { rcp(total) } else { 0.0 }, min(div(width * height, own_width * own_height), 1.0));
+        let part = |[red, green, blue, samples, noise]: [f32; 5]| {
+            [red * scale, green * scale, blue * scale, samples * scale * worth, noise * scale]
+        };
+        let ([a, b, c, d, e], [f, g, h, i, j]) = (part(sums[0]), part(sums[1]));
         let shift = |to: f32, from: f32| if depth > 0.0 { clamp(to - from, -2.0, 2.0) } else { 2.0 };
-        let [shift_x, shift_y] =
-            [shift(x, div(centre(pixel)[0], own_width)), shift(y, div(centre(pixel)[1], own_height))];
-        let noise = mad(Blend::SMOOTHING * samples, variance, 0.02 * old * old);
-        [light.x, light.y, light.z, samples, variance, shift_x, shift_y, change, change * change, noise]
+        let [x, y] = [shift(x, div(centre(pixel)[0], own_width)), shift(y, div(centre(pixel)[1], own_height))];
+        [x, y, a, b, c, d, e, f, g, h, i, j]
     }
 }
 
-/// The mean of nine pixels, this far apart, of: the change in the light, its square, and the variance that noise
-/// would give it.
+impl Work<12> for Reproject {
+    #[inline(always)]
+    fn strip<const L: usize>(&self, first: [i32; 2]) -> [[f32; L]; 12] {
+        if self.past_lights[1].is_some() {
+            ReprojectCase::<true>(self).strip(first)
+        } else {
+            ReprojectCase::<false>(self).strip(first)
+        }
+    }
+}
+
+/// The variance of a pixel, going by its neighbours in the direction in which they differ least. So an edge is no noise.
+#[inline(always)]
+fn roughness(light: &Image, [x, y]: [i32; 2]) -> f32 {
+    let at = |dx: i32, dy: i32| luminance(light.triple(0, [x + dx, y + dy]));
+    let along = |dx: i32, dy: i32| (at(0, 0) - 0.5 * (at(dx, dy) + at(-dx, -dy))).abs();
+    let least = min(min(along(1, 0), along(0, 1)), min(along(1, 1), along(1, -1)));
+    2.0 * least * least
+}
+
+/// Makes the change in the light, the variance that noise would give that, and the variance of a new sample.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Change {
+    /// From [`Demodulate`](super::Demodulate); and that part from [`Reproject`], if there is a past.
+    pub light: Image,
+    pub past: Image,
+}
+
+#[derive(Clone, Copy)]
+struct ChangeCase<'a, const HAS_PAST: bool>(&'a Change);
+
+impl<const HAS_PAST: bool> EachPixel<3> for ChangeCase<'_, HAS_PAST> {
+    #[inline(always)]
+    fn pixel(&self, pixel: [i32; 2]) -> [f32; 3] {
+        let Change { light, past } = self.0;
+        let (samples, measured) = (light.at(Tally::SAMPLES, pixel), light.at(Tally::VARIANCE, pixel));
+        let variance = if measured >= 0.0 { measured } else { roughness(light, pixel) };
+        if !HAS_PAST {
+            return [0.0, variance, variance * samples];
+        }
+        let (old, is_found) = (luminance(past.triple(0, pixel)), past.at(Tally::SAMPLES, pixel) > 0.0);
+        let change = if is_found { luminance(light.triple(0, pixel)) - old } else { 0.0 };
+        [
+            change,
+            variance + mad(0.01 * old, old, div(past.at(Tally::VARIANCE, pixel), max(samples, 1.0))),
+            variance * samples,
+        ]
+    }
+}
+
+impl Work<3> for Change {
+    #[inline(always)]
+    fn strip<const L: usize>(&self, first: [i32; 2]) -> [[f32; L]; 3] {
+        if self.past.is_some() { ChangeCase::<true>(self).strip(first) } else { ChangeCase::<false>(self).strip(first) }
+    }
+}
+
+/// The mean of nine pixels of a [`Change`], this far apart.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Pool {
@@ -83,31 +147,31 @@ impl EachPixel<3> for Pool {
     }
 }
 
-/// Makes the light, its samples and its variance.
+/// Makes the light, its samples, its variance, and that of one sample.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Blend {
-    /// From a [`Tally`].
-    pub color: Image,
-    pub guides: Image,
-    /// From [`Reproject`], if there is a past; and if the scene has changed, its [`Pool`]s over 9, 81 and 729 pixels.
+    /// As for the [`Change`].
+    pub light: Image,
     pub past: Image,
-    pub pools: [Image; 3],
+    pub guides: Image,
+    /// That, and its [`Pool`]s over ever more pixels; and how many each has, or 0 for one that is to be ignored.
+    pub pools: [Image; 4],
+    pub counts: [f32; 4],
     /// That the past may count for.
     pub most_samples: f32,
 }
 
 impl Blend {
-    /// By about this the first smoothing, which the past has had, divides the variance.
-    const SMOOTHING: f32 = 4.0;
+    const NOISE: usize = 5;
 
     /// The share of the past that holds, by how far beyond chance the light has changed.
     #[inline(always)]
     fn trust(&self, pixel: [i32; 2]) -> f32 {
         let mut score = 0.0;
-        unrolled!((pool, count) in [(0, 9.0), (1, 81.0), (2, 729.0)], [0 1 2] => {
-            let (change, square, noise) = (self.pools[pool].at(0, pixel), self.pools[pool].at(1, pixel), self.pools[pool].at(2, pixel));
-            score = max(div(count * change * change, max(square - change * change + noise, 1e-30)), score);
+        unrolled!(pool in [0, 1, 2, 3], [0 1 2 3] => {
+            let (change, noise) = (self.pools[pool].at(0, pixel), self.pools[if pool == 0 { 1 } else { pool }].at(1, pixel));
+            score = max(div(self.counts[pool] * change * change, max(noise, 1e-30)), score);
         });
         let trust = clamp(2.0 - 0.4 * sqrt(score), 0.0, 1.0);
         trust * trust * trust
@@ -115,47 +179,32 @@ impl Blend {
 }
 
 #[derive(Clone, Copy)]
-struct Case<'a, const HAS_PAST: bool, const HAS_POOLS: bool>(&'a Blend);
+struct BlendCase<'a, const HAS_PAST: bool>(&'a Blend);
 
-impl<const HAS_PAST: bool, const HAS_POOLS: bool> EachPixel<5> for Case<'_, HAS_PAST, HAS_POOLS> {
+impl<const HAS_PAST: bool> EachPixel<6> for BlendCase<'_, HAS_PAST> {
     #[inline(always)]
-    fn pixel(&self, pixel @ [x, y]: [i32; 2]) -> [f32; 5] {
-        let Blend { color, guides, past, most_samples, .. } = self.0;
-        let (light, samples) = (Guides::light(guides, color, pixel), color.at(Tally::SAMPLES, pixel));
-        let (mut old, mut old_samples, mut old_variance) = (splat(0.0), 0.0, 0.0);
+    fn pixel(&self, pixel: [i32; 2]) -> [f32; 6] {
+        let Blend { light, guides, past, pools, most_samples, .. } = self.0;
+        let (samples, mut old, mut old_samples, mut old_noise, mut known) =
+            (light.at(Tally::SAMPLES, pixel), splat(0.0), 0.0, 0.0, 0.0);
         if HAS_PAST {
             // What a mirror shows does not move quite as the guides say.
             let most = most_samples * mad(-0.75, guides.at(Guides::SPECULAR, pixel), 1.0);
-            old_samples = min(past.at(Tally::SAMPLES, pixel), most) * if HAS_POOLS { self.0.trust(pixel) } else { 1.0 };
-            (old, old_variance) = (past.triple(0, pixel), Blend::SMOOTHING * past.at(Tally::VARIANCE, pixel));
+            known = min(past.at(Tally::SAMPLES, pixel), most);
+            old_samples = known * self.0.trust(pixel);
+            (old, old_noise) = (past.triple(0, pixel), past.at(Tally::VARIANCE, pixel));
         }
-
-        // Until a pixel has batches enough, its variance is guessed from its past, or else from its neighbours.
-        let (brightness, mut squares, mut total) = (luminance(light), 0.0, 1e-6);
-        unrolled!([dx, dy] in RING, [0 1 2 3 4 5 6 7] => {
-            let other = [x + dx, y + dy];
-            let difference = luminance(Guides::light(guides, color, other)) - brightness;
-            (squares, total) = (mad(difference * color.holds(other), difference, squares), total + color.holds(other));
-        });
-        let (news, tint) = (brightness - luminance(old), luminance(Guides::tint(guides, pixel)));
-        let guess = if old_samples >= 2.0 * samples { news * news } else { div(squares, 2.0 * total) };
-        let measured = color.at(Tally::VARIANCE, pixel);
-        let variance = if measured >= 0.0 { div(measured, tint * tint) } else { guess };
-
-        let share = div(samples, max(samples + old_samples, 1.0));
-        let variance = mad(share * share, variance, (1.0 - share) * (1.0 - share) * old_variance);
-        let light = blend(old, light, share);
-        [light.x, light.y, light.z, samples + old_samples, min(variance, 1e30)]
+        let total = max(samples + old_samples, 1.0);
+        let (new, noise) = (blend(old, light.triple(0, pixel), div(samples, total)), pools[1].at(2, pixel));
+        let noise = min(mix(old_noise, noise, div(samples, max(samples + known, 1.0))), 1e30);
+        // Each move has averaged neighbours as well.
+        [new.x, new.y, new.z, total, div(noise, mad(0.05 * old_samples, old_samples, total)), noise]
     }
 }
 
-impl Work<5> for Blend {
+impl Work<6> for Blend {
     #[inline(always)]
-    fn strip<const L: usize>(&self, first: [i32; 2]) -> [[f32; L]; 5] {
-        match (self.past.is_some(), self.pools[0].is_some()) {
-            (false, _) => Case::<false, false>(self).strip(first),
-            (true, false) => Case::<true, false>(self).strip(first),
-            (true, true) => Case::<true, true>(self).strip(first),
-        }
+    fn strip<const L: usize>(&self, first: [i32; 2]) -> [[f32; L]; 6] {
+        if self.past.is_some() { BlendCase::<true>(self).strip(first) } else { BlendCase::<false>(self).strip(first) }
     }
 }

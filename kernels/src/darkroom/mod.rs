@@ -9,9 +9,9 @@ mod smooth;
 mod upscale;
 
 pub use discs::{Defocus, Scatter, Weigh};
-pub use gather::{Gather, Guides, Tally, Tiles};
+pub use gather::{Demodulate, Gather, Guides, Part, Tally, Tiles};
 pub use glow::{Grow, Meter, Printing, Shrink};
-pub use history::{Blend, Pool, Reproject};
+pub use history::{Blend, Change, Pool, Reproject};
 pub use smooth::{Compose, Smooth};
 pub use upscale::{Bounds, Resolve};
 
@@ -218,9 +218,11 @@ passes! {
     Gather: 4 pass_gather,
     Guides: 15 pass_guides,
     Tally: 10 pass_tally,
-    Reproject: 10 pass_reproject,
+    Demodulate: 5 pass_demodulate,
+    Reproject: 12 pass_reproject,
+    Change: 3 pass_change,
     Pool: 3 pass_pool,
-    Blend: 5 pass_blend,
+    Blend: 6 pass_blend,
     Smooth: 5 pass_smooth,
     Compose: 3 pass_compose,
     Bounds: 8 pass_bounds,

@@ -37,8 +37,8 @@ impl Likeness {
     pub fn to(&self, guides: &Image, other: [i32; 2]) -> f32 {
         let apart = min((guides.at(Guides::NEARNESS, other) - self.nearness).abs() * self.strictness, 1.0);
         let facing = max(dot(guides.triple(Guides::NORMAL, other), self.normal), 0.0);
-        let facing = facing * facing * (facing * facing);
-        (1.0 - apart * apart) * facing * facing * guides.holds(other)
+        let fourth = |x: f32| x * x * (x * x);
+        fourth((1.0 - apart * apart) * fourth(facing * facing)) * guides.holds(other)
     }
 }
 
@@ -77,7 +77,9 @@ impl EachPixel<5> for Smooth {
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Compose {
-    pub light: Image,
+    /// Two parts, of which the second is taken times `second`.
+    pub lights: [Image; 2],
+    pub second: f32,
     pub guides: Image,
     /// What was traced, and its share in the result.
     pub color: Image,
@@ -87,7 +89,10 @@ pub struct Compose {
 impl EachPixel<3> for Compose {
     #[inline(always)]
     fn pixel(&self, pixel: [i32; 2]) -> [f32; 3] {
-        let lit = times(self.light.triple(0, pixel), Guides::tint(&self.guides, pixel));
+        let lit = times(
+            scale_add(self.lights[1].triple(0, pixel), self.second, self.lights[0].triple(0, pixel)),
+            Guides::tint(&self.guides, pixel),
+        );
         blend(lit + self.guides.triple(Guides::EMISSION, pixel), self.color.triple(0, pixel), self.fade).into()
     }
 }

@@ -8,7 +8,7 @@ pub mod tree;
 mod triangle;
 
 pub use punctual::{Point, Spot, Sun};
-pub use reuse::{Reservoir, Reuse, Taker};
+pub use reuse::{Resampler, Reservoir, Reuse, Taker};
 pub use sky::{Sky, SkyLook};
 pub use sphere::SphereLight;
 pub use triangle::TriangleLight;

@@ -2,7 +2,7 @@
 //! Resampling for Real-Time Ray Tracing with Dynamic Direct Lighting" (2020).
 //!
 //! A sample is a light's index and the random numbers for a point on it, so it follows a light that moves. Shadows have
-//! no say in the choice, and only alike surfaces share, which leaves next to no bias.
+//! no say in the choice. The balance heuristic keeps it unbiased while the lights stand still.
 
 use super::{LightSample, Lights, Pick, Source};
 use crate::distribution::{Distribution, TOTAL};
@@ -12,11 +12,12 @@ use crate::sampler::{hash, unit};
 use crate::scene::Scene;
 use tandem_intrinsics::{Buffer, store_quad};
 
-/// Reservoirs that a pixel looks into: its own, and others up to so many pixels away.
-const TAPS: u32 = 3;
-const REACH: f32 = 8.0;
+/// A pixel looks into two reservoirs, up to so many pixels away.
+const REACH: f32 = 3.0;
 /// Candidates that a reservoir may stand for. With more, a picture's noise would hardly change from frame to frame.
-const MOST_CANDIDATES: f32 = 6.0;
+const MOST_CANDIDATES: u32 = 12;
+/// A reservoir that is full asks the tree once in so many frames, which pays for the resampling.
+const FRESH_EVERY: u32 = 4;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 #[repr(C, align(16))]
@@ -24,10 +25,10 @@ pub struct Reservoir {
     /// Its probability is one over its weight, or infinite.
     pick: Pick,
     position: Vec3,
-    /// Of the frame that wrote it; never 0.
-    stamp: u32,
+    /// The stamp of the frame that wrote it, and in the lowest byte its candidates.
+    record: u32,
     normal: Vec3,
-    candidates: f32,
+    promise: f32,
 }
 
 /// A tracer's own reservoirs, by tile and pixel. Those of tiles that another tracer drew have an old stamp.
@@ -52,6 +53,7 @@ impl Reuse {
 }
 
 /// A matte surface that picks a light.
+#[derive(Clone, Copy)]
 pub struct Taker {
     pub position: Vec3,
     pub normal: Vec3,
@@ -63,8 +65,7 @@ pub struct Taker {
 impl Lights {
     /// What a light would give a white surface, but for shadows and for the textures of emitters.
     #[inline(always)]
-    fn promise(&self, scene: &Scene, pick: &Pick, taker: &Taker) -> f32 {
-        let from = taker.position;
+    fn promise(&self, scene: &Scene, pick: &Pick, from: Vec3, normal: Vec3) -> f32 {
         let sample = match self.all.get(pick.light).0 {
             Source::Triangle(triangle) => Some(triangle.sample_at(from, crate::warp::triangle(pick.within()), None)),
             Source::Sphere(sphere) => sphere.sample(scene, from, pick.within()),
@@ -73,7 +74,7 @@ impl Lights {
             Source::Sun(_) | Source::Sky => None,
         };
         let LightSample { value, direction, .. } = sample.unwrap_or(LightSample::NONE);
-        max(luminance(value) * dot(direction, taker.normal), 0.0)
+        max(luminance(value) * dot(direction, normal), 0.0)
     }
 
     /// Turns the number that picks a light into one that picks a near one. There must be some.
@@ -104,41 +105,109 @@ impl Lights {
         let probability = share * div(choice.probability, distant_probability);
         Some(Pick { light: choice.index, probability, remainder: choice.remainder, random: hash(!random) })
     }
+}
 
-    /// A better pick than this fresh one of a near light, which is `None` if the tree found none.
+impl Reservoir {
     #[inline(always)]
-    pub(crate) fn resample(&self, scene: &Scene, fresh: Option<Pick>, taker: &Taker) -> Option<Pick> {
-        let reuse = &scene.aids.reuse;
-        let near = fresh.map(|pick| Pick { probability: div(pick.probability, self.near_probability), ..pick });
-        let (mut kept, mut kept_promise, mut total, mut candidates) = (Pick::default(), 0.0, 0.0, 0.0);
-        let mut random = hash(taker.salt);
-        for tap in bits(if reuse.past.is_empty() { 1 } else { (2 << TAPS) - 1 }) {
-            random = hash(random);
-            let (pick, count) = match reuse.neighbour(taker, if tap > 1 { REACH } else { 0.0 }, random, tap) {
-                Some(Reservoir { pick, candidates, .. }) => (Some(pick), min(candidates, MOST_CANDIDATES)),
-                None if tap == 0 => (near, 1.0),
-                None => continue,
+    fn candidates(&self) -> u32 {
+        (self.record & 0xff).min(MOST_CANDIDATES)
+    }
+}
+
+/// The reservoirs that a surface picks its light from.
+#[derive(Clone, Copy)]
+pub struct Resampler {
+    taker: Taker,
+    /// Places among the last frame's.
+    taps: [u32; 2],
+    /// A bit for each tap that counts, and [`FRESH`] if the tree is asked too.
+    sources: u32,
+    random: u32,
+}
+
+const FRESH: u32 = 0b100;
+
+impl Resampler {
+    /// With what alike surfaces had in the last frame, about where this one then was.
+    #[inline(always)]
+    pub fn recalling(scene: &Scene, taker: Taker) -> Self {
+        let (reuse, Taker { position, normal, .. }) = (&scene.aids.reuse, taker);
+        let (frame, mut random) = (&reuse.past_frame, hash(taker.salt));
+        let ([x, y], depth) = frame.project(position - frame.camera.position);
+        let width = div(depth * frame.camera.half_height, frame.height as f32);
+        let (mut taps, mut sources, mut candidates) = ([0; 2], 0, 0);
+        for tap in bits(if reuse.past.is_empty() { 0 } else { 0b11 }) {
+            let near = |at: f32, bits: u32, end: u32| whole_below(mad(unit(bits), 2.0 * REACH, at - REACH), end);
+            let (x, y) = (near(x, random, frame.width), near(y, random << 16, frame.height));
+            let tile = y / TILE_SIZE * frame.tiles_across() + x / TILE_SIZE;
+            let slot = tile * TILE_PIXELS as u32 + y % TILE_SIZE * TILE_SIZE + x % TILE_SIZE;
+            let found = reuse.past.get(slot);
+            let offset = found.position - position;
+            let is_near = (dot(offset, normal).abs() < 4.0 * width) & (largest(abs(offset)) < 40.0 * REACH * width);
+            let is_recent = found.record >> 8 == reuse.stamp.wrapping_sub(1) << 8 >> 8;
+            if is_near & is_recent & (dot(found.normal, normal) > 0.95) & (found.pick.light < scene.lights.all.len()) {
+                (sources, candidates) = (sources | 1 << tap, candidates + found.candidates());
+            }
+            (taps, random) = ([taps[1], slot], hash(random));
+        }
+        let wants_fresh = candidates < MOST_CANDIDATES || random.is_multiple_of(FRESH_EVERY);
+        Self { taker, taps, sources: sources | if wants_fresh { FRESH } else { 0 }, random }
+    }
+
+    #[inline(always)]
+    pub fn wants_fresh(&self) -> bool {
+        self.sources & FRESH != 0
+    }
+
+    #[inline(always)]
+    fn tap(&self, scene: &Scene, tap: u32) -> Reservoir {
+        scene.aids.reuse.past.get(if tap == 0 { self.taps[0] } else { self.taps[1] })
+    }
+
+    /// `fresh` is a near light from the tree, if one was wanted and found.
+    #[inline(always)]
+    pub fn finish(self, scene: &Scene, fresh: Option<Pick>) -> Option<Pick> {
+        let (Self { taker: Taker { position, normal, slot, .. }, sources, mut random, .. }, lights) =
+            (self, &scene.lights);
+        let fresh = fresh.unwrap_or(Pick { probability: f32::INFINITY, ..Pick::default() });
+        let fresh = Pick { probability: div(fresh.probability, lights.near_probability), ..fresh };
+        let (mut kept, mut promise, mut light, mut candidates) = (fresh, 0.0, 0.0, 0);
+        for source in bits(sources) {
+            let is_fresh = 1 << source == FRESH;
+            let found = if is_fresh {
+                Reservoir { pick: fresh, record: 1, ..Reservoir::default() }
+            } else {
+                self.tap(scene, source)
             };
-            candidates += count;
-            let Some(pick) = pick.filter(|pick| pick.light < self.all.len()) else { continue };
-            let promise = self.promise(scene, &pick, taker);
-            let weight = div(promise * count, pick.probability);
+            candidates += found.candidates();
+            if !found.pick.probability.is_finite() {
+                continue;
+            }
+            // The balance heuristic: this source's share among all that could have brought the light.
+            let here = lights.promise(scene, &found.pick, position, normal);
+            let own = if is_fresh { here } else { found.promise * found.candidates() as f32 };
+            let mut all = if self.wants_fresh() & !is_fresh { own + here } else { own };
+            for other in bits(sources & !FRESH & !(1 << source)) {
+                let other = self.tap(scene, other);
+                all = mad(
+                    lights.promise(scene, &found.pick, other.position, other.normal),
+                    other.candidates() as f32,
+                    all,
+                );
+            }
+            let weight = div(here * own, all * found.pick.probability);
+            random = hash(random);
             if weight > 0.0 && weight.is_finite() {
-                total += weight;
-                if unit(hash(!random)) * total <= weight {
-                    (kept, kept_promise) = (pick, promise);
+                light += weight;
+                if unit(random) * light <= weight {
+                    (kept, promise) = (found.pick, here);
                 }
             }
         }
-        kept.probability = if total > 0.0 { div(kept_promise * candidates, total) } else { f32::INFINITY };
-        if let Some(slot) = taker.slot.filter(|_| !reuse.next.is_null()) {
-            let reservoir = Reservoir {
-                pick: kept,
-                position: taker.position,
-                stamp: reuse.stamp,
-                normal: taker.normal,
-                candidates,
-            };
+        let reuse = &scene.aids.reuse;
+        let pick = Pick { probability: if light > 0.0 { div(promise, light) } else { f32::INFINITY }, ..kept };
+        if let Some(slot) = slot.filter(|_| !reuse.next.is_null()) {
+            let reservoir = Reservoir { pick, position, record: reuse.stamp << 8 | candidates, normal, promise };
             // SAFETY: the slot is this path's alone, among all of the frame's. A reservoir is twelve numbers.
             unsafe {
                 let (quads, to): ([[u32; 4]; 3], *mut [u32; 4]) =
@@ -148,24 +217,6 @@ impl Lights {
                 store_quad(to.add(2), quads[2]);
             }
         }
-        self.near_or_distant((total > 0.0).then_some(kept), div(total, candidates), hash(random))
-    }
-}
-
-impl Reuse {
-    /// From the last frame, up to so many pixels from where the taker then was, if it is of the same surface.
-    #[inline(always)]
-    fn neighbour(&self, taker: &Taker, reach: f32, random: u32, tap: u32) -> Option<Reservoir> {
-        let frame = Some(&self.past_frame).filter(|_| tap > 0)?;
-        let ([x, y], depth) = frame.project(taker.position - frame.camera.position);
-        let [dx, dy] = crate::warp::disc([unit(random), unit(random << 16)]);
-        let (x, y) = (whole_below(mad(dx, reach, x), frame.width), whole_below(mad(dy, reach, y), frame.height));
-        let tile = y / TILE_SIZE * frame.tiles_across() + x / TILE_SIZE;
-        let found = self.past.get(tile * TILE_PIXELS as u32 + y % TILE_SIZE * TILE_SIZE + x % TILE_SIZE);
-        let (offset, width) =
-            (found.position - taker.position, div(depth * frame.camera.half_height, frame.height as f32));
-        let is_near = dot(offset, taker.normal).abs() < 4.0 * width && largest(abs(offset)) < 8.0 * REACH * width;
-        (found.stamp.wrapping_add(1) == self.stamp && is_near && dot(found.normal, taker.normal) > 0.95)
-            .then_some(found)
+        scene.lights.near_or_distant((light > 0.0).then_some(pick), light, hash(random))
     }
 }

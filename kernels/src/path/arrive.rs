@@ -70,7 +70,7 @@ impl Path {
             return None;
         }
         self.throughput = self.media.attenuate(&scene.materials, self.throughput, hit.t);
-        if frame.has(Frame::MIPMAPS | Frame::CAUSTIC_BLUR) {
+        if frame.has(Frame::MIPMAPS | Frame::CAUSTIC_BLUR | Frame::SPLIT) {
             self.widen(frame, hit.t);
         }
         let (mut dressing, width) = (Dressing::PLAIN, if frame.has(Frame::MIPMAPS) { self.cone.abs() } else { 0.0 });

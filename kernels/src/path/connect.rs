@@ -1,6 +1,7 @@
 //! Direct light.
 
 use super::{Bounce, HasRay, Path, mis_weight};
+use crate::frame::TILE_PIXELS;
 use crate::light::tree::Receiver;
 use crate::light::{LightSample, Pick};
 use crate::material::{Bsdf, Evaluation, Lobe};
@@ -64,6 +65,15 @@ impl Connection {
 }
 
 impl Path {
+    /// In a frame that is [split](crate::frame::Layer::Split): moves its connection to the second plane, if it belongs there.
+    #[inline(always)]
+    pub fn sort(&self, connection: Connection) -> Connection {
+        Connection {
+            pixel: connection.pixel.wrapping_add(if self.cone > 0.0 { TILE_PIXELS as u32 } else { 0 }),
+            ..connection
+        }
+    }
+
     #[inline(always)]
     pub fn pick_light(&self, scene: &Scene, bounce: &Bounce) -> Option<Pick> {
         if bounce.bsdf.is_specular() {

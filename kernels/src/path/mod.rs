@@ -28,6 +28,9 @@ use crate::scene::Scene;
 use crate::surface::{Patch, Surface};
 use tandem_bvh::{Hit, Ray};
 
+/// Of each pixel, under [`Frame::BLUE_NOISE`].
+const SHARED_SAMPLES: u32 = 8;
+
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Path {
@@ -150,7 +153,11 @@ pub fn gather(sum: &mut Rgb, radiance: Rgb) {
 impl Path {
     #[inline(always)]
     pub fn generate(frame: &Frame, [x, y]: [u32; 2], sample: u32) -> Self {
-        let sampler = Sampler::new(frame.seed, y.wrapping_mul(frame.width).wrapping_add(x), sample);
+        let sampler = if frame.has(Frame::BLUE_NOISE) && sample < SHARED_SAMPLES {
+            Sampler::shared(frame.seed, [x, y], sample)
+        } else {
+            Sampler::new(frame.seed, y.wrapping_mul(frame.width).wrapping_add(x), sample)
+        };
         let [right, down, lens_u, lens_v] = sampler.pairs(0);
         let film = frame.film_point([x, y], frame.filter.place([unit(right), unit(down)]));
         let (origin, direction) = frame.camera.ray(film, [unit(lens_u), unit(lens_v)]);

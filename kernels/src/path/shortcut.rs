@@ -3,19 +3,14 @@
 use super::{Bounce, Path};
 use crate::frame::{Frame, Mode, TILE_SIZE};
 use crate::light::tree::Facing;
-use crate::light::{LightSample, Pick, Taker};
+use crate::light::{LightSample, Resampler, Taker};
 use crate::material::{Bsdf, Diffuse, Ggx, Lobe};
 use crate::math::*;
 use crate::sampler::unit;
 use crate::scene::Scene;
+use crate::surface::Surface;
 use crate::warp;
 use core::f32::consts::PI;
-
-/// What a shortcut makes of the light that was picked.
-enum Shortcut {
-    Pick(Option<Pick>),
-    Sample(LightSample),
-}
 
 impl Bsdf {
     /// If it is matte, or near enough.
@@ -50,15 +45,12 @@ impl Path {
     }
 
     #[inline(always)]
-    fn resamples(&self, scene: &Scene, frame: &Frame, bsdf: &Bsdf) -> bool {
-        frame.has(Frame::RESAMPLING)
-            && self.bounce == 1
-            && bsdf.dull_color().is_some()
-            && scene.lights.near_probability > 0.0
+    pub fn is_at_first_hit(&self) -> bool {
+        self.bounce == 1
     }
 
-    /// `pick_light` and `sample_light`, and between them any [shortcut](Frame::takes_shortcuts), which may add to `sum`
-    /// and load the dice. `slot` is the pixel's number by tile.
+    /// `pick_light` and `sample_light`, with any [shortcut](Frame::takes_shortcuts), which may add to `sum` and load the
+    /// dice. `slot` is the pixel's number by tile.
     #[inline(always)]
     pub fn find_light(
         &self,
@@ -68,31 +60,37 @@ impl Path {
         slot: u32,
         sum: &mut Rgb,
     ) -> LightSample {
-        if frame.takes_shortcuts() && self.resamples(scene, frame, &bounce.bsdf) {
-            bounce.dice.light[0] = scene.lights.among_near(bounce.dice.light[0]);
+        let mut resampler = None;
+        if frame.takes_shortcuts() {
+            if let Some(sample) = self.follow_mode(scene, frame, bounce, sum) {
+                return sample;
+            }
+            let is_first_matte = self.is_at_first_hit() && bounce.bsdf.dull_color().is_some();
+            if frame.has(Frame::RESAMPLING) && is_first_matte && scene.lights.near_probability > 0.0 {
+                let (Surface { position, shading_normal: normal, .. }, dice) = (bounce.surface, &mut bounce.dice);
+                let taker = Taker {
+                    position,
+                    normal,
+                    salt: self.sampler.salt(1),
+                    slot: self.sampler.is_first().then_some(slot),
+                };
+                (dice.light[0], dice.credit) = (scene.lights.among_near(dice.light[0]), 0.0);
+                resampler = Some(Resampler::recalling(scene, taker));
+            }
         }
-        let pick = self.pick_light(scene, bounce);
-        match if frame.takes_shortcuts() {
-            self.take_shortcut(scene, frame, bounce, pick, slot, sum)
-        } else {
-            Shortcut::Pick(pick)
-        } {
-            Shortcut::Pick(Some(pick)) => self.sample_light(scene, bounce, &pick),
-            Shortcut::Pick(None) => LightSample::NONE,
-            Shortcut::Sample(sample) => sample,
+        let mut pick = if resampler.is_none_or(|it| it.wants_fresh()) { self.pick_light(scene, bounce) } else { None };
+        if let Some(resampler) = resampler {
+            pick = resampler.finish(scene, pick);
+        }
+        match pick {
+            Some(pick) => self.sample_light(scene, bounce, &pick),
+            None => LightSample::NONE,
         }
     }
 
+    /// Gives what stands in for the lights, if anything does.
     #[inline(always)]
-    fn take_shortcut(
-        &self,
-        scene: &Scene,
-        frame: &Frame,
-        bounce: &mut Bounce,
-        mut pick: Option<Pick>,
-        slot: u32,
-        sum: &mut Rgb,
-    ) -> Shortcut {
+    fn follow_mode(&self, scene: &Scene, frame: &Frame, bounce: &mut Bounce, sum: &mut Rgb) -> Option<LightSample> {
         let (surface, dice) = (bounce.surface, &mut bounce.dice);
         match (frame.mode, bounce.bsdf.dull_color()) {
             (Mode::Occlusion(reach), _) => {
@@ -100,7 +98,7 @@ impl Path {
                 let local = warp::cosine_hemisphere([unit(dice.light[0]), unit(dice.light[1])]);
                 let direction = Rows::basis_around(surface.shading_normal).apply_transposed(local);
                 let (end, value) = (scale_add(direction, reach, surface.position), splat(div(PI, local.z)));
-                return Shortcut::Sample(LightSample { direction, end, value, ..LightSample::NONE });
+                return Some(LightSample { direction, end, value, ..LightSample::NONE });
             }
             // Only the sky needs a second ray.
             (Mode::Whitted, _) if !bounce.bsdf.is_specular() && largest(scene.lights.sky.look.color) == 0.0 => {
@@ -114,11 +112,6 @@ impl Path {
             }
             _ => {}
         }
-        if self.resamples(scene, frame, &bounce.bsdf) {
-            let (slot, salt) = (self.sampler.is_first().then_some(slot), self.sampler.salt(1));
-            let taker = Taker { position: surface.position, normal: surface.shading_normal, salt, slot };
-            (pick, dice.credit) = (scene.lights.resample(scene, pick, &taker), 0.0);
-        }
-        Shortcut::Pick(pick)
+        None
     }
 }

@@ -1,14 +1,19 @@
 //! The passes of our own denoiser.
 
-use super::{Darkroom, Planned, Round};
+use super::{Darkroom, Planned, Round, Signals};
 use tandem_kernels::darkroom::*;
 use tandem_kernels::frame::{Filter, Frame};
 use tandem_tiles::Bench;
 
-/// For each step of the filter, each twice as wide as the last: as in [`Smooth`].
-const TOLERANCES: [f32; 5] = [16.0, 16.0, 8.0, 4.0, 2.0];
+/// The parts of the light.
+const INDIRECT: usize = 0;
+const DIRECT: usize = 1;
+/// For each part, and each step of the filter, which is twice as wide as the last: as in [`Smooth`].
+const TOLERANCES: [&[f32]; 2] = [&[32.0, 18.0, 10.0, 5.0, 3.0], &[8.0, 5.0, 3.0, 2.0]];
+/// The edges of shadows blur as they are moved, so the direct light is watched closely even if only the camera moves.
+const SHADOW_WATCH: [f32; 2] = [1.0, 20.0];
 /// Of a sample that falls on a pixel's centre, beside the picture so far.
-const NEW_WEIGHT: f32 = 0.35;
+const NEW_WEIGHT: f32 = 0.7;
 /// Samples, from which a still picture on a screen shows more and more of itself, and from which only itself.
 const FADE: [u32; 2] = [32, 512];
 
@@ -34,7 +39,7 @@ pub(super) struct Past {
     pub side: usize,
     frame: Frame,
     guides: Image,
-    light: Image,
+    lights: [Image; 2],
     picture: Image,
 }
 
@@ -42,7 +47,7 @@ pub(super) struct Past {
 pub(super) struct Denoised {
     pub color: Image,
     guides: Image,
-    light: Image,
+    lights: [Image; 2],
     reprojected: Image,
 }
 
@@ -51,40 +56,62 @@ impl Darkroom {
         &mut self,
         bench: &mut dyn Bench,
         round: &Round,
-        color: Image,
+        Signals { color, direct }: Signals,
         guides: Image,
     ) -> Planned<Denoised> {
-        let (frame, size) = (round.frame, round.frame.size());
-        let mut blend = Blend { color, guides, past: Image::NONE, pools: [Image::NONE; 3], most_samples: 0.0 };
-        if let Some((past, continuity)) = self.past.zip(round.continuity) {
-            let pass = Reproject {
-                frame,
-                color,
-                guides,
-                past_frame: past.frame,
-                past_guides: past.guides,
-                past_light: past.light,
-            };
-            (blend.past, blend.most_samples) = (self.make(bench, ("reprojected", 0), size, pass)?, continuity.memory);
-            let mut change = blend.past.skip(Reproject::CHANGE);
-            for (level, step) in [1, 3, 9].into_iter().enumerate().filter(|_| continuity.has_scene_changed) {
-                change = self.make(bench, ("pool", level), size, Pool { change, step })?;
-                blend.pools[level] = change;
-            }
+        let (frame, size, mut reprojected) = (round.frame, round.frame.size(), Image::NONE);
+        let continuity = round.continuity.filter(|_| self.past.is_some());
+        if let Some(past) = self.past.filter(|_| continuity.is_some()) {
+            let pass =
+                Reproject { frame, guides, past_frame: past.frame, past_guides: past.guides, past_lights: past.lights };
+            reprojected = self.make(bench, ("reprojected", 0), size, pass)?;
         }
-        let mut light = self.make(bench, ("smooth", 0), size, blend)?;
-        let mut kept = light;
-        for (level, tolerance) in TOLERANCES.into_iter().enumerate() {
-            // The next frame builds on the first step, which makes up for the few frames that it can look back.
-            let is_kept = level == 0 && round.continuity.is_some();
-            let slot = if is_kept { ("light", self.side()) } else { ("smooth", 1 - level % 2) };
-            light = self.make(bench, slot, size, Smooth { light, guides, step: 1 << level, tolerance })?;
-            kept = if is_kept { light } else { kept };
+        let [mut kept, mut lights] = [[Image::NONE; 2]; 2];
+        for (part, shares) in [(INDIRECT, [1.0, -1.0]), (DIRECT, [0.0, 1.0])] {
+            lights[part] = self.make(bench, ("demodulated", 0), size, Demodulate { color, direct, guides, shares })?;
+            if part == DIRECT && round.is_direct_exact {
+                break;
+            }
+            let past = continuity.map(|continuity| (reprojected.skip(Reproject::PARTS[part]), continuity));
+            kept[part] = self.blend(bench, part, lights[part], guides, past)?;
+            lights[part] = kept[part];
+            for (level, &tolerance) in TOLERANCES[part].iter().enumerate() {
+                let pass = Smooth { light: lights[part], guides, step: 1 << level, tolerance };
+                lights[part] = self.make(bench, ("smooth", 2 * part + level % 2), size, pass)?;
+            }
         }
         let [start, end, now] = [FADE[0], FADE[1], round.samples].map(|samples| (samples as f32).sqrt());
         let fade = round.continuity.map_or(0.0, |_| ((now - start) / (end - start)).clamp(0.0, 1.0));
-        let color = self.make(bench, ("composed", 0), size, Compose { light, guides, color, fade })?;
-        Ok(Denoised { color, guides, light: kept, reprojected: blend.past })
+        let color = self.make(bench, ("composed", 0), size, Compose { lights, second: 1.0, guides, color, fade })?;
+        Ok(Denoised { color, guides, lights: kept, reprojected })
+    }
+
+    /// Blends a part of the light with its past.
+    fn blend(
+        &mut self,
+        bench: &mut dyn Bench,
+        part: usize,
+        light: Image,
+        guides: Image,
+        past: Option<(Image, Continuity)>,
+    ) -> Planned {
+        let (size, has_changed) = ([light.width, light.height], past.is_some_and(|(_, it)| it.has_scene_changed));
+        let (past, most_samples) = past.map_or((Image::NONE, 0.0), |(past, continuity)| (past, continuity.memory));
+        let mut pools = [self.make(bench, ("pool", 0), size, Change { light, past })?; 4];
+        for level in 1..if has_changed { 4 } else { 2 } {
+            let pass = Pool { change: pools[level - 1], step: 3i32.pow(level as u32 - 1) };
+            pools[level] = self.make(bench, ("pool", level), size, pass)?;
+        }
+        let mut counts = if has_changed { [0.0, 9.0, 81.0, 729.0] } else { [0.0; 4] };
+        if part == DIRECT {
+            counts[..2].copy_from_slice(&SHADOW_WATCH);
+        }
+        self.make(
+            bench,
+            ("light", 2 * self.side() + part),
+            size,
+            Blend { light, past, guides, pools, counts, most_samples },
+        )
     }
 
     pub(super) fn resolve(
@@ -95,7 +122,7 @@ impl Darkroom {
         color: Image,
         denoised: Denoised,
     ) -> Planned {
-        let (Denoised { guides, light, reprojected, .. }, frame, side) = (denoised, round.frame, self.side());
+        let (Denoised { guides, lights, reprojected, .. }, frame, side) = (denoised, round.frame, self.side());
         let jitter = if let Filter::At(point) = frame.filter { point } else { [0.5; 2] };
         // Light that changes fast is not to be held back here either.
         let weight = NEW_WEIGHT * round.samples as f32 * (4.0 / continuity.memory).clamp(1.0, 50.0);
@@ -106,7 +133,7 @@ impl Darkroom {
             (pass.past, pass.bounds) = (past.picture, self.make(bench, ("bounds", 0), frame.size(), bounds)?);
         }
         let picture = self.make(bench, ("picture", side), continuity.size, pass)?;
-        self.coming = Some(Past { side, frame, guides, light, picture });
+        self.coming = Some(Past { side, frame, guides, lights, picture });
         Ok(picture)
     }
 }

@@ -85,7 +85,7 @@ impl Bench for HostBench {
     fn tiles(&mut self, layer: Layer, _: u32) -> Result<Tiles, TracerError> {
         let film = self.film(layer);
         let (sums, across) = (film.sums.as_ptr().cast(), (film.width as u32).div_ceil(TILE_SIZE));
-        let fresh = film.samples.iter().step_by(film.planes).map(|&samples| samples as f32).collect();
+        let fresh = film.samples.iter().step_by(film.layer.planes() as usize).map(|&samples| samples as f32).collect();
         let counts = &mut self.counts[usize::from(layer == Layer::Surfaces)];
         *counts = fresh;
         // SAFETY: they are kept until this layer is next asked for, which is as long as the tiles are good.

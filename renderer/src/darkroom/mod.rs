@@ -31,6 +31,10 @@ pub fn needs_surfaces(treatment: &Treatment) -> bool {
     treatment.denoises || treatment.draws_discs || treatment.is_transparent
 }
 
+pub fn layer_for(treatment: &Treatment) -> Layer {
+    if treatment.denoises { Layer::Split } else { Layer::Radiance }
+}
+
 pub fn needs_tally(treatment: &Treatment) -> bool {
     treatment.denoises || treatment.rejects_outliers || treatment.noise.is_some()
 }
@@ -44,8 +48,8 @@ pub fn is_needed(treatment: &Treatment) -> bool {
 #[derive(Default)]
 pub struct Darkroom {
     queue: VecDeque<(Pass, Image)>,
-    /// Of this view: the last tally; and the last round, once that has run and until then.
-    tally: Turns,
+    /// Of this view: the last tallies; and the last round, once that has run and until then.
+    tallies: [Turns; 2],
     present: Option<Past>,
     coming: Option<Past>,
     /// The last round of the view before.
@@ -67,6 +71,13 @@ impl Turns {
     }
 }
 
+/// The mean radiance, with what else [`Tally`] makes if need be; and if it is split, its direct part.
+#[derive(Clone, Copy)]
+pub struct Signals {
+    pub color: Image,
+    pub direct: Image,
+}
+
 /// One picture from the film as it stands.
 #[derive(Clone, Copy)]
 pub struct Round<'a> {
@@ -75,6 +86,8 @@ pub struct Round<'a> {
     pub frame: Frame,
     /// Of each pixel, where the film keeps no count.
     pub samples: u32,
+    /// It has no noise, and is best left as it is.
+    pub is_direct_exact: bool,
     /// `None` for a picture that stands alone.
     pub continuity: Option<Continuity>,
     /// The share of the way to the right exposure that it goes.
@@ -86,7 +99,7 @@ impl Darkroom {
     pub fn begin(&mut self, is_cut: bool) {
         self.queue.clear();
         self.past = self.present.take().or(self.past).filter(|_| !is_cut);
-        (self.tally.last, self.coming, self.coming_meter) = (None, None, None);
+        (self.tallies, self.coming, self.coming_meter) = Default::default();
         self.meter.last.take_if(|_| is_cut);
     }
 
@@ -108,19 +121,26 @@ impl Darkroom {
         Ok(image)
     }
 
-    /// Takes in the samples since the last call. Gives the mean radiance, with what else [`Tally`] makes if need be.
-    pub fn tally(&mut self, bench: &mut dyn Bench, round: &Round) -> Planned {
-        let (size, tiles) = (round.frame.size(), bench.tiles(Layer::Radiance, round.samples)?);
-        let gathered = self.make(bench, ("gathered", 0), size, Gather(tiles))?;
-        if !needs_tally(round.treatment) {
-            return Ok(gathered);
+    /// Takes in the samples since the last call.
+    pub fn tally(&mut self, bench: &mut dyn Bench, round: &Round) -> Planned<Signals> {
+        let (treatment, size) = (round.treatment, round.frame.size());
+        let (tiles, white) = (bench.tiles(layer_for(treatment), round.samples)?, (-treatment.tone.exposure).exp2());
+        let least_outlier = if treatment.rejects_outliers { LEAST_OUTLIER * white } else { f32::INFINITY };
+        let mut tally = |number: usize, part: Part| {
+            let gathered = self.make(bench, ("gathered", 0), size, Gather { tiles, part })?;
+            let Turns { last, next } = self.tallies[number];
+            let pass = Tally { gathered, last: last.unwrap_or(Image::NONE), least_outlier };
+            if !needs_tally(treatment) && !treatment.draws_discs {
+                return Ok(gathered);
+            }
+            let image = self.make(bench, ("tally", 2 * number + next), size, pass)?;
+            self.tallies[number] = self.tallies[number].after(image);
+            Ok(image)
+        };
+        if treatment.denoises {
+            return Ok(Signals { color: tally(0, Part::Whole)?, direct: tally(1, Part::Direct)? });
         }
-        let white = (-round.treatment.tone.exposure).exp2();
-        let least_outlier = if round.treatment.rejects_outliers { LEAST_OUTLIER * white } else { f32::INFINITY };
-        let tally = Tally { gathered, last: self.tally.last.unwrap_or(Image::NONE), least_outlier };
-        let color = self.make(bench, ("tally", self.tally.next), size, tally)?;
-        self.tally = self.tally.after(color);
-        Ok(color)
+        tally(0, Part::Plain).map(|color| Signals { color, direct: color })
     }
 
     pub fn guides(&mut self, bench: &mut dyn Bench, round: &Round) -> Planned {
@@ -138,18 +158,25 @@ impl Darkroom {
         &mut self,
         bench: &mut dyn Bench,
         round: &Round,
-        mut color: Image,
+        signals @ Signals { mut color, direct }: Signals,
         guides: Image,
         is_clean: bool,
     ) -> Planned {
         let (Round { treatment, frame, .. }, size, mut filtered) = (round, round.frame.size(), None);
         if treatment.denoises && !is_clean {
-            let denoised = self.denoise(bench, round, color, guides)?;
+            let denoised = self.denoise(bench, round, signals, guides)?;
             (color, filtered) = (denoised.color, Some(denoised));
         } else if treatment.draws_discs && !is_clean {
-            let discs = self.make(bench, ("discs", 0), size, Weigh { color, guides })?;
+            let light =
+                self.make(bench, ("demodulated", 0), size, Demodulate { color, direct, guides, shares: [1.0, 0.0] })?;
+            let discs = self.make(bench, ("discs", 0), size, Weigh { light, guides })?;
             let light = self.make(bench, ("scattered", 0), size, Scatter { discs, guides })?;
-            color = self.make(bench, ("composed", 0), size, Compose { light, guides, color, fade: 0.0 })?;
+            color = self.make(
+                bench,
+                ("composed", 0),
+                size,
+                Compose { lights: [light; 2], second: 0.0, guides, color, fade: 0.0 },
+            )?;
         }
         if treatment.draws_discs && frame.camera.aperture > 0.0 {
             let blur = frame.camera.aperture * 0.5 * frame.height as f32 / frame.camera.half_height;

@@ -32,13 +32,14 @@ impl Exposure {
     /// Tallies the last block, and finds the tiles that are still noisy.
     pub(super) fn take_stock(&mut self) -> Result<(), Error> {
         let round = Round {
+            is_direct_exact: self.is_direct_exact,
             treatment: &self.treatment,
             frame: self.frame,
             samples: self.samples,
             continuity: None,
             adaptation: 1.0,
         };
-        let tally = *self.tally.insert(self.darkroom.tally(&mut self.bench, &round)?);
+        let tally = self.tally.insert(self.darkroom.tally(&mut self.bench, &round)?).color;
         self.darkroom.work(&mut self.bench, Duration::MAX)?;
         let Some(noise) = self.treatment.noise.filter(|_| self.samples >= LEAST_SAMPLES) else { return Ok(()) };
         let [red, green, blue, variance] = [0, 1, 2, Tally::VARIANCE].map(|plane| self.bench.plane(tally, plane));
@@ -83,8 +84,15 @@ impl Exposure {
 
         let (darkroom, bench, treatment, mut guides) =
             (&mut self.darkroom, &mut self.bench, &self.treatment, Image::NONE);
-        let round = Round { treatment, frame: self.frame, samples: self.samples, continuity: None, adaptation: 1.0 };
-        let mut color = self.tally.map_or_else(|| darkroom.tally(bench, &round), Ok)?;
+        let round = Round {
+            is_direct_exact: self.is_direct_exact,
+            treatment,
+            frame: self.frame,
+            samples: self.samples,
+            continuity: None,
+            adaptation: 1.0,
+        };
+        let mut signals = self.tally.map_or_else(|| darkroom.tally(bench, &round), Ok)?;
         if self.layers.surfaces {
             guides = darkroom.guides(bench, &round)?;
             darkroom.work(bench, Duration::MAX)?;
@@ -96,7 +104,7 @@ impl Exposure {
         }
         let denoiser = denoiser.filter(|_| treatment.denoises);
         if let Some(denoiser) = denoiser {
-            let (mut radiance, size) = (bench.read(color, 0), round.frame.size());
+            let (mut radiance, size) = (bench.read(signals.color, 0), round.frame.size());
             denoiser
                 .denoise(
                     size,
@@ -104,11 +112,11 @@ impl Exposure {
                     self.hands.pool.current_num_threads(),
                 )
                 .map_err(|why| Error(format!("Open Image Denoise has failed: {why}")))?;
-            color = Darkroom::shelve(bench, ("composed", 0), size, 3)?;
-            bench.write(color, &radiance);
+            signals.color = Darkroom::shelve(bench, ("composed", 0), size, 3)?;
+            bench.write(signals.color, &radiance);
         }
-        color = darkroom.clean(bench, &round, color, guides, denoiser.is_some())?;
-        color = darkroom.finish(bench, &round, color, guides)?;
+        let color = darkroom.clean(bench, &round, signals, guides, denoiser.is_some())?;
+        let color = darkroom.finish(bench, &round, color, guides)?;
         darkroom.work(bench, Duration::MAX)?;
         if self.layers.radiance {
             made.radiance = bench.read(color, 0);

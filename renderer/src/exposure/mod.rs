@@ -7,13 +7,12 @@ pub use develop::Developed;
 use crate::cache::LightCache;
 use crate::change::Trace;
 use crate::crew::{Crew, LARGEST_BLOCK, Target};
-use crate::darkroom::{self, Darkroom, HostBench};
+use crate::darkroom::{self, Darkroom, HostBench, Signals};
 use crate::film::{Hands, HostFilm};
 use crate::guiding::Learner;
 use crate::{Devices, Error, Layers, Tally, subject};
 use std::sync::Arc;
 use tandem_kernels::camera::Camera;
-use tandem_kernels::darkroom::Image;
 use tandem_kernels::frame::{Frame, Layer, Mode};
 use tandem_tiles::{Job, Snapshot, Stop};
 use tandem_world::style::Treatment;
@@ -29,7 +28,8 @@ pub struct Exposure {
     depth: HostFilm,
     darkroom: Darkroom,
     /// The last, if the treatment keeps one.
-    tally: Option<Image>,
+    tally: Option<Signals>,
+    is_direct_exact: bool,
     frame: Frame,
     treatment: Treatment,
     layers: Layers,
@@ -58,6 +58,7 @@ impl Exposure {
             depth,
             darkroom,
             tally,
+            is_direct_exact: false,
             frame,
             treatment,
             layers,
@@ -77,6 +78,7 @@ impl Exposure {
     pub fn treat(&mut self, treatment: Treatment, layers: Layers) {
         (self.layers, self.treatment) =
             (Layers { surfaces: layers.surfaces || darkroom::needs_surfaces(&treatment), ..layers }, treatment);
+        self.bench.radiance.layer = darkroom::layer_for(&self.treatment);
         self.restart(self.frame);
     }
 
@@ -138,6 +140,7 @@ impl Exposure {
         if self.layers.depth && self.samples == 0 {
             self.crew.draw(&Job { layer: Layer::Depth, ..job.clone() }, Target::Host(&mut self.depth))?;
         }
+        self.is_direct_exact = subject::is_direct_exact(&job);
         job.samples = self.samples..self.samples + count;
         if job.frame.mode == Mode::Cached {
             const AT_LEAST: u32 = 16;
@@ -151,7 +154,8 @@ impl Exposure {
             self.crew.draw(&Job { layer: Layer::Surfaces, ..job.clone() }, Target::Host(&mut self.bench.surfaces))?;
         }
         job.aids.guide = self.learner.as_ref().map(Learner::guide).cloned().unwrap_or_default();
-        let is_whole = self.crew.draw(&job, Target::Host(&mut self.bench.radiance))?;
+        let is_whole =
+            self.crew.draw(&job.of_layer(self.bench.radiance.layer), Target::Host(&mut self.bench.radiance))?;
         self.samples += if is_whole { count } else { 0 };
         if darkroom::needs_tally(&self.treatment) {
             self.take_stock()?;

@@ -44,9 +44,12 @@ impl ScreenFilm {
         is_cut: bool,
     ) -> Result<(), Error> {
         self.has_surfaces = layers.surfaces || darkroom::needs_surfaces(treatment);
+        let layer = darkroom::layer_for(treatment);
+        self.host.radiance.layer = layer;
         self.host.radiance.restart(frame);
         let (was_on_device, crew_size) = (self.copied.is_some() && crew.has_film(), crew.headcount());
-        self.copied = (!layers.radiance && !layers.surfaces && crew.open_film(frame, self.has_surfaces)?).then_some(0);
+        self.copied =
+            (!layers.radiance && !layers.surfaces && crew.open_film(frame, layer, self.has_surfaces)?).then_some(0);
         if self.has_surfaces && self.copied.is_none() {
             self.host.surfaces.restart(frame);
         }
@@ -118,7 +121,7 @@ impl ScreenFilm {
     /// Has the darkroom take in the new samples and, if it `is_shown`, make a picture.
     pub fn plan(&mut self, crew: &mut Crew, round: &Round, is_shown: bool) -> Result<(), Error> {
         let plan = |darkroom: &mut Darkroom, bench: &mut dyn Bench| {
-            let color = darkroom.tally(bench, round)?;
+            let signals = darkroom.tally(bench, round)?;
             if !is_shown {
                 return Ok(None);
             }
@@ -126,7 +129,7 @@ impl ScreenFilm {
             let has_guides =
                 darkroom::needs_surfaces(round.treatment) && !has_enough_surfaces(round.treatment, round.samples);
             let guides = if has_guides { darkroom.guides(bench, round)? } else { Image::NONE };
-            let color = darkroom.clean(bench, round, color, guides, has_faded)?;
+            let color = darkroom.clean(bench, round, signals, guides, has_faded)?;
             darkroom.finish(bench, round, color, guides).map(Some)
         };
         self.coming = self.on_bench(crew, plan)?.flatten();

@@ -203,8 +203,14 @@ impl Live {
                 has_scene_changed: self.change.is_any,
             };
             let frame = Frame { camera: task.request.frame.camera, ..frame };
-            let round =
-                Round { treatment, frame, samples: plan.samples, continuity: Some(continuity), adaptation: ADAPTATION };
+            let round = Round {
+                is_direct_exact: subject::is_direct_exact(&task.job),
+                treatment,
+                frame,
+                samples: plan.samples,
+                continuity: Some(continuity),
+                adaptation: ADAPTATION,
+            };
             self.develop(Some((&round, true)), Duration::MAX)?;
         }
         (self.picture.samples, self.picture.is_finished) = (plan.samples, false);
@@ -284,7 +290,7 @@ impl Live {
             self.film.draw(&mut self.crew, &surfaces)?;
         }
         let scouted = Instant::now();
-        self.film.draw(&mut self.crew, &job)?;
+        self.film.draw(&mut self.crew, &job.clone().of_layer(darkroom::layer_for(treatment)))?;
         let (picture, traced) = (&mut self.picture, Instant::now());
         if !darkroom::is_needed(treatment) {
             self.film.develop_tiles(&mut self.crew, &job, &treatment.tone, picture)?;

@@ -1,10 +1,10 @@
 //! A picture at full size, which gets its samples in passes over all tiles.
 
 use super::{ADAPTATION, Live, Pace, Task};
-use crate::Error;
 use crate::change::Change;
 use crate::darkroom::{self, Continuity, Round};
 use crate::guiding::Learner;
+use crate::{Error, subject};
 use std::ops::Range;
 use std::time::{Duration, Instant};
 use tandem_kernels::frame::Frame;
@@ -144,7 +144,14 @@ impl Live {
         } else {
             ADAPTATION
         };
-        let round = Round { treatment, frame: request.frame, samples, continuity: Some(continuity), adaptation };
+        let round = Round {
+            is_direct_exact: subject::is_direct_exact(job),
+            treatment,
+            frame: request.frame,
+            samples,
+            continuity: Some(continuity),
+            adaptation,
+        };
         self.develop(Some((&round, is_shown)), time).map(|()| true)
     }
 

@@ -82,7 +82,7 @@ impl Tracer for Fake {
 }
 
 impl Film for Fake {
-    fn restart(&mut self, frame: &Frame, _: bool) -> Result<(), TracerError> {
+    fn restart(&mut self, frame: &Frame, _: Layer, _: bool) -> Result<(), TracerError> {
         self.film = Some((*frame, vec![f32::NAN; frame.tile_count() as usize]));
         self.call()
     }

@@ -9,6 +9,7 @@ mod upgrade;
 pub(crate) use instances::instance_flags;
 pub use upgrade::Upgrade;
 
+use crate::skies::Recipe;
 use crate::{Handle, World};
 use instances::Placed;
 use lights::Lighting;
@@ -69,7 +70,9 @@ impl World {
         if sky.0 != sky_texture {
             sky = (sky_texture, self.textures.get(self.sky.texture).map(sky::Importance::of).unwrap_or_default());
         }
-        lighting.update(self, &mut placed, sky.1.fluence(&self.sky));
+        // Daylight is smooth enough for scattered rays, and so leaves all shadow rays to its sun.
+        let is_daylight = matches!(self.sky_recipe, Some(Recipe::Daylight(_)));
+        lighting.update(self, &mut placed, if is_daylight { 0.0 } else { sky.1.fluence(&self.sky) });
 
         // What has been removed leaves a blank, so that the rest keep their indices.
         static NO_MESH: LazyLock<Arc<MeshData>> = LazyLock::new(Arc::default);
