@@ -107,7 +107,7 @@ pub fn render(flags: &Flags, file: &PictureFile) -> Result<()> {
 impl<'a> Studio<'a> {
     fn open(flags: &'a Flags, file: &PictureFile) -> Result<Self> {
         let layers = file.layers(&flags.layers)?;
-        let Session { mut world, devices, frame, treatment, mut stats } =
+        let Session { mut world, devices, frame, mut treatment, mut stats } =
             Session::start(&flags.setup, flags.at, false, |_| {})?;
         let (settings, committer, started) = (world.settings, devices.committer.clone(), Instant::now());
         let mut exposure = Exposure::new(devices, &world.commit(), frame)?;
@@ -125,6 +125,11 @@ impl<'a> Studio<'a> {
             } else {
                 "Open Image Denoise is not installed; using the built-in denoiser"
             });
+        }
+        if treatment.denoises && denoiser.is_none() {
+            // Ours would spread each firefly into a blotch.
+            treatment.rejects_outliers =
+                flags.setup.style.outlier_rejection.or(world.style.outlier_rejection) != Some(false);
         }
         let usual_spp = if treatment.noise.is_some() { DEFAULT_MOST_SPP } else { settings.spp.unwrap_or(DEFAULT_SPP) };
         let may_end_early = flags.time.is_some() || treatment.noise.is_some();

@@ -56,9 +56,9 @@ pub struct StyleFlags {
 
     /// Dim samples that are far brighter than their pixel's others
     #[arg(long, switch = REAL_TIME)]
-    outlier_rejection: Option<bool>,
+    pub outlier_rejection: Option<bool>,
 
-    /// While the view moves, pick among many lights with the help of the last frame
+    /// While the view moves, pick among many lights with the help of the last frame. By default only if --denoise=off
     #[arg(long, switch = REAL_TIME)]
     resampling: Option<bool>,
 
@@ -169,6 +169,7 @@ impl StyleFlags {
             caustic_blur: self.caustic_blur,
             outlier_rejection: self.outlier_rejection,
             resampling: self.resampling,
+            spare_resampling: None,
             discs: self.discs,
             transparent: self.transparent,
             exposure: self.exposure,

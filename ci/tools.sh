@@ -28,6 +28,12 @@ need_python_tools() {
     PTXAS=$(echo "$folder"/lib/python3*/site-packages/nvidia/cu13/bin/ptxas)
 }
 
+# Sets OIDN to the library of Open Image Denoise.
+need_oidn() {
+    OIDN=$TOOLS/oidn/lib/libOpenImageDenoise.so.2
+    [ -e "$OIDN" ] || micromamba create -q -y -p "$TOOLS/oidn" -c conda-forge openimagedenoise
+}
+
 need_x11() {
     local packages=(xvfb xdotool libx11-6 libxcursor1) root=()
     [ "$(dpkg-query -W -f '${db:Status-Status}\n' "${packages[@]}" 2>&1 | sort -u)" = installed ] && return

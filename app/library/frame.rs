@@ -190,7 +190,8 @@ impl Frame {
         Self { style: Style { outlier_rejection: Some(is_on), ..self.style }, ..self }
     }
 
-    /// While the view or the scene moves, picks among many lights with the help of the last frame.
+    /// While the view or the scene moves, picks among many lights with the help of the last frame. The denoiser does
+    /// better without, so `real_time` turns it on only if that is off.
     pub fn resampling(self, is_on: bool) -> Self {
         Self { style: Style { resampling: Some(is_on), ..self.style }, ..self }
     }

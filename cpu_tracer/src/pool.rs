@@ -89,7 +89,7 @@ impl Pool {
             }
             let stores = self.reservoirs.each_ref().map(|store| (UnsafeCell::raw_get(store.0.as_ptr()), store.0.len()));
             // SAFETY: there is room, the shift keeps the stores, and the pool has one job at a time.
-            resident.scene.aids.reuse = unsafe { recall.bind(stores) };
+            resident.scene.aids.reuse = unsafe { recall.bind(stores, resident.scene.aids.reuse) };
         }
         let shift = Arc::new(Shift {
             job,

@@ -126,7 +126,7 @@ impl GpuTracer {
             |store: &DeviceBuffer<u32>| (store.as_device_ptr().as_mut_ptr().cast(), store.len() / RESERVOIR_WORDS);
         let stores = self.reservoirs.each_ref().map(|store| store.as_ref().map_or((std::ptr::null_mut(), 0), place));
         // SAFETY: there is room, and the stores are left alone until `upload` has waited for the kernels.
-        Ok(Aids { reuse: unsafe { recall.bind(stores) }, ..aids })
+        Ok(Aids { reuse: unsafe { recall.bind(stores, aids.reuse) }, ..aids })
     }
 
     /// If memory has run out, this gives all of it back to see how much there is.

@@ -7,7 +7,7 @@ use tandem_kernels::cache::{Cache, Probe};
 use tandem_kernels::frame::{Frame, TILE_PIXELS};
 use tandem_kernels::guide::{Cell, Guide, Split};
 use tandem_kernels::instance::Instance;
-use tandem_kernels::light::{Reservoir, Reuse};
+use tandem_kernels::light::{Light, Reservoir, Reuse};
 use tandem_kernels::scene::Aids;
 
 /// As `Aids` documents them. Every index in it must be in range. The default is no aid.
@@ -16,6 +16,7 @@ pub struct AidData {
     pub guide: GuideData,
     pub cache: CacheData,
     pub past: Arc<[Instance]>,
+    pub past_lights: Arc<[Light]>,
     pub picks: Arc<[u32]>,
     pub recall: Option<Recall>,
 }
@@ -40,6 +41,7 @@ pub struct Recall {
     /// Counts frames, from 2 on. One that follows a gap has no past.
     pub stamp: u32,
     pub past_frame: Frame,
+    pub most_candidates: u32,
 }
 
 impl Recall {
@@ -55,11 +57,12 @@ impl Recall {
     /// # Safety
     /// Each store is an address and a length in the device's memory, and the one whose turn it is has room for the
     /// job's frame. Nothing else may use them until the job is done.
-    pub unsafe fn bind(&self, stores: [(*mut Reservoir, usize); 2]) -> Reuse {
+    pub unsafe fn bind(&self, stores: [(*mut Reservoir, usize); 2], reuse: Reuse) -> Reuse {
         let ((past, len), needed) = (stores[1 - self.turn()], Self::reservoirs_for(&self.past_frame));
         // SAFETY: the caller's promise.
         let past = if len >= needed { unsafe { Buffer::new(past, needed as u32) } } else { Buffer::EMPTY };
-        Reuse { past, past_frame: self.past_frame, next: stores[self.turn()].0, stamp: self.stamp }
+        let Self { stamp, past_frame, most_candidates } = *self;
+        Reuse { past, past_frame, most_candidates, next: stores[self.turn()].0, stamp, ..reuse }
     }
 }
 
@@ -87,7 +90,7 @@ impl AidData {
                     starts: memory.place(("bucket starts", 0), &self.cache.starts)?,
                     members: memory.place(("bucket members", 0), &self.cache.members)?,
                 },
-                reuse: Reuse::NONE,
+                reuse: Reuse { past_lights: memory.place(("past lights", 0), &self.past_lights)?, ..Reuse::NONE },
                 past: memory.place(("past instances", 0), &self.past)?,
                 picks: memory.place(("picks", 0), &self.picks)?,
             })

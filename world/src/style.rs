@@ -38,6 +38,8 @@ style! {
     caustic_blur: bool,
     outlier_rejection: bool,
     resampling: bool,
+    /// Where that is left open: whether it stands in for a denoiser that is off. Beside one it does more harm than good.
+    spare_resampling: bool,
     discs: bool,
     transparent: bool,
     exposure: f32,
@@ -51,8 +53,8 @@ style! {
 impl Style {
     /// With all that makes one sample look good, or with none of it.
     pub fn real_time(is_on: bool) -> Self {
-        let [denoise, mipmaps, caustic_blur, outlier_rejection, resampling, dither] = [Some(is_on); 6];
-        Self { denoise, mipmaps, caustic_blur, outlier_rejection, resampling, dither, ..Self::default() }
+        let [denoise, mipmaps, caustic_blur, outlier_rejection, spare_resampling, dither] = [Some(is_on); 6];
+        Self { denoise, mipmaps, caustic_blur, outlier_rejection, spare_resampling, dither, ..Self::default() }
     }
 }
 
@@ -79,7 +81,7 @@ impl World {
             (style.caustic_blur, Frame::CAUSTIC_BLUR),
             (style.denoise.max(style.discs), Frame::BLUE_NOISE),
             (style.transparent, Frame::TRANSPARENT),
-            (style.resampling, Frame::RESAMPLING),
+            (style.resampling.or(style.spare_resampling.filter(|_| !is_on(style.denoise))), Frame::RESAMPLING),
         ];
         frame.effects = effects.into_iter().filter(|&(choice, _)| is_on(choice)).map(|(_, effect)| effect).sum();
         frame.filter = style.filter.unwrap_or_default();

@@ -169,7 +169,10 @@ impl Tally {
         });
         let deviation = sqrt(div(last(Self::SQUARES), max(batches - 1.0, 1.0) * max(count, 1.0)));
         let usual = max(mad(Self::DEVIATIONS, deviation, mean), Self::OVER_NEIGHBOURS * brightest);
-        let shown = min(max(usual, mean + div(self.least_outlier, max(count, 1.0))), brightness);
+        let most = max(usual, mean + div(self.least_outlier, max(count, 1.0)));
+        // A pixel's first outlier is dropped. Later ones are only dimmed, so light that keeps coming gets through.
+        let is_dropped = (brightness > most) & (luminance(rejected) == 0.0);
+        let shown = if is_dropped { max(mean, brightest) } else { min(most, brightness) };
         let rejected = scale_add(batch, count * div(brightness - shown, max(brightness, 1e-20)), rejected);
 
         // West's update of a weighted variance.

@@ -2,9 +2,9 @@
 //! Resampling for Real-Time Ray Tracing with Dynamic Direct Lighting" (2020).
 //!
 //! A sample is a light's index and the random numbers for a point on it, so it follows a light that moves. Shadows have
-//! no say in the choice. The balance heuristic keeps it unbiased while the lights stand still.
+//! no say in the choice. The balance heuristic keeps it unbiased, except that it takes spheres and spots not to move.
 
-use super::{LightSample, Lights, Pick, Source};
+use super::{Light, LightSample, Lights, Pick, Source};
 use crate::distribution::{Distribution, TOTAL};
 use crate::frame::{Frame, TILE_PIXELS, TILE_SIZE};
 use crate::math::*;
@@ -14,9 +14,8 @@ use tandem_intrinsics::{Buffer, store_quad};
 
 /// A pixel looks into two reservoirs, up to so many pixels away.
 const REACH: f32 = 3.0;
-/// Candidates that a reservoir may stand for. With more, a picture's noise would hardly change from frame to frame.
-const MOST_CANDIDATES: u32 = 12;
-/// A reservoir that is full asks the tree once in so many frames, which pays for the resampling.
+/// With so many old candidates, a pixel asks the tree only once in so many frames, which pays for the resampling.
+const ENOUGH_CANDIDATES: u32 = 12;
 const FRESH_EVERY: u32 = 4;
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -38,6 +37,10 @@ pub struct Reuse {
     /// For all tiles of `past_frame`, or empty.
     pub past: Buffer<Reservoir>,
     pub past_frame: Frame,
+    /// As many as there are now, or none if they have not changed.
+    pub past_lights: Buffer<Light>,
+    /// That an old reservoir may stand for, up to 127.
+    pub most_candidates: u32,
     /// For all tiles of this frame. Only a pixel's first sample writes.
     pub next: *mut Reservoir,
     pub stamp: u32,
@@ -49,7 +52,14 @@ unsafe impl Send for Reuse {}
 unsafe impl Sync for Reuse {}
 
 impl Reuse {
-    pub const NONE: Self = Self { past: Buffer::EMPTY, past_frame: Frame::NONE, next: core::ptr::null_mut(), stamp: 0 };
+    pub const NONE: Self = Self {
+        past: Buffer::EMPTY,
+        past_frame: Frame::NONE,
+        past_lights: Buffer::EMPTY,
+        most_candidates: 0,
+        next: core::ptr::null_mut(),
+        stamp: 0,
+    };
 }
 
 /// A matte surface that picks a light.
@@ -65,8 +75,13 @@ pub struct Taker {
 impl Lights {
     /// What a light would give a white surface, but for shadows and for the textures of emitters.
     #[inline(always)]
-    fn promise(&self, scene: &Scene, pick: &Pick, from: Vec3, normal: Vec3) -> f32 {
-        let sample = match self.all.get(pick.light).0 {
+    fn promise(&self, scene: &Scene, pick: &Pick, from: Vec3, normal: Vec3, is_past: bool) -> f32 {
+        // Other kinds name an instance or a texture, which may be gone.
+        let stands_alone =
+            |lights: &Buffer<Light>| matches!(lights.get(pick.light).0, Source::Triangle(_) | Source::Point(_));
+        let past = scene.aids.reuse.past_lights;
+        let lights = if is_past && !past.is_empty() && stands_alone(&past) { past } else { self.all };
+        let sample = match lights.get(pick.light).0 {
             Source::Triangle(triangle) => Some(triangle.sample_at(from, crate::warp::triangle(pick.within()), None)),
             Source::Sphere(sphere) => sphere.sample(scene, from, pick.within()),
             Source::Point(point) => Some(point.sample(from)),
@@ -109,8 +124,8 @@ impl Lights {
 
 impl Reservoir {
     #[inline(always)]
-    fn candidates(&self) -> u32 {
-        (self.record & 0xff).min(MOST_CANDIDATES)
+    fn candidates(&self, reuse: &Reuse) -> u32 {
+        (self.record & 0xff).min(reuse.most_candidates)
     }
 }
 
@@ -122,6 +137,7 @@ pub struct Resampler {
     taps: [u32; 2],
     /// A bit for each tap that counts, and [`FRESH`] if the tree is asked too.
     sources: u32,
+    fresh_chance: f32,
     random: u32,
 }
 
@@ -136,7 +152,9 @@ impl Resampler {
         let ([x, y], depth) = frame.project(position - frame.camera.position);
         let width = div(depth * frame.camera.half_height, frame.height as f32);
         let (mut taps, mut sources, mut candidates) = ([0; 2], 0, 0);
-        for tap in bits(if reuse.past.is_empty() { 0 } else { 0b11 }) {
+        // Whatever has just come into view would else be given the reservoirs at the edge, over and over.
+        let was_seen = (min(x, y) >= 0.0) & (x < frame.width as f32) & (y < frame.height as f32);
+        for tap in bits(if was_seen & !reuse.past.is_empty() { 0b11 } else { 0 }) {
             let near = |at: f32, bits: u32, end: u32| whole_below(mad(unit(bits), 2.0 * REACH, at - REACH), end);
             let (x, y) = (near(x, random, frame.width), near(y, random << 16, frame.height));
             let tile = y / TILE_SIZE * frame.tiles_across() + x / TILE_SIZE;
@@ -146,12 +164,13 @@ impl Resampler {
             let is_near = (dot(offset, normal).abs() < 4.0 * width) & (largest(abs(offset)) < 40.0 * REACH * width);
             let is_recent = found.record >> 8 == reuse.stamp.wrapping_sub(1) << 8 >> 8;
             if is_near & is_recent & (dot(found.normal, normal) > 0.95) & (found.pick.light < scene.lights.all.len()) {
-                (sources, candidates) = (sources | 1 << tap, candidates + found.candidates());
+                (sources, candidates) = (sources | 1 << tap, candidates + found.candidates(reuse));
             }
             (taps, random) = ([taps[1], slot], hash(random));
         }
-        let wants_fresh = candidates < MOST_CANDIDATES || random.is_multiple_of(FRESH_EVERY);
-        Self { taker, taps, sources: sources | if wants_fresh { FRESH } else { 0 }, random }
+        let fresh_chance = if candidates < ENOUGH_CANDIDATES { 1.0 } else { 1.0 / FRESH_EVERY as f32 };
+        let sources = sources | if unit(random) < fresh_chance { FRESH } else { 0 };
+        Self { taker, taps, sources, fresh_chance, random }
     }
 
     #[inline(always)]
@@ -167,8 +186,8 @@ impl Resampler {
     /// `fresh` is a near light from the tree, if one was wanted and found.
     #[inline(always)]
     pub fn finish(self, scene: &Scene, fresh: Option<Pick>) -> Option<Pick> {
-        let (Self { taker: Taker { position, normal, slot, .. }, sources, mut random, .. }, lights) =
-            (self, &scene.lights);
+        let Self { taker: Taker { position, normal, slot, .. }, sources, fresh_chance, mut random, .. } = self;
+        let (lights, reuse) = (&scene.lights, &scene.aids.reuse);
         let fresh = fresh.unwrap_or(Pick { probability: f32::INFINITY, ..Pick::default() });
         let fresh = Pick { probability: div(fresh.probability, lights.near_probability), ..fresh };
         let (mut kept, mut promise, mut light, mut candidates) = (fresh, 0.0, 0.0, 0);
@@ -179,19 +198,19 @@ impl Resampler {
             } else {
                 self.tap(scene, source)
             };
-            candidates += found.candidates();
+            candidates += found.candidates(reuse);
             if !found.pick.probability.is_finite() {
                 continue;
             }
             // The balance heuristic: this source's share among all that could have brought the light.
-            let here = lights.promise(scene, &found.pick, position, normal);
-            let own = if is_fresh { here } else { found.promise * found.candidates() as f32 };
-            let mut all = if self.wants_fresh() & !is_fresh { own + here } else { own };
+            let here = lights.promise(scene, &found.pick, position, normal, false);
+            let own = if is_fresh { here } else { found.promise * found.candidates(reuse) as f32 };
+            let mut all = mad(fresh_chance, here, if is_fresh { 0.0 } else { own });
             for other in bits(sources & !FRESH & !(1 << source)) {
                 let other = self.tap(scene, other);
                 all = mad(
-                    lights.promise(scene, &found.pick, other.position, other.normal),
-                    other.candidates() as f32,
+                    lights.promise(scene, &found.pick, other.position, other.normal, true),
+                    other.candidates(reuse) as f32,
                     all,
                 );
             }
@@ -204,7 +223,6 @@ impl Resampler {
                 }
             }
         }
-        let reuse = &scene.aids.reuse;
         let pick = Pick { probability: if light > 0.0 { div(promise, light) } else { f32::INFINITY }, ..kept };
         if let Some(slot) = slot.filter(|_| !reuse.next.is_null()) {
             let reservoir = Reservoir { pick, position, record: reuse.stamp << 8 | candidates, normal, promise };

@@ -35,13 +35,14 @@ impl Principled {
     /// one minus the cosine, so their means give its mean.
     #[inline(always)]
     fn coat_albedo(&self, [first, second, fifth, fifteenth]: [f32; 4]) -> f32 {
-        let (alpha, cos) = (self.ggx.alpha(), 1.0 - first);
+        let alpha = self.ggx.alpha();
         let k = rcp(mad(30.0, alpha, 1.0));
         let cubic = |[a, b, c, d]: [f32; 4]| mad(mad(mad(d, k, c), k, b), k, a);
         let rim =
             mad(fifth, cubic([-0.1352, 2.3578, 0.5508, -1.9352]), fifteenth * cubic([0.1278, -2.0206, 1.9383, 0.1146]));
         let rim = mad(second, cubic([0.0056, 0.9338, -2.7245, 1.8504]), rim);
-        let masked = alpha * mad(mad(0.634_46, alpha, -0.238_88), cos, mad(-0.285_79, alpha, 0.679_22));
+        let square = |[a, b, c]: [f32; 3]| mad(mad(c, alpha, b), alpha, a);
+        let masked = alpha * mad(first, square([1.295, -4.4924, 2.9758]), square([-0.0306, 2.1012, -1.392]));
         mad(self.f0, 1.0 - masked, (self.f90() - self.f0) * max(rim, 0.0))
     }
 

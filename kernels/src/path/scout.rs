@@ -113,9 +113,9 @@ impl Path {
             }
             let Some((patch, bsdf)) = arrival else { break };
             let instance = scene.instances.get(self.instance());
-            let surface = self.surface(&patch, &instance.pose);
+            let (surface, albedo) = (self.surface(&patch, &instance.pose), bsdf.albedo());
             let Some(weak) = self.follow(&surface, &bsdf, is_aside && rays == 1) else {
-                add(Plane::Albedo, times(self.throughput, bsdf.albedo()));
+                add(Plane::Albedo, times(self.throughput, albedo));
                 normal = surface.shading_normal;
                 break;
             };

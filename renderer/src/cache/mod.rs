@@ -69,7 +69,8 @@ impl LightCache {
             width: TILE_SIZE,
             height: (points.len() as u32).div_ceil(TILE_SIZE),
             seed: job.frame.seed ^ hash(self.jobs),
-            effects: job.frame.effects & Frame::CAUSTIC_BLUR,
+            // A firefly in one probe would be a blotch.
+            effects: Frame::CAUSTIC_BLUR,
             filter: Filter::Box,
             mode: Mode::Probes,
             ..job.frame

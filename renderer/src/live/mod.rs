@@ -2,6 +2,7 @@
 //! at full size, over that picture, in slices that are each short enough not to hold up the next change.
 
 mod film;
+mod resampling;
 mod still;
 
 use crate::budget::{Budget, Plan};
@@ -13,19 +14,18 @@ use crate::film::{Hands, HostFilm};
 use crate::picture::{Layers, Picture, Times, stretch};
 use crate::{Devices, Error, Tally, subject};
 use film::{ScreenFilm, fetch, has_enough_surfaces};
+use resampling::Resampling;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 use still::Still;
 use tandem_kernels::frame::{Filter, Frame, Layer, Mode};
-use tandem_tiles::{Job, Recall, Snapshot, Stop};
+use tandem_tiles::{Job, Snapshot, Stop};
 use tandem_world::style::Treatment;
 
 /// About the most work on a still picture that is lost with a GPU.
 const COPY_INTERVAL: Duration = Duration::from_secs(5);
 /// The most by which the denoiser multiplies the width and height. More would cost more than tracing.
 const MOST_ZOOM: u32 = 2;
-/// Among fewer, the tree picks about as well as resampling.
-const LEAST_RESAMPLED_LIGHTS: usize = 32;
 /// The share of the way to the right exposure that each moving frame goes.
 const ADAPTATION: f32 = 0.1;
 
@@ -74,8 +74,7 @@ pub struct Live {
     views: u32,
     trace: Trace,
     change: Change,
-    /// Of the last frame that was resampled.
-    recall: Recall,
+    resampling: Resampling,
     cache: LightCache,
 }
 
@@ -95,8 +94,7 @@ fn jitter(number: u32) -> [f32; 2] {
 
 impl Live {
     pub fn new(devices: Devices) -> Self {
-        let (hands, crew, recall) =
-            (devices.hands.clone(), Crew::new(devices), Recall { stamp: 1, past_frame: Frame::NONE });
+        let (hands, crew) = (devices.hands.clone(), Crew::new(devices));
         let (film, depth, cache) =
             (ScreenFilm::new(&hands), HostFilm::new(&hands, Layer::Depth), LightCache::new(&hands));
         let (budget, subject, picture, still, views, trace, change) = Default::default();
@@ -114,7 +112,7 @@ impl Live {
             views,
             trace,
             change,
-            recall,
+            resampling: Resampling::default(),
             cache,
         }
     }
@@ -158,7 +156,7 @@ impl Live {
         self.picture.times = Times { commit: request.commit_time, upload: started.elapsed(), ..Times::default() };
         if request.is_cut {
             self.budget.cut();
-            self.recall.past_frame = Frame::NONE;
+            self.resampling.cut();
         }
         if request.is_cut || frame.mode != Mode::Cached {
             self.cache.clear();
@@ -256,18 +254,13 @@ impl Live {
 
     /// Gives the aids to the first job of a pass over the picture.
     fn start_pass(&mut self, task: &Task, job: &mut Job) -> Result<(), Error> {
-        let (started, lights) = (Instant::now(), &job.snapshot.lights);
+        let started = Instant::now();
         if job.frame.mode == Mode::Cached {
             let change = if task.is_new { self.change.clone() } else { Change::default() };
             job.aids.cache = self.cache.prepare(&mut self.crew, job, &change, job.samples.len() as u32)?;
         }
-        if task.is_new
-            && task.request.frame.has(Frame::RESAMPLING)
-            && lights.all.len() >= lights.totals.len() + LEAST_RESAMPLED_LIGHTS
-        {
-            let recall = Recall { stamp: self.recall.stamp.wrapping_add(1), ..self.recall };
-            (job.aids.recall, self.recall) = (Some(recall), Recall { past_frame: job.frame, ..recall });
-            job.frame.effects |= Frame::RESAMPLING;
+        if task.is_new && task.request.frame.has(Frame::RESAMPLING) {
+            self.resampling.prepare(job, task.request.treatment.denoises);
         }
         self.picture.times.trace += started.elapsed();
         Ok(())

@@ -31,6 +31,7 @@ pub fn style<'s>(source: Source<'s>, scene: &file::Scene<'s>) -> Result<Style, P
         caustic_blur: render.caustic_blur,
         outlier_rejection: render.outlier_rejection,
         resampling: render.resampling,
+        spare_resampling: None,
         discs: render.discs,
         transparent: film.transparent,
         exposure: film.exposure.map(|stops| stops.0 as f32),

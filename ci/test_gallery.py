@@ -1,0 +1,64 @@
+"""The gallery's commands on each device, and Open Image Denoise. Run under the simulated driver, with TANDEM_OIDN set."""
+
+import os
+import subprocess
+import tempfile
+import unittest
+from concurrent.futures import ThreadPoolExecutor
+
+from gallery import entries
+from pictures import BINARY, ROOT, RenderError, agree, differing_share, render
+
+SMALL = "--size 48x27 --no-guiding"
+
+
+def squared_error(picture, truth):
+    return sum((min(a, 1) - min(b, 1)) ** 2 for a, b in zip(picture.radiance, truth.radiance, strict=True))
+
+
+class Gallery(unittest.TestCase):
+    def test_every_still_is_the_same_on_each_device(self):
+        def draw(arguments):
+            scene, *flags = (word for word in arguments[:-2] if word != "--denoise")
+            flags = f"{' '.join(flags)} {SMALL} {'' if '--spp' in flags else '--spp 40'}"
+            return [render([BINARY, ROOT / scene], f"{flags} --device {it}") for it in ["cpu", "cuda", "hybrid"]]
+
+        stills = [arguments for _, arguments in entries() if arguments[0] != "bench"]
+        with ThreadPoolExecutor(2) as pool:
+            for arguments, (on_cpu, *others) in zip(stills, pool.map(draw, stills), strict=True):
+                with self.subTest(arguments[-1]):
+                    self.assertNotIn("warning", on_cpu.messages)
+                    self.assertGreater(sum(on_cpu.radiance), 1)
+                    for drawn in others:
+                        self.assertTrue(agree(drawn, on_cpu), differing_share(drawn, on_cpu))
+
+    def test_every_flight_saves_the_frame_that_is_shown(self):
+        for picture, arguments in (entry for entry in entries() if entry[1][0] == "bench"):
+            with self.subTest(picture.name), tempfile.TemporaryDirectory() as folder:
+                command = [BINARY, *arguments[:-1], f"{folder}/{arguments[-1]}", *SMALL.split(), "--device", "hybrid"]
+                subprocess.run(command, cwd=ROOT, capture_output=True, check=True)
+                self.assertIn(picture.name, os.listdir(folder))
+
+    def test_the_page_has_each_picture_and_each_scene(self):
+        self.assertEqual({picture for picture, _ in entries()}, set((ROOT / "docs/gallery").iterdir()))
+        named = {ROOT / word for _, arguments in entries() for word in arguments if word.endswith(".ron")}
+        self.assertEqual(named, set((ROOT / "scenes/gallery").glob("*.ron")))
+
+
+class OpenImageDenoise(unittest.TestCase):
+    def draw(self, flags, **env):
+        return render(
+            [BINARY, ROOT / "scenes/gallery/room.ron"], f"--size 96x54 --device cpu {flags}", os.environ | env
+        )
+
+    def test_it_is_used_when_it_is_there(self):
+        truth, plain, denoised, own = map(
+            self.draw, ["--spp 1024", "--spp 4", "--spp 4 --denoise", "--spp 4 --denoise=builtin"]
+        )
+        self.assertIn("denoising with Open Image Denoise", denoised.messages)
+        self.assertFalse(agree(denoised, own))
+        self.assertLess(2 * squared_error(denoised, truth), squared_error(plain, truth))
+
+    def test_a_library_that_is_named_must_load(self):
+        with self.assertRaisesRegex(RenderError, "(?s)exit 1: .*TANDEM_OIDN: cannot load"):
+            self.draw("--spp 1 --denoise", TANDEM_OIDN=__file__)
