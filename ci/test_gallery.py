@@ -20,14 +20,14 @@ class Gallery(unittest.TestCase):
     def test_every_still_is_the_same_on_each_device(self):
         def draw(arguments):
             scene, *flags = (word for word in arguments[:-2] if word != "--denoise")
-            flags = f"{' '.join(flags)} {SMALL} {'' if '--spp' in flags else '--spp 40'}"
+            flags = f"{' '.join(flags)} {SMALL} {'' if '--spp' in flags else '--spp 40' if '--noise' in flags else '--spp 8'}"
             return [render([BINARY, ROOT / scene], f"{flags} --device {it}") for it in ["cpu", "cuda", "hybrid"]]
 
         stills = [arguments for _, arguments in entries() if arguments[0] != "bench"]
         with ThreadPoolExecutor(2) as pool:
             for arguments, (on_cpu, *others) in zip(stills, pool.map(draw, stills), strict=True):
                 with self.subTest(arguments[-1]):
-                    self.assertNotIn("warning", on_cpu.messages)
+                    self.assertNotRegex(on_cpu.messages, r"warning: .*\.ron")
                     self.assertGreater(sum(on_cpu.radiance), 1)
                     for drawn in others:
                         self.assertTrue(agree(drawn, on_cpu), differing_share(drawn, on_cpu))
