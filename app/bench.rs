@@ -132,7 +132,7 @@ impl Rig {
 }
 
 pub fn run(flags: &Bench) -> Result<()> {
-    let Session { world, devices, frame, treatment, stats } = Session::start(&flags.setup, 0.0, false, |_| {})?;
+    let Session { world, devices, frame, treatment, stats, .. } = Session::start(&flags.setup, 0.0)?;
     let budget = flags.target_fps.map(|fps| Duration::from_secs_f64(1.0 / fps));
     let pace = Pace { budget, samples: flags.frame_spp, most_samples: limits::SPP, most_time: None, is_guided: false };
     let own = world.camera_keys().map(CameraPath::Own);
@@ -150,6 +150,8 @@ pub fn run(flags: &Bench) -> Result<()> {
     };
 
     let mut reports = Vec::new();
+    let is_png = |file: &std::path::PathBuf| file.extension().is_some_and(|it| it.eq_ignore_ascii_case("png"));
+    ensure!(flags.save.as_ref().is_none_or(is_png), "--save writes only .png files");
     ensure!(own.is_some() || flags.path.as_deref() != Some("scene"), "the scene's camera has no keys to fly");
     let all = own.into_iter().chain([CameraPath::Dolly, CameraPath::Pan, CameraPath::Orbit]);
     for path in all.filter(|path| flags.path.as_ref().is_none_or(|name| name == path.name())) {

@@ -4,6 +4,35 @@ use anyhow::{Context, Result};
 use std::io::{self, ErrorKind, Write};
 use tandem_tiles::Stop;
 
+/// A Windows program that has no console of its own is given its parent's, if there is one.
+pub fn attach() {
+    #[cfg(windows)]
+    {
+        #[link(name = "kernel32")]
+        unsafe extern "system" {
+            safe fn AttachConsole(process: u32) -> i32;
+        }
+        const PARENT: u32 = u32::MAX;
+        AttachConsole(PARENT);
+    }
+}
+
+/// Whether it was started from a desktop, so that nobody will see what it prints: there is no terminal, and no pipe to
+/// another program.
+#[cfg(feature = "window")]
+pub fn is_unwatched() -> bool {
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::FileTypeExt;
+        if std::fs::File::open("/dev/tty").is_ok()
+            || std::fs::metadata("/dev/stderr").is_ok_and(|it| it.file_type().is_fifo())
+        {
+            return false;
+        }
+    }
+    !io::IsTerminal::is_terminal(&io::stderr())
+}
+
 /// A line on standard error.
 pub fn say(line: &str) {
     let _ = writeln!(io::stderr(), "{line}");

@@ -1,11 +1,16 @@
 //! Pictures as the bytes of a file.
 
-use crate::output;
-use anyhow::{Context, Result, ensure};
+use crate::output::{self, Sink};
+use anyhow::{Result, ensure};
 use clap::ValueEnum;
-use exr::prelude::{AnyChannel, AnyChannels, Encoding, FlatSamples, Image, Layer, LayerAttributes, WritableImage};
+use exr::block::UncompressedBlock;
+use exr::block::lines::LineRefMut;
+use exr::block::writer::ChunksWriter;
+use exr::meta::BlockDescription;
+use exr::meta::header::Header;
+use exr::prelude::{ChannelDescription, Compression, LineOrder, SampleType, Vec2};
 use image::codecs::jpeg::JpegEncoder;
-use image::{DynamicImage, ImageFormat, RgbaImage};
+use image::{ColorType, ImageFormat};
 use std::io::Cursor;
 use std::path::{Path, PathBuf};
 use tandem_renderer::{Developed, Layers, Picture, stretch};
@@ -74,22 +79,21 @@ impl PictureFile {
         })
     }
 
-    pub fn save(&self, picture: Developed, size @ [width, height]: [u32; 2], extra: &[ExtraLayer]) -> Result<()> {
-        let bytes = match self.format {
+    pub fn save(&self, picture: &Developed, size @ [width, height]: [u32; 2], extra: &[ExtraLayer]) -> Result<()> {
+        output::write_with(&self.path, |out| match self.format {
             Format::ToneMapped(format) => {
-                tone_mapped(&picture.display, size, !picture.alpha.is_empty() && self.has_alpha(), format)?
+                tone_mapped(&picture.display, size, !picture.alpha.is_empty() && self.has_alpha(), format, out)
             }
-            Format::Exr => exr(picture, size, extra)?,
+            Format::Exr => exr(picture, size, extra, out),
             Format::Pfm => {
                 // The negative scale means little-endian. Rows go from the bottom up.
-                let mut bytes = format!("PF\n{width} {height}\n-1.0\n").into_bytes();
-                for row in picture.radiance.rchunks(width as usize) {
-                    bytes.extend(row.as_flattened().iter().flat_map(|channel| channel.to_le_bytes()));
-                }
-                bytes
+                write!(out, "PF\n{width} {height}\n-1.0\n")?;
+                let bytes = |row: &[[f32; 3]]| {
+                    Vec::from_iter(row.as_flattened().iter().flat_map(|channel| channel.to_le_bytes()))
+                };
+                Ok(picture.radiance.rchunks(width as usize).try_for_each(|row| out.write_all(&bytes(row)))?)
             }
-        };
-        output::write_whole(&self.path, &bytes)
+        })
     }
 }
 
@@ -97,24 +101,31 @@ impl PictureFile {
 pub fn shown(picture: &Picture, size: [u32; 2]) -> Result<Vec<u8>> {
     let mut pixels = vec![0; size[0] as usize * size[1] as usize];
     stretch(&picture.display, picture.shown_size, &mut pixels, size, |pixel| pixel);
-    tone_mapped(&pixels, size, pixels.iter().any(|pixel| pixel >> 24 != 0), ImageFormat::Png)
+    let mut bytes = Cursor::new(Vec::new());
+    tone_mapped(&pixels, size, pixels.iter().any(|pixel| pixel >> 24 != 0), ImageFormat::Png, &mut bytes)?;
+    Ok(bytes.into_inner())
 }
 
 /// From a display's pixels. Without alpha they are put on black.
-fn tone_mapped(pixels: &[u32], [width, height]: [u32; 2], has_alpha: bool, format: ImageFormat) -> Result<Vec<u8>> {
-    let unpack = |&pixel: &u32| {
+fn tone_mapped(
+    pixels: &[u32],
+    [width, height]: [u32; 2],
+    has_alpha: bool,
+    format: ImageFormat,
+    mut out: &mut dyn Sink,
+) -> Result<()> {
+    let (color, channels) = if has_alpha { (ColorType::Rgba8, 4) } else { (ColorType::Rgb8, 3) };
+    let mut bytes = Vec::with_capacity(channels * pixels.len());
+    for &pixel in pixels {
         let [clear, red, green, blue] = if has_alpha { pixel } else { on_black(pixel) }.to_be_bytes();
-        [red, green, blue, 255 - clear]
-    };
-    let image = RgbaImage::from_raw(width, height, pixels.iter().flat_map(unpack).collect())
-        .context("the film has another size")?;
-    let (image, mut bytes) = (DynamicImage::from(image), Cursor::new(Vec::new()));
-    let image = if has_alpha { image } else { image.into_rgb8().into() };
-    match format {
-        ImageFormat::Jpeg => image.write_with_encoder(JpegEncoder::new_with_quality(&mut bytes, JPEG_QUALITY))?,
-        _ => image.write_to(&mut bytes, format)?,
+        bytes.extend_from_slice(&[red, green, blue, 255 - clear][..channels]);
     }
-    Ok(bytes.into_inner())
+    Ok(match format {
+        ImageFormat::Jpeg => {
+            JpegEncoder::new_with_quality(out, JPEG_QUALITY).encode(&bytes, width, height, color.into())
+        }
+        _ => image::write_buffer_with_format(&mut out, &bytes, width, height, color, format),
+    }?)
 }
 
 fn on_black(pixel: u32) -> u32 {
@@ -122,30 +133,40 @@ fn on_black(pixel: u32) -> u32 {
     channels.into_iter().fold(0, |packed, channel| (packed << 8) | (channel * (255 - clear) / 255))
 }
 
-fn exr(picture: Developed, [width, height]: [u32; 2], extra: &[ExtraLayer]) -> Result<Vec<u8>> {
-    let mut channels = Vec::new();
-    let mut add_triples = |names: [&str; 3], pixels: Vec<[f32; 3]>| {
-        let channel = |at: usize| FlatSamples::F32(pixels.iter().map(|pixel| pixel[at]).collect());
-        channels.extend((0..3).map(|at| AnyChannel::new(names[at], channel(at))));
+/// Block by block, so that there is no second copy of the picture.
+fn exr(picture: &Developed, [width, height]: [u32; 2], extra: &[ExtraLayer], out: &mut dyn Sink) -> Result<()> {
+    // Each with its numbers from the first pixel on, and how far apart they are. The ids have none.
+    let mut channels: Vec<(&str, &[f32], usize)> = Vec::new();
+    for (is_wanted, names, pixels) in [
+        (true, ["R", "G", "B"], &picture.radiance),
+        (extra.contains(&ExtraLayer::Albedo), ["albedo.R", "albedo.G", "albedo.B"], &picture.albedo),
+        (extra.contains(&ExtraLayer::Normal), ["normal.X", "normal.Y", "normal.Z"], &picture.normal),
+    ] {
+        channels.extend((0..3).filter(|_| is_wanted).map(|at| (names[at], &pixels.as_flattened()[at..], 3)));
+    }
+    channels.extend((!picture.alpha.is_empty()).then_some(("A", &picture.alpha[..], 1)));
+    channels.extend(extra.contains(&ExtraLayer::Depth).then_some(("Z", &picture.depth[..], 1)));
+    channels.extend(extra.contains(&ExtraLayer::Id).then_some(("id", &[][..], 0)));
+    channels.sort_by_key(|channel| channel.0);
+    let describe = |&(name, _, step): &(&str, _, _)| {
+        ChannelDescription::named(name, if step == 0 { SampleType::U32 } else { SampleType::F32 })
     };
-    add_triples(["R", "G", "B"], picture.radiance);
-    if extra.contains(&ExtraLayer::Albedo) {
-        add_triples(["albedo.R", "albedo.G", "albedo.B"], picture.albedo);
-    }
-    if extra.contains(&ExtraLayer::Normal) {
-        add_triples(["normal.X", "normal.Y", "normal.Z"], picture.normal);
-    }
-    let singles = [
-        (!picture.alpha.is_empty(), "A", FlatSamples::F32(picture.alpha)),
-        (extra.contains(&ExtraLayer::Depth), "Z", FlatSamples::F32(picture.depth)),
-        (extra.contains(&ExtraLayer::Id), "id", FlatSamples::U32(picture.ids)),
-    ];
-    channels
-        .extend(singles.into_iter().filter(|single| single.0).map(|(_, name, samples)| AnyChannel::new(name, samples)));
-    let (size, channels) = ((width as usize, height as usize), AnyChannels::sort(channels.into()));
-    let mut bytes = Cursor::new(Vec::new());
-    Image::from_layer(Layer::new(size, LayerAttributes::default(), Encoding::SMALL_LOSSLESS, channels))
-        .write()
-        .to_buffered(&mut bytes)?;
-    Ok(bytes.into_inner())
+    let mut header = Header::new("".into(), (width as usize, height as usize), channels.iter().map(describe).collect());
+    header.own_attributes.layer_name = None;
+    let header = header.with_encoding(Compression::ZIP16, BlockDescription::ScanLines, LineOrder::Increasing);
+    let fill = |line: LineRefMut| {
+        let ((_, numbers, step), Vec2(x, y)) = (channels[line.location.channel], line.location.position);
+        let first = y * width as usize + x;
+        let written = match step {
+            0 => line.write_samples(|at| picture.ids[first + at]),
+            _ => line.write_samples(|at| numbers[(first + at) * step]),
+        };
+        written.expect("a line has room for its own samples");
+    };
+    Ok(exr::block::write(out, [header].into_iter().collect(), true, |meta, writer| {
+        let mut blocks =
+            meta.collect_ordered_blocks(|block| UncompressedBlock::from_lines(&meta.headers[0].channels, block, fill));
+        let mut compressor = writer.sequential_blocks_compressor(&meta);
+        blocks.try_for_each(|(number, block)| compressor.compress_block(number, block))
+    })?)
 }

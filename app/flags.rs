@@ -12,18 +12,15 @@ use std::time::Duration;
 use tandem_renderer::{DeviceChoice, Hardware, InstructionSet};
 use tandem_world::{Loading, limits};
 
-const KEYS: &str = "In the window:
-  W A S D, Q E    move; down and up (Shift: faster; wheel: set the speed)
-  arrows, drag    look around
-  I               go inside: to the middle of the model
-  R               back to the scene's camera
-  Space           pause or play the animation (Backspace: rewind)
-  P or F12        save a screenshot
-  Esc             quit";
-
 /// A real-time path tracer in which CUDA GPUs and all CPU cores draw one picture together.
 #[derive(Parser)]
-#[command(version, after_help = KEYS, args_conflicts_with_subcommands = true, disable_help_subcommand = true)]
+#[command(
+    name = "tandem",
+    version,
+    after_help = "In the window, H lists the keys.",
+    args_conflicts_with_subcommands = true,
+    disable_help_subcommand = true
+)]
 pub struct Flags {
     #[command(subcommand)]
     pub command: Option<Command>,
@@ -71,6 +68,22 @@ pub struct Flags {
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=i64::from(limits::SPP)))]
     pub frame_spp: Option<u32>,
 
+    /// Save the render's state to this file every few seconds, or minutes if it is large
+    #[arg(long, value_name = "FILE", requires = "screenshot", conflicts_with = "frames")]
+    pub checkpoint: Option<PathBuf>,
+
+    /// Go on from that checkpoint, if it is there
+    #[arg(long, requires = "checkpoint")]
+    pub resume: bool,
+
+    /// Open the window with only the picture in it
+    #[arg(long, conflicts_with = "screenshot")]
+    pub no_panels: bool,
+
+    /// How large the panels are drawn, such as 2 on a dense screen [default: as the desktop says]
+    #[arg(long, value_name = "FACTOR", conflicts_with = "screenshot", value_parser = crate::style::within(0.5..=4.0))]
+    pub ui_scale: Option<f32>,
+
     /// Write times, rays and each device's tiles as JSON, at the end
     #[arg(long, value_name = "FILE")]
     pub stats: Option<PathBuf>,
@@ -81,10 +94,14 @@ pub struct Flags {
 }
 
 // What to draw, and with what. Clap would show a doc comment here as the program's description.
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct Setup {
-    /// A .ron scene, or an .obj model to frame and light [default: a built-in scene]
+    /// A .ron scene, or a model to frame and light: .gltf, .glb, .fbx, .obj, .ply or .stl [default: a built-in scene]
     pub scene: Option<PathBuf>,
+
+    /// Look from this bookmark of the scene, or camera of its model
+    #[arg(long, value_name = "NAME")]
+    pub camera: Option<String>,
 
     /// auto (every usable device), cpu, cuda (all GPUs and no CPU), hybrid, or a list such as cuda:0,cuda:2 or cpu,cuda:1
     #[arg(long)]
@@ -92,7 +109,7 @@ pub struct Setup {
 
     /// CPU threads [default: one for each core]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=i64::from(limits::THREADS)))]
-    threads: Option<u16>,
+    pub threads: Option<u16>,
 
     /// Size of the picture or window
     #[arg(long, value_name = "WxH", value_parser = parse_size)]
@@ -112,15 +129,15 @@ pub struct Setup {
 
     /// Do not read normal and bump maps, which is quicker
     #[arg(long)]
-    no_relief: bool,
+    pub no_relief: bool,
 
     /// Scale the largest textures down until all fit in this many MiB [default: 4096]
     #[arg(long, value_name = "MIB", value_parser = value_parser!(u32).range(1..))]
-    texture_memory: Option<u32>,
+    pub texture_memory: Option<u32>,
 
     /// Use the CPU path that runs on any processor, not AVX2
     #[arg(long)]
-    portable: bool,
+    pub portable: bool,
 
     #[command(flatten)]
     pub style: StyleFlags,
@@ -156,6 +173,24 @@ pub struct Bench {
     pub json: bool,
 }
 
+#[derive(Args)]
+pub struct Import {
+    /// A .gltf, .glb, .fbx, .obj, .ply or .stl file
+    pub model: PathBuf,
+
+    /// The scene to write, which must not be there yet [default: the model's name, with .ron]
+    #[arg(long, value_name = "FILE")]
+    pub out: Option<PathBuf>,
+
+    /// What the model is measured in: mm, cm, m, km, in, ft, or a length in metres
+    #[arg(long, default_value = "m", value_parser = parse_unit)]
+    pub units: f64,
+
+    /// The model has +Z up, as from CAD or a scanner
+    #[arg(long)]
+    pub z_up: bool,
+}
+
 #[derive(Subcommand)]
 pub enum Command {
     /// Count and measure what is in a scene or model
@@ -165,13 +200,19 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// Write a scene that shows a model, to start from
+    Import(Import),
+    /// Print the completions for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Print the manual page
+    Manual,
     /// Fly fixed camera paths with no window, and print how long the frames and their stages take
     Bench(Bench),
 }
 
 impl Setup {
     pub fn loading(&self) -> Loading {
-        Loading { relief: self.no_relief.then_some(false), texture_memory: self.texture_memory }
+        Loading { relief: self.no_relief.then_some(false), texture_memory: self.texture_memory, ..Loading::default() }
     }
 
     pub fn hardware(&self) -> Hardware {
@@ -189,6 +230,16 @@ fn parse_size(text: &str) -> Result<[u32; 2], String> {
         text.split_once(['x', 'X', '×']).and_then(|(width, height)| Some([width.parse().ok()?, height.parse().ok()?]));
     let size = sides.ok_or("expected a width and a height, such as 1280x720")?;
     limits::check_image_size(size).map(|()| size)
+}
+
+fn parse_unit(text: &str) -> Result<f64, &'static str> {
+    const UNITS: [(&str, f64); 6] =
+        [("mm", 0.001), ("cm", 0.01), ("m", 1.0), ("km", 1000.0), ("in", 0.0254), ("ft", 0.3048)];
+    let metres =
+        UNITS.iter().find(|unit| unit.0.eq_ignore_ascii_case(text)).map(|unit| unit.1).or_else(|| parse_number(text));
+    metres
+        .filter(|metres| limits::SCALE.contains(metres))
+        .ok_or("expected mm, cm, m, km, in, ft, or a length in metres")
 }
 
 fn parse_seconds(text: &str) -> Result<Duration, &'static str> {

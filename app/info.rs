@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use std::path::Path;
 
 pub fn print(file: &Path, as_json: bool) -> Result<()> {
-    let summary = session::load_world(Some(file), Default::default())?.summary();
+    let summary = session::load_world(Some(file), &Default::default())?.summary();
     // By way of its shortest decimal, or 0.1 would come out as 0.10000000149.
     let corner = |point: [f32; 3]| point.map(|coordinate| coordinate.to_string().parse::<f64>().ok());
     let bounds = (!summary.bounds.is_empty()).then(|| [corner(summary.bounds.min), corner(summary.bounds.max)]);

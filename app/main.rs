@@ -1,10 +1,14 @@
 //! The `tandem` command.
 
+// On Windows a double-click opens no console. `console::attach` finds that of a terminal.
+#![cfg_attr(feature = "window", windows_subsystem = "windows")]
+
 mod bench;
 mod console;
 mod encode;
 mod flags;
 mod headless;
+mod import;
 mod info;
 mod output;
 mod sequence;
@@ -15,21 +19,29 @@ mod timings;
 mod window;
 
 use anyhow::{Context, Result};
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use flags::{Command, Flags};
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    match run(Flags::parse()) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            console::say(&format!("error: {error:#}"));
-            ExitCode::FAILURE
-        }
+    console::attach();
+    let flags = Flags::parse();
+    let Err(error) = run(&flags) else { return ExitCode::SUCCESS };
+    console::say(&format!("error: {error:#}"));
+    #[cfg(feature = "window")]
+    if flags.command.is_none() && flags.screenshot.is_none() && console::is_unwatched() {
+        window::show_error(&format!("{error:#}"));
     }
+    ExitCode::FAILURE
 }
 
-fn run(flags: Flags) -> Result<()> {
+fn print_with(write: impl FnOnce(&mut Vec<u8>) -> std::io::Result<()>) -> Result<()> {
+    let mut text = Vec::new();
+    write(&mut text)?;
+    console::print(String::from_utf8_lossy(&text).trim_end())
+}
+
+fn run(flags: &Flags) -> Result<()> {
     let hardware =
         if let Some(Command::Bench(bench)) = &flags.command { &bench.setup } else { &flags.setup }.hardware();
     // Loading and animation keep to the tracers' threads. With more than there are cores, rayon crawls.
@@ -38,10 +50,16 @@ fn run(flags: Flags) -> Result<()> {
     match (&flags.command, &flags.screenshot) {
         (Some(Command::Info { file, json }), _) => info::print(file, *json),
         (Some(Command::Bench(flags)), _) => bench::run(flags),
+        (Some(Command::Import(flags)), _) => import::run(flags),
+        (Some(Command::Completions { shell }), _) => print_with(|out| {
+            clap_complete::generate(*shell, &mut Flags::command(), "tandem", out);
+            Ok(())
+        }),
+        (Some(Command::Manual), _) => print_with(|out| clap_mangen::Man::new(Flags::command()).render(out)),
         _ if flags.list_devices => console::print_table(hardware.list()),
-        (_, Some(picture)) => headless::render(&flags, picture),
+        (_, Some(picture)) => headless::render(flags, picture),
         #[cfg(feature = "window")]
-        (_, None) => window::open(&flags),
+        (_, None) => window::open(flags),
         #[cfg(not(feature = "window"))]
         (_, None) => anyhow::bail!("this program was built without the `window` feature; use --screenshot FILE"),
     }

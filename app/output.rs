@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use std::fs;
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, BufWriter, Cursor, ErrorKind, Seek, Write};
 use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
 
@@ -13,18 +13,39 @@ pub fn check_writable(path: &Path) -> Result<()> {
     Destination::open(path).map(drop).with_context(|| cannot_write(path))
 }
 
+pub trait Sink: Write + Seek {}
+
+impl<T: Write + Seek> Sink for T {}
+
 pub fn write_whole(path: &Path, bytes: &[u8]) -> Result<()> {
-    let write = |destination| match destination {
-        // Opened afresh, it would have an offset of its own, and the next message would overwrite it.
-        Destination::Stream if path == "/dev/stdout" => io::stdout().write_all(bytes),
-        Destination::Stream => fs::File::options().append(true).open(path)?.write_all(bytes),
-        Destination::Replace { mut draft, target } => {
-            draft.as_file_mut().write_all(bytes)?;
-            draft.as_file().sync_all()?;
-            draft.persist(target).map(drop).map_err(|failure| failure.error)
+    write_with(path, |out| Ok(out.write_all(bytes)?))
+}
+
+/// For a file that is too large to be held in memory.
+pub fn write_with(path: &Path, fill: impl FnOnce(&mut dyn Sink) -> Result<()>) -> Result<()> {
+    let write = || match Destination::open(path)? {
+        Destination::Stream => {
+            let mut held = Cursor::new(Vec::new());
+            fill(&mut held)?;
+            // Opened afresh, it would have an offset of its own, and the next message would overwrite it.
+            if path == "/dev/stdout" {
+                return Ok(io::stdout().write_all(held.get_ref())?);
+            }
+            anyhow::Ok(fs::File::options().append(true).open(path)?.write_all(held.get_ref())?)
+        }
+        Destination::Replace { draft, target } => {
+            let mut out = BufWriter::with_capacity(1 << 20, draft.as_file());
+            fill(&mut out)?;
+            out.into_inner().map_err(io::IntoInnerError::into_error)?.sync_all()?;
+            Ok(draft.persist(target).map(drop).map_err(|failure| failure.error)?)
         }
     };
-    Destination::open(path).and_then(write).with_context(|| cannot_write(path))
+    write().with_context(|| cannot_write(path))
+}
+
+/// The first of these names that no file has yet.
+pub fn first_free(names: impl Fn(u32) -> PathBuf) -> Result<PathBuf> {
+    (1..u32::MAX).map(names).find(|path| path.symlink_metadata().is_err()).context("no name is free")
 }
 
 /// The same for every spelling of a path, even if the file is yet to be made. A symbolic link is followed.
@@ -32,6 +53,11 @@ pub fn resolve(path: &Path) -> PathBuf {
     let path = Path::new(".").join(path);
     let in_its_folder = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
     path.canonicalize().ok().or_else(in_its_folder).unwrap_or(path)
+}
+
+/// A name for a file that is already open.
+pub fn is_stream(path: &Path) -> bool {
+    OPEN_FILES.iter().any(|name| path.starts_with(name))
 }
 
 fn cannot_write(path: &Path) -> String {
@@ -49,7 +75,7 @@ impl Destination {
     fn open(path: &Path) -> io::Result<Self> {
         let existing = match fs::metadata(path) {
             Ok(metadata) if metadata.is_dir() => return Err(io::Error::other("it is a folder")),
-            Ok(metadata) if !metadata.is_file() || OPEN_FILES.iter().any(|name| path.starts_with(name)) => {
+            Ok(metadata) if !metadata.is_file() || is_stream(path) => {
                 return Ok(Self::Stream);
             }
             Ok(metadata) if metadata.permissions().readonly() => return Err(io::Error::other("it is read-only")),

@@ -3,17 +3,18 @@
 
 use crate::flags::Setup;
 use crate::{console, output};
-use anyhow::Result;
+use anyhow::{Result, bail};
 use serde_json::{Value, json};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use tandem_kernels::frame::Frame;
 use tandem_renderer::{Devices, Tally};
+use tandem_world::store::Files;
 use tandem_world::style::{Style, Treatment};
-use tandem_world::{Loading, World};
+use tandem_world::{Loading, Problem, World};
 
-const BUILT_IN_SCENE: &str = include_str!("../scenes/dusk.ron");
+pub const BUILT_IN_SCENE: &str = include_str!("../scenes/dusk.ron");
 
 pub struct Session {
     pub world: World,
@@ -22,6 +23,8 @@ pub struct Session {
     pub frame: Frame,
     pub treatment: Treatment,
     pub stats: Stats,
+    /// That the scene has read.
+    pub files: Files,
 }
 
 #[derive(Default)]
@@ -35,18 +38,39 @@ pub struct Stats {
 }
 
 /// Reads a scene or model, or the built-in scene, and prints the warnings.
-pub fn load_world(file: Option<&Path>, loading: Loading) -> Result<World> {
+pub fn load_world(file: Option<&Path>, loading: &Loading) -> Result<World> {
     let mut warnings = Vec::new();
     let world = match file {
         Some(file) => World::load_with(file, loading, &mut warnings),
-        None => World::parse(Path::new("built-in scene"), BUILT_IN_SCENE, &mut warnings),
+        None => World::parse_with(Path::new("built-in scene"), BUILT_IN_SCENE, loading, &mut warnings),
     }?;
-    warnings.iter().for_each(|warning| console::say(&format!("warning: {warning}")));
+    warn(&warnings);
     Ok(world)
 }
 
+pub fn warn(warnings: &[Problem]) {
+    warnings.iter().for_each(|warning| console::say(&format!("warning: {warning}")));
+}
+
+/// Lays the flags over the scene's own choices.
+pub fn set_up(setup: &Setup, asked: Style, world: &mut World, is_for_window: bool) -> Result<(Frame, Treatment)> {
+    if let Some(name) = setup.camera.as_ref().filter(|name| !world.use_bookmark(name)) {
+        let known = Vec::from_iter(world.bookmarks().map(|(name, _)| format!("`{name}`"))).join(", ");
+        bail!(
+            "the scene has no camera or bookmark `{name}`; it has {}",
+            if known.is_empty() { "none" } else { &known }
+        );
+    }
+    world.settings.is_guided &= !setup.no_guiding;
+    let (settings, style) = (world.settings, asked.over(&world.style).over(&Style::real_time(is_for_window)));
+    let (size, bounces) = (setup.size.unwrap_or(settings.size), setup.bounces.unwrap_or(settings.bounces));
+    let mut frame = Frame::new(world.view(size).camera(), size, bounces, setup.seed);
+    let treatment = world.apply_style(&style, &mut frame);
+    Ok((frame, treatment))
+}
+
 /// Loading and building free about a third as much as they keep, which glibc would hold on to.
-fn return_free_memory() {
+pub fn return_free_memory() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     // SAFETY: it only releases pages that no allocation uses.
     unsafe {
@@ -55,32 +79,20 @@ fn return_free_memory() {
 }
 
 impl Session {
-    /// Loads the scene, poses it at `time` and builds its trees, once `prepare` has had its say.
-    pub fn start(setup: &Setup, time: f64, is_for_window: bool, prepare: impl FnOnce(&mut World)) -> Result<Self> {
-        let started = Instant::now();
-        let asked = setup.style.style()?;
-        let mut world = load_world(setup.scene.as_deref(), setup.loading())?;
-        world.settings.is_guided &= !setup.no_guiding;
-        let (load, settings) = (started.elapsed(), world.settings);
-        let devices =
-            setup.hardware().open(setup.device.clone().unwrap_or(settings.device.into()), Arc::new(console::note))?;
+    /// Loads the scene, poses it at `time` and builds its trees.
+    pub fn start(setup: &Setup, time: f64) -> Result<Self> {
+        let (started, asked, loading) = (Instant::now(), setup.style.style()?, setup.loading());
+        let mut world = load_world(setup.scene.as_deref(), &loading)?;
+        let (load, choice) = (started.elapsed(), setup.device.clone().unwrap_or(world.settings.device.into()));
+        let devices = setup.hardware().open(choice, Arc::new(console::note))?;
 
         let started = Instant::now();
         world.set_time(time);
-        prepare(&mut world);
-        let style = asked.over(&world.style).over(&Style::real_time(is_for_window));
-        let (size, bounces) = (setup.size.unwrap_or(settings.size), setup.bounces.unwrap_or(settings.bounces));
-        let mut frame = Frame::new(world.view(size).camera(), size, bounces, setup.seed);
-        let treatment = world.apply_style(&style, &mut frame);
+        let (frame, treatment) = set_up(setup, asked, &mut world, false)?;
         devices.committer.commit(&mut world);
         return_free_memory();
-        Ok(Self {
-            world,
-            devices,
-            frame,
-            treatment,
-            stats: Stats { load, build: started.elapsed(), ..Stats::default() },
-        })
+        let stats = Stats { load, build: started.elapsed(), ..Stats::default() };
+        Ok(Self { world, devices, frame, treatment, stats, files: loading.store.files() })
     }
 }
 

@@ -1,6 +1,6 @@
 //! The flags that say how a scene is drawn and developed.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::builder::BoolishValueParser;
 use clap::{Arg, Args, ValueEnum};
 use std::ops::RangeInclusive;
@@ -36,7 +36,7 @@ impl Switch for Arg {
     }
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct StyleFlags {
     /// All of the next six
     #[arg(long, switch = REAL_TIME)]
@@ -70,8 +70,8 @@ pub struct StyleFlags {
     #[arg(long, help_heading = LIGHT)]
     mode: Option<ModeName>,
 
-    /// With --mode occlusion, how far a surface sees [default: by the scene's size]
-    #[arg(long, value_name = "DISTANCE", help_heading = LIGHT, requires = "mode", value_parser = within(1e-9..=limits::MAGNITUDE as f32))]
+    /// In --mode occlusion, which it turns on: how far a surface sees [default: by the scene's size]
+    #[arg(long, value_name = "DISTANCE", help_heading = LIGHT, value_parser = within(1e-9..=limits::MAGNITUDE as f32))]
     reach: Option<f32>,
 
     /// Draw samples as discs, which smooths noise and depth of field
@@ -143,7 +143,7 @@ enum FilterName {
     BlackmanHarris,
 }
 
-fn within(range: RangeInclusive<f32>) -> impl Fn(&str) -> Result<f32, String> + Clone {
+pub fn within(range: RangeInclusive<f32>) -> impl Fn(&str) -> Result<f32, String> + Clone {
     move |text| {
         let number = text.parse().ok().filter(|number| range.contains(number));
         number.ok_or_else(|| format!("expected a number from {} to {}", range.start(), range.end()))
@@ -152,8 +152,13 @@ fn within(range: RangeInclusive<f32>) -> impl Fn(&str) -> Result<f32, String> + 
 
 impl StyleFlags {
     pub fn style(&self) -> Result<Style> {
+        let mode = self.mode.or(self.reach.map(|_| ModeName::Occlusion));
+        ensure!(
+            self.reach.is_none() || matches!(mode, Some(ModeName::Occlusion)),
+            "--reach is only for --mode occlusion"
+        );
         let style = Style {
-            mode: self.mode.map(|mode| match mode {
+            mode: mode.map(|mode| match mode {
                 ModeName::Paths => Mode::Paths,
                 ModeName::Occlusion => Mode::Occlusion(self.reach.unwrap_or(0.0)),
                 ModeName::Whitted => Mode::Whitted,

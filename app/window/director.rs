@@ -1,12 +1,13 @@
 //! Decides when the painter gets a new frame to draw, and of which moment.
 
+use super::editor::Loaded;
 use crate::flags::Flags;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 use tandem_kernels::frame::Frame;
 use tandem_renderer::{Committer, Layers, Pace, Painter, Picture, Request};
-use tandem_world::style::Treatment;
+use tandem_tiles::Snapshot;
 use tandem_world::{Upgrade, View, World, limits};
 
 const DEFAULT_SPP: u32 = 1 << 16;
@@ -21,9 +22,11 @@ pub struct Director {
     request: Request,
     changed: Option<Instant>,
     is_finished: bool,
+    /// The next frame is of another scene, or for another painter.
+    is_cut: bool,
     /// The best trees: waiting for the first picture, and then being built.
-    upgrade: Option<Upgrade>,
-    upgrading: Option<JoinHandle<Upgrade>>,
+    upgrades: Vec<Upgrade>,
+    upgrading: Vec<JoinHandle<Upgrade>>,
     duration: f64,
     /// The scene's time, and when that was; `None` while it is paused.
     time: f64,
@@ -33,14 +36,7 @@ pub struct Director {
 }
 
 impl Director {
-    pub fn new(
-        flags: &Flags,
-        mut world: World,
-        upgrade: Option<Upgrade>,
-        committer: Committer,
-        frame: Frame,
-        treatment: Treatment,
-    ) -> Self {
+    pub fn new(flags: &Flags, Loaded { mut world, upgrade, committer, frame, treatment, .. }: Loaded) -> Self {
         let pace = Pace {
             is_guided: world.settings.is_guided,
             budget: Some(Duration::from_secs_f64(1.0 / flags.target_fps.unwrap_or(DEFAULT_FPS))),
@@ -51,20 +47,41 @@ impl Director {
         let (snapshot, layers) = (world.commit(), Layers::default());
         let request =
             Request { number: 0, snapshot, commit_time: Duration::ZERO, frame, treatment, layers, pace, is_cut: false };
-        let (time, ticking_since) = (world.time(), Some(Instant::now()));
         Self {
             duration: world.duration(),
+            time: world.time(),
             world,
             committer,
             request,
             changed: None,
             is_finished: false,
-            upgrade,
-            upgrading: None,
-            time,
-            ticking_since,
+            is_cut: true,
+            upgrades: upgrade.into_iter().collect(),
+            upgrading: Vec::new(),
+            ticking_since: Some(Instant::now()),
             first_size: frame.size(),
         }
+    }
+
+    /// Goes on with another version of the same scene.
+    pub fn succeed(&mut self, mut next: Self) {
+        (next.time, next.ticking_since, next.is_cut) = (self.time, self.ticking_since, self.is_cut);
+        next.upgrades.append(&mut self.upgrades);
+        next.upgrading.append(&mut self.upgrading);
+        *self = next;
+    }
+
+    pub fn cut(&mut self) {
+        (self.is_cut, self.changed) = (true, None);
+    }
+
+    pub fn committer(&self) -> &Committer {
+        &self.committer
+    }
+
+    /// What was last asked for.
+    pub fn subject(&self) -> (&Arc<Snapshot>, Frame) {
+        (&self.request.snapshot, self.request.frame)
     }
 
     pub fn budget(&self) -> Option<Duration> {
@@ -94,33 +111,37 @@ impl Director {
 
     /// Once the painter has nothing pending: whether nothing will be drawn until the user does something.
     pub fn is_idle(&self) -> bool {
-        self.is_finished && !self.is_playing() && self.upgrading.is_none()
+        self.is_finished && !self.is_playing() && self.upgrading.is_empty()
     }
 
     /// A finished picture may be of the view before, but then one that is not finished follows it.
     pub fn note(&mut self, picture: &Picture) {
         self.is_finished = picture.is_finished;
-        if let Some(upgrade) = self.upgrade.take() {
+        for upgrade in self.upgrades.drain(..) {
             // With no thread to be had, the quick trees will do.
             let has_gpu = self.committer.has_gpu;
-            self.upgrading = thread::Builder::new().name("upgrade".into()).spawn(move || upgrade.build(has_gpu)).ok();
+            self.upgrading.extend(thread::Builder::new().name("upgrade".into()).spawn(move || upgrade.build(has_gpu)));
         }
     }
 
+    /// Not while a world is being loaded that has been promised the present trees.
+    pub fn adopt_best_trees(&mut self) {
+        let built = self.upgrading.extract_if(.., |thread| thread.is_finished()).flat_map(JoinHandle::join);
+        built.for_each(|built| self.world.adopt(built));
+    }
+
     /// `view` is the user's, if they have left the scene's camera.
-    pub fn update(&mut self, painter: &mut Painter, view: Option<View>, [width, height]: [u32; 2], is_cut: bool) {
+    pub fn update(&mut self, painter: &mut Painter, view: Option<View>, [width, height]: [u32; 2]) {
         // The trees are built once for each frame, while the one before is traced. The camera is cheap to keep fresh.
         let (has_room, started) = (painter.pending() < 2, Instant::now());
         if has_room && self.is_playing() {
             self.world.set_time(self.now().min(self.duration));
         }
-        if let Some(Ok(built)) = self.upgrading.take_if(|thread| thread.is_finished()).map(JoinHandle::join) {
-            self.world.adopt(built);
-        }
         let snapshot = self.committer.commit(&mut self.world);
         let frame = Frame { camera: view.unwrap_or(self.own_view()).camera(), width, height, ..self.request.frame };
         if frame != self.request.frame || !Arc::ptr_eq(&snapshot, &self.request.snapshot) || self.changed.is_none() {
             (self.request.snapshot, self.request.frame) = (snapshot, frame);
+            let is_cut = std::mem::take(&mut self.is_cut);
             painter.start(Request { commit_time: started.elapsed(), is_cut, ..self.request.clone() });
             (self.changed, self.is_finished) = (Some(Instant::now()), false);
         } else if has_room && !self.is_finished && self.changed.is_some_and(|changed| changed.elapsed() > SETTLING) {

@@ -1,66 +1,128 @@
-//! From keys and the mouse to [`Controls`].
+//! From minifb's keys and mouse to egui's events, and to shortcuts and held keys while no text is being typed.
 
-use super::pilot::Controls;
+use super::desktop::Press;
+use egui::{Event, Modifiers, MouseWheelUnit, PointerButton, Pos2, TouchPhase, vec2};
 use minifb::{InputCallback, Key, MouseButton, MouseMode, Window};
 use std::collections::HashSet;
 use std::sync::mpsc::{Receiver, Sender, channel};
 
+const BUTTONS: [(MouseButton, PointerButton); 3] = [
+    (MouseButton::Left, PointerButton::Primary),
+    (MouseButton::Middle, PointerButton::Middle),
+    (MouseButton::Right, PointerButton::Secondary),
+];
+
 /// Keys come by callback, since polling misses one that goes down and up within a tick.
 pub struct Input {
-    events: Receiver<(Key, bool)>,
+    strokes: Receiver<Stroke>,
     held: HashSet<Key>,
     had_focus: bool,
-    dragged_from: Option<(f32, f32)>,
+    pointer: Option<Pos2>,
+    buttons: [bool; 3],
+    pub presses: Vec<Press>,
+    /// In notches, since it was last read.
+    pub wheel: f32,
 }
 
-struct Forwarder(Sender<(Key, bool)>);
+#[derive(Default)]
+pub struct Reading {
+    pub events: Vec<Event>,
+    /// The keys that went down, without auto-repeats.
+    pub shortcuts: Vec<(Key, Modifiers)>,
+    /// Those that are down, or were at some time since the last reading, with no Ctrl.
+    pub held: HashSet<Key>,
+    pub modifiers: Modifiers,
+    pub wheel: f32,
+}
+
+enum Stroke {
+    Key(Key, bool),
+    Text(char),
+}
+
+struct Forwarder(Sender<Stroke>);
 
 impl InputCallback for Forwarder {
-    fn add_char(&mut self, _: u32) {}
+    fn add_char(&mut self, code: u32) {
+        let _ = char::from_u32(code).filter(|it| !it.is_control()).map(|it| self.0.send(Stroke::Text(it)));
+    }
 
     fn set_key_state(&mut self, key: Key, is_down: bool) {
-        let _ = self.0.send((key, is_down));
+        let _ = self.0.send(Stroke::Key(key, is_down));
     }
 }
 
 impl Input {
     pub fn attach(window: &mut Window) -> Self {
-        let (sender, events) = channel();
+        let (sender, strokes) = channel();
         window.set_input_callback(Box::new(Forwarder(sender)));
-        Self { events, held: HashSet::new(), had_focus: false, dragged_from: None }
+        let (held, had_focus, pointer, buttons, presses, wheel) = Default::default();
+        Self { strokes, held, had_focus, pointer, buttons, presses, wheel }
     }
 
-    /// The keys that went down since the last call, without auto-repeats, and the state of the controls.
-    pub fn read(&mut self, window: &mut Window) -> (Vec<Key>, Controls) {
-        let (held_before, mut pressed) = (self.held.clone(), Vec::new());
-        for (key, is_down) in self.events.try_iter() {
-            if !is_down {
-                self.held.remove(&key);
-            } else if self.held.insert(key) && !held_before.contains(&key) {
-                pressed.push(key);
+    fn modifiers(&self) -> Modifiers {
+        let is_held = |keys: &[Key]| keys.iter().any(|key| self.held.contains(key));
+        let ctrl = is_held(&[Key::LeftCtrl, Key::RightCtrl])
+            || (cfg!(target_os = "macos") && is_held(&[Key::LeftSuper, Key::RightSuper]));
+        let (shift, alt) = (is_held(&[Key::LeftShift, Key::RightShift]), is_held(&[Key::LeftAlt]));
+        Modifiers { alt, ctrl, shift, mac_cmd: false, command: ctrl }
+    }
+
+    /// `scale` is in pixels to a point.
+    pub fn read(&mut self, window: &mut Window, scale: f32, is_typing: bool) -> Reading {
+        let (held_before, mut reading) = (self.held.clone(), Reading::default());
+        while let Ok(stroke) = self.strokes.try_recv() {
+            let modifiers = self.modifiers();
+            match stroke {
+                Stroke::Text(letter) if is_typing && !modifiers.ctrl => reading.events.push(Event::Text(letter.into())),
+                Stroke::Text(_) => {}
+                Stroke::Key(key, pressed) => {
+                    let is_new = pressed && self.held.insert(key) && !held_before.contains(&key);
+                    if !pressed {
+                        self.held.remove(&key);
+                    }
+                    if let (true, Some(key)) = (is_typing, egui::Key::from_name(&format!("{key:?}"))) {
+                        reading.events.push(Event::Key { key, physical_key: None, pressed, repeat: false, modifiers });
+                    }
+                    // While typing, Ctrl+S still saves.
+                    if is_new && (!is_typing || (modifiers.ctrl && key == Key::S)) {
+                        reading.shortcuts.push((key, modifiers));
+                        reading.held.extend((!modifiers.ctrl).then_some(key));
+                    }
+                }
             }
         }
         // Their releases will go to another window.
         if std::mem::replace(&mut self.had_focus, window.is_active()) && !self.had_focus {
             self.held.clear();
         }
+        (reading.modifiers, reading.wheel) = (self.modifiers(), std::mem::take(&mut self.wheel));
+        reading.held.extend(self.held.iter().filter(|_| !is_typing && !reading.modifiers.ctrl));
+        self.read_mouse(window, scale, &mut reading);
+        reading
+    }
 
-        let is_down = |key| self.held.contains(&key) || pressed.contains(&key);
-        let axis = |less, more| f64::from(is_down(more)) - f64::from(is_down(less));
-        let is_dragging =
-            [MouseButton::Left, MouseButton::Right].into_iter().any(|button| window.get_mouse_down(button));
-        let pointer = window.get_unscaled_mouse_pos(MouseMode::Pass).filter(|_| is_dragging);
-        let height = window.get_size().1.max(1) as f64;
-        let drag = std::mem::replace(&mut self.dragged_from, pointer).zip(pointer);
-        let controls = Controls {
-            movement: [axis(Key::A, Key::D), axis(Key::Q, Key::E), axis(Key::S, Key::W)],
-            turn: [axis(Key::Left, Key::Right), axis(Key::Down, Key::Up)],
-            drag: drag
-                .map_or([0.0; 2], |(from, to)| [f64::from(to.0 - from.0) / height, f64::from(from.1 - to.1) / height]),
-            is_dragging,
-            wheel: window.get_scroll_wheel().map_or(0.0, |(_, notches)| notches.clamp(-1.0, 1.0).into()),
-            hurry: is_down(Key::LeftShift) || is_down(Key::RightShift),
-        };
-        (pressed, controls)
+    fn read_mouse(&mut self, window: &Window, scale: f32, Reading { events, modifiers, wheel, .. }: &mut Reading) {
+        let now = window.get_unscaled_mouse_pos(MouseMode::Pass).map(|(x, y)| [x, y]);
+        let polled =
+            (1..).zip(BUTTONS).filter_map(|(number, (button, _))| Some((number, window.get_mouse_down(button), now?)));
+        for (number, pressed, [x, y]) in self.presses.drain(..).filter(|press| (1..=3).contains(&press.0)).chain(polled)
+        {
+            let (pos, at) = (Pos2::new(x / scale, y / scale), number as usize - 1);
+            if self.pointer.replace(pos) != Some(pos) {
+                events.push(Event::PointerMoved(pos));
+            }
+            if std::mem::replace(&mut self.buttons[at], pressed) != pressed {
+                events.push(Event::PointerButton { pos, button: BUTTONS[at].1, pressed, modifiers: *modifiers });
+            }
+        }
+        if *wheel != 0.0 {
+            events.push(Event::MouseWheel {
+                unit: MouseWheelUnit::Line,
+                delta: vec2(0.0, *wheel),
+                phase: TouchPhase::Move,
+                modifiers: *modifiers,
+            });
+        }
     }
 }

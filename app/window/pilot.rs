@@ -1,6 +1,6 @@
-//! Flying the camera.
+//! Flying the camera, or swinging it about a point.
 
-use nalgebra::{Rotation3, Unit};
+use nalgebra::{Rotation3, Unit, Vector3};
 use std::f64::consts::PI;
 use std::time::Duration;
 use tandem_world::View;
@@ -12,6 +12,10 @@ const SPEED_PER_NOTCH: f64 = 1.25;
 /// In fields of view: per second for a key, and per window height for a drag.
 const TURN_RATE: f64 = 1.5;
 const DRAG_RATE: f64 = 1.5;
+/// Stands in for the field of view while it goes round, in radians.
+const ORBIT_ANGLE: f64 = 2.0;
+/// What is left of the way to the pivot.
+const ZOOM_PER_NOTCH: f64 = 0.85;
 /// The least angle between the view and `up`, in radians.
 const POLE: f64 = 0.01;
 /// A longer gap is a stall, not a wish to go far.
@@ -24,19 +28,19 @@ pub struct Controls {
     /// Right and up: from -1 to 1, and in window heights.
     pub turn: [f64; 2],
     pub drag: [f64; 2],
-    pub is_dragging: bool,
+    /// Likewise: a drag that slides the view.
+    pub slide: [f64; 2],
+    /// If there is one, turning goes round it, and the wheel goes towards it.
+    pub pivot: Option<Vector3<f64>>,
     pub wheel: f64,
     pub hurry: bool,
 }
 
 impl Controls {
-    fn is_steering(&self) -> bool {
-        self.movement.iter().chain(&self.turn).chain(&self.drag).any(|&amount| amount != 0.0)
-    }
-
-    /// Whether only an event can change them: a pointer that moves sends none.
-    pub fn is_at_rest(&self) -> bool {
-        !self.is_steering() && !self.is_dragging
+    pub fn is_steering(&self) -> bool {
+        let is_zooming = self.pivot.is_some() && self.wheel != 0.0;
+        is_zooming
+            || self.movement.iter().chain(&self.turn).chain(&self.drag).chain(&self.slide).any(|&amount| amount != 0.0)
     }
 }
 
@@ -56,34 +60,59 @@ impl Pilot {
         self.view
     }
 
+    /// For a scene whose size or lens has changed from the first view's to the second's.
+    pub fn follow(&mut self, radius: f64, [old, new]: [View; 2]) {
+        self.radius = radius;
+        if let Some(view) = self.view.as_mut() {
+            for (own, old, new) in [
+                (&mut view.fov, old.fov, new.fov),
+                (&mut view.aperture, old.aperture, new.aperture),
+                (&mut view.focus_distance, old.focus_distance, new.focus_distance),
+            ] {
+                *own = if old == new { *own } else { new };
+            }
+        }
+    }
+
     pub fn jump_to(&mut self, view: Option<View>) {
         (self.view, self.notches) = (view, 0.0);
     }
 
     /// Steering takes over from the scene's camera, which is at `riding`.
     pub fn fly(&mut self, riding: View, controls: &Controls, tick: Duration) {
-        self.notches = (self.notches + controls.wheel).clamp(-40.0, 20.0);
+        if controls.pivot.is_none() {
+            self.notches = (self.notches + controls.wheel).clamp(-40.0, 20.0);
+        }
         if !controls.is_steering() {
             return;
         }
         let (view, seconds) = (self.view.get_or_insert(riding), tick.min(LONGEST_TICK).as_secs_f64());
         let speed = SPEED * self.radius * SPEED_PER_NOTCH.powf(self.notches) * if controls.hurry { HURRY } else { 1.0 };
-        let [right, _, forward] = view.axes();
+        let [right, up, forward] = view.axes();
         let [sideways, upwards, onwards] = controls.movement;
         if let Some(heading) = (sideways * right + upwards * view.up + onwards * forward).try_normalize(1e-9) {
             view.position += speed * seconds * heading;
         }
 
-        let [yaw, pitch] = [0, 1]
-            .map(|i| view.fov.to_radians() * (TURN_RATE * seconds * controls.turn[i] + DRAG_RATE * controls.drag[i]));
+        let offset = controls.pivot.map_or(forward * view.focus_distance, |pivot| pivot - view.position);
+        let reach = 2.0 * (0.5 * view.fov).to_radians().tan() * offset.dot(&forward).abs();
+        view.position -= reach * (controls.slide[0] * right + controls.slide[1] * up);
+        if controls.pivot.is_some() {
+            view.position += offset * (1.0 - ZOOM_PER_NOTCH.powf(controls.wheel));
+        }
+
+        let angle = if controls.pivot.is_some() { ORBIT_ANGLE } else { view.fov.to_radians() };
+        let [yaw, pitch] =
+            [0, 1].map(|i| angle * (TURN_RATE * seconds * controls.turn[i] + DRAG_RATE * controls.drag[i]));
         if yaw != 0.0 || pitch != 0.0 {
             let from_up = forward.angle(&view.up);
             let tilt = Rotation3::from_axis_angle(
                 &Unit::new_unchecked(right),
                 from_up - (from_up - pitch).clamp(POLE, PI - POLE),
             );
-            view.forward =
-                (Rotation3::from_axis_angle(&Unit::new_unchecked(view.up), -yaw) * tilt * forward).normalize();
+            let turn = Rotation3::from_axis_angle(&Unit::new_unchecked(view.up), -yaw) * tilt;
+            view.forward = (turn * forward).normalize();
+            view.position = controls.pivot.map_or(view.position, |pivot| pivot + turn * (view.position - pivot));
         }
     }
 }
@@ -91,7 +120,6 @@ impl Pilot {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use nalgebra::Vector3;
 
     fn after_a_second(controls: &Controls, radius: f64, ticks: u32) -> View {
         let view = View {
@@ -113,6 +141,19 @@ mod tests {
         for (radius, ticks) in [(0.01, 5), (0.01, 200), (500.0, 5), (500.0, 200)] {
             assert!((after_a_second(&onwards, radius, ticks).position / radius - SPEED * -Vector3::z()).norm() < 1e-6);
         }
+    }
+
+    #[test]
+    fn an_orbit_keeps_its_pivot_in_view_and_the_wheel_closes_in() {
+        let pivot = Vector3::new(0.0, 0.0, -4.0);
+        let swung = after_a_second(&Controls { drag: [0.1, -0.05], pivot: Some(pivot), ..Controls::default() }, 1.0, 5);
+        assert!(
+            (swung.position + 4.0 * swung.forward - pivot).norm() < 1e-9
+                && swung.position.x < -1.0
+                && swung.position.y > 1.0
+        );
+        let nearer = after_a_second(&Controls { wheel: 1.0, pivot: Some(pivot), ..Controls::default() }, 1.0, 5);
+        assert!(((nearer.position - pivot).norm() - 4.0 * ZOOM_PER_NOTCH.powi(5)).abs() < 1e-9);
     }
 
     #[test]

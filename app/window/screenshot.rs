@@ -1,25 +1,94 @@
-use crate::{console, encode, output};
-use anyhow::{Context, Result};
-use std::env;
-use std::path::{Path, PathBuf};
-use tandem_renderer::Picture;
-use tandem_world::View;
+//! Saving the view: as it is shown, or drawn afresh in the background.
 
-/// Saves what the window shows, prints the camera for use in a scene file, and gives the outcome in words.
-pub fn save(picture: &Picture, window_size: [u32; 2], view: &View) -> String {
-    let outcome = write(picture, window_size)
-        .map_or_else(|error| format!("{error:#}"), |path| format!("saved {}", path.display()));
-    console::say(&format!("{outcome}\n{}", view.to_ron()));
-    outcome
+use super::editor::Document;
+use crate::encode::{self, PictureFile};
+use crate::flags::Setup;
+use crate::headless::{Order, Studio};
+use crate::session::{self, Session};
+use crate::{console, output};
+use anyhow::{Result, anyhow};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::thread::{self, JoinHandle};
+use tandem_renderer::{DeviceChoice, Picture};
+use tandem_tiles::Stop;
+use tandem_world::style::Style;
+use tandem_world::{View, World, limits};
+
+/// In the current folder, or else in the home folder: a double-clicked program may be started in one that is not the user's.
+pub fn free_file(name: impl Fn(u32) -> String) -> Result<PathBuf> {
+    let within = |folder: &Path| {
+        let path = output::first_free(|number| folder.join(name(number)))?;
+        output::check_writable(&path).map(|()| path)
+    };
+    within(Path::new("")).or_else(|error| std::env::home_dir().map_or(Err(error), |home| within(&home)))
 }
 
-fn write(picture: &Picture, size: [u32; 2]) -> Result<PathBuf> {
-    let bytes = encode::shown(picture, size)?;
-    let write_in = |folder: &Path| {
-        let mut names = (1..u32::MAX).map(|number| folder.join(format!("tandem-{number:04}.png")));
-        let path = names.find(|path| path.symlink_metadata().is_err()).context("no name is free")?;
-        output::write_whole(&path, &bytes).map(|()| path)
-    };
-    // A double-clicked program may be started in a folder that is not the user's.
-    write_in(Path::new("")).or_else(|error| env::home_dir().map_or(Err(error), |home| write_in(&home)))
+fn write(bytes: impl FnOnce(&Path) -> Result<()>) -> Result<String> {
+    let path = free_file(|number| format!("tandem-{number:04}.png"))?;
+    bytes(&path).map(|()| format!("saved {}", std::path::absolute(&path).unwrap_or(path).display()))
+}
+
+/// Also prints the camera, for use in a scene file.
+pub fn save(picture: &Picture, window_size: [u32; 2], view: &View) -> Result<String> {
+    console::say(&format!("camera: {},", view.to_ron()));
+    write(|path| output::write_whole(path, &encode::shown(picture, window_size)?))
+}
+
+/// A picture that is being drawn as a file's would be, and denoised.
+pub struct Poster {
+    thread: JoinHandle<Result<String>>,
+    percent: Arc<AtomicU32>,
+    pub stop: Stop,
+}
+
+/// What it is of.
+pub struct Sitting {
+    pub setup: Setup,
+    pub devices: DeviceChoice,
+    pub view: View,
+    pub time: f64,
+    pub spp: u32,
+}
+
+impl Poster {
+    pub fn start(document: &Document, Sitting { setup, devices, view, time, spp }: Sitting) -> Result<Self> {
+        setup.size.map_or(Ok(()), limits::check_image_size).map_err(anyhow::Error::msg)?;
+        let (path, text, percent, stop) =
+            (document.path.clone(), document.text().to_string(), Arc::<AtomicU32>::default(), Stop::default());
+        let (report, asked_to_stop) = (percent.clone(), stop.clone());
+        let draw = move || {
+            let mut world = World::parse_with(&path, &text, &setup.loading(), &mut Vec::new())?;
+            world.set_time(time);
+            let style =
+                setup.style.style()?.over(&Style { denoise: world.style.denoise.or(Some(true)), ..Style::default() });
+            let (frame, treatment) = session::set_up(&setup, style, &mut world, false)?;
+            world.set_view(view);
+            let (devices, (stats, files)) =
+                (setup.hardware().open(devices, Arc::new(console::note))?, Default::default());
+            let order = Order { spp: Some(spp), may_use_oidn: true, ..Order::default() };
+            let mut studio =
+                Studio::open(Session { world, devices, frame, treatment, stats, files }, order, asked_to_stop)?;
+            let shot = studio.shoot(0, time, None, &|share, _| report.store((100.0 * share) as u32, Relaxed))?;
+            write(|path| {
+                PictureFile::new(path.into()).map_err(anyhow::Error::msg)?.save(&shot.picture, frame.size(), &[])
+            })
+        };
+        Ok(Self { thread: thread::Builder::new().name("snapshot".into()).spawn(draw)?, percent, stop })
+    }
+
+    pub fn progress(&self) -> f32 {
+        self.percent.load(Relaxed) as f32 / 100.0
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.thread.is_finished()
+    }
+
+    /// Saves what it has so far.
+    pub fn finish(self) -> Result<String> {
+        self.stop.request();
+        self.thread.join().unwrap_or_else(|_| Err(anyhow!("the snapshot has failed")))
+    }
 }

@@ -1,4 +1,4 @@
-//! The window's title, which is its only text.
+//! The window's title, which says what the panels would if they are hidden.
 
 use crate::session::describe_work;
 use std::time::{Duration, Instant};
@@ -6,10 +6,10 @@ use tandem_renderer::{Picture, Tally};
 
 /// Figures are means over at least this long, so that they can be read.
 const INTERVAL: Duration = Duration::from_millis(400);
-const ANNOUNCEMENT: Duration = Duration::from_secs(4);
+const ANNOUNCEMENT: Duration = Duration::from_secs(6);
 
 pub struct Title {
-    name: String,
+    pub name: String,
     figures: Option<String>,
     announcement: Option<(String, Instant)>,
     shown: String,
@@ -24,9 +24,9 @@ pub struct Title {
 }
 
 impl Title {
-    pub fn new(scene: Option<&str>) -> Self {
+    pub fn new() -> Self {
         Self {
-            name: scene.map_or("tandem".into(), |scene| format!("tandem - {scene}")),
+            name: "tandem".into(),
             figures: None,
             announcement: None,
             shown: String::new(),
@@ -52,6 +52,14 @@ impl Title {
 
     pub fn announce(&mut self, news: String) {
         self.announcement = Some((news, Instant::now()));
+    }
+
+    pub fn announcement(&self) -> Option<&str> {
+        self.announcement.as_ref().map(|(news, _)| news.as_str())
+    }
+
+    pub fn figures(&self) -> &str {
+        self.figures.as_deref().unwrap_or_default()
     }
 
     /// The text, if it has changed.

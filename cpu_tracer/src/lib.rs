@@ -5,6 +5,7 @@ mod columns;
 mod darkroom;
 mod pool;
 mod rays;
+mod sightings;
 mod tile;
 mod wave;
 

@@ -1,5 +1,6 @@
 //! Threads that live as long as the tracer. Each starts on a run of neighbouring tiles, then steals from the others.
 
+use crate::sightings::Sightings;
 use crate::{InstructionSet, Wave};
 use crossbeam::channel::{Receiver, Sender, bounded};
 use crossbeam::deque::{Steal, Stealer, Worker};
@@ -16,6 +17,7 @@ pub struct Pool {
     members: Vec<Member>,
     started: Instant,
     reservoirs: [Arc<Reservoirs>; 2],
+    sightings: Arc<Sightings>,
 }
 
 #[derive(Default)]
@@ -37,6 +39,7 @@ struct Shift {
     job: Job,
     resident: HostScene,
     stealers: Vec<Stealer<u32>>,
+    sightings: Option<Arc<Sightings>>,
     /// The scene points into these.
     _reservoirs: [Arc<Reservoirs>; 2],
 }
@@ -72,6 +75,7 @@ impl Pool {
             members: (0..threads.get()).map(spawn).collect::<io::Result<_>>()?,
             started: Instant::now(),
             reservoirs: Default::default(),
+            sightings: Arc::default(),
         })
     }
 
@@ -92,6 +96,7 @@ impl Pool {
             resident.scene.aids.reuse = unsafe { recall.bind(stores, resident.scene.aids.reuse) };
         }
         let shift = Arc::new(Shift {
+            sightings: Sightings::suit(&mut self.sightings, &job).then(|| self.sightings.clone()),
             job,
             resident,
             stealers: queues.iter().map(Worker::stealer).collect(),
@@ -132,7 +137,13 @@ fn work(
     while !shift.job.stop.is_requested()
         && let Some(tile) = queue.pop().or_else(|| steal(index, &shift.stealers, &queue))
     {
+        let exchange = |wave: &mut Wave| {
+            shift.sightings.iter().for_each(|all| all.exchange(shift.job.aids.tile(tile), &mut wave.first_hits));
+        };
+        exchange(wave);
         rays += instructions.draw_layer(wave, &shift.resident, &shift.job, tile, &mut drawn);
+        exchange(wave);
+        wave.first_hits.clear();
     }
     Report { drawn, rays, finished: Instant::now() }
 }

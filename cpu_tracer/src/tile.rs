@@ -8,6 +8,7 @@ use tandem_bvh::wide::Simd;
 use tandem_bvh::{Hit, Ray};
 use tandem_kernels::frame::{Frame, Layer, TILE_PIXELS, TileSums};
 use tandem_kernels::probe;
+use tandem_kernels::query::{Query, Sieve};
 use tandem_tiles::{HostScene, Job};
 
 #[derive(Clone, Copy)]
@@ -52,6 +53,12 @@ impl InstructionSet {
     /// As [`probe::first_hit`].
     pub fn first_hit(self, resident: &HostScene, ray: Ray) -> Option<Hit> {
         with_simd!(self, simd => first_hit(simd, resident, ray))
+    }
+
+    /// The nodes and leaves of the trees that the ray visits.
+    pub fn count_steps(self, resident: &HostScene, ray: Ray) -> u32 {
+        let query = Query { scene: &resident.scene, sieve: Sieve::NONE, is_salted: false };
+        with_simd!(self, simd => resident.trees(simd).count_steps(&ray, &query))
     }
 
     /// Leaves the tile's radiance in the wave's `tile`, and gives the number of rays traced.

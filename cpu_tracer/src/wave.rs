@@ -61,6 +61,8 @@ pub struct Wave {
     /// For each kind of material.
     batches: [Box<Batch>; Bsdf::KINDS],
     pub tile: Tile,
+    /// Of a tile's first sample. Scouting leaves them here, and drawing takes them if they are there.
+    pub(crate) first_hits: Vec<Option<Hit>>,
     /// If there is a list, it gets the last tile's visits. They make sense only for one sample at a time.
     pub visits: Option<Vec<Visit>>,
 }
@@ -75,6 +77,7 @@ impl Default for Wave {
             connections,
             batches: from_fn(|_| Batch::new()),
             tile: Tile { number: 0, sums: [splat(0.0); _] },
+            first_hits: Vec::new(),
             visits: None,
         }
     }
@@ -104,8 +107,12 @@ impl Wave {
         planes: &mut [(u32, TileSums)],
     ) -> u64 {
         let mut rays = 0;
-        for (corner, sample) in blocks(frame, tile, samples) {
+        for (corner, sample) in blocks(frame, tile, samples.clone()) {
             self.start_block(simd, resident, frame, corner, sample);
+            self.trace_block(simd, resident, frame);
+            if sample == samples.start {
+                self.first_hits.extend(&self.hits);
+            }
             resident.prefetch_surfaces(&self.hits);
             simd.run(
                 #[inline(always)]
@@ -158,8 +165,14 @@ impl Wave {
                 && let Some((corner, sample)) = blocks.next()
             {
                 self.start_block(simd, resident, frame, corner, sample);
-                let first = self.connections.len();
-                rays += self.shade(simd, resident, frame);
+                let (first, known) = (self.connections.len(), self.first_hits.len().min(self.paths.len()));
+                if known == 0 {
+                    self.trace_block(simd, resident, frame);
+                } else {
+                    self.hits.clear();
+                    self.hits.extend(self.first_hits.drain(..known));
+                }
+                rays += self.shade(simd, resident, frame) - known as u64;
                 if trace_packet::<true>(simd, resident, &self.connections[first..], &mut self.hits) {
                     rays += self.gather_direct_light(simd, resident, first);
                 }
@@ -183,7 +196,7 @@ impl Wave {
         }
     }
 
-    /// Makes its paths, and traces their first rays.
+    /// Makes its paths.
     fn start_block(&mut self, simd: impl Simd, resident: &HostScene, frame: &Frame, corner: [u32; 2], sample: u32) {
         let pixels = [0, 1].map(|axis| from_fn(|lane| corner[axis] + place_in_block(lane)[axis]));
         self.batches[0].generate(simd, frame, &pixels, sample);
@@ -194,6 +207,9 @@ impl Wave {
             let top = corner[1] - corner[1] % TILE_SIZE;
             path.leave_probe(&resident.scene, [path.pixel % TILE_SIZE, top + path.pixel / TILE_SIZE]);
         }
+    }
+
+    fn trace_block(&mut self, simd: impl Simd, resident: &HostScene, frame: &Frame) {
         if frame.mode == Mode::Probes || !trace_packet::<false>(simd, resident, &self.paths, &mut self.hits) {
             trace_relay::<false>(simd, resident, &self.paths, &mut self.hits);
         }

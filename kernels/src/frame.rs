@@ -19,6 +19,8 @@ pub struct Frame {
     pub height: u32,
     /// A pixel's width over its height. A picture that is drawn small and then stretched has other than 1.
     pub pixel_aspect: f32,
+    /// How far its middle is above the camera's axis, in half heights. A band of a larger picture has other than 0.
+    pub rise: f32,
     pub bounces: u32,
     /// The share of paths that go on from a first hit that is not specular. Less is quicker and noisier, not darker.
     pub survival: f32,
@@ -119,6 +121,7 @@ impl Frame {
         width: 0,
         height: 0,
         pixel_aspect: 1.0,
+        rise: 0.0,
         bounces: 0,
         survival: 1.0,
         seed: 0,
@@ -169,6 +172,18 @@ impl Frame {
         uses.into_iter().filter(|&(_, is_used)| is_used).map(|(feature, _)| feature.bit()).sum()
     }
 
+    /// Some rows of a whole picture, as a picture of their own.
+    pub fn band(&self, rows: core::ops::Range<u32>) -> Self {
+        let height = rows.end - rows.start;
+        if height == self.height {
+            return *self;
+        }
+        let camera =
+            Camera { half_height: self.camera.half_height * height as f32 / self.height as f32, ..self.camera };
+        let rise = (self.height as f32 - (rows.start + rows.end) as f32) / height as f32;
+        Self { camera, height, rise, seed: self.seed ^ crate::sampler::hash(rows.start), ..*self }
+    }
+
     pub fn size(&self) -> [u32; 2] {
         [self.width, self.height]
     }
@@ -183,7 +198,10 @@ impl Frame {
         let (width, height) = (self.width as f32, self.height as f32);
         let [x, y] = [x as i32, y as i32];
         let scale = div(2.0, height);
-        [(x as f32 - 0.5 * width + right) * (scale * self.pixel_aspect), (0.5 * height - y as f32 - down) * scale]
+        [
+            (x as f32 - 0.5 * width + right) * (scale * self.pixel_aspect),
+            mad(0.5 * height - y as f32 - down, scale, self.rise),
+        ]
     }
 
     /// From the camera through a point, in pixels, to a depth of 1.
@@ -198,7 +216,13 @@ impl Frame {
     pub fn project(&self, offset: Vec3) -> ([f32; 2], f32) {
         let (seen, width, height) = (self.camera.axes.apply(offset), self.width as f32, self.height as f32);
         let scale = div(0.5 * height, self.camera.half_height * seen.z);
-        ([mad(seen.x, div(scale, self.pixel_aspect), 0.5 * width), mad(seen.y, -scale, 0.5 * height)], seen.z)
+        (
+            [
+                mad(seen.x, div(scale, self.pixel_aspect), 0.5 * width),
+                mad(seen.y, -scale, 0.5 * height * (1.0 + self.rise)),
+            ],
+            seen.z,
+        )
     }
 
     #[inline(always)]

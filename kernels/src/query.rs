@@ -30,6 +30,8 @@ pub struct Primitive {
 
 impl Primitive {
     pub const NONE: Self = Self { instance: NONE, triangle: 0 };
+    /// None either, for a ray that has come through thin glass and so is no longer the camera's own.
+    pub const PANE: Self = Self { instance: NONE - 1, triangle: 0 };
 
     #[inline(always)]
     pub fn of(hit: &Hit) -> Self {
@@ -114,9 +116,12 @@ impl Leaves for Query<'_> {
         if Primitive::of(hit) == self.sieve.from || Primitive::of(hit) == self.sieve.to {
             return false;
         }
+        let has = |flag: u32| self.scene.materials.get(surface::material_at(self.scene, hit)).is(flag);
+        if Feature::Maps.is_on() && (self.sieve.from.instance == NONE) & !hit.is_front && has(Material::ONE_SIDED) {
+            return false;
+        }
         let opacity = surface::opacity(self.scene, hit);
         let chance = || unit(hash(hash(hash(self.sieve.salt) ^ hit.instance) ^ hit.triangle));
-        let is_pane = || self.scene.materials.get(surface::material_at(self.scene, hit)).is(Material::PANE);
-        if self.is_salted { opacity >= 1.0 || chance() < opacity } else { opacity >= 0.5 || is_pane() }
+        if self.is_salted { opacity >= 1.0 || chance() < opacity } else { opacity >= 0.5 || has(Material::PANE) }
     }
 }

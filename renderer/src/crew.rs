@@ -34,6 +34,8 @@ pub struct Crew {
     /// Whether the first one's film is open.
     has_film: bool,
     tallies: Vec<Tally>,
+    /// For each tile of the last picture, the index of the tally of the one that last drew it.
+    pub owners: Vec<u8>,
     splitter: Splitter,
     notify: Notify,
 }
@@ -51,6 +53,7 @@ impl Crew {
             splitter: Splitter::new(tracers.len()),
             members: tracers.into_iter().enumerate().map(member).collect(),
             has_film: false,
+            owners: Vec::new(),
             notify,
         }
     }
@@ -194,6 +197,8 @@ impl Crew {
         }
         if count == tiles.len() && is_picture(job) {
             self.splitter.record(index, count as u32, samples, time);
+            self.owners.resize(job.frame.tile_count() as usize, 0);
+            self.owners[tiles.start as usize..tiles.end as usize].fill(*tally as u8);
         }
         self.tallies[*tally].tiles += if is_picture(job) { count as u64 } else { 0 };
         self.tallies[*tally].rays += traced.rays;

@@ -60,6 +60,12 @@ impl Committer {
     }
 }
 
+impl Devices {
+    pub fn names(&self) -> Vec<String> {
+        self.tracers.iter().map(|tracer| tracer.name().into()).collect()
+    }
+}
+
 struct Unusable {
     reason: String,
     /// Rather than that there is no fit GPU.

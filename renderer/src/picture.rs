@@ -46,6 +46,8 @@ pub struct Picture {
     pub times: Times,
     /// Of this frame alone.
     pub tallies: Vec<Tally>,
+    /// For each tile at `size`, the index among those of the device that last drew it.
+    pub owners: Vec<u8>,
 }
 
 impl Picture {

@@ -24,9 +24,11 @@ impl Tally {
 
     /// Adds a frame's tallies to those of the frames before, of which there may be none.
     pub fn add(all: &mut Vec<Self>, frame: &[Self]) {
-        all.iter_mut()
-            .zip(frame)
-            .for_each(|(all, new)| (all.tiles, all.rays) = (all.tiles + new.tiles, all.rays + new.rays));
-        all.extend_from_slice(&frame[all.len()..]);
+        for new in frame {
+            match all.iter_mut().find(|known| known.name == new.name) {
+                Some(known) => (known.tiles, known.rays) = (known.tiles + new.tiles, known.rays + new.rays),
+                None => all.push(new.clone()),
+            }
+        }
     }
 }

@@ -31,9 +31,7 @@ fn each_remedy_lessens_the_noise_and_keeps_the_brightness() {
 fn unbiased_options_converge_to_the_plain_picture() {
     let studio = corner();
     let truth = studio.render("a.ron --spp 1024 --seed 1");
-    for flags in
-        ["--spp 256 --filter blackman-harris", "--noise 0.005", "--spp 256 --transparent=off --outlier-rejection"]
-    {
+    for flags in ["--spp 256 --filter blackman-harris", "--noise 0.005"] {
         let picture = studio.render(&format!("a.ron {flags}"));
         assert!(
             (mean(&picture) / mean(&truth) - 1.0).abs() < 0.004 && squared_error(&picture, &truth) < 2e-4,
@@ -84,6 +82,35 @@ fn fireflies_give_way_to_blur_and_to_rejection() {
         picture[..10 * 64].iter().map(|pixel| pixel[0]).fold(0.0, f32::max)
     };
     assert!(brightest("") > 5.0 && brightest("--caustic-blur") < 1.5 && brightest("--outlier-rejection") < 1.5);
+}
+
+#[test]
+fn rejection_spares_small_lamps_and_a_noise_target_follows_the_meter() {
+    let star = br#"Scene(camera: (position: (0, 0, 4), look_at: (0, 0, 0)), materials: {"it": Emissive(radiance: (900, 900, 900))},
+        nodes: [(shape: Sphere(radius: 0.02), material: "it")])"#;
+    let studio = Studio::with(&[
+        ("star.ron", star),
+        ("dim.ron", CORNER.replace("(2, 2, 2)", "(0.002, 0.002, 0.002)").as_bytes()),
+    ]);
+    let [plain, kept] = ["", "--outlier-rejection"]
+        .map(|flags| mean(&studio.render(&format!("star.ron --size 15x15 --spp 256 {flags}"))));
+    assert!(plain > 0.0 && (kept / plain - 1.0).abs() < 0.01, "{plain}, {kept}");
+    let [dark, metered] = ["", "--auto-exposure"].map(|flags| {
+        studio.render(&format!("dim.ron --size 32x32 --noise 0.015 --stats stats.json {flags}"));
+        stats(&studio)["spp"].as_u64().unwrap()
+    });
+    assert!(metered > 2 * dark, "{dark}, {metered}");
+}
+
+#[test]
+fn thin_glass_is_opaque_to_the_backdrop_and_shades_a_catcher() {
+    let scene = br#"Scene(camera: (position: (0, 9, 0), look_at: (0, 0, 0), fov: 40), film: (transparent: true),
+        materials: {"ground": ShadowCatcher(), "pane": ThinGlass(color: (0.5, 0.5, 0.5))}, lights: [Sun(direction: (1, -1, 0), irradiance: (1, 1, 1))],
+        nodes: [(shape: Quad(size: (6, 2)), material: "ground"), (shape: Quad(), material: "pane", position: (0, 2, 0))])"#;
+    let studio = Studio::with(&[("a.ron", scene)]);
+    assert_eq!(studio.run("a.ron --size 33x33 --spp 16 --screenshot a.png").0, 0);
+    let png = image::open(studio.0.path().join("a.png")).unwrap().into_rgba8();
+    assert!(png[(16, 16)][3] == 255 && (130..150).contains(&png[(26, 16)][3]) && png[(6, 16)][3] == 0);
 }
 
 #[test]

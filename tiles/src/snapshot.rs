@@ -42,13 +42,11 @@ pub struct LightTable {
 }
 
 impl LightTable {
-    /// Whether one shadow ray tells all about the direct light, or as good as all.
+    /// Whether one shadow ray tells all about the direct light.
     pub fn is_exact(&self) -> bool {
-        // A sun that is a degree across.
-        const WIDEST_CAP: f32 = 4e-5;
         match *self.all {
             [] | [Light(Source::Point(_) | Source::Spot(_))] => true,
-            [Light(Source::Sun(sun))] => sun.cap <= WIDEST_CAP,
+            [Light(Source::Sun(sun))] => sun.cap == 0.0,
             _ => false,
         }
     }
@@ -75,7 +73,11 @@ impl Snapshot {
             (Feature::NearLights, self.lights.all.iter().any(|it| !matches!(it.0, Source::Sun(_) | Source::Sky))),
             (Feature::SkyImage, self.sky.texture != NONE),
             (Feature::Principled, has(|it| matches!(it.bsdf, Bsdf::Principled(_)))),
-            (Feature::Maps, has(|it| it.is(Material::DRESSED)) || self.textures.iter().any(|it| !it.format.is_plain())),
+            (
+                Feature::Maps,
+                has(|it| it.is(Material::DRESSED | Material::ONE_SIDED) || it.opacity_map.wrap != 0)
+                    || self.textures.iter().any(|it| !it.format.is_plain()),
+            ),
             (Feature::Panes, has(|it| it.is(Material::PANE))),
             (Feature::Nesting, has(|it| it.medium.priority > 0)),
             (Feature::FancyLights, self.lights.all.iter().any(is_fancy)),

@@ -3,7 +3,9 @@
 mod animation;
 mod arena;
 mod assemble;
+mod asset;
 mod commit;
+pub mod document;
 mod edit;
 mod files;
 mod graph;
@@ -15,11 +17,13 @@ pub mod materials;
 mod measure;
 mod mesh;
 mod obj;
+pub mod outline;
 mod placement;
 mod problem;
 mod scene_file;
 mod shapes;
 pub mod skies;
+pub mod store;
 pub mod style;
 mod subdivide;
 mod text;
@@ -27,13 +31,15 @@ mod view;
 
 pub use animation::debris::Burst;
 pub use arena::Handle;
-pub use commit::Upgrade;
+pub use assemble::{Placing, starting_scene};
+pub use commit::{Heirlooms, Upgrade};
 pub use edit::{Control, EditError, Form};
 pub use measure::Summary;
 pub use mesh::{Surfaces, smooth_normals};
 pub use placement::Placement;
 pub use problem::Problem;
 pub use scene_file::Device;
+pub use store::Store;
 pub use view::{Aim, DEFAULT_FOV, View};
 
 use animation::Motion;
@@ -45,14 +51,15 @@ use lamps::Lamp;
 use mesh::Mesh;
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 use tandem_bvh::Aabb;
 use tandem_kernels::NONE;
 use tandem_kernels::instance::Shape;
 use tandem_kernels::light::SkyLook;
-use tandem_kernels::material::{Bsdf, Diffuse, Material};
+use tandem_kernels::material::Material;
 use tandem_kernels::math::splat;
 use tandem_tiles::TextureData;
+use view::Viewpoint;
 
 /// The indices of the materials that every world starts with.
 pub const PLAIN: u32 = 0;
@@ -66,8 +73,11 @@ pub struct World {
     first_radius: OnceLock<f32>,
     /// The first that there is of these three is the camera. The last is what to frame, and whether head on.
     camera_path: Option<CameraPath>,
-    view: Option<View>,
+    view: Option<Viewpoint>,
     framed: OnceLock<(Aabb, bool)>,
+    bookmarks: Vec<(String, Viewpoint)>,
+    /// Empty unless it was loaded for an editor.
+    pub outline: outline::Outline,
     graph: Graph,
     meshes: Arena<Mesh>,
     /// The meshes that all quads share, by their numbers of cells.
@@ -105,20 +115,24 @@ pub struct Settings {
 }
 
 /// What is to hold while files are read, whatever the scene says.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 pub struct Loading {
     /// Whether normal and bump maps are read.
     pub relief: Option<bool>,
     /// In MiB.
     pub texture_memory: Option<u32>,
+    pub store: Arc<Store>,
+}
+
+pub fn model_extensions() -> impl Iterator<Item = &'static str> {
+    asset::MESHES.into_iter().chain(asset::MODELS)
 }
 
 impl Default for World {
     fn default() -> Self {
-        let diffuse = |color| Material::new(Bsdf::Diffuse(Diffuse { color }));
         let mut materials = Arena::default();
-        materials.insert(diffuse(materials::DEFAULT_GREY));
-        materials.insert(Material { flags: Material::VERTEX_COLORS, ..diffuse(splat(1.0)) });
+        materials.insert(materials::usual(false));
+        materials.insert(materials::usual(true));
         Self {
             settings: Settings {
                 size: [1280, 720],
@@ -136,6 +150,8 @@ impl Default for World {
             camera_path: None,
             view: None,
             framed: OnceLock::new(),
+            bookmarks: Vec::new(),
+            outline: outline::Outline::default(),
             graph: Graph::default(),
             meshes: Arena::default(),
             quads: HashMap::new(),
@@ -158,31 +174,38 @@ impl Default for World {
 impl World {
     /// Reads a `.ron` scene, or a model, which it lights. Faults that have a sensible default go into `warnings`.
     pub fn load(path: &Path, warnings: &mut Vec<Problem>) -> Result<Self, Problem> {
-        Self::load_with(path, Loading::default(), warnings)
+        Self::load_with(path, &Loading::default(), warnings)
     }
 
-    pub fn load_with(path: &Path, loading: Loading, warnings: &mut Vec<Problem>) -> Result<Self, Problem> {
+    pub fn load_with(path: &Path, loading: &Loading, warnings: &mut Vec<Problem>) -> Result<Self, Problem> {
         match files::extension(path).as_str() {
             "ron" => Self::parse_with(path, &text::read(path)?, loading, warnings),
-            "obj" => assemble::model(path, loading, warnings),
+            kind if model_extensions().any(|it| it == kind) => {
+                loading.store.load(|| assemble::model(path, loading, warnings))
+            }
             _ if !path.exists() => Err(Problem::in_file(path, "no such file")),
             _ => Err(Problem::in_file(
                 path,
-                "not a kind of file that tandem opens: expected a .ron scene or an .obj model",
+                "not a kind of file that tandem opens: expected a .ron scene, or an .obj, .gltf, .glb, .fbx, .ply or .stl model",
             )),
         }
     }
 
     /// Reads a scene as if `text` were in the file `path`.
     pub fn parse(path: &Path, text: &str, warnings: &mut Vec<Problem>) -> Result<Self, Problem> {
-        Self::parse_with(path, text, Loading::default(), warnings)
+        Self::parse_with(path, text, &Loading::default(), warnings)
     }
 
-    fn parse_with(path: &Path, text: &str, loading: Loading, warnings: &mut Vec<Problem>) -> Result<Self, Problem> {
+    pub fn parse_with(
+        path: &Path,
+        text: &str,
+        loading: &Loading,
+        warnings: &mut Vec<Problem>,
+    ) -> Result<Self, Problem> {
         // Parsing recurses for each level of nodes, and the caller's stack may be small.
         let parser = std::thread::Builder::new().stack_size(64 << 20);
         std::thread::scope(|scope| {
-            match parser.spawn_scoped(scope, || assemble::scene(path, text, loading, warnings)) {
+            match parser.spawn_scoped(scope, || loading.store.load(|| assemble::scene(path, text, loading, warnings))) {
                 Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
                 Err(error) => Err(Problem::in_file(path, format!("cannot start a thread to read it: {error}"))),
             }
@@ -192,10 +215,25 @@ impl World {
     /// The scene's camera at the present time, or else one that frames, in a picture of this size, what was there
     /// when this was first asked.
     pub fn view(&self, size: [u32; 2]) -> View {
-        self.camera_path.as_ref().and_then(|path| path.view(self.time)).or(self.view).unwrap_or_else(|| {
-            let (bounds, head_on) = *self.framed.get_or_init(|| (self.bounds_to_view(), self.has_emitters()));
-            View::framing(bounds, size, head_on)
-        })
+        self.camera_path
+            .as_ref()
+            .and_then(|path| path.view(self.time))
+            .or_else(|| self.view?.view(&self.graph))
+            .unwrap_or_else(|| {
+                let (bounds, head_on) = *self.framed.get_or_init(|| (self.bounds_to_view(), self.has_emitters()));
+                View::framing(bounds, size, head_on)
+            })
+    }
+
+    /// The scene's own, and then its models' cameras, at the present time.
+    pub fn bookmarks(&self) -> impl Iterator<Item = (&str, View)> {
+        self.bookmarks.iter().filter_map(|(name, viewpoint)| Some((name.as_str(), viewpoint.view(&self.graph)?)))
+    }
+
+    /// Makes that bookmark the camera, and says whether there is one.
+    pub fn use_bookmark(&mut self, name: &str) -> bool {
+        let found = self.bookmarks.iter().find(|(own, _)| own == name).map(|&(_, viewpoint)| viewpoint);
+        found.inspect(|_| (self.view, self.camera_path) = (found, None)).is_some()
     }
 
     /// The times of the camera's first and last keys.
@@ -218,13 +256,16 @@ impl World {
         placed.filter(|(_, map)| map.inverse().is_some())
     }
 
-    /// The materials that a body shows.
-    fn materials_of<'a>(&'a self, body: &'a Body) -> impl Iterator<Item = &'a Material> {
-        let indices = match body.shape {
-            Shape::Mesh(mesh) if body.material == NONE => &self.meshes[mesh].materials[..],
+    /// Of the materials that a body shows.
+    fn material_indices<'a>(&'a self, body: &'a Body) -> &'a [u32] {
+        match body.shape {
+            Shape::Mesh(mesh) if body.material == NONE => &self.meshes[mesh].materials,
             _ => std::slice::from_ref(&body.material),
-        };
-        indices.iter().map(|&index| &self.materials[index])
+        }
+    }
+
+    fn materials_of<'a>(&'a self, body: &'a Body) -> impl Iterator<Item = &'a Material> {
+        self.material_indices(body).iter().map(|&index| &self.materials[index])
     }
 
     fn has_emitters(&self) -> bool {

@@ -3,11 +3,37 @@
 use crate::images::Role;
 use crate::problem::quoted;
 use serde::Deserialize;
-use tandem_kernels::material::{Bsdf, Diffuse, Input, Material, Mirror, Principled};
+use tandem_kernels::material::{Bsdf, Diffuse, Ggx, Glass, Input, Material, Metal, Mirror, Principled};
 use tandem_kernels::math::{Rgb, splat, vec3};
-use tandem_kernels::texture::{Format, Pattern};
+use tandem_kernels::texture::{Format, Map, Pattern};
 
 pub const DEFAULT_GREY: Rgb = splat(0.8);
+
+/// For faces that name none.
+pub(crate) fn usual(has_vertex_colors: bool) -> Material {
+    let (color, flags) = if has_vertex_colors { (splat(1.0), Material::VERTEX_COLORS) } else { (DEFAULT_GREY, 0) };
+    Material { flags, ..Material::new(Bsdf::Diffuse(Diffuse { color })) }
+}
+
+/// A value of 1 was only there for the map to multiply, and goes with it.
+pub(crate) fn drop_map(material: &mut Material, input: Input) {
+    material.maps[input as usize] = Map::NONE;
+    match (input, &mut material.bsdf) {
+        (Input::Emission, _) if material.emission == splat(1.0) => material.emission = splat(0.0),
+        (Input::Transmission, _) if material.transmission == 1.0 => material.transmission = 0.0,
+        (Input::Color, Bsdf::Diffuse(Diffuse { color }) | Bsdf::Principled(Principled { color, .. }))
+            if *color == splat(1.0) =>
+        {
+            *color = DEFAULT_GREY
+        }
+        (Input::Metallic, Bsdf::Principled(it)) if it.metallic == 1.0 => it.metallic = 0.0,
+        (Input::Roughness, Bsdf::Principled(it)) if it.ggx.alpha() == 1.0 => it.ggx = Ggx::with_roughness(0.5),
+        (Input::Roughness, Bsdf::Metal(Metal { ggx, .. }) | Bsdf::Glass(Glass { ggx, .. })) if ggx.alpha() == 1.0 => {
+            *ggx = Ggx::with_roughness(0.0)
+        }
+        _ => {}
+    }
+}
 
 pub(crate) fn missing_texture(name: &str) -> String {
     format!("cannot find the texture {}; drawing without it", quoted(name))

@@ -27,6 +27,7 @@ pub struct Surfaces {
 }
 
 /// Stored once, however many nodes show it.
+#[derive(Clone)]
 pub struct Mesh {
     current: Version,
     /// The version before. While a snapshot has the current one, the next is made in this one's memory.
@@ -153,12 +154,17 @@ impl Mesh {
     pub fn defer_best_tree(&mut self) -> Option<Self> {
         (self.current.due == Some(Work::BuildBest) && self.data().triangles.len() >= SLOW_TO_BUILD).then(|| {
             self.current.due = Some(Work::Rebuild);
-            Self::new(self.surfaces())
+            Self { revision: self.revision, ..Self::new(self.surfaces()) }
         })
     }
 
+    /// Of a mesh with the same shape, whose materials may differ.
     pub fn adopt_tree(&mut self, copy: Self) {
-        (self.current, self.spare) = (copy.current, None);
+        let triangles = self.data().triangles.clone();
+        (self.current, self.spare, self.revision) = (copy.current, None, copy.revision);
+        if !Arc::ptr_eq(&triangles, &self.data().triangles) && triangles != self.data().triangles {
+            Arc::make_mut(&mut self.current.data).triangles = triangles;
+        }
     }
 
     pub fn has_work_due(&self) -> bool {

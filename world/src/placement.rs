@@ -32,7 +32,7 @@ impl Placement {
     }
 
     #[inline]
-    pub(crate) fn apply(&self, point: Vector3<f64>) -> Vector3<f64> {
+    pub fn apply(&self, point: Vector3<f64>) -> Vector3<f64> {
         self.linear * point + self.position
     }
 
@@ -42,6 +42,11 @@ impl Placement {
         let within = |matrix: &Matrix3<f64>, most: f64| matrix.as_slice().iter().all(|entry| entry.abs() <= most);
         let inverse = self.linear.try_inverse()?;
         (within(&self.linear, *limits::SCALE.end()) && within(&inverse, 1.0 / limits::SCALE.start())).then_some(inverse)
+    }
+
+    /// Likewise, of all of it.
+    pub fn undone(&self) -> Option<Self> {
+        self.inverse().map(|linear| Self { linear, position: -linear * self.position })
     }
 
     /// Around what a box, which must not be empty, becomes.

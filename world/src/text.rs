@@ -6,7 +6,11 @@ use std::path::Path;
 
 /// The file's text, with `\n` at the end of each line.
 pub fn read(path: &Path) -> Result<String, Problem> {
-    let mut text = decode(files::read(path)?);
+    decode(path, files::read(path)?)
+}
+
+pub fn decode(path: &Path, bytes: Vec<u8>) -> Result<String, Problem> {
+    let mut text = characters(bytes);
     // DOS ends a file with Ctrl-Z, and some programs pad it with zeros.
     text.truncate(text.trim_end_matches(['\0', '\x1a']).len());
     if text.contains('\r') {
@@ -22,13 +26,33 @@ pub fn read(path: &Path) -> Result<String, Problem> {
     }
 }
 
-fn decode(bytes: Vec<u8>) -> String {
-    let encoding = match (Encoding::for_bom(&bytes), &bytes[..]) {
+fn encoding_of(bytes: &[u8]) -> &'static Encoding {
+    match (Encoding::for_bom(bytes), bytes) {
         (Some((encoding, _)), _) => encoding,
         (None, [1..=255, 0, ..]) => UTF_16LE,
         (None, [0, 1..=255, ..]) => UTF_16BE,
         (None, _) => UTF_8,
-    };
+    }
+}
+
+/// The bytes of a text from [`decode`], in the encoding and with the line endings of the `original`.
+pub fn encode_like(text: &str, original: &[u8]) -> Vec<u8> {
+    let (old, encoding) = (characters(original.into()), encoding_of(original));
+    let mut text = text.replace('\n', ["\r\n", "\r"].into_iter().find(|ending| old.contains(ending)).unwrap_or("\n"));
+    if Encoding::for_bom(original).is_some() {
+        // In UTF-8 it was read as a space.
+        text = format!("\u{feff}{}", text.strip_prefix(' ').filter(|_| encoding == UTF_8).unwrap_or(&text));
+    }
+    match WINDOWS_1252.encode(&text) {
+        _ if encoding == UTF_16LE => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        _ if encoding == UTF_16BE => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        (latin, _, false) if str::from_utf8(original).is_err() => latin.into(),
+        _ => text.into(),
+    }
+}
+
+fn characters(bytes: Vec<u8>) -> String {
+    let encoding = encoding_of(&bytes);
     if encoding != UTF_8 {
         return encoding.decode(&bytes).0.into_owned();
     }

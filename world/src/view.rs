@@ -1,3 +1,5 @@
+use crate::Handle;
+use crate::graph::Graph;
 use nalgebra::Vector3;
 use tandem_bvh::Aabb;
 use tandem_kernels::camera::Camera;
@@ -31,6 +33,31 @@ impl Aim {
     }
 }
 
+#[derive(Clone, Copy)]
+pub(crate) enum Viewpoint {
+    Fixed(View),
+    /// A model's camera, which looks along its node's −Z.
+    Riding {
+        node: Handle,
+        fov: f64,
+    },
+}
+
+impl Viewpoint {
+    pub fn view(self, graph: &Graph) -> Option<View> {
+        let (map, fov) = match self {
+            Self::Fixed(view) => return Some(view),
+            Self::Riding { node, fov } => (graph.nodes[graph.nodes.index_of(node)?].to_world, fov),
+        };
+        let is_sound = map.inverse().is_some() && map.position.iter().all(|x| x.abs() <= crate::limits::MAGNITUDE);
+        let (look_at, up) = (map.position - map.linear.column(2).normalize(), Some(map.linear.column(1).into()));
+        Aim { position: map.position, look_at, up, fov, aperture: 0.0, focus_distance: None }
+            .view()
+            .ok()
+            .filter(|_| is_sound)
+    }
+}
+
 /// A camera that is known to make sense.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct View {
@@ -46,22 +73,25 @@ pub struct View {
 
 impl View {
     /// Shows all of `bounds` from +Z: from above and aside, or `head_on`, as suits a room with its own lights.
-    pub(crate) fn framing(bounds: Aabb, [width, height]: [u32; 2], head_on: bool) -> Self {
-        const MARGIN: f64 = 1.08;
+    pub(crate) fn framing(bounds: Aabb, size: [u32; 2], head_on: bool) -> Self {
         let extent = bounds.extent();
         let head_on = head_on && extent[0].min(extent[1]) > 0.1 * extent[2];
         let forward = if head_on { -Vector3::z() } else { Vector3::new(-0.5, -0.45, -1.0).normalize() };
-        let centre = Vector3::from(bounds.centre()).cast();
-        let view =
-            Self { position: centre, forward, up: Vector3::y(), fov: DEFAULT_FOV, aperture: 0.0, focus_distance: 1.0 };
-        let [right, up, _] = view.axes();
-        let (slope, aspect) = (view.half_height() / MARGIN, f64::from(width) / f64::from(height));
+        let (position, up) = (Vector3::zeros(), Vector3::y());
+        Self { position, forward, up, fov: DEFAULT_FOV, aperture: 0.0, focus_distance: 1.0 }.showing(bounds, size)
+    }
+
+    /// Moved, but not turned, to show all of `bounds`.
+    pub fn showing(self, bounds: Aabb, [width, height]: [u32; 2]) -> Self {
+        const MARGIN: f64 = 1.08;
+        let (centre, [right, up, forward]) = (Vector3::from(bounds.centre()).cast(), self.axes());
+        let (slope, aspect) = (self.half_height() / MARGIN, f64::from(width) / f64::from(height));
         let clearance = |corner: [f32; 3]| {
             let offset = Vector3::from(corner).cast() - centre;
             (offset.dot(&right).abs() / aspect).max(offset.dot(&up).abs()) / slope - offset.dot(&forward)
         };
-        let distance = bounds.corners().map(clearance).into_iter().fold(0.0, f64::max);
-        Self { position: centre - distance * forward, focus_distance: distance, ..view }
+        let distance = bounds.corners().map(clearance).into_iter().fold(1e-9, f64::max);
+        Self { position: centre - distance * forward, focus_distance: distance, ..self }
     }
 
     /// Stands low in the middle of `bounds`, as a person in a building would, and looks along its length.
@@ -92,14 +122,12 @@ impl View {
         }
     }
 
-    /// As the `camera` field of a scene file.
+    /// As a scene file has a camera.
     pub fn to_ron(&self) -> String {
-        let triple = |v: Vector3<f64>| format!("({}, {}, {})", v.x as f32, v.y as f32, v.z as f32);
-        let (position, up) = (triple(self.position), triple(self.up));
-        let look_at = triple(self.position + self.focus_distance * self.forward);
-        format!(
-            "camera: (position: {position}, look_at: {look_at}, up: {up}, fov: {}, aperture: {}),",
-            self.fov, self.aperture
-        )
+        let look_at = self.position + self.focus_distance * self.forward;
+        let [position, look_at, up] =
+            [self.position, look_at, self.up].map(|it| crate::document::numbers(it.as_slice()));
+        let (fov, aperture) = (self.fov as f32, self.aperture as f32);
+        format!("(position: {position}, look_at: {look_at}, up: {up}, fov: {fov}, aperture: {aperture})")
     }
 }

@@ -124,6 +124,7 @@ impl Work<15> for Guides {
                 let [albedo, normal, emission, motion, shape, shadow] = planes;
                 let normal = normal * rsqrt(max(dot(normal, normal), 1e-12));
                 let alpha = mad(shadow.x, div(shadow.z, max(shadow.y, 1e-20)), shape.z);
+                let alpha = min(alpha, 1.0);
                 [
                     normal.x, normal.y, normal.z, shape.x, albedo.x, albedo.y, albedo.z, emission.x, emission.y,
                     emission.z, motion.x, motion.y, motion.z, shape.y, alpha,
@@ -146,6 +147,7 @@ pub struct Tally {
 }
 
 impl Tally {
+    pub const PLANES: usize = 10;
     pub const SAMPLES: usize = 3;
     pub const VARIANCE: usize = 4;
     const REJECTED: usize = 5;

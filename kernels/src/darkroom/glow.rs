@@ -46,6 +46,8 @@ pub struct Meter {
     /// What it made last time, and the share of the way from there that it goes.
     pub last: Image,
     pub rate: f32,
+    /// 1 if the picture is transparent, where its darker pixels are mostly not there; or else 0.
+    pub emptiness: f32,
 }
 
 impl Meter {
@@ -56,7 +58,8 @@ impl Meter {
         for y in 0..self.small.height as i32 {
             for x in 0..self.small.width as i32 {
                 let [u, v] = [div(centre([x, y])[0], width) - 0.5, div(centre([x, y])[1], height) - 0.5];
-                visit(luminance(self.small.triple(0, [x, y])), 1.0 - 1.5 * mad(u, u, v * v));
+                let brightness = luminance(self.small.triple(0, [x, y]));
+                visit(brightness, (1.0 - 1.5 * mad(u, u, v * v)) * mix(1.0, brightness + 1e-12, self.emptiness));
             }
         }
     }
@@ -95,8 +98,11 @@ impl Work<1> for Printing {
             let ([u, v], zoom) = (centre([column, y]), div(self.alpha.size()[0], self.color.size()[0]));
             *alpha = self.alpha.at(0, self.alpha.nearest([(u * zoom) as i32, (v * zoom) as i32]));
         }
-        for (lane, alpha) in alphas.into_iter().enumerate() {
-            let color = self.color.triple(0, [x + lane as i32, y]) * div(gain, max(alpha, 1e-3));
+        for (lane, alpha) in alphas.iter_mut().enumerate() {
+            // A display's colours are not multiplied by the alpha, so a glow needs some of its own.
+            let color = self.color.triple(0, [x + lane as i32, y]) * gain;
+            *alpha = max(*alpha, min(largest(color) * self.tone.gain, 1.0));
+            let color = color * rcp(max(*alpha, 1e-3));
             (colors[0][lane], colors[1][lane], colors[2][lane]) = (color.x, color.y, color.z);
         }
         let (pixels, mut words) = (self.tone.show(colors, [x as u32, y as u32]), [0.0; L]);

@@ -12,7 +12,7 @@ pub use discs::{Defocus, Scatter, Weigh};
 pub use gather::{Demodulate, Gather, Guides, Part, Tally, Tiles};
 pub use glow::{Grow, Meter, Printing, Shrink};
 pub use history::{Blend, Change, Pool, Reproject};
-pub use smooth::{Compose, Smooth};
+pub use smooth::{Compose, Matte, Smooth};
 pub use upscale::{Bounds, Resolve};
 
 use crate::math::*;
@@ -224,6 +224,7 @@ passes! {
     Pool: 3 pass_pool,
     Blend: 6 pass_blend,
     Smooth: 5 pass_smooth,
+    Matte: 1 pass_matte,
     Compose: 3 pass_compose,
     Bounds: 8 pass_bounds,
     Resolve: 3 pass_resolve,

@@ -73,6 +73,29 @@ impl EachPixel<5> for Smooth {
     }
 }
 
+/// One step of smoothing the alpha where it is a catcher's shadow, which has no depth.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Matte {
+    pub alpha: Image,
+    pub guides: Image,
+    pub step: i32,
+}
+
+impl EachPixel<1> for Matte {
+    #[inline(always)]
+    fn pixel(&self, pixel @ [x, y]: [i32; 2]) -> [f32; 1] {
+        let is_clear = |at| f32::from(self.guides.at(Guides::NEARNESS, at) == 0.0) * self.guides.holds(at);
+        let (mut sum, mut total) = (self.alpha.at(0, pixel), 1.0);
+        unrolled!([dx, dy] in RING, [0 1 2 3 4 5 6 7] => {
+            let other = [x + dx * self.step, y + dy * self.step];
+            let weight = is_clear(pixel) * is_clear(other) * if dx * dy == 0 { 0.7 } else { 0.5 };
+            (sum, total) = (mad(self.alpha.at(0, other), weight, sum), total + weight);
+        });
+        [div(sum, total)]
+    }
+}
+
 /// Makes radiance of light again.
 #[derive(Clone, Copy)]
 #[repr(C)]

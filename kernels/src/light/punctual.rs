@@ -4,7 +4,7 @@ use super::{DISTANT, LightSample};
 use crate::features::Feature;
 use crate::math::*;
 use crate::query::Primitive;
-use crate::texture::Textures;
+use crate::texture::{Map, Textures};
 use crate::{NONE, warp};
 use core::f32::consts::TAU;
 
@@ -78,8 +78,12 @@ impl Spot {
             let (x, y) =
                 (div(right * texture.height as f32, texture.width as f32), dot(sample.direction, self.up) * scale);
             let within = |along: f32, size: u32| clamp(along, div(0.5, size as f32), 1.0 - div(0.5, size as f32));
-            let color =
-                textures.bilinear(&texture, 0, [within(0.5 + x, texture.width), within(0.5 - y, texture.height)]);
+            let color = textures.bilinear(
+                &Map::NONE,
+                &texture,
+                0,
+                [within(0.5 + x, texture.width), within(0.5 - y, texture.height)],
+            );
             sample.value = times(sample.value, color) * f32::from(x.abs() < 0.5);
         }
         (angle < self.outer).then_some(sample)

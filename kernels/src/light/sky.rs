@@ -4,7 +4,7 @@ use crate::distribution::Distribution;
 use crate::features::Feature;
 use crate::math::*;
 use crate::query::Primitive;
-use crate::texture::{Texture, Textures};
+use crate::texture::{Map, Texture, Textures};
 use core::f32::consts::{FRAC_1_PI, PI, TAU};
 use tandem_intrinsics::Buffer;
 
@@ -73,7 +73,7 @@ impl Sky {
     fn radiance(&self, textures: &Textures, texture: &Texture, x: f32, y: f32) -> Rgb {
         // The image wraps around the horizon, but not from pole to pole.
         let edge = div(0.5, texture.height as f32);
-        times(self.look.color, textures.bilinear(texture, 0, [x, clamp(y, edge, 1.0 - edge)]))
+        times(self.look.color, textures.bilinear(&Map::NONE, texture, 0, [x, clamp(y, edge, 1.0 - edge)]))
     }
 
     #[inline(always)]

@@ -20,6 +20,16 @@ pub enum Input {
 
 impl Input {
     pub const COUNT: usize = 8;
+    pub const ALL: [Self; Self::COUNT] = [
+        Self::Color,
+        Self::Roughness,
+        Self::Metallic,
+        Self::Specular,
+        Self::Transmission,
+        Self::Emission,
+        Self::Normals,
+        Self::Heights,
+    ];
 
     #[inline(always)]
     pub const fn bit(self) -> u32 {
@@ -70,6 +80,8 @@ impl Material {
     pub const CATCHER: u32 = 4;
     /// It has a map other than a plain image for its colour, by UVs. A commit sets it.
     pub const DRESSED: u32 = 8;
+    /// The camera sees through its back. Other rays do not, so it still casts a shadow.
+    pub const ONE_SIDED: u32 = 16;
 
     pub const fn new(bsdf: Bsdf) -> Self {
         Self {

@@ -45,7 +45,7 @@ impl Path {
                     reflecting = Some(pane.hit);
                 } else {
                     chance = div(chance - pane.reflectance, 1.0 - pane.reflectance);
-                    self.throughput = times(self.throughput, pane.tint);
+                    (self.throughput, self.from) = (times(self.throughput, pane.tint), Primitive::PANE);
                 }
                 reflecting.is_none()
             },
@@ -56,7 +56,7 @@ impl Path {
     /// Adds the light that the ray found to `sum`, and gives what it bounces off, if it does.
     #[inline(always)]
     pub fn arrive(&mut self, scene: &Scene, frame: &Frame, hit: Option<Hit>, sum: &mut Rgb) -> Option<(Patch, Bsdf)> {
-        let is_backdrop_hidden = frame.has(Frame::TRANSPARENT) && self.bounce == 0;
+        let is_backdrop_hidden = frame.has(Frame::TRANSPARENT) && self.bounce == 0 && self.from.instance == crate::NONE;
         let Some(hit) = hit else {
             if !is_backdrop_hidden {
                 self.escape(scene, sum);

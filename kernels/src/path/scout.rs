@@ -92,12 +92,14 @@ impl Path {
                 let ray = Ray { far: hit.map_or(f32::MAX, |hit| hit.t), ..self.ray() };
                 let mut seen = Connection { ray, sieve: self.sieve(), radiance: self.throughput, pixel: 0 };
                 seen.cross_panes(scene, trees);
-                self.throughput = seen.radiance;
+                if seen.radiance != self.throughput {
+                    (self.throughput, self.from, is_opaque) = (seen.radiance, Primitive::PANE, true);
+                }
             }
             rays += 1;
             depth += if is_flat { hit.map_or(f32::INFINITY, |hit| hit.t * slant) } else { 0.0 };
             if let (1, Some(hit), false) = (rays, &hit, is_aside) {
-                if frame.has(Frame::TRANSPARENT) && is_catcher(scene, hit) {
+                if frame.has(Frame::TRANSPARENT) && !is_opaque && is_catcher(scene, hit) {
                     return (rays, false);
                 }
                 if hit.instance < scene.aids.past.len() {
@@ -172,7 +174,12 @@ impl Path {
                 Connection { ray: self.ray(), sieve: self.sieve(), radiance, pixel: 0 }
             };
             let is_blocked = ray.sieve.over(scene).trace::<true>(trees, ray.ray).is_some();
-            shadow += vec3(0.0, 1.0, f32::from(is_blocked)) * luminance(ray.radiance);
+            let mut passed = ray;
+            if Feature::Panes.is_on() && scene.has_panes != 0 && !is_blocked {
+                passed.cross_panes(scene, trees);
+            }
+            let light = luminance(ray.radiance);
+            shadow += vec3(0.0, light, if is_blocked { light } else { light - luminance(passed.radiance) });
         }
         shadow
     }

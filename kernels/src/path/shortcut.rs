@@ -4,7 +4,7 @@ use super::{Bounce, Path};
 use crate::frame::{Frame, Mode, TILE_SIZE};
 use crate::light::tree::Facing;
 use crate::light::{LightSample, Resampler, Taker};
-use crate::material::{Bsdf, Diffuse, Ggx, Lobe};
+use crate::material::{Bsdf, Diffuse, Ggx, Lobe, Mirror};
 use crate::math::*;
 use crate::sampler::unit;
 use crate::scene::Scene;
@@ -29,6 +29,9 @@ impl Bsdf {
             (Mode::Occlusion(_), _) => *self = Self::Diffuse(Diffuse { color: self.albedo() }),
             (Mode::Whitted, Self::Metal(metal)) => metal.ggx = Ggx::with_roughness(0.0),
             (Mode::Whitted, Self::Glass(glass)) => glass.ggx = Ggx::with_roughness(0.0),
+            (Mode::Whitted, Self::Principled(it)) if it.metallic >= 0.5 => {
+                *self = Self::Mirror(Mirror { color: it.color })
+            }
             _ => {}
         }
     }

@@ -38,7 +38,8 @@ impl Textures {
     pub(crate) fn look_up_mask(&self, map: &Map, uv: [f32; 2]) -> f32 {
         let Texture { words, width, height, format, .. } = self.all.get(map.texture);
         let mut sum = 0.0;
-        for (index, weight) in corners([width, height], map.place(uv)) {
+        let point = if Feature::Maps.is_on() { map.confine(map.place(uv), [width, height]) } else { map.place(uv) };
+        for (index, weight) in corners([width, height], point) {
             let level = match format {
                 Format::Grey8 => (words.get(index / 4) >> (index % 4 * 8) & 0xff) as f32 * (1.0 / 255.0),
                 Format::Float => f32::from_bits(words.get(3 * index)),
@@ -56,9 +57,10 @@ impl Textures {
 
     /// `point` runs from 0 to 1 from the top left, and repeats. The texture must be an image that has that level.
     #[inline(always)]
-    pub(crate) fn bilinear(&self, texture: &Texture, level: u32, point: [f32; 2]) -> Rgb {
+    pub(crate) fn bilinear(&self, map: &Map, texture: &Texture, level: u32, point: [f32; 2]) -> Rgb {
         let first = if level == 0 { 0 } else { texture.words.get(texture.words.len() - level) };
-        self.filter::<false>(texture, [(texture.width >> level).max(1), (texture.height >> level).max(1)], first, point)
+        let size = [(texture.width >> level).max(1), (texture.height >> level).max(1)];
+        self.filter::<false>(texture, size, first, map.confine(point, size))
     }
 
     #[inline(always)]

@@ -69,13 +69,17 @@ pub struct Map {
     pub channel: u32,
     /// 0, or 1 if it is cast along the shape's three axes, with no need of UVs.
     pub is_triplanar: u32,
+    /// Along `u`, and two bits higher along `v`: 0 to repeat, [`Self::CLAMP`] or [`Self::MIRROR`].
+    pub wrap: u32,
 }
 
 impl Map {
     pub const NONE: Self = Self::of(NONE);
+    pub const CLAMP: u32 = 1;
+    pub const MIRROR: u32 = 2;
 
     pub const fn of(texture: u32) -> Self {
-        Self { texture, scale: [1.0; 2], offset: [0.0; 2], channel: 0, is_triplanar: 0 }
+        Self { texture, scale: [1.0; 2], offset: [0.0; 2], channel: 0, is_triplanar: 0, wrap: 0 }
     }
 
     #[inline(always)]
@@ -88,6 +92,18 @@ impl Map {
     fn place(&self, [u, v]: [f32; 2]) -> [f32; 2] {
         use crate::math::mad;
         [mad(u, self.scale[0], self.offset[0]), -mad(v, self.scale[1], self.offset[1])]
+    }
+
+    /// A place that is kept clear of the far edge's texels, in an image of that size.
+    #[inline(always)]
+    fn confine(&self, [x, y]: [f32; 2], [width, height]: [u32; 2]) -> [f32; 2] {
+        use crate::math::{clamp, div, floor, mad};
+        let fold = |at: f32, wrap: u32, side: u32| {
+            let mirrored = 1.0 - (mad(floor(0.5 * at), -2.0, at) - 1.0).abs();
+            let margin = div(0.5, side as f32);
+            if wrap == 0 { at } else { clamp(if wrap == Self::MIRROR { mirrored } else { at }, margin, 1.0 - margin) }
+        };
+        if self.wrap == 0 { [x, y] } else { [fold(x, self.wrap & 3, width), -fold(-y, self.wrap >> 2, height)] }
     }
 }
 

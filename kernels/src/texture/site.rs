@@ -91,7 +91,7 @@ impl Textures {
                 let value = if is_pattern {
                     Pattern::color_at(&texture, scale_add(right, dx, scale_add(up, dy, site.point * map.scale[0])))
                 } else {
-                    self.bilinear(&texture, level, [x + dx, y - dy])
+                    self.bilinear(map, &texture, level, [x + dx, y - dy])
                 };
                 let part = match reading {
                     Reading::Color => value,

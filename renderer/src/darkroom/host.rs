@@ -48,6 +48,11 @@ impl HostBench {
         &self.shelves[&slot][part]
     }
 
+    pub fn plane_mut(&mut self, image: Image, plane: usize) -> &mut [f32] {
+        let (slot, part) = self.find(image, plane);
+        &mut self.shelves.entry(slot).or_default()[part]
+    }
+
     /// Three planes, from this one on.
     pub fn read(&self, image: Image, first: usize) -> Vec<[f32; 3]> {
         let [red, green, blue] = [0, 1, 2].map(|plane| self.plane(image, first + plane));
@@ -57,9 +62,7 @@ impl HostBench {
     /// The pixels must be finite.
     pub fn write(&mut self, image: Image, pixels: &[[f32; 3]]) {
         for plane in 0..3 {
-            let (slot, part) = self.find(image, plane);
-            let floats = self.shelves.get_mut(&slot).into_iter().flat_map(|shelf| &mut shelf[part.clone()]);
-            floats.zip(pixels).for_each(|(float, pixel)| *float = pixel[plane]);
+            self.plane_mut(image, plane).iter_mut().zip(pixels).for_each(|(float, pixel)| *float = pixel[plane]);
         }
     }
 }

@@ -25,10 +25,12 @@ const LEAST_OUTLIER: f32 = 16.0;
 const SMALLEST_SIDE: u32 = 16;
 /// Of each level of the glow, that comes from the wider ones.
 const GLOW_SPREAD: f32 = 0.6;
+/// With fewer samples than each of these, a denoised alpha is smoothed once more.
+const MATTE_SAMPLES: [u32; 2] = [256, 32];
 const PRINT: Slot = ("print", 0);
 
 pub fn needs_surfaces(treatment: &Treatment) -> bool {
-    treatment.denoises || treatment.draws_discs || treatment.is_transparent
+    treatment.denoises || treatment.draws_discs || treatment.is_transparent || treatment.rejects_outliers
 }
 
 pub fn layer_for(treatment: &Treatment) -> Layer {
@@ -41,7 +43,7 @@ pub fn needs_tally(treatment: &Treatment) -> bool {
 
 /// If not, any run of tiles can be tone mapped on its own.
 pub fn is_needed(treatment: &Treatment) -> bool {
-    needs_surfaces(treatment) || treatment.rejects_outliers || treatment.glow > 0.0 || treatment.meters
+    needs_surfaces(treatment) || treatment.glow > 0.0 || treatment.meters
 }
 
 /// All its images are on one bench, which every call must be given, and whose film must not change while it is busy.
@@ -56,6 +58,8 @@ pub struct Darkroom {
     past: Option<Past>,
     meter: Turns,
     coming_meter: Option<Turns>,
+    /// Of the last round.
+    pub alpha: Option<Image>,
 }
 
 /// An image that is made from the last one, on the other of two shelves.
@@ -103,6 +107,11 @@ impl Darkroom {
         self.meter.last.take_if(|_| is_cut);
     }
 
+    /// One pixel: the stops that the last round's meter has added.
+    pub fn stops(&self) -> Option<Image> {
+        self.meter.last
+    }
+
     pub fn is_busy(&self) -> bool {
         !self.queue.is_empty()
     }
@@ -143,6 +152,17 @@ impl Darkroom {
         tally(0, Part::Plain).map(|color| Signals { color, direct: color })
     }
 
+    /// Room for the tallies of a picture that is taken up again, which the caller is to fill.
+    pub fn resume(&mut self, bench: &mut dyn Bench, treatment: &Treatment, size: [u32; 2]) -> Planned<Signals> {
+        let mut shelve = |number: usize| {
+            let image = Self::shelve(bench, ("tally", 2 * number), size, Tally::PLANES)?;
+            self.tallies[number] = Turns::default().after(image);
+            Planned::Ok(image)
+        };
+        let color = shelve(0)?;
+        Ok(Signals { color, direct: if treatment.denoises { shelve(1)? } else { color } })
+    }
+
     pub fn guides(&mut self, bench: &mut dyn Bench, round: &Round) -> Planned {
         let tiles = bench.tiles(Layer::Surfaces, round.samples)?;
         self.make(bench, ("guides", self.side()), round.frame.size(), Guides(tiles))
@@ -166,11 +186,14 @@ impl Darkroom {
         if treatment.denoises && !is_clean {
             let denoised = self.denoise(bench, round, signals, guides)?;
             (color, filtered) = (denoised.color, Some(denoised));
-        } else if treatment.draws_discs && !is_clean {
-            let light =
+        } else if (treatment.draws_discs || treatment.rejects_outliers) && !is_clean {
+            // Taking off what is seen to glow and adding it again also brings back a small lamp that was rejected.
+            let mut light =
                 self.make(bench, ("demodulated", 0), size, Demodulate { color, direct, guides, shares: [1.0, 0.0] })?;
-            let discs = self.make(bench, ("discs", 0), size, Weigh { light, guides })?;
-            let light = self.make(bench, ("scattered", 0), size, Scatter { discs, guides })?;
+            if treatment.draws_discs {
+                let discs = self.make(bench, ("discs", 0), size, Weigh { light, guides })?;
+                light = self.make(bench, ("scattered", 0), size, Scatter { discs, guides })?;
+            }
             color = self.make(
                 bench,
                 ("composed", 0),
@@ -200,7 +223,12 @@ impl Darkroom {
         }
         let mut meter = Image::NONE;
         if treatment.meters {
-            let pass = Meter { small: smallest, last: self.meter.last.unwrap_or(Image::NONE), rate: round.adaptation };
+            let pass = Meter {
+                small: smallest,
+                last: self.meter.last.unwrap_or(Image::NONE),
+                rate: round.adaptation,
+                emptiness: treatment.is_transparent.into(),
+            };
             meter = self.make(bench, ("meter", self.meter.next), [1, 1], pass)?;
             self.coming_meter = Some(self.meter.after(meter));
         }
@@ -209,7 +237,15 @@ impl Darkroom {
             smallest = self.make(bench, ("grown", level), size_of(own), Grow { own, smaller: smallest, share })?;
             color = smallest;
         }
-        let alpha = if treatment.is_transparent { guides.skip(Guides::ALPHA) } else { Image::NONE };
+        self.alpha = if treatment.is_transparent { Some(guides.skip(Guides::ALPHA)) } else { None };
+        let steps =
+            if treatment.denoises { MATTE_SAMPLES.iter().filter(|&&most| round.samples < most).count() } else { 0 };
+        for step in 0..steps {
+            let Some(alpha) = self.alpha else { break };
+            self.alpha =
+                Some(self.make(bench, ("matte", step), size_of(guides), Matte { alpha, guides, step: 1 << step })?);
+        }
+        let alpha = self.alpha.unwrap_or(Image::NONE);
         let printing = Printing { color, alpha, meter, tone: bench.tone(&treatment.tone)? };
         self.make(bench, PRINT, size_of(color), printing).map(|_| color)
     }

@@ -1,6 +1,7 @@
 //! Intel Open Image Denoise, through its C API, if its library is installed.
 
 use libloading::Library;
+use std::error::Error;
 use std::ffi::{CStr, OsString, c_char, c_int, c_void};
 use std::path::Path;
 use std::{env, ptr};
@@ -13,6 +14,8 @@ const NAME: &str = cfg_select! {
 };
 const DEVICE_CPU: c_int = 1;
 const FLOAT3: c_int = 3;
+/// It works on tiles to stay within about this.
+const MOST_MEGABYTES: c_int = 400;
 
 type Handle = *mut c_void;
 
@@ -25,11 +28,14 @@ impl Oidn {
     /// `None` if it is not installed, which is an error only if the environment names a file.
     pub fn find() -> Result<Option<Self>, String> {
         // SAFETY: loading it runs only that library's own start-up code.
-        let open = |name: OsString| unsafe { Library::new(name) }.map(|it| Self { library: Box::leak(Box::new(it)) });
+        let open = |name: OsString| unsafe {
+            Library::new(name).and_then(|it| it.get::<*const c_void>("oidnNewDevice").map(drop).map(|()| it))
+        };
+        let open = |name| open(name).map(|it| Self { library: Box::leak(Box::new(it)) });
         if let Some(file) = env::var_os(VARIABLE).filter(|file| !file.is_empty()) {
-            return open(file.clone())
-                .map(Some)
-                .map_err(|error| format!("{VARIABLE}: cannot load {}: {error}", file.display()));
+            return open(file.clone()).map(Some).map_err(|error| {
+                format!("{VARIABLE}: cannot load {}: {}", file.display(), error.source().unwrap_or(&error))
+            });
         }
         let in_conda = env::var_os("CONDA_PREFIX").map(|prefix| Path::new(&prefix).join("lib").join(NAME).into());
         Ok([NAME.into()].into_iter().chain(in_conda).find_map(|name| open(name).ok()))
@@ -58,6 +64,7 @@ impl Oidn {
             release_device = "oidnReleaseDevice"(Handle);
             new_filter = "oidnNewFilter"(Handle, *const c_char) -> Handle;
             set_image = "oidnSetSharedFilterImage"(Handle, *const c_char, *mut c_void, c_int, usize, usize, usize, usize, usize);
+            set_filter_int = "oidnSetFilterInt"(Handle, *const c_char, c_int);
             set_filter_bool = "oidnSetFilterBool"(Handle, *const c_char, bool);
             commit_filter = "oidnCommitFilter"(Handle);
             execute = "oidnExecuteFilter"(Handle);
@@ -84,6 +91,7 @@ impl Oidn {
                 set_image(filter, name.as_ptr(), pixels.cast(), FLOAT3, width as usize, height as usize, 0, 0, 0);
             }
             set_filter_bool(filter, c"hdr".as_ptr(), true);
+            set_filter_int(filter, c"maxMemoryMB".as_ptr(), MOST_MEGABYTES);
             commit_filter(filter);
             execute(filter);
             let outcome = check(device);

@@ -3,10 +3,12 @@
 use super::Exposure;
 use crate::darkroom::{self, Darkroom, Round};
 use crate::{Error, Oidn};
+use std::ops::Range;
 use std::time::Duration;
 use tandem_kernels::darkroom::{Guides, Image, Tally};
 use tandem_kernels::frame::TILE_PIXELS;
 use tandem_kernels::math::{luminance, vec3};
+use tandem_world::style::Treatment;
 
 /// Before a tile can count as clean. With fewer, it may not yet have met the paths that are its noise.
 const LEAST_SAMPLES: u32 = 32;
@@ -28,6 +30,21 @@ pub struct Developed {
     pub ids: Vec<u32>,
 }
 
+impl Developed {
+    /// Appends those of another's pixels. All are to come to `total`.
+    pub fn append(&mut self, other: &Self, pixels: Range<usize>, total: usize) {
+        macro_rules! each {
+            ($($layer:ident),+) => {$(
+                if let Some(part) = other.$layer.get(pixels.clone()) {
+                    self.$layer.reserve_exact(total - self.$layer.len());
+                    self.$layer.extend_from_slice(part);
+                }
+            )+};
+        }
+        each!(radiance, display, alpha, albedo, normal, depth, ids);
+    }
+}
+
 impl Exposure {
     /// Tallies the last block, and finds the tiles that are still noisy.
     pub(super) fn take_stock(&mut self) -> Result<(), Error> {
@@ -42,8 +59,13 @@ impl Exposure {
         let tally = self.tally.insert(self.darkroom.tally(&mut self.bench, &round)?).color;
         self.darkroom.work(&mut self.bench, Duration::MAX)?;
         let Some(noise) = self.treatment.noise.filter(|_| self.samples >= LEAST_SAMPLES) else { return Ok(()) };
+        if self.treatment.meters {
+            let treatment = &Treatment { glow: 0.0, is_transparent: false, ..self.treatment.clone() };
+            self.darkroom.finish(&mut self.bench, &Round { treatment, ..round }, tally, Image::NONE)?;
+            self.darkroom.work(&mut self.bench, Duration::MAX)?;
+        }
         let [red, green, blue, variance] = [0, 1, 2, Tally::VARIANCE].map(|plane| self.bench.plane(tally, plane));
-        let gain = self.treatment.tone.exposure.exp2();
+        let gain = (self.treatment.tone.exposure + self.metered_stops()).exp2();
         // Of the square root of the brightness, which is about what a display shows. Above white it is relative.
         let shown_variance = |[x, y]: [u32; 2]| {
             let at = y as usize * self.frame.width as usize + x as usize;
@@ -100,7 +122,6 @@ impl Exposure {
             for (albedo, emission) in made.albedo.iter_mut().zip(bench.read(guides, Guides::EMISSION)) {
                 *albedo = [0, 1, 2].map(|channel| (albedo[channel] + emission[channel]).min(1.0));
             }
-            made.alpha.extend(bench.plane(guides, Guides::ALPHA).iter().filter(|_| treatment.is_transparent));
         }
         let denoiser = denoiser.filter(|_| treatment.denoises);
         if let Some(denoiser) = denoiser {
@@ -118,6 +139,7 @@ impl Exposure {
         let color = darkroom.clean(bench, &round, signals, guides, denoiser.is_some())?;
         let color = darkroom.finish(bench, &round, color, guides)?;
         darkroom.work(bench, Duration::MAX)?;
+        made.alpha = darkroom.alpha.map_or(Vec::new(), |alpha| bench.plane(alpha, 0).into());
         if self.layers.radiance {
             made.radiance = bench.read(color, 0);
         } else {

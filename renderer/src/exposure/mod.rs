@@ -1,6 +1,7 @@
 //! Pictures for files.
 
 mod develop;
+mod state;
 
 pub use develop::Developed;
 
@@ -97,6 +98,30 @@ impl Exposure {
     /// Every tile is as clean as the treatment asks.
     pub fn is_clean(&self) -> bool {
         self.noisy.as_ref().is_some_and(|tiles| tiles.is_empty())
+    }
+
+    /// About what a picture takes at its most, while it is traced and developed.
+    pub fn bytes_for_each_pixel(treatment: &Treatment, layers: Layers) -> usize {
+        let surfaces = layers.surfaces || darkroom::needs_surfaces(treatment);
+        let parts = [
+            (true, 50),
+            (layers.depth, 20),
+            (surfaces, 270),
+            (darkroom::needs_tally(treatment), 100),
+            (treatment.denoises, 250),
+        ];
+        parts.into_iter().filter(|part| part.0).map(|part| part.1).sum()
+    }
+
+    /// Those that auto-exposure added when it was last developed.
+    pub fn metered_stops(&self) -> f32 {
+        self.darkroom.stops().map_or(0.0, |stops| self.bench.plane(stops, 0)[0])
+    }
+
+    /// Whether the direct light has no noise is known from the samples that are added. This finds it without any.
+    pub fn look_at(&mut self, snapshot: &Arc<Snapshot>) {
+        let frame = subject::traced(snapshot, self.frame, &self.treatment);
+        self.is_direct_exact = subject::is_direct_exact(&Job::new(snapshot, frame, &Stop::default()));
     }
 
     pub fn frame(&self) -> &Frame {

@@ -138,7 +138,15 @@ impl Live {
             }
         }
         let tallies = Tally::since(self.crew.tallies(), &before);
-        Ok(Picture { number: request.number, full_size: request.frame.size(), is_new, tallies, ..self.picture.clone() })
+        let owners = self.crew.owners.clone();
+        Ok(Picture {
+            number: request.number,
+            full_size: request.frame.size(),
+            is_new,
+            tallies,
+            owners,
+            ..self.picture.clone()
+        })
     }
 
     /// Says whether the picture is a new one. If the film is lost meanwhile, it has to be called again.
@@ -183,7 +191,12 @@ impl Live {
     }
 
     fn draw_quickly(&mut self, task: &Task, plan: Plan) -> Result<(), Error> {
-        let (full, [width, height], treatment) = (task.job.frame, plan.size, &task.request.treatment);
+        let (mut full, [width, height], mut treatment) = (task.job.frame, plan.size, task.request.treatment.clone());
+        if treatment.denoises {
+            // One sample of a lens leaves noise in the surfaces themselves, so discs stand in for it.
+            (treatment.draws_discs, full.camera.aperture) = (true, 0.0);
+        }
+        let treatment = &treatment;
         let pixel_aspect = (full.width as f32 / width as f32) / (full.height as f32 / height as f32);
         // With new noise on each frame the eye averages it, where a fixed pattern would look like dirt on the screen.
         let seed = full.seed.wrapping_add(self.views);
@@ -192,6 +205,7 @@ impl Live {
         self.start_picture(task, &frame, false)?;
         let mut job = Job { frame, tiles: 0..frame.tile_count(), samples: 0..plan.samples, ..task.job.clone() };
         self.start_pass(task, &mut job)?;
+        let is_direct_exact = subject::is_direct_exact(&job);
         self.trace(task, job)?;
         if darkroom::is_needed(treatment) {
             let size = [full.width.min(MOST_ZOOM * width), full.height.min(MOST_ZOOM * height)];
@@ -202,7 +216,7 @@ impl Live {
             };
             let frame = Frame { camera: task.request.frame.camera, ..frame };
             let round = Round {
-                is_direct_exact: subject::is_direct_exact(&task.job),
+                is_direct_exact,
                 treatment,
                 frame,
                 samples: plan.samples,

@@ -1,5 +1,6 @@
 //! Meshes that bend with time. Normals follow by the cofactors of each map's Jacobian, so seams stay closed.
 
+use super::skin::Skin;
 use super::track::Track;
 use crate::mesh::pose_in_parallel;
 use std::f32::consts::TAU;
@@ -10,11 +11,22 @@ use tandem_kernels::scene::Vertex;
 
 pub enum Deform {
     /// `frequency` points along the wave's travel, and is one over its length.
-    Wave { amplitude: Vec3, frequency: Vec3, period: f64 },
+    Wave {
+        amplitude: Vec3,
+        frequency: Vec3,
+        period: f64,
+    },
     /// About the Y axis, by up to this many turns for each unit of height.
-    Twist { turns: f32, period: f64 },
+    Twist {
+        turns: f32,
+        period: f64,
+    },
     /// The track runs through the numbers of the poses, each of which has the mesh's vertices.
-    Morph { track: Track<1>, poses: Vec<Arc<[Vertex]>> },
+    Morph {
+        track: Track<1>,
+        poses: Vec<Arc<[Vertex]>>,
+    },
+    Skin(Box<Skin>),
 }
 
 pub struct Deformer {
@@ -27,8 +39,11 @@ pub struct Deformer {
 
 impl Deformer {
     pub fn end(&self) -> f64 {
-        let end =
-            |step: &Deform| if let Deform::Morph { track, .. } = step { track.timing.end() } else { f64::INFINITY };
+        let end = |step: &Deform| match step {
+            Deform::Morph { track, .. } => track.timing.end(),
+            Deform::Skin(skin) if skin.period == 0.0 => 0.0,
+            _ => f64::INFINITY,
+        };
         self.steps.iter().map(end).fold(0.0, f64::max)
     }
 
@@ -67,6 +82,7 @@ impl Deform {
                     (*position, *normal) = (turned(*position), turned(*normal));
                 }
             }
+            Self::Skin(skin) => skin.apply(first, vertices),
             Self::Morph { track, poses } => {
                 let place = track.at(time).map_or(0.0, |place| place.x);
                 let pose = |number: f64| &poses[(number as usize).min(poses.len() - 1)][first..];

@@ -4,7 +4,9 @@ pub mod camera;
 pub mod debris;
 pub mod deform;
 mod dice;
+pub mod rig;
 mod shatter;
+pub mod skin;
 pub mod track;
 
 use crate::graph::Body;
@@ -14,6 +16,7 @@ use debris::{Burst, Flight};
 use deform::{Deform, Deformer};
 use dice::Dice;
 use nalgebra::{Rotation3, Vector3};
+use rig::Rig;
 use shatter::{Shards, shatter};
 use tandem_kernels::instance::Shape;
 use tandem_kernels::scene::Vertex;
@@ -25,7 +28,9 @@ pub struct Motion {
     pub start: f64,
     /// The node's own time at which it was paused.
     pub paused_at: Option<f64>,
+    /// A scene's node may have the first, and a model's the second.
     pub movement: Option<Movement>,
+    pub rig: Option<Box<Rig>>,
     pub visibility: Option<Track<1>>,
     /// Whether a game has taken over its placement, and its visibility.
     pub is_placed: bool,
@@ -86,7 +91,8 @@ impl Motion {
     }
 
     fn placement_at(&self, time: f64) -> Option<Placement> {
-        self.movement.as_ref().filter(|_| !self.is_placed).map(|movement| movement.at(self.own_time(time)))
+        let time = Some(self.own_time(time)).filter(|_| !self.is_placed)?;
+        self.movement.as_ref().map(|movement| movement.at(time)).or_else(|| Some(self.rig.as_ref()?.at(time)))
     }
 
     /// In the scene's time, if it has not been paused since.
@@ -103,6 +109,7 @@ impl Motion {
         let burst_at = breakage.map_or(f64::INFINITY, |breakage| self.time_of(breakage.cue));
         let own_ends = [
             self.movement.as_ref().filter(|_| !self.is_placed).map(Movement::end),
+            self.rig.as_ref().filter(|rig| !self.is_placed && rig.period > 0.0).map(|_| f64::INFINITY),
             self.visibility.as_ref().filter(|_| !self.is_switched).map(|track| track.timing.end()),
             self.deformer.as_ref().map(|deformer| deformer.end().min(burst_at - self.start)),
         ];
@@ -155,6 +162,11 @@ impl World {
         let time = time.min(deformer.end());
         if deformer.posed_at.replace(time) != Some(time) {
             self.changes.mark_nodes();
+            for step in &mut deformer.steps {
+                if let Deform::Skin(skin) = step {
+                    skin.follow(&self.graph, node, time);
+                }
+            }
             self.meshes[deformer.mesh].deform(|_, vertices| deformer.pose(time, vertices));
         }
     }

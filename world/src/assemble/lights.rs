@@ -3,6 +3,7 @@
 use super::Draft;
 use crate::images::{self, Role};
 use crate::lamps::{self, Lamp};
+use crate::outline::LightItem;
 use crate::problem::quoted;
 use crate::scene_file::{self as file, Located, Source, color, vector};
 use crate::skies::{self, Daylight, Recipe};
@@ -19,7 +20,7 @@ impl Draft<'_> {
         node: Option<u32>,
         lights: &[Located<'s, file::Light>],
     ) -> Result<(), Problem> {
-        for located in lights {
+        for (number, located) in lights.iter().enumerate() {
             let (light, mut profile) = (source.parse(located)?, NONE);
             if let file::Light::Spot { profile: Some(name), .. } = &light {
                 let path = files::find_exported(files::folder_of(source.path), name);
@@ -29,6 +30,7 @@ impl Draft<'_> {
             }
             let sources = sources(light, profile).map_err(|why| source.problem(located, why))?;
             self.world.lamps.insert(Lamp { node, sources });
+            self.world.outline.lights.push(LightItem { node, number: Some(number) });
         }
         Ok(())
     }
@@ -68,13 +70,17 @@ impl Draft<'_> {
                     return Err(fault(format!("a cube has 6 faces (+X, -X, +Y, -Y, +Z, -Z), not {}", files.len())));
                 }
                 let paths = files.iter().map(|name| find(name, "the cube's face")).collect::<Result<Vec<_>, _>>()?;
-                let faces: Vec<_> = paths.par_iter().map(|path| images::load(path, Role::Sky)).collect();
-                let faces = faces.into_iter().collect::<Result<Vec<_>, _>>()?;
-                (
-                    self.images.add(skies::cube(std::array::from_fn(|face| &faces[face])).map_err(fault)?),
-                    strength,
-                    rotation,
-                )
+                let stitch = |_: &mut _| {
+                    let faces: Vec<_> = paths.par_iter().map(|path| images::load(path, Role::Sky)).collect();
+                    let faces = faces.into_iter().collect::<Result<Vec<_>, _>>()?;
+                    skies::cube(std::array::from_fn(|face| &faces[face])).map_err(fault)
+                };
+                let cube = self.store.remember(
+                    format!("{paths:?}"),
+                    &Vec::from_iter(paths.iter().map(|it| it.as_path())),
+                    stitch,
+                )?;
+                (self.images.add(cube), strength, rotation)
             }
         };
         let color = splat(strength.map_or(1.0, |strength| strength.0 as f32));

@@ -1,6 +1,7 @@
 //! A scene file's materials and textures, with their defaults.
 
 use super::Draft;
+use super::adjust::Values;
 use crate::images::Role;
 use crate::materials::{DEFAULT_GREY, MAKES_ENERGY, makes_energy, missing_texture, role_of, usual_pattern};
 use crate::problem::quoted;
@@ -73,10 +74,29 @@ impl Draft<'_> {
         located: &Located<'s, file::Material>,
     ) -> Result<(), Problem> {
         let fault = |why: &str| source.problem(located, why);
-        if self.world.named_materials.contains_key(name) {
+        if self.world.named_materials.contains_key(name) || self.adjustments.contains_key(name) {
             return Err(fault(&format!("there is already a material named {}", quoted(name))));
         }
         let mut written = source.parse(located)?;
+        if let file::Material::Adjusted { color: tint, metallic, roughness, ior, transmission, emission, opacity } =
+            written
+        {
+            let [metallic, transmission, opacity] =
+                [metallic, transmission, opacity].map(|it| it.map(|it| it.0 as f32));
+            let (roughness, ior) = (roughness.map(|it| it.0 as f32), ior.map(|it| it.0 as f32));
+            let values = Values {
+                color: tint.map(color),
+                metallic,
+                roughness,
+                ior,
+                transmission,
+                emission: emission.map(color),
+                opacity,
+            };
+            self.adjustments
+                .insert(name.into(), (values, Some(fault("no model has a material of this name to adjust"))));
+            return Ok(());
+        }
         let mut blank = Material::new(Bsdf::Black);
         for (input, name) in textures_of(&mut written) {
             if matches!(input, Some(Input::Normals | Input::Heights)) && !self.world.settings.has_relief {
@@ -87,6 +107,9 @@ impl Draft<'_> {
             match (input, &file) {
                 (None, _) if file.is_none() || map.is_triplanar != 0 => {
                     return Err(fault("an opacity is an image that is laid by UVs"));
+                }
+                (None, _) if map.channel != 0 => {
+                    return Err(fault("an opacity is its image's alpha or grey level, not a `channel`"));
                 }
                 (Some(Input::Normals), None) => {
                     return Err(fault("a pattern has no normals; it can be a `bump_texture`"));
@@ -112,8 +135,28 @@ impl Draft<'_> {
         if makes_energy(&material) {
             self.warnings.push(fault(MAKES_ENERGY));
         }
-        self.world.named_materials.insert(name.into(), self.world.materials.insert(material));
+        let handle = self.world.materials.insert(material);
+        self.world.named_materials.insert(name.into(), handle);
+        self.world.outline.materials.insert(handle.index, name.into());
         Ok(())
+    }
+
+    /// The index of a model's material: the scene's of that name, or else what `read` gives, as the scene adjusts it.
+    pub(super) fn model_material(
+        &mut self,
+        name: &str,
+        read: impl FnOnce(&mut Self) -> Result<Option<Material>, Problem>,
+    ) -> Result<Option<u32>, Problem> {
+        if let Some(own) = self.world.named_materials.get(name) {
+            return Ok(Some(own.index));
+        }
+        let Some(mut material) = read(self)? else { return Ok(None) };
+        if let Some((values, unused)) = self.adjustments.get_mut(name) {
+            (material, *unused) = (values.apply(material), None);
+        }
+        let index = self.world.materials.insert(material).index;
+        self.world.outline.materials.insert(index, name.into());
+        Ok(Some(index))
     }
 }
 
@@ -171,6 +214,7 @@ fn material(material: file::Material, is_mapped: impl Fn(Input) -> bool) -> Resu
     let diffuse = |given| Material::new(Bsdf::Diffuse(Diffuse { color: tint(given, Input::Color, DEFAULT_GREY) }));
     Ok(match material {
         file::Material::Diffuse { color, .. } => diffuse(color),
+        file::Material::Adjusted { .. } => diffuse(None),
         file::Material::ShadowCatcher { color } => Material { flags: Material::CATCHER, ..diffuse(color) },
         file::Material::Emissive { radiance, .. } => {
             Material { emission: color(radiance), ..Material::new(Bsdf::Black) }

@@ -1,6 +1,8 @@
 //! From a scene file, or a bare model, to a [`World`].
 
+pub mod adjust;
 mod bare;
+mod hierarchy;
 mod lights;
 mod materials;
 mod models;
@@ -11,36 +13,46 @@ mod style;
 use crate::images::{self, Wanted};
 use crate::scene_file::{self as file, Source};
 use crate::skies::Recipe;
-use crate::{Loading, Problem, World};
+use crate::view::Viewpoint;
+use crate::{Loading, Problem, Store, World};
 use models::Models;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
+use std::convert::Infallible;
 use std::path::Path;
 use tandem_kernels::material::Input;
 use tandem_kernels::math::splat;
-use tandem_kernels::texture::Map;
 
-pub use bare::{model, unlit_model};
+pub use bare::{Placing, model, starting_scene, unlit_model};
 
 /// A world whose files have been named but not yet read.
 struct Draft<'a> {
     world: World,
     models: Models,
+    hierarchies: Vec<hierarchy::Request>,
+    unused_meshes: Vec<u32>,
     images: Wanted,
+    /// By name, each with the warning that is due if it is never used.
+    adjustments: BTreeMap<String, (adjust::Values, Option<Problem>)>,
     textures: HashMap<String, materials::Laid>,
     /// The materials whose bump maps may turn out to hold normals, and the strength that those would have.
     doubtful_bumps: Vec<(u32, f32)>,
     sky: Option<Recipe>,
+    store: &'a Store,
     warnings: &'a mut Vec<Problem>,
 }
 
-pub fn scene(path: &Path, text: &str, loading: Loading, warnings: &mut Vec<Problem>) -> Result<World, Problem> {
+pub fn scene(path: &Path, text: &str, loading: &Loading, warnings: &mut Vec<Problem>) -> Result<World, Problem> {
     let source = Source { path, text };
     let scene = source.scene()?;
-    let style = style::style(source, &scene)?;
+    let style = style::style(source, &scene, &loading.store)?;
     let mut draft = Draft::new(scene.render, loading, warnings);
     draft.world.style = style;
     if let Some(camera) = &scene.camera {
         motions::set_camera(&mut draft.world, source.parse(camera)?).map_err(|why| source.problem(camera, why))?;
+    }
+    for (name, located) in &scene.bookmarks.0 {
+        let view = motions::still_view(source.parse(located)?).map_err(|why| source.problem(located, why))?;
+        draft.world.bookmarks.push((name.clone(), Viewpoint::Fixed(view)));
     }
     if let Some(sky) = &scene.sky {
         draft.set_sky(source, sky)?;
@@ -54,12 +66,16 @@ pub fn scene(path: &Path, text: &str, loading: Loading, warnings: &mut Vec<Probl
     let written = draft.add_nodes(source, &scene.nodes)?;
     draft.add_lights(source, None, &scene.lights)?;
     let mut world = draft.read_files()?;
-    nodes::check_placement(&world).map_err(|(node, why)| match &written[node as usize].shape {
-        Some(shape) => source.problem(shape, why),
-        None => Problem::in_file(path, why),
+    nodes::check_placement(&world, written.len() as u32).map_err(|(node, why)| {
+        // A model's nodes come after the scene's.
+        let mut lineage = std::iter::successors(Some(node), |&node| world.graph.nodes[node].parent);
+        match lineage.find_map(|node| written.get(node as usize)?.shape.as_ref()) {
+            Some(shape) => source.problem(shape, why),
+            None => Problem::in_file(path, why),
+        }
     })?;
     for (index, node) in (0..).zip(written).filter(|(_, node)| motions::is_animated(node)) {
-        motions::add_motion(&mut world, source, index, node)?;
+        motions::add_motion(&mut world, source, index, node, &loading.store)?;
     }
     if !world.motions.is_empty() {
         world.set_time(0.0);
@@ -73,7 +89,7 @@ pub fn scene(path: &Path, text: &str, loading: Loading, warnings: &mut Vec<Probl
 }
 
 impl<'a> Draft<'a> {
-    fn new(render: file::Render, loading: Loading, warnings: &'a mut Vec<Problem>) -> Self {
+    fn new(render: file::Render, loading: &'a Loading, warnings: &'a mut Vec<Problem>) -> Self {
         let mut world = World::default();
         let settings = &mut world.settings;
         settings.size = render.size.map_or(settings.size, |size| size.0);
@@ -86,13 +102,30 @@ impl<'a> Draft<'a> {
         settings.has_relief = loading.relief.or(render.relief).unwrap_or(settings.has_relief);
         settings.texture_memory =
             loading.texture_memory.or(render.texture_memory.map(|it| it.0)).unwrap_or(settings.texture_memory);
-        let (models, images, textures, doubtful_bumps, sky) = Default::default();
-        Self { world, models, images, textures, doubtful_bumps, sky, warnings }
+        let (models, hierarchies, unused_meshes, images, adjustments, textures, doubtful_bumps, sky) =
+            Default::default();
+        let store = &loading.store;
+        Self {
+            world,
+            models,
+            hierarchies,
+            unused_meshes,
+            images,
+            adjustments,
+            textures,
+            doubtful_bumps,
+            sky,
+            store,
+            warnings,
+        }
     }
 
     fn read_files(mut self) -> Result<World, Problem> {
-        self.read_models()?;
-        let textures = self.images.load(self.world.settings.texture_memory, self.warnings)?;
+        self.read_meshes()?;
+        self.read_hierarchies()?;
+        self.unused_meshes.into_iter().for_each(|mesh| _ = self.world.meshes.remove(mesh));
+        self.warnings.extend(self.adjustments.into_values().filter_map(|(_, unused)| unused));
+        let textures = self.images.load(self.world.settings.texture_memory, self.store, self.warnings)?;
         for (index, strength) in self.doubtful_bumps {
             let material = &mut self.world.materials[index];
             if textures[material.map(Input::Heights).texture as usize].as_ref().is_some_and(images::holds_normals) {
@@ -100,15 +133,20 @@ impl<'a> Draft<'a> {
                 material.relief[0] = strength;
             }
         }
-        for map in self.world.materials.values_mut().flat_map(|material| &mut material.maps) {
-            if let Some(None) = textures.get(map.texture as usize) {
-                *map = Map::NONE;
+        for material in self.world.materials.values_mut() {
+            for input in Input::ALL {
+                if let Some(None) = textures.get(material.map(input).texture as usize) {
+                    crate::materials::drop_map(material, input);
+                }
             }
         }
         for texture in textures {
             self.world.textures.insert(texture.unwrap_or_else(|| images::plain(splat(1.0))));
         }
-        self.sky.into_iter().for_each(|recipe| self.world.make_sky(recipe));
+        if let Some(recipe) = self.sky {
+            let Ok(image) = self.store.remember(format!("{recipe:?}"), &[], |_| Ok::<_, Infallible>(recipe.image()));
+            self.world.set_made_sky(recipe, image);
+        }
         Ok(self.world)
     }
 }

@@ -8,8 +8,8 @@ use crate::mesh::{Surfaces, smooth_normals};
 use crate::obj::Geometry;
 use crate::problem::quoted;
 use crate::scene_file::{self as file, Animation, CameraKey, Located, Source, Triple, vector};
-use crate::view::{Aim, DEFAULT_FOV};
-use crate::{Burst, Problem, World, files, obj};
+use crate::view::{Aim, DEFAULT_FOV, View, Viewpoint};
+use crate::{Burst, Problem, Store, World, files, obj};
 use nalgebra::{SVector, Vector1, Vector3};
 use std::collections::HashMap;
 use tandem_kernels::scene::Vertex;
@@ -59,20 +59,33 @@ impl<K> Keys<K> {
     }
 }
 
-pub fn set_camera(world: &mut World, camera: file::Camera) -> Result<(), String> {
-    let keys = camera.animation.map(|animation| Keys::new(animation, |key| key.time.0)).transpose()?;
+/// `keys` may stand in for its `position` and `look_at`.
+fn aim(camera: &file::Camera, keys: Option<&Keys<CameraKey>>) -> Result<Aim, String> {
     let needed = |name: &str, own: Option<Triple>, keyed: fn(&CameraKey) -> Option<Triple>| {
-        let first_key = || keys.as_ref()?.keys.iter().find_map(|(_, key)| keyed(key));
+        let first_key = || keys?.keys.iter().find_map(|(_, key)| keyed(key));
         own.or_else(first_key).map(vector).ok_or(format!("the camera has no `{name}`"))
     };
-    let mut rest = Aim {
+    Ok(Aim {
         position: needed("position", camera.position, |key| key.position)?,
         look_at: needed("look_at", camera.look_at, |key| key.look_at)?,
         up: camera.up.map(vector),
         fov: camera.fov.map_or(DEFAULT_FOV, |fov| fov.0),
         aperture: camera.aperture.0,
         focus_distance: camera.focus_distance.map(|distance| distance.0),
-    };
+    })
+}
+
+pub fn still_view(camera: file::Camera) -> Result<View, String> {
+    if camera.animation.is_some() {
+        Err("a bookmark has no `animation`".into())
+    } else {
+        Ok(aim(&camera, None)?.view()?)
+    }
+}
+
+pub fn set_camera(world: &mut World, mut camera: file::Camera) -> Result<(), String> {
+    let keys = camera.animation.take().map(|animation| Keys::new(animation, |key| key.time.0)).transpose()?;
+    let mut rest = aim(&camera, keys.as_ref())?;
     if let Some(keys) = keys {
         let path = CameraPath {
             rest,
@@ -88,7 +101,7 @@ pub fn set_camera(world: &mut World, camera: file::Camera) -> Result<(), String>
         }
         (rest, world.camera_path) = (path.aim(keys.timing.first), Some(path));
     }
-    world.view = Some(rest.view()?);
+    world.view = Some(Viewpoint::Fixed(rest.view()?));
     Ok(())
 }
 
@@ -97,7 +110,13 @@ pub fn is_animated(node: &file::Node) -> bool {
 }
 
 /// A node's parents must have been given theirs, since its burst starts from where they have taken it.
-pub fn add_motion<'s>(world: &mut World, source: Source<'s>, index: u32, node: &file::Node<'s>) -> Result<(), Problem> {
+pub fn add_motion<'s>(
+    world: &mut World,
+    source: Source<'s>,
+    index: u32,
+    node: &file::Node<'s>,
+    store: &Store,
+) -> Result<(), Problem> {
     let read_keys = |located: &Located<'s, Animation<file::NodeKey>>| {
         Keys::new(source.parse(located)?, |key| key.time.0).map_err(|why| source.problem(located, why))
     };
@@ -123,7 +142,8 @@ pub fn add_motion<'s>(world: &mut World, source: Source<'s>, index: u32, node: &
 
     if let Some(first) = node.deform.first() {
         let rest = world.surfaces_of(index).map_err(|why| source.problem(first, format!("cannot deform it: {why}")))?;
-        let steps = node.deform.iter().map(|located| deform(source, located, node, &rest)).collect::<Result<_, _>>()?;
+        let steps =
+            node.deform.iter().map(|located| deform(source, located, node, &rest, store)).collect::<Result<_, _>>()?;
         world.add_deformer(index, rest, steps);
     }
     if let Some(located) = &node.burst {
@@ -147,6 +167,7 @@ fn deform<'s>(
     located: &Located<'s, file::Deform>,
     node: &file::Node<'s>,
     rest: &Surfaces,
+    store: &Store,
 ) -> Result<Deform, Problem> {
     let fault = |why: String| source.problem(located, why);
     Ok(match source.parse(located)? {
@@ -171,7 +192,7 @@ fn deform<'s>(
                 return Err(fault("only a `Mesh` can be morphed, and not one that is subdivided".into()));
             };
             let read = |name: &str| {
-                let path = files::find(files::folder_of(source.path), name);
+                let path = files::find(files::folder_of(source.path), name).inspect(|path| store.note(path));
                 let path = path.ok_or_else(|| fault(format!("cannot find the mesh {}", quoted(name))))?;
                 Ok(obj::read(&path, &mut Vec::new())?.geometry)
             };

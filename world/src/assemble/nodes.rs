@@ -1,11 +1,14 @@
 //! The node hierarchy.
 
 use super::Draft;
+use super::hierarchy::{Change, Request};
 use super::models::Origin;
+use crate::animation::rig::Nudge;
 use crate::graph::Body;
+use crate::outline::Item;
 use crate::problem::quoted;
-use crate::scene_file::{self as file, Located, Source, too_deep, vector};
-use crate::{PLAIN, Placement, Problem, World, files, limits};
+use crate::scene_file::{self as file, Located, Source, color, too_deep, vector};
+use crate::{PLAIN, Placement, Problem, World, asset, files, limits};
 use nalgebra::Vector3;
 use tandem_kernels::NONE;
 use tandem_kernels::instance::Shape;
@@ -19,15 +22,19 @@ impl Draft<'_> {
         roots: &'n [file::Node<'s>],
     ) -> Result<Vec<&'n file::Node<'s>>, Problem> {
         let mut written = Vec::new();
-        let mut pending: Vec<_> = roots.iter().rev().map(|node| (node, None, 1)).collect();
-        while let Some((node, parent, depth)) = pending.pop() {
-            let material = node.material.as_ref().map(|name| self.material_named(source, name)).transpose()?;
+        let mut pending: Vec<_> = roots.iter().enumerate().rev().map(|node| (node, None, 1)).collect();
+        while let Some(((number, node), parent, depth)) = pending.pop() {
+            let material = node
+                .material
+                .as_ref()
+                .map(|name| self.material_named(&source.parse(name)?).map_err(|why| source.problem(name, why)))
+                .transpose()?;
             let mut body = None;
             if let Some(shape) = &node.shape {
                 if depth > limits::NESTING {
                     return Err(source.problem(shape, too_deep()));
                 }
-                body = Some(self.body(source, shape, material)?);
+                body = self.body(source, shape, material, written.len() as u32)?;
             } else if let Some(name) = &node.material {
                 self.warnings
                     .push(source.problem(name, "this node has no shape, and children do not inherit its material"));
@@ -38,16 +45,18 @@ impl Draft<'_> {
             if let Some(name) = &node.name {
                 self.world.named_nodes.entry(name.clone()).or_insert(handle);
             }
+            if self.store.is_keeping() {
+                self.world.outline.nodes.push(Item { name: label(source, node), number, owner: None });
+            }
             self.add_lights(source, Some(handle.index), &node.lights)?;
             written.push(node);
-            pending.extend(node.children.iter().rev().map(|child| (child, Some(handle.index), depth + 1)));
+            pending.extend(node.children.iter().enumerate().rev().map(|child| (child, Some(handle.index), depth + 1)));
         }
         Ok(written)
     }
 
-    fn material_named<'s>(&self, source: Source<'s>, located: &Located<'s, String>) -> Result<u32, Problem> {
-        let name = source.parse(located)?;
-        self.world.named_materials.get(&name).map(|named| named.index).ok_or_else(|| {
+    fn material_named(&self, name: &String) -> Result<u32, String> {
+        self.world.named_materials.get(name).map(|named| named.index).ok_or_else(|| {
             let distance = |known: &str| strsim::osa_distance(&known.to_lowercase(), &name.to_lowercase());
             let nearest = self
                 .world
@@ -57,18 +66,53 @@ impl Draft<'_> {
                 .min()
                 .filter(|near| near.0 <= 2);
             let hint = nearest.map_or(String::new(), |(_, known)| format!("; did you mean {}?", quoted(known)));
-            source.problem(located, format!("unknown material {}{hint}", quoted(&name)))
+            format!("unknown material {}{hint}", quoted(name))
         })
     }
 
+    fn change(&self, part: file::Part, mention: Problem) -> Result<Change, Problem> {
+        let scale = part.scale.map_or([1.0; 3], |scale| scale.map(|factor| factor.0));
+        let material = part.material.map(|name| self.material_named(&name)).transpose();
+        Ok(Change {
+            nudge: Nudge(Placement::from_parts(vector(part.position), vector(part.rotation), scale.into())),
+            is_visible: part.visible,
+            material: material.map_err(|message| Problem { message, ..mention.clone() })?,
+            intensity: part.intensity.map(color),
+            mention,
+        })
+    }
+
+    /// A model is no body, but will put nodes below this one.
     fn body<'s>(
         &mut self,
         source: Source<'s>,
-        located: &Located<'s, file::Shape>,
+        located: &Located<'s, file::Shape<'s>>,
         material: Option<u32>,
-    ) -> Result<Body, Problem> {
+        node: u32,
+    ) -> Result<Option<Body>, Problem> {
         let plain = material.unwrap_or(PLAIN);
-        Ok(match source.parse(located)? {
+        Ok(Some(match source.parse(located)? {
+            file::Shape::Model { file, clip, parts } => {
+                let fault = |why: &str| source.problem(located, format!("{why} {}", quoted(&file)));
+                let path =
+                    files::find(files::folder_of(source.path), &file).ok_or_else(|| fault("cannot find the model"))?;
+                if !asset::MODELS.contains(&files::extension(&path).as_str()) {
+                    return Err(fault("a `Model` is a .gltf, .glb or .fbx file, and the others are a `Mesh`:"));
+                }
+                let change = |(name, part): (String, _)| {
+                    Ok((name, self.change(source.parse(&part)?, source.problem(&part, ""))?))
+                };
+                let changes = parts.0.into_iter().map(change).collect::<Result<_, Problem>>()?;
+                self.hierarchies.push(Request {
+                    path,
+                    parent: Some(node),
+                    material,
+                    clip,
+                    changes,
+                    mention: fault(""),
+                });
+                return Ok(None);
+            }
             file::Shape::Plane => Body::plane(plain),
             file::Shape::Sphere { radius } => Body::sphere(radius.map_or(1.0, |radius| radius.0), plain),
             file::Shape::Quad { size, cells } => {
@@ -82,8 +126,21 @@ impl Draft<'_> {
                     self.models.index_by_name(folder, key, material.is_none(), |why| source.problem(located, why))?;
                 Body::of_mesh(mesh, material.unwrap_or(NONE))
             }
-        })
+        }))
     }
+}
+
+/// What an editor calls it.
+fn label<'s>(source: Source<'s>, node: &file::Node<'s>) -> String {
+    node.name.clone().unwrap_or_else(|| match node.shape.as_ref().and_then(|shape| source.parse(shape).ok()) {
+        Some(file::Shape::Mesh { file, .. } | file::Shape::Model { file, .. }) => {
+            file.rsplit(['/', '\\']).next().unwrap_or_default().into()
+        }
+        Some(file::Shape::Sphere { .. }) => "sphere".into(),
+        Some(file::Shape::Quad { .. }) => "quad".into(),
+        Some(file::Shape::Plane) => "plane".into(),
+        None => "group".into(),
+    })
 }
 
 /// Position, rotation and scale.
@@ -95,12 +152,16 @@ pub fn parts(node: &file::Node) -> [Vector3<f64>; 3] {
     ]
 }
 
-/// Checks the limits that depend on the whole hierarchy. An error names the node at fault.
-pub fn check_placement(world: &World) -> Result<(), (u32, String)> {
+/// Checks the limits that depend on the whole hierarchy. The nodes past `own_nodes` are models'. An error names the one at fault.
+pub fn check_placement(world: &World, own_nodes: u32) -> Result<(), (u32, String)> {
     let mut glowing = 0;
     for (node, (body, map)) in world.graph.nodes.iter().filter_map(|(index, node)| Some((index, node.placed_body()?))) {
         let (least, most) = (*limits::SCALE.start(), *limits::SCALE.end());
         if map.inverse().is_none() {
+            // A model hides a part by scaling it to nothing.
+            if world.graph.nodes[node].to_world.linear.determinant() == 0.0 && node >= own_nodes {
+                continue;
+            }
             return Err((
                 node,
                 format!("with its parents, this shape is scaled past the limits of {least:e} to {most:e}"),

@@ -7,7 +7,7 @@ mod sky;
 mod upgrade;
 
 pub(crate) use instances::instance_flags;
-pub use upgrade::Upgrade;
+pub use upgrade::{Heirlooms, Upgrade};
 
 use crate::skies::Recipe;
 use crate::{Handle, World};
@@ -107,7 +107,7 @@ impl World {
     fn settle(&self, material: &Material) -> Material {
         let mapped = (0..).zip(material.maps).map(|(input, map)| u32::from(map.is_some()) << input).sum();
         let color = material.map(Input::Color);
-        let is_plain = |texture: &TextureData| texture.format.is_plain() && color.is_triplanar == 0;
+        let is_plain = |texture: &TextureData| texture.format.is_plain() && color.is_triplanar | color.wrap == 0;
         let is_dressed = mapped > Input::Color.bit() || !self.textures.get(color.texture).is_none_or(is_plain);
         Material { mapped, flags: material.flags | if is_dressed { Material::DRESSED } else { 0 }, ..*material }
     }

@@ -13,7 +13,7 @@ const THRESHOLD: f64 = 2.0;
 
 /// Only what is brighter than [`THRESHOLD`] is sampled as a light, since scattered rays find the rest as well: after
 /// Karlík et al., "MIS Compensation" (2019). So a uniform sky costs no shadow rays at all.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Importance {
     /// As a `Sky` has them.
     pub totals: Arc<[u32]>,

@@ -2,7 +2,8 @@
 
 use super::{Edit, find};
 use crate::lamps::Lamp;
-use crate::skies::{self, Recipe};
+use crate::skies::Recipe;
+use crate::view::Viewpoint;
 use crate::{Handle, View, World};
 use std::mem::replace;
 use tandem_kernels::light::{SkyLook, Source};
@@ -57,18 +58,21 @@ impl World {
     }
 
     pub fn make_sky(&mut self, recipe: Recipe) {
+        if self.sky_recipe != Some(recipe) {
+            self.set_made_sky(recipe, recipe.image());
+        }
+    }
+
+    pub(crate) fn set_made_sky(&mut self, recipe: Recipe, image: TextureData) {
         match recipe {
-            _ if self.sky_recipe == Some(recipe) => {}
-            Recipe::Gradient(colors) => self.set_own_sky(skies::gradient(colors), 1.0, 0.0),
-            Recipe::Daylight(day) => {
-                self.set_own_sky(day.image(), day.strength, (-day.azimuth / 360.0).rem_euclid(1.0))
-            }
+            Recipe::Gradient(_) => self.set_own_sky(image, 1.0, 0.0),
+            Recipe::Daylight(day) => self.set_own_sky(image, day.strength, (-day.azimuth / 360.0).rem_euclid(1.0)),
         }
         self.sky_recipe = Some(recipe);
     }
 
     /// Its path no longer moves it.
     pub fn set_view(&mut self, view: View) {
-        (self.view, self.camera_path) = (Some(view), None);
+        (self.view, self.camera_path) = (Some(Viewpoint::Fixed(view)), None);
     }
 }

@@ -1,10 +1,11 @@
 //! Meshes.
 
 use super::{Edit, EditError, find};
+use crate::asset::Builder;
 use crate::graph::Body;
 use crate::mesh::{Mesh, Surfaces, pose_in_parallel, smooth_normals};
 use crate::subdivide::subdivide;
-use crate::{Handle, Loading, Problem, World, assemble};
+use crate::{Handle, Loading, Placement, Problem, World, assemble};
 use std::path::Path;
 use tandem_kernels::NONE;
 use tandem_kernels::instance::Shape;
@@ -21,11 +22,14 @@ impl World {
         self.meshes.insert(Mesh::new(surfaces))
     }
 
-    /// With the materials and textures that its file names.
+    /// With the materials and textures that its file names. A hierarchy becomes one mesh, as it stands at time 0.
     pub fn load_mesh(&mut self, path: &Path, warnings: &mut Vec<Problem>) -> Result<Handle, Problem> {
-        let loading =
-            Loading { relief: Some(self.settings.has_relief), texture_memory: Some(self.settings.texture_memory) };
-        let other = assemble::unlit_model(path, loading, warnings)?;
+        let loading = Loading {
+            relief: Some(self.settings.has_relief),
+            texture_memory: Some(self.settings.texture_memory),
+            ..Loading::default()
+        };
+        let other = assemble::unlit_model(path, &loading, warnings)?;
         let textures: Vec<_> = other.textures.values().map(|texture| self.add_texture(texture.clone())).collect();
         let (mut indices, mut belongings) = (Vec::from_iter(0..crate::BUILT_IN_MATERIALS), textures.clone());
         for mut material in other.materials.values().skip(indices.len()).copied() {
@@ -36,13 +40,41 @@ impl World {
             indices.push(material.index);
             belongings.push(material);
         }
-        let mut surfaces = other.meshes[0].surfaces();
+        let mut surfaces = other.as_one_mesh().map_err(|why| Problem::in_file(path, why))?;
         for triangle in std::sync::Arc::make_mut(&mut surfaces.triangles) {
             triangle.material = indices[triangle.material as usize];
         }
         let mesh = self.add_mesh(surfaces);
         self.meshes[mesh.index].belongings = belongings;
         Ok(mesh)
+    }
+
+    /// All that it shows, which is meshes with their own materials.
+    fn as_one_mesh(&self) -> Result<Surfaces, String> {
+        let mut whole = Builder::default();
+        for (body, map) in self.shown_bodies() {
+            let (Shape::Mesh(mesh), Some(inverse)) = (body.shape, map.inverse()) else { continue };
+            let (own, first) = (self.meshes[mesh].surfaces(), whole.vertices.len());
+            if self.graph.nodes.len() == 1 && map == Placement::IDENTITY {
+                return Ok(own);
+            }
+            for Vertex { position, normal, uv } in own.vertices.iter() {
+                whole.add_vertex(
+                    map.apply(position.cast()).cast().into(),
+                    inverse.tr_mul(&normal.cast()).cast().into(),
+                    *uv,
+                )?;
+            }
+            if !own.colors.is_empty() {
+                whole.colors.resize(first, vec3(1.0, 1.0, 1.0));
+                whole.colors.extend(own.colors.iter());
+            }
+            for triangle in own.triangles.iter() {
+                let [a, b, c] = triangle.vertices.map(|vertex| first as u32 + vertex);
+                whole.add_face(&if inverse.determinant() < 0.0 { [a, c, b] } else { [a, b, c] }, triangle.material)?;
+            }
+        }
+        Ok(whole.finish().surfaces)
     }
 
     pub fn replace_mesh(&mut self, mesh: Handle, surfaces: Surfaces) -> Edit {
@@ -107,7 +139,7 @@ impl World {
         Ok(())
     }
 
-    pub(super) fn bodies(&self) -> impl Iterator<Item = Body> {
+    pub(crate) fn bodies(&self) -> impl Iterator<Item = Body> {
         self.graph.nodes.values().filter_map(|node| node.body)
     }
 }

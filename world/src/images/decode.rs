@@ -1,10 +1,9 @@
 //! From image files to texels.
 
-use super::Role;
+use super::{Picture, Role};
 use crate::{files, limits};
 use image::{ColorType, DynamicImage, ImageDecoder, ImageFormat, ImageReader};
-use std::io::Cursor;
-use std::path::Path;
+use std::io::{BufRead, Cursor, Seek};
 use tandem_kernels::texture::Format;
 use tandem_tiles::TextureData;
 
@@ -14,6 +13,9 @@ pub enum Failure {
 }
 
 fn format_for(color: ColorType, role: Role) -> Format {
+    if let Role::Alpha { .. } | Role::Untransmitted { .. } = role {
+        return Format::Grey8;
+    }
     let is_grey = role == Role::Opacity || (role == Role::Data && !color.has_color());
     match (color.bytes_per_pixel() / color.channel_count(), is_grey, role == Role::Data) {
         (1, true, _) => Format::Grey8,
@@ -27,25 +29,39 @@ fn format_for(color: ColorType, role: Role) -> Format {
 }
 
 /// The bytes that its texels will take, going by its header; 0 if that says nothing.
-pub fn weigh(path: &Path, role: Role) -> u64 {
-    let header = ImageReader::open(path).and_then(ImageReader::with_guessed_format).ok().and_then(|mut reader| {
+pub fn weigh(Picture { file, within }: &Picture, role: Role) -> u64 {
+    fn header(reader: ImageReader<impl BufRead + Seek>) -> Option<((u32, u32), ColorType)> {
+        let mut reader = reader.with_guessed_format().ok()?;
         reader.no_limits();
-        reader.into_decoder().ok()
-    });
-    header.map_or(0, |header| {
-        let ((width, height), format) = (header.dimensions(), format_for(header.color_type(), role));
-        (u64::from(width) * u64::from(height)).min(limits::IMAGE_PIXELS) * TextureData::texel_bytes(format) as u64
+        reader.into_decoder().ok().map(|header| (header.dimensions(), header.color_type()))
+    }
+    let header = match within {
+        Some((_, bytes)) => header(ImageReader::new(Cursor::new(bytes))),
+        None => ImageReader::open(file).ok().and_then(header),
+    };
+    header.map_or(0, |((width, height), color)| {
+        let bytes = TextureData::texel_bytes(format_for(color, role)) as u64;
+        (u64::from(width) * u64::from(height)).min(limits::IMAGE_PIXELS) * bytes
     })
 }
 
-pub fn read(path: &Path, role: Role) -> Result<TextureData, Failure> {
-    let image = decode(path)?;
+pub fn read(picture: &Picture, role: Role) -> Result<TextureData, Failure> {
+    let image = decode(picture)?;
     let (size, format) = ([image.width(), image.height()], format_for(image.color(), role));
     let is_alpha = role == Role::Opacity && image.color().has_alpha();
     // Infinity is a sun that overflowed a half float.
     let tame =
         |value: f32| if value == f32::INFINITY { 65_504.0 } else { value.max(0.0).min(limits::MAGNITUDE as f32) };
     let bytes: Vec<u8> = match format {
+        _ if let Role::Alpha { least } = role => {
+            let level = |alpha: u8| least.map_or(alpha, |least| if alpha >= least { 255 } else { 0 });
+            image.into_rgba8().pixels().map(|pixel| level(pixel[3])).collect()
+        }
+        _ if let Role::Untransmitted { factor } = role => image
+            .into_rgb8()
+            .pixels()
+            .map(|pixel| 255 - (u32::from(pixel[0]) * u32::from(factor) / 255) as u8)
+            .collect(),
         Format::Srgb8 | Format::Linear8 => image.into_rgba8().into_raw(),
         Format::Grey8 if is_alpha => image.into_rgba8().pixels().map(|pixel| pixel[3]).collect(),
         Format::Grey8 => image.into_luma8().into_raw(),
@@ -60,15 +76,16 @@ pub fn read(path: &Path, role: Role) -> Result<TextureData, Failure> {
     Ok(TextureData::new(size, format, &bytes))
 }
 
-fn decode(path: &Path) -> Result<DynamicImage, Failure> {
-    let mut bytes = files::read(path).map_err(|problem| Failure::Unreadable(problem.message))?;
+fn decode(Picture { file, within }: &Picture) -> Result<DynamicImage, Failure> {
+    let bytes = within.as_ref().map_or_else(|| files::read(file), |(_, bytes)| Ok(bytes.to_vec()));
+    let mut bytes = bytes.map_err(|problem| Failure::Unreadable(problem.message))?;
     if bytes.starts_with(b"#?RGBE") {
         // The decoder knows only the other of this format's two signatures.
         bytes.splice(..6, *b"#?RADIANCE");
     }
     // Files often have the wrong extension, so the content decides. TGA alone has no signature.
     let format = image::guess_format(&bytes).ok().filter(ImageFormat::reading_enabled);
-    let format = format.or((files::extension(path) == "tga").then_some(ImageFormat::Tga));
+    let format = format.or((within.is_some() || files::extension(file) == "tga").then_some(ImageFormat::Tga));
     let format =
         format.ok_or_else(|| Failure::Unreadable("not a TGA, PNG, JPEG, HDR, EXR, BMP or GIF image".into()))?;
     let broken = |error: image::ImageError| Failure::Unreadable(format!("broken image: {error}"));

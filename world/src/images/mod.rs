@@ -2,41 +2,74 @@
 
 mod decode;
 
-use crate::{Problem, files};
+use crate::{Problem, Store, files};
 use decode::Failure;
 use rayon::prelude::*;
 use std::collections::{BinaryHeap, HashMap};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use tandem_kernels::math::{Rgb, splat};
 use tandem_kernels::texture::Format;
 use tandem_tiles::TextureData;
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Role {
     Color,
+    /// The alpha channel, or else the grey level.
     Opacity,
+    /// The alpha channel, or else 1. With a `least` level, out of 255, it is 1 from there on and 0 below.
+    Alpha {
+        least: Option<u8>,
+    },
+    /// One less the red channel times the `factor`, out of 255.
+    Untransmitted {
+        factor: u8,
+    },
     /// Numbers, which are not decoded.
     Data,
     /// A colour that the scene cannot do without.
     Sky,
 }
 
+/// An image file, or one that is within a model's.
+#[derive(Clone)]
+pub struct Picture {
+    pub file: PathBuf,
+    /// Its number there, and its bytes.
+    pub within: Option<(usize, Arc<[u8]>)>,
+}
+
+impl From<PathBuf> for Picture {
+    fn from(file: PathBuf) -> Self {
+        Self { file, within: None }
+    }
+}
+
+impl Picture {
+    fn problem(&self, message: String) -> Problem {
+        let which = self.within.as_ref().map_or(String::new(), |(number, _)| format!("image {number}: "));
+        Problem::in_file(&self.file, which + &message)
+    }
+}
+
 /// Each once, in the order of their texture indices.
 #[derive(Default)]
 pub(crate) struct Wanted {
     list: Vec<Origin>,
-    indices: HashMap<(PathBuf, Role), u32>,
+    indices: HashMap<(PathBuf, Option<usize>, Role), u32>,
 }
 
 enum Origin {
-    File(PathBuf, Role),
+    File(Picture, Role),
     Made(TextureData),
 }
 
 impl Wanted {
-    pub fn index_of(&mut self, path: PathBuf, role: Role) -> u32 {
-        *self.indices.entry((files::identity(&path), role)).or_insert_with(|| {
-            self.list.push(Origin::File(path, role));
+    pub fn index_of(&mut self, picture: impl Into<Picture>, role: Role) -> u32 {
+        let picture: Picture = picture.into();
+        let key = (files::identity(&picture.file), picture.within.as_ref().map(|within| within.0), role);
+        *self.indices.entry(key).or_insert_with(|| {
+            self.list.push(Origin::File(picture, role));
             self.list.len() as u32 - 1
         })
     }
@@ -47,29 +80,48 @@ impl Wanted {
     }
 
     /// A broken texture is `None`, with a warning. Each is made smaller, if need be, as soon as it is decoded.
-    pub fn load(self, mebibytes: u32, warnings: &mut Vec<Problem>) -> Result<Vec<Option<TextureData>>, Problem> {
+    pub fn load(
+        self,
+        mebibytes: u32,
+        store: &Store,
+        warnings: &mut Vec<Problem>,
+    ) -> Result<Vec<Option<TextureData>>, Problem> {
+        store.expect(self.indices.len());
         let weigh = |origin: &Origin| match origin {
-            Origin::File(path, role) => decode::weigh(path, *role),
+            Origin::File(picture, role) => decode::weigh(picture, *role),
             Origin::Made(texture) => size_of_val(&*texture.words) as u64,
         };
         let halvings = plan_halvings(self.list.par_iter().map(weigh).collect(), mebibytes);
         let read = |(origin, &times): (&Origin, &u32)| match origin {
-            Origin::File(path, role) => decode::read(path, *role).map(|texture| shrink(texture, times)),
+            Origin::File(picture, role) => {
+                let key = format!(
+                    "{:?}",
+                    (&picture.file, picture.within.as_ref().map(|it| (it.0, it.1.as_ptr())), role, times)
+                );
+                let decode = |_: &mut _| {
+                    let texture = shrink(decode::read(picture, *role)?, times);
+                    // An editor will want them, and would otherwise make them again after each edit.
+                    let needs_mipmaps =
+                        store.is_keeping() && matches!(role, Role::Color | Role::Data) && texture.lacks_mipmaps();
+                    Ok(if needs_mipmaps { texture.mipmapped() } else { texture })
+                };
+                store.remember(key, &[&picture.file], decode)
+            }
             Origin::Made(texture) => Ok(shrink(texture.clone(), times)),
         };
         let loaded: Vec<_> = self.list.par_iter().zip(&halvings).map(read).collect();
         let mut shrunk = self.list.iter().zip(&halvings).filter(|(_, times)| **times > 0).map(|(origin, _)| origin);
-        if let Some(Origin::File(path, _)) = shrunk.find(|origin| matches!(origin, Origin::File(..))) {
+        if let Some(Origin::File(picture, _)) = shrunk.find(|origin| matches!(origin, Origin::File(..))) {
             let others = halvings.iter().filter(|&&times| times > 0).count() - 1;
             let others = if others > 0 { format!(", as are {others} more,") } else { String::new() };
-            warnings.push(Problem::in_file(path, format!("is scaled down{others} to fit {mebibytes} MiB of textures")));
+            warnings.push(picture.problem(format!("is scaled down{others} to fit {mebibytes} MiB of textures")));
         }
         let settle = |(origin, texture): (&Origin, _)| match (origin, texture) {
-            (Origin::File(path, role), Err(Failure::Unreadable(reason))) if *role != Role::Sky => {
-                warnings.push(Problem::in_file(path, format!("{reason}; drawing without this texture")));
+            (Origin::File(picture, role), Err(Failure::Unreadable(reason))) if *role != Role::Sky => {
+                warnings.push(picture.problem(format!("{reason}; drawing without this texture")));
                 Ok(None)
             }
-            (Origin::File(path, _), Err(failure)) => Err(failure.in_file(path)),
+            (Origin::File(picture, _), Err(failure)) => Err(failure.of(picture)),
             (_, texture) => Ok(texture.ok()),
         };
         self.list.iter().zip(loaded).map(settle).collect()
@@ -77,9 +129,9 @@ impl Wanted {
 }
 
 impl Failure {
-    fn in_file(self, path: &Path) -> Problem {
+    fn of(self, picture: &Picture) -> Problem {
         let (Self::Unreadable(why) | Self::TooLarge(why)) = self;
-        Problem::in_file(path, why)
+        picture.problem(why)
     }
 }
 
@@ -103,7 +155,8 @@ pub(crate) fn shrink(texture: TextureData, halvings: u32) -> TextureData {
 
 /// Unlike a scene's texture, it is an error if it is broken.
 pub fn load(path: &Path, role: Role) -> Result<TextureData, Problem> {
-    decode::read(path, role).map_err(|failure| failure.in_file(path))
+    let picture = path.to_path_buf().into();
+    decode::read(&picture, role).map_err(|failure| failure.of(&picture))
 }
 
 /// One texel.

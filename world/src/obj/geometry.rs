@@ -2,8 +2,9 @@
 
 use super::normalise::{Face, Normalised, TABLES, entries};
 use super::triangulate::{area_vector, triangulate};
+use crate::asset::Part;
 use crate::materials::DEFAULT_GREY;
-use crate::mesh::{Mesh, Surfaces};
+use crate::mesh::Surfaces;
 use crate::problem::{Recurring, quoted};
 use crate::{Problem, limits};
 use nalgebra::Vector3;
@@ -193,11 +194,13 @@ impl Geometry {
         Ok(geometry)
     }
 
-    pub fn into_mesh(self) -> Mesh {
+    pub fn into_part(self) -> Part {
         let (triangles, vertices, colors) = (self.triangles.into(), self.vertices.into(), self.colors.into());
-        let mut mesh = Mesh::new(Surfaces { triangles, vertices, colors });
-        mesh.degenerate_triangles = self.degenerate_triangles;
-        mesh
+        Part {
+            surfaces: Surfaces { triangles, vertices, colors },
+            degenerate_triangles: self.degenerate_triangles,
+            ..Part::default()
+        }
     }
 }
 

@@ -9,6 +9,7 @@ mod triangulate;
 
 pub use geometry::Geometry;
 pub use mtl::Library;
+pub use triangulate::{area_vector, triangulate};
 
 use crate::problem::Recurring;
 use crate::{Problem, text};

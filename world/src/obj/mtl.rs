@@ -5,7 +5,7 @@ use super::statements::statements;
 use super::{Mention, Model};
 use crate::images::Wanted;
 use crate::problem::{Recurring, quoted};
-use crate::{Problem, files, limits, text};
+use crate::{Problem, Store, files, limits, text};
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use tandem_kernels::material::Material;
@@ -47,7 +47,7 @@ fn library_names(folder: &Path, line: &str) -> Vec<String> {
 }
 
 impl Library {
-    pub fn read(model: &Model, warnings: &mut Vec<Problem>) -> Result<Self, Problem> {
+    pub fn read(model: &Model, store: &Store, warnings: &mut Vec<Problem>) -> Result<Self, Problem> {
         let (folder, mut library, mut paths) = (files::folder_of(&model.path), Self::default(), Vec::new());
         let mut missing = Vec::new();
         for Mention { name, line } in &model.libraries {
@@ -76,6 +76,7 @@ impl Library {
             ));
             library.is_incomplete = true;
         }
+        paths.iter().for_each(|path| store.note(path));
         paths.into_iter().try_for_each(|path| library.add_file(path, warnings))?;
         Ok(library)
     }

@@ -133,7 +133,8 @@ impl Entry {
             Some(6 | 7) if ior.is_some() => Material::glass(medium, 0.0, splat(1.0)),
             _ if !is_phong => Material::new(Bsdf::Diffuse(Diffuse { color })),
             Some(3 | 5) if specular.max() > color.max() => Material::new(Bsdf::Mirror(Mirror { color: specular })),
-            _ if specular.max() > 2.0 * color.max() && specular != splat(0.5) && !is_mapped(Input::Specular) => {
+            // Only a metal's highlight has a colour.
+            _ if specular.max() > (2.0 * color.max()).max(1.1 * specular.min()) && !is_mapped(Input::Specular) => {
                 Material::principled((specular + color).inf(&splat(1.0)), 1.0, roughness, medium)
             }
             _ => {

@@ -32,6 +32,13 @@ impl<'de: 'a, 'a, T> Deserialize<'de> for Located<'a, T> {
     }
 }
 
+pub fn options() -> ron::Options {
+    // ron counts up to four levels for each of ours: list, element, structure and field.
+    ron::Options::default()
+        .with_default_extension(Extensions::IMPLICIT_SOME)
+        .with_recursion_limit(4 * limits::NESTING + 32)
+}
+
 #[derive(Clone, Copy)]
 pub struct Source<'a> {
     pub path: &'a Path,
@@ -47,11 +54,7 @@ impl<'a> Source<'a> {
     }
 
     pub fn parse<T: Deserialize<'a>>(&self, located: &Located<'a, T>) -> Result<T, Problem> {
-        // ron counts up to four levels for each of ours: list, element, structure and field.
-        let options = ron::Options::default()
-            .with_default_extension(Extensions::IMPLICIT_SOME)
-            .with_recursion_limit(4 * limits::NESTING + 32);
-        options.from_str(located.text).map_err(|error| {
+        options().from_str(located.text).map_err(|error| {
             let (line, message) = errors::explain(located.text, &error);
             Problem::at(self.path, self.line_of(located) + line - 1, message)
         })

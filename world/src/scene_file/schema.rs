@@ -16,6 +16,8 @@ pub struct Scene<'a> {
     #[serde(borrow)]
     pub camera: Option<Located<'a, Camera>>,
     #[serde(default)]
+    pub bookmarks: Named<'a, Camera>,
+    #[serde(default)]
     pub render: Render,
     pub film: Option<Located<'a, Film>>,
     pub sky: Option<Located<'a, Sky>>,
@@ -206,7 +208,7 @@ impl<'de: 'a, 'a, T> Visitor<'de> for Named<'a, T> {
 pub struct Node<'a> {
     pub name: Option<String>,
     #[serde(borrow)]
-    pub shape: Option<Located<'a, Shape>>,
+    pub shape: Option<Located<'a, Shape<'a>>>,
     pub material: Option<Located<'a, String>>,
     #[serde(default)]
     pub position: Triple,
@@ -228,11 +230,39 @@ pub struct Node<'a> {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub enum Shape {
-    Mesh { file: String, subdivide: Option<Count<0, 32>> },
-    Sphere { radius: Option<Positive> },
-    Quad { size: Option<[Positive; 2]>, cells: Option<[Count<1, { limits::QUAD_CELLS }>; 2]> },
+pub enum Shape<'a> {
+    Model {
+        file: String,
+        clip: Option<String>,
+        #[serde(default, borrow)]
+        parts: Named<'a, Part>,
+    },
+    Mesh {
+        file: String,
+        subdivide: Option<Count<0, 32>>,
+    },
+    Sphere {
+        radius: Option<Positive>,
+    },
+    Quad {
+        size: Option<[Positive; 2]>,
+        cells: Option<[Count<1, { limits::QUAD_CELLS }>; 2]>,
+    },
     Plane,
+}
+
+/// Changes to one of a model's nodes.
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Part {
+    #[serde(default)]
+    pub position: Triple,
+    #[serde(default)]
+    pub rotation: Triple,
+    pub scale: Option<[Scale; 3]>,
+    pub visible: Option<bool>,
+    pub material: Option<String>,
+    pub intensity: Option<Color>,
 }
 
 #[derive(Deserialize)]

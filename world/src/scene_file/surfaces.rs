@@ -47,6 +47,16 @@ pub enum Material {
         color: Option<Color>,
         texture: Option<String>,
     },
+    /// A model's material of the same name, with these values in place of its own.
+    Adjusted {
+        color: Option<Color>,
+        metallic: Option<Share>,
+        roughness: Option<Roughness>,
+        ior: Option<Ior>,
+        transmission: Option<Share>,
+        emission: Option<Color>,
+        opacity: Option<Share>,
+    },
     ShadowCatcher {
         color: Option<Color>,
     },

@@ -17,6 +17,15 @@ pub enum Recipe {
     Daylight(Daylight),
 }
 
+impl Recipe {
+    pub(crate) fn image(self) -> TextureData {
+        match self {
+            Self::Gradient(colors) => gradient(colors),
+            Self::Daylight(day) => day.image(),
+        }
+    }
+}
+
 fn panorama(size @ [width, height]: [u32; 2], format: Format, radiance: impl Fn(Vec3) -> Rgb + Sync) -> TextureData {
     TextureData::draw(size, format, |x, y| {
         let (east, north) = (TAU * ((x as f32 + 0.5) / width as f32 - 0.5)).sin_cos();
@@ -26,7 +35,7 @@ fn panorama(size @ [width, height]: [u32; 2], format: Format, radiance: impl Fn(
 }
 
 /// The horizon's colour fades slowly upwards, as haze does, and quickly downwards.
-pub(crate) fn gradient([zenith, horizon, ground]: [Rgb; 3]) -> TextureData {
+fn gradient([zenith, horizon, ground]: [Rgb; 3]) -> TextureData {
     panorama([1, 512], Format::Float, |direction| {
         let (far, steepness) = if direction.y > 0.0 { (zenith, 6) } else { (ground, 12) };
         far.lerp(&horizon, (1.0 - direction.y.abs()).powi(steepness))

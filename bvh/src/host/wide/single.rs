@@ -5,6 +5,7 @@ use super::{Forest, LEAF, Simd, Triangles, WIDTH, WideBvh};
 use crate::host::stack::Stack;
 use crate::ray::Nearest;
 use crate::{Entry, Hit, Leaves, MAX_DEPTH, Ray, Traversal};
+use std::cell::Cell;
 use std::mem::MaybeUninit;
 use std::ops::Deref;
 
@@ -26,6 +27,7 @@ impl<L> WideBvh<L> {
         simd: impl Simd,
         ray: &BoxRay,
         best: &mut Nearest,
+        count_step: impl Fn(),
         mut visit: impl FnMut(&L, &mut Nearest),
     ) {
         let Some(mut link) = self.root else { return };
@@ -33,6 +35,7 @@ impl<L> WideBvh<L> {
         let mut slots = [const { MaybeUninit::<u64>::uninit() }; STACK_SIZE];
         let mut stack = Stack::new(&mut slots);
         loop {
+            count_step();
             if link & LEAF == 0 {
                 // SAFETY: links are in range, as `WideBvh` states.
                 let node = unsafe { self.nodes.get_unchecked(link as usize) };
@@ -88,6 +91,7 @@ impl<M: Deref<Target: AsRef<WideBvh<Triangles>>>, S: Simd> Traversal for Forest<
             self.simd,
             &BoxRay::new(ray),
             &mut best,
+            || {},
             #[inline(always)]
             |&instance, best| match leaves.enter(instance, &Ray { far: best.far, ..*ray }) {
                 Entry::Miss => {}
@@ -109,6 +113,27 @@ impl<M: Deref<Target: AsRef<WideBvh<Triangles>>>, S: Simd> Traversal for Forest<
     }
 }
 
+impl<M: Deref<Target: AsRef<WideBvh<Triangles>>>, S: Simd> Forest<'_, M, S> {
+    /// The nodes and leaves that a ray visits to find its nearest hit.
+    pub fn count_steps(&self, ray: &Ray, leaves: &impl Leaves) -> u32 {
+        let (steps, mut best) = (Cell::new(0), Nearest::within(ray.far));
+        let count = || steps.update(|steps| steps + 1);
+        self.top.walk::<false>(self.simd, &BoxRay::new(ray), &mut best, count, |&instance, best| {
+            match leaves.enter(instance, ray) {
+                Entry::Miss => {}
+                Entry::Surface(t) => best.offer(Hit::on_surface(instance, t)),
+                Entry::Mesh(mesh, local) => {
+                    let boxes = BoxRay::new(&local);
+                    let triangles = LeafRay::new(&local, &boxes);
+                    let visit = |leaf: &_, best: &mut _| triangles.offer_hits(self.simd, leaf, instance, leaves, best);
+                    self.meshes[mesh as usize].as_ref().walk::<false>(self.simd, &boxes, best, count, visit);
+                }
+            }
+        });
+        steps.get()
+    }
+}
+
 impl WideBvh<Triangles> {
     /// A ray in the mesh's own space. Its hits name `instance`.
     #[inline(always)]
@@ -125,6 +150,7 @@ impl WideBvh<Triangles> {
             simd,
             &boxes,
             &mut best,
+            || {},
             #[inline(always)]
             |leaf, best| triangles.offer_hits(simd, leaf, instance, leaves, best),
         );

@@ -1,0 +1,44 @@
+//! A picture that would take too much memory is drawn and developed in bands, from the top.
+
+use std::ops::Range;
+use tandem_kernels::frame::{Frame, TILE_SIZE};
+use tandem_renderer::{Exposure, Layers};
+use tandem_world::style::Treatment;
+
+/// In bytes: the most for a picture in one piece, and about what a band takes.
+const MOST_WHOLE: usize = 1400 << 20;
+const BAND: usize = 400 << 20;
+/// Rows that a band is also traced for, above and below, if its pixels depend on their neighbours.
+const MARGIN: u32 = 48;
+
+#[derive(Clone, Copy)]
+pub struct Bands {
+    height: u32,
+    /// In each but the last.
+    pub rows: u32,
+    margin: u32,
+}
+
+impl Bands {
+    /// The glow of any pixel reaches all others, so a picture with one is never cut.
+    pub fn of(frame: &Frame, treatment: &Treatment, layers: Layers) -> Self {
+        let (row, height) = (frame.width as usize * Exposure::bytes_for_each_pixel(treatment, layers), frame.height);
+        let margin = if treatment.denoises || treatment.draws_discs || treatment.rejects_outliers { MARGIN } else { 0 };
+        let fitting = ((BAND / row) as u32).saturating_sub(2 * margin).max(2 * margin).next_multiple_of(TILE_SIZE);
+        let is_whole = row * height as usize <= MOST_WHOLE || treatment.glow > 0.0;
+        Self { height, rows: if is_whole { height } else { fitting }, margin }
+    }
+
+    pub fn count(&self) -> u32 {
+        self.height.div_ceil(self.rows)
+    }
+
+    pub fn kept(&self, band: u32) -> Range<u32> {
+        band * self.rows..self.height.min((band + 1) * self.rows)
+    }
+
+    pub fn traced(&self, band: u32) -> Range<u32> {
+        let kept = self.kept(band);
+        kept.start.saturating_sub(self.margin)..self.height.min(kept.end + self.margin)
+    }
+}

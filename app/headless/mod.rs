@@ -1,0 +1,90 @@
+//! Rendering to files.
+
+mod bands;
+mod checkpoint;
+mod studio;
+
+pub use studio::{Order, Studio};
+
+use crate::encode::PictureFile;
+use crate::flags::Flags;
+use crate::sequence::numbered;
+use crate::session::{self, Session};
+use crate::style::Denoise;
+use crate::{console, output};
+use anyhow::{Result, ensure};
+use checkpoint::Checkpoint;
+use indicatif::{ProgressBar, ProgressStyle};
+use std::time::Duration;
+
+const BAR_STEPS: u64 = 10_000;
+
+pub fn render(flags: &Flags, file: &PictureFile) -> Result<()> {
+    let numbers = flags.frames.clone().unwrap_or(0..1);
+    let file_of = |number| if flags.frames.is_some() { file.at(numbered(file.path(), number)) } else { file.clone() };
+    let first = file_of(numbers.start);
+    if let Some(stats) = flags.stats.as_deref().map(output::resolve) {
+        let name = stats.file_name().unwrap_or_default().to_string_lossy();
+        let suspects = name.split(|it: char| !it.is_ascii_digit()).filter_map(|digits| digits.parse().ok());
+        for file in suspects.chain([numbers.start]).filter(|number| numbers.contains(number)).map(file_of) {
+            let path = file.path();
+            ensure!(stats != output::resolve(path), "{}: --screenshot and --stats name the same file", path.display());
+        }
+    }
+    let others = [Some(first.path()), flags.stats.as_deref(), flags.setup.scene.as_deref()];
+    if let Some(path) = &flags.checkpoint {
+        let is_taken = others.into_iter().flatten().any(|other| output::resolve(other) == output::resolve(path));
+        ensure!(!is_taken, "{}: --checkpoint needs a file of its own", path.display());
+        Checkpoint::check(path, flags.resume)?;
+    }
+    output::check_writable(first.path())?;
+    flags.stats.as_deref().map_or(Ok(()), output::check_writable)?;
+
+    let order = Order {
+        layers: file.layers(&flags.layers)?,
+        spp: flags.spp,
+        time: flags.time,
+        frame_spp: flags.frame_spp,
+        shutter: flags.shutter,
+        may_use_oidn: flags.setup.style.denoise != Some(Denoise::Builtin),
+        outlier_rejection: flags.setup.style.outlier_rejection,
+    };
+    let session = Session::start(&flags.setup, flags.at)?;
+    if session.treatment.is_transparent && !file.has_alpha() {
+        console::say(&format!(
+            "warning: {}: this format has no alpha, so the background is black",
+            file.path().display()
+        ));
+    }
+    let (size, fps, files) =
+        (session.frame.size(), flags.fps.unwrap_or(session.world.settings.fps), session.files.clone());
+    let mut studio = Studio::open(session, order, console::catch_ctrl_c()?)?;
+    if let Some(path) = &flags.checkpoint {
+        studio.checkpoint = Some(Checkpoint::new(path, flags, &files, &studio)?);
+    }
+    let time_of = |number: u32| flags.at + f64::from(number) / fps;
+    let bar = ProgressBar::new(BAR_STEPS * numbers.len() as u64)
+        .with_style(ProgressStyle::with_template("{wide_bar} {percent:>3}% {msg}, {eta} left")?);
+    bar.set_message("0 spp");
+    bar.enable_steady_tick(Duration::from_millis(250));
+    for number in numbers.clone() {
+        let (file, done) = (file_of(number), u64::from(number - numbers.start) * BAR_STEPS);
+        let next = (number + 1 < numbers.end).then(|| time_of(number + 1));
+        let shot = studio.shoot(number, time_of(number), next, &|progress, summary| {
+            bar.set_position(done + (progress * BAR_STEPS as f64) as u64);
+            bar.set_message(summary);
+        })?;
+        // A sequence with a half-drawn frame in it would pass for whole.
+        if numbers.len() > 1 && !shot.is_finished {
+            bar.suspend(|| console::say(&format!("interrupted; --frames {number}..{} are left", numbers.end)));
+            break;
+        }
+        file.save(&shot.picture, size, &flags.layers)?;
+        let outcome = if shot.is_finished { "saved" } else { "interrupted; saved" };
+        let line =
+            format!("{outcome} {} after {:.1} s: {}", file.path().display(), shot.time.as_secs_f64(), shot.summary);
+        bar.suspend(|| console::say(&line));
+    }
+    bar.finish_and_clear();
+    session::write_stats(flags.stats.as_deref(), &studio.into_stats().to_json())
+}

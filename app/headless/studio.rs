@@ -1,0 +1,257 @@
+//! Draws one picture after another, each until it has its samples or its time.
+
+use super::bands::Bands;
+use super::checkpoint::Checkpoint;
+use crate::console;
+use crate::sequence::Shutter;
+use crate::session::{Session, Stats, describe_work};
+use anyhow::{Context, Result};
+use std::sync::Arc;
+use std::thread;
+use std::time::{Duration, Instant};
+use tandem_kernels::frame::Frame;
+use tandem_renderer::{Committer, Developed, Exposure, Layers, Oidn, Tally};
+use tandem_tiles::{Snapshot, Stop};
+use tandem_world::style::Treatment;
+use tandem_world::{World, limits};
+
+const DEFAULT_SPP: u32 = 64;
+/// With a noise to reach.
+const DEFAULT_MOST_SPP: u32 = 4096;
+const QUICK_PIXELS: usize = 1 << 21;
+/// The longer side and the samples of the small picture from which all bands get one exposure.
+const METERED: [u32; 2] = [256, 32];
+
+/// What it leaves open is up to the scene.
+#[derive(Default)]
+pub struct Order {
+    pub layers: Layers,
+    pub spp: Option<u32>,
+    pub time: Option<Duration>,
+    pub frame_spp: Option<u32>,
+    pub shutter: Option<f64>,
+    pub may_use_oidn: bool,
+    pub outlier_rejection: Option<bool>,
+}
+
+/// The world, which is posed for the next block of samples while this one is traced.
+pub(super) struct Stage {
+    pub world: World,
+    committer: Committer,
+    /// Of the whole picture.
+    pub frame: Frame,
+}
+
+impl Stage {
+    fn pose(&mut self, time: f64) -> (Arc<Snapshot>, Frame) {
+        if time != self.world.time() {
+            self.world.set_time(time);
+        }
+        (
+            self.committer.commit(&mut self.world),
+            Frame { camera: self.world.view(self.frame.size()).camera(), ..self.frame },
+        )
+    }
+}
+
+/// How far a picture has got.
+#[derive(Default)]
+pub(super) struct Work {
+    /// The bands before this one.
+    pub picture: Developed,
+    pub band: u32,
+    /// Of all bands, this one included.
+    pub spent: Duration,
+    /// With a time limit, all bands get as many as the first did.
+    pub samples: Option<u32>,
+}
+
+pub struct Shot {
+    pub picture: Developed,
+    pub is_finished: bool,
+    pub time: Duration,
+    pub summary: String,
+}
+
+pub struct Studio {
+    pub(super) order: Order,
+    pub(super) stage: Stage,
+    pub(super) treatment: Treatment,
+    pub(super) bands: Bands,
+    pub(super) checkpoint: Option<Checkpoint>,
+    exposure: Exposure,
+    /// Where a picture is finished.
+    pub(super) spp: u32,
+    pub(super) open_for: f64,
+    denoiser: Option<Oidn>,
+    shutter: Shutter,
+    stats: Stats,
+    stop: Stop,
+}
+
+/// Takes the share that is done, and a line about it.
+type Report<'a> = &'a dyn Fn(f64, String);
+
+impl Studio {
+    pub fn open(
+        Session { mut world, devices, frame, mut treatment, mut stats, .. }: Session,
+        order: Order,
+        stop: Stop,
+    ) -> Result<Self> {
+        let mut denoiser = None;
+        if treatment.denoises && order.may_use_oidn {
+            denoiser = Oidn::find().map_err(anyhow::Error::msg)?;
+            console::note(if denoiser.is_some() {
+                "denoising with Open Image Denoise"
+            } else {
+                "Open Image Denoise is not installed; using the built-in denoiser"
+            });
+        }
+        if treatment.denoises && denoiser.is_none() {
+            // Ours would spread each firefly into a blotch.
+            treatment.rejects_outliers = order.outlier_rejection.or(world.style.outlier_rejection) != Some(false);
+        }
+        let (settings, committer, started) = (world.settings, devices.committer.clone(), Instant::now());
+        let bands = Bands::of(&frame, &treatment, order.layers);
+        let mut exposure = Exposure::new(devices, &world.commit(), frame.band(bands.traced(0)))?;
+        exposure.treat(treatment.clone(), order.layers);
+        stats.build += started.elapsed();
+        let usual_spp = settings.spp.unwrap_or(if treatment.noise.is_some() { DEFAULT_MOST_SPP } else { DEFAULT_SPP });
+        let spp = order.spp.or(order.time.map(|_| limits::SPP)).unwrap_or(usual_spp);
+        let open_for = if world.duration() > 0.0 { order.shutter.unwrap_or(settings.shutter) } else { 0.0 };
+        let shutter = Shutter::new(open_for, spp, order.time.is_some() || treatment.noise.is_some());
+        let (stage, checkpoint) = (Stage { world, committer, frame }, None);
+        Ok(Self { order, stage, treatment, bands, checkpoint, exposure, spp, open_for, denoiser, shutter, stats, stop })
+    }
+
+    pub fn into_stats(self) -> Stats {
+        Stats { tallies: self.exposure.tallies().into(), survey_rays: self.exposure.survey_rays(), ..self.stats }
+    }
+
+    /// Draws the picture whose shutter opens at `opening`. The `next` one's scene is posed meanwhile.
+    pub fn shoot(&mut self, number: u32, opening: f64, next: Option<f64>, report: Report) -> Result<Shot> {
+        // Noise that stayed put from frame to frame would look like dirt on the lens.
+        let (whole, bands) =
+            (Frame { seed: self.stage.frame.seed.wrapping_add(number), ..self.stage.frame }, self.bands);
+        if bands.count() > 1 && self.treatment.meters {
+            self.meter(opening)?;
+        }
+        let (before, mut work) = (self.exposure.tallies().to_vec(), Work::default());
+        let mut start = |exposure: &mut Exposure, band: u32| exposure.restart(whole.band(bands.traced(band)));
+        start(&mut self.exposure, 0);
+        if let Some(checkpoint) = &self.checkpoint
+            && checkpoint.resume(&mut work, &mut self.exposure, &mut start)?
+        {
+            self.exposure.look_at(&self.stage.pose(opening).0);
+        }
+        let (earlier, mut is_finished) = (work.spent, true);
+        let summary = |studio: &Self, spp: u32, spent: Duration| {
+            format!("{spp} spp, {}", describe_work(&Tally::since(studio.exposure.tallies(), &before), spent - earlier))
+        };
+        self.stats.spp = 0;
+        loop {
+            let is_last = work.band + 1 == bands.count();
+            while self.add_block(&mut work, opening, next.filter(|_| is_last))? {
+                let (done, left) = (f64::from(self.exposure.samples()), f64::from(self.samples_left(&work)));
+                let progress = (f64::from(work.band) + done / (done + left).max(1.0)) / f64::from(bands.count());
+                report(progress, summary(self, self.exposure.samples(), work.spent));
+                let is_end = (is_last && left == 0.0) || self.stop.is_requested();
+                self.checkpoint.iter_mut().for_each(|checkpoint| checkpoint.keep(&work, &self.exposure, is_end));
+            }
+            is_finished &= self.samples_left(&work) == 0;
+            self.stats.spp = self.stats.spp.max(self.exposure.samples());
+            let developed = self.exposure.develop(self.denoiser.as_ref())?;
+            if bands.count() == 1 {
+                work.picture = developed;
+            } else {
+                let (kept, first) = (bands.kept(work.band), bands.traced(work.band).start);
+                let [from, to] = [kept.start, kept.end].map(|row| (row - first) as usize * whole.width as usize);
+                work.picture.append(&developed, from..to, whole.pixel_count());
+            }
+            if is_last {
+                return Ok(Shot {
+                    summary: summary(self, self.stats.spp, work.spent),
+                    picture: work.picture,
+                    is_finished,
+                    time: work.spent,
+                });
+            }
+            (work.band, work.samples) =
+                (work.band + 1, work.samples.or(self.order.time.map(|_| self.exposure.samples().max(1))));
+            start(&mut self.exposure, work.band);
+        }
+    }
+
+    /// Fixes the exposure at what a small picture of the whole view gets.
+    fn meter(&mut self, time: f64) -> Result<()> {
+        let (snapshot, whole) = self.stage.pose(time);
+        let [width, height] = whole.size().map(|side| (side * METERED[0]).div_ceil(whole.width.max(whole.height)));
+        self.exposure.restart(Frame { width, height, ..whole });
+        self.exposure.treat(self.treatment.clone(), self.order.layers);
+        self.exposure.add_samples(&snapshot, whole.camera, METERED[1], &self.stop)?;
+        self.exposure.develop(None)?;
+        let mut fixed = Treatment { meters: false, ..self.treatment.clone() };
+        fixed.tone.exposure += self.exposure.metered_stops();
+        self.exposure.treat(fixed, self.order.layers);
+        Ok(())
+    }
+
+    /// Says whether there were samples to add.
+    fn add_block(&mut self, work: &mut Work, opening: f64, next: Option<f64>) -> Result<bool> {
+        let done = self.exposure.samples();
+        let (delay, in_slice) = self.shutter.slice_of(done);
+        let count =
+            self.samples_left(work).min(in_slice).min(self.order.frame_spp.unwrap_or(self.exposure.next_block()));
+        if count == 0 || self.stop.is_requested() {
+            return Ok(false);
+        }
+        let started = Instant::now();
+        let (snapshot, whole) = self.stage.pose(opening + delay);
+        let band = whole.band(self.bands.traced(work.band));
+        self.stats.build += started.elapsed();
+        let coming = if done + count < self.spp { Some((opening, done + count)) } else { next.map(|next| (next, 0)) };
+        let coming = coming.map(|(opening, sample)| opening + self.shutter.slice_of(sample).0);
+        let started = Instant::now();
+        let stop = self.learn(&snapshot, &band, work);
+        let stage = &mut self.stage;
+        thread::scope(|scope| {
+            if let Some(time) = coming.filter(|&time| time != opening + delay) {
+                thread::Builder::new()
+                    .spawn_scoped(scope, move || stage.pose(time))
+                    .context("cannot start a thread")?;
+            }
+            anyhow::Ok(self.exposure.add_samples(&snapshot, band.camera, count, &stop)?)
+        })?;
+        work.spent += started.elapsed();
+        self.stats.render += started.elapsed();
+        Ok(true)
+    }
+
+    /// Learns a guide if one is due, and gives what may stop the next samples.
+    fn learn(&mut self, snapshot: &Arc<Snapshot>, band: &Frame, work: &Work) -> Stop {
+        let (is_blank, started, limit) = (self.exposure.samples() == 0, Instant::now(), self.time_for_a_band(work));
+        // A checkpoint is of whole blocks, with the whole guide.
+        let stop = if self.checkpoint.is_some() { Stop::default() } else { self.stop.clone() };
+        // A guide is of one moment. And until the first samples have been timed, there is no telling how many fit a limit.
+        if self.stage.world.settings.is_guided && self.open_for == 0.0 && !(is_blank && limit.is_some()) {
+            let is_late = || limit.is_some_and(|limit| started.elapsed() > limit / 4);
+            let coming = if limit.is_some() { self.samples_left(work) } else { work.samples.unwrap_or(self.spp) };
+            self.exposure.learn(snapshot, band.camera, coming, || stop.is_requested() || is_late());
+        }
+        // One who interrupts the survey still gets a picture, if a sample of it is quickly drawn.
+        let is_owed = is_blank && stop.is_requested() && band.pixel_count() <= QUICK_PIXELS;
+        if is_owed { Stop::default() } else { stop }
+    }
+
+    fn time_for_a_band(&self, work: &Work) -> Option<Duration> {
+        self.order.time.filter(|_| work.samples.is_none()).map(|time| time / self.bands.count())
+    }
+
+    /// That the band is to get yet, going by the time that it has had.
+    fn samples_left(&self, work: &Work) -> u32 {
+        let (done, spent) = (self.exposure.samples(), work.spent);
+        let in_time = |limit: Duration| (limit.saturating_sub(spent).div_duration_f64(spent) * f64::from(done)).round();
+        let in_time = self.time_for_a_band(work).filter(|_| done > 0).map_or(u32::MAX, |limit| in_time(limit) as u32);
+        if self.exposure.is_clean() { 0 } else { work.samples.unwrap_or(self.spp).saturating_sub(done).min(in_time) }
+    }
+}

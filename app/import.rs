@@ -1,0 +1,38 @@
+//! `tandem import`.
+
+use crate::flags::Import;
+use crate::{console, output, session};
+use anyhow::{Context, Result, ensure};
+use std::path::{Path, PathBuf};
+use tandem_world::{Loading, Placing, starting_scene};
+
+pub fn run(flags: &Import) -> Result<()> {
+    let out = flags.out.clone().unwrap_or_else(|| flags.model.with_extension("ron"));
+    ensure!(
+        !out.is_file() || output::is_stream(&out),
+        "{}: is there already; name another file with --out",
+        out.display()
+    );
+    output::check_writable(&out)?;
+    let (placing, mut warnings) = (Placing { scale: flags.units, is_z_up: flags.z_up, size: None }, Vec::new());
+    let name = name_from(if output::is_stream(&out) { Path::new("scene.ron") } else { &out }, &flags.model)?;
+    let text = starting_scene(&flags.model, &name, placing, &Loading::default(), &mut warnings)?;
+    session::warn(&warnings);
+    output::write_whole(&out, text.as_bytes())?;
+    console::say(&format!("saved {}", out.display()));
+    Ok(())
+}
+
+/// What a scene calls a file: its path from the scene's folder, with forward slashes.
+pub fn name_from(scene: &Path, file: &Path) -> Result<String> {
+    let folder =
+        |path: &Path| Path::new(".").join(path).parent().and_then(|it| it.canonicalize().ok()).unwrap_or_default();
+    let (from, to) = (folder(scene), folder(file).join(file.file_name().unwrap_or_default()));
+    let shared = from.components().zip(to.components()).take_while(|(a, b)| a == b).count();
+    let up = from.components().skip(shared).map(|_| std::path::Component::ParentDir);
+    let path: PathBuf = if shared == 0 { to.clone() } else { up.chain(to.components().skip(shared)).collect() };
+    Ok(path
+        .to_str()
+        .with_context(|| format!("{}: a scene can only name a path in UTF-8", file.display()))?
+        .replace(std::path::MAIN_SEPARATOR, "/"))
+}

@@ -1,0 +1,123 @@
+//! What the user can ask for, and the keys that ask for it.
+
+use super::editor::Origin;
+use super::views::Sight;
+use egui::{Modifiers, Pos2};
+use minifb::Key;
+use tandem_world::document::Place;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Selection {
+    /// With the material that was clicked.
+    Node(u32, Option<u32>),
+    Light(u32),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Question {
+    Open,
+    SaveAs,
+    Sky,
+}
+
+#[derive(Clone)]
+pub enum Action {
+    Set(Place, String),
+    /// A field of the camera, which the scene is given if it has none.
+    SetLens(&'static str, f64),
+    KeepView,
+    Undo,
+    Redo,
+    Revert,
+    Save,
+    Ask(Question),
+    Open(Origin),
+    Screenshot,
+    Poster,
+    Select(Option<Selection>),
+    /// At a point of the window, from 0 to 1 each way.
+    SelectAt(Pos2),
+    FocusAt(Pos2),
+    Frame,
+    Home,
+    Inside,
+    GoTo(String),
+    Bookmark(String),
+    PlayOrPause,
+    Rewind,
+    ToggleDevice(String),
+    Show(Sight),
+    Toggle(Switch),
+    Zoom(f32),
+    /// Closes what is open, and with nothing open quits.
+    Escape,
+    Quit,
+}
+
+#[derive(Clone, Copy)]
+pub enum Switch {
+    Panels,
+    Statistics,
+    Help,
+    Orbit,
+    Focusing,
+}
+
+pub const HELP: [(&str, &str); 22] = [
+    ("Click", "Select, then drag an arrow to move it"),
+    ("Ctrl+click", "Focus there"),
+    ("Drag, arrows", "Look around, or orbit"),
+    ("O", "Orbit or fly. Alt and a drag always orbit."),
+    ("W A S D, Q E", "Move; down and up (Shift: faster)"),
+    ("Middle drag", "Slide the view"),
+    ("Wheel", "Set the speed, or in orbit go closer"),
+    ("F", "Frame the selection, or everything"),
+    ("I", "Go inside"),
+    ("R, Home", "Back to the scene's camera"),
+    ("1 to 9", "Go to a bookmark (Ctrl: set it)"),
+    ("Space, Backspace", "Pause or play; rewind"),
+    ("Ctrl+Z, Ctrl+Y", "Undo; redo"),
+    ("Ctrl+O, Ctrl+S", "Open; save"),
+    ("P, F12", "Save the picture as it is shown"),
+    ("Shift+P", "Render a large snapshot in the background"),
+    ("Tab", "Hide or show the panels"),
+    ("F3", "Statistics and devices"),
+    ("F4, F5", "Tint tiles by device; heat map of the trees"),
+    ("Ctrl+plus, minus", "Larger or smaller panels"),
+    ("H, F1", "This list"),
+    ("Esc", "Close this list, deselect, or quit"),
+];
+
+impl Action {
+    pub fn of(key: Key, Modifiers { ctrl, shift, .. }: Modifiers) -> Option<Self> {
+        let digit = (Key::Key1..=Key::Key9).contains(&key).then(|| (key as u32 - Key::Key0 as u32).to_string());
+        Some(match (key, ctrl) {
+            (_, true) if let Some(name) = digit => Self::Bookmark(name),
+            _ if let Some(name) = digit => Self::GoTo(name),
+            (Key::Z, true) if !shift => Self::Undo,
+            (Key::Z | Key::Y, true) => Self::Redo,
+            (Key::S, true) if shift => Self::Ask(Question::SaveAs),
+            (Key::S, true) => Self::Save,
+            (Key::O, true) => Self::Ask(Question::Open),
+            (Key::Q, true) => Self::Quit,
+            (Key::Equal | Key::NumPadPlus, true) => Self::Zoom(0.25),
+            (Key::Minus | Key::NumPadMinus, true) => Self::Zoom(-0.25),
+            (_, true) => return None,
+            (Key::P | Key::F12, _) if shift => Self::Poster,
+            (Key::P | Key::F12, _) => Self::Screenshot,
+            (Key::R | Key::Home, _) => Self::Home,
+            (Key::I, _) => Self::Inside,
+            (Key::F, _) => Self::Frame,
+            (Key::O, _) => Self::Toggle(Switch::Orbit),
+            (Key::Space, _) => Self::PlayOrPause,
+            (Key::Backspace, _) => Self::Rewind,
+            (Key::Tab, _) => Self::Toggle(Switch::Panels),
+            (Key::H | Key::F1, _) => Self::Toggle(Switch::Help),
+            (Key::F3, _) => Self::Toggle(Switch::Statistics),
+            (Key::F4, _) => Self::Show(Sight::Owners),
+            (Key::F5, _) => Self::Show(Sight::Heat),
+            (Key::Escape, _) => Self::Escape,
+            _ => return None,
+        })
+    }
+}

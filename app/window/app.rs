@@ -1,0 +1,277 @@
+//! All that the window knows, and how worlds and pictures come in.
+
+use super::actions::Selection;
+use super::dialog::Dialog;
+use super::director::Director;
+use super::editor::{Editor, Origin};
+use super::input::Reading;
+use super::panels::{Asked, History, Layout};
+use super::pilot::{Controls, Pilot};
+use super::screen::Screen;
+use super::screenshot::Poster;
+use super::title::Title;
+use super::views::{self, Sight};
+use crate::console;
+use crate::flags::Flags;
+use crate::session::Stats;
+use crate::timings::Timings;
+use anyhow::Result;
+use egui::Pos2;
+use minifb::Key;
+use nalgebra::Vector3;
+use serde_json::Value;
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
+use tandem_bvh::{Hit, Ray};
+use tandem_kernels::frame::Frame;
+use tandem_kernels::surface::material_at;
+use tandem_renderer::{InstructionSet, Painter, Picture, Tally};
+use tandem_tiles::{HostScene, Snapshot};
+use tandem_world::View;
+
+/// How often what goes on in the background is shown.
+const GLANCE: Duration = Duration::from_millis(100);
+
+pub struct App<'a> {
+    pub flags: &'a Flags,
+    pub editor: Editor,
+    /// `None` until a scene has loaded.
+    pub stage: Option<Stage>,
+    pub picture: Picture,
+    pub title: Title,
+    pub layout: Layout,
+    pub history: History,
+    pub selection: Option<Selection>,
+    pub poster: Option<Poster>,
+    pub dialog: Option<Dialog>,
+    pub is_quitting: bool,
+    /// The devices that have been in use, in order.
+    pub known_devices: Vec<String>,
+    pivot: Option<Vector3<f64>>,
+    heat: Option<(Weak<Snapshot>, Frame, (Vec<u32>, [u32; 2]))>,
+    stats: Stats,
+    timings: Timings,
+    last_in_motion: Option<Instant>,
+    last_glance: Instant,
+}
+
+pub struct Stage {
+    pub director: Director,
+    pub pilot: Pilot,
+    painter: Painter,
+    pub devices: Vec<String>,
+}
+
+impl Stage {
+    pub fn view(&self) -> View {
+        self.pilot.view().unwrap_or(self.director.own_view())
+    }
+
+    /// What is at a point of the picture, from 0 to 1 each way: the hit, its place, and its material.
+    pub fn pick(&self, point: Pos2) -> Option<(Hit, Vector3<f64>, u32)> {
+        let (snapshot, frame) = self.director.subject();
+        let direction = frame.ray_through([point.x * frame.width as f32, point.y * frame.height as f32]).normalize();
+        let (scene, origin) = (HostScene::new(snapshot), frame.camera.position);
+        let hit = InstructionSet::detect()
+            .first_hit(&scene, Ray { origin: origin.into(), direction: direction.into(), far: f32::MAX })?;
+        Some((hit, (origin + direction * hit.t).cast(), material_at(&scene.scene, &hit)))
+    }
+}
+
+impl<'a> App<'a> {
+    pub fn new(flags: &'a Flags) -> Self {
+        let origin = flags.setup.scene.clone().map_or(Origin::BuiltIn(0), Origin::of);
+        let (stage, history, selection, poster, dialog, is_quitting) = Default::default();
+        let (known_devices, pivot, heat, stats, timings, last_in_motion) = Default::default();
+        Self {
+            flags,
+            editor: Editor::new(origin, flags.setup.clone(), flags.at, true),
+            stage,
+            picture: Picture::black([2, 2]),
+            title: Title::new(),
+            layout: Layout::new(!flags.no_panels),
+            history,
+            selection,
+            poster,
+            dialog,
+            is_quitting,
+            known_devices,
+            pivot,
+            heat,
+            stats,
+            timings,
+            last_in_motion,
+            last_glance: Instant::now(),
+        }
+    }
+
+    pub fn announce(&mut self, outcome: Result<String>) {
+        let news = outcome.unwrap_or_else(|error| format!("error: {error:#}"));
+        console::say(&news);
+        self.title.announce(news);
+    }
+
+    /// Says whether a load has ended.
+    pub fn take_in_world(&mut self, patience: Duration) -> Result<bool> {
+        let error = self.editor.error.clone();
+        let polled = self.editor.poll(self.stage.as_ref().map(|stage| &stage.director), patience);
+        self.title.name = self.editor.document.title();
+        if let Some(new) = self.editor.error.as_ref().filter(|&new| self.stage.is_some() && error.as_ref() != Some(new))
+        {
+            console::say(&format!("error: {new}"));
+        }
+        let Some((mut loaded, is_first)) = polled else { return Ok(error != self.editor.error) };
+        [self.stats.load, self.stats.build] = if is_first { loaded.times } else { [self.stats.load, self.stats.build] };
+        let crew =
+            loaded.devices.take().map(|devices| anyhow::Ok((devices.names(), Painter::new(devices)?))).transpose()?;
+        let (radius, next) = (loaded.world.radius().into(), Director::new(self.flags, loaded));
+        match (&mut self.stage, crew) {
+            (None, None) => return Ok(true),
+            (None, Some((devices, painter))) => {
+                self.stage = Some(Stage { director: next, pilot: Pilot::new(radius), painter, devices })
+            }
+            (Some(stage), crew) => {
+                if is_first {
+                    (stage.director, stage.pilot, self.selection) = (next, Pilot::new(radius), None);
+                } else {
+                    stage.pilot.follow(radius, [stage.director.own_view(), next.own_view()]);
+                    stage.director.succeed(next);
+                }
+                if let Some(crew) = crew {
+                    (stage.devices, stage.painter) = crew;
+                    stage.director.cut();
+                    self.title = Title::new();
+                }
+            }
+        }
+        if let Some(Stage { director, devices, .. }) = &self.stage {
+            let outline = &director.world.outline;
+            self.selection.take_if(|selection| match *selection {
+                Selection::Node(node, _) => node as usize >= outline.nodes.len(),
+                Selection::Light(light) => light as usize >= outline.lights.len(),
+            });
+            self.known_devices.extend(devices.iter().cloned());
+            self.known_devices.sort();
+            self.known_devices.dedup();
+        }
+        Ok(true)
+    }
+
+    /// Looks after what goes on in the background, and says whether there is anything new to show.
+    pub fn attend(&mut self) -> bool {
+        let mut outcomes: Vec<_> = self.editor.news.drain(..).map(Ok).collect();
+        outcomes.extend(self.poster.take_if(|poster| poster.is_done()).map(Poster::finish));
+        if let Some((question, answer)) =
+            self.dialog.as_ref().and_then(|dialog| Some((dialog.question, dialog.answer()?)))
+        {
+            self.dialog = None;
+            outcomes
+                .extend(answer.and_then(|file| file.map_or(Ok(None), |file| self.answer(question, file))).transpose());
+        }
+        let has_news = !outcomes.is_empty()
+            || ((self.poster.is_some() || self.editor.is_loading()) && self.last_glance.elapsed() > GLANCE);
+        outcomes.into_iter().for_each(|outcome| self.announce(outcome));
+        self.last_glance = if has_news { Instant::now() } else { self.last_glance };
+        has_news
+    }
+
+    /// Says whether it is being steered.
+    pub fn steer(&mut self, reading: &Reading, asked: &Asked, tick: Duration) -> bool {
+        let Some(stage) = &mut self.stage else { return false };
+        let axis = |less, more| f64::from(reading.held.contains(&more)) - f64::from(reading.held.contains(&less));
+        let mut controls = Controls {
+            movement: [axis(Key::A, Key::D), axis(Key::Q, Key::E), axis(Key::S, Key::W)],
+            turn: [axis(Key::Left, Key::Right), axis(Key::Down, Key::Up)],
+            drag: [asked.drag.x, -asked.drag.y].map(f64::from),
+            slide: [asked.slide.x, -asked.slide.y].map(f64::from),
+            pivot: None,
+            wheel: if asked.is_over_picture { reading.wheel.into() } else { 0.0 },
+            hurry: reading.modifiers.shift,
+        };
+        let is_orbiting = self.layout.is_orbiting || reading.modifiers.alt;
+        if is_orbiting && (controls.is_steering() || controls.wheel != 0.0) {
+            // It goes round the selection, or else what is in the middle of the view.
+            let find = || {
+                let selected = if let Some(Selection::Node(node, _)) = self.selection {
+                    Some(stage.director.world.bounds_of(Some(node)))
+                } else {
+                    None
+                };
+                let centre =
+                    selected.filter(|bounds| !bounds.is_empty()).map(|bounds| Vector3::from(bounds.centre()).cast());
+                let view = stage.view();
+                centre
+                    .or_else(|| Some(stage.pick(Pos2::new(0.5, 0.5))?.1))
+                    .unwrap_or(view.position + view.forward * view.focus_distance)
+            };
+            controls.pivot = Some(*self.pivot.get_or_insert_with(find));
+        } else if asked.is_released {
+            self.pivot = None;
+        }
+        stage.pilot.fly(stage.director.own_view(), &controls, tick);
+        controls.is_steering()
+    }
+
+    /// Gives the painter what is due, and says whether it has anything to draw.
+    pub fn direct(&mut self, size: [u32; 2]) -> bool {
+        let Some(Stage { director, pilot, painter, .. }) = &mut self.stage else { return false };
+        if !self.editor.is_loading() {
+            director.adopt_best_trees();
+        }
+        director.update(painter, pilot.view(), size);
+        painter.pending() > 0
+    }
+
+    pub fn take_in_picture(&mut self, patience: Duration) -> Result<bool> {
+        let Some(stage) = &mut self.stage else { return Ok(false) };
+        let Some(newest) = stage.painter.collect(patience).transpose()? else { return Ok(false) };
+        // Only a frame that follows another without a pause says how smoothly things move.
+        let before = std::mem::replace(&mut self.last_in_motion, newest.is_new.then(Instant::now));
+        if let Some(before) = before.filter(|_| newest.is_new) {
+            self.timings.record(before.elapsed(), &newest);
+        }
+        (self.stats.spp, self.stats.render) = (newest.samples, self.stats.render + newest.times.busy());
+        Tally::add(&mut self.stats.tallies, &newest.tallies);
+        self.title.count(&newest);
+        self.history.record(&newest);
+        stage.director.note(&newest);
+        self.picture = newest;
+        Ok(true)
+    }
+
+    pub fn pause_timing(&mut self) {
+        self.last_in_motion = None;
+    }
+
+    /// Whether nothing will change until the user does something.
+    pub fn is_idle(&self) -> bool {
+        let is_waiting = self.editor.is_busy() || self.poster.is_some() || self.dialog.is_some();
+        !is_waiting && self.stage.as_ref().is_none_or(|stage| stage.director.is_idle())
+    }
+
+    pub fn show_on(&mut self, screen: &mut Screen) -> Result<()> {
+        match (self.layout.sight, self.stage.as_ref().map(|stage| stage.director.subject())) {
+            (Sight::Owners, _) => screen.show(&views::tinted(&self.picture), self.picture.shown_size),
+            (Sight::Heat, Some((snapshot, frame))) => {
+                self.heat.take_if(|known| (known.0.as_ptr(), known.1) != (Arc::as_ptr(snapshot), frame));
+                let draw = || (Arc::downgrade(snapshot), frame, views::heat_map(&HostScene::new(snapshot), frame));
+                let (.., (pixels, size)) = self.heat.get_or_insert_with(draw);
+                screen.show(pixels, *size)
+            }
+            _ => screen.show(&self.picture.display, self.picture.shown_size),
+        }
+    }
+
+    /// Keeps what would be lost, and gives the statistics.
+    pub fn close(&mut self) -> Value {
+        let outcomes =
+            self.editor.document.keep_draft(true).map(Ok).into_iter().chain(self.poster.take().map(Poster::finish));
+        Vec::from_iter(outcomes).into_iter().for_each(|outcome| self.announce(outcome));
+        if self.editor.document.is_edited() {
+            console::note("the edits that were not saved will be back when this is next opened");
+        }
+        let mut stats = self.stats.to_json();
+        stats["motion"] = self.timings.to_json(self.stage.as_ref().and_then(|stage| stage.director.budget()));
+        stats
+    }
+}

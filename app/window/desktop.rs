@@ -1,0 +1,131 @@
+//! What minifb cannot do: sleep until there is an event, see a click that is over within one tick, and tell how dense the
+//! screen is. Only X11 needs help. Windows and macOS keep a covered window's picture, and scale it themselves.
+
+use minifb::Window;
+use std::time::Duration;
+
+/// So that Ctrl-C and changed files are noticed.
+const LONGEST: Duration = Duration::from_millis(500);
+
+/// A mouse button, counted as X11 does from 1, that went down or up at a pixel.
+pub type Press = (u32, bool, [f32; 2]);
+
+#[cfg(all(unix, not(target_os = "macos")))]
+pub use x11::Desktop;
+
+#[cfg(all(unix, not(target_os = "macos")))]
+mod x11 {
+    use super::{LONGEST, Press, Window, nap};
+    use raw_window_handle::{HasDisplayHandle, HasWindowHandle, RawDisplayHandle, RawWindowHandle};
+    use std::ffi::{CStr, c_char, c_int, c_ulong};
+    use x11_dl::xlib::*;
+
+    pub struct Desktop(Option<Xlib>);
+
+    impl Desktop {
+        /// Asks for events when the window is uncovered or the pointer moves, and tells the desktop whose window it is.
+        pub fn new(window: &Window) -> Self {
+            let desktop = Self(Xlib::open().ok());
+            if let Some((xlib, display, own)) = desktop.handles(window) {
+                let name = c"tandem".as_ptr().cast_mut();
+                // SAFETY: the handles are of a live window, on the thread that owns it; the attributes are plain data,
+                // and the names are only read.
+                unsafe {
+                    let mut attributes: XWindowAttributes = std::mem::zeroed();
+                    if (xlib.XGetWindowAttributes)(display, own, &mut attributes) != 0 {
+                        (xlib.XSelectInput)(
+                            display,
+                            own,
+                            attributes.your_event_mask | ExposureMask | PointerMotionMask,
+                        );
+                    }
+                    (xlib.XSetClassHint)(display, own, &mut XClassHint { res_name: name, res_class: name });
+                }
+            }
+            desktop
+        }
+
+        fn handles(&self, window: &Window) -> Option<(&Xlib, *mut Display, c_ulong)> {
+            match (window.display_handle().ok()?.as_raw(), window.window_handle().ok()?.as_raw()) {
+                (RawDisplayHandle::Xlib(display), RawWindowHandle::Xlib(own)) => {
+                    Some((self.0.as_ref()?, display.display?.as_ptr().cast(), own.window))
+                }
+                _ => None,
+            }
+        }
+
+        /// Says whether the window may need to be painted again.
+        pub fn wait(&self, window: &Window) -> bool {
+            let Some((xlib, display, _)) = self.handles(window) else { return nap() };
+            // SAFETY: the display is that of a live window, on the thread that owns it, and `poll` gets one entry.
+            unsafe {
+                let mut socket =
+                    libc::pollfd { fd: (xlib.XConnectionNumber)(display), events: libc::POLLIN, revents: 0 };
+                (xlib.XPending)(display) > 0 || libc::poll(&mut socket, 1, LONGEST.as_millis() as i32) > 0
+            }
+        }
+
+        /// Those that minifb is about to take from the queue.
+        pub fn presses(&self, window: &Window) -> Vec<Press> {
+            unsafe extern "C" fn note(_: *mut Display, event: *mut XEvent, list: *mut c_char) -> c_int {
+                // SAFETY: Xlib hands over a whole event, whose type says what it holds, and the list from below.
+                unsafe {
+                    if [ButtonPress, ButtonRelease].contains(&(*event).get_type()) {
+                        let XButtonEvent { type_, button, x, y, .. } = (*event).button;
+                        (*list.cast::<Vec<Press>>()).push((button, type_ == ButtonPress, [x as f32, y as f32]));
+                    }
+                }
+                False
+            }
+            let mut presses = Vec::new();
+            if let Some((xlib, display, _)) = self.handles(window) {
+                // SAFETY: as in `wait`. No event is accepted, so none is taken or written, and the list outlasts the call.
+                unsafe {
+                    (xlib.XCheckIfEvent)(display, &mut std::mem::zeroed(), Some(note), (&raw mut presses).cast())
+                };
+            }
+            presses
+        }
+
+        /// Pixels to a point: by `Xft.dpi`, which desktops set, or else by the screen's height.
+        pub fn scale(&self, window: &Window) -> f32 {
+            let Some((xlib, display, _)) = self.handles(window) else { return 1.0 };
+            // SAFETY: as in `wait`. The text is Xlib's, and is copied at once.
+            let (resources, height) = unsafe {
+                let text = (xlib.XResourceManagerString)(display);
+                let text = if text.is_null() { c"" } else { CStr::from_ptr(text) };
+                (text.to_string_lossy().into_owned(), (xlib.XDisplayHeight)(display, (xlib.XDefaultScreen)(display)))
+            };
+            let dots = resources.lines().find_map(|line| line.strip_prefix("Xft.dpi:")?.trim().parse::<f32>().ok());
+            dots.filter(|dots| dots.is_finite()).map_or((height / 1000) as f32, |dots| dots / 96.0).clamp(1.0, 4.0)
+        }
+    }
+}
+
+#[cfg(not(all(unix, not(target_os = "macos"))))]
+pub struct Desktop;
+
+#[cfg(not(all(unix, not(target_os = "macos"))))]
+impl Desktop {
+    pub fn new(_: &Window) -> Self {
+        Self
+    }
+
+    pub fn wait(&self, _: &Window) -> bool {
+        nap()
+    }
+
+    pub fn presses(&self, _: &Window) -> Vec<Press> {
+        Vec::new()
+    }
+
+    pub fn scale(&self, _: &Window) -> f32 {
+        1.0
+    }
+}
+
+/// Where there is nothing to wait on.
+fn nap() -> bool {
+    std::thread::sleep(LONGEST / 25);
+    false
+}

@@ -1,0 +1,58 @@
+//! Edits that have not been saved, kept among the user's own state so that closing or a crash loses none.
+
+use crate::output;
+use anyhow::{Context, Result};
+use serde_json::{Value, json};
+use std::fs;
+use std::path::{Path, PathBuf};
+use twox_hash::XxHash64;
+
+pub struct Draft {
+    folder: Option<PathBuf>,
+    name: String,
+}
+
+impl Draft {
+    pub fn of(opened: &Path) -> Self {
+        let (stem, whole) =
+            (opened.file_stem().unwrap_or_default().to_string_lossy(), opened.as_os_str().as_encoded_bytes());
+        let name = format!("{}-{:016x}", String::from_iter(stem.chars().take(40)), XxHash64::oneshot(0, whole));
+        Self {
+            folder: dirs::state_dir().or_else(dirs::data_local_dir).map(|folder| folder.join("tandem/unsaved")),
+            name,
+        }
+    }
+
+    fn file(&self, ending: &str) -> Option<PathBuf> {
+        Some(self.folder.as_ref()?.join(format!("{}{ending}", self.name)))
+    }
+
+    fn make_folder(&self) -> Result<&Path> {
+        let folder = self.folder.as_deref().context("there is no home folder")?;
+        fs::create_dir_all(folder).with_context(|| format!("{}: cannot be made", folder.display())).map(|()| folder)
+    }
+
+    /// The text that the edits were made to, and the text with them.
+    pub fn read(&self) -> Option<[String; 2]> {
+        let draft: Value = serde_json::from_slice(&fs::read(self.file(".json")?).ok()?).ok()?;
+        Some([draft["base"].as_str()?.into(), draft["text"].as_str()?.into()])
+    }
+
+    pub fn write(&self, base: &str, text: &str) -> Result<()> {
+        let file = self.make_folder()?.join(format!("{}.json", self.name));
+        output::write_whole(&file, json!({"version": 1, "base": base, "text": text}).to_string().as_bytes())
+    }
+
+    pub fn remove(&self) {
+        let _ = self.file(".json").map(fs::remove_file);
+    }
+
+    /// For edits that no longer fit their file: it makes a scene of them, in the draft's place.
+    pub fn set_aside(&self, text: &str) -> Result<PathBuf> {
+        let folder = self.make_folder()?;
+        let file = output::first_free(|number| folder.join(format!("{}-{number}.ron", self.name)))?;
+        output::write_whole(&file, text.as_bytes())?;
+        self.remove();
+        Ok(file)
+    }
+}

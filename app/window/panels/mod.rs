@@ -1,0 +1,163 @@
+//! What is drawn over the picture. Panels only look at the app, and ask for changes.
+
+mod fields;
+mod gizmo;
+mod inspector;
+mod menu;
+mod outliner;
+mod settings;
+mod statistics;
+
+pub use statistics::History;
+
+use super::actions::{Action, HELP, Switch};
+use super::app::App;
+use super::views::Sight;
+use egui::{
+    Align2, Area, Color32, CursorIcon, Frame, Grid, Panel, PointerButton, ProgressBar, ScrollArea, Sense, Ui, Vec2,
+    vec2,
+};
+
+const SIDE_WIDTH: f32 = 290.0;
+const ERROR: Color32 = Color32::from_rgb(150, 30, 30);
+
+pub struct Layout {
+    has_panels: bool,
+    has_statistics: bool,
+    has_help: bool,
+    pub is_orbiting: bool,
+    /// The next click focuses.
+    is_focusing: bool,
+    pub sight: Sight,
+    /// Of a large snapshot: times the window's size, and its samples.
+    pub poster_zoom: u32,
+    pub poster_spp: u32,
+}
+
+#[derive(Default)]
+pub struct Asked {
+    pub actions: Vec<Action>,
+    /// In window heights.
+    pub drag: Vec2,
+    pub slide: Vec2,
+    pub is_over_picture: bool,
+    /// The panels were laid out, with no button down and no text being typed.
+    pub is_released: bool,
+}
+
+impl Layout {
+    pub fn new(has_panels: bool) -> Self {
+        let (has_statistics, has_help, is_orbiting, is_focusing, sight) = Default::default();
+        Self { has_panels, has_statistics, has_help, is_orbiting, is_focusing, sight, poster_zoom: 3, poster_spp: 128 }
+    }
+
+    pub fn switch(&mut self, switch: Switch) -> &mut bool {
+        match switch {
+            Switch::Panels => &mut self.has_panels,
+            Switch::Statistics => &mut self.has_statistics,
+            Switch::Help => &mut self.has_help,
+            Switch::Orbit => &mut self.is_orbiting,
+            Switch::Focusing => &mut self.is_focusing,
+        }
+    }
+
+    /// Whether anything is shown that may change with each frame.
+    pub fn has_any(&self) -> bool {
+        self.has_panels || self.has_statistics
+    }
+}
+
+pub fn show(ui: &mut Ui, app: &mut App, asked: &mut Asked) {
+    let (window, actions) = (ui.max_rect(), &mut asked.actions);
+    if app.layout.has_panels {
+        Panel::top("menu").show_inside(ui, |ui| menu::show(ui, app, actions));
+    }
+    if app.layout.has_panels && app.stage.is_some() && window.width() >= 2.0 * SIDE_WIDTH {
+        Panel::right("side").exact_size(SIDE_WIDTH).resizable(false).show_inside(ui, |ui| {
+            ScrollArea::vertical()
+                .auto_shrink(false)
+                .show(ui, |ui| ui.add_enabled_ui(app.editor.is_editable(), |ui| side(ui, app, actions)));
+        });
+    }
+    let free = ui.available_rect_before_wrap();
+    let picture = ui.allocate_rect(free, Sense::CLICK | Sense::DRAG);
+    let picture = if app.layout.is_focusing { picture.on_hover_cursor(CursorIcon::Crosshair) } else { picture };
+    if let (true, Some(point)) = (picture.clicked(), picture.interact_pointer_pos()) {
+        let point = (point.to_vec2() / window.size()).to_pos2();
+        if app.layout.is_focusing || ui.input(|input| input.modifiers.ctrl) {
+            actions.push(Action::FocusAt(point));
+        } else if app.layout.has_panels {
+            actions.push(Action::SelectAt(point));
+        }
+    }
+    *(if picture.dragged_by(PointerButton::Middle) { &mut asked.slide } else { &mut asked.drag }) +=
+        picture.drag_delta() / window.height();
+    if let Some(stage) = app.stage.as_ref().filter(|_| app.layout.has_panels && app.editor.is_editable()) {
+        gizmo::show(ui, [window, free], stage, app, actions);
+    }
+    let corner = |id: &'static str, anchor: Align2, at| Area::new(id.into()).pivot(anchor).fixed_pos(at).fade_in(false);
+    if app.layout.has_statistics {
+        corner("statistics", Align2::LEFT_TOP, free.left_top() + vec2(8.0, 8.0))
+            .show(ui, |ui| Frame::popup(ui.style()).show(ui, |ui| statistics::show(ui, app, actions)));
+    }
+    corner("notices", Align2::LEFT_BOTTOM, free.left_bottom() + vec2(8.0, -8.0)).show(ui, |ui| {
+        ui.set_max_width(free.width() - 32.0);
+        notices(ui, app, actions);
+    });
+    if app.layout.has_help {
+        corner("help", Align2::CENTER_CENTER, free.center()).show(ui, |ui| Frame::popup(ui.style()).show(ui, help));
+    }
+    asked.is_over_picture = picture.hovered();
+    asked.is_released = !ui.input(|input| input.pointer.any_down()) && !ui.egui_wants_keyboard_input();
+}
+
+fn side(ui: &mut Ui, app: &mut App, actions: &mut Vec<Action>) {
+    let Some(stage) = &app.stage else { return };
+    let (world, text) = (&stage.director.world, app.editor.document.text());
+    outliner::show(ui, world, app.selection, actions);
+    ui.separator();
+    let mut form = fields::Form { text, actions };
+    match app.selection {
+        Some(selection) => inspector::show(ui, &mut form, world, selection),
+        None => drop(ui.weak("Click something to edit it.")),
+    }
+    ui.separator();
+    settings::show(ui, &mut form, stage, &mut app.layout);
+}
+
+/// An error and a long load are shown even without the panels.
+fn notices(ui: &mut Ui, app: &App, actions: &mut Vec<Action>) {
+    let card = Frame::popup(ui.style());
+    if let Some(error) = &app.editor.error {
+        card.fill(ERROR).show(ui, |ui| ui.colored_label(Color32::WHITE, error));
+    }
+    if let Some(progress) = app.editor.progress() {
+        let name = progress.latest.file_name().unwrap_or_default().display();
+        let doing =
+            if progress.done < progress.total { format!("Reading {name}") } else { "Building the scene".into() };
+        let bar = ProgressBar::new(progress.done as f32 / (progress.total + 1) as f32).desired_width(260.0).text(doing);
+        card.show(ui, |ui| ui.add(bar));
+    }
+    if let Some(poster) = &app.poster {
+        card.show(ui, |ui| {
+            ui.horizontal(|ui| {
+                ui.add(ProgressBar::new(poster.progress()).desired_width(200.0).text("Rendering a snapshot"));
+                actions.extend(ui.button("Stop and save").clicked().then_some(Action::Poster));
+            })
+        });
+    }
+    if let Some(news) = app.title.announcement().filter(|_| app.layout.has_panels) {
+        card.fill(if news.starts_with("error") { ERROR } else { card.fill })
+            .show(ui, |ui| ui.colored_label(Color32::WHITE, news));
+    }
+}
+
+fn help(ui: &mut Ui) {
+    Grid::new("keys").spacing(vec2(16.0, 3.0)).show(ui, |ui| {
+        for (keys, meaning) in HELP {
+            ui.strong(keys);
+            ui.label(meaning);
+            ui.end_row();
+        }
+    });
+}

@@ -1,0 +1,201 @@
+//! The window itself: its input, and the panels painted over a picture.
+
+use super::desktop::Desktop;
+use super::input::{Input, Reading};
+use anyhow::{Result, anyhow, ensure};
+use egui::{ClippedPrimitive, Context, RawInput, Rect, TexturesDelta, Ui, ViewportId, vec2};
+use egui_software_backend::{BufferMutRef, ColorFieldOrder, EguiSoftwareRender};
+use minifb::{ScaleMode, Window, WindowOptions};
+use std::time::{Duration, Instant};
+use tandem_renderer::stretch;
+
+/// More than any screen has, and less than a window system refuses.
+const LARGEST_SIDE: u32 = 16_384;
+const WITHOUT_WINDOW: &str = "use --screenshot FILE to render without a window";
+
+pub struct Screen {
+    window: Window,
+    desktop: Desktop,
+    input: Input,
+    pub size: [u32; 2],
+    /// Pixels to a point.
+    pub scale: f32,
+    context: Context,
+    opened: Instant,
+    /// The last panels, with the textures that have yet to be painted with.
+    shapes: Vec<ClippedPrimitive>,
+    textures: TexturesDelta,
+    /// When they ask to be laid out again.
+    due: Option<Instant>,
+    rasteriser: EguiSoftwareRender,
+    pixels: Vec<u32>,
+}
+
+pub fn check_display() -> Result<()> {
+    let uses_x11 = cfg!(all(unix, not(target_os = "macos")));
+    ensure!(
+        !uses_x11 || std::env::var_os("DISPLAY").is_some_and(|name| !name.is_empty()),
+        "there is no display; {WITHOUT_WINDOW}"
+    );
+    Ok(())
+}
+
+impl Screen {
+    pub fn open(title: &str, size @ [width, height]: [u32; 2], scale: Option<f32>) -> Result<Self> {
+        ensure!(
+            width.max(height) <= LARGEST_SIDE,
+            "a window is at most {LARGEST_SIDE} pixels on a side; {WITHOUT_WINDOW}"
+        );
+        let options = WindowOptions { resize: true, scale_mode: ScaleMode::Stretch, ..WindowOptions::default() };
+        let mut window = Window::new(title, width as usize, height as usize, options).map_err(|error| {
+            let reason = if let minifb::Error::WindowCreate(reason) = error { reason } else { error.to_string() };
+            anyhow!("cannot open a window on the display ({reason}); {WITHOUT_WINDOW}")
+        })?;
+        // The loop has its own pace.
+        window.set_target_fps(0);
+        let (desktop, input, context) = (Desktop::new(&window), Input::attach(&mut window), Context::default());
+        context.options_mut(|options| options.zoom_with_keyboard = false);
+        // Nothing may move by itself, or the window would never sleep.
+        context.all_styles_mut(|style| {
+            (style.animation_time, style.visuals.text_cursor.blink, style.interaction.selectable_labels) =
+                (0.0, false, false);
+            (style.visuals.window_shadow, style.visuals.popup_shadow) = (egui::Shadow::NONE, egui::Shadow::NONE);
+            style.visuals.widgets.noninteractive.fg_stroke.color = egui::Color32::from_gray(200);
+        });
+        let (scale, opened) = (scale.unwrap_or_else(|| desktop.scale(&window)), Instant::now());
+        let ((shapes, textures, pixels), rasteriser) =
+            (Default::default(), EguiSoftwareRender::new(ColorFieldOrder::Bgra));
+        Ok(Self {
+            window,
+            desktop,
+            input,
+            size,
+            scale,
+            context,
+            opened,
+            shapes,
+            textures,
+            due: Some(opened),
+            rasteriser,
+            pixels,
+        })
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.window.is_open()
+    }
+
+    pub fn set_title(&mut self, title: &str) {
+        self.window.set_title(title);
+    }
+
+    pub fn read(&mut self) -> Reading {
+        // A minimised window may have no size at all.
+        if let (width @ 1.., height @ 1..) = self.window.get_size() {
+            let size = [width, height].map(|side| side.min(LARGEST_SIDE as usize) as u32);
+            if std::mem::replace(&mut self.size, size) != size {
+                self.due = Some(self.opened);
+            }
+        }
+        self.input.read(&mut self.window, self.scale, self.context.egui_wants_keyboard_input())
+    }
+
+    /// Whether the panels have asked to be laid out again: by now, and at all.
+    pub fn is_due(&self) -> bool {
+        self.due.is_some_and(|due| due <= Instant::now())
+    }
+
+    pub fn is_settled(&self) -> bool {
+        self.due.is_none()
+    }
+
+    pub fn lay_out(&mut self, reading: &Reading, panels: impl FnMut(&mut Ui)) {
+        let points = vec2(self.size[0] as f32, self.size[1] as f32) / self.scale;
+        let mut input = RawInput {
+            screen_rect: Some(Rect::from_min_size(egui::Pos2::ZERO, points)),
+            time: Some(self.opened.elapsed().as_secs_f64()),
+            modifiers: reading.modifiers,
+            events: reading.events.clone(),
+            ..RawInput::default()
+        };
+        input.viewports.entry(ViewportId::ROOT).or_default().native_pixels_per_point = Some(self.scale);
+        let output = self.context.run_ui(input, panels);
+        let delay = output.viewport_output.get(&ViewportId::ROOT).map(|root| root.repaint_delay);
+        self.due = delay.filter(|&delay| delay < Duration::from_secs(60)).map(|delay| Instant::now() + delay);
+        self.shapes = self.context.tessellate(output.shapes, output.pixels_per_point);
+        self.textures.append(output.textures_delta);
+    }
+
+    /// Paints the panels over a picture of any size, whose pixels are as in a `Picture`. It also takes in the events.
+    pub fn show(&mut self, picture: &[u32], size: [u32; 2]) -> Result<()> {
+        let [width, height] = self.size.map(|side| side as usize);
+        self.pixels.resize(width * height, 0);
+        stretch(picture, size, &mut self.pixels, self.size, |pixel| pixel);
+        if picture.iter().fold(0, |all, pixel| all | pixel) >> 24 != 0 {
+            (0..).zip(&mut self.pixels).for_each(|(at, pixel)| *pixel = on_checks(*pixel, [at % width, at / width]));
+        }
+        if !self.shapes.is_empty() {
+            let mut buffer = BufferMutRef::new(bytemuck::cast_slice_mut(&mut self.pixels), width, height);
+            self.rasteriser.render(
+                &mut buffer,
+                &self.shapes,
+                &std::mem::take(&mut self.textures),
+                self.context.pixels_per_point(),
+            );
+        }
+        self.input.presses.extend(self.desktop.presses(&self.window));
+        self.window.update_with_buffer(&self.pixels, width, height)?;
+        self.note_wheel();
+        Ok(())
+    }
+
+    pub fn take_in_events(&mut self) {
+        self.input.presses.extend(self.desktop.presses(&self.window));
+        self.window.update();
+        self.note_wheel();
+    }
+
+    fn note_wheel(&mut self) {
+        self.input.wheel += self.window.get_scroll_wheel().map_or(0.0, |(_, notches)| notches.clamp(-3.0, 3.0));
+    }
+
+    /// Sleeps for up to half a second. Says whether an event has woken it.
+    pub fn rest(&self) -> bool {
+        self.desktop.wait(&self.window)
+    }
+}
+
+fn on_checks(pixel: u32, [x, y]: [usize; 2]) -> u32 {
+    let grey = if (x / 12 + y / 12) % 2 == 0 { 0x99_9999 } else { 0x77_7777 };
+    blend(pixel, grey, pixel >> 24)
+}
+
+/// `share` is the second's, out of 255.
+pub fn blend(first: u32, second: u32, share: u32) -> u32 {
+    let channel =
+        |shift: u32| (((first >> shift & 0xff) * (255 - share) + (second >> shift & 0xff) * share) / 255) << shift;
+    channel(16) | channel(8) | channel(0)
+}
+
+/// For one who has no terminal to read it in.
+pub fn show_error(message: &str) {
+    let show = || {
+        check_display()?;
+        let (mut screen, mut is_dismissed) = (Screen::open("tandem: error", [640, 240], None)?, false);
+        while screen.is_open() && !is_dismissed {
+            let reading = screen.read();
+            screen.lay_out(&reading, |ui| {
+                egui::CentralPanel::default().show_inside(ui, |ui| {
+                    ui.heading("tandem cannot go on");
+                    ui.label(message);
+                    is_dismissed = ui.button("Close").clicked() || reading.held.contains(&minifb::Key::Escape);
+                });
+            });
+            screen.show(&[0], [1, 1])?;
+            std::thread::sleep(Duration::from_millis(30));
+        }
+        anyhow::Ok(())
+    };
+    // With no window either, there is nobody left to tell.
+    let _ = show();
+}

@@ -1,0 +1,164 @@
+//! FBX, which ufbx reads and brings into metres with +Y up.
+
+mod materials;
+mod meshes;
+
+use super::{Asset, Clip, Node, Property, amount};
+use crate::animation::rig::{Channel, Interpolation, Pose};
+use crate::{Placement, Problem, files, lamps, limits};
+use nalgebra::{Matrix3, Vector3};
+use std::path::Path;
+use std::sync::Arc;
+use tandem_kernels::NONE;
+use tandem_kernels::light::Source;
+
+/// ufbx may take so many bytes, and so many more for each of the file's.
+const FREE_BYTES: usize = 256 << 20;
+const BYTES_EACH: usize = 200;
+
+fn triple(vector: ufbx::Vec3) -> [f32; 3] {
+    [vector.x, vector.y, vector.z].map(|number| number as f32)
+}
+
+fn quaternion(turn: ufbx::Quat) -> [f32; 4] {
+    [turn.x, turn.y, turn.z, turn.w].map(|number| number as f32)
+}
+
+fn placement(m: &ufbx::Matrix) -> Placement {
+    let linear = Matrix3::new(m.m00, m.m01, m.m02, m.m10, m.m11, m.m12, m.m20, m.m21, m.m22);
+    Placement { linear, position: Vector3::new(m.m03, m.m13, m.m23) }
+}
+
+pub fn read(path: &Path) -> Result<Asset, Problem> {
+    let bytes = files::read(path)?;
+    let allocator =
+        || ufbx::AllocatorOpts { memory_limit: FREE_BYTES + BYTES_EACH * bytes.len(), ..Default::default() };
+    let axes = ufbx::CoordinateAxes::right_handed_y_up();
+    let options = ufbx::LoadOpts {
+        temp_allocator: allocator(),
+        result_allocator: allocator(),
+        file_format: ufbx::FileFormat::Fbx,
+        target_axes: axes,
+        target_camera_axes: axes,
+        target_light_axes: axes,
+        target_unit_meters: 1.0,
+        space_conversion: ufbx::SpaceConversion::AdjustTransforms,
+        geometry_transform_handling: ufbx::GeometryTransformHandling::HelperNodes,
+        inherit_mode_handling: ufbx::InheritModeHandling::Compensate,
+        use_blender_pbr_material: true,
+        clean_skin_weights: true,
+        node_depth_limit: limits::NESTING as u32,
+        ..Default::default()
+    };
+    let broken =
+        |error: ufbx::Error| format!("not valid FBX: {} {}", error.description, error.info()).trim_end().to_string();
+    let read = || {
+        let (scene, mut asset) = (ufbx::load_memory(&bytes, options).map_err(broken)?, Asset::default());
+        scene.materials.iter().for_each(|material| materials::add(&mut asset, path, material));
+        asset.materials.extend([false, true].map(|is_colored| ("default".into(), crate::materials::usual(is_colored))));
+        add_nodes(&mut asset, path, &scene)?;
+        for stack in &scene.anim_stacks {
+            let options = ufbx::BakeOpts {
+                temp_allocator: allocator(),
+                result_allocator: allocator(),
+                trim_start_time: true,
+                ..Default::default()
+            };
+            let baked = ufbx::bake_anim(&scene, &stack.anim, options).map_err(broken)?;
+            asset.clips.push(Clip { name: stack.element.name.to_string(), channels: channels(&scene, &baked)? });
+        }
+        Ok(asset)
+    };
+    read().map_err(|why: String| Problem::in_file(path, why))
+}
+
+/// They come parents first, and keep their numbers.
+fn add_nodes(asset: &mut Asset, path: &Path, scene: &ufbx::Scene) -> Result<(), String> {
+    let mut parts = meshes::Parts::default();
+    for source in &scene.nodes {
+        let (own, mesh) = (&source.local_transform, source.mesh.as_deref());
+        let fault = |why: String| format!("node {}: {why}", crate::problem::quoted(&source.element.name));
+        let clusters = mesh.and_then(|mesh| mesh.skin_deformers.first()).map_or(&[][..], |skin| &skin.clusters);
+        let joint = |cluster: &ufbx::Ref<ufbx::SkinCluster>| {
+            (
+                cluster.bone_node.as_deref().unwrap_or(source).element.typed_id as usize,
+                placement(&cluster.geometry_to_bone),
+            )
+        };
+        let node = Node {
+            name: if source.is_root { "root".into() } else { source.element.name.to_string() },
+            parent: source
+                .parent
+                .as_ref()
+                .map(|parent| parent.element.typed_id as usize)
+                .filter(|&it| it < asset.nodes.len()),
+            pose: Pose::new(triple(own.translation), quaternion(own.rotation), triple(own.scale)).map_err(fault)?,
+            matrix: None,
+            is_hidden: !source.visible,
+            part: mesh.map(|mesh| parts.index_of(asset, source, mesh)).transpose().map_err(fault)?,
+            joints: clusters.iter().map(joint).collect(),
+            weights: mesh.into_iter().flat_map(meshes::blend_channels).map(|channel| channel.weight as f32).collect(),
+            light: source.light.as_deref().and_then(|own| light(asset, path, own, scene.metadata.exporter)),
+            camera: source
+                .camera
+                .as_deref()
+                .filter(|camera| camera.projection_mode == ufbx::ProjectionMode::Perspective)
+                .map(|camera| (camera.field_of_view_deg.y, Some(camera.aspect_ratio))),
+        };
+        asset.nodes.push(node);
+    }
+    Ok(())
+}
+
+/// Blender writes watts. Elsewhere an intensity of 1 shows white as white.
+fn light(asset: &mut Asset, path: &Path, light: &ufbx::Light, exporter: ufbx::Exporter) -> Option<Source> {
+    use std::f32::consts::PI;
+    let is_blender = matches!(exporter, ufbx::Exporter::BlenderBinary | ufbx::Exporter::BlenderAscii);
+    let color = |unit: f32| triple(light.color).map(|channel| amount(channel * light.intensity as f32 * unit)).into();
+    let point = lamps::point(Vector3::zeros(), color(if is_blender { 0.25 / PI } else { PI }), None);
+    let (direction, outer) = (-Vector3::z(), f64::from(amount(0.5 * light.outer_angle as f32).min(180.0)));
+    match light.type_ {
+        _ if !light.cast_light => None,
+        ufbx::LightType::Point => Some(Source::Point(point)),
+        ufbx::LightType::Directional => lamps::sun(direction, color(if is_blender { 1.0 } else { PI }), 0.0).ok(),
+        ufbx::LightType::Spot => {
+            lamps::spot(point, direction, [f64::from(amount(0.5 * light.inner_angle as f32)).min(outer), outer], NONE)
+                .ok()
+        }
+        _ => {
+            asset.warn(path, "an area or volume light is left out; a glowing mesh can take its place".into());
+            None
+        }
+    }
+}
+
+fn channels(scene: &ufbx::Scene, baked: &ufbx::BakedAnim) -> Result<Vec<(usize, Property, Arc<Channel>)>, String> {
+    fn channel<const N: usize>(keys: impl Iterator<Item = (f64, [f32; N])>) -> Result<Arc<Channel>, String> {
+        let (times, values): (_, Vec<_>) = keys.map(|(time, value)| (time as f32, value)).unzip();
+        Channel::new(times, values.into_flattened(), N, Interpolation::Linear).map(Arc::new)
+    }
+    let (mut all, triples) =
+        (Vec::new(), |keys: &[ufbx::BakedVec3]| channel(keys.iter().map(|key| (key.time, triple(key.value)))));
+    for node in &baked.nodes {
+        let turns = channel(node.rotation_keys.iter().map(|key| (key.time, quaternion(key.value))))?;
+        let own = [
+            (Property::Position, triples(&node.translation_keys)?),
+            (Property::Rotation, turns),
+            (Property::Scale, triples(&node.scale_keys)?),
+        ];
+        all.extend(own.map(|(property, channel)| (node.typed_id as usize, property, channel)));
+    }
+    for (node, source) in scene.nodes.iter().enumerate() {
+        for (target, blend) in source.mesh.as_deref().into_iter().flat_map(meshes::blend_channels).enumerate() {
+            let own = baked.elements.iter().filter(|element| element.element_id == blend.element.element_id);
+            for percent in own.flat_map(|element| &element.props).filter(|property| property.name == "DeformPercent") {
+                all.push((
+                    node,
+                    Property::Weights(target),
+                    channel(percent.keys.iter().map(|key| (key.time, [0.01 * key.value.x as f32])))?,
+                ));
+            }
+        }
+    }
+    Ok(all)
+}

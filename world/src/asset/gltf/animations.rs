@@ -1,0 +1,35 @@
+use super::{Outcome, Reader, get, valid};
+use crate::animation::rig::{Channel, Interpolation};
+use crate::asset::{Clip, Property};
+use gltf::json::animation as json;
+use std::sync::Arc;
+
+impl Reader<'_> {
+    /// `places` are those of the file's nodes among the asset's.
+    pub(super) fn add_clip(&mut self, source: &json::Animation, places: &[Option<usize>]) -> Outcome {
+        let mut channels = Vec::new();
+        for json::Channel { sampler, target, .. } in &source.channels {
+            let (Some(&Some(node)), Ok(path)) = (places.get(target.node.value()), valid(&target.path, "path")) else {
+                continue;
+            };
+            let (property, width) = match path {
+                json::Property::Translation => (Property::Position, 3),
+                json::Property::Rotation => (Property::Rotation, 4),
+                json::Property::Scale => (Property::Scale, 3),
+                json::Property::MorphTargetWeights => (Property::Weights(0), self.asset.nodes[node].weights.len()),
+            };
+            let sampler = get(&source.samplers, *sampler, "sampler")?;
+            let interpolation = match valid(&sampler.interpolation, "interpolation")? {
+                json::Interpolation::Step => Interpolation::Step,
+                json::Interpolation::Linear => Interpolation::Linear,
+                json::Interpolation::CubicSpline => Interpolation::Cubic,
+            };
+            if width > 0 {
+                let (times, values) = (self.buffers.floats(sampler.input)?, self.buffers.floats(sampler.output)?);
+                channels.push((node, property, Arc::new(Channel::new(times, values, width, interpolation)?)));
+            }
+        }
+        self.asset.clips.push(Clip { name: source.name.clone().unwrap_or_default(), channels });
+        Ok(())
+    }
+}

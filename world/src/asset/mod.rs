@@ -1,0 +1,130 @@
+//! Models in any format but OBJ, read into one form: glTF and FBX with their hierarchies, PLY and STL as one mesh.
+
+mod fbx;
+mod gltf;
+mod part;
+mod ply;
+mod stl;
+
+pub use part::{Builder, Part};
+
+use crate::animation::rig::{Channel, Pose};
+use crate::images::{Picture, Role};
+use crate::{Placement, Problem, files, limits};
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use tandem_kernels::light::Source;
+use tandem_kernels::material::Material;
+
+/// The extensions of files that are one mesh, and of those that are a hierarchy.
+pub const MESHES: [&str; 3] = ["obj", "ply", "stl"];
+pub const MODELS: [&str; 3] = ["gltf", "glb", "fbx"];
+
+/// Every index in it is in range, and every number is within the limits.
+#[derive(Default)]
+pub struct Asset {
+    /// Their triangles' materials are indices into `materials`, whose maps' textures are indices into `images`.
+    pub parts: Vec<Part>,
+    pub materials: Vec<(String, Material)>,
+    pub images: Vec<(Picture, Role)>,
+    /// Parents come first. No two have one name.
+    pub nodes: Vec<Node>,
+    pub clips: Vec<Clip>,
+    /// Read besides its own.
+    pub files: Vec<PathBuf>,
+    pub warnings: Vec<Problem>,
+}
+
+#[derive(Clone, Default)]
+pub struct Node {
+    pub name: String,
+    pub parent: Option<usize>,
+    pub pose: Pose,
+    /// Holds instead, if nothing animates it.
+    pub matrix: Option<Placement>,
+    pub is_hidden: bool,
+    pub part: Option<usize>,
+    /// For each of the part's joints: its node, and the map from the mesh to that node's space.
+    pub joints: Arc<[(usize, Placement)]>,
+    /// One for each of the part's targets.
+    pub weights: Vec<f32>,
+    pub light: Option<Source>,
+    /// The vertical field of view in degrees, and the width over the height. It looks along −Z.
+    pub camera: Option<(f64, Option<f64>)>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Property {
+    Position,
+    Rotation,
+    Scale,
+    /// Of the targets from this one on.
+    Weights(usize),
+}
+
+pub struct Clip {
+    pub name: String,
+    pub channels: Vec<(usize, Property, Arc<Channel>)>,
+}
+
+pub fn read(path: &Path) -> Result<Asset, Problem> {
+    let mut asset = match files::extension(path).as_str() {
+        "ply" => ply::read(path)?,
+        "stl" => stl::read(path)?,
+        "fbx" => fbx::read(path)?,
+        _ => gltf::read(path)?,
+    };
+    name_apart(asset.nodes.iter_mut().map(|node| &mut node.name), "node");
+    name_apart(asset.materials.iter_mut().map(|(name, _)| name), "material");
+    name_apart(asset.clips.iter_mut().map(|clip| &mut clip.name), "clip");
+    Ok(asset)
+}
+
+/// One that has no name, or an earlier one's, gets its number as well.
+fn name_apart<'a>(names: impl Iterator<Item = &'a mut String>, kind: &str) {
+    let mut taken = HashSet::new();
+    for (number, name) in names.enumerate() {
+        while name.is_empty() || !taken.insert(name.clone()) {
+            *name = format!("{} {number}", if name.is_empty() { kind } else { name.as_str() });
+        }
+    }
+}
+
+impl Asset {
+    /// Of a file that is one mesh, with one material that has the file's name.
+    fn of_part(path: &Path, part: Part) -> Result<Self, Problem> {
+        if part.surfaces.triangles.is_empty() && part.degenerate_triangles == 0 {
+            return Err(Problem::in_file(path, "the model has no faces; points and lines are not drawn"));
+        }
+        let material = crate::materials::usual(!part.surfaces.colors.is_empty());
+        let name = path.file_stem().unwrap_or_default().to_string_lossy().into();
+        Ok(Self { parts: vec![part], materials: vec![(name, material)], ..Self::default() })
+    }
+
+    fn warn(&mut self, path: &Path, message: String) {
+        const MOST: usize = 32;
+        let warning = Problem::in_file(path, message);
+        if self.warnings.len() < MOST && !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
+    }
+
+    fn add_image(&mut self, picture: Picture, role: Role) -> u32 {
+        self.images.push((picture, role));
+        self.images.len() as u32 - 1
+    }
+}
+
+fn is_sound(number: &f32) -> bool {
+    number.abs() <= limits::MAGNITUDE as f32
+}
+
+/// From 0 to 1, whatever the file says.
+fn share(number: f32) -> f32 {
+    amount(number).min(1.0)
+}
+
+fn amount(number: f32) -> f32 {
+    if number > 0.0 { number.min(limits::MAGNITUDE as f32) } else { 0.0 }
+}

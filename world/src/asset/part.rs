@@ -1,0 +1,109 @@
+//! One mesh of a model, while it is read and after.
+
+use crate::animation::skin::{Influence, Target};
+use crate::limits;
+use crate::mesh::Surfaces;
+use crate::obj::{area_vector, triangulate};
+use nalgebra::Vector3;
+use std::sync::Arc;
+use tandem_kernels::math::{Rgb, splat};
+use tandem_kernels::scene::{Triangle, Vertex};
+
+#[derive(Clone, Default)]
+pub struct Part {
+    pub surfaces: Surfaces,
+    pub degenerate_triangles: u64,
+    /// One for each vertex, or none.
+    pub influences: Arc<[Influence]>,
+    pub targets: Arc<[Target]>,
+}
+
+/// Colours and influences may be fewer than the vertices. The rest are then white, and stay put.
+#[derive(Default)]
+pub struct Builder {
+    pub vertices: Vec<Vertex>,
+    pub colors: Vec<Rgb>,
+    pub influences: Vec<Influence>,
+    pub targets: Vec<Target>,
+    pub triangles: Vec<Triangle>,
+    degenerate_triangles: u64,
+}
+
+impl Builder {
+    /// A normal or a UV that is no number is left out.
+    pub fn add_vertex(&mut self, position: [f32; 3], normal: [f32; 3], uv: [f32; 2]) -> Result<(), String> {
+        if !position.iter().all(super::is_sound) {
+            return Err(format!(
+                "the position {position:?} is not finite, or is past the limit of {:e}",
+                limits::MAGNITUDE
+            ));
+        }
+        if self.vertices.len() >= 3 * limits::TRIANGLES {
+            return Err(too_many());
+        }
+        let normal = Vector3::from(normal).try_normalize(1e-18).filter(|normal| normal.iter().all(super::is_sound));
+        let uv = if uv.iter().all(super::is_sound) { uv } else { [0.0; 2] };
+        self.vertices.push(Vertex { position: position.into(), normal: normal.unwrap_or_default(), uv });
+        Ok(())
+    }
+
+    fn corner(&self, vertex: u32) -> Result<Vector3<f64>, String> {
+        let found = self.vertices.get(vertex as usize).map(|vertex| vertex.position.cast());
+        found.ok_or_else(|| format!("a face names vertex {vertex}, and there are only {}", self.vertices.len()))
+    }
+
+    pub fn add_face(&mut self, corners: &[u32], material: u32) -> Result<(), String> {
+        let before = self.triangles.len();
+        match *corners {
+            [] | [_] | [_, _] => return Ok(()),
+            [a, b, c] if area_vector([self.corner(a)?, self.corner(b)?, self.corner(c)?]) == Vector3::zeros() => {}
+            [a, b, c] => self.triangles.push(Triangle { vertices: [a, b, c], material }),
+            _ if corners.len() > limits::FACE_CORNERS => {
+                return Err(format!("a face is past the limit of {} corners", limits::FACE_CORNERS));
+            }
+            _ => {
+                let (points, mut cut) = (corners.iter().map(|&corner| self.corner(corner)), Vec::new());
+                triangulate(&points.collect::<Result<Vec<_>, _>>()?, &mut cut);
+                self.triangles.extend(cut.iter().map(|cut| Triangle { vertices: cut.map(|at| corners[at]), material }));
+            }
+        }
+        self.degenerate_triangles += (corners.len() - 2 - (self.triangles.len() - before)) as u64;
+        if self.triangles.len() > limits::TRIANGLES { Err(too_many()) } else { Ok(()) }
+    }
+
+    /// Whether the triangles from this one on enclose something, going by how nearly their areas cancel.
+    pub fn is_closed(&self, first: usize) -> bool {
+        let area =
+            |triangle: &Triangle| area_vector(triangle.vertices.map(|at| self.vertices[at as usize].position.cast()));
+        let areas = self.triangles[first..].iter().map(area);
+        areas.clone().sum::<Vector3<f64>>().norm() < 1e-3 * areas.map(|area| area.norm()).sum::<f64>()
+    }
+
+    /// Emitters shine only from the front, so an open one that is to shine both ways gets a second face.
+    pub fn add_backs(&mut self, first: usize) {
+        for index in first..if self.is_closed(first) { first } else { self.triangles.len() } {
+            let Triangle { vertices: [a, b, c], material } = self.triangles[index];
+            self.triangles.push(Triangle { vertices: [a, c, b], material });
+        }
+    }
+
+    pub fn finish(mut self) -> Part {
+        let count = self.vertices.len();
+        self.colors.resize(if self.colors.is_empty() { 0 } else { count }, splat(1.0));
+        self.influences.resize(if self.influences.is_empty() { 0 } else { count }, Influence::default());
+        Part {
+            surfaces: Surfaces {
+                triangles: self.triangles.into(),
+                vertices: self.vertices.into(),
+                colors: self.colors.into(),
+            },
+            degenerate_triangles: self.degenerate_triangles,
+            influences: self.influences.into(),
+            targets: self.targets.into(),
+        }
+    }
+}
+
+pub fn too_many() -> String {
+    format!("a mesh is past the limit of {} triangles", limits::TRIANGLES)
+}

@@ -1,0 +1,218 @@
+//! PLY, as text or binary in either order: positions, normals, UVs, colours and faces.
+
+use super::Asset;
+use super::part::Builder;
+use crate::problem::quoted;
+use crate::{Problem, files, text};
+use std::path::Path;
+use tandem_tiles::srgb_to_linear;
+
+/// The names that each of a vertex's numbers goes by.
+const NAMES: [&[&str]; 11] = [
+    &["x"],
+    &["y"],
+    &["z"],
+    &["nx"],
+    &["ny"],
+    &["nz"],
+    &["s", "u", "texture_u"],
+    &["t", "v", "texture_v"],
+    &["red", "diffuse_red", "r"],
+    &["green", "diffuse_green", "g"],
+    &["blue", "diffuse_blue", "b"],
+];
+const RED: usize = 8;
+
+/// A kind of number, with its bytes.
+#[derive(Clone, Copy)]
+enum Scalar {
+    Signed(usize),
+    Unsigned(usize),
+    Real(usize),
+}
+
+struct Property {
+    name: String,
+    /// That of its length, if it is a list.
+    length: Option<Scalar>,
+    scalar: Scalar,
+}
+
+struct Element {
+    name: String,
+    count: u64,
+    properties: Vec<Property>,
+}
+
+enum Body<'a> {
+    /// Words with their lines, and the line of the last.
+    Text(Box<dyn Iterator<Item = (usize, &'a str)> + 'a>, usize),
+    Binary {
+        bytes: &'a [u8],
+        is_big_endian: bool,
+    },
+}
+
+impl Scalar {
+    fn named(name: &str) -> Result<Self, String> {
+        Ok(match name {
+            "char" | "int8" => Self::Signed(1),
+            "short" | "int16" => Self::Signed(2),
+            "int" | "int32" => Self::Signed(4),
+            "uchar" | "uint8" => Self::Unsigned(1),
+            "ushort" | "uint16" => Self::Unsigned(2),
+            "uint" | "uint32" => Self::Unsigned(4),
+            "float" | "float32" => Self::Real(4),
+            "double" | "float64" => Self::Real(8),
+            _ => return Err(format!("unknown type {}", quoted(name))),
+        })
+    }
+
+    /// As a colour.
+    fn white(self) -> f32 {
+        match self {
+            Self::Real(_) => 1.0,
+            Self::Unsigned(2) => 65_535.0,
+            _ => 255.0,
+        }
+    }
+}
+
+impl Body<'_> {
+    fn number(&mut self, scalar: Scalar) -> Result<f64, String> {
+        const CUT_SHORT: &str = "the file ends too soon";
+        match self {
+            Self::Text(words, line) => {
+                let word;
+                (*line, word) = words.next().ok_or(CUT_SHORT)?;
+                word.parse().map_err(|_| format!("expected a number, found {}", quoted(word)))
+            }
+            Self::Binary { bytes, is_big_endian } => {
+                let (Scalar::Signed(size) | Scalar::Unsigned(size) | Scalar::Real(size)) = scalar;
+                let (own, push) =
+                    (bytes.split_off(..size).ok_or(CUT_SHORT)?, |bits: u64, &byte: &u8| bits << 8 | u64::from(byte));
+                let bits = if *is_big_endian { own.iter().fold(0, push) } else { own.iter().rfold(0, push) };
+                Ok(match scalar {
+                    Scalar::Signed(_) => ((bits << (64 - 8 * size)).cast_signed() >> (64 - 8 * size)) as f64,
+                    Scalar::Unsigned(_) => bits as f64,
+                    Scalar::Real(4) => f32::from_bits(bits as u32).into(),
+                    Scalar::Real(_) => f64::from_bits(bits),
+                })
+            }
+        }
+    }
+
+    fn index(&mut self, scalar: Scalar) -> Result<u32, String> {
+        let number = self.number(scalar)?;
+        Some(number as u32)
+            .filter(|&whole| f64::from(whole) == number)
+            .ok_or_else(|| format!("{number} is not a count or an index"))
+    }
+}
+
+pub fn read(path: &Path) -> Result<Asset, Problem> {
+    const END: &[u8] = b"end_header";
+    let mut bytes = files::read(path)?;
+    let find = |bytes: &[u8], word: &[u8]| bytes.windows(word.len()).take(1 << 20).position(|window| window == word);
+    let is_binary = find(&bytes, b"format binary_").is_some();
+    // Only the header of a binary file is text.
+    let mut binary = Vec::new();
+    if let Some(end) = find(&bytes, END).filter(|_| is_binary).map(|at| at + END.len()) {
+        let newline = if bytes[end..].starts_with(b"\r\n") { 2 } else { 1 };
+        binary = bytes.split_off(bytes.len().min(end + newline));
+    }
+    let text = text::decode(path, bytes)?;
+    let mut lines = (1..).zip(text.lines());
+    let (elements, is_big_endian) = header(&mut lines).map_err(|(line, why)| Problem::at(path, line, why))?;
+    let words = lines.flat_map(|(line, content)| content.split_whitespace().map(move |word| (line, word)));
+    let mut body =
+        if is_binary { Body::Binary { bytes: &binary, is_big_endian } } else { Body::Text(Box::new(words), 1) };
+    let mut mesh = Builder::default();
+    for element in elements.iter().filter(|element| !element.properties.is_empty()) {
+        element.read(&mut body, &mut mesh).map_err(|(number, why)| Problem {
+            line: if let Body::Text(_, line) = body { Some(line) } else { None },
+            ..Problem::in_file(path, format!("{} {} of {}: {why}", element.name, number + 1, element.count))
+        })?;
+    }
+    Asset::of_part(path, mesh.finish())
+}
+
+/// Also says whether it is big-endian.
+fn header<'a>(lines: &mut impl Iterator<Item = (usize, &'a str)>) -> Result<(Vec<Element>, bool), (usize, String)> {
+    let (mut elements, mut is_big_endian, mut last) = (Vec::<Element>::new(), false, 1);
+    if !lines
+        .find(|(_, first)| !first.trim().is_empty())
+        .is_some_and(|(_, first)| first.trim().eq_ignore_ascii_case("ply"))
+    {
+        return Err((1, "a PLY file starts with `ply`".into()));
+    }
+    for (line, content) in lines {
+        let scalar = |name: &str| Scalar::named(name).map_err(|why| (line, why));
+        match (&content.split_whitespace().collect::<Vec<_>>()[..], elements.last_mut()) {
+            ([] | ["comment" | "obj_info", ..] | ["format", "ascii" | "binary_little_endian", _], _) => {}
+            (["format", "binary_big_endian", _], _) => is_big_endian = true,
+            (&["element", name, count], _) if let Ok(count) = count.parse() => {
+                elements.push(Element { name: name.into(), count, properties: Vec::new() });
+            }
+            (&["property", "list", length, kind, name], Some(element)) => {
+                element.properties.push(Property {
+                    name: name.into(),
+                    length: Some(scalar(length)?),
+                    scalar: scalar(kind)?,
+                });
+            }
+            (&["property", kind, name], Some(element)) => {
+                element.properties.push(Property { name: name.into(), length: None, scalar: scalar(kind)? });
+            }
+            (["end_header"], _) => return Ok((elements, is_big_endian)),
+            _ => return Err((line, format!("unexpected {} in the header", quoted(content.trim())))),
+        }
+        last = line;
+    }
+    Err((last, "there is no `end_header`".into()))
+}
+
+impl Element {
+    /// An error comes with the number of the record.
+    fn read(&self, body: &mut Body, mesh: &mut Builder) -> Result<(), (u64, String)> {
+        let slot = |property: &Property| NAMES.iter().position(|names| names.contains(&property.name.as_str()));
+        let slots: Vec<_> = self.properties.iter().map(slot).collect();
+        let is_vertex = self.name == "vertex";
+        if is_vertex && !(0..3).all(|axis| slots.contains(&Some(axis))) {
+            return Err((0, "it needs `x`, `y` and `z`".into()));
+        }
+        let white = slots.iter().position(|&slot| slot == Some(RED)).map(|at| self.properties[at].scalar.white());
+        let mut corners = Vec::new();
+        let mut read_one = || {
+            let mut values = [0.0; NAMES.len()];
+            for (Property { name, length, scalar }, slot) in self.properties.iter().zip(&slots) {
+                match *length {
+                    Some(length)
+                        if self.name == "face" && matches!(name.as_str(), "vertex_indices" | "vertex_index") =>
+                    {
+                        corners.clear();
+                        (0..body.index(length)?)
+                            .try_for_each(|_| body.index(*scalar).map(|index| corners.push(index)))?;
+                        mesh.add_face(&corners, 0)?;
+                    }
+                    Some(length) => (0..body.index(length)?).try_for_each(|_| body.number(*scalar).map(drop))?,
+                    None => {
+                        let value = body.number(*scalar)? as f32;
+                        slot.iter().for_each(|&slot| values[slot] = value);
+                    }
+                }
+            }
+            let [x, y, z, nx, ny, nz, u, v, color @ ..] = values;
+            if is_vertex {
+                mesh.colors.extend(
+                    white
+                        .map(|white| color.map(|it| srgb_to_linear(super::share(it / white))))
+                        .map(nalgebra::Vector3::from),
+                );
+                mesh.add_vertex([x, y, z], [nx, ny, nz], [u, v])?;
+            }
+            Ok(())
+        };
+        (0..self.count).try_for_each(|number| read_one().map_err(|why| (number, why)))
+    }
+}

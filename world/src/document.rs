@@ -1,0 +1,183 @@
+//! Reading and changing single values in a scene's text, and leaving all the rest of it as it was written. The parser
+//! that loads scenes also finds the values, so the two cannot disagree.
+
+use crate::scene_file::options;
+use ron::value::RawValue;
+use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
+use std::ops::Range;
+
+pub use crate::files::read;
+pub use crate::text::{decode, encode_like};
+
+/// The way to a value from the top.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Place(Vec<Step>);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+enum Step {
+    Field(&'static str),
+    Key(String),
+    /// One past a list's last is where it grows.
+    Item(usize),
+}
+
+impl Place {
+    pub fn of(field: &'static str) -> Self {
+        Self::default().field(field)
+    }
+
+    fn then(&self, step: Step) -> Self {
+        Self(self.0.iter().cloned().chain([step]).collect())
+    }
+
+    pub fn field(&self, name: &'static str) -> Self {
+        self.then(Step::Field(name))
+    }
+
+    pub fn key(&self, name: &str) -> Self {
+        self.then(Step::Key(name.into()))
+    }
+
+    pub fn item(&self, number: usize) -> Self {
+        self.then(Step::Item(number))
+    }
+}
+
+/// What is between one value's brackets, each with its name if it has one.
+struct Members<'a>(Vec<(String, &'a str)>);
+
+impl<'de> Visitor<'de> for Members<'de> {
+    type Value = Self;
+
+    fn expecting(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str("a value in brackets")
+    }
+
+    fn visit_unit<E>(self) -> Result<Self, E> {
+        Ok(self)
+    }
+
+    fn visit_some<D: Deserializer<'de>>(self, inner: D) -> Result<Self, D::Error> {
+        inner.deserialize_any(self)
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(mut self, mut list: A) -> Result<Self, A::Error> {
+        while let Some(value) = list.next_element::<&RawValue>()? {
+            self.0.push((String::new(), value.trim().get_ron()));
+        }
+        Ok(self)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        while let Some((name, value)) = map.next_entry::<String, &RawValue>()? {
+            self.0.push((name, value.trim().get_ron()));
+        }
+        Ok(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Members<'de> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(Self(Vec::new()))
+    }
+}
+
+fn members(value: &str) -> Vec<(String, &str)> {
+    options().from_str::<Members>(value).map_or(Vec::new(), |members| members.0)
+}
+
+/// Without a `Some(..)` around it, and without comments.
+fn bare(value: &str) -> &str {
+    let inner = value.strip_prefix("Some").and_then(|rest| rest.trim_start().strip_prefix('(')?.strip_suffix(')'));
+    inner.and_then(|inner| RawValue::from_ron(inner).ok()).map_or(value, |inner| inner.trim().get_ron())
+}
+
+/// The value that is furthest along the way, and the steps that are left.
+fn descend<'t, 's>(text: &'t str, mut steps: &'s [Step]) -> Option<(&'t str, &'s [Step])> {
+    let mut value = bare(options().from_str::<&RawValue>(text).ok()?.trim().get_ron());
+    while let Some((step, rest)) = steps.split_first() {
+        let (members, name) = (members(value), if let Step::Field(name) = step { name } else { "" });
+        let found = match step {
+            Step::Item(number) => members.get(*number),
+            Step::Key(key) => members.iter().find(|(own, _)| own == key),
+            Step::Field(_) => members.iter().find(|(own, _)| own == name),
+        };
+        let Some(&(_, inner)) = found else { break };
+        (value, steps) = (bare(inner), rest);
+    }
+    Some((value, steps))
+}
+
+/// As it is written.
+pub fn get<'t>(text: &'t str, place: &Place) -> Option<&'t str> {
+    descend(text, &place.0).filter(|&(value, rest)| rest.is_empty() && value != "None").map(|(value, _)| value)
+}
+
+/// Of a list or a map.
+pub fn count(value: &str) -> usize {
+    members(value).len()
+}
+
+/// The name before its brackets.
+pub fn variant(value: &str) -> &str {
+    value.split(|it: char| !it.is_alphanumeric()).next().unwrap_or_default()
+}
+
+/// Of one number, or of a tuple.
+pub fn read_numbers(value: &str) -> Option<Vec<f64>> {
+    let number = |text: &str| options().from_str::<f64>(text).ok();
+    number(value).map(|it| vec![it]).or_else(|| members(value).into_iter().map(|(_, it)| number(it)).collect())
+}
+
+/// One number or a tuple, to a float's precision.
+pub fn numbers(values: &[f64]) -> String {
+    let all = Vec::from_iter(values.iter().map(|&value| (value as f32 + 0.0).to_string())).join(", ");
+    if values.len() == 1 { all } else { format!("({all})") }
+}
+
+pub fn string(text: &str) -> String {
+    ron::to_string(text).unwrap_or_default()
+}
+
+fn range_in(text: &str, part: &str) -> Range<usize> {
+    let start = part.as_ptr().addr() - text.as_ptr().addr();
+    start..start + part.len()
+}
+
+/// The text with that value in that place. What leads there is added if need be. `None` if the text is not RON.
+pub fn set(text: &str, place: &Place, value: &str) -> Option<String> {
+    let member = |step: &Step, value: String| match step {
+        Step::Field(name) => format!("{name}: {value}"),
+        Step::Key(key) => format!("{}: {value}", string(key)),
+        Step::Item(_) => value,
+    };
+    let wrap = |value: String, step: &Step| match (step, member(step, value)) {
+        (Step::Field(_), member) => format!("({member})"),
+        (Step::Key(_), member) => format!("{{{member}}}"),
+        (Step::Item(_), member) => format!("[{member}]"),
+    };
+    let ((found, rest), mut changed) = (descend(text, &place.0)?, text.to_string());
+    match rest.split_first().filter(|_| found != "None") {
+        None => changed.replace_range(range_in(text, found), &rest.iter().rfold(value.into(), wrap)),
+        Some((step, deeper)) => {
+            let (at, addition) = room_in(text, found, &member(step, deeper.iter().rfold(value.into(), wrap)))?;
+            changed.insert_str(at, &addition);
+        }
+    }
+    Some(changed)
+}
+
+/// Where one more member goes, and with what around it: on a line of its own if the closing bracket has one.
+fn room_in(text: &str, holder: &str, member: &str) -> Option<(usize, String)> {
+    let closing = range_in(text, holder.strip_suffix([')', ']', '}'])?).end;
+    let Some(last) = members(holder).last().map(|(_, last)| range_in(text, last).end) else {
+        return Some((closing, member.into()));
+    };
+    let line = text[..closing].rfind('\n').map_or(0, |end| end + 1);
+    let margin = &text[line..closing];
+    Some(if margin.trim().is_empty() && text[last..].trim_start().starts_with(',') {
+        (line, format!("{margin}{}{member},\n", if holder.contains("\n\t") { "\t" } else { "    " }))
+    } else {
+        (last, format!(", {member}"))
+    })
+}

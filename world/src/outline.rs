@@ -1,0 +1,109 @@
+//! What an editor needs to know of a world that was loaded for it: where in the scene's text each thing comes from.
+
+use crate::assemble::adjust::as_principled;
+use crate::document::Place;
+use crate::{Placement, World};
+use std::collections::BTreeMap;
+use tandem_bvh::Aabb;
+use tandem_kernels::light::Source;
+use tandem_kernels::material::Material;
+
+#[derive(Default)]
+pub struct Outline {
+    /// Each by its index. Materials that have no name are left out.
+    pub nodes: Vec<Item>,
+    pub lights: Vec<LightItem>,
+    pub materials: BTreeMap<u32, String>,
+}
+
+pub struct Item {
+    pub name: String,
+    /// Among its siblings in the text; or else the node whose model it is a part of.
+    pub(crate) number: usize,
+    pub(crate) owner: Option<u32>,
+}
+
+#[derive(Clone, Copy)]
+pub struct LightItem {
+    pub node: Option<u32>,
+    /// In its list, unless it is a model's.
+    pub(crate) number: Option<usize>,
+}
+
+impl LightItem {
+    pub fn is_a_models(&self) -> bool {
+        self.number.is_none()
+    }
+}
+
+impl World {
+    pub fn parent_of(&self, node: u32) -> Option<u32> {
+        self.graph.nodes[node].parent
+    }
+
+    pub fn children_of(&self, node: u32) -> &[u32] {
+        &self.graph.nodes[node].children
+    }
+
+    pub fn is_switched_on(&self, node: u32) -> bool {
+        self.graph.nodes[node].is_visible
+    }
+
+    /// The scene's own for `None`.
+    pub fn to_world(&self, node: Option<u32>) -> Placement {
+        node.map_or(Placement::IDENTITY, |node| self.graph.nodes[node].to_world)
+    }
+
+    /// That which has its `position`, `rotation`, `scale`, `visible` and `material`.
+    pub fn place_of_node(&self, node: u32) -> Place {
+        let item = &self.outline.nodes[node as usize];
+        match (item.owner, self.parent_of(node)) {
+            (Some(owner), _) => self.place_of_node(owner).field("shape").field("parts").key(&item.name),
+            (None, Some(parent)) => self.place_of_node(parent).field("children").item(item.number),
+            (None, None) => Place::of("nodes").item(item.number),
+        }
+    }
+
+    /// A model's light has only the place of its part.
+    pub fn place_of_light(&self, light: u32) -> Place {
+        let LightItem { node, number } = self.outline.lights[light as usize];
+        let holder = node.map_or(Place::default(), |node| self.place_of_node(node));
+        number.map_or(holder.clone(), |number| holder.field("lights").item(number))
+    }
+
+    /// As it is written, and as it is in the world if it is shown.
+    pub fn light_source(&self, light: u32) -> Option<(Source, Option<Source>)> {
+        let lamp = self.lamps.get(light)?;
+        Some((*lamp.sources.first()?, lamp.in_world(&self.graph).next()))
+    }
+
+    /// The indices of those that a node shows.
+    pub fn materials_shown(&self, node: u32) -> Vec<u32> {
+        self.graph.nodes[node].body.iter().flat_map(|body| self.material_indices(body)).copied().collect()
+    }
+
+    /// What a field of `Adjusted` would have to be to change nothing.
+    pub fn material_value(&self, material: u32, field: &str) -> Option<Vec<f64>> {
+        let material: &Material = self.materials.get(material)?;
+        let (surface, transmission) = as_principled(material);
+        let values = match field {
+            "color" => surface.color.as_slice().into(),
+            "emission" | "radiance" => material.emission.as_slice().into(),
+            "absorption" => material.medium.absorption.as_slice().into(),
+            "metallic" => vec![surface.metallic],
+            "roughness" => vec![surface.ggx.alpha().sqrt()],
+            "ior" => vec![if material.medium.ior == 1.0 { 1.5 } else { material.medium.ior }],
+            "transmission" => vec![transmission],
+            "opacity" => vec![if material.is(Material::PANE) { 1.0 } else { material.opacity }],
+            _ => return None,
+        };
+        Some(values.into_iter().map(f64::from).collect())
+    }
+
+    /// Around a node and all below it, or everything. It is empty for a plane.
+    pub fn bounds_of(&self, node: Option<u32>) -> Aabb {
+        let Some(node) = node else { return self.bounds_to_view() };
+        let bodies = self.graph.family(node).into_iter().filter_map(|member| self.graph.nodes[member].placed_body());
+        bodies.map(|(body, map)| self.rough_bounds(body.shape, &map)).fold(Aabb::EMPTY, Aabb::union)
+    }
+}
