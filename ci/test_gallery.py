@@ -1,4 +1,4 @@
-"""The gallery's commands on each device, and Open Image Denoise. Run under the simulated driver, with TANDEM_OIDN set."""
+"""The gallery's commands on each device, and Open Image Denoise. It needs the simulated driver and TANDEM_OIDN."""
 
 import os
 import subprocess
@@ -20,7 +20,8 @@ class Gallery(unittest.TestCase):
     def test_every_still_is_the_same_on_each_device(self):
         def draw(arguments):
             scene, *flags = (word for word in arguments[:-2] if word != "--denoise")
-            flags = f"{' '.join(flags)} {SMALL} {'' if '--spp' in flags else '--spp 40' if '--noise' in flags else '--spp 8'}"
+            flags = " ".join(flags).replace("--spp 4096", "--spp 40")
+            flags += f" {SMALL}" if "--spp" in flags else f" {SMALL} --spp 8"
             return [render([BINARY, ROOT / scene], f"{flags} --device {it}") for it in ["cpu", "cuda", "hybrid"]]
 
         stills = [arguments for _, arguments in entries() if arguments[0] != "bench"]

@@ -32,28 +32,34 @@ def change(before, after):
 class WindowCase(unittest.TestCase):
     def setUp(self):
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
-        arguments = f"Xvfb -displayfd 1 -nolisten tcp -screen 0 {SCREEN[0]}x{SCREEN[1]}x24 -fbdir {self.folder}"
+        arguments = (
+            f"Xvfb -displayfd 1 -noreset -nolisten tcp -screen 0 {SCREEN[0]}x{SCREEN[1]}x24 -fbdir {self.folder}"
+        )
         server = self.enterContext(
             subprocess.Popen(arguments.split(), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
         )
         self.addCleanup(server.terminate)
-        self.env = os.environ | {"DISPLAY": f":{int(server.stdout.readline())}"}
+        self.env = os.environ | {
+            "DISPLAY": f":{int(server.stdout.readline())}",
+            "XDG_STATE_HOME": str(self.folder / "state"),
+        }
 
     def xdotool(self, command):
         return subprocess.run(
             ["xdotool", *command.split()], env=self.env, capture_output=True, text=True, check=False
         ).stdout
 
-    def open(self, *arguments, size=(320, 180)):
+    def open(self, *arguments, size=(320, 180), panels=False, **options):
+        arguments += () if panels else ("--no-panels",)
         flags = ["--size", f"{size[0]}x{size[1]}", "--spp", str(SPP), "--stats", "stats.json", *arguments]
-        self.launch([BINARY, *flags], size)
+        self.launch([BINARY, *flags], size, **options)
         return self.settled()
 
-    def launch(self, command, size):
+    def launch(self, command, size, **options):
         """The window's title must start with the program's name. What the program prints goes to the file `log`."""
         log = self.enterContext((self.folder / "log").open("w"))
         self.process = self.enterContext(
-            subprocess.Popen(command, cwd=self.folder, env=self.env, stdout=log, stderr=log)
+            subprocess.Popen(command, cwd=self.folder, env=self.env, **{"stdout": log, "stderr": log} | options)
         )
         self.addCleanup(self.process.kill)
         self.window, self.size = wait_for(lambda: self.xdotool(f"search --name ^{command[0].name}").strip()), size
@@ -84,7 +90,7 @@ class WindowCase(unittest.TestCase):
         self.xdotool(f"keydown {key} sleep 0.25 keyup {key}")
 
     def quit(self):
-        self.xdotool("key Escape")
+        self.xdotool("key Escape sleep 0.2 key Escape")
         self.assertEqual(self.process.wait(60), 0)
         return json.loads((self.folder / "stats.json").read_text())
 
@@ -158,7 +164,7 @@ class Window(WindowCase):
         wait_for(lambda: self.screen() == picture)
 
     def test_an_animation_plays_pauses_and_rewinds(self):
-        flags = ["--size", "320x180", "--spp", str(SPP), "--frame-spp", "1", "--stats", "stats.json"]
+        flags = ["--size", "320x180", "--spp", str(SPP), "--frame-spp", "1", "--no-panels", "--stats", "stats.json"]
         self.launch([BINARY, ROOT / "scenes/carnival.ron", *flags, "--target-fps", "100000"], (320, 180))
         wait_for(lambda: "1 spp at 54x30" in self.title())
         self.xdotool("sleep 1 key space")

@@ -15,6 +15,17 @@ need_rust_src() {
     export __CARGO_TESTS_ONLY_SRC_ROOT=$folder/lib/rustlib/src/rust/library
 }
 
+# Prints a sysroot that has the standard library for that target.
+sysroot_for() {
+    local version folder
+    version=$(rustc -V | cut -d' ' -f2)
+    for folder in "$(rustc --print sysroot)" "$TOOLS/rust-std-$1-$version"; do
+        [ -d "$folder/lib/rustlib/$1" ] && echo "$folder" && return
+    done
+    micromamba create -q -y -p "$folder" -c conda-forge --no-deps "rust-std-$1=$version" >&2
+    echo "$folder"
+}
+
 # Sets RUFF, MYPY and PTXAS.
 need_python_tools() {
     local folder=$TOOLS/python

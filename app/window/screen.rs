@@ -97,7 +97,8 @@ impl Screen {
                 self.due = Some(self.opened);
             }
         }
-        self.input.read(&mut self.window, self.scale, self.context.egui_wants_keyboard_input())
+        let is_typing = self.context.egui_wants_keyboard_input() || egui::Popup::is_any_open(&self.context);
+        self.input.read(&mut self.window, self.scale, is_typing)
     }
 
     /// Whether the panels have asked to be laid out again: by now, and at all.

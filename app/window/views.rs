@@ -19,7 +19,7 @@ pub enum Sight {
 const DEVICE_COLORS: [u32; 6] = [0x76_b900, 0x2f_8fff, 0xff_9f1c, 0xd6_5db1, 0x00_c9a7, 0xf9_f871];
 pub const HEAT_COLORS: [u32; 5] = [0x00_0004, 0x57_106e, 0xbc_3754, 0xf9_8e09, 0xfc_ffa4];
 /// Nodes and leaves, for the hottest colour.
-pub const HOTTEST: u32 = 64;
+pub const HOTTEST: u32 = 40;
 /// So that a moving view keeps up.
 const MOST_HEAT_PIXELS: f32 = 200_000.0;
 

@@ -96,7 +96,7 @@ fn rejection_spares_small_lamps_and_a_noise_target_follows_the_meter() {
         .map(|flags| mean(&studio.render(&format!("star.ron --size 15x15 --spp 256 {flags}"))));
     assert!(plain > 0.0 && (kept / plain - 1.0).abs() < 0.01, "{plain}, {kept}");
     let [dark, metered] = ["", "--auto-exposure"].map(|flags| {
-        studio.render(&format!("dim.ron --size 32x32 --noise 0.015 --stats stats.json {flags}"));
+        studio.render(&format!("dim.ron --size 32x32 --noise 0.008 --stats stats.json {flags}"));
         stats(&studio)["spp"].as_u64().unwrap()
     });
     assert!(metered > 2 * dark, "{dark}, {metered}");

@@ -157,6 +157,13 @@ pub fn set(text: &str, place: &Place, value: &str) -> Option<String> {
         (Step::Item(_), member) => format!("[{member}]"),
     };
     let ((found, rest), mut changed) = (descend(text, &place.0)?, text.to_string());
+    // A scene's lists and maps have a line for each member.
+    if let ([step @ Step::Field(_), next @ (Step::Key(_) | Step::Item(_)), ..], true) =
+        (rest, rest == place.0 && found.contains('\n'))
+    {
+        let empty = if matches!(next, Step::Key(_)) { "{\n    }" } else { "[\n    ]" };
+        return set(&set(text, &Place::default().then(step.clone()), empty)?, place, value);
+    }
     match rest.split_first().filter(|_| found != "None") {
         None => changed.replace_range(range_in(text, found), &rest.iter().rfold(value.into(), wrap)),
         Some((step, deeper)) => {
@@ -170,14 +177,14 @@ pub fn set(text: &str, place: &Place, value: &str) -> Option<String> {
 /// Where one more member goes, and with what around it: on a line of its own if the closing bracket has one.
 fn room_in(text: &str, holder: &str, member: &str) -> Option<(usize, String)> {
     let closing = range_in(text, holder.strip_suffix([')', ']', '}'])?).end;
-    let Some(last) = members(holder).last().map(|(_, last)| range_in(text, last).end) else {
-        return Some((closing, member.into()));
-    };
+    let last = members(holder).last().map(|(_, last)| range_in(text, last).end);
     let line = text[..closing].rfind('\n').map_or(0, |end| end + 1);
     let margin = &text[line..closing];
-    Some(if margin.trim().is_empty() && text[last..].trim_start().starts_with(',') {
-        (line, format!("{margin}{}{member},\n", if holder.contains("\n\t") { "\t" } else { "    " }))
-    } else {
-        (last, format!(", {member}"))
+    Some(match last {
+        _ if margin.trim().is_empty() && last.is_none_or(|last| text[last..].trim_start().starts_with(',')) => {
+            (line, format!("{margin}{}{member},\n", if holder.contains("\n\t") { "\t" } else { "    " }))
+        }
+        Some(last) => (last, format!(", {member}")),
+        None => (closing, member.into()),
     })
 }

@@ -138,7 +138,7 @@ fn nesting_works_up_to_its_limit() {
 #[test]
 fn a_printed_camera_reads_back() {
     let view = scene(&SCENE.replace("(0, 1, 4)", "(3, -2, 4)")).unwrap().0.view([1, 1]);
-    let again = scene(&format!("Scene({})", view.to_ron())).unwrap().0.view([1, 1]);
+    let again = scene(&format!("Scene(camera: {})", view.to_ron())).unwrap().0.view([1, 1]);
     assert!((again.forward - view.forward).norm() < 1e-6 && again.position == view.position && again.fov == view.fov);
 }
 

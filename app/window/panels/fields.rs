@@ -109,13 +109,11 @@ fn hexadecimal(ui: &mut Ui, value: &mut [f64]) -> bool {
     let field = ui.add(TextEdit::singleline(&mut text).desired_width(60.0).char_limit(7));
     let digits = text.trim_start_matches('#');
     let typed = u32::from_str_radix(digits, 16).ok().filter(|_| field.changed() && digits.len() == 6);
-    ui.data_mut(|data| {
-        if field.has_focus() {
-            data.insert_temp(id, text.clone());
-        } else {
-            data.remove::<String>(id);
-        }
-    });
+    if field.has_focus() {
+        ui.data_mut(|data| data.insert_temp(id, text.clone()));
+    } else {
+        ui.data_mut(|data| data.remove::<String>(id));
+    }
     let channels = typed.iter().flat_map(|code| code.to_be_bytes().into_iter().skip(1));
     value.iter_mut().zip(channels).for_each(|(value, code)| *value = rounded(linear_f32_from_gamma_u8(code)));
     typed.is_some()

@@ -126,6 +126,11 @@ impl Nudge {
     pub fn apply(&self, own: Placement) -> Placement {
         Placement { linear: own.linear * self.0.linear, position: own.position + self.0.position }
     }
+
+    pub fn undo(&self, nudged: Placement) -> Placement {
+        let linear = self.0.inverse().map_or(nudged.linear, |inverse| nudged.linear * inverse);
+        Placement { linear, position: nudged.position - self.0.position }
+    }
 }
 
 impl Rig {

@@ -1,6 +1,6 @@
 //! A model's mesh that follows its morph targets, and then its joints.
 
-use super::rig::{Channel, looped};
+use super::rig::{Channel, Nudge, looped};
 use crate::graph::Graph;
 use crate::{Handle, Placement, limits};
 use nalgebra::Matrix3x4;
@@ -34,6 +34,8 @@ pub struct Skin {
     /// Each one's node, and the map from the mesh to that.
     pub joints: Vec<(Option<Handle>, Placement)>,
     pub period: f64,
+    /// Joints take the place of its node's own placement, but not of this.
+    pub nudge: Nudge,
     /// As `follow` has left them.
     pub weights: Vec<f32>,
     pub matrices: Vec<Matrix3x4<f32>>,
@@ -66,7 +68,8 @@ impl Skin {
         for (first, channel) in &self.channels {
             channel.sample(looped(time, self.period), self.weights.get_mut(*first..).unwrap_or_default());
         }
-        let from_world = graph.nodes[node].to_world.undone().unwrap_or(Placement::IDENTITY);
+        let above = graph.nodes[node].parent.map_or(Placement::IDENTITY, |parent| graph.nodes[parent].to_world);
+        let from_world = (above * self.nudge.undo(graph.nodes[node].local)).undone().unwrap_or(Placement::IDENTITY);
         let matrix = |&(joint, from_mesh): &(Option<Handle>, Placement)| {
             let joint = joint.and_then(|joint| graph.nodes.index_of(joint));
             let map = joint.map_or(Placement::IDENTITY, |joint| from_world * graph.nodes[joint].to_world * from_mesh);

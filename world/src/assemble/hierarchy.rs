@@ -31,6 +31,12 @@ pub struct Request {
     pub mention: Problem,
 }
 
+impl Request {
+    fn nudge_of(&self, node: &Node) -> Nudge {
+        self.changes.get(&node.name).map_or(Nudge(Placement::IDENTITY), |change| change.nudge)
+    }
+}
+
 pub struct Change {
     pub nudge: Nudge,
     pub is_visible: Option<bool>,
@@ -112,7 +118,7 @@ impl Draft<'_> {
         let mut handles: Vec<Handle> = Vec::new();
         for (number, node) in asset.nodes.iter().enumerate() {
             let change = request.changes.get(&node.name);
-            let nudge = change.map_or(Nudge(Placement::IDENTITY), |change| change.nudge);
+            let nudge = request.nudge_of(node);
             let (parent, local) = (
                 node.parent.map(|parent| handles[parent].index).or(request.parent),
                 nudge.apply(node.matrix.unwrap_or(node.pose.placement())),
@@ -150,6 +156,7 @@ impl Draft<'_> {
                     .iter()
                     .map(|&(joint, from_mesh)| (handles.get(joint).copied(), from_mesh))
                     .collect(),
+                nudge: request.nudge_of(node),
                 weights: Vec::new(),
                 matrices: Vec::new(),
             };

@@ -116,6 +116,12 @@ impl Asset {
     }
 }
 
+/// The half-angles, in degrees, of the spot that Blender has written so. Its blend is a share of the cosines, not the angles.
+fn blenders_cone([inner, outer]: [f64; 2]) -> [f64; 2] {
+    let (blend, edge) = (1.0 - inner / outer.max(1e-9), outer.to_radians().cos());
+    [(edge + blend * (1.0 - edge)).min(1.0).acos().to_degrees().min(outer), outer]
+}
+
 fn is_sound(number: &f32) -> bool {
     number.abs() <= limits::MAGNITUDE as f32
 }

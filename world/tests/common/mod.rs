@@ -23,7 +23,7 @@ pub fn assert_says(message: &str, place: &str, cause: &str) {
 }
 
 /// Seeded edits of a valid file: each must load and commit, or be refused, without a panic. Gives how many loaded.
-pub fn survive_mutations(name: &str, original: &str, others: &[(&str, &[u8])]) -> usize {
+pub fn survive_mutations(name: &str, original: impl AsRef<[u8]>, others: &[(&str, &[u8])]) -> usize {
     const PIECES: [&str; 16] = [
         "-",
         "0",
@@ -44,9 +44,14 @@ pub fn survive_mutations(name: &str, original: &str, others: &[(&str, &[u8])]) -
     ];
     let mut random = fastrand::Rng::with_seed(9);
     let attempt = |_: &usize| {
-        let mut bytes = original.as_bytes().to_vec();
+        let mut bytes = original.as_ref().to_vec();
         for _ in 0..random.usize(1..4) {
             let at = random.usize(..bytes.len());
+            // In a binary file nothing may move, or it is refused at its first length.
+            if bytes.contains(&0) {
+                bytes[at] = [0, 1, 0x7f, 0xff, random.u8(..)][random.usize(..5)];
+                continue;
+            }
             bytes.splice(at..bytes.len().min(at + random.usize(..3)), PIECES[random.usize(..PIECES.len())].bytes());
         }
         let mut files = others.to_vec();

@@ -3,7 +3,7 @@
 mod materials;
 mod meshes;
 
-use super::{Asset, Clip, Node, Property, amount};
+use super::{Asset, Clip, Node, Property, amount, blenders_cone};
 use crate::animation::rig::{Channel, Interpolation, Pose};
 use crate::{Placement, Problem, files, lamps, limits};
 use nalgebra::{Matrix3, Vector3};
@@ -122,8 +122,8 @@ fn light(asset: &mut Asset, path: &Path, light: &ufbx::Light, exporter: ufbx::Ex
         ufbx::LightType::Point => Some(Source::Point(point)),
         ufbx::LightType::Directional => lamps::sun(direction, color(if is_blender { 1.0 } else { PI }), 0.0).ok(),
         ufbx::LightType::Spot => {
-            lamps::spot(point, direction, [f64::from(amount(0.5 * light.inner_angle as f32)).min(outer), outer], NONE)
-                .ok()
+            let cone = [f64::from(amount(0.5 * light.inner_angle as f32)).min(outer), outer];
+            lamps::spot(point, direction, if is_blender { blenders_cone(cone) } else { cone }, NONE).ok()
         }
         _ => {
             asset.warn(path, "an area or volume light is left out; a glowing mesh can take its place".into());

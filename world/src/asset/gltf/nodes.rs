@@ -2,7 +2,7 @@
 
 use super::{Outcome, Reader, extension, get, number, numbers};
 use crate::animation::rig::Pose;
-use crate::asset::{Node, amount, is_sound};
+use crate::asset::{Node, amount, blenders_cone, is_sound};
 use crate::scene_file::too_deep;
 use crate::{Placement, lamps, limits};
 use gltf::json::{self, Index};
@@ -137,10 +137,14 @@ impl Reader<'_> {
         let angle =
             |name: &str, usual: f32| f64::from(number(&light["spot"][name], usual)).to_degrees().clamp(0.0, 180.0);
         let outer = angle("outerConeAngle", std::f32::consts::FRAC_PI_4);
+        let inner = angle("innerConeAngle", 0.0).min(outer);
+        // The format fades by a square, which lets as much through as a straight fade over two thirds of the way.
+        let cone =
+            if self.blender.is_some() { blenders_cone([inner, outer]) } else { [inner, inner + (outer - inner) / 1.5] };
         Ok(Some(match light["type"].as_str() {
             Some("point") => Source::Point(point),
             Some("directional") => lamps::sun(-Vector3::z(), color, 0.0)?,
-            Some("spot") => lamps::spot(point, -Vector3::z(), [angle("innerConeAngle", 0.0).min(outer), outer], NONE)?,
+            Some("spot") => lamps::spot(point, -Vector3::z(), cone, NONE)?,
             _ => return Err(format!("there is no light {index} of a known type")),
         }))
     }

@@ -1,0 +1,144 @@
+"""Look development in the real window, under Xvfb."""
+
+import os
+import struct
+import subprocess
+
+from pictures import BINARY
+from test_large import full_disk
+from test_window import WindowCase, wait_for
+
+SIZE = 640, 480
+# In the picture: the middle, clear of the arrows. In the panel: the code of the selection's colour.
+ON_IT = 300, 290
+COLOUR_FIELD = 525, 235
+SQUARE = "mtllib a.mtl\nv -1 -1 0\nv 1 -1 0\nv 1 1 0\nv -1 1 0\nusemtl paint\nf 1 2 3 4\n"
+SCENE = """// My scene.\r
+Scene(\r
+    camera: (position: (0, 0, 9), look_at: (0, 0, 0)), // Head on.\r
+    sky: Uniform(color: (1.0, 1.0, 1.0)),\r
+    nodes: [(shape: Mesh(file: "a.obj"))],\r
+)\r
+"""
+
+
+class Editor(WindowCase):
+    def setUp(self):
+        super().setUp()
+        (self.folder / "a.obj").write_text(SQUARE)
+        (self.folder / "a.mtl").write_text("newmtl paint\nKd 0.6 0 0\n")
+        self.scene = self.folder / "scene.ron"
+        self.scene.write_bytes(SCENE.encode())
+
+    def edit(self, file, *flags, **options):
+        self.open(file, "--device", "cpu", "--bounces", "1", *flags, size=SIZE, panels=True, **options)
+
+    def click(self, place):
+        self.xdotool(f"mousemove {place[0]} {place[1]} sleep 0.2 mousedown 1 sleep 0.1 mouseup 1 sleep 0.3")
+
+    def colour(self, place=ON_IT):
+        blue, green, red = self.screen()[3 * (place[1] * SIZE[0] + place[0]) :][:3]
+        channels = {"red": red, "green": green, "blue": blue}
+        strongest, second, _ = sorted(channels, key=channels.get, reverse=True)
+        return strongest if channels[strongest] > 1.5 * channels[second] + 20 else "grey"
+
+    def becomes(self, colour, place=ON_IT):
+        wait_for(lambda: self.colour(place) == colour)
+
+    def recolour(self, code):
+        self.click(ON_IT)
+        self.click(COLOUR_FIELD)
+        self.xdotool(f"key ctrl+a type {code}")
+        self.xdotool("sleep 0.2 key Return sleep 0.2")
+
+    def log(self):
+        return (self.folder / "log").read_text()
+
+    def test_a_model_is_recoloured_undone_redone_saved_and_opened_again(self):
+        self.edit("a.obj")
+        self.becomes("red")
+        self.recolour("00cc00")
+        self.becomes("green")
+        wait_for(lambda: "a.obj *" in self.title())
+        self.xdotool("key ctrl+z")
+        self.becomes("red")
+        wait_for(lambda: "*" not in self.title())
+        self.xdotool("key ctrl+y")
+        self.becomes("green")
+        self.xdotool("key ctrl+s")
+        wait_for((self.folder / "a.ron").exists)
+        self.quit()
+        self.assertIn('"paint": Adjusted(color: (0, 0.6038, 0))', (self.folder / "a.ron").read_text())
+        self.edit("a.ron")
+        self.becomes("green")
+        self.assertNotIn("*", self.title())
+
+    def test_a_broken_save_shows_its_error_over_the_last_picture_until_it_is_repaired(self):
+        self.edit("scene.ron")
+        self.xdotool("key ctrl+1 keydown w sleep 0.25 keyup w")
+        corner = 15, SIZE[1] - 12
+        self.scene.write_text(SCENE.replace("sky: Uni", "sky: Multi"))
+        wait_for(lambda: "error: scene.ron:4: " in self.log())
+        self.becomes("red", corner)
+        self.assertEqual(self.colour(), "red")
+        self.scene.write_text(SCENE.replace("nodes:", 'materials: {"paint": Diffuse(color: (0, 0, 0.6))}, nodes:'))
+        self.becomes("blue")
+        self.becomes("grey", corner)
+        self.xdotool("key p")
+        wait_for(lambda: "camera: (position: (0, 0, 8." in self.log())
+        (kept,) = (self.folder / "state/tandem/unsaved").glob("*.ron")
+        self.assertIn("bookmarks", kept.read_text(), "the edit that the file displaced")
+
+    def test_a_mesh_and_its_materials_are_read_again_when_they_change(self):
+        self.edit("scene.ron")
+        (self.folder / "a.mtl").write_text("newmtl paint\nKd 0 0 0.6\n")
+        self.becomes("blue")
+        (self.folder / "new.obj").write_text(SQUARE.replace("-1 0", "0 0"))
+        (self.folder / "new.obj").replace(self.folder / "a.obj")
+        self.becomes("grey")
+
+    def test_a_drag_is_one_step_and_closing_loses_no_edit(self):
+        self.edit("scene.ron")
+        self.click(ON_IT)
+        self.xdotool("mousemove 320 170 sleep 0.2 mousedown 1 sleep 0.2 mousemove 320 130 sleep 0.2")
+        self.xdotool("mousemove 320 97 sleep 0.2 mouseup 1")
+        self.becomes("grey")
+        self.xdotool("sleep 0.2 key ctrl+z")
+        wait_for(lambda: "*" not in self.title())
+        self.xdotool("key ctrl+y")
+        self.quit()
+        self.assertEqual(self.scene.read_bytes(), SCENE.encode())
+        self.edit("scene.ron")
+        self.becomes("grey")
+        self.xdotool("key ctrl+s")
+        wait_for(lambda: self.scene.read_bytes() != SCENE.encode())
+        before, after = SCENE.split('"a.obj")')
+        self.assertRegex(
+            self.scene.read_bytes().decode().removeprefix(before).removesuffix(after),
+            r'^"a.obj"\), position: \(0, (0\.9|1\.0)\d*, 0\)$',
+        )
+
+    def test_a_full_disk_leaves_the_scene_as_it_was(self):
+        self.launch([BINARY, "scene.ron", "--size", "64x48"], (64, 48), preexec_fn=full_disk, stderr=subprocess.DEVNULL)
+        wait_for(lambda: "spp" in self.title())
+        self.xdotool("key ctrl+1 key ctrl+s")
+        wait_for(lambda: "cannot be written" in self.title())
+        self.assertEqual(self.scene.read_bytes(), SCENE.encode())
+
+    def test_a_large_snapshot_is_drawn_in_the_background(self):
+        self.open("scene.ron", "--device", "cpu", size=(40, 30))
+        self.xdotool("key shift+p")
+        saved = self.folder / "tandem-0001.png"
+        wait_for(saved.exists)
+        self.assertEqual(struct.unpack_from(">II", saved.read_bytes(), 16), (120, 90))
+
+    def test_with_no_terminal_an_error_is_on_the_screen_and_with_one_it_ends_the_program(self):
+        self.scene.write_text("Scene(")
+        ran = subprocess.run(
+            [BINARY, self.scene], env=self.env, capture_output=True, text=True, timeout=60, check=False
+        )
+        self.assertEqual((ran.returncode, "scene.ron:1: " in ran.stderr), (1, True))
+        self.launch([BINARY, "scene.ron", "--size", "640x480"], SIZE, preexec_fn=os.setsid)
+        self.becomes("red", (15, SIZE[1] - 12))
+        self.scene.write_text(SCENE)
+        self.becomes("red")

@@ -1,0 +1,121 @@
+//! Editing a scene's text, and loading it again.
+
+use std::fs;
+use std::sync::Arc;
+use tandem_world::document::*;
+use tandem_world::{Loading, Store, World};
+
+const SCENE: &str = r#"// A scene.
+Scene(
+    sky: Some(Uniform(color: (1, 1.0, 1e0))), // Bright.
+    film: None,
+    materials: {
+        "a, \"b\"": Glass(),  /* Why not. */
+    },
+    nodes: [
+        (shape: Sphere(), position: (0, /* up */ 1, 0)), // The ball.
+        (
+            shape: Plane // No comma.
+        ),
+    ],
+)
+"#;
+
+#[test]
+fn an_edit_changes_one_value_and_nothing_else() {
+    let (nodes, glass) = (Place::of("nodes"), Place::of("materials").key("a, \"b\""));
+    for (place, value, old, new) in [
+        (nodes.item(0).field("position"), "(1, 2, 3)", "(0, /* up */ 1, 0)", "(1, 2, 3)"),
+        (nodes.item(0).field("visible"), "false", "1, 0))", "1, 0), visible: false)"),
+        (nodes.item(1).field("visible"), "false", "Plane ", "Plane, visible: false "),
+        (glass.field("ior"), "2", "Glass()", "Glass(ior: 2)"),
+        (Place::of("materials").key("c"), "Mirror()", "*/\n    },", "*/\n        \"c\": Mirror(),\n    },"),
+        (Place::of("sky").field("color"), "(2, 2, 2)", "(1, 1.0, 1e0)", "(2, 2, 2)"),
+        (Place::of("film").field("glow"), "0.1", "None", "(glow: 0.1)"),
+        (Place::of("render").field("spp"), "4", "],\n)", "],\n    render: (spp: 4),\n)"),
+        (
+            Place::of("lights").item(0),
+            "Sun(direction: (1, 1, 1), irradiance: (1, 1, 1))",
+            "],\n)",
+            "],\n    lights: [\n        Sun(direction: (1, 1, 1), irradiance: (1, 1, 1)),\n    ],\n)",
+        ),
+    ] {
+        let edited = set(SCENE, &place, value).unwrap();
+        assert_eq!((&edited, get(&edited, &place)), (&SCENE.replace(old, new), Some(value)));
+        World::parse("a.ron".as_ref(), &edited, &mut Vec::new()).unwrap();
+    }
+    assert_eq!(get(SCENE, &nodes.item(0).field("position")).and_then(read_numbers), Some(vec![0.0, 1.0, 0.0]));
+    assert_eq!((get(SCENE, &Place::of("film")), set("Scene(", &nodes, "[]")), (None, None));
+}
+
+#[test]
+fn random_edits_to_the_example_scenes_keep_every_comment_and_load() {
+    let mut random = fastrand::Rng::with_seed(4);
+    for name in ["dusk", "carnival", "gallery/nested", "gallery/spots"] {
+        let path = format!("../scenes/{name}.ron");
+        let original = fs::read_to_string(&path).unwrap();
+        let mut text = original.clone();
+        for _ in 0..40 {
+            let node = Place::of("nodes").item(random.usize(..count(get(&text, &Place::of("nodes")).unwrap())));
+            let (place, value) = match random.u8(..3) {
+                0 => (
+                    node.field(["position", "rotation", "scale"][random.usize(..3)]),
+                    numbers(&[(); 3].map(|()| 0.5 + random.f64())),
+                ),
+                1 => (Place::of("film").field("glow"), numbers(&[random.f64()])),
+                _ => (Place::of("materials").key(&random.char(..).to_string()), "Diffuse()".into()),
+            };
+            text = set(&text, &place, &value).unwrap();
+            assert_eq!(get(&text, &place), Some(&*value));
+        }
+        let comments =
+            |text: &str| Vec::from_iter(text.lines().filter_map(|line| Some(line.split_once("//")?.1.to_string())));
+        assert_eq!(comments(&text), comments(&original));
+        World::parse(path.as_ref(), &text, &mut Vec::new()).unwrap();
+    }
+}
+
+#[test]
+fn a_file_keeps_its_encoding_and_its_line_endings() {
+    let text = "Scene( // café\r\n)\r\n";
+    let wide = |order: fn(u16) -> [u8; 2]| Vec::from_iter(format!("\u{feff}{text}").encode_utf16().flat_map(order));
+    let latin = Vec::from_iter(text.chars().map(|letter| letter as u8));
+    for bytes in [
+        text.into(),
+        text.replace('\r', "").into(),
+        format!("\u{feff}{text}").into(),
+        wide(u16::to_le_bytes),
+        wide(u16::to_be_bytes),
+        latin,
+    ] {
+        assert_eq!(encode_like(&decode("a.ron".as_ref(), bytes.clone()).unwrap(), &bytes), bytes);
+    }
+}
+
+#[test]
+fn loading_again_reads_and_builds_only_what_has_changed() {
+    let (folder, loading) =
+        (tempfile::tempdir().unwrap(), Loading { store: Arc::new(Store::keeping()), ..Loading::default() });
+    let write = |name: &str, height: &str| {
+        fs::write(folder.path().join(name), format!("v 0 0 0\nv 1 0 0\nv 0 {height} 0\nusemtl m\nf 1 2 3")).unwrap()
+    };
+    let load = |materials: &str, old: Option<&World>| {
+        let text = format!(
+            r#"Scene(materials: {{{materials}}}, nodes: [(shape: Mesh(file: "a.obj")), (shape: Mesh(file: "b.obj"))])"#
+        );
+        let mut world = World::parse_with(&folder.path().join("a.ron"), &text, &loading, &mut Vec::new()).unwrap();
+        world.inherit(old.map(World::heirlooms).unwrap_or_default());
+        (world.commit(), world)
+    };
+    write("a.obj", "1");
+    write("b.obj", "1");
+    let (first, world) = load(r#""m": Mirror()"#, None);
+    write("b.obj", "2.5");
+    assert!(tandem_world::store::have_changed(&loading.store.files()));
+    let (second, world) = load(r#""m": Glass()"#, Some(&world));
+    assert!(Arc::ptr_eq(&first.meshes[0], &second.meshes[0]) && second.meshes[1].tree.wide().bounds().max[1] >= 2.5);
+    let (third, world) = load(r#""before": Mirror(), "m": Glass()"#, Some(&world));
+    assert!(Arc::ptr_eq(&first.meshes[0].vertices, &third.meshes[0].vertices));
+    assert_eq!(world.outline.materials[&third.meshes[0].triangles[0].material], "m");
+    assert_eq!(world.place_of_node(1), Place::of("nodes").item(1));
+}

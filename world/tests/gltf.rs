@@ -1,0 +1,297 @@
+mod common;
+
+use base64::Engine;
+use common::*;
+use serde_json::{Value, json};
+use tandem_kernels::light::Source;
+use tandem_kernels::material::{Bsdf, Input, Material};
+use tandem_kernels::texture::Map;
+use tandem_world::World;
+
+/// A model's JSON, and the numbers of its one buffer.
+struct Model(Value, Vec<u8>);
+
+impl Model {
+    /// A triangle from the origin to +X and +Y.
+    fn new() -> Self {
+        let json = json!({"asset": {"version": "2.0"}, "scenes": [{"nodes": [0]}], "nodes": [{"name": "a", "mesh": 0}], "accessors": [], "bufferViews": [],
+            "materials": [{"name": "paint", "pbrMetallicRoughness": {"baseColorFactor": [0.5, 0.25, 0, 1], "metallicFactor": 0}}]});
+        let mut model = Self(json, Vec::new());
+        let positions = model.add("VEC3", &[0., 0., 0., 1., 0., 0., 0., 1., 0.]);
+        model.0["meshes"] = json!([{"primitives": [{"attributes": {"POSITION": positions}, "material": 0}]}]);
+        model
+    }
+
+    fn add(&mut self, kind: &str, numbers: &[f32]) -> usize {
+        let (index, width) = (
+            self.0["accessors"].as_array().unwrap().len(),
+            kind.strip_prefix("VEC").map_or(1, |it| it.parse().unwrap()),
+        );
+        self.0["bufferViews"]
+            .as_array_mut()
+            .unwrap()
+            .push(json!({"buffer": 0, "byteOffset": self.1.len(), "byteLength": 4 * numbers.len()}));
+        self.0["accessors"]
+            .as_array_mut()
+            .unwrap()
+            .push(json!({"bufferView": index, "componentType": 5126, "type": kind, "count": numbers.len() / width}));
+        self.1.extend(numbers.iter().flat_map(|number| number.to_le_bytes()));
+        index
+    }
+
+    /// A clip from 0 to 2 seconds.
+    fn animate(&mut self, name: &str, node: usize, path: &str, interpolation: &str, values: &[f32]) {
+        let (input, output) = (self.add("SCALAR", &[0.0, 2.0]), self.add("SCALAR", values));
+        let mut clips = self.0["animations"].as_array().cloned().unwrap_or_default();
+        clips.push(json!({"name": name, "samplers": [{"input": input, "output": output, "interpolation": interpolation}], "channels": [{"sampler": 0, "target": {"node": node, "path": path}}]}));
+        self.0["animations"] = clips.into();
+    }
+
+    fn gltf(&self) -> String {
+        let (mut json, data) = (self.0.clone(), base64::prelude::BASE64_STANDARD.encode(&self.1));
+        json["buffers"] =
+            json!([{"byteLength": self.1.len(), "uri": format!("data:application/octet-stream;base64,{data}")}]);
+        format!("{json:#}")
+    }
+
+    fn glb(&self) -> Vec<u8> {
+        let mut json = self.0.clone();
+        json["buffers"] = json!([{"byteLength": self.1.len()}]);
+        let chunk = |kind: &[u8], bytes: &[u8]| [&(bytes.len() as u32).to_le_bytes(), kind, bytes].concat();
+        let chunks = [chunk(b"JSON", json.to_string().as_bytes()), chunk(b"BIN\0", &self.1)].concat();
+        [b"glTF\x02\0\0\0", &(12 + chunks.len() as u32).to_le_bytes()[..], &chunks].concat()
+    }
+
+    fn load(&self) -> Result<(World, Vec<String>), String> {
+        load(&[("a.glb", &self.glb())])
+    }
+
+    fn in_scene(&self, scene: &str) -> Result<(World, Vec<String>), String> {
+        load(&[
+            ("a.ron", format!("Scene(sky: Uniform(color: (1, 1, 1)), {scene})").as_bytes()),
+            ("a.gltf", self.gltf().as_bytes()),
+        ])
+    }
+}
+
+#[track_caller]
+fn assert_reaches(world: &mut World, time: f64, expected: [f32; 3]) {
+    world.set_time(time);
+    let found = world.summary().bounds.max;
+    assert!(found.iter().zip(expected).all(|(a, b)| (a - b).abs() < 1e-4), "{found:?} at {time}");
+}
+
+fn paint(world: &mut World) -> Material {
+    world.commit().materials[2]
+}
+
+/// With joints, a target, a camera, a light, instances and a texture.
+fn everything() -> Model {
+    let mut model = Model::new();
+    let (joints, weights) = (
+        model.add("VEC4", &[0., 0., 0., 0., 0., 1., 0., 0., 1., 0., 0., 0.]),
+        model.add("VEC4", &[1., 0., 0., 0., 0.5, 0.5, 0., 0., 1., 0., 0., 0.]),
+    );
+    let (offsets, places) =
+        (model.add("VEC3", &[0., 0., 0., 2., 0., 0., 0., 0., 0.]), model.add("VEC3", &[-5., 0., 0., -7., 0., 0.]));
+    let mut bent = model.0["meshes"][0].clone();
+    (bent["primitives"][0]["attributes"]["JOINTS_0"], bent["primitives"][0]["attributes"]["WEIGHTS_0"]) =
+        (joints.into(), weights.into());
+    bent["primitives"][0]["targets"] = json!([{"POSITION": offsets}]);
+    model.0["meshes"].as_array_mut().unwrap().push(bent);
+    model.0["nodes"] = json!([{"name": "a", "mesh": 1, "skin": 0, "translation": [9, 9, 9]}, {"children": [2]}, {},
+        {"name": "eye", "camera": 0, "translation": [0, 0, 5], "extensions": {"KHR_lights_punctual": {"light": 0}}},
+        {"mesh": 0, "extensions": {"EXT_mesh_gpu_instancing": {"attributes": {"TRANSLATION": places}}}}]);
+    (model.0["scenes"][0]["nodes"], model.0["skins"]) = (json!([0, 1, 3, 4]), json!([{"joints": [1, 2]}]));
+    model.0["cameras"] = json!([{"type": "perspective", "perspective": {"yfov": 0.5, "znear": 1, "aspectRatio": 2}}]);
+    model.0["extensions"] = json!({"KHR_lights_punctual": {"lights": [{"type": "spot", "intensity": 683, "range": 4, "spot": {"innerConeAngle": 0.5, "outerConeAngle": 0.5}}]}});
+    let mut png = std::io::Cursor::new(Vec::new());
+    image::RgbaImage::from_fn(2, 1, |x, _| [9, 9, 9, 100 + 100 * x as u8].into())
+        .write_to(&mut png, image::ImageFormat::Png)
+        .unwrap();
+    model.0["images"] =
+        json!([{"uri": format!("data:image/png;base64,{}", base64::prelude::BASE64_STANDARD.encode(png.get_ref()))}]);
+    (model.0["textures"], model.0["samplers"]) =
+        (json!([{"source": 0, "sampler": 0}]), json!([{"wrapS": 33071, "wrapT": 33648}]));
+    let texture =
+        json!({"index": 0, "extensions": {"KHR_texture_transform": {"offset": [0.25, 0.5], "scale": [2, 4]}}});
+    (model.0["materials"][0]["pbrMetallicRoughness"]["baseColorTexture"], model.0["materials"][0]["alphaMode"]) =
+        (texture, "MASK".into());
+    model.animate("lift", 2, "translation", "LINEAR", &[0., 0., 0., 0., 0., 4.]);
+    model.animate("stretch", 0, "weights", "LINEAR", &[0., 1.]);
+    model
+}
+
+#[test]
+fn a_mesh_follows_its_targets_and_its_joints_but_not_its_node() {
+    let (mut world, warnings) = everything().load().unwrap();
+    assert_eq!((world.summary().instances, world.summary().bounds.min[0], warnings.len()), (3, -7.0, 0));
+    assert_reaches(&mut world, 0.0, [1.0, 1.0, 0.0]);
+    assert_reaches(&mut world, 1.0, [2.0, 1.0, 2.0]);
+    assert_reaches(&mut world, 2.5, [1.5, 1.0, 1.0]);
+    let (mut moved, _) = everything()
+        .in_scene(r#"nodes: [(shape: Model(file: "a.gltf", clip: "lift", parts: {"a": (position: (0, 3, 0))}))]"#)
+        .unwrap();
+    assert_reaches(&mut moved, 1.0, [1.0, 4.0, 2.0]);
+}
+
+#[test]
+fn cameras_lights_and_textures_come_along() {
+    let mut model = everything();
+    for (generator, intensity) in [("", 683.0), ("Khronos glTF Blender I/O v4.1.0", 1.0)] {
+        model.0["asset"]["generator"] = generator.into();
+        let (mut world, _) = model.load().unwrap();
+        let (view, snapshot) = (world.view([1, 1]), world.commit());
+        assert_eq!(
+            (view.position.z, view.forward.z, view.fov.round(), world.settings.size),
+            (5.0, -1.0, 29.0, [1440, 720])
+        );
+        let spots = snapshot.lights.all.iter().filter_map(|light| {
+            if let Source::Spot(spot) = light.0 {
+                Some((spot.point.intensity.x, spot.point.fade, spot.outer))
+            } else {
+                None
+            }
+        });
+        assert_eq!(Vec::from_iter(spots), [(intensity, 0.25, 0.5)]);
+        let Material { maps: [color, ..], opacity_map, .. } = paint(&mut world);
+        assert_eq!((color.scale, color.offset, color.wrap), ([2.0, 4.0], [0.25, -3.5], Map::CLAMP | Map::MIRROR << 2));
+        assert_eq!([0, 1].map(|at| snapshot.textures[opacity_map.texture as usize].texel(at).x), [0.0, 1.0]);
+    }
+}
+
+#[test]
+fn each_interpolation_is_as_the_format_defines_it() {
+    let half = std::f32::consts::FRAC_1_SQRT_2;
+    for (path, interpolation, values, expected) in [
+        ("translation", "STEP", &[0., 0., 0., 0., 0., 8.][..], [1.0, 1.0, 0.0]),
+        ("scale", "LINEAR", &[1., 1., 1., 9., 5., 1.], [3.0, 2.0, 0.0]),
+        (
+            "translation",
+            "CUBICSPLINE",
+            &[0., 0., 0., 0., 0., 0., 0., 0., 4., 0., 0., 0., 0., 0., 8., 0., 0., 0.],
+            [1.0, 1.0, 2.375],
+        ),
+        // The short way round, at an even pace.
+        (
+            "rotation",
+            "LINEAR",
+            &[0., 0., 0., 1., -half, 0., 0., -half],
+            [1.0, 22.5f32.to_radians().cos(), 22.5f32.to_radians().sin()],
+        ),
+    ] {
+        let mut model = Model::new();
+        model.animate("first", 0, path, interpolation, values);
+        model.animate("clashing", 0, path, "STEP", &vec![7.0; if path == "rotation" { 8 } else { 6 }]);
+        assert_reaches(&mut model.load().unwrap().0, 0.5, expected);
+    }
+}
+
+#[test]
+fn glass_is_solid_only_with_a_volume_or_from_blender() {
+    let glass = |volume: Value, generator: &str| {
+        let mut model = Model::new();
+        model.0["asset"]["generator"] = generator.into();
+        model.0["materials"][0]["extensions"] = json!({"KHR_materials_transmission": {"transmissionFactor": 1}, "KHR_materials_ior": {"ior": 1.25}, "KHR_materials_volume": volume});
+        paint(&mut model.load().unwrap().0)
+    };
+    assert!(
+        glass(Value::Null, "").is(Material::PANE) && glass(Value::Null, "Khronos glTF Blender I/O v5.0.1").has_inside()
+    );
+    let solid =
+        glass(json!({"thicknessFactor": 1, "attenuationDistance": 2, "attenuationColor": [1, (-1f64).exp(), 1]}), "");
+    assert!(solid.has_inside() && solid.medium.ior == 1.25 && (solid.medium.absorption.y - 0.5).abs() < 1e-6);
+}
+
+#[test]
+fn a_scene_adjusts_or_replaces_a_models_materials_and_parts() {
+    let (mut world, warnings) = everything()
+        .in_scene(r#"materials: {"paint": Adjusted(roughness: 0.5), "gone": Adjusted()}, nodes: [(shape: Model(file: "a.gltf", parts: {"a": (visible: false), "b": ()}))]"#)
+        .unwrap();
+    let adjusted = paint(&mut world);
+    assert!(
+        matches!(adjusted.bsdf, Bsdf::Principled(it) if it.ggx.alpha() == 0.25 && it.color.y == 0.25)
+            && adjusted.map(Input::Color).is_some()
+    );
+    assert_eq!(world.summary().instances, 2);
+    assert_eq!(
+        warnings,
+        ["a.ron:1: the model has no part `b`", "a.ron:1: no model has a material of this name to adjust"]
+    );
+    let (world, _) = everything().in_scene(r#"materials: {"paint": Mirror()}, nodes: [(shape: Model(file: "a.gltf")), (shape: Model(file: "a.gltf"))]"#).unwrap();
+    assert_eq!((world.summary().instances, world.summary().meshes, world.summary().textures), (6, 3, 0));
+    let wrong = everything().in_scene(r#"nodes: [(shape: Model(file: "a.gltf", clip: "Lift"))]"#);
+    assert_says(&wrong.err().unwrap(), "a.ron:1:", "no clip `Lift`; it has `lift`, `stretch`");
+}
+
+#[test]
+fn a_file_that_is_named_with_escapes_is_found() {
+    let Model(mut json, bytes) = Model::new();
+    json["buffers"] = json!([{"byteLength": 36, "uri": "my%20data.bin"}]);
+    let text = format!("\u{feff}{json}");
+    assert_eq!(load(&[("a.gltf", text.as_bytes()), ("my data.bin", &bytes)]).unwrap().0.summary().triangles, 1);
+    assert_says(
+        &load(&[("a.gltf", text.as_bytes())]).err().unwrap(),
+        "a.gltf: buffer 0",
+        "cannot find `my%20data.bin`",
+    );
+}
+
+#[test]
+fn errors_say_what_is_wrong_and_where() {
+    for (place, value, cause) in [
+        (
+            "/extensionsRequired",
+            json!(["KHR_draco_mesh_compression"]),
+            "needs the extension `KHR_draco_mesh_compression`",
+        ),
+        ("/asset/version", json!("1.0"), "version \"1.0\""),
+        ("/accessors/0/count", json!(4), "mesh 0: accessor 0: it runs past the end"),
+        ("/accessors/0/count", json!(1u64 << 40), "far more data than the file holds"),
+        ("/meshes/0/primitives/0/material", json!(7), "there is no material 7"),
+        ("/nodes/0", json!({"mesh": 0, "children": [0]}), "node 0 is in the hierarchy twice"),
+        ("/nodes/0", json!({"mesh": 0, "scale": [1e30, 1, 1]}), "node 0: "),
+    ] {
+        let mut model = Model::new();
+        model.0["extensionsRequired"] = json!([]);
+        *model.0.pointer_mut(place).unwrap() = value;
+        assert_says(&model.load().err().unwrap(), "a.glb: ", cause);
+    }
+    assert_says(&load(&[("a.gltf", SQUARE.as_bytes())]).err().unwrap(), "a.gltf:1:", "not valid glTF");
+}
+
+#[test]
+fn mutated_models_never_panic() {
+    assert!((5..550).contains(&survive_mutations("a.gltf", everything().gltf(), &[])));
+    assert!((5..550).contains(&survive_mutations("a.glb", everything().glb(), &[])));
+}
+
+/// Mutated bytes seldom get past the parser, so this changes each number in the JSON in turn.
+#[test]
+fn no_number_anywhere_causes_a_panic() {
+    fn numbers(value: &Value, place: String) -> Vec<String> {
+        match value {
+            Value::Number(_) => vec![place],
+            Value::Array(all) => {
+                all.iter().enumerate().flat_map(|(at, it)| numbers(it, format!("{place}/{at}"))).collect()
+            }
+            Value::Object(all) => all.iter().flat_map(|(key, it)| numbers(it, format!("{place}/{key}"))).collect(),
+            _ => Vec::new(),
+        }
+    }
+    let (Model(json, bytes), mut loaded) = (everything(), 0);
+    for place in numbers(&json, String::new()) {
+        for value in
+            [json!(0), json!(1), json!(3), json!(-1), json!(u32::MAX), json!(u64::MAX), json!(1e38), json!(1e-40)]
+        {
+            let mut model = Model(json.clone(), bytes.clone());
+            *model.0.pointer_mut(&place).unwrap() = value;
+            if let Ok((mut world, _)) = model.load() {
+                world.set_time(0.7);
+                let _ = (world.commit(), world.view([1, 1]));
+                loaded += 1;
+            }
+        }
+    }
+    assert!(loaded > 100);
+}
