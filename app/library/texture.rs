@@ -128,7 +128,7 @@ impl Scene {
     /// ```
     /// # use tandem::*;
     /// # let mut scene = Scene::new();
-    /// let poster = scene.load_texture("docs/dusk.jpg")?;
+    /// let poster = scene.load_texture("docs/gallery/sun.jpg")?;
     /// scene.remove_texture(poster)?;
     /// # Ok::<(), Error>(())
     /// ```
