@@ -207,7 +207,7 @@ pub enum Command {
     /// Print the manual page
     Manual,
     /// Fly fixed camera paths with no window, and print how long the frames and their stages take
-    Bench(Bench),
+    Bench(Box<Bench>),
 }
 
 impl Setup {

@@ -5,6 +5,7 @@ use std::fs;
 use std::io::{self, BufWriter, Cursor, ErrorKind, Seek, Write};
 use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
+use twox_hash::XxHash64;
 
 const OPEN_FILES: [&str; 4] = ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"];
 
@@ -41,6 +42,19 @@ pub fn write_with(path: &Path, fill: impl FnOnce(&mut dyn Sink) -> Result<()>) -
         }
     };
     write().with_context(|| cannot_write(path))
+}
+
+/// Removes what a program that was killed while it wrote this file has left. No other may be writing it.
+pub fn sweep_drafts(path: &Path) {
+    let (target, prefix) = (resolve(path), draft_prefix(&resolve(path)));
+    let neighbours = target.parent().into_iter().flat_map(fs::read_dir).flatten().flatten();
+    for draft in neighbours.filter(|entry| entry.file_name().as_encoded_bytes().starts_with(prefix.as_bytes())) {
+        let _ = fs::remove_file(draft.path());
+    }
+}
+
+fn draft_prefix(target: &Path) -> String {
+    format!(".tandem-{:016x}-", XxHash64::oneshot(0, target.file_name().unwrap_or_default().as_encoded_bytes()))
 }
 
 /// The first of these names that no file has yet.
@@ -94,7 +108,9 @@ impl Destination {
             .filter(|folder| folder.is_dir())
             .ok_or_else(|| io::Error::other("its folder does not exist"))?;
         // Made by `create_new` so that it has a new file's usual permissions, and errors do not name the draft.
-        let draft = tempfile::Builder::new().prefix(".tandem-").make_in(folder, |draft| fs::File::create_new(draft))?;
+        let draft = tempfile::Builder::new()
+            .prefix(&draft_prefix(&target))
+            .make_in(folder, |draft| fs::File::create_new(draft))?;
         if let Some(permissions) = existing {
             // Not every file system has them.
             let _ = draft.as_file().set_permissions(permissions);

@@ -1,8 +1,10 @@
 """Look development in the real window, under Xvfb."""
 
 import os
+import shutil
 import struct
 import subprocess
+import time
 
 from pictures import BINARY
 from test_large import full_disk
@@ -10,8 +12,9 @@ from test_window import WindowCase, wait_for
 
 SIZE = 640, 480
 # In the picture: the middle, clear of the arrows. In the panel: the code of the selection's colour.
-ON_IT = 300, 290
+ON_IT = 155, 299
 COLOUR_FIELD = 525, 235
+POSITION_FIELD = 475, 392
 SQUARE = "mtllib a.mtl\nv -1 -1 0\nv 1 -1 0\nv 1 1 0\nv -1 1 0\nusemtl paint\nf 1 2 3 4\n"
 SCENE = """// My scene.\r
 Scene(\r
@@ -100,8 +103,8 @@ class Editor(WindowCase):
     def test_a_drag_is_one_step_and_closing_loses_no_edit(self):
         self.edit("scene.ron")
         self.click(ON_IT)
-        self.xdotool("mousemove 320 170 sleep 0.2 mousedown 1 sleep 0.2 mousemove 320 130 sleep 0.2")
-        self.xdotool("mousemove 320 97 sleep 0.2 mouseup 1")
+        self.xdotool("mousemove 175 181 sleep 0.2 mousedown 1 sleep 0.2 mousemove 175 141 sleep 0.2")
+        self.xdotool("mousemove 175 111 sleep 0.2 mouseup 1")
         self.becomes("grey")
         self.xdotool("sleep 0.2 key ctrl+z")
         wait_for(lambda: "*" not in self.title())
@@ -117,6 +120,48 @@ class Editor(WindowCase):
             self.scene.read_bytes().decode().removeprefix(before).removesuffix(after),
             r'^"a.obj"\), position: \(0, (0\.9|1\.0)\d*, 0\)$',
         )
+
+    def test_what_is_being_typed_is_saved_and_a_field_that_is_only_visited_keeps_its_digits(self):
+        self.scene.write_text(SCENE.replace('"a.obj")', '"a.obj"), position: (0.0123456, 0, 0)'))
+        self.edit("scene.ron")
+        self.click(ON_IT)
+        self.click(POSITION_FIELD)
+        self.xdotool("key Tab sleep 0.2 key Tab sleep 0.2 key ctrl+a type 2,5")
+        self.xdotool("sleep 0.2 key ctrl+s")
+        wait_for(lambda: "position: (0.0123456, 0, 2.5)" in self.scene.read_text())
+
+    def test_a_folder_that_is_made_anew_is_still_watched(self):
+        export = self.folder / "export"
+        self.scene.write_text(SCENE.replace("a.obj", "export/a.obj"))
+        for paint, colour in [("0.6 0 0", "red"), ("0 0.6 0", "green"), ("0 0 0.6", "blue")]:
+            shutil.rmtree(export, ignore_errors=True)
+            time.sleep(0.5 if colour == "blue" else 0)
+            export.mkdir()
+            (export / "a.obj").write_text(SQUARE)
+            (export / "a.mtl").write_text(f"newmtl paint\nKd {paint}\n")
+            if colour == "red":
+                self.edit("scene.ron")
+            self.becomes(colour)
+
+    def test_edits_outlast_a_file_that_is_broken_for_a_while(self):
+        self.edit("scene.ron")
+        self.recolour("00cc00")
+        self.quit()
+        self.scene.write_text("Scene(")
+        self.launch([BINARY, "scene.ron", "--size", "640x480"], SIZE, preexec_fn=os.setsid)
+        self.becomes("red", (15, SIZE[1] - 12))
+        self.scene.write_text("Scene((")
+        time.sleep(2)
+        self.scene.write_bytes(SCENE.encode())
+        self.becomes("green")
+
+    def test_edits_that_cannot_be_kept_hold_up_quitting_and_are_then_saved_elsewhere(self):
+        (self.folder / "state").touch()
+        self.open("scene.ron")
+        self.xdotool("key ctrl+1 key Escape")
+        wait_for(lambda: "do this again" in self.log())
+        self.quit()
+        self.assertIn("bookmarks", (self.folder / "scene-unsaved-1.ron").read_text())
 
     def test_a_full_disk_leaves_the_scene_as_it_was(self):
         self.launch([BINARY, "scene.ron", "--size", "64x48"], (64, 48), preexec_fn=full_disk, stderr=subprocess.DEVNULL)

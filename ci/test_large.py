@@ -38,7 +38,7 @@ class Large(unittest.TestCase):
 
     def test_36_megapixels_take_under_1_5_gb_and_resume_within_a_band(self):
         flags = "--size 7360x4912 --spp 1 --bounces 0 --no-guiding"
-        self.run_to_end(f"{flags} --screenshot whole.pfm")
+        self.run_to_end(f"{flags} --screenshot whole.pfm --glow 0.05")
         self.run_to_end(f"{flags} --screenshot a.png --checkpoint state")
         self.assertIn("in band 5 of 5", self.run_to_end(f"{flags} --screenshot b.png --checkpoint state --resume"))
         self.assertTrue((self.folder / "a.png").read_bytes() == (self.folder / "b.png").read_bytes())

@@ -97,7 +97,8 @@ class WindowCase(unittest.TestCase):
 
 class Window(WindowCase):
     def test_each_control_moves_the_picture_and_r_brings_it_back(self):
-        home = self.open("--device", "cpu", "--frame-spp", "2")
+        # The denoiser remembers the way there.
+        home = self.open("--device", "cpu", "--frame-spp", "2", "--denoise=off")
         self.assertRegex(self.title(), rf"^tandem \| [\d.]+ frames/s, {SPP} spp, [\d.]+ Mrays/s, cpu 100%")
         picture = home
         for control in ["w", "s", "a", "d", "e", "q", "Left", "Right", "Up", "Down", "drag"]:
@@ -165,7 +166,7 @@ class Window(WindowCase):
 
     def test_an_animation_plays_pauses_and_rewinds(self):
         flags = ["--size", "320x180", "--spp", str(SPP), "--frame-spp", "1", "--no-panels", "--stats", "stats.json"]
-        self.launch([BINARY, ROOT / "scenes/carnival.ron", *flags, "--target-fps", "100000"], (320, 180))
+        self.launch([BINARY, ROOT / "scenes/carnival.ron", *flags, "--denoise=off", "--target-fps=1e5"], (320, 180))
         wait_for(lambda: "1 spp at 54x30" in self.title())
         self.xdotool("sleep 1 key space")
         paused = self.settled()

@@ -20,12 +20,12 @@ pub struct Bands {
 }
 
 impl Bands {
-    /// The glow of any pixel reaches all others, so a picture with one is never cut.
     pub fn of(frame: &Frame, treatment: &Treatment, layers: Layers) -> Self {
         let (row, height) = (frame.width as usize * Exposure::bytes_for_each_pixel(treatment, layers), frame.height);
-        let margin = if treatment.denoises || treatment.draws_discs || treatment.rejects_outliers { MARGIN } else { 0 };
+        let spreads = treatment.denoises || treatment.draws_discs || treatment.rejects_outliers || treatment.glow > 0.0;
+        let margin = if spreads { MARGIN } else { 0 };
         let fitting = ((BAND / row) as u32).saturating_sub(2 * margin).max(2 * margin).next_multiple_of(TILE_SIZE);
-        let is_whole = row * height as usize <= MOST_WHOLE || treatment.glow > 0.0;
+        let is_whole = row * height as usize <= MOST_WHOLE;
         Self { height, rows: if is_whole { height } else { fitting }, margin }
     }
 

@@ -50,11 +50,15 @@ fn hash(mut from: impl Read) -> io::Result<u64> {
     io::copy(&mut from, &mut sink).map(|_| sink.1.finish())
 }
 
-/// Of what the files hold, wherever they are.
+/// Of what the files hold and, but for the scene's own, of their names. They may be in any folder.
 fn hash_scene(scene: Option<&Path>, files: &Files) -> Result<String> {
     let paths = files.keys().map(PathBuf::as_path).filter(|&path| Some(path) != scene).chain(scene);
-    let of_file =
-        |path: &Path| File::open(path).and_then(hash).with_context(|| format!("{}: cannot be read", path.display()));
+    let of_file = |path: &Path| {
+        let name = path.file_name().filter(|_| Some(path) != scene).unwrap_or_default().as_encoded_bytes();
+        File::open(path)
+            .and_then(|file| hash(name.chain(file)))
+            .with_context(|| format!("{}: cannot be read", path.display()))
+    };
     let mut hashes = paths.map(of_file).collect::<Result<Vec<_>>>()?;
     hashes.sort_unstable();
     hashes.dedup();
@@ -74,6 +78,7 @@ impl Checkpoint {
             ensure!(start == SIGNATURE, "{name}: is not a checkpoint");
             ensure!(is_resumed, "{name}: there is a checkpoint already; add --resume to go on from it, or delete it");
         }
+        output::sweep_drafts(path);
         output::check_writable(path)
     }
 
@@ -94,6 +99,7 @@ impl Checkpoint {
             "--seed": flags.setup.seed,
             "--at": flags.at.to_string(),
             "--shutter": studio.open_for.to_string(),
+            "--no-guiding": (!settings.is_guided).then_some(true),
             "--no-relief": !settings.has_relief,
             "--texture-memory": settings.texture_memory,
             "--mode": mode,
@@ -115,6 +121,7 @@ impl Checkpoint {
             );
             let film = [
                 tone.exposure,
+                treatment.glow,
                 f32::from(treatment.meters),
                 tone.curve as u32 as f32,
                 f32::from(tone.is_dithered),

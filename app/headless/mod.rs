@@ -48,6 +48,7 @@ pub fn render(flags: &Flags, file: &PictureFile) -> Result<()> {
         shutter: flags.shutter,
         may_use_oidn: flags.setup.style.denoise != Some(Denoise::Builtin),
         outlier_rejection: flags.setup.style.outlier_rejection,
+        leaves_no_gap: false,
     };
     let session = Session::start(&flags.setup, flags.at)?;
     if session.treatment.is_transparent && !file.has_alpha() {

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 use tandem_kernels::frame::Frame;
-use tandem_renderer::{Committer, Developed, Exposure, Layers, Oidn, Tally};
+use tandem_renderer::{Committer, Developed, Exposure, Layers, Oidn, Overview, Tally};
 use tandem_tiles::{Snapshot, Stop};
 use tandem_world::style::Treatment;
 use tandem_world::{World, limits};
@@ -19,8 +19,6 @@ const DEFAULT_SPP: u32 = 64;
 /// With a noise to reach.
 const DEFAULT_MOST_SPP: u32 = 4096;
 const QUICK_PIXELS: usize = 1 << 21;
-/// The longer side and the samples of the small picture from which all bands get one exposure.
-const METERED: [u32; 2] = [256, 32];
 
 /// What it leaves open is up to the scene.
 #[derive(Default)]
@@ -32,6 +30,8 @@ pub struct Order {
     pub shutter: Option<f64>,
     pub may_use_oidn: bool,
     pub outlier_rejection: Option<bool>,
+    /// Even if it is stopped, every pixel gets a sample.
+    pub leaves_no_gap: bool,
 }
 
 /// The world, which is posed for the next block of samples while this one is traced.
@@ -133,14 +133,16 @@ impl Studio {
         // Noise that stayed put from frame to frame would look like dirt on the lens.
         let (whole, bands) =
             (Frame { seed: self.stage.frame.seed.wrapping_add(number), ..self.stage.frame }, self.bands);
-        if bands.count() > 1 && self.treatment.meters {
-            self.meter(opening)?;
+        let mut overview = Overview::default();
+        if bands.count() > 1 && (self.treatment.meters || self.treatment.glow > 0.0) {
+            let (snapshot, frame) = self.stage.pose(opening);
+            overview = self.exposure.overview(&snapshot, frame, &self.treatment)?;
         }
         let (before, mut work) = (self.exposure.tallies().to_vec(), Work::default());
-        let mut start = |exposure: &mut Exposure, band: u32| exposure.restart(whole.band(bands.traced(band)));
+        let start = |exposure: &mut Exposure, band: u32| exposure.restart(whole.band(bands.traced(band)));
         start(&mut self.exposure, 0);
         if let Some(checkpoint) = &self.checkpoint
-            && checkpoint.resume(&mut work, &mut self.exposure, &mut start)?
+            && checkpoint.resume(&mut work, &mut self.exposure, start)?
         {
             self.exposure.look_at(&self.stage.pose(opening).0);
         }
@@ -160,6 +162,7 @@ impl Studio {
             }
             is_finished &= self.samples_left(&work) == 0;
             self.stats.spp = self.stats.spp.max(self.exposure.samples());
+            self.exposure.glow_with(&overview, bands.traced(work.band).start)?;
             let developed = self.exposure.develop(self.denoiser.as_ref())?;
             if bands.count() == 1 {
                 work.picture = developed;
@@ -182,27 +185,13 @@ impl Studio {
         }
     }
 
-    /// Fixes the exposure at what a small picture of the whole view gets.
-    fn meter(&mut self, time: f64) -> Result<()> {
-        let (snapshot, whole) = self.stage.pose(time);
-        let [width, height] = whole.size().map(|side| (side * METERED[0]).div_ceil(whole.width.max(whole.height)));
-        self.exposure.restart(Frame { width, height, ..whole });
-        self.exposure.treat(self.treatment.clone(), self.order.layers);
-        self.exposure.add_samples(&snapshot, whole.camera, METERED[1], &self.stop)?;
-        self.exposure.develop(None)?;
-        let mut fixed = Treatment { meters: false, ..self.treatment.clone() };
-        fixed.tone.exposure += self.exposure.metered_stops();
-        self.exposure.treat(fixed, self.order.layers);
-        Ok(())
-    }
-
     /// Says whether there were samples to add.
     fn add_block(&mut self, work: &mut Work, opening: f64, next: Option<f64>) -> Result<bool> {
         let done = self.exposure.samples();
         let (delay, in_slice) = self.shutter.slice_of(done);
         let count =
             self.samples_left(work).min(in_slice).min(self.order.frame_spp.unwrap_or(self.exposure.next_block()));
-        if count == 0 || self.stop.is_requested() {
+        if count == 0 || (self.stop.is_requested() && !(done == 0 && self.order.leaves_no_gap)) {
             return Ok(false);
         }
         let started = Instant::now();
@@ -239,8 +228,8 @@ impl Studio {
             self.exposure.learn(snapshot, band.camera, coming, || stop.is_requested() || is_late());
         }
         // One who interrupts the survey still gets a picture, if a sample of it is quickly drawn.
-        let is_owed = is_blank && stop.is_requested() && band.pixel_count() <= QUICK_PIXELS;
-        if is_owed { Stop::default() } else { stop }
+        let is_quick = stop.is_requested() && band.pixel_count() <= QUICK_PIXELS;
+        if is_blank && (is_quick || self.order.leaves_no_gap) { Stop::default() } else { stop }
     }
 
     fn time_for_a_band(&self, work: &Work) -> Option<Duration> {

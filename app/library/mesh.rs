@@ -128,7 +128,7 @@ impl Scene {
         Ok(MeshId(self.world.add_mesh(mesh.surfaces(&self.world)?)))
     }
 
-    /// Adds an OBJ file as a mesh, with the materials and textures that it names. They go when the mesh is removed.
+    /// Adds an OBJ, PLY or STL file as a mesh, with the materials and textures that it names. They go when the mesh is removed.
     ///
     /// ```
     /// # use tandem::*;

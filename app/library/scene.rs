@@ -29,7 +29,7 @@ impl Scene {
         Self::default()
     }
 
-    /// Reads a `.ron` scene, or an `.obj` model, which it frames and lights.
+    /// Reads a `.ron` scene, or a model (glTF, FBX, OBJ, PLY or STL), which it frames and lights.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         Self::from_file(|warnings| World::load(path.as_ref(), warnings))
     }

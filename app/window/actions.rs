@@ -23,7 +23,8 @@ pub enum Question {
 #[derive(Clone)]
 pub enum Action {
     Set(Place, String),
-    /// A field of the camera, which the scene is given if it has none.
+    Remove(Place),
+    /// A field of the camera.
     SetLens(&'static str, f64),
     KeepView,
     Undo,
@@ -35,7 +36,7 @@ pub enum Action {
     Screenshot,
     Poster,
     Select(Option<Selection>),
-    /// At a point of the window, from 0 to 1 each way.
+    /// At a point of the picture, from 0 to 1 each way.
     SelectAt(Pos2),
     FocusAt(Pos2),
     Frame,

@@ -3,9 +3,9 @@
 use super::actions::Selection;
 use super::dialog::Dialog;
 use super::director::Director;
-use super::editor::{Editor, Origin};
+use super::editor::{Editor, News, Origin};
 use super::input::Reading;
-use super::panels::{Asked, History, Layout};
+use super::panels::{History, Layout, Requests};
 use super::pilot::{Controls, Pilot};
 use super::screen::Screen;
 use super::screenshot::Poster;
@@ -36,7 +36,7 @@ pub struct App<'a> {
     pub flags: &'a Flags,
     pub editor: Editor,
     /// `None` until a scene has loaded.
-    pub stage: Option<Stage>,
+    pub viewer: Option<Viewer>,
     pub picture: Picture,
     pub title: Title,
     pub layout: Layout,
@@ -45,24 +45,34 @@ pub struct App<'a> {
     pub poster: Option<Poster>,
     pub dialog: Option<Dialog>,
     pub is_quitting: bool,
+    /// The user has been told that quitting would lose edits.
+    pub is_warned: bool,
     /// The devices that have been in use, in order.
     pub known_devices: Vec<String>,
     pivot: Option<Vector3<f64>>,
-    heat: Option<(Weak<Snapshot>, Frame, (Vec<u32>, [u32; 2]))>,
+    heat: Option<HeatMap>,
     stats: Stats,
     timings: Timings,
     last_in_motion: Option<Instant>,
     last_glance: Instant,
 }
 
-pub struct Stage {
+/// With what it is of.
+struct HeatMap {
+    snapshot: Weak<Snapshot>,
+    frame: Frame,
+    pixels: Vec<u32>,
+    size: [u32; 2],
+}
+
+pub struct Viewer {
     pub director: Director,
     pub pilot: Pilot,
     painter: Painter,
     pub devices: Vec<String>,
 }
 
-impl Stage {
+impl Viewer {
     pub fn view(&self) -> View {
         self.pilot.view().unwrap_or(self.director.own_view())
     }
@@ -81,42 +91,42 @@ impl Stage {
 impl<'a> App<'a> {
     pub fn new(flags: &'a Flags) -> Self {
         let origin = flags.setup.scene.clone().map_or(Origin::BuiltIn(0), Origin::of);
-        let (stage, history, selection, poster, dialog, is_quitting) = Default::default();
-        let (known_devices, pivot, heat, stats, timings, last_in_motion) = Default::default();
         Self {
             flags,
             editor: Editor::new(origin, flags.setup.clone(), flags.at, true),
-            stage,
+            viewer: None,
             picture: Picture::black([2, 2]),
             title: Title::new(),
             layout: Layout::new(!flags.no_panels),
-            history,
-            selection,
-            poster,
-            dialog,
-            is_quitting,
-            known_devices,
-            pivot,
-            heat,
-            stats,
-            timings,
-            last_in_motion,
+            history: History::default(),
+            selection: None,
+            poster: None,
+            dialog: None,
+            is_quitting: false,
+            is_warned: false,
+            known_devices: Vec::new(),
+            pivot: None,
+            heat: None,
+            stats: Stats::default(),
+            timings: Timings::default(),
+            last_in_motion: None,
             last_glance: Instant::now(),
         }
     }
 
-    pub fn announce(&mut self, outcome: Result<String>) {
-        let news = outcome.unwrap_or_else(|error| format!("error: {error:#}"));
-        console::say(&news);
-        self.title.announce(news);
+    pub fn announce(&mut self, outcome: News) {
+        let (is_error, text) = (outcome.is_err(), outcome.unwrap_or_else(|error| format!("error: {error:#}")));
+        console::say(&text);
+        self.title.announce(text, is_error);
     }
 
     /// Says whether a load has ended.
     pub fn take_in_world(&mut self, patience: Duration) -> Result<bool> {
         let error = self.editor.error.clone();
-        let polled = self.editor.poll(self.stage.as_ref().map(|stage| &stage.director), patience);
+        let polled = self.editor.poll(self.viewer.as_ref().map(|viewer| &viewer.director), patience);
         self.title.name = self.editor.document.title();
-        if let Some(new) = self.editor.error.as_ref().filter(|&new| self.stage.is_some() && error.as_ref() != Some(new))
+        if let Some(new) =
+            self.editor.error.as_ref().filter(|&new| self.viewer.is_some() && error.as_ref() != Some(new))
         {
             console::say(&format!("error: {new}"));
         }
@@ -125,26 +135,26 @@ impl<'a> App<'a> {
         let crew =
             loaded.devices.take().map(|devices| anyhow::Ok((devices.names(), Painter::new(devices)?))).transpose()?;
         let (radius, next) = (loaded.world.radius().into(), Director::new(self.flags, loaded));
-        match (&mut self.stage, crew) {
+        match (&mut self.viewer, crew) {
             (None, None) => return Ok(true),
             (None, Some((devices, painter))) => {
-                self.stage = Some(Stage { director: next, pilot: Pilot::new(radius), painter, devices })
+                self.viewer = Some(Viewer { director: next, pilot: Pilot::new(radius), painter, devices })
             }
-            (Some(stage), crew) => {
+            (Some(viewer), crew) => {
                 if is_first {
-                    (stage.director, stage.pilot, self.selection) = (next, Pilot::new(radius), None);
+                    (viewer.director, viewer.pilot, self.selection) = (next, Pilot::new(radius), None);
                 } else {
-                    stage.pilot.follow(radius, [stage.director.own_view(), next.own_view()]);
-                    stage.director.succeed(next);
+                    viewer.pilot.follow(radius, [viewer.director.own_view(), next.own_view()]);
+                    viewer.director.succeed(next);
                 }
                 if let Some(crew) = crew {
-                    (stage.devices, stage.painter) = crew;
-                    stage.director.cut();
+                    (viewer.devices, viewer.painter) = crew;
+                    viewer.director.cut();
                     self.title = Title::new();
                 }
             }
         }
-        if let Some(Stage { director, devices, .. }) = &self.stage {
+        if let Some(Viewer { director, devices, .. }) = &self.viewer {
             let outline = &director.world.outline;
             self.selection.take_if(|selection| match *selection {
                 Selection::Node(node, _) => node as usize >= outline.nodes.len(),
@@ -158,8 +168,8 @@ impl<'a> App<'a> {
     }
 
     /// Looks after what goes on in the background, and says whether there is anything new to show.
-    pub fn attend(&mut self) -> bool {
-        let mut outcomes: Vec<_> = self.editor.news.drain(..).map(Ok).collect();
+    pub fn take_in_news(&mut self) -> bool {
+        let mut outcomes = std::mem::take(&mut self.editor.news);
         outcomes.extend(self.poster.take_if(|poster| poster.is_done()).map(Poster::finish));
         if let Some((question, answer)) =
             self.dialog.as_ref().and_then(|dialog| Some((dialog.question, dialog.answer()?)))
@@ -176,16 +186,16 @@ impl<'a> App<'a> {
     }
 
     /// Says whether it is being steered.
-    pub fn steer(&mut self, reading: &Reading, asked: &Asked, tick: Duration) -> bool {
-        let Some(stage) = &mut self.stage else { return false };
+    pub fn steer(&mut self, reading: &Reading, requests: &Requests, tick: Duration) -> bool {
+        let Some(viewer) = &mut self.viewer else { return false };
         let axis = |less, more| f64::from(reading.held.contains(&more)) - f64::from(reading.held.contains(&less));
         let mut controls = Controls {
             movement: [axis(Key::A, Key::D), axis(Key::Q, Key::E), axis(Key::S, Key::W)],
             turn: [axis(Key::Left, Key::Right), axis(Key::Down, Key::Up)],
-            drag: [asked.drag.x, -asked.drag.y].map(f64::from),
-            slide: [asked.slide.x, -asked.slide.y].map(f64::from),
+            drag: [requests.drag.x, -requests.drag.y].map(f64::from),
+            slide: [requests.slide.x, -requests.slide.y].map(f64::from),
             pivot: None,
-            wheel: if asked.is_over_picture { reading.wheel.into() } else { 0.0 },
+            wheel: if requests.is_over_picture { reading.wheel.into() } else { 0.0 },
             hurry: reading.modifiers.shift,
         };
         let is_orbiting = self.layout.is_orbiting || reading.modifiers.alt;
@@ -193,28 +203,28 @@ impl<'a> App<'a> {
             // It goes round the selection, or else what is in the middle of the view.
             let find = || {
                 let selected = if let Some(Selection::Node(node, _)) = self.selection {
-                    Some(stage.director.world.bounds_of(Some(node)))
+                    Some(viewer.director.world.bounds_of(Some(node)))
                 } else {
                     None
                 };
                 let centre =
                     selected.filter(|bounds| !bounds.is_empty()).map(|bounds| Vector3::from(bounds.centre()).cast());
-                let view = stage.view();
+                let view = viewer.view();
                 centre
-                    .or_else(|| Some(stage.pick(Pos2::new(0.5, 0.5))?.1))
+                    .or_else(|| Some(viewer.pick(Pos2::new(0.5, 0.5))?.1))
                     .unwrap_or(view.position + view.forward * view.focus_distance)
             };
             controls.pivot = Some(*self.pivot.get_or_insert_with(find));
-        } else if asked.is_released {
+        } else if requests.is_released {
             self.pivot = None;
         }
-        stage.pilot.fly(stage.director.own_view(), &controls, tick);
+        viewer.pilot.fly(viewer.director.own_view(), &controls, tick);
         controls.is_steering()
     }
 
     /// Gives the painter what is due, and says whether it has anything to draw.
     pub fn direct(&mut self, size: [u32; 2]) -> bool {
-        let Some(Stage { director, pilot, painter, .. }) = &mut self.stage else { return false };
+        let Some(Viewer { director, pilot, painter, .. }) = &mut self.viewer else { return false };
         if !self.editor.is_loading() {
             director.adopt_best_trees();
         }
@@ -223,8 +233,8 @@ impl<'a> App<'a> {
     }
 
     pub fn take_in_picture(&mut self, patience: Duration) -> Result<bool> {
-        let Some(stage) = &mut self.stage else { return Ok(false) };
-        let Some(newest) = stage.painter.collect(patience).transpose()? else { return Ok(false) };
+        let Some(viewer) = &mut self.viewer else { return Ok(false) };
+        let Some(newest) = viewer.painter.collect(patience).transpose()? else { return Ok(false) };
         // Only a frame that follows another without a pause says how smoothly things move.
         let before = std::mem::replace(&mut self.last_in_motion, newest.is_new.then(Instant::now));
         if let Some(before) = before.filter(|_| newest.is_new) {
@@ -234,7 +244,7 @@ impl<'a> App<'a> {
         Tally::add(&mut self.stats.tallies, &newest.tallies);
         self.title.count(&newest);
         self.history.record(&newest);
-        stage.director.note(&newest);
+        viewer.director.note(&newest);
         self.picture = newest;
         Ok(true)
     }
@@ -246,17 +256,19 @@ impl<'a> App<'a> {
     /// Whether nothing will change until the user does something.
     pub fn is_idle(&self) -> bool {
         let is_waiting = self.editor.is_busy() || self.poster.is_some() || self.dialog.is_some();
-        !is_waiting && self.stage.as_ref().is_none_or(|stage| stage.director.is_idle())
+        !is_waiting && self.viewer.as_ref().is_none_or(|viewer| viewer.director.is_idle())
     }
 
     pub fn show_on(&mut self, screen: &mut Screen) -> Result<()> {
-        match (self.layout.sight, self.stage.as_ref().map(|stage| stage.director.subject())) {
+        match (self.layout.sight, self.viewer.as_ref().map(|viewer| viewer.director.subject())) {
             (Sight::Owners, _) => screen.show(&views::tinted(&self.picture), self.picture.shown_size),
             (Sight::Heat, Some((snapshot, frame))) => {
-                self.heat.take_if(|known| (known.0.as_ptr(), known.1) != (Arc::as_ptr(snapshot), frame));
-                let draw = || (Arc::downgrade(snapshot), frame, views::heat_map(&HostScene::new(snapshot), frame));
-                let (.., (pixels, size)) = self.heat.get_or_insert_with(draw);
-                screen.show(pixels, *size)
+                self.heat.take_if(|known| (known.snapshot.as_ptr(), known.frame) != (Arc::as_ptr(snapshot), frame));
+                let map = self.heat.get_or_insert_with(|| {
+                    let (pixels, size) = views::heat_map(&HostScene::new(snapshot), frame);
+                    HeatMap { snapshot: Arc::downgrade(snapshot), frame, pixels, size }
+                });
+                screen.show(&map.pixels, map.size)
             }
             _ => screen.show(&self.picture.display, self.picture.shown_size),
         }
@@ -264,14 +276,23 @@ impl<'a> App<'a> {
 
     /// Keeps what would be lost, and gives the statistics.
     pub fn close(&mut self) -> Value {
-        let outcomes =
-            self.editor.document.keep_draft(true).map(Ok).into_iter().chain(self.poster.take().map(Poster::finish));
-        Vec::from_iter(outcomes).into_iter().for_each(|outcome| self.announce(outcome));
-        if self.editor.document.is_edited() {
-            console::note("the edits that were not saved will be back when this is next opened");
+        let document = &mut self.editor.document;
+        match document.keep_draft(true) {
+            Ok(()) if document.is_edited() => {
+                console::note("the edits that were not saved will be back when this is next opened")
+            }
+            Ok(()) => {}
+            Err(error) => {
+                let rescued = document.rescue().map(|file| format!("{error:#}; they are in {}", file.display()));
+                self.announce(rescued.map_err(|_| error));
+            }
+        }
+        if let Some(poster) = self.poster.take() {
+            console::note("finishing the snapshot; Ctrl-C twice drops it");
+            self.announce(poster.finish());
         }
         let mut stats = self.stats.to_json();
-        stats["motion"] = self.timings.to_json(self.stage.as_ref().and_then(|stage| stage.director.budget()));
+        stats["motion"] = self.timings.to_json(self.viewer.as_ref().and_then(|viewer| viewer.director.budget()));
         stats
     }
 }

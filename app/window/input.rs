@@ -56,8 +56,15 @@ impl Input {
     pub fn attach(window: &mut Window) -> Self {
         let (sender, strokes) = channel();
         window.set_input_callback(Box::new(Forwarder(sender)));
-        let (held, had_focus, pointer, buttons, presses, wheel) = Default::default();
-        Self { strokes, held, had_focus, pointer, buttons, presses, wheel }
+        Self {
+            strokes,
+            held: HashSet::new(),
+            had_focus: false,
+            pointer: None,
+            buttons: Default::default(),
+            presses: Vec::new(),
+            wheel: 0.0,
+        }
     }
 
     fn modifiers(&self) -> Modifiers {
@@ -84,8 +91,13 @@ impl Input {
                     if let (true, Some(key)) = (is_typing, egui::Key::from_name(&format!("{key:?}"))) {
                         reading.events.push(Event::Key { key, physical_key: None, pressed, repeat: false, modifiers });
                     }
-                    // While typing, Ctrl+S still saves.
-                    if is_new && (!is_typing || (modifiers.ctrl && key == Key::S)) {
+                    // While typing, Ctrl+S and Ctrl+Q still work, and first enter what was typed.
+                    let ends_typing = is_new && is_typing && modifiers.ctrl && matches!(key, Key::S | Key::Q);
+                    for pressed in [true, false].into_iter().filter(|_| ends_typing) {
+                        let (key, modifiers) = (egui::Key::Enter, Modifiers::NONE);
+                        reading.events.push(Event::Key { key, physical_key: None, pressed, repeat: false, modifiers });
+                    }
+                    if ends_typing || (is_new && !is_typing) {
                         reading.shortcuts.push((key, modifiers));
                         reading.held.extend((!modifiers.ctrl).then_some(key));
                     }

@@ -27,7 +27,7 @@ use std::time::{Duration, Instant};
 
 /// Input is read this often, and whenever a picture arrives.
 const TICK: Duration = Duration::from_millis(10);
-/// The window is opened at the scene's size if that is known within this time, and else at this one.
+/// The picture has the scene's size if that is known within this time, and else at this one.
 const LONGEST_UNSEEN: Duration = Duration::from_millis(1000);
 const USUAL_SIZE: [u32; 2] = [1280, 720];
 
@@ -37,15 +37,17 @@ pub fn open(flags: &Flags) -> Result<()> {
     let mut app = App::new(flags);
     app.take_in_world(LONGEST_UNSEEN)?;
     check_start(&app)?;
-    let size = app.stage.as_ref().map(|stage| stage.director.subject().1.size());
-    let mut screen = Screen::open(&app.title.text(), size.or(flags.setup.size).unwrap_or(USUAL_SIZE), flags.ui_scale)?;
+    let size = app.viewer.as_ref().map(|viewer| viewer.director.subject().1.size());
+    let size =
+        flags.setup.size.unwrap_or(app.layout.room_for(size.unwrap_or(USUAL_SIZE), flags.ui_scale.unwrap_or(1.0)));
+    let mut screen = Screen::open(&app.title.text(), size, flags.ui_scale)?;
     console::say("W A S D Q E move, arrows or a drag look, a click selects, H lists all keys, Esc quits");
     let interrupted = console::catch_ctrl_c()?;
     let outcome = run(&mut app, &mut screen, || interrupted.is_requested());
     drop(screen);
     let stats = app.close();
     outcome.and_then(|()| session::write_stats(flags.stats.as_deref(), &stats))?;
-    app.editor.error.filter(|_| app.stage.is_none()).map_or(Ok(()), |error| {
+    app.editor.error.filter(|_| app.viewer.is_none()).map_or(Ok(()), |error| {
         console::say(&format!("error: {error}"));
         // It has been on the screen already.
         std::process::exit(1)
@@ -55,7 +57,7 @@ pub fn open(flags: &Flags) -> Result<()> {
 /// One who has a terminal is told there that the scene is broken. Others see it in the window, and can open another.
 fn check_start(app: &App) -> Result<()> {
     match &app.editor.error {
-        Some(error) if app.stage.is_none() && !console::is_unwatched() => bail!("{error}"),
+        Some(error) if app.viewer.is_none() && !console::is_unwatched() => bail!("{error}"),
         _ => Ok(()),
     }
 }
@@ -64,32 +66,35 @@ fn run(app: &mut App, screen: &mut Screen, is_interrupted: impl Fn() -> bool) ->
     let (mut last_tick, mut has_news) = (Instant::now(), true);
     while screen.is_open() && !is_interrupted() && !app.is_quitting {
         let reading = screen.read();
-        let mut asked = panels::Asked::default();
-        asked.actions.extend(reading.shortcuts.iter().filter_map(|&(key, modifiers)| Action::of(key, modifiers)));
+        let mut requests = panels::Requests::default();
         let mut needs_painting = has_news || screen.is_due() || !reading.events.is_empty();
         if needs_painting {
-            screen.lay_out(&reading, |ui| panels::show(ui, app, &mut asked));
+            screen.lay_out(&reading, |ui| panels::show(ui, app, &mut requests));
         }
-        has_news = !asked.actions.is_empty();
-        let is_steering = app.steer(&reading, &asked, std::mem::replace(&mut last_tick, Instant::now()).elapsed());
-        std::mem::take(&mut asked.actions).into_iter().for_each(|action| app.perform(action, screen));
-        if asked.is_released {
+        screen.picture_area = requests.picture_area.unwrap_or(screen.picture_area);
+        // After the panels' own, so that Ctrl+S saves what has just been typed.
+        requests.actions.extend(reading.shortcuts.iter().filter_map(|&(key, modifiers)| Action::of(key, modifiers)));
+        has_news = !requests.actions.is_empty();
+        let is_steering = app.steer(&reading, &requests, std::mem::replace(&mut last_tick, Instant::now()).elapsed());
+        std::mem::take(&mut requests.actions).into_iter().for_each(|action| app.perform(action, screen));
+        if requests.is_released {
             app.editor.document.end_gesture();
         }
-        has_news |= app.take_in_world(Duration::ZERO)? | app.attend();
+        has_news |= app.take_in_world(Duration::ZERO)? | app.take_in_news();
         check_start(app)?;
 
-        if app.direct(screen.size) {
+        if app.direct(screen.picture_size()) {
             let has_picture = app.take_in_picture(TICK)?;
             (needs_painting, has_news) =
                 (needs_painting || has_picture, has_news || (has_picture && app.layout.has_any()));
-        } else if needs_painting || has_news {
-        } else if app.is_idle() && !is_steering && screen.is_settled() {
-            needs_painting = screen.rest();
-            last_tick = Instant::now();
-        } else {
-            app.pause_timing();
-            std::thread::sleep(TICK);
+        } else if !needs_painting && !has_news {
+            if app.is_idle() && !is_steering && screen.is_settled() {
+                needs_painting = screen.rest();
+                last_tick = Instant::now();
+            } else {
+                app.pause_timing();
+                std::thread::sleep(TICK);
+            }
         }
         if let Some(text) = app.title.update() {
             screen.set_title(&text);

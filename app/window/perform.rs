@@ -3,13 +3,13 @@
 use super::actions::{Action, Question, Selection, Switch};
 use super::app::App;
 use super::dialog::Dialog;
-use super::editor::{Editor, Origin};
+use super::editor::{Document, Editor, Origin};
 use super::screen::Screen;
-use super::screenshot::{self, Poster, Sitting};
+use super::screenshot::{self, Poster, PosterOrder};
 use super::views::Sight;
 use crate::flags::Setup;
 use crate::{import, output};
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use std::path::PathBuf;
 use tandem_renderer::DeviceChoice;
 use tandem_world::View;
@@ -24,128 +24,134 @@ fn choice_of(names: &[String]) -> Result<DeviceChoice> {
 
 impl App<'_> {
     pub fn perform(&mut self, action: Action, screen: &mut Screen) {
-        if let Some(outcome) = self.arrange(action, screen).transpose() {
+        if let Some(outcome) = self.try_to_perform(action, screen).transpose() {
             self.announce(outcome);
         }
     }
 
-    /// What needs no scene is done here.
-    fn arrange(&mut self, action: Action, screen: &mut Screen) -> Outcome {
-        let layout = &mut self.layout;
-        match action {
-            Action::Toggle(switch) => *layout.switch(switch) ^= true,
-            Action::Show(sight) => layout.sight = if layout.sight == sight { Sight::Picture } else { sight },
-            Action::Zoom(step) => screen.scale = (screen.scale + step).clamp(0.5, 4.0),
-            Action::Select(selection) => self.selection = selection,
-            Action::Escape if *layout.switch(Switch::Help) => *layout.switch(Switch::Help) = false,
-            Action::Escape if *layout.switch(Switch::Focusing) => *layout.switch(Switch::Focusing) = false,
-            Action::Escape if self.selection.is_some() => self.selection = None,
-            Action::Escape | Action::Quit => self.is_quitting = true,
-            Action::Ask(_) if self.dialog.is_some() => {}
-            Action::Ask(question) => self.dialog = Some(Dialog::open(question, &self.editor.document.path)?),
-            Action::Open(origin) => self.open(origin)?,
-            Action::Undo | Action::Redo => {
-                self.editor.document.step(matches!(action, Action::Undo));
-                self.editor.refresh();
+    fn try_to_perform(&mut self, action: Action, screen: &mut Screen) -> Outcome {
+        let (layout, size) = (&mut self.layout, screen.picture_size());
+        match (action, &mut self.viewer) {
+            (Action::Toggle(switch), _) => *layout.switch(switch) ^= true,
+            (Action::Show(sight), _) => layout.sight = if layout.sight == sight { Sight::Picture } else { sight },
+            (Action::Zoom(step), _) => screen.scale = (screen.scale + step).clamp(0.5, 4.0),
+            (Action::Select(selection), _) => self.selection = selection,
+            (Action::Escape, _) if *layout.switch(Switch::Help) => *layout.switch(Switch::Help) = false,
+            (Action::Escape, _) if *layout.switch(Switch::Focusing) => *layout.switch(Switch::Focusing) = false,
+            (Action::Escape, _) if self.selection.is_some() => self.selection = None,
+            (Action::Escape | Action::Quit, _) => {
+                self.put_away()?;
+                self.is_quitting = true;
             }
-            Action::Revert => {
-                self.editor.document.revert();
-                self.editor.refresh();
+            (Action::Ask(_), _) if self.dialog.is_some() => {}
+            (Action::Ask(question), _) => self.dialog = Some(Dialog::open(question, &self.editor.document.path)?),
+            (Action::Open(origin), _) => self.open(origin)?,
+            (Action::Undo, _) => self.edit().step(true),
+            (Action::Redo, _) => self.edit().step(false),
+            (Action::Revert, _) => self.edit().revert(),
+            (Action::Save, _) => return self.save(None),
+            (Action::Set(place, value), _) => self.set(&place, &value)?,
+            (Action::Remove(place), _) => {
+                self.selection = None;
+                self.edit().remove(&place)?;
             }
-            Action::Save => return self.save(None),
-            Action::Set(place, value) => self.set(&place, &value)?,
-            _ => return self.stage_action(action, screen.size),
-        }
-        Ok(None)
-    }
-
-    fn stage_action(&mut self, action: Action, size: [u32; 2]) -> Outcome {
-        let Some(stage) = &mut self.stage else { return Ok(None) };
-        let (view, world, camera) = (stage.view(), &stage.director.world, Place::of("camera"));
-        let has_keys = document::get(self.editor.document.text(), &camera.field("animation")).is_some();
-        match action {
-            Action::Home => self.jump_to(None),
-            Action::Inside => {
-                let inside = world.view_from_inside();
+            (_, None) => {}
+            (Action::Home, _) => self.jump_to(None),
+            (Action::Inside, Some(viewer)) => {
+                let inside = viewer.director.world.view_from_inside();
                 self.jump_to(Some(inside));
             }
-            Action::Frame => {
+            (Action::Frame, Some(viewer)) => {
                 let node = if let Some(Selection::Node(node, _)) = self.selection { Some(node) } else { None };
-                let bounds = Some(world.bounds_of(node))
-                    .filter(|bounds| !bounds.is_empty())
-                    .unwrap_or_else(|| world.bounds_of(None));
-                self.jump_to(Some(view.showing(bounds, size)));
+                let bounds = Some(viewer.director.world.bounds_of(node)).filter(|bounds| !bounds.is_empty());
+                let view = viewer.view().showing(bounds.unwrap_or_else(|| viewer.director.world.bounds_of(None)), size);
+                self.jump_to(Some(view));
             }
-            Action::GoTo(name) => {
-                let found = world.bookmarks().find(|(own, _)| *own == name).map(|(_, view)| view);
+            (Action::GoTo(name), Some(viewer)) => {
+                let found = viewer.director.world.bookmarks().find(|(own, _)| *own == name).map(|(_, view)| view);
                 self.jump_to(Some(found.with_context(|| format!("there is no bookmark {name}; Ctrl+{name} sets it"))?));
             }
-            Action::Bookmark(name) => {
+            (Action::Bookmark(name), Some(viewer)) => {
+                let view = viewer.view();
                 self.set(&Place::of("bookmarks").key(&name), &view.to_ron())?;
                 return Ok(Some(format!("bookmark {name} is set")));
             }
-            Action::KeepView => {
-                ensure!(!has_keys, "the scene's camera is animated; set a bookmark instead");
+            (Action::KeepView, Some(viewer)) => {
+                let view = viewer.view();
                 self.keep_view(view)?;
             }
-            Action::SetLens(field, value) => self.set_lens(view, field, value)?,
-            Action::FocusAt(point) => {
-                *self.layout.switch(Switch::Focusing) = false;
-                let (_, place, _) = stage.pick(point).context("there is nothing there to focus on")?;
-                self.set_lens(view, "focus_distance", (place - view.position).dot(&view.forward))?;
+            (Action::SetLens(field, value), _) => self.set_lens(field, value)?,
+            (Action::FocusAt(point), Some(viewer)) => {
+                *layout.switch(Switch::Focusing) = false;
+                let (view, (_, place, _)) =
+                    (viewer.view(), viewer.pick(point).context("there is nothing there to focus on")?);
+                self.set_lens("focus_distance", (place - view.position).dot(&view.forward))?;
                 return Ok((view.aperture == 0.0).then(|| "focused; open the aperture to see it".into()));
             }
-            Action::SelectAt(point) => {
+            (Action::SelectAt(point), Some(viewer)) => {
                 self.selection =
-                    stage.pick(point).map(|(hit, _, material)| Selection::Node(hit.instance, Some(material)))
+                    viewer.pick(point).map(|(hit, _, material)| Selection::Node(hit.instance, Some(material)))
             }
-            Action::PlayOrPause => stage.director.pause_or_play(),
-            Action::Rewind => {
-                stage.director.rewind();
-                stage.director.cut();
+            (Action::PlayOrPause, Some(viewer)) => viewer.director.pause_or_play(),
+            (Action::Rewind, Some(viewer)) => {
+                viewer.director.rewind();
+                viewer.director.cut();
             }
-            Action::ToggleDevice(name) => {
-                let is_wanted = |known: &&String| stage.devices.contains(known) != (**known == name);
+            (Action::ToggleDevice(name), Some(viewer)) => {
+                let is_wanted = |known: &&String| viewer.devices.contains(known) != (**known == name);
                 self.editor
                     .switch_devices(choice_of(&Vec::from_iter(self.known_devices.iter().filter(is_wanted).cloned()))?);
             }
-            Action::Screenshot => return screenshot::save(&self.picture, size, &view).map(Some),
-            Action::Poster if let Some(poster) = &self.poster => poster.stop.request(),
-            Action::Poster => {
-                let setup = Setup {
-                    size: Some(size.map(|side| side * self.layout.poster_zoom)),
-                    ..self.editor.setup().clone()
-                };
-                let sitting = Sitting {
-                    setup,
-                    devices: choice_of(&stage.devices)?,
-                    view,
-                    time: world.time(),
-                    spp: self.layout.poster_spp,
-                };
-                self.poster = Some(Poster::start(&self.editor.document, sitting)?);
+            (Action::Screenshot, Some(viewer)) => {
+                return screenshot::save(&self.picture, size, &viewer.view()).map(Some);
             }
-            _ => {}
+            (Action::Poster, _) if let Some(poster) = &self.poster => poster.stop.request(),
+            (Action::Poster, Some(viewer)) => {
+                let size = Some(size.map(|side| side * layout.poster_zoom));
+                let order = PosterOrder {
+                    setup: Setup { size, ..self.editor.setup().clone() },
+                    devices: choice_of(&viewer.devices)?,
+                    view: viewer.view(),
+                    time: viewer.director.world.time(),
+                    spp: layout.poster_spp,
+                };
+                self.poster = Some(Poster::start(&self.editor.document, order)?);
+            }
         }
         Ok(None)
     }
 
+    fn edit(&mut self) -> &mut Document {
+        self.editor.refresh();
+        &mut self.editor.document
+    }
+
+    /// Before the document is closed. If its edits cannot be kept, it fails once.
+    fn put_away(&mut self) -> Result<()> {
+        let kept = self.editor.document.keep_draft(true);
+        if std::mem::replace(&mut self.is_warned, kept.is_err()) {
+            return Ok(());
+        }
+        kept.map_err(|error| anyhow!("{error:#}; save them, or do this again to go on"))
+    }
+
     fn jump_to(&mut self, view: Option<View>) {
-        if let Some(stage) = self.stage.as_mut().filter(|stage| stage.pilot.view() != view) {
-            stage.pilot.jump_to(view);
-            stage.director.cut();
+        if let Some(viewer) = self.viewer.as_mut().filter(|viewer| viewer.pilot.view() != view) {
+            viewer.pilot.jump_to(view);
+            viewer.director.cut();
         }
     }
 
     fn set(&mut self, place: &Place, value: &str) -> Result<()> {
         ensure!(self.editor.is_editable(), "the scene cannot be edited until its file loads");
-        self.editor.refresh();
-        self.editor.document.set(place, value)
+        self.edit().set(place, value)
     }
 
     /// Field by field if there is a camera already, which keeps the comments in it.
     fn keep_view(&mut self, view: View) -> Result<()> {
         let (camera, new) = (Place::of("camera"), view.to_ron());
+        let has_keys = document::get(self.editor.document.text(), &camera.field("animation")).is_some();
+        ensure!(!has_keys, "the scene's camera is animated; set a bookmark instead");
         if document::get(self.editor.document.text(), &camera).is_none() {
             return self.set(&camera, &new);
         }
@@ -155,17 +161,14 @@ impl App<'_> {
         self.set(&camera.field("focus_distance"), &document::numbers(&[view.focus_distance]))
     }
 
-    fn set_lens(&mut self, view: View, field: &'static str, value: f64) -> Result<()> {
-        if document::get(self.editor.document.text(), &Place::of("camera")).is_none() {
-            self.keep_view(view)?;
-        }
+    fn set_lens(&mut self, field: &'static str, value: f64) -> Result<()> {
         self.set(&Place::of("camera").field(field), &document::numbers(&[value]))
     }
 
     fn open(&mut self, origin: Origin) -> Result<()> {
-        self.editor.document.keep_draft(true).map_or(Ok(()), |why| Err(anyhow::anyhow!(why)))?;
+        self.put_away()?;
         let setup = Setup { camera: None, ..self.flags.setup.clone() };
-        (self.editor, self.selection) = (Editor::new(origin, setup, 0.0, self.stage.is_none()), None);
+        (self.editor, self.selection) = (Editor::new(origin, setup, 0.0, self.viewer.is_none()), None);
         Ok(())
     }
 
@@ -189,9 +192,6 @@ impl App<'_> {
                     file.add_extension("ron");
                     ensure!(!file.exists(), "{} is there already", file.display());
                 }
-                let (own, folder) = (scene.parent().unwrap_or(&scene), output::resolve(&file));
-                let is_beside = folder.parent() == Some(own) || !self.editor.has_files();
-                ensure!(is_beside, "the scene names its files from {}, so it has to be saved there", own.display());
                 return self.save(Some(file));
             }
         }

@@ -17,7 +17,9 @@ pub struct Screen {
     window: Window,
     desktop: Desktop,
     input: Input,
-    pub size: [u32; 2],
+    size: [u32; 2],
+    /// What the panels leave for the picture, in points.
+    pub picture_area: Rect,
     /// Pixels to a point.
     pub scale: f32,
     context: Context,
@@ -28,6 +30,7 @@ pub struct Screen {
     /// When they ask to be laid out again.
     due: Option<Instant>,
     rasteriser: EguiSoftwareRender,
+    stretched: Vec<u32>,
     pixels: Vec<u32>,
 }
 
@@ -63,21 +66,21 @@ impl Screen {
             style.visuals.widgets.noninteractive.fg_stroke.color = egui::Color32::from_gray(200);
         });
         let (scale, opened) = (scale.unwrap_or_else(|| desktop.scale(&window)), Instant::now());
-        let ((shapes, textures, pixels), rasteriser) =
-            (Default::default(), EguiSoftwareRender::new(ColorFieldOrder::Bgra));
         Ok(Self {
             window,
             desktop,
             input,
             size,
+            picture_area: Rect::EVERYTHING,
             scale,
             context,
             opened,
-            shapes,
-            textures,
+            shapes: Vec::new(),
+            textures: TexturesDelta::default(),
             due: Some(opened),
-            rasteriser,
-            pixels,
+            rasteriser: EguiSoftwareRender::new(ColorFieldOrder::Bgra),
+            stretched: Vec::new(),
+            pixels: Vec::new(),
         })
     }
 
@@ -127,14 +130,32 @@ impl Screen {
         self.textures.append(output.textures_delta);
     }
 
+    /// The picture's first pixel, and the one past its last. It has at least one.
+    fn picture_corners(&self) -> [[u32; 2]; 2] {
+        let Rect { min, max } = self.picture_area * self.scale;
+        let first = [0, 1].map(|axis| (min[axis].floor() as u32).min(self.size[axis] - 1));
+        [first, [0, 1].map(|axis| (max[axis].ceil() as u32).clamp(first[axis] + 1, self.size[axis]))]
+    }
+
+    pub fn picture_size(&self) -> [u32; 2] {
+        let [first, end] = self.picture_corners();
+        [end[0] - first[0], end[1] - first[1]]
+    }
+
     /// Paints the panels over a picture of any size, whose pixels are as in a `Picture`. It also takes in the events.
     pub fn show(&mut self, picture: &[u32], size: [u32; 2]) -> Result<()> {
         let [width, height] = self.size.map(|side| side as usize);
         self.pixels.resize(width * height, 0);
-        stretch(picture, size, &mut self.pixels, self.size, |pixel| pixel);
+        let ([[left, top], _], shown) = (self.picture_corners(), self.picture_size());
+        let (across, is_whole) = (shown[0] as usize, shown == self.size);
+        self.stretched.resize(across * shown[1] as usize, 0);
+        let target = if is_whole { &mut self.pixels } else { &mut self.stretched };
+        stretch(picture, size, target, shown, |pixel| pixel);
         if picture.iter().fold(0, |all, pixel| all | pixel) >> 24 != 0 {
-            (0..).zip(&mut self.pixels).for_each(|(at, pixel)| *pixel = on_checks(*pixel, [at % width, at / width]));
+            (0..).zip(target).for_each(|(at, pixel)| *pixel = on_checks(*pixel, [at % across, at / across]));
         }
+        let rows = self.pixels.chunks_mut(width).skip(top as usize).zip(self.stretched.chunks(across));
+        rows.filter(|_| !is_whole).for_each(|(row, part)| row[left as usize..][..across].copy_from_slice(part));
         if !self.shapes.is_empty() {
             let mut buffer = BufferMutRef::new(bytemuck::cast_slice_mut(&mut self.pixels), width, height);
             self.rasteriser.render(

@@ -4,7 +4,7 @@ use super::editor::Document;
 use crate::encode::{self, PictureFile};
 use crate::flags::Setup;
 use crate::headless::{Order, Studio};
-use crate::session::{self, Session};
+use crate::session::{self, Session, Stats};
 use crate::{console, output};
 use anyhow::{Result, anyhow};
 use std::path::{Path, PathBuf};
@@ -13,6 +13,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::thread::{self, JoinHandle};
 use tandem_renderer::{DeviceChoice, Picture};
 use tandem_tiles::Stop;
+use tandem_world::store::Files;
 use tandem_world::style::Style;
 use tandem_world::{View, World, limits};
 
@@ -43,8 +44,7 @@ pub struct Poster {
     pub stop: Stop,
 }
 
-/// What it is of.
-pub struct Sitting {
+pub struct PosterOrder {
     pub setup: Setup,
     pub devices: DeviceChoice,
     pub view: View,
@@ -53,7 +53,7 @@ pub struct Sitting {
 }
 
 impl Poster {
-    pub fn start(document: &Document, Sitting { setup, devices, view, time, spp }: Sitting) -> Result<Self> {
+    pub fn start(document: &Document, PosterOrder { setup, devices, view, time, spp }: PosterOrder) -> Result<Self> {
         setup.size.map_or(Ok(()), limits::check_image_size).map_err(anyhow::Error::msg)?;
         let (path, text, percent, stop) =
             (document.path.clone(), document.text().to_string(), Arc::<AtomicU32>::default(), Stop::default());
@@ -65,15 +65,16 @@ impl Poster {
                 setup.style.style()?.over(&Style { denoise: world.style.denoise.or(Some(true)), ..Style::default() });
             let (frame, treatment) = session::set_up(&setup, style, &mut world, false)?;
             world.set_view(view);
-            let (devices, (stats, files)) =
-                (setup.hardware().open(devices, Arc::new(console::note))?, Default::default());
-            let order = Order { spp: Some(spp), may_use_oidn: true, ..Order::default() };
+            let devices = setup.hardware().open(devices, Arc::new(console::note))?;
+            let (stats, files) = (Stats::default(), Files::new());
+            let order = Order { spp: Some(spp), may_use_oidn: true, leaves_no_gap: true, ..Order::default() };
             let mut studio =
                 Studio::open(Session { world, devices, frame, treatment, stats, files }, order, asked_to_stop)?;
             let shot = studio.shoot(0, time, None, &|share, _| report.store((100.0 * share) as u32, Relaxed))?;
             write(|path| {
                 PictureFile::new(path.into()).map_err(anyhow::Error::msg)?.save(&shot.picture, frame.size(), &[])
             })
+            .map(|news| if shot.is_finished { news } else { format!("{news}, with fewer samples than were asked for") })
         };
         Ok(Self { thread: thread::Builder::new().name("snapshot".into()).spawn(draw)?, percent, stop })
     }

@@ -11,7 +11,7 @@ const ANNOUNCEMENT: Duration = Duration::from_secs(6);
 pub struct Title {
     pub name: String,
     figures: Option<String>,
-    announcement: Option<(String, Instant)>,
+    announcement: Option<Announcement>,
     shown: String,
     /// Since the figures were last worked out.
     since: Instant,
@@ -21,6 +21,12 @@ pub struct Title {
     /// Of the newest picture.
     quality: String,
     is_finished: bool,
+}
+
+pub struct Announcement {
+    pub text: String,
+    pub is_error: bool,
+    since: Instant,
 }
 
 impl Title {
@@ -50,12 +56,12 @@ impl Title {
         (self.quality, self.is_finished) = (format!("{} spp{size}", picture.samples), picture.is_finished);
     }
 
-    pub fn announce(&mut self, news: String) {
-        self.announcement = Some((news, Instant::now()));
+    pub fn announce(&mut self, text: String, is_error: bool) {
+        self.announcement = Some(Announcement { text, is_error, since: Instant::now() });
     }
 
-    pub fn announcement(&self) -> Option<&str> {
-        self.announcement.as_ref().map(|(news, _)| news.as_str())
+    pub fn announcement(&self) -> Option<&Announcement> {
+        self.announcement.as_ref()
     }
 
     pub fn figures(&self) -> &str {
@@ -70,7 +76,7 @@ impl Title {
             self.figures = Some(format!("{rate:.1} frames/s, {}, {work}", self.quality));
             (self.since, self.frames, self.busy, self.tallies) = (Instant::now(), 0, Duration::ZERO, Vec::new());
         }
-        self.announcement.take_if(|(_, since)| since.elapsed() > ANNOUNCEMENT);
+        self.announcement.take_if(|news| news.since.elapsed() > ANNOUNCEMENT);
         let text = self.text();
         (text != self.shown).then(|| {
             self.shown.clone_from(&text);
@@ -79,7 +85,7 @@ impl Title {
     }
 
     pub fn text(&self) -> String {
-        let parts = [Some(&self.name), self.figures.as_ref(), self.announcement.as_ref().map(|(news, _)| news)];
+        let parts = [Some(&self.name), self.figures.as_ref(), self.announcement.as_ref().map(|news| &news.text)];
         parts.into_iter().flatten().cloned().collect::<Vec<_>>().join(" | ")
     }
 }

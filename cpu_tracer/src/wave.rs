@@ -69,12 +69,11 @@ pub struct Wave {
 
 impl Default for Wave {
     fn default() -> Self {
-        let (paths, hits, onward, connections) = Default::default();
         Self {
-            paths,
-            hits,
-            onward,
-            connections,
+            paths: Vec::new(),
+            hits: Vec::new(),
+            onward: Vec::new(),
+            connections: Vec::new(),
             batches: from_fn(|_| Batch::new()),
             tile: Tile { number: 0, sums: [splat(0.0); _] },
             first_hits: Vec::new(),

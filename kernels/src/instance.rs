@@ -43,6 +43,7 @@ impl Instance {
     pub const CUTOUTS: u32 = 1;
     pub const PANES: u32 = 2;
     pub const EMISSION_MAPS: u32 = 4;
+    pub const ONE_SIDED: u32 = 8;
 
     #[inline(always)]
     pub fn has(&self, flags: u32) -> bool {

@@ -3,6 +3,8 @@
 //! Everything here is `#[inline(always)]`, so that it takes on the instruction set of the tile loop that calls it.
 
 #![no_std]
+// Lanes are indexed, since it is such loops that become vector instructions.
+#![allow(clippy::needless_range_loop)]
 #![cfg_attr(target_arch = "nvptx64", feature(abi_ptx))]
 
 pub mod cache;

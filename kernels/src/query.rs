@@ -116,6 +116,10 @@ impl Leaves for Query<'_> {
         if Primitive::of(hit) == self.sieve.from || Primitive::of(hit) == self.sieve.to {
             return false;
         }
+        let may_have_holes = Feature::Cutouts.is_on() || Feature::Maps.is_on();
+        if !may_have_holes || !self.scene.instances.get(hit.instance).has(Instance::CUTOUTS | Instance::ONE_SIDED) {
+            return true;
+        }
         let has = |flag: u32| self.scene.materials.get(surface::material_at(self.scene, hit)).is(flag);
         if Feature::Maps.is_on() && (self.sieve.from.instance == NONE) & !hit.is_front && has(Material::ONE_SIDED) {
             return false;

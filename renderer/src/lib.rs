@@ -22,7 +22,7 @@ mod tally;
 pub use choice::DeviceChoice;
 pub use darkroom::oidn::Oidn;
 pub use devices::{Committer, Devices, Hardware};
-pub use exposure::{Developed, Exposure};
+pub use exposure::{Developed, Exposure, Overview};
 pub use live::{Pace, Request};
 pub use painter::Painter;
 pub use picture::{Layers, Picture, Times, stretch};

@@ -1,10 +1,12 @@
 //! Reading and changing single values in a scene's text, and leaving all the rest of it as it was written. The parser
 //! that loads scenes also finds the values, so the two cannot disagree.
 
+use crate::files;
 use crate::scene_file::options;
 use ron::value::RawValue;
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use std::ops::Range;
+use std::path::Path;
 
 pub use crate::files::read;
 pub use crate::text::{decode, encode_like};
@@ -187,4 +189,49 @@ fn room_in(text: &str, holder: &str, member: &str) -> Option<(usize, String)> {
         Some(last) => (last, format!(", {member}")),
         None => (closing, member.into()),
     })
+}
+
+/// The text without that member of a list or a map, and without its line if that is then blank.
+pub fn remove(text: &str, place: &Place) -> Option<String> {
+    let (last, way) = place.0.split_last()?;
+    let members = members(get(text, &Place(way.into()))?);
+    let (start, end) = match last {
+        Step::Item(number) => Some(range_in(text, members.get(*number)?.1)).map(|it| (it.start, it.end))?,
+        Step::Key(key) => {
+            let value = range_in(text, members.iter().find(|(own, _)| own == key)?.1);
+            (text[..value.start].rfind(&string(key))?, value.end)
+        }
+        Step::Field(_) => return None,
+    };
+    let (before, after) = (&text[..start], text[end..].trim_start().strip_prefix(',').unwrap_or(&text[end..]));
+    let (margin, after) = (before.trim_end_matches([' ', '\t']), after.trim_start_matches(' '));
+    let changed = match after.strip_prefix('\n').filter(|_| margin.ends_with('\n')) {
+        Some(next_line) => format!("{margin}{next_line}"),
+        None => format!("{before}{after}"),
+    };
+    descend(&changed, &[]).is_some().then_some(changed)
+}
+
+/// The text of a scene at `path`, with a new name for each file that it names and that is there.
+pub fn rename_files<E>(text: &str, path: &Path, rename: impl Fn(&Path) -> Result<String, E>) -> Result<String, E> {
+    let own_textures = members(get(text, &Place::of("textures")).unwrap_or_default());
+    let (mut pending, mut found) =
+        (Vec::from_iter(get(text, &Place::default()).map(|all| (String::new(), all))), Vec::new());
+    while let Some((field, value)) = pending.pop() {
+        let Ok(name) = options().from_str::<String>(bare(value)) else {
+            let inherit = |(own, inner): (String, _)| (if own.is_empty() { field.clone() } else { own }, inner);
+            pending.extend(members(bare(value)).into_iter().map(inherit));
+            continue;
+        };
+        let is_image = field.ends_with("texture") && own_textures.iter().all(|(own, _)| *own != name);
+        if is_image || ["file", "files", "lut", "profile"].contains(&field.as_str()) {
+            found.extend(files::find_exported(files::folder_of(path), &name).map(|file| (bare(value), file)));
+        }
+    }
+    found.sort_by_key(|(value, _)| std::cmp::Reverse(value.as_ptr()));
+    let mut changed = text.to_string();
+    for (value, file) in found {
+        changed.replace_range(range_in(text, value), &string(&rename(&file)?));
+    }
+    Ok(changed)
 }

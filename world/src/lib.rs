@@ -75,6 +75,7 @@ pub struct World {
     camera_path: Option<CameraPath>,
     view: Option<Viewpoint>,
     framed: OnceLock<(Aabb, bool)>,
+    lens: Option<view::Lens>,
     bookmarks: Vec<(String, Viewpoint)>,
     /// Empty unless it was loaded for an editor.
     pub outline: outline::Outline,
@@ -150,6 +151,7 @@ impl Default for World {
             camera_path: None,
             view: None,
             framed: OnceLock::new(),
+            lens: None,
             bookmarks: Vec::new(),
             outline: outline::Outline::default(),
             graph: Graph::default(),
@@ -215,14 +217,16 @@ impl World {
     /// The scene's camera at the present time, or else one that frames, in a picture of this size, what was there
     /// when this was first asked.
     pub fn view(&self, size: [u32; 2]) -> View {
-        self.camera_path
+        let view = self
+            .camera_path
             .as_ref()
             .and_then(|path| path.view(self.time))
             .or_else(|| self.view?.view(&self.graph))
             .unwrap_or_else(|| {
                 let (bounds, head_on) = *self.framed.get_or_init(|| (self.bounds_to_view(), self.has_emitters()));
                 View::framing(bounds, size, head_on)
-            })
+            });
+        self.lens.map_or(view, |lens| lens.fitted_to(view))
     }
 
     /// The scene's own, and then its models' cameras, at the present time.
@@ -233,7 +237,7 @@ impl World {
     /// Makes that bookmark the camera, and says whether there is one.
     pub fn use_bookmark(&mut self, name: &str) -> bool {
         let found = self.bookmarks.iter().find(|(own, _)| own == name).map(|&(_, viewpoint)| viewpoint);
-        found.inspect(|_| (self.view, self.camera_path) = (found, None)).is_some()
+        found.inspect(|_| (self.view, self.camera_path, self.lens) = (found, None, None)).is_some()
     }
 
     /// The times of the camera's first and last keys.

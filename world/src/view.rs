@@ -33,6 +33,21 @@ impl Aim {
     }
 }
 
+/// What a scene changes of a camera that it does not place itself.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Lens {
+    pub fov: Option<f64>,
+    pub aperture: f64,
+    pub focus_distance: Option<f64>,
+}
+
+impl Lens {
+    pub fn fitted_to(self, view: View) -> View {
+        let (fov, focus_distance) = (self.fov.unwrap_or(view.fov), self.focus_distance.unwrap_or(view.focus_distance));
+        View { fov, aperture: self.aperture, focus_distance, ..view }
+    }
+}
+
 #[derive(Clone, Copy)]
 pub(crate) enum Viewpoint {
     Fixed(View),

@@ -119,3 +119,26 @@ fn loading_again_reads_and_builds_only_what_has_changed() {
     assert_eq!(world.outline.materials[&third.meshes[0].triangles[0].material], "m");
     assert_eq!(world.place_of_node(1), Place::of("nodes").item(1));
 }
+
+#[test]
+fn a_member_is_removed_with_its_comma_and_its_line() {
+    let text = "Scene(\n    lights: [\n        A(a: 1),\n        B, // Stays.\n    ],\n    bookmarks: {\"1\": (), \"2\": ()},\n)";
+    let without = |place: Place| remove(text, &place);
+    assert_eq!(without(Place::of("lights").item(0)).unwrap(), text.replace("        A(a: 1),\n", ""));
+    assert_eq!(without(Place::of("lights").item(1)).unwrap(), text.replace("B, ", ""));
+    assert_eq!(without(Place::of("bookmarks").key("1")).unwrap(), text.replace("\"1\": (), ", ""));
+    assert_eq!(without(Place::of("bookmarks").key("2")).unwrap(), text.replace("\"2\": ()", ""));
+    assert_eq!(without(Place::of("lights").item(2)), None);
+}
+
+#[test]
+fn only_the_names_of_files_are_renamed() {
+    let folder = tempfile::tempdir().unwrap();
+    ["a", "b"].iter().for_each(|name| std::fs::write(folder.path().join(name), "").unwrap());
+    let text = r#"Scene(sky: Cube(files: ["@a", "gone"]), film: (lut: Some("@b")), textures: {"b": Image(file: "@b")},
+        materials: {"a": Diffuse(texture: "b", bump_texture: "@a")}, // "a"
+        nodes: [(name: "a", material: "a", children: [(shape: Mesh(file: "@a"))])])"#;
+    let rename = |file: &std::path::Path| Ok::<_, ()>(format!("../{}", file.file_name().unwrap().display()));
+    let renamed = rename_files(&text.replace('@', ""), &folder.path().join("s.ron"), rename);
+    assert_eq!(renamed.unwrap(), text.replace('@', "../"));
+}

@@ -51,6 +51,22 @@ fn text_and_binary_give_the_same_mesh() {
 }
 
 #[test]
+fn odd_files_load_and_doubtful_ones_are_warned_of() {
+    let faces_first = "ply\nformat ascii 1.0\ncomment once format binary_little_endian\nelement face 1\n\
+property list uchar int vertex_indices\nproperty uchar red\nelement vertex 3\nproperty float x\nproperty float y\n\
+property float z\nend_header\n3 0 1 2 255\n0 0 0\n1 0 0\n0 1 0\n";
+    for (name, bytes, doubt) in [
+        ("a.ply", faces_first.into(), "own colours"),
+        ("a.stl", STL.replace("endsolid a", "").into_bytes(), "no `endsolid`"),
+        ("a.stl", [binary_stl(), vec![0; 100]].concat(), "room for 2 more"),
+    ] {
+        let (world, warnings) = load(&[(name, &bytes)]).unwrap();
+        assert_eq!(world.summary().triangles, 1);
+        assert_says(&warnings.concat(), name, doubt);
+    }
+}
+
+#[test]
 fn an_fbx_comes_in_metres_with_y_up_and_plays() {
     let (mut world, _) = load(&[("a.fbx", FBX.as_bytes())]).unwrap();
     world.set_time(0.5);
@@ -106,6 +122,7 @@ fn mutated_files_never_panic() {
         ("a.stl", STL.into()),
         ("a.stl", binary_stl()),
         ("a.fbx", FBX.into()),
+        ("a.fbx", include_bytes!("data/skinned.fbx").into()),
     ] {
         assert!((5..600).contains(&survive_mutations(name, bytes, &[])), "{name}");
     }

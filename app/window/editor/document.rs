@@ -1,10 +1,11 @@
 //! A scene's text, its history, and its file.
 
+use super::News;
 use super::draft::Draft;
 use super::loader::Source;
-use crate::output;
 use crate::session::BUILT_IN_SCENE;
 use crate::window::screenshot::free_file;
+use crate::{import, output};
 use anyhow::{Context, Result, ensure};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -45,7 +46,19 @@ pub struct Document {
     /// While a drag goes on, its edits are one step.
     is_in_gesture: bool,
     draft: Draft,
-    undrafted_since: Option<Instant>,
+    drafting: Drafting,
+    /// For a model: the scene beside it that shows it.
+    pub saved_scene: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Drafting {
+    /// The scene has never loaded, so a draft of it is still to be brought back.
+    Unread,
+    Kept,
+    DueSince(Instant),
+    /// It is tried again with the next edit, and on closing.
+    Failed,
 }
 
 impl Origin {
@@ -71,9 +84,25 @@ impl Document {
                 (format!("{}.ron", BUILT_IN[*number].0).into(), Some(Arc::from(BUILT_IN[*number].1)))
             }
         };
+        let names = |model: &Path| {
+            let name = model.file_name().unwrap_or_default().to_string_lossy();
+            std::fs::read_to_string(&path).is_ok_and(|text| text.contains(&document::string(&name)))
+        };
+        let saved_scene = matches!(&origin, Origin::Model(model) if names(model)).then(|| path.clone());
         let (text, draft) = (base.clone().unwrap_or_default(), origin.draft());
-        let (bytes, undone, done, is_in_gesture, undrafted_since) = Default::default();
-        Self { origin, path, text, base, bytes, undone, done, is_in_gesture, draft, undrafted_since }
+        Self {
+            origin,
+            path,
+            text,
+            base,
+            bytes: None,
+            undone: Vec::new(),
+            done: Vec::new(),
+            is_in_gesture: false,
+            draft,
+            drafting: Drafting::Unread,
+            saved_scene,
+        }
     }
 
     pub fn file(&self) -> Option<PathBuf> {
@@ -104,7 +133,7 @@ impl Document {
     }
 
     /// What to load. A file that has changed takes the place of any edits, which are set aside and can be undone to.
-    pub(super) fn source(&mut self, news: &mut Vec<String>) -> Result<Source> {
+    pub(super) fn source(&mut self, news: &mut Vec<News>) -> Result<Source> {
         match (&self.origin, &self.base) {
             (Origin::Model(model), None) => return Ok(Source::Model(model.clone())),
             (Origin::Scene(file), _) => match document::read(file) {
@@ -125,7 +154,7 @@ impl Document {
         Ok(Source::Text(self.text.clone()))
     }
 
-    fn take_from_disk(&mut self, text: Arc<str>, news: &mut Vec<String>) {
+    fn take_from_disk(&mut self, text: Arc<str>, news: &mut Vec<News>) {
         if self.is_edited() && text != self.text {
             news.push(self.set_aside(&self.text, "Ctrl+Z brings back your edits"));
         }
@@ -137,26 +166,25 @@ impl Document {
         self.text = text;
     }
 
-    fn set_aside(&self, text: &str, remark: &str) -> String {
-        match self.draft.set_aside(text) {
-            Ok(file) => format!("the file has changed; {remark}, which are kept in {}", file.display()),
-            Err(error) => format!("the file has changed; {remark}, which could not be kept: {error:#}"),
-        }
+    fn set_aside(&self, text: &str, remark: &str) -> News {
+        let news = format!("the file has changed; {remark}");
+        let file = self.draft.set_aside(text).with_context(|| format!("{news}, which could not be kept"))?;
+        Ok(format!("{news}, which are kept in {}", file.display()))
     }
 
     /// Once it has first been loaded, from this text. Says whether edits that were never saved have been brought back.
-    pub(super) fn settle(&mut self, loaded: &Arc<str>, news: &mut Vec<String>) -> bool {
+    pub(super) fn settle(&mut self, loaded: &Arc<str>, news: &mut Vec<News>) -> bool {
         if self.base.is_none() {
             (self.base, self.text) = (Some(loaded.clone()), loaded.clone());
         }
         // A broken file that was then repaired is nothing to go back to.
-        self.done.clear();
-        match self.draft.read().filter(|[_, text]| *text != *self.text) {
+        (self.done, self.drafting) = (Vec::new(), Drafting::Kept);
+        match self.draft.adopt().filter(|[_, text]| *text != *self.text) {
             // The text that is made for a model is no file's, so nothing has been changed behind the edits' back.
             Some([base, text]) if *base == *self.text || !matches!(self.origin, Origin::Scene(_)) => {
                 self.replace(text.into());
                 self.end_gesture();
-                news.push("your unsaved edits are back; Ctrl+Z takes them away".into());
+                news.push(Ok("your unsaved edits are back; Ctrl+Z takes them away".into()));
             }
             Some([_, text]) => news.push(self.set_aside(&text, "it no longer fits your unsaved edits")),
             None => {}
@@ -172,7 +200,18 @@ impl Document {
             let excess = self.done.len().saturating_sub((HISTORY / self.text.len().max(1)).max(8));
             self.done.drain(..excess);
         }
-        self.undrafted_since.get_or_insert_with(Instant::now);
+        self.note_change();
+    }
+
+    fn note_change(&mut self) {
+        if matches!(self.drafting, Drafting::Kept | Drafting::Failed) {
+            self.drafting = Drafting::DueSince(Instant::now());
+        }
+    }
+
+    pub fn remove(&mut self, place: &Place) -> Result<()> {
+        self.replace(document::remove(&self.text, place).context("it cannot be removed from the scene's text")?.into());
+        Ok(())
     }
 
     pub fn set(&mut self, place: &Place, value: &str) -> Result<()> {
@@ -199,25 +238,40 @@ impl Document {
         let (from, to) = if is_back { (&mut self.done, &mut self.undone) } else { (&mut self.undone, &mut self.done) };
         if let Some(text) = from.pop() {
             to.push(std::mem::replace(&mut self.text, text));
-            (self.is_in_gesture, self.undrafted_since) = (false, Some(Instant::now()));
+            self.end_gesture();
+            self.note_change();
         }
     }
 
     pub(super) fn has_draft_due(&self) -> bool {
-        self.undrafted_since.is_some()
+        matches!(self.drafting, Drafting::DueSince(_))
     }
 
-    /// Gives what has gone wrong, if anything has.
-    pub fn keep_draft(&mut self, is_closing: bool) -> Option<String> {
-        self.undrafted_since.take_if(|since| is_closing || since.elapsed() > DRAFT_DELAY)?;
-        let Some(base) = self.base.as_ref().filter(|_| self.is_edited()) else {
+    pub fn keep_draft(&mut self, is_closing: bool) -> Result<()> {
+        match self.drafting {
+            Drafting::DueSince(since) if is_closing || since.elapsed() > DRAFT_DELAY => {}
+            // Another window may have replaced or removed it.
+            Drafting::Kept | Drafting::Failed if is_closing && self.is_edited() => {}
+            _ => return Ok(()),
+        }
+        self.drafting = Drafting::Kept;
+        let Some(base) = self.base.clone().filter(|_| self.is_edited()) else {
             self.draft.remove();
-            return None;
+            return Ok(());
         };
-        self.draft.write(base, &self.text).err().map(|error| format!("unsaved edits cannot be kept: {error:#}"))
+        self.draft
+            .write(&base, &self.text)
+            .inspect_err(|_| self.drafting = Drafting::Failed)
+            .context("unsaved edits cannot be kept")
     }
 
-    /// To that file; or else to its own, or if it has none to a new one, which for a model is beside that.
+    /// The last resort of a window that is closing, and whose draft cannot be written.
+    pub fn rescue(&mut self) -> Result<PathBuf> {
+        let stem = self.path.file_stem().unwrap_or_default().to_string_lossy();
+        self.save(Some(free_file(|number| format!("{stem}-unsaved-{number}.ron"))?))
+    }
+
+    /// To that file; or else to its own, or if it has none to a new one, which for a model is beside that if it can be.
     pub fn save(&mut self, file: Option<PathBuf>) -> Result<PathBuf> {
         let stem = self.path.file_stem().unwrap_or_default().to_string_lossy();
         let name = |number: u32| if number == 1 { format!("{stem}.ron") } else { format!("{stem}-{number}.ron") };
@@ -228,11 +282,23 @@ impl Document {
                 ensure!(!is_newer, "{} has just changed on disk, and was not replaced", file.display());
                 file.clone()
             }
-            (None, Origin::Model(model)) => output::first_free(|number| model.with_file_name(name(number)))?,
+            (None, Origin::Model(model)) => {
+                let beside = output::first_free(|number| model.with_file_name(name(number)))?;
+                if output::check_writable(&beside).is_ok() { beside } else { free_file(name)? }
+            }
             (None, Origin::BuiltIn(_)) => free_file(name)?,
         };
-        let bytes = document::encode_like(&self.text, self.bytes.as_deref().unwrap_or_default());
+        let mut text = self.text.clone();
+        if output::resolve(&file).parent() != output::resolve(&self.path).parent() {
+            text = document::rename_files(&text, &self.path, |named| import::name_from(&file, named))?.into();
+        }
+        let bytes = document::encode_like(&text, self.bytes.as_deref().unwrap_or_default());
         output::write_whole(&file, &bytes)?;
+        // The texts before it name their files from another folder.
+        if text != self.text {
+            (self.text, self.done, self.undone) = (text, Vec::new(), Vec::new());
+        }
+        self.saved_scene = None;
         self.draft.remove();
         (self.origin, self.path) = (Origin::Scene(file.clone()), file.clone());
         (self.base, self.bytes, self.draft) = (Some(self.text.clone()), Some(bytes), self.origin.draft());

@@ -1,6 +1,6 @@
 //! Edits that have not been saved, kept among the user's own state so that closing or a crash loses none.
 
-use crate::output;
+use crate::{console, output};
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 use std::fs;
@@ -10,6 +10,8 @@ use twox_hash::XxHash64;
 pub struct Draft {
     folder: Option<PathBuf>,
     name: String,
+    /// The text that this window last found there, or put there.
+    own: Option<String>,
 }
 
 impl Draft {
@@ -20,6 +22,7 @@ impl Draft {
         Self {
             folder: dirs::state_dir().or_else(dirs::data_local_dir).map(|folder| folder.join("tandem/unsaved")),
             name,
+            own: None,
         }
     }
 
@@ -33,18 +36,34 @@ impl Draft {
     }
 
     /// The text that the edits were made to, and the text with them.
-    pub fn read(&self) -> Option<[String; 2]> {
+    fn read(&self) -> Option<[String; 2]> {
         let draft: Value = serde_json::from_slice(&fs::read(self.file(".json")?).ok()?).ok()?;
         Some([draft["base"].as_str()?.into(), draft["text"].as_str()?.into()])
     }
 
-    pub fn write(&self, base: &str, text: &str) -> Result<()> {
+    /// Reads it, and makes it this window's to replace.
+    pub fn adopt(&mut self) -> Option<[String; 2]> {
+        self.read().inspect(|[_, text]| self.own = Some(text.clone()))
+    }
+
+    /// The text, if another window has written it.
+    fn foreign(&self) -> Option<String> {
+        self.read().map(|[_, text]| text).filter(|text| self.own.as_ref() != Some(text))
+    }
+
+    pub fn write(&mut self, base: &str, text: &str) -> Result<()> {
+        if let Some(other) = self.foreign().filter(|other| other != text) {
+            let file = self.set_aside(&other)?;
+            console::note(&format!("another window's unsaved edits are kept in {}", file.display()));
+        }
         let file = self.make_folder()?.join(format!("{}.json", self.name));
-        output::write_whole(&file, json!({"version": 1, "base": base, "text": text}).to_string().as_bytes())
+        output::write_whole(&file, json!({"version": 1, "base": base, "text": text}).to_string().as_bytes())?;
+        self.own = Some(text.into());
+        Ok(())
     }
 
     pub fn remove(&self) {
-        let _ = self.file(".json").map(fs::remove_file);
+        let _ = self.file(".json").filter(|_| self.foreign().is_none()).map(fs::remove_file);
     }
 
     /// For edits that no longer fit their file: it makes a scene of them, in the draft's place.

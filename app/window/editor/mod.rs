@@ -13,7 +13,6 @@ use super::director::Director;
 use crate::flags::Setup;
 use crate::session;
 use loader::{Job, Loader};
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 use tandem_renderer::DeviceChoice;
@@ -21,21 +20,30 @@ use tandem_world::store::{self, Files, Progress};
 use tandem_world::{Problem, Store};
 use watcher::Watcher;
 
+/// For the user to be told.
+pub type News = anyhow::Result<String>;
+
+/// What the next load does about devices.
+enum Opening {
+    None,
+    /// Those that the flags or the scene ask for.
+    Usual,
+    Chosen(DeviceChoice),
+}
+
 pub struct Editor {
     pub document: Document,
     /// Why the text is not what is shown, and what is amiss with that which is.
     pub error: Option<String>,
     pub warnings: Vec<Problem>,
-    /// For the user to be told.
-    pub news: Vec<String>,
+    pub news: Vec<News>,
     setup: Setup,
     /// Of the scene that is shown, when it is first loaded.
     time: f64,
     store: Arc<Store>,
     loader: Option<Loader>,
     is_stale: bool,
-    /// To be opened with the next load; `Some(None)` for those that the flags or the scene ask for.
-    devices: Option<Option<DeviceChoice>>,
+    devices: Opening,
     watcher: Watcher,
     /// That the world was made from, unless that is still another document's.
     shown: Option<(Arc<str>, Files)>,
@@ -43,10 +51,20 @@ pub struct Editor {
 
 impl Editor {
     pub fn new(origin: Origin, setup: Setup, time: f64, needs_devices: bool) -> Self {
-        let (error, warnings, news, loader, watcher, shown) = Default::default();
-        let (document, store, devices) =
-            (Document::new(origin), Arc::new(Store::keeping()), needs_devices.then_some(None));
-        Self { document, error, warnings, news, setup, time, store, loader, is_stale: true, devices, watcher, shown }
+        Self {
+            document: Document::new(origin),
+            error: None,
+            warnings: Vec::new(),
+            news: Vec::new(),
+            setup,
+            time,
+            store: Arc::new(Store::keeping()),
+            loader: None,
+            is_stale: true,
+            devices: if needs_devices { Opening::Usual } else { Opening::None },
+            watcher: Watcher::default(),
+            shown: None,
+        }
     }
 
     pub fn setup(&self) -> &Setup {
@@ -74,12 +92,8 @@ impl Editor {
         self.shown.is_some() && (self.error.is_none() || self.document.is_edited())
     }
 
-    pub fn has_files(&self) -> bool {
-        self.shown.as_ref().is_none_or(|(_, files)| !files.is_empty())
-    }
-
     pub fn switch_devices(&mut self, choice: DeviceChoice) {
-        (self.devices, self.is_stale) = (Some(Some(choice)), true);
+        (self.devices, self.is_stale) = (Opening::Chosen(choice), true);
     }
 
     /// Call this after each change to the document.
@@ -89,21 +103,37 @@ impl Editor {
 
     /// Gives a world that has come in, and whether it is this document's first.
     pub fn poll(&mut self, director: Option<&Director>, patience: Duration) -> Option<(Loaded, bool)> {
-        self.news.extend(self.document.keep_draft(false));
-        if self.loader.is_none() && self.watcher.has_settled() {
-            let has_faults = self.error.is_some() || !self.warnings.is_empty();
-            let have_changed = self.shown.as_ref().is_none_or(|(_, files)| store::have_changed(files));
-            self.is_stale |= self.document.has_changed_on_disk() || has_faults || have_changed;
-        }
-        if self.loader.is_none() && std::mem::take(&mut self.is_stale) {
-            self.error = self.start(director).err().map(|error| format!("{error:#}")).or(self.error.take());
+        self.news.extend(self.document.keep_draft(false).err().map(Err));
+        if self.loader.is_none() {
+            self.is_stale |= self.watcher.has_settled() && self.may_have_changed();
+            if std::mem::take(&mut self.is_stale)
+                && let Err(error) = self.start(director)
+            {
+                self.error = Some(format!("{error:#}"));
+            }
         }
         let outcome = self.loader.as_ref()?.wait(patience)?;
-        let (files, was_faulty) = (self.store.files(), self.error.take().is_some());
         self.loader = None;
-        self.watcher.watch(files.keys().cloned().chain(self.document.file()).collect::<Vec<PathBuf>>());
-        let mut loaded = outcome.map_err(|error| self.error = Some(format!("{error:#}"))).ok()?;
-        let is_first = self.shown.is_none();
+        self.watcher.watch(self.store.files().into_keys().chain(self.document.file()));
+        match outcome {
+            Ok(loaded) => self.take_in(loaded),
+            Err(error) => {
+                self.error = Some(format!("{error:#}"));
+                None
+            }
+        }
+    }
+
+    /// A file that was missing may be there by now.
+    fn may_have_changed(&self) -> bool {
+        let has_faults = self.error.is_some() || !self.warnings.is_empty();
+        has_faults
+            || self.document.has_changed_on_disk()
+            || self.shown.as_ref().is_none_or(|(_, files)| store::have_changed(files))
+    }
+
+    fn take_in(&mut self, mut loaded: Loaded) -> Option<(Loaded, bool)> {
+        let (is_first, was_faulty) = (self.shown.is_none(), self.error.take().is_some());
         if is_first {
             self.is_stale |= self.document.settle(&loaded.text, &mut self.news);
         }
@@ -111,22 +141,29 @@ impl Editor {
             self.warnings = std::mem::take(&mut loaded.warnings);
             session::warn(&self.warnings);
         }
-        self.devices.take_if(|_| loaded.devices.is_some());
-        // A file that is none of its own has woken it.
-        let is_same =
-            self.shown.replace((loaded.text.clone(), files)) == self.shown && !was_faulty && loaded.devices.is_none();
-        (!is_same).then_some((loaded, is_first))
+        if loaded.devices.is_some() && matches!(self.devices, Opening::Usual) {
+            self.devices = Opening::None;
+        }
+        let source = Some((loaded.text.clone(), self.store.files()));
+        // If not, a file that is none of its own has woken it.
+        let is_new = source != self.shown || was_faulty || loaded.devices.is_some();
+        self.shown = source;
+        is_new.then_some((loaded, is_first))
     }
 
     fn start(&mut self, director: Option<&Director>) -> anyhow::Result<()> {
-        self.watcher.watch(
-            self.document
-                .file()
-                .into_iter()
-                .chain(self.shown.iter().flat_map(|(_, files)| files.keys().cloned()))
-                .collect(),
-        );
+        let files = self.shown.iter().flat_map(|(_, files)| files.keys().cloned());
+        self.watcher.watch(files.chain(self.document.file()));
         let (source, own) = (self.document.source(&mut self.news)?, director.filter(|_| self.shown.is_some()));
+        let (committer, devices) = match &self.devices {
+            Opening::None => (director.map(|director| director.committer().clone()), None),
+            Opening::Usual => (None, None),
+            Opening::Chosen(choice) => (None, Some(choice.clone())),
+        };
+        // A choice is tried only once: if it fails, the devices that are there stay.
+        if devices.is_some() {
+            self.devices = Opening::None;
+        }
         self.loader = Some(Loader::start(Job {
             source,
             path: self.document.path.clone(),
@@ -134,8 +171,8 @@ impl Editor {
             store: self.store.clone(),
             time: own.map_or(self.time, |director| director.world.time()),
             heirlooms: own.map(|director| director.world.heirlooms()).unwrap_or_default(),
-            committer: director.filter(|_| self.devices.is_none()).map(|director| director.committer().clone()),
-            devices: self.devices.take_if(|it| it.is_some()).flatten(),
+            committer,
+            devices,
         })?);
         Ok(())
     }

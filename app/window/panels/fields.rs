@@ -19,6 +19,8 @@ pub enum Kind {
     From(f64),
     /// Three numbers, which a drag changes by so much for each point.
     Triple(f64),
+    /// Three that are not 0.
+    Scale,
 }
 
 /// A field's name, its kind, and its value where it is left out. One number stands for three.
@@ -60,31 +62,42 @@ pub fn edit(ui: &mut Ui, name: &str, kind: Kind, now: &[f64]) -> Option<Vec<f64>
             has_changed
         }
         Kind::Between(low, high) => {
-            ui.add(Slider::new(&mut value[0], low..=high).clamping(SliderClamping::Edits).max_decimals(3)).changed()
+            let read = reader(value[0]);
+            let slider = Slider::new(&mut value[0], low..=high).clamping(SliderClamping::Edits).max_decimals(3);
+            ui.add(slider.custom_formatter(|number, _| brief(number)).custom_parser(read)).changed()
         }
         Kind::From(least) => amount(ui, &mut value[0], least),
-        Kind::Triple(speed) => value.iter_mut().fold(false, |has_changed, part| {
-            ui.add_sized(
-                [55.0, 18.0],
-                DragValue::new(part).speed(speed).range(-MAGNITUDE..=MAGNITUDE).update_while_editing(false),
-            )
-            .changed()
-                | has_changed
-        }),
+        Kind::Triple(speed) => triple(ui, &mut value, speed),
+        Kind::Scale => triple(ui, &mut value, 0.005) && !value.contains(&0.0),
     });
     (has_changed && value.iter().all(|number| number.is_finite())).then_some(value)
 }
 
+/// To four digits, or all of those before the point.
+fn brief(number: f64) -> String {
+    let rounded = if number.abs() < 1000.0 { format!("{number:.3e}") } else { format!("{number:.0}") };
+    rounded.parse().unwrap_or(number).to_string()
+}
+
+/// A field that is left as it was shown keeps all of its digits.
+fn reader(now: f64) -> impl Fn(&str) -> Option<f64> {
+    move |text| text.trim().replace(',', ".").parse().ok().filter(|_| text != brief(now))
+}
+
+fn number(value: &mut f64, least: f64, speed: f64) -> DragValue<'_> {
+    let read = reader(*value);
+    let field = DragValue::new(value).speed(speed).range(least..=MAGNITUDE).clamp_existing_to_range(false);
+    field.update_while_editing(false).custom_formatter(|number, _| brief(number)).custom_parser(read)
+}
+
 fn amount(ui: &mut Ui, value: &mut f64, least: f64) -> bool {
     let speed = (0.01 * *value).max(1e-3);
-    ui.add(
-        DragValue::new(value)
-            .speed(speed)
-            .range(least..=MAGNITUDE)
-            .clamp_existing_to_range(false)
-            .update_while_editing(false),
-    )
-    .changed()
+    ui.add(number(value, least, speed)).changed()
+}
+
+fn triple(ui: &mut Ui, value: &mut [f64], speed: f64) -> bool {
+    let edit = |part: &mut f64| ui.add_sized([55.0, 18.0], number(part, -MAGNITUDE, speed)).changed();
+    value.iter_mut().map(edit).filter(|&has_changed| has_changed).count() > 0
 }
 
 fn color(ui: &mut Ui, value: &mut [f64]) -> bool {

@@ -1,8 +1,8 @@
 //! What is drawn into the scene: a mark for each light, and the selection's box and the arrows that move it.
 
 use crate::window::actions::{Action, Selection};
-use crate::window::app::{App, Stage};
-use egui::{Color32, Painter, Pos2, Rect, Sense, Stroke, Ui, Vec2, pos2};
+use crate::window::app::{App, Viewer};
+use egui::{Color32, Painter, Pos2, Rect, Sense, Stroke, Ui, Vec2};
 use nalgebra::Vector3;
 use tandem_kernels::frame::Frame;
 use tandem_kernels::light::Source;
@@ -21,7 +21,7 @@ const MOST_MARKS: usize = 64;
 
 struct Sheet {
     frame: Frame,
-    window: Rect,
+    area: Rect,
     painter: Painter,
 }
 
@@ -29,10 +29,7 @@ impl Sheet {
     /// With its depth; `None` behind the camera.
     fn locate(&self, point: Point) -> Option<(Pos2, f32)> {
         let ([x, y], depth) = self.frame.project(point.cast() - self.frame.camera.position);
-        let place = pos2(
-            x * self.window.width() / self.frame.width as f32,
-            y * self.window.height() / self.frame.height as f32,
-        );
+        let place = self.area.lerp_inside(Vec2::new(x / self.frame.width as f32, y / self.frame.height as f32));
         (depth > 0.0 && place.to_vec2().length() < 2e4).then_some((place, depth))
     }
 
@@ -51,12 +48,12 @@ fn position_of(world: &World, light: u32) -> Option<Point> {
     }
 }
 
-/// `free` is the part of the `window` that no panel covers.
-pub fn show(ui: &mut Ui, [window, free]: [Rect; 2], stage: &Stage, app: &App, actions: &mut Vec<Action>) {
+/// `area` is the picture's.
+pub fn show(ui: &mut Ui, area: Rect, viewer: &Viewer, app: &App, actions: &mut Vec<Action>) {
     let (world, sheet) =
-        (&stage.director.world, Sheet { frame: stage.director.subject().1, window, painter: ui.painter_at(free) });
+        (&viewer.director.world, Sheet { frame: viewer.director.subject().1, area, painter: ui.painter_at(area) });
     let grip = |at: Pos2, name: (&str, usize), sense| {
-        ui.interact(Rect::from_center_size(at, Vec2::splat(2.0 * GRIP)).intersect(free), ui.id().with(name), sense)
+        ui.interact(Rect::from_center_size(at, Vec2::splat(2.0 * GRIP)).intersect(area), ui.id().with(name), sense)
     };
     for light in 0..world.outline.lights.len().min(MOST_MARKS) as u32 {
         let Some((at, _)) = position_of(world, light).and_then(|position| sheet.locate(position)) else { continue };
@@ -72,7 +69,7 @@ pub fn show(ui: &mut Ui, [window, free]: [Rect; 2], stage: &Stage, app: &App, ac
     };
     let Some((centre, depth)) = sheet.locate(anchor) else { return };
     let (camera, per_point) =
-        (sheet.frame.camera, f64::from(2.0 * sheet.frame.camera.half_height * depth / window.height()));
+        (sheet.frame.camera, f64::from(2.0 * sheet.frame.camera.half_height * depth / area.height()));
     let mut step = Point::zeros();
     for (axis, color) in AXES.into_iter().enumerate() {
         let arm = Point::ith(axis, f64::from(ARM) * per_point);

@@ -50,11 +50,7 @@ pub fn show(ui: &mut Ui, form: &mut Form, world: &World, selection: Selection) {
             form.fields(
                 ui,
                 &place,
-                &[
-                    ("position", Triple(step(world)), 0.0),
-                    ("rotation", Triple(0.5), 0.0),
-                    ("scale", Triple(0.005), 1.0),
-                ],
+                &[("position", Triple(step(world)), 0.0), ("rotation", Triple(0.5), 0.0), ("scale", Scale, 1.0)],
                 |_| None,
             );
             form.switch(ui, &place, "visible", world.is_switched_on(node));
@@ -71,6 +67,10 @@ pub fn show(ui: &mut Ui, form: &mut Form, world: &World, selection: Selection) {
 /// A round number that suits the scene's size.
 fn step(world: &World) -> f64 {
     10f64.powf((0.003 * f64::from(world.radius())).log10().round())
+}
+
+fn label_of(kind: &str) -> &str {
+    if kind == "Adjusted" { "The model's own" } else { kind }
 }
 
 fn material(ui: &mut Ui, form: &mut Form, world: &World, node: u32, material: u32, shown: &[u32]) {
@@ -91,7 +91,8 @@ fn material(ui: &mut Ui, form: &mut Form, world: &World, node: u32, material: u3
             .map(|number| format!("material {number}"))
             .find(|name| form.get(&all.key(name)).is_none() && !world.outline.materials.values().any(|it| it == name))
     };
-    let Some(name) = name_of(&material).map(String::from).or(given).or_else(|| unused().filter(|_| shown.len() == 1))
+    let Some(name) =
+        name_of(&material).map(String::from).or(given.clone()).or_else(|| unused().filter(|_| shown.len() == 1))
     else {
         return;
     };
@@ -99,9 +100,11 @@ fn material(ui: &mut Ui, form: &mut Form, world: &World, node: u32, material: u3
     let written = form.get(&place).map(document::variant);
     let kind = written.unwrap_or(if is_new { "Diffuse" } else { "Adjusted" });
     let kinds = MATERIALS.map(|(kind, ..)| kind);
-    if let Some(chosen) = choose(ui, "kind", kind, &kinds[usize::from(kind != "Adjusted")..]) {
-        let (_, usual, fields) = MATERIALS[kinds.iter().position(|&kind| kind == chosen).unwrap_or(0)];
-        let color = world.material_value(material, "color").filter(|_| fields.iter().any(|field| field.0 == "color"));
+    let (labels, is_a_models) = (kinds.map(label_of), kind == "Adjusted" || (given.is_none() && !is_new));
+    if let Some(label) = choose(ui, "kind", label_of(kind), &labels[usize::from(!is_a_models)..]) {
+        let (chosen, usual, fields) = MATERIALS[labels.iter().position(|&own| own == label).unwrap_or(0)];
+        let has_color = chosen != "Adjusted" && fields.iter().any(|field| field.0 == "color");
+        let color = world.material_value(material, "color").filter(|_| has_color);
         form.set(
             place.clone(),
             format!(
@@ -145,4 +148,7 @@ fn light(ui: &mut Ui, form: &mut Form, world: &World, light: u32) {
         ("inner", Source::Spot(spot)) => Some(vec![spot.inner.to_degrees().into()]),
         _ => None,
     });
+    if !world.outline.lights[light as usize].is_a_models() && ui.button("Remove it").clicked() {
+        form.actions.push(Action::Remove(place));
+    }
 }

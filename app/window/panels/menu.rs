@@ -8,7 +8,7 @@ pub fn show(ui: &mut Ui, app: &App, actions: &mut Vec<Action>) {
     let mut item = |ui: &mut Ui, text: &str, keys: &str, is_enabled: bool, action: Action| {
         actions.extend(ui.add_enabled(is_enabled, Button::new(text).shortcut_text(keys)).clicked().then_some(action));
     };
-    let (document, has_scene) = (&app.editor.document, app.stage.is_some());
+    let (document, has_scene) = (&app.editor.document, app.viewer.is_some());
     MenuBar::new().ui(ui, |ui| {
         ui.menu_button("File", |ui| {
             item(ui, "Open…", "Ctrl+O", true, Action::Ask(Question::Open));

@@ -12,13 +12,17 @@ pub use statistics::History;
 
 use super::actions::{Action, HELP, Switch};
 use super::app::App;
+use super::editor::Origin;
 use super::views::Sight;
 use egui::{
-    Align2, Area, Color32, CursorIcon, Frame, Grid, Panel, PointerButton, ProgressBar, ScrollArea, Sense, Ui, Vec2,
-    vec2,
+    Align2, Area, Color32, CursorIcon, Frame, Grid, Panel, PointerButton, ProgressBar, Rect, ScrollArea, Sense, Ui,
+    Vec2, vec2,
 };
 
+/// In points.
 const SIDE_WIDTH: f32 = 290.0;
+const MENU_HEIGHT: f32 = 22.0;
+const NARROWEST_PICTURE: f32 = 40.0;
 const ERROR: Color32 = Color32::from_rgb(150, 30, 30);
 
 pub struct Layout {
@@ -35,9 +39,11 @@ pub struct Layout {
 }
 
 #[derive(Default)]
-pub struct Asked {
+pub struct Requests {
     pub actions: Vec<Action>,
-    /// In window heights.
+    /// What the panels leave, if they were laid out.
+    pub picture_area: Option<Rect>,
+    /// In heights of the picture.
     pub drag: Vec2,
     pub slide: Vec2,
     pub is_over_picture: bool,
@@ -47,8 +53,16 @@ pub struct Asked {
 
 impl Layout {
     pub fn new(has_panels: bool) -> Self {
-        let (has_statistics, has_help, is_orbiting, is_focusing, sight) = Default::default();
-        Self { has_panels, has_statistics, has_help, is_orbiting, is_focusing, sight, poster_zoom: 3, poster_spp: 128 }
+        Self {
+            has_panels,
+            has_statistics: false,
+            has_help: false,
+            is_orbiting: false,
+            is_focusing: false,
+            sight: Sight::default(),
+            poster_zoom: 3,
+            poster_spp: 128,
+        }
     }
 
     pub fn switch(&mut self, switch: Switch) -> &mut bool {
@@ -61,18 +75,24 @@ impl Layout {
         }
     }
 
+    /// The size of a window with the panels and a picture of this size.
+    pub fn room_for(&self, [width, height]: [u32; 2], scale: f32) -> [u32; 2] {
+        let scale = if self.has_panels { scale } else { 0.0 };
+        [width + (SIDE_WIDTH * scale) as u32, height + (MENU_HEIGHT * scale) as u32]
+    }
+
     /// Whether anything is shown that may change with each frame.
     pub fn has_any(&self) -> bool {
         self.has_panels || self.has_statistics
     }
 }
 
-pub fn show(ui: &mut Ui, app: &mut App, asked: &mut Asked) {
-    let (window, actions) = (ui.max_rect(), &mut asked.actions);
+pub fn show(ui: &mut Ui, app: &mut App, requests: &mut Requests) {
+    let (window, actions) = (ui.max_rect(), &mut requests.actions);
     if app.layout.has_panels {
-        Panel::top("menu").show_inside(ui, |ui| menu::show(ui, app, actions));
+        Panel::top("menu").exact_size(MENU_HEIGHT).show_inside(ui, |ui| menu::show(ui, app, actions));
     }
-    if app.layout.has_panels && app.stage.is_some() && window.width() >= 2.0 * SIDE_WIDTH {
+    if app.layout.has_panels && app.viewer.is_some() && window.width() >= SIDE_WIDTH + NARROWEST_PICTURE {
         Panel::right("side").exact_size(SIDE_WIDTH).resizable(false).show_inside(ui, |ui| {
             ScrollArea::vertical()
                 .auto_shrink(false)
@@ -83,37 +103,46 @@ pub fn show(ui: &mut Ui, app: &mut App, asked: &mut Asked) {
     let picture = ui.allocate_rect(free, Sense::CLICK | Sense::DRAG);
     let picture = if app.layout.is_focusing { picture.on_hover_cursor(CursorIcon::Crosshair) } else { picture };
     if let (true, Some(point)) = (picture.clicked(), picture.interact_pointer_pos()) {
-        let point = (point.to_vec2() / window.size()).to_pos2();
+        let point = ((point - free.min) / free.size()).to_pos2();
         if app.layout.is_focusing || ui.input(|input| input.modifiers.ctrl) {
             actions.push(Action::FocusAt(point));
         } else if app.layout.has_panels {
             actions.push(Action::SelectAt(point));
         }
     }
-    *(if picture.dragged_by(PointerButton::Middle) { &mut asked.slide } else { &mut asked.drag }) +=
-        picture.drag_delta() / window.height();
-    if let Some(stage) = app.stage.as_ref().filter(|_| app.layout.has_panels && app.editor.is_editable()) {
-        gizmo::show(ui, [window, free], stage, app, actions);
+    *(if picture.dragged_by(PointerButton::Middle) { &mut requests.slide } else { &mut requests.drag }) +=
+        picture.drag_delta() / free.height();
+    if let Some(viewer) = app.viewer.as_ref().filter(|_| app.layout.has_panels && app.editor.is_editable()) {
+        gizmo::show(ui, free, viewer, app, actions);
     }
     let corner = |id: &'static str, anchor: Align2, at| Area::new(id.into()).pivot(anchor).fixed_pos(at).fade_in(false);
     if app.layout.has_statistics {
         corner("statistics", Align2::LEFT_TOP, free.left_top() + vec2(8.0, 8.0))
             .show(ui, |ui| Frame::popup(ui.style()).show(ui, |ui| statistics::show(ui, app, actions)));
     }
-    corner("notices", Align2::LEFT_BOTTOM, free.left_bottom() + vec2(8.0, -8.0)).show(ui, |ui| {
+    let last_size = ui.memory(|memory| memory.area_rect("notices")).map(|area| area.size());
+    let shown = corner("notices", Align2::LEFT_BOTTOM, free.left_bottom() + vec2(8.0, -8.0)).show(ui, |ui| {
         ui.set_max_width(free.width() - 32.0);
         notices(ui, app, actions);
     });
-    if app.layout.has_help {
-        corner("help", Align2::CENTER_CENTER, free.center()).show(ui, |ui| Frame::popup(ui.style()).show(ui, help));
+    // An area is placed by the size that it last had.
+    if last_size.is_some_and(|last| (last - shown.response.rect.size()).length() > 1.0) {
+        ui.request_repaint();
     }
-    asked.is_over_picture = picture.hovered();
-    asked.is_released = !ui.input(|input| input.pointer.any_down()) && !ui.egui_wants_keyboard_input();
+    if app.layout.has_help {
+        corner("help", Align2::CENTER_CENTER, window.center()).show(ui, |ui| {
+            let list =
+                ScrollArea::vertical().max_height(window.height() - 32.0).min_scrolled_height(window.height() - 32.0);
+            Frame::popup(ui.style()).show(ui, |ui| list.show(ui, help))
+        });
+    }
+    (requests.picture_area, requests.is_over_picture) = (Some(free), picture.hovered());
+    requests.is_released = !ui.input(|input| input.pointer.any_down()) && !ui.egui_wants_keyboard_input();
 }
 
 fn side(ui: &mut Ui, app: &mut App, actions: &mut Vec<Action>) {
-    let Some(stage) = &app.stage else { return };
-    let (world, text) = (&stage.director.world, app.editor.document.text());
+    let Some(viewer) = &app.viewer else { return };
+    let (world, text) = (&viewer.director.world, app.editor.document.text());
     outliner::show(ui, world, app.selection, actions);
     ui.separator();
     let mut form = fields::Form { text, actions };
@@ -122,7 +151,7 @@ fn side(ui: &mut Ui, app: &mut App, actions: &mut Vec<Action>) {
         None => drop(ui.weak("Click something to edit it.")),
     }
     ui.separator();
-    settings::show(ui, &mut form, stage, &mut app.layout);
+    settings::show(ui, &mut form, viewer, &mut app.layout);
 }
 
 /// An error and a long load are shown even without the panels.
@@ -138,6 +167,15 @@ fn notices(ui: &mut Ui, app: &App, actions: &mut Vec<Action>) {
         let bar = ProgressBar::new(progress.done as f32 / (progress.total + 1) as f32).desired_width(260.0).text(doing);
         card.show(ui, |ui| ui.add(bar));
     }
+    let document = &app.editor.document;
+    if let Some(scene) = document.saved_scene.as_ref().filter(|_| app.layout.has_panels && !document.is_edited()) {
+        card.show(ui, |ui| {
+            ui.horizontal(|ui| {
+                ui.label(format!("{} is a scene with this model.", scene.file_name().unwrap_or_default().display()));
+                actions.extend(ui.button("Open it").clicked().then(|| Action::Open(Origin::Scene(scene.clone()))));
+            })
+        });
+    }
     if let Some(poster) = &app.poster {
         card.show(ui, |ui| {
             ui.horizontal(|ui| {
@@ -147,8 +185,8 @@ fn notices(ui: &mut Ui, app: &App, actions: &mut Vec<Action>) {
         });
     }
     if let Some(news) = app.title.announcement().filter(|_| app.layout.has_panels) {
-        card.fill(if news.starts_with("error") { ERROR } else { card.fill })
-            .show(ui, |ui| ui.colored_label(Color32::WHITE, news));
+        card.fill(if news.is_error { ERROR } else { card.fill })
+            .show(ui, |ui| ui.colored_label(Color32::WHITE, &news.text));
     }
 }
 

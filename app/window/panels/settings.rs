@@ -4,7 +4,7 @@ use super::Layout;
 use super::fields::Kind::*;
 use super::fields::{Field, Form, choose, edit, row};
 use crate::window::actions::{Action, Question, Switch};
-use crate::window::app::Stage;
+use crate::window::app::Viewer;
 use egui::{DragValue, Ui};
 use tandem_world::document::{self, Place};
 use tandem_world::limits;
@@ -33,12 +33,12 @@ const SKIES: [(&str, &str, &[Field]); 5] = [
     ("Cube", "", TURNED),
 ];
 
-pub fn show(ui: &mut Ui, form: &mut Form, stage: &Stage, layout: &mut Layout) {
+pub fn show(ui: &mut Ui, form: &mut Form, viewer: &Viewer, layout: &mut Layout) {
     ui.collapsing("Sky and lights", |ui| {
         sky(ui, form);
-        new_lights(ui, form, stage);
+        new_lights(ui, form, viewer);
     });
-    ui.collapsing("Lens and bookmarks", |ui| lens(ui, form, stage, layout.is_focusing));
+    ui.collapsing("Lens and bookmarks", |ui| lens(ui, form, viewer, layout.is_focusing));
     ui.collapsing("Film", |ui| {
         let film = Place::of("film");
         form.fields(ui, &film, &[("exposure", Between(-10.0, 10.0), 0.0), ("glow", Between(0.0, 0.5), 0.0)], |_| None);
@@ -47,7 +47,7 @@ pub fn show(ui: &mut Ui, form: &mut Form, stage: &Stage, layout: &mut Layout) {
         form.switch(ui, &film, "transparent", false);
     });
     ui.collapsing("Large snapshot", |ui| {
-        let [width, height] = stage.director.subject().1.size().map(|side| side * layout.poster_zoom);
+        let [width, height] = viewer.director.subject().1.size().map(|side| side * layout.poster_zoom);
         row(ui, "size", |ui| {
             (
                 ui.add(DragValue::new(&mut layout.poster_zoom).range(1..=16).speed(0.03).prefix("×")),
@@ -77,8 +77,8 @@ fn sky(ui: &mut Ui, form: &mut Form) {
 }
 
 /// Each shines from where the camera is, about as brightly as a sun.
-fn new_lights(ui: &mut Ui, form: &mut Form, stage: &Stage) {
-    let (view, lights) = (stage.view(), Place::of("lights"));
+fn new_lights(ui: &mut Ui, form: &mut Form, viewer: &Viewer) {
+    let (view, lights) = (viewer.view(), Place::of("lights"));
     row(ui, "add", |ui| {
         let Some(kind) = ["Point", "Spot", "Sun"]
             .into_iter()
@@ -86,7 +86,7 @@ fn new_lights(ui: &mut Ui, form: &mut Form, stage: &Stage) {
         else {
             return;
         };
-        let distance = stage.pick(egui::pos2(0.5, 0.5)).map_or(view.focus_distance, |(hit, ..)| hit.t.into());
+        let distance = viewer.pick(egui::pos2(0.5, 0.5)).map_or(view.focus_distance, |(hit, ..)| hit.t.into());
         let [position, direction] = [view.position, view.forward].map(|vector| document::numbers(vector.as_slice()));
         let intensity = document::numbers(&[(2.0 * distance * distance).min(limits::MAGNITUDE); 3]);
         let light = match kind {
@@ -98,8 +98,8 @@ fn new_lights(ui: &mut Ui, form: &mut Form, stage: &Stage) {
     });
 }
 
-fn lens(ui: &mut Ui, form: &mut Form, stage: &Stage, is_focusing: bool) {
-    let view = stage.view();
+fn lens(ui: &mut Ui, form: &mut Form, viewer: &Viewer, is_focusing: bool) {
+    let view = viewer.view();
     for (name, kind, now) in [
         ("fov", Between(5.0, 150.0), view.fov),
         ("aperture", From(0.0), view.aperture),
@@ -115,10 +115,15 @@ fn lens(ui: &mut Ui, form: &mut Form, stage: &Stage, is_focusing: bool) {
         );
         form.actions.extend(ui.button("Make this the camera").clicked().then_some(Action::KeepView));
     });
-    let names: Vec<_> = stage.director.world.bookmarks().map(|(name, _)| name).collect();
+    let names: Vec<_> = viewer.director.world.bookmarks().map(|(name, _)| name).collect();
     ui.horizontal_wrapped(|ui| {
         for &name in &names {
-            form.actions.extend(ui.button(name).clicked().then(|| Action::GoTo(name.into())));
+            let (mut button, place) = (ui.button(name), Place::of("bookmarks").key(name));
+            if form.get(&place).is_some() {
+                button = button.on_hover_text("A right click removes it.");
+                form.actions.extend(button.secondary_clicked().then_some(Action::Remove(place)));
+            }
+            form.actions.extend(button.clicked().then(|| Action::GoTo(name.into())));
         }
         let free = (1..).map(|number: u32| number.to_string()).find(|name| !names.contains(&name.as_str()));
         form.actions.extend(free.filter(|_| ui.button("Add a bookmark").clicked()).map(Action::Bookmark));

@@ -9,7 +9,9 @@ use tandem_renderer::{Picture, Tally, Times};
 const FRAMES: usize = 120;
 /// The frames that the figures are means of.
 const RECENT: usize = 15;
-const STAGES: [(&str, u32, fn(&Times) -> Duration); 5] = [
+/// Its name, its colour and its time.
+type Stage = (&'static str, u32, fn(&Times) -> Duration);
+const STAGES: [Stage; 5] = [
     ("commit", 0x88_8888, |times| times.commit),
     ("upload", 0xd6_5db1, |times| times.upload),
     ("surfaces", 0x00_c9a7, |times| times.surfaces),
@@ -39,8 +41,8 @@ fn swatch(ui: &mut Ui, packed: u32) {
 }
 
 pub fn show(ui: &mut Ui, app: &App, actions: &mut Vec<Action>) {
-    let Some(stage) = &app.stage else { return };
-    graph(ui, &app.history, stage.director.budget().unwrap_or_default());
+    let Some(viewer) = &app.viewer else { return };
+    graph(ui, &app.history, viewer.director.budget().unwrap_or_default());
     let (mut times, mut tallies, count) = (Times::default(), Vec::new(), app.history.0.len().clamp(1, RECENT));
     for (own, work) in app.history.0.iter().take(RECENT) {
         times += *own;
@@ -67,7 +69,7 @@ pub fn show(ui: &mut Ui, app: &App, actions: &mut Vec<Action>) {
             .iter()
             .for_each(|memory| row(ui, blank, "memory", format!("{} MiB", memory.physical_mem >> 20)));
         for name in &app.known_devices {
-            let number = stage.devices.iter().position(|own| own == name);
+            let number = viewer.devices.iter().position(|own| own == name);
             swatch(ui, number.map_or(blank, device_color));
             actions
                 .extend(ui.checkbox(&mut number.is_some(), name).changed().then(|| Action::ToggleDevice(name.clone())));

@@ -41,7 +41,7 @@ impl Image {
     /// From one plane to the next. A power of two would put them all in one set of a CPU's cache.
     #[inline(always)]
     pub fn stride(&self) -> usize {
-        (self.width as usize * self.height as usize + 1023) / 1024 * 1024 + 80
+        ((self.width as usize * self.height as usize + 1023) & !1023) + 80
     }
 
     /// From that plane on.

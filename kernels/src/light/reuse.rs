@@ -228,8 +228,8 @@ impl Resampler {
             let reservoir = Reservoir { pick, position, record: reuse.stamp << 8 | candidates, normal, promise };
             // SAFETY: the slot is this path's alone, among all of the frame's. A reservoir is twelve numbers.
             unsafe {
-                let (quads, to): ([[u32; 4]; 3], *mut [u32; 4]) =
-                    (core::mem::transmute(reservoir), reuse.next.add(slot as usize).cast());
+                let quads = core::mem::transmute::<Reservoir, [[u32; 4]; 3]>(reservoir);
+                let to = reuse.next.add(slot as usize).cast::<[u32; 4]>();
                 store_quad(to, quads[0]);
                 store_quad(to.add(1), quads[1]);
                 store_quad(to.add(2), quads[2]);

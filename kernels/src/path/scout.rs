@@ -92,7 +92,7 @@ impl Path {
                 let ray = Ray { far: hit.map_or(f32::MAX, |hit| hit.t), ..self.ray() };
                 let mut seen = Connection { ray, sieve: self.sieve(), radiance: self.throughput, pixel: 0 };
                 seen.cross_panes(scene, trees);
-                if seen.radiance != self.throughput {
+                if largest(abs(seen.radiance - self.throughput)) > 0.0 {
                     (self.throughput, self.from, is_opaque) = (seen.radiance, Primitive::PANE, true);
                 }
             }

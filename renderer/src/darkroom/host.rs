@@ -26,8 +26,14 @@ pub struct HostBench {
 impl HostBench {
     pub fn new(hands: &Hands) -> Self {
         let (radiance, surfaces) = (HostFilm::new(hands, Layer::Radiance), HostFilm::new(hands, Layer::Surfaces));
-        let (counts, shelves, tables) = Default::default();
-        Self { radiance, surfaces, counts, shelves, tables, hands: hands.clone() }
+        Self {
+            radiance,
+            surfaces,
+            counts: Default::default(),
+            shelves: HashMap::new(),
+            tables: HostMemory::default(),
+            hands: hands.clone(),
+        }
     }
 
     pub fn film(&mut self, layer: Layer) -> &mut HostFilm {

@@ -24,7 +24,9 @@ const LEAST_OUTLIER: f32 = 16.0;
 /// The pyramid ends with a picture that is no larger.
 const SMALLEST_SIDE: u32 = 16;
 /// Of each level of the glow, that comes from the wider ones.
-const GLOW_SPREAD: f32 = 0.6;
+pub const GLOW_SPREAD: f32 = 0.6;
+/// A band of a picture makes so many levels of its glow itself.
+pub const NEAR_GLOW_LEVELS: usize = 4;
 /// With fewer samples than each of these, a denoised alpha is smoothed once more.
 const MATTE_SAMPLES: [u32; 2] = [256, 32];
 const PRINT: Slot = ("print", 0);
@@ -60,6 +62,8 @@ pub struct Darkroom {
     coming_meter: Option<Turns>,
     /// Of the last round.
     pub alpha: Option<Image>,
+    /// For a band of a picture: the glow's wider levels, which come from all of that.
+    pub wide_glow: Option<Image>,
 }
 
 /// An image that is made from the last one, on the other of two shelves.
@@ -216,12 +220,17 @@ impl Darkroom {
     pub fn finish(&mut self, bench: &mut dyn Bench, round: &Round, mut color: Image, guides: Image) -> Planned {
         let (treatment, size_of) = (round.treatment, |image: Image| [image.width, image.height]);
         let (mut pyramid, mut smallest) = (Vec::new(), color);
-        while (treatment.glow > 0.0 || treatment.meters) && smallest.width.max(smallest.height) > SMALLEST_SIDE {
+        let wide_glow = self.wide_glow;
+        let goes_on = |levels: usize, smallest: Image| match wide_glow {
+            Some(_) => levels < NEAR_GLOW_LEVELS,
+            None => (treatment.glow > 0.0 || treatment.meters) && smallest.width.max(smallest.height) > SMALLEST_SIDE,
+        };
+        while goes_on(pyramid.len(), smallest) {
             pyramid.push(smallest);
             let half = size_of(smallest).map(|side| side.div_ceil(2));
             smallest = self.make(bench, ("shrunk", pyramid.len()), half, Shrink(smallest))?;
         }
-        let mut meter = Image::NONE;
+        let (mut smallest, mut meter) = (wide_glow.unwrap_or(smallest), Image::NONE);
         if treatment.meters {
             let pass = Meter {
                 small: smallest,

@@ -1,9 +1,11 @@
 //! Pictures for files.
 
 mod develop;
+mod overview;
 mod state;
 
 pub use develop::Developed;
+pub use overview::Overview;
 
 use crate::cache::LightCache;
 use crate::change::Trace;
@@ -52,24 +54,23 @@ impl Exposure {
         crew.prepare(snapshot)?;
         let (bench, depth, cache) =
             (HostBench::new(&hands), HostFilm::new(&hands, Layer::Depth), LightCache::new(&hands));
-        let (darkroom, tally, treatment, layers, samples, noisy, trace, learner, survey_rays) = Default::default();
         let mut exposure = Self {
             crew,
             bench,
             depth,
-            darkroom,
-            tally,
+            darkroom: Darkroom::default(),
+            tally: None,
             is_direct_exact: false,
             frame,
-            treatment,
-            layers,
-            samples,
-            noisy,
+            treatment: Treatment::default(),
+            layers: Layers::default(),
+            samples: 0,
+            noisy: None,
             cache,
-            trace,
+            trace: Trace::default(),
             hands,
-            learner,
-            survey_rays,
+            learner: None,
+            survey_rays: 0,
         };
         exposure.restart(frame);
         Ok(exposure)
@@ -91,6 +92,7 @@ impl Exposure {
         ];
         films.into_iter().filter(|&(_, is_used)| is_used).for_each(|(film, _)| film.restart(&frame));
         self.darkroom.begin(true);
+        self.darkroom.wide_glow = None;
         self.cache.clear();
         (self.frame, self.samples, self.learner, self.tally, self.noisy) = (frame, 0, None, None, None);
     }
@@ -106,6 +108,7 @@ impl Exposure {
         let parts = [
             (true, 50),
             (layers.depth, 20),
+            (treatment.glow > 0.0 || treatment.meters, 40),
             (surfaces, 270),
             (darkroom::needs_tally(treatment), 100),
             (treatment.denoises, 250),
@@ -114,7 +117,7 @@ impl Exposure {
     }
 
     /// Those that auto-exposure added when it was last developed.
-    pub fn metered_stops(&self) -> f32 {
+    fn metered_stops(&self) -> f32 {
         self.darkroom.stops().map_or(0.0, |stops| self.bench.plane(stops, 0)[0])
     }
 

@@ -97,7 +97,6 @@ impl Live {
         let (hands, crew) = (devices.hands.clone(), Crew::new(devices));
         let (film, depth, cache) =
             (ScreenFilm::new(&hands), HostFilm::new(&hands, Layer::Depth), LightCache::new(&hands));
-        let (budget, subject, picture, still, views, trace, change) = Default::default();
         let copy_interval = COPY_INTERVAL;
         Self {
             crew,
@@ -105,13 +104,13 @@ impl Live {
             film,
             copy_interval,
             depth,
-            budget,
-            subject,
-            picture,
-            still,
-            views,
-            trace,
-            change,
+            budget: Budget::default(),
+            subject: None,
+            picture: Picture::default(),
+            still: None,
+            views: 0,
+            trace: Trace::default(),
+            change: Change::default(),
             resampling: Resampling::default(),
             cache,
         }

@@ -53,7 +53,8 @@ impl Live {
         let (pace, frame) = (&task.request.pace, &task.request.frame);
         let mut still = self.still.take().map_or_else(|| self.start_still(task), Ok)?;
         let has_developed = self.catch_up(task, &mut still)?;
-        if !(has_developed && pace.budget.is_some()) && !still.has_all_samples(pace) && self.learn(&mut still, task) {
+        let is_out_of_time = has_developed && pace.budget.is_some();
+        if !is_out_of_time && !still.has_all_samples(pace) && self.learn(&mut still, task) {
             self.trace_slice(task, &mut still)?;
             if still.next_tile == 0 && still.uncopied_time >= self.copy_interval {
                 still.uncopied_time = Duration::ZERO;

@@ -1,8 +1,8 @@
 //! A model on its own, and the light that it is shown in.
 
 use super::hierarchy::Request;
-use super::models::Origin;
-use super::{Draft, nodes};
+use super::models::Provenance;
+use super::{Assembly, nodes};
 use crate::document::{numbers, string};
 use crate::graph::Body;
 use crate::lamps::Lamp;
@@ -55,19 +55,19 @@ fn is_hierarchy(path: &Path) -> bool {
 
 /// A world with only that model's nodes, and its own lights, at time 0.
 pub fn unlit_model(path: &Path, loading: &Loading, warnings: &mut Vec<Problem>) -> Result<World, Problem> {
-    let mut draft = Draft::new(scene_file::Render::default(), loading, warnings);
+    let mut assembly = Assembly::new(scene_file::Render::default(), loading, warnings);
     if is_hierarchy(path) {
-        let (mention, (parent, material, clip, changes)) = (Problem::in_file(path, ""), Default::default());
-        draft.hierarchies.push(Request { path: path.into(), parent, material, clip, changes, mention });
+        let (path, mention, changes) = (path.into(), Problem::in_file(path, ""), Default::default());
+        assembly.hierarchies.push(Request { path, parent: None, material: None, clip: None, changes, mention });
     } else if asset::MESHES.contains(&files::extension(path).as_str()) {
-        let body = Body::of_mesh(draft.models.index_of(Origin::File(path.into(), 0), true), NONE);
-        draft.world.graph.add(None, Placement::IDENTITY, true, Some(body));
+        let body = Body::of_mesh(assembly.models.index_of(Provenance::File(path.into(), 0), true), NONE);
+        assembly.world.graph.add(None, Placement::IDENTITY, true, Some(body));
     } else if !path.exists() {
         return Err(Problem::in_file(path, "no such file"));
     } else {
         return Err(Problem::in_file(path, "not an .obj, .gltf, .glb, .fbx, .ply or .stl file"));
     }
-    let mut world = draft.read_files()?;
+    let mut world = assembly.read_files()?;
     if world.bodies().next().is_none() {
         return Err(Problem::in_file(path, "the model has no mesh in its scene"));
     }
@@ -110,7 +110,7 @@ pub fn starting_scene(
     let (Lighting { sky, sun }, [width, height]) = (Lighting::for_model(&world, path), world.settings.size);
     let triple = |value: Rgb| numbers(value.cast().as_slice());
     let camera = match world.view {
-        Some(_) => "// With no camera here, the model's first is used.".into(),
+        Some(_) => "camera: (), // Without a position, it is the model's first.".into(),
         None => format!("camera: {},", world.view(placing.size.unwrap_or([width, height])).to_ron()),
     };
     let mut node = format!("shape: {}(file: {})", if is_hierarchy(path) { "Model" } else { "Mesh" }, string(name));

@@ -1,6 +1,6 @@
 //! A glTF or FBX model's nodes, below the node of the scene that names it.
 
-use super::Draft;
+use super::Assembly;
 use super::models::with_materials;
 use crate::animation::deform::Deform;
 use crate::animation::rig::{Channel, Nudge, Rig};
@@ -82,7 +82,7 @@ fn with_intensity(light: Source, intensity: Rgb) -> Source {
     }
 }
 
-impl Draft<'_> {
+impl Assembly<'_> {
     pub(super) fn read_hierarchies(&mut self) -> Result<(), Problem> {
         let mut opened = HashMap::new();
         for request in std::mem::take(&mut self.hierarchies) {

@@ -1,6 +1,6 @@
 //! A scene file's lights and sky.
 
-use super::Draft;
+use super::Assembly;
 use crate::images::{self, Role};
 use crate::lamps::{self, Lamp};
 use crate::outline::LightItem;
@@ -13,7 +13,7 @@ use tandem_kernels::NONE;
 use tandem_kernels::light::{self, SkyLook};
 use tandem_kernels::math::splat;
 
-impl Draft<'_> {
+impl Assembly<'_> {
     pub(super) fn add_lights<'s>(
         &mut self,
         source: Source<'s>,

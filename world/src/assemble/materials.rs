@@ -1,6 +1,6 @@
 //! A scene file's materials and textures, with their defaults.
 
-use super::Draft;
+use super::Assembly;
 use super::adjust::Values;
 use crate::images::Role;
 use crate::materials::{DEFAULT_GREY, MAKES_ENERGY, makes_energy, missing_texture, role_of, usual_pattern};
@@ -21,7 +21,7 @@ pub struct Laid {
     relief: Option<f32>,
 }
 
-impl Draft<'_> {
+impl Assembly<'_> {
     pub(super) fn add_texture<'s>(
         &mut self,
         source: Source<'s>,

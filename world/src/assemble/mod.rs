@@ -25,7 +25,7 @@ use tandem_kernels::math::splat;
 pub use bare::{Placing, model, starting_scene, unlit_model};
 
 /// A world whose files have been named but not yet read.
-struct Draft<'a> {
+struct Assembly<'a> {
     world: World,
     models: Models,
     hierarchies: Vec<hierarchy::Request>,
@@ -45,27 +45,27 @@ pub fn scene(path: &Path, text: &str, loading: &Loading, warnings: &mut Vec<Prob
     let source = Source { path, text };
     let scene = source.scene()?;
     let style = style::style(source, &scene, &loading.store)?;
-    let mut draft = Draft::new(scene.render, loading, warnings);
-    draft.world.style = style;
+    let mut assembly = Assembly::new(scene.render, loading, warnings);
+    assembly.world.style = style;
     if let Some(camera) = &scene.camera {
-        motions::set_camera(&mut draft.world, source.parse(camera)?).map_err(|why| source.problem(camera, why))?;
+        motions::set_camera(&mut assembly.world, source.parse(camera)?).map_err(|why| source.problem(camera, why))?;
     }
     for (name, located) in &scene.bookmarks.0 {
         let view = motions::still_view(source.parse(located)?).map_err(|why| source.problem(located, why))?;
-        draft.world.bookmarks.push((name.clone(), Viewpoint::Fixed(view)));
+        assembly.world.bookmarks.push((name.clone(), Viewpoint::Fixed(view)));
     }
     if let Some(sky) = &scene.sky {
-        draft.set_sky(source, sky)?;
+        assembly.set_sky(source, sky)?;
     }
     for (name, texture) in &scene.textures.0 {
-        draft.add_texture(source, name, texture)?;
+        assembly.add_texture(source, name, texture)?;
     }
     for (name, material) in &scene.materials.0 {
-        draft.add_material(source, name, material)?;
+        assembly.add_material(source, name, material)?;
     }
-    let written = draft.add_nodes(source, &scene.nodes)?;
-    draft.add_lights(source, None, &scene.lights)?;
-    let mut world = draft.read_files()?;
+    let written = assembly.add_nodes(source, &scene.nodes)?;
+    assembly.add_lights(source, None, &scene.lights)?;
+    let mut world = assembly.read_files()?;
     nodes::check_placement(&world, written.len() as u32).map_err(|(node, why)| {
         // A model's nodes come after the scene's.
         let mut lineage = std::iter::successors(Some(node), |&node| world.graph.nodes[node].parent);
@@ -88,7 +88,7 @@ pub fn scene(path: &Path, text: &str, loading: &Loading, warnings: &mut Vec<Prob
     Ok(world)
 }
 
-impl<'a> Draft<'a> {
+impl<'a> Assembly<'a> {
     fn new(render: file::Render, loading: &'a Loading, warnings: &'a mut Vec<Problem>) -> Self {
         let mut world = World::default();
         let settings = &mut world.settings;
@@ -102,19 +102,17 @@ impl<'a> Draft<'a> {
         settings.has_relief = loading.relief.or(render.relief).unwrap_or(settings.has_relief);
         settings.texture_memory =
             loading.texture_memory.or(render.texture_memory.map(|it| it.0)).unwrap_or(settings.texture_memory);
-        let (models, hierarchies, unused_meshes, images, adjustments, textures, doubtful_bumps, sky) =
-            Default::default();
         let store = &loading.store;
         Self {
             world,
-            models,
-            hierarchies,
-            unused_meshes,
-            images,
-            adjustments,
-            textures,
-            doubtful_bumps,
-            sky,
+            models: Models::default(),
+            hierarchies: Vec::new(),
+            unused_meshes: Vec::new(),
+            images: Wanted::default(),
+            adjustments: BTreeMap::new(),
+            textures: HashMap::new(),
+            doubtful_bumps: Vec::new(),
+            sky: None,
             store,
             warnings,
         }

@@ -1,6 +1,6 @@
 //! The meshes that a scene names, and their materials.
 
-use super::Draft;
+use super::Assembly;
 use crate::asset::{self, Asset, Part};
 use crate::mesh::{Mesh, Surfaces};
 use crate::obj::{self, Library, Model};
@@ -18,13 +18,13 @@ use tandem_kernels::texture::Map;
 #[derive(Default)]
 pub struct Models {
     list: Vec<Wanted>,
-    by_identity: HashMap<Origin, u32>,
+    by_identity: HashMap<Provenance, u32>,
     /// Spares the file system a search for each instance.
     by_name: HashMap<(String, u32), u32>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub enum Origin {
+pub enum Provenance {
     /// Subdivided so many times.
     File(PathBuf, u32),
     Quad {
@@ -33,7 +33,7 @@ pub enum Origin {
 }
 
 struct Wanted {
-    origin: Origin,
+    origin: Provenance,
     /// If every node replaces them, its MTL and textures are not read.
     shows_own_materials: bool,
     /// Where the scene first asks for it, if it is subdivided.
@@ -41,9 +41,9 @@ struct Wanted {
 }
 
 impl Models {
-    pub fn index_of(&mut self, origin: Origin, shows_own_materials: bool) -> u32 {
-        let identity = if let Origin::File(path, levels) = &origin {
-            Origin::File(files::identity(path), *levels)
+    pub fn index_of(&mut self, origin: Provenance, shows_own_materials: bool) -> u32 {
+        let identity = if let Provenance::File(path, levels) = &origin {
+            Provenance::File(files::identity(path), *levels)
         } else {
             origin.clone()
         };
@@ -71,7 +71,7 @@ impl Models {
                     quoted(name)
                 )));
             }
-            let index = self.index_of(Origin::File(path, levels), false);
+            let index = self.index_of(Provenance::File(path, levels), false);
             self.list[index as usize].mention = (levels > 0).then(|| fault(String::new()));
             self.by_name.insert(key.clone(), index);
         }
@@ -114,17 +114,17 @@ pub fn with_materials(mut surfaces: Surfaces, materials: &[u32]) -> Surfaces {
     surfaces
 }
 
-impl Draft<'_> {
+impl Assembly<'_> {
     pub(super) fn read_meshes(&mut self) -> Result<(), Problem> {
         let (wanted, store) = (std::mem::take(&mut self.models.list), self.store);
-        store.expect(wanted.iter().filter(|it| matches!(it.origin, Origin::File(..))).count());
+        store.expect(wanted.iter().filter(|it| matches!(it.origin, Provenance::File(..))).count());
         let read = |Wanted { origin, mention, .. }: &Wanted| match origin {
-            Origin::File(path, levels) => Some(read_mesh(path, *levels, mention.clone(), store)),
-            Origin::Quad { .. } => None,
+            Provenance::File(path, levels) => Some(read_mesh(path, *levels, mention.clone(), store)),
+            Provenance::Quad { .. } => None,
         };
         let files: Vec<_> = wanted.par_iter().map(read).collect();
         for (Wanted { origin, shows_own_materials, .. }, file) in wanted.into_iter().zip(files) {
-            if let Origin::Quad { cells } = origin {
+            if let Provenance::Quad { cells } = origin {
                 self.world.quad_mesh(cells);
             }
             let Some(MeshFile { part, asset, obj }) = file.transpose()? else { continue };
@@ -147,14 +147,14 @@ impl Draft<'_> {
 
     pub(super) fn asset_material(&mut self, asset: &Asset, index: usize) -> Result<u32, Problem> {
         let (name, own) = &asset.materials[index];
-        let read = |draft: &mut Self| {
+        let read = |assembly: &mut Self| {
             let mut material: Material = *own;
-            if !draft.world.settings.has_relief {
+            if !assembly.world.settings.has_relief {
                 material = material.with_map(Input::Normals, Map::NONE);
             }
             for map in material.all_maps().filter(|map| map.is_some()) {
                 let (picture, role) = asset.images[map.texture as usize].clone();
-                map.texture = draft.images.index_of(picture, role);
+                map.texture = assembly.images.index_of(picture, role);
             }
             Ok(Some(material))
         };

@@ -8,7 +8,7 @@ use crate::mesh::{Surfaces, smooth_normals};
 use crate::obj::Geometry;
 use crate::problem::quoted;
 use crate::scene_file::{self as file, Animation, CameraKey, Located, Source, Triple, vector};
-use crate::view::{Aim, DEFAULT_FOV, View, Viewpoint};
+use crate::view::{Aim, DEFAULT_FOV, Lens, View, Viewpoint};
 use crate::{Burst, Problem, Store, World, files, obj};
 use nalgebra::{SVector, Vector1, Vector3};
 use std::collections::HashMap;
@@ -84,6 +84,11 @@ pub fn still_view(camera: file::Camera) -> Result<View, String> {
 }
 
 pub fn set_camera(world: &mut World, mut camera: file::Camera) -> Result<(), String> {
+    if let file::Camera { position: None, look_at: None, up: None, animation: None, .. } = camera {
+        let (fov, focus_distance) = (camera.fov.map(|it| it.0), camera.focus_distance.map(|it| it.0));
+        world.lens = Some(Lens { fov, aperture: camera.aperture.0, focus_distance });
+        return Ok(());
+    }
     let keys = camera.animation.take().map(|animation| Keys::new(animation, |key| key.time.0)).transpose()?;
     let mut rest = aim(&camera, keys.as_ref())?;
     if let Some(keys) = keys {

@@ -1,8 +1,8 @@
 //! The node hierarchy.
 
-use super::Draft;
+use super::Assembly;
 use super::hierarchy::{Change, Request};
-use super::models::Origin;
+use super::models::Provenance;
 use crate::animation::rig::Nudge;
 use crate::graph::Body;
 use crate::outline::Item;
@@ -14,7 +14,7 @@ use tandem_kernels::NONE;
 use tandem_kernels::instance::Shape;
 use tandem_kernels::material::Material;
 
-impl Draft<'_> {
+impl Assembly<'_> {
     /// Gives the nodes as they were written, by index.
     pub(super) fn add_nodes<'n, 's>(
         &mut self,
@@ -118,7 +118,7 @@ impl Draft<'_> {
             file::Shape::Quad { size, cells } => {
                 let cells = cells.map_or([1; 2], |cells| cells.map(|count| count.0));
                 let size = size.map_or([1.0; 2], |size| size.map(|side| side.0));
-                Body::quad(self.models.index_of(Origin::Quad { cells }, false), size, plain)
+                Body::quad(self.models.index_of(Provenance::Quad { cells }, false), size, plain)
             }
             file::Shape::Mesh { file, subdivide } => {
                 let (folder, key) = (files::folder_of(source.path), (file, subdivide.map_or(0, |levels| levels.0)));

@@ -114,7 +114,9 @@ pub fn read(path: &Path) -> Result<Asset, Problem> {
     const END: &[u8] = b"end_header";
     let mut bytes = files::read(path)?;
     let find = |bytes: &[u8], word: &[u8]| bytes.windows(word.len()).take(1 << 20).position(|window| window == word);
-    let is_binary = find(&bytes, b"format binary_").is_some();
+    let mut first_lines = bytes.split(|&byte| byte == b'\n').take(1000).map(<[u8]>::trim_ascii);
+    let is_binary =
+        first_lines.find(|line| line.starts_with(b"format")).is_some_and(|line| find(line, b"binary_").is_some());
     // Only the header of a binary file is text.
     let mut binary = Vec::new();
     if let Some(end) = find(&bytes, END).filter(|_| is_binary).map(|at| at + END.len()) {
@@ -127,14 +129,20 @@ pub fn read(path: &Path) -> Result<Asset, Problem> {
     let words = lines.flat_map(|(line, content)| content.split_whitespace().map(move |word| (line, word)));
     let mut body =
         if is_binary { Body::Binary { bytes: &binary, is_big_endian } } else { Body::Text(Box::new(words), 1) };
-    let mut mesh = Builder::default();
+    let (mut mesh, mut early_faces) = (Builder::default(), Vec::new());
     for element in elements.iter().filter(|element| !element.properties.is_empty()) {
-        element.read(&mut body, &mut mesh).map_err(|(number, why)| Problem {
+        element.read(&mut body, &mut mesh, &mut early_faces).map_err(|(number, why)| Problem {
             line: if let Body::Text(_, line) = body { Some(line) } else { None },
             ..Problem::in_file(path, format!("{} {} of {}: {why}", element.name, number + 1, element.count))
         })?;
     }
-    Asset::of_part(path, mesh.finish())
+    early_faces.iter().try_for_each(|corners| mesh.add_face(corners, 0)).map_err(|why| Problem::in_file(path, why))?;
+    let mut asset = Asset::of_part(path, mesh.finish())?;
+    let mut of_faces = elements.iter().filter(|element| element.name == "face").flat_map(|face| &face.properties);
+    if of_faces.any(|property| ["texcoord", "red"].contains(&property.name.as_str())) {
+        asset.warn(path, "the faces' own colours and UVs are not read; export them for each vertex".into());
+    }
+    Ok(asset)
 }
 
 /// Also says whether it is big-endian.
@@ -173,8 +181,8 @@ fn header<'a>(lines: &mut impl Iterator<Item = (usize, &'a str)>) -> Result<(Vec
 }
 
 impl Element {
-    /// An error comes with the number of the record.
-    fn read(&self, body: &mut Body, mesh: &mut Builder) -> Result<(), (u64, String)> {
+    /// An error comes with the number of the record. Faces that come before the vertices are put off.
+    fn read(&self, body: &mut Body, mesh: &mut Builder, early_faces: &mut Vec<Vec<u32>>) -> Result<(), (u64, String)> {
         let slot = |property: &Property| NAMES.iter().position(|names| names.contains(&property.name.as_str()));
         let slots: Vec<_> = self.properties.iter().map(slot).collect();
         let is_vertex = self.name == "vertex";
@@ -193,7 +201,11 @@ impl Element {
                         corners.clear();
                         (0..body.index(length)?)
                             .try_for_each(|_| body.index(*scalar).map(|index| corners.push(index)))?;
-                        mesh.add_face(&corners, 0)?;
+                        if mesh.vertices.is_empty() {
+                            early_faces.push(corners.clone());
+                        } else {
+                            mesh.add_face(&corners, 0)?;
+                        }
                     }
                     Some(length) => (0..body.index(length)?).try_for_each(|_| body.number(*scalar).map(drop))?,
                     None => {

@@ -20,7 +20,11 @@ pub fn read(path: &Path) -> Result<Asset, Problem> {
             add_facet(&mut mesh, corners)
                 .map_err(|why| Problem::in_file(path, format!("facet {}: {why}", number + 1)))?;
         }
-        return Asset::of_part(path, mesh.finish());
+        let mut asset = Asset::of_part(path, mesh.finish())?;
+        if let room @ 1.. = (bytes.len() - HEADER) / FACET - count {
+            asset.warn(path, format!("its header counts {count} facets, but there is room for {room} more"));
+        }
+        return Ok(asset);
     }
     let not_stl = || Problem::in_file(path, "is cut short, or is not an STL file");
     let text = text::decode(path, bytes).map_err(|_| not_stl())?;
@@ -42,11 +46,14 @@ pub fn read(path: &Path) -> Result<Asset, Problem> {
         }
         last = line;
     }
-    if corners.is_empty() {
-        Asset::of_part(path, mesh.finish())
-    } else {
-        Err(Problem::at(path, last, "it ends within a facet"))
+    if !corners.is_empty() {
+        return Err(Problem::at(path, last, "it ends within a facet"));
     }
+    let mut asset = Asset::of_part(path, mesh.finish())?;
+    if !text.lines().nth(last - 1).is_some_and(|line| line.trim().to_ascii_lowercase().starts_with("endsolid")) {
+        asset.warn(path, "there is no `endsolid`, so it may be cut short".into());
+    }
+    Ok(asset)
 }
 
 fn add_facet(mesh: &mut Builder, mut corners: impl Iterator<Item = [f32; 3]>) -> Result<(), String> {

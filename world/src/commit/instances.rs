@@ -67,6 +67,7 @@ pub fn instance_flags(material: &Material) -> u32 {
     let flag = |is_set: bool, flag: u32| if is_set { flag } else { 0 };
     flag(material.is_cutout(), Instance::CUTOUTS)
         | flag(material.is(Material::PANE), Instance::PANES)
+        | flag(material.is(Material::ONE_SIDED), Instance::ONE_SIDED)
         | flag(material.map(Input::Emission).is_some(), Instance::EMISSION_MAPS)
 }
 

@@ -73,6 +73,6 @@ impl World {
 
     /// Its path no longer moves it.
     pub fn set_view(&mut self, view: View) {
-        (self.view, self.camera_path) = (Some(Viewpoint::Fixed(view)), None);
+        (self.view, self.camera_path, self.lens) = (Some(Viewpoint::Fixed(view)), None, None);
     }
 }

@@ -7,6 +7,7 @@ use serde::Deserialize;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
+#[expect(clippy::large_enum_variant, reason = "only one is held at a time")]
 pub enum Material {
     Diffuse {
         color: Option<Color>,

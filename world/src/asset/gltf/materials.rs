@@ -132,7 +132,9 @@ impl Reader<'_> {
         let is_solid =
             if volume.is_null() { self.blender.is_some() } else { number(&volume["thicknessFactor"], 0.0) > 0.0 };
         if factor == 0.0 {
-        } else if is_solid {
+            return Ok(());
+        }
+        if is_solid {
             (material.transmission, material.maps[Input::Transmission as usize]) =
                 (factor, self.map(texture, Role::Data, finish)?);
         } else if !texture.is_null() {
