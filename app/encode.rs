@@ -1,7 +1,7 @@
 //! Pictures as the bytes of a file.
 
 use crate::output::{self, Sink};
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use clap::ValueEnum;
 use exr::block::UncompressedBlock;
 use exr::block::lines::LineRefMut;
@@ -163,10 +163,12 @@ fn exr(picture: &Developed, [width, height]: [u32; 2], extra: &[ExtraLayer], out
         };
         written.expect("a line has room for its own samples");
     };
-    Ok(exr::block::write(out, [header].into_iter().collect(), true, |meta, writer| {
+    let written = exr::block::write(out, [header].into_iter().collect(), true, |meta, writer| {
         let mut blocks =
             meta.collect_ordered_blocks(|block| UncompressedBlock::from_lines(&meta.headers[0].channels, block, fill));
         let mut compressor = writer.sequential_blocks_compressor(&meta);
         blocks.try_for_each(|(number, block)| compressor.compress_block(number, block))
-    })?)
+    });
+    // Its own error would say the cause twice.
+    written.map_err(|error| anyhow!("{error}"))
 }

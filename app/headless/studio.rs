@@ -163,7 +163,10 @@ impl Studio {
             is_finished &= self.samples_left(&work) == 0;
             self.stats.spp = self.stats.spp.max(self.exposure.samples());
             self.exposure.glow_with(&overview, bands.traced(work.band).start)?;
-            let developed = self.exposure.develop(self.denoiser.as_ref())?;
+            let mut developed = self.exposure.develop(self.denoiser.as_ref())?;
+            if !self.order.layers.surfaces {
+                (developed.albedo, developed.normal) = (Vec::new(), Vec::new());
+            }
             if bands.count() == 1 {
                 work.picture = developed;
             } else {
