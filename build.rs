@@ -40,12 +40,11 @@ fn provide_ptx() -> Result<(), Box<dyn Error>> {
         println!("cargo::rerun-if-changed={path}");
     }
     let out = PathBuf::from(env::var_os("OUT_DIR").ok_or("Cargo sets OUT_DIR")?);
-    let mut ptx = String::new();
+    let (hash, mut ptx) = (format!("{:016x}", hash_sources()?), String::new());
+    // A server takes only clients with the same kernels.
+    println!("cargo::rustc-env=KERNELS_HASH={hash}");
     if env::var_os("CARGO_FEATURE_CUDA").is_some() {
-        let stamp = format!(
-            "// Generated from the sources with hash {:016x}. Refresh it with ci/refresh-ptx.",
-            hash_sources()?
-        );
+        let stamp = format!("// Generated from the sources with hash {hash}. Refresh it with ci/refresh-ptx.");
         ptx = fs::read_to_string(COMMITTED).unwrap_or_default();
         if ptx.lines().next() != Some(&stamp) {
             ptx = format!("{stamp}\n{}", compile(&out)?);

@@ -11,6 +11,7 @@ use exr::meta::header::Header;
 use exr::prelude::{ChannelDescription, Compression, LineOrder, SampleType, Vec2};
 use image::codecs::jpeg::JpegEncoder;
 use image::{ColorType, ImageFormat};
+use serde::{Deserialize, Serialize};
 use std::io::Cursor;
 use std::path::{Path, PathBuf};
 use tandem_renderer::{Developed, Layers, Picture, stretch};
@@ -31,7 +32,8 @@ enum Format {
     Pfm,
 }
 
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum ExtraLayer {
     Albedo,
     Normal,
@@ -61,6 +63,10 @@ impl PictureFile {
         Self { path, ..*self }
     }
 
+    pub fn is_exr(&self) -> bool {
+        self.format == Format::Exr
+    }
+
     pub fn has_alpha(&self) -> bool {
         !matches!(self.format, Format::Pfm | Format::ToneMapped(ImageFormat::Jpeg))
     }
@@ -84,7 +90,7 @@ impl PictureFile {
             Format::ToneMapped(format) => {
                 tone_mapped(&picture.display, size, !picture.alpha.is_empty() && self.has_alpha(), format, out)
             }
-            Format::Exr => exr(picture, size, extra, out),
+            Format::Exr => exr(channels_of(picture, extra), size, |_| {}, out),
             Format::Pfm => {
                 // The negative scale means little-endian. Rows go from the bottom up.
                 write!(out, "PF\n{width} {height}\n-1.0\n")?;
@@ -133,33 +139,62 @@ fn on_black(pixel: u32) -> u32 {
     channels.into_iter().fold(0, |packed, channel| (packed << 8) | (channel * (255 - clear) / 255))
 }
 
-/// Block by block, so that there is no second copy of the picture.
-fn exr(picture: &Developed, [width, height]: [u32; 2], extra: &[ExtraLayer], out: &mut dyn Sink) -> Result<()> {
-    // Each with its numbers from the first pixel on, and how far apart they are. The ids have none.
-    let mut channels: Vec<(&str, &[f32], usize)> = Vec::new();
-    for (is_wanted, names, pixels) in [
-        (true, ["R", "G", "B"], &picture.radiance),
-        (extra.contains(&ExtraLayer::Albedo), ["albedo.R", "albedo.G", "albedo.B"], &picture.albedo),
-        (extra.contains(&ExtraLayer::Normal), ["normal.X", "normal.Y", "normal.Z"], &picture.normal),
-    ] {
-        channels.extend((0..3).filter(|_| is_wanted).map(|at| (names[at], &pixels.as_flattened()[at..], 3)));
+/// Its name, and its numbers from the first pixel on, which are so far apart.
+pub enum Channel<'a> {
+    Floats(String, &'a [f32], usize),
+    Ids(&'a [u32]),
+}
+
+impl Channel<'_> {
+    /// The three of a layer, which may have no name.
+    pub fn triple<'a>(layer: &str, names: [&str; 3], pixels: &'a [[f32; 3]]) -> [Channel<'a>; 3] {
+        let dot = if layer.is_empty() { "" } else { "." };
+        [0, 1, 2].map(|at| Channel::Floats(format!("{layer}{dot}{}", names[at]), &pixels.as_flattened()[at..], 3))
     }
-    channels.extend((!picture.alpha.is_empty()).then_some(("A", &picture.alpha[..], 1)));
-    channels.extend(extra.contains(&ExtraLayer::Depth).then_some(("Z", &picture.depth[..], 1)));
-    channels.extend(extra.contains(&ExtraLayer::Id).then_some(("id", &[][..], 0)));
-    channels.sort_by_key(|channel| channel.0);
-    let describe = |&(name, _, step): &(&str, _, _)| {
-        ChannelDescription::named(name, if step == 0 { SampleType::U32 } else { SampleType::F32 })
-    };
-    let mut header = Header::new("".into(), (width as usize, height as usize), channels.iter().map(describe).collect());
+
+    fn description(&self) -> ChannelDescription {
+        match self {
+            Self::Floats(name, ..) => ChannelDescription::named(name.as_str(), SampleType::F32),
+            Self::Ids(_) => ChannelDescription::named("id", SampleType::U32),
+        }
+    }
+}
+
+pub const RGB: [&str; 3] = ["R", "G", "B"];
+
+fn channels_of<'a>(picture: &'a Developed, extra: &[ExtraLayer]) -> Vec<Channel<'a>> {
+    let mut channels = Vec::from(Channel::triple("", RGB, &picture.radiance));
+    channels.extend((!picture.alpha.is_empty()).then(|| Channel::Floats("A".into(), &picture.alpha, 1)));
+    for layer in ExtraLayer::value_variants().iter().filter(|layer| extra.contains(layer)) {
+        match layer {
+            ExtraLayer::Albedo => channels.extend(Channel::triple("albedo", RGB, &picture.albedo)),
+            ExtraLayer::Normal => channels.extend(Channel::triple("normal", ["X", "Y", "Z"], &picture.normal)),
+            ExtraLayer::Depth => channels.push(Channel::Floats("Z".into(), &picture.depth, 1)),
+            ExtraLayer::Id => channels.push(Channel::Ids(&picture.ids)),
+        }
+    }
+    channels
+}
+
+/// Block by block, so that there is no second copy of the picture. `amend` may add to the header.
+pub fn exr(
+    mut channels: Vec<Channel>,
+    [width, height]: [u32; 2],
+    amend: impl FnOnce(&mut Header),
+    out: &mut dyn Sink,
+) -> Result<()> {
+    channels.sort_by_cached_key(|channel| channel.description().name);
+    let mut header =
+        Header::new("".into(), (width as usize, height as usize), channels.iter().map(Channel::description).collect());
     header.own_attributes.layer_name = None;
+    amend(&mut header);
     let header = header.with_encoding(Compression::ZIP16, BlockDescription::ScanLines, LineOrder::Increasing);
     let fill = |line: LineRefMut| {
-        let ((_, numbers, step), Vec2(x, y)) = (channels[line.location.channel], line.location.position);
+        let Vec2(x, y) = line.location.position;
         let first = y * width as usize + x;
-        let written = match step {
-            0 => line.write_samples(|at| picture.ids[first + at]),
-            _ => line.write_samples(|at| numbers[(first + at) * step]),
+        let written = match channels[line.location.channel] {
+            Channel::Ids(ids) => line.write_samples(|at| ids[first + at]),
+            Channel::Floats(_, numbers, step) => line.write_samples(|at| numbers[(first + at) * step]),
         };
         written.expect("a line has room for its own samples");
     };

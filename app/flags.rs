@@ -1,6 +1,10 @@
 //! The command line.
 
+use crate::console;
 use crate::encode::{ExtraLayer, PictureFile};
+use crate::farm::Farm;
+use crate::merge::Merge;
+use crate::network::{Remotes, Serve};
 use crate::sequence::parse_frames;
 use crate::style::StyleFlags;
 use clap::builder::{PathBufValueParser, TypedValueParser};
@@ -8,8 +12,9 @@ use clap::{Args, Parser, Subcommand, value_parser};
 use std::num::NonZeroUsize;
 use std::ops::Range;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
-use tandem_renderer::{DeviceChoice, Hardware, InstructionSet};
+use tandem_renderer::{DeviceChoice, Devices, Hardware, InstructionSet};
 use tandem_world::{Loading, limits};
 
 /// A real-time path tracer in which CUDA GPUs and all CPU cores draw one picture together.
@@ -32,41 +37,20 @@ pub struct Flags {
     #[arg(long, value_name = "FILE", value_parser = PathBufValueParser::new().try_map(PictureFile::new))]
     pub screenshot: Option<PictureFile>,
 
-    /// Put these in the .exr file too: any of albedo, normal, depth and id
-    #[arg(long, value_name = "LIST", requires = "screenshot", value_delimiter = ',', hide_possible_values = true)]
-    pub layers: Vec<ExtraLayer>,
+    #[command(flatten)]
+    pub shot: Shot,
 
-    /// Render these frames of the animation to numbered files: 0..48 (without 48), 1..=48 (with it), or 12
-    #[arg(long, value_name = "A..B", requires = "screenshot", value_parser = parse_frames)]
-    pub frames: Option<Range<u32>>,
+    /// Render only these samples, to a partial .exr for `tandem merge`: 0..64 (without 64)
+    #[arg(long, value_name = "A..B", requires = "screenshot", conflicts_with_all = ["time", "checkpoint", "noise"], value_parser = parse_samples)]
+    pub samples: Option<Range<u32>>,
 
-    /// Frames in a second of the animation [default: 24]
-    #[arg(long, value_name = "N", requires = "frames", value_parser = parse_rate)]
-    pub fps: Option<f64>,
-
-    /// Blur what moves in this long after each picture's time
-    #[arg(long, value_name = "SECONDS", requires = "screenshot", value_parser = parse_moment)]
-    pub shutter: Option<f64>,
-
-    /// The scene's time in the picture, in frame 0, or when the window opens
-    #[arg(long, value_name = "SECONDS", default_value = "0", value_parser = parse_moment)]
-    pub at: f64,
+    /// Likewise, only these pixels: the size, and the top left corner, as in 640x360+0+360
+    #[arg(long, value_name = "WxH+X+Y", requires = "screenshot", conflicts_with_all = ["time", "checkpoint", "noise"], value_parser = parse_region)]
+    pub region: Option<[Range<u32>; 2]>,
 
     /// Frames a second that the window holds while anything moves [default: 30]
     #[arg(long, value_name = "N", conflicts_with = "screenshot", value_parser = parse_rate)]
     pub target_fps: Option<f64>,
-
-    /// Stop at this many samples per pixel
-    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=i64::from(limits::SPP)))]
-    pub spp: Option<u32>,
-
-    /// Stop after this long
-    #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]
-    pub time: Option<Duration>,
-
-    /// Samples per pixel in each frame [default: as many as keep it responsive]
-    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=i64::from(limits::SPP)))]
-    pub frame_spp: Option<u32>,
 
     /// Save the render's state to this file every few seconds, or minutes if it is large
     #[arg(long, value_name = "FILE", requires = "screenshot", conflicts_with = "frames")]
@@ -93,6 +77,57 @@ pub struct Flags {
     pub list_devices: bool,
 }
 
+// Which moments to draw, and for how long.
+#[derive(Args)]
+pub struct Shot {
+    /// Put these in the .exr file too: any of albedo, normal, depth and id
+    #[arg(long, value_name = "LIST", requires = "screenshot", value_delimiter = ',', hide_possible_values = true)]
+    pub layers: Vec<ExtraLayer>,
+
+    /// Render these frames of the animation to numbered files: 0..48 (without 48), 1..=48 (with it), or 12
+    #[arg(long, value_name = "A..B", requires = "screenshot", value_parser = parse_frames)]
+    pub frames: Option<Range<u32>>,
+
+    /// Frames in a second of the animation [default: 24]
+    #[arg(long, value_name = "N", requires = "frames", value_parser = parse_rate)]
+    pub fps: Option<f64>,
+
+    /// Blur what moves in this long after each picture's time
+    #[arg(long, value_name = "SECONDS", requires = "screenshot", value_parser = parse_moment)]
+    pub shutter: Option<f64>,
+
+    /// The scene's time in the picture, in frame 0, or when the window opens
+    #[arg(long, value_name = "SECONDS", default_value = "0", value_parser = parse_moment)]
+    pub at: f64,
+
+    /// Stop at this many samples per pixel
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=i64::from(limits::SPP)))]
+    pub spp: Option<u32>,
+
+    /// Stop after this long
+    #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]
+    pub time: Option<Duration>,
+
+    /// Samples per pixel in each frame [default: as many as keep it responsive]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=i64::from(limits::SPP)))]
+    pub frame_spp: Option<u32>,
+}
+
+#[derive(Args, Clone, Default)]
+pub struct Machine {
+    /// auto (every usable device), cpu, cuda (all GPUs and no CPU), hybrid, none, or a list such as cuda:0,cuda:2 or cpu,cuda:1
+    #[arg(long)]
+    pub device: Option<DeviceChoice>,
+
+    /// CPU threads [default: one for each core]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=i64::from(limits::THREADS)))]
+    pub threads: Option<u16>,
+
+    /// Use the CPU path that runs on any processor, not AVX2
+    #[arg(long)]
+    pub portable: bool,
+}
+
 // What to draw, and with what. Clap would show a doc comment here as the program's description.
 #[derive(Args, Clone)]
 pub struct Setup {
@@ -103,13 +138,11 @@ pub struct Setup {
     #[arg(long, value_name = "NAME")]
     pub camera: Option<String>,
 
-    /// auto (every usable device), cpu, cuda (all GPUs and no CPU), hybrid, or a list such as cuda:0,cuda:2 or cpu,cuda:1
-    #[arg(long)]
-    pub device: Option<DeviceChoice>,
+    #[command(flatten)]
+    pub machine: Machine,
 
-    /// CPU threads [default: one for each core]
-    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=i64::from(limits::THREADS)))]
-    pub threads: Option<u16>,
+    #[command(flatten)]
+    pub remotes: Remotes,
 
     /// Size of the picture or window
     #[arg(long, value_name = "WxH", value_parser = parse_size)]
@@ -134,10 +167,6 @@ pub struct Setup {
     /// Scale the largest textures down until all fit in this many MiB [default: 4096]
     #[arg(long, value_name = "MIB", value_parser = value_parser!(u32).range(1..))]
     pub texture_memory: Option<u32>,
-
-    /// Use the CPU path that runs on any processor, not AVX2
-    #[arg(long)]
-    pub portable: bool,
 
     #[command(flatten)]
     pub style: StyleFlags,
@@ -208,6 +237,12 @@ pub enum Command {
     Manual,
     /// Fly fixed camera paths with no window, and print how long the frames and their stages take
     Bench(Box<Bench>),
+    /// Offer this machine's devices to others, which name it with --remote
+    Serve(Serve),
+    /// Join the partial .exr files of --samples and --region into a picture
+    Merge(Merge),
+    /// Render a picture or an animation as jobs of a Slurm cluster
+    Farm(Box<Farm>),
 }
 
 impl Setup {
@@ -215,6 +250,26 @@ impl Setup {
         Loading { relief: self.no_relief.then_some(false), texture_memory: self.texture_memory, ..Loading::default() }
     }
 
+    /// Those that are chosen of this machine's, and the remote ones.
+    pub fn open_devices(&self, choice: DeviceChoice) -> anyhow::Result<Devices> {
+        let mut devices = self.machine.hardware().open(choice, Arc::new(console::note))?;
+        self.remotes.join(&mut devices)?;
+        anyhow::ensure!(!devices.names().is_empty(), "--device none needs a --remote to draw with");
+        Ok(devices)
+    }
+}
+
+impl Flags {
+    pub fn machine(&self) -> &Machine {
+        match &self.command {
+            Some(Command::Bench(bench)) => &bench.setup.machine,
+            Some(Command::Serve(serve)) => &serve.machine,
+            _ => &self.setup.machine,
+        }
+    }
+}
+
+impl Machine {
     pub fn hardware(&self) -> Hardware {
         let asked = self.threads.and_then(|threads| NonZeroUsize::new(threads.into()));
         Hardware {
@@ -230,6 +285,23 @@ fn parse_size(text: &str) -> Result<[u32; 2], String> {
         text.split_once(['x', 'X', '×']).and_then(|(width, height)| Some([width.parse().ok()?, height.parse().ok()?]));
     let size = sides.ok_or("expected a width and a height, such as 1280x720")?;
     limits::check_image_size(size).map(|()| size)
+}
+
+fn parse_samples(text: &str) -> Result<Range<u32>, String> {
+    let range = parse_frames(text).ok().filter(|range| range.end <= limits::SPP && text.contains(".."));
+    range.ok_or_else(|| {
+        format!("expected some of the samples from 0 to {}, such as 0..64, which is without 64", limits::SPP)
+    })
+}
+
+fn parse_region(text: &str) -> Result<[Range<u32>; 2], &'static str> {
+    let numbers: Option<Vec<u16>> = text.split(['x', 'X', '×', '+']).map(|number| number.parse().ok()).collect();
+    match numbers.as_deref() {
+        Some(&[width @ 1..=u16::MAX, height @ 1..=u16::MAX, x, y]) if text.matches('+').count() == 2 => {
+            Ok([(x, width), (y, height)].map(|(start, length)| start.into()..u32::from(start) + u32::from(length)))
+        }
+        _ => Err("expected a size and its top left corner in pixels, such as 640x360+0+360"),
+    }
 }
 
 fn parse_unit(text: &str) -> Result<f64, &'static str> {

@@ -15,6 +15,8 @@ mod library {
     pub mod node;
     pub mod output;
     pub mod rays;
+    #[cfg(feature = "network")]
+    pub mod remote;
     pub mod renderer;
     pub mod scene;
     pub mod sky;
@@ -35,6 +37,8 @@ pub use library::mesh::{Mesh, MeshId};
 pub use library::node::{Node, NodeId};
 pub use library::output::Output;
 pub use library::rays::{Hit, Ray, RayCaster};
+#[cfg(feature = "network")]
+pub use library::remote::Remote;
 pub use library::renderer::{Device, Options, Renderer};
 pub use library::scene::Scene;
 pub use library::sky::Sky;

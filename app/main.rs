@@ -6,14 +6,19 @@
 mod bench;
 mod console;
 mod encode;
+mod farm;
 mod flags;
 mod headless;
 mod import;
 mod info;
+mod merge;
+mod network;
 mod output;
+mod part;
 mod sequence;
 mod session;
 mod style;
+mod subject;
 mod timings;
 #[cfg(feature = "window")]
 mod window;
@@ -42,14 +47,16 @@ fn print_with(write: impl FnOnce(&mut Vec<u8>) -> std::io::Result<()>) -> Result
 }
 
 fn run(flags: &Flags) -> Result<()> {
-    let hardware =
-        if let Some(Command::Bench(bench)) = &flags.command { &bench.setup } else { &flags.setup }.hardware();
+    let hardware = flags.machine().hardware();
     // Loading and animation keep to the tracers' threads. With more than there are cores, rayon crawls.
     let threads = std::thread::available_parallelism().map_or(hardware.threads, |cores| cores.min(hardware.threads));
     rayon::ThreadPoolBuilder::new().num_threads(threads.get()).build_global().context("cannot start the threads")?;
     match (&flags.command, &flags.screenshot) {
         (Some(Command::Info { file, json }), _) => info::print(file, *json),
         (Some(Command::Bench(flags)), _) => bench::run(flags),
+        (Some(Command::Serve(flags)), _) => network::serve(flags),
+        (Some(Command::Merge(flags)), _) => merge::run(flags),
+        (Some(Command::Farm(flags)), _) => farm::run(flags),
         (Some(Command::Import(flags)), _) => import::run(flags),
         (Some(Command::Completions { shell }), _) => print_with(|out| {
             clap_complete::generate(*shell, &mut Flags::command(), "tandem", out);

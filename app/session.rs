@@ -6,7 +6,6 @@ use crate::{console, output};
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
 use std::path::Path;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 use tandem_kernels::frame::Frame;
 use tandem_renderer::{Devices, Tally};
@@ -83,8 +82,8 @@ impl Session {
     pub fn start(setup: &Setup, time: f64) -> Result<Self> {
         let (started, asked, loading) = (Instant::now(), setup.style.style()?, setup.loading());
         let mut world = load_world(setup.scene.as_deref(), &loading)?;
-        let (load, choice) = (started.elapsed(), setup.device.clone().unwrap_or(world.settings.device.into()));
-        let devices = setup.hardware().open(choice, Arc::new(console::note))?;
+        let (load, choice) = (started.elapsed(), setup.machine.device.clone().unwrap_or(world.settings.device.into()));
+        let devices = setup.open_devices(choice)?;
 
         let started = Instant::now();
         world.set_time(time);

@@ -46,7 +46,11 @@ need_oidn() {
 }
 
 need_x11() {
-    local packages=(xvfb xdotool libx11-6 libxcursor1) root=()
+    need_packages xvfb xdotool libx11-6 libxcursor1
+}
+
+need_packages() {
+    local packages=("$@") root=()
     [ "$(dpkg-query -W -f '${db:Status-Status}\n' "${packages[@]}" 2>&1 | sort -u)" = installed ] && return
     [ "$(id -u)" = 0 ] || root=(sudo)
     "${root[@]}" apt-get update -qq

@@ -2,15 +2,15 @@
 
 use super::studio::{Studio, Work};
 use crate::flags::Flags;
+use crate::subject::{self, Hashed, hash};
 use crate::{console, output};
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use std::fs::File;
 use std::hash::Hasher;
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
-use tandem_kernels::frame::{Filter, Frame, Mode};
 use tandem_renderer::{Developed, Exposure};
 use tandem_world::store::Files;
 use twox_hash::XxHash64;
@@ -32,39 +32,6 @@ pub struct Checkpoint {
     due: Instant,
 }
 
-/// Passes bytes on, and hashes them.
-struct Hashed<T>(T, XxHash64);
-
-impl<T: Write> Write for Hashed<T> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.write(bytes).inspect(|&count| self.1.write(&bytes[..count]))
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.0.flush()
-    }
-}
-
-fn hash(mut from: impl Read) -> io::Result<u64> {
-    let mut sink = Hashed(io::sink(), XxHash64::with_seed(0));
-    io::copy(&mut from, &mut sink).map(|_| sink.1.finish())
-}
-
-/// Of what the files hold and, but for the scene's own, of their names. They may be in any folder.
-fn hash_scene(scene: Option<&Path>, files: &Files) -> Result<String> {
-    let paths = files.keys().map(PathBuf::as_path).filter(|&path| Some(path) != scene).chain(scene);
-    let of_file = |path: &Path| {
-        let name = path.file_name().filter(|_| Some(path) != scene).unwrap_or_default().as_encoded_bytes();
-        File::open(path)
-            .and_then(|file| hash(name.chain(file)))
-            .with_context(|| format!("{}: cannot be read", path.display()))
-    };
-    let mut hashes = paths.map(of_file).collect::<Result<Vec<_>>>()?;
-    hashes.sort_unstable();
-    hashes.dedup();
-    Ok(format!("{:016x}", hash(&*Vec::from_iter(hashes.into_iter().flat_map(u64::to_le_bytes)))?))
-}
-
 impl Checkpoint {
     /// Before anything is loaded. It replaces no file but a checkpoint, and that only to go on from it.
     pub fn check(path: &Path, is_resumed: bool) -> Result<()> {
@@ -83,36 +50,8 @@ impl Checkpoint {
     }
 
     pub fn new(path: &Path, flags: &Flags, files: &Files, studio: &Studio) -> Result<Self> {
-        let (frame, settings, treatment, bands) =
-            (studio.stage.frame, studio.stage.world.settings, &studio.treatment, studio.bands);
-        let mode = match frame.mode {
-            Mode::Paths => json!("paths"),
-            Mode::Occlusion(reach) => json!(format!("occlusion within {reach}")),
-            Mode::Whitted => json!("whitted"),
-            Mode::Cached | Mode::Probes => bail!("--checkpoint does not work with --mode cached"),
-        };
-        let mut subject = json!({
-            "scene": hash_scene(flags.setup.scene.as_deref(), files)?,
-            "--camera": flags.setup.camera,
-            "--size": frame.size(),
-            "--bounces": frame.bounces,
-            "--seed": flags.setup.seed,
-            "--at": flags.at.to_string(),
-            "--shutter": studio.open_for.to_string(),
-            "--no-guiding": (!settings.is_guided).then_some(true),
-            "--no-relief": !settings.has_relief,
-            "--texture-memory": settings.texture_memory,
-            "--mode": mode,
-            "--filter": if frame.filter == Filter::Box { "box" } else { "blackman-harris" },
-            "--mipmaps": frame.has(Frame::MIPMAPS),
-            "--caustic-blur": frame.has(Frame::CAUSTIC_BLUR),
-            "--transparent": treatment.is_transparent,
-            "--denoise": treatment.denoises,
-            "--outlier-rejection": treatment.rejects_outliers,
-            "--discs": treatment.draws_discs,
-            "--noise": treatment.noise.map(|noise| noise.to_string()),
-            "--layers": [studio.order.layers.depth, studio.order.layers.surfaces],
-        });
+        let (frame, treatment, bands) = (studio.stage.frame, &studio.treatment, studio.bands);
+        let mut subject = subject::of(flags, files, studio, "--checkpoint")?;
         // Finished bands are kept as they were developed; and slices of a shutter depend on the samples.
         if bands.count() > 1 {
             let (tone, lut) = (
@@ -182,13 +121,7 @@ impl Checkpoint {
             let length = whole.metadata()?.len().saturating_sub(8);
             let found = hash(Read::by_ref(&mut whole).take(length))?;
             ensure!(whole.read_exact(&mut sum).is_ok() && u64::from_le_bytes(sum) == found, DAMAGED);
-            for (name, own) in self.subject.as_object().into_iter().flatten() {
-                ensure!(
-                    *own == header["subject"][name] || name != "scene",
-                    "it is of another scene, or one of the scene's files has changed"
-                );
-                ensure!(*own == header["subject"][name], "it has {name} {}, not {own}", header["subject"][name]);
-            }
+            subject::compare(&header["subject"], &self.subject)?;
             work.band = header["band"].as_u64().filter(|&band| band < self.bands.into()).context(DAMAGED)? as u32;
             work.samples = header["samples"].as_u64().map(|samples| samples as u32);
             work.spent = Duration::from_millis(header["milliseconds"].as_u64().context(DAMAGED)?);

@@ -3,9 +3,11 @@
 use super::bands::Bands;
 use super::checkpoint::Checkpoint;
 use crate::console;
+use crate::encode::ExtraLayer;
 use crate::sequence::Shutter;
 use crate::session::{Session, Stats, describe_work};
 use anyhow::{Context, Result};
+use std::ops::Range;
 use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -24,6 +26,8 @@ const QUICK_PIXELS: usize = 1 << 21;
 #[derive(Default)]
 pub struct Order {
     pub layers: Layers,
+    /// Those that they are for.
+    pub extra: Vec<ExtraLayer>,
     pub spp: Option<u32>,
     pub time: Option<Duration>,
     pub frame_spp: Option<u32>,
@@ -32,10 +36,11 @@ pub struct Order {
     pub outlier_rejection: Option<bool>,
     /// Even if it is stopped, every pixel gets a sample.
     pub leaves_no_gap: bool,
+    pub is_part: bool,
 }
 
 /// The world, which is posed for the next block of samples while this one is traced.
-pub(super) struct Stage {
+pub struct Stage {
     pub world: World,
     committer: Committer,
     /// Of the whole picture.
@@ -43,7 +48,7 @@ pub(super) struct Stage {
 }
 
 impl Stage {
-    fn pose(&mut self, time: f64) -> (Arc<Snapshot>, Frame) {
+    pub(super) fn pose(&mut self, time: f64) -> (Arc<Snapshot>, Frame) {
         if time != self.world.time() {
             self.world.set_time(time);
         }
@@ -74,23 +79,43 @@ pub struct Shot {
 }
 
 pub struct Studio {
-    pub(super) order: Order,
-    pub(super) stage: Stage,
-    pub(super) treatment: Treatment,
+    pub order: Order,
+    pub stage: Stage,
+    pub treatment: Treatment,
     pub(super) bands: Bands,
     pub(super) checkpoint: Option<Checkpoint>,
-    exposure: Exposure,
+    pub(super) exposure: Exposure,
+    /// Of the picture's samples, those that are drawn.
+    pub(super) samples: Range<u32>,
     /// Where a picture is finished.
     pub(super) spp: u32,
-    pub(super) open_for: f64,
+    pub open_for: f64,
     denoiser: Option<Oidn>,
     shutter: Shutter,
-    stats: Stats,
+    pub(super) stats: Stats,
     stop: Stop,
 }
 
 /// Takes the share that is done, and a line about it.
-type Report<'a> = &'a dyn Fn(f64, String);
+pub(super) type Report<'a> = &'a dyn Fn(f64, String);
+
+/// Open Image Denoise, if that is called for and is there.
+pub fn find_denoiser(treatment: &Treatment, may_use_oidn: bool) -> Result<Option<Oidn>> {
+    if !treatment.denoises || !may_use_oidn {
+        return Ok(None);
+    }
+    let denoiser = Oidn::find().map_err(anyhow::Error::msg)?;
+    console::note(if denoiser.is_some() {
+        "denoising with Open Image Denoise"
+    } else {
+        "Open Image Denoise is not installed; using the built-in denoiser"
+    });
+    Ok(denoiser)
+}
+
+pub fn usual_spp(world: &World, treatment: &Treatment) -> u32 {
+    world.settings.spp.unwrap_or(if treatment.noise.is_some() { DEFAULT_MOST_SPP } else { DEFAULT_SPP })
+}
 
 impl Studio {
     pub fn open(
@@ -98,16 +123,9 @@ impl Studio {
         order: Order,
         stop: Stop,
     ) -> Result<Self> {
-        let mut denoiser = None;
-        if treatment.denoises && order.may_use_oidn {
-            denoiser = Oidn::find().map_err(anyhow::Error::msg)?;
-            console::note(if denoiser.is_some() {
-                "denoising with Open Image Denoise"
-            } else {
-                "Open Image Denoise is not installed; using the built-in denoiser"
-            });
-        }
-        if treatment.denoises && denoiser.is_none() {
+        // A part is denoised where it is merged, and must not depend on what is installed here.
+        let denoiser = find_denoiser(&treatment, order.may_use_oidn && !order.is_part)?;
+        if treatment.denoises && denoiser.is_none() && !(order.is_part && order.may_use_oidn) {
             // Ours would spread each firefly into a blotch.
             treatment.rejects_outliers = order.outlier_rejection.or(world.style.outlier_rejection) != Some(false);
         }
@@ -116,23 +134,39 @@ impl Studio {
         let mut exposure = Exposure::new(devices, &world.commit(), frame.band(bands.traced(0)))?;
         exposure.treat(treatment.clone(), order.layers);
         stats.build += started.elapsed();
-        let usual_spp = settings.spp.unwrap_or(if treatment.noise.is_some() { DEFAULT_MOST_SPP } else { DEFAULT_SPP });
-        let spp = order.spp.or(order.time.map(|_| limits::SPP)).unwrap_or(usual_spp);
+        let spp = order.spp.or(order.time.map(|_| limits::SPP)).unwrap_or(usual_spp(&world, &treatment));
         let open_for = if world.duration() > 0.0 { order.shutter.unwrap_or(settings.shutter) } else { 0.0 };
         let shutter = Shutter::new(open_for, spp, order.time.is_some() || treatment.noise.is_some());
         let (stage, checkpoint) = (Stage { world, committer, frame }, None);
-        Ok(Self { order, stage, treatment, bands, checkpoint, exposure, spp, open_for, denoiser, shutter, stats, stop })
+        Ok(Self {
+            order,
+            stage,
+            treatment,
+            bands,
+            checkpoint,
+            exposure,
+            samples: 0..spp,
+            spp,
+            open_for,
+            denoiser,
+            shutter,
+            stats,
+            stop,
+        })
     }
 
     pub fn into_stats(self) -> Stats {
         Stats { tallies: self.exposure.tallies().into(), survey_rays: self.exposure.survey_rays(), ..self.stats }
     }
 
+    pub(super) fn frame(&self, number: u32) -> Frame {
+        // Noise that stayed put from frame to frame would look like dirt on the lens.
+        Frame { seed: self.stage.frame.seed.wrapping_add(number), ..self.stage.frame }
+    }
+
     /// Draws the picture whose shutter opens at `opening`. The `next` one's scene is posed meanwhile.
     pub fn shoot(&mut self, number: u32, opening: f64, next: Option<f64>, report: Report) -> Result<Shot> {
-        // Noise that stayed put from frame to frame would look like dirt on the lens.
-        let (whole, bands) =
-            (Frame { seed: self.stage.frame.seed.wrapping_add(number), ..self.stage.frame }, self.bands);
+        let (whole, bands) = (self.frame(number), self.bands);
         let mut overview = Overview::default();
         if bands.count() > 1 && (self.treatment.meters || self.treatment.glow > 0.0) {
             let (snapshot, frame) = self.stage.pose(opening);
@@ -189,8 +223,8 @@ impl Studio {
     }
 
     /// Says whether there were samples to add.
-    fn add_block(&mut self, work: &mut Work, opening: f64, next: Option<f64>) -> Result<bool> {
-        let done = self.exposure.samples();
+    pub(super) fn add_block(&mut self, work: &mut Work, opening: f64, next: Option<f64>) -> Result<bool> {
+        let done = self.samples.start + self.exposure.samples();
         let (delay, in_slice) = self.shutter.slice_of(done);
         let count =
             self.samples_left(work).min(in_slice).min(self.order.frame_spp.unwrap_or(self.exposure.next_block()));
@@ -201,7 +235,11 @@ impl Studio {
         let (snapshot, whole) = self.stage.pose(opening + delay);
         let band = whole.band(self.bands.traced(work.band));
         self.stats.build += started.elapsed();
-        let coming = if done + count < self.spp { Some((opening, done + count)) } else { next.map(|next| (next, 0)) };
+        let coming = if done + count < self.samples.end {
+            Some((opening, done + count))
+        } else {
+            next.map(|next| (next, self.samples.start))
+        };
         let coming = coming.map(|(opening, sample)| opening + self.shutter.slice_of(sample).0);
         let started = Instant::now();
         let stop = self.learn(&snapshot, &band, work);
@@ -240,10 +278,14 @@ impl Studio {
     }
 
     /// That the band is to get yet, going by the time that it has had.
-    fn samples_left(&self, work: &Work) -> u32 {
+    pub(super) fn samples_left(&self, work: &Work) -> u32 {
         let (done, spent) = (self.exposure.samples(), work.spent);
         let in_time = |limit: Duration| (limit.saturating_sub(spent).div_duration_f64(spent) * f64::from(done)).round();
         let in_time = self.time_for_a_band(work).filter(|_| done > 0).map_or(u32::MAX, |limit| in_time(limit) as u32);
-        if self.exposure.is_clean() { 0 } else { work.samples.unwrap_or(self.spp).saturating_sub(done).min(in_time) }
+        if self.exposure.is_clean() {
+            0
+        } else {
+            work.samples.unwrap_or(self.samples.len() as u32).saturating_sub(done).min(in_time)
+        }
     }
 }

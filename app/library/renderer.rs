@@ -4,7 +4,7 @@ use std::fmt;
 use std::num::NonZeroUsize;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
-use tandem_renderer::{Committer, DeviceChoice, Hardware, InstructionSet, Painter, Request};
+use tandem_renderer::{Committer, DeviceChoice, Hardware, InstructionSet, Notify, Painter, Request};
 use tandem_world::{Device as Kind, limits};
 
 /// What to draw with. See [`Options`].
@@ -39,12 +39,21 @@ pub struct Options {
     cards: Vec<u32>,
     threads: Option<u32>,
     spare_cores: u32,
+    #[cfg(feature = "network")]
+    remotes: Vec<crate::Remote>,
 }
 
 impl Options {
     /// Every usable device, with one core left over.
     pub fn new() -> Self {
-        Self { device: Device::Auto, cards: Vec::new(), threads: None, spare_cores: 1 }
+        Self {
+            device: Device::Auto,
+            cards: Vec::new(),
+            threads: None,
+            spare_cores: 1,
+            #[cfg(feature = "network")]
+            remotes: Vec::new(),
+        }
     }
 
     /// GPUs need the Cargo feature `cuda`.
@@ -65,6 +74,13 @@ impl Options {
     /// Traces on exactly this many threads, up to 4,096.
     pub fn threads(self, threads: u32) -> Self {
         Self { threads: Some(threads), ..self }
+    }
+
+    /// Draws with that server too. See [`Remote`](crate::Remote).
+    #[cfg(feature = "network")]
+    pub fn remote(mut self, remote: crate::Remote) -> Self {
+        self.remotes.push(remote);
+        self
     }
 }
 
@@ -123,12 +139,10 @@ impl Renderer {
         };
         let notes = Arc::<Mutex<Vec<String>>>::default();
         let noted = notes.clone();
-        let devices = hardware
-            .open(
-                DeviceChoice { kind, cards },
-                Arc::new(move |note| _ = noted.lock().map(|mut all| all.push(note.into()))),
-            )
-            .map_err(Error::device)?;
+        let notify: Notify = Arc::new(move |note| _ = noted.lock().map(|mut all| all.push(note.into())));
+        let devices = hardware.open(DeviceChoice { kind: Some(kind), cards }, notify.clone()).map_err(Error::device)?;
+        #[cfg(feature = "network")]
+        let devices = options.remotes.into_iter().try_fold(devices, |devices, remote| remote.join(devices, &notify))?;
         let committer = devices.committer.clone();
         Ok(Self {
             painter: Painter::new(devices).map_err(Error::device)?,

@@ -93,7 +93,7 @@ impl<'a> App<'a> {
         let origin = flags.setup.scene.clone().map_or(Origin::BuiltIn(0), Origin::of);
         Self {
             flags,
-            editor: Editor::new(origin, flags.setup.clone(), flags.at, true),
+            editor: Editor::new(origin, flags.setup.clone(), flags.shot.at, true),
             viewer: None,
             picture: Picture::black([2, 2]),
             title: Title::new(),

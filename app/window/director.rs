@@ -40,9 +40,14 @@ impl Director {
         let pace = Pace {
             is_guided: world.settings.is_guided,
             budget: Some(Duration::from_secs_f64(1.0 / flags.target_fps.unwrap_or(DEFAULT_FPS))),
-            samples: flags.frame_spp,
-            most_samples: flags.spp.or(flags.time.map(|_| limits::SPP)).or(world.settings.spp).unwrap_or(DEFAULT_SPP),
-            most_time: flags.time,
+            samples: flags.shot.frame_spp,
+            most_samples: flags
+                .shot
+                .spp
+                .or(flags.shot.time.map(|_| limits::SPP))
+                .or(world.settings.spp)
+                .unwrap_or(DEFAULT_SPP),
+            most_time: flags.shot.time,
         };
         let (snapshot, layers) = (world.commit(), Layers::default());
         let request =

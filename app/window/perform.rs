@@ -7,7 +7,7 @@ use super::editor::{Document, Editor, Origin};
 use super::screen::Screen;
 use super::screenshot::{self, Poster, PosterOrder};
 use super::views::Sight;
-use crate::flags::Setup;
+use crate::flags::{Flags, Setup};
 use crate::{import, output};
 use anyhow::{Context, Result, anyhow, ensure};
 use std::path::PathBuf;
@@ -18,8 +18,12 @@ use tandem_world::document::{self, Place};
 /// What there is to tell the user.
 type Outcome = Result<Option<String>>;
 
-fn choice_of(names: &[String]) -> Result<DeviceChoice> {
-    names.join(",").parse().ok().context("one device has to stay on")
+/// Those of this machine, and the addresses of the others.
+fn choice_of(names: &[String], flags: &Flags) -> Result<(DeviceChoice, Vec<String>)> {
+    let (remote, own): (Vec<_>, Vec<_>) =
+        names.iter().cloned().partition(|name| flags.setup.remotes.addresses.contains(name));
+    let own = if own.is_empty() && !remote.is_empty() { "none".into() } else { own.join(",") };
+    Ok((own.parse().ok().context("one device has to stay on")?, remote))
 }
 
 impl App<'_> {
@@ -99,8 +103,9 @@ impl App<'_> {
             }
             (Action::ToggleDevice(name), Some(viewer)) => {
                 let is_wanted = |known: &&String| viewer.devices.contains(known) != (**known == name);
-                self.editor
-                    .switch_devices(choice_of(&Vec::from_iter(self.known_devices.iter().filter(is_wanted).cloned()))?);
+                let wanted = Vec::from_iter(self.known_devices.iter().filter(is_wanted).cloned());
+                let (own, remote) = choice_of(&wanted, self.flags)?;
+                self.editor.switch_devices(own, remote);
             }
             (Action::Screenshot, Some(viewer)) => {
                 return screenshot::save(&self.picture, size, &viewer.view()).map(Some);
@@ -110,7 +115,7 @@ impl App<'_> {
                 let size = Some(size.map(|side| side * layout.poster_zoom));
                 let order = PosterOrder {
                     setup: Setup { size, ..self.editor.setup().clone() },
-                    devices: choice_of(&viewer.devices)?,
+                    devices: choice_of(&viewer.devices, self.flags)?.0,
                     view: viewer.view(),
                     time: viewer.director.world.time(),
                     spp: layout.poster_spp,
@@ -167,7 +172,7 @@ impl App<'_> {
 
     fn open(&mut self, origin: Origin) -> Result<()> {
         self.put_away()?;
-        let setup = Setup { camera: None, ..self.flags.setup.clone() };
+        let setup = Setup { camera: None, ..self.editor.setup().clone() };
         (self.editor, self.selection) = (Editor::new(origin, setup, 0.0, self.viewer.is_none()), None);
         Ok(())
     }

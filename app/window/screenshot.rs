@@ -65,7 +65,7 @@ impl Poster {
                 setup.style.style()?.over(&Style { denoise: world.style.denoise.or(Some(true)), ..Style::default() });
             let (frame, treatment) = session::set_up(&setup, style, &mut world, false)?;
             world.set_view(view);
-            let devices = setup.hardware().open(devices, Arc::new(console::note))?;
+            let devices = setup.open_devices(devices)?;
             let (stats, files) = (Stats::default(), Files::new());
             let order = Order { spp: Some(spp), may_use_oidn: true, leaves_no_gap: true, ..Order::default() };
             let mut studio =

@@ -8,6 +8,7 @@ use tandem_intrinsics::Buffer;
 pub const SIDE: u32 = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C, align(16))]
 pub struct Probe {
     /// Clear of its surface.

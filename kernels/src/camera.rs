@@ -3,6 +3,7 @@ use crate::warp;
 
 /// A thin lens.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C)]
 pub struct Camera {
     pub position: Vec3,

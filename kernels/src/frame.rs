@@ -12,6 +12,7 @@ pub const TILE_PIXELS: usize = (TILE_SIZE * TILE_SIZE) as usize;
 pub type TileSums = [[f32; 3]; TILE_PIXELS];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C)]
 pub struct Frame {
     pub camera: Camera,
@@ -35,6 +36,7 @@ pub struct Frame {
 
 /// How the light at a matte surface is found.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C, u32)]
 pub enum Mode {
     #[default]
@@ -51,6 +53,7 @@ pub enum Mode {
 
 /// How a pixel's samples are spread. All have the same weight.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C, u32)]
 pub enum Filter {
     #[default]
@@ -82,6 +85,7 @@ impl Filter {
 
 /// What a job draws.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum Layer {
     Radiance,
     /// The radiance in two planes, for a frame with [`Frame::SPLIT`]. The second is what the shadow rays bring up to a

@@ -20,6 +20,7 @@ pub const CELL: u32 = 1 << 31;
 pub type Key = [f32; 6];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C, align(16))]
 pub struct Split {
     /// Of a [`Key`].
@@ -37,6 +38,7 @@ impl Split {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C)]
 pub struct Cell {
     /// Of the tickets, the first ones, which are dealt out. The rest, at least one, leave the choice to the material.

@@ -3,6 +3,7 @@ use crate::math::*;
 use tandem_bvh::Ray;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C, u32)]
 pub enum Shape {
     Mesh(u32),
@@ -14,6 +15,7 @@ pub enum Shape {
 
 /// A shape, placed in the world. Traversal needs only the first 64 bytes.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C, align(16))]
 pub struct Instance {
     pub shape: Shape,
@@ -68,6 +70,7 @@ impl Instance {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C)]
 pub struct Pose {
     /// Applied after `position` is subtracted, which keeps precision far from the origin.

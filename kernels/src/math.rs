@@ -151,6 +151,7 @@ pub fn reflect(w: Vec3, normal: Vec3) -> Vec3 {
 
 /// A 3x3 matrix, by rows.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C)]
 pub struct Rows(pub [Vec3; 3]);
 

@@ -58,6 +58,7 @@ pub struct Mesh {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C, align(16))]
 pub struct Triangle {
     /// Counter-clockwise, seen from the front.
@@ -66,6 +67,7 @@ pub struct Triangle {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C, align(16))]
 pub struct Vertex {
     pub position: Vec3,

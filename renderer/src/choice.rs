@@ -4,14 +4,15 @@ use tandem_world::Device;
 /// The devices that a user asks for.
 #[derive(Clone, Debug, PartialEq)]
 pub struct DeviceChoice {
-    pub kind: Device,
+    /// `None` for none of this machine's.
+    pub kind: Option<Device>,
     /// The GPUs to pick from, by number; or if it is empty, all.
     pub cards: Vec<u32>,
 }
 
 impl From<Device> for DeviceChoice {
     fn from(kind: Device) -> Self {
-        Self { kind, cards: Vec::new() }
+        Self { kind: Some(kind), cards: Vec::new() }
     }
 }
 
@@ -23,6 +24,7 @@ impl FromStr for DeviceChoice {
         let names: Vec<_> = text.split(',').map(str::trim).collect();
         match names[..] {
             ["auto"] => return Ok(Device::Auto.into()),
+            ["none"] => return Ok(Self { kind: None, cards }),
             ["cpu"] => return Ok(Device::Cpu.into()),
             ["cuda"] => return Ok(Device::Cuda.into()),
             ["hybrid"] | ["cpu", "cuda"] | ["cuda", "cpu"] => return Ok(Device::Hybrid.into()),
@@ -35,13 +37,17 @@ impl FromStr for DeviceChoice {
                     cards[..cards.len() - 1].contains(&number)
                 }
                 None if name == "cpu" => std::mem::replace(&mut has_cpu, true),
-                _ => return Err("expected auto, cpu, cuda, hybrid, or a list such as cuda:0,cuda:2 or cpu,cuda:1"),
+                _ => {
+                    return Err(
+                        "expected auto, cpu, cuda, hybrid, none, or a list such as cuda:0,cuda:2 or cpu,cuda:1",
+                    );
+                }
             };
             if is_repeated {
                 return Err("a device is named twice");
             }
         }
-        Ok(Self { kind: if has_cpu { Device::Hybrid } else { Device::Cuda }, cards })
+        Ok(Self { kind: Some(if has_cpu { Device::Hybrid } else { Device::Cuda }), cards })
     }
 }
 
@@ -51,8 +57,8 @@ mod tests {
 
     #[test]
     fn lists_name_cards_and_the_cpu_once_each() {
-        assert_eq!("cuda:2, cuda:0".parse(), Ok(DeviceChoice { kind: Device::Cuda, cards: vec![2, 0] }));
-        assert_eq!("cuda:1,cpu".parse(), Ok(DeviceChoice { kind: Device::Hybrid, cards: vec![1] }));
+        assert_eq!("cuda:2, cuda:0".parse(), Ok(DeviceChoice { kind: Some(Device::Cuda), cards: vec![2, 0] }));
+        assert_eq!("cuda:1,cpu".parse(), Ok(DeviceChoice { kind: Some(Device::Hybrid), cards: vec![1] }));
         assert_eq!("cpu, cuda".parse(), Ok(DeviceChoice::from(Device::Hybrid)));
         for bad in ["", "cuda:", "cuda:0,", "cuda:0,2", "cuda:-1", "cuda:1,cuda:1", "cpu,cpu", "auto,cpu", "gpu"] {
             assert!(bad.parse::<DeviceChoice>().is_err(), "{bad}");

@@ -4,18 +4,23 @@ use crate::film::HostFilm;
 use crate::{Devices, Error, Notify, Tally};
 use std::ops::Range;
 use std::sync::Arc;
-use std::time::Instant;
-use tandem_kernels::frame::{Frame, Layer, Mode, TILE_PIXELS};
-use tandem_tiles::{Bench, Film, Job, Share, Snapshot, Splitter, Tracer, TracerError};
+use std::time::{Duration, Instant};
+use tandem_kernels::frame::{Frame, Layer, Mode, TILE_PIXELS, TileSums};
+use tandem_tiles::{Bench, Film, Job, Reach, Share, Snapshot, Splitter, Tracer, TracerError};
 
 /// The most samples per pixel in one job. More would make a GPU's launches too long, or too narrow to fill it.
 pub const LARGEST_BLOCK: u32 = 64;
+/// With only servers to draw with: how long all may be away, and how often in a row all may fail.
+const LONGEST_ABSENCE: Duration = Duration::from_secs(20);
+const MOST_SETBACKS: u32 = 4;
 
 /// Where the tiles go.
 pub enum Target<'a> {
     Host(&'a mut HostFilm),
     /// The film that [`Crew::open_film`] has opened.
     Device,
+    /// They are appended as they are.
+    List(&'a mut Vec<(u32, TileSums)>),
 }
 
 struct Member {
@@ -24,7 +29,7 @@ struct Member {
     tally: usize,
     /// The samples of the probe that it is drawing.
     probe: Option<u32>,
-    /// It is dropped at the next chance.
+    /// It is dropped at the next chance, unless it may come back.
     failure: Option<TracerError>,
 }
 
@@ -37,6 +42,10 @@ pub struct Crew {
     /// For each tile of the last picture, the index of the tally of the one that last drew it.
     pub owners: Vec<u8>,
     splitter: Splitter,
+    /// The job after the next.
+    foreseen: Option<Job>,
+    /// Shares in a row in which nothing was drawn and a server was lost.
+    setbacks: u32,
     notify: Notify,
 }
 
@@ -54,6 +63,8 @@ impl Crew {
             members: tracers.into_iter().enumerate().map(member).collect(),
             has_film: false,
             owners: Vec::new(),
+            foreseen: None,
+            setbacks: 0,
             notify,
         }
     }
@@ -130,22 +141,74 @@ impl Crew {
             if self.members.len() > 1 { (2 * fitting).clamp(1, LARGEST_BLOCK.into()) as u32 } else { LARGEST_BLOCK };
         for start in job.samples.clone().step_by(size as usize) {
             let block = Job { samples: start..job.samples.end.min(start + size), ..job.clone() };
-            let (mut undrawn, mut drawn) = (vec![job.tiles.clone()], 0);
-            while let Some(tiles) = undrawn.pop().filter(|_| self.has_film || matches!(target, Target::Host(_))) {
-                drawn += self.share(&Job { tiles, ..block.clone() }, &mut target, &mut undrawn)?;
-            }
+            let is_whole = self.draw_block(&block, &mut target)?;
             let is_stopped = job.stop.is_requested() && block.samples.end < job.samples.end;
-            if is_stopped || drawn != job.tiles.len() {
+            if is_stopped || !is_whole {
                 return Ok(false);
             }
         }
         Ok(true)
     }
 
+    /// Likewise, with all of its samples at once.
+    pub fn draw_block(&mut self, job: &Job, target: &mut Target) -> Result<bool, Error> {
+        let (mut undrawn, mut drawn) = (vec![job.tiles.clone()], 0);
+        while let Some(tiles) = undrawn.pop().filter(|_| self.has_film || !matches!(target, Target::Device))
+            && self.muster(job)?
+        {
+            let count = self.share(&Job { tiles, ..job.clone() }, target, &mut undrawn)?;
+            (drawn, self.setbacks) =
+                (drawn + count, if count == 0 && !undrawn.is_empty() { self.setbacks + 1 } else { 0 });
+        }
+        self.foreseen = None;
+        Ok(drawn == job.tiles.len())
+    }
+
+    /// Names the job that will follow the next, with the same tiles and samples, so that servers get both at once.
+    pub fn foresee(&mut self, job: &Job) {
+        self.foreseen = Some(job.clone());
+    }
+
+    /// Tells the splitter who is there, and waits until anyone is. Says whether that was before the job was stopped.
+    fn muster(&mut self, job: &Job) -> Result<bool, Error> {
+        let away_since = Instant::now();
+        loop {
+            let (mut is_anyone_there, mut excuses) = (false, Vec::new());
+            for (index, Member { tracer, failure, .. }) in self.members.iter_mut().enumerate() {
+                if tracer.reach() != Reach::Local {
+                    *failure = tracer.prepare(&job.snapshot).err();
+                }
+                let latency = match tracer.reach() {
+                    Reach::Local => Some(Duration::ZERO),
+                    Reach::Remote { latency } => Some(latency),
+                    Reach::Loading => None,
+                    Reach::Away(why) => {
+                        excuses.push(format!("{}: {why}", tracer.name()));
+                        None
+                    }
+                };
+                is_anyone_there |= latency.is_some();
+                self.splitter.set_latency(index, latency);
+            }
+            if is_anyone_there || job.stop.is_requested() {
+                return Ok(is_anyone_there);
+            }
+            if excuses.len() == self.members.len()
+                && (away_since.elapsed() > LONGEST_ABSENCE || self.setbacks >= MOST_SETBACKS)
+            {
+                return Err(Error(excuses.join("; ")));
+            }
+            std::thread::sleep(Duration::from_millis(5));
+        }
+    }
+
     /// Has the tracers draw the tiles, and gives how many they drew. Those of a tracer that fails go into `undrawn`.
     fn share(&mut self, job: &Job, target: &mut Target, undrawn: &mut Vec<Range<u32>>) -> Result<usize, Error> {
         let (mut started, mut next, mut drawn) = (Vec::new(), job.tiles.start, 0);
-        for (index, share) in self.splitter.plan(job.tiles.len() as u32).into_iter().enumerate() {
+        let foreseen = self.foreseen.take().filter(|it| (&it.tiles, &it.samples) == (&job.tiles, &job.samples));
+        for (index, share) in
+            self.splitter.plan(job.tiles.len() as u32, job.samples.len() as u32).into_iter().enumerate()
+        {
             self.end_probe(index, matches!(share, Share::Tiles(1..)));
             let member = &mut self.members[index];
             let part = match share {
@@ -162,7 +225,9 @@ impl Crew {
                 }
                 _ => continue,
             };
+            let tiles = part.tiles.clone();
             member.failure = member.failure.take().or_else(|| member.tracer.start(part).err());
+            foreseen.iter().for_each(|sequel| member.tracer.foresee(Job { tiles: tiles.clone(), ..sequel.clone() }));
         }
         // The first goes last, so that the others' tiles travel to its film while it is still tracing.
         for (index, tiles) in started.into_iter().rev() {
@@ -186,6 +251,7 @@ impl Crew {
         let in_place = |&(number, sums): &(u32, _)| (job.aids.tile(number / planes) * planes + number % planes, sums);
         match (target, earlier.first_mut()) {
             (Target::Host(film), _) => film.add(traced.tiles.iter().map(in_place), samples),
+            (Target::List(list), _) => list.extend(traced.tiles.iter().map(|&(number, sums)| (number, *sums))),
             (Target::Device, None) => count = tiles.len(),
             (Target::Device, Some(keeper)) => {
                 if let (Some(film), None, true) = (keeper.tracer.film(), &keeper.failure, count == tiles.len()) {
@@ -223,6 +289,12 @@ impl Crew {
     fn drop_failed(&mut self) -> Result<(), Error> {
         for index in (0..self.members.len()).rev() {
             let Some(error) = self.members[index].failure.take() else { continue };
+            // Such a one says itself what has happened.
+            if self.members[index].tracer.reach() != Reach::Local {
+                self.members[index].probe = None;
+                self.splitter.reset(index);
+                continue;
+            }
             let message = format!("{}: {error}", self.members[index].tracer.name());
             self.has_film &= index > 0;
             if self.members.len() == 1 {

@@ -21,7 +21,7 @@ pub struct Hardware {
 }
 
 pub struct Devices {
-    /// At least one. GPUs come first, the largest at their head.
+    /// At least one, by the time that they draw. GPUs come first, the largest at their head.
     pub(crate) tracers: Vec<Box<dyn Tracer>>,
     pub(crate) notify: Notify,
     pub committer: Committer,
@@ -61,6 +61,11 @@ impl Committer {
 }
 
 impl Devices {
+    /// For one on another machine.
+    pub fn add(&mut self, tracer: Box<dyn Tracer>) {
+        self.tracers.push(tracer);
+    }
+
     pub fn names(&self) -> Vec<String> {
         self.tracers.iter().map(|tracer| tracer.name().into()).collect()
     }
@@ -78,7 +83,7 @@ impl Hardware {
     pub fn open(&self, choice: impl Into<DeviceChoice>, notify: Notify) -> Result<Devices, Error> {
         let DeviceChoice { kind, cards } = choice.into();
         let (mut tracers, mut reasons, mut has_fault) = (Vec::new(), Vec::new(), false);
-        for gpu in if kind == Device::Cpu { Vec::new() } else { self.open_gpus(&cards)? } {
+        for gpu in if matches!(kind, None | Some(Device::Cpu)) { Vec::new() } else { self.open_gpus(&cards)? } {
             match gpu {
                 Ok(tracer) => tracers.push(tracer),
                 Err(Unusable { reason, is_fault }) => {
@@ -88,7 +93,7 @@ impl Hardware {
             }
         }
         // A GPU that is there and fails is no reason to draw nothing, unless it was all that was asked for.
-        let may_do_without = kind == Device::Auto || (kind == Device::Hybrid && has_fault);
+        let may_do_without = kind == Some(Device::Auto) || (kind == Some(Device::Hybrid) && has_fault);
         match (reasons.join("; ").as_str(), tracers.is_empty()) {
             ("", _) => {}
             (reasons, false) => notify(&format!("{reasons}; using the other devices")),
@@ -96,7 +101,7 @@ impl Hardware {
             (reasons, true) => return Err(Error(format!("cannot use CUDA: {reasons}"))),
         }
         let committer = Committer::new(self.threads, !tracers.is_empty())?;
-        if kind != Device::Cuda {
+        if !matches!(kind, None | Some(Device::Cuda)) {
             tracers.push(Box::new(CpuTracer::new(self.threads, self.instructions).map_err(|error| Error(error.0))?));
         }
         let hands = Hands { pool: committer.pool.clone(), instructions: self.instructions };

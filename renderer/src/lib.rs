@@ -18,16 +18,18 @@ mod painter;
 mod picture;
 mod subject;
 mod tally;
+mod team;
 
 pub use choice::DeviceChoice;
 pub use darkroom::oidn::Oidn;
 pub use devices::{Committer, Devices, Hardware};
-pub use exposure::{Developed, Exposure, Overview};
+pub use exposure::{Developed, Exposure, Overview, Plane};
 pub use live::{Pace, Request};
 pub use painter::Painter;
 pub use picture::{Layers, Picture, Times, stretch};
 pub use tally::Tally;
 pub use tandem_cpu_tracer::InstructionSet;
+pub use team::Team;
 
 /// No device is left to draw with, or a denoiser has failed.
 #[derive(Clone, Debug, thiserror::Error)]

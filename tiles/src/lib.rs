@@ -22,4 +22,4 @@ pub use snapshot::{LightTable, Snapshot};
 pub use splitter::{Share, Splitter};
 pub use texture::{TextureData, linear_to_srgb, srgb_table, srgb_to_linear};
 pub use tone::{Lut, SRGB_CODES, ToneData};
-pub use tracer::{Job, Stop, Traced, Tracer, TracerError};
+pub use tracer::{Job, Reach, Stop, Traced, Tracer, TracerError};

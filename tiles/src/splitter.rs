@@ -33,6 +33,9 @@ struct Estimate {
     /// How late it may be, going by its last surprises.
     doubt: f64,
     idle_frames: u32,
+    /// In seconds.
+    latency: f64,
+    is_away: bool,
 }
 
 impl Splitter {
@@ -46,17 +49,43 @@ impl Splitter {
         self.tracers.remove(tracer);
     }
 
+    /// Forgets what a tracer can do.
+    pub fn reset(&mut self, tracer: usize) {
+        self.tracers[tracer] = Estimate::default();
+    }
+
+    /// What each of its jobs takes besides its time; or `None` while it can have none. At least one must be able to.
+    pub fn set_latency(&mut self, tracer: usize, latency: Option<Duration>) {
+        let estimate = &mut self.tracers[tracer];
+        (estimate.latency, estimate.is_away) = (latency.unwrap_or_default().as_secs_f64(), latency.is_none());
+    }
+
+    /// Over a whole frame of so much work, part of which each loses to its latency. It is 0 where there is none.
+    fn net_rates(&self, work: f64) -> Vec<f64> {
+        let rate_of = |tracer: &Estimate| tracer.rate.filter(|_| !tracer.is_away).unwrap_or(0.0);
+        let mut nearest_first = Vec::from_iter(self.tracers.iter().filter(|tracer| rate_of(tracer) > 0.0));
+        nearest_first.sort_by(|a, b| a.latency.total_cmp(&b.latency));
+        let (mut time, mut total, mut lost) = (f64::INFINITY, 0.0, 0.0);
+        for tracer in nearest_first {
+            if tracer.latency < time {
+                (total, lost) = (total + rate_of(tracer), lost + rate_of(tracer) * tracer.latency);
+                time = (work + lost) / total;
+            }
+        }
+        self.tracers.iter().map(|tracer| rate_of(tracer) * (1.0 - tracer.latency / time).max(1e-9)).collect()
+    }
+
     /// Shares the tiles so that all finish together. A tracer with no rate yet gets one tile. That understates what it
     /// can do, as does any share too small to fill it, so its share grows from below and never holds up a frame.
-    pub fn plan(&mut self, tiles: u32) -> Vec<Share> {
-        let mut rates: Vec<_> = self.tracers.iter().map(|tracer| tracer.rate.unwrap_or(0.0)).collect();
+    pub fn plan(&mut self, tiles: u32, samples: u32) -> Vec<Share> {
+        let mut rates = self.net_rates(f64::from(tiles) * f64::from(samples));
         if rates.iter().all(|&rate| rate == 0.0) {
-            rates[0] = 1.0;
+            rates[self.tracers.iter().position(|tracer| !tracer.is_away).unwrap_or(0)] = 1.0;
         }
         let (fastest, total) = (rates.iter().copied().fold(0.0, f64::max), rates.iter().sum::<f64>());
         let (mut counts, mut left) = (vec![0; rates.len()], tiles);
         for ((count, rate), tracer) in counts.iter_mut().zip(&mut rates).zip(&self.tracers) {
-            *count = u32::from(*rate == 0.0 && left > 1);
+            *count = u32::from(*rate == 0.0 && left > 1 && !tracer.is_away);
             if *rate < fastest {
                 // Even if it is late, it is to be done before the fastest would be alone.
                 let unevenness = TILE_DOUBT / (f64::from(tiles) * *rate / total).sqrt();
@@ -67,7 +96,7 @@ impl Splitter {
         apportion(left, &rates, &mut counts);
         let share = |(tracer, count): (&mut Estimate, u32)| {
             tracer.idle_frames = if count == 0 { (tracer.idle_frames + 1) % IDLE_FRAMES } else { 0 };
-            if count == 0 && tracer.idle_frames == 0 { Share::Probe } else { Share::Tiles(count) }
+            if count == 0 && tracer.idle_frames == 0 && !tracer.is_away { Share::Probe } else { Share::Tiles(count) }
         };
         self.tracers.iter_mut().zip(counts).map(share).collect()
     }

@@ -14,12 +14,19 @@ pub trait Tracer: Send {
     /// threads, because it decides the order of a file's sums.
     fn batch_size(&self) -> u64;
 
+    fn reach(&self) -> Reach {
+        Reach::Local
+    }
+
     /// Makes ready to draw a snapshot, so that the first job on it need not. It fetches only what differs from the
     /// last.
     fn prepare(&mut self, snapshot: &Arc<Snapshot>) -> Result<(), TracerError>;
 
     /// Begins a job and returns at once.
     fn start(&mut self, job: Job) -> Result<(), TracerError>;
+
+    /// After `start`: the job that is likely to be next, which one that is far away does well to send ahead.
+    fn foresee(&mut self, _: Job) {}
 
     /// Whether `finish` would return at once.
     fn is_done(&mut self) -> bool;
@@ -37,6 +44,20 @@ pub trait Tracer: Send {
     }
 }
 
+/// Whether a tracer can be given a job.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Reach {
+    /// If it fails, that is for good. Any other may come back.
+    Local,
+    /// Each job takes this much longer than its time.
+    Remote {
+        latency: Duration,
+    },
+    /// It is fetching the snapshot that it was told to prepare.
+    Loading,
+    Away(String),
+}
+
 #[derive(Clone)]
 pub struct Job {
     pub snapshot: Arc<Snapshot>,
@@ -47,6 +68,8 @@ pub struct Job {
     pub samples: Range<u32>,
     /// The tiles are added to the tracer's own film, which has been restarted for this frame, and not given back.
     pub is_for_own_film: bool,
+    /// Only 8-bit pixels are made of it, so it may be rounded more than a float is.
+    pub is_for_display: bool,
     pub stop: Stop,
 }
 
@@ -54,7 +77,17 @@ impl Job {
     /// For one sample of the radiance of all tiles.
     pub fn new(snapshot: &Arc<Snapshot>, frame: Frame, stop: &Stop) -> Self {
         let (snapshot, aids, tiles, stop) = (snapshot.clone(), AidData::default(), 0..frame.tile_count(), stop.clone());
-        Self { snapshot, aids, frame, layer: Layer::Radiance, tiles, samples: 0..1, is_for_own_film: false, stop }
+        Self {
+            snapshot,
+            aids,
+            frame,
+            layer: Layer::Radiance,
+            tiles,
+            samples: 0..1,
+            is_for_own_film: false,
+            is_for_display: false,
+            stop,
+        }
     }
 
     pub fn of_layer(self, layer: Layer) -> Self {
@@ -68,7 +101,7 @@ pub struct Traced<'a> {
     /// By number, as the layer has them, in any order. Some may be missing if the job was stopped.
     pub tiles: Vec<(u32, &'a TileSums)>,
     pub rays: u64,
-    /// From `start` until the work was done, however much later `finish` was called.
+    /// From `start` until the work was done, however much later `finish` was called; but without any latency.
     pub time: Duration,
 }
 

@@ -29,7 +29,7 @@ impl Rig {
 
     /// The frame's time, over the best that the speeds allow.
     fn frame(&mut self) -> f64 {
-        let shares = self.splitter.plan(self.costs.len() as u32);
+        let shares = self.splitter.plan(self.costs.len() as u32, 1);
         self.counts = shares.iter().map(|share| if let Share::Tiles(count) = share { *count } else { 0 }).collect();
         assert_eq!(self.counts.iter().sum::<u32>() as usize, self.costs.len());
         let (mut first, mut longest) = (0, 0f64);
@@ -206,5 +206,29 @@ fn a_removed_tracer_leaves_its_tiles_to_the_others() {
     let mut rig = Rig::new(&[5.0, 1.0, 3.0], 400);
     rig.mean_of(3);
     rig.splitter.remove(0);
-    assert_eq!(rig.splitter.plan(400), [100, 300].map(Share::Tiles));
+    assert_eq!(rig.splitter.plan(400, 1), [100, 300].map(Share::Tiles));
+}
+
+#[test]
+fn a_latency_that_is_known_is_planned_for_at_once() {
+    for (latency, counts) in [(0.0, [100, 900]), (0.5, [145, 855]), (9.0, [910, 90]), (11.0, [1000, 0])] {
+        let mut splitter = Splitter::new(2);
+        splitter.set_latency(1, Some(Duration::from_secs_f64(latency)));
+        (0..100).for_each(|_| {
+            [100, 900]
+                .into_iter()
+                .enumerate()
+                .for_each(|(it, tiles)| splitter.record(it, tiles, 4, Duration::from_secs(1)))
+        });
+        let planned =
+            splitter.plan(1000, 4).into_iter().map(|share| if let Share::Tiles(count) = share { count } else { 0 });
+        assert!(planned.zip(counts).all(|(own, best): (u32, u32)| own.abs_diff(best) <= 2), "{latency}");
+    }
+}
+
+#[test]
+fn a_tracer_that_is_away_gets_nothing() {
+    let mut splitter = Splitter::new(2);
+    splitter.set_latency(0, None);
+    (0..40).for_each(|_| assert_eq!(splitter.plan(9, 1), [0, 9].map(Share::Tiles)));
 }

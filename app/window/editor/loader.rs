@@ -1,7 +1,7 @@
 //! Makes a world on a thread of its own, so that the window stays alive.
 
 use crate::flags::Setup;
-use crate::{console, session};
+use crate::session;
 use anyhow::{Context, Result, anyhow};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -79,12 +79,10 @@ impl Job {
         };
         let mut world = World::parse_with(&self.path, &text, &loading, &mut warnings)?;
         let (load, is_first) = (started.elapsed(), self.committer.is_none());
-        let choice = self.devices.or(setup.device.clone()).unwrap_or(world.settings.device.into());
+        let choice = self.devices.or(setup.machine.device.clone()).unwrap_or(world.settings.device.into());
         let (committer, devices) = match self.committer {
             Some(committer) => (committer, None),
-            None => {
-                setup.hardware().open(choice, Arc::new(console::note)).map(|it| (it.committer.clone(), Some(it)))?
-            }
+            None => setup.open_devices(choice).map(|it| (it.committer.clone(), Some(it)))?,
         };
         let started = Instant::now();
         world.set_time(self.time);

@@ -92,7 +92,8 @@ impl Editor {
         self.shown.is_some() && (self.error.is_none() || self.document.is_edited())
     }
 
-    pub fn switch_devices(&mut self, choice: DeviceChoice) {
+    pub fn switch_devices(&mut self, choice: DeviceChoice, remotes: Vec<String>) {
+        self.setup.remotes.addresses = remotes;
         (self.devices, self.is_stale) = (Opening::Chosen(choice), true);
     }
 

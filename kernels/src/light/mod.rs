@@ -28,6 +28,7 @@ use tandem_intrinsics::Buffer;
 use tree::{LightTree, Receiver};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C, u32)]
 pub enum Source {
     Triangle(TriangleLight),
@@ -39,6 +40,7 @@ pub enum Source {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C, align(16))]
 pub struct Light(pub Source);
 

@@ -9,6 +9,7 @@ use crate::{NONE, warp};
 use core::f32::consts::TAU;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C)]
 pub struct Point {
     pub position: Vec3,
@@ -18,6 +19,7 @@ pub struct Point {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C)]
 pub struct Spot {
     pub point: Point,
@@ -32,6 +34,7 @@ pub struct Spot {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C)]
 pub struct Sun {
     /// The unit vector along which the light travels.

@@ -9,6 +9,7 @@ use core::f32::consts::{FRAC_1_PI, PI, TAU};
 use tandem_intrinsics::Buffer;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C)]
 pub struct SkyLook {
     /// The radiance, or what multiplies the texture.

@@ -9,6 +9,7 @@ use crate::warp;
 use core::f32::consts::TAU;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C)]
 pub struct SphereLight {
     pub instance: u32,

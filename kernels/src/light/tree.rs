@@ -26,6 +26,7 @@ pub struct Cluster {
 
 /// Eight clusters, field by field. An unused slot has no power.
 #[derive(Clone, Copy, Default, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C, align(32))]
 pub struct LightNode {
     centre: [[f32; WIDTH]; 3],

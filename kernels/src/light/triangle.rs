@@ -8,6 +8,7 @@ use tandem_bvh::Hit;
 
 /// A glowing triangle, in the world.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C)]
 pub struct TriangleLight {
     pub corner: Vec3,

@@ -5,6 +5,7 @@ use core::f32::consts::FRAC_1_PI;
 
 /// Lambert's law.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C)]
 pub struct Diffuse {
     pub color: Rgb,

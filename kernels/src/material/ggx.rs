@@ -4,6 +4,7 @@ use core::f32::consts::PI;
 
 /// The GGX distribution of microfacet normals, with Smith's masking.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C)]
 pub struct Ggx {
     alpha: f32,

@@ -4,6 +4,7 @@ use crate::math::*;
 /// A boundary between two dielectrics: Walter et al., "Microfacet Models for Refraction through Rough
 /// Surfaces" (2007).
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C)]
 pub struct Glass {
     /// The index of refraction beyond the surface, over that on the viewer's side.

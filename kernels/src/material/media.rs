@@ -9,6 +9,7 @@ use tandem_intrinsics::Buffer;
 /// The materials that a ray is inside, and then [`NONE`]. The first is the one that counts: of those with the highest
 /// priority, the last to be entered. A fourth pushes out the least.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C)]
 pub struct Media(pub [u32; 3]);
 

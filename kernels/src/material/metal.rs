@@ -3,6 +3,7 @@ use crate::math::*;
 
 /// A conductor with the complex index of refraction `eta + i k`.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C)]
 pub struct Metal {
     pub eta: Rgb,

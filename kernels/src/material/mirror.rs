@@ -3,6 +3,7 @@ use crate::math::*;
 
 /// Reflects `color` at every angle.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C)]
 pub struct Mirror {
     pub color: Rgb,

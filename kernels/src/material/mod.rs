@@ -63,6 +63,7 @@ pub trait Lobe {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C, u32)]
 pub enum Bsdf {
     Black,

@@ -10,6 +10,7 @@ const LEAST_ALPHA: f32 = 1e-3;
 /// does not reflect, on the way in and on the way out: Kelemen and Szirmay-Kalos, "A Microfacet Based Coupled
 /// Specular-Matte BRDF Model with Importance Sampling" (2001).
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C)]
 pub struct Principled {
     pub color: Rgb,

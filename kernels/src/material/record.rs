@@ -39,6 +39,7 @@ impl Input {
 
 /// What is inside glass.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C)]
 pub struct Medium {
     /// Per unit of distance.
@@ -53,6 +54,7 @@ impl Medium {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C, align(16))]
 pub struct Material {
     /// Radiance, from the front.

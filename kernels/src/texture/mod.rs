@@ -12,6 +12,7 @@ use tandem_intrinsics::Buffer;
 
 /// Texels keep the depth that their file had. Channels are packed from the lowest bits on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(u32)]
 pub enum Format {
     /// A word for each texel.
@@ -59,6 +60,7 @@ pub struct Texture {
 
 /// A texture as a material uses it, at `uv * scale + offset`. A pattern is scaled by the first of `scale`.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C)]
 pub struct Map {
     /// Or [`NONE`].

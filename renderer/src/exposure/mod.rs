@@ -2,10 +2,12 @@
 
 mod develop;
 mod overview;
+mod planes;
 mod state;
 
 pub use develop::Developed;
 pub use overview::Overview;
+pub use planes::Plane;
 
 use crate::cache::LightCache;
 use crate::change::Trace;
@@ -36,8 +38,11 @@ pub struct Exposure {
     frame: Frame,
     treatment: Treatment,
     layers: Layers,
+    /// It has those from the first on. A part of a picture starts at another than 0.
     samples: u32,
-    /// The tiles that are not yet clean, once any is.
+    first_sample: u32,
+    is_part: bool,
+    /// The tiles that are not yet clean, once any is; or those of a part.
     noisy: Option<Arc<[u32]>>,
     cache: LightCache,
     trace: Trace,
@@ -65,6 +70,8 @@ impl Exposure {
             treatment: Treatment::default(),
             layers: Layers::default(),
             samples: 0,
+            first_sample: 0,
+            is_part: false,
             noisy: None,
             cache,
             trace: Trace::default(),
@@ -94,6 +101,7 @@ impl Exposure {
         self.darkroom.begin(true);
         self.darkroom.wide_glow = None;
         self.cache.clear();
+        (self.first_sample, self.is_part) = (0, false);
         (self.frame, self.samples, self.learner, self.tally, self.noisy) = (frame, 0, None, None, None);
     }
 
@@ -169,7 +177,7 @@ impl Exposure {
             self.crew.draw(&Job { layer: Layer::Depth, ..job.clone() }, Target::Host(&mut self.depth))?;
         }
         self.is_direct_exact = subject::is_direct_exact(&job);
-        job.samples = self.samples..self.samples + count;
+        job.samples = self.first_sample + self.samples..self.first_sample + self.samples + count;
         if job.frame.mode == Mode::Cached {
             const AT_LEAST: u32 = 16;
             job.aids.cache =
@@ -178,14 +186,15 @@ impl Exposure {
         if let Some(tiles) = &self.noisy {
             (job.tiles, job.aids.picks) = (0..tiles.len() as u32, tiles.clone());
         }
+        let mut light = job.clone().of_layer(self.bench.radiance.layer);
+        light.aids.guide = self.learner.as_ref().map(Learner::guide).cloned().unwrap_or_default();
         if self.layers.surfaces {
-            self.crew.draw(&Job { layer: Layer::Surfaces, ..job.clone() }, Target::Host(&mut self.bench.surfaces))?;
+            self.crew.foresee(&light);
+            self.crew.draw(&Job { layer: Layer::Surfaces, ..job }, Target::Host(&mut self.bench.surfaces))?;
         }
-        job.aids.guide = self.learner.as_ref().map(Learner::guide).cloned().unwrap_or_default();
-        let is_whole =
-            self.crew.draw(&job.of_layer(self.bench.radiance.layer), Target::Host(&mut self.bench.radiance))?;
+        let is_whole = self.crew.draw(&light, Target::Host(&mut self.bench.radiance))?;
         self.samples += if is_whole { count } else { 0 };
-        if darkroom::needs_tally(&self.treatment) {
+        if darkroom::needs_tally(&self.treatment) && !self.is_part {
             self.take_stock()?;
         }
         Ok(is_whole)

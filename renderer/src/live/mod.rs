@@ -172,7 +172,10 @@ impl Live {
             (self.still, self.views, self.change) = (None, self.views.wrapping_add(1), self.trace.advance(snapshot));
         }
         let task = Task {
-            job: Job::new(snapshot, subject::traced(snapshot, *frame, treatment), stop),
+            job: Job {
+                is_for_display: !layers.radiance,
+                ..Job::new(snapshot, subject::traced(snapshot, *frame, treatment), stop)
+            },
             request,
             layers,
             is_new,
@@ -290,13 +293,15 @@ impl Live {
         if has_new_depth {
             self.crew.draw(&Job { samples: 0..1, ..aside(Layer::Depth) }, Target::Host(&mut self.depth))?;
         }
+        let light = job.clone().of_layer(darkroom::layer_for(treatment));
         if self.film.has_surfaces() && !has_enough_surfaces(treatment, job.samples.start) {
             let mut surfaces = aside(Layer::Surfaces);
             surfaces.aids.past = if *is_new { self.change.past.clone() } else { Arc::default() };
+            self.crew.foresee(&light);
             self.film.draw(&mut self.crew, &surfaces)?;
         }
         let scouted = Instant::now();
-        self.film.draw(&mut self.crew, &job.clone().of_layer(darkroom::layer_for(treatment)))?;
+        self.film.draw(&mut self.crew, &light)?;
         let (picture, traced) = (&mut self.picture, Instant::now());
         if !darkroom::is_needed(treatment) {
             self.film.develop_tiles(&mut self.crew, &job, &treatment.tone, picture)?;

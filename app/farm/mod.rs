@@ -1,0 +1,140 @@
+//! `tandem farm`. What is done is what is on disk, and what is under way is what Slurm says, so it keeps no state.
+
+mod plan;
+mod script;
+mod slurm;
+
+use crate::encode::PictureFile;
+use crate::flags::{Setup, Shot};
+use crate::{console, output};
+use anyhow::{Context, Result, bail};
+use clap::builder::{PathBufValueParser, TypedValueParser};
+use clap::{Args, value_parser};
+use indicatif::{ProgressBar, ProgressStyle};
+use plan::{Plan, Step};
+use slurm::Queued;
+use std::ffi::OsString;
+use std::time::Duration;
+
+/// How often the files are looked at, and after how many looks the queue is too.
+const GLANCE: Duration = Duration::from_millis(500);
+const GLANCES_FOR_QUEUE: u32 = 10;
+const HEADING: &str = "Slurm";
+
+#[derive(Args)]
+pub struct Farm {
+    /// The picture, or with --frames the pattern of their names, as for --screenshot
+    #[arg(id = "screenshot", long = "out", alias = "screenshot", value_name = "FILE", value_parser = PathBufValueParser::new().try_map(PictureFile::new))]
+    out: PictureFile,
+
+    /// Jobs that share each picture's samples [default: 8, or with --frames 1]
+    #[arg(long, value_name = "N", help_heading = HEADING, value_parser = value_parser!(u32).range(1..=1000))]
+    parts: Option<u32>,
+
+    /// GPUs for each job. --threads is its CPUs
+    #[arg(long, value_name = "N", help_heading = HEADING, value_parser = value_parser!(u32).range(1..))]
+    gpus: Option<u32>,
+
+    /// One more argument for sbatch, as in --sbatch=--partition=long. It may be given several times
+    #[arg(long, value_name = "ARGUMENT", help_heading = HEADING, allow_hyphen_values = true)]
+    sbatch: Vec<OsString>,
+
+    /// Print the scripts, and submit nothing
+    #[arg(long, help_heading = HEADING)]
+    dry_run: bool,
+
+    /// Submit the jobs, and do not stay to watch them
+    #[arg(long, help_heading = HEADING)]
+    no_wait: bool,
+
+    #[command(flatten)]
+    setup: Setup,
+
+    #[command(flatten)]
+    shot: Shot,
+}
+
+pub fn run(flags: &Farm) -> Result<()> {
+    let plan = Plan::new(flags)?;
+    output::check_writable(&plan.picture(0))?;
+    if plan.missing(Step::Merge).is_empty() {
+        console::say(&format!("nothing is left to do; to render it again, delete {}", plan.folder.display()));
+        return Ok(());
+    }
+    if flags.dry_run {
+        let scripts = plan.steps().iter().flat_map(|&step| script::arrays(&plan, step, &plan.missing(step)));
+        return scripts.into_iter().try_for_each(|script| console::print(&String::from_utf8_lossy(&script?)));
+    }
+    submit(flags, &plan)?;
+    if flags.no_wait { Ok(()) } else { watch(&plan) }
+}
+
+fn submit(flags: &Farm, plan: &Plan) -> Result<()> {
+    // The queue comes first: a task that ends in between is then seen on disk.
+    let (merging, rendering): (Vec<_>, Vec<_>) =
+        slurm::queue(plan)?.into_iter().partition(|task| task.step == Step::Merge);
+    // They would not wait for the tasks that are about to be added.
+    slurm::cancel(&merging)?;
+    std::fs::create_dir_all(&plan.folder).with_context(|| format!("{}: cannot be made", plan.folder.display()))?;
+    let mut tasks = plan.missing(Step::Render);
+    tasks.retain(|&task| rendering.iter().all(|queued| queued.task != task));
+    let mut jobs = Vec::from_iter(rendering.iter().map(|queued| queued.job));
+    for script in script::arrays(plan, Step::Render, &tasks) {
+        jobs.push(slurm::submit(&script?, plan, &[], &flags.sbatch)?);
+    }
+    jobs.sort_unstable();
+    jobs.dedup();
+    if plan.steps().contains(&Step::Merge) {
+        for script in script::arrays(plan, Step::Merge, &plan.missing(Step::Merge)) {
+            slurm::submit(&script?, plan, &jobs, &flags.sbatch)?;
+        }
+    }
+    let (count, queued) = (plan.count(Step::Render) as usize, rendering.len());
+    let done = count.saturating_sub(tasks.len() + queued);
+    console::say(&format!("submitted {} of {count} tasks; {done} were done and {queued} under way", tasks.len()));
+    Ok(())
+}
+
+fn watch(plan: &Plan) -> Result<()> {
+    let (count, interrupted) = (plan.count(Step::Render), console::catch_ctrl_c()?);
+    let bar = ProgressBar::new(count.into())
+        .with_style(ProgressStyle::with_template("{wide_bar} {pos} of {len} tasks{msg}")?);
+    for glance in 0.. {
+        // Slurm may be too busy to answer for a while.
+        let queue = (glance % GLANCES_FOR_QUEUE == 0).then(|| slurm::queue(plan).ok()).flatten();
+        let (pictures, tasks) = (plan.missing(Step::Merge), plan.missing(Step::Render));
+        let done = u64::from(count) - tasks.len() as u64;
+        if bar.is_hidden() && done != bar.position() {
+            console::say(&format!("{done} of {count} tasks are done"));
+        }
+        bar.set_position(done);
+        queue.iter().for_each(|queue| bar.set_message(describe(queue)));
+        if pictures.is_empty() || interrupted.is_requested() || queue.is_some_and(|queue| queue.is_empty()) {
+            bar.finish_and_clear();
+            return conclude(plan, &pictures, &tasks, interrupted.is_requested());
+        }
+        std::thread::sleep(GLANCE);
+    }
+    Ok(())
+}
+
+fn describe(queue: &[Queued]) -> String {
+    let running = queue.iter().filter(|task| task.is_running).count();
+    format!(", {running} running, {} waiting", queue.len() - running)
+}
+
+fn conclude(plan: &Plan, pictures: &[u32], tasks: &[u32], is_interrupted: bool) -> Result<()> {
+    let last = plan.count(Step::Merge) - 1;
+    match (pictures, tasks) {
+        ([], _) if last == 0 => console::say(&format!("saved {}", plan.picture(0).display())),
+        ([], _) => console::say(&format!("saved {} to {}", plan.picture(0).display(), plan.picture(last).display())),
+        _ if is_interrupted => bail!("interrupted; the jobs go on, and the same command watches them again"),
+        ([picture, ..], []) => bail!("the merge has failed; see {}", plan.log(Step::Merge, *picture).display()),
+        (_, [task, ..]) => bail!(
+            "{} of the tasks did not finish; see {}. The same command redoes only those",
+            tasks.len(),
+            plan.log(Step::Render, *task).display()
+        ),
+    }
+    Ok(())
+}

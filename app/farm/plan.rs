@@ -1,0 +1,189 @@
+//! How the work is cut into tasks, what each writes, and so which are done.
+
+use super::Farm;
+use crate::flags::{Flags, Setup, Shot};
+use crate::headless::usual_spp;
+use crate::sequence::numbered;
+use crate::{output, session, subject};
+use anyhow::{Context, Result, ensure};
+use clap::parser::ValueSource;
+use clap::{Args, CommandFactory};
+use std::ffi::OsString;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use tandem_kernels::frame::Mode;
+
+const USUAL_PARTS: u32 = 8;
+const MOST_TASKS: usize = 100_000;
+/// These say how a picture is drawn, but not which. A run with others goes on from the same parts.
+const INCIDENTAL: [&str; 3] = ["--device=", "--threads=", "--portable"];
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Step {
+    /// A task for each part of each picture. A picture in one part is written by that task.
+    Render,
+    /// A task for each picture.
+    Merge,
+}
+
+pub struct Plan {
+    /// It differs for any other scene, flags or cut.
+    pub name: String,
+    /// For the parts, the marks of finished pictures, and the logs.
+    pub folder: PathBuf,
+    pub program: PathBuf,
+    pub working_folder: PathBuf,
+    /// For each task that renders.
+    pub arguments: Vec<OsString>,
+    pub out: PathBuf,
+    pub frames: Option<Range<u32>>,
+    pub parts: u32,
+    pub cpus: Option<u16>,
+    pub gpus: Option<u32>,
+    spp: u32,
+}
+
+/// The flags of a plain render that this run was given, but for its scene and its frames.
+fn given_arguments() -> Vec<OsString> {
+    let (all, known) =
+        (Flags::command().get_matches(), Shot::augment_args(Setup::augment_args(clap::Command::new("farm"))));
+    let Some((_, given)) = all.subcommand() else { return Vec::new() };
+    let mut arguments = Vec::new();
+    for flag in known
+        .get_arguments()
+        .filter(|flag| given.value_source(flag.get_id().as_str()) == Some(ValueSource::CommandLine))
+    {
+        let Some(name) = flag.get_long().filter(|&name| name != "frames") else { continue };
+        for value in given.get_raw(flag.get_id().as_str()).into_iter().flatten() {
+            let with_value = OsString::from_iter([format!("--{name}=").as_ref(), value]);
+            arguments.push(if flag.get_action().takes_values() { with_value } else { format!("--{name}").into() });
+        }
+    }
+    arguments
+}
+
+impl Plan {
+    pub fn new(Farm { out, parts, gpus, setup, shot, .. }: &Farm) -> Result<Self> {
+        ensure!(setup.remotes.addresses.is_empty(), "a farm draws with Slurm's machines, not with --remote");
+        out.layers(&shot.layers)?;
+        let (asked, loading) = (setup.style.style()?, setup.loading());
+        let mut world = session::load_world(setup.scene.as_deref(), &loading)?;
+        let (frame, treatment) = session::set_up(setup, asked, &mut world, false)?;
+        let spp = shot.spp.unwrap_or(usual_spp(&world, &treatment));
+        let parts = parts.unwrap_or(if shot.frames.is_some() { 1 } else { USUAL_PARTS }).min(spp);
+        let can_be_cut = shot.time.is_none() && treatment.noise.is_none() && frame.mode != Mode::Cached;
+        ensure!(
+            parts == 1 || can_be_cut,
+            "with --time, --noise or --mode cached a picture cannot be cut; add --parts 1"
+        );
+        let tasks = shot.frames.as_ref().map_or(1, Range::len) * parts as usize;
+        ensure!(tasks <= MOST_TASKS, "{tasks} tasks are past the limit of {MOST_TASKS}");
+
+        let (mut arguments, out) = (given_arguments(), std::path::absolute(out.path())?);
+        let lasting = arguments
+            .iter()
+            .map(|it| it.to_string_lossy())
+            .filter(|it| !INCIDENTAL.iter().any(|flag| it.starts_with(flag)));
+        let (scene, lut) = (
+            subject::hash_scene(setup.scene.as_deref(), &loading.store.files())?,
+            treatment.tone.lut.map(|lut| lut.colors),
+        );
+        let identity = format!(
+            "{scene} {lut:?} {:?} {parts} {:?} {:?}",
+            Vec::from_iter(lasting),
+            shot.frames.is_some(),
+            output::resolve(&out)
+        );
+        let name = format!("{:016x}", subject::hash(identity.as_bytes())?);
+        arguments.extend((parts > 1 && shot.spp.is_none()).then(|| format!("--spp={spp}").into()));
+        // A job must not take a GPU that it was not given.
+        arguments.extend(
+            setup
+                .machine
+                .device
+                .is_none()
+                .then(|| if gpus.is_some() { "--device=hybrid" } else { "--device=cpu" }.into()),
+        );
+        arguments.extend(setup.scene.as_deref().map(std::path::absolute).transpose()?.map(Into::into));
+        Ok(Self {
+            folder: out.with_added_extension("farm").join(&name),
+            name,
+            program: std::env::current_exe().context("cannot find this program's own file")?,
+            working_folder: std::env::current_dir().context("cannot find the current folder")?,
+            arguments,
+            out,
+            frames: shot.frames.clone(),
+            parts,
+            cpus: setup.machine.threads,
+            gpus: *gpus,
+            spp,
+        })
+    }
+
+    pub fn steps(&self) -> &'static [Step] {
+        if self.parts == 1 { &[Step::Render] } else { &[Step::Render, Step::Merge] }
+    }
+
+    pub fn count(&self, step: Step) -> u32 {
+        self.frames.as_ref().map_or(1, Range::len) as u32 * if step == Step::Render { self.parts } else { 1 }
+    }
+
+    /// Of the picture with that index.
+    pub fn frame(&self, picture: u32) -> u32 {
+        self.frames.as_ref().map_or(0, |frames| frames.start + picture)
+    }
+
+    fn in_frame(&self, pattern: &Path, picture: u32) -> PathBuf {
+        if self.frames.is_some() { numbered(pattern, self.frame(picture)) } else { pattern.into() }
+    }
+
+    pub fn picture(&self, picture: u32) -> PathBuf {
+        self.in_frame(&self.out, picture)
+    }
+
+    pub fn samples(&self, task: u32) -> Range<u32> {
+        let [start, end] =
+            [0, 1].map(|edge| u64::from(task % self.parts + edge) * u64::from(self.spp) / u64::from(self.parts));
+        start as u32..end as u32
+    }
+
+    /// As `--screenshot` takes it.
+    pub fn part_pattern(&self, task: u32) -> PathBuf {
+        self.folder.join(format!("part-{}.exr", task % self.parts))
+    }
+
+    pub fn part(&self, task: u32) -> PathBuf {
+        self.in_frame(&self.part_pattern(task), task / self.parts)
+    }
+
+    /// It is touched once the picture is written.
+    pub fn mark(&self, picture: u32) -> PathBuf {
+        self.folder.join(format!("done-{}", self.frame(picture)))
+    }
+
+    pub fn log(&self, step: Step, task: u32) -> PathBuf {
+        self.folder.join(format!("{}-{}.log", self.label(step, task), task % Self::ARRAY))
+    }
+
+    /// Slurm's usual limit on an array's indices.
+    pub const ARRAY: u32 = 1000;
+
+    /// Of the array that has the task.
+    pub fn label(&self, step: Step, task: u32) -> String {
+        format!("{}-{}-{}", if step == Step::Render { "render" } else { "merge" }, self.frame(0), task / Self::ARRAY)
+    }
+
+    /// A picture that has been replaced since is not this plan's.
+    fn is_finished(&self, picture: u32) -> bool {
+        let [mark, picture] =
+            [self.mark(picture), self.picture(picture)].map(|file| file.metadata().and_then(|it| it.modified()).ok());
+        picture.is_some() && mark >= picture
+    }
+
+    pub fn missing(&self, step: Step) -> Vec<u32> {
+        let pictures = (0..self.count(Step::Merge)).filter(|&picture| !self.is_finished(picture));
+        let tasks =
+            |picture: u32| (picture * self.parts..(picture + 1) * self.parts).filter(|&task| !self.part(task).exists());
+        if step == Step::Render { pictures.flat_map(tasks).collect() } else { pictures.collect() }
+    }
+}

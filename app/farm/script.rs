@@ -1,0 +1,76 @@
+//! The shell scripts that Slurm runs. Whatever came from the user is quoted, and stays out of the `#SBATCH` lines.
+
+use super::plan::{Plan, Step};
+use anyhow::Result;
+use std::ffi::{OsStr, OsString};
+use std::io::Write;
+
+/// One for each job array that those tasks need.
+pub fn arrays(plan: &Plan, step: Step, tasks: &[u32]) -> Vec<Result<Vec<u8>>> {
+    tasks.chunk_by(|a, b| a / Plan::ARRAY == b / Plan::ARRAY).map(|tasks| array(plan, step, tasks)).collect()
+}
+
+fn quoted<T: AsRef<OsStr>>(words: impl IntoIterator<Item = T>) -> Result<Vec<u8>> {
+    let words = Vec::from_iter(words);
+    Ok(shlex::bytes::try_join(words.iter().map(|word| word.as_ref().as_encoded_bytes()))?)
+}
+
+fn array(plan: &Plan, step: Step, tasks: &[u32]) -> Result<Vec<u8>> {
+    let run = |run: &[u32]| match [run[0], run[run.len() - 1]].map(|task| task % Plan::ARRAY) {
+        [first, last] if first == last => first.to_string(),
+        [first, last] => format!("{first}-{last}"),
+    };
+    let (label, indices) = (plan.label(step, tasks[0]), Vec::from_iter(tasks.chunk_by(|a, b| a + 1 == *b).map(run)));
+    let mut text = Vec::new();
+    writeln!(text, "#!/bin/sh\n#SBATCH --job-name=tandem-{}-{label}", plan.name)?;
+    writeln!(text, "#SBATCH --array={}\n#SBATCH --output={label}-%a.log", indices.join(","))?;
+    plan.cpus.iter().try_for_each(|cpus| writeln!(text, "#SBATCH --cpus-per-task={cpus}"))?;
+    plan.gpus
+        .iter()
+        .filter(|_| step == Step::Render)
+        .try_for_each(|gpus| writeln!(text, "#SBATCH --gres=gpu:{gpus}"))?;
+    text.extend([&b"set -e\n"[..], &quoted([OsStr::new("cd"), plan.working_folder.as_ref()])?, b"\n"].concat());
+    if step == Step::Render {
+        let threads = if plan.cpus.is_some() { "" } else { " --threads=\"$SLURM_CPUS_ON_NODE\"" };
+        let command = quoted([plan.program.as_os_str()].into_iter().chain(plan.arguments.iter().map(AsRef::as_ref)))?;
+        text.extend([&b"render() {\n    "[..], &command, threads.as_bytes(), b" \"$@\"\n}\n"].concat());
+    }
+    writeln!(text, "case $SLURM_ARRAY_TASK_ID in")?;
+    for &task in tasks {
+        writeln!(text, "{})", task % Plan::ARRAY)?;
+        for command in if step == Step::Render { render(plan, task) } else { merge(plan, task) } {
+            text.extend([&b"    "[..], &quoted(command)?, b"\n"].concat());
+        }
+        writeln!(text, "    ;;")?;
+    }
+    writeln!(text, "esac")?;
+    Ok(text)
+}
+
+type Command = Vec<OsString>;
+
+fn render(plan: &Plan, task: u32) -> Vec<Command> {
+    let (mut command, picture) = (Command::from(["render".into()]), task / plan.parts);
+    command.extend(plan.frames.iter().flat_map(|_| ["--frames".into(), plan.frame(picture).to_string().into()]));
+    if plan.parts == 1 {
+        command.extend(["--screenshot".into(), plan.out.clone().into()]);
+        return vec![command, vec!["touch".into(), plan.mark(picture).into()]];
+    }
+    command.extend([
+        "--samples".into(),
+        format!("{:?}", plan.samples(task)).into(),
+        "--screenshot".into(),
+        plan.part_pattern(task).into(),
+    ]);
+    vec![command]
+}
+
+fn merge(plan: &Plan, picture: u32) -> Vec<Command> {
+    let parts = || (picture * plan.parts..(picture + 1) * plan.parts).map(|task| plan.part(task).into());
+    let start = [plan.program.clone().into(), "merge".into(), "--out".into(), plan.picture(picture).into()];
+    vec![
+        start.into_iter().chain(parts()).collect(),
+        vec!["touch".into(), plan.mark(picture).into()],
+        ["rm".into()].into_iter().chain(parts()).collect(),
+    ]
+}

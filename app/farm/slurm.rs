@@ -1,0 +1,65 @@
+//! Slurm's own commands.
+
+use super::plan::{Plan, Step};
+use anyhow::{Context, Result, ensure};
+use std::ffi::OsString;
+use std::io::{ErrorKind, Write};
+use std::process::{Command, Stdio};
+
+/// A task that is waiting or running.
+pub struct Queued {
+    pub job: u64,
+    pub step: Step,
+    pub task: u32,
+    pub is_running: bool,
+}
+
+fn run(command: &mut Command, input: &[u8]) -> Result<String> {
+    let name = command.get_program().display().to_string();
+    let mut child = match command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn() {
+        Err(error) if error.kind() == ErrorKind::NotFound => {
+            anyhow::bail!("there is no `{name}` here; run this where Slurm is, or add --dry-run")
+        }
+        child => child.with_context(|| format!("cannot run `{name}`"))?,
+    };
+    // If it does not read it all, it says why.
+    let _ = child.stdin.take().map(|mut stdin| stdin.write_all(input));
+    let output = child.wait_with_output()?;
+    ensure!(output.status.success(), "`{name}` has failed: {}", String::from_utf8_lossy(&output.stderr).trim());
+    Ok(String::from_utf8_lossy(&output.stdout).into())
+}
+
+/// Gives the job's number. It starts when those others have ended, well or not.
+pub fn submit(script: &[u8], plan: &Plan, after: &[u64], arguments: &[OsString]) -> Result<u64> {
+    let mut command = Command::new("sbatch");
+    command.current_dir(&plan.folder).arg("--parsable").args(arguments);
+    if !after.is_empty() {
+        command.arg(format!("--dependency=afterany{}", String::from_iter(after.iter().map(|job| format!(":{job}")))));
+    }
+    let answer = run(&mut command, script)?;
+    let number = answer.lines().rev().find_map(|line| line.split(';').next()?.trim().parse().ok());
+    number.with_context(|| format!("`sbatch` has given no job's number, but {answer:?}"))
+}
+
+/// The plan's own, which go by their names.
+pub fn queue(plan: &Plan) -> Result<Vec<Queued>> {
+    const STATES: &str = "--states=PENDING,CONFIGURING,RUNNING,SUSPENDED";
+    let listing = run(
+        Command::new("squeue").args(["--me", "--all", "--array", "--noheader", STATES, "--format=%F %K %T %j"]),
+        &[],
+    )?;
+    let read = |line: &str| {
+        let [job, index, state, name] = line.split(' ').collect::<Vec<_>>()[..] else { return None };
+        let task =
+            name.rsplit('-').next()?.parse::<u32>().ok()?.checked_mul(Plan::ARRAY)?.checked_add(index.parse().ok()?)?;
+        let step =
+            *plan.steps().iter().find(|&&step| name == format!("tandem-{}-{}", plan.name, plan.label(step, task)))?;
+        Some(Queued { job: job.parse().ok()?, step, task, is_running: state == "RUNNING" })
+    };
+    Ok(listing.lines().filter_map(read).collect())
+}
+
+pub fn cancel(tasks: &[Queued]) -> Result<()> {
+    let jobs = std::collections::BTreeSet::from_iter(tasks.iter().map(|task| task.job.to_string()));
+    if jobs.is_empty() { Ok(()) } else { run(Command::new("scancel").arg("--quiet").args(jobs), &[]).map(drop) }
+}

@@ -1,0 +1,57 @@
+use crate::{Error, Result};
+use std::fmt;
+use tandem_net_tracer::{Access, RemoteTracer};
+use tandem_renderer::{Devices, Notify};
+
+/// A machine that runs `tandem serve`. It needs the Cargo feature `network`. A server that refuses the token or the
+/// certificate is an error. One that is not there, or is lost, is noted, and takes part as soon as it is back.
+///
+/// ```no_run
+/// # use tandem::*;
+/// let server = Remote::new("render1:7878").token("the same as the server's");
+/// let renderer = Renderer::new(Options::new().remote(server))?;
+/// # Ok::<(), Error>(())
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct Remote {
+    address: String,
+    access: Access,
+}
+
+impl Remote {
+    /// At `HOST:PORT`.
+    pub fn new(address: &str) -> Self {
+        Self {
+            address: address.into(),
+            access: Access { kernels: env!("KERNELS_HASH"), token: None, certificate: None },
+        }
+    }
+
+    /// What the server has in `TANDEM_TOKEN` or `--token-file`.
+    pub fn token(mut self, token: &str) -> Self {
+        self.access.token = Some(token.into());
+        self
+    }
+
+    /// Uses TLS, and trusts this certificate, in PEM.
+    pub fn tls(mut self, certificate: &[u8]) -> Self {
+        self.access.certificate = Some(certificate.into());
+        self
+    }
+
+    pub(crate) fn join(self, mut devices: Devices, notify: &Notify) -> Result<Devices> {
+        let tracers = RemoteTracer::connect(&[self.address], &self.access, notify);
+        tracers
+            .map_err(|error| Error::device(error.into()))?
+            .into_iter()
+            .for_each(|tracer| devices.add(Box::new(tracer)));
+        Ok(devices)
+    }
+}
+
+impl fmt::Debug for Remote {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.debug_struct("Remote").field("address", &self.address).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,79 @@
+//! The flags for drawing on other machines, and for offering this one.
+
+#[cfg(feature = "network")]
+mod start;
+
+#[cfg(feature = "network")]
+pub use start::serve;
+
+use crate::flags::Machine;
+use clap::{Args, value_parser};
+use std::path::PathBuf;
+
+const HEADING: &str = "Other machines";
+
+#[derive(Args, Clone)]
+pub struct Remotes {
+    /// Draw with this `tandem serve` too. It may be given several times
+    #[arg(long = "remote", value_name = "HOST:PORT", help_heading = HEADING, value_parser = parse_address)]
+    pub addresses: Vec<String>,
+
+    /// A file with their token [default: the variable TANDEM_TOKEN]
+    #[arg(long, value_name = "FILE", help_heading = HEADING, requires = "addresses")]
+    token_file: Option<PathBuf>,
+
+    /// Use TLS, and trust the certificates in this file
+    #[arg(long, value_name = "FILE", help_heading = HEADING, requires = "addresses")]
+    tls: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Serve {
+    /// Any address but loopback needs a token. Port 0 picks one that is free
+    #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:7878", value_parser = parse_address)]
+    listen: String,
+
+    /// A file with the token that clients must have [default: the variable TANDEM_TOKEN]
+    #[arg(long, value_name = "FILE")]
+    token_file: Option<PathBuf>,
+
+    /// Use TLS, with the key and certificate in this file. If it is not there it is made, with a .crt for the clients
+    #[arg(long, value_name = "FILE")]
+    tls: Option<PathBuf>,
+
+    /// Clients at a time
+    #[arg(long, value_name = "N", default_value_t = 4, value_parser = value_parser!(u16).range(1..=256))]
+    clients: u16,
+
+    /// For all of their scenes, and the cache
+    #[arg(long, value_name = "MIB", default_value_t = 4096, value_parser = value_parser!(u32).range(1..))]
+    memory: u32,
+
+    #[command(flatten)]
+    pub machine: Machine,
+}
+
+fn parse_address(text: &str) -> Result<String, &'static str> {
+    let is_host = |host: &str| {
+        let is_name = host.chars().all(|letter| letter.is_ascii_alphanumeric() || ".-_".contains(letter));
+        (is_name && !host.is_empty()) || text.parse::<std::net::SocketAddrV6>().is_ok()
+    };
+    let is_address = text.rsplit_once(':').is_some_and(|(host, port)| is_host(host) && port.parse::<u16>().is_ok());
+    is_address.then(|| text.into()).ok_or("expected a host and a port, such as render1:7878 or [::1]:7878")
+}
+
+#[cfg(not(feature = "network"))]
+const NOT_BUILT: &str = "this program was built without the `network` feature";
+
+#[cfg(not(feature = "network"))]
+impl Remotes {
+    pub fn join(&self, _: &mut tandem_renderer::Devices) -> anyhow::Result<()> {
+        anyhow::ensure!(self.addresses.is_empty(), NOT_BUILT);
+        Ok(())
+    }
+}
+
+#[cfg(not(feature = "network"))]
+pub fn serve(_: &Serve) -> anyhow::Result<()> {
+    anyhow::bail!(NOT_BUILT)
+}

@@ -1,0 +1,138 @@
+//! Some of a picture, as an EXR file that says what it is of. `docs/farm.md` has the format, which must stay readable.
+
+mod extent;
+mod film;
+
+pub use extent::Extent;
+pub use film::Film;
+
+use crate::encode::{self, Channel, RGB};
+use crate::output;
+use anyhow::{Context, Result, anyhow, ensure};
+use exr::block::reader::{ChunksReader, Reader};
+use exr::meta::header::Header;
+use exr::prelude::{AttributeValue, IntegerBounds, SampleType, Text, Vec2};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use std::fs::File;
+use std::io::BufReader;
+use std::path::Path;
+use tandem_renderer::{Exposure, Plane};
+use tandem_world::limits;
+
+const ATTRIBUTE: &str = "tandemPart";
+const VERSION: u64 = 1;
+const DAMAGED: &str = "it is damaged";
+
+#[derive(Serialize, Deserialize)]
+pub struct Label {
+    version: u64,
+    pub subject: Value,
+    pub extent: Extent,
+    /// Of the whole picture, if that was said.
+    pub spp: Option<u32>,
+    pub film: Film,
+}
+
+pub struct Part {
+    pub label: Label,
+    pub planes: Vec<Plane>,
+}
+
+impl Part {
+    pub fn save(&self, path: &Path) -> Result<()> {
+        let (Extent([columns, rows, _]), [width, height]) = (&self.label.extent, self.label.film.size);
+        let label = AttributeValue::Text(Text::from_slice_unchecked(&serde_json::to_vec(&self.label)?));
+        let amend = |header: &mut Header| {
+            header.own_attributes.layer_position = Vec2(columns.start as i32, rows.start as i32);
+            header.shared_attributes.display_window = IntegerBounds::from_dimensions((width as usize, height as usize));
+            header.own_attributes.other.insert(ATTRIBUTE.into(), label);
+        };
+        let channels = self.planes.iter().flat_map(|(name, pixels)| Channel::triple(name, RGB, pixels)).collect();
+        output::write_with(path, |out| encode::exr(channels, [columns.len() as u32, rows.len() as u32], amend, out))
+    }
+}
+
+impl Label {
+    pub fn new(subject: Value, extent: Extent, spp: Option<u32>, film: Film) -> Self {
+        Self { version: VERSION, subject, extent, spp, film }
+    }
+
+    pub fn read(path: &Path) -> Result<Self> {
+        open(path).map(|(label, _)| label).with_context(|| path.display().to_string())
+    }
+}
+
+fn open(path: &Path) -> Result<(Label, Reader<BufReader<File>>)> {
+    ensure!(path.is_file(), if path.exists() { "is not a regular file" } else { "no such file" });
+    let reader = exr::block::read(BufReader::new(File::open(path)?), false)
+        .map_err(|error| anyhow!("is not an EXR file: {error}"))?;
+    let header = reader.headers().first().context(DAMAGED)?;
+    let Some(AttributeValue::Text(text)) = header.own_attributes.other.get(&Text::from(ATTRIBUTE)) else {
+        anyhow::bail!("is not a part; those are written with --samples or --region");
+    };
+    let version = serde_json::from_slice::<Value>(text.bytes())
+        .ok()
+        .and_then(|label| label["version"].as_u64())
+        .context(DAMAGED)?;
+    ensure!(version == VERSION, "it is of version {version}, and this tandem reads only version {VERSION}");
+    let label: Label = serde_json::from_slice(text.bytes()).ok().context(DAMAGED)?;
+    let (Extent(ranges @ [columns, rows, _]), size @ [width, height]) = (&label.extent, label.film.size);
+    let is_within = ranges
+        .iter()
+        .zip([width, height, label.spp.unwrap_or(limits::SPP)])
+        .all(|(own, end)| !own.is_empty() && own.end <= end);
+    let is_plain =
+        reader.headers().len() == 1 && !header.deep && header.channels.uniform_sample_type == Some(SampleType::F32);
+    ensure!(
+        is_within
+            && is_plain
+            && limits::check_image_size(size).is_ok()
+            && header.layer_size == Vec2(columns.len(), rows.len()),
+        DAMAGED
+    );
+    Ok((label, reader))
+}
+
+/// It must still have that label.
+pub fn add_to(exposure: &mut Exposure, path: &Path, expected: &Label) -> Result<()> {
+    let mut add = || {
+        let (Label { extent, subject, .. }, reader) = open(path)?;
+        ensure!((&extent, &subject) == (&expected.extent, &expected.subject), "it has just changed");
+        let (Extent([columns, rows, samples]), channels) = (extent, reader.headers()[0].channels.clone());
+        let place = |name: String| {
+            let (plane, channel) = name.rsplit_once('.').unwrap_or(("", &name));
+            Some((plane.to_string(), RGB.iter().position(|&own| own == channel)?))
+        };
+        let places: Vec<_> = channels
+            .list
+            .iter()
+            .map(|channel| place(channel.name.to_string()))
+            .collect::<Option<_>>()
+            .context(DAMAGED)?;
+        let is_whole = |name: &&str| (0..3).all(|channel| places.contains(&(name.to_string(), channel)));
+        ensure!(exposure.plane_names().iter().all(is_whole), DAMAGED);
+        let (mut means, mut count) = (Vec::new(), 0);
+        let chunks = reader.all_chunks(true).map_err(|error| anyhow!("{DAMAGED}: {error}"))?;
+        let read = chunks.decompress_sequential(true, |_, block| {
+            for line in block.lines(&channels) {
+                let (Vec2(x, y), (plane, channel)) = (line.location.position, &places[line.location.channel]);
+                means.resize(line.location.sample_count, 0.0);
+                line.read_samples_into_slice(&mut means)?;
+                exposure.add_means(
+                    plane,
+                    *channel,
+                    [columns.start + x as u32, rows.start + y as u32],
+                    &means,
+                    &samples,
+                );
+                count += means.len();
+            }
+            Ok(())
+        });
+        read.map_err(|error| anyhow!("{DAMAGED}: {error}"))?;
+        ensure!(count == places.len() * columns.len() * rows.len(), DAMAGED);
+        Ok(())
+    };
+    add().with_context(|| path.display().to_string())
+}

@@ -1,0 +1,64 @@
+//! Bytes that go by their hash, and travel compressed.
+
+use serde::{Deserialize, Serialize};
+use std::io::Write;
+use std::sync::Arc;
+
+/// Of a blob, or of any other bytes, before they are compressed.
+pub const MOST_BYTES: usize = 2 << 20;
+/// Zstandard's quickest that still has an entropy coder, which is all that helps with noisy floats.
+const LEVEL: i32 = 1;
+
+/// SHA-256.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Digest([u8; 32]);
+
+impl Digest {
+    pub fn of(bytes: &[u8]) -> Self {
+        let hash = ring::digest::digest(&ring::digest::SHA256, bytes);
+        Self(std::array::from_fn(|at| hash.as_ref()[at]))
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(from = "serde_bytes::ByteBuf", into = "serde_bytes::ByteBuf")]
+pub struct Compressed(Arc<[u8]>);
+
+impl Compressed {
+    pub fn of(bytes: &[u8]) -> Self {
+        Self(zstd::bulk::compress(bytes, LEVEL).expect("the level is valid").into())
+    }
+
+    /// Each part gets an entropy code of its own.
+    pub fn of_parts(parts: &[Vec<u8>]) -> Self {
+        let compress = || {
+            let mut encoder = zstd::Encoder::new(Vec::new(), LEVEL)?;
+            encoder.set_pledged_src_size(Some(parts.iter().map(|part| part.len() as u64).sum()))?;
+            parts.iter().try_for_each(|part| encoder.write_all(part).and_then(|()| encoder.flush()))?;
+            encoder.finish()
+        };
+        Self(compress().expect("the level is valid, and a vector has room").into())
+    }
+
+    pub fn expand(&self) -> Option<Vec<u8>> {
+        let size = zstd::zstd_safe::get_frame_content_size(&self.0).ok()?.filter(|&size| size <= MOST_BYTES as u64)?;
+        zstd::bulk::decompress(&self.0, size as usize).ok()
+    }
+
+    /// With what it takes to keep track of it.
+    pub fn weight(&self) -> usize {
+        self.0.len() + 256
+    }
+}
+
+impl From<serde_bytes::ByteBuf> for Compressed {
+    fn from(bytes: serde_bytes::ByteBuf) -> Self {
+        Self(bytes.into_vec().into())
+    }
+}
+
+impl From<Compressed> for serde_bytes::ByteBuf {
+    fn from(Compressed(bytes): Compressed) -> Self {
+        bytes.to_vec().into()
+    }
+}
