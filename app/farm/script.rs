@@ -23,13 +23,18 @@ fn array(plan: &Plan, step: Step, tasks: &[u32]) -> Result<Vec<u8>> {
     let (label, indices) = (plan.label(step, tasks[0]), Vec::from_iter(tasks.chunk_by(|a, b| a + 1 == *b).map(run)));
     let mut text = Vec::new();
     writeln!(text, "#!/bin/sh\n#SBATCH --job-name=tandem-{}-{label}", plan.name)?;
-    writeln!(text, "#SBATCH --array={}\n#SBATCH --output={label}-%a.log", indices.join(","))?;
+    writeln!(text, "#SBATCH --array={}\n#SBATCH --output=/dev/null", indices.join(","))?;
     plan.cpus.iter().try_for_each(|cpus| writeln!(text, "#SBATCH --cpus-per-task={cpus}"))?;
     plan.gpus
         .iter()
         .filter(|_| step == Step::Render)
         .try_for_each(|gpus| writeln!(text, "#SBATCH --gres=gpu:{gpus}"))?;
-    text.extend([&b"set -e\n"[..], &quoted([OsStr::new("cd"), plan.working_folder.as_ref()])?, b"\n"].concat());
+    writeln!(text, "set -e")?;
+    // Slurm would take a `%` in the folder's name for a pattern.
+    let log = [&b"exec >"[..], &quoted([plan.folder.join(&label)])?, b"-$SLURM_ARRAY_TASK_ID.log 2>&1\n"];
+    text.extend(log.concat());
+    writeln!(text, "trap 'echo cancelled, or out of time; exit 1' TERM")?;
+    text.extend([&quoted([OsStr::new("cd"), plan.working_folder.as_ref()])?[..], b"\n"].concat());
     if step == Step::Render {
         let threads = if plan.cpus.is_some() { "" } else { " --threads=\"$SLURM_CPUS_ON_NODE\"" };
         let command = quoted([plan.program.as_os_str()].into_iter().chain(plan.arguments.iter().map(AsRef::as_ref)))?;
