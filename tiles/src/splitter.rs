@@ -60,6 +60,20 @@ impl Splitter {
         (estimate.latency, estimate.is_away) = (latency.unwrap_or_default().as_secs_f64(), latency.is_none());
     }
 
+    fn total_rate(&self) -> f64 {
+        self.tracers.iter().filter(|tracer| !tracer.is_away).filter_map(|tracer| tracer.rate).sum()
+    }
+
+    /// For so many tiles times samples, with no latency.
+    pub fn least_time(&self, work: f64) -> Option<Duration> {
+        Duration::try_from_secs_f64(work / self.total_rate()).ok()
+    }
+
+    /// Its rate, and its share of all rates.
+    pub fn speed_of(&self, tracer: usize) -> Option<(f64, f64)> {
+        self.tracers[tracer].rate.map(|rate| (rate, rate / self.total_rate()))
+    }
+
     /// Over a whole frame of so much work, part of which each loses to its latency. It is 0 where there is none.
     fn net_rates(&self, work: f64) -> Vec<f64> {
         let rate_of = |tracer: &Estimate| tracer.rate.filter(|_| !tracer.is_away).unwrap_or(0.0);

@@ -155,6 +155,8 @@ impl Exposure {
         let fitting = self.crew.batch_size() / self.frame.pixel_count() as u64;
         // The variance is taken from the differences between blocks.
         let most = match (darkroom::needs_tally(&self.treatment), self.treatment.rejects_outliers) {
+            // A server joins late, and its share takes a few blocks to settle.
+            (false, _) if self.crew.has_remotes() => self.samples / 4,
             (false, _) => self.samples,
             (true, false) => self.samples / 4,
             (true, true) => (self.samples / 4).min(MOST_WITH_OUTLIER),

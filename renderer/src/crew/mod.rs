@@ -1,19 +1,17 @@
 //! The tracers as one: shares out a job's tiles, and has those of a tracer that fails drawn by the others.
 
+mod remotes;
+
 use crate::film::HostFilm;
 use crate::{Devices, Error, Notify, Tally};
 use std::ops::Range;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 use tandem_kernels::frame::{Frame, Layer, Mode, TILE_PIXELS, TileSums};
 use tandem_tiles::{Bench, Film, Job, Reach, Share, Snapshot, Splitter, Tracer, TracerError};
 
 /// The most samples per pixel in one job. More would make a GPU's launches too long, or too narrow to fill it.
 pub const LARGEST_BLOCK: u32 = 64;
-/// With only servers to draw with: how long all may be away, and how often in a row all may fail.
-const LONGEST_ABSENCE: Duration = Duration::from_secs(20);
-const MOST_SETBACKS: u32 = 4;
-
 /// Where the tiles go.
 pub enum Target<'a> {
     Host(&'a mut HostFilm),
@@ -31,6 +29,16 @@ struct Member {
     probe: Option<u32>,
     /// It is dropped at the next chance, unless it may come back.
     failure: Option<TracerError>,
+}
+
+/// Tiles that a member has in hand.
+struct Part {
+    member: usize,
+    tiles: Range<u32>,
+    /// That it has been told to expect next.
+    booked: Option<Range<u32>>,
+    /// Those from the reserve are too few to tell its rate.
+    is_timed: bool,
 }
 
 pub struct Crew {
@@ -164,50 +172,13 @@ impl Crew {
         Ok(drawn == job.tiles.len())
     }
 
-    /// Names the job that will follow the next, with the same tiles and samples, so that servers get both at once.
-    pub fn foresee(&mut self, job: &Job) {
-        self.foreseen = Some(job.clone());
-    }
-
-    /// Tells the splitter who is there, and waits until anyone is. Says whether that was before the job was stopped.
-    fn muster(&mut self, job: &Job) -> Result<bool, Error> {
-        let away_since = Instant::now();
-        loop {
-            let (mut is_anyone_there, mut excuses) = (false, Vec::new());
-            for (index, Member { tracer, failure, .. }) in self.members.iter_mut().enumerate() {
-                if tracer.reach() != Reach::Local {
-                    *failure = tracer.prepare(&job.snapshot).err();
-                }
-                let latency = match tracer.reach() {
-                    Reach::Local => Some(Duration::ZERO),
-                    Reach::Remote { latency } => Some(latency),
-                    Reach::Loading => None,
-                    Reach::Away(why) => {
-                        excuses.push(format!("{}: {why}", tracer.name()));
-                        None
-                    }
-                };
-                is_anyone_there |= latency.is_some();
-                self.splitter.set_latency(index, latency);
-            }
-            if is_anyone_there || job.stop.is_requested() {
-                return Ok(is_anyone_there);
-            }
-            if excuses.len() == self.members.len()
-                && (away_since.elapsed() > LONGEST_ABSENCE || self.setbacks >= MOST_SETBACKS)
-            {
-                return Err(Error(excuses.join("; ")));
-            }
-            std::thread::sleep(Duration::from_millis(5));
-        }
-    }
-
     /// Has the tracers draw the tiles, and gives how many they drew. Those of a tracer that fails go into `undrawn`.
     fn share(&mut self, job: &Job, target: &mut Target, undrawn: &mut Vec<Range<u32>>) -> Result<usize, Error> {
         let (mut started, mut next, mut drawn) = (Vec::new(), job.tiles.start, 0);
-        let foreseen = self.foreseen.take().filter(|it| (&it.tiles, &it.samples) == (&job.tiles, &job.samples));
-        for (index, share) in
-            self.splitter.plan(job.tiles.len() as u32, job.samples.len() as u32).into_iter().enumerate()
+        let mut reserve = self.reserve_of(job, target);
+        let is_alike = |other: &Job| (&other.tiles, &other.samples) == (&job.tiles, &job.samples);
+        let foreseen = self.foreseen.take().filter(|other| is_alike(other) && reserve.is_empty());
+        for (index, share) in self.splitter.plan(reserve.start - next, job.samples.len() as u32).into_iter().enumerate()
         {
             self.end_probe(index, matches!(share, Share::Tiles(1..)));
             let member = &mut self.members[index];
@@ -215,7 +186,7 @@ impl Crew {
                 Share::Tiles(count @ 1..) => {
                     let is_for_own_film = index == 0 && matches!(target, Target::Device);
                     next += count;
-                    started.push((index, next - count..next));
+                    started.push(Part { member: index, tiles: next - count..next, booked: None, is_timed: true });
                     Job { tiles: next - count..next, is_for_own_film, ..job.clone() }
                 }
                 Share::Probe if member.probe.is_none() && is_picture(job) => {
@@ -229,18 +200,25 @@ impl Crew {
             member.failure = member.failure.take().or_else(|| member.tracer.start(part).err());
             foreseen.iter().for_each(|sequel| member.tracer.foresee(Job { tiles: tiles.clone(), ..sequel.clone() }));
         }
+        started.iter_mut().for_each(|part| self.book(part, job, &mut reserve));
         // The first goes last, so that the others' tiles travel to its film while it is still tracing.
-        for (index, tiles) in started.into_iter().rev() {
-            match self.collect(index, &tiles, job, target) {
-                Some(count) => drawn += count,
-                None => undrawn.push(tiles),
+        while let Some(last) = started.len().checked_sub(1) {
+            let part = started.remove(if reserve.is_empty() { last } else { self.first_done(&started, job) });
+            match self.collect(&part, job, target) {
+                Some(count) => {
+                    drawn += count;
+                    started.extend(self.deal(part, job, &mut reserve));
+                }
+                None => undrawn.extend([part.tiles].into_iter().chain(part.booked)),
             }
         }
+        undrawn.extend((!reserve.is_empty()).then_some(reserve));
         self.drop_failed().map(|()| drawn)
     }
 
     /// Waits for a member's tiles, and gives how many it drew; `None` if it has failed.
-    fn collect(&mut self, index: usize, tiles: &Range<u32>, job: &Job, target: &mut Target) -> Option<usize> {
+    fn collect(&mut self, part: &Part, job: &Job, target: &mut Target) -> Option<usize> {
+        let &Part { member: index, ref tiles, is_timed, .. } = part;
         let (earlier, [Member { tracer, tally, failure: failure @ None, .. }, ..]) = self.members.split_at_mut(index)
         else {
             return None;
@@ -262,7 +240,9 @@ impl Crew {
             }
         }
         if count == tiles.len() && is_picture(job) {
-            self.splitter.record(index, count as u32, samples, time);
+            if is_timed {
+                self.splitter.record(index, count as u32, samples, time);
+            }
             self.owners.resize(job.frame.tile_count() as usize, 0);
             self.owners[tiles.start as usize..tiles.end as usize].fill(*tally as u8);
         }
