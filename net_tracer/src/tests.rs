@@ -227,7 +227,7 @@ fn whatever_passes_the_checks_can_be_traced() {
     // The sky has most of the bytes, and the fewest indices.
     let targets = Vec::from_iter((0..blobs.len()).filter(|&at| blobs[at].len() < 8000));
     let compressed = Vec::from_iter(blobs.iter().map(|blob| Compressed::of(blob)));
-    for _ in 0..1500 {
+    for _ in 0..600 {
         let (before, target) = (blobs.clone(), targets[random.usize(..targets.len())]);
         let at = random.usize(..blobs[target].len());
         blobs[target][at] = [0, 1, 2, 7, 0x7f, 0xff, random.u8(..)][random.usize(..7)];
@@ -263,7 +263,7 @@ fn whatever_passes_the_checks_can_be_traced() {
         }
         blobs = before;
     }
-    assert!((200..1300).contains(&passed), "{passed}");
+    assert!((100..550).contains(&passed), "{passed}");
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! What all clients together may have the server hold.
 
+use super::scene::Meshes;
 use crate::blob::{Compressed, Digest};
 use lru::LruCache;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -11,6 +12,8 @@ pub struct Memory {
     leased: AtomicUsize,
     /// Blobs of scenes that may come again, and their weight. It gets what the leases leave.
     cache: Mutex<(LruCache<Digest, Compressed>, usize)>,
+    /// Of the last client to leave, with their trees. They give way to any lease that needs their room.
+    left_behind: Mutex<Meshes>,
 }
 
 /// The right to so many bytes, until it is dropped.
@@ -18,15 +21,29 @@ pub struct Lease(Arc<Memory>, usize);
 
 impl Memory {
     pub fn new(most: usize) -> Arc<Self> {
-        Arc::new(Self { most, leased: AtomicUsize::new(0), cache: Mutex::new((LruCache::unbounded(), 0)) })
+        Arc::new(Self {
+            most,
+            leased: AtomicUsize::new(0),
+            cache: Mutex::new((LruCache::unbounded(), 0)),
+            left_behind: Mutex::default(),
+        })
     }
 
     pub fn lease(self: &Arc<Self>, bytes: usize) -> Result<Lease, Status> {
         let grow = |leased: usize| leased.checked_add(bytes).filter(|&sum| sum <= self.most);
         let refusal = |_| format!("it would take more than the server's --memory of {} MiB", self.most >> 20);
-        self.leased.fetch_update(Relaxed, Relaxed, grow).map_err(refusal).map_err(Status::resource_exhausted)?;
+        let take = || self.leased.fetch_update(Relaxed, Relaxed, grow);
+        let make_room_and_take = |_| {
+            self.swap_meshes(Meshes::new());
+            take()
+        };
+        take().or_else(make_room_and_take).map_err(refusal).map_err(Status::resource_exhausted)?;
         self.trim_cache();
         Ok(Lease(self.clone(), bytes))
+    }
+
+    pub fn swap_meshes(&self, meshes: Meshes) -> Meshes {
+        std::mem::replace(&mut self.left_behind.lock().unwrap_or_else(PoisonError::into_inner), meshes)
     }
 
     fn cache(&self) -> MutexGuard<'_, (LruCache<Digest, Compressed>, usize)> {

@@ -18,13 +18,15 @@ const BYTES_FOR_TRIANGLE: usize = 250;
 const BYTES_FOR_INSTANCE: usize = 600;
 const BYTES_FOR_MESH: usize = 1024;
 
+pub type Meshes = HashMap<MeshRef, Arc<Mesh>>;
+
 pub struct Scene {
     pub snapshot: Arc<Snapshot>,
-    meshes: HashMap<MeshRef, Arc<Mesh>>,
+    pub meshes: Meshes,
     _leases: Leases,
 }
 
-struct Mesh {
+pub struct Mesh {
     data: Arc<MeshData>,
     uses: Uses,
     _tree: Lease,
@@ -40,7 +42,8 @@ impl Scene {
             shelf.array::<TextureRef>(scene.textures, &mut leases)?,
         );
         let checked_totals = last.as_ref().map(|last| last.snapshot.sky_totals.clone());
-        let meshes = meshes(&mesh_refs, shelf, last.map(|last| last.meshes).unwrap_or_default())?;
+        let built = last.map_or_else(|| shelf.memory.swap_meshes(Meshes::new()), |last| last.meshes);
+        let meshes = meshes(&mesh_refs, shelf, built)?;
         let instances: Arc<[Instance]> = shelf.array(scene.instances, &mut leases)?;
         leases.push(
             shelf.memory.lease(BYTES_FOR_INSTANCE * (instances.len() + mesh_refs.len() + texture_refs.len()))?.into(),
@@ -121,11 +124,7 @@ impl Scene {
     }
 }
 
-fn meshes(
-    wanted: &[MeshRef],
-    shelf: &mut Shelf,
-    mut old: HashMap<MeshRef, Arc<Mesh>>,
-) -> Checked<HashMap<MeshRef, Arc<Mesh>>> {
+fn meshes(wanted: &[MeshRef], shelf: &mut Shelf, mut old: Meshes) -> Checked<Meshes> {
     let mut all: HashMap<_, _> = wanted.iter().filter_map(|mesh| old.remove_entry(mesh)).collect();
     drop(old);
     let mut new = HashMap::new();

@@ -58,6 +58,12 @@ pub fn failed(error: TracerError) -> Status {
     Status::internal(error.0)
 }
 
+impl Drop for Session {
+    fn drop(&mut self) {
+        self.scene.take().map(|scene| self.shelf.memory.swap_meshes(scene.meshes));
+    }
+}
+
 impl Session {
     pub fn serve(mut self, arrivals: &mut Receiver<Checked<Arrival>>) -> Checked {
         self.answer(Answer::Welcome { batch_size: self.tracer.batch_size() })?;
