@@ -48,6 +48,10 @@ pub struct Flags {
     #[arg(long, value_name = "WxH+X+Y", requires = "screenshot", conflicts_with_all = ["time", "checkpoint", "noise"], value_parser = parse_region)]
     pub region: Option<[Range<u32>; 2]>,
 
+    /// For a task of the farm: the hash of the scene that it was submitted for
+    #[arg(long, hide = true, requires = "screenshot")]
+    pub scene_hash: Option<String>,
+
     /// Frames a second that the window holds while anything moves [default: 30]
     #[arg(long, value_name = "N", conflicts_with = "screenshot", value_parser = parse_rate)]
     pub target_fps: Option<f64>,
@@ -295,7 +299,7 @@ fn parse_samples(text: &str) -> Result<Range<u32>, String> {
 }
 
 fn parse_region(text: &str) -> Result<[Range<u32>; 2], &'static str> {
-    let numbers: Option<Vec<u16>> = text.split(['x', 'X', '×', '+']).map(|number| number.parse().ok()).collect();
+    let numbers: Option<Vec<u16>> = text.split(['x', 'X', '×', '+']).map(|number| number.parse::<u16>().ok()).collect();
     match numbers.as_deref() {
         Some(&[width @ 1..=u16::MAX, height @ 1..=u16::MAX, x, y]) if text.matches('+').count() == 2 => {
             Ok([(x, width), (y, height)].map(|(start, length)| start.into()..u32::from(start) + u32::from(length)))

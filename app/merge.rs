@@ -61,7 +61,9 @@ fn check(parts: &[(&Path, Label)]) -> Result<u32> {
     for (at, (path, label)) in parts.iter().enumerate() {
         let differs = || format!("{}: does not go with {}", path.display(), first.display());
         subject::compare(&label.subject, &model.subject).with_context(differs)?;
-        ensure!(label.film.is_like(&model.film), "{}: its film is another", differs());
+        if let Some(field) = label.film.difference(&model.film) {
+            bail!("{}: its film differs in `{field}`", differs());
+        }
         if let Some(spp) = spp.filter(|&spp| label.spp.is_some_and(|own| own != spp) || label.extent.0[2].end > spp) {
             bail!("{}: is not of a picture of {spp} samples, as another part is", path.display());
         }

@@ -58,6 +58,7 @@ fn draft_prefix(target: &Path) -> String {
 }
 
 /// The first of these names that no file has yet.
+#[cfg(feature = "window")]
 pub fn first_free(names: impl Fn(u32) -> PathBuf) -> Result<PathBuf> {
     (1..u32::MAX).map(names).find(|path| path.symlink_metadata().is_err()).context("no name is free")
 }

@@ -85,6 +85,8 @@ pub fn compare(found: &Value, expected: &Value) -> Result<()> {
             *own == found[name] || name != "scene",
             "it is of another scene, or one of the scene's files has changed"
         );
+        let is_switch = own.is_boolean() || found[name].is_boolean() || own[0].is_boolean();
+        ensure!(*own == found[name] || !is_switch, "it differs in {name}");
         ensure!(*own == found[name], "it has {name} {}, not {own}", found[name]);
     }
     Ok(())

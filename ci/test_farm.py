@@ -39,7 +39,7 @@ class Farm(unittest.TestCase):
         command = ["farm", self.scene.name, "--out", f"{NAME}.pfm", *flags]
         self.assertIn(f"submitted {tasks} of {tasks}", self.tandem(*command, "--no-wait", "--sbatch=--hold"))
         jobs = sorted(set(slurm("squeue", "--noheader", "--format=%F").split()), key=int)
-        slurm("scancel", f"{jobs[0]}_3")
+        slurm("scancel", f"{jobs[0]}_7")
         slurm("scontrol", "release", ",".join(jobs))
         wait_for(lambda: not slurm("squeue", "--noheader"))
         pictures = {path: path.stat().st_mtime_ns for path in self.folder.glob("*.pfm")}
@@ -71,9 +71,19 @@ class Farm(unittest.TestCase):
         ]
         self.tandem(*command, "--no-wait", "--sbatch=--hold")
         self.assertIn("submitted 0 of 4 tasks; 0 were done and 4 under way", self.tandem(*command, "--no-wait"))
+        self.assertIn("0 were done and 2 under way", self.tandem(*command[:5], "1", *command[6:], "--no-wait"))
+        self.assertIn("`scancel ", self.tandem(*command, "--seed", "1", status=1))
         (job,) = re.findall(r"(\d+) gres.gpu:1", slurm("squeue", "--noheader", "--format=%F %b"))
         slurm("scontrol", "release", job)
         self.assertRegex(self.tandem(*command), r"saved .*a0.png to .*a1.png")
+
+    def test_a_task_whose_scene_has_changed_writes_nothing(self):
+        self.tandem("farm", self.scene, *"--size 8x8 --parts 1 --no-wait --sbatch=--hold --out a.png".split())
+        self.scene.write_text("Scene()")
+        slurm("scontrol", "release", slurm("squeue", "--noheader", "--format=%F").strip())
+        wait_for(lambda: not slurm("squeue", "--noheader"))
+        (log,) = self.folder.glob("a.png.farm/*/*.log")
+        self.assertTrue("has changed since" in log.read_text() and not (self.folder / "a.png").exists())
 
     def test_a_task_that_fails_is_named_with_its_log(self):
         command = ["farm", self.scene, "--parts", "2", "--device", "cuda:99", "--out", "a.png"]

@@ -133,3 +133,14 @@ class RemoteWindow(Servers, WindowCase):
         self.xdotool("key r")
         self.assertLess(change(before, self.settled(unlike=moved)), 2)
         self.assertTrue(all(device["tiles"] for device in self.quit()["devices"]))
+
+    def test_a_window_with_only_a_server_says_that_it_is_gone_and_waits_for_it(self):
+        server, address, _ = self.serve()
+        self.env["TANDEM_TOKEN"] = TOKEN
+        before = self.open("--device", "none", "--remote", address, size=(96, 54))
+        server.kill()
+        self.hold("a")
+        wait_for(lambda: "until it is back" in self.title())
+        self.serve(address=address)
+        self.assertGreater(change(before, self.settled(unlike=before)), 3)
+        self.quit()

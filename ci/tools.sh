@@ -22,8 +22,7 @@ sysroot_for() {
     for folder in "$(rustc --print sysroot)" "$TOOLS/rust-std-$1-$version"; do
         [ -d "$folder/lib/rustlib/$1" ] && echo "$folder" && return
     done
-    micromamba create -q -y -p "$folder" -c conda-forge --no-deps "rust-std-$1=$version" >&2
-    echo "$folder"
+    micromamba create -q -y -p "$folder" -c conda-forge --no-deps "rust-std-$1=$version" >&2 && echo "$folder"
 }
 
 # Sets RUFF, MYPY and PTXAS.

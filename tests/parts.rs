@@ -100,7 +100,7 @@ fn gaps_overlaps_and_strangers_are_refused() {
         ("0.exr seed.exr", "--seed 1, not 0"),
         ("0.exr later.exr", "--at"),
         ("0.exr more.exr", "more.exr: is not of a picture of 12 samples"),
-        ("0.exr film.exr", "its film is another"),
+        ("0.exr film.exr", "its film differs in `glow`"),
         ("0.exr plain.exr", "plain.exr: is not a part"),
         ("0.exr a.ron", "a.ron: is not an EXR file"),
         ("0.exr short.exr", "short.exr: it is damaged"),
@@ -155,7 +155,7 @@ fn a_dry_run_prints_scripts_in_which_names_stay_text() {
     };
     let printed = String::from_utf8(farm().stdout).unwrap();
     assert!(printed.contains("#SBATCH --array=0-1\n") && printed.contains("#SBATCH --gres=gpu:2\n"), "{printed}");
-    let plan = printed.split("--job-name=tandem-").nth(1).unwrap().split('-').next().unwrap();
+    let plan = printed.split("--job-name=tandem-").nth(1).unwrap().split('-').nth(1).unwrap();
     std::fs::create_dir_all(folder.join(format!("{name}.png.farm")).join(plan)).unwrap();
     let scripts = Vec::from_iter(printed.split("#!/bin/sh").skip(1));
     for (script, task) in [(0, "1"), (0, "0"), (1, "0")] {

@@ -6,8 +6,9 @@ mod slurm;
 
 use crate::encode::PictureFile;
 use crate::flags::{Setup, Shot};
+use crate::part::Label;
 use crate::{console, output};
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::{Args, value_parser};
 use indicatif::{ProgressBar, ProgressStyle};
@@ -55,8 +56,9 @@ pub struct Farm {
 }
 
 pub fn run(flags: &Farm) -> Result<()> {
+    slurm::check_arguments(&flags.sbatch)?;
     let plan = Plan::new(flags)?;
-    output::check_writable(&plan.picture(0))?;
+    output::check_writable(&plan.picture(plan.tasks(Step::Merge).start))?;
     if plan.missing(Step::Merge).is_empty() {
         console::say(&format!("nothing is left to do; to render it again, delete {}", plan.folder.display()));
         return Ok(());
@@ -71,37 +73,48 @@ pub fn run(flags: &Farm) -> Result<()> {
 
 fn submit(flags: &Farm, plan: &Plan) -> Result<()> {
     // The queue comes first: a task that ends in between is then seen on disk.
-    let (merging, rendering): (Vec<_>, Vec<_>) =
-        slurm::queue(plan)?.into_iter().partition(|task| task.step == Step::Merge);
+    let (queue, rivals) = slurm::queue(plan)?;
+    let (out, rivals) = (plan.out.display(), Vec::from_iter(rivals).join(" "));
+    ensure!(
+        rivals.is_empty(),
+        "jobs of another scene or other flags would replace {out}; `scancel {rivals}` ends them"
+    );
+    let (merging, rendering): (Vec<_>, Vec<_>) = queue.into_iter().partition(|task| task.step == Step::Merge);
     // They would not wait for the tasks that are about to be added.
     slurm::cancel(&merging)?;
     std::fs::create_dir_all(&plan.folder).with_context(|| format!("{}: cannot be made", plan.folder.display()))?;
+    for damaged in
+        plan.tasks(Step::Render).map(|task| plan.part(task)).filter(|part| part.exists() && Label::read(part).is_err())
+    {
+        std::fs::remove_file(&damaged)
+            .with_context(|| format!("{}: is damaged, and cannot be removed", damaged.display()))?;
+    }
     let mut tasks = plan.missing(Step::Render);
     tasks.retain(|&task| rendering.iter().all(|queued| queued.task != task));
     let mut jobs = Vec::from_iter(rendering.iter().map(|queued| queued.job));
     for script in script::arrays(plan, Step::Render, &tasks) {
-        jobs.push(slurm::submit(&script?, plan, &[], &flags.sbatch)?);
+        jobs.push(slurm::submit(&script?, plan, Step::Render, &[], &flags.sbatch)?);
     }
     jobs.sort_unstable();
     jobs.dedup();
     if plan.steps().contains(&Step::Merge) {
         for script in script::arrays(plan, Step::Merge, &plan.missing(Step::Merge)) {
-            slurm::submit(&script?, plan, &jobs, &flags.sbatch)?;
+            slurm::submit(&script?, plan, Step::Merge, &jobs, &flags.sbatch)?;
         }
     }
-    let (count, queued) = (plan.count(Step::Render) as usize, rendering.len());
+    let (count, queued) = (plan.tasks(Step::Render).len(), rendering.len());
     let done = count.saturating_sub(tasks.len() + queued);
     console::say(&format!("submitted {} of {count} tasks; {done} were done and {queued} under way", tasks.len()));
     Ok(())
 }
 
 fn watch(plan: &Plan) -> Result<()> {
-    let (count, interrupted) = (plan.count(Step::Render), console::catch_ctrl_c()?);
+    let (count, interrupted) = (plan.tasks(Step::Render).len() as u32, console::catch_ctrl_c()?);
     let bar = ProgressBar::new(count.into())
         .with_style(ProgressStyle::with_template("{wide_bar} {pos} of {len} tasks{msg}")?);
     for glance in 0.. {
         // Slurm may be too busy to answer for a while.
-        let queue = (glance % GLANCES_FOR_QUEUE == 0).then(|| slurm::queue(plan).ok()).flatten();
+        let queue = (glance % GLANCES_FOR_QUEUE == 0).then(|| slurm::queue(plan).ok()).flatten().map(|(own, _)| own);
         let (pictures, tasks) = (plan.missing(Step::Merge), plan.missing(Step::Render));
         let done = u64::from(count) - tasks.len() as u64;
         if bar.is_hidden() && done != bar.position() {
@@ -124,16 +137,22 @@ fn describe(queue: &[Queued]) -> String {
 }
 
 fn conclude(plan: &Plan, pictures: &[u32], tasks: &[u32], is_interrupted: bool) -> Result<()> {
-    let last = plan.count(Step::Merge) - 1;
+    let frames = plan.tasks(Step::Merge);
+    let [first, last] = [frames.start, frames.end - 1].map(|frame| plan.picture(frame));
+    let reason =
+        |step: Step, tasks: &[u32]| match tasks.iter().map(|&task| plan.log(step, task)).find(|log| log.exists()) {
+            Some(log) => format!("see {}", log.display()),
+            None => "it was cancelled before it began".into(),
+        };
     match (pictures, tasks) {
-        ([], _) if last == 0 => console::say(&format!("saved {}", plan.picture(0).display())),
-        ([], _) => console::say(&format!("saved {} to {}", plan.picture(0).display(), plan.picture(last).display())),
+        ([], _) if first == last => console::say(&format!("saved {}", first.display())),
+        ([], _) => console::say(&format!("saved {} to {}", first.display(), last.display())),
         _ if is_interrupted => bail!("interrupted; the jobs go on, and the same command watches them again"),
-        ([picture, ..], []) => bail!("the merge has failed; see {}", plan.log(Step::Merge, *picture).display()),
-        (_, [task, ..]) => bail!(
-            "{} of the tasks did not finish; see {}. The same command redoes only those",
+        (_, []) => bail!("the merge did not finish; {}", reason(Step::Merge, pictures)),
+        _ => bail!(
+            "{} of the tasks did not finish; {}. The same command redoes only those",
             tasks.len(),
-            plan.log(Step::Render, *task).display()
+            reason(Step::Render, tasks)
         ),
     }
     Ok(())

@@ -22,13 +22,15 @@ const INCIDENTAL: [&str; 3] = ["--device=", "--threads=", "--portable"];
 pub enum Step {
     /// A task for each part of each picture. A picture in one part is written by that task.
     Render,
-    /// A task for each picture.
+    /// A task for each picture, with the number of its frame.
     Merge,
 }
 
 pub struct Plan {
     /// It differs for any other scene, flags or cut.
     pub name: String,
+    /// What the names of all jobs that write this output start with.
+    pub family: String,
     /// For the parts, the marks of finished pictures, and the logs.
     pub folder: PathBuf,
     pub program: PathBuf,
@@ -65,6 +67,10 @@ fn given_arguments() -> Vec<OsString> {
 impl Plan {
     pub fn new(Farm { out, parts, gpus, setup, shot, .. }: &Farm) -> Result<Self> {
         ensure!(setup.remotes.addresses.is_empty(), "a farm draws with Slurm's machines, not with --remote");
+        ensure!(
+            setup.machine.device.as_ref().is_none_or(|it| it.kind.is_some()),
+            "--device none leaves nothing to draw with"
+        );
         out.layers(&shot.layers)?;
         let (asked, loading) = (setup.style.style()?, setup.loading());
         let mut world = session::load_world(setup.scene.as_deref(), &loading)?;
@@ -78,6 +84,10 @@ impl Plan {
         );
         let tasks = shot.frames.as_ref().map_or(1, Range::len) * parts as usize;
         ensure!(tasks <= MOST_TASKS, "{tasks} tasks are past the limit of {MOST_TASKS}");
+        ensure!(
+            shot.frames.as_ref().is_none_or(|it| it.end.checked_mul(parts).is_some()),
+            "the frames' numbers are too large"
+        );
 
         let (mut arguments, out) = (given_arguments(), std::path::absolute(out.path())?);
         let lasting = arguments
@@ -96,6 +106,7 @@ impl Plan {
         );
         let name = format!("{:016x}", subject::hash(identity.as_bytes())?);
         arguments.extend((parts > 1 && shot.spp.is_none()).then(|| format!("--spp={spp}").into()));
+        arguments.push(format!("--scene-hash={scene}").into());
         // A job must not take a GPU that it was not given.
         arguments.extend(
             setup
@@ -108,6 +119,10 @@ impl Plan {
         Ok(Self {
             folder: out.with_added_extension("farm").join(&name),
             name,
+            family: format!(
+                "tandem-{:08x}",
+                subject::hash(output::resolve(&out).as_os_str().as_encoded_bytes())? as u32
+            ),
             program: std::env::current_exe().context("cannot find this program's own file")?,
             working_folder: std::env::current_dir().context("cannot find the current folder")?,
             arguments,
@@ -124,17 +139,14 @@ impl Plan {
         if self.parts == 1 { &[Step::Render] } else { &[Step::Render, Step::Merge] }
     }
 
-    pub fn count(&self, step: Step) -> u32 {
-        self.frames.as_ref().map_or(1, Range::len) as u32 * if step == Step::Render { self.parts } else { 1 }
-    }
-
-    /// Of the picture with that index.
-    pub fn frame(&self, picture: u32) -> u32 {
-        self.frames.as_ref().map_or(0, |frames| frames.start + picture)
+    /// Their numbers are the same whichever frames are asked for.
+    pub fn tasks(&self, step: Step) -> Range<u32> {
+        let (frames, each) = (self.frames.clone().unwrap_or(0..1), if step == Step::Render { self.parts } else { 1 });
+        frames.start * each..frames.end * each
     }
 
     fn in_frame(&self, pattern: &Path, picture: u32) -> PathBuf {
-        if self.frames.is_some() { numbered(pattern, self.frame(picture)) } else { pattern.into() }
+        if self.frames.is_some() { numbered(pattern, picture) } else { pattern.into() }
     }
 
     pub fn picture(&self, picture: u32) -> PathBuf {
@@ -158,7 +170,7 @@ impl Plan {
 
     /// It is touched once the picture is written.
     pub fn mark(&self, picture: u32) -> PathBuf {
-        self.folder.join(format!("done-{}", self.frame(picture)))
+        self.folder.join(format!("done-{picture}"))
     }
 
     pub fn log(&self, step: Step, task: u32) -> PathBuf {
@@ -170,7 +182,11 @@ impl Plan {
 
     /// Of the array that has the task.
     pub fn label(&self, step: Step, task: u32) -> String {
-        format!("{}-{}-{}", if step == Step::Render { "render" } else { "merge" }, self.frame(0), task / Self::ARRAY)
+        format!("{}-{}", if step == Step::Render { "render" } else { "merge" }, task / Self::ARRAY)
+    }
+
+    pub fn job_name(&self, step: Step, task: u32) -> String {
+        format!("{}-{}-{}", self.family, self.name, self.label(step, task))
     }
 
     /// A picture that has been replaced since is not this plan's.
@@ -181,7 +197,7 @@ impl Plan {
     }
 
     pub fn missing(&self, step: Step) -> Vec<u32> {
-        let pictures = (0..self.count(Step::Merge)).filter(|&picture| !self.is_finished(picture));
+        let pictures = self.tasks(Step::Merge).filter(|&picture| !self.is_finished(picture));
         let tasks =
             |picture: u32| (picture * self.parts..(picture + 1) * self.parts).filter(|&task| !self.part(task).exists());
         if step == Step::Render { pictures.flat_map(tasks).collect() } else { pictures.collect() }

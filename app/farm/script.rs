@@ -22,7 +22,7 @@ fn array(plan: &Plan, step: Step, tasks: &[u32]) -> Result<Vec<u8>> {
     };
     let (label, indices) = (plan.label(step, tasks[0]), Vec::from_iter(tasks.chunk_by(|a, b| a + 1 == *b).map(run)));
     let mut text = Vec::new();
-    writeln!(text, "#!/bin/sh\n#SBATCH --job-name=tandem-{}-{label}", plan.name)?;
+    writeln!(text, "#!/bin/sh\n#SBATCH --job-name={}", plan.job_name(step, tasks[0]))?;
     writeln!(text, "#SBATCH --array={}\n#SBATCH --output=/dev/null", indices.join(","))?;
     plan.cpus.iter().try_for_each(|cpus| writeln!(text, "#SBATCH --cpus-per-task={cpus}"))?;
     plan.gpus
@@ -56,7 +56,7 @@ type Command = Vec<OsString>;
 
 fn render(plan: &Plan, task: u32) -> Vec<Command> {
     let (mut command, picture) = (Command::from(["render".into()]), task / plan.parts);
-    command.extend(plan.frames.iter().flat_map(|_| ["--frames".into(), plan.frame(picture).to_string().into()]));
+    command.extend(plan.frames.iter().flat_map(|_| ["--frames".into(), picture.to_string().into()]));
     if plan.parts == 1 {
         command.extend(["--screenshot".into(), plan.out.clone().into()]);
         return vec![command, vec!["touch".into(), plan.mark(picture).into()]];

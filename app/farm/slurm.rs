@@ -2,6 +2,7 @@
 
 use super::plan::{Plan, Step};
 use anyhow::{Context, Result, ensure};
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::io::{ErrorKind, Write};
 use std::process::{Command, Stdio};
@@ -29,8 +30,20 @@ fn run(command: &mut Command, input: &[u8]) -> Result<String> {
     Ok(String::from_utf8_lossy(&output.stdout).into())
 }
 
+fn starts_with_any(argument: &OsString, flags: &[&str]) -> bool {
+    flags.iter().any(|flag| argument.as_encoded_bytes().starts_with(flag.as_bytes()))
+}
+
+pub fn check_arguments(arguments: &[OsString]) -> Result<()> {
+    let is_own = arguments.iter().any(|argument| starts_with_any(argument, &["--job-name", "-J", "--array", "-a"]));
+    ensure!(!is_own, "--sbatch cannot set a job's name or array, by which the farm finds its tasks");
+    Ok(())
+}
+
 /// Gives the job's number. It starts when those others have ended, well or not.
-pub fn submit(script: &[u8], plan: &Plan, after: &[u64], arguments: &[OsString]) -> Result<u64> {
+pub fn submit(script: &[u8], plan: &Plan, step: Step, after: &[u64], arguments: &[OsString]) -> Result<u64> {
+    let is_for_gpus = |argument: &&OsString| starts_with_any(argument, &["--gres", "--gpus", "-G"]);
+    let arguments = arguments.iter().filter(|argument| step == Step::Render || !is_for_gpus(argument));
     let mut command = Command::new("sbatch");
     command.current_dir(&plan.folder).arg("--parsable").args(arguments);
     if !after.is_empty() {
@@ -41,8 +54,8 @@ pub fn submit(script: &[u8], plan: &Plan, after: &[u64], arguments: &[OsString])
     number.with_context(|| format!("`sbatch` has given no job's number, but {answer:?}"))
 }
 
-/// The plan's own, which go by their names.
-pub fn queue(plan: &Plan) -> Result<Vec<Queued>> {
+/// The plan's own tasks, which go by their jobs' names; and the jobs of any other plan that write its output.
+pub fn queue(plan: &Plan) -> Result<(Vec<Queued>, BTreeSet<String>)> {
     const STATES: &str = "--states=PENDING,CONFIGURING,RUNNING,SUSPENDED";
     let listing = run(
         Command::new("squeue").args(["--me", "--all", "--array", "--noheader", STATES, "--format=%F %K %T %j"]),
@@ -52,14 +65,18 @@ pub fn queue(plan: &Plan) -> Result<Vec<Queued>> {
         let [job, index, state, name] = line.split(' ').collect::<Vec<_>>()[..] else { return None };
         let task =
             name.rsplit('-').next()?.parse::<u32>().ok()?.checked_mul(Plan::ARRAY)?.checked_add(index.parse().ok()?)?;
-        let step =
-            *plan.steps().iter().find(|&&step| name == format!("tandem-{}-{}", plan.name, plan.label(step, task)))?;
-        Some(Queued { job: job.parse().ok()?, step, task, is_running: state == "RUNNING" })
+        let step = *plan.steps().iter().find(|&&step| name == plan.job_name(step, task))?;
+        let queued = Queued { job: job.parse().ok()?, step, task, is_running: state == "RUNNING" };
+        plan.tasks(step).contains(&task).then_some(queued)
     };
-    Ok(listing.lines().filter_map(read).collect())
+    let rivals = listing.lines().filter(|line| line.contains(&plan.family) && !line.contains(&plan.name));
+    Ok((
+        listing.lines().filter_map(read).collect(),
+        rivals.filter_map(|line| line.split(' ').next()).map(Into::into).collect(),
+    ))
 }
 
 pub fn cancel(tasks: &[Queued]) -> Result<()> {
-    let jobs = std::collections::BTreeSet::from_iter(tasks.iter().map(|task| task.job.to_string()));
-    if jobs.is_empty() { Ok(()) } else { run(Command::new("scancel").arg("--quiet").args(jobs), &[]).map(drop) }
+    let jobs = tasks.iter().map(|it| format!("{}_{}", it.job, it.task % Plan::ARRAY));
+    if tasks.is_empty() { Ok(()) } else { run(Command::new("scancel").arg("--quiet").args(jobs), &[]).map(drop) }
 }

@@ -64,6 +64,10 @@ pub fn render(flags: &Flags, file: &PictureFile) -> Result<()> {
         is_part,
     };
     let session = Session::start(&flags.setup, flags.shot.at)?;
+    if let Some(hash) = &flags.scene_hash {
+        let is_same = *hash == subject::hash_scene(flags.setup.scene.as_deref(), &session.files)?;
+        ensure!(is_same, "the scene, or one of its files, has changed since the job was submitted");
+    }
     if session.treatment.is_transparent && !file.has_alpha() {
         console::say(&format!(
             "warning: {}: this format has no alpha, so the background is black",

@@ -25,6 +25,10 @@ pub struct Remotes {
     /// Use TLS, and trust the certificates in this file
     #[arg(long, value_name = "FILE", help_heading = HEADING, requires = "addresses")]
     tls: Option<PathBuf>,
+
+    /// A window, which shows their comings and goings, and waits for them.
+    #[arg(skip)]
+    pub watcher: Option<std::sync::mpsc::Sender<String>>,
 }
 
 #[derive(Args)]

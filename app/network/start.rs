@@ -42,7 +42,11 @@ impl Remotes {
         if !self.addresses.is_empty() {
             let (token, certificate) =
                 (token(self.token_file.as_deref())?, self.tls.as_deref().map(read_certificate).transpose()?);
-            let notify: Notify = Arc::new(console::note);
+            devices.is_patient = self.watcher.is_some();
+            let notify: Notify = match self.watcher.clone() {
+                Some(window) => Arc::new(move |note| drop(window.send(note.into()))),
+                None => Arc::new(console::note),
+            };
             let remotes =
                 RemoteTracer::connect(&self.addresses, &Access { kernels: KERNELS, token, certificate }, &notify)?;
             remotes.into_iter().for_each(|remote| devices.add(Box::new(remote)));

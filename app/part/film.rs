@@ -12,7 +12,7 @@ const CURVES: [(&str, Curve); 4] =
     [("neutral", Curve::Neutral), ("agx", Curve::Agx), ("aces", Curve::Aces), ("srgb", Curve::Srgb)];
 
 /// All that it takes to develop a picture without its scene.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Film {
     pub size: [u32; 2],
     pub layers: Vec<ExtraLayer>,
@@ -63,9 +63,12 @@ impl Film {
         }
     }
 
-    /// Another machine may round the camera otherwise, and a shutter may end on other lights.
-    pub fn is_like(&self, other: &Self) -> bool {
-        *self == Self { camera: self.camera, lens: self.lens, is_direct_exact: self.is_direct_exact, ..other.clone() }
+    /// The name of a field that differs. Another machine may round the camera otherwise, and a shutter may end on other lights.
+    pub fn difference(&self, other: &Self) -> Option<String> {
+        let like =
+            Self { camera: self.camera, lens: self.lens, is_direct_exact: self.is_direct_exact, ..other.clone() };
+        let [own, like] = [self, &like].map(|film| serde_json::to_value(film).unwrap_or_default());
+        own.as_object()?.iter().find(|(name, value)| like[name] != **value).map(|(name, _)| name.clone())
     }
 
     pub fn frame(&self) -> Frame {

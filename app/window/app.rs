@@ -20,6 +20,7 @@ use egui::Pos2;
 use minifb::Key;
 use nalgebra::Vector3;
 use serde_json::Value;
+use std::sync::mpsc::{Receiver, channel};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 use tandem_bvh::{Hit, Ray};
@@ -49,6 +50,8 @@ pub struct App<'a> {
     pub is_warned: bool,
     /// The devices that have been in use, in order.
     pub known_devices: Vec<String>,
+    /// About servers.
+    notes: Receiver<String>,
     pivot: Option<Vector3<f64>>,
     heat: Option<HeatMap>,
     stats: Stats,
@@ -91,9 +94,11 @@ impl Viewer {
 impl<'a> App<'a> {
     pub fn new(flags: &'a Flags) -> Self {
         let origin = flags.setup.scene.clone().map_or(Origin::BuiltIn(0), Origin::of);
+        let (mut setup, (watcher, notes)) = (flags.setup.clone(), channel());
+        setup.remotes.watcher = Some(watcher);
         Self {
             flags,
-            editor: Editor::new(origin, flags.setup.clone(), flags.shot.at, true),
+            editor: Editor::new(origin, setup, flags.shot.at, true),
             viewer: None,
             picture: Picture::black([2, 2]),
             title: Title::new(),
@@ -105,6 +110,7 @@ impl<'a> App<'a> {
             is_quitting: false,
             is_warned: false,
             known_devices: Vec::new(),
+            notes,
             pivot: None,
             heat: None,
             stats: Stats::default(),
@@ -170,6 +176,7 @@ impl<'a> App<'a> {
     /// Looks after what goes on in the background, and says whether there is anything new to show.
     pub fn take_in_news(&mut self) -> bool {
         let mut outcomes = std::mem::take(&mut self.editor.news);
+        outcomes.extend(self.notes.try_iter().map(Ok));
         outcomes.extend(self.poster.take_if(|poster| poster.is_done()).map(Poster::finish));
         if let Some((question, answer)) =
             self.dialog.as_ref().and_then(|dialog| Some((dialog.question, dialog.answer()?)))

@@ -53,7 +53,12 @@ pub struct PosterOrder {
 }
 
 impl Poster {
-    pub fn start(document: &Document, PosterOrder { setup, devices, view, time, spp }: PosterOrder) -> Result<Self> {
+    pub fn start(
+        document: &Document,
+        PosterOrder { mut setup, devices, view, time, spp }: PosterOrder,
+    ) -> Result<Self> {
+        // It has to end, even if they stay away.
+        setup.remotes.watcher = None;
         setup.size.map_or(Ok(()), limits::check_image_size).map_err(anyhow::Error::msg)?;
         let (path, text, percent, stop) =
             (document.path.clone(), document.text().to_string(), Arc::<AtomicU32>::default(), Stop::default());

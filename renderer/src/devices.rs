@@ -26,6 +26,8 @@ pub struct Devices {
     pub(crate) notify: Notify,
     pub committer: Committer,
     pub(crate) hands: Hands,
+    /// If all are servers and are away, a picture waits for as long as it takes.
+    pub is_patient: bool,
 }
 
 /// Does all of a frame's work on trees, apart from the tracers, so that they can be drawing the frame before.
@@ -105,7 +107,7 @@ impl Hardware {
             tracers.push(Box::new(CpuTracer::new(self.threads, self.instructions).map_err(|error| Error(error.0))?));
         }
         let hands = Hands { pool: committer.pool.clone(), instructions: self.instructions };
-        Ok(Devices { tracers, notify, committer, hands })
+        Ok(Devices { tracers, notify, committer, hands, is_patient: false })
     }
 
     /// The name and a description of each device, and why there is no GPU if there is none.

@@ -126,11 +126,7 @@ impl Link {
     fn keep_up(&self, endpoint: &Endpoint, access: &Access, notify: &Notify) {
         let (mut pause, mut last_said) = (PAUSES[0], None);
         loop {
-            let mut was_up = false;
-            let greet = || {
-                was_up = true;
-                last_said.take().into_iter().for_each(|_| notify(&format!("{} is back", self.address)));
-            };
+            let greet = || last_said.take().into_iter().for_each(|_| notify(&format!("{} is back", self.address)));
             // A runtime for each connection, so that nothing of one that has stalled is left behind.
             let trouble = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
                 Ok(runtime) => {
@@ -146,7 +142,8 @@ impl Link {
             }
             // One that is there from the start is the caller's to report.
             let is_first = state.trouble.is_none() && !state.has_connected;
-            if (last_said.is_none() || trouble.is_lasting) && last_said.as_ref() != Some(&trouble.reason) {
+            let was_up = state.connection.is_some();
+            if (last_said.is_none() || trouble.is_lasting || was_up) && last_said.as_ref() != Some(&trouble.reason) {
                 if !is_first {
                     notify(&format!("{}: {}; going on without it until it is back", self.address, trouble.reason));
                 }
@@ -163,11 +160,12 @@ impl Link {
         }
     }
 
+    /// It calls `greet` whenever the server has taken a scene.
     async fn converse(
         &self,
         endpoint: &Endpoint,
         access: &Access,
-        greet: impl FnOnce(),
+        mut greet: impl FnMut(),
     ) -> Result<std::convert::Infallible, Trouble> {
         let (asks, outgoing) = tokio::sync::mpsc::channel(16);
         let mut answers = timeout(SILENCE, call(endpoint, access, outgoing))
@@ -184,7 +182,6 @@ impl Link {
         let ((orders, inbox), (wants, wanted)) = (mpsc::channel(), mpsc::sync_channel(1));
         let sender = thread::Builder::new().name("sender".into()).spawn(move || Outbox { asks, wanted }.serve(inbox));
         sender.map_err(|error| Trouble::passing(format!("cannot start a thread: {error}")))?;
-        greet();
         {
             let mut state = self.lock();
             state.connection =
@@ -195,6 +192,7 @@ impl Link {
             self.changed.notify_all();
             match next(&mut answers).await? {
                 Answer::Wanted(which) => wants.try_send(which).map_err(|_| nonsense())?,
+                Answer::Ready => self.take_in(Answer::Ready).map(|()| greet())?,
                 answer => self.take_in(answer)?,
             }
         }

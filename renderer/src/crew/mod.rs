@@ -54,6 +54,7 @@ pub struct Crew {
     foreseen: Option<Job>,
     /// Shares in a row in which nothing was drawn and a server was lost.
     setbacks: u32,
+    is_patient: bool,
     notify: Notify,
 }
 
@@ -63,7 +64,7 @@ fn is_picture(job: &Job) -> bool {
 }
 
 impl Crew {
-    pub fn new(Devices { tracers, notify, .. }: Devices) -> Self {
+    pub fn new(Devices { tracers, notify, is_patient, .. }: Devices) -> Self {
         let member = |(tally, tracer)| Member { tracer, tally, probe: None, failure: None };
         Self {
             tallies: tracers.iter().map(|tracer| Tally { name: tracer.name().into(), tiles: 0, rays: 0 }).collect(),
@@ -73,6 +74,7 @@ impl Crew {
             owners: Vec::new(),
             foreseen: None,
             setbacks: 0,
+            is_patient,
             notify,
         }
     }

@@ -49,7 +49,8 @@ impl Crew {
             if is_anyone_there || job.stop.is_requested() {
                 return Ok(is_anyone_there);
             }
-            if excuses.len() == self.members.len()
+            if !self.is_patient
+                && excuses.len() == self.members.len()
                 && (away_since.elapsed() > LONGEST_ABSENCE || self.setbacks >= MOST_SETBACKS)
             {
                 return Err(Error(excuses.join("; ")));

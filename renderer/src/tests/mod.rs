@@ -22,7 +22,7 @@ fn devices(fakes: impl IntoIterator<Item = Fake>) -> Devices {
     let tracers = fakes.into_iter().map(|fake| Box::new(fake) as Box<dyn Tracer>).collect();
     let committer = Committer::new(NonZeroUsize::MIN, false).unwrap();
     let hands = crate::film::Hands { pool: committer.pool.clone(), instructions: crate::InstructionSet::Portable };
-    Devices { hands, tracers, notify: Arc::new(|_| {}), committer }
+    Devices { hands, tracers, notify: Arc::new(|_| {}), committer, is_patient: false }
 }
 
 /// For a picture of 7 by 3 tiles, with ragged edges.
