@@ -57,7 +57,7 @@ class Remote(Servers):
             with self.subTest(scene.name):
                 self.assert_same([BINARY, scene], "--size 48x32 --spp 2 --mipmaps", remote, "none")
         for flags in ["--denoise=builtin --transparent", "--mode cached", "--noise 0.05"]:
-            self.assert_same(TRELLIS, f"--size 48x32 --spp 48 {flags}", remote, "none")
+            self.assert_same(TRELLIS, f"--size 48x32 --spp 48 --frame-spp 8 {flags}", remote, "none")
         flags = f"--size 64x36 --frames 8 --real-time --resampling --device none --remote {remote[0]}"
         for scene in ["gallery/embers", "carnival"]:
             command = [BINARY, "bench", ROOT / f"scenes/{scene}.ron", *flags.split()]

@@ -70,7 +70,7 @@ impl Crew {
     pub(super) fn reserve_of(&self, job: &Job, target: &Target) -> Range<u32> {
         let longest = (0..self.members.len()).map(|member| self.shortest_part(member)).max().unwrap_or_default();
         let time = self.splitter.least_time(job.tiles.len() as f64 * job.samples.len() as f64);
-        let is_long = time.is_some_and(|time| time > 2 * RESERVE * longest);
+        let is_long = time.is_some_and(|time| time > RESERVE * longest);
         let is_dealt = is_long && self.members.len() > 1 && self.has_remotes() && matches!(target, Target::Host(_));
         job.tiles.end - if is_dealt { job.tiles.len() as u32 / RESERVE } else { 0 }..job.tiles.end
     }
