@@ -28,6 +28,7 @@ pub struct Remotes {
 
     /// A window, which shows their comings and goings, and waits for them.
     #[arg(skip)]
+    #[cfg(any(feature = "network", feature = "window"))]
     pub watcher: Option<std::sync::mpsc::Sender<String>>,
 }
 
