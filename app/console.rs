@@ -1,8 +1,13 @@
 //! The terminal: Ctrl-C, and printing that does not panic when nobody is reading.
 
 use anyhow::{Context, Result};
+use indicatif::{ProgressBar, ProgressStyle};
 use std::io::{self, ErrorKind, Write};
+use std::time::Duration;
 use tandem_tiles::Stop;
+
+/// For each part of the work that a bar shows.
+pub const BAR_STEPS: u64 = 10_000;
 
 /// A Windows program that has no console of its own is given its parent's, if there is one.
 pub fn attach() {
@@ -53,6 +58,13 @@ pub fn print(line: &str) -> Result<()> {
 pub fn print_table(rows: Vec<(String, String)>) -> Result<()> {
     let width = rows.iter().map(|(name, _)| name.len()).max().unwrap_or(0);
     rows.iter().try_for_each(|(name, value)| print(&format!("{name:width$}  {value}")))
+}
+
+pub fn progress_bar(parts: u64, message: &'static str) -> Result<ProgressBar> {
+    let style = ProgressStyle::with_template("{wide_bar} {percent:>3}% {msg}, {eta} left")?;
+    let bar = ProgressBar::new(BAR_STEPS * parts).with_style(style).with_message(message);
+    bar.enable_steady_tick(Duration::from_millis(250));
+    Ok(bar)
 }
 
 /// Turns Ctrl-C into a request to stop. A second one ends the program at once.

@@ -15,7 +15,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 use tandem_renderer::{DeviceChoice, Devices, Hardware, InstructionSet};
-use tandem_world::{Loading, limits};
+use tandem_world::{Loading, limits, scene_at};
 
 /// A real-time path tracer in which CUDA GPUs and all CPU cores draw one picture together.
 #[derive(Parser)]
@@ -135,7 +135,8 @@ pub struct Machine {
 // What to draw, and with what. Clap would show a doc comment here as the program's description.
 #[derive(Args, Clone)]
 pub struct Setup {
-    /// A .ron scene, or a model to frame and light: .gltf, .glb, .fbx, .obj, .ply or .stl [default: a built-in scene]
+    /// A .ron scene, the folder of a bake, or a model to frame and light: .gltf, .glb, .fbx, .obj, .ply or .stl [default: a built-in scene]
+    #[arg(value_parser = PathBufValueParser::new().map(scene_at))]
     pub scene: Option<PathBuf>,
 
     /// Look from this bookmark of the scene, or camera of its model
@@ -228,6 +229,7 @@ pub struct Import {
 pub enum Command {
     /// Count and measure what is in a scene or model
     Info {
+        #[arg(value_parser = PathBufValueParser::new().map(scene_at))]
         file: PathBuf,
         /// Print JSON
         #[arg(long)]
@@ -241,6 +243,9 @@ pub enum Command {
     Manual,
     /// Fly fixed camera paths with no window, and print how long the frames and their stages take
     Bench(Box<Bench>),
+    /// Bake a scene's light into lightmaps, and write them with a .glb for a game engine
+    #[cfg(feature = "bake")]
+    Bake(Box<crate::bake::Flags>),
     /// Offer this machine's devices to others, which name it with --remote
     Serve(Serve),
     /// Join the partial .exr files of --samples and --region into a picture
@@ -254,12 +259,8 @@ impl Setup {
         Loading { relief: self.no_relief.then_some(false), texture_memory: self.texture_memory, ..Loading::default() }
     }
 
-    /// Those that are chosen of this machine's, and the remote ones.
     pub fn open_devices(&self, choice: DeviceChoice) -> anyhow::Result<Devices> {
-        let mut devices = self.machine.hardware().open(choice, Arc::new(console::note))?;
-        self.remotes.join(&mut devices)?;
-        anyhow::ensure!(!devices.names().is_empty(), "--device none needs a --remote to draw with");
-        Ok(devices)
+        self.machine.open_devices(choice, &self.remotes)
     }
 }
 
@@ -267,6 +268,8 @@ impl Flags {
     pub fn machine(&self) -> &Machine {
         match &self.command {
             Some(Command::Bench(bench)) => &bench.setup.machine,
+            #[cfg(feature = "bake")]
+            Some(Command::Bake(bake)) => &bake.machine,
             Some(Command::Serve(serve)) => &serve.machine,
             _ => &self.setup.machine,
         }
@@ -274,6 +277,14 @@ impl Flags {
 }
 
 impl Machine {
+    /// Those that are chosen of its own, and the remote ones.
+    pub fn open_devices(&self, choice: DeviceChoice, remotes: &Remotes) -> anyhow::Result<Devices> {
+        let mut devices = self.hardware().open(choice, Arc::new(console::note))?;
+        remotes.join(&mut devices)?;
+        anyhow::ensure!(!devices.names().is_empty(), "--device none needs a --remote to draw with");
+        Ok(devices)
+    }
+
     pub fn hardware(&self) -> Hardware {
         let asked = self.threads.and_then(|threads| NonZeroUsize::new(threads.into()));
         Hardware {
@@ -318,7 +329,7 @@ fn parse_unit(text: &str) -> Result<f64, &'static str> {
         .ok_or("expected mm, cm, m, km, in, ft, or a length in metres")
 }
 
-fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
+pub fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
     let time = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     time.filter(|time| !time.is_zero()).ok_or("expected a number of seconds above 0")
 }
@@ -329,7 +340,7 @@ fn parse_number(text: &str) -> Option<f64> {
     Some(over.parse::<f64>().ok()? / under.parse::<f64>().ok()?)
 }
 
-fn parse_moment(text: &str) -> Result<f64, &'static str> {
+pub fn parse_moment(text: &str) -> Result<f64, &'static str> {
     let seconds = parse_number(text).filter(|seconds| (0.0..=limits::MAGNITUDE).contains(seconds));
     seconds.ok_or("expected seconds from 0 to 1e12, such as 0.5 or 1/48")
 }

@@ -2,6 +2,8 @@
 #![deny(missing_docs, missing_debug_implementations)]
 
 mod library {
+    #[cfg(feature = "bake")]
+    pub mod bake;
     pub mod burst;
     pub mod camera;
     pub mod check;
@@ -25,6 +27,8 @@ mod library {
     pub mod transform;
 }
 
+#[cfg(feature = "bake")]
+pub use library::bake::{Bake, Lighting, Lightmaps};
 pub use library::burst::Burst;
 pub use library::camera::Camera;
 pub use library::error::{Error, ErrorKind, Result};

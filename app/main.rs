@@ -3,7 +3,10 @@
 // On Windows a double-click opens no console. `console::attach` finds that of a terminal.
 #![cfg_attr(feature = "window", windows_subsystem = "windows")]
 
+#[cfg(feature = "bake")]
+mod bake;
 mod bench;
+mod checkpoint;
 mod console;
 mod encode;
 mod farm;
@@ -54,6 +57,8 @@ fn run(flags: &Flags) -> Result<()> {
     match (&flags.command, &flags.screenshot) {
         (Some(Command::Info { file, json }), _) => info::print(file, *json),
         (Some(Command::Bench(flags)), _) => bench::run(flags),
+        #[cfg(feature = "bake")]
+        (Some(Command::Bake(flags)), _) => bake::run(flags),
         (Some(Command::Serve(flags)), _) => network::serve(flags),
         (Some(Command::Merge(flags)), _) => merge::run(flags),
         (Some(Command::Farm(flags)), _) => farm::run(flags),

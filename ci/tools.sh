@@ -44,6 +44,13 @@ need_oidn() {
     [ -e "$OIDN" ] || micromamba create -q -y -p "$TOOLS/oidn" -c conda-forge openimagedenoise
 }
 
+# Sets GLTF_VALIDATOR to the folder of that npm package.
+need_gltf_validator() {
+    GLTF_VALIDATOR=$TOOLS/npm/node_modules/gltf-validator
+    command -v npm >/dev/null || need_packages npm
+    [ -d "$GLTF_VALIDATOR" ] || npm install --silent --prefix "$TOOLS/npm" gltf-validator
+}
+
 need_x11() {
     need_packages xvfb xdotool libx11-6 libxcursor1
 }

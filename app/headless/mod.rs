@@ -7,6 +7,8 @@ mod studio;
 
 pub use studio::{Order, Studio, find_denoiser, usual_spp};
 
+use crate::checkpoint::Checkpoint;
+use crate::console::BAR_STEPS;
 use crate::encode::PictureFile;
 use crate::flags::Flags;
 use crate::part::Extent;
@@ -15,13 +17,10 @@ use crate::session::{self, Session};
 use crate::style::Denoise;
 use crate::{console, output, subject};
 use anyhow::{Context, Result, ensure};
-use checkpoint::Checkpoint;
-use indicatif::{ProgressBar, ProgressStyle};
+use checkpoint::Keeper;
 use partial::Cut;
 use std::time::Duration;
 use tandem_world::store::Files;
-
-const BAR_STEPS: u64 = 10_000;
 
 pub fn render(flags: &Flags, file: &PictureFile) -> Result<()> {
     let numbers = flags.shot.frames.clone().unwrap_or(0..1);
@@ -78,14 +77,11 @@ pub fn render(flags: &Flags, file: &PictureFile) -> Result<()> {
         (session.frame.size(), flags.shot.fps.unwrap_or(session.world.settings.fps), session.files.clone());
     let mut studio = Studio::open(session, order, console::catch_ctrl_c()?)?;
     if let Some(path) = &flags.checkpoint {
-        studio.checkpoint = Some(Checkpoint::new(path, flags, &files, &studio)?);
+        studio.checkpoint = Some(Keeper::new(path, flags, &files, &studio)?);
     }
     let cut = is_part.then(|| cut(flags, &files, &mut studio)).transpose()?;
     let time_of = |number: u32| flags.shot.at + f64::from(number) / fps;
-    let bar = ProgressBar::new(BAR_STEPS * numbers.len() as u64)
-        .with_style(ProgressStyle::with_template("{wide_bar} {percent:>3}% {msg}, {eta} left")?);
-    bar.set_message("0 spp");
-    bar.enable_steady_tick(Duration::from_millis(250));
+    let bar = console::progress_bar(numbers.len() as u64, "0 spp")?;
     for number in numbers.clone() {
         let (file, done) = (file_of(number), u64::from(number - numbers.start) * BAR_STEPS);
         let next = (number + 1 < numbers.end).then(|| time_of(number + 1));

@@ -1,7 +1,7 @@
 //! Draws one picture after another, each until it has its samples or its time.
 
 use super::bands::Bands;
-use super::checkpoint::Checkpoint;
+use super::checkpoint::Keeper;
 use crate::console;
 use crate::encode::ExtraLayer;
 use crate::sequence::Shutter;
@@ -83,7 +83,7 @@ pub struct Studio {
     pub stage: Stage,
     pub treatment: Treatment,
     pub(super) bands: Bands,
-    pub(super) checkpoint: Option<Checkpoint>,
+    pub(super) checkpoint: Option<Keeper>,
     pub(super) exposure: Exposure,
     /// Of the picture's samples, those that are drawn.
     pub(super) samples: Range<u32>,

@@ -27,7 +27,7 @@ pub struct Error {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ErrorKind {
-    /// A file is missing or malformed. The message names it, and the line.
+    /// A file is missing or malformed, or cannot be written. The message names it, and the line.
     File,
     /// The handle's object has been removed, or it is another scene's.
     StaleHandle,
@@ -37,6 +37,8 @@ pub enum ErrorKind {
     Invalid,
     /// The devices that were asked for cannot be used, or the last one has failed.
     Device,
+    /// The caller stopped the work before there was a result.
+    Stopped,
 }
 
 impl Error {
@@ -57,6 +59,17 @@ impl Error {
 
     pub(crate) fn device(error: tandem_renderer::Error) -> Self {
         Self { kind: ErrorKind::Device, message: error.to_string() }
+    }
+
+    #[cfg(feature = "bake")]
+    pub(crate) fn bake(error: tandem_lightmap::Error) -> Self {
+        let kind = match error {
+            tandem_lightmap::Error::Unbakeable(_) => ErrorKind::Invalid,
+            tandem_lightmap::Error::Stopped => ErrorKind::Stopped,
+            tandem_lightmap::Error::Device(_) => ErrorKind::Device,
+            tandem_lightmap::Error::File(_) => ErrorKind::File,
+        };
+        Self { kind, message: error.to_string() }
     }
 
     pub(crate) fn edit(error: EditError) -> Self {

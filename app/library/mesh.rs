@@ -108,6 +108,7 @@ impl<'a> Mesh<'a> {
             triangles,
             vertices,
             colors: colors.unwrap_or_default().iter().map(|&color| color.into()).collect(),
+            ..Surfaces::default()
         })
     }
 }

@@ -4,8 +4,11 @@ use std::fmt;
 use std::num::NonZeroUsize;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
-use tandem_renderer::{Committer, DeviceChoice, Hardware, InstructionSet, Notify, Painter, Request};
+use tandem_renderer::{Committer, DeviceChoice, Devices, Hardware, InstructionSet, Notify, Painter, Request};
 use tandem_world::{Device as Kind, limits};
+
+/// What has gone wrong, but has not stopped the work.
+pub(crate) type Notes = Arc<Mutex<Vec<String>>>;
 
 /// What to draw with. See [`Options`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -82,6 +85,32 @@ impl Options {
         self.remotes.push(remote);
         self
     }
+
+    pub(crate) fn open(self, notes: &Notes) -> Result<Devices> {
+        let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+        let threads = match self.threads {
+            Some(threads) => check::count("the number of threads", threads, 1..=limits::THREADS)? as usize,
+            None => cores.saturating_sub(self.spare_cores as usize),
+        };
+        let hardware = Hardware {
+            threads: NonZeroUsize::new(threads).unwrap_or(NonZeroUsize::MIN),
+            instructions: InstructionSet::detect(),
+            ptx: include_str!(concat!(env!("OUT_DIR"), "/kernels.ptx")),
+        };
+        let (kind, cards) = match self.device {
+            Device::Auto if cfg!(feature = "cuda") => (Kind::Auto, self.cards),
+            Device::Auto | Device::Cpu => (Kind::Cpu, Vec::new()),
+            Device::Cuda => (Kind::Cuda, self.cards),
+            Device::CudaCard(number) => (Kind::Cuda, vec![number]),
+            Device::Hybrid => (Kind::Hybrid, self.cards),
+        };
+        let noted = notes.clone();
+        let notify: Notify = Arc::new(move |note| _ = noted.lock().map(|mut all| all.push(note.into())));
+        let devices = hardware.open(DeviceChoice { kind: Some(kind), cards }, notify.clone()).map_err(Error::device)?;
+        #[cfg(feature = "network")]
+        let devices = self.remotes.into_iter().try_fold(devices, |devices, remote| remote.join(devices, &notify))?;
+        Ok(devices)
+    }
 }
 
 impl Default for Options {
@@ -111,7 +140,7 @@ impl Default for Options {
 pub struct Renderer {
     painter: Painter,
     committer: Committer,
-    notes: Arc<Mutex<Vec<String>>>,
+    notes: Notes,
     /// How long the last frame took to copy out.
     delivery: Duration,
     frames: u64,
@@ -120,29 +149,8 @@ pub struct Renderer {
 impl Renderer {
     /// Opens the devices and starts the threads, which end when it is dropped.
     pub fn new(options: Options) -> Result<Self> {
-        let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
-        let threads = match options.threads {
-            Some(threads) => check::count("the number of threads", threads, 1..=limits::THREADS)? as usize,
-            None => cores.saturating_sub(options.spare_cores as usize),
-        };
-        let hardware = Hardware {
-            threads: NonZeroUsize::new(threads).unwrap_or(NonZeroUsize::MIN),
-            instructions: InstructionSet::detect(),
-            ptx: include_str!(concat!(env!("OUT_DIR"), "/kernels.ptx")),
-        };
-        let (kind, cards) = match options.device {
-            Device::Auto if cfg!(feature = "cuda") => (Kind::Auto, options.cards),
-            Device::Auto | Device::Cpu => (Kind::Cpu, Vec::new()),
-            Device::Cuda => (Kind::Cuda, options.cards),
-            Device::CudaCard(number) => (Kind::Cuda, vec![number]),
-            Device::Hybrid => (Kind::Hybrid, options.cards),
-        };
-        let notes = Arc::<Mutex<Vec<String>>>::default();
-        let noted = notes.clone();
-        let notify: Notify = Arc::new(move |note| _ = noted.lock().map(|mut all| all.push(note.into())));
-        let devices = hardware.open(DeviceChoice { kind: Some(kind), cards }, notify.clone()).map_err(Error::device)?;
-        #[cfg(feature = "network")]
-        let devices = options.remotes.into_iter().try_fold(devices, |devices, remote| remote.join(devices, &notify))?;
+        let notes = Notes::default();
+        let devices = options.open(&notes)?;
         let committer = devices.committer.clone();
         Ok(Self {
             painter: Painter::new(devices).map_err(Error::device)?,

@@ -2,7 +2,7 @@ use super::check;
 use crate::{Error, NodeId, RayCaster, Result};
 use std::fmt;
 use std::path::Path;
-use tandem_world::{Control, Problem, World, limits};
+use tandem_world::{Control, Problem, World, limits, scene_at};
 
 /// All that there is to draw. It may be edited at any time, also while a [`Renderer`](crate::Renderer) is drawing
 /// it: a frame shows the scene as it was when the frame was started. Setting what is there already is no change, so a
@@ -29,9 +29,9 @@ impl Scene {
         Self::default()
     }
 
-    /// Reads a `.ron` scene, or a model (glTF, FBX, OBJ, PLY or STL), which it frames and lights.
+    /// Reads a `.ron` scene, the folder of a bake, or a model (glTF, FBX, OBJ, PLY or STL), which it frames and lights.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        Self::from_file(|warnings| World::load(path.as_ref(), warnings))
+        Self::from_file(|warnings| World::load(&scene_at(path.as_ref().into()), warnings))
     }
 
     /// Reads a scene from text, as if that were in the file `path`: errors name it, and other files are found from it.

@@ -118,6 +118,13 @@ impl Batch {
                 self.connections.set(lane, self.paths.get(lane).sort(self.connections.get(lane)))
             });
         }
+        if frame.has(Frame::DIRECTIONAL) && self.paths.get(0).is_at_first_hit() {
+            for lane in 0..self.len {
+                let mut path = self.paths.get(lane);
+                self.connections.set(lane, path.sort_by_direction(self.connections.get(lane)));
+                self.paths.set(lane, path);
+            }
+        }
     }
 
     #[inline(always)]

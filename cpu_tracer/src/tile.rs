@@ -8,7 +8,7 @@ use tandem_bvh::wide::Simd;
 use tandem_bvh::{Hit, Ray};
 use tandem_kernels::frame::{Frame, Layer, TILE_PIXELS, TileSums};
 use tandem_kernels::probe;
-use tandem_kernels::query::{Query, Sieve};
+use tandem_kernels::query::{Primitive, Query, Sieve};
 use tandem_tiles::{HostScene, Job};
 
 #[derive(Clone, Copy)]
@@ -52,7 +52,12 @@ impl InstructionSet {
 
     /// As [`probe::first_hit`].
     pub fn first_hit(self, resident: &HostScene, ray: Ray) -> Option<Hit> {
-        with_simd!(self, simd => first_hit(simd, resident, ray))
+        self.first_hit_from(resident, ray, Primitive::NONE)
+    }
+
+    /// As [`probe::first_hit_from`].
+    pub fn first_hit_from(self, resident: &HostScene, ray: Ray, from: Primitive) -> Option<Hit> {
+        with_simd!(self, simd => first_hit(simd, resident, ray, from))
     }
 
     /// The nodes and leaves of the trees that the ray visits.
@@ -100,9 +105,9 @@ impl InstructionSet {
     }
 }
 
-fn first_hit(simd: impl Simd, resident: &HostScene, ray: Ray) -> Option<Hit> {
+fn first_hit(simd: impl Simd, resident: &HostScene, ray: Ray, from: Primitive) -> Option<Hit> {
     simd.run(
         #[inline(always)]
-        || probe::first_hit(&resident.scene, &resident.trees(simd), ray),
+        || probe::first_hit_from(&resident.scene, &resident.trees(simd), ray, from),
     )
 }

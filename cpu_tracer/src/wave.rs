@@ -9,7 +9,7 @@ use std::mem::swap;
 use std::ops::Range;
 use tandem_bvh::Hit;
 use tandem_bvh::wide::Simd;
-use tandem_kernels::frame::{Frame, Mode, TILE_PIXELS, TILE_SIZE, TileSums};
+use tandem_kernels::frame::{Frame, Layer, Mode, TILE_PIXELS, TILE_SIZE, TileSums};
 use tandem_kernels::material::Bsdf;
 use tandem_kernels::math::{Rgb, mean, splat};
 use tandem_kernels::path::{Connection, Path, Plane, Trail, gather};
@@ -19,6 +19,7 @@ use tandem_tiles::HostScene;
 const ENOUGH_PATHS: usize = 256;
 /// Hits whose triangles are fetched from memory together.
 const FETCH_AHEAD: usize = 32;
+const MOST_SUMS: usize = Layer::Directional.planes() as usize * TILE_PIXELS;
 
 /// A bounce off a matte surface.
 #[derive(Clone, Copy)]
@@ -47,8 +48,8 @@ impl Visit {
 /// The one in hand, or the last.
 pub struct Tile {
     pub number: u32,
-    /// Row by row, in two planes if the frame is split.
-    pub sums: [Rgb; 2 * TILE_PIXELS],
+    /// Row by row, in as many planes as the frame's layer has.
+    pub sums: [Rgb; MOST_SUMS],
 }
 
 /// A thread's working memory, which after the first tile no longer grows.
@@ -157,21 +158,20 @@ impl Wave {
         samples: Range<u32>,
     ) -> u64 {
         let (mut blocks, mut rays, mut lit_visits) = (blocks(frame, tile, samples), 0, 0);
-        self.tile = Tile { number: tile, sums: [splat(0.0); _] };
+        self.tile.number = tile;
+        self.tile.sums[..if frame.has(Frame::DIRECTIONAL) { MOST_SUMS } else { 2 * TILE_PIXELS }].fill(splat(0.0));
         self.visits.iter_mut().for_each(Vec::clear);
         loop {
             while self.onward.len() < ENOUGH_PATHS
                 && let Some((corner, sample)) = blocks.next()
             {
                 self.start_block(simd, resident, frame, corner, sample);
-                let (first, known) = (self.connections.len(), self.first_hits.len().min(self.paths.len()));
-                if known == 0 {
-                    self.trace_block(simd, resident, frame);
+                let first = self.connections.len();
+                if frame.has(Frame::TEXELS) {
+                    self.land_block(simd, resident, frame);
                 } else {
-                    self.hits.clear();
-                    self.hits.extend(self.first_hits.drain(..known));
+                    rays += self.shade_block(simd, resident, frame);
                 }
-                rays += self.shade(simd, resident, frame) - known as u64;
                 if trace_packet::<true>(simd, resident, &self.connections[first..], &mut self.hits) {
                     rays += self.gather_direct_light(simd, resident, first);
                 }
@@ -214,6 +214,35 @@ impl Wave {
         }
     }
 
+    /// Takes new paths through their first bounce, and gives the number of rays traced.
+    fn shade_block(&mut self, simd: impl Simd, resident: &HostScene, frame: &Frame) -> u64 {
+        let known = self.first_hits.len().min(self.paths.len());
+        if known == 0 {
+            self.trace_block(simd, resident, frame);
+        } else {
+            self.hits.clear();
+            self.hits.extend(self.first_hits.drain(..known));
+        }
+        self.shade(simd, resident, frame) - known as u64
+    }
+
+    /// The same for those of texels, which need no ray.
+    fn land_block(&mut self, simd: impl Simd, resident: &HostScene, frame: &Frame) {
+        let mut kind = 0;
+        simd.run(
+            #[inline(always)]
+            || {
+                for (index, path) in self.paths.iter_mut().enumerate() {
+                    let (patch, bsdf) = path.land(&resident.scene, self.tile.number * TILE_PIXELS as u32 + path.pixel);
+                    kind = bsdf.kind();
+                    self.batches[kind].add(index, patch, bsdf);
+                }
+            },
+        );
+        self.shade_batch(simd, resident, frame, kind);
+        self.paths.clear();
+    }
+
     /// Empties `paths`, and gives how many there were.
     fn shade(&mut self, simd: impl Simd, resident: &HostScene, frame: &Frame) -> u64 {
         if resident.scene.has_panes != 0 {
@@ -243,7 +272,7 @@ impl Wave {
             if index.is_multiple_of(FETCH_AHEAD) {
                 resident.prefetch_surfaces(&hits[index..paths.len().min(index + FETCH_AHEAD)]);
             }
-            let sum = &mut self.tile.sums[paths[index].pixel as usize % TILE_PIXELS];
+            let sum = &mut self.tile.sums[paths[index].pixel as usize % MOST_SUMS];
             let Some((patch, bsdf)) = paths[index].arrive(&resident.scene, frame, hits[index], sum) else { continue };
             let batch = &mut self.batches[bsdf.kind()];
             batch.add(index, patch, bsdf);
@@ -280,7 +309,7 @@ impl Wave {
         }
         for (connection, blocker) in self.connections.drain(first..).zip(&self.hits) {
             let arriving = connection.radiance * f32::from(blocker.is_none());
-            gather(&mut self.tile.sums[connection.pixel as usize % (2 * TILE_PIXELS)], arriving);
+            gather(&mut self.tile.sums[connection.pixel as usize % MOST_SUMS], arriving);
         }
         self.hits.len() as u64
     }

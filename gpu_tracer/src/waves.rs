@@ -127,7 +127,7 @@ impl Waves {
                     }
                     return gpu.launch("trace_surfaces", each, arguments![*wave]);
                 }
-                Layer::Radiance | Layer::Split => {}
+                Layer::Radiance | Layer::Split | Layer::Directional => {}
             }
             if self.schedule == Schedule::Megakernel {
                 return gpu.launch("finish_paths", resident, arguments![*wave, self.stage(0), 1u32]);
@@ -145,8 +145,10 @@ impl Waves {
                     0 => Ok(()),
                     _ => gpu.launch("trace_panes", each, arguments![*wave, stage, is_for_shadows]),
                 };
-                gpu.launch("trace_paths", resident, arguments![*wave, stage])?;
-                cross_panes(0)?;
+                if number > 0 || !wave.frame.has(Frame::TEXELS) {
+                    gpu.launch("trace_paths", resident, arguments![*wave, stage])?;
+                    cross_panes(0)?;
+                }
                 gpu.launch("shade_paths", each, arguments![*wave, stage])?;
                 if number < wave.frame.bounces {
                     cross_panes(1)?;

@@ -23,7 +23,7 @@ pub enum Feature {
     Nesting,
     /// Ranges, profiles and the sun's size.
     FancyLights,
-    /// What a frame may ask for: a pixel filter, caustic blur, or a transparent background.
+    /// What a frame may ask for: a pixel filter, caustic blur, a transparent background, or texels.
     Effects,
     /// The fast modes, and resampling.
     Shortcuts,

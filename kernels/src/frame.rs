@@ -91,6 +91,8 @@ pub enum Layer {
     /// The radiance in two planes, for a frame with [`Frame::SPLIT`]. The second is what the shadow rays bring up to a
     /// path's first matte surface, which has sharp edges and little noise; the first is the rest.
     Split,
+    /// For [`Frame::TEXELS`]: those two planes for each of the [`CORNERS`](crate::texels::CORNERS).
+    Directional,
     /// From one ray whatever the samples: the depth, and one more than the index of the instance, or 0.
     Depth,
     /// Each [`Plane`](crate::path::Plane).
@@ -104,11 +106,21 @@ impl Layer {
             Self::Radiance | Self::Depth => 1,
             Self::Split => 2,
             Self::Surfaces => 6,
+            Self::Directional => 8,
         }
     }
 
     pub fn is_radiance(self) -> bool {
-        matches!(self, Self::Radiance | Self::Split)
+        matches!(self, Self::Radiance | Self::Split | Self::Directional)
+    }
+
+    /// Those of a frame's that go with it.
+    pub const fn effects(self) -> u32 {
+        match self {
+            Self::Split => Frame::SPLIT,
+            Self::Directional => Frame::SPLIT | Frame::DIRECTIONAL,
+            _ => 0,
+        }
     }
 }
 
@@ -147,6 +159,13 @@ impl Frame {
     pub const SPLIT: u32 = 16;
     /// The first few samples are stratified among neighbours, for a picture that is going to be smoothed.
     pub const BLUE_NOISE: u32 = 32;
+    /// Not a picture: each pixel is one of the scene's [`Texels`](crate::texels::Texels), and shows what white reflects there.
+    pub const TEXELS: u32 = 64;
+    /// Goes with [`Layer::Directional`].
+    pub const DIRECTIONAL: u32 = 128;
+    /// A texel gets only light that has bounced; or, of points, spots and suns, only such light.
+    pub const INDIRECT: u32 = 256;
+    pub const LAMPS_INDIRECT: u32 = 512;
 
     pub fn new(camera: Camera, [width, height]: [u32; 2], bounces: u32, seed: u64) -> Self {
         let seed = seed as u32 ^ crate::sampler::hash((seed >> 32) as u32);
@@ -160,7 +179,8 @@ impl Frame {
 
     #[inline(always)]
     pub fn takes_shortcuts(&self) -> bool {
-        Feature::Shortcuts.is_on() && (self.has(Self::RESAMPLING) || !matches!(self.mode, Mode::Paths))
+        const AT_FIRST_HIT: u32 = Frame::RESAMPLING | Frame::INDIRECT | Frame::LAMPS_INDIRECT;
+        Feature::Shortcuts.is_on() && (self.has(AT_FIRST_HIT) || !matches!(self.mode, Mode::Paths))
     }
 
     /// The bits of those that it needs beyond the scene's.

@@ -30,6 +30,7 @@ pub mod sampler;
 pub mod scene;
 pub mod sphere;
 pub mod surface;
+pub mod texels;
 pub mod texture;
 pub mod tone;
 mod warp;

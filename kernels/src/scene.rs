@@ -6,6 +6,7 @@ use crate::instance::Instance;
 use crate::light::{Lights, Reuse};
 use crate::material::Material;
 use crate::math::{Rgb, Vec3};
+use crate::texels::Texels;
 use crate::texture::Textures;
 use tandem_intrinsics::Buffer;
 
@@ -32,6 +33,7 @@ pub struct Aids {
     pub guide: Guide,
     pub cache: Cache,
     pub reuse: Reuse,
+    pub texels: Texels,
     /// The instances of the frame before, of which there may be more or fewer.
     pub past: Buffer<Instance>,
     /// The tile that each of the job's tile numbers stands for.
@@ -39,8 +41,14 @@ pub struct Aids {
 }
 
 impl Aids {
-    pub const NONE: Self =
-        Self { guide: Guide::NONE, cache: Cache::NONE, reuse: Reuse::NONE, past: Buffer::EMPTY, picks: Buffer::EMPTY };
+    pub const NONE: Self = Self {
+        guide: Guide::NONE,
+        cache: Cache::NONE,
+        reuse: Reuse::NONE,
+        texels: Texels::NONE,
+        past: Buffer::EMPTY,
+        picks: Buffer::EMPTY,
+    };
 
     #[inline(always)]
     pub fn tile(&self, number: u32) -> u32 {
@@ -53,8 +61,9 @@ impl Aids {
 pub struct Mesh {
     pub triangles: Buffer<Triangle>,
     pub vertices: Buffer<Vertex>,
-    /// One for each vertex, or none.
+    /// These two have one for each vertex, or none.
     pub colors: Buffer<Rgb>,
+    pub second_uvs: Buffer<[f32; 2]>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

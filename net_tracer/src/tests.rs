@@ -3,7 +3,7 @@
 use crate::blob::Compressed;
 use crate::client::link::call;
 use crate::client::pack::Packer;
-use crate::server::{memory::Memory, scene::Scene, shelf::Shelf};
+use crate::server::{check, memory::Memory, scene::Scene, shelf::Shelf};
 use crate::wire::*;
 use crate::*;
 use std::num::NonZeroUsize;
@@ -16,6 +16,7 @@ use tandem_kernels::guide::{CELL, Cell, LOTTERY_WORDS, Split};
 use tandem_kernels::instance::Shape;
 use tandem_kernels::light::{Light, Source};
 use tandem_kernels::math::{splat, vec3};
+use tandem_kernels::texels::Piece;
 use tandem_tiles::*;
 use tandem_world::World;
 
@@ -76,8 +77,14 @@ fn job() -> Job {
         Probe { position: splat(0.0), tightness: 1.0, normal: vec3(0.0, 1.0, 0.0), light: splat(1.0), padding: [0; 2] };
     let starts = (0..=SIDE * SIDE).map(|bucket| bucket / 256).collect();
     job.aids.cache = CacheData { probes: [probe].into(), starts, members: [0; 16].into() };
+    let piece = |instance| Piece { corner: splat(0.2), sides: [splat(0.1); 2], instance, triangle: 1, share: 0.5 };
+    job.aids.texels = TexelData { pieces: [0, 1, 3].map(piece).into(), starts: [0, 1, 3].into() };
     (job.aids.picks, job.aids.past) = ([1, 0].into(), job.snapshot.instances.clone());
     job
+}
+
+fn as_bake(job: Job) -> Job {
+    Job { frame: Frame { effects: Frame::TEXELS, mode: Mode::Paths, ..job.frame }, ..job }.of_layer(Layer::Directional)
 }
 
 fn draw(tracer: &mut dyn Tracer, job: &Job) -> Result<Vec<(u32, TileSums)>, String> {
@@ -88,9 +95,10 @@ fn draw(tracer: &mut dyn Tracer, job: &Job) -> Result<Vec<(u32, TileSums)>, Stri
 #[track_caller]
 fn assert_serves(address: &str, access: &Access) {
     let mut remote = connect(address, access).unwrap();
-    for layer in [Layer::Split, Layer::Surfaces, Layer::Depth] {
-        let [theirs, own] =
-            [&mut remote as &mut dyn Tracer, &mut *cpu()].map(|it| draw(it, &job().of_layer(layer)).unwrap());
+    for job in
+        [Layer::Split, Layer::Surfaces, Layer::Depth].map(|it| job().of_layer(it)).into_iter().chain([as_bake(job())])
+    {
+        let [theirs, own] = [&mut remote as &mut dyn Tracer, &mut *cpu()].map(|it| draw(it, &job).unwrap());
         assert_eq!(theirs.len(), own.len());
         for (theirs, own) in theirs.iter().zip(&own) {
             let is_close = |(a, b): (&f32, &f32)| a == b || (a - b).abs() < 2e-5 * b.abs();
@@ -260,6 +268,8 @@ fn whatever_passes_the_checks_can_be_traced() {
             [job.layer, Layer::Surfaces]
                 .into_iter()
                 .for_each(|layer| drop(draw(&mut *tracer, &job.clone().of_layer(layer)).unwrap()));
+            let bake = as_bake(job);
+            check::job(&bake).into_iter().for_each(|()| drop(draw(&mut *tracer, &bake).unwrap()));
         }
         blobs = before;
     }

@@ -14,7 +14,7 @@ use tonic::Status;
 use tonic::codec::{Codec, DecodeBuf, Decoder, EncodeBuf, Encoder};
 
 /// Raise it with any change to this file. The kernels' own types are covered by the hash of their sources.
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 pub const METHOD: &str = "/tandem.Tracer/Trace";
 /// The call's metadata, which is checked before any message is read.
 pub const PROTOCOL_KEY: &str = "tandem-protocol";
@@ -97,6 +97,7 @@ pub struct MeshRef {
     pub triangles: ArrayRef,
     pub vertices: ArrayRef,
     pub colors: ArrayRef,
+    pub second_uvs: ArrayRef,
     pub is_static: bool,
 }
 
@@ -142,6 +143,8 @@ pub struct AidsRef {
     pub probes: ArrayRef,
     pub starts: ArrayRef,
     pub members: ArrayRef,
+    pub pieces: ArrayRef,
+    pub piece_starts: ArrayRef,
     pub past: ArrayRef,
     pub past_lights: ArrayRef,
     pub picks: ArrayRef,

@@ -25,7 +25,7 @@ pub struct Devices {
     pub(crate) tracers: Vec<Box<dyn Tracer>>,
     pub(crate) notify: Notify,
     pub committer: Committer,
-    pub(crate) hands: Hands,
+    pub hands: Hands,
     /// If all are servers and are away, a picture waits for as long as it takes.
     pub is_patient: bool,
 }

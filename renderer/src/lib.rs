@@ -1,7 +1,9 @@
 //! Internal to tandem: the frame loop. It splits each frame among the tracers, and adds what they draw to a film.
 //!
-//! An [`Exposure`] draws a file, however long that takes. A [`Painter`] draws for a screen, on time.
+//! An [`Exposure`] draws a file, however long that takes. A [`Painter`] draws for a screen, on time. An [`Oven`]
+//! draws for a lightmap.
 
+pub mod arrays;
 mod budget;
 mod cache;
 mod change;
@@ -14,17 +16,21 @@ mod film;
 mod guiding;
 mod live;
 mod medium;
+mod oven;
 mod painter;
 mod picture;
 mod subject;
 mod tally;
 mod team;
 
+pub use cache::{COVERED, tightness};
 pub use choice::DeviceChoice;
 pub use darkroom::oidn::Oidn;
 pub use devices::{Committer, Devices, Hardware};
 pub use exposure::{Developed, Exposure, Overview, Plane};
+pub use film::Hands;
 pub use live::{Pace, Request};
+pub use oven::Oven;
 pub use painter::Painter;
 pub use picture::{Layers, Picture, Times, stretch};
 pub use tally::Tally;

@@ -9,12 +9,14 @@ use tandem_kernels::guide::{Cell, Guide, Split};
 use tandem_kernels::instance::Instance;
 use tandem_kernels::light::{Light, Reservoir, Reuse};
 use tandem_kernels::scene::Aids;
+use tandem_kernels::texels::{Piece, Texels};
 
 /// As `Aids` documents them. Every index in it must be in range. The default is no aid.
 #[derive(Clone, Default)]
 pub struct AidData {
     pub guide: GuideData,
     pub cache: CacheData,
+    pub texels: TexelData,
     pub past: Arc<[Instance]>,
     pub past_lights: Arc<[Light]>,
     pub picks: Arc<[u32]>,
@@ -33,6 +35,28 @@ pub struct CacheData {
     pub probes: Arc<[Probe]>,
     pub starts: Arc<[u32]>,
     pub members: Arc<[u32]>,
+}
+
+#[derive(Clone, Default)]
+pub struct TexelData {
+    pub pieces: Arc<[Piece]>,
+    pub starts: Arc<[u32]>,
+}
+
+impl TexelData {
+    pub fn count(&self) -> usize {
+        self.starts.len().saturating_sub(1)
+    }
+
+    /// Those with these numbers.
+    pub fn select(&self, texels: impl Iterator<Item = usize>) -> Self {
+        let (mut pieces, mut starts) = (Vec::new(), vec![0]);
+        for texel in texels {
+            pieces.extend(&self.pieces[self.starts[texel] as usize..self.starts[texel + 1] as usize]);
+            starts.push(pieces.len() as u32);
+        }
+        Self { pieces: pieces.into(), starts: starts.into() }
+    }
 }
 
 /// Asks a tracer to keep reservoirs. It has two stores of them, zero at first, which frames write in turn.
@@ -89,6 +113,10 @@ impl AidData {
                     probes: memory.place(("probes", 0), &self.cache.probes)?,
                     starts: memory.place(("bucket starts", 0), &self.cache.starts)?,
                     members: memory.place(("bucket members", 0), &self.cache.members)?,
+                },
+                texels: Texels {
+                    pieces: memory.place(("texel pieces", 0), &self.texels.pieces)?,
+                    starts: memory.place(("texel starts", 0), &self.texels.starts)?,
                 },
                 reuse: Reuse { past_lights: memory.place(("past lights", 0), &self.past_lights)?, ..Reuse::NONE },
                 past: memory.place(("past instances", 0), &self.past)?,

@@ -12,7 +12,7 @@ mod texture;
 mod tone;
 mod tracer;
 
-pub use aids::{AidData, CacheData, GuideData, Recall};
+pub use aids::{AidData, CacheData, GuideData, Recall, TexelData};
 pub use arrays::shared_array;
 pub use film::{Bench, Film, Print};
 pub use host::{HostMemory, HostScene};

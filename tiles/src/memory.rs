@@ -41,6 +41,7 @@ impl Snapshot {
                     triangles: memory.place(("triangles", index), &mesh.triangles)?,
                     vertices: memory.place(("vertices", index), &mesh.vertices)?,
                     colors: memory.place(("colors", index), &mesh.colors)?,
+                    second_uvs: memory.place(("second UVs", index), &mesh.second_uvs)?,
                 })
             };
             let meshes = self.meshes.iter().enumerate().map(mesh).collect::<Result<_, _>>()?;

@@ -9,6 +9,7 @@ pub struct MeshData {
     pub triangles: Arc<[Triangle]>,
     pub vertices: Arc<[Vertex]>,
     pub colors: Arc<[Rgb]>,
+    pub second_uvs: Arc<[[f32; 2]]>,
     pub tree: Tree<Triangles>,
     /// It is expected to stay as it is, so a GPU gets a tree built for it rather than a quick conversion.
     pub is_static: bool,

@@ -91,7 +91,7 @@ impl Job {
     }
 
     pub fn of_layer(self, layer: Layer) -> Self {
-        let effects = self.frame.effects & !Frame::SPLIT | if layer == Layer::Split { Frame::SPLIT } else { 0 };
+        let effects = self.frame.effects & !Layer::Directional.effects() | layer.effects();
         Self { layer, frame: Frame { effects, ..self.frame }, ..self }
     }
 }

@@ -21,7 +21,7 @@ pub mod outline;
 mod placement;
 mod problem;
 mod scene_file;
-mod shapes;
+pub mod shapes;
 pub mod skies;
 pub mod store;
 pub mod style;
@@ -50,7 +50,7 @@ use graph::{Body, Graph};
 use lamps::Lamp;
 use mesh::Mesh;
 use std::collections::{BTreeMap, HashMap};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use tandem_bvh::Aabb;
 use tandem_kernels::NONE;
@@ -125,6 +125,14 @@ pub struct Loading {
     pub store: Arc<Store>,
 }
 
+/// In the folder of a bake.
+pub const BAKED_SCENE: &str = "baked.ron";
+
+/// The folder of a bake stands for its scene.
+pub fn scene_at(path: PathBuf) -> PathBuf {
+    Some(path.join(BAKED_SCENE)).filter(|scene| scene.is_file()).unwrap_or(path)
+}
+
 pub fn model_extensions() -> impl Iterator<Item = &'static str> {
     asset::MESHES.into_iter().chain(asset::MODELS)
 }
@@ -184,6 +192,9 @@ impl World {
             "ron" => Self::parse_with(path, &text::read(path)?, loading, warnings),
             kind if model_extensions().any(|it| it == kind) => {
                 loading.store.load(|| assemble::model(path, loading, warnings))
+            }
+            _ if path.is_dir() => {
+                Err(Problem::in_file(path, format!("is a folder, and has no {BAKED_SCENE} from a bake")))
             }
             _ if !path.exists() => Err(Problem::in_file(path, "no such file")),
             _ => Err(Problem::in_file(
@@ -248,6 +259,14 @@ impl World {
     /// A view from within, for a building that [`World::view`] shows only the outside of.
     pub fn view_from_inside(&self) -> View {
         View::inside(self.bounds_to_view())
+    }
+
+    /// Of nodes and of materials, each by its index.
+    pub fn names(&self) -> [BTreeMap<u32, &str>; 2] {
+        [&self.named_nodes, &self.named_materials].map(|named| {
+            let in_order = BTreeMap::from_iter(named.iter().map(|(name, handle)| (name.as_str(), handle.index)));
+            in_order.into_iter().map(|(name, index)| (index, name)).collect()
+        })
     }
 
     fn quad_mesh(&mut self, cells: [u32; 2]) -> u32 {

@@ -86,7 +86,7 @@ impl NamedMetal {
 }
 
 pub(crate) fn role_of(input: Input) -> Role {
-    if matches!(input, Input::Color | Input::Emission) { Role::Color } else { Role::Data }
+    if matches!(input, Input::Color | Input::Emission | Input::Light) { Role::Color } else { Role::Data }
 }
 
 pub fn usual_pattern(format: Format) -> Pattern {

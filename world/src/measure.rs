@@ -55,7 +55,7 @@ impl World {
     }
 
     /// Never empty, nor a single point.
-    pub(crate) fn bounds_to_view(&self) -> Aabb {
+    pub fn bounds_to_view(&self) -> Aabb {
         let bounds = self.summary().bounds;
         if bounds.is_empty() || bounds.min == bounds.max { Aabb { min: [-1.0; 3], max: [1.0; 3] } } else { bounds }
     }

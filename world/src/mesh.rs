@@ -22,8 +22,20 @@ const CHUNK: usize = 4096;
 pub struct Surfaces {
     pub triangles: Arc<[Triangle]>,
     pub vertices: Arc<[Vertex]>,
-    /// One for each vertex, or none.
+    /// These two have one for each vertex, or none.
     pub colors: Arc<[Rgb]>,
+    pub second_uvs: Arc<[[f32; 2]]>,
+}
+
+impl Surfaces {
+    pub fn of(mesh: &MeshData) -> Self {
+        Self {
+            triangles: mesh.triangles.clone(),
+            vertices: mesh.vertices.clone(),
+            colors: mesh.colors.clone(),
+            second_uvs: mesh.second_uvs.clone(),
+        }
+    }
 }
 
 /// Stored once, however many nodes show it.
@@ -98,15 +110,14 @@ impl Mesh {
     }
 
     pub fn surfaces(&self) -> Surfaces {
-        let MeshData { triangles, vertices, colors, .. } = &**self.data();
-        Surfaces { triangles: triangles.clone(), vertices: vertices.clone(), colors: colors.clone() }
+        Surfaces::of(self.data())
     }
 
     pub fn corners(&self, triangle: &Triangle) -> [Vec3; 3] {
         triangle.vertices.map(|vertex| self.data().vertices[vertex as usize].position)
     }
 
-    pub fn replace(&mut self, Surfaces { triangles, vertices, colors }: Surfaces) {
+    pub fn replace(&mut self, Surfaces { triangles, vertices, colors, second_uvs }: Surfaces) {
         let in_chunk = |chunk: &[Triangle]| {
             Vec::from_iter(chunk.chunk_by(|a, b| a.material == b.material).map(|run| run[0].material))
         };
@@ -120,7 +131,7 @@ impl Mesh {
         self.swap_if_shared();
         self.current.due = None;
         let data = self.begin(Work::Rebuild);
-        (data.triangles, data.vertices, data.colors) = (triangles, vertices, colors);
+        (data.triangles, data.vertices, data.colors, data.second_uvs) = (triangles, vertices, colors, second_uvs);
     }
 
     /// `pose` must write every position and normal: it is handed those of some earlier frame. It gives their bounds.
@@ -128,8 +139,8 @@ impl Mesh {
         let latest = self.swap_if_shared().filter(|latest| !Arc::ptr_eq(&latest.triangles, &self.data().triangles));
         let data = self.begin(if latest.is_some() { Work::Rebuild } else { Work::Refit });
         if let Some(latest) = latest {
-            (data.triangles, data.vertices, data.colors) =
-                (latest.triangles.clone(), latest.vertices.clone(), latest.colors.clone());
+            let Surfaces { triangles, vertices, colors, second_uvs } = Surfaces::of(&latest);
+            (data.triangles, data.vertices, data.colors, data.second_uvs) = (triangles, vertices, colors, second_uvs);
         }
         self.bounds = pose(&data.triangles, Arc::make_mut(&mut data.vertices));
     }

@@ -125,7 +125,7 @@ pub fn subdivide(surfaces: &Surfaces, levels: u32) -> Result<Surfaces, String> {
     {
         vertices[vertex as usize] = Vertex { uv: vertices[vertex as usize].uv, ..points[point as usize] };
     }
-    Ok(Surfaces { triangles: corners.into(), vertices: vertices.into(), colors: colors.into() })
+    Ok(Surfaces { triangles: corners.into(), vertices: vertices.into(), colors: colors.into(), ..Surfaces::default() })
 }
 
 #[cfg(test)]

@@ -86,11 +86,18 @@ impl Wave {
     #[inline]
     unsafe fn shade(&self, path: &mut Path, hit: &Hit) -> Shaded {
         let (hit, mut found) = (self.with_planes(path, hit), splat(0.0));
-        let slot = (self.first_tile + path.pixel / TILE / self.planes.max(1)) * TILE + path.pixel % TILE;
+        let tile = self.first_tile + path.pixel / TILE / self.planes.max(1) % (self.pixels / TILE).max(1);
+        let slot = self.scene.aids.tile(tile) * TILE + path.pixel % TILE;
+        // Its planes may change in the bounce.
+        let place = path.pixel;
         let connection = path.advance(&self.scene, &self.frame, hit, slot, &mut found);
-        let connection = connection.map(|it| if self.frame.has(Frame::SPLIT) { path.sort(it) } else { it });
+        let mut connection = connection.map(|it| if self.frame.has(Frame::SPLIT) { path.sort(it) } else { it });
+        if self.frame.has(Frame::DIRECTIONAL) {
+            let sorted = path.sort_by_direction(connection.unwrap_or_default());
+            connection = connection.and(Some(sorted));
+        }
         // SAFETY: the caller's promise.
-        unsafe { self.add_light(path.pixel, found) };
+        unsafe { self.add_light(place, found) };
         Shaded {
             has_shadow_ray: connection.is_some(),
             connection: connection.filter(|it| it.sieve.over(&self.scene).meet_planes(&it.ray).is_none()),

@@ -22,7 +22,7 @@ unsafe extern "ptx-kernel" fn start_paths(wave: Wave, stage: Stage) {
 }
 
 /// # Safety
-/// A thread for each of the wave's paths, after `trace_paths`.
+/// A thread for each of the wave's paths, after `trace_paths` unless they are to land.
 #[unsafe(no_mangle)]
 unsafe extern "ptx-kernel" fn shade_paths(wave: Wave, stage: Stage) {
     // SAFETY: a warp leaves whole, or all its lanes get to the votes. Only queued paths are read, each has a hit, and
@@ -32,13 +32,15 @@ unsafe extern "ptx-kernel" fn shade_paths(wave: Wave, stage: Stage) {
         if index / WARP * WARP >= count {
             return;
         }
-        let (mut connection, mut onward, mut has_shadow_ray) = (None, None, false);
+        let (mut connection, mut onward, mut was_traced, mut has_shadow_ray) = (None, None, false, false);
         if index < count {
-            let (mut path, hit) = (stage.paths.get(index), Hit::from(stage.hits.get(index)));
+            let mut path = stage.paths.get(index);
+            was_traced = !path.is_to_land(&wave.frame);
+            let hit = if was_traced { stage.hits.get(index).into() } else { Hit::on_surface(0, f32::INFINITY) };
             super::Shaded { connection, has_shadow_ray } = wave.shade(&mut path, &hit);
             onward = Some(path).filter(Path::is_alive);
         }
-        warp.tally(wave.rays, warp.vote(index < count).count() + warp.vote(has_shadow_ray).count());
+        warp.tally(wave.rays, warp.vote(was_traced).count() + warp.vote(has_shadow_ray).count());
         stage.connections.append(warp, &raw mut (*stage.counts).connections, connection);
         stage.onward.append(warp, &raw mut (*stage.next_counts).paths, onward);
     }

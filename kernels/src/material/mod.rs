@@ -125,6 +125,15 @@ impl Bsdf {
         if let Self::Diffuse(diffuse) = self { Some(diffuse.color) } else { None }
     }
 
+    /// Of a surface that a lightmap can stand for.
+    #[inline(always)]
+    pub(crate) fn dielectric_color(&self) -> Option<Rgb> {
+        match self {
+            Self::Principled(it) if it.metallic < 0.5 => Some(self.albedo()),
+            _ => self.matte_color(),
+        }
+    }
+
     /// Roughly, the share of the light that it sends on.
     #[inline(always)]
     pub fn albedo(&self) -> Rgb {

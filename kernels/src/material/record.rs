@@ -16,10 +16,14 @@ pub enum Input {
     /// These two tilt the shading normal.
     Normals,
     Heights,
+    /// These two are baked, and are read by a mesh's second UVs. The first is irradiance, times the first of its map's
+    /// `scale`; the second is the mean of the directions that it comes from, halved and raised by a half.
+    Light,
+    LightDirection,
 }
 
 impl Input {
-    pub const COUNT: usize = 8;
+    pub const COUNT: usize = 10;
     pub const ALL: [Self; Self::COUNT] = [
         Self::Color,
         Self::Roughness,
@@ -29,6 +33,8 @@ impl Input {
         Self::Emission,
         Self::Normals,
         Self::Heights,
+        Self::Light,
+        Self::LightDirection,
     ];
 
     #[inline(always)]

@@ -1,5 +1,6 @@
 //! What a ray has found: the light there, and the material as it is at that point.
 
+use super::bake::baked_light;
 use super::{HasRay, Path, gather, mis_weight};
 use crate::dressing::{Dressing, Fitting};
 use crate::features::Feature;
@@ -57,9 +58,11 @@ impl Path {
     #[inline(always)]
     pub fn arrive(&mut self, scene: &Scene, frame: &Frame, hit: Option<Hit>, sum: &mut Rgb) -> Option<(Patch, Bsdf)> {
         let is_backdrop_hidden = frame.has(Frame::TRANSPARENT) && self.bounce == 0 && self.from.instance == crate::NONE;
+        let is_left_out = |effect: u32| frame.has(effect) && self.bounce == 1;
+        let (is_unlit, are_suns_hidden) = (is_left_out(Frame::INDIRECT), is_left_out(Frame::LAMPS_INDIRECT));
         let Some(hit) = hit else {
-            if !is_backdrop_hidden {
-                self.escape(scene, sum);
+            if !is_backdrop_hidden && !is_unlit {
+                self.escape(scene, are_suns_hidden, sum);
             }
             return None;
         };
@@ -78,7 +81,7 @@ impl Path {
             Feature::Maps.is_on() && record().mapped != 0 && (record().is(Material::DRESSED) || width > 0.0);
         if is_dressed {
             // A ray that a matte surface has widened would blur any relief away.
-            let inputs = if width > 0.0 && self.cone < 0.0 { Input::Normals.bit() - 1 } else { u32::MAX };
+            let inputs = if width > 0.0 && self.cone < 0.0 { Input::Normals.bit() } else { Input::Light.bit() } - 1;
             let (direction, dither) = (self.direction, self.chance(1));
             dressing = Fitting { scene, hit: &hit, material, uv, direction, width, dither }.dress(&mut patch, inputs);
         } else if Feature::Textures.is_on() && record().mapped != 0 {
@@ -86,7 +89,7 @@ impl Path {
         }
         let direction = self.direction;
         let to_local = || scene.instances.get(hit.instance).pose.to_local;
-        if record().emits() && patch.faces(&to_local(), direction) {
+        if record().emits() && !is_unlit && patch.faces(&to_local(), direction) {
             let (instance, receiver) =
                 (scene.instances.get(hit.instance), Receiver { position: self.origin, facing: self.facing });
             let is_sampled = Feature::NearLights.is_on() && self.pdf != SPECULAR;
@@ -109,6 +112,15 @@ impl Path {
                 bsdf = self.pick_layer(surface, record().transmission, &dressing);
             }
             _ => {}
+        }
+        if is_dressed
+            && record().mapped & Input::Light.bit() != 0
+            && !frame.has(Frame::TEXELS)
+            && let Some(color) = bsdf.dielectric_color()
+            && let Some(light) = baked_light(scene, &hit, material, &patch)
+        {
+            gather(sum, times(times(self.throughput, color), light));
+            return None;
         }
         if let (true, Bsdf::Glass(glass)) = (Feature::Glass.is_on(), &mut bsdf) {
             (glass.beyond, glass.ior) =
@@ -134,13 +146,15 @@ impl Path {
     }
 
     #[inline(always)]
-    fn escape(&self, scene: &Scene, sum: &mut Rgb) {
+    fn escape(&self, scene: &Scene, are_suns_hidden: bool, sum: &mut Rgb) {
         let mut see = |radiance: Rgb, light_pdf: f32| {
             gather(sum, self.weigh(self.media.attenuate(&scene.materials, radiance, f32::MAX), light_pdf));
         };
         let (radiance, light_pdf) = scene.lights.sky.evaluate(&scene.textures, self.direction);
         see(radiance, light_pdf);
-        scene.lights.meet_suns(self.direction, see);
+        if !are_suns_hidden {
+            scene.lights.meet_suns(self.direction, see);
+        }
     }
 
     /// A ray cone that takes no account of curvature: Akenine-Möller et al., "Texture Level of Detail Strategies for

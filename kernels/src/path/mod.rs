@@ -5,6 +5,7 @@
 //! zeros rather than `None`.
 
 mod arrive;
+mod bake;
 mod connect;
 mod scatter;
 mod scout;
@@ -212,7 +213,9 @@ impl Path {
         slot: u32,
         sum: &mut Rgb,
     ) -> Option<Connection> {
-        let Some((patch, bsdf)) = self.arrive(scene, frame, hit, sum) else {
+        let arrival =
+            if self.is_to_land(frame) { Some(self.land(scene, slot)) } else { self.arrive(scene, frame, hit, sum) };
+        let Some((patch, bsdf)) = arrival else {
             self.throughput = splat(0.0);
             return None;
         };

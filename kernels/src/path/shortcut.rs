@@ -85,7 +85,7 @@ impl Path {
         if let Some(resampler) = resampler {
             pick = resampler.finish(scene, pick);
         }
-        match pick {
+        match pick.filter(|pick| !(frame.takes_shortcuts() && self.leaves_out(scene, frame, pick))) {
             Some(pick) => self.sample_light(scene, bounce, &pick),
             None => LightSample::NONE,
         }

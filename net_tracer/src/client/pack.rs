@@ -82,7 +82,7 @@ impl Packer {
     fn mesh(&mut self, mesh: &MeshData) -> MeshRef {
         let (triangles, vertices, colors) =
             (self.array(&mesh.triangles), self.array(&mesh.vertices), self.array(&mesh.colors));
-        MeshRef { triangles, vertices, colors, is_static: mesh.is_static }
+        MeshRef { triangles, vertices, colors, second_uvs: self.array(&mesh.second_uvs), is_static: mesh.is_static }
     }
 
     fn texture(&mut self, &TextureData { ref words, width, height, format, levels }: &TextureData) -> TextureRef {
@@ -125,6 +125,8 @@ impl Packer {
             probes: self.array(&aids.cache.probes),
             starts: self.array(&aids.cache.starts),
             members: self.array(&aids.cache.members),
+            pieces: self.array(&aids.texels.pieces),
+            piece_starts: self.array(&aids.texels.starts),
             past: self.array(&aids.past),
             past_lights: self.array(&aids.past_lights),
             picks: self.array(&aids.picks),

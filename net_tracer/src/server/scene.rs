@@ -108,6 +108,10 @@ impl Scene {
                 starts: shelf.array(aids.starts, &mut leases)?,
                 members: shelf.array(aids.members, &mut leases)?,
             },
+            texels: TexelData {
+                pieces: shelf.array(aids.pieces, &mut leases)?,
+                starts: shelf.array(aids.piece_starts, &mut leases)?,
+            },
             past: shelf.array(aids.past, &mut leases)?,
             past_lights: shelf.array(aids.past_lights, &mut leases)?,
             picks: shelf.array(aids.picks, &mut leases)?,
@@ -137,6 +141,7 @@ fn meshes(wanted: &[MeshRef], shelf: &mut Shelf, mut old: Meshes) -> Checked<Mes
             triangles: shelf.array(mesh.triangles, &mut arrays)?,
             vertices: shelf.array(mesh.vertices, &mut arrays)?,
             colors: shelf.array(mesh.colors, &mut arrays)?,
+            second_uvs: shelf.array(mesh.second_uvs, &mut arrays)?,
             tree: Tree::default(),
             is_static: mesh.is_static,
         };

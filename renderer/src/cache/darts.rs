@@ -1,5 +1,6 @@
 //! Lays probes by throwing darts at the picture. A dart stays where no probe yet covers what it hits.
 
+use crate::InstructionSet;
 use crate::change::Change;
 use crate::film::Hands;
 use rayon::prelude::*;
@@ -19,7 +20,7 @@ const RADIUS: [f32; 2] = [1.0 / 48.0, 1.0 / 8.0];
 /// A picture with fewer rows gets probes as far apart, in pixels, as one with so many.
 const FEWEST_ROWS: f32 = 240.0;
 /// A dart stays if the probes about it weigh less than this.
-const COVERED: f32 = 0.35;
+pub const COVERED: f32 = 0.35;
 const OCCLUSION_RAYS: u32 = 12;
 /// Throws of all darts: at first, and after which a probe that none has come near is dropped.
 const FIRST_THROWS: u32 = 4;
@@ -59,6 +60,25 @@ fn coarseness(frame: &Frame) -> f32 {
 /// The least and the most that a probe at this depth covers.
 fn radii(frame: &Frame, depth: f32) -> [f32; 2] {
     RADIUS.map(|share| (share * coarseness(frame)).min(0.25) * 2.0 * frame.camera.half_height * depth)
+}
+
+/// Of a probe there that covers from `least` to `most`. Occlusion varies over about the harmonic mean of the distances
+/// to what is around: Ward et al. (1988).
+pub fn tightness(
+    instructions: InstructionSet,
+    host: &HostScene,
+    position: Vec3,
+    normal: Vec3,
+    [least, most]: [f32; 2],
+) -> f32 {
+    let nearness = |index: u32| {
+        let (square, (sin, cos)) = ((index as f32 + 0.5) / OCCLUSION_RAYS as f32, (2.399_963 * index as f32).sin_cos());
+        let local = vec3(square.sqrt() * cos, square.sqrt() * sin, (1.0 - square).sqrt());
+        let direction = Rows::basis_around(normal).apply_transposed(local);
+        let ray = Ray { origin: position.into(), direction: direction.into(), far: 8.0 * most };
+        instructions.first_hit(host, ray).map_or(0.0, |hit| hit.t.recip())
+    };
+    (2.0 * (0..OCCLUSION_RAYS).map(nearness).sum::<f32>() / OCCLUSION_RAYS as f32).max(most.recip()).min(least.recip())
 }
 
 impl Board {
@@ -135,26 +155,10 @@ impl Board {
         darts.into_iter().map(|(_, dart)| dart).collect()
     }
 
-    /// Occlusion varies over about the harmonic mean of the distances to what is around: Ward et al. (1988).
     fn probe_at(&self, host: &HostScene, frame: &Frame, &Dart { position, normal, .. }: &Dart) -> Probe {
-        let ([least, most], basis) =
-            (radii(frame, frame.project(position - frame.camera.position).1), Rows::basis_around(normal));
-        let nearness = |index: u32| {
-            let (square, (sin, cos)) =
-                ((index as f32 + 0.5) / OCCLUSION_RAYS as f32, (2.399_963 * index as f32).sin_cos());
-            let direction =
-                basis.apply_transposed(vec3(square.sqrt() * cos, square.sqrt() * sin, (1.0 - square).sqrt()));
-            let ray = Ray { origin: position.into(), direction: direction.into(), far: 8.0 * most };
-            self.hands.instructions.first_hit(host, ray).map_or(0.0, |hit| hit.t.recip())
-        };
-        let tightness = 2.0 * (0..OCCLUSION_RAYS).map(nearness).sum::<f32>() / OCCLUSION_RAYS as f32;
-        Probe {
-            position,
-            tightness: tightness.max(most.recip()).min(least.recip()),
-            normal,
-            light: splat(0.0),
-            padding: [0; 2],
-        }
+        let radii = radii(frame, frame.project(position - frame.camera.position).1);
+        let tightness = tightness(self.hands.instructions, host, position, normal, radii);
+        Probe { position, tightness, normal, light: splat(0.0), padding: [0; 2] }
     }
 
     /// Lists a point in the buckets that it may reach.

@@ -2,6 +2,8 @@
 
 mod darts;
 
+pub use darts::{COVERED, tightness};
+
 use crate::Error;
 use crate::change::{Change, MOST_LAG};
 use crate::crew::{Crew, Target};

@@ -16,6 +16,7 @@ fn names(layer: Layer) -> &'static [&'static str] {
         Layer::Split => &["", "direct"],
         Layer::Surfaces => &["albedo", "normal", "emission", "motion", "shape", "shadow"],
         Layer::Depth => &["depth"],
+        Layer::Directional => unreachable!("no picture has it"),
     }
 }
 

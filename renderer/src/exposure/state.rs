@@ -1,33 +1,10 @@
 //! A picture that is under way, as bytes for a checkpoint. `docs/architecture.md` has their order, which must not change.
 
 use super::{Developed, Exposure};
+use crate::arrays::{fill_array, read_array, write_array};
 use crate::darkroom;
-use bytemuck::Pod;
 use std::io::{self, Read, Write};
 use tandem_kernels::darkroom::Tally;
-
-const _: () = assert!(cfg!(target_endian = "little"));
-
-fn write_array<T: Pod>(out: &mut dyn Write, array: &[T]) -> io::Result<()> {
-    out.write_all(&(array.len() as u64).to_le_bytes())?;
-    out.write_all(bytemuck::cast_slice(array))
-}
-
-fn read_length(from: &mut dyn Read, fits: impl Fn(usize) -> bool) -> io::Result<usize> {
-    let mut bytes = [0; 8];
-    from.read_exact(&mut bytes)?;
-    Some(u64::from_le_bytes(bytes) as usize).filter(|&length| fits(length)).ok_or(io::ErrorKind::InvalidData.into())
-}
-
-fn fill_array<T: Pod>(from: &mut dyn Read, array: &mut [T]) -> io::Result<()> {
-    read_length(from, |length| length == array.len())?;
-    from.read_exact(bytemuck::cast_slice_mut(array))
-}
-
-fn read_array<T: Pod>(from: &mut dyn Read, most: usize) -> io::Result<Vec<T>> {
-    let mut array = vec![T::zeroed(); read_length(from, |length| length <= most)?];
-    from.read_exact(bytemuck::cast_slice_mut(&mut array)).map(|()| array)
-}
 
 impl Developed {
     pub fn save(&self, out: &mut dyn Write) -> io::Result<()> {

@@ -11,7 +11,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use survey::Survey;
 use tandem_kernels::frame::{Frame, Mode};
-use tandem_tiles::{AidData, GuideData, HostScene, Snapshot};
+use tandem_tiles::{AidData, GuideData, HostScene, Snapshot, TexelData};
 
 /// A survey has one path for so many of the picture's, within the limits below.
 const PICTURE_PATHS_EACH: u64 = 12;
@@ -29,6 +29,8 @@ pub struct Learner {
     survey: Survey,
     samples: u32,
     guide: GuideData,
+    /// Those of the survey, if it is for a bake.
+    texels: TexelData,
     is_done: bool,
 }
 
@@ -42,7 +44,18 @@ impl Learner {
     }
 
     pub fn new(frame: &Frame, samples: u32) -> Self {
-        Self { survey: Survey::new(frame), samples, guide: GuideData::default(), is_done: false }
+        Self {
+            survey: Survey::new(frame),
+            samples,
+            guide: GuideData::default(),
+            texels: TexelData::default(),
+            is_done: false,
+        }
+    }
+
+    /// Surveys an even spread of these.
+    pub fn for_texels(self, all: &TexelData) -> Self {
+        Self { texels: all.select((0..survey::PIXELS).map(|pixel| pixel * all.count() / survey::PIXELS)), ..self }
     }
 
     /// Works until it is done or, which it asks between batches of paths, `is_interrupted`.
@@ -51,7 +64,8 @@ impl Learner {
             while !self.is_done {
                 let is_rough = self.guide.cells.is_empty();
                 let samples = if is_rough { self.samples / 4 } else { self.samples };
-                let resident = HostScene::aided(snapshot, &AidData { guide: self.guide.clone(), ..AidData::default() });
+                let aids = AidData { guide: self.guide.clone(), texels: self.texels.clone(), ..AidData::default() };
+                let resident = HostScene::aided(snapshot, &aids);
                 if !self.survey.extend_to(samples, hands.instructions, &resident, &is_interrupted) {
                     return;
                 }

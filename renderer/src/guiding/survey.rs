@@ -111,7 +111,7 @@ impl Survey {
         for sample in samples {
             wave.visits.get_or_insert_default();
             batch.rays += instructions.draw(wave, resident, &self.frame, tile as u32, sample..sample + 1);
-            batch.whole.iter_mut().zip(wave.tile.sums).for_each(|(moments, sum)| moments.add(mean(sum)));
+            batch.whole.iter_mut().zip(&wave.tile.sums).for_each(|(moments, &sum)| moments.add(mean(sum)));
             let visits = wave.visits.get_or_insert_default();
             visits.sort_by_cached_key(|visit| visit.pixel);
             for path in visits.chunk_by(|a, b| a.pixel == b.pixel) {

@@ -93,7 +93,7 @@ pub fn shatter(whole: &Surfaces, pieces: u32, dice: Dice) -> Shards {
     }
     let colors = corners.iter().map(|corner| corner.color).filter(|_| !whole.colors.is_empty()).collect();
     let vertices = corners.iter().map(|corner| corner.vertex).collect();
-    Shards { surfaces: Surfaces { triangles: triangles.into(), vertices, colors }, pieces }
+    Shards { surfaces: Surfaces { triangles: triangles.into(), vertices, colors, ..Surfaces::default() }, pieces }
 }
 
 /// None of the parts is empty.

@@ -18,11 +18,12 @@ pub struct Part {
     pub targets: Arc<[Target]>,
 }
 
-/// Colours and influences may be fewer than the vertices. The rest are then white, and stay put.
+/// Colours, second UVs and influences may be fewer than the vertices. The rest are then white, at 0, and stay put.
 #[derive(Default)]
 pub struct Builder {
     pub vertices: Vec<Vertex>,
     pub colors: Vec<Rgb>,
+    second_uvs: Vec<[f32; 2]>,
     pub influences: Vec<Influence>,
     pub targets: Vec<Target>,
     pub triangles: Vec<Triangle>,
@@ -45,6 +46,14 @@ impl Builder {
         let uv = if uv.iter().all(super::is_sound) { uv } else { [0.0; 2] };
         self.vertices.push(Vertex { position: position.into(), normal: normal.unwrap_or_default(), uv });
         Ok(())
+    }
+
+    /// Of the vertices from this one on.
+    pub fn add_second_uvs(&mut self, first: usize, uvs: impl Iterator<Item = [f32; 2]>) {
+        for (vertex, uv) in (first..).zip(uvs) {
+            self.second_uvs.resize(vertex, [0.0; 2]);
+            self.second_uvs.push(if uv.iter().all(super::is_sound) { uv } else { [0.0; 2] });
+        }
     }
 
     fn corner(&self, vertex: u32) -> Result<Vector3<f64>, String> {
@@ -90,12 +99,14 @@ impl Builder {
     pub fn finish(mut self) -> Part {
         let count = self.vertices.len();
         self.colors.resize(if self.colors.is_empty() { 0 } else { count }, splat(1.0));
+        self.second_uvs.resize(if self.second_uvs.is_empty() { 0 } else { count }, [0.0; 2]);
         self.influences.resize(if self.influences.is_empty() { 0 } else { count }, Influence::default());
         Part {
             surfaces: Surfaces {
                 triangles: self.triangles.into(),
                 vertices: self.vertices.into(),
                 colors: self.colors.into(),
+                second_uvs: self.second_uvs.into(),
             },
             degenerate_triangles: self.degenerate_triangles,
             influences: self.influences.into(),

@@ -69,6 +69,7 @@ impl World {
                 whole.colors.resize(first, vec3(1.0, 1.0, 1.0));
                 whole.colors.extend(own.colors.iter());
             }
+            whole.add_second_uvs(first, own.second_uvs.iter().copied());
             for triangle in own.triangles.iter() {
                 let [a, b, c] = triangle.vertices.map(|vertex| first as u32 + vertex);
                 whole.add_face(&if inverse.determinant() < 0.0 { [a, c, b] } else { [a, b, c] }, triangle.material)?;

@@ -165,7 +165,7 @@ pub(crate) fn plain(color: Rgb) -> TextureData {
 }
 
 /// Of some thousand texels, spread over all of it.
-pub(crate) fn rough_mean(texture: &TextureData, measure: impl Fn(Rgb) -> Rgb) -> Rgb {
+pub fn rough_mean(texture: &TextureData, measure: impl Fn(Rgb) -> Rgb) -> Rgb {
     let picks = (0..texture.texel_count()).step_by((texture.texel_count() / 4096) | 1);
     picks.clone().fold(splat(0.0), |sum, index| sum + measure(texture.texel(index))) / picks.len() as f32
 }

@@ -197,7 +197,7 @@ impl Geometry {
     pub fn into_part(self) -> Part {
         let (triangles, vertices, colors) = (self.triangles.into(), self.vertices.into(), self.colors.into());
         Part {
-            surfaces: Surfaces { triangles, vertices, colors },
+            surfaces: Surfaces { triangles, vertices, colors, ..Surfaces::default() },
             degenerate_triangles: self.degenerate_triangles,
             ..Part::default()
         }

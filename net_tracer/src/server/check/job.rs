@@ -5,7 +5,9 @@ use tandem_kernels::NONE;
 use tandem_kernels::cache::SIDE;
 use tandem_kernels::frame::{Frame, Mode};
 use tandem_kernels::guide::{CELL, LOTTERY_WORDS, Split};
-use tandem_tiles::{CacheData, GuideData, Job, Snapshot};
+use tandem_kernels::instance::Shape;
+use tandem_kernels::texels::Piece;
+use tandem_tiles::{CacheData, GuideData, Job, Snapshot, TexelData};
 
 const MOST_SIDE: u32 = 1 << 24;
 const MOST_PIXELS: usize = 1 << 28;
@@ -13,6 +15,7 @@ const MOST_BOUNCES: u32 = 1024;
 /// In one job, and in a picture.
 const MOST_SAMPLES: usize = 64;
 const LAST_SAMPLE: u32 = 1 << 25;
+const MOST_PIECES: u32 = 64;
 const MOST_CANDIDATES: u32 = 127;
 
 /// With its tiles' margins.
@@ -40,6 +43,7 @@ pub fn job(Job { snapshot, aids, frame, tiles, samples, .. }: &Job) -> Checked {
         is_cache(&aids.cache) && (frame.mode != Mode::Probes || !aids.cache.probes.is_empty()),
         "the cache is broken",
     )?;
+    ensure(!frame.has(Frame::TEXELS) || are_texels(&aids.texels, snapshot), "the texels are broken")?;
     let lights = &snapshot.lights;
     let has_past = aids.past_lights.is_empty() || aids.past_lights.len() == lights.all.len();
     let can_recall =
@@ -66,4 +70,13 @@ fn is_cache(CacheData { probes, starts, members }: &CacheData) -> bool {
     let Some(&end) = starts.last() else { return true };
     let are_buckets = starts.len() == (SIDE * SIDE + 1) as usize && starts.is_sorted() && end as usize <= members.len();
     are_buckets && members.iter().all(|&probe| is_within(probe, probes))
+}
+
+fn are_texels(TexelData { pieces, starts }: &TexelData, snapshot: &Snapshot) -> bool {
+    let is_there = |piece: &Piece| match snapshot.instances.get(piece.instance as usize).map(|it| it.shape) {
+        Some(Shape::Mesh(mesh)) => is_within(piece.primitive().triangle, &snapshot.meshes[mesh as usize].triangles),
+        shape => shape.is_some(),
+    };
+    let is_run = |&[first, end]: &[u32; 2]| first < end && end - first <= MOST_PIECES && end as usize <= pieces.len();
+    starts.len() > 1 && starts.array_windows().all(is_run) && pieces.iter().all(is_there)
 }

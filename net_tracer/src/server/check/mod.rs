@@ -37,9 +37,10 @@ fn is_within<T>(index: u32, values: &[T]) -> bool {
 pub struct Uses(BTreeMap<u32, [u32; 2]>);
 
 /// Also gives the bounds of its vertices.
-pub fn mesh(MeshData { triangles, vertices, colors, .. }: &MeshData) -> Checked<(Uses, Aabb)> {
+pub fn mesh(MeshData { triangles, vertices, colors, second_uvs, .. }: &MeshData) -> Checked<(Uses, Aabb)> {
     ensure(triangles.len() <= MOST_TRIANGLES, "a mesh has too many triangles")?;
     ensure(colors.is_empty() || colors.len() == vertices.len(), "a mesh has the wrong number of colours")?;
+    ensure(second_uvs.is_empty() || second_uvs.len() == vertices.len(), "a mesh has the wrong number of UVs")?;
     ensure(
         vertices.iter().flat_map(|vertex| &vertex.position).all(|it| it.abs() <= MAGNITUDE),
         "a vertex is too far out",

@@ -35,7 +35,8 @@ pub fn is_image_or_none(snapshot: &Snapshot, texture: u32) -> bool {
 
 pub fn material(material: &Material, snapshot: &Snapshot) -> Checked {
     let are_there = material.maps.iter().all(|map| !map.is_some() || find(snapshot, map.texture).is_some());
-    ensure(are_there && is_image_or_none(snapshot, material.opacity_map.texture), "a texture is not there")?;
+    let images = [material.opacity_map, material.map(Input::Light), material.map(Input::LightDirection)];
+    ensure(are_there && images.iter().all(|map| is_image_or_none(snapshot, map.texture)), "a texture is not there")?;
     let mapped: u32 = Input::ALL.into_iter().filter(|&input| material.map(input).is_some()).map(Input::bit).sum();
     let is_plain = mapped <= Input::Color.bit() && is_image_or_none(snapshot, material.map(Input::Color).texture);
     ensure(

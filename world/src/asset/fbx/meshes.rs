@@ -39,6 +39,8 @@ fn build(source: &ufbx::Mesh, materials: &[u32], usual: u32) -> Result<Builder, 
             let normal = if source.vertex_normal.exists { triple(source.vertex_normal[at]) } else { [0.0; 3] };
             let uv =
                 source.vertex_uv.exists.then(|| source.vertex_uv[at]).map_or([0.0; 2], |uv| [uv.x as f32, uv.y as f32]);
+            let second_uv = source.uv_sets.get(1).filter(|set| set.vertex_uv.exists).map(|set| set.vertex_uv[at]);
+            let second_uv = second_uv.map(|uv| [uv.x as f32, uv.y as f32]);
             let color = source
                 .vertex_color
                 .exists
@@ -47,13 +49,14 @@ fn build(source: &ufbx::Mesh, materials: &[u32], usual: u32) -> Result<Builder, 
             let key = (
                 source.vertex_indices[at],
                 normal.map(f32::to_bits),
-                uv.map(f32::to_bits),
+                [uv, second_uv.unwrap_or_default()].map(|uv| uv.map(f32::to_bits)),
                 color.map(|it| it.map(f32::to_bits)),
             );
             let vertex = *made.entry(key).or_insert(points.len() as u32);
             if vertex as usize == points.len() {
                 points.push(key.0 as usize);
                 mesh.add_vertex(triple(source.vertex_position[at]), normal, uv)?;
+                mesh.add_second_uvs(vertex as usize, second_uv.into_iter());
                 mesh.colors.extend(color.map(|color| Rgb::from(color.map(srgb_to_linear))));
             }
             corners.push(vertex);

@@ -98,6 +98,8 @@ impl Reader<'_> {
             material = Material { emission: color, ..Material::new(Bsdf::Black) }.with_map(Input::Emission, color_map);
         }
 
+        self.add_lightmaps(source, &mut material)?;
+
         let cutoff = source.alpha_cutoff.map_or(0.5, |cutoff| cutoff.0);
         match source.alpha_mode {
             _ if material.is(Material::PANE) => {}
@@ -145,6 +147,23 @@ impl Reader<'_> {
                 Material::pane(material.medium.ior, surface.color).with_map(Input::Color, material.map(Input::Color));
         } else {
             material.opacity = 1.0 - factor * (1.0 - surface.metallic);
+        }
+        Ok(())
+    }
+
+    /// Those that a bake has named in the material's extras.
+    fn add_lightmaps(&mut self, source: &json::Material, material: &mut Material) -> Outcome {
+        let extras = source.extras.as_ref().and_then(|text| serde_json::from_str::<Value>(text.get()).ok());
+        let Some(own) = extras.as_ref().map(|extras| &extras["tandem"]) else { return Ok(()) };
+        let (scale, wrap) = ([amount(number(&own["intensity"], 1.0)); 2], Map::CLAMP | Map::CLAMP << 2);
+        for (input, key) in [(Input::Light, "lightmap"), (Input::LightDirection, "direction")] {
+            let Some(name) = own[key].as_str() else { continue };
+            let Target::File(Some(file)) = resolve(self.path, name)? else {
+                self.warn(missing_texture(name));
+                continue;
+            };
+            material.maps[input as usize] =
+                Map { scale, wrap, ..Map::of(self.asset.add_image(file.into(), role_of(input))) };
         }
         Ok(())
     }

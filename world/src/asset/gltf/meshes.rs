@@ -43,6 +43,12 @@ impl Reader<'_> {
             let uv = layout.apply(uvs.as_ref().map_or([0.0; 2], |all| all[at]));
             mesh.add_vertex(position, normals.as_ref().map_or([0.0; 3], |all| all[at]), uv)?;
         }
+        if let Some(uvs) = find(Semantic::TexCoords(1)) {
+            mesh.add_second_uvs(
+                first,
+                self.buffers.vectors(uvs, Some(count))?.into_iter().map(|uv| Layout::PLAIN.apply(uv)),
+            );
+        }
         if let Some(colors) = find(Semantic::Colors(0)) {
             mesh.colors.resize(first, splat(1.0));
             mesh.colors.extend(

@@ -1,0 +1,106 @@
+//! Internal to tandem: lightmaps. A level is unwrapped into a layout, which is cut into a grid of texels. The tracers light
+//! those, and what they find is denoised, spread over the atlases and stitched.
+
+mod bake;
+mod denoise;
+mod dilate;
+mod export;
+mod grid;
+mod kept;
+mod layout;
+mod level;
+mod preview;
+mod raster;
+mod seams;
+mod sides;
+mod tally;
+mod unwrap;
+mod walls;
+
+pub use bake::{Bake, Baked};
+pub use export::{Format, check_folder, file_names};
+pub use layout::Layout;
+pub use level::{Level, Object};
+
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+/// `docs/lightmaps.md` states the same numbers.
+pub mod limits {
+    use super::RangeInclusive;
+
+    pub const SIZE: RangeInclusive<u32> = 16..=8192;
+    pub const PADDING: RangeInclusive<u32> = 1..=16;
+    pub const DENSITY: RangeInclusive<f32> = 1e-9..=1e9;
+    /// Counted for each instance.
+    pub(crate) const TRIANGLES: usize = 10_000_000;
+
+    pub(crate) fn atlases(size: u32) -> u32 {
+        ((1 << 26) / (size * size)).min(256)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Lighting {
+    Full,
+    /// All but the direct light of points, spots and suns.
+    Mixed,
+    Indirect,
+    /// Within this distance; 0 leaves that to the scene's size.
+    Occlusion(f32),
+}
+
+/// The numbers are within the [`limits`].
+#[derive(Clone, Copy, Debug)]
+pub struct Settings {
+    pub size: u32,
+    /// In texels for each unit of length. Without one, the level fills one atlas.
+    pub density: Option<f32>,
+    pub padding: u32,
+    pub keeps_uvs: bool,
+    pub faces_camera: bool,
+    pub lighting: Lighting,
+    pub is_directional: bool,
+    pub is_preview: bool,
+    pub denoises: bool,
+    pub is_guided: bool,
+    pub samples: Option<u32>,
+    /// For tracing.
+    pub time: Option<Duration>,
+    pub bounces: Option<u32>,
+    pub seed: u64,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            size: 1024,
+            density: None,
+            padding: 1,
+            keeps_uvs: false,
+            faces_camera: false,
+            lighting: Lighting::Full,
+            is_directional: false,
+            is_preview: false,
+            denoises: true,
+            is_guided: true,
+            samples: None,
+            time: None,
+            bounces: None,
+            seed: 0,
+        }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// With these settings.
+    #[error("{0}")]
+    Unbakeable(String),
+    #[error("stopped before any light was baked")]
+    Stopped,
+    #[error(transparent)]
+    Device(#[from] tandem_renderer::Error),
+    #[error("{0}")]
+    File(String),
+}
