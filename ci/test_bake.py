@@ -37,7 +37,7 @@ class Bakes(Servers):
     def test_the_cornell_box_is_within_three_percent_on_each_device(self):
         traced = blocks(CORNELL)
         for device in ["cpu", "cuda"]:
-            self.assertIn(device, bake(CORNELL, self.place, f"--size 128 --device {device}"))
+            self.assertIn(device, bake(CORNELL, self.place, f"--size 256 --device {device}"))
             worst = max(abs(found / true - 1) for found, true in zip(blocks(self.place), traced, strict=True))
             print(f"{device}: {worst:.2%} at worst")
             self.assertLess(worst, 0.03)

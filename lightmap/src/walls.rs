@@ -26,7 +26,7 @@ const POINTS: u32 = 16;
 /// Pieces beside a wall are shrunk to this, so that rounding puts no point of them behind it.
 const SHRINK: f32 = 0.995;
 /// A texel that is so many times as bright as its neighbour behind a wall would show there.
-const LEAK: f32 = 8.0;
+const LEAK: f32 = 24.0;
 
 /// A point of a texel that is not buried, just above the surface.
 pub struct Anchor {
