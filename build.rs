@@ -17,7 +17,12 @@ const HOST_ONLY: &str = "bvh/src/host";
 const TARGET_CPU: &str = "sm_75";
 
 /// On a GPU a call, or an array that a loop indexes or whose place is chosen at run time, goes through memory.
-const LLVM_OPTIONS: [&str; 3] = ["-inline-threshold=1000000", "-unroll-threshold=2000", "-sink-common-insts=false"];
+const LLVM_OPTIONS: [&str; 4] = [
+    "-inline-threshold=1000000",
+    "-locally-hot-callsite-threshold=1000000",
+    "-unroll-threshold=2000",
+    "-sink-common-insts=false",
+];
 
 /// Rust has no way to say this. With 64 registers a multiprocessor holds 32 warps, which hide each other's loads.
 const MOST_REGISTERS: [(&str, u32); 2] = [("trace_paths", 64), ("trace_shadows", 64)];

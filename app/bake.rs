@@ -8,18 +8,20 @@ use crate::session::{self, Stats, describe_work};
 use crate::style::within;
 use crate::{output, subject};
 use anyhow::{Result, anyhow, ensure};
+use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::{Args, ValueEnum, value_parser};
 use serde_json::{Value, json};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use tandem_lightmap::{Bake, Error, Format, Layout, Level, Lighting, Settings, check_folder, limits};
 use tandem_renderer::Devices;
 use tandem_tiles::Stop;
-use tandem_world::{Loading, World};
+use tandem_world::{Loading, World, scene_at};
 
 #[derive(Args)]
 pub struct Flags {
     /// A .ron scene, or a model to light
+    #[arg(value_parser = PathBufValueParser::new().map(scene_at))]
     scene: PathBuf,
 
     /// The folder for the atlases and the .glb, which `tandem DIR` then shows
@@ -185,12 +187,18 @@ impl Flags {
         let mut taken = Vec::from_iter(sources.iter().map(|source| output::resolve(source)));
         for (flag, path) in [("--stats", &self.stats), ("--checkpoint", &self.checkpoint)] {
             let Some(path) = path else { continue };
+            let absolute = |path: &Path| std::path::absolute(path).unwrap_or_default();
+            ensure!(
+                !absolute(&self.out).starts_with(absolute(path)),
+                "{}: {flag} needs a file of its own",
+                path.display()
+            );
+            if absolute(path).parent() == Some(&absolute(&self.out)) {
+                std::fs::create_dir_all(&self.out)?;
+            }
             let resolved = output::resolve(path);
             let is_baked = tandem_lightmap::file_names().any(|name| resolved == output::resolve(&self.out).join(name));
             ensure!(!is_baked && !taken.contains(&resolved), "{}: {flag} needs a file of its own", path.display());
-            if path.parent() == Some(&self.out) {
-                std::fs::create_dir_all(&self.out)?;
-            }
             output::check_writable(path)?;
             taken.push(resolved);
         }
@@ -281,9 +289,10 @@ pub fn run(flags: &Flags) -> Result<()> {
 
     let baked = saved?;
     let (count, size, density) = (baked.layout.atlas_count(), baked.layout.size, baked.density());
+    let decimals = (2.0 - density.log10().floor()).clamp(0.0, 12.0) as usize;
     let filled = baked.layout.area() / baked.layout.texel_count() as f64;
     console::say(&format!(
-        "{outcome} {} after {:.1} s: {count} {} of {size}x{size}, {:.0}% filled at {density:.3} texels a unit; {summary}",
+        "{outcome} {} after {:.1} s: {count} {} of {size}x{size}, {:.0}% filled at {density:.decimals$} texels a unit; {summary}",
         flags.out.display(),
         started.elapsed().as_secs_f64(),
         if count == 1 { "atlas" } else { "atlases" },

@@ -91,10 +91,10 @@ impl Rig {
             CameraPath::Own([first, last]) => first + along * (last - first),
             _ => counted * STEP,
         });
-        let snapshot = self.committer.commit(&mut self.world);
         let view = path.view(self.home, along).unwrap_or_else(|| self.world.view(self.frame.size()));
+        let (camera, snapshot) = (self.world.look_from(view), self.committer.commit(&mut self.world));
         // The seed makes each frame new, even where a path stands still.
-        let frame = Frame { camera: view.camera(), seed: self.frame.seed.wrapping_add(number), ..self.frame };
+        let frame = Frame { camera, seed: self.frame.seed.wrapping_add(number), ..self.frame };
         let (commit_time, layers) = (started.elapsed(), Layers::default());
         self.painter.start(Request {
             number: number.into(),

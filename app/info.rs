@@ -14,6 +14,7 @@ pub fn print(file: &Path, as_json: bool) -> Result<()> {
         ("triangles", json!(summary.triangles)),
         ("degenerate_triangles", json!(summary.degenerate_triangles)),
         ("stored_triangles", json!(summary.stored_triangles)),
+        ("primitives", json!(summary.primitives)),
         ("instances", json!(summary.instances)),
         ("meshes", json!(summary.meshes)),
         ("textures", json!(summary.textures)),

@@ -16,6 +16,7 @@ mod library {
     pub mod mesh;
     pub mod node;
     pub mod output;
+    pub mod particle;
     pub mod rays;
     #[cfg(feature = "network")]
     pub mod remote;
@@ -23,6 +24,7 @@ mod library {
     pub mod scene;
     pub mod sky;
     pub mod stats;
+    pub mod text;
     pub mod texture;
     pub mod transform;
 }
@@ -40,6 +42,7 @@ pub use library::material::{Material, MaterialId, Metal};
 pub use library::mesh::{Mesh, MeshId};
 pub use library::node::{Node, NodeId};
 pub use library::output::Output;
+pub use library::particle::Particle;
 pub use library::rays::{Hit, Ray, RayCaster};
 #[cfg(feature = "network")]
 pub use library::remote::Remote;
@@ -47,5 +50,6 @@ pub use library::renderer::{Device, Options, Renderer};
 pub use library::scene::Scene;
 pub use library::sky::Sky;
 pub use library::stats::{DeviceStats, Stats};
+pub use library::text::Text;
 pub use library::texture::{Texture, TextureId};
 pub use library::transform::Transform;

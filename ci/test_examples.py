@@ -31,6 +31,14 @@ class Examples(WindowCase):
         self.xdotool("keyup r")
         self.leave()
 
+    def test_soft_bodies_fall_and_break(self):
+        self.launch([EXAMPLES / "soft_bodies"], (960, 540))
+        wait_for(lambda: "4059 atoms" in self.title() and any(self.screen()))
+        before = self.screen()
+        wait_for(lambda: re.search(r"\| \d{3,} bonds broken", self.title()))
+        self.assertGreater(change(before, self.screen()), 0.5)
+        self.leave()
+
     def test_a_pinball_is_launched_flipped_and_scores(self):
         self.launch([EXAMPLES / "pinball"], (480, 600))
         wait_for(lambda: "score 0 | 3 balls" in self.title() and any(self.screen()))

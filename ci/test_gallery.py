@@ -43,7 +43,7 @@ class Gallery(unittest.TestCase):
     def test_the_page_has_each_picture_and_each_scene(self):
         self.assertEqual({picture for picture, _ in entries()}, set((ROOT / "docs/gallery").iterdir()))
         named = {ROOT / word for _, arguments in entries() for word in arguments if word.endswith(".ron")}
-        self.assertEqual(named, set((ROOT / "scenes/gallery").glob("*.ron")))
+        self.assertEqual(named, {ROOT / "scenes/prisms.ron", *(ROOT / "scenes/gallery").glob("*.ron")})
 
 
 class OpenImageDenoise(unittest.TestCase):

@@ -18,6 +18,8 @@ KERNELS = {
     "shade_paths",
     "trace_shadows",
     "finish_paths",
+    "trace_paths_to_figures",
+    "trace_shadows_to_figures",
     "trace_depth",
     "trace_panes",
     "add_layers",
@@ -27,6 +29,9 @@ KERNELS = {
 }
 KERNELS |= set(re.findall(r"\bpass_[a-z]+\b", (ROOT / "kernels/src/darkroom/mod.rs").read_text()))
 STACK_BYTES = 97 * 8
+# These also have a frame for each level of a rule.
+FIGURE_KERNELS = {"trace_paths_to_figures", "trace_shadows_to_figures", "trace_depth", "trace_surfaces", "trace_catchers"}
+RULE_BYTES = 20 * 52
 
 
 def assemble(card, features):
@@ -55,7 +60,8 @@ class Ptx(unittest.TestCase):
             for name, (stack, spills, registers) in kernels.items():
                 with self.subTest(build=build, kernel=name):
                     self.assertEqual(spills, 0)
-                    self.assertEqual(stack, STACK_BYTES if name.startswith(("trace", "finish")) else 0)
+                    walk = STACK_BYTES if name.startswith(("trace", "finish")) else 0
+                    self.assertEqual(stack, walk + (RULE_BYTES if name in FIGURE_KERNELS else 0))
                     self.assertLessEqual(registers, 64 if name in {"trace_paths", "trace_shadows"} else 255)
 
     def test_a_scene_pays_only_for_its_features(self):

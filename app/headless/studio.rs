@@ -52,10 +52,8 @@ impl Stage {
         if time != self.world.time() {
             self.world.set_time(time);
         }
-        (
-            self.committer.commit(&mut self.world),
-            Frame { camera: self.world.view(self.frame.size()).camera(), ..self.frame },
-        )
+        let camera = self.world.look_from(self.world.view(self.frame.size()));
+        (self.committer.commit(&mut self.world), Frame { camera, ..self.frame })
     }
 }
 

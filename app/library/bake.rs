@@ -150,8 +150,13 @@ impl Bake {
         };
         let baked = run().map_err(Error::bake)?;
         notes.lock().iter_mut().for_each(|notes| warnings.append(notes));
-        let nodes =
-            scene.world.nodes_by_instance().into_iter().zip(0..).filter_map(|(node, at)| Some((node?.0, at))).collect();
+        let nodes = scene
+            .world
+            .nodes_by_instance()
+            .into_iter()
+            .zip(0..)
+            .filter_map(|(node, at)| Some((node.filter(|it| it.speck.is_none())?.node, at)))
+            .collect();
         Ok(Lightmaps { baked, nodes, warnings })
     }
 }

@@ -1,6 +1,7 @@
 use super::check;
 use crate::{Error, MaterialId, MeshId, Result, Scene, Transform};
-use tandem_world::{Form, Handle};
+use tandem_kernels::figure::{self, Form as Solid};
+use tandem_world::{Form, Handle, shapes};
 
 /// A node in a [`Scene`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -52,6 +53,40 @@ impl Node {
         Self { form: Some(Form::Plane), ..Self::group() }
     }
 
+    fn solid(form: Solid, size: [f32; 3]) -> Self {
+        Self { form: Some(Form::Solid { form, size: size.map(f64::from) }), ..Self::group() }
+    }
+
+    /// A true box about the origin, of this size.
+    pub fn cuboid(size: [f32; 3]) -> Self {
+        Self::solid(Solid::Box, size.map(|side| 0.5 * side))
+    }
+
+    /// A true cylinder about the origin, along Y.
+    pub fn cylinder(radius: f32, height: f32) -> Self {
+        Self::solid(Solid::Cylinder, [radius, 0.5 * height, radius])
+    }
+
+    /// A true cone, with its tip half of its height above the origin.
+    pub fn cone(radius: f32, height: f32) -> Self {
+        Self::solid(Solid::Cone, [radius, 0.5 * height, radius])
+    }
+
+    /// A true disc about the origin, facing +Y.
+    pub fn disc(radius: f32) -> Self {
+        Self::solid(Solid::Disc, [radius; 3])
+    }
+
+    /// About the origin, along Y, with from 3 to 64 sides. The radius is to its edges.
+    pub fn prism(sides: u32, radius: f32, height: f32) -> Self {
+        Self::solid(Solid::Prism(sides), [radius, 0.5 * height, radius])
+    }
+
+    /// A true ring around Y. The radius is to the middle of its tube, which must be the thinner.
+    pub fn torus(radius: f32, tube: f32) -> Self {
+        Self::solid(Solid::Torus(tube / (radius + tube)), [radius + tube; 3])
+    }
+
     /// For the whole shape. The default is a mesh's own, or else grey. Children do not inherit it.
     pub fn material(self, material: MaterialId) -> Self {
         Self { material: Some(material), ..self }
@@ -77,6 +112,17 @@ impl Scene {
         match node.form {
             Some(Form::Sphere { radius }) => check::numbers("a sphere's radius", &[radius as f32], check::LENGTH)?,
             Some(Form::Quad { size }) => check::numbers("a quad's size", &size.map(|side| side as f32), check::LENGTH)?,
+            Some(Form::Solid { form, size }) => {
+                check::numbers("a shape's radius, or half its size", &size.map(|side| side as f32), check::LENGTH)?;
+                match form {
+                    Solid::Prism(sides) => _ = check::count("a prism's sides", sides, 3..=figure::Solid::MOST_SIDES)?,
+                    Solid::Torus(tube) => {
+                        shapes::torus(size[0] * f64::from(1.0 - tube), size[0] * f64::from(tube))
+                            .map_err(Error::invalid)?;
+                    }
+                    _ => {}
+                }
+            }
             _ => {}
         }
         let (parent, material) = (node.parent.map(|parent| parent.0), node.material.map(|material| material.0));

@@ -6,7 +6,7 @@ use tandem_kernels::math::Vec3;
 use tandem_kernels::probe;
 use tandem_renderer::InstructionSet;
 use tandem_tiles::HostScene;
-use tandem_world::Handle;
+use tandem_world::Showing;
 
 /// A ray to cast. One with no direction, or with numbers that are not finite, hits nothing.
 ///
@@ -57,8 +57,10 @@ pub struct Hit {
     pub normal: [f32; 3],
     /// Whether that side is the front, or outside.
     pub is_front: bool,
-    /// Its place among the mesh's triangles; `None` for a sphere, a plane or a shard.
+    /// Its place among the mesh's triangles; `None` for an exact shape or a shard.
     pub triangle: Option<u32>,
+    /// Its place among the node's [particles](Scene::set_particles), tiles or scattered copies, if it is one.
+    pub particle: Option<u32>,
 }
 
 /// A scene as it was at one moment, for casting rays from any number of threads while the scene goes on changing.
@@ -79,7 +81,7 @@ pub struct RayCaster(Arc<Frozen>);
 
 struct Frozen {
     host: HostScene,
-    nodes: Vec<Option<(Handle, bool)>>,
+    nodes: Vec<Option<Showing>>,
     instructions: InstructionSet,
 }
 
@@ -93,7 +95,7 @@ impl RayCaster {
         let ray = tandem_bvh::Ray { origin: ray.origin, direction, far };
         let hit = instructions.first_hit(host, ray)?;
         let surface = probe::locate(&host.scene, &ray, &hit);
-        let (node, has_burst) = nodes[hit.instance as usize]?;
+        let Showing { node, has_burst, speck } = nodes[hit.instance as usize]?;
         let is_mesh = matches!(host.snapshot.instances[hit.instance as usize].shape, Shape::Mesh(_));
         Some(Hit {
             node: NodeId(node),
@@ -102,6 +104,7 @@ impl RayCaster {
             normal: surface.normal.into(),
             is_front: surface.is_front(),
             triangle: (is_mesh && !has_burst).then_some(hit.triangle),
+            particle: speck,
         })
     }
 }

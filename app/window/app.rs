@@ -82,12 +82,24 @@ impl Viewer {
 
     /// What is at a point of the picture, from 0 to 1 each way: the hit, its place, and its material.
     pub fn pick(&self, point: Pos2) -> Option<(Hit, Vector3<f64>, u32)> {
-        let (snapshot, frame) = self.director.subject();
-        let direction = frame.ray_through([point.x * frame.width as f32, point.y * frame.height as f32]).normalize();
+        let frame = self.director.subject().1;
+        self.cast(frame.ray_through([point.x * frame.width as f32, point.y * frame.height as f32]).normalize())
+    }
+
+    /// Likewise, along a unit vector from the camera. The hit's instance is the node that it is of.
+    fn cast(&self, direction: Vector3<f32>) -> Option<(Hit, Vector3<f64>, u32)> {
+        let ((snapshot, frame), world) = (self.director.subject(), &self.director.world);
         let (scene, origin) = (HostScene::new(snapshot), frame.camera.position);
         let hit = InstructionSet::detect()
             .first_hit(&scene, Ray { origin: origin.into(), direction: direction.into(), far: f32::MAX })?;
-        Some((hit, (origin + direction * hit.t).cast(), material_at(&scene.scene, &hit)))
+        let place = (origin + direction * hit.t).cast() + world.origin();
+        Some((Hit { instance: world.owner_of(hit.instance), ..hit }, place, material_at(&scene.scene, &hit)))
+    }
+
+    /// How far it is to what is below or ahead, if the scene has every scale and so no speed would suit all of it.
+    fn clearance(&self) -> Option<f64> {
+        let ways = self.director.world.has_landscape().then(|| [-self.view().up, self.view().forward])?;
+        ways.into_iter().filter_map(|way| Some(f64::from(self.cast(way.cast())?.0.t))).reduce(f64::min)
     }
 }
 
@@ -224,6 +236,9 @@ impl<'a> App<'a> {
             controls.pivot = Some(*self.pivot.get_or_insert_with(find));
         } else if requests.is_released {
             self.pivot = None;
+        }
+        if controls.is_steering() {
+            viewer.pilot.clearance = viewer.clearance();
         }
         viewer.pilot.fly(viewer.director.own_view(), &controls, tick);
         controls.is_steering()

@@ -142,8 +142,9 @@ impl Director {
         if has_room && self.is_playing() {
             self.world.set_time(self.now().min(self.duration));
         }
+        let camera = self.world.look_from(view.unwrap_or(self.own_view()));
         let snapshot = self.committer.commit(&mut self.world);
-        let frame = Frame { camera: view.unwrap_or(self.own_view()).camera(), width, height, ..self.request.frame };
+        let frame = Frame { camera, width, height, ..self.request.frame };
         if frame != self.request.frame || !Arc::ptr_eq(&snapshot, &self.request.snapshot) || self.changed.is_none() {
             (self.request.snapshot, self.request.frame) = (snapshot, frame);
             let is_cut = std::mem::take(&mut self.is_cut);

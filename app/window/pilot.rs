@@ -7,6 +7,9 @@ use tandem_world::View;
 
 /// In scene radii per second.
 const SPEED: f64 = 0.4;
+/// In clearances per second; and in radii, so that a camera that touches the ground can leave it.
+const CLOSING: f64 = 1.5;
+const LEAST_PACE: f64 = 3e-7;
 const HURRY: f64 = 4.0;
 const SPEED_PER_NOTCH: f64 = 1.25;
 /// In fields of view: per second for a key, and per window height for a drag.
@@ -48,12 +51,14 @@ pub struct Pilot {
     /// `None` while it rides with the scene's camera.
     view: Option<View>,
     radius: f64,
+    /// If there is one, it sets the speed in place of the radius.
+    pub clearance: Option<f64>,
     notches: f64,
 }
 
 impl Pilot {
     pub fn new(radius: f64) -> Self {
-        Self { view: None, radius, notches: 0.0 }
+        Self { view: None, radius, clearance: None, notches: 0.0 }
     }
 
     pub fn view(&self) -> Option<View> {
@@ -87,7 +92,8 @@ impl Pilot {
             return;
         }
         let (view, seconds) = (self.view.get_or_insert(riding), tick.min(LONGEST_TICK).as_secs_f64());
-        let speed = SPEED * self.radius * SPEED_PER_NOTCH.powf(self.notches) * if controls.hurry { HURRY } else { 1.0 };
+        let pace = self.clearance.map_or(SPEED * self.radius, |it| (CLOSING * it).max(LEAST_PACE * self.radius));
+        let speed = pace * SPEED_PER_NOTCH.powf(self.notches) * if controls.hurry { HURRY } else { 1.0 };
         let [right, up, forward] = view.axes();
         let [sideways, upwards, onwards] = controls.movement;
         if let Some(heading) = (sideways * right + upwards * view.up + onwards * forward).try_normalize(1e-9) {

@@ -8,7 +8,7 @@ use tandem_bvh::wide::Simd;
 use tandem_bvh::{Hit, Ray};
 use tandem_kernels::frame::{Frame, Layer, TILE_PIXELS, TileSums};
 use tandem_kernels::probe;
-use tandem_kernels::query::{Primitive, Query, Sieve};
+use tandem_kernels::query::{Primitive, Query};
 use tandem_tiles::{HostScene, Job};
 
 #[derive(Clone, Copy)]
@@ -62,7 +62,7 @@ impl InstructionSet {
 
     /// The nodes and leaves of the trees that the ray visits.
     pub fn count_steps(self, resident: &HostScene, ray: Ray) -> u32 {
-        let query = Query { scene: &resident.scene, sieve: Sieve::NONE, is_salted: false };
+        let query = Query::unsalted(&resident.scene, Primitive::NONE);
         with_simd!(self, simd => resident.trees(simd).count_steps(&ray, &query))
     }
 

@@ -132,6 +132,10 @@ impl Waves {
             if self.schedule == Schedule::Megakernel {
                 return gpu.launch("finish_paths", resident, arguments![*wave, self.stage(0), 1u32]);
             }
+            let [trace_paths, trace_shadows] = match features & Feature::Figures.bit() {
+                0 => ["trace_paths", "trace_shadows"],
+                _ => ["trace_paths_to_figures", "trace_shadows_to_figures"],
+            };
             gpu.launch("start_paths", each, arguments![*wave, self.stage(0)])?;
             for number in 0..=wave.frame.bounces {
                 let stage = self.stage(number);
@@ -146,13 +150,13 @@ impl Waves {
                     _ => gpu.launch("trace_panes", each, arguments![*wave, stage, is_for_shadows]),
                 };
                 if number > 0 || !wave.frame.has(Frame::TEXELS) {
-                    gpu.launch("trace_paths", resident, arguments![*wave, stage])?;
+                    gpu.launch(trace_paths, resident, arguments![*wave, stage])?;
                     cross_panes(0)?;
                 }
                 gpu.launch("shade_paths", each, arguments![*wave, stage])?;
                 if number < wave.frame.bounces {
                     cross_panes(1)?;
-                    gpu.launch("trace_shadows", resident, arguments![*wave, stage])?;
+                    gpu.launch(trace_shadows, resident, arguments![*wave, stage])?;
                 }
             }
         }

@@ -1,5 +1,7 @@
 //! What a material's maps say at a hit.
 
+use crate::features::Feature;
+use crate::figure;
 use crate::instance::{Pose, Shape};
 use crate::material::{Input, Material};
 use crate::math::*;
@@ -71,7 +73,8 @@ impl Fitting<'_> {
                 let east = vec3(point.z, 0.0, -point.x);
                 [east * TAU, cross(point, east) * (PI * rsqrt(max(dot(east, east), 1e-12)))]
             }
-            Shape::Plane => [vec3(1.0, 0.0, 0.0), vec3(0.0, 0.0, -1.0)],
+            Shape::Solid(solid) if Feature::Figures.is_on() => solid.chart(point, figure::normal_of(self.hit)).1,
+            Shape::Plane | Shape::Solid(_) | Shape::Figure(_) => [vec3(1.0, 0.0, 0.0), vec3(0.0, 0.0, -1.0)],
         }
     }
 

@@ -6,7 +6,7 @@ pub enum Feature {
     Cutouts,
     /// Colour maps and vertex colours.
     Textures,
-    /// Spheres and planes.
+    /// All shapes but meshes.
     ExactShapes,
     Metal,
     Glass,
@@ -27,6 +27,8 @@ pub enum Feature {
     Effects,
     /// The fast modes, and resampling.
     Shortcuts,
+    /// Solids and figures. They get traversal kernels of their own, which have the registers for them.
+    Figures,
 }
 
 /// The bits of the features that the megakernel has.

@@ -1,4 +1,6 @@
 use crate::NONE;
+use crate::features::Feature;
+use crate::figure::Solid;
 use crate::math::*;
 use tandem_bvh::Ray;
 
@@ -11,6 +13,8 @@ pub enum Shape {
     Sphere,
     /// Through the origin, facing +Y.
     Plane,
+    Solid(Solid),
+    Figure(u32),
 }
 
 /// A shape, placed in the world. Traversal needs only the first 64 bytes.
@@ -61,6 +65,17 @@ impl Instance {
     pub fn local_ray(&self, ray: &Ray) -> Ray {
         let (origin, direction) = (self.local_point(ray.origin.into()), self.pose.to_local.apply(ray.direction.into()));
         Ray { origin: origin.into(), direction: direction.into(), far: ray.far }
+    }
+
+    /// Of a sphere or a solid: with the pose of an ellipsoid around it.
+    #[inline(always)]
+    pub fn hull(&self) -> Self {
+        let (Shape::Solid(solid), true) = (self.shape, Feature::Figures.is_on()) else { return *self };
+        let (radii, Pose { to_local: Rows([a, b, c]), to_world: Rows([x, y, z]), position }) =
+            (solid.hull(), self.pose);
+        let to_local = Rows([a * rcp(radii.x), b * rcp(radii.y), c * rcp(radii.z)]);
+        let pose = Pose { to_local, position, to_world: Rows([times(x, radii), times(y, radii), times(z, radii)]) };
+        Self { pose, determinant: self.determinant * radii.x * radii.y * radii.z, ..*self }
     }
 
     #[inline(always)]

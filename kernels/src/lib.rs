@@ -15,6 +15,7 @@ pub mod darkroom;
 pub mod distribution;
 mod dressing;
 pub mod features;
+pub mod figure;
 pub mod frame;
 pub mod guide;
 pub mod instance;

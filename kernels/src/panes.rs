@@ -2,13 +2,14 @@
 //! is how shadow rays get through, and scenes without panes pay nothing.
 
 use crate::dressing::Dressing;
+use crate::features::Feature;
 use crate::instance::{Instance, Shape};
 use crate::material::{Bsdf, Input, Material};
 use crate::math::*;
 use crate::query::{Primitive, meet_plane};
 use crate::scene::Scene;
-use crate::surface::{Patch, material_at};
-use crate::{NONE, sphere};
+use crate::surface::{Patch, triangles_material};
+use crate::{NONE, figure, sphere};
 use tandem_bvh::{Entry, Hit, Leaves, Ray, Traversal};
 
 /// A ray passes no more than this many. What lies behind them is seen as if the rest were not there.
@@ -37,13 +38,17 @@ impl Leaves for PaneQuery<'_> {
         match instance.shape {
             _ if !instance.has(Instance::PANES) => Entry::Miss,
             Shape::Mesh(mesh) => Entry::Mesh(mesh, instance.local_ray(ray)),
+            Shape::Solid(_) | Shape::Figure(_) if Feature::Figures.is_on() => {
+                figure::meet::<false>(self.scene, index, &instance.local_ray(ray), self.after)
+                    .map_or(Entry::Miss, Entry::from)
+            }
             _ => sphere::intersect_after(&instance.local_ray(ray), self.after).map_or(Entry::Miss, Entry::Surface),
         }
     }
 
     #[inline(always)]
     fn is_solid(&self, hit: &Hit) -> bool {
-        let is_pane = || self.scene.materials.get(material_at(self.scene, hit)).is(Material::PANE);
+        let is_pane = || self.scene.materials.get(triangles_material(self.scene, hit)).is(Material::PANE);
         hit.t > self.after && Primitive::of(hit) != self.from && is_pane()
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::frame::Frame;
 use crate::math::dot;
-use crate::query::{Primitive, Query, Sieve};
+use crate::query::{Primitive, Query};
 use crate::scene::Scene;
 use crate::surface::{Patch, Surface};
 use tandem_bvh::{Hit, Ray, Traversal};
@@ -16,7 +16,7 @@ pub fn first_hit(scene: &Scene, trees: &impl Traversal, ray: Ray) -> Option<Hit>
 /// The same for a ray that leaves a surface, and so also meets the backs that a camera sees through.
 #[inline(always)]
 pub fn first_hit_from(scene: &Scene, trees: &impl Traversal, ray: Ray, from: Primitive) -> Option<Hit> {
-    Query { scene, sieve: Sieve { from, ..Sieve::NONE }, is_salted: false }.trace::<false>(trees, ray)
+    Query::unsalted(scene, from).trace::<false>(trees, ray)
 }
 
 /// Through the centres of the pixel and the lens; and its cosine with the view axis.

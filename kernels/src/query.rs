@@ -1,4 +1,4 @@
-//! A ray against the whole scene: planes, then the trees, with spheres and cut-outs at their leaves.
+//! A ray against the whole scene: planes, then the trees, with exact shapes and cut-outs at their leaves.
 
 use crate::features::Feature;
 use crate::instance::{Instance, Shape};
@@ -6,7 +6,7 @@ use crate::material::Material;
 use crate::math::div;
 use crate::sampler::{hash, unit};
 use crate::scene::Scene;
-use crate::{NONE, sphere, surface};
+use crate::{NONE, figure, sphere, surface};
 use tandem_bvh::{Entry, Hit, Leaves, Ray, Traversal};
 
 /// Beyond this a plane is not hit, so that the squares of distances stay finite.
@@ -56,7 +56,7 @@ impl Sieve {
 
     #[inline(always)]
     pub fn over(self, scene: &Scene) -> Query<'_> {
-        Query { scene, sieve: self, is_salted: true }
+        Query { scene, sieve: self, is_salted: true, has_figures: true }
     }
 }
 
@@ -64,10 +64,23 @@ pub struct Query<'a> {
     pub scene: &'a Scene,
     pub sieve: Sieve,
     /// If not, a hit counts if it is at least half opaque, or is thin glass.
-    pub is_salted: bool,
+    is_salted: bool,
+    /// If not, the scene has no solids or figures, and no code is made for them.
+    has_figures: bool,
 }
 
-impl Query<'_> {
+impl<'a> Query<'a> {
+    /// For a ray that leaves `from`, with no chance in its answer.
+    #[inline(always)]
+    pub fn unsalted(scene: &'a Scene, from: Primitive) -> Self {
+        Self { is_salted: false, ..Sieve { from, ..Sieve::NONE }.over(scene) }
+    }
+
+    #[inline(always)]
+    pub fn with_figures(self, has_figures: bool) -> Self {
+        Self { has_figures, ..self }
+    }
+
     #[inline(always)]
     pub fn trace<const ANY: bool>(&self, trees: &impl Traversal, ray: Ray) -> Option<Hit> {
         let nearest = self.meet_planes(&ray);
@@ -100,14 +113,15 @@ impl Leaves for Query<'_> {
     fn enter(&self, index: u32, ray: &Ray) -> Entry {
         let instance = self.scene.instances.get(index);
         let local = instance.local_ray(ray);
-        match instance.shape {
-            Shape::Mesh(mesh) => Entry::Mesh(mesh, local),
-            Shape::Sphere
-                if Feature::ExactShapes.is_on() && index != self.sieve.to.instance && !self.passes(&instance) =>
-            {
-                sphere::intersect(&local).map_or(Entry::Miss, Entry::Surface)
-            }
-            _ => Entry::Miss,
+        if let Shape::Mesh(mesh) = instance.shape {
+            Entry::Mesh(mesh, local)
+        } else if !Feature::ExactShapes.is_on() || index == self.sieve.to.instance || self.passes(&instance) {
+            Entry::Miss
+        } else if self.has_figures && Feature::Figures.is_on() && !matches!(instance.shape, Shape::Sphere) {
+            figure::meet::<true>(self.scene, index, &local, 0.0).map_or(Entry::Miss, Entry::from)
+        } else {
+            // No plane is in a tree.
+            sphere::intersect(&local).map_or(Entry::Miss, Entry::Surface)
         }
     }
 
@@ -120,7 +134,7 @@ impl Leaves for Query<'_> {
         if !may_have_holes || !self.scene.instances.get(hit.instance).has(Instance::CUTOUTS | Instance::ONE_SIDED) {
             return true;
         }
-        let has = |flag: u32| self.scene.materials.get(surface::material_at(self.scene, hit)).is(flag);
+        let has = |flag: u32| self.scene.materials.get(surface::triangles_material(self.scene, hit)).is(flag);
         if Feature::Maps.is_on() && (self.sieve.from.instance == NONE) & !hit.is_front && has(Material::ONE_SIDED) {
             return false;
         }

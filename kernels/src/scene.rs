@@ -1,6 +1,7 @@
 //! A committed scene, as the kernels see it.
 
 use crate::cache::Cache;
+use crate::figure::Figure;
 use crate::guide::Guide;
 use crate::instance::Instance;
 use crate::light::{Lights, Reuse};
@@ -18,6 +19,7 @@ pub struct Scene {
     /// The instances that are planes, which have no bounds and so are not in the top-level tree.
     pub planes: Buffer<u32>,
     pub meshes: Buffer<Mesh>,
+    pub figures: Buffer<Figure>,
     pub materials: Buffer<Material>,
     pub textures: Textures,
     pub lights: Lights,

@@ -6,7 +6,7 @@ use crate::instance::{Instance, Placed, Pose, Shape};
 use crate::material::Material;
 use crate::math::*;
 use crate::scene::{Scene, Vertex};
-use crate::sphere;
+use crate::{NONE, figure, sphere};
 use tandem_bvh::Hit;
 
 /// What was hit, in its instance's space.
@@ -71,8 +71,20 @@ impl Patch {
             }
         } else {
             let near = scale_add(instance.pose.to_local.apply(direction), hit.t, instance.local_point(origin));
-            index = instance.material;
-            if Feature::ExactShapes.is_on() && matches!(instance.shape, Shape::Sphere) {
+            index = exact_material(&instance, hit);
+            if let (Shape::Solid(_) | Shape::Figure(_), true) = (instance.shape, Feature::Figures.is_on()) {
+                let Rows([first, second, normal]) = Rows::basis_around(figure::normal_of(hit));
+                let (mut size, mut own_uv) = (1.0, [near.x + 0.5, 0.5 - near.z]);
+                if let Shape::Figure(figure) = instance.shape {
+                    let figure = scene.figures.get(figure);
+                    (size, smooth) = (figure.magnitude(), figure.shading_normal(near));
+                } else if let (Shape::Solid(solid), 1..) = (instance.shape, scene.materials.get(index).mapped) {
+                    own_uv = solid.chart(near, normal).0;
+                }
+                // This point is not put back, so it is in doubt by all that went into it.
+                let way = largest(abs(instance.local_point(origin)));
+                (point, edges, doubt, uv) = (near, [first, second], mad(size, 4.0, way), own_uv);
+            } else if Feature::ExactShapes.is_on() && matches!(instance.shape, Shape::Sphere) {
                 let Rows([first, second, normal]) = Rows::basis_around(normalize(near));
                 (point, edges, doubt) = (normal, [first, second], 1.5);
                 uv = if scene.materials.get(index).mapped != 0 { sphere::uv(point) } else { [0.0; 2] };
@@ -149,9 +161,22 @@ pub fn opacity(scene: &Scene, hit: &Hit) -> f32 {
     material.opacity * scene.textures.look_up_mask(&material.opacity_map, blend_uv(&mesh.corners(triangle), hit))
 }
 
+#[inline(always)]
+fn exact_material(instance: &Instance, hit: &Hit) -> u32 {
+    let has_own = Feature::Figures.is_on() && matches!(instance.shape, Shape::Figure(_)) && hit.triangle != NONE;
+    if has_own { hit.triangle } else { instance.material }
+}
+
 /// The index of the material at a hit.
 #[inline(always)]
 pub fn material_at(scene: &Scene, hit: &Hit) -> u32 {
+    let instance = scene.instances.get(hit.instance);
+    if let Shape::Mesh(_) = instance.shape { triangles_material(scene, hit) } else { exact_material(&instance, hit) }
+}
+
+/// The same, for a hit that is on a mesh.
+#[inline(always)]
+pub fn triangles_material(scene: &Scene, hit: &Hit) -> u32 {
     let instance = scene.instances.get(hit.instance);
     let Shape::Mesh(mesh) = instance.shape else { return instance.material };
     instance.material_or(scene.meshes.get(mesh).triangles.get(hit.triangle).material)

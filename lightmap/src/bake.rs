@@ -3,10 +3,11 @@
 use crate::denoise::{TOLERANCES, denoise, directions};
 use crate::dilate::dilate;
 use crate::grid::Grid;
+use crate::leaks::{fill_buried, stop_leaks};
 use crate::preview::Probes;
 use crate::seams::Seams;
 use crate::tally::{DIRECT, SCATTERED, Sums, Tally};
-use crate::walls::{Walls, stop_leaks};
+use crate::walls::Walls;
 use crate::{Error, Layout, Level, Lighting, Settings};
 use std::f32::consts::PI;
 use std::io::{self, Read, Write};
@@ -218,7 +219,7 @@ impl Bake {
             );
             let towards = || directions(grid, texels().map(|texel| tally.heading(texel)).collect(), settings.denoises);
             (
-                atlases(&stop_leaks(grid, &whole), true),
+                atlases(&stop_leaks(grid, &fill_buried(grid, whole)), true),
                 if settings.is_directional { atlases(&towards(), false) } else { Vec::new() },
             )
         });

@@ -46,6 +46,20 @@ pub fn layout(level: &Level, size: u32) -> Result<Layout, &'static str> {
     Ok(layout)
 }
 
+/// Whether filtering one chart would read texels that are another's to fill.
+pub fn is_cramped(layout: &Layout) -> bool {
+    let (mut owners, last) = (vec![NONE; layout.texel_count()], layout.size - 1);
+    layout.charted().any(|face| {
+        let around = |[x, y]: [u32; 2]| {
+            (0..9).map(move |at| [(x + at % 3).saturating_sub(1).min(last), (y + at / 3).saturating_sub(1).min(last)])
+        };
+        Flat::new(layout.corners[face]).texels(layout.size).flat_map(|(texel, _)| around(texel)).any(|texel| {
+            let owner = std::mem::replace(&mut owners[layout.place(0, texel) as usize], layout.charts[face]);
+            owner != NONE && owner != layout.charts[face]
+        })
+    })
+}
+
 /// Each face's chart is at first its own number.
 fn join_charts(level: &Level, layout: &mut Layout) {
     let root = |parents: &mut [u32], mut face: u32| {

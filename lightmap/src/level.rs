@@ -10,7 +10,7 @@ use tandem_kernels::material::{Bsdf, Diffuse, Input, Material, Principled};
 use tandem_kernels::math::{Vec3, splat, vec3};
 use tandem_kernels::scene::Vertex;
 use tandem_renderer::Devices;
-use tandem_tiles::Snapshot;
+use tandem_tiles::{Indexed, MeshData, Snapshot};
 use tandem_world::style::Style;
 use tandem_world::{Surfaces, View, World, shapes};
 
@@ -75,6 +75,32 @@ fn square_under(plane: &Instance, bounds: Aabb) -> Surfaces {
     square
 }
 
+/// What is baked is then just what is exported. Those that glow stay as they are, since the lights know them so.
+fn with_meshes_for_solids(snapshot: Arc<Snapshot>) -> Arc<Snapshot> {
+    let (mut changed, mut made) = ((*snapshot).clone(), HashMap::new());
+    for (index, instance) in snapshot.instances.iter().enumerate() {
+        let (key, make): (_, &dyn Fn() -> Option<Surfaces>) = match instance.shape {
+            Shape::Solid(solid) => (Ok(solid), &move || Some(shapes::solid(solid))),
+            Shape::Figure(figure) => (Err(figure), &{
+                let figure = &snapshot.figures[figure as usize];
+                move || shapes::height_field(figure)
+            }),
+            _ => continue,
+        };
+        let mesh = *made.entry(key).or_insert_with(|| {
+            let Surfaces { triangles, vertices, .. } = make()?;
+            let mut mesh = MeshData { triangles, vertices, is_static: true, ..MeshData::default() };
+            mesh.tree.edit().build_best(mesh.triangles.len() as u32, Indexed(&mesh.triangles, &mesh.vertices));
+            changed.meshes.push(mesh.into());
+            Some(changed.meshes.len() as u32 - 1)
+        });
+        if let (Some(mesh), false) = (mesh, snapshot.materials[instance.material as usize].emits()) {
+            Arc::make_mut(&mut changed.instances)[index].shape = Shape::Mesh(mesh);
+        }
+    }
+    if made.is_empty() { snapshot } else { changed.into() }
+}
+
 impl Level {
     /// Commits the world.
     pub fn of(
@@ -86,16 +112,21 @@ impl Level {
         if world.style.mipmaps != Some(false) {
             world.keep_mipmaps();
         }
-        let snapshot = devices.committer.commit(world);
+        let snapshot = with_meshes_for_solids(devices.committer.commit(world));
         let ([node_names, material_names], bounds, sphere) =
             (world.names(), world.bounds_to_view(), shapes::sphere(NONE));
-        let (mut objects, mut faces) = (Vec::new(), 0);
+        let (mut objects, mut faces, mut figures) = (Vec::new(), 0, 0);
         for (index, &instance) in (0..).zip(&*snapshot.instances) {
             let surfaces = match instance.shape {
                 Shape::Mesh(mesh) => Surfaces::of(&snapshot.meshes[mesh as usize]),
                 Shape::Sphere => sphere.clone(),
                 Shape::Plane if snapshot.planes.binary_search(&index).is_ok() => square_under(&instance, bounds),
                 Shape::Plane => continue,
+                Shape::Solid(solid) => shapes::solid(solid),
+                Shape::Figure(_) => {
+                    figures += 1;
+                    continue;
+                }
             };
             let (name, first_face) =
                 (node_names.get(&index).map_or_else(|| format!("node {index}"), |&name| name.into()), faces as u32);
@@ -114,6 +145,11 @@ impl Level {
                 surfaces,
                 first_face,
             }));
+        }
+        if figures > 0 {
+            warnings.push(format!(
+                "blends, rules and landscapes cast shadows, but are not baked or exported; there are {figures}"
+            ));
         }
         let mut level = Self {
             snapshot,
@@ -142,7 +178,8 @@ impl Level {
     }
 
     pub(crate) fn is_lit(&self, object: &Object, triangle: u32) -> bool {
-        is_lit(&self.snapshot.materials[object.material(triangle) as usize])
+        !matches!(object.instance.shape, Shape::Solid(_))
+            && is_lit(&self.snapshot.materials[object.material(triangle) as usize])
     }
 
     /// Of the faces that are lit.

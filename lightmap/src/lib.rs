@@ -8,6 +8,7 @@ mod export;
 mod grid;
 mod kept;
 mod layout;
+mod leaks;
 mod level;
 mod preview;
 mod raster;

@@ -13,6 +13,8 @@ use uvunwrap::{Atlas, Density, MeshInput, Options, Packing, Progress, Stage};
 const CREASE_COSINE: f32 = 0.77;
 /// Copies of a mesh that has more triangles than this are cut into charts only once.
 const FEW_TRIANGLES: usize = 64;
+/// Of an atlas that the level is to fill.
+const LEAST_FILL: f64 = 0.15;
 
 /// Takes the share of the work that is done, from any thread, and says whether to go on.
 pub type Watch<'a> = &'a (dyn Fn(f64) -> bool + Sync);
@@ -150,7 +152,12 @@ impl Layout {
             warnings.push("no mesh has a second set of UVs to keep".into());
         } else if settings.keeps_uvs && density.is_none() {
             match kept::layout(level, size) {
-                Ok(layout) => return Ok(layout),
+                Ok(layout) => {
+                    let why =
+                        format!("at {size}x{size} some of the kept charts are under two texels apart, and may bleed");
+                    warnings.extend(kept::is_cramped(&layout).then_some(why));
+                    return Ok(layout);
+                }
                 Err(why) => warnings.push(format!(
                     "the second UVs do not make one atlas, since {why}; their islands are kept, and packed anew"
                 )),
@@ -177,11 +184,14 @@ impl Layout {
         let atlas = uvunwrap::generate_with_progress(&inputs, &options, report).map_err(failure)?;
         check_count(atlas.page_count.into(), settings)?;
         let layout = Self::of(&atlas, &sheets, size);
-        if layout.area() < 0.98 * wanted {
+        if layout.area() < 0.98 * wanted - 1.0 {
             warnings.push(format!("some charts do not fit {size}x{size} at that density, and get a lower one"));
         } else if density.is_none() && atlas.page_count > 1 {
             let (charts, count) = (atlas.chart_count, atlas.page_count);
             warnings.push(format!("{charts} charts do not fit one atlas of {size}x{size}, and get {count}"));
+        } else if density.is_none() && layout.area() < LEAST_FILL * layout.texel_count() as f64 {
+            warnings
+                .push(format!("the padding of its charts leaves them very little of {size}x{size}; make it larger"));
         }
         Ok(layout)
     }

@@ -1,12 +1,11 @@
 //! Texels that something stands on. Left alone, they would carry its shadow out from under it, or light in through it.
 
-use crate::grid::{AROUND, Grid, Texel};
+use crate::grid::AROUND;
 use crate::{Layout, Level};
-use rayon::prelude::*;
 use tandem_bvh::Ray;
 use tandem_kernels::instance::Shape;
 use tandem_kernels::material::Bsdf;
-use tandem_kernels::math::{Rgb, Vec3, luminance, splat, vec3};
+use tandem_kernels::math::{Vec3, splat, vec3};
 use tandem_kernels::probe;
 use tandem_kernels::query::Primitive;
 use tandem_kernels::sampler::unit;
@@ -25,10 +24,10 @@ const MOST_MOVES: u32 = 3;
 const POINTS: u32 = 16;
 /// Pieces beside a wall are shrunk to this, so that rounding puts no point of them behind it.
 const SHRINK: f32 = 0.995;
-/// A texel that is so many times as bright as its neighbour behind a wall would show there.
-const LEAK: f32 = 24.0;
+/// What has its back nearer than this above a point lies on it.
+const COVER: f32 = 0.7;
 
-/// A point of a texel that is not buried, just above the surface.
+/// The point that stands for a texel, just above the surface.
 pub struct Anchor {
     pub position: Vec3,
     /// For shading.
@@ -36,8 +35,10 @@ pub struct Anchor {
     /// Of the texel.
     pub width: f32,
     instance: u32,
-    is_near_wall: bool,
-    is_moved: bool,
+    pub is_near_wall: bool,
+    pub is_moved: bool,
+    /// No way out was found, so its light means nothing.
+    pub is_buried: bool,
 }
 
 pub struct Walls<'a> {
@@ -61,7 +62,15 @@ impl Walls<'_> {
         let surface = patch.seen_along(&self.host.scene.instances.get(instance).pose, down);
         let position = surface.position.lerp(&surface.origin(false), 4.0) + surface.normal * (HEIGHT * width);
         (
-            Anchor { position, normal: surface.shading_normal, width, instance, is_near_wall: false, is_moved: false },
+            Anchor {
+                position,
+                normal: surface.shading_normal,
+                width,
+                instance,
+                is_near_wall: false,
+                is_moved: false,
+                is_buried: false,
+            },
             surface.normal,
         )
     }
@@ -87,7 +96,14 @@ impl Walls<'_> {
 
     /// Between two neighbours in a chart.
     pub fn is_clear(&self, chart: u32, from: &Anchor, to: &Anchor) -> bool {
-        !(from.is_near_wall || to.is_near_wall) || self.sees(chart, from, to)
+        !from.is_buried && !to.is_buried && (!(from.is_near_wall || to.is_near_wall) || self.sees(chart, from, to))
+    }
+
+    /// By something that is too low for the feelers, such as a rug; or by the back of anything within `far` texels.
+    fn is_covered(&self, chart: u32, point: &Piece, width: f32, far: f32) -> bool {
+        let (anchor, normal) = self.anchor(point, width);
+        let ground = Anchor { position: anchor.position - normal * (HEIGHT * width), ..anchor };
+        self.wall(chart, &ground, normal * width, far).is_some_and(|wall| wall.is_back || wall.distance < HEIGHT)
     }
 
     /// A point, moved so far in the world along its surface.
@@ -107,7 +123,11 @@ impl Walls<'_> {
 
     /// Finds a texel's anchor from its `centre`, and leaves of its pieces only what that sees. `step` is a texel long.
     pub fn settle(&self, chart: u32, centre: Piece, step: Vec3, pieces: &mut Vec<Piece>) -> Anchor {
-        let (mut point, width, mut is_near_wall) = (centre, step.norm(), false);
+        let (width, mut is_trapped) = (step.norm(), false);
+        let is_open = |point: &Piece| !self.is_covered(chart, point, width, COVER);
+        let mut point =
+            [centre].into_iter().chain(stratified_points(pieces).step_by(5)).find(is_open).unwrap_or(centre);
+        let mut is_near_wall = point != centre || !stratified_points(pieces).step_by(5).all(|point| is_open(&point));
         for moves in 0..=MOST_MOVES {
             let (anchor, normal) = self.anchor(&point, width);
             let along = step - normal * step.dot(&normal);
@@ -117,10 +137,14 @@ impl Walls<'_> {
             let ways_out = walls.iter().flatten().filter(|(_, wall)| wall.is_back);
             let ways_out = ways_out.map(|(feeler, wall)| feeler * (wall.distance + CLEARANCE));
             let Some(way_out) = ways_out.min_by(|a, b| a.norm_squared().total_cmp(&b.norm_squared())) else { break };
-            point = if moves < MOST_MOVES { self.moved(point, way_out) } else { centre };
+            (point, is_trapped) = if moves < MOST_MOVES { (self.moved(point, way_out), false) } else { (centre, true) };
         }
-        let anchor = Anchor { is_near_wall, is_moved: point != centre, ..self.anchor(&point, width).0 };
-        let is_seen = |point: &Piece| !is_near_wall || self.sees(chart, &anchor, &self.anchor(point, width).0);
+        // Where solids overlap, the feelers may meet only fronts; but the way up still leads through a back.
+        let is_buried = is_trapped || (is_near_wall && self.is_covered(chart, &point, width, f32::MAX));
+        let anchor = Anchor { is_near_wall, is_moved: point != centre, is_buried, ..self.anchor(&point, width).0 };
+        let is_seen = |point: &Piece| {
+            !is_near_wall || (self.sees(chart, &anchor, &self.anchor(point, width).0) && is_open(point))
+        };
         let has_corners_seen = |piece: &Piece| {
             let corners = [[0.0, 0.0], [1.0, 0.0], [0.0, 1.0], [1.0, 1.0]].map(|it| piece.point(it));
             corners.into_iter().all(|corner| is_seen(&Piece { corner, ..*piece }))
@@ -150,22 +174,4 @@ fn stratified_points(pieces: &[Piece]) -> impl Iterator<Item = Piece> {
         Piece { corner: piece.point([u.clamp(0.01, 0.99), v]), sides: [splat(0.0); 2], ..piece }
     };
     (0..POINTS).map(point)
-}
-
-/// A wall that is thinner than a texel has neighbours on its two sides, and filtering mixes them. A little too much shadow
-/// on the bright side shows less than light on the dark one.
-pub fn stop_leaks(grid: &Grid, light: &[Rgb]) -> Vec<Rgb> {
-    let darken = |from: &[Rgb], counts: &(dyn Fn(&Texel, [i32; 2], usize) -> bool + Sync)| {
-        let darkened = |(texel, &own): (&Texel, &Rgb)| {
-            let around = AROUND.into_iter().filter(|_| texel.anchor.is_near_wall);
-            let others = around.filter_map(|step| grid.beside(texel, step).filter(|&it| counts(texel, step, it)));
-            let darkest = others.map(|it| from[it]).min_by(|a, b| luminance(*a).total_cmp(&luminance(*b)));
-            darkest.filter(|&other| LEAK * luminance(other) < luminance(own)).unwrap_or(own)
-        };
-        grid.texels.par_iter().zip(from).map(darkened).collect::<Vec<_>>()
-    };
-    let once =
-        darken(light, &|texel, step, it| grid.texels[it].anchor.is_near_wall && grid.reach(texel, step).is_none());
-    // A texel that was moved out of such a wall to its bright side has hidden the wall from its neighbours.
-    darken(&once, &|_, _, it| grid.texels[it].anchor.is_moved && once[it] != light[it])
 }

@@ -24,7 +24,11 @@ const TOKEN: &str = "a token for the tests";
 const SCENE: &str = r#"Scene(camera: (position: (0, 2, 5), look_at: (0, 0, 0)), sky: Gradient(zenith: (9, 9, 9), horizon: (0, 0, 0)),
     textures: {"checks": Checker(colors: ((1, 1, 1), (0, 0, 0)))},
     materials: {"lamp": Emissive(radiance: (5, 5, 5)), "glass": Glass(), "floor": Principled(texture: "checks", bump_texture: "checks")},
-    nodes: [(shape: Plane, material: "floor"), (shape: Sphere(radius: 0.7), material: "glass", position: (1, 1, 0)),
+    rules: {"pile": (copies: [(shape: Box(), material: "lamp"), (shape: Rule(name: "pile"), position: (0, 1, 0), scale: (0.5, 0.5, 0.5))])},
+    nodes: [(shape: Rule(name: "pile"), position: (-2, 0.5, 0)), (shape: Torus(), material: "lamp", position: (0, 0, -2)),
+        (shape: HeightField(noise: (cells: 3)), position: (2, 0, 1)), (shape: Blend(parts: [(shape: Box())]), position: (2, 0, -1)),
+        (shape: Landscape(depth: 2, size: 1, materials: [(material: "floor")]), position: (-1, 0.3, 2)),
+        (shape: Plane, material: "floor"), (shape: Sphere(radius: 0.7), material: "glass", position: (1, 1, 0)),
         (shape: Sphere(radius: 0.4), material: "lamp", position: (-1, 1, 0)),
         (shape: Quad(size: (1, 1), cells: (3, 3)), material: "lamp", position: (0, 0.5, 1), rotation: (60, 0, 0))],
     lights: [Sun(direction: (0, -1, 0), irradiance: (1, 1, 1), size: 3), Point(position: (0, 2, 0), intensity: (1, 1, 1))])"#;

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use std::marker::PhantomData;
 use std::ops::Range;
 use std::time::Duration;
+use tandem_kernels::figure::{Bounds, Kind};
 use tandem_kernels::frame::{Frame, Layer};
 use tandem_kernels::light::SkyLook;
 use tandem_kernels::texture::Format;
@@ -83,8 +84,9 @@ pub struct Index {
 pub struct SceneRef {
     pub instances: ArrayRef,
     pub planes: ArrayRef,
-    /// Of [`MeshRef`] and of [`TextureRef`].
+    /// Of [`MeshRef`], of [`FigureRef`] and of [`TextureRef`].
     pub meshes: ArrayRef,
+    pub figures: ArrayRef,
     pub textures: ArrayRef,
     pub materials: ArrayRef,
     pub lights: LightsRef,
@@ -99,6 +101,16 @@ pub struct MeshRef {
     pub colors: ArrayRef,
     pub second_uvs: ArrayRef,
     pub is_static: bool,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct FigureRef {
+    pub lumps: ArrayRef,
+    pub heights: ArrayRef,
+    pub bands: ArrayRef,
+    pub parts: ArrayRef,
+    pub bounds: Bounds,
+    pub kind: Kind,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]

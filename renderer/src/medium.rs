@@ -3,10 +3,10 @@
 use std::cell::Cell;
 use tandem_bvh::wide::{Forest, Portable};
 use tandem_bvh::{Entry, Hit, Leaves, Ray, Traversal};
-use tandem_kernels::NONE;
 use tandem_kernels::instance::{Instance, Shape};
 use tandem_kernels::math::{Vec3, splat};
-use tandem_tiles::Snapshot;
+use tandem_kernels::{NONE, figure};
+use tandem_tiles::{HostMemory, Snapshot};
 
 /// The material around a point, or [`NONE`]: that of the nearest shape whose glass, straight above, is first met from behind.
 /// Looking up also finds water that is modelled as only a surface.
@@ -47,6 +47,7 @@ impl Search<'_> {
     fn glass(&self, hit: &Hit) -> Option<u32> {
         let instance = self.instance(hit.instance);
         let material = match instance.shape {
+            Shape::Figure(_) if hit.triangle != NONE => hit.triangle,
             Shape::Mesh(mesh) => {
                 instance.material_or(self.snapshot.meshes[mesh as usize].triangles[hit.triangle as usize].material)
             }
@@ -65,6 +66,12 @@ impl Search<'_> {
             Shape::Mesh(mesh) => {
                 let tree = self.snapshot.meshes[mesh as usize].tree.wide();
                 tree.trace::<false>(Portable, &ray, index, self).filter(|hit| !hit.is_front)?
+            }
+            Shape::Solid(_) | Shape::Figure(_) => {
+                let mut memory = HostMemory::default();
+                // SAFETY: the memory outlasts the one use of the scene.
+                let Ok(scene) = unsafe { self.snapshot.bind(&mut memory) };
+                figure::meet::<true>(&scene, index, &ray, 0.0).filter(|hit| !hit.is_front)?
             }
             _ => return None,
         };

@@ -101,6 +101,8 @@ fn second_uvs_are_kept_where_they_make_an_atlas_and_packed_anew_where_not() {
     let (messages, again) = bake(&studio, "b/baked.glb --out c --size 128 --spp 1 --keep-uvs");
     let gap = first["filled"].as_f64().unwrap() - again["filled"].as_f64().unwrap();
     assert!(!messages.contains("warning") && first["charts"] == again["charts"] && gap.abs() < 1e-5, "{messages}");
+    assert!(bake(&studio, "b/baked.glb --out c --size 32 --spp 1 --keep-uvs --format hdr").0.contains("may bleed"));
+    assert!(!studio.0.path().join("c/lightmap-0.exr").exists());
     let model = r#"(shape: Model(file: "b/baked.glb"))"#;
     let twice = format!("Scene(nodes: [{model}, (position: (3, 0, 0), children: [{model}])])");
     std::fs::write(studio.0.path().join("twice.ron"), twice).unwrap();

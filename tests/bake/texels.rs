@@ -82,7 +82,8 @@ fn each_lighting_has_its_part(device: Device) {
     });
     assert_floor(&lamps, bake(Lighting::Mixed).samples(512), device, 0.1, under_square);
 
-    let mut room = load(&cornell_box());
+    // With no boxes, whose feet would be mended differently in each.
+    let mut room = load(&cornell_box().replace(r#"shape: Mesh(file: "cube.obj"),"#, ""));
     let mut total = |bake: Bake| {
         run(&mut room, bake.size(24).samples(64).denoise(false), device)
             .light(0)
@@ -147,7 +148,7 @@ fn no_step_shows_along_a_balls_seams() {
     let point = |index: u32| {
         let (turn, rise) =
             (2.0 * PI * (index % across) as f32 / across as f32, PI * (index / across) as f32 / along as f32);
-        let radius = if index / across % along == 0 { 0.0 } else { rise.sin() };
+        let radius = if (index / across).is_multiple_of(along) { 0.0 } else { rise.sin() };
         [radius * turn.sin(), -rise.cos(), radius * turn.cos()]
     };
     let positions = Vec::from_iter((0..across * (along + 1)).map(point));
@@ -212,6 +213,27 @@ fn a_box_casts_no_shadow_out_from_under_itself() {
         let [x, z] = [0.501 * cos + along * sin, along * cos - 0.501 * sin];
         let found = bilinear(&light, 48, a + (b - a) * (0.5 * x + 0.5) + (c - b) * (0.5 - 0.5 * z));
         assert!(found > 0.99, "{found} at {x}, {z}");
+    }
+}
+
+#[test]
+fn solids_that_overlap_and_things_that_lie_flat_leave_no_black() {
+    let cube = |rest: &str| format!(r#"(shape: Mesh(file: "cube.obj"), {rest}),"#);
+    for things in [
+        cube("scale: (0.8, 0.3, 0.04), rotation: (0, 20, 0)") + &cube("scale: (0.09, 0.5, 0.09)"),
+        cube("scale: (0.5, 0.05, 0.4), position: (0, -0.03, 0), rotation: (0, 10, 8)"),
+        cube("scale: (0.5, 0.001, 0.4), rotation: (0, 10, 0)"),
+        "(shape: Quad(size: (1, 0.7)), position: (0, 0.002, 0), rotation: (0, 10, 0))".into(),
+    ] {
+        let mut scene = load(&format!("Scene({SKY}, nodes: [{FLOOR}, {things}])"));
+        let (baked, floor) = (run(&mut scene, Bake::new().size(48), Device::Cpu), scene.find_node("floor").unwrap());
+        let ([a, b, c], light) = (baked.place(floor, 0).unwrap().1.map(Vector2::from), baked.light(0).unwrap());
+        for [u, v] in (0..200 * 200).map(|at| [at % 200, at / 200].map(|it| (it as f32 + 0.5) / 200.0)) {
+            let is_seen =
+                scene.cast_ray(Ray::new([2.0 * u - 1.0, 2.0, 1.0 - 2.0 * v], [0.0, -1.0, 0.0])).unwrap().node == floor;
+            let found = bilinear(&light, 48, a + (b - a) * u + (c - b) * v) / (2.0 * PI);
+            assert!(!is_seen || found > 0.4, "{found} at {u}, {v}: {things}");
+        }
     }
 }
 

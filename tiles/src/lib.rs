@@ -2,6 +2,7 @@
 
 mod aids;
 mod arrays;
+mod figure;
 mod film;
 mod host;
 mod memory;
@@ -14,6 +15,7 @@ mod tracer;
 
 pub use aids::{AidData, CacheData, GuideData, Recall, TexelData};
 pub use arrays::shared_array;
+pub use figure::FigureData;
 pub use film::{Bench, Film, Print};
 pub use host::{HostMemory, HostScene};
 pub use memory::{Element, Memory, Slot};

@@ -1,8 +1,9 @@
 //! From a snapshot to a `Scene` that points into a device's memory.
 
-use crate::{MeshData, Snapshot, TextureData, srgb_table};
+use crate::{FigureData, MeshData, Snapshot, TextureData, srgb_table};
 use std::sync::{Arc, LazyLock};
 use tandem_intrinsics::Buffer;
+use tandem_kernels::figure::Figure;
 use tandem_kernels::light::tree::LightTree;
 use tandem_kernels::light::{Lights, Sky};
 use tandem_kernels::material::Material;
@@ -45,6 +46,17 @@ impl Snapshot {
                 })
             };
             let meshes = self.meshes.iter().enumerate().map(mesh).collect::<Result<_, _>>()?;
+            let figure = |(index, figure): (usize, &FigureData)| {
+                Ok(Figure {
+                    lumps: memory.place(("lumps", index), &figure.lumps)?,
+                    heights: memory.place(("heights", index), &figure.heights)?,
+                    bands: memory.place(("bands", index), &figure.bands)?,
+                    parts: memory.place(("parts", index), &figure.parts)?,
+                    bounds: figure.bounds,
+                    kind: figure.kind,
+                })
+            };
+            let figures = self.figures.iter().enumerate().map(figure).collect::<Result<_, _>>()?;
             let texture = |(index, &TextureData { ref words, width, height, format, levels })| {
                 Ok(Texture { words: memory.place(("texels", index), words)?, width, height, format, levels })
             };
@@ -53,6 +65,7 @@ impl Snapshot {
                 instances: memory.place(("instances", 0), &self.instances)?,
                 planes: memory.place(("planes", 0), &self.planes)?,
                 meshes: memory.place(("meshes", 0), &meshes)?,
+                figures: memory.place(("figures", 0), &figures)?,
                 materials: memory.place(("materials", 0), &self.materials)?,
                 textures: Textures {
                     all: memory.place(("textures", 0), &textures)?,

@@ -1,6 +1,6 @@
 //! A committed scene: immutable, flat and free of pointers, so that any device can take a copy.
 
-use crate::{MeshData, TextureData, Tree};
+use crate::{FigureData, MeshData, TextureData, Tree};
 use rayon::prelude::*;
 use std::sync::Arc;
 use tandem_kernels::NONE;
@@ -12,12 +12,14 @@ use tandem_kernels::material::{Bsdf, Material};
 
 /// The host's copy of a `Scene`, which documents the fields. Every index in it must be in range. What did not change
 /// since the snapshot before is shared with it, and keeps its index, which is how a device tells what to fetch.
+#[derive(Clone)]
 pub struct Snapshot {
     pub instances: Arc<[Instance]>,
     /// Over the instances that are shown and have bounds.
     pub top: Arc<Tree<u32>>,
     pub planes: Arc<[u32]>,
     pub meshes: Vec<Arc<MeshData>>,
+    pub figures: Vec<FigureData>,
     pub materials: Arc<[Material]>,
     pub textures: Vec<TextureData>,
     pub lights: LightTable,
@@ -57,7 +59,7 @@ impl Snapshot {
     pub fn features(&self) -> u32 {
         let has = |test: fn(&Material) -> bool| self.materials.iter().any(test);
         let has_colors = self.meshes.iter().any(|mesh| !mesh.colors.is_empty());
-        let has_spheres = self.instances.iter().any(|instance| instance.shape == Shape::Sphere);
+        let has_exact_shapes = self.instances.iter().any(|instance| !matches!(instance.shape, Shape::Mesh(_)));
         let is_fancy = |light: &Light| match light.0 {
             Source::Point(point) => point.fade > 0.0,
             Source::Spot(spot) => spot.point.fade > 0.0 || spot.profile != NONE,
@@ -67,7 +69,7 @@ impl Snapshot {
         let uses = [
             (Feature::Cutouts, has(Material::is_cutout)),
             (Feature::Textures, has_colors || has(|it| it.mapped != 0)),
-            (Feature::ExactShapes, has_spheres || !self.planes.is_empty()),
+            (Feature::ExactShapes, has_exact_shapes),
             (Feature::Metal, has(|it| matches!(it.bsdf, Bsdf::Metal(_)))),
             (Feature::Glass, has(Material::has_inside)),
             (Feature::NearLights, self.lights.all.iter().any(|it| !matches!(it.0, Source::Sun(_) | Source::Sky))),
@@ -80,6 +82,7 @@ impl Snapshot {
             ),
             (Feature::Panes, has(|it| it.is(Material::PANE))),
             (Feature::Nesting, has(|it| it.medium.priority > 0)),
+            (Feature::Figures, self.instances.iter().any(|it| matches!(it.shape, Shape::Solid(_) | Shape::Figure(_)))),
             (Feature::FancyLights, self.lights.all.iter().any(is_fancy)),
         ];
         uses.into_iter().filter(|&(_, is_used)| is_used).map(|(feature, _)| feature.bit()).sum()

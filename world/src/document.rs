@@ -224,8 +224,10 @@ pub fn rename_files<E>(text: &str, path: &Path, rename: impl Fn(&Path) -> Result
             continue;
         };
         let is_image = field.ends_with("texture") && own_textures.iter().all(|(own, _)| *own != name);
-        if is_image || ["file", "files", "lut", "profile"].contains(&field.as_str()) {
+        if is_image || ["file", "files", "font", "lut", "profile"].contains(&field.as_str()) {
             found.extend(files::find_exported(files::folder_of(path), &name).map(|file| (bare(value), file)));
+        } else if field == "photos" {
+            found.extend(Some((bare(value), files::folder_of(path).join(name))).filter(|(_, folder)| folder.is_dir()));
         }
     }
     found.sort_by_key(|(value, _)| std::cmp::Reverse(value.as_ptr()));

@@ -3,6 +3,7 @@
 use crate::Placement;
 use crate::arena::{Arena, Handle};
 use nalgebra::Vector3;
+use tandem_kernels::figure::Form;
 use tandem_kernels::instance::Shape;
 
 #[derive(Default)]
@@ -20,6 +21,8 @@ pub struct Node {
     /// It is visible, and so are all above it.
     pub is_shown: bool,
     pub body: Option<Body>,
+    /// Its number, if it is one of many that only its parent knows of.
+    pub speck: Option<u32>,
     /// A mesh that stands in for the body once that has burst, and its place in the world.
     pub debris: Option<Box<(u32, Placement)>>,
 }
@@ -41,6 +44,11 @@ impl Body {
 
     pub fn sphere(radius: f64, material: u32) -> Self {
         Self { shape: Shape::Sphere, size: Vector3::repeat(radius), material }
+    }
+
+    /// `size` is half of its own, or its radius.
+    pub fn solid(form: Form, size: Vector3<f64>, material: u32) -> Self {
+        Self { shape: Shape::Solid(form.into()), size, material }
     }
 
     pub fn plane(material: u32) -> Self {
@@ -75,6 +83,7 @@ impl Graph {
             is_visible,
             is_shown: false,
             body,
+            speck: None,
             debris: None,
         };
         let handle = self.nodes.insert(node);
@@ -141,7 +150,7 @@ impl Graph {
         was_shown || self.nodes[node].is_shown
     }
 
-    fn inherit(&mut self, index: u32) {
+    pub fn inherit(&mut self, index: u32) {
         let node = &self.nodes[index];
         let inherited = match node.parent.map(|parent| &self.nodes[parent]) {
             Some(parent) => (parent.to_world * node.local, parent.is_shown && node.is_visible),

@@ -7,10 +7,12 @@ mod asset;
 mod commit;
 pub mod document;
 mod edit;
+mod figures;
 mod files;
 mod graph;
 pub mod images;
 pub mod lamps;
+pub mod lettering;
 pub mod limits;
 pub mod lut;
 pub mod materials;
@@ -23,6 +25,7 @@ mod problem;
 mod scene_file;
 pub mod shapes;
 pub mod skies;
+mod specks;
 pub mod store;
 pub mod style;
 mod subdivide;
@@ -32,7 +35,7 @@ mod view;
 pub use animation::debris::Burst;
 pub use arena::Handle;
 pub use assemble::{Placing, starting_scene};
-pub use commit::{Heirlooms, Upgrade};
+pub use commit::{Heirlooms, Showing, Upgrade};
 pub use edit::{Control, EditError, Form};
 pub use measure::Summary;
 pub use mesh::{Surfaces, smooth_normals};
@@ -81,6 +84,10 @@ pub struct World {
     pub outline: outline::Outline,
     graph: Graph,
     meshes: Arena<Mesh>,
+    figures: Vec<figures::Figure>,
+    /// The nodes that show one.
+    landscapes: Vec<Handle>,
+    origin: nalgebra::Vector3<f64>,
     /// The meshes that all quads share, by their numbers of cells.
     quads: HashMap<[u32; 2], u32>,
     materials: Arena<Material>,
@@ -164,6 +171,9 @@ impl Default for World {
             outline: outline::Outline::default(),
             graph: Graph::default(),
             meshes: Arena::default(),
+            figures: Vec::new(),
+            landscapes: Vec::new(),
+            origin: nalgebra::Vector3::zeros(),
             quads: HashMap::new(),
             materials,
             textures: Arena::default(),
@@ -280,15 +290,17 @@ impl World {
     }
 
     /// Of the materials that a body shows.
-    fn material_indices<'a>(&'a self, body: &'a Body) -> &'a [u32] {
-        match body.shape {
+    fn material_indices<'a>(&'a self, body: &'a Body) -> impl Iterator<Item = u32> {
+        let own: &[u32] = match body.shape {
             Shape::Mesh(mesh) if body.material == NONE => &self.meshes[mesh].materials,
-            _ => std::slice::from_ref(&body.material),
-        }
+            Shape::Figure(figure) => &self.figures[figure as usize].materials,
+            _ => &[],
+        };
+        own.iter().copied().chain((body.material != NONE).then_some(body.material))
     }
 
     fn materials_of<'a>(&'a self, body: &'a Body) -> impl Iterator<Item = &'a Material> {
-        self.material_indices(body).iter().map(|&index| &self.materials[index])
+        self.material_indices(body).map(|index| &self.materials[index])
     }
 
     fn has_emitters(&self) -> bool {

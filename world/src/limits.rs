@@ -1,4 +1,4 @@
-//! What is refused outright. `docs/scene-format.md` states the same numbers.
+//! What is refused outright. `docs/scene-format.md` and `docs/shapes.md` state the same numbers.
 
 use std::ops::RangeInclusive;
 
@@ -15,6 +15,17 @@ pub const FACE_CORNERS: usize = 16_384;
 pub const QUAD_CELLS: u32 = 2048;
 pub const OCTAVES: u32 = 12;
 pub const PIECES: u32 = 100_000;
+/// Scattered copies and tiles in a scene, or particles in a node.
+pub const SPECKS: u32 = 4_000_000;
+pub const RULES: usize = 256;
+/// Of a rule's shape, over all depths; of a blend; and of a landscape.
+pub const RULE_PARTS: usize = 20_000;
+pub const LUMPS: usize = 1024;
+pub const BANDS: usize = 1024;
+/// Of a rule's smallest piece to the whole, which is about what a float resolves.
+pub const FINEST: f64 = 1e-6;
+pub const LETTERS: usize = 10_000;
+pub const PHOTOS: usize = 10_000;
 pub const FILE_BYTES: u64 = 16 << 30;
 /// Of any number in a scene, and of any coordinate in the world. The triangle test cubes them.
 pub const MAGNITUDE: f64 = 1e12;

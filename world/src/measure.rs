@@ -10,10 +10,12 @@ pub struct Summary {
     pub triangles: u64,
     pub degenerate_triangles: u64,
     pub stored_triangles: u64,
+    /// Triangles, exact shapes, and all that figures stand for.
+    pub primitives: u64,
     pub instances: usize,
     pub meshes: usize,
     pub textures: usize,
-    /// Exactly around the faces and spheres. Planes have no bounds.
+    /// Exactly around the faces and spheres, and loosely around other shapes. Planes have no bounds.
     pub bounds: Aabb,
 }
 
@@ -24,6 +26,8 @@ impl World {
         match shape {
             Shape::Mesh(mesh) if !self.meshes[mesh].bounds.is_empty() => map.around_box(self.meshes[mesh].bounds),
             Shape::Sphere => map.around_unit_sphere(),
+            Shape::Solid(solid) => map.around_box(Aabb { min: (-solid.reach()).into(), max: solid.reach().into() }),
+            Shape::Figure(figure) => map.around_box(self.figures[figure as usize].bounds),
             _ => Aabb::EMPTY,
         }
     }
@@ -33,6 +37,7 @@ impl World {
             triangles: 0,
             degenerate_triangles: 0,
             stored_triangles: self.meshes.values().map(|mesh| mesh.data().triangles.len() as u64).sum(),
+            primitives: 0,
             instances: 0,
             meshes: self.meshes.len(),
             textures: self.textures.len(),
@@ -49,6 +54,11 @@ impl World {
                     bounds = Aabb::around(points.map(|point| point.cast::<f32>().into()));
                 }
             }
+            summary.primitives = summary.primitives.saturating_add(match body.shape {
+                Shape::Mesh(mesh) => self.meshes[mesh].data().triangles.len() as u64,
+                Shape::Figure(figure) => self.figures[figure as usize].primitives.round() as u64,
+                _ => 1,
+            });
             (summary.instances, summary.bounds) = (summary.instances + 1, summary.bounds.union(bounds));
         }
         summary

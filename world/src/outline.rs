@@ -41,8 +41,10 @@ impl World {
         self.graph.nodes[node].parent
     }
 
+    /// Without its specks, which a scene file puts last.
     pub fn children_of(&self, node: u32) -> &[u32] {
-        &self.graph.nodes[node].children
+        let children = &self.graph.nodes[node].children;
+        &children[..children.partition_point(|&child| self.graph.nodes[child].speck.is_none())]
     }
 
     pub fn is_switched_on(&self, node: u32) -> bool {
@@ -79,7 +81,7 @@ impl World {
 
     /// The indices of those that a node shows.
     pub fn materials_shown(&self, node: u32) -> Vec<u32> {
-        self.graph.nodes[node].body.iter().flat_map(|body| self.material_indices(body)).copied().collect()
+        self.graph.nodes[node].body.iter().flat_map(|body| self.material_indices(body)).collect()
     }
 
     /// What a field of `Adjusted` would have to be to change nothing.

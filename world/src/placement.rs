@@ -2,6 +2,7 @@ use crate::limits;
 use nalgebra::{Matrix3, Rotation3, Vector3};
 use std::ops::Mul;
 use tandem_bvh::Aabb;
+use tandem_kernels::math::{Rows, vec3};
 
 /// An affine map.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -60,6 +61,11 @@ impl Placement {
     pub(crate) fn around_unit_sphere(&self) -> Aabb {
         around(self.position, Vector3::from_fn(|row, _| self.linear.row(row).norm()))
     }
+}
+
+#[inline]
+pub(crate) fn rows(matrix: Matrix3<f64>) -> Rows {
+    Rows([0, 1, 2].map(|row| vec3(matrix[(row, 0)] as f32, matrix[(row, 1)] as f32, matrix[(row, 2)] as f32)))
 }
 
 #[inline]

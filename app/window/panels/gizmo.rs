@@ -50,8 +50,9 @@ fn position_of(world: &World, light: u32) -> Option<Point> {
 
 /// `area` is the picture's.
 pub fn show(ui: &mut Ui, area: Rect, viewer: &Viewer, app: &App, actions: &mut Vec<Action>) {
-    let (world, sheet) =
-        (&viewer.director.world, Sheet { frame: viewer.director.subject().1, area, painter: ui.painter_at(area) });
+    let (world, mut frame) = (&viewer.director.world, viewer.director.subject().1);
+    frame.camera.position += world.origin().cast();
+    let sheet = Sheet { frame, area, painter: ui.painter_at(area) };
     let grip = |at: Pos2, name: (&str, usize), sense| {
         ui.interact(Rect::from_center_size(at, Vec2::splat(2.0 * GRIP)).intersect(area), ui.id().with(name), sense)
     };

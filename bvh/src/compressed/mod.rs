@@ -102,7 +102,7 @@ impl<L: Leaves> Errand for Held<L> {
 }
 
 impl Traversal for Forest {
-    #[inline(always)]
+    #[inline]
     fn trace<const ANY: bool>(&self, ray: &Ray, leaves: &impl Leaves) -> Option<Hit> {
         let (mut walk, mut stack, mut errand) = (Walk::none(), LocalStack::default(), Held::new(*ray, leaves, ANY));
         walk.restart(self, ray.far);

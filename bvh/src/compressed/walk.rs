@@ -204,7 +204,14 @@ impl Walk {
         }
     }
 
-    /// [`Step::Instance`].
+    #[inline(always)]
+    fn offer(&mut self, hit: Hit, errand: &mut impl Errand) {
+        if self.is_beaten_by(&hit, errand) {
+            self.keep(hit, errand);
+        }
+    }
+
+    /// [`Step::Instance`]. Were it inlined at once, the unused words of an [`Entry`] would be carried round the loop.
     #[inline]
     pub fn change_tree(&mut self, forest: &Forest, errand: &mut impl Errand, stack: &mut impl WalkStack) {
         let (mut ray, instances) = (Ray { far: self.far, ..errand.ray() }, &mut self.found.group);
@@ -215,11 +222,8 @@ impl Walk {
             let others = Group { bits: instances.bits | CHANGE, ..*instances };
             match errand.enter(instance, &ray) {
                 Entry::Miss => {}
-                Entry::Surface(t) => {
-                    if self.is_beaten_by(&Hit::on_surface(instance, t), errand) {
-                        self.keep(Hit::on_surface(instance, t), errand);
-                    }
-                }
+                Entry::Surface(t) => self.offer(Hit::on_surface(instance, t), errand),
+                Entry::Figure(spot) => self.offer(spot.on(instance), errand),
                 // A ray that has overflowed would meet every box.
                 Entry::Mesh(_, Ray { origin: [x, y, z], direction: [u, v, w], .. })
                     if (x + y + z + u + v + w).is_nan() => {}

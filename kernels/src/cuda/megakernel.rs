@@ -21,7 +21,7 @@ unsafe extern "ptx-kernel" fn finish_paths(wave: Wave, stage: Stage, starts_path
     let (mut walk, mut deep, mut rays) = (Walk::none(), LocalStack::default(), 0);
     // While a shadow ray is traced the path waits, alive or not. A lane that is not busy has neither.
     let (mut path, mut radiance, mut is_busy) = (Path::generate(&wave.frame, [0; 2], 0), splat(0.0), false);
-    let mut errand = Held::new(path.ray(), path.sieve().over(&wave.scene), false);
+    let mut errand = Held::new(path.ray(), path.sieve().over(&wave.scene).with_figures(false), false);
     // SAFETY: the votes are outside the lanes' branches, and the loop ends on one. The dealer names only paths of the
     // wave or the queue, each to one lane.
     unsafe {
@@ -33,7 +33,11 @@ unsafe extern "ptx-kernel" fn finish_paths(wave: Wave, stage: Stage, starts_path
             if has_arrived {
                 let shaded = wave.shade(&mut path, &errand.hit);
                 let connection = shaded.connection.unwrap_or_default();
-                errand = Held::new(connection.ray, connection.sieve.over(&wave.scene), shaded.connection.is_some());
+                errand = Held::new(
+                    connection.ray,
+                    connection.sieve.over(&wave.scene).with_figures(false),
+                    shaded.connection.is_some(),
+                );
                 (has_shadow_ray, radiance, walk) = (shaded.has_shadow_ray, connection.radiance, Walk::none());
                 is_busy = errand.stops_at_any || path.is_alive();
             } else if is_free && is_busy {
@@ -52,7 +56,7 @@ unsafe extern "ptx-kernel" fn finish_paths(wave: Wave, stage: Stage, starts_path
             }
             if is_free && is_busy {
                 if !errand.stops_at_any {
-                    errand = Held::new(path.ray(), path.sieve().over(&wave.scene), false);
+                    errand = Held::new(path.ray(), path.sieve().over(&wave.scene).with_figures(false), false);
                 }
                 walk.restart(&wave.trees, errand.ray.far);
             }

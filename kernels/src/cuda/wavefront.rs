@@ -46,33 +46,41 @@ unsafe extern "ptx-kernel" fn shade_paths(wave: Wave, stage: Stage) {
     }
 }
 
-/// # Safety
-/// Any number of blocks, after the kernel that queued the stage's paths.
-#[unsafe(no_mangle)]
-unsafe extern "ptx-kernel" fn trace_paths(wave: Wave, stage: Stage) {
-    // SAFETY: the caller's promise. Each path has a place among the hits.
-    unsafe {
-        let miss = |index| stage.hits.set(index, Hit::on_surface(0, f32::INFINITY).into());
-        trace_queue(&wave, stage.paths, &raw mut (*stage.counts).paths, stage.hits, miss);
-    }
+macro_rules! traversals {
+    ($paths:ident, $shadows:ident, $has_figures:literal) => {
+        /// # Safety
+        /// Any number of blocks, after the kernel that queued the stage's paths.
+        #[unsafe(no_mangle)]
+        unsafe extern "ptx-kernel" fn $paths(wave: Wave, stage: Stage) {
+            // SAFETY: the caller's promise. Each path has a place among the hits.
+            unsafe {
+                let miss = |index| stage.hits.set(index, Hit::on_surface(0, f32::INFINITY).into());
+                trace_queue::<_, $has_figures>(&wave, stage.paths, &raw mut (*stage.counts).paths, stage.hits, miss);
+            }
+        }
+
+        /// # Safety
+        /// Any number of blocks, after `shade_paths`.
+        #[unsafe(no_mangle)]
+        unsafe extern "ptx-kernel" fn $shadows(wave: Wave, stage: Stage) {
+            // SAFETY: the caller's promise. A connection has its path's place in the light.
+            unsafe {
+                let miss = |index| {
+                    let Connection { pixel, radiance, .. } = stage.connections.get(index);
+                    wave.add_light(pixel, radiance);
+                };
+                let progress = &raw mut (*stage.counts).connections;
+                trace_queue::<_, $has_figures>(&wave, stage.connections, progress, stage.hits, miss);
+            }
+        }
+    };
 }
 
-/// # Safety
-/// Any number of blocks, after `shade_paths`.
-#[unsafe(no_mangle)]
-unsafe extern "ptx-kernel" fn trace_shadows(wave: Wave, stage: Stage) {
-    // SAFETY: the caller's promise. A connection has its path's place in the light.
-    unsafe {
-        let miss = |index| {
-            let Connection { pixel, radiance, .. } = stage.connections.get(index);
-            wave.add_light(pixel, radiance);
-        };
-        trace_queue(&wave, stage.connections, &raw mut (*stage.counts).connections, stage.hits, miss);
-    }
-}
+traversals!(trace_paths, trace_shadows, false);
+traversals!(trace_paths_to_figures, trace_shadows_to_figures, true);
 
 /// An errand that is all in memory. Whenever it is asked, `index` is of a queued record that is this lane's alone.
-struct Queued<'a, R> {
+struct Queued<'a, R, const FIGURES: bool> {
     wave: &'a Wave,
     records: Queue<R>,
     /// Unused if it stops at any.
@@ -80,7 +88,7 @@ struct Queued<'a, R> {
     index: u32,
 }
 
-impl<R: Copy> Queued<'_, R> {
+impl<R: Copy, const FIGURES: bool> Queued<'_, R, FIGURES> {
     #[inline(always)]
     fn record(&self) -> R {
         // SAFETY: as the type states.
@@ -88,10 +96,10 @@ impl<R: Copy> Queued<'_, R> {
     }
 }
 
-impl<R: HasRay + Copy> Leaves for Queued<'_, R> {
+impl<R: HasRay + Copy, const FIGURES: bool> Leaves for Queued<'_, R, FIGURES> {
     #[inline(always)]
     fn enter(&self, instance: u32, ray: &Ray) -> Entry {
-        self.record().sieve().over(&self.wave.scene).enter(instance, ray)
+        self.record().sieve().over(&self.wave.scene).with_figures(FIGURES).enter(instance, ray)
     }
 
     #[inline(always)]
@@ -100,7 +108,7 @@ impl<R: HasRay + Copy> Leaves for Queued<'_, R> {
     }
 }
 
-impl<R: HasRay + Copy> Errand for Queued<'_, R> {
+impl<R: HasRay + Copy, const FIGURES: bool> Errand for Queued<'_, R, FIGURES> {
     #[inline(always)]
     fn ray(&self) -> Ray {
         self.record().ray()
@@ -131,7 +139,7 @@ impl<R: HasRay + Copy> Errand for Queued<'_, R> {
 /// # Safety
 /// Every lane must call this, once. `progress` is that of the records, as for [`Dealer::of_queue`].
 #[inline(always)]
-unsafe fn trace_queue<R: HasRay + Copy>(
+unsafe fn trace_queue<R: HasRay + Copy, const FIGURES: bool>(
     wave: &Wave,
     records: Queue<R>,
     progress: *mut Progress,
@@ -139,7 +147,7 @@ unsafe fn trace_queue<R: HasRay + Copy>(
     miss: impl Fn(u32),
 ) {
     let (mut walk, mut deep) = (Walk::none(), LocalStack::default());
-    let mut errand = Queued { wave, records, hits, index: NONE };
+    let mut errand = Queued::<R, FIGURES> { wave, records, hits, index: NONE };
     // SAFETY: the caller's promise. Each loop ends on what a vote says, so the lanes stay together.
     unsafe {
         let (warp, mut dealer, mut stack) = (Warp::whole(), Dealer::of_queue(progress), Stack::new(&mut deep));

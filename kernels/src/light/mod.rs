@@ -153,7 +153,10 @@ impl Lights {
                 weights = found;
                 sample
             }),
-            Source::Sphere(sphere) if has_near => sphere.sample(scene, from, u),
+            Source::Sphere(sphere) if has_near => sphere.sample(scene, from, u).map(|(sample, found)| {
+                weights = found;
+                sample
+            }),
             Source::Point(point) if has_near => Some(point.sample(from)),
             Source::Spot(spot) if has_near => spot.sample(&scene.textures, from),
             Source::Sun(sun) => Some(sun.sample(u)),
@@ -188,7 +191,9 @@ impl Lights {
     /// The density with which `sample` gives the glowing point that a ray from the receiver has hit.
     #[inline(always)]
     pub(crate) fn pdf(&self, instance: &Instance, hit: &Hit, receiver: &Receiver, direction: Vec3) -> f32 {
-        if matches!(instance.shape, Shape::Plane) {
+        if matches!(instance.shape, Shape::Plane)
+            || (Feature::Figures.is_on() && matches!(instance.shape, Shape::Figure(_)))
+        {
             return 0.0;
         }
         let place = self.places.get(instance.first_light.wrapping_add(hit.triangle));

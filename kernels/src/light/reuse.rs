@@ -83,7 +83,7 @@ impl Lights {
         let lights = if is_past && !past.is_empty() && stands_alone(&past) { past } else { self.all };
         let sample = match lights.get(pick.light).0 {
             Source::Triangle(triangle) => Some(triangle.sample_at(from, crate::warp::triangle(pick.within()), None)),
-            Source::Sphere(sphere) => sphere.sample(scene, from, pick.within()),
+            Source::Sphere(sphere) => sphere.sample(scene, from, pick.within()).map(|(sample, _)| sample),
             Source::Point(point) => Some(point.sample(from)),
             Source::Spot(spot) => spot.sample(&scene.textures, from),
             Source::Sun(_) | Source::Sky => None,

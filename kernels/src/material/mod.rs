@@ -129,7 +129,7 @@ impl Bsdf {
     #[inline(always)]
     pub(crate) fn dielectric_color(&self) -> Option<Rgb> {
         match self {
-            Self::Principled(it) if it.metallic < 0.5 => Some(self.albedo()),
+            Self::Principled(it) if it.metallic < 0.5 => Some(it.color),
             _ => self.matte_color(),
         }
     }

@@ -34,6 +34,19 @@ pub enum Plane {
     Shadow,
 }
 
+/// What is at the end of one ray.
+#[derive(Default)]
+struct Sight {
+    light: Rgb,
+    albedo: Rgb,
+    normal: Vec3,
+    /// The share of the way on that is not taken.
+    weaker: f32,
+    is_surface: bool,
+    is_sharp: bool,
+    is_flat: bool,
+}
+
 #[inline(always)]
 fn is_catcher(scene: &Scene, hit: &Hit) -> bool {
     scene.materials.get(material_at(scene, hit)).is(Material::CATCHER)
@@ -66,6 +79,41 @@ impl Path {
         Some(weaker)
     }
 
+    /// Arrives at the hit, and [follows](Self::follow) it. Inlined late, it leaves nothing for a loop to carry.
+    #[cfg_attr(target_arch = "nvptx64", inline)]
+    #[cfg_attr(not(target_arch = "nvptx64"), inline(always))]
+    fn look(&mut self, scene: &Scene, frame: &Frame, hit: Option<Hit>, takes_weaker: bool) -> Sight {
+        let mut sight = Sight::default();
+        let Some((patch, bsdf)) = self.arrive(scene, frame, hit, &mut sight.light) else { return sight };
+        let instance = scene.instances.get(self.instance());
+        let surface = self.surface(&patch, &instance.pose);
+        let weaker = self.follow(&surface, &bsdf, takes_weaker);
+        let is_bent = !matches!(instance.shape, Shape::Mesh(_) | Shape::Plane) || matches!(bsdf, Bsdf::Glass(_));
+        Sight {
+            albedo: bsdf.albedo(),
+            normal: surface.shading_normal,
+            weaker: weaker.unwrap_or(0.0),
+            is_surface: true,
+            is_sharp: weaker.is_some(),
+            is_flat: !is_bent && dot(surface.normal, surface.shading_normal) > 0.999_99,
+            ..sight
+        }
+    }
+
+    /// Tints the path by the panes before `far`, if there are any. It is inlined late for the same reason.
+    #[cfg_attr(target_arch = "nvptx64", inline)]
+    #[cfg_attr(not(target_arch = "nvptx64"), inline(always))]
+    fn look_through_panes(&mut self, scene: &Scene, trees: &impl Traversal, far: f32) -> bool {
+        let ray = Ray { far, ..self.ray() };
+        let mut seen = Connection { ray, sieve: self.sieve(), radiance: self.throughput, pixel: 0 };
+        seen.cross_panes(scene, trees);
+        let has_crossed = largest(abs(seen.radiance - self.throughput)) > 0.0;
+        if has_crossed {
+            (self.throughput, self.from) = (seen.radiance, Primitive::PANE);
+        }
+        has_crossed
+    }
+
     /// Hands `add` what a new path sees, whose hit may be known. At each sharp surface it takes the stronger way on. If
     /// the first has a weaker one that matters, this says so, and is to be called again with `is_aside` for the colour
     /// of that. It also gives the rays that it traced.
@@ -89,12 +137,7 @@ impl Path {
                 None => self.sieve().over(scene).trace::<false>(trees, self.ray()),
             };
             if Feature::Panes.is_on() && scene.has_panes != 0 {
-                let ray = Ray { far: hit.map_or(f32::MAX, |hit| hit.t), ..self.ray() };
-                let mut seen = Connection { ray, sieve: self.sieve(), radiance: self.throughput, pixel: 0 };
-                seen.cross_panes(scene, trees);
-                if largest(abs(seen.radiance - self.throughput)) > 0.0 {
-                    (self.throughput, self.from, is_opaque) = (seen.radiance, Primitive::PANE, true);
-                }
+                is_opaque |= self.look_through_panes(scene, trees, hit.map_or(f32::MAX, |hit| hit.t));
             }
             rays += 1;
             depth += if is_flat { hit.map_or(f32::INFINITY, |hit| hit.t * slant) } else { 0.0 };
@@ -108,23 +151,21 @@ impl Path {
                 is_opaque = true;
             }
 
-            let (is_direct, mut light) = ((rays == 1) & (mean(self.throughput) >= 1.0), splat(0.0));
-            let arrival = self.arrive(scene, &frame, hit, &mut light);
-            if largest(light) > 0.0 && !(is_aside && rays == 1) {
-                add(if is_direct { Plane::Emission } else { Plane::Albedo }, light);
+            let is_direct = (rays == 1) & (mean(self.throughput) >= 1.0);
+            let sight = self.look(scene, &frame, hit, is_aside && rays == 1);
+            if largest(sight.light) > 0.0 && !(is_aside && rays == 1) {
+                add(if is_direct { Plane::Emission } else { Plane::Albedo }, sight.light);
             }
-            let Some((patch, bsdf)) = arrival else { break };
-            let instance = scene.instances.get(self.instance());
-            let (surface, albedo) = (self.surface(&patch, &instance.pose), bsdf.albedo());
-            let Some(weak) = self.follow(&surface, &bsdf, is_aside && rays == 1) else {
-                add(Plane::Albedo, times(self.throughput, albedo));
-                normal = surface.shading_normal;
+            if !sight.is_surface {
                 break;
-            };
-            let is_bent = matches!(instance.shape, Shape::Sphere) || matches!(bsdf, Bsdf::Glass(_));
-            is_flat &= !is_bent && dot(surface.normal, surface.shading_normal) > 0.999_99;
+            } else if !sight.is_sharp {
+                add(Plane::Albedo, times(self.throughput, sight.albedo));
+                normal = sight.normal;
+                break;
+            }
+            is_flat &= sight.is_flat;
             if rays == 1 {
-                (splits, normal) = (weak > 0.01, surface.shading_normal);
+                (splits, normal) = (sight.weaker > 0.01, sight.normal);
             }
         }
         if !is_aside {

@@ -4,7 +4,7 @@ mod image;
 mod pattern;
 mod site;
 
-pub use pattern::Pattern;
+pub use pattern::{Pattern, noise};
 pub use site::{Reading, Site};
 
 use crate::NONE;

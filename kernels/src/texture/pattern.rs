@@ -53,7 +53,7 @@ impl Pattern {
 
 /// Perlin's gradient noise, from about -1 to 1.
 #[inline(always)]
-fn noise(point: Vec3, seed: u32) -> f32 {
+pub fn noise(point: Vec3, seed: u32) -> f32 {
     // The noise is zero on its lattice, so each octave has another.
     let point = point + vec3(0.37, 0.61, 0.19) * (seed + 1) as f32;
     let cell = vec3(floor(point.x), floor(point.y), floor(point.z));

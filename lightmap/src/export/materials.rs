@@ -148,8 +148,8 @@ impl<'a> Materials<'a> {
         self.lay(&mut pbr, "baseColorTexture", picture, &[color_map.0, opacity_map]);
         let picture = Picture::Numbers([(NONE, 0), channel(roughness_map), channel(metallic_map)]);
         self.lay(&mut pbr, "metallicRoughnessTexture", picture, &[roughness_map.0, metallic_map.0]);
-        // What glows does so only from the front, and a volume has no back.
-        let has_a_back = !own.is(Material::ONE_SIDED) && !own.emits() && !own.has_inside();
+        // A bare emitter must not glow from behind, and a volume has no back.
+        let has_a_back = !own.is(Material::ONE_SIDED) && own.bsdf != Bsdf::Black && !own.has_inside();
         let mut material = json!({"pbrMetallicRoughness": pbr, "doubleSided": has_a_back});
         if opacity < 1.0 || opacity_map.is_some() {
             material["alphaMode"] = if opacity < 1.0 { "BLEND" } else { "MASK" }.into();

@@ -15,6 +15,7 @@ use tandem_world::document::numbers;
 use tempfile::NamedTempFile;
 
 const MODEL_FILE: &str = "baked.glb";
+const NOTICE: &str = "// Written by `tandem bake`, which replaces it.";
 const SKY_FILE: &str = "baked-sky.exr";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -68,7 +69,7 @@ pub fn check_folder(folder: &Path, sources: &[PathBuf]) -> Result<(), Error> {
 }
 
 impl Baked {
-    /// No file is replaced until all are written. What glTF cannot hold goes into `warnings`.
+    /// No file is replaced until all are written; an earlier bake's others are then removed. What glTF cannot hold goes into `warnings`.
     pub fn save(&self, folder: &Path, format: Format, warnings: &mut Vec<String>) -> Result<(), Error> {
         fs::create_dir_all(folder).map_err(cannot_write(folder))?;
         let draft = |name: String, bytes: io::Result<Vec<u8>>| {
@@ -98,9 +99,14 @@ impl Baked {
         }
         drafts.push(draft(MODEL_FILE.into(), glb::encode(self, format, warnings))?);
         drafts.push(draft(BAKED_SCENE.into(), Ok(self.scene().into()))?);
+        let was_baked = fs::read(folder.join(BAKED_SCENE)).is_ok_and(|text| text.starts_with(NOTICE.as_bytes()));
+        let is_stale = |path: &PathBuf| was_baked && drafts.iter().all(|(_, new)| new != path);
+        let stale = Vec::from_iter(file_names().map(|name| folder.join(name)).filter(is_stale));
         drafts
             .into_iter()
-            .try_for_each(|(draft, path)| draft.persist(&path).map_err(|it| cannot_write(&path)(it.error)))
+            .try_for_each(|(draft, path)| draft.persist(&path).map_err(|it| cannot_write(&path)(it.error)))?;
+        stale.iter().for_each(|path| _ = fs::remove_file(path));
+        Ok(())
     }
 
     fn scene(&self) -> String {
@@ -114,14 +120,14 @@ impl Baked {
             level.style.exposure.filter(|_| !self.is_occlusion).unwrap_or(0.0),
             level.style.auto_exposure == Some(true),
         );
-        let tone = level.style.tone.unwrap_or_default();
+        let (tone, glow) = (level.style.tone.unwrap_or_default(), level.style.glow.unwrap_or(0.0));
         format!(
-            "// Written by `tandem bake`, which replaces it.
+            "{NOTICE}
 Scene(
     version: 1,
     camera: {camera},
     render: (size: ({width}, {height})),
-    film: (exposure: {exposure}, auto_exposure: {meters}, tone: {tone:?}),
+    film: (exposure: {exposure}, auto_exposure: {meters}, glow: {glow}, tone: {tone:?}),
     sky: {sky},
     nodes: [(shape: Model(file: \"{MODEL_FILE}\"))],
 )

@@ -6,7 +6,9 @@ use rayon::prelude::*;
 use serde::Serialize;
 use std::collections::HashMap;
 use std::sync::Arc;
-use tandem_tiles::{Job, MeshData, Snapshot, TextureData};
+use tandem_tiles::{FigureData, Job, MeshData, Snapshot, TextureData};
+
+type Lists = (Arc<[MeshRef]>, Arc<[FigureRef]>, Arc<[TextureRef]>);
 
 /// In bytes. A change to an array sends the chunks that it touches.
 const CHUNK: usize = 16 << 10;
@@ -22,7 +24,7 @@ pub struct Packer {
     /// The blobs that have yet to be sent.
     pub fresh: Vec<(Digest, Vec<u8>)>,
     /// The last scene's, kept alive so that the next need send only what differs.
-    lists: (Arc<[MeshRef]>, Arc<[TextureRef]>),
+    lists: Lists,
 }
 
 struct Array {
@@ -85,6 +87,12 @@ impl Packer {
         MeshRef { triangles, vertices, colors, second_uvs: self.array(&mesh.second_uvs), is_static: mesh.is_static }
     }
 
+    fn figure(&mut self, FigureData { lumps, heights, bands, parts, bounds, kind }: &FigureData) -> FigureRef {
+        let (lumps, heights, bands, parts) =
+            (self.array(lumps), self.array(heights), self.array(bands), self.array(parts));
+        FigureRef { lumps, heights, bands, parts, bounds: *bounds, kind: *kind }
+    }
+
     fn texture(&mut self, &TextureData { ref words, width, height, format, levels }: &TextureData) -> TextureRef {
         TextureRef { words: self.array_as(words, u32::to_le_bytes), size: [width, height], format, levels }
     }
@@ -92,12 +100,14 @@ impl Packer {
     pub fn scene(&mut self, snapshot: &Snapshot) -> SceneRef {
         let meshes: Arc<[_]> = snapshot.meshes.iter().map(|mesh| self.mesh(mesh)).collect();
         let textures: Arc<[_]> = snapshot.textures.iter().map(|texture| self.texture(texture)).collect();
-        self.lists = (meshes.clone(), textures.clone());
+        let figures: Arc<[_]> = snapshot.figures.iter().map(|figure| self.figure(figure)).collect();
+        self.lists = (meshes.clone(), figures.clone(), textures.clone());
         let lights = &snapshot.lights;
         SceneRef {
             instances: self.array(&snapshot.instances),
             planes: self.array(&snapshot.planes),
             meshes: self.array(&meshes),
+            figures: self.array(&figures),
             textures: self.array(&textures),
             materials: self.array(&snapshot.materials),
             lights: LightsRef {

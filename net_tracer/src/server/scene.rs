@@ -58,12 +58,26 @@ impl Scene {
             })
         };
         let (textures, lights) = (texture_refs.iter().map(texture).collect::<Checked<_>>()?, &scene.lights);
+        let figure_refs = shelf.array::<FigureRef>(scene.figures, &mut leases)?;
+        leases.push(shelf.memory.lease(BYTES_FOR_INSTANCE * figure_refs.len())?.into());
+        let figure = |&FigureRef { lumps, heights, bands, parts, bounds, kind }| {
+            Ok(FigureData {
+                lumps: shelf.array(lumps, &mut leases)?,
+                heights: shelf.array(heights, &mut leases)?,
+                bands: shelf.array(bands, &mut leases)?,
+                parts: shelf.array(parts, &mut leases)?,
+                bounds,
+                kind,
+            })
+        };
+        let figures = figure_refs.iter().map(figure).collect::<Checked<_>>()?;
         let mut snapshot = Snapshot {
             instances,
             top: Arc::default(),
             planes: shelf.array(scene.planes, &mut leases)?,
             meshes: mesh_refs.iter().map(|mesh| meshes[mesh].data.clone()).collect(),
             materials: shelf.array(scene.materials, &mut leases)?,
+            figures,
             textures,
             lights: LightTable {
                 all: shelf.array(lights.all, &mut leases)?,
@@ -166,14 +180,19 @@ fn meshes(wanted: &[MeshRef], shelf: &mut Shelf, mut old: Meshes) -> Checked<Mes
 /// With room for the rounding of its pose, and of a ray that is taken into its space. It is empty for a plane.
 fn around(Instance { shape, pose, .. }: &Instance, snapshot: &Snapshot) -> Aabb {
     let rows = pose.to_world.0;
+    let around = |bounds: Aabb| {
+        let reach = pose.to_world.abs().apply(0.5 * Vec3::from(bounds.extent()));
+        (pose.position + pose.to_world.apply(bounds.centre().into()), reach, bounds.magnitude())
+    };
     let (centre, reach, size) = match *shape {
         Shape::Sphere => (pose.position, rows.map(|row| row.norm()).into(), 1.0),
+        Shape::Solid(solid) => (pose.position, pose.to_world.abs().apply(solid.reach()), 1.0),
+        Shape::Figure(figure) => around(snapshot.figures[figure as usize].aabb()),
         Shape::Mesh(mesh)
             if let bounds = snapshot.meshes[mesh as usize].tree.wide().bounds()
                 && !bounds.is_empty() =>
         {
-            let reach = pose.to_world.abs().apply(0.5 * Vec3::from(bounds.extent()));
-            (pose.position + pose.to_world.apply(bounds.centre().into()), reach, bounds.magnitude())
+            around(bounds)
         }
         _ => return Aabb::EMPTY,
     };

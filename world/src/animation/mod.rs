@@ -219,9 +219,16 @@ impl World {
             Shape::Mesh(mesh) => self.meshes[mesh].surfaces(),
             Shape::Sphere => shapes::sphere(crate::PLAIN),
             Shape::Plane => return Err("a plane is endless"),
+            Shape::Solid(solid) => shapes::solid(solid),
+            Shape::Figure(figure) => shapes::height_field(&self.figures[figure as usize].data)
+                .ok_or("a blend, a rule or a landscape has no faces")?,
         };
-        // The normals of a sphere and a quad are the same at any size.
-        let sized = |vertex: &Vertex| Vertex { position: vertex.position.component_mul(&body.size.cast()), ..*vertex };
+        let size = body.size.cast();
+        let sized = |vertex: &Vertex| Vertex {
+            position: vertex.position.component_mul(&size),
+            normal: vertex.normal.component_div(&size).try_normalize(0.0).unwrap_or_default(),
+            ..*vertex
+        };
         surfaces.vertices = surfaces.vertices.iter().map(sized).collect();
         Ok(surfaces)
     }

@@ -2,14 +2,18 @@
 
 pub mod adjust;
 mod bare;
+mod crowds;
+mod figures;
 mod hierarchy;
 mod lights;
 mod materials;
 mod models;
 mod motions;
 mod nodes;
+mod shapes;
 mod style;
 
+use crate::figures::rules::Rules;
 use crate::images::{self, Wanted};
 use crate::scene_file::{self as file, Source};
 use crate::skies::Recipe;
@@ -21,6 +25,7 @@ use std::convert::Infallible;
 use std::path::Path;
 use tandem_kernels::material::Input;
 use tandem_kernels::math::splat;
+use tandem_tiles::FigureData;
 
 pub use bare::{Placing, model, starting_scene, unlit_model};
 
@@ -30,6 +35,11 @@ struct Assembly<'a> {
     models: Models,
     hierarchies: Vec<hierarchy::Request>,
     unused_meshes: Vec<u32>,
+    rules: Rules,
+    /// By rule, depth and seed.
+    made_rules: HashMap<(usize, u32, u32), (FigureData, f64)>,
+    crowds: Vec<crowds::Crowd>,
+    specks: u64,
     images: Wanted,
     /// By name, each with the warning that is due if it is never used.
     adjustments: BTreeMap<String, (adjust::Values, Option<Problem>)>,
@@ -63,9 +73,12 @@ pub fn scene(path: &Path, text: &str, loading: &Loading, warnings: &mut Vec<Prob
     for (name, material) in &scene.materials.0 {
         assembly.add_material(source, name, material)?;
     }
+    assembly.add_rules(source, &scene.rules)?;
     let written = assembly.add_nodes(source, &scene.nodes)?;
     assembly.add_lights(source, None, &scene.lights)?;
+    let crowds = std::mem::take(&mut assembly.crowds);
     let mut world = assembly.read_files()?;
+    crowds::lay(&mut world, &crowds)?;
     nodes::check_placement(&world, written.len() as u32).map_err(|(node, why)| {
         // A model's nodes come after the scene's.
         let mut lineage = std::iter::successors(Some(node), |&node| world.graph.nodes[node].parent);
@@ -108,6 +121,10 @@ impl<'a> Assembly<'a> {
             models: Models::default(),
             hierarchies: Vec::new(),
             unused_meshes: Vec::new(),
+            rules: Rules::default(),
+            made_rules: HashMap::new(),
+            crowds: Vec::new(),
+            specks: 0,
             images: Wanted::default(),
             adjustments: BTreeMap::new(),
             textures: HashMap::new(),

@@ -18,6 +18,7 @@ use tandem_kernels::texture::Map;
 #[derive(Default)]
 pub struct Models {
     list: Vec<Wanted>,
+    made: Vec<Surfaces>,
     by_identity: HashMap<Provenance, u32>,
     /// Spares the file system a search for each instance.
     by_name: HashMap<(String, u32), u32>,
@@ -30,6 +31,8 @@ pub enum Provenance {
     Quad {
         cells: [u32; 2],
     },
+    /// Among those that have been made.
+    Made(usize),
 }
 
 struct Wanted {
@@ -51,6 +54,11 @@ impl Models {
             self.list.push(Wanted { origin, shows_own_materials, mention: None });
             self.list.len() as u32 - 1
         })
+    }
+
+    pub fn add_made(&mut self, surfaces: Surfaces) -> u32 {
+        self.made.push(surfaces);
+        self.index_of(Provenance::Made(self.made.len() - 1), false)
     }
 
     /// `fault` says what is wrong with the statement that asks for it.
@@ -120,12 +128,14 @@ impl Assembly<'_> {
         store.expect(wanted.iter().filter(|it| matches!(it.origin, Provenance::File(..))).count());
         let read = |Wanted { origin, mention, .. }: &Wanted| match origin {
             Provenance::File(path, levels) => Some(read_mesh(path, *levels, mention.clone(), store)),
-            Provenance::Quad { .. } => None,
+            Provenance::Quad { .. } | Provenance::Made(_) => None,
         };
         let files: Vec<_> = wanted.par_iter().map(read).collect();
         for (Wanted { origin, shows_own_materials, .. }, file) in wanted.into_iter().zip(files) {
             if let Provenance::Quad { cells } = origin {
                 self.world.quad_mesh(cells);
+            } else if let Provenance::Made(number) = origin {
+                self.world.meshes.insert(Mesh::new(std::mem::take(&mut self.models.made[number])));
             }
             let Some(MeshFile { part, asset, obj }) = file.transpose()? else { continue };
             self.warnings.extend(asset.warnings.iter().cloned());

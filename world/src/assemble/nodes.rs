@@ -1,16 +1,12 @@
 //! The node hierarchy.
 
 use super::Assembly;
-use super::hierarchy::{Change, Request};
-use super::models::Provenance;
-use crate::animation::rig::Nudge;
-use crate::graph::Body;
 use crate::outline::Item;
 use crate::problem::quoted;
-use crate::scene_file::{self as file, Located, Source, color, too_deep, vector};
-use crate::{PLAIN, Placement, Problem, World, asset, files, limits};
+use crate::scene_file::{self as file, Source, too_deep, vector};
+use crate::{Placement, Problem, World, limits};
 use nalgebra::Vector3;
-use tandem_kernels::NONE;
+use tandem_kernels::figure::Kind;
 use tandem_kernels::instance::Shape;
 use tandem_kernels::material::Material;
 
@@ -34,7 +30,7 @@ impl Assembly<'_> {
                 if depth > limits::NESTING {
                     return Err(source.problem(shape, too_deep()));
                 }
-                body = self.body(source, shape, material, written.len() as u32)?;
+                body = self.body(source, shape, material, Some(written.len() as u32))?;
             } else if let Some(name) = &node.material {
                 self.warnings
                     .push(source.problem(name, "this node has no shape, and children do not inherit its material"));
@@ -42,6 +38,12 @@ impl Assembly<'_> {
             let [position, rotation, scale] = parts(node);
             let local = Placement::from_parts(position, rotation, scale);
             let handle = self.world.graph.add(parent, local, node.visible.unwrap_or(true), body);
+            self.add_scatters(source, handle.index, &node.scatter)?;
+            if let Some(Shape::Figure(figure)) = body.map(|body| body.shape)
+                && let Kind::Landscape(_) = self.world.figures[figure as usize].data.kind
+            {
+                self.world.landscapes.push(handle);
+            }
             if let Some(name) = &node.name {
                 self.world.named_nodes.entry(name.clone()).or_insert(handle);
             }
@@ -55,7 +57,7 @@ impl Assembly<'_> {
         Ok(written)
     }
 
-    fn material_named(&self, name: &String) -> Result<u32, String> {
+    pub(super) fn material_named(&self, name: &String) -> Result<u32, String> {
         self.world.named_materials.get(name).map(|named| named.index).ok_or_else(|| {
             let distance = |known: &str| strsim::osa_distance(&known.to_lowercase(), &name.to_lowercase());
             let nearest = self
@@ -69,78 +71,18 @@ impl Assembly<'_> {
             format!("unknown material {}{hint}", quoted(name))
         })
     }
-
-    fn change(&self, part: file::Part, mention: Problem) -> Result<Change, Problem> {
-        let scale = part.scale.map_or([1.0; 3], |scale| scale.map(|factor| factor.0));
-        let material = part.material.map(|name| self.material_named(&name)).transpose();
-        Ok(Change {
-            nudge: Nudge(Placement::from_parts(vector(part.position), vector(part.rotation), scale.into())),
-            is_visible: part.visible,
-            material: material.map_err(|message| Problem { message, ..mention.clone() })?,
-            intensity: part.intensity.map(color),
-            mention,
-        })
-    }
-
-    /// A model is no body, but will put nodes below this one.
-    fn body<'s>(
-        &mut self,
-        source: Source<'s>,
-        located: &Located<'s, file::Shape<'s>>,
-        material: Option<u32>,
-        node: u32,
-    ) -> Result<Option<Body>, Problem> {
-        let plain = material.unwrap_or(PLAIN);
-        Ok(Some(match source.parse(located)? {
-            file::Shape::Model { file, clip, parts } => {
-                let fault = |why: &str| source.problem(located, format!("{why} {}", quoted(&file)));
-                let path =
-                    files::find(files::folder_of(source.path), &file).ok_or_else(|| fault("cannot find the model"))?;
-                if !asset::MODELS.contains(&files::extension(&path).as_str()) {
-                    return Err(fault("a `Model` is a .gltf, .glb or .fbx file, and the others are a `Mesh`:"));
-                }
-                let change = |(name, part): (String, _)| {
-                    Ok((name, self.change(source.parse(&part)?, source.problem(&part, ""))?))
-                };
-                let changes = parts.0.into_iter().map(change).collect::<Result<_, Problem>>()?;
-                self.hierarchies.push(Request {
-                    path,
-                    parent: Some(node),
-                    material,
-                    clip,
-                    changes,
-                    mention: fault(""),
-                });
-                return Ok(None);
-            }
-            file::Shape::Plane => Body::plane(plain),
-            file::Shape::Sphere { radius } => Body::sphere(radius.map_or(1.0, |radius| radius.0), plain),
-            file::Shape::Quad { size, cells } => {
-                let cells = cells.map_or([1; 2], |cells| cells.map(|count| count.0));
-                let size = size.map_or([1.0; 2], |size| size.map(|side| side.0));
-                Body::quad(self.models.index_of(Provenance::Quad { cells }, false), size, plain)
-            }
-            file::Shape::Mesh { file, subdivide } => {
-                let (folder, key) = (files::folder_of(source.path), (file, subdivide.map_or(0, |levels| levels.0)));
-                let mesh =
-                    self.models.index_by_name(folder, key, material.is_none(), |why| source.problem(located, why))?;
-                Body::of_mesh(mesh, material.unwrap_or(NONE))
-            }
-        }))
-    }
 }
 
 /// What an editor calls it.
 fn label<'s>(source: Source<'s>, node: &file::Node<'s>) -> String {
-    node.name.clone().unwrap_or_else(|| match node.shape.as_ref().and_then(|shape| source.parse(shape).ok()) {
-        Some(file::Shape::Mesh { file, .. } | file::Shape::Model { file, .. }) => {
+    let of_shape = |shape: &file::Located<'s, file::Shape<'s>>| match source.parse(shape) {
+        Ok(file::Shape::Mesh { file, .. } | file::Shape::Model { file, .. }) => {
             file.rsplit(['/', '\\']).next().unwrap_or_default().into()
         }
-        Some(file::Shape::Sphere { .. }) => "sphere".into(),
-        Some(file::Shape::Quad { .. }) => "quad".into(),
-        Some(file::Shape::Plane) => "plane".into(),
-        None => "group".into(),
-    })
+        Ok(file::Shape::Rule { name, .. }) => name,
+        _ => crate::document::variant(shape.text()).to_lowercase(),
+    };
+    node.name.clone().or_else(|| node.shape.as_ref().map(of_shape)).unwrap_or("group".into())
 }
 
 /// Position, rotation and scale.

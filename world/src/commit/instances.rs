@@ -1,15 +1,15 @@
 //! The instances, one for each node's index, and the tree over them.
 
 use crate::graph::Body;
-use crate::{PLAIN, World, limits};
-use nalgebra::Matrix3;
+use crate::placement::rows;
+use crate::{PLAIN, Placement, World, limits};
 use rayon::prelude::*;
 use std::sync::Arc;
 use tandem_bvh::Aabb;
 use tandem_bvh::wide::WideBvh;
 use tandem_kernels::instance::{Instance, Pose, Shape};
 use tandem_kernels::material::{Input, Material};
-use tandem_kernels::math::{Rows, splat, vec3};
+use tandem_kernels::math::{Rows, splat};
 use tandem_tiles::{Tree, shared_array};
 
 /// Nodes in one task.
@@ -77,20 +77,18 @@ impl World {
     fn place(&self, index: u32, instance: &mut Instance, bounds: &mut Aabb) -> Option<bool> {
         let (body @ Body { shape, material, .. }, map) =
             self.graph.nodes.get(index).filter(|node| node.is_shown)?.placed_body()?;
+        let map = Placement { position: map.position - self.origin, ..map };
         let (inverse, rough) = (map.inverse()?, self.rough_bounds(shape, &map));
         if !limits::is_within_reach(&map, &rough) {
             return None;
         }
-        let rows = |m: Matrix3<f64>| {
-            Rows([0, 1, 2].map(|row| vec3(m[(row, 0)] as f32, m[(row, 1)] as f32, m[(row, 2)] as f32)))
-        };
         let (flags, emits) = (self.materials_of(&body))
             .fold((0, false), |(flags, emits), material| (flags | instance_flags(material), emits || material.emits()));
         *instance = Instance {
             pose: Pose {
                 to_local: rows(inverse),
                 to_world: rows(map.linear),
-                position: map.position.map(|x| x as f32),
+                position: self.anchored(shape, map).position.map(|x| x as f32),
             },
             determinant: map.linear.determinant().abs() as f32,
             shape,
@@ -99,7 +97,11 @@ impl World {
             first_light: 0,
         };
         // A ray that is taken into the shape's space rounds at that space's scale, which may be the larger.
-        let size = if let Shape::Mesh(mesh) = shape { self.meshes[mesh].bounds.magnitude() } else { 1.0 };
+        let size = match shape {
+            Shape::Mesh(mesh) => self.meshes[mesh].bounds.magnitude(),
+            Shape::Figure(figure) => self.figures[figure as usize].bounds.magnitude(),
+            _ => 1.0,
+        };
         let stretch = instance.pose.to_world.0.iter().map(|row| row.abs().sum()).fold(0.0, f32::max);
         if !rough.is_empty() {
             *bounds = rough.grown(4.0 * f32::EPSILON * size * stretch);

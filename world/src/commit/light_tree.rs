@@ -33,7 +33,7 @@ pub fn cluster_of(source: &Source, instances: &[Instance], power: f32) -> Option
             Cluster { centre, radius: radius + depth, power, axis: triangle.normal, depth, spread: 0.0 }
         }
         Source::Sphere(sphere) => {
-            let Pose { position, to_world, .. } = instances[sphere.instance as usize].pose;
+            let Pose { position, to_world, .. } = instances[sphere.instance as usize].hull().pose;
             // No stretch is greater than the root of the largest row sum of the matrix times its transpose.
             let row_sum = |row: &Vec3| to_world.0.iter().map(|other| row.dot(other).abs()).sum();
             round(position, to_world.0.iter().map(row_sum).fold(0.0, f32::max).sqrt())

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use tandem_kernels::NONE;
 use tandem_kernels::distribution::TOTAL;
 use tandem_kernels::instance::{Instance, Shape};
-use tandem_kernels::light::{Light, Source, SphereLight, TriangleLight};
+use tandem_kernels::light::{Light, Source, SphereLight, Spot, TriangleLight};
 use tandem_kernels::math::{Rgb, Vec3, luminance};
 use tandem_tiles::LightTable;
 
@@ -42,6 +42,11 @@ struct Inputs {
 impl Lighting {
     pub fn update(&mut self, world: &World, placed: &mut Placed, sky_fluence: f64) {
         let mut lamps: Vec<_> = world.lamps.values().flat_map(|lamp| lamp.in_world(&world.graph)).collect();
+        for lamp in &mut lamps {
+            if let Source::Point(point) | Source::Spot(Spot { point, .. }) = lamp {
+                point.position = (point.position.cast() - world.origin).cast();
+            }
+        }
         if let Some(Recipe::Daylight(daylight)) = world.sky_recipe {
             lamps.push(daylight.sun());
         }
@@ -108,12 +113,12 @@ impl World {
                     let light = |(triangle, radiance)| self.triangle_light(mesh, triangle, index, instance, radiance);
                     sources.extend(self.glowing_triangles(mesh, instance.material).map(light).map(Source::Triangle));
                 }
-                Shape::Sphere => {
+                Shape::Sphere | Shape::Solid(_) => {
                     let radiance = self.materials[instance.material].emission;
                     sources.push(Source::Sphere(SphereLight { instance: index, radiance }));
                 }
-                // No point on it can be chosen by area. Scattered rays find it.
-                Shape::Plane => {}
+                // No point on them can be chosen by area. Scattered rays find them.
+                Shape::Plane | Shape::Figure(_) => {}
             }
             if let [Some((_, first)), Some((_, last))] =
                 [sources.get(before), sources.last()].map(|it| primitive_of(it?))
@@ -205,7 +210,7 @@ fn power(source: &Source, instances: &[Instance], cross_section: f64, sky_fluenc
         Source::Sphere(sphere) => {
             // An ellipsoid's area is roughly that of the sphere with its mean semi-axis.
             let squares: f32 =
-                instances[sphere.instance as usize].pose.to_world.0.iter().map(|row| row.norm_squared()).sum();
+                instances[sphere.instance as usize].hull().pose.to_world.0.iter().map(|row| row.norm_squared()).sum();
             (sphere.radiance, PI * 2.0 * TAU * f64::from(squares) / 3.0)
         }
         Source::Point(point) => (point.intensity, 2.0 * TAU),

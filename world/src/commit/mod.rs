@@ -21,6 +21,14 @@ use tandem_kernels::material::{Bsdf, Input, Material};
 use tandem_kernels::texture::Format;
 use tandem_tiles::{MeshData, Snapshot, TextureData};
 
+#[derive(Clone, Copy)]
+pub struct Showing {
+    pub node: Handle,
+    pub has_burst: bool,
+    /// Its number, if it is one of that node's specks.
+    pub speck: Option<u32>,
+}
+
 /// What the last commit made, and how much of that still holds.
 #[derive(Default)]
 pub struct Changes {
@@ -82,6 +90,7 @@ impl World {
             top: placed.top.clone(),
             planes: placed.planes.clone(),
             meshes: self.meshes.slots().map(|mesh| mesh.map_or(&*NO_MESH, |mesh| mesh.data()).clone()).collect(),
+            figures: self.figures.iter().map(|figure| figure.data.clone()).collect(),
             materials: self
                 .materials
                 .slots()
@@ -116,10 +125,14 @@ impl World {
         self.changes.snapshot.is_some()
     }
 
-    /// The node of each of a snapshot's instances, and whether it has burst, if there was no edit since.
-    pub fn nodes_by_instance(&self) -> Vec<Option<(Handle, bool)>> {
+    /// What each of a snapshot's instances is of, if there was no edit since.
+    pub fn nodes_by_instance(&self) -> Vec<Option<Showing>> {
         let nodes = &self.graph.nodes;
-        (0..nodes.span()).map(|index| Some((nodes.handle(index)?, nodes[index].debris.is_some()))).collect()
+        let showing = |index: u32| {
+            let (has_burst, speck) = (nodes.get(index)?.debris.is_some(), nodes[index].speck);
+            Some(Showing { node: nodes.handle(self.owner_of(index))?, has_burst, speck })
+        };
+        (0..nodes.span()).map(showing).collect()
     }
 }
 

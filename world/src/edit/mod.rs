@@ -19,7 +19,7 @@ pub enum EditError {
     Invalid(String),
 }
 
-type Edit<T = ()> = Result<T, EditError>;
+pub(crate) type Edit<T = ()> = Result<T, EditError>;
 
 /// A shape for a new node.
 #[derive(Clone, Copy, Debug)]
@@ -28,6 +28,7 @@ pub enum Form {
     Sphere { radius: f64 },
     Quad { size: [f64; 2] },
     Plane,
+    Solid { form: tandem_kernels::figure::Form, size: [f64; 3] },
 }
 
 #[derive(Clone, Copy, Debug)]

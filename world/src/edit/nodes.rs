@@ -9,7 +9,7 @@ use tandem_kernels::NONE;
 use tandem_kernels::instance::Shape;
 
 impl World {
-    pub(super) fn node_index(&self, node: Handle) -> Edit<u32> {
+    pub(crate) fn node_index(&self, node: Handle) -> Edit<u32> {
         find(&self.graph.nodes, node, "node")
     }
 
@@ -32,6 +32,7 @@ impl World {
             None => None,
             Some(Form::Mesh(mesh)) => Some(Body::of_mesh(self.mesh_index(mesh)?, material.unwrap_or(NONE))),
             Some(Form::Sphere { radius }) => Some(Body::sphere(radius, plain)),
+            Some(Form::Solid { form, size }) => Some(Body::solid(form, size.into(), plain)),
             Some(Form::Plane) => Some(Body::plane(plain)),
             Some(Form::Quad { size }) => Some(Body::quad(self.quad_mesh([1, 1]), size, plain)),
         };
@@ -94,7 +95,11 @@ impl World {
 
     pub fn children(&self, node: Handle) -> Edit<Vec<Handle>> {
         let children = &self.graph.nodes[self.node_index(node)?].children;
-        Ok(children.iter().filter_map(|&child| self.graph.nodes.handle(child)).collect())
+        Ok(children
+            .iter()
+            .filter(|&&child| self.graph.nodes[child].speck.is_none())
+            .filter_map(|&child| self.graph.nodes.handle(child))
+            .collect())
     }
 
     pub fn set_parent(&mut self, node: Handle, parent: Option<Handle>) -> Edit {

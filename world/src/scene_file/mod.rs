@@ -4,12 +4,14 @@ mod animation;
 mod errors;
 mod numbers;
 mod schema;
+mod shapes;
 mod surfaces;
 
 pub use animation::*;
 pub use errors::too_deep;
-pub use numbers::{Color, Count, Ior, Triple, color, vector};
+pub use numbers::{Color, Count, Ior, Positive, Triple, color, vector};
 pub use schema::*;
+pub use shapes::*;
 pub use surfaces::*;
 
 use crate::{Problem, limits, text};
@@ -24,6 +26,12 @@ use std::path::Path;
 pub struct Located<'a, T> {
     text: &'a str,
     value: PhantomData<T>,
+}
+
+impl<'a, T> Located<'a, T> {
+    pub fn text(&self) -> &'a str {
+        self.text
+    }
 }
 
 impl<'de: 'a, 'a, T> Deserialize<'de> for Located<'a, T> {

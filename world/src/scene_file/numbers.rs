@@ -4,6 +4,7 @@ use crate::limits::MAGNITUDE;
 use nalgebra::Vector3;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
+use tandem_kernels::figure::Landscape;
 use tandem_kernels::math::Rgb;
 
 /// A number within the limits, of which `holds` is true. `demand` says in words what that means.
@@ -46,6 +47,9 @@ reals! {
     Fov: |x| x > 0.0 && x < 180.0, "a field of view between 0 and 180 degrees";
     Span: |x| x >= 1e-9, "a number of 1e-9 or more";
     Fps: |x| crate::limits::FPS.contains(&x), "from 0.001 to 100000 frames a second";
+    Relief: |x| (0.0..=Landscape::MOST_RELIEF).contains(&(x as f32)), "a relief from 0 to 0.24";
+    Jitter: |x| (0.0..=Landscape::MOST_JITTER).contains(&(x as f32)), "a jitter from 0 to 1000";
+    Hills: |x| x > 0.0 && x <= 1000.0, "a number above 0, up to 1000";
     HalfAngle: |x| (0.0..=180.0).contains(&x), "an angle from 0 to 180 degrees";
 }
 

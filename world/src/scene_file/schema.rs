@@ -3,6 +3,7 @@
 use super::Located;
 use super::animation::*;
 use super::numbers::*;
+use super::shapes::{RuleText, Scatter, Shape};
 use super::surfaces::{Material, Texture};
 use crate::limits;
 use serde::de::{Error, MapAccess, Visitor};
@@ -25,6 +26,8 @@ pub struct Scene<'a> {
     pub textures: Named<'a, Texture>,
     #[serde(default)]
     pub materials: Named<'a, Material>,
+    #[serde(default)]
+    pub rules: Named<'a, RuleText<'a>>,
     #[serde(default)]
     pub nodes: Vec<Node<'a>>,
     #[serde(default)]
@@ -225,30 +228,9 @@ pub struct Node<'a> {
     #[serde(default)]
     pub lights: Vec<Located<'a, Light>>,
     #[serde(default)]
+    pub scatter: Vec<Located<'a, Scatter<'a>>>,
+    #[serde(default)]
     pub children: Vec<Node<'a>>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub enum Shape<'a> {
-    Model {
-        file: String,
-        clip: Option<String>,
-        #[serde(default, borrow)]
-        parts: Named<'a, Part>,
-    },
-    Mesh {
-        file: String,
-        subdivide: Option<Count<0, 32>>,
-    },
-    Sphere {
-        radius: Option<Positive>,
-    },
-    Quad {
-        size: Option<[Positive; 2]>,
-        cells: Option<[Count<1, { limits::QUAD_CELLS }>; 2]>,
-    },
-    Plane,
 }
 
 /// Changes to one of a model's nodes.

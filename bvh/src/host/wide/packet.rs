@@ -142,6 +142,7 @@ impl<M: Deref<Target: AsRef<WideBvh<Triangles>>>, S: Simd> Forest<'_, M, S> {
             match leaves[ray].enter(instance, &Ray { far: best[ray].far, ..rays[ray] }) {
                 Entry::Miss => {}
                 Entry::Surface(t) => best[ray].offer(Hit::on_surface(instance, t)),
+                Entry::Figure(spot) => best[ray].offer(spot.on(instance)),
                 Entry::Mesh(mesh, in_mesh) => (local[ray], inside, entered) = (in_mesh, inside | 1 << ray, mesh),
             }
         }

@@ -206,6 +206,10 @@ impl<M: Deref<Target: AsRef<WideBvh<Triangles>>>, S: Simd> Forest<'_, M, S> {
                         runner.best.offer(Hit::on_surface(instance, t));
                         runner.shorten::<ANY>();
                     }
+                    Entry::Figure(spot) => {
+                        runner.best.offer(spot.on(instance));
+                        runner.shorten::<ANY>();
+                    }
                     Entry::Mesh(mesh, local) => {
                         let mesh = self.meshes[mesh as usize].as_ref();
                         let Some(root) = mesh.root else { continue };

@@ -96,6 +96,7 @@ impl<M: Deref<Target: AsRef<WideBvh<Triangles>>>, S: Simd> Traversal for Forest<
             |&instance, best| match leaves.enter(instance, &Ray { far: best.far, ..*ray }) {
                 Entry::Miss => {}
                 Entry::Surface(t) => best.offer(Hit::on_surface(instance, t)),
+                Entry::Figure(spot) => best.offer(spot.on(instance)),
                 Entry::Mesh(mesh, local) => {
                     // Out of line, this loop keeps its ray in registers.
                     let mesh = self.meshes[mesh as usize].as_ref();
@@ -122,6 +123,7 @@ impl<M: Deref<Target: AsRef<WideBvh<Triangles>>>, S: Simd> Forest<'_, M, S> {
             match leaves.enter(instance, ray) {
                 Entry::Miss => {}
                 Entry::Surface(t) => best.offer(Hit::on_surface(instance, t)),
+                Entry::Figure(spot) => best.offer(spot.on(instance)),
                 Entry::Mesh(mesh, local) => {
                     let boxes = BoxRay::new(&local);
                     let triangles = LeafRay::new(&local, &boxes);

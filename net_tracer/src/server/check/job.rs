@@ -75,7 +75,7 @@ fn is_cache(CacheData { probes, starts, members }: &CacheData) -> bool {
 fn are_texels(TexelData { pieces, starts }: &TexelData, snapshot: &Snapshot) -> bool {
     let is_there = |piece: &Piece| match snapshot.instances.get(piece.instance as usize).map(|it| it.shape) {
         Some(Shape::Mesh(mesh)) => is_within(piece.primitive().triangle, &snapshot.meshes[mesh as usize].triangles),
-        shape => shape.is_some(),
+        shape => matches!(shape, Some(Shape::Sphere | Shape::Plane)),
     };
     let is_run = |&[first, end]: &[u32; 2]| first < end && end - first <= MOST_PIECES && end as usize <= pieces.len();
     starts.len() > 1 && starts.array_windows().all(is_run) && pieces.iter().all(is_there)

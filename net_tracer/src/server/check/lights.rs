@@ -44,7 +44,7 @@ fn is_sound(Light(source): &Light, snapshot: &Snapshot) -> bool {
         Source::Triangle(light) => {
             matches!(shape(light.instance), Some(Shape::Mesh(mesh)) if is_within(light.triangle, &snapshot.meshes[mesh as usize].triangles))
         }
-        Source::Sphere(light) => shape(light.instance) == Some(Shape::Sphere),
+        Source::Sphere(light) => matches!(shape(light.instance), Some(Shape::Sphere | Shape::Solid(_))),
         Source::Spot(light) => is_image_or_none(snapshot, light.profile),
         Source::Point(_) | Source::Sun(_) | Source::Sky => true,
     }

@@ -1,6 +1,7 @@
 //! What must hold before anything is traced. A GPU checks no index, so each that a kernel can follow is checked here, and
 //! each link must lead onwards. Numbers that reach a tree's builder must be finite; any other can only spoil the picture.
 
+mod figures;
 mod job;
 mod lights;
 mod surfaces;
@@ -66,6 +67,7 @@ pub fn bounds(bounds: Aabb) -> Checked<Aabb> {
 pub fn scene(snapshot: &Snapshot, uses: &[&Uses]) -> Checked {
     snapshot.textures.iter().try_for_each(surfaces::texture)?;
     snapshot.materials.iter().try_for_each(|material| surfaces::material(material, snapshot))?;
+    snapshot.figures.iter().try_for_each(|figure| figures::figure(figure, snapshot))?;
     let glowing = Vec::from_iter(uses.iter().map(|uses| uses.glowing(snapshot)));
     snapshot.instances.iter().try_for_each(|it| instance(it, snapshot, &glowing))?;
     let is_plane = |&index: &u32| snapshot.instances.get(index as usize).is_some_and(|it| it.shape == Shape::Plane);
@@ -95,9 +97,10 @@ fn instance(
         Shape::Mesh(mesh) => {
             snapshot.meshes.get(mesh as usize).ok_or_else(|| corrupt("a mesh is not there"))?.triangles.len()
         }
-        Shape::Sphere => 1,
-        // No light is looked up for it.
-        Shape::Plane => 0,
+        Shape::Sphere | Shape::Solid(_) => 1,
+        Shape::Figure(figure) if !is_within(figure, &snapshot.figures) => return Err(corrupt("a figure is not there")),
+        // No light is looked up for them.
+        Shape::Plane | Shape::Figure(_) => 0,
     };
     let glowing = match shape {
         Shape::Mesh(mesh) if material == NONE => meshes[mesh as usize],

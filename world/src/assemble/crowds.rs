@@ -1,0 +1,122 @@
+//! Scattered copies and mosaics, which are laid once the meshes have been read.
+
+use super::Assembly;
+use crate::graph::Body;
+use crate::images::{self, Role};
+use crate::problem::quoted;
+use crate::scene_file::{self as file, Located, Source};
+use crate::specks::mosaic::{Mosaic, read_photos};
+use crate::specks::scatter::Scatter;
+use crate::{PLAIN, Problem, World, files, limits};
+use nalgebra::Vector3;
+use tandem_kernels::figure::Form;
+
+enum Kind {
+    Scatter(Scatter),
+    Mosaic(Mosaic),
+}
+
+pub struct Crowd {
+    node: u32,
+    kind: Kind,
+    mention: Problem,
+}
+
+impl Assembly<'_> {
+    fn add_crowd(&mut self, node: u32, kind: Kind, mention: Problem) -> Result<(), Problem> {
+        self.specks += match &kind {
+            Kind::Scatter(scatter) => u64::from(scatter.count),
+            Kind::Mosaic(mosaic) => u64::from(mosaic.columns) * u64::from(mosaic.rows()),
+        };
+        if self.specks > limits::SPECKS.into() {
+            let message = format!("the scene is past the limit of {} scattered copies and tiles", limits::SPECKS);
+            return Err(Problem { message, ..mention });
+        }
+        self.crowds.push(Crowd { node, kind, mention });
+        Ok(())
+    }
+
+    fn speck<'s>(
+        &mut self,
+        source: Source<'s>,
+        shape: &Located<'s, file::Shape<'s>>,
+        material: Option<u32>,
+    ) -> Result<Body, Problem> {
+        let body = self
+            .body(source, shape, material, None)?
+            .filter(|body| body.shape != tandem_kernels::instance::Shape::Plane);
+        body.ok_or_else(|| source.problem(shape, "a `Plane` is endless, and cannot be one of many"))
+    }
+
+    pub(super) fn add_scatters<'s>(
+        &mut self,
+        source: Source<'s>,
+        node: u32,
+        all: &[Located<'s, file::Scatter<'s>>],
+    ) -> Result<(), Problem> {
+        for (number, located) in (0..).zip(all) {
+            let own = source.parse(located)?;
+            let material =
+                own.material.map(|name| self.material_named(&name).map_err(|why| source.problem(located, why)));
+            let scatter = Scatter {
+                body: self.speck(source, &own.shape, material.transpose()?)?,
+                count: own.count.0,
+                seed: own.seed.map_or(number, |seed| seed.0),
+                scales: own.scale.map_or([1.0; 2], |scales| scales.map(|scale| scale.0)),
+                lift: own.lift.0,
+                is_upright: own.upright,
+                steepest: own.steepest.map_or(180.0, |angle| angle.0),
+            };
+            self.add_crowd(node, Kind::Scatter(scatter), source.problem(located, ""))?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn add_mosaic<'s>(
+        &mut self,
+        source: Source<'s>,
+        located: &Located<'s, file::Shape<'s>>,
+        shape: file::Shape<'s>,
+        material: Option<u32>,
+        node: u32,
+    ) -> Result<(), Problem> {
+        let file::Shape::Mosaic { file, width, columns, tile, gap, relief, photos } = shape else {
+            unreachable!("it is no mosaic")
+        };
+        let (path, material) = (self.find(source, located, "picture", &file)?, material.unwrap_or(PLAIN));
+        let read = |name: String| {
+            let photos =
+                read_photos(&files::folder_of(source.path).join(name.replace('\\', "/")), self.store, self.warnings);
+            photos.map_err(|why| source.problem(located, format!("the folder {} {why}", quoted(&name))))
+        };
+        let photos = photos.map(read).transpose()?.unwrap_or_default();
+        let mosaic = Mosaic {
+            picture: self.store.remember(format!("mosaic {path:?}"), &[&path], |_| images::load(&path, Role::Color))?,
+            width: width.map_or(1.0, |width| width.0),
+            columns: columns.map_or(48, |columns| columns.0),
+            tile: match tile {
+                Some(tile) => self.speck(source, &tile, Some(material))?,
+                None => Body::solid(Form::Box, Vector3::new(0.5, 0.2, 0.5), material),
+            },
+            gap: gap.map_or(0.06, |gap| gap.0),
+            relief: relief.0,
+            photos,
+        };
+        self.add_crowd(node, Kind::Mosaic(mosaic), source.problem(located, ""))
+    }
+}
+
+pub fn lay(world: &mut World, crowds: &[Crowd]) -> Result<(), Problem> {
+    for crowds in crowds.chunk_by(|a, b| a.node == b.node) {
+        let mut specks = Vec::new();
+        for Crowd { node, kind, mention } in crowds {
+            specks.extend(match kind {
+                Kind::Mosaic(mosaic) => mosaic.tiles(world),
+                Kind::Scatter(scatter) => (world.surfaces_of(*node).and_then(|surfaces| scatter.over(&surfaces)))
+                    .map_err(|why| Problem { message: format!("cannot scatter over it: {why}"), ..mention.clone() })?,
+            });
+        }
+        world.set_specks(crowds[0].node, specks);
+    }
+    Ok(())
+}

@@ -1,0 +1,126 @@
+//! What a node shows.
+
+use super::Assembly;
+use super::hierarchy::{Change, Request};
+use super::models::Provenance;
+use crate::animation::rig::Nudge;
+use crate::graph::Body;
+use crate::lettering::Lettering;
+use crate::problem::quoted;
+use crate::scene_file::{self as file, Located, Positive, Source, color, vector};
+use crate::{PLAIN, Placement, Problem, asset, files};
+use nalgebra::Vector3;
+use std::path::PathBuf;
+use tandem_kernels::NONE;
+use tandem_kernels::figure::Form;
+
+/// Its form and what that is scaled by, if it is a sphere or a solid.
+pub fn solid(shape: &file::Shape) -> Result<Option<(Form, Vector3<f64>)>, String> {
+    let or_one = |length: Option<Positive>| length.map_or(1.0, |length| length.0);
+    let standing = |radius, height| Vector3::new(or_one(radius), 0.5 * or_one(height), or_one(radius));
+    Ok(Some(match *shape {
+        file::Shape::Sphere { radius } => (Form::Ball, Vector3::repeat(or_one(radius))),
+        file::Shape::Box { size } => (Form::Box, Vector3::from_fn(|axis, _| 0.5 * or_one(size.map(|size| size[axis])))),
+        file::Shape::Cylinder { radius, height } => (Form::Cylinder, standing(radius, height)),
+        file::Shape::Cone { radius, height } => (Form::Cone, standing(radius, height)),
+        file::Shape::Disc { radius } => (Form::Disc, Vector3::repeat(or_one(radius))),
+        file::Shape::Prism { sides, radius, height } => {
+            (Form::Prism(sides.map_or(6, |it| it.0)), standing(radius, height))
+        }
+        file::Shape::Torus { radius, tube } => {
+            let (form, size) = crate::shapes::torus(or_one(radius), tube.map_or(0.25 * or_one(radius), |tube| tube.0))?;
+            (form, Vector3::repeat(size))
+        }
+        _ => return Ok(None),
+    }))
+}
+
+impl Assembly<'_> {
+    /// A file that a shape cannot do without.
+    pub(super) fn find<'s, T>(
+        &self,
+        source: Source<'s>,
+        located: &Located<'s, T>,
+        kind: &str,
+        name: &str,
+    ) -> Result<PathBuf, Problem> {
+        let path = files::find(files::folder_of(source.path), name).inspect(|path| self.store.note(path));
+        path.ok_or_else(|| source.problem(located, format!("cannot find the {kind} {}", quoted(name))))
+    }
+
+    fn change(&self, part: file::Part, mention: Problem) -> Result<Change, Problem> {
+        let scale = part.scale.map_or([1.0; 3], |scale| scale.map(|factor| factor.0));
+        let material = part.material.map(|name| self.material_named(&name)).transpose();
+        Ok(Change {
+            nudge: Nudge(Placement::from_parts(vector(part.position), vector(part.rotation), scale.into())),
+            is_visible: part.visible,
+            material: material.map_err(|message| Problem { message, ..mention.clone() })?,
+            intensity: part.intensity.map(color),
+            mention,
+        })
+    }
+
+    /// A model or a mosaic is no body, but will put nodes below the `node`, and needs one.
+    pub(super) fn body<'s>(
+        &mut self,
+        source: Source<'s>,
+        located: &Located<'s, file::Shape<'s>>,
+        material: Option<u32>,
+        node: Option<u32>,
+    ) -> Result<Option<Body>, Problem> {
+        let (plain, fault) = (material.unwrap_or(PLAIN), |why: String| source.problem(located, why));
+        let node = || node.ok_or_else(|| fault("a `Model` or a `Mosaic` needs a node of its own".into()));
+        Ok(Some(match source.parse(located)? {
+            file::Shape::Model { file, clip, parts } => {
+                let fault = |why: &str| source.problem(located, format!("{why} {}", quoted(&file)));
+                let path =
+                    files::find(files::folder_of(source.path), &file).ok_or_else(|| fault("cannot find the model"))?;
+                if !asset::MODELS.contains(&files::extension(&path).as_str()) {
+                    return Err(fault("a `Model` is a .gltf, .glb or .fbx file, and the others are a `Mesh`:"));
+                }
+                let change = |(name, part): (String, _)| {
+                    Ok((name, self.change(source.parse(&part)?, source.problem(&part, ""))?))
+                };
+                let changes = parts.0.into_iter().map(change).collect::<Result<_, Problem>>()?;
+                self.hierarchies.push(Request {
+                    path,
+                    parent: Some(node()?),
+                    material,
+                    clip,
+                    changes,
+                    mention: fault(""),
+                });
+                return Ok(None);
+            }
+            file::Shape::Plane => Body::plane(plain),
+            file::Shape::Quad { size, cells } => {
+                let cells = cells.map_or([1; 2], |cells| cells.map(|count| count.0));
+                let size = size.map_or([1.0; 2], |size| size.map(|side| side.0));
+                Body::quad(self.models.index_of(Provenance::Quad { cells }, false), size, plain)
+            }
+            file::Shape::Mesh { file, subdivide } => {
+                let (folder, key) = (files::folder_of(source.path), (file, subdivide.map_or(0, |levels| levels.0)));
+                let mesh =
+                    self.models.index_by_name(folder, key, material.is_none(), |why| source.problem(located, why))?;
+                Body::of_mesh(mesh, material.unwrap_or(NONE))
+            }
+            file::Shape::Text { text, font, size, depth, bevel, align } => {
+                let bytes =
+                    font.as_ref().map(|name| files::read(&self.find(source, located, "font", name)?)).transpose()?;
+                let (size, depth) = (size.map_or(1.0, |it| it.0 as f32), depth.map(|it| it.0 as f32));
+                let bevel = bevel.map_or(0.0, |it| it.0 as f32);
+                let name = font.map_or("the built-in font".into(), |name| format!("the font {}", quoted(&name)));
+                let mesh = Lettering { text: &text, font: bytes.as_deref(), size, depth, bevel, align }.mesh(&name);
+                Body::of_mesh(self.models.add_made(mesh.map_err(fault)?), plain)
+            }
+            mosaic @ file::Shape::Mosaic { .. } => {
+                return self.add_mosaic(source, located, mosaic, material, node()?).map(|()| None);
+            }
+            other => match solid(&other).map_err(fault)? {
+                Some((Form::Ball, size)) => Body::sphere(size.x, plain),
+                Some((form, size)) => Body::solid(form, size, plain),
+                None => self.figure(source, located, other, plain)?,
+            },
+        }))
+    }
+}

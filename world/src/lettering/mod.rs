@@ -1,0 +1,140 @@
+//! Text as a solid mesh. It stands on the X axis, and faces +Z.
+
+mod extrude;
+
+use crate::{Surfaces, limits};
+use lyon_tessellation::math::{Point, Vector, point, vector};
+use lyon_tessellation::path::builder::WithSvg;
+use lyon_tessellation::path::{BuilderImpl, Path};
+use lyon_tessellation::{BuffersBuilder, FillOptions, FillTessellator, FillVertex, VertexBuffers};
+use rustybuzz::ttf_parser::{GlyphId, OutlineBuilder};
+use rustybuzz::{Face, UnicodeBuffer};
+use serde::Deserialize;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+/// Of the size: how far a curve's chords may be from it.
+const TOLERANCE: f32 = 4e-4;
+const MOST_SEGMENTS: usize = 1 << 20;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+pub enum Align {
+    Left,
+    #[default]
+    #[serde(alias = "Center")]
+    Centre,
+    Right,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Lettering<'a> {
+    pub text: &'a str,
+    /// A TrueType or OpenType file. Without one it is Ubuntu Light.
+    pub font: Option<&'a [u8]>,
+    /// Of an em. The other two are by default a fifth of it, and 0.
+    pub size: f32,
+    pub depth: Option<f32>,
+    pub bevel: f32,
+    pub align: Align,
+}
+
+/// Draws in ems.
+struct Pen {
+    path: WithSvg<BuilderImpl>,
+    /// In the font's units.
+    offset: Vector,
+    scale: f32,
+    segments: usize,
+}
+
+impl Pen {
+    fn place(&mut self, x: f32, y: f32) -> Point {
+        const MOST: f32 = 1e5;
+        self.segments += 1;
+        ((point(x, y) + self.offset) * self.scale).clamp(point(-MOST, -MOST), point(MOST, MOST))
+    }
+}
+
+impl OutlineBuilder for Pen {
+    fn move_to(&mut self, x: f32, y: f32) {
+        let to = self.place(x, y);
+        self.path.move_to(to);
+    }
+
+    fn line_to(&mut self, x: f32, y: f32) {
+        let to = self.place(x, y);
+        self.path.line_to(to);
+    }
+
+    fn quad_to(&mut self, x1: f32, y1: f32, x: f32, y: f32) {
+        let (control, to) = (self.place(x1, y1), self.place(x, y));
+        self.path.quadratic_bezier_to(control, to);
+    }
+
+    fn curve_to(&mut self, x1: f32, y1: f32, x2: f32, y2: f32, x: f32, y: f32) {
+        let (first, second, to) = (self.place(x1, y1), self.place(x2, y2), self.place(x, y));
+        self.path.cubic_bezier_to(first, second, to);
+    }
+
+    fn close(&mut self) {
+        self.path.close();
+    }
+}
+
+impl Lettering<'_> {
+    /// Kerned and with its ligatures, line under line.
+    fn outlines(&self, face: &Face) -> Result<Path, String> {
+        let scale = (face.units_per_em() as f32).recip();
+        let mut pen = Pen { path: Path::builder().with_svg(), offset: Vector::zero(), scale, segments: 0 };
+        let leading = f32::from(face.ascender()) - f32::from(face.descender()) + f32::from(face.line_gap());
+        for (number, line) in self.text.lines().enumerate() {
+            let mut letters = UnicodeBuffer::new();
+            letters.push_str(line);
+            let shaped = rustybuzz::shape(face, &[], letters);
+            let width: f32 = shaped.glyph_positions().iter().map(|place| place.x_advance as f32).sum();
+            let mut next = vector(-0.5 * width * f32::from(self.align as u8), -leading * number as f32);
+            for (glyph, place) in shaped.glyph_infos().iter().zip(shaped.glyph_positions()) {
+                if glyph.glyph_id == 0 {
+                    let mut cluster = line.get(glyph.cluster as usize..).unwrap_or_default().chars();
+                    let letter = cluster.find(|&letter| face.glyph_index(letter).is_none()).unwrap_or_default();
+                    return Err(format!("has no glyph for {letter:?} (U+{:04X})", u32::from(letter)));
+                }
+                pen.offset = next + vector(place.x_offset as f32, place.y_offset as f32);
+                face.outline_glyph(GlyphId(glyph.glyph_id as u16), &mut pen);
+                next.x += place.x_advance as f32;
+                if pen.segments > MOST_SEGMENTS {
+                    return Err(format!("gives this text more than the limit of {MOST_SEGMENTS} points"));
+                }
+            }
+        }
+        Ok(pen.path.build())
+    }
+
+    /// `font` is what an error calls that.
+    pub fn mesh(&self, font: &str) -> Result<Surfaces, String> {
+        let depth = self.depth.unwrap_or(0.2 * self.size);
+        if self.text.chars().count() > limits::LETTERS {
+            return Err(format!("the text is past the limit of {} characters", limits::LETTERS));
+        } else if self.text.trim().is_empty() {
+            return Err("the text has no letters".into());
+        } else if 2.0 * self.bevel > depth {
+            return Err(format!("a bevel of {} needs a depth of at least {}", self.bevel, 2.0 * self.bevel));
+        }
+        let face = rustybuzz::ttf_parser::Face::parse(self.font.unwrap_or(epaint_default_fonts::UBUNTU_LIGHT), 0);
+        let face = face.map_err(|why| format!("{font} is not a TrueType or OpenType font that can be read: {why}"))?;
+        // The shaper trusts some of a font's tables.
+        let outlines = catch_unwind(AssertUnwindSafe(|| self.outlines(&Face::from_face(face))));
+        let outlines = outlines.unwrap_or_else(|_| Err("is damaged".into())).map_err(|why| format!("{font} {why}"))?;
+        let mut flat = VertexBuffers::<Point, u32>::new();
+        let mut output = BuffersBuilder::new(&mut flat, |vertex: FillVertex| vertex.position() * self.size);
+        let filled = FillTessellator::new().tessellate_path(
+            &outlines,
+            &FillOptions::non_zero().with_tolerance(TOLERANCE),
+            &mut output,
+        );
+        filled.map_err(|why| format!("{font} has outlines that cannot be filled: {why}"))?;
+        if flat.indices.is_empty() {
+            return Err(format!("{font} has no outlines for this text"));
+        }
+        extrude::extrude(&flat.vertices, flat.indices.as_chunks().0, depth, self.bevel, self.size)
+    }
+}
