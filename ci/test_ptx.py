@@ -30,7 +30,13 @@ KERNELS = {
 KERNELS |= set(re.findall(r"\bpass_[a-z]+\b", (ROOT / "kernels/src/darkroom/mod.rs").read_text()))
 STACK_BYTES = 97 * 8
 # These also have a frame for each level of a rule.
-FIGURE_KERNELS = {"trace_paths_to_figures", "trace_shadows_to_figures", "trace_depth", "trace_surfaces", "trace_catchers"}
+FIGURE_KERNELS = {
+    "trace_paths_to_figures",
+    "trace_shadows_to_figures",
+    "trace_depth",
+    "trace_surfaces",
+    "trace_catchers",
+}
 RULE_BYTES = 20 * 52
 
 

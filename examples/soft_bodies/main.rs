@@ -57,7 +57,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         // The atoms move while the frame before is traced.
         while renderer.pending() < 2 {
             advance(&mut matter, &mut scene)?;
-            renderer.start(&mut scene, Frame::new(size).target_fps(FPS).bounces(3))?;
+            renderer.start(&mut scene, Frame::new(size).target_fps(FPS as f32).bounces(3))?;
         }
         renderer.finish(Output::new(size).packed(&mut pixels))?;
         window.set_title(&format!("soft_bodies | {} atoms | {} bonds broken", matter.atoms.len(), matter.broken));

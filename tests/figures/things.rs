@@ -149,3 +149,13 @@ fn particles_are_drawn_as_spheres_would_be_and_follow_their_node() {
     scene.remove_node(node).unwrap();
     assert!(down(&mut scene, -0.4, 0.0).is_none() && scene.remove_material(lamp).is_ok());
 }
+
+#[test]
+fn a_thin_part_of_a_blend_has_no_holes() {
+    let mut scene =
+        load("nodes: [(shape: Blend(parts: [(shape: Box(size: (3, 1, 0.002))), (shape: Sphere(radius: 0.3))]))]");
+    for step in 0..2000 {
+        let x = step as f32 / 2000.0;
+        assert!(scene.cast_ray(Ray::new([0.0, 0.5, 2.0], [x, -0.5, -2.0])).is_some(), "at {x}");
+    }
+}

@@ -3,9 +3,9 @@
 use super::{Figure, Line, Meeting};
 use crate::math::*;
 
-/// Of the figure's size: the first step that is taken however near the surface is. Later ones grow, so that these many
-/// cross the whole of it.
-const LEAST_STEP: f32 = 3e-4;
+/// Of the figure's size, and of its thinnest part's: the first step that is taken however near the surface is.
+const LEAST_STEP: [f32; 2] = [3e-4, 0.02];
+/// The least step grows, and in the end so fast that these many cross the whole figure.
 const STEPS: u32 = 400;
 const REFINEMENTS: u32 = 5;
 
@@ -68,7 +68,12 @@ fn distance(figure: &Figure, point: Vec3) -> (f32, Vec3) {
 pub fn meet(figure: &Figure, whole: Line) -> Option<Meeting> {
     let [enter, leave] = whole.span(whole.inverse(), &figure.bounds)?;
     let (line, pace) = (whole.rebased(enter), rsqrt(dot(whole.direction, whole.direction)));
-    let (least, end) = (LEAST_STEP * largest(figure.bounds.max - figure.bounds.min), leave - enter);
+    let (size, end) = (largest(figure.bounds.max - figure.bounds.min), leave - enter);
+    let mut least = LEAST_STEP[0] * size;
+    for index in 0..figure.lumps.len() {
+        let Lump { half, rounding, .. } = figure.lumps.get(index);
+        least = min(least, LEAST_STEP[1] * 2.0 * (rounding - largest(-half)));
+    }
     let (mut t, mut side, mut refinements) = (0.0, 1.0, 0);
     let (mut before, mut after) = ([0.0; 2], [0.0; 2]);
     for step in 0..STEPS {
@@ -85,7 +90,9 @@ pub fn meet(figure: &Figure, whole: Line) -> Option<Meeting> {
         } else if t >= end {
             break;
         } else {
-            t = min(mad(max(found, least * mad(step as f32, 0.1, 1.0)), pace, t), end);
+            let square = |x: f32| x * x;
+            let haste = square(square(square(step as f32 * (1.0 / STEPS as f32)))) * (17.0 / STEPS as f32) * size;
+            t = min(mad(max(found, mad(least, mad(step as f32, 0.1, 1.0), haste)), pace, t), end);
         }
     }
     None

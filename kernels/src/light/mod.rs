@@ -2,6 +2,7 @@
 
 mod punctual;
 mod reuse;
+mod ring;
 mod sky;
 mod sphere;
 pub mod tree;
@@ -204,7 +205,7 @@ impl Lights {
         let (light, chance) = if is_alone { (self.all.len() - 1, 1.0) } else { self.tree.chance(receiver, place) };
         let density = match self.all.get(light).0 {
             Source::Triangle(triangle) => triangle.pdf(receiver.position, hit.t, -dot(triangle.normal, direction)),
-            _ => sphere::pdf(instance, receiver.position, direction),
+            _ => sphere::pdf(instance, hit, receiver.position, direction),
         };
         self.near_probability * chance * density
     }

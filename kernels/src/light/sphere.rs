@@ -1,15 +1,16 @@
 //! A glowing sphere or ellipsoid, sampled over the cone that it fills in its own space, where it is round. A solid
-//! is sampled as the ellipsoid around it, and a direction that misses it gives nothing.
+//! is sampled as the ellipsoid around it, and a direction that misses it gives nothing; or else it is a [`ring`].
 
-use super::LightSample;
+use super::{LightSample, ring};
 use crate::features::Feature;
-use crate::figure::{Line, fold};
+use crate::figure::{Form, Line, Solid, fold, normal_of};
 use crate::instance::{Instance, Shape};
 use crate::math::*;
 use crate::query::Primitive;
 use crate::scene::Scene;
 use crate::warp;
 use core::f32::consts::TAU;
+use tandem_bvh::Hit;
 
 /// Of a solid's size: what is nearer than this is where the light is asked for.
 const OWN_SURFACE: f32 = 1e-5;
@@ -37,7 +38,19 @@ fn solid_angle(instance: &Instance, cap_height: f32, stretch: f32) -> f32 {
 }
 
 #[inline(always)]
-pub(super) fn pdf(instance: &Instance, from: Vec3, direction: Vec3) -> f32 {
+fn as_torus(instance: &Instance) -> Option<(Solid, f32)> {
+    let (Shape::Solid(solid), true) = (instance.shape, Feature::Figures.is_on()) else { return None };
+    if let Form::Torus(tube) = solid.form() { Some((solid, tube)) } else { None }
+}
+
+#[inline(always)]
+pub(super) fn pdf(instance: &Instance, hit: &Hit, from: Vec3, direction: Vec3) -> f32 {
+    if let Some((_, tube)) = as_torus(instance) {
+        let along = instance.pose.to_local.apply(direction);
+        let (point, stretch) = (scale_add(along, hit.t, instance.local_point(from)), rsqrt(dot(along, along)));
+        let local = ring::solid_angle(tube, point, normal_of(hit), along * stretch, div(hit.t, stretch));
+        return rcp(solid_angle(instance, local * (1.0 / TAU), stretch));
+    }
     let instance = &instance.hull();
     let (from, direction) = (instance.local_point(from), instance.pose.to_local.apply(direction));
     rcp(solid_angle(instance, cap_height(dot(from, from)), rsqrt(dot(direction, direction))))
@@ -48,6 +61,11 @@ impl SphereLight {
     #[inline(always)]
     pub(super) fn sample(&self, scene: &Scene, from: Vec3, u: [f32; 2]) -> Option<(LightSample, [f32; 2])> {
         let own = scene.instances.get(self.instance);
+        if let Some((solid, tube)) = as_torus(&own) {
+            let (along, found, local) = ring::sample(solid, tube, own.local_point(from), u)?;
+            let sample = self.towards(&own, from, own.pose.to_world.apply(along), found.t, local * (1.0 / TAU));
+            return Some((sample, fold(found.normal)));
+        }
         let (instance, is_solid) = (own.hull(), Feature::Figures.is_on() && own.shape != Shape::Sphere);
         let local = instance.local_point(from);
         let squared = dot(local, local);
@@ -67,15 +85,20 @@ impl SphereLight {
             (dot(found.normal, direction) < 0.0).then_some(())?;
             (reach, weights) = (found.t, fold(found.normal));
         }
+        Some((self.towards(&instance, from, towards, reach, height), weights))
+    }
+
+    /// `towards` is a unit long in the instance's space, and there it stands for a cap of that `height`.
+    #[inline(always)]
+    fn towards(&self, instance: &Instance, from: Vec3, towards: Vec3, reach: f32, height: f32) -> LightSample {
         let stretch = sqrt(dot(towards, towards));
-        let solid_angle = solid_angle(&instance, height, stretch);
-        let sample = LightSample {
+        let solid_angle = solid_angle(instance, height, stretch);
+        LightSample {
             direction: towards * rcp(stretch),
             end: scale_add(towards, reach, from),
             value: self.radiance * solid_angle,
             pdf: rcp(solid_angle),
             primitive: Primitive { instance: self.instance, triangle: 0 },
-        };
-        Some((sample, weights))
+        }
     }
 }

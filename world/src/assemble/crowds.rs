@@ -2,7 +2,7 @@
 
 use super::Assembly;
 use crate::graph::Body;
-use crate::images::{self, Role};
+use crate::images;
 use crate::problem::quoted;
 use crate::scene_file::{self as file, Located, Source};
 use crate::specks::mosaic::{Mosaic, read_photos};
@@ -84,6 +84,9 @@ impl Assembly<'_> {
             unreachable!("it is no mosaic")
         };
         let (path, material) = (self.find(source, located, "picture", &file)?, material.unwrap_or(PLAIN));
+        if gap.is_some_and(|gap| gap.0 >= 1.0) {
+            return Err(source.problem(located, "a gap of 1 leaves nothing of a tile"));
+        }
         let read = |name: String| {
             let photos =
                 read_photos(&files::folder_of(source.path).join(name.replace('\\', "/")), self.store, self.warnings);
@@ -91,7 +94,7 @@ impl Assembly<'_> {
         };
         let photos = photos.map(read).transpose()?.unwrap_or_default();
         let mosaic = Mosaic {
-            picture: self.store.remember(format!("mosaic {path:?}"), &[&path], |_| images::load(&path, Role::Color))?,
+            picture: self.store.remember(format!("mosaic {path:?}"), &[&path], |_| images::load_photo(&path))?,
             width: width.map_or(1.0, |width| width.0),
             columns: columns.map_or(48, |columns| columns.0),
             tile: match tile {

@@ -145,6 +145,9 @@ impl Assembly<'_> {
         }
         let heights =
             [above.map_or(f32::MIN, |it| (it.0 / cell) as f32), below.map_or(f32::MAX, |it| (it.0 / cell) as f32)];
+        if heights[0] > heights[1] {
+            return Err(source.problem(located, "no prism is both that far `above` and that far `below`"));
+        }
         Ok(Band { material, share: share.map_or(1.0, |share| share.0 as f32), heights })
     }
 

@@ -12,6 +12,7 @@ use crate::view::{Aim, DEFAULT_FOV, Lens, View, Viewpoint};
 use crate::{Burst, Problem, Store, World, files, obj};
 use nalgebra::{SVector, Vector1, Vector3};
 use std::collections::HashMap;
+use tandem_kernels::instance::Shape;
 use tandem_kernels::scene::Vertex;
 
 /// Keys whose times have been checked.
@@ -146,6 +147,9 @@ pub fn add_motion<'s>(
     });
 
     if let Some(first) = node.deform.first() {
+        if world.graph.nodes[index].body.is_some_and(|body| matches!(body.shape, Shape::Solid(_))) {
+            return Err(source.problem(first, "cannot deform it: a solid has no vertices to bend"));
+        }
         let rest = world.surfaces_of(index).map_err(|why| source.problem(first, format!("cannot deform it: {why}")))?;
         let steps =
             node.deform.iter().map(|located| deform(source, located, node, &rest, store)).collect::<Result<_, _>>()?;

@@ -2,6 +2,7 @@
 
 use super::{Picture, Role};
 use crate::{files, limits};
+use image::metadata::Orientation;
 use image::{ColorType, DynamicImage, ImageDecoder, ImageFormat, ImageReader};
 use std::io::{BufRead, Cursor, Seek};
 use tandem_kernels::texture::Format;
@@ -46,7 +47,17 @@ pub fn weigh(Picture { file, within }: &Picture, role: Role) -> u64 {
 }
 
 pub fn read(picture: &Picture, role: Role) -> Result<TextureData, Failure> {
-    let image = decode(picture)?;
+    texture_of(decode(picture)?.0, role)
+}
+
+/// Turned as its camera was held. A texture is not, since its UVs go by how it is stored.
+pub fn read_photo(picture: &Picture) -> Result<TextureData, Failure> {
+    let (mut image, orientation) = decode(picture)?;
+    image.apply_orientation(orientation);
+    texture_of(image, Role::Color)
+}
+
+fn texture_of(image: DynamicImage, role: Role) -> Result<TextureData, Failure> {
     let (size, format) = ([image.width(), image.height()], format_for(image.color(), role));
     let is_alpha = role == Role::Opacity && image.color().has_alpha();
     // Infinity is a sun that overflowed a half float.
@@ -76,7 +87,7 @@ pub fn read(picture: &Picture, role: Role) -> Result<TextureData, Failure> {
     Ok(TextureData::new(size, format, &bytes))
 }
 
-fn decode(Picture { file, within }: &Picture) -> Result<DynamicImage, Failure> {
+fn decode(Picture { file, within }: &Picture) -> Result<(DynamicImage, Orientation), Failure> {
     let bytes = within.as_ref().map_or_else(|| files::read(file), |(_, bytes)| Ok(bytes.to_vec()));
     let mut bytes = bytes.map_err(|problem| Failure::Unreadable(problem.message))?;
     if bytes.starts_with(b"#?RGBE") {
@@ -91,7 +102,8 @@ fn decode(Picture { file, within }: &Picture) -> Result<DynamicImage, Failure> {
     let broken = |error: image::ImageError| Failure::Unreadable(format!("broken image: {error}"));
     let mut reader = ImageReader::with_format(Cursor::new(bytes), format);
     reader.no_limits();
-    let decoder = reader.into_decoder().map_err(broken)?;
+    let mut decoder = reader.into_decoder().map_err(broken)?;
+    let orientation = decoder.orientation().unwrap_or(Orientation::NoTransforms);
     match decoder.dimensions() {
         (0, _) | (_, 0) => return Err(Failure::Unreadable("the image has no pixels".into())),
         size => limits::check_image_size(size.into()).map_err(Failure::TooLarge)?,
@@ -100,5 +112,5 @@ fn decode(Picture { file, within }: &Picture) -> Result<DynamicImage, Failure> {
     // Many TGA writers fill an alpha channel that they do not use with zeros.
     let unused_alpha =
         format == ImageFormat::Tga && image.as_rgba8().is_some_and(|rgba| rgba.pixels().all(|pixel| pixel[3] == 0));
-    Ok(if unused_alpha { image.into_rgb8().into() } else { image })
+    Ok((if unused_alpha { image.into_rgb8().into() } else { image }, orientation))
 }

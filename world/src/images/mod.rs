@@ -159,6 +159,11 @@ pub fn load(path: &Path, role: Role) -> Result<TextureData, Problem> {
     decode::read(&picture, role).map_err(|failure| failure.of(&picture))
 }
 
+pub(crate) fn load_photo(path: &Path) -> Result<TextureData, Problem> {
+    let picture = path.to_path_buf().into();
+    decode::read_photo(&picture).map_err(|failure| failure.of(&picture))
+}
+
 /// One texel.
 pub(crate) fn plain(color: Rgb) -> TextureData {
     TextureData::draw([1, 1], Format::Float, |_, _| color)

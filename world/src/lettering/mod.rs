@@ -8,9 +8,10 @@ use lyon_tessellation::path::builder::WithSvg;
 use lyon_tessellation::path::{BuilderImpl, Path};
 use lyon_tessellation::{BuffersBuilder, FillOptions, FillTessellator, FillVertex, VertexBuffers};
 use rustybuzz::ttf_parser::{GlyphId, OutlineBuilder};
-use rustybuzz::{Face, UnicodeBuffer};
+use rustybuzz::{Direction, Face, GlyphInfo, GlyphPosition, UnicodeBuffer};
 use serde::Deserialize;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use unicode_bidi::ParagraphBidiInfo;
 
 /// Of the size: how far a curve's chords may be from it.
 const TOLERANCE: f32 = 4e-4;
@@ -80,19 +81,38 @@ impl OutlineBuilder for Pen {
     }
 }
 
+/// A line's glyphs from left to right, whichever way its words are written.
+fn shape(face: &Face, line: &str) -> Vec<(GlyphInfo, GlyphPosition)> {
+    if line.is_empty() {
+        return Vec::new();
+    }
+    let (levels, runs) = ParagraphBidiInfo::new(line, None).visual_runs(0..line.len());
+    let glyphs = |run: std::ops::Range<usize>| {
+        let mut letters = UnicodeBuffer::new();
+        letters.set_direction(if levels[run.start].is_rtl() { Direction::RightToLeft } else { Direction::LeftToRight });
+        for (at, letter) in line[run.clone()].char_indices() {
+            letters.add(letter, (run.start + at) as u32);
+        }
+        let shaped = rustybuzz::shape(face, &[], letters);
+        Vec::from_iter(shaped.glyph_infos().iter().copied().zip(shaped.glyph_positions().iter().copied()))
+    };
+    runs.into_iter().flat_map(glyphs).collect()
+}
+
 impl Lettering<'_> {
     /// Kerned and with its ligatures, line under line.
     fn outlines(&self, face: &Face) -> Result<Path, String> {
         let scale = (face.units_per_em() as f32).recip();
         let mut pen = Pen { path: Path::builder().with_svg(), offset: Vector::zero(), scale, segments: 0 };
         let leading = f32::from(face.ascender()) - f32::from(face.descender()) + f32::from(face.line_gap());
+        // A bevel is outside the outline, so letters make room for it.
+        let room = 2.0 * self.bevel / (self.size * scale);
+        let advance = |place: &GlyphPosition| place.x_advance as f32 + if place.x_advance > 0 { room } else { 0.0 };
         for (number, line) in self.text.lines().enumerate() {
-            let mut letters = UnicodeBuffer::new();
-            letters.push_str(line);
-            let shaped = rustybuzz::shape(face, &[], letters);
-            let width: f32 = shaped.glyph_positions().iter().map(|place| place.x_advance as f32).sum();
+            let glyphs = shape(face, line);
+            let width: f32 = glyphs.iter().map(|(_, place)| advance(place)).sum();
             let mut next = vector(-0.5 * width * f32::from(self.align as u8), -leading * number as f32);
-            for (glyph, place) in shaped.glyph_infos().iter().zip(shaped.glyph_positions()) {
+            for (glyph, place) in &glyphs {
                 if glyph.glyph_id == 0 {
                     let mut cluster = line.get(glyph.cluster as usize..).unwrap_or_default().chars();
                     let letter = cluster.find(|&letter| face.glyph_index(letter).is_none()).unwrap_or_default();
@@ -100,7 +120,7 @@ impl Lettering<'_> {
                 }
                 pen.offset = next + vector(place.x_offset as f32, place.y_offset as f32);
                 face.outline_glyph(GlyphId(glyph.glyph_id as u16), &mut pen);
-                next.x += place.x_advance as f32;
+                next.x += advance(place);
                 if pen.segments > MOST_SEGMENTS {
                     return Err(format!("gives this text more than the limit of {MOST_SEGMENTS} points"));
                 }

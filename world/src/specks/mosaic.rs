@@ -1,7 +1,7 @@
 //! A picture as a floor of tiles, which are coloured, or show the photographs that suit them best.
 
 use crate::graph::Body;
-use crate::images::{self, Role};
+use crate::images;
 use crate::{Placement, Problem, Store, World, files, limits};
 use nalgebra::{Matrix3, Vector3};
 use rayon::prelude::*;
@@ -77,7 +77,7 @@ pub fn read_photos(folder: &Path, store: &Store, warnings: &mut Vec<Problem>) ->
         images::shrink(photo, halvings)
     };
     let read = |path: &std::path::PathBuf| {
-        store.remember(format!("photo {path:?}"), &[path], |_| images::load(path, Role::Color).map(small))
+        store.remember(format!("photo {path:?}"), &[path], |_| images::load_photo(path).map(small))
     };
     let all: Vec<_> = paths.par_iter().map(read).collect();
     let photos =
