@@ -24,14 +24,15 @@ const TOKEN: &str = "a token for the tests";
 const SCENE: &str = r#"Scene(camera: (position: (0, 2, 5), look_at: (0, 0, 0)), sky: Gradient(zenith: (9, 9, 9), horizon: (0, 0, 0)),
     textures: {"checks": Checker(colors: ((1, 1, 1), (0, 0, 0)))},
     materials: {"lamp": Emissive(radiance: (5, 5, 5)), "glass": Glass(), "floor": Principled(texture: "checks", bump_texture: "checks")},
-    rules: {"pile": (copies: [(shape: Box(), material: "lamp"), (shape: Rule(name: "pile"), position: (0, 1, 0), scale: (0.5, 0.5, 0.5))])},
-    nodes: [(shape: Rule(name: "pile"), position: (-2, 0.5, 0)), (shape: Torus(), material: "lamp", position: (0, 0, -2)),
-        (shape: HeightField(noise: (cells: 3)), position: (2, 0, 1)), (shape: Blend(parts: [(shape: Box())]), position: (2, 0, -1)),
-        (shape: Landscape(depth: 2, size: 1, materials: [(material: "floor")]), position: (-1, 0.3, 2)),
-        (shape: Plane, material: "floor"), (shape: Sphere(radius: 0.7), material: "glass", position: (1, 1, 0)),
+    nodes: [(shape: Plane, material: "floor"), (shape: Sphere(radius: 0.7), material: "glass", position: (1, 1, 0)),
         (shape: Sphere(radius: 0.4), material: "lamp", position: (-1, 1, 0)),
         (shape: Quad(size: (1, 1), cells: (3, 3)), material: "lamp", position: (0, 0.5, 1), rotation: (60, 0, 0))],
     lights: [Sun(direction: (0, -1, 0), irradiance: (1, 1, 1), size: 3), Point(position: (0, 2, 0), intensity: (1, 1, 1))])"#;
+const FIGURES: &str = r#"(60, 0, 0)),
+    (shape: Rule(name: "pile"), position: (-2, 0.5, 0)), (shape: Torus(), material: "lamp", position: (0, 0, -2)),
+    (shape: HeightField(noise: (cells: 3)), position: (2, 0, 1)), (shape: Blend(parts: [(shape: Box())]), position: (2, 0, -1)),
+    (shape: Landscape(depth: 2, size: 1, materials: [(material: "floor")]), position: (-1, 0.3, 2))],
+    rules: {"pile": (copies: [(shape: Box(), material: "lamp"), (shape: Rule(name: "pile"), position: (0, 1, 0), scale: (0.5, 0.5, 0.5))])},"#;
 
 fn cpu() -> Box<dyn Tracer> {
     Box::new(CpuTracer::new(NonZeroUsize::MIN, InstructionSet::detect()).unwrap())
@@ -66,9 +67,13 @@ fn connect(address: &str, access: &Access) -> Result<RemoteTracer, String> {
     Ok(RemoteTracer::connect(&[address.into()], access, &notify).map_err(|error| error.0)?.remove(0))
 }
 
-/// With every kind of aid.
 fn job() -> Job {
-    let mut world = World::parse("a.ron".as_ref(), SCENE, &mut Vec::new()).unwrap();
+    job_of(SCENE)
+}
+
+/// With every kind of aid.
+fn job_of(scene: &str) -> Job {
+    let mut world = World::parse("a.ron".as_ref(), scene, &mut Vec::new()).unwrap();
     let frame = Frame { mode: Mode::Cached, ..Frame::new(world.view([1, 1]).camera(), [20, 12], 3, 0) };
     let mut job = Job::new(&world.commit(), frame, &Stop::default());
     let cell = Cell { share: 0.0, brightness: 1.0, dark: 1.0, promise: 1.0, openness: 1.0 };
@@ -133,7 +138,7 @@ fn strangers_are_refused_and_the_server_lives_on() {
     for (access, cause) in [
         (Access { token: None, ..access() }, "needs a token"),
         (Access { token: Some(format!("{TOKEN}!")), ..access() }, "the token is wrong"),
-        (Access { kernels: "other", ..access() }, "speaks protocol 1-k, and the client 1-other"),
+        (Access { kernels: "other", ..access() }, "speaks protocol 2-k, and the client 2-other"),
         (Access { certificate: Some(SelfSigned::new().unwrap().certificate.into()), ..access() }, "TLS has failed"),
     ] {
         let message = connect(&address, &access).err().unwrap();
@@ -232,7 +237,9 @@ fn a_corrupt_scene_is_refused_with_its_cause() {
 /// The CPU checks each index that a GPU would not, so whatever passes the checks must not make it fail.
 #[test]
 fn whatever_passes_the_checks_can_be_traced() {
-    let (original, mut random, mut tracer, mut passed) = (job(), fastrand::Rng::with_seed(1), cpu(), 0);
+    let original = job_of(&SCENE.replace("(60, 0, 0))],", FIGURES));
+    assert_eq!(original.snapshot.figures.len(), 4);
+    let (mut random, mut tracer, mut passed) = (fastrand::Rng::with_seed(1), cpu(), 0);
     let mut packer = Packer::default();
     let messages = encode_onto(Vec::new(), &(packer.scene(&original.snapshot), packer.job(0, &original)));
     let mut blobs: Vec<_> = packer.fresh.into_iter().map(|blob| blob.1).chain([messages]).collect();

@@ -41,7 +41,8 @@ impl Scene {
             shelf.array::<MeshRef>(scene.meshes, &mut leases)?,
             shelf.array::<TextureRef>(scene.textures, &mut leases)?,
         );
-        let checked_totals = last.as_ref().map(|last| last.snapshot.sky_totals.clone());
+        let checked_totals =
+            last.as_ref().map(|last| (last.snapshot.sky_totals.clone(), check::sampled_sky(&last.snapshot)));
         let built = last.map_or_else(|| shelf.memory.swap_meshes(Meshes::new()), |last| last.meshes);
         let meshes = meshes(&mesh_refs, shelf, built)?;
         let instances: Arc<[Instance]> = shelf.array(scene.instances, &mut leases)?;
@@ -95,8 +96,10 @@ impl Scene {
             sky: scene.sky,
             sky_totals: shelf.array(scene.sky_totals, &mut leases)?,
         };
-        if !checked_totals.is_some_and(|checked| Arc::ptr_eq(&checked, &snapshot.sky_totals)) {
-            check::distributions(&snapshot.sky_totals)?;
+        if !checked_totals.is_some_and(|(totals, size)| {
+            Arc::ptr_eq(&totals, &snapshot.sky_totals) && size == check::sampled_sky(&snapshot)
+        }) {
+            check::distributions(&snapshot)?;
         }
         check::scene(&snapshot, &Vec::from_iter(mesh_refs.iter().map(|mesh| &meshes[mesh].uses)))?;
         let boxes = snapshot.instances.iter().map(|instance| check::bounds(around(instance, &snapshot)));

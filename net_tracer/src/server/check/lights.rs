@@ -9,10 +9,18 @@ use tandem_kernels::light::tree::{LIGHT, WIDTH};
 use tandem_kernels::light::{Light, Source};
 use tandem_tiles::{LightTable, Snapshot};
 
-/// Running totals, one set after another.
-pub fn distributions(totals: &[u32]) -> Checked {
-    let rise = totals.array_windows().all(|&[a, b]| (a <= b && b <= TOTAL) || [a, b] == [TOTAL, 0]);
-    ensure(rise && totals.first().is_none_or(|&first| first == 0), "chances do not add up")
+/// The size of the sky's image, if its running totals are as many as that needs.
+pub fn sampled_sky(snapshot: &Snapshot) -> Option<[usize; 2]> {
+    let size = find(snapshot, snapshot.sky.texture).map(|image| [image.width as usize, image.height as usize]);
+    size.filter(|[width, height]| 1 + height * (width + 2) == snapshot.sky_totals.len())
+}
+
+/// The sky's running totals: those of the rows, then each row's own.
+pub fn distributions(snapshot: &Snapshot) -> Checked {
+    let Some([width, height]) = sampled_sky(snapshot) else { return Ok(()) };
+    let (rows, columns) = snapshot.sky_totals.split_at(height + 1);
+    let rises = |set: &[u32]| set[0] == 0 && set.is_sorted() && set[set.len() - 1] <= TOTAL;
+    ensure(rises(rows) && columns.chunks(width + 1).all(rises), "chances do not add up")
 }
 
 pub fn lights(snapshot: &Snapshot) -> Checked {
@@ -33,9 +41,7 @@ pub fn lights(snapshot: &Snapshot) -> Checked {
 
     ensure(is_image_or_none(snapshot, snapshot.sky.texture), "the sky's image is not there")?;
     let is_sampled = table.sky_probability > 0.0 || all.contains(&Light(Source::Sky));
-    let needed =
-        find(snapshot, snapshot.sky.texture).map(|image| 1 + image.height as usize * (image.width as usize + 2));
-    ensure(!is_sampled || needed == Some(snapshot.sky_totals.len()), "the sky's chances are not those of its image")
+    ensure(!is_sampled || sampled_sky(snapshot).is_some(), "the sky's chances are not those of its image")
 }
 
 fn is_sound(Light(source): &Light, snapshot: &Snapshot) -> bool {

@@ -7,7 +7,7 @@ mod lights;
 mod surfaces;
 
 pub use job::{frame, job};
-pub use lights::distributions;
+pub use lights::{distributions, sampled_sky};
 
 use std::collections::BTreeMap;
 use tandem_bvh::Aabb;
