@@ -10,10 +10,16 @@ from gallery import entries
 from pictures import BINARY, ROOT, RenderError, agree, differing_share, render
 
 SMALL = "--size 48x27 --no-guiding"
+# In these, the last bit of a direction decides which prism or tiny mirror a path meets, so devices draw other samples.
+CHAOTIC = {"fractals.jpg", "city.jpg", "prisms-whole.jpg", "prisms-range.jpg", "prisms-hill.jpg"}
 
 
 def squared_error(picture, truth):
     return sum((min(a, 1) - min(b, 1)) ** 2 for a, b in zip(picture.radiance, truth.radiance, strict=True))
+
+
+def brightness(picture):
+    return sum(min(value, 2) for value in picture.radiance)
 
 
 class Gallery(unittest.TestCase):
@@ -22,7 +28,8 @@ class Gallery(unittest.TestCase):
             scene, *flags = (word for word in arguments[:-2] if word != "--denoise")
             flags = " ".join(flags).replace("--spp 4096", "--spp 40")
             flags += f" {SMALL}" if "--spp" in flags else f" {SMALL} --spp 8"
-            return [render([BINARY, ROOT / scene], f"{flags} --device {it}") for it in ["cpu", "cuda", "hybrid"]]
+            devices = ["cpu", "cuda", "hybrid"] + ["cpu --seed 1"] * (arguments[-1] in CHAOTIC)
+            return [render([BINARY, ROOT / scene], f"{flags} --device {it}") for it in devices]
 
         stills = [arguments for _, arguments in entries() if arguments[0] != "bench"]
         with ThreadPoolExecutor(2) as pool:
@@ -30,8 +37,12 @@ class Gallery(unittest.TestCase):
                 with self.subTest(arguments[-1]):
                     self.assertNotRegex(on_cpu.messages, r"warning: .*\.ron")
                     self.assertGreater(sum(on_cpu.radiance), 1)
-                    for drawn in others:
-                        self.assertTrue(agree(drawn, on_cpu), differing_share(drawn, on_cpu))
+                    for drawn in others[:2]:
+                        if arguments[-1] in CHAOTIC:
+                            self.assertLess(squared_error(drawn, on_cpu), 0.5 * squared_error(others[2], on_cpu))
+                            self.assertAlmostEqual(brightness(drawn) / brightness(on_cpu), 1, delta=0.01)
+                        else:
+                            self.assertTrue(agree(drawn, on_cpu), differing_share(drawn, on_cpu))
 
     def test_every_flight_saves_the_frame_that_is_shown(self):
         for picture, arguments in (entry for entry in entries() if entry[1][0] == "bench"):
