@@ -14,7 +14,8 @@ class Examples(WindowCase):
         return (self.folder / "log").read_text()
 
     def leave(self):
-        self.hold("Escape")
+        # They look at the keys once a frame, which may take long in a debug build.
+        self.xdotool("keydown Escape")
         self.assertEqual(self.process.wait(60), 0)
 
     def test_hello_writes_a_picture(self):
