@@ -159,3 +159,28 @@ fn a_thin_part_of_a_blend_has_no_holes() {
         assert!(scene.cast_ray(Ray::new([0.0, 0.5, 2.0], [x, -0.5, -2.0])).is_some(), "at {x}");
     }
 }
+
+#[test]
+fn a_line_may_change_direction() {
+    let moment = |text| {
+        let mut scene = Scene::new();
+        let mesh = scene.add_text(Text::new(text)).unwrap();
+        let positions = scene.positions(mesh).unwrap();
+        positions.iter().map(|position| position[0]).sum::<f32>() / positions.len() as f32
+    };
+    // What is between these two marks runs from right to left.
+    let mixed = moment("H\u{202e}8H\u{202c}H");
+    assert!((mixed - moment("HH8H")).abs() < 0.01 && (mixed - moment("H8HH")).abs() > 0.1);
+}
+
+#[test]
+fn a_mosaic_stands_its_photograph_upright() {
+    use image::ImageEncoder;
+    let mut bytes = Vec::new();
+    let mut encoder = image::codecs::jpeg::JpegEncoder::new(&mut bytes);
+    // One tag: the orientation, a quarter turn.
+    encoder.set_exif_metadata(b"MM\0*\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0\x06\0\0\0\0\0\0".into()).unwrap();
+    encoder.write_image(&[128; 32 * 8], 32, 8, image::ExtendedColorType::L8).unwrap();
+    let mut scene = load_with(r#"nodes: [(shape: Mosaic(file: "a.jpg", columns: 4))]"#, &[("a.jpg", &bytes)]).unwrap();
+    assert!(scene.cast_ray(Ray::new([0.1, 1.0, 1.9], [0.0, -1.0, 0.0])).is_some());
+}
