@@ -220,12 +220,13 @@ impl Flags {
 /// Unwraps the world, or takes its layout and its samples from the checkpoint.
 fn start(
     flags: &Flags,
+    settings: Settings,
     world: &mut World,
     devices: Devices,
     checkpoint: Option<&Checkpoint>,
     stop: &Stop,
 ) -> Result<Bake> {
-    let (settings, mut warnings) = (flags.settings()?, Vec::new());
+    let mut warnings = Vec::new();
     let level = Level::of(world, &devices, &settings, &mut warnings).map_err(|error| flags.explain(error))?;
     flags.warn(warnings);
     if let Some(checkpoint) = checkpoint
@@ -252,7 +253,7 @@ fn start(
 
 pub fn run(flags: &Flags) -> Result<()> {
     let (started, loading) = (Instant::now(), Loading::default());
-    flags.settings()?;
+    let settings = flags.settings()?;
     let mut world = session::load_world(Some(&flags.scene), &loading)?;
     let load = started.elapsed();
     flags.check_files(&loading)?;
@@ -261,7 +262,7 @@ pub fn run(flags: &Flags) -> Result<()> {
     let choice = flags.machine.device.clone().unwrap_or(world.settings.device.into());
     let (devices, stop) = (flags.machine.open_devices(choice, &flags.remotes)?, console::catch_ctrl_c()?);
     world.set_time(flags.at);
-    let mut bake = start(flags, &mut world, devices, checkpoint.as_ref(), &stop)?;
+    let mut bake = start(flags, settings, &mut world, devices, checkpoint.as_ref(), &stop)?;
 
     let (build, earlier, bar) = (started.elapsed() - load, bake.spent, console::progress_bar(1, "0 samples")?);
     let summary = |bake: &Bake| {

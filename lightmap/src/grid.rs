@@ -176,13 +176,17 @@ impl Grid {
         }
     }
 
+    /// The place that is so far from this one, if it is in the same atlas.
+    #[inline]
+    pub fn place_beside(&self, place: u32, [right, down]: [i32; 2]) -> Option<u32> {
+        let [x, y] = [place % self.size, place / self.size % self.size];
+        let is_within = x.wrapping_add_signed(right).max(y.wrapping_add_signed(down)) < self.size;
+        is_within.then(|| place.wrapping_add_signed(down * self.size as i32 + right))
+    }
+
     /// The number of the texel that is so far from this one, if it is of the same chart.
-    pub fn beside(&self, texel: &Texel, [right, down]: [i32; 2]) -> Option<usize> {
-        let [x, y] = [(texel.place % self.size, right), (texel.place / self.size % self.size, down)];
-        if x.0.wrapping_add_signed(x.1).max(y.0.wrapping_add_signed(y.1)) >= self.size {
-            return None;
-        }
-        let number = self.numbers[texel.place.wrapping_add_signed(down * self.size as i32 + right) as usize] as usize;
+    pub fn beside(&self, texel: &Texel, step: [i32; 2]) -> Option<usize> {
+        let number = self.numbers[self.place_beside(texel.place, step)? as usize] as usize;
         self.texels.get(number).is_some_and(|other| other.chart == texel.chart).then_some(number)
     }
 
