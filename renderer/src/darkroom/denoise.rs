@@ -66,23 +66,25 @@ impl Darkroom {
                 Reproject { frame, guides, past_frame: past.frame, past_guides: past.guides, past_lights: past.lights };
             reprojected = self.make(bench, ("reprojected", 0), size, pass)?;
         }
+        // Each part ends on the draft with its number, and draft 2 is for what comes between.
         let [mut kept, mut lights] = [[Image::NONE; 2]; 2];
         for (part, shares) in [(INDIRECT, [1.0, -1.0]), (DIRECT, [0.0, 1.0])] {
-            lights[part] = self.make(bench, ("demodulated", 0), size, Demodulate { color, direct, guides, shares })?;
+            lights[part] = self.draft(bench, part, size, Demodulate { color, direct, guides, shares })?;
             if part == DIRECT && round.is_direct_exact {
                 break;
             }
             let past = continuity.map(|continuity| (reprojected.skip(Reproject::PARTS[part]), continuity));
-            kept[part] = self.blend(bench, part, lights[part], guides, past)?;
+            kept[part] = self.blend(bench, round, part, lights[part], guides, past)?;
             lights[part] = kept[part];
             for (level, &tolerance) in TOLERANCES[part].iter().enumerate() {
                 let pass = Smooth { light: lights[part], guides, step: 1 << level, tolerance };
-                lights[part] = self.make(bench, ("smooth", 2 * part + level % 2), size, pass)?;
+                let steps_to_come = TOLERANCES[part].len() - 1 - level;
+                lights[part] = self.draft(bench, [part, 2][steps_to_come % 2], size, pass)?;
             }
         }
         let [start, end, now] = [FADE[0], FADE[1], round.samples].map(|samples| (samples as f32).sqrt());
         let fade = round.continuity.map_or(0.0, |_| ((now - start) / (end - start)).clamp(0.0, 1.0));
-        let color = self.make(bench, ("composed", 0), size, Compose { lights, second: 1.0, guides, color, fade })?;
+        let color = self.draft(bench, 2, size, Compose { lights, second: 1.0, guides, color, fade })?;
         Ok(Denoised { color, guides, lights: kept, reprojected })
     }
 
@@ -90,12 +92,13 @@ impl Darkroom {
     fn blend(
         &mut self,
         bench: &mut dyn Bench,
+        round: &Round,
         part: usize,
         light: Image,
         guides: Image,
         past: Option<(Image, Continuity)>,
     ) -> Planned {
-        let (size, has_changed) = ([light.width, light.height], past.is_some_and(|(_, it)| it.has_scene_changed));
+        let (size, has_changed) = (round.frame.size(), past.is_some_and(|(_, it)| it.has_scene_changed));
         let (past, most_samples) = past.map_or((Image::NONE, 0.0), |(past, continuity)| (past, continuity.memory));
         let mut pools = [self.make(bench, ("pool", 0), size, Change { light, past })?; 4];
         for level in 1..if has_changed { 4 } else { 2 } {
@@ -108,7 +111,7 @@ impl Darkroom {
         }
         self.make(
             bench,
-            ("light", 2 * self.side() + part),
+            ("light", 2 * self.side(round) + part),
             size,
             Blend { light, past, guides, pools, counts, most_samples },
         )
@@ -122,7 +125,7 @@ impl Darkroom {
         color: Image,
         denoised: Denoised,
     ) -> Planned {
-        let (Denoised { guides, lights, reprojected, .. }, frame, side) = (denoised, round.frame, self.side());
+        let (Denoised { guides, lights, reprojected, .. }, frame, side) = (denoised, round.frame, self.side(round));
         let jitter = if let Filter::At(point) = frame.filter { point } else { [0.5; 2] };
         // Light that changes fast is not to be held back here either.
         let weight = NEW_WEIGHT * round.samples as f32 * (4.0 / continuity.memory).clamp(1.0, 50.0);
@@ -130,7 +133,8 @@ impl Darkroom {
         let mut pass = Resolve { size, color, jitter, weight, past: Image::NONE, bounds: Image::NONE };
         if let Some(past) = self.past {
             let bounds = Bounds { color, guides, past: reprojected };
-            (pass.past, pass.bounds) = (past.picture, self.make(bench, ("bounds", 0), frame.size(), bounds)?);
+            pass.bounds = self.make(bench, self.tallies.spare_slot(), frame.size(), bounds)?;
+            pass.past = past.picture;
         }
         let picture = self.make(bench, ("picture", side), continuity.size, pass)?;
         self.coming = Some(Past { side, frame, guides, lights, picture });

@@ -30,6 +30,8 @@ pub const NEAR_GLOW_LEVELS: usize = 4;
 /// With fewer samples than each of these, a denoised alpha is smoothed once more.
 const MATTE_SAMPLES: [u32; 2] = [256, 32];
 const PRINT: Slot = ("print", 0);
+/// Images of a round's size that last only a few passes take turns on three shelves, each with room for the largest.
+const DRAFT_PLANES: usize = 5;
 
 pub fn needs_surfaces(treatment: &Treatment) -> bool {
     treatment.denoises || treatment.draws_discs || treatment.is_transparent || treatment.rejects_outliers
@@ -53,7 +55,7 @@ pub fn is_needed(treatment: &Treatment) -> bool {
 pub struct Darkroom {
     queue: VecDeque<(Pass, Image)>,
     /// Of this view: the last tallies; and the last round, once that has run and until then.
-    tallies: [Turns; 2],
+    tallies: Tallies,
     present: Option<Past>,
     coming: Option<Past>,
     /// The last round of the view before.
@@ -76,6 +78,33 @@ struct Turns {
 impl Turns {
     fn after(self, image: Image) -> Self {
         Self { last: Some(image), next: 1 - self.next }
+    }
+}
+
+/// The whole light's tally and the direct light's. Each is made from its last on the spare shelf, and frees its own.
+struct Tallies {
+    last: [Option<Image>; 2],
+    shelves: [usize; 2],
+    spare: usize,
+}
+
+impl Default for Tallies {
+    fn default() -> Self {
+        Self { last: [None; 2], shelves: [0, 1], spare: 2 }
+    }
+}
+
+impl Tallies {
+    fn next_slot(&mut self, number: usize) -> Slot {
+        if self.last[number].is_some() {
+            std::mem::swap(&mut self.shelves[number], &mut self.spare);
+        }
+        ("tally", self.shelves[number])
+    }
+
+    /// Free until the next tally.
+    fn spare_slot(&self) -> Slot {
+        ("tally", self.spare)
     }
 }
 
@@ -134,21 +163,27 @@ impl Darkroom {
         Ok(image)
     }
 
+    /// Makes an image in place of the draft with that number.
+    fn draft(&mut self, bench: &mut dyn Bench, number: usize, size: [u32; 2], pass: impl Into<Pass>) -> Planned {
+        let pass = pass.into();
+        assert!(pass.planes() <= DRAFT_PLANES, "the shelf would move from under the passes that are queued");
+        Self::shelve(bench, ("draft", number), size, DRAFT_PLANES)?;
+        self.make(bench, ("draft", number), size, pass)
+    }
+
     /// Takes in the samples since the last call.
     pub fn tally(&mut self, bench: &mut dyn Bench, round: &Round) -> Planned<Signals> {
         let (treatment, size) = (round.treatment, round.frame.size());
         let (tiles, white) = (bench.tiles(layer_for(treatment), round.samples)?, (-treatment.tone.exposure).exp2());
         let least_outlier = if treatment.rejects_outliers { LEAST_OUTLIER * white } else { f32::INFINITY };
         let mut tally = |number: usize, part: Part| {
-            let gathered = self.make(bench, ("gathered", 0), size, Gather { tiles, part })?;
-            let Turns { last, next } = self.tallies[number];
-            let pass = Tally { gathered, last: last.unwrap_or(Image::NONE), least_outlier };
+            let gathered = self.draft(bench, 0, size, Gather { tiles, part })?;
             if !needs_tally(treatment) && !treatment.draws_discs {
                 return Ok(gathered);
             }
-            let image = self.make(bench, ("tally", 2 * number + next), size, pass)?;
-            self.tallies[number] = self.tallies[number].after(image);
-            Ok(image)
+            let (last, slot) = (self.tallies.last[number].unwrap_or(Image::NONE), self.tallies.next_slot(number));
+            let image = self.make(bench, slot, size, Tally { gathered, last, least_outlier })?;
+            Ok(*self.tallies.last[number].insert(image))
         };
         if treatment.denoises {
             return Ok(Signals { color: tally(0, Part::Whole)?, direct: tally(1, Part::Direct)? });
@@ -159,9 +194,8 @@ impl Darkroom {
     /// Room for the tallies of a picture that is taken up again, which the caller is to fill.
     pub fn resume(&mut self, bench: &mut dyn Bench, treatment: &Treatment, size: [u32; 2]) -> Planned<Signals> {
         let mut shelve = |number: usize| {
-            let image = Self::shelve(bench, ("tally", 2 * number), size, Tally::PLANES)?;
-            self.tallies[number] = Turns::default().after(image);
-            Planned::Ok(image)
+            let image = Self::shelve(bench, self.tallies.next_slot(number), size, Tally::PLANES)?;
+            Planned::Ok(*self.tallies.last[number].insert(image))
         };
         let color = shelve(0)?;
         Ok(Signals { color, direct: if treatment.denoises { shelve(1)? } else { color } })
@@ -169,12 +203,15 @@ impl Darkroom {
 
     pub fn guides(&mut self, bench: &mut dyn Bench, round: &Round) -> Planned {
         let tiles = bench.tiles(Layer::Surfaces, round.samples)?;
-        self.make(bench, ("guides", self.side()), round.frame.size(), Guides(tiles))
+        self.make(bench, ("guides", self.side(round)), round.frame.size(), Guides(tiles))
     }
 
-    /// Of the two sets of shelves, the one that the past is not on.
-    fn side(&self) -> usize {
-        self.past.map_or(0, |past| 1 - past.side)
+    /// A set of shelves that the past is not on. Small frames keep off the first, so that on a slow machine the still
+    /// pictures between them always find it free, and no other grows to their size.
+    fn side(&self, round: &Round) -> usize {
+        let is_small = round.continuity.is_some_and(|it| 2 * it.size[0] > 3 * round.frame.width);
+        let first = usize::from(is_small);
+        first + usize::from(self.past.is_some_and(|past| past.side == first))
     }
 
     /// Denoises it or draws its discs, unless it `is_clean`; then blurs it as the lens would, and scales it up.
@@ -192,23 +229,18 @@ impl Darkroom {
             (color, filtered) = (denoised.color, Some(denoised));
         } else if (treatment.draws_discs || treatment.rejects_outliers) && !is_clean {
             // Taking off what is seen to glow and adding it again also brings back a small lamp that was rejected.
-            let mut light =
-                self.make(bench, ("demodulated", 0), size, Demodulate { color, direct, guides, shares: [1.0, 0.0] })?;
+            let mut light = self.draft(bench, 0, size, Demodulate { color, direct, guides, shares: [1.0, 0.0] })?;
             if treatment.draws_discs {
-                let discs = self.make(bench, ("discs", 0), size, Weigh { light, guides })?;
-                light = self.make(bench, ("scattered", 0), size, Scatter { discs, guides })?;
+                let discs = self.draft(bench, 1, size, Weigh { light, guides })?;
+                light = self.draft(bench, 0, size, Scatter { discs, guides })?;
             }
-            color = self.make(
-                bench,
-                ("composed", 0),
-                size,
-                Compose { lights: [light; 2], second: 0.0, guides, color, fade: 0.0 },
-            )?;
+            color =
+                self.draft(bench, 2, size, Compose { lights: [light; 2], second: 0.0, guides, color, fade: 0.0 })?;
         }
         if treatment.draws_discs && frame.camera.aperture > 0.0 {
             let blur = frame.camera.aperture * 0.5 * frame.height as f32 / frame.camera.half_height;
             let focus = frame.camera.focus_distance.recip();
-            color = self.make(bench, ("defocused", 0), size, Defocus { color, guides, focus, blur })?;
+            color = self.draft(bench, 0, size, Defocus { color, guides, focus, blur })?;
         }
         match filtered.zip(round.continuity) {
             Some((denoised, continuity)) => self.resolve(bench, round, continuity, color, denoised),

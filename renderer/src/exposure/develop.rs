@@ -133,7 +133,7 @@ impl Exposure {
                     self.hands.pool.current_num_threads(),
                 )
                 .map_err(|why| Error(format!("Open Image Denoise has failed: {why}")))?;
-            signals.color = Darkroom::shelve(bench, ("composed", 0), size, 3)?;
+            signals.color = Darkroom::shelve(bench, ("denoised elsewhere", 0), size, 3)?;
             bench.write(signals.color, &radiance);
         }
         let color = darkroom.clean(bench, &round, signals, guides, denoiser.is_some())?;
