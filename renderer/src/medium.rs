@@ -1,33 +1,35 @@
 //! Which glass a camera is in.
 
 use std::cell::Cell;
-use tandem_bvh::wide::{Forest, Portable};
+use std::sync::Arc;
+use tandem_bvh::wide::Portable;
 use tandem_bvh::{Entry, Hit, Leaves, Ray, Traversal};
 use tandem_kernels::instance::{Instance, Shape};
 use tandem_kernels::math::{Vec3, splat};
-use tandem_kernels::{NONE, figure};
-use tandem_tiles::{HostMemory, Snapshot};
+use tandem_kernels::{NONE, figure, surface};
+use tandem_tiles::{HostScene, Snapshot};
 
 /// The material around a point, or [`NONE`]: that of the nearest shape whose glass, straight above, is first met from behind.
 /// Looking up also finds water that is modelled as only a surface.
-pub fn around(snapshot: &Snapshot, point: Vec3) -> u32 {
-    let search = Search { snapshot, nearest: Cell::new((f32::INFINITY, NONE)) };
-    if snapshot.materials.iter().any(|it| it.medium.absorption != splat(0.0) || it.medium.priority > 0) {
-        let up = Ray { origin: point.into(), direction: [0.0, 1.0, 0.0], far: f32::MAX };
-        snapshot.planes.iter().for_each(|&plane| _ = search.enter(plane, &up));
-        Forest { top: snapshot.top.wide(), meshes: &snapshot.meshes, simd: Portable }.trace::<false>(&up, &search);
+pub fn around(snapshot: &Arc<Snapshot>, point: Vec3) -> u32 {
+    if !snapshot.materials.iter().any(|it| it.medium.absorption != splat(0.0) || it.medium.priority > 0) {
+        return NONE;
     }
+    let search = Search { resident: HostScene::new(snapshot), nearest: Cell::new((f32::INFINITY, NONE)) };
+    let up = Ray { origin: point.into(), direction: [0.0, 1.0, 0.0], far: f32::MAX };
+    snapshot.planes.iter().for_each(|&plane| _ = search.enter(plane, &up));
+    search.resident.trees(Portable).trace::<false>(&up, &search);
     search.nearest.get().1
 }
 
 /// Visits every instance along a ray, and asks each on its own.
-struct Search<'a> {
-    snapshot: &'a Snapshot,
+struct Search {
+    resident: HostScene,
     /// The distance and the material.
     nearest: Cell<(f32, u32)>,
 }
 
-impl Leaves for Search<'_> {
+impl Leaves for Search {
     fn enter(&self, instance: u32, ray: &Ray) -> Entry {
         let exit = self.exit_from(instance, ray).filter(|exit| exit.0 < self.nearest.get().0);
         self.nearest.update(|nearest| exit.unwrap_or(nearest));
@@ -39,21 +41,14 @@ impl Leaves for Search<'_> {
     }
 }
 
-impl Search<'_> {
+impl Search {
     fn instance(&self, index: u32) -> &Instance {
-        &self.snapshot.instances[index as usize]
+        &self.resident.snapshot.instances[index as usize]
     }
 
     fn glass(&self, hit: &Hit) -> Option<u32> {
-        let instance = self.instance(hit.instance);
-        let material = match instance.shape {
-            Shape::Figure(_) if hit.triangle != NONE => hit.triangle,
-            Shape::Mesh(mesh) => {
-                instance.material_or(self.snapshot.meshes[mesh as usize].triangles[hit.triangle as usize].material)
-            }
-            _ => instance.material,
-        };
-        self.snapshot.materials[material as usize].has_inside().then_some(material)
+        let material = surface::material_at(&self.resident.scene, hit);
+        self.resident.snapshot.materials[material as usize].has_inside().then_some(material)
     }
 
     /// How far along the ray it leaves the instance's glass, and that glass; `None` if it starts outside.
@@ -64,14 +59,11 @@ impl Search<'_> {
             Shape::Plane if origin.y < 0.0 => Hit::on_surface(index, -origin.y / direction.norm()),
             Shape::Sphere if origin.norm() < 1.0 => Hit::on_surface(index, tandem_kernels::sphere::intersect(&ray)?),
             Shape::Mesh(mesh) => {
-                let tree = self.snapshot.meshes[mesh as usize].tree.wide();
+                let tree = self.resident.snapshot.meshes[mesh as usize].tree.wide();
                 tree.trace::<false>(Portable, &ray, index, self).filter(|hit| !hit.is_front)?
             }
             Shape::Solid(_) | Shape::Figure(_) => {
-                let mut memory = HostMemory::default();
-                // SAFETY: the memory outlasts the one use of the scene.
-                let Ok(scene) = unsafe { self.snapshot.bind(&mut memory) };
-                figure::meet::<true>(&scene, index, &ray, 0.0).filter(|hit| !hit.is_front)?
+                figure::meet::<true>(&self.resident.scene, index, &ray, 0.0).filter(|hit| !hit.is_front)?
             }
             _ => return None,
         };

@@ -1,4 +1,5 @@
 use crate::medium;
+use std::sync::Arc;
 use tandem_kernels::frame::{Frame, Mode};
 use tandem_tiles::{Job, Snapshot};
 use tandem_world::style::Treatment;
@@ -8,7 +9,7 @@ pub fn is_direct_exact(job: &Job) -> bool {
 }
 
 /// The frame as it is traced. Discs stand in for the lens, and only a view that has just changed may be resampled.
-pub fn traced(snapshot: &Snapshot, mut frame: Frame, treatment: &Treatment) -> Frame {
+pub fn traced(snapshot: &Arc<Snapshot>, mut frame: Frame, treatment: &Treatment) -> Frame {
     if treatment.draws_discs {
         frame.camera.aperture = 0.0;
     }

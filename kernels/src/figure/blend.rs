@@ -9,6 +9,21 @@ const LEAST_STEP: [f32; 2] = [3e-4, 0.02];
 const STEPS: u32 = 400;
 const REFINEMENTS: u32 = 5;
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[repr(C)]
+pub struct Blend {
+    /// The thickness of its thinnest part.
+    pub thinnest: f32,
+}
+
+impl Blend {
+    pub fn of(lumps: &[Lump]) -> Self {
+        let thicknesses = lumps.iter().map(|lump| 2.0 * (lump.rounding - largest(-lump.half)));
+        Self { thinnest: thicknesses.fold(f32::MAX, f32::min) }
+    }
+}
+
 /// A box with rounded edges, or such a rectangle swept around +Y.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
@@ -65,15 +80,11 @@ fn distance(figure: &Figure, point: Vec3) -> (f32, Vec3) {
 
 /// Hart's sphere tracing, but on to a change of sign and then back by secants, so that no threshold thickens the surface.
 #[inline(always)]
-pub fn meet(figure: &Figure, whole: Line) -> Option<Meeting> {
+pub fn meet(Blend { thinnest }: Blend, figure: &Figure, whole: Line) -> Option<Meeting> {
     let [enter, leave] = whole.span(whole.inverse(), &figure.bounds)?;
     let (line, pace) = (whole.rebased(enter), rsqrt(dot(whole.direction, whole.direction)));
     let (size, end) = (largest(figure.bounds.max - figure.bounds.min), leave - enter);
-    let mut least = LEAST_STEP[0] * size;
-    for index in 0..figure.lumps.len() {
-        let Lump { half, rounding, .. } = figure.lumps.get(index);
-        least = min(least, LEAST_STEP[1] * 2.0 * (rounding - largest(-half)));
-    }
+    let least = min(LEAST_STEP[0] * size, LEAST_STEP[1] * thinnest);
     let (mut t, mut side, mut refinements) = (0.0, 1.0, 0);
     let (mut before, mut after) = ([0.0; 2], [0.0; 2]);
     for step in 0..STEPS {

@@ -10,7 +10,7 @@ mod landscape;
 mod rule;
 mod solid;
 
-pub use blend::Lump;
+pub use blend::{Blend, Lump};
 pub use heights::HeightField;
 pub use landscape::{Band, Landscape};
 pub use rule::{Part, Rule};
@@ -31,7 +31,7 @@ const MOST_STEPS: u32 = 1 << 16;
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C, u32)]
 pub enum Kind {
-    Blend,
+    Blend(Blend),
     HeightField(HeightField),
     Landscape(Landscape),
     Rule(Rule),
@@ -166,7 +166,7 @@ pub fn meet<const ALL: bool>(scene: &Scene, index: u32, ray: &Ray, near: f32) ->
         Shape::Figure(figure) => {
             let figure = scene.figures.get(figure);
             match figure.kind {
-                Kind::Blend => blend::meet(&figure, line),
+                Kind::Blend(blend) => blend::meet(blend, &figure, line),
                 Kind::HeightField(field) => field.meet(&figure, line),
                 Kind::Landscape(landscape) if ALL => landscape.meet(&figure, line),
                 Kind::Rule(rule) if ALL => rule.meet(&figure, line),

@@ -14,7 +14,7 @@ use nalgebra::Vector3;
 use std::collections::hash_map::Entry;
 use tandem_bvh::Aabb;
 use tandem_kernels::NONE;
-use tandem_kernels::figure::{Band, Bounds, Form, Kind, Landscape, Lump, Rule};
+use tandem_kernels::figure::{Band, Blend, Bounds, Form, Kind, Landscape, Lump, Rule};
 use tandem_kernels::material::Material;
 use tandem_tiles::FigureData;
 
@@ -71,10 +71,9 @@ fn blend<'s>(
         lumps.push(lump);
     }
     let bounds = bounds.grown(swelling + 1e-3 * Vector3::from(bounds.extent()).max());
-    Ok(FigureData {
-        lumps: lumps.into(),
-        ..FigureData::new(Kind::Blend, Bounds { min: bounds.min.into(), max: bounds.max.into() })
-    })
+    let figure =
+        FigureData::new(Kind::Blend(Blend::of(&lumps)), Bounds { min: bounds.min.into(), max: bounds.max.into() });
+    Ok(FigureData { lumps: lumps.into(), ..figure })
 }
 
 impl Assembly<'_> {

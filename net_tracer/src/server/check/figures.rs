@@ -11,7 +11,7 @@ pub fn figure(figure: &FigureData, snapshot: &Snapshot) -> Checked {
     let is_list =
         |[first, count]: [u32; 2]| count <= Rule::MOST_PARTS && first as usize + count as usize <= figure.parts.len();
     let is_sound = match figure.kind {
-        Kind::Blend => figure.lumps.len() <= MOST_IN_A_LIST,
+        Kind::Blend(_) => figure.lumps.len() <= MOST_IN_A_LIST,
         Kind::HeightField(field) => {
             [field.columns, field.rows].iter().all(|cells| (1..=HeightField::MOST_CELLS).contains(cells))
                 && figure.heights.len() == (0..=field.top()).map(|level| field.size(level) as usize).sum::<usize>()
