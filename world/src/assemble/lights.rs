@@ -37,10 +37,6 @@ impl Assembly<'_> {
 
     pub(super) fn set_sky<'s>(&mut self, source: Source<'s>, located: &Located<'s, file::Sky>) -> Result<(), Problem> {
         let fault = |why: String| source.problem(located, why);
-        let find = |name: &str, what: &str| {
-            files::find(files::folder_of(source.path), name)
-                .ok_or_else(|| fault(format!("cannot find {what} {}", quoted(name))))
-        };
         let (texture, strength, rotation) = match source.parse(located)? {
             file::Sky::Uniform { color: uniform } => {
                 self.world.sky.color = color(uniform);
@@ -63,13 +59,16 @@ impl Assembly<'_> {
                 return Ok(());
             }
             file::Sky::Image { file, strength, rotation } => {
-                (self.images.index_of(find(&file, "the sky image")?, Role::Sky), strength, rotation)
+                (self.images.index_of(source.find(located, "sky image", &file)?, Role::Sky), strength, rotation)
             }
             file::Sky::Cube { files, strength, rotation } => {
                 if files.len() != 6 {
                     return Err(fault(format!("a cube has 6 faces (+X, -X, +Y, -Y, +Z, -Z), not {}", files.len())));
                 }
-                let paths = files.iter().map(|name| find(name, "the cube's face")).collect::<Result<Vec<_>, _>>()?;
+                let paths = files
+                    .iter()
+                    .map(|name| source.find(located, "cube's face", name))
+                    .collect::<Result<Vec<_>, _>>()?;
                 let stitch = |_: &mut _| {
                     let faces: Vec<_> = paths.par_iter().map(|path| images::load(path, Role::Sky)).collect();
                     let faces = faces.into_iter().collect::<Result<Vec<_>, _>>()?;

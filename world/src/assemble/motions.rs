@@ -9,7 +9,7 @@ use crate::obj::Geometry;
 use crate::problem::quoted;
 use crate::scene_file::{self as file, Animation, CameraKey, Located, Source, Triple, vector};
 use crate::view::{Aim, DEFAULT_FOV, Lens, View, Viewpoint};
-use crate::{Burst, Problem, Store, World, files, obj};
+use crate::{Burst, Problem, Store, World, obj};
 use nalgebra::{SVector, Vector1, Vector3};
 use std::collections::HashMap;
 use tandem_kernels::instance::Shape;
@@ -201,8 +201,7 @@ fn deform<'s>(
                 return Err(fault("only a `Mesh` can be morphed, and not one that is subdivided".into()));
             };
             let read = |name: &str| {
-                let path = files::find(files::folder_of(source.path), name).inspect(|path| store.note(path));
-                let path = path.ok_or_else(|| fault(format!("cannot find the mesh {}", quoted(name))))?;
+                let path = source.find(located, "mesh", name).inspect(|path| store.note(path))?;
                 Ok(obj::read(&path, &mut Vec::new())?.geometry)
             };
             let (own, mut poses, mut known) = (read(&own)?, Vec::new(), HashMap::from([(None, rest.vertices.clone())]));

@@ -36,7 +36,7 @@ pub fn solid(shape: &file::Shape) -> Result<Option<(Form, Vector3<f64>)>, String
 }
 
 impl Assembly<'_> {
-    /// A file that a shape cannot do without.
+    /// For a file that is read at once: the store is told of it.
     pub(super) fn find<'s, T>(
         &self,
         source: Source<'s>,
@@ -44,8 +44,7 @@ impl Assembly<'_> {
         kind: &str,
         name: &str,
     ) -> Result<PathBuf, Problem> {
-        let path = files::find(files::folder_of(source.path), name).inspect(|path| self.store.note(path));
-        path.ok_or_else(|| source.problem(located, format!("cannot find the {kind} {}", quoted(name))))
+        source.find(located, kind, name).inspect(|path| self.store.note(path))
     }
 
     fn change(&self, part: file::Part, mention: Problem) -> Result<Change, Problem> {
@@ -73,8 +72,7 @@ impl Assembly<'_> {
         Ok(Some(match source.parse(located)? {
             file::Shape::Model { file, clip, parts } => {
                 let fault = |why: &str| source.problem(located, format!("{why} {}", quoted(&file)));
-                let path =
-                    files::find(files::folder_of(source.path), &file).ok_or_else(|| fault("cannot find the model"))?;
+                let path = source.find(located, "model", &file)?;
                 if !asset::MODELS.contains(&files::extension(&path).as_str()) {
                     return Err(fault("a `Model` is a .gltf, .glb or .fbx file, and the others are a `Mesh`:"));
                 }

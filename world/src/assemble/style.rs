@@ -1,18 +1,17 @@
 //! What a scene file says of how it is drawn and developed.
 
-use crate::problem::quoted;
 use crate::scene_file::{self as file, Source};
 use crate::style::Style;
-use crate::{Problem, Store, files, lut};
+use crate::{Problem, Store, lut};
 use tandem_kernels::frame::{Filter, Mode};
 use tandem_kernels::tone::Curve;
 
 pub fn style<'s>(source: Source<'s>, scene: &file::Scene<'s>, store: &Store) -> Result<Style, Problem> {
     let (render, film) =
         (&scene.render, scene.film.as_ref().map(|film| source.parse(film)).transpose()?.unwrap_or_default());
-    let load = |(name, located): (&String, _)| match files::find(files::folder_of(source.path), name) {
-        Some(path) => store.remember(format!("LUT {path:?}"), &[&path], |_| lut::load(&path)),
-        None => Err(source.problem(located, format!("cannot find the LUT {}", quoted(name)))),
+    let load = |(name, located): (&String, _)| {
+        let path = source.find(located, "LUT", name)?;
+        store.remember(format!("LUT {path:?}"), &[&path], |_| lut::load(&path))
     };
     Ok(Style {
         mode: render.mode.map(|mode| match mode {

@@ -14,13 +14,14 @@ pub use schema::*;
 pub use shapes::*;
 pub use surfaces::*;
 
-use crate::{Problem, limits, text};
+use crate::problem::quoted;
+use crate::{Problem, files, limits, text};
 use ron::extensions::Extensions;
 use ron::value::RawValue;
 use serde::{Deserialize, Deserializer};
 use std::fmt::Display;
 use std::marker::PhantomData;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// A value that is parsed later, by [`Source::parse`], so that what is wrong with it can still be given a line.
 pub struct Located<'a, T> {
@@ -70,6 +71,12 @@ impl<'a> Source<'a> {
 
     pub fn problem<T>(&self, located: &Located<'a, T>, message: impl Display) -> Problem {
         Problem::at(self.path, self.line_of(located), message)
+    }
+
+    /// A file that the scene names there, and cannot do without.
+    pub fn find<T>(&self, located: &Located<'a, T>, kind: &str, name: &str) -> Result<PathBuf, Problem> {
+        let path = files::find(files::folder_of(self.path), name);
+        path.ok_or_else(|| self.problem(located, format!("cannot find the {kind} {}", quoted(name))))
     }
 
     fn line_of<T>(&self, located: &Located<'a, T>) -> usize {
