@@ -2,6 +2,7 @@
 
 mod blob;
 mod client;
+mod parallel;
 mod server;
 mod sums;
 mod tls;

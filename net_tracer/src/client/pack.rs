@@ -1,8 +1,8 @@
 //! Cuts arrays into blobs, and keeps track of which the server holds: those of every array that is still alive here.
 
 use crate::blob::Digest;
+use crate::parallel;
 use crate::wire::*;
-use rayon::prelude::*;
 use serde::Serialize;
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -53,7 +53,8 @@ impl Packer {
                         encode_onto(bytes, &convert(value))
                     }))
                 };
-            let mut blobs: Vec<_> = values.par_chunks(chunk_len).with_min_len(16).map(encode).collect();
+            let chunks: Vec<_> = values.chunks(chunk_len).collect();
+            let mut blobs = parallel::map(chunks.len(), 16, |number| encode(chunks[number]));
             let chunks = blobs.iter().map(|blob| blob.0).collect();
             blobs.push(blob(encode_onto(
                 Vec::new(),

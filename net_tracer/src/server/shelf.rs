@@ -3,8 +3,8 @@
 use super::check::{Checked, corrupt, ensure};
 use super::memory::{Lease, Memory};
 use crate::blob::{Compressed, Digest};
+use crate::parallel;
 use crate::wire::{ArrayRef, Index};
-use rayon::prelude::*;
 use serde::de::DeserializeOwned;
 use std::any::Any;
 use std::collections::HashMap;
@@ -91,8 +91,8 @@ impl Shelf {
         // The chunks are there beside the array for a moment.
         let (lease, _spare) =
             (Arc::new(self.memory.lease(len * size_of::<T>())?), self.memory.lease(len * size_of::<T>())?);
-        let decode = |(number, chunk): (usize, &Digest)| {
-            let bytes = self.bytes(chunk)?;
+        let decode = |number: usize| {
+            let bytes = self.bytes(&chunks[number])?;
             let mut reader = postcard::Deserializer::from_bytes(&bytes);
             let mut values = Vec::with_capacity(chunk_len.min(len - number * chunk_len));
             for _ in 0..chunk_len.min(len - number * chunk_len) {
@@ -102,7 +102,7 @@ impl Shelf {
             }
             Ok(values)
         };
-        let chunks: Vec<Vec<T>> = chunks.par_iter().enumerate().with_min_len(8).map(decode).collect::<Checked<_>>()?;
+        let chunks: Vec<Vec<T>> = parallel::map(chunks.len(), 8, decode).into_iter().collect::<Checked<_>>()?;
         let values = shared_array(len, |at| chunks[at / chunk_len][at % chunk_len]);
         let made: Made<W, T> = (values.clone(), std::marker::PhantomData);
         leases.push(lease.clone());
