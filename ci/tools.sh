@@ -15,14 +15,27 @@ need_rust_src() {
     export __CARGO_TESTS_ONLY_SRC_ROOT=$folder/lib/rustlib/src/rust/library
 }
 
-# Prints a sysroot that has the standard library for that target.
+# Prints a sysroot that has enough of the standard library to check code for that target.
 sysroot_for() {
     local version folder
     version=$(rustc -V | cut -d' ' -f2)
     for folder in "$(rustc --print sysroot)" "$TOOLS/rust-std-$1-$version"; do
         [ -d "$folder/lib/rustlib/$1" ] && echo "$folder" && return
     done
-    micromamba create -q -y -p "$folder" -c conda-forge --no-deps "rust-std-$1=$version" >&2 && echo "$folder"
+    micromamba create -q -y -p "$folder" -c conda-forge --no-deps "rust-std-$1=$version" >&2 ||
+        check_std "$1" "$folder/lib/rustlib/$1" || return
+    echo "$folder"
+}
+
+# Makes the metadata of a target's standard library from its source, in that folder.
+check_std() {
+    local scratch
+    scratch=$(mktemp -d)
+    need_rust_src >&2
+    cargo init --quiet --lib --vcs none --name empty "$scratch" &&
+        RUSTC_BOOTSTRAP=1 cargo check --quiet -Zbuild-std --target "$1" --manifest-path "$scratch/Cargo.toml" \
+            --target-dir "$scratch/target" &&
+        mkdir -p "$2/lib" && cp "$scratch/target/$1"/debug/deps/*.rmeta "$2/lib" && rm -rf "$scratch"
 }
 
 # Sets RUFF, MYPY and PTXAS.
