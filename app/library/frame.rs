@@ -153,7 +153,7 @@ impl Frame {
         }
         let preset = self.real_time.map(Style::real_time).unwrap_or_default();
         let style = self.film.resolve()?.over(&self.style).over(&preset).over(&world.style);
-        let mut frame = kernel::Frame::new(world.view(self.size).camera(), self.size, bounces, self.seed);
+        let mut frame = kernel::Frame::new(world.look_from(world.view(self.size)), self.size, bounces, self.seed);
         let treatment = world.apply_style(&style, &mut frame);
         Ok((frame, treatment, pace))
     }

@@ -1,4 +1,5 @@
 use crate::{NodeId, Scene};
+use nalgebra::Vector3;
 use std::fmt;
 use std::sync::Arc;
 use tandem_kernels::instance::Shape;
@@ -81,6 +82,8 @@ pub struct RayCaster(Arc<Frozen>);
 
 struct Frozen {
     host: HostScene,
+    /// What its snapshot is measured from.
+    origin: Vector3<f64>,
     nodes: Vec<Option<Showing>>,
     instructions: InstructionSet,
 }
@@ -88,11 +91,12 @@ struct Frozen {
 impl RayCaster {
     /// The nearest hit.
     pub fn cast(&self, ray: Ray) -> Option<Hit> {
-        let Frozen { host, nodes, instructions } = &*self.0;
+        let Frozen { host, origin, nodes, instructions } = &*self.0;
         let direction = Vec3::from(ray.direction).cast::<f64>().try_normalize(0.0)?.cast::<f32>().into();
         let is_finite = [ray.origin, direction].as_flattened().iter().all(|number| number.is_finite());
         let far = Some(ray.max_distance).filter(|&far| far > 0.0 && is_finite)?.min(f32::MAX);
-        let ray = tandem_bvh::Ray { origin: ray.origin, direction, far };
+        let start = (Vec3::from(ray.origin).cast() - origin).cast::<f32>();
+        let ray = tandem_bvh::Ray { origin: start.into(), direction, far };
         let hit = instructions.first_hit(host, ray)?;
         let surface = probe::locate(&host.scene, &ray, &hit);
         let Showing { node, has_burst, speck } = nodes[hit.instance as usize]?;
@@ -100,7 +104,7 @@ impl RayCaster {
         Some(Hit {
             node: NodeId(node),
             distance: hit.t,
-            position: surface.position.into(),
+            position: (surface.position.cast() + origin).cast::<f32>().into(),
             normal: surface.normal.into(),
             is_front: surface.is_front(),
             triangle: (is_mesh && !has_burst).then_some(hit.triangle),
@@ -131,6 +135,7 @@ impl Scene {
         self.caster.take_if(|caster| !Arc::ptr_eq(&caster.0.host.snapshot, &snapshot));
         let freeze = || Frozen {
             host: HostScene::new(&snapshot),
+            origin: self.world.origin(),
             nodes: self.world.nodes_by_instance(),
             instructions: InstructionSet::detect(),
         };

@@ -50,11 +50,17 @@ impl World {
     /// The camera for the next snapshot. A landscape has more cells than a float has values, so where there is one, that
     /// snapshot is measured from near the camera.
     pub fn look_from(&mut self, view: View) -> Camera {
-        let placed = Vec::from_iter(self.landscapes.iter().filter_map(|&node| self.landscape(node)));
-        let step = placed.iter().map(|(_, map)| ORIGIN_STEP * map.linear.column(0).norm()).reduce(f64::min);
+        let placed = self.landscapes.iter().filter_map(|&node| self.landscape(node));
+        let step = placed.map(|(_, map)| ORIGIN_STEP * map.linear.column(0).norm()).reduce(f64::min);
         let origin = step
             .filter(|step| step.is_normal())
             .map_or(Vector3::zeros(), |step| view.position.map(|at| (at / step).round() * step));
+        self.set_origin(origin);
+        View { position: view.position - origin, ..view }.camera()
+    }
+
+    pub fn set_origin(&mut self, origin: Vector3<f64>) {
+        let placed = Vec::from_iter(self.landscapes.iter().filter_map(|&node| self.landscape(node)));
         let mut has_moved = std::mem::replace(&mut self.origin, origin) != origin;
         for (figure, map) in placed {
             let Figure { data, bounds, .. } = &mut self.figures[figure];
@@ -68,7 +74,6 @@ impl World {
         if has_moved {
             self.changes.mark_nodes();
         }
-        View { position: view.position - origin, ..view }.camera()
     }
 
     /// From a shape's map to the world, to that of its instance.
