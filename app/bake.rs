@@ -15,7 +15,6 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use tandem_lightmap::{Bake, Error, Format, Layout, Level, Lighting, Settings, check_folder, limits};
 use tandem_renderer::Devices;
-use tandem_tiles::Stop;
 use tandem_world::{Loading, World, scene_at};
 
 #[derive(Args)]
@@ -224,7 +223,6 @@ fn start(
     world: &mut World,
     devices: Devices,
     checkpoint: Option<&Checkpoint>,
-    stop: &Stop,
 ) -> Result<Bake> {
     let mut warnings = Vec::new();
     let level = Level::of(world, &devices, &settings, &mut warnings).map_err(|error| flags.explain(error))?;
@@ -236,13 +234,12 @@ fn start(
         let mut bake = Bake::new(world, level, layout, settings, devices)?;
         bake.restore(&mut from).map_err(|_| checkpoint.damaged())?;
         bake.spent = Duration::from_millis(header["milliseconds"].as_u64().ok_or_else(|| checkpoint.damaged())?);
-        console::note(&format!("going on from {} samples", bake.samples()));
         return Ok(bake);
     }
     let (bar, mut warnings) = (console::progress_bar(1, "unwrapping")?, Vec::new());
     let watch = |share: f64| {
         bar.set_position((share * BAR_STEPS as f64) as u64);
-        !stop.is_requested()
+        true
     };
     let layout = Layout::unwrap(&level, &settings, &watch, &mut warnings);
     bar.suspend(|| flags.warn(warnings));
@@ -260,9 +257,14 @@ pub fn run(flags: &Flags) -> Result<()> {
     let checkpoint = |path| anyhow::Ok(Checkpoint::new(path, flags.resume, flags.subject(&world, &loading)?));
     let mut checkpoint = flags.checkpoint.as_deref().map(checkpoint).transpose()?;
     let choice = flags.machine.device.clone().unwrap_or(world.settings.device.into());
-    let (devices, stop) = (flags.machine.open_devices(choice, &flags.remotes)?, console::catch_ctrl_c()?);
+    let devices = flags.machine.open_devices(choice, &flags.remotes)?;
     world.set_time(flags.at);
-    let mut bake = start(flags, settings, &mut world, devices, checkpoint.as_ref(), &stop)?;
+    let mut bake = start(flags, settings, &mut world, devices, checkpoint.as_ref())?;
+    // Until here there is nothing to save, and the unwrapper may be slow to stop, so Ctrl-C just ends the program.
+    let stop = console::catch_ctrl_c()?;
+    if bake.samples() > 0 {
+        console::note(&format!("going on from {} samples", bake.samples()));
+    }
 
     let (build, earlier, bar) = (started.elapsed() - load, bake.spent, console::progress_bar(1, "0 samples")?);
     let summary = |bake: &Bake| {

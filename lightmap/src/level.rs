@@ -36,6 +36,8 @@ pub struct Object {
     pub(crate) name: String,
     /// Its back is baked, and is exported as its front.
     pub(crate) is_turned: bool,
+    /// It is one chart, as it is seen from above.
+    pub(crate) is_height_field: bool,
     /// For an exact shape, a mesh that stands for it.
     pub surfaces: Surfaces,
     /// Faces are numbered through the whole level.
@@ -112,7 +114,10 @@ impl Level {
         if world.style.mipmaps != Some(false) {
             world.keep_mipmaps();
         }
-        let snapshot = with_meshes_for_solids(devices.committer.commit(world));
+        // A frame over a landscape may have moved it.
+        world.set_origin(Default::default());
+        let exact = devices.committer.commit(world);
+        let snapshot = with_meshes_for_solids(exact.clone());
         let ([node_names, material_names], bounds, sphere) =
             (world.names(), world.bounds_to_view(), shapes::sphere(NONE));
         let (mut objects, mut faces, mut figures) = (Vec::new(), 0, 0);
@@ -142,13 +147,14 @@ impl Level {
                 instance,
                 name,
                 is_turned: false,
+                is_height_field: matches!(exact.instances[index as usize].shape, Shape::Figure(_)),
                 surfaces,
                 first_face,
             }));
         }
         if figures > 0 {
             warnings.push(format!(
-                "blends, rules and landscapes cast shadows, but are not baked or exported; there are {figures}"
+                "blends, rules and landscapes cast shadows, but are not baked or exported; the scene has {figures}"
             ));
         }
         let mut level = Self {

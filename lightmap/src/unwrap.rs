@@ -43,6 +43,11 @@ impl Sheet {
         if keeps_uvs && !surfaces.second_uvs.is_empty() {
             return Self { uvs: Some(surfaces.second_uvs.to_vec()), ..sheet };
         }
+        if object.is_height_field {
+            let [width, depth] = [Vec3::x(), Vec3::z()].map(|axis| to_world.apply(axis).norm());
+            let from_above = surfaces.vertices.iter().map(|it| [width * it.position.x, -depth * it.position.z]);
+            return Self { uvs: Some(from_above.collect()), ..sheet };
+        }
         // The seams of a texture are no reason for a seam in the light.
         let (welded, mut creases) = (object.welded(), vec![[false; 3]; surfaces.triangles.len()]);
         sheet.indices.iter_mut().for_each(|index| *index = welded[*index as usize]);

@@ -42,6 +42,17 @@ fn the_cornell_box_looks_as_it_is_traced() {
 }
 
 #[test]
+fn a_height_field_is_one_chart_and_looks_as_it_is_traced() {
+    let studio = studio(
+        "Scene(camera: (position: (0, 2, 1), look_at: (0, 0, 0), fov: 20), render: (size: (48, 48), bounces: 2),
+        sky: Uniform(color: (0.3, 0.3, 0.3)), lights: [Sun(direction: (-1, -1.5, 0.3), irradiance: (2, 2, 2))],
+        nodes: [(shape: HeightField(size: (1.5, 0.2, 1), noise: (cells: 48, octaves: 2)))])",
+    );
+    assert_eq!(bake(&studio, "a.ron --out baked --size 128 --spp 16").1["charts"], 1);
+    assert!(worst_block(&studio, "baked") < 0.03);
+}
+
+#[test]
 fn walls_that_face_away_are_named_or_turned_round() {
     let studio = studio(
         &cornell_box().replace("(0, 0, -90)", "(0, 0, 90), name: \"left\"").replace("(90, 0, 0)", "(-90, 0, 0)"),
