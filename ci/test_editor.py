@@ -1,6 +1,7 @@
 """Look development in the real window, under Xvfb."""
 
 import os
+import re
 import shutil
 import struct
 import subprocess
@@ -129,6 +130,19 @@ class Editor(WindowCase):
         self.xdotool("key Tab sleep 0.2 key Tab sleep 0.2 key ctrl+a type 2,5")
         self.xdotool("sleep 0.2 key ctrl+s")
         wait_for(lambda: "position: (0.0123456, 0, 2.5)" in self.scene.read_text())
+
+    def test_focusing_at_a_bookmark_changes_only_that_and_saving_moves_nothing(self):
+        near = 'bookmarks: {"1": (position: (0, 0, 5), look_at: (0, 0, -9)%s)},\r\n    sky:'
+        self.scene.write_bytes(SCENE.replace("sky:", near % "").encode())
+        self.edit("scene.ron")
+        self.xdotool("key 1 sleep 0.5 keydown ctrl")
+        self.click(ON_IT)
+        self.xdotool("keydown s sleep 0.2 keyup ctrl sleep 0.3 keyup s")
+        wait_for(lambda: "focus_distance" in self.scene.read_text())
+        saved = re.sub(r"4\.9999\d*|5\.0000\d*", "5", self.scene.read_bytes().decode())
+        self.assertEqual(saved, SCENE.replace("sky:", near % ", focus_distance: 5"))
+        self.xdotool("key p")
+        wait_for(lambda: "position: (0, 0, 5)" in self.log())
 
     def test_a_folder_that_is_made_anew_is_still_watched(self):
         export = self.folder / "export"

@@ -16,6 +16,8 @@ const BUTTONS: [(MouseButton, PointerButton); 3] = [
 pub struct Input {
     strokes: Receiver<Stroke>,
     held: HashSet<Key>,
+    /// Those that went down with Ctrl. They move nothing, even if that is let go first.
+    chorded: HashSet<Key>,
     had_focus: bool,
     pointer: Option<Pos2>,
     buttons: [bool; 3],
@@ -59,6 +61,7 @@ impl Input {
         Self {
             strokes,
             held: HashSet::new(),
+            chorded: HashSet::new(),
             had_focus: false,
             pointer: None,
             buttons: Default::default(),
@@ -85,6 +88,7 @@ impl Input {
                 Stroke::Text(_) => {}
                 Stroke::Key(key, pressed) => {
                     let is_new = pressed && self.held.insert(key) && !held_before.contains(&key);
+                    self.chorded.extend((is_new && modifiers.ctrl).then_some(key));
                     if !pressed {
                         self.held.remove(&key);
                     }
@@ -109,7 +113,8 @@ impl Input {
             self.held.clear();
         }
         (reading.modifiers, reading.wheel) = (self.modifiers(), std::mem::take(&mut self.wheel));
-        reading.held.extend(self.held.iter().filter(|_| !is_typing && !reading.modifiers.ctrl));
+        self.chorded.retain(|key| self.held.contains(key));
+        reading.held.extend(self.held.difference(&self.chorded).filter(|_| !is_typing && !reading.modifiers.ctrl));
         self.read_mouse(window, scale, &mut reading);
         reading
     }

@@ -1,7 +1,7 @@
 //! Does what the user has asked for.
 
 use super::actions::{Action, Question, Selection, Switch};
-use super::app::App;
+use super::app::{App, Viewer};
 use super::dialog::Dialog;
 use super::editor::{Document, Editor, Origin};
 use super::screen::Screen;
@@ -166,8 +166,27 @@ impl App<'_> {
         self.set(&camera.field("focus_distance"), &document::numbers(&[view.focus_distance]))
     }
 
+    /// The bookmark that the view is at, or else the one that `--camera` has put in the camera's place.
+    fn bookmark_in_use(&self) -> Option<String> {
+        let Viewer { pilot, director, .. } = self.viewer.as_ref()?;
+        let is_at =
+            |view: &View| pilot.view().is_some_and(|it| (it.position, it.forward) == (view.position, view.forward));
+        let found = director.world.bookmarks().find(|(_, view)| is_at(view));
+        found.map(|(name, _)| name.into()).or_else(|| self.editor.setup().camera.clone())
+    }
+
+    /// Of the camera that is looked through. One that belongs to a model changes only on the screen.
     fn set_lens(&mut self, field: &'static str, value: f64) -> Result<()> {
-        self.set(&Place::of("camera").field(field), &document::numbers(&[value]))
+        let text = document::numbers(&[value]);
+        let Some(name) = self.bookmark_in_use() else { return self.set(&Place::of("camera").field(field), &text) };
+        let bookmark = Place::of("bookmarks").key(&name);
+        if document::get(self.editor.document.text(), &bookmark).is_some() {
+            self.set(&bookmark.field(field), &text)?;
+        }
+        if let Some(viewer) = &mut self.viewer {
+            viewer.pilot.set_lens(viewer.director.own_view(), field, value);
+        }
+        Ok(())
     }
 
     fn open(&mut self, origin: Origin) -> Result<()> {

@@ -79,6 +79,16 @@ impl Pilot {
         }
     }
 
+    /// By its name in a scene's camera. It takes over from that, which is at `riding`.
+    pub fn set_lens(&mut self, riding: View, field: &str, value: f64) {
+        let view = self.view.get_or_insert(riding);
+        match field {
+            "fov" => view.fov = value,
+            "aperture" => view.aperture = value,
+            _ => view.focus_distance = value,
+        }
+    }
+
     pub fn jump_to(&mut self, view: Option<View>) {
         (self.view, self.notches) = (view, 0.0);
     }

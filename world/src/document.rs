@@ -131,9 +131,12 @@ pub fn read_numbers(value: &str) -> Option<Vec<f64>> {
     number(value).map(|it| vec![it]).or_else(|| members(value).into_iter().map(|(_, it)| number(it)).collect())
 }
 
-/// One number or a tuple, to a float's precision.
+/// One number or a tuple, to a float's precision, or to four decimals where that is finer, as it is far out on a landscape.
 pub fn numbers(values: &[f64]) -> String {
-    let all = Vec::from_iter(values.iter().map(|&value| (value as f32 + 0.0).to_string())).join(", ");
+    let write = |&value: &f64| {
+        if value.abs() < 1024.0 { (value as f32 + 0.0).to_string() } else { ((value * 1e4).round() / 1e4).to_string() }
+    };
+    let all = Vec::from_iter(values.iter().map(write)).join(", ");
     if values.len() == 1 { all } else { format!("({all})") }
 }
 

@@ -140,6 +140,8 @@ fn a_printed_camera_reads_back() {
     let view = scene(&SCENE.replace("(0, 1, 4)", "(3, -2, 4)")).unwrap().0.view([1, 1]);
     let again = scene(&format!("Scene(camera: {})", view.to_ron())).unwrap().0.view([1, 1]);
     assert!((again.forward - view.forward).norm() < 1e-6 && again.position == view.position && again.fov == view.fov);
+    let far = "(position: (1500000.06, 0.5, -2000002.125), look_at: (1500000.19, 0, -2000000.19),";
+    assert!(scene(&format!("Scene(camera: {far}))")).unwrap().0.view([1, 1]).to_ron().starts_with(far));
 }
 
 #[test]
