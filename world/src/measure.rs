@@ -40,7 +40,7 @@ impl World {
             primitives: 0,
             instances: 0,
             meshes: self.meshes.len(),
-            textures: self.textures.len(),
+            textures: self.textures.len() - usize::from(self.sky_recipe.is_some()),
             bounds: Aabb::EMPTY,
         };
         for (body, map) in self.shown_bodies() {

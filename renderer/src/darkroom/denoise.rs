@@ -133,6 +133,8 @@ impl Darkroom {
         let mut pass = Resolve { size, color, jitter, weight, past: Image::NONE, bounds: Image::NONE };
         if let Some(past) = self.past {
             let bounds = Bounds { color, guides, past: reprojected };
+            // A queued tally may have yet to read that shelf, so it must not grow.
+            assert!(Pass::from(bounds).planes() <= Tally::PLANES);
             pass.bounds = self.make(bench, self.tallies.spare_slot(), frame.size(), bounds)?;
             pass.past = past.picture;
         }
