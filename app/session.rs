@@ -53,7 +53,9 @@ pub fn warn(warnings: &[Problem]) {
 
 /// Lays the flags over the scene's own choices.
 pub fn set_up(setup: &Setup, asked: Style, world: &mut World, is_for_window: bool) -> Result<(Frame, Treatment)> {
-    if let Some(name) = setup.camera.as_ref().filter(|name| !world.use_bookmark(name)) {
+    // A window only starts there, and keeps the scene's camera to go back to.
+    let mut find = |name: &str| if is_for_window { world.bookmark(name).is_some() } else { world.use_bookmark(name) };
+    if let Some(name) = setup.camera.as_ref().filter(|name| !find(name)) {
         let known = Vec::from_iter(world.bookmarks().map(|(name, _)| format!("`{name}`"))).join(", ");
         bail!(
             "the scene has no camera or bookmark `{name}`; it has {}",

@@ -142,7 +142,9 @@ class Editor(WindowCase):
         saved = re.sub(r"4\.9999\d*|5\.0000\d*", "5", self.scene.read_bytes().decode())
         self.assertEqual(saved, SCENE.replace("sky:", near % ", focus_distance: 5"))
         self.xdotool("key p")
-        wait_for(lambda: "position: (0, 0, 5)" in self.log())
+        wait_for(lambda: "position: (0, 0, 5), look_at: (0, 0, 0" in self.log().replace("-0.0000", "0"))
+        self.xdotool("key ctrl+z sleep 1")
+        wait_for(lambda: self.xdotool("key p") or "position: (0, 0, 5), look_at: (0, 0, -9)" in self.log())
 
     def test_a_folder_that_is_made_anew_is_still_watched(self):
         export = self.folder / "export"

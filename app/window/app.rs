@@ -77,7 +77,7 @@ pub struct Viewer {
 
 impl Viewer {
     pub fn view(&self) -> View {
-        self.pilot.view().unwrap_or(self.director.own_view())
+        self.pilot.view(&self.director.world).unwrap_or(self.director.own_view())
     }
 
     /// What is at a point of the picture, from 0 to 1 each way: the hit, its place, and its material.
@@ -152,17 +152,18 @@ impl<'a> App<'a> {
         [self.stats.load, self.stats.build] = if is_first { loaded.times } else { [self.stats.load, self.stats.build] };
         let crew =
             loaded.devices.take().map(|devices| anyhow::Ok((devices.names(), Painter::new(devices)?))).transpose()?;
-        let (radius, next) = (loaded.world.radius().into(), Director::new(self.flags, loaded));
+        let (pilot, next) =
+            (Pilot::new(loaded.world.radius().into(), self.editor.take_camera()), Director::new(self.flags, loaded));
         match (&mut self.viewer, crew) {
             (None, None) => return Ok(true),
-            (None, Some((devices, painter))) => {
-                self.viewer = Some(Viewer { director: next, pilot: Pilot::new(radius), painter, devices })
-            }
+            (None, Some((devices, painter))) => self.viewer = Some(Viewer { director: next, pilot, painter, devices }),
             (Some(viewer), crew) => {
                 if is_first {
-                    (viewer.director, viewer.pilot, self.selection) = (next, Pilot::new(radius), None);
+                    (viewer.director, viewer.pilot, self.selection) = (next, pilot, None);
                 } else {
-                    viewer.pilot.follow(radius, [viewer.director.own_view(), next.own_view()]);
+                    viewer
+                        .pilot
+                        .follow([&viewer.director.world, &next.world], [viewer.director.own_view(), next.own_view()]);
                     viewer.director.succeed(next);
                 }
                 if let Some(crew) = crew {
@@ -240,7 +241,7 @@ impl<'a> App<'a> {
         if controls.is_steering() {
             viewer.pilot.clearance = viewer.clearance();
         }
-        viewer.pilot.fly(viewer.director.own_view(), &controls, tick);
+        viewer.pilot.fly(viewer.view(), &controls, tick);
         controls.is_steering()
     }
 
@@ -250,7 +251,7 @@ impl<'a> App<'a> {
         if !self.editor.is_loading() {
             director.adopt_best_trees();
         }
-        director.update(painter, pilot.view(), size);
+        director.update(painter, pilot, size);
         painter.pending() > 0
     }
 

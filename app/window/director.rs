@@ -1,6 +1,7 @@
 //! Decides when the painter gets a new frame to draw, and of which moment.
 
 use super::editor::Loaded;
+use super::pilot::Pilot;
 use crate::flags::Flags;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
@@ -135,14 +136,13 @@ impl Director {
         built.for_each(|built| self.world.adopt(built));
     }
 
-    /// `view` is the user's, if they have left the scene's camera.
-    pub fn update(&mut self, painter: &mut Painter, view: Option<View>, [width, height]: [u32; 2]) {
+    pub fn update(&mut self, painter: &mut Painter, pilot: &Pilot, [width, height]: [u32; 2]) {
         // The trees are built once for each frame, while the one before is traced. The camera is cheap to keep fresh.
         let (has_room, started) = (painter.pending() < 2, Instant::now());
         if has_room && self.is_playing() {
             self.world.set_time(self.now().min(self.duration));
         }
-        let camera = self.world.look_from(view.unwrap_or(self.own_view()));
+        let camera = self.world.look_from(pilot.view(&self.world).unwrap_or(self.own_view()));
         let snapshot = self.committer.commit(&mut self.world);
         let frame = Frame { camera, width, height, ..self.request.frame };
         if frame != self.request.frame || !Arc::ptr_eq(&snapshot, &self.request.snapshot) || self.changed.is_none() {

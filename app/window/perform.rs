@@ -1,7 +1,7 @@
 //! Does what the user has asked for.
 
 use super::actions::{Action, Question, Selection, Switch};
-use super::app::{App, Viewer};
+use super::app::App;
 use super::dialog::Dialog;
 use super::editor::{Document, Editor, Origin};
 use super::screen::Screen;
@@ -60,29 +60,36 @@ impl App<'_> {
                 self.edit().remove(&place)?;
             }
             (_, None) => {}
-            (Action::Home, _) => self.jump_to(None),
+            (Action::Home, _) => self.jump_to(None, None),
             (Action::Inside, Some(viewer)) => {
                 let inside = viewer.director.world.view_from_inside();
-                self.jump_to(Some(inside));
+                self.jump_to(Some(inside), None);
             }
             (Action::Frame, Some(viewer)) => {
                 let node = if let Some(Selection::Node(node, _)) = self.selection { Some(node) } else { None };
                 let bounds = Some(viewer.director.world.bounds_of(node)).filter(|bounds| !bounds.is_empty());
                 let view = viewer.view().showing(bounds.unwrap_or_else(|| viewer.director.world.bounds_of(None)), size);
-                self.jump_to(Some(view));
+                self.jump_to(Some(view), None);
             }
             (Action::GoTo(name), Some(viewer)) => {
-                let found = viewer.director.world.bookmarks().find(|(own, _)| *own == name).map(|(_, view)| view);
-                self.jump_to(Some(found.with_context(|| format!("there is no bookmark {name}; Ctrl+{name} sets it"))?));
+                ensure!(
+                    viewer.director.world.bookmark(&name).is_some(),
+                    "there is no bookmark {name}; Ctrl+{name} sets it"
+                );
+                self.jump_to(None, Some(name));
             }
             (Action::Bookmark(name), Some(viewer)) => {
                 let view = viewer.view();
                 self.set(&Place::of("bookmarks").key(&name), &view.to_ron())?;
+                if let Some(viewer) = self.viewer.as_mut().filter(|viewer| viewer.pilot.is_free()) {
+                    viewer.pilot.bookmark = Some(name.clone());
+                }
                 return Ok(Some(format!("bookmark {name} is set")));
             }
             (Action::KeepView, Some(viewer)) => {
                 let view = viewer.view();
                 self.keep_view(view)?;
+                self.jump_to(Some(view), None);
             }
             (Action::SetLens(field, value), _) => self.set_lens(field, value)?,
             (Action::FocusAt(point), Some(viewer)) => {
@@ -140,9 +147,11 @@ impl App<'_> {
         kept.map_err(|error| anyhow!("{error:#}; save them, or do this again to go on"))
     }
 
-    fn jump_to(&mut self, view: Option<View>) {
-        if let Some(viewer) = self.viewer.as_mut().filter(|viewer| viewer.pilot.view() != view) {
-            viewer.pilot.jump_to(view);
+    fn jump_to(&mut self, view: Option<View>, bookmark: Option<String>) {
+        let Some(viewer) = &mut self.viewer else { return };
+        let before = viewer.view();
+        viewer.pilot.jump_to(view, bookmark);
+        if viewer.view() != before {
             viewer.director.cut();
         }
     }
@@ -166,27 +175,15 @@ impl App<'_> {
         self.set(&camera.field("focus_distance"), &document::numbers(&[view.focus_distance]))
     }
 
-    /// The bookmark that the view is at, or else the one that `--camera` has put in the camera's place.
-    fn bookmark_in_use(&self) -> Option<String> {
-        let Viewer { pilot, director, .. } = self.viewer.as_ref()?;
-        let is_at =
-            |view: &View| pilot.view().is_some_and(|it| (it.position, it.forward) == (view.position, view.forward));
-        let found = director.world.bookmarks().find(|(_, view)| is_at(view));
-        found.map(|(name, _)| name.into()).or_else(|| self.editor.setup().camera.clone())
-    }
-
-    /// Of the camera that is looked through. One that belongs to a model changes only on the screen.
+    /// Of the bookmark that the view is at, or else of the scene's camera.
     fn set_lens(&mut self, field: &'static str, value: f64) -> Result<()> {
-        let text = document::numbers(&[value]);
-        let Some(name) = self.bookmark_in_use() else { return self.set(&Place::of("camera").field(field), &text) };
-        let bookmark = Place::of("bookmarks").key(&name);
-        if document::get(self.editor.document.text(), &bookmark).is_some() {
-            self.set(&bookmark.field(field), &text)?;
+        let mut camera = Place::of("camera");
+        if let Some(name) = self.viewer.as_ref().and_then(|viewer| viewer.pilot.bookmark.as_ref()) {
+            camera = Place::of("bookmarks").key(name);
+            let is_own = document::get(self.editor.document.text(), &camera).is_some();
+            ensure!(is_own, "{name} is a model's camera; to change its lens, first make this view the camera");
         }
-        if let Some(viewer) = &mut self.viewer {
-            viewer.pilot.set_lens(viewer.director.own_view(), field, value);
-        }
-        Ok(())
+        self.set(&camera.field(field), &document::numbers(&[value]))
     }
 
     fn open(&mut self, origin: Origin) -> Result<()> {

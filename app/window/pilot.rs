@@ -3,7 +3,7 @@
 use nalgebra::{Rotation3, Unit, Vector3};
 use std::f64::consts::PI;
 use std::time::Duration;
-use tandem_world::View;
+use tandem_world::{View, World};
 
 /// In scene radii per second.
 const SPEED: f64 = 0.4;
@@ -48,8 +48,10 @@ impl Controls {
 }
 
 pub struct Pilot {
-    /// `None` while it rides with the scene's camera.
+    /// `None` while it rides with the bookmark, or else with the scene's camera.
     view: Option<View>,
+    /// Until it is steered away. With a view too, it is one that has just been set there, and is yet to be loaded.
+    pub bookmark: Option<String>,
     radius: f64,
     /// If there is one, it sets the speed in place of the radius.
     pub clearance: Option<f64>,
@@ -57,18 +59,27 @@ pub struct Pilot {
 }
 
 impl Pilot {
-    pub fn new(radius: f64) -> Self {
-        Self { view: None, radius, clearance: None, notches: 0.0 }
+    pub fn new(radius: f64, bookmark: Option<String>) -> Self {
+        Self { view: None, bookmark, radius, clearance: None, notches: 0.0 }
     }
 
-    pub fn view(&self) -> Option<View> {
-        self.view
+    /// `None` for the scene's camera.
+    pub fn view(&self, world: &World) -> Option<View> {
+        self.view.or_else(|| world.bookmark(self.bookmark.as_ref()?))
     }
 
-    /// For a scene whose size or lens has changed from the first view's to the second's.
-    pub fn follow(&mut self, radius: f64, [old, new]: [View; 2]) {
-        self.radius = radius;
-        if let Some(view) = self.view.as_mut() {
+    pub fn is_free(&self) -> bool {
+        self.view.is_some()
+    }
+
+    /// From one world to the same one loaded anew, whose own cameras have those views.
+    pub fn follow(&mut self, [old_world, new_world]: [&World; 2], [old, new]: [View; 2]) {
+        self.radius = new_world.radius().into();
+        if let Some(name) = &self.bookmark {
+            let is_gone = new_world.bookmark(name).is_none();
+            self.view = self.view(old_world).filter(|_| is_gone);
+            self.bookmark.take_if(|_| is_gone);
+        } else if let Some(view) = self.view.as_mut() {
             for (own, old, new) in [
                 (&mut view.fov, old.fov, new.fov),
                 (&mut view.aperture, old.aperture, new.aperture),
@@ -79,21 +90,11 @@ impl Pilot {
         }
     }
 
-    /// By its name in a scene's camera. It takes over from that, which is at `riding`.
-    pub fn set_lens(&mut self, riding: View, field: &str, value: f64) {
-        let view = self.view.get_or_insert(riding);
-        match field {
-            "fov" => view.fov = value,
-            "aperture" => view.aperture = value,
-            _ => view.focus_distance = value,
-        }
+    pub fn jump_to(&mut self, view: Option<View>, bookmark: Option<String>) {
+        (self.view, self.bookmark, self.notches) = (view, bookmark, 0.0);
     }
 
-    pub fn jump_to(&mut self, view: Option<View>) {
-        (self.view, self.notches) = (view, 0.0);
-    }
-
-    /// Steering takes over from the scene's camera, which is at `riding`.
+    /// Steering takes over from the scene's camera or bookmark, which is at `riding`.
     pub fn fly(&mut self, riding: View, controls: &Controls, tick: Duration) {
         if controls.pivot.is_none() {
             self.notches = (self.notches + controls.wheel).clamp(-40.0, 20.0);
@@ -101,6 +102,7 @@ impl Pilot {
         if !controls.is_steering() {
             return;
         }
+        self.bookmark = None;
         let (view, seconds) = (self.view.get_or_insert(riding), tick.min(LONGEST_TICK).as_secs_f64());
         let pace = self.clearance.map_or(SPEED * self.radius, |it| (CLOSING * it).max(LEAST_PACE * self.radius));
         let speed = pace * SPEED_PER_NOTCH.powf(self.notches) * if controls.hurry { HURRY } else { 1.0 };
@@ -146,7 +148,7 @@ mod tests {
             aperture: 0.0,
             focus_distance: 1.0,
         };
-        let mut pilot = Pilot::new(radius);
+        let mut pilot = Pilot::new(radius, None);
         (0..ticks).for_each(|_| pilot.fly(view, controls, Duration::from_secs(1) / ticks));
         pilot.view.unwrap()
     }

@@ -255,6 +255,10 @@ impl World {
         self.bookmarks.iter().filter_map(|(name, viewpoint)| Some((name.as_str(), viewpoint.view(&self.graph)?)))
     }
 
+    pub fn bookmark(&self, name: &str) -> Option<View> {
+        self.bookmarks().find(|(own, _)| *own == name).map(|(_, view)| view)
+    }
+
     /// Makes that bookmark the camera, and says whether there is one.
     pub fn use_bookmark(&mut self, name: &str) -> bool {
         let found = self.bookmarks.iter().find(|(own, _)| own == name).map(|&(_, viewpoint)| viewpoint);

@@ -71,6 +71,11 @@ impl Editor {
         &self.setup
     }
 
+    /// The bookmark to start at, which later loads need not have.
+    pub fn take_camera(&mut self) -> Option<String> {
+        self.setup.camera.take()
+    }
+
     pub fn is_busy(&self) -> bool {
         self.loader.is_some() || self.is_stale || self.watcher.is_stirred() || self.document.has_draft_due()
     }
