@@ -5,6 +5,7 @@ use crate::document::Place;
 use crate::{Placement, World};
 use std::collections::BTreeMap;
 use tandem_bvh::Aabb;
+use tandem_kernels::instance::Shape;
 use tandem_kernels::light::Source;
 use tandem_kernels::material::Material;
 
@@ -82,6 +83,10 @@ impl World {
     /// The indices of those that a node shows.
     pub fn materials_shown(&self, node: u32) -> Vec<u32> {
         self.graph.nodes[node].body.iter().flat_map(|body| self.material_indices(body)).collect()
+    }
+
+    pub fn shows_mesh(&self, node: u32) -> bool {
+        self.graph.nodes[node].body.is_some_and(|body| matches!(body.shape, Shape::Mesh(_)))
     }
 
     /// What a field of `Adjusted` would have to be to change nothing.

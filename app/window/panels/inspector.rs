@@ -33,6 +33,14 @@ const MATERIALS: [(&str, &str, &[Field]); 9] = [
     ("Emissive", "radiance: (5, 5, 5)", &[("radiance", Light, 1.0)]),
     ("ShadowCatcher", "", &[COLOR]),
 ];
+const WITH_RELIEF: &[&str] = &["Principled", "Diffuse", "Metal", "Glass", "Mirror"];
+/// A material keeps these when it becomes one of the kinds that have them too.
+const TEXTURES: [(&str, &[&str]); 4] = [
+    ("texture", &["Principled", "Diffuse", "ThinGlass", "Emissive"]),
+    ("roughness_texture", &["Principled", "Metal", "Glass"]),
+    ("normal_texture", WITH_RELIEF),
+    ("bump_texture", WITH_RELIEF),
+];
 const METALS: [&str; 10] =
     ["Aluminium", "Brass", "Chromium", "Copper", "Gold", "Iron", "Nickel", "Platinum", "Silver", "Titanium"];
 
@@ -100,18 +108,18 @@ fn material(ui: &mut Ui, form: &mut Form, world: &World, node: u32, material: u3
     let written = form.get(&place).map(document::variant);
     let kind = written.unwrap_or(if is_new { "Diffuse" } else { "Adjusted" });
     let kinds = MATERIALS.map(|(kind, ..)| kind);
-    let (labels, is_a_models) = (kinds.map(label_of), kind == "Adjusted" || (given.is_none() && !is_new));
+    let (labels, is_a_models) =
+        (kinds.map(label_of), kind == "Adjusted" || (given.is_none() && !is_new && world.shows_mesh(node)));
     if let Some(label) = choose(ui, "kind", label_of(kind), &labels[usize::from(!is_a_models)..]) {
         let (chosen, usual, fields) = MATERIALS[labels.iter().position(|&own| own == label).unwrap_or(0)];
         let has_color = chosen != "Adjusted" && fields.iter().any(|field| field.0 == "color");
         let color = world.material_value(material, "color").filter(|_| has_color);
-        form.set(
-            place.clone(),
-            format!(
-                "{chosen}({})",
-                color.map_or(usual.into(), |color| format!("color: {}", document::numbers(&color)))
-            ),
-        );
+        let mut values = vec![color.map_or(usual.into(), |color| format!("color: {}", document::numbers(&color)))];
+        for (field, _) in TEXTURES.iter().filter(|(_, kinds)| kinds.contains(&chosen)) {
+            values.extend(form.get(&place.field(field)).map(|name| format!("{field}: {name}")));
+        }
+        values.retain(|value| !value.is_empty());
+        form.set(place.clone(), format!("{chosen}({})", values.join(", ")));
     }
     if form.get(&place.field("name")).is_some() {
         form.choice(ui, &place, "name", &METALS);
