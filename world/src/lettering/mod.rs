@@ -10,8 +10,10 @@ use lyon_tessellation::{BuffersBuilder, FillOptions, FillTessellator, FillVertex
 use rustybuzz::ttf_parser::{GlyphId, OutlineBuilder};
 use rustybuzz::{Direction, Face, GlyphInfo, GlyphPosition, UnicodeBuffer};
 use serde::Deserialize;
+use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use unicode_bidi::ParagraphBidiInfo;
+use unicode_script::{Script, UnicodeScript};
 
 /// Of the size: how far a curve's chords may be from it.
 const TOLERANCE: f32 = 4e-4;
@@ -81,13 +83,28 @@ impl OutlineBuilder for Pen {
     }
 }
 
+/// Cuts a part of a line where the script changes, since each is joined by its own rules. Spaces and marks change nothing.
+fn by_script(line: &str, part: Range<usize>) -> Vec<Range<usize>> {
+    let (mut runs, mut start, mut current) = (Vec::new(), part.start, None);
+    for (at, letter) in line[part.clone()].char_indices() {
+        let script = letter.script();
+        if !matches!(script, Script::Common | Script::Inherited | Script::Unknown)
+            && current.replace(script).is_some_and(|before| before != script)
+        {
+            runs.push(std::mem::replace(&mut start, part.start + at)..start);
+        }
+    }
+    runs.push(start..part.end);
+    runs
+}
+
 /// A line's glyphs from left to right, whichever way its words are written.
 fn shape(face: &Face, line: &str) -> Vec<(GlyphInfo, GlyphPosition)> {
     if line.is_empty() {
         return Vec::new();
     }
     let (levels, runs) = ParagraphBidiInfo::new(line, None).visual_runs(0..line.len());
-    let glyphs = |run: std::ops::Range<usize>| {
+    let glyphs = |run: Range<usize>| {
         let mut letters = UnicodeBuffer::new();
         letters.set_direction(if levels[run.start].is_rtl() { Direction::RightToLeft } else { Direction::LeftToRight });
         for (at, letter) in line[run.clone()].char_indices() {
@@ -96,7 +113,14 @@ fn shape(face: &Face, line: &str) -> Vec<(GlyphInfo, GlyphPosition)> {
         let shaped = rustybuzz::shape(face, &[], letters);
         Vec::from_iter(shaped.glyph_infos().iter().copied().zip(shaped.glyph_positions().iter().copied()))
     };
-    runs.into_iter().flat_map(glyphs).collect()
+    let as_shown = |run: Range<usize>| {
+        let mut parts = by_script(line, run.clone());
+        if levels[run.start].is_rtl() {
+            parts.reverse();
+        }
+        parts
+    };
+    runs.into_iter().flat_map(as_shown).flat_map(glyphs).collect()
 }
 
 impl Lettering<'_> {
@@ -156,5 +180,15 @@ impl Lettering<'_> {
             return Err(format!("{font} has no outlines for this text"));
         }
         extrude::extrude(&flat.vertices, flat.indices.as_chunks().0, depth, self.bevel, self.size)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn runs_end_where_the_script_changes() {
+        let line = "e\u{301} שלום, سلام 1";
+        let runs = super::by_script(line, 0..line.len()).into_iter().map(|run| &line[run]);
+        assert_eq!(Vec::from_iter(runs), ["e\u{301} ", "שלום, ", "سلام 1"]);
     }
 }
