@@ -36,7 +36,7 @@ pub struct Object {
     pub(crate) name: String,
     /// Its back is baked, and is exported as its front.
     pub(crate) is_turned: bool,
-    /// It is one chart, as it is seen from above.
+    /// No part of it is over another.
     pub(crate) is_height_field: bool,
     /// For an exact shape, a mesh that stands for it.
     pub surfaces: Surfaces,

@@ -13,6 +13,9 @@ use uvunwrap::{Atlas, Density, MeshInput, Options, Packing, Progress, Stage};
 const CREASE_COSINE: f32 = 0.77;
 /// Copies of a mesh that has more triangles than this are cut into charts only once.
 const FEW_TRIANGLES: usize = 64;
+/// Seen from above, a steeper face gets under a third of its texels. So much of a height field's area may be such.
+const CLIFF_COSINE: f64 = 1.0 / 3.0;
+const MOST_CLIFFS: f64 = 0.02;
 /// Of an atlas that the level is to fill.
 const LEAST_FILL: f64 = 0.15;
 
@@ -43,7 +46,7 @@ impl Sheet {
         if keeps_uvs && !surfaces.second_uvs.is_empty() {
             return Self { uvs: Some(surfaces.second_uvs.to_vec()), ..sheet };
         }
-        if object.is_height_field {
+        if object.is_height_field && !has_cliffs(object) {
             let [width, depth] = [Vec3::x(), Vec3::z()].map(|axis| to_world.apply(axis).norm());
             let from_above = surfaces.vertices.iter().map(|it| [width * it.position.x, -depth * it.position.z]);
             return Self { uvs: Some(from_above.collect()), ..sheet };
@@ -79,6 +82,18 @@ impl Sheet {
             ..MeshInput::new(&self.positions, &self.indices)
         }
     }
+}
+
+/// Of a height field: whether too much of it is too steep for one chart that is seen from above.
+fn has_cliffs(object: &Object) -> bool {
+    let up = object.instance.pose.to_world.apply(Vec3::y()).cast::<f64>().normalize();
+    let (mut steep, mut all) = (0.0, 0.0);
+    for [first, second] in object.triangles().map(|triangle| object.sides(triangle)) {
+        let normal = first.cross(&second);
+        let is_steep = normal.dot(&up).abs() < CLIFF_COSINE * normal.norm();
+        (steep, all) = (steep + f64::from(is_steep) * normal.norm(), all + normal.norm());
+    }
+    steep > MOST_CLIFFS * all
 }
 
 /// The same for objects that differ only in their size and place, or nearly.
