@@ -220,7 +220,7 @@ impl Material {
         Self { relief: [self.relief[0], height], ..self }.with(Input::Heights, map)
     }
 
-    /// The share of rays that it stops, from 0 to 1 (the default). Spheres and planes stop all.
+    /// The share of rays that it stops, from 0 to 1 (the default). Shapes that are not meshes stop all.
     pub fn opacity(self, opacity: f32) -> Self {
         Self { opacity, ..self }
     }

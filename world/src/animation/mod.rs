@@ -214,7 +214,9 @@ impl World {
 
     /// A node's shape as a mesh, at its true size.
     pub(crate) fn surfaces_of(&self, node: u32) -> Result<Surfaces, &'static str> {
-        let body = self.graph.nodes[node].body.ok_or("the node has no shape")?;
+        let body = self.graph.nodes[node]
+            .body
+            .ok_or("the node has no shape of its own; a `Model` or a `Mosaic` is made of other nodes")?;
         let mut surfaces = match body.shape {
             Shape::Mesh(mesh) => self.meshes[mesh].surfaces(),
             Shape::Sphere => shapes::sphere(crate::PLAIN),

@@ -99,7 +99,11 @@ impl Assembly<'_> {
             columns: columns.map_or(48, |columns| columns.0),
             tile: match tile {
                 Some(tile) => self.speck(source, &tile, Some(material))?,
-                None => Body::solid(Form::Box, Vector3::new(0.5, 0.2, 0.5), material),
+                None => {
+                    let brick = Body::solid(Form::Box, Vector3::new(0.5, 0.2, 0.5), material);
+                    self.warn_of_opacity(source, located, &brick);
+                    brick
+                }
             },
             gap: gap.map_or(0.06, |gap| gap.0),
             relief: relief.0,

@@ -13,6 +13,7 @@ use nalgebra::Vector3;
 use std::path::PathBuf;
 use tandem_kernels::NONE;
 use tandem_kernels::figure::Form;
+use tandem_kernels::instance::Shape;
 
 /// Its form and what that is scaled by, if it is a sphere or a solid.
 pub fn solid(shape: &file::Shape) -> Result<Option<(Form, Vector3<f64>)>, String> {
@@ -69,7 +70,7 @@ impl Assembly<'_> {
     ) -> Result<Option<Body>, Problem> {
         let (plain, fault) = (material.unwrap_or(PLAIN), |why: String| source.problem(located, why));
         let node = || node.ok_or_else(|| fault("a `Model` or a `Mosaic` needs a node of its own".into()));
-        Ok(Some(match source.parse(located)? {
+        let body = match source.parse(located)? {
             file::Shape::Model { file, clip, parts } => {
                 let fault = |why: &str| source.problem(located, format!("{why} {}", quoted(&file)));
                 let path = source.find(located, "model", &file)?;
@@ -119,6 +120,21 @@ impl Assembly<'_> {
                 Some((form, size)) => Body::solid(form, size, plain),
                 None => self.figure(source, located, other, plain)?,
             },
-        }))
+        };
+        self.warn_of_opacity(source, located, &body);
+        Ok(Some(body))
+    }
+
+    pub(super) fn warn_of_opacity<'s>(
+        &mut self,
+        source: Source<'s>,
+        located: &Located<'s, file::Shape<'s>>,
+        body: &Body,
+    ) {
+        if !matches!(body.shape, Shape::Mesh(_)) && self.world.materials_of(body).any(|it| it.is_cutout()) {
+            let why =
+                "this shape stays solid: only a `Mesh`, a `Model`, a `Quad` or `Text` shows its material's opacity";
+            self.warnings.push(source.problem(located, why));
+        }
     }
 }
