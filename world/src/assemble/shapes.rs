@@ -14,6 +14,7 @@ use std::path::PathBuf;
 use tandem_kernels::NONE;
 use tandem_kernels::figure::Form;
 use tandem_kernels::instance::Shape;
+use tandem_kernels::material::Material;
 
 /// Its form and what that is scaled by, if it is a sphere or a solid.
 pub fn solid(shape: &file::Shape) -> Result<Option<(Form, Vector3<f64>)>, String> {
@@ -131,7 +132,8 @@ impl Assembly<'_> {
         located: &Located<'s, file::Shape<'s>>,
         body: &Body,
     ) {
-        if !matches!(body.shape, Shape::Mesh(_)) && self.world.materials_of(body).any(|it| it.is_cutout()) {
+        let has_holes = |material: &Material| material.is_cutout() && !material.is(Material::PANE);
+        if !matches!(body.shape, Shape::Mesh(_)) && self.world.materials_of(body).any(has_holes) {
             let why =
                 "this shape stays solid: only a `Mesh`, a `Model`, a `Quad` or `Text` shows its material's opacity";
             self.warnings.push(source.problem(located, why));
