@@ -9,6 +9,7 @@ use tandem_kernels::instance::{Instance, Shape};
 use tandem_kernels::material::{Bsdf, Diffuse, Input, Material, Principled};
 use tandem_kernels::math::{Vec3, splat, vec3};
 use tandem_kernels::scene::Vertex;
+use tandem_kernels::texture::Map;
 use tandem_renderer::Devices;
 use tandem_tiles::{Indexed, MeshData, Snapshot};
 use tandem_world::style::Style;
@@ -77,6 +78,25 @@ fn square_under(plane: &Instance, bounds: Aabb) -> Surfaces {
     square
 }
 
+/// An exact shape shows no opacity, so nor must the mesh that stands for it: it gets a copy of its material without one.
+fn with_opaque_shapes(snapshot: Arc<Snapshot>) -> Arc<Snapshot> {
+    let (mut changed, mut copies) = ((*snapshot).clone(), HashMap::new());
+    let mut materials = snapshot.materials.to_vec();
+    for (index, instance) in snapshot.instances.iter().enumerate() {
+        if matches!(instance.shape, Shape::Mesh(_)) || !instance.has(Instance::CUTOUTS) || instance.has(Instance::PANES)
+        {
+            continue;
+        }
+        let material = *copies.entry(instance.material).or_insert_with(|| {
+            materials.push(Material { opacity: 1.0, opacity_map: Map::NONE, ..materials[instance.material as usize] });
+            materials.len() as u32 - 1
+        });
+        let flags = instance.flags & !Instance::CUTOUTS;
+        Arc::make_mut(&mut changed.instances)[index] = Instance { material, flags, ..*instance };
+    }
+    if copies.is_empty() { snapshot } else { Snapshot { materials: materials.into(), ..changed }.into() }
+}
+
 /// What is baked is then just what is exported. Those that glow stay as they are, since the lights know them so.
 fn with_meshes_for_solids(snapshot: Arc<Snapshot>) -> Arc<Snapshot> {
     let (mut changed, mut made) = ((*snapshot).clone(), HashMap::new());
@@ -117,7 +137,7 @@ impl Level {
         // A frame over a landscape may have moved it.
         world.set_origin(Default::default());
         let exact = devices.committer.commit(world);
-        let snapshot = with_meshes_for_solids(exact.clone());
+        let snapshot = with_meshes_for_solids(with_opaque_shapes(exact.clone()));
         let ([node_names, material_names], bounds, sphere) =
             (world.names(), world.bounds_to_view(), shapes::sphere(NONE));
         let (mut objects, mut faces, mut figures) = (Vec::new(), 0, 0);

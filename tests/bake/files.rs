@@ -53,6 +53,21 @@ fn a_height_field_is_one_chart_and_looks_as_it_is_traced() {
 }
 
 #[test]
+fn exact_shapes_stay_solid_whatever_their_opacity() {
+    let studio = studio(
+        r#"Scene(camera: (position: (0, 5, 2), look_at: (0, 0, 0), fov: 30), render: (size: (48, 48), bounces: 2),
+        sky: Uniform(color: (1, 1, 1)), materials: {"veil": Principled(color: (0.8, 0.2, 0.2), ior: 1, opacity: 0.3)},
+        nodes: [(shape: Quad(size: (5, 5))), (shape: Box(), material: "veil", position: (-0.7, 0.6, 0)),
+            (shape: Sphere(radius: 0.5), material: "veil", position: (0.7, 0.6, 0))])"#,
+    );
+    assert!(bake(&studio, "a.ron --out baked --size 128").0.contains("this shape stays solid"));
+    let opaque = String::from_utf8(studio.read("a.ron")).unwrap().replace(", opacity: 0.3", "");
+    std::fs::write(studio.0.path().join("a.ron"), opaque).unwrap();
+    let worst = worst_block(&studio, "baked");
+    assert!(worst < 0.05, "{worst}");
+}
+
+#[test]
 fn walls_that_face_away_are_named_or_turned_round() {
     let studio = studio(
         &cornell_box().replace("(0, 0, -90)", "(0, 0, 90), name: \"left\"").replace("(90, 0, 0)", "(-90, 0, 0)"),
