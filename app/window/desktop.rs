@@ -17,8 +17,30 @@ pub use x11::Desktop;
 mod x11 {
     use super::{LONGEST, Press, Window, nap};
     use raw_window_handle::{HasDisplayHandle, HasWindowHandle, RawDisplayHandle, RawWindowHandle};
-    use std::ffi::{CStr, c_char, c_int, c_ulong};
+    use std::cell::{Cell, RefCell};
+    use std::ffi::{CStr, c_int, c_ulong};
     use x11_dl::xlib::*;
+
+    type Decoder = unsafe extern "C" fn(*mut Display, *mut XEvent, *mut xEvent) -> c_int;
+
+    thread_local! {
+        /// Xlib's own, which is the same for all of the core events.
+        static DECODER: Cell<Option<Decoder>> = const { Cell::new(None) };
+        static PRESSES: RefCell<Vec<Press>> = const { RefCell::new(Vec::new()) };
+    }
+
+    /// Sees each button's event as it comes in. A look at the queue would miss those that come while minifb paints.
+    unsafe extern "C" fn note_press(display: *mut Display, event: *mut XEvent, wire: *mut xEvent) -> c_int {
+        // SAFETY: these are Xlib's arguments for its decoder, which makes a whole button event if it succeeds.
+        unsafe {
+            let is_decoded = DECODER.get().map_or(False, |decode| decode(display, event, wire));
+            if is_decoded != False {
+                let XButtonEvent { type_, button, x, y, .. } = (*event).button;
+                PRESSES.with_borrow_mut(|presses| presses.push((button, type_ == ButtonPress, [x as f32, y as f32])));
+            }
+            is_decoded
+        }
+    }
 
     pub struct Desktop(Option<Xlib>);
 
@@ -29,7 +51,7 @@ mod x11 {
             if let Some((xlib, display, own)) = desktop.handles(window) {
                 let name = c"tandem".as_ptr().cast_mut();
                 // SAFETY: the handles are of a live window, on the thread that owns it; the attributes are plain data,
-                // and the names are only read.
+                // the names are only read, and `note_press` is given only buttons' events.
                 unsafe {
                     let mut attributes: XWindowAttributes = std::mem::zeroed();
                     if (xlib.XGetWindowAttributes)(display, own, &mut attributes) != 0 {
@@ -40,6 +62,9 @@ mod x11 {
                         );
                     }
                     (xlib.XSetClassHint)(display, own, &mut XClassHint { res_name: name, res_class: name });
+                    for kind in [ButtonPress, ButtonRelease] {
+                        DECODER.set((xlib.XESetWireToEvent)(display, kind, Some(note_press)));
+                    }
                 }
             }
             desktop
@@ -65,26 +90,9 @@ mod x11 {
             }
         }
 
-        /// Those that minifb is about to take from the queue.
-        pub fn presses(&self, window: &Window) -> Vec<Press> {
-            unsafe extern "C" fn note(_: *mut Display, event: *mut XEvent, list: *mut c_char) -> c_int {
-                // SAFETY: Xlib hands over a whole event, whose type says what it holds, and the list from below.
-                unsafe {
-                    if [ButtonPress, ButtonRelease].contains(&(*event).get_type()) {
-                        let XButtonEvent { type_, button, x, y, .. } = (*event).button;
-                        (*list.cast::<Vec<Press>>()).push((button, type_ == ButtonPress, [x as f32, y as f32]));
-                    }
-                }
-                False
-            }
-            let mut presses = Vec::new();
-            if let Some((xlib, display, _)) = self.handles(window) {
-                // SAFETY: as in `wait`. No event is accepted, so none is taken or written, and the list outlasts the call.
-                unsafe {
-                    (xlib.XCheckIfEvent)(display, &mut std::mem::zeroed(), Some(note), (&raw mut presses).cast())
-                };
-            }
-            presses
+        /// All since it was last called, unless the buttons can only be polled.
+        pub fn presses(&self) -> Option<Vec<Press>> {
+            DECODER.get().map(|_| PRESSES.take())
         }
 
         /// Pixels to a point: by `Xft.dpi`, which desktops set, or else by the screen's height.
@@ -115,8 +123,8 @@ impl Desktop {
         nap()
     }
 
-    pub fn presses(&self, _: &Window) -> Vec<Press> {
-        Vec::new()
+    pub fn presses(&self) -> Option<Vec<Press>> {
+        None
     }
 
     pub fn scale(&self, _: &Window) -> f32 {

@@ -21,7 +21,6 @@ pub struct Input {
     had_focus: bool,
     pointer: Option<Pos2>,
     buttons: [bool; 3],
-    pub presses: Vec<Press>,
     /// In notches, since it was last read.
     pub wheel: f32,
 }
@@ -65,7 +64,6 @@ impl Input {
             had_focus: false,
             pointer: None,
             buttons: Default::default(),
-            presses: Vec::new(),
             wheel: 0.0,
         }
     }
@@ -79,7 +77,7 @@ impl Input {
     }
 
     /// `scale` is in pixels to a point.
-    pub fn read(&mut self, window: &mut Window, scale: f32, is_typing: bool) -> Reading {
+    pub fn read(&mut self, window: &mut Window, presses: Option<Vec<Press>>, scale: f32, is_typing: bool) -> Reading {
         let (held_before, mut reading) = (self.held.clone(), Reading::default());
         while let Ok(stroke) = self.strokes.try_recv() {
             let modifiers = self.modifiers();
@@ -115,23 +113,32 @@ impl Input {
         (reading.modifiers, reading.wheel) = (self.modifiers(), std::mem::take(&mut self.wheel));
         self.chorded.retain(|key| self.held.contains(key));
         reading.held.extend(self.held.difference(&self.chorded).filter(|_| !is_typing && !reading.modifiers.ctrl));
-        self.read_mouse(window, scale, &mut reading);
+        self.read_mouse(window, presses, scale, &mut reading);
         reading
     }
 
-    fn read_mouse(&mut self, window: &Window, scale: f32, Reading { events, modifiers, wheel, .. }: &mut Reading) {
+    fn move_pointer(&mut self, [x, y]: [f32; 2], scale: f32, events: &mut Vec<Event>) -> Pos2 {
+        let pos = Pos2::new(x / scale, y / scale);
+        if self.pointer.replace(pos) != Some(pos) {
+            events.push(Event::PointerMoved(pos));
+        }
+        pos
+    }
+
+    fn read_mouse(&mut self, window: &Window, presses: Option<Vec<Press>>, scale: f32, reading: &mut Reading) {
+        let Reading { events, modifiers, wheel, .. } = reading;
         let now = window.get_unscaled_mouse_pos(MouseMode::Pass).map(|(x, y)| [x, y]);
         let polled =
             (1..).zip(BUTTONS).filter_map(|(number, (button, _))| Some((number, window.get_mouse_down(button), now?)));
-        for (number, pressed, [x, y]) in self.presses.drain(..).filter(|press| (1..=3).contains(&press.0)).chain(polled)
-        {
-            let (pos, at) = (Pos2::new(x / scale, y / scale), number as usize - 1);
-            if self.pointer.replace(pos) != Some(pos) {
-                events.push(Event::PointerMoved(pos));
-            }
+        for (number, pressed, place) in presses.unwrap_or_else(|| polled.collect()) {
+            let Some(at) = (1..=3).position(|known| known == number) else { continue };
+            let pos = self.move_pointer(place, scale, events);
             if std::mem::replace(&mut self.buttons[at], pressed) != pressed {
                 events.push(Event::PointerButton { pos, button: BUTTONS[at].1, pressed, modifiers: *modifiers });
             }
+        }
+        if let Some(place) = now {
+            self.move_pointer(place, scale, events);
         }
         if *wheel != 0.0 {
             events.push(Event::MouseWheel {

@@ -101,7 +101,7 @@ impl Screen {
             }
         }
         let is_typing = self.context.egui_wants_keyboard_input() || egui::Popup::is_any_open(&self.context);
-        self.input.read(&mut self.window, self.scale, is_typing)
+        self.input.read(&mut self.window, self.desktop.presses(), self.scale, is_typing)
     }
 
     /// Whether the panels have asked to be laid out again: by now, and at all.
@@ -165,14 +165,12 @@ impl Screen {
                 self.context.pixels_per_point(),
             );
         }
-        self.input.presses.extend(self.desktop.presses(&self.window));
         self.window.update_with_buffer(&self.pixels, width, height)?;
         self.note_wheel();
         Ok(())
     }
 
     pub fn take_in_events(&mut self) {
-        self.input.presses.extend(self.desktop.presses(&self.window));
         self.window.update();
         self.note_wheel();
     }
