@@ -38,7 +38,7 @@ class Editor(WindowCase):
         self.open(file, "--device", "cpu", "--bounces", "1", *flags, size=SIZE, panels=True, **options)
 
     def click(self, place):
-        self.xdotool(f"mousemove {place[0]} {place[1]} sleep 0.2 mousedown 1 sleep 0.1 mouseup 1 sleep 0.3")
+        self.xdotool(f"mousemove {place[0]} {place[1]} sleep 0.2 mousedown 1 mouseup 1 sleep 0.3")
 
     def colour(self, place=ON_IT):
         blue, green, red = self.screen()[3 * (place[1] * SIZE[0] + place[0]) :][:3]
@@ -145,6 +145,27 @@ class Editor(WindowCase):
         wait_for(lambda: "position: (0, 0, 5), look_at: (0, 0, 0" in self.log().replace("-0.0000", "0"))
         self.xdotool("key ctrl+z sleep 1")
         wait_for(lambda: self.xdotool("key p") or "position: (0, 0, 5), look_at: (0, 0, -9)" in self.log())
+
+    def test_what_keys_set_is_not_edited(self):
+        keys = "animation: (keys: [(time: 0, %s)]))"
+        keyed = SCENE.replace("0)), // H", f"0), {keys % 'focus_distance: 3'}, // H")
+        self.scene.write_text(keyed.replace('"a.obj"))', f'"a.obj"), {keys % "position: (0, 0, 0)"}'))
+        self.edit("scene.ron")
+        self.click(ON_IT)
+        self.xdotool("mousemove 175 181 sleep 0.2 mousedown 1 sleep 0.2 mousemove 175 176 sleep 0.2")
+        self.xdotool("mousemove 175 171 sleep 0.2 mouseup 1 key r sleep 0.5 keydown ctrl")
+        self.click(ON_IT)
+        wait_for(lambda: "the camera's keys set its `focus_distance`" in self.log())
+        self.assertNotIn("*", self.title())
+
+    def test_scattered_copies_are_recoloured_apart_from_their_ground(self):
+        balls = '"a.obj"), scatter: [(shape: Sphere(radius: 0.3), count: 200, material: "ball")]'
+        blue = 'materials: {"ball": Diffuse(color: (0, 0, 0.6))}, nodes:'
+        self.scene.write_text(SCENE.replace('"a.obj")', balls).replace("nodes:", blue))
+        self.edit("scene.ron")
+        self.becomes("blue")
+        self.recolour("00cc00")
+        self.becomes("green")
 
     def test_a_folder_that_is_made_anew_is_still_watched(self):
         export = self.folder / "export"

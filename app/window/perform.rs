@@ -183,6 +183,11 @@ impl App<'_> {
             let is_own = document::get(self.editor.document.text(), &camera).is_some();
             ensure!(is_own, "{name} is a model's camera; to change its lens, first make this view the camera");
         }
+        let written = document::get(self.editor.document.text(), &camera).unwrap_or_default();
+        ensure!(
+            !document::is_keyed(written, field),
+            "the camera's keys set its `{field}`; set a bookmark, and edit that"
+        );
         self.set(&camera.field(field), &document::numbers(&[value]))
     }
 

@@ -115,6 +115,12 @@ pub fn get<'t>(text: &'t str, place: &Place) -> Option<&'t str> {
     descend(text, &place.0).filter(|&(value, rest)| rest.is_empty() && value != "None").map(|(value, _)| value)
 }
 
+/// Whether a node or a camera has keys that take the place of that field.
+pub fn is_keyed(holder: &str, field: &'static str) -> bool {
+    let keys = get(holder, &Place::of("animation").field("keys"));
+    keys.is_some_and(|keys| members(keys).iter().any(|(_, key)| get(key, &Place::of(field)).is_some()))
+}
+
 /// Of a list or a map.
 pub fn count(value: &str) -> usize {
     members(value).len()

@@ -15,6 +15,8 @@ pub struct Outline {
     pub nodes: Vec<Item>,
     pub lights: Vec<LightItem>,
     pub materials: BTreeMap<u32, String>,
+    /// By node: the scene's own that its scattered copies or its tiles are made of.
+    pub(crate) crowd_materials: BTreeMap<u32, Vec<u32>>,
 }
 
 pub struct Item {
@@ -80,9 +82,14 @@ impl World {
         Some((*lamp.sources.first()?, lamp.in_world(&self.graph).next()))
     }
 
-    /// The indices of those that a node shows.
+    /// The indices of those that a node's shape shows.
     pub fn materials_shown(&self, node: u32) -> Vec<u32> {
         self.graph.nodes[node].body.iter().flat_map(|body| self.material_indices(body)).collect()
+    }
+
+    /// Likewise, of its scattered copies or its tiles.
+    pub fn materials_of_crowds(&self, node: u32) -> &[u32] {
+        self.outline.crowd_materials.get(&node).map_or(&[], Vec::as_slice)
     }
 
     pub fn shows_mesh(&self, node: u32) -> bool {

@@ -121,6 +121,14 @@ fn loading_again_reads_and_builds_only_what_has_changed() {
 }
 
 #[test]
+fn a_field_is_keyed_if_any_key_has_it() {
+    let node =
+        "(scale: (2, 2, 2), animation: Some((keys: [(time: 0, rotation: None), (time: 1, position: (0, 1, 0))])))";
+    assert_eq!(["position", "rotation", "scale"].map(|field| is_keyed(node, field)), [true, false, false]);
+    assert!(!is_keyed("(position: (0, 1, 0))", "position") && !is_keyed("", "position"));
+}
+
+#[test]
 fn a_member_is_removed_with_its_comma_and_its_line() {
     let text = "Scene(\n    lights: [\n        A(a: 1),\n        B, // Stays.\n    ],\n    bookmarks: {\"1\": (), \"2\": ()},\n)";
     let without = |place: Place| remove(text, &place);

@@ -68,7 +68,10 @@ pub fn show(ui: &mut Ui, area: Rect, viewer: &Viewer, app: &App, actions: &mut V
     let Some((anchor, place, space)) = app.selection.and_then(|selection| outline(&sheet, world, selection)) else {
         return;
     };
-    let Some((centre, depth)) = sheet.locate(anchor) else { return };
+    let written = document::get(app.editor.document.text(), &place).unwrap_or_default();
+    let Some((centre, depth)) = sheet.locate(anchor).filter(|_| !document::is_keyed(written, "position")) else {
+        return;
+    };
     let (camera, per_point) =
         (sheet.frame.camera, f64::from(2.0 * sheet.frame.camera.half_height * depth / area.height()));
     let mut step = Point::zeros();
@@ -97,21 +100,20 @@ pub fn show(ui: &mut Ui, area: Rect, viewer: &Viewer, app: &App, actions: &mut V
     );
     step += (camera.axes.0[0] * handle.drag_delta().x - camera.axes.0[1] * handle.drag_delta().y).cast() * per_point;
     if let Some(from_world) = world.to_world(space).undone().filter(|_| step != Point::zeros()) {
-        let written = document::get(app.editor.document.text(), &place)
-            .and_then(document::read_numbers)
-            .filter(|it| it.len() == 3);
-        let moved = written.map_or(Point::zeros(), Point::from_vec) + from_world.linear * step;
-        actions.push(Action::Set(place, document::numbers(moved.as_slice())));
+        let position = document::get(written, &Place::of("position")).and_then(document::read_numbers);
+        let moved =
+            position.filter(|it| it.len() == 3).map_or(Point::zeros(), Point::from_vec) + from_world.linear * step;
+        actions.push(Action::Set(place.field("position"), document::numbers(moved.as_slice())));
     }
 }
 
-/// Draws its box. Gives where its arrows start, the place of its position, and the node in whose space that is.
+/// Draws its box. Gives where its arrows start, its place in the text, and the node in whose space its position is.
 fn outline(sheet: &Sheet, world: &World, selection: Selection) -> Option<(Point, Place, Option<u32>)> {
     match selection {
         Selection::Light(light) => {
             let item = world.outline.lights[light as usize];
             let space = if item.is_a_models() { world.parent_of(item.node?) } else { item.node };
-            Some((position_of(world, light)?, world.place_of_light(light).field("position"), space))
+            Some((position_of(world, light)?, world.place_of_light(light), space))
         }
         Selection::Node(node, _) => {
             let (bounds, mut anchor) = (world.bounds_of(Some(node)), world.to_world(Some(node)).position);
@@ -123,7 +125,7 @@ fn outline(sheet: &Sheet, world: &World, selection: Selection) -> Option<(Point,
                 edges.for_each(|ends| sheet.line(ends.map(corner), (1.0, MARK)));
                 anchor = Vector3::from(bounds.centre()).cast();
             }
-            Some((anchor, world.place_of_node(node).field("position"), world.parent_of(node)))
+            Some((anchor, world.place_of_node(node), world.parent_of(node)))
         }
     }
 }

@@ -1,7 +1,7 @@
 //! The fields of what is selected.
 
 use super::fields::Kind::*;
-use super::fields::{Field, Form, choose};
+use super::fields::{Field, Form, choose, row};
 use super::outliner::light_name;
 use crate::window::actions::{Action, Selection};
 use egui::Ui;
@@ -49,27 +49,32 @@ pub fn show(ui: &mut Ui, form: &mut Form, world: &World, selection: Selection) {
         Selection::Light(light) => self::light(ui, form, world, light),
         Selection::Node(node, clicked) => {
             ui.add(egui::Label::new(egui::RichText::new(&world.outline.nodes[node as usize].name).strong()).truncate());
-            let shown = world.materials_shown(node);
+            let mut shown = world.materials_shown(node);
+            for material in world.materials_of_crowds(node) {
+                shown.extend(Some(material).filter(|it| !shown.contains(it)));
+            }
             if let Some(material) = clicked.filter(|it| shown.contains(it)).or(shown.first().copied()) {
                 self::material(ui, form, world, node, material, &shown);
                 ui.separator();
             }
-            let place = world.place_of_node(node);
-            form.fields(
-                ui,
-                &place,
-                &[("position", Triple(step(world)), 0.0), ("rotation", Triple(0.5), 0.0), ("scale", Scale, 1.0)],
-                |_| None,
-            );
-            form.switch(ui, &place, "visible", world.is_switched_on(node));
-            if form.get(&place.field("animation")).is_some() {
-                ui.weak("Its keys take the place of these.");
-            }
+            placement(ui, form, world, node);
             if let Some(parent) = world.parent_of(node).filter(|_| ui.button("Select its parent").clicked()) {
                 form.actions.push(Action::Select(Some(Selection::Node(parent, None))));
             }
         }
     }
+}
+
+fn placement(ui: &mut Ui, form: &mut Form, world: &World, node: u32) {
+    let place = world.place_of_node(node);
+    let written = form.get(&place).unwrap_or_default();
+    let all = [("position", Triple(step(world)), 0.0), ("rotation", Triple(0.5), 0.0), ("scale", Scale, 1.0)];
+    let (keyed, free): (Vec<Field>, Vec<Field>) = all.iter().partition(|field| document::is_keyed(written, field.0));
+    form.fields(ui, &place, &free, |_| None);
+    for (name, ..) in keyed {
+        row(ui, name, |ui| ui.weak("set by its keys"));
+    }
+    form.switch(ui, &place, "visible", world.is_switched_on(node));
 }
 
 /// A round number that suits the scene's size.
@@ -99,8 +104,10 @@ fn material(ui: &mut Ui, form: &mut Form, world: &World, node: u32, material: u3
             .map(|number| format!("material {number}"))
             .find(|name| form.get(&all.key(name)).is_none() && !world.outline.materials.values().any(|it| it == name))
     };
-    let Some(name) =
-        name_of(&material).map(String::from).or(given.clone()).or_else(|| unused().filter(|_| shown.len() == 1))
+    let Some(name) = name_of(&material)
+        .map(String::from)
+        .or(given.clone())
+        .or_else(|| unused().filter(|_| world.materials_shown(node).len() == 1))
     else {
         return;
     };

@@ -9,6 +9,7 @@ use crate::specks::mosaic::{Mosaic, read_photos};
 use crate::specks::scatter::Scatter;
 use crate::{PLAIN, Problem, World, files, limits};
 use nalgebra::Vector3;
+use tandem_kernels::NONE;
 use tandem_kernels::figure::Form;
 
 enum Kind {
@@ -31,6 +32,10 @@ impl Assembly<'_> {
         if self.specks > limits::SPECKS.into() {
             let message = format!("the scene is past the limit of {} scattered copies and tiles", limits::SPECKS);
             return Err(Problem { message, ..mention });
+        }
+        let (Kind::Scatter(Scatter { body, .. }) | Kind::Mosaic(Mosaic { tile: body, .. })) = &kind;
+        if self.store.is_keeping() && ![NONE, PLAIN].contains(&body.material) {
+            self.world.outline.crowd_materials.entry(node).or_default().push(body.material);
         }
         self.crowds.push(Crowd { node, kind, mention });
         Ok(())
