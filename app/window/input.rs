@@ -130,9 +130,9 @@ impl Input {
         let now = window.get_unscaled_mouse_pos(MouseMode::Pass).map(|(x, y)| [x, y]);
         let polled =
             (1..).zip(BUTTONS).filter_map(|(number, (button, _))| Some((number, window.get_mouse_down(button), now?)));
-        for (number, pressed, place) in presses.unwrap_or_else(|| polled.collect()) {
-            let Some(at) = (1..=3).position(|known| known == number) else { continue };
-            let pos = self.move_pointer(place, scale, events);
+        let presses = presses.unwrap_or_else(|| polled.collect());
+        for (number, pressed, place) in presses.into_iter().filter(|press| (1..=3).contains(&press.0)) {
+            let (pos, at) = (self.move_pointer(place, scale, events), number as usize - 1);
             if std::mem::replace(&mut self.buttons[at], pressed) != pressed {
                 events.push(Event::PointerButton { pos, button: BUTTONS[at].1, pressed, modifiers: *modifiers });
             }

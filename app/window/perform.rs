@@ -9,7 +9,7 @@ use super::screenshot::{self, Poster, PosterOrder};
 use super::views::Sight;
 use crate::flags::{Flags, Setup};
 use crate::{import, output};
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use std::path::PathBuf;
 use tandem_renderer::DeviceChoice;
 use tandem_world::View;
@@ -177,17 +177,14 @@ impl App<'_> {
 
     /// Of the bookmark that the view is at, or else of the scene's camera.
     fn set_lens(&mut self, field: &'static str, value: f64) -> Result<()> {
-        let mut camera = Place::of("camera");
-        if let Some(name) = self.viewer.as_ref().and_then(|viewer| viewer.pilot.bookmark.as_ref()) {
-            camera = Place::of("bookmarks").key(name);
-            let is_own = document::get(self.editor.document.text(), &camera).is_some();
-            ensure!(is_own, "{name} is a model's camera; to change its lens, first make this view the camera");
+        let bookmark = self.viewer.as_ref().and_then(|viewer| viewer.pilot.bookmark.as_ref());
+        let camera = bookmark.map_or(Place::of("camera"), |name| Place::of("bookmarks").key(name));
+        let written = document::get(self.editor.document.text(), &camera);
+        if let (Some(name), None) = (bookmark, written) {
+            bail!("{name} is a model's camera; to change its lens, first make this view the camera");
         }
-        let written = document::get(self.editor.document.text(), &camera).unwrap_or_default();
-        ensure!(
-            !document::is_keyed(written, field),
-            "the camera's keys set its `{field}`; set a bookmark, and edit that"
-        );
+        let is_keyed = written.is_some_and(|written| document::is_keyed(written, field));
+        ensure!(!is_keyed, "the camera's keys set its `{field}`; set a bookmark, and edit that");
         self.set(&camera.field(field), &document::numbers(&[value]))
     }
 
