@@ -2,18 +2,21 @@
 
 use crate::checkpoint::Checkpoint;
 use crate::console::{self, BAR_STEPS};
-use crate::flags::{Machine, parse_moment, parse_seconds};
+use crate::flags::{Machine, Memory, parse_moment, parse_seconds};
 use crate::network::Remotes;
-use crate::session::{self, Stats, describe_work};
+use crate::session::{self, describe_work};
+use crate::signals::{self, Interrupted};
+use crate::stats::{Stats, StatsFile};
 use crate::style::within;
-use crate::{output, subject};
+use crate::subject;
 use anyhow::{Result, anyhow, ensure};
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::{Args, ValueEnum, value_parser};
 use serde_json::{Value, json};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
-use tandem_lightmap::{Bake, Error, Format, Layout, Level, Lighting, Settings, check_folder, limits};
+use tandem_lightmap::{Bake, Contents, Error, Format, Layout, Level, Lighting, Settings, is_baked_name, limits};
+use tandem_output::{Guard, Output, resolve};
 use tandem_renderer::Devices;
 use tandem_world::{Loading, World, scene_at};
 
@@ -112,6 +115,9 @@ pub struct Flags {
 
     #[command(flatten)]
     remotes: Remotes,
+
+    #[command(flatten)]
+    memory: Memory,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -179,29 +185,28 @@ impl Flags {
         }))
     }
 
-    /// Before any work is done.
-    fn check_files(&self, loading: &Loading) -> Result<()> {
-        let sources = Vec::from_iter(loading.store.files().into_keys().chain([self.scene.clone()]));
-        check_folder(&self.out, &sources)?;
-        let mut taken = Vec::from_iter(sources.iter().map(|source| output::resolve(source)));
+    fn contents(&self, world: &World, atlases: u32) -> Contents {
+        let format = if self.format == "hdr" { Format::Hdr } else { Format::Exr };
+        Contents { atlases, format, is_directional: self.directional, has_sky_image: world.has_sky_image() }
+    }
+
+    /// Gives the statistics' file and the checkpoint's, which may be in the bake's folder.
+    fn claim_other_outputs(&self, guard: &mut Guard) -> Result<(StatsFile, Option<Output>)> {
+        let absolute = |path: &Path| std::path::absolute(path).unwrap_or_default();
         for (flag, path) in [("--stats", &self.stats), ("--checkpoint", &self.checkpoint)] {
             let Some(path) = path else { continue };
-            let absolute = |path: &Path| std::path::absolute(path).unwrap_or_default();
-            ensure!(
-                !absolute(&self.out).starts_with(absolute(path)),
-                "{}: {flag} needs a file of its own",
-                path.display()
-            );
+            let refusal = || anyhow!("{}: {flag} needs a file of its own", path.display());
+            ensure!(!absolute(&self.out).starts_with(absolute(path)), refusal());
             if absolute(path).parent() == Some(&absolute(&self.out)) {
                 std::fs::create_dir_all(&self.out)?;
             }
-            let resolved = output::resolve(path);
-            let is_baked = tandem_lightmap::file_names().any(|name| resolved == output::resolve(&self.out).join(name));
-            ensure!(!is_baked && !taken.contains(&resolved), "{}: {flag} needs a file of its own", path.display());
-            output::check_writable(path)?;
-            taken.push(resolved);
+            let resolved = resolve(path);
+            let has_baked_name = resolved.file_name().and_then(|name| name.to_str()).is_some_and(is_baked_name);
+            ensure!(!(has_baked_name && resolved.parent() == Some(&resolve(&self.out))), refusal());
         }
-        self.checkpoint.as_ref().map_or(Ok(()), |path| Checkpoint::check(path, self.resume))
+        let stats = StatsFile::claim(self.stats.as_deref(), guard)?;
+        let checkpoint = self.checkpoint.as_deref().map(|path| Checkpoint::claim(path, self.resume, guard));
+        Ok((stats, checkpoint.transpose()?))
     }
 
     fn explain(&self, error: Error) -> anyhow::Error {
@@ -249,19 +254,24 @@ fn start(
 }
 
 pub fn run(flags: &Flags) -> Result<()> {
-    let (started, loading) = (Instant::now(), Loading::default());
+    let (started, loading) = (Instant::now(), flags.memory.loading());
     let settings = flags.settings()?;
     let mut world = session::load_world(Some(&flags.scene), &loading)?;
     let load = started.elapsed();
-    flags.check_files(&loading)?;
-    let checkpoint = |path| anyhow::Ok(Checkpoint::new(path, flags.resume, flags.subject(&world, &loading)?));
-    let mut checkpoint = flags.checkpoint.as_deref().map(checkpoint).transpose()?;
+    let mut guard = Guard::protecting(world.input_files().iter().chain(flags.remotes.input_files()));
+    flags.contents(&world, 1).check_folder(&flags.out, &guard)?;
+    Bake::check_memory(&world, &settings, 1).map_err(|error| flags.explain(error))?;
+    let (stats_file, checkpoint) = flags.claim_other_outputs(&mut guard)?;
+    let new_checkpoint = |output| anyhow::Ok(Checkpoint::new(output, flags.resume, flags.subject(&world, &loading)?));
+    let mut checkpoint = checkpoint.map(new_checkpoint).transpose()?;
     let choice = flags.machine.device.clone().unwrap_or(world.settings.device.into());
     let devices = flags.machine.open_devices(choice, &flags.remotes)?;
     world.set_time(flags.at);
     let mut bake = start(flags, settings, &mut world, devices, checkpoint.as_ref())?;
-    // Until here there is nothing to save, and the unwrapper may be slow to stop, so Ctrl-C just ends the program.
-    let stop = console::catch_ctrl_c()?;
+    let contents = flags.contents(&world, bake.atlas_count());
+    contents.check_folder(&flags.out, &guard)?;
+    // Until here there is nothing to save, and the unwrapper may be slow to stop, so a signal just ends the program.
+    let stop = signals::catch()?;
     if bake.samples() > 0 {
         console::note(&format!("going on from {} samples", bake.samples()));
     }
@@ -270,23 +280,34 @@ pub fn run(flags: &Flags) -> Result<()> {
     let summary = |bake: &Bake| {
         format!("{} samples, {}", bake.samples(), describe_work(bake.oven().tallies(), bake.spent - earlier))
     };
-    loop {
-        let goes_on = bake.advance(&stop)?;
+    let device_error = loop {
+        let advanced = bake.advance(&stop);
+        let goes_on = matches!(advanced, Ok(true));
         let header = json!({"milliseconds": bake.spent.as_millis() as u64});
         checkpoint.iter_mut().for_each(|checkpoint| checkpoint.keep(!goes_on, header.clone(), |out| bake.save(out)));
         if !goes_on {
-            break;
+            break advanced.err();
         }
         bar.set_position((bake.progress() * BAR_STEPS as f64) as u64);
         bar.set_message(summary(&bake));
+    };
+    let cut_short = |what: String| match &device_error {
+        Some(error) => anyhow!("{error}; {what}"),
+        None => Interrupted(what).into(),
+    };
+    if bake.samples() == 0 {
+        bar.finish_and_clear();
+        return Err(cut_short("no light was baked, so nothing was saved".into()));
     }
     bar.set_message("saving");
-    let (outcome, summary) = (if bake.samples_left() == 0 { "saved" } else { "interrupted; saved" }, summary(&bake));
+    let is_complete = bake.samples_left() == 0;
+    let summary = summary(&bake);
     let (tallies, survey_rays) = (bake.oven().tallies().into(), bake.oven().survey_rays());
     let mut stats =
         Stats { spp: bake.samples(), load, build, render: bake.spent - earlier, tallies, survey_rays }.to_json();
-    let (format, mut warnings) = (if flags.format == "hdr" { Format::Hdr } else { Format::Exr }, Vec::new());
-    let saved = bake.finish().and_then(|baked| baked.save(&flags.out, format, &mut warnings).map(|()| baked));
+    let mut warnings = Vec::new();
+    let saved =
+        bake.finish().and_then(|baked| baked.save(&flags.out, contents.format, &guard, &mut warnings).map(|()| baked));
     bar.finish_and_clear();
     flags.warn(warnings);
 
@@ -294,14 +315,20 @@ pub fn run(flags: &Flags) -> Result<()> {
     let (count, size, density) = (baked.layout.atlas_count(), baked.layout.size, baked.density());
     let decimals = (2.0 - density.log10().floor()).clamp(0.0, 12.0) as usize;
     let filled = baked.layout.area() / baked.layout.texel_count() as f64;
-    console::say(&format!(
-        "{outcome} {} after {:.1} s: {count} {} of {size}x{size}, {:.0}% filled at {density:.decimals$} texels a unit; {summary}",
+    let saved = format!(
+        "saved {} after {:.1} s: {count} {} of {size}x{size}, {:.0}% filled at {density:.decimals$} texels a unit; {summary}",
         flags.out.display(),
         started.elapsed().as_secs_f64(),
         if count == 1 { "atlas" } else { "atlases" },
         100.0 * filled,
-    ));
+    );
     (stats["atlases"], stats["charts"]) = (json!(count), json!(baked.layout.chart_count()));
     (stats["filled"], stats["density"]) = (json!(filled), json!(density));
-    session::write_stats(flags.stats.as_deref(), &stats)
+    stats["complete"] = is_complete.into();
+    stats_file.write(&stats)?;
+    if !is_complete {
+        return Err(cut_short(saved));
+    }
+    console::say(&saved);
+    Ok(())
 }

@@ -1,10 +1,10 @@
 //! `tandem bench`: the same frames on every machine, pipelined as a game's are.
 
 use crate::flags::Bench;
-use crate::sequence::numbered;
-use crate::session::{Session, describe_work};
+use crate::sequence::{claim_frames, numbered};
+use crate::session::{LoadedScene, Session, describe_work};
 use crate::timings::Timings;
-use crate::{console, encode, output};
+use crate::{console, encode};
 use anyhow::{Context, Result, ensure};
 use nalgebra::{Rotation3, Unit};
 use serde_json::{Value, json};
@@ -12,6 +12,7 @@ use std::f64::consts::{PI, TAU};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 use tandem_kernels::frame::Frame;
+use tandem_output::Guard;
 use tandem_renderer::{Committer, Layers, Pace, Painter, Request, Tally, Times};
 use tandem_world::style::Treatment;
 use tandem_world::{View, World, limits};
@@ -73,6 +74,7 @@ struct Rig {
     pace: Pace,
     frames: u32,
     file: Option<PathBuf>,
+    guard: Guard,
 }
 
 /// Over the frames of one path.
@@ -123,7 +125,7 @@ impl Rig {
                 Tally::add(&mut lap.tallies, &picture.tallies);
                 if let Some(file) = &self.file {
                     let bytes = encode::shown(&picture, picture.full_size)?;
-                    output::write_whole(&numbered(file, number - WARM_UP), &bytes)?;
+                    self.guard.allow(&numbered(file, number - WARM_UP), "--save")?.write(&bytes)?;
                 }
             }
         }
@@ -132,7 +134,14 @@ impl Rig {
 }
 
 pub fn run(flags: &Bench) -> Result<()> {
-    let Session { world, devices, frame, treatment, stats, .. } = Session::start(&flags.setup, 0.0)?;
+    let scene = LoadedScene::load(&flags.setup)?;
+    let mut guard = flags.setup.guard(scene.world.input_files());
+    if let Some(pattern) = &flags.save {
+        ensure!(pattern.extension().is_some_and(|it| it.eq_ignore_ascii_case("png")), "--save writes only .png files");
+        claim_frames(&mut guard, pattern, 0..flags.frames, &[], "--save")?;
+    }
+    let Session { world, devices, frame, treatment, stats, .. } = Session::start(&flags.setup, scene, 0.0)?;
+    Painter::check_memory(&world, frame.size(), &treatment, Layers::default()).map_err(anyhow::Error::msg)?;
     let budget = flags.target_fps.map(|fps| Duration::from_secs_f64(1.0 / fps));
     let pace = Pace { budget, samples: flags.frame_spp, most_samples: limits::SPP, most_time: None, is_guided: false };
     let own = world.camera_keys().map(CameraPath::Own);
@@ -147,11 +156,10 @@ pub fn run(flags: &Bench) -> Result<()> {
         pace,
         frames: flags.frames,
         file: flags.save.clone(),
+        guard,
     };
 
     let mut reports = Vec::new();
-    let is_png = |file: &std::path::PathBuf| file.extension().is_some_and(|it| it.eq_ignore_ascii_case("png"));
-    ensure!(flags.save.as_ref().is_none_or(is_png), "--save writes only .png files");
     ensure!(own.is_some() || flags.path.as_deref() != Some("scene"), "the scene's camera has no keys to fly");
     let all = own.into_iter().chain([CameraPath::Dolly, CameraPath::Pan, CameraPath::Orbit]);
     for path in all.filter(|path| flags.path.as_ref().is_none_or(|name| name == path.name())) {

@@ -1,10 +1,9 @@
-//! The terminal: Ctrl-C, and printing that does not panic when nobody is reading.
+//! The terminal: progress bars, and printing that does not panic when nobody is reading.
 
 use anyhow::{Context, Result};
 use indicatif::{ProgressBar, ProgressStyle};
 use std::io::{self, ErrorKind, Write};
 use std::time::Duration;
-use tandem_tiles::Stop;
 
 /// For each part of the work that a bar shows.
 pub const BAR_STEPS: u64 = 10_000;
@@ -65,19 +64,4 @@ pub fn progress_bar(parts: u64, message: &'static str) -> Result<ProgressBar> {
     let bar = ProgressBar::new(BAR_STEPS * parts).with_style(style).with_message(message);
     bar.enable_steady_tick(Duration::from_millis(250));
     Ok(bar)
-}
-
-/// Turns Ctrl-C into a request to stop. A second one ends the program at once.
-pub fn catch_ctrl_c() -> Result<Stop> {
-    let stop = Stop::default();
-    let signalled = stop.clone();
-    let handler = move || {
-        if signalled.is_requested() {
-            say("error: interrupted again before the work was saved");
-            std::process::exit(1);
-        }
-        signalled.request();
-    };
-    ctrlc::set_handler(handler).context("cannot listen for Ctrl-C")?;
-    Ok(stop)
 }

@@ -1,6 +1,5 @@
 //! Pictures as the bytes of a file.
 
-use crate::output::{self, Sink};
 use anyhow::{Result, anyhow, ensure};
 use clap::ValueEnum;
 use exr::block::UncompressedBlock;
@@ -14,6 +13,7 @@ use image::{ColorType, ImageFormat};
 use serde::{Deserialize, Serialize};
 use std::io::Cursor;
 use std::path::{Path, PathBuf};
+use tandem_output::{Output, Sink};
 use tandem_renderer::{Developed, Layers, Picture, stretch};
 
 const JPEG_QUALITY: u8 = 95;
@@ -58,11 +58,6 @@ impl PictureFile {
         &self.path
     }
 
-    /// In the same format.
-    pub fn at(&self, path: PathBuf) -> Self {
-        Self { path, ..*self }
-    }
-
     pub fn is_exr(&self) -> bool {
         self.format == Format::Exr
     }
@@ -85,8 +80,15 @@ impl PictureFile {
         })
     }
 
-    pub fn save(&self, picture: &Developed, size @ [width, height]: [u32; 2], extra: &[ExtraLayer]) -> Result<()> {
-        output::write_with(&self.path, |out| match self.format {
+    /// In its format, but to the `output`, which may be one frame of a sequence.
+    pub fn save(
+        &self,
+        output: &Output,
+        picture: &Developed,
+        size @ [width, height]: [u32; 2],
+        extra: &[ExtraLayer],
+    ) -> Result<()> {
+        Ok(output.write_with(|out| match self.format {
             Format::ToneMapped(format) => {
                 tone_mapped(&picture.display, size, !picture.alpha.is_empty() && self.has_alpha(), format, out)
             }
@@ -99,7 +101,7 @@ impl PictureFile {
                 };
                 Ok(picture.radiance.rchunks(width as usize).try_for_each(|row| out.write_all(&bytes(row)))?)
             }
-        })
+        })?)
     }
 }
 

@@ -9,11 +9,13 @@ use crate::sequence::parse_frames;
 use crate::style::StyleFlags;
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, value_parser};
+use std::collections::BTreeSet;
 use std::num::NonZeroUsize;
 use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
+use tandem_output::Guard;
 use tandem_renderer::{DeviceChoice, Devices, Hardware, InstructionSet};
 use tandem_world::{Loading, limits, scene_at};
 
@@ -132,6 +134,19 @@ pub struct Machine {
     pub portable: bool,
 }
 
+#[derive(Args, Clone)]
+pub struct Memory {
+    /// Refuse a scene that needs more than this many MiB [default: what the system lets this process have]
+    #[arg(long, value_name = "MIB", value_parser = value_parser!(u32).range(1..))]
+    memory: Option<u32>,
+}
+
+impl Memory {
+    pub fn loading(&self) -> Loading {
+        Loading { memory_limit: self.memory.map(|mebibytes| u64::from(mebibytes) << 20), ..Loading::default() }
+    }
+}
+
 // What to draw, and with what. Clap would show a doc comment here as the program's description.
 #[derive(Args, Clone)]
 pub struct Setup {
@@ -172,6 +187,9 @@ pub struct Setup {
     /// Scale the largest textures down until all fit in this many MiB [default: 4096]
     #[arg(long, value_name = "MIB", value_parser = value_parser!(u32).range(1..))]
     pub texture_memory: Option<u32>,
+
+    #[command(flatten)]
+    pub memory: Memory,
 
     #[command(flatten)]
     pub style: StyleFlags,
@@ -223,6 +241,9 @@ pub struct Import {
     /// The model has +Z up, as from CAD or a scanner
     #[arg(long)]
     pub z_up: bool,
+
+    #[command(flatten)]
+    pub memory: Memory,
 }
 
 #[derive(Subcommand)]
@@ -234,6 +255,9 @@ pub enum Command {
         /// Print JSON
         #[arg(long)]
         json: bool,
+
+        #[command(flatten)]
+        memory: Memory,
     },
     /// Write a scene that shows a model, to start from
     Import(Import),
@@ -256,7 +280,16 @@ pub enum Command {
 
 impl Setup {
     pub fn loading(&self) -> Loading {
-        Loading { relief: self.no_relief.then_some(false), texture_memory: self.texture_memory, ..Loading::default() }
+        Loading {
+            relief: self.no_relief.then_some(false),
+            texture_memory: self.texture_memory,
+            ..self.memory.loading()
+        }
+    }
+
+    /// Protects the scene's input files, and those that the flags name.
+    pub fn guard(&self, scene_inputs: &BTreeSet<PathBuf>) -> Guard {
+        Guard::protecting(scene_inputs.iter().chain(&self.style.lut).chain(self.remotes.input_files()))
     }
 
     pub fn open_devices(&self, choice: DeviceChoice) -> anyhow::Result<Devices> {

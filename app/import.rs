@@ -1,24 +1,21 @@
 //! `tandem import`.
 
 use crate::flags::Import;
-use crate::{console, output, session};
+use crate::{console, session};
 use anyhow::{Context, Result, ensure};
 use std::path::{Path, PathBuf};
-use tandem_world::{Loading, Placing, starting_scene};
+use tandem_output::{Guard, is_descriptor};
+use tandem_world::{Placing, starting_scene};
 
 pub fn run(flags: &Import) -> Result<()> {
     let out = flags.out.clone().unwrap_or_else(|| flags.model.with_extension("ron"));
-    ensure!(
-        !out.is_file() || output::is_stream(&out),
-        "{}: is there already; name another file with --out",
-        out.display()
-    );
-    output::check_writable(&out)?;
+    ensure!(!out.is_file() || is_descriptor(&out), "{}: is there already; name another file with --out", out.display());
+    let loading = flags.memory.loading();
     let (placing, mut warnings) = (Placing { scale: flags.units, is_z_up: flags.z_up, size: None }, Vec::new());
-    let name = name_from(if output::is_stream(&out) { Path::new("scene.ron") } else { &out }, &flags.model)?;
-    let text = starting_scene(&flags.model, &name, placing, &Loading::default(), &mut warnings)?;
+    let name = name_from(if is_descriptor(&out) { Path::new("scene.ron") } else { &out }, &flags.model)?;
+    let text = starting_scene(&flags.model, &name, placing, &loading, &mut warnings)?;
     session::warn(&warnings);
-    output::write_whole(&out, text.as_bytes())?;
+    Guard::protecting(loading.store.input_files()).claim(&out, "--out")?.only_if_new().write(text.as_bytes())?;
     console::say(&format!("saved {}", out.display()));
     Ok(())
 }

@@ -3,6 +3,7 @@
 // On Windows a double-click opens no console. `console::attach` finds that of a terminal.
 #![cfg_attr(feature = "window", windows_subsystem = "windows")]
 
+mod allocator;
 #[cfg(feature = "bake")]
 mod bake;
 mod bench;
@@ -16,10 +17,11 @@ mod import;
 mod info;
 mod merge;
 mod network;
-mod output;
 mod part;
 mod sequence;
 mod session;
+mod signals;
+mod stats;
 mod style;
 mod subject;
 mod timings;
@@ -35,6 +37,10 @@ fn main() -> ExitCode {
     console::attach();
     let flags = Flags::parse();
     let Err(error) = run(&flags) else { return ExitCode::SUCCESS };
+    if let Some(interrupted) = error.downcast_ref::<signals::Interrupted>() {
+        console::say(&interrupted.to_string());
+        return interrupted.exit_status().into();
+    }
     console::say(&format!("error: {error:#}"));
     #[cfg(feature = "window")]
     if flags.command.is_none() && flags.screenshot.is_none() && console::is_unwatched() {
@@ -50,12 +56,16 @@ fn print_with(write: impl FnOnce(&mut Vec<u8>) -> std::io::Result<()>) -> Result
 }
 
 fn run(flags: &Flags) -> Result<()> {
+    if tandem_world::memory::address_limit().is_some() {
+        // The arenas of many threads would use up the limit.
+        allocator::limit_arenas(2);
+    }
     let hardware = flags.machine().hardware();
     // Loading and animation keep to the tracers' threads. With more than there are cores, rayon crawls.
     let threads = std::thread::available_parallelism().map_or(hardware.threads, |cores| cores.min(hardware.threads));
     rayon::ThreadPoolBuilder::new().num_threads(threads.get()).build_global().context("cannot start the threads")?;
     match (&flags.command, &flags.screenshot) {
-        (Some(Command::Info { file, json }), _) => info::print(file, *json),
+        (Some(Command::Info { file, json, memory }), _) => info::print(file, memory, *json),
         (Some(Command::Bench(flags)), _) => bench::run(flags),
         #[cfg(feature = "bake")]
         (Some(Command::Bake(flags)), _) => bake::run(flags),

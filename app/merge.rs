@@ -4,13 +4,15 @@ use crate::encode::PictureFile;
 use crate::flags::Machine;
 use crate::headless::find_denoiser;
 use crate::part::{self, Extent, Label};
-use crate::{console, output, subject};
-use anyhow::{Context, Result, bail, ensure};
+use crate::{console, subject};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::Args;
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use tandem_output::Guard;
 use tandem_renderer::Exposure;
+use tandem_world::memory::MemoryBudget;
 use tandem_world::{Device, World};
 
 #[derive(Args)]
@@ -25,22 +27,29 @@ pub struct Merge {
 }
 
 pub fn run(Merge { parts, out }: &Merge) -> Result<()> {
-    let target = output::resolve(out.path());
-    ensure!(parts.iter().all(|part| output::resolve(part) != target), "{}: is one of the parts", out.path().display());
-    output::check_writable(out.path())?;
+    let output = Guard::protecting(parts).claim(out.path(), "--out")?;
     let mut parts = parts.iter().map(|path| Ok((path.as_path(), Label::read(path)?))).collect::<Result<Vec<_>>>()?;
     parts.sort_by_key(|(_, Label { extent: Extent([columns, rows, samples]), .. })| {
         (samples.start, rows.start, columns.start)
     });
     let spp = check(&parts)?;
 
-    let (first, Label { film, .. }) = &parts[0];
+    let (first, Label { film, inputs, .. }) = &parts[0];
+    ensure!(
+        subject::fingerprint(out.path()).is_none_or(|fingerprint| !inputs.contains(&fingerprint)),
+        "{}: is one of the scene's input files, or a copy of one, so --out may not replace it",
+        out.path().display()
+    );
     let treatment = film.treatment().with_context(|| format!("{}: it is damaged", first.display()))?;
     let (denoiser, extra) =
         (find_denoiser(&treatment, film.may_use_oidn)?, if out.is_exr() { &film.layers[..] } else { &[] });
+    let layers = out.layers(extra)?;
+    let bytes = film.frame().pixel_count() * Exposure::bytes_for_each_pixel(&treatment, layers);
+    let picture = format_args!("a picture of {}x{}", film.size[0], film.size[1]);
+    MemoryBudget::default().check(bytes as u64, picture).map_err(|why| anyhow!("{}: {why}", first.display()))?;
     let devices = Machine::default().hardware().open(Device::Cpu, Arc::new(console::note))?;
     let mut exposure = Exposure::new(devices, &World::default().commit(), film.frame())?;
-    exposure.treat(treatment, out.layers(extra)?);
+    exposure.treat(treatment, layers);
     let (pixels, mut volume, mut end) = (film.frame().pixel_count() as u64, 0, 0);
     for (path, label) in &parts {
         part::add_to(&mut exposure, path, label)?;
@@ -49,7 +58,7 @@ pub fn run(Merge { parts, out }: &Merge) -> Result<()> {
             exposure.close_block(end, film.is_direct_exact)?;
         }
     }
-    out.save(&exposure.develop(denoiser.as_ref())?, film.size, extra)?;
+    out.save(&output, &exposure.develop(denoiser.as_ref())?, film.size, extra)?;
     console::say(&format!("saved {}: {spp} spp, from {} parts", out.path().display(), parts.len()));
     Ok(())
 }

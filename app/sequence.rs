@@ -1,8 +1,9 @@
 //! Which pictures of an animation to draw: their numbers, their files, and the moments that each one blurs together.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use tandem_output::Guard;
 
 /// A shutter is cut into up to this many slices, each a scene of its own, before a slice gets more than one sample.
 const SLICES: u32 = 256;
@@ -21,17 +22,48 @@ pub fn parse_frames(text: &str) -> Result<Range<u32>, &'static str> {
     if range.is_empty() { Err("there is no frame in this range; its end is not included") } else { Ok(range) }
 }
 
+/// The name before the number, the number's width, and the name after it.
+fn split_pattern(path: &Path) -> (OsString, usize, OsString) {
+    let stem = path.file_stem().unwrap_or_default();
+    let (before, width, after) = match stem.to_str().and_then(|stem| Some((stem, placeholder(stem)?))) {
+        Some((stem, (place, width))) => (stem[..place.start].into(), width, &stem[place.end..]),
+        None => (OsString::from_iter([stem, "-".as_ref()]), 4, ""),
+    };
+    (before, width, OsString::from_iter([after.as_ref(), ".".as_ref(), path.extension().unwrap_or_default()]))
+}
+
 /// The number takes the place of the last run of `#` in the file's name, or of `%04d`, or else ends its stem.
 pub fn numbered(path: &Path, number: u32) -> PathBuf {
-    let stem = path.file_stem().unwrap_or_default();
-    let mut name = match stem.to_str().and_then(|stem| Some((stem, placeholder(stem)?))) {
-        Some((stem, (place, width))) => {
-            format!("{}{number:0width$}{}", &stem[..place.start], &stem[place.end..]).into()
+    let (before, width, after) = split_pattern(path);
+    path.with_file_name(OsString::from_iter([before, format!("{number:0width$}").into(), after]))
+}
+
+/// The frame number that a file's name would have if it were of this pattern.
+fn number_in(pattern: &Path, name: &OsStr) -> Option<u32> {
+    let (before, _, after) = split_pattern(pattern);
+    let digits = name.as_encoded_bytes().get(before.len()..name.len().checked_sub(after.len())?)?;
+    str::from_utf8(digits).ok()?.parse().ok()
+}
+
+/// Checks the file of every frame before any is drawn. A range may have billions of frames, so it looks only at those
+/// whose files exist or are among the `other_outputs`.
+pub fn claim_frames(
+    guard: &mut Guard,
+    pattern: &Path,
+    frames: Range<u32>,
+    other_outputs: &[&Path],
+    flag: &'static str,
+) -> Result<(), tandem_output::Error> {
+    guard.claim(&numbered(pattern, frames.start), flag)?;
+    let folder = Path::new(".").join(pattern).with_file_name(".");
+    let existing = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name());
+    let others = other_outputs.iter().filter_map(|path| tandem_output::resolve(path).file_name().map(Into::into));
+    for number in existing.chain(others).filter_map(|name| number_in(pattern, &name)) {
+        if frames.contains(&number) {
+            guard.allow(&numbered(pattern, number), flag)?;
         }
-        None => OsString::from_iter([stem, format!("-{number:04}").as_ref()]),
-    };
-    name.extend([".".as_ref(), path.extension().unwrap_or_default()]);
-    path.with_file_name(name)
+    }
+    Ok(())
 }
 
 /// Where it is, and how many digits it asks for.
@@ -103,6 +135,7 @@ mod tests {
             ("50% done.v2.png", "50% done.v2-0007.png"),
         ] {
             assert_eq!(numbered(pattern.as_ref(), 7), Path::new(name));
+            assert_eq!(number_in(pattern.as_ref(), Path::new(name).file_name().unwrap()), Some(7));
         }
     }
 

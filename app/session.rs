@@ -1,10 +1,9 @@
-//! What the window, the benchmark and a headless render have in common: from the flags to a world and devices, and
-//! the statistics at the end.
+//! What the window, the benchmark and a headless render have in common: from the flags to a world and devices.
 
 use crate::flags::Setup;
-use crate::{console, output};
-use anyhow::{Result, bail};
-use serde_json::{Value, json};
+use crate::stats::Stats;
+use crate::{allocator, console};
+use anyhow::{Result, anyhow, bail};
 use std::path::Path;
 use std::time::{Duration, Instant};
 use tandem_kernels::frame::Frame;
@@ -22,18 +21,25 @@ pub struct Session {
     pub frame: Frame,
     pub treatment: Treatment,
     pub stats: Stats,
-    /// That the scene has read.
-    pub files: Files,
 }
 
-#[derive(Default)]
-pub struct Stats {
-    pub spp: u32,
-    pub load: Duration,
-    pub build: Duration,
-    pub render: Duration,
-    pub tallies: Vec<Tally>,
-    pub survey_rays: u64,
+/// A scene that has been read. Its input files are known, so outputs can be checked before any more work is done.
+pub struct LoadedScene {
+    pub world: World,
+    /// Those that were read.
+    pub files: Files,
+    style: Style,
+    load_time: Duration,
+}
+
+impl LoadedScene {
+    pub fn load(setup: &Setup) -> Result<Self> {
+        let started = Instant::now();
+        let style = setup.style.style()?;
+        let loading = setup.loading();
+        let world = load_world(setup.scene.as_deref(), &loading)?;
+        Ok(Self { world, files: loading.store.files(), style, load_time: started.elapsed() })
+    }
 }
 
 /// Reads a scene or model, or the built-in scene, and prints the warnings.
@@ -70,50 +76,26 @@ pub fn set_up(setup: &Setup, asked: Style, world: &mut World, is_for_window: boo
     Ok((frame, treatment))
 }
 
-/// Loading and building free about a third as much as they keep, which glibc would hold on to.
-pub fn return_free_memory() {
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    // SAFETY: it only releases pages that no allocation uses.
-    unsafe {
-        libc::malloc_trim(0);
-    }
-}
-
 impl Session {
-    /// Loads the scene, poses it at `time` and builds its trees.
-    pub fn start(setup: &Setup, time: f64) -> Result<Self> {
-        let (started, asked, loading) = (Instant::now(), setup.style.style()?, setup.loading());
-        let mut world = load_world(setup.scene.as_deref(), &loading)?;
-        let (load, choice) = (started.elapsed(), setup.machine.device.clone().unwrap_or(world.settings.device.into()));
-        let devices = setup.open_devices(choice)?;
+    /// Opens the devices, poses the scene at `time` and builds its trees.
+    pub fn start(
+        setup: &Setup,
+        LoadedScene { mut world, style, load_time, .. }: LoadedScene,
+        time: f64,
+    ) -> Result<Self> {
+        let devices = setup.open_devices(setup.machine.device.clone().unwrap_or(world.settings.device.into()))?;
+        if devices.committer.has_gpu {
+            world.check_memory_for_gpu().map_err(|why| anyhow!("{why}; --device cpu needs less"))?;
+        }
 
         let started = Instant::now();
         world.set_time(time);
-        let (frame, treatment) = set_up(setup, asked, &mut world, false)?;
+        let (frame, treatment) = set_up(setup, style, &mut world, false)?;
         devices.committer.commit(&mut world);
-        return_free_memory();
-        let stats = Stats { load, build: started.elapsed(), ..Stats::default() };
-        Ok(Self { world, devices, frame, treatment, stats, files: loading.store.files() })
+        allocator::return_free_memory();
+        let stats = Stats { load: load_time, build: started.elapsed(), ..Stats::default() };
+        Ok(Self { world, devices, frame, treatment, stats })
     }
-}
-
-impl Stats {
-    pub fn to_json(&self) -> Value {
-        let devices =
-            self.tallies.iter().map(|tally| json!({"name": tally.name, "tiles": tally.tiles, "rays": tally.rays}));
-        json!({
-            "spp": self.spp,
-            "load_seconds": self.load.as_secs_f64(),
-            "build_seconds": self.build.as_secs_f64(),
-            "render_seconds": self.render.as_secs_f64(),
-            "rays": self.survey_rays + Tally::total(&self.tallies).1,
-            "devices": devices.collect::<Vec<_>>(),
-        })
-    }
-}
-
-pub fn write_stats(file: Option<&Path>, stats: &Value) -> Result<()> {
-    file.map_or(Ok(()), |file| output::write_whole(file, format!("{stats:#}\n").as_bytes()))
 }
 
 /// Such as `41.5 Mrays/s, cuda:0 90% cpu 10%`: the speed, and each device's share of the tiles.

@@ -100,7 +100,7 @@ pub struct StyleFlags {
 
     /// Grade those colours with a .cube file
     #[arg(long, value_name = "FILE", help_heading = FILM)]
-    lut: Option<PathBuf>,
+    pub lut: Option<PathBuf>,
 
     /// How a pixel's samples are spread [default: box]
     #[arg(long, help_heading = FILM)]

@@ -30,6 +30,12 @@ pub fn hash(mut from: impl Read) -> io::Result<u64> {
     io::copy(&mut from, &mut sink).map(|_| sink.1.finish())
 }
 
+/// Identifies a file by its content, on any machine and under any name. `None` unless it is a regular file.
+pub fn fingerprint(path: &Path) -> Option<String> {
+    let file = path.is_file().then(|| File::open(path))?.ok()?;
+    Some(format!("{:016x}", hash(file).ok()?))
+}
+
 /// Of what the files hold and, but for the scene's own, of their names. They may be in any folder.
 pub fn hash_scene(scene: Option<&Path>, files: &Files) -> Result<String> {
     let paths = files.keys().map(PathBuf::as_path).filter(|&path| Some(path) != scene).chain(scene);

@@ -63,7 +63,7 @@ class Bakes(Servers):
         process, log = self.spawn([BINARY, "bake", CORNELL, "--out", "b", *flags])
         wait_for(lambda: "going on from" in log())
         process.send_signal(signal.SIGINT)
-        self.assertEqual(process.wait(60), 0)
+        self.assertEqual(process.wait(60), 130)
         self.assertIn("interrupted; saved b", log())
         self.assertGreater(sum(render([BINARY, self.place / "b"], "--device cpu --spp 1").radiance), 100)
 

@@ -147,6 +147,22 @@ class Cuda(unittest.TestCase):
         for fault, ran in in_parallel(bench, [f"launch:{count}" for count in range(9, 40, 4)]):
             self.assertEqual(ran.returncode, 0, (fault, ran.stderr))
 
+    def test_losing_the_only_card_saves_the_picture_and_a_checkpoint_of_whole_blocks(self):
+        flags = "--size 32x16 --spp 16 --frame-spp 2 --bounces 1 --layers normal --resume".split()
+
+        def run(folder, name, fault=""):
+            command = [BINARY, *flags, "--device", "cuda", "--checkpoint", name, "--screenshot", f"{name}.exr"]
+            env = environment("general", fail=fault)
+            return subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True, check=False)
+
+        with tempfile.TemporaryDirectory() as folder:
+            run(folder, "whole")
+            for count in range(30, 48, 3):
+                lost = run(folder, str(count), f"launch:{count}")
+                self.assertEqual((lost.returncode, f"saved {count}.exr" in lost.stderr), (1, True), lost.stderr)
+                self.assertRegex(run(folder, str(count)).stderr, "going on from [1-9]")
+                self.assertEqual(Path(folder, f"{count}.exr").read_bytes(), Path(folder, "whole.exr").read_bytes())
+
     def test_a_small_card_takes_a_few_samples_at_a_time(self):
         flags = "--size 16x16 --spp 128 --bounces 1"
         small, large = (render([BINARY], f"{flags} --device cuda", environment(memory_mb=size)) for size in [1, 64])

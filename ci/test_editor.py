@@ -9,7 +9,7 @@ import time
 
 from pictures import BINARY
 from test_large import full_disk
-from test_window import WindowCase, wait_for
+from test_window import WindowCase, change, wait_for
 
 SIZE = 640, 480
 # In the picture: the middle, clear of the arrows. In the panel: the code of the selection's colour.
@@ -224,3 +224,46 @@ class Editor(WindowCase):
         self.becomes("red", (15, SIZE[1] - 12))
         self.scene.write_text(SCENE)
         self.becomes("red")
+
+    def test_a_scene_that_fails_to_open_leaves_the_open_one_with_its_edits(self):
+        dialog = self.folder / "zenity"
+        dialog.write_text(f"#!/bin/sh\nsleep 0.3\ncat {self.folder}/answer\n")
+        dialog.chmod(0o755)
+        self.env |= {"PATH": f"{self.folder}:{self.env['PATH']}", "DBUS_SESSION_BUS_ADDRESS": "unix:path=none"}
+        (self.folder / "broken.ron").write_text("Scene(nods: [])")
+        (self.folder / "blue.ron").write_text("Scene(sky: Uniform(color: (0, 0, 1)))")
+        self.edit("scene.ron")
+        self.recolour("00cc00")
+        self.becomes("green")
+
+        (self.folder / "answer").write_text(f"{self.folder}/broken.ron\n")
+        self.xdotool("key ctrl+o")
+        wait_for(lambda: "broken.ron:1" in self.log())
+        self.xdotool("key ctrl+z")
+        self.becomes("red")
+        self.xdotool("key ctrl+y")
+        self.becomes("green")
+
+        (self.folder / "answer").write_text(f"{self.folder}/blue.ron\n")
+        self.xdotool("key ctrl+o")
+        self.becomes("blue")
+        self.quit()
+        (draft,) = (self.folder / "state/tandem/unsaved").iterdir()
+        self.assertIn("Adjusted", draft.read_text())
+        self.assertEqual([path.stat().st_mode & 0o077 for path in (draft, draft.parent)], [0, 0])
+
+    def test_no_size_spoils_the_view_and_escape_does_not_quit(self):
+        self.edit("scene.ron")
+        before = self.screen()
+        for size in ["20 20", "1 1", "400 22", "16000 16000"]:
+            with self.subTest(size):
+                self.xdotool(f"windowsize {self.window} {size} sleep 1 windowsize {self.window} {SIZE[0]} {SIZE[1]}")
+                self.xdotool("sleep 0.5 key Escape sleep 0.2 key Escape")
+                self.assertLess(change(before, self.settled()), 2)
+        self.quit()
+
+    def test_a_size_past_the_screen_is_fitted_to_it(self):
+        self.launch([BINARY, *"scene.ron --size 16000x16000 --device cpu --stats stats.json".split()], SIZE)
+        self.assertIn("720x720", self.xdotool(f"getwindowgeometry {self.window}"))
+        wait_for(lambda: "spp" in self.title())
+        self.quit()

@@ -73,7 +73,7 @@ class Farm(unittest.TestCase):
         self.assertIn("submitted 0 of 4 tasks; 0 were done and 4 under way", self.tandem(*command, "--no-wait"))
         self.assertIn("0 were done and 2 under way", self.tandem(*command[:5], "1", *command[6:], "--no-wait"))
         self.assertIn("`scancel ", self.tandem(*command, "--seed", "1", status=1))
-        (job,) = re.findall(r"(\d+) gres.gpu:1", slurm("squeue", "--noheader", "--format=%F %b"))
+        (job,) = re.findall(r"(\d+) gres.gpu:1 .*render", slurm("squeue", "--noheader", "--format=%F %b %j"))
         slurm("scontrol", "release", job)
         self.assertRegex(self.tandem(*command), r"saved .*a0.png to .*a1.png")
 

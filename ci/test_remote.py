@@ -1,18 +1,23 @@
 """Real servers and clients, as processes on loopback. Run under the simulated driver."""
 
+import base64
 import json
 import os
 import re
+import select
+import shutil
 import signal
 import socket
 import subprocess
 import tempfile
+import threading
 import time
 import unittest
 from array import array
 from pathlib import Path
 
 from pictures import BINARY, ROOT, Render, RenderError, agree, differing_share, render
+from test_signals import cpu_seconds
 from test_window import WindowCase, change, wait_for
 
 TOKEN = "a token for the tests"
@@ -26,15 +31,15 @@ class Servers(unittest.TestCase):
         super().setUp()
         self.place = Path(self.enterContext(tempfile.TemporaryDirectory()))
 
-    def spawn(self, command):
+    def spawn(self, command, env=ENVIRONMENT):
         """The process, and a function that gives what it has printed."""
         log = self.enterContext(tempfile.NamedTemporaryFile())
-        process = self.enterContext(subprocess.Popen(command, stderr=log, cwd=self.place, env=ENVIRONMENT))
+        process = self.enterContext(subprocess.Popen(command, stderr=log, cwd=self.place, env=env))
         self.addCleanup(process.kill)
         return process, Path(log.name).read_text
 
-    def serve(self, flags="--device cpu", address="127.0.0.1:0"):
-        process, log = self.spawn([BINARY, "serve", "--threads", "1", "--listen", address, *flags.split()])
+    def serve(self, flags="--device cpu", address="127.0.0.1:0", env=ENVIRONMENT):
+        process, log = self.spawn([BINARY, "serve", "--threads", "1", "--listen", address, *flags.split()], env)
         return process, wait_for(lambda: re.search(r"serving .* on (\S+)\n", log()))[1], log
 
 
@@ -91,9 +96,9 @@ class Remote(Servers):
         frozen.send_signal(signal.SIGCONT)
         again = self.serve(address=first)[0]
         wait_for(lambda: f"{first} is back" in log() and f"{second} is back" in log())
-        wait_for(lambda: int(Path(f"/proc/{again.pid}/stat").read_text().split()[13]) > 30)
+        wait_for(lambda: cpu_seconds(again) > 0.3)
         client.send_signal(signal.SIGINT)
-        self.assertEqual(client.wait(60), 0)
+        self.assertEqual(client.wait(60), 130)
         shared = self.read("a", "a")
         self.assertEqual(sum(shared.tiles().values()), 60 * shared.stats["spp"] // 8)
         self.assertLess(differing_share(shared, render(TRELLIS, f"{flags} --spp {shared.stats['spp']}")), 0.001)
@@ -118,8 +123,73 @@ class Remote(Servers):
         address = self.serve("--device cpu --tls own.pem")[1]
         self.assertEqual((self.place / "own.pem").stat().st_mode & 0o077, 0)
         self.assert_same(TRELLIS, "--size 48x32 --spp 2", [address], "none", f"--tls {self.place}/own.crt")
-        with self.assertRaisesRegex(RenderError, "does it need --tls"):
-            render(TRELLIS, f"--device cpu --remote {address}", ENVIRONMENT)
+        with self.assertRaisesRegex(RenderError, "has it the same --tls"):
+            render(TRELLIS, f"--device cpu --remote {self.serve()[1]} --tls {self.place}/own.crt", ENVIRONMENT)
+
+    def test_by_default_a_server_lets_in_only_its_own_user(self):
+        own = {name: value for name, value in os.environ.items() if name != "TANDEM_TOKEN"}
+        own["XDG_STATE_HOME"] = str(self.place / "state")
+        address = self.serve(env=own)[1]
+        flags = f"--size 16x16 --spp 1 --device none --remote {address}"
+        self.assertTrue(render([BINARY], flags, own).tiles()[address])
+        self.assertEqual((self.place / "state/tandem/token").stat().st_mode & 0o077, 0)
+        with self.assertRaisesRegex(RenderError, "needs a token"):
+            render([BINARY], flags, own | {"XDG_STATE_HOME": str(self.place / "another")})
+
+        if os.geteuid() == 0:
+            # A real other user, who knows where the token is.
+            self.place.chmod(0o777)
+            command = [shutil.copy(BINARY, self.place), *flags.split(), "--screenshot", "a.png"]
+            ran = subprocess.run(command, cwd=self.place, env=own, user=65534, capture_output=True, check=False)
+            self.assertEqual((ran.returncode, b"needs a token" in ran.stderr), (1, True), ran.stderr)
+
+    def relay(self, address):
+        """Its own address, and the bytes that have passed through it."""
+        listener, seen = self.enterContext(socket.create_server(("127.0.0.1", 0))), bytearray()
+
+        def run():
+            with listener.accept()[0] as client, socket.create_connection(address.split(":")) as server:
+                while True:
+                    source = select.select([client, server], [], [])[0][0]
+                    try:
+                        data = source.recv(1 << 16)
+                        (server if source is client else client).sendall(data)
+                    except ConnectionError:
+                        return
+                    if not data:
+                        return
+                    seen.extend(data)
+
+        threading.Thread(target=run, daemon=True).start()
+        return f"127.0.0.1:{listener.getsockname()[1]}", seen
+
+    def test_a_relay_sees_neither_the_token_nor_the_scene(self):
+        address, seen = self.relay(self.serve()[1])
+        # A scene's sky travels uncompressed, and each of its blobs starts with Zstandard's signature.
+        (self.place / "a.ron").write_text("Scene(sky: Uniform(color: (0.123, 0.456, 0.789)), nodes: [(shape: Quad())])")
+        self.assert_same([BINARY, self.place / "a.ron"], "--size 48x32 --spp 2", [address], "none")
+        token_in_base64 = base64.b64encode(TOKEN.encode())
+        sky, zstandard = array("f", [0.123, 0.456, 0.789]).tobytes(), b"\x28\xb5\x2f\xfd"
+        self.assertGreater(len(seen), 2000)
+        for secret in [TOKEN.encode(), token_in_base64, sky, zstandard, b"PRI * HTTP/2"]:
+            self.assertNotIn(secret, seen)
+
+    def test_losing_the_last_server_saves_the_picture_and_a_checkpoint_that_resumes(self):
+        server, address, _ = self.serve()
+        flags = "--size 160x90 --frame-spp 8 --no-guiding"
+        command = f"{flags} --spp 999999 --device none --remote {address} --screenshot a.pfm --stats a.json"
+        client, log = self.spawn([*TRELLIS, *command.split(), "--checkpoint", "state"])
+        wait_for(lambda: cpu_seconds(server) > 0.5)
+        server.kill()
+        self.assertEqual((client.wait(60), "saved a.pfm" in log()), (1, True), log())
+
+        saved = self.read("a", "a")
+        spp = saved.stats["spp"]
+        self.assertLess(differing_share(saved, render(TRELLIS, f"{flags} --device cpu --spp {spp}")), 0.001)
+        flags += f" --device cpu --spp {spp + 8}"
+        resumed = render(TRELLIS, f"{flags} --checkpoint {self.place}/state --resume")
+        self.assertIn(f"going on from {spp} spp", resumed.messages)
+        self.assertLess(differing_share(resumed, render(TRELLIS, flags)), 0.001)
 
 
 class RemoteWindow(Servers, WindowCase):

@@ -25,7 +25,7 @@ class Terminal(unittest.TestCase):
             while b"Mrays/s" not in shown:
                 shown += os.read(ours, 4096)
             process.send_signal(signal.SIGINT)
-            self.assertEqual(process.wait(60), 0)
+            self.assertEqual(process.wait(60), 130)
             os.close(ours)
             self.assertIn(b"%", shown)
             self.assertIn(json.loads(Path(folder, "a.json").read_text())["spp"], range(1, 16000000))

@@ -90,7 +90,7 @@ class WindowCase(unittest.TestCase):
         self.xdotool(f"keydown {key} sleep 0.25 keyup {key}")
 
     def quit(self):
-        self.xdotool("key Escape sleep 0.2 key Escape")
+        self.xdotool("key Escape" if "--no-panels" in self.process.args else "key ctrl+q")
         self.assertEqual(self.process.wait(60), 0)
         return json.loads((self.folder / "stats.json").read_text())
 

@@ -4,10 +4,11 @@ mod plan;
 mod script;
 mod slurm;
 
+use crate::console;
 use crate::encode::PictureFile;
 use crate::flags::{Setup, Shot};
 use crate::part::Label;
-use crate::{console, output};
+use crate::signals::{self, Interrupted};
 use anyhow::{Context, Result, bail, ensure};
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::{Args, value_parser};
@@ -15,11 +16,13 @@ use indicatif::{ProgressBar, ProgressStyle};
 use plan::{Plan, Step};
 use slurm::Queued;
 use std::ffi::OsString;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// How often the files are looked at, and after how many looks the queue is too.
 const GLANCE: Duration = Duration::from_millis(500);
 const GLANCES_FOR_QUEUE: u32 = 10;
+/// NFS may go on saying that a new file is missing for up to a minute.
+const FILE_SYSTEM_DELAY: Duration = Duration::from_secs(75);
 const HEADING: &str = "Slurm";
 
 #[derive(Args)]
@@ -40,6 +43,10 @@ pub struct Farm {
     #[arg(long, value_name = "ARGUMENT", help_heading = HEADING, allow_hyphen_values = true)]
     sbatch: Vec<OsString>,
 
+    /// Give the merges these arguments in place of --sbatch, and no GPUs, as in --merge-sbatch=--partition=cpu
+    #[arg(long, value_name = "ARGUMENT", help_heading = HEADING, allow_hyphen_values = true)]
+    merge_sbatch: Vec<OsString>,
+
     /// Print the scripts, and submit nothing
     #[arg(long, help_heading = HEADING)]
     dry_run: bool,
@@ -57,8 +64,9 @@ pub struct Farm {
 
 pub fn run(flags: &Farm) -> Result<()> {
     slurm::check_arguments(&flags.sbatch)?;
+    slurm::check_arguments(&flags.merge_sbatch)?;
     let plan = Plan::new(flags)?;
-    output::check_writable(&plan.picture(plan.tasks(Step::Merge).start))?;
+    plan.refresh_listings();
     if plan.missing(Step::Merge).is_empty() {
         console::say(&format!("nothing is left to do; to render it again, delete {}", plan.folder.display()));
         return Ok(());
@@ -67,11 +75,11 @@ pub fn run(flags: &Farm) -> Result<()> {
         let scripts = plan.steps().iter().flat_map(|&step| script::arrays(&plan, step, &plan.missing(step)));
         return scripts.into_iter().try_for_each(|script| console::print(&String::from_utf8_lossy(&script?)));
     }
-    submit(flags, &plan)?;
+    submit(&plan)?;
     if flags.no_wait { Ok(()) } else { watch(&plan) }
 }
 
-fn submit(flags: &Farm, plan: &Plan) -> Result<()> {
+fn submit(plan: &Plan) -> Result<()> {
     // The queue comes first: a task that ends in between is then seen on disk.
     let (queue, rivals) = slurm::queue(plan)?;
     let (out, rivals) = (plan.out.display(), Vec::from_iter(rivals).join(" "));
@@ -91,15 +99,20 @@ fn submit(flags: &Farm, plan: &Plan) -> Result<()> {
     }
     let mut tasks = plan.missing(Step::Render);
     tasks.retain(|&task| rendering.iter().all(|queued| queued.task != task));
+    let failure_marks = tasks.iter().map(|&task| plan.failure_mark(Step::Render, task));
+    for mark in failure_marks.chain(plan.tasks(Step::Merge).map(|task| plan.failure_mark(Step::Merge, task))) {
+        // Most are not there.
+        let _ = std::fs::remove_file(mark);
+    }
     let mut jobs = Vec::from_iter(rendering.iter().map(|queued| queued.job));
     for script in script::arrays(plan, Step::Render, &tasks) {
-        jobs.push(slurm::submit(&script?, plan, Step::Render, &[], &flags.sbatch)?);
+        jobs.push(slurm::submit(&script?, plan, Step::Render, &[])?);
     }
     jobs.sort_unstable();
     jobs.dedup();
     if plan.steps().contains(&Step::Merge) {
         for script in script::arrays(plan, Step::Merge, &plan.missing(Step::Merge)) {
-            slurm::submit(&script?, plan, Step::Merge, &jobs, &flags.sbatch)?;
+            slurm::submit(&script?, plan, Step::Merge, &jobs)?;
         }
     }
     let (count, queued) = (plan.tasks(Step::Render).len(), rendering.len());
@@ -109,20 +122,30 @@ fn submit(flags: &Farm, plan: &Plan) -> Result<()> {
 }
 
 fn watch(plan: &Plan) -> Result<()> {
-    let (count, interrupted) = (plan.tasks(Step::Render).len() as u32, console::catch_ctrl_c()?);
+    let (count, interrupted) = (plan.tasks(Step::Render).len() as u32, signals::catch()?);
     let bar = ProgressBar::new(count.into())
         .with_style(ProgressStyle::with_template("{wide_bar} {pos} of {len} tasks{msg}")?);
+    let mut queue_empty_since = None;
     for glance in 0.. {
         // Slurm may be too busy to answer for a while.
         let queue = (glance % GLANCES_FOR_QUEUE == 0).then(|| slurm::queue(plan).ok()).flatten().map(|(own, _)| own);
+        if let Some(queue) = &queue {
+            bar.set_message(describe(queue));
+            queue_empty_since = queue.is_empty().then(|| queue_empty_since.unwrap_or_else(Instant::now));
+        }
+        if queue_empty_since.is_some() {
+            plan.refresh_listings();
+        }
         let (pictures, tasks) = (plan.missing(Step::Merge), plan.missing(Step::Render));
         let done = u64::from(count) - tasks.len() as u64;
         if bar.is_hidden() && done != bar.position() {
             console::say(&format!("{done} of {count} tasks are done"));
         }
         bar.set_position(done);
-        queue.iter().for_each(|queue| bar.set_message(describe(queue)));
-        if pictures.is_empty() || interrupted.is_requested() || queue.is_some_and(|queue| queue.is_empty()) {
+        let has_failed = queue_empty_since.is_some_and(|since: Instant| {
+            since.elapsed() > FILE_SYSTEM_DELAY || pictures.iter().all(|&picture| plan.has_failed(picture))
+        });
+        if pictures.is_empty() || interrupted.is_requested() || has_failed {
             bar.finish_and_clear();
             return conclude(plan, &pictures, &tasks, interrupted.is_requested());
         }
@@ -132,6 +155,9 @@ fn watch(plan: &Plan) -> Result<()> {
 }
 
 fn describe(queue: &[Queued]) -> String {
+    if queue.is_empty() {
+        return ", waiting for their files".into();
+    }
     let running = queue.iter().filter(|task| task.is_running).count();
     format!(", {running} running, {} waiting", queue.len() - running)
 }
@@ -147,7 +173,7 @@ fn conclude(plan: &Plan, pictures: &[u32], tasks: &[u32], is_interrupted: bool) 
     match (pictures, tasks) {
         ([], _) if first == last => console::say(&format!("saved {}", first.display())),
         ([], _) => console::say(&format!("saved {} to {}", first.display(), last.display())),
-        _ if is_interrupted => bail!("interrupted; the jobs go on, and the same command watches them again"),
+        _ if is_interrupted => bail!(Interrupted("the jobs go on, and the same command watches them again".into())),
         (_, []) => bail!("the merge did not finish; {}", reason(Step::Merge, pictures)),
         _ => bail!(
             "{} of the tasks did not finish; {}. The same command redoes only those",

@@ -3,8 +3,8 @@
 use super::Farm;
 use crate::flags::{Flags, Setup, Shot};
 use crate::headless::usual_spp;
-use crate::sequence::numbered;
-use crate::{output, session, subject};
+use crate::sequence::{claim_frames, numbered};
+use crate::{session, subject};
 use anyhow::{Context, Result, ensure};
 use clap::parser::ValueSource;
 use clap::{Args, CommandFactory};
@@ -12,11 +12,12 @@ use std::ffi::OsString;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use tandem_kernels::frame::Mode;
+use tandem_output::resolve;
 
 const USUAL_PARTS: u32 = 8;
 const MOST_TASKS: usize = 100_000;
 /// These say how a picture is drawn, but not which. A run with others goes on from the same parts.
-const INCIDENTAL: [&str; 3] = ["--device=", "--threads=", "--portable"];
+const INCIDENTAL: [&str; 4] = ["--memory=", "--device=", "--threads=", "--portable"];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Step {
@@ -24,6 +25,13 @@ pub enum Step {
     Render,
     /// A task for each picture, with the number of its frame.
     Merge,
+}
+
+/// What a job asks Slurm for, besides CPUs.
+#[derive(Clone)]
+pub struct Resources {
+    pub gpus: Option<u32>,
+    pub sbatch_arguments: Vec<OsString>,
 }
 
 pub struct Plan {
@@ -41,7 +49,8 @@ pub struct Plan {
     pub frames: Option<Range<u32>>,
     pub parts: u32,
     pub cpus: Option<u16>,
-    pub gpus: Option<u32>,
+    render_resources: Resources,
+    merge_resources: Resources,
     spp: u32,
 }
 
@@ -65,7 +74,7 @@ fn given_arguments() -> Vec<OsString> {
 }
 
 impl Plan {
-    pub fn new(Farm { out, parts, gpus, setup, shot, .. }: &Farm) -> Result<Self> {
+    pub fn new(Farm { out, parts, gpus, sbatch, merge_sbatch, setup, shot, .. }: &Farm) -> Result<Self> {
         ensure!(setup.remotes.addresses.is_empty(), "a farm draws with Slurm's machines, not with --remote");
         ensure!(
             setup.machine.device.as_ref().is_none_or(|it| it.kind.is_some()),
@@ -74,6 +83,11 @@ impl Plan {
         out.layers(&shot.layers)?;
         let (asked, loading) = (setup.style.style()?, setup.loading());
         let mut world = session::load_world(setup.scene.as_deref(), &loading)?;
+        let mut guard = setup.guard(world.input_files());
+        match shot.frames.clone() {
+            Some(frames) => claim_frames(&mut guard, out.path(), frames, &[], "--out")?,
+            None => drop(guard.claim(out.path(), "--out")?),
+        }
         let (frame, treatment) = session::set_up(setup, asked, &mut world, false)?;
         let spp = shot.spp.unwrap_or(usual_spp(&world, &treatment));
         let parts = parts.unwrap_or(if shot.frames.is_some() { 1 } else { USUAL_PARTS }).min(spp);
@@ -102,7 +116,7 @@ impl Plan {
             "{scene} {lut:?} {:?} {parts} {:?} {:?}",
             Vec::from_iter(lasting),
             shot.frames.is_some(),
-            output::resolve(&out)
+            resolve(&out)
         );
         let name = format!("{:016x}", subject::hash(identity.as_bytes())?);
         arguments.extend((parts > 1 && shot.spp.is_none()).then(|| format!("--spp={spp}").into()));
@@ -116,13 +130,17 @@ impl Plan {
                 .then(|| if gpus.is_some() { "--device=hybrid" } else { "--device=cpu" }.into()),
         );
         arguments.extend(setup.scene.as_deref().map(std::path::absolute).transpose()?.map(Into::into));
+        let render_resources = Resources { gpus: *gpus, sbatch_arguments: sbatch.clone() };
+        // A site may refuse a part of a request, such as its GPU partition without a GPU. So a merge asks for all of it.
+        let merge_resources = if merge_sbatch.is_empty() {
+            render_resources.clone()
+        } else {
+            Resources { gpus: None, sbatch_arguments: merge_sbatch.clone() }
+        };
         Ok(Self {
             folder: out.with_added_extension("farm").join(&name),
             name,
-            family: format!(
-                "tandem-{:08x}",
-                subject::hash(output::resolve(&out).as_os_str().as_encoded_bytes())? as u32
-            ),
+            family: format!("tandem-{:08x}", subject::hash(resolve(&out).as_os_str().as_encoded_bytes())? as u32),
             program: std::env::current_exe().context("cannot find this program's own file")?,
             working_folder: std::env::current_dir().context("cannot find the current folder")?,
             arguments,
@@ -130,9 +148,14 @@ impl Plan {
             frames: shot.frames.clone(),
             parts,
             cpus: setup.machine.threads,
-            gpus: *gpus,
+            render_resources,
+            merge_resources,
             spp,
         })
+    }
+
+    pub fn resources(&self, step: Step) -> &Resources {
+        if step == Step::Render { &self.render_resources } else { &self.merge_resources }
     }
 
     pub fn steps(&self) -> &'static [Step] {
@@ -175,6 +198,24 @@ impl Plan {
 
     pub fn log(&self, step: Step, task: u32) -> PathBuf {
         self.folder.join(format!("{}-{}.log", self.label(step, task), task % Self::ARRAY))
+    }
+
+    /// A task's script makes it on its way out, if it has failed.
+    pub fn failure_mark(&self, step: Step, task: u32) -> PathBuf {
+        self.log(step, task).with_extension("failed")
+    }
+
+    /// Whether the task that writes the picture is known to have failed.
+    pub fn has_failed(&self, picture: u32) -> bool {
+        let last_step = if self.parts == 1 { Step::Render } else { Step::Merge };
+        self.failure_mark(last_step, picture).exists()
+    }
+
+    /// Opening a folder makes an NFS client ask the server again about the files in it.
+    pub fn refresh_listings(&self) {
+        for folder in self.out.parent().into_iter().chain([self.folder.as_path()]) {
+            drop(folder.read_dir());
+        }
     }
 
     /// Slurm's usual limit on an array's indices.

@@ -25,14 +25,14 @@ fn array(plan: &Plan, step: Step, tasks: &[u32]) -> Result<Vec<u8>> {
     writeln!(text, "#!/bin/sh\n#SBATCH --job-name={}", plan.job_name(step, tasks[0]))?;
     writeln!(text, "#SBATCH --array={}\n#SBATCH --output=/dev/null", indices.join(","))?;
     plan.cpus.iter().try_for_each(|cpus| writeln!(text, "#SBATCH --cpus-per-task={cpus}"))?;
-    plan.gpus
-        .iter()
-        .filter(|_| step == Step::Render)
-        .try_for_each(|gpus| writeln!(text, "#SBATCH --gres=gpu:{gpus}"))?;
+    if let Some(gpus) = plan.resources(step).gpus {
+        writeln!(text, "#SBATCH --gres=gpu:{gpus}")?;
+    }
     writeln!(text, "set -e")?;
     // Slurm would take a `%` in the folder's name for a pattern.
-    let log = [&b"exec >"[..], &quoted([plan.folder.join(&label)])?, b"-$SLURM_ARRAY_TASK_ID.log 2>&1\n"];
-    text.extend(log.concat());
+    text.extend([&b"task="[..], &quoted([plan.folder.join(&label)])?, b"-$SLURM_ARRAY_TASK_ID\n"].concat());
+    writeln!(text, r#"exec >"$task.log" 2>&1"#)?;
+    writeln!(text, r#"trap '[ $? = 0 ] || touch "$task.failed"' EXIT"#)?;
     writeln!(text, "trap 'echo cancelled, or out of time; exit 1' TERM")?;
     text.extend([&quoted([OsStr::new("cd"), plan.working_folder.as_ref()])?[..], b"\n"].concat());
     if step == Step::Render {

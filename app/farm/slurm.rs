@@ -36,16 +36,14 @@ fn starts_with_any(argument: &OsString, flags: &[&str]) -> bool {
 
 pub fn check_arguments(arguments: &[OsString]) -> Result<()> {
     let is_own = arguments.iter().any(|argument| starts_with_any(argument, &["--job-name", "-J", "--array", "-a"]));
-    ensure!(!is_own, "--sbatch cannot set a job's name or array, by which the farm finds its tasks");
+    ensure!(!is_own, "--sbatch and --merge-sbatch cannot set a job's name or array, by which the farm finds its tasks");
     Ok(())
 }
 
 /// Gives the job's number. It starts when those others have ended, well or not.
-pub fn submit(script: &[u8], plan: &Plan, step: Step, after: &[u64], arguments: &[OsString]) -> Result<u64> {
-    let is_for_gpus = |argument: &&OsString| starts_with_any(argument, &["--gres", "--gpus", "-G"]);
-    let arguments = arguments.iter().filter(|argument| step == Step::Render || !is_for_gpus(argument));
+pub fn submit(script: &[u8], plan: &Plan, step: Step, after: &[u64]) -> Result<u64> {
     let mut command = Command::new("sbatch");
-    command.current_dir(&plan.folder).arg("--parsable").args(arguments);
+    command.current_dir(&plan.folder).arg("--parsable").args(&plan.resources(step).sbatch_arguments);
     if !after.is_empty() {
         command.arg(format!("--dependency=afterany{}", String::from_iter(after.iter().map(|job| format!(":{job}")))));
     }
@@ -56,7 +54,7 @@ pub fn submit(script: &[u8], plan: &Plan, step: Step, after: &[u64], arguments: 
 
 /// The plan's own tasks, which go by their jobs' names; and the jobs of any other plan that write its output.
 pub fn queue(plan: &Plan) -> Result<(Vec<Queued>, BTreeSet<String>)> {
-    const STATES: &str = "--states=PENDING,CONFIGURING,RUNNING,SUSPENDED";
+    const STATES: &str = "--states=PENDING,CONFIGURING,RUNNING,SUSPENDED,STOPPED,COMPLETING";
     let listing = run(
         Command::new("squeue").args(["--me", "--all", "--array", "--noheader", STATES, "--format=%F %K %T %j"]),
         &[],
@@ -66,7 +64,8 @@ pub fn queue(plan: &Plan) -> Result<(Vec<Queued>, BTreeSet<String>)> {
         let task =
             name.rsplit('-').next()?.parse::<u32>().ok()?.checked_mul(Plan::ARRAY)?.checked_add(index.parse().ok()?)?;
         let step = *plan.steps().iter().find(|&&step| name == plan.job_name(step, task))?;
-        let queued = Queued { job: job.parse().ok()?, step, task, is_running: state == "RUNNING" };
+        let queued =
+            Queued { job: job.parse().ok()?, step, task, is_running: matches!(state, "RUNNING" | "COMPLETING") };
         plan.tasks(step).contains(&task).then_some(queued)
     };
     let rivals = listing.lines().filter(|line| line.contains(&plan.family) && !line.contains(&plan.name));

@@ -29,6 +29,20 @@ impl Bands {
         Self { height, rows: if is_whole { height } else { fitting }, margin }
     }
 
+    /// About the most bytes in use: one band's buffers, and the finished picture.
+    pub fn memory(&self, frame: &Frame, treatment: &Treatment, layers: Layers) -> u64 {
+        let traced_rows = self.height.min(self.rows + 2 * self.margin);
+        let band = frame.width as usize * traced_rows as usize * Exposure::bytes_for_each_pixel(treatment, layers);
+        let parts = [
+            (true, if layers.radiance { 12 } else { 8 }),
+            (treatment.is_transparent, 4),
+            (layers.depth, 8),
+            (layers.surfaces, 24),
+        ];
+        let finished: usize = parts.into_iter().filter(|&(is_kept, _)| is_kept).map(|(_, bytes)| bytes).sum();
+        (band + if self.count() > 1 { finished * frame.pixel_count() } else { 0 }) as u64
+    }
+
     pub fn count(&self) -> u32 {
         self.height.div_ceil(self.rows)
     }

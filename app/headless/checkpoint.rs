@@ -6,8 +6,8 @@ use crate::flags::Flags;
 use crate::{console, subject};
 use anyhow::Result;
 use serde_json::json;
-use std::path::Path;
 use std::time::Duration;
+use tandem_output::Output;
 use tandem_renderer::{Developed, Exposure};
 use tandem_world::store::Files;
 
@@ -18,7 +18,7 @@ pub struct Keeper {
 }
 
 impl Keeper {
-    pub fn new(path: &Path, flags: &Flags, files: &Files, studio: &Studio) -> Result<Self> {
+    pub fn new(output: Output, flags: &Flags, files: &Files, studio: &Studio) -> Result<Self> {
         let (frame, treatment, bands) = (studio.stage.frame, &studio.treatment, studio.bands);
         let mut subject = subject::of(flags, files, studio, "--checkpoint")?;
         // Finished bands are kept as they were developed; and slices of a shutter depend on the samples.
@@ -42,7 +42,7 @@ impl Keeper {
             subject["--spp"] = json!(studio.spp);
         }
         Ok(Self {
-            file: Checkpoint::new(path, flags.resume, subject),
+            file: Checkpoint::new(output, flags.resume, subject),
             bands: bands.count(),
             pixels: frame.pixel_count(),
         })

@@ -12,44 +12,43 @@ use crate::console::BAR_STEPS;
 use crate::encode::PictureFile;
 use crate::flags::Flags;
 use crate::part::Extent;
-use crate::sequence::numbered;
-use crate::session::{self, Session};
+use crate::sequence::{claim_frames, numbered};
+use crate::session::{LoadedScene, Session};
+use crate::signals::{self, Interrupted};
+use crate::stats::StatsFile;
 use crate::style::Denoise;
-use crate::{console, output, subject};
-use anyhow::{Context, Result, ensure};
+use crate::{console, subject};
+use anyhow::{Result, anyhow, ensure};
 use checkpoint::Keeper;
+use indicatif::ProgressBar;
 use partial::Cut;
 use std::time::Duration;
+use tandem_output::{Guard, Output};
 use tandem_world::store::Files;
 
+const FLAG: &str = "--screenshot";
+
+/// One run of `--screenshot`, whose files have been checked.
+struct Run<'a> {
+    flags: &'a Flags,
+    file: &'a PictureFile,
+    guard: Guard,
+    studio: Studio,
+    /// If it renders parts.
+    cut: Option<Cut>,
+    bar: ProgressBar,
+}
+
+/// What became of the picture that was in hand when the run was cut short.
+struct CutShort(String);
+
 pub fn render(flags: &Flags, file: &PictureFile) -> Result<()> {
-    let numbers = flags.shot.frames.clone().unwrap_or(0..1);
-    let file_of =
-        |number| if flags.shot.frames.is_some() { file.at(numbered(file.path(), number)) } else { file.clone() };
-    let first = file_of(numbers.start);
-    if let Some(stats) = flags.stats.as_deref().map(output::resolve) {
-        let name = stats.file_name().unwrap_or_default().to_string_lossy();
-        let suspects = name.split(|it: char| !it.is_ascii_digit()).filter_map(|digits| digits.parse().ok());
-        for file in suspects.chain([numbers.start]).filter(|number| numbers.contains(number)).map(file_of) {
-            let path = file.path();
-            ensure!(stats != output::resolve(path), "{}: --screenshot and --stats name the same file", path.display());
-        }
-    }
-    let others = [Some(first.path()), flags.stats.as_deref(), flags.setup.scene.as_deref()];
-    if let Some(path) = &flags.checkpoint {
-        let is_taken = others.into_iter().flatten().any(|other| output::resolve(other) == output::resolve(path));
-        ensure!(!is_taken, "{}: --checkpoint needs a file of its own", path.display());
-        Checkpoint::check(path, flags.resume)?;
-    }
     let is_part = flags.samples.is_some() || flags.region.is_some();
     ensure!(
         !is_part || file.is_exr(),
         "{}: --samples and --region write an .exr, for `tandem merge`",
         file.path().display()
     );
-    output::check_writable(first.path())?;
-    flags.stats.as_deref().map_or(Ok(()), output::check_writable)?;
-
     let order = Order {
         layers: file.layers(&flags.shot.layers)?,
         extra: flags.shot.layers.clone(),
@@ -62,66 +61,122 @@ pub fn render(flags: &Flags, file: &PictureFile) -> Result<()> {
         leaves_no_gap: false,
         is_part,
     };
-    let session = Session::start(&flags.setup, flags.shot.at)?;
+
+    let scene = LoadedScene::load(&flags.setup)?;
+    let files = scene.files.clone();
+    let mut guard = flags.setup.guard(scene.world.input_files());
+    let (stats_file, checkpoint) = claim_outputs(flags, file, &mut guard)?;
     if let Some(hash) = &flags.scene_hash {
-        let is_same = *hash == subject::hash_scene(flags.setup.scene.as_deref(), &session.files)?;
+        let is_same = *hash == subject::hash_scene(flags.setup.scene.as_deref(), &files)?;
         ensure!(is_same, "the scene, or one of its files, has changed since the job was submitted");
     }
+
+    let session = Session::start(&flags.setup, scene, flags.shot.at)?;
     if session.treatment.is_transparent && !file.has_alpha() {
         console::say(&format!(
             "warning: {}: this format has no alpha, so the background is black",
             file.path().display()
         ));
     }
-    let (size, fps, files) =
-        (session.frame.size(), flags.shot.fps.unwrap_or(session.world.settings.fps), session.files.clone());
-    let mut studio = Studio::open(session, order, console::catch_ctrl_c()?)?;
-    if let Some(path) = &flags.checkpoint {
-        studio.checkpoint = Some(Keeper::new(path, flags, &files, &studio)?);
+    let mut studio = Studio::open(session, order, signals::catch()?)?;
+    if let Some(output) = checkpoint {
+        studio.checkpoint = Some(Keeper::new(output, flags, &files, &studio)?);
     }
     let cut = is_part.then(|| cut(flags, &files, &mut studio)).transpose()?;
-    let time_of = |number: u32| flags.shot.at + f64::from(number) / fps;
-    let bar = console::progress_bar(numbers.len() as u64, "0 spp")?;
-    for number in numbers.clone() {
-        let (file, done) = (file_of(number), u64::from(number - numbers.start) * BAR_STEPS);
-        let next = (number + 1 < numbers.end).then(|| time_of(number + 1));
-        let report = |progress: f64, summary: String| {
-            bar.set_position(done + (progress * BAR_STEPS as f64) as u64);
-            bar.set_message(summary);
-        };
-        let announce = |outcome: &str, time: Duration, summary: &str| {
-            bar.suspend(|| {
-                console::say(&format!(
-                    "{outcome} {} after {:.1} s: {summary}",
-                    file.path().display(),
-                    time.as_secs_f64()
-                ))
-            });
-        };
-        if let Some(cut) = &cut {
-            let part = studio.shoot_part(cut, number, time_of(number), &report)?;
-            let (part, time, summary) = part.context("interrupted; a part is saved only if it is whole")?;
-            part.save(file.path())?;
-            announce("saved", time, &summary);
-            continue;
-        }
-        let shot = studio.shoot(number, time_of(number), next, &report)?;
-        // A sequence with a half-drawn frame in it would pass for whole.
-        if numbers.len() > 1 && !shot.is_finished {
-            bar.suspend(|| console::say(&format!("interrupted; --frames {number}..{} are left", numbers.end)));
-            break;
-        }
-        file.save(&shot.picture, size, &flags.shot.layers)?;
-        announce(if shot.is_finished { "saved" } else { "interrupted; saved" }, shot.time, &shot.summary);
+    let bar = console::progress_bar(flags.shot.frames.as_ref().map_or(1, |frames| frames.len() as u64), "0 spp")?;
+    let mut run = Run { flags, file, guard, studio, cut, bar };
+    let outcome = run.draw_frames();
+    run.bar.finish_and_clear();
+    let cut_short = outcome?;
+
+    let device_error = run.studio.device_error.take();
+    let mut stats = run.studio.into_stats().to_json();
+    stats["complete"] = cut_short.is_none().into();
+    stats_file.write(&stats)?;
+    match (cut_short, device_error) {
+        (None, _) => Ok(()),
+        (Some(CutShort(what)), Some(error)) => Err(anyhow!("{error}; {what}")),
+        (Some(CutShort(what)), None) => Err(Interrupted(what).into()),
     }
-    bar.finish_and_clear();
-    session::write_stats(flags.stats.as_deref(), &studio.into_stats().to_json())
+}
+
+/// Gives the statistics' file and the checkpoint's.
+fn claim_outputs(flags: &Flags, file: &PictureFile, guard: &mut Guard) -> Result<(StatsFile, Option<Output>)> {
+    let stats = StatsFile::claim(flags.stats.as_deref(), guard)?;
+    match flags.shot.frames.clone() {
+        Some(frames) => claim_frames(guard, file.path(), frames, flags.stats.as_deref().as_slice(), FLAG)?,
+        None => drop(guard.claim(file.path(), FLAG)?),
+    }
+    let checkpoint = flags.checkpoint.as_deref().map(|path| Checkpoint::claim(path, flags.resume, guard));
+    Ok((stats, checkpoint.transpose()?))
 }
 
 fn cut(flags: &Flags, files: &Files, studio: &mut Studio) -> Result<Cut> {
     let [columns, rows] = flags.region.clone().unwrap_or(studio.stage.frame.size().map(|side| 0..side));
     let extent = Extent([columns, rows, flags.samples.clone().unwrap_or(0..studio.spp)]);
     studio.confine(&extent)?;
-    let spp = (flags.shot.spp.is_some() || flags.samples.is_none() || studio.open_for > 0.0).then_some(studio.spp);
-    Ok(Cut { extent, subject: subject::of(flags, files, studio, "a part")?, spp })
+    let inputs = studio.stage.world.input_files().iter().filter_map(|path| subject::fingerprint(path)).collect();
+    Ok(Cut { extent, subject: subject::of(flags, files, studio, "a part")?, inputs })
+}
+
+impl Run<'_> {
+    fn draw_frames(&mut self) -> Result<Option<CutShort>> {
+        let shot = &self.flags.shot;
+        let numbers = shot.frames.clone().unwrap_or(0..1);
+        let fps = shot.fps.unwrap_or(self.studio.stage.world.settings.fps);
+        let time_of = |number: u32| shot.at + f64::from(number) / fps;
+        let bar = self.bar.clone();
+        for number in numbers.clone() {
+            let path = if shot.frames.is_some() { numbered(self.file.path(), number) } else { self.file.path().into() };
+            let output = self.guard.allow(&path, FLAG)?;
+            let report = |progress: f64, summary: String| {
+                bar.set_position(u64::from(number - numbers.start) * BAR_STEPS + (progress * BAR_STEPS as f64) as u64);
+                bar.set_message(summary);
+            };
+
+            if let Some(cut) = &self.cut {
+                let Some((part, time, summary)) = self.studio.shoot_part(cut, number, time_of(number), &report)? else {
+                    return Ok(Some(CutShort("a part is saved only if it is whole".into())));
+                };
+                part.save(&output)?;
+                self.say(&describe_saved(&output, time, &summary));
+                continue;
+            }
+
+            let next = (number + 1 < numbers.end).then(|| time_of(number + 1));
+            let drawn = self.studio.shoot(number, time_of(number), next, &report)?;
+            // In a sequence, or among a farm's results, a half-drawn picture would pass for a whole one.
+            if !drawn.is_finished && (numbers.len() > 1 || self.flags.scene_hash.is_some()) {
+                return Ok(Some(CutShort(format!("--frames {number}..{} are left", numbers.end))));
+            }
+            let Some(picture) = &drawn.picture else {
+                return Ok(Some(CutShort("no sample was drawn, so no picture was saved".into())));
+            };
+            self.file.save(&output, picture, self.studio.stage.frame.size(), &shot.layers)?;
+            let saved = describe_saved(&output, drawn.time, &drawn.summary);
+            if !drawn.is_finished {
+                return Ok(Some(CutShort(saved)));
+            }
+            self.say(&saved);
+            if let Some(noise) = self.studio.treatment.noise
+                && drawn.noisy_fraction > 0.0
+            {
+                let percent = (100.0 * drawn.noisy_fraction).ceil().min(100.0);
+                let limit = if self.studio.stats.spp < self.studio.spp { "--time" } else { "--spp" };
+                self.say(&format!(
+                    "warning: {}: stopped short of --noise {noise} in {percent}% of the picture; raise {limit}",
+                    path.display()
+                ));
+            }
+        }
+        Ok(None)
+    }
+
+    fn say(&self, line: &str) {
+        self.bar.suspend(|| console::say(line));
+    }
+}
+
+fn describe_saved(output: &Output, time: Duration, summary: &str) -> String {
+    format!("saved {} after {:.1} s: {summary}", output.path().display(), time.as_secs_f64())
 }

@@ -13,8 +13,8 @@ use tandem_renderer::Tally;
 pub struct Cut {
     pub extent: Extent,
     pub subject: Value,
-    /// Of the whole picture, if that was said.
-    pub spp: Option<u32>,
+    /// As in a `Label`.
+    pub inputs: Vec<String>,
 }
 
 impl Studio {
@@ -23,13 +23,12 @@ impl Studio {
         let [width, height] = self.stage.frame.size();
         ensure!(columns.end <= width && rows.end <= height, "--region reaches past the picture's {width}x{height}");
         ensure!(self.treatment.noise.is_none(), "a part cannot be rendered to a `noise`");
-        let is_open_ended = self.order.spp.is_none() && self.open_for == 0.0;
         ensure!(
-            samples.end <= self.spp || is_open_ended,
-            "--samples goes past the picture's {}, which --spp sets",
+            samples.end <= self.spp,
+            "--samples goes past the picture's {} samples; give every part the --spp of the whole picture",
             self.spp
         );
-        (self.samples, self.spp) = (samples.clone(), self.spp.max(samples.end));
+        self.samples = samples.clone();
         Ok(())
     }
 
@@ -76,7 +75,7 @@ impl Studio {
         let mut subject = cut.subject.clone();
         (subject["frame"], subject["time"]) = (number.into(), opening.to_string().into());
         let film = Film::new(&self.treatment, &self.order, self.stage.pose(opening).1, self.exposure.is_direct_exact());
-        let label = Label::new(subject, cut.extent.clone(), cut.spp, film);
+        let label = Label::new(subject, cut.extent.clone(), self.spp, film, cut.inputs.clone());
         Ok(Some((Part { label, planes }, work.spent, summary(self, work.spent))))
     }
 }

@@ -5,7 +5,8 @@ use super::checkpoint::Keeper;
 use crate::console;
 use crate::encode::ExtraLayer;
 use crate::sequence::Shutter;
-use crate::session::{Session, Stats, describe_work};
+use crate::session::{Session, describe_work};
+use crate::stats::Stats;
 use anyhow::{Context, Result};
 use std::ops::Range;
 use std::sync::Arc;
@@ -70,8 +71,11 @@ pub(super) struct Work {
 }
 
 pub struct Shot {
-    pub picture: Developed,
+    /// `None` if it was cut short before it had any sample.
+    pub picture: Option<Developed>,
     pub is_finished: bool,
+    /// With a noise target: the fraction of the tiles that have not reached it.
+    pub noisy_fraction: f64,
     pub time: Duration,
     pub summary: String,
 }
@@ -92,6 +96,8 @@ pub struct Studio {
     shutter: Shutter,
     pub(super) stats: Stats,
     stop: Stop,
+    /// Why no device is left. No more samples are added, and those so far can still be saved.
+    pub device_error: Option<tandem_renderer::Error>,
 }
 
 /// Takes the share that is done, and a line about it.
@@ -129,6 +135,11 @@ impl Studio {
         }
         let (settings, committer, started) = (world.settings, devices.committer.clone(), Instant::now());
         let bands = Bands::of(&frame, &treatment, order.layers);
+        let picture = format_args!("a picture of {}x{}", frame.width, frame.height);
+        world
+            .memory_budget()
+            .check(bands.memory(&frame, &treatment, order.layers), picture)
+            .map_err(anyhow::Error::msg)?;
         let mut exposure = Exposure::new(devices, &world.commit(), frame.band(bands.traced(0)))?;
         exposure.treat(treatment.clone(), order.layers);
         stats.build += started.elapsed();
@@ -150,6 +161,7 @@ impl Studio {
             shutter,
             stats,
             stop,
+            device_error: None,
         })
     }
 
@@ -182,6 +194,8 @@ impl Studio {
         let summary = |studio: &Self, spp: u32, spent: Duration| {
             format!("{spp} spp, {}", describe_work(&Tally::since(studio.exposure.tallies(), &before), spent - earlier))
         };
+        let mut is_blank = work.band == 0;
+        let mut noisy_fraction = 0.0;
         self.stats.spp = 0;
         loop {
             let is_last = work.band + 1 == bands.count();
@@ -189,10 +203,18 @@ impl Studio {
                 let (done, left) = (f64::from(self.exposure.samples()), f64::from(self.samples_left(&work)));
                 let progress = (f64::from(work.band) + done / (done + left).max(1.0)) / f64::from(bands.count());
                 report(progress, summary(self, self.exposure.samples(), work.spent));
-                let is_end = (is_last && left == 0.0) || self.stop.is_requested();
+                let is_end = is_last && left == 0.0;
                 self.checkpoint.iter_mut().for_each(|checkpoint| checkpoint.keep(&work, &self.exposure, is_end));
             }
-            is_finished &= self.samples_left(&work) == 0;
+            let is_cut_short = self.samples_left(&work) > 0;
+            if is_cut_short && is_finished {
+                // A signal may have come since the last block, and the last device may have been lost during this one.
+                self.checkpoint.iter_mut().for_each(|checkpoint| checkpoint.keep(&work, &self.exposure, true));
+            }
+            is_finished &= !is_cut_short;
+            is_blank &= self.exposure.is_blank();
+            noisy_fraction +=
+                self.exposure.noisy_fraction() * bands.kept(work.band).len() as f64 / f64::from(whole.height);
             self.stats.spp = self.stats.spp.max(self.exposure.samples());
             self.exposure.glow_with(&overview, bands.traced(work.band).start)?;
             let mut developed = self.exposure.develop(self.denoiser.as_ref())?;
@@ -209,8 +231,9 @@ impl Studio {
             if is_last {
                 return Ok(Shot {
                     summary: summary(self, self.stats.spp, work.spent),
-                    picture: work.picture,
+                    picture: (!is_blank).then_some(work.picture),
                     is_finished,
+                    noisy_fraction,
                     time: work.spent,
                 });
             }
@@ -226,7 +249,10 @@ impl Studio {
         let (delay, in_slice) = self.shutter.slice_of(done);
         let count =
             self.samples_left(work).min(in_slice).min(self.order.frame_spp.unwrap_or(self.exposure.next_block()));
-        if count == 0 || (self.stop.is_requested() && !(done == 0 && self.order.leaves_no_gap)) {
+        if count == 0
+            || self.device_error.is_some()
+            || (self.stop.is_requested() && !(done == 0 && self.order.leaves_no_gap))
+        {
             return Ok(false);
         }
         let started = Instant::now();
@@ -242,17 +268,22 @@ impl Studio {
         let started = Instant::now();
         let stop = self.learn(&snapshot, &band, work);
         let stage = &mut self.stage;
-        thread::scope(|scope| {
+        let added = thread::scope(|scope| {
             if let Some(time) = coming.filter(|&time| time != opening + delay) {
                 thread::Builder::new()
                     .spawn_scoped(scope, move || stage.pose(time))
                     .context("cannot start a thread")?;
             }
-            anyhow::Ok(self.exposure.add_samples(&snapshot, band.camera, count, &stop)?)
+            anyhow::Ok(if self.checkpoint.is_some() {
+                self.exposure.add_all_samples_or_none(&snapshot, band.camera, count)
+            } else {
+                self.exposure.add_samples(&snapshot, band.camera, count, &stop).map(drop)
+            })
         })?;
+        self.device_error = added.err();
         work.spent += started.elapsed();
         self.stats.render += started.elapsed();
-        Ok(true)
+        Ok(self.device_error.is_none())
     }
 
     /// Learns a guide if one is due, and gives what may stop the next samples.

@@ -1,11 +1,12 @@
 use super::check;
 use super::renderer::Notes;
 use crate::{Error, NodeId, Options, Result, Scene};
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 use tandem_lightmap::{self as lightmap, Baked, Format, Layout, Level, Settings, limits};
+use tandem_output::Guard;
 use tandem_tiles::Stop;
 use tandem_world::Handle;
 
@@ -137,6 +138,7 @@ impl Bake {
     /// on. If it says no, the result has the samples so far, or is an [`ErrorKind::Stopped`](crate::ErrorKind::Stopped).
     pub fn run(&self, scene: &mut Scene, options: Options, progress: impl Fn(f64) -> bool + Sync) -> Result<Lightmaps> {
         self.check()?;
+        lightmap::Bake::check_memory(&scene.world, &self.0, 1).map_err(Error::bake)?;
         let (notes, mut warnings) = (Notes::default(), Vec::new());
         let devices = options.open(&notes)?;
         let pool = devices.hands.pool.clone();
@@ -157,7 +159,7 @@ impl Bake {
             .zip(0..)
             .filter_map(|(node, at)| Some((node.filter(|it| it.speck.is_none())?.node, at)))
             .collect();
-        Ok(Lightmaps { baked, nodes, warnings })
+        Ok(Lightmaps { baked, nodes, input_files: scene.world.input_files().clone(), warnings })
     }
 }
 
@@ -166,6 +168,7 @@ pub struct Lightmaps {
     baked: Baked,
     /// The index of each one's instance.
     nodes: HashMap<Handle, u32>,
+    input_files: BTreeSet<PathBuf>,
     warnings: Vec<String>,
 }
 
@@ -208,9 +211,11 @@ impl Lightmaps {
         &self.warnings
     }
 
-    /// Writes what `tandem bake` does, with lightmaps as `.exr`. [`Scene::load`] opens the folder.
+    /// Writes what `tandem bake` does, with lightmaps as `.exr`. [`Scene::load`] opens the folder. It
+    /// refuses to replace a file that the scene was read from, or one that no bake wrote.
     pub fn save(&mut self, folder: impl AsRef<Path>) -> Result<()> {
-        self.baked.save(folder.as_ref(), Format::Exr, &mut self.warnings).map_err(Error::bake)
+        let guard = Guard::protecting(&self.input_files);
+        self.baked.save(folder.as_ref(), Format::Exr, &guard, &mut self.warnings).map_err(Error::bake)
     }
 }
 

@@ -28,13 +28,13 @@ impl Remote {
         }
     }
 
-    /// What the server has in `TANDEM_TOKEN` or `--token-file`.
+    /// What the server has in `TANDEM_TOKEN` or `--token-file`. The user's own server on loopback needs none.
     pub fn token(mut self, token: &str) -> Self {
         self.access.token = Some(token.into());
         self
     }
 
-    /// Uses TLS, and trusts this certificate, in PEM.
+    /// Accepts only a server that has this certificate, in PEM, as well as the token. The link is encrypted either way.
     pub fn tls(mut self, certificate: &[u8]) -> Self {
         self.access.certificate = Some(certificate.into());
         self

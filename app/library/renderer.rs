@@ -144,6 +144,8 @@ pub struct Renderer {
     /// How long the last frame took to copy out.
     delivery: Duration,
     frames: u64,
+    /// Only a larger frame needs to be checked against the memory budget.
+    largest_frame_bytes: u64,
 }
 
 impl Renderer {
@@ -158,6 +160,7 @@ impl Renderer {
             notes,
             delivery: Duration::ZERO,
             frames: 0,
+            largest_frame_bytes: 0,
         })
     }
 
@@ -228,6 +231,11 @@ impl Renderer {
 
     fn request(&mut self, scene: &mut Scene, wanted: &Frame) -> Result<Request> {
         let ((frame, treatment, pace), started) = (wanted.resolve(&mut scene.world)?, Instant::now());
+        let frame_bytes = frame.pixel_count() as u64 * Painter::bytes_per_pixel(&treatment, wanted.layers);
+        if frame_bytes > self.largest_frame_bytes {
+            Painter::check_memory(&scene.world, frame.size(), &treatment, wanted.layers).map_err(Error::invalid)?;
+            self.largest_frame_bytes = frame_bytes;
+        }
         let snapshot = self.committer.commit(&mut scene.world);
         self.frames += 1;
         Ok(Request {

@@ -50,6 +50,6 @@ impl Scene {
     pub fn add_text(&mut self, Text(text): Text<'_>) -> Result<MeshId> {
         check::numbers("a text's size or depth", &[text.size, text.depth.unwrap_or(1.0)], check::LENGTH)?;
         check::numbers("a text's bevel", &[text.bevel], check::NOT_NEGATIVE)?;
-        Ok(MeshId(self.world.add_mesh(text.mesh("the font").map_err(Error::invalid)?)))
+        self.world.add_text(&text).map(MeshId).map_err(Error::edit)
     }
 }

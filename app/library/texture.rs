@@ -3,7 +3,7 @@ use crate::{Error, Result, Scene};
 use std::path::Path;
 use tandem_kernels::texture::{Format, Pattern};
 use tandem_tiles::TextureData;
-use tandem_world::images::{self, Role};
+use tandem_world::images::Role;
 use tandem_world::materials::usual_pattern;
 use tandem_world::{Handle, limits};
 
@@ -133,12 +133,12 @@ impl Scene {
     /// # Ok::<(), Error>(())
     /// ```
     pub fn load_texture(&mut self, path: impl AsRef<Path>) -> Result<TextureId> {
-        Ok(TextureId(self.world.add_texture(images::load(path.as_ref(), Role::Color).map_err(Error::file)?)))
+        self.world.load_texture(path.as_ref(), Role::Color).map(TextureId).map_err(Error::file)
     }
 
     /// The same for normals, roughness and other numbers, which are not decoded.
     pub fn load_data_texture(&mut self, path: impl AsRef<Path>) -> Result<TextureId> {
-        Ok(TextureId(self.world.add_texture(images::load(path.as_ref(), Role::Data).map_err(Error::file)?)))
+        self.world.load_texture(path.as_ref(), Role::Data).map(TextureId).map_err(Error::file)
     }
 
     /// Scales the largest textures down until all fit in so many MiB, with their mip maps.

@@ -18,11 +18,11 @@ pub struct Remotes {
     #[arg(long = "remote", value_name = "HOST:PORT", help_heading = HEADING, value_parser = parse_address)]
     pub addresses: Vec<String>,
 
-    /// A file with their token [default: the variable TANDEM_TOKEN]
+    /// A file with their token [default: the variable TANDEM_TOKEN; your own servers on this machine need none]
     #[arg(long, value_name = "FILE", help_heading = HEADING, requires = "addresses")]
     token_file: Option<PathBuf>,
 
-    /// Use TLS, and trust the certificates in this file
+    /// Accept only servers that also have one of the certificates in this file
     #[arg(long, value_name = "FILE", help_heading = HEADING, requires = "addresses")]
     tls: Option<PathBuf>,
 
@@ -38,11 +38,11 @@ pub struct Serve {
     #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:7878", value_parser = parse_address)]
     listen: String,
 
-    /// A file with the token that clients must have [default: the variable TANDEM_TOKEN]
+    /// A file with the token that clients must have [default: the variable TANDEM_TOKEN, or on loopback one that only you can read]
     #[arg(long, value_name = "FILE")]
     token_file: Option<PathBuf>,
 
-    /// Use TLS, with the key and certificate in this file. If it is not there it is made, with a .crt for the clients
+    /// Use the key and certificate in this file, not new ones. If it is not there it is made, with a .crt for the clients
     #[arg(long, value_name = "FILE")]
     tls: Option<PathBuf>,
 
@@ -56,6 +56,12 @@ pub struct Serve {
 
     #[command(flatten)]
     pub machine: Machine,
+}
+
+impl Remotes {
+    pub fn input_files(&self) -> impl Iterator<Item = &PathBuf> {
+        self.token_file.iter().chain(&self.tls)
+    }
 }
 
 fn parse_address(text: &str) -> Result<String, &'static str> {

@@ -1,12 +1,12 @@
 //! From the flags to a server, or to tracers that call one.
 
 use super::{Remotes, Serve};
-use crate::{console, output};
-use anyhow::{Context, Result, ensure};
-use std::io::Write;
+use crate::console;
+use anyhow::{Result, ensure};
 use std::path::Path;
 use std::sync::Arc;
 use tandem_net_tracer::{Access, Notify, Offering, RemoteTracer, SelfSigned, Server};
+use tandem_output::Guard;
 use tandem_renderer::{Devices, Team};
 use tandem_tiles::Tracer;
 use tandem_world::{Device, document};
@@ -63,14 +63,10 @@ fn identity(file: &Path) -> Result<Vec<u8>> {
             "{}: is needed for the certificate; name another file with --tls",
             public.display()
         );
-        // Only its owner can read such a file.
-        let write = || {
-            let mut draft = tempfile::NamedTempFile::new_in(output::resolve(file).parent().unwrap_or(file))?;
-            draft.write_all((certificate.clone() + &key).as_bytes())?;
-            draft.persist_noclobber(file).map_err(|failure| failure.error)
-        };
-        write().with_context(|| format!("{}: cannot be written", file.display()))?;
-        output::write_whole(&public, certificate.as_bytes())?;
+        let mut guard = Guard::default();
+        let private = guard.claim(file, "--tls")?.private().only_if_new();
+        guard.claim(&public, "--tls")?.only_if_new().write(certificate.as_bytes())?;
+        private.write((certificate + &key).as_bytes())?;
         console::say(&format!(
             "made {}; give each client a copy of {}, for its --tls",
             file.display(),
@@ -97,11 +93,9 @@ pub fn serve(flags: &Serve) -> Result<()> {
         most_clients: flags.clients,
         most_bytes: (flags.memory as usize).saturating_mul(1 << 20),
         log: Arc::new(console::say),
+        after_client: crate::allocator::return_free_memory,
     };
     let server = Server::bind(&flags.listen, offering)?;
     console::say(&format!("serving {} on {}", names.join(", "), server.address));
-    if flags.tls.is_none() && !server.address.ip().is_loopback() {
-        console::say("warning: without --tls, anyone on the network can read the token and the scenes");
-    }
     Ok(server.run()?)
 }

@@ -7,7 +7,6 @@ pub use extent::Extent;
 pub use film::Film;
 
 use crate::encode::{self, Channel, RGB};
-use crate::output;
 use anyhow::{Context, Result, anyhow, ensure};
 use exr::block::reader::{ChunksReader, Reader};
 use exr::meta::header::Header;
@@ -17,6 +16,7 @@ use serde_json::Value;
 use std::fs::File;
 use std::io::BufReader;
 use std::path::Path;
+use tandem_output::Output;
 use tandem_renderer::{Exposure, Plane};
 use tandem_world::limits;
 
@@ -29,9 +29,12 @@ pub struct Label {
     version: u64,
     pub subject: Value,
     pub extent: Extent,
-    /// Of the whole picture, if that was said.
+    /// Of the whole picture. Version 1 allows none, and then the last part ends the picture.
     pub spp: Option<u32>,
     pub film: Film,
+    /// The fingerprint of each of the scene's input files, which the merge must not replace.
+    #[serde(default)]
+    pub inputs: Vec<String>,
 }
 
 pub struct Part {
@@ -40,7 +43,7 @@ pub struct Part {
 }
 
 impl Part {
-    pub fn save(&self, path: &Path) -> Result<()> {
+    pub fn save(&self, output: &Output) -> Result<()> {
         let (Extent([columns, rows, _]), [width, height]) = (&self.label.extent, self.label.film.size);
         let label = AttributeValue::Text(Text::from_slice_unchecked(&serde_json::to_vec(&self.label)?));
         let amend = |header: &mut Header| {
@@ -49,13 +52,13 @@ impl Part {
             header.own_attributes.other.insert(ATTRIBUTE.into(), label);
         };
         let channels = self.planes.iter().flat_map(|(name, pixels)| Channel::triple(name, RGB, pixels)).collect();
-        output::write_with(path, |out| encode::exr(channels, [columns.len() as u32, rows.len() as u32], amend, out))
+        Ok(output.write_with(|out| encode::exr(channels, [columns.len() as u32, rows.len() as u32], amend, out))?)
     }
 }
 
 impl Label {
-    pub fn new(subject: Value, extent: Extent, spp: Option<u32>, film: Film) -> Self {
-        Self { version: VERSION, subject, extent, spp, film }
+    pub fn new(subject: Value, extent: Extent, spp: u32, film: Film, inputs: Vec<String>) -> Self {
+        Self { version: VERSION, subject, extent, spp: Some(spp), film, inputs }
     }
 
     pub fn read(path: &Path) -> Result<Self> {

@@ -50,7 +50,7 @@ pub enum Action {
     Show(Sight),
     Toggle(Switch),
     Zoom(f32),
-    /// Closes what is open, and with nothing open quits.
+    /// Closes the help, or deselects. Under `--no-panels` it then quits.
     Escape,
     Quit,
 }
@@ -64,7 +64,7 @@ pub enum Switch {
     Focusing,
 }
 
-pub const HELP: [(&str, &str); 22] = [
+pub const HELP: [(&str, &str); 23] = [
     ("Click", "Select, then drag an arrow to move it"),
     ("Ctrl+click", "Focus there"),
     ("Drag, arrows", "Look around, or orbit"),
@@ -86,7 +86,8 @@ pub const HELP: [(&str, &str); 22] = [
     ("F4, F5", "Tint tiles by device; heat map of the trees"),
     ("Ctrl+plus, minus", "Larger or smaller panels"),
     ("H, F1", "This list"),
-    ("Esc", "Close this list, deselect, or quit"),
+    ("Esc", "Close this list, or deselect"),
+    ("Ctrl+Q", "Quit"),
 ];
 
 impl Action {

@@ -3,7 +3,7 @@
 use super::actions::Selection;
 use super::dialog::Dialog;
 use super::director::Director;
-use super::editor::{Editor, News, Origin};
+use super::editor::{Editor, Loaded, News, Origin};
 use super::input::Reading;
 use super::panels::{History, Layout, Requests};
 use super::pilot::{Controls, Pilot};
@@ -13,9 +13,9 @@ use super::title::Title;
 use super::views::{self, Sight};
 use crate::console;
 use crate::flags::Flags;
-use crate::session::Stats;
+use crate::stats::Stats;
 use crate::timings::Timings;
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use egui::Pos2;
 use minifb::Key;
 use nalgebra::Vector3;
@@ -36,6 +36,8 @@ const GLANCE: Duration = Duration::from_millis(100);
 pub struct App<'a> {
     pub flags: &'a Flags,
     pub editor: Editor,
+    /// Another scene that is loading. It takes the editor's place only if that succeeds.
+    pub opening: Option<Editor>,
     /// `None` until a scene has loaded.
     pub viewer: Option<Viewer>,
     pub picture: Picture,
@@ -111,6 +113,7 @@ impl<'a> App<'a> {
         Self {
             flags,
             editor: Editor::new(origin, setup, flags.shot.at, true),
+            opening: None,
             viewer: None,
             picture: Picture::black([2, 2]),
             title: Title::new(),
@@ -138,17 +141,38 @@ impl<'a> App<'a> {
         self.title.announce(text, is_error);
     }
 
+    /// Gives the first world of a scene that is being opened, once it is there.
+    fn poll_opening(&mut self) -> Option<(Loaded, bool)> {
+        let opening = self.opening.as_mut()?;
+        let polled = opening.poll(self.viewer.as_ref().map(|viewer| &viewer.director), Duration::ZERO);
+        if polled.is_some() {
+            let mut closed = std::mem::replace(&mut self.editor, self.opening.take()?);
+            if let Err(error) = closed.document.keep_draft(true) {
+                self.announce(Err(error));
+            }
+        } else if let Some(error) = opening.error.take() {
+            self.opening = None;
+            self.announce(Err(anyhow!("{error}")));
+        }
+        polled
+    }
+
     /// Says whether a load has ended.
     pub fn take_in_world(&mut self, patience: Duration) -> Result<bool> {
         let error = self.editor.error.clone();
-        let polled = self.editor.poll(self.viewer.as_ref().map(|viewer| &viewer.director), patience);
+        let was_opening = self.opening.is_some();
+        let polled = self
+            .poll_opening()
+            .or_else(|| self.editor.poll(self.viewer.as_ref().map(|viewer| &viewer.director), patience));
         self.title.name = self.editor.document.title();
         if let Some(new) =
             self.editor.error.as_ref().filter(|&new| self.viewer.is_some() && error.as_ref() != Some(new))
         {
             console::say(&format!("error: {new}"));
         }
-        let Some((mut loaded, is_first)) = polled else { return Ok(error != self.editor.error) };
+        let Some((mut loaded, is_first)) = polled else {
+            return Ok(error != self.editor.error || was_opening != self.opening.is_some());
+        };
         [self.stats.load, self.stats.build] = if is_first { loaded.times } else { [self.stats.load, self.stats.build] };
         let crew =
             loaded.devices.take().map(|devices| anyhow::Ok((devices.names(), Painter::new(devices)?))).transpose()?;
@@ -199,7 +223,8 @@ impl<'a> App<'a> {
                 .extend(answer.and_then(|file| file.map_or(Ok(None), |file| self.answer(question, file))).transpose());
         }
         let has_news = !outcomes.is_empty()
-            || ((self.poster.is_some() || self.editor.is_loading()) && self.last_glance.elapsed() > GLANCE);
+            || ((self.poster.is_some() || self.opening.is_some() || self.editor.is_loading())
+                && self.last_glance.elapsed() > GLANCE);
         outcomes.into_iter().for_each(|outcome| self.announce(outcome));
         self.last_glance = if has_news { Instant::now() } else { self.last_glance };
         has_news
@@ -278,7 +303,8 @@ impl<'a> App<'a> {
 
     /// Whether nothing will change until the user does something.
     pub fn is_idle(&self) -> bool {
-        let is_waiting = self.editor.is_busy() || self.poster.is_some() || self.dialog.is_some();
+        let is_waiting =
+            self.editor.is_busy() || self.opening.is_some() || self.poster.is_some() || self.dialog.is_some();
         !is_waiting && self.viewer.as_ref().is_none_or(|viewer| viewer.director.is_idle())
     }
 

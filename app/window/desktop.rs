@@ -7,15 +7,18 @@ use std::time::Duration;
 /// So that Ctrl-C and changed files are noticed.
 const LONGEST: Duration = Duration::from_millis(500);
 
+/// Where the screen's size cannot be asked for, it is taken to be 8K.
+const LARGEST_SCREEN: [u32; 2] = [7680, 4320];
+
 /// A mouse button, counted as X11 does from 1, that went down or up at a pixel.
 pub type Press = (u32, bool, [f32; 2]);
 
 #[cfg(all(unix, not(target_os = "macos")))]
-pub use x11::Desktop;
+pub use x11::{Desktop, screen_size};
 
 #[cfg(all(unix, not(target_os = "macos")))]
 mod x11 {
-    use super::{LONGEST, Press, Window, nap};
+    use super::{LARGEST_SCREEN, LONGEST, Press, Window, nap};
     use raw_window_handle::{HasDisplayHandle, HasWindowHandle, RawDisplayHandle, RawWindowHandle};
     use std::cell::{Cell, RefCell};
     use std::ffi::{CStr, c_int, c_ulong};
@@ -24,10 +27,11 @@ mod x11 {
     type Decoder = unsafe extern "C" fn(*mut Display, *mut XEvent, *mut xEvent) -> c_int;
 
     thread_local! {
-        /// Xlib's own, which is the same for all of the core events.
-        static DECODER: Cell<Option<Decoder>> = const { Cell::new(None) };
-        static PRESSES: RefCell<Vec<Press>> = const { RefCell::new(Vec::new()) };
-    }
+            /// Xlib's own, which is the same for all of the core events.
+            static DECODER: Cell<Option<Decoder>> = const { Cell::new(None) };
+            static MAX_SIZE: Cell<[u32; 2]> = const { Cell::new(LARGEST_SCREEN) };
+    static PRESSES: RefCell<Vec<Press>> = const { RefCell::new(Vec::new()) };
+        }
 
     /// Sees each button's event as it comes in. A look at the queue would miss those that come while minifb paints.
     unsafe extern "C" fn note_press(display: *mut Display, event: *mut XEvent, wire: *mut xEvent) -> c_int {
@@ -42,16 +46,50 @@ mod x11 {
         }
     }
 
+    /// minifb allocates a buffer of any size that it is told of, so it is told of none past the limit.
+    unsafe extern "C" fn limit_size(display: *mut Display, event: *mut XEvent, wire: *mut xEvent) -> c_int {
+        // SAFETY: these are Xlib's arguments for its decoder, which makes a whole configure event if it succeeds.
+        unsafe {
+            let is_decoded = DECODER.get().map_or(False, |decode| decode(display, event, wire));
+            if is_decoded != False {
+                let [max_width, max_height] = MAX_SIZE.get().map(|side| side as c_int);
+                let configure = &mut (*event).configure;
+                configure.width = configure.width.min(max_width);
+                configure.height = configure.height.min(max_height);
+            }
+            is_decoded
+        }
+    }
+
+    /// In pixels, over all monitors.
+    pub fn screen_size() -> [u32; 2] {
+        let Ok(xlib) = Xlib::open() else { return LARGEST_SCREEN };
+        // SAFETY: the display is checked for null, and is used only until it is closed.
+        unsafe {
+            // minifb calls this too, and it must come before any other call.
+            (xlib.XInitThreads)();
+            let display = (xlib.XOpenDisplay)(std::ptr::null());
+            if display.is_null() {
+                return LARGEST_SCREEN;
+            }
+            let screen = (xlib.XDefaultScreen)(display);
+            let size = [(xlib.XDisplayWidth)(display, screen), (xlib.XDisplayHeight)(display, screen)];
+            (xlib.XCloseDisplay)(display);
+            size.map(|side| side as u32)
+        }
+    }
+
     pub struct Desktop(Option<Xlib>);
 
     impl Desktop {
         /// Asks for events when the window is uncovered or the pointer moves, and tells the desktop whose window it is.
-        pub fn new(window: &Window) -> Self {
+        pub fn new(window: &Window, max_size: [u32; 2]) -> Self {
+            MAX_SIZE.set(max_size);
             let desktop = Self(Xlib::open().ok());
             if let Some((xlib, display, own)) = desktop.handles(window) {
                 let name = c"tandem".as_ptr().cast_mut();
                 // SAFETY: the handles are of a live window, on the thread that owns it; the attributes are plain data,
-                // the names are only read, and `note_press` is given only buttons' events.
+                // the names are only read, and each decoder is given only its own kind of event.
                 unsafe {
                     let mut attributes: XWindowAttributes = std::mem::zeroed();
                     if (xlib.XGetWindowAttributes)(display, own, &mut attributes) != 0 {
@@ -65,6 +103,7 @@ mod x11 {
                     for kind in [ButtonPress, ButtonRelease] {
                         DECODER.set((xlib.XESetWireToEvent)(display, kind, Some(note_press)));
                     }
+                    (xlib.XESetWireToEvent)(display, ConfigureNotify, Some(limit_size));
                 }
             }
             desktop
@@ -111,11 +150,17 @@ mod x11 {
 }
 
 #[cfg(not(all(unix, not(target_os = "macos"))))]
+pub fn screen_size() -> [u32; 2] {
+    LARGEST_SCREEN
+}
+
+#[cfg(not(all(unix, not(target_os = "macos"))))]
 pub struct Desktop;
 
 #[cfg(not(all(unix, not(target_os = "macos"))))]
 impl Desktop {
-    pub fn new(_: &Window) -> Self {
+    /// These systems keep a window within the screen.
+    pub fn new(_: &Window, _max_size: [u32; 2]) -> Self {
         Self
     }
 

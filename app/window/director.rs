@@ -34,6 +34,8 @@ pub struct Director {
     ticking_since: Option<Instant>,
     /// That of a scene with no camera is framed for this size, however the window is resized.
     first_size: [u32; 2],
+    /// That the memory budget has room for. A larger window shows a stretched picture.
+    max_pixels: f64,
 }
 
 impl Director {
@@ -51,6 +53,7 @@ impl Director {
             most_time: flags.shot.time,
         };
         let (snapshot, layers) = (world.commit(), Layers::default());
+        let max_pixels = (world.memory_budget().available() / Painter::bytes_per_pixel(&treatment, layers)) as f64;
         let request =
             Request { number: 0, snapshot, commit_time: Duration::ZERO, frame, treatment, layers, pace, is_cut: false };
         Self {
@@ -66,6 +69,7 @@ impl Director {
             upgrading: Vec::new(),
             ticking_since: Some(Instant::now()),
             first_size: frame.size(),
+            max_pixels,
         }
     }
 
@@ -136,7 +140,9 @@ impl Director {
         built.for_each(|built| self.world.adopt(built));
     }
 
-    pub fn update(&mut self, painter: &mut Painter, pilot: &Pilot, [width, height]: [u32; 2]) {
+    pub fn update(&mut self, painter: &mut Painter, pilot: &Pilot, size: [u32; 2]) {
+        let scale = (self.max_pixels / (f64::from(size[0]) * f64::from(size[1]))).sqrt().min(1.0);
+        let [width, height] = size.map(|side| ((f64::from(side) * scale) as u32).max(1));
         // The trees are built once for each frame, while the one before is traced. The camera is cheap to keep fresh.
         let (has_room, started) = (painter.pending() < 2, Instant::now());
         if has_room && self.is_playing() {

@@ -18,12 +18,14 @@ mod views;
 pub use screen::show_error;
 
 use crate::flags::Flags;
-use crate::{console, output, session};
+use crate::stats::StatsFile;
+use crate::{console, signals};
 use actions::Action;
 use anyhow::{Result, bail};
 use app::App;
 use screen::Screen;
 use std::time::{Duration, Instant};
+use tandem_output::Guard;
 
 /// Input is read this often, and whenever a picture arrives.
 const TICK: Duration = Duration::from_millis(10);
@@ -33,7 +35,8 @@ const USUAL_SIZE: [u32; 2] = [1280, 720];
 
 pub fn open(flags: &Flags) -> Result<()> {
     screen::check_display()?;
-    flags.stats.as_deref().map_or(Ok(()), output::check_writable)?;
+    // The scene's other files are not known yet, so this is checked again at the end.
+    StatsFile::claim(flags.stats.as_deref(), &mut Guard::protecting(&flags.setup.scene))?;
     let mut app = App::new(flags);
     app.take_in_world(LONGEST_UNSEEN)?;
     check_start(&app)?;
@@ -41,12 +44,16 @@ pub fn open(flags: &Flags) -> Result<()> {
     let size =
         flags.setup.size.unwrap_or(app.layout.room_for(size.unwrap_or(USUAL_SIZE), flags.ui_scale.unwrap_or(1.0)));
     let mut screen = Screen::open(&app.title.text(), size, flags.ui_scale)?;
-    console::say("W A S D Q E move, arrows or a drag look, a click selects, H lists all keys, Esc quits");
-    let interrupted = console::catch_ctrl_c()?;
+    let quit_key = if flags.no_panels { "Esc" } else { "Ctrl+Q" };
+    console::say(&format!(
+        "W A S D Q E move, arrows or a drag look, a click selects, H lists all keys, {quit_key} quits"
+    ));
+    let interrupted = signals::catch()?;
     let outcome = run(&mut app, &mut screen, || interrupted.is_requested());
     drop(screen);
     let stats = app.close();
-    outcome.and_then(|()| session::write_stats(flags.stats.as_deref(), &stats))?;
+    outcome?;
+    StatsFile::claim(flags.stats.as_deref(), &mut app.editor.guard())?.write(&stats)?;
     app.editor.error.filter(|_| app.viewer.is_none()).map_or(Ok(()), |error| {
         console::say(&format!("error: {error}"));
         // It has been on the screen already.

@@ -8,7 +8,7 @@ use super::screen::Screen;
 use super::screenshot::{self, Poster, PosterOrder};
 use super::views::Sight;
 use crate::flags::{Flags, Setup};
-use crate::{import, output};
+use crate::import;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use std::path::PathBuf;
 use tandem_renderer::DeviceChoice;
@@ -43,6 +43,7 @@ impl App<'_> {
             (Action::Escape, _) if *layout.switch(Switch::Help) => *layout.switch(Switch::Help) = false,
             (Action::Escape, _) if *layout.switch(Switch::Focusing) => *layout.switch(Switch::Focusing) = false,
             (Action::Escape, _) if self.selection.is_some() => self.selection = None,
+            (Action::Escape, _) if !self.flags.no_panels => {}
             (Action::Escape | Action::Quit, _) => {
                 self.put_away()?;
                 self.is_quitting = true;
@@ -191,19 +192,24 @@ impl App<'_> {
     fn open(&mut self, origin: Origin) -> Result<()> {
         self.put_away()?;
         let setup = Setup { camera: None, ..self.editor.setup().clone() };
-        (self.editor, self.selection) = (Editor::new(origin, setup, 0.0, self.viewer.is_none()), None);
+        let editor = Editor::new(origin, setup, 0.0, self.viewer.is_none());
+        if self.viewer.is_some() {
+            self.opening = Some(editor);
+        } else {
+            self.editor = editor;
+        }
         Ok(())
     }
 
     fn save(&mut self, file: Option<PathBuf>) -> Outcome {
         ensure!(self.editor.is_editable() && self.editor.error.is_none(), "a scene that does not load is not saved");
-        let file = self.editor.document.save(file)?;
+        let file = self.editor.save(file)?;
         self.editor.refresh();
-        Ok(Some(format!("saved {}", output::resolve(&file).display())))
+        Ok(Some(format!("saved {}", tandem_output::resolve(&file).display())))
     }
 
     pub fn answer(&mut self, question: Question, mut file: PathBuf) -> Outcome {
-        let scene = output::resolve(&self.editor.document.path);
+        let scene = tandem_output::resolve(&self.editor.document.path);
         match question {
             Question::Open => self.open(Origin::of(file))?,
             Question::Sky => self.set(

@@ -1,6 +1,6 @@
 //! The window itself: its input, and the panels painted over a picture.
 
-use super::desktop::Desktop;
+use super::desktop::{self, Desktop};
 use super::input::{Input, Reading};
 use anyhow::{Result, anyhow, ensure};
 use egui::{ClippedPrimitive, Context, RawInput, Rect, TexturesDelta, Ui, ViewportId, vec2};
@@ -9,8 +9,8 @@ use minifb::{ScaleMode, Window, WindowOptions};
 use std::time::{Duration, Instant};
 use tandem_renderer::stretch;
 
-/// More than any screen has, and less than a window system refuses.
-const LARGEST_SIDE: u32 = 16_384;
+/// A window may always be this large, and larger only on a larger screen. More would only take memory.
+const ALWAYS_ALLOWED: [u32; 2] = [2560, 1600];
 const WITHOUT_WINDOW: &str = "use --screenshot FILE to render without a window";
 
 pub struct Screen {
@@ -44,11 +44,20 @@ pub fn check_display() -> Result<()> {
 }
 
 impl Screen {
-    pub fn open(title: &str, size @ [width, height]: [u32; 2], scale: Option<f32>) -> Result<Self> {
-        ensure!(
-            width.max(height) <= LARGEST_SIDE,
-            "a window is at most {LARGEST_SIDE} pixels on a side; {WITHOUT_WINDOW}"
-        );
+    /// A size that is too large is scaled down to fit the screen.
+    pub fn open(title: &str, wanted: [u32; 2], scale: Option<f32>) -> Result<Self> {
+        let screen = desktop::screen_size();
+        let max_size = [0, 1].map(|axis| screen[axis].max(ALWAYS_ALLOWED[axis]));
+        let mut size = wanted;
+        if wanted[0] > max_size[0] || wanted[1] > max_size[1] {
+            let [x_scale, y_scale] = [0, 1].map(|axis| f64::from(screen[axis]) / f64::from(wanted[axis]));
+            size = wanted.map(|side| ((f64::from(side) * x_scale.min(y_scale)).round() as u32).max(1));
+            crate::console::note(&format!(
+                "a window of {}x{} is too large for the screen; it is {}x{}",
+                wanted[0], wanted[1], size[0], size[1]
+            ));
+        }
+        let [width, height] = size;
         let options = WindowOptions { resize: true, scale_mode: ScaleMode::Stretch, ..WindowOptions::default() };
         let mut window = Window::new(title, width as usize, height as usize, options).map_err(|error| {
             let reason = if let minifb::Error::WindowCreate(reason) = error { reason } else { error.to_string() };
@@ -56,7 +65,8 @@ impl Screen {
         })?;
         // The loop has its own pace.
         window.set_target_fps(0);
-        let (desktop, input, context) = (Desktop::new(&window), Input::attach(&mut window), Context::default());
+        let (desktop, input, context) =
+            (Desktop::new(&window, max_size), Input::attach(&mut window), Context::default());
         context.options_mut(|options| options.zoom_with_keyboard = false);
         // Nothing may move by itself, or the window would never sleep.
         context.all_styles_mut(|style| {
@@ -95,7 +105,8 @@ impl Screen {
     pub fn read(&mut self) -> Reading {
         // A minimised window may have no size at all.
         if let (width @ 1.., height @ 1..) = self.window.get_size() {
-            let size = [width, height].map(|side| side.min(LARGEST_SIDE as usize) as u32);
+            let size = [width as u32, height as u32];
+
             if std::mem::replace(&mut self.size, size) != size {
                 self.due = Some(self.opened);
             }

@@ -1,40 +1,44 @@
 //! Saving the view: as it is shown, or drawn afresh in the background.
 
 use super::editor::Document;
+use crate::console;
 use crate::encode::{self, PictureFile};
 use crate::flags::Setup;
 use crate::headless::{Order, Studio};
-use crate::session::{self, Session, Stats};
-use crate::{console, output};
+use crate::session::{self, Session};
+use crate::stats::Stats;
 use anyhow::{Result, anyhow};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::thread::{self, JoinHandle};
+use tandem_output::{Guard, Output, first_free};
 use tandem_renderer::{DeviceChoice, Picture};
 use tandem_tiles::Stop;
-use tandem_world::store::Files;
 use tandem_world::style::Style;
 use tandem_world::{View, World, limits};
 
+/// A file that does not exist yet, and so is no input. It is not replaced if it appears meanwhile.
+pub fn new_file(path: &Path) -> Result<Output> {
+    Ok(Guard::default().claim(path, "saving")?.only_if_new())
+}
+
 /// In the current folder, or else in the home folder: a double-clicked program may be started in one that is not the user's.
-pub fn free_file(name: impl Fn(u32) -> String) -> Result<PathBuf> {
-    let within = |folder: &Path| {
-        let path = output::first_free(|number| folder.join(name(number)))?;
-        output::check_writable(&path).map(|()| path)
-    };
+pub fn free_file(name: impl Fn(u64) -> String) -> Result<Output> {
+    let within = |folder: &Path| new_file(&first_free(|number| folder.join(name(number))));
     within(Path::new("")).or_else(|error| std::env::home_dir().map_or(Err(error), |home| within(&home)))
 }
 
-fn write(bytes: impl FnOnce(&Path) -> Result<()>) -> Result<String> {
-    let path = free_file(|number| format!("tandem-{number:04}.png"))?;
-    bytes(&path).map(|()| format!("saved {}", std::path::absolute(&path).unwrap_or(path).display()))
+fn write_screenshot(write: impl FnOnce(&Output) -> Result<()>) -> Result<String> {
+    let output = free_file(|number| format!("tandem-{number:04}.png"))?;
+    write(&output)?;
+    Ok(format!("saved {}", std::path::absolute(output.path())?.display()))
 }
 
 /// Also prints the camera, for use in a scene file.
 pub fn save(picture: &Picture, window_size: [u32; 2], view: &View) -> Result<String> {
     console::say(&format!("camera: {},", view.to_ron()));
-    write(|path| output::write_whole(path, &encode::shown(picture, window_size)?))
+    write_screenshot(|output| Ok(output.write(&encode::shown(picture, window_size)?)?))
 }
 
 /// A picture that is being drawn as a file's would be, and denoised.
@@ -71,15 +75,17 @@ impl Poster {
             let (frame, treatment) = session::set_up(&setup, style, &mut world, false)?;
             world.set_view(view);
             let devices = setup.open_devices(devices)?;
-            let (stats, files) = (Stats::default(), Files::new());
+            let stats = Stats::default();
             let order = Order { spp: Some(spp), may_use_oidn: true, leaves_no_gap: true, ..Order::default() };
-            let mut studio =
-                Studio::open(Session { world, devices, frame, treatment, stats, files }, order, asked_to_stop)?;
+            let mut studio = Studio::open(Session { world, devices, frame, treatment, stats }, order, asked_to_stop)?;
             let shot = studio.shoot(0, time, None, &|share, _| report.store((100.0 * share) as u32, Relaxed))?;
-            write(|path| {
-                PictureFile::new(path.into()).map_err(anyhow::Error::msg)?.save(&shot.picture, frame.size(), &[])
-            })
-            .map(|news| if shot.is_finished { news } else { format!("{news}, with fewer samples than were asked for") })
+            let cause = studio.device_error.map_or(String::new(), |error| format!("{error}; "));
+            let picture = shot.picture.ok_or_else(|| anyhow!("{cause}the snapshot has no samples"))?;
+            let news = write_screenshot(|output| {
+                let file = PictureFile::new(output.path().into()).map_err(anyhow::Error::msg)?;
+                file.save(output, &picture, frame.size(), &[])
+            })?;
+            Ok(if shot.is_finished { news } else { format!("{cause}{news}, with fewer samples than were asked for") })
         };
         Ok(Self { thread: thread::Builder::new().name("snapshot".into()).spawn(draw)?, percent, stop })
     }

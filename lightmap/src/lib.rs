@@ -19,7 +19,7 @@ mod unwrap;
 mod walls;
 
 pub use bake::{Bake, Baked};
-pub use export::{Format, check_folder, file_names};
+pub use export::{Contents, Format, is_baked_name};
 pub use layout::Layout;
 pub use level::{Level, Object};
 
@@ -102,6 +102,6 @@ pub enum Error {
     Stopped,
     #[error(transparent)]
     Device(#[from] tandem_renderer::Error),
-    #[error("{0}")]
-    File(String),
+    #[error(transparent)]
+    File(#[from] tandem_output::Error),
 }

@@ -1,16 +1,16 @@
 //! Internal to tandem: a tracer on another machine, and the server that it talks to. `docs/remote.md` has the protocol.
 
+mod auth;
 mod blob;
 mod client;
 mod parallel;
 mod server;
 mod sums;
-mod tls;
 mod wire;
 
+pub use auth::tls::SelfSigned;
 pub use client::{Access, RemoteTracer};
 pub use server::{Offering, Server};
-pub use tls::SelfSigned;
 
 /// Takes one line about a connection.
 pub type Notify = std::sync::Arc<dyn Fn(&str) + Send + Sync>;

@@ -1,7 +1,7 @@
 //! A real server in this process, and clients that do not behave.
 
 use crate::blob::Compressed;
-use crate::client::link::call;
+use crate::client::dial::Dialer;
 use crate::client::pack::Packer;
 use crate::server::{check, memory::Memory, scene::Scene, shelf::Shelf};
 use crate::wire::*;
@@ -19,6 +19,8 @@ use tandem_kernels::math::{splat, vec3};
 use tandem_kernels::texels::Piece;
 use tandem_tiles::*;
 use tandem_world::World;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::{TcpListener, TcpStream};
 
 const TOKEN: &str = "a token for the tests";
 const SCENE: &str = r#"Scene(camera: (position: (0, 2, 5), look_at: (0, 0, 0)), sky: Gradient(zenith: (9, 9, 9), horizon: (0, 0, 0)),
@@ -48,6 +50,7 @@ fn offering() -> Offering {
         most_clients: 50,
         most_bytes: 64 << 20,
         log,
+        after_client: || {},
     }
 }
 
@@ -121,8 +124,7 @@ fn refusal<T: serde::Serialize + Send + Sync + 'static>(address: &str, messages:
     tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
         let (asks, outgoing) = tokio::sync::mpsc::channel(messages.len());
         messages.into_iter().for_each(|message| assert!(asks.try_send(message).is_ok()));
-        let endpoint = format!("http://{address}").try_into().unwrap();
-        let mut answers = call(&endpoint, &access(), outgoing).await.ok().unwrap();
+        let mut answers = Dialer::new(address, access()).unwrap().call(outgoing).await.ok().unwrap();
         for _ in 0..100 {
             if let Err(status) = answers.message().await {
                 return status.message().into();
@@ -138,7 +140,7 @@ fn strangers_are_refused_and_the_server_lives_on() {
     for (access, cause) in [
         (Access { token: None, ..access() }, "needs a token"),
         (Access { token: Some(format!("{TOKEN}!")), ..access() }, "the token is wrong"),
-        (Access { kernels: "other", ..access() }, "speaks protocol 2-k, and the client 2-other"),
+        (Access { kernels: "other", ..access() }, "speaks protocol 3-k, and the client 3-other"),
         (Access { certificate: Some(SelfSigned::new().unwrap().certificate.into()), ..access() }, "TLS has failed"),
     ] {
         let message = connect(&address, &access).err().unwrap();
@@ -151,7 +153,7 @@ fn strangers_are_refused_and_the_server_lives_on() {
 fn tls_takes_only_the_servers_own_certificate() {
     let [own, other] = [(); 2].map(|()| SelfSigned::new().unwrap());
     let address = serve(Offering { identity: Some(format!("{}{}", own.certificate, own.key).into()), ..offering() });
-    assert!(connect(&address, &access()).err().unwrap().contains("--tls"));
+    assert_serves(&address, &access());
     assert!(
         connect(&address, &Access { certificate: Some(other.certificate.into()), ..access() })
             .err()
@@ -159,6 +161,54 @@ fn tls_takes_only_the_servers_own_certificate() {
             .contains("certificate")
     );
     assert_serves(&address, &Access { certificate: Some(own.certificate.into()), ..access() });
+}
+
+/// Listens on loopback, and hands `talk` the TLS stream of the first client.
+fn stranger<F: Future<Output = ()>>(
+    talk: impl FnOnce(tokio_rustls::server::TlsStream<TcpStream>) -> F + Send + 'static,
+) -> (String, std::thread::JoinHandle<()>) {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
+    let address = listener.local_addr().unwrap().to_string();
+    let listen = move || {
+        runtime.block_on(async {
+            let (stream, _) = listener.accept().await.unwrap();
+            talk(auth::tls::acceptor(None).unwrap().accept(stream).await.unwrap()).await;
+        })
+    };
+    (address, std::thread::spawn(listen))
+}
+
+#[test]
+fn an_impostor_that_echoes_the_proof_gets_neither_the_token_nor_the_scene() {
+    let (address, impostor) = stranger(|mut client| async move {
+        let mut proofs = vec![0; 32 * usize::from(client.read_u8().await.unwrap())];
+        client.read_exact(&mut proofs).await.unwrap();
+        assert!(!proofs.windows(8).any(|window| window == &TOKEN.as_bytes()[..8]));
+        client.write_all(&[&[1], &proofs[..32]].concat()).await.unwrap();
+        assert!(client.read_u8().await.is_err(), "the client has sent more");
+    });
+    assert!(connect(&address, &access()).err().unwrap().contains("cannot prove that it holds the token"));
+    impostor.join().unwrap();
+}
+
+#[test]
+fn a_man_in_the_middle_cannot_pass_a_proof_on() {
+    let server = serve(offering());
+    let (address, _) = stranger(|mut client| async move {
+        let stream = TcpStream::connect(server).await.unwrap();
+        let name = auth::tls::NAME.try_into().unwrap();
+        let mut server = auth::tls::connector(None).unwrap().connect(name, stream).await.unwrap();
+        let _ = tokio::io::copy_bidirectional(&mut client, &mut server).await;
+    });
+    assert!(connect(&address, &access()).err().unwrap().contains("the token is wrong"));
+}
+
+#[test]
+fn silent_strangers_do_not_keep_a_client_out() {
+    let address = serve(offering());
+    let _strangers = Vec::from_iter((0..200).map(|_| std::net::TcpStream::connect(&address).unwrap()));
+    assert_serves(&address, &access());
 }
 
 #[test]

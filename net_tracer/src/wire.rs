@@ -15,11 +15,10 @@ use tonic::Status;
 use tonic::codec::{Codec, DecodeBuf, Decoder, EncodeBuf, Encoder};
 
 /// Raise it with any change to this file. The kernels' own types are covered by the hash of their sources.
-const VERSION: u32 = 2;
+const VERSION: u32 = 3;
 pub const METHOD: &str = "/tandem.Tracer/Trace";
 /// The call's metadata, which is checked before any message is read.
 pub const PROTOCOL_KEY: &str = "tandem-protocol";
-pub const TOKEN_KEY: &str = "tandem-token-bin";
 pub const MOST_MESSAGE_BYTES: usize = 4 << 20;
 /// Bytes that may be on their way unread, which is enough for 1 Gbit/s at 100 ms.
 pub const WINDOW: u32 = 12 << 20;

@@ -19,6 +19,7 @@ pub struct Hands {
 
 /// Where the tracers' tiles of one layer add up to a picture, in the host's memory. Pictures are in rows from the top
 /// left, and developing one leaves alone the pixels of tiles that have no samples or were not asked for.
+#[derive(Clone)]
 pub struct HostFilm {
     pub(crate) width: usize,
     pub(crate) layer: Layer,

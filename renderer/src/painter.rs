@@ -1,13 +1,15 @@
 //! A thread that draws for a screen, so that its caller can make the next frame's scene meanwhile.
 
 use crate::live::{Live, Request};
-use crate::{Devices, Error, Picture};
+use crate::{Devices, Error, Exposure, Layers, Picture};
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 use tandem_tiles::Stop;
+use tandem_world::World;
+use tandem_world::style::Treatment;
 
 /// One frame being drawn and one ready to follow keep the devices busy. More would only be older.
 const DEPTH: usize = 2;
@@ -86,6 +88,21 @@ impl Shared {
 }
 
 impl Painter {
+    /// About what a frame takes, with the frames that are queued and the denoiser's history.
+    pub fn bytes_per_pixel(treatment: &Treatment, layers: Layers) -> u64 {
+        Exposure::bytes_for_each_pixel(treatment, layers) as u64 + if treatment.denoises { 200 } else { 0 }
+    }
+
+    pub fn check_memory(
+        world: &World,
+        [width, height]: [u32; 2],
+        treatment: &Treatment,
+        layers: Layers,
+    ) -> Result<(), String> {
+        let bytes = u64::from(width) * u64::from(height) * Self::bytes_per_pixel(treatment, layers);
+        world.memory_budget().check(bytes, format_args!("a frame of {width}x{height}"))
+    }
+
     pub fn new(devices: Devices) -> Result<Self, Error> {
         let (shared, live) = (Arc::<Shared>::default(), Live::new(devices));
         let theirs = shared.clone();

@@ -178,7 +178,7 @@ fn what_cannot_be_baked_gets_its_cause_and_changes_no_file() {
         ("a.ron --out b --density 1e4", 1, "a.ron: at a density of 10000 the scene needs at least 2"),
         ("mirror.ron --out b", 1, "no matte surface"),
         ("flat.obj --out b", 1, "flat.obj"),
-        ("b/baked.ron --out b", 1, "one of the scene's own files"),
+        ("b/baked.ron --out b", 1, "one of the input files"),
         ("a.ron --out cube.obj/b", 1, "cannot be written"),
         ("a.ron --out b --stats b/baked.glb", 1, "--stats needs a file of its own"),
         ("a.ron --out b --reach 1", 1, "only for --light occlusion"),

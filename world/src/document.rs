@@ -2,6 +2,7 @@
 //! that loads scenes also finds the values, so the two cannot disagree.
 
 use crate::files;
+use crate::finder::Finder;
 use crate::scene_file::options;
 use ron::value::RawValue;
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
@@ -223,6 +224,7 @@ pub fn remove(text: &str, place: &Place) -> Option<String> {
 
 /// The text of a scene at `path`, with a new name for each file that it names and that is there.
 pub fn rename_files<E>(text: &str, path: &Path, rename: impl Fn(&Path) -> Result<String, E>) -> Result<String, E> {
+    let finder = Finder::default();
     let own_textures = members(get(text, &Place::of("textures")).unwrap_or_default());
     let (mut pending, mut found) =
         (Vec::from_iter(get(text, &Place::default()).map(|all| (String::new(), all))), Vec::new());
@@ -234,7 +236,7 @@ pub fn rename_files<E>(text: &str, path: &Path, rename: impl Fn(&Path) -> Result
         };
         let is_image = field.ends_with("texture") && own_textures.iter().all(|(own, _)| *own != name);
         if is_image || ["file", "files", "font", "lut", "profile"].contains(&field.as_str()) {
-            found.extend(files::find_exported(files::folder_of(path), &name).map(|file| (bare(value), file)));
+            found.extend(finder.find_exported(files::folder_of(path), &name).map(|file| (bare(value), file)));
         } else if field == "photos" {
             found.extend(Some((bare(value), files::folder_of(path).join(name))).filter(|(_, folder)| folder.is_dir()));
         }

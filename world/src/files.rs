@@ -1,5 +1,6 @@
-//! Reading files, and finding those that were named on another machine.
+//! Reading files.
 
+use crate::memory::{Bytes, MemoryBudget};
 use crate::{Problem, limits};
 use std::fs;
 use std::io::ErrorKind;
@@ -30,41 +31,17 @@ pub fn read(path: &Path) -> Result<Vec<u8>, Problem> {
     fs::read(path).map_err(unreadable)
 }
 
-/// The file that `name` means, seen from `folder`, even with backslashes or in the wrong letter case.
-pub fn find(folder: &Path, name: &str) -> Option<PathBuf> {
-    let exact = folder.join(name);
-    if exact.is_file() {
-        return Some(exact);
-    }
-    walk(if name.starts_with('/') { Path::new("/") } else { folder }, &parts(name))
+/// In bytes; 0 if it cannot be read.
+pub fn size(path: &Path) -> u64 {
+    fs::metadata(path).map_or(0, |metadata| metadata.len())
 }
 
-/// Like [`find`], but for a path that an exporter wrote and that may be of its own machine: ever shorter ends of it
-/// are tried too, and the bare name in a `textures` folder.
-pub fn find_exported(folder: &Path, name: &str) -> Option<PathBuf> {
-    let name = name.trim_matches('"');
-    let parts = parts(name);
-    find(folder, name)
-        .or_else(|| (0..parts.len()).find_map(|first| walk(folder, &parts[first..])))
-        .or_else(|| walk(folder, &["textures", parts.last()?]))
-}
-
-fn parts(name: &str) -> Vec<&str> {
-    name.split(['/', '\\']).filter(|part| !matches!(*part, "" | ".")).collect()
-}
-
-fn walk(folder: &Path, parts: &[&str]) -> Option<PathBuf> {
-    let step = |folder: PathBuf, part: &&str| {
-        let exact = folder.join(part);
-        if exact.exists() {
-            return Some(exact);
-        }
-        let fold = |name: &str| name.to_lowercase().split_whitespace().collect::<Vec<_>>().join(" ");
-        let wanted = fold(part);
-        let names = fs::read_dir(folder.join(".")).ok()?.flatten().map(|entry| entry.file_name());
-        Some(folder.join(names.filter(|name| fold(&name.to_string_lossy()) == wanted).min()?))
-    };
-    parts.iter().try_fold(folder.to_path_buf(), step).filter(|path| path.is_file())
+/// Checks that there is room to read the file, if that takes `factor` times its size.
+pub fn check_memory(path: &Path, factor: u64, memory: &MemoryBudget) -> Result<(), Problem> {
+    // A file that is past its own limit gets the message for that, from `read`.
+    let size = Some(size(path)).filter(|&size| size <= limits::FILE_BYTES).unwrap_or(0);
+    let checked = memory.check(factor * size, format_args!("this file of {}", Bytes(size)));
+    checked.map_err(|why| Problem::in_file(path, why))
 }
 
 /// The same for every spelling of a file's path.

@@ -9,6 +9,7 @@ pub mod document;
 mod edit;
 mod figures;
 mod files;
+mod finder;
 mod graph;
 pub mod images;
 pub mod lamps;
@@ -17,6 +18,7 @@ pub mod limits;
 pub mod lut;
 pub mod materials;
 mod measure;
+pub mod memory;
 mod mesh;
 mod obj;
 pub mod outline;
@@ -52,7 +54,7 @@ use commit::Changes;
 use graph::{Body, Graph};
 use lamps::Lamp;
 use mesh::Mesh;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use tandem_bvh::Aabb;
@@ -102,8 +104,12 @@ pub struct World {
     named_materials: HashMap<String, Handle>,
     /// By node.
     motions: BTreeMap<u32, Motion>,
+    instanced_texts: HashMap<u32, specks::glyphs::InstancedText>,
     time: f64,
     changes: Changes,
+    /// In bytes, if it is not the system's.
+    memory_limit: Option<u64>,
+    input_files: BTreeSet<PathBuf>,
 }
 
 /// How the scene asks to be drawn.
@@ -129,7 +135,16 @@ pub struct Loading {
     pub relief: Option<bool>,
     /// In MiB.
     pub texture_memory: Option<u32>,
+    /// In bytes, for the whole scene. The default is what the process may have.
+    pub memory_limit: Option<u64>,
     pub store: Arc<Store>,
+}
+
+impl Loading {
+    fn run(&self, path: &Path, load: impl FnOnce() -> Result<World, Problem>) -> Result<World, Problem> {
+        let world = self.store.load(path, self.memory_limit, load)?;
+        Ok(World { memory_limit: self.memory_limit, input_files: self.store.input_files(), ..world })
+    }
 }
 
 /// In the folder of a bake.
@@ -185,8 +200,11 @@ impl Default for World {
             named_nodes: HashMap::new(),
             named_materials: HashMap::new(),
             motions: BTreeMap::new(),
+            instanced_texts: HashMap::new(),
             time: 0.0,
             changes: Changes::default(),
+            memory_limit: None,
+            input_files: BTreeSet::new(),
         }
     }
 }
@@ -199,9 +217,12 @@ impl World {
 
     pub fn load_with(path: &Path, loading: &Loading, warnings: &mut Vec<Problem>) -> Result<Self, Problem> {
         match files::extension(path).as_str() {
-            "ron" => Self::parse_with(path, &text::read(path)?, loading, warnings),
+            "ron" => {
+                loading.store.memory.reset(loading.memory_limit);
+                Self::parse_with(path, &text::read(path, &loading.store.memory)?, loading, warnings)
+            }
             kind if model_extensions().any(|it| it == kind) => {
-                loading.store.load(|| assemble::model(path, loading, warnings))
+                loading.run(path, || assemble::model(path, loading, warnings))
             }
             _ if path.is_dir() => {
                 Err(Problem::in_file(path, format!("is a folder, and has no {BAKED_SCENE} from a bake")))
@@ -228,11 +249,25 @@ impl World {
         // Parsing recurses for each level of nodes, and the caller's stack may be small.
         let parser = std::thread::Builder::new().stack_size(64 << 20);
         std::thread::scope(|scope| {
-            match parser.spawn_scoped(scope, || loading.store.load(|| assemble::scene(path, text, loading, warnings))) {
+            match parser.spawn_scoped(scope, || loading.run(path, || assemble::scene(path, text, loading, warnings))) {
                 Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
                 Err(error) => Err(Problem::in_file(path, format!("cannot start a thread to read it: {error}"))),
             }
         })
+    }
+
+    /// Absolute paths of the scene's own file and of all that it names, whether or not they were read.
+    pub fn input_files(&self) -> &BTreeSet<PathBuf> {
+        &self.input_files
+    }
+
+    pub fn has_sky_image(&self) -> bool {
+        self.sky.texture != NONE
+    }
+
+    /// For a file that the caller has read into this world.
+    pub fn add_input_file(&mut self, file: &Path) {
+        self.input_files.extend(std::path::absolute(file));
     }
 
     /// The scene's camera at the present time, or else one that frames, in a picture of this size, what was there

@@ -1,5 +1,6 @@
 //! Colour grades in the `.cube` format, as Adobe and Resolve write it.
 
+use crate::memory::MemoryBudget;
 use crate::problem::quoted;
 use crate::{Problem, text};
 use std::path::Path;
@@ -55,7 +56,7 @@ fn numbers<const N: usize>(words: &[&str]) -> Result<[f32; N], String> {
 pub fn load(path: &Path) -> Result<Lut, Problem> {
     const UNIT: [Rgb; 2] = [splat(0.0), splat(1.0)];
     let ([mut curve, mut cube], mut entries) = ([0; 2].map(|size| Table { size, domain: UNIT }), Vec::new());
-    let (text, mut last) = (text::read(path)?, 1);
+    let (text, mut last) = (text::read(path, &MemoryBudget::default())?, 1);
     for (line, content) in (1..).zip(text.lines()) {
         let words: Vec<_> = content.split('#').next().unwrap_or_default().split_whitespace().collect();
         let Some((keyword, rest)) = words.split_first() else { continue };

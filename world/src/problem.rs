@@ -15,6 +15,11 @@ impl Problem {
         Self { file: file.into(), line: None, message: message.to_string() }
     }
 
+    /// Another message about the same line.
+    pub(crate) fn saying(&self, message: impl fmt::Display) -> Self {
+        Self { file: self.file.clone(), line: self.line, message: message.to_string() }
+    }
+
     pub(crate) fn at(file: &Path, line: usize, message: impl fmt::Display) -> Self {
         Self { line: Some(line), ..Self::in_file(file, message) }
     }

@@ -18,6 +18,12 @@ pub fn grid(cells: [u32; 2], material: u32) -> Surfaces {
     sheet(cells, material, |u, v| (vec3(u - 0.5, 0.0, 0.5 - v), normal))
 }
 
+/// The triangles and the vertices of a grid.
+pub fn grid_size(cells: [u32; 2]) -> [usize; 2] {
+    let [across, along] = cells.map(|count| count as usize);
+    [2 * across * along, (across + 1) * (along + 1)]
+}
+
 /// For a `Sphere` of radius 1 that is to be bent or broken.
 pub fn sphere(material: u32) -> Surfaces {
     sheet([64, 32], material, |u, v| {
@@ -83,10 +89,16 @@ pub fn solid(solid: Solid) -> Surfaces {
     })
 }
 
+/// Of the mesh that stands for a height field. `None` for any other figure.
+pub fn height_field_cells(figure: &FigureData) -> Option<[u32; 2]> {
+    let Kind::HeightField(field) = figure.kind else { return None };
+    Some([field.columns, field.rows].map(|cells| cells.min(MOST_CELLS)))
+}
+
 /// `None` for any other figure.
 pub fn height_field(figure: &FigureData) -> Option<Surfaces> {
     let Kind::HeightField(field) = figure.kind else { return None };
-    let mut surfaces = sheet([field.columns, field.rows].map(|cells| cells.min(MOST_CELLS)), PLAIN, |u, v| {
+    let mut surfaces = sheet(height_field_cells(figure)?, PLAIN, |u, v| {
         let [x, z] = [(u, field.columns), (1.0 - v, field.rows)].map(|(share, cells)| (share * cells as f32).round());
         let height = figure.heights[z as usize * (field.columns as usize + 1) + x as usize];
         (vec3(x / field.columns as f32 - 0.5, height, z / field.rows as f32 - 0.5), splat(0.0))

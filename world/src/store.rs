@@ -1,8 +1,10 @@
 //! What loading has read: how far it has got, which files it took, and if it is to be done again, what it made of them.
 
 use crate::Problem;
+use crate::finder::Finder;
+use crate::memory::MemoryBudget;
 use std::any::Any;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::SystemTime;
@@ -18,6 +20,8 @@ pub type Files = BTreeMap<PathBuf, Stamp>;
 pub struct Store {
     is_keeping: bool,
     shelves: Mutex<Shelves>,
+    pub(crate) finder: Finder,
+    pub memory: MemoryBudget,
 }
 
 #[derive(Default)]
@@ -71,12 +75,25 @@ impl Store {
         self.lock().files.clone()
     }
 
+    /// Every file that any of its loads has named, which no output may replace.
+    pub fn input_files(&self) -> BTreeSet<PathBuf> {
+        self.finder.found()
+    }
+
     pub fn progress(&self) -> Progress {
         self.lock().progress.clone()
     }
 
     /// What a load that goes well has no use for is dropped.
-    pub(crate) fn load<T>(&self, load: impl FnOnce() -> Result<T, Problem>) -> Result<T, Problem> {
+    pub(crate) fn load<T>(
+        &self,
+        path: &Path,
+        memory_limit: Option<u64>,
+        load: impl FnOnce() -> Result<T, Problem>,
+    ) -> Result<T, Problem> {
+        self.finder.forget_listings();
+        self.finder.record(path);
+        self.memory.reset(memory_limit);
         let Shelves { used, mut spare, .. } = std::mem::take(&mut *self.lock());
         spare.extend(used);
         self.lock().spare = spare;

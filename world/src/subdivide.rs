@@ -1,6 +1,7 @@
 //! Loop's subdivision (1987). Faces are joined wherever their corners coincide, so seams in the UVs do not open.
 
 use crate::limits;
+use crate::memory::{Cost, MemoryBudget};
 use crate::mesh::{Surfaces, smooth_normals};
 use rayon::prelude::*;
 use std::f32::consts::TAU;
@@ -92,13 +93,20 @@ impl Cage {
     }
 }
 
-/// Borders, and edges with more than two faces, are creases. The normals are worked out anew.
-pub fn subdivide(surfaces: &Surfaces, levels: u32) -> Result<Surfaces, String> {
+/// Checks the result's size against the limits and the budget.
+pub fn reserve(surfaces: &Surfaces, levels: u32, memory: &MemoryBudget) -> Result<(), String> {
     let count = (surfaces.triangles.len() as u128) << (2 * levels.min(40));
     if count > limits::TRIANGLES as u128 {
         let (given, most) = (surfaces.triangles.len(), limits::TRIANGLES);
         return Err(format!("{given} triangles subdivided {levels} times are {count}, past the limit of {most}"));
     }
+    // A closed mesh has half as many vertices as triangles. Seams add more, and double with each level.
+    let vertices = (count as usize / 2 + (surfaces.vertices.len() << levels.min(20))).min(3 * count as usize);
+    memory.reserve(Cost::mesh(count as usize, vertices), format_args!("the {count} triangles of this subdivision"))
+}
+
+/// Borders, and edges with more than two faces, are creases. The normals are worked out anew. Call [`reserve`] first.
+pub fn subdivide(surfaces: &Surfaces, levels: u32) -> Surfaces {
     let mut points = Vec::new();
     // Adding zero makes its two signs one.
     let keys = surfaces.vertices.iter().map(|vertex| <[f32; 3]>::from(vertex.position).map(|x| (x + 0.0).to_bits()));
@@ -125,7 +133,7 @@ pub fn subdivide(surfaces: &Surfaces, levels: u32) -> Result<Surfaces, String> {
     {
         vertices[vertex as usize] = Vertex { uv: vertices[vertex as usize].uv, ..points[point as usize] };
     }
-    Ok(Surfaces { triangles: corners.into(), vertices: vertices.into(), colors: colors.into(), ..Surfaces::default() })
+    Surfaces { triangles: corners.into(), vertices: vertices.into(), colors: colors.into(), ..Surfaces::default() }
 }
 
 #[cfg(test)]
@@ -145,12 +153,12 @@ mod tests {
         let triangles = (0..8).map(|face| Triangle { vertices: [0, 1, 2].map(|at| 3 * face + at), material: face });
         let cage =
             Surfaces { triangles: triangles.collect(), vertices: (0..24).map(corner).collect(), ..Surfaces::default() };
-        let fine = subdivide(&cage, 5).unwrap();
+        let fine = subdivide(&cage, 5);
         // Loop's limit mask at a valence of 4 keeps 24/55 of the point.
         assert!((fine.vertices[0].position - vec3(24.0 / 55.0, 0.0, 0.0)).amax() < 1e-3);
         assert!(fine.vertices.iter().all(|vertex| (0.4..0.44).contains(&vertex.position.norm())));
         assert_eq!((fine.triangles.len(), fine.triangles[1023].material, fine.triangles[1024].material), (8192, 0, 1));
-        assert!(subdivide(&cage, 12).err().unwrap().contains("134217728, past the limit"));
+        assert!(reserve(&cage, 12, &MemoryBudget::default()).unwrap_err().contains("134217728, past the limit"));
     }
 
     #[test]
@@ -158,7 +166,7 @@ mod tests {
         let mut sheet = shapes::grid([2, 2], 0);
         std::sync::Arc::make_mut(&mut sheet.vertices)[4].position.y = 1.0;
         sheet.colors = sheet.vertices.iter().map(|vertex| splat(vertex.uv[0])).collect();
-        let fine = subdivide(&sheet, 2).unwrap();
+        let fine = subdivide(&sheet, 2);
         for (vertex, color) in fine.vertices.iter().zip(&*fine.colors) {
             let is_border = vertex.uv.iter().any(|&along| along == 0.0 || along == 1.0);
             assert!(color.x == vertex.uv[0] && (!is_border || vertex.position.y == 0.0));

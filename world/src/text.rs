@@ -1,11 +1,13 @@
 //! Text files, however they were saved.
 
+use crate::memory::MemoryBudget;
 use crate::{Problem, files};
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 use std::path::Path;
 
 /// The file's text, with `\n` at the end of each line.
-pub fn read(path: &Path) -> Result<String, Problem> {
+pub fn read(path: &Path, memory: &MemoryBudget) -> Result<String, Problem> {
+    files::check_memory(path, 2, memory)?;
     decode(path, files::read(path)?)
 }
 

@@ -3,13 +3,14 @@
 use super::News;
 use super::draft::Draft;
 use super::loader::Source;
+use crate::import;
 use crate::session::BUILT_IN_SCENE;
-use crate::window::screenshot::free_file;
-use crate::{import, output};
+use crate::window::screenshot::{free_file, new_file};
 use anyhow::{Context, Result, ensure};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
+use tandem_output::{Guard, Output, first_free, resolve};
 use tandem_world::document::{self, Place};
 
 /// Those that name no files.
@@ -69,7 +70,7 @@ impl Origin {
 
     fn draft(&self) -> Draft {
         match self {
-            Self::Scene(file) | Self::Model(file) => Draft::of(&output::resolve(file)),
+            Self::Scene(file) | Self::Model(file) => Draft::of(&resolve(file)),
             Self::BuiltIn(number) => Draft::of(Path::new(BUILT_IN[*number].0)),
         }
     }
@@ -268,32 +269,36 @@ impl Document {
     /// The last resort of a window that is closing, and whose draft cannot be written.
     pub fn rescue(&mut self) -> Result<PathBuf> {
         let stem = self.path.file_stem().unwrap_or_default().to_string_lossy();
-        self.save(Some(free_file(|number| format!("{stem}-unsaved-{number}.ron"))?))
+        self.save_to(&free_file(|number| format!("{stem}-unsaved-{number}.ron"))?)
     }
 
     /// To that file; or else to its own, or if it has none to a new one, which for a model is beside that if it can be.
-    pub fn save(&mut self, file: Option<PathBuf>) -> Result<PathBuf> {
+    pub(super) fn save(&mut self, file: Option<PathBuf>, guard: &Guard) -> Result<PathBuf> {
         let stem = self.path.file_stem().unwrap_or_default().to_string_lossy();
-        let name = |number: u32| if number == 1 { format!("{stem}.ron") } else { format!("{stem}-{number}.ron") };
-        let file = match (file, &self.origin) {
-            (Some(file), _) => file,
+        let name = |number: u64| if number == 1 { format!("{stem}.ron") } else { format!("{stem}-{number}.ron") };
+        let output = match (file, &self.origin) {
+            (Some(file), _) => guard.clone().claim(&file, "saving")?,
             (None, Origin::Scene(file)) => {
                 let is_newer = document::read(file).is_ok_and(|now| self.bytes.as_ref() != Some(&now));
                 ensure!(!is_newer, "{} has just changed on disk, and was not replaced", file.display());
-                file.clone()
+                guard.clone().claim(file, "saving")?
             }
             (None, Origin::Model(model)) => {
-                let beside = output::first_free(|number| model.with_file_name(name(number)))?;
-                if output::check_writable(&beside).is_ok() { beside } else { free_file(name)? }
+                new_file(&first_free(|number| model.with_file_name(name(number)))).or_else(|_| free_file(name))?
             }
             (None, Origin::BuiltIn(_)) => free_file(name)?,
         };
+        self.save_to(&output)
+    }
+
+    fn save_to(&mut self, output: &Output) -> Result<PathBuf> {
+        let file = output.path().to_path_buf();
         let mut text = self.text.clone();
-        if output::resolve(&file).parent() != output::resolve(&self.path).parent() {
+        if resolve(&file).parent() != resolve(&self.path).parent() {
             text = document::rename_files(&text, &self.path, |named| import::name_from(&file, named))?.into();
         }
         let bytes = document::encode_like(&text, self.bytes.as_deref().unwrap_or_default());
-        output::write_whole(&file, &bytes)?;
+        output.write(&bytes)?;
         // The texts before it name their files from another folder.
         if text != self.text {
             (self.text, self.done, self.undone) = (text, Vec::new(), Vec::new());

@@ -91,7 +91,7 @@ impl Job {
         let (frame, treatment) = session::set_up(setup, asked, &mut world, true)?;
         committer.commit(&mut world);
         if is_first {
-            session::return_free_memory();
+            crate::allocator::return_free_memory();
         }
         Ok(Loaded {
             text,

@@ -13,8 +13,10 @@ use super::director::Director;
 use crate::flags::Setup;
 use crate::session;
 use loader::{Job, Loader};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
+use tandem_output::Guard;
 use tandem_renderer::DeviceChoice;
 use tandem_world::store::{self, Files, Progress};
 use tandem_world::{Problem, Store};
@@ -69,6 +71,19 @@ impl Editor {
 
     pub fn setup(&self) -> &Setup {
         &self.setup
+    }
+
+    /// Protects the files that the scene reads.
+    pub fn guard(&self) -> Guard {
+        self.setup.guard(&self.store.input_files())
+    }
+
+    /// As [`Document::save`] does. Of the scene's input files, only its own may be replaced.
+    pub fn save(&mut self, file: Option<PathBuf>) -> anyhow::Result<PathBuf> {
+        let mut inputs = self.store.input_files();
+        // No scene names another, so these are the files that this one has been saved as.
+        inputs.retain(|input| !matches!(Origin::of(input.clone()), Origin::Scene(_)));
+        self.document.save(file, &self.setup.guard(&inputs))
     }
 
     /// The bookmark to start at, which later loads need not have.

@@ -111,8 +111,10 @@ pub fn show(ui: &mut Ui, app: &mut App, requests: &mut Requests) {
         }
     }
     *(if picture.dragged_by(PointerButton::Middle) { &mut requests.slide } else { &mut requests.drag }) +=
-        picture.drag_delta() / free.height();
-    if let Some(viewer) = app.viewer.as_ref().filter(|_| app.layout.has_panels && app.editor.is_editable()) {
+        picture.drag_delta() / free.height().max(1.0);
+    if let Some(viewer) =
+        app.viewer.as_ref().filter(|_| app.layout.has_panels && app.editor.is_editable() && free.is_positive())
+    {
         gizmo::show(ui, free, viewer, app, actions);
     }
     let corner = |id: &'static str, anchor: Align2, at| Area::new(id.into()).pivot(anchor).fixed_pos(at).fade_in(false);
@@ -160,7 +162,7 @@ fn notices(ui: &mut Ui, app: &App, actions: &mut Vec<Action>) {
     if let Some(error) = &app.editor.error {
         card.fill(ERROR).show(ui, |ui| ui.colored_label(Color32::WHITE, error));
     }
-    if let Some(progress) = app.editor.progress() {
+    if let Some(progress) = app.opening.as_ref().unwrap_or(&app.editor).progress() {
         let name = progress.latest.file_name().unwrap_or_default().display();
         let doing =
             if progress.done < progress.total { format!("Reading {name}") } else { "Building the scene".into() };
@@ -184,7 +186,7 @@ fn notices(ui: &mut Ui, app: &App, actions: &mut Vec<Action>) {
             })
         });
     }
-    if let Some(news) = app.title.announcement().filter(|_| app.layout.has_panels) {
+    if let Some(news) = app.title.announcement().filter(|news| app.layout.has_panels || news.is_error) {
         card.fill(if news.is_error { ERROR } else { card.fill })
             .show(ui, |ui| ui.colored_label(Color32::WHITE, &news.text));
     }

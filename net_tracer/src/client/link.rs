@@ -1,20 +1,18 @@
 //! The thread that keeps a connection up, and takes in the server's answers.
 
 use super::Access;
+use super::dial::Dialer;
 use super::send::{Order, Outbox};
 use crate::wire::*;
-use crate::{Notify, sums, tls};
+use crate::{Notify, sums};
 use std::collections::HashMap;
 use std::error::Error;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, mpsc};
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{io, iter, thread};
 use tandem_kernels::frame::{Layer, TileSums};
 use tokio::time::timeout;
-use tokio_stream::wrappers::ReceiverStream;
-use tonic::metadata::MetadataValue;
-use tonic::transport::{Certificate, ClientTlsConfig, Endpoint};
-use tonic::{Code, Request, Status, Streaming};
+use tonic::{Code, Status, Streaming};
 
 /// A server that says nothing for so long has stalled.
 const SILENCE: Duration = Duration::from_secs(3);
@@ -79,13 +77,8 @@ impl Trouble {
         Self { reason: reason.into(), is_lasting: false }
     }
 
-    fn of_transport(error: &(dyn Error + 'static)) -> Self {
-        let causes = || iter::successors(Some(error), |&error| error.source());
-        let cause = causes().last().unwrap_or(error);
-        if causes().filter_map(|it| it.downcast_ref::<io::Error>()).any(|it| it.kind() == io::ErrorKind::InvalidData) {
-            return Self { reason: format!("TLS has failed ({cause}); has it the same --tls?"), is_lasting: true };
-        }
-        Self::passing(format!("it cannot be reached: {cause}"))
+    pub fn lasting(reason: impl Into<String>) -> Self {
+        Self { reason: reason.into(), is_lasting: true }
     }
 }
 
@@ -95,23 +88,16 @@ impl From<Status> for Trouble {
             return Self::passing("the connection has broken");
         }
         let reason = status.message().chars().filter(|letter| !letter.is_control()).take(400).collect();
-        Self { reason, is_lasting: matches!(status.code(), Code::Unauthenticated | Code::FailedPrecondition) }
+        Self { reason, is_lasting: status.code() == Code::FailedPrecondition }
     }
 }
 
 impl Link {
     pub fn open(address: &str, access: Access, notify: Notify) -> Result<Arc<Self>, Box<dyn Error>> {
-        let scheme = if access.certificate.is_some() { "https" } else { "http" };
-        let mut endpoint = Endpoint::from_shared(format!("{scheme}://{address}"))?
-            .initial_stream_window_size(WINDOW)
-            .initial_connection_window_size(WINDOW);
-        if let Some(certificate) = &access.certificate {
-            let trust = ClientTlsConfig::new().ca_certificate(Certificate::from_pem(certificate));
-            endpoint = endpoint.tls_config(trust.domain_name(tls::NAME))?;
-        }
+        let dialer = Dialer::new(address, access)?;
         let link = Arc::new(Self { address: address.into(), state: Mutex::default(), changed: Condvar::new() });
         let own = link.clone();
-        thread::Builder::new().name("link".into()).spawn(move || own.keep_up(&endpoint, &access, &notify))?;
+        thread::Builder::new().name("link".into()).spawn(move || own.keep_up(&dialer, &notify))?;
         Ok(link)
     }
 
@@ -123,14 +109,14 @@ impl Link {
         self.changed.wait_timeout_while(self.lock(), patience, goes_on).unwrap_or_else(PoisonError::into_inner).0
     }
 
-    fn keep_up(&self, endpoint: &Endpoint, access: &Access, notify: &Notify) {
+    fn keep_up(&self, dialer: &Dialer, notify: &Notify) {
         let (mut pause, mut last_said) = (PAUSES[0], None);
         loop {
             let greet = || last_said.take().into_iter().for_each(|_| notify(&format!("{} is back", self.address)));
             // A runtime for each connection, so that nothing of one that has stalled is left behind.
             let trouble = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
                 Ok(runtime) => {
-                    let Err(trouble) = runtime.block_on(self.converse(endpoint, access, greet));
+                    let Err(trouble) = runtime.block_on(self.converse(dialer, greet));
                     runtime.shutdown_background();
                     trouble
                 }
@@ -161,16 +147,10 @@ impl Link {
     }
 
     /// It calls `greet` whenever the server has taken a scene.
-    async fn converse(
-        &self,
-        endpoint: &Endpoint,
-        access: &Access,
-        mut greet: impl FnMut(),
-    ) -> Result<std::convert::Infallible, Trouble> {
+    async fn converse(&self, dialer: &Dialer, mut greet: impl FnMut()) -> Result<std::convert::Infallible, Trouble> {
         let (asks, outgoing) = tokio::sync::mpsc::channel(16);
-        let mut answers = timeout(SILENCE, call(endpoint, access, outgoing))
-            .await
-            .map_err(|_| Trouble::passing("it does not answer"))??;
+        let mut answers =
+            timeout(SILENCE, dialer.call(outgoing)).await.map_err(|_| Trouble::passing("it does not answer"))??;
         let started = Instant::now();
         let batch_size = loop {
             match next(&mut answers).await? {
@@ -229,30 +209,6 @@ impl Link {
 
 fn nonsense() -> Trouble {
     Trouble::passing("its answer makes no sense")
-}
-
-pub(crate) async fn call<T: serde::Serialize + Send + Sync + 'static>(
-    endpoint: &Endpoint,
-    access: &Access,
-    outgoing: tokio::sync::mpsc::Receiver<T>,
-) -> Result<Streaming<Answer>, Trouble> {
-    let channel = endpoint.connect().await.map_err(|error| Trouble::of_transport(&error))?;
-    let (mut client, mut request) = (tonic::client::Grpc::new(channel), Request::new(ReceiverStream::new(outgoing)));
-    request.metadata_mut().insert(PROTOCOL_KEY, protocol(access.kernels).parse().map_err(|_| nonsense())?);
-    if let Some(token) = &access.token {
-        request.metadata_mut().insert_bin(TOKEN_KEY, MetadataValue::from_bytes(token.as_bytes()));
-    }
-    let stranger = || Trouble {
-        reason: "it does not answer as a tandem server does; does it need --tls?".into(),
-        is_lasting: true,
-    };
-    client.ready().await.map_err(|_| stranger())?;
-    let mut client = client.max_decoding_message_size(MOST_MESSAGE_BYTES);
-    match client.streaming(request, http::uri::PathAndQuery::from_static(METHOD), Postcard::default()).await {
-        Ok(response) => Ok(response.into_inner()),
-        Err(status) if status.source().is_some() || status.code() == Code::Unimplemented => Err(stranger()),
-        Err(status) => Err(status.into()),
-    }
 }
 
 async fn next(answers: &mut Streaming<Answer>) -> Result<Answer, Trouble> {

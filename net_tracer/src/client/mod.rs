@@ -1,6 +1,7 @@
 //! A server's devices as one tracer. Nothing here waits for the network but `finish`.
 
-pub(crate) mod link;
+pub(crate) mod dial;
+mod link;
 pub(crate) mod pack;
 mod send;
 
@@ -29,8 +30,9 @@ const LONGEST_START: Duration = Duration::from_secs(5);
 pub struct Access {
     /// The hash of their sources, which must be the server's too.
     pub kernels: &'static str,
+    /// The user's local token is tried as well.
     pub token: Option<String>,
-    /// In PEM. With one, the connection has TLS.
+    /// In PEM. If there is one, the server must have it as well as the token.
     pub certificate: Option<Vec<u8>>,
 }
 
@@ -149,7 +151,7 @@ impl RemoteTracer {
         let open = |address: &String| {
             let link = Link::open(address, access.clone(), notify.clone());
             Ok(Self {
-                link: link.map_err(|error| TracerError(format!("{address}: {}", error.source().unwrap_or(&*error))))?,
+                link: link.map_err(|error| TracerError(format!("{address}: {error}")))?,
                 jobs: 0,
                 in_hand: None,
                 foreseen: None,

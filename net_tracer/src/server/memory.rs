@@ -19,6 +19,13 @@ pub struct Memory {
 /// The right to so many bytes, until it is dropped.
 pub struct Lease(Arc<Memory>, usize);
 
+/// A cached blob outlives the client's buffers around it, and keeps the allocator from giving back the pages at its ends.
+/// So even the smallest costs a page.
+fn cache_weight(blob: &Compressed) -> usize {
+    const PAGE: usize = 4096;
+    blob.weight() + PAGE
+}
+
 impl Memory {
     pub fn new(most: usize) -> Arc<Self> {
         Arc::new(Self {
@@ -55,15 +62,15 @@ impl Memory {
         while *weight > self.most - self.leased.load(Relaxed)
             && let Some((_, blob)) = blobs.pop_lru()
         {
-            *weight -= blob.weight();
+            *weight -= cache_weight(&blob);
         }
     }
 
     pub fn remember(&self, digest: Digest, blob: Compressed) {
         {
             let (blobs, weight) = &mut *self.cache();
-            *weight += blob.weight();
-            *weight -= blobs.put(digest, blob).map_or(0, |old| old.weight());
+            *weight += cache_weight(&blob);
+            *weight -= blobs.put(digest, blob).map_or(0, |old| cache_weight(&old));
         }
         self.trim_cache();
     }

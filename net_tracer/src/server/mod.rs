@@ -1,5 +1,6 @@
 //! Offers tracers to clients: listens, and lets in those that may come.
 
+mod accept;
 pub(crate) mod check;
 pub(crate) mod memory;
 pub(crate) mod scene;
@@ -7,8 +8,9 @@ mod session;
 pub(crate) mod shelf;
 
 use crate::Notify;
-use crate::blob::Digest;
+use crate::auth::{local_token, tls};
 use crate::wire::*;
+use accept::Acceptor;
 use check::Checked;
 use memory::Memory;
 use session::{Arrival, Outgoing, Session};
@@ -20,12 +22,11 @@ use std::net::{SocketAddr, ToSocketAddrs};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use tandem_tiles::{Stop, Tracer, TracerError};
+use tokio::net::TcpListener;
 use tokio::runtime::Runtime;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 use tokio_stream::wrappers::ReceiverStream;
 use tokio_stream::{Stream, StreamExt};
-use tonic::transport::server::TcpIncoming;
-use tonic::transport::{Identity, ServerTlsConfig};
 use tonic::{Request, Response, Status, Streaming};
 use tower::service_fn;
 
@@ -42,18 +43,21 @@ pub struct Offering {
     pub open: Box<dyn Fn() -> Result<Box<dyn Tracer>, TracerError> + Send + Sync>,
     /// As in an `Access`.
     pub kernels: &'static str,
+    /// On loopback the default is the user's local token.
     pub token: Option<String>,
-    /// A certificate and its key, in PEM.
+    /// A certificate and its key, in PEM. The default is a new self-signed one.
     pub identity: Option<Vec<u8>>,
     pub most_clients: u16,
     pub most_bytes: usize,
     pub log: Notify,
+    /// Called when a client has left and its memory has been freed.
+    pub after_client: fn(),
 }
 
 pub struct Server {
     pub address: SocketAddr,
-    incoming: TcpIncoming,
-    transport: tonic::transport::Server,
+    listener: TcpListener,
+    acceptor: Acceptor,
     host: Arc<Host>,
     runtime: Runtime,
 }
@@ -72,39 +76,28 @@ impl Server {
 
     fn try_to_bind(address: &str, offering: Offering) -> Result<Self, Box<dyn Error>> {
         let address = address.to_socket_addrs()?.min_by_key(SocketAddr::is_ipv6).ok_or("it has no address")?;
-        match &offering.token {
-            None if !address.ip().is_loopback() => {
-                return Err("any address but loopback needs a token, in TANDEM_TOKEN or --token-file".into());
-            }
-            Some(token) if token.len() < SHORTEST_TOKEN => {
-                return Err(format!("a token needs at least {SHORTEST_TOKEN} characters").into());
-            }
-            _ => {}
+        let token = match offering.token.clone() {
+            Some(token) => token,
+            None if address.ip().is_loopback() => local_token::read_or_create()?,
+            None => return Err("any address but loopback needs a token, in TANDEM_TOKEN or --token-file".into()),
+        };
+        if token.len() < SHORTEST_TOKEN {
+            return Err(format!("a token needs at least {SHORTEST_TOKEN} characters").into());
         }
-        let mut transport = tonic::transport::Server::builder()
-            .initial_stream_window_size(WINDOW)
-            .initial_connection_window_size(WINDOW)
-            .max_concurrent_streams(1)
-            .http2_keepalive_interval(Some(KEEPALIVE))
-            .http2_keepalive_timeout(Some(KEEPALIVE));
-        if let Some(pem) = &offering.identity {
-            let tls = ServerTlsConfig::new().identity(Identity::from_pem(pem, pem)).timeout(KEEPALIVE);
-            transport = transport.tls_config(tls).map_err(|error| {
-                format!("--tls needs a certificate and its key: {}", error.source().unwrap_or(&error))
-            })?;
-        }
+        let tls = tls::acceptor(offering.identity.as_deref())
+            .map_err(|error| format!("--tls needs a certificate and its key: {error}"))?;
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .worker_threads(2)
             .thread_name("network")
             .enable_all()
             .build()?;
-        let incoming = runtime.block_on(async { TcpIncoming::bind(address) })?.with_nodelay(Some(true));
+        let listener = runtime.block_on(TcpListener::bind(address))?;
         let (places, memory) =
             (Arc::new(Semaphore::new(offering.most_clients.into())), Memory::new(offering.most_bytes));
         Ok(Self {
-            address: incoming.local_addr()?,
-            incoming,
-            transport,
+            address: listener.local_addr()?,
+            listener,
+            acceptor: Acceptor { tls, token, log: offering.log.clone() },
             host: Arc::new(Host { offering, places, memory }),
             runtime,
         })
@@ -112,7 +105,15 @@ impl Server {
 
     /// It ends only if it can listen no more.
     pub fn run(self) -> Result<(), TracerError> {
-        let Self { incoming, transport, host, runtime, .. } = self;
+        let Self { listener, acceptor, host, runtime, .. } = self;
+        let (admitted, incoming) = mpsc::channel(1);
+        runtime.spawn(Arc::new(acceptor).run(listener, admitted));
+        let transport = tonic::transport::Server::builder()
+            .initial_stream_window_size(WINDOW)
+            .initial_connection_window_size(WINDOW)
+            .max_concurrent_streams(1)
+            .http2_keepalive_interval(Some(KEEPALIVE))
+            .http2_keepalive_timeout(Some(KEEPALIVE));
         let route = service_fn(move |request: http::Request<tonic::body::Body>| {
             let host = host.clone();
             async move {
@@ -124,23 +125,14 @@ impl Server {
                 Ok(grpc.streaming(service_fn(|call| std::future::ready(host.clone().take(call))), request).await)
             }
         });
-        runtime.block_on(transport.serve_with_incoming(route, incoming)).map_err(|error| TracerError(error.to_string()))
+        runtime
+            .block_on(transport.serve_with_incoming(route, ReceiverStream::new(incoming)))
+            .map_err(|error| TracerError(error.to_string()))
     }
 }
 
 impl Host {
     fn admit(&self, call: &Request<Streaming<Ask>>) -> Checked<OwnedSemaphorePermit> {
-        let token = call.metadata().get_bin(TOKEN_KEY).and_then(|token| token.to_bytes().ok());
-        // Comparing hashes takes no longer for a token that is nearly right.
-        match (self.offering.token.as_ref().map(|own| Digest::of(own.as_bytes())), token) {
-            (Some(_), None) => {
-                return Err(Status::unauthenticated("the server needs a token, in TANDEM_TOKEN or --token-file"));
-            }
-            (Some(own), Some(token)) if own != Digest::of(&token) => {
-                return Err(Status::unauthenticated("the token is wrong"));
-            }
-            _ => {}
-        }
         let own = protocol(self.offering.kernels);
         let theirs = call.metadata().get(PROTOCOL_KEY).and_then(|it| it.to_str().ok()).unwrap_or("none");
         if theirs != own {
@@ -174,6 +166,7 @@ impl Host {
                 }
                 _ => log(&format!("{client}: left")),
             }
+            (self.offering.after_client)();
         };
         std::thread::Builder::new().name("session".into()).spawn(visit)?;
         Ok(Response::new(ReceiverStream::new(answers).map(Outgoing::into_answer)))

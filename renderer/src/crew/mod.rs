@@ -84,6 +84,11 @@ impl Crew {
         &self.tallies
     }
 
+    /// Unlike a GPU or a server, the CPU cannot be lost.
+    pub fn has_cpu(&self) -> bool {
+        self.members.iter().any(|member| member.tracer.name() == "cpu")
+    }
+
     pub fn headcount(&self) -> usize {
         self.members.len()
     }

@@ -110,6 +110,16 @@ impl Exposure {
         self.noisy.as_ref().is_some_and(|tiles| tiles.is_empty())
     }
 
+    /// The fraction of the tiles that are not known to be that clean.
+    pub fn noisy_fraction(&self) -> f64 {
+        self.noisy.as_ref().map_or(1.0, |tiles| tiles.len() as f64 / f64::from(self.frame.tile_count()))
+    }
+
+    /// No tile has a sample.
+    pub fn is_blank(&self) -> bool {
+        self.bench.radiance.samples.iter().all(|&samples| samples == 0)
+    }
+
     /// About what a picture takes at its most, while it is traced and developed.
     pub fn bytes_for_each_pixel(treatment: &Treatment, layers: Layers) -> usize {
         let surfaces = layers.surfaces || darkroom::needs_surfaces(treatment);
@@ -162,6 +172,22 @@ impl Exposure {
             (true, true) => (self.samples / 4).min(MOST_WITH_OUTLIER),
         };
         fitting.min(most.into()).clamp(1, LARGEST_BLOCK.into()) as u32
+    }
+
+    /// Like [`Self::add_samples`], but if the last device is lost the films are left as they were, fit for a checkpoint.
+    pub fn add_all_samples_or_none(
+        &mut self,
+        snapshot: &Arc<Snapshot>,
+        camera: Camera,
+        count: u32,
+    ) -> Result<(), Error> {
+        let films = [&self.bench.radiance, &self.bench.surfaces, &self.depth];
+        let before = (!self.crew.has_cpu()).then(|| films.map(HostFilm::clone));
+        let added = self.add_samples(snapshot, camera, count, &Stop::default());
+        if let (Err(_), Some(before)) = (&added, before) {
+            [self.bench.radiance, self.bench.surfaces, self.depth] = before;
+        }
+        added.map(drop)
     }
 
     /// Adds samples to every tile that is not clean, and says whether all got them. If `stop` cut it short, the film

@@ -5,7 +5,7 @@ pub mod debris;
 pub mod deform;
 mod dice;
 pub mod rig;
-mod shatter;
+pub mod shatter;
 pub mod skin;
 pub mod track;
 
@@ -210,6 +210,21 @@ impl World {
         };
         let lineage = std::iter::successors(Some(node), |&node| self.graph.nodes[node].parent);
         lineage.fold(Placement::IDENTITY, |below, node| local(node) * below)
+    }
+
+    /// The triangles and the vertices that [`Self::surfaces_of`] would give, or a little more.
+    pub(crate) fn size_as_mesh(&self, node: u32) -> [usize; 2] {
+        const ROUND_SHAPE: [usize; 2] = [4096, 2200];
+        match self.graph.nodes[node].body.map(|body| body.shape) {
+            None | Some(Shape::Plane) => [0, 0],
+            Some(Shape::Mesh(mesh)) => {
+                [self.meshes[mesh].data().triangles.len(), self.meshes[mesh].data().vertices.len()]
+            }
+            Some(Shape::Sphere | Shape::Solid(_)) => ROUND_SHAPE,
+            Some(Shape::Figure(figure)) => {
+                shapes::height_field_cells(&self.figures[figure as usize].data).map_or([0, 0], shapes::grid_size)
+            }
+        }
     }
 
     /// A node's shape as a mesh, at its true size.

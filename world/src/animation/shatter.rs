@@ -1,9 +1,9 @@
 //! Breaks a surface into solid shards: it is cut by random planes, and each piece is given a back and a rim.
 
 use super::dice::Dice;
+use crate::memory::Cost;
 use crate::mesh::Surfaces;
 use nalgebra::Vector3;
-use rayon::prelude::*;
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use tandem_kernels::math::{Rgb, Vec3, splat};
@@ -28,12 +28,19 @@ pub struct Piece {
 struct Corner {
     vertex: Vertex,
     color: Rgb,
+    /// It was made by cutting a diagonal, so the outline of its polygon runs straight through it.
+    is_collinear: bool,
 }
 
+/// Cuts leave a convex polygon of each of the whole's triangles. A face is a triangle of such a polygon.
 #[derive(Clone, Copy)]
 struct Face {
     corners: [Corner; 3],
     material: u32,
+    /// The index of the whole's triangle.
+    source: u32,
+    /// For the edge that starts at each corner: whether it lies inside the polygon.
+    is_diagonal: [bool; 3],
 }
 
 impl Corner {
@@ -51,7 +58,7 @@ impl Corner {
         let mix = |a: Vec3, b: Vec3| a + (b - a) * along;
         let uv = [0, 1].map(|i| a.uv[i] + (b.uv[i] - a.uv[i]) * along);
         let vertex = Vertex { position: mix(a.position, b.position), normal: mix(a.normal, b.normal), uv };
-        Self { vertex, color: mix(self.color, other.color) }
+        Self { vertex, color: mix(self.color, other.color), is_collinear: false }
     }
 }
 
@@ -66,40 +73,104 @@ fn area(faces: &[Face]) -> f64 {
     faces.iter().map(|face| face.area_vector().norm()).sum()
 }
 
+/// Of the mesh that [`shatter`] makes of so many triangles.
+pub fn cost(triangles: usize, pieces: u32) -> Cost {
+    const TRIANGLES_PER_PIECE: usize = 20;
+    const SCRATCH_PER_TRIANGLE: u64 = 4 * size_of::<Face>() as u64;
+    // The cuts cross about this many triangles, and each crossing adds faces and a part of a rim.
+    let crossings = 4 * (triangles * pieces as usize).isqrt();
+    let total = 2 * triangles + 6 * crossings + TRIANGLES_PER_PIECE * pieces as usize;
+    Cost::animated_mesh(total, total - triangles) + Cost { kept: 0, scratch: SCRATCH_PER_TRIANGLE * triangles as u64 }
+}
+
 pub fn shatter(whole: &Surfaces, pieces: u32, dice: Dice) -> Shards {
     let corner = |index: u32| Corner {
         vertex: whole.vertices[index as usize],
         color: whole.colors.get(index as usize).copied().unwrap_or_default(),
+        is_collinear: false,
     };
-    let face = |triangle: &Triangle| Face { corners: triangle.vertices.map(corner), material: triangle.material };
-    let faces: Vec<_> = whole.triangles.iter().map(face).filter(|face| face.area_vector().norm() > 0.0).collect();
+    let face = |(source, triangle): (u32, &Triangle)| Face {
+        corners: triangle.vertices.map(corner),
+        material: triangle.material,
+        source,
+        is_diagonal: [false; 3],
+    };
+    let faces: Vec<_> = (0..).zip(&*whole.triangles).map(face).filter(|face| face.area_vector().norm() > 0.0).collect();
     let thickness = THICKNESS * (area(&faces) / f64::from(pieces.max(50))).sqrt();
-    let parts = split(faces, pieces, dice);
-    let solids: Vec<_> = parts.par_iter().map(|faces| Solid::new(faces, thickness)).collect();
+    let shards = split(faces, pieces, thickness, dice);
 
-    let (mut triangles, mut corners, mut pieces) = (Vec::new(), Vec::<Corner>::new(), Vec::new());
-    for (solid, faces) in solids.into_iter().zip(&parts) {
-        let first = corners.len();
+    let mut triangles = Vec::with_capacity(shards.iter().map(|shard| shard.solid.triangles.len()).sum());
+    let mut vertices = Vec::with_capacity(shards.iter().map(|shard| shard.solid.corners.len()).sum());
+    let mut colors = Vec::new();
+    let mut pieces = Vec::with_capacity(shards.len());
+    for Shard { solid, centre, facing } in shards {
+        let first = vertices.len();
         let moved =
             |triangle: Triangle| Triangle { vertices: triangle.vertices.map(|at| at + first as u32), ..triangle };
         triangles.extend(solid.triangles.into_iter().map(moved));
-        let centre = solid.corners.iter().map(Corner::point).sum::<Vector3<f64>>() / solid.corners.len() as f64;
-        corners.extend(solid.corners);
-        pieces.push(Piece {
-            vertices: first..corners.len(),
-            centre,
-            facing: faces.iter().map(Face::area_vector).sum(),
-        });
+        vertices.extend(solid.corners.iter().map(|corner| corner.vertex));
+        if !whole.colors.is_empty() {
+            colors.extend(solid.corners.iter().map(|corner| corner.color));
+        }
+        pieces.push(Piece { vertices: first..vertices.len(), centre, facing });
     }
-    let colors = corners.iter().map(|corner| corner.color).filter(|_| !whole.colors.is_empty()).collect();
-    let vertices = corners.iter().map(|corner| corner.vertex).collect();
-    Shards { surfaces: Surfaces { triangles: triangles.into(), vertices, colors, ..Surfaces::default() }, pieces }
+    let surfaces = Surfaces {
+        triangles: triangles.into(),
+        vertices: vertices.into(),
+        colors: colors.into(),
+        ..Surfaces::default()
+    };
+    Shards { surfaces, pieces }
 }
 
-/// None of the parts is empty.
-fn split(faces: Vec<Face>, pieces: u32, mut dice: Dice) -> Vec<Vec<Face>> {
-    if pieces <= 1 || faces.is_empty() {
-        return Vec::from_iter(Some(faces).filter(|faces| !faces.is_empty()));
+struct Shard {
+    solid: Solid,
+    centre: Vector3<f64>,
+    facing: Vector3<f64>,
+}
+
+impl Shard {
+    /// Its centre decides its flight, and must be the same in every release. So that is taken before faces are merged.
+    fn new(faces: &[Face], thickness: f64) -> Self {
+        let mut solid = Solid::new(faces, thickness);
+        let centre = solid.corners.iter().map(Corner::point).sum::<Vector3<f64>>() / solid.corners.len() as f64;
+        let merged = Vec::from_iter(faces.chunk_by(|a, b| a.source == b.source).flat_map(retriangulate));
+        if 4 * merged.len() <= 3 * faces.len() {
+            solid = Solid::new(&merged, thickness);
+        }
+        Self { solid, centre, facing: faces.iter().map(Face::area_vector).sum() }
+    }
+}
+
+/// The faces of one polygon, as a fan over its true corners. Repeated cuts leave many more triangles than that.
+fn retriangulate(faces: &[Face]) -> Vec<Face> {
+    let mut corners = Vec::from_iter(faces.iter().flat_map(|face| face.corners).filter(|corner| !corner.is_collinear));
+    corners.sort_unstable_by_key(Corner::place);
+    corners.dedup_by_key(|corner| corner.place());
+    if corners.len() < 3 || corners.len() - 2 >= faces.len() {
+        return faces.into();
+    }
+
+    let normal = faces.iter().map(Face::area_vector).sum::<Vector3<f64>>().normalize();
+    let middle = corners.iter().map(Corner::point).sum::<Vector3<f64>>() / corners.len() as f64;
+    let x_axis = corners[0].point() - middle;
+    let y_axis = normal.cross(&x_axis);
+    let angle = |corner: &Corner| (corner.point() - middle).dot(&y_axis).atan2((corner.point() - middle).dot(&x_axis));
+    corners.sort_by(|a, b| angle(a).total_cmp(&angle(b)));
+    let fan =
+        Vec::from_iter(corners[1..].array_windows().map(|&[b, c]| Face { corners: [corners[0], b, c], ..faces[0] }));
+
+    // Rounding can lose a corner of a sliver.
+    if (area(&fan) / area(faces) - 1.0).abs() < 0.01 { fan } else { faces.into() }
+}
+
+/// Faces of one source stay next to each other. No shard is empty.
+fn split(faces: Vec<Face>, pieces: u32, thickness: f64, mut dice: Dice) -> Vec<Shard> {
+    if faces.is_empty() {
+        return Vec::new();
+    }
+    if pieces <= 1 {
+        return vec![Shard::new(&faces, thickness)];
     }
     let (point, normal) = choose_plane(&faces, &mut dice);
     let mut sides = [Vec::new(), Vec::new()];
@@ -108,9 +179,10 @@ fn split(faces: Vec<Face>, pieces: u32, mut dice: Dice) -> Vec<Vec<Face>> {
     let share = area(&below) / (area(&below) + area(&above));
     let early = ((share * f64::from(pieces)).round() as u32).clamp(1, pieces - 1);
     let other_dice = dice.fork();
-    let (mut parts, rest) = rayon::join(|| split(below, early, dice), || split(above, pieces - early, other_dice));
-    parts.extend(rest);
-    parts
+    let (mut shards, rest) =
+        rayon::join(|| split(below, early, thickness, dice), || split(above, pieces - early, thickness, other_dice));
+    shards.extend(rest);
+    shards
 }
 
 /// Half-way between two points of the surface, the furthest apart of a few, which keeps the pieces compact.
@@ -135,21 +207,31 @@ fn choose_plane(faces: &[Face], dice: &mut Dice) -> (Vector3<f64>, Vector3<f64>)
 fn cut(face: Face, height: impl Fn(&Corner) -> f64, sides: &mut [Vec<Face>; 2]) {
     let side = |corner: &Corner| usize::from(height(corner) > 0.0);
     let [a, b, c] = face.corners;
-    let [lone, b, c] = match (side(&a) == side(&b), side(&a) == side(&c)) {
+    let first = match (side(&a) == side(&b), side(&a) == side(&c)) {
         (true, true) => return sides[side(&a)].push(face),
-        (true, false) => [c, a, b],
-        (false, true) => [b, c, a],
-        (false, false) => [a, b, c],
+        (true, false) => 2,
+        (false, true) => 1,
+        (false, false) => 0,
     };
+    // From here on, `a` is the corner that is alone on its side.
+    let [a, b, c] = [0, 1, 2].map(|step| face.corners[(first + step) % 3]);
+    let [on_ab, on_bc, on_ca] = [0, 1, 2].map(|step| face.is_diagonal[(first + step) % 3]);
     // Always measured from below, so that both faces of an edge get the very same point.
-    let crossing = |other: &Corner| {
-        let (from, to) = if side(other) == 1 { (&lone, other) } else { (other, &lone) };
-        from.towards(to, (height(from) / (height(from) - height(to))) as f32)
+    let crossing = |other: &Corner, is_collinear: bool| {
+        let (from, to) = if side(other) == 1 { (&a, other) } else { (other, &a) };
+        Corner { is_collinear, ..from.towards(to, (height(from) / (height(from) - height(to))) as f32) }
     };
-    let (ab, ac) = (crossing(&b), crossing(&c));
-    for (side, corners) in [(side(&lone), [lone, ab, ac]), (side(&b), [ab, b, c]), (side(&b), [ab, c, ac])] {
+    let (ab, ac) = (crossing(&b, on_ab), crossing(&c, on_ca));
+    let parts = [
+        (side(&a), [a, ab, ac], [on_ab, false, on_ca]),
+        (side(&b), [ab, b, c], [on_ab, on_bc, true]),
+        (side(&b), [ab, c, ac], [true, on_ca, false]),
+    ];
+    for (side, corners, is_diagonal) in parts {
         let [a, b, c] = corners.map(|corner| corner.place());
-        sides[side].extend((a != b && b != c && c != a).then_some(Face { corners, ..face }));
+        if a != b && b != c && c != a {
+            sides[side].push(Face { corners, is_diagonal, ..face });
+        }
     }
 }
 
@@ -177,7 +259,7 @@ impl Solid {
         };
         let flat = |corner: Corner| Corner { vertex: Vertex { normal: splat(0.0), ..corner.vertex }, ..corner };
         let mut solid = Self::default();
-        for face @ &Face { corners: [a, b, c], material } in faces {
+        for face @ &Face { corners: [a, b, c], material, .. } in faces {
             solid.add([a, b, c], material);
             solid.add([c, b, a].map(behind), material);
             for [from, to] in
@@ -187,6 +269,8 @@ impl Solid {
                 solid.add([to, behind(from), behind(to)].map(flat), material);
             }
         }
+        solid.triangles.shrink_to_fit();
+        solid.corners.shrink_to_fit();
         Self { known: HashMap::new(), ..solid }
     }
 
@@ -207,6 +291,13 @@ impl Solid {
 mod tests {
     use super::*;
     use crate::shapes;
+
+    #[test]
+    fn a_shard_of_a_flat_face_has_few_triangles() {
+        let Shards { surfaces, pieces } = shatter(&shapes::grid([1, 1], 0), 5000, Dice::new(1));
+        // A prism over a quadrilateral, which is the mean cell of random cuts, has 12.
+        assert!(surfaces.triangles.len() < 15 * pieces.len(), "{}", surfaces.triangles.len());
+    }
 
     #[test]
     fn shards_are_closed_and_together_are_the_whole_surface() {

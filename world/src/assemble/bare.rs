@@ -6,6 +6,7 @@ use super::{Assembly, nodes};
 use crate::document::{numbers, string};
 use crate::graph::Body;
 use crate::lamps::Lamp;
+use crate::memory::MemoryBudget;
 use crate::skies::Recipe;
 use crate::{Loading, Placement, Problem, World, asset, files, images, scene_file};
 use nalgebra::Vector3;
@@ -60,7 +61,10 @@ pub fn unlit_model(path: &Path, loading: &Loading, warnings: &mut Vec<Problem>) 
         let (path, mention, changes) = (path.into(), Problem::in_file(path, ""), Default::default());
         assembly.hierarchies.push(Request { path, parent: None, material: None, clip: None, changes, mention });
     } else if asset::MESHES.contains(&files::extension(path).as_str()) {
-        let body = Body::of_mesh(assembly.models.index_of(Provenance::File(path.into(), 0), true), NONE);
+        let body = Body::of_mesh(
+            assembly.models.index_of(Provenance::File(path.into(), 0), true, || Problem::in_file(path, "")),
+            NONE,
+        );
         assembly.world.graph.add(None, Placement::IDENTITY, true, Some(body));
     } else if !path.exists() {
         return Err(Problem::in_file(path, "no such file"));
@@ -71,7 +75,7 @@ pub fn unlit_model(path: &Path, loading: &Loading, warnings: &mut Vec<Problem>) 
     if world.bodies().next().is_none() {
         return Err(Problem::in_file(path, "the model has no mesh in its scene"));
     }
-    nodes::check_placement(&world, 0).map_err(|(_, why)| Problem::in_file(path, why))?;
+    nodes::check_placement(&world, 0, &loading.store.memory).map_err(|(_, why)| Problem::in_file(path, why))?;
     world.set_time(0.0);
     Ok(world)
 }
@@ -99,13 +103,14 @@ pub fn starting_scene(
     loading: &Loading,
     warnings: &mut Vec<Problem>,
 ) -> Result<String, Problem> {
-    let mut world = loading.store.load(|| unlit_model(path, loading, warnings))?;
+    let mut world = loading.run(path, || unlit_model(path, loading, warnings))?;
     let (turn, scale) = (Vector3::x() * if placing.is_z_up { -90.0 } else { 0.0 }, Vector3::repeat(placing.scale));
     let roots: Vec<_> =
         world.graph.nodes.iter().filter(|(_, node)| node.parent.is_none()).map(|(index, _)| index).collect();
     let top = world.graph.add(None, Placement::from_parts(Vector3::zeros(), turn, scale), true, None).index;
     roots.into_iter().for_each(|root| _ = world.graph.set_parent(root, Some(top)));
-    nodes::check_placement(&world, 0).map_err(|(_, why)| Problem::in_file(path, why))?;
+    // Its lights have been counted already.
+    nodes::check_placement(&world, 0, &MemoryBudget::default()).map_err(|(_, why)| Problem::in_file(path, why))?;
 
     let (Lighting { sky, sun }, [width, height]) = (Lighting::for_model(&world, path), world.settings.size);
     let triple = |value: Rgb| numbers(value.cast().as_slice());

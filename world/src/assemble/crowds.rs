@@ -1,20 +1,24 @@
-//! Scattered copies and mosaics, which are laid once the meshes have been read.
+//! Scattered copies, mosaics and long texts, which are laid once the meshes have been read.
 
 use super::Assembly;
 use crate::graph::Body;
-use crate::images;
+use crate::images::{self, Role};
+use crate::lettering::Layout;
+use crate::memory::Cost;
 use crate::problem::quoted;
 use crate::scene_file::{self as file, Located, Source};
 use crate::specks::mosaic::{Mosaic, read_photos};
 use crate::specks::scatter::Scatter;
 use crate::{PLAIN, Problem, World, files, limits};
 use nalgebra::Vector3;
+use std::collections::BTreeMap;
 use tandem_kernels::NONE;
 use tandem_kernels::figure::Form;
 
 enum Kind {
     Scatter(Scatter),
     Mosaic(Mosaic),
+    Glyphs { layout: Layout, material: u32 },
 }
 
 pub struct Crowd {
@@ -24,21 +28,29 @@ pub struct Crowd {
 }
 
 impl Assembly<'_> {
-    fn add_crowd(&mut self, node: u32, kind: Kind, mention: Problem) -> Result<(), Problem> {
-        self.specks += match &kind {
-            Kind::Scatter(scatter) => u64::from(scatter.count),
-            Kind::Mosaic(mosaic) => u64::from(mosaic.columns) * u64::from(mosaic.rows()),
-        };
+    fn add_crowd(&mut self, node: u32, kind: Kind, count: u64, material: u32, mention: Problem) -> Result<(), Problem> {
+        self.specks += count;
         if self.specks > limits::SPECKS.into() {
-            let message = format!("the scene is past the limit of {} scattered copies and tiles", limits::SPECKS);
-            return Err(Problem { message, ..mention });
+            return Err(
+                mention.saying(format!("the scene is past the limit of {} scattered copies and tiles", limits::SPECKS))
+            );
         }
-        let (Kind::Scatter(Scatter { body, .. }) | Kind::Mosaic(Mosaic { tile: body, .. })) = &kind;
-        if self.store.is_keeping() && ![NONE, PLAIN].contains(&body.material) {
-            self.world.outline.crowd_materials.entry(node).or_default().push(body.material);
-        }
+        let reserved = self.store.memory.reserve(Cost::nodes(count as usize), format_args!("these {count} copies"));
+        reserved.map_err(|why| mention.saying(why))?;
+        self.note_crowd_material(node, material);
         self.crowds.push(Crowd { node, kind, mention });
         Ok(())
+    }
+
+    fn note_crowd_material(&mut self, node: u32, material: u32) {
+        if self.store.is_keeping() && ![NONE, PLAIN].contains(&material) {
+            self.world.outline.crowd_materials.entry(node).or_default().push(material);
+        }
+    }
+
+    pub(super) fn add_glyphs(&mut self, node: u32, layout: Layout, material: u32, mention: Problem) {
+        self.note_crowd_material(node, material);
+        self.crowds.push(Crowd { node, kind: Kind::Glyphs { layout, material }, mention });
     }
 
     fn speck<'s>(
@@ -72,7 +84,8 @@ impl Assembly<'_> {
                 is_upright: own.upright,
                 steepest: own.steepest.map_or(180.0, |angle| angle.0),
             };
-            self.add_crowd(node, Kind::Scatter(scatter), source.problem(located, ""))?;
+            let material = scatter.body.material;
+            self.add_crowd(node, Kind::Scatter(scatter), own.count.0.into(), material, source.problem(located, ""))?;
         }
         Ok(())
     }
@@ -98,8 +111,11 @@ impl Assembly<'_> {
             photos.map_err(|why| source.problem(located, format!("the folder {} {why}", quoted(&name))))
         };
         let photos = photos.map(read).transpose()?.unwrap_or_default();
+        source.reserve(located, images::measure(&path, Role::Color).1, "this picture")?;
         let mosaic = Mosaic {
-            picture: self.store.remember(format!("mosaic {path:?}"), &[&path], |_| images::load_photo(&path))?,
+            picture: self
+                .store
+                .remember(format!("mosaic {path:?}"), &[&path], |_| images::load_photo(&path, &self.store.memory))?,
             width: width.map_or(1.0, |width| width.0),
             columns: columns.map_or(48, |columns| columns.0),
             tile: match tile {
@@ -114,21 +130,30 @@ impl Assembly<'_> {
             relief: relief.0,
             photos,
         };
-        self.add_crowd(node, Kind::Mosaic(mosaic), source.problem(located, ""))
+        let count = u64::from(mosaic.columns) * u64::from(mosaic.rows());
+        let material = mosaic.tile.material;
+        self.add_crowd(node, Kind::Mosaic(mosaic), count, material, source.problem(located, ""))
     }
 }
 
-pub fn lay(world: &mut World, crowds: &[Crowd]) -> Result<(), Problem> {
-    for crowds in crowds.chunk_by(|a, b| a.node == b.node) {
-        let mut specks = Vec::new();
-        for Crowd { node, kind, mention } in crowds {
-            specks.extend(match kind {
-                Kind::Mosaic(mosaic) => mosaic.tiles(world),
-                Kind::Scatter(scatter) => (world.surfaces_of(*node).and_then(|surfaces| scatter.over(&surfaces)))
-                    .map_err(|why| Problem { message: format!("cannot scatter over it: {why}"), ..mention.clone() })?,
-            });
-        }
-        world.set_specks(crowds[0].node, specks);
+pub fn lay(world: &mut World, crowds: Vec<Crowd>) -> Result<(), Problem> {
+    let mut specks_by_node = BTreeMap::<u32, Vec<_>>::new();
+    for Crowd { node, kind, mention } in crowds {
+        let specks = match kind {
+            Kind::Glyphs { layout, material } => {
+                world.set_glyphs(node, layout, material).map_err(|why| mention.saying(why))?;
+                continue;
+            }
+            Kind::Mosaic(mosaic) => mosaic.tiles(world),
+            Kind::Scatter(scatter) => {
+                let fault = |why| mention.saying(format!("cannot scatter over it: {why}"));
+                scatter.over(&world.surfaces_of(node).map_err(fault)?).map_err(fault)?
+            }
+        };
+        specks_by_node.entry(node).or_default().extend(specks);
+    }
+    for (node, specks) in specks_by_node {
+        world.set_specks(node, specks);
     }
     Ok(())
 }

@@ -2,16 +2,18 @@
 
 use super::Assembly;
 use super::shapes::solid;
-use crate::figures::heights;
 use crate::figures::rules::{Copy, Rules, Target, Written};
+use crate::figures::{Figure, heights};
 use crate::graph::Body;
 use crate::images::{self, Role};
+use crate::memory::Cost;
 use crate::placement::rows;
 use crate::problem::quoted;
 use crate::scene_file::{self as file, Combination, Located, Named, Source, vector};
 use crate::{Placement, Problem, limits};
 use nalgebra::Vector3;
 use std::collections::hash_map::Entry;
+use std::path::PathBuf;
 use tandem_bvh::Aabb;
 use tandem_kernels::NONE;
 use tandem_kernels::figure::{Band, Blend, Bounds, Form, Kind, Landscape, Lump, Rule};
@@ -19,6 +21,18 @@ use tandem_kernels::material::Material;
 use tandem_tiles::FigureData;
 
 const USUAL_DEPTH: u32 = 3;
+
+/// A height field that has its index among the figures, but no heights yet.
+pub struct PendingHeights {
+    figure: usize,
+    source: HeightSource,
+    mention: Problem,
+}
+
+enum HeightSource {
+    Image(PathBuf),
+    Noise { cells: u32, hills: f32, octaves: u32, seed: u32 },
+}
 
 fn past_limit(what: &str, most: impl std::fmt::Display) -> String {
     format!("it is past the limit of {most} {what}")
@@ -150,6 +164,24 @@ impl Assembly<'_> {
         Ok(Band { material, share: share.map_or(1.0, |share| share.0 as f32), heights })
     }
 
+    pub(super) fn make_height_fields(&mut self) -> Result<(), Problem> {
+        for PendingHeights { figure, source, mention } in std::mem::take(&mut self.height_fields) {
+            let data = match source {
+                HeightSource::Image(path) => self.store.remember(format!("heights {path:?}"), &[&path], |_| {
+                    let image = images::load(&path, Role::Data, &self.store.memory)?;
+                    heights::from_image(&image).map_err(|why| mention.saying(why))
+                })?,
+                HeightSource::Noise { cells, hills, octaves, seed } => {
+                    let key = format!("heights {:?}", (cells, hills, octaves, seed));
+                    self.store.remember(key, &[], |_| Ok(heights::from_noise(cells, hills, octaves, seed)))?
+                }
+            };
+            let Kind::HeightField(field) = data.kind else { unreachable!("it has just been made") };
+            self.world.figures[figure] = Figure::new(data, f64::from(field.columns * field.rows));
+        }
+        Ok(())
+    }
+
     /// The shape must be one of those four.
     pub(super) fn figure<'s>(
         &mut self,
@@ -162,25 +194,30 @@ impl Assembly<'_> {
         let (data, primitives) = match shape {
             file::Shape::HeightField { size: own, file, noise } => {
                 size = own.map_or([1.0, 0.2, 1.0], |size| size.map(|side| side.0)).into();
-                let data = match (file, noise) {
+                let (heights, corners) = match (file, noise) {
                     (Some(_), Some(_)) => return Err(fault("a height field has a `file` or `noise`, not both".into())),
                     (Some(name), None) => {
                         let path = self.find(source, located, "image", &name)?;
-                        let make = |_: &mut _| heights::from_image(&images::load(&path, Role::Data)?).map_err(fault);
-                        self.store.remember(format!("heights {path:?}"), &[&path], make)?
+                        let (pixels, _) = images::measure(&path, Role::Data);
+                        (HeightSource::Image(path), pixels)
                     }
                     (None, noise) => {
                         let file::HeightNoise { cells, hills, octaves, seed } = noise.unwrap_or_default();
-                        let (cells, hills) = (cells.map_or(512, |it| it.0), hills.map_or(3.0, |it| it.0 as f32));
-                        let key @ (.., octaves, seed) =
-                            (cells, hills, octaves.map_or(7, |it| it.0), seed.map_or(0, |it| it.0));
-                        self.store.remember(format!("heights {key:?}"), &[], |_| {
-                            Ok(heights::from_noise(cells, hills, octaves, seed))
-                        })?
+                        let cells = cells.map_or(512, |it| it.0);
+                        let noise = HeightSource::Noise {
+                            cells,
+                            hills: hills.map_or(3.0, |it| it.0 as f32),
+                            octaves: octaves.map_or(7, |it| it.0),
+                            seed: seed.map_or(0, |it| it.0),
+                        };
+                        (noise, (cells as usize + 1).pow(2))
                     }
                 };
-                let Kind::HeightField(field) = data.kind else { unreachable!("it has just been made") };
-                (data, f64::from(field.columns * field.rows))
+                source.reserve(located, Cost::height_field(corners), "this height field")?;
+                let figure = self.world.figures.len();
+                self.height_fields.push(PendingHeights { figure, source: heights, mention: fault(String::new()) });
+                // It stands in until `make_height_fields`.
+                (heights::from_noise(1, 1.0, 1, 0), 1.0)
             }
             file::Shape::Blend { parts, .. } if parts.is_empty() => return Err(fault("the blend has no parts".into())),
             file::Shape::Blend { parts, .. } if parts.len() > limits::LUMPS => {
@@ -209,14 +246,20 @@ impl Assembly<'_> {
             file::Shape::Rule { name, depth, seed } => {
                 let rule =
                     self.rules.index_of(&name).ok_or_else(|| fault(format!("unknown rule {}", quoted(&name))))?;
-                let key @ (_, depth, seed) = (rule, depth.map_or(USUAL_DEPTH, |it| it.0), seed.map_or(0, |it| it.0));
-                match self.made_rules.entry(key) {
+                let depth = depth.map_or(USUAL_DEPTH, |it| it.0);
+                let (mut data, primitives) = match self.made_rules.entry((rule, depth)) {
                     Entry::Occupied(known) => known.get().clone(),
                     Entry::Vacant(new) => {
-                        let made = self.rules.figure(rule, depth, seed);
-                        new.insert(made.map_err(|why| fault(format!("the rule {}: {why}", quoted(&name))))?).clone()
+                        let made = self.rules.figure(rule, depth);
+                        let made = made.map_err(|why| fault(format!("the rule {}: {why}", quoted(&name))))?;
+                        source.reserve(located, Cost::array(&made.0.parts), "this rule")?;
+                        new.insert(made).clone()
                     }
+                };
+                if let Kind::Rule(rule) = &mut data.kind {
+                    rule.seed = seed.map_or(0, |it| it.0);
                 }
+                (data, primitives)
             }
             _ => unreachable!("it is no figure"),
         };

@@ -8,10 +8,12 @@ use crate::animation::skin::Skin;
 use crate::asset::{self, Asset, Node, Property};
 use crate::graph::Body;
 use crate::lamps::Lamp;
+use crate::memory::Cost;
 use crate::outline::{Item, LightItem};
 use crate::problem::quoted;
 use crate::view::Viewpoint;
-use crate::{Handle, PLAIN, Placement, Problem, files};
+use crate::{Handle, Placement, Problem, files};
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -48,8 +50,10 @@ pub struct Change {
 /// A file that has been read, with the world's indices of the meshes and materials that are in use so far.
 pub struct Opened {
     asset: Arc<Asset>,
+    instance_cost: Cost,
     meshes: HashMap<usize, u32>,
-    materials: Vec<Option<u32>>,
+    /// `NONE` for one that no mesh has used yet.
+    materials: Vec<u32>,
 }
 
 type Channels<'a> = HashMap<(usize, Property), &'a Arc<Channel>>;
@@ -84,24 +88,37 @@ fn with_intensity(light: Source, intensity: Rgb) -> Source {
 
 impl Assembly<'_> {
     pub(super) fn read_hierarchies(&mut self) -> Result<(), Problem> {
+        let requests = std::mem::take(&mut self.hierarchies);
+        let identities = Vec::from_iter(requests.iter().map(|request| files::identity(&request.path)));
         let mut opened = HashMap::new();
-        for request in std::mem::take(&mut self.hierarchies) {
-            let (path, identity) = (&request.path, files::identity(&request.path));
-            let mut file = match opened.remove(&identity) {
-                Some(file) => file,
-                None => {
-                    let read =
-                        |files: &mut Vec<_>| asset::read(path).inspect(|it| files.clone_from(&it.files)).map(Arc::new);
-                    self.store.expect(1);
-                    let asset = self.store.remember(format!("{path:?}"), &[path], read)?;
-                    self.warnings.extend(asset.warnings.iter().cloned());
-                    Opened { meshes: HashMap::new(), materials: vec![None; asset.materials.len()], asset }
-                }
+        // All are counted before any is added.
+        for (request, identity) in requests.iter().zip(&identities) {
+            let file: &mut Opened = match opened.entry(identity) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(new) => new.insert(self.open(request)?),
             };
-            self.add_hierarchy(&request, &mut file)?;
-            opened.insert(identity, file);
+            let what = format_args!("the {} nodes of this model", file.asset.nodes.len());
+            self.store.memory.reserve(file.instance_cost, what).map_err(|why| request.mention.saying(why))?;
+        }
+        for (request, identity) in requests.iter().zip(&identities) {
+            self.add_hierarchy(request, opened.get_mut(identity).expect("it was opened above"))?;
         }
         Ok(())
+    }
+
+    fn open(&mut self, Request { path, mention, .. }: &Request) -> Result<Opened, Problem> {
+        let read =
+            |files: &mut Vec<_>| asset::read(path, self.store).inspect(|it| files.clone_from(&it.files)).map(Arc::new);
+        self.store.expect(1);
+        let asset = self.store.remember(format!("{path:?}"), &[path], read)?;
+        self.store.memory.reserve(asset.cost(), "the meshes of this model").map_err(|why| mention.saying(why))?;
+        self.warnings.extend(asset.warnings.iter().cloned());
+        Ok(Opened {
+            instance_cost: asset.instance_cost(),
+            meshes: HashMap::new(),
+            materials: vec![NONE; asset.materials.len()],
+            asset,
+        })
     }
 
     fn add_hierarchy(&mut self, request: &Request, file: &mut Opened) -> Result<(), Problem> {
@@ -138,9 +155,7 @@ impl Assembly<'_> {
             self.add_fittings(node, handle, request, change.and_then(|change| change.intensity));
         }
         for (number, node) in asset.nodes.iter().enumerate() {
-            let Some(part) =
-                node.part.map(|part| &asset.parts[part]).filter(|_| node.joints.len() + node.weights.len() > 0)
-            else {
+            let Some(part) = node.part.map(|part| &asset.parts[part]).filter(|_| node.is_deformed()) else {
                 continue;
             };
             let weighted = |first: usize| Some((first, (*channels.get(&(number, Property::Weights(first)))?).clone()));
@@ -160,15 +175,15 @@ impl Assembly<'_> {
                 weights: Vec::new(),
                 matrices: Vec::new(),
             };
-            let rest = with_materials(part.surfaces.clone(), &file.indices());
+            let rest = with_materials(part.surfaces.clone(), &file.materials);
             self.world.add_deformer(handles[number].index, rest, vec![Deform::Skin(Box::new(skin))]);
         }
         // A mesh that every node bends needs no tree of its own.
-        let is_bent = |part: usize| {
-            asset.nodes.iter().all(|node| node.part != Some(part) || node.joints.len() + node.weights.len() > 0)
-        };
+        let rigid_parts: HashSet<_> =
+            asset.nodes.iter().filter(|node| !node.is_deformed()).flat_map(|node| node.part).collect();
         let bendable = file.meshes.extract_if(|&part, _| {
-            (!asset.parts[part].influences.is_empty() || !asset.parts[part].targets.is_empty()) && is_bent(part)
+            (!asset.parts[part].influences.is_empty() || !asset.parts[part].targets.is_empty())
+                && !rigid_parts.contains(&part)
         });
         bendable.for_each(|(_, mesh)| self.unused_meshes.push(mesh));
         Ok(())
@@ -179,11 +194,12 @@ impl Assembly<'_> {
             return Ok(mesh);
         }
         for run in file.asset.parts[part].surfaces.triangles.chunk_by(|a, b| a.material == b.material) {
-            if let slot @ None = &mut file.materials[run[0].material as usize] {
-                *slot = Some(self.asset_material(&file.asset, run[0].material as usize)?);
+            let material = run[0].material as usize;
+            if file.materials[material] == NONE {
+                file.materials[material] = self.asset_material(&file.asset, material)?;
             }
         }
-        let mesh = self.add_part(file.asset.parts[part].clone(), &file.indices());
+        let mesh = self.add_part(file.asset.parts[part].clone(), &file.materials);
         Ok(*file.meshes.entry(part).or_insert(mesh))
     }
 
@@ -209,11 +225,5 @@ impl Assembly<'_> {
             }
             world.view.get_or_insert(viewpoint);
         }
-    }
-}
-
-impl Opened {
-    fn indices(&self) -> Vec<u32> {
-        self.materials.iter().map(|index| index.unwrap_or(PLAIN)).collect()
     }
 }

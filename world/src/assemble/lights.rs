@@ -1,14 +1,14 @@
 //! A scene file's lights and sky.
 
 use super::Assembly;
+use crate::Problem;
 use crate::images::{self, Role};
 use crate::lamps::{self, Lamp};
+use crate::memory::Cost;
 use crate::outline::LightItem;
 use crate::problem::quoted;
 use crate::scene_file::{self as file, Located, Source, color, vector};
 use crate::skies::{self, Daylight, Recipe};
-use crate::{Problem, files};
-use rayon::prelude::*;
 use tandem_kernels::NONE;
 use tandem_kernels::light::{self, SkyLook};
 use tandem_kernels::math::splat;
@@ -23,12 +23,13 @@ impl Assembly<'_> {
         for (number, located) in lights.iter().enumerate() {
             let (light, mut profile) = (source.parse(located)?, NONE);
             if let file::Light::Spot { profile: Some(name), .. } = &light {
-                let path = files::find_exported(files::folder_of(source.path), name);
+                let path = source.find_exported(name);
                 let path =
                     path.ok_or_else(|| source.problem(located, format!("cannot find the profile {}", quoted(name))))?;
                 profile = self.images.index_of(path, Role::Color);
             }
             let sources = sources(light, profile).map_err(|why| source.problem(located, why))?;
+            source.reserve(located, Cost::lights(sources.len()), "this light")?;
             self.world.lamps.insert(Lamp { node, sources });
             self.world.outline.lights.push(LightItem { node, number: Some(number) });
         }
@@ -69,8 +70,14 @@ impl Assembly<'_> {
                     .iter()
                     .map(|name| source.find(located, "cube's face", name))
                     .collect::<Result<Vec<_>, _>>()?;
+                let faces = paths.iter().map(|path| images::measure(path, Role::Sky));
+                let (pixels, face) = faces.max_by_key(|(_, cost)| cost.kept).unwrap_or_default();
+                // The panorama has eight times a face's pixels, and is made beside the six faces.
+                let panorama = Cost { kept: 8 * face.kept, scratch: 14 * face.kept };
+                source.reserve(located, panorama + Cost::sky_distribution(8 * pixels), "this sky")?;
                 let stitch = |_: &mut _| {
-                    let faces: Vec<_> = paths.par_iter().map(|path| images::load(path, Role::Sky)).collect();
+                    let memory = &self.store.memory;
+                    let faces = memory.map(&paths, |_| face.scratch, |path| images::load(path, Role::Sky, memory));
                     let faces = faces.into_iter().collect::<Result<Vec<_>, _>>()?;
                     skies::cube(std::array::from_fn(|face| &faces[face])).map_err(fault)
                 };

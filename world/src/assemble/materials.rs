@@ -2,11 +2,12 @@
 
 use super::Assembly;
 use super::adjust::Values;
+use crate::Problem;
 use crate::images::Role;
 use crate::materials::{DEFAULT_GREY, MAKES_ENERGY, makes_energy, missing_texture, role_of, usual_pattern};
+use crate::memory::Cost;
 use crate::problem::quoted;
 use crate::scene_file::{self as file, Color, Count, Ior, Located, Source, color};
-use crate::{Problem, files};
 use tandem_kernels::material::{Bsdf, Diffuse, Ggx, Input, Material, Medium, Metal, Mirror};
 use tandem_kernels::math::{Rgb, splat};
 use tandem_kernels::texture::{Format, Map, Pattern};
@@ -33,6 +34,7 @@ impl Assembly<'_> {
                 let (scale, offset) =
                     (scale.map_or([1.0; 2], |it| it.map(|it| it.0 as f32)), offset.map(|it| it.0 as f32));
                 let map = Map { scale, offset, channel: channel as u32, is_triplanar: triplanar.into(), ..Map::NONE };
+                source.record(&file);
                 let laid = Laid { file: Some(file), map, relief: relief.map(|it| it.0 as f32) };
                 return self.name_texture(name, laid).map_err(|why| source.problem(located, why));
             }
@@ -100,6 +102,7 @@ impl Assembly<'_> {
         let mut blank = Material::new(Bsdf::Black);
         for (input, name) in textures_of(&mut written) {
             if matches!(input, Some(Input::Normals | Input::Heights)) && !self.world.settings.has_relief {
+                source.record(&name);
                 continue;
             }
             let plain = || Laid { file: Some(name.clone()), map: Map::NONE, relief: None };
@@ -115,7 +118,7 @@ impl Assembly<'_> {
                     return Err(fault("a pattern has no normals; it can be a `bump_texture`"));
                 }
                 (_, None) => {}
-                (_, Some(file)) => match files::find_exported(files::folder_of(source.path), file) {
+                (_, Some(file)) => match source.find_exported(file) {
                     Some(path) => map.texture = self.images.index_of(path, input.map_or(Role::Opacity, role_of)),
                     None => self.warnings.push(fault(&missing_texture(file))),
                 },
@@ -135,6 +138,7 @@ impl Assembly<'_> {
         if makes_energy(&material) {
             self.warnings.push(fault(MAKES_ENERGY));
         }
+        source.reserve(located, Cost::materials(1), "this material")?;
         let handle = self.world.materials.insert(material);
         self.world.named_materials.insert(name.into(), handle);
         self.world.outline.materials.insert(handle.index, name.into());

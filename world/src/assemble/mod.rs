@@ -15,29 +15,33 @@ mod style;
 
 use crate::figures::rules::Rules;
 use crate::images::{self, Wanted};
-use crate::scene_file::{self as file, Source};
+use crate::scene_file::{self as file, LineIndex, Source};
 use crate::skies::Recipe;
 use crate::view::Viewpoint;
 use crate::{Loading, Problem, Store, World};
 use models::Models;
 use std::collections::{BTreeMap, HashMap};
 use std::convert::Infallible;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use tandem_kernels::material::Input;
 use tandem_kernels::math::splat;
 use tandem_tiles::FigureData;
 
 pub use bare::{Placing, model, starting_scene, unlit_model};
 
-/// A world whose files have been named but not yet read.
+/// A world whose files have been named but not yet read. What is costly to make waits too, so that a scene that is past
+/// the memory budget is refused before much work is done.
 struct Assembly<'a> {
     world: World,
     models: Models,
     hierarchies: Vec<hierarchy::Request>,
     unused_meshes: Vec<u32>,
     rules: Rules,
-    /// By rule, depth and seed.
-    made_rules: HashMap<(usize, u32, u32), (FigureData, f64)>,
+    /// By rule and depth.
+    made_rules: HashMap<(usize, u32), (FigureData, f64)>,
+    height_fields: Vec<figures::PendingHeights>,
+    fonts: HashMap<PathBuf, Arc<[u8]>>,
     crowds: Vec<crowds::Crowd>,
     specks: u64,
     images: Wanted,
@@ -52,7 +56,7 @@ struct Assembly<'a> {
 }
 
 pub fn scene(path: &Path, text: &str, loading: &Loading, warnings: &mut Vec<Problem>) -> Result<World, Problem> {
-    let source = Source { path, text };
+    let source = Source { path, text, lines: &LineIndex::of(text), store: &loading.store };
     let scene = source.scene()?;
     let style = style::style(source, &scene, &loading.store)?;
     let mut assembly = Assembly::new(scene.render, loading, warnings);
@@ -78,8 +82,8 @@ pub fn scene(path: &Path, text: &str, loading: &Loading, warnings: &mut Vec<Prob
     assembly.add_lights(source, None, &scene.lights)?;
     let crowds = std::mem::take(&mut assembly.crowds);
     let mut world = assembly.read_files()?;
-    crowds::lay(&mut world, &crowds)?;
-    nodes::check_placement(&world, written.len() as u32).map_err(|(node, why)| {
+    crowds::lay(&mut world, crowds)?;
+    nodes::check_placement(&world, written.len() as u32, &loading.store.memory).map_err(|(node, why)| {
         // A model's nodes come after the scene's.
         let mut lineage = std::iter::successors(Some(node), |&node| world.graph.nodes[node].parent);
         match lineage.find_map(|node| written.get(node as usize)?.shape.as_ref()) {
@@ -87,7 +91,11 @@ pub fn scene(path: &Path, text: &str, loading: &Loading, warnings: &mut Vec<Prob
             None => Problem::in_file(path, why),
         }
     })?;
-    for (index, node) in (0..).zip(written).filter(|(_, node)| motions::is_animated(node)) {
+    let animated = Vec::from_iter((0..).zip(written).filter(|(_, node)| motions::is_animated(node)));
+    for &(index, node) in &animated {
+        motions::reserve_memory(&world, source, index, node)?;
+    }
+    for (index, node) in animated {
         motions::add_motion(&mut world, source, index, node, &loading.store)?;
     }
     if !world.motions.is_empty() {
@@ -123,6 +131,8 @@ impl<'a> Assembly<'a> {
             unused_meshes: Vec::new(),
             rules: Rules::default(),
             made_rules: HashMap::new(),
+            height_fields: Vec::new(),
+            fonts: HashMap::new(),
             crowds: Vec::new(),
             specks: 0,
             images: Wanted::default(),
@@ -138,6 +148,7 @@ impl<'a> Assembly<'a> {
     fn read_files(mut self) -> Result<World, Problem> {
         self.read_meshes()?;
         self.read_hierarchies()?;
+        self.make_height_fields()?;
         self.unused_meshes.into_iter().for_each(|mesh| _ = self.world.meshes.remove(mesh));
         self.warnings.extend(self.adjustments.into_values().filter_map(|(_, unused)| unused));
         let textures = self.images.load(self.world.settings.texture_memory, self.store, self.warnings)?;

@@ -3,7 +3,8 @@
 use crate::animation::camera::CameraPath;
 use crate::animation::deform::Deform;
 use crate::animation::track::{Curve, Repeat, Timing, Track};
-use crate::animation::{Cue, Movement};
+use crate::animation::{Cue, Movement, shatter};
+use crate::memory::Cost;
 use crate::mesh::{Surfaces, smooth_normals};
 use crate::obj::Geometry;
 use crate::problem::quoted;
@@ -11,7 +12,7 @@ use crate::scene_file::{self as file, Animation, CameraKey, Located, Source, Tri
 use crate::view::{Aim, DEFAULT_FOV, Lens, View, Viewpoint};
 use crate::{Burst, Problem, Store, World, obj};
 use nalgebra::{SVector, Vector1, Vector3};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use tandem_kernels::instance::Shape;
 use tandem_kernels::scene::Vertex;
 
@@ -115,6 +116,26 @@ pub fn is_animated(node: &file::Node) -> bool {
     node.animation.is_some() || vector(node.spin) != Vector3::zeros() || !node.deform.is_empty() || node.burst.is_some()
 }
 
+/// Counts the meshes that [`add_motion`] will make for the node.
+pub fn reserve_memory<'s>(world: &World, source: Source<'s>, index: u32, node: &file::Node<'s>) -> Result<(), Problem> {
+    let [triangles, vertices] = world.size_as_mesh(index);
+    if let Some(first) = node.deform.first() {
+        let what = format_args!("this deformation of {triangles} triangles");
+        source.reserve(first, Cost::animated_mesh(triangles, vertices), what)?;
+    }
+    for located in &node.deform {
+        if let file::Deform::Morph { keys, .. } = source.parse(located)? {
+            let poses = HashSet::<_>::from_iter(keys.iter().flat_map(|key| &key.file)).len();
+            source.reserve(located, Cost::vertices(poses * vertices), format_args!("these {poses} poses"))?;
+        }
+    }
+    if let Some(located) = &node.burst {
+        let pieces = source.parse(located)?.pieces.map_or(Burst::DEFAULT.pieces, |pieces| pieces.0);
+        source.reserve(located, shatter::cost(triangles, pieces), format_args!("this burst of {pieces} pieces"))?;
+    }
+    Ok(())
+}
+
 /// A node's parents must have been given theirs, since its burst starts from where they have taken it.
 pub fn add_motion<'s>(
     world: &mut World,
@@ -202,7 +223,7 @@ fn deform<'s>(
             };
             let read = |name: &str| {
                 let path = source.find(located, "mesh", name).inspect(|path| store.note(path))?;
-                Ok(obj::read(&path, &mut Vec::new())?.geometry)
+                Ok(obj::read(&path, &store.memory, &mut Vec::new())?.geometry)
             };
             let (own, mut poses, mut known) = (read(&own)?, Vec::new(), HashMap::from([(None, rest.vertices.clone())]));
             for name in keys.keys.iter().map(|(_, key)| key.file.as_deref()) {

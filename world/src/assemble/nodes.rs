@@ -1,11 +1,14 @@
 //! The node hierarchy.
 
 use super::Assembly;
+use super::shapes::Holder;
+use crate::memory::{Cost, MemoryBudget};
 use crate::outline::Item;
 use crate::problem::quoted;
 use crate::scene_file::{self as file, Source, too_deep, vector};
 use crate::{Placement, Problem, World, limits};
 use nalgebra::Vector3;
+use std::collections::HashMap;
 use tandem_kernels::figure::Kind;
 use tandem_kernels::instance::Shape;
 use tandem_kernels::material::Material;
@@ -30,7 +33,9 @@ impl Assembly<'_> {
                 if depth > limits::NESTING {
                     return Err(source.problem(shape, too_deep()));
                 }
-                body = self.body(source, shape, material, Some(written.len() as u32))?;
+                let needs_mesh = !node.deform.is_empty() || node.burst.is_some() || !node.scatter.is_empty();
+                body = self.body(source, shape, material, Some(Holder { node: written.len() as u32, needs_mesh }))?;
+                source.reserve(shape, Cost::nodes(1), "this node")?;
             } else if let Some(name) = &node.material {
                 self.warnings
                     .push(source.problem(name, "this node has no shape, and children do not inherit its material"));
@@ -95,8 +100,9 @@ pub fn parts(node: &file::Node) -> [Vector3<f64>; 3] {
 }
 
 /// Checks the limits that depend on the whole hierarchy. The nodes past `own_nodes` are models'. An error names the one at fault.
-pub fn check_placement(world: &World, own_nodes: u32) -> Result<(), (u32, String)> {
+pub fn check_placement(world: &World, own_nodes: u32, memory: &MemoryBudget) -> Result<(), (u32, String)> {
     let mut glowing = 0;
+    let mut glowing_by_body = HashMap::new();
     for (node, (body, map)) in world.graph.nodes.iter().filter_map(|(index, node)| Some((index, node.placed_body()?))) {
         let (least, most) = (*limits::SCALE.start(), *limits::SCALE.end());
         if map.inverse().is_none() {
@@ -115,11 +121,20 @@ pub fn check_placement(world: &World, own_nodes: u32) -> Result<(), (u32, String
                 format!("this shape reaches past the limit of {:e} from the origin", limits::MAGNITUDE),
             ));
         }
-        if let (Shape::Mesh(mesh), true) = (body.shape, world.materials_of(&body).any(Material::emits)) {
-            glowing += world.glowing_triangles(mesh, body.material).count();
+        if world.materials_of(&body).any(Material::emits) {
+            let lights = match body.shape {
+                Shape::Mesh(mesh) => *glowing_by_body
+                    .entry((mesh, body.material))
+                    .or_insert_with(|| world.glowing_triangles(mesh, body.material).count()),
+                _ => 1,
+            };
+            glowing += lights;
             if glowing > limits::TRIANGLES {
                 return Err((node, format!("the scene is past the limit of {} glowing triangles", limits::TRIANGLES)));
             }
+            memory
+                .reserve(Cost::lights(lights), format_args!("{glowing} glowing triangles and shapes"))
+                .map_err(|why| (node, why))?;
         }
     }
     Ok(())

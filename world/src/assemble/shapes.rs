@@ -6,11 +6,14 @@ use super::models::Provenance;
 use crate::animation::rig::Nudge;
 use crate::graph::Body;
 use crate::lettering::Lettering;
+use crate::memory::Cost;
 use crate::problem::quoted;
 use crate::scene_file::{self as file, Located, Positive, Source, color, vector};
+use crate::specks::glyphs::suits_instancing;
 use crate::{PLAIN, Placement, Problem, asset, files};
 use nalgebra::Vector3;
 use std::path::PathBuf;
+use std::sync::Arc;
 use tandem_kernels::NONE;
 use tandem_kernels::figure::Form;
 use tandem_kernels::instance::Shape;
@@ -37,6 +40,14 @@ pub fn solid(shape: &file::Shape) -> Result<Option<(Form, Vector3<f64>)>, String
     }))
 }
 
+/// The node that a shape belongs to.
+#[derive(Clone, Copy)]
+pub struct Holder {
+    pub node: u32,
+    /// It is deformed, burst or scattered over.
+    pub needs_mesh: bool,
+}
+
 impl Assembly<'_> {
     /// For a file that is read at once: the store is told of it.
     pub(super) fn find<'s, T>(
@@ -61,16 +72,31 @@ impl Assembly<'_> {
         })
     }
 
-    /// A model or a mosaic is no body, but will put nodes below the `node`, and needs one.
+    fn read_font(&mut self, path: PathBuf) -> Result<Arc<[u8]>, Problem> {
+        if let Some(known) = self.fonts.get(&path) {
+            return Ok(known.clone());
+        }
+        files::check_memory(&path, 2, &self.store.memory)?;
+        let bytes: Arc<[u8]> = files::read(&path)?.into();
+        self.store.memory.count(Cost::array(&bytes));
+        self.fonts.insert(path, bytes.clone());
+        Ok(bytes)
+    }
+
+    /// A model, a mosaic or a long text is no body, but will put nodes below its holder. The first two need one.
     pub(super) fn body<'s>(
         &mut self,
         source: Source<'s>,
         located: &Located<'s, file::Shape<'s>>,
         material: Option<u32>,
-        node: Option<u32>,
+        holder: Option<Holder>,
     ) -> Result<Option<Body>, Problem> {
         let (plain, fault) = (material.unwrap_or(PLAIN), |why: String| source.problem(located, why));
-        let node = || node.ok_or_else(|| fault("a `Model` or a `Mosaic` needs a node of its own".into()));
+        let node = || {
+            holder
+                .map(|holder| holder.node)
+                .ok_or_else(|| fault("a `Model` or a `Mosaic` needs a node of its own".into()))
+        };
         let body = match source.parse(located)? {
             file::Shape::Model { file, clip, parts } => {
                 let fault = |why: &str| source.problem(located, format!("{why} {}", quoted(&file)));
@@ -96,22 +122,37 @@ impl Assembly<'_> {
             file::Shape::Quad { size, cells } => {
                 let cells = cells.map_or([1; 2], |cells| cells.map(|count| count.0));
                 let size = size.map_or([1.0; 2], |size| size.map(|side| side.0));
-                Body::quad(self.models.index_of(Provenance::Quad { cells }, false), size, plain)
+                Body::quad(
+                    self.models.index_of(Provenance::Quad { cells }, false, || fault(String::new())),
+                    size,
+                    plain,
+                )
             }
             file::Shape::Mesh { file, subdivide } => {
                 let (folder, key) = (files::folder_of(source.path), (file, subdivide.map_or(0, |levels| levels.0)));
-                let mesh =
-                    self.models.index_by_name(folder, key, material.is_none(), |why| source.problem(located, why))?;
+                let mesh = self.models.index_by_name(&self.store.finder, folder, key, material.is_none(), |why| {
+                    source.problem(located, why)
+                })?;
                 Body::of_mesh(mesh, material.unwrap_or(NONE))
             }
             file::Shape::Text { text, font, size, depth, bevel, align } => {
                 let bytes =
-                    font.as_ref().map(|name| files::read(&self.find(source, located, "font", name)?)).transpose()?;
+                    font.as_ref().map(|name| self.read_font(self.find(source, located, "font", name)?)).transpose()?;
                 let (size, depth) = (size.map_or(1.0, |it| it.0 as f32), depth.map(|it| it.0 as f32));
                 let bevel = bevel.map_or(0.0, |it| it.0 as f32);
                 let name = font.map_or("the built-in font".into(), |name| format!("the font {}", quoted(&name)));
-                let mesh = Lettering { text: &text, font: bytes.as_deref(), size, depth, bevel, align }.mesh(&name);
-                Body::of_mesh(self.models.add_made(mesh.map_err(fault)?), plain)
+                let layout =
+                    Lettering { text: &text, font: bytes.as_deref(), size, depth, bevel, align }.lay_out(&name);
+                let layout = layout.map_err(fault)?;
+                if let Some(Holder { node, needs_mesh: false }) = holder
+                    && suits_instancing(&layout, &self.world.materials[plain])
+                {
+                    source.reserve(located, layout.instanced_cost(), "this text")?;
+                    self.add_glyphs(node, layout, plain, fault(String::new()));
+                    return Ok(None);
+                }
+                source.reserve(located, layout.mesh_cost(), "this text")?;
+                Body::of_mesh(self.models.add_text(layout, fault(String::new())), plain)
             }
             mosaic @ file::Shape::Mosaic { .. } => {
                 return self.add_mosaic(source, located, mosaic, material, node()?).map(|()| None);

@@ -10,8 +10,9 @@ pub use part::{Builder, Part};
 
 use crate::animation::rig::{Channel, Pose};
 use crate::images::{Picture, Role};
-use crate::{Placement, Problem, files, limits};
-use std::collections::HashSet;
+use crate::memory::Cost;
+use crate::{Placement, Problem, Store, files, limits};
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use tandem_kernels::light::Source;
@@ -28,6 +29,8 @@ pub struct Asset {
     pub parts: Vec<Part>,
     pub materials: Vec<(String, Material)>,
     pub images: Vec<(Picture, Role)>,
+    /// The bytes of the images that are within the file, by their numbers there.
+    embedded: HashMap<usize, Arc<[u8]>>,
     /// Parents come first. No two have one name.
     pub nodes: Vec<Node>,
     pub clips: Vec<Clip>,
@@ -54,6 +57,13 @@ pub struct Node {
     pub camera: Option<(f64, Option<f64>)>,
 }
 
+impl Node {
+    /// By a skin or by morph targets.
+    pub fn is_deformed(&self) -> bool {
+        !self.joints.is_empty() || !self.weights.is_empty()
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Property {
     Position,
@@ -68,12 +78,16 @@ pub struct Clip {
     pub channels: Vec<(usize, Property, Arc<Channel>)>,
 }
 
-pub fn read(path: &Path) -> Result<Asset, Problem> {
+/// What reading a PLY or STL file takes at most, in times its size.
+pub const MESH_FILE_FACTOR: u64 = 6;
+
+pub fn read(path: &Path, store: &Store) -> Result<Asset, Problem> {
+    let check_mesh_file = || files::check_memory(path, MESH_FILE_FACTOR, &store.memory);
     let mut asset = match files::extension(path).as_str() {
-        "ply" => ply::read(path)?,
-        "stl" => stl::read(path)?,
-        "fbx" => fbx::read(path)?,
-        _ => gltf::read(path)?,
+        "ply" => check_mesh_file().and_then(|()| ply::read(path))?,
+        "stl" => check_mesh_file().and_then(|()| stl::read(path))?,
+        "fbx" => fbx::read(path, store)?,
+        _ => gltf::read(path, store)?,
     };
     name_apart(asset.nodes.iter_mut().map(|node| &mut node.name), "node");
     name_apart(asset.materials.iter_mut().map(|(name, _)| name), "material");
@@ -100,6 +114,30 @@ impl Asset {
         let material = crate::materials::usual(!part.surfaces.colors.is_empty());
         let name = path.file_stem().unwrap_or_default().to_string_lossy().into();
         Ok(Self { parts: vec![part], materials: vec![(name, material)], ..Self::default() })
+    }
+
+    /// Of the asset itself and of its meshes, however often it is shown.
+    pub fn cost(&self) -> Cost {
+        let mut cost = Cost::array(&self.nodes) + Cost::materials(self.materials.len());
+        for part in &self.parts {
+            cost = cost + Cost::surfaces(&part.surfaces) + Cost::array(&part.influences);
+            cost = part.targets.iter().fold(cost, |cost, target| cost + Cost::array(target));
+        }
+        self.embedded.values().fold(cost, |cost, bytes| cost + Cost::array(bytes))
+    }
+
+    /// Of each further node of a scene that shows it.
+    pub fn instance_cost(&self) -> Cost {
+        let mut cost = Cost::nodes(self.nodes.len());
+        for node in &self.nodes {
+            cost = cost + Cost::array(node.name.as_bytes()) + Cost::lights(node.light.iter().len());
+            if let Some(part) = node.part.filter(|_| node.is_deformed()) {
+                let surfaces = &self.parts[part].surfaces;
+                cost = cost + Cost::animated_mesh(surfaces.triangles.len(), surfaces.vertices.len());
+                cost = cost + Cost::array(&node.joints) + Cost::array(&node.weights);
+            }
+        }
+        cost
     }
 
     fn warn(&mut self, path: &Path, message: String) {

@@ -2,8 +2,10 @@
 
 use super::{Edit, EditError, find};
 use crate::commit::instance_flags;
-use crate::{Handle, World, images};
+use crate::images::{self, Role};
+use crate::{Handle, Problem, World};
 use std::mem::replace;
+use std::path::Path;
 use tandem_kernels::material::Material;
 use tandem_tiles::TextureData;
 
@@ -52,6 +54,14 @@ impl World {
     pub fn add_texture(&mut self, texture: TextureData) -> Handle {
         self.changes.mark();
         self.textures.insert(texture)
+    }
+
+    pub fn load_texture(&mut self, path: &Path, role: Role) -> Result<Handle, Problem> {
+        let memory = self.memory_budget();
+        memory.reserve(images::measure(path, role).1, "this image").map_err(|why| Problem::in_file(path, why))?;
+        let texture = images::load(path, role, &memory)?;
+        self.add_input_file(path);
+        Ok(self.add_texture(texture))
     }
 
     pub fn set_texture(&mut self, texture: Handle, data: TextureData) -> Edit {

@@ -3,9 +3,10 @@
 use super::{Edit, EditError, find};
 use crate::asset::Builder;
 use crate::graph::Body;
+use crate::lettering::Lettering;
+use crate::memory::{Cost, MemoryBudget};
 use crate::mesh::{Mesh, Surfaces, pose_in_parallel, smooth_normals};
-use crate::subdivide::subdivide;
-use crate::{Handle, Loading, Placement, Problem, World, assemble};
+use crate::{Handle, Loading, Placement, Problem, World, assemble, subdivide};
 use std::path::Path;
 use tandem_kernels::NONE;
 use tandem_kernels::instance::Shape;
@@ -22,6 +23,12 @@ impl World {
         self.meshes.insert(Mesh::new(surfaces))
     }
 
+    pub fn add_text(&mut self, text: &Lettering) -> Edit<Handle> {
+        let layout = text.lay_out("the font").map_err(EditError::Invalid)?;
+        self.memory_budget().reserve(layout.mesh_cost(), "this text").map_err(EditError::Invalid)?;
+        Ok(self.add_mesh(layout.mesh().map_err(EditError::Invalid)?))
+    }
+
     /// With the materials and textures that its file names. A hierarchy becomes one mesh, as it stands at time 0.
     pub fn load_mesh(&mut self, path: &Path, warnings: &mut Vec<Problem>) -> Result<Handle, Problem> {
         let loading = Loading {
@@ -29,7 +36,13 @@ impl World {
             texture_memory: Some(self.settings.texture_memory),
             ..Loading::default()
         };
-        let other = assemble::unlit_model(path, &loading, warnings)?;
+        let memory = self.memory_budget();
+        let other = loading.run(path, || {
+            loading.store.memory.count(Cost::bytes(memory.used()));
+            assemble::unlit_model(path, &loading, warnings)
+        })?;
+        let mut surfaces = other.as_one_mesh(&memory).map_err(|why| Problem::in_file(path, why))?;
+        self.input_files.extend(other.input_files.iter().cloned());
         let textures: Vec<_> = other.textures.values().map(|texture| self.add_texture(texture.clone())).collect();
         let (mut indices, mut belongings) = (Vec::from_iter(0..crate::BUILT_IN_MATERIALS), textures.clone());
         for mut material in other.materials.values().skip(indices.len()).copied() {
@@ -40,7 +53,6 @@ impl World {
             indices.push(material.index);
             belongings.push(material);
         }
-        let mut surfaces = other.as_one_mesh().map_err(|why| Problem::in_file(path, why))?;
         for triangle in std::sync::Arc::make_mut(&mut surfaces.triangles) {
             triangle.material = indices[triangle.material as usize];
         }
@@ -50,7 +62,14 @@ impl World {
     }
 
     /// All that it shows, which is meshes with their own materials.
-    fn as_one_mesh(&self) -> Result<Surfaces, String> {
+    fn as_one_mesh(&self, memory: &MemoryBudget) -> Result<Surfaces, String> {
+        let mut cost = Cost::default();
+        for (body, _) in self.shown_bodies() {
+            if let Shape::Mesh(mesh) = body.shape {
+                cost = cost + Cost::surfaces(&self.meshes[mesh].surfaces());
+            }
+        }
+        memory.reserve(cost, "all of its instances as one mesh")?;
         let mut whole = Builder::default();
         for (body, map) in self.shown_bodies() {
             let (Shape::Mesh(mesh), Some(inverse)) = (body.shape, map.inverse()) else { continue };
@@ -86,7 +105,9 @@ impl World {
     }
 
     pub fn subdivide_mesh(&mut self, mesh: Handle, levels: u32) -> Edit {
-        let fine = subdivide(&self.meshes[self.mesh_index(mesh)?].surfaces(), levels).map_err(EditError::Invalid)?;
+        let coarse = self.meshes[self.mesh_index(mesh)?].surfaces();
+        subdivide::reserve(&coarse, levels, &self.memory_budget()).map_err(EditError::Invalid)?;
+        let fine = subdivide::subdivide(&coarse, levels);
         if levels == 0 { Ok(()) } else { self.replace_mesh(mesh, fine) }
     }
 

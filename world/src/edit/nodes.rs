@@ -1,7 +1,7 @@
 //! Nodes.
 
 use super::{Control, Edit, EditError, Form, find};
-use crate::animation::Cue;
+use crate::animation::{Cue, shatter};
 use crate::graph::Body;
 use crate::{Burst, Handle, PLAIN, Placement, World};
 use std::mem::replace;
@@ -42,7 +42,11 @@ impl World {
 
     /// With all below it, and their lights.
     pub fn remove_node(&mut self, node: Handle) -> Edit {
-        for member in self.graph.remove(self.node_index(node)?) {
+        let node = self.node_index(node)?;
+        for member in self.graph.family(node) {
+            self.remove_glyphs(member);
+        }
+        for member in self.graph.remove(node) {
             self.motions
                 .remove(&member)
                 .iter()
@@ -117,6 +121,7 @@ impl World {
 
     pub fn set_node_material(&mut self, node: Handle, material: Option<Handle>) -> Edit {
         let (node, material) = (self.node_index(node)?, material.map(|it| self.material_index(it)).transpose()?);
+        self.join_glyphs(node)?;
         let body = self.graph.nodes[node].body.as_mut().ok_or_else(no_shape)?;
         let material = material.unwrap_or(if matches!(body.shape, Shape::Mesh(_)) { NONE } else { PLAIN });
         if replace(&mut body.material, material) != material {
@@ -157,6 +162,9 @@ impl World {
         let node = self.node_index(node)?;
         match burst {
             Some(burst) => {
+                self.join_glyphs(node)?;
+                let cost = shatter::cost(self.size_as_mesh(node)[0], burst.pieces);
+                self.memory_budget().reserve(cost, "this burst").map_err(EditError::Invalid)?;
                 self.add_breakage(node, Cue::Scene(self.time), burst)
                     .map_err(|why| EditError::Invalid(format!("cannot burst it: {why}")))?;
             }

@@ -23,12 +23,18 @@ pub struct Figure {
     pub primitives: f64,
 }
 
-impl World {
-    pub(crate) fn add_figure(&mut self, data: FigureData, primitives: f64) -> Shape {
+impl Figure {
+    pub fn new(data: FigureData, primitives: f64) -> Self {
         let mut materials = Vec::from_iter(data.materials());
         materials.sort_unstable();
         materials.dedup();
-        self.figures.push(Figure { bounds: data.aabb(), data, materials, primitives });
+        Self { bounds: data.aabb(), data, materials, primitives }
+    }
+}
+
+impl World {
+    pub(crate) fn add_figure(&mut self, data: FigureData, primitives: f64) -> Shape {
+        self.figures.push(Figure::new(data, primitives));
         Shape::Figure(self.figures.len() as u32 - 1)
     }
 

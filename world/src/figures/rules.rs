@@ -88,8 +88,8 @@ impl Rules {
         self.all.iter().position(|rule| rule.name == name)
     }
 
-    /// Also gives the solids that it stands for.
-    pub fn figure(&self, rule: usize, depth: u32, seed: u32) -> Result<(FigureData, f64), String> {
+    /// With the seed 0. Also gives the solids that it stands for.
+    pub fn figure(&self, rule: usize, depth: u32) -> Result<(FigureData, f64), String> {
         let mut maker =
             Maker { rules: self, usual_depth: depth, lists: Vec::new(), known: HashMap::new(), parts: Vec::new() };
         let whole = maker.list(rule, depth, 1)?;
@@ -103,7 +103,7 @@ impl Rules {
                 limits::FINEST
             ));
         }
-        let kind = Kind::Rule(Rule { seed, list: [list.first, list.placed.len() as u32] });
+        let kind = Kind::Rule(Rule { seed: 0, list: [list.first, list.placed.len() as u32] });
         let data = FigureData::new(kind, Bounds { min: min.cast(), max: max.cast() });
         Ok((FigureData { parts: maker.parts.into(), ..data }, list.solids))
     }

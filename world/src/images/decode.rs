@@ -1,10 +1,13 @@
 //! From image files to texels.
 
 use super::{Picture, Role};
+use crate::memory::{Cost, MemoryBudget};
 use crate::{files, limits};
+use image::codecs::hdr::HdrDecoder;
 use image::metadata::Orientation;
 use image::{ColorType, DynamicImage, ImageDecoder, ImageFormat, ImageReader};
-use std::io::{BufRead, Cursor, Seek};
+use std::fs::File;
+use std::io::{BufRead, BufReader, Cursor, Seek};
 use tandem_kernels::texture::Format;
 use tandem_tiles::TextureData;
 
@@ -29,30 +32,52 @@ fn format_for(color: ColorType, role: Role) -> Format {
     }
 }
 
-/// The bytes that its texels will take, going by its header; 0 if that says nothing.
-pub fn weigh(Picture { file, within }: &Picture, role: Role) -> u64 {
-    fn header(reader: ImageReader<impl BufRead + Seek>) -> Option<((u32, u32), ColorType)> {
-        let mut reader = reader.with_guessed_format().ok()?;
-        reader.no_limits();
-        reader.into_decoder().ok().map(|header| (header.dimensions(), header.color_type()))
-    }
-    let header = match within {
-        Some((_, bytes)) => header(ImageReader::new(Cursor::new(bytes))),
-        None => ImageReader::open(file).ok().and_then(header),
-    };
-    header.map_or(0, |((width, height), color)| {
-        let bytes = TextureData::texel_bytes(format_for(color, role)) as u64;
-        (u64::from(width) * u64::from(height)).min(limits::IMAGE_PIXELS) * bytes
-    })
+/// What an image's header says.
+#[derive(Clone, Copy)]
+pub struct Header {
+    size: (u32, u32),
+    color: ColorType,
 }
 
-pub fn read(picture: &Picture, role: Role) -> Result<TextureData, Failure> {
-    texture_of(decode(picture)?.0, role)
+impl Header {
+    fn of(decoder: &impl ImageDecoder) -> Self {
+        Self { size: decoder.dimensions(), color: decoder.color_type() }
+    }
+
+    pub fn read(Picture { file, within }: &Picture) -> Option<Self> {
+        fn from(reader: ImageReader<impl BufRead + Seek>) -> Option<Header> {
+            let mut reader = reader.with_guessed_format().ok()?;
+            reader.no_limits();
+            Some(Header::of(&reader.into_decoder().ok()?))
+        }
+        match within {
+            Some((_, bytes)) => from(ImageReader::new(Cursor::new(bytes))),
+            // The strict decoder refuses the signature `#?RGBE`.
+            None if files::extension(file) == "hdr" => {
+                Some(Self::of(&HdrDecoder::new_nonstrict(BufReader::new(File::open(file).ok()?)).ok()?))
+            }
+            None => from(ImageReader::open(file).ok()?),
+        }
+    }
+
+    pub fn pixels(self) -> u64 {
+        (u64::from(self.size.0) * u64::from(self.size.1)).min(limits::IMAGE_PIXELS)
+    }
+
+    /// Its texels are kept. The decoded image, and the texels before they are packed into words, are scratch memory.
+    pub fn cost(self, role: Role) -> Cost {
+        let kept = self.pixels() * TextureData::texel_bytes(format_for(self.color, role)) as u64;
+        Cost { kept, scratch: kept + self.pixels() * u64::from(self.color.bytes_per_pixel().max(4)) }
+    }
+}
+
+pub fn read(picture: &Picture, role: Role, memory: &MemoryBudget) -> Result<TextureData, Failure> {
+    texture_of(decode(picture, role, memory)?.0, role)
 }
 
 /// Turned as its camera was held. A texture is not, since its UVs go by how it is stored.
-pub fn read_photo(picture: &Picture) -> Result<TextureData, Failure> {
-    let (mut image, orientation) = decode(picture)?;
+pub fn read_photo(picture: &Picture, memory: &MemoryBudget) -> Result<TextureData, Failure> {
+    let (mut image, orientation) = decode(picture, Role::Color, memory)?;
     image.apply_orientation(orientation);
     texture_of(image, Role::Color)
 }
@@ -87,7 +112,14 @@ fn texture_of(image: DynamicImage, role: Role) -> Result<TextureData, Failure> {
     Ok(TextureData::new(size, format, &bytes))
 }
 
-fn decode(Picture { file, within }: &Picture) -> Result<(DynamicImage, Orientation), Failure> {
+fn decode(
+    Picture { file, within }: &Picture,
+    role: Role,
+    memory: &MemoryBudget,
+) -> Result<(DynamicImage, Orientation), Failure> {
+    if within.is_none() {
+        files::check_memory(file, 1, memory).map_err(|problem| Failure::TooLarge(problem.message))?;
+    }
     let bytes = within.as_ref().map_or_else(|| files::read(file), |(_, bytes)| Ok(bytes.to_vec()));
     let mut bytes = bytes.map_err(|problem| Failure::Unreadable(problem.message))?;
     if bytes.starts_with(b"#?RGBE") {
@@ -108,6 +140,9 @@ fn decode(Picture { file, within }: &Picture) -> Result<(DynamicImage, Orientati
         (0, _) | (_, 0) => return Err(Failure::Unreadable("the image has no pixels".into())),
         size => limits::check_image_size(size.into()).map_err(Failure::TooLarge)?,
     }
+    let header @ Header { size: (width, height), .. } = Header::of(&decoder);
+    let decoding = memory.check(header.cost(role).scratch, format_args!("this image of {width}x{height}"));
+    decoding.map_err(Failure::TooLarge)?;
     let image = DynamicImage::from_decoder(decoder).map_err(broken)?;
     // Many TGA writers fill an alpha channel that they do not use with zeros.
     let unused_alpha =

@@ -2,8 +2,9 @@
 
 mod decode;
 
+use crate::memory::{Cost, MemoryBudget};
 use crate::{Problem, Store, files};
-use decode::Failure;
+use decode::{Failure, Header};
 use rayon::prelude::*;
 use std::collections::{BinaryHeap, HashMap};
 use std::path::{Path, PathBuf};
@@ -64,6 +65,23 @@ enum Origin {
     Made(TextureData),
 }
 
+impl Origin {
+    fn header(&self) -> Option<Header> {
+        match self {
+            Self::File(picture, _) => Header::read(picture),
+            Self::Made(_) => None,
+        }
+    }
+
+    /// At full size. An image with a broken header costs nothing.
+    fn cost(&self, header: Option<Header>) -> Cost {
+        match self {
+            Self::File(_, role) => header.map_or(Cost::default(), |header| header.cost(*role)),
+            Self::Made(texture) => Cost::array(&texture.words),
+        }
+    }
+}
+
 impl Wanted {
     pub fn index_of(&mut self, picture: impl Into<Picture>, role: Role) -> u32 {
         let picture: Picture = picture.into();
@@ -87,11 +105,17 @@ impl Wanted {
         warnings: &mut Vec<Problem>,
     ) -> Result<Vec<Option<TextureData>>, Problem> {
         store.expect(self.indices.len());
-        let weigh = |origin: &Origin| match origin {
-            Origin::File(picture, role) => decode::weigh(picture, *role),
-            Origin::Made(texture) => size_of_val(&*texture.words) as u64,
-        };
-        let halvings = plan_halvings(self.list.par_iter().map(weigh).collect(), mebibytes);
+        let headers: Vec<_> = self.list.par_iter().map(Origin::header).collect();
+        let full_costs = Vec::from_iter(self.list.iter().zip(&headers).map(|(origin, header)| origin.cost(*header)));
+        let halvings = plan_halvings(full_costs.iter().map(|cost| cost.kept).collect(), mebibytes);
+        for (index, origin) in self.list.iter().enumerate() {
+            let (Origin::File(picture, role), Some(header)) = (origin, headers[index]) else { continue };
+            let with_mipmaps = (full_costs[index].kept >> (2 * halvings[index])) / 3 * 4;
+            let sampled_pixels = if *role == Role::Sky { header.pixels() >> (2 * halvings[index]) } else { 0 };
+            let cost = Cost::bytes(with_mipmaps) + Cost::sky_distribution(sampled_pixels as usize);
+            let reserved = store.memory.reserve(cost, "this image");
+            reserved.map_err(|why| picture.problem(format!("{why}; --texture-memory scales images down")))?;
+        }
         let read = |(origin, &times): (&Origin, &u32)| match origin {
             Origin::File(picture, role) => {
                 let key = format!(
@@ -99,7 +123,7 @@ impl Wanted {
                     (&picture.file, picture.within.as_ref().map(|it| (it.0, it.1.as_ptr())), role, times)
                 );
                 let decode = |_: &mut _| {
-                    let texture = shrink(decode::read(picture, *role)?, times);
+                    let texture = shrink(decode::read(picture, *role, &store.memory)?, times);
                     // An editor will want them, and would otherwise make them again after each edit.
                     let needs_mipmaps =
                         store.is_keeping() && matches!(role, Role::Color | Role::Data) && texture.lacks_mipmaps();
@@ -109,7 +133,9 @@ impl Wanted {
             }
             Origin::Made(texture) => Ok(shrink(texture.clone(), times)),
         };
-        let loaded: Vec<_> = self.list.par_iter().zip(&halvings).map(read).collect();
+        let indices = Vec::from_iter(0..self.list.len());
+        let scratch = |&index: &usize| full_costs[index].scratch;
+        let loaded = store.memory.map(&indices, scratch, |&index| read((&self.list[index], &halvings[index])));
         let mut shrunk = self.list.iter().zip(&halvings).filter(|(_, times)| **times > 0).map(|(origin, _)| origin);
         if let Some(Origin::File(picture, _)) = shrunk.find(|origin| matches!(origin, Origin::File(..))) {
             let others = halvings.iter().filter(|&&times| times > 0).count() - 1;
@@ -154,14 +180,20 @@ pub(crate) fn shrink(texture: TextureData, halvings: u32) -> TextureData {
 }
 
 /// Unlike a scene's texture, it is an error if it is broken.
-pub fn load(path: &Path, role: Role) -> Result<TextureData, Problem> {
+pub fn load(path: &Path, role: Role, memory: &MemoryBudget) -> Result<TextureData, Problem> {
     let picture = path.to_path_buf().into();
-    decode::read(&picture, role).map_err(|failure| failure.of(&picture))
+    decode::read(&picture, role, memory).map_err(|failure| failure.of(&picture))
 }
 
-pub(crate) fn load_photo(path: &Path) -> Result<TextureData, Problem> {
+pub(crate) fn load_photo(path: &Path, memory: &MemoryBudget) -> Result<TextureData, Problem> {
     let picture = path.to_path_buf().into();
-    decode::read_photo(&picture).map_err(|failure| failure.of(&picture))
+    decode::read_photo(&picture, memory).map_err(|failure| failure.of(&picture))
+}
+
+/// Its pixels and its cost, going by its header. Both are 0 if that is broken.
+pub(crate) fn measure(path: &Path, role: Role) -> (usize, Cost) {
+    let header = Header::read(&path.to_path_buf().into());
+    header.map_or_else(Default::default, |header| (header.pixels() as usize, header.cost(role)))
 }
 
 /// One texel.

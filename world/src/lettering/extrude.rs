@@ -13,6 +13,13 @@ const SMOOTH_COSINE: f32 = 0.82;
 /// Of the bevel: the furthest that a sharp corner juts out.
 const LONGEST_MITRE: f32 = 2.0;
 
+/// The triangles and the vertices for outlines with so many points, roughly.
+pub fn size(points: usize, bevel: f32) -> [usize; 2] {
+    let rings = if bevel > 0.0 { 2 * (BEVEL_STEPS as usize + 1) } else { 2 };
+    // A quarter of the points are taken to be sharp corners, which have two vertices in each ring.
+    [2 * rings * points, 2 * points + rings * points * 5 / 4]
+}
+
 /// The bevel is added around the outline, so that no thin stroke is lost to it. A texture is `size` wide.
 pub fn extrude(
     points: &[Point],
@@ -39,35 +46,47 @@ pub fn extrude(
     });
 
     let mut mesh = Builder::default();
-    let mut add_face = |corners: &[(Point, f32, [f32; 3])]| {
-        let first = mesh.vertices.len() as u32;
-        corners.iter().try_for_each(|&(Point { x, y, .. }, z, normal)| {
-            mesh.add_vertex([x, y, z], normal, [x / size, y / size])
-        })?;
-        (2..corners.len() as u32).try_for_each(|last| mesh.add_face(&[first, first + last - 1, first + last], PLAIN))
+    let add_vertex = |mesh: &mut Builder, Point { x, y, .. }: Point, z: f32, normal: [f32; 3]| {
+        mesh.add_vertex([x, y, z], normal, [x / size, y / size])
     };
-    for &[a, b, c] in &triangles {
-        add_face(&[a, b, c].map(|corner| (at(corner), 0.5 * depth, [0.0; 3])))?;
-        add_face(&[a, c, b].map(|corner| (at(corner), -0.5 * depth, [0.0; 3])))?;
+    for &point in points {
+        add_vertex(&mut mesh, point, 0.5 * depth, [0.0; 3])?;
+        add_vertex(&mut mesh, point, -0.5 * depth, [0.0; 3])?;
     }
+    for &[a, b, c] in &triangles {
+        mesh.add_face(&[a, b, c].map(|point| 2 * point), PLAIN)?;
+        mesh.add_face(&[a, c, b].map(|point| 2 * point + 1), PLAIN)?;
+    }
+
     // From the front to the back: how far each ring has turned towards the side, and which half it is in.
     let steps = if bevel > 0.0 { BEVEL_STEPS } else { 0 };
     let turns = (0..=steps)
         .map(|step| if step == steps { (1.0, 0.0) } else { (FRAC_PI_2 * step as f32 / steps as f32).sin_cos() });
     let rings = Vec::from_iter(turns.clone().map(|turn| (turn, 1.0)).chain(turns.rev().map(|turn| (turn, -1.0f32))));
-    for edge @ [from, to] in rim {
-        let corner = |point: u32, ((sin, cos), half): ((f32, f32), f32)| {
+    // A column has a vertex in each ring. Two walls share theirs where they meet smoothly.
+    let mut shared_columns = vec![None; points.len()];
+    for edge in rim {
+        let mut add_column = |point: u32| -> Result<u32, String> {
             let [before, after] = normals[point as usize];
+            let is_smooth = before.dot(after) > SMOOTH_COSINE;
+            if let Some(first) = shared_columns[point as usize] {
+                return Ok(first);
+            }
+            let first = mesh.vertices.len() as u32;
             let mitre = ((before + after) / (1.0 + before.dot(after)).max(1e-6)).with_max_length(LONGEST_MITRE);
-            let side = if before.dot(after) > SMOOTH_COSINE { mitre.normalize() } else { outwards(edge) } * sin;
-            (
-                at(point) + mitre * (bevel * sin),
-                half * (0.5 * depth - bevel * (1.0 - cos)),
-                [side.x, side.y, half * cos],
-            )
+            let side = if is_smooth { mitre.normalize() } else { outwards(edge) };
+            for &((sin, cos), half) in &rings {
+                let z = half * (0.5 * depth - bevel * (1.0 - cos));
+                add_vertex(&mut mesh, at(point) + mitre * (bevel * sin), z, [side.x * sin, side.y * sin, half * cos])?;
+            }
+            shared_columns[point as usize] = is_smooth.then_some(first);
+            Ok(first)
         };
-        for &[near, far] in rings.array_windows() {
-            add_face(&[corner(from, near), corner(from, far), corner(to, far), corner(to, near)])?;
+        let from = add_column(edge[0])?;
+        let to = add_column(edge[1])?;
+        for ring in 0..rings.len() as u32 - 1 {
+            mesh.add_face(&[from + ring, from + ring + 1, to + ring + 1], PLAIN)?;
+            mesh.add_face(&[from + ring, to + ring + 1, to + ring], PLAIN)?;
         }
     }
     Ok(mesh.finish().surfaces)

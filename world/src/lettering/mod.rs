@@ -1,22 +1,24 @@
 //! Text as a solid mesh. It stands on the X axis, and faces +Z.
 
 mod extrude;
+mod layout;
 
-use crate::{Surfaces, limits};
+pub use layout::Layout;
+
+use crate::limits;
+use layout::Glyph;
 use lyon_tessellation::math::{Point, Vector, point, vector};
 use lyon_tessellation::path::builder::WithSvg;
 use lyon_tessellation::path::{BuilderImpl, Path};
-use lyon_tessellation::{BuffersBuilder, FillOptions, FillTessellator, FillVertex, VertexBuffers};
 use rustybuzz::ttf_parser::{GlyphId, OutlineBuilder};
 use rustybuzz::{Direction, Face, GlyphInfo, GlyphPosition, UnicodeBuffer};
 use serde::Deserialize;
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use unicode_bidi::ParagraphBidiInfo;
 use unicode_script::{Script, UnicodeScript};
 
-/// Of the size: how far a curve's chords may be from it.
-const TOLERANCE: f32 = 4e-4;
 const MOST_SEGMENTS: usize = 1 << 20;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
@@ -50,6 +52,11 @@ struct Pen {
 }
 
 impl Pen {
+    fn new(face: &Face) -> Self {
+        let scale = (face.units_per_em() as f32).recip();
+        Self { path: Path::builder().with_svg(), offset: Vector::zero(), scale, segments: 0 }
+    }
+
     fn place(&mut self, x: f32, y: f32) -> Point {
         const MOST: f32 = 1e5;
         self.segments += 1;
@@ -125,9 +132,10 @@ fn shape(face: &Face, line: &str) -> Vec<(GlyphInfo, GlyphPosition)> {
 
 impl Lettering<'_> {
     /// Kerned and with its ligatures, line under line.
-    fn outlines(&self, face: &Face) -> Result<Path, String> {
-        let scale = (face.units_per_em() as f32).recip();
-        let mut pen = Pen { path: Path::builder().with_svg(), offset: Vector::zero(), scale, segments: 0 };
+    fn outlines(&self, face: &Face) -> Result<(Path, Vec<Glyph>), String> {
+        let mut pen = Pen::new(face);
+        let scale = pen.scale;
+        let mut distinct = BTreeMap::new();
         let leading = f32::from(face.ascender()) - f32::from(face.descender()) + f32::from(face.line_gap());
         // A bevel is outside the outline, so letters make room for it.
         let room = 2.0 * self.bevel / (self.size * scale);
@@ -143,18 +151,26 @@ impl Lettering<'_> {
                     return Err(format!("has no glyph for {letter:?} (U+{:04X})", u32::from(letter)));
                 }
                 pen.offset = next + vector(place.x_offset as f32, place.y_offset as f32);
-                face.outline_glyph(GlyphId(glyph.glyph_id as u16), &mut pen);
+                let id = GlyphId(glyph.glyph_id as u16);
+                if face.outline_glyph(id, &mut pen).is_some() {
+                    let known = distinct.entry(id).or_insert_with(|| {
+                        let mut pen = Pen::new(face);
+                        face.outline_glyph(id, &mut pen);
+                        Glyph { outline: pen.path.build(), positions: Vec::new() }
+                    });
+                    known.positions.push((pen.offset * scale * self.size).into());
+                }
                 next.x += advance(place);
                 if pen.segments > MOST_SEGMENTS {
                     return Err(format!("gives this text more than the limit of {MOST_SEGMENTS} points"));
                 }
             }
         }
-        Ok(pen.path.build())
+        Ok((pen.path.build(), distinct.into_values().collect()))
     }
 
     /// `font` is what an error calls that.
-    pub fn mesh(&self, font: &str) -> Result<Surfaces, String> {
+    pub fn lay_out(&self, font: &str) -> Result<Layout, String> {
         let depth = self.depth.unwrap_or(0.2 * self.size);
         if self.text.chars().count() > limits::LETTERS {
             return Err(format!("the text is past the limit of {} characters", limits::LETTERS));
@@ -167,19 +183,9 @@ impl Lettering<'_> {
         let face = face.map_err(|why| format!("{font} is not a TrueType or OpenType font that can be read: {why}"))?;
         // The shaper trusts some of a font's tables.
         let outlines = catch_unwind(AssertUnwindSafe(|| self.outlines(&Face::from_face(face))));
-        let outlines = outlines.unwrap_or_else(|_| Err("is damaged".into())).map_err(|why| format!("{font} {why}"))?;
-        let mut flat = VertexBuffers::<Point, u32>::new();
-        let mut output = BuffersBuilder::new(&mut flat, |vertex: FillVertex| vertex.position() * self.size);
-        let filled = FillTessellator::new().tessellate_path(
-            &outlines,
-            &FillOptions::non_zero().with_tolerance(TOLERANCE),
-            &mut output,
-        );
-        filled.map_err(|why| format!("{font} has outlines that cannot be filled: {why}"))?;
-        if flat.indices.is_empty() {
-            return Err(format!("{font} has no outlines for this text"));
-        }
-        extrude::extrude(&flat.vertices, flat.indices.as_chunks().0, depth, self.bevel, self.size)
+        let (outline, glyphs) =
+            outlines.unwrap_or_else(|_| Err("is damaged".into())).map_err(|why| format!("{font} {why}"))?;
+        Ok(Layout { outline, glyphs, font: font.into(), size: self.size, depth, bevel: self.bevel })
     }
 }
 

@@ -11,6 +11,7 @@ pub use geometry::Geometry;
 pub use mtl::Library;
 pub use triangulate::{area_vector, triangulate};
 
+use crate::memory::MemoryBudget;
 use crate::problem::Recurring;
 use crate::{Problem, text};
 use std::io::{self, BufRead, BufReader, Cursor, Read};
@@ -34,8 +35,14 @@ pub struct Mention {
     pub line: usize,
 }
 
-pub fn read(path: &Path, warnings: &mut Vec<Problem>) -> Result<Model, Problem> {
-    let text = text::read(path)?;
+/// What the parser and the mesh take for each number or corner of a face.
+const BYTES_PER_WORD: usize = 32;
+
+pub fn read(path: &Path, memory: &MemoryBudget, warnings: &mut Vec<Problem>) -> Result<Model, Problem> {
+    let text = text::read(path, memory)?;
+    let words = text.as_bytes().array_windows().filter(|&&[before, after]| (before <= b' ') & (after > b' ')).count();
+    let needed = (2 * text.len() + BYTES_PER_WORD * words) as u64;
+    memory.check(needed, "this model").map_err(|why| Problem::in_file(path, why))?;
     let mut faults = Recurring::default();
     let (sender, chunks) = channel();
     // The first never waits, and runs first, so this is safe on one thread too.

@@ -3,7 +3,9 @@
 use super::shading::Maps;
 use super::statements::statements;
 use super::{Mention, Model};
+use crate::finder::Finder;
 use crate::images::Wanted;
+use crate::memory::MemoryBudget;
 use crate::problem::{Recurring, quoted};
 use crate::{Problem, Store, files, limits, text};
 use std::collections::HashMap;
@@ -31,8 +33,8 @@ pub(super) struct Entry {
 }
 
 /// The names on an `mtllib` line: all of it if that is a file, or else the pieces that end in `.mtl`.
-fn library_names(folder: &Path, line: &str) -> Vec<String> {
-    if files::find_exported(folder, line).is_some() {
+fn library_names(finder: &Finder, folder: &Path, line: &str) -> Vec<String> {
+    if finder.find_exported(folder, line).is_some() {
         return vec![line.into()];
     }
     let (unescaped, mut names, mut name) = (line.replace("\\ ", " "), Vec::new(), Vec::new());
@@ -48,11 +50,34 @@ fn library_names(folder: &Path, line: &str) -> Vec<String> {
 
 impl Library {
     pub fn read(model: &Model, store: &Store, warnings: &mut Vec<Problem>) -> Result<Self, Problem> {
+        let (mut library, paths) = Self::find(model, &store.finder, warnings);
+        paths.iter().for_each(|path| store.note(path));
+        paths.into_iter().try_for_each(|path| library.add_file(path, &store.memory, warnings))?;
+        library.record_textures(model, &store.finder);
+        Ok(library)
+    }
+
+    /// For a model whose materials are all replaced: its MTLs and textures are still among the scene's input files.
+    pub fn record_files(model: &Model, store: &Store) {
+        let (mut library, paths) = Self::find(model, &store.finder, &mut Vec::new());
+        for path in paths {
+            // A broken file does not matter to this scene.
+            let _ = library.add_file(path, &store.memory, &mut Vec::new());
+        }
+        library.record_textures(model, &store.finder);
+    }
+
+    fn record_textures(&self, model: &Model, finder: &Finder) {
+        self.entries.values().for_each(|entry| entry.record_textures(model, finder));
+    }
+
+    /// An empty library, and the files to fill it from.
+    fn find(model: &Model, finder: &Finder, warnings: &mut Vec<Problem>) -> (Self, Vec<PathBuf>) {
         let (folder, mut library, mut paths) = (files::folder_of(&model.path), Self::default(), Vec::new());
         let mut missing = Vec::new();
         for Mention { name, line } in &model.libraries {
-            for name in library_names(folder, name) {
-                match files::find_exported(folder, &name) {
+            for name in library_names(finder, folder, name) {
+                match finder.find_exported(folder, &name) {
                     Some(path) if paths.contains(&path) => {}
                     Some(path) => paths.push(path),
                     None => missing.push((name, *line)),
@@ -63,7 +88,7 @@ impl Library {
         let mut remedy = "its materials are drawn grey".into();
         if paths.is_empty()
             && let Some(namesake) =
-                model.path.with_extension("mtl").file_name().and_then(|name| files::find(folder, name.to_str()?))
+                model.path.with_extension("mtl").file_name().and_then(|name| finder.find(folder, name.to_str()?))
         {
             remedy = format!("using {} instead", namesake.display());
             paths.push(namesake);
@@ -76,16 +101,14 @@ impl Library {
             ));
             library.is_incomplete = true;
         }
-        paths.iter().for_each(|path| store.note(path));
-        paths.into_iter().try_for_each(|path| library.add_file(path, warnings))?;
-        Ok(library)
+        (library, paths)
     }
 
     /// Of two entries with one name, the first counts.
-    fn add_file(&mut self, file: PathBuf, warnings: &mut Vec<Problem>) -> Result<(), Problem> {
+    fn add_file(&mut self, file: PathBuf, memory: &MemoryBudget, warnings: &mut Vec<Problem>) -> Result<(), Problem> {
         let mut faults = Recurring::default();
         let mut entries: Vec<(String, Entry)> = Vec::new();
-        for statement in statements(&text::read(&file)?) {
+        for statement in statements(&text::read(&file, memory)?) {
             let keyword = statement.keyword.to_lowercase();
             if keyword == "newmtl" {
                 entries.push((statement.material_name(), Entry { file: file.clone(), statements: HashMap::new() }));
@@ -116,6 +139,7 @@ impl Library {
         model: &Model,
         used: &Mention,
         has_relief: bool,
+        finder: &Finder,
         images: &mut Wanted,
         warnings: &mut Vec<Problem>,
     ) -> Result<Option<(Material, Option<f32>)>, Problem> {
@@ -129,7 +153,7 @@ impl Library {
             }
             return Ok(None);
         };
-        entry.material(&used.name, has_relief, &mut Maps { model, images, warnings }).map(Some)
+        entry.material(&used.name, has_relief, &mut Maps { model, finder, images, warnings }).map(Some)
     }
 }
 

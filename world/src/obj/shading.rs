@@ -2,10 +2,12 @@
 
 use super::mtl::{Entry, parse_number};
 use super::{Mention, Model};
+use crate::finder::Finder;
 use crate::images::{Role, Wanted};
 use crate::materials::{DEFAULT_GREY, MAKES_ENERGY, makes_energy, missing_texture, role_of};
 use crate::problem::quoted;
 use crate::{Problem, files};
+use std::path::PathBuf;
 use tandem_kernels::material::{Bsdf, Diffuse, Ggx, Input, Material, Medium, Mirror, Principled};
 use tandem_kernels::math::{Rgb, splat};
 use tandem_kernels::texture::Map;
@@ -25,6 +27,7 @@ const SPECULAR_SCALE: f32 = 0.08;
 
 pub struct Maps<'a> {
     pub model: &'a Model,
+    pub finder: &'a Finder,
     pub images: &'a mut Wanted,
     pub warnings: &'a mut Vec<Problem>,
 }
@@ -36,10 +39,7 @@ impl Maps<'_> {
             return Ok((Map::NONE, 1.0));
         };
         let (map, factor, name) = texture_options(text).map_err(|why| Problem::at(&entry.file, *line, why))?;
-        let path = [&entry.file, &self.model.path]
-            .into_iter()
-            .find_map(|file| files::find_exported(files::folder_of(file), name));
-        let Some(path) = path else {
+        let Some(path) = entry.find_texture(name, self.model, self.finder) else {
             self.warnings.push(Problem::at(&entry.file, *line, missing_texture(name)));
             return Ok((Map::NONE, 1.0));
         };
@@ -48,6 +48,21 @@ impl Maps<'_> {
 }
 
 impl Entry {
+    fn find_texture(&self, name: &str, model: &Model, finder: &Finder) -> Option<PathBuf> {
+        [&self.file, &model.path].into_iter().find_map(|file| finder.find_exported(files::folder_of(file), name))
+    }
+
+    /// Has the finder record all of its textures, also those of statements that have no effect here.
+    pub fn record_textures(&self, model: &Model, finder: &Finder) {
+        for (keyword, statement) in &self.statements {
+            let names_texture =
+                keyword.starts_with("map_") || ["bump", "norm", "disp", "decal", "refl"].contains(&keyword.as_str());
+            if names_texture && let Ok((_, _, name)) = texture_options(&statement.name) {
+                self.find_texture(name, model, finder);
+            }
+        }
+    }
+
     fn has(&self, keywords: &[&str]) -> bool {
         keywords.iter().any(|&keyword| self.statements.contains_key(keyword))
     }

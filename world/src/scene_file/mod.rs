@@ -14,8 +14,9 @@ pub use schema::*;
 pub use shapes::*;
 pub use surfaces::*;
 
+use crate::memory::Cost;
 use crate::problem::quoted;
-use crate::{Problem, files, limits, text};
+use crate::{Problem, Store, files, limits};
 use ron::extensions::Extensions;
 use ron::value::RawValue;
 use serde::{Deserialize, Deserializer};
@@ -48,10 +49,32 @@ pub fn options() -> ron::Options {
         .with_recursion_limit(4 * limits::NESTING + 32)
 }
 
+/// The offset at which each line of a text starts.
+pub struct LineIndex(Vec<usize>);
+
+impl LineIndex {
+    pub fn of(text: &str) -> Self {
+        Self([0].into_iter().chain(text.match_indices('\n').map(|(offset, _)| offset + 1)).collect())
+    }
+
+    /// Counted from 1.
+    fn line_at(&self, offset: usize) -> usize {
+        self.0.partition_point(|&start| start <= offset)
+    }
+}
+
+/// An upper bound on the nodes, keys and other structures in a text's lists: the brackets that follow no name.
+fn count_list_items(text: &str) -> usize {
+    let is_named = |before: &str| before.trim_end().ends_with(|last: char| last == ':' || last.is_alphanumeric());
+    text.match_indices('(').filter(|&(offset, _)| !is_named(&text[..offset])).count()
+}
+
 #[derive(Clone, Copy)]
 pub struct Source<'a> {
     pub path: &'a Path,
     pub text: &'a str,
+    pub lines: &'a LineIndex,
+    pub store: &'a Store,
 }
 
 impl<'a> Source<'a> {
@@ -59,7 +82,16 @@ impl<'a> Source<'a> {
         if self.text.trim().is_empty() {
             return Err(Problem::in_file(self.path, "the file is empty"));
         }
+        let items = count_list_items(self.text);
+        let parsed = Cost::bytes((self.text.len() + items * size_of::<Node>()) as u64);
+        let reserved = self.store.memory.reserve(parsed, format_args!("the {items} items of its lists"));
+        reserved.map_err(|why| Problem::in_file(self.path, why))?;
         self.parse(&Located { text: self.text, value: PhantomData })
+    }
+
+    /// Counts what the value at `located` is about to allocate.
+    pub fn reserve<T>(&self, located: &Located<'a, T>, cost: Cost, what: impl Display) -> Result<(), Problem> {
+        self.store.memory.reserve(cost, what).map_err(|why| self.problem(located, why))
     }
 
     pub fn parse<T: Deserialize<'a>>(&self, located: &Located<'a, T>) -> Result<T, Problem> {
@@ -75,11 +107,21 @@ impl<'a> Source<'a> {
 
     /// A file that the scene names there, and cannot do without.
     pub fn find<T>(&self, located: &Located<'a, T>, kind: &str, name: &str) -> Result<PathBuf, Problem> {
-        let path = files::find(files::folder_of(self.path), name);
+        let path = self.store.finder.find(files::folder_of(self.path), name);
         path.ok_or_else(|| self.problem(located, format!("cannot find the {kind} {}", quoted(name))))
     }
 
+    /// A texture or a profile, whose name may be as an exporter wrote it.
+    pub fn find_exported(&self, name: &str) -> Option<PathBuf> {
+        self.store.finder.find_exported(files::folder_of(self.path), name)
+    }
+
+    /// For a file that the scene names but may not read.
+    pub fn record(&self, name: &str) {
+        self.store.finder.record_exported(files::folder_of(self.path), name);
+    }
+
     fn line_of<T>(&self, located: &Located<'a, T>) -> usize {
-        text::line_at(self.text, located.text.as_ptr().addr() - self.text.as_ptr().addr())
+        self.lines.line_at(located.text.as_ptr().addr() - self.text.as_ptr().addr())
     }
 }

@@ -1,6 +1,7 @@
-//! Many small things as one node: particles, scattered copies and a mosaic's tiles. They are children that nothing else
-//! knows of, so each is an instance like any other, and may glow.
+//! Many small things as one node: particles, scattered copies, a mosaic's tiles and a long text's glyphs. They are children
+//! that nothing else knows of, so each is an instance like any other, and may glow.
 
+pub mod glyphs;
 pub mod mosaic;
 pub mod scatter;
 
@@ -56,6 +57,7 @@ impl World {
             ))
         };
         let (node, specks) = (self.node_index(node)?, particles.map(speck).collect::<Edit<Vec<_>>>()?);
+        self.join_glyphs(node)?;
         self.set_specks(node, specks);
         Ok(())
     }

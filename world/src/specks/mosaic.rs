@@ -1,7 +1,8 @@
 //! A picture as a floor of tiles, which are coloured, or show the photographs that suit them best.
 
 use crate::graph::Body;
-use crate::images;
+use crate::images::{self, Role};
+use crate::memory::Cost;
 use crate::{Placement, Problem, Store, World, files, limits};
 use nalgebra::{Matrix3, Vector3};
 use rayon::prelude::*;
@@ -72,14 +73,21 @@ pub fn read_photos(folder: &Path, store: &Store, warnings: &mut Vec<Problem>) ->
     }
     paths.sort();
     store.expect(paths.len());
+    paths.iter().for_each(|path| store.finder.record(path));
+    // Photographs of the usual shapes, with their mip maps.
+    let cost = Cost::bytes(paths.len() as u64 * u64::from(PHOTO_SIDE * PHOTO_SIDE) * 8);
+    store
+        .memory
+        .reserve(cost, format_args!("these {} photographs", paths.len()))
+        .map_err(|why| format!("is too large: {why}"))?;
     let small = |photo: TextureData| {
         let halvings = (photo.width.min(photo.height).div_ceil(PHOTO_SIDE)).next_power_of_two().ilog2();
         images::shrink(photo, halvings)
     };
     let read = |path: &std::path::PathBuf| {
-        store.remember(format!("photo {path:?}"), &[path], |_| images::load_photo(path).map(small))
+        store.remember(format!("photo {path:?}"), &[path], |_| images::load_photo(path, &store.memory).map(small))
     };
-    let all: Vec<_> = paths.par_iter().map(read).collect();
+    let all = store.memory.map(&paths, |path| images::measure(path, Role::Color).1.scratch, read);
     let photos =
         Vec::from_iter(all.into_iter().filter_map(|photo| photo.map_err(|problem| warnings.push(problem)).ok()));
     if photos.is_empty() {

@@ -2,14 +2,15 @@
 
 use crate::asset::{Asset, amount, is_sound, share};
 use crate::files;
+use crate::finder::Finder;
 use crate::images::{Picture, Role};
 use crate::materials::{DEFAULT_GREY, missing_texture, role_of};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use tandem_kernels::material::{Bsdf, Diffuse, Input, Material, Medium};
 use tandem_kernels::math::{Rgb, splat};
 use tandem_kernels::texture::Map;
 
-pub fn add(asset: &mut Asset, path: &Path, source: &ufbx::Material) {
+pub fn add(asset: &mut Asset, path: &Path, finder: &Finder, source: &ufbx::Material) {
     let (pbr, mut maps) = (&source.pbr, [Map::NONE; Input::COUNT]);
     for (input, from) in [
         (Input::Color, &pbr.base_color),
@@ -18,7 +19,7 @@ pub fn add(asset: &mut Asset, path: &Path, source: &ufbx::Material) {
         (Input::Emission, &pbr.emission_color),
         (Input::Normals, &pbr.normal_map),
     ] {
-        maps[input as usize] = map(asset, path, from, role_of(input));
+        maps[input as usize] = map(asset, path, finder, from, role_of(input));
     }
     // A texture takes a value's place.
     let is_mapped = |input: Input| maps[input as usize].is_some();
@@ -49,28 +50,31 @@ pub fn add(asset: &mut Asset, path: &Path, source: &ufbx::Material) {
         transmission: if has_glass { share(given(&pbr.transmission_factor, 0.0)) } else { 0.0 },
         // As in an MTL, "wholly invisible" nearly always means opaque.
         opacity: Some(share(given(&pbr.opacity, 1.0))).filter(|&opacity| opacity > 0.0).unwrap_or(1.0),
-        opacity_map: cutout.map_or(Map::NONE, |from| map(asset, path, from, Role::Opacity)),
+        opacity_map: cutout.map_or(Map::NONE, |from| map(asset, path, finder, from, Role::Opacity)),
         ..surface
     };
     asset.materials.push((source.element.name.to_string(), material));
 }
 
-fn map(asset: &mut Asset, path: &Path, from: &ufbx::MaterialMap, role: Role) -> Map {
+pub fn find_file(model: &Path, texture: &ufbx::Texture, finder: &Finder) -> Option<PathBuf> {
+    let names = [&texture.relative_filename, &texture.absolute_filename, &texture.filename];
+    names.iter().find_map(|name| finder.find_exported(files::folder_of(model), name))
+}
+
+fn map(asset: &mut Asset, path: &Path, finder: &Finder, from: &ufbx::MaterialMap, role: Role) -> Map {
     let Some(texture) = from.texture.as_deref().and_then(|texture| texture.file_textures.first()) else {
         return Map::NONE;
     };
-    let names = [&texture.relative_filename, &texture.absolute_filename, &texture.filename];
     let picture = if texture.content.is_empty() {
-        let found = names.iter().find_map(|name| files::find_exported(files::folder_of(path), name));
-        let Some(file) = found else {
-            asset.warn(path, missing_texture(names[0]));
+        let Some(file) = find_file(path, texture, finder) else {
+            asset.warn(path, missing_texture(&texture.relative_filename));
             return Map::NONE;
         };
         file.into()
     } else {
         let number = texture.element.typed_id as usize;
-        let known = asset.images.iter().find_map(|(known, _)| known.within.clone().filter(|it| it.0 == number));
-        Picture { file: path.into(), within: known.or_else(|| Some((number, texture.content[..].into()))) }
+        let bytes = asset.embedded.entry(number).or_insert_with(|| texture.content[..].into());
+        Picture { file: path.into(), within: Some((number, bytes.clone())) }
     };
     let [scale, offset] =
         [texture.uv_transform.scale, texture.uv_transform.translation].map(|it| [it.x as f32, it.y as f32]);

@@ -5,7 +5,8 @@ mod meshes;
 
 use super::{Asset, Clip, Node, Property, amount, blenders_cone};
 use crate::animation::rig::{Channel, Interpolation, Pose};
-use crate::{Placement, Problem, files, lamps, limits};
+use crate::memory::Bytes;
+use crate::{Placement, Problem, Store, files, lamps, limits};
 use nalgebra::{Matrix3, Vector3};
 use std::path::Path;
 use std::sync::Arc;
@@ -29,10 +30,13 @@ fn placement(m: &ufbx::Matrix) -> Placement {
     Placement { linear, position: Vector3::new(m.m03, m.m13, m.m23) }
 }
 
-pub fn read(path: &Path) -> Result<Asset, Problem> {
+pub fn read(path: &Path, store: &Store) -> Result<Asset, Problem> {
+    files::check_memory(path, 2, &store.memory)?;
     let bytes = files::read(path)?;
-    let allocator =
-        || ufbx::AllocatorOpts { memory_limit: FREE_BYTES + BYTES_EACH * bytes.len(), ..Default::default() };
+    // There are two allocators, and the asset is a third copy.
+    let budget = (store.memory.available() / 3).max(1) as usize;
+    let memory_limit = budget.min(FREE_BYTES + BYTES_EACH * bytes.len());
+    let allocator = || ufbx::AllocatorOpts { memory_limit, ..Default::default() };
     let axes = ufbx::CoordinateAxes::right_handed_y_up();
     let options = ufbx::LoadOpts {
         temp_allocator: allocator(),
@@ -50,11 +54,22 @@ pub fn read(path: &Path) -> Result<Asset, Problem> {
         node_depth_limit: limits::NESTING as u32,
         ..Default::default()
     };
-    let broken =
-        |error: ufbx::Error| format!("not valid FBX: {} {}", error.description, error.info()).trim_end().to_string();
+    let broken = |error: ufbx::Error| {
+        if error.type_ == ufbx::ErrorType::MemoryLimit && memory_limit == budget {
+            return format!(
+                "this model needs more than the {} of memory that are left",
+                Bytes(store.memory.available())
+            );
+        }
+        format!("not valid FBX: {} {}", error.description, error.info()).trim_end().to_string()
+    };
     let read = || {
         let (scene, mut asset) = (ufbx::load_memory(&bytes, options).map_err(broken)?, Asset::default());
-        scene.materials.iter().for_each(|material| materials::add(&mut asset, path, material));
+        for texture in &scene.textures {
+            // This records it as an input, even if no material reads it.
+            materials::find_file(path, texture, &store.finder);
+        }
+        scene.materials.iter().for_each(|material| materials::add(&mut asset, path, &store.finder, material));
         asset.materials.extend([false, true].map(|is_colored| ("default".into(), crate::materials::usual(is_colored))));
         add_nodes(&mut asset, path, &scene)?;
         for stack in &scene.anim_stacks {

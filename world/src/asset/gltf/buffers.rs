@@ -1,8 +1,10 @@
 //! Buffers, and the numbers that accessors pick out of them.
 
 use super::{Outcome, get, valid};
+use crate::finder::Finder;
+use crate::memory::MemoryBudget;
 use crate::problem::quoted;
-use crate::{Problem, files};
+use crate::{Problem, Store, files, limits};
 use base64::Engine;
 use gltf::json::accessor::{Accessor, ComponentType};
 use gltf::json::buffer::View;
@@ -16,11 +18,16 @@ use std::path::{Path, PathBuf};
 /// and so many more for each byte of the buffers.
 const FREE_NUMBERS: u64 = 1 << 24;
 const NUMBERS_EACH_BYTE: u64 = 64;
+/// A number is decoded, and copied into a mesh.
+const BYTES_PER_NUMBER: u64 = 8;
 
 pub struct Buffers<'a> {
     root: &'a Root,
     all: Vec<Cow<'a, [u8]>>,
     allowance: Cell<u64>,
+    memory: &'a MemoryBudget,
+    /// Bytes that reading this model has taken so far.
+    held: Cell<u64>,
 }
 
 pub enum Target {
@@ -28,15 +35,19 @@ pub enum Target {
     File(Option<PathBuf>),
 }
 
-pub fn resolve(model: &Path, uri: &str) -> Outcome<Target> {
+pub fn resolve(model: &Path, uri: &str, finder: &Finder) -> Outcome<Target> {
     if uri.starts_with("data:") {
         let (_, data) = uri.split_once(";base64,").ok_or("a data URI is not in base64")?;
         let decoded = base64::prelude::BASE64_STANDARD_NO_PAD.decode(data.trim_end_matches('='));
         return decoded.map(Target::Bytes).map_err(|error| format!("a data URI is broken: {error}"));
     }
+    Ok(Target::File(find_file(model, uri, finder)))
+}
+
+pub fn find_file(model: &Path, uri: &str, finder: &Finder) -> Option<PathBuf> {
     // Some exporters leave a name as it is.
-    let find = |name: &str| files::find_exported(files::folder_of(model), name);
-    Ok(Target::File(find(&percent_encoding::percent_decode_str(uri).decode_utf8_lossy()).or_else(|| find(uri))))
+    let find = |name: &str| finder.find_exported(files::folder_of(model), name);
+    find(&percent_encoding::percent_decode_str(uri).decode_utf8_lossy()).or_else(|| find(uri))
 }
 
 impl<'a> Buffers<'a> {
@@ -45,20 +56,27 @@ impl<'a> Buffers<'a> {
         root: &'a Root,
         mut blob: Option<Cow<'a, [u8]>>,
         read: &mut Vec<PathBuf>,
+        store: &'a Store,
+        mut held: u64,
     ) -> Result<Self, Problem> {
         let mut all = Vec::new();
         for (index, buffer) in root.buffers.iter().enumerate() {
             let fault = |why: String| Problem::in_file(path, format!("buffer {index}: {why}"));
-            all.push(match buffer.uri.as_deref().map(|uri| (uri, resolve(path, uri))) {
+            all.push(match buffer.uri.as_deref().map(|uri| (uri, resolve(path, uri, &store.finder))) {
                 None => blob.take().unwrap_or_default(),
                 Some((_, Ok(Target::Bytes(bytes)))) => bytes.into(),
-                Some((_, Ok(Target::File(Some(file))))) => files::read(read.push_mut(file))?.into(),
+                Some((_, Ok(Target::File(Some(file))))) => {
+                    held += files::size(&file).min(limits::FILE_BYTES);
+                    store.memory.check(held, "this buffer").map_err(fault)?;
+                    files::read(read.push_mut(file))?.into()
+                }
                 Some((uri, Ok(Target::File(None)))) => return Err(fault(format!("cannot find {}", quoted(uri)))),
                 Some((_, Err(why))) => return Err(fault(why)),
             });
         }
         let bytes: u64 = all.iter().map(|buffer: &Cow<[u8]>| buffer.len() as u64).sum();
-        Ok(Self { root, all, allowance: Cell::new(FREE_NUMBERS + NUMBERS_EACH_BYTE * bytes) })
+        let allowance = Cell::new(FREE_NUMBERS + NUMBERS_EACH_BYTE * bytes);
+        Ok(Self { root, all, allowance, memory: &store.memory, held: Cell::new(held) })
     }
 
     /// Its bytes, and its stride.
@@ -75,7 +93,14 @@ impl<'a> Buffers<'a> {
 
     pub fn spend(&self, numbers: u64) -> Outcome {
         let left = self.allowance.get().checked_sub(numbers);
-        left.map(|left| self.allowance.set(left)).ok_or_else(|| "it asks for far more data than the file holds".into())
+        self.allowance.set(left.ok_or("it asks for far more data than the file holds")?);
+        self.hold(BYTES_PER_NUMBER * numbers)
+    }
+
+    /// Checks that so many more bytes fit the memory budget.
+    pub fn hold(&self, bytes: u64) -> Outcome {
+        self.held.set(self.held.get() + bytes);
+        self.memory.check(self.held.get(), "this data")
     }
 
     /// Hands `visit` each number of `count` elements, with its place among them all.

@@ -10,6 +10,7 @@ use gltf::json::texture::WrappingMode;
 use gltf::json::validation::Checked::Valid;
 use gltf::json::{self, Index};
 use serde_json::{Value, json};
+use std::sync::Arc;
 use tandem_kernels::material::{Bsdf, Input, Material, Medium};
 use tandem_kernels::math::{Rgb, splat};
 use tandem_kernels::texture::Map;
@@ -158,7 +159,7 @@ impl Reader<'_> {
         let (scale, wrap) = ([amount(number(&own["intensity"], 1.0)); 2], Map::CLAMP | Map::CLAMP << 2);
         for (input, key) in [(Input::Light, "lightmap"), (Input::LightDirection, "direction")] {
             let Some(name) = own[key].as_str() else { continue };
-            let Target::File(Some(file)) = resolve(self.path, name)? else {
+            let Target::File(Some(file)) = resolve(self.path, name, &self.store.finder)? else {
                 self.warn(missing_texture(name));
                 continue;
             };
@@ -197,19 +198,23 @@ impl Reader<'_> {
 
     /// `None`, with a warning, if it is missing.
     fn picture(&mut self, index: Index<json::Image>) -> Outcome<Option<Picture>> {
-        let known =
-            self.asset.images.iter().find(|(known, _)| known.within.as_ref().is_some_and(|it| it.0 == index.value()));
-        let (None, Some(image)) = (known, self.root.images.get(index.value())) else {
-            let found = known.map(|(picture, _)| picture.clone());
-            if found.is_none() {
-                self.warn("a texture has no image that can be read; drawing without it");
-            }
-            return Ok(found);
+        let file = self.path;
+        let embedded = |bytes: Arc<[u8]>| Some(Picture { file: file.into(), within: Some((index.value(), bytes)) });
+        if let Some(bytes) = self.asset.embedded.get(&index.value()) {
+            return Ok(embedded(bytes.clone()));
+        }
+        let Some(image) = self.root.images.get(index.value()) else {
+            self.warn("a texture has no image that can be read; drawing without it");
+            return Ok(None);
         };
         let uri = image.uri.as_deref().unwrap_or_default();
-        let bytes = match image.buffer_view {
-            Some(view) => self.buffers.view(view)?.0.into(),
-            None => match resolve(self.path, uri)? {
+        let bytes: Arc<[u8]> = match image.buffer_view {
+            Some(view) => {
+                let (bytes, _) = self.buffers.view(view)?;
+                self.buffers.hold(bytes.len() as u64)?;
+                bytes.into()
+            }
+            None => match resolve(self.path, uri, &self.store.finder)? {
                 Target::Bytes(bytes) => bytes.into(),
                 Target::File(Some(file)) => return Ok(Some(file.into())),
                 Target::File(None) => {
@@ -218,6 +223,7 @@ impl Reader<'_> {
                 }
             },
         };
-        Ok(Some(Picture { file: self.path.into(), within: Some((index.value(), bytes)) }))
+        self.asset.embedded.insert(index.value(), bytes.clone());
+        Ok(embedded(bytes))
     }
 }

@@ -8,7 +8,7 @@ mod nodes;
 
 use super::Asset;
 use crate::problem::quoted;
-use crate::{Problem, files, text};
+use crate::{Problem, Store, files, text};
 use gltf::json::{self, Index, Root};
 use serde_json::Value;
 use std::borrow::Cow;
@@ -35,6 +35,7 @@ type Outcome<T = ()> = Result<T, String>;
 
 struct Reader<'a> {
     path: &'a Path,
+    store: &'a Store,
     root: &'a Root,
     buffers: buffers::Buffers<'a>,
     /// The version of Blender's exporter, if that wrote it.
@@ -66,7 +67,11 @@ fn valid<T: Copy>(checked: &json::validation::Checked<T>, what: &str) -> Outcome
     if let json::validation::Checked::Valid(value) = checked { Ok(*value) } else { Err(format!("unknown {what}")) }
 }
 
-pub fn read(path: &Path) -> Result<Asset, Problem> {
+/// What a parsed JSON object takes at most.
+const BYTES_PER_OBJECT: usize = 512;
+
+pub fn read(path: &Path, store: &Store) -> Result<Asset, Problem> {
+    files::check_memory(path, 2, &store.memory)?;
     let (bytes, fault) = (files::read(path)?, |why: String| Problem::in_file(path, why));
     let (text, blob) = match bytes.first_chunk::<12>() {
         // The crate takes 12 from this length unchecked.
@@ -77,7 +82,13 @@ pub fn read(path: &Path) -> Result<Asset, Problem> {
         }
         _ => (text::decode(path, bytes.clone())?, None::<Cow<_>>),
     };
+    let held = bytes.len() + 2 * text.len() + BYTES_PER_OBJECT * text.matches('{').count();
+    store.memory.check(held as u64, "this model").map_err(fault)?;
     let root = parse(path, &text, blob.is_some())?;
+    for uri in root.images.iter().filter_map(|image| image.uri.as_deref()).filter(|uri| !uri.starts_with("data:")) {
+        // This records it as an input, even if no material reads it.
+        buffers::find_file(path, uri, &store.finder);
+    }
     let generator = root.asset.generator.as_deref().unwrap_or_default();
     let version = generator
         .strip_prefix("Khronos glTF Blender I/O v")
@@ -87,8 +98,8 @@ pub fn read(path: &Path) -> Result<Asset, Problem> {
     for name in root.extensions_used.iter().filter(|name| !KNOWN.contains(&name.as_str())) {
         asset.warn(path, format!("the extension {} is ignored", quoted(name)));
     }
-    let buffers = buffers::Buffers::read(path, &root, blob, &mut asset.files)?;
-    let mut reader = Reader { path, root: &root, buffers, blender, asset };
+    let buffers = buffers::Buffers::read(path, &root, blob, &mut asset.files, store, held as u64)?;
+    let mut reader = Reader { path, store, root: &root, buffers, blender, asset };
     reader.read_all().map_err(fault)?;
     Ok(reader.asset)
 }

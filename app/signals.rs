@@ -1,0 +1,81 @@
+//! Ctrl-C, SIGTERM and SIGHUP ask the work to stop and to save what is done.
+
+use crate::console;
+use anyhow::{Context, Result};
+use std::fmt;
+use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
+use std::time::{Duration, Instant};
+use tandem_tiles::Stop;
+
+const SIGINT: i32 = 2;
+/// Programs such as `timeout` send one signal twice, to the process and to its group.
+const REPEAT_DELAY: Duration = Duration::from_millis(50);
+
+static FIRST_SIGNAL: AtomicI32 = AtomicI32::new(SIGINT);
+
+/// Work that a signal has cut short. It is an error, so that a script cannot take the result for a whole one.
+#[derive(Debug)]
+pub struct Interrupted(pub String);
+
+impl Interrupted {
+    /// As a shell reports a program that the signal has killed.
+    pub fn exit_status(&self) -> u8 {
+        128 + FIRST_SIGNAL.load(SeqCst) as u8
+    }
+}
+
+impl fmt::Display for Interrupted {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "interrupted; {}", self.0)
+    }
+}
+
+impl std::error::Error for Interrupted {}
+
+/// Turns the signals into a request to stop. Only a further Ctrl-C ends the program at once: a terminal that closes, or
+/// a service manager, may send several of the others.
+pub fn catch() -> Result<Stop> {
+    let stop = Stop::default();
+    let signalled = stop.clone();
+    let mut first_at: Option<Instant> = None;
+    let handler = move |signal: i32| match first_at {
+        None => {
+            first_at = Some(Instant::now());
+            FIRST_SIGNAL.store(signal, SeqCst);
+            signalled.request();
+        }
+        Some(first_at) if signal == SIGINT && first_at.elapsed() > REPEAT_DELAY => {
+            console::say("error: interrupted again before the work was saved");
+            std::process::exit(128 + SIGINT);
+        }
+        Some(_) => {}
+    };
+    listen(handler).context("cannot listen for signals")?;
+    Ok(stop)
+}
+
+#[cfg(unix)]
+fn listen(handler: impl FnMut(i32) + Send + 'static) -> Result<()> {
+    let mut wanted = vec![libc::SIGINT, libc::SIGTERM];
+    // Under `nohup` a hang-up must go on being ignored.
+    if !is_ignored(libc::SIGHUP) {
+        wanted.push(libc::SIGHUP);
+    }
+    let mut signals = signal_hook::iterator::Signals::new(wanted)?;
+    std::thread::Builder::new().name("signals".into()).spawn(move || signals.forever().for_each(handler))?;
+    Ok(())
+}
+
+#[cfg(unix)]
+fn is_ignored(signal: i32) -> bool {
+    // SAFETY: all zeros is a valid `sigaction`, and with a null action the call only reads the current one into it.
+    unsafe {
+        let mut current: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut current) == 0 && current.sa_sigaction == libc::SIG_IGN
+    }
+}
+
+#[cfg(not(unix))]
+fn listen(mut handler: impl FnMut(i32) + Send + 'static) -> Result<()> {
+    Ok(ctrlc::set_handler(move || handler(SIGINT))?)
+}

@@ -1,0 +1,72 @@
+//! The file of `--stats`.
+
+use anyhow::{Result, ensure};
+use serde_json::{Value, json};
+use std::fs::File;
+use std::io::{BufReader, Read};
+use std::path::Path;
+use std::time::Duration;
+use tandem_output::{Guard, Output};
+use tandem_renderer::Tally;
+
+/// A larger file is not statistics.
+const MAX_BYTES: u64 = 1 << 20;
+
+#[derive(Default)]
+pub struct Stats {
+    pub spp: u32,
+    pub load: Duration,
+    pub build: Duration,
+    pub render: Duration,
+    pub tallies: Vec<Tally>,
+    pub survey_rays: u64,
+}
+
+impl Stats {
+    pub fn to_json(&self) -> Value {
+        let devices =
+            self.tallies.iter().map(|tally| json!({"name": tally.name, "tiles": tally.tiles, "rays": tally.rays}));
+        json!({
+            "spp": self.spp,
+            "load_seconds": self.load.as_secs_f64(),
+            "build_seconds": self.build.as_secs_f64(),
+            "render_seconds": self.render.as_secs_f64(),
+            "rays": self.survey_rays + Tally::total(&self.tallies).1,
+            "devices": devices.collect::<Vec<_>>(),
+        })
+    }
+}
+
+/// It replaces nothing but statistics, or an empty file.
+pub struct StatsFile(Option<Output>);
+
+impl StatsFile {
+    /// Without a path, it writes nothing.
+    pub fn claim(path: Option<&Path>, guard: &mut Guard) -> Result<Self> {
+        let file = Self(path.map(|path| guard.claim(path, "--stats")).transpose()?);
+        path.map_or(Ok(()), check_replaceable)?;
+        Ok(file)
+    }
+
+    pub fn write(&self, stats: &Value) -> Result<()> {
+        let Some(output) = &self.0 else { return Ok(()) };
+        // A file may have been saved there during a long render.
+        check_replaceable(output.path())?;
+        Ok(output.write(format!("{stats:#}\n").as_bytes())?)
+    }
+}
+
+fn check_replaceable(path: &Path) -> Result<()> {
+    let has_content = path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0);
+    if !has_content || tandem_output::is_descriptor(path) {
+        return Ok(());
+    }
+    let read = |file: File| serde_json::from_reader(BufReader::new(file.take(MAX_BYTES))).ok();
+    let old: Value = File::open(path).ok().and_then(read).unwrap_or_default();
+    ensure!(
+        old["render_seconds"].is_number() && old["devices"].is_array(),
+        "{}: does not hold statistics, so --stats may not replace it",
+        path.display()
+    );
+    Ok(())
+}

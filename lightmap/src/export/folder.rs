@@ -1,0 +1,81 @@
+//! Replaces an earlier bake in a folder, and leaves all other files alone.
+
+use super::manifest::{MANIFEST_FILE, Manifest};
+use std::fs;
+use std::io;
+use std::path::Path;
+use tandem_output::{Error, Guard, Output, Staged};
+
+/// What errors call the writer.
+const WRITER: &str = "the bake";
+
+pub struct Folder<'a> {
+    path: &'a Path,
+    guard: &'a Guard,
+    earlier: Manifest,
+}
+
+/// A file that has been written under a temporary name.
+pub struct StagedFile {
+    staged: Staged,
+    entry: Manifest,
+}
+
+impl<'a> Folder<'a> {
+    /// The folder need not exist yet.
+    pub fn open(path: &'a Path, guard: &'a Guard) -> Result<Self, Error> {
+        let manifest = path.join(MANIFEST_FILE);
+        let earlier = Manifest::read(path).ok_or_else(|| refusal(&manifest, "was not written by a bake"))?;
+        match path.ancestors().take_while(|folder| !folder.exists() && !folder.as_os_str().is_empty()).last() {
+            // Where a file of that name can be made, so can a folder.
+            Some(missing) => Guard::default().allow(missing.components().as_path(), WRITER)?.check_writable()?,
+            None => drop(guard.clone().claim(&manifest, WRITER)?),
+        }
+        Ok(Self { path, guard, earlier })
+    }
+
+    pub fn create(&self) -> Result<(), Error> {
+        fs::create_dir_all(self.path).map_err(|cause| Error::cannot_write(self.path, cause))
+    }
+
+    /// Refuses a file that is one of the scene's inputs, or that is not as a bake wrote it.
+    pub fn output(&self, name: &str) -> Result<Output, Error> {
+        let path = self.path.join(name);
+        let output = self.guard.allow(&path, WRITER)?;
+        if path.symlink_metadata().is_err() {
+            Ok(output.only_if_new())
+        } else if self.earlier.owns(self.path, name) {
+            output.check_writable().map(|()| output)
+        } else if self.earlier.lists(name) {
+            Err(refusal(&path, "has been changed since it was baked"))
+        } else {
+            Err(refusal(&path, "was not written by a bake"))
+        }
+    }
+
+    pub fn stage(&self, name: &str, bytes: io::Result<Vec<u8>>) -> Result<StagedFile, Error> {
+        let bytes = bytes.map_err(|cause| Error::cannot_write(&self.path.join(name), cause))?;
+        let staged = self.output(name)?.stage(|sink| sink.write_all(&bytes))?;
+        Ok(StagedFile { staged, entry: Manifest::of_file(name, &bytes) })
+    }
+
+    /// Puts the files in place, and removes the earlier bake's others.
+    pub fn commit(self, files: Vec<StagedFile>) -> Result<(), Error> {
+        let manifest_file = self.guard.allow(&self.path.join(MANIFEST_FILE), WRITER)?;
+        let new = files.iter().fold(Manifest::default(), |all, file| all.merged(file.entry.clone()));
+        // With both bakes listed, the next one can go on from a crash at any point below.
+        manifest_file.write(self.earlier.clone().merged(new.clone()).to_json().as_bytes())?;
+        files.into_iter().try_for_each(|file| file.staged.commit())?;
+        for name in self.earlier.names().filter(|name| !new.lists(name)) {
+            let path = self.path.join(name);
+            if self.earlier.owns(self.path, name) && !self.guard.is_input(&path) {
+                fs::remove_file(&path).map_err(|cause| Error::new(&path, format!("cannot be removed: {cause}")))?;
+            }
+        }
+        manifest_file.write(new.to_json().as_bytes())
+    }
+}
+
+fn refusal(path: &Path, reason: &str) -> Error {
+    Error::new(path, format!("{reason}; move it away, or bake into another folder"))
+}

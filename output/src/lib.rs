@@ -1,0 +1,62 @@
+//! Internal to tandem: every file that it writes goes through this crate.
+//!
+//! An [`Output`] can only be had from a [`Guard`], which knows the run's input files. So no writer can replace an input.
+
+mod guard;
+mod output;
+mod temporary;
+
+pub use guard::Guard;
+pub use output::{Output, Sink, Staged};
+
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
+
+#[derive(Debug, thiserror::Error)]
+#[error("{}: {reason}", path.display())]
+pub struct Error {
+    path: PathBuf,
+    reason: String,
+}
+
+impl Error {
+    pub fn new(path: &Path, reason: impl Display) -> Self {
+        Self { path: path.into(), reason: reason.to_string() }
+    }
+
+    pub fn cannot_write(path: &Path, cause: impl Display) -> Self {
+        Self::new(path, format!("cannot be written: {cause:#}"))
+    }
+}
+
+/// The canonical form of a path, even if the file does not exist yet.
+pub fn resolve(path: &Path) -> PathBuf {
+    let path = Path::new(".").join(path);
+    let in_its_folder = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
+    path.canonicalize().ok().or_else(in_its_folder).unwrap_or(path)
+}
+
+/// Whether the path names an open file descriptor, such as `/dev/stdout`. Those are appended to, never replaced.
+pub fn is_descriptor(path: &Path) -> bool {
+    let is_in_proc = path.starts_with("/proc") && path.parent().is_some_and(|folder| folder.ends_with("fd"));
+    is_in_proc || ["/dev/stdout", "/dev/stderr", "/dev/fd"].iter().any(|name| path.starts_with(name))
+}
+
+/// The first of `name(1)`, `name(2)`, ... that does not exist.
+pub fn first_free(name: impl Fn(u64) -> PathBuf) -> PathBuf {
+    (1..).map(name).find(|path| path.symlink_metadata().is_err()).expect("a folder has fewer than 2^64 files")
+}
+
+/// Where tandem keeps a user's own state. It may not exist yet.
+pub fn state_folder() -> Option<PathBuf> {
+    Some(dirs::state_dir().or_else(dirs::data_local_dir)?.join("tandem"))
+}
+
+/// Makes a folder that only its owner can enter, or restricts an existing one.
+pub fn create_private_folder(folder: &Path) -> Result<(), Error> {
+    let failed = |error| Error::new(folder, format!("cannot be made: {error}"));
+    std::fs::create_dir_all(folder).map_err(failed)?;
+    #[cfg(unix)]
+    std::fs::set_permissions(folder, std::os::unix::fs::PermissionsExt::from_mode(0o700)).map_err(failed)?;
+    Ok(())
+}

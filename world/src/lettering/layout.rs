@@ -1,0 +1,82 @@
+//! A text that has been shaped, so that its cost is known before its meshes are made.
+
+use super::extrude;
+use crate::Surfaces;
+use crate::memory::Cost;
+use lyon_tessellation::math::Point;
+use lyon_tessellation::path::Path;
+use lyon_tessellation::path::iterator::PathIterator;
+use lyon_tessellation::{BuffersBuilder, FillOptions, FillTessellator, FillVertex, VertexBuffers};
+
+/// In ems: how far a curve's chords may be from it.
+const TOLERANCE: f32 = 4e-4;
+
+pub struct Layout {
+    /// Of the whole text, in ems.
+    pub(super) outline: Path,
+    /// The distinct ones that have an outline.
+    pub(super) glyphs: Vec<Glyph>,
+    /// What an error calls the font.
+    pub(super) font: String,
+    pub(super) size: f32,
+    pub(super) depth: f32,
+    pub(super) bevel: f32,
+}
+
+pub(super) struct Glyph {
+    pub outline: Path,
+    /// Of each of its occurrences, in the text's space.
+    pub positions: Vec<[f32; 2]>,
+}
+
+/// A glyph's mesh, and the positions of its occurrences.
+type GlyphMesh = (Surfaces, Vec<[f32; 2]>);
+
+impl Glyph {
+    fn point_count(&self) -> usize {
+        self.outline.iter().flattened(TOLERANCE).count()
+    }
+}
+
+impl Layout {
+    pub fn glyph_count(&self) -> usize {
+        self.glyphs.iter().map(|glyph| glyph.positions.len()).sum()
+    }
+
+    fn cost_of(&self, points: usize) -> Cost {
+        let [triangles, vertices] = extrude::size(points, self.bevel);
+        Cost::mesh(triangles, vertices)
+    }
+
+    pub fn mesh_cost(&self) -> Cost {
+        self.cost_of(self.glyphs.iter().map(|glyph| glyph.point_count() * glyph.positions.len()).sum())
+    }
+
+    /// Of the glyphs' meshes, their instances, and this layout.
+    pub fn instanced_cost(&self) -> Cost {
+        let outline = Cost::bytes((4 * size_of::<Point>() * self.outline.iter().count()) as u64);
+        self.cost_of(self.glyphs.iter().map(Glyph::point_count).sum()) + Cost::nodes(self.glyph_count()) + outline
+    }
+
+    /// One closed mesh, in which glyphs that overlap are joined.
+    pub fn mesh(&self) -> Result<Surfaces, String> {
+        let surfaces = self.extrude(&self.outline)?;
+        if surfaces.triangles.is_empty() {
+            return Err(format!("{} has no outlines for this text", self.font));
+        }
+        Ok(surfaces)
+    }
+
+    pub fn glyph_meshes(&self) -> Result<Vec<GlyphMesh>, String> {
+        self.glyphs.iter().map(|glyph| Ok((self.extrude(&glyph.outline)?, glyph.positions.clone()))).collect()
+    }
+
+    fn extrude(&self, outline: &Path) -> Result<Surfaces, String> {
+        let mut flat = VertexBuffers::<Point, u32>::new();
+        let mut output = BuffersBuilder::new(&mut flat, |vertex: FillVertex| vertex.position() * self.size);
+        let options = FillOptions::non_zero().with_tolerance(TOLERANCE);
+        let filled = FillTessellator::new().tessellate_path(outline, &options, &mut output);
+        filled.map_err(|why| format!("{} has outlines that cannot be filled: {why}", self.font))?;
+        extrude::extrude(&flat.vertices, flat.indices.as_chunks().0, self.depth, self.bevel, self.size)
+    }
+}

@@ -1,0 +1,158 @@
+//! One memory budget for a whole scene. Everything that a small file can multiply is counted before it is allocated.
+
+mod cost;
+mod system;
+
+pub use cost::Cost;
+pub use system::address_limit;
+
+use rayon::prelude::*;
+use std::fmt::{self, Display};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// A number of bytes, displayed as MiB or GiB.
+pub struct Bytes(pub u64);
+
+impl Display for Bytes {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let mebibytes = self.0 as f64 / f64::from(1 << 20);
+        match mebibytes {
+            ..10.0 => write!(out, "{mebibytes:.2} MiB"),
+            ..1024.0 => write!(out, "{mebibytes:.0} MiB"),
+            _ => write!(out, "{:.2} GiB", mebibytes / 1024.0),
+        }
+    }
+}
+
+/// The default budget is what the process may have.
+#[derive(Default)]
+pub struct MemoryBudget(Mutex<Usage>);
+
+#[derive(Clone, Copy, Default)]
+struct Usage {
+    /// `None` for the system's limit.
+    limit: Option<u64>,
+    kept: u64,
+    total_scratch: u64,
+    largest_scratch: u64,
+}
+
+impl Usage {
+    fn limit(&self) -> u64 {
+        self.limit.unwrap_or_else(system::limit)
+    }
+
+    fn with(self, cost: Cost) -> Self {
+        Self {
+            kept: self.kept.saturating_add(cost.kept),
+            total_scratch: self.total_scratch.saturating_add(cost.scratch),
+            largest_scratch: self.largest_scratch.max(cost.scratch),
+            ..self
+        }
+    }
+
+    /// Each thread builds one thing at a time, so only that many need their scratch memory at once.
+    fn peak(&self) -> u64 {
+        let scratch = self.largest_scratch.saturating_mul(rayon::current_num_threads() as u64);
+        self.kept.saturating_add(scratch.min(self.total_scratch))
+    }
+
+    fn check(&self, needed: u64, what: impl Display) -> Result<(), String> {
+        if needed <= self.limit() {
+            return Ok(());
+        }
+        let whose = if self.limit.is_some() { "that --memory allows" } else { "that this process can use" };
+        Err(format!(
+            "with {what}, it needs at least {} of memory, past the {} {whose}",
+            Bytes(needed),
+            Bytes(self.limit())
+        ))
+    }
+}
+
+impl MemoryBudget {
+    fn lock(&self) -> MutexGuard<'_, Usage> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Empties it, and sets its limit in bytes.
+    pub(crate) fn reset(&self, limit: Option<u64>) {
+        *self.lock() = Usage { limit, ..Usage::default() };
+    }
+
+    /// Counts what has been allocated already.
+    pub(crate) fn count(&self, cost: Cost) {
+        let mut usage = self.lock();
+        *usage = usage.with(cost);
+    }
+
+    /// Counts what is about to be allocated, if it fits. The error completes a sentence about the scene.
+    pub fn reserve(&self, cost: Cost, what: impl Display) -> Result<(), String> {
+        let mut usage = self.lock();
+        let grown = usage.with(cost);
+        grown.check(grown.peak(), what)?;
+        *usage = grown;
+        Ok(())
+    }
+
+    /// For memory that is not needed while BVHs are built, such as a parser's or a picture's. It is not counted.
+    pub fn check(&self, bytes: u64, what: impl Display) -> Result<(), String> {
+        let usage = *self.lock();
+        usage.check(usage.kept.saturating_add(bytes), what)
+    }
+
+    /// The most that is in use at once, while the scene is built.
+    pub fn peak(&self) -> u64 {
+        self.lock().peak()
+    }
+
+    pub fn used(&self) -> u64 {
+        self.lock().kept
+    }
+
+    pub fn available(&self) -> u64 {
+        let usage = *self.lock();
+        usage.limit().saturating_sub(usage.kept)
+    }
+
+    /// Maps the items in parallel if their scratch memory fits side by side, and else one after another.
+    pub(crate) fn map<T: Sync, R: Send>(
+        &self,
+        items: &[T],
+        scratch: impl Fn(&T) -> u64,
+        work: impl Fn(&T) -> R + Send + Sync,
+    ) -> Vec<R> {
+        let largest = items.iter().map(scratch).max().unwrap_or(0);
+        let at_once = items.len().min(rayon::current_num_threads()) as u64;
+        if largest.saturating_mul(at_once) <= self.available() {
+            items.par_iter().map(work).collect()
+        } else {
+            items.iter().map(work).collect()
+        }
+    }
+}
+
+impl crate::World {
+    /// A budget that has counted all that the world holds now. It takes time for each mesh and texture.
+    pub fn memory_budget(&self) -> MemoryBudget {
+        let budget = MemoryBudget::default();
+        budget.reset(self.memory_limit);
+        budget.count(Cost::nodes(self.graph.nodes.len()) + Cost::materials(self.materials.len()));
+        for mesh in self.meshes.values() {
+            budget.count(Cost::mesh(mesh.data().triangles.len(), mesh.data().vertices.len()));
+        }
+        for texture in self.textures.values() {
+            budget.count(Cost::array(&texture.words));
+        }
+        for figure in &self.figures {
+            budget.count(Cost::array(&figure.data.heights));
+        }
+        budget
+    }
+
+    /// Checks that there is room for the host's copy of the BVHs in the GPU's layout.
+    pub fn check_memory_for_gpu(&self) -> Result<(), String> {
+        let triangles = self.meshes.values().map(|mesh| mesh.data().triangles.len()).sum();
+        self.memory_budget().reserve(Cost::gpu_bvh(triangles), "its BVHs for a GPU")
+    }
+}

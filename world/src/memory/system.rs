@@ -1,0 +1,37 @@
+//! How much memory the operating system lets this process have.
+
+use std::sync::OnceLock;
+use sysinfo::{MemoryRefreshKind, ProcessRefreshKind, ProcessesToUpdate, System};
+
+/// In bytes: the least of the physical memory, the cgroup's limit and the address space, less an eighth for the program
+/// itself and for the error of the estimates.
+pub fn limit() -> u64 {
+    static LIMIT: OnceLock<u64> = OnceLock::new();
+    *LIMIT.get_or_init(|| {
+        let Ok(mut system) = System::new() else { return u64::MAX };
+        system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
+        let physical = Some(system.total_memory()).filter(|&bytes| bytes > 0);
+        let process = sysinfo::get_current_pid().ok().and_then(|pid| {
+            let refresh = ProcessRefreshKind::nothing().with_memory().without_tasks();
+            system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, refresh);
+            system.process(pid)
+        });
+        let cgroup = process.and_then(|process| process.cgroup_limits()).map(|limits| limits.total_memory);
+        let mapped = process.map_or(0, |process| process.virtual_memory());
+        let address_space = address_limit().map(|limit| limit.saturating_sub(mapped));
+        let least = [physical, cgroup, address_space].into_iter().flatten().min().unwrap_or(u64::MAX);
+        least - least / 8
+    })
+}
+
+/// As `ulimit -v` and `ulimit -d` set it.
+#[cfg(unix)]
+pub fn address_limit() -> Option<u64> {
+    use rustix::process::{Resource, getrlimit};
+    [Resource::As, Resource::Data].into_iter().filter_map(|resource| getrlimit(resource).current).min()
+}
+
+#[cfg(not(unix))]
+pub fn address_limit() -> Option<u64> {
+    None
+}
