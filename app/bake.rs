@@ -254,13 +254,12 @@ fn start(
 }
 
 pub fn run(flags: &Flags) -> Result<()> {
-    let (started, loading) = (Instant::now(), flags.memory.loading());
+    let (started, loading) = (Instant::now(), Loading { is_for_bake: true, ..flags.memory.loading() });
     let settings = flags.settings()?;
     let mut world = session::load_world(Some(&flags.scene), &loading)?;
     let load = started.elapsed();
     let mut guard = Guard::protecting(world.input_files().iter().chain(flags.remotes.input_files()));
     flags.contents(&world, 1).check_folder(&flags.out, &guard)?;
-    Bake::check_memory(&world, &settings, 1).map_err(|error| flags.explain(error))?;
     let (stats_file, checkpoint) = flags.claim_other_outputs(&mut guard)?;
     let new_checkpoint = |output| anyhow::Ok(Checkpoint::new(output, flags.resume, flags.subject(&world, &loading)?));
     let mut checkpoint = checkpoint.map(new_checkpoint).transpose()?;

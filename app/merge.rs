@@ -27,7 +27,6 @@ pub struct Merge {
 }
 
 pub fn run(Merge { parts, out }: &Merge) -> Result<()> {
-    let output = Guard::protecting(parts).claim(out.path(), "--out")?;
     let mut parts = parts.iter().map(|path| Ok((path.as_path(), Label::read(path)?))).collect::<Result<Vec<_>>>()?;
     parts.sort_by_key(|(_, Label { extent: Extent([columns, rows, samples]), .. })| {
         (samples.start, rows.start, columns.start)
@@ -35,9 +34,12 @@ pub fn run(Merge { parts, out }: &Merge) -> Result<()> {
     let spp = check(&parts)?;
 
     let (first, Label { film, inputs, .. }) = &parts[0];
+    let protected = parts.iter().map(|(path, _)| *path).chain(inputs.iter().map(|input| Path::new(&input.path)));
+    let output = Guard::protecting(protected).claim(out.path(), "--out")?;
+    let replaced = subject::fingerprint(out.path());
     ensure!(
-        subject::fingerprint(out.path()).is_none_or(|fingerprint| !inputs.contains(&fingerprint)),
-        "{}: is one of the scene's input files, or a copy of one, so --out may not replace it",
+        inputs.iter().all(|input| replaced.as_ref() != Some(&input.fingerprint)),
+        "{}: has the content of one of the scene's input files, so --out may not replace it",
         out.path().display()
     );
     let treatment = film.treatment().with_context(|| format!("{}: it is damaged", first.display()))?;

@@ -267,3 +267,12 @@ class Editor(WindowCase):
         self.assertIn("720x720", self.xdotool(f"getwindowgeometry {self.window}"))
         wait_for(lambda: "spp" in self.title())
         self.quit()
+
+    def test_a_scene_that_does_not_fit_beside_the_open_one_is_refused(self):
+        crowd = "(shape: Quad(), visible: false, scatter: [(shape: Sphere(), count: 200000)]), (shape: Mesh"
+        self.scene.write_text(SCENE.replace("(shape: Mesh", crowd))
+        self.edit("scene.ron", "--memory", "220")
+        self.scene.write_text(self.scene.read_text().replace("200000", "200001"))
+        wait_for(lambda: "for the scene that is open" in self.log())
+        self.becomes("red")
+        self.quit()

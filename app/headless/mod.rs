@@ -11,7 +11,7 @@ use crate::checkpoint::Checkpoint;
 use crate::console::BAR_STEPS;
 use crate::encode::PictureFile;
 use crate::flags::Flags;
-use crate::part::Extent;
+use crate::part::{Extent, InputFile};
 use crate::sequence::{claim_frames, numbered};
 use crate::session::{LoadedScene, Session};
 use crate::signals::{self, Interrupted};
@@ -37,6 +37,7 @@ struct Run<'a> {
     /// If it renders parts.
     cut: Option<Cut>,
     bar: ProgressBar,
+    has_missed_noise: bool,
 }
 
 /// What became of the picture that was in hand when the run was cut short.
@@ -84,13 +85,17 @@ pub fn render(flags: &Flags, file: &PictureFile) -> Result<()> {
     }
     let cut = is_part.then(|| cut(flags, &files, &mut studio)).transpose()?;
     let bar = console::progress_bar(flags.shot.frames.as_ref().map_or(1, |frames| frames.len() as u64), "0 spp")?;
-    let mut run = Run { flags, file, guard, studio, cut, bar };
+    let mut run = Run { flags, file, guard, studio, cut, bar, has_missed_noise: false };
     let outcome = run.draw_frames();
     run.bar.finish_and_clear();
     let cut_short = outcome?;
 
     let device_error = run.studio.device_error.take();
+    let has_noise_target = run.studio.treatment.noise.is_some();
     let mut stats = run.studio.into_stats().to_json();
+    if has_noise_target {
+        stats["noise_reached"] = (cut_short.is_none() && !run.has_missed_noise).into();
+    }
     stats["complete"] = cut_short.is_none().into();
     stats_file.write(&stats)?;
     match (cut_short, device_error) {
@@ -115,7 +120,7 @@ fn cut(flags: &Flags, files: &Files, studio: &mut Studio) -> Result<Cut> {
     let [columns, rows] = flags.region.clone().unwrap_or(studio.stage.frame.size().map(|side| 0..side));
     let extent = Extent([columns, rows, flags.samples.clone().unwrap_or(0..studio.spp)]);
     studio.confine(&extent)?;
-    let inputs = studio.stage.world.input_files().iter().filter_map(|path| subject::fingerprint(path)).collect();
+    let inputs = studio.stage.world.input_files().iter().filter_map(|path| InputFile::of(path)).collect();
     Ok(Cut { extent, subject: subject::of(flags, files, studio, "a part")?, inputs })
 }
 
@@ -161,6 +166,7 @@ impl Run<'_> {
             if let Some(noise) = self.studio.treatment.noise
                 && drawn.noisy_fraction > 0.0
             {
+                self.has_missed_noise = true;
                 let percent = (100.0 * drawn.noisy_fraction).ceil().min(100.0);
                 let limit = if self.studio.stats.spp < self.studio.spp { "--time" } else { "--spp" };
                 self.say(&format!(

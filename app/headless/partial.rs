@@ -1,7 +1,7 @@
 //! Draws some of a picture's samples, or some of its pixels.
 
 use super::studio::{Report, Studio, Work};
-use crate::part::{Extent, Film, Label, Part};
+use crate::part::{Extent, Film, InputFile, Label, Part};
 use crate::session::describe_work;
 use anyhow::{Result, ensure};
 use serde_json::Value;
@@ -13,8 +13,7 @@ use tandem_renderer::Tally;
 pub struct Cut {
     pub extent: Extent,
     pub subject: Value,
-    /// As in a `Label`.
-    pub inputs: Vec<String>,
+    pub inputs: Vec<InputFile>,
 }
 
 impl Studio {

@@ -138,7 +138,6 @@ impl Bake {
     /// on. If it says no, the result has the samples so far, or is an [`ErrorKind::Stopped`](crate::ErrorKind::Stopped).
     pub fn run(&self, scene: &mut Scene, options: Options, progress: impl Fn(f64) -> bool + Sync) -> Result<Lightmaps> {
         self.check()?;
-        lightmap::Bake::check_memory(&scene.world, &self.0, 1).map_err(Error::bake)?;
         let (notes, mut warnings) = (Notes::default(), Vec::new());
         let devices = options.open(&notes)?;
         let pool = devices.hands.pool.clone();

@@ -32,9 +32,21 @@ pub struct Label {
     /// Of the whole picture. Version 1 allows none, and then the last part ends the picture.
     pub spp: Option<u32>,
     pub film: Film,
-    /// The fingerprint of each of the scene's input files, which the merge must not replace.
     #[serde(default)]
-    pub inputs: Vec<String>,
+    pub inputs: Vec<InputFile>,
+}
+
+/// A file of the scene, which the merge must not replace, even if it has since been edited or moved.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct InputFile {
+    pub path: String,
+    pub fingerprint: String,
+}
+
+impl InputFile {
+    pub fn of(path: &Path) -> Option<Self> {
+        Some(Self { path: path.to_string_lossy().into(), fingerprint: crate::subject::fingerprint(path)? })
+    }
 }
 
 pub struct Part {
@@ -57,7 +69,7 @@ impl Part {
 }
 
 impl Label {
-    pub fn new(subject: Value, extent: Extent, spp: u32, film: Film, inputs: Vec<String>) -> Self {
+    pub fn new(subject: Value, extent: Extent, spp: u32, film: Film, inputs: Vec<InputFile>) -> Self {
         Self { version: VERSION, subject, extent, spp: Some(spp), film, inputs }
     }
 

@@ -147,6 +147,7 @@ impl<'a> App<'a> {
         let polled = opening.poll(self.viewer.as_ref().map(|viewer| &viewer.director), Duration::ZERO);
         if polled.is_some() {
             let mut closed = std::mem::replace(&mut self.editor, self.opening.take()?);
+            self.title = Title::new();
             if let Err(error) = closed.document.keep_draft(true) {
                 self.announce(Err(error));
             }

@@ -27,11 +27,11 @@ mod x11 {
     type Decoder = unsafe extern "C" fn(*mut Display, *mut XEvent, *mut xEvent) -> c_int;
 
     thread_local! {
-            /// Xlib's own, which is the same for all of the core events.
-            static DECODER: Cell<Option<Decoder>> = const { Cell::new(None) };
-            static MAX_SIZE: Cell<[u32; 2]> = const { Cell::new(LARGEST_SCREEN) };
-    static PRESSES: RefCell<Vec<Press>> = const { RefCell::new(Vec::new()) };
-        }
+        /// Xlib's own, which is the same for all of the core events.
+        static DECODER: Cell<Option<Decoder>> = const { Cell::new(None) };
+        static MAX_SIZE: Cell<[u32; 2]> = const { Cell::new(LARGEST_SCREEN) };
+        static PRESSES: RefCell<Vec<Press>> = const { RefCell::new(Vec::new()) };
+    }
 
     /// Sees each button's event as it comes in. A look at the queue would miss those that come while minifb paints.
     unsafe extern "C" fn note_press(display: *mut Display, event: *mut XEvent, wire: *mut xEvent) -> c_int {

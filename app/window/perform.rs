@@ -127,6 +127,7 @@ impl App<'_> {
                     view: viewer.view(),
                     time: viewer.director.world.time(),
                     spp: layout.poster_spp,
+                    memory_in_use: viewer.director.world.memory_budget().used(),
                 };
                 self.poster = Some(Poster::start(&self.editor.document, order)?);
             }

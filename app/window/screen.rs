@@ -106,7 +106,6 @@ impl Screen {
         // A minimised window may have no size at all.
         if let (width @ 1.., height @ 1..) = self.window.get_size() {
             let size = [width as u32, height as u32];
-
             if std::mem::replace(&mut self.size, size) != size {
                 self.due = Some(self.opened);
             }

@@ -16,7 +16,7 @@ use tandem_output::{Guard, Output, first_free};
 use tandem_renderer::{DeviceChoice, Picture};
 use tandem_tiles::Stop;
 use tandem_world::style::Style;
-use tandem_world::{View, World, limits};
+use tandem_world::{Loading, View, World, limits};
 
 /// A file that does not exist yet, and so is no input. It is not replaced if it appears meanwhile.
 pub fn new_file(path: &Path) -> Result<Output> {
@@ -54,12 +54,14 @@ pub struct PosterOrder {
     pub view: View,
     pub time: f64,
     pub spp: u32,
+    /// Bytes that the window's copy of the scene holds.
+    pub memory_in_use: u64,
 }
 
 impl Poster {
     pub fn start(
         document: &Document,
-        PosterOrder { mut setup, devices, view, time, spp }: PosterOrder,
+        PosterOrder { mut setup, devices, view, time, spp, memory_in_use }: PosterOrder,
     ) -> Result<Self> {
         // It has to end, even if they stay away.
         setup.remotes.watcher = None;
@@ -68,7 +70,8 @@ impl Poster {
             (document.path.clone(), document.text().to_string(), Arc::<AtomicU32>::default(), Stop::default());
         let (report, asked_to_stop) = (percent.clone(), stop.clone());
         let draw = move || {
-            let mut world = World::parse_with(&path, &text, &setup.loading(), &mut Vec::new())?;
+            let loading = Loading { memory_in_use, ..setup.loading() };
+            let mut world = World::parse_with(&path, &text, &loading, &mut Vec::new())?;
             world.set_time(time);
             let style =
                 setup.style.style()?.over(&Style { denoise: world.style.denoise.or(Some(true)), ..Style::default() });

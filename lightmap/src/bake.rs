@@ -27,9 +27,6 @@ const PROBE_SAMPLES: u32 = 128;
 /// In a round, unless that is under two for each texel. A round that is stopped is lost.
 const ROUND_PATHS: usize = 1 << 23;
 
-/// At the peak, in atlases that are three quarters full.
-const BYTES_PER_TEXEL: u64 = 400;
-
 pub struct Bake {
     level: Level,
     layout: Layout,
@@ -83,14 +80,6 @@ fn frame(world: &mut World, settings: &Settings) -> Frame {
 }
 
 impl Bake {
-    /// Call it with one atlas before the level is unwrapped, so that a refusal is quick.
-    pub fn check_memory(world: &World, settings: &Settings, atlases: u32) -> Result<(), Error> {
-        let size = settings.size;
-        let bytes = BYTES_PER_TEXEL * u64::from(atlases) * u64::from(size).pow(2);
-        let what = format_args!("{atlases} {} of {size}x{size}", if atlases == 1 { "atlas" } else { "atlases" });
-        world.memory_budget().check(bytes, what).map_err(Error::Unbakeable)
-    }
-
     /// The level is of that world, and the layout of that level.
     pub fn new(
         world: &mut World,
@@ -99,7 +88,7 @@ impl Bake {
         mut settings: Settings,
         devices: Devices,
     ) -> Result<Self, Error> {
-        Self::check_memory(world, &settings, layout.atlas_count())?;
+        crate::level::check_memory(world, &settings, level.face_count(), layout.atlas_count())?;
         let layer = if settings.is_directional { Layer::Directional } else { Layer::Split };
         let oven = Oven::new(devices, &level.snapshot, layer)?;
         let hands = oven.hands();

@@ -123,6 +123,19 @@ fn with_meshes_for_solids(snapshot: Arc<Snapshot>) -> Arc<Snapshot> {
     if made.is_empty() { snapshot } else { changed.into() }
 }
 
+/// At the peak, in atlases that are three quarters full.
+const BYTES_PER_TEXEL: u64 = 400;
+/// For the unwrapper, the layout and the exported meshes.
+const BYTES_PER_FACE: u64 = 600;
+
+pub(crate) fn check_memory(world: &World, settings: &Settings, faces: usize, atlases: u32) -> Result<(), Error> {
+    let size = settings.size;
+    let bytes = BYTES_PER_FACE * faces as u64 + BYTES_PER_TEXEL * u64::from(atlases) * u64::from(size).pow(2);
+    let noun = if atlases == 1 { "atlas" } else { "atlases" };
+    let what = format_args!("{atlases} {noun} of {size}x{size} for {faces} triangles");
+    world.memory_budget().check(bytes, what).map_err(Error::Unbakeable)
+}
+
 impl Level {
     /// Commits the world.
     pub fn of(
@@ -134,6 +147,7 @@ impl Level {
         if world.style.mipmaps != Some(false) {
             world.keep_mipmaps();
         }
+        world.join_all_glyphs().map_err(|error| Error::Unbakeable(error.to_string()))?;
         // A frame over a landscape may have moved it.
         world.set_origin(Default::default());
         let exact = devices.committer.commit(world);
@@ -172,6 +186,7 @@ impl Level {
                 first_face,
             }));
         }
+        check_memory(world, settings, faces, 1)?;
         if figures > 0 {
             warnings.push(format!(
                 "blends, rules and landscapes cast shadows, but are not baked or exported; the scene has {figures}"

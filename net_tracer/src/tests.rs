@@ -193,6 +193,19 @@ fn an_impostor_that_echoes_the_proof_gets_neither_the_token_nor_the_scene() {
 }
 
 #[test]
+fn an_empty_token_makes_no_server_trusted() {
+    let (address, _) = stranger(|mut client| async move {
+        let _ = auth::authenticate_client(&mut client, "").await;
+    });
+    assert!(
+        connect(&address, &Access { token: Some(String::new()), ..access() })
+            .err()
+            .unwrap()
+            .contains("the token is wrong")
+    );
+}
+
+#[test]
 fn a_man_in_the_middle_cannot_pass_a_proof_on() {
     let server = serve(offering());
     let (address, _) = stranger(|mut client| async move {

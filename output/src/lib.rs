@@ -29,9 +29,10 @@ impl Error {
     }
 }
 
-/// The canonical form of a path, even if the file does not exist yet.
+/// The canonical form of a path, even if the file, or the target of a link, does not exist yet.
 pub fn resolve(path: &Path) -> PathBuf {
     let path = Path::new(".").join(path);
+    let path = path.read_link().map_or(path.clone(), |target| path.with_file_name("").join(target));
     let in_its_folder = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
     path.canonicalize().ok().or_else(in_its_folder).unwrap_or(path)
 }

@@ -66,6 +66,10 @@ fn a_folder_without_a_manifest_opens_and_can_be_baked_into() {
     }
     assert!(studio.render("out --size 8x8 --spp 1").iter().any(|pixel| (pixel[0] - 0.8).abs() < 1e-3));
     write(&studio, "lightmap-1.exr", &studio.read("out/lightmap-0.exr"));
+    let edited = String::from_utf8(studio.read("out/baked.ron")).unwrap().replace("exposure: 0", "exposure: 1");
+    write(&studio, "baked.ron", edited.as_bytes());
     succeed(&studio, BAKE);
+    assert_eq!(studio.read("out/.earlier-bake-1/baked.ron"), edited.as_bytes());
+    fs::remove_dir_all(studio.0.path().join("out/.earlier-bake-1")).unwrap();
     assert_eq!(names(&studio), "baked-sky.exr baked.glb baked.json baked.ron lightmap-0.exr lightmap-1.exr");
 }

@@ -49,11 +49,17 @@ fn whatever_a_small_file_multiplies_is_refused_with_its_line_and_size() {
 fn images_pictures_and_atlases_count_too() {
     let studio = scene_of("(shape: Quad())");
     fs::write(studio.0.path().join("sky.ron"), r#"Scene(sky: Image(file: "a.tga"))"#).unwrap();
+    fs::write(
+        studio.0.path().join("fine.ron"),
+        "Scene(nodes: [(scatter: [(shape: Sphere(), count: 99)], shape: Sphere())])",
+    )
+    .unwrap();
     for (command, what) in [
         ("info sky.ron", "a.tga: with this image"),
         ("a.ron --size 16000x16000 --screenshot a.exr", "with a picture of 16000x16000"),
         ("bench a.ron --size 16000x16000", "with a frame of 16000x16000"),
         ("bake a.ron --size 8192 --out baked", "with 1 atlas of 8192x8192"),
+        ("bake fine.ron --size 16 --out baked", "of 16x16 for "),
     ] {
         assert_refused(&studio, &format!("{command} --memory 200"), what);
     }

@@ -29,13 +29,13 @@ const GLTF: &str = r#"{"asset": {"version": "2.0"}, "buffers": [{"byteLength": 3
     "materials": [{"pbrMetallicRoughness": {"baseColorTexture": {"index": 0}}, "occlusionTexture": {"index": 1}}],
     "meshes": [{"primitives": [{"attributes": {"POSITION": 0}, "material": 0}]}], "nodes": [{"mesh": 0}]}"#;
 
-const PLY: &str = "ply\nformat ascii 1.0\nelement vertex 3\nproperty float x\nproperty float y\nproperty float z
+const PLY: &str = "ply\nformat ascii 1.0\ncomment TextureFile scan.png\nelement vertex 3\nproperty float x\nproperty float y\nproperty float z
 element face 1\nproperty list uchar int vertex_indices\nend_header\n0 0 0\n1 0 0\n0 1 0\n3 0 1 2\n";
 
 const STL: &str = "solid a\nfacet normal 0 0 1\nouter loop\nvertex 0 0 0\nvertex 1 0 0\nvertex 0 1 0\nendloop\nendfacet\nendsolid a\n";
 
 /// The scene names them all, though it does not read those from `normal.png` on.
-const IMAGES: [&str; 12] = [
+const IMAGES: [&str; 13] = [
     "color.png",
     "chair.png",
     "lamp.png",
@@ -48,6 +48,7 @@ const IMAGES: [&str; 12] = [
     "ambient.png",
     "table.png",
     "occlusion.png",
+    "scan.png",
 ];
 
 /// A folder with a scene that has every kind of input file, and their paths.
@@ -60,7 +61,7 @@ fn scene_with_every_input() -> (Studio, Vec<PathBuf>) {
         ("chair.obj", obj("chair").as_bytes()),
         ("pose.obj", obj("pose").as_bytes()),
         ("table.obj", obj("table").as_bytes()),
-        ("chair.mtl", b"newmtl chair\nmap_Kd CHAIR.PNG\nmap_Ka ambient.png\n"),
+        ("chair.mtl", b"newmtl chair\nmap_Kd CHAIR.PNG\nmap_Ka ambient.png\nmap_Ka color.png\n"),
         ("table.mtl", b"newmtl table\nmap_Kd table.png\n"),
         ("scan.ply", PLY.as_bytes()),
         ("print.stl", STL.as_bytes()),
@@ -172,6 +173,17 @@ fn statistics_replace_only_statistics() {
     for _ in 0..2 {
         succeed(&studio, &format!("{command} empty"));
         assert_eq!(serde_json::from_slice::<serde_json::Value>(&studio.read("empty")).unwrap()["complete"], true);
+    }
+}
+
+#[test]
+fn a_merge_refuses_an_input_that_has_since_been_edited_or_moved() {
+    let (studio, _) = scene_with_every_input();
+    succeed(&studio, "s.ron --samples 0..2 --screenshot part.exr");
+    fs::write(studio.0.path().join("color.png"), "retouched").unwrap();
+    fs::rename(studio.0.path().join("chair.png"), studio.0.path().join("moved.png")).unwrap();
+    for name in ["color.png", "moved.png"] {
+        assert_refused(&studio, &format!("merge part.exr --out {name}"), "input files");
     }
 }
 

@@ -27,6 +27,11 @@ impl<T> Arena<T> {
     pub fn insert(&mut self, value: T) -> Handle {
         static NEXT_SERIAL: AtomicU64 = AtomicU64::new(0);
         let serial = NEXT_SERIAL.fetch_add(1, Relaxed);
+        // Doubling a large arena would take address space that the memory budget has not counted.
+        const LARGE: usize = 1 << 16;
+        if self.slots.len() >= LARGE && self.slots.len() == self.slots.capacity() {
+            self.slots.reserve_exact(self.slots.len() / 8);
+        }
         let index = self.slots.insert((serial, value)) as u32;
         self.span = self.span.max(index + 1);
         Handle { serial, index }

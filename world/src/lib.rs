@@ -104,11 +104,15 @@ pub struct World {
     named_materials: HashMap<String, Handle>,
     /// By node.
     motions: BTreeMap<u32, Motion>,
+    /// The meshes that all instanced texts share.
+    glyph_meshes: HashMap<lettering::GlyphKey, u32>,
+    /// By node.
     instanced_texts: HashMap<u32, specks::glyphs::InstancedText>,
     time: f64,
     changes: Changes,
     /// In bytes, if it is not the system's.
     memory_limit: Option<u64>,
+    is_for_bake: bool,
     input_files: BTreeSet<PathBuf>,
 }
 
@@ -137,12 +141,16 @@ pub struct Loading {
     pub texture_memory: Option<u32>,
     /// In bytes, for the whole scene. The default is what the process may have.
     pub memory_limit: Option<u64>,
+    /// Bytes of that limit that another scene holds meanwhile.
+    pub memory_in_use: u64,
+    /// A bake's checkpoint has UVs for each face. So for a bake, shards keep the faces that version 1 gave them.
+    pub is_for_bake: bool,
     pub store: Arc<Store>,
 }
 
 impl Loading {
     fn run(&self, path: &Path, load: impl FnOnce() -> Result<World, Problem>) -> Result<World, Problem> {
-        let world = self.store.load(path, self.memory_limit, load)?;
+        let world = self.store.load(path, self.memory_limit, self.memory_in_use, load)?;
         Ok(World { memory_limit: self.memory_limit, input_files: self.store.input_files(), ..world })
     }
 }
@@ -200,10 +208,12 @@ impl Default for World {
             named_nodes: HashMap::new(),
             named_materials: HashMap::new(),
             motions: BTreeMap::new(),
+            glyph_meshes: HashMap::new(),
             instanced_texts: HashMap::new(),
             time: 0.0,
             changes: Changes::default(),
             memory_limit: None,
+            is_for_bake: false,
             input_files: BTreeSet::new(),
         }
     }
@@ -218,7 +228,7 @@ impl World {
     pub fn load_with(path: &Path, loading: &Loading, warnings: &mut Vec<Problem>) -> Result<Self, Problem> {
         match files::extension(path).as_str() {
             "ron" => {
-                loading.store.memory.reset(loading.memory_limit);
+                loading.store.memory.reset(loading.memory_limit, loading.memory_in_use);
                 Self::parse_with(path, &text::read(path, &loading.store.memory)?, loading, warnings)
             }
             kind if model_extensions().any(|it| it == kind) => {

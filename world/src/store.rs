@@ -89,11 +89,12 @@ impl Store {
         &self,
         path: &Path,
         memory_limit: Option<u64>,
+        memory_in_use: u64,
         load: impl FnOnce() -> Result<T, Problem>,
     ) -> Result<T, Problem> {
         self.finder.forget_listings();
         self.finder.record(path);
-        self.memory.reset(memory_limit);
+        self.memory.reset(memory_limit, memory_in_use);
         let Shelves { used, mut spare, .. } = std::mem::take(&mut *self.lock());
         spare.extend(used);
         self.lock().spare = spare;

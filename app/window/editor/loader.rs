@@ -23,6 +23,8 @@ pub struct Job {
     pub path: PathBuf,
     pub setup: Setup,
     pub store: Arc<Store>,
+    /// Bytes that the scene on the screen holds until this one replaces it.
+    pub memory_in_use: u64,
     pub time: f64,
     pub heirlooms: Heirlooms,
     /// Without one, devices are opened: these, or else those that the flags or the scene ask for.
@@ -68,7 +70,8 @@ impl Loader {
 impl Job {
     fn run(self) -> Result<Loaded> {
         let (started, setup, mut warnings) = (Instant::now(), &self.setup, Vec::new());
-        let (asked, loading) = (setup.style.style()?, Loading { store: self.store, ..setup.loading() });
+        let (asked, loading) =
+            (setup.style.style()?, Loading { store: self.store, memory_in_use: self.memory_in_use, ..setup.loading() });
         let text = match self.source {
             Source::Text(text) => text,
             Source::Model(model) => {

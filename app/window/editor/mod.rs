@@ -190,6 +190,11 @@ impl Editor {
             path: self.document.path.clone(),
             setup: self.setup.clone(),
             store: self.store.clone(),
+            memory_in_use: match (own, director) {
+                (Some(own), _) => own.world.unshared_memory(),
+                (None, Some(other)) => other.world.memory_budget().used(),
+                (None, None) => 0,
+            },
             time: own.map_or(self.time, |director| director.world.time()),
             heirlooms: own.map(|director| director.world.heirlooms()).unwrap_or_default(),
             committer,

@@ -3,8 +3,8 @@
 use super::manifest::{MANIFEST_FILE, Manifest};
 use std::fs;
 use std::io;
-use std::path::Path;
-use tandem_output::{Error, Guard, Output, Staged};
+use std::path::{Path, PathBuf};
+use tandem_output::{Error, Guard, Output, Staged, first_free};
 
 /// What errors call the writer.
 const WRITER: &str = "the bake";
@@ -27,7 +27,7 @@ impl<'a> Folder<'a> {
         let manifest = path.join(MANIFEST_FILE);
         let earlier = Manifest::read(path).ok_or_else(|| refusal(&manifest, "was not written by a bake"))?;
         match path.ancestors().take_while(|folder| !folder.exists() && !folder.as_os_str().is_empty()).last() {
-            // Where a file of that name can be made, so can a folder.
+            // Tests that the nearest existing folder is writable, without creating the missing ones.
             Some(missing) => Guard::default().allow(missing.components().as_path(), WRITER)?.check_writable()?,
             None => drop(guard.clone().claim(&manifest, WRITER)?),
         }
@@ -60,7 +60,14 @@ impl<'a> Folder<'a> {
     }
 
     /// Puts the files in place, and removes the earlier bake's others.
-    pub fn commit(self, files: Vec<StagedFile>) -> Result<(), Error> {
+    pub fn commit(self, files: Vec<StagedFile>, warnings: &mut Vec<String>) -> Result<(), Error> {
+        if !self.path.join(MANIFEST_FILE).exists() && self.earlier.names().next().is_some() {
+            let backup = self.back_up_earlier_bake()?;
+            warnings.push(format!(
+                "the earlier bake has no {MANIFEST_FILE} to show that it was not edited, so a copy is kept in {}",
+                backup.display()
+            ));
+        }
         let manifest_file = self.guard.allow(&self.path.join(MANIFEST_FILE), WRITER)?;
         let new = files.iter().fold(Manifest::default(), |all, file| all.merged(file.entry.clone()));
         // With both bakes listed, the next one can go on from a crash at any point below.
@@ -73,6 +80,16 @@ impl<'a> Folder<'a> {
             }
         }
         manifest_file.write(new.to_json().as_bytes())
+    }
+
+    fn back_up_earlier_bake(&self) -> Result<PathBuf, Error> {
+        let backup = first_free(|number| self.path.join(format!(".earlier-bake-{number}")));
+        let failed = |cause| Error::cannot_write(&backup, cause);
+        fs::create_dir(&backup).map_err(failed)?;
+        for name in self.earlier.names() {
+            fs::copy(self.path.join(name), backup.join(name)).map_err(failed)?;
+        }
+        Ok(backup)
     }
 }
 

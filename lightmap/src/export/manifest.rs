@@ -6,7 +6,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::Path;
-use std::time::Duration;
 use tandem_world::BAKED_SCENE;
 use twox_hash::XxHash64;
 
@@ -88,12 +87,8 @@ impl Manifest {
             names.extend(atlases.into_iter().filter(|name| is_baked_name(name)));
         }
 
-        // A bake writes its files together, so one that is much newer than the rest has been edited.
-        const TOGETHER: Duration = Duration::from_secs(600);
-        let modified = |name: &String| fs::metadata(folder.join(name)).and_then(|file| file.modified()).ok();
-        let deadline = names.iter().filter_map(modified).min().map(|oldest| oldest + TOGETHER);
         let mut manifest = Self::default();
-        for name in names.iter().filter(|name| modified(name) <= deadline) {
+        for name in &names {
             let Some(bytes) = read_file(&folder.join(name)) else { continue };
             if [BAKED_SCENE, MODEL_FILE].contains(&name.as_str()) || image::guess_format(&bytes).is_ok() {
                 manifest = manifest.merged(Self::of_file(name, &bytes));

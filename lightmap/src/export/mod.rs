@@ -102,7 +102,7 @@ impl Baked {
         }
         files.push(folder.stage(MODEL_FILE, glb::encode(self, format, warnings))?);
         files.push(folder.stage(BAKED_SCENE, Ok(self.scene().into()))?);
-        Ok(folder.commit(files)?)
+        Ok(folder.commit(files, warnings)?)
     }
 
     fn scene(&self) -> String {

@@ -14,6 +14,9 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio_rustls::{client, server};
 
+/// Anyone could guess a shorter token, and so pose as the server.
+pub const MIN_TOKEN_LENGTH: usize = 16;
+
 const PROOF_BYTES: usize = 32;
 /// The token that the client was given, and its user's local one.
 const MAX_PROOFS: u8 = 2;

@@ -47,7 +47,8 @@ impl Dialer {
         })?;
 
         // The local token is read anew each time, since a server that starts later may make it.
-        let tokens = Vec::from_iter(self.access.token.clone().into_iter().chain(local_token::read()));
+        let mut tokens = Vec::from_iter(self.access.token.clone().into_iter().chain(local_token::read()));
+        tokens.retain(|token| token.len() >= auth::MIN_TOKEN_LENGTH);
         match auth::authenticate_server(&mut stream, &tokens).await.map_err(cannot_reach)? {
             Verdict::Trusted => Ok(stream),
             Verdict::ClientRefused if self.access.token.is_some() => Err(Trouble::lasting("the token is wrong")),

@@ -8,7 +8,7 @@ mod session;
 pub(crate) mod shelf;
 
 use crate::Notify;
-use crate::auth::{local_token, tls};
+use crate::auth::{MIN_TOKEN_LENGTH, local_token, tls};
 use crate::wire::*;
 use accept::Acceptor;
 use check::Checked;
@@ -32,7 +32,6 @@ use tower::service_fn;
 
 /// A client that does not answer a ping within this time loses its place.
 const KEEPALIVE: Duration = Duration::from_secs(10);
-const SHORTEST_TOKEN: usize = 16;
 /// Messages that wait for a session, and for the network.
 const INBOX: usize = 8;
 const OUTBOX: usize = 256;
@@ -81,8 +80,8 @@ impl Server {
             None if address.ip().is_loopback() => local_token::read_or_create()?,
             None => return Err("any address but loopback needs a token, in TANDEM_TOKEN or --token-file".into()),
         };
-        if token.len() < SHORTEST_TOKEN {
-            return Err(format!("a token needs at least {SHORTEST_TOKEN} characters").into());
+        if token.len() < MIN_TOKEN_LENGTH {
+            return Err(format!("a token needs at least {MIN_TOKEN_LENGTH} characters").into());
         }
         let tls = tls::acceptor(offering.identity.as_deref())
             .map_err(|error| format!("--tls needs a certificate and its key: {error}"))?;

@@ -10,11 +10,11 @@ pub mod skin;
 pub mod track;
 
 use crate::graph::Body;
+use crate::memory::Cost;
 use crate::mesh::{Mesh, Surfaces};
 use crate::{Placement, World, shapes};
 use debris::{Burst, Flight};
 use deform::{Deform, Deformer};
-use dice::Dice;
 use nalgebra::{Rotation3, Vector3};
 use rig::Rig;
 use shatter::{Shards, shatter};
@@ -259,20 +259,22 @@ impl World {
         *body = body.map(|body| Body::of_mesh(mesh, body.material));
     }
 
-    /// Breaks the node's shape now, to fly apart on the cue.
-    pub(crate) fn add_breakage(&mut self, node: u32, cue: Cue, burst: Burst) -> Result<(), &'static str> {
+    /// Breaks the node's shape now, to fly apart on the cue. Gives the cost of the shards.
+    pub(crate) fn add_breakage(&mut self, node: u32, cue: Cue, burst: Burst) -> Result<Cost, &'static str> {
         let mut whole = self.surfaces_of(node)?;
         self.mend(node);
         let motion = self.motions.entry(node).or_default();
         if let Some(deformer) = &motion.deformer {
             deformer.pose(motion.own_time(motion.time_of(cue)), std::sync::Arc::make_mut(&mut whole.vertices));
         }
-        let (shards, when) = (shatter(&whole, burst.pieces, Dice::new(burst.seed)), motion.time_of(cue));
+        let shards = shatter(&whole, burst.pieces, burst.seed, !self.is_for_bake);
+        let when = motion.time_of(cue);
+        let cost = Cost::animated_mesh(shards.surfaces.triangles.len(), shards.surfaces.vertices.len());
         let flight = Flight::new(burst, &shards, self.placement_at(node, when));
         let mesh = self.meshes.insert(Mesh::short_lived(shards.surfaces.clone())).index;
         let breakage = Breakage { cue, burst, shards, flight, mesh, posed_at: None };
         self.motions.entry(node).or_default().breakage = Some(Box::new(breakage));
-        Ok(())
+        Ok(cost)
     }
 
     pub(crate) fn mend(&mut self, node: u32) {

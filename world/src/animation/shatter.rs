@@ -6,11 +6,16 @@ use crate::mesh::Surfaces;
 use nalgebra::Vector3;
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use tandem_kernels::math::{Rgb, Vec3, splat};
 use tandem_kernels::scene::{Triangle, Vertex};
 
 /// Of the side of a square with a mean piece's area, or a 50th of the whole if there are fewer pieces.
 const THICKNESS: f64 = 0.12;
+/// So few shards take little memory as they are.
+const FEW_PIECES: u32 = 500;
+/// Past this many faces, beyond the whole's own, the cutting starts again with [`Merging::AfterEachCut`].
+const MAX_FACES: usize = 3_000_000;
 
 pub struct Shards {
     pub surfaces: Surfaces,
@@ -83,7 +88,8 @@ pub fn cost(triangles: usize, pieces: u32) -> Cost {
     Cost::animated_mesh(total, total - triangles) + Cost { kept: 0, scratch: SCRATCH_PER_TRIANGLE * triangles as u64 }
 }
 
-pub fn shatter(whole: &Surfaces, pieces: u32, dice: Dice) -> Shards {
+/// If it `may_merge`, the shards of a burst of many pieces get fewer faces. They fly the same way.
+pub fn shatter(whole: &Surfaces, pieces: u32, seed: u32, may_merge: bool) -> Shards {
     let corner = |index: u32| Corner {
         vertex: whole.vertices[index as usize],
         color: whole.colors.get(index as usize).copied().unwrap_or_default(),
@@ -95,9 +101,17 @@ pub fn shatter(whole: &Surfaces, pieces: u32, dice: Dice) -> Shards {
         source,
         is_diagonal: [false; 3],
     };
-    let faces: Vec<_> = (0..).zip(&*whole.triangles).map(face).filter(|face| face.area_vector().norm() > 0.0).collect();
-    let thickness = THICKNESS * (area(&faces) / f64::from(pieces.max(50))).sqrt();
-    let shards = split(faces, pieces, thickness, dice);
+    let faces =
+        || Vec::from_iter((0..).zip(&*whole.triangles).map(face).filter(|face| face.area_vector().norm() > 0.0));
+    let thickness = THICKNESS * (area(&faces()) / f64::from(pieces.max(50))).sqrt();
+    let split = |merging: Merging, max_faces: usize| {
+        let splitter = Splitter { thickness, merging, max_faces, face_count: AtomicUsize::new(0) };
+        splitter.split(faces(), pieces, Dice::new(seed))
+    };
+    let merging = if may_merge && pieces > FEW_PIECES { Merging::InShards } else { Merging::Never };
+    let shards = split(merging, MAX_FACES + 8 * whole.triangles.len())
+        .or_else(|| split(Merging::AfterEachCut, usize::MAX))
+        .expect("no burst has that many faces");
 
     let mut triangles = Vec::with_capacity(shards.iter().map(|shard| shard.solid.triangles.len()).sum());
     let mut vertices = Vec::with_capacity(shards.iter().map(|shard| shard.solid.corners.len()).sum());
@@ -129,17 +143,68 @@ struct Shard {
     facing: Vector3<f64>,
 }
 
-impl Shard {
-    /// Its centre decides its flight, and must be the same in every release. So that is taken before faces are merged.
-    fn new(faces: &[Face], thickness: f64) -> Self {
-        let mut solid = Solid::new(faces, thickness);
-        let centre = solid.corners.iter().map(Corner::point).sum::<Vector3<f64>>() / solid.corners.len() as f64;
-        let merged = Vec::from_iter(faces.chunk_by(|a, b| a.source == b.source).flat_map(retriangulate));
-        if 4 * merged.len() <= 3 * faces.len() {
-            solid = Solid::new(&merged, thickness);
+/// When the faces of a polygon are merged. The planes are chosen from the faces, so merging them before the last cut
+/// gives other shards, and a stored scene must break the same way in every release.
+#[derive(Clone, Copy, PartialEq)]
+enum Merging {
+    Never,
+    InShards,
+    /// For long, thin triangles, whose faces would otherwise multiply with each cut.
+    AfterEachCut,
+}
+
+struct Splitter {
+    thickness: f64,
+    merging: Merging,
+    max_faces: usize,
+    /// In all shards so far, before merging.
+    face_count: AtomicUsize,
+}
+
+impl Splitter {
+    /// Faces of one source stay next to each other, and no shard is empty. `None` if there are too many faces.
+    fn split(&self, mut faces: Vec<Face>, pieces: u32, mut dice: Dice) -> Option<Vec<Shard>> {
+        if self.merging == Merging::AfterEachCut {
+            faces = merge(&faces);
         }
-        Self { solid, centre, facing: faces.iter().map(Face::area_vector).sum() }
+        let added = if pieces <= 1 { faces.len() } else { 0 };
+        if self.face_count.fetch_add(added, Relaxed) + added > self.max_faces {
+            return None;
+        }
+        if faces.is_empty() {
+            return Some(Vec::new());
+        }
+        if pieces <= 1 {
+            return Some(vec![self.shard(&faces)]);
+        }
+
+        let (point, normal) = choose_plane(&faces, &mut dice);
+        let mut sides = [Vec::new(), Vec::new()];
+        faces.into_iter().for_each(|face| cut(face, |corner| (corner.point() - point).dot(&normal), &mut sides));
+        let [below, above] = sides;
+        let share = area(&below) / (area(&below) + area(&above));
+        let early = ((share * f64::from(pieces)).round() as u32).clamp(1, pieces - 1);
+        let other_dice = dice.fork();
+        let (first, second) =
+            rayon::join(|| self.split(below, early, dice), || self.split(above, pieces - early, other_dice));
+        let mut shards = first?;
+        shards.extend(second?);
+        Some(shards)
     }
+
+    fn shard(&self, faces: &[Face]) -> Shard {
+        let mut solid = Solid::new(faces, self.thickness);
+        // The centre decides the flight, so it is taken before the faces are merged.
+        let centre = solid.corners.iter().map(Corner::point).sum::<Vector3<f64>>() / solid.corners.len() as f64;
+        if self.merging == Merging::InShards {
+            solid = Solid::new(&merge(faces), self.thickness);
+        }
+        Shard { solid, centre, facing: faces.iter().map(Face::area_vector).sum() }
+    }
+}
+
+fn merge(faces: &[Face]) -> Vec<Face> {
+    faces.chunk_by(|a, b| a.source == b.source).flat_map(retriangulate).collect()
 }
 
 /// The faces of one polygon, as a fan over its true corners. Repeated cuts leave many more triangles than that.
@@ -157,32 +222,16 @@ fn retriangulate(faces: &[Face]) -> Vec<Face> {
     let y_axis = normal.cross(&x_axis);
     let angle = |corner: &Corner| (corner.point() - middle).dot(&y_axis).atan2((corner.point() - middle).dot(&x_axis));
     corners.sort_by(|a, b| angle(a).total_cmp(&angle(b)));
-    let fan =
-        Vec::from_iter(corners[1..].array_windows().map(|&[b, c]| Face { corners: [corners[0], b, c], ..faces[0] }));
+    let last = corners.len() - 1;
+    let triangle = |second: usize| Face {
+        corners: [corners[0], corners[second], corners[second + 1]],
+        is_diagonal: [second > 1, false, second + 1 < last],
+        ..faces[0]
+    };
+    let fan = Vec::from_iter((1..last).map(triangle));
 
     // Rounding can lose a corner of a sliver.
     if (area(&fan) / area(faces) - 1.0).abs() < 0.01 { fan } else { faces.into() }
-}
-
-/// Faces of one source stay next to each other. No shard is empty.
-fn split(faces: Vec<Face>, pieces: u32, thickness: f64, mut dice: Dice) -> Vec<Shard> {
-    if faces.is_empty() {
-        return Vec::new();
-    }
-    if pieces <= 1 {
-        return vec![Shard::new(&faces, thickness)];
-    }
-    let (point, normal) = choose_plane(&faces, &mut dice);
-    let mut sides = [Vec::new(), Vec::new()];
-    faces.into_iter().for_each(|face| cut(face, |corner| (corner.point() - point).dot(&normal), &mut sides));
-    let [below, above] = sides;
-    let share = area(&below) / (area(&below) + area(&above));
-    let early = ((share * f64::from(pieces)).round() as u32).clamp(1, pieces - 1);
-    let other_dice = dice.fork();
-    let (mut shards, rest) =
-        rayon::join(|| split(below, early, thickness, dice), || split(above, pieces - early, thickness, other_dice));
-    shards.extend(rest);
-    shards
 }
 
 /// Half-way between two points of the surface, the furthest apart of a few, which keeps the pieces compact.
@@ -294,16 +343,18 @@ mod tests {
 
     #[test]
     fn a_shard_of_a_flat_face_has_few_triangles() {
-        let Shards { surfaces, pieces } = shatter(&shapes::grid([1, 1], 0), 5000, Dice::new(1));
+        let Shards { surfaces, pieces } = shatter(&shapes::grid([1, 1], 0), 5000, 1, true);
         // A prism over a quadrilateral, which is the mean cell of random cuts, has 12.
         assert!(surfaces.triangles.len() < 15 * pieces.len(), "{}", surfaces.triangles.len());
     }
 
     #[test]
     fn shards_are_closed_and_together_are_the_whole_surface() {
-        for (whole, expected_area) in [(shapes::grid([1, 1], 0), 1.0), (shapes::sphere(0), 12.54)] {
-            let Shards { surfaces, pieces } = shatter(&whole, 200, Dice::new(1));
-            assert_eq!(pieces.len(), 200);
+        for (whole, expected_area, count) in
+            [(shapes::grid([1, 1], 0), 1.0, 200), (shapes::sphere(0), 12.54, 200), (shapes::sphere(0), 12.54, 900)]
+        {
+            let Shards { surfaces, pieces } = shatter(&whole, count, 1, true);
+            assert_eq!(pieces.len(), count as usize);
             let (mut edges, mut volume) = (HashMap::<_, i32>::new(), 0.0);
             for triangle in surfaces.triangles.iter() {
                 let piece = pieces.partition_point(|piece| piece.vertices.end <= triangle.vertices[0] as usize);
@@ -316,7 +367,7 @@ mod tests {
                 volume += f64::from(a.cross(&b).dot(&c)) / 6.0;
             }
             assert!(edges.values().all(|&balance| balance == 0));
-            let expected = expected_area * THICKNESS * (expected_area / 200.0f64).sqrt();
+            let expected = expected_area * THICKNESS * (expected_area / f64::from(count)).sqrt();
             assert!((volume / expected - 1.0).abs() < 0.05, "{volume}, not {expected}");
         }
     }

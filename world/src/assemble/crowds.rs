@@ -138,10 +138,11 @@ impl Assembly<'_> {
 
 pub fn lay(world: &mut World, crowds: Vec<Crowd>) -> Result<(), Problem> {
     let mut specks_by_node = BTreeMap::<u32, Vec<_>>::new();
+    let mut texts = Vec::new();
     for Crowd { node, kind, mention } in crowds {
         let specks = match kind {
             Kind::Glyphs { layout, material } => {
-                world.set_glyphs(node, layout, material).map_err(|why| mention.saying(why))?;
+                texts.push((node, layout, material, mention));
                 continue;
             }
             Kind::Mosaic(mosaic) => mosaic.tiles(world),
@@ -154,6 +155,10 @@ pub fn lay(world: &mut World, crowds: Vec<Crowd>) -> Result<(), Problem> {
     }
     for (node, specks) in specks_by_node {
         world.set_specks(node, specks);
+    }
+    // They come last, so that instancing a text does not change the ids of other copies.
+    for (node, layout, material, mention) in texts {
+        world.set_glyphs(node, layout, material).map_err(|why| mention.saying(why))?;
     }
     Ok(())
 }

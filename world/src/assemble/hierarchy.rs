@@ -91,15 +91,15 @@ impl Assembly<'_> {
         let requests = std::mem::take(&mut self.hierarchies);
         let identities = Vec::from_iter(requests.iter().map(|request| files::identity(&request.path)));
         let mut opened = HashMap::new();
-        // All are counted before any is added.
         for (request, identity) in requests.iter().zip(&identities) {
-            let file: &mut Opened = match opened.entry(identity) {
-                Entry::Occupied(known) => known.into_mut(),
-                Entry::Vacant(new) => new.insert(self.open(request)?),
-            };
-            let what = format_args!("the {} nodes of this model", file.asset.nodes.len());
-            self.store.memory.reserve(file.instance_cost, what).map_err(|why| request.mention.saying(why))?;
+            if let Entry::Vacant(new) = opened.entry(identity) {
+                new.insert(self.open(request)?);
+            }
         }
+        let costs = Vec::from_iter(identities.iter().map(|identity| opened[identity].instance_cost));
+        let what = |index: usize| format!("the {} nodes of this model", opened[&identities[index]].asset.nodes.len());
+        self.store.memory.reserve_all(&costs, what).map_err(|(index, why)| requests[index].mention.saying(why))?;
+
         for (request, identity) in requests.iter().zip(&identities) {
             self.add_hierarchy(request, opened.get_mut(identity).expect("it was opened above"))?;
         }

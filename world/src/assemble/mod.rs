@@ -15,12 +15,14 @@ mod style;
 
 use crate::figures::rules::Rules;
 use crate::images::{self, Wanted};
+use crate::lettering::GlyphKey;
+use crate::obj::MtlCache;
 use crate::scene_file::{self as file, LineIndex, Source};
 use crate::skies::Recipe;
 use crate::view::Viewpoint;
 use crate::{Loading, Problem, Store, World};
 use models::Models;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::convert::Infallible;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -42,6 +44,10 @@ struct Assembly<'a> {
     made_rules: HashMap<(usize, u32), (FigureData, f64)>,
     height_fields: Vec<figures::PendingHeights>,
     fonts: HashMap<PathBuf, Arc<[u8]>>,
+    /// In all texts so far; and those whose shared meshes have been counted.
+    glyph_count: usize,
+    counted_glyphs: HashSet<GlyphKey>,
+    mtl_cache: MtlCache,
     crowds: Vec<crowds::Crowd>,
     specks: u64,
     images: Wanted,
@@ -92,9 +98,7 @@ pub fn scene(path: &Path, text: &str, loading: &Loading, warnings: &mut Vec<Prob
         }
     })?;
     let animated = Vec::from_iter((0..).zip(written).filter(|(_, node)| motions::is_animated(node)));
-    for &(index, node) in &animated {
-        motions::reserve_memory(&world, source, index, node)?;
-    }
+    motions::reserve_memory(&world, source, &animated)?;
     for (index, node) in animated {
         motions::add_motion(&mut world, source, index, node, &loading.store)?;
     }
@@ -111,7 +115,7 @@ pub fn scene(path: &Path, text: &str, loading: &Loading, warnings: &mut Vec<Prob
 
 impl<'a> Assembly<'a> {
     fn new(render: file::Render, loading: &'a Loading, warnings: &'a mut Vec<Problem>) -> Self {
-        let mut world = World::default();
+        let mut world = World { is_for_bake: loading.is_for_bake, ..World::default() };
         let settings = &mut world.settings;
         settings.size = render.size.map_or(settings.size, |size| size.0);
         settings.spp = render.spp.map(|spp| spp.0);
@@ -133,6 +137,9 @@ impl<'a> Assembly<'a> {
             made_rules: HashMap::new(),
             height_fields: Vec::new(),
             fonts: HashMap::new(),
+            glyph_count: 0,
+            counted_glyphs: HashSet::new(),
+            mtl_cache: MtlCache::default(),
             crowds: Vec::new(),
             specks: 0,
             images: Wanted::default(),

@@ -186,7 +186,7 @@ impl Assembly<'_> {
             self.warnings.extend(asset.warnings.iter().cloned());
             let materials = match obj {
                 Some(model) if !shows_own_materials => {
-                    Library::record_files(&model, store);
+                    Library::record_files(&model, store, &mut self.mtl_cache);
                     vec![PLAIN; model.uses.len()]
                 }
                 None if !shows_own_materials => vec![PLAIN],
@@ -225,9 +225,9 @@ impl Assembly<'_> {
         let needs_library =
             model.uses.iter().flatten().any(|used| !self.world.named_materials.contains_key(&used.name));
         let library = if needs_library {
-            Library::read(model, self.store, self.warnings)?
+            Library::read(model, self.store, &mut self.mtl_cache, self.warnings)?
         } else {
-            Library::record_files(model, self.store);
+            Library::record_files(model, self.store, &mut self.mtl_cache);
             Library::default()
         };
         let mut indices = Vec::new();

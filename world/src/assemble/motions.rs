@@ -116,24 +116,31 @@ pub fn is_animated(node: &file::Node) -> bool {
     node.animation.is_some() || vector(node.spin) != Vector3::zeros() || !node.deform.is_empty() || node.burst.is_some()
 }
 
-/// Counts the meshes that [`add_motion`] will make for the node.
-pub fn reserve_memory<'s>(world: &World, source: Source<'s>, index: u32, node: &file::Node<'s>) -> Result<(), Problem> {
-    let [triangles, vertices] = world.size_as_mesh(index);
-    if let Some(first) = node.deform.first() {
-        let what = format_args!("this deformation of {triangles} triangles");
-        source.reserve(first, Cost::animated_mesh(triangles, vertices), what)?;
-    }
-    for located in &node.deform {
-        if let file::Deform::Morph { keys, .. } = source.parse(located)? {
-            let poses = HashSet::<_>::from_iter(keys.iter().flat_map(|key| &key.file)).len();
-            source.reserve(located, Cost::vertices(poses * vertices), format_args!("these {poses} poses"))?;
+/// Counts what [`add_motion`] will make for these nodes.
+pub fn reserve_memory<'s>(world: &World, source: Source<'s>, nodes: &[(u32, &file::Node<'s>)]) -> Result<(), Problem> {
+    let mut costs = vec![Cost::motions(nodes.len())];
+    let mut mentions = vec![Problem::in_file(source.path, "its animated nodes")];
+    for &(index, node) in nodes {
+        let [triangles, vertices] = world.size_as_mesh(index);
+        if let Some(first) = node.deform.first() {
+            costs.push(Cost::animated_mesh(triangles, vertices));
+            mentions.push(source.problem(first, format!("this deformation of {triangles} triangles")));
+        }
+        for located in &node.deform {
+            if let file::Deform::Morph { keys, .. } = source.parse(located)? {
+                let poses = HashSet::<_>::from_iter(keys.iter().flat_map(|key| &key.file)).len();
+                costs.push(Cost::vertices(poses * vertices));
+                mentions.push(source.problem(located, format!("these {poses} poses")));
+            }
+        }
+        if let Some(located) = &node.burst {
+            let pieces = source.parse(located)?.pieces.map_or(Burst::DEFAULT.pieces, |pieces| pieces.0);
+            costs.push(shatter::cost(triangles, pieces));
+            mentions.push(source.problem(located, format!("this burst of {pieces} pieces")));
         }
     }
-    if let Some(located) = &node.burst {
-        let pieces = source.parse(located)?.pieces.map_or(Burst::DEFAULT.pieces, |pieces| pieces.0);
-        source.reserve(located, shatter::cost(triangles, pieces), format_args!("this burst of {pieces} pieces"))?;
-    }
-    Ok(())
+    let reserved = source.store.memory.reserve_all(&costs, |index| &mentions[index].message);
+    reserved.map_err(|(index, why)| mentions[index].saying(why))
 }
 
 /// A node's parents must have been given theirs, since its burst starts from where they have taken it.
@@ -186,8 +193,11 @@ pub fn add_motion<'s>(
             lifetime: read.lifetime.map(|lifetime| lifetime.0),
             seed: read.seed.map_or(index, |seed| seed.0),
         };
-        (world.add_breakage(index, Cue::Own(read.time.0), burst))
-            .map_err(|why| source.problem(located, format!("cannot burst it: {why}")))?;
+        let estimate = shatter::cost(world.size_as_mesh(index)[0], burst.pieces);
+        let cost = world.add_breakage(index, Cue::Own(read.time.0), burst);
+        let cost = cost.map_err(|why| source.problem(located, format!("cannot burst it: {why}")))?;
+        // Long, thin triangles make more faces than the estimate allows for.
+        source.reserve(located, Cost::bytes(cost.kept.saturating_sub(estimate.kept)), "this burst")?;
     }
     Ok(())
 }

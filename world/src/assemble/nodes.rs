@@ -102,6 +102,8 @@ pub fn parts(node: &file::Node) -> [Vector3<f64>; 3] {
 /// Checks the limits that depend on the whole hierarchy. The nodes past `own_nodes` are models'. An error names the one at fault.
 pub fn check_placement(world: &World, own_nodes: u32, memory: &MemoryBudget) -> Result<(), (u32, String)> {
     let mut glowing = 0;
+    let mut emitters = Vec::new();
+    let mut light_costs = Vec::new();
     let mut glowing_by_body = HashMap::new();
     for (node, (body, map)) in world.graph.nodes.iter().filter_map(|(index, node)| Some((index, node.placed_body()?))) {
         let (least, most) = (*limits::SCALE.start(), *limits::SCALE.end());
@@ -132,10 +134,10 @@ pub fn check_placement(world: &World, own_nodes: u32, memory: &MemoryBudget) -> 
             if glowing > limits::TRIANGLES {
                 return Err((node, format!("the scene is past the limit of {} glowing triangles", limits::TRIANGLES)));
             }
-            memory
-                .reserve(Cost::lights(lights), format_args!("{glowing} glowing triangles and shapes"))
-                .map_err(|why| (node, why))?;
+            emitters.push(node);
+            light_costs.push(Cost::lights(lights));
         }
     }
-    Ok(())
+    let reserved = memory.reserve_all(&light_costs, |_| "these glowing triangles");
+    reserved.map_err(|(index, why)| (emitters[index], why))
 }

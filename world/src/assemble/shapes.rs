@@ -9,7 +9,7 @@ use crate::lettering::Lettering;
 use crate::memory::Cost;
 use crate::problem::quoted;
 use crate::scene_file::{self as file, Located, Positive, Source, color, vector};
-use crate::specks::glyphs::suits_instancing;
+use crate::specks::glyphs::{MIN_GLYPHS, suits_instancing};
 use crate::{PLAIN, Placement, Problem, asset, files};
 use nalgebra::Vector3;
 use std::path::PathBuf;
@@ -144,10 +144,19 @@ impl Assembly<'_> {
                 let layout =
                     Lettering { text: &text, font: bytes.as_deref(), size, depth, bevel, align }.lay_out(&name);
                 let layout = layout.map_err(fault)?;
+                self.glyph_count += layout.glyph_count();
                 if let Some(Holder { node, needs_mesh: false }) = holder
-                    && suits_instancing(&layout, &self.world.materials[plain])
+                    && self.glyph_count >= MIN_GLYPHS
+                    && layout.glyph_count() > 0
+                    && suits_instancing(&self.world.materials[plain])
                 {
-                    source.reserve(located, layout.instanced_cost(), "this text")?;
+                    let mut cost = layout.instances_cost();
+                    for (key, glyph) in layout.glyphs() {
+                        if self.counted_glyphs.insert(key) {
+                            cost = cost + layout.glyph_cost(glyph);
+                        }
+                    }
+                    source.reserve(located, cost, "this text")?;
                     self.add_glyphs(node, layout, plain, fault(String::new()));
                     return Ok(None);
                 }

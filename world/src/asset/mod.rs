@@ -84,7 +84,7 @@ pub const MESH_FILE_FACTOR: u64 = 6;
 pub fn read(path: &Path, store: &Store) -> Result<Asset, Problem> {
     let check_mesh_file = || files::check_memory(path, MESH_FILE_FACTOR, &store.memory);
     let mut asset = match files::extension(path).as_str() {
-        "ply" => check_mesh_file().and_then(|()| ply::read(path))?,
+        "ply" => check_mesh_file().and_then(|()| ply::read(path, &store.finder))?,
         "stl" => check_mesh_file().and_then(|()| stl::read(path))?,
         "fbx" => fbx::read(path, store)?,
         _ => gltf::read(path, store)?,
@@ -128,13 +128,14 @@ impl Asset {
 
     /// Of each further node of a scene that shows it.
     pub fn instance_cost(&self) -> Cost {
-        let mut cost = Cost::nodes(self.nodes.len());
+        let keyed = self.clips.iter().flat_map(|clip| &clip.channels).map(|&(node, ..)| node);
+        let mut cost = Cost::nodes(self.nodes.len()) + Cost::motions(HashSet::<_>::from_iter(keyed).len());
         for node in &self.nodes {
             cost = cost + Cost::array(node.name.as_bytes()) + Cost::lights(node.light.iter().len());
             if let Some(part) = node.part.filter(|_| node.is_deformed()) {
                 let surfaces = &self.parts[part].surfaces;
                 cost = cost + Cost::animated_mesh(surfaces.triangles.len(), surfaces.vertices.len());
-                cost = cost + Cost::array(&node.joints) + Cost::array(&node.weights);
+                cost = cost + Cost::motions(1) + Cost::array(&node.joints) + Cost::array(&node.weights);
             }
         }
         cost

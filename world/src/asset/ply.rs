@@ -2,6 +2,7 @@
 
 use super::Asset;
 use super::part::Builder;
+use crate::finder::Finder;
 use crate::problem::quoted;
 use crate::{Problem, files, text};
 use std::path::Path;
@@ -110,7 +111,7 @@ impl Body<'_> {
     }
 }
 
-pub fn read(path: &Path) -> Result<Asset, Problem> {
+pub fn read(path: &Path, finder: &Finder) -> Result<Asset, Problem> {
     const END: &[u8] = b"end_header";
     let mut bytes = files::read(path)?;
     let find = |bytes: &[u8], word: &[u8]| bytes.windows(word.len()).take(1 << 20).position(|window| window == word);
@@ -124,6 +125,12 @@ pub fn read(path: &Path) -> Result<Asset, Problem> {
         binary = bytes.split_off(bytes.len().min(end + newline));
     }
     let text = text::decode(path, bytes)?;
+    // MeshLab names a texture this way. It is not read, but no output may replace it.
+    for line in text.lines().take_while(|line| line.trim() != "end_header") {
+        if let Some(name) = line.trim().strip_prefix("comment TextureFile ") {
+            finder.record_exported(files::folder_of(path), name.trim());
+        }
+    }
     let mut lines = (1..).zip(text.lines());
     let (elements, is_big_endian) = header(&mut lines).map_err(|(line, why)| Problem::at(path, line, why))?;
     let words = lines.flat_map(|(line, content)| content.split_whitespace().map(move |word| (line, word)));

@@ -41,6 +41,10 @@ pub struct Changes {
 }
 
 impl Changes {
+    pub fn light_count(&self) -> usize {
+        self.lighting.table.all.len()
+    }
+
     /// Something has changed that the instances do not depend on.
     pub fn mark(&mut self) {
         self.snapshot = None;

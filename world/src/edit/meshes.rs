@@ -31,16 +31,14 @@ impl World {
 
     /// With the materials and textures that its file names. A hierarchy becomes one mesh, as it stands at time 0.
     pub fn load_mesh(&mut self, path: &Path, warnings: &mut Vec<Problem>) -> Result<Handle, Problem> {
+        let memory = self.memory_budget();
         let loading = Loading {
             relief: Some(self.settings.has_relief),
             texture_memory: Some(self.settings.texture_memory),
+            memory_in_use: memory.used(),
             ..Loading::default()
         };
-        let memory = self.memory_budget();
-        let other = loading.run(path, || {
-            loading.store.memory.count(Cost::bytes(memory.used()));
-            assemble::unlit_model(path, &loading, warnings)
-        })?;
+        let other = loading.run(path, || assemble::unlit_model(path, &loading, warnings))?;
         let mut surfaces = other.as_one_mesh(&memory).map_err(|why| Problem::in_file(path, why))?;
         self.input_files.extend(other.input_files.iter().cloned());
         let textures: Vec<_> = other.textures.values().map(|texture| self.add_texture(texture.clone())).collect();

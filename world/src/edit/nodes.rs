@@ -42,11 +42,8 @@ impl World {
 
     /// With all below it, and their lights.
     pub fn remove_node(&mut self, node: Handle) -> Edit {
-        let node = self.node_index(node)?;
-        for member in self.graph.family(node) {
-            self.remove_glyphs(member);
-        }
-        for member in self.graph.remove(node) {
+        for member in self.graph.remove(self.node_index(node)?) {
+            self.instanced_texts.remove(&member);
             self.motions
                 .remove(&member)
                 .iter()

@@ -50,14 +50,15 @@ impl Header {
             reader.no_limits();
             Some(Header::of(&reader.into_decoder().ok()?))
         }
-        match within {
-            Some((_, bytes)) => from(ImageReader::new(Cursor::new(bytes))),
-            // The strict decoder refuses the signature `#?RGBE`.
-            None if files::extension(file) == "hdr" => {
-                Some(Self::of(&HdrDecoder::new_nonstrict(BufReader::new(File::open(file).ok()?)).ok()?))
-            }
-            None => from(ImageReader::open(file).ok()?),
+        if let Some((_, bytes)) = within {
+            return from(ImageReader::new(Cursor::new(bytes)));
         }
+        let mut reader = BufReader::new(File::open(file).ok()?);
+        // The strict decoder refuses this signature.
+        if reader.fill_buf().ok()?.starts_with(b"#?RGBE") {
+            return Some(Self::of(&HdrDecoder::new_nonstrict(reader).ok()?));
+        }
+        from(ImageReader::open(file).ok()?)
     }
 
     pub fn pixels(self) -> u64 {

@@ -23,14 +23,21 @@ pub struct Layout {
     pub(super) bevel: f32,
 }
 
-pub(super) struct Glyph {
-    pub outline: Path,
+pub struct Glyph {
+    pub(super) id: u16,
+    pub(super) outline: Path,
     /// Of each of its occurrences, in the text's space.
     pub positions: Vec<[f32; 2]>,
 }
 
-/// A glyph's mesh, and the positions of its occurrences.
-type GlyphMesh = (Surfaces, Vec<[f32; 2]>);
+/// The same for glyphs that have the same mesh.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct GlyphKey {
+    font: String,
+    id: u16,
+    /// The bits of the size, the depth and the bevel.
+    dimensions: [u32; 3],
+}
 
 impl Glyph {
     fn point_count(&self) -> usize {
@@ -52,10 +59,19 @@ impl Layout {
         self.cost_of(self.glyphs.iter().map(|glyph| glyph.point_count() * glyph.positions.len()).sum())
     }
 
-    /// Of the glyphs' meshes, their instances, and this layout.
-    pub fn instanced_cost(&self) -> Cost {
-        let outline = Cost::bytes((4 * size_of::<Point>() * self.outline.iter().count()) as u64);
-        self.cost_of(self.glyphs.iter().map(Glyph::point_count).sum()) + Cost::nodes(self.glyph_count()) + outline
+    /// The distinct ones.
+    pub fn glyphs(&self) -> impl Iterator<Item = (GlyphKey, &Glyph)> {
+        let dimensions = [self.size, self.depth, self.bevel].map(f32::to_bits);
+        self.glyphs.iter().map(move |glyph| (GlyphKey { font: self.font.clone(), id: glyph.id, dimensions }, glyph))
+    }
+
+    pub fn glyph_cost(&self, glyph: &Glyph) -> Cost {
+        self.cost_of(glyph.point_count())
+    }
+
+    /// Of the glyphs' instances and of this layout, without their meshes.
+    pub fn instances_cost(&self) -> Cost {
+        Cost::nodes(self.glyph_count()) + Cost::bytes((4 * size_of::<Point>() * self.outline.iter().count()) as u64)
     }
 
     /// One closed mesh, in which glyphs that overlap are joined.
@@ -67,8 +83,8 @@ impl Layout {
         Ok(surfaces)
     }
 
-    pub fn glyph_meshes(&self) -> Result<Vec<GlyphMesh>, String> {
-        self.glyphs.iter().map(|glyph| Ok((self.extrude(&glyph.outline)?, glyph.positions.clone()))).collect()
+    pub fn glyph_mesh(&self, glyph: &Glyph) -> Result<Surfaces, String> {
+        self.extrude(&glyph.outline)
     }
 
     fn extrude(&self, outline: &Path) -> Result<Surfaces, String> {

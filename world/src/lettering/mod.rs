@@ -3,7 +3,7 @@
 mod extrude;
 mod layout;
 
-pub use layout::Layout;
+pub use layout::{GlyphKey, Layout};
 
 use crate::limits;
 use layout::Glyph;
@@ -156,7 +156,7 @@ impl Lettering<'_> {
                     let known = distinct.entry(id).or_insert_with(|| {
                         let mut pen = Pen::new(face);
                         face.outline_glyph(id, &mut pen);
-                        Glyph { outline: pen.path.build(), positions: Vec::new() }
+                        Glyph { id: id.0, outline: pen.path.build(), positions: Vec::new() }
                     });
                     known.positions.push((pen.offset * scale * self.size).into());
                 }

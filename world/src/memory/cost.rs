@@ -1,6 +1,8 @@
 //! Estimates of what each part of a scene takes, in bytes. `benchmarks/memory` compares them with measured peaks.
 
 use crate::Surfaces;
+use crate::animation::Motion;
+use crate::animation::rig::Rig;
 use std::ops::Add;
 use tandem_kernels::material::Material;
 use tandem_kernels::scene::{Triangle, Vertex};
@@ -14,7 +16,7 @@ const MESH: u64 = 1024;
 /// A node with its name, its instance and its share of the top-level BVH.
 const NODE: u64 = 640;
 /// A light or a glowing triangle, with its share of the light tree.
-const LIGHT: u64 = 320;
+const LIGHT: u64 = 480;
 
 #[derive(Clone, Copy, Default)]
 pub struct Cost {
@@ -24,6 +26,7 @@ pub struct Cost {
     pub scratch: u64,
 }
 
+/// For parts that are built one after another, and so share their scratch memory.
 impl Add for Cost {
     type Output = Self;
 
@@ -47,6 +50,11 @@ impl Cost {
 
     pub fn nodes(count: usize) -> Self {
         Self::each(count, NODE)
+    }
+
+    /// Of nodes that are animated. The map that holds them is half full.
+    pub fn motions(count: usize) -> Self {
+        Self::each(count, (2 * size_of::<Motion>() + size_of::<Rig>()) as u64)
     }
 
     pub fn lights(count: usize) -> Self {

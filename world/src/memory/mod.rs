@@ -1,4 +1,4 @@
-//! One memory budget for a whole scene. Everything that a small file can multiply is counted before it is allocated.
+//! One memory budget for a whole scene. Each part is counted, by an estimate, before it is allocated.
 
 mod cost;
 mod system;
@@ -8,7 +8,7 @@ pub use system::address_limit;
 
 use rayon::prelude::*;
 use std::fmt::{self, Display};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 /// A number of bytes, displayed as MiB or GiB.
 pub struct Bytes(pub u64);
@@ -32,6 +32,8 @@ pub struct MemoryBudget(Mutex<Usage>);
 struct Usage {
     /// `None` for the system's limit.
     limit: Option<u64>,
+    /// What another scene holds. It is part of `kept`.
+    others: u64,
     kept: u64,
     total_scratch: u64,
     largest_scratch: u64,
@@ -62,11 +64,15 @@ impl Usage {
             return Ok(());
         }
         let whose = if self.limit.is_some() { "that --memory allows" } else { "that this process can use" };
-        Err(format!(
+        let mut message = format!(
             "with {what}, it needs at least {} of memory, past the {} {whose}",
             Bytes(needed),
             Bytes(self.limit())
-        ))
+        );
+        if self.others > 0 {
+            message += &format!("; {} of that is for the scene that is open", Bytes(self.others));
+        }
+        Err(message)
     }
 }
 
@@ -75,9 +81,9 @@ impl MemoryBudget {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Empties it, and sets its limit in bytes.
-    pub(crate) fn reset(&self, limit: Option<u64>) {
-        *self.lock() = Usage { limit, ..Usage::default() };
+    /// Empties it but for what other scenes hold, and sets its limit in bytes.
+    pub(crate) fn reset(&self, limit: Option<u64>, others: u64) {
+        *self.lock() = Usage { limit, others, kept: others, ..Usage::default() };
     }
 
     /// Counts what has been allocated already.
@@ -91,6 +97,30 @@ impl MemoryBudget {
         let mut usage = self.lock();
         let grown = usage.with(cost);
         grown.check(grown.peak(), what)?;
+        *usage = grown;
+        Ok(())
+    }
+
+    /// Like [`Self::reserve`] for each, but the error gives the size with all of them, and the index of the first that does
+    /// not fit.
+    pub(crate) fn reserve_all<D: Display>(
+        &self,
+        costs: &[Cost],
+        what: impl Fn(usize) -> D,
+    ) -> Result<(), (usize, String)> {
+        let mut usage = self.lock();
+        let mut grown = *usage;
+        let mut first_past = None;
+        for (index, &cost) in costs.iter().enumerate() {
+            grown = grown.with(cost);
+            if first_past.is_none() && grown.peak() > grown.limit() {
+                first_past = Some(index);
+            }
+        }
+        if let Some(index) = first_past {
+            let rest = if index + 1 < costs.len() { " and what follows" } else { "" };
+            return grown.check(grown.peak(), format_args!("{}{rest}", what(index))).map_err(|why| (index, why));
+        }
         *usage = grown;
         Ok(())
     }
@@ -136,7 +166,8 @@ impl crate::World {
     /// A budget that has counted all that the world holds now. It takes time for each mesh and texture.
     pub fn memory_budget(&self) -> MemoryBudget {
         let budget = MemoryBudget::default();
-        budget.reset(self.memory_limit);
+        budget.reset(self.memory_limit, 0);
+        budget.count(Cost::motions(self.motions.len()) + Cost::lights(self.changes.light_count()));
         budget.count(Cost::nodes(self.graph.nodes.len()) + Cost::materials(self.materials.len()));
         for mesh in self.meshes.values() {
             budget.count(Cost::mesh(mesh.data().triangles.len(), mesh.data().vertices.len()));
@@ -148,6 +179,17 @@ impl crate::World {
             budget.count(Cost::array(&figure.data.heights));
         }
         budget
+    }
+
+    /// The bytes that it does not share with the next version of its scene, which the same [`crate::Store`] loads.
+    pub fn unshared_memory(&self) -> u64 {
+        let textures = self.textures.values().map(|texture| Cost::array(&texture.words));
+        let heights = self.figures.iter().map(|figure| Cost::array(&figure.data.heights));
+        // The store holds the vertices of the meshes that it has read from files.
+        let stored = self.meshes.values().map(|mesh| mesh.data()).filter(|mesh| Arc::strong_count(&mesh.vertices) > 1);
+        let meshes = stored.map(|mesh| Cost::mesh(mesh.triangles.len(), mesh.vertices.len()));
+        let shared: u64 = textures.chain(heights).chain(meshes).map(|cost| cost.kept).sum();
+        self.memory_budget().used() - shared
     }
 
     /// Checks that there is room for the host's copy of the BVHs in the GPU's layout.

@@ -8,7 +8,7 @@ mod statements;
 mod triangulate;
 
 pub use geometry::Geometry;
-pub use mtl::Library;
+pub use mtl::{Library, MtlCache};
 pub use triangulate::{area_vector, triangulate};
 
 use crate::memory::MemoryBudget;

@@ -5,11 +5,11 @@ use super::statements::statements;
 use super::{Mention, Model};
 use crate::finder::Finder;
 use crate::images::Wanted;
-use crate::memory::MemoryBudget;
 use crate::problem::{Recurring, quoted};
 use crate::{Problem, Store, files, limits, text};
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use tandem_kernels::material::Material;
 use tandem_kernels::math::{Rgb, splat};
 
@@ -17,10 +17,32 @@ use tandem_kernels::math::{Rgb, splat};
 const KEYWORDS: &str =
     "ka kd ks ke kt km ni ns tf tr d illum sharpness bump disp decal refl norm pr pm ps pc pcr aniso anisor";
 
+type Entries = HashMap<String, Entry>;
+
+/// Each MTL file is parsed once, however many models name it. The key is its path and the model's folder.
+#[derive(Default)]
+pub struct MtlCache(HashMap<(PathBuf, PathBuf), Parsed>);
+
+struct Parsed {
+    entries: Result<Arc<Entries>, Problem>,
+    /// Until they are reported.
+    warnings: Vec<Problem>,
+}
+
+impl MtlCache {
+    fn parse(&mut self, file: PathBuf, model: &Model, store: &Store) -> &mut Parsed {
+        self.0.entry((file.clone(), files::folder_of(&model.path).into())).or_insert_with(|| {
+            let mut warnings = Vec::new();
+            Parsed { entries: parse(&file, model, store, &mut warnings).map(Arc::new), warnings }
+        })
+    }
+}
+
 /// All the MTL files of one model.
 #[derive(Default)]
 pub struct Library {
-    entries: HashMap<String, Entry>,
+    /// Of two entries with one name, the first counts.
+    files: Vec<Arc<Entries>>,
     /// A file was not found, which has been said once and explains any material that is not here.
     is_incomplete: bool,
 }
@@ -49,26 +71,27 @@ fn library_names(finder: &Finder, folder: &Path, line: &str) -> Vec<String> {
 }
 
 impl Library {
-    pub fn read(model: &Model, store: &Store, warnings: &mut Vec<Problem>) -> Result<Self, Problem> {
+    pub fn read(
+        model: &Model,
+        store: &Store,
+        cache: &mut MtlCache,
+        warnings: &mut Vec<Problem>,
+    ) -> Result<Self, Problem> {
         let (mut library, paths) = Self::find(model, &store.finder, warnings);
         paths.iter().for_each(|path| store.note(path));
-        paths.into_iter().try_for_each(|path| library.add_file(path, &store.memory, warnings))?;
-        library.record_textures(model, &store.finder);
+        for path in paths {
+            let parsed = cache.parse(path, model, store);
+            warnings.append(&mut parsed.warnings);
+            library.files.push(parsed.entries.clone()?);
+        }
         Ok(library)
     }
 
     /// For a model whose materials are all replaced: its MTLs and textures are still among the scene's input files.
-    pub fn record_files(model: &Model, store: &Store) {
-        let (mut library, paths) = Self::find(model, &store.finder, &mut Vec::new());
-        for path in paths {
-            // A broken file does not matter to this scene.
-            let _ = library.add_file(path, &store.memory, &mut Vec::new());
+    pub fn record_files(model: &Model, store: &Store, cache: &mut MtlCache) {
+        for path in Self::find(model, &store.finder, &mut Vec::new()).1 {
+            cache.parse(path, model, store);
         }
-        library.record_textures(model, &store.finder);
-    }
-
-    fn record_textures(&self, model: &Model, finder: &Finder) {
-        self.entries.values().for_each(|entry| entry.record_textures(model, finder));
     }
 
     /// An empty library, and the files to fill it from.
@@ -104,35 +127,6 @@ impl Library {
         (library, paths)
     }
 
-    /// Of two entries with one name, the first counts.
-    fn add_file(&mut self, file: PathBuf, memory: &MemoryBudget, warnings: &mut Vec<Problem>) -> Result<(), Problem> {
-        let mut faults = Recurring::default();
-        let mut entries: Vec<(String, Entry)> = Vec::new();
-        for statement in statements(&text::read(&file, memory)?) {
-            let keyword = statement.keyword.to_lowercase();
-            if keyword == "newmtl" {
-                entries.push((statement.material_name(), Entry { file: file.clone(), statements: HashMap::new() }));
-            } else if !keyword.starts_with("map_") && !KEYWORDS.split(' ').any(|known| known == keyword) {
-                faults.note_word("unknown statement, skipped", statement.line, statement.keyword);
-            } else if let None | Some("xyz" | "spectral") = statement.words().next() {
-                faults.note_word(
-                    "a statement with no value or a colour that is not RGB, skipped",
-                    statement.line,
-                    statement.keyword,
-                );
-            } else if let Some((_, entry)) = entries.last_mut() {
-                let is_map = keyword.starts_with("map_") || keyword == "bump" || keyword == "norm";
-                let name = if is_map { statement.name() } else { statement.arguments().trim() };
-                entry.statements.insert(keyword, Mention { name: name.into(), line: statement.line });
-            }
-        }
-        faults.report(&file, warnings);
-        for (name, entry) in entries {
-            self.entries.entry(name).or_insert(entry);
-        }
-        Ok(())
-    }
-
     /// `None`, with a warning, if the library has no such material. For the rest see [`Entry::material`].
     pub fn material(
         &self,
@@ -143,7 +137,7 @@ impl Library {
         images: &mut Wanted,
         warnings: &mut Vec<Problem>,
     ) -> Result<Option<(Material, Option<f32>)>, Problem> {
-        let Some(entry) = self.entries.get(&used.name) else {
+        let Some(entry) = self.files.iter().find_map(|entries| entries.get(&used.name)) else {
             if !self.is_incomplete {
                 warnings.push(Problem::at(
                     &model.path,
@@ -155,6 +149,36 @@ impl Library {
         };
         entry.material(&used.name, has_relief, &mut Maps { model, finder, images, warnings }).map(Some)
     }
+}
+
+/// Also has the finder record each texture that the file names, whether or not that is ever read.
+fn parse(file: &Path, model: &Model, store: &Store, warnings: &mut Vec<Problem>) -> Result<Entries, Problem> {
+    let mut faults = Recurring::default();
+    let mut entries: Vec<(String, Entry)> = Vec::new();
+    for statement in statements(&text::read(file, &store.memory)?) {
+        let keyword = statement.keyword.to_lowercase();
+        if keyword == "newmtl" {
+            entries.push((statement.material_name(), Entry { file: file.into(), statements: HashMap::new() }));
+        } else if !keyword.starts_with("map_") && !KEYWORDS.split(' ').any(|known| known == keyword) {
+            faults.note_word("unknown statement, skipped", statement.line, statement.keyword);
+        } else if let None | Some("xyz" | "spectral") = statement.words().next() {
+            faults.note_word(
+                "a statement with no value or a colour that is not RGB, skipped",
+                statement.line,
+                statement.keyword,
+            );
+        } else if let Some((_, entry)) = entries.last_mut() {
+            let is_map = keyword.starts_with("map_") || keyword == "bump" || keyword == "norm";
+            let name = if is_map { statement.name() } else { statement.arguments().trim() };
+            if is_map || ["disp", "decal", "refl"].contains(&keyword.as_str()) {
+                entry.record_texture(name, model, &store.finder);
+            }
+            entry.statements.insert(keyword, Mention { name: name.into(), line: statement.line });
+        }
+    }
+    faults.report(file, warnings);
+    // Of two entries with one name, the first is inserted last and wins.
+    Ok(entries.into_iter().rev().collect())
 }
 
 pub(super) fn parse_number(word: &str) -> Option<f32> {

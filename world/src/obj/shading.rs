@@ -52,14 +52,10 @@ impl Entry {
         [&self.file, &model.path].into_iter().find_map(|file| finder.find_exported(files::folder_of(file), name))
     }
 
-    /// Has the finder record all of its textures, also those of statements that have no effect here.
-    pub fn record_textures(&self, model: &Model, finder: &Finder) {
-        for (keyword, statement) in &self.statements {
-            let names_texture =
-                keyword.starts_with("map_") || ["bump", "norm", "disp", "decal", "refl"].contains(&keyword.as_str());
-            if names_texture && let Ok((_, _, name)) = texture_options(&statement.name) {
-                self.find_texture(name, model, finder);
-            }
+    /// Has the finder record the file that a statement with these arguments names.
+    pub fn record_texture(&self, arguments: &str, model: &Model, finder: &Finder) {
+        if let Ok((_, _, name)) = texture_options(arguments) {
+            self.find_texture(name, model, finder);
         }
     }
 
