@@ -90,7 +90,9 @@ class WindowCase(unittest.TestCase):
         self.xdotool(f"keydown {key} sleep 0.25 keyup {key}")
 
     def quit(self):
-        self.xdotool("key Escape" if "--no-panels" in self.process.args else "key ctrl+q")
+        key = "Escape" if "--no-panels" in self.process.args else "ctrl+q"
+        # A key that follows its own last press within one frame is taken for auto-repeat.
+        self.xdotool(f"key {key} sleep 0.2 key {key}")
         self.assertEqual(self.process.wait(60), 0)
         return json.loads((self.folder / "stats.json").read_text())
 
