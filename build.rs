@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 use std::{env, fs, io};
 
-const COMMITTED: &str = "kernels/kernels.ptx";
+const COMMITTED_PTX: &str = "kernels/kernels.ptx";
 
 /// Our own code in the PTX, but for what is under [`HOST_ONLY`]. Dependencies and profiles are not hashed, because
 /// `cargo install` may pick other versions, and must still find the committed copy fresh.
@@ -25,9 +25,9 @@ const LLVM_OPTIONS: [&str; 4] = [
 ];
 
 /// Rust has no way to say this. With 64 registers a multiprocessor holds 32 warps, which hide each other's loads.
-const MOST_REGISTERS: [(&str, u32); 2] = [("trace_paths", 64), ("trace_shadows", 64)];
+const MAX_REGISTERS: [(&str, u32); 2] = [("trace_paths", 64), ("trace_shadows", 64)];
 
-const ADVICE: &str = "The CUDA kernels differ from the committed PTX, and did not compile. They need the source of \
+const COMPILE_ERROR_HINT: &str = "The CUDA kernels differ from the committed PTX, and did not compile. They need the source of \
 Rust's `core`: run `rustup component add rust-src`. To build without CUDA, use `--no-default-features --features window`.";
 
 fn main() -> ExitCode {
@@ -41,7 +41,7 @@ fn main() -> ExitCode {
 }
 
 fn provide_ptx() -> Result<(), Box<dyn Error>> {
-    for path in SOURCES.into_iter().chain([COMMITTED]) {
+    for path in SOURCES.into_iter().chain([COMMITTED_PTX]) {
         println!("cargo::rerun-if-changed={path}");
     }
     let out = PathBuf::from(env::var_os("OUT_DIR").ok_or("Cargo sets OUT_DIR")?);
@@ -50,7 +50,7 @@ fn provide_ptx() -> Result<(), Box<dyn Error>> {
     println!("cargo::rustc-env=KERNELS_HASH={hash}");
     if env::var_os("CARGO_FEATURE_CUDA").is_some() {
         let stamp = format!("// Generated from the sources with hash {hash}. Refresh it with ci/refresh-ptx.");
-        ptx = fs::read_to_string(COMMITTED).unwrap_or_default();
+        ptx = fs::read_to_string(COMMITTED_PTX).unwrap_or_default();
         if ptx.lines().next() != Some(&stamp) {
             ptx = format!("{stamp}\n{}", compile(&out)?);
         }
@@ -101,10 +101,10 @@ fn compile(out: &Path) -> Result<String, Box<dyn Error>> {
         .env_remove("RUSTC_WORKSPACE_WRAPPER")
         .status()?;
     if !status.success() {
-        return Err(ADVICE.into());
+        return Err(COMPILE_ERROR_HINT.into());
     }
     let mut ptx = fs::read_to_string(assembly)?;
-    for (kernel, registers) in MOST_REGISTERS {
+    for (kernel, registers) in MAX_REGISTERS {
         let entry = ptx.find(&format!(".entry {kernel}(")).ok_or("a kernel is missing")?;
         let body = entry + ptx[entry..].find('{').ok_or("a kernel has no body")?;
         ptx.insert_str(body, &format!(".maxnreg {registers}\n"));

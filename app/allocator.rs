@@ -12,7 +12,7 @@ pub fn limit_arenas(count: i32) {
 }
 
 /// For after loading, which frees about a third as much as it keeps, and after a server's client has left.
-pub fn return_free_memory() {
+pub fn release_free_memory() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     // SAFETY: it only releases pages that no allocation uses.
     unsafe {

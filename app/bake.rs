@@ -2,13 +2,13 @@
 
 use crate::checkpoint::Checkpoint;
 use crate::console::{self, BAR_STEPS};
-use crate::flags::{Machine, Memory, parse_moment, parse_seconds};
+use crate::fingerprint;
+use crate::flags::{Machine, Memory, parse_scene_time, parse_seconds};
 use crate::network::Remotes;
-use crate::session::{self, describe_work};
+use crate::render_flags::within;
 use crate::signals::{self, Interrupted};
+use crate::startup::{self, describe_throughput};
 use crate::stats::{Stats, StatsFile};
-use crate::style::within;
-use crate::subject;
 use anyhow::{Result, anyhow, ensure};
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::{Args, ValueEnum, value_parser};
@@ -18,12 +18,12 @@ use std::time::{Duration, Instant};
 use tandem_lightmap::{Bake, Contents, Error, Format, Layout, Level, Lighting, Settings, is_baked_name, limits};
 use tandem_output::{Guard, Output, resolve};
 use tandem_renderer::Devices;
-use tandem_world::{Loading, World, scene_at};
+use tandem_world::{LoadOptions, World, resolve_scene_path};
 
 #[derive(Args)]
 pub struct Flags {
     /// A .ron scene, or a model to light
-    #[arg(value_parser = PathBufValueParser::new().map(scene_at))]
+    #[arg(value_parser = PathBufValueParser::new().map(resolve_scene_path))]
     scene: PathBuf,
 
     /// The folder for the atlases and the .glb, which `tandem DIR` then shows
@@ -87,7 +87,7 @@ pub struct Flags {
     bounces: Option<u32>,
 
     /// The scene's time
-    #[arg(long, value_name = "SECONDS", default_value = "0", value_parser = parse_moment)]
+    #[arg(long, value_name = "SECONDS", default_value = "0", value_parser = parse_scene_time)]
     at: f64,
 
     /// Seed of the random numbers
@@ -167,17 +167,17 @@ impl Flags {
     }
 
     /// Of a checkpoint.
-    fn subject(&self, world: &World, loading: &Loading) -> Result<Value> {
+    fn fingerprint(&self, world: &World, load_options: &LoadOptions) -> Result<Value> {
         Ok(json!({
-            "scene": subject::hash_scene(Some(&self.scene), &loading.store.files())?,
+            "scene": fingerprint::hash_scene(Some(&self.scene), &load_options.cache.files())?,
             "being of a bake": true,
             "--size": self.size,
-            "--density": self.density.map(|it| it.to_string()),
+            "--density": self.density.map(|density| density.to_string()),
             "--padding": self.padding,
             "--keep-uvs": self.keep_uvs,
             "--face-camera": self.face_camera,
-            "--light": self.light.to_possible_value().map(|it| it.get_name().to_owned()),
-            "--reach": self.reach.map(|it| it.to_string()),
+            "--light": self.light.to_possible_value().map(|value| value.get_name().to_owned()),
+            "--reach": self.reach.map(|distance| distance.to_string()),
             "--directional": self.directional,
             "--bounces": self.bounces.unwrap_or(world.settings.bounces),
             "--at": self.at.to_string(),
@@ -195,34 +195,34 @@ impl Flags {
         let absolute = |path: &Path| std::path::absolute(path).unwrap_or_default();
         for (flag, path) in [("--stats", &self.stats), ("--checkpoint", &self.checkpoint)] {
             let Some(path) = path else { continue };
-            let refusal = || anyhow!("{}: {flag} needs a file of its own", path.display());
-            ensure!(!absolute(&self.out).starts_with(absolute(path)), refusal());
+            let conflict_error = || anyhow!("{}: {flag} needs a file of its own", path.display());
+            ensure!(!absolute(&self.out).starts_with(absolute(path)), conflict_error());
             if absolute(path).parent() == Some(&absolute(&self.out)) {
                 std::fs::create_dir_all(&self.out)?;
             }
             let resolved = resolve(path);
             let has_baked_name = resolved.file_name().and_then(|name| name.to_str()).is_some_and(is_baked_name);
-            ensure!(!(has_baked_name && resolved.parent() == Some(&resolve(&self.out))), refusal());
+            ensure!(!(has_baked_name && resolved.parent() == Some(&resolve(&self.out))), conflict_error());
         }
         let stats = StatsFile::claim(self.stats.as_deref(), guard)?;
         let checkpoint = self.checkpoint.as_deref().map(|path| Checkpoint::claim(path, self.resume, guard));
         Ok((stats, checkpoint.transpose()?))
     }
 
-    fn explain(&self, error: Error) -> anyhow::Error {
+    fn add_scene_path(&self, error: Error) -> anyhow::Error {
         match error {
-            Error::Unbakeable(why) => anyhow!("{}: {why}", self.scene.display()),
+            Error::Unbakeable(reason) => anyhow!("{}: {reason}", self.scene.display()),
             other => other.into(),
         }
     }
 
     fn warn(&self, warnings: Vec<String>) {
-        warnings.iter().for_each(|warning| console::say(&format!("warning: {}: {warning}", self.scene.display())));
+        warnings.iter().for_each(|warning| console::eprint(&format!("warning: {}: {warning}", self.scene.display())));
     }
 }
 
 /// Unwraps the world, or takes its layout and its samples from the checkpoint.
-fn start(
+fn start_or_resume(
     flags: &Flags,
     settings: Settings,
     world: &mut World,
@@ -230,80 +230,96 @@ fn start(
     checkpoint: Option<&Checkpoint>,
 ) -> Result<Bake> {
     let mut warnings = Vec::new();
-    let level = Level::of(world, &devices, &settings, &mut warnings).map_err(|error| flags.explain(error))?;
+    let level = Level::of(world, &devices, &settings, &mut warnings).map_err(|error| flags.add_scene_path(error))?;
     flags.warn(warnings);
     if let Some(checkpoint) = checkpoint
-        && let Some((header, mut from)) = checkpoint.open()?
+        && let Some((header, mut reader)) = checkpoint.open()?
     {
-        let layout = Layout::restore(&mut from, &level, settings.size).map_err(|_| checkpoint.damaged())?;
+        let layout = Layout::restore(&mut reader, &level, settings.size).map_err(|_| checkpoint.damaged_error())?;
         let mut bake = Bake::new(world, level, layout, settings, devices)?;
-        bake.restore(&mut from).map_err(|_| checkpoint.damaged())?;
-        bake.spent = Duration::from_millis(header["milliseconds"].as_u64().ok_or_else(|| checkpoint.damaged())?);
+        bake.restore(&mut reader).map_err(|_| checkpoint.damaged_error())?;
+        bake.elapsed =
+            Duration::from_millis(header["milliseconds"].as_u64().ok_or_else(|| checkpoint.damaged_error())?);
         return Ok(bake);
     }
     let (bar, mut warnings) = (console::progress_bar(1, "unwrapping")?, Vec::new());
-    let watch = |share: f64| {
-        bar.set_position((share * BAR_STEPS as f64) as u64);
+    let on_progress = |fraction: f64| {
+        bar.set_position((fraction * BAR_STEPS as f64) as u64);
         true
     };
-    let layout = Layout::unwrap(&level, &settings, &watch, &mut warnings);
+    let layout = Layout::unwrap(&level, &settings, &on_progress, &mut warnings);
     bar.suspend(|| flags.warn(warnings));
     let bake = layout.and_then(|layout| Bake::new(world, level, layout, settings, devices));
     bar.finish_and_clear();
-    bake.map_err(|error| flags.explain(error))
+    bake.map_err(|error| flags.add_scene_path(error))
 }
 
 pub fn run(flags: &Flags) -> Result<()> {
-    let (started, loading) = (Instant::now(), Loading { is_for_bake: true, ..flags.memory.loading() });
+    let (started, load_options) = (Instant::now(), LoadOptions { is_for_bake: true, ..flags.memory.load_options() });
     let settings = flags.settings()?;
-    let mut world = session::load_world(Some(&flags.scene), &loading)?;
-    let load = started.elapsed();
+    let mut world = startup::load_world(Some(&flags.scene), &load_options)?;
+    let load_time = started.elapsed();
     let mut guard = Guard::protecting(world.input_files().iter().chain(flags.remotes.input_files()));
     flags.contents(&world, 1).check_folder(&flags.out, &guard)?;
     let (stats_file, checkpoint) = flags.claim_other_outputs(&mut guard)?;
-    let new_checkpoint = |output| anyhow::Ok(Checkpoint::new(output, flags.resume, flags.subject(&world, &loading)?));
+    let new_checkpoint =
+        |output| anyhow::Ok(Checkpoint::new(output, flags.resume, flags.fingerprint(&world, &load_options)?));
     let mut checkpoint = checkpoint.map(new_checkpoint).transpose()?;
     let choice = flags.machine.device.clone().unwrap_or(world.settings.device.into());
     let devices = flags.machine.open_devices(choice, &flags.remotes)?;
     world.set_time(flags.at);
-    let mut bake = start(flags, settings, &mut world, devices, checkpoint.as_ref())?;
+    let mut bake = start_or_resume(flags, settings, &mut world, devices, checkpoint.as_ref())?;
     let contents = flags.contents(&world, bake.atlas_count());
     contents.check_folder(&flags.out, &guard)?;
     // Until here there is nothing to save, and the unwrapper may be slow to stop, so a signal just ends the program.
-    let stop = signals::catch()?;
+    let stop = signals::install_handlers()?;
     if bake.samples() > 0 {
         console::note(&format!("going on from {} samples", bake.samples()));
     }
 
-    let (build, earlier, bar) = (started.elapsed() - load, bake.spent, console::progress_bar(1, "0 samples")?);
+    let (build_time, resumed_time, bar) =
+        (started.elapsed() - load_time, bake.elapsed, console::progress_bar(1, "0 samples")?);
     let summary = |bake: &Bake| {
-        format!("{} samples, {}", bake.samples(), describe_work(bake.oven().tallies(), bake.spent - earlier))
+        format!(
+            "{} samples, {}",
+            bake.samples(),
+            describe_throughput(bake.session().device_stats(), bake.elapsed - resumed_time)
+        )
     };
     let device_error = loop {
-        let advanced = bake.advance(&stop);
-        let goes_on = matches!(advanced, Ok(true));
-        let header = json!({"milliseconds": bake.spent.as_millis() as u64});
-        checkpoint.iter_mut().for_each(|checkpoint| checkpoint.keep(!goes_on, header.clone(), |out| bake.save(out)));
-        if !goes_on {
+        let advanced = bake.render_pass(&stop);
+        let should_continue = matches!(advanced, Ok(true));
+        let header = json!({"milliseconds": bake.elapsed.as_millis() as u64});
+        checkpoint
+            .iter_mut()
+            .for_each(|checkpoint| checkpoint.write(!should_continue, header.clone(), |out| bake.save(out)));
+        if !should_continue {
             break advanced.err();
         }
         bar.set_position((bake.progress() * BAR_STEPS as f64) as u64);
         bar.set_message(summary(&bake));
     };
-    let cut_short = |what: String| match &device_error {
-        Some(error) => anyhow!("{error}; {what}"),
-        None => Interrupted(what).into(),
+    let incomplete_error = |message: String| match &device_error {
+        Some(error) => anyhow!("{error}; {message}"),
+        None => Interrupted(message).into(),
     };
     if bake.samples() == 0 {
         bar.finish_and_clear();
-        return Err(cut_short("no light was baked, so nothing was saved".into()));
+        return Err(incomplete_error("no light was baked, so nothing was saved".into()));
     }
     bar.set_message("saving");
     let is_complete = bake.samples_left() == 0;
     let summary = summary(&bake);
-    let (tallies, survey_rays) = (bake.oven().tallies().into(), bake.oven().survey_rays());
-    let mut stats =
-        Stats { spp: bake.samples(), load, build, render: bake.spent - earlier, tallies, survey_rays }.to_json();
+    let (device_stats, training_rays) = (bake.session().device_stats().into(), bake.session().training_rays());
+    let mut stats = Stats {
+        spp: bake.samples(),
+        load: load_time,
+        build: build_time,
+        render: bake.elapsed - resumed_time,
+        device_stats,
+        training_rays,
+    }
+    .to_json();
     let mut warnings = Vec::new();
     let saved =
         bake.finish().and_then(|baked| baked.save(&flags.out, contents.format, &guard, &mut warnings).map(|()| baked));
@@ -313,21 +329,21 @@ pub fn run(flags: &Flags) -> Result<()> {
     let baked = saved?;
     let (count, size, density) = (baked.layout.atlas_count(), baked.layout.size, baked.density());
     let decimals = (2.0 - density.log10().floor()).clamp(0.0, 12.0) as usize;
-    let filled = baked.layout.area() / baked.layout.texel_count() as f64;
-    let saved = format!(
+    let fill_fraction = baked.layout.area() / baked.layout.texel_count() as f64;
+    let message = format!(
         "saved {} after {:.1} s: {count} {} of {size}x{size}, {:.0}% filled at {density:.decimals$} texels a unit; {summary}",
         flags.out.display(),
         started.elapsed().as_secs_f64(),
         if count == 1 { "atlas" } else { "atlases" },
-        100.0 * filled,
+        100.0 * fill_fraction,
     );
     (stats["atlases"], stats["charts"]) = (json!(count), json!(baked.layout.chart_count()));
-    (stats["filled"], stats["density"]) = (json!(filled), json!(density));
+    (stats["filled"], stats["density"]) = (json!(fill_fraction), json!(density));
     stats["complete"] = is_complete.into();
     stats_file.write(&stats)?;
     if !is_complete {
-        return Err(cut_short(saved));
+        return Err(incomplete_error(message));
     }
-    console::say(&saved);
+    console::eprint(&message);
     Ok(())
 }

@@ -1,8 +1,8 @@
 //! `tandem bench`: the same frames on every machine, pipelined as a game's are.
 
 use crate::flags::Bench;
-use crate::sequence::{claim_frames, numbered};
-use crate::session::{LoadedScene, Session, describe_work};
+use crate::sequence::{claim_frames, frame_path};
+use crate::startup::{LoadedScene, RenderContext, describe_throughput};
 use crate::timings::Timings;
 use crate::{console, encode};
 use anyhow::{Context, Result, ensure};
@@ -13,19 +13,19 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 use tandem_kernels::frame::Frame;
 use tandem_output::Guard;
-use tandem_renderer::{Committer, Layers, Pace, Painter, Request, Tally, Times};
-use tandem_world::style::Treatment;
+use tandem_renderer::{AovSet, Committer, DeviceStats, FramePacing, FrameRequest, FrameTimes, InteractiveSession};
+use tandem_world::settings::PostSettings;
 use tandem_world::{View, World, limits};
 
 /// Drawn before each path and not counted, for the splitter and the budget to learn from.
-const WARM_UP: u32 = 3;
+const WARM_UP_FRAMES: u32 = 3;
 /// The scene's time from one frame to the next, in seconds.
-const STEP: f64 = 1.0 / 30.0;
+const TIME_STEP: f64 = 1.0 / 30.0;
 
 #[derive(Clone, Copy)]
 enum CameraPath {
     /// The scene's own, between these times.
-    Own([f64; 2]),
+    Scene([f64; 2]),
     /// Half-way to what is in focus.
     Dolly,
     /// To either side.
@@ -37,7 +37,7 @@ enum CameraPath {
 impl CameraPath {
     fn name(self) -> &'static str {
         match self {
-            Self::Own(_) => "scene",
+            Self::Scene(_) => "scene",
             Self::Dolly => "dolly",
             Self::Pan => "pan",
             Self::Orbit => "orbit",
@@ -45,91 +45,94 @@ impl CameraPath {
     }
 
     /// `along` runs from 0 to 1.
-    fn view(self, home: View, along: f64) -> Option<View> {
-        let swing = |most: f64| Rotation3::from_axis_angle(&Unit::new_unchecked(home.up), most * (TAU * along).sin());
-        let to_focus = home.focus_distance * home.forward;
+    fn view(self, start_view: View, t: f64) -> Option<View> {
+        let swing = |amplitude: f64| {
+            Rotation3::from_axis_angle(&Unit::new_unchecked(start_view.up), amplitude * (TAU * t).sin())
+        };
+        let to_focus = start_view.focus_distance * start_view.forward;
         match self {
-            Self::Own(_) => None,
-            Self::Dolly => Some(View { position: home.position + 0.5 * along * to_focus, ..home }),
-            Self::Pan => Some(View { forward: swing(PI / 4.0) * home.forward, ..home }),
+            Self::Scene(_) => None,
+            Self::Dolly => Some(View { position: start_view.position + 0.5 * t * to_focus, ..start_view }),
+            Self::Pan => Some(View { forward: swing(PI / 4.0) * start_view.forward, ..start_view }),
             Self::Orbit => {
-                let turn = swing(PI / 24.0);
+                let rotation = swing(PI / 24.0);
                 Some(View {
-                    position: home.position + to_focus - turn * to_focus,
-                    forward: turn * home.forward,
-                    ..home
+                    position: start_view.position + to_focus - rotation * to_focus,
+                    forward: rotation * start_view.forward,
+                    ..start_view
                 })
             }
         }
     }
 }
 
-struct Rig {
+struct Benchmark {
     world: World,
     committer: Committer,
-    painter: Painter,
+    session: InteractiveSession,
     frame: Frame,
-    treatment: Treatment,
-    home: View,
-    pace: Pace,
-    frames: u32,
-    file: Option<PathBuf>,
+    post_settings: PostSettings,
+    start_view: View,
+    pacing: FramePacing,
+    frame_count: u32,
+    save_pattern: Option<PathBuf>,
     guard: Guard,
 }
 
 /// Over the frames of one path.
 #[derive(Default)]
-struct Lap {
+struct PathStats {
     timings: Timings,
-    stages: Times,
-    tallies: Vec<Tally>,
+    stages: FrameTimes,
+    device_stats: Vec<DeviceStats>,
 }
 
-impl Rig {
+impl Benchmark {
     fn start_frame(&mut self, path: CameraPath, number: u32) {
-        let (counted, started) = (f64::from(number) - f64::from(WARM_UP), Instant::now());
-        let along = counted / f64::from(self.frames);
+        let (timed_index, started) = (f64::from(number) - f64::from(WARM_UP_FRAMES), Instant::now());
+        let t = timed_index / f64::from(self.frame_count);
         self.world.set_time(match path {
-            CameraPath::Own([first, last]) => first + along * (last - first),
-            _ => counted * STEP,
+            CameraPath::Scene([first, last]) => first + t * (last - first),
+            _ => timed_index * TIME_STEP,
         });
-        let view = path.view(self.home, along).unwrap_or_else(|| self.world.view(self.frame.size()));
-        let (camera, snapshot) = (self.world.look_from(view), self.committer.commit(&mut self.world));
+        let view = path.view(self.start_view, t).unwrap_or_else(|| self.world.view(self.frame.size()));
+        let (camera, snapshot) = (self.world.rebase_for_view(view), self.committer.commit(&mut self.world));
         // The seed makes each frame new, even where a path stands still.
         let frame = Frame { camera, seed: self.frame.seed.wrapping_add(number), ..self.frame };
-        let (commit_time, layers) = (started.elapsed(), Layers::default());
-        self.painter.start(Request {
+        let (commit_time, aovs) = (started.elapsed(), AovSet::default());
+        self.session.submit(FrameRequest {
             number: number.into(),
             snapshot,
             commit_time,
             frame,
-            treatment: self.treatment.clone(),
-            layers,
-            pace: self.pace,
+            post_settings: self.post_settings.clone(),
+            aovs,
+            pacing: self.pacing,
             is_cut: number == 0,
         });
     }
 
-    fn fly(&mut self, path: CameraPath) -> Result<Lap> {
-        let (mut lap, mut shown, count) = (Lap::default(), Instant::now(), WARM_UP + self.frames);
+    fn run_path(&mut self, path: CameraPath) -> Result<PathStats> {
+        let (mut path_stats, mut last_shown, count) =
+            (PathStats::default(), Instant::now(), WARM_UP_FRAMES + self.frame_count);
         self.start_frame(path, 0);
         for number in 0..count {
             if number + 1 < count {
                 self.start_frame(path, number + 1);
             }
-            let picture = self.painter.collect(Duration::MAX).context("a frame was lost")??;
-            let interval = std::mem::replace(&mut shown, Instant::now()).elapsed();
-            if number >= WARM_UP {
-                lap.timings.record(interval, &picture);
-                lap.stages += picture.times;
-                Tally::add(&mut lap.tallies, &picture.tallies);
-                if let Some(file) = &self.file {
-                    let bytes = encode::shown(&picture, picture.full_size)?;
-                    self.guard.allow(&numbered(file, number - WARM_UP), "--save")?.write(&bytes)?;
+            let image = self.session.receive(Duration::MAX).context("a frame was lost")??;
+            let interval = std::mem::replace(&mut last_shown, Instant::now()).elapsed();
+            if number >= WARM_UP_FRAMES {
+                path_stats.timings.record(interval, &image);
+                path_stats.stages += image.times;
+                DeviceStats::add(&mut path_stats.device_stats, &image.device_stats);
+                if let Some(save_pattern) = &self.save_pattern {
+                    let bytes = encode::display_to_png(&image, image.full_size)?;
+                    self.guard.allow(&frame_path(save_pattern, number - WARM_UP_FRAMES), "--save")?.write(&bytes)?;
                 }
             }
         }
-        Ok(lap)
+        Ok(path_stats)
     }
 }
 
@@ -137,69 +140,82 @@ pub fn run(flags: &Bench) -> Result<()> {
     let scene = LoadedScene::load(&flags.setup)?;
     let mut guard = flags.setup.guard(scene.world.input_files());
     if let Some(pattern) = &flags.save {
-        ensure!(pattern.extension().is_some_and(|it| it.eq_ignore_ascii_case("png")), "--save writes only .png files");
+        ensure!(
+            pattern.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("png")),
+            "--save writes only .png files"
+        );
         claim_frames(&mut guard, pattern, 0..flags.frames, &[], "--save")?;
     }
-    let Session { world, devices, frame, treatment, stats, .. } = Session::start(&flags.setup, scene, 0.0)?;
-    Painter::check_memory(&world, frame.size(), &treatment, Layers::default()).map_err(anyhow::Error::msg)?;
+    let RenderContext { world, devices, frame, post_settings, stats, .. } =
+        RenderContext::new(&flags.setup, scene, 0.0)?;
+    InteractiveSession::check_memory(&world, frame.size(), &post_settings, AovSet::default())
+        .map_err(anyhow::Error::msg)?;
     let budget = flags.target_fps.map(|fps| Duration::from_secs_f64(1.0 / fps));
-    let pace = Pace { budget, samples: flags.frame_spp, most_samples: limits::SPP, most_time: None, is_guided: false };
-    let own = world.camera_keys().map(CameraPath::Own);
-    let (committer, home) = (devices.committer.clone(), world.view(frame.size()));
-    let mut rig = Rig {
+    let pacing =
+        FramePacing { budget, samples: flags.frame_spp, max_samples: limits::SPP, max_time: None, is_guided: false };
+    let scene_path = world.camera_key_range().map(CameraPath::Scene);
+    let (committer, start_view) = (devices.committer.clone(), world.view(frame.size()));
+    let mut benchmark = Benchmark {
         world,
         committer,
-        painter: Painter::new(devices)?,
+        session: InteractiveSession::new(devices)?,
         frame,
-        treatment,
-        home,
-        pace,
-        frames: flags.frames,
-        file: flags.save.clone(),
+        post_settings,
+        start_view,
+        pacing,
+        frame_count: flags.frames,
+        save_pattern: flags.save.clone(),
         guard,
     };
 
     let mut reports = Vec::new();
-    ensure!(own.is_some() || flags.path.as_deref() != Some("scene"), "the scene's camera has no keys to fly");
-    let all = own.into_iter().chain([CameraPath::Dolly, CameraPath::Pan, CameraPath::Orbit]);
-    for path in all.filter(|path| flags.path.as_ref().is_none_or(|name| name == path.name())) {
-        let lap = rig.fly(path)?;
-        let report = report(path, &lap, flags.frames, budget);
+    ensure!(scene_path.is_some() || flags.path.as_deref() != Some("scene"), "the scene's camera has no keys to fly");
+    let paths = scene_path.into_iter().chain([CameraPath::Dolly, CameraPath::Pan, CameraPath::Orbit]);
+    for path in paths.filter(|path| flags.path.as_ref().is_none_or(|name| name == path.name())) {
+        let path_stats = benchmark.run_path(path)?;
+        let report = path_report(path, &path_stats, flags.frames, budget);
         if !flags.json {
-            print(&report, &describe_work(&lap.tallies, lap.stages.trace + lap.stages.surfaces))?;
+            print_report(
+                &report,
+                &describe_throughput(&path_stats.device_stats, path_stats.stages.trace + path_stats.stages.gbuffer),
+            )?;
         }
         reports.push(report);
     }
     if flags.json {
         let (load, build) = (stats.load.as_secs_f64(), stats.build.as_secs_f64());
         let (size, fps) = (frame.size(), flags.target_fps);
-        let all =
+        let summary =
             json!({"size": size, "target_fps": fps, "load_seconds": load, "build_seconds": build, "paths": reports});
-        console::print(&format!("{all:#}"))?;
+        console::print(&format!("{summary:#}"))?;
     }
     Ok(())
 }
 
-fn report(path: CameraPath, Lap { timings, stages, tallies }: &Lap, frames: u32, budget: Option<Duration>) -> Value {
-    let mean = |time: Duration| 1e3 * time.as_secs_f64() / f64::from(frames);
-    let (tiles, rays) = Tally::total(tallies);
-    let share =
-        |tally: &Tally| json!({"name": tally.name, "share": tally.tiles as f64 / tiles as f64, "rays": tally.rays});
+fn path_report(
+    path: CameraPath,
+    PathStats { timings, stages, device_stats }: &PathStats,
+    frame_count: u32,
+    budget: Option<Duration>,
+) -> Value {
+    let mean_ms = |time: Duration| 1e3 * time.as_secs_f64() / f64::from(frame_count);
+    let (tiles, rays) = DeviceStats::total(device_stats);
+    let device_json = |device: &DeviceStats| json!({"name": device.name, "share": device.tiles as f64 / tiles as f64, "rays": device.rays});
     let mut report = timings.to_json(budget);
     report["path"] = path.name().into();
     report["stage_ms"] = json!({
-        "commit": mean(stages.commit),
-        "upload": mean(stages.upload),
-        "trace": mean(stages.trace),
-        "surfaces": mean(stages.surfaces),
-        "develop": mean(stages.develop),
+        "commit": mean_ms(stages.commit),
+        "upload": mean_ms(stages.upload),
+        "trace": mean_ms(stages.trace),
+        "surfaces": mean_ms(stages.gbuffer),
+        "develop": mean_ms(stages.post),
     });
-    report["rays_per_second"] = json!(rays as f64 / (stages.trace + stages.surfaces).as_secs_f64());
-    report["devices"] = tallies.iter().map(share).collect();
+    report["rays_per_second"] = json!(rays as f64 / (stages.trace + stages.gbuffer).as_secs_f64());
+    report["devices"] = device_stats.iter().map(device_json).collect();
     report
 }
 
-fn print(report: &Value, work: &str) -> Result<()> {
+fn print_report(report: &Value, work: &str) -> Result<()> {
     let times = |group: &str| {
         let entries = report[group].as_object().into_iter().flatten();
         entries

@@ -24,12 +24,12 @@ pub fn attach() {
 /// Whether it was started from a desktop, so that nobody will see what it prints: there is no terminal, and no pipe to
 /// another program.
 #[cfg(feature = "window")]
-pub fn is_unwatched() -> bool {
+pub fn is_detached() -> bool {
     #[cfg(unix)]
     {
         use std::os::unix::fs::FileTypeExt;
         if std::fs::File::open("/dev/tty").is_ok()
-            || std::fs::metadata("/dev/stderr").is_ok_and(|it| it.file_type().is_fifo())
+            || std::fs::metadata("/dev/stderr").is_ok_and(|metadata| metadata.file_type().is_fifo())
         {
             return false;
         }
@@ -38,12 +38,12 @@ pub fn is_unwatched() -> bool {
 }
 
 /// A line on standard error.
-pub fn say(line: &str) {
+pub fn eprint(line: &str) {
     let _ = writeln!(io::stderr(), "{line}");
 }
 
 pub fn note(line: &str) {
-    say(&format!("note: {line}"));
+    eprint(&format!("note: {line}"));
 }
 
 /// A line on standard output.
@@ -59,9 +59,9 @@ pub fn print_table(rows: Vec<(String, String)>) -> Result<()> {
     rows.iter().try_for_each(|(name, value)| print(&format!("{name:width$}  {value}")))
 }
 
-pub fn progress_bar(parts: u64, message: &'static str) -> Result<ProgressBar> {
+pub fn progress_bar(stage_count: u64, message: &'static str) -> Result<ProgressBar> {
     let style = ProgressStyle::with_template("{wide_bar} {percent:>3}% {msg}, {eta} left")?;
-    let bar = ProgressBar::new(BAR_STEPS * parts).with_style(style).with_message(message);
+    let bar = ProgressBar::new(BAR_STEPS * stage_count).with_style(style).with_message(message);
     bar.enable_steady_tick(Duration::from_millis(250));
     Ok(bar)
 }

@@ -14,13 +14,13 @@ use serde::{Deserialize, Serialize};
 use std::io::Cursor;
 use std::path::{Path, PathBuf};
 use tandem_output::{Output, Sink};
-use tandem_renderer::{Developed, Layers, Picture, stretch};
+use tandem_renderer::{AovSet, DisplayImage, RenderOutput, resize_nearest};
 
 const JPEG_QUALITY: u8 = 95;
 
 /// A path whose extension names a format that can be written.
 #[derive(Clone)]
-pub struct PictureFile {
+pub struct ImageFile {
     path: PathBuf,
     format: Format,
 }
@@ -41,7 +41,7 @@ pub enum ExtraLayer {
     Id,
 }
 
-impl PictureFile {
+impl ImageFile {
     pub fn new(path: PathBuf) -> Result<Self, &'static str> {
         let format = match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
             Some("png") => Format::ToneMapped(ImageFormat::Png),
@@ -67,16 +67,16 @@ impl PictureFile {
     }
 
     /// That have to be developed for it.
-    pub fn layers(&self, extra: &[ExtraLayer]) -> Result<Layers> {
+    pub fn required_aovs(&self, extra_layers: &[ExtraLayer]) -> Result<AovSet> {
         ensure!(
-            extra.is_empty() || self.format == Format::Exr,
+            extra_layers.is_empty() || self.format == Format::Exr,
             "{}: only an .exr file can hold --layers",
             self.path.display()
         );
-        Ok(Layers {
+        Ok(AovSet {
             radiance: !matches!(self.format, Format::ToneMapped(_)),
-            depth: extra.contains(&ExtraLayer::Depth) || extra.contains(&ExtraLayer::Id),
-            surfaces: extra.contains(&ExtraLayer::Albedo) || extra.contains(&ExtraLayer::Normal),
+            depth: extra_layers.contains(&ExtraLayer::Depth) || extra_layers.contains(&ExtraLayer::Id),
+            gbuffer: extra_layers.contains(&ExtraLayer::Albedo) || extra_layers.contains(&ExtraLayer::Normal),
         })
     }
 
@@ -84,38 +84,38 @@ impl PictureFile {
     pub fn save(
         &self,
         output: &Output,
-        picture: &Developed,
+        image: &RenderOutput,
         size @ [width, height]: [u32; 2],
-        extra: &[ExtraLayer],
+        extra_layers: &[ExtraLayer],
     ) -> Result<()> {
         Ok(output.write_with(|out| match self.format {
             Format::ToneMapped(format) => {
-                tone_mapped(&picture.display, size, !picture.alpha.is_empty() && self.has_alpha(), format, out)
+                write_tone_mapped(&image.display, size, !image.alpha.is_empty() && self.has_alpha(), format, out)
             }
-            Format::Exr => exr(channels_of(picture, extra), size, |_| {}, out),
+            Format::Exr => write_exr(exr_channels(image, extra_layers), size, |_| {}, out),
             Format::Pfm => {
                 // The negative scale means little-endian. Rows go from the bottom up.
                 write!(out, "PF\n{width} {height}\n-1.0\n")?;
-                let bytes = |row: &[[f32; 3]]| {
+                let row_bytes = |row: &[[f32; 3]]| {
                     Vec::from_iter(row.as_flattened().iter().flat_map(|channel| channel.to_le_bytes()))
                 };
-                Ok(picture.radiance.rchunks(width as usize).try_for_each(|row| out.write_all(&bytes(row)))?)
+                Ok(image.radiance.rchunks(width as usize).try_for_each(|row| out.write_all(&row_bytes(row)))?)
             }
         })?)
     }
 }
 
 /// A screen's picture at this size, as a PNG.
-pub fn shown(picture: &Picture, size: [u32; 2]) -> Result<Vec<u8>> {
+pub fn display_to_png(image: &DisplayImage, size: [u32; 2]) -> Result<Vec<u8>> {
     let mut pixels = vec![0; size[0] as usize * size[1] as usize];
-    stretch(&picture.display, picture.shown_size, &mut pixels, size, |pixel| pixel);
+    resize_nearest(&image.display, image.display_size, &mut pixels, size, |pixel| pixel);
     let mut bytes = Cursor::new(Vec::new());
-    tone_mapped(&pixels, size, pixels.iter().any(|pixel| pixel >> 24 != 0), ImageFormat::Png, &mut bytes)?;
+    write_tone_mapped(&pixels, size, pixels.iter().any(|pixel| pixel >> 24 != 0), ImageFormat::Png, &mut bytes)?;
     Ok(bytes.into_inner())
 }
 
 /// From a display's pixels. Without alpha they are put on black.
-fn tone_mapped(
+fn write_tone_mapped(
     pixels: &[u32],
     [width, height]: [u32; 2],
     has_alpha: bool,
@@ -125,8 +125,9 @@ fn tone_mapped(
     let (color, channels) = if has_alpha { (ColorType::Rgba8, 4) } else { (ColorType::Rgb8, 3) };
     let mut bytes = Vec::with_capacity(channels * pixels.len());
     for &pixel in pixels {
-        let [clear, red, green, blue] = if has_alpha { pixel } else { on_black(pixel) }.to_be_bytes();
-        bytes.extend_from_slice(&[red, green, blue, 255 - clear][..channels]);
+        let [transparency, red, green, blue] =
+            if has_alpha { pixel } else { composite_over_black(pixel) }.to_be_bytes();
+        bytes.extend_from_slice(&[red, green, blue, 255 - transparency][..channels]);
     }
     Ok(match format {
         ImageFormat::Jpeg => {
@@ -136,9 +137,9 @@ fn tone_mapped(
     }?)
 }
 
-fn on_black(pixel: u32) -> u32 {
-    let [clear, channels @ ..] = pixel.to_be_bytes().map(u32::from);
-    channels.into_iter().fold(0, |packed, channel| (packed << 8) | (channel * (255 - clear) / 255))
+fn composite_over_black(pixel: u32) -> u32 {
+    let [transparency, channels @ ..] = pixel.to_be_bytes().map(u32::from);
+    channels.into_iter().fold(0, |packed, channel| (packed << 8) | (channel * (255 - transparency) / 255))
 }
 
 /// Its name, and its numbers from the first pixel on, which are so far apart.
@@ -149,9 +150,11 @@ pub enum Channel<'a> {
 
 impl Channel<'_> {
     /// The three of a layer, which may have no name.
-    pub fn triple<'a>(layer: &str, names: [&str; 3], pixels: &'a [[f32; 3]]) -> [Channel<'a>; 3] {
+    pub fn vec3<'a>(layer: &str, names: [&str; 3], pixels: &'a [[f32; 3]]) -> [Channel<'a>; 3] {
         let dot = if layer.is_empty() { "" } else { "." };
-        [0, 1, 2].map(|at| Channel::Floats(format!("{layer}{dot}{}", names[at]), &pixels.as_flattened()[at..], 3))
+        [0, 1, 2].map(|component| {
+            Channel::Floats(format!("{layer}{dot}{}", names[component]), &pixels.as_flattened()[component..], 3)
+        })
     }
 
     fn description(&self) -> ChannelDescription {
@@ -164,47 +167,47 @@ impl Channel<'_> {
 
 pub const RGB: [&str; 3] = ["R", "G", "B"];
 
-fn channels_of<'a>(picture: &'a Developed, extra: &[ExtraLayer]) -> Vec<Channel<'a>> {
-    let mut channels = Vec::from(Channel::triple("", RGB, &picture.radiance));
-    channels.extend((!picture.alpha.is_empty()).then(|| Channel::Floats("A".into(), &picture.alpha, 1)));
-    for layer in ExtraLayer::value_variants().iter().filter(|layer| extra.contains(layer)) {
+fn exr_channels<'a>(image: &'a RenderOutput, extra_layers: &[ExtraLayer]) -> Vec<Channel<'a>> {
+    let mut channels = Vec::from(Channel::vec3("", RGB, &image.radiance));
+    channels.extend((!image.alpha.is_empty()).then(|| Channel::Floats("A".into(), &image.alpha, 1)));
+    for layer in ExtraLayer::value_variants().iter().filter(|layer| extra_layers.contains(layer)) {
         match layer {
-            ExtraLayer::Albedo => channels.extend(Channel::triple("albedo", RGB, &picture.albedo)),
-            ExtraLayer::Normal => channels.extend(Channel::triple("normal", ["X", "Y", "Z"], &picture.normal)),
-            ExtraLayer::Depth => channels.push(Channel::Floats("Z".into(), &picture.depth, 1)),
-            ExtraLayer::Id => channels.push(Channel::Ids(&picture.ids)),
+            ExtraLayer::Albedo => channels.extend(Channel::vec3("albedo", RGB, &image.albedo)),
+            ExtraLayer::Normal => channels.extend(Channel::vec3("normal", ["X", "Y", "Z"], &image.normal)),
+            ExtraLayer::Depth => channels.push(Channel::Floats("Z".into(), &image.depth, 1)),
+            ExtraLayer::Id => channels.push(Channel::Ids(&image.ids)),
         }
     }
     channels
 }
 
 /// Block by block, so that there is no second copy of the picture. `amend` may add to the header.
-pub fn exr(
+pub fn write_exr(
     mut channels: Vec<Channel>,
     [width, height]: [u32; 2],
-    amend: impl FnOnce(&mut Header),
+    edit_header: impl FnOnce(&mut Header),
     out: &mut dyn Sink,
 ) -> Result<()> {
     channels.sort_by_cached_key(|channel| channel.description().name);
     let mut header =
         Header::new("".into(), (width as usize, height as usize), channels.iter().map(Channel::description).collect());
     header.own_attributes.layer_name = None;
-    amend(&mut header);
+    edit_header(&mut header);
     let header = header.with_encoding(Compression::ZIP16, BlockDescription::ScanLines, LineOrder::Increasing);
-    let fill = |line: LineRefMut| {
+    let fill_line = |line: LineRefMut| {
         let Vec2(x, y) = line.location.position;
-        let first = y * width as usize + x;
+        let offset = y * width as usize + x;
         let written = match channels[line.location.channel] {
-            Channel::Ids(ids) => line.write_samples(|at| ids[first + at]),
-            Channel::Floats(_, numbers, step) => line.write_samples(|at| numbers[(first + at) * step]),
+            Channel::Ids(ids) => line.write_samples(|x| ids[offset + x]),
+            Channel::Floats(_, values, stride) => line.write_samples(|x| values[(offset + x) * stride]),
         };
         written.expect("a line has room for its own samples");
     };
     let written = exr::block::write(out, [header].into_iter().collect(), true, |meta, writer| {
-        let mut blocks =
-            meta.collect_ordered_blocks(|block| UncompressedBlock::from_lines(&meta.headers[0].channels, block, fill));
+        let mut blocks = meta
+            .collect_ordered_blocks(|block| UncompressedBlock::from_lines(&meta.headers[0].channels, block, fill_line));
         let mut compressor = writer.sequential_blocks_compressor(&meta);
-        blocks.try_for_each(|(number, block)| compressor.compress_block(number, block))
+        blocks.try_for_each(|(index, block)| compressor.compress_block(index, block))
     });
     // Its own error would say the cause twice.
     written.map_err(|error| anyhow!("{error}"))

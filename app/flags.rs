@@ -1,12 +1,12 @@
 //! The command line.
 
 use crate::console;
-use crate::encode::{ExtraLayer, PictureFile};
+use crate::encode::{ExtraLayer, ImageFile};
 use crate::farm::Farm;
 use crate::merge::Merge;
 use crate::network::{Remotes, Serve};
+use crate::render_flags::RenderFlags;
 use crate::sequence::parse_frames;
-use crate::style::StyleFlags;
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, value_parser};
 use std::collections::BTreeSet;
@@ -17,7 +17,7 @@ use std::sync::Arc;
 use std::time::Duration;
 use tandem_output::Guard;
 use tandem_renderer::{DeviceChoice, Devices, Hardware, InstructionSet};
-use tandem_world::{Loading, limits, scene_at};
+use tandem_world::{LoadOptions, limits, resolve_scene_path};
 
 /// A real-time path tracer in which CUDA GPUs and all CPU cores draw one picture together.
 #[derive(Parser)]
@@ -36,8 +36,8 @@ pub struct Flags {
     pub setup: Setup,
 
     /// Render to a file, with no window: .png, .jpg and .tga are tone mapped; .exr and .pfm hold linear radiance
-    #[arg(long, value_name = "FILE", value_parser = PathBufValueParser::new().try_map(PictureFile::new))]
-    pub screenshot: Option<PictureFile>,
+    #[arg(long, value_name = "FILE", value_parser = PathBufValueParser::new().try_map(ImageFile::new))]
+    pub screenshot: Option<ImageFile>,
 
     #[command(flatten)]
     pub shot: Shot,
@@ -55,7 +55,7 @@ pub struct Flags {
     pub scene_hash: Option<String>,
 
     /// Frames a second that the window holds while anything moves [default: 30]
-    #[arg(long, value_name = "N", conflicts_with = "screenshot", value_parser = parse_rate)]
+    #[arg(long, value_name = "N", conflicts_with = "screenshot", value_parser = parse_fps)]
     pub target_fps: Option<f64>,
 
     /// Save the render's state to this file every few seconds, or minutes if it is large
@@ -71,7 +71,7 @@ pub struct Flags {
     pub no_panels: bool,
 
     /// How large the panels are drawn, such as 2 on a dense screen [default: as the desktop says]
-    #[arg(long, value_name = "FACTOR", conflicts_with = "screenshot", value_parser = crate::style::within(0.5..=4.0))]
+    #[arg(long, value_name = "FACTOR", conflicts_with = "screenshot", value_parser = crate::render_flags::within(0.5..=4.0))]
     pub ui_scale: Option<f32>,
 
     /// Write times, rays and each device's tiles as JSON, at the end
@@ -95,15 +95,15 @@ pub struct Shot {
     pub frames: Option<Range<u32>>,
 
     /// Frames in a second of the animation [default: 24]
-    #[arg(long, value_name = "N", requires = "frames", value_parser = parse_rate)]
+    #[arg(long, value_name = "N", requires = "frames", value_parser = parse_fps)]
     pub fps: Option<f64>,
 
     /// Blur what moves in this long after each picture's time
-    #[arg(long, value_name = "SECONDS", requires = "screenshot", value_parser = parse_moment)]
+    #[arg(long, value_name = "SECONDS", requires = "screenshot", value_parser = parse_scene_time)]
     pub shutter: Option<f64>,
 
     /// The scene's time in the picture, in frame 0, or when the window opens
-    #[arg(long, value_name = "SECONDS", default_value = "0", value_parser = parse_moment)]
+    #[arg(long, value_name = "SECONDS", default_value = "0", value_parser = parse_scene_time)]
     pub at: f64,
 
     /// Stop at this many samples per pixel
@@ -142,8 +142,8 @@ pub struct Memory {
 }
 
 impl Memory {
-    pub fn loading(&self) -> Loading {
-        Loading { memory_limit: self.memory.map(|mebibytes| u64::from(mebibytes) << 20), ..Loading::default() }
+    pub fn load_options(&self) -> LoadOptions {
+        LoadOptions { memory_limit: self.memory.map(|mebibytes| u64::from(mebibytes) << 20), ..LoadOptions::default() }
     }
 }
 
@@ -151,7 +151,7 @@ impl Memory {
 #[derive(Args, Clone)]
 pub struct Setup {
     /// A .ron scene, the folder of a bake, or a model to frame and light: .gltf, .glb, .fbx, .obj, .ply or .stl [default: a built-in scene]
-    #[arg(value_parser = PathBufValueParser::new().map(scene_at))]
+    #[arg(value_parser = PathBufValueParser::new().map(resolve_scene_path))]
     pub scene: Option<PathBuf>,
 
     /// Look from this bookmark of the scene, or camera of its model
@@ -192,7 +192,7 @@ pub struct Setup {
     pub memory: Memory,
 
     #[command(flatten)]
-    pub style: StyleFlags,
+    pub style: RenderFlags,
 }
 
 #[derive(Args)]
@@ -209,7 +209,7 @@ pub struct Bench {
     pub frame_spp: Option<u32>,
 
     /// Hold this rate as the window does, rather than draw every frame at full size
-    #[arg(long, value_name = "N", value_parser = parse_rate)]
+    #[arg(long, value_name = "N", value_parser = parse_fps)]
     pub target_fps: Option<f64>,
 
     /// Fly only this path
@@ -250,7 +250,7 @@ pub struct Import {
 pub enum Command {
     /// Count and measure what is in a scene or model
     Info {
-        #[arg(value_parser = PathBufValueParser::new().map(scene_at))]
+        #[arg(value_parser = PathBufValueParser::new().map(resolve_scene_path))]
         file: PathBuf,
         /// Print JSON
         #[arg(long)]
@@ -279,11 +279,11 @@ pub enum Command {
 }
 
 impl Setup {
-    pub fn loading(&self) -> Loading {
-        Loading {
-            relief: self.no_relief.then_some(false),
+    pub fn load_options(&self) -> LoadOptions {
+        LoadOptions {
+            normal_maps: self.no_relief.then_some(false),
             texture_memory: self.texture_memory,
-            ..self.memory.loading()
+            ..self.memory.load_options()
         }
     }
 
@@ -313,15 +313,15 @@ impl Machine {
     /// Those that are chosen of its own, and the remote ones.
     pub fn open_devices(&self, choice: DeviceChoice, remotes: &Remotes) -> anyhow::Result<Devices> {
         let mut devices = self.hardware().open(choice, Arc::new(console::note))?;
-        remotes.join(&mut devices)?;
+        remotes.connect(&mut devices)?;
         anyhow::ensure!(!devices.names().is_empty(), "--device none needs a --remote to draw with");
         Ok(devices)
     }
 
     pub fn hardware(&self) -> Hardware {
-        let asked = self.threads.and_then(|threads| NonZeroUsize::new(threads.into()));
+        let requested = self.threads.and_then(|threads| NonZeroUsize::new(threads.into()));
         Hardware {
-            threads: asked.or(std::thread::available_parallelism().ok()).unwrap_or(NonZeroUsize::MIN),
+            threads: requested.or(std::thread::available_parallelism().ok()).unwrap_or(NonZeroUsize::MIN),
             instructions: if self.portable { InstructionSet::Portable } else { InstructionSet::detect() },
             ptx: include_str!(concat!(env!("OUT_DIR"), "/kernels.ptx")),
         }
@@ -369,15 +369,15 @@ pub fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
 
 /// A number, or a fraction such as `1/48` or `30000/1001`.
 fn parse_number(text: &str) -> Option<f64> {
-    let (over, under) = text.split_once('/').unwrap_or((text, "1"));
-    Some(over.parse::<f64>().ok()? / under.parse::<f64>().ok()?)
+    let (numerator, denominator) = text.split_once('/').unwrap_or((text, "1"));
+    Some(numerator.parse::<f64>().ok()? / denominator.parse::<f64>().ok()?)
 }
 
-pub fn parse_moment(text: &str) -> Result<f64, &'static str> {
+pub fn parse_scene_time(text: &str) -> Result<f64, &'static str> {
     let seconds = parse_number(text).filter(|seconds| (0.0..=limits::MAGNITUDE).contains(seconds));
     seconds.ok_or("expected seconds from 0 to 1e12, such as 0.5 or 1/48")
 }
 
-fn parse_rate(text: &str) -> Result<f64, &'static str> {
+fn parse_fps(text: &str) -> Result<f64, &'static str> {
     parse_number(text).filter(|rate| limits::FPS.contains(rate)).ok_or("expected from 0.001 to 100000 frames a second")
 }

@@ -1,14 +1,14 @@
 //! `tandem info`.
 
 use crate::flags::Memory;
-use crate::{console, session};
+use crate::{console, startup};
 use anyhow::Result;
 use serde_json::{Value, json};
 use std::path::Path;
 
 pub fn print(file: &Path, memory: &Memory, as_json: bool) -> Result<()> {
-    let loading = memory.loading();
-    let summary = session::load_world(Some(file), &loading)?.summary();
+    let load_options = memory.load_options();
+    let summary = startup::load_world(Some(file), &load_options)?.summary();
     // By way of its shortest decimal, or 0.1 would come out as 0.10000000149.
     let corner = |point: [f32; 3]| point.map(|coordinate| coordinate.to_string().parse::<f64>().ok());
     let bounds = (!summary.bounds.is_empty()).then(|| [corner(summary.bounds.min), corner(summary.bounds.max)]);
@@ -20,7 +20,7 @@ pub fn print(file: &Path, memory: &Memory, as_json: bool) -> Result<()> {
         ("instances", json!(summary.instances)),
         ("meshes", json!(summary.meshes)),
         ("textures", json!(summary.textures)),
-        ("memory_mib", json!(loading.store.memory.peak().div_ceil(1 << 20))),
+        ("memory_mib", json!(load_options.cache.memory.peak().div_ceil(1 << 20))),
         ("bounds", json!(bounds)),
     ];
     if as_json {

@@ -11,6 +11,7 @@ mod checkpoint;
 mod console;
 mod encode;
 mod farm;
+mod fingerprint;
 mod flags;
 mod headless;
 mod import;
@@ -18,12 +19,11 @@ mod info;
 mod merge;
 mod network;
 mod part;
+mod render_flags;
 mod sequence;
-mod session;
 mod signals;
+mod startup;
 mod stats;
-mod style;
-mod subject;
 mod timings;
 #[cfg(feature = "window")]
 mod window;
@@ -38,12 +38,12 @@ fn main() -> ExitCode {
     let flags = Flags::parse();
     let Err(error) = run(&flags) else { return ExitCode::SUCCESS };
     if let Some(interrupted) = error.downcast_ref::<signals::Interrupted>() {
-        console::say(&interrupted.to_string());
+        console::eprint(&interrupted.to_string());
         return interrupted.exit_status().into();
     }
-    console::say(&format!("error: {error:#}"));
+    console::eprint(&format!("error: {error:#}"));
     #[cfg(feature = "window")]
-    if flags.command.is_none() && flags.screenshot.is_none() && console::is_unwatched() {
+    if flags.command.is_none() && flags.screenshot.is_none() && console::is_detached() {
         window::show_error(&format!("{error:#}"));
     }
     ExitCode::FAILURE
@@ -79,7 +79,7 @@ fn run(flags: &Flags) -> Result<()> {
         }),
         (Some(Command::Manual), _) => print_with(|out| clap_mangen::Man::new(Flags::command()).render(out)),
         _ if flags.list_devices => console::print_table(hardware.list()),
-        (_, Some(picture)) => headless::render(flags, picture),
+        (_, Some(file)) => headless::render(flags, file),
         #[cfg(feature = "window")]
         (_, None) => window::open(flags),
         #[cfg(not(feature = "window"))]

@@ -6,16 +6,17 @@ use std::path::{Path, PathBuf};
 use tandem_output::Guard;
 
 /// A shutter is cut into up to this many slices, each a scene of its own, before a slice gets more than one sample.
-const SLICES: u32 = 256;
-const LONGEST_SLICE: u32 = 64;
+const TARGET_SLICES: u32 = 256;
+const MAX_SAMPLES_PER_SLICE: u32 = 64;
 
 pub fn parse_frames(text: &str) -> Result<Range<u32>, &'static str> {
-    let number = |text: &str| text.trim().parse::<u32>().ok();
+    let parse_number = |text: &str| text.trim().parse::<u32>().ok();
     let range = match text.split_once("..") {
-        None => number(text).and_then(|only| Some(only..only.checked_add(1)?)),
+        None => parse_number(text).and_then(|only| Some(only..only.checked_add(1)?)),
         Some((first, end)) => {
-            let end = end.strip_prefix('=').map_or_else(|| number(end), |last| number(last)?.checked_add(1));
-            number(first).zip(end).map(|(first, end)| first..end)
+            let end =
+                end.strip_prefix('=').map_or_else(|| parse_number(end), |last| parse_number(last)?.checked_add(1));
+            parse_number(first).zip(end).map(|(first, end)| first..end)
         }
     };
     let range = range.ok_or("expected frame numbers: 0..48 (without 48), 1..=48 (with it), or 12")?;
@@ -25,23 +26,23 @@ pub fn parse_frames(text: &str) -> Result<Range<u32>, &'static str> {
 /// The name before the number, the number's width, and the name after it.
 fn split_pattern(path: &Path) -> (OsString, usize, OsString) {
     let stem = path.file_stem().unwrap_or_default();
-    let (before, width, after) = match stem.to_str().and_then(|stem| Some((stem, placeholder(stem)?))) {
-        Some((stem, (place, width))) => (stem[..place.start].into(), width, &stem[place.end..]),
+    let (prefix, width, suffix) = match stem.to_str().and_then(|stem| Some((stem, find_placeholder(stem)?))) {
+        Some((stem, (span, width))) => (stem[..span.start].into(), width, &stem[span.end..]),
         None => (OsString::from_iter([stem, "-".as_ref()]), 4, ""),
     };
-    (before, width, OsString::from_iter([after.as_ref(), ".".as_ref(), path.extension().unwrap_or_default()]))
+    (prefix, width, OsString::from_iter([suffix.as_ref(), ".".as_ref(), path.extension().unwrap_or_default()]))
 }
 
 /// The number takes the place of the last run of `#` in the file's name, or of `%04d`, or else ends its stem.
-pub fn numbered(path: &Path, number: u32) -> PathBuf {
-    let (before, width, after) = split_pattern(path);
-    path.with_file_name(OsString::from_iter([before, format!("{number:0width$}").into(), after]))
+pub fn frame_path(path: &Path, number: u32) -> PathBuf {
+    let (prefix, width, suffix) = split_pattern(path);
+    path.with_file_name(OsString::from_iter([prefix, format!("{number:0width$}").into(), suffix]))
 }
 
 /// The frame number that a file's name would have if it were of this pattern.
-fn number_in(pattern: &Path, name: &OsStr) -> Option<u32> {
-    let (before, _, after) = split_pattern(pattern);
-    let digits = name.as_encoded_bytes().get(before.len()..name.len().checked_sub(after.len())?)?;
+fn frame_number_in(pattern: &Path, name: &OsStr) -> Option<u32> {
+    let (prefix, _, suffix) = split_pattern(pattern);
+    let digits = name.as_encoded_bytes().get(prefix.len()..name.len().checked_sub(suffix.len())?)?;
     str::from_utf8(digits).ok()?.parse().ok()
 }
 
@@ -54,20 +55,20 @@ pub fn claim_frames(
     other_outputs: &[&Path],
     flag: &'static str,
 ) -> Result<(), tandem_output::Error> {
-    guard.claim(&numbered(pattern, frames.start), flag)?;
+    guard.claim(&frame_path(pattern, frames.start), flag)?;
     let folder = Path::new(".").join(pattern).with_file_name(".");
     let existing = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name());
     let others = other_outputs.iter().filter_map(|path| tandem_output::resolve(path).file_name().map(Into::into));
-    for number in existing.chain(others).filter_map(|name| number_in(pattern, &name)) {
+    for number in existing.chain(others).filter_map(|name| frame_number_in(pattern, &name)) {
         if frames.contains(&number) {
-            guard.allow(&numbered(pattern, number), flag)?;
+            guard.allow(&frame_path(pattern, number), flag)?;
         }
     }
     Ok(())
 }
 
 /// Where it is, and how many digits it asks for.
-fn placeholder(stem: &str) -> Option<(Range<usize>, usize)> {
+fn find_placeholder(stem: &str) -> Option<(Range<usize>, usize)> {
     if let Some(last) = stem.rfind('#') {
         let first = stem[..last].trim_end_matches('#').len();
         return Some((first..last + 1, (last + 1 - first).min(u8::MAX.into())));
@@ -80,39 +81,39 @@ fn placeholder(stem: &str) -> Option<(Range<usize>, usize)> {
 /// When each sample of a picture is taken.
 pub struct Shutter {
     /// In seconds.
-    length: f64,
-    slices: u64,
-    samples_in_slice: u32,
+    duration: f64,
+    slice_count: u64,
+    samples_per_slice: u32,
     /// Slices are visited this far apart, so that a picture that is stopped early has an even spread.
     stride: u64,
 }
 
 impl Shutter {
-    /// `is_timed` if the picture may well end before it has `samples`.
-    pub fn new(length: f64, samples: u32, is_timed: bool) -> Self {
-        let samples_in_slice = match length {
+    /// `may_stop_early` if the picture may well end before it has `samples`.
+    pub fn new(duration: f64, samples: u32, may_stop_early: bool) -> Self {
+        let samples_per_slice = match duration {
             0.0 => u32::MAX,
-            _ if is_timed => 1,
-            _ => (samples / SLICES).clamp(1, LONGEST_SLICE),
+            _ if may_stop_early => 1,
+            _ => (samples / TARGET_SLICES).clamp(1, MAX_SAMPLES_PER_SLICE),
         };
-        let slices = u64::from(samples.div_ceil(samples_in_slice));
+        let slice_count = u64::from(samples.div_ceil(samples_per_slice));
         let is_coprime = |&stride: &u64| {
-            let (mut a, mut b) = (stride, slices);
+            let (mut a, mut b) = (stride, slice_count);
             while b > 0 {
                 (a, b) = (b, a % b);
             }
             a == 1
         };
-        let golden = (slices as f64 / std::f64::consts::GOLDEN_RATIO).round() as u64;
-        Self { length, slices, samples_in_slice, stride: (golden..=slices).find(is_coprime).unwrap_or(1) }
+        let golden = (slice_count as f64 / std::f64::consts::GOLDEN_RATIO).round() as u64;
+        Self { duration, slice_count, samples_per_slice, stride: (golden..=slice_count).find(is_coprime).unwrap_or(1) }
     }
 
     /// How long after the shutter opens a sample is taken, and how many from that one on are taken then.
     pub fn slice_of(&self, sample: u32) -> (f64, u32) {
-        let slice = u64::from(sample / self.samples_in_slice) * self.stride % self.slices;
+        let slice = u64::from(sample / self.samples_per_slice) * self.stride % self.slice_count;
         (
-            self.length * (slice as f64 + 0.5) / self.slices as f64,
-            self.samples_in_slice - sample % self.samples_in_slice,
+            self.duration * (slice as f64 + 0.5) / self.slice_count as f64,
+            self.samples_per_slice - sample % self.samples_per_slice,
         )
     }
 }
@@ -122,7 +123,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn ranges_and_names() {
+    fn frame_ranges_and_file_names() {
         assert_eq!(["0..48", "1..=48", "12"].map(|text| parse_frames(text).unwrap()), [0..48, 1..49, 12..13]);
         assert!(
             ["", "3..3", "5..2", "..4", "-1..2", "1...3", "4294967295"].iter().all(|text| parse_frames(text).is_err())
@@ -134,8 +135,8 @@ mod tests {
             ("%d.png", "7.png"),
             ("50% done.v2.png", "50% done.v2-0007.png"),
         ] {
-            assert_eq!(numbered(pattern.as_ref(), 7), Path::new(name));
-            assert_eq!(number_in(pattern.as_ref(), Path::new(name).file_name().unwrap()), Some(7));
+            assert_eq!(frame_path(pattern.as_ref(), 7), Path::new(name));
+            assert_eq!(frame_number_in(pattern.as_ref(), Path::new(name).file_name().unwrap()), Some(7));
         }
     }
 
@@ -149,7 +150,7 @@ mod tests {
             assert!(
                 (0..)
                     .zip(&times)
-                    .all(|(at, time)| (time * times.len() as f64 / 2.0 - f64::from(at) - 0.5).abs() < 1e-9)
+                    .all(|(index, time)| (time * times.len() as f64 / 2.0 - f64::from(index) - 0.5).abs() < 1e-9)
             );
         }
     }

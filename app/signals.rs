@@ -5,11 +5,11 @@ use anyhow::{Context, Result};
 use std::fmt;
 use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
 use std::time::{Duration, Instant};
-use tandem_tiles::Stop;
+use tandem_tiles::StopToken;
 
 const SIGINT: i32 = 2;
 /// Programs such as `timeout` send one signal twice, to the process and to its group.
-const REPEAT_DELAY: Duration = Duration::from_millis(50);
+const DUPLICATE_WINDOW: Duration = Duration::from_millis(50);
 
 static FIRST_SIGNAL: AtomicI32 = AtomicI32::new(SIGINT);
 
@@ -34,18 +34,18 @@ impl std::error::Error for Interrupted {}
 
 /// Turns the signals into a request to stop. Only a further Ctrl-C ends the program at once: a terminal that closes, or
 /// a service manager, may send several of the others.
-pub fn catch() -> Result<Stop> {
-    let stop = Stop::default();
-    let signalled = stop.clone();
-    let mut first_at: Option<Instant> = None;
-    let handler = move |signal: i32| match first_at {
+pub fn install_handlers() -> Result<StopToken> {
+    let stop = StopToken::default();
+    let handler_stop = stop.clone();
+    let mut first_signal_time: Option<Instant> = None;
+    let handler = move |signal: i32| match first_signal_time {
         None => {
-            first_at = Some(Instant::now());
+            first_signal_time = Some(Instant::now());
             FIRST_SIGNAL.store(signal, SeqCst);
-            signalled.request();
+            handler_stop.request();
         }
-        Some(first_at) if signal == SIGINT && first_at.elapsed() > REPEAT_DELAY => {
-            console::say("error: interrupted again before the work was saved");
+        Some(first_signal_time) if signal == SIGINT && first_signal_time.elapsed() > DUPLICATE_WINDOW => {
+            console::eprint("error: interrupted again before the work was saved");
             std::process::exit(128 + SIGINT);
         }
         Some(_) => {}
@@ -56,12 +56,12 @@ pub fn catch() -> Result<Stop> {
 
 #[cfg(unix)]
 fn listen(handler: impl FnMut(i32) + Send + 'static) -> Result<()> {
-    let mut wanted = vec![libc::SIGINT, libc::SIGTERM];
+    let mut handled = vec![libc::SIGINT, libc::SIGTERM];
     // Under `nohup` a hang-up must go on being ignored.
     if !is_ignored(libc::SIGHUP) {
-        wanted.push(libc::SIGHUP);
+        handled.push(libc::SIGHUP);
     }
-    let mut signals = signal_hook::iterator::Signals::new(wanted)?;
+    let mut signals = signal_hook::iterator::Signals::new(handled)?;
     std::thread::Builder::new().name("signals".into()).spawn(move || signals.forever().for_each(handler))?;
     Ok(())
 }

@@ -7,7 +7,7 @@ use std::io::{BufReader, Read};
 use std::path::Path;
 use std::time::Duration;
 use tandem_output::{Guard, Output};
-use tandem_renderer::Tally;
+use tandem_renderer::DeviceStats;
 
 /// A larger file is not statistics.
 const MAX_BYTES: u64 = 1 << 20;
@@ -18,20 +18,22 @@ pub struct Stats {
     pub load: Duration,
     pub build: Duration,
     pub render: Duration,
-    pub tallies: Vec<Tally>,
-    pub survey_rays: u64,
+    pub device_stats: Vec<DeviceStats>,
+    pub training_rays: u64,
 }
 
 impl Stats {
     pub fn to_json(&self) -> Value {
-        let devices =
-            self.tallies.iter().map(|tally| json!({"name": tally.name, "tiles": tally.tiles, "rays": tally.rays}));
+        let devices = self
+            .device_stats
+            .iter()
+            .map(|device| json!({"name": device.name, "tiles": device.tiles, "rays": device.rays}));
         json!({
             "spp": self.spp,
             "load_seconds": self.load.as_secs_f64(),
             "build_seconds": self.build.as_secs_f64(),
             "render_seconds": self.render.as_secs_f64(),
-            "rays": self.survey_rays + Tally::total(&self.tallies).1,
+            "rays": self.training_rays + DeviceStats::total(&self.device_stats).1,
             "devices": devices.collect::<Vec<_>>(),
         })
     }
@@ -62,9 +64,9 @@ fn check_replaceable(path: &Path) -> Result<()> {
         return Ok(());
     }
     let read = |file: File| serde_json::from_reader(BufReader::new(file.take(MAX_BYTES))).ok();
-    let old: Value = File::open(path).ok().and_then(read).unwrap_or_default();
+    let existing: Value = File::open(path).ok().and_then(read).unwrap_or_default();
     ensure!(
-        old["render_seconds"].is_number() && old["devices"].is_array(),
+        existing["render_seconds"].is_number() && existing["devices"].is_array(),
         "{}: does not hold statistics, so --stats may not replace it",
         path.display()
     );

@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 use std::time::Duration;
-use tandem_renderer::Picture;
+use tandem_renderer::DisplayImage;
 
 /// A frame that takes longer than this many budgets is late.
-const GRACE: f64 = 1.2;
+const LATE_FACTOR: f64 = 1.2;
 
 #[derive(Default)]
 pub struct Timings(Vec<Timing>);
@@ -19,8 +19,8 @@ struct Timing {
 }
 
 impl Timings {
-    pub fn record(&mut self, interval: Duration, picture: &Picture) {
-        self.0.push(Timing { interval, size: picture.size, samples: picture.samples, survival: picture.survival });
+    pub fn record(&mut self, interval: Duration, image: &DisplayImage) {
+        self.0.push(Timing { interval, size: image.size, samples: image.samples, survival: image.survival });
     }
 
     fn percentile<T: PartialOrd + Default>(&self, percent: usize, value: impl Fn(&Timing) -> T) -> T {
@@ -32,7 +32,8 @@ impl Timings {
     pub fn to_json(&self, budget: Option<Duration>) -> Value {
         let milliseconds = |percent| 1e3 * self.percentile(percent, |frame| frame.interval).as_secs_f64();
         let on_time = |budget: Duration| {
-            self.0.iter().filter(|frame| frame.interval <= budget.mul_f64(GRACE)).count() as f64 / self.0.len() as f64
+            self.0.iter().filter(|frame| frame.interval <= budget.mul_f64(LATE_FACTOR)).count() as f64
+                / self.0.len() as f64
         };
         json!({
             "frames": self.0.len(),

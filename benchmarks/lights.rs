@@ -6,163 +6,173 @@ use std::num::NonZeroUsize;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
-use tandem_kernels::distribution::TOTAL;
+use tandem_kernels::distribution::CDF_TOTAL;
 use tandem_kernels::frame::Frame;
-use tandem_kernels::light::Source;
-use tandem_kernels::light::tree::{Cluster, LIGHT, LightNode, WIDTH};
+use tandem_kernels::light::LightKind;
+use tandem_kernels::light::tree::{LEAF_FLAG, LightBounds, LightNode, WIDTH};
 use tandem_kernels::math::luminance;
-use tandem_renderer::{Devices, Exposure, Hardware, InstructionSet, Layers, Pace, Painter, Request};
-use tandem_tiles::{Snapshot, Stop};
+use tandem_renderer::{
+    AovSet, Devices, FramePacing, FrameRequest, Hardware, InstructionSet, InteractiveSession, OfflineRender,
+};
+use tandem_tiles::{Snapshot, StopToken};
 use tandem_world::{Device, World};
 
 const SIZE: [u32; 2] = [320, 180];
 const EMITTERS: usize = 10_000;
-const TIME: Duration = Duration::from_secs(2);
+const TIME_BUDGET: Duration = Duration::from_secs(2);
 
-type Outcome<T> = Result<T, Box<dyn std::error::Error>>;
+type BenchResult<T> = Result<T, Box<dyn std::error::Error>>;
 
 /// Small glowing squares of many strengths, at all angles, over a floor with balls on it.
-fn scene() -> Outcome<World> {
-    let mut random = fastrand::Rng::with_seed(1);
-    let mut between = |low: f32, high: f32| low + (high - low) * random.f32();
+fn scene() -> BenchResult<World> {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut uniform = |low: f32, high: f32| low + (high - low) * rng.f32();
     let materials = (0..16).map(|index| format!(r#""{index}": Emissive(radiance: ({0}, {0}, {0})),"#, 5 + 5 * index));
     let mut nodes = String::from("(shape: Quad(size: (60, 60))),");
     for _ in 0..400 {
         nodes += &format!(
             "(shape: Sphere(radius: 0.4), position: ({}, 0.4, {})),",
-            between(-20.0, 20.0),
-            between(-20.0, 20.0)
+            uniform(-20.0, 20.0),
+            uniform(-20.0, 20.0)
         );
     }
-    let (mut lamps, mut moving) = (String::new(), String::new());
+    let (mut lights, mut moving) = (String::new(), String::new());
     for index in 0..EMITTERS {
-        let [x, y, z] = [between(-25.0, 25.0), between(1.0, 3.0), between(-25.0, 25.0)];
-        let (tilt, turn, material) = (between(90.0, 270.0), between(0.0, 360.0), index % 16);
-        *(if index % 5 == 0 { &mut moving } else { &mut lamps }) += &format!(
-            r#"(shape: Quad(size: (0.05, 0.05)), material: "{material}", position: ({x}, {y}, {z}), rotation: ({tilt}, {turn}, 0)),"#
+        let [x, y, z] = [uniform(-25.0, 25.0), uniform(1.0, 3.0), uniform(-25.0, 25.0)];
+        let (tilt, yaw, material) = (uniform(90.0, 270.0), uniform(0.0, 360.0), index % 16);
+        *(if index % 5 == 0 { &mut moving } else { &mut lights }) += &format!(
+            r#"(shape: Quad(size: (0.05, 0.05)), material: "{material}", position: ({x}, {y}, {z}), rotation: ({tilt}, {yaw}, 0)),"#
         );
     }
     let text = format!(
         r#"Scene(camera: (position: (0, 0.95, 9), look_at: (0, -1, 4), fov: 40), materials: {{{}}},
-        nodes: [{nodes} (name: "lamps", children: [{lamps} (name: "moving", children: [{moving}])])])"#,
+        nodes: [{nodes} (name: "lamps", children: [{lights} (name: "moving", children: [{moving}])])])"#,
         materials.collect::<String>()
     );
     Ok(World::parse(Path::new("lights.ron"), &text, &mut Vec::new())?)
 }
 
 /// Lists the near lights with the distant ones, which are chosen by their power and pay for no tree.
-fn by_power(snapshot: Arc<Snapshot>) -> Outcome<Arc<Snapshot>> {
+fn with_power_sampling(snapshot: Arc<Snapshot>) -> BenchResult<Arc<Snapshot>> {
     let mut snapshot = Arc::into_inner(snapshot).ok_or("the snapshot is shared")?;
-    let power = |source: Source| {
-        if let Source::Triangle(it) = source { f64::from(it.area * luminance(it.radiance)) } else { 0.0 }
+    let power = |source: LightKind| {
+        if let LightKind::Triangle(triangle) = source {
+            f64::from(triangle.area * luminance(triangle.radiance))
+        } else {
+            0.0
+        }
     };
     let mut sums = vec![0.0];
     snapshot.lights.all.iter().for_each(|light| sums.push(sums[sums.len() - 1] + power(light.0)));
-    let totals = sums.iter().map(|sum| (sum / sums[sums.len() - 1] * f64::from(TOTAL)) as u32);
-    snapshot.lights.totals = totals.chain([TOTAL]).collect();
+    let cdf = sums.iter().map(|sum| (sum / sums[sums.len() - 1] * f64::from(CDF_TOTAL)) as u32);
+    snapshot.lights.cdf = cdf.chain([CDF_TOTAL]).collect();
     // A scattered ray that hits a light asks the tree how likely that light was, so the tree has to go by power too.
     let table = &mut snapshot.lights;
-    let (mut nodes, mut totals) = (vec![LightNode::default(); table.nodes.len()], vec![0.0; table.nodes.len()]);
-    for (place, &link) in table.links.iter().enumerate().rev() {
-        let is_used = link < LIGHT || table.places.contains(&(place as u32));
-        let own = link
-            .checked_sub(LIGHT)
-            .map_or_else(|| totals[link as usize], |light| power(table.all[light as usize].0) as f32);
-        let cluster = Cluster { power: own * f32::from(is_used), radius: 1e5, spread: 1.0, ..Cluster::default() };
-        nodes[place / WIDTH].set(place % WIDTH, &cluster);
-        totals[place / WIDTH] += cluster.power;
+    let (mut nodes, mut node_powers) = (vec![LightNode::default(); table.nodes.len()], vec![0.0; table.nodes.len()]);
+    for (slot, &link) in table.links.iter().enumerate().rev() {
+        let is_used = link < LEAF_FLAG || table.tree_slots.contains(&(slot as u32));
+        let slot_power = link
+            .checked_sub(LEAF_FLAG)
+            .map_or_else(|| node_powers[link as usize], |light| power(table.all[light as usize].0) as f32);
+        let cluster =
+            LightBounds { power: slot_power * f32::from(is_used), radius: 1e5, spread: 1.0, ..LightBounds::default() };
+        nodes[slot / WIDTH].set(slot % WIDTH, &cluster);
+        node_powers[slot / WIDTH] += cluster.power;
     }
     table.nodes = nodes.into();
     Ok(Arc::new(snapshot))
 }
 
-fn cpu() -> Outcome<Devices> {
+fn cpu() -> BenchResult<Devices> {
     let threads = std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
     Ok(Hardware { threads, instructions: InstructionSet::detect(), ptx: "" }.open(Device::Cpu, Arc::new(|_| {}))?)
 }
 
 /// Frames of one sample, while the camera and a fifth of the lamps swing to and fro. Each time that they pass the
 /// middle, the frame is held against the truth. Gives the squared error times the time, for plain and resampled frames.
-fn swing(world: &mut World) -> Outcome<[f64; 2]> {
-    const SWINGS: u32 = 12;
-    const HALF_SWING: u32 = 16;
-    let (moving, home) =
+fn measure_restir(world: &mut World) -> BenchResult<[f64; 2]> {
+    const HALF_PERIODS: u32 = 12;
+    const HALF_PERIOD_FRAMES: u32 = 16;
+    let (moving, rest_frame) =
         (world.node_named("moving").ok_or("no lamps")?, Frame::new(world.view(SIZE).camera(), SIZE, 2, 0));
-    let mut exposure = Exposure::new(cpu()?, &world.commit(), Frame { seed: 99, ..home })?;
-    exposure.add_samples(&world.commit(), home.camera, 1024, &Stop::default())?;
-    let (truth, mut painters) = (exposure.radiance(), [Painter::new(cpu()?)?, Painter::new(cpu()?)?]);
+    let mut render = OfflineRender::new(cpu()?, &world.commit(), Frame { seed: 99, ..rest_frame })?;
+    render.add_samples(&world.commit(), rest_frame.camera, 1024, &StopToken::default())?;
+    let (reference, mut sessions) =
+        (render.radiance(), [InteractiveSession::new(cpu()?)?, InteractiveSession::new(cpu()?)?]);
     let [mut errors, mut times, mut means] = [[0.0; 2]; 3];
-    for number in 1..=SWINGS * HALF_SWING {
-        let shift = 0.15 * (std::f64::consts::PI * f64::from(number) / f64::from(HALF_SWING)).sin();
-        let [mut placement, _] = world.placements(moving)?;
-        placement.position.x = 2.0 * shift;
-        world.set_placement(moving, placement)?;
-        for (way, effects) in [0, Frame::RESAMPLING].into_iter().enumerate() {
-            let mut frame = Frame { effects, seed: 1000 * number, ..home };
+    for frame_index in 1..=HALF_PERIODS * HALF_PERIOD_FRAMES {
+        let shift = 0.15 * (std::f64::consts::PI * f64::from(frame_index) / f64::from(HALF_PERIOD_FRAMES)).sin();
+        let [mut transform, _] = world.transforms(moving)?;
+        transform.position.x = 2.0 * shift;
+        world.set_transform(moving, transform)?;
+        for (variant, effects) in [0, Frame::RESTIR].into_iter().enumerate() {
+            let mut frame = Frame { effects, seed: 1000 * frame_index, ..rest_frame };
             frame.camera.position.z += shift as f32;
-            let pace = Pace { budget: None, samples: None, most_samples: 1, most_time: None, is_guided: false };
-            let (layers, (commit_time, treatment)) =
-                (Layers { radiance: true, ..Layers::default() }, Default::default());
-            painters[way].start(Request {
+            let pacing = FramePacing { budget: None, samples: None, max_samples: 1, max_time: None, is_guided: false };
+            let (aovs, (commit_time, post)) = (AovSet { radiance: true, ..AovSet::default() }, Default::default());
+            sessions[variant].submit(FrameRequest {
                 number: 0,
                 snapshot: world.commit(),
                 commit_time,
                 frame,
-                treatment,
-                layers,
-                pace,
+                post_settings: post,
+                aovs,
+                pacing,
                 is_cut: false,
             });
-            let picture = painters[way].collect(Duration::MAX).ok_or("no frame")??;
-            times[way] += 1e3 * picture.times.busy().as_secs_f64() / f64::from(SWINGS * HALF_SWING);
-            for (seen, truth) in picture.radiance.iter().zip(&truth).filter(|_| number % HALF_SWING == 0) {
-                let count = f64::from(SWINGS) * home.pixel_count() as f64;
-                errors[way] += f64::from(seen[0] - truth[0]).powi(2) / count;
-                means[way] += f64::from(seen[0]) / count;
+            let image = sessions[variant].receive(Duration::MAX).ok_or("no frame")??;
+            times[variant] +=
+                1e3 * image.times.serial_time().as_secs_f64() / f64::from(HALF_PERIODS * HALF_PERIOD_FRAMES);
+            for (pixel, reference) in
+                image.radiance.iter().zip(&reference).filter(|_| frame_index % HALF_PERIOD_FRAMES == 0)
+            {
+                let count = f64::from(HALF_PERIODS) * rest_frame.pixel_count() as f64;
+                errors[variant] += f64::from(pixel[0] - reference[0]).powi(2) / count;
+                means[variant] += f64::from(pixel[0]) / count;
             }
         }
     }
-    for (way, name) in ["a plain frame", "a resampled frame"].into_iter().enumerate() {
-        println!("{name}: {:.1} ms, mean {:.4}, squared error {:.6}", times[way], means[way], errors[way]);
+    for (variant, name) in ["a plain frame", "a resampled frame"].into_iter().enumerate() {
+        println!("{name}: {:.1} ms, mean {:.4}, squared error {:.6}", times[variant], means[variant], errors[variant]);
     }
-    Ok([0, 1].map(|way| errors[way] * times[way]))
+    Ok([0, 1].map(|variant| errors[variant] * times[variant]))
 }
 
 /// Prints the samples that fit the time and the mean; gives the mean squared error, from two seeds.
-fn measure(name: &str, snapshot: &Arc<Snapshot>, world: &World) -> Outcome<f64> {
-    let draw = |seed| -> Outcome<_> {
+fn measure(name: &str, snapshot: &Arc<Snapshot>, world: &World) -> BenchResult<f64> {
+    let render_with_seed = |seed| -> BenchResult<_> {
         let frame = Frame::new(world.view(SIZE).camera(), SIZE, 2, seed);
-        let mut exposure = Exposure::new(cpu()?, snapshot, frame)?;
+        let mut render = OfflineRender::new(cpu()?, snapshot, frame)?;
         let started = Instant::now();
-        while started.elapsed() < TIME {
-            exposure.add_samples(snapshot, frame.camera, 2, &Stop::default())?;
+        while started.elapsed() < TIME_BUDGET {
+            render.add_samples(snapshot, frame.camera, 2, &StopToken::default())?;
         }
-        Ok((Vec::from_iter(exposure.radiance().iter().map(|pixel| f64::from(pixel[0]))), exposure.samples()))
+        Ok((Vec::from_iter(render.radiance().iter().map(|pixel| f64::from(pixel[0]))), render.samples()))
     };
-    let ((first, samples), (second, _)) = (draw(1)?, draw(2)?);
+    let ((first, samples), (second, _)) = (render_with_seed(1)?, render_with_seed(2)?);
     let error = first.iter().zip(&second).map(|(a, b)| 0.5 * (a - b).powi(2)).sum::<f64>() / first.len() as f64;
     let mean = first.iter().sum::<f64>() / first.len() as f64;
     println!("{name}: {samples} samples, mean {mean:.4}, squared error {error:.6}");
     Ok(error)
 }
 
-fn main() -> Outcome<()> {
+fn main() -> BenchResult<()> {
     let mut world = scene()?;
     let with_tree = measure("by the tree", &world.commit(), &world)?;
     let snapshot = scene()?.commit();
-    println!("{:.1} times less error", measure("by power", &by_power(snapshot)?, &world)? / with_tree);
+    println!("{:.1} times less error", measure("by power", &with_power_sampling(snapshot)?, &world)? / with_tree);
 
-    let [plain, resampled] = swing(&mut world)?;
+    let [plain, resampled] = measure_restir(&mut world)?;
     println!("{:.1} times less error at equal time", plain / resampled);
 
-    let (lamps, mut quickest) = (world.node_named("lamps").ok_or("no lamps")?, Duration::MAX);
+    let (lights, mut fastest) = (world.node_named("lamps").ok_or("no lamps")?, Duration::MAX);
     for _ in 0..20 {
-        let ([mut placement, _], started) = (world.placements(lamps)?, Instant::now());
-        placement.position.x += 0.1;
-        world.set_placement(lamps, placement)?;
+        let ([mut transform, _], started) = (world.transforms(lights)?, Instant::now());
+        transform.position.x += 0.1;
+        world.set_transform(lights, transform)?;
         world.commit();
-        quickest = quickest.min(started.elapsed());
+        fastest = fastest.min(started.elapsed());
     }
-    println!("a commit after all have moved: {quickest:.1?}");
+    println!("a commit after all have moved: {fastest:.1?}");
     Ok(())
 }

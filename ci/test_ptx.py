@@ -18,24 +18,24 @@ KERNELS = {
     "shade_paths",
     "trace_shadows",
     "finish_paths",
-    "trace_paths_to_figures",
-    "trace_shadows_to_figures",
+    "trace_paths_procedural",
+    "trace_shadows_procedural",
     "trace_depth",
-    "trace_panes",
-    "add_layers",
-    "develop",
-    "trace_surfaces",
-    "trace_catchers",
+    "trace_thin_glass",
+    "sum_samples",
+    "tonemap_tiles",
+    "trace_aovs",
+    "trace_shadow_catchers",
 }
-KERNELS |= set(re.findall(r"\bpass_[a-z]+\b", (ROOT / "kernels/src/darkroom/mod.rs").read_text()))
+KERNELS |= set(re.findall(r"\bpass_[a-z_]+\b", (ROOT / "kernels/src/post/mod.rs").read_text()))
 STACK_BYTES = 97 * 8
 # These also have a frame for each level of a rule.
 FIGURE_KERNELS = {
-    "trace_paths_to_figures",
-    "trace_shadows_to_figures",
+    "trace_paths_procedural",
+    "trace_shadows_procedural",
     "trace_depth",
-    "trace_surfaces",
-    "trace_catchers",
+    "trace_aovs",
+    "trace_shadow_catchers",
 }
 RULE_BYTES = 20 * 52
 

@@ -16,7 +16,7 @@ const SIDES: u32 = 24;
 fn ring_positions(time: f32) -> Vec<[f32; 3]> {
     let position = |index: u32| {
         let [around, across] = [(index / SIDES, RINGS), (index % SIDES, SIDES)]
-            .map(|(at, of)| std::f32::consts::TAU * at as f32 / of as f32);
+            .map(|(step, steps)| std::f32::consts::TAU * step as f32 / steps as f32);
         let thickness = 0.22 + 0.06 * (5.0 * around + 3.0 * time).sin();
         let radius = 0.7 + thickness * across.cos();
         [radius * around.cos(), radius * around.sin(), thickness * across.sin()]
@@ -25,10 +25,15 @@ fn ring_positions(time: f32) -> Vec<[f32; 3]> {
 }
 
 fn ring_triangles() -> Vec<[u32; 3]> {
-    let at = |ring: u32, side: u32| ring % RINGS * SIDES + side % SIDES;
+    let vertex = |ring: u32, side: u32| ring % RINGS * SIDES + side % SIDES;
     let cells = (0..RINGS).flat_map(|ring| (0..SIDES).map(move |side| (ring, side)));
     cells
-        .flat_map(|(r, s)| [[at(r, s), at(r + 1, s), at(r + 1, s + 1)], [at(r, s), at(r + 1, s + 1), at(r, s + 1)]])
+        .flat_map(|(r, s)| {
+            [
+                [vertex(r, s), vertex(r + 1, s), vertex(r + 1, s + 1)],
+                [vertex(r, s), vertex(r + 1, s + 1), vertex(r, s + 1)],
+            ]
+        })
         .collect()
 }
 
@@ -84,8 +89,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         }
         pixels.resize((size[0] * size[1]) as usize, 0);
         if let Some(stats) = renderer.try_finish(Output::new(size).packed(&mut pixels))? {
-            let (left, trees) = (targets.len() - broken.len(), stats.commit_time.as_secs_f64() * 1e3);
-            window.set_title(&format!("debris | {left} left to click on | trees {trees:.1} ms"));
+            let (left, commit_ms) = (targets.len() - broken.len(), stats.commit_time.as_secs_f64() * 1e3);
+            window.set_title(&format!("debris | {left} left to click on | trees {commit_ms:.1} ms"));
             window.update_with_buffer(&pixels, size[0] as usize, size[1] as usize)?;
         } else {
             window.update();

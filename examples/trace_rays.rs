@@ -10,18 +10,18 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 use tandem_bvh::Ray;
-use tandem_bvh::wide::{Alone, Forest, PACKET, Portable, Simd, WideBvh};
+use tandem_bvh::wide::{PACKET_SIZE, Portable, SceneBvh, Simd, SingleMesh, WideBvh};
 use tandem_kernels::math::splat;
 use tandem_kernels::scene::{Triangle, Vertex};
-use tandem_tiles::{Indexed, MeshData};
+use tandem_tiles::{IndexedTriangles, MeshData};
 
 const PASSES: usize = 4;
 /// About as many rays as the renderer has in hand at once.
-const RELAY: usize = 192;
+const BATCH: usize = 192;
 
-type Outcome<T> = Result<T, Box<dyn std::error::Error>>;
+type BenchResult<T> = Result<T, Box<dyn std::error::Error>>;
 
-fn read<const N: usize>(path: &Path) -> Outcome<Vec<[f32; N]>> {
+fn read<const N: usize>(path: &Path) -> BenchResult<Vec<[f32; N]>> {
     let bytes = std::fs::read(path).map_err(|error| format!("{}: {error}", path.display()))?;
     Ok(bytes.as_chunks().0.as_chunks().0.iter().map(|row| row.map(f32::from_le_bytes)).collect())
 }
@@ -35,25 +35,25 @@ fn seconds(work: impl FnOnce()) -> f64 {
 /// As the renderer does it: in packets from the camera and from what those rays hit to a light, if they run together,
 /// and otherwise in relays.
 fn trace<const ANY: bool, S: Simd>(
-    forest: &Forest<Arc<MeshData>, S>,
+    bvh: &SceneBvh<Arc<MeshData>, S>,
     rays: &[Ray],
-    is_first: bool,
+    is_primary: bool,
     distances: &mut [f32],
 ) {
-    let size = if is_first { PACKET } else { RELAY };
+    let size = if is_primary { PACKET_SIZE } else { BATCH };
     for (rays, out) in rays.chunks(size).zip(distances.chunks_mut(size)) {
-        let mut hits = [None; RELAY];
-        let together = rays.try_into().ok().filter(|_| is_first).and_then(|rays| {
-            forest.simd.run(
+        let mut hits = [None; BATCH];
+        let packet_hits = rays.try_into().ok().filter(|_| is_primary).and_then(|rays| {
+            bvh.simd.run(
                 #[inline(always)]
-                || forest.trace_packet::<ANY>(rays, u64::MAX, &[Alone; PACKET]),
+                || bvh.trace_packet::<ANY>(rays, u64::MAX, &[SingleMesh; PACKET_SIZE]),
             )
         });
-        match together {
-            Some(found) => hits[..PACKET].copy_from_slice(&found),
-            None => forest.simd.run(
+        match packet_hits {
+            Some(found) => hits[..PACKET_SIZE].copy_from_slice(&found),
+            None => bvh.simd.run(
                 #[inline(always)]
-                || forest.trace_relay::<ANY, _>(|index| rays[index], |_| Alone, &mut hits[..rays.len()]),
+                || bvh.trace_interleaved::<ANY, _>(|index| rays[index], |_| SingleMesh, &mut hits[..rays.len()]),
             ),
         }
         for (out, hit) in out.iter_mut().zip(&hits) {
@@ -62,16 +62,16 @@ fn trace<const ANY: bool, S: Simd>(
     }
 }
 
-fn time_rays(simd: impl Simd, mesh: Arc<MeshData>, folder: &Path, names: &[String]) -> Outcome<()> {
-    let forest = Forest { top: &WideBvh::over_instances(&[mesh.tree.wide().bounds()]), meshes: &[mesh], simd };
+fn time_rays(simd: impl Simd, mesh: Arc<MeshData>, folder: &Path, names: &[String]) -> BenchResult<()> {
+    let bvh = SceneBvh { tlas: &WideBvh::build_tlas(&[mesh.bvh.wide().bounds()]), blases: &[mesh], simd };
     for name in names {
-        let ray = |[x, y, z, _, a, b, c, far]: [f32; 8]| Ray { origin: [x, y, z], direction: [a, b, c], far };
+        let ray = |[x, y, z, _, a, b, c, t_max]: [f32; 8]| Ray { origin: [x, y, z], direction: [a, b, c], t_max };
         let rays: Vec<_> = read(&folder.join(format!("{name}.rays")))?.into_iter().map(ray).collect();
         let (mut distances, trace) =
             (vec![0.0; rays.len()], if name.starts_with("shadow") { trace::<true, _> } else { trace::<false, _> });
-        let is_first = matches!(name.as_str(), "camera" | "shadow");
+        let is_primary = matches!(name.as_str(), "camera" | "shadow");
         let best = (0..PASSES)
-            .map(|_| seconds(|| trace(&forest, &rays, is_first, &mut distances)))
+            .map(|_| seconds(|| trace(&bvh, &rays, is_primary, &mut distances)))
             .fold(f64::INFINITY, f64::min);
         std::fs::write(
             folder.join(format!("{name}.hits")),
@@ -83,7 +83,7 @@ fn time_rays(simd: impl Simd, mesh: Arc<MeshData>, folder: &Path, names: &[Strin
     Ok(())
 }
 
-fn main() -> Outcome<()> {
+fn main() -> BenchResult<()> {
     let [_, folder, names @ ..] = &Vec::from_iter(std::env::args())[..] else {
         return Err("usage: trace_rays FOLDER NAME...".into());
     };
@@ -93,9 +93,10 @@ fn main() -> Outcome<()> {
     let count = vertices.len() as u32 / 3;
     let triangles: Vec<_> =
         (0..count).map(|at| Triangle { vertices: [3 * at, 3 * at + 1, 3 * at + 2], material: 0 }).collect();
-    let (soup, mut quick, mut best) = (Indexed(&triangles, &vertices), WideBvh::default(), MeshData::default());
+    let (soup, mut quick, mut best) =
+        (IndexedTriangles(&triangles, &vertices), WideBvh::default(), MeshData::default());
     let quick_build = seconds(|| _ = quick.build(count, soup));
-    let build = seconds(|| _ = best.tree.edit().build_best(count, soup));
+    let build = seconds(|| _ = best.bvh.edit().build_sbvh(count, soup));
     print!(r#"{{"quick_build": {quick_build}, "build": {build}"#);
 
     #[cfg(target_arch = "x86_64")]

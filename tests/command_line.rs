@@ -8,34 +8,34 @@ use serde_json::{Value, json};
 const SMALL: &str = "--size 50x35 --spp 9";
 const TRIANGLE: &[u8] = b"v 0 0 0\nv 2 0 0\nv 0 0.1 0\nf 1 2 3\nf 1 1 2";
 
-fn stats(studio: &Studio) -> Value {
-    serde_json::from_slice(&studio.read("stats.json")).unwrap()
+fn stats(dir: &TestDir) -> Value {
+    serde_json::from_slice(&dir.read("stats.json")).unwrap()
 }
 
 #[test]
 fn the_same_seed_gives_the_same_bytes_at_any_thread_count() {
-    let studio = Studio::with(&[]);
-    let draw = |flags: &str| studio.render(&format!("{SMALL} {flags}"));
-    let expected = draw("--threads 1");
-    assert!([2, 3, 17].into_iter().all(|threads| draw(&format!("--threads {threads}")) == expected));
-    assert!(draw("--seed 1") != expected && draw("--seed 4294967296") != expected);
+    let dir = TestDir::with(&[]);
+    let render = |flags: &str| dir.render(&format!("{SMALL} {flags}"));
+    let expected = render("--threads 1");
+    assert!([2, 3, 17].into_iter().all(|threads| render(&format!("--threads {threads}")) == expected));
+    assert!(render("--seed 1") != expected && render("--seed 4294967296") != expected);
 }
 
 #[test]
 fn the_portable_path_agrees_up_to_rounding() {
-    let studio = Studio::with(&[]);
-    let (fast, portable) = (studio.render(SMALL), studio.render(&format!("{SMALL} --portable")));
+    let dir = TestDir::with(&[]);
+    let (fast, portable) = (dir.render(SMALL), dir.render(&format!("{SMALL} --portable")));
     let differing = fast.iter().zip(&portable).filter(|(a, b)| (a[0] - b[0]).abs() > 1e-3 * a[0]).count();
     assert!(differing < fast.len() / 50, "{differing} pixels differ");
 }
 
 #[test]
-fn every_format_holds_the_same_picture_the_same_way_up() {
-    let studio = Studio::with(&[]);
-    let linear = studio.render(SMALL);
+fn all_output_formats_agree_in_content_and_orientation() {
+    let dir = TestDir::with(&[]);
+    let linear = dir.render(SMALL);
     let open = |name: &str| {
-        assert_eq!(studio.run(&format!("{SMALL} --screenshot {name}")).0, 0);
-        image::open(studio.0.path().join(name)).unwrap()
+        assert_eq!(dir.run(&format!("{SMALL} --screenshot {name}")).0, 0);
+        image::open(dir.0.path().join(name)).unwrap()
     };
     assert_eq!(open("a.exr").flipv().into_rgb32f().into_raw(), linear.as_flattened());
     let png = open("a.PNG").into_rgb8();
@@ -47,10 +47,10 @@ fn every_format_holds_the_same_picture_the_same_way_up() {
 }
 
 #[test]
-fn statistics_count_what_was_drawn() {
-    let studio = Studio::with(&[]);
-    studio.render("--size 50x35 --spp 6 --frame-spp 2 --bounces 0 --stats stats.json");
-    let stats = stats(&studio);
+fn statistics_count_samples_rays_and_tiles() {
+    let dir = TestDir::with(&[]);
+    dir.render("--size 50x35 --spp 6 --frame-spp 2 --bounces 0 --stats stats.json");
+    let stats = stats(&dir);
     assert_eq!((&stats["spp"], &stats["rays"]), (&json!(6), &json!(50 * 35 * 6)));
     assert_eq!(stats["devices"], json!([{"name": "cpu", "tiles": 4 * 3 * 3, "rays": 50 * 35 * 6}]));
     assert!(["load_seconds", "build_seconds", "render_seconds"].iter().all(|key| stats[key].as_f64().unwrap() > 0.0));
@@ -58,14 +58,14 @@ fn statistics_count_what_was_drawn() {
 
 #[test]
 fn a_time_limit_ends_a_render_but_not_before_its_first_sample() {
-    let studio = Studio::with(&[]);
-    assert!(mean(&studio.render("--size 50x35 --time 1e-9 --stats stats.json")) > 0.1);
-    assert_eq!(stats(&studio)["spp"], 1);
+    let dir = TestDir::with(&[]);
+    assert!(mean(&dir.render("--size 50x35 --time 1e-9 --stats stats.json")) > 0.1);
+    assert_eq!(stats(&dir)["spp"], 1);
 }
 
 #[test]
 fn info_gives_triangles_and_bounds() {
-    let output = Studio::with(&[("a.obj", TRIANGLE)]).command("info a.obj --json").output().unwrap();
+    let output = TestDir::with(&[("a.obj", TRIANGLE)]).command("info a.obj --json").output().unwrap();
     let info: Value = serde_json::from_slice(&output.stdout).unwrap();
     assert_eq!((&info["triangles"], &info["degenerate_triangles"]), (&json!(1), &json!(1)));
     assert_eq!(info["bounds"], json!([[0.0, 0.0, 0.0], [2.0, 0.1, 0.0]]));
@@ -73,7 +73,7 @@ fn info_gives_triangles_and_bounds() {
 
 #[test]
 fn bad_flags_exit_with_2() {
-    let studio = Studio::with(&[]);
+    let dir = TestDir::with(&[]);
     for flags in [
         "--size 0x5",
         "--size 5",
@@ -85,14 +85,14 @@ fn bad_flags_exit_with_2() {
         "--screenshot a.xyz",
         "--nope",
     ] {
-        let (status, messages) = studio.run(flags);
-        assert!(status == 2 && messages.contains(flags.split(' ').next().unwrap()), "{flags}: {messages}");
+        let (status, stderr) = dir.run(flags);
+        assert!(status == 2 && stderr.contains(flags.split(' ').next().unwrap()), "{flags}: {stderr}");
     }
 }
 
 #[test]
 fn failures_exit_with_1_in_one_line_and_leave_old_files_alone() {
-    let studio = Studio::with(&[("bad.ron", b"Scene(\n  nods: [],\n)"), ("old.png", b"old")]);
+    let dir = TestDir::with(&[("bad.ron", b"Scene(\n  nods: [],\n)"), ("old.png", b"old")]);
     for (arguments, cause) in [
         ("bad.ron --screenshot old.png", "bad.ron:2: "),
         ("gone.obj --screenshot old.png", "gone.obj: no such file"),
@@ -105,23 +105,20 @@ fn failures_exit_with_1_in_one_line_and_leave_old_files_alone() {
         #[cfg(target_os = "linux")]
         ("--device cpu", "--screenshot"),
     ] {
-        let (status, messages) = studio.run(arguments);
-        assert!(status == 1 && messages.lines().count() == 1 && messages.contains(cause), "{arguments}: {messages}");
+        let (status, stderr) = dir.run(arguments);
+        assert!(status == 1 && stderr.lines().count() == 1 && stderr.contains(cause), "{arguments}: {stderr}");
     }
-    assert_eq!((studio.read("old.png"), std::fs::read_dir(&studio.0).unwrap().count()), (b"old".into(), 2));
+    assert_eq!((dir.read("old.png"), std::fs::read_dir(&dir.0).unwrap().count()), (b"old".into(), 2));
 }
 
 #[test]
 fn auto_says_in_one_line_why_it_uses_the_cpu() {
-    let (status, messages) = Studio::with(&[]).run("--size 8x8 --spp 1 --screenshot a.png");
-    assert!(
-        status == 0 && messages.lines().filter(|line| line.ends_with("; using the CPU")).count() == 1,
-        "{messages}"
-    );
+    let (status, stderr) = TestDir::with(&[]).run("--size 8x8 --spp 1 --screenshot a.png");
+    assert!(status == 0 && stderr.lines().filter(|line| line.ends_with("; using the CPU")).count() == 1, "{stderr}");
 }
 
 #[test]
-fn files_saved_in_other_ways_give_the_same_picture() {
+fn text_encoding_and_line_endings_do_not_change_the_image() {
     let files = [
         (
             "a.ron",
@@ -130,13 +127,13 @@ fn files_saved_in_other_ways_give_the_same_picture() {
         ("pièce.obj", "# Café\nmtllib a.mtl\nv 0 0 0\nv 1 0 0\nv 0 1 0\nusemtl rouge foncé\nf 1 2 3\n"),
         ("a.mtl", "newmtl rouge foncé\nKd 0.5 0 0\n"),
     ];
-    let draw = |save: fn(&str) -> Vec<u8>| {
-        let saved = files.map(|(_, text)| save(text));
-        Studio::with(&[0, 1, 2].map(|index| (files[index].0, &saved[index][..]))).render(&format!("a.ron {SMALL}"))
+    let render = |encode: fn(&str) -> Vec<u8>| {
+        let encoded = files.map(|(_, text)| encode(text));
+        TestDir::with(&[0, 1, 2].map(|index| (files[index].0, &encoded[index][..]))).render(&format!("a.ron {SMALL}"))
     };
-    let expected = draw(|text| text.into());
+    let expected = render(|text| text.into());
     assert!(expected.contains(&[0.5, 0.0, 0.0]));
-    let ways: [fn(&str) -> Vec<u8>; 8] = [
+    let encodings: [fn(&str) -> Vec<u8>; 8] = [
         |text| format!("\u{feff}{text}").into(),
         |text| text.replace('\n', "\r\n").into(),
         |text| text.replace('\n', "\r").into(),
@@ -146,19 +143,19 @@ fn files_saved_in_other_ways_give_the_same_picture() {
         |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_be_bytes).collect(),
         |text| text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
     ];
-    assert_eq!(ways.map(|save| draw(save) == expected), [true; 8]);
+    assert_eq!(encodings.map(|encode| render(encode) == expected), [true; 8]);
 }
 
 #[test]
 fn the_sample_scenes_render() {
     for entry in std::fs::read_dir("scenes").unwrap().flatten().filter(|entry| entry.path().is_file()) {
-        let studio = Studio::with(&[]);
-        let output = studio
+        let dir = TestDir::with(&[]);
+        let output = dir
             .command("--device cpu --size 32x18 --spp 2 --screenshot a.png")
             .arg(entry.path().canonicalize().unwrap())
             .output()
             .unwrap();
         assert!(output.stderr.starts_with(b"saved"), "{output:?}");
-        assert!(image::load_from_memory(&studio.read("a.png")).unwrap().into_luma8().iter().any(|&grey| grey > 100));
+        assert!(image::load_from_memory(&dir.read("a.png")).unwrap().into_luma8().iter().any(|&grey| grey > 100));
     }
 }

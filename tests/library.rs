@@ -19,7 +19,7 @@ fn scenes_and_renderers_can_be_shared_between_threads() {
 }
 
 #[test]
-fn a_scene_built_in_memory_is_that_of_the_same_file() -> Result<()> {
+fn a_scene_built_in_code_matches_the_equivalent_file() -> Result<()> {
     let text = r#"Scene(camera: (position: (0, 2, 4), look_at: (0, 0, 0), aperture: 0.25), sky: Gradient(zenith: (0, 0, 1), horizon: (1, 1, 1)),
         materials: {"a": Metal(eta: (0.25, 0.5, 1), k: (4, 2, 1), roughness: 0.25), "b": Glass(absorption: (1, 0, 0))},
         nodes: [(shape: Mesh(file: "data/trellis.obj")), (shape: Sphere(radius: 0.5), material: "b"),
@@ -32,15 +32,15 @@ fn a_scene_built_in_memory_is_that_of_the_same_file() -> Result<()> {
     let trellis = built.load_mesh("scenes/data/trellis.obj")?;
     built.add_node(Node::mesh(trellis))?;
     built.add_node(Node::sphere(0.5).material(glass))?;
-    let sheet = built.add_node(Node::quad([3.0, 2.0]).material(metal).transform(Transform::at([0.0, 0.25, 0.0])))?;
-    built.add_light(Light::point([0.0, 1.0, 0.0], [2.0; 3]).parent(sheet))?;
-    let draw = |scene: &mut Scene| radiance(&mut renderer(), scene, Frame::new([32, 18]).samples(4)).0;
-    assert!(draw(&mut built) == draw(&mut Scene::parse(text, "scenes/a.ron")?));
+    let quad = built.add_node(Node::quad([3.0, 2.0]).material(metal).transform(Transform::at([0.0, 0.25, 0.0])))?;
+    built.add_light(Light::point([0.0, 1.0, 0.0], [2.0; 3]).parent(quad))?;
+    let render = |scene: &mut Scene| radiance(&mut renderer(), scene, Frame::new([32, 18]).samples(4)).0;
+    assert!(render(&mut built) == render(&mut Scene::parse(text, "scenes/a.ron")?));
     Ok(())
 }
 
 #[test]
-fn a_picture_converges_until_something_really_changes() -> Result<()> {
+fn accumulation_restarts_only_on_a_real_change() -> Result<()> {
     let (mut scene, mut renderer) = (Scene::load("scenes/dusk.ron")?, renderer());
     let (cairn, frame) = (scene.find_node("cairn").unwrap(), Frame::new([32, 18]).samples(2).max_samples(5));
     let mut step = |scene: &mut Scene, frame: &Frame| {
@@ -75,19 +75,19 @@ fn a_frame_shows_the_scene_as_it_was_when_it_was_started() -> Result<()> {
 }
 
 #[test]
-fn a_budget_that_cannot_be_met_costs_pixels_and_bounces_but_not_light() -> Result<()> {
+fn an_impossible_frame_budget_cuts_resolution_and_bounces_but_not_brightness() -> Result<()> {
     let (mut scene, mut renderer) = (Scene::new(), renderer());
     scene.add_node(Node::plane()).and(scene.set_sky(Sky::uniform([1.0; 3])))?;
     scene.set_camera(Camera::look_at([0.0, 1.0, 0.0], [0.0; 3]))?;
     let (size, mut pixels) = ([601, 600], vec![[0.0; 3]; 601 * 600]);
-    let mut draw = |seed| {
+    let mut render = |seed| {
         renderer.render(
             &mut scene,
             Frame::new(size).target_fps(1e5).seed(seed),
             Output::new(size).radiance(&mut pixels),
         )
     };
-    let (first, second) = (draw(0)?, draw(1)?);
+    let (first, second) = (render(0)?, render(1)?);
     assert_eq!((second.size, first.rays), ([101, 100], 2 * 101 * 100));
     let mean = pixels.iter().map(|pixel| f64::from(pixel[0])).sum::<f64>() / pixels.len() as f64;
     assert!(second.rays < 12_000 && (mean - 0.8).abs() < 0.07, "{mean}");
@@ -115,7 +115,7 @@ fn depth_and_picking_agree_and_see_through_cut_outs() -> Result<()> {
 }
 
 #[test]
-fn a_handle_stays_stale_when_its_place_is_taken_and_in_another_scene() -> Result<()> {
+fn a_handle_stays_stale_after_slot_reuse_and_in_another_scene() -> Result<()> {
     let fill = |scene: &mut Scene| {
         let (texture, mesh) = (scene.add_texture(Texture::mask([1, 1], &[0]))?, scene.add_mesh(Mesh::new(&[], &[]))?);
         let (material, light) =
@@ -200,26 +200,26 @@ fn bad_arguments_say_what_is_wrong_and_change_nothing() -> Result<()> {
 }
 
 #[test]
-fn a_burst_by_the_game_starts_where_the_node_is_and_ignores_its_animation() -> Result<()> {
+fn a_burst_starts_at_the_current_transform_and_ignores_animation() -> Result<()> {
     let keys = "(time: 0, position: (0, 0, 0)), (time: 10, position: (100, 0, 0))";
     let ball = r#"(name: "ball", shape: Sphere(), spin: (0, 9, 0))"#;
     let mut scene =
         Scene::parse(&format!("Scene(nodes: [(animation: (keys: [{keys}]), children: [{ball}])])"), "a.ron")?;
-    let (ball, along) = (scene.find_node("ball").unwrap(), Ray::new([-9.0, 0.01, 0.02], [1.0, 0.0, 0.0]));
+    let (ball, ray) = (scene.find_node("ball").unwrap(), Ray::new([-9.0, 0.01, 0.02], [1.0, 0.0, 0.0]));
     scene
         .set_time(1.0)
         .and(scene.pause(ball))
         .and(scene.set_time(5.0))
         .and(scene.burst(ball, Burst::new().lifetime(7.0)))?;
-    let hit = scene.cast_ray(along).unwrap();
+    let hit = scene.cast_ray(ray).unwrap();
     assert!((hit.position[0] - 49.0).abs() < 0.01 && hit.triangle.is_none() && scene.duration() == 12.0);
     scene.set_time(20.0).and(scene.restart(ball))?;
-    assert!(scene.cast_ray(along).is_none());
+    assert!(scene.cast_ray(ray).is_none());
     Ok(())
 }
 
 #[test]
-fn what_cannot_be_seen_to_change_does_not_restart_a_picture() -> Result<()> {
+fn invisible_changes_do_not_restart_accumulation() -> Result<()> {
     let flag =
         r#"(name: "flag", shape: Quad(), deform: [Wave(amplitude: (0, 1, 0), wavelength: 1e6)], visible: false)"#;
     let (mut scene, mut renderer) = (Scene::parse(&format!("Scene(nodes: [{flag}])"), "a.ron")?, renderer());

@@ -9,16 +9,16 @@ const SCENE: &[u8] =
     sky: Uniform(color: (1, 1, 1)), materials: {"lamp": Emissive(radiance: (9, 5, 1))},
     nodes: [(shape: Plane), (shape: Sphere(radius: 0.5), material: "lamp",
         animation: (keys: [(time: 0, position: (0, 0, 0)), (time: 1, position: (1, 0, 0))]))])"#;
-const CUTS: [&str; 4] = [
+const PARTS: [&str; 4] = [
     "--samples 0..5",
     "--samples 5..12 --region 13x24+0+0",
     "--samples 5..12 --region 27x7+13+0",
     "--region 27x17+13+7 --samples 5..=11",
 ];
 
-fn studio() -> Studio {
+fn test_dir() -> TestDir {
     let lut = "LUT_3D_SIZE 2\n1 1 1\n0 1 1\n1 0 1\n0 0 1\n1 1 0\n0 1 0\n1 0 0\n0 0 0\n";
-    Studio::with(&[
+    TestDir::with(&[
         ("a.ron", SCENE),
         ("b.ron", b"Scene(sky: Uniform(color: (1, 1, 1)), render: (size: (40, 24)))"),
         ("a.cube", lut.as_bytes()),
@@ -26,14 +26,14 @@ fn studio() -> Studio {
 }
 
 #[track_caller]
-fn succeed(studio: &Studio, arguments: &str) {
-    let (status, messages) = studio.run(arguments);
-    assert_eq!(status, 0, "{arguments}: {messages}");
+fn succeed(dir: &TestDir, arguments: &str) {
+    let (status, stderr) = dir.run(arguments);
+    assert_eq!(status, 0, "{arguments}: {stderr}");
 }
 
 /// Every sample of every channel, with 8-bit ones from 0 to 1.
-fn numbers(studio: &Studio, name: &str) -> Vec<f32> {
-    let path = studio.0.path().join(name);
+fn channel_values(dir: &TestDir, name: &str) -> Vec<f32> {
+    let path = dir.0.path().join(name);
     if name.ends_with(".png") {
         return image::open(path).unwrap().into_rgba32f().into_raw();
     }
@@ -42,8 +42,8 @@ fn numbers(studio: &Studio, name: &str) -> Vec<f32> {
 }
 
 #[test]
-fn merged_parts_are_the_direct_picture() {
-    for (flags, kind, error) in [
+fn merged_parts_match_a_direct_render() {
+    for (flags, extension, tolerance) in [
         ("", "exr", 1e-5),
         ("--layers albedo,normal,depth,id --transparent --glow 0.1", "exr", 1e-5),
         ("--at 0.3 --shutter 0.5 --filter blackman-harris", "exr", 1e-5),
@@ -51,31 +51,31 @@ fn merged_parts_are_the_direct_picture() {
         // It judges the noise by how the parts differ, where a direct render goes by its blocks.
         ("--denoise=builtin", "png", 0.1),
     ] {
-        let (studio, flags) = (studio(), format!("a.ron --spp 12 {flags}"));
-        succeed(&studio, &format!("{flags} --screenshot whole.{kind}"));
-        (0..).zip(CUTS).for_each(|(number, cut)| succeed(&studio, &format!("{flags} {cut} --screenshot {number}.exr")));
-        succeed(&studio, &format!("merge 2.exr 0.exr 3.exr 1.exr --out merged.{kind}"));
-        let [whole, merged] = ["whole", "merged"].map(|name| numbers(&studio, &format!("{name}.{kind}")));
-        let is_close = |(a, b): (&f32, &f32)| a == b || (a - b).abs() <= error * (1.0 + a.abs());
+        let (dir, flags) = (test_dir(), format!("a.ron --spp 12 {flags}"));
+        succeed(&dir, &format!("{flags} --screenshot whole.{extension}"));
+        (0..).zip(PARTS).for_each(|(number, part)| succeed(&dir, &format!("{flags} {part} --screenshot {number}.exr")));
+        succeed(&dir, &format!("merge 2.exr 0.exr 3.exr 1.exr --out merged.{extension}"));
+        let [whole, merged] = ["whole", "merged"].map(|name| channel_values(&dir, &format!("{name}.{extension}")));
+        let is_close = |(a, b): (&f32, &f32)| a == b || (a - b).abs() <= tolerance * (1.0 + a.abs());
         assert!(whole.len() == merged.len() && whole.iter().zip(&merged).all(is_close), "{flags}");
     }
 }
 
 #[test]
-fn a_part_of_version_1_still_opens() {
-    let studio = Studio::with(&[("a.ron", SCENE), ("old.exr", include_bytes!("data/version-1.part"))]);
-    succeed(&studio, "merge old.exr --out merged.exr");
-    let merged = numbers(&studio, "merged.exr");
+fn version_1_part_still_opens() {
+    let dir = TestDir::with(&[("a.ron", SCENE), ("old.exr", include_bytes!("data/version-1.part"))]);
+    succeed(&dir, "merge old.exr --out merged.exr");
+    let merged = channel_values(&dir, "merged.exr");
     let red = merged[merged.len() * 2 / 3..].iter().sum::<f32>() / (merged.len() / 3) as f32;
-    assert!((f64::from(red) / mean(&studio.render("a.ron --size 16x8")) - 1.0).abs() < 0.02);
+    assert!((f64::from(red) / mean(&dir.render("a.ron --size 16x8")) - 1.0).abs() < 0.02);
 }
 
 #[test]
-fn gaps_overlaps_and_strangers_are_refused() {
-    let studio = studio();
+fn gaps_overlaps_and_mismatched_parts_are_rejected() {
+    let dir = test_dir();
     (0..)
-        .zip(CUTS)
-        .for_each(|(number, cut)| succeed(&studio, &format!("a.ron --spp 12 {cut} --screenshot {number}.exr")));
+        .zip(PARTS)
+        .for_each(|(number, part)| succeed(&dir, &format!("a.ron --spp 12 {part} --screenshot {number}.exr")));
     for (name, flags) in [
         ("over", "a.ron --spp 12 --samples 4..12"),
         ("other", "b.ron --spp 12 --samples 5..12"),
@@ -86,10 +86,10 @@ fn gaps_overlaps_and_strangers_are_refused() {
         ("rest", "a.ron --spp 12 --samples 5..12"),
         ("plain", "a.ron --spp 1"),
     ] {
-        succeed(&studio, &format!("{flags} --screenshot {name}.exr"));
+        succeed(&dir, &format!("{flags} --screenshot {name}.exr"));
     }
-    let rest = studio.read("rest.exr");
-    std::fs::write(studio.0.path().join("short.exr"), &rest[..rest.len() - 99]).unwrap();
+    let rest = dir.read("rest.exr");
+    std::fs::write(dir.0.path().join("short.exr"), &rest[..rest.len() - 99]).unwrap();
     for (parts, cause) in [
         ("0.exr", "no part has --samples 5..12 --region 40x24+0+0"),
         ("0.exr 1.exr 3.exr", "no part has --samples 5..12 --region 27x7+13+0"),
@@ -106,9 +106,9 @@ fn gaps_overlaps_and_strangers_are_refused() {
         ("0.exr short.exr", "short.exr: it is damaged"),
         ("0.exr gone.exr", "gone.exr: no such file"),
     ] {
-        let (status, message) = studio.run(&format!("merge {parts} --out merged.png"));
+        let (status, message) = dir.run(&format!("merge {parts} --out merged.png"));
         assert!(
-            status == 1 && message.contains(cause) && !studio.0.path().join("merged.png").exists(),
+            status == 1 && message.contains(cause) && !dir.0.path().join("merged.png").exists(),
             "{parts}: {message}"
         );
     }
@@ -119,35 +119,34 @@ fn gaps_overlaps_and_strangers_are_refused() {
         ("--region 8x8+33+0 --screenshot a.exr", 1, "past the picture's 40x24"),
         ("--region 0,0,8,8 --screenshot a.exr", 2, "640x360+0+360"),
     ] {
-        let (found, message) = studio.run(&format!("a.ron {flags}"));
-        assert!(found == status && message.contains(cause), "{flags}: {message}");
+        let (actual, message) = dir.run(&format!("a.ron {flags}"));
+        assert!(actual == status && message.contains(cause), "{flags}: {message}");
     }
 }
 
 #[test]
 fn mutated_parts_never_panic() {
-    let (studio, mut random) = (studio(), fastrand::Rng::with_seed(1));
-    succeed(&studio, "a.ron --size 8x8 --samples 0..2 --denoise=builtin --layers depth --screenshot a.exr");
-    let original = studio.read("a.exr");
+    let (dir, mut rng) = (test_dir(), fastrand::Rng::with_seed(1));
+    succeed(&dir, "a.ron --size 8x8 --samples 0..2 --denoise=builtin --layers depth --screenshot a.exr");
+    let original = dir.read("a.exr");
     for _ in 0..100 {
         let mut bytes = original.clone();
-        bytes[random.usize(..2500.min(original.len()))] = [0, b'0', b'9', 0xff, random.u8(..)][random.usize(..5)];
-        std::fs::write(studio.0.path().join("b.exr"), bytes).unwrap();
-        let (status, message) = studio.run("merge b.exr --out a.png");
+        bytes[rng.usize(..2500.min(original.len()))] = [0, b'0', b'9', 0xff, rng.u8(..)][rng.usize(..5)];
+        std::fs::write(dir.0.path().join("b.exr"), bytes).unwrap();
+        let (status, message) = dir.run("merge b.exr --out a.png");
         assert!(status <= 1, "{message}");
     }
 }
 
 #[cfg(unix)]
 #[test]
-fn a_dry_run_prints_scripts_in_which_names_stay_text() {
+fn farm_scripts_quote_file_names() {
     use std::process::Command;
-    let (studio, name) = (studio(), "-a 'b' \"c\" $(touch hacked) `touch hacked` $HOME;\n*");
-    let folder = studio.0.path();
+    let (dir, name) = (test_dir(), "-a 'b' \"c\" $(touch hacked) `touch hacked` $HOME;\n*");
+    let folder = dir.0.path();
     std::fs::rename(folder.join("a.ron"), folder.join(format!("{name}.ron"))).unwrap();
     let farm = || {
-        studio
-            .command("farm --parts 2 --gpus 2 --device cpu --spp 3 --dry-run --exposure -1 --dither")
+        dir.command("farm --parts 2 --gpus 2 --device cpu --spp 3 --dry-run --exposure -1 --dither")
             .arg(format!("--out={name}.png"))
             .arg(format!("./{name}.ron"))
             .output()

@@ -15,7 +15,7 @@ fn blank() -> Vec<u32> {
 }
 
 /// A still picture that gets its samples over several frames, and then two frames of a pipeline.
-fn pictures(device: Device) -> [Vec<u32>; 3] {
+fn render_frames(device: Device) -> [Vec<u32>; 3] {
     let (mut scene, frame) = (Scene::load("scenes/dusk.ron").unwrap(), Frame::new(SIZE).samples(1));
     let mut renderer = Renderer::new(Options::new().device(device)).unwrap();
     let [mut still, mut first, mut second] = [blank(), blank(), blank()];
@@ -32,8 +32,10 @@ fn pictures(device: Device) -> [Vec<u32>; 3] {
 
 #[test]
 #[ignore = "needs a CUDA driver"]
-fn gpus_and_the_cpu_show_what_the_cpu_alone_does() {
-    for (together, alone) in pictures(Device::Hybrid).iter().zip(pictures(Device::Cpu)) {
-        assert!(differing(together, &alone) < alone.len() / 50 && differing(&alone, &blank()) > alone.len() / 2);
+fn hybrid_frames_match_the_cpu() {
+    for (hybrid, cpu_only) in render_frames(Device::Hybrid).iter().zip(render_frames(Device::Cpu)) {
+        assert!(
+            differing(hybrid, &cpu_only) < cpu_only.len() / 50 && differing(&cpu_only, &blank()) > cpu_only.len() / 2
+        );
     }
 }

@@ -2,24 +2,25 @@
 
 use tandem::*;
 
-struct Rig {
+struct Fixture {
     scene: Scene,
     renderer: Renderer,
 }
 
-fn total(name: &str) -> u64 {
+fn driver_counter(name: &str) -> u64 {
     let counts = std::fs::read(std::env::var_os("CUDASIM_STATS").unwrap()).unwrap();
     serde_json::from_slice::<serde_json::Value>(&counts).unwrap()["totals"][name].as_u64().unwrap()
 }
 
 /// A strip of triangles.
 fn strip(scene: &mut Scene, triangles: u32) -> (MeshId, Vec<[f32; 3]>) {
-    let positions: Vec<_> = (0..triangles + 2).map(|at| [at as f32 / triangles as f32, (at % 2) as f32, 0.0]).collect();
-    let triangles: Vec<_> = (0..triangles).map(|at| [at, at + 1, at + 2]).collect();
+    let positions: Vec<_> =
+        (0..triangles + 2).map(|index| [index as f32 / triangles as f32, (index % 2) as f32, 0.0]).collect();
+    let triangles: Vec<_> = (0..triangles).map(|index| [index, index + 1, index + 2]).collect();
     (scene.add_mesh(Mesh::new(&positions, &triangles)).unwrap(), positions)
 }
 
-impl Rig {
+impl Fixture {
     fn new(mut scene: Scene) -> Self {
         // A first frame of nothing has the counts written afresh.
         let mut renderer = Renderer::new(Options::new().device(Device::Cuda)).unwrap();
@@ -30,12 +31,12 @@ impl Rig {
 
     /// The counts are written when the stream is waited for, as it is between handing over a scene and tracing it.
     fn bytes_for_frame(&mut self) -> u64 {
-        let before = total("htod_bytes");
-        self.draw();
-        total("htod_bytes") - before
+        let before = driver_counter("htod_bytes");
+        self.render();
+        driver_counter("htod_bytes") - before
     }
 
-    fn draw(&mut self) {
+    fn render(&mut self) {
         let stats = self.renderer.render(&mut self.scene, Frame::new([4, 4]).bounces(0), Output::new([4, 4])).unwrap();
         assert!(stats.rays >= 16);
     }
@@ -43,16 +44,16 @@ impl Rig {
 
 #[test]
 #[ignore = "needs the simulated CUDA driver"]
-fn a_still_frame_or_a_moved_camera_uploads_nothing() {
-    let mut rig = Rig::new(Scene::load("scenes/trellis.ron").unwrap());
-    assert!(rig.bytes_for_frame() > 100_000);
-    rig.bytes_for_frame();
-    assert_eq!(rig.bytes_for_frame(), 0);
-    rig.scene.set_camera(Camera::look_at([1.0; 3], [0.0; 3])).unwrap();
-    assert_eq!(rig.bytes_for_frame(), 0);
-    let sand = rig.scene.find_material("sand").unwrap();
-    rig.scene.set_material(sand, Material::mirror([1.0; 3])).unwrap();
-    assert!((1..4096).contains(&rig.bytes_for_frame()));
+fn a_static_scene_or_a_moved_camera_uploads_nothing() {
+    let mut fixture = Fixture::new(Scene::load("scenes/trellis.ron").unwrap());
+    assert!(fixture.bytes_for_frame() > 100_000);
+    fixture.bytes_for_frame();
+    assert_eq!(fixture.bytes_for_frame(), 0);
+    fixture.scene.set_camera(Camera::look_at([1.0; 3], [0.0; 3])).unwrap();
+    assert_eq!(fixture.bytes_for_frame(), 0);
+    let sand = fixture.scene.find_material("sand").unwrap();
+    fixture.scene.set_material(sand, Material::mirror([1.0; 3])).unwrap();
+    assert!((1..4096).contains(&fixture.bytes_for_frame()));
 }
 
 #[test]
@@ -62,29 +63,31 @@ fn moving_one_of_10_000_instances_uploads_no_mesh_data() {
         let mut scene = Scene::new();
         let (mesh, _) = strip(&mut scene, triangles);
         let (small, positions) = strip(&mut scene, 100);
-        let place = |at: u32| Transform::at([2.0 * (at % 100) as f32, 0.0, -2.0 * (at / 100) as f32]);
-        let nodes: Vec<_> =
-            (0..10_000).map(|at| scene.add_node(Node::mesh(mesh).transform(place(at))).unwrap()).collect();
-        let mut rig = Rig::new(scene);
-        let whole = rig.bytes_for_frame();
-        rig.bytes_for_frame();
-        rig.scene.set_transform(nodes[5000], place(5000).moved([0.0, 0.5, 0.0])).unwrap();
-        let moved = rig.bytes_for_frame();
-        rig.scene.set_vertices(small, &Vec::from_iter(positions.iter().map(|&[x, y, _]| [x, y, x])), None).unwrap();
-        [whole, moved, rig.bytes_for_frame()]
+        let grid_transform = |index: u32| Transform::at([2.0 * (index % 100) as f32, 0.0, -2.0 * (index / 100) as f32]);
+        let nodes: Vec<_> = (0..10_000)
+            .map(|index| scene.add_node(Node::mesh(mesh).transform(grid_transform(index))).unwrap())
+            .collect();
+        let mut fixture = Fixture::new(scene);
+        let initial = fixture.bytes_for_frame();
+        fixture.bytes_for_frame();
+        fixture.scene.set_transform(nodes[5000], grid_transform(5000).moved([0.0, 0.5, 0.0])).unwrap();
+        let moved = fixture.bytes_for_frame();
+        fixture.scene.set_vertices(small, &Vec::from_iter(positions.iter().map(|&[x, y, _]| [x, y, x])), None).unwrap();
+        [initial, moved, fixture.bytes_for_frame()]
     };
-    let ([small_whole, small_moved, _], [whole, moved, deformed]) = (cost(2), cost(65_536));
-    println!("{whole} bytes at first, {moved} to move an instance, {deformed} to deform a small mesh");
-    assert!(whole > small_whole + 4_000_000 && moved > 0 && moved == small_moved && moved < small_whole / 3);
+    let ([small_initial, small_moved, _], [initial, moved, deformed]) = (cost(2), cost(65_536));
+    println!("{initial} bytes at first, {moved} to move an instance, {deformed} to deform a small mesh");
+    assert!(initial > small_initial + 4_000_000 && moved > 0 && moved == small_moved && moved < small_initial / 3);
     assert!((1..16_000).contains(&deformed));
 }
 
 #[test]
 #[ignore = "needs the simulated CUDA driver"]
 fn adding_and_removing_for_1000_frames_leaves_device_memory_flat() {
-    let (mut rig, mut alive, mut in_use) = (Rig::new(Scene::new()), std::collections::VecDeque::new(), Vec::new());
+    let (mut fixture, mut alive, mut in_use) =
+        (Fixture::new(Scene::new()), std::collections::VecDeque::new(), Vec::new());
     for frame in 0..1000 {
-        let scene = &mut rig.scene;
+        let scene = &mut fixture.scene;
         let texture =
             scene.add_texture(Texture::mask([16, 1 + frame % 5], &[200; 80][..16 * (1 + frame as usize % 5)])).unwrap();
         let material = scene.add_material(Material::emissive([1.0; 3]).opacity_map(texture)).unwrap();
@@ -102,9 +105,9 @@ fn adding_and_removing_for_1000_frames_leaves_device_memory_flat() {
             scene.remove_node(node).and(scene.remove_mesh(mesh)).and(scene.remove_material(material)).unwrap();
             scene.remove_texture(texture).unwrap();
         }
-        rig.draw();
+        fixture.render();
         if (100..200).contains(&frame) || frame >= 900 {
-            in_use.push(total("leaked_bytes"));
+            in_use.push(driver_counter("leaked_bytes"));
         }
     }
     let [early, late] = [&in_use[..100], &in_use[100..]].map(|frames| *frames.iter().max().unwrap());

@@ -5,22 +5,22 @@ mod script;
 mod slurm;
 
 use crate::console;
-use crate::encode::PictureFile;
+use crate::encode::ImageFile;
 use crate::flags::{Setup, Shot};
-use crate::part::Label;
+use crate::part::PartMetadata;
 use crate::signals::{self, Interrupted};
 use anyhow::{Context, Result, bail, ensure};
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::{Args, value_parser};
 use indicatif::{ProgressBar, ProgressStyle};
 use plan::{Plan, Step};
-use slurm::Queued;
+use slurm::QueuedTask;
 use std::ffi::OsString;
 use std::time::{Duration, Instant};
 
 /// How often the files are looked at, and after how many looks the queue is too.
-const GLANCE: Duration = Duration::from_millis(500);
-const GLANCES_FOR_QUEUE: u32 = 10;
+const POLL_INTERVAL: Duration = Duration::from_millis(500);
+const POLLS_PER_QUEUE_CHECK: u32 = 10;
 /// NFS may go on saying that a new file is missing for up to a minute.
 const FILE_SYSTEM_DELAY: Duration = Duration::from_secs(75);
 const HEADING: &str = "Slurm";
@@ -28,8 +28,8 @@ const HEADING: &str = "Slurm";
 #[derive(Args)]
 pub struct Farm {
     /// The picture, or with --frames the pattern of their names, as for --screenshot
-    #[arg(id = "screenshot", long = "out", alias = "screenshot", value_name = "FILE", value_parser = PathBufValueParser::new().try_map(PictureFile::new))]
-    out: PictureFile,
+    #[arg(id = "screenshot", long = "out", alias = "screenshot", value_name = "FILE", value_parser = PathBufValueParser::new().try_map(ImageFile::new))]
+    out: ImageFile,
 
     /// Jobs that share each picture's samples [default: 8, or with --frames 1]
     #[arg(long, value_name = "N", help_heading = HEADING, value_parser = value_parser!(u32).range(1..=1000))]
@@ -68,11 +68,11 @@ pub fn run(flags: &Farm) -> Result<()> {
     let plan = Plan::new(flags)?;
     plan.refresh_listings();
     if plan.missing(Step::Merge).is_empty() {
-        console::say(&format!("nothing is left to do; to render it again, delete {}", plan.folder.display()));
+        console::eprint(&format!("nothing is left to do; to render it again, delete {}", plan.folder.display()));
         return Ok(());
     }
     if flags.dry_run {
-        let scripts = plan.steps().iter().flat_map(|&step| script::arrays(&plan, step, &plan.missing(step)));
+        let scripts = plan.steps().iter().flat_map(|&step| script::array_scripts(&plan, step, &plan.missing(step)));
         return scripts.into_iter().try_for_each(|script| console::print(&String::from_utf8_lossy(&script?)));
     }
     submit(&plan)?;
@@ -81,80 +81,83 @@ pub fn run(flags: &Farm) -> Result<()> {
 
 fn submit(plan: &Plan) -> Result<()> {
     // The queue comes first: a task that ends in between is then seen on disk.
-    let (queue, rivals) = slurm::queue(plan)?;
-    let (out, rivals) = (plan.out.display(), Vec::from_iter(rivals).join(" "));
+    let (queue, conflicting_jobs) = slurm::queue(plan)?;
+    let (out, conflicting_jobs) = (plan.out.display(), Vec::from_iter(conflicting_jobs).join(" "));
     ensure!(
-        rivals.is_empty(),
-        "jobs of another scene or other flags would replace {out}; `scancel {rivals}` ends them"
+        conflicting_jobs.is_empty(),
+        "jobs of another scene or other flags would replace {out}; `scancel {conflicting_jobs}` ends them"
     );
     let (merging, rendering): (Vec<_>, Vec<_>) = queue.into_iter().partition(|task| task.step == Step::Merge);
     // They would not wait for the tasks that are about to be added.
     slurm::cancel(&merging)?;
     std::fs::create_dir_all(&plan.folder).with_context(|| format!("{}: cannot be made", plan.folder.display()))?;
-    for damaged in
-        plan.tasks(Step::Render).map(|task| plan.part(task)).filter(|part| part.exists() && Label::read(part).is_err())
+    for damaged in plan
+        .tasks(Step::Render)
+        .map(|task| plan.part_path(task))
+        .filter(|part| part.exists() && PartMetadata::read(part).is_err())
     {
         std::fs::remove_file(&damaged)
             .with_context(|| format!("{}: is damaged, and cannot be removed", damaged.display()))?;
     }
     let mut tasks = plan.missing(Step::Render);
     tasks.retain(|&task| rendering.iter().all(|queued| queued.task != task));
-    let failure_marks = tasks.iter().map(|&task| plan.failure_mark(Step::Render, task));
-    for mark in failure_marks.chain(plan.tasks(Step::Merge).map(|task| plan.failure_mark(Step::Merge, task))) {
+    let failure_markers = tasks.iter().map(|&task| plan.failure_marker(Step::Render, task));
+    for marker in failure_markers.chain(plan.tasks(Step::Merge).map(|task| plan.failure_marker(Step::Merge, task))) {
         // Most are not there.
-        let _ = std::fs::remove_file(mark);
+        let _ = std::fs::remove_file(marker);
     }
     let mut jobs = Vec::from_iter(rendering.iter().map(|queued| queued.job));
-    for script in script::arrays(plan, Step::Render, &tasks) {
+    for script in script::array_scripts(plan, Step::Render, &tasks) {
         jobs.push(slurm::submit(&script?, plan, Step::Render, &[])?);
     }
     jobs.sort_unstable();
     jobs.dedup();
     if plan.steps().contains(&Step::Merge) {
-        for script in script::arrays(plan, Step::Merge, &plan.missing(Step::Merge)) {
+        for script in script::array_scripts(plan, Step::Merge, &plan.missing(Step::Merge)) {
             slurm::submit(&script?, plan, Step::Merge, &jobs)?;
         }
     }
     let (count, queued) = (plan.tasks(Step::Render).len(), rendering.len());
     let done = count.saturating_sub(tasks.len() + queued);
-    console::say(&format!("submitted {} of {count} tasks; {done} were done and {queued} under way", tasks.len()));
+    console::eprint(&format!("submitted {} of {count} tasks; {done} were done and {queued} under way", tasks.len()));
     Ok(())
 }
 
 fn watch(plan: &Plan) -> Result<()> {
-    let (count, interrupted) = (plan.tasks(Step::Render).len() as u32, signals::catch()?);
+    let (count, interrupted) = (plan.tasks(Step::Render).len() as u32, signals::install_handlers()?);
     let bar = ProgressBar::new(count.into())
         .with_style(ProgressStyle::with_template("{wide_bar} {pos} of {len} tasks{msg}")?);
     let mut queue_empty_since = None;
-    for glance in 0.. {
+    for poll in 0.. {
         // Slurm may be too busy to answer for a while.
-        let queue = (glance % GLANCES_FOR_QUEUE == 0).then(|| slurm::queue(plan).ok()).flatten().map(|(own, _)| own);
+        let queue =
+            (poll % POLLS_PER_QUEUE_CHECK == 0).then(|| slurm::queue(plan).ok()).flatten().map(|(tasks, _)| tasks);
         if let Some(queue) = &queue {
-            bar.set_message(describe(queue));
+            bar.set_message(describe_queue(queue));
             queue_empty_since = queue.is_empty().then(|| queue_empty_since.unwrap_or_else(Instant::now));
         }
         if queue_empty_since.is_some() {
             plan.refresh_listings();
         }
-        let (pictures, tasks) = (plan.missing(Step::Merge), plan.missing(Step::Render));
-        let done = u64::from(count) - tasks.len() as u64;
+        let (missing_frames, missing_tasks) = (plan.missing(Step::Merge), plan.missing(Step::Render));
+        let done = u64::from(count) - missing_tasks.len() as u64;
         if bar.is_hidden() && done != bar.position() {
-            console::say(&format!("{done} of {count} tasks are done"));
+            console::eprint(&format!("{done} of {count} tasks are done"));
         }
         bar.set_position(done);
         let has_failed = queue_empty_since.is_some_and(|since: Instant| {
-            since.elapsed() > FILE_SYSTEM_DELAY || pictures.iter().all(|&picture| plan.has_failed(picture))
+            since.elapsed() > FILE_SYSTEM_DELAY || missing_frames.iter().all(|&frame| plan.has_failed(frame))
         });
-        if pictures.is_empty() || interrupted.is_requested() || has_failed {
+        if missing_frames.is_empty() || interrupted.is_requested() || has_failed {
             bar.finish_and_clear();
-            return conclude(plan, &pictures, &tasks, interrupted.is_requested());
+            return report_outcome(plan, &missing_frames, &missing_tasks, interrupted.is_requested());
         }
-        std::thread::sleep(GLANCE);
+        std::thread::sleep(POLL_INTERVAL);
     }
     Ok(())
 }
 
-fn describe(queue: &[Queued]) -> String {
+fn describe_queue(queue: &[QueuedTask]) -> String {
     if queue.is_empty() {
         return ", waiting for their files".into();
     }
@@ -162,23 +165,26 @@ fn describe(queue: &[Queued]) -> String {
     format!(", {running} running, {} waiting", queue.len() - running)
 }
 
-fn conclude(plan: &Plan, pictures: &[u32], tasks: &[u32], is_interrupted: bool) -> Result<()> {
+fn report_outcome(plan: &Plan, missing_frames: &[u32], missing_tasks: &[u32], is_interrupted: bool) -> Result<()> {
     let frames = plan.tasks(Step::Merge);
-    let [first, last] = [frames.start, frames.end - 1].map(|frame| plan.picture(frame));
-    let reason =
-        |step: Step, tasks: &[u32]| match tasks.iter().map(|&task| plan.log(step, task)).find(|log| log.exists()) {
-            Some(log) => format!("see {}", log.display()),
-            None => "it was cancelled before it began".into(),
-        };
-    match (pictures, tasks) {
-        ([], _) if first == last => console::say(&format!("saved {}", first.display())),
-        ([], _) => console::say(&format!("saved {} to {}", first.display(), last.display())),
+    let [first, last] = [frames.start, frames.end - 1].map(|frame| plan.image_path(frame));
+    let reason = |step: Step, tasks: &[u32]| match tasks
+        .iter()
+        .map(|&task| plan.log_path(step, task))
+        .find(|log| log.exists())
+    {
+        Some(log) => format!("see {}", log.display()),
+        None => "it was cancelled before it began".into(),
+    };
+    match (missing_frames, missing_tasks) {
+        ([], _) if first == last => console::eprint(&format!("saved {}", first.display())),
+        ([], _) => console::eprint(&format!("saved {} to {}", first.display(), last.display())),
         _ if is_interrupted => bail!(Interrupted("the jobs go on, and the same command watches them again".into())),
-        (_, []) => bail!("the merge did not finish; {}", reason(Step::Merge, pictures)),
+        (_, []) => bail!("the merge did not finish; {}", reason(Step::Merge, missing_frames)),
         _ => bail!(
             "{} of the tasks did not finish; {}. The same command redoes only those",
-            tasks.len(),
-            reason(Step::Render, tasks)
+            missing_tasks.len(),
+            reason(Step::Render, missing_tasks)
         ),
     }
     Ok(())

@@ -2,9 +2,9 @@
 
 use super::Farm;
 use crate::flags::{Flags, Setup, Shot};
-use crate::headless::usual_spp;
-use crate::sequence::{claim_frames, numbered};
-use crate::{session, subject};
+use crate::headless::default_spp;
+use crate::sequence::{claim_frames, frame_path};
+use crate::{fingerprint, startup};
 use anyhow::{Context, Result, ensure};
 use clap::parser::ValueSource;
 use clap::{Args, CommandFactory};
@@ -14,10 +14,10 @@ use std::path::{Path, PathBuf};
 use tandem_kernels::frame::Mode;
 use tandem_output::resolve;
 
-const USUAL_PARTS: u32 = 8;
-const MOST_TASKS: usize = 100_000;
+const DEFAULT_PARTS: u32 = 8;
+const MAX_TASKS: usize = 100_000;
 /// These say how a picture is drawn, but not which. A run with others goes on from the same parts.
-const INCIDENTAL: [&str; 4] = ["--memory=", "--device=", "--threads=", "--portable"];
+const EXECUTION_FLAGS: [&str; 4] = ["--memory=", "--device=", "--threads=", "--portable"];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Step {
@@ -38,7 +38,7 @@ pub struct Plan {
     /// It differs for any other scene, flags or cut.
     pub name: String,
     /// What the names of all jobs that write this output start with.
-    pub family: String,
+    pub job_prefix: String,
     /// For the parts, the marks of finished pictures, and the logs.
     pub folder: PathBuf,
     pub program: PathBuf,
@@ -55,17 +55,17 @@ pub struct Plan {
 }
 
 /// The flags of a plain render that this run was given, but for its scene and its frames.
-fn given_arguments() -> Vec<OsString> {
-    let (all, known) =
+fn forwarded_arguments() -> Vec<OsString> {
+    let (matches, render_flags) =
         (Flags::command().get_matches(), Shot::augment_args(Setup::augment_args(clap::Command::new("farm"))));
-    let Some((_, given)) = all.subcommand() else { return Vec::new() };
+    let Some((_, farm_matches)) = matches.subcommand() else { return Vec::new() };
     let mut arguments = Vec::new();
-    for flag in known
+    for flag in render_flags
         .get_arguments()
-        .filter(|flag| given.value_source(flag.get_id().as_str()) == Some(ValueSource::CommandLine))
+        .filter(|flag| farm_matches.value_source(flag.get_id().as_str()) == Some(ValueSource::CommandLine))
     {
         let Some(name) = flag.get_long().filter(|&name| name != "frames") else { continue };
-        for value in given.get_raw(flag.get_id().as_str()).into_iter().flatten() {
+        for value in farm_matches.get_raw(flag.get_id().as_str()).into_iter().flatten() {
             let with_value = OsString::from_iter([format!("--{name}=").as_ref(), value]);
             arguments.push(if flag.get_action().takes_values() { with_value } else { format!("--{name}").into() });
         }
@@ -77,48 +77,48 @@ impl Plan {
     pub fn new(Farm { out, parts, gpus, sbatch, merge_sbatch, setup, shot, .. }: &Farm) -> Result<Self> {
         ensure!(setup.remotes.addresses.is_empty(), "a farm draws with Slurm's machines, not with --remote");
         ensure!(
-            setup.machine.device.as_ref().is_none_or(|it| it.kind.is_some()),
+            setup.machine.device.as_ref().is_none_or(|choice| choice.kind.is_some()),
             "--device none leaves nothing to draw with"
         );
-        out.layers(&shot.layers)?;
-        let (asked, loading) = (setup.style.style()?, setup.loading());
-        let mut world = session::load_world(setup.scene.as_deref(), &loading)?;
+        out.required_aovs(&shot.layers)?;
+        let (overrides, load_options) = (setup.style.overrides()?, setup.load_options());
+        let mut world = startup::load_world(setup.scene.as_deref(), &load_options)?;
         let mut guard = setup.guard(world.input_files());
         match shot.frames.clone() {
             Some(frames) => claim_frames(&mut guard, out.path(), frames, &[], "--out")?,
             None => drop(guard.claim(out.path(), "--out")?),
         }
-        let (frame, treatment) = session::set_up(setup, asked, &mut world, false)?;
-        let spp = shot.spp.unwrap_or(usual_spp(&world, &treatment));
-        let parts = parts.unwrap_or(if shot.frames.is_some() { 1 } else { USUAL_PARTS }).min(spp);
-        let can_be_cut = shot.time.is_none() && treatment.noise.is_none() && frame.mode != Mode::Cached;
+        let (frame, post_settings) = startup::apply_flags(setup, overrides, &mut world, false)?;
+        let spp = shot.spp.unwrap_or(default_spp(&world, &post_settings));
+        let parts = parts.unwrap_or(if shot.frames.is_some() { 1 } else { DEFAULT_PARTS }).min(spp);
+        let can_split = shot.time.is_none() && post_settings.noise_threshold.is_none() && frame.mode != Mode::Cached;
         ensure!(
-            parts == 1 || can_be_cut,
+            parts == 1 || can_split,
             "with --time, --noise or --mode cached a picture cannot be cut; add --parts 1"
         );
         let tasks = shot.frames.as_ref().map_or(1, Range::len) * parts as usize;
-        ensure!(tasks <= MOST_TASKS, "{tasks} tasks are past the limit of {MOST_TASKS}");
+        ensure!(tasks <= MAX_TASKS, "{tasks} tasks are past the limit of {MAX_TASKS}");
         ensure!(
-            shot.frames.as_ref().is_none_or(|it| it.end.checked_mul(parts).is_some()),
+            shot.frames.as_ref().is_none_or(|frames| frames.end.checked_mul(parts).is_some()),
             "the frames' numbers are too large"
         );
 
-        let (mut arguments, out) = (given_arguments(), std::path::absolute(out.path())?);
-        let lasting = arguments
+        let (mut arguments, out) = (forwarded_arguments(), std::path::absolute(out.path())?);
+        let image_arguments = arguments
             .iter()
-            .map(|it| it.to_string_lossy())
-            .filter(|it| !INCIDENTAL.iter().any(|flag| it.starts_with(flag)));
+            .map(|argument| argument.to_string_lossy())
+            .filter(|argument| !EXECUTION_FLAGS.iter().any(|flag| argument.starts_with(flag)));
         let (scene, lut) = (
-            subject::hash_scene(setup.scene.as_deref(), &loading.store.files())?,
-            treatment.tone.lut.map(|lut| lut.colors),
+            fingerprint::hash_scene(setup.scene.as_deref(), &load_options.cache.files())?,
+            post_settings.tone.lut.map(|lut| lut.colors),
         );
         let identity = format!(
             "{scene} {lut:?} {:?} {parts} {:?} {:?}",
-            Vec::from_iter(lasting),
+            Vec::from_iter(image_arguments),
             shot.frames.is_some(),
             resolve(&out)
         );
-        let name = format!("{:016x}", subject::hash(identity.as_bytes())?);
+        let name = format!("{:016x}", fingerprint::hash(identity.as_bytes())?);
         arguments.extend((parts > 1 && shot.spp.is_none()).then(|| format!("--spp={spp}").into()));
         arguments.push(format!("--scene-hash={scene}").into());
         // A job must not take a GPU that it was not given.
@@ -140,7 +140,10 @@ impl Plan {
         Ok(Self {
             folder: out.with_added_extension("farm").join(&name),
             name,
-            family: format!("tandem-{:08x}", subject::hash(resolve(&out).as_os_str().as_encoded_bytes())? as u32),
+            job_prefix: format!(
+                "tandem-{:08x}",
+                fingerprint::hash(resolve(&out).as_os_str().as_encoded_bytes())? as u32
+            ),
             program: std::env::current_exe().context("cannot find this program's own file")?,
             working_folder: std::env::current_dir().context("cannot find the current folder")?,
             arguments,
@@ -164,16 +167,17 @@ impl Plan {
 
     /// Their numbers are the same whichever frames are asked for.
     pub fn tasks(&self, step: Step) -> Range<u32> {
-        let (frames, each) = (self.frames.clone().unwrap_or(0..1), if step == Step::Render { self.parts } else { 1 });
-        frames.start * each..frames.end * each
+        let (frames, tasks_per_frame) =
+            (self.frames.clone().unwrap_or(0..1), if step == Step::Render { self.parts } else { 1 });
+        frames.start * tasks_per_frame..frames.end * tasks_per_frame
     }
 
-    fn in_frame(&self, pattern: &Path, picture: u32) -> PathBuf {
-        if self.frames.is_some() { numbered(pattern, picture) } else { pattern.into() }
+    fn path_for_frame(&self, pattern: &Path, frame: u32) -> PathBuf {
+        if self.frames.is_some() { frame_path(pattern, frame) } else { pattern.into() }
     }
 
-    pub fn picture(&self, picture: u32) -> PathBuf {
-        self.in_frame(&self.out, picture)
+    pub fn image_path(&self, image_path: u32) -> PathBuf {
+        self.path_for_frame(&self.out, image_path)
     }
 
     pub fn samples(&self, task: u32) -> Range<u32> {
@@ -187,28 +191,28 @@ impl Plan {
         self.folder.join(format!("part-{}.exr", task % self.parts))
     }
 
-    pub fn part(&self, task: u32) -> PathBuf {
-        self.in_frame(&self.part_pattern(task), task / self.parts)
+    pub fn part_path(&self, task: u32) -> PathBuf {
+        self.path_for_frame(&self.part_pattern(task), task / self.parts)
     }
 
     /// It is touched once the picture is written.
-    pub fn mark(&self, picture: u32) -> PathBuf {
-        self.folder.join(format!("done-{picture}"))
+    pub fn done_marker(&self, frame: u32) -> PathBuf {
+        self.folder.join(format!("done-{frame}"))
     }
 
-    pub fn log(&self, step: Step, task: u32) -> PathBuf {
-        self.folder.join(format!("{}-{}.log", self.label(step, task), task % Self::ARRAY))
+    pub fn log_path(&self, step: Step, task: u32) -> PathBuf {
+        self.folder.join(format!("{}-{}.log", self.array_label(step, task), task % Self::ARRAY_SIZE))
     }
 
     /// A task's script makes it on its way out, if it has failed.
-    pub fn failure_mark(&self, step: Step, task: u32) -> PathBuf {
-        self.log(step, task).with_extension("failed")
+    pub fn failure_marker(&self, step: Step, task: u32) -> PathBuf {
+        self.log_path(step, task).with_extension("failed")
     }
 
     /// Whether the task that writes the picture is known to have failed.
-    pub fn has_failed(&self, picture: u32) -> bool {
+    pub fn has_failed(&self, frame: u32) -> bool {
         let last_step = if self.parts == 1 { Step::Render } else { Step::Merge };
-        self.failure_mark(last_step, picture).exists()
+        self.failure_marker(last_step, frame).exists()
     }
 
     /// Opening a folder makes an NFS client ask the server again about the files in it.
@@ -219,28 +223,28 @@ impl Plan {
     }
 
     /// Slurm's usual limit on an array's indices.
-    pub const ARRAY: u32 = 1000;
+    pub const ARRAY_SIZE: u32 = 1000;
 
     /// Of the array that has the task.
-    pub fn label(&self, step: Step, task: u32) -> String {
-        format!("{}-{}", if step == Step::Render { "render" } else { "merge" }, task / Self::ARRAY)
+    pub fn array_label(&self, step: Step, task: u32) -> String {
+        format!("{}-{}", if step == Step::Render { "render" } else { "merge" }, task / Self::ARRAY_SIZE)
     }
 
     pub fn job_name(&self, step: Step, task: u32) -> String {
-        format!("{}-{}-{}", self.family, self.name, self.label(step, task))
+        format!("{}-{}-{}", self.job_prefix, self.name, self.array_label(step, task))
     }
 
     /// A picture that has been replaced since is not this plan's.
-    fn is_finished(&self, picture: u32) -> bool {
-        let [mark, picture] =
-            [self.mark(picture), self.picture(picture)].map(|file| file.metadata().and_then(|it| it.modified()).ok());
-        picture.is_some() && mark >= picture
+    fn is_finished(&self, frame: u32) -> bool {
+        let [marker_time, image_time] = [self.done_marker(frame), self.image_path(frame)]
+            .map(|file| file.metadata().and_then(|metadata| metadata.modified()).ok());
+        image_time.is_some() && marker_time >= image_time
     }
 
     pub fn missing(&self, step: Step) -> Vec<u32> {
-        let pictures = self.tasks(Step::Merge).filter(|&picture| !self.is_finished(picture));
+        let frames = self.tasks(Step::Merge).filter(|&frame| !self.is_finished(frame));
         let tasks =
-            |picture: u32| (picture * self.parts..(picture + 1) * self.parts).filter(|&task| !self.part(task).exists());
-        if step == Step::Render { pictures.flat_map(tasks).collect() } else { pictures.collect() }
+            |frame: u32| (frame * self.parts..(frame + 1) * self.parts).filter(|&task| !self.part_path(task).exists());
+        if step == Step::Render { frames.flat_map(tasks).collect() } else { frames.collect() }
     }
 }

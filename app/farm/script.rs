@@ -6,8 +6,11 @@ use std::ffi::{OsStr, OsString};
 use std::io::Write;
 
 /// One for each job array that those tasks need.
-pub fn arrays(plan: &Plan, step: Step, tasks: &[u32]) -> Vec<Result<Vec<u8>>> {
-    tasks.chunk_by(|a, b| a / Plan::ARRAY == b / Plan::ARRAY).map(|tasks| array(plan, step, tasks)).collect()
+pub fn array_scripts(plan: &Plan, step: Step, tasks: &[u32]) -> Vec<Result<Vec<u8>>> {
+    tasks
+        .chunk_by(|a, b| a / Plan::ARRAY_SIZE == b / Plan::ARRAY_SIZE)
+        .map(|tasks| array_script(plan, step, tasks))
+        .collect()
 }
 
 fn quoted<T: AsRef<OsStr>>(words: impl IntoIterator<Item = T>) -> Result<Vec<u8>> {
@@ -15,12 +18,15 @@ fn quoted<T: AsRef<OsStr>>(words: impl IntoIterator<Item = T>) -> Result<Vec<u8>
     Ok(shlex::bytes::try_join(words.iter().map(|word| word.as_ref().as_encoded_bytes()))?)
 }
 
-fn array(plan: &Plan, step: Step, tasks: &[u32]) -> Result<Vec<u8>> {
-    let run = |run: &[u32]| match [run[0], run[run.len() - 1]].map(|task| task % Plan::ARRAY) {
+fn array_script(plan: &Plan, step: Step, tasks: &[u32]) -> Result<Vec<u8>> {
+    let format_run = |format_run: &[u32]| match [format_run[0], format_run[format_run.len() - 1]]
+        .map(|task| task % Plan::ARRAY_SIZE)
+    {
         [first, last] if first == last => first.to_string(),
         [first, last] => format!("{first}-{last}"),
     };
-    let (label, indices) = (plan.label(step, tasks[0]), Vec::from_iter(tasks.chunk_by(|a, b| a + 1 == *b).map(run)));
+    let (label, indices) =
+        (plan.array_label(step, tasks[0]), Vec::from_iter(tasks.chunk_by(|a, b| a + 1 == *b).map(format_run)));
     let mut text = Vec::new();
     writeln!(text, "#!/bin/sh\n#SBATCH --job-name={}", plan.job_name(step, tasks[0]))?;
     writeln!(text, "#SBATCH --array={}\n#SBATCH --output=/dev/null", indices.join(","))?;
@@ -42,8 +48,8 @@ fn array(plan: &Plan, step: Step, tasks: &[u32]) -> Result<Vec<u8>> {
     }
     writeln!(text, "case $SLURM_ARRAY_TASK_ID in")?;
     for &task in tasks {
-        writeln!(text, "{})", task % Plan::ARRAY)?;
-        for command in if step == Step::Render { render(plan, task) } else { merge(plan, task) } {
+        writeln!(text, "{})", task % Plan::ARRAY_SIZE)?;
+        for command in if step == Step::Render { render_commands(plan, task) } else { merge_commands(plan, task) } {
             text.extend([&b"    "[..], &quoted(command)?, b"\n"].concat());
         }
         writeln!(text, "    ;;")?;
@@ -54,12 +60,12 @@ fn array(plan: &Plan, step: Step, tasks: &[u32]) -> Result<Vec<u8>> {
 
 type Command = Vec<OsString>;
 
-fn render(plan: &Plan, task: u32) -> Vec<Command> {
-    let (mut command, picture) = (Command::from(["render".into()]), task / plan.parts);
-    command.extend(plan.frames.iter().flat_map(|_| ["--frames".into(), picture.to_string().into()]));
+fn render_commands(plan: &Plan, task: u32) -> Vec<Command> {
+    let (mut command, frame) = (Command::from(["render".into()]), task / plan.parts);
+    command.extend(plan.frames.iter().flat_map(|_| ["--frames".into(), frame.to_string().into()]));
     if plan.parts == 1 {
         command.extend(["--screenshot".into(), plan.out.clone().into()]);
-        return vec![command, vec!["touch".into(), plan.mark(picture).into()]];
+        return vec![command, vec!["touch".into(), plan.done_marker(frame).into()]];
     }
     command.extend([
         "--samples".into(),
@@ -70,12 +76,12 @@ fn render(plan: &Plan, task: u32) -> Vec<Command> {
     vec![command]
 }
 
-fn merge(plan: &Plan, picture: u32) -> Vec<Command> {
-    let parts = || (picture * plan.parts..(picture + 1) * plan.parts).map(|task| plan.part(task).into());
-    let start = [plan.program.clone().into(), "merge".into(), "--out".into(), plan.picture(picture).into()];
+fn merge_commands(plan: &Plan, frame: u32) -> Vec<Command> {
+    let parts = || (frame * plan.parts..(frame + 1) * plan.parts).map(|task| plan.part_path(task).into());
+    let start = [plan.program.clone().into(), "merge".into(), "--out".into(), plan.image_path(frame).into()];
     vec![
         start.into_iter().chain(parts()).collect(),
-        vec!["touch".into(), plan.mark(picture).into()],
+        vec!["touch".into(), plan.done_marker(frame).into()],
         ["rm".into()].into_iter().chain(parts()).collect(),
     ]
 }

@@ -8,7 +8,7 @@ use std::io::{ErrorKind, Write};
 use std::process::{Command, Stdio};
 
 /// A task that is waiting or running.
-pub struct Queued {
+pub struct QueuedTask {
     pub job: u64,
     pub step: Step,
     pub task: u32,
@@ -35,47 +35,59 @@ fn starts_with_any(argument: &OsString, flags: &[&str]) -> bool {
 }
 
 pub fn check_arguments(arguments: &[OsString]) -> Result<()> {
-    let is_own = arguments.iter().any(|argument| starts_with_any(argument, &["--job-name", "-J", "--array", "-a"]));
-    ensure!(!is_own, "--sbatch and --merge-sbatch cannot set a job's name or array, by which the farm finds its tasks");
+    let is_reserved =
+        arguments.iter().any(|argument| starts_with_any(argument, &["--job-name", "-J", "--array", "-a"]));
+    ensure!(
+        !is_reserved,
+        "--sbatch and --merge-sbatch cannot set a job's name or array, by which the farm finds its tasks"
+    );
     Ok(())
 }
 
 /// Gives the job's number. It starts when those others have ended, well or not.
-pub fn submit(script: &[u8], plan: &Plan, step: Step, after: &[u64]) -> Result<u64> {
+pub fn submit(script: &[u8], plan: &Plan, step: Step, dependencies: &[u64]) -> Result<u64> {
     let mut command = Command::new("sbatch");
     command.current_dir(&plan.folder).arg("--parsable").args(&plan.resources(step).sbatch_arguments);
-    if !after.is_empty() {
-        command.arg(format!("--dependency=afterany{}", String::from_iter(after.iter().map(|job| format!(":{job}")))));
+    if !dependencies.is_empty() {
+        command.arg(format!(
+            "--dependency=afterany{}",
+            String::from_iter(dependencies.iter().map(|job| format!(":{job}")))
+        ));
     }
-    let answer = run(&mut command, script)?;
-    let number = answer.lines().rev().find_map(|line| line.split(';').next()?.trim().parse().ok());
-    number.with_context(|| format!("`sbatch` has given no job's number, but {answer:?}"))
+    let output = run(&mut command, script)?;
+    let job_id = output.lines().rev().find_map(|line| line.split(';').next()?.trim().parse().ok());
+    job_id.with_context(|| format!("`sbatch` has given no job's number, but {output:?}"))
 }
 
 /// The plan's own tasks, which go by their jobs' names; and the jobs of any other plan that write its output.
-pub fn queue(plan: &Plan) -> Result<(Vec<Queued>, BTreeSet<String>)> {
+pub fn queue(plan: &Plan) -> Result<(Vec<QueuedTask>, BTreeSet<String>)> {
     const STATES: &str = "--states=PENDING,CONFIGURING,RUNNING,SUSPENDED,STOPPED,COMPLETING";
     let listing = run(
         Command::new("squeue").args(["--me", "--all", "--array", "--noheader", STATES, "--format=%F %K %T %j"]),
         &[],
     )?;
-    let read = |line: &str| {
+    let parse_line = |line: &str| {
         let [job, index, state, name] = line.split(' ').collect::<Vec<_>>()[..] else { return None };
-        let task =
-            name.rsplit('-').next()?.parse::<u32>().ok()?.checked_mul(Plan::ARRAY)?.checked_add(index.parse().ok()?)?;
+        let task = name
+            .rsplit('-')
+            .next()?
+            .parse::<u32>()
+            .ok()?
+            .checked_mul(Plan::ARRAY_SIZE)?
+            .checked_add(index.parse().ok()?)?;
         let step = *plan.steps().iter().find(|&&step| name == plan.job_name(step, task))?;
         let queued =
-            Queued { job: job.parse().ok()?, step, task, is_running: matches!(state, "RUNNING" | "COMPLETING") };
+            QueuedTask { job: job.parse().ok()?, step, task, is_running: matches!(state, "RUNNING" | "COMPLETING") };
         plan.tasks(step).contains(&task).then_some(queued)
     };
-    let rivals = listing.lines().filter(|line| line.contains(&plan.family) && !line.contains(&plan.name));
+    let conflicting_jobs = listing.lines().filter(|line| line.contains(&plan.job_prefix) && !line.contains(&plan.name));
     Ok((
-        listing.lines().filter_map(read).collect(),
-        rivals.filter_map(|line| line.split(' ').next()).map(Into::into).collect(),
+        listing.lines().filter_map(parse_line).collect(),
+        conflicting_jobs.filter_map(|line| line.split(' ').next()).map(Into::into).collect(),
     ))
 }
 
-pub fn cancel(tasks: &[Queued]) -> Result<()> {
-    let jobs = tasks.iter().map(|it| format!("{}_{}", it.job, it.task % Plan::ARRAY));
+pub fn cancel(tasks: &[QueuedTask]) -> Result<()> {
+    let jobs = tasks.iter().map(|queued| format!("{}_{}", queued.job, queued.task % Plan::ARRAY_SIZE));
     if tasks.is_empty() { Ok(()) } else { run(Command::new("scancel").arg("--quiet").args(jobs), &[]).map(drop) }
 }

@@ -2,57 +2,64 @@
 
 use std::ops::Range;
 use tandem_kernels::frame::{Frame, TILE_SIZE};
-use tandem_renderer::{Exposure, Layers};
-use tandem_world::style::Treatment;
+use tandem_renderer::{AovSet, OfflineRender};
+use tandem_world::settings::PostSettings;
 
 /// In bytes: the most for a picture in one piece, and about what a band takes.
-const MOST_WHOLE: usize = 1400 << 20;
-const BAND: usize = 400 << 20;
+const MAX_UNBANDED_BYTES: usize = 1400 << 20;
+const BAND_BYTES: usize = 400 << 20;
 /// Rows that a band is also traced for, above and below, if its pixels depend on their neighbours.
-const MARGIN: u32 = 48;
+const MARGIN_ROWS: u32 = 48;
 
 #[derive(Clone, Copy)]
 pub struct Bands {
     height: u32,
     /// In each but the last.
-    pub rows: u32,
+    pub rows_per_band: u32,
     margin: u32,
 }
 
 impl Bands {
-    pub fn of(frame: &Frame, treatment: &Treatment, layers: Layers) -> Self {
-        let (row, height) = (frame.width as usize * Exposure::bytes_for_each_pixel(treatment, layers), frame.height);
-        let spreads = treatment.denoises || treatment.draws_discs || treatment.rejects_outliers || treatment.glow > 0.0;
-        let margin = if spreads { MARGIN } else { 0 };
-        let fitting = ((BAND / row) as u32).saturating_sub(2 * margin).max(2 * margin).next_multiple_of(TILE_SIZE);
-        let is_whole = row * height as usize <= MOST_WHOLE;
-        Self { height, rows: if is_whole { height } else { fitting }, margin }
+    pub fn new(frame: &Frame, post_settings: &PostSettings, aovs: AovSet) -> Self {
+        let (row_bytes, height) =
+            (frame.width as usize * OfflineRender::bytes_per_pixel(post_settings, aovs), frame.height);
+        let filters_neighbours = post_settings.denoise
+            || post_settings.splatting
+            || post_settings.outlier_rejection
+            || post_settings.bloom > 0.0;
+        let margin = if filters_neighbours { MARGIN_ROWS } else { 0 };
+        let band_rows =
+            ((BAND_BYTES / row_bytes) as u32).saturating_sub(2 * margin).max(2 * margin).next_multiple_of(TILE_SIZE);
+        let fits_one_band = row_bytes * height as usize <= MAX_UNBANDED_BYTES;
+        Self { height, rows_per_band: if fits_one_band { height } else { band_rows }, margin }
     }
 
     /// About the most bytes in use: one band's buffers, and the finished picture.
-    pub fn memory(&self, frame: &Frame, treatment: &Treatment, layers: Layers) -> u64 {
-        let traced_rows = self.height.min(self.rows + 2 * self.margin);
-        let band = frame.width as usize * traced_rows as usize * Exposure::bytes_for_each_pixel(treatment, layers);
-        let parts = [
-            (true, if layers.radiance { 12 } else { 8 }),
-            (treatment.is_transparent, 4),
-            (layers.depth, 8),
-            (layers.surfaces, 24),
+    pub fn peak_bytes(&self, frame: &Frame, post_settings: &PostSettings, aovs: AovSet) -> u64 {
+        let traced_rows = self.height.min(self.rows_per_band + 2 * self.margin);
+        let band_bytes =
+            frame.width as usize * traced_rows as usize * OfflineRender::bytes_per_pixel(post_settings, aovs);
+        let buffers = [
+            (true, if aovs.radiance { 12 } else { 8 }),
+            (post_settings.is_transparent, 4),
+            (aovs.depth, 8),
+            (aovs.gbuffer, 24),
         ];
-        let finished: usize = parts.into_iter().filter(|&(is_kept, _)| is_kept).map(|(_, bytes)| bytes).sum();
-        (band + if self.count() > 1 { finished * frame.pixel_count() } else { 0 }) as u64
+        let bytes_per_pixel: usize =
+            buffers.into_iter().filter(|&(is_present, _)| is_present).map(|(_, bytes)| bytes).sum();
+        (band_bytes + if self.count() > 1 { bytes_per_pixel * frame.pixel_count() } else { 0 }) as u64
     }
 
     pub fn count(&self) -> u32 {
-        self.height.div_ceil(self.rows)
+        self.height.div_ceil(self.rows_per_band)
     }
 
-    pub fn kept(&self, band: u32) -> Range<u32> {
-        band * self.rows..self.height.min((band + 1) * self.rows)
+    pub fn output_rows(&self, band: u32) -> Range<u32> {
+        band * self.rows_per_band..self.height.min((band + 1) * self.rows_per_band)
     }
 
-    pub fn traced(&self, band: u32) -> Range<u32> {
-        let kept = self.kept(band);
-        kept.start.saturating_sub(self.margin)..self.height.min(kept.end + self.margin)
+    pub fn traced_rows(&self, band: u32) -> Range<u32> {
+        let output_rows = self.output_rows(band);
+        output_rows.start.saturating_sub(self.margin)..self.height.min(output_rows.end + self.margin)
     }
 }

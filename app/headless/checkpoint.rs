@@ -1,77 +1,82 @@
 //! What a picture keeps in a checkpoint.
 
-use super::studio::{Studio, Work};
+use super::offline_session::{OfflineSession, RenderProgress};
 use crate::checkpoint::Checkpoint;
 use crate::flags::Flags;
-use crate::{console, subject};
+use crate::{console, fingerprint};
 use anyhow::Result;
 use serde_json::json;
 use std::time::Duration;
 use tandem_output::Output;
-use tandem_renderer::{Developed, Exposure};
-use tandem_world::store::Files;
+use tandem_renderer::{OfflineRender, RenderOutput};
+use tandem_world::asset_cache::FileStamps;
 
-pub struct Keeper {
+pub struct CheckpointWriter {
     file: Checkpoint,
-    bands: u32,
-    pixels: usize,
+    band_count: u32,
+    pixel_count: usize,
 }
 
-impl Keeper {
-    pub fn new(output: Output, flags: &Flags, files: &Files, studio: &Studio) -> Result<Self> {
-        let (frame, treatment, bands) = (studio.stage.frame, &studio.treatment, studio.bands);
-        let mut subject = subject::of(flags, files, studio, "--checkpoint")?;
+impl CheckpointWriter {
+    pub fn new(output: Output, flags: &Flags, files: &FileStamps, session: &OfflineSession) -> Result<Self> {
+        let (frame, post_settings, bands) = (session.scene.frame, &session.post_settings, session.bands);
+        let mut fingerprint = fingerprint::of_render(flags, files, session, "--checkpoint")?;
         // Finished bands are kept as they were developed; and slices of a shutter depend on the samples.
         if bands.count() > 1 {
             let (tone, lut) = (
-                &treatment.tone,
-                treatment.tone.lut.as_ref().map(|lut| lut.colors.iter().map(|it| it.sum()).sum::<f32>()),
+                &post_settings.tone,
+                post_settings.tone.lut.as_ref().map(|lut| lut.colors.iter().map(|color| color.sum()).sum::<f32>()),
             );
             let film = [
                 tone.exposure,
-                treatment.glow,
-                f32::from(treatment.meters),
+                post_settings.bloom,
+                f32::from(post_settings.auto_exposure),
                 tone.curve as u32 as f32,
                 f32::from(tone.is_dithered),
                 lut.unwrap_or(0.0),
             ];
-            (subject["film"], subject["bands"]) = (json!(film.map(|it| it.to_string())), json!(bands.rows));
-            subject["kind of file"] = json!(if studio.order.layers.radiance { "linear" } else { "tone mapped" });
+            (fingerprint["film"], fingerprint["bands"]) =
+                (json!(film.map(|value| value.to_string())), json!(bands.rows_per_band));
+            fingerprint["kind of file"] = json!(if session.options.aovs.radiance { "linear" } else { "tone mapped" });
         }
-        if bands.count() > 1 || studio.open_for > 0.0 {
-            subject["--spp"] = json!(studio.spp);
+        if bands.count() > 1 || session.shutter_duration > 0.0 {
+            fingerprint["--spp"] = json!(session.spp);
         }
         Ok(Self {
-            file: Checkpoint::new(output, flags.resume, subject),
-            bands: bands.count(),
-            pixels: frame.pixel_count(),
+            file: Checkpoint::new(output, flags.resume, fingerprint),
+            band_count: bands.count(),
+            pixel_count: frame.pixel_count(),
         })
     }
 
-    pub(super) fn keep(&mut self, work: &Work, exposure: &Exposure, is_end: bool) {
-        let header = json!({"band": work.band, "samples": work.samples, "milliseconds": work.spent.as_millis() as u64});
-        self.file.keep(is_end, header, |out| work.picture.save(out).and_then(|()| exposure.save(out)));
+    pub(super) fn write(&mut self, progress: &RenderProgress, render: &OfflineRender, is_end: bool) {
+        let header = json!({"band": progress.band, "samples": progress.target_spp, "milliseconds": progress.elapsed.as_millis() as u64});
+        self.file.write(is_end, header, |out| progress.image.save(out).and_then(|()| render.save(out)));
     }
 
     /// Says whether there was anything to go on from. `start` starts the band with that number.
     pub(super) fn resume(
         &self,
-        work: &mut Work,
-        exposure: &mut Exposure,
-        start: impl FnOnce(&mut Exposure, u32),
+        progress: &mut RenderProgress,
+        render: &mut OfflineRender,
+        start_band: impl FnOnce(&mut OfflineRender, u32),
     ) -> Result<bool> {
-        let Some((header, mut from)) = self.file.open()? else { return Ok(false) };
+        let Some((header, mut reader)) = self.file.open()? else { return Ok(false) };
         let read = || {
-            work.band = header["band"].as_u64().filter(|&band| band < self.bands.into())? as u32;
-            work.samples = header["samples"].as_u64().map(|samples| samples as u32);
-            work.spent = Duration::from_millis(header["milliseconds"].as_u64()?);
-            work.picture = Developed::restore(&mut from, self.pixels).ok()?;
-            start(exposure, work.band);
-            exposure.restore(&mut from).ok()
+            progress.band = header["band"].as_u64().filter(|&band| band < self.band_count.into())? as u32;
+            progress.target_spp = header["samples"].as_u64().map(|samples| samples as u32);
+            progress.elapsed = Duration::from_millis(header["milliseconds"].as_u64()?);
+            progress.image = RenderOutput::restore(&mut reader, self.pixel_count).ok()?;
+            start_band(render, progress.band);
+            render.restore(&mut reader).ok()
         };
-        read().ok_or_else(|| self.file.damaged())?;
-        let band = if self.bands > 1 { format!(" in band {} of {}", work.band + 1, self.bands) } else { String::new() };
-        console::note(&format!("going on from {} spp{band}", exposure.samples()));
+        read().ok_or_else(|| self.file.damaged_error())?;
+        let band = if self.band_count > 1 {
+            format!(" in band {} of {}", progress.band + 1, self.band_count)
+        } else {
+            String::new()
+        };
+        console::note(&format!("going on from {} spp{band}", render.samples()));
         Ok(true)
     }
 }

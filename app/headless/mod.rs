@@ -2,64 +2,64 @@
 
 mod bands;
 mod checkpoint;
+mod offline_session;
 mod partial;
-mod studio;
 
-pub use studio::{Order, Studio, find_denoiser, usual_spp};
+pub use offline_session::{OfflineOptions, OfflineSession, default_spp, find_denoiser};
 
 use crate::checkpoint::Checkpoint;
 use crate::console::BAR_STEPS;
-use crate::encode::PictureFile;
+use crate::encode::ImageFile;
 use crate::flags::Flags;
 use crate::part::{Extent, InputFile};
-use crate::sequence::{claim_frames, numbered};
-use crate::session::{LoadedScene, Session};
+use crate::render_flags::Denoise;
+use crate::sequence::{claim_frames, frame_path};
 use crate::signals::{self, Interrupted};
+use crate::startup::{LoadedScene, RenderContext};
 use crate::stats::StatsFile;
-use crate::style::Denoise;
-use crate::{console, subject};
+use crate::{console, fingerprint};
 use anyhow::{Result, anyhow, ensure};
-use checkpoint::Keeper;
+use checkpoint::CheckpointWriter;
 use indicatif::ProgressBar;
-use partial::Cut;
+use partial::PartSpec;
 use std::time::Duration;
 use tandem_output::{Guard, Output};
-use tandem_world::store::Files;
+use tandem_world::asset_cache::FileStamps;
 
 const FLAG: &str = "--screenshot";
 
 /// One run of `--screenshot`, whose files have been checked.
 struct Run<'a> {
     flags: &'a Flags,
-    file: &'a PictureFile,
+    file: &'a ImageFile,
     guard: Guard,
-    studio: Studio,
+    session: OfflineSession,
     /// If it renders parts.
-    cut: Option<Cut>,
+    part_spec: Option<PartSpec>,
     bar: ProgressBar,
-    has_missed_noise: bool,
+    has_missed_noise_target: bool,
 }
 
 /// What became of the picture that was in hand when the run was cut short.
-struct CutShort(String);
+struct Incomplete(String);
 
-pub fn render(flags: &Flags, file: &PictureFile) -> Result<()> {
+pub fn render(flags: &Flags, file: &ImageFile) -> Result<()> {
     let is_part = flags.samples.is_some() || flags.region.is_some();
     ensure!(
         !is_part || file.is_exr(),
         "{}: --samples and --region write an .exr, for `tandem merge`",
         file.path().display()
     );
-    let order = Order {
-        layers: file.layers(&flags.shot.layers)?,
-        extra: flags.shot.layers.clone(),
+    let options = OfflineOptions {
+        aovs: file.required_aovs(&flags.shot.layers)?,
+        extra_layers: flags.shot.layers.clone(),
         spp: flags.shot.spp,
         time: flags.shot.time,
         frame_spp: flags.shot.frame_spp,
         shutter: flags.shot.shutter,
         may_use_oidn: flags.setup.style.denoise != Some(Denoise::Builtin),
         outlier_rejection: flags.setup.style.outlier_rejection,
-        leaves_no_gap: false,
+        finishes_first_sample: false,
         is_part,
     };
 
@@ -68,45 +68,45 @@ pub fn render(flags: &Flags, file: &PictureFile) -> Result<()> {
     let mut guard = flags.setup.guard(scene.world.input_files());
     let (stats_file, checkpoint) = claim_outputs(flags, file, &mut guard)?;
     if let Some(hash) = &flags.scene_hash {
-        let is_same = *hash == subject::hash_scene(flags.setup.scene.as_deref(), &files)?;
+        let is_same = *hash == fingerprint::hash_scene(flags.setup.scene.as_deref(), &files)?;
         ensure!(is_same, "the scene, or one of its files, has changed since the job was submitted");
     }
 
-    let session = Session::start(&flags.setup, scene, flags.shot.at)?;
-    if session.treatment.is_transparent && !file.has_alpha() {
-        console::say(&format!(
+    let context = RenderContext::new(&flags.setup, scene, flags.shot.at)?;
+    if context.post_settings.is_transparent && !file.has_alpha() {
+        console::eprint(&format!(
             "warning: {}: this format has no alpha, so the background is black",
             file.path().display()
         ));
     }
-    let mut studio = Studio::open(session, order, signals::catch()?)?;
+    let mut session = OfflineSession::new(context, options, signals::install_handlers()?)?;
     if let Some(output) = checkpoint {
-        studio.checkpoint = Some(Keeper::new(output, flags, &files, &studio)?);
+        session.checkpoint = Some(CheckpointWriter::new(output, flags, &files, &session)?);
     }
-    let cut = is_part.then(|| cut(flags, &files, &mut studio)).transpose()?;
+    let part_spec = is_part.then(|| prepare_part(flags, &files, &mut session)).transpose()?;
     let bar = console::progress_bar(flags.shot.frames.as_ref().map_or(1, |frames| frames.len() as u64), "0 spp")?;
-    let mut run = Run { flags, file, guard, studio, cut, bar, has_missed_noise: false };
-    let outcome = run.draw_frames();
+    let mut run = Run { flags, file, guard, session, part_spec, bar, has_missed_noise_target: false };
+    let outcome = run.render_frames();
     run.bar.finish_and_clear();
-    let cut_short = outcome?;
+    let incomplete = outcome?;
 
-    let device_error = run.studio.device_error.take();
-    let has_noise_target = run.studio.treatment.noise.is_some();
-    let mut stats = run.studio.into_stats().to_json();
+    let device_error = run.session.device_error.take();
+    let has_noise_target = run.session.post_settings.noise_threshold.is_some();
+    let mut stats = run.session.into_stats().to_json();
     if has_noise_target {
-        stats["noise_reached"] = (cut_short.is_none() && !run.has_missed_noise).into();
+        stats["noise_reached"] = (incomplete.is_none() && !run.has_missed_noise_target).into();
     }
-    stats["complete"] = cut_short.is_none().into();
+    stats["complete"] = incomplete.is_none().into();
     stats_file.write(&stats)?;
-    match (cut_short, device_error) {
+    match (incomplete, device_error) {
         (None, _) => Ok(()),
-        (Some(CutShort(what)), Some(error)) => Err(anyhow!("{error}; {what}")),
-        (Some(CutShort(what)), None) => Err(Interrupted(what).into()),
+        (Some(Incomplete(message)), Some(error)) => Err(anyhow!("{error}; {message}")),
+        (Some(Incomplete(message)), None) => Err(Interrupted(message).into()),
     }
 }
 
 /// Gives the statistics' file and the checkpoint's.
-fn claim_outputs(flags: &Flags, file: &PictureFile, guard: &mut Guard) -> Result<(StatsFile, Option<Output>)> {
+fn claim_outputs(flags: &Flags, file: &ImageFile, guard: &mut Guard) -> Result<(StatsFile, Option<Output>)> {
     let stats = StatsFile::claim(flags.stats.as_deref(), guard)?;
     match flags.shot.frames.clone() {
         Some(frames) => claim_frames(guard, file.path(), frames, flags.stats.as_deref().as_slice(), FLAG)?,
@@ -116,60 +116,65 @@ fn claim_outputs(flags: &Flags, file: &PictureFile, guard: &mut Guard) -> Result
     Ok((stats, checkpoint.transpose()?))
 }
 
-fn cut(flags: &Flags, files: &Files, studio: &mut Studio) -> Result<Cut> {
-    let [columns, rows] = flags.region.clone().unwrap_or(studio.stage.frame.size().map(|side| 0..side));
-    let extent = Extent([columns, rows, flags.samples.clone().unwrap_or(0..studio.spp)]);
-    studio.confine(&extent)?;
-    let inputs = studio.stage.world.input_files().iter().filter_map(|path| InputFile::of(path)).collect();
-    Ok(Cut { extent, subject: subject::of(flags, files, studio, "a part")?, inputs })
+fn prepare_part(flags: &Flags, files: &FileStamps, session: &mut OfflineSession) -> Result<PartSpec> {
+    let [columns, rows] = flags.region.clone().unwrap_or(session.scene.frame.size().map(|side| 0..side));
+    let extent = Extent([columns, rows, flags.samples.clone().unwrap_or(0..session.spp)]);
+    session.restrict_to(&extent)?;
+    let inputs = session.scene.world.input_files().iter().filter_map(|path| InputFile::new(path)).collect();
+    Ok(PartSpec { extent, fingerprint: fingerprint::of_render(flags, files, session, "a part")?, inputs })
 }
 
 impl Run<'_> {
-    fn draw_frames(&mut self) -> Result<Option<CutShort>> {
+    fn render_frames(&mut self) -> Result<Option<Incomplete>> {
         let shot = &self.flags.shot;
-        let numbers = shot.frames.clone().unwrap_or(0..1);
-        let fps = shot.fps.unwrap_or(self.studio.stage.world.settings.fps);
+        let frame_numbers = shot.frames.clone().unwrap_or(0..1);
+        let fps = shot.fps.unwrap_or(self.session.scene.world.settings.fps);
         let time_of = |number: u32| shot.at + f64::from(number) / fps;
         let bar = self.bar.clone();
-        for number in numbers.clone() {
-            let path = if shot.frames.is_some() { numbered(self.file.path(), number) } else { self.file.path().into() };
+        for number in frame_numbers.clone() {
+            let path =
+                if shot.frames.is_some() { frame_path(self.file.path(), number) } else { self.file.path().into() };
             let output = self.guard.allow(&path, FLAG)?;
-            let report = |progress: f64, summary: String| {
-                bar.set_position(u64::from(number - numbers.start) * BAR_STEPS + (progress * BAR_STEPS as f64) as u64);
+            let on_progress = |progress: f64, summary: String| {
+                bar.set_position(
+                    u64::from(number - frame_numbers.start) * BAR_STEPS + (progress * BAR_STEPS as f64) as u64,
+                );
                 bar.set_message(summary);
             };
 
-            if let Some(cut) = &self.cut {
-                let Some((part, time, summary)) = self.studio.shoot_part(cut, number, time_of(number), &report)? else {
-                    return Ok(Some(CutShort("a part is saved only if it is whole".into())));
+            if let Some(part_spec) = &self.part_spec {
+                let Some((part, time, summary)) =
+                    self.session.render_part(part_spec, number, time_of(number), &on_progress)?
+                else {
+                    return Ok(Some(Incomplete("a part is saved only if it is whole".into())));
                 };
                 part.save(&output)?;
-                self.say(&describe_saved(&output, time, &summary));
+                self.eprint(&describe_saved(&output, time, &summary));
                 continue;
             }
 
-            let next = (number + 1 < numbers.end).then(|| time_of(number + 1));
-            let drawn = self.studio.shoot(number, time_of(number), next, &report)?;
+            let next_time = (number + 1 < frame_numbers.end).then(|| time_of(number + 1));
+            let result = self.session.render_frame(number, time_of(number), next_time, &on_progress)?;
             // In a sequence, or among a farm's results, a half-drawn picture would pass for a whole one.
-            if !drawn.is_finished && (numbers.len() > 1 || self.flags.scene_hash.is_some()) {
-                return Ok(Some(CutShort(format!("--frames {number}..{} are left", numbers.end))));
+            if !result.is_finished && (frame_numbers.len() > 1 || self.flags.scene_hash.is_some()) {
+                return Ok(Some(Incomplete(format!("--frames {number}..{} are left", frame_numbers.end))));
             }
-            let Some(picture) = &drawn.picture else {
-                return Ok(Some(CutShort("no sample was drawn, so no picture was saved".into())));
+            let Some(image) = &result.image else {
+                return Ok(Some(Incomplete("no sample was drawn, so no picture was saved".into())));
             };
-            self.file.save(&output, picture, self.studio.stage.frame.size(), &shot.layers)?;
-            let saved = describe_saved(&output, drawn.time, &drawn.summary);
-            if !drawn.is_finished {
-                return Ok(Some(CutShort(saved)));
+            self.file.save(&output, image, self.session.scene.frame.size(), &shot.layers)?;
+            let saved = describe_saved(&output, result.time, &result.summary);
+            if !result.is_finished {
+                return Ok(Some(Incomplete(saved)));
             }
-            self.say(&saved);
-            if let Some(noise) = self.studio.treatment.noise
-                && drawn.noisy_fraction > 0.0
+            self.eprint(&saved);
+            if let Some(noise) = self.session.post_settings.noise_threshold
+                && result.noisy_fraction > 0.0
             {
-                self.has_missed_noise = true;
-                let percent = (100.0 * drawn.noisy_fraction).ceil().min(100.0);
-                let limit = if self.studio.stats.spp < self.studio.spp { "--time" } else { "--spp" };
-                self.say(&format!(
+                self.has_missed_noise_target = true;
+                let percent = (100.0 * result.noisy_fraction).ceil().min(100.0);
+                let limit = if self.session.stats.spp < self.session.spp { "--time" } else { "--spp" };
+                self.eprint(&format!(
                     "warning: {}: stopped short of --noise {noise} in {percent}% of the picture; raise {limit}",
                     path.display()
                 ));
@@ -178,8 +183,8 @@ impl Run<'_> {
         Ok(None)
     }
 
-    fn say(&self, line: &str) {
-        self.bar.suspend(|| console::say(line));
+    fn eprint(&self, line: &str) {
+        self.bar.suspend(|| console::eprint(line));
     }
 }
 

@@ -1,80 +1,91 @@
 //! Draws some of a picture's samples, or some of its pixels.
 
-use super::studio::{Report, Studio, Work};
-use crate::part::{Extent, Film, InputFile, Label, Part};
-use crate::session::describe_work;
+use super::offline_session::{OfflineSession, ProgressCallback, RenderProgress};
+use crate::part::{Extent, FilmSettings, InputFile, Part, PartMetadata};
+use crate::startup::describe_throughput;
 use anyhow::{Result, ensure};
 use serde_json::Value;
 use std::time::Duration;
 use tandem_kernels::frame::TILE_SIZE;
-use tandem_renderer::Tally;
+use tandem_renderer::DeviceStats;
 
 /// What all parts of a run have in common.
-pub struct Cut {
+pub struct PartSpec {
     pub extent: Extent,
-    pub subject: Value,
+    pub fingerprint: Value,
     pub inputs: Vec<InputFile>,
 }
 
-impl Studio {
-    /// Before `shoot_part`.
-    pub fn confine(&mut self, Extent([columns, rows, samples]): &Extent) -> Result<()> {
-        let [width, height] = self.stage.frame.size();
+impl OfflineSession {
+    /// Before `render_part`.
+    pub fn restrict_to(&mut self, Extent([columns, rows, samples]): &Extent) -> Result<()> {
+        let [width, height] = self.scene.frame.size();
         ensure!(columns.end <= width && rows.end <= height, "--region reaches past the picture's {width}x{height}");
-        ensure!(self.treatment.noise.is_none(), "a part cannot be rendered to a `noise`");
+        ensure!(self.post_settings.noise_threshold.is_none(), "a part cannot be rendered to a `noise`");
         ensure!(
             samples.end <= self.spp,
             "--samples goes past the picture's {} samples; give every part the --spp of the whole picture",
             self.spp
         );
-        self.samples = samples.clone();
+        self.sample_range = samples.clone();
         Ok(())
     }
 
     /// As `shoot`, with the time and a line about it. `None` if it was stopped.
-    pub fn shoot_part(
+    pub fn render_part(
         &mut self,
-        cut: &Cut,
+        spec: &PartSpec,
         number: u32,
-        opening: f64,
-        report: Report,
+        shutter_open: f64,
+        on_progress: ProgressCallback,
     ) -> Result<Option<(Part, Duration, String)>> {
-        let (whole, bands, Extent([columns, rows, samples])) = (self.frame(number), self.bands, &cut.extent);
-        let (mut planes, mut work, before) = (Vec::new(), Work::default(), self.exposure.tallies().to_vec());
-        let summary = |studio: &Self, spent| {
+        let (full_frame, bands, Extent([columns, rows, samples])) = (self.frame(number), self.bands, &spec.extent);
+        let (mut aov_planes, mut progress, stats_before) =
+            (Vec::new(), RenderProgress::default(), self.render.device_stats().to_vec());
+        let summary = |session: &Self, elapsed| {
             format!(
                 "{} spp, {}",
-                studio.exposure.samples(),
-                describe_work(&Tally::since(studio.exposure.tallies(), &before), spent)
+                session.render.samples(),
+                describe_throughput(&DeviceStats::since(session.render.device_stats(), &stats_before), elapsed)
             )
         };
         for band in 0..bands.count() {
-            let (kept, traced) = (bands.kept(band), bands.traced(band));
-            let (top, bottom) = (kept.start.max(rows.start), kept.end.min(rows.end));
+            let (output_rows, traced_rows) = (bands.output_rows(band), bands.traced_rows(band));
+            let (top, bottom) = (output_rows.start.max(rows.start), output_rows.end.min(rows.end));
             if top >= bottom {
                 continue;
             }
-            let (frame, own_rows) = (whole.band(traced.clone()), top - traced.start..bottom - traced.start);
-            let [across, down] =
-                [columns, &own_rows].map(|pixels| pixels.start / TILE_SIZE..pixels.end.div_ceil(TILE_SIZE));
-            let tiles = down.flat_map(|row| across.clone().map(move |column| row * frame.tiles_across() + column));
-            work.band = band;
-            self.exposure.restart(frame);
-            self.exposure.confine(samples.start, tiles.collect());
-            while self.add_block(&mut work, opening, None)? {
-                let drawn = f64::from(self.exposure.samples()) / samples.len() as f64 * own_rows.len() as f64;
-                report((f64::from(top - rows.start) + drawn) / rows.len() as f64, summary(self, work.spent));
+            let (frame, band_rows) =
+                (full_frame.band(traced_rows.clone()), top - traced_rows.start..bottom - traced_rows.start);
+            let [tile_columns, tile_rows] =
+                [columns, &band_rows].map(|pixels| pixels.start / TILE_SIZE..pixels.end.div_ceil(TILE_SIZE));
+            let tiles =
+                tile_rows.flat_map(|row| tile_columns.clone().map(move |column| row * frame.tiles_across() + column));
+            progress.band = band;
+            self.render.restart(frame);
+            self.render.restrict_to(samples.start, tiles.collect());
+            while self.add_batch(&mut progress, shutter_open, None)? {
+                let rows_done = f64::from(self.render.samples()) / samples.len() as f64 * band_rows.len() as f64;
+                on_progress(
+                    (f64::from(top - rows.start) + rows_done) / rows.len() as f64,
+                    summary(self, progress.elapsed),
+                );
             }
-            if self.samples_left(&work) > 0 {
+            if self.samples_left(&progress) > 0 {
                 return Ok(None);
             }
-            self.exposure.append_planes([columns.clone(), own_rows], &mut planes);
+            self.render.append_planes([columns.clone(), band_rows], &mut aov_planes);
         }
         self.stats.spp = samples.len() as u32;
-        let mut subject = cut.subject.clone();
-        (subject["frame"], subject["time"]) = (number.into(), opening.to_string().into());
-        let film = Film::new(&self.treatment, &self.order, self.stage.pose(opening).1, self.exposure.is_direct_exact());
-        let label = Label::new(subject, cut.extent.clone(), self.spp, film, cut.inputs.clone());
-        Ok(Some((Part { label, planes }, work.spent, summary(self, work.spent))))
+        let mut fingerprint = spec.fingerprint.clone();
+        (fingerprint["frame"], fingerprint["time"]) = (number.into(), shutter_open.to_string().into());
+        let film = FilmSettings::new(
+            &self.post_settings,
+            &self.options,
+            self.scene.commit_at(shutter_open).1,
+            self.render.is_direct_noise_free(),
+        );
+        let metadata = PartMetadata::new(fingerprint, spec.extent.clone(), self.spp, film, spec.inputs.clone());
+        Ok(Some((Part { metadata, aov_planes }, progress.elapsed, summary(self, progress.elapsed))))
     }
 }

@@ -1,5 +1,5 @@
 use super::check;
-use super::renderer::Notes;
+use super::renderer::Warnings;
 use crate::{Error, NodeId, Options, Result, Scene};
 use std::collections::{BTreeSet, HashMap};
 use std::fmt;
@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use tandem_lightmap::{self as lightmap, Baked, Format, Layout, Level, Settings, limits};
 use tandem_output::Guard;
-use tandem_tiles::Stop;
+use tandem_tiles::StopToken;
 use tandem_world::Handle;
 
 /// Of the progress that is reported.
-const UNWRAPPING: f64 = 0.25;
+const UNWRAP_PROGRESS: f64 = 0.25;
 
 /// What a [`Bake`] puts in its lightmaps.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -83,7 +83,7 @@ impl Bake {
             Lighting::Full => lightmap::Lighting::Full,
             Lighting::Mixed => lightmap::Lighting::Mixed,
             Lighting::Indirect => lightmap::Lighting::Indirect,
-            Lighting::Occlusion(reach) => lightmap::Lighting::Occlusion(reach),
+            Lighting::Occlusion(distance) => lightmap::Lighting::Occlusion(distance),
         };
         Self(Settings { lighting, ..self.0 })
     }
@@ -123,42 +123,46 @@ impl Bake {
         Self(Settings { seed, ..self.0 })
     }
 
-    fn check(&self) -> Result<()> {
+    fn validate(&self) -> Result<()> {
         let Settings { size, density, padding, samples, bounces, lighting, .. } = self.0;
         check::count("the size of an atlas", size, limits::SIZE)?;
         check::count("the padding", padding, limits::PADDING)?;
         check::count("the number of samples", samples.unwrap_or(1), 1..=tandem_world::limits::SPP)?;
         check::count("the number of bounces", bounces.unwrap_or(1), 1..=tandem_world::limits::BOUNCES)?;
         check::numbers("the density", density.as_slice(), limits::DENSITY)?;
-        let lightmap::Lighting::Occlusion(reach) = lighting else { return Ok(()) };
-        check::numbers("the reach", &[reach], check::NOT_NEGATIVE)
+        let lightmap::Lighting::Occlusion(distance) = lighting else { return Ok(()) };
+        check::numbers("the reach", &[distance], check::NON_NEGATIVE)
     }
 
     /// Bakes the scene as it stands. `progress` is handed the share that is done, on any thread, and says whether to go
     /// on. If it says no, the result has the samples so far, or is an [`ErrorKind::Stopped`](crate::ErrorKind::Stopped).
     pub fn run(&self, scene: &mut Scene, options: Options, progress: impl Fn(f64) -> bool + Sync) -> Result<Lightmaps> {
-        self.check()?;
-        let (notes, mut warnings) = (Notes::default(), Vec::new());
-        let devices = options.open(&notes)?;
-        let pool = devices.hands.pool.clone();
+        self.validate()?;
+        let (device_warnings, mut warnings) = (Warnings::default(), Vec::new());
+        let devices = options.open_devices(&device_warnings)?;
+        let pool = devices.host_context.pool.clone();
         let run = || {
-            let (level, watch) =
-                (Level::of(&mut scene.world, &devices, &self.0, &mut warnings)?, |share| progress(UNWRAPPING * share));
-            let layout = pool.install(|| Layout::unwrap(&level, &self.0, &watch, &mut warnings))?;
+            let (level, on_unwrap_progress) =
+                (Level::of(&mut scene.world, &devices, &self.0, &mut warnings)?, |fraction| {
+                    progress(UNWRAP_PROGRESS * fraction)
+                });
+            let layout = pool.install(|| Layout::unwrap(&level, &self.0, &on_unwrap_progress, &mut warnings))?;
             let mut bake = lightmap::Bake::new(&mut scene.world, level, layout, self.0, devices)?;
-            while progress(UNWRAPPING + (1.0 - UNWRAPPING) * bake.progress()) && bake.advance(&Stop::default())? {}
+            while progress(UNWRAP_PROGRESS + (1.0 - UNWRAP_PROGRESS) * bake.progress())
+                && bake.render_pass(&StopToken::default())?
+            {}
             bake.finish()
         };
         let baked = run().map_err(Error::bake)?;
-        notes.lock().iter_mut().for_each(|notes| warnings.append(notes));
-        let nodes = scene
+        device_warnings.lock().iter_mut().for_each(|device_warnings| warnings.append(device_warnings));
+        let instance_of_node = scene
             .world
-            .nodes_by_instance()
+            .instance_owners()
             .into_iter()
             .zip(0..)
-            .filter_map(|(node, at)| Some((node.filter(|it| it.speck.is_none())?.node, at)))
+            .filter_map(|(node, instance)| Some((node.filter(|owner| owner.instancer_index.is_none())?.node, instance)))
             .collect();
-        Ok(Lightmaps { baked, nodes, input_files: scene.world.input_files().clone(), warnings })
+        Ok(Lightmaps { baked, instance_of_node, input_files: scene.world.input_files().clone(), warnings })
     }
 }
 
@@ -166,7 +170,7 @@ impl Bake {
 pub struct Lightmaps {
     baked: Baked,
     /// The index of each one's instance.
-    nodes: HashMap<Handle, u32>,
+    instance_of_node: HashMap<Handle, u32>,
     input_files: BTreeSet<PathBuf>,
     warnings: Vec<String>,
 }
@@ -182,25 +186,32 @@ impl Lightmaps {
         self.baked.layout.atlas_count()
     }
 
-    fn atlas(&self, all: &[tandem_kernels::math::Vec3], atlas: u32) -> Option<Vec<[f32; 3]>> {
-        Some(all.chunks(self.size().pow(2) as usize).nth(atlas as usize)?.iter().map(|&texel| texel.into()).collect())
+    fn copy_atlas(&self, texels: &[tandem_kernels::math::Vec3], copy_atlas: u32) -> Option<Vec<[f32; 3]>> {
+        Some(
+            texels
+                .chunks(self.size().pow(2) as usize)
+                .nth(copy_atlas as usize)?
+                .iter()
+                .map(|&texel| texel.into())
+                .collect(),
+        )
     }
 
     /// A copy of an atlas's linear irradiance: a matte surface shows its colour times this, over π. For
     /// [`Lighting::Occlusion`] it is the share that is open.
     pub fn light(&self, atlas: u32) -> Option<Vec<[f32; 3]>> {
-        self.atlas(&self.baked.light, atlas)
+        self.copy_atlas(&self.baked.light, atlas)
     }
 
     /// If the bake was directional: the mean of the directions that each texel's light comes from, in the world.
     pub fn directions(&self, atlas: u32) -> Option<Vec<[f32; 3]>> {
-        self.atlas(&self.baked.directions, atlas)
+        self.copy_atlas(&self.baked.directions, atlas)
     }
 
     /// The atlas of one of a node's triangles, and where its corners are, from 0 to 1 from the top left. Mirrors, metals,
     /// glass and bare emitters have none. An exact shape's triangles are those that [`save`](Self::save) writes.
     pub fn place(&self, node: NodeId, triangle: u32) -> Option<(u32, [[f32; 2]; 3])> {
-        let object = self.baked.level.object(*self.nodes.get(&node.0)?)?;
+        let object = self.baked.level.object(*self.instance_of_node.get(&node.0)?)?;
         let face = object.faces().nth(triangle as usize)?;
         Some((self.baked.layout.atlas_of(face)?, self.baked.layout.uvs(face)))
     }

@@ -1,6 +1,6 @@
 use super::check;
 use crate::{Error, Ray, Result, Scene};
-use tandem_world::{Aim, DEFAULT_FOV};
+use tandem_world::{CameraParams, DEFAULT_FOV};
 
 /// A thin lens.
 ///
@@ -73,16 +73,16 @@ impl Camera {
 impl Scene {
     /// Replaces the camera, and any path that its file gave it.
     pub fn set_camera(&mut self, camera: Camera) -> Result<()> {
-        let focus = |distance| check::number("a focus distance", distance, 1e-9..=check::MOST);
-        let aim = Aim {
+        let check_focus = |distance| check::number("a focus distance", distance, 1e-9..=check::MAX_MAGNITUDE);
+        let params = CameraParams {
             position: check::vector("a camera's position", camera.position)?,
             look_at: check::vector("a camera's target", camera.target)?,
             up: camera.up.map(|up| check::vector("a camera's `up`", up)).transpose()?,
             fov: check::number("a field of view", camera.fov, 1e-6..=179.999)?,
-            aperture: check::number("an aperture", camera.aperture, check::NOT_NEGATIVE)?,
-            focus_distance: camera.focus_distance.map(focus).transpose()?,
+            aperture: check::number("an aperture", camera.aperture, check::NON_NEGATIVE)?,
+            focus_distance: camera.focus_distance.map(check_focus).transpose()?,
         };
-        self.world.set_view(aim.view().map_err(Error::invalid)?);
+        self.world.set_view(params.view().map_err(Error::invalid)?);
         Ok(())
     }
 
@@ -90,8 +90,8 @@ impl Scene {
     /// frames, in a picture of this size, what was in it when it was first asked for a camera or drawn.
     pub fn camera(&self, size: [u32; 2]) -> Result<Camera> {
         let view = check::size(size).map(|_| self.world.view(size))?;
-        let [position, target, up] =
-            [view.position, view.position + view.focus_distance * view.forward, view.up].map(|it| it.cast().into());
+        let [position, target, up] = [view.position, view.position + view.focus_distance * view.forward, view.up]
+            .map(|vector| vector.cast().into());
         Ok(Camera::look_at(position, target).up(up).fov(view.fov as f32).aperture(view.aperture as f32))
     }
 
@@ -108,8 +108,8 @@ impl Scene {
     pub fn camera_ray(&self, point: [f32; 2], size: [u32; 2]) -> Result<Ray> {
         check::numbers("a point of the picture", &point, check::ANY)?;
         let camera = check::size(size).map(|_| self.world.view(size).camera())?;
-        let film = tandem_kernels::frame::Frame::new(camera, size, 0, 0).film_point([0, 0], point);
-        let (origin, direction) = camera.ray(film, [0.5; 2]);
+        let film_point = tandem_kernels::frame::Frame::new(camera, size, 0, 0).film_point([0, 0], point);
+        let (origin, direction) = camera.ray(film_point, [0.5; 2]);
         Ok(Ray::new(origin.into(), direction.into()))
     }
 }

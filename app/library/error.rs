@@ -1,5 +1,5 @@
 use std::fmt;
-use tandem_world::{EditError, Problem};
+use tandem_world::{Diagnostic, EditError};
 
 /// The result of whatever can fail in tandem.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -53,8 +53,8 @@ impl Error {
         Self { kind: ErrorKind::Invalid, message: message.to_string() }
     }
 
-    pub(crate) fn file(problem: Problem) -> Self {
-        Self { kind: ErrorKind::File, message: problem.to_string() }
+    pub(crate) fn file(error: Diagnostic) -> Self {
+        Self { kind: ErrorKind::File, message: error.to_string() }
     }
 
     pub(crate) fn device(error: tandem_renderer::Error) -> Self {

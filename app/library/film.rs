@@ -1,8 +1,8 @@
 use super::check;
 use crate::{Error, Result};
 use std::path::Path;
-use tandem_kernels::tone::Curve;
-use tandem_world::style::{EXPOSURE, Style};
+use tandem_kernels::tonemap::ToneCurve;
+use tandem_world::settings::{EXPOSURE, SettingsOverride};
 
 /// How radiance becomes a display's colours. What it leaves open is as the scene's file says.
 ///
@@ -15,7 +15,7 @@ use tandem_world::style::{EXPOSURE, Style};
 /// ```
 #[derive(Clone, Debug, Default)]
 #[must_use]
-pub struct Film(Style);
+pub struct Film(SettingsOverride);
 
 /// A curve for [`Film::tone`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,42 +50,42 @@ impl Film {
 
     /// Brightens the picture by so many stops.
     pub fn exposure(self, stops: f32) -> Self {
-        Self(Style { exposure: Some(stops), ..self.0 })
+        Self(SettingsOverride { exposure: Some(stops), ..self.0 })
     }
 
     /// First brings it to middle grey, over some ten frames.
     pub fn auto_exposure(self, is_on: bool) -> Self {
-        Self(Style { auto_exposure: Some(is_on), ..self.0 })
+        Self(SettingsOverride { auto_exposure: Some(is_on), ..self.0 })
     }
 
     /// Spreads this share of the light, from 0 to 1.
-    pub fn glow(self, share: f32) -> Self {
-        Self(Style { glow: Some(share), ..self.0 })
+    pub fn glow(self, fraction: f32) -> Self {
+        Self(SettingsOverride { bloom: Some(fraction), ..self.0 })
     }
 
     /// The curve from radiance to the display's range.
     pub fn tone(self, tone: Tone) -> Self {
         let curve = match tone {
-            Tone::Neutral => Curve::Neutral,
-            Tone::Agx => Curve::Agx,
-            Tone::Aces => Curve::Aces,
-            Tone::Srgb => Curve::Srgb,
+            Tone::Neutral => ToneCurve::Neutral,
+            Tone::Agx => ToneCurve::Agx,
+            Tone::Aces => ToneCurve::Aces,
+            Tone::Srgb => ToneCurve::Srgb,
         };
-        Self(Style { tone: Some(curve), ..self.0 })
+        Self(SettingsOverride { tone: Some(curve), ..self.0 })
     }
 
     /// Grades the sRGB colours that the curve gives.
     pub fn lut(self, lut: &Lut) -> Self {
-        Self(Style { lut: Some(lut.0.clone()), ..self.0 })
+        Self(SettingsOverride { lut: Some(lut.0.clone()), ..self.0 })
     }
 
     /// Hides the steps of 8-bit colour.
     pub fn dither(self, is_on: bool) -> Self {
-        Self(Style { dither: Some(is_on), ..self.0 })
+        Self(SettingsOverride { dither: Some(is_on), ..self.0 })
     }
 
-    pub(crate) fn resolve(&self) -> Result<Style> {
+    pub(crate) fn resolve(&self) -> Result<SettingsOverride> {
         check::number("an exposure", self.0.exposure.unwrap_or(0.0), EXPOSURE)?;
-        check::number("a glow", self.0.glow.unwrap_or(0.0), 0.0..=1.0).map(|_| self.0.clone())
+        check::number("a glow", self.0.bloom.unwrap_or(0.0), 0.0..=1.0).map(|_| self.0.clone())
     }
 }

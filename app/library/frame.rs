@@ -2,8 +2,8 @@ use super::check;
 use crate::{Film, Result};
 use std::time::Duration;
 use tandem_kernels::frame as kernel;
-use tandem_renderer::{Layers, Pace};
-use tandem_world::style::{Style, Treatment};
+use tandem_renderer::{AovSet, FramePacing};
+use tandem_world::settings::{PostSettings, SettingsOverride};
 use tandem_world::{World, limits};
 
 /// What to draw of a scene. While neither this nor the scene changes, each frame adds samples to the same picture.
@@ -26,10 +26,10 @@ pub struct Frame {
     bounces: Option<u32>,
     seed: u64,
     is_guided: Option<bool>,
-    style: Style,
+    overrides: SettingsOverride,
     real_time: Option<bool>,
     film: Film,
-    pub(crate) layers: Layers,
+    pub(crate) aovs: AovSet,
     pub(crate) is_cut: bool,
 }
 
@@ -60,7 +60,7 @@ pub enum Filter {
 impl Frame {
     /// Of this width and height, with one sample for each pixel.
     pub fn new(size: [u32; 2]) -> Self {
-        let (max_samples, layers) = (limits::SPP, Layers::default());
+        let (max_samples, aovs) = (limits::SPP, AovSet::default());
         Self {
             size,
             samples: None,
@@ -69,10 +69,10 @@ impl Frame {
             bounces: None,
             seed: 0,
             is_guided: None,
-            style: Style::default(),
+            overrides: SettingsOverride::default(),
             real_time: None,
             film: Film::new(),
-            layers,
+            aovs,
             is_cut: false,
         }
     }
@@ -121,41 +121,42 @@ impl Frame {
     ///
     /// A still picture that was begun without a layer starts again when it is asked for.
     pub fn with_depth(self) -> Self {
-        Self { layers: Layers { depth: true, ..self.layers }, ..self }
+        Self { aovs: AovSet { depth: true, ..self.aovs }, ..self }
     }
 
     /// Also keeps [`Output::radiance`](crate::Output::radiance). Only [`Renderer::start`](crate::Renderer::start)
     /// needs to be told.
     pub fn with_radiance(self) -> Self {
-        Self { layers: Layers { radiance: true, ..self.layers }, ..self }
+        Self { aovs: AovSet { radiance: true, ..self.aovs }, ..self }
     }
 
     /// Also keeps [`Output::albedo`](crate::Output::albedo) and [`Output::normal`](crate::Output::normal). Only
     /// [`Renderer::start`](crate::Renderer::start) needs to be told.
     pub fn with_surfaces(self) -> Self {
-        Self { layers: Layers { surfaces: true, ..self.layers }, ..self }
+        Self { aovs: AovSet { gbuffer: true, ..self.aovs }, ..self }
     }
 
-    pub(crate) fn resolve(&self, world: &mut World) -> Result<(kernel::Frame, Treatment, Pace)> {
+    pub(crate) fn resolve(&self, world: &mut World) -> Result<(kernel::Frame, PostSettings, FramePacing)> {
         check::size(self.size)?;
-        let samples = |count| check::count("a number of samples", count, 1..=limits::SPP);
-        let rate = |fps| check::number("a frame rate", fps, *limits::FPS.start() as f32..=*limits::FPS.end() as f32);
-        let pace = Pace {
-            budget: self.target_fps.map(rate).transpose()?.map(|fps| Duration::from_secs_f64(1.0 / fps)),
-            samples: self.samples.map(samples).transpose()?,
-            most_samples: samples(self.max_samples)?,
-            most_time: None,
-            is_guided: self.is_guided.unwrap_or(world.settings.is_guided),
+        let check_samples = |count| check::count("a number of samples", count, 1..=limits::SPP);
+        let check_fps =
+            |fps| check::number("a frame rate", fps, *limits::FPS.start() as f32..=*limits::FPS.end() as f32);
+        let pacing = FramePacing {
+            budget: self.target_fps.map(check_fps).transpose()?.map(|fps| Duration::from_secs_f64(1.0 / fps)),
+            samples: self.samples.map(check_samples).transpose()?,
+            max_samples: check_samples(self.max_samples)?,
+            max_time: None,
+            is_guided: self.is_guided.unwrap_or(world.settings.uses_guiding),
         };
         let bounces = check::count("the bounces", self.bounces.unwrap_or(world.settings.bounces), 0..=limits::BOUNCES)?;
-        if let Some(kernel::Mode::Occlusion(reach)) = self.style.mode {
-            check::number("an occlusion's reach", reach, check::NOT_NEGATIVE)?;
+        if let Some(kernel::Mode::Occlusion(distance)) = self.overrides.mode {
+            check::number("an occlusion's reach", distance, check::NON_NEGATIVE)?;
         }
-        let preset = self.real_time.map(Style::real_time).unwrap_or_default();
-        let style = self.film.resolve()?.over(&self.style).over(&preset).over(&world.style);
-        let mut frame = kernel::Frame::new(world.look_from(world.view(self.size)), self.size, bounces, self.seed);
-        let treatment = world.apply_style(&style, &mut frame);
-        Ok((frame, treatment, pace))
+        let preset = self.real_time.map(SettingsOverride::real_time).unwrap_or_default();
+        let settings = self.film.resolve()?.over(&self.overrides).over(&preset).over(&world.overrides);
+        let mut frame = kernel::Frame::new(world.rebase_for_view(world.view(self.size)), self.size, bounces, self.seed);
+        let post_settings = world.apply_overrides(&settings, &mut frame);
+        Ok((frame, post_settings, pacing))
     }
 }
 
@@ -172,55 +173,55 @@ impl Frame {
     /// Removes noise with the help of the frames before, and scales up a frame that was drawn small to be on time. It
     /// fades out as a still picture goes from 32 samples to 512.
     pub fn denoise(self, is_on: bool) -> Self {
-        Self { style: Style { denoise: Some(is_on), ..self.style }, ..self }
+        Self { overrides: SettingsOverride { denoise: Some(is_on), ..self.overrides }, ..self }
     }
 
     /// Reads textures at the size that suits each ray.
     pub fn mipmaps(self, is_on: bool) -> Self {
-        Self { style: Style { mipmaps: Some(is_on), ..self.style }, ..self }
+        Self { overrides: SettingsOverride { mipmaps: Some(is_on), ..self.overrides }, ..self }
     }
 
     /// Makes mirrors and glass rough for light that is on its way to a matte surface.
     pub fn caustic_blur(self, is_on: bool) -> Self {
-        Self { style: Style { caustic_blur: Some(is_on), ..self.style }, ..self }
+        Self { overrides: SettingsOverride { caustic_blur: Some(is_on), ..self.overrides }, ..self }
     }
 
     /// Dims samples that are far brighter than their pixel's others.
     pub fn outlier_rejection(self, is_on: bool) -> Self {
-        Self { style: Style { outlier_rejection: Some(is_on), ..self.style }, ..self }
+        Self { overrides: SettingsOverride { outlier_rejection: Some(is_on), ..self.overrides }, ..self }
     }
 
     /// While the view or the scene moves, picks among many lights with the help of the last frame. The denoiser does
     /// better without, so `real_time` turns it on only if that is off.
     pub fn resampling(self, is_on: bool) -> Self {
-        Self { style: Style { resampling: Some(is_on), ..self.style }, ..self }
+        Self { overrides: SettingsOverride { restir: Some(is_on), ..self.overrides }, ..self }
     }
 
     /// Draws samples as discs, which smooths noise and depth of field.
     pub fn discs(self, is_on: bool) -> Self {
-        Self { style: Style { discs: Some(is_on), ..self.style }, ..self }
+        Self { overrides: SettingsOverride { splatting: Some(is_on), ..self.overrides }, ..self }
     }
 
     /// Leaves out the sky, and of shadow catchers all but the shadows. [`Output::rgba`](crate::Output::rgba) has the alpha.
     pub fn transparent(self, is_on: bool) -> Self {
-        Self { style: Style { transparent: Some(is_on), ..self.style }, ..self }
+        Self { overrides: SettingsOverride { transparent: Some(is_on), ..self.overrides }, ..self }
     }
 
     /// See [`Mode`].
     pub fn mode(self, mode: Mode) -> Self {
         let mode = match mode {
             Mode::Paths => kernel::Mode::Paths,
-            Mode::Occlusion(reach) => kernel::Mode::Occlusion(reach),
+            Mode::Occlusion(distance) => kernel::Mode::Occlusion(distance),
             Mode::Whitted => kernel::Mode::Whitted,
             Mode::Cached => kernel::Mode::Cached,
         };
-        Self { style: Style { mode: Some(mode), ..self.style }, ..self }
+        Self { overrides: SettingsOverride { mode: Some(mode), ..self.overrides }, ..self }
     }
 
     /// See [`Filter`].
     pub fn filter(self, filter: Filter) -> Self {
-        let filter = if filter == Filter::Box { kernel::Filter::Box } else { kernel::Filter::BlackmanHarris };
-        Self { style: Style { filter: Some(filter), ..self.style }, ..self }
+        let filter = if filter == Filter::Box { kernel::PixelFilter::Box } else { kernel::PixelFilter::BlackmanHarris };
+        Self { overrides: SettingsOverride { filter: Some(filter), ..self.overrides }, ..self }
     }
 
     /// See [`Film`].

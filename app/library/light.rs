@@ -1,8 +1,8 @@
 use super::check;
 use crate::{Error, NodeId, Result, Scene, TextureId};
 use tandem_kernels::NONE;
-use tandem_kernels::light::Source;
-use tandem_world::{Handle, World, lamps};
+use tandem_kernels::light::LightKind;
+use tandem_world::{Handle, World, punctual};
 
 /// A light in a [`Scene`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -43,23 +43,23 @@ enum Kind {
 }
 
 impl Light {
-    fn of(kind: Kind, position: [f32; 3]) -> Self {
+    fn from_kind(kind: Kind, position: [f32; 3]) -> Self {
         Self { kind, beams: Vec::new(), position, parent: None, range: None, profile: None, size: None }
     }
 
     /// Shines every way. `intensity` is per steradian.
     pub fn point(position: [f32; 3], intensity: [f32; 3]) -> Self {
-        Self::of(Kind::Point, position).beam([0.0; 3], intensity, [0.0; 2])
+        Self::from_kind(Kind::Point, position).beam([0.0; 3], intensity, [0.0; 2])
     }
 
     /// Shines along `direction`, and fades between the inner and the outer of the half-`angles`, in degrees.
     pub fn spot(position: [f32; 3], direction: [f32; 3], intensity: [f32; 3], angles: [f32; 2]) -> Self {
-        Self::of(Kind::Spot, position).beam(direction, intensity, angles)
+        Self::from_kind(Kind::Spot, position).beam(direction, intensity, angles)
     }
 
     /// Parallel light that travels along `direction`.
     pub fn sun(direction: [f32; 3], irradiance: [f32; 3]) -> Self {
-        Self::of(Kind::Sun, [0.0; 3]).beam(direction, irradiance, [0.0; 2])
+        Self::from_kind(Kind::Sun, [0.0; 3]).beam(direction, irradiance, [0.0; 2])
     }
 
     /// Its position and direction are then relative to that node, and it is hidden and removed with it.
@@ -88,7 +88,7 @@ impl Light {
         Self { size: Some(degrees), ..self }
     }
 
-    fn resolve(self, world: &World) -> Result<(Option<Handle>, Vec<Source>)> {
+    fn resolve(self, world: &World) -> Result<(Option<Handle>, Vec<LightKind>)> {
         if self.kind != Kind::Spot && (self.beams.len() > 1 || self.profile.is_some()) {
             return Err(Error::invalid("only a spot has beams or a profile"));
         }
@@ -96,22 +96,23 @@ impl Light {
             return Err(Error::invalid("only a sun has a size, and only the others have a range"));
         }
         let position = check::vector("a light's position", self.position)?;
-        let range = self.range.map(|range| check::number("a light's range", range, 1e-9..=check::MOST)).transpose()?;
+        let range =
+            self.range.map(|range| check::number("a light's range", range, 1e-9..=check::MAX_MAGNITUDE)).transpose()?;
         let profile =
-            self.profile.map_or(Ok(NONE), |image| world.image(image.0).map(|it| it.0)).map_err(Error::edit)?;
-        let angle = |degrees| check::number("a light's angle", degrees, 0.0..=180.0);
-        let source = |&(direction, color, [inner, outer]): &(_, _, [f32; 2])| {
+            self.profile.map_or(Ok(NONE), |image| world.image(image.0).map(|entry| entry.0)).map_err(Error::edit)?;
+        let check_angle = |degrees| check::number("a light's angle", degrees, 0.0..=180.0);
+        let to_source = |&(direction, color, [inner, outer]): &(_, _, [f32; 2])| {
             let (direction, color) =
                 (check::vector("a light's direction", direction)?, check::color("a light's colour", color)?);
-            let point = lamps::point(position, color, range);
+            let point = punctual::point(position, color, range);
             match self.kind {
-                Kind::Point => Ok(Source::Point(point)),
-                Kind::Spot => lamps::spot(point, direction, [angle(inner)?, angle(outer)?], profile),
-                Kind::Sun => lamps::sun(direction, color, angle(self.size.unwrap_or(0.0))?),
+                Kind::Point => Ok(LightKind::Point(point)),
+                Kind::Spot => punctual::spot(point, direction, [check_angle(inner)?, check_angle(outer)?], profile),
+                Kind::Sun => punctual::sun(direction, color, check_angle(self.size.unwrap_or(0.0))?),
             }
             .map_err(Error::invalid)
         };
-        Ok((self.parent.map(|parent| parent.0), self.beams.iter().map(source).collect::<Result<_>>()?))
+        Ok((self.parent.map(|parent| parent.0), self.beams.iter().map(to_source).collect::<Result<_>>()?))
     }
 }
 

@@ -17,7 +17,7 @@ use tandem_world::World;
 #[must_use]
 pub struct Map {
     texture: TextureId,
-    laid: kernel::Map,
+    mapping: kernel::TextureMap,
 }
 
 impl From<TextureId> for Map {
@@ -29,34 +29,41 @@ impl From<TextureId> for Map {
 impl Map {
     /// By UVs; or if it is a pattern, in a space that moves with the shape and has the world's units.
     pub fn new(texture: TextureId) -> Self {
-        Self { texture, laid: kernel::Map::NONE }
+        Self { texture, mapping: kernel::TextureMap::NONE }
     }
 
     /// An image is read at uv × `scale` + offset. A pattern takes the first for all three axes.
     pub fn scale(self, scale: [f32; 2]) -> Self {
-        Self { laid: kernel::Map { scale, ..self.laid }, ..self }
+        Self { mapping: kernel::TextureMap { scale, ..self.mapping }, ..self }
     }
 
     /// See [`scale`](Self::scale).
     pub fn offset(self, offset: [f32; 2]) -> Self {
-        Self { laid: kernel::Map { offset, ..self.laid }, ..self }
+        Self { mapping: kernel::TextureMap { offset, ..self.mapping }, ..self }
     }
 
     /// That gives a number, such as a roughness: 0 (the default) for red, 1 for green or 2 for blue.
     pub fn channel(self, channel: u32) -> Self {
-        Self { laid: kernel::Map { channel, ..self.laid }, ..self }
+        Self { mapping: kernel::TextureMap { channel, ..self.mapping }, ..self }
     }
 
     /// Casts an image along the shape's three axes, once for each unit of the world, with no need of UVs.
     pub fn triplanar(self) -> Self {
-        Self { laid: kernel::Map { is_triplanar: 1, ..self.laid }, ..self }
+        Self { mapping: kernel::TextureMap { is_triplanar: 1, ..self.mapping }, ..self }
     }
 
-    pub(crate) fn resolve(self, world: &World, needs_image: bool) -> Result<kernel::Map> {
-        check::numbers("a map's scale or offset", [self.laid.scale, self.laid.offset].as_flattened(), check::ANY)?;
-        check::count("a channel", self.laid.channel, 0..=2)?;
-        let index =
-            if needs_image { world.image(self.texture.0).map(|it| it.0) } else { world.texture_index(self.texture.0) };
-        Ok(kernel::Map { texture: index.map_err(Error::edit)?, ..self.laid })
+    pub(crate) fn resolve(self, world: &World, needs_image: bool) -> Result<kernel::TextureMap> {
+        check::numbers(
+            "a map's scale or offset",
+            [self.mapping.scale, self.mapping.offset].as_flattened(),
+            check::ANY,
+        )?;
+        check::count("a channel", self.mapping.channel, 0..=2)?;
+        let index = if needs_image {
+            world.image(self.texture.0).map(|entry| entry.0)
+        } else {
+            world.texture_index(self.texture.0)
+        };
+        Ok(kernel::TextureMap { texture: index.map_err(Error::edit)?, ..self.mapping })
     }
 }

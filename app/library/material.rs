@@ -45,11 +45,11 @@ pub struct Material {
 enum Kind {
     Black,
     Diffuse([f32; 3]),
-    Catcher([f32; 3]),
+    ShadowCatcher([f32; 3]),
     Mirror([f32; 3]),
     Metal { eta: [f32; 3], k: [f32; 3] },
     Glass,
-    Pane([f32; 3]),
+    ThinGlass([f32; 3]),
     Principled([f32; 3]),
 }
 
@@ -71,7 +71,7 @@ pub enum Metal {
 }
 
 impl Material {
-    fn of(kind: Kind) -> Self {
+    fn from_kind(kind: Kind) -> Self {
         let (emission, opacity_map, maps, relief, roughness, metallic, transmission, ior, absorption, priority) =
             Default::default();
         Self {
@@ -90,29 +90,29 @@ impl Material {
         }
     }
 
-    fn with(mut self, input: Input, map: impl Into<Map>) -> Self {
+    fn with_map(mut self, input: Input, map: impl Into<Map>) -> Self {
         self.maps[input as usize] = Some(map.into());
         self
     }
 
     /// Matt, on both sides.
     pub fn diffuse(color: [f32; 3]) -> Self {
-        Self::of(Kind::Diffuse(color))
+        Self::from_kind(Kind::Diffuse(color))
     }
 
     /// A light: it emits from the front, and reflects nothing.
     pub fn emissive(radiance: [f32; 3]) -> Self {
-        Self::of(Kind::Black).emission(radiance)
+        Self::from_kind(Kind::Black).emission(radiance)
     }
 
     /// Reflects this colour at every angle.
     pub fn mirror(color: [f32; 3]) -> Self {
-        Self::of(Kind::Mirror(color))
+        Self::from_kind(Kind::Mirror(color))
     }
 
     /// A conductor with the complex index of refraction `eta + i k` in each channel.
     pub fn metal(eta: [f32; 3], k: [f32; 3]) -> Self {
-        Self::of(Kind::Metal { eta, k })
+        Self::from_kind(Kind::Metal { eta, k })
     }
 
     /// A conductor with that metal's measured index.
@@ -120,33 +120,33 @@ impl Material {
         use NamedMetal::*;
         let [eta, k] = [Aluminium, Brass, Chromium, Copper, Gold, Iron, Nickel, Platinum, Silver, Titanium]
             [metal as usize]
-            .index();
+            .complex_ior();
         Self::metal(eta.into(), k.into())
     }
 
     /// Clear glass with this index of refraction, for a closed shape. It blocks shadow rays.
     pub fn glass(ior: f32) -> Self {
-        Self::of(Kind::Glass).ior(ior)
+        Self::from_kind(Kind::Glass).ior(ior)
     }
 
     /// A pane that is modelled as one face. It lets this colour through unbent, shadow rays too.
     pub fn thin_glass(color: [f32; 3]) -> Self {
-        Self::of(Kind::Pane(color))
+        Self::from_kind(Kind::ThinGlass(color))
     }
 
     /// A glossy coat over this colour, which may be made metal or glass in any part.
     pub fn principled(color: [f32; 3]) -> Self {
-        Self::of(Kind::Principled(color))
+        Self::from_kind(Kind::Principled(color))
     }
 
     /// Diffuse; but in a [transparent](crate::Frame::transparent) frame the camera sees only the shadows on it.
     pub fn shadow_catcher(color: [f32; 3]) -> Self {
-        Self::of(Kind::Catcher(color))
+        Self::from_kind(Kind::ShadowCatcher(color))
     }
 
     /// Multiplies the colour of a diffuse or principled material, or of thin glass.
     pub fn texture(self, map: impl Into<Map>) -> Self {
-        self.with(Input::Color, map)
+        self.with_map(Input::Color, map)
     }
 
     /// From 0 to 1. The default is 0 for metal and glass, 0.5 for a principled material, and 1 beside a map.
@@ -156,27 +156,27 @@ impl Material {
 
     /// Multiplies the roughness.
     pub fn roughness_map(self, map: impl Into<Map>) -> Self {
-        self.with(Input::Roughness, map)
+        self.with_map(Input::Roughness, map)
     }
 
     /// The share of a principled material that is metal. The default is 0, or 1 beside a map.
-    pub fn metallic(self, share: f32) -> Self {
-        Self { metallic: Some(share), ..self }
+    pub fn metallic(self, fraction: f32) -> Self {
+        Self { metallic: Some(fraction), ..self }
     }
 
     /// Multiplies that share.
     pub fn metallic_map(self, map: impl Into<Map>) -> Self {
-        self.with(Input::Metallic, map)
+        self.with_map(Input::Metallic, map)
     }
 
     /// The share of the rest that is glass. The default is 0, or 1 beside a map.
-    pub fn transmission(self, share: f32) -> Self {
-        Self { transmission: Some(share), ..self }
+    pub fn transmission(self, fraction: f32) -> Self {
+        Self { transmission: Some(fraction), ..self }
     }
 
     /// Multiplies that share.
     pub fn transmission_map(self, map: impl Into<Map>) -> Self {
-        self.with(Input::Transmission, map)
+        self.with_map(Input::Transmission, map)
     }
 
     /// The index of refraction of glass of either kind, or of a principled material's coat. The default is 1.5.
@@ -186,7 +186,7 @@ impl Material {
 
     /// Multiplies what a principled material's coat reflects.
     pub fn specular_map(self, map: impl Into<Map>) -> Self {
-        self.with(Input::Specular, map)
+        self.with_map(Input::Specular, map)
     }
 
     /// Light inside glass or a principled material falls as exp(−`absorption` × distance).
@@ -207,17 +207,17 @@ impl Material {
 
     /// Multiplies the emission.
     pub fn emission_map(self, map: impl Into<Map>) -> Self {
-        self.with(Input::Emission, map)
+        self.with_map(Input::Emission, map)
     }
 
     /// Tilts the shading by tangent-space normals whose green is up, with their slopes times `strength`.
     pub fn normal_map(self, map: impl Into<Map>, strength: f32) -> Self {
-        Self { relief: [strength, self.relief[1]], ..self }.with(Input::Normals, map)
+        Self { relief: [strength, self.relief[1]], ..self }.with_map(Input::Normal, map)
     }
 
     /// Tilts the shading by heights. White is so high, as a share of the map's width.
     pub fn bump_map(self, map: impl Into<Map>, height: f32) -> Self {
-        Self { relief: [self.relief[0], height], ..self }.with(Input::Heights, map)
+        Self { relief: [self.relief[0], height], ..self }.with_map(Input::Bump, map)
     }
 
     /// The share of rays that it stops, from 0 to 1 (the default). Shapes that are not meshes stop all.
@@ -231,83 +231,92 @@ impl Material {
     }
 
     fn check_options(&self) -> Result<()> {
-        let has = |input: Input| self.maps[input as usize].is_some();
-        let (is_principled, is_pane) = (matches!(self.kind, Kind::Principled(_)), matches!(self.kind, Kind::Pane(_)));
-        let is_glassy = is_principled || matches!(self.kind, Kind::Glass);
-        let has_shares = self.metallic.or(self.transmission).is_some()
-            || [Input::Metallic, Input::Transmission, Input::Specular].into_iter().any(has);
-        let has_more = self.opacity != 1.0
+        let has_map = |input: Input| self.maps[input as usize].is_some();
+        let (is_principled, is_thin_glass) =
+            (matches!(self.kind, Kind::Principled(_)), matches!(self.kind, Kind::ThinGlass(_)));
+        let has_medium = is_principled || matches!(self.kind, Kind::Glass);
+        let has_principled_inputs = self.metallic.or(self.transmission).is_some()
+            || [Input::Metallic, Input::Transmission, Input::Specular].into_iter().any(has_map);
+        let has_surface_inputs = self.opacity != 1.0
             || self.opacity_map.is_some()
             || self.emission != [0.0; 3]
-            || has(Input::Normals)
-            || has(Input::Heights);
+            || has_map(Input::Normal)
+            || has_map(Input::Bump);
         let rules = [
             (
-                has(Input::Color),
-                is_principled || is_pane || matches!(self.kind, Kind::Diffuse(_)),
+                has_map(Input::Color),
+                is_principled || is_thin_glass || matches!(self.kind, Kind::Diffuse(_)),
                 "only a diffuse or principled material and thin glass have a texture",
             ),
             (
                 self.absorption.is_some() || self.priority.is_some(),
-                is_glassy,
+                has_medium,
                 "only glass and a principled material have an absorption or a priority",
             ),
             (
                 self.ior.is_some(),
-                is_glassy || is_pane,
+                has_medium || is_thin_glass,
                 "only glass and a principled material have an index of refraction",
             ),
             (
-                self.roughness.is_some() || has(Input::Roughness),
-                is_glassy || matches!(self.kind, Kind::Metal { .. }),
+                self.roughness.is_some() || has_map(Input::Roughness),
+                has_medium || matches!(self.kind, Kind::Metal { .. }),
                 "only metal, glass and a principled material have a roughness",
             ),
-            (has_shares, is_principled, "only a principled material has metallic, specular and transmission inputs"),
-            (has_more, !is_pane, "thin glass has no opacity, emission or relief"),
+            (
+                has_principled_inputs,
+                is_principled,
+                "only a principled material has metallic, specular and transmission inputs",
+            ),
+            (has_surface_inputs, !is_thin_glass, "thin glass has no opacity, emission or relief"),
         ];
         rules
             .into_iter()
-            .find(|&(is_given, suits, _)| is_given && !suits)
-            .map_or(Ok(()), |(.., why)| Err(Error::invalid(why)))
+            .find(|&(is_set, is_allowed, _)| is_set && !is_allowed)
+            .map_or(Ok(()), |(.., message)| Err(Error::invalid(message)))
     }
 
     fn resolve(self, world: &World) -> Result<kernel::Material> {
         self.check_options()?;
-        let share = |what: &str, given: Option<f32>, input: Input, usual: f32| {
-            let value = given.unwrap_or(if self.maps[input as usize].is_some() { 1.0 } else { usual });
-            check::number(what, value, 0.0..=1.0).map(|_| value)
+        let fraction = |name: &str, explicit: Option<f32>, input: Input, default: f32| {
+            let value = explicit.unwrap_or(if self.maps[input as usize].is_some() { 1.0 } else { default });
+            check::number(name, value, 0.0..=1.0).map(|_| value)
         };
-        let (roughness, tint) =
-            (|usual| share("a roughness", self.roughness, Input::Roughness, usual), |it| check::color("a colour", it));
+        let (roughness, check_color) = (
+            |default| fraction("a roughness", self.roughness, Input::Roughness, default),
+            |color| check::color("a colour", color),
+        );
         let medium = Medium {
             ior: check::number("an index of refraction", self.ior.unwrap_or(1.5), 0.01..=100.0)? as f32,
             absorption: check::color("an absorption", self.absorption.unwrap_or_default())?,
             priority: check::count("a priority", self.priority.unwrap_or(0), 0..=1000)?,
         };
-        let diffuse = |color| Ok(kernel::Material::new(Bsdf::Diffuse(Diffuse { color: tint(color)? })));
+        let diffuse = |color| Ok(kernel::Material::new(Bsdf::Diffuse(Diffuse { color: check_color(color)? })));
         let mut material = match self.kind {
             Kind::Black => kernel::Material::new(Bsdf::Black),
             Kind::Diffuse(color) => diffuse(color)?,
-            Kind::Catcher(color) => kernel::Material { flags: kernel::Material::CATCHER, ..diffuse(color)? },
-            Kind::Mirror(color) => kernel::Material::new(Bsdf::Mirror(Mirror { color: tint(color)? })),
+            Kind::ShadowCatcher(color) => {
+                kernel::Material { flags: kernel::Material::SHADOW_CATCHER, ..diffuse(color)? }
+            }
+            Kind::Mirror(color) => kernel::Material::new(Bsdf::Mirror(Mirror { color: check_color(color)? })),
             Kind::Metal { eta, k } => kernel::Material::new(Bsdf::Metal(kernel::Metal {
                 eta: check::color("`eta`", eta)?,
                 k: check::color("`k`", k)?,
                 ggx: Ggx::with_roughness(roughness(0.0)?),
             })),
             Kind::Glass => kernel::Material::glass(medium, roughness(0.0)?, splat(1.0)),
-            Kind::Pane(color) => kernel::Material::pane(medium.ior, tint(color)?),
+            Kind::ThinGlass(color) => kernel::Material::thin_glass(medium.ior, check_color(color)?),
             Kind::Principled(color) => {
-                let metallic = share("a metallic share", self.metallic, Input::Metallic, 0.0)?;
-                let transmission = share("a transmission", self.transmission, Input::Transmission, 0.0)?;
+                let metallic = fraction("a metallic share", self.metallic, Input::Metallic, 0.0)?;
+                let transmission = fraction("a transmission", self.transmission, Input::Transmission, 0.0)?;
                 kernel::Material {
                     transmission,
-                    ..kernel::Material::principled(tint(color)?, metallic, roughness(0.5)?, medium)
+                    ..kernel::Material::principled(check_color(color)?, metallic, roughness(0.5)?, medium)
                 }
             }
         };
         for (input, map) in self.maps.into_iter().enumerate().filter_map(|(input, map)| Some((input, map?))) {
-            material.maps[input] = map.resolve(world, input == Input::Normals as usize)?;
+            material.maps[input] = map.resolve(world, input == Input::Normal as usize)?;
         }
         if let Some(mask) = self.opacity_map {
             material.opacity_map = mask.resolve(world, true)?;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tandem_kernels::math::vec3;
 use tandem_kernels::scene::{Triangle, Vertex};
 use tandem_tiles::shared_array;
-use tandem_world::{Handle, PLAIN, Surfaces, VERTEX_COLORED, World, limits, smooth_normals};
+use tandem_world::{DEFAULT_MATERIAL, Handle, MeshGeometry, VERTEX_COLOR_MATERIAL, World, limits, smooth_normals};
 
 /// A mesh in a [`Scene`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -67,28 +67,30 @@ impl<'a> Mesh<'a> {
         Self { materials: Some(materials), ..self }
     }
 
-    fn surfaces(self, world: &World) -> Result<Surfaces> {
+    fn resolve(self, world: &World) -> Result<MeshGeometry> {
         let Self { positions, triangles, normals, uvs, colors, materials, .. } = self;
         if triangles.len() > limits::TRIANGLES || positions.len() > 3 * limits::TRIANGLES {
             return Err(Error::invalid(format!("the mesh is past the limit of {} triangles", limits::TRIANGLES)));
         }
-        check_pose(positions, normals)?;
+        check_vertices(positions, normals)?;
         if let Some(uvs) = uvs {
             check::length("UVs, one for each position", uvs.len(), positions.len())?;
             check::numbers("a UV", uvs.as_flattened(), check::ANY)?;
         }
         if let Some(colors) = colors {
             check::length("colours, one for each position", colors.len(), positions.len())?;
-            check::numbers("a colour", colors.as_flattened(), check::NOT_NEGATIVE)?;
+            check::numbers("a colour", colors.as_flattened(), check::NON_NEGATIVE)?;
         }
-        let (indices, count) = (triangles.as_flattened(), positions.len() as u32);
+        let (indices, vertex_count) = (triangles.as_flattened(), positions.len() as u32);
         // With no early exit, this is a vector loop.
-        if indices.iter().fold(false, |any, &index| any | (index >= count)) {
-            let last = indices.iter().max().unwrap_or(&0);
-            return Err(Error::invalid(format!("a triangle has the index {last}, but there are {count} positions")));
+        if indices.iter().fold(false, |any, &index| any | (index >= vertex_count)) {
+            let max_index = indices.iter().max().unwrap_or(&0);
+            return Err(Error::invalid(format!(
+                "a triangle has the index {max_index}, but there are {vertex_count} positions"
+            )));
         }
 
-        let material = if colors.is_some() { VERTEX_COLORED } else { PLAIN };
+        let material = if colors.is_some() { VERTEX_COLOR_MATERIAL } else { DEFAULT_MATERIAL };
         let mut triangles = shared_array(triangles.len(), |index| Triangle { vertices: triangles[index], material });
         if let Some(materials) = materials {
             check::length("materials, one for each triangle", materials.len(), triangles.len())?;
@@ -104,16 +106,16 @@ impl<'a> Mesh<'a> {
         if self.is_smooth {
             smooth_normals(&triangles, Arc::make_mut(&mut vertices));
         }
-        Ok(Surfaces {
+        Ok(MeshGeometry {
             triangles,
             vertices,
             colors: colors.unwrap_or_default().iter().map(|&color| color.into()).collect(),
-            ..Surfaces::default()
+            ..MeshGeometry::default()
         })
     }
 }
 
-fn check_pose(positions: &[[f32; 3]], normals: Option<&[[f32; 3]]>) -> Result<()> {
+fn check_vertices(positions: &[[f32; 3]], normals: Option<&[[f32; 3]]>) -> Result<()> {
     if let Some(normals) = normals {
         check::length("normals, one for each position", normals.len(), positions.len())?;
         check::numbers("a normal", normals.as_flattened(), check::ANY)?;
@@ -126,7 +128,7 @@ impl Scene {
     /// Adds a mesh for nodes to show. It gets the best tree, which takes about two seconds for each million triangles
     /// on one core; a mesh that is needed mid-game is quicker to add empty, and fill with [`set_mesh`](Self::set_mesh).
     pub fn add_mesh(&mut self, mesh: Mesh<'_>) -> Result<MeshId> {
-        Ok(MeshId(self.world.add_mesh(mesh.surfaces(&self.world)?)))
+        Ok(MeshId(self.world.add_mesh(mesh.resolve(&self.world)?)))
     }
 
     /// Adds an OBJ, PLY or STL file as a mesh, with the materials and textures that it names. They go when the mesh is removed.
@@ -140,7 +142,7 @@ impl Scene {
     /// # Ok::<(), Error>(())
     /// ```
     pub fn load_mesh(&mut self, path: impl AsRef<Path>) -> Result<MeshId> {
-        self.read(|world, warnings| world.load_mesh(path.as_ref(), warnings)).map(MeshId)
+        self.load_with(|world, warnings| world.load_mesh(path.as_ref(), warnings)).map(MeshId)
     }
 
     /// Replaces a mesh's triangles and all else, for every node that shows it. Its tree is rebuilt the quick way.
@@ -154,7 +156,7 @@ impl Scene {
     /// ```
     pub fn set_mesh(&mut self, mesh: MeshId, new: Mesh<'_>) -> Result<()> {
         self.caster = None;
-        self.world.replace_mesh(mesh.0, new.surfaces(&self.world)?).map_err(Error::edit)
+        self.world.replace_mesh(mesh.0, new.resolve(&self.world)?).map_err(Error::edit)
     }
 
     /// Smooths a mesh by so many levels of Loop subdivision, each of which makes four triangles of one. Borders stay
@@ -187,7 +189,7 @@ impl Scene {
     /// # Ok::<(), Error>(())
     /// ```
     pub fn set_vertices(&mut self, mesh: MeshId, positions: &[[f32; 3]], normals: Option<&[[f32; 3]]>) -> Result<()> {
-        check_pose(positions, normals)?;
+        check_vertices(positions, normals)?;
         self.caster = None;
         self.world.deform_mesh(mesh.0, positions, normals).map_err(Error::edit)
     }

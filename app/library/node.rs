@@ -1,7 +1,7 @@
 use super::check;
 use crate::{Error, MaterialId, MeshId, Result, Scene, Transform};
-use tandem_kernels::figure::{self, Form as Solid};
-use tandem_world::{Form, Handle, shapes};
+use tandem_kernels::procedural::{self, SolidKind};
+use tandem_world::{Handle, ShapeDesc, shapes};
 
 /// A node in a [`Scene`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -21,7 +21,7 @@ pub struct NodeId(pub(crate) Handle);
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Node {
-    form: Option<Form>,
+    shape: Option<ShapeDesc>,
     material: Option<MaterialId>,
     transform: Transform,
     parent: Option<NodeId>,
@@ -30,61 +30,61 @@ pub struct Node {
 impl Node {
     /// Shows nothing itself.
     pub fn group() -> Self {
-        Self { form: None, material: None, transform: Transform::IDENTITY, parent: None }
+        Self { shape: None, material: None, transform: Transform::IDENTITY, parent: None }
     }
 
     /// An instance of a mesh, which is stored once however many nodes show it.
     pub fn mesh(mesh: MeshId) -> Self {
-        Self { form: Some(Form::Mesh(mesh.0)), ..Self::group() }
+        Self { shape: Some(ShapeDesc::Mesh(mesh.0)), ..Self::group() }
     }
 
     /// A true sphere about the origin.
     pub fn sphere(radius: f32) -> Self {
-        Self { form: Some(Form::Sphere { radius: radius.into() }), ..Self::group() }
+        Self { shape: Some(ShapeDesc::Sphere { radius: radius.into() }), ..Self::group() }
     }
 
     /// A rectangle about the origin, of this size along X and Z, facing +Y.
     pub fn quad(size: [f32; 2]) -> Self {
-        Self { form: Some(Form::Quad { size: size.map(f64::from) }), ..Self::group() }
+        Self { shape: Some(ShapeDesc::Quad { size: size.map(f64::from) }), ..Self::group() }
     }
 
     /// An endless plane through the origin, facing +Y.
     pub fn plane() -> Self {
-        Self { form: Some(Form::Plane), ..Self::group() }
+        Self { shape: Some(ShapeDesc::Plane), ..Self::group() }
     }
 
-    fn solid(form: Solid, size: [f32; 3]) -> Self {
-        Self { form: Some(Form::Solid { form, size: size.map(f64::from) }), ..Self::group() }
+    fn analytic(kind: SolidKind, size: [f32; 3]) -> Self {
+        Self { shape: Some(ShapeDesc::Solid { form: kind, size: size.map(f64::from) }), ..Self::group() }
     }
 
     /// A true box about the origin, of this size.
     pub fn cuboid(size: [f32; 3]) -> Self {
-        Self::solid(Solid::Box, size.map(|side| 0.5 * side))
+        Self::analytic(SolidKind::Box, size.map(|side| 0.5 * side))
     }
 
     /// A true cylinder about the origin, along Y.
     pub fn cylinder(radius: f32, height: f32) -> Self {
-        Self::solid(Solid::Cylinder, [radius, 0.5 * height, radius])
+        Self::analytic(SolidKind::Cylinder, [radius, 0.5 * height, radius])
     }
 
     /// A true cone, with its tip half of its height above the origin.
     pub fn cone(radius: f32, height: f32) -> Self {
-        Self::solid(Solid::Cone, [radius, 0.5 * height, radius])
+        Self::analytic(SolidKind::Cone, [radius, 0.5 * height, radius])
     }
 
     /// A true disc about the origin, facing +Y.
     pub fn disc(radius: f32) -> Self {
-        Self::solid(Solid::Disc, [radius; 3])
+        Self::analytic(SolidKind::Disc, [radius; 3])
     }
 
     /// About the origin, along Y, with from 3 to 64 sides. The radius is to its edges.
     pub fn prism(sides: u32, radius: f32, height: f32) -> Self {
-        Self::solid(Solid::Prism(sides), [radius, 0.5 * height, radius])
+        Self::analytic(SolidKind::Prism(sides), [radius, 0.5 * height, radius])
     }
 
     /// A true ring around Y. The radius is to the middle of its tube, which must be the thinner.
     pub fn torus(radius: f32, tube: f32) -> Self {
-        Self::solid(Solid::Torus(tube / (radius + tube)), [radius + tube; 3])
+        Self::analytic(SolidKind::Torus(tube / (radius + tube)), [radius + tube; 3])
     }
 
     /// For the whole shape. The default is a mesh's own, or else grey. Children do not inherit it.
@@ -109,14 +109,18 @@ impl Node {
 impl Scene {
     /// Adds a node, which is visible. See [`Node`].
     pub fn add_node(&mut self, node: Node) -> Result<NodeId> {
-        match node.form {
-            Some(Form::Sphere { radius }) => check::numbers("a sphere's radius", &[radius as f32], check::LENGTH)?,
-            Some(Form::Quad { size }) => check::numbers("a quad's size", &size.map(|side| side as f32), check::LENGTH)?,
-            Some(Form::Solid { form, size }) => {
+        match node.shape {
+            Some(ShapeDesc::Sphere { radius }) => check::numbers("a sphere's radius", &[radius as f32], check::LENGTH)?,
+            Some(ShapeDesc::Quad { size }) => {
+                check::numbers("a quad's size", &size.map(|side| side as f32), check::LENGTH)?
+            }
+            Some(ShapeDesc::Solid { form: kind, size }) => {
                 check::numbers("a shape's radius, or half its size", &size.map(|side| side as f32), check::LENGTH)?;
-                match form {
-                    Solid::Prism(sides) => _ = check::count("a prism's sides", sides, 3..=figure::Solid::MOST_SIDES)?,
-                    Solid::Torus(tube) => {
+                match kind {
+                    SolidKind::Prism(sides) => {
+                        _ = check::count("a prism's sides", sides, 3..=procedural::Solid::MAX_SIDES)?
+                    }
+                    SolidKind::Torus(tube) => {
                         shapes::torus(size[0] * f64::from(1.0 - tube), size[0] * f64::from(tube))
                             .map_err(Error::invalid)?;
                     }
@@ -126,7 +130,7 @@ impl Scene {
             _ => {}
         }
         let (parent, material) = (node.parent.map(|parent| parent.0), node.material.map(|material| material.0));
-        self.world.add_node(parent, node.transform.placement()?, node.form, material).map(NodeId).map_err(Error::edit)
+        self.world.add_node(parent, node.transform.to_affine()?, node.shape, material).map(NodeId).map_err(Error::edit)
     }
 
     /// Removes a node, all nodes below it, and their lights. Their meshes and materials stay.
@@ -167,17 +171,17 @@ impl Scene {
     /// # Ok::<(), Error>(())
     /// ```
     pub fn set_transform(&mut self, node: NodeId, transform: Transform) -> Result<()> {
-        self.world.set_placement(node.0, transform.placement()?).map_err(Error::edit)
+        self.world.set_transform(node.0, transform.to_affine()?).map_err(Error::edit)
     }
 
     /// Relative to its parent.
     pub fn transform(&self, node: NodeId) -> Result<Transform> {
-        self.world.placements(node.0).map(|[local, _]| Transform::of(local)).map_err(Error::edit)
+        self.world.transforms(node.0).map(|[local, _]| Transform::from_affine(local)).map_err(Error::edit)
     }
 
     /// With all of its parents' applied.
     pub fn world_transform(&self, node: NodeId) -> Result<Transform> {
-        self.world.placements(node.0).map(|[_, world]| Transform::of(world)).map_err(Error::edit)
+        self.world.transforms(node.0).map(|[_, world]| Transform::from_affine(world)).map_err(Error::edit)
     }
 
     /// Hides or shows a node, with all below it and their lights. No ray hits what is hidden. Its keys no longer

@@ -2,7 +2,7 @@ use super::check;
 use crate::{Error, Result};
 use std::convert::identity;
 use std::fmt;
-use tandem_renderer::{Layers, Picture, stretch};
+use tandem_renderer::{AovSet, DisplayImage, resize_nearest};
 
 /// The caller's buffers for a frame, in rows from the top left. A frame that was drawn at another size, to be on time
 /// or because a window has been resized since, is stretched to theirs.
@@ -67,50 +67,50 @@ impl<'a> Output<'a> {
     }
 
     /// Gives the layers that it needs.
-    pub(crate) fn check(&self) -> Result<Layers> {
-        let count = check::size(self.size)?;
-        for (what, found, needed) in [
-            ("bytes of RGBA, four for each pixel", self.rgba.as_deref().map(<[_]>::len), 4 * count),
-            ("packed pixels", self.packed.as_deref().map(<[_]>::len), count),
-            ("pixels of radiance", self.radiance.as_deref().map(<[_]>::len), count),
-            ("pixels of depth", self.depth.as_deref().map(<[_]>::len), count),
-            ("pixels of albedo", self.albedo.as_deref().map(<[_]>::len), count),
-            ("normals", self.normal.as_deref().map(<[_]>::len), count),
+    pub(crate) fn validate(&self) -> Result<AovSet> {
+        let pixel_count = check::size(self.size)?;
+        for (description, len, expected) in [
+            ("bytes of RGBA, four for each pixel", self.rgba.as_deref().map(<[_]>::len), 4 * pixel_count),
+            ("packed pixels", self.packed.as_deref().map(<[_]>::len), pixel_count),
+            ("pixels of radiance", self.radiance.as_deref().map(<[_]>::len), pixel_count),
+            ("pixels of depth", self.depth.as_deref().map(<[_]>::len), pixel_count),
+            ("pixels of albedo", self.albedo.as_deref().map(<[_]>::len), pixel_count),
+            ("normals", self.normal.as_deref().map(<[_]>::len), pixel_count),
         ] {
-            check::length(what, found.unwrap_or(needed), needed)?;
+            check::length(description, len.unwrap_or(expected), expected)?;
         }
-        Ok(Layers {
+        Ok(AovSet {
             radiance: self.radiance.is_some(),
             depth: self.depth.is_some(),
-            surfaces: self.albedo.is_some() || self.normal.is_some(),
+            gbuffer: self.albedo.is_some() || self.normal.is_some(),
         })
     }
 
-    pub(crate) fn fill(self, picture: &Picture) -> Result<()> {
-        if self.depth.is_some() && picture.depth.is_empty() {
+    pub(crate) fn copy_from(self, image: &DisplayImage) -> Result<()> {
+        if self.depth.is_some() && image.depth.is_empty() {
             return Err(Error::invalid("the frame has no depth: start it with `Frame::with_depth`"));
         }
-        if self.radiance.is_some() && picture.radiance.is_empty() {
+        if self.radiance.is_some() && image.radiance.is_empty() {
             return Err(Error::invalid("the frame has no radiance: start it with `Frame::with_radiance`"));
         }
-        if (self.albedo.is_some() || self.normal.is_some()) && picture.albedo.is_empty() {
+        if (self.albedo.is_some() || self.normal.is_some()) && image.albedo.is_empty() {
             return Err(Error::invalid("the frame has no albedo or normals: start it with `Frame::with_surfaces`"));
         }
-        for (layer, pixels) in [(&picture.albedo, self.albedo), (&picture.normal, self.normal)] {
-            pixels.into_iter().for_each(|pixels| stretch(layer, picture.size, pixels, self.size, identity));
+        for (source, pixels) in [(&image.albedo, self.albedo), (&image.normal, self.normal)] {
+            pixels.into_iter().for_each(|pixels| resize_nearest(source, image.size, pixels, self.size, identity));
         }
         if let Some(bytes) = self.rgba {
             let unpack = |pixel: u32| (pixel.rotate_left(8) ^ 0xff).to_be_bytes();
-            stretch(&picture.display, picture.shown_size, bytes.as_chunks_mut().0, self.size, unpack);
+            resize_nearest(&image.display, image.display_size, bytes.as_chunks_mut().0, self.size, unpack);
         }
         if let Some(pixels) = self.packed {
-            stretch(&picture.display, picture.shown_size, pixels, self.size, |pixel| pixel & 0xff_ffff);
+            resize_nearest(&image.display, image.display_size, pixels, self.size, |pixel| pixel & 0xff_ffff);
         }
         if let Some(pixels) = self.radiance {
-            stretch(&picture.radiance, picture.shown_size, pixels, self.size, identity);
+            resize_nearest(&image.radiance, image.display_size, pixels, self.size, identity);
         }
         if let Some(pixels) = self.depth {
-            stretch(&picture.depth, picture.size, pixels, self.size, identity);
+            resize_nearest(&image.depth, image.size, pixels, self.size, identity);
         }
         Ok(())
     }

@@ -39,12 +39,14 @@ impl Scene {
     /// Gives a node these particles, up to 4 million, in place of any that it has. They move, are hidden and are removed with
     /// it. Keep each in its place in the list from frame to frame, which is how the denoiser follows it.
     pub fn set_particles(&mut self, node: NodeId, particles: &[Particle]) -> Result<()> {
-        check::count("the number of particles", particles.len().try_into().unwrap_or(u32::MAX), 0..=limits::SPECKS)?;
+        check::count("the number of particles", particles.len().try_into().unwrap_or(u32::MAX), 0..=limits::INSTANCES)?;
         for particle in particles {
             check::numbers("a particle's centre", &particle.centre, check::ANY)?;
             check::numbers("a particle's radius", &[particle.radius], 0.0..=*check::LENGTH.end())?;
         }
-        let all = particles.iter().map(|it| (it.centre, it.radius, it.material.map(|material| material.0)));
-        self.world.set_particles(node.0, all).map_err(Error::edit)
+        let spheres = particles
+            .iter()
+            .map(|particle| (particle.centre, particle.radius, particle.material.map(|material| material.0)));
+        self.world.set_particles(node.0, spheres).map_err(Error::edit)
     }
 }

@@ -4,10 +4,10 @@ use std::fmt;
 use std::sync::Arc;
 use tandem_kernels::instance::Shape;
 use tandem_kernels::math::Vec3;
-use tandem_kernels::probe;
+use tandem_kernels::ray_cast;
 use tandem_renderer::InstructionSet;
 use tandem_tiles::HostScene;
-use tandem_world::Showing;
+use tandem_world::InstanceOwner;
 
 /// A ray to cast. One with no direction, or with numbers that are not finite, hits nothing.
 ///
@@ -78,28 +78,28 @@ pub struct Hit {
 /// # Ok::<(), Error>(())
 /// ```
 #[derive(Clone)]
-pub struct RayCaster(Arc<Frozen>);
+pub struct RayCaster(Arc<CasterData>);
 
-struct Frozen {
+struct CasterData {
     host: HostScene,
     /// What its snapshot is measured from.
     origin: Vector3<f64>,
-    nodes: Vec<Option<Showing>>,
+    owners: Vec<Option<InstanceOwner>>,
     instructions: InstructionSet,
 }
 
 impl RayCaster {
     /// The nearest hit.
     pub fn cast(&self, ray: Ray) -> Option<Hit> {
-        let Frozen { host, origin, nodes, instructions } = &*self.0;
+        let CasterData { host, origin, owners, instructions } = &*self.0;
         let direction = Vec3::from(ray.direction).cast::<f64>().try_normalize(0.0)?.cast::<f32>().into();
         let is_finite = [ray.origin, direction].as_flattened().iter().all(|number| number.is_finite());
-        let far = Some(ray.max_distance).filter(|&far| far > 0.0 && is_finite)?.min(f32::MAX);
-        let start = (Vec3::from(ray.origin).cast() - origin).cast::<f32>();
-        let ray = tandem_bvh::Ray { origin: start.into(), direction, far };
+        let t_max = Some(ray.max_distance).filter(|&t_max| t_max > 0.0 && is_finite)?.min(f32::MAX);
+        let local_origin = (Vec3::from(ray.origin).cast() - origin).cast::<f32>();
+        let ray = tandem_bvh::Ray { origin: local_origin.into(), direction, t_max };
         let hit = instructions.first_hit(host, ray)?;
-        let surface = probe::locate(&host.scene, &ray, &hit);
-        let Showing { node, has_burst, speck } = nodes[hit.instance as usize]?;
+        let surface = ray_cast::surface_at(&host.scene, &ray, &hit);
+        let InstanceOwner { node, is_fractured, instancer_index } = owners[hit.instance as usize]?;
         let is_mesh = matches!(host.snapshot.instances[hit.instance as usize].shape, Shape::Mesh(_));
         Some(Hit {
             node: NodeId(node),
@@ -107,8 +107,8 @@ impl RayCaster {
             position: (surface.position.cast() + origin).cast::<f32>().into(),
             normal: surface.normal.into(),
             is_front: surface.is_front(),
-            triangle: (is_mesh && !has_burst).then_some(hit.triangle),
-            particle: speck,
+            triangle: (is_mesh && !is_fractured).then_some(hit.triangle),
+            particle: instancer_index,
         })
     }
 }
@@ -133,12 +133,12 @@ impl Scene {
     pub fn ray_caster(&mut self) -> RayCaster {
         let snapshot = self.world.commit();
         self.caster.take_if(|caster| !Arc::ptr_eq(&caster.0.host.snapshot, &snapshot));
-        let freeze = || Frozen {
+        let build = || CasterData {
             host: HostScene::new(&snapshot),
             origin: self.world.origin(),
-            nodes: self.world.nodes_by_instance(),
+            owners: self.world.instance_owners(),
             instructions: InstructionSet::detect(),
         };
-        self.caster.get_or_insert_with(|| RayCaster(Arc::new(freeze()))).clone()
+        self.caster.get_or_insert_with(|| RayCaster(Arc::new(build()))).clone()
     }
 }

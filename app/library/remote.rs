@@ -1,6 +1,6 @@
 use crate::{Error, Result};
 use std::fmt;
-use tandem_net_tracer::{Access, RemoteTracer};
+use tandem_net_tracer::{Credentials, RemoteTracer};
 use tandem_renderer::{Devices, Notify};
 
 /// A machine that runs `tandem serve`. It needs the Cargo feature `network`. A server that refuses the token or the
@@ -16,7 +16,7 @@ use tandem_renderer::{Devices, Notify};
 #[must_use]
 pub struct Remote {
     address: String,
-    access: Access,
+    credentials: Credentials,
 }
 
 impl Remote {
@@ -24,24 +24,24 @@ impl Remote {
     pub fn new(address: &str) -> Self {
         Self {
             address: address.into(),
-            access: Access { kernels: env!("KERNELS_HASH"), token: None, certificate: None },
+            credentials: Credentials { kernel_hash: env!("KERNELS_HASH"), token: None, certificate: None },
         }
     }
 
     /// What the server has in `TANDEM_TOKEN` or `--token-file`. The user's own server on loopback needs none.
     pub fn token(mut self, token: &str) -> Self {
-        self.access.token = Some(token.into());
+        self.credentials.token = Some(token.into());
         self
     }
 
     /// Accepts only a server that has this certificate, in PEM, as well as the token. The link is encrypted either way.
     pub fn tls(mut self, certificate: &[u8]) -> Self {
-        self.access.certificate = Some(certificate.into());
+        self.credentials.certificate = Some(certificate.into());
         self
     }
 
-    pub(crate) fn join(self, mut devices: Devices, notify: &Notify) -> Result<Devices> {
-        let tracers = RemoteTracer::connect(&[self.address], &self.access, notify);
+    pub(crate) fn connect(self, mut devices: Devices, notify: &Notify) -> Result<Devices> {
+        let tracers = RemoteTracer::connect(&[self.address], &self.credentials, notify);
         tracers
             .map_err(|error| Error::device(error.into()))?
             .into_iter()

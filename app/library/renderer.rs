@@ -4,11 +4,13 @@ use std::fmt;
 use std::num::NonZeroUsize;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
-use tandem_renderer::{Committer, DeviceChoice, Devices, Hardware, InstructionSet, Notify, Painter, Request};
+use tandem_renderer::{
+    Committer, DeviceChoice, Devices, FrameRequest, Hardware, InstructionSet, InteractiveSession, Notify,
+};
 use tandem_world::{Device as Kind, limits};
 
 /// What has gone wrong, but has not stopped the work.
-pub(crate) type Notes = Arc<Mutex<Vec<String>>>;
+pub(crate) type Warnings = Arc<Mutex<Vec<String>>>;
 
 /// What to draw with. See [`Options`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -86,7 +88,7 @@ impl Options {
         self
     }
 
-    pub(crate) fn open(self, notes: &Notes) -> Result<Devices> {
+    pub(crate) fn open_devices(self, warnings: &Warnings) -> Result<Devices> {
         let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
         let threads = match self.threads {
             Some(threads) => check::count("the number of threads", threads, 1..=limits::THREADS)? as usize,
@@ -97,18 +99,19 @@ impl Options {
             instructions: InstructionSet::detect(),
             ptx: include_str!(concat!(env!("OUT_DIR"), "/kernels.ptx")),
         };
-        let (kind, cards) = match self.device {
+        let (kind, gpus) = match self.device {
             Device::Auto if cfg!(feature = "cuda") => (Kind::Auto, self.cards),
             Device::Auto | Device::Cpu => (Kind::Cpu, Vec::new()),
             Device::Cuda => (Kind::Cuda, self.cards),
             Device::CudaCard(number) => (Kind::Cuda, vec![number]),
             Device::Hybrid => (Kind::Hybrid, self.cards),
         };
-        let noted = notes.clone();
-        let notify: Notify = Arc::new(move |note| _ = noted.lock().map(|mut all| all.push(note.into())));
-        let devices = hardware.open(DeviceChoice { kind: Some(kind), cards }, notify.clone()).map_err(Error::device)?;
+        let shared_warnings = warnings.clone();
+        let notify: Notify =
+            Arc::new(move |message| _ = shared_warnings.lock().map(|mut warnings| warnings.push(message.into())));
+        let devices = hardware.open(DeviceChoice { kind: Some(kind), gpus }, notify.clone()).map_err(Error::device)?;
         #[cfg(feature = "network")]
-        let devices = self.remotes.into_iter().try_fold(devices, |devices, remote| remote.join(devices, &notify))?;
+        let devices = self.remotes.into_iter().try_fold(devices, |devices, remote| remote.connect(devices, &notify))?;
         Ok(devices)
     }
 }
@@ -138,44 +141,44 @@ impl Default for Options {
 /// # Ok::<(), Error>(())
 /// ```
 pub struct Renderer {
-    painter: Painter,
+    session: InteractiveSession,
     committer: Committer,
-    notes: Notes,
+    warnings: Warnings,
     /// How long the last frame took to copy out.
-    delivery: Duration,
-    frames: u64,
+    copy_time: Duration,
+    frame_count: u64,
     /// Only a larger frame needs to be checked against the memory budget.
-    largest_frame_bytes: u64,
+    max_frame_bytes: u64,
 }
 
 impl Renderer {
     /// Opens the devices and starts the threads, which end when it is dropped.
     pub fn new(options: Options) -> Result<Self> {
-        let notes = Notes::default();
-        let devices = options.open(&notes)?;
+        let warnings = Warnings::default();
+        let devices = options.open_devices(&warnings)?;
         let committer = devices.committer.clone();
         Ok(Self {
-            painter: Painter::new(devices).map_err(Error::device)?,
+            session: InteractiveSession::new(devices).map_err(Error::device)?,
             committer,
-            notes,
-            delivery: Duration::ZERO,
-            frames: 0,
-            largest_frame_bytes: 0,
+            warnings,
+            copy_time: Duration::ZERO,
+            frame_count: 0,
+            max_frame_bytes: 0,
         })
     }
 
     /// Draws a frame and waits for it. Frames that are still pending are dropped.
     pub fn render(&mut self, scene: &mut Scene, mut frame: Frame, output: Output<'_>) -> Result<Stats> {
-        let needed = output.check()?;
-        frame.layers.depth |= needed.depth;
-        frame.layers.surfaces |= needed.surfaces;
-        frame.layers.radiance |= needed.radiance;
-        let mut request = self.request(scene, &frame)?;
+        let required = output.validate()?;
+        frame.aovs.depth |= required.depth;
+        frame.aovs.gbuffer |= required.gbuffer;
+        frame.aovs.radiance |= required.radiance;
+        let mut request = self.build_request(scene, &frame)?;
         // Nothing overlaps here, so the budget has to cover it all.
-        let aside = request.commit_time + self.delivery;
-        request.pace.budget = request.pace.budget.map(|budget| budget.saturating_sub(aside).max(budget / 4));
-        while self.painter.collect(Duration::MAX).is_some() {}
-        self.painter.start(request);
+        let overhead = request.commit_time + self.copy_time;
+        request.pacing.budget = request.pacing.budget.map(|budget| budget.saturating_sub(overhead).max(budget / 4));
+        while self.session.receive(Duration::MAX).is_some() {}
+        self.session.submit(request);
         self.finish(output)
     }
 
@@ -183,9 +186,9 @@ impl Renderer {
     /// is drawn; a third takes the place of the one that waits, so it is safe to call this faster than frames are
     /// drawn. Gives the number that [`Stats::frame`] has if this frame is drawn.
     pub fn start(&mut self, scene: &mut Scene, frame: Frame) -> Result<u64> {
-        let request = self.request(scene, &frame)?;
-        self.painter.start(request);
-        Ok(self.frames)
+        let request = self.build_request(scene, &frame)?;
+        self.session.submit(request);
+        Ok(self.frame_count)
     }
 
     /// Waits for the oldest pending frame; it is an error if there is none. Of frames that are done but not collected,
@@ -212,7 +215,7 @@ impl Renderer {
 
     /// The frames that have been started, and are yet to be collected.
     pub fn pending(&self) -> usize {
-        self.painter.pending()
+        self.session.pending()
     }
 
     /// What went wrong since this was last called, but did not stop the rendering: why there is no GPU, or that one
@@ -226,40 +229,42 @@ impl Renderer {
     /// # Ok::<(), Error>(())
     /// ```
     pub fn take_notes(&mut self) -> Vec<String> {
-        self.notes.lock().map(|mut notes| std::mem::take(&mut *notes)).unwrap_or_default()
+        self.warnings.lock().map(|mut warnings| std::mem::take(&mut *warnings)).unwrap_or_default()
     }
 
-    fn request(&mut self, scene: &mut Scene, wanted: &Frame) -> Result<Request> {
-        let ((frame, treatment, pace), started) = (wanted.resolve(&mut scene.world)?, Instant::now());
-        let frame_bytes = frame.pixel_count() as u64 * Painter::bytes_per_pixel(&treatment, wanted.layers);
-        if frame_bytes > self.largest_frame_bytes {
-            Painter::check_memory(&scene.world, frame.size(), &treatment, wanted.layers).map_err(Error::invalid)?;
-            self.largest_frame_bytes = frame_bytes;
+    fn build_request(&mut self, scene: &mut Scene, settings: &Frame) -> Result<FrameRequest> {
+        let ((frame, post_settings, pacing), started) = (settings.resolve(&mut scene.world)?, Instant::now());
+        let frame_bytes =
+            frame.pixel_count() as u64 * InteractiveSession::bytes_per_pixel(&post_settings, settings.aovs);
+        if frame_bytes > self.max_frame_bytes {
+            InteractiveSession::check_memory(&scene.world, frame.size(), &post_settings, settings.aovs)
+                .map_err(Error::invalid)?;
+            self.max_frame_bytes = frame_bytes;
         }
         let snapshot = self.committer.commit(&mut scene.world);
-        self.frames += 1;
-        Ok(Request {
-            number: self.frames,
+        self.frame_count += 1;
+        Ok(FrameRequest {
+            number: self.frame_count,
             snapshot,
             commit_time: started.elapsed(),
             frame,
-            treatment,
-            layers: wanted.layers,
-            pace,
-            is_cut: wanted.is_cut,
+            post_settings,
+            aovs: settings.aovs,
+            pacing,
+            is_cut: settings.is_cut,
         })
     }
 
-    fn collect(&mut self, output: Output<'_>, patience: Duration) -> Result<Option<Stats>> {
-        output.check()?;
-        let Some(picture) = self.painter.collect(patience).transpose().map_err(Error::device)? else { return Ok(None) };
+    fn collect(&mut self, output: Output<'_>, timeout: Duration) -> Result<Option<Stats>> {
+        output.validate()?;
+        let Some(image) = self.session.receive(timeout).transpose().map_err(Error::device)? else { return Ok(None) };
         let started = Instant::now();
-        if let Err(error) = output.fill(&picture) {
-            self.painter.put_back(picture);
+        if let Err(error) = output.copy_from(&image) {
+            self.session.put_back(image);
             return Err(error);
         }
-        self.delivery = started.elapsed();
-        Ok(Some(Stats::of(picture)))
+        self.copy_time = started.elapsed();
+        Ok(Some(Stats::from_image(image)))
     }
 }
 

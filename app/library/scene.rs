@@ -2,7 +2,7 @@ use super::check;
 use crate::{Error, NodeId, RayCaster, Result};
 use std::fmt;
 use std::path::Path;
-use tandem_world::{Control, Problem, World, limits, scene_at};
+use tandem_world::{Diagnostic, Playback, World, limits, resolve_scene_path};
 
 /// All that there is to draw. It may be edited at any time, also while a [`Renderer`](crate::Renderer) is drawing
 /// it: a frame shows the scene as it was when the frame was started. Setting what is there already is no change, so a
@@ -31,7 +31,7 @@ impl Scene {
 
     /// Reads a `.ron` scene, the folder of a bake, or a model (glTF, FBX, OBJ, PLY or STL), which it frames and lights.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        Self::from_file(|warnings| World::load(&scene_at(path.as_ref().into()), warnings))
+        Self::from_loader(|warnings| World::load(&resolve_scene_path(path.as_ref().into()), warnings))
     }
 
     /// Reads a scene from text, as if that were in the file `path`: errors name it, and other files are found from it.
@@ -42,22 +42,22 @@ impl Scene {
     /// assert!(error.to_string().starts_with("level.ron:2: "));
     /// ```
     pub fn parse(text: &str, path: impl AsRef<Path>) -> Result<Self> {
-        Self::from_file(|warnings| World::parse(path.as_ref(), text.trim_start_matches('\u{feff}'), warnings))
+        Self::from_loader(|warnings| World::parse(path.as_ref(), text.trim_start_matches('\u{feff}'), warnings))
     }
 
-    fn from_file(read: impl FnOnce(&mut Vec<Problem>) -> Result<World, Problem>) -> Result<Self> {
+    fn from_loader(load: impl FnOnce(&mut Vec<Diagnostic>) -> Result<World, Diagnostic>) -> Result<Self> {
         let mut scene = Self::new();
-        scene.world = scene.read(|_, warnings| read(warnings))?;
+        scene.world = scene.load_with(|_, warnings| load(warnings))?;
         Ok(scene)
     }
 
-    pub(crate) fn read<T>(
+    pub(crate) fn load_with<T>(
         &mut self,
-        read: impl FnOnce(&mut World, &mut Vec<Problem>) -> Result<T, Problem>,
+        load: impl FnOnce(&mut World, &mut Vec<Diagnostic>) -> Result<T, Diagnostic>,
     ) -> Result<T> {
         let mut warnings = Vec::new();
-        let value = read(&mut self.world, &mut warnings).map_err(Error::file)?;
-        self.warnings.extend(warnings.iter().map(Problem::to_string));
+        let value = load(&mut self.world, &mut warnings).map_err(Error::file)?;
+        self.warnings.extend(warnings.iter().map(Diagnostic::to_string));
         Ok(value)
     }
 
@@ -128,17 +128,17 @@ impl Scene {
     /// # Ok::<(), Error>(())
     /// ```
     pub fn pause(&mut self, node: NodeId) -> Result<()> {
-        self.world.control_animation(node.0, Control::Pause).map_err(Error::edit)
+        self.world.control_animation(node.0, Playback::Pause).map_err(Error::edit)
     }
 
     /// Lets them go on from where they were paused.
     pub fn resume(&mut self, node: NodeId) -> Result<()> {
-        self.world.control_animation(node.0, Control::Resume).map_err(Error::edit)
+        self.world.control_animation(node.0, Playback::Resume).map_err(Error::edit)
     }
 
     /// Plays them from their beginning, at the present time, also where a transform or visibility has been set since.
     pub fn restart(&mut self, node: NodeId) -> Result<()> {
-        self.world.control_animation(node.0, Control::Restart).map_err(Error::edit)
+        self.world.control_animation(node.0, Playback::Restart).map_err(Error::edit)
     }
 }
 

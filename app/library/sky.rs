@@ -1,9 +1,9 @@
 use super::check;
 use crate::{Error, Result, Scene, TextureId};
 use tandem_kernels::NONE;
-use tandem_kernels::light::SkyLook;
+use tandem_kernels::light::SkySettings;
 use tandem_kernels::math::splat;
-use tandem_world::skies::{self, Daylight, Recipe};
+use tandem_world::skies::{self, Daylight, ProceduralSky};
 
 /// What a ray sees that hits nothing, which lights the scene too.
 ///
@@ -62,31 +62,42 @@ impl Sky {
 impl Scene {
     /// Replaces the sky, which in a new scene is black. See [`Sky`].
     pub fn set_sky(&mut self, sky: Sky) -> Result<()> {
-        let color = |color| check::color("a sky's colour", color);
-        let gain = |strength| check::number("a sky's strength", strength, check::NOT_NEGATIVE).map(|_| strength);
-        let turns = |degrees| {
-            check::number("a sky's rotation", degrees, check::ANY).map(|it| (it / 360.0).rem_euclid(1.0) as f32)
+        let check_color = |check_color| check::color("a sky's colour", check_color);
+        let check_strength =
+            |strength| check::number("a sky's strength", strength, check::NON_NEGATIVE).map(|_| strength);
+        let to_turns = |degrees| {
+            check::number("a sky's rotation", degrees, check::ANY).map(|angle| (angle / 360.0).rem_euclid(1.0) as f32)
         };
         match sky.0 {
-            SkyKind::Uniform(all) => self.world.set_sky(SkyLook { color: color(all)?, texture: NONE, rotation: 0.0 }),
+            SkyKind::Uniform(radiance) => {
+                self.world.set_sky(SkySettings { color: check_color(radiance)?, texture: NONE, rotation: 0.0 })
+            }
             SkyKind::Gradient([zenith, horizon, ground]) => {
-                self.world.make_sky(Recipe::Gradient([color(zenith)?, color(horizon)?, color(ground)?]));
+                self.world.set_procedural_sky(ProceduralSky::Gradient([
+                    check_color(zenith)?,
+                    check_color(horizon)?,
+                    check_color(ground)?,
+                ]));
             }
             SkyKind::Image { texture, strength, rotation } => {
                 let texture = self.world.image(texture.0).map_err(Error::edit)?.0;
-                self.world.set_sky(SkyLook { color: splat(gain(strength)?), texture, rotation: turns(rotation)? });
+                self.world.set_sky(SkySettings {
+                    color: splat(check_strength(strength)?),
+                    texture,
+                    rotation: to_turns(rotation)?,
+                });
             }
             SkyKind::Cube { faces, strength, rotation } => {
                 let faces: Result<Vec<_>, _> = faces.iter().map(|face| self.world.image(face.0)).collect();
                 let faces = faces.map_err(Error::edit)?;
-                let image = skies::cube(std::array::from_fn(|face| faces[face].1)).map_err(Error::invalid)?;
-                self.world.set_own_sky(image, gain(strength)?, turns(rotation)?);
+                let image = skies::from_cube_map(std::array::from_fn(|face| faces[face].1)).map_err(Error::invalid)?;
+                self.world.set_owned_sky(image, check_strength(strength)?, to_turns(rotation)?);
             }
-            SkyKind::Daylight(day) => {
-                check::number("the sun's elevation", day.elevation, -90.0..=90.0)?;
-                check::number("a haze", day.haze, 0.0..=100.0)?;
-                let (azimuth, strength) = (360.0 * turns(day.azimuth)?, gain(day.strength)?);
-                self.world.make_sky(Recipe::Daylight(Daylight { azimuth, strength, ..day }));
+            SkyKind::Daylight(daylight) => {
+                check::number("the sun's elevation", daylight.elevation, -90.0..=90.0)?;
+                check::number("a haze", daylight.haze, 0.0..=100.0)?;
+                let (azimuth, strength) = (360.0 * to_turns(daylight.azimuth)?, check_strength(daylight.strength)?);
+                self.world.set_procedural_sky(ProceduralSky::Daylight(Daylight { azimuth, strength, ..daylight }));
             }
         }
         Ok(())

@@ -1,5 +1,5 @@
 use std::time::Duration;
-use tandem_renderer::{Picture, Tally};
+use tandem_renderer::DisplayImage;
 
 /// What one frame drew, and how long its stages took.
 ///
@@ -50,21 +50,21 @@ pub struct DeviceStats {
 }
 
 impl Stats {
-    pub(crate) fn of(picture: Picture) -> Self {
+    pub(crate) fn from_image(image: DisplayImage) -> Self {
         Self {
-            frame: picture.number,
-            size: picture.size,
-            samples: picture.samples,
-            is_finished: picture.is_finished,
-            rays: picture.tallies.iter().map(|tally| tally.rays).sum(),
-            commit_time: picture.times.commit,
-            upload_time: picture.times.upload,
-            trace_time: picture.times.trace,
-            develop_time: picture.times.surfaces + picture.times.develop,
-            devices: picture
-                .tallies
+            frame: image.number,
+            size: image.size,
+            samples: image.samples,
+            is_finished: image.is_finished,
+            rays: image.device_stats.iter().map(|device| device.rays).sum(),
+            commit_time: image.times.commit,
+            upload_time: image.times.upload,
+            trace_time: image.times.trace,
+            develop_time: image.times.gbuffer + image.times.post,
+            devices: image
+                .device_stats
                 .into_iter()
-                .map(|Tally { name, tiles, rays }| DeviceStats { name, tiles, rays })
+                .map(|tandem_renderer::DeviceStats { name, tiles, rays }| DeviceStats { name, tiles, rays })
                 .collect(),
         }
     }

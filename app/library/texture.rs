@@ -4,7 +4,7 @@ use std::path::Path;
 use tandem_kernels::texture::{Format, Pattern};
 use tandem_tiles::TextureData;
 use tandem_world::images::Role;
-use tandem_world::materials::usual_pattern;
+use tandem_world::materials::default_pattern;
 use tandem_world::{Handle, limits};
 
 /// A texture in a [`Scene`].
@@ -89,24 +89,24 @@ impl<'a> Texture<'a> {
     }
 
     fn resolve(self) -> Result<TextureData> {
-        let (count, size @ [width, _]) = (check::size(self.size)?, self.size);
+        let (texel_count, size @ [width, _]) = (check::size(self.size)?, self.size);
         Ok(match self.texels {
             Texels::Rgba(bytes, format) => {
-                check::length("bytes, four for each texel", bytes.len(), 4 * count)?;
+                check::length("bytes, four for each texel", bytes.len(), 4 * texel_count)?;
                 TextureData::new(size, format, bytes)
             }
             Texels::Linear(texels) => {
-                check::length("texels", texels.len(), count)?;
-                check::numbers("a texel's colour", texels.as_flattened(), check::NOT_NEGATIVE)?;
-                TextureData::draw(size, Format::Float, |x, y| texels[(y * width + x) as usize].into())
+                check::length("texels", texels.len(), texel_count)?;
+                check::numbers("a texel's colour", texels.as_flattened(), check::NON_NEGATIVE)?;
+                TextureData::from_fn(size, Format::Float, |x, y| texels[(y * width + x) as usize].into())
             }
             Texels::Mask(levels) => {
-                check::length("texels", levels.len(), count)?;
+                check::length("texels", levels.len(), texel_count)?;
                 TextureData::new(size, Format::Grey8, levels)
             }
             Texels::Pattern(format, [first, second]) => {
-                let usual = usual_pattern(format);
-                let (octaves, distortion) = self.noise.unwrap_or((usual.octaves, usual.distortion));
+                let defaults = default_pattern(format);
+                let (octaves, distortion) = self.noise.unwrap_or((defaults.octaves, defaults.distortion));
                 check::count("a number of octaves", octaves, 0..=limits::OCTAVES)?;
                 check::number("a distortion", distortion, check::ANY)?;
                 let colors = [check::color("a colour", first)?, check::color("a colour", second)?];

@@ -1,7 +1,7 @@
 use super::check;
 use crate::{Error, Result};
 use nalgebra::{Matrix3, Matrix4, Quaternion, UnitQuaternion, Vector3};
-use tandem_world::Placement;
+use tandem_world::Affine;
 
 /// Where a node is, relative to its parent: any affine map. Each step applies after those before it.
 ///
@@ -67,19 +67,19 @@ impl Transform {
         Self((next * Matrix4::from(self.0)).into())
     }
 
-    pub(crate) fn placement(self) -> Result<Placement> {
+    pub(crate) fn to_affine(self) -> Result<Affine> {
         check::numbers("each number of a transform", self.0.as_flattened(), check::ANY)?;
         let [x, y, z, w] = self.0;
         // An inverse that another library worked out may be a little off.
-        if [x[3], y[3], z[3], w[3] - 1.0].iter().any(|stray| stray.abs() > 1e-4) {
+        if [x[3], y[3], z[3], w[3] - 1.0].iter().any(|error| error.abs() > 1e-4) {
             return Err(Error::invalid("a transform's last row must be 0, 0, 0, 1; was it given by rows?"));
         }
-        let wide = |[x, y, z, _]: [f32; 4]| [f64::from(x), f64::from(y), f64::from(z)];
-        Ok(Placement { linear: Matrix3::from([wide(x), wide(y), wide(z)]), position: wide(w).into() })
+        let to_f64 = |[x, y, z, _]: [f32; 4]| [f64::from(x), f64::from(y), f64::from(z)];
+        Ok(Affine { linear: Matrix3::from([to_f64(x), to_f64(y), to_f64(z)]), position: to_f64(w).into() })
     }
 
-    pub(crate) fn of(placement: Placement) -> Self {
-        Self(placement.linear.to_homogeneous().append_translation(&placement.position).cast().into())
+    pub(crate) fn from_affine(affine: Affine) -> Self {
+        Self(affine.linear.to_homogeneous().append_translation(&affine.position).cast().into())
     }
 }
 

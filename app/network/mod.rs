@@ -66,7 +66,7 @@ impl Remotes {
 
 fn parse_address(text: &str) -> Result<String, &'static str> {
     let is_host = |host: &str| {
-        let is_name = host.chars().all(|letter| letter.is_ascii_alphanumeric() || ".-_".contains(letter));
+        let is_name = host.chars().all(|character| character.is_ascii_alphanumeric() || ".-_".contains(character));
         (is_name && !host.is_empty()) || text.parse::<std::net::SocketAddrV6>().is_ok()
     };
     let is_address = text.rsplit_once(':').is_some_and(|(host, port)| is_host(host) && port.parse::<u16>().is_ok());
@@ -78,7 +78,7 @@ const NOT_BUILT: &str = "this program was built without the `network` feature";
 
 #[cfg(not(feature = "network"))]
 impl Remotes {
-    pub fn join(&self, _: &mut tandem_renderer::Devices) -> anyhow::Result<()> {
+    pub fn connect(&self, _: &mut tandem_renderer::Devices) -> anyhow::Result<()> {
         anyhow::ensure!(self.addresses.is_empty(), NOT_BUILT);
         Ok(())
     }

@@ -5,25 +5,25 @@ use crate::console;
 use anyhow::{Result, ensure};
 use std::path::Path;
 use std::sync::Arc;
-use tandem_net_tracer::{Access, Notify, Offering, RemoteTracer, SelfSigned, Server};
+use tandem_net_tracer::{Credentials, Notify, RemoteTracer, SelfSigned, Server, ServerConfig};
 use tandem_output::Guard;
-use tandem_renderer::{Devices, Team};
+use tandem_renderer::{Devices, MultiDevice};
 use tandem_tiles::Tracer;
 use tandem_world::{Device, document};
 
-const KERNELS: &str = env!("KERNELS_HASH");
-const LONGEST_TOKEN: usize = 1024;
+const KERNELS_HASH: &str = env!("KERNELS_HASH");
+const MAX_TOKEN_BYTES: usize = 1024;
 
 /// It is no flag, since other users can see those.
-fn token(file: Option<&Path>) -> Result<Option<String>> {
+fn read_token(file: Option<&Path>) -> Result<Option<String>> {
     let text = match file {
         Some(file) => Some(document::decode(file, document::read(file)?)?),
         None => std::env::var("TANDEM_TOKEN").ok().filter(|token| !token.is_empty()),
     };
     let token = text.map(|text| text.trim().to_string());
     ensure!(
-        token.as_ref().is_none_or(|token| token.len() <= LONGEST_TOKEN),
-        "a token has at most {LONGEST_TOKEN} bytes"
+        token.as_ref().is_none_or(|token| token.len() <= MAX_TOKEN_BYTES),
+        "a token has at most {MAX_TOKEN_BYTES} bytes"
     );
     Ok(token)
 }
@@ -35,42 +35,47 @@ fn read_certificate(file: &Path) -> Result<Vec<u8>> {
 }
 
 impl Remotes {
-    pub fn join(&self, devices: &mut Devices) -> Result<()> {
-        if let Some(twice) = (0..self.addresses.len()).find(|&at| self.addresses[..at].contains(&self.addresses[at])) {
-            anyhow::bail!("--remote {} is given twice", self.addresses[twice]);
+    pub fn connect(&self, devices: &mut Devices) -> Result<()> {
+        if let Some(duplicate) =
+            (0..self.addresses.len()).find(|&index| self.addresses[..index].contains(&self.addresses[index]))
+        {
+            anyhow::bail!("--remote {} is given twice", self.addresses[duplicate]);
         }
         if !self.addresses.is_empty() {
             let (token, certificate) =
-                (token(self.token_file.as_deref())?, self.tls.as_deref().map(read_certificate).transpose()?);
-            devices.is_patient = self.watcher.is_some();
+                (read_token(self.token_file.as_deref())?, self.tls.as_deref().map(read_certificate).transpose()?);
+            devices.waits_for_servers = self.watcher.is_some();
             let notify: Notify = match self.watcher.clone() {
-                Some(window) => Arc::new(move |note| drop(window.send(note.into()))),
+                Some(window) => Arc::new(move |message| drop(window.send(message.into()))),
                 None => Arc::new(console::note),
             };
-            let remotes =
-                RemoteTracer::connect(&self.addresses, &Access { kernels: KERNELS, token, certificate }, &notify)?;
+            let remotes = RemoteTracer::connect(
+                &self.addresses,
+                &Credentials { kernel_hash: KERNELS_HASH, token, certificate },
+                &notify,
+            )?;
             remotes.into_iter().for_each(|remote| devices.add(Box::new(remote)));
         }
         Ok(())
     }
 }
 
-fn identity(file: &Path) -> Result<Vec<u8>> {
+fn load_or_create_identity(file: &Path) -> Result<Vec<u8>> {
     if file.symlink_metadata().is_err() {
-        let (SelfSigned { certificate, key }, public) = (SelfSigned::new()?, file.with_extension("crt"));
+        let (SelfSigned { certificate, key }, certificate_path) = (SelfSigned::new()?, file.with_extension("crt"));
         ensure!(
-            public != file && !public.exists(),
+            certificate_path != file && !certificate_path.exists(),
             "{}: is needed for the certificate; name another file with --tls",
-            public.display()
+            certificate_path.display()
         );
         let mut guard = Guard::default();
-        let private = guard.claim(file, "--tls")?.private().only_if_new();
-        guard.claim(&public, "--tls")?.only_if_new().write(certificate.as_bytes())?;
-        private.write((certificate + &key).as_bytes())?;
-        console::say(&format!(
+        let key_output = guard.claim(file, "--tls")?.private().only_if_new();
+        guard.claim(&certificate_path, "--tls")?.only_if_new().write(certificate.as_bytes())?;
+        key_output.write((certificate + &key).as_bytes())?;
+        console::eprint(&format!(
             "made {}; give each client a copy of {}, for its --tls",
             file.display(),
-            public.display()
+            certificate_path.display()
         ));
     }
     read_certificate(file)
@@ -83,19 +88,20 @@ pub fn serve(flags: &Serve) -> Result<()> {
     ensure!(!names.is_empty(), "--device none leaves nothing to offer");
     // That there is no GPU has been said.
     let choice = if names == ["cpu"] { Device::Cpu.into() } else { choice };
-    let open =
-        move || Ok(Box::new(Team::new(hardware.open(choice.clone(), Arc::new(console::note))?)) as Box<dyn Tracer>);
-    let offering = Offering {
-        open: Box::new(open),
-        kernels: KERNELS,
-        token: token(flags.token_file.as_deref())?,
-        identity: flags.tls.as_deref().map(identity).transpose()?,
-        most_clients: flags.clients,
-        most_bytes: (flags.memory as usize).saturating_mul(1 << 20),
-        log: Arc::new(console::say),
-        after_client: crate::allocator::return_free_memory,
+    let open = move || {
+        Ok(Box::new(MultiDevice::new(hardware.open(choice.clone(), Arc::new(console::note))?)) as Box<dyn Tracer>)
     };
-    let server = Server::bind(&flags.listen, offering)?;
-    console::say(&format!("serving {} on {}", names.join(", "), server.address));
+    let config = ServerConfig {
+        open_tracer: Box::new(open),
+        kernel_hash: KERNELS_HASH,
+        token: read_token(flags.token_file.as_deref())?,
+        identity: flags.tls.as_deref().map(load_or_create_identity).transpose()?,
+        max_clients: flags.clients,
+        max_bytes: (flags.memory as usize).saturating_mul(1 << 20),
+        log: Arc::new(console::eprint),
+        after_client: crate::allocator::release_free_memory,
+    };
+    let server = Server::bind(&flags.listen, config)?;
+    console::eprint(&format!("serving {} on {}", names.join(", "), server.address));
     Ok(server.run()?)
 }

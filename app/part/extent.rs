@@ -11,16 +11,17 @@ impl Extent {
         self.0.iter().map(|range| range.len() as u64).product()
     }
 
-    pub fn overlap(&self, other: &Self) -> Option<Self> {
-        let shared = |axis: usize| self.0[axis].start.max(other.0[axis].start)..self.0[axis].end.min(other.0[axis].end);
-        Some(Self([0, 1, 2].map(shared))).filter(|shared| shared.volume() > 0)
+    pub fn intersection(&self, other: &Self) -> Option<Self> {
+        let intersect_axis =
+            |axis: usize| self.0[axis].start.max(other.0[axis].start)..self.0[axis].end.min(other.0[axis].end);
+        Some(Self([0, 1, 2].map(intersect_axis))).filter(|common| common.volume() > 0)
     }
 
     /// What is left of it, in pieces.
-    pub fn without(mut self, other: &Self) -> Vec<Self> {
-        let Some(Self(shared)) = self.overlap(other) else { return vec![self] };
+    pub fn subtract(mut self, other: &Self) -> Vec<Self> {
+        let Some(Self(common)) = self.intersection(other) else { return vec![self] };
         let mut pieces = Vec::new();
-        for (axis, cut) in shared.into_iter().enumerate().rev() {
+        for (axis, cut) in common.into_iter().enumerate().rev() {
             for side in [self.0[axis].start..cut.start, cut.end..self.0[axis].end] {
                 let mut piece = self.clone();
                 piece.0[axis] = side;
@@ -45,16 +46,16 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_pieces_and_the_overlap_make_up_the_whole() {
+    fn difference_and_intersection_partition_the_extent() {
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..1000 {
             let [whole, cut] = [(); 2].map(|()| Extent([(); 3].map(|()| random.u32(0..4)..random.u32(4..8))));
-            let pieces = Vec::from_iter(whole.clone().without(&cut).into_iter().chain(whole.overlap(&cut)));
+            let pieces = Vec::from_iter(whole.clone().subtract(&cut).into_iter().chain(whole.intersection(&cut)));
             assert_eq!(pieces.iter().map(Extent::volume).sum::<u64>(), whole.volume());
-            for (at, piece) in pieces.iter().enumerate() {
+            for (index, piece) in pieces.iter().enumerate() {
                 assert!(
-                    piece.overlap(&whole).as_ref() == Some(piece)
-                        && pieces[..at].iter().all(|it| it.overlap(piece).is_none())
+                    piece.intersection(&whole).as_ref() == Some(piece)
+                        && pieces[..index].iter().all(|other| other.intersection(piece).is_none())
                 );
             }
         }

@@ -1,19 +1,19 @@
 use crate::encode::ExtraLayer;
-use crate::headless::Order;
+use crate::headless::OfflineOptions;
 use serde::{Deserialize, Serialize};
 use tandem_kernels::camera::Camera;
 use tandem_kernels::frame::Frame;
-use tandem_kernels::math::Rows;
-use tandem_kernels::tone::Curve;
+use tandem_kernels::math::Mat3;
+use tandem_kernels::tonemap::ToneCurve;
 use tandem_tiles::{Lut, ToneData};
-use tandem_world::style::Treatment;
+use tandem_world::settings::PostSettings;
 
-const CURVES: [(&str, Curve); 4] =
-    [("neutral", Curve::Neutral), ("agx", Curve::Agx), ("aces", Curve::Aces), ("srgb", Curve::Srgb)];
+const CURVES: [(&str, ToneCurve); 4] =
+    [("neutral", ToneCurve::Neutral), ("agx", ToneCurve::Agx), ("aces", ToneCurve::Aces), ("srgb", ToneCurve::Srgb)];
 
 /// All that it takes to develop a picture without its scene.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Film {
+pub struct FilmSettings {
     pub size: [u32; 2],
     pub layers: Vec<ExtraLayer>,
     pub may_use_oidn: bool,
@@ -35,60 +35,61 @@ pub struct Film {
     lens: [f32; 3],
 }
 
-impl Film {
+impl FilmSettings {
     pub fn new(
-        treatment: &Treatment,
-        order: &Order,
+        post_settings: &PostSettings,
+        options: &OfflineOptions,
         frame @ Frame { camera, .. }: Frame,
         is_direct_exact: bool,
     ) -> Self {
-        let (tone, [right, up, forward]) = (&treatment.tone, camera.axes.0);
+        let (tone, [right, up, forward]) = (&post_settings.tone, camera.axes.0);
         Self {
             size: frame.size(),
-            layers: order.extra.clone(),
-            may_use_oidn: order.may_use_oidn,
+            layers: options.extra_layers.clone(),
+            may_use_oidn: options.may_use_oidn,
             is_direct_exact,
-            denoise: treatment.denoises,
-            outlier_rejection: treatment.rejects_outliers,
-            discs: treatment.draws_discs,
-            transparent: treatment.is_transparent,
-            glow: treatment.glow,
-            auto_exposure: treatment.meters,
+            denoise: post_settings.denoise,
+            outlier_rejection: post_settings.outlier_rejection,
+            discs: post_settings.splatting,
+            transparent: post_settings.is_transparent,
+            glow: post_settings.bloom,
+            auto_exposure: post_settings.auto_exposure,
             exposure: tone.exposure,
             tone: CURVES.iter().filter(|(_, curve)| *curve == tone.curve).map(|(name, _)| *name).collect(),
             dither: tone.is_dithered,
             lut: tone.lut.iter().flat_map(|lut| lut.colors.iter().map(|&color| color.into())).collect(),
             camera: [camera.position, right, up, forward].map(Into::into),
-            lens: [camera.half_height, camera.aperture, camera.focus_distance],
+            lens: [camera.tan_half_fov, camera.lens_radius, camera.focus_distance],
         }
     }
 
     /// The name of a field that differs. Another machine may round the camera otherwise, and a shutter may end on other lights.
-    pub fn difference(&self, other: &Self) -> Option<String> {
-        let like =
+    pub fn first_difference(&self, other: &Self) -> Option<String> {
+        let comparable =
             Self { camera: self.camera, lens: self.lens, is_direct_exact: self.is_direct_exact, ..other.clone() };
-        let [own, like] = [self, &like].map(|film| serde_json::to_value(film).unwrap_or_default());
-        own.as_object()?.iter().find(|(name, value)| like[name] != **value).map(|(name, _)| name.clone())
+        let [own_json, other_json] = [self, &comparable].map(|film| serde_json::to_value(film).unwrap_or_default());
+        own_json.as_object()?.iter().find(|(name, value)| other_json[name] != **value).map(|(name, _)| name.clone())
     }
 
     pub fn frame(&self) -> Frame {
-        let ([position, axes @ ..], [half_height, aperture, focus_distance]) = (self.camera.map(Into::into), self.lens);
-        Frame::new(Camera { position, axes: Rows(axes), half_height, aperture, focus_distance }, self.size, 0, 0)
+        let ([position, axes @ ..], [tan_half_fov, lens_radius, focus_distance]) =
+            (self.camera.map(Into::into), self.lens);
+        Frame::new(Camera { position, axes: Mat3(axes), tan_half_fov, lens_radius, focus_distance }, self.size, 0, 0)
     }
 
     /// `None` if it makes no sense.
-    pub fn treatment(&self) -> Option<Treatment> {
+    pub fn post_settings(&self) -> Option<PostSettings> {
         let side = (0..=256usize).find(|&side| side != 1 && side.pow(3) == self.lut.len())? as u32;
         let lut = (side > 0).then(|| Lut { side, colors: self.lut.iter().map(|&color| color.into()).collect() });
         let curve = CURVES.iter().find(|(name, _)| *name == self.tone)?.1;
-        Some(Treatment {
-            denoises: self.denoise,
-            rejects_outliers: self.outlier_rejection,
-            draws_discs: self.discs,
+        Some(PostSettings {
+            denoise: self.denoise,
+            outlier_rejection: self.outlier_rejection,
+            splatting: self.discs,
             is_transparent: self.transparent,
-            noise: None,
-            glow: self.glow,
-            meters: self.auto_exposure,
+            noise_threshold: None,
+            bloom: self.glow,
+            auto_exposure: self.auto_exposure,
             tone: ToneData { exposure: self.exposure, curve, lut, is_dithered: self.dither },
         })
     }

@@ -4,7 +4,7 @@ mod extent;
 mod film;
 
 pub use extent::Extent;
-pub use film::Film;
+pub use film::FilmSettings;
 
 use crate::encode::{self, Channel, RGB};
 use anyhow::{Context, Result, anyhow, ensure};
@@ -17,7 +17,7 @@ use std::fs::File;
 use std::io::BufReader;
 use std::path::Path;
 use tandem_output::Output;
-use tandem_renderer::{Exposure, Plane};
+use tandem_renderer::{AovPlane, OfflineRender};
 use tandem_world::limits;
 
 const ATTRIBUTE: &str = "tandemPart";
@@ -25,13 +25,13 @@ const VERSION: u64 = 1;
 const DAMAGED: &str = "it is damaged";
 
 #[derive(Serialize, Deserialize)]
-pub struct Label {
+pub struct PartMetadata {
     version: u64,
     pub subject: Value,
     pub extent: Extent,
     /// Of the whole picture. Version 1 allows none, and then the last part ends the picture.
     pub spp: Option<u32>,
-    pub film: Film,
+    pub film: FilmSettings,
     #[serde(default)]
     pub inputs: Vec<InputFile>,
 }
@@ -44,41 +44,43 @@ pub struct InputFile {
 }
 
 impl InputFile {
-    pub fn of(path: &Path) -> Option<Self> {
-        Some(Self { path: path.to_string_lossy().into(), fingerprint: crate::subject::fingerprint(path)? })
+    pub fn new(path: &Path) -> Option<Self> {
+        Some(Self { path: path.to_string_lossy().into(), fingerprint: crate::fingerprint::hash_file(path)? })
     }
 }
 
 pub struct Part {
-    pub label: Label,
-    pub planes: Vec<Plane>,
+    pub metadata: PartMetadata,
+    pub aov_planes: Vec<AovPlane>,
 }
 
 impl Part {
     pub fn save(&self, output: &Output) -> Result<()> {
-        let (Extent([columns, rows, _]), [width, height]) = (&self.label.extent, self.label.film.size);
-        let label = AttributeValue::Text(Text::from_slice_unchecked(&serde_json::to_vec(&self.label)?));
-        let amend = |header: &mut Header| {
+        let (Extent([columns, rows, _]), [width, height]) = (&self.metadata.extent, self.metadata.film.size);
+        let metadata = AttributeValue::Text(Text::from_slice_unchecked(&serde_json::to_vec(&self.metadata)?));
+        let edit_header = |header: &mut Header| {
             header.own_attributes.layer_position = Vec2(columns.start as i32, rows.start as i32);
             header.shared_attributes.display_window = IntegerBounds::from_dimensions((width as usize, height as usize));
-            header.own_attributes.other.insert(ATTRIBUTE.into(), label);
+            header.own_attributes.other.insert(ATTRIBUTE.into(), metadata);
         };
-        let channels = self.planes.iter().flat_map(|(name, pixels)| Channel::triple(name, RGB, pixels)).collect();
-        Ok(output.write_with(|out| encode::exr(channels, [columns.len() as u32, rows.len() as u32], amend, out))?)
+        let channels = self.aov_planes.iter().flat_map(|(name, pixels)| Channel::vec3(name, RGB, pixels)).collect();
+        Ok(output.write_with(|out| {
+            encode::write_exr(channels, [columns.len() as u32, rows.len() as u32], edit_header, out)
+        })?)
     }
 }
 
-impl Label {
-    pub fn new(subject: Value, extent: Extent, spp: u32, film: Film, inputs: Vec<InputFile>) -> Self {
-        Self { version: VERSION, subject, extent, spp: Some(spp), film, inputs }
+impl PartMetadata {
+    pub fn new(fingerprint: Value, extent: Extent, spp: u32, film: FilmSettings, inputs: Vec<InputFile>) -> Self {
+        Self { version: VERSION, subject: fingerprint, extent, spp: Some(spp), film, inputs }
     }
 
     pub fn read(path: &Path) -> Result<Self> {
-        open(path).map(|(label, _)| label).with_context(|| path.display().to_string())
+        open(path).map(|(metadata, _)| metadata).with_context(|| path.display().to_string())
     }
 }
 
-fn open(path: &Path) -> Result<(Label, Reader<BufReader<File>>)> {
+fn open(path: &Path) -> Result<(PartMetadata, Reader<BufReader<File>>)> {
     ensure!(path.is_file(), if path.exists() { "is not a regular file" } else { "no such file" });
     let reader = exr::block::read(BufReader::new(File::open(path)?), false)
         .map_err(|error| anyhow!("is not an EXR file: {error}"))?;
@@ -88,65 +90,59 @@ fn open(path: &Path) -> Result<(Label, Reader<BufReader<File>>)> {
     };
     let version = serde_json::from_slice::<Value>(text.bytes())
         .ok()
-        .and_then(|label| label["version"].as_u64())
+        .and_then(|metadata| metadata["version"].as_u64())
         .context(DAMAGED)?;
     ensure!(version == VERSION, "it is of version {version}, and this tandem reads only version {VERSION}");
-    let label: Label = serde_json::from_slice(text.bytes()).ok().context(DAMAGED)?;
-    let (Extent(ranges @ [columns, rows, _]), size @ [width, height]) = (&label.extent, label.film.size);
-    let is_within = ranges
+    let metadata: PartMetadata = serde_json::from_slice(text.bytes()).ok().context(DAMAGED)?;
+    let (Extent(ranges @ [columns, rows, _]), size @ [width, height]) = (&metadata.extent, metadata.film.size);
+    let is_in_bounds = ranges
         .iter()
-        .zip([width, height, label.spp.unwrap_or(limits::SPP)])
-        .all(|(own, end)| !own.is_empty() && own.end <= end);
-    let is_plain =
+        .zip([width, height, metadata.spp.unwrap_or(limits::SPP)])
+        .all(|(range, end)| !range.is_empty() && range.end <= end);
+    let is_flat_f32 =
         reader.headers().len() == 1 && !header.deep && header.channels.uniform_sample_type == Some(SampleType::F32);
     ensure!(
-        is_within
-            && is_plain
+        is_in_bounds
+            && is_flat_f32
             && limits::check_image_size(size).is_ok()
             && header.layer_size == Vec2(columns.len(), rows.len()),
         DAMAGED
     );
-    Ok((label, reader))
+    Ok((metadata, reader))
 }
 
 /// It must still have that label.
-pub fn add_to(exposure: &mut Exposure, path: &Path, expected: &Label) -> Result<()> {
+pub fn accumulate(render: &mut OfflineRender, path: &Path, expected: &PartMetadata) -> Result<()> {
     let mut add = || {
-        let (Label { extent, subject, .. }, reader) = open(path)?;
-        ensure!((&extent, &subject) == (&expected.extent, &expected.subject), "it has just changed");
+        let (PartMetadata { extent, subject: fingerprint, .. }, reader) = open(path)?;
+        ensure!((&extent, &fingerprint) == (&expected.extent, &expected.subject), "it has just changed");
         let (Extent([columns, rows, samples]), channels) = (extent, reader.headers()[0].channels.clone());
-        let place = |name: String| {
-            let (plane, channel) = name.rsplit_once('.').unwrap_or(("", &name));
-            Some((plane.to_string(), RGB.iter().position(|&own| own == channel)?))
+        let parse_channel = |name: String| {
+            let (aov, channel) = name.rsplit_once('.').unwrap_or(("", &name));
+            Some((aov.to_string(), RGB.iter().position(|&known| known == channel)?))
         };
-        let places: Vec<_> = channels
+        let targets: Vec<_> = channels
             .list
             .iter()
-            .map(|channel| place(channel.name.to_string()))
+            .map(|channel| parse_channel(channel.name.to_string()))
             .collect::<Option<_>>()
             .context(DAMAGED)?;
-        let is_whole = |name: &&str| (0..3).all(|channel| places.contains(&(name.to_string(), channel)));
-        ensure!(exposure.plane_names().iter().all(is_whole), DAMAGED);
+        let has_all_channels = |name: &&str| (0..3).all(|channel| targets.contains(&(name.to_string(), channel)));
+        ensure!(render.plane_names().iter().all(has_all_channels), DAMAGED);
         let (mut means, mut count) = (Vec::new(), 0);
         let chunks = reader.all_chunks(true).map_err(|error| anyhow!("{DAMAGED}: {error}"))?;
         let read = chunks.decompress_sequential(true, |_, block| {
             for line in block.lines(&channels) {
-                let (Vec2(x, y), (plane, channel)) = (line.location.position, &places[line.location.channel]);
+                let (Vec2(x, y), (aov, channel)) = (line.location.position, &targets[line.location.channel]);
                 means.resize(line.location.sample_count, 0.0);
                 line.read_samples_into_slice(&mut means)?;
-                exposure.add_means(
-                    plane,
-                    *channel,
-                    [columns.start + x as u32, rows.start + y as u32],
-                    &means,
-                    &samples,
-                );
+                render.add_means(aov, *channel, [columns.start + x as u32, rows.start + y as u32], &means, &samples);
                 count += means.len();
             }
             Ok(())
         });
         read.map_err(|error| anyhow!("{DAMAGED}: {error}"))?;
-        ensure!(count == places.len() * columns.len() * rows.len(), DAMAGED);
+        ensure!(count == targets.len() * columns.len() * rows.len(), DAMAGED);
         Ok(())
     };
     add().with_context(|| path.display().to_string())

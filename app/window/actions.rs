@@ -1,10 +1,10 @@
 //! What the user can ask for, and the keys that ask for it.
 
-use super::editor::Origin;
-use super::views::Sight;
+use super::debug_views::ViewMode;
+use super::editor::DocumentOrigin;
 use egui::{Modifiers, Pos2};
 use minifb::Key;
-use tandem_world::document::Place;
+use tandem_world::document::DocPath;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Selection {
@@ -14,7 +14,7 @@ pub enum Selection {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Question {
+pub enum DialogKind {
     Open,
     SaveAs,
     Sky,
@@ -22,46 +22,46 @@ pub enum Question {
 
 #[derive(Clone)]
 pub enum Action {
-    Set(Place, String),
-    Remove(Place),
+    Set(DocPath, String),
+    Remove(DocPath),
     /// A field of the camera.
     SetLens(&'static str, f64),
-    KeepView,
+    SetCameraToView,
     Undo,
     Redo,
     Revert,
     Save,
-    Ask(Question),
-    Open(Origin),
+    ShowDialog(DialogKind),
+    Open(DocumentOrigin),
     Screenshot,
-    Poster,
+    BackgroundRender,
     Select(Option<Selection>),
     /// At a point of the picture, from 0 to 1 each way.
     SelectAt(Pos2),
     FocusAt(Pos2),
-    Frame,
-    Home,
-    Inside,
-    GoTo(String),
-    Bookmark(String),
+    FrameSelection,
+    ResetView,
+    GoInside,
+    GoToBookmark(String),
+    SetBookmark(String),
     PlayOrPause,
     Rewind,
     ToggleDevice(String),
-    Show(Sight),
-    Toggle(Switch),
-    Zoom(f32),
+    ToggleViewMode(ViewMode),
+    Toggle(UiToggle),
+    ScaleUi(f32),
     /// Closes the help, or deselects. Under `--no-panels` it then quits.
     Escape,
     Quit,
 }
 
 #[derive(Clone, Copy)]
-pub enum Switch {
+pub enum UiToggle {
     Panels,
     Statistics,
     Help,
     Orbit,
-    Focusing,
+    ClickToFocus,
 }
 
 pub const HELP: [(&str, &str); 23] = [
@@ -91,33 +91,33 @@ pub const HELP: [(&str, &str); 23] = [
 ];
 
 impl Action {
-    pub fn of(key: Key, Modifiers { ctrl, shift, .. }: Modifiers) -> Option<Self> {
+    pub fn from_key(key: Key, Modifiers { ctrl, shift, .. }: Modifiers) -> Option<Self> {
         let digit = (Key::Key1..=Key::Key9).contains(&key).then(|| (key as u32 - Key::Key0 as u32).to_string());
         Some(match (key, ctrl) {
-            (_, true) if let Some(name) = digit => Self::Bookmark(name),
-            _ if let Some(name) = digit => Self::GoTo(name),
+            (_, true) if let Some(name) = digit => Self::SetBookmark(name),
+            _ if let Some(name) = digit => Self::GoToBookmark(name),
             (Key::Z, true) if !shift => Self::Undo,
             (Key::Z | Key::Y, true) => Self::Redo,
-            (Key::S, true) if shift => Self::Ask(Question::SaveAs),
+            (Key::S, true) if shift => Self::ShowDialog(DialogKind::SaveAs),
             (Key::S, true) => Self::Save,
-            (Key::O, true) => Self::Ask(Question::Open),
+            (Key::O, true) => Self::ShowDialog(DialogKind::Open),
             (Key::Q, true) => Self::Quit,
-            (Key::Equal | Key::NumPadPlus, true) => Self::Zoom(0.25),
-            (Key::Minus | Key::NumPadMinus, true) => Self::Zoom(-0.25),
+            (Key::Equal | Key::NumPadPlus, true) => Self::ScaleUi(0.25),
+            (Key::Minus | Key::NumPadMinus, true) => Self::ScaleUi(-0.25),
             (_, true) => return None,
-            (Key::P | Key::F12, _) if shift => Self::Poster,
+            (Key::P | Key::F12, _) if shift => Self::BackgroundRender,
             (Key::P | Key::F12, _) => Self::Screenshot,
-            (Key::R | Key::Home, _) => Self::Home,
-            (Key::I, _) => Self::Inside,
-            (Key::F, _) => Self::Frame,
-            (Key::O, _) => Self::Toggle(Switch::Orbit),
+            (Key::R | Key::Home, _) => Self::ResetView,
+            (Key::I, _) => Self::GoInside,
+            (Key::F, _) => Self::FrameSelection,
+            (Key::O, _) => Self::Toggle(UiToggle::Orbit),
             (Key::Space, _) => Self::PlayOrPause,
             (Key::Backspace, _) => Self::Rewind,
-            (Key::Tab, _) => Self::Toggle(Switch::Panels),
-            (Key::H | Key::F1, _) => Self::Toggle(Switch::Help),
-            (Key::F3, _) => Self::Toggle(Switch::Statistics),
-            (Key::F4, _) => Self::Show(Sight::Owners),
-            (Key::F5, _) => Self::Show(Sight::Heat),
+            (Key::Tab, _) => Self::Toggle(UiToggle::Panels),
+            (Key::H | Key::F1, _) => Self::Toggle(UiToggle::Help),
+            (Key::F3, _) => Self::Toggle(UiToggle::Statistics),
+            (Key::F4, _) => Self::ToggleViewMode(ViewMode::DeviceTint),
+            (Key::F5, _) => Self::ToggleViewMode(ViewMode::HeatMap),
             (Key::Escape, _) => Self::Escape,
             _ => return None,
         })

@@ -1,16 +1,16 @@
 //! All that the window knows, and how worlds and pictures come in.
 
 use super::actions::Selection;
+use super::camera_controller::{CameraController, CameraInput};
+use super::debug_views::{self, ViewMode};
 use super::dialog::Dialog;
-use super::director::Director;
-use super::editor::{Editor, Loaded, News, Origin};
-use super::input::Reading;
-use super::panels::{History, Layout, Requests};
-use super::pilot::{Controls, Pilot};
+use super::editor::{DocumentOrigin, Editor, LoadResult, Message};
+use super::frame_controller::FrameController;
+use super::input::InputFrame;
+use super::panels::{FrameHistory, UiOutput, UiState};
 use super::screen::Screen;
-use super::screenshot::Poster;
+use super::screenshot::BackgroundRender;
 use super::title::Title;
-use super::views::{self, Sight};
 use crate::console;
 use crate::flags::Flags;
 use crate::stats::Stats;
@@ -26,44 +26,44 @@ use std::time::{Duration, Instant};
 use tandem_bvh::{Hit, Ray};
 use tandem_kernels::frame::Frame;
 use tandem_kernels::surface::material_at;
-use tandem_renderer::{InstructionSet, Painter, Picture, Tally};
+use tandem_renderer::{DeviceStats, DisplayImage, InstructionSet, InteractiveSession};
 use tandem_tiles::{HostScene, Snapshot};
 use tandem_world::View;
 
 /// How often what goes on in the background is shown.
-const GLANCE: Duration = Duration::from_millis(100);
+const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
 
 pub struct App<'a> {
     pub flags: &'a Flags,
     pub editor: Editor,
     /// Another scene that is loading. It takes the editor's place only if that succeeds.
-    pub opening: Option<Editor>,
+    pub pending_editor: Option<Editor>,
     /// `None` until a scene has loaded.
     pub viewer: Option<Viewer>,
-    pub picture: Picture,
+    pub image: DisplayImage,
     pub title: Title,
-    pub layout: Layout,
-    pub history: History,
+    pub ui_state: UiState,
+    pub frame_history: FrameHistory,
     pub selection: Option<Selection>,
-    pub poster: Option<Poster>,
+    pub background_render: Option<BackgroundRender>,
     pub dialog: Option<Dialog>,
     pub is_quitting: bool,
     /// The user has been told that quitting would lose edits.
-    pub is_warned: bool,
+    pub has_warned_of_lost_edits: bool,
     /// The devices that have been in use, in order.
     pub known_devices: Vec<String>,
     /// About servers.
-    notes: Receiver<String>,
+    server_messages: Receiver<String>,
     pivot: Option<Vector3<f64>>,
-    heat: Option<HeatMap>,
+    heat_map: Option<CachedHeatMap>,
     stats: Stats,
     timings: Timings,
-    last_in_motion: Option<Instant>,
-    last_glance: Instant,
+    last_motion_frame: Option<Instant>,
+    last_progress_update: Instant,
 }
 
 /// With what it is of.
-struct HeatMap {
+struct CachedHeatMap {
     snapshot: Weak<Snapshot>,
     frame: Frame,
     pixels: Vec<u32>,
@@ -71,135 +71,148 @@ struct HeatMap {
 }
 
 pub struct Viewer {
-    pub director: Director,
-    pub pilot: Pilot,
-    painter: Painter,
-    pub devices: Vec<String>,
+    pub frame_controller: FrameController,
+    pub camera_controller: CameraController,
+    session: InteractiveSession,
+    pub device_names: Vec<String>,
 }
 
 impl Viewer {
     pub fn view(&self) -> View {
-        self.pilot.view(&self.director.world).unwrap_or(self.director.own_view())
+        self.camera_controller.view(&self.frame_controller.world).unwrap_or(self.frame_controller.scene_view())
     }
 
     /// What is at a point of the picture, from 0 to 1 each way: the hit, its place, and its material.
     pub fn pick(&self, point: Pos2) -> Option<(Hit, Vector3<f64>, u32)> {
-        let frame = self.director.subject().1;
-        self.cast(frame.ray_through([point.x * frame.width as f32, point.y * frame.height as f32]).normalize())
+        let frame = self.frame_controller.last_request().1;
+        self.cast(frame.direction_through([point.x * frame.width as f32, point.y * frame.height as f32]).normalize())
     }
 
     /// Likewise, along a unit vector from the camera. The hit's instance is the node that it is of.
     fn cast(&self, direction: Vector3<f32>) -> Option<(Hit, Vector3<f64>, u32)> {
-        let ((snapshot, frame), world) = (self.director.subject(), &self.director.world);
+        let ((snapshot, frame), world) = (self.frame_controller.last_request(), &self.frame_controller.world);
         let (scene, origin) = (HostScene::new(snapshot), frame.camera.position);
         let hit = InstructionSet::detect()
-            .first_hit(&scene, Ray { origin: origin.into(), direction: direction.into(), far: f32::MAX })?;
-        let place = (origin + direction * hit.t).cast() + world.origin();
-        Some((Hit { instance: world.owner_of(hit.instance), ..hit }, place, material_at(&scene.scene, &hit)))
+            .first_hit(&scene, Ray { origin: origin.into(), direction: direction.into(), t_max: f32::MAX })?;
+        let position = (origin + direction * hit.t).cast() + world.origin();
+        Some((Hit { instance: world.owner_of(hit.instance), ..hit }, position, material_at(&scene.scene, &hit)))
     }
 
     /// How far it is to what is below or ahead, if the scene has every scale and so no speed would suit all of it.
     fn clearance(&self) -> Option<f64> {
-        let ways = self.director.world.has_landscape().then(|| [-self.view().up, self.view().forward])?;
-        ways.into_iter().filter_map(|way| Some(f64::from(self.cast(way.cast())?.0.t))).reduce(f64::min)
+        let directions = self.frame_controller.world.has_terrain().then(|| [-self.view().up, self.view().forward])?;
+        directions
+            .into_iter()
+            .filter_map(|direction| Some(f64::from(self.cast(direction.cast())?.0.t)))
+            .reduce(f64::min)
     }
 }
 
 impl<'a> App<'a> {
     pub fn new(flags: &'a Flags) -> Self {
-        let origin = flags.setup.scene.clone().map_or(Origin::BuiltIn(0), Origin::of);
-        let (mut setup, (watcher, notes)) = (flags.setup.clone(), channel());
-        setup.remotes.watcher = Some(watcher);
+        let origin = flags.setup.scene.clone().map_or(DocumentOrigin::BuiltIn(0), DocumentOrigin::from_path);
+        let (mut setup, (status_sender, server_messages)) = (flags.setup.clone(), channel());
+        setup.remotes.watcher = Some(status_sender);
         Self {
             flags,
             editor: Editor::new(origin, setup, flags.shot.at, true),
-            opening: None,
+            pending_editor: None,
             viewer: None,
-            picture: Picture::black([2, 2]),
+            image: DisplayImage::black([2, 2]),
             title: Title::new(),
-            layout: Layout::new(!flags.no_panels),
-            history: History::default(),
+            ui_state: UiState::new(!flags.no_panels),
+            frame_history: FrameHistory::default(),
             selection: None,
-            poster: None,
+            background_render: None,
             dialog: None,
             is_quitting: false,
-            is_warned: false,
+            has_warned_of_lost_edits: false,
             known_devices: Vec::new(),
-            notes,
+            server_messages,
             pivot: None,
-            heat: None,
+            heat_map: None,
             stats: Stats::default(),
             timings: Timings::default(),
-            last_in_motion: None,
-            last_glance: Instant::now(),
+            last_motion_frame: None,
+            last_progress_update: Instant::now(),
         }
     }
 
-    pub fn announce(&mut self, outcome: News) {
-        let (is_error, text) = (outcome.is_err(), outcome.unwrap_or_else(|error| format!("error: {error:#}")));
-        console::say(&text);
+    pub fn announce(&mut self, message: Message) {
+        let (is_error, text) = (message.is_err(), message.unwrap_or_else(|error| format!("error: {error:#}")));
+        console::eprint(&text);
         self.title.announce(text, is_error);
     }
 
     /// Gives the first world of a scene that is being opened, once it is there.
-    fn poll_opening(&mut self) -> Option<(Loaded, bool)> {
-        let opening = self.opening.as_mut()?;
-        let polled = opening.poll(self.viewer.as_ref().map(|viewer| &viewer.director), Duration::ZERO);
+    fn poll_pending_editor(&mut self) -> Option<(LoadResult, bool)> {
+        let pending = self.pending_editor.as_mut()?;
+        let polled = pending.poll(self.viewer.as_ref().map(|viewer| &viewer.frame_controller), Duration::ZERO);
         if polled.is_some() {
-            let mut closed = std::mem::replace(&mut self.editor, self.opening.take()?);
+            let mut closed = std::mem::replace(&mut self.editor, self.pending_editor.take()?);
             self.title = Title::new();
             if let Err(error) = closed.document.keep_draft(true) {
                 self.announce(Err(error));
             }
-        } else if let Some(error) = opening.error.take() {
-            self.opening = None;
+        } else if let Some(error) = pending.error.take() {
+            self.pending_editor = None;
             self.announce(Err(anyhow!("{error}")));
         }
         polled
     }
 
     /// Says whether a load has ended.
-    pub fn take_in_world(&mut self, patience: Duration) -> Result<bool> {
-        let error = self.editor.error.clone();
-        let was_opening = self.opening.is_some();
+    pub fn poll_world(&mut self, timeout: Duration) -> Result<bool> {
+        let previous_error = self.editor.error.clone();
+        let was_opening = self.pending_editor.is_some();
         let polled = self
-            .poll_opening()
-            .or_else(|| self.editor.poll(self.viewer.as_ref().map(|viewer| &viewer.director), patience));
+            .poll_pending_editor()
+            .or_else(|| self.editor.poll(self.viewer.as_ref().map(|viewer| &viewer.frame_controller), timeout));
         self.title.name = self.editor.document.title();
-        if let Some(new) =
-            self.editor.error.as_ref().filter(|&new| self.viewer.is_some() && error.as_ref() != Some(new))
+        if let Some(error) =
+            self.editor.error.as_ref().filter(|&error| self.viewer.is_some() && previous_error.as_ref() != Some(error))
         {
-            console::say(&format!("error: {new}"));
+            console::eprint(&format!("error: {error}"));
         }
         let Some((mut loaded, is_first)) = polled else {
-            return Ok(error != self.editor.error || was_opening != self.opening.is_some());
+            return Ok(previous_error != self.editor.error || was_opening != self.pending_editor.is_some());
         };
         [self.stats.load, self.stats.build] = if is_first { loaded.times } else { [self.stats.load, self.stats.build] };
-        let crew =
-            loaded.devices.take().map(|devices| anyhow::Ok((devices.names(), Painter::new(devices)?))).transpose()?;
-        let (pilot, next) =
-            (Pilot::new(loaded.world.radius().into(), self.editor.take_camera()), Director::new(self.flags, loaded));
-        match (&mut self.viewer, crew) {
+        let new_session = loaded
+            .devices
+            .take()
+            .map(|devices| anyhow::Ok((devices.names(), InteractiveSession::new(devices)?)))
+            .transpose()?;
+        let (camera_controller, new_controller) = (
+            CameraController::new(loaded.world.radius().into(), self.editor.take_start_bookmark()),
+            FrameController::new(self.flags, loaded),
+        );
+        match (&mut self.viewer, new_session) {
             (None, None) => return Ok(true),
-            (None, Some((devices, painter))) => self.viewer = Some(Viewer { director: next, pilot, painter, devices }),
-            (Some(viewer), crew) => {
+            (None, Some((device_names, session))) => {
+                self.viewer =
+                    Some(Viewer { frame_controller: new_controller, camera_controller, session, device_names })
+            }
+            (Some(viewer), new_session) => {
                 if is_first {
-                    (viewer.director, viewer.pilot, self.selection) = (next, pilot, None);
+                    (viewer.frame_controller, viewer.camera_controller, self.selection) =
+                        (new_controller, camera_controller, None);
                 } else {
-                    viewer
-                        .pilot
-                        .follow([&viewer.director.world, &next.world], [viewer.director.own_view(), next.own_view()]);
-                    viewer.director.succeed(next);
+                    viewer.camera_controller.on_reload(
+                        [&viewer.frame_controller.world, &new_controller.world],
+                        [viewer.frame_controller.scene_view(), new_controller.scene_view()],
+                    );
+                    viewer.frame_controller.replace_with(new_controller);
                 }
-                if let Some(crew) = crew {
-                    (viewer.devices, viewer.painter) = crew;
-                    viewer.director.cut();
+                if let Some(new_session) = new_session {
+                    (viewer.device_names, viewer.session) = new_session;
+                    viewer.frame_controller.cut();
                     self.title = Title::new();
                 }
             }
         }
-        if let Some(Viewer { director, devices, .. }) = &self.viewer {
-            let outline = &director.world.outline;
+        if let Some(Viewer { frame_controller, device_names: devices, .. }) = &self.viewer {
+            let outline = &frame_controller.world.outline;
             self.selection.take_if(|selection| match *selection {
                 Selection::Node(node, _) => node as usize >= outline.nodes.len(),
                 Selection::Light(light) => light as usize >= outline.lights.len(),
@@ -212,44 +225,48 @@ impl<'a> App<'a> {
     }
 
     /// Looks after what goes on in the background, and says whether there is anything new to show.
-    pub fn take_in_news(&mut self) -> bool {
-        let mut outcomes = std::mem::take(&mut self.editor.news);
-        outcomes.extend(self.notes.try_iter().map(Ok));
-        outcomes.extend(self.poster.take_if(|poster| poster.is_done()).map(Poster::finish));
-        if let Some((question, answer)) =
-            self.dialog.as_ref().and_then(|dialog| Some((dialog.question, dialog.answer()?)))
-        {
+    pub fn poll_background_tasks(&mut self) -> bool {
+        let mut messages = std::mem::take(&mut self.editor.messages);
+        messages.extend(self.server_messages.try_iter().map(Ok));
+        messages.extend(
+            self.background_render
+                .take_if(|background_render| background_render.is_done())
+                .map(BackgroundRender::finish),
+        );
+        if let Some((kind, result)) = self.dialog.as_ref().and_then(|dialog| Some((dialog.kind, dialog.poll()?))) {
             self.dialog = None;
-            outcomes
-                .extend(answer.and_then(|file| file.map_or(Ok(None), |file| self.answer(question, file))).transpose());
+            messages.extend(
+                result.and_then(|file| file.map_or(Ok(None), |file| self.on_file_chosen(kind, file))).transpose(),
+            );
         }
-        let has_news = !outcomes.is_empty()
-            || ((self.poster.is_some() || self.opening.is_some() || self.editor.is_loading())
-                && self.last_glance.elapsed() > GLANCE);
-        outcomes.into_iter().for_each(|outcome| self.announce(outcome));
-        self.last_glance = if has_news { Instant::now() } else { self.last_glance };
-        has_news
+        let needs_redraw = !messages.is_empty()
+            || ((self.background_render.is_some() || self.pending_editor.is_some() || self.editor.is_loading())
+                && self.last_progress_update.elapsed() > PROGRESS_INTERVAL);
+        messages.into_iter().for_each(|message| self.announce(message));
+        self.last_progress_update = if needs_redraw { Instant::now() } else { self.last_progress_update };
+        needs_redraw
     }
 
     /// Says whether it is being steered.
-    pub fn steer(&mut self, reading: &Reading, requests: &Requests, tick: Duration) -> bool {
+    pub fn update_camera(&mut self, input: &InputFrame, ui_output: &UiOutput, tick: Duration) -> bool {
         let Some(viewer) = &mut self.viewer else { return false };
-        let axis = |less, more| f64::from(reading.held.contains(&more)) - f64::from(reading.held.contains(&less));
-        let mut controls = Controls {
+        let axis =
+            |negative, positive| f64::from(input.held.contains(&positive)) - f64::from(input.held.contains(&negative));
+        let mut camera_input = CameraInput {
             movement: [axis(Key::A, Key::D), axis(Key::Q, Key::E), axis(Key::S, Key::W)],
             turn: [axis(Key::Left, Key::Right), axis(Key::Down, Key::Up)],
-            drag: [requests.drag.x, -requests.drag.y].map(f64::from),
-            slide: [requests.slide.x, -requests.slide.y].map(f64::from),
+            drag: [ui_output.drag.x, -ui_output.drag.y].map(f64::from),
+            pan: [ui_output.pan.x, -ui_output.pan.y].map(f64::from),
             pivot: None,
-            wheel: if requests.is_over_picture { reading.wheel.into() } else { 0.0 },
-            hurry: reading.modifiers.shift,
+            wheel: if ui_output.is_over_viewport { input.wheel.into() } else { 0.0 },
+            boost: input.modifiers.shift,
         };
-        let is_orbiting = self.layout.is_orbiting || reading.modifiers.alt;
-        if is_orbiting && (controls.is_steering() || controls.wheel != 0.0) {
+        let is_orbiting = self.ui_state.is_orbiting || input.modifiers.alt;
+        if is_orbiting && (camera_input.is_moving() || camera_input.wheel != 0.0) {
             // It goes round the selection, or else what is in the middle of the view.
-            let find = || {
+            let find_pivot = || {
                 let selected = if let Some(Selection::Node(node, _)) = self.selection {
-                    Some(viewer.director.world.bounds_of(Some(node)))
+                    Some(viewer.frame_controller.world.bounds_of(Some(node)))
                 } else {
                     None
                 };
@@ -260,67 +277,72 @@ impl<'a> App<'a> {
                     .or_else(|| Some(viewer.pick(Pos2::new(0.5, 0.5))?.1))
                     .unwrap_or(view.position + view.forward * view.focus_distance)
             };
-            controls.pivot = Some(*self.pivot.get_or_insert_with(find));
-        } else if requests.is_released {
+            camera_input.pivot = Some(*self.pivot.get_or_insert_with(find_pivot));
+        } else if ui_output.is_released {
             self.pivot = None;
         }
-        if controls.is_steering() {
-            viewer.pilot.clearance = viewer.clearance();
+        if camera_input.is_moving() {
+            viewer.camera_controller.clearance = viewer.clearance();
         }
-        viewer.pilot.fly(viewer.view(), &controls, tick);
-        controls.is_steering()
+        viewer.camera_controller.update(viewer.view(), &camera_input, tick);
+        camera_input.is_moving()
     }
 
     /// Gives the painter what is due, and says whether it has anything to draw.
-    pub fn direct(&mut self, size: [u32; 2]) -> bool {
-        let Some(Viewer { director, pilot, painter, .. }) = &mut self.viewer else { return false };
+    pub fn submit_frames(&mut self, size: [u32; 2]) -> bool {
+        let Some(Viewer { frame_controller, camera_controller, session, .. }) = &mut self.viewer else { return false };
         if !self.editor.is_loading() {
-            director.adopt_best_trees();
+            frame_controller.apply_bvh_upgrades();
         }
-        director.update(painter, pilot, size);
-        painter.pending() > 0
+        frame_controller.update(session, camera_controller, size);
+        session.pending() > 0
     }
 
-    pub fn take_in_picture(&mut self, patience: Duration) -> Result<bool> {
+    pub fn poll_image(&mut self, timeout: Duration) -> Result<bool> {
         let Some(viewer) = &mut self.viewer else { return Ok(false) };
-        let Some(newest) = viewer.painter.collect(patience).transpose()? else { return Ok(false) };
+        let Some(newest) = viewer.session.receive(timeout).transpose()? else { return Ok(false) };
         // Only a frame that follows another without a pause says how smoothly things move.
-        let before = std::mem::replace(&mut self.last_in_motion, newest.is_new.then(Instant::now));
-        if let Some(before) = before.filter(|_| newest.is_new) {
-            self.timings.record(before.elapsed(), &newest);
+        let previous = std::mem::replace(&mut self.last_motion_frame, newest.is_new.then(Instant::now));
+        if let Some(previous) = previous.filter(|_| newest.is_new) {
+            self.timings.record(previous.elapsed(), &newest);
         }
-        (self.stats.spp, self.stats.render) = (newest.samples, self.stats.render + newest.times.busy());
-        Tally::add(&mut self.stats.tallies, &newest.tallies);
-        self.title.count(&newest);
-        self.history.record(&newest);
-        viewer.director.note(&newest);
-        self.picture = newest;
+        (self.stats.spp, self.stats.render) = (newest.samples, self.stats.render + newest.times.serial_time());
+        DeviceStats::add(&mut self.stats.device_stats, &newest.device_stats);
+        self.title.record(&newest);
+        self.frame_history.record(&newest);
+        viewer.frame_controller.on_image(&newest);
+        self.image = newest;
         Ok(true)
     }
 
     pub fn pause_timing(&mut self) {
-        self.last_in_motion = None;
+        self.last_motion_frame = None;
     }
 
     /// Whether nothing will change until the user does something.
     pub fn is_idle(&self) -> bool {
-        let is_waiting =
-            self.editor.is_busy() || self.opening.is_some() || self.poster.is_some() || self.dialog.is_some();
-        !is_waiting && self.viewer.as_ref().is_none_or(|viewer| viewer.director.is_idle())
+        let is_busy = self.editor.is_busy()
+            || self.pending_editor.is_some()
+            || self.background_render.is_some()
+            || self.dialog.is_some();
+        !is_busy && self.viewer.as_ref().is_none_or(|viewer| viewer.frame_controller.is_idle())
     }
 
-    pub fn show_on(&mut self, screen: &mut Screen) -> Result<()> {
-        match (self.layout.sight, self.viewer.as_ref().map(|viewer| viewer.director.subject())) {
-            (Sight::Owners, _) => screen.show(&views::tinted(&self.picture), self.picture.shown_size),
-            (Sight::Heat, Some((snapshot, frame))) => {
-                self.heat.take_if(|known| (known.snapshot.as_ptr(), known.frame) != (Arc::as_ptr(snapshot), frame));
-                let map = self.heat.get_or_insert_with(|| {
-                    let (pixels, size) = views::heat_map(&HostScene::new(snapshot), frame);
-                    HeatMap { snapshot: Arc::downgrade(snapshot), frame, pixels, size }
-                });
-                screen.show(&map.pixels, map.size)
+    pub fn present(&mut self, screen: &mut Screen) -> Result<()> {
+        match (self.ui_state.view_mode, self.viewer.as_ref().map(|viewer| viewer.frame_controller.last_request())) {
+            (ViewMode::DeviceTint, _) => {
+                screen.present(&debug_views::tint_by_device(&self.image), self.image.display_size)
             }
-            _ => screen.show(&self.picture.display, self.picture.shown_size),
+            (ViewMode::HeatMap, Some((snapshot, frame))) => {
+                self.heat_map
+                    .take_if(|cached| (cached.snapshot.as_ptr(), cached.frame) != (Arc::as_ptr(snapshot), frame));
+                let map = self.heat_map.get_or_insert_with(|| {
+                    let (pixels, size) = debug_views::heat_map(&HostScene::new(snapshot), frame);
+                    CachedHeatMap { snapshot: Arc::downgrade(snapshot), frame, pixels, size }
+                });
+                screen.present(&map.pixels, map.size)
+            }
+            _ => screen.present(&self.image.display, self.image.display_size),
         }
     }
 
@@ -333,16 +355,18 @@ impl<'a> App<'a> {
             }
             Ok(()) => {}
             Err(error) => {
-                let rescued = document.rescue().map(|file| format!("{error:#}; they are in {}", file.display()));
+                let rescued =
+                    document.emergency_save().map(|file| format!("{error:#}; they are in {}", file.display()));
                 self.announce(rescued.map_err(|_| error));
             }
         }
-        if let Some(poster) = self.poster.take() {
+        if let Some(background_render) = self.background_render.take() {
             console::note("finishing the snapshot; Ctrl-C twice drops it");
-            self.announce(poster.finish());
+            self.announce(background_render.finish());
         }
         let mut stats = self.stats.to_json();
-        stats["motion"] = self.timings.to_json(self.viewer.as_ref().and_then(|viewer| viewer.director.budget()));
+        stats["motion"] =
+            self.timings.to_json(self.viewer.as_ref().and_then(|viewer| viewer.frame_controller.budget()));
         stats
     }
 }

@@ -5,20 +5,20 @@ use minifb::Window;
 use std::time::Duration;
 
 /// So that Ctrl-C and changed files are noticed.
-const LONGEST: Duration = Duration::from_millis(500);
+const MAX_WAIT: Duration = Duration::from_millis(500);
 
 /// Where the screen's size cannot be asked for, it is taken to be 8K.
-const LARGEST_SCREEN: [u32; 2] = [7680, 4320];
+const FALLBACK_SCREEN_SIZE: [u32; 2] = [7680, 4320];
 
 /// A mouse button, counted as X11 does from 1, that went down or up at a pixel.
-pub type Press = (u32, bool, [f32; 2]);
+pub type ButtonEvent = (u32, bool, [f32; 2]);
 
 #[cfg(all(unix, not(target_os = "macos")))]
 pub use x11::{Desktop, screen_size};
 
 #[cfg(all(unix, not(target_os = "macos")))]
 mod x11 {
-    use super::{LARGEST_SCREEN, LONGEST, Press, Window, nap};
+    use super::{ButtonEvent, FALLBACK_SCREEN_SIZE, MAX_WAIT, Window, sleep_briefly};
     use raw_window_handle::{HasDisplayHandle, HasWindowHandle, RawDisplayHandle, RawWindowHandle};
     use std::cell::{Cell, RefCell};
     use std::ffi::{CStr, c_int, c_ulong};
@@ -29,18 +29,20 @@ mod x11 {
     thread_local! {
         /// Xlib's own, which is the same for all of the core events.
         static DECODER: Cell<Option<Decoder>> = const { Cell::new(None) };
-        static MAX_SIZE: Cell<[u32; 2]> = const { Cell::new(LARGEST_SCREEN) };
-        static PRESSES: RefCell<Vec<Press>> = const { RefCell::new(Vec::new()) };
+        static MAX_SIZE: Cell<[u32; 2]> = const { Cell::new(FALLBACK_SCREEN_SIZE) };
+        static BUTTON_EVENTS: RefCell<Vec<ButtonEvent>> = const { RefCell::new(Vec::new()) };
     }
 
     /// Sees each button's event as it comes in. A look at the queue would miss those that come while minifb paints.
-    unsafe extern "C" fn note_press(display: *mut Display, event: *mut XEvent, wire: *mut xEvent) -> c_int {
+    unsafe extern "C" fn record_button_event(display: *mut Display, event: *mut XEvent, wire: *mut xEvent) -> c_int {
         // SAFETY: these are Xlib's arguments for its decoder, which makes a whole button event if it succeeds.
         unsafe {
             let is_decoded = DECODER.get().map_or(False, |decode| decode(display, event, wire));
             if is_decoded != False {
                 let XButtonEvent { type_, button, x, y, .. } = (*event).button;
-                PRESSES.with_borrow_mut(|presses| presses.push((button, type_ == ButtonPress, [x as f32, y as f32])));
+                BUTTON_EVENTS.with_borrow_mut(|button_events| {
+                    button_events.push((button, type_ == ButtonPress, [x as f32, y as f32]))
+                });
             }
             is_decoded
         }
@@ -63,14 +65,14 @@ mod x11 {
 
     /// In pixels, over all monitors.
     pub fn screen_size() -> [u32; 2] {
-        let Ok(xlib) = Xlib::open() else { return LARGEST_SCREEN };
+        let Ok(xlib) = Xlib::open() else { return FALLBACK_SCREEN_SIZE };
         // SAFETY: the display is checked for null, and is used only until it is closed.
         unsafe {
             // minifb calls this too, and it must come before any other call.
             (xlib.XInitThreads)();
             let display = (xlib.XOpenDisplay)(std::ptr::null());
             if display.is_null() {
-                return LARGEST_SCREEN;
+                return FALLBACK_SCREEN_SIZE;
             }
             let screen = (xlib.XDefaultScreen)(display);
             let size = [(xlib.XDisplayWidth)(display, screen), (xlib.XDisplayHeight)(display, screen)];
@@ -86,22 +88,22 @@ mod x11 {
         pub fn new(window: &Window, max_size: [u32; 2]) -> Self {
             MAX_SIZE.set(max_size);
             let desktop = Self(Xlib::open().ok());
-            if let Some((xlib, display, own)) = desktop.handles(window) {
+            if let Some((xlib, display, x_window)) = desktop.handles(window) {
                 let name = c"tandem".as_ptr().cast_mut();
                 // SAFETY: the handles are of a live window, on the thread that owns it; the attributes are plain data,
                 // the names are only read, and each decoder is given only its own kind of event.
                 unsafe {
                     let mut attributes: XWindowAttributes = std::mem::zeroed();
-                    if (xlib.XGetWindowAttributes)(display, own, &mut attributes) != 0 {
+                    if (xlib.XGetWindowAttributes)(display, x_window, &mut attributes) != 0 {
                         (xlib.XSelectInput)(
                             display,
-                            own,
+                            x_window,
                             attributes.your_event_mask | ExposureMask | PointerMotionMask,
                         );
                     }
-                    (xlib.XSetClassHint)(display, own, &mut XClassHint { res_name: name, res_class: name });
+                    (xlib.XSetClassHint)(display, x_window, &mut XClassHint { res_name: name, res_class: name });
                     for kind in [ButtonPress, ButtonRelease] {
-                        DECODER.set((xlib.XESetWireToEvent)(display, kind, Some(note_press)));
+                        DECODER.set((xlib.XESetWireToEvent)(display, kind, Some(record_button_event)));
                     }
                     (xlib.XESetWireToEvent)(display, ConfigureNotify, Some(limit_size));
                 }
@@ -111,8 +113,8 @@ mod x11 {
 
         fn handles(&self, window: &Window) -> Option<(&Xlib, *mut Display, c_ulong)> {
             match (window.display_handle().ok()?.as_raw(), window.window_handle().ok()?.as_raw()) {
-                (RawDisplayHandle::Xlib(display), RawWindowHandle::Xlib(own)) => {
-                    Some((self.0.as_ref()?, display.display?.as_ptr().cast(), own.window))
+                (RawDisplayHandle::Xlib(display), RawWindowHandle::Xlib(x_window)) => {
+                    Some((self.0.as_ref()?, display.display?.as_ptr().cast(), x_window.window))
                 }
                 _ => None,
             }
@@ -120,18 +122,18 @@ mod x11 {
 
         /// Says whether the window may need to be painted again.
         pub fn wait(&self, window: &Window) -> bool {
-            let Some((xlib, display, _)) = self.handles(window) else { return nap() };
+            let Some((xlib, display, _)) = self.handles(window) else { return sleep_briefly() };
             // SAFETY: the display is that of a live window, on the thread that owns it, and `poll` gets one entry.
             unsafe {
                 let mut socket =
                     libc::pollfd { fd: (xlib.XConnectionNumber)(display), events: libc::POLLIN, revents: 0 };
-                (xlib.XPending)(display) > 0 || libc::poll(&mut socket, 1, LONGEST.as_millis() as i32) > 0
+                (xlib.XPending)(display) > 0 || libc::poll(&mut socket, 1, MAX_WAIT.as_millis() as i32) > 0
             }
         }
 
         /// All since it was last called, unless the buttons can only be polled.
-        pub fn presses(&self) -> Option<Vec<Press>> {
-            DECODER.get().map(|_| PRESSES.take())
+        pub fn button_events(&self) -> Option<Vec<ButtonEvent>> {
+            DECODER.get().map(|_| BUTTON_EVENTS.take())
         }
 
         /// Pixels to a point: by `Xft.dpi`, which desktops set, or else by the screen's height.
@@ -143,15 +145,15 @@ mod x11 {
                 let text = if text.is_null() { c"" } else { CStr::from_ptr(text) };
                 (text.to_string_lossy().into_owned(), (xlib.XDisplayHeight)(display, (xlib.XDefaultScreen)(display)))
             };
-            let dots = resources.lines().find_map(|line| line.strip_prefix("Xft.dpi:")?.trim().parse::<f32>().ok());
-            dots.filter(|dots| dots.is_finite()).map_or((height / 1000) as f32, |dots| dots / 96.0).clamp(1.0, 4.0)
+            let dpi = resources.lines().find_map(|line| line.strip_prefix("Xft.dpi:")?.trim().parse::<f32>().ok());
+            dpi.filter(|dpi| dpi.is_finite()).map_or((height / 1000) as f32, |dpi| dpi / 96.0).clamp(1.0, 4.0)
         }
     }
 }
 
 #[cfg(not(all(unix, not(target_os = "macos"))))]
 pub fn screen_size() -> [u32; 2] {
-    LARGEST_SCREEN
+    FALLBACK_SCREEN_SIZE
 }
 
 #[cfg(not(all(unix, not(target_os = "macos"))))]
@@ -165,10 +167,10 @@ impl Desktop {
     }
 
     pub fn wait(&self, _: &Window) -> bool {
-        nap()
+        sleep_briefly()
     }
 
-    pub fn presses(&self) -> Option<Vec<Press>> {
+    pub fn button_events(&self) -> Option<Vec<ButtonEvent>> {
         None
     }
 
@@ -178,7 +180,7 @@ impl Desktop {
 }
 
 /// Where there is nothing to wait on.
-fn nap() -> bool {
-    std::thread::sleep(LONGEST / 25);
+fn sleep_briefly() -> bool {
+    std::thread::sleep(MAX_WAIT / 25);
     false
 }

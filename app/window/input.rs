@@ -1,6 +1,6 @@
 //! From minifb's keys and mouse to egui's events, and to shortcuts and held keys while no text is being typed.
 
-use super::desktop::Press;
+use super::desktop::ButtonEvent;
 use egui::{Event, Modifiers, MouseWheelUnit, PointerButton, Pos2, TouchPhase, vec2};
 use minifb::{InputCallback, Key, MouseButton, MouseMode, Window};
 use std::collections::HashSet;
@@ -14,7 +14,7 @@ const BUTTONS: [(MouseButton, PointerButton); 3] = [
 
 /// Keys come by callback, since polling misses one that goes down and up within a tick.
 pub struct Input {
-    strokes: Receiver<Stroke>,
+    key_events: Receiver<KeyEvent>,
     held: HashSet<Key>,
     /// Those that went down with Ctrl. They move nothing, even if that is let go first.
     chorded: HashSet<Key>,
@@ -26,7 +26,7 @@ pub struct Input {
 }
 
 #[derive(Default)]
-pub struct Reading {
+pub struct InputFrame {
     pub events: Vec<Event>,
     /// The keys that went down, without auto-repeats.
     pub shortcuts: Vec<(Key, Modifiers)>,
@@ -36,29 +36,31 @@ pub struct Reading {
     pub wheel: f32,
 }
 
-enum Stroke {
+enum KeyEvent {
     Key(Key, bool),
     Text(char),
 }
 
-struct Forwarder(Sender<Stroke>);
+struct KeyForwarder(Sender<KeyEvent>);
 
-impl InputCallback for Forwarder {
+impl InputCallback for KeyForwarder {
     fn add_char(&mut self, code: u32) {
-        let _ = char::from_u32(code).filter(|it| !it.is_control()).map(|it| self.0.send(Stroke::Text(it)));
+        let _ = char::from_u32(code)
+            .filter(|character| !character.is_control())
+            .map(|character| self.0.send(KeyEvent::Text(character)));
     }
 
     fn set_key_state(&mut self, key: Key, is_down: bool) {
-        let _ = self.0.send(Stroke::Key(key, is_down));
+        let _ = self.0.send(KeyEvent::Key(key, is_down));
     }
 }
 
 impl Input {
     pub fn attach(window: &mut Window) -> Self {
-        let (sender, strokes) = channel();
-        window.set_input_callback(Box::new(Forwarder(sender)));
+        let (sender, key_events) = channel();
+        window.set_input_callback(Box::new(KeyForwarder(sender)));
         Self {
-            strokes,
+            key_events,
             held: HashSet::new(),
             chorded: HashSet::new(),
             had_focus: false,
@@ -77,31 +79,39 @@ impl Input {
     }
 
     /// `scale` is in pixels to a point.
-    pub fn read(&mut self, window: &mut Window, presses: Option<Vec<Press>>, scale: f32, is_typing: bool) -> Reading {
-        let (held_before, mut reading) = (self.held.clone(), Reading::default());
-        while let Ok(stroke) = self.strokes.try_recv() {
+    pub fn read(
+        &mut self,
+        window: &mut Window,
+        button_events: Option<Vec<ButtonEvent>>,
+        scale: f32,
+        is_typing: bool,
+    ) -> InputFrame {
+        let (held_before, mut input) = (self.held.clone(), InputFrame::default());
+        while let Ok(event) = self.key_events.try_recv() {
             let modifiers = self.modifiers();
-            match stroke {
-                Stroke::Text(letter) if is_typing && !modifiers.ctrl => reading.events.push(Event::Text(letter.into())),
-                Stroke::Text(_) => {}
-                Stroke::Key(key, pressed) => {
-                    let is_new = pressed && self.held.insert(key) && !held_before.contains(&key);
-                    self.chorded.extend((is_new && modifiers.ctrl).then_some(key));
+            match event {
+                KeyEvent::Text(character) if is_typing && !modifiers.ctrl => {
+                    input.events.push(Event::Text(character.into()))
+                }
+                KeyEvent::Text(_) => {}
+                KeyEvent::Key(key, pressed) => {
+                    let is_fresh_press = pressed && self.held.insert(key) && !held_before.contains(&key);
+                    self.chorded.extend((is_fresh_press && modifiers.ctrl).then_some(key));
                     if !pressed {
                         self.held.remove(&key);
                     }
                     if let (true, Some(key)) = (is_typing, egui::Key::from_name(&format!("{key:?}"))) {
-                        reading.events.push(Event::Key { key, physical_key: None, pressed, repeat: false, modifiers });
+                        input.events.push(Event::Key { key, physical_key: None, pressed, repeat: false, modifiers });
                     }
                     // While typing, Ctrl+S and Ctrl+Q still work, and first enter what was typed.
-                    let ends_typing = is_new && is_typing && modifiers.ctrl && matches!(key, Key::S | Key::Q);
+                    let ends_typing = is_fresh_press && is_typing && modifiers.ctrl && matches!(key, Key::S | Key::Q);
                     for pressed in [true, false].into_iter().filter(|_| ends_typing) {
                         let (key, modifiers) = (egui::Key::Enter, Modifiers::NONE);
-                        reading.events.push(Event::Key { key, physical_key: None, pressed, repeat: false, modifiers });
+                        input.events.push(Event::Key { key, physical_key: None, pressed, repeat: false, modifiers });
                     }
-                    if ends_typing || (is_new && !is_typing) {
-                        reading.shortcuts.push((key, modifiers));
-                        reading.held.extend((!modifiers.ctrl).then_some(key));
+                    if ends_typing || (is_fresh_press && !is_typing) {
+                        input.shortcuts.push((key, modifiers));
+                        input.held.extend((!modifiers.ctrl).then_some(key));
                     }
                 }
             }
@@ -110,11 +120,11 @@ impl Input {
         if std::mem::replace(&mut self.had_focus, window.is_active()) && !self.had_focus {
             self.held.clear();
         }
-        (reading.modifiers, reading.wheel) = (self.modifiers(), std::mem::take(&mut self.wheel));
+        (input.modifiers, input.wheel) = (self.modifiers(), std::mem::take(&mut self.wheel));
         self.chorded.retain(|key| self.held.contains(key));
-        reading.held.extend(self.held.difference(&self.chorded).filter(|_| !is_typing && !reading.modifiers.ctrl));
-        self.read_mouse(window, presses, scale, &mut reading);
-        reading
+        input.held.extend(self.held.difference(&self.chorded).filter(|_| !is_typing && !input.modifiers.ctrl));
+        self.read_mouse(window, button_events, scale, &mut input);
+        input
     }
 
     fn move_pointer(&mut self, [x, y]: [f32; 2], scale: f32, events: &mut Vec<Event>) -> Pos2 {
@@ -125,20 +135,27 @@ impl Input {
         pos
     }
 
-    fn read_mouse(&mut self, window: &Window, presses: Option<Vec<Press>>, scale: f32, reading: &mut Reading) {
-        let Reading { events, modifiers, wheel, .. } = reading;
-        let now = window.get_unscaled_mouse_pos(MouseMode::Pass).map(|(x, y)| [x, y]);
-        let polled =
-            (1..).zip(BUTTONS).filter_map(|(number, (button, _))| Some((number, window.get_mouse_down(button), now?)));
-        let presses = presses.unwrap_or_else(|| polled.collect());
-        for (number, pressed, place) in presses.into_iter().filter(|press| (1..=3).contains(&press.0)) {
-            let (pos, at) = (self.move_pointer(place, scale, events), number as usize - 1);
-            if std::mem::replace(&mut self.buttons[at], pressed) != pressed {
-                events.push(Event::PointerButton { pos, button: BUTTONS[at].1, pressed, modifiers: *modifiers });
+    fn read_mouse(
+        &mut self,
+        window: &Window,
+        button_events: Option<Vec<ButtonEvent>>,
+        scale: f32,
+        input: &mut InputFrame,
+    ) {
+        let InputFrame { events, modifiers, wheel, .. } = input;
+        let pointer = window.get_unscaled_mouse_pos(MouseMode::Pass).map(|(x, y)| [x, y]);
+        let polled = (1..)
+            .zip(BUTTONS)
+            .filter_map(|(number, (button, _))| Some((number, window.get_mouse_down(button), pointer?)));
+        let button_events = button_events.unwrap_or_else(|| polled.collect());
+        for (number, pressed, position) in button_events.into_iter().filter(|event| (1..=3).contains(&event.0)) {
+            let (pos, index) = (self.move_pointer(position, scale, events), number as usize - 1);
+            if std::mem::replace(&mut self.buttons[index], pressed) != pressed {
+                events.push(Event::PointerButton { pos, button: BUTTONS[index].1, pressed, modifiers: *modifiers });
             }
         }
-        if let Some(place) = now {
-            self.move_pointer(place, scale, events);
+        if let Some(position) = pointer {
+            self.move_pointer(position, scale, events);
         }
         if *wheel != 0.0 {
             events.push(Event::MouseWheel {

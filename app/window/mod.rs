@@ -2,18 +2,18 @@
 
 mod actions;
 mod app;
+mod camera_controller;
+mod debug_views;
 mod desktop;
 mod dialog;
-mod director;
 mod editor;
+mod frame_controller;
 mod input;
 mod panels;
 mod perform;
-mod pilot;
 mod screen;
 mod screenshot;
 mod title;
-mod views;
 
 pub use screen::show_error;
 
@@ -30,73 +30,78 @@ use tandem_output::Guard;
 /// Input is read this often, and whenever a picture arrives.
 const TICK: Duration = Duration::from_millis(10);
 /// The picture has the scene's size if that is known within this time, and else at this one.
-const LONGEST_UNSEEN: Duration = Duration::from_millis(1000);
-const USUAL_SIZE: [u32; 2] = [1280, 720];
+const STARTUP_TIMEOUT: Duration = Duration::from_millis(1000);
+const DEFAULT_SIZE: [u32; 2] = [1280, 720];
 
 pub fn open(flags: &Flags) -> Result<()> {
     screen::check_display()?;
     // The scene's other files are not known yet, so this is checked again at the end.
     StatsFile::claim(flags.stats.as_deref(), &mut Guard::protecting(&flags.setup.scene))?;
     let mut app = App::new(flags);
-    app.take_in_world(LONGEST_UNSEEN)?;
-    check_start(&app)?;
-    let size = app.viewer.as_ref().map(|viewer| viewer.director.subject().1.size());
-    let size =
-        flags.setup.size.unwrap_or(app.layout.room_for(size.unwrap_or(USUAL_SIZE), flags.ui_scale.unwrap_or(1.0)));
+    app.poll_world(STARTUP_TIMEOUT)?;
+    check_startup_error(&app)?;
+    let size = app.viewer.as_ref().map(|viewer| viewer.frame_controller.last_request().1.size());
+    let size = flags
+        .setup
+        .size
+        .unwrap_or(app.ui_state.window_size_for(size.unwrap_or(DEFAULT_SIZE), flags.ui_scale.unwrap_or(1.0)));
     let mut screen = Screen::open(&app.title.text(), size, flags.ui_scale)?;
     let quit_key = if flags.no_panels { "Esc" } else { "Ctrl+Q" };
-    console::say(&format!(
+    console::eprint(&format!(
         "W A S D Q E move, arrows or a drag look, a click selects, H lists all keys, {quit_key} quits"
     ));
-    let interrupted = signals::catch()?;
-    let outcome = run(&mut app, &mut screen, || interrupted.is_requested());
+    let interrupted = signals::install_handlers()?;
+    let result = run(&mut app, &mut screen, || interrupted.is_requested());
     drop(screen);
     let stats = app.close();
-    outcome?;
+    result?;
     StatsFile::claim(flags.stats.as_deref(), &mut app.editor.guard())?.write(&stats)?;
     app.editor.error.filter(|_| app.viewer.is_none()).map_or(Ok(()), |error| {
-        console::say(&format!("error: {error}"));
+        console::eprint(&format!("error: {error}"));
         // It has been on the screen already.
         std::process::exit(1)
     })
 }
 
 /// One who has a terminal is told there that the scene is broken. Others see it in the window, and can open another.
-fn check_start(app: &App) -> Result<()> {
+fn check_startup_error(app: &App) -> Result<()> {
     match &app.editor.error {
-        Some(error) if app.viewer.is_none() && !console::is_unwatched() => bail!("{error}"),
+        Some(error) if app.viewer.is_none() && !console::is_detached() => bail!("{error}"),
         _ => Ok(()),
     }
 }
 
 fn run(app: &mut App, screen: &mut Screen, is_interrupted: impl Fn() -> bool) -> Result<()> {
-    let (mut last_tick, mut has_news) = (Instant::now(), true);
+    let (mut last_tick, mut needs_layout) = (Instant::now(), true);
     while screen.is_open() && !is_interrupted() && !app.is_quitting {
-        let reading = screen.read();
-        let mut requests = panels::Requests::default();
-        let mut needs_painting = has_news || screen.is_due() || !reading.events.is_empty();
+        let input = screen.read_input();
+        let mut ui_output = panels::UiOutput::default();
+        let mut needs_painting = needs_layout || screen.is_layout_due() || !input.events.is_empty();
         if needs_painting {
-            screen.lay_out(&reading, |ui| panels::show(ui, app, &mut requests));
+            screen.lay_out(&input, |ui| panels::show(ui, app, &mut ui_output));
         }
-        screen.picture_area = requests.picture_area.unwrap_or(screen.picture_area);
+        screen.viewport = ui_output.viewport.unwrap_or(screen.viewport);
         // After the panels' own, so that Ctrl+S saves what has just been typed.
-        requests.actions.extend(reading.shortcuts.iter().filter_map(|&(key, modifiers)| Action::of(key, modifiers)));
-        has_news = !requests.actions.is_empty();
-        let is_steering = app.steer(&reading, &requests, std::mem::replace(&mut last_tick, Instant::now()).elapsed());
-        std::mem::take(&mut requests.actions).into_iter().for_each(|action| app.perform(action, screen));
-        if requests.is_released {
+        ui_output
+            .actions
+            .extend(input.shortcuts.iter().filter_map(|&(key, modifiers)| Action::from_key(key, modifiers)));
+        needs_layout = !ui_output.actions.is_empty();
+        let is_camera_moving =
+            app.update_camera(&input, &ui_output, std::mem::replace(&mut last_tick, Instant::now()).elapsed());
+        std::mem::take(&mut ui_output.actions).into_iter().for_each(|action| app.perform(action, screen));
+        if ui_output.is_released {
             app.editor.document.end_gesture();
         }
-        has_news |= app.take_in_world(Duration::ZERO)? | app.take_in_news();
-        check_start(app)?;
+        needs_layout |= app.poll_world(Duration::ZERO)? | app.poll_background_tasks();
+        check_startup_error(app)?;
 
-        if app.direct(screen.picture_size()) {
-            let has_picture = app.take_in_picture(TICK)?;
-            (needs_painting, has_news) =
-                (needs_painting || has_picture, has_news || (has_picture && app.layout.has_any()));
-        } else if !needs_painting && !has_news {
-            if app.is_idle() && !is_steering && screen.is_settled() {
-                needs_painting = screen.rest();
+        if app.submit_frames(screen.viewport_size()) {
+            let has_image = app.poll_image(TICK)?;
+            (needs_painting, needs_layout) =
+                (needs_painting || has_image, needs_layout || (has_image && app.ui_state.shows_live_stats()));
+        } else if !needs_painting && !needs_layout {
+            if app.is_idle() && !is_camera_moving && screen.is_settled() {
+                needs_painting = screen.wait_for_event();
                 last_tick = Instant::now();
             } else {
                 app.pause_timing();
@@ -105,12 +110,12 @@ fn run(app: &mut App, screen: &mut Screen, is_interrupted: impl Fn() -> bool) ->
         }
         if let Some(text) = app.title.update() {
             screen.set_title(&text);
-            has_news = true;
+            needs_layout = true;
         }
         if needs_painting {
-            app.show_on(screen)?;
+            app.present(screen)?;
         } else {
-            screen.take_in_events();
+            screen.pump_events();
         }
     }
     Ok(())

@@ -1,17 +1,17 @@
 //! The window itself: its input, and the panels painted over a picture.
 
 use super::desktop::{self, Desktop};
-use super::input::{Input, Reading};
+use super::input::{Input, InputFrame};
 use anyhow::{Result, anyhow, ensure};
 use egui::{ClippedPrimitive, Context, RawInput, Rect, TexturesDelta, Ui, ViewportId, vec2};
 use egui_software_backend::{BufferMutRef, ColorFieldOrder, EguiSoftwareRender};
 use minifb::{ScaleMode, Window, WindowOptions};
 use std::time::{Duration, Instant};
-use tandem_renderer::stretch;
+use tandem_renderer::resize_nearest;
 
 /// A window may always be this large, and larger only on a larger screen. More would only take memory.
-const ALWAYS_ALLOWED: [u32; 2] = [2560, 1600];
-const WITHOUT_WINDOW: &str = "use --screenshot FILE to render without a window";
+const ALWAYS_ALLOWED_SIZE: [u32; 2] = [2560, 1600];
+const HEADLESS_HINT: &str = "use --screenshot FILE to render without a window";
 
 pub struct Screen {
     window: Window,
@@ -19,7 +19,7 @@ pub struct Screen {
     input: Input,
     size: [u32; 2],
     /// What the panels leave for the picture, in points.
-    pub picture_area: Rect,
+    pub viewport: Rect,
     /// Pixels to a point.
     pub scale: f32,
     context: Context,
@@ -28,7 +28,7 @@ pub struct Screen {
     shapes: Vec<ClippedPrimitive>,
     textures: TexturesDelta,
     /// When they ask to be laid out again.
-    due: Option<Instant>,
+    next_layout: Option<Instant>,
     rasteriser: EguiSoftwareRender,
     stretched: Vec<u32>,
     pixels: Vec<u32>,
@@ -38,30 +38,30 @@ pub fn check_display() -> Result<()> {
     let uses_x11 = cfg!(all(unix, not(target_os = "macos")));
     ensure!(
         !uses_x11 || std::env::var_os("DISPLAY").is_some_and(|name| !name.is_empty()),
-        "there is no display; {WITHOUT_WINDOW}"
+        "there is no display; {HEADLESS_HINT}"
     );
     Ok(())
 }
 
 impl Screen {
     /// A size that is too large is scaled down to fit the screen.
-    pub fn open(title: &str, wanted: [u32; 2], scale: Option<f32>) -> Result<Self> {
+    pub fn open(title: &str, requested: [u32; 2], scale: Option<f32>) -> Result<Self> {
         let screen = desktop::screen_size();
-        let max_size = [0, 1].map(|axis| screen[axis].max(ALWAYS_ALLOWED[axis]));
-        let mut size = wanted;
-        if wanted[0] > max_size[0] || wanted[1] > max_size[1] {
-            let [x_scale, y_scale] = [0, 1].map(|axis| f64::from(screen[axis]) / f64::from(wanted[axis]));
-            size = wanted.map(|side| ((f64::from(side) * x_scale.min(y_scale)).round() as u32).max(1));
+        let max_size = [0, 1].map(|axis| screen[axis].max(ALWAYS_ALLOWED_SIZE[axis]));
+        let mut size = requested;
+        if requested[0] > max_size[0] || requested[1] > max_size[1] {
+            let [x_scale, y_scale] = [0, 1].map(|axis| f64::from(screen[axis]) / f64::from(requested[axis]));
+            size = requested.map(|side| ((f64::from(side) * x_scale.min(y_scale)).round() as u32).max(1));
             crate::console::note(&format!(
                 "a window of {}x{} is too large for the screen; it is {}x{}",
-                wanted[0], wanted[1], size[0], size[1]
+                requested[0], requested[1], size[0], size[1]
             ));
         }
         let [width, height] = size;
         let options = WindowOptions { resize: true, scale_mode: ScaleMode::Stretch, ..WindowOptions::default() };
         let mut window = Window::new(title, width as usize, height as usize, options).map_err(|error| {
             let reason = if let minifb::Error::WindowCreate(reason) = error { reason } else { error.to_string() };
-            anyhow!("cannot open a window on the display ({reason}); {WITHOUT_WINDOW}")
+            anyhow!("cannot open a window on the display ({reason}); {HEADLESS_HINT}")
         })?;
         // The loop has its own pace.
         window.set_target_fps(0);
@@ -81,13 +81,13 @@ impl Screen {
             desktop,
             input,
             size,
-            picture_area: Rect::EVERYTHING,
+            viewport: Rect::EVERYTHING,
             scale,
             context,
             opened,
             shapes: Vec::new(),
             textures: TexturesDelta::default(),
-            due: Some(opened),
+            next_layout: Some(opened),
             rasteriser: EguiSoftwareRender::new(ColorFieldOrder::Bgra),
             stretched: Vec::new(),
             pixels: Vec::new(),
@@ -102,70 +102,73 @@ impl Screen {
         self.window.set_title(title);
     }
 
-    pub fn read(&mut self) -> Reading {
+    pub fn read_input(&mut self) -> InputFrame {
         // A minimised window may have no size at all.
         if let (width @ 1.., height @ 1..) = self.window.get_size() {
             let size = [width as u32, height as u32];
             if std::mem::replace(&mut self.size, size) != size {
-                self.due = Some(self.opened);
+                self.next_layout = Some(self.opened);
             }
         }
         let is_typing = self.context.egui_wants_keyboard_input() || egui::Popup::is_any_open(&self.context);
-        self.input.read(&mut self.window, self.desktop.presses(), self.scale, is_typing)
+        self.input.read(&mut self.window, self.desktop.button_events(), self.scale, is_typing)
     }
 
     /// Whether the panels have asked to be laid out again: by now, and at all.
-    pub fn is_due(&self) -> bool {
-        self.due.is_some_and(|due| due <= Instant::now())
+    pub fn is_layout_due(&self) -> bool {
+        self.next_layout.is_some_and(|next_layout| next_layout <= Instant::now())
     }
 
     pub fn is_settled(&self) -> bool {
-        self.due.is_none()
+        self.next_layout.is_none()
     }
 
-    pub fn lay_out(&mut self, reading: &Reading, panels: impl FnMut(&mut Ui)) {
+    pub fn lay_out(&mut self, frame_input: &InputFrame, panels: impl FnMut(&mut Ui)) {
         let points = vec2(self.size[0] as f32, self.size[1] as f32) / self.scale;
         let mut input = RawInput {
             screen_rect: Some(Rect::from_min_size(egui::Pos2::ZERO, points)),
             time: Some(self.opened.elapsed().as_secs_f64()),
-            modifiers: reading.modifiers,
-            events: reading.events.clone(),
+            modifiers: frame_input.modifiers,
+            events: frame_input.events.clone(),
             ..RawInput::default()
         };
         input.viewports.entry(ViewportId::ROOT).or_default().native_pixels_per_point = Some(self.scale);
         let output = self.context.run_ui(input, panels);
         let delay = output.viewport_output.get(&ViewportId::ROOT).map(|root| root.repaint_delay);
-        self.due = delay.filter(|&delay| delay < Duration::from_secs(60)).map(|delay| Instant::now() + delay);
+        self.next_layout = delay.filter(|&delay| delay < Duration::from_secs(60)).map(|delay| Instant::now() + delay);
         self.shapes = self.context.tessellate(output.shapes, output.pixels_per_point);
         self.textures.append(output.textures_delta);
     }
 
     /// The picture's first pixel, and the one past its last. It has at least one.
-    fn picture_corners(&self) -> [[u32; 2]; 2] {
-        let Rect { min, max } = self.picture_area * self.scale;
-        let first = [0, 1].map(|axis| (min[axis].floor() as u32).min(self.size[axis] - 1));
-        [first, [0, 1].map(|axis| (max[axis].ceil() as u32).clamp(first[axis] + 1, self.size[axis]))]
+    fn viewport_bounds(&self) -> [[u32; 2]; 2] {
+        let Rect { min, max } = self.viewport * self.scale;
+        let start = [0, 1].map(|axis| (min[axis].floor() as u32).min(self.size[axis] - 1));
+        [start, [0, 1].map(|axis| (max[axis].ceil() as u32).clamp(start[axis] + 1, self.size[axis]))]
     }
 
-    pub fn picture_size(&self) -> [u32; 2] {
-        let [first, end] = self.picture_corners();
-        [end[0] - first[0], end[1] - first[1]]
+    pub fn viewport_size(&self) -> [u32; 2] {
+        let [start, end] = self.viewport_bounds();
+        [end[0] - start[0], end[1] - start[1]]
     }
 
     /// Paints the panels over a picture of any size, whose pixels are as in a `Picture`. It also takes in the events.
-    pub fn show(&mut self, picture: &[u32], size: [u32; 2]) -> Result<()> {
+    pub fn present(&mut self, image: &[u32], size: [u32; 2]) -> Result<()> {
         let [width, height] = self.size.map(|side| side as usize);
         self.pixels.resize(width * height, 0);
-        let ([[left, top], _], shown) = (self.picture_corners(), self.picture_size());
-        let (across, is_whole) = (shown[0] as usize, shown == self.size);
-        self.stretched.resize(across * shown[1] as usize, 0);
-        let target = if is_whole { &mut self.pixels } else { &mut self.stretched };
-        stretch(picture, size, target, shown, |pixel| pixel);
-        if picture.iter().fold(0, |all, pixel| all | pixel) >> 24 != 0 {
-            (0..).zip(target).for_each(|(at, pixel)| *pixel = on_checks(*pixel, [at % across, at / across]));
+        let ([[left, top], _], viewport_size) = (self.viewport_bounds(), self.viewport_size());
+        let (viewport_width, fills_window) = (viewport_size[0] as usize, viewport_size == self.size);
+        self.stretched.resize(viewport_width * viewport_size[1] as usize, 0);
+        let target = if fills_window { &mut self.pixels } else { &mut self.stretched };
+        resize_nearest(image, size, target, viewport_size, |pixel| pixel);
+        if image.iter().fold(0, |all, pixel| all | pixel) >> 24 != 0 {
+            (0..).zip(target).for_each(|(index, pixel)| {
+                *pixel = over_checkerboard(*pixel, [index % viewport_width, index / viewport_width])
+            });
         }
-        let rows = self.pixels.chunks_mut(width).skip(top as usize).zip(self.stretched.chunks(across));
-        rows.filter(|_| !is_whole).for_each(|(row, part)| row[left as usize..][..across].copy_from_slice(part));
+        let rows = self.pixels.chunks_mut(width).skip(top as usize).zip(self.stretched.chunks(viewport_width));
+        rows.filter(|_| !fills_window)
+            .for_each(|(row, source_row)| row[left as usize..][..viewport_width].copy_from_slice(source_row));
         if !self.shapes.is_empty() {
             let mut buffer = BufferMutRef::new(bytemuck::cast_slice_mut(&mut self.pixels), width, height);
             self.rasteriser.render(
@@ -176,34 +179,34 @@ impl Screen {
             );
         }
         self.window.update_with_buffer(&self.pixels, width, height)?;
-        self.note_wheel();
+        self.accumulate_wheel();
         Ok(())
     }
 
-    pub fn take_in_events(&mut self) {
+    pub fn pump_events(&mut self) {
         self.window.update();
-        self.note_wheel();
+        self.accumulate_wheel();
     }
 
-    fn note_wheel(&mut self) {
+    fn accumulate_wheel(&mut self) {
         self.input.wheel += self.window.get_scroll_wheel().map_or(0.0, |(_, notches)| notches.clamp(-3.0, 3.0));
     }
 
     /// Sleeps for up to half a second. Says whether an event has woken it.
-    pub fn rest(&self) -> bool {
+    pub fn wait_for_event(&self) -> bool {
         self.desktop.wait(&self.window)
     }
 }
 
-fn on_checks(pixel: u32, [x, y]: [usize; 2]) -> u32 {
+fn over_checkerboard(pixel: u32, [x, y]: [usize; 2]) -> u32 {
     let grey = if (x / 12 + y / 12) % 2 == 0 { 0x99_9999 } else { 0x77_7777 };
     blend(pixel, grey, pixel >> 24)
 }
 
 /// `share` is the second's, out of 255.
-pub fn blend(first: u32, second: u32, share: u32) -> u32 {
+pub fn blend(first: u32, second: u32, weight: u32) -> u32 {
     let channel =
-        |shift: u32| (((first >> shift & 0xff) * (255 - share) + (second >> shift & 0xff) * share) / 255) << shift;
+        |shift: u32| (((first >> shift & 0xff) * (255 - weight) + (second >> shift & 0xff) * weight) / 255) << shift;
     channel(16) | channel(8) | channel(0)
 }
 
@@ -213,15 +216,15 @@ pub fn show_error(message: &str) {
         check_display()?;
         let (mut screen, mut is_dismissed) = (Screen::open("tandem: error", [640, 240], None)?, false);
         while screen.is_open() && !is_dismissed {
-            let reading = screen.read();
-            screen.lay_out(&reading, |ui| {
+            let frame_input = screen.read_input();
+            screen.lay_out(&frame_input, |ui| {
                 egui::CentralPanel::default().show_inside(ui, |ui| {
                     ui.heading("tandem cannot go on");
                     ui.label(message);
-                    is_dismissed = ui.button("Close").clicked() || reading.held.contains(&minifb::Key::Escape);
+                    is_dismissed = ui.button("Close").clicked() || frame_input.held.contains(&minifb::Key::Escape);
                 });
             });
-            screen.show(&[0], [1, 1])?;
+            screen.present(&[0], [1, 1])?;
             std::thread::sleep(Duration::from_millis(30));
         }
         anyhow::Ok(())

@@ -2,10 +2,10 @@
 
 use super::editor::Document;
 use crate::console;
-use crate::encode::{self, PictureFile};
+use crate::encode::{self, ImageFile};
 use crate::flags::Setup;
-use crate::headless::{Order, Studio};
-use crate::session::{self, Session};
+use crate::headless::{OfflineOptions, OfflineSession};
+use crate::startup::{self, RenderContext};
 use crate::stats::Stats;
 use anyhow::{Result, anyhow};
 use std::path::Path;
@@ -13,10 +13,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::thread::{self, JoinHandle};
 use tandem_output::{Guard, Output, first_free};
-use tandem_renderer::{DeviceChoice, Picture};
-use tandem_tiles::Stop;
-use tandem_world::style::Style;
-use tandem_world::{Loading, View, World, limits};
+use tandem_renderer::{DeviceChoice, DisplayImage};
+use tandem_tiles::StopToken;
+use tandem_world::settings::SettingsOverride;
+use tandem_world::{LoadOptions, View, World, limits};
 
 /// A file that does not exist yet, and so is no input. It is not replaced if it appears meanwhile.
 pub fn new_file(path: &Path) -> Result<Output> {
@@ -24,31 +24,31 @@ pub fn new_file(path: &Path) -> Result<Output> {
 }
 
 /// In the current folder, or else in the home folder: a double-clicked program may be started in one that is not the user's.
-pub fn free_file(name: impl Fn(u64) -> String) -> Result<Output> {
-    let within = |folder: &Path| new_file(&first_free(|number| folder.join(name(number))));
-    within(Path::new("")).or_else(|error| std::env::home_dir().map_or(Err(error), |home| within(&home)))
+pub fn unused_file(name: impl Fn(u64) -> String) -> Result<Output> {
+    let in_folder = |folder: &Path| new_file(&first_free(|number| folder.join(name(number))));
+    in_folder(Path::new("")).or_else(|error| std::env::home_dir().map_or(Err(error), |home| in_folder(&home)))
 }
 
 fn write_screenshot(write: impl FnOnce(&Output) -> Result<()>) -> Result<String> {
-    let output = free_file(|number| format!("tandem-{number:04}.png"))?;
+    let output = unused_file(|number| format!("tandem-{number:04}.png"))?;
     write(&output)?;
     Ok(format!("saved {}", std::path::absolute(output.path())?.display()))
 }
 
 /// Also prints the camera, for use in a scene file.
-pub fn save(picture: &Picture, window_size: [u32; 2], view: &View) -> Result<String> {
-    console::say(&format!("camera: {},", view.to_ron()));
-    write_screenshot(|output| Ok(output.write(&encode::shown(picture, window_size)?)?))
+pub fn save(image: &DisplayImage, window_size: [u32; 2], view: &View) -> Result<String> {
+    console::eprint(&format!("camera: {},", view.to_ron()));
+    write_screenshot(|output| Ok(output.write(&encode::display_to_png(image, window_size)?)?))
 }
 
 /// A picture that is being drawn as a file's would be, and denoised.
-pub struct Poster {
+pub struct BackgroundRender {
     thread: JoinHandle<Result<String>>,
     percent: Arc<AtomicU32>,
-    pub stop: Stop,
+    pub stop: StopToken,
 }
 
-pub struct PosterOrder {
+pub struct BackgroundRenderOptions {
     pub setup: Setup,
     pub devices: DeviceChoice,
     pub view: View,
@@ -58,39 +58,55 @@ pub struct PosterOrder {
     pub memory_in_use: u64,
 }
 
-impl Poster {
+impl BackgroundRender {
     pub fn start(
         document: &Document,
-        PosterOrder { mut setup, devices, view, time, spp, memory_in_use }: PosterOrder,
+        BackgroundRenderOptions { mut setup, devices, view, time, spp, memory_in_use }: BackgroundRenderOptions,
     ) -> Result<Self> {
         // It has to end, even if they stay away.
         setup.remotes.watcher = None;
         setup.size.map_or(Ok(()), limits::check_image_size).map_err(anyhow::Error::msg)?;
         let (path, text, percent, stop) =
-            (document.path.clone(), document.text().to_string(), Arc::<AtomicU32>::default(), Stop::default());
-        let (report, asked_to_stop) = (percent.clone(), stop.clone());
-        let draw = move || {
-            let loading = Loading { memory_in_use, ..setup.loading() };
-            let mut world = World::parse_with(&path, &text, &loading, &mut Vec::new())?;
+            (document.path.clone(), document.text().to_string(), Arc::<AtomicU32>::default(), StopToken::default());
+        let (thread_percent, thread_stop) = (percent.clone(), stop.clone());
+        let render = move || {
+            let load_options = LoadOptions { memory_in_use, ..setup.load_options() };
+            let mut world = World::parse_with(&path, &text, &load_options, &mut Vec::new())?;
             world.set_time(time);
-            let style =
-                setup.style.style()?.over(&Style { denoise: world.style.denoise.or(Some(true)), ..Style::default() });
-            let (frame, treatment) = session::set_up(&setup, style, &mut world, false)?;
+            let overrides = setup.style.overrides()?.over(&SettingsOverride {
+                denoise: world.overrides.denoise.or(Some(true)),
+                ..SettingsOverride::default()
+            });
+            let (frame, post_settings) = startup::apply_flags(&setup, overrides, &mut world, false)?;
             world.set_view(view);
             let devices = setup.open_devices(devices)?;
             let stats = Stats::default();
-            let order = Order { spp: Some(spp), may_use_oidn: true, leaves_no_gap: true, ..Order::default() };
-            let mut studio = Studio::open(Session { world, devices, frame, treatment, stats }, order, asked_to_stop)?;
-            let shot = studio.shoot(0, time, None, &|share, _| report.store((100.0 * share) as u32, Relaxed))?;
-            let cause = studio.device_error.map_or(String::new(), |error| format!("{error}; "));
-            let picture = shot.picture.ok_or_else(|| anyhow!("{cause}the snapshot has no samples"))?;
-            let news = write_screenshot(|output| {
-                let file = PictureFile::new(output.path().into()).map_err(anyhow::Error::msg)?;
-                file.save(output, &picture, frame.size(), &[])
+            let options = OfflineOptions {
+                spp: Some(spp),
+                may_use_oidn: true,
+                finishes_first_sample: true,
+                ..OfflineOptions::default()
+            };
+            let mut session = OfflineSession::new(
+                RenderContext { world, devices, frame, post_settings, stats },
+                options,
+                thread_stop,
+            )?;
+            let result = session
+                .render_frame(0, time, None, &|fraction, _| thread_percent.store((100.0 * fraction) as u32, Relaxed))?;
+            let cause = session.device_error.map_or(String::new(), |error| format!("{error}; "));
+            let image = result.image.ok_or_else(|| anyhow!("{cause}the snapshot has no samples"))?;
+            let message = write_screenshot(|output| {
+                let file = ImageFile::new(output.path().into()).map_err(anyhow::Error::msg)?;
+                file.save(output, &image, frame.size(), &[])
             })?;
-            Ok(if shot.is_finished { news } else { format!("{cause}{news}, with fewer samples than were asked for") })
+            Ok(if result.is_finished {
+                message
+            } else {
+                format!("{cause}{message}, with fewer samples than were asked for")
+            })
         };
-        Ok(Self { thread: thread::Builder::new().name("snapshot".into()).spawn(draw)?, percent, stop })
+        Ok(Self { thread: thread::Builder::new().name("snapshot".into()).spawn(render)?, percent, stop })
     }
 
     pub fn progress(&self) -> f32 {

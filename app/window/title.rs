@@ -1,23 +1,23 @@
 //! The window's title, which says what the panels would if they are hidden.
 
-use crate::session::describe_work;
+use crate::startup::describe_throughput;
 use std::time::{Duration, Instant};
-use tandem_renderer::{Picture, Tally};
+use tandem_renderer::{DeviceStats, DisplayImage};
 
 /// Figures are means over at least this long, so that they can be read.
-const INTERVAL: Duration = Duration::from_millis(400);
-const ANNOUNCEMENT: Duration = Duration::from_secs(6);
+const AVERAGING_INTERVAL: Duration = Duration::from_millis(400);
+const ANNOUNCEMENT_DURATION: Duration = Duration::from_secs(6);
 
 pub struct Title {
     pub name: String,
-    figures: Option<String>,
+    stats_text: Option<String>,
     announcement: Option<Announcement>,
-    shown: String,
+    last_text: String,
     /// Since the figures were last worked out.
-    since: Instant,
-    frames: u32,
-    busy: Duration,
-    tallies: Vec<Tally>,
+    interval_start: Instant,
+    frame_count: u32,
+    busy_time: Duration,
+    device_stats: Vec<DeviceStats>,
     /// Of the newest picture.
     quality: String,
     is_finished: bool,
@@ -26,66 +26,75 @@ pub struct Title {
 pub struct Announcement {
     pub text: String,
     pub is_error: bool,
-    since: Instant,
+    posted_at: Instant,
 }
 
 impl Title {
     pub fn new() -> Self {
         Self {
             name: "tandem".into(),
-            figures: None,
+            stats_text: None,
             announcement: None,
-            shown: String::new(),
-            since: Instant::now(),
-            frames: 0,
-            busy: Duration::ZERO,
-            tallies: Vec::new(),
+            last_text: String::new(),
+            interval_start: Instant::now(),
+            frame_count: 0,
+            busy_time: Duration::ZERO,
+            device_stats: Vec::new(),
             quality: String::new(),
             is_finished: false,
         }
     }
 
-    pub fn count(&mut self, picture: &Picture) {
-        if picture.tallies.iter().all(|tally| tally.tiles == 0) {
+    pub fn record(&mut self, image: &DisplayImage) {
+        if image.device_stats.iter().all(|device| device.tiles == 0) {
             return;
         }
-        (self.frames, self.busy) = (self.frames + 1, self.busy + picture.times.busy());
-        Tally::add(&mut self.tallies, &picture.tallies);
-        let [width, height] = picture.size;
-        let size = if picture.size == picture.full_size { String::new() } else { format!(" at {width}x{height}") };
-        (self.quality, self.is_finished) = (format!("{} spp{size}", picture.samples), picture.is_finished);
+        (self.frame_count, self.busy_time) = (self.frame_count + 1, self.busy_time + image.times.serial_time());
+        DeviceStats::add(&mut self.device_stats, &image.device_stats);
+        let [width, height] = image.size;
+        let size = if image.size == image.full_size { String::new() } else { format!(" at {width}x{height}") };
+        (self.quality, self.is_finished) = (format!("{} spp{size}", image.samples), image.is_finished);
     }
 
     pub fn announce(&mut self, text: String, is_error: bool) {
-        self.announcement = Some(Announcement { text, is_error, since: Instant::now() });
+        self.announcement = Some(Announcement { text, is_error, posted_at: Instant::now() });
     }
 
     pub fn announcement(&self) -> Option<&Announcement> {
         self.announcement.as_ref()
     }
 
-    pub fn figures(&self) -> &str {
-        self.figures.as_deref().unwrap_or_default()
+    pub fn stats_text(&self) -> &str {
+        self.stats_text.as_deref().unwrap_or_default()
     }
 
     /// The text, if it has changed.
     pub fn update(&mut self) -> Option<String> {
-        if self.frames > 0 && (self.figures.is_none() || self.is_finished || self.since.elapsed() > INTERVAL) {
-            let (rate, work) =
-                (f64::from(self.frames) / self.busy.as_secs_f64(), describe_work(&self.tallies, self.busy));
-            self.figures = Some(format!("{rate:.1} frames/s, {}, {work}", self.quality));
-            (self.since, self.frames, self.busy, self.tallies) = (Instant::now(), 0, Duration::ZERO, Vec::new());
+        if self.frame_count > 0
+            && (self.stats_text.is_none() || self.is_finished || self.interval_start.elapsed() > AVERAGING_INTERVAL)
+        {
+            let (rate, throughput) = (
+                f64::from(self.frame_count) / self.busy_time.as_secs_f64(),
+                describe_throughput(&self.device_stats, self.busy_time),
+            );
+            self.stats_text = Some(format!("{rate:.1} frames/s, {}, {throughput}", self.quality));
+            (self.interval_start, self.frame_count, self.busy_time, self.device_stats) =
+                (Instant::now(), 0, Duration::ZERO, Vec::new());
         }
-        self.announcement.take_if(|news| news.since.elapsed() > ANNOUNCEMENT);
+        self.announcement.take_if(|announcement| announcement.posted_at.elapsed() > ANNOUNCEMENT_DURATION);
         let text = self.text();
-        (text != self.shown).then(|| {
-            self.shown.clone_from(&text);
+        (text != self.last_text).then(|| {
+            self.last_text.clone_from(&text);
             text
         })
     }
 
     pub fn text(&self) -> String {
-        let parts = [Some(&self.name), self.figures.as_ref(), self.announcement.as_ref().map(|news| &news.text)];
+        let parts = [
+            Some(&self.name),
+            self.stats_text.as_ref(),
+            self.announcement.as_ref().map(|announcement| &announcement.text),
+        ];
         parts.into_iter().flatten().cloned().collect::<Vec<_>>().join(" | ")
     }
 }

@@ -1,6 +1,6 @@
 //! The renderer's `trace_paths`, and the kernels of `baseline.cu`, on rays from the host.
 
-use crate::Outcome;
+use crate::BenchResult;
 use crate::binary::{BinaryTree, Child};
 use cust::context::Context;
 use cust::device::Device;
@@ -10,26 +10,26 @@ use cust::module::Module;
 use cust::stream::{Stream, StreamFlags};
 use std::ffi::c_void;
 use std::ptr::from_ref;
-use tandem_bvh::compressed::{Forest, Node, Tree, Triangle};
+use tandem_bvh::compressed::{BvhView, Node, SceneBvh, Triangle};
 use tandem_bvh::topology::LEAF;
-use tandem_bvh::wide::{Triangles, WideBvh};
-use tandem_bvh::{Aabb, Compress, CompressedBvh, Ray};
-use tandem_gpu_tracer::Card;
+use tandem_bvh::wide::{Triangle4, WideBvh};
+use tandem_bvh::{Aabb, CompressedBvh, CompressibleLeaf, Ray};
+use tandem_gpu_tracer::GpuInfo;
 use tandem_intrinsics::{ALL_FEATURES, Buffer};
-use tandem_kernels::instance::{Instance, Pose, Shape};
-use tandem_kernels::launch::{BLOCK_THREADS, Counts, Found, Queue, Stage, Wave};
-use tandem_kernels::math::{Rows, Vec3};
+use tandem_kernels::instance::{Instance, InstanceTransform, Shape};
+use tandem_kernels::launch::{BLOCK_THREADS, BounceCounters, BounceQueues, PackedHit, Queue, Wave};
+use tandem_kernels::math::{Mat3, Vec3};
 use tandem_kernels::path::Path;
 
 const PASSES: usize = 5;
 
 /// The seconds of the quickest pass, and each ray's distance.
-pub type Timed = (f32, Vec<f32>);
+pub type Timing = (f32, Vec<f32>);
 
 struct Uploaded<T>(DeviceBuffer<u8>, Buffer<T>);
 
 impl<T: Copy> Uploaded<T> {
-    fn new(values: &[T]) -> Outcome<Self> {
+    fn new(values: &[T]) -> BenchResult<Self> {
         // SAFETY: the allocation has room for the values, and holds them for as long as kernels are handed the buffer.
         unsafe {
             let memory = DeviceBuffer::<u8>::uninitialized(size_of_val(values))?;
@@ -49,24 +49,24 @@ fn argument<T>(value: &T) -> *mut c_void {
 }
 
 /// A GPU with the mesh's tree on it.
-pub struct Bench {
+pub struct Harness {
     nodes: Uploaded<Node>,
     triangles: Uploaded<Triangle>,
-    /// Room for `Counts`, whose first word is the number of rays.
+    /// Room for `BounceCounters`, whose first word is the number of rays.
     counts: DeviceBuffer<u32>,
     multiprocessors: u32,
     stream: Stream,
     _context: Context,
 }
 
-impl Bench {
-    pub fn new(card: &Card, tree: &CompressedBvh<Triangle>) -> Outcome<Self> {
-        let _context = Context::new(Device::get_device(card.ordinal)?)?;
+impl Harness {
+    pub fn new(info: &GpuInfo, bvh: &CompressedBvh<Triangle>) -> BenchResult<Self> {
+        let _context = Context::new(Device::get_device(info.ordinal)?)?;
         Ok(Self {
-            nodes: Uploaded::new(&tree.nodes)?,
-            triangles: Uploaded::new(&tree.primitives)?,
-            counts: DeviceBuffer::from_slice(&[0; size_of::<Counts>() / 4])?,
-            multiprocessors: card.multiprocessors,
+            nodes: Uploaded::new(&bvh.nodes)?,
+            triangles: Uploaded::new(&bvh.primitives)?,
+            counts: DeviceBuffer::from_slice(&[0; size_of::<BounceCounters>() / 4])?,
+            multiprocessors: info.multiprocessors,
             stream: Stream::new(StreamFlags::DEFAULT, None)?,
             _context,
         })
@@ -74,7 +74,7 @@ impl Bench {
 
     /// # Safety
     /// The arguments must be the kernel's, with room for that many rays.
-    unsafe fn time(&self, module: &Module, name: &str, rays: usize, arguments: &[*mut c_void]) -> Outcome<f32> {
+    unsafe fn time(&self, module: &Module, name: &str, rays: usize, arguments: &[*mut c_void]) -> BenchResult<f32> {
         let (kernel, mut best) = (module.get_function(name)?, f32::INFINITY);
         let blocks = self.multiprocessors * kernel.max_active_blocks_per_multiprocessor(BLOCK_THREADS.into(), 0)?;
         let (start, end) = (Event::new(EventFlags::DEFAULT)?, Event::new(EventFlags::DEFAULT)?);
@@ -92,80 +92,84 @@ impl Bench {
 }
 
 /// Compiled as it is for a scene of opaque meshes.
-pub struct Ours {
+pub struct TandemKernel {
     module: Module,
     wave: Wave,
-    _scene: (Uploaded<Instance>, Uploaded<Node>, Uploaded<u32>, Uploaded<Tree<Triangle>>),
+    _scene: (Uploaded<Instance>, Uploaded<Node>, Uploaded<u32>, Uploaded<BvhView<Triangle>>),
 }
 
-impl Ours {
-    pub fn new(bench: &Bench, bounds: Aabb) -> Outcome<Self> {
+impl TandemKernel {
+    pub fn new(harness: &Harness, bounds: Aabb) -> BenchResult<Self> {
         let ptx = include_str!(concat!(env!("OUT_DIR"), "/kernels.ptx")).replace(ALL_FEATURES, "0;");
-        let (same, top) = (Rows([Vec3::x(), Vec3::y(), Vec3::z()]), WideBvh::over_instances(&[bounds]).compress());
-        let pose = Pose { to_local: same, position: Vec3::zeros(), to_world: same };
+        let (identity, tlas) = (Mat3([Vec3::x(), Vec3::y(), Vec3::z()]), WideBvh::build_tlas(&[bounds]).compress());
+        let transform = InstanceTransform { to_local: identity, position: Vec3::zeros(), to_world: identity };
         let instance =
-            Instance { shape: Shape::Mesh(0), material: 0, flags: 0, pose, determinant: 1.0, first_light: 0 };
+            Instance { shape: Shape::Mesh(0), material: 0, flags: 0, transform, determinant: 1.0, first_light: 0 };
         let (instances, nodes, leaves) =
-            (Uploaded::new(&[instance])?, Uploaded::new(&top.nodes)?, Uploaded::new(&top.primitives)?);
+            (Uploaded::new(&[instance])?, Uploaded::new(&tlas.nodes)?, Uploaded::new(&tlas.primitives)?);
         // SAFETY: both trees are a `CompressedBvh`'s. A wave is numbers and addresses, which may all be zero.
         unsafe {
-            let meshes = Uploaded::new(&[Tree::new(bench.nodes.1, bench.triangles.1)])?;
+            let meshes = Uploaded::new(&[BvhView::new(harness.nodes.1, harness.triangles.1)])?;
             let mut wave: Wave = std::mem::zeroed();
-            (wave.scene.instances, wave.trees) =
-                (instances.1, Forest::new(Tree::new(nodes.1, leaves.1), &top.nodes[0], meshes.1));
+            (wave.scene.instances, wave.bvh) =
+                (instances.1, SceneBvh::new(BvhView::new(nodes.1, leaves.1), &tlas.nodes[0], meshes.1));
             Ok(Self { module: Module::from_ptx(ptx, &[])?, wave, _scene: (instances, nodes, leaves, meshes) })
         }
     }
 
-    pub fn time(&self, bench: &Bench, rays: &[Ray]) -> Outcome<Timed> {
-        let (room, blank) = (rays.len().next_multiple_of(32), Path::generate(&self.wave.frame, [0; 2], 0));
-        let mut queue = vec![[0u32; 4]; room * Queue::<Path>::RECORD_BYTES / 16];
+    pub fn time(&self, harness: &Harness, rays: &[Ray]) -> BenchResult<Timing> {
+        let (capacity, template) = (rays.len().next_multiple_of(32), Path::generate(&self.wave.frame, [0; 2], 0));
+        let mut queue = vec![[0u32; 4]; capacity * Queue::<Path>::RECORD_BYTES / 16];
         for (index, ray) in (0..).zip(rays) {
             // SAFETY: a path is nothing but 32-bit numbers.
-            let words: [u32; size_of::<Path>() / 4] = unsafe { std::mem::transmute(blank.along(ray)) };
-            for (at, word) in words.into_iter().enumerate() {
-                queue[Queue::<Path>::place(index) as usize + at / 4 * 32][at % 4] = word;
+            let words: [u32; size_of::<Path>() / 4] = unsafe { std::mem::transmute(template.with_ray(ray)) };
+            for (word_index, word) in words.into_iter().enumerate() {
+                queue[Queue::<Path>::offset(index) as usize + word_index / 4 * 32][word_index % 4] = word;
             }
         }
         let paths = Uploaded::new(&queue)?;
-        let hits = DeviceBuffer::from_slice(&vec![0f32; room * Queue::<Found>::RECORD_BYTES / 4])?;
-        let stage = Stage {
+        let hits = DeviceBuffer::from_slice(&vec![0f32; capacity * Queue::<PackedHit>::RECORD_BYTES / 4])?;
+        let stage = BounceQueues {
             next_counts: std::ptr::null_mut(),
-            counts: bench.counts.as_device_ptr().as_mut_ptr().cast(),
-            paths: Queue::at(paths.address()),
-            hits: Queue::at(hits.as_device_ptr().as_raw()),
-            connections: Queue::at(0),
-            onward: Queue::at(0),
+            counts: harness.counts.as_device_ptr().as_mut_ptr().cast(),
+            paths: Queue::from_address(paths.address()),
+            hits: Queue::from_address(hits.as_device_ptr().as_raw()),
+            shadow_rays: Queue::from_address(0),
+            next_paths: Queue::from_address(0),
         };
         // SAFETY: of the wave and the stage, these are all that the kernel uses when it has no features.
-        let seconds =
-            unsafe { bench.time(&self.module, "trace_paths", rays.len(), &[argument(&self.wave), argument(&stage)])? };
+        let seconds = unsafe {
+            harness.time(&self.module, "trace_paths", rays.len(), &[argument(&self.wave), argument(&stage)])?
+        };
         let hits = hits.as_host_vec()?;
-        Ok((seconds, (0..rays.len() as u32).map(|index| hits[4 * Queue::<Found>::place(index) as usize]).collect()))
+        Ok((
+            seconds,
+            (0..rays.len() as u32).map(|index| hits[4 * Queue::<PackedHit>::offset(index) as usize]).collect(),
+        ))
     }
 }
 
 /// Low and high planes by axis, then the links. A leaf's link has its first triangle, and below that its count.
 #[derive(Clone, Copy)]
 #[repr(C, align(128))]
-struct FourWide([[f32; 4]; 6], [u32; 4]);
+struct Bvh4Node([[f32; 4]; 6], [u32; 4]);
 
 pub struct Baselines {
     module: Module,
-    nodes: Uploaded<FourWide>,
+    nodes: Uploaded<Bvh4Node>,
     triangles: Uploaded<Triangle>,
 }
 
 /// Opens the largest child until there are four. Gives the link.
 fn collapse(
-    (binary, leaves): (&BinaryTree, &[Triangles]),
+    (binary, leaves): (&BinaryTree, &[Triangle4]),
     link: u32,
-    made: &mut (Vec<FourWide>, Vec<Triangle>),
+    output: &mut (Vec<Bvh4Node>, Vec<Triangle>),
 ) -> u32 {
     if let Some(leaf) = link.checked_sub(LEAF) {
-        let (first, triangles) = (made.1.len() as u32, leaves[leaf as usize].primitives());
+        let (first, triangles) = (output.1.len() as u32, leaves[leaf as usize].primitives());
         let count = triangles.len() as u32;
-        made.1.extend(triangles);
+        output.1.extend(triangles);
         return LEAF | first << 3 | count;
     }
     let mut children = Vec::from(binary.nodes[link as usize].0);
@@ -176,42 +180,43 @@ fn collapse(
             children.extend(binary.nodes[inner as usize].0);
         }
     }
-    let (index, mut node) = (made.0.len(), FourWide([[f32::INFINITY; 4]; 6], [LEAF; 4]));
-    made.0.push(node);
+    let (index, mut node) = (output.0.len(), Bvh4Node([[f32::INFINITY; 4]; 6], [LEAF; 4]));
+    output.0.push(node);
     for (slot, (bounds, link)) in children.into_iter().enumerate() {
         for axis in 0..3 {
             (node.0[2 * axis][slot], node.0[2 * axis + 1][slot]) = (bounds.min[axis], bounds.max[axis]);
         }
-        node.1[slot] = collapse((binary, leaves), link, made);
+        node.1[slot] = collapse((binary, leaves), link, output);
     }
-    made.0[index] = node;
+    output.0[index] = node;
     index as u32
 }
 
 impl Baselines {
-    pub fn new(ptx: &str, wide: &WideBvh<Triangles>) -> Outcome<Self> {
-        let (binary, mut made) = (BinaryTree::new(wide), Default::default());
-        if collapse((&binary, wide.parts().2), binary.root, &mut made) != 0 {
+    pub fn new(ptx: &str, wide: &WideBvh<Triangle4>) -> BenchResult<Self> {
+        let (binary, mut output) = (BinaryTree::new(wide), Default::default());
+        if collapse((&binary, wide.parts().2), binary.root, &mut output) != 0 {
             return Err("the scene is too small to have a tree".into());
         }
         Ok(Self {
             module: Module::from_ptx(ptx, &[])?,
-            nodes: Uploaded::new(&made.0)?,
-            triangles: Uploaded::new(&made.1)?,
+            nodes: Uploaded::new(&output.0)?,
+            triangles: Uploaded::new(&output.1)?,
         })
     }
 
-    pub fn time(&self, bench: &Bench, rays: &[[[f32; 4]; 2]]) -> Outcome<Vec<(&'static str, Timed)>> {
+    pub fn time(&self, harness: &Harness, rays: &[[[f32; 4]; 2]]) -> BenchResult<Vec<(&'static str, Timing)>> {
         let (uploaded, distances) = (Uploaded::new(rays)?, DeviceBuffer::from_slice(&vec![0f32; rays.len()])?);
         let time = |(name, kernel, nodes, triangles)| {
-            let (counts, out) = (bench.counts.as_device_ptr().as_raw(), distances.as_device_ptr().as_raw());
+            let (counts, out) = (harness.counts.as_device_ptr().as_raw(), distances.as_device_ptr().as_raw());
             let addresses: [u64; 5] = [nodes, triangles, uploaded.address(), counts, out];
             // SAFETY: both kernels take these, each with its own kind of nodes.
-            let seconds = unsafe { bench.time(&self.module, kernel, rays.len(), &addresses.each_ref().map(argument))? };
+            let seconds =
+                unsafe { harness.time(&self.module, kernel, rays.len(), &addresses.each_ref().map(argument))? };
             Ok((name, (seconds, distances.as_host_vec()?)))
         };
         [
-            ("baseline: the same tree", "same_tree", bench.nodes.address(), bench.triangles.address()),
+            ("baseline: the same tree", "same_tree", harness.nodes.address(), harness.triangles.address()),
             ("baseline: a 4-wide tree", "four_wide", self.nodes.address(), self.triangles.address()),
         ]
         .into_iter()

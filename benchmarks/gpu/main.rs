@@ -10,21 +10,21 @@ mod kernels;
 #[path = "../traversals/workload.rs"]
 mod workload;
 
-use kernels::{Baselines, Bench, Ours};
+use kernels::{Baselines, Harness, TandemKernel};
 use rayon::prelude::*;
 use std::path::Path;
-use tandem_bvh::wide::{Alone, Portable, WideBvh};
-use tandem_gpu_tracer::Card;
+use tandem_bvh::wide::{Portable, SingleMesh, WideBvh};
+use tandem_gpu_tracer::GpuInfo;
 
 const DEPTHS: usize = 5;
 
-type Outcome<T> = Result<T, Box<dyn std::error::Error>>;
+type BenchResult<T> = Result<T, Box<dyn std::error::Error>>;
 
-fn write(path: &Path, floats: impl Iterator<Item = f32>) -> Outcome<()> {
+fn write(path: &Path, floats: impl Iterator<Item = f32>) -> BenchResult<()> {
     Ok(std::fs::write(path, Vec::from_iter(floats.flat_map(f32::to_le_bytes)))?)
 }
 
-fn main() -> Outcome<()> {
+fn main() -> BenchResult<()> {
     let [_, scene, folder, width, height, baseline @ ..] = &Vec::from_iter(std::env::args())[..] else {
         return Err("usage: gpu_rays SCENE FOLDER WIDTH HEIGHT [BASELINE_PTX]".into());
     };
@@ -33,26 +33,27 @@ fn main() -> Outcome<()> {
     write(&folder.join("scene.triangles"), triangles.iter().flatten().flatten().copied())?;
     let (count, mut wide) = (triangles.len() as u32, WideBvh::default());
     let soup = |index: u32| triangles[index as usize].map(|[x, y, z]| [x, y, z, 0.0].into());
-    wide.build_best(count, soup);
+    wide.build_sbvh(count, soup);
 
-    let bench = Bench::new(&Card::all()?[0], &WideBvh::build_compressed(count, soup))?;
-    let ours = Ours::new(&bench, wide.bounds())?;
+    let harness = Harness::new(&GpuInfo::enumerate()?[0], &WideBvh::build_compressed(count, soup))?;
+    let tandem_kernel = TandemKernel::new(&harness, wide.bounds())?;
     let baselines = baseline.first().map(|ptx| Baselines::new(&std::fs::read_to_string(ptx)?, &wide)).transpose()?;
     for depth in 0..DEPTHS {
-        let hits: Vec<_> = rays.par_iter().map(|ray| wide.trace::<false>(Portable, ray, 0, &Alone)).collect();
-        let truth: Vec<_> = hits.iter().map(|hit| hit.map_or(f32::INFINITY, |hit| hit.t)).collect();
-        let padded = |ray: &tandem_bvh::Ray| [ray.origin, ray.direction].map(|[x, y, z]| [x, y, z, ray.far]);
+        let hits: Vec<_> = rays.par_iter().map(|ray| wide.trace::<false>(Portable, ray, 0, &SingleMesh)).collect();
+        let reference: Vec<_> = hits.iter().map(|hit| hit.map_or(f32::INFINITY, |hit| hit.t)).collect();
+        let padded = |ray: &tandem_bvh::Ray| [ray.origin, ray.direction].map(|[x, y, z]| [x, y, z, ray.t_max]);
         let records: Vec<_> = rays.iter().map(padded).collect();
         write(&folder.join(format!("{depth}.rays")), records.iter().flatten().flatten().copied())?;
-        write(&folder.join(format!("{depth}.hits")), truth.iter().copied())?;
+        write(&folder.join(format!("{depth}.hits")), reference.iter().copied())?;
 
-        let mut timed = vec![("tandem", ours.time(&bench, &rays)?)];
+        let mut timings = vec![("tandem", tandem_kernel.time(&harness, &rays)?)];
         if let Some(baselines) = &baselines {
-            timed.extend(baselines.time(&bench, &records)?);
+            timings.extend(baselines.time(&harness, &records)?);
         }
-        for (name, (seconds, distances)) in timed {
-            let agrees = |&(found, truth): &(&f32, &f32)| found == truth || (found / truth - 1.0).abs() < 1e-3;
-            let (rays, differing) = (rays.len(), rays.len() - distances.iter().zip(&truth).filter(agrees).count());
+        for (name, (seconds, distances)) in timings {
+            let agrees =
+                |&(found, reference): &(&f32, &f32)| found == reference || (found / reference - 1.0).abs() < 1e-3;
+            let (rays, differing) = (rays.len(), rays.len() - distances.iter().zip(&reference).filter(agrees).count());
             println!(
                 r#"{{"name": "{name}", "depth": {depth}, "rays": {rays}, "seconds": {seconds}, "differing": {differing}}}"#
             );

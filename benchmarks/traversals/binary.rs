@@ -1,8 +1,8 @@
 //! A binary tree over the same leaves, made by splitting each wide node's children at the least SAH cost.
 
 use tandem_bvh::topology::LEAF;
-use tandem_bvh::wide::{Alone, BoxRay, LeafRay, Simd, Triangles, WideBvh};
-use tandem_bvh::{Aabb, Hit, Nearest, Ray};
+use tandem_bvh::wide::{BoxRay, LeafRay, Simd, SingleMesh, Triangle4, WideBvh};
+use tandem_bvh::{Aabb, ClosestHit, Hit, Ray};
 
 pub type Child = (Aabb, u32);
 
@@ -11,20 +11,20 @@ pub type Child = (Aabb, u32);
 pub struct Node(pub [Child; 2]);
 
 pub struct BinaryTree<'a> {
-    wide: &'a WideBvh<Triangles>,
+    wide: &'a WideBvh<Triangle4>,
     pub nodes: Vec<Node>,
     pub root: u32,
 }
 
-fn around(children: &[Child]) -> Aabb {
-    Aabb::around(children.iter().flat_map(|(bounds, _)| [bounds.min, bounds.max]))
+fn union_bounds(children: &[Child]) -> Aabb {
+    Aabb::from_points(children.iter().flat_map(|(bounds, _)| [bounds.min, bounds.max]))
 }
 
 impl<'a> BinaryTree<'a> {
-    pub fn new(wide: &'a WideBvh<Triangles>) -> Self {
-        let mut tree = Self { wide, nodes: Vec::new(), root: 0 };
-        tree.root = tree.add(&mut [(wide.bounds(), wide.parts().0.expect("the scene has triangles"))]);
-        tree
+    pub fn new(wide: &'a WideBvh<Triangle4>) -> Self {
+        let mut bvh = Self { wide, nodes: Vec::new(), root: 0 };
+        bvh.root = bvh.add(&mut [(wide.bounds(), wide.parts().0.expect("the scene has triangles"))]);
+        bvh
     }
 
     fn add(&mut self, children: &mut [Child]) -> u32 {
@@ -41,7 +41,7 @@ impl<'a> BinaryTree<'a> {
         for axis in 0..3 {
             sort(children, axis);
             for middle in 1..children.len() {
-                let cost = |part: &[Child]| around(part).half_area() * part.len() as f32;
+                let cost = |part: &[Child]| union_bounds(part).half_area() * part.len() as f32;
                 let cost = cost(&children[..middle]) + cost(&children[middle..]);
                 best = if cost < best.0 { (cost, axis, middle) } else { best };
             }
@@ -49,7 +49,7 @@ impl<'a> BinaryTree<'a> {
         sort(children, best.1);
         let (index, (left, right)) = (self.nodes.len(), children.split_at_mut(best.2));
         self.nodes.push(Node([(Aabb::EMPTY, 0); 2]));
-        self.nodes[index] = Node([left, right].map(|part| (around(part), self.add(part))));
+        self.nodes[index] = Node([left, right].map(|part| (union_bounds(part), self.add(part))));
         index as u32
     }
 
@@ -57,17 +57,26 @@ impl<'a> BinaryTree<'a> {
     pub fn trace(&self, simd: impl Simd, rays: &[Ray], hits: &mut [Option<Hit>]) {
         let mut stack = Vec::new();
         for (ray, hit) in rays.iter().zip(hits) {
-            let (leaf_ray, mut best) = (LeafRay::new(ray, &BoxRay::new(ray)), Nearest::within(ray.far));
-            let inverse = ray.direction.map(|along| 1.0 / along.abs().max(1e-12).copysign(along));
+            let (leaf_ray, mut best) = (LeafRay::new(ray, &BoxRay::new(ray)), ClosestHit::new(ray.t_max));
+            let inv_direction = ray.direction.map(|component| 1.0 / component.abs().max(1e-12).copysign(component));
             stack.push((0.0, self.root));
             while let Some((distance, mut link)) = stack.pop() {
-                while distance <= best.far {
+                while distance <= best.t_max {
                     if link >= LEAF {
-                        leaf_ray.offer_hits(simd, &self.wide.parts().2[(link - LEAF) as usize], 0, &Alone, &mut best);
+                        leaf_ray.intersect(
+                            simd,
+                            &self.wide.parts().2[(link - LEAF) as usize],
+                            0,
+                            &SingleMesh,
+                            &mut best,
+                        );
                         break;
                     }
                     let [first, second] = &self.nodes[link as usize].0;
-                    let (a, b) = (enter(first, ray, inverse, best.far), enter(second, ray, inverse, best.far));
+                    let (a, b) = (
+                        intersect_child(first, ray, inv_direction, best.t_max),
+                        intersect_child(second, ray, inv_direction, best.t_max),
+                    );
                     let (near, far) = if a.0 <= b.0 { (a, b) } else { (b, a) };
                     if near.0 == f32::INFINITY {
                         break;
@@ -85,13 +94,15 @@ impl<'a> BinaryTree<'a> {
 
 /// Where the ray enters it, or infinity; and its link.
 #[inline(always)]
-fn enter((bounds, link): &Child, ray: &Ray, inverse: [f32; 3], far: f32) -> (f32, u32) {
-    let (least, most) = (|a: f32, b: f32| if a < b { a } else { b }, |a: f32, b: f32| if a > b { a } else { b });
-    let (mut enter, mut leave) = (0.0, far);
-    for (axis, inverse) in inverse.into_iter().enumerate() {
-        let (low, high) =
-            ((bounds.min[axis] - ray.origin[axis]) * inverse, (bounds.max[axis] - ray.origin[axis]) * inverse);
-        (enter, leave) = (most(least(low, high), enter), least(most(low, high), leave));
+fn intersect_child((bounds, link): &Child, ray: &Ray, inv_direction: [f32; 3], t_max: f32) -> (f32, u32) {
+    let (min, max) = (|a: f32, b: f32| if a < b { a } else { b }, |a: f32, b: f32| if a > b { a } else { b });
+    let (mut t_enter, mut t_exit) = (0.0, t_max);
+    for (axis, inv_direction) in inv_direction.into_iter().enumerate() {
+        let (low, high) = (
+            (bounds.min[axis] - ray.origin[axis]) * inv_direction,
+            (bounds.max[axis] - ray.origin[axis]) * inv_direction,
+        );
+        (t_enter, t_exit) = (max(min(low, high), t_enter), min(max(low, high), t_exit));
     }
-    (if enter <= leave { enter } else { f32::INFINITY }, *link)
+    (if t_enter <= t_exit { t_enter } else { f32::INFINITY }, *link)
 }

@@ -12,23 +12,23 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 use streams::Streams;
-use tandem_bvh::wide::{Alone, Forest, PACKET, Portable, Simd, Triangles, WideBvh};
-use tandem_bvh::{Corners, Hit, Ray, Traversal};
+use tandem_bvh::wide::{PACKET_SIZE, Portable, SceneBvh, Simd, SingleMesh, Triangle4, WideBvh};
+use tandem_bvh::{Hit, Ray, Traversal, TriangleVertices};
 use tandem_tiles::MeshData;
 
 const DEPTHS: usize = 5;
 const PASSES: usize = 3;
 /// About as many rays as the renderer has in hand at once.
-const RELAY: usize = 192;
+const BATCH_SIZE: usize = 192;
 
 type Method<'a> = (&'static str, &'a dyn Fn(&[Ray], &mut [Option<Hit>]));
 
-fn build(triangles: &[Corners]) -> WideBvh<Triangles> {
-    let mut tree = WideBvh::default();
-    tree.build_best(triangles.len() as u32, |index: u32| {
+fn build(triangles: &[TriangleVertices]) -> WideBvh<Triangle4> {
+    let mut bvh = WideBvh::default();
+    bvh.build_sbvh(triangles.len() as u32, |index: u32| {
         triangles[index as usize].map(|[x, y, z]| [x, y, z, 0.0].into())
     });
-    tree
+    bvh
 }
 
 /// Calls `trace` for so many rays at a time, compiled for the instructions.
@@ -48,14 +48,14 @@ fn in_chunks(
     }
 }
 
-fn compare(simd: impl Simd, triangles: &[Corners], mut rays: Vec<Ray>) {
+fn compare(simd: impl Simd, triangles: &[TriangleVertices], mut rays: Vec<Ray>) {
     let mut mesh = MeshData::default();
-    *mesh.tree.edit() = build(triangles);
+    *mesh.bvh.edit() = build(triangles);
     let meshes = [Arc::new(mesh)];
-    let tree = meshes[0].tree.wide();
-    let forest = Forest { top: &WideBvh::over_instances(&[tree.bounds()]), meshes: &meshes, simd };
+    let bvh = meshes[0].bvh.wide();
+    let scene_bvh = SceneBvh { tlas: &WideBvh::build_tlas(&[bvh.bounds()]), blases: &meshes, simd };
     let (binary, octree, (_, nodes, leaves)) =
-        (BinaryTree::new(tree), Octree::new(triangles, tree.bounds()), tree.parts());
+        (BinaryTree::new(bvh), Octree::new(triangles, bvh.bounds()), bvh.parts());
     println!("{} triangles, in a tree of {} MB", triangles.len(), (size_of_val(nodes) + size_of_val(leaves)) >> 20);
 
     let single = |rays: &[Ray], hits: &mut [Option<Hit>]| {
@@ -63,7 +63,7 @@ fn compare(simd: impl Simd, triangles: &[Corners], mut rays: Vec<Ray>) {
             #[inline(always)]
             || {
                 for (ray, hit) in rays.iter().zip(hits) {
-                    *hit = forest.trace::<false>(ray, &Alone)
+                    *hit = scene_bvh.trace::<false>(ray, &SingleMesh)
                 }
             },
         )
@@ -74,7 +74,7 @@ fn compare(simd: impl Simd, triangles: &[Corners], mut rays: Vec<Ray>) {
             simd,
             size,
             #[inline(always)]
-            |rays, hits| streams.trace(simd, tree, rays, hits),
+            |rays, hits| streams.trace(simd, bvh, rays, hits),
             rays,
             hits,
         );
@@ -83,9 +83,9 @@ fn compare(simd: impl Simd, triangles: &[Corners], mut rays: Vec<Ray>) {
         for (rays, hits) in rays.as_chunks().0.iter().zip(hits.as_chunks_mut().0) {
             match simd.run(
                 #[inline(always)]
-                || forest.trace_packet::<false>(rays, u64::MAX, &[Alone; PACKET]),
+                || scene_bvh.trace_packet::<false>(rays, u64::MAX, &[SingleMesh; PACKET_SIZE]),
             ) {
-                Some(found) => *hits = found,
+                Some(packet_hits) => *hits = packet_hits,
                 None => single(rays, hits),
             }
         }
@@ -94,7 +94,7 @@ fn compare(simd: impl Simd, triangles: &[Corners], mut rays: Vec<Ray>) {
         ("Binary, single rays", &|rays, hits| {
             in_chunks(
                 simd,
-                RELAY,
+                BATCH_SIZE,
                 #[inline(always)]
                 |rays, hits| binary.trace(simd, rays, hits),
                 rays,
@@ -111,12 +111,12 @@ fn compare(simd: impl Simd, triangles: &[Corners], mut rays: Vec<Ray>) {
                 || octree.trace(simd, rays, hits),
             )
         }),
-        ("Relay", &|rays, hits| {
+        ("Interleaved", &|rays, hits| {
             in_chunks(
                 simd,
-                RELAY,
+                BATCH_SIZE,
                 #[inline(always)]
-                |rays, hits| forest.trace_relay::<false, _>(|at| rays[at], |_| Alone, hits),
+                |rays, hits| scene_bvh.trace_interleaved::<false, _>(|index| rays[index], |_| SingleMesh, hits),
                 rays,
                 hits,
             )
@@ -125,8 +125,8 @@ fn compare(simd: impl Simd, triangles: &[Corners], mut rays: Vec<Ray>) {
 
     let mut by_depth = [methods.map(|_| 0.0f64); DEPTHS];
     for rates in &mut by_depth {
-        let mut truth = vec![None; rays.len()];
-        single(&rays, &mut truth);
+        let mut reference = vec![None; rays.len()];
+        single(&rays, &mut reference);
         for (row, (name, trace)) in (0..PASSES).flat_map(|_| methods.iter().enumerate()) {
             let (mut hits, started) = (vec![None; rays.len()], Instant::now());
             trace(&rays, &mut hits);
@@ -134,9 +134,12 @@ fn compare(simd: impl Simd, triangles: &[Corners], mut rays: Vec<Ray>) {
             let distance = |hit: &Option<Hit>| hit.map_or(0.0, |hit| hit.t);
             let differ =
                 |&(a, b): &(&Option<Hit>, &Option<Hit>)| (distance(a) - distance(b)).abs() > 1e-4 * distance(b);
-            assert!(hits.iter().zip(&truth).filter(differ).count() <= rays.len() / 10_000, "{name} finds other hits");
+            assert!(
+                hits.iter().zip(&reference).filter(differ).count() <= rays.len() / 10_000,
+                "{name} finds other hits"
+            );
         }
-        rays = workload::bounce(triangles, &rays, &truth);
+        rays = workload::bounce(triangles, &rays, &reference);
     }
     println!("| Millions of rays a second, at depth | 0 | 1 | 2 | 3 | 4 |\n|---|--:|--:|--:|--:|--:|");
     for (row, (name, _)) in methods.iter().enumerate() {
@@ -147,7 +150,8 @@ fn compare(simd: impl Simd, triangles: &[Corners], mut rays: Vec<Ray>) {
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mut arguments = std::env::args().skip(1).filter(|argument| argument != "--bench");
     let scene = Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(arguments.next().ok_or("name a scene")?);
-    let (triangles, rays) = workload::load(&scene, [1024, 576], arguments.next().map_or(Ok(0), |cuts| cuts.parse())?)?;
+    let (triangles, rays) =
+        workload::load(&scene, [1024, 576], arguments.next().map_or(Ok(0), |subdivisions| subdivisions.parse())?)?;
     #[cfg(target_arch = "x86_64")]
     if let Some(simd) = tandem_bvh::wide::Avx2::detect() {
         compare(simd, &triangles, rays);

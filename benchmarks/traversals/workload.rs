@@ -1,60 +1,61 @@
 //! The triangles and the rays.
 
 use std::path::Path;
-use tandem_bvh::wide::PACKET;
-use tandem_bvh::{Corners, Hit, Ray};
+use tandem_bvh::wide::PACKET_SIZE;
+use tandem_bvh::{Hit, Ray, TriangleVertices};
 use tandem_kernels::frame::Frame;
 use tandem_kernels::instance::Shape;
 use tandem_kernels::math::Vec3;
-use tandem_kernels::probe::centre_ray;
-use tandem_world::{Problem, World};
+use tandem_kernels::ray_cast::centre_ray;
+use tandem_world::{Diagnostic, World};
 
 /// The camera's rays come in blocks of 8 by 8 pixels, laid out as the renderer does.
-pub fn load(scene: &Path, size: [u32; 2], cuts: u32) -> Result<(Vec<Corners>, Vec<Ray>), Problem> {
+pub fn load(scene: &Path, size: [u32; 2], subdivisions: u32) -> Result<(Vec<TriangleVertices>, Vec<Ray>), Diagnostic> {
     let mut world = World::load(scene, &mut Vec::new())?;
     let (snapshot, mut triangles) = (world.commit(), Vec::new());
     for instance in snapshot.instances.iter() {
         let Shape::Mesh(mesh) = instance.shape else { continue };
-        let (mesh, pose) = (&snapshot.meshes[mesh as usize], instance.pose);
-        let place = |vertex: u32| pose.to_world.apply(mesh.vertices[vertex as usize].position) + pose.position;
-        triangles.extend(mesh.triangles.iter().map(|triangle| triangle.vertices.map(place)));
+        let (mesh, transform) = (&snapshot.meshes[mesh as usize], instance.transform);
+        let world_position =
+            |vertex: u32| transform.to_world.apply(mesh.vertices[vertex as usize].position) + transform.position;
+        triangles.extend(mesh.triangles.iter().map(|triangle| triangle.vertices.map(world_position)));
     }
-    for _ in 0..cuts {
-        let quarters = |[a, b, c]: [Vec3; 3]| {
+    for _ in 0..subdivisions {
+        let subdivide = |[a, b, c]: [Vec3; 3]| {
             let [ab, bc, ca] = [a + b, b + c, c + a].map(|sum| 0.5 * sum);
             [[a, ab, ca], [ab, b, bc], [ca, bc, c], [ab, bc, ca]]
         };
-        triangles = triangles.into_iter().flat_map(quarters).collect();
+        triangles = triangles.into_iter().flat_map(subdivide).collect();
     }
     let frame = Frame::new(world.view(size).camera(), size, 0, 0);
     let ray = |index: u32| {
-        let (block, lane, across) = (index / 64, index % 64, size[0] / 8);
-        let within = [lane % 4 + lane / 8 % 2 * 4, lane / 4 % 2 + lane / 16 * 2];
-        centre_ray(&frame, [block % across * 8 + within[0], block / across * 8 + within[1]]).0
+        let (block, lane, blocks_across) = (index / 64, index % 64, size[0] / 8);
+        let offset = [lane % 4 + lane / 8 % 2 * 4, lane / 4 % 2 + lane / 16 * 2];
+        centre_ray(&frame, [block % blocks_across * 8 + offset[0], block / blocks_across * 8 + offset[1]]).0
     };
-    let triangles = triangles.into_iter().map(|corners| corners.map(Into::into)).collect();
+    let triangles = triangles.into_iter().map(|vertices| vertices.map(Into::into)).collect();
     Ok((triangles, (0..size[0] * size[1]).map(ray).collect()))
 }
 
 /// Diffuse, from where the rays hit, in whole packets.
-pub fn bounce(triangles: &[Corners], rays: &[Ray], hits: &[Option<Hit>]) -> Vec<Ray> {
-    let mut random = fastrand::Rng::with_seed(rays.len() as u64);
+pub fn bounce(triangles: &[TriangleVertices], rays: &[Ray], hits: &[Option<Hit>]) -> Vec<Ray> {
+    let mut rng = fastrand::Rng::with_seed(rays.len() as u64);
     let scatter = |(ray, hit): (&Ray, &Option<Hit>)| {
         let hit = (*hit)?;
         let [a, b, c] = triangles[hit.triangle as usize].map(Vec3::from);
         let normal = (b - a).cross(&(c - a)).try_normalize(0.0)?;
         let normal = normal * -normal.dot(&Vec3::from(ray.direction)).signum();
         let point = a + (b - a) * hit.u + (c - a) * hit.v;
-        let (height, angle) = (2.0 * random.f32() - 1.0, std::f32::consts::TAU * random.f32());
+        let (height, angle) = (2.0 * rng.f32() - 1.0, std::f32::consts::TAU * rng.f32());
         let radius = (1.0 - height * height).sqrt();
         let direction = (normal + Vec3::new(radius * angle.cos(), radius * angle.sin(), height)).try_normalize(1e-3)?;
         Some(Ray {
             origin: (point + normal * (1e-5 * point.amax())).into(),
             direction: direction.into(),
-            far: f32::MAX,
+            t_max: f32::MAX,
         })
     };
     let mut bounced: Vec<_> = rays.iter().zip(hits).filter_map(scatter).collect();
-    bounced.truncate(bounced.len() / PACKET * PACKET);
+    bounced.truncate(bounced.len() / PACKET_SIZE * PACKET_SIZE);
     bounced
 }

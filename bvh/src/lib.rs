@@ -14,21 +14,21 @@ mod triangle;
 #[cfg(not(target_arch = "nvptx64"))]
 pub use host::{
     aabb::Aabb,
-    compress::{Compress, CompressedBvh},
-    lanes::{Padded, PaddedCorners},
-    soup::{Soup, prefetch},
+    compress::{CompressedBvh, CompressibleLeaf},
+    simd_aabb::{PaddedPoint, PaddedVertices},
+    soup::{TriangleSoup, prefetch},
     topology, wide,
 };
-pub use ray::{COINCIDENT, Hit, Nearest, Ray};
-pub use triangle::{Corners, Shear};
+pub use ray::{ClosestHit, Hit, Ray, TIE_TOLERANCE};
+pub use triangle::{Shear, TriangleVertices};
 
 /// No tree is deeper than this, which bounds the traversal stacks.
 const MAX_DEPTH: usize = 48;
 
-/// A [`Hit`] without its instance. It is all whole words: a `bool`, with an [`Entry`]'s tag in its spare bits, costs a
+/// A [`Hit`] without its instance. It is all whole words: a `bool`, with an [`InstanceEntry`]'s tag in its spare bits, costs a
 /// GPU registers.
 #[derive(Clone, Copy)]
-pub struct Spot {
+pub struct LocalHit {
     pub t: f32,
     pub u: f32,
     pub v: f32,
@@ -36,54 +36,54 @@ pub struct Spot {
     pub is_front: u32,
 }
 
-impl Spot {
+impl LocalHit {
     #[inline(always)]
-    pub fn on(self, instance: u32) -> Hit {
+    pub fn with_instance(self, instance: u32) -> Hit {
         let Self { t, u, v, triangle, is_front } = self;
         Hit { t, u, v, triangle, instance, is_front: is_front != 0 }
     }
 }
 
 /// What a ray finds in an instance.
-pub enum Entry {
+pub enum InstanceEntry {
     Miss,
     /// An exact shape, at a distance that is below the ray's `far`.
-    Surface(f32),
+    Analytic(f32),
     /// The same, of a shape that has more to say about the place.
-    Figure(Spot),
+    Procedural(LocalHit),
     /// The mesh with this index, and the ray in its space. Distances along both rays are the same.
     Mesh(u32, Ray),
 }
 
-impl From<Hit> for Entry {
+impl From<Hit> for InstanceEntry {
     #[inline(always)]
     fn from(Hit { t, u, v, triangle, is_front, .. }: Hit) -> Self {
-        Self::Figure(Spot { t, u, v, triangle, is_front: is_front.into() })
+        Self::Procedural(LocalHit { t, u, v, triangle, is_front: is_front.into() })
     }
 }
 
 /// The scene's side of a traversal, through which exact shapes and cut-outs get in.
-pub trait Leaves {
-    fn enter(&self, instance: u32, ray: &Ray) -> Entry;
+pub trait Intersector {
+    fn enter_instance(&self, instance: u32, ray: &Ray) -> InstanceEntry;
 
     /// Whether a hit on a triangle stops the ray.
-    fn is_solid(&self, hit: &Hit) -> bool;
+    fn accepts_hit(&self, hit: &Hit) -> bool;
 }
 
-impl<L: Leaves> Leaves for &L {
+impl<L: Intersector> Intersector for &L {
     #[inline(always)]
-    fn enter(&self, instance: u32, ray: &Ray) -> Entry {
-        L::enter(self, instance, ray)
+    fn enter_instance(&self, instance: u32, ray: &Ray) -> InstanceEntry {
+        L::enter_instance(self, instance, ray)
     }
 
     #[inline(always)]
-    fn is_solid(&self, hit: &Hit) -> bool {
-        L::is_solid(self, hit)
+    fn accepts_hit(&self, hit: &Hit) -> bool {
+        L::accepts_hit(self, hit)
     }
 }
 
 /// A top-level tree over instances, with a tree for each mesh.
 pub trait Traversal {
-    /// The nearest hit or, with `ANY`, the first one found.
-    fn trace<const ANY: bool>(&self, ray: &Ray, leaves: &impl Leaves) -> Option<Hit>;
+    /// The nearest hit or, with `ANY_HIT`, the first one found.
+    fn trace<const ANY_HIT: bool>(&self, ray: &Ray, intersector: &impl Intersector) -> Option<Hit>;
 }

@@ -1,30 +1,30 @@
 //! Internal to tandem: all CPU cores as one tracer.
 
 mod batch;
-mod columns;
-mod darkroom;
 mod pool;
+mod post;
+mod primary_hits;
 mod rays;
-mod sightings;
+mod soa;
 mod tile;
 mod wave;
 
 pub use tile::InstructionSet;
-pub use wave::{Visit, Wave};
+pub use wave::{GuidingVertex, Wave};
 
-use pool::Pool;
+use pool::ThreadPool;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
-use tandem_tiles::{Job, Snapshot, Traced, Tracer, TracerError};
+use tandem_tiles::{Job, JobResult, Snapshot, Tracer, TracerError};
 
 pub struct CpuTracer {
-    pool: Pool,
+    pool: ThreadPool,
 }
 
 impl CpuTracer {
     pub fn new(threads: NonZeroUsize, instructions: InstructionSet) -> Result<Self, TracerError> {
-        let pool =
-            Pool::new(threads, instructions).map_err(|error| TracerError(format!("cannot start a thread: {error}")))?;
+        let pool = ThreadPool::new(threads, instructions)
+            .map_err(|error| TracerError(format!("cannot start a thread: {error}")))?;
         Ok(Self { pool })
     }
 }
@@ -51,7 +51,7 @@ impl Tracer for CpuTracer {
         self.pool.is_done()
     }
 
-    fn finish(&mut self) -> Result<Traced<'_>, TracerError> {
+    fn finish(&mut self) -> Result<JobResult<'_>, TracerError> {
         self.pool.finish()
     }
 }

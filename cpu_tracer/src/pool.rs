@@ -1,6 +1,6 @@
 //! Threads that live as long as the tracer. Each starts on a run of neighbouring tiles, then steals from the others.
 
-use crate::sightings::Sightings;
+use crate::primary_hits::PrimaryHitCache;
 use crate::{InstructionSet, Wave};
 use crossbeam::channel::{Receiver, Sender, bounded};
 use crossbeam::deque::{Steal, Stealer, Worker};
@@ -11,141 +11,148 @@ use std::time::Instant;
 use std::{io, iter, mem, thread};
 use tandem_kernels::frame::TileSums;
 use tandem_kernels::light::Reservoir;
-use tandem_tiles::{HostScene, Job, Recall, Traced, TracerError};
+use tandem_tiles::{HostScene, Job, JobResult, ReservoirHistory, TracerError};
 
-pub struct Pool {
-    members: Vec<Member>,
+pub struct ThreadPool {
+    workers: Vec<WorkerHandle>,
     started: Instant,
-    reservoirs: [Arc<Reservoirs>; 2],
-    sightings: Arc<Sightings>,
+    reservoirs: [Arc<ReservoirBuffer>; 2],
+    primary_hits: Arc<PrimaryHitCache>,
 }
 
 #[derive(Default)]
-struct Reservoirs(Vec<UnsafeCell<Reservoir>>);
+struct ReservoirBuffer(Vec<UnsafeCell<Reservoir>>);
 
 // SAFETY: a job only reads one store, and each reservoir of the other is written by one path alone.
-unsafe impl Sync for Reservoirs {}
+unsafe impl Sync for ReservoirBuffer {}
 
 /// The pool's end of a thread, which exits when this is dropped.
-struct Member {
-    orders: Sender<Order>,
+struct WorkerHandle {
+    tasks: Sender<Task>,
     reports: Receiver<Report>,
     /// What it drew last. The buffer goes back to it with the next order.
-    drawn: Vec<(u32, TileSums)>,
+    tiles: Vec<(u32, TileSums)>,
 }
 
 /// What all threads share during one job.
-struct Shift {
+struct SharedJob {
     job: Job,
-    resident: HostScene,
+    host: HostScene,
     stealers: Vec<Stealer<u32>>,
-    sightings: Option<Arc<Sightings>>,
+    primary_hits: Option<Arc<PrimaryHitCache>>,
     /// The scene points into these.
-    _reservoirs: [Arc<Reservoirs>; 2],
+    _reservoirs: [Arc<ReservoirBuffer>; 2],
 }
 
-struct Order {
-    shift: Arc<Shift>,
+struct Task {
+    shared: Arc<SharedJob>,
     queue: Worker<u32>,
-    drawn: Vec<(u32, TileSums)>,
+    tiles: Vec<(u32, TileSums)>,
 }
 
 struct Report {
-    drawn: Vec<(u32, TileSums)>,
+    tiles: Vec<(u32, TileSums)>,
     rays: u64,
     finished: Instant,
 }
 
-fn lost<E>(_: E) -> TracerError {
+fn worker_died<E>(_: E) -> TracerError {
     TracerError("a worker thread has died".into())
 }
 
-impl Pool {
+impl ThreadPool {
     pub fn new(threads: NonZeroUsize, instructions: InstructionSet) -> io::Result<Self> {
         let spawn = |index| {
-            let ((orders, inbox), (outbox, reports)) = (bounded(1), bounded(1));
+            let ((tasks, task_receiver), (report_sender, reports)) = (bounded(1), bounded(1));
             let serve = move || {
                 let mut wave = Wave::default();
-                inbox.iter().all(|order| outbox.send(work(index, order, instructions, &mut wave)).is_ok())
+                task_receiver
+                    .iter()
+                    .all(|task| report_sender.send(run_task(index, task, instructions, &mut wave)).is_ok())
             };
             thread::Builder::new().name(format!("tracer {index}")).spawn(serve)?;
-            Ok(Member { orders, reports, drawn: Vec::new() })
+            Ok(WorkerHandle { tasks, reports, tiles: Vec::new() })
         };
         Ok(Self {
-            members: (0..threads.get()).map(spawn).collect::<io::Result<_>>()?,
+            workers: (0..threads.get()).map(spawn).collect::<io::Result<_>>()?,
             started: Instant::now(),
             reservoirs: Default::default(),
-            sightings: Arc::default(),
+            primary_hits: Arc::default(),
         })
     }
 
     pub fn start(&mut self, job: Job) -> Result<(), TracerError> {
         self.started = Instant::now();
-        let queues: Vec<_> = self.members.iter().map(|_| Worker::new_fifo()).collect();
+        let queues: Vec<_> = self.workers.iter().map(|_| Worker::new_fifo()).collect();
         for (position, tile) in job.tiles.clone().enumerate() {
             queues[position * queues.len() / job.tiles.len()].push(tile);
         }
-        let mut resident = HostScene::aided(&job.snapshot, &job.aids);
-        if let Some(recall) = job.aids.recall {
-            let (needed, next) = (Recall::reservoirs_for(&job.frame), &mut self.reservoirs[recall.turn()]);
+        let mut host = HostScene::with_resources(&job.snapshot, &job.resources);
+        if let Some(history) = job.resources.reservoir_history {
+            let (needed, next) =
+                (ReservoirHistory::reservoir_count(&job.frame), &mut self.reservoirs[history.write_index()]);
             if next.0.len() < needed {
-                *next = Arc::new(Reservoirs(iter::repeat_with(UnsafeCell::default).take(needed).collect()));
+                *next = Arc::new(ReservoirBuffer(iter::repeat_with(UnsafeCell::default).take(needed).collect()));
             }
-            let stores = self.reservoirs.each_ref().map(|store| (UnsafeCell::raw_get(store.0.as_ptr()), store.0.len()));
+            let buffers =
+                self.reservoirs.each_ref().map(|buffer| (UnsafeCell::raw_get(buffer.0.as_ptr()), buffer.0.len()));
             // SAFETY: there is room, the shift keeps the stores, and the pool has one job at a time.
-            resident.scene.aids.reuse = unsafe { recall.bind(stores, resident.scene.aids.reuse) };
+            host.scene.resources.restir = unsafe { history.bind(buffers, host.scene.resources.restir) };
         }
-        let shift = Arc::new(Shift {
-            sightings: Sightings::suit(&mut self.sightings, &job).then(|| self.sightings.clone()),
+        let shared = Arc::new(SharedJob {
+            primary_hits: PrimaryHitCache::prepare_for(&mut self.primary_hits, &job).then(|| self.primary_hits.clone()),
             job,
-            resident,
+            host,
             stealers: queues.iter().map(Worker::stealer).collect(),
             _reservoirs: self.reservoirs.clone(),
         });
-        for (member, queue) in self.members.iter_mut().zip(queues) {
-            member
-                .orders
-                .send(Order { shift: shift.clone(), queue, drawn: mem::take(&mut member.drawn) })
-                .map_err(lost)?;
+        for (worker, queue) in self.workers.iter_mut().zip(queues) {
+            worker
+                .tasks
+                .send(Task { shared: shared.clone(), queue, tiles: mem::take(&mut worker.tiles) })
+                .map_err(worker_died)?;
         }
         Ok(())
     }
 
     pub fn is_done(&self) -> bool {
-        self.members.iter().all(|member| !member.reports.is_empty())
+        self.workers.iter().all(|worker| !worker.reports.is_empty())
     }
 
-    pub fn finish(&mut self) -> Result<Traced<'_>, TracerError> {
+    pub fn finish(&mut self) -> Result<JobResult<'_>, TracerError> {
         let (mut rays, mut finished) = (0, self.started);
-        for member in &mut self.members {
-            let report = member.reports.recv().map_err(lost)?;
-            (member.drawn, rays, finished) = (report.drawn, rays + report.rays, finished.max(report.finished));
+        for worker in &mut self.workers {
+            let report = worker.reports.recv().map_err(worker_died)?;
+            (worker.tiles, rays, finished) = (report.tiles, rays + report.rays, finished.max(report.finished));
         }
-        let tiles = self.members.iter().flat_map(|member| &member.drawn).map(|(tile, sums)| (*tile, sums)).collect();
-        Ok(Traced { tiles, rays, time: finished - self.started })
+        let results = self.workers.iter().flat_map(|worker| &worker.tiles).map(|(tile, sums)| (*tile, sums)).collect();
+        Ok(JobResult { tiles: results, rays, time: finished - self.started })
     }
 }
 
-fn work(
+fn run_task(
     index: usize,
-    Order { shift, queue, mut drawn }: Order,
+    Task { shared, queue, mut tiles }: Task,
     instructions: InstructionSet,
     wave: &mut Wave,
 ) -> Report {
     let mut rays = 0;
-    drawn.clear();
-    while !shift.job.stop.is_requested()
-        && let Some(tile) = queue.pop().or_else(|| steal(index, &shift.stealers, &queue))
+    tiles.clear();
+    while !shared.job.stop.is_requested()
+        && let Some(tile) = queue.pop().or_else(|| steal(index, &shared.stealers, &queue))
     {
-        let exchange = |wave: &mut Wave| {
-            shift.sightings.iter().for_each(|all| all.exchange(shift.job.aids.tile(tile), &mut wave.first_hits));
+        let swap_primary_hits = |wave: &mut Wave| {
+            shared
+                .primary_hits
+                .iter()
+                .for_each(|cache| cache.swap_hits(shared.job.resources.tile(tile), &mut wave.primary_hits));
         };
-        exchange(wave);
-        rays += instructions.draw_layer(wave, &shift.resident, &shift.job, tile, &mut drawn);
-        exchange(wave);
-        wave.first_hits.clear();
+        swap_primary_hits(wave);
+        rays += instructions.render_layer(wave, &shared.host, &shared.job, tile, &mut tiles);
+        swap_primary_hits(wave);
+        wave.primary_hits.clear();
     }
-    Report { drawn, rays, finished: Instant::now() }
+    Report { tiles, rays, finished: Instant::now() }
 }
 
 /// Each thief starts at its own neighbour, so that they do not all crowd one queue.

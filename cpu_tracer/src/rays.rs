@@ -2,80 +2,93 @@
 
 use std::array::from_fn;
 use tandem_bvh::Hit;
-use tandem_bvh::wide::{PACKET, Simd, may_run_together};
-use tandem_kernels::path::{Connection, HasRay, Path};
+use tandem_bvh::wide::{PACKET_SIZE, Simd, may_be_coherent};
+use tandem_kernels::path::{HasRay, Path, ShadowRay};
 use tandem_kernels::scene::Scene;
 use tandem_tiles::HostScene;
 
 /// Leaves in `hits` the nearest plane that each one meets.
-fn meet_planes(scene: &Scene, all: &[impl HasRay], hits: &mut Vec<Option<Hit>>) {
+fn intersect_planes(scene: &Scene, items: &[impl HasRay], hits: &mut Vec<Option<Hit>>) {
     hits.clear();
-    hits.resize(all.len(), None);
+    hits.resize(items.len(), None);
     if !scene.planes.is_empty() {
-        all.iter().zip(hits).for_each(|(it, hit)| *hit = it.sieve().over(scene).meet_planes(&it.ray()));
+        items.iter().zip(hits).for_each(|(item, hit)| *hit = item.filter().query(scene).intersect_planes(&item.ray()));
     }
 }
 
-/// Leaves each one's nearest hit in `hits` or, with `ANY`, any.
-pub fn trace_relay<const ANY: bool>(
+/// Leaves each one's nearest hit in `hits` or, with `ANY_HIT`, any.
+pub fn trace_interleaved<const ANY_HIT: bool>(
     simd: impl Simd,
-    resident: &HostScene,
-    all: &[impl HasRay],
+    host: &HostScene,
+    items: &[impl HasRay],
     hits: &mut Vec<Option<Hit>>,
 ) {
-    let (scene, trees) = (&resident.scene, resident.trees(simd));
-    meet_planes(scene, all, hits);
+    let (scene, bvh) = (&host.scene, host.scene_bvh(simd));
+    intersect_planes(scene, items, hits);
     simd.run(
         #[inline(always)]
-        || trees.trace_relay::<ANY, _>(|index| all[index].ray(), |index| all[index].sieve().over(scene), hits),
+        || {
+            bvh.trace_interleaved::<ANY_HIT, _>(
+                |index| items[index].ray(),
+                |index| items[index].filter().query(scene),
+                hits,
+            )
+        },
     );
 }
 
 /// The same for the rays of one block of pixels, if they run together, which it says.
-pub fn trace_packet<const ANY: bool>(
+pub fn trace_packet<const ANY_HIT: bool>(
     simd: impl Simd,
-    resident: &HostScene,
-    all: &[impl HasRay],
+    host: &HostScene,
+    items: &[impl HasRay],
     hits: &mut Vec<Option<Hit>>,
 ) -> bool {
-    let (scene, trees) = (&resident.scene, resident.trees(simd));
-    let Some(last @ ..PACKET) = all.len().checked_sub(1) else { return false };
-    if !may_run_together(all.len(), &all[0].ray(), &all[last].ray()) {
+    let (scene, bvh) = (&host.scene, host.scene_bvh(simd));
+    let Some(last @ ..PACKET_SIZE) = items.len().checked_sub(1) else { return false };
+    if !may_be_coherent(items.len(), &items[0].ray(), &items[last].ray()) {
         return false;
     }
-    meet_planes(scene, all, hits);
+    intersect_planes(scene, items, hits);
     simd.run(
         #[inline(always)]
         || {
-            let rays = from_fn(|lane| all[lane.min(last)].ray().up_to(hits[lane.min(last)]));
-            let queries = from_fn(|lane| all[lane.min(last)].sieve().over(scene));
-            let found = trees.trace_packet::<ANY>(&rays, u64::MAX >> (PACKET - 1 - last), &queries);
-            found
+            let rays = from_fn(|lane| items[lane.min(last)].ray().clipped_to(hits[lane.min(last)]));
+            let queries = from_fn(|lane| items[lane.min(last)].filter().query(scene));
+            let packet_hits = bvh.trace_packet::<ANY_HIT>(&rays, u64::MAX >> (PACKET_SIZE - 1 - last), &queries);
+            packet_hits
                 .as_ref()
-                .map(|found| hits.iter_mut().zip(found).for_each(|(hit, found)| *hit = found.or(*hit)))
+                .map(|packet_hits| {
+                    hits.iter_mut().zip(packet_hits).for_each(|(slot, packet_hits)| *slot = packet_hits.or(*slot))
+                })
                 .is_some()
         },
     )
 }
 
 /// A pane that reflects a path takes the place of its hit.
-pub fn cross_panes(simd: impl Simd, resident: &HostScene, paths: &mut [Path], hits: &mut [Option<Hit>]) {
+pub fn cross_thin_glass(simd: impl Simd, host: &HostScene, paths: &mut [Path], hits: &mut [Option<Hit>]) {
     simd.run(
         #[inline(always)]
         || {
             for (path, hit) in paths.iter_mut().zip(hits) {
-                *hit = path.cross_panes(&resident.scene, &resident.trees(simd), *hit).or(*hit);
+                *hit = path.cross_thin_glass(&host.scene, &host.scene_bvh(simd), *hit).or(*hit);
             }
         },
     );
 }
 
-pub fn dim_by_panes(simd: impl Simd, resident: &HostScene, connections: &mut [Connection], blockers: &[Option<Hit>]) {
+pub fn attenuate_by_thin_glass(
+    simd: impl Simd,
+    host: &HostScene,
+    shadow_rays: &mut [ShadowRay],
+    occluders: &[Option<Hit>],
+) {
     simd.run(
         #[inline(always)]
         || {
-            for (connection, _) in connections.iter_mut().zip(blockers).filter(|(_, blocker)| blocker.is_none()) {
-                connection.cross_panes(&resident.scene, &resident.trees(simd));
+            for (shadow_ray, _) in shadow_rays.iter_mut().zip(occluders).filter(|(_, occluder)| occluder.is_none()) {
+                shadow_ray.cross_thin_glass(&host.scene, &host.scene_bvh(simd));
             }
         },
     );

@@ -7,8 +7,8 @@ use tandem_bvh::wide::Avx2;
 use tandem_bvh::wide::Simd;
 use tandem_bvh::{Hit, Ray};
 use tandem_kernels::frame::{Frame, Layer, TILE_PIXELS, TileSums};
-use tandem_kernels::probe;
-use tandem_kernels::query::{Primitive, Query};
+use tandem_kernels::query::{PrimitiveId, SceneQuery};
+use tandem_kernels::ray_cast;
 use tandem_tiles::{HostScene, Job};
 
 #[derive(Clone, Copy)]
@@ -51,63 +51,63 @@ impl InstructionSet {
     }
 
     /// As [`probe::first_hit`].
-    pub fn first_hit(self, resident: &HostScene, ray: Ray) -> Option<Hit> {
-        self.first_hit_from(resident, ray, Primitive::NONE)
+    pub fn first_hit(self, host: &HostScene, ray: Ray) -> Option<Hit> {
+        self.first_hit_from(host, ray, PrimitiveId::NONE)
     }
 
     /// As [`probe::first_hit_from`].
-    pub fn first_hit_from(self, resident: &HostScene, ray: Ray, from: Primitive) -> Option<Hit> {
-        with_simd!(self, simd => first_hit(simd, resident, ray, from))
+    pub fn first_hit_from(self, host: &HostScene, ray: Ray, from: PrimitiveId) -> Option<Hit> {
+        with_simd!(self, simd => first_hit(simd, host, ray, from))
     }
 
     /// The nodes and leaves of the trees that the ray visits.
-    pub fn count_steps(self, resident: &HostScene, ray: Ray) -> u32 {
-        let query = Query::unsalted(&resident.scene, Primitive::NONE);
-        with_simd!(self, simd => resident.trees(simd).count_steps(&ray, &query))
+    pub fn count_steps(self, host: &HostScene, ray: Ray) -> u32 {
+        let query = SceneQuery::deterministic(&host.scene, PrimitiveId::NONE);
+        with_simd!(self, simd => host.scene_bvh(simd).count_steps(&ray, &query))
     }
 
     /// Leaves the tile's radiance in the wave's `tile`, and gives the number of rays traced.
-    pub fn draw(self, wave: &mut Wave, resident: &HostScene, frame: &Frame, tile: u32, samples: Range<u32>) -> u64 {
-        with_simd!(self, simd => wave.draw(simd, resident, frame, tile, samples))
+    pub fn render_tile(self, wave: &mut Wave, host: &HostScene, frame: &Frame, tile: u32, samples: Range<u32>) -> u64 {
+        with_simd!(self, simd => wave.render_tile(simd, host, frame, tile, samples))
     }
 
     /// Adds the planes of the job's tile with this number to `drawn`, and gives the number of rays traced.
-    pub(crate) fn draw_layer(
+    pub(crate) fn render_layer(
         self,
         wave: &mut Wave,
-        resident: &HostScene,
+        host: &HostScene,
         job: &Job,
         number: u32,
-        drawn: &mut Vec<(u32, TileSums)>,
+        results: &mut Vec<(u32, TileSums)>,
     ) -> u64 {
-        let (tile, frame, samples, planes) =
-            (job.aids.tile(number), &job.frame, job.samples.clone(), job.layer.planes());
+        let (tile, frame, samples, aov_count) =
+            (job.resources.tile(number), &job.frame, job.samples.clone(), job.layer.planes());
         if job.layer.is_radiance() {
-            let rays = self.draw(wave, resident, frame, tile, samples);
-            drawn.extend(
-                (number * planes..(number + 1) * planes)
+            let rays = self.render_tile(wave, host, frame, tile, samples);
+            results.extend(
+                (number * aov_count..(number + 1) * aov_count)
                     .zip(wave.tile.sums.as_chunks().0.iter().map(|sums| sums.map(Into::into))),
             );
             return rays;
         }
-        let first = drawn.len();
-        drawn.extend((0..planes).map(|plane| (number * planes + plane, [[0.0; 3]; TILE_PIXELS])));
-        if job.layer == Layer::Surfaces {
-            return with_simd!(self, simd => wave.scout(simd, resident, frame, tile, samples, &mut drawn[first..]));
+        let first = results.len();
+        results.extend((0..aov_count).map(|aov| (number * aov_count + aov, [[0.0; 3]; TILE_PIXELS])));
+        if job.layer == Layer::GBuffer {
+            return with_simd!(self, simd => wave.render_gbuffer(simd, host, frame, tile, samples, &mut results[first..]));
         }
         let mut rays = 0;
-        for (within, out) in (0..).zip(&mut drawn[first].1) {
-            let Some(pixel) = frame.pixel(tile, within) else { continue };
-            let (ray, slant) = probe::centre_ray(frame, pixel);
-            (*out, rays) = (probe::depth(self.first_hit(resident, ray), slant), rays + 1);
+        for (pixel_index, out) in (0..).zip(&mut results[first].1) {
+            let Some(pixel) = frame.pixel(tile, pixel_index) else { continue };
+            let (ray, depth_scale) = ray_cast::centre_ray(frame, pixel);
+            (*out, rays) = (ray_cast::depth(self.first_hit(host, ray), depth_scale), rays + 1);
         }
         rays
     }
 }
 
-fn first_hit(simd: impl Simd, resident: &HostScene, ray: Ray, from: Primitive) -> Option<Hit> {
+fn first_hit(simd: impl Simd, host: &HostScene, ray: Ray, from: PrimitiveId) -> Option<Hit> {
     simd.run(
         #[inline(always)]
-        || probe::first_hit_from(&resident.scene, &resident.trees(simd), ray, from),
+        || ray_cast::first_hit_from(&host.scene, &host.scene_bvh(simd), ray, from),
     )
 }

@@ -14,14 +14,14 @@ pub struct Display(Vec<Vec<NodeId>>);
 
 impl Display {
     /// About 10 wide and 2 high, facing the +Y of `place`.
-    pub fn new(scene: &mut Scene, place: Transform) -> Result<Self> {
-        let glow = scene.add_material(Material::emissive([2.0, 0.8, 0.1]))?;
-        let board = scene.add_node(Node::group().transform(place))?;
+    pub fn new(scene: &mut Scene, transform: Transform) -> Result<Self> {
+        let emissive = scene.add_material(Material::emissive([2.0, 0.8, 0.1]))?;
+        let board = scene.add_node(Node::group().transform(transform))?;
         let digit = |power: u32| {
             let segment = |&[x, z]: &[f32; 2]| {
-                let at = Transform::at([x + 4.0 - 1.6 * power as f32, 0.0, z]);
+                let offset = Transform::at([x + 4.0 - 1.6 * power as f32, 0.0, z]);
                 let size = if x == 0.0 { [0.8, 0.24] } else { [0.24, 0.8] };
-                scene.add_node(Node::quad(size).material(glow).parent(board).transform(at))
+                scene.add_node(Node::quad(size).material(emissive).parent(board).transform(offset))
             };
             SEGMENTS.iter().map(segment).collect()
         };
@@ -30,8 +30,8 @@ impl Display {
 
     pub fn show(&self, scene: &mut Scene, score: u32) -> Result<()> {
         for (power, digit) in (0..).zip(&self.0) {
-            let above = score / 10u32.pow(power);
-            let lit = if above > 0 || power == 0 { NUMERALS[above as usize % 10] } else { 0 };
+            let shifted = score / 10u32.pow(power);
+            let lit = if shifted > 0 || power == 0 { NUMERALS[shifted as usize % 10] } else { 0 };
             (0..).zip(digit).try_for_each(|(bit, &segment)| scene.set_visible(segment, lit >> bit & 1 == 1))?;
         }
         Ok(())

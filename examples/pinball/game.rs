@@ -1,11 +1,11 @@
 //! The rules.
 
 use crate::layout::{BUMPERS, DRAIN, PLUNGER};
-use crate::physics::{Physics, STEP, Touch};
+use crate::physics::{Contact, Physics, STEP};
 
 const BALLS: u32 = 3;
 /// Seconds for a bumper's flash to die away.
-const FLASH: f32 = 0.5;
+const FLASH_SECONDS: f32 = 0.5;
 
 #[derive(Clone, Copy)]
 pub struct Buttons {
@@ -30,28 +30,28 @@ impl Game {
 
     /// Advances by [`STEP`], and tells what happens on standard output.
     pub fn step(&mut self, buttons: Buttons) {
-        self.work_plunger(buttons.plunger);
-        self.flashes = self.flashes.map(|flash| (flash - STEP / FLASH).max(0.0));
+        self.update_plunger(buttons.plunger);
+        self.flashes = self.flashes.map(|flash| (flash - STEP / FLASH_SECONDS).max(0.0));
         for touch in self.physics.step(buttons.flippers) {
             let (name, points) = match touch {
-                Touch::Bumper(index) => {
+                Contact::Bumper(index) => {
                     self.flashes[index] = 1.0;
                     ("bumper", 100)
                 }
-                Touch::Marble => ("marble", 50),
-                Touch::Flipper => ("flipper", 10),
+                Contact::Marble => ("marble", 50),
+                Contact::Flipper => ("flipper", 10),
             };
             self.score += points;
             println!("{name}: {}", self.score);
         }
         if self.physics.ball()[1] > DRAIN {
             self.balls -= 1;
-            self.physics.throw(PLUNGER, [0.0; 2]);
+            self.physics.reset_ball(PLUNGER, [0.0; 2]);
             println!("{}: {}", if self.balls == 0 { "game over" } else { "drained" }, self.score);
         }
     }
 
-    fn work_plunger(&mut self, is_held: bool) {
+    fn update_plunger(&mut self, is_held: bool) {
         if is_held {
             self.pull = (self.pull + STEP).min(1.0);
         } else if let pull @ STEP.. = std::mem::take(&mut self.pull)
@@ -61,7 +61,7 @@ impl Game {
             if self.balls == 0 {
                 (self.balls, self.score) = (BALLS, 0);
             }
-            self.physics.throw(ball, [0.0, -13.0 - 6.0 * pull]);
+            self.physics.reset_ball(ball, [0.0, -13.0 - 6.0 * pull]);
             println!("launch: {}", self.score);
         }
     }

@@ -15,7 +15,7 @@ use table::Table;
 use tandem::{Frame, Options, Output, Renderer};
 
 /// After a stall the game slows down rather than jumps.
-const LONGEST_TICK: Duration = Duration::from_millis(100);
+const MAX_TICK: Duration = Duration::from_millis(100);
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let (mut game, mut table) = (Game::new(), Table::new()?);
@@ -24,20 +24,20 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     window.set_target_fps(120);
     println!("Hold and let go of Space to launch; the left and right arrows flip; Esc quits");
 
-    let (mut last_tick, mut unsimulated, mut pixels) = (Instant::now(), 0.0, Vec::new());
+    let (mut last_tick, mut accumulator, mut pixels) = (Instant::now(), 0.0, Vec::new());
     while window.is_open() && !window.is_key_down(Key::Escape) {
         let is_down = |keys: [Key; 2]| keys.into_iter().any(|key| window.is_key_down(key));
         let flippers = [[Key::Left, Key::A], [Key::Right, Key::D]].map(is_down);
         let buttons = Buttons { flippers, plunger: is_down([Key::Space, Key::Down]) };
-        unsimulated += std::mem::replace(&mut last_tick, Instant::now()).elapsed().min(LONGEST_TICK).as_secs_f32();
-        while unsimulated >= physics::STEP {
+        accumulator += std::mem::replace(&mut last_tick, Instant::now()).elapsed().min(MAX_TICK).as_secs_f32();
+        while accumulator >= physics::STEP {
             game.step(buttons);
-            unsimulated -= physics::STEP;
+            accumulator -= physics::STEP;
         }
 
         // The game ticks at its own rate. The renderer draws the newest state whenever it comes free.
         let size = <[usize; 2]>::from(window.get_size()).map(|side| side.max(1) as u32);
-        table.follow(&game)?;
+        table.update(&game)?;
         renderer.start(&mut table.scene, Frame::new(size).target_fps(40.0).bounces(5).max_samples(256))?;
         pixels.resize((size[0] * size[1]) as usize, 0);
         if renderer.try_finish(Output::new(size).packed(&mut pixels))?.is_some() {

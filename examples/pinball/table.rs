@@ -13,7 +13,7 @@ pub struct Table {
     spare_balls: Vec<NodeId>,
     flippers: Vec<NodeId>,
     plunger: NodeId,
-    lamps: Vec<MaterialId>,
+    bumper_lights: Vec<MaterialId>,
     display: Display,
 }
 
@@ -34,7 +34,7 @@ fn prism(scene: &mut Scene, outline: &[Point]) -> Result<MeshId> {
 }
 
 /// All that is within `radius` of the stretch from the origin to `length` along +X.
-fn rounded(length: f32, radius: f32) -> Vec<Point> {
+fn capsule_outline(length: f32, radius: f32) -> Vec<Point> {
     let point = |step: u8| {
         let (sin, cos) = (std::f32::consts::TAU * (f32::from(step) + 0.5) / 32.0).sin_cos();
         [radius * cos + if cos > 0.0 { length } else { 0.0 }, -radius * sin]
@@ -56,13 +56,13 @@ fn add_playfield(scene: &mut Scene) -> Result<()> {
     let lacquer = scene.add_material(Material::diffuse([0.75, 0.08, 0.12]))?;
     for [from, to] in walls() {
         let (x, z) = (to[0] - from[0], to[1] - from[1]);
-        let wall = prism(scene, &rounded(x.hypot(z), WALL_RADIUS))?;
-        let place = Transform::IDENTITY.scaled([1.0, 0.4, 1.0]).turned(UP, (-z).atan2(x).to_degrees());
-        scene.add_node(Node::mesh(wall).material(lacquer).transform(place.moved([from[0], 0.0, from[1]])))?;
+        let wall = prism(scene, &capsule_outline(x.hypot(z), WALL_RADIUS))?;
+        let transform = Transform::IDENTITY.scaled([1.0, 0.4, 1.0]).turned(UP, (-z).atan2(x).to_degrees());
+        scene.add_node(Node::mesh(wall).material(lacquer).transform(transform.moved([from[0], 0.0, from[1]])))?;
     }
     let glass = scene.add_material(Material::glass(1.5).absorption([0.9, 0.2, 0.1]))?;
-    for at in MARBLES {
-        scene.add_node(Node::sphere(MARBLE_RADIUS).material(glass).transform(above(at, MARBLE_RADIUS)))?;
+    for position in MARBLES {
+        scene.add_node(Node::sphere(MARBLE_RADIUS).material(glass).transform(above(position, MARBLE_RADIUS)))?;
     }
     Ok(())
 }
@@ -76,28 +76,29 @@ impl Table {
         let chrome = scene.add_material(Material::mirror([0.95; 3]))?;
         let ivory = scene.add_material(Material::diffuse([0.9, 0.85, 0.5]))?;
 
-        let (post, mut lamps) = (prism(&mut scene, &rounded(0.0, BUMPER_RADIUS))?, Vec::new());
-        for (at, _) in BUMPERS {
-            let lamp = scene.add_material(Material::emissive([0.0; 3]))?;
-            let low = Transform::IDENTITY.scaled([1.0, 0.25, 1.0]).moved([at[0], 0.0, at[1]]);
+        let (post, mut bumper_lights) = (prism(&mut scene, &capsule_outline(0.0, BUMPER_RADIUS))?, Vec::new());
+        for (position, _) in BUMPERS {
+            let light = scene.add_material(Material::emissive([0.0; 3]))?;
+            let low = Transform::IDENTITY.scaled([1.0, 0.25, 1.0]).moved([position[0], 0.0, position[1]]);
             scene.add_node(Node::mesh(post).material(ivory).transform(low))?;
-            scene.add_node(Node::sphere(0.3).material(lamp).transform(above(at, 0.6)))?;
-            lamps.push(lamp);
+            scene.add_node(Node::sphere(0.3).material(light).transform(above(position, 0.6)))?;
+            bumper_lights.push(light);
         }
 
-        let bat = prism(&mut scene, &rounded(FLIPPER_LENGTH, FLIPPER_RADIUS))?;
+        let bat = prism(&mut scene, &capsule_outline(FLIPPER_LENGTH, FLIPPER_RADIUS))?;
         let flippers = PIVOTS.iter().map(|_| scene.add_node(Node::mesh(bat).material(ivory))).collect::<Result<_>>()?;
         let plunger = scene.add_node(Node::mesh(bat).material(ivory))?;
-        let mut add_ball =
-            |at| scene.add_node(Node::sphere(BALL_RADIUS).material(chrome).transform(above(at, BALL_RADIUS)));
+        let mut add_ball = |position| {
+            scene.add_node(Node::sphere(BALL_RADIUS).material(chrome).transform(above(position, BALL_RADIUS)))
+        };
         let (ball, spare_balls) = (add_ball(PLUNGER)?, vec![add_ball([-2.2, 5.2])?, add_ball([-1.7, 5.2])?]);
         let upright = Transform::IDENTITY.scaled([0.45; 3]).turned([1.0, 0.0, 0.0], 60.0).moved([0.3, 1.2, -6.0]);
         let display = Display::new(&mut scene, upright)?;
-        Ok(Self { scene, ball, spare_balls, flippers, plunger, lamps, display })
+        Ok(Self { scene, ball, spare_balls, flippers, plunger, bumper_lights, display })
     }
 
     /// Sets everything each time: what is as it was does not count as a change.
-    pub fn follow(&mut self, game: &Game) -> Result<()> {
+    pub fn update(&mut self, game: &Game) -> Result<()> {
         let (scene, flat) = (&mut self.scene, Transform::IDENTITY.scaled([1.0, 0.35, 1.0]));
         // Rounded, so that a ball that trembles at rest lets the picture converge.
         let ball = game.physics.ball().map(|coordinate| (coordinate * 256.0).round() / 256.0);
@@ -107,8 +108,8 @@ impl Table {
             scene.set_transform(flipper, flat.turned(UP, degrees).moved([x, 0.0, z]))?;
         }
         scene.set_transform(self.plunger, flat.turned(UP, -90.0).moved([PLUNGER[0], 0.0, 5.25 + 0.5 * game.pull]))?;
-        for ((&lamp, (_, color)), flash) in self.lamps.iter().zip(BUMPERS).zip(game.flashes) {
-            scene.set_material(lamp, Material::emissive(color.map(|channel| channel * (13.0 + 90.0 * flash))))?;
+        for ((&light, (_, color)), flash) in self.bumper_lights.iter().zip(BUMPERS).zip(game.flashes) {
+            scene.set_material(light, Material::emissive(color.map(|channel| channel * (13.0 + 90.0 * flash))))?;
         }
         (2..).zip(&self.spare_balls).try_for_each(|(needed, &ball)| scene.set_visible(ball, game.balls >= needed))?;
         self.display.show(scene, game.score)

@@ -13,8 +13,8 @@ const DAMPING: f32 = 25.0;
 /// Of its speed along the floor, in each step.
 const FRICTION: f32 = 0.03;
 /// Atoms this near are watched for touching, until the next look.
-const WATCHED: f32 = 1.5 * SPACING;
-const STEPS_BETWEEN_LOOKS: u32 = 4;
+const BOND_RANGE: f32 = 1.5 * SPACING;
+const NEIGHBOR_UPDATE_STEPS: u32 = 4;
 
 type Vec3 = Vector3<f32>;
 
@@ -26,8 +26,8 @@ pub struct Atom {
 
 struct Bond {
     atoms: [usize; 2],
-    rest: f32,
-    longest: f32,
+    rest_length: f32,
+    max_length: f32,
 }
 
 #[derive(Default)]
@@ -35,24 +35,24 @@ pub struct Matter {
     pub atoms: Vec<Atom>,
     pub broken: usize,
     bonds: Vec<Bond>,
-    near: Vec<[usize; 2]>,
+    neighbors: Vec<[usize; 2]>,
     bodies: usize,
     steps: u32,
 }
 
 impl Matter {
     /// A cube of `side` atoms each way, whose bonds bear being stretched by this share.
-    pub fn add_cube(&mut self, side: usize, centre: [f32; 3], tilt: [f32; 3], toughness: f32) {
-        let (first, turn) = (self.atoms.len(), Rotation3::new(Vec3::from(tilt)));
-        for at in 0..side.pow(3) {
-            let place = Vector3::new(at % side, at / side % side, at / side / side).cast::<f32>();
-            let position = Vec3::from(centre) + turn * place.add_scalar(-0.5 * (side - 1) as f32) * SPACING;
+    pub fn add_cube(&mut self, side: usize, centre: [f32; 3], tilt: [f32; 3], max_strain: f32) {
+        let (first, rotation) = (self.atoms.len(), Rotation3::new(Vec3::from(tilt)));
+        for index in 0..side.pow(3) {
+            let cell = Vector3::new(index % side, index / side % side, index / side / side).cast::<f32>();
+            let position = Vec3::from(centre) + rotation * cell.add_scalar(-0.5 * (side - 1) as f32) * SPACING;
             self.atoms.push(Atom { position, velocity: Vec3::zeros(), body: self.bodies });
         }
         self.bodies += 1;
-        for atoms @ [a, b] in self.pairs_within(WATCHED).into_iter().filter(|pair| pair[0].min(pair[1]) >= first) {
-            let rest = (self.atoms[a].position - self.atoms[b].position).norm();
-            self.bonds.push(Bond { atoms, rest, longest: rest * (1.0 + toughness) });
+        for atoms @ [a, b] in self.pairs_within(BOND_RANGE).into_iter().filter(|pair| pair[0].min(pair[1]) >= first) {
+            let rest_length = (self.atoms[a].position - self.atoms[b].position).norm();
+            self.bonds.push(Bond { atoms, rest_length, max_length: rest_length * (1.0 + max_strain) });
         }
     }
 
@@ -60,23 +60,24 @@ impl Matter {
         let (mut cells, mut pairs) = (HashMap::<_, Vec<usize>>::new(), Vec::new());
         for (index, atom) in self.atoms.iter().enumerate() {
             // Cells are twice the distance wide, so that only the eight around a corner can hold a neighbour.
-            let place = atom.position / (2.0 * distance);
-            let corner = place.map(|along| (along - 0.5).floor() as i32);
-            let around = (0..8).flat_map(|at| cells.get(&(corner + Vector3::new(at & 1, at >> 1 & 1, at >> 2))));
+            let cell = atom.position / (2.0 * distance);
+            let corner = cell.map(|coordinate| (coordinate - 0.5).floor() as i32);
+            let around =
+                (0..8).flat_map(|octant| cells.get(&(corner + Vector3::new(octant & 1, octant >> 1 & 1, octant >> 2))));
             let is_near = |&&other: &&usize| (self.atoms[other].position - atom.position).norm() < distance;
             pairs.extend(around.flatten().filter(is_near).map(|&other| [other, index]));
-            cells.entry(place.map(|along| along.floor() as i32)).or_default().push(index);
+            cells.entry(cell.map(|coordinate| coordinate.floor() as i32)).or_default().push(index);
         }
         pairs
     }
 
     pub fn step(&mut self) {
-        if self.steps.is_multiple_of(STEPS_BETWEEN_LOOKS) {
-            self.near = self.pairs_within(1.3 * SPACING);
+        if self.steps.is_multiple_of(NEIGHBOR_UPDATE_STEPS) {
+            self.neighbors = self.pairs_within(1.3 * SPACING);
         }
         let (before, atoms) = (self.bonds.len(), &mut self.atoms);
-        self.bonds.retain(|bond| spring(atoms, bond.atoms, bond.rest, bond.longest));
-        self.near.iter().for_each(|&pair| _ = spring(atoms, pair, SPACING, SPACING));
+        self.bonds.retain(|bond| spring(atoms, bond.atoms, bond.rest_length, bond.max_length));
+        self.neighbors.iter().for_each(|&pair| _ = spring(atoms, pair, SPACING, SPACING));
         for Atom { position, velocity, .. } in atoms {
             velocity.y -= GRAVITY * STEP;
             if position.y < RADIUS {
@@ -90,14 +91,14 @@ impl Matter {
 }
 
 /// Drives two atoms towards being `rest` apart, unless they are further than `longest`, and says whether it did.
-fn spring(atoms: &mut [Atom], [a, b]: [usize; 2], rest: f32, longest: f32) -> bool {
+fn spring(atoms: &mut [Atom], [a, b]: [usize; 2], rest_length: f32, max_length: f32) -> bool {
     let offset = atoms[b].position - atoms[a].position;
     let length = offset.norm().max(1e-6);
-    if length <= longest {
-        let parting = (atoms[b].velocity - atoms[a].velocity).dot(&offset) / length;
-        let push = offset * ((STIFFNESS * (length - rest) + DAMPING * parting) * STEP / length);
-        atoms[a].velocity += push;
-        atoms[b].velocity -= push;
+    if length <= max_length {
+        let separation_speed = (atoms[b].velocity - atoms[a].velocity).dot(&offset) / length;
+        let impulse = offset * ((STIFFNESS * (length - rest_length) + DAMPING * separation_speed) * STEP / length);
+        atoms[a].velocity += impulse;
+        atoms[b].velocity -= impulse;
     }
-    length <= longest
+    length <= max_length
 }

@@ -11,7 +11,7 @@ use std::error::Error;
 use tandem::{Camera, Frame, Light, Material, Node, Options, Output, Particle, Renderer, Scene, Sky};
 
 const FPS: f64 = 30.0;
-const STEPS_IN_A_FRAME: u32 = (1.0 / FPS as f32 / STEP + 0.5) as u32;
+const STEPS_PER_FRAME: u32 = (1.0 / FPS as f32 / STEP + 0.5) as u32;
 const SAVED_FRAME: u32 = 34;
 
 fn cubes() -> Matter {
@@ -29,22 +29,22 @@ fn main() -> Result<(), Box<dyn Error>> {
     scene.add_light(Light::sun([0.6, -1.0, -0.5], [1.8, 1.7, 1.5]))?;
     scene.set_camera(Camera::look_at([0.3, 2.0, 4.6], [0.3, 0.7, 0.0]))?;
     let colors = [[0.1, 0.5, 0.15], [0.8, 0.12, 0.05], [0.1, 0.25, 0.8]];
-    let paints =
+    let materials =
         colors.map(|color| scene.add_material(Material::diffuse(color))).into_iter().collect::<Result<Vec<_>, _>>()?;
     let (node, mut matter) = (scene.add_node(Node::group())?, cubes());
     let advance = |matter: &mut Matter, scene: &mut Scene| {
-        (0..STEPS_IN_A_FRAME).for_each(|_| matter.step());
+        (0..STEPS_PER_FRAME).for_each(|_| matter.step());
         let particles =
-            matter.atoms.iter().map(|atom| Particle::new(atom.position.into(), RADIUS).material(paints[atom.body]));
+            matter.atoms.iter().map(|atom| Particle::new(atom.position.into(), RADIUS).material(materials[atom.body]));
         scene.set_particles(node, &Vec::from_iter(particles))
     };
     let mut renderer = Renderer::new(Options::new().spare_cores(0))?;
 
     if let Some(file) = std::env::args_os().nth(1) {
         (0..SAVED_FRAME).try_for_each(|_| advance(&mut matter, &mut scene))?;
-        let (size, mut picture) = ([480, 270], image::RgbaImage::new(480, 270));
-        renderer.render(&mut scene, Frame::new(size).samples(128), Output::new(size).rgba(&mut picture))?;
-        return Ok(image::DynamicImage::from(picture).into_rgb8().save(file)?);
+        let (size, mut pixels) = ([480, 270], image::RgbaImage::new(480, 270));
+        renderer.render(&mut scene, Frame::new(size).samples(128), Output::new(size).rgba(&mut pixels))?;
+        return Ok(image::DynamicImage::from(pixels).into_rgb8().save(file)?);
     }
 
     let (size, mut pixels) = ([960, 540], vec![0; 960 * 540]);

@@ -17,7 +17,7 @@ pub fn is_installed() -> bool {
 
 /// # Safety
 /// `F` must be the type of the driver's function `name`.
-unsafe fn find<F: Copy>(name: &str) -> Option<F> {
+unsafe fn find_function<F: Copy>(name: &str) -> Option<F> {
     // SAFETY: the caller's promise. The library is never unloaded, so the pointer stays valid.
     unsafe { LIBRARY.as_ref()?.get::<F>(name) }.ok().map(|symbol| *symbol)
 }
@@ -25,20 +25,20 @@ unsafe fn find<F: Copy>(name: &str) -> Option<F> {
 /// A pointer or a handle.
 type Ptr = *mut c_void;
 
-macro_rules! pass_on {
+macro_rules! forward_to_driver {
     ($($name:ident($($argument:ident: $type:ty),*);)*) => {$(
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name($($argument: $type),*) -> u32 {
             type Function = unsafe extern "C" fn($($type),*) -> u32;
             // SAFETY: the list below has the signatures of `cuda.h`.
-            static FUNCTION: LazyLock<Option<Function>> = LazyLock::new(|| unsafe { find(stringify!($name)) });
+            static FUNCTION: LazyLock<Option<Function>> = LazyLock::new(|| unsafe { find_function(stringify!($name)) });
             // SAFETY: the caller meant these arguments for that very function.
             FUNCTION.map_or(CUDA_ERROR_NOT_FOUND as u32, |function| unsafe { function($($argument),*) })
         }
     )*};
 }
 
-pass_on! {
+forward_to_driver! {
     cuInit(flags: u32);
     cuDeviceGet(device: Ptr, ordinal: i32);
     cuDeviceGetAttribute(value: Ptr, attribute: u32, device: i32);
@@ -84,7 +84,7 @@ pass_on! {
 unsafe extern "C" fn cuGetErrorString(code: u32, text: *mut *const c_char) -> u32 {
     // SAFETY: the signature is that of `cuda.h`, and the caller gave somewhere to put the text.
     unsafe {
-        let function = find::<unsafe extern "C" fn(u32, *mut *const c_char) -> u32>("cuGetErrorString");
+        let function = find_function::<unsafe extern "C" fn(u32, *mut *const c_char) -> u32>("cuGetErrorString");
         if function.is_none_or(|function| function(code, text) != CUDA_SUCCESS as u32) {
             *text = c"unknown error".as_ptr();
         }

@@ -1,8 +1,8 @@
 //! A film in the GPU's memory.
 
-use crate::bench::Darkroom;
-use crate::gpu::{Current, Gpu, Grid, Mirrored, allocate, arguments, order};
-use crate::print::Sheet;
+use crate::gpu::{ContextGuard, Gpu, Grid, MirroredBuffer, allocate, arguments, order_streams};
+use crate::post::PostBuffers;
+use crate::readback::StagingBuffer;
 use crate::{GpuTracer, TILE_FLOATS, failed};
 use cust::error::{CudaError, CudaResult};
 use cust::memory::{AsyncCopyDestination, CopyDestination, DeviceBuffer};
@@ -10,8 +10,8 @@ use std::ops::Range;
 use std::sync::Arc;
 use tandem_intrinsics::Buffer;
 use tandem_kernels::frame::{Frame, Layer, TILE_PIXELS, TileSums};
-use tandem_kernels::launch::Developing;
-use tandem_tiles::{Film, Print, ToneData, TracerError};
+use tandem_kernels::launch::TonemapJob;
+use tandem_tiles::{Film, Readback, ToneData, TracerError};
 
 pub struct DeviceFilm {
     pub frame: Frame,
@@ -20,112 +20,112 @@ pub struct DeviceFilm {
     /// By tile and pixel. These and `display` have room for the largest frame so far.
     sums: DeviceBuffer<f32>,
     display: DeviceBuffer<u32>,
-    surfaces: Option<DeviceBuffer<f32>>,
+    gbuffer: Option<DeviceBuffer<f32>>,
     /// Other tracers' tiles pass through here. The first so many floats may still be on their way.
-    inbox: Option<Mirrored<f32>>,
-    pub inbox_used: usize,
+    staging: Option<MirroredBuffer<f32>>,
+    pub staging_used: usize,
 }
 
-/// Queues the addition of layers of tiles to `sums`, in order, or puts their sum there if it `is_first`.
+/// Queues the addition of layers of tiles to `sums`, in order, or puts their sum there if it `overwrite`.
 ///
 /// # Safety
 /// Both addresses must have that many tiles, and be left alone until it has run.
-pub unsafe fn add_layers(
+pub unsafe fn accumulate(
     gpu: &Gpu,
-    layers: u64,
+    slices: u64,
     count: u32,
     tiles: usize,
     sums: u64,
-    is_first: bool,
+    overwrite: bool,
 ) -> CudaResult<()> {
     let floats = (tiles * TILE_FLOATS) as u32;
     // SAFETY: the caller's promise.
     unsafe {
-        gpu.launch("add_layers", Grid::Exactly(floats), arguments![layers, count, floats, sums, u32::from(is_first)])
+        gpu.launch("sum_samples", Grid::Exactly(floats), arguments![slices, count, floats, sums, u32::from(overwrite)])
     }
 }
 
 impl DeviceFilm {
-    fn bytes_for(frame: &Frame, layer: Layer, has_surfaces: bool) -> usize {
-        let planes = layer.planes() as usize + usize::from(has_surfaces) * Layer::Surfaces.planes() as usize;
-        frame.tile_count() as usize * (planes * size_of::<TileSums>() + TILE_PIXELS * size_of::<u32>())
+    fn bytes_for(frame: &Frame, layer: Layer, has_gbuffer: bool) -> usize {
+        let aov_count = layer.planes() as usize + usize::from(has_gbuffer) * Layer::GBuffer.planes() as usize;
+        frame.tile_count() as usize * (aov_count * size_of::<TileSums>() + TILE_PIXELS * size_of::<u32>())
     }
 
-    fn new(frame: &Frame, layer: Layer, has_surfaces: bool) -> CudaResult<Self> {
+    fn new(frame: &Frame, layer: Layer, has_gbuffer: bool) -> CudaResult<Self> {
         let tiles = frame.tile_count() as usize;
         Ok(Self {
             frame: *frame,
             layer,
             sums: allocate(tiles * layer.planes() as usize * TILE_FLOATS)?,
-            surfaces: has_surfaces
-                .then(|| allocate(tiles * Layer::Surfaces.planes() as usize * TILE_FLOATS))
+            gbuffer: has_gbuffer
+                .then(|| allocate(tiles * Layer::GBuffer.planes() as usize * TILE_FLOATS))
                 .transpose()?,
             display: allocate(tiles * TILE_PIXELS)?,
-            inbox: None,
-            inbox_used: 0,
+            staging: None,
+            staging_used: 0,
         })
     }
 
     /// The address of the first of the tiles, if it has them all.
-    pub fn place_of(&self, layer: Layer, tiles: &Range<u32>) -> CudaResult<u64> {
+    pub fn address_of(&self, layer: Layer, tiles: &Range<u32>) -> CudaResult<u64> {
         let sums =
-            if layer == Layer::Surfaces { self.surfaces.as_ref().ok_or(CudaError::InvalidValue)? } else { &self.sums };
+            if layer == Layer::GBuffer { self.gbuffer.as_ref().ok_or(CudaError::InvalidValue)? } else { &self.sums };
         let floats = layer.planes() as usize * TILE_FLOATS;
         Ok(sums.index(tiles.start as usize * floats..tiles.end as usize * floats).as_device_ptr().as_raw())
     }
 
-    fn add(&mut self, gpu: &Gpu, layer: Layer, tiles: &[(u32, &TileSums)], is_first: bool) -> CudaResult<()> {
+    fn add(&mut self, gpu: &Gpu, layer: Layer, tiles: &[(u32, &TileSums)], overwrite: bool) -> CudaResult<()> {
         let Some(first) = tiles.iter().map(|&(number, _)| number).min() else { return Ok(()) };
-        let run = first / layer.planes()..(first + tiles.len() as u32) / layer.planes();
-        let (floats, sums) = (tiles.len() * TILE_FLOATS, self.place_of(layer, &run)?);
-        let room = self.inbox.as_ref().map_or(0, |inbox| inbox.host.len());
-        if self.inbox_used + floats > room {
-            gpu.drain()?;
-            let wanted = (2 * (std::mem::take(&mut self.inbox_used) + floats))
-                .min(self.sums.len() + self.surfaces.as_ref().map_or(0, |it| it.len()));
-            self.inbox.take_if(|_| room < wanted);
-            if self.inbox.is_none() {
-                self.inbox = Some(Mirrored::new(wanted)?);
+        let range = first / layer.planes()..(first + tiles.len() as u32) / layer.planes();
+        let (floats, sums) = (tiles.len() * TILE_FLOATS, self.address_of(layer, &range)?);
+        let capacity = self.staging.as_ref().map_or(0, |staging| staging.host.len());
+        if self.staging_used + floats > capacity {
+            gpu.synchronize()?;
+            let new_capacity = (2 * (std::mem::take(&mut self.staging_used) + floats))
+                .min(self.sums.len() + self.gbuffer.as_ref().map_or(0, |buffer| buffer.len()));
+            self.staging.take_if(|_| capacity < new_capacity);
+            if self.staging.is_none() {
+                self.staging = Some(MirroredBuffer::new(new_capacity)?);
             }
         }
-        let Some(Mirrored { host, device }) = &mut self.inbox else { return Ok(()) };
-        let part = self.inbox_used..self.inbox_used + floats;
+        let Some(MirroredBuffer { host, device }) = &mut self.staging else { return Ok(()) };
+        let region = self.staging_used..self.staging_used + floats;
         for &(number, sums) in tiles {
-            host[part.clone()].as_chunks_mut::<TILE_FLOATS>().0[(number - first) as usize]
+            host[region.clone()].as_chunks_mut::<TILE_FLOATS>().0[(number - first) as usize]
                 .copy_from_slice(sums.as_flattened());
         }
-        self.inbox_used = part.end;
+        self.staging_used = region.end;
         // SAFETY: this part of the inbox is not used again until the streams have been waited for.
         unsafe {
-            device.index(part.clone()).async_copy_from(&host[part.clone()], &gpu.copying)?;
-            order(&gpu.copying, &gpu.tracing)?;
-            add_layers(gpu, device.index(part).as_device_ptr().as_raw(), 1, tiles.len(), sums, is_first)
+            device.index(region.clone()).async_copy_from(&host[region.clone()], &gpu.copy_stream)?;
+            order_streams(&gpu.copy_stream, &gpu.compute_stream)?;
+            accumulate(gpu, device.index(region).as_device_ptr().as_raw(), 1, tiles.len(), sums, overwrite)
         }
     }
 
-    fn develop(
+    fn resolve(
         &mut self,
         gpu: &Gpu,
-        darkroom: &mut Darkroom,
+        post: &mut PostBuffers,
         tiles: Range<u32>,
         samples: u32,
         tone: &ToneData,
-    ) -> CudaResult<Arc<Sheet>> {
+    ) -> CudaResult<Arc<StagingBuffer>> {
         assert!(tiles.end <= self.frame.tile_count());
         // The last print may still be coming from `display`.
-        order(&gpu.copying, &gpu.tracing)?;
+        order_streams(&gpu.copy_stream, &gpu.compute_stream)?;
         // SAFETY: the frame's tiles are in `sums` and its pixels in `display`, and the kernel is waited for.
         unsafe {
             let sums = Buffer::new(self.sums.as_device_ptr().as_ptr(), self.sums.len() as u32);
-            let job =
-                Developing { frame: self.frame, first_tile: tiles.start, samples, sums, tone: darkroom.tone(tone)? };
+            let params =
+                TonemapJob { frame: self.frame, first_tile: tiles.start, samples, sums, tone_mapper: post.tone(tone)? };
             let threads = Grid::Exactly((tiles.len() * TILE_PIXELS) as u32);
-            gpu.launch("develop", threads, arguments![job, self.display.as_device_ptr()])?;
+            gpu.launch("tonemap_tiles", threads, arguments![params, self.display.as_device_ptr()])?;
         }
-        gpu.tracing.synchronize()?;
-        self.inbox_used = 0;
+        gpu.compute_stream.synchronize()?;
+        self.staging_used = 0;
 
-        darkroom.sheets.fetch(gpu, &self.display, &self.frame, tiles)
+        post.staging.start_copy(gpu, &self.display, &self.frame, tiles)
     }
 
     fn read(&self) -> CudaResult<Vec<TileSums>> {
@@ -142,51 +142,51 @@ fn no_film() -> TracerError {
 impl GpuTracer {
     pub(crate) fn with_film<T>(
         &mut self,
-        doing: &'static str,
+        operation: &'static str,
         work: impl FnOnce(&mut DeviceFilm, &Gpu) -> CudaResult<T>,
     ) -> Result<T, TracerError> {
-        let _current = Current::make(&self.gpu.context);
+        let _guard = ContextGuard::make_current(&self.gpu.context);
         let film = self.film.as_mut().ok_or_else(no_film)?;
-        work(film, &self.gpu).map_err(|error| self.explain(doing, error))
+        work(film, &self.gpu).map_err(|error| self.describe_error(operation, error))
     }
 }
 
 impl Film for GpuTracer {
-    fn restart(&mut self, frame: &Frame, layer: Layer, has_surfaces: bool) -> Result<(), TracerError> {
+    fn restart(&mut self, frame: &Frame, layer: Layer, has_gbuffer: bool) -> Result<(), TracerError> {
         if let Some(film) = self.film.as_mut().filter(|film| {
             film.layer == layer
                 && film.display.len() >= frame.tile_count() as usize * TILE_PIXELS
-                && film.surfaces.is_some() >= has_surfaces
+                && film.gbuffer.is_some() >= has_gbuffer
         }) {
             film.frame = *frame;
             return Ok(());
         }
-        let _current = Current::make(&self.gpu.context);
-        self.needs.film = DeviceFilm::bytes_for(frame, layer, has_surfaces);
-        let made = self.gpu.drain().and_then(|()| {
+        let _guard = ContextGuard::make_current(&self.gpu.context);
+        self.memory_needs.film = DeviceFilm::bytes_for(frame, layer, has_gbuffer);
+        let result = self.gpu.synchronize().and_then(|()| {
             self.film = None;
             self.waves.release();
-            DeviceFilm::new(frame, layer, has_surfaces)
+            DeviceFilm::new(frame, layer, has_gbuffer)
         });
-        self.film = Some(made.map_err(|error| self.explain("making room for the picture", error))?);
+        self.film = Some(result.map_err(|error| self.describe_error("making room for the picture", error))?);
         Ok(())
     }
 
     fn add(&mut self, layer: Layer, tiles: &[(u32, &TileSums)], samples: Range<u32>) -> Result<(), TracerError> {
         let bytes = 2 * tiles.len() * size_of::<TileSums>();
-        if bytes > self.needs.inbox {
-            let _current = Current::make(&self.gpu.context);
-            self.needs.inbox = bytes;
+        if bytes > self.memory_needs.staging {
+            let _guard = ContextGuard::make_current(&self.gpu.context);
+            self.memory_needs.staging = bytes;
             self.make_room(bytes).map_err(failed("adding to the picture"))?;
         }
         self.with_film("adding to the picture", |film, gpu| film.add(gpu, layer, tiles, samples.start == 0))
     }
 
-    fn develop(&mut self, tiles: Range<u32>, samples: u32, tone: &ToneData) -> Result<Arc<dyn Print>, TracerError> {
-        let _current = Current::make(&self.gpu.context);
+    fn resolve(&mut self, tiles: Range<u32>, samples: u32, tone: &ToneData) -> Result<Arc<dyn Readback>, TracerError> {
+        let _guard = ContextGuard::make_current(&self.gpu.context);
         let film = self.film.as_mut().ok_or_else(no_film)?;
-        let print = film.develop(&self.gpu, &mut self.darkroom, tiles, samples, tone);
-        Ok(print.map_err(|error| self.explain("developing the picture", error))?)
+        let readback = film.resolve(&self.gpu, &mut self.post, tiles, samples, tone);
+        Ok(readback.map_err(|error| self.describe_error("developing the picture", error))?)
     }
 
     fn read(&mut self) -> Result<Vec<TileSums>, TracerError> {

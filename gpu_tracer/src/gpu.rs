@@ -1,7 +1,7 @@
 //! A context, its two streams, and launching kernels on it.
 
 use crate::kernels::Kernels;
-use crate::{Card, Tuning, failed};
+use crate::{GpuInfo, Tuning, failed};
 use cust::context::{Context, CurrentContext};
 use cust::error::CudaResult;
 use cust::event::{Event, EventFlags};
@@ -15,8 +15,8 @@ use tandem_tiles::TracerError;
 
 pub struct Gpu {
     /// Kernels go on the first. Copies go on the second, so that they overlap.
-    pub tracing: Stream,
-    pub copying: Stream,
+    pub compute_stream: Stream,
+    pub copy_stream: Stream,
     pub kernels: Kernels,
     pub multiprocessors: u32,
     /// Last, because dropping it destroys all of the above.
@@ -40,12 +40,18 @@ pub(crate) use arguments;
 
 impl Gpu {
     /// Leaves the context current.
-    pub fn open(card: &Card, ptx: &'static str, tuning: Tuning) -> Result<Self, TracerError> {
-        card.check_usable()?;
-        let context = Arc::new(Context::new(card.device).map_err(failed("opening the GPU"))?);
-        let kernels = Kernels::load(ptx, tuning.specialising)?;
+    pub fn open(info: &GpuInfo, ptx: &'static str, tuning: Tuning) -> Result<Self, TracerError> {
+        info.check_usable()?;
+        let context = Arc::new(Context::new(info.device).map_err(failed("opening the GPU"))?);
+        let kernels = Kernels::load(ptx, tuning.specialisation)?;
         let stream = || Stream::new(StreamFlags::DEFAULT, None).map_err(failed("setting up the GPU"));
-        Ok(Self { tracing: stream()?, copying: stream()?, kernels, multiprocessors: card.multiprocessors, context })
+        Ok(Self {
+            compute_stream: stream()?,
+            copy_stream: stream()?,
+            kernels,
+            multiprocessors: info.multiprocessors,
+            context,
+        })
     }
 
     /// # Safety
@@ -56,57 +62,58 @@ impl Gpu {
         let blocks = match grid {
             Grid::Exactly(threads) => threads / BLOCK_THREADS,
             Grid::Resident(threads) => {
-                let each = kernel.max_active_blocks_per_multiprocessor(BLOCK_THREADS.into(), 0)?.max(1);
-                threads.div_ceil(BLOCK_THREADS).min(each * self.multiprocessors)
+                let blocks_per_multiprocessor =
+                    kernel.max_active_blocks_per_multiprocessor(BLOCK_THREADS.into(), 0)?.max(1);
+                threads.div_ceil(BLOCK_THREADS).min(blocks_per_multiprocessor * self.multiprocessors)
             }
         };
         // SAFETY: the caller's promise.
-        unsafe { self.tracing.launch(&kernel, blocks, BLOCK_THREADS, 0, arguments) }
+        unsafe { self.compute_stream.launch(&kernel, blocks, BLOCK_THREADS, 0, arguments) }
     }
 
     /// They are zero for what is queued on `tracing` from now on.
     pub fn allocate_zeros(&self, words: usize) -> CudaResult<DeviceBuffer<u32>> {
         let buffer = allocate(words)?;
         // SAFETY: freeing memory waits for what is queued.
-        unsafe { buffer.index(..).set_32_async(0, &self.tracing)? };
+        unsafe { buffer.index(..).set_32_async(0, &self.compute_stream)? };
         Ok(buffer)
     }
 
     /// Waits for all that has been queued.
-    pub fn drain(&self) -> CudaResult<()> {
-        self.tracing.synchronize()?;
-        self.copying.synchronize()
+    pub fn synchronize(&self) -> CudaResult<()> {
+        self.compute_stream.synchronize()?;
+        self.copy_stream.synchronize()
     }
 }
 
 /// What is queued on `later` from now on waits for what `earlier` has so far.
-pub fn order(earlier: &Stream, later: &Stream) -> CudaResult<()> {
+pub fn order_streams(earlier: &Stream, later: &Stream) -> CudaResult<()> {
     let event = Event::new(EventFlags::DISABLE_TIMING)?;
     event.record(earlier)?;
     later.wait_event(event, StreamWaitEventFlags::DEFAULT)
 }
 
 /// Keeps a context current on this thread, which may be a game's, and then puts back the one that was.
-pub struct Current(sys::CUcontext);
+pub struct ContextGuard(sys::CUcontext);
 
-impl Current {
+impl ContextGuard {
     /// Only puts it back.
-    pub fn keep() -> Self {
-        let mut before = std::ptr::null_mut();
+    pub fn save() -> Self {
+        let mut previous = std::ptr::null_mut();
         // SAFETY: there is room for a handle.
-        unsafe { sys::cuCtxGetCurrent(&raw mut before) };
-        Self(before)
+        unsafe { sys::cuCtxGetCurrent(&raw mut previous) };
+        Self(previous)
     }
 
-    pub fn make(context: &Context) -> Self {
-        let before = Self::keep();
+    pub fn make_current(context: &Context) -> Self {
+        let previous = Self::save();
         // If this fails, so does whatever comes next, which can say more.
         let _ = CurrentContext::set_current(context);
-        before
+        previous
     }
 }
 
-impl Drop for Current {
+impl Drop for ContextGuard {
     fn drop(&mut self) {
         // SAFETY: the driver checks the handle, which it gave.
         unsafe { sys::cuCtxSetCurrent(self.0) };
@@ -120,12 +127,12 @@ pub fn allocate<T: DeviceCopy>(len: usize) -> CudaResult<DeviceBuffer<T>> {
 }
 
 /// A GPU's array, and the pinned memory through which it is copied.
-pub struct Mirrored<T: DeviceCopy> {
+pub struct MirroredBuffer<T: DeviceCopy> {
     pub device: DeviceBuffer<T>,
     pub host: LockedBuffer<T>,
 }
 
-impl<T: DeviceCopy + Default> Mirrored<T> {
+impl<T: DeviceCopy + Default> MirroredBuffer<T> {
     pub fn new(len: usize) -> CudaResult<Self> {
         Ok(Self { device: allocate(len)?, host: LockedBuffer::new(&T::default(), len)? })
     }

@@ -1,8 +1,8 @@
 //! A job as waves of whole tiles, and its result. A card that is short of memory takes a few samples at a time.
 
-use crate::film::add_layers;
-use crate::gpu::{Mirrored, order};
-use crate::resident::Placed;
+use crate::film::accumulate;
+use crate::gpu::{MirroredBuffer, order_streams};
+use crate::resident::DeviceScene;
 use crate::{GpuTracer, TILE_FLOATS};
 use cust::error::{CudaError, CudaResult};
 use cust::event::{Event, EventFlags, EventStatus};
@@ -10,16 +10,16 @@ use cust::memory::{AsyncCopyDestination, CopyDestination};
 use std::ops::Range;
 use tandem_kernels::frame::{TILE_PIXELS, TileSums};
 use tandem_kernels::launch::Wave;
-use tandem_tiles::{Job, Traced};
+use tandem_tiles::{Job, JobResult};
 
 /// Rays in a wave if every path lasts, for each multiprocessor. Windows resets a card whose kernel runs for two seconds.
-const WAVE_RAYS: u32 = 1 << 22;
+const MAX_WAVE_RAYS: u32 = 1 << 22;
 
 /// Where the job in hand leaves its result.
-pub struct InHand {
-    sums: Option<Mirrored<f32>>,
+pub struct JobOutput {
+    sums: Option<MirroredBuffer<f32>>,
     /// Counts up for the tracer's whole life.
-    rays: Mirrored<u64>,
+    rays: MirroredBuffer<u64>,
     rays_reported: u64,
     /// Those that are given back.
     tiles: Range<u32>,
@@ -27,9 +27,9 @@ pub struct InHand {
     finished: Event,
 }
 
-impl InHand {
+impl JobOutput {
     pub fn new() -> CudaResult<Self> {
-        let mut rays = Mirrored::new(1)?;
+        let mut rays = MirroredBuffer::new(1)?;
         rays.device.copy_from(&[0])?;
         Ok(Self {
             sums: None,
@@ -51,85 +51,104 @@ impl InHand {
         self.finished.query() != Ok(EventStatus::NotReady)
     }
 
-    pub fn finish(&mut self) -> CudaResult<Traced<'_>> {
+    pub fn finish(&mut self) -> CudaResult<JobResult<'_>> {
         self.finished.synchronize()?;
         let rays = self.rays.host[0] - std::mem::replace(&mut self.rays_reported, self.rays.host[0]);
         let sums = self.sums.iter().flat_map(|sums| sums.host.as_chunks().0.as_chunks().0);
-        Ok(Traced { tiles: self.tiles.clone().zip(sums).collect(), rays, time: self.finished.elapsed(&self.started)? })
+        Ok(JobResult {
+            tiles: self.tiles.clone().zip(sums).collect(),
+            rays,
+            time: self.finished.elapsed(&self.started)?,
+        })
     }
 }
 
 impl GpuTracer {
     fn reserve_sums(&mut self, job: &Job) -> CudaResult<()> {
         // With room to grow, since the splitter moves the borders a little on every frame.
-        let (planes, room) =
+        let (aov_count, capacity) =
             (job.layer.planes() as usize, (job.tiles.len() * 5 / 4).min(job.frame.tile_count() as usize));
-        let (tiles, room) = (planes * job.tiles.len(), planes * room);
-        self.needs.job += room * size_of::<TileSums>();
-        if self.in_hand.sums.as_ref().is_none_or(|sums| sums.host.len() < tiles * TILE_FLOATS) {
-            self.gpu.drain()?;
-            self.in_hand.release();
-            self.make_room(room * size_of::<TileSums>())?;
-            self.in_hand.sums = Some(Mirrored::new(room * TILE_FLOATS)?);
+        let (tiles, capacity) = (aov_count * job.tiles.len(), aov_count * capacity);
+        self.memory_needs.job += capacity * size_of::<TileSums>();
+        if self.job_output.sums.as_ref().is_none_or(|sums| sums.host.len() < tiles * TILE_FLOATS) {
+            self.gpu.synchronize()?;
+            self.job_output.release();
+            self.make_room(capacity * size_of::<TileSums>())?;
+            self.job_output.sums = Some(MirroredBuffer::new(capacity * TILE_FLOATS)?);
         }
         Ok(())
     }
 
     /// Each wave's sums are copied out while the next is traced. No kernel may be running.
-    pub(crate) fn enqueue(&mut self, job: &Job, &Placed { scene, trees, features }: &Placed) -> CudaResult<()> {
+    pub(crate) fn enqueue(&mut self, job: &Job, &DeviceScene { scene, bvh, features }: &DeviceScene) -> CudaResult<()> {
         const TILE: u32 = TILE_PIXELS as u32;
-        self.waves.suit(features);
-        let planes = job.layer.planes();
-        self.needs.job = self.waves.bytes_for(planes * TILE);
-        if !job.is_for_own_film {
+        self.waves.require_features(features);
+        let aov_count = job.layer.planes();
+        self.memory_needs.job = self.waves.bytes_for(aov_count * TILE);
+        if !job.uses_device_film {
             self.reserve_sums(job)?;
         }
-        let Self { gpu, waves, in_hand, film, .. } = self;
+        let Self { gpu, waves, job_output, film, .. } = self;
         let (samples, tile_count) = (job.samples.len() as u32, job.tiles.len() as u32);
-        let room =
-            waves.reserve(gpu, planes * TILE, u64::from(planes * TILE) * u64::from(samples * tile_count))? / planes;
-        let layers = (room.min(WAVE_RAYS / (2 * job.frame.bounces + 1) * gpu.multiprocessors) / TILE).max(1);
-        let wave_tiles = tile_count.div_ceil(tile_count.div_ceil((layers / samples).max(1)));
+        let capacity =
+            waves.reserve(gpu, aov_count * TILE, u64::from(aov_count * TILE) * u64::from(samples * tile_count))?
+                / aov_count;
+        let max_tile_samples =
+            (capacity.min(MAX_WAVE_RAYS / (2 * job.frame.max_bounces + 1) * gpu.multiprocessors) / TILE).max(1);
+        let wave_tiles = tile_count.div_ceil(tile_count.div_ceil((max_tile_samples / samples).max(1)));
 
-        in_hand.tiles = if job.is_for_own_film { 0..0 } else { planes * job.tiles.start..planes * job.tiles.end };
-        in_hand.started.record(&gpu.tracing)?;
+        job_output.tiles =
+            if job.uses_device_film { 0..0 } else { aov_count * job.tiles.start..aov_count * job.tiles.end };
+        job_output.started.record(&gpu.compute_stream)?;
         for first_tile in job.tiles.clone().step_by(wave_tiles as usize) {
             let tiles = first_tile..job.tiles.end.min(first_tile + wave_tiles);
             let [start, end] =
-                [tiles.start, tiles.end].map(|it| ((it - job.tiles.start) * planes) as usize * TILE_FLOATS);
-            let (sums, opening_sample) = match (job.is_for_own_film, &film, &in_hand.sums) {
-                (true, Some(film), _) => (film.place_of(job.layer, &tiles)?, 0),
+                [tiles.start, tiles.end].map(|tile| ((tile - job.tiles.start) * aov_count) as usize * TILE_FLOATS);
+            let (sums, initial_sample) = match (job.uses_device_film, &film, &job_output.sums) {
+                (true, Some(film), _) => (film.address_of(job.layer, &tiles)?, 0),
                 (false, _, Some(sums)) => (sums.device.index(start..end).as_device_ptr().as_raw(), job.samples.start),
                 _ => return Err(CudaError::InvalidValue),
             };
-            for first_sample in job.samples.clone().step_by(layers as usize) {
-                let (pixels, count) = (tiles.len() as u32 * TILE, layers.min(job.samples.end - first_sample));
-                let (light, rays) = (waves.light(), in_hand.rays.device.as_device_ptr().as_mut_ptr());
-                let (frame, paths) = (job.frame, pixels * count);
-                let wave = Wave { scene, trees, frame, first_tile, first_sample, pixels, paths, planes, light, rays };
+            for first_sample in job.samples.clone().step_by(max_tile_samples as usize) {
+                let (pixels, sample_count) =
+                    (tiles.len() as u32 * TILE, max_tile_samples.min(job.samples.end - first_sample));
+                let (radiance, ray_count) = (waves.radiance(), job_output.rays.device.as_device_ptr().as_mut_ptr());
+                let (frame, paths) = (job.frame, pixels * sample_count);
+                let wave = Wave {
+                    scene,
+                    bvh,
+                    frame,
+                    first_tile,
+                    first_sample,
+                    pixels,
+                    paths,
+                    planes: aov_count,
+                    radiance,
+                    ray_count,
+                };
                 // SAFETY: there is room for the wave, and `upload` waits for the kernels before anything is changed.
                 // `light` has a layer for each sample, and `sums` is a place that has the tiles.
                 unsafe {
                     waves.trace(gpu, &wave, job.layer, features)?;
-                    add_layers(
+                    accumulate(
                         gpu,
-                        light as u64,
-                        count,
-                        planes as usize * tiles.len(),
+                        radiance as u64,
+                        sample_count,
+                        aov_count as usize * tiles.len(),
                         sums,
-                        first_sample == opening_sample,
+                        first_sample == initial_sample,
                     )?;
                 }
             }
-            if let (false, Some(Mirrored { device, host })) = (job.is_for_own_film, &mut in_hand.sums) {
-                order(&gpu.tracing, &gpu.copying)?;
+            if let (false, Some(MirroredBuffer { device, host })) = (job.uses_device_film, &mut job_output.sums) {
+                order_streams(&gpu.compute_stream, &gpu.copy_stream)?;
                 // SAFETY: `finish` and `drain` wait before the pinned memory is read or freed.
-                unsafe { device.index(start..end).async_copy_to(&mut host[start..end], &gpu.copying)? };
+                unsafe { device.index(start..end).async_copy_to(&mut host[start..end], &gpu.copy_stream)? };
             }
         }
-        order(&gpu.copying, &gpu.tracing)?;
+        order_streams(&gpu.copy_stream, &gpu.compute_stream)?;
         // SAFETY: as for the sums.
-        unsafe { in_hand.rays.device.async_copy_to(&mut in_hand.rays.host, &gpu.tracing)? };
-        in_hand.finished.record(&gpu.tracing)
+        unsafe { job_output.rays.device.async_copy_to(&mut job_output.rays.host, &gpu.compute_stream)? };
+        job_output.finished.record(&gpu.compute_stream)
     }
 }

@@ -1,33 +1,33 @@
 //! Internal to tandem: one CUDA device as a tracer.
 
-mod bench;
-mod card;
 mod driver;
 mod film;
 mod gpu;
+mod info;
 mod job;
 mod kernels;
 mod memory;
-mod print;
+mod post;
+mod readback;
 mod resident;
 mod tuning;
 mod waves;
 
-pub use card::Card;
+pub use info::GpuInfo;
 pub use tuning::Tuning;
 
 use cust::error::{CudaError, CudaResult};
 use cust::memory::{DeviceBuffer, mem_get_info};
 use film::DeviceFilm;
-use gpu::{Current, Gpu};
-use job::InHand;
-use resident::{Placed, Resident};
+use gpu::{ContextGuard, Gpu};
+use job::JobOutput;
+use resident::{DeviceScene, ResidentScene};
 use std::sync::{Arc, Weak};
 use tandem_kernels::frame::TileSums;
 use tandem_kernels::light::Reservoir;
-use tandem_kernels::scene::Aids;
-use tandem_tiles::{Bench, Film, Job, Recall, Snapshot, Traced, Tracer, TracerError};
-use waves::Waves;
+use tandem_kernels::scene::JobResources;
+use tandem_tiles::{Film, Job, JobResult, PostDevice, ReservoirHistory, Snapshot, Tracer, TracerError};
+use waves::WaveBuffers;
 
 /// Samples in a batch, for each multiprocessor. While its waves are of full size, all of its launches fit the driver's
 /// queue: starting it does not wait, and the GPU needs nothing from the host until it is done.
@@ -37,16 +37,16 @@ const RESERVOIR_WORDS: usize = size_of::<Reservoir>() / size_of::<u32>();
 
 pub struct GpuTracer {
     name: String,
-    needs: Needs,
-    resident: Resident,
-    waves: Waves,
-    in_hand: InHand,
+    memory_needs: MemoryNeeds,
+    resident: ResidentScene,
+    waves: WaveBuffers,
+    job_output: JobOutput,
     reservoirs: [Option<DeviceBuffer<u32>>; 2],
     film: Option<DeviceFilm>,
-    darkroom: bench::Darkroom,
+    post: post::PostBuffers,
     gpu: Gpu,
     /// From when it is dropped until all of the above is.
-    leaving: Option<Current>,
+    drop_guard: Option<ContextGuard>,
 }
 
 // SAFETY: driver objects belong to a context, not to a thread, and every entry point makes the context current.
@@ -54,105 +54,113 @@ unsafe impl Send for GpuTracer {}
 
 /// What it has last been asked to hold, to say so if that does not fit.
 #[derive(Default)]
-struct Needs {
+struct MemoryNeeds {
     scene: Weak<Snapshot>,
     /// In bytes: the film, its inbox, the darkroom, the aids, and a job's sums with the least room to trace in.
     film: usize,
-    inbox: usize,
-    darkroom: usize,
-    aids: usize,
+    staging: usize,
+    post: usize,
+    resources: usize,
     job: usize,
 }
 
-fn failed(doing: &'static str) -> impl Fn(CudaError) -> TracerError {
-    move |error| TracerError(format!("{doing} failed: {}", error.to_string().trim_matches('"')))
+fn failed(operation: &'static str) -> impl Fn(CudaError) -> TracerError {
+    move |error| TracerError(format!("{operation} failed: {}", error.to_string().trim_matches('"')))
 }
 
 impl GpuTracer {
     /// `ptx` is `tandem-kernels`, compiled from the same source as the host's copy.
-    pub fn new(card: &Card, ptx: &'static str, tuning: Tuning) -> Result<Self, TracerError> {
-        let _before = Current::keep();
-        let gpu = Gpu::open(card, ptx, tuning)?;
+    pub fn new(info: &GpuInfo, ptx: &'static str, tuning: Tuning) -> Result<Self, TracerError> {
+        let _guard = ContextGuard::save();
+        let gpu = Gpu::open(info, ptx, tuning)?;
         Ok(Self {
-            name: card.name(),
-            needs: Needs::default(),
-            resident: Resident::default(),
-            waves: Waves::new(tuning.schedule),
-            in_hand: InHand::new().map_err(failed("setting up the GPU"))?,
+            name: info.name(),
+            memory_needs: MemoryNeeds::default(),
+            resident: ResidentScene::default(),
+            waves: WaveBuffers::new(tuning.schedule),
+            job_output: JobOutput::new().map_err(failed("setting up the GPU"))?,
             reservoirs: Default::default(),
             film: None,
-            darkroom: Default::default(),
+            post: Default::default(),
             gpu,
-            leaving: None,
+            drop_guard: None,
         })
     }
 
     /// Waits for the kernels, and has the snapshot ready.
-    fn upload(&mut self, snapshot: &Arc<Snapshot>) -> Result<Placed, TracerError> {
-        self.gpu.tracing.synchronize().map_err(failed("tracing"))?;
-        self.needs.scene = Arc::downgrade(snapshot);
-        let mut placed = self.resident.update(snapshot);
+    fn upload(&mut self, snapshot: &Arc<Snapshot>) -> Result<DeviceScene, TracerError> {
+        self.gpu.compute_stream.synchronize().map_err(failed("tracing"))?;
+        self.memory_needs.scene = Arc::downgrade(snapshot);
+        let mut device_scene = self.resident.update(snapshot);
         // What is left of the last scene, and room that the paths can do without, may be all that is in the way.
-        if matches!(placed, Err(CudaError::OutOfMemory)) && self.waves.release() {
-            self.resident = Resident::default();
-            placed = self.resident.update(snapshot);
+        if matches!(device_scene, Err(CudaError::OutOfMemory)) && self.waves.release() {
+            self.resident = ResidentScene::default();
+            device_scene = self.resident.update(snapshot);
         }
-        placed.map_err(|error| self.explain("uploading the scene", error))
+        device_scene.map_err(|error| self.describe_error("uploading the scene", error))
     }
 
     /// For an allocation that is to come. The waves give way to it, and later make do with what is left.
     fn make_room(&mut self, bytes: usize) -> CudaResult<()> {
         if mem_get_info()?.0 < 2 * bytes {
-            self.gpu.drain()?;
+            self.gpu.synchronize()?;
             self.waves.release();
         }
         Ok(())
     }
 
     /// No kernel may be running.
-    fn upload_aids(&mut self, job: &Job) -> CudaResult<Aids> {
-        let needed = job.aids.recall.map_or(0, |_| Recall::reservoirs_for(&job.frame) * RESERVOIR_WORDS);
-        let bytes = resident::bytes_for_aids(&job.aids) + 2 * 4 * needed;
-        if std::mem::replace(&mut self.needs.aids, bytes) < bytes {
+    fn upload_resources(&mut self, job: &Job) -> CudaResult<JobResources> {
+        let needed = job
+            .resources
+            .reservoir_history
+            .map_or(0, |_| ReservoirHistory::reservoir_count(&job.frame) * RESERVOIR_WORDS);
+        let bytes = resident::resource_bytes(&job.resources) + 2 * 4 * needed;
+        if std::mem::replace(&mut self.memory_needs.resources, bytes) < bytes {
             self.make_room(bytes)?;
         }
-        let aids = self.resident.update_aids(&job.aids)?;
-        let Some(recall) = job.aids.recall else { return Ok(aids) };
-        let next = &mut self.reservoirs[recall.turn()];
-        if next.take_if(|store| store.len() < needed).is_some() || next.is_none() {
+        let resources = self.resident.update_resources(&job.resources)?;
+        let Some(history) = job.resources.reservoir_history else { return Ok(resources) };
+        let next = &mut self.reservoirs[history.write_index()];
+        if next.take_if(|buffer| buffer.len() < needed).is_some() || next.is_none() {
             *next = Some(self.gpu.allocate_zeros(needed + needed / 4)?);
         }
-        let place =
-            |store: &DeviceBuffer<u32>| (store.as_device_ptr().as_mut_ptr().cast(), store.len() / RESERVOIR_WORDS);
-        let stores = self.reservoirs.each_ref().map(|store| store.as_ref().map_or((std::ptr::null_mut(), 0), place));
+        let raw_parts =
+            |buffer: &DeviceBuffer<u32>| (buffer.as_device_ptr().as_mut_ptr().cast(), buffer.len() / RESERVOIR_WORDS);
+        let buffers =
+            self.reservoirs.each_ref().map(|buffer| buffer.as_ref().map_or((std::ptr::null_mut(), 0), raw_parts));
         // SAFETY: there is room, and the stores are left alone until `upload` has waited for the kernels.
-        Ok(Aids { reuse: unsafe { recall.bind(stores, aids.reuse) }, ..aids })
+        Ok(JobResources { restir: unsafe { history.bind(buffers, resources.restir) }, ..resources })
     }
 
     /// If memory has run out, this gives all of it back to see how much there is.
-    fn explain(&mut self, doing: &'static str, error: CudaError) -> TracerError {
-        let TracerError(message) = failed(doing)(error);
+    fn describe_error(&mut self, operation: &'static str, error: CudaError) -> TracerError {
+        let TracerError(message) = failed(operation)(error);
         let (CudaError::OutOfMemory, Ok(free)) = (error, self.free_all()) else { return TracerError(message) };
-        let scene = self.needs.scene.upgrade().map_or(0, |snapshot| resident::bytes_for(&snapshot));
-        let size = |bytes: usize| format!("{:.1} MiB", (10 * bytes).div_ceil(1 << 20) as f64 / 10.0);
-        let drawing = match self.needs.film + self.needs.inbox + self.needs.darkroom + self.needs.aids + self.needs.job
+        let scene = self.memory_needs.scene.upgrade().map_or(0, |snapshot| resident::scene_bytes(&snapshot));
+        let format_size = |bytes: usize| format!("{:.1} MiB", (10 * bytes).div_ceil(1 << 20) as f64 / 10.0);
+        let rendering_note = match self.memory_needs.film
+            + self.memory_needs.staging
+            + self.memory_needs.post
+            + self.memory_needs.resources
+            + self.memory_needs.job
         {
             0 => String::new(),
-            bytes => format!(" and drawing it {} more", size(bytes)),
+            bytes => format!(" and drawing it {} more", format_size(bytes)),
         };
         TracerError(format!(
-            "{message}: the scene needs {}{drawing}, and the card has {} free",
-            size(scene),
-            size(free)
+            "{message}: the scene needs {}{rendering_note}, and the card has {} free",
+            format_size(scene),
+            format_size(free)
         ))
     }
 
     /// Gives the bytes that are then free.
     fn free_all(&mut self) -> CudaResult<usize> {
-        self.gpu.drain()?;
-        (self.resident, self.film, self.darkroom, self.reservoirs) = Default::default();
+        self.gpu.synchronize()?;
+        (self.resident, self.film, self.post, self.reservoirs) = Default::default();
         self.waves.release();
-        self.in_hand.release();
+        self.job_output.release();
         Ok(mem_get_info()?.0)
     }
 }
@@ -167,42 +175,43 @@ impl Tracer for GpuTracer {
     }
 
     fn prepare(&mut self, snapshot: &Arc<Snapshot>) -> Result<(), TracerError> {
-        let _current = Current::make(&self.gpu.context);
+        let _guard = ContextGuard::make_current(&self.gpu.context);
         self.upload(snapshot).map(drop)
     }
 
     fn start(&mut self, job: Job) -> Result<(), TracerError> {
-        let _current = Current::make(&self.gpu.context);
-        let mut placed = self.upload(&job.snapshot)?;
-        placed.features |= job.frame.features(placed.features);
-        self.gpu.kernels.cover(placed.features, &self.gpu.context)?;
-        placed.scene.aids = self.upload_aids(&job).map_err(|error| self.explain("starting a frame", error))?;
-        self.enqueue(&job, &placed).map_err(|error| self.explain("starting a frame", error))
+        let _guard = ContextGuard::make_current(&self.gpu.context);
+        let mut device_scene = self.upload(&job.snapshot)?;
+        device_scene.features |= job.frame.features(device_scene.features);
+        self.gpu.kernels.require_features(device_scene.features, &self.gpu.context)?;
+        device_scene.scene.resources =
+            self.upload_resources(&job).map_err(|error| self.describe_error("starting a frame", error))?;
+        self.enqueue(&job, &device_scene).map_err(|error| self.describe_error("starting a frame", error))
     }
 
     fn is_done(&mut self) -> bool {
-        let _current = Current::make(&self.gpu.context);
-        self.in_hand.is_done()
+        let _guard = ContextGuard::make_current(&self.gpu.context);
+        self.job_output.is_done()
     }
 
-    fn finish(&mut self) -> Result<Traced<'_>, TracerError> {
-        let _current = Current::make(&self.gpu.context);
-        self.in_hand.finish().map_err(failed("tracing"))
+    fn finish(&mut self) -> Result<JobResult<'_>, TracerError> {
+        let _guard = ContextGuard::make_current(&self.gpu.context);
+        self.job_output.finish().map_err(failed("tracing"))
     }
 
     fn film(&mut self) -> Option<&mut dyn Film> {
         Some(self)
     }
 
-    fn bench(&mut self) -> Option<&mut dyn Bench> {
+    fn post_device(&mut self) -> Option<&mut dyn PostDevice> {
         Some(self)
     }
 }
 
 impl Drop for GpuTracer {
     fn drop(&mut self) {
-        self.leaving = Some(Current::make(&self.gpu.context));
+        self.drop_guard = Some(ContextGuard::make_current(&self.gpu.context));
         // If this fails the context is lost, and runs nothing more.
-        let _ = self.gpu.drain();
+        let _ = self.gpu.synchronize();
     }
 }

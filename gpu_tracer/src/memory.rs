@@ -12,27 +12,27 @@ use tandem_tiles::{Element, Memory, Slot};
 /// Arrays are compared in blocks of about this size.
 const BLOCK_BYTES: usize = 512;
 /// Equal bytes between two differences are sent along if they are fewer than this, which take less time than a call.
-const GAP_BYTES: usize = 32 << 10;
+const MAX_GAP_BYTES: usize = 32 << 10;
 
 /// In the context that is current. No kernel may be running while it is changed.
 #[derive(Default)]
-pub struct DeviceMemory(HashMap<Slot, Array>);
+pub struct DeviceMemory(HashMap<Slot, DeviceArray>);
 
-struct Array {
+struct DeviceArray {
     allocation: DeviceBuffer<u8>,
     /// The `Arc<[T]>` that the allocation holds a copy of.
-    held: Box<dyn Any + Send>,
+    host_copy: Box<dyn Any + Send>,
     is_in_use: bool,
 }
 
 impl DeviceMemory {
     /// Frees the slots that were not used since the last call.
-    pub fn sweep(&mut self) {
+    pub fn free_unused(&mut self) {
         self.0.retain(|_, array| std::mem::take(&mut array.is_in_use));
     }
 
     /// Takes out the slot's array, or a blank one if that is too small or far too large.
-    fn take_fitting(&mut self, slot: Slot, bytes: usize) -> CudaResult<Array> {
+    fn take_or_allocate(&mut self, slot: Slot, bytes: usize) -> CudaResult<DeviceArray> {
         let capacity = match self.0.remove(&slot) {
             Some(array) if (bytes..=4 * bytes).contains(&array.allocation.len()) => return Ok(array),
             // What has changed its size once will do so again.
@@ -40,46 +40,50 @@ impl DeviceMemory {
             None => bytes,
         };
         // SAFETY: `held` says that it holds nothing yet.
-        Ok(Array { allocation: unsafe { DeviceBuffer::uninitialized(capacity)? }, held: Box::new(()), is_in_use: true })
+        Ok(DeviceArray {
+            allocation: unsafe { DeviceBuffer::uninitialized(capacity)? },
+            host_copy: Box::new(()),
+            is_in_use: true,
+        })
     }
 }
 
 impl Memory for DeviceMemory {
     type Error = CudaError;
 
-    unsafe fn place<T: Element>(&mut self, slot: Slot, values: &Arc<[T]>) -> CudaResult<Buffer<T>> {
+    unsafe fn bind<T: Element>(&mut self, slot: Slot, values: &Arc<[T]>) -> CudaResult<Buffer<T>> {
         if values.is_empty() {
             return Ok(Buffer::EMPTY);
         }
-        let mut array = self.take_fitting(slot, size_of_val(&**values))?;
+        let mut array = self.take_or_allocate(slot, size_of_val(&**values))?;
         let address = array.allocation.as_device_ptr().as_raw();
-        let old: &[T] = array.held.downcast_ref::<Arc<[T]>>().map_or(&[], |old| old);
+        let old: &[T] = array.host_copy.downcast_ref::<Arc<[T]>>().map_or(&[], |old| old);
         if !std::ptr::eq(old, &**values) {
-            for run in differences(old, values) {
-                let (offset, run) = (run.start * size_of::<T>(), &values[run]);
+            for range in changed_ranges(old, values) {
+                let (offset, range) = (range.start * size_of::<T>(), &values[range]);
                 // SAFETY: the allocation has room for all of the values, and no kernel is running.
-                unsafe { memcpy_htod(address + offset as u64, run.as_ptr().cast(), size_of_val(run))? };
+                unsafe { memcpy_htod(address + offset as u64, range.as_ptr().cast(), size_of_val(range))? };
             }
-            array.held = Box::new(values.clone());
+            array.host_copy = Box::new(values.clone());
         }
-        self.0.insert(slot, Array { is_in_use: true, ..array });
+        self.0.insert(slot, DeviceArray { is_in_use: true, ..array });
         // SAFETY: the allocation, which CUDA aligns to 256 bytes, holds the values until the slot is used again.
         Ok(unsafe { Buffer::new(address as *const T, values.len() as u32) })
     }
 }
 
 /// The runs of `new` to send to a device that has `old`.
-fn differences<T: PartialEq>(old: &[T], new: &[T]) -> Vec<Range<usize>> {
-    let (block, gap) = (BLOCK_BYTES.div_ceil(size_of::<T>()), GAP_BYTES / size_of::<T>());
-    let mut runs: Vec<Range<usize>> = Vec::new();
+fn changed_ranges<T: PartialEq>(old: &[T], new: &[T]) -> Vec<Range<usize>> {
+    let (block, gap) = (BLOCK_BYTES.div_ceil(size_of::<T>()), MAX_GAP_BYTES / size_of::<T>());
+    let mut ranges: Vec<Range<usize>> = Vec::new();
     let blocks = (0..new.len()).step_by(block).map(|start| start..new.len().min(start + block));
     for changed in blocks.filter(|block| old.get(block.clone()) != Some(&new[block.clone()])) {
-        match runs.last_mut() {
+        match ranges.last_mut() {
             Some(last) if changed.start - last.end < gap => last.end = changed.end,
-            _ => runs.push(changed),
+            _ => ranges.push(changed),
         }
     }
-    runs
+    ranges
 }
 
 #[cfg(test)]
@@ -87,10 +91,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_blocks_that_differ_or_are_new_are_sent() {
+    fn only_changed_or_new_blocks_are_uploaded() {
         let (old, mut new) = (vec![0u32; 100_000], vec![0; 100_010]);
         (new[130], new[1000], new[50_000]) = (1, 1, 1);
-        assert_eq!(differences(&old, &new), [128..1024, 49_920..50_048, 99_968..100_010]);
-        assert_eq!(differences(&new, &new[..777]), []);
+        assert_eq!(changed_ranges(&old, &new), [128..1024, 49_920..50_048, 99_968..100_010]);
+        assert_eq!(changed_ranges(&new, &new[..777]), []);
     }
 }

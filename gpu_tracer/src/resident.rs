@@ -3,102 +3,102 @@ use cust::error::CudaResult;
 use std::convert::Infallible;
 use std::sync::{Arc, Weak};
 use tandem_bvh::CompressedBvh;
-use tandem_bvh::compressed::{Forest, Tree};
+use tandem_bvh::compressed::{BvhView, SceneBvh};
 use tandem_intrinsics::Buffer;
-use tandem_kernels::scene::{Aids, Scene};
-use tandem_tiles::{AidData, Element, Memory, Slot, Snapshot};
+use tandem_kernels::scene::{JobResources, Scene};
+use tandem_tiles::{Element, JobResourceData, Memory, Slot, Snapshot};
 
 /// The last snapshot, in a GPU's memory.
 #[derive(Default)]
-pub struct Resident {
-    bound: Option<(Weak<Snapshot>, Placed)>,
+pub struct ResidentScene {
+    bound: Option<(Weak<Snapshot>, DeviceScene)>,
     memory: DeviceMemory,
-    aid_memory: DeviceMemory,
+    resource_memory: DeviceMemory,
 }
 
-/// It points into a [`Resident`], and is for kernels alone, which must end before that one's next `update`.
+/// It points into a [`ResidentScene`], and is for kernels alone, which must end before that one's next `update`.
 #[derive(Clone, Copy)]
-pub struct Placed {
+pub struct DeviceScene {
     pub scene: Scene,
-    pub trees: Forest,
+    pub bvh: SceneBvh,
     pub features: u32,
 }
 
-impl Resident {
+impl ResidentScene {
     /// Uploads what has changed, to the current context.
-    pub fn update(&mut self, snapshot: &Arc<Snapshot>) -> CudaResult<Placed> {
-        if let Some((known, placed)) = &self.bound
-            && known.as_ptr() == Arc::as_ptr(snapshot)
+    pub fn update(&mut self, snapshot: &Arc<Snapshot>) -> CudaResult<DeviceScene> {
+        if let Some((current, device_scene)) = &self.bound
+            && current.as_ptr() == Arc::as_ptr(snapshot)
         {
-            return Ok(*placed);
+            return Ok(*device_scene);
         }
         self.bound = None;
-        // SAFETY: by the rule stated on `Placed`.
-        let placed = unsafe { place(snapshot, &mut self.memory)? };
-        self.memory.sweep();
-        self.bound = Some((Arc::downgrade(snapshot), placed));
-        Ok(placed)
+        // SAFETY: by the rule stated on `DeviceScene`.
+        let device_scene = unsafe { bind_scene(snapshot, &mut self.memory)? };
+        self.memory.free_unused();
+        self.bound = Some((Arc::downgrade(snapshot), device_scene));
+        Ok(device_scene)
     }
 
     /// Likewise. They are for kernels alone, which must end before the next call.
-    pub fn update_aids(&mut self, aids: &AidData) -> CudaResult<Aids> {
+    pub fn update_resources(&mut self, resources: &JobResourceData) -> CudaResult<JobResources> {
         // SAFETY: by that rule. The memory of the last ones is kept for the next, which are about as large.
-        unsafe { aids.bind(&mut self.aid_memory) }
+        unsafe { resources.bind(&mut self.resource_memory) }
     }
 }
 
 /// # Safety
 /// As for [`Snapshot::bind`].
-unsafe fn place<M: Memory>(snapshot: &Snapshot, memory: &mut M) -> Result<Placed, M::Error> {
-    snapshot.compress_trees();
-    let top = snapshot.top.compressed();
+unsafe fn bind_scene<M: Memory>(snapshot: &Snapshot, memory: &mut M) -> Result<DeviceScene, M::Error> {
+    snapshot.compress_bvhs();
+    let tlas = snapshot.tlas.compressed();
     // SAFETY: no slot is named twice, and the caller makes the rest of the promise.
     unsafe {
-        let meshes = (snapshot.meshes.iter().enumerate())
-            .map(|(index, mesh)| place_tree(1 + index, mesh.compressed_tree(), memory))
+        let blases = (snapshot.meshes.iter().enumerate())
+            .map(|(index, mesh)| bind_bvh(1 + index, mesh.compressed_bvh(), memory))
             .collect::<Result<_, _>>()?;
-        let trees = Forest::new(place_tree(0, top, memory)?, &top.nodes[0], memory.place(("trees", 0), &meshes)?);
-        Ok(Placed { scene: snapshot.bind(memory)?, trees, features: snapshot.features() })
+        let bvh = SceneBvh::new(bind_bvh(0, tlas, memory)?, &tlas.nodes[0], memory.bind(("trees", 0), &blases)?);
+        Ok(DeviceScene { scene: snapshot.bind(memory)?, bvh, features: snapshot.features() })
     }
 }
 
 /// # Safety
 /// As for [`Memory::place`].
-unsafe fn place_tree<P: Element, M: Memory>(
+unsafe fn bind_bvh<P: Element, M: Memory>(
     index: usize,
-    tree: &CompressedBvh<P>,
+    bvh: &CompressedBvh<P>,
     memory: &mut M,
-) -> Result<Tree<P>, M::Error> {
+) -> Result<BvhView<P>, M::Error> {
     // SAFETY: the caller's promise; and the nodes are a `CompressedBvh`'s.
     unsafe {
-        Ok(Tree::new(memory.place(("nodes", index), &tree.nodes)?, memory.place(("leaves", index), &tree.primitives)?))
+        Ok(BvhView::new(memory.bind(("nodes", index), &bvh.nodes)?, memory.bind(("leaves", index), &bvh.primitives)?))
     }
 }
 
 /// Counts bytes, and holds nothing.
-struct Scales(usize);
+struct ByteCounter(usize);
 
-impl Memory for Scales {
+impl Memory for ByteCounter {
     type Error = Infallible;
 
-    unsafe fn place<T: Element>(&mut self, _: Slot, values: &Arc<[T]>) -> Result<Buffer<T>, Infallible> {
-        const ALLOCATION_STEP: usize = 512;
-        self.0 += size_of_val(&**values).next_multiple_of(ALLOCATION_STEP);
+    unsafe fn bind<T: Element>(&mut self, _: Slot, values: &Arc<[T]>) -> Result<Buffer<T>, Infallible> {
+        const ALLOCATION_GRANULARITY: usize = 512;
+        self.0 += size_of_val(&**values).next_multiple_of(ALLOCATION_GRANULARITY);
         Ok(Buffer::EMPTY)
     }
 }
 
 /// That a snapshot takes on a GPU.
-pub fn bytes_for(snapshot: &Snapshot) -> usize {
-    let mut scales = Scales(0);
+pub fn scene_bytes(snapshot: &Snapshot) -> usize {
+    let mut counter = ByteCounter(0);
     // SAFETY: nothing reads what it gives.
-    let Ok(_) = unsafe { place(snapshot, &mut scales) };
-    scales.0
+    let Ok(_) = unsafe { bind_scene(snapshot, &mut counter) };
+    counter.0
 }
 
-pub fn bytes_for_aids(aids: &AidData) -> usize {
-    let mut scales = Scales(0);
+pub fn resource_bytes(resources: &JobResourceData) -> usize {
+    let mut counter = ByteCounter(0);
     // SAFETY: nothing reads what it gives.
-    let Ok(_) = unsafe { aids.bind(&mut scales) };
-    scales.0
+    let Ok(_) = unsafe { resources.bind(&mut counter) };
+    counter.0
 }

@@ -1,28 +1,28 @@
-use crate::kernels::Specialising;
+use crate::kernels::Specialisation;
 use crate::waves::Schedule;
 use tandem_tiles::TracerError;
 
-const VARIABLE: &str = "TANDEM_CUDA";
+const ENV_VAR: &str = "TANDEM_CUDA";
 
 /// Choices that change only the speed, so that they can be timed against each other.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Tuning {
     pub schedule: Schedule,
-    pub specialising: Specialising,
+    pub specialisation: Specialisation,
 }
 
 impl Tuning {
     pub fn from_environment() -> Result<Self, TracerError> {
         let mut tuning = Self::default();
-        for word in std::env::var(VARIABLE).unwrap_or_default().split(',').filter(|word| !word.is_empty()) {
+        for word in std::env::var(ENV_VAR).unwrap_or_default().split(',').filter(|word| !word.is_empty()) {
             match word {
                 "wavefront" => tuning.schedule = Schedule::Wavefront,
                 "megakernel" => tuning.schedule = Schedule::Megakernel,
-                "specialised" => tuning.specialising = Specialising::AtOnce,
-                "general" => tuning.specialising = Specialising::Never,
+                "specialised" => tuning.specialisation = Specialisation::Blocking,
+                "general" => tuning.specialisation = Specialisation::Never,
                 _ => {
                     let known = "wavefront, megakernel, specialised or general";
-                    return Err(TracerError(format!("{VARIABLE} says `{word}`, where {known} is expected")));
+                    return Err(TracerError(format!("{ENV_VAR} says `{word}`, where {known} is expected")));
                 }
             }
         }

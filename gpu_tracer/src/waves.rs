@@ -6,22 +6,22 @@ use cust::error::CudaResult;
 use cust::memory::{DeviceBuffer, mem_get_info};
 use tandem_kernels::features::{Feature, ORDINARY};
 use tandem_kernels::frame::{Frame, Layer};
-use tandem_kernels::launch::{Counts, Found, Queue, Stage, Wave};
-use tandem_kernels::path::{Connection, Path};
+use tandem_kernels::launch::{BounceCounters, BounceQueues, PackedHit, Queue, Wave};
+use tandem_kernels::path::{Path, ShadowRay};
 
 /// Paths in a wave, for each multiprocessor: 16 for each lane that it holds, so that few lanes idle at the end.
-const WAVE_PATHS: u32 = 1 << 14;
+const MAX_WAVE_PATHS: u32 = 1 << 14;
 /// The few paths that outlast this many rays are left to the megakernel, if it has the features, which bounds a
 /// wave's launches.
-const MOST_STAGES: u32 = 9;
-const COUNTS_BYTES: usize = (MOST_STAGES as usize + 1) * size_of::<Counts>();
-const LIGHT_BYTES: usize = size_of::<[f32; 3]>();
+const MAX_STAGES: u32 = 9;
+const COUNTS_BYTES: usize = (MAX_STAGES as usize + 1) * size_of::<BounceCounters>();
+const RADIANCE_BYTES: usize = size_of::<[f32; 3]>();
 /// For each path, in the order in which they follow the counts and the light.
 const QUEUE_BYTES: [usize; 4] = [
     Queue::<Path>::RECORD_BYTES,
     Queue::<Path>::RECORD_BYTES,
-    Queue::<Found>::RECORD_BYTES,
-    Queue::<Connection>::RECORD_BYTES,
+    Queue::<PackedHit>::RECORD_BYTES,
+    Queue::<ShadowRay>::RECORD_BYTES,
 ];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -31,21 +31,21 @@ pub enum Schedule {
     Megakernel,
 }
 
-pub struct Waves {
+pub struct WaveBuffers {
     schedule: Schedule,
     memory: Option<DeviceBuffer<u32>>,
     /// In paths, a multiple of 256: what there is room for, and what was asked for then.
     capacity: u32,
-    wanted: u32,
+    requested: u32,
 }
 
-impl Waves {
+impl WaveBuffers {
     pub fn new(schedule: Schedule) -> Self {
-        Self { schedule, memory: None, capacity: 0, wanted: 0 }
+        Self { schedule, memory: None, capacity: 0, requested: 0 }
     }
 
     /// Leaves the megakernel for good, if it lacks one of these features. No kernel may be running.
-    pub fn suit(&mut self, features: u32) {
+    pub fn require_features(&mut self, features: u32) {
         if features > ORDINARY && self.schedule == Schedule::Megakernel {
             *self = Self::new(Schedule::Wavefront);
         }
@@ -53,7 +53,7 @@ impl Waves {
 
     pub fn bytes_for(&self, paths: u32) -> usize {
         let queues = if self.schedule == Schedule::Wavefront { QUEUE_BYTES.iter().sum() } else { 0 };
-        COUNTS_BYTES + paths as usize * (LIGHT_BYTES + queues)
+        COUNTS_BYTES + paths as usize * (RADIANCE_BYTES + queues)
     }
 
     /// Says whether it held any memory. No kernel may be running.
@@ -63,16 +63,16 @@ impl Waves {
 
     /// Makes room for up to `paths`, in at most half of the free memory, but for at least `least`. Gives how many it
     /// has room for. No kernel may be running.
-    pub fn reserve(&mut self, gpu: &Gpu, least: u32, paths: u64) -> CudaResult<u32> {
-        let most = (gpu.multiprocessors * WAVE_PATHS).max(least);
-        if u64::from(self.wanted) < paths.min(most.into()) || self.capacity < least {
+    pub fn reserve(&mut self, gpu: &Gpu, min_paths: u32, paths: u64) -> CudaResult<u32> {
+        let max_paths = (gpu.multiprocessors * MAX_WAVE_PATHS).max(min_paths);
+        if u64::from(self.requested) < paths.min(max_paths.into()) || self.capacity < min_paths {
             self.release();
             // With room to grow, since a frame's size and the splitter's borders keep changing.
-            let wanted = (2 * paths).min(most.into()) as u32;
-            let fitting = mem_get_info()?.0 / 2 / (self.bytes_for(1) - COUNTS_BYTES);
-            let capacity = (fitting.min(wanted as usize) as u32 / 256 * 256).max(least);
+            let requested = (2 * paths).min(max_paths.into()) as u32;
+            let affordable = mem_get_info()?.0 / 2 / (self.bytes_for(1) - COUNTS_BYTES);
+            let capacity = (affordable.min(requested as usize) as u32 / 256 * 256).max(min_paths);
             self.memory = Some(allocate(self.bytes_for(capacity) / 4)?);
-            (self.capacity, self.wanted) = (capacity, wanted);
+            (self.capacity, self.requested) = (capacity, requested);
         }
         Ok(self.capacity)
     }
@@ -81,28 +81,28 @@ impl Waves {
         self.memory.as_ref().map_or(0, |memory| memory.as_device_ptr().as_raw()) + offset as u64
     }
 
-    pub fn light(&self) -> *mut [f32; 3] {
+    pub fn radiance(&self) -> *mut [f32; 3] {
         self.address(COUNTS_BYTES) as _
     }
 
     /// Where a stage's counts are, in bytes. Late stages use those of early ones again.
-    fn counts(number: u32) -> usize {
-        (number % (MOST_STAGES + 1)) as usize * size_of::<Counts>()
+    fn counts_offset(bounce: u32) -> usize {
+        (bounce % (MAX_STAGES + 1)) as usize * size_of::<BounceCounters>()
     }
 
     /// The queues of paths take turns.
-    pub fn stage(&self, number: u32) -> Stage {
+    pub fn stage(&self, bounce: u32) -> BounceQueues {
         let queue = |index: usize| {
-            let before: usize = QUEUE_BYTES[..index].iter().sum();
-            self.address(COUNTS_BYTES + self.capacity as usize * (LIGHT_BYTES + before))
+            let offset: usize = QUEUE_BYTES[..index].iter().sum();
+            self.address(COUNTS_BYTES + self.capacity as usize * (RADIANCE_BYTES + offset))
         };
-        Stage {
-            counts: self.address(Self::counts(number)) as _,
-            next_counts: self.address(Self::counts(number + 1)) as _,
-            paths: Queue::at(queue(number as usize % 2)),
-            onward: Queue::at(queue(1 - number as usize % 2)),
-            hits: Queue::at(queue(2)),
-            connections: Queue::at(queue(3)),
+        BounceQueues {
+            counts: self.address(Self::counts_offset(bounce)) as _,
+            next_counts: self.address(Self::counts_offset(bounce + 1)) as _,
+            paths: Queue::from_address(queue(bounce as usize % 2)),
+            next_paths: Queue::from_address(queue(1 - bounce as usize % 2)),
+            hits: Queue::from_address(queue(2)),
+            shadow_rays: Queue::from_address(queue(3)),
         }
     }
 
@@ -113,50 +113,52 @@ impl Waves {
     /// with features that the kernels have, and be left alone until they have run.
     pub unsafe fn trace(&self, gpu: &Gpu, wave: &Wave, layer: Layer, features: u32) -> CudaResult<()> {
         let Some(memory) = &self.memory else { return Ok(()) };
-        let (each, resident) = (Grid::Exactly(wave.paths), Grid::Resident(wave.paths));
+        let (per_path, persistent) = (Grid::Exactly(wave.paths), Grid::Resident(wave.paths));
         // SAFETY: the caller's promise. The kernels come in the order that they ask for, on one stream.
         unsafe {
             memory
-                .index(..(COUNTS_BYTES + (wave.paths * layer.planes()) as usize * LIGHT_BYTES) / 4)
-                .set_32_async(0, &gpu.tracing)?;
+                .index(..(COUNTS_BYTES + (wave.paths * layer.planes()) as usize * RADIANCE_BYTES) / 4)
+                .set_32_async(0, &gpu.compute_stream)?;
             match layer {
-                Layer::Depth => return gpu.launch("trace_depth", each, arguments![*wave]),
-                Layer::Surfaces => {
+                Layer::Depth => return gpu.launch("trace_depth", per_path, arguments![*wave]),
+                Layer::GBuffer => {
                     if wave.frame.has(Frame::TRANSPARENT) {
-                        gpu.launch("trace_catchers", each, arguments![*wave])?;
+                        gpu.launch("trace_shadow_catchers", per_path, arguments![*wave])?;
                     }
-                    return gpu.launch("trace_surfaces", each, arguments![*wave]);
+                    return gpu.launch("trace_aovs", per_path, arguments![*wave]);
                 }
                 Layer::Radiance | Layer::Split | Layer::Directional => {}
             }
             if self.schedule == Schedule::Megakernel {
-                return gpu.launch("finish_paths", resident, arguments![*wave, self.stage(0), 1u32]);
+                return gpu.launch("finish_paths", persistent, arguments![*wave, self.stage(0), 1u32]);
             }
-            let [trace_paths, trace_shadows] = match features & Feature::Figures.bit() {
+            let [trace_paths, trace_shadows] = match features & Feature::Procedurals.bit() {
                 0 => ["trace_paths", "trace_shadows"],
-                _ => ["trace_paths_to_figures", "trace_shadows_to_figures"],
+                _ => ["trace_paths_procedural", "trace_shadows_procedural"],
             };
-            gpu.launch("start_paths", each, arguments![*wave, self.stage(0)])?;
-            for number in 0..=wave.frame.bounces {
-                let stage = self.stage(number);
-                if number == MOST_STAGES && features <= ORDINARY {
-                    return gpu.launch("finish_paths", resident, arguments![*wave, stage, 0u32]);
-                } else if number >= MOST_STAGES {
-                    let next = Self::counts(number + 1);
-                    memory.index(next / 4..(next + size_of::<Counts>()) / 4).set_32_async(0, &gpu.tracing)?;
+            gpu.launch("start_paths", per_path, arguments![*wave, self.stage(0)])?;
+            for bounce in 0..=wave.frame.max_bounces {
+                let stage = self.stage(bounce);
+                if bounce == MAX_STAGES && features <= ORDINARY {
+                    return gpu.launch("finish_paths", persistent, arguments![*wave, stage, 0u32]);
+                } else if bounce >= MAX_STAGES {
+                    let next = Self::counts_offset(bounce + 1);
+                    memory
+                        .index(next / 4..(next + size_of::<BounceCounters>()) / 4)
+                        .set_32_async(0, &gpu.compute_stream)?;
                 }
-                let cross_panes = |is_for_shadows: u32| match features & Feature::Panes.bit() {
+                let cross_thin_glass = |is_for_shadows: u32| match features & Feature::ThinGlass.bit() {
                     0 => Ok(()),
-                    _ => gpu.launch("trace_panes", each, arguments![*wave, stage, is_for_shadows]),
+                    _ => gpu.launch("trace_thin_glass", per_path, arguments![*wave, stage, is_for_shadows]),
                 };
-                if number > 0 || !wave.frame.has(Frame::TEXELS) {
-                    gpu.launch(trace_paths, resident, arguments![*wave, stage])?;
-                    cross_panes(0)?;
+                if bounce > 0 || !wave.frame.has(Frame::TEXELS) {
+                    gpu.launch(trace_paths, persistent, arguments![*wave, stage])?;
+                    cross_thin_glass(0)?;
                 }
-                gpu.launch("shade_paths", each, arguments![*wave, stage])?;
-                if number < wave.frame.bounces {
-                    cross_panes(1)?;
-                    gpu.launch(trace_shadows, resident, arguments![*wave, stage])?;
+                gpu.launch("shade_paths", per_path, arguments![*wave, stage])?;
+                if bounce < wave.frame.max_bounces {
+                    cross_thin_glass(1)?;
+                    gpu.launch(trace_shadows, persistent, arguments![*wave, stage])?;
                 }
             }
         }

@@ -45,7 +45,7 @@ impl<T: Copy> Buffer<T> {
     /// # Safety
     /// A `T` must have a `P` so many bytes from its start.
     #[inline(always)]
-    pub unsafe fn part<P: Copy>(&self, index: u32, offset: usize) -> P {
+    pub unsafe fn get_field<P: Copy>(&self, index: u32, offset: usize) -> P {
         #[cfg(not(target_arch = "nvptx64"))]
         assert!(index < self.len, "buffer index out of range");
         // SAFETY: as in `get`, and the caller's promise.

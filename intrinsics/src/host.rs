@@ -65,21 +65,21 @@ pub const fn features() -> u32 {
 /// # Safety
 /// `from` must be valid to read.
 #[inline(always)]
-pub unsafe fn load_read_only<T: Copy>(from: *const T) -> T {
+pub unsafe fn load_read_only<T: Copy>(src: *const T) -> T {
     // SAFETY: the caller's promise.
-    unsafe { *from }
+    unsafe { *src }
 }
 
 /// # Safety
 /// `to` must be valid to write, aligned to 16 bytes, and on a GPU in global memory.
 #[inline(always)]
-pub unsafe fn store_quad(to: *mut [u32; 4], words: [u32; 4]) {
+pub unsafe fn store_quad(dst: *mut [u32; 4], words: [u32; 4]) {
     // SAFETY: the caller's promise.
-    unsafe { *to = words };
+    unsafe { *dst = words };
 }
 
 /// The same number. A GPU does not move what is worked out from it out of a loop, where that would take up registers.
 #[inline(always)]
-pub fn afresh(value: u32) -> u32 {
+pub fn no_hoist(value: u32) -> u32 {
     value
 }

@@ -1,6 +1,6 @@
 //! The intrinsics on a CUDA GPU. Quotients, roots and powers are good to about two units in the last place.
 
-pub use crate::simt::{afresh, store as store_quad};
+pub use crate::simt::{no_hoist, store as store_quad};
 use core::arch::{asm, nvptx};
 use core::mem::MaybeUninit;
 
@@ -85,10 +85,10 @@ pub fn trap() -> ! {
 /// # Safety
 /// `from` must be valid to read, in global memory that nothing writes during the launch.
 #[inline(always)]
-pub unsafe fn load_read_only<T: Copy>(from: *const T) -> T {
+pub unsafe fn load_read_only<T: Copy>(src: *const T) -> T {
     const { assert!(align_of::<T>() >= 4) };
     let mut value = MaybeUninit::<T>::uninit();
-    let (from, to) = (from.cast::<u32>(), value.as_mut_ptr().cast::<u32>());
+    let (src, dst) = (src.cast::<u32>(), value.as_mut_ptr().cast::<u32>());
     let words = size_of::<T>() / 4;
     // SAFETY: the loops copy exactly the words of one `T`, each load aligned as `T` is. The memory is constant,
     // so the loads are pure functions of the address.
@@ -98,16 +98,16 @@ pub unsafe fn load_read_only<T: Copy>(from: *const T) -> T {
                 let (a, b, c, d);
                 asm!(
                     "ld.global.nc.v4.b32 {{{}, {}, {}, {}}}, [{}];",
-                    out(reg32) a, out(reg32) b, out(reg32) c, out(reg32) d, in(reg64) from.add(4 * quad),
+                    out(reg32) a, out(reg32) b, out(reg32) c, out(reg32) d, in(reg64) src.add(4 * quad),
                     options(pure, readonly, nostack),
                 );
-                to.add(4 * quad).cast::<[u32; 4]>().write([a, b, c, d]);
+                dst.add(4 * quad).cast::<[u32; 4]>().write([a, b, c, d]);
             }
         } else {
             for word in 0..words {
                 let a;
-                asm!("ld.global.nc.b32 {}, [{}];", out(reg32) a, in(reg64) from.add(word), options(pure, readonly, nostack));
-                to.add(word).write(a);
+                asm!("ld.global.nc.b32 {}, [{}];", out(reg32) a, in(reg64) src.add(word), options(pure, readonly, nostack));
+                dst.add(word).write(a);
             }
         }
         value.assume_init()

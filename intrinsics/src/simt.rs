@@ -2,17 +2,17 @@
 
 use core::arch::{asm, global_asm, nvptx};
 
-pub const WARP: u32 = 32;
+pub const WARP_SIZE: u32 = 32;
 const ALL_LANES: u32 = u32::MAX;
 
 // Unlike assembly, these tell the compiler that the lanes must meet, so it makes no copies of them along branches.
 unsafe extern "unadjusted" {
     #[link_name = "llvm.nvvm.vote.ballot.sync"]
-    fn vote(lanes: u32, is_for: bool) -> u32;
+    fn vote(lanes: u32, predicate: bool) -> u32;
     #[link_name = "llvm.nvvm.shfl.sync.idx.i32"]
     fn shuffle(lanes: u32, value: u32, from: u32, last: u32) -> u32;
     #[link_name = "llvm.nvvm.read.ptx.sreg.lanemask.lt"]
-    safe fn lanes_before() -> u32;
+    safe fn lanemask_lt() -> u32;
 }
 
 #[inline(always)]
@@ -29,7 +29,7 @@ pub fn thread_index() -> u32 {
 
 /// The same number. What is worked out from it is not moved out of a loop, where it would take up registers.
 #[inline(always)]
-pub fn afresh(mut value: u32) -> u32 {
+pub fn no_hoist(mut value: u32) -> u32 {
     // SAFETY: it does nothing.
     unsafe { asm!("// {}", inout(reg32) value, options(nomem, nostack)) };
     value
@@ -52,7 +52,7 @@ impl Ballot {
     /// How many of them come before this lane.
     #[inline(always)]
     pub fn rank(self) -> u32 {
-        (self.0 & lanes_before()).count_ones()
+        (self.0 & lanemask_lt()).count_ones()
     }
 }
 
@@ -60,14 +60,14 @@ impl Warp {
     /// # Safety
     /// All lanes must make the same calls on it, in the same order.
     #[inline(always)]
-    pub unsafe fn whole() -> Self {
+    pub unsafe fn full() -> Self {
         Self(())
     }
 
     #[inline(always)]
-    pub fn vote(self, is_for: bool) -> Ballot {
+    pub fn vote(self, predicate: bool) -> Ballot {
         // SAFETY: all lanes get here, as was promised to `whole`.
-        Ballot(unsafe { vote(ALL_LANES, is_for) })
+        Ballot(unsafe { vote(ALL_LANES, predicate) })
     }
 
     /// Adds to a counter once for the warp, and gives every lane what it held.
@@ -76,13 +76,13 @@ impl Warp {
     /// The counter must be in global memory.
     #[inline(always)]
     pub unsafe fn fetch_add(self, counter: *mut u32, amount: u32) -> u32 {
-        let mut before = 0;
+        let mut previous = 0;
         // SAFETY: the caller's promise, and as above.
         unsafe {
-            if lanes_before() == 0 {
-                asm!("atom.global.add.u32 {}, [{}], {};", out(reg32) before, in(reg64) counter, in(reg32) amount, options(nostack));
+            if lanemask_lt() == 0 {
+                asm!("atom.global.add.u32 {}, [{}], {};", out(reg32) previous, in(reg64) counter, in(reg32) amount, options(nostack));
             }
-            shuffle(ALL_LANES, before, 0, WARP - 1)
+            shuffle(ALL_LANES, previous, 0, WARP_SIZE - 1)
         }
     }
 
@@ -91,8 +91,8 @@ impl Warp {
     /// # Safety
     /// The total must be in global memory.
     #[inline(always)]
-    pub unsafe fn tally(self, total: *mut u64, amount: u32) {
-        if lanes_before() == 0 {
+    pub unsafe fn reduce_add(self, total: *mut u64, amount: u32) {
+        if lanemask_lt() == 0 {
             // SAFETY: the caller's promise.
             unsafe {
                 asm!("red.global.add.u64 [{}], {};", in(reg64) total, in(reg64) u64::from(amount), options(nostack))
@@ -106,9 +106,9 @@ impl Warp {
 /// # Safety
 /// `to` must be in global memory.
 #[inline(always)]
-pub unsafe fn add(to: *mut f32, value: f32) {
+pub unsafe fn add(dst: *mut f32, value: f32) {
     // SAFETY: the caller's promise.
-    unsafe { asm!("red.global.add.f32 [{}], {};", in(reg64) to, in(reg32) value, options(nostack)) };
+    unsafe { asm!("red.global.add.f32 [{}], {};", in(reg64) dst, in(reg32) value, options(nostack)) };
 }
 
 /// Sees what this thread has stored.
@@ -116,13 +116,13 @@ pub unsafe fn add(to: *mut f32, value: f32) {
 /// # Safety
 /// As for [`store`].
 #[inline(always)]
-pub unsafe fn load(from: *const [u32; 4]) -> [u32; 4] {
+pub unsafe fn load(src: *const [u32; 4]) -> [u32; 4] {
     let (a, b, c, d);
     // SAFETY: the caller's promise.
     unsafe {
         asm!(
             "ld.global.v4.b32 {{{}, {}, {}, {}}}, [{}];",
-            out(reg32) a, out(reg32) b, out(reg32) c, out(reg32) d, in(reg64) from, options(readonly, nostack),
+            out(reg32) a, out(reg32) b, out(reg32) c, out(reg32) d, in(reg64) src, options(readonly, nostack),
         )
     };
     [a, b, c, d]
@@ -131,31 +131,31 @@ pub unsafe fn load(from: *const [u32; 4]) -> [u32; 4] {
 /// # Safety
 /// `to` must be in global memory, and aligned to 16 bytes.
 #[inline(always)]
-pub unsafe fn store(to: *mut [u32; 4], [a, b, c, d]: [u32; 4]) {
+pub unsafe fn store(dst: *mut [u32; 4], [a, b, c, d]: [u32; 4]) {
     // SAFETY: the caller's promise.
     unsafe {
         asm!(
             "st.global.v4.b32 [{}], {{{}, {}, {}, {}}};",
-            in(reg64) to, in(reg32) a, in(reg32) b, in(reg32) c, in(reg32) d, options(nostack),
+            in(reg64) dst, in(reg32) a, in(reg32) b, in(reg32) c, in(reg32) d, options(nostack),
         )
     };
 }
 
-global_asm!(".shared .align 8 .b8 scratch[{}];", const Scratch::PAIRS * Scratch::ROW_BYTES);
+global_asm!(".shared .align 8 .b8 scratch[{}];", const SharedScratch::PAIRS * SharedScratch::ROW_BYTES);
 
 /// A thread's own pairs of words in shared memory. Those of a warp's lanes lie in different banks.
 #[derive(Clone, Copy)]
-pub struct Scratch(u32);
+pub struct SharedScratch(u32);
 
-impl Scratch {
+impl SharedScratch {
     pub const PAIRS: u32 = 8;
-    pub const MOST_THREADS: u32 = 128;
-    const ROW_BYTES: u32 = 8 * Self::MOST_THREADS;
+    pub const MAX_THREADS: u32 = 128;
+    const ROW_BYTES: u32 = 8 * Self::MAX_THREADS;
 
     /// # Safety
-    /// A block must have at most [`Self::MOST_THREADS`] threads.
+    /// A block must have at most [`Self::MAX_THREADS`] threads.
     #[inline(always)]
-    pub unsafe fn own() -> Self {
+    pub unsafe fn for_this_thread() -> Self {
         let start: u32;
         // SAFETY: this only takes an address.
         unsafe { asm!("mov.u32 {}, scratch;", out(reg32) start, options(pure, nomem, nostack)) };
@@ -165,8 +165,8 @@ impl Scratch {
     /// # Safety
     /// `at` must be below [`Self::PAIRS`].
     #[inline(always)]
-    pub unsafe fn write(self, at: u32, [a, b]: [u32; 2]) {
-        let address = self.0 + at * Self::ROW_BYTES;
+    pub unsafe fn write(self, index: u32, [a, b]: [u32; 2]) {
+        let address = self.0 + index * Self::ROW_BYTES;
         // SAFETY: the address is within this thread's column. No Rust value is there, so the compiler need not know.
         unsafe {
             asm!("st.shared.v2.b32 [{}], {{{}, {}}};", in(reg32) address, in(reg32) a, in(reg32) b, options(nomem, nostack))
@@ -176,9 +176,9 @@ impl Scratch {
     /// # Safety
     /// As for `write`.
     #[inline(always)]
-    pub unsafe fn read(self, at: u32) -> [u32; 2] {
+    pub unsafe fn read(self, index: u32) -> [u32; 2] {
         let (address, a, b);
-        address = self.0 + at * Self::ROW_BYTES;
+        address = self.0 + index * Self::ROW_BYTES;
         // SAFETY: as in `write`. Neither is `pure`, so they keep their order.
         unsafe {
             asm!("ld.shared.v2.b32 {{{}, {}}}, [{}];", out(reg32) a, out(reg32) b, in(reg32) address, options(nomem, nostack))

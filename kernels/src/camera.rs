@@ -8,10 +8,10 @@ use crate::warp;
 pub struct Camera {
     pub position: Vec3,
     /// Right, up and forward.
-    pub axes: Rows,
+    pub axes: Mat3,
     /// The tangent of half the vertical field of view.
-    pub half_height: f32,
-    pub aperture: f32,
+    pub tan_half_fov: f32,
+    pub lens_radius: f32,
     pub focus_distance: f32,
 }
 
@@ -19,14 +19,14 @@ impl Camera {
     /// The origin and unit direction for a point on the film, measured from its centre in half heights.
     #[inline(always)]
     pub fn ray(&self, film: [f32; 2], lens: [f32; 2]) -> (Vec3, Vec3) {
-        let mut towards = vec3(film[0] * self.half_height, film[1] * self.half_height, 1.0);
+        let mut direction = vec3(film[0] * self.tan_half_fov, film[1] * self.tan_half_fov, 1.0);
         let mut origin = self.position;
-        if self.aperture > 0.0 {
-            let [x, y] = warp::disc(lens);
-            let offset = vec3(x, y, 0.0) * self.aperture;
+        if self.lens_radius > 0.0 {
+            let [x, y] = warp::concentric_disc(lens);
+            let offset = vec3(x, y, 0.0) * self.lens_radius;
             origin += self.axes.apply_transposed(offset);
-            towards = scale_add(offset, -rcp(self.focus_distance), towards);
+            direction = scale_add(offset, -rcp(self.focus_distance), direction);
         }
-        (origin, normalize(self.axes.apply_transposed(towards)))
+        (origin, normalize(self.axes.apply_transposed(direction)))
     }
 }

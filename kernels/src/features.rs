@@ -7,28 +7,28 @@ pub enum Feature {
     /// Colour maps and vertex colours.
     Textures,
     /// All shapes but meshes.
-    ExactShapes,
+    AnalyticShapes,
     Metal,
     Glass,
     /// All but the sun and the sky.
-    NearLights,
-    SkyImage,
+    LocalLights,
+    EnvironmentMap,
     // The rest are left out of the megakernel, which has no registers to spare.
     Principled,
     /// All textures but plain images that give a colour or an opacity by UVs; and mip maps.
-    Maps,
+    AdvancedTextures,
     /// Thin glass.
-    Panes,
+    ThinGlass,
     /// Glass with a priority.
-    Nesting,
+    NestedDielectrics,
     /// Ranges, profiles and the sun's size.
-    FancyLights,
+    AdvancedLights,
     /// What a frame may ask for: a pixel filter, caustic blur, a transparent background, or texels.
-    Effects,
+    FrameOptions,
     /// The fast modes, and resampling.
-    Shortcuts,
+    FastModes,
     /// Solids and figures. They get traversal kernels of their own, which have the registers for them.
-    Figures,
+    Procedurals,
 }
 
 /// The bits of the features that the megakernel has.

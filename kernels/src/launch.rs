@@ -1,12 +1,12 @@
 //! What the host hands to the CUDA kernels. All addresses are in the GPU's memory.
 
 use crate::frame::Frame;
-use crate::path::{Connection, Path};
+use crate::path::{Path, ShadowRay};
 use crate::scene::Scene;
-use crate::tone::Tone;
+use crate::tonemap::ToneMapper;
 use core::marker::PhantomData;
 use tandem_bvh::Hit;
-use tandem_bvh::compressed::Forest;
+use tandem_bvh::compressed::SceneBvh;
 use tandem_intrinsics::Buffer;
 
 /// Threads in each block of every kernel.
@@ -17,7 +17,7 @@ pub const BLOCK_THREADS: u32 = 128;
 #[repr(C)]
 pub struct Wave {
     pub scene: Scene,
-    pub trees: Forest,
+    pub bvh: SceneBvh,
     pub frame: Frame,
     pub first_tile: u32,
     pub first_sample: u32,
@@ -28,35 +28,35 @@ pub struct Wave {
     pub planes: u32,
     /// What each path has gathered, by sample, tile, plane and pixel; zero at first. No two paths add to one place, so the
     /// sums do not depend on the order in which the GPU gets to them.
-    pub light: *mut [f32; 3],
-    pub rays: *mut u64,
+    pub radiance: *mut [f32; 3],
+    pub ray_count: *mut u64,
 }
 
 /// The queues of one bounce of a wave. Each has room for all of its paths.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Stage {
+pub struct BounceQueues {
     /// This bounce's and the next one's; zero at first.
-    pub counts: *mut Counts,
-    pub next_counts: *mut Counts,
+    pub counts: *mut BounceCounters,
+    pub next_counts: *mut BounceCounters,
     pub paths: Queue<Path>,
     /// In the order of the paths.
-    pub hits: Queue<Found>,
-    pub connections: Queue<Connection>,
-    pub onward: Queue<Path>,
+    pub hits: Queue<PackedHit>,
+    pub shadow_rays: Queue<ShadowRay>,
+    pub next_paths: Queue<Path>,
 }
 
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Counts {
-    pub paths: Progress,
-    pub connections: Progress,
+pub struct BounceCounters {
+    pub paths: QueueCounters,
+    pub shadow_rays: QueueCounters,
 }
 
 /// Of a queue. Both have a cache line to themselves, since every warp adds to them.
 #[derive(Clone, Copy)]
 #[repr(C, align(128))]
-pub struct Progress {
+pub struct QueueCounters {
     pub queued: u32,
     pub taken: u32,
 }
@@ -64,7 +64,7 @@ pub struct Progress {
 /// A `Hit` in a queue. For a miss `t` is infinite.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Found {
+pub struct PackedHit {
     pub t: f32,
     pub u: f32,
     pub v: f32,
@@ -74,16 +74,16 @@ pub struct Found {
     pub is_front: u32,
 }
 
-impl From<Hit> for Found {
+impl From<Hit> for PackedHit {
     #[inline(always)]
     fn from(Hit { t, u, v, triangle, instance, is_front }: Hit) -> Self {
         Self { t, u, v, triangle, instance, is_front: is_front.into() }
     }
 }
 
-impl From<Found> for Hit {
+impl From<PackedHit> for Hit {
     #[inline(always)]
-    fn from(Found { t, u, v, triangle, instance, is_front }: Found) -> Self {
+    fn from(PackedHit { t, u, v, triangle, instance, is_front }: PackedHit) -> Self {
         Self { t, u, v, triangle, instance, is_front: is_front != 0 }
     }
 }
@@ -102,11 +102,11 @@ impl<T> Queue<T> {
 
     /// Where a record starts, in steps of 16 bytes. Its next 16 are 32 steps on.
     #[inline(always)]
-    pub const fn place(index: u32) -> u32 {
+    pub const fn offset(index: u32) -> u32 {
         index / 32 * 32 * (Self::RECORD_BYTES / 16) as u32 + index % 32
     }
 
-    pub fn at(address: u64) -> Self {
+    pub fn from_address(address: u64) -> Self {
         Self { start: address as *mut _, records: PhantomData }
     }
 }
@@ -114,12 +114,12 @@ impl<T> Queue<T> {
 /// A run of a film's tiles, to be tone mapped.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Developing {
+pub struct TonemapJob {
     pub frame: Frame,
     pub first_tile: u32,
     /// That each of them has.
     pub samples: u32,
     /// Of the whole picture, by tile and pixel.
     pub sums: Buffer<f32>,
-    pub tone: Tone,
+    pub tone_mapper: ToneMapper,
 }

@@ -7,33 +7,33 @@
 #![allow(clippy::needless_range_loop)]
 #![cfg_attr(target_arch = "nvptx64", feature(abi_ptx))]
 
-pub mod cache;
 pub mod camera;
 #[cfg(target_arch = "nvptx64")]
 mod cuda;
-pub mod darkroom;
 pub mod distribution;
-mod dressing;
 pub mod features;
-pub mod figure;
 pub mod frame;
-pub mod guide;
+pub mod guiding;
 pub mod instance;
+pub mod irradiance_cache;
 pub mod launch;
 pub mod light;
 pub mod material;
+mod material_inputs;
 pub mod math;
-mod panes;
 pub mod path;
-pub mod probe;
+pub mod post;
+pub mod procedural;
 pub mod query;
+pub mod ray_cast;
 pub mod sampler;
 pub mod scene;
 pub mod sphere;
 pub mod surface;
 pub mod texels;
 pub mod texture;
-pub mod tone;
+mod thin_glass;
+pub mod tonemap;
 mod warp;
 
 /// In place of an index, where there is nothing to refer to.

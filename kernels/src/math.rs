@@ -35,30 +35,30 @@ pub fn scale_add(v: Vec3, scale: f32, offset: Vec3) -> Vec3 {
 
 /// The product of each pair of components.
 #[inline(always)]
-pub fn times(a: Vec3, b: Vec3) -> Vec3 {
+pub fn mul(a: Vec3, b: Vec3) -> Vec3 {
     vec3(a.x * b.x, a.y * b.y, a.z * b.z)
 }
 
 /// `from` at 0, and `to` at 1.
 #[inline(always)]
-pub fn mix(from: f32, to: f32, share: f32) -> f32 {
-    mad(to - from, share, from)
+pub fn mix(from: f32, to: f32, t: f32) -> f32 {
+    mad(to - from, t, from)
 }
 
 /// The same for vectors.
 #[inline(always)]
-pub fn blend(from: Vec3, to: Vec3, share: f32) -> Vec3 {
-    scale_add(to - from, share, from)
+pub fn lerp(from: Vec3, to: Vec3, t: f32) -> Vec3 {
+    scale_add(to - from, t, from)
 }
 
 #[inline(always)]
-pub fn clamp(x: f32, least: f32, most: f32) -> f32 {
-    min(max(x, least), most)
+pub fn clamp(x: f32, low: f32, high: f32) -> f32 {
+    min(max(x, low), high)
 }
 
 /// By selects, which keep a GPU's vector in registers; an index would not.
 #[inline(always)]
-pub fn part_of(v: Vec3, axis: u32) -> f32 {
+pub fn component(v: Vec3, axis: u32) -> f32 {
     if axis == 0 {
         v.x
     } else if axis == 1 {
@@ -70,17 +70,17 @@ pub fn part_of(v: Vec3, axis: u32) -> f32 {
 
 /// As [`tandem_intrinsics::afresh`].
 #[inline(always)]
-pub fn afresh(v: Vec3) -> Vec3 {
-    let part = |part: f32| f32::from_bits(tandem_intrinsics::afresh(part.to_bits()));
+pub fn no_hoist(v: Vec3) -> Vec3 {
+    let part = |part: f32| f32::from_bits(tandem_intrinsics::no_hoist(part.to_bits()));
     vec3(part(v.x), part(v.y), part(v.z))
 }
 
 /// The places of the bits that are set, from the lowest on.
 #[inline(always)]
-pub fn bits(mut set: u32) -> impl Iterator<Item = u32> {
+pub fn set_bits(mut mask: u32) -> impl Iterator<Item = u32> {
     core::iter::from_fn(move || {
-        let lowest = (set != 0).then(|| set.trailing_zeros());
-        set &= set.wrapping_sub(1);
+        let lowest = (mask != 0).then(|| mask.trailing_zeros());
+        mask &= mask.wrapping_sub(1);
         lowest
     })
 }
@@ -96,14 +96,14 @@ pub fn log2(x: f32) -> f32 {
 
 /// Part by part, which a CPU can do for several paths at once.
 #[inline(always)]
-pub fn choose(is_first: bool, first: Vec3, second: Vec3) -> Vec3 {
-    let part = |first: f32, second: f32| if is_first { first } else { second };
-    vec3(part(first.x, second.x), part(first.y, second.y), part(first.z, second.z))
+pub fn select(condition: bool, if_true: Vec3, if_false: Vec3) -> Vec3 {
+    let pick = |if_true: f32, if_false: f32| if condition { if_true } else { if_false };
+    vec3(pick(if_true.x, if_false.x), pick(if_true.y, if_false.y), pick(if_true.z, if_false.z))
 }
 
 /// `x` rounded down, and brought within `0..end`. Unlike a cast with `as`, a CPU can do this for several at once.
 #[inline(always)]
-pub fn whole_below(x: f32, end: u32) -> u32 {
+pub fn floor_index(x: f32, end: u32) -> u32 {
     // SAFETY: `max` turns NaN into 0, and the bound is that of an `i32` at most.
     unsafe { min(max(x, 0.0), (end.clamp(1, 1 << 24) - 1) as f32).to_int_unchecked::<i32>() as u32 }
 }
@@ -114,17 +114,17 @@ pub fn abs(v: Vec3) -> Vec3 {
 }
 
 #[inline(always)]
-pub fn largest(v: Vec3) -> f32 {
+pub fn max_component(v: Vec3) -> f32 {
     max(max(v.x, v.y), v.z)
 }
 
 #[inline(always)]
-pub fn lesser(a: Vec3, b: Vec3) -> Vec3 {
+pub fn vec_min(a: Vec3, b: Vec3) -> Vec3 {
     vec3(min(a.x, b.x), min(a.y, b.y), min(a.z, b.z))
 }
 
 #[inline(always)]
-pub fn greater(a: Vec3, b: Vec3) -> Vec3 {
+pub fn vec_max(a: Vec3, b: Vec3) -> Vec3 {
     vec3(max(a.x, b.x), max(a.y, b.y), max(a.z, b.z))
 }
 
@@ -153,9 +153,9 @@ pub fn reflect(w: Vec3, normal: Vec3) -> Vec3 {
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C)]
-pub struct Rows(pub [Vec3; 3]);
+pub struct Mat3(pub [Vec3; 3]);
 
-impl Rows {
+impl Mat3 {
     #[inline(always)]
     pub fn apply(&self, v: Vec3) -> Vec3 {
         vec3(dot(self.0[0], v), dot(self.0[1], v), dot(self.0[2], v))
@@ -206,11 +206,12 @@ pub fn atan2(y: f32, x: f32) -> f32 {
     let (low, high) = (min(x.abs(), y.abs()), max(x.abs(), y.abs()));
     // Past a sixteenth of a turn, measure from the diagonal instead, where the series converges as fast.
     let near_diagonal = low > (core::f32::consts::SQRT_2 - 1.0) * high;
-    let (over, under, start) = if near_diagonal { (low - high, low + high, PI / 4.0) } else { (low, high, 0.0) };
-    let t = div(over, max(under, f32::MIN_POSITIVE));
+    let (numerator, denominator, base_angle) =
+        if near_diagonal { (low - high, low + high, PI / 4.0) } else { (low, high, 0.0) };
+    let t = div(numerator, max(denominator, f32::MIN_POSITIVE));
     let s = t * t;
     let series = mad(mad(mad(mad(mad(-1.0 / 11.0, s, 1.0 / 9.0), s, -1.0 / 7.0), s, 0.2), s, -1.0 / 3.0), s, 1.0);
-    let angle = mad(series, t, start);
+    let angle = mad(series, t, base_angle);
     let angle = if y.abs() > x.abs() { FRAC_PI_2 - angle } else { angle };
     (if x < 0.0 { PI - angle } else { angle }).copysign(y)
 }

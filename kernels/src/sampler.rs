@@ -9,7 +9,7 @@ pub struct Sampler {
 }
 
 /// Seeds that one `dimension` uses up.
-const SEEDS: u32 = 8;
+const SEEDS_PER_DIMENSION: u32 = 8;
 
 impl Sampler {
     #[inline(always)]
@@ -21,56 +21,60 @@ impl Sampler {
     /// sooner: Ahmed and Wonka, "Screen-Space Blue-Noise Diffusion of Monte Carlo Sampling Error via Hierarchical
     /// Ordering of Pixels" (2020). One pixel's samples then have nothing to do with each other.
     #[inline(always)]
-    pub fn shared(seed: u32, [x, y]: [u32; 2], index: u32) -> Self {
-        let spread = |byte: u32| {
+    pub fn blue_noise(seed: u32, [x, y]: [u32; 2], index: u32) -> Self {
+        let spread_bits = |byte: u32| {
             let nibbles = (byte & 0xf) | (byte & 0xf0) << 4;
             let pairs = (nibbles | nibbles << 2) & 0x3333;
             (pairs | pairs << 1) & 0x5555
         };
-        let place = spread(x) | spread(y) << 1 | if index == 0 { 1 << 31 } else { 1 << 30 };
-        Self::new(seed, (x >> 8 | (y >> 8) << 8) ^ !(index << 16), place)
+        let morton_index = spread_bits(x) | spread_bits(y) << 1 | if index == 0 { 1 << 31 } else { 1 << 30 };
+        Self::new(seed, (x >> 8 | (y >> 8) << 8) ^ !(index << 16), morton_index)
     }
 
     #[inline(always)]
-    pub fn is_first(self) -> bool {
+    pub fn is_first_sample(self) -> bool {
         self.reversed_index == 0 || self.reversed_index & 1 == 1
     }
 
     #[inline(always)]
     fn scramble(self, reversed: u32, dimension: u32, seed: u32) -> u32 {
-        permute(reversed, hash(self.key.wrapping_add(dimension.wrapping_mul(SEEDS)).wrapping_add(seed))).reverse_bits()
+        laine_karras_permutation(
+            reversed,
+            hash(self.key.wrapping_add(dimension.wrapping_mul(SEEDS_PER_DIMENSION)).wrapping_add(seed)),
+        )
+        .reverse_bits()
     }
 
     /// Two pairs.
     #[inline(always)]
-    pub fn pairs(self, dimension: u32) -> [u32; 4] {
-        let first = self.scramble(self.reversed_index, dimension, 0);
-        let second = self.scramble(self.reversed_index, dimension, 1);
+    pub fn get_2d_pair(self, dimension: u32) -> [u32; 4] {
+        let first_index = self.scramble(self.reversed_index, dimension, 0);
+        let second_index = self.scramble(self.reversed_index, dimension, 1);
         // Sobol's first matrix is the identity.
         [
-            self.scramble(first, dimension, 2),
-            self.scramble(pascal(first), dimension, 3),
-            self.scramble(second, dimension, 4),
-            self.scramble(pascal(second), dimension, 5),
+            self.scramble(first_index, dimension, 2),
+            self.scramble(sobol_second_dimension(first_index), dimension, 3),
+            self.scramble(second_index, dimension, 4),
+            self.scramble(sobol_second_dimension(second_index), dimension, 5),
         ]
     }
 
     /// One stratified number, independent of `pairs` at any dimension.
     #[inline(always)]
-    pub fn single(self, dimension: u32) -> f32 {
-        unit(self.scramble(self.scramble(self.reversed_index, dimension, 6), dimension, 7))
+    pub fn get_1d(self, dimension: u32) -> f32 {
+        to_unit_float(self.scramble(self.scramble(self.reversed_index, dimension, 6), dimension, 7))
     }
 
     /// Unstratified bits, to be hashed with whatever is being decided.
     #[inline(always)]
-    pub fn salt(self, dimension: u32) -> u32 {
+    pub fn hash_seed(self, dimension: u32) -> u32 {
         (self.key ^ self.reversed_index).wrapping_add(dimension.wrapping_mul(0x9e37_79b9))
     }
 }
 
 /// Times Sobol's second matrix, which is Pascal's triangle modulo 2.
 #[inline(always)]
-fn pascal(mut digits: u32) -> u32 {
+fn sobol_second_dimension(mut digits: u32) -> u32 {
     digits ^= (digits >> 1) & 0x5555_5555;
     digits ^= (digits >> 2) & 0x3333_3333;
     digits ^= (digits >> 4) & 0x0f0f_0f0f;
@@ -80,7 +84,7 @@ fn pascal(mut digits: u32) -> u32 {
 
 /// The top 24 bits, as a number from 0 up to 1.
 #[inline(always)]
-pub fn unit(bits: u32) -> f32 {
+pub fn to_unit_float(bits: u32) -> f32 {
     (bits >> 8) as i32 as f32 * (1.0 / (1 << 24) as f32)
 }
 
@@ -95,7 +99,7 @@ pub fn hash(mut x: u32) -> u32 {
 /// Flips each bit by a hash of the bits below it, which is an Owen scramble of the reversed number. The constants
 /// are Vegdahl's.
 #[inline(always)]
-fn permute(mut x: u32, seed: u32) -> u32 {
+fn laine_karras_permutation(mut x: u32, seed: u32) -> u32 {
     x ^= x.wrapping_mul(0x3d20_adea);
     x = x.wrapping_add(seed).wrapping_mul((seed >> 16) | 1);
     x ^= x.wrapping_mul(0x0552_6c56);

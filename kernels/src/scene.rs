@@ -1,12 +1,12 @@
 //! A committed scene, as the kernels see it.
 
-use crate::cache::Cache;
-use crate::figure::Figure;
-use crate::guide::Guide;
+use crate::guiding::GuidingField;
 use crate::instance::Instance;
-use crate::light::{Lights, Reuse};
+use crate::irradiance_cache::IrradianceCache;
+use crate::light::{Lights, RestirBuffers};
 use crate::material::Material;
 use crate::math::{Rgb, Vec3};
+use crate::procedural::Procedural;
 use crate::texels::Texels;
 use crate::texture::Textures;
 use tandem_intrinsics::Buffer;
@@ -19,42 +19,42 @@ pub struct Scene {
     /// The instances that are planes, which have no bounds and so are not in the top-level tree.
     pub planes: Buffer<u32>,
     pub meshes: Buffer<Mesh>,
-    pub figures: Buffer<Figure>,
+    pub procedurals: Buffer<Procedural>,
     pub materials: Buffer<Material>,
     pub textures: Textures,
     pub lights: Lights,
     /// 0 or 1.
-    pub has_panes: u32,
-    pub aids: Aids,
+    pub has_thin_glass: u32,
+    pub resources: JobResources,
 }
 
 /// What a job brings besides its snapshot. Any of it may be empty.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Aids {
-    pub guide: Guide,
-    pub cache: Cache,
-    pub reuse: Reuse,
+pub struct JobResources {
+    pub guiding: GuidingField,
+    pub irradiance_cache: IrradianceCache,
+    pub restir: RestirBuffers,
     pub texels: Texels,
     /// The instances of the frame before, of which there may be more or fewer.
-    pub past: Buffer<Instance>,
+    pub previous_instances: Buffer<Instance>,
     /// The tile that each of the job's tile numbers stands for.
-    pub picks: Buffer<u32>,
+    pub tile_map: Buffer<u32>,
 }
 
-impl Aids {
+impl JobResources {
     pub const NONE: Self = Self {
-        guide: Guide::NONE,
-        cache: Cache::NONE,
-        reuse: Reuse::NONE,
+        guiding: GuidingField::NONE,
+        irradiance_cache: IrradianceCache::NONE,
+        restir: RestirBuffers::NONE,
         texels: Texels::NONE,
-        past: Buffer::EMPTY,
-        picks: Buffer::EMPTY,
+        previous_instances: Buffer::EMPTY,
+        tile_map: Buffer::EMPTY,
     };
 
     #[inline(always)]
-    pub fn tile(&self, number: u32) -> u32 {
-        if self.picks.is_empty() { number } else { self.picks.get(number) }
+    pub fn tile(&self, index: u32) -> u32 {
+        if self.tile_map.is_empty() { index } else { self.tile_map.get(index) }
     }
 }
 
@@ -89,7 +89,7 @@ pub struct Vertex {
 
 impl Mesh {
     #[inline(always)]
-    pub(crate) fn corners(&self, Triangle { vertices: [a, b, c], .. }: Triangle) -> [Vertex; 3] {
+    pub(crate) fn triangle_vertices(&self, Triangle { vertices: [a, b, c], .. }: Triangle) -> [Vertex; 3] {
         [self.vertices.get(a), self.vertices.get(b), self.vertices.get(c)]
     }
 }

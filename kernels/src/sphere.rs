@@ -12,19 +12,19 @@ pub fn intersect(ray: &Ray) -> Option<f32> {
 /// In the form that stays exact for a small, far sphere: Haines et al., "Precision Improvements for Ray/Sphere
 /// Intersection" (2019).
 #[inline(always)]
-pub fn intersect_after(ray: &Ray, near: f32) -> Option<f32> {
+pub fn intersect_after(ray: &Ray, t_min: f32) -> Option<f32> {
     let (origin, direction) = (Vec3::from(ray.origin), Vec3::from(ray.direction));
     let (a, b) = (dot(direction, direction), -dot(origin, direction));
     let inverse_a = rcp(a);
-    let nearest = scale_add(direction, b * inverse_a, origin);
-    let discriminant = 1.0 - dot(nearest, nearest);
+    let closest_point = scale_add(direction, b * inverse_a, origin);
+    let discriminant = 1.0 - dot(closest_point, closest_point);
     if discriminant < 0.0 {
         return None;
     }
     let q = b + sqrt(a * discriminant).copysign(b);
     let (t0, t1) = (div(dot(origin, origin) - 1.0, q), q * inverse_a);
-    let t = if min(t0, t1) > near { min(t0, t1) } else { max(t0, t1) };
-    (t > near && t < ray.far).then_some(t)
+    let t = if min(t0, t1) > t_min { min(t0, t1) } else { max(t0, t1) };
+    (t > t_min && t < ray.t_max).then_some(t)
 }
 
 /// Longitude and latitude, with the middle of the texture at +Z.

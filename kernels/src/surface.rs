@@ -1,144 +1,151 @@
 //! From a hit to what shading needs of it.
 
 use crate::features::Feature;
-use crate::guide::Key;
-use crate::instance::{Instance, Placed, Pose, Shape};
+use crate::guiding::GuidingKey;
+use crate::instance::{Instance, InstanceTransform, Shape, WorldPoint};
 use crate::material::Material;
 use crate::math::*;
 use crate::scene::{Scene, Vertex};
-use crate::{NONE, figure, sphere};
+use crate::{NONE, procedural, sphere};
 use tandem_bvh::Hit;
 
 /// What was hit, in its instance's space.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Patch {
+pub struct LocalInteraction {
     pub(crate) point: Vec3,
     /// Two that span it, counter-clockwise.
     edges: [Vec3; 2],
     /// Zero if there is none.
-    pub(crate) smooth: Vec3,
+    pub(crate) shading_normal: Vec3,
     /// How far a test against it errs, as a multiple of what one against a triangle with these edges does.
-    doubt: f32,
+    error_scale: f32,
 }
 
 /// The same in the world.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
-pub struct Surface {
+pub struct SurfaceInteraction {
     pub position: Vec3,
     /// The true normal and the shading normal, both on the side from which the ray came.
     pub normal: Vec3,
     pub shading_normal: Vec3,
     /// Negative on the back.
-    margin: f32,
+    ray_offset: f32,
 }
 
 #[inline(always)]
-fn between([a, b, c]: [Vec3; 3], hit: &Hit) -> Vec3 {
+fn interpolate([a, b, c]: [Vec3; 3], hit: &Hit) -> Vec3 {
     scale_add(b - a, hit.u, scale_add(c - a, hit.v, a))
 }
 
 #[inline(always)]
-fn blend_uv([a, b, c]: &[Vertex; 3], hit: &Hit) -> [f32; 2] {
-    let along = |i: usize| mad(b.uv[i] - a.uv[i], hit.u, mad(c.uv[i] - a.uv[i], hit.v, a.uv[i]));
-    [along(0), along(1)]
+fn interpolate_uv([a, b, c]: &[Vertex; 3], hit: &Hit) -> [f32; 2] {
+    let coordinate = |i: usize| mad(b.uv[i] - a.uv[i], hit.u, mad(c.uv[i] - a.uv[i], hit.v, a.uv[i]));
+    [coordinate(0), coordinate(1)]
 }
 
-impl Patch {
+impl LocalInteraction {
     /// Also gives the index of the material, the colour of the vertices, and the UV if the material has a use for it.
     #[inline(always)]
-    pub fn at(scene: &Scene, hit: &Hit, origin: Vec3, direction: Vec3) -> (Self, u32, Rgb, [f32; 2]) {
+    pub fn from_hit(scene: &Scene, hit: &Hit, origin: Vec3, direction: Vec3) -> (Self, u32, Rgb, [f32; 2]) {
         let instance = scene.instances.get(hit.instance);
         // The point is put back on the surface: how far along a ray it lies is not known as exactly.
-        let (point, edges, doubt, index, uv);
-        let (mut smooth, mut tint) = (splat(0.0), splat(1.0));
+        let (point, edges, error_scale, material, uv);
+        let (mut shading_normal, mut vertex_color) = (splat(0.0), splat(1.0));
         if let Shape::Mesh(mesh) = instance.shape {
             let mesh = scene.meshes.get(mesh);
             let triangle = mesh.triangles.get(hit.triangle);
-            let corners @ [a, b, c] = mesh.corners(triangle);
-            point = between([a.position, b.position, c.position], hit);
-            (edges, doubt) = ([b.position - a.position, c.position - a.position], 1.0);
-            smooth = between([a.normal, b.normal, c.normal], hit);
-            uv = blend_uv(&corners, hit);
-            index = instance.material_or(triangle.material);
+            let vertices @ [a, b, c] = mesh.triangle_vertices(triangle);
+            point = interpolate([a.position, b.position, c.position], hit);
+            (edges, error_scale) = ([b.position - a.position, c.position - a.position], 1.0);
+            shading_normal = interpolate([a.normal, b.normal, c.normal], hit);
+            uv = interpolate_uv(&vertices, hit);
+            material = instance.material_or(triangle.material);
             if Feature::Textures.is_on()
                 && !mesh.colors.is_empty()
-                && scene.materials.get(index).is(Material::VERTEX_COLORS)
+                && scene.materials.get(material).has_flag(Material::VERTEX_COLORS)
             {
                 let [a, b, c] = triangle.vertices;
-                tint = between([mesh.colors.get(a), mesh.colors.get(b), mesh.colors.get(c)], hit);
+                vertex_color = interpolate([mesh.colors.get(a), mesh.colors.get(b), mesh.colors.get(c)], hit);
             }
         } else {
-            let near = scale_add(instance.pose.to_local.apply(direction), hit.t, instance.local_point(origin));
-            index = exact_material(&instance, hit);
-            if let (Shape::Solid(_) | Shape::Figure(_), true) = (instance.shape, Feature::Figures.is_on()) {
-                let Rows([first, second, normal]) = Rows::basis_around(figure::normal_of(hit));
-                let (mut size, mut own_uv) = (1.0, [near.x + 0.5, 0.5 - near.z]);
-                if let Shape::Figure(figure) = instance.shape {
-                    let figure = scene.figures.get(figure);
-                    (size, smooth) = (figure.magnitude(), figure.shading_normal(near));
-                } else if let (Shape::Solid(solid), 1..) = (instance.shape, scene.materials.get(index).mapped) {
-                    own_uv = solid.chart(near, normal).0;
+            let on_ray = scale_add(instance.transform.to_local.apply(direction), hit.t, instance.local_point(origin));
+            material = analytic_material(&instance, hit);
+            if let (Shape::Solid(_) | Shape::Procedural(_), true) = (instance.shape, Feature::Procedurals.is_on()) {
+                let Mat3([tangent, bitangent, normal]) = Mat3::basis_around(procedural::decode_normal(hit));
+                let (mut size, mut shape_uv) = (1.0, [on_ray.x + 0.5, 0.5 - on_ray.z]);
+                if let Shape::Procedural(procedural) = instance.shape {
+                    let procedural = scene.procedurals.get(procedural);
+                    (size, shading_normal) = (procedural.magnitude(), procedural.shading_normal(on_ray));
+                } else if let (Shape::Solid(solid), 1..) = (instance.shape, scene.materials.get(material).mapped) {
+                    shape_uv = solid.uv_and_tangents(on_ray, normal).0;
                 }
                 // This point is not put back, so it is in doubt by all that went into it.
-                let way = largest(abs(instance.local_point(origin)));
-                (point, edges, doubt, uv) = (near, [first, second], mad(size, 4.0, way), own_uv);
-            } else if Feature::ExactShapes.is_on() && matches!(instance.shape, Shape::Sphere) {
-                let Rows([first, second, normal]) = Rows::basis_around(normalize(near));
-                (point, edges, doubt) = (normal, [first, second], 1.5);
-                uv = if scene.materials.get(index).mapped != 0 { sphere::uv(point) } else { [0.0; 2] };
+                let origin_magnitude = max_component(abs(instance.local_point(origin)));
+                (point, edges, error_scale, uv) =
+                    (on_ray, [tangent, bitangent], mad(size, 4.0, origin_magnitude), shape_uv);
+            } else if Feature::AnalyticShapes.is_on() && matches!(instance.shape, Shape::Sphere) {
+                let Mat3([tangent, bitangent, normal]) = Mat3::basis_around(normalize(on_ray));
+                (point, edges, error_scale) = (normal, [tangent, bitangent], 1.5);
+                uv = if scene.materials.get(material).mapped != 0 { sphere::uv(point) } else { [0.0; 2] };
             } else {
-                (point, edges, doubt) = (vec3(near.x, 0.0, near.z), [vec3(0.0, 0.0, 1.0), vec3(1.0, 0.0, 0.0)], 0.0);
-                uv = [near.x, -near.z];
+                (point, edges, error_scale) =
+                    (vec3(on_ray.x, 0.0, on_ray.z), [vec3(0.0, 0.0, 1.0), vec3(1.0, 0.0, 0.0)], 0.0);
+                uv = [on_ray.x, -on_ray.z];
             }
         }
-        (Self { point, edges, smooth, doubt }, index, tint, uv)
+        (Self { point, edges, shading_normal, error_scale }, material, vertex_color, uv)
     }
 
     /// The normal is of no particular length.
     #[inline(always)]
     pub(crate) fn normal_and_size(&self) -> (Vec3, f32) {
-        let [first, second] = self.edges;
-        let size = max(largest(abs(first)), largest(abs(second)));
+        let [edge1, edge2] = self.edges;
+        let size = max(max_component(abs(edge1)), max_component(abs(edge2)));
         // Scaled first, or the squared length of the product would leave a float's range for a tiny or huge triangle.
         let scale = rcp(size);
-        (cross(first * scale, second * scale), size)
+        (cross(edge1 * scale, edge2 * scale), size)
     }
 
     /// Whether a ray in this direction meets the front.
     #[inline(always)]
-    pub fn faces(&self, to_local: &Rows, direction: Vec3) -> bool {
+    pub fn is_front_facing(&self, to_local: &Mat3, direction: Vec3) -> bool {
         dot(to_local.apply_transposed(self.normal_and_size().0), direction) < 0.0
     }
 
     #[inline(always)]
-    pub fn seen_along(&self, pose: &Pose, direction: Vec3) -> Surface {
+    pub fn to_world(&self, transform: &InstanceTransform, direction: Vec3) -> SurfaceInteraction {
         let (normal, size) = self.normal_and_size();
-        let Placed { position, normal, margin } = pose.place(self.point, normalize(normal), size * self.doubt);
-        let side = if self.faces(&pose.to_local, direction) { 1.0 } else { -1.0 };
-        let (normal, smooth) = (normal * side, pose.to_local.apply_transposed(self.smooth));
-        let smooth = smooth * rsqrt(dot(smooth, smooth)).copysign(dot(smooth, normal));
+        let WorldPoint { position, normal, ray_offset } =
+            transform.transform_point(self.point, normalize(normal), size * self.error_scale);
+        let side = if self.is_front_facing(&transform.to_local, direction) { 1.0 } else { -1.0 };
+        let (normal, interpolated) = (normal * side, transform.to_local.apply_transposed(self.shading_normal));
+        let interpolated = interpolated * rsqrt(dot(interpolated, interpolated)).copysign(dot(interpolated, normal));
         // The true normal stands in where the smooth one faces away from the viewer, or is absent and so NaN.
-        let shading_normal = choose(dot(smooth, direction) < 0.0, smooth, normal);
-        Surface { position, normal, shading_normal, margin: margin.copysign(side) }
+        let shading_normal = select(dot(interpolated, direction) < 0.0, interpolated, normal);
+        SurfaceInteraction { position, normal, shading_normal, ray_offset: ray_offset.copysign(side) }
     }
 }
 
-impl Surface {
+impl SurfaceInteraction {
     #[inline(always)]
     pub fn is_front(&self) -> bool {
-        self.margin.is_sign_positive()
+        self.ray_offset.is_sign_positive()
     }
 
-    /// Where a ray starts that leaves on the viewer's side, or on the other if it `passes_through`.
+    /// Where a ray starts that leaves on the viewer's side, or on the other if it `is_transmitted`.
     #[inline(always)]
-    pub fn origin(&self, passes_through: bool) -> Vec3 {
-        scale_add(self.normal, if passes_through { -self.margin.abs() } else { self.margin.abs() }, self.position)
+    pub fn spawn_origin(&self, is_transmitted: bool) -> Vec3 {
+        scale_add(
+            self.normal,
+            if is_transmitted { -self.ray_offset.abs() } else { self.ray_offset.abs() },
+            self.position,
+        )
     }
 
     #[inline(always)]
-    pub fn key(&self) -> Key {
+    pub fn guiding_key(&self) -> GuidingKey {
         let (position, normal) = (self.position, self.shading_normal);
         [position.x, position.y, position.z, normal.x, normal.y, normal.z]
     }
@@ -158,25 +165,27 @@ pub fn opacity(scene: &Scene, hit: &Hit) -> f32 {
     if !material.opacity_map.is_some() {
         return material.opacity;
     }
-    material.opacity * scene.textures.look_up_mask(&material.opacity_map, blend_uv(&mesh.corners(triangle), hit))
+    material.opacity
+        * scene.textures.look_up_mask(&material.opacity_map, interpolate_uv(&mesh.triangle_vertices(triangle), hit))
 }
 
 #[inline(always)]
-fn exact_material(instance: &Instance, hit: &Hit) -> u32 {
-    let has_own = Feature::Figures.is_on() && matches!(instance.shape, Shape::Figure(_)) && hit.triangle != NONE;
-    if has_own { hit.triangle } else { instance.material }
+fn analytic_material(instance: &Instance, hit: &Hit) -> u32 {
+    let hit_has_material =
+        Feature::Procedurals.is_on() && matches!(instance.shape, Shape::Procedural(_)) && hit.triangle != NONE;
+    if hit_has_material { hit.triangle } else { instance.material }
 }
 
 /// The index of the material at a hit.
 #[inline(always)]
 pub fn material_at(scene: &Scene, hit: &Hit) -> u32 {
     let instance = scene.instances.get(hit.instance);
-    if let Shape::Mesh(_) = instance.shape { triangles_material(scene, hit) } else { exact_material(&instance, hit) }
+    if let Shape::Mesh(_) = instance.shape { mesh_material(scene, hit) } else { analytic_material(&instance, hit) }
 }
 
 /// The same, for a hit that is on a mesh.
 #[inline(always)]
-pub fn triangles_material(scene: &Scene, hit: &Hit) -> u32 {
+pub fn mesh_material(scene: &Scene, hit: &Hit) -> u32 {
     let instance = scene.instances.get(hit.instance);
     let Shape::Mesh(mesh) = instance.shape else { return instance.material };
     instance.material_or(scene.meshes.get(mesh).triangles.get(hit.triangle).material)

@@ -5,8 +5,8 @@ use std::f64::consts::{PI, TAU};
 use tandem_kernels::material::*;
 use tandem_kernels::math::{Vec3, splat, vec3};
 
-const BANDS: usize = 16;
-const SECTORS: usize = 16;
+const THETA_BINS: usize = 16;
+const PHI_BINS: usize = 16;
 const SAMPLES: usize = 100_000;
 
 fn gold(roughness: f32) -> Bsdf {
@@ -14,7 +14,7 @@ fn gold(roughness: f32) -> Bsdf {
 }
 
 fn glass(ior: f32, roughness: f32) -> Bsdf {
-    Bsdf::Glass(Glass { ior, tint: splat(1.0), beyond: Media::AIR, ggx: Ggx::with_roughness(roughness) })
+    Bsdf::Glass(Glass { ior, tint: splat(1.0), far_media: MediumStack::AIR, ggx: Ggx::with_roughness(roughness) })
 }
 
 fn white() -> Bsdf {
@@ -26,7 +26,8 @@ fn principled(color: f32, metallic: f32, roughness: f32, f0: f32) -> Bsdf {
 }
 
 fn rough_materials() -> [Bsdf; 12] {
-    let tinted = Glass { ior: 1.3, tint: vec3(0.9, 0.5, 0.1), beyond: Media::AIR, ggx: Ggx::with_roughness(0.7) };
+    let tinted =
+        Glass { ior: 1.3, tint: vec3(0.9, 0.5, 0.1), far_media: MediumStack::AIR, ggx: Ggx::with_roughness(0.7) };
     [
         principled(0.8, 0.0, 0.4, 0.04),
         principled(0.02, 0.0, 0.6, 0.1),
@@ -51,21 +52,22 @@ fn views() -> [Vec3; 3] {
     [direction(0.0, 0.0), direction(0.7, 1.0), direction(1.4, 4.0)]
 }
 
-fn samples(bsdf: Bsdf, wo: Vec3) -> impl Iterator<Item = Sample> {
-    let mut random = Rng::with_seed(1);
-    (0..SAMPLES).filter_map(move |_| bsdf.sample(wo, [random.f32(), random.f32()], || random.f32()))
+fn samples(bsdf: Bsdf, wo: Vec3) -> impl Iterator<Item = BsdfSample> {
+    let mut rng = Rng::with_seed(1);
+    (0..SAMPLES).filter_map(move |_| bsdf.sample(wo, [rng.f32(), rng.f32()], || rng.f32()))
 }
 
 /// How many samples the density predicts for each cell of the sphere.
 fn expected_counts(bsdf: Bsdf, wo: Vec3) -> Vec<f64> {
     const STEPS: usize = 32;
-    let mut counts = vec![0.0; BANDS * SECTORS];
-    let (polar_step, azimuth_step) = (PI / (BANDS * STEPS) as f64, TAU / (SECTORS * STEPS) as f64);
-    for (row, column) in (0..BANDS * STEPS).flat_map(|row| (0..SECTORS * STEPS).map(move |column| (row, column))) {
+    let mut counts = vec![0.0; THETA_BINS * PHI_BINS];
+    let (polar_step, azimuth_step) = (PI / (THETA_BINS * STEPS) as f64, TAU / (PHI_BINS * STEPS) as f64);
+    for (row, column) in (0..THETA_BINS * STEPS).flat_map(|row| (0..PHI_BINS * STEPS).map(move |column| (row, column)))
+    {
         let polar = (row as f64 + 0.5) * polar_step;
         let pdf =
-            bsdf.evaluate(wo, direction(polar, (column as f64 + 0.5) * azimuth_step)).map_or(0.0, |found| found.pdf);
-        counts[row / STEPS * SECTORS + column / STEPS] +=
+            bsdf.evaluate(wo, direction(polar, (column as f64 + 0.5) * azimuth_step)).map_or(0.0, |eval| eval.pdf);
+        counts[row / STEPS * PHI_BINS + column / STEPS] +=
             f64::from(pdf) * polar.sin() * polar_step * azimuth_step * SAMPLES as f64;
     }
     counts
@@ -73,21 +75,21 @@ fn expected_counts(bsdf: Bsdf, wo: Vec3) -> Vec<f64> {
 
 /// Pearson's statistic, in standard deviations above its mean.
 fn chi_square(sampled: Bsdf, evaluated: Bsdf, wo: Vec3) -> f64 {
-    let mut seen = vec![0.0; BANDS * SECTORS];
-    for Sample { wi, .. } in samples(sampled, wo) {
-        let band = (f64::from(wi.z).clamp(-1.0, 1.0).acos() / PI * BANDS as f64) as usize;
-        let sector = (f64::from(wi.y.atan2(wi.x)).rem_euclid(TAU) / TAU * SECTORS as f64) as usize;
-        seen[band.min(BANDS - 1) * SECTORS + sector.min(SECTORS - 1)] += 1.0;
+    let mut observed = vec![0.0; THETA_BINS * PHI_BINS];
+    for BsdfSample { wi, .. } in samples(sampled, wo) {
+        let band = (f64::from(wi.z).clamp(-1.0, 1.0).acos() / PI * THETA_BINS as f64) as usize;
+        let sector = (f64::from(wi.y.atan2(wi.x)).rem_euclid(TAU) / TAU * PHI_BINS as f64) as usize;
+        observed[band.min(THETA_BINS - 1) * PHI_BINS + sector.min(PHI_BINS - 1)] += 1.0;
     }
     let (mut cells, sparse): (Vec<_>, Vec<_>) =
-        seen.into_iter().zip(expected_counts(evaluated, wo)).partition(|cell| cell.1 >= 5.0);
+        observed.into_iter().zip(expected_counts(evaluated, wo)).partition(|cell| cell.1 >= 5.0);
     cells.push(sparse.iter().fold((5.0, 5.0), |pool, cell| (pool.0 + cell.0, pool.1 + cell.1)));
-    let statistic: f64 = cells.iter().map(|(seen, expected)| (seen - expected).powi(2) / expected).sum();
+    let statistic: f64 = cells.iter().map(|(observed, expected)| (observed - expected).powi(2) / expected).sum();
     (statistic - cells.len() as f64) / (2.0 * cells.len() as f64).sqrt()
 }
 
 #[test]
-fn samples_follow_the_density() {
+fn sampled_directions_match_the_pdf() {
     for bsdf in rough_materials() {
         for wo in views() {
             let deviations = chi_square(bsdf, bsdf, wo);
@@ -97,19 +99,19 @@ fn samples_follow_the_density() {
 }
 
 #[test]
-fn the_chi_square_test_notices_a_slightly_wrong_density() {
+fn chi_square_test_detects_a_slightly_wrong_pdf() {
     assert!(chi_square(gold(0.4), gold(0.41), views()[1]) > 4.0);
 }
 
 #[test]
-fn a_sample_agrees_with_evaluating_its_direction() {
+fn sample_is_consistent_with_evaluate() {
     for bsdf in rough_materials() {
         for wo in views() {
             for sample in samples(bsdf, wo).take(2000).filter(|sample| sample.pdf > 1e-3) {
-                let found = bsdf.evaluate(wo, sample.wi).unwrap();
+                let eval = bsdf.evaluate(wo, sample.wi).unwrap();
                 assert!((sample.wi.dot(&sample.wi) - 1.0).abs() < 1e-4);
-                assert!((found.pdf / sample.pdf - 1.0).abs() < 0.02, "{bsdf:?}: {sample:?} but {found:?}");
-                assert!((found.value / found.pdf - sample.weight).iter().all(|gap| gap.abs() < 1e-3));
+                assert!((eval.pdf / sample.pdf - 1.0).abs() < 0.02, "{bsdf:?}: {sample:?} but {eval:?}");
+                assert!((eval.value / eval.pdf - sample.weight).iter().all(|error| error.abs() < 1e-3));
             }
         }
     }
@@ -119,14 +121,14 @@ fn a_sample_agrees_with_evaluating_its_direction() {
 fn reflection_is_reciprocal() {
     let [_, a, b] = views();
     for bsdf in rough_materials() {
-        let (there, back) = (bsdf.evaluate(a, b).unwrap().value / b.z, bsdf.evaluate(b, a).unwrap().value / a.z);
-        assert!((there.x / back.x - 1.0).abs() < 1e-3, "{bsdf:?}");
+        let (forward, backward) = (bsdf.evaluate(a, b).unwrap().value / b.z, bsdf.evaluate(b, a).unwrap().value / a.z);
+        assert!((forward.x / backward.x - 1.0).abs() < 1e-3, "{bsdf:?}");
     }
 }
 
 /// The share of the power that is scattered, in the red channel.
 fn albedo(bsdf: Bsdf, wo: Vec3) -> f64 {
-    let power = |sample: Sample| match bsdf {
+    let power = |sample: BsdfSample| match bsdf {
         Bsdf::Glass(glass) if sample.wi.z < 0.0 => sample.weight.x * glass.ior * glass.ior,
         _ => sample.weight.x,
     };
@@ -134,7 +136,7 @@ fn albedo(bsdf: Bsdf, wo: Vec3) -> f64 {
 }
 
 #[test]
-fn lossless_materials_keep_all_energy() {
+fn lossless_materials_conserve_energy() {
     let perfect = Bsdf::Metal(Metal { eta: splat(0.0), k: splat(3.0), ggx: Ggx::with_roughness(0.0) });
     for bsdf in [
         white(),
@@ -151,11 +153,11 @@ fn lossless_materials_keep_all_energy() {
 }
 
 #[test]
-fn rough_materials_lose_only_what_masking_hides() {
-    for (roughness, least) in [(0.02, 0.95), (0.3, 0.85), (1.0, 0.25)] {
+fn rough_materials_lose_only_masked_energy() {
+    for (roughness, min_albedo) in [(0.02, 0.95), (0.3, 0.85), (1.0, 0.25)] {
         for bsdf in [gold(roughness), glass(1.5, roughness), glass(1.0 / 1.5, roughness)] {
             for wo in views() {
-                assert!((least..1.0001).contains(&albedo(bsdf, wo)), "{bsdf:?} from {wo:?}: {}", albedo(bsdf, wo));
+                assert!((min_albedo..1.0001).contains(&albedo(bsdf, wo)), "{bsdf:?} from {wo:?}: {}", albedo(bsdf, wo));
             }
         }
     }
@@ -163,11 +165,11 @@ fn rough_materials_lose_only_what_masking_hides() {
 }
 
 #[test]
-fn a_white_base_gives_back_what_its_coat_lets_through() {
+fn white_principled_dielectric_conserves_energy() {
     for (roughness, f0) in [0.0, 0.1, 0.3, 0.6, 1.0].into_iter().flat_map(|it| [0.0, 0.04, 0.17].map(|f0| (it, f0))) {
         for wo in views() {
-            let kept = albedo(principled(1.0, 0.0, roughness, f0), wo);
-            assert!((kept - 1.0).abs() < 0.015, "{roughness}, {f0} from {wo:?}: {kept}");
+            let reflected = albedo(principled(1.0, 0.0, roughness, f0), wo);
+            assert!((reflected - 1.0).abs() < 0.015, "{roughness}, {f0} from {wo:?}: {reflected}");
             assert!(albedo(principled(1.0, 0.5, roughness, f0), wo) < 1.01);
         }
     }
@@ -177,8 +179,8 @@ fn a_white_base_gives_back_what_its_coat_lets_through() {
 
 #[test]
 fn fresnel_matches_the_closed_forms() {
-    let head_on = ((0.14f64 - 1.0).powi(2) + 3.98f64.powi(2)) / ((0.14f64 + 1.0).powi(2) + 3.98f64.powi(2));
-    assert!((albedo(gold(0.0), views()[0]) - head_on).abs() < 1e-5);
+    let normal_reflectance = ((0.14f64 - 1.0).powi(2) + 3.98f64.powi(2)) / ((0.14f64 + 1.0).powi(2) + 3.98f64.powi(2));
+    assert!((albedo(gold(0.0), views()[0]) - normal_reflectance).abs() < 1e-5);
 
     let reflected = |bsdf, wo| samples(bsdf, wo).filter(|sample| sample.wi.z > 0.0).count() as f64 / SAMPLES as f64;
     assert!((reflected(glass(1.5, 0.0), views()[0]) - 0.04).abs() < 2e-3);

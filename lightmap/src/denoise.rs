@@ -1,6 +1,6 @@
 //! An à-trous filter that is guided by each texel's variance (Schied et al. 2017), and crosses no chart's edge and no wall.
 
-use crate::grid::{AROUND, Grid, Texel};
+use crate::grid::{NEIGHBOUR_OFFSETS, Texel, TexelGrid};
 use rayon::prelude::*;
 use tandem_kernels::math::{Rgb, Vec3, luminance};
 
@@ -9,7 +9,7 @@ const STEPS: [i32; 4] = [1, 2, 4, 8];
 /// In each pass, texels that differ by so many deviations count for 1/e: for scattered light, and for direct light.
 pub const TOLERANCES: [[f32; 4]; 2] = [[6.0, 4.0, 2.5, 1.2], [2.0, 1.5, 1.0, 0.5]];
 /// The power of the cosine between normals.
-const SHARPNESS: i32 = 12;
+const NORMAL_EXPONENT: i32 = 12;
 
 #[derive(Clone, Copy, Default)]
 pub struct Signal {
@@ -19,39 +19,39 @@ pub struct Signal {
 }
 
 /// The neighbours so many texels away, and their weights beside 1 for the texel itself.
-fn taps<'a>(grid: &'a Grid, texel: &'a Texel, step: i32) -> impl Iterator<Item = (usize, f32)> + 'a {
-    AROUND.into_iter().filter_map(move |[x, y]| {
-        let number = grid.reach(texel, [x * step, y * step])?;
-        let facing = grid.texels[number].anchor.normal.dot(&texel.anchor.normal).max(0.0).powi(SHARPNESS);
-        Some((number, facing * if x * y == 0 { 0.5 } else { 0.25 }))
+fn taps<'a>(grid: &'a TexelGrid, texel: &'a Texel, step: i32) -> impl Iterator<Item = (usize, f32)> + 'a {
+    NEIGHBOUR_OFFSETS.into_iter().filter_map(move |[x, y]| {
+        let index = grid.connected_neighbour(texel, [x * step, y * step])?;
+        let normal_weight = grid.texels[index].anchor.normal.dot(&texel.anchor.normal).max(0.0).powi(NORMAL_EXPONENT);
+        Some((index, normal_weight * if x * y == 0 { 0.5 } else { 0.25 }))
     })
 }
 
-fn blur<T>(grid: &Grid, step: i32, value: impl Fn(usize) -> T + Sync) -> Vec<T>
+fn blur<T>(grid: &TexelGrid, step: i32, value: impl Fn(usize) -> T + Sync) -> Vec<T>
 where
     T: Send + std::ops::Add<Output = T> + std::ops::Mul<f32, Output = T>,
 {
-    let mean = |(own, texel)| {
-        let add = |(sum, total): (T, f32), (number, weight)| (sum + value(number) * weight, total + weight);
-        let (sum, total) = taps(grid, texel, step).fold((value(own), 1.0), add);
+    let mean = |(centre, texel)| {
+        let add = |(sum, total): (T, f32), (index, weight)| (sum + value(index) * weight, total + weight);
+        let (sum, total) = taps(grid, texel, step).fold((value(centre), 1.0), add);
         sum * total.recip()
     };
     grid.texels.par_iter().enumerate().map(mean).collect()
 }
 
-pub fn denoise(grid: &Grid, mut signals: Vec<Signal>, tolerances: [f32; 4]) -> Vec<Signal> {
+pub fn denoise(grid: &TexelGrid, mut signals: Vec<Signal>, tolerances: [f32; 4]) -> Vec<Signal> {
     for (step, tolerance) in STEPS.into_iter().zip(tolerances) {
         // One texel's own variance is too noisy to go by.
-        let variances = blur(grid, 1, |number| signals[number].variance);
-        let filter = |(own, texel): (usize, &Texel)| {
-            let (mut sum, mut total) = (signals[own], 1.0);
-            for (number, weight) in taps(grid, texel, step) {
+        let variances = blur(grid, 1, |index| signals[index].variance);
+        let filter = |(centre, texel): (usize, &Texel)| {
+            let (mut sum, mut total) = (signals[centre], 1.0);
+            for (index, weight) in taps(grid, texel, step) {
                 // The weights are the same both ways, so that light is only moved.
-                let deviation = (variances[own] + variances[number]).sqrt().max(f32::MIN_POSITIVE);
-                let gap = luminance(signals[number].light - signals[own].light) / (tolerance * deviation);
-                let weight = weight * (-gap * gap).exp();
-                sum.light += signals[number].light * weight;
-                (sum.variance, total) = (sum.variance + signals[number].variance * weight * weight, total + weight);
+                let deviation = (variances[centre] + variances[index]).sqrt().max(f32::MIN_POSITIVE);
+                let distance = luminance(signals[index].light - signals[centre].light) / (tolerance * deviation);
+                let weight = weight * (-distance * distance).exp();
+                sum.light += signals[index].light * weight;
+                (sum.variance, total) = (sum.variance + signals[index].variance * weight * weight, total + weight);
             }
             Signal { light: sum.light / total, variance: sum.variance / (total * total) }
         };
@@ -61,9 +61,9 @@ pub fn denoise(grid: &Grid, mut signals: Vec<Signal>, tolerances: [f32; 4]) -> V
 }
 
 /// The mean directions, from each texel's sum of them by luminance, and its luminance.
-pub fn directions(grid: &Grid, mut sums: Vec<nalgebra::Vector4<f32>>, smooths: bool) -> Vec<Vec3> {
-    for &step in &STEPS[..if smooths { 2 } else { 0 }] {
-        sums = blur(grid, step, |number| sums[number]);
+pub fn resolve_directions(grid: &TexelGrid, mut sums: Vec<nalgebra::Vector4<f32>>, is_filtered: bool) -> Vec<Vec3> {
+    for &step in &STEPS[..if is_filtered { 2 } else { 0 }] {
+        sums = blur(grid, step, |index| sums[index]);
     }
     let mean = |(sum, texel): (&nalgebra::Vector4<f32>, &Texel)| {
         if sum.w > 0.0 { (sum.xyz() / sum.w).cap_magnitude(1.0) } else { texel.anchor.normal * (2.0 / 3.0) }

@@ -1,37 +1,41 @@
 //! Fills the room between charts from their borders, for filtering and for mip maps.
 
 use crate::Layout;
-use crate::grid::{AROUND, Grid};
+use crate::grid::{NEIGHBOUR_OFFSETS, TexelGrid};
 use tandem_kernels::math::{Vec3, splat};
 
 /// Gives all atlases whole, from a value for each of the grid's texels.
-pub fn dilate(grid: &Grid, layout: &Layout, values: &[Vec3]) -> Vec<Vec3> {
+pub fn dilate(grid: &TexelGrid, layout: &Layout, values: &[Vec3]) -> Vec<Vec3> {
     // How many steps each is from a chart.
-    let (mut atlases, mut rings) = (vec![splat(0.0); layout.texel_count()], vec![u16::MAX; layout.texel_count()]);
-    let mut front = Vec::from_iter(grid.texels.iter().map(|texel| texel.place));
-    front.iter().zip(values).for_each(|(&place, &value)| (atlases[place as usize], rings[place as usize]) = (value, 0));
-    for ring in 1..=layout.size as u16 {
-        for place in std::mem::take(&mut front)
+    let (mut atlases, mut distances) = (vec![splat(0.0); layout.texel_count()], vec![u16::MAX; layout.texel_count()]);
+    let mut frontier = Vec::from_iter(grid.texels.iter().map(|texel| texel.atlas_index));
+    frontier
+        .iter()
+        .zip(values)
+        .for_each(|(&index, &value)| (atlases[index as usize], distances[index as usize]) = (value, 0));
+    for distance in 1..=layout.size as u16 {
+        for index in std::mem::take(&mut frontier)
             .into_iter()
-            .flat_map(|place| AROUND.map(|it| grid.place_beside(place, it)))
+            .flat_map(|index| NEIGHBOUR_OFFSETS.map(|step| grid.offset_atlas_index(index, step)))
             .flatten()
         {
-            if rings[place as usize] == u16::MAX {
-                rings[place as usize] = ring;
-                front.push(place);
+            if distances[index as usize] == u16::MAX {
+                distances[index as usize] = distance;
+                frontier.push(index);
             }
         }
-        for &place in &front {
+        for &index in &frontier {
             let mean = |steps: &[[i32; 2]]| {
-                let known = steps
+                let filled = steps
                     .iter()
-                    .filter_map(|&step| grid.place_beside(place, step))
-                    .filter(|&it| rings[it as usize] < ring);
-                let (sum, count) =
-                    known.fold((splat(0.0), 0.0), |(sum, count), it| (sum + atlases[it as usize], count + 1.0));
+                    .filter_map(|&step| grid.offset_atlas_index(index, step))
+                    .filter(|&neighbour| distances[neighbour as usize] < distance);
+                let (sum, count) = filled.fold((splat(0.0), 0.0), |(sum, count), neighbour| {
+                    (sum + atlases[neighbour as usize], count + 1.0)
+                });
                 (count > 0.0).then(|| sum / count)
             };
-            atlases[place as usize] = AROUND.chunks(4).find_map(mean).unwrap_or_default();
+            atlases[index as usize] = NEIGHBOUR_OFFSETS.chunks(4).find_map(mean).unwrap_or_default();
         }
     }
     atlases

@@ -1,11 +1,11 @@
 //! Where each face is in the atlases.
 
-use crate::level::{Joint, Object};
-use crate::raster::Flat;
+use crate::level::{Object, SharedEdge};
+use crate::raster::AtlasTriangle;
 use crate::{Level, limits};
 use std::io::{self, Read, Write};
 use tandem_kernels::NONE;
-use tandem_renderer::arrays::{fill_array, read_array, write_array};
+use tandem_renderer::arrays::{read_array, read_array_into, write_array};
 
 pub struct Layout {
     /// Of an atlas, each way.
@@ -33,15 +33,15 @@ impl Layout {
 
     /// From 0 to 1, from the top left.
     pub fn uvs(&self, face: usize) -> [[f32; 2]; 3] {
-        self.corners[face].map(|corner| corner.map(|along| along / self.size as f32))
+        self.corners[face].map(|corner| corner.map(|coordinate| coordinate / self.size as f32))
     }
 
     /// In texels.
     pub fn area(&self) -> f64 {
-        self.charted().map(|face| Flat::new(self.corners[face]).area()).sum()
+        self.charted_faces().map(|face| AtlasTriangle::new(self.corners[face]).area()).sum()
     }
 
-    pub(crate) fn charted(&self) -> impl Iterator<Item = usize> {
+    pub(crate) fn charted_faces(&self) -> impl Iterator<Item = usize> {
         (0..self.charts.len()).filter(|&face| self.charts[face] != NONE)
     }
 
@@ -51,31 +51,32 @@ impl Layout {
     }
 
     /// A texel's index among those of all atlases, row by row.
-    pub(crate) fn place(&self, atlas: u32, [x, y]: [u32; 2]) -> u32 {
+    pub(crate) fn atlas_index(&self, atlas: u32, [x, y]: [u32; 2]) -> u32 {
         (atlas * self.size + y) * self.size + x
     }
 
     /// Each side's chart, and where it has the two ends.
-    pub(crate) fn ends(&self, object: &Object, joint: &Joint) -> [(u32, [[f32; 2]; 2]); 2] {
-        joint.sides.map(|(triangle, corners)| {
+    pub(crate) fn edge_endpoints(&self, object: &Object, edge: &SharedEdge) -> [(u32, [[f32; 2]; 2]); 2] {
+        edge.sides.map(|(triangle, corners)| {
             let face = (object.first_face + triangle) as usize;
             (self.charts[face], corners.map(|corner| self.corners[face][corner]))
         })
     }
 
-    pub fn save(&self, out: &mut dyn Write) -> io::Result<()> {
-        write_array(out, &self.corners)?;
-        [&self.charts, &self.atlases].into_iter().try_for_each(|array| write_array(out, array))
+    pub fn save(&self, writer: &mut dyn Write) -> io::Result<()> {
+        write_array(writer, &self.corners)?;
+        [&self.charts, &self.atlases].into_iter().try_for_each(|array| write_array(writer, array))
     }
 
-    pub fn restore(from: &mut dyn Read, level: &Level, size: u32) -> io::Result<Self> {
+    pub fn restore(reader: &mut dyn Read, level: &Level, size: u32) -> io::Result<Self> {
         let (mut corners, mut charts) = (vec![[[0.0; 2]; 3]; level.face_count()], vec![0; level.face_count()]);
-        fill_array(from, &mut corners)?;
-        fill_array(from, &mut charts)?;
-        let atlases: Vec<u32> = read_array(from, charts.len())?;
-        let is_sound = corners.as_flattened().as_flattened().iter().all(|it| (0.0..=size as f32).contains(it))
-            && charts.iter().all(|&chart| chart == NONE || (chart as usize) < atlases.len())
-            && atlases.iter().all(|&atlas| atlas < limits::atlases(size));
-        if is_sound { Ok(Self { size, corners, charts, atlases }) } else { Err(io::ErrorKind::InvalidData.into()) }
+        read_array_into(reader, &mut corners)?;
+        read_array_into(reader, &mut charts)?;
+        let atlases: Vec<u32> = read_array(reader, charts.len())?;
+        let is_valid =
+            corners.as_flattened().as_flattened().iter().all(|coordinate| (0.0..=size as f32).contains(coordinate))
+                && charts.iter().all(|&chart| chart == NONE || (chart as usize) < atlases.len())
+                && atlases.iter().all(|&atlas| atlas < limits::max_atlases(size));
+        if is_valid { Ok(Self { size, corners, charts, atlases }) } else { Err(io::ErrorKind::InvalidData.into()) }
     }
 }

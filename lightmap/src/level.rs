@@ -9,16 +9,16 @@ use tandem_kernels::instance::{Instance, Shape};
 use tandem_kernels::material::{Bsdf, Diffuse, Input, Material, Principled};
 use tandem_kernels::math::{Vec3, splat, vec3};
 use tandem_kernels::scene::Vertex;
-use tandem_kernels::texture::Map;
+use tandem_kernels::texture::TextureMap;
 use tandem_renderer::Devices;
-use tandem_tiles::{Indexed, MeshData, Snapshot};
-use tandem_world::style::Style;
-use tandem_world::{Surfaces, View, World, shapes};
+use tandem_tiles::{IndexedTriangles, MeshData, Snapshot};
+use tandem_world::settings::SettingsOverride;
+use tandem_world::{MeshGeometry, View, World, shapes};
 
 /// Of the level's diagonal: the side of the square that stands for a plane.
 const PLANE_SIDE: f32 = 1.5;
 /// More faces than this on one edge are not joined.
-const MOST_ON_EDGE: usize = 4;
+const MAX_FACES_PER_EDGE: usize = 4;
 
 pub struct Level {
     pub(crate) snapshot: Arc<Snapshot>,
@@ -26,8 +26,8 @@ pub struct Level {
     pub objects: Vec<Object>,
     pub(crate) material_names: BTreeMap<u32, String>,
     pub(crate) view: View,
-    pub(crate) picture_size: [u32; 2],
-    pub(crate) style: Style,
+    pub(crate) image_size: [u32; 2],
+    pub(crate) overrides: SettingsOverride,
 }
 
 pub struct Object {
@@ -36,17 +36,17 @@ pub struct Object {
     pub(crate) instance: Instance,
     pub(crate) name: String,
     /// Its back is baked, and is exported as its front.
-    pub(crate) is_turned: bool,
+    pub(crate) is_flipped: bool,
     /// No part of it is over another.
     pub(crate) is_height_field: bool,
     /// For an exact shape, a mesh that stands for it.
-    pub surfaces: Surfaces,
+    pub geometry: MeshGeometry,
     /// Faces are numbered through the whole level.
     pub first_face: u32,
 }
 
 /// An edge that two triangles share.
-pub(crate) struct Joint {
+pub(crate) struct SharedEdge {
     /// Each triangle, and its corners at the two ends.
     pub sides: [(u32, [usize; 2]); 2],
     /// Of the angle between their shading normals, where that is widest.
@@ -55,21 +55,22 @@ pub(crate) struct Joint {
 
 /// Mirrors, metals, glass and what is black have no use for a lightmap.
 pub(crate) fn is_lit(material: &Material) -> bool {
-    let is_wholly = |share: f32, input: Input| share >= 1.0 && !material.map(input).is_some();
+    let is_fully = |fraction: f32, input: Input| fraction >= 1.0 && !material.map(input).is_some();
     match material.bsdf {
         Bsdf::Diffuse(Diffuse { color }) | Bsdf::Principled(Principled { color, .. }) if color == splat(0.0) => false,
         Bsdf::Diffuse(_) => true,
-        Bsdf::Principled(it) => {
-            !is_wholly(it.metallic, Input::Metallic) && !is_wholly(material.transmission, Input::Transmission)
+        Bsdf::Principled(principled) => {
+            !is_fully(principled.metallic, Input::Metallic) && !is_fully(material.transmission, Input::Transmission)
         }
         _ => false,
     }
 }
 
 /// The part of a plane that is under those bounds.
-fn square_under(plane: &Instance, bounds: Aabb) -> Surfaces {
-    let centre = plane.pose.to_local.apply(Vec3::from(bounds.centre()) - plane.pose.position);
-    let side = |axis: Vec3| PLANE_SIDE * Vec3::from(bounds.extent()).norm() / plane.pose.to_world.apply(axis).norm();
+fn plane_proxy(plane: &Instance, bounds: Aabb) -> MeshGeometry {
+    let centre = plane.transform.to_local.apply(Vec3::from(bounds.centre()) - plane.transform.position);
+    let side =
+        |axis: Vec3| PLANE_SIDE * Vec3::from(bounds.extent()).norm() / plane.transform.to_world.apply(axis).norm();
     let mut square = shapes::grid([1, 1], NONE);
     for Vertex { position, uv, .. } in Arc::make_mut(&mut square.vertices) {
         *position = vec3(centre.x + position.x * side(Vec3::x()), 0.0, centre.z + position.z * side(Vec3::z()));
@@ -83,12 +84,18 @@ fn with_opaque_shapes(snapshot: Arc<Snapshot>) -> Arc<Snapshot> {
     let (mut changed, mut copies) = ((*snapshot).clone(), HashMap::new());
     let mut materials = snapshot.materials.to_vec();
     for (index, instance) in snapshot.instances.iter().enumerate() {
-        if matches!(instance.shape, Shape::Mesh(_)) || !instance.has(Instance::CUTOUTS) || instance.has(Instance::PANES)
+        if matches!(instance.shape, Shape::Mesh(_))
+            || !instance.has(Instance::CUTOUTS)
+            || instance.has(Instance::THIN_GLASS)
         {
             continue;
         }
         let material = *copies.entry(instance.material).or_insert_with(|| {
-            materials.push(Material { opacity: 1.0, opacity_map: Map::NONE, ..materials[instance.material as usize] });
+            materials.push(Material {
+                opacity: 1.0,
+                opacity_map: TextureMap::NONE,
+                ..materials[instance.material as usize]
+            });
             materials.len() as u32 - 1
         });
         let flags = instance.flags & !Instance::CUTOUTS;
@@ -99,20 +106,20 @@ fn with_opaque_shapes(snapshot: Arc<Snapshot>) -> Arc<Snapshot> {
 
 /// What is baked is then just what is exported. Those that glow stay as they are, since the lights know them so.
 fn with_meshes_for_solids(snapshot: Arc<Snapshot>) -> Arc<Snapshot> {
-    let (mut changed, mut made) = ((*snapshot).clone(), HashMap::new());
+    let (mut changed, mut meshes) = ((*snapshot).clone(), HashMap::new());
     for (index, instance) in snapshot.instances.iter().enumerate() {
-        let (key, make): (_, &dyn Fn() -> Option<Surfaces>) = match instance.shape {
+        let (key, make): (_, &dyn Fn() -> Option<MeshGeometry>) = match instance.shape {
             Shape::Solid(solid) => (Ok(solid), &move || Some(shapes::solid(solid))),
-            Shape::Figure(figure) => (Err(figure), &{
-                let figure = &snapshot.figures[figure as usize];
+            Shape::Procedural(figure) => (Err(figure), &{
+                let figure = &snapshot.procedurals[figure as usize];
                 move || shapes::height_field(figure)
             }),
             _ => continue,
         };
-        let mesh = *made.entry(key).or_insert_with(|| {
-            let Surfaces { triangles, vertices, .. } = make()?;
+        let mesh = *meshes.entry(key).or_insert_with(|| {
+            let MeshGeometry { triangles, vertices, .. } = make()?;
             let mut mesh = MeshData { triangles, vertices, is_static: true, ..MeshData::default() };
-            mesh.tree.edit().build_best(mesh.triangles.len() as u32, Indexed(&mesh.triangles, &mesh.vertices));
+            mesh.bvh.edit().build_sbvh(mesh.triangles.len() as u32, IndexedTriangles(&mesh.triangles, &mesh.vertices));
             changed.meshes.push(mesh.into());
             Some(changed.meshes.len() as u32 - 1)
         });
@@ -120,7 +127,7 @@ fn with_meshes_for_solids(snapshot: Arc<Snapshot>) -> Arc<Snapshot> {
             Arc::make_mut(&mut changed.instances)[index].shape = Shape::Mesh(mesh);
         }
     }
-    if made.is_empty() { snapshot } else { changed.into() }
+    if meshes.is_empty() { snapshot } else { changed.into() }
 }
 
 /// At the peak, in atlases that are three quarters full.
@@ -144,52 +151,52 @@ impl Level {
         settings: &Settings,
         warnings: &mut Vec<String>,
     ) -> Result<Self, Error> {
-        if world.style.mipmaps != Some(false) {
-            world.keep_mipmaps();
+        if world.overrides.mipmaps != Some(false) {
+            world.enable_mipmaps();
         }
-        world.join_all_glyphs().map_err(|error| Error::Unbakeable(error.to_string()))?;
+        world.merge_all_glyphs().map_err(|error| Error::Unbakeable(error.to_string()))?;
         // A frame over a landscape may have moved it.
         world.set_origin(Default::default());
-        let exact = devices.committer.commit(world);
-        let snapshot = with_meshes_for_solids(with_opaque_shapes(exact.clone()));
+        let original = devices.committer.commit(world);
+        let snapshot = with_meshes_for_solids(with_opaque_shapes(original.clone()));
         let ([node_names, material_names], bounds, sphere) =
-            (world.names(), world.bounds_to_view(), shapes::sphere(NONE));
-        let (mut objects, mut faces, mut figures) = (Vec::new(), 0, 0);
+            (world.names(), world.framing_bounds(), shapes::sphere(NONE));
+        let (mut objects, mut faces, mut procedural_count) = (Vec::new(), 0, 0);
         for (index, &instance) in (0..).zip(&*snapshot.instances) {
-            let surfaces = match instance.shape {
-                Shape::Mesh(mesh) => Surfaces::of(&snapshot.meshes[mesh as usize]),
+            let geometry = match instance.shape {
+                Shape::Mesh(mesh) => MeshGeometry::of(&snapshot.meshes[mesh as usize]),
                 Shape::Sphere => sphere.clone(),
-                Shape::Plane if snapshot.planes.binary_search(&index).is_ok() => square_under(&instance, bounds),
+                Shape::Plane if snapshot.planes.binary_search(&index).is_ok() => plane_proxy(&instance, bounds),
                 Shape::Plane => continue,
                 Shape::Solid(solid) => shapes::solid(solid),
-                Shape::Figure(_) => {
-                    figures += 1;
+                Shape::Procedural(_) => {
+                    procedural_count += 1;
                     continue;
                 }
             };
             let (name, first_face) =
                 (node_names.get(&index).map_or_else(|| format!("node {index}"), |&name| name.into()), faces as u32);
-            faces += surfaces.triangles.len();
-            if faces > limits::TRIANGLES {
-                let most = limits::TRIANGLES;
+            faces += geometry.triangles.len();
+            if faces > limits::MAX_TRIANGLES {
+                let limit = limits::MAX_TRIANGLES;
                 return Err(Error::Unbakeable(format!(
-                    "the scene is past a bake's limit of {most} triangles, counting each instance"
+                    "the scene is past a bake's limit of {limit} triangles, counting each instance"
                 )));
             }
-            objects.extend((!surfaces.triangles.is_empty()).then_some(Object {
+            objects.extend((!geometry.triangles.is_empty()).then_some(Object {
                 index,
                 instance,
                 name,
-                is_turned: false,
-                is_height_field: matches!(exact.instances[index as usize].shape, Shape::Figure(_)),
-                surfaces,
+                is_flipped: false,
+                is_height_field: matches!(original.instances[index as usize].shape, Shape::Procedural(_)),
+                geometry,
                 first_face,
             }));
         }
         check_memory(world, settings, faces, 1)?;
-        if figures > 0 {
+        if procedural_count > 0 {
             warnings.push(format!(
-                "blends, rules and landscapes cast shadows, but are not baked or exported; the scene has {figures}"
+                "blends, rules and landscapes cast shadows, but are not baked or exported; the scene has {procedural_count}"
             ));
         }
         let mut level = Self {
@@ -197,10 +204,10 @@ impl Level {
             objects,
             material_names: material_names.into_iter().map(|(index, name)| (index, name.into())).collect(),
             view: world.view(world.settings.size),
-            picture_size: world.settings.size,
-            style: world.style.clone(),
+            image_size: world.settings.size,
+            overrides: world.overrides.clone(),
         };
-        warnings.extend(level.face_camera(devices.hands.instructions, settings.faces_camera));
+        warnings.extend(level.face_camera(devices.host_context.instructions, settings.faces_camera));
         Ok(level)
     }
 
@@ -209,13 +216,13 @@ impl Level {
     }
 
     /// And its triangle.
-    pub(crate) fn object_with(&self, face: u32) -> (&Object, u32) {
+    pub(crate) fn locate_face(&self, face: u32) -> (&Object, u32) {
         let object = &self.objects[self.objects.partition_point(|object| object.first_face <= face) - 1];
         (object, face - object.first_face)
     }
 
     pub fn object(&self, index: u32) -> Option<&Object> {
-        self.objects.binary_search_by_key(&index, |object| object.index).ok().map(|at| &self.objects[at])
+        self.objects.binary_search_by_key(&index, |object| object.index).ok().map(|position| &self.objects[position])
     }
 
     pub(crate) fn is_lit(&self, object: &Object, triangle: u32) -> bool {
@@ -225,89 +232,97 @@ impl Level {
 
     /// Of the faces that are lit.
     pub(crate) fn area(&self) -> f64 {
-        let of_object = |object: &Object| -> f64 {
-            object.triangles().filter(|&it| self.is_lit(object, it)).map(|it| object.area(it)).sum()
+        let lit_area = |object: &Object| -> f64 {
+            object
+                .triangles()
+                .filter(|&triangle| self.is_lit(object, triangle))
+                .map(|triangle| object.area(triangle))
+                .sum()
         };
-        self.objects.iter().map(of_object).sum()
+        self.objects.iter().map(lit_area).sum()
     }
 }
 
 impl Object {
     pub(crate) fn triangles(&self) -> std::ops::Range<u32> {
-        0..self.surfaces.triangles.len() as u32
+        0..self.geometry.triangles.len() as u32
     }
 
     pub fn faces(&self) -> std::ops::Range<usize> {
-        self.first_face as usize..self.first_face as usize + self.surfaces.triangles.len()
+        self.first_face as usize..self.first_face as usize + self.geometry.triangles.len()
     }
 
     pub(crate) fn material(&self, triangle: u32) -> u32 {
-        self.instance.material_or(self.surfaces.triangles[triangle as usize].material)
+        self.instance.material_or(self.geometry.triangles[triangle as usize].material)
     }
 
     pub(crate) fn corners(&self, triangle: u32) -> [Vertex; 3] {
-        self.surfaces.triangles[triangle as usize].vertices.map(|vertex| self.surfaces.vertices[vertex as usize])
+        self.geometry.triangles[triangle as usize].vertices.map(|vertex| self.geometry.vertices[vertex as usize])
     }
 
     /// From its first corner to the others, in the world.
-    pub(crate) fn sides(&self, triangle: u32) -> [nalgebra::Vector3<f64>; 2] {
+    pub(crate) fn edges(&self, triangle: u32) -> [nalgebra::Vector3<f64>; 2] {
         let [a, b, c] = self.corners(triangle).map(|corner| corner.position);
-        [b - a, c - a].map(|side| self.instance.pose.to_world.apply(side).cast())
+        [b - a, c - a].map(|side| self.instance.transform.to_world.apply(side).cast())
     }
 
     pub(crate) fn area(&self, triangle: u32) -> f64 {
-        let [first, second] = self.sides(triangle);
+        let [first, second] = self.edges(triangle);
         0.5 * first.cross(&second).norm()
     }
 
     /// Whether its corners run clockwise in the world, seen from the side that is baked.
     pub(crate) fn is_clockwise(&self) -> bool {
-        let [x, y, z] = self.instance.pose.to_world.0.map(|row| row.cast::<f64>());
-        (x.cross(&y).dot(&z) < 0.0) != self.is_turned
+        let [x, y, z] = self.instance.transform.to_world.0.map(|row| row.cast::<f64>());
+        (x.cross(&y).dot(&z) < 0.0) != self.is_flipped
     }
 
     /// Those that its corners are shaded with, in the world and on that side.
     pub(crate) fn normals(&self, triangle: u32) -> [Vec3; 3] {
-        let [first, second] = self.sides(triangle);
-        let flat = first.cross(&second).try_normalize(0.0).map_or(Vec3::y(), |normal| normal.cast());
-        let flat = if self.is_clockwise() { -flat } else { flat };
+        let [first, second] = self.edges(triangle);
+        let geometric_normal = first.cross(&second).try_normalize(0.0).map_or(Vec3::y(), |normal| normal.cast());
+        let geometric_normal = if self.is_clockwise() { -geometric_normal } else { geometric_normal };
         self.corners(triangle).map(|corner| {
-            let own = self.instance.pose.to_local.apply_transposed(corner.normal).cast::<f64>().try_normalize(0.0);
-            own.map_or(flat, |own| own.cast() * 1f32.copysign(own.cast().dot(&flat)))
+            let shading_normal =
+                self.instance.transform.to_local.apply_transposed(corner.normal).cast::<f64>().try_normalize(0.0);
+            shading_normal.map_or(geometric_normal, |shading_normal| {
+                shading_normal.cast() * 1f32.copysign(shading_normal.cast().dot(&geometric_normal))
+            })
         })
     }
 
     /// For each vertex, the first that is in the same place.
-    pub(crate) fn welded(&self) -> Vec<u32> {
+    pub(crate) fn weld_map(&self) -> Vec<u32> {
         let mut first = HashMap::new();
         let key = |vertex: &Vertex| (vertex.position + splat(0.0)).map(f32::to_bits);
-        (0..).zip(&*self.surfaces.vertices).map(|(index, vertex)| *first.entry(key(vertex)).or_insert(index)).collect()
+        (0..).zip(&*self.geometry.vertices).map(|(index, vertex)| *first.entry(key(vertex)).or_insert(index)).collect()
     }
 
-    pub(crate) fn joints(&self) -> Vec<Joint> {
-        let (welded, mut edges, mut joints) = (self.welded(), Vec::new(), Vec::new());
+    pub(crate) fn shared_edges(&self) -> Vec<SharedEdge> {
+        let (welded, mut edges, mut shared_edges) = (self.weld_map(), Vec::new(), Vec::new());
         let normals = Vec::from_iter(self.triangles().map(|triangle| self.normals(triangle)));
-        for (number, triangle) in (0..).zip(&*self.surfaces.triangles) {
+        for (triangle_index, triangle) in (0..).zip(&*self.geometry.triangles) {
             for [from, to] in [[0u8, 1], [1, 2], [2, 0]] {
                 let [start, end] = [from, to].map(|corner| welded[triangle.vertices[usize::from(corner)] as usize]);
                 edges.push((
                     [start.min(end), start.max(end)],
                     start < end,
-                    number,
+                    triangle_index,
                     if start < end { [from, to] } else { [to, from] },
                 ));
             }
         }
         edges.sort_unstable();
-        for shared in edges.chunk_by(|a, b| a.0 == b.0).filter(|shared| shared.len() <= MOST_ON_EDGE) {
+        for shared in edges.chunk_by(|a, b| a.0 == b.0).filter(|shared| shared.len() <= MAX_FACES_PER_EDGE) {
             let (backward, forward) = shared.split_at(shared.partition_point(|edge| !edge.1));
             for pair in backward.iter().flat_map(|first| forward.iter().map(move |second| [first, second])) {
                 let sides =
                     pair.map(|&(_, _, triangle, corners): &(_, _, u32, _)| (triangle, corners.map(usize::from)));
-                let [first, second] = sides.map(|(triangle, corners)| corners.map(|at| normals[triangle as usize][at]));
-                joints.push(Joint { sides, cosine: first[0].dot(&second[0]).min(first[1].dot(&second[1])) });
+                let [first, second] =
+                    sides.map(|(triangle, corners)| corners.map(|position| normals[triangle as usize][position]));
+                shared_edges.push(SharedEdge { sides, cosine: first[0].dot(&second[0]).min(first[1].dot(&second[1])) });
             }
         }
-        joints
+        shared_edges
     }
 }

@@ -1,22 +1,22 @@
 //! Internal to tandem: lightmaps. A level is unwrapped into a layout, which is cut into a grid of texels. The tracers light
 //! those, and what they find is denoised, spread over the atlases and stitched.
 
+mod accumulator;
+mod backfaces;
 mod bake;
 mod denoise;
 mod dilate;
+mod existing_uvs;
 mod export;
 mod grid;
-mod kept;
 mod layout;
 mod leaks;
 mod level;
+mod occluders;
 mod preview;
 mod raster;
 mod seams;
-mod sides;
-mod tally;
 mod unwrap;
-mod walls;
 
 pub use bake::{Bake, Baked};
 pub use export::{Contents, Format, is_baked_name};
@@ -34,9 +34,9 @@ pub mod limits {
     pub const PADDING: RangeInclusive<u32> = 1..=16;
     pub const DENSITY: RangeInclusive<f32> = 1e-9..=1e9;
     /// Counted for each instance.
-    pub(crate) const TRIANGLES: usize = 10_000_000;
+    pub(crate) const MAX_TRIANGLES: usize = 10_000_000;
 
-    pub(crate) fn atlases(size: u32) -> u32 {
+    pub(crate) fn max_atlases(size: u32) -> u32 {
         ((1 << 26) / (size * size)).min(256)
     }
 }

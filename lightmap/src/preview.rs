@@ -1,41 +1,49 @@
 //! The cache of indirect light, on texels: darts pick a few as probes, and the rest are interpolated from those.
 
-use crate::grid::Grid;
-use crate::walls::Walls;
-use tandem_kernels::cache::Probe;
+use crate::grid::TexelGrid;
+use crate::occluders::OcclusionTester;
+use tandem_kernels::irradiance_cache::Probe;
 use tandem_kernels::math::splat;
 use tandem_kernels::sampler::hash;
-use tandem_renderer::{COVERED, tightness};
+use tandem_renderer::{MIN_PROBE_COVERAGE, probe_inverse_radius};
 
 /// The least and the most that a probe covers, in texels.
-const RADIUS: [f32; 2] = [4.0, 24.0];
+const RADIUS_RANGE: [f32; 2] = [4.0, 24.0];
 
 pub struct Probes(Vec<(usize, Probe)>);
 
 /// The texels that a probe on this one counts for, and by how much.
-fn covered<'a>(grid: &'a Grid, &(own, probe): &(usize, Probe)) -> impl Iterator<Item = (usize, f32)> + 'a {
-    let texel = &grid.texels[own];
-    let radius = (probe.tightness * texel.anchor.width).recip().min(RADIUS[1]) as i32;
+fn covered_texels<'a>(
+    grid: &'a TexelGrid,
+    &(centre, probe): &(usize, Probe),
+) -> impl Iterator<Item = (usize, f32)> + 'a {
+    let texel = &grid.texels[centre];
+    let radius = (probe.inv_radius * texel.anchor.width).recip().min(RADIUS_RANGE[1]) as i32;
     let square = (-radius..=radius).flat_map(move |y| (-radius..=radius).map(move |x| [x, y]));
     square.filter_map(move |step| {
-        let number = grid.reach(texel, step)?;
-        let anchor = &grid.texels[number].anchor;
-        Some((number, if number == own { 1.0 } else { probe.weight(anchor.position, anchor.normal).max(0.0) }))
+        let index = grid.connected_neighbour(texel, step)?;
+        let anchor = &grid.texels[index].anchor;
+        Some((index, if index == centre { 1.0 } else { probe.weight(anchor.position, anchor.normal).max(0.0) }))
     })
 }
 
 impl Probes {
-    pub fn lay(grid: &Grid, walls: &Walls) -> Self {
-        let (mut darts, mut weights) = (Vec::from_iter(0..grid.texels.len()), vec![0.0; grid.texels.len()]);
-        darts.sort_unstable_by_key(|&texel| hash(texel as u32));
+    pub fn place(grid: &TexelGrid, occluders: &OcclusionTester) -> Self {
+        let (mut candidates, mut weights) = (Vec::from_iter(0..grid.texels.len()), vec![0.0; grid.texels.len()]);
+        candidates.sort_unstable_by_key(|&texel| hash(texel as u32));
         let mut probes = Vec::new();
-        for texel in darts {
-            if weights[texel] < COVERED {
+        for texel in candidates {
+            if weights[texel] < MIN_PROBE_COVERAGE {
                 let anchor = &grid.texels[texel].anchor;
-                let (position, normal, radii) = (anchor.position, anchor.normal, RADIUS.map(|it| it * anchor.width));
-                let tightness = tightness(walls.instructions, &walls.host, position, normal, radii);
-                let probe = (texel, Probe { position, tightness, normal, light: splat(0.0), padding: [0; 2] });
-                covered(grid, &probe).for_each(|(texel, weight)| weights[texel] += weight);
+                let (position, normal, radii) =
+                    (anchor.position, anchor.normal, RADIUS_RANGE.map(|radius| radius * anchor.width));
+                let inverse_radius =
+                    probe_inverse_radius(occluders.instructions, &occluders.host_scene, position, normal, radii);
+                let probe = (
+                    texel,
+                    Probe { position, inv_radius: inverse_radius, normal, radiance: splat(0.0), padding: [0; 2] },
+                );
+                covered_texels(grid, &probe).for_each(|(texel, weight)| weights[texel] += weight);
                 probes.push(probe);
             }
         }
@@ -48,10 +56,14 @@ impl Probes {
     }
 
     /// From numbers for each probe to those for each texel.
-    pub fn interpolate<const N: usize>(&self, grid: &Grid, values: impl Iterator<Item = [f32; N]>) -> Vec<[f32; N]> {
+    pub fn interpolate<const N: usize>(
+        &self,
+        grid: &TexelGrid,
+        values: impl Iterator<Item = [f32; N]>,
+    ) -> Vec<[f32; N]> {
         let (mut sums, mut weights) = (vec![[0.0; N]; grid.texels.len()], vec![0.0; grid.texels.len()]);
         for (probe, values) in self.0.iter().zip(values) {
-            for (texel, weight) in covered(grid, probe) {
+            for (texel, weight) in covered_texels(grid, probe) {
                 sums[texel].iter_mut().zip(values).for_each(|(sum, value)| *sum += weight * value);
                 weights[texel] += weight;
             }

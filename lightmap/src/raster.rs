@@ -5,7 +5,7 @@ use nalgebra::{Matrix2, Vector2};
 pub type Point = Vector2<f64>;
 
 /// Of a triangle's width, up to a texel. What covers less of a texel is there only by rounding.
-const LEAST_AREA: f64 = 1e-3;
+const MIN_AREA: f64 = 1e-3;
 
 /// Convex. A triangle that is cut to a square has up to seven corners.
 #[derive(Clone, Copy)]
@@ -15,31 +15,32 @@ pub struct Polygon {
 }
 
 /// A triangle in an atlas, measured in texels.
-pub struct Flat(Polygon);
+pub struct AtlasTriangle(Polygon);
 
 impl Polygon {
     /// What is on the side of a line that `sign` gives.
-    fn cut(&self, axis: usize, at: f64, sign: f64) -> Self {
-        let mut kept = Self { len: 0, ..*self };
+    fn clip(&self, axis: usize, position: f64, sign: f64) -> Self {
+        let mut clipped = Self { len: 0, ..*self };
         for index in 0..self.len {
             let [from, to] = [index, (index + 1) % self.len].map(|index| self.points[index]);
-            let [before, after] = [from, to].map(|point| sign * (point[axis] - at));
+            let [before, after] = [from, to].map(|point| sign * (point[axis] - position));
             let crossing = (before * after < 0.0).then(|| from.lerp(&to, before / (before - after)));
-            for point in (before >= 0.0).then_some(from).into_iter().chain(crossing).take(kept.points.len() - kept.len)
+            for point in
+                (before >= 0.0).then_some(from).into_iter().chain(crossing).take(clipped.points.len() - clipped.len)
             {
-                (kept.points[kept.len], kept.len) = (point, kept.len + 1);
+                (clipped.points[clipped.len], clipped.len) = (point, clipped.len + 1);
             }
         }
-        kept
+        clipped
     }
 
-    fn in_cell(&self, axis: usize, cell: u32) -> Self {
-        self.cut(axis, cell.into(), 1.0).cut(axis, f64::from(cell) + 1.0, -1.0)
+    fn clip_to_cell(&self, axis: usize, cell: u32) -> Self {
+        self.clip(axis, cell.into(), 1.0).clip(axis, f64::from(cell) + 1.0, -1.0)
     }
 
     fn cells(&self, axis: usize, size: u32) -> std::ops::Range<u32> {
-        let along = self.points[..self.len].iter().map(|point| point[axis]);
-        along.clone().fold(f64::MAX, f64::min) as u32..size.min(along.fold(0.0, f64::max).ceil() as u32)
+        let coordinates = self.points[..self.len].iter().map(|point| point[axis]);
+        coordinates.clone().fold(f64::MAX, f64::min) as u32..size.min(coordinates.fold(0.0, f64::max).ceil() as u32)
     }
 
     /// Triangles, each a corner and two sides, with their areas.
@@ -54,39 +55,39 @@ impl Polygon {
         self.fan().map(|(_, area)| area).sum()
     }
 
-    pub fn centre(&self) -> Point {
+    pub fn centroid(&self) -> Point {
         let moment = |([corner, first, second], area): ([Point; 3], f64)| (corner + (first + second) / 3.0) * area;
         self.fan().map(moment).sum::<Point>() / self.area()
     }
 }
 
-impl Flat {
+impl AtlasTriangle {
     pub fn new(corners: [[f32; 2]; 3]) -> Self {
-        Self(Polygon { points: std::array::from_fn(|at| Vector2::from(corners[at % 3]).cast()), len: 3 })
+        Self(Polygon { points: std::array::from_fn(|corner| Vector2::from(corners[corner % 3]).cast()), len: 3 })
     }
 
     pub fn area(&self) -> f64 {
         self.0.area()
     }
 
-    pub fn in_texel(&self, [x, y]: [u32; 2]) -> Polygon {
-        self.0.in_cell(1, y).in_cell(0, x)
+    pub fn clip_to_texel(&self, [x, y]: [u32; 2]) -> Polygon {
+        self.0.clip_to_cell(1, y).clip_to_cell(0, x)
     }
 
     /// Each texel that it covers, and how much of it.
     pub fn texels(&self, size: u32) -> impl Iterator<Item = ([u32; 2], f64)> + use<> {
-        let (whole, area, [a, b, c, ..]) = (self.0, self.area(), self.0.points);
+        let (polygon, area, [a, b, c, ..]) = (self.0, self.area(), self.0.points);
         let width = 2.0 * area / (b - a).norm().max((c - b).norm()).max((a - c).norm());
-        let least = (LEAST_AREA * width.min(1.0)).min(0.2 * area);
+        let min_area = (MIN_AREA * width.min(1.0)).min(0.2 * area);
         let in_row = move |y| {
-            let row = whole.in_cell(1, y);
-            row.cells(0, size).map(move |x| ([x, y], row.in_cell(0, x).area()))
+            let row = polygon.clip_to_cell(1, y);
+            row.cells(0, size).map(move |x| ([x, y], row.clip_to_cell(0, x).area()))
         };
-        whole.cells(1, if area > 0.0 { size } else { 0 }).flat_map(in_row).filter(move |&(_, area)| area > least)
+        polygon.cells(1, if area > 0.0 { size } else { 0 }).flat_map(in_row).filter(move |&(_, area)| area > min_area)
     }
 
     /// Its first corner, and the map from a step in the atlas to the weights of the other two. It must have an area.
-    pub fn to_weights(&self) -> (Point, Matrix2<f64>) {
+    pub fn to_barycentric(&self) -> (Point, Matrix2<f64>) {
         let [a, b, c, ..] = self.0.points;
         (a, Matrix2::from_columns(&[b - a, c - a]).try_inverse().unwrap_or_default())
     }
@@ -95,17 +96,22 @@ impl Flat {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use tandem_kernels::sampler::{hash, unit};
+    use tandem_kernels::sampler::{hash, to_unit_float};
 
     #[test]
-    fn the_parts_add_up_to_the_triangle_however_thin() {
+    fn coverage_sums_to_the_area_even_for_slivers() {
         for seed in 0..300 {
-            let [a, b, far] = [0, 2, 4].map(|at| [0, 1].map(|axis| 1.0 + 14.0 * unit(hash(8 * seed + at + axis))));
+            let [a, b, far] =
+                [0, 2, 4].map(|offset| [0, 1].map(|axis| 1.0 + 14.0 * to_unit_float(hash(8 * seed + offset + axis))));
             let thinness = [1.0, 1e-2, 1e-4][seed as usize % 3];
-            let flat = Flat::new([a, b, [0, 1].map(|axis| b[axis] + thinness * (far[axis] - b[axis]))]);
-            let found: f64 = flat.texels(16).map(|(texel, _)| flat.in_texel(texel).area()).sum();
-            assert!(found > 0.0 && (found / flat.area() - 1.0).abs() < 0.01, "{seed}: {found} of {}", flat.area());
+            let triangle = AtlasTriangle::new([a, b, [0, 1].map(|axis| b[axis] + thinness * (far[axis] - b[axis]))]);
+            let total: f64 = triangle.texels(16).map(|(texel, _)| triangle.clip_to_texel(texel).area()).sum();
+            assert!(
+                total > 0.0 && (total / triangle.area() - 1.0).abs() < 0.01,
+                "{seed}: {total} of {}",
+                triangle.area()
+            );
         }
-        assert_eq!(Flat::new([[1.0, 1.0], [2.0, 2.0], [3.0, 3.0]]).texels(16).count(), 0);
+        assert_eq!(AtlasTriangle::new([[1.0, 1.0], [2.0, 2.0], [3.0, 3.0]]).texels(16).count(), 0);
     }
 }

@@ -1,7 +1,7 @@
 //! Makes the two sides of each seam agree under bilinear filtering, with the least change to the texels: after Iwanicki,
 //! "Lighting Technology of The Last of Us" (2013).
 
-use crate::grid::Grid;
+use crate::grid::TexelGrid;
 use crate::level::Object;
 use crate::{Layout, Level};
 use nalgebra::Vector2;
@@ -10,110 +10,115 @@ use tandem_kernels::NONE;
 
 /// Where shading normals part by more than about 4°, a step in the light is right.
 const SMOOTH_COSINE: f32 = 0.9975;
-const SAMPLES_IN_A_TEXEL: f32 = 4.0;
+const SAMPLES_PER_TEXEL: f32 = 4.0;
 /// What a step along one texel of a seam costs, and what changing a texel does that no face covers, beside 1 for a whole one.
-const STIFFNESS: f32 = 1500.0;
-const LEAST_COST: f32 = 0.1;
+const SEAM_WEIGHT: f32 = 1500.0;
+const MIN_TEXEL_WEIGHT: f32 = 0.1;
 /// A step of much more than this share of the light is left: there the light itself changes within a texel.
-const TRUE_STEP: f64 = 0.3;
+const MAX_RELATIVE_STEP: f64 = 0.3;
 /// A texel gives way no more readily than one that is so many times as bright.
-const MOST_SCALE: f64 = 2.0;
-const MOST_ITERATIONS: u32 = 100;
+const MAX_SCALE: f64 = 2.0;
+const MAX_ITERATIONS: u32 = 100;
 
 /// At one point of a seam: the texels of one side, and those of the other with negative weights.
-struct Stitch {
+struct SeamSample {
     taps: [(u32, f32); 8],
     cost: f32,
 }
 
 pub struct Seams {
     /// Their texels are indices of these two.
-    stitches: Vec<Stitch>,
-    places: Vec<u32>,
-    costs: Vec<f32>,
+    samples: Vec<SeamSample>,
+    atlas_indices: Vec<u32>,
+    texel_weights: Vec<f32>,
 }
 
-fn stitches(layout: &Layout, object: &Object) -> Vec<Stitch> {
-    let mut all = Vec::new();
-    for joint in object.joints().iter().filter(|joint| joint.cosine > SMOOTH_COSINE) {
-        let sides @ [first, second] = layout.ends(object, joint);
+fn sample_seams(layout: &Layout, object: &Object) -> Vec<SeamSample> {
+    let mut samples = Vec::new();
+    for edge in object.shared_edges().iter().filter(|edge| edge.cosine > SMOOTH_COSINE) {
+        let sides @ [first, second] = layout.edge_endpoints(object, edge);
         if first.0.max(second.0) == NONE || first == second {
             continue;
         }
         let sides = sides.map(|(chart, ends)| (layout.atlases[chart as usize], ends.map(Vector2::from)));
         let length = sides.iter().map(|(_, [from, to])| (to - from).norm()).fold(0.0, f32::max);
-        let count = (SAMPLES_IN_A_TEXEL * length).ceil();
-        for share in (0..count as u32).map(|index| (index as f32 + 0.5) / count) {
+        let count = (SAMPLES_PER_TEXEL * length).ceil();
+        for t in (0..count as u32).map(|index| (index as f32 + 0.5) / count) {
             let taps = std::array::from_fn(|tap| {
                 let (atlas, [from, to]) = sides[tap / 4];
-                let point = from.lerp(&to, share).map(|along| (along - 0.5).clamp(0.0, (layout.size - 1) as f32));
-                let [(x, across), (y, down)] = [(point.x, tap & 1), (point.y, tap >> 1 & 1)].map(|(along, side)| {
-                    let weight = if side == 0 { 1.0 - along.fract() } else { along.fract() };
-                    ((along as u32 + side as u32).min(layout.size - 1), weight)
-                });
-                (layout.place(atlas, [x, y]), across * down * if tap < 4 { 1.0 } else { -1.0 })
+                let point = from.lerp(&to, t).map(|coordinate| (coordinate - 0.5).clamp(0.0, (layout.size - 1) as f32));
+                let [(x, weight_x), (y, weight_y)] =
+                    [(point.x, tap & 1), (point.y, tap >> 1 & 1)].map(|(coordinate, side)| {
+                        let weight = if side == 0 { 1.0 - coordinate.fract() } else { coordinate.fract() };
+                        ((coordinate as u32 + side as u32).min(layout.size - 1), weight)
+                    });
+                (layout.atlas_index(atlas, [x, y]), weight_x * weight_y * if tap < 4 { 1.0 } else { -1.0 })
             });
-            all.push(Stitch { taps, cost: STIFFNESS * length / count });
+            samples.push(SeamSample { taps, cost: SEAM_WEIGHT * length / count });
         }
     }
-    all
+    samples
 }
 
 impl Seams {
-    pub fn find(level: &Level, layout: &Layout, grid: &Grid) -> Self {
-        let mut stitches: Vec<_> = level.objects.par_iter().flat_map_iter(|object| stitches(layout, object)).collect();
-        let (mut numbers, mut places) = (vec![NONE; layout.texel_count()], Vec::new());
-        for (place, _) in stitches.iter_mut().flat_map(|stitch| &mut stitch.taps) {
-            if numbers[*place as usize] == NONE {
-                numbers[*place as usize] = places.len() as u32;
-                places.push(*place);
+    pub fn find(level: &Level, layout: &Layout, grid: &TexelGrid) -> Self {
+        let mut samples: Vec<_> =
+            level.objects.par_iter().flat_map_iter(|object| sample_seams(layout, object)).collect();
+        let (mut unknowns, mut atlas_indices) = (vec![NONE; layout.texel_count()], Vec::new());
+        for (index, _) in samples.iter_mut().flat_map(|sample| &mut sample.taps) {
+            if unknowns[*index as usize] == NONE {
+                unknowns[*index as usize] = atlas_indices.len() as u32;
+                atlas_indices.push(*index);
             }
-            *place = numbers[*place as usize];
+            *index = unknowns[*index as usize];
         }
-        let mut costs = vec![LEAST_COST; places.len()];
+        let mut texel_weights = vec![MIN_TEXEL_WEIGHT; atlas_indices.len()];
         for texel in &grid.texels {
-            costs
-                .get_mut(numbers[texel.place as usize] as usize)
+            texel_weights
+                .get_mut(unknowns[texel.atlas_index as usize] as usize)
                 .into_iter()
                 .for_each(|cost| *cost = texel.coverage.max(*cost));
         }
-        Self { stitches, places, costs }
+        Self { samples, atlas_indices, texel_weights }
     }
 
-    /// If it `is_light`, steps and changes count relative to the values, so that black stays black.
-    pub fn stitch(&self, atlases: &mut [tandem_kernels::math::Vec3], is_light: bool) {
+    /// If it `is_relative`, steps and changes count relative to the values, so that black stays black.
+    pub fn stitch(&self, atlases: &mut [tandem_kernels::math::Vec3], is_relative: bool) {
         let solve = |channel: usize| {
             self.solve(
-                &Vec::from_iter(self.places.iter().map(|&it| f64::from(atlases[it as usize][channel]))),
-                is_light,
+                &Vec::from_iter(self.atlas_indices.iter().map(|&index| f64::from(atlases[index as usize][channel]))),
+                is_relative,
             )
         };
         let channels: Vec<_> = (0..3).into_par_iter().map(solve).collect();
         for (channel, values) in channels.into_iter().enumerate() {
-            self.places.iter().zip(values).for_each(|(&place, value)| atlases[place as usize][channel] = value as f32);
+            self.atlas_indices
+                .iter()
+                .zip(values)
+                .for_each(|(&index, value)| atlases[index as usize][channel] = value as f32);
         }
     }
 
     /// Conjugate gradients on the normal equations, with Jacobi's preconditioner.
-    fn solve(&self, values: &[f64], is_light: bool) -> Vec<f64> {
-        let taps = |stitch: &Stitch| stitch.taps.map(|(texel, weight)| (texel as usize, f64::from(weight)));
-        let level = |stitch: &Stitch| match is_light {
-            true => taps(stitch).iter().map(|&(texel, weight)| 0.5 * weight.abs() * values[texel]).sum(),
+    fn solve(&self, values: &[f64], is_relative: bool) -> Vec<f64> {
+        let taps = |sample: &SeamSample| sample.taps.map(|(texel, weight)| (texel as usize, f64::from(weight)));
+        let mean = |sample: &SeamSample| match is_relative {
+            true => taps(sample).iter().map(|&(texel, weight)| 0.5 * weight.abs() * values[texel]).sum(),
             false => 1.0,
         };
         // The two sides of a seam give way alike, so that they meet at their mean.
-        let mut scales = vec![f64::from(!is_light); values.len()];
-        for (stitch, level) in self.stitches.iter().filter(|_| is_light).map(|stitch| (stitch, level(stitch))) {
-            for (texel, _) in taps(stitch) {
-                scales[texel] = scales[texel].max(level.min(MOST_SCALE * values[texel]));
+        let mut scales = vec![f64::from(!is_relative); values.len()];
+        for (sample, mean) in self.samples.iter().filter(|_| is_relative).map(|sample| (sample, mean(sample))) {
+            for (texel, _) in taps(sample) {
+                scales[texel] = scales[texel].max(mean.min(MAX_SCALE * values[texel]));
             }
         }
         let (mut residual, mut rows) = (vec![0.0; values.len()], Vec::new());
-        let mut diagonal = Vec::from_iter(self.costs.iter().map(|&it| f64::from(it)));
-        for (stitch, level) in self.stitches.iter().map(|it| (it, level(it))).filter(|&(_, level)| level > 0.0) {
-            let step = taps(stitch).iter().map(|&(texel, weight)| weight * values[texel]).sum::<f64>() / level;
-            let factor = (f64::from(stitch.cost) * (-(step / TRUE_STEP).powi(2)).exp()).sqrt();
-            let row = taps(stitch).map(|(texel, weight)| (texel, factor * weight * scales[texel] / level));
+        let mut diagonal = Vec::from_iter(self.texel_weights.iter().map(|&weight| f64::from(weight)));
+        for (sample, mean) in self.samples.iter().map(|it| (it, mean(it))).filter(|&(_, mean)| mean > 0.0) {
+            let step = taps(sample).iter().map(|&(texel, weight)| weight * values[texel]).sum::<f64>() / mean;
+            let factor = (f64::from(sample.cost) * (-(step / MAX_RELATIVE_STEP).powi(2)).exp()).sqrt();
+            let row = taps(sample).map(|(texel, weight)| (texel, factor * weight * scales[texel] / mean));
             for (texel, weight) in row {
                 (residual[texel], diagonal[texel]) =
                     (residual[texel] - weight * factor * step, diagonal[texel] + weight * weight);
@@ -121,29 +126,30 @@ impl Seams {
             rows.push(row.map(|(texel, weight)| (texel as u32, weight as f32)));
         }
         let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
-        let eased =
-            |residual: &[f64]| Vec::from_iter(residual.iter().zip(&diagonal).map(|(it, diagonal)| it / diagonal));
-        let (mut change, mut direction) = (vec![0.0; values.len()], eased(&residual));
+        let precondition =
+            |residual: &[f64]| Vec::from_iter(residual.iter().zip(&diagonal).map(|(value, diagonal)| value / diagonal));
+        let (mut change, mut direction) = (vec![0.0; values.len()], precondition(&residual));
         let mut error = dot(&residual, &direction);
-        let enough = 1e-6 * error;
-        for _ in 0..MOST_ITERATIONS {
-            if error <= enough {
+        let tolerance = 1e-6 * error;
+        for _ in 0..MAX_ITERATIONS {
+            if error <= tolerance {
                 break;
             }
-            let mut image = Vec::from_iter(direction.iter().zip(&self.costs).map(|(it, &cost)| it * f64::from(cost)));
+            let mut product =
+                Vec::from_iter(direction.iter().zip(&self.texel_weights).map(|(value, &cost)| value * f64::from(cost)));
             for row in &rows {
                 let step: f64 = row.iter().map(|&(texel, weight)| f64::from(weight) * direction[texel as usize]).sum();
-                row.iter().for_each(|&(texel, weight)| image[texel as usize] += f64::from(weight) * step);
+                row.iter().for_each(|&(texel, weight)| product[texel as usize] += f64::from(weight) * step);
             }
-            let length = error / dot(&direction, &image);
-            change.iter_mut().zip(&direction).for_each(|(it, direction)| *it += length * direction);
-            residual.iter_mut().zip(&image).for_each(|(it, image)| *it -= length * image);
-            let next = eased(&residual);
-            let growth = dot(&residual, &next) / error;
-            direction.iter_mut().zip(next).for_each(|(it, next)| *it = next + growth * *it);
-            error *= growth;
+            let alpha = error / dot(&direction, &product);
+            change.iter_mut().zip(&direction).for_each(|(value, direction)| *value += alpha * direction);
+            residual.iter_mut().zip(&product).for_each(|(value, product)| *value -= alpha * product);
+            let next = precondition(&residual);
+            let beta = dot(&residual, &next) / error;
+            direction.iter_mut().zip(next).for_each(|(value, next)| *value = next + beta * *value);
+            error *= beta;
         }
-        let least = if is_light { 0.0 } else { -1.0 };
-        (0..values.len()).map(|texel| (values[texel] + change[texel] * scales[texel]).max(least)).collect()
+        let min_value = if is_relative { 0.0 } else { -1.0 };
+        (0..values.len()).map(|texel| (values[texel] + change[texel] * scales[texel]).max(min_value)).collect()
     }
 }

@@ -5,9 +5,9 @@ use std::io::Write;
 use std::sync::Arc;
 
 /// Of a blob, or of any other bytes, before they are compressed.
-pub const MOST_BYTES: usize = 2 << 20;
+pub const MAX_BYTES: usize = 2 << 20;
 /// Zstandard's quickest that still has an entropy coder, which is all that helps with noisy floats.
-const LEVEL: i32 = 1;
+const ZSTD_LEVEL: i32 = 1;
 
 /// SHA-256.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -16,7 +16,7 @@ pub struct Digest([u8; 32]);
 impl Digest {
     pub fn of(bytes: &[u8]) -> Self {
         let hash = ring::digest::digest(&ring::digest::SHA256, bytes);
-        Self(std::array::from_fn(|at| hash.as_ref()[at]))
+        Self(std::array::from_fn(|index| hash.as_ref()[index]))
     }
 }
 
@@ -26,13 +26,13 @@ pub struct Compressed(Arc<[u8]>);
 
 impl Compressed {
     pub fn of(bytes: &[u8]) -> Self {
-        Self(zstd::bulk::compress(bytes, LEVEL).expect("the level is valid").into())
+        Self(zstd::bulk::compress(bytes, ZSTD_LEVEL).expect("the level is valid").into())
     }
 
     /// Each part gets an entropy code of its own.
     pub fn of_parts(parts: &[Vec<u8>]) -> Self {
         let compress = || {
-            let mut encoder = zstd::Encoder::new(Vec::new(), LEVEL)?;
+            let mut encoder = zstd::Encoder::new(Vec::new(), ZSTD_LEVEL)?;
             encoder.set_pledged_src_size(Some(parts.iter().map(|part| part.len() as u64).sum()))?;
             parts.iter().try_for_each(|part| encoder.write_all(part).and_then(|()| encoder.flush()))?;
             encoder.finish()
@@ -40,13 +40,13 @@ impl Compressed {
         Self(compress().expect("the level is valid, and a vector has room").into())
     }
 
-    pub fn expand(&self) -> Option<Vec<u8>> {
-        let size = zstd::zstd_safe::get_frame_content_size(&self.0).ok()?.filter(|&size| size <= MOST_BYTES as u64)?;
+    pub fn decompress(&self) -> Option<Vec<u8>> {
+        let size = zstd::zstd_safe::get_frame_content_size(&self.0).ok()?.filter(|&size| size <= MAX_BYTES as u64)?;
         zstd::bulk::decompress(&self.0, size as usize).ok()
     }
 
     /// With what it takes to keep track of it.
-    pub fn weight(&self) -> usize {
+    pub fn memory_size(&self) -> usize {
         self.0.len() + 256
     }
 }

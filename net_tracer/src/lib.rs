@@ -5,12 +5,12 @@ mod blob;
 mod client;
 mod parallel;
 mod server;
-mod sums;
+mod tile_codec;
 mod wire;
 
 pub use auth::tls::SelfSigned;
-pub use client::{Access, RemoteTracer};
-pub use server::{Offering, Server};
+pub use client::{Credentials, RemoteTracer};
+pub use server::{Server, ServerConfig};
 
 /// Takes one line about a connection.
 pub type Notify = std::sync::Arc<dyn Fn(&str) + Send + Sync>;

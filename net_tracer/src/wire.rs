@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 use std::marker::PhantomData;
 use std::ops::Range;
 use std::time::Duration;
-use tandem_kernels::figure::{Bounds, Kind};
 use tandem_kernels::frame::{Frame, Layer};
-use tandem_kernels::light::SkyLook;
+use tandem_kernels::light::SkySettings;
+use tandem_kernels::procedural::{Bounds, ProceduralKind};
 use tandem_kernels::texture::Format;
 use tonic::Status;
 use tonic::codec::{Codec, DecodeBuf, Decoder, EncodeBuf, Encoder};
@@ -19,19 +19,19 @@ const VERSION: u32 = 3;
 pub const METHOD: &str = "/tandem.Tracer/Trace";
 /// The call's metadata, which is checked before any message is read.
 pub const PROTOCOL_KEY: &str = "tandem-protocol";
-pub const MOST_MESSAGE_BYTES: usize = 4 << 20;
+pub const MAX_MESSAGE_BYTES: usize = 4 << 20;
 /// Bytes that may be on their way unread, which is enough for 1 Gbit/s at 100 ms.
-pub const WINDOW: u32 = 12 << 20;
-pub const PULSE: Duration = Duration::from_millis(250);
+pub const FLOW_CONTROL_WINDOW: u32 = 12 << 20;
+pub const HEARTBEAT_INTERVAL: Duration = Duration::from_millis(250);
 
-pub fn protocol(kernels: &str) -> String {
-    format!("{VERSION}-{kernels}")
+pub fn protocol_id(kernel_hash: &str) -> String {
+    format!("{VERSION}-{kernel_hash}")
 }
 
 /// The server takes them in order, but for `Cancel`.
 #[derive(Serialize, Deserialize)]
-pub enum Ask {
-    /// It holds those that it has in its cache, and answers with `Wanted`.
+pub enum ClientMessage {
+    /// It holds those that it has in its cache, and answers with `Missing`.
     Offer(Vec<Digest>),
     /// It holds this until it is released.
     Blob(Compressed),
@@ -45,14 +45,14 @@ pub enum Ask {
 }
 
 #[derive(Serialize, Deserialize)]
-pub enum Answer {
+pub enum ServerMessage {
     /// Comes first.
     Welcome {
         batch_size: u64,
     },
-    Pulse,
+    Heartbeat,
     /// For each that was offered.
-    Wanted(Vec<bool>),
+    Missing(Vec<bool>),
     Ready,
     Tiles {
         job: u64,
@@ -67,12 +67,12 @@ pub enum Answer {
     },
 }
 
-/// The blob that holds an array's [`Index`], unless the array is empty.
+/// The blob that holds an array's [`ChunkIndex`], unless the array is empty.
 pub type ArrayRef = Option<Digest>;
 
 /// Each chunk but the last holds `chunk_len` elements, one after another.
 #[derive(Serialize, Deserialize)]
-pub struct Index {
+pub struct ChunkIndex {
     pub len: u32,
     pub chunk_len: u32,
     pub chunks: Vec<Digest>,
@@ -83,14 +83,14 @@ pub struct Index {
 pub struct SceneRef {
     pub instances: ArrayRef,
     pub planes: ArrayRef,
-    /// Of [`MeshRef`], of [`FigureRef`] and of [`TextureRef`].
+    /// Of [`MeshRef`], of [`ProceduralRef`] and of [`TextureRef`].
     pub meshes: ArrayRef,
-    pub figures: ArrayRef,
+    pub procedurals: ArrayRef,
     pub textures: ArrayRef,
     pub materials: ArrayRef,
     pub lights: LightsRef,
-    pub sky: SkyLook,
-    pub sky_totals: ArrayRef,
+    pub sky: SkySettings,
+    pub sky_cdf: ArrayRef,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -103,13 +103,13 @@ pub struct MeshRef {
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct FigureRef {
-    pub lumps: ArrayRef,
+pub struct ProceduralRef {
+    pub sdf_primitives: ArrayRef,
     pub heights: ArrayRef,
     pub bands: ArrayRef,
     pub parts: ArrayRef,
     pub bounds: Bounds,
-    pub kind: Kind,
+    pub kind: ProceduralKind,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -124,14 +124,14 @@ pub struct TextureRef {
 #[derive(Serialize, Deserialize)]
 pub struct LightsRef {
     pub all: ArrayRef,
-    pub totals: ArrayRef,
+    pub cdf: ArrayRef,
     pub nodes: ArrayRef,
     pub links: ArrayRef,
     pub parents: ArrayRef,
-    pub places: ArrayRef,
-    pub near_probability: f32,
+    pub tree_slots: ArrayRef,
+    pub local_probability: f32,
     pub sky_probability: f32,
-    pub distant_light: f32,
+    pub distant_irradiance: f32,
     pub has_sun_discs: bool,
 }
 
@@ -143,24 +143,24 @@ pub struct JobRef {
     pub tiles: Range<u32>,
     pub samples: Range<u32>,
     pub is_for_display: bool,
-    pub aids: AidsRef,
+    pub resources: ResourcesRef,
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct AidsRef {
-    pub splits: ArrayRef,
+pub struct ResourcesRef {
+    pub nodes: ArrayRef,
     pub cells: ArrayRef,
-    pub lotteries: ArrayRef,
+    pub direction_tables: ArrayRef,
     pub probes: ArrayRef,
-    pub starts: ArrayRef,
-    pub members: ArrayRef,
+    pub bucket_starts: ArrayRef,
+    pub probe_indices: ArrayRef,
     pub pieces: ArrayRef,
     pub piece_starts: ArrayRef,
-    pub past: ArrayRef,
-    pub past_lights: ArrayRef,
-    pub picks: ArrayRef,
+    pub previous_instances: ArrayRef,
+    pub previous_lights: ArrayRef,
+    pub tile_map: ArrayRef,
     /// The stamp, the frame before, and the most candidates.
-    pub recall: Option<(u32, Frame, u32)>,
+    pub reservoir_history: Option<(u32, Frame, u32)>,
 }
 
 pub fn encode_onto(bytes: Vec<u8>, value: &impl Serialize) -> Vec<u8> {

@@ -33,8 +33,8 @@ impl Error {
 pub fn resolve(path: &Path) -> PathBuf {
     let path = Path::new(".").join(path);
     let path = path.read_link().map_or(path.clone(), |target| path.with_file_name("").join(target));
-    let in_its_folder = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
-    path.canonicalize().ok().or_else(in_its_folder).unwrap_or(path)
+    let via_parent = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
+    path.canonicalize().ok().or_else(via_parent).unwrap_or(path)
 }
 
 /// Whether the path names an open file descriptor, such as `/dev/stdout`. Those are appended to, never replaced.

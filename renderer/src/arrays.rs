@@ -5,23 +5,23 @@ use std::io::{self, Read, Write};
 
 const _: () = assert!(cfg!(target_endian = "little"));
 
-pub fn write_array<T: Pod>(out: &mut dyn Write, array: &[T]) -> io::Result<()> {
-    out.write_all(&(array.len() as u64).to_le_bytes())?;
-    out.write_all(bytemuck::cast_slice(array))
+pub fn write_array<T: Pod>(writer: &mut dyn Write, array: &[T]) -> io::Result<()> {
+    writer.write_all(&(array.len() as u64).to_le_bytes())?;
+    writer.write_all(bytemuck::cast_slice(array))
 }
 
-fn read_length(from: &mut dyn Read, fits: impl Fn(usize) -> bool) -> io::Result<usize> {
+fn read_length(reader: &mut dyn Read, is_valid: impl Fn(usize) -> bool) -> io::Result<usize> {
     let mut bytes = [0; 8];
-    from.read_exact(&mut bytes)?;
-    Some(u64::from_le_bytes(bytes) as usize).filter(|&length| fits(length)).ok_or(io::ErrorKind::InvalidData.into())
+    reader.read_exact(&mut bytes)?;
+    Some(u64::from_le_bytes(bytes) as usize).filter(|&length| is_valid(length)).ok_or(io::ErrorKind::InvalidData.into())
 }
 
-pub fn fill_array<T: Pod>(from: &mut dyn Read, array: &mut [T]) -> io::Result<()> {
-    read_length(from, |length| length == array.len())?;
-    from.read_exact(bytemuck::cast_slice_mut(array))
+pub fn read_array_into<T: Pod>(reader: &mut dyn Read, array: &mut [T]) -> io::Result<()> {
+    read_length(reader, |length| length == array.len())?;
+    reader.read_exact(bytemuck::cast_slice_mut(array))
 }
 
-pub fn read_array<T: Pod>(from: &mut dyn Read, most: usize) -> io::Result<Vec<T>> {
-    let mut array = vec![T::zeroed(); read_length(from, |length| length <= most)?];
-    from.read_exact(bytemuck::cast_slice_mut(&mut array)).map(|()| array)
+pub fn read_array<T: Pod>(reader: &mut dyn Read, max_len: usize) -> io::Result<Vec<T>> {
+    let mut array = vec![T::zeroed(); read_length(reader, |length| length <= max_len)?];
+    reader.read_exact(bytemuck::cast_slice_mut(&mut array)).map(|()| array)
 }

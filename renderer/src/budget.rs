@@ -4,49 +4,49 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 /// The most by which the width and height are divided.
-const COARSEST: f64 = 6.0;
+const MAX_DOWNSCALE: f64 = 6.0;
 /// The fewest paths that go on from their first hit.
-const LEAST_SURVIVAL: f64 = 0.125;
+const MIN_SURVIVAL: f64 = 0.125;
 /// The share of a path's cost that is in its first hit, roughly. The estimate absorbs the error.
-const FIRST_HIT: f64 = 0.3;
+const FIRST_HIT_COST: f64 = 0.3;
 /// The share of the time that is planned for.
-const AIM: f64 = 0.95;
+const TARGET_UTILIZATION: f64 = 0.95;
 /// Frames that the estimate looks back on.
-const MEMORY: usize = 12;
+const HISTORY_FRAMES: usize = 12;
 /// Widths are this far apart, so that the picture's grain does not change on every frame.
 const WIDTH_STEP: f64 = 1.05;
 
 /// What to draw of a view that has changed.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Plan {
+pub struct FramePlan {
     pub size: [u32; 2],
     pub samples: u32,
     /// As in a `Frame`.
     pub survival: f32,
 }
 
-impl Plan {
+impl FramePlan {
     /// In whole paths.
     pub fn work(&self) -> f64 {
-        let each = FIRST_HIT + (1.0 - FIRST_HIT) * f64::from(self.survival);
-        f64::from(self.size[0]) * f64::from(self.size[1]) * f64::from(self.samples) * each
+        let path_cost = FIRST_HIT_COST + (1.0 - FIRST_HIT_COST) * f64::from(self.survival);
+        f64::from(self.size[0]) * f64::from(self.size[1]) * f64::from(self.samples) * path_cost
     }
 }
 
 #[derive(Default)]
-pub struct Budget {
+pub struct FrameBudget {
     /// Seconds for each path, newest first.
     costs: VecDeque<f64>,
 }
 
-impl Budget {
+impl FrameBudget {
     pub fn record(&mut self, paths: f64, time: Duration) {
         self.costs.push_front(time.as_secs_f64().max(1e-9) / paths);
-        self.costs.truncate(MEMORY);
+        self.costs.truncate(HISTORY_FRAMES);
     }
 
     /// The next view is unrelated to the last, and may well cost more.
-    pub fn cut(&mut self) {
+    pub fn on_camera_cut(&mut self) {
         self.costs.extend(self.cost().map(|cost| 2.0 * cost));
         self.costs.rotate_right(self.costs.len().min(1));
     }
@@ -60,22 +60,29 @@ impl Budget {
 
     /// How many paths can be drawn in the time, if there is anything to go by.
     pub fn paths_within(&self, time: Duration) -> Option<f64> {
-        self.cost().map(|cost| AIM * time.as_secs_f64() / cost)
+        self.cost().map(|cost| TARGET_UTILIZATION * time.as_secs_f64() / cost)
     }
 
     /// Gives up samples first, unless they are fixed; then pixels; and last the bounces of some paths.
-    pub fn plan(&self, time: Duration, full: [u32; 2], samples: Option<u32>, most_samples: u32) -> Plan {
-        let least = samples.unwrap_or(1).min(most_samples);
-        let whole = Plan { size: full, samples: least, survival: 1.0 };
-        let affordable = self.paths_within(time).map(|paths| paths / whole.work());
+    pub fn plan(&self, time: Duration, full_size: [u32; 2], samples: Option<u32>, max_samples: u32) -> FramePlan {
+        let min_samples = samples.unwrap_or(1).min(max_samples);
+        let full_res = FramePlan { size: full_size, samples: min_samples, survival: 1.0 };
+        let affordable = self.paths_within(time).map(|paths| paths / full_res.work());
         if let Some(affordable @ 1.0..) = affordable {
-            return Plan { samples: samples.unwrap_or(affordable as u32).min(most_samples), ..whole };
+            return FramePlan { samples: samples.unwrap_or(affordable as u32).min(max_samples), ..full_res };
         }
-        let divisor =
-            affordable.map_or(COARSEST, |it| WIDTH_STEP.powf((-0.5 * it.log(WIDTH_STEP)).ceil()).min(COARSEST));
-        let small = Plan { size: full.map(|side| (f64::from(side) / divisor).ceil() as u32), ..whole };
-        let share = affordable.filter(|_| divisor == COARSEST).map_or(1.0, |it| it * whole.work() / small.work());
-        Plan { survival: ((share - FIRST_HIT) / (1.0 - FIRST_HIT)).clamp(LEAST_SURVIVAL, 1.0) as f32, ..small }
+        let divisor = affordable.map_or(MAX_DOWNSCALE, |fraction| {
+            WIDTH_STEP.powf((-0.5 * fraction.log(WIDTH_STEP)).ceil()).min(MAX_DOWNSCALE)
+        });
+        let downscaled =
+            FramePlan { size: full_size.map(|side| (f64::from(side) / divisor).ceil() as u32), ..full_res };
+        let cost_fraction = affordable
+            .filter(|_| divisor == MAX_DOWNSCALE)
+            .map_or(1.0, |fraction| fraction * full_res.work() / downscaled.work());
+        FramePlan {
+            survival: ((cost_fraction - FIRST_HIT_COST) / (1.0 - FIRST_HIT_COST)).clamp(MIN_SURVIVAL, 1.0) as f32,
+            ..downscaled
+        }
     }
 }
 
@@ -83,37 +90,37 @@ impl Budget {
 mod tests {
     use super::*;
 
-    const FRAME: Duration = Duration::from_millis(30);
+    const FRAME_TIME: Duration = Duration::from_millis(30);
 
     /// Runs a frame on a machine that draws so many paths in the budget, and gives its share of the budget.
-    fn frame(budget: &mut Budget, paths_in_budget: f64) -> (Plan, f64) {
-        let plan = budget.plan(FRAME, [1200, 600], None, 1000);
-        let share = 0.03 + plan.work() / paths_in_budget;
-        budget.record(plan.work(), FRAME.mul_f64(share));
-        (plan, share)
+    fn run_frame(budget: &mut FrameBudget, paths_in_budget: f64) -> (FramePlan, f64) {
+        let plan = budget.plan(FRAME_TIME, [1200, 600], None, 1000);
+        let load = 0.03 + plan.work() / paths_in_budget;
+        budget.record(plan.work(), FRAME_TIME.mul_f64(load));
+        (plan, load)
     }
 
-    fn settled(paths_in_budget: f64) -> (Plan, f64) {
-        let mut budget = Budget::default();
-        (0..60).map(|_| frame(&mut budget, paths_in_budget)).last().unwrap()
+    fn steady_state(paths_in_budget: f64) -> (FramePlan, f64) {
+        let mut budget = FrameBudget::default();
+        (0..60).map(|_| run_frame(&mut budget, paths_in_budget)).last().unwrap()
     }
 
     #[test]
-    fn samples_go_first_then_pixels_down_to_a_sixth_then_bounces() {
-        let plans = [1e7, 1e6, 2e5, 1.5e4].map(settled);
-        assert!(plans.iter().all(|(_, share)| (0.7..1.0).contains(share)), "{plans:?}");
+    fn reduces_samples_then_resolution_then_bounces() {
+        let plans = [1e7, 1e6, 2e5, 1.5e4].map(steady_state);
+        assert!(plans.iter().all(|(_, load)| (0.7..1.0).contains(load)), "{plans:?}");
         let [fast, even, slow, slower] = plans.map(|(plan, _)| (plan.samples, plan.size[0], plan.survival));
         assert_eq!((fast, even, slow), ((12, 1200, 1.0), (1, 1200, 1.0), (1, 578, 1.0)));
         assert!(slower.1 == 200 && (0.4..0.7).contains(&slower.2));
-        assert_eq!(settled(10.0).0, Plan { size: [200, 100], samples: 1, survival: LEAST_SURVIVAL as f32 });
+        assert_eq!(steady_state(10.0).0, FramePlan { size: [200, 100], samples: 1, survival: MIN_SURVIVAL as f32 });
     }
 
     #[test]
     fn a_slowdown_costs_one_frame_and_a_stall_is_forgotten() {
-        let mut budget = Budget::default();
-        let mut run = |frames, speed| Vec::from_iter((0..frames).map(|_| frame(&mut budget, speed).1));
+        let mut budget = FrameBudget::default();
+        let mut run = |frames, speed| Vec::from_iter((0..frames).map(|_| run_frame(&mut budget, speed).1));
         run(40, 4e5);
-        assert_eq!(run(20, 1e5).iter().filter(|&&share| share > 1.05).count(), 1);
+        assert_eq!(run(20, 1e5).iter().filter(|&&load| load > 1.05).count(), 1);
         run(40, 4e5);
         run(1, 2e4);
         assert!(run(2, 4e5)[1] > 0.5);
@@ -121,19 +128,19 @@ mod tests {
 
     #[test]
     fn a_machine_whose_speed_jitters_is_seldom_late() {
-        let (mut budget, mut random) = (Budget::default(), fastrand::Rng::with_seed(1));
-        let late = (0..2000).filter(|_| frame(&mut budget, 2e5 * (0.7 + 0.6 * random.f64())).1 > 1.2).count();
+        let (mut budget, mut rng) = (FrameBudget::default(), fastrand::Rng::with_seed(1));
+        let late = (0..2000).filter(|_| run_frame(&mut budget, 2e5 * (0.7 + 0.6 * rng.f64())).1 > 1.2).count();
         assert!(late < 40, "{late}");
     }
 
     #[test]
     fn a_cut_halves_the_next_frame_and_fixed_samples_stay() {
-        let mut budget = Budget::default();
-        budget.cut();
-        budget.record(1e5, FRAME);
-        let before = budget.plan(FRAME, [1200, 600], Some(2), 1000);
-        budget.cut();
-        assert!((budget.paths_within(FRAME).unwrap() / (AIM * 5e4) - 1.0).abs() < 1e-9);
+        let mut budget = FrameBudget::default();
+        budget.on_camera_cut();
+        budget.record(1e5, FRAME_TIME);
+        let before = budget.plan(FRAME_TIME, [1200, 600], Some(2), 1000);
+        budget.on_camera_cut();
+        assert!((budget.paths_within(FRAME_TIME).unwrap() / (TARGET_UTILIZATION * 5e4) - 1.0).abs() < 1e-9);
         assert!(before.samples == 2 && (8e4..1e5).contains(&before.work()));
     }
 }

@@ -1,13 +1,13 @@
 //! From the user's choice of devices to tracers.
 
-use crate::film::Hands;
+use crate::film::HostContext;
 use crate::{DeviceChoice, Error, Notify};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 use tandem_cpu_tracer::{CpuTracer, InstructionSet};
 #[cfg(feature = "cuda")]
-use tandem_gpu_tracer::{Card, GpuTracer, Tuning};
+use tandem_gpu_tracer::{GpuInfo, GpuTracer, Tuning};
 use tandem_tiles::{Snapshot, Tracer};
 use tandem_world::{Device, World};
 
@@ -25,9 +25,9 @@ pub struct Devices {
     pub(crate) tracers: Vec<Box<dyn Tracer>>,
     pub(crate) notify: Notify,
     pub committer: Committer,
-    pub hands: Hands,
+    pub host_context: HostContext,
     /// If all are servers and are away, a picture waits for as long as it takes.
-    pub is_patient: bool,
+    pub waits_for_servers: bool,
 }
 
 /// Does all of a frame's work on trees, apart from the tracers, so that they can be drawing the frame before.
@@ -55,7 +55,7 @@ impl Committer {
         self.pool.install(|| {
             let snapshot = world.commit();
             if self.has_gpu {
-                snapshot.compress_trees();
+                snapshot.compress_bvhs();
             }
             snapshot
         })
@@ -73,41 +73,41 @@ impl Devices {
     }
 }
 
-struct Unusable {
+struct GpuUnavailable {
     reason: String,
     /// Rather than that there is no fit GPU.
-    is_fault: bool,
+    is_failure: bool,
 }
 
-type Opened = Result<Box<dyn Tracer>, Unusable>;
+type OpenResult = Result<Box<dyn Tracer>, GpuUnavailable>;
 
 impl Hardware {
     pub fn open(&self, choice: impl Into<DeviceChoice>, notify: Notify) -> Result<Devices, Error> {
-        let DeviceChoice { kind, cards } = choice.into();
-        let (mut tracers, mut reasons, mut has_fault) = (Vec::new(), Vec::new(), false);
-        for gpu in if matches!(kind, None | Some(Device::Cpu)) { Vec::new() } else { self.open_gpus(&cards)? } {
+        let DeviceChoice { kind, gpus } = choice.into();
+        let (mut tracers, mut reasons, mut has_failure) = (Vec::new(), Vec::new(), false);
+        for gpu in if matches!(kind, None | Some(Device::Cpu)) { Vec::new() } else { self.open_gpus(&gpus)? } {
             match gpu {
                 Ok(tracer) => tracers.push(tracer),
-                Err(Unusable { reason, is_fault }) => {
+                Err(GpuUnavailable { reason, is_failure }) => {
                     reasons.push(reason);
-                    has_fault |= is_fault;
+                    has_failure |= is_failure;
                 }
             }
         }
         // A GPU that is there and fails is no reason to draw nothing, unless it was all that was asked for.
-        let may_do_without = kind == Some(Device::Auto) || (kind == Some(Device::Hybrid) && has_fault);
+        let may_fall_back = kind == Some(Device::Auto) || (kind == Some(Device::Hybrid) && has_failure);
         match (reasons.join("; ").as_str(), tracers.is_empty()) {
             ("", _) => {}
             (reasons, false) => notify(&format!("{reasons}; using the other devices")),
-            (reasons, true) if may_do_without => notify(&format!("{reasons}; using the CPU")),
+            (reasons, true) if may_fall_back => notify(&format!("{reasons}; using the CPU")),
             (reasons, true) => return Err(Error(format!("cannot use CUDA: {reasons}"))),
         }
         let committer = Committer::new(self.threads, !tracers.is_empty())?;
         if !matches!(kind, None | Some(Device::Cuda)) {
             tracers.push(Box::new(CpuTracer::new(self.threads, self.instructions).map_err(|error| Error(error.0))?));
         }
-        let hands = Hands { pool: committer.pool.clone(), instructions: self.instructions };
-        Ok(Devices { tracers, notify, committer, hands, is_patient: false })
+        let host_context = HostContext { pool: committer.pool.clone(), instructions: self.instructions };
+        Ok(Devices { tracers, notify, committer, host_context, waits_for_servers: false })
     }
 
     /// The name and a description of each device, and why there is no GPU if there is none.
@@ -118,42 +118,46 @@ impl Hardware {
 
     /// Those with these numbers, or all. Never empty.
     #[cfg(feature = "cuda")]
-    fn open_gpus(&self, numbers: &[u32]) -> Result<Vec<Opened>, Error> {
+    fn open_gpus(&self, ordinals: &[u32]) -> Result<Vec<OpenResult>, Error> {
         let tuning = Tuning::from_environment().map_err(|error| Error(error.0))?;
-        let mut cards = match Card::all() {
-            Ok(cards) => cards,
-            Err(none) => return Ok(vec![Err(Unusable { is_fault: none.is_fault(), reason: none.to_string() })]),
-        };
-        if let Some(missing) = numbers.iter().find(|&&number| number as usize >= cards.len()) {
-            let last = cards.len() - 1;
-            return Err(Error(format!("cannot use CUDA: there is no cuda:{missing}; the last GPU is cuda:{last}")));
-        }
-        cards.retain(|card| numbers.is_empty() || numbers.contains(&card.ordinal));
-        cards.sort_by_key(|card| std::cmp::Reverse(card.multiprocessors));
-        let open = |card: &Card| match GpuTracer::new(card, self.ptx, tuning) {
-            Ok(tracer) => Ok(Box::new(tracer) as Box<dyn Tracer>),
+        let mut gpus = match GpuInfo::enumerate() {
+            Ok(gpus) => gpus,
             Err(error) => {
-                Err(Unusable { reason: format!("{}: {error}", card.name()), is_fault: card.check_usable().is_ok() })
+                return Ok(vec![Err(GpuUnavailable { is_failure: error.is_driver_error(), reason: error.to_string() })]);
             }
         };
-        Ok(cards.iter().map(open).collect())
+        if let Some(missing) = ordinals.iter().find(|&&ordinal| ordinal as usize >= gpus.len()) {
+            let last = gpus.len() - 1;
+            return Err(Error(format!("cannot use CUDA: there is no cuda:{missing}; the last GPU is cuda:{last}")));
+        }
+        gpus.retain(|device| ordinals.is_empty() || ordinals.contains(&device.ordinal));
+        gpus.sort_by_key(|device| std::cmp::Reverse(device.multiprocessors));
+        let open = |device: &GpuInfo| match GpuTracer::new(device, self.ptx, tuning) {
+            Ok(tracer) => Ok(Box::new(tracer) as Box<dyn Tracer>),
+            Err(error) => Err(GpuUnavailable {
+                reason: format!("{}: {error}", device.name()),
+                is_failure: device.check_usable().is_ok(),
+            }),
+        };
+        Ok(gpus.iter().map(open).collect())
     }
 
     #[cfg(not(feature = "cuda"))]
-    fn open_gpus(&self, _: &[u32]) -> Result<Vec<Opened>, Error> {
-        Ok(vec![Err(Unusable { reason: NOT_BUILT.into(), is_fault: false })])
+    fn open_gpus(&self, _: &[u32]) -> Result<Vec<OpenResult>, Error> {
+        Ok(vec![Err(GpuUnavailable { reason: NOT_BUILT.into(), is_fault: false })])
     }
 }
 
 #[cfg(feature = "cuda")]
 fn list_gpus() -> Vec<(String, String)> {
-    let describe = |card: &Card| {
-        let (model, (major, minor), size) = (&card.model, card.compute, card.memory_bytes as f64 / f64::from(1 << 30));
-        let usable = format!("{model}, compute capability {major}.{minor}, {size:.1} GiB");
-        (card.name(), card.check_usable().map_or_else(|error| format!("unusable: {error}"), |()| usable))
+    let describe = |device: &GpuInfo| {
+        let (model, (major, minor), gibibytes) =
+            (&device.model, device.compute_capability, device.memory_bytes as f64 / f64::from(1 << 30));
+        let usable = format!("{model}, compute capability {major}.{minor}, {gibibytes:.1} GiB");
+        (device.name(), device.check_usable().map_or_else(|error| format!("unusable: {error}"), |()| usable))
     };
-    match Card::all() {
-        Ok(cards) => cards.iter().map(describe).collect(),
+    match GpuInfo::enumerate() {
+        Ok(gpus) => gpus.iter().map(describe).collect(),
         Err(error) => vec![("cuda".into(), format!("unusable: {error}"))],
     }
 }

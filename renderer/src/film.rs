@@ -8,11 +8,11 @@ use tandem_tiles::{HostMemory, ToneData};
 
 const SIZE: usize = TILE_SIZE as usize;
 /// Fewer tiles are done sooner than other threads wake.
-const PARALLEL_TILES: usize = 256;
+const MIN_PARALLEL_TILES: usize = 256;
 
 /// The threads for what the host does besides tracing.
 #[derive(Clone)]
-pub struct Hands {
+pub struct HostContext {
     pub pool: Arc<ThreadPool>,
     pub instructions: InstructionSet,
 }
@@ -22,65 +22,65 @@ pub struct Hands {
 #[derive(Clone)]
 pub struct HostFilm {
     pub(crate) width: usize,
-    pub(crate) layer: Layer,
+    pub(crate) aov: Layer,
     /// By tile and plane. Where it is 0, the sums are left over from another picture.
     pub(crate) samples: Vec<u32>,
     pub(crate) sums: Vec<TileSums>,
-    hands: Hands,
+    context: HostContext,
 }
 
 impl HostFilm {
-    pub fn new(hands: &Hands, layer: Layer) -> Self {
-        Self { width: 1, layer, samples: Vec::new(), sums: Vec::new(), hands: hands.clone() }
+    pub fn new(context: &HostContext, aov: Layer) -> Self {
+        Self { width: 1, aov, samples: Vec::new(), sums: Vec::new(), context: context.clone() }
     }
 
     /// `row` is handed a row of a tile's plane, its samples, and its first pixel. Split radiance is one plane again.
-    fn develop<P: Send + Copy>(
+    fn resolve_rows<P: Send + Copy>(
         &self,
         tiles: Range<u32>,
         plane: usize,
-        picture: &mut [P],
-        row: impl Fn(&[[f32; 3]; SIZE], u32, [u32; 2]) -> [P; SIZE] + Sync,
+        image: &mut [P],
+        convert_row: impl Fn(&[[f32; 3]; SIZE], u32, [u32; 2]) -> [P; SIZE] + Sync,
     ) {
-        let (tiles, across) = (tiles.start as usize..tiles.end as usize, self.width.div_ceil(SIZE));
-        let develop_band = |(number, band): (usize, &mut [P])| {
-            for tile in tiles.start.max(number * across)..tiles.end.min((number + 1) * across) {
-                let (at, left) = (tile * self.layer.planes() as usize + plane, tile % across * SIZE);
-                let samples @ 1.. = self.samples[at] else { continue };
-                for (y, (line, sums)) in
-                    (number * SIZE..).zip(band.chunks_mut(self.width).zip(self.sums[at].as_chunks().0))
+        let (tiles, tiles_per_row) = (tiles.start as usize..tiles.end as usize, self.width.div_ceil(SIZE));
+        let resolve_band = |(tile_row, band): (usize, &mut [P])| {
+            for tile in tiles.start.max(tile_row * tiles_per_row)..tiles.end.min((tile_row + 1) * tiles_per_row) {
+                let (index, left) = (tile * self.aov.planes() as usize + plane, tile % tiles_per_row * SIZE);
+                let samples @ 1.. = self.samples[index] else { continue };
+                for (y, (image_row, sums)) in
+                    (tile_row * SIZE..).zip(band.chunks_mut(self.width).zip(self.sums[index].as_chunks().0))
                 {
                     let mut sums = *sums;
-                    if self.layer == Layer::Split {
-                        let direct = &self.sums[at + 1].as_chunks::<SIZE>().0[y % SIZE];
+                    if self.aov == Layer::Split {
+                        let direct = &self.sums[index + 1].as_chunks::<SIZE>().0[y % SIZE];
                         sums.as_flattened_mut()
                             .iter_mut()
                             .zip(direct.as_flattened())
                             .for_each(|(sum, direct)| *sum += direct);
                     }
-                    let pixels = row(&sums, samples, [left as u32, y as u32]);
-                    line[left..].iter_mut().zip(pixels).for_each(|(out, pixel)| *out = pixel);
+                    let pixels = convert_row(&sums, samples, [left as u32, y as u32]);
+                    image_row[left..].iter_mut().zip(pixels).for_each(|(out, pixel)| *out = pixel);
                 }
             }
         };
-        if tiles.len() < PARALLEL_TILES {
-            picture.chunks_mut(self.width * SIZE).enumerate().for_each(develop_band);
+        if tiles.len() < MIN_PARALLEL_TILES {
+            image.chunks_mut(self.width * SIZE).enumerate().for_each(resolve_band);
         } else {
-            self.hands.pool.install(|| picture.par_chunks_mut(self.width * SIZE).enumerate().for_each(develop_band));
+            self.context.pool.install(|| image.par_chunks_mut(self.width * SIZE).enumerate().for_each(resolve_band));
         }
     }
 
     /// Starts an empty picture of the frame's size.
     pub fn restart(&mut self, frame: &Frame) {
-        let tiles = frame.tile_count() as usize * self.layer.planes() as usize;
+        let tiles = frame.tile_count() as usize * self.aov.planes() as usize;
         (self.width, self.samples) = (frame.width as usize, vec![0; tiles]);
         self.sums.resize(tiles.max(self.sums.len()), [[0.0; 3]; TILE_PIXELS]);
     }
 
     /// Adds tiles, by number, each a sum over `samples` more samples.
     pub fn add<'a>(&mut self, tiles: impl ExactSizeIterator<Item = (u32, &'a TileSums)>, samples: u32) {
-        let (mut by_number, is_quick) = (vec![None; self.samples.len()], tiles.len() < PARALLEL_TILES);
-        tiles.for_each(|(number, sums)| by_number[number as usize] = Some(sums));
+        let (mut new_sums, is_serial) = (vec![None; self.samples.len()], tiles.len() < MIN_PARALLEL_TILES);
+        tiles.for_each(|(index, sums)| new_sums[index as usize] = Some(sums));
         let add_tile = |((count, sums), new): ((&mut u32, &mut TileSums), Option<&TileSums>)| {
             let Some(new) = new else { return };
             if *count == 0 {
@@ -90,34 +90,34 @@ impl HostFilm {
             }
             *count += samples;
         };
-        if is_quick {
-            self.samples.iter_mut().zip(&mut self.sums).zip(by_number).for_each(add_tile);
+        if is_serial {
+            self.samples.iter_mut().zip(&mut self.sums).zip(new_sums).for_each(add_tile);
         } else {
-            let all = self.samples.par_iter_mut().zip(&mut self.sums).zip(by_number);
-            self.hands.pool.install(|| all.with_min_len(PARALLEL_TILES / 2).for_each(add_tile));
+            let entries = self.samples.par_iter_mut().zip(&mut self.sums).zip(new_sums);
+            self.context.pool.install(|| entries.with_min_len(MIN_PARALLEL_TILES / 2).for_each(add_tile));
         }
     }
 
     /// Hands `convert` each pixel's mean in that plane.
-    pub fn develop_means<P: Send + Copy>(
+    pub fn resolve<P: Send + Copy>(
         &self,
         tiles: Range<u32>,
         plane: usize,
-        picture: &mut [P],
+        image: &mut [P],
         convert: impl Fn([f32; 3]) -> P + Sync,
     ) {
-        self.develop(tiles, plane, picture, |sums, samples, _| {
-            sums.map(|sum| convert(sum.map(|it| it / samples as f32)))
+        self.resolve_rows(tiles, plane, image, |sums, samples, _| {
+            sums.map(|sum| convert(sum.map(|channel| channel / samples as f32)))
         });
     }
 
     /// Tone-mapped sRGB, as `0x00RRGGBB`.
-    pub fn develop_display(&self, tiles: Range<u32>, picture: &mut [u32], tone: &ToneData) {
+    pub fn tone_map(&self, tiles: Range<u32>, image: &mut [u32], tone: &ToneData) {
         let mut memory = HostMemory::default();
         // SAFETY: the memory lasts to the end.
         let Ok(tone) = unsafe { tone.bind(&mut memory) };
-        self.develop(tiles, 0, picture, |sums, samples, first| {
-            self.hands.instructions.show(&tone, sums, samples, first)
+        self.resolve_rows(tiles, 0, image, |sums, samples, first_pixel| {
+            self.context.instructions.tone_map(&tone, sums, samples, first_pixel)
         });
     }
 }

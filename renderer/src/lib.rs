@@ -1,41 +1,41 @@
 //! Internal to tandem: the frame loop. It splits each frame among the tracers, and adds what they draw to a film.
 //!
-//! An [`Exposure`] draws a file, however long that takes. A [`Painter`] draws for a screen, on time. An [`Oven`]
+//! An [`OfflineRender`] draws a file, however long that takes. A [`InteractiveSession`] draws for a screen, on time. An [`BakeSession`]
 //! draws for a lightmap.
 
 pub mod arrays;
+mod bake;
 mod budget;
-mod cache;
 mod change;
-mod choice;
-mod crew;
-mod darkroom;
+mod device_choice;
 mod devices;
-mod exposure;
+mod display_image;
 mod film;
+mod frame_setup;
 mod guiding;
-mod live;
+mod interactive;
+mod irradiance_cache;
 mod medium;
-mod oven;
-mod painter;
-mod picture;
-mod subject;
-mod tally;
-mod team;
+mod multi_device;
+mod offline;
+mod post;
+mod scheduler;
+mod session;
+mod stats;
 
-pub use cache::{COVERED, tightness};
-pub use choice::DeviceChoice;
-pub use darkroom::oidn::Oidn;
+pub use bake::BakeSession;
+pub use device_choice::DeviceChoice;
 pub use devices::{Committer, Devices, Hardware};
-pub use exposure::{Developed, Exposure, Overview, Plane};
-pub use film::Hands;
-pub use live::{Pace, Request};
-pub use oven::Oven;
-pub use painter::Painter;
-pub use picture::{Layers, Picture, Times, stretch};
-pub use tally::Tally;
+pub use display_image::{AovSet, DisplayImage, FrameTimes, resize_nearest};
+pub use film::HostContext;
+pub use interactive::{FramePacing, FrameRequest};
+pub use irradiance_cache::{MIN_PROBE_COVERAGE, probe_inverse_radius};
+pub use multi_device::MultiDevice;
+pub use offline::{AovPlane, OfflineRender, Overview, RenderOutput};
+pub use post::oidn::Oidn;
+pub use session::InteractiveSession;
+pub use stats::DeviceStats;
 pub use tandem_cpu_tracer::InstructionSet;
-pub use team::Team;
 
 /// No device is left to draw with, or a denoiser has failed.
 #[derive(Clone, Debug, thiserror::Error)]

@@ -3,9 +3,9 @@ use std::process::Command;
 use tempfile::TempDir;
 
 /// A folder to run `tandem` in.
-pub struct Studio(pub TempDir);
+pub struct TestDir(pub TempDir);
 
-impl Studio {
+impl TestDir {
     pub fn with(files: &[(&str, &[u8])]) -> Self {
         let folder = tempfile::tempdir().unwrap();
         files.iter().for_each(|(name, bytes)| fs::write(folder.path().join(name), bytes).unwrap());
@@ -35,8 +35,8 @@ impl Studio {
 
     /// Radiance, bottom row first.
     pub fn render(&self, arguments: &str) -> Vec<[f32; 3]> {
-        let (status, messages) = self.run(&format!("{arguments} --device cpu --screenshot out.pfm"));
-        assert!(status == 0 && !messages.contains("warning"), "{messages}");
+        let (status, stderr) = self.run(&format!("{arguments} --device cpu --screenshot out.pfm"));
+        assert!(status == 0 && !stderr.contains("warning"), "{stderr}");
         let bytes = self.read("out.pfm");
         let values = bytes.splitn(4, |&byte| byte == b'\n').last().unwrap().as_chunks().0;
         values.as_chunks().0.iter().map(|pixel| pixel.map(f32::from_le_bytes)).collect()
@@ -44,6 +44,6 @@ impl Studio {
 }
 
 /// Of the red channel.
-pub fn mean(picture: &[[f32; 3]]) -> f64 {
-    picture.iter().map(|pixel| f64::from(pixel[0])).sum::<f64>() / picture.len() as f64
+pub fn mean(image: &[[f32; 3]]) -> f64 {
+    image.iter().map(|pixel| f64::from(pixel[0])).sum::<f64>() / image.len() as f64
 }

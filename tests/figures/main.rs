@@ -2,9 +2,9 @@
 
 #[path = "../common/mod.rs"]
 mod common;
-mod expansions;
-mod refusals;
-mod things;
+mod equivalence;
+mod errors;
+mod features;
 mod zoom;
 
 use std::fs;
@@ -38,44 +38,44 @@ fn png(width: u32, height: u32, pixel: impl Fn(u32, u32) -> [u8; 3]) -> Vec<u8> 
     bytes.into_inner()
 }
 
-fn draw(scene: &mut Scene, samples: u32, device: Device) -> Vec<[f32; 3]> {
-    let (mut renderer, mut picture) = (Renderer::new(Options::new().device(device)).unwrap(), vec![[0.0; 3]; 40 * 30]);
+fn render(scene: &mut Scene, samples: u32, device: Device) -> Vec<[f32; 3]> {
+    let (mut renderer, mut image) = (Renderer::new(Options::new().device(device)).unwrap(), vec![[0.0; 3]; 40 * 30]);
     let frame = Frame::new(SIZE).real_time(false).samples(samples).bounces(4);
-    renderer.render(scene, frame, Output::new(SIZE).radiance(&mut picture)).unwrap();
-    picture
+    renderer.render(scene, frame, Output::new(SIZE).radiance(&mut image)).unwrap();
+    image
 }
 
 /// The greatest difference between blocks of 10 by 10 pixels, in any colour.
-fn worst_block(first: &[[f32; 3]], second: &[[f32; 3]]) -> f32 {
-    let sum = |picture: &[[f32; 3]], at: usize| {
+fn max_block_error(first: &[[f32; 3]], second: &[[f32; 3]]) -> f32 {
+    let sum = |image: &[[f32; 3]], index: usize| {
         (0..100)
-            .map(|pixel| picture[(at / 12 * 10 + pixel / 10) * 40 + at / 3 % 4 * 10 + pixel % 10][at % 3])
+            .map(|pixel| image[(index / 12 * 10 + pixel / 10) * 40 + index / 3 % 4 * 10 + pixel % 10][index % 3])
             .sum::<f32>()
     };
-    (0..36).map(|at| (sum(first, at) - sum(second, at)).abs() / (sum(second, at) + 1.0)).fold(0.0, f32::max)
+    (0..36).map(|index| (sum(first, index) - sum(second, index)).abs() / (sum(second, index) + 1.0)).fold(0.0, f32::max)
 }
 
 /// Rays from in and around the cube from −1 to 1 must meet both alike, but for a few that graze them.
 #[track_caller]
-fn assert_same_hits(name: &str, first: &mut Scene, second: &mut Scene, [least, reach]: [f32; 2]) {
-    let (mut random, mut met, mut differing) = (fastrand::Rng::with_seed(1), 0, 0);
-    for number in 0..4000 {
-        let mut point = |reach: f32| [0; 3].map(|_| reach * (2.0 * random.f32() - 1.0));
-        let (mut origin, target) = (point(if number % 2 == 0 { 1.0 } else { 6.0 }), point(0.7));
-        origin[1] = origin[1].max(least);
+fn assert_same_hits(name: &str, first: &mut Scene, second: &mut Scene, [min_height, tolerance]: [f32; 2]) {
+    let (mut rng, mut hits, mut differing) = (fastrand::Rng::with_seed(1), 0, 0);
+    for index in 0..4000 {
+        let mut point = |extent: f32| [0; 3].map(|_| extent * (2.0 * rng.f32() - 1.0));
+        let (mut origin, target) = (point(if index % 2 == 0 { 1.0 } else { 6.0 }), point(0.7));
+        origin[1] = origin[1].max(min_height);
         // Some run along an axis.
         let direction =
-            std::array::from_fn(|axis| if number % 16 == 2 * axis + 1 { 0.0 } else { target[axis] - origin[axis] });
-        let is_alike = match [first.cast_ray(Ray::new(origin, direction)), second.cast_ray(Ray::new(origin, direction))]
+            std::array::from_fn(|axis| if index % 16 == 2 * axis + 1 { 0.0 } else { target[axis] - origin[axis] });
+        let is_match = match [first.cast_ray(Ray::new(origin, direction)), second.cast_ray(Ray::new(origin, direction))]
         {
             [Some(a), Some(b)] => {
-                met += 1;
+                hits += 1;
                 let cosine: f32 = a.normal.iter().zip(b.normal).map(|(a, b)| a * b).sum();
-                (a.distance - b.distance).abs() * cosine < reach && cosine > 0.98 && a.is_front == b.is_front
+                (a.distance - b.distance).abs() * cosine < tolerance && cosine > 0.98 && a.is_front == b.is_front
             }
             [a, b] => a.is_none() && b.is_none(),
         };
-        differing += u32::from(!is_alike);
+        differing += u32::from(!is_match);
     }
-    assert!(met > 300 && differing <= 20, "{name}: {differing} differ, and {met} are met");
+    assert!(hits > 300 && differing <= 20, "{name}: {differing} differ, and {hits} are met");
 }

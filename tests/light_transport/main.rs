@@ -2,7 +2,7 @@
 
 #[path = "../common/mod.rs"]
 mod common;
-mod lamps;
+mod lights;
 mod surfaces;
 
 use common::*;
@@ -12,18 +12,18 @@ const CUBE: &str = "v -1 -1 -1\nv -1 -1 1\nv -1 1 -1\nv -1 1 1\nv 1 -1 -1\nv 1 -
 const INWARD_FACES: &str = "f 3 4 2 1\nf 6 8 7 5\nf 2 6 5 1\nf 7 8 4 3\nf 5 7 3 1\nf 4 8 6 2\n";
 
 #[track_caller]
-fn assert_near(found: f64, expected: f64) {
-    assert!((found / expected - 1.0).abs() < 0.01, "{found}, not {expected}");
+fn assert_near(actual: f64, expected: f64) {
+    assert!((actual / expected - 1.0).abs() < 0.01, "{actual}, not {expected}");
 }
 
 /// The radiance of a white plane at the origin, lit directly by `nodes` and the other fields in `rest`.
-fn floor_under(nodes: &str, rest: &str, files: &[(&str, &[u8])]) -> f64 {
+fn floor_radiance(nodes: &str, rest: &str, files: &[(&str, &[u8])]) -> f64 {
     let scene = format!(
         r#"Scene(camera: (position: (3, 0.5, 0), look_at: (0, 0, 0), fov: 0.01), render: (size: (8, 8), spp: 1024, bounces: 1),
         materials: {{"white": Diffuse(color: (1, 1, 1)), "lamp": Emissive(radiance: (1, 1, 1))}},
         nodes: [(shape: Plane, material: "white"), {nodes}], {rest})"#
     );
-    mean(&Studio::with(&[files, &[("a.ron", scene.as_bytes())]].concat()).render("a.ron"))
+    mean(&TestDir::with(&[files, &[("a.ron", scene.as_bytes())]].concat()).render("a.ron"))
 }
 
 /// An 8-bit image, from its rows.
@@ -36,11 +36,11 @@ fn png(rows: &[&[[u8; 3]]]) -> Vec<u8> {
 }
 
 /// The red that is seen from one point towards another.
-fn seen(from: &str, towards: &str, rest: &str, files: &[(&str, &[u8])], flags: &str) -> f64 {
+fn radiance_towards(from: &str, towards: &str, rest: &str, files: &[(&str, &[u8])], flags: &str) -> f64 {
     let scene = format!(
         "Scene(camera: (position: {from}, look_at: {towards}, fov: 0.01), render: (size: (8, 8), spp: 512, bounces: 24), {rest})"
     );
-    mean(&Studio::with(&[files, &[("a.ron", scene.as_bytes())]].concat()).render(&format!("a.ron {flags}")))
+    mean(&TestDir::with(&[files, &[("a.ron", scene.as_bytes())]].concat()).render(&format!("a.ron {flags}")))
 }
 
 /// The share of the hemisphere, by cosine, that a 2 by 2 square fills from 1 above.
@@ -50,7 +50,7 @@ fn square_form_factor() -> f64 {
 
 #[test]
 fn punctual_lights() {
-    let lit = |light: &str| floor_under("", &format!("lights: [{light}]"), &[]);
+    let lit = |light: &str| floor_radiance("", &format!("lights: [{light}]"), &[]);
     assert_near(lit("Point(position: (0, 2, 0), intensity: (8, 8, 8))"), 2.0 / PI);
     assert_near(lit("Sun(direction: (1, -1, 0), irradiance: (2, 2, 2))"), 2f64.sqrt() / PI);
     assert_near(
@@ -61,37 +61,37 @@ fn punctual_lights() {
 
 #[test]
 fn area_lights() {
-    let lamp = |shape: &str| floor_under(&format!(r#"(material: "lamp", {shape})"#), "", &[]);
-    assert_near(lamp("shape: Quad(size: (2, 2)), position: (0, 1, 0), rotation: (180, 0, 0)"), square_form_factor());
-    assert_near(lamp("shape: Quad(size: (2, 2)), position: (0, 1, 0), scale: (1, -1, 1)"), square_form_factor());
-    assert_eq!(lamp("shape: Quad(size: (2, 2)), position: (0, 1, 0)"), 0.0);
-    assert_near(lamp("shape: Sphere(radius: 1), position: (0, 2, 0)"), 0.25);
+    let lit_by = |shape: &str| floor_radiance(&format!(r#"(material: "lamp", {shape})"#), "", &[]);
+    assert_near(lit_by("shape: Quad(size: (2, 2)), position: (0, 1, 0), rotation: (180, 0, 0)"), square_form_factor());
+    assert_near(lit_by("shape: Quad(size: (2, 2)), position: (0, 1, 0), scale: (1, -1, 1)"), square_form_factor());
+    assert_eq!(lit_by("shape: Quad(size: (2, 2)), position: (0, 1, 0)"), 0.0);
+    assert_near(lit_by("shape: Sphere(radius: 1), position: (0, 2, 0)"), 0.25);
     // A spheroid of radius a and half-height c, at height h, fills a cone with sin² = a² / (h² - c² + a²).
-    assert_near(lamp("shape: Sphere(radius: 1), position: (0, 2, 0), scale: (3, 0.5, 3)"), 9.0 / 12.75);
-    assert_near(lamp("shape: Quad(size: (1e4, 1e4)), position: (0, 1, 0), rotation: (180, 0, 0)"), 1.0);
-    assert_near(lamp("shape: Plane, position: (0, 2, 0), rotation: (180, 0, 0)"), 1.0);
+    assert_near(lit_by("shape: Sphere(radius: 1), position: (0, 2, 0), scale: (3, 0.5, 3)"), 9.0 / 12.75);
+    assert_near(lit_by("shape: Quad(size: (1e4, 1e4)), position: (0, 1, 0), rotation: (180, 0, 0)"), 1.0);
+    assert_near(lit_by("shape: Plane, position: (0, 2, 0), rotation: (180, 0, 0)"), 1.0);
 }
 
 #[test]
 fn lights_of_every_kind_add_up() {
     let nodes = r#"(material: "lamp", shape: Quad(size: (2, 2)), position: (0, 1, 0), rotation: (180, 0, 0))"#;
     let rest = "sky: Uniform(color: (2, 2, 2)), lights: [Point(position: (0, 0.5, 0), intensity: (1, 1, 1)), Sun(direction: (4, -3, 0), irradiance: (1, 1, 1))]";
-    assert_near(floor_under(nodes, rest, &[]), square_form_factor() + 2.0 * (1.0 - square_form_factor()) + 4.6 / PI);
+    assert_near(floor_radiance(nodes, rest, &[]), square_form_factor() + 2.0 * (1.0 - square_form_factor()) + 4.6 / PI);
 }
 
 #[test]
-fn a_half_opaque_lamp_gives_half_its_light_and_passes_half_the_suns() {
+fn a_half_opaque_emitter_emits_half_and_transmits_half() {
     let model = b"mtllib a.mtl\nusemtl a\nv -1 1 -1\nv 1 1 -1\nv 1 1 1\nv -1 1 1\nf 1 2 3 4";
     let files: [(&str, &[u8]); 2] = [("a.obj", model), ("a.mtl", b"newmtl a\nKe 1 1 1\nd 0.5")];
     let sun = "lights: [Sun(direction: (0.1, -1, 0), irradiance: (1, 1, 1))]";
     assert_near(
-        floor_under(r#"(shape: Mesh(file: "a.obj"))"#, sun, &files),
+        floor_radiance(r#"(shape: Mesh(file: "a.obj"))"#, sun, &files),
         0.5 * square_form_factor() + 0.5 / 1.01f64.sqrt() / PI,
     );
 }
 
 #[test]
-fn a_small_sun_in_an_image_sky_is_found_where_the_rotation_puts_it() {
+fn a_small_sun_in_a_rotated_environment_map_is_sampled() {
     let mut sky = image::Rgb32FImage::new(256, 128);
     // Half-way up, in the middle of the right half: towards +X.
     sky[(192, 32)] = [1e4; 3].into();
@@ -99,7 +99,7 @@ fn a_small_sun_in_an_image_sky_is_found_where_the_rotation_puts_it() {
     sky.write_to(&mut exr, image::ImageFormat::OpenExr).unwrap();
     let wall_towards_minus_z = "(shape: Quad(size: (2, 9)), position: (0, 0, -1), rotation: (90, 0, 0))";
     let lit = |turn| {
-        floor_under(
+        floor_radiance(
             wall_towards_minus_z,
             &format!(r#"sky: Image(file: "a.exr", rotation: {turn})"#),
             &[("a.exr", exr.get_ref())],
@@ -111,64 +111,64 @@ fn a_small_sun_in_an_image_sky_is_found_where_the_rotation_puts_it() {
 }
 
 #[test]
-fn a_glowing_room_sums_its_bounces_at_any_size_and_place() {
+fn an_emissive_room_sums_its_bounces_at_any_scale_and_offset() {
     let model = format!("mtllib a.mtl\nusemtl a\n{CUBE}{INWARD_FACES}");
     for (size, place) in [(1.0, 0.0), (1e-6, 0.0), (1e8, 0.0), (10.0, 5000.0)] {
         let scene = format!(
             r#"Scene(camera: (position: ({place}, 0, 0), look_at: ({place}, 1, 1)), render: (size: (16, 16), spp: 256),
             nodes: [(shape: Mesh(file: "a.obj"), position: ({place}, 0, 0), rotation: (10, 20, 30), scale: ({size}, {size}, -{size}))])"#
         );
-        let studio = Studio::with(&[
+        let dir = TestDir::with(&[
             ("a.ron", scene.as_bytes()),
             ("a.obj", model.as_bytes()),
             ("a.mtl", b"newmtl a\nKd 0.5\nKe 1"),
         ]);
         for (bounces, expected) in [(0, 1.0), (1, 1.5), (100, 2.0)] {
-            assert_near(mean(&studio.render(&format!("a.ron --bounces {bounces}"))), expected);
+            assert_near(mean(&dir.render(&format!("a.ron --bounces {bounces}"))), expected);
         }
     }
 }
 
 #[test]
-fn glass_absorbs_along_the_way_even_around_the_camera() {
+fn glass_follows_beer_lambert_even_around_the_camera() {
     for (distance, thickness) in [(5.0, 2.0), (0.0, 1.0f64)] {
         let scene = format!(
             r#"Scene(camera: (position: (0, 0, {distance}), look_at: (0, 0, -1), fov: 0.1), sky: Uniform(color: (1, 1, 1)),
             materials: {{"a": Glass(ior: 1, absorption: (0.7, 0, 0))}}, nodes: [(shape: Sphere(radius: 1), material: "a")])"#
         );
         assert_near(
-            mean(&Studio::with(&[("a.ron", scene.as_bytes())]).render("a.ron --size 4x4")),
+            mean(&TestDir::with(&[("a.ron", scene.as_bytes())]).render("a.ron --size 4x4")),
             (-0.7 * thickness).exp(),
         );
     }
 }
 
 #[test]
-fn no_light_leaks_through_a_sheet_just_before_a_lamp() {
+fn no_light_leaks_through_an_occluder_next_to_an_emitter() {
     let nodes = r#"(material: "lamp", shape: Quad(size: (1, 1)), position: (0, 1.00004, 0), rotation: (180, 0, 0)),
         (shape: Quad(size: (2, 2)), position: (0, 1, 0))"#;
-    assert_eq!(floor_under(nodes, "", &[]), 0.0);
+    assert_eq!(floor_radiance(nodes, "", &[]), 0.0);
 }
 
 #[test]
-fn a_bare_model_is_framed_and_lit() {
+fn a_standalone_model_is_framed_and_lit() {
     let model = format!("mtllib a.mtl\nusemtl a\n{CUBE}{INWARD_FACES}");
-    let studio = Studio::with(&[("a.obj", model.as_bytes()), ("a.mtl", b"newmtl a\nKd 0.8 0 0")]);
+    let dir = TestDir::with(&[("a.obj", model.as_bytes()), ("a.mtl", b"newmtl a\nKd 0.8 0 0")]);
     for (width, height) in [(60, 30), (30, 60)] {
-        let picture = studio.render(&format!("a.obj --size {width}x{height} --spp 4"));
-        let red: Vec<_> = (0..picture.len()).filter(|&index| picture[index][1] == 0.0).collect();
+        let image = dir.render(&format!("a.obj --size {width}x{height} --spp 4"));
+        let red: Vec<_> = (0..image.len()).filter(|&index| image[index][1] == 0.0).collect();
         assert!(
             red.len() > 300
                 && red.iter().all(
                     |index| (1..width - 1).contains(&(index % width)) && (1..height - 1).contains(&(index / width))
                 )
         );
-        assert!((0.2..1.0).contains(&mean(&red.iter().map(|&index| picture[index]).collect::<Vec<_>>())));
+        assert!((0.2..1.0).contains(&mean(&red.iter().map(|&index| image[index]).collect::<Vec<_>>())));
     }
 }
 
 #[test]
-fn what_is_under_water_with_the_camera_is_tinted() {
+fn the_medium_around_the_camera_absorbs() {
     let model = format!("{CUBE}f 1 2 4 3\nf 5 7 8 6\nf 1 5 6 2\nf 3 4 8 7\nf 1 3 7 5\nf 2 6 8 4");
     for (water, depth) in [
         ("Sphere(radius: 9)", 2.0f64),
@@ -183,27 +183,27 @@ fn what_is_under_water_with_the_camera_is_tinted() {
             materials: {{"water": Glass(absorption: (0.7, 0, 0)), "lamp": Emissive(radiance: (1, 1, 1))}},
             nodes: [(shape: Quad(), material: "lamp", rotation: (90, 0, 0)), (material: "water", shape: {water})])"#
         );
-        let studio = Studio::with(&[("a.ron", scene.as_bytes()), ("a.obj", model.as_bytes())]);
-        assert_near(mean(&studio.render("a.ron --size 4x4")), (-0.7 * depth).exp());
+        let dir = TestDir::with(&[("a.ron", scene.as_bytes()), ("a.obj", model.as_bytes())]);
+        assert_near(mean(&dir.render("a.ron --size 4x4")), (-0.7 * depth).exp());
     }
 }
 
 #[test]
-fn a_lamp_modelled_once_for_each_side_shines_both_ways() {
+fn coincident_opposite_faces_emit_from_both_sides() {
     let model = "mtllib a.mtl\nusemtl a\nv -1 1 -1\nv 1 1 -1\nv 1 1 1\nv -1 1 1\n";
     for faces in ["f 1 2 3 4\nf 1 4 3 2", "f 4 3 2 1\nf 1 2 3 4"] {
         let model = format!("{model}{faces}");
         let files = [("a.obj", model.as_bytes()), ("a.mtl", b"newmtl a\nKe 1 1 1")];
-        assert_near(floor_under(r#"(shape: Mesh(file: "a.obj"))"#, "", &files), square_form_factor());
+        assert_near(floor_radiance(r#"(shape: Mesh(file: "a.obj"))"#, "", &files), square_form_factor());
     }
 }
 
 #[test]
-fn a_lamp_that_almost_touches_a_floor_lights_it_with_little_noise() {
+fn an_emitter_close_to_a_floor_gives_little_noise() {
     let scene = r#"Scene(camera: (position: (3, 0.01, 0), look_at: (0.3, 0, 0), fov: 0.001), render: (size: (8, 8), spp: 16, bounces: 1),
         materials: {"white": Diffuse(color: (1, 1, 1)), "lamp": Emissive(radiance: (1, 1, 1))},
         nodes: [(shape: Plane, material: "white"), (shape: Quad(size: (2, 2)), material: "lamp", position: (0, 0.02, 0), rotation: (180, 0, 0))])"#;
-    let picture = Studio::with(&[("a.ron", scene.as_bytes())]).render("a.ron");
-    assert_near(mean(&picture), 1.0);
-    assert!(picture.iter().all(|pixel| (pixel[0] - 1.0).abs() < 0.1));
+    let image = TestDir::with(&[("a.ron", scene.as_bytes())]).render("a.ron");
+    assert_near(mean(&image), 1.0);
+    assert!(image.iter().all(|pixel| (pixel[0] - 1.0).abs() < 0.1));
 }

@@ -5,32 +5,36 @@ use super::*;
 const FURNACE: &str = "sky: Uniform(color: (1, 1, 1))";
 
 /// Of a pane, with all that goes to and fro in it.
-fn passed(once: f64) -> f64 {
-    (1.0 - once) / (1.0 + once)
+fn slab_transmittance(reflectance: f64) -> f64 {
+    (1.0 - reflectance) / (1.0 + reflectance)
 }
 
 #[test]
-fn lamps_shine_through_thin_glass_of_any_shape() {
+fn lights_shine_through_thin_glass_of_any_shape() {
     let under = |panes: &str, light: &str| {
         let rest = format!(
             r#"materials: {{"white": Diffuse(color: (1, 1, 1)), "pane": ThinGlass(color: (0.5, 1, 1)), "lamp": Emissive(radiance: (1, 1, 1))}},
             nodes: [(shape: Plane, material: "white"), {panes}], {light}"#
         );
-        seen("(3, 0.5, 0)", "(0, 0, 0)", &rest, &[], "--bounces 1")
+        radiance_towards("(3, 0.5, 0)", "(0, 0, 0)", &rest, &[], "--bounces 1")
     };
-    let (sun, each) = ("lights: [Sun(direction: (0, -1, 0), irradiance: (1, 1, 1))]", 0.5 * passed(0.04));
+    let (sun, per_surface) =
+        ("lights: [Sun(direction: (0, -1, 0), irradiance: (1, 1, 1))]", 0.5 * slab_transmittance(0.04));
     // The ray meets the quad on the edge between its triangles.
-    assert_near(under(r#"(shape: Quad(), material: "pane", position: (0, 1, 0))"#, sun), each / PI);
-    assert_near(under(r#"(shape: Plane, material: "pane", position: (0, 1, 0))"#, sun), each / PI);
-    assert_near(under(r#"(shape: Sphere(), material: "pane", position: (0, 3, 0))"#, sun), each * each / PI);
+    assert_near(under(r#"(shape: Quad(), material: "pane", position: (0, 1, 0))"#, sun), per_surface / PI);
+    assert_near(under(r#"(shape: Plane, material: "pane", position: (0, 1, 0))"#, sun), per_surface / PI);
+    assert_near(
+        under(r#"(shape: Sphere(), material: "pane", position: (0, 3, 0))"#, sun),
+        per_surface * per_surface / PI,
+    );
     // Both ways of finding a large lamp are dimmed alike. A dome is met head on from its centre, by the camera too.
     let dome =
         r#"(shape: Sphere(radius: 0.5), material: "pane"), (shape: Sphere(), material: "lamp", position: (0, 2, 0))"#;
-    assert_near(under(dome, ""), 0.25 * each * each);
+    assert_near(under(dome, ""), 0.25 * per_surface * per_surface);
 }
 
 #[test]
-fn white_things_vanish_in_a_furnace() {
+fn white_furnace() {
     for material in [
         "ThinGlass()",
         "Principled(color: (1, 1, 1), roughness: 0.3)",
@@ -41,20 +45,20 @@ fn white_things_vanish_in_a_furnace() {
             r#"{FURNACE}, textures: {{"dents": Turbulence(scale: 9, relief: 0.5)}}, materials: {{"it": {material}}}, nodes: [(shape: Sphere(), material: "it")]"#
         );
         for towards in ["(0, 0, 0)", "(0.6, 0.5, 0)", "(0, 0.99, 0)"] {
-            let found = seen("(0, 0, 90)", towards, &rest, &[], "--bounces 256");
-            assert!((found - 1.0).abs() < 0.02, "{material} at {towards}: {found}");
+            let actual = radiance_towards("(0, 0, 90)", towards, &rest, &[], "--bounces 256");
+            assert!((actual - 1.0).abs() < 0.02, "{material} at {towards}: {actual}");
         }
     }
 }
 
 #[test]
-fn where_glass_overlaps_the_higher_priority_is_there() {
+fn nested_dielectrics_follow_their_priorities() {
     let through = |outer: &str, inner: &str, shift: f64| {
         let rest = format!(
             r#"{FURNACE}, materials: {{"outer": Glass({outer}), "inner": Glass({inner})}},
             nodes: [(shape: Sphere(), material: "outer"), (shape: Sphere(radius: 0.5), material: "inner", position: (0, 0, {shift}))]"#
         );
-        seen("(0, 0, 9)", "(0, 0, 0)", &rest, &[], "")
+        radiance_towards("(0, 0, 9)", "(0, 0, 0)", &rest, &[], "")
     };
     let (dark, darker) = ("ior: 1, absorption: (0.3, 0, 0)", "ior: 1, absorption: (1, 0, 0)");
     assert_near(through(dark, &format!("{darker}, priority: 1"), 0.0), (-1.3f64).exp());
@@ -77,11 +81,11 @@ fn plane_with(fields: &str, texture: &str, sun: &str, image: &[u8]) -> f64 {
         r#"textures: {{"map": {texture}}}, materials: {{"it": Diffuse(color: (1, 1, 1), {fields}: "map")}},
         nodes: [(shape: Plane, material: "it")], lights: [Sun(direction: {sun}, irradiance: (1, 1, 1))]"#
     );
-    PI * seen("(0.5, 5, -0.5)", "(0.5, 0, -0.5)", &rest, &[("a.png", image)], "")
+    PI * radiance_towards("(0.5, 5, -0.5)", "(0.5, 0, -0.5)", &rest, &[("a.png", image)], "")
 }
 
 #[test]
-fn normals_and_heights_tilt_a_surface_the_same_way() {
+fn normal_and_bump_maps_tilt_a_surface_the_same_way() {
     // Both have a slope of a half, and face towards -u or towards +v.
     let (left, up) = (png(&[&[[77, 128, 230]]]), png(&[&[[128, 178, 229]]]));
     let ramp = png(&[&[0, 40, 80, 120, 160, 200, 240].map(|code| [code; 3])]);
@@ -95,22 +99,22 @@ fn normals_and_heights_tilt_a_surface_the_same_way() {
 }
 
 #[test]
-fn a_pattern_moves_with_its_shape_and_keeps_the_worlds_units() {
-    let at = |x: f64| {
+fn a_procedural_texture_moves_with_its_shape_and_keeps_world_units() {
+    let radiance_at = |x: f64| {
         let rest = r#"textures: {"it": Checker(colors: ((1, 1, 1), (0, 0, 0)))}, materials: {"it": Emissive(radiance: (1, 1, 1), texture: "it")},
             nodes: [(shape: Quad(size: (9, 9)), material: "it", position: (0.5, 0, 0))]"#;
-        seen(&format!("({x}, 5, 0.5)"), &format!("({x}, 0, 0.5)"), rest, &[], "--spp 1")
+        radiance_towards(&format!("({x}, 5, 0.5)"), &format!("({x}, 0, 0.5)"), rest, &[], "--spp 1")
     };
-    assert_eq!([0.4, 0.6, 1.4, 1.6].map(at), [0.0, 1.0, 1.0, 0.0]);
+    assert_eq!([0.4, 0.6, 1.4, 1.6].map(radiance_at), [0.0, 1.0, 1.0, 0.0]);
 }
 
 #[test]
 fn mip_maps_turn_a_fine_texture_into_its_mean() {
     let scene = br#"Scene(camera: (position: (0, 99, 0), look_at: (0, 0, 0)), materials: {"it": Emissive(radiance: (1, 1, 1), texture: "a.png")},
         nodes: [(shape: Plane, material: "it")])"#;
-    let studio = Studio::with(&[("a.ron", scene), ("a.png", &png(&[&[[255; 3], [0; 3]], &[[0; 3], [255; 3]]]))]);
-    let is_even = |flags: &str| {
-        studio.render(&format!("a.ron --size 8x8 --spp 1 {flags}")).iter().all(|pixel| (pixel[0] - 0.5).abs() < 0.01)
+    let dir = TestDir::with(&[("a.ron", scene), ("a.png", &png(&[&[[255; 3], [0; 3]], &[[0; 3], [255; 3]]]))]);
+    let is_uniform = |flags: &str| {
+        dir.render(&format!("a.ron --size 8x8 --spp 1 {flags}")).iter().all(|pixel| (pixel[0] - 0.5).abs() < 0.01)
     };
-    assert!(is_even("--mipmaps") && !is_even(""));
+    assert!(is_uniform("--mipmaps") && !is_uniform(""));
 }

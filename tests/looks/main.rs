@@ -1,13 +1,13 @@
 //! The darkroom and the fast modes.
 
+mod cli;
 #[path = "../common/mod.rs"]
 mod common;
-mod files;
-mod screens;
+mod interactive;
 
 /// Of the red channel.
-fn squared_error(picture: &[[f32; 3]], truth: &[[f32; 3]]) -> f64 {
-    picture.iter().zip(truth).map(|(a, b)| f64::from(a[0] - b[0]).powi(2)).sum::<f64>() / truth.len() as f64
+fn squared_error(image: &[[f32; 3]], reference: &[[f32; 3]]) -> f64 {
+    image.iter().zip(reference).map(|(a, b)| f64::from(a[0] - b[0]).powi(2)).sum::<f64>() / reference.len() as f64
 }
 
 /// A corner with a ball in it, under a lamp that is out of sight.

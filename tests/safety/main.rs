@@ -7,7 +7,7 @@ mod common;
 mod memory;
 mod outputs;
 
-use common::Studio;
+use common::TestDir;
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -26,17 +26,17 @@ fn files_in(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
 }
 
 #[track_caller]
-fn succeed(studio: &Studio, arguments: &str) -> String {
-    let (status, messages) = studio.run(arguments);
-    assert_eq!(status, 0, "{arguments}: {messages}");
-    messages
+fn succeed(dir: &TestDir, arguments: &str) -> String {
+    let (status, stderr) = dir.run(arguments);
+    assert_eq!(status, 0, "{arguments}: {stderr}");
+    stderr
 }
 
 /// The command must fail with that cause, and leave every file as it was.
 #[track_caller]
-fn assert_refused(studio: &Studio, arguments: &str, cause: &str) {
-    let before = files_in(studio.0.path());
-    let (status, messages) = studio.run(arguments);
-    assert!(status == 1 && messages.contains(cause), "{arguments}: exit {status}: {messages}");
-    assert!(files_in(studio.0.path()) == before, "{arguments}: a file has changed");
+fn assert_refused(dir: &TestDir, arguments: &str, cause: &str) {
+    let before = files_in(dir.0.path());
+    let (status, stderr) = dir.run(arguments);
+    assert!(status == 1 && stderr.contains(cause), "{arguments}: exit {status}: {stderr}");
+    assert!(files_in(dir.0.path()) == before, "{arguments}: a file has changed");
 }

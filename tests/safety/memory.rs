@@ -13,10 +13,10 @@ const INSTANCES: &[u8] = br#"{"asset": {"version": "2.0"},
 /// The header of a TGA of 16,000 by 16,000 pixels.
 const HUGE_IMAGE: &[u8] = &[0, 0, 2, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0x80, 0x3e, 0x80, 0x3e, 24, 0];
 
-fn scene_of(nodes: &str) -> Studio {
+fn scene_of(nodes: &str) -> TestDir {
     let materials = r#"{"lamp": Emissive(radiance: (1, 1, 1)), "glass": Glass()}"#;
     let scene = format!("Scene(sky: Uniform(color: (1, 1, 1)), materials: {materials}, nodes: [\n{nodes}])");
-    Studio::with(&[("a.ron", scene.as_bytes()), ("a.obj", TETRAHEDRON), ("a.gltf", INSTANCES), ("a.tga", HUGE_IMAGE)])
+    TestDir::with(&[("a.ron", scene.as_bytes()), ("a.obj", TETRAHEDRON), ("a.gltf", INSTANCES), ("a.tga", HUGE_IMAGE)])
 }
 
 fn long_text(material: &str) -> String {
@@ -24,7 +24,7 @@ fn long_text(material: &str) -> String {
 }
 
 #[test]
-fn whatever_a_small_file_multiplies_is_refused_with_its_line_and_size() {
+fn oversized_scenes_are_rejected_with_line_and_size() {
     for (node, what) in [
         (r#"(shape: Model(file: "a.gltf"))"#, "the 20001 nodes of this model"),
         ("(shape: Quad(cells: (2048, 2048)))", "this quad of 8388608 triangles"),
@@ -38,19 +38,19 @@ fn whatever_a_small_file_multiplies_is_refused_with_its_line_and_size() {
         ("(shape: Quad(), scatter: [(shape: Sphere(), count: 90000)])", "these 90000 copies"),
         (&long_text(r#", material: "glass""#), "this text"),
     ] {
-        let (status, messages) = scene_of(&format!("{node},\n").repeat(40)).run("info a.ron --memory 200");
-        let line = messages.strip_prefix("error: a.ron:").and_then(|rest| rest.split(':').next()?.parse().ok());
-        assert!(status == 1 && matches!(line, Some(2..=41)), "{node}: {messages}");
-        assert!(messages.contains(what) && messages.contains("of memory, past the 200 MiB"), "{node}: {messages}");
+        let (status, stderr) = scene_of(&format!("{node},\n").repeat(40)).run("info a.ron --memory 200");
+        let line = stderr.strip_prefix("error: a.ron:").and_then(|rest| rest.split(':').next()?.parse().ok());
+        assert!(status == 1 && matches!(line, Some(2..=41)), "{node}: {stderr}");
+        assert!(stderr.contains(what) && stderr.contains("of memory, past the 200 MiB"), "{node}: {stderr}");
     }
 }
 
 #[test]
-fn images_pictures_and_atlases_count_too() {
-    let studio = scene_of("(shape: Quad())");
-    fs::write(studio.0.path().join("sky.ron"), r#"Scene(sky: Image(file: "a.tga"))"#).unwrap();
+fn textures_films_and_atlases_count_against_the_budget() {
+    let dir = scene_of("(shape: Quad())");
+    fs::write(dir.0.path().join("sky.ron"), r#"Scene(sky: Image(file: "a.tga"))"#).unwrap();
     fs::write(
-        studio.0.path().join("fine.ron"),
+        dir.0.path().join("fine.ron"),
         "Scene(nodes: [(scatter: [(shape: Sphere(), count: 99)], shape: Sphere())])",
     )
     .unwrap();
@@ -61,31 +61,31 @@ fn images_pictures_and_atlases_count_too() {
         ("bake a.ron --size 8192 --out baked", "with 1 atlas of 8192x8192"),
         ("bake fine.ron --size 16 --out baked", "of 16x16 for "),
     ] {
-        assert_refused(&studio, &format!("{command} --memory 200"), what);
+        assert_refused(&dir, &format!("{command} --memory 200"), what);
     }
 }
 
 #[cfg(target_os = "linux")]
 #[test]
-fn the_default_budget_heeds_the_address_limit() {
-    let studio = scene_of(&r#"(shape: Model(file: "a.gltf")),"#.repeat(200));
+fn the_default_budget_respects_the_address_space_limit() {
+    let dir = scene_of(&r#"(shape: Model(file: "a.gltf")),"#.repeat(200));
     let limited = std::process::Command::new("sh")
         .args(["-c", r#"ulimit -v 1000000 && exec "$0" info a.ron"#, env!("CARGO_BIN_EXE_tandem")])
-        .current_dir(&studio.0)
+        .current_dir(&dir.0)
         .output()
         .unwrap();
-    let messages = String::from_utf8_lossy(&limited.stderr);
-    assert!(limited.status.code() == Some(1) && messages.contains("MiB that this process can use"), "{messages}");
+    let stderr = String::from_utf8_lossy(&limited.stderr);
+    assert!(limited.status.code() == Some(1) && stderr.contains("MiB that this process can use"), "{stderr}");
 }
 
 #[test]
 fn a_long_text_stores_each_glyph_once_and_has_the_shape_of_its_mesh() {
-    let studio = scene_of(&long_text(""));
+    let dir = scene_of(&long_text(""));
     let info: serde_json::Value =
-        serde_json::from_slice(&studio.command("info a.ron --json").output().unwrap().stdout).unwrap();
+        serde_json::from_slice(&dir.command("info a.ron --json").output().unwrap().stdout).unwrap();
     assert!(100 * info["stored_triangles"].as_u64().unwrap() <= info["triangles"].as_u64().unwrap(), "{info}");
 
-    let mut scene = tandem::Scene::load(studio.0.path().join("a.ron")).unwrap();
+    let mut scene = tandem::Scene::load(dir.0.path().join("a.ron")).unwrap();
     let depths = |scene: &mut tandem::Scene| {
         let ray =
             |step: u32| tandem::Ray::new([0.004 * step as f32 - 4.0, -0.003 * step as f32, 1.0], [0.0, 0.0, -1.0]);

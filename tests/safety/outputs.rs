@@ -52,10 +52,10 @@ const IMAGES: [&str; 13] = [
 ];
 
 /// A folder with a scene that has every kind of input file, and their paths.
-fn scene_with_every_input() -> (Studio, Vec<PathBuf>) {
+fn scene_with_every_input() -> (TestDir, Vec<PathBuf>) {
     let obj = |name: &str| format!("mtllib {name}.mtl\nv 0 0 0\nv 1 0 0\nv 0 1 0\nusemtl {name}\nf 1 2 3\n");
     let positions = [0f32, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0, 0.0].map(f32::to_le_bytes);
-    let studio = Studio::with(&[
+    let dir = TestDir::with(&[
         ("s.ron", SCENE.as_bytes()),
         ("grade.cube", format!("LUT_3D_SIZE 2\n{}", "1 1 1\n".repeat(8)).as_bytes()),
         ("chair.obj", obj("chair").as_bytes()),
@@ -70,14 +70,14 @@ fn scene_with_every_input() -> (Studio, Vec<PathBuf>) {
         ("rig.fbx", include_bytes!("../../world/tests/data/triangle.fbx")),
         ("font.ttf", epaint_default_fonts::UBUNTU_LIGHT),
     ]);
-    let folder = studio.0.path();
+    let folder = dir.0.path();
     fs::create_dir(folder.join("photos")).unwrap();
     for (shade, name) in (0..).zip(IMAGES) {
         image::RgbImage::from_pixel(2, 2, [200, 100, shade].into()).save(folder.join(name)).unwrap();
     }
     image::Rgb32FImage::from_pixel(2, 1, [1.0; 3].into()).save(folder.join("sky.exr")).unwrap();
     let inputs = files_in(folder).into_keys().collect();
-    (studio, inputs)
+    (dir, inputs)
 }
 
 /// Each writer's command, and the file that it would write.
@@ -107,27 +107,27 @@ const LINKS: &[MakeLink] = &[
 
 #[test]
 fn every_writer_refuses_every_kind_of_input_under_any_link() {
-    let (studio, inputs) = scene_with_every_input();
-    succeed(&studio, "s.ron --samples 0..2 --screenshot part.exr");
+    let (dir, inputs) = scene_with_every_input();
+    succeed(&dir, "s.ron --samples 0..2 --screenshot part.exr");
     for (row, &(command, output)) in WRITERS.iter().enumerate() {
-        let link = studio.0.path().join(output);
+        let link = dir.0.path().join(output);
         for (column, input) in inputs.iter().enumerate() {
             // Each writer and each input meets each kind of link.
             LINKS[(row + column) % LINKS.len()](input, &link).unwrap();
-            assert_refused(&studio, command, "input files");
+            assert_refused(&dir, command, "input files");
             fs::remove_file(&link).unwrap();
         }
     }
     for input in &inputs {
-        let name = input.strip_prefix(studio.0.path()).unwrap().display();
-        assert_refused(&studio, &format!("import chair.obj --out {name}"), "is there already");
+        let name = input.strip_prefix(dir.0.path()).unwrap().display();
+        assert_refused(&dir, &format!("import chair.obj --out {name}"), "is there already");
     }
 }
 
 #[test]
 fn the_library_refuses_every_kind_of_input() {
-    let (studio, mut inputs) = scene_with_every_input();
-    let folder = studio.0.path();
+    let (dir, mut inputs) = scene_with_every_input();
+    let folder = dir.0.path();
     let mut scene = tandem::Scene::load(folder.join("s.ron")).unwrap();
     for (original, copy) in [("color.png", "loaded.png"), ("print.stl", "loaded.stl")] {
         fs::copy(folder.join(original), inputs.push_mut(folder.join(copy))).unwrap();
@@ -148,7 +148,7 @@ fn the_library_refuses_every_kind_of_input() {
 
 #[test]
 fn inputs_are_refused_under_their_own_names_and_so_are_those_of_flags() {
-    let (studio, _) = scene_with_every_input();
+    let (dir, _) = scene_with_every_input();
     for command in [
         "chair.obj --screenshot chair.png",
         "lamp.gltf --screenshot ./photos/../occlusion.png",
@@ -158,49 +158,49 @@ fn inputs_are_refused_under_their_own_names_and_so_are_those_of_flags() {
         #[cfg(target_os = "linux")]
         "s.ron --screenshot /proc/self/cwd/color.png",
     ] {
-        assert_refused(&studio, command, "is one of the input files");
+        assert_refused(&dir, command, "is one of the input files");
     }
 }
 
 #[test]
-fn statistics_replace_only_statistics() {
-    let studio = Studio::with(&[("notes.json", b"{\"spp\": 3}"), ("a.obj", b"v 0 0 0"), ("empty", b"")]);
+fn stats_overwrite_only_a_stats_file() {
+    let dir = TestDir::with(&[("notes.json", b"{\"spp\": 3}"), ("a.obj", b"v 0 0 0"), ("empty", b"")]);
     let command = "--device cpu --size 8x8 --spp 1 --screenshot a.png --stats";
     for name in ["notes.json", "a.obj"] {
-        assert_refused(&studio, &format!("{command} {name}"), "does not hold statistics");
+        assert_refused(&dir, &format!("{command} {name}"), "does not hold statistics");
     }
-    assert_refused(&studio, "--screenshot a#.png --frames 0..99 --stats a42.png", "name the same file");
+    assert_refused(&dir, "--screenshot a#.png --frames 0..99 --stats a42.png", "name the same file");
     for _ in 0..2 {
-        succeed(&studio, &format!("{command} empty"));
-        assert_eq!(serde_json::from_slice::<serde_json::Value>(&studio.read("empty")).unwrap()["complete"], true);
+        succeed(&dir, &format!("{command} empty"));
+        assert_eq!(serde_json::from_slice::<serde_json::Value>(&dir.read("empty")).unwrap()["complete"], true);
     }
 }
 
 #[test]
 fn a_merge_refuses_an_input_that_has_since_been_edited_or_moved() {
-    let (studio, _) = scene_with_every_input();
-    succeed(&studio, "s.ron --samples 0..2 --screenshot part.exr");
-    fs::write(studio.0.path().join("color.png"), "retouched").unwrap();
-    fs::rename(studio.0.path().join("chair.png"), studio.0.path().join("moved.png")).unwrap();
+    let (dir, _) = scene_with_every_input();
+    succeed(&dir, "s.ron --samples 0..2 --screenshot part.exr");
+    fs::write(dir.0.path().join("color.png"), "retouched").unwrap();
+    fs::rename(dir.0.path().join("chair.png"), dir.0.path().join("moved.png")).unwrap();
     for name in ["color.png", "moved.png"] {
-        assert_refused(&studio, &format!("merge part.exr --out {name}"), "input files");
+        assert_refused(&dir, &format!("merge part.exr --out {name}"), "input files");
     }
 }
 
 #[test]
-fn a_merge_knows_the_samples_of_the_scene() {
-    let studio = Studio::with(&[("a.ron", b"Scene(render: (size: (8, 8), spp: 8, device: Cpu))")]);
-    succeed(&studio, "a.ron --samples 0..5 --screenshot a.exr");
-    assert_refused(&studio, "merge a.exr --out a.png", "no part has --samples 5..8");
-    assert_refused(&studio, "a.ron --samples 5..9 --screenshot b.exr", "--spp");
-    succeed(&studio, "a.ron --samples 5..8 --screenshot b.exr");
-    assert!(succeed(&studio, "merge a.exr b.exr --out a.png").contains("8 spp"));
+fn a_merge_knows_the_scenes_sample_count() {
+    let dir = TestDir::with(&[("a.ron", b"Scene(render: (size: (8, 8), spp: 8, device: Cpu))")]);
+    succeed(&dir, "a.ron --samples 0..5 --screenshot a.exr");
+    assert_refused(&dir, "merge a.exr --out a.png", "no part has --samples 5..8");
+    assert_refused(&dir, "a.ron --samples 5..9 --screenshot b.exr", "--spp");
+    succeed(&dir, "a.ron --samples 5..8 --screenshot b.exr");
+    assert!(succeed(&dir, "merge a.exr b.exr --out a.png").contains("8 spp"));
 }
 
 #[test]
 fn a_noise_target_that_is_missed_is_reported() {
-    let studio = Studio::with(&[]);
-    let render = |flags: &str| succeed(&studio, &format!("--device cpu --size 32x16 --screenshot a.png {flags}"));
+    let dir = TestDir::with(&[]);
+    let render = |flags: &str| succeed(&dir, &format!("--device cpu --size 32x16 --screenshot a.png {flags}"));
     assert!(render("--noise 0.0001 --spp 40").contains("stopped short of --noise 0.0001 in 100% of the picture"));
     assert!(render("--noise 0.0001 --time 1e-9").contains("raise --time"));
     assert!(!render("--noise 0.5").contains("stopped short"));

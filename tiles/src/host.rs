@@ -1,19 +1,19 @@
-use crate::{AidData, Element, GuideData, Indexed, Memory, MeshData, Slot, Snapshot};
+use crate::{Element, GuidingData, IndexedTriangles, JobResourceData, Memory, MeshData, Slot, Snapshot};
 use std::any::Any;
 use std::convert::Infallible;
 use std::sync::Arc;
-use tandem_bvh::wide::Forest;
-use tandem_bvh::{Hit, Soup};
+use tandem_bvh::wide::SceneBvh;
+use tandem_bvh::{Hit, TriangleSoup};
 use tandem_intrinsics::Buffer;
 use tandem_kernels::instance::Shape;
 use tandem_kernels::scene::Scene;
 
-const CACHED_TRIANGLES: usize = 1 << 13;
+const PREFETCH_THRESHOLD: usize = 1 << 13;
 
 /// A snapshot, ready for the CPU to trace. Its arrays are shared rather than copied.
 pub struct HostScene {
     pub snapshot: Arc<Snapshot>,
-    pub guide: GuideData,
+    pub guiding: GuidingData,
     /// Points into `_memory`, so no copy of it may outlive `self`.
     pub scene: Scene,
     is_large: bool,
@@ -22,43 +22,43 @@ pub struct HostScene {
 
 impl HostScene {
     pub fn new(snapshot: &Arc<Snapshot>) -> Self {
-        Self::aided(snapshot, &AidData::default())
+        Self::with_resources(snapshot, &JobResourceData::default())
     }
 
-    pub fn aided(snapshot: &Arc<Snapshot>, aids: &AidData) -> Self {
+    pub fn with_resources(snapshot: &Arc<Snapshot>, resources: &JobResourceData) -> Self {
         let mut memory = HostMemory::default();
         // SAFETY: the scene is kept beside the memory, and is only borrowed.
-        let (Ok(scene), Ok(bound)) = unsafe { (snapshot.bind(&mut memory), aids.bind(&mut memory)) };
-        let is_large = snapshot.meshes.iter().map(|mesh| mesh.triangles.len()).sum::<usize>() > CACHED_TRIANGLES;
+        let (Ok(scene), Ok(bound)) = unsafe { (snapshot.bind(&mut memory), resources.bind(&mut memory)) };
+        let is_large = snapshot.meshes.iter().map(|mesh| mesh.triangles.len()).sum::<usize>() > PREFETCH_THRESHOLD;
         Self {
             snapshot: snapshot.clone(),
             is_large,
-            scene: Scene { aids: bound, ..scene },
-            guide: aids.guide.clone(),
+            scene: Scene { resources: bound, ..scene },
+            guiding: resources.guiding.clone(),
             _memory: memory,
         }
     }
 
     #[inline(always)]
-    fn mesh_of(&self, hit: &Hit) -> Option<Indexed<'_>> {
+    fn mesh_of(&self, hit: &Hit) -> Option<IndexedTriangles<'_>> {
         let Shape::Mesh(mesh) = self.scene.instances.get(hit.instance).shape else { return None };
         let mesh = &self.snapshot.meshes[mesh as usize];
-        Some(Indexed(&mesh.triangles, &mesh.vertices))
+        Some(IndexedTriangles(&mesh.triangles, &mesh.vertices))
     }
 
     /// Starts to fetch what shading will read, unless the scene is small enough to be in the cache.
     #[inline(always)]
     pub fn prefetch_surfaces(&self, hits: &[Option<Hit>]) {
         if self.is_large {
-            let on_meshes = || hits.iter().flatten().filter_map(|hit| Some((self.mesh_of(hit)?, hit.triangle)));
-            on_meshes().for_each(|(mesh, triangle)| mesh.prefetch_triangle(triangle));
-            on_meshes().for_each(|(mesh, triangle)| mesh.prefetch_corners(triangle));
+            let mesh_hits = || hits.iter().flatten().filter_map(|hit| Some((self.mesh_of(hit)?, hit.triangle)));
+            mesh_hits().for_each(|(mesh, triangle)| mesh.prefetch_triangle(triangle));
+            mesh_hits().for_each(|(mesh, triangle)| mesh.prefetch_vertices(triangle));
         }
     }
 
     #[inline(always)]
-    pub fn trees<S>(&self, simd: S) -> Forest<'_, Arc<MeshData>, S> {
-        Forest { top: self.snapshot.top.wide(), meshes: &self.snapshot.meshes, simd }
+    pub fn scene_bvh<S>(&self, simd: S) -> SceneBvh<'_, Arc<MeshData>, S> {
+        SceneBvh { tlas: self.snapshot.tlas.wide(), blases: &self.snapshot.meshes, simd }
     }
 }
 
@@ -69,7 +69,7 @@ pub struct HostMemory(Vec<Box<dyn Any + Send + Sync>>);
 impl Memory for HostMemory {
     type Error = Infallible;
 
-    unsafe fn place<T: Element>(&mut self, _: Slot, values: &Arc<[T]>) -> Result<Buffer<T>, Infallible> {
+    unsafe fn bind<T: Element>(&mut self, _: Slot, values: &Arc<[T]>) -> Result<Buffer<T>, Infallible> {
         self.0.push(Box::new(values.clone()));
         // SAFETY: the values are shared, so constant, and kept for as long as the caller may read them.
         Ok(unsafe { Buffer::new(values.as_ptr(), values.len() as u32) })

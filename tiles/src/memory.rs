@@ -1,13 +1,13 @@
 //! From a snapshot to a `Scene` that points into a device's memory.
 
-use crate::{FigureData, MeshData, Snapshot, TextureData, srgb_table};
+use crate::{MeshData, ProceduralData, Snapshot, TextureData, srgb_table};
 use std::sync::{Arc, LazyLock};
 use tandem_intrinsics::Buffer;
-use tandem_kernels::figure::Figure;
 use tandem_kernels::light::tree::LightTree;
 use tandem_kernels::light::{Lights, Sky};
 use tandem_kernels::material::Material;
-use tandem_kernels::scene::{Aids, Mesh, Scene};
+use tandem_kernels::procedural::Procedural;
+use tandem_kernels::scene::{JobResources, Mesh, Scene};
 use tandem_kernels::texture::{Texture, Textures};
 
 /// What an array is for, and of which mesh or texture. The next snapshot's array in that slot is likely to be alike.
@@ -23,7 +23,7 @@ pub trait Memory {
 
     /// # Safety
     /// The buffer must be read only by this device, only while `self` lives, and only until the slot is used again.
-    unsafe fn place<T: Element>(&mut self, slot: Slot, values: &Arc<[T]>) -> Result<Buffer<T>, Self::Error>;
+    unsafe fn bind<T: Element>(&mut self, slot: Slot, values: &Arc<[T]>) -> Result<Buffer<T>, Self::Error>;
 }
 
 static SRGB_TABLE: LazyLock<Arc<[f32]>> = LazyLock::new(|| (*srgb_table()).into());
@@ -39,58 +39,58 @@ impl Snapshot {
         unsafe {
             let mesh = |(index, mesh): (usize, &Arc<MeshData>)| {
                 Ok(Mesh {
-                    triangles: memory.place(("triangles", index), &mesh.triangles)?,
-                    vertices: memory.place(("vertices", index), &mesh.vertices)?,
-                    colors: memory.place(("colors", index), &mesh.colors)?,
-                    second_uvs: memory.place(("second UVs", index), &mesh.second_uvs)?,
+                    triangles: memory.bind(("triangles", index), &mesh.triangles)?,
+                    vertices: memory.bind(("vertices", index), &mesh.vertices)?,
+                    colors: memory.bind(("colors", index), &mesh.colors)?,
+                    second_uvs: memory.bind(("second UVs", index), &mesh.second_uvs)?,
                 })
             };
             let meshes = self.meshes.iter().enumerate().map(mesh).collect::<Result<_, _>>()?;
-            let figure = |(index, figure): (usize, &FigureData)| {
-                Ok(Figure {
-                    lumps: memory.place(("lumps", index), &figure.lumps)?,
-                    heights: memory.place(("heights", index), &figure.heights)?,
-                    bands: memory.place(("bands", index), &figure.bands)?,
-                    parts: memory.place(("parts", index), &figure.parts)?,
-                    bounds: figure.bounds,
-                    kind: figure.kind,
+            let procedural = |(index, procedural): (usize, &ProceduralData)| {
+                Ok(Procedural {
+                    sdf_primitives: memory.bind(("lumps", index), &procedural.sdf_primitives)?,
+                    heights: memory.bind(("heights", index), &procedural.heights)?,
+                    bands: memory.bind(("bands", index), &procedural.bands)?,
+                    parts: memory.bind(("parts", index), &procedural.parts)?,
+                    bounds: procedural.bounds,
+                    kind: procedural.kind,
                 })
             };
-            let figures = self.figures.iter().enumerate().map(figure).collect::<Result<_, _>>()?;
+            let procedurals = self.procedurals.iter().enumerate().map(procedural).collect::<Result<_, _>>()?;
             let texture = |(index, &TextureData { ref words, width, height, format, levels })| {
-                Ok(Texture { words: memory.place(("texels", index), words)?, width, height, format, levels })
+                Ok(Texture { words: memory.bind(("texels", index), words)?, width, height, format, levels })
             };
             let textures = self.textures.iter().enumerate().map(texture).collect::<Result<_, _>>()?;
             Ok(Scene {
-                instances: memory.place(("instances", 0), &self.instances)?,
-                planes: memory.place(("planes", 0), &self.planes)?,
-                meshes: memory.place(("meshes", 0), &meshes)?,
-                figures: memory.place(("figures", 0), &figures)?,
-                materials: memory.place(("materials", 0), &self.materials)?,
+                instances: memory.bind(("instances", 0), &self.instances)?,
+                planes: memory.bind(("planes", 0), &self.planes)?,
+                meshes: memory.bind(("meshes", 0), &meshes)?,
+                procedurals: memory.bind(("figures", 0), &procedurals)?,
+                materials: memory.bind(("materials", 0), &self.materials)?,
                 textures: Textures {
-                    all: memory.place(("textures", 0), &textures)?,
-                    srgb_to_linear: memory.place(("sRGB", 0), &SRGB_TABLE)?,
+                    all: memory.bind(("textures", 0), &textures)?,
+                    srgb_to_linear: memory.bind(("sRGB", 0), &SRGB_TABLE)?,
                 },
                 lights: Lights {
-                    all: memory.place(("lights", 0), &self.lights.all)?,
-                    totals: memory.place(("light totals", 0), &self.lights.totals)?,
+                    all: memory.bind(("lights", 0), &self.lights.all)?,
+                    cdf: memory.bind(("light totals", 0), &self.lights.cdf)?,
                     sky: Sky {
-                        totals: memory.place(("sky totals", 0), &self.sky_totals)?,
-                        look: self.sky,
+                        cdf: memory.bind(("sky totals", 0), &self.sky_cdf)?,
+                        settings: self.sky,
                         probability: self.lights.sky_probability,
                     },
                     tree: LightTree {
-                        nodes: memory.place(("light nodes", 0), &self.lights.nodes)?,
-                        links: memory.place(("light links", 0), &self.lights.links)?,
-                        parents: memory.place(("light parents", 0), &self.lights.parents)?,
+                        nodes: memory.bind(("light nodes", 0), &self.lights.nodes)?,
+                        children: memory.bind(("light links", 0), &self.lights.links)?,
+                        parents: memory.bind(("light parents", 0), &self.lights.parents)?,
                     },
-                    places: memory.place(("light places", 0), &self.lights.places)?,
-                    near_probability: self.lights.near_probability,
-                    distant_light: self.lights.distant_light,
+                    tree_slots: memory.bind(("light places", 0), &self.lights.tree_slots)?,
+                    local_probability: self.lights.local_probability,
+                    distant_irradiance: self.lights.distant_irradiance,
                     has_sun_discs: self.lights.has_sun_discs.into(),
                 },
-                has_panes: self.materials.iter().any(|material| material.is(Material::PANE)).into(),
-                aids: Aids::NONE,
+                has_thin_glass: self.materials.iter().any(|material| material.has_flag(Material::THIN_GLASS)).into(),
+                resources: JobResources::NONE,
             })
         }
     }

@@ -1,6 +1,6 @@
 use std::sync::{Arc, OnceLock};
-use tandem_bvh::wide::{Triangles, WideBvh};
-use tandem_bvh::{Compress, CompressedBvh, Padded, PaddedCorners, Soup, compressed, prefetch};
+use tandem_bvh::wide::{Triangle4, WideBvh};
+use tandem_bvh::{CompressedBvh, CompressibleLeaf, PaddedPoint, PaddedVertices, TriangleSoup, compressed, prefetch};
 use tandem_kernels::math::Rgb;
 use tandem_kernels::scene::{Triangle, Vertex};
 
@@ -10,37 +10,38 @@ pub struct MeshData {
     pub vertices: Arc<[Vertex]>,
     pub colors: Arc<[Rgb]>,
     pub second_uvs: Arc<[[f32; 2]]>,
-    pub tree: Tree<Triangles>,
+    pub bvh: HostBvh<Triangle4>,
     /// It is expected to stay as it is, so a GPU gets a tree built for it rather than a quick conversion.
     pub is_static: bool,
 }
 
 impl MeshData {
-    pub fn compressed_tree(&self) -> &CompressedBvh<compressed::Triangle> {
+    pub fn compressed_bvh(&self) -> &CompressedBvh<compressed::Triangle> {
         if !self.is_static {
-            return self.tree.compressed();
+            return self.bvh.compressed();
         }
-        let (count, soup) = (self.triangles.len() as u32, Indexed(&self.triangles, &self.vertices));
-        self.tree.compressed_by(|| WideBvh::build_compressed(count, soup))
+        let (count, soup) = (self.triangles.len() as u32, IndexedTriangles(&self.triangles, &self.vertices));
+        self.bvh.compressed_or_else(|| WideBvh::build_compressed(count, soup))
     }
 }
 
-impl AsRef<WideBvh<Triangles>> for MeshData {
+impl AsRef<WideBvh<Triangle4>> for MeshData {
     #[inline(always)]
-    fn as_ref(&self) -> &WideBvh<Triangles> {
-        &self.tree.wide
+    fn as_ref(&self) -> &WideBvh<Triangle4> {
+        &self.bvh.wide
     }
 }
 
 /// A mesh's arrays, for its tree to be built over.
 #[derive(Clone, Copy)]
-pub struct Indexed<'a>(pub &'a [Triangle], pub &'a [Vertex]);
+pub struct IndexedTriangles<'a>(pub &'a [Triangle], pub &'a [Vertex]);
 
-impl Soup for Indexed<'_> {
+impl TriangleSoup for IndexedTriangles<'_> {
     #[inline(always)]
-    fn corners(&self, triangle: u32) -> PaddedCorners {
-        let (corner, [a, b, c]) = (|at: u32| padded_position(&self.1[at as usize]), self.0[triangle as usize].vertices);
-        [corner(a), corner(b), corner(c)]
+    fn vertices(&self, triangle: u32) -> PaddedVertices {
+        let (position, [a, b, c]) =
+            (|index: u32| padded_position(&self.1[index as usize]), self.0[triangle as usize].vertices);
+        [position(a), position(b), position(c)]
     }
 
     #[inline(always)]
@@ -50,30 +51,30 @@ impl Soup for Indexed<'_> {
     }
 
     #[inline(always)]
-    fn prefetch_corners(&self, triangle: u32) {
+    fn prefetch_vertices(&self, triangle: u32) {
         self.0[triangle as usize]
             .vertices
             .into_iter()
-            .for_each(|at| prefetch(self.1.as_ptr().wrapping_add(at as usize)));
+            .for_each(|index| prefetch(self.1.as_ptr().wrapping_add(index as usize)));
     }
 }
 
 /// In one load, which the compiler will not make of the fields.
 #[inline(always)]
-pub fn padded_position(vertex: &Vertex) -> Padded {
-    const { assert!(std::mem::offset_of!(Vertex, position) == 0 && align_of::<Vertex>() >= align_of::<Padded>()) };
+pub fn padded_position(vertex: &Vertex) -> PaddedPoint {
+    const { assert!(std::mem::offset_of!(Vertex, position) == 0 && align_of::<Vertex>() >= align_of::<PaddedPoint>()) };
     // SAFETY: a vertex is eight floats with no padding, aligned as just asserted, and this reads the first four.
     unsafe { *std::ptr::from_ref(vertex).cast() }
 }
 
 /// A tree in the CPU's layout and, once a GPU has asked for it, in theirs.
 #[derive(Clone, Default)]
-pub struct Tree<L: Compress> {
+pub struct HostBvh<L: CompressibleLeaf> {
     wide: WideBvh<L>,
     compressed: OnceLock<CompressedBvh<L::Primitive>>,
 }
 
-impl<L: Compress> Tree<L> {
+impl<L: CompressibleLeaf> HostBvh<L> {
     pub fn new(wide: WideBvh<L>) -> Self {
         Self { wide, compressed: OnceLock::new() }
     }
@@ -93,13 +94,13 @@ impl<L: Compress> Tree<L> {
     }
 
     pub fn compressed(&self) -> &CompressedBvh<L::Primitive> {
-        self.compressed_by(|| self.wide.compress())
+        self.compressed_or_else(|| self.wide.compress())
     }
 
-    fn compressed_by(&self, make: impl FnOnce() -> CompressedBvh<L::Primitive>) -> &CompressedBvh<L::Primitive> {
+    fn compressed_or_else(&self, build: impl FnOnce() -> CompressedBvh<L::Primitive>) -> &CompressedBvh<L::Primitive> {
         // Not made under the lock: a rayon thread that waits there could pick up a task that wants the same tree.
         self.compressed.get().unwrap_or_else(|| {
-            let compressed = make();
+            let compressed = build();
             self.compressed.get_or_init(|| compressed)
         })
     }

@@ -15,8 +15,8 @@ pub struct TextureData {
     pub levels: u32,
 }
 
-pub fn srgb_to_linear(coded: f32) -> f32 {
-    if coded <= 0.04045 { coded / 12.92 } else { ((coded + 0.055) / 1.055).powf(2.4) }
+pub fn srgb_to_linear(encoded: f32) -> f32 {
+    if encoded <= 0.04045 { encoded / 12.92 } else { ((encoded + 0.055) / 1.055).powf(2.4) }
 }
 
 pub fn linear_to_srgb(linear: f32) -> f32 {
@@ -34,7 +34,7 @@ impl TextureData {
     /// `bytes` are the texels as the format has them, little-endian.
     pub fn new([width, height]: [u32; 2], format: Format, bytes: &[u8]) -> Self {
         let (whole, rest) = bytes.as_chunks();
-        let last = (!rest.is_empty()).then(|| std::array::from_fn(|at| rest.get(at).copied().unwrap_or(0)));
+        let last = (!rest.is_empty()).then(|| std::array::from_fn(|index| rest.get(index).copied().unwrap_or(0)));
         let words = whole.iter().copied().chain(last).map(u32::from_le_bytes).collect();
         Self { words, width, height, format, levels: 1 }
     }
@@ -63,13 +63,13 @@ impl TextureData {
     pub fn texel(&self, index: usize) -> Rgb {
         let words = &self.words;
         let bytes = || Rgb::from_fn(|channel, _| words[index].to_le_bytes()[channel].into());
-        let halves =
+        let shorts =
             || Rgb::from_fn(|channel, _| (words[2 * index + channel / 2] >> (channel % 2 * 16) & 0xffff) as f32);
         match self.format {
             Format::Srgb8 => Rgb::from_fn(|channel, _| srgb_table()[usize::from(words[index].to_le_bytes()[channel])]),
             Format::Linear8 => bytes() / 255.0,
-            Format::Srgb16 => (halves() / 65_535.0).map(srgb_to_linear),
-            Format::Linear16 => halves() / 65_535.0,
+            Format::Srgb16 => (shorts() / 65_535.0).map(srgb_to_linear),
+            Format::Linear16 => shorts() / 65_535.0,
             Format::Grey8 => splat(f32::from(words[index / 4].to_le_bytes()[index % 4]) / 255.0),
             Format::Grey16 => splat((words[index / 2] >> (index % 2 * 16) & 0xffff) as f32 / 65_535.0),
             _ => Rgb::from_fn(|channel, _| f32::from_bits(words[3 * index + channel])),
@@ -77,23 +77,24 @@ impl TextureData {
     }
 
     /// An image with the linear colour that `texel` gives for each column and row.
-    pub fn draw(size @ [width, height]: [u32; 2], format: Format, texel: impl Fn(u32, u32) -> Rgb + Sync) -> Self {
-        let (each, codes) = (Self::texel_bytes(format), &**crate::SRGB_CODES);
-        let mut bytes = vec![0; width as usize * height as usize * each];
-        bytes.par_chunks_mut(width as usize * each).enumerate().for_each(|(y, row)| {
-            for (x, out) in (0..).zip(row.chunks_mut(each)) {
+    pub fn from_fn(size @ [width, height]: [u32; 2], format: Format, texel: impl Fn(u32, u32) -> Rgb + Sync) -> Self {
+        let (texel_size, codes) = (Self::texel_bytes(format), &**crate::SRGB_CODES);
+        let mut bytes = vec![0; width as usize * height as usize * texel_size];
+        bytes.par_chunks_mut(width as usize * texel_size).enumerate().for_each(|(y, row)| {
+            for (x, out) in (0..).zip(row.chunks_mut(texel_size)) {
                 let channels: [f32; 3] = texel(x, y as u32).into();
-                let mut put = |bytes: &[u8]| out.iter_mut().zip(bytes).for_each(|(out, &byte)| *out = byte);
-                let short = |value: f32| ((65_535.0 * value + 0.5) as u16).to_le_bytes();
+                let mut write = |bytes: &[u8]| out.iter_mut().zip(bytes).for_each(|(out, &byte)| *out = byte);
+                let to_u16_bytes = |value: f32| ((65_535.0 * value + 0.5) as u16).to_le_bytes();
                 match format {
                     Format::Srgb8 => {
-                        put(&channels
-                            .map(|it| (255.0 * codes[(it * (codes.len() - 1) as f32 + 0.5) as usize] + 0.5) as u8))
+                        write(&channels.map(|value| {
+                            (255.0 * codes[(value * (codes.len() - 1) as f32 + 0.5) as usize] + 0.5) as u8
+                        }))
                     }
-                    Format::Linear8 | Format::Grey8 => put(&channels.map(|it| (255.0 * it + 0.5) as u8)),
-                    Format::Srgb16 => put(channels.map(linear_to_srgb).map(short).as_flattened()),
-                    Format::Linear16 | Format::Grey16 => put(channels.map(short).as_flattened()),
-                    _ => put(channels.map(f32::to_le_bytes).as_flattened()),
+                    Format::Linear8 | Format::Grey8 => write(&channels.map(|value| (255.0 * value + 0.5) as u8)),
+                    Format::Srgb16 => write(channels.map(linear_to_srgb).map(to_u16_bytes).as_flattened()),
+                    Format::Linear16 | Format::Grey16 => write(channels.map(to_u16_bytes).as_flattened()),
+                    _ => write(channels.map(f32::to_le_bytes).as_flattened()),
                 }
             }
         });
@@ -101,21 +102,21 @@ impl TextureData {
     }
 
     /// The first level at half the size. Each texel is the mean of those that it covers, in whole or in part.
-    pub fn halved(&self) -> Self {
+    pub fn downsampled(&self) -> Self {
         let size @ [width, height] = [self.width, self.height].map(|side| (side / 2).max(1));
-        let span = |at: u32, small: u32, large: u32| {
-            let weights = match large {
+        let taps = |index: u32, new_size: u32, old_size: u32| {
+            let weights = match old_size {
                 1 => [1.0, 0.0, 0.0],
-                _ if large.is_multiple_of(2) => [0.5, 0.5, 0.0],
-                _ => [small - at, small, at + 1].map(|part| part as f32 / large as f32),
+                _ if old_size.is_multiple_of(2) => [0.5, 0.5, 0.0],
+                _ => [new_size - index, new_size, index + 1].map(|part| part as f32 / old_size as f32),
             };
-            (2 * at as usize..).zip(weights).filter(|&(_, weight)| weight > 0.0)
+            (2 * index as usize..).zip(weights).filter(|&(_, weight)| weight > 0.0)
         };
-        Self::draw(size, self.format, |x, y| {
+        Self::from_fn(size, self.format, |x, y| {
             let mut sum = splat(0.0);
-            for (row, down) in span(y, height, self.height) {
-                for (column, across) in span(x, width, self.width) {
-                    sum += self.texel(row * self.width as usize + column) * (down * across);
+            for (row, row_weight) in taps(y, height, self.height) {
+                for (column, column_weight) in taps(x, width, self.width) {
+                    sum += self.texel(row * self.width as usize + column) * (row_weight * column_weight);
                 }
             }
             sum
@@ -130,7 +131,7 @@ impl TextureData {
     pub fn mipmapped(&self) -> Self {
         let (mut words, mut starts, mut level) = (self.words.to_vec(), Vec::new(), self.clone());
         while level.texel_count() > 1 {
-            level = level.halved();
+            level = level.downsampled();
             starts.push((4 * words.len() / Self::texel_bytes(self.format)) as u32);
             words.extend(&*level.words);
         }

@@ -1,18 +1,19 @@
 use crate::{Memory, linear_to_srgb};
 use std::sync::{Arc, LazyLock};
 use tandem_kernels::math::Rgb;
-use tandem_kernels::tone::{Curve, STEPS, Tone};
+use tandem_kernels::tonemap::{SRGB_TABLE_SIZE, ToneCurve, ToneMapper};
 
-/// As a `Tone` has them.
-pub static SRGB_CODES: LazyLock<Arc<[f32]>> =
-    LazyLock::new(|| (0..STEPS).map(|step| linear_to_srgb(step as f32 / (STEPS - 1) as f32)).collect());
+/// As a `ToneMapper` has them.
+pub static SRGB_CODES: LazyLock<Arc<[f32]>> = LazyLock::new(|| {
+    (0..SRGB_TABLE_SIZE).map(|step| linear_to_srgb(step as f32 / (SRGB_TABLE_SIZE - 1) as f32)).collect()
+});
 
-/// The host's copy of a `Tone`.
+/// The host's copy of a `ToneMapper`.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ToneData {
     /// In stops.
     pub exposure: f32,
-    pub curve: Curve,
+    pub curve: ToneCurve,
     pub lut: Option<Lut>,
     pub is_dithered: bool,
 }
@@ -31,22 +32,22 @@ impl PartialEq for Lut {
 }
 
 impl std::fmt::Debug for Lut {
-    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        out.debug_struct("Lut").field("side", &self.side).finish_non_exhaustive()
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_struct("Lut").field("side", &self.side).finish_non_exhaustive()
     }
 }
 
 impl ToneData {
     /// # Safety
     /// The tone must be read only by that device, and only until `memory` is dropped or has another bound.
-    pub unsafe fn bind<M: Memory>(&self, memory: &mut M) -> Result<Tone, M::Error> {
-        let (lut_side, colors) = self.lut.clone().map(|lut| (lut.side, lut.colors)).unwrap_or_default();
+    pub unsafe fn bind<M: Memory>(&self, memory: &mut M) -> Result<ToneMapper, M::Error> {
+        let (lut_size, colors) = self.lut.clone().map(|lut| (lut.side, lut.colors)).unwrap_or_default();
         // SAFETY: the caller's promise.
-        let (codes, lut) = unsafe { (memory.place(("codes", 0), &SRGB_CODES)?, memory.place(("LUT", 0), &colors)?) };
-        Ok(Tone {
-            codes,
+        let (srgb_table, lut) = unsafe { (memory.bind(("codes", 0), &SRGB_CODES)?, memory.bind(("LUT", 0), &colors)?) };
+        Ok(ToneMapper {
+            srgb_table,
             lut,
-            lut_side,
+            lut_size,
             gain: self.exposure.exp2(),
             curve: self.curve,
             is_dithered: self.is_dithered.into(),
@@ -54,11 +55,11 @@ impl ToneData {
     }
 
     /// One pixel, the slow way.
-    pub fn show(&self, color: [f32; 3], pixel: [u32; 2]) -> u32 {
+    pub fn map_pixel(&self, color: [f32; 3], pixel: [u32; 2]) -> u32 {
         let mut memory = crate::HostMemory::default();
         // SAFETY: the memory lasts to the end.
         let Ok(tone) = unsafe { self.bind(&mut memory) };
-        tone.show(color.map(|channel| [channel]), pixel)[0]
+        tone.to_display(color.map(|channel| [channel]), pixel)[0]
     }
 }
 
@@ -67,37 +68,37 @@ mod tests {
     use super::*;
 
     #[test]
-    fn colours_below_the_knee_come_back_as_their_codes() {
-        for (curve, last) in [(Curve::Neutral, 200u8), (Curve::Srgb, 255)] {
+    fn colors_below_the_knee_round_trip() {
+        for (curve, last) in [(ToneCurve::Neutral, 200u8), (ToneCurve::Srgb, 255)] {
             for code in 0..=last {
                 let (linear, tone) =
                     (crate::srgb_to_linear(f32::from(code) / 255.0), ToneData { curve, ..ToneData::default() });
-                assert_eq!(tone.show([linear, 0.0, linear], [0; 2]), u32::from_be_bytes([0, code, 0, code]));
+                assert_eq!(tone.map_pixel([linear, 0.0, linear], [0; 2]), u32::from_be_bytes([0, code, 0, code]));
             }
         }
     }
 
     #[test]
-    fn every_curve_rises_from_black_by_middle_grey_to_white() {
-        for curve in [Curve::Neutral, Curve::Agx, Curve::Aces, Curve::Srgb] {
-            let shown = |color| ToneData { curve, ..ToneData::default() }.show(color, [0; 2]).to_be_bytes();
+    fn every_curve_is_monotonic_from_black_through_middle_grey_to_white() {
+        for curve in [ToneCurve::Neutral, ToneCurve::Agx, ToneCurve::Aces, ToneCurve::Srgb] {
+            let mapped = |color| ToneData { curve, ..ToneData::default() }.map_pixel(color, [0; 2]).to_be_bytes();
             let ramp: Vec<_> =
-                (0..2000).map(|step| shown([1.0, 0.6, 0.3].map(|x| x * 0.01 * 1.01f32.powi(step)))).collect();
+                (0..2000).map(|step| mapped([1.0, 0.6, 0.3].map(|x| x * 0.01 * 1.01f32.powi(step)))).collect();
             assert!(
                 ramp.windows(2).all(|pair| pair[0].iter().zip(pair[1]).all(|(&a, b)| a <= b.saturating_add(1))),
                 "{curve:?}"
             );
-            assert!(shown([0.0; 3]) == [0; 4] && ramp[1999][1..].iter().all(|&code| code >= 254), "{curve:?}");
-            assert!(shown([0.18; 3])[1..].iter().all(|code| (116..130).contains(code)), "{curve:?}");
+            assert!(mapped([0.0; 3]) == [0; 4] && ramp[1999][1..].iter().all(|&code| code >= 254), "{curve:?}");
+            assert!(mapped([0.18; 3])[1..].iter().all(|code| (116..130).contains(code)), "{curve:?}");
         }
     }
 
     #[test]
-    fn dither_keeps_what_lies_between_two_codes() {
+    fn dither_preserves_the_mean_between_two_codes() {
         let tone = ToneData { is_dithered: true, ..ToneData::default() };
         let mean = |code: f32| {
             let color = [crate::srgb_to_linear(code / 255.0); 3];
-            (0..4096).map(|at| (tone.show(color, [at % 64, at / 64]) & 0xff) as f32).sum::<f32>() / 4096.0
+            (0..4096).map(|index| (tone.map_pixel(color, [index % 64, index / 64]) & 0xff) as f32).sum::<f32>() / 4096.0
         };
         assert!((mean(100.3) - 100.3).abs() < 0.04 && mean(0.0) == 0.0);
     }

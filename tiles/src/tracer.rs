@@ -1,4 +1,4 @@
-use crate::{AidData, Bench, Film, Snapshot};
+use crate::{Film, JobResourceData, PostDevice, Snapshot};
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -14,8 +14,8 @@ pub trait Tracer: Send {
     /// threads, because it decides the order of a file's sums.
     fn batch_size(&self) -> u64;
 
-    fn reach(&self) -> Reach {
-        Reach::Local
+    fn availability(&self) -> Availability {
+        Availability::Local
     }
 
     /// Makes ready to draw a snapshot, so that the first job on it need not. It fetches only what differs from the
@@ -26,27 +26,27 @@ pub trait Tracer: Send {
     fn start(&mut self, job: Job) -> Result<(), TracerError>;
 
     /// After `start`: the job that is likely to be next, which one that is far away does well to send ahead.
-    fn foresee(&mut self, _: Job) {}
+    fn send_ahead(&mut self, _: Job) {}
 
     /// Whether `finish` would return at once.
     fn is_done(&mut self) -> bool;
 
     /// Waits for the job.
-    fn finish(&mut self) -> Result<Traced<'_>, TracerError>;
+    fn finish(&mut self) -> Result<JobResult<'_>, TracerError>;
 
     fn film(&mut self) -> Option<&mut dyn Film> {
         None
     }
 
     /// For that film.
-    fn bench(&mut self) -> Option<&mut dyn Bench> {
+    fn post_device(&mut self) -> Option<&mut dyn PostDevice> {
         None
     }
 }
 
 /// Whether a tracer can be given a job.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Reach {
+pub enum Availability {
     /// If it fails, that is for good. Any other may come back.
     Local,
     /// Each job takes this much longer than its time.
@@ -55,49 +55,50 @@ pub enum Reach {
     },
     /// It is fetching the snapshot that it was told to prepare.
     Loading,
-    Away(String),
+    Unavailable(String),
 }
 
 #[derive(Clone)]
 pub struct Job {
     pub snapshot: Arc<Snapshot>,
-    pub aids: AidData,
+    pub resources: JobResourceData,
     pub frame: Frame,
     pub layer: Layer,
     pub tiles: Range<u32>,
     pub samples: Range<u32>,
     /// The tiles are added to the tracer's own film, which has been restarted for this frame, and not given back.
-    pub is_for_own_film: bool,
+    pub uses_device_film: bool,
     /// Only 8-bit pixels are made of it, so it may be rounded more than a float is.
     pub is_for_display: bool,
-    pub stop: Stop,
+    pub stop: StopToken,
 }
 
 impl Job {
     /// For one sample of the radiance of all tiles.
-    pub fn new(snapshot: &Arc<Snapshot>, frame: Frame, stop: &Stop) -> Self {
-        let (snapshot, aids, tiles, stop) = (snapshot.clone(), AidData::default(), 0..frame.tile_count(), stop.clone());
+    pub fn new(snapshot: &Arc<Snapshot>, frame: Frame, stop: &StopToken) -> Self {
+        let (snapshot, resources, tiles, stop) =
+            (snapshot.clone(), JobResourceData::default(), 0..frame.tile_count(), stop.clone());
         Self {
             snapshot,
-            aids,
+            resources,
             frame,
             layer: Layer::Radiance,
             tiles,
             samples: 0..1,
-            is_for_own_film: false,
+            uses_device_film: false,
             is_for_display: false,
             stop,
         }
     }
 
-    pub fn of_layer(self, layer: Layer) -> Self {
+    pub fn with_layer(self, layer: Layer) -> Self {
         let effects = self.frame.effects & !Layer::Directional.effects() | layer.effects();
         Self { layer, frame: Frame { effects, ..self.frame }, ..self }
     }
 }
 
 /// A job's result, in the tracer's own buffers.
-pub struct Traced<'a> {
+pub struct JobResult<'a> {
     /// By number, as the layer has them, in any order. Some may be missing if the job was stopped.
     pub tiles: Vec<(u32, &'a TileSums)>,
     pub rays: u64,
@@ -107,9 +108,9 @@ pub struct Traced<'a> {
 
 /// A request, from any thread, to leave the remaining tiles undrawn.
 #[derive(Clone, Default)]
-pub struct Stop(Arc<AtomicBool>);
+pub struct StopToken(Arc<AtomicBool>);
 
-impl Stop {
+impl StopToken {
     pub fn request(&self) {
         self.0.store(true, Relaxed);
     }

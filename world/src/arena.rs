@@ -13,12 +13,12 @@ pub struct Handle {
 
 pub struct Arena<T> {
     slots: Slab<(u64, T)>,
-    span: u32,
+    slot_count: u32,
 }
 
 impl<T> Default for Arena<T> {
     fn default() -> Self {
-        Self { slots: Slab::new(), span: 0 }
+        Self { slots: Slab::new(), slot_count: 0 }
     }
 }
 
@@ -33,7 +33,7 @@ impl<T> Arena<T> {
             self.slots.reserve_exact(self.slots.len() / 8);
         }
         let index = self.slots.insert((serial, value)) as u32;
-        self.span = self.span.max(index + 1);
+        self.slot_count = self.slot_count.max(index + 1);
         Handle { serial, index }
     }
 
@@ -58,13 +58,13 @@ impl<T> Arena<T> {
     }
 
     /// Above every index.
-    pub fn span(&self) -> u32 {
-        self.span
+    pub fn slot_count(&self) -> u32 {
+        self.slot_count
     }
 
     /// By index, with `None` for what has been removed.
     pub fn slots(&self) -> impl Iterator<Item = Option<&T>> {
-        (0..self.span).map(|index| self.get(index))
+        (0..self.slot_count).map(|index| self.get(index))
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (u32, &T)> {
@@ -79,8 +79,8 @@ impl<T> Arena<T> {
         self.slots.iter_mut().map(|(_, (_, value))| value)
     }
 
-    pub fn retain(&mut self, mut keeps: impl FnMut(&T) -> bool) {
-        self.slots.retain(|_, (_, value)| keeps(value));
+    pub fn retain(&mut self, mut keep: impl FnMut(&T) -> bool) {
+        self.slots.retain(|_, (_, value)| keep(value));
     }
 }
 

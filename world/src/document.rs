@@ -2,7 +2,7 @@
 //! that loads scenes also finds the values, so the two cannot disagree.
 
 use crate::files;
-use crate::finder::Finder;
+use crate::path_resolver::PathResolver;
 use crate::scene_file::options;
 use ron::value::RawValue;
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
@@ -10,11 +10,11 @@ use std::ops::Range;
 use std::path::Path;
 
 pub use crate::files::read;
-pub use crate::text::{decode, encode_like};
+pub use crate::text_file::{decode, encode_like};
 
 /// The way to a value from the top.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Place(Vec<Step>);
+pub struct DocPath(Vec<Step>);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 enum Step {
@@ -24,25 +24,25 @@ enum Step {
     Item(usize),
 }
 
-impl Place {
+impl DocPath {
     pub fn of(field: &'static str) -> Self {
         Self::default().field(field)
     }
 
-    fn then(&self, step: Step) -> Self {
+    fn join(&self, step: Step) -> Self {
         Self(self.0.iter().cloned().chain([step]).collect())
     }
 
     pub fn field(&self, name: &'static str) -> Self {
-        self.then(Step::Field(name))
+        self.join(Step::Field(name))
     }
 
     pub fn key(&self, name: &str) -> Self {
-        self.then(Step::Key(name.into()))
+        self.join(Step::Key(name.into()))
     }
 
-    pub fn item(&self, number: usize) -> Self {
-        self.then(Step::Item(number))
+    pub fn item(&self, index: usize) -> Self {
+        self.join(Step::Item(index))
     }
 }
 
@@ -90,36 +90,36 @@ fn members(value: &str) -> Vec<(String, &str)> {
 }
 
 /// Without a `Some(..)` around it, and without comments.
-fn bare(value: &str) -> &str {
+fn unwrap_some(value: &str) -> &str {
     let inner = value.strip_prefix("Some").and_then(|rest| rest.trim_start().strip_prefix('(')?.strip_suffix(')'));
     inner.and_then(|inner| RawValue::from_ron(inner).ok()).map_or(value, |inner| inner.trim().get_ron())
 }
 
 /// The value that is furthest along the way, and the steps that are left.
 fn descend<'t, 's>(text: &'t str, mut steps: &'s [Step]) -> Option<(&'t str, &'s [Step])> {
-    let mut value = bare(options().from_str::<&RawValue>(text).ok()?.trim().get_ron());
+    let mut value = unwrap_some(options().from_str::<&RawValue>(text).ok()?.trim().get_ron());
     while let Some((step, rest)) = steps.split_first() {
         let (members, name) = (members(value), if let Step::Field(name) = step { name } else { "" });
         let found = match step {
-            Step::Item(number) => members.get(*number),
-            Step::Key(key) => members.iter().find(|(own, _)| own == key),
-            Step::Field(_) => members.iter().find(|(own, _)| own == name),
+            Step::Item(index) => members.get(*index),
+            Step::Key(key) => members.iter().find(|(member_name, _)| member_name == key),
+            Step::Field(_) => members.iter().find(|(member_name, _)| member_name == name),
         };
         let Some(&(_, inner)) = found else { break };
-        (value, steps) = (bare(inner), rest);
+        (value, steps) = (unwrap_some(inner), rest);
     }
     Some((value, steps))
 }
 
 /// As it is written.
-pub fn get<'t>(text: &'t str, place: &Place) -> Option<&'t str> {
-    descend(text, &place.0).filter(|&(value, rest)| rest.is_empty() && value != "None").map(|(value, _)| value)
+pub fn get<'t>(text: &'t str, path: &DocPath) -> Option<&'t str> {
+    descend(text, &path.0).filter(|&(value, rest)| rest.is_empty() && value != "None").map(|(value, _)| value)
 }
 
 /// Whether a node or a camera has keys that take the place of that field.
-pub fn is_keyed(holder: &str, field: &'static str) -> bool {
-    let keys = get(holder, &Place::of("animation").field("keys"));
-    keys.is_some_and(|keys| members(keys).iter().any(|(_, key)| get(key, &Place::of(field)).is_some()))
+pub fn is_keyed(container: &str, field: &'static str) -> bool {
+    let keys = get(container, &DocPath::of("animation").field("keys"));
+    keys.is_some_and(|keys| members(keys).iter().any(|(_, key)| get(key, &DocPath::of(field)).is_some()))
 }
 
 /// Of a list or a map.
@@ -133,21 +133,21 @@ pub fn variant(value: &str) -> &str {
 }
 
 /// Of one number, or of a tuple.
-pub fn read_numbers(value: &str) -> Option<Vec<f64>> {
-    let number = |text: &str| options().from_str::<f64>(text).ok();
-    number(value).map(|it| vec![it]).or_else(|| members(value).into_iter().map(|(_, it)| number(it)).collect())
+pub fn parse_numbers(value: &str) -> Option<Vec<f64>> {
+    let parse_one = |text: &str| options().from_str::<f64>(text).ok();
+    parse_one(value).map(|it| vec![it]).or_else(|| members(value).into_iter().map(|(_, it)| parse_one(it)).collect())
 }
 
 /// One number or a tuple, to a float's precision, or to four decimals where that is finer, as it is far out on a landscape.
-pub fn numbers(values: &[f64]) -> String {
+pub fn format_numbers(values: &[f64]) -> String {
     let write = |&value: &f64| {
         if value.abs() < 1024.0 { (value as f32 + 0.0).to_string() } else { ((value * 1e4).round() / 1e4).to_string() }
     };
-    let all = Vec::from_iter(values.iter().map(write)).join(", ");
-    if values.len() == 1 { all } else { format!("({all})") }
+    let joined = Vec::from_iter(values.iter().map(write)).join(", ");
+    if values.len() == 1 { joined } else { format!("({joined})") }
 }
 
-pub fn string(text: &str) -> String {
+pub fn format_string(text: &str) -> String {
     ron::to_string(text).unwrap_or_default()
 }
 
@@ -157,10 +157,10 @@ fn range_in(text: &str, part: &str) -> Range<usize> {
 }
 
 /// The text with that value in that place. What leads there is added if need be. `None` if the text is not RON.
-pub fn set(text: &str, place: &Place, value: &str) -> Option<String> {
+pub fn set(text: &str, path: &DocPath, value: &str) -> Option<String> {
     let member = |step: &Step, value: String| match step {
         Step::Field(name) => format!("{name}: {value}"),
-        Step::Key(key) => format!("{}: {value}", string(key)),
+        Step::Key(key) => format!("{}: {value}", format_string(key)),
         Step::Item(_) => value,
     };
     let wrap = |value: String, step: &Step| match (step, member(step, value)) {
@@ -168,33 +168,34 @@ pub fn set(text: &str, place: &Place, value: &str) -> Option<String> {
         (Step::Key(_), member) => format!("{{{member}}}"),
         (Step::Item(_), member) => format!("[{member}]"),
     };
-    let ((found, rest), mut changed) = (descend(text, &place.0)?, text.to_string());
+    let ((found, rest), mut changed) = (descend(text, &path.0)?, text.to_string());
     // A scene's lists and maps have a line for each member.
     if let ([step @ Step::Field(_), next @ (Step::Key(_) | Step::Item(_)), ..], true) =
-        (rest, rest == place.0 && found.contains('\n'))
+        (rest, rest == path.0 && found.contains('\n'))
     {
         let empty = if matches!(next, Step::Key(_)) { "{\n    }" } else { "[\n    ]" };
-        return set(&set(text, &Place::default().then(step.clone()), empty)?, place, value);
+        return set(&set(text, &DocPath::default().join(step.clone()), empty)?, path, value);
     }
     match rest.split_first().filter(|_| found != "None") {
         None => changed.replace_range(range_in(text, found), &rest.iter().rfold(value.into(), wrap)),
         Some((step, deeper)) => {
-            let (at, addition) = room_in(text, found, &member(step, deeper.iter().rfold(value.into(), wrap)))?;
-            changed.insert_str(at, &addition);
+            let (offset, addition) =
+                insertion_point(text, found, &member(step, deeper.iter().rfold(value.into(), wrap)))?;
+            changed.insert_str(offset, &addition);
         }
     }
     Some(changed)
 }
 
 /// Where one more member goes, and with what around it: on a line of its own if the closing bracket has one.
-fn room_in(text: &str, holder: &str, member: &str) -> Option<(usize, String)> {
-    let closing = range_in(text, holder.strip_suffix([')', ']', '}'])?).end;
-    let last = members(holder).last().map(|(_, last)| range_in(text, last).end);
-    let line = text[..closing].rfind('\n').map_or(0, |end| end + 1);
-    let margin = &text[line..closing];
+fn insertion_point(text: &str, container: &str, member: &str) -> Option<(usize, String)> {
+    let closing = range_in(text, container.strip_suffix([')', ']', '}'])?).end;
+    let last = members(container).last().map(|(_, last)| range_in(text, last).end);
+    let line_start = text[..closing].rfind('\n').map_or(0, |end| end + 1);
+    let indent = &text[line_start..closing];
     Some(match last {
-        _ if margin.trim().is_empty() && last.is_none_or(|last| text[last..].trim_start().starts_with(',')) => {
-            (line, format!("{margin}{}{member},\n", if holder.contains("\n\t") { "\t" } else { "    " }))
+        _ if indent.trim().is_empty() && last.is_none_or(|last| text[last..].trim_start().starts_with(',')) => {
+            (line_start, format!("{indent}{}{member},\n", if container.contains("\n\t") { "\t" } else { "    " }))
         }
         Some(last) => (last, format!(", {member}")),
         None => (closing, member.into()),
@@ -202,21 +203,21 @@ fn room_in(text: &str, holder: &str, member: &str) -> Option<(usize, String)> {
 }
 
 /// The text without that member of a list or a map, and without its line if that is then blank.
-pub fn remove(text: &str, place: &Place) -> Option<String> {
-    let (last, way) = place.0.split_last()?;
-    let members = members(get(text, &Place(way.into()))?);
-    let (start, end) = match last {
-        Step::Item(number) => Some(range_in(text, members.get(*number)?.1)).map(|it| (it.start, it.end))?,
+pub fn remove(text: &str, path: &DocPath) -> Option<String> {
+    let (last_step, parent_steps) = path.0.split_last()?;
+    let members = members(get(text, &DocPath(parent_steps.into()))?);
+    let (start, end) = match last_step {
+        Step::Item(index) => Some(range_in(text, members.get(*index)?.1)).map(|it| (it.start, it.end))?,
         Step::Key(key) => {
-            let value = range_in(text, members.iter().find(|(own, _)| own == key)?.1);
-            (text[..value.start].rfind(&string(key))?, value.end)
+            let value = range_in(text, members.iter().find(|(member_name, _)| member_name == key)?.1);
+            (text[..value.start].rfind(&format_string(key))?, value.end)
         }
         Step::Field(_) => return None,
     };
     let (before, after) = (&text[..start], text[end..].trim_start().strip_prefix(',').unwrap_or(&text[end..]));
-    let (margin, after) = (before.trim_end_matches([' ', '\t']), after.trim_start_matches(' '));
-    let changed = match after.strip_prefix('\n').filter(|_| margin.ends_with('\n')) {
-        Some(next_line) => format!("{margin}{next_line}"),
+    let (trimmed_before, after) = (before.trim_end_matches([' ', '\t']), after.trim_start_matches(' '));
+    let changed = match after.strip_prefix('\n').filter(|_| trimmed_before.ends_with('\n')) {
+        Some(next_line) => format!("{trimmed_before}{next_line}"),
         None => format!("{before}{after}"),
     };
     descend(&changed, &[]).is_some().then_some(changed)
@@ -224,27 +225,31 @@ pub fn remove(text: &str, place: &Place) -> Option<String> {
 
 /// The text of a scene at `path`, with a new name for each file that it names and that is there.
 pub fn rename_files<E>(text: &str, path: &Path, rename: impl Fn(&Path) -> Result<String, E>) -> Result<String, E> {
-    let finder = Finder::default();
-    let own_textures = members(get(text, &Place::of("textures")).unwrap_or_default());
+    let resolver = PathResolver::default();
+    let named_textures = members(get(text, &DocPath::of("textures")).unwrap_or_default());
     let (mut pending, mut found) =
-        (Vec::from_iter(get(text, &Place::default()).map(|all| (String::new(), all))), Vec::new());
+        (Vec::from_iter(get(text, &DocPath::default()).map(|root| (String::new(), root))), Vec::new());
     while let Some((field, value)) = pending.pop() {
-        let Ok(name) = options().from_str::<String>(bare(value)) else {
-            let inherit = |(own, inner): (String, _)| (if own.is_empty() { field.clone() } else { own }, inner);
-            pending.extend(members(bare(value)).into_iter().map(inherit));
+        let Ok(name) = options().from_str::<String>(unwrap_some(value)) else {
+            let inherit = |(member_name, inner): (String, _)| {
+                (if member_name.is_empty() { field.clone() } else { member_name }, inner)
+            };
+            pending.extend(members(unwrap_some(value)).into_iter().map(inherit));
             continue;
         };
-        let is_image = field.ends_with("texture") && own_textures.iter().all(|(own, _)| *own != name);
+        let is_image = field.ends_with("texture") && named_textures.iter().all(|(member_name, _)| *member_name != name);
         if is_image || ["file", "files", "font", "lut", "profile"].contains(&field.as_str()) {
-            found.extend(finder.find_exported(files::folder_of(path), &name).map(|file| (bare(value), file)));
+            found.extend(resolver.find_exported(files::folder_of(path), &name).map(|file| (unwrap_some(value), file)));
         } else if field == "photos" {
-            found.extend(Some((bare(value), files::folder_of(path).join(name))).filter(|(_, folder)| folder.is_dir()));
+            found.extend(
+                Some((unwrap_some(value), files::folder_of(path).join(name))).filter(|(_, folder)| folder.is_dir()),
+            );
         }
     }
     found.sort_by_key(|(value, _)| std::cmp::Reverse(value.as_ptr()));
     let mut changed = text.to_string();
     for (value, file) in found {
-        changed.replace_range(range_in(text, value), &string(&rename(&file)?));
+        changed.replace_range(range_in(text, value), &format_string(&rename(&file)?));
     }
     Ok(changed)
 }

@@ -1,7 +1,7 @@
 //! Reading files.
 
 use crate::memory::{Bytes, MemoryBudget};
-use crate::{Problem, limits};
+use crate::{Diagnostic, limits};
 use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -15,18 +15,18 @@ pub fn folder_of(file: &Path) -> &Path {
     file.parent().unwrap_or(Path::new(""))
 }
 
-pub fn read(path: &Path) -> Result<Vec<u8>, Problem> {
+pub fn read(path: &Path) -> Result<Vec<u8>, Diagnostic> {
     let unreadable = |error: std::io::Error| match error.kind() {
-        ErrorKind::NotFound => Problem::in_file(path, "no such file"),
-        _ => Problem::in_file(path, format!("cannot be read: {error}")),
+        ErrorKind::NotFound => Diagnostic::in_file(path, "no such file"),
+        _ => Diagnostic::in_file(path, format!("cannot be read: {error}")),
     };
     let metadata = fs::metadata(path).map_err(unreadable)?;
     // A pipe or a device might never end.
     if !metadata.is_file() {
-        return Err(Problem::in_file(path, "is not a regular file"));
+        return Err(Diagnostic::in_file(path, "is not a regular file"));
     }
     if metadata.len() > limits::FILE_BYTES {
-        return Err(Problem::in_file(path, format!("is past the limit of {} GiB", limits::FILE_BYTES >> 30)));
+        return Err(Diagnostic::in_file(path, format!("is past the limit of {} GiB", limits::FILE_BYTES >> 30)));
     }
     fs::read(path).map_err(unreadable)
 }
@@ -37,14 +37,14 @@ pub fn size(path: &Path) -> u64 {
 }
 
 /// Checks that there is room to read the file, if that takes `factor` times its size.
-pub fn check_memory(path: &Path, factor: u64, memory: &MemoryBudget) -> Result<(), Problem> {
+pub fn check_memory(path: &Path, factor: u64, memory: &MemoryBudget) -> Result<(), Diagnostic> {
     // A file that is past its own limit gets the message for that, from `read`.
     let size = Some(size(path)).filter(|&size| size <= limits::FILE_BYTES).unwrap_or(0);
     let checked = memory.check(factor * size, format_args!("this file of {}", Bytes(size)));
-    checked.map_err(|why| Problem::in_file(path, why))
+    checked.map_err(|message| Diagnostic::in_file(path, message))
 }
 
 /// The same for every spelling of a file's path.
-pub fn identity(path: &Path) -> PathBuf {
+pub fn canonical_path(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| path.into())
 }

@@ -1,13 +1,13 @@
 //! The node hierarchy. Every node always knows its place in the world, and whether it is shown.
 
-use crate::Placement;
+use crate::Affine;
 use crate::arena::{Arena, Handle};
 use nalgebra::Vector3;
-use tandem_kernels::figure::Form;
 use tandem_kernels::instance::Shape;
+use tandem_kernels::procedural::SolidKind;
 
 #[derive(Default)]
-pub struct Graph {
+pub struct SceneGraph {
     pub nodes: Arena<Node>,
 }
 
@@ -15,21 +15,21 @@ pub struct Node {
     pub parent: Option<u32>,
     pub children: Vec<u32>,
     /// Relative to the parent.
-    pub local: Placement,
-    pub to_world: Placement,
+    pub local: Affine,
+    pub to_world: Affine,
     pub is_visible: bool,
     /// It is visible, and so are all above it.
     pub is_shown: bool,
-    pub body: Option<Body>,
+    pub renderable: Option<Renderable>,
     /// Its number, if it is one of many that only its parent knows of.
-    pub speck: Option<u32>,
+    pub instancer_index: Option<u32>,
     /// A mesh that stands in for the body once that has burst, and its place in the world.
-    pub debris: Option<Box<(u32, Placement)>>,
+    pub debris: Option<Box<(u32, Affine)>>,
 }
 
 /// What a node shows.
 #[derive(Clone, Copy, PartialEq)]
-pub struct Body {
+pub struct Renderable {
     pub shape: Shape,
     /// Scales the shape, but not the node's children: a sphere's radius, or a quad's size.
     pub size: Vector3<f64>,
@@ -37,7 +37,7 @@ pub struct Body {
     pub material: u32,
 }
 
-impl Body {
+impl Renderable {
     pub fn of_mesh(mesh: u32, material: u32) -> Self {
         Self { shape: Shape::Mesh(mesh), size: Vector3::repeat(1.0), material }
     }
@@ -47,7 +47,7 @@ impl Body {
     }
 
     /// `size` is half of its own, or its radius.
-    pub fn solid(form: Form, size: Vector3<f64>, material: u32) -> Self {
+    pub fn solid(form: SolidKind, size: Vector3<f64>, material: u32) -> Self {
         Self { shape: Shape::Solid(form.into()), size, material }
     }
 
@@ -64,17 +64,23 @@ impl Body {
 impl Node {
     /// What it would show, and the map from that shape to the world.
     #[inline]
-    pub fn placed_body(&self) -> Option<(Body, Placement)> {
-        let body = self.body?;
+    pub fn placed_renderable(&self) -> Option<(Renderable, Affine)> {
+        let renderable = self.renderable?;
         Some(match self.debris.as_deref() {
-            Some(&(mesh, placement)) => (Body::of_mesh(mesh, body.material), placement),
-            None => (body, self.to_world.sized(body.size)),
+            Some(&(mesh, to_world)) => (Renderable::of_mesh(mesh, renderable.material), to_world),
+            None => (renderable, self.to_world.prescaled(renderable.size)),
         })
     }
 }
 
-impl Graph {
-    pub fn add(&mut self, parent: Option<u32>, local: Placement, is_visible: bool, body: Option<Body>) -> Handle {
+impl SceneGraph {
+    pub fn add(
+        &mut self,
+        parent: Option<u32>,
+        local: Affine,
+        is_visible: bool,
+        renderable: Option<Renderable>,
+    ) -> Handle {
         let node = Node {
             parent,
             children: Vec::new(),
@@ -82,24 +88,24 @@ impl Graph {
             to_world: local,
             is_visible,
             is_shown: false,
-            body,
-            speck: None,
+            renderable,
+            instancer_index: None,
             debris: None,
         };
         let handle = self.nodes.insert(node);
         if let Some(parent) = parent {
             self.nodes[parent].children.push(handle.index);
         }
-        self.inherit(handle.index);
+        self.update_from_parent(handle.index);
         handle
     }
 
     /// Removes a node and all below it, and gives their indices.
     pub fn remove(&mut self, node: u32) -> Vec<u32> {
         self.detach(node);
-        let family = self.family(node);
-        family.iter().for_each(|&member| _ = self.nodes.remove(member));
-        family
+        let subtree = self.subtree(node);
+        subtree.iter().for_each(|&descendant| _ = self.nodes.remove(descendant));
+        subtree
     }
 
     fn detach(&mut self, node: u32) {
@@ -118,39 +124,39 @@ impl Graph {
         if let Some(parent) = parent {
             self.nodes[parent].children.push(node);
         }
-        self.pass_down(node)
+        self.update_subtree(node)
     }
 
     /// A node and all below it, parents first.
-    pub fn family(&self, node: u32) -> Vec<u32> {
-        let (mut family, mut next) = (vec![node], 0);
-        while let Some(&member) = family.get(next) {
-            family.extend(&self.nodes[member].children);
+    pub fn subtree(&self, node: u32) -> Vec<u32> {
+        let (mut subtree, mut next) = (vec![node], 0);
+        while let Some(&descendant) = subtree.get(next) {
+            subtree.extend(&self.nodes[descendant].children);
             next += 1;
         }
-        family
+        subtree
     }
 
-    pub fn set_local(&mut self, node: u32, local: Placement) -> bool {
-        std::mem::replace(&mut self.nodes[node].local, local) != local && self.pass_down(node)
+    pub fn set_local(&mut self, node: u32, local: Affine) -> bool {
+        std::mem::replace(&mut self.nodes[node].local, local) != local && self.update_subtree(node)
     }
 
     pub fn set_visible(&mut self, node: u32, is_visible: bool) -> bool {
-        std::mem::replace(&mut self.nodes[node].is_visible, is_visible) != is_visible && self.pass_down(node)
+        std::mem::replace(&mut self.nodes[node].is_visible, is_visible) != is_visible && self.update_subtree(node)
     }
 
     /// Says whether the node is shown, or was.
-    fn pass_down(&mut self, node: u32) -> bool {
+    fn update_subtree(&mut self, node: u32) -> bool {
         let was_shown = self.nodes[node].is_shown;
         if self.nodes[node].children.is_empty() {
-            self.inherit(node);
+            self.update_from_parent(node);
         } else {
-            self.family(node).into_iter().for_each(|member| self.inherit(member));
+            self.subtree(node).into_iter().for_each(|descendant| self.update_from_parent(descendant));
         }
         was_shown || self.nodes[node].is_shown
     }
 
-    pub fn inherit(&mut self, index: u32) {
+    pub fn update_from_parent(&mut self, index: u32) {
         let node = &self.nodes[index];
         let inherited = match node.parent.map(|parent| &self.nodes[parent]) {
             Some(parent) => (parent.to_world * node.local, parent.is_shown && node.is_visible),

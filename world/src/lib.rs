@@ -1,19 +1,19 @@
 //! Internal to tandem: the scene graph, the files that it is read from, and its commit to flat buffers.
 
+mod affine;
 mod animation;
 mod arena;
 mod assemble;
 mod asset;
+pub mod asset_cache;
 mod commit;
+mod diagnostic;
 pub mod document;
 mod edit;
-mod figures;
 mod files;
-mod finder;
 mod graph;
 pub mod images;
-pub mod lamps;
-pub mod lettering;
+mod instancer;
 pub mod limits;
 pub mod lut;
 pub mod materials;
@@ -22,94 +22,94 @@ pub mod memory;
 mod mesh;
 mod obj;
 pub mod outline;
-mod placement;
-mod problem;
+mod path_resolver;
+mod procedural;
+pub mod punctual;
 mod scene_file;
+pub mod settings;
 pub mod shapes;
 pub mod skies;
-mod specks;
-pub mod store;
-pub mod style;
 mod subdivide;
-mod text;
+pub mod text;
+mod text_file;
 mod view;
 
-pub use animation::debris::Burst;
+pub use affine::Affine;
+pub use animation::debris::FractureParams;
 pub use arena::Handle;
-pub use assemble::{Placing, starting_scene};
-pub use commit::{Heirlooms, Showing, Upgrade};
-pub use edit::{Control, EditError, Form};
+pub use assemble::{ImportOptions, starting_scene};
+pub use asset_cache::AssetCache;
+pub use commit::{BvhCache, BvhUpgrade, InstanceOwner};
+pub use diagnostic::Diagnostic;
+pub use edit::{EditError, Playback, ShapeDesc};
 pub use measure::Summary;
-pub use mesh::{Surfaces, smooth_normals};
-pub use placement::Placement;
-pub use problem::Problem;
+pub use mesh::{MeshGeometry, smooth_normals};
 pub use scene_file::Device;
-pub use store::Store;
-pub use view::{Aim, DEFAULT_FOV, View};
+pub use view::{CameraParams, DEFAULT_FOV, View};
 
-use animation::Motion;
+use animation::NodeAnimation;
 use animation::camera::CameraPath;
 use arena::Arena;
-use commit::Changes;
-use graph::{Body, Graph};
-use lamps::Lamp;
+use commit::CommitState;
+use graph::{Renderable, SceneGraph};
 use mesh::Mesh;
+use punctual::PunctualLight;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use tandem_bvh::Aabb;
 use tandem_kernels::NONE;
 use tandem_kernels::instance::Shape;
-use tandem_kernels::light::SkyLook;
+use tandem_kernels::light::SkySettings;
 use tandem_kernels::material::Material;
 use tandem_kernels::math::splat;
 use tandem_tiles::TextureData;
-use view::Viewpoint;
+use view::CameraSource;
 
 /// The indices of the materials that every world starts with.
-pub const PLAIN: u32 = 0;
-pub const VERTEX_COLORED: u32 = 1;
+pub const DEFAULT_MATERIAL: u32 = 0;
+pub const VERTEX_COLOR_MATERIAL: u32 = 1;
 const BUILT_IN_MATERIALS: u32 = 2;
 
 pub struct World {
-    pub settings: Settings,
-    pub style: style::Style,
+    pub settings: RenderSettings,
+    pub overrides: settings::SettingsOverride,
     /// As it was when it was first needed.
-    first_radius: OnceLock<f32>,
+    initial_radius: OnceLock<f32>,
     /// The first that there is of these three is the camera. The last is what to frame, and whether head on.
     camera_path: Option<CameraPath>,
-    view: Option<Viewpoint>,
-    framed: OnceLock<(Aabb, bool)>,
-    lens: Option<view::Lens>,
-    bookmarks: Vec<(String, Viewpoint)>,
+    camera: Option<CameraSource>,
+    auto_framing: OnceLock<(Aabb, bool)>,
+    lens_override: Option<view::LensOverride>,
+    bookmarks: Vec<(String, CameraSource)>,
     /// Empty unless it was loaded for an editor.
     pub outline: outline::Outline,
-    graph: Graph,
+    graph: SceneGraph,
     meshes: Arena<Mesh>,
-    figures: Vec<figures::Figure>,
+    procedurals: Vec<procedural::ProceduralShape>,
     /// The nodes that show one.
-    landscapes: Vec<Handle>,
+    terrains: Vec<Handle>,
     origin: nalgebra::Vector3<f64>,
     /// The meshes that all quads share, by their numbers of cells.
-    quads: HashMap<[u32; 2], u32>,
+    quad_meshes: HashMap<[u32; 2], u32>,
     materials: Arena<Material>,
     textures: Arena<TextureData>,
     has_mipmaps: bool,
-    lamps: Arena<Lamp>,
-    sky: SkyLook,
-    /// Nothing else knows the sky's texture, so it goes when the sky does. It may have been made from `sky_recipe`.
-    sky_is_private: bool,
-    sky_recipe: Option<skies::Recipe>,
+    punctual_lights: Arena<PunctualLight>,
+    sky: SkySettings,
+    /// Nothing else knows the sky's texture, so it goes when the sky does. It may have been made from `procedural_sky`.
+    owns_sky_texture: bool,
+    procedural_sky: Option<skies::ProceduralSky>,
     named_nodes: HashMap<String, Handle>,
     named_materials: HashMap<String, Handle>,
     /// By node.
-    motions: BTreeMap<u32, Motion>,
+    animations: BTreeMap<u32, NodeAnimation>,
     /// The meshes that all instanced texts share.
-    glyph_meshes: HashMap<lettering::GlyphKey, u32>,
+    glyph_meshes: HashMap<text::GlyphKey, u32>,
     /// By node.
-    instanced_texts: HashMap<u32, specks::glyphs::InstancedText>,
+    instanced_texts: HashMap<u32, instancer::glyphs::InstancedText>,
     time: f64,
-    changes: Changes,
+    commit_state: CommitState,
     /// In bytes, if it is not the system's.
     memory_limit: Option<u64>,
     is_for_bake: bool,
@@ -118,7 +118,7 @@ pub struct World {
 
 /// How the scene asks to be drawn.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Settings {
+pub struct RenderSettings {
     pub size: [u32; 2],
     pub spp: Option<u32>,
     pub bounces: u32,
@@ -126,17 +126,17 @@ pub struct Settings {
     pub fps: f64,
     /// In seconds.
     pub shutter: f64,
-    pub is_guided: bool,
+    pub uses_guiding: bool,
     /// These two are as they were while it was loaded.
-    pub has_relief: bool,
+    pub uses_normal_maps: bool,
     pub texture_memory: u32,
 }
 
 /// What is to hold while files are read, whatever the scene says.
 #[derive(Clone, Default)]
-pub struct Loading {
+pub struct LoadOptions {
     /// Whether normal and bump maps are read.
-    pub relief: Option<bool>,
+    pub normal_maps: Option<bool>,
     /// In MiB.
     pub texture_memory: Option<u32>,
     /// In bytes, for the whole scene. The default is what the process may have.
@@ -145,13 +145,13 @@ pub struct Loading {
     pub memory_in_use: u64,
     /// A bake's checkpoint has UVs for each face. So for a bake, shards keep the faces that version 1 gave them.
     pub is_for_bake: bool,
-    pub store: Arc<Store>,
+    pub cache: Arc<AssetCache>,
 }
 
-impl Loading {
-    fn run(&self, path: &Path, load: impl FnOnce() -> Result<World, Problem>) -> Result<World, Problem> {
-        let world = self.store.load(path, self.memory_limit, self.memory_in_use, load)?;
-        Ok(World { memory_limit: self.memory_limit, input_files: self.store.input_files(), ..world })
+impl LoadOptions {
+    fn run(&self, path: &Path, load: impl FnOnce() -> Result<World, Diagnostic>) -> Result<World, Diagnostic> {
+        let world = self.cache.load(path, self.memory_limit, self.memory_in_use, load)?;
+        Ok(World { memory_limit: self.memory_limit, input_files: self.cache.input_files(), ..world })
     }
 }
 
@@ -159,59 +159,59 @@ impl Loading {
 pub const BAKED_SCENE: &str = "baked.ron";
 
 /// The folder of a bake stands for its scene.
-pub fn scene_at(path: PathBuf) -> PathBuf {
+pub fn resolve_scene_path(path: PathBuf) -> PathBuf {
     Some(path.join(BAKED_SCENE)).filter(|scene| scene.is_file()).unwrap_or(path)
 }
 
 pub fn model_extensions() -> impl Iterator<Item = &'static str> {
-    asset::MESHES.into_iter().chain(asset::MODELS)
+    asset::MESH_EXTENSIONS.into_iter().chain(asset::MODEL_EXTENSIONS)
 }
 
 impl Default for World {
     fn default() -> Self {
         let mut materials = Arena::default();
-        materials.insert(materials::usual(false));
-        materials.insert(materials::usual(true));
+        materials.insert(materials::default_material(false));
+        materials.insert(materials::default_material(true));
         Self {
-            settings: Settings {
+            settings: RenderSettings {
                 size: [1280, 720],
                 spp: None,
                 bounces: 8,
                 device: Device::Auto,
                 fps: 24.0,
                 shutter: 0.0,
-                is_guided: true,
-                has_relief: true,
+                uses_guiding: true,
+                uses_normal_maps: true,
                 texture_memory: 4096,
             },
-            style: style::Style::default(),
-            first_radius: OnceLock::new(),
+            overrides: settings::SettingsOverride::default(),
+            initial_radius: OnceLock::new(),
             camera_path: None,
-            view: None,
-            framed: OnceLock::new(),
-            lens: None,
+            camera: None,
+            auto_framing: OnceLock::new(),
+            lens_override: None,
             bookmarks: Vec::new(),
             outline: outline::Outline::default(),
-            graph: Graph::default(),
+            graph: SceneGraph::default(),
             meshes: Arena::default(),
-            figures: Vec::new(),
-            landscapes: Vec::new(),
+            procedurals: Vec::new(),
+            terrains: Vec::new(),
             origin: nalgebra::Vector3::zeros(),
-            quads: HashMap::new(),
+            quad_meshes: HashMap::new(),
             materials,
             textures: Arena::default(),
             has_mipmaps: false,
-            lamps: Arena::default(),
-            sky: SkyLook { color: splat(0.0), texture: NONE, rotation: 0.0 },
-            sky_is_private: false,
-            sky_recipe: None,
+            punctual_lights: Arena::default(),
+            sky: SkySettings { color: splat(0.0), texture: NONE, rotation: 0.0 },
+            owns_sky_texture: false,
+            procedural_sky: None,
             named_nodes: HashMap::new(),
             named_materials: HashMap::new(),
-            motions: BTreeMap::new(),
+            animations: BTreeMap::new(),
             glyph_meshes: HashMap::new(),
             instanced_texts: HashMap::new(),
             time: 0.0,
-            changes: Changes::default(),
+            commit_state: CommitState::default(),
             memory_limit: None,
             is_for_bake: false,
             input_files: BTreeSet::new(),
@@ -221,24 +221,24 @@ impl Default for World {
 
 impl World {
     /// Reads a `.ron` scene, or a model, which it lights. Faults that have a sensible default go into `warnings`.
-    pub fn load(path: &Path, warnings: &mut Vec<Problem>) -> Result<Self, Problem> {
-        Self::load_with(path, &Loading::default(), warnings)
+    pub fn load(path: &Path, warnings: &mut Vec<Diagnostic>) -> Result<Self, Diagnostic> {
+        Self::load_with(path, &LoadOptions::default(), warnings)
     }
 
-    pub fn load_with(path: &Path, loading: &Loading, warnings: &mut Vec<Problem>) -> Result<Self, Problem> {
+    pub fn load_with(path: &Path, options: &LoadOptions, warnings: &mut Vec<Diagnostic>) -> Result<Self, Diagnostic> {
         match files::extension(path).as_str() {
             "ron" => {
-                loading.store.memory.reset(loading.memory_limit, loading.memory_in_use);
-                Self::parse_with(path, &text::read(path, &loading.store.memory)?, loading, warnings)
+                options.cache.memory.reset(options.memory_limit, options.memory_in_use);
+                Self::parse_with(path, &text_file::read(path, &options.cache.memory)?, options, warnings)
             }
             kind if model_extensions().any(|it| it == kind) => {
-                loading.run(path, || assemble::model(path, loading, warnings))
+                options.run(path, || assemble::model(path, options, warnings))
             }
             _ if path.is_dir() => {
-                Err(Problem::in_file(path, format!("is a folder, and has no {BAKED_SCENE} from a bake")))
+                Err(Diagnostic::in_file(path, format!("is a folder, and has no {BAKED_SCENE} from a bake")))
             }
-            _ if !path.exists() => Err(Problem::in_file(path, "no such file")),
-            _ => Err(Problem::in_file(
+            _ if !path.exists() => Err(Diagnostic::in_file(path, "no such file")),
+            _ => Err(Diagnostic::in_file(
                 path,
                 "not a kind of file that tandem opens: expected a .ron scene, or an .obj, .gltf, .glb, .fbx, .ply or .stl model",
             )),
@@ -246,22 +246,22 @@ impl World {
     }
 
     /// Reads a scene as if `text` were in the file `path`.
-    pub fn parse(path: &Path, text: &str, warnings: &mut Vec<Problem>) -> Result<Self, Problem> {
-        Self::parse_with(path, text, &Loading::default(), warnings)
+    pub fn parse(path: &Path, text: &str, warnings: &mut Vec<Diagnostic>) -> Result<Self, Diagnostic> {
+        Self::parse_with(path, text, &LoadOptions::default(), warnings)
     }
 
     pub fn parse_with(
         path: &Path,
         text: &str,
-        loading: &Loading,
-        warnings: &mut Vec<Problem>,
-    ) -> Result<Self, Problem> {
+        options: &LoadOptions,
+        warnings: &mut Vec<Diagnostic>,
+    ) -> Result<Self, Diagnostic> {
         // Parsing recurses for each level of nodes, and the caller's stack may be small.
         let parser = std::thread::Builder::new().stack_size(64 << 20);
         std::thread::scope(|scope| {
-            match parser.spawn_scoped(scope, || loading.run(path, || assemble::scene(path, text, loading, warnings))) {
+            match parser.spawn_scoped(scope, || options.run(path, || assemble::scene(path, text, options, warnings))) {
                 Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-                Err(error) => Err(Problem::in_file(path, format!("cannot start a thread to read it: {error}"))),
+                Err(error) => Err(Diagnostic::in_file(path, format!("cannot start a thread to read it: {error}"))),
             }
         })
     }
@@ -287,72 +287,80 @@ impl World {
             .camera_path
             .as_ref()
             .and_then(|path| path.view(self.time))
-            .or_else(|| self.view?.view(&self.graph))
+            .or_else(|| self.camera?.view(&self.graph))
             .unwrap_or_else(|| {
-                let (bounds, head_on) = *self.framed.get_or_init(|| (self.bounds_to_view(), self.has_emitters()));
+                let (bounds, head_on) = *self.auto_framing.get_or_init(|| (self.framing_bounds(), self.has_emitters()));
                 View::framing(bounds, size, head_on)
             });
-        self.lens.map_or(view, |lens| lens.fitted_to(view))
+        self.lens_override.map_or(view, |lens| lens.apply(view))
     }
 
     /// The scene's own, and then its models' cameras, at the present time.
     pub fn bookmarks(&self) -> impl Iterator<Item = (&str, View)> {
-        self.bookmarks.iter().filter_map(|(name, viewpoint)| Some((name.as_str(), viewpoint.view(&self.graph)?)))
+        self.bookmarks.iter().filter_map(|(name, source)| Some((name.as_str(), source.view(&self.graph)?)))
     }
 
     pub fn bookmark(&self, name: &str) -> Option<View> {
-        self.bookmarks().find(|(own, _)| *own == name).map(|(_, view)| view)
+        self.bookmarks().find(|(bookmark_name, _)| *bookmark_name == name).map(|(_, view)| view)
     }
 
     /// Makes that bookmark the camera, and says whether there is one.
     pub fn use_bookmark(&mut self, name: &str) -> bool {
-        let found = self.bookmarks.iter().find(|(own, _)| own == name).map(|&(_, viewpoint)| viewpoint);
-        found.inspect(|_| (self.view, self.camera_path, self.lens) = (found, None, None)).is_some()
+        let found = self.bookmarks.iter().find(|(bookmark_name, _)| bookmark_name == name).map(|&(_, source)| source);
+        found.inspect(|_| (self.camera, self.camera_path, self.lens_override) = (found, None, None)).is_some()
     }
 
     /// The times of the camera's first and last keys.
-    pub fn camera_keys(&self) -> Option<[f64; 2]> {
+    pub fn camera_key_range(&self) -> Option<[f64; 2]> {
         self.camera_path.as_ref().map(|path| [path.position.timing.first, path.position.timing.last])
     }
 
     /// A view from within, for a building that [`World::view`] shows only the outside of.
     pub fn view_from_inside(&self) -> View {
-        View::inside(self.bounds_to_view())
+        View::inside(self.framing_bounds())
     }
 
     /// Of nodes and of materials, each by its index.
     pub fn names(&self) -> [BTreeMap<u32, &str>; 2] {
         [&self.named_nodes, &self.named_materials].map(|named| {
-            let in_order = BTreeMap::from_iter(named.iter().map(|(name, handle)| (name.as_str(), handle.index)));
-            in_order.into_iter().map(|(name, index)| (index, name)).collect()
+            let by_name = BTreeMap::from_iter(named.iter().map(|(name, handle)| (name.as_str(), handle.index)));
+            by_name.into_iter().map(|(name, index)| (index, name)).collect()
         })
     }
 
     fn quad_mesh(&mut self, cells: [u32; 2]) -> u32 {
-        *self.quads.entry(cells).or_insert_with(|| self.meshes.insert(Mesh::new(shapes::grid(cells, PLAIN))).index)
+        *self
+            .quad_meshes
+            .entry(cells)
+            .or_insert_with(|| self.meshes.insert(Mesh::new(shapes::grid(cells, DEFAULT_MATERIAL))).index)
     }
 
     /// What each node shows, and the map from that shape to the world.
-    fn shown_bodies(&self) -> impl Iterator<Item = (Body, Placement)> {
-        let placed = self.graph.nodes.values().filter(|node| node.is_shown).filter_map(|node| node.placed_body());
-        placed.filter(|(_, map)| map.inverse().is_some())
+    fn shown_renderables(&self) -> impl Iterator<Item = (Renderable, Affine)> {
+        let renderables =
+            self.graph.nodes.values().filter(|node| node.is_shown).filter_map(|node| node.placed_renderable());
+        renderables.filter(|(_, to_world)| to_world.inverse_linear().is_some())
     }
 
     /// Of the materials that a body shows.
-    fn material_indices<'a>(&'a self, body: &'a Body) -> impl Iterator<Item = u32> {
-        let own: &[u32] = match body.shape {
-            Shape::Mesh(mesh) if body.material == NONE => &self.meshes[mesh].materials,
-            Shape::Figure(figure) => &self.figures[figure as usize].materials,
+    fn material_indices<'a>(&'a self, renderable: &'a Renderable) -> impl Iterator<Item = u32> {
+        let shape_materials: &[u32] = match renderable.shape {
+            Shape::Mesh(mesh) if renderable.material == NONE => &self.meshes[mesh].materials,
+            Shape::Procedural(procedural) => &self.procedurals[procedural as usize].materials,
             _ => &[],
         };
-        own.iter().copied().chain((body.material != NONE).then_some(body.material))
+        shape_materials.iter().copied().chain((renderable.material != NONE).then_some(renderable.material))
     }
 
-    fn materials_of<'a>(&'a self, body: &'a Body) -> impl Iterator<Item = &'a Material> {
-        self.material_indices(body).map(|index| &self.materials[index])
+    fn materials_of<'a>(&'a self, renderable: &'a Renderable) -> impl Iterator<Item = &'a Material> {
+        self.material_indices(renderable).map(|index| &self.materials[index])
     }
 
     fn has_emitters(&self) -> bool {
-        self.graph.nodes.values().flat_map(|node| &node.body).any(|body| self.materials_of(body).any(Material::emits))
+        self.graph
+            .nodes
+            .values()
+            .flat_map(|node| &node.renderable)
+            .any(|renderable| self.materials_of(renderable).any(Material::emits))
     }
 }

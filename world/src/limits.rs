@@ -16,15 +16,15 @@ pub const QUAD_CELLS: u32 = 2048;
 pub const OCTAVES: u32 = 12;
 pub const PIECES: u32 = 100_000;
 /// Scattered copies and tiles in a scene, or particles in a node.
-pub const SPECKS: u32 = 4_000_000;
+pub const INSTANCES: u32 = 4_000_000;
 pub const RULES: usize = 256;
 /// Of a rule's shape, over all depths; of a blend; and of a landscape.
 pub const RULE_PARTS: usize = 20_000;
-pub const LUMPS: usize = 1024;
+pub const SDF_PRIMITIVES: usize = 1024;
 pub const BANDS: usize = 1024;
 /// Of a rule's smallest piece to the whole, which is about what a float resolves.
-pub const FINEST: f64 = 1e-6;
-pub const LETTERS: usize = 10_000;
+pub const MIN_RELATIVE_SIZE: f64 = 1e-6;
+pub const TEXT_CHARACTERS: usize = 10_000;
 pub const PHOTOS: usize = 10_000;
 pub const FILE_BYTES: u64 = 16 << 30;
 /// Of any number in a scene, and of any coordinate in the world. The triangle test cubes them.
@@ -45,7 +45,8 @@ pub fn check_image_size([width, height]: [u32; 2]) -> Result<(), String> {
 
 /// For a shape with this map to the world and these bounds there.
 #[inline]
-pub(crate) fn is_within_reach(map: &crate::Placement, bounds: &tandem_bvh::Aabb) -> bool {
-    let is_near = map.position.iter().all(|coordinate| coordinate.abs() <= 2.0 * MAGNITUDE);
-    is_near && if bounds.is_empty() { map.position.amax() } else { bounds.magnitude().into() } <= MAGNITUDE
+pub(crate) fn is_within_magnitude(to_world: &crate::Affine, bounds: &tandem_bvh::Aabb) -> bool {
+    let is_near = to_world.position.iter().all(|coordinate| coordinate.abs() <= 2.0 * MAGNITUDE);
+    is_near
+        && if bounds.is_empty() { to_world.position.amax() } else { bounds.max_abs_coordinate().into() } <= MAGNITUDE
 }

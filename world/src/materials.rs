@@ -1,23 +1,23 @@
 //! The defaults and warnings that the materials of all file formats share.
 
+use crate::diagnostic::quoted;
 use crate::images::Role;
-use crate::problem::quoted;
 use serde::Deserialize;
 use tandem_kernels::material::{Bsdf, Diffuse, Ggx, Glass, Input, Material, Metal, Mirror, Principled};
 use tandem_kernels::math::{Rgb, splat, vec3};
-use tandem_kernels::texture::{Format, Map, Pattern};
+use tandem_kernels::texture::{Format, Pattern, TextureMap};
 
 pub const DEFAULT_GREY: Rgb = splat(0.8);
 
 /// For faces that name none.
-pub(crate) fn usual(has_vertex_colors: bool) -> Material {
+pub(crate) fn default_material(has_vertex_colors: bool) -> Material {
     let (color, flags) = if has_vertex_colors { (splat(1.0), Material::VERTEX_COLORS) } else { (DEFAULT_GREY, 0) };
     Material { flags, ..Material::new(Bsdf::Diffuse(Diffuse { color })) }
 }
 
 /// A value of 1 was only there for the map to multiply, and goes with it.
-pub(crate) fn drop_map(material: &mut Material, input: Input) {
-    material.maps[input as usize] = Map::NONE;
+pub(crate) fn remove_map(material: &mut Material, input: Input) {
+    material.maps[input as usize] = TextureMap::NONE;
     match (input, &mut material.bsdf) {
         (Input::Emission, _) if material.emission == splat(1.0) => material.emission = splat(0.0),
         (Input::Transmission, _) if material.transmission == 1.0 => material.transmission = 0.0,
@@ -35,14 +35,14 @@ pub(crate) fn drop_map(material: &mut Material, input: Input) {
     }
 }
 
-pub(crate) fn missing_texture(name: &str) -> String {
+pub(crate) fn missing_texture_warning(name: &str) -> String {
     format!("cannot find the texture {}; drawing without it", quoted(name))
 }
 
-pub const MAKES_ENERGY: &str = "this colour reflects more light than falls on it; colours run from 0 to 1";
+pub const ENERGY_GAIN_WARNING: &str = "this colour reflects more light than falls on it; colours run from 0 to 1";
 
 /// A colour above 1 may rightly brighten a dark texture.
-pub(crate) fn makes_energy(material: &Material) -> bool {
+pub(crate) fn gains_energy(material: &Material) -> bool {
     let (Bsdf::Diffuse(Diffuse { color })
     | Bsdf::Mirror(Mirror { color })
     | Bsdf::Principled(Principled { color, .. })) = material.bsdf
@@ -69,7 +69,7 @@ pub enum NamedMetal {
 
 impl NamedMetal {
     /// `eta` and `k`, at the wavelengths of red, green and blue.
-    pub fn index(self) -> [Rgb; 2] {
+    pub fn complex_ior(self) -> [Rgb; 2] {
         match self {
             Self::Aluminium => [vec3(1.657, 0.880, 0.521), vec3(9.224, 6.270, 4.837)],
             Self::Brass => [vec3(0.444, 0.527, 1.094), vec3(3.695, 2.765, 1.829)],
@@ -86,10 +86,10 @@ impl NamedMetal {
 }
 
 pub(crate) fn role_of(input: Input) -> Role {
-    if matches!(input, Input::Color | Input::Emission | Input::Light) { Role::Color } else { Role::Data }
+    if matches!(input, Input::Color | Input::Emission | Input::Lightmap) { Role::Color } else { Role::Data }
 }
 
-pub fn usual_pattern(format: Format) -> Pattern {
+pub fn default_pattern(format: Format) -> Pattern {
     let (colors, octaves, distortion) = match format {
         Format::Checker => ([splat(0.8), splat(0.1)], 0, 0.0),
         Format::Marble => ([vec3(0.85, 0.83, 0.8), vec3(0.12, 0.13, 0.16)], 6, 2.5),

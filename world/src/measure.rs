@@ -1,6 +1,6 @@
 //! How much there is in a world, and how large it is.
 
-use crate::{Placement, World};
+use crate::{Affine, World};
 use tandem_bvh::Aabb;
 use tandem_kernels::instance::Shape;
 
@@ -22,12 +22,15 @@ pub struct Summary {
 impl World {
     /// A quick box around a shape in the world; loose if it is a mesh and turned.
     #[inline]
-    pub(crate) fn rough_bounds(&self, shape: Shape, map: &Placement) -> Aabb {
+    pub(crate) fn loose_bounds(&self, shape: Shape, to_world: &Affine) -> Aabb {
         match shape {
-            Shape::Mesh(mesh) if !self.meshes[mesh].bounds.is_empty() => map.around_box(self.meshes[mesh].bounds),
-            Shape::Sphere => map.around_unit_sphere(),
-            Shape::Solid(solid) => map.around_box(Aabb { min: (-solid.reach()).into(), max: solid.reach().into() }),
-            Shape::Figure(figure) => map.around_box(self.figures[figure as usize].bounds),
+            Shape::Mesh(mesh) if !self.meshes[mesh].bounds.is_empty() => {
+                to_world.transform_bounds(self.meshes[mesh].bounds)
+            }
+            Shape::Sphere => to_world.unit_sphere_bounds(),
+            Shape::Solid(solid) => to_world
+                .transform_bounds(Aabb { min: (-solid.half_extents()).into(), max: solid.half_extents().into() }),
+            Shape::Procedural(procedural) => to_world.transform_bounds(self.procedurals[procedural as usize].bounds),
             _ => Aabb::EMPTY,
         }
     }
@@ -40,23 +43,24 @@ impl World {
             primitives: 0,
             instances: 0,
             meshes: self.meshes.len(),
-            textures: self.textures.len() - usize::from(self.sky_recipe.is_some()),
+            textures: self.textures.len() - usize::from(self.procedural_sky.is_some()),
             bounds: Aabb::EMPTY,
         };
-        for (body, map) in self.shown_bodies() {
-            let mut bounds = self.rough_bounds(body.shape, &map);
-            if let Shape::Mesh(mesh) = body.shape {
+        for (renderable, to_world) in self.shown_renderables() {
+            let mut bounds = self.loose_bounds(renderable.shape, &to_world);
+            if let Shape::Mesh(mesh) = renderable.shape {
                 let mesh = &self.meshes[mesh];
                 summary.triangles += mesh.data().triangles.len() as u64;
                 summary.degenerate_triangles += mesh.degenerate_triangles;
                 if summary.bounds.union(bounds) != summary.bounds {
-                    let points = mesh.data().vertices.iter().map(|vertex| map.apply(vertex.position.cast()));
-                    bounds = Aabb::around(points.map(|point| point.cast::<f32>().into()));
+                    let points =
+                        mesh.data().vertices.iter().map(|vertex| to_world.transform_point(vertex.position.cast()));
+                    bounds = Aabb::from_points(points.map(|point| point.cast::<f32>().into()));
                 }
             }
-            summary.primitives = summary.primitives.saturating_add(match body.shape {
+            summary.primitives = summary.primitives.saturating_add(match renderable.shape {
                 Shape::Mesh(mesh) => self.meshes[mesh].data().triangles.len() as u64,
-                Shape::Figure(figure) => self.figures[figure as usize].primitives.round() as u64,
+                Shape::Procedural(procedural) => self.procedurals[procedural as usize].primitives.round() as u64,
                 _ => 1,
             });
             (summary.instances, summary.bounds) = (summary.instances + 1, summary.bounds.union(bounds));
@@ -65,7 +69,7 @@ impl World {
     }
 
     /// Never empty, nor a single point.
-    pub fn bounds_to_view(&self) -> Aabb {
+    pub fn framing_bounds(&self) -> Aabb {
         let bounds = self.summary().bounds;
         if bounds.is_empty() || bounds.min == bounds.max { Aabb { min: [-1.0; 3], max: [1.0; 3] } } else { bounds }
     }
@@ -73,18 +77,21 @@ impl World {
     /// Half the diagonal of what there is to look at. Flat shapes count only if there are no others, since a floor
     /// is often made vast.
     pub fn radius(&self) -> f32 {
-        self.radius_of(self.shown_bodies().map(|(body, map)| (body.shape, self.rough_bounds(body.shape, &map))))
+        self.radius_of(
+            self.shown_renderables()
+                .map(|(renderable, to_world)| (renderable.shape, self.loose_bounds(renderable.shape, &to_world))),
+        )
     }
 
     pub(crate) fn radius_of(&self, shapes: impl Iterator<Item = (Shape, Aabb)>) -> f32 {
-        let (mut all, mut solid) = (Aabb::EMPTY, Aabb::EMPTY);
+        let (mut all, mut non_flat) = (Aabb::EMPTY, Aabb::EMPTY);
         for (shape, bounds) in shapes {
             all = all.union(bounds);
             if !matches!(shape, Shape::Mesh(mesh) if self.meshes[mesh].bounds.extent().contains(&0.0)) {
-                solid = solid.union(bounds);
+                non_flat = non_flat.union(bounds);
             }
         }
         let radius = |bounds: Aabb| 0.5 * nalgebra::Vector3::from(bounds.extent()).norm();
-        [solid, all].map(radius).into_iter().find(|radius| radius.is_normal()).unwrap_or(1.0)
+        [non_flat, all].map(radius).into_iter().find(|radius| radius.is_normal()).unwrap_or(1.0)
     }
 }

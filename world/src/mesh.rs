@@ -8,18 +8,18 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use tandem_bvh::Aabb;
 use tandem_kernels::math::{Rgb, Vec3, splat};
 use tandem_kernels::scene::{Triangle, Vertex};
-use tandem_tiles::{Indexed, MeshData, padded_position};
+use tandem_tiles::{IndexedTriangles, MeshData, padded_position};
 
 /// A refitted tree is rebuilt when it costs this many times what it did when it was built.
-const MOST_DRIFT: f32 = 1.5;
+const MAX_REFIT_COST_RATIO: f32 = 1.5;
 /// Triangles whose best tree takes long enough to notice.
-const SLOW_TO_BUILD: usize = 10_000;
+const MIN_DEFERRED_TRIANGLES: usize = 10_000;
 /// Vertices or triangles in one task.
 const CHUNK: usize = 4096;
 
 /// Every index is in range, and every number is finite.
 #[derive(Clone, Default)]
-pub struct Surfaces {
+pub struct MeshGeometry {
     pub triangles: Arc<[Triangle]>,
     pub vertices: Arc<[Vertex]>,
     /// These two have one for each vertex, or none.
@@ -27,7 +27,7 @@ pub struct Surfaces {
     pub second_uvs: Arc<[[f32; 2]]>,
 }
 
-impl Surfaces {
+impl MeshGeometry {
     pub fn of(mesh: &MeshData) -> Self {
         Self {
             triangles: mesh.triangles.clone(),
@@ -56,22 +56,22 @@ pub struct Mesh {
     /// Differs between any two meshes, and after any change.
     pub revision: u64,
     /// The materials and textures that came from its file, and that go when it goes.
-    pub belongings: Vec<Handle>,
+    pub owned_resources: Vec<Handle>,
 }
 
 #[derive(Clone)]
 struct Version {
     data: Arc<MeshData>,
-    due: Option<Work>,
-    built_cost: f32,
+    pending: Option<BvhUpdate>,
+    built_sah_cost: f32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Work {
+pub enum BvhUpdate {
     Refit,
-    Rebuild,
-    Build,
-    BuildBest,
+    BuildMorton,
+    BuildSah,
+    BuildSbvh,
 }
 
 fn new_revision() -> u64 {
@@ -80,9 +80,9 @@ fn new_revision() -> u64 {
 }
 
 impl Mesh {
-    pub fn new(surfaces: Surfaces) -> Self {
+    pub fn new(geometry: MeshGeometry) -> Self {
         let mut mesh = Self {
-            current: Version { data: Arc::default(), due: None, built_cost: 0.0 },
+            current: Version { data: Arc::default(), pending: None, built_sah_cost: 0.0 },
             spare: None,
             materials: Vec::new(),
             degenerate_triangles: 0,
@@ -90,56 +90,56 @@ impl Mesh {
             is_smooth: false,
             has_derived_normals: false,
             revision: 0,
-            belongings: Vec::new(),
+            owned_resources: Vec::new(),
         };
-        mesh.replace(surfaces);
-        mesh.current.due = Some(Work::BuildBest);
+        mesh.replace(geometry);
+        mesh.current.pending = Some(BvhUpdate::BuildSbvh);
         mesh
     }
 
     /// For a mesh that will not keep this shape long enough to repay the best tree.
-    pub fn short_lived(surfaces: Surfaces) -> Self {
-        let mut mesh = Self::new(surfaces);
-        mesh.current.due = Some(Work::Rebuild);
+    pub fn short_lived(geometry: MeshGeometry) -> Self {
+        let mut mesh = Self::new(geometry);
+        mesh.current.pending = Some(BvhUpdate::BuildMorton);
         mesh
     }
 
-    /// Its tree is up to date only after `update_tree`.
+    /// Its tree is up to date only after `update_bvh`.
     pub fn data(&self) -> &Arc<MeshData> {
         &self.current.data
     }
 
-    pub fn surfaces(&self) -> Surfaces {
-        Surfaces::of(self.data())
+    pub fn geometry(&self) -> MeshGeometry {
+        MeshGeometry::of(self.data())
     }
 
     pub fn corners(&self, triangle: &Triangle) -> [Vec3; 3] {
         triangle.vertices.map(|vertex| self.data().vertices[vertex as usize].position)
     }
 
-    pub fn replace(&mut self, Surfaces { triangles, vertices, colors, second_uvs }: Surfaces) {
-        let in_chunk = |chunk: &[Triangle]| {
+    pub fn replace(&mut self, MeshGeometry { triangles, vertices, colors, second_uvs }: MeshGeometry) {
+        let materials_in_chunk = |chunk: &[Triangle]| {
             Vec::from_iter(chunk.chunk_by(|a, b| a.material == b.material).map(|run| run[0].material))
         };
-        self.materials = triangles.par_chunks(CHUNK).flat_map_iter(in_chunk).collect();
+        self.materials = triangles.par_chunks(CHUNK).flat_map_iter(materials_in_chunk).collect();
         self.materials.sort_unstable();
         self.materials.dedup();
         let has_normals = |chunk: &[Vertex]| chunk.iter().any(|vertex| vertex.normal != splat(0.0));
-        let measured = vertices.par_chunks(CHUNK).map(|chunk| (around(chunk), has_normals(chunk)));
+        let measured = vertices.par_chunks(CHUNK).map(|chunk| (vertex_bounds(chunk), has_normals(chunk)));
         (self.bounds, self.is_smooth) = measured.reduce(|| (Aabb::EMPTY, false), |a, b| (a.0.union(b.0), a.1 || b.1));
         (self.degenerate_triangles, self.has_derived_normals) = (0, !self.is_smooth);
         self.swap_if_shared();
-        self.current.due = None;
-        let data = self.begin(Work::Rebuild);
+        self.current.pending = None;
+        let data = self.begin_edit(BvhUpdate::BuildMorton);
         (data.triangles, data.vertices, data.colors, data.second_uvs) = (triangles, vertices, colors, second_uvs);
     }
 
     /// `pose` must write every position and normal: it is handed those of some earlier frame. It gives their bounds.
     pub fn deform(&mut self, pose: impl FnOnce(&[Triangle], &mut [Vertex]) -> Aabb) {
         let latest = self.swap_if_shared().filter(|latest| !Arc::ptr_eq(&latest.triangles, &self.data().triangles));
-        let data = self.begin(if latest.is_some() { Work::Rebuild } else { Work::Refit });
+        let data = self.begin_edit(if latest.is_some() { BvhUpdate::BuildMorton } else { BvhUpdate::Refit });
         if let Some(latest) = latest {
-            let Surfaces { triangles, vertices, colors, second_uvs } = Surfaces::of(&latest);
+            let MeshGeometry { triangles, vertices, colors, second_uvs } = MeshGeometry::of(&latest);
             (data.triangles, data.vertices, data.colors, data.second_uvs) = (triangles, vertices, colors, second_uvs);
         }
         self.bounds = pose(&data.triangles, Arc::make_mut(&mut data.vertices));
@@ -156,21 +156,23 @@ impl Mesh {
     }
 
     /// A mesh that changes will be refitted, which undoes what is best about the best tree.
-    fn begin(&mut self, work: Work) -> &mut MeshData {
-        (self.current.due, self.revision) = (self.current.due.min(Some(Work::Build)).max(Some(work)), new_revision());
+    fn begin_edit(&mut self, update: BvhUpdate) -> &mut MeshData {
+        (self.current.pending, self.revision) =
+            (self.current.pending.min(Some(BvhUpdate::BuildSah)).max(Some(update)), new_revision());
         Arc::make_mut(&mut self.current.data)
     }
 
     /// If it is large and due for the best tree, settles for a quick one, and gives a copy that is still due.
-    pub fn defer_best_tree(&mut self) -> Option<Self> {
-        (self.current.due == Some(Work::BuildBest) && self.data().triangles.len() >= SLOW_TO_BUILD).then(|| {
-            self.current.due = Some(Work::Rebuild);
-            Self { revision: self.revision, ..Self::new(self.surfaces()) }
-        })
+    pub fn defer_sbvh_build(&mut self) -> Option<Self> {
+        (self.current.pending == Some(BvhUpdate::BuildSbvh) && self.data().triangles.len() >= MIN_DEFERRED_TRIANGLES)
+            .then(|| {
+                self.current.pending = Some(BvhUpdate::BuildMorton);
+                Self { revision: self.revision, ..Self::new(self.geometry()) }
+            })
     }
 
     /// Of a mesh with the same shape, whose materials may differ.
-    pub fn adopt_tree(&mut self, copy: Self) {
+    pub fn adopt_bvh(&mut self, copy: Self) {
         let triangles = self.data().triangles.clone();
         (self.current, self.spare, self.revision) = (copy.current, None, copy.revision);
         if !Arc::ptr_eq(&triangles, &self.data().triangles) && triangles != self.data().triangles {
@@ -178,31 +180,31 @@ impl Mesh {
         }
     }
 
-    pub fn has_work_due(&self) -> bool {
-        self.current.due.is_some()
+    pub fn needs_bvh_update(&self) -> bool {
+        self.current.pending.is_some()
     }
 
     /// Gives what it did, which may be more than was due.
-    pub fn update_tree(&mut self) -> Option<Work> {
-        let mut work = self.current.due.take()?;
-        let MeshData { triangles, vertices, tree, is_static, .. } = Arc::make_mut(&mut self.current.data);
-        *is_static = work == Work::BuildBest;
-        let (tree, count, soup) = (tree.edit(), triangles.len() as u32, Indexed(triangles, vertices));
-        if work == Work::Refit && tree.refit(soup) > MOST_DRIFT * self.current.built_cost {
-            work = Work::Rebuild;
+    pub fn update_bvh(&mut self) -> Option<BvhUpdate> {
+        let mut update = self.current.pending.take()?;
+        let MeshData { triangles, vertices, bvh, is_static, .. } = Arc::make_mut(&mut self.current.data);
+        *is_static = update == BvhUpdate::BuildSbvh;
+        let (bvh, count, soup) = (bvh.edit(), triangles.len() as u32, IndexedTriangles(triangles, vertices));
+        if update == BvhUpdate::Refit && bvh.refit(soup) > MAX_REFIT_COST_RATIO * self.current.built_sah_cost {
+            update = BvhUpdate::BuildMorton;
         }
-        match work {
-            Work::Refit => {}
-            Work::Rebuild => self.current.built_cost = tree.rebuild(count, self.bounds, soup),
-            Work::BuildBest => self.current.built_cost = tree.build_best(count, soup),
-            Work::Build => self.current.built_cost = tree.build(count, soup),
+        match update {
+            BvhUpdate::Refit => {}
+            BvhUpdate::BuildMorton => self.current.built_sah_cost = bvh.build_lbvh(count, self.bounds, soup),
+            BvhUpdate::BuildSbvh => self.current.built_sah_cost = bvh.build_sbvh(count, soup),
+            BvhUpdate::BuildSah => self.current.built_sah_cost = bvh.build(count, soup),
         }
-        Some(work)
+        Some(update)
     }
 }
 
-pub fn around(vertices: &[Vertex]) -> Aabb {
-    Aabb::around_padded(vertices.iter().map(padded_position))
+pub fn vertex_bounds(vertices: &[Vertex]) -> Aabb {
+    Aabb::from_padded_points(vertices.iter().map(padded_position))
 }
 
 /// Has `pose` write runs of the vertices, each from the index that it is given, and measures them while they are in the
@@ -210,7 +212,7 @@ pub fn around(vertices: &[Vertex]) -> Aabb {
 pub fn pose_in_parallel(vertices: &mut [Vertex], pose: impl Fn(usize, &mut [Vertex]) + Sync) -> Aabb {
     let pose_chunk = |(chunk, vertices): (usize, &mut [Vertex])| {
         pose(chunk * CHUNK, vertices);
-        around(vertices)
+        vertex_bounds(vertices)
     };
     vertices.par_chunks_mut(CHUNK).enumerate().map(pose_chunk).reduce(|| Aabb::EMPTY, Aabb::union)
 }
@@ -233,44 +235,44 @@ mod tests {
     use super::*;
     use crate::shapes;
 
-    fn moved(mesh: &mut Mesh, offset: impl Fn(u32) -> f32) -> Option<Work> {
+    fn displace(mesh: &mut Mesh, offset: impl Fn(u32) -> f32) -> Option<BvhUpdate> {
         let rest = shapes::grid([40, 40], 0).vertices;
         mesh.deform(|_, vertices| {
             for (index, (vertex, rest)) in (0..).zip(vertices.iter_mut().zip(&*rest)) {
                 vertex.position = rest.position.add_scalar(offset(index));
             }
-            around(vertices)
+            vertex_bounds(vertices)
         });
-        mesh.update_tree()
+        mesh.update_bvh()
     }
 
     #[test]
-    fn a_tree_is_refitted_until_it_is_worn_out() {
+    fn bvh_is_refitted_until_its_sah_cost_degrades() {
         let mut mesh = Mesh::new(shapes::grid([40, 40], 0));
-        assert_eq!((mesh.update_tree(), mesh.update_tree()), (Some(Work::BuildBest), None));
-        assert_eq!(moved(&mut mesh, |index| 5.0 + 1e-5 * index as f32), Some(Work::Refit));
-        let mut pieces = shapes::grid([40, 40], 0);
-        let corners = pieces.triangles.iter().flat_map(|triangle| triangle.vertices);
-        pieces.vertices = corners.map(|corner| pieces.vertices[corner as usize]).collect();
-        pieces.triangles =
-            (0..3200).map(|at| Triangle { vertices: [0, 1, 2].map(|i| 3 * at + i), material: 0 }).collect();
-        mesh.replace(pieces);
-        assert_eq!(mesh.update_tree(), Some(Work::Rebuild));
+        assert_eq!((mesh.update_bvh(), mesh.update_bvh()), (Some(BvhUpdate::BuildSbvh), None));
+        assert_eq!(displace(&mut mesh, |index| 5.0 + 1e-5 * index as f32), Some(BvhUpdate::Refit));
+        let mut unwelded = shapes::grid([40, 40], 0);
+        let corners = unwelded.triangles.iter().flat_map(|triangle| triangle.vertices);
+        unwelded.vertices = corners.map(|corner| unwelded.vertices[corner as usize]).collect();
+        unwelded.triangles =
+            (0..3200).map(|index| Triangle { vertices: [0, 1, 2].map(|i| 3 * index + i), material: 0 }).collect();
+        mesh.replace(unwelded);
+        assert_eq!(mesh.update_bvh(), Some(BvhUpdate::BuildMorton));
         mesh.deform(|_, vertices| {
-            (0..).zip(&mut *vertices).for_each(|(at, vertex)| vertex.position.y = (at / 3 % 7) as f32);
-            around(vertices)
+            (0..).zip(&mut *vertices).for_each(|(index, vertex)| vertex.position.y = (index / 3 % 7) as f32);
+            vertex_bounds(vertices)
         });
-        assert_eq!(mesh.update_tree(), Some(Work::Rebuild));
+        assert_eq!(mesh.update_bvh(), Some(BvhUpdate::BuildMorton));
     }
 
     #[test]
-    fn two_versions_take_turns_while_snapshots_hold_them() {
+    fn mesh_is_double_buffered_while_snapshots_hold_it() {
         let mut mesh = Mesh::new(shapes::grid([40, 40], 0));
-        mesh.update_tree();
+        mesh.update_bvh();
         let mut addresses = Vec::new();
         for frame in 1..6 {
             let held = mesh.data().clone();
-            moved(&mut mesh, |_| frame as f32);
+            displace(&mut mesh, |_| frame as f32);
             assert_eq!(
                 [&held, mesh.data()].map(|data| data.vertices[0].position.y),
                 [frame as f32 - 1.0, frame as f32]

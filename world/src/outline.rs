@@ -1,28 +1,28 @@
 //! What an editor needs to know of a world that was loaded for it: where in the scene's text each thing comes from.
 
 use crate::assemble::adjust::as_principled;
-use crate::document::Place;
-use crate::{Placement, World};
+use crate::document::DocPath;
+use crate::{Affine, World};
 use std::collections::BTreeMap;
 use tandem_bvh::Aabb;
 use tandem_kernels::instance::Shape;
-use tandem_kernels::light::Source;
+use tandem_kernels::light::LightKind;
 use tandem_kernels::material::Material;
 
 #[derive(Default)]
 pub struct Outline {
     /// Each by its index. Materials that have no name are left out.
-    pub nodes: Vec<Item>,
+    pub nodes: Vec<NodeItem>,
     pub lights: Vec<LightItem>,
     pub materials: BTreeMap<u32, String>,
     /// By node: the scene's own that its scattered copies or its tiles are made of.
-    pub(crate) crowd_materials: BTreeMap<u32, Vec<u32>>,
+    pub(crate) instancer_materials: BTreeMap<u32, Vec<u32>>,
 }
 
-pub struct Item {
+pub struct NodeItem {
     pub name: String,
     /// Among its siblings in the text; or else the node whose model it is a part of.
-    pub(crate) number: usize,
+    pub(crate) index: usize,
     pub(crate) owner: Option<u32>,
 }
 
@@ -30,12 +30,12 @@ pub struct Item {
 pub struct LightItem {
     pub node: Option<u32>,
     /// In its list, unless it is a model's.
-    pub(crate) number: Option<usize>,
+    pub(crate) index: Option<usize>,
 }
 
 impl LightItem {
-    pub fn is_a_models(&self) -> bool {
-        self.number.is_none()
+    pub fn is_from_model(&self) -> bool {
+        self.index.is_none()
     }
 }
 
@@ -47,53 +47,53 @@ impl World {
     /// Without its specks, which a scene file puts last.
     pub fn children_of(&self, node: u32) -> &[u32] {
         let children = &self.graph.nodes[node].children;
-        &children[..children.partition_point(|&child| self.graph.nodes[child].speck.is_none())]
+        &children[..children.partition_point(|&child| self.graph.nodes[child].instancer_index.is_none())]
     }
 
-    pub fn is_switched_on(&self, node: u32) -> bool {
+    pub fn is_node_visible(&self, node: u32) -> bool {
         self.graph.nodes[node].is_visible
     }
 
     /// The scene's own for `None`.
-    pub fn to_world(&self, node: Option<u32>) -> Placement {
-        node.map_or(Placement::IDENTITY, |node| self.graph.nodes[node].to_world)
+    pub fn to_world(&self, node: Option<u32>) -> Affine {
+        node.map_or(Affine::IDENTITY, |node| self.graph.nodes[node].to_world)
     }
 
     /// That which has its `position`, `rotation`, `scale`, `visible` and `material`.
-    pub fn place_of_node(&self, node: u32) -> Place {
+    pub fn doc_path_of_node(&self, node: u32) -> DocPath {
         let item = &self.outline.nodes[node as usize];
         match (item.owner, self.parent_of(node)) {
-            (Some(owner), _) => self.place_of_node(owner).field("shape").field("parts").key(&item.name),
-            (None, Some(parent)) => self.place_of_node(parent).field("children").item(item.number),
-            (None, None) => Place::of("nodes").item(item.number),
+            (Some(owner), _) => self.doc_path_of_node(owner).field("shape").field("parts").key(&item.name),
+            (None, Some(parent)) => self.doc_path_of_node(parent).field("children").item(item.index),
+            (None, None) => DocPath::of("nodes").item(item.index),
         }
     }
 
     /// A model's light has only the place of its part.
-    pub fn place_of_light(&self, light: u32) -> Place {
-        let LightItem { node, number } = self.outline.lights[light as usize];
-        let holder = node.map_or(Place::default(), |node| self.place_of_node(node));
-        number.map_or(holder.clone(), |number| holder.field("lights").item(number))
+    pub fn doc_path_of_light(&self, light: u32) -> DocPath {
+        let LightItem { node, index } = self.outline.lights[light as usize];
+        let container = node.map_or(DocPath::default(), |node| self.doc_path_of_node(node));
+        index.map_or(container.clone(), |index| container.field("lights").item(index))
     }
 
     /// As it is written, and as it is in the world if it is shown.
-    pub fn light_source(&self, light: u32) -> Option<(Source, Option<Source>)> {
-        let lamp = self.lamps.get(light)?;
-        Some((*lamp.sources.first()?, lamp.in_world(&self.graph).next()))
+    pub fn light_source(&self, light: u32) -> Option<(LightKind, Option<LightKind>)> {
+        let punctual = self.punctual_lights.get(light)?;
+        Some((*punctual.sources.first()?, punctual.in_world(&self.graph).next()))
     }
 
     /// The indices of those that a node's shape shows.
-    pub fn materials_shown(&self, node: u32) -> Vec<u32> {
-        self.graph.nodes[node].body.iter().flat_map(|body| self.material_indices(body)).collect()
+    pub fn materials_of_node(&self, node: u32) -> Vec<u32> {
+        self.graph.nodes[node].renderable.iter().flat_map(|renderable| self.material_indices(renderable)).collect()
     }
 
     /// Likewise, of its scattered copies or its tiles.
-    pub fn materials_of_crowds(&self, node: u32) -> &[u32] {
-        self.outline.crowd_materials.get(&node).map_or(&[], Vec::as_slice)
+    pub fn materials_of_instances(&self, node: u32) -> &[u32] {
+        self.outline.instancer_materials.get(&node).map_or(&[], Vec::as_slice)
     }
 
-    pub fn shows_mesh(&self, node: u32) -> bool {
-        self.graph.nodes[node].body.is_some_and(|body| matches!(body.shape, Shape::Mesh(_)))
+    pub fn has_mesh(&self, node: u32) -> bool {
+        self.graph.nodes[node].renderable.is_some_and(|renderable| matches!(renderable.shape, Shape::Mesh(_)))
     }
 
     /// What a field of `Adjusted` would have to be to change nothing.
@@ -108,7 +108,7 @@ impl World {
             "roughness" => vec![surface.ggx.alpha().sqrt()],
             "ior" => vec![if material.medium.ior == 1.0 { 1.5 } else { material.medium.ior }],
             "transmission" => vec![transmission],
-            "opacity" => vec![if material.is(Material::PANE) { 1.0 } else { material.opacity }],
+            "opacity" => vec![if material.has_flag(Material::THIN_GLASS) { 1.0 } else { material.opacity }],
             _ => return None,
         };
         Some(values.into_iter().map(f64::from).collect())
@@ -116,8 +116,14 @@ impl World {
 
     /// Around a node and all below it, or everything. It is empty for a plane.
     pub fn bounds_of(&self, node: Option<u32>) -> Aabb {
-        let Some(node) = node else { return self.bounds_to_view() };
-        let bodies = self.graph.family(node).into_iter().filter_map(|member| self.graph.nodes[member].placed_body());
-        bodies.map(|(body, map)| self.rough_bounds(body.shape, &map)).fold(Aabb::EMPTY, Aabb::union)
+        let Some(node) = node else { return self.framing_bounds() };
+        let renderables = self
+            .graph
+            .subtree(node)
+            .into_iter()
+            .filter_map(|descendant| self.graph.nodes[descendant].placed_renderable());
+        renderables
+            .map(|(renderable, to_world)| self.loose_bounds(renderable.shape, &to_world))
+            .fold(Aabb::EMPTY, Aabb::union)
     }
 }

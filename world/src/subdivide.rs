@@ -2,14 +2,14 @@
 
 use crate::limits;
 use crate::memory::{Cost, MemoryBudget};
-use crate::mesh::{Surfaces, smooth_normals};
+use crate::mesh::{MeshGeometry, smooth_normals};
 use rayon::prelude::*;
 use std::f32::consts::TAU;
 use tandem_kernels::math::{Vec3, splat};
 use tandem_kernels::scene::{Triangle, Vertex};
 
 /// The shape, over points, and its UVs and colours, over vertices. Both have the same triangles in the same order.
-struct Cage {
+struct ControlMesh {
     points: Vec<Vec3>,
     faces: Vec<[u32; 3]>,
     /// Their positions and normals are not kept up.
@@ -19,15 +19,18 @@ struct Cage {
 }
 
 /// Numbers the distinct keys. Gives each one's number, and for each number the places that have it.
-fn group<K: Ord + Copy + Send>(keys: impl Iterator<Item = K>, mut each: impl FnMut(K, &[(K, u32)])) -> Vec<u32> {
+fn assign_ids<K: Ord + Copy + Send>(
+    keys: impl Iterator<Item = K>,
+    mut on_group: impl FnMut(K, &[(K, u32)]),
+) -> Vec<u32> {
     let mut sorted: Vec<_> = keys.zip(0u32..).collect();
     sorted.par_sort_unstable();
-    let mut numbers = vec![0; sorted.len()];
-    for (number, run) in (0..).zip(sorted.chunk_by(|a, b| a.0 == b.0)) {
-        run.iter().for_each(|&(_, place)| numbers[place as usize] = number);
-        each(run[0].0, run);
+    let mut ids = vec![0; sorted.len()];
+    for (id, run) in (0..).zip(sorted.chunk_by(|a, b| a.0 == b.0)) {
+        run.iter().for_each(|&(_, index)| ids[index as usize] = id);
+        on_group(run[0].0, run);
     }
-    numbers
+    ids
 }
 
 /// The edge opposite each corner, with its lower end first.
@@ -36,27 +39,27 @@ fn edges(triangles: &[[u32; 3]]) -> impl Iterator<Item = [u32; 2]> {
 }
 
 /// Four of each. The middles of the edges are numbered from `first` on.
-fn quarter(triangles: &[[u32; 3]], edges: &[u32], first: usize) -> Vec<[u32; 3]> {
-    let four = |(&[a, b, c], middles): (&[u32; 3], &[u32; 3])| {
-        let [bc, ca, ab] = middles.map(|edge| first as u32 + edge);
+fn split_triangles(triangles: &[[u32; 3]], edges: &[u32], first: usize) -> Vec<[u32; 3]> {
+    let split = |(&[a, b, c], midpoints): (&[u32; 3], &[u32; 3])| {
+        let [bc, ca, ab] = midpoints.map(|edge| first as u32 + edge);
         [[a, ab, ca], [ab, b, bc], [ca, bc, c], [ab, bc, ca]]
     };
-    triangles.iter().zip(edges.as_chunks().0).flat_map(four).collect()
+    triangles.iter().zip(edges.as_chunks().0).flat_map(split).collect()
 }
 
 /// The sum and the number of a point's neighbours.
 #[derive(Clone, Copy, Default)]
-struct Ring {
+struct OneRing {
     all: (Vec3, u32),
     along_creases: (Vec3, u32),
 }
 
-impl Ring {
+impl OneRing {
     fn smooth(&self, point: Vec3) -> Vec3 {
         match (self.all, self.along_creases) {
             ((sum, count @ 3..), (_, 0 | 1)) => {
-                let share = 0.625 - (0.375 + 0.25 * (TAU / count as f32).cos()).powi(2);
-                point.lerp(&(sum / count as f32), share)
+                let weight = 0.625 - (0.375 + 0.25 * (TAU / count as f32).cos()).powi(2);
+                point.lerp(&(sum / count as f32), weight)
             }
             (_, (sum, 2)) => point.lerp(&(0.5 * sum), 0.25),
             // Where more creases meet there is a corner.
@@ -65,63 +68,68 @@ impl Ring {
     }
 }
 
-impl Cage {
+impl ControlMesh {
     fn refine(&mut self) {
-        let (points, mut middles, mut rings) = (&self.points, Vec::new(), vec![Ring::default(); self.points.len()]);
-        let numbers = group(edges(&self.faces), |ends, sides| {
-            let ([a, b], is_crease) = (ends.map(|end| points[end as usize]), sides.len() != 2);
-            let opposite = |side: usize| points[self.faces.as_flattened()[sides[side].1 as usize] as usize];
-            middles.push(if is_crease { 0.5 * (a + b) } else { 0.375 * (a + b) + 0.125 * (opposite(0) + opposite(1)) });
+        let (points, mut midpoints, mut rings) =
+            (&self.points, Vec::new(), vec![OneRing::default(); self.points.len()]);
+        let edge_ids = assign_ids(edges(&self.faces), |ends, occurrences| {
+            let ([a, b], is_crease) = (ends.map(|end| points[end as usize]), occurrences.len() != 2);
+            let opposite = |side: usize| points[self.faces.as_flattened()[occurrences[side].1 as usize] as usize];
+            midpoints.push(if is_crease {
+                0.5 * (a + b)
+            } else {
+                0.375 * (a + b) + 0.125 * (opposite(0) + opposite(1))
+            });
             for (end, other) in ends.into_iter().zip([b, a]) {
-                let Ring { all, along_creases } = &mut rings[end as usize];
+                let OneRing { all, along_creases } = &mut rings[end as usize];
                 for (sum, count) in [all].into_iter().chain(is_crease.then_some(along_creases)) {
                     (*sum, *count) = (*sum + other, *count + 1);
                 }
             }
         });
-        self.faces = quarter(&self.faces, &numbers, points.len());
-        self.points = points.iter().zip(rings).map(|(&point, ring)| ring.smooth(point)).chain(middles).collect();
+        self.faces = split_triangles(&self.faces, &edge_ids, points.len());
+        self.points = points.iter().zip(rings).map(|(&point, ring)| ring.smooth(point)).chain(midpoints).collect();
 
         let (first, vertices, colors) = (self.vertices.len(), &mut self.vertices, &mut self.colors);
-        let numbers = group(edges(&self.corners), |ends, _| {
+        let edge_ids = assign_ids(edges(&self.corners), |ends, _| {
             let [a, b] = ends.map(|end| end as usize);
             let uv = [0, 1].map(|axis| 0.5 * (vertices[a].uv[axis] + vertices[b].uv[axis]));
             vertices.push(Vertex { uv, ..vertices[a] });
             colors.extend(colors.get(a).map(|color| 0.5 * (color + colors[b])));
         });
-        self.corners = quarter(&self.corners, &numbers, first);
+        self.corners = split_triangles(&self.corners, &edge_ids, first);
     }
 }
 
 /// Checks the result's size against the limits and the budget.
-pub fn reserve(surfaces: &Surfaces, levels: u32, memory: &MemoryBudget) -> Result<(), String> {
-    let count = (surfaces.triangles.len() as u128) << (2 * levels.min(40));
+pub fn reserve(geometry: &MeshGeometry, levels: u32, memory: &MemoryBudget) -> Result<(), String> {
+    let count = (geometry.triangles.len() as u128) << (2 * levels.min(40));
     if count > limits::TRIANGLES as u128 {
-        let (given, most) = (surfaces.triangles.len(), limits::TRIANGLES);
-        return Err(format!("{given} triangles subdivided {levels} times are {count}, past the limit of {most}"));
+        let (input_count, max) = (geometry.triangles.len(), limits::TRIANGLES);
+        return Err(format!("{input_count} triangles subdivided {levels} times are {count}, past the limit of {max}"));
     }
     // A closed mesh has half as many vertices as triangles. Seams add more, and double with each level.
-    let vertices = (count as usize / 2 + (surfaces.vertices.len() << levels.min(20))).min(3 * count as usize);
+    let vertices = (count as usize / 2 + (geometry.vertices.len() << levels.min(20))).min(3 * count as usize);
     memory.reserve(Cost::mesh(count as usize, vertices), format_args!("the {count} triangles of this subdivision"))
 }
 
 /// Borders, and edges with more than two faces, are creases. The normals are worked out anew. Call [`reserve`] first.
-pub fn subdivide(surfaces: &Surfaces, levels: u32) -> Surfaces {
+pub fn subdivide(geometry: &MeshGeometry, levels: u32) -> MeshGeometry {
     let mut points = Vec::new();
     // Adding zero makes its two signs one.
-    let keys = surfaces.vertices.iter().map(|vertex| <[f32; 3]>::from(vertex.position).map(|x| (x + 0.0).to_bits()));
-    let welded = group(keys, |key, _| points.push(key.map(f32::from_bits).into()));
-    let corners: Vec<_> = surfaces.triangles.iter().map(|triangle| triangle.vertices).collect();
+    let keys = geometry.vertices.iter().map(|vertex| <[f32; 3]>::from(vertex.position).map(|x| (x + 0.0).to_bits()));
+    let welded = assign_ids(keys, |key, _| points.push(key.map(f32::from_bits).into()));
+    let corners: Vec<_> = geometry.triangles.iter().map(|triangle| triangle.vertices).collect();
     let faces = corners.iter().map(|corners| corners.map(|corner| welded[corner as usize])).collect();
-    let mut cage =
-        Cage { points, faces, vertices: surfaces.vertices.to_vec(), colors: surfaces.colors.to_vec(), corners };
-    (0..levels).for_each(|_| cage.refine());
+    let mut control_mesh =
+        ControlMesh { points, faces, vertices: geometry.vertices.to_vec(), colors: geometry.colors.to_vec(), corners };
+    (0..levels).for_each(|_| control_mesh.refine());
 
-    let Cage { points, faces, mut vertices, colors, corners } = cage;
-    let material = |index: usize| surfaces.triangles[index >> (2 * levels)].material;
-    let triangles = |all: Vec<[u32; 3]>| {
+    let ControlMesh { points, faces, mut vertices, colors, corners } = control_mesh;
+    let material = |index: usize| geometry.triangles[index >> (2 * levels)].material;
+    let triangles = |indices: Vec<[u32; 3]>| {
         Vec::from_iter(
-            all.into_iter().enumerate().map(|(index, vertices)| Triangle { vertices, material: material(index) }),
+            indices.into_iter().enumerate().map(|(index, vertices)| Triangle { vertices, material: material(index) }),
         )
     };
     let (faces, corners) = (triangles(faces), triangles(corners));
@@ -129,11 +137,16 @@ pub fn subdivide(surfaces: &Surfaces, levels: u32) -> Surfaces {
         points.into_iter().map(|position| Vertex { position, normal: splat(0.0), uv: [0.0; 2] }).collect();
     smooth_normals(&faces, &mut points);
     for (point, vertex) in
-        faces.iter().zip(&corners).flat_map(|(face, own)| face.vertices.into_iter().zip(own.vertices))
+        faces.iter().zip(&corners).flat_map(|(face, corner_face)| face.vertices.into_iter().zip(corner_face.vertices))
     {
         vertices[vertex as usize] = Vertex { uv: vertices[vertex as usize].uv, ..points[point as usize] };
     }
-    Surfaces { triangles: corners.into(), vertices: vertices.into(), colors: colors.into(), ..Surfaces::default() }
+    MeshGeometry {
+        triangles: corners.into(),
+        vertices: vertices.into(),
+        colors: colors.into(),
+        ..MeshGeometry::default()
+    }
 }
 
 #[cfg(test)]
@@ -143,32 +156,38 @@ mod tests {
     use tandem_kernels::math::vec3;
 
     #[test]
-    fn an_octahedron_of_loose_faces_closes_and_tends_to_its_limit() {
+    fn unwelded_octahedron_is_welded_and_converges_to_its_limit_surface() {
         let sign = |face: u32, axis: u32| if face >> axis & 1 == 0 { 1.0 } else { -1.0 };
         let corner = |index: u32| Vertex {
             position: Vec3::ith(index as usize % 3, sign(index / 3, index % 3)),
             normal: splat(0.0),
             uv: [index as f32; 2],
         };
-        let triangles = (0..8).map(|face| Triangle { vertices: [0, 1, 2].map(|at| 3 * face + at), material: face });
-        let cage =
-            Surfaces { triangles: triangles.collect(), vertices: (0..24).map(corner).collect(), ..Surfaces::default() };
-        let fine = subdivide(&cage, 5);
+        let triangles =
+            (0..8).map(|face| Triangle { vertices: [0, 1, 2].map(|offset| 3 * face + offset), material: face });
+        let control_mesh = MeshGeometry {
+            triangles: triangles.collect(),
+            vertices: (0..24).map(corner).collect(),
+            ..MeshGeometry::default()
+        };
+        let fine = subdivide(&control_mesh, 5);
         // Loop's limit mask at a valence of 4 keeps 24/55 of the point.
         assert!((fine.vertices[0].position - vec3(24.0 / 55.0, 0.0, 0.0)).amax() < 1e-3);
         assert!(fine.vertices.iter().all(|vertex| (0.4..0.44).contains(&vertex.position.norm())));
         assert_eq!((fine.triangles.len(), fine.triangles[1023].material, fine.triangles[1024].material), (8192, 0, 1));
-        assert!(reserve(&cage, 12, &MemoryBudget::default()).unwrap_err().contains("134217728, past the limit"));
+        assert!(
+            reserve(&control_mesh, 12, &MemoryBudget::default()).unwrap_err().contains("134217728, past the limit")
+        );
     }
 
     #[test]
-    fn a_border_follows_only_itself_and_uvs_and_colours_are_blended() {
-        let mut sheet = shapes::grid([2, 2], 0);
-        std::sync::Arc::make_mut(&mut sheet.vertices)[4].position.y = 1.0;
-        sheet.colors = sheet.vertices.iter().map(|vertex| splat(vertex.uv[0])).collect();
-        let fine = subdivide(&sheet, 2);
+    fn boundary_depends_only_on_itself_and_attributes_are_interpolated() {
+        let mut grid = shapes::grid([2, 2], 0);
+        std::sync::Arc::make_mut(&mut grid.vertices)[4].position.y = 1.0;
+        grid.colors = grid.vertices.iter().map(|vertex| splat(vertex.uv[0])).collect();
+        let fine = subdivide(&grid, 2);
         for (vertex, color) in fine.vertices.iter().zip(&*fine.colors) {
-            let is_border = vertex.uv.iter().any(|&along| along == 0.0 || along == 1.0);
+            let is_border = vertex.uv.iter().any(|&coordinate| coordinate == 0.0 || coordinate == 1.0);
             assert!(color.x == vertex.uv[0] && (!is_border || vertex.position.y == 0.0));
         }
         assert!(fine.vertices.len() == 81 && fine.vertices[4].position.y > 0.5);

@@ -1,15 +1,15 @@
 use crate::Handle;
-use crate::graph::Graph;
+use crate::graph::SceneGraph;
 use nalgebra::Vector3;
 use tandem_bvh::Aabb;
 use tandem_kernels::camera::Camera;
-use tandem_kernels::math::Rows;
+use tandem_kernels::math::Mat3;
 
 pub const DEFAULT_FOV: f64 = 40.0;
 
 /// A camera, in the terms of a scene file.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Aim {
+pub struct CameraParams {
     pub position: Vector3<f64>,
     pub look_at: Vector3<f64>,
     pub up: Option<Vector3<f64>>,
@@ -18,58 +18,69 @@ pub struct Aim {
     pub focus_distance: Option<f64>,
 }
 
-impl Aim {
+impl CameraParams {
     pub fn view(&self) -> Result<View, &'static str> {
-        let (Self { position, fov, aperture, .. }, towards) = (*self, self.look_at - self.position);
+        let (Self { position, fov, aperture, .. }, to_target) = (*self, self.look_at - self.position);
         let unit = |vector: Vector3<f64>| vector.try_normalize(1e-30);
-        let forward = unit(towards).ok_or("the camera's `look_at` is the same as its `position`")?;
-        let crosses = |up: &Vector3<f64>| forward.cross(up).norm() > 1e-6;
+        let forward = unit(to_target).ok_or("the camera's `look_at` is the same as its `position`")?;
+        let is_not_parallel = |up: &Vector3<f64>| forward.cross(up).norm() > 1e-6;
         let up = match self.up {
-            Some(up) => unit(up).filter(crosses).ok_or("the camera's `up` is zero, or along its line of sight")?,
+            Some(up) => {
+                unit(up).filter(is_not_parallel).ok_or("the camera's `up` is zero, or along its line of sight")?
+            }
             // Looking straight down or up is a fair thing to ask for, and then +Y will not do.
-            None => Some(Vector3::y()).filter(crosses).unwrap_or(Vector3::z() * forward.y.signum()),
+            None => Some(Vector3::y()).filter(is_not_parallel).unwrap_or(Vector3::z() * forward.y.signum()),
         };
-        Ok(View { position, forward, up, fov, aperture, focus_distance: self.focus_distance.unwrap_or(towards.norm()) })
+        Ok(View {
+            position,
+            forward,
+            up,
+            fov,
+            aperture,
+            focus_distance: self.focus_distance.unwrap_or(to_target.norm()),
+        })
     }
 }
 
 /// What a scene changes of a camera that it does not place itself.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Lens {
+pub(crate) struct LensOverride {
     pub fov: Option<f64>,
     pub aperture: f64,
     pub focus_distance: Option<f64>,
 }
 
-impl Lens {
-    pub fn fitted_to(self, view: View) -> View {
+impl LensOverride {
+    pub fn apply(self, view: View) -> View {
         let (fov, focus_distance) = (self.fov.unwrap_or(view.fov), self.focus_distance.unwrap_or(view.focus_distance));
         View { fov, aperture: self.aperture, focus_distance, ..view }
     }
 }
 
 #[derive(Clone, Copy)]
-pub(crate) enum Viewpoint {
+pub(crate) enum CameraSource {
     Fixed(View),
     /// A model's camera, which looks along its node's −Z.
-    Riding {
+    Attached {
         node: Handle,
         fov: f64,
     },
 }
 
-impl Viewpoint {
-    pub fn view(self, graph: &Graph) -> Option<View> {
-        let (map, fov) = match self {
+impl CameraSource {
+    pub fn view(self, graph: &SceneGraph) -> Option<View> {
+        let (to_world, fov) = match self {
             Self::Fixed(view) => return Some(view),
-            Self::Riding { node, fov } => (graph.nodes[graph.nodes.index_of(node)?].to_world, fov),
+            Self::Attached { node, fov } => (graph.nodes[graph.nodes.index_of(node)?].to_world, fov),
         };
-        let is_sound = map.inverse().is_some() && map.position.iter().all(|x| x.abs() <= crate::limits::MAGNITUDE);
-        let (look_at, up) = (map.position - map.linear.column(2).normalize(), Some(map.linear.column(1).into()));
-        Aim { position: map.position, look_at, up, fov, aperture: 0.0, focus_distance: None }
+        let is_valid = to_world.inverse_linear().is_some()
+            && to_world.position.iter().all(|x| x.abs() <= crate::limits::MAGNITUDE);
+        let (look_at, up) =
+            (to_world.position - to_world.linear.column(2).normalize(), Some(to_world.linear.column(1).into()));
+        CameraParams { position: to_world.position, look_at, up, fov, aperture: 0.0, focus_distance: None }
             .view()
             .ok()
-            .filter(|_| is_sound)
+            .filter(|_| is_valid)
     }
 }
 
@@ -93,19 +104,19 @@ impl View {
         let head_on = head_on && extent[0].min(extent[1]) > 0.1 * extent[2];
         let forward = if head_on { -Vector3::z() } else { Vector3::new(-0.5, -0.45, -1.0).normalize() };
         let (position, up) = (Vector3::zeros(), Vector3::y());
-        Self { position, forward, up, fov: DEFAULT_FOV, aperture: 0.0, focus_distance: 1.0 }.showing(bounds, size)
+        Self { position, forward, up, fov: DEFAULT_FOV, aperture: 0.0, focus_distance: 1.0 }.moved_to_fit(bounds, size)
     }
 
     /// Moved, but not turned, to show all of `bounds`.
-    pub fn showing(self, bounds: Aabb, [width, height]: [u32; 2]) -> Self {
+    pub fn moved_to_fit(self, bounds: Aabb, [width, height]: [u32; 2]) -> Self {
         const MARGIN: f64 = 1.08;
         let (centre, [right, up, forward]) = (Vector3::from(bounds.centre()).cast(), self.axes());
-        let (slope, aspect) = (self.half_height() / MARGIN, f64::from(width) / f64::from(height));
-        let clearance = |corner: [f32; 3]| {
+        let (slope, aspect) = (self.tan_half_fov() / MARGIN, f64::from(width) / f64::from(height));
+        let required_distance = |corner: [f32; 3]| {
             let offset = Vector3::from(corner).cast() - centre;
             (offset.dot(&right).abs() / aspect).max(offset.dot(&up).abs()) / slope - offset.dot(&forward)
         };
-        let distance = bounds.corners().map(clearance).into_iter().fold(1e-9, f64::max);
+        let distance = bounds.corners().map(required_distance).into_iter().fold(1e-9, f64::max);
         Self { position: centre - distance * forward, focus_distance: distance, ..self }
     }
 
@@ -123,16 +134,16 @@ impl View {
         [right, right.cross(&self.forward), self.forward]
     }
 
-    fn half_height(&self) -> f64 {
+    fn tan_half_fov(&self) -> f64 {
         (0.5 * self.fov).to_radians().tan()
     }
 
     pub fn camera(&self) -> Camera {
         Camera {
             position: self.position.cast(),
-            axes: Rows(self.axes().map(|axis| axis.cast())),
-            half_height: self.half_height() as f32,
-            aperture: self.aperture as f32,
+            axes: Mat3(self.axes().map(|axis| axis.cast())),
+            tan_half_fov: self.tan_half_fov() as f32,
+            lens_radius: self.aperture as f32,
             focus_distance: self.focus_distance as f32,
         }
     }
@@ -141,7 +152,7 @@ impl View {
     pub fn to_ron(&self) -> String {
         let look_at = self.position + self.focus_distance * self.forward;
         let [position, look_at, up] =
-            [self.position, look_at, self.up].map(|it| crate::document::numbers(it.as_slice()));
+            [self.position, look_at, self.up].map(|it| crate::document::format_numbers(it.as_slice()));
         let (fov, aperture) = (self.fov as f32, self.aperture as f32);
         format!("(position: {position}, look_at: {look_at}, up: {up}, fov: {fov}, aperture: {aperture})")
     }

@@ -5,13 +5,13 @@ mod common;
 use common::*;
 use nalgebra::Vector3;
 use std::sync::Arc;
-use tandem_kernels::light::Source;
-use tandem_world::{Surfaces, World};
+use tandem_kernels::light::LightKind;
+use tandem_world::{MeshGeometry, World};
 
 fn scene(text: &str) -> Result<World, String> {
     let (low, high) = (format!("{SQUARE}f 1 2 3 4"), format!("{}f 3 4 1\nf 2 3 1", SQUARE.replace(" 0\n", " 4\n")));
-    let odd = format!("{SQUARE}v 9 9 9\nf 1 2 3");
-    let files = [("a.ron", text), ("low.obj", &low), ("high.obj", &high), ("odd.obj", &odd)];
+    let mismatched = format!("{SQUARE}v 9 9 9\nf 1 2 3");
+    let files = [("a.ron", text), ("low.obj", &low), ("high.obj", &high), ("odd.obj", &mismatched)];
     load(&files.map(|(name, text)| (name, text.as_bytes()))).map(|(world, _)| world)
 }
 
@@ -23,7 +23,7 @@ fn bounds_at(world: &mut World, time: f64) -> [[f32; 3]; 2] {
 }
 
 #[test]
-fn each_property_has_its_own_keys_and_spin_is_about_the_nodes_own_axes() {
+fn properties_are_keyed_independently_and_spin_uses_local_axes() {
     let keys = "(time: 1, position: (0, 0, 0)), (time: 2, scale: (1, 1, 1)), (time: 3, position: (8, 0, 0)), (time: 4, scale: (3, 1, 1))";
     let mut world = scene(&format!("Scene(nodes: [(shape: Sphere(), animation: (keys: [{keys}]))])")).unwrap();
     assert_eq!([0.0, 2.0, 3.0, 9.0].map(|time| bounds_at(&mut world, time)[1][0]), [1.0, 5.0, 10.0, 11.0]);
@@ -36,15 +36,15 @@ fn each_property_has_its_own_keys_and_spin_is_about_the_nodes_own_axes() {
 }
 
 #[test]
-fn lights_turn_and_hide_with_their_node_and_a_scale_of_zero_hides_a_shape() {
+fn lights_follow_their_node_and_zero_scale_hides_a_shape() {
     let spot = "Spot(position: (1, 0, 0), direction: (1, 0, 0), intensity: (1, 1, 1))";
     let keys = "(time: 0, rotation: (0, 0, 0)), (time: 1, rotation: (0, 90, 0)), (time: 2, visible: false)";
     let growing = "(shape: Sphere(), animation: (keys: [(time: 0, scale: (0, 0, 0)), (time: 1, scale: (1, 1, 1))]))";
     let mut world =
         scene(&format!("Scene(nodes: [(animation: (keys: [{keys}]), lights: [{spot}]), {growing}])")).unwrap();
-    assert!(world.commit().top.wide().bounds().is_empty());
+    assert!(world.commit().tlas.wide().bounds().is_empty());
     world.set_time(1.5);
-    let Source::Spot(spot) = world.commit().lights.all[0].0 else { panic!() };
+    let LightKind::Spot(spot) = world.commit().lights.all[0].0 else { panic!() };
     assert!([spot.point.position, spot.direction].iter().all(|it| (it + Vector3::z()).norm() < 1e-6));
     assert_eq!(world.summary().instances, 1);
     world.set_time(2.0);
@@ -52,7 +52,7 @@ fn lights_turn_and_hide_with_their_node_and_a_scale_of_zero_hides_a_shape() {
 }
 
 #[test]
-fn a_camera_follows_its_path_even_through_what_it_looks_at() {
+fn camera_follows_its_path_even_through_its_target() {
     let keys = "(time: 0, position: (0, 0, 2), fov: 20), (time: 2, position: (0, 0, -2), fov: 60)";
     let mut world = scene(&format!("Scene(camera: (look_at: (0, 0, 0), animation: (keys: [{keys}])))")).unwrap();
     for (time, z, fov, forward) in [(0.5, 1.0, 30.0, -1.0), (1.0, 0.0, 40.0, -1.0), (5.0, -2.0, 60.0, 1.0)] {
@@ -95,7 +95,7 @@ fn debris_starts_as_the_shape_and_comes_to_lie_on_the_floor() {
 }
 
 #[test]
-fn a_commit_shares_all_that_did_not_change() {
+fn commit_shares_unchanged_data() {
     let keys = "animation: (keys: [(time: 0, position: (0, 0, 0)), (time: 1, position: (1, 0, 0))])";
     let nodes = format!(r#"(shape: Quad(), material: "lamp"), (shape: Mesh(file: "low.obj"), {keys})"#);
     let mut world =
@@ -104,14 +104,14 @@ fn a_commit_shares_all_that_did_not_change() {
         world.set_time(time);
         world.commit()
     });
-    assert!(Arc::ptr_eq(&end, &later) && !Arc::ptr_eq(&start.top, &end.top));
+    assert!(Arc::ptr_eq(&end, &later) && !Arc::ptr_eq(&start.tlas, &end.tlas));
     assert!(Arc::ptr_eq(&start.lights.all, &end.lights.all));
     assert!(start.meshes.iter().zip(&end.meshes).all(|(a, b)| Arc::ptr_eq(a, b)));
 }
 
 #[test]
-fn faults_name_their_line() {
-    for (node, cause) in [
+fn errors_report_their_line() {
+    for (node, message) in [
         ("animation: (keys: [])", "at least one key"),
         ("animation: (keys: [(time: 2), (time: 1)])", "1 comes after 2"),
         ("animation: (keys: [(time: -1)])", "0 or more"),
@@ -129,13 +129,13 @@ fn faults_name_their_line() {
         ),
         (r#"shape: Mesh(file: "low.obj"), deform: [Morph(keys: [(time: 0, file: "gone.obj")])]"#, "cannot find"),
     ] {
-        assert_says(&scene(&format!("Scene(nodes: [\n\n({node}),\n])")).err().unwrap(), "a.ron:3: ", cause);
+        assert_message(&scene(&format!("Scene(nodes: [\n\n({node}),\n])")).err().unwrap(), "a.ron:3: ", message);
     }
-    for (camera, cause) in [
+    for (camera, message) in [
         ("look_at: (0, 0, 0)", "no `position`"),
         ("look_at: (0, 0, 0), animation: (keys: [(time: 3, position: (0, 0, 0))])", "at time 3"),
     ] {
-        assert_says(&scene(&format!("Scene(\ncamera: ({camera}))")).err().unwrap(), "a.ron:2: ", cause);
+        assert_message(&scene(&format!("Scene(\ncamera: ({camera}))")).err().unwrap(), "a.ron:2: ", message);
     }
 }
 
@@ -145,23 +145,23 @@ fn mutated_animations_play_or_are_refused() {
         nodes: [(shape: Quad(cells: (2, 3)), spin: (1, 2, 3), burst: (time: 1, pieces: 4, speed: 2, gravity: 3, floor: 1),
         deform: [Wave(amplitude: (1, 2, 3), wavelength: 1, period: 2), Twist(angle: 9)], animation: (curve: Smooth,
         repeat: Loop, keys: [(time: 0, scale: (1, 2, 3)), (time: 1, scale: (3, 2, 1)), (time: 2, scale: (1, 2, 3))]))])";
-    assert!(survive_mutations("a.ron", text, &[]) > 3);
+    assert!(fuzz("a.ron", text, &[]) > 3);
 }
 
 #[test]
-fn the_best_tree_is_swapped_in_unless_its_mesh_has_changed_meanwhile() {
+fn deferred_sbvh_is_swapped_in_unless_the_mesh_changed() {
     for is_changed in [false, true] {
         let mut world = World::default();
-        let sheet = scene("Scene(nodes: [(shape: Quad(cells: (80, 80)))])").unwrap().commit().meshes[0].clone();
-        let (triangles, vertices) = (sheet.triangles.clone(), sheet.vertices.clone());
-        let mesh = world.add_mesh(Surfaces { triangles, vertices, ..Surfaces::default() });
-        let upgrade = world.defer_best_trees().unwrap();
-        assert!(!world.commit().meshes[0].is_static && world.defer_best_trees().is_none());
+        let grid = scene("Scene(nodes: [(shape: Quad(cells: (80, 80)))])").unwrap().commit().meshes[0].clone();
+        let (triangles, vertices) = (grid.triangles.clone(), grid.vertices.clone());
+        let mesh = world.add_mesh(MeshGeometry { triangles, vertices, ..MeshGeometry::default() });
+        let upgrade = world.defer_sbvh_builds().unwrap();
+        assert!(!world.commit().meshes[0].is_static && world.defer_sbvh_builds().is_none());
         if is_changed {
-            world.replace_mesh(mesh, Surfaces::default()).unwrap();
+            world.replace_mesh(mesh, MeshGeometry::default()).unwrap();
         }
-        world.adopt(upgrade.build(false));
+        world.apply_upgrade(upgrade.build(false));
         let now = world.commit().meshes[0].clone();
-        assert_eq!((now.is_static, now.tree.wide().bounds().is_empty()), (!is_changed, is_changed));
+        assert_eq!((now.is_static, now.bvh.wide().bounds().is_empty()), (!is_changed, is_changed));
     }
 }

@@ -3,7 +3,7 @@
 use std::fs;
 use std::sync::Arc;
 use tandem_world::document::*;
-use tandem_world::{Loading, Store, World};
+use tandem_world::{AssetCache, LoadOptions, World};
 
 const SCENE: &str = r#"// A scene.
 Scene(
@@ -23,50 +23,50 @@ Scene(
 
 #[test]
 fn an_edit_changes_one_value_and_nothing_else() {
-    let (nodes, glass) = (Place::of("nodes"), Place::of("materials").key("a, \"b\""));
-    for (place, value, old, new) in [
+    let (nodes, glass) = (DocPath::of("nodes"), DocPath::of("materials").key("a, \"b\""));
+    for (doc_path, value, old, new) in [
         (nodes.item(0).field("position"), "(1, 2, 3)", "(0, /* up */ 1, 0)", "(1, 2, 3)"),
         (nodes.item(0).field("visible"), "false", "1, 0))", "1, 0), visible: false)"),
         (nodes.item(1).field("visible"), "false", "Plane ", "Plane, visible: false "),
         (glass.field("ior"), "2", "Glass()", "Glass(ior: 2)"),
-        (Place::of("materials").key("c"), "Mirror()", "*/\n    },", "*/\n        \"c\": Mirror(),\n    },"),
-        (Place::of("sky").field("color"), "(2, 2, 2)", "(1, 1.0, 1e0)", "(2, 2, 2)"),
-        (Place::of("film").field("glow"), "0.1", "None", "(glow: 0.1)"),
-        (Place::of("render").field("spp"), "4", "],\n)", "],\n    render: (spp: 4),\n)"),
+        (DocPath::of("materials").key("c"), "Mirror()", "*/\n    },", "*/\n        \"c\": Mirror(),\n    },"),
+        (DocPath::of("sky").field("color"), "(2, 2, 2)", "(1, 1.0, 1e0)", "(2, 2, 2)"),
+        (DocPath::of("film").field("glow"), "0.1", "None", "(glow: 0.1)"),
+        (DocPath::of("render").field("spp"), "4", "],\n)", "],\n    render: (spp: 4),\n)"),
         (
-            Place::of("lights").item(0),
+            DocPath::of("lights").item(0),
             "Sun(direction: (1, 1, 1), irradiance: (1, 1, 1))",
             "],\n)",
             "],\n    lights: [\n        Sun(direction: (1, 1, 1), irradiance: (1, 1, 1)),\n    ],\n)",
         ),
     ] {
-        let edited = set(SCENE, &place, value).unwrap();
-        assert_eq!((&edited, get(&edited, &place)), (&SCENE.replace(old, new), Some(value)));
+        let edited = set(SCENE, &doc_path, value).unwrap();
+        assert_eq!((&edited, get(&edited, &doc_path)), (&SCENE.replace(old, new), Some(value)));
         World::parse("a.ron".as_ref(), &edited, &mut Vec::new()).unwrap();
     }
-    assert_eq!(get(SCENE, &nodes.item(0).field("position")).and_then(read_numbers), Some(vec![0.0, 1.0, 0.0]));
-    assert_eq!((get(SCENE, &Place::of("film")), set("Scene(", &nodes, "[]")), (None, None));
+    assert_eq!(get(SCENE, &nodes.item(0).field("position")).and_then(parse_numbers), Some(vec![0.0, 1.0, 0.0]));
+    assert_eq!((get(SCENE, &DocPath::of("film")), set("Scene(", &nodes, "[]")), (None, None));
 }
 
 #[test]
 fn random_edits_to_the_example_scenes_keep_every_comment_and_load() {
-    let mut random = fastrand::Rng::with_seed(4);
+    let mut rng = fastrand::Rng::with_seed(4);
     for name in ["dusk", "carnival", "gallery/nested", "gallery/spots"] {
         let path = format!("../scenes/{name}.ron");
         let original = fs::read_to_string(&path).unwrap();
         let mut text = original.clone();
         for _ in 0..40 {
-            let node = Place::of("nodes").item(random.usize(..count(get(&text, &Place::of("nodes")).unwrap())));
-            let (place, value) = match random.u8(..3) {
+            let node = DocPath::of("nodes").item(rng.usize(..count(get(&text, &DocPath::of("nodes")).unwrap())));
+            let (doc_path, value) = match rng.u8(..3) {
                 0 => (
-                    node.field(["position", "rotation", "scale"][random.usize(..3)]),
-                    numbers(&[(); 3].map(|()| 0.5 + random.f64())),
+                    node.field(["position", "rotation", "scale"][rng.usize(..3)]),
+                    format_numbers(&[(); 3].map(|()| 0.5 + rng.f64())),
                 ),
-                1 => (Place::of("film").field("glow"), numbers(&[random.f64()])),
-                _ => (Place::of("materials").key(&random.char(..).to_string()), "Diffuse()".into()),
+                1 => (DocPath::of("film").field("glow"), format_numbers(&[rng.f64()])),
+                _ => (DocPath::of("materials").key(&rng.char(..).to_string()), "Diffuse()".into()),
             };
-            text = set(&text, &place, &value).unwrap();
-            assert_eq!(get(&text, &place), Some(&*value));
+            text = set(&text, &doc_path, &value).unwrap();
+            assert_eq!(get(&text, &doc_path), Some(&*value));
         }
         let comments =
             |text: &str| Vec::from_iter(text.lines().filter_map(|line| Some(line.split_once("//")?.1.to_string())));
@@ -78,14 +78,14 @@ fn random_edits_to_the_example_scenes_keep_every_comment_and_load() {
 #[test]
 fn a_file_keeps_its_encoding_and_its_line_endings() {
     let text = "Scene( // café\r\n)\r\n";
-    let wide = |order: fn(u16) -> [u8; 2]| Vec::from_iter(format!("\u{feff}{text}").encode_utf16().flat_map(order));
-    let latin = Vec::from_iter(text.chars().map(|letter| letter as u8));
+    let utf16 = |order: fn(u16) -> [u8; 2]| Vec::from_iter(format!("\u{feff}{text}").encode_utf16().flat_map(order));
+    let latin = Vec::from_iter(text.chars().map(|character| character as u8));
     for bytes in [
         text.into(),
         text.replace('\r', "").into(),
         format!("\u{feff}{text}").into(),
-        wide(u16::to_le_bytes),
-        wide(u16::to_be_bytes),
+        utf16(u16::to_le_bytes),
+        utf16(u16::to_be_bytes),
         latin,
     ] {
         assert_eq!(encode_like(&decode("a.ron".as_ref(), bytes.clone()).unwrap(), &bytes), bytes);
@@ -93,9 +93,11 @@ fn a_file_keeps_its_encoding_and_its_line_endings() {
 }
 
 #[test]
-fn loading_again_reads_and_builds_only_what_has_changed() {
-    let (folder, loading) =
-        (tempfile::tempdir().unwrap(), Loading { store: Arc::new(Store::keeping()), ..Loading::default() });
+fn reloading_reads_and_builds_only_what_changed() {
+    let (folder, options) = (
+        tempfile::tempdir().unwrap(),
+        LoadOptions { cache: Arc::new(AssetCache::retaining()), ..LoadOptions::default() },
+    );
     let write = |name: &str, height: &str| {
         fs::write(folder.path().join(name), format!("v 0 0 0\nv 1 0 0\nv 0 {height} 0\nusemtl m\nf 1 2 3")).unwrap()
     };
@@ -103,21 +105,21 @@ fn loading_again_reads_and_builds_only_what_has_changed() {
         let text = format!(
             r#"Scene(materials: {{{materials}}}, nodes: [(shape: Mesh(file: "a.obj")), (shape: Mesh(file: "b.obj"))])"#
         );
-        let mut world = World::parse_with(&folder.path().join("a.ron"), &text, &loading, &mut Vec::new()).unwrap();
-        world.inherit(old.map(World::heirlooms).unwrap_or_default());
+        let mut world = World::parse_with(&folder.path().join("a.ron"), &text, &options, &mut Vec::new()).unwrap();
+        world.reuse_bvhs(old.map(World::bvh_cache).unwrap_or_default());
         (world.commit(), world)
     };
     write("a.obj", "1");
     write("b.obj", "1");
     let (first, world) = load(r#""m": Mirror()"#, None);
     write("b.obj", "2.5");
-    assert!(tandem_world::store::have_changed(&loading.store.files()));
+    assert!(tandem_world::asset_cache::have_changed(&options.cache.files()));
     let (second, world) = load(r#""m": Glass()"#, Some(&world));
-    assert!(Arc::ptr_eq(&first.meshes[0], &second.meshes[0]) && second.meshes[1].tree.wide().bounds().max[1] >= 2.5);
+    assert!(Arc::ptr_eq(&first.meshes[0], &second.meshes[0]) && second.meshes[1].bvh.wide().bounds().max[1] >= 2.5);
     let (third, world) = load(r#""before": Mirror(), "m": Glass()"#, Some(&world));
     assert!(Arc::ptr_eq(&first.meshes[0].vertices, &third.meshes[0].vertices));
     assert_eq!(world.outline.materials[&third.meshes[0].triangles[0].material], "m");
-    assert_eq!(world.place_of_node(1), Place::of("nodes").item(1));
+    assert_eq!(world.doc_path_of_node(1), DocPath::of("nodes").item(1));
 }
 
 #[test]
@@ -131,12 +133,12 @@ fn a_field_is_keyed_if_any_key_has_it() {
 #[test]
 fn a_member_is_removed_with_its_comma_and_its_line() {
     let text = "Scene(\n    lights: [\n        A(a: 1),\n        B, // Stays.\n    ],\n    bookmarks: {\"1\": (), \"2\": ()},\n)";
-    let without = |place: Place| remove(text, &place);
-    assert_eq!(without(Place::of("lights").item(0)).unwrap(), text.replace("        A(a: 1),\n", ""));
-    assert_eq!(without(Place::of("lights").item(1)).unwrap(), text.replace("B, ", ""));
-    assert_eq!(without(Place::of("bookmarks").key("1")).unwrap(), text.replace("\"1\": (), ", ""));
-    assert_eq!(without(Place::of("bookmarks").key("2")).unwrap(), text.replace("\"2\": ()", ""));
-    assert_eq!(without(Place::of("lights").item(2)), None);
+    let without = |doc_path: DocPath| remove(text, &doc_path);
+    assert_eq!(without(DocPath::of("lights").item(0)).unwrap(), text.replace("        A(a: 1),\n", ""));
+    assert_eq!(without(DocPath::of("lights").item(1)).unwrap(), text.replace("B, ", ""));
+    assert_eq!(without(DocPath::of("bookmarks").key("1")).unwrap(), text.replace("\"1\": (), ", ""));
+    assert_eq!(without(DocPath::of("bookmarks").key("2")).unwrap(), text.replace("\"2\": ()", ""));
+    assert_eq!(without(DocPath::of("lights").item(2)), None);
 }
 
 #[test]

@@ -11,11 +11,11 @@ property uchar red\nproperty uchar green\nproperty uchar blue\nelement face 1\np
 const STL: &str = "solid a\nfacet normal 0 0 1\nouter loop\nvertex 0 0 0\nvertex 2 0 0\nvertex 2 3 0\nendloop\nendfacet\nendsolid a\n";
 const FBX: &str = include_str!("data/triangle.fbx");
 
-fn binary_ply(is_big: bool) -> Vec<u8> {
+fn binary_ply(is_big_endian: bool) -> Vec<u8> {
     let header = PLY.split_inclusive("end_header\n").next().unwrap();
     let mut bytes =
-        header.replace("ascii", if is_big { "binary_big_endian" } else { "binary_little_endian" }).into_bytes();
-    let word = |bits: u32| if is_big { bits.to_be_bytes() } else { bits.to_le_bytes() };
+        header.replace("ascii", if is_big_endian { "binary_big_endian" } else { "binary_little_endian" }).into_bytes();
+    let word = |bits: u32| if is_big_endian { bits.to_be_bytes() } else { bits.to_le_bytes() };
     for (x, y, color) in [(0, 0, [255, 0, 0]), (2, 0, [255, 0, 0]), (2, 3, [0, 0, 255]), (0, 3, [0, 0, 255])] {
         bytes.extend([x, y, 0].into_iter().flat_map(|it| word((it as f32).to_bits())).chain(color));
     }
@@ -51,18 +51,18 @@ fn text_and_binary_give_the_same_mesh() {
 }
 
 #[test]
-fn odd_files_load_and_doubtful_ones_are_warned_of() {
+fn unusual_files_load_with_a_warning() {
     let faces_first = "ply\nformat ascii 1.0\ncomment once format binary_little_endian\nelement face 1\n\
 property list uchar int vertex_indices\nproperty uchar red\nelement vertex 3\nproperty float x\nproperty float y\n\
 property float z\nend_header\n3 0 1 2 255\n0 0 0\n1 0 0\n0 1 0\n";
-    for (name, bytes, doubt) in [
+    for (name, bytes, warning) in [
         ("a.ply", faces_first.into(), "own colours"),
         ("a.stl", STL.replace("endsolid a", "").into_bytes(), "no `endsolid`"),
         ("a.stl", [binary_stl(), vec![0; 100]].concat(), "room for 2 more"),
     ] {
         let (world, warnings) = load(&[(name, &bytes)]).unwrap();
         assert_eq!(world.summary().triangles, 1);
-        assert_says(&warnings.concat(), name, doubt);
+        assert_message(&warnings.concat(), name, warning);
     }
 }
 
@@ -87,7 +87,7 @@ fn an_fbx_comes_in_metres_with_y_up_and_plays() {
 
 #[test]
 fn errors_name_the_line_and_the_cause() {
-    for (name, bytes, place, cause) in [
+    for (name, bytes, location, message) in [
         (
             "a.ply",
             PLY.replace("2 3 0 0", "2 x 0 0").into_bytes(),
@@ -104,10 +104,10 @@ fn errors_name_the_line_and_the_cause() {
         ("a.stl", binary_stl()[..100].into(), "a.stl: ", "cut short"),
         ("a.fbx", STL.into(), "a.fbx: ", ""),
     ] {
-        assert_says(&load(&[(name, &bytes)]).err().unwrap(), place, cause);
+        assert_message(&load(&[(name, &bytes)]).err().unwrap(), location, message);
     }
     let scene = format!("Scene(nodes: [\n(shape: Model(file: {:?}))])", "a.obj");
-    assert_says(
+    assert_message(
         &load(&[("a.ron", scene.as_bytes()), ("a.obj", SQUARE.as_bytes())]).err().unwrap(),
         "a.ron:2:",
         "the others are a `Mesh`",
@@ -124,6 +124,6 @@ fn mutated_files_never_panic() {
         ("a.fbx", FBX.into()),
         ("a.fbx", include_bytes!("data/skinned.fbx").into()),
     ] {
-        assert!((5..600).contains(&survive_mutations(name, bytes, &[])), "{name}");
+        assert!((5..600).contains(&fuzz(name, bytes, &[])), "{name}");
     }
 }

@@ -3,9 +3,9 @@ mod common;
 use base64::Engine;
 use common::*;
 use serde_json::{Value, json};
-use tandem_kernels::light::Source;
+use tandem_kernels::light::LightKind;
 use tandem_kernels::material::{Bsdf, Input, Material};
-use tandem_kernels::texture::Map;
+use tandem_kernels::texture::TextureMap;
 use tandem_world::World;
 
 /// A model's JSON, and the numbers of its one buffer.
@@ -17,12 +17,12 @@ impl Model {
         let json = json!({"asset": {"version": "2.0"}, "scenes": [{"nodes": [0]}], "nodes": [{"name": "a", "mesh": 0}], "accessors": [], "bufferViews": [],
             "materials": [{"name": "paint", "pbrMetallicRoughness": {"baseColorFactor": [0.5, 0.25, 0, 1], "metallicFactor": 0}}]});
         let mut model = Self(json, Vec::new());
-        let positions = model.add("VEC3", &[0., 0., 0., 1., 0., 0., 0., 1., 0.]);
+        let positions = model.add_accessor("VEC3", &[0., 0., 0., 1., 0., 0., 0., 1., 0.]);
         model.0["meshes"] = json!([{"primitives": [{"attributes": {"POSITION": positions}, "material": 0}]}]);
         model
     }
 
-    fn add(&mut self, kind: &str, numbers: &[f32]) -> usize {
+    fn add_accessor(&mut self, kind: &str, numbers: &[f32]) -> usize {
         let (index, width) = (
             self.0["accessors"].as_array().unwrap().len(),
             kind.strip_prefix("VEC").map_or(1, |it| it.parse().unwrap()),
@@ -41,7 +41,7 @@ impl Model {
 
     /// A clip from 0 to 2 seconds.
     fn animate(&mut self, name: &str, node: usize, path: &str, interpolation: &str, values: &[f32]) {
-        let (input, output) = (self.add("SCALAR", &[0.0, 2.0]), self.add("SCALAR", values));
+        let (input, output) = (self.add_accessor("SCALAR", &[0.0, 2.0]), self.add_accessor("SCALAR", values));
         let mut clips = self.0["animations"].as_array().cloned().unwrap_or_default();
         clips.push(json!({"name": name, "samplers": [{"input": input, "output": output, "interpolation": interpolation}], "channels": [{"sampler": 0, "target": {"node": node, "path": path}}]}));
         self.0["animations"] = clips.into();
@@ -75,33 +75,35 @@ impl Model {
 }
 
 #[track_caller]
-fn assert_reaches(world: &mut World, time: f64, expected: [f32; 3]) {
+fn assert_bounds_max(world: &mut World, time: f64, expected: [f32; 3]) {
     world.set_time(time);
     let found = world.summary().bounds.max;
     assert!(found.iter().zip(expected).all(|(a, b)| (a - b).abs() < 1e-4), "{found:?} at {time}");
 }
 
-fn paint(world: &mut World) -> Material {
+fn first_material(world: &mut World) -> Material {
     world.commit().materials[2]
 }
 
 /// With joints, a target, a camera, a light, instances and a texture.
-fn everything() -> Model {
+fn full_model() -> Model {
     let mut model = Model::new();
     let (joints, weights) = (
-        model.add("VEC4", &[0., 0., 0., 0., 0., 1., 0., 0., 1., 0., 0., 0.]),
-        model.add("VEC4", &[1., 0., 0., 0., 0.5, 0.5, 0., 0., 1., 0., 0., 0.]),
+        model.add_accessor("VEC4", &[0., 0., 0., 0., 0., 1., 0., 0., 1., 0., 0., 0.]),
+        model.add_accessor("VEC4", &[1., 0., 0., 0., 0.5, 0.5, 0., 0., 1., 0., 0., 0.]),
     );
-    let (offsets, places) =
-        (model.add("VEC3", &[0., 0., 0., 2., 0., 0., 0., 0., 0.]), model.add("VEC3", &[-5., 0., 0., -7., 0., 0.]));
-    let mut bent = model.0["meshes"][0].clone();
-    (bent["primitives"][0]["attributes"]["JOINTS_0"], bent["primitives"][0]["attributes"]["WEIGHTS_0"]) =
+    let (offsets, translations) = (
+        model.add_accessor("VEC3", &[0., 0., 0., 2., 0., 0., 0., 0., 0.]),
+        model.add_accessor("VEC3", &[-5., 0., 0., -7., 0., 0.]),
+    );
+    let mut skinned = model.0["meshes"][0].clone();
+    (skinned["primitives"][0]["attributes"]["JOINTS_0"], skinned["primitives"][0]["attributes"]["WEIGHTS_0"]) =
         (joints.into(), weights.into());
-    bent["primitives"][0]["targets"] = json!([{"POSITION": offsets}]);
-    model.0["meshes"].as_array_mut().unwrap().push(bent);
+    skinned["primitives"][0]["targets"] = json!([{"POSITION": offsets}]);
+    model.0["meshes"].as_array_mut().unwrap().push(skinned);
     model.0["nodes"] = json!([{"name": "a", "mesh": 1, "skin": 0, "translation": [9, 9, 9]}, {"children": [2]}, {},
         {"name": "eye", "camera": 0, "translation": [0, 0, 5], "extensions": {"KHR_lights_punctual": {"light": 0}}},
-        {"mesh": 0, "extensions": {"EXT_mesh_gpu_instancing": {"attributes": {"TRANSLATION": places}}}}]);
+        {"mesh": 0, "extensions": {"EXT_mesh_gpu_instancing": {"attributes": {"TRANSLATION": translations}}}}]);
     (model.0["scenes"][0]["nodes"], model.0["skins"]) = (json!([0, 1, 3, 4]), json!([{"joints": [1, 2]}]));
     model.0["cameras"] = json!([{"type": "perspective", "perspective": {"yfov": 0.5, "znear": 1, "aspectRatio": 2}}]);
     model.0["extensions"] = json!({"KHR_lights_punctual": {"lights": [{"type": "spot", "intensity": 683, "range": 4, "spot": {"innerConeAngle": 0.5, "outerConeAngle": 0.5}}]}});
@@ -123,21 +125,21 @@ fn everything() -> Model {
 }
 
 #[test]
-fn a_mesh_follows_its_targets_and_its_joints_but_not_its_node() {
-    let (mut world, warnings) = everything().load().unwrap();
+fn skinned_mesh_follows_morph_targets_and_joints_but_not_its_node() {
+    let (mut world, warnings) = full_model().load().unwrap();
     assert_eq!((world.summary().instances, world.summary().bounds.min[0], warnings.len()), (3, -7.0, 0));
-    assert_reaches(&mut world, 0.0, [1.0, 1.0, 0.0]);
-    assert_reaches(&mut world, 1.0, [2.0, 1.0, 2.0]);
-    assert_reaches(&mut world, 2.5, [1.5, 1.0, 1.0]);
-    let (mut moved, _) = everything()
+    assert_bounds_max(&mut world, 0.0, [1.0, 1.0, 0.0]);
+    assert_bounds_max(&mut world, 1.0, [2.0, 1.0, 2.0]);
+    assert_bounds_max(&mut world, 2.5, [1.5, 1.0, 1.0]);
+    let (mut moved, _) = full_model()
         .in_scene(r#"nodes: [(shape: Model(file: "a.gltf", clip: "lift", parts: {"a": (position: (0, 3, 0))}))]"#)
         .unwrap();
-    assert_reaches(&mut moved, 1.0, [1.0, 4.0, 2.0]);
+    assert_bounds_max(&mut moved, 1.0, [1.0, 4.0, 2.0]);
 }
 
 #[test]
-fn cameras_lights_and_textures_come_along() {
-    let mut model = everything();
+fn cameras_lights_and_textures_are_imported() {
+    let mut model = full_model();
     for (generator, intensity) in [("", 683.0), ("Khronos glTF Blender I/O v4.1.0", 1.0)] {
         model.0["asset"]["generator"] = generator.into();
         let (mut world, _) = model.load().unwrap();
@@ -147,21 +149,24 @@ fn cameras_lights_and_textures_come_along() {
             (5.0, -1.0, 29.0, [1440, 720])
         );
         let spots = snapshot.lights.all.iter().filter_map(|light| {
-            if let Source::Spot(spot) = light.0 {
-                Some((spot.point.intensity.x, spot.point.fade, spot.outer))
+            if let LightKind::Spot(spot) = light.0 {
+                Some((spot.point.intensity.x, spot.point.inv_range, spot.outer))
             } else {
                 None
             }
         });
         assert_eq!(Vec::from_iter(spots), [(intensity, 0.25, 0.5)]);
-        let Material { maps: [color, ..], opacity_map, .. } = paint(&mut world);
-        assert_eq!((color.scale, color.offset, color.wrap), ([2.0, 4.0], [0.25, -3.5], Map::CLAMP | Map::MIRROR << 2));
-        assert_eq!([0, 1].map(|at| snapshot.textures[opacity_map.texture as usize].texel(at).x), [0.0, 1.0]);
+        let Material { maps: [color, ..], opacity_map, .. } = first_material(&mut world);
+        assert_eq!(
+            (color.scale, color.offset, color.wrap),
+            ([2.0, 4.0], [0.25, -3.5], TextureMap::CLAMP | TextureMap::MIRROR << 2)
+        );
+        assert_eq!([0, 1].map(|index| snapshot.textures[opacity_map.texture as usize].texel(index).x), [0.0, 1.0]);
     }
 }
 
 #[test]
-fn each_interpolation_is_as_the_format_defines_it() {
+fn interpolation_modes_match_the_specification() {
     let half = std::f32::consts::FRAC_1_SQRT_2;
     for (path, interpolation, values, expected) in [
         ("translation", "STEP", &[0., 0., 0., 0., 0., 8.][..], [1.0, 1.0, 0.0]),
@@ -183,7 +188,7 @@ fn each_interpolation_is_as_the_format_defines_it() {
         let mut model = Model::new();
         model.animate("first", 0, path, interpolation, values);
         model.animate("clashing", 0, path, "STEP", &vec![7.0; if path == "rotation" { 8 } else { 6 }]);
-        assert_reaches(&mut model.load().unwrap().0, 0.5, expected);
+        assert_bounds_max(&mut model.load().unwrap().0, 0.5, expected);
     }
 }
 
@@ -193,22 +198,23 @@ fn glass_is_solid_only_with_a_volume_or_from_blender() {
         let mut model = Model::new();
         model.0["asset"]["generator"] = generator.into();
         model.0["materials"][0]["extensions"] = json!({"KHR_materials_transmission": {"transmissionFactor": 1}, "KHR_materials_ior": {"ior": 1.25}, "KHR_materials_volume": volume});
-        paint(&mut model.load().unwrap().0)
+        first_material(&mut model.load().unwrap().0)
     };
     assert!(
-        glass(Value::Null, "").is(Material::PANE) && glass(Value::Null, "Khronos glTF Blender I/O v5.0.1").has_inside()
+        glass(Value::Null, "").has_flag(Material::THIN_GLASS)
+            && glass(Value::Null, "Khronos glTF Blender I/O v5.0.1").has_medium()
     );
     let solid =
         glass(json!({"thicknessFactor": 1, "attenuationDistance": 2, "attenuationColor": [1, (-1f64).exp(), 1]}), "");
-    assert!(solid.has_inside() && solid.medium.ior == 1.25 && (solid.medium.absorption.y - 0.5).abs() < 1e-6);
+    assert!(solid.has_medium() && solid.medium.ior == 1.25 && (solid.medium.absorption.y - 0.5).abs() < 1e-6);
 }
 
 #[test]
 fn a_scene_adjusts_or_replaces_a_models_materials_and_parts() {
-    let (mut world, warnings) = everything()
+    let (mut world, warnings) = full_model()
         .in_scene(r#"materials: {"paint": Adjusted(roughness: 0.5), "gone": Adjusted()}, nodes: [(shape: Model(file: "a.gltf", parts: {"a": (visible: false), "b": ()}))]"#)
         .unwrap();
-    let adjusted = paint(&mut world);
+    let adjusted = first_material(&mut world);
     assert!(
         matches!(adjusted.bsdf, Bsdf::Principled(it) if it.ggx.alpha() == 0.25 && it.color.y == 0.25)
             && adjusted.map(Input::Color).is_some()
@@ -218,19 +224,19 @@ fn a_scene_adjusts_or_replaces_a_models_materials_and_parts() {
         warnings,
         ["a.ron:1: the model has no part `b`", "a.ron:1: no model has a material of this name to adjust"]
     );
-    let (world, _) = everything().in_scene(r#"materials: {"paint": Mirror()}, nodes: [(shape: Model(file: "a.gltf")), (shape: Model(file: "a.gltf"))]"#).unwrap();
+    let (world, _) = full_model().in_scene(r#"materials: {"paint": Mirror()}, nodes: [(shape: Model(file: "a.gltf")), (shape: Model(file: "a.gltf"))]"#).unwrap();
     assert_eq!((world.summary().instances, world.summary().meshes, world.summary().textures), (6, 3, 0));
-    let wrong = everything().in_scene(r#"nodes: [(shape: Model(file: "a.gltf", clip: "Lift"))]"#);
-    assert_says(&wrong.err().unwrap(), "a.ron:1:", "no clip `Lift`; it has `lift`, `stretch`");
+    let wrong = full_model().in_scene(r#"nodes: [(shape: Model(file: "a.gltf", clip: "Lift"))]"#);
+    assert_message(&wrong.err().unwrap(), "a.ron:1:", "no clip `Lift`; it has `lift`, `stretch`");
 }
 
 #[test]
-fn a_file_that_is_named_with_escapes_is_found() {
+fn percent_encoded_uris_are_resolved() {
     let Model(mut json, bytes) = Model::new();
     json["buffers"] = json!([{"byteLength": 36, "uri": "my%20data.bin"}]);
     let text = format!("\u{feff}{json}");
     assert_eq!(load(&[("a.gltf", text.as_bytes()), ("my data.bin", &bytes)]).unwrap().0.summary().triangles, 1);
-    assert_says(
+    assert_message(
         &load(&[("a.gltf", text.as_bytes())]).err().unwrap(),
         "a.gltf: buffer 0",
         "cannot find `my%20data.bin`",
@@ -239,7 +245,7 @@ fn a_file_that_is_named_with_escapes_is_found() {
 
 #[test]
 fn errors_say_what_is_wrong_and_where() {
-    for (place, value, cause) in [
+    for (pointer, value, message) in [
         (
             "/extensionsRequired",
             json!(["KHR_draco_mesh_compression"]),
@@ -254,38 +260,42 @@ fn errors_say_what_is_wrong_and_where() {
     ] {
         let mut model = Model::new();
         model.0["extensionsRequired"] = json!([]);
-        *model.0.pointer_mut(place).unwrap() = value;
-        assert_says(&model.load().err().unwrap(), "a.glb: ", cause);
+        *model.0.pointer_mut(pointer).unwrap() = value;
+        assert_message(&model.load().err().unwrap(), "a.glb: ", message);
     }
-    assert_says(&load(&[("a.gltf", SQUARE.as_bytes())]).err().unwrap(), "a.gltf:1:", "not valid glTF");
+    assert_message(&load(&[("a.gltf", SQUARE.as_bytes())]).err().unwrap(), "a.gltf:1:", "not valid glTF");
 }
 
 #[test]
 fn mutated_models_never_panic() {
-    assert!((5..550).contains(&survive_mutations("a.gltf", everything().gltf(), &[])));
-    assert!((5..550).contains(&survive_mutations("a.glb", everything().glb(), &[])));
+    assert!((5..550).contains(&fuzz("a.gltf", full_model().gltf(), &[])));
+    assert!((5..550).contains(&fuzz("a.glb", full_model().glb(), &[])));
 }
 
 /// Mutated bytes seldom get past the parser, so this changes each number in the JSON in turn.
 #[test]
 fn no_number_anywhere_causes_a_panic() {
-    fn numbers(value: &Value, place: String) -> Vec<String> {
+    fn number_pointers(value: &Value, pointer: String) -> Vec<String> {
         match value {
-            Value::Number(_) => vec![place],
-            Value::Array(all) => {
-                all.iter().enumerate().flat_map(|(at, it)| numbers(it, format!("{place}/{at}"))).collect()
+            Value::Number(_) => vec![pointer],
+            Value::Array(members) => members
+                .iter()
+                .enumerate()
+                .flat_map(|(index, it)| number_pointers(it, format!("{pointer}/{index}")))
+                .collect(),
+            Value::Object(members) => {
+                members.iter().flat_map(|(key, it)| number_pointers(it, format!("{pointer}/{key}"))).collect()
             }
-            Value::Object(all) => all.iter().flat_map(|(key, it)| numbers(it, format!("{place}/{key}"))).collect(),
             _ => Vec::new(),
         }
     }
-    let (Model(json, bytes), mut loaded) = (everything(), 0);
-    for place in numbers(&json, String::new()) {
+    let (Model(json, bytes), mut loaded) = (full_model(), 0);
+    for pointer in number_pointers(&json, String::new()) {
         for value in
             [json!(0), json!(1), json!(3), json!(-1), json!(u32::MAX), json!(u64::MAX), json!(1e38), json!(1e-40)]
         {
             let mut model = Model(json.clone(), bytes.clone());
-            *model.0.pointer_mut(&place).unwrap() = value;
+            *model.0.pointer_mut(&pointer).unwrap() = value;
             if let Ok((mut world, _)) = model.load() {
                 world.set_time(0.7);
                 let _ = (world.commit(), world.view([1, 1]));

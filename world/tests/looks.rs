@@ -14,13 +14,13 @@ fn png(image: impl Into<image::DynamicImage>) -> Vec<u8> {
     bytes.into_inner()
 }
 
-fn plain(side: u32, color: [u8; 3]) -> Vec<u8> {
+fn solid_png(side: u32, color: [u8; 3]) -> Vec<u8> {
     png(image::RgbImage::from_pixel(side, side, color.into()))
 }
 
 fn from_mtl(statements: &str) -> Material {
     let (model, library) = (format!("mtllib a.mtl\n{SQUARE}usemtl a\nf 1 2 3"), format!("newmtl a\n{statements}"));
-    let (grey, blue) = (plain(2, [90; 3]), plain(2, [128, 128, 255]));
+    let (grey, blue) = (solid_png(2, [90; 3]), solid_png(2, [128, 128, 255]));
     let files = [("a.obj", model.as_bytes()), ("a.mtl", library.as_bytes()), ("grey.png", &grey), ("blue.png", &blue)];
     let (mut world, warnings) = load(&files).unwrap();
     assert!(warnings.is_empty(), "{warnings:?}");
@@ -48,20 +48,20 @@ fn phong_and_pbr_statements_become_principled() {
 }
 
 #[test]
-fn a_bump_map_is_told_from_a_normal_map_by_its_colour() {
+fn bump_and_normal_maps_are_distinguished_by_color() {
     let [heights, normals] = ["bump -bm 2 grey.png", "map_Bump -bm 2 blue.png"].map(from_mtl);
-    assert_eq!((heights.mapped, heights.relief[1]), (Input::Heights.bit(), 0.02));
-    assert_eq!((normals.mapped, normals.relief[0]), (Input::Normals.bit(), 2.0));
+    assert_eq!((heights.mapped, heights.relief[1]), (Input::Bump.bit(), 0.02));
+    assert_eq!((normals.mapped, normals.relief[0]), (Input::Normal.bit(), 2.0));
 }
 
 #[test]
-fn textures_keep_their_depth_are_read_once_and_fit_the_budget() {
-    let deep = png(image::ImageBuffer::from_pixel(2, 1, image::Rgb([65_535u16, 32_768, 1])));
-    let (grey, large) = (png(image::ImageBuffer::from_pixel(2, 1, image::Luma([257u16]))), plain(1024, [9; 3]));
+fn textures_keep_their_bit_depth_load_once_and_fit_the_budget() {
+    let sixteen_bit = png(image::ImageBuffer::from_pixel(2, 1, image::Rgb([65_535u16, 32_768, 1])));
+    let (grey, large) = (png(image::ImageBuffer::from_pixel(2, 1, image::Luma([257u16]))), solid_png(1024, [9; 3]));
     let scene = br#"Scene(render: (texture_memory: 1), sky: Uniform(color: (1, 1, 1)), textures: {"twice": Image(file: "./deep.png", scale: (2, 2))},
         materials: {"a": Diffuse(texture: "deep.png", bump_texture: "grey.png"), "b": Diffuse(texture: "twice"), "c": Diffuse(texture: "large.png")})"#;
     let (mut world, warnings) =
-        load(&[("a.ron", scene), ("deep.png", &deep), ("grey.png", &grey), ("large.png", &large)]).unwrap();
+        load(&[("a.ron", scene), ("deep.png", &sixteen_bit), ("grey.png", &grey), ("large.png", &large)]).unwrap();
     let textures = world.commit().textures.clone();
     assert!(textures.iter().map(|it| (it.format, it.width)).eq([
         (Format::Srgb16, 2),
@@ -69,14 +69,14 @@ fn textures_keep_their_depth_are_read_once_and_fit_the_budget() {
         (Format::Srgb8, 256)
     ]));
     assert!((textures[0].texel(1) - vec3(1.0, 0.214_05, 1.18e-6)).amax() < 1e-5);
-    assert_says(&warnings.concat(), "large.png: ", "scaled down to fit 1 MiB");
+    assert_message(&warnings.concat(), "large.png: ", "scaled down to fit 1 MiB");
 }
 
 #[test]
-fn faults_name_their_line() {
-    let (square, wide) = (plain(2, [9; 3]), png(image::RgbImage::new(3, 2)));
+fn errors_report_their_line() {
+    let (square, wide) = (solid_png(2, [9; 3]), png(image::RgbImage::new(3, 2)));
     let cube = |last: &str| format!(r#"sky: Cube(files: ["a.png", "a.png", "a.png", "a.png", "a.png", {last}])"#);
-    for (field, cause) in [
+    for (field, message) in [
         (&*cube(r#""negz.png""#), "cannot find the cube's face `negz.png`"),
         (&cube(""), "6 faces (+X, -X, +Y, -Y, +Z, -Z), not 5"),
         (&cube(r#""wide.png""#), "face 6 is 3x2"),
@@ -93,29 +93,29 @@ fn faults_name_their_line() {
     ] {
         let (scene, model) = (format!("Scene(\n{field})"), format!("{SQUARE}f 1 2 3 4"));
         let files = [("a.ron", scene.as_bytes()), ("a.obj", model.as_bytes()), ("a.png", &square), ("wide.png", &wide)];
-        assert_says(&load(&files).err().unwrap(), "a.ron:2: ", cause);
+        assert_message(&load(&files).err().unwrap(), "a.ron:2: ", message);
     }
 }
 
-const GRADED: &[u8] = br#"Scene(film: (lut: "a.cube"))"#;
+const SCENE_WITH_LUT: &[u8] = br#"Scene(film: (lut: "a.cube"))"#;
 
 #[test]
-fn a_lut_may_be_a_curve_or_have_a_domain() {
+fn lut_may_be_1d_or_have_a_domain() {
     let middle = |text: &str| {
-        let lut = load(&[("a.ron", GRADED), ("a.cube", text.as_bytes())]).unwrap().0.style.lut.unwrap();
+        let lut = load(&[("a.ron", SCENE_WITH_LUT), ("a.cube", text.as_bytes())]).unwrap().0.overrides.lut.unwrap();
         lut.colors[lut.colors.len() / 2]
     };
     assert_eq!(
         middle("TITLE \"a # b\"\r\n# made by hand\r\nLUT_1D_SIZE 3\r\n0 0 0\r\n0.1 0.2 0.3\r\n1 1 1"),
         vec3(0.1, 0.2, 0.3)
     );
-    let identity: String = (0..8).map(|at| format!("{} {} {}\n", at & 1, at >> 1 & 1, at >> 2)).collect();
+    let identity: String = (0..8).map(|index| format!("{} {} {}\n", index & 1, index >> 1 & 1, index >> 2)).collect();
     assert_eq!(middle(&format!("LUT_3D_SIZE 2\nDOMAIN_MAX 1 2 4\n{identity}")), vec3(0.5, 0.25, 0.125));
 }
 
 #[test]
 fn a_malformed_lut_is_refused_at_its_line() {
-    for (text, place, cause) in [
+    for (text, location, message) in [
         ("", "a.cube:1: ", "no LUT_3D_SIZE"),
         ("\n0 0 0", "a.cube:2: ", "no LUT_3D_SIZE"),
         ("LUT_3D_SIZE 9999", "a.cube:1: ", "from 2 to 256"),
@@ -126,18 +126,22 @@ fn a_malformed_lut_is_refused_at_its_line() {
         ("LUT_3D_SIEZ 2", "a.cube:1: ", "`LUT_3D_SIEZ`"),
         ("LUT_1D_SIZE 2\nDOMAIN_MAX 0 1 1\n0 0 0\n1 1 1", "a.cube: ", "not above"),
     ] {
-        assert_says(&load(&[("a.ron", GRADED), ("a.cube", text.as_bytes())]).err().unwrap(), place, cause);
+        assert_message(
+            &load(&[("a.ron", SCENE_WITH_LUT), ("a.cube", text.as_bytes())]).err().unwrap(),
+            location,
+            message,
+        );
     }
 }
 
 #[test]
-fn mutated_looks_never_panic() {
+fn mutated_materials_and_luts_never_panic() {
     let scene = r#"Scene(film: (exposure: 1, glow: 0.1, tone: Agx), render: (noise: 0.1, mode: Occlusion(reach: 2)),
         textures: {"a": Marble(scale: 2, octaves: 3), "b": Image(file: "a.png", scale: (1, 2), relief: 3)},
         materials: {"a": Principled(texture: "a", bump_texture: "b", ior: 1.2, transmission: 0.5, priority: 2, emission_texture: "b")},
         nodes: [(shape: Sphere(), material: "a")], lights: [Sun(direction: (0, 1, 0), irradiance: (1, 1, 1), size: 3),
         Spot(position: (0, 0, 0), intensity: (1, 1, 1), range: 3, profile: "a.png", beams: [(direction: (0, 1, 0), outer: 9)])])"#;
-    assert!((10..550).contains(&survive_mutations("a.ron", scene, &[("a.png", &plain(2, [9; 3]))])));
+    assert!((10..550).contains(&fuzz("a.ron", scene, &[("a.png", &solid_png(2, [9; 3]))])));
     let lut = format!("LUT_3D_SIZE 2\n{}", "0.25 0.5 0.75\n".repeat(8));
-    assert!((10..550).contains(&survive_mutations("a.cube", &lut, &[("a.ron", GRADED)])));
+    assert!((10..550).contains(&fuzz("a.cube", &lut, &[("a.ron", SCENE_WITH_LUT)])));
 }

@@ -15,12 +15,12 @@ fn model(text: &str) -> (Arc<Snapshot>, Vec<String>) {
 }
 
 /// Of each triangle: twice its area, along its normal.
-fn areas(snapshot: &Snapshot) -> Vec<Vec3> {
+fn area_vectors(snapshot: &Snapshot) -> Vec<Vec3> {
     let mesh = &snapshot.meshes[0];
     let area = |[a, b, c]: [Vec3; 3]| (b - a).cross(&(c - a));
     mesh.triangles
         .iter()
-        .map(|triangle| area(triangle.vertices.map(|at| mesh.vertices[at as usize].position)))
+        .map(|triangle| area(triangle.vertices.map(|index| mesh.vertices[index as usize].position)))
         .collect()
 }
 
@@ -41,7 +41,7 @@ fn png(pixel: image::DynamicImage) -> Vec<u8> {
 }
 
 #[test]
-fn spellings_of_one_square() {
+fn equivalent_syntax_gives_the_same_mesh() {
     let expected = model(&format!("{SQUARE}f 1 2 3 4")).0;
     for text in [
         format!("{SQUARE}f -4 -3 -2 -1"),
@@ -63,7 +63,7 @@ fn spellings_of_one_square() {
 
 #[test]
 fn a_face_without_its_position_is_an_error() {
-    for (text, line, cause) in [
+    for (text, line, message) in [
         ("f 1 2 5", 5, "corner `5` names no vertex: the file has 4"),
         ("f 1 2 0", 5, "corner `0`"),
         ("f 1 2 -5", 5, "corner `-5`"),
@@ -78,18 +78,18 @@ fn a_face_without_its_position_is_an_error() {
         (&format!("f{}", " 1 2 3".repeat(6000)), 5, "past the limit of 16384 corners"),
         ("\0\x01 binary", 5, "not text"),
     ] {
-        assert_says(
+        assert_message(
             &load(&[("a.obj", format!("{SQUARE}{text}").as_bytes())]).err().expect(text),
             &format!("a.obj:{line}: "),
-            cause,
+            message,
         );
     }
-    assert_says(&load(&[("a.obj", SQUARE.as_bytes())]).err().unwrap(), "a.obj: ", "no faces");
+    assert_message(&load(&[("a.obj", SQUARE.as_bytes())]).err().unwrap(), "a.obj: ", "no faces");
 }
 
 #[test]
-fn lesser_faults_give_one_warning_and_a_default() {
-    for (text, line, cause) in [
+fn recoverable_errors_give_one_warning_and_a_default() {
+    for (text, line, message) in [
         ("v 1 nan 0\nv x\nf 1 2 3", 5, "no face uses (and 1 more"),
         ("vn -1.#IND00 0 0\nf 1//1 2//1 3//1", 5, "a normal that is zero or not finite"),
         ("vn 0 0 0\nf 1//1 2//1 3//1", 5, "a normal that is zero"),
@@ -104,28 +104,28 @@ fn lesser_faults_give_one_warning_and_a_default() {
         ("usemtl a\nf 1 2 3", 5, "no MTL defines the material `a`"),
     ] {
         let (snapshot, warnings) = model(&format!("{SQUARE}{text}"));
-        assert_eq!((warnings.len(), areas(&snapshot)), (1, vec![Vec3::z()]), "{warnings:?}");
-        assert_says(&warnings[0], &format!("a.obj:{line}: "), cause);
+        assert_eq!((warnings.len(), area_vectors(&snapshot)), (1, vec![Vec3::z()]), "{warnings:?}");
+        assert_message(&warnings[0], &format!("a.obj:{line}: "), message);
         assert!(snapshot.meshes[0].vertices.iter().all(|vertex| vertex.normal == splat(0.0) && vertex.uv == [0.0; 2]));
     }
 }
 
 #[test]
 fn random_concave_polygons_keep_their_area_and_winding() {
-    let mut random = fastrand::Rng::with_seed(3);
+    let mut rng = fastrand::Rng::with_seed(3);
     for _ in 0..100 {
-        let (count, axis, turn) = (random.usize(4..60), random.usize(..3), if random.bool() { 1.0 } else { -1.0 });
+        let (count, axis, winding) = (rng.usize(4..60), rng.usize(..3), if rng.bool() { 1.0 } else { -1.0 });
         let corner = |index: usize| {
-            let (sin, cos) = (turn * std::f32::consts::TAU * index as f32 / count as f32).sin_cos();
-            Vec3::from_fn(|i, _| [0.0, cos, sin][(i + 3 - axis) % 3]) * (0.1 + random.f32())
+            let (sin, cos) = (winding * std::f32::consts::TAU * index as f32 / count as f32).sin_cos();
+            Vec3::from_fn(|i, _| [0.0, cos, sin][(i + 3 - axis) % 3]) * (0.1 + rng.f32())
         };
         let corners: Vec<_> = (0..count).map(corner).collect();
         let expected: f32 = (0..count).map(|i| corners[i].cross(&corners[(i + 1) % count])[axis]).sum();
         let vertices: String = corners.iter().map(|v| format!("v {} {} {}\n", v.x, v.y, v.z)).collect();
-        let areas =
-            areas(&model(&format!("{vertices}f{}", (1..=count).map(|i| format!(" {i}")).collect::<String>())).0);
-        assert!(areas.len() == count - 2 && areas.iter().all(|area| area[axis] * turn > 0.0));
-        assert!((areas.iter().sum::<Vec3>()[axis] / expected - 1.0).abs() < 1e-4);
+        let area_vectors =
+            area_vectors(&model(&format!("{vertices}f{}", (1..=count).map(|i| format!(" {i}")).collect::<String>())).0);
+        assert!(area_vectors.len() == count - 2 && area_vectors.iter().all(|area| area[axis] * winding > 0.0));
+        assert!((area_vectors.iter().sum::<Vec3>()[axis] / expected - 1.0).abs() < 1e-4);
     }
 }
 
@@ -146,7 +146,7 @@ fn vertex_colours_show_where_there_is_no_material() {
     for white in [1, 255] {
         let (snapshot, _) = model(&format!("v 0 0 0 {white} 0 0\nv 1 0 0\nv 0 1 0 0 0 {white}\nf 1 2 3"));
         assert_eq!(*snapshot.meshes[0].colors, [Vec3::x(), splat(0.8), Vec3::z()]);
-        assert!(material_of(&snapshot, 0).is(Material::VERTEX_COLORS));
+        assert!(material_of(&snapshot, 0).has_flag(Material::VERTEX_COLORS));
     }
 }
 
@@ -162,16 +162,16 @@ fn mtl_entries() {
     assert_eq!(material("emm3"), Material { emission: splat(5.0), ..Material::new(Bsdf::Black) });
     assert_eq!((material("veil").opacity, material("solid").opacity), (0.25, 1.0));
     assert!(matches!((material("mirror").bsdf, material("glass").bsdf), (Bsdf::Mirror(_), Bsdf::Glass(_))));
-    assert_says(&with_library("unused", library, &[]).err().unwrap(), "my library.MTL:16: ", "`nonsense`");
+    assert_message(&with_library("unused", library, &[]).err().unwrap(), "my library.MTL:16: ", "`nonsense`");
 }
 
 #[test]
-fn doubtful_mtl_statements_are_warned_of() {
-    for (statement, cause) in
+fn suspicious_mtl_statements_give_a_warning() {
+    for (statement, message) in
         [("Kdd 1 0 0", "`Kdd`"), ("Ke", "no value"), ("Kd xyz 1 1 1", "not RGB"), ("Kd 255 128 0", "from 0 to 1")]
     {
         let (_, warnings) = with_library("a", &format!("newmtl a\n{statement}"), &[]).unwrap();
-        assert_says(&warnings.concat(), "my library.MTL:2: ", cause);
+        assert_message(&warnings.concat(), "my library.MTL:2: ", message);
     }
 }
 
@@ -211,6 +211,6 @@ fn mutated_models_never_panic() {
         "mtllib a.mtl\n{SQUARE}v 0.2 0.2 0 1 0 0\nvt 0 1\nvn 0 0 1\nusemtl a\ns 1\nf 1/1/1 2/1/1 3/1/1\nf -1 -2 -3 -4 -5\n"
     );
     let library = "newmtl a\nKd 0.5 0.5 0.5\nKe 1 1 1\nd 0.5\nillum 7\nNi 1.5\nmap_Kd -s 1 1 1 -o 0 0 a.png\n";
-    assert!((50..550).contains(&survive_mutations("a.obj", &text, &[("a.mtl", library.as_bytes())])));
-    assert!((50..550).contains(&survive_mutations("a.mtl", library, &[("a.obj", text.as_bytes())])));
+    assert!((50..550).contains(&fuzz("a.obj", &text, &[("a.mtl", library.as_bytes())])));
+    assert!((50..550).contains(&fuzz("a.mtl", library, &[("a.obj", text.as_bytes())])));
 }

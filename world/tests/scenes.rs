@@ -46,8 +46,8 @@ fn settings_and_defaults() {
 }
 
 #[test]
-fn each_mistake_is_named_with_its_line() {
-    for (right, wrong, line, cause) in [
+fn each_mistake_is_reported_with_its_line() {
+    for (right, wrong, line, message) in [
         ("version: 1", "version: 2", 2, "version 2"),
         ("fov: 40", "fvo: 40", 3, "`fvo`"),
         ("fov: 40", "fov: 180", 3, "between 0 and 180"),
@@ -83,7 +83,7 @@ fn each_mistake_is_named_with_its_line() {
         ("lights:", "light:", 18, "`light`"),
     ] {
         let error = scene(&SCENE.replacen(right, wrong, 1)).err().expect(wrong);
-        assert_says(&error, &format!("a.ron:{line}: "), cause);
+        assert_message(&error, &format!("a.ron:{line}: "), message);
     }
 }
 
@@ -91,15 +91,15 @@ fn each_mistake_is_named_with_its_line() {
 fn a_missing_or_broken_texture_is_only_a_warning() {
     let text = "Scene(sky: Uniform(color: (1, 1, 1)),\nmaterials: {\"a\": Diffuse(texture: \"no.png\"), \"b\": Diffuse(texture: \"bad.png\")})";
     let (_, warnings) = load(&[("a.ron", text.as_bytes()), ("bad.png", b"\x89PNG\r\n\x1a\nnothing")]).unwrap();
-    assert_says(&warnings[0], "a.ron:2: ", "cannot find the texture `no.png`");
-    assert_says(&warnings[1], "bad.png: ", "broken image");
+    assert_message(&warnings[0], "a.ron:2: ", "cannot find the texture `no.png`");
+    assert_message(&warnings[1], "bad.png: ", "broken image");
 }
 
 #[test]
 fn an_image_past_the_limit_is_refused_by_its_header() {
     let header = b"#?RGBE\nFORMAT=32-bit_rle_rgbe\n\n-Y 60000 +X 60000\n";
     let error = load(&[("a.ron", b"Scene(sky: Image(file: \"sky.hdr\"))"), ("sky.hdr", header)]).err().unwrap();
-    assert_says(&error, "sky.hdr: ", "past the limit");
+    assert_message(&error, "sky.hdr: ", "past the limit");
 }
 
 #[test]
@@ -113,7 +113,7 @@ fn a_mesh_named_twice_is_stored_once() {
 }
 
 #[test]
-fn nodes_scale_then_turn_about_x_y_and_z_then_move() {
+fn transform_order_is_scale_then_rotate_xyz_then_translate() {
     let child = r#"(shape: Mesh(file: "square.obj"), scale: (2, 3, 1), rotation: (90, 90, 90), position: (10, 0, 0))"#;
     let bounds =
         scene(&format!("Scene(nodes: [(scale: (-1, 1, 1), children: [{child}])])")).unwrap().0.summary().bounds;
@@ -131,12 +131,12 @@ fn nesting_works_up_to_its_limit() {
     };
     assert_eq!(nested(limits::NESTING).unwrap().0.summary().instances, 1);
     for depth in [limits::NESTING + 1, 100_000] {
-        assert_says(&nested(depth).err().unwrap(), "a.ron:1: ", "nested past the limit of 256");
+        assert_message(&nested(depth).err().unwrap(), "a.ron:1: ", "nested past the limit of 256");
     }
 }
 
 #[test]
-fn a_printed_camera_reads_back() {
+fn camera_round_trips_through_ron() {
     let view = scene(&SCENE.replace("(0, 1, 4)", "(3, -2, 4)")).unwrap().0.view([1, 1]);
     let again = scene(&format!("Scene(camera: {})", view.to_ron())).unwrap().0.view([1, 1]);
     assert!((again.forward - view.forward).norm() < 1e-6 && again.position == view.position && again.fov == view.fov);
@@ -146,5 +146,5 @@ fn a_printed_camera_reads_back() {
 
 #[test]
 fn mutated_scenes_never_panic() {
-    assert!((5..300).contains(&survive_mutations("a.ron", SCENE, &[("square.obj", square().as_bytes())])));
+    assert!((5..300).contains(&fuzz("a.ron", SCENE, &[("square.obj", square().as_bytes())])));
 }

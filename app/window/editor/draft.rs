@@ -12,7 +12,7 @@ pub struct Draft {
     folder: Option<PathBuf>,
     name: String,
     /// The text that this window last found there, or put there.
-    own: Option<String>,
+    last_seen_text: Option<String>,
 }
 
 fn write_private(file: &Path, text: &str) -> Result<()> {
@@ -20,18 +20,18 @@ fn write_private(file: &Path, text: &str) -> Result<()> {
 }
 
 impl Draft {
-    pub fn of(opened: &Path) -> Self {
-        let (stem, whole) =
-            (opened.file_stem().unwrap_or_default().to_string_lossy(), opened.as_os_str().as_encoded_bytes());
-        let name = format!("{}-{:016x}", String::from_iter(stem.chars().take(40)), XxHash64::oneshot(0, whole));
-        Self { folder: tandem_output::state_folder().map(|folder| folder.join("unsaved")), name, own: None }
+    pub fn for_path(path: &Path) -> Self {
+        let (stem, path_bytes) =
+            (path.file_stem().unwrap_or_default().to_string_lossy(), path.as_os_str().as_encoded_bytes());
+        let name = format!("{}-{:016x}", String::from_iter(stem.chars().take(40)), XxHash64::oneshot(0, path_bytes));
+        Self { folder: tandem_output::state_folder().map(|folder| folder.join("unsaved")), name, last_seen_text: None }
     }
 
-    fn file(&self, ending: &str) -> Option<PathBuf> {
-        Some(self.folder.as_ref()?.join(format!("{}{ending}", self.name)))
+    fn file(&self, suffix: &str) -> Option<PathBuf> {
+        Some(self.folder.as_ref()?.join(format!("{}{suffix}", self.name)))
     }
 
-    fn make_folder(&self) -> Result<&Path> {
+    fn create_folder(&self) -> Result<&Path> {
         let folder = self.folder.as_deref().context("there is no home folder")?;
         tandem_output::create_private_folder(folder)?;
         Ok(folder)
@@ -47,34 +47,34 @@ impl Draft {
     pub fn adopt(&mut self) -> Option<[String; 2]> {
         if self.folder.as_ref().is_some_and(|folder| folder.is_dir()) {
             // This closes a folder that others can read. A failure is reported when a draft is written.
-            let _ = self.make_folder();
+            let _ = self.create_folder();
         }
-        self.read().inspect(|[_, text]| self.own = Some(text.clone()))
+        self.read().inspect(|[_, text]| self.last_seen_text = Some(text.clone()))
     }
 
     /// The text, if another window has written it.
-    fn foreign(&self) -> Option<String> {
-        self.read().map(|[_, text]| text).filter(|text| self.own.as_ref() != Some(text))
+    fn foreign_text(&self) -> Option<String> {
+        self.read().map(|[_, text]| text).filter(|text| self.last_seen_text.as_ref() != Some(text))
     }
 
     pub fn write(&mut self, base: &str, text: &str) -> Result<()> {
-        if let Some(other) = self.foreign().filter(|other| other != text) {
-            let file = self.set_aside(&other)?;
+        if let Some(other) = self.foreign_text().filter(|other| other != text) {
+            let file = self.back_up(&other)?;
             console::note(&format!("another window's unsaved edits are kept in {}", file.display()));
         }
-        let file = self.make_folder()?.join(format!("{}.json", self.name));
+        let file = self.create_folder()?.join(format!("{}.json", self.name));
         write_private(&file, &json!({"version": 1, "base": base, "text": text}).to_string())?;
-        self.own = Some(text.into());
+        self.last_seen_text = Some(text.into());
         Ok(())
     }
 
     pub fn remove(&self) {
-        let _ = self.file(".json").filter(|_| self.foreign().is_none()).map(fs::remove_file);
+        let _ = self.file(".json").filter(|_| self.foreign_text().is_none()).map(fs::remove_file);
     }
 
     /// For edits that no longer fit their file: it makes a scene of them, in the draft's place.
-    pub fn set_aside(&self, text: &str) -> Result<PathBuf> {
-        let folder = self.make_folder()?;
+    pub fn back_up(&self, text: &str) -> Result<PathBuf> {
+        let folder = self.create_folder()?;
         let file = tandem_output::first_free(|number| folder.join(format!("{}-{number}.ron", self.name)));
         write_private(&file, text)?;
         self.remove();

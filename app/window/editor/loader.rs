@@ -1,7 +1,7 @@
 //! Makes a world on a thread of its own, so that the window stays alive.
 
 use crate::flags::Setup;
-use crate::session;
+use crate::startup;
 use anyhow::{Context, Result, anyhow};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -9,36 +9,36 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
 use tandem_kernels::frame::Frame;
 use tandem_renderer::{Committer, DeviceChoice, Devices};
-use tandem_world::style::Treatment;
-use tandem_world::{Heirlooms, Loading, Placing, Problem, Store, Upgrade, World, starting_scene};
+use tandem_world::settings::PostSettings;
+use tandem_world::{AssetCache, BvhCache, BvhUpgrade, Diagnostic, ImportOptions, LoadOptions, World, starting_scene};
 
-pub enum Source {
+pub enum SceneSource {
     Text(Arc<str>),
     /// The text is yet to be made.
     Model(PathBuf),
 }
 
-pub struct Job {
-    pub source: Source,
+pub struct LoadJob {
+    pub source: SceneSource,
     pub path: PathBuf,
     pub setup: Setup,
-    pub store: Arc<Store>,
+    pub cache: Arc<AssetCache>,
     /// Bytes that the scene on the screen holds until this one replaces it.
     pub memory_in_use: u64,
     pub time: f64,
-    pub heirlooms: Heirlooms,
+    pub bvh_cache: BvhCache,
     /// Without one, devices are opened: these, or else those that the flags or the scene ask for.
     pub committer: Option<Committer>,
     pub devices: Option<DeviceChoice>,
 }
 
-pub struct Loaded {
+pub struct LoadResult {
     pub text: Arc<str>,
     pub world: World,
-    pub warnings: Vec<Problem>,
-    pub upgrade: Option<Upgrade>,
+    pub warnings: Vec<Diagnostic>,
+    pub bvh_upgrade: Option<BvhUpgrade>,
     pub frame: Frame,
-    pub treatment: Treatment,
+    pub post_settings: PostSettings,
     pub committer: Committer,
     pub devices: Option<Devices>,
     /// What reading and building took.
@@ -47,65 +47,69 @@ pub struct Loaded {
 
 pub struct Loader {
     pub started: Instant,
-    outcome: Receiver<Result<Loaded>>,
+    receiver: Receiver<Result<LoadResult>>,
 }
 
 impl Loader {
-    pub fn start(job: Job) -> Result<Self> {
-        let (sender, outcome) = channel();
+    pub fn start(job: LoadJob) -> Result<Self> {
+        let (sender, receiver) = channel();
         let thread = std::thread::Builder::new().name("loader".into());
         thread.spawn(move || drop(sender.send(job.run()))).context("cannot start a thread")?;
-        Ok(Self { started: Instant::now(), outcome })
+        Ok(Self { started: Instant::now(), receiver })
     }
 
-    pub fn wait(&self, patience: Duration) -> Option<Result<Loaded>> {
-        match self.outcome.recv_timeout(patience) {
-            Ok(outcome) => Some(outcome),
+    pub fn wait(&self, timeout: Duration) -> Option<Result<LoadResult>> {
+        match self.receiver.recv_timeout(timeout) {
+            Ok(result) => Some(result),
             Err(RecvTimeoutError::Timeout) => None,
             Err(RecvTimeoutError::Disconnected) => Some(Err(anyhow!("loading has failed"))),
         }
     }
 }
 
-impl Job {
-    fn run(self) -> Result<Loaded> {
+impl LoadJob {
+    fn run(self) -> Result<LoadResult> {
         let (started, setup, mut warnings) = (Instant::now(), &self.setup, Vec::new());
-        let (asked, loading) =
-            (setup.style.style()?, Loading { store: self.store, memory_in_use: self.memory_in_use, ..setup.loading() });
+        let (overrides, load_options) = (
+            setup.style.overrides()?,
+            LoadOptions { cache: self.cache, memory_in_use: self.memory_in_use, ..setup.load_options() },
+        );
         let text = match self.source {
-            Source::Text(text) => text,
-            Source::Model(model) => {
-                let (name, placing) =
-                    (crate::import::name_from(&self.path, &model)?, Placing { size: setup.size, ..Placing::default() });
-                starting_scene(&model, &name, placing, &loading, &mut Vec::new())?.into()
+            SceneSource::Text(text) => text,
+            SceneSource::Model(model) => {
+                let (name, import_options) = (
+                    crate::import::relative_path(&self.path, &model)?,
+                    ImportOptions { size: setup.size, ..ImportOptions::default() },
+                );
+                starting_scene(&model, &name, import_options, &load_options, &mut Vec::new())?.into()
             }
         };
-        let mut world = World::parse_with(&self.path, &text, &loading, &mut warnings)?;
-        let (load, is_first) = (started.elapsed(), self.committer.is_none());
+        let mut world = World::parse_with(&self.path, &text, &load_options, &mut warnings)?;
+        let (load_time, is_first) = (started.elapsed(), self.committer.is_none());
         let choice = self.devices.or(setup.machine.device.clone()).unwrap_or(world.settings.device.into());
         let (committer, devices) = match self.committer {
             Some(committer) => (committer, None),
-            None => setup.open_devices(choice).map(|it| (it.committer.clone(), Some(it)))?,
+            None => setup.open_devices(choice).map(|opened| (opened.committer.clone(), Some(opened)))?,
         };
         let started = Instant::now();
         world.set_time(self.time);
-        world.inherit(self.heirlooms);
-        let upgrade = world.defer_best_trees();
-        let (frame, treatment) = session::set_up(setup, asked, &mut world, true)?;
+        world.reuse_bvhs(self.bvh_cache);
+        let bvh_upgrade = world.defer_sbvh_builds();
+        let (frame, post_settings) = startup::apply_flags(setup, overrides, &mut world, true)?;
         committer.commit(&mut world);
         if is_first {
-            crate::allocator::return_free_memory();
+            crate::allocator::release_free_memory();
         }
-        Ok(Loaded {
+        Ok(LoadResult {
             text,
             world,
             warnings,
-            upgrade,
+            bvh_upgrade,
             frame,
-            treatment,
+            post_settings,
             committer,
             devices,
-            times: [load, started.elapsed()],
+            times: [load_time, started.elapsed()],
         })
     }
 }

@@ -6,30 +6,30 @@ mod draft;
 mod loader;
 mod watcher;
 
-pub use document::{BUILT_IN, Document, Origin};
-pub use loader::Loaded;
+pub use document::{BUILT_IN, Document, DocumentOrigin};
+pub use loader::LoadResult;
 
-use super::director::Director;
+use super::frame_controller::FrameController;
 use crate::flags::Setup;
-use crate::session;
-use loader::{Job, Loader};
+use crate::startup;
+use loader::{LoadJob, Loader};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 use tandem_output::Guard;
 use tandem_renderer::DeviceChoice;
-use tandem_world::store::{self, Files, Progress};
-use tandem_world::{Problem, Store};
+use tandem_world::asset_cache::{self, FileStamps, Progress};
+use tandem_world::{AssetCache, Diagnostic};
 use watcher::Watcher;
 
 /// For the user to be told.
-pub type News = anyhow::Result<String>;
+pub type Message = anyhow::Result<String>;
 
 /// What the next load does about devices.
-enum Opening {
-    None,
+enum DeviceRequest {
+    Keep,
     /// Those that the flags or the scene ask for.
-    Usual,
+    FromSettings,
     Chosen(DeviceChoice),
 }
 
@@ -37,35 +37,35 @@ pub struct Editor {
     pub document: Document,
     /// Why the text is not what is shown, and what is amiss with that which is.
     pub error: Option<String>,
-    pub warnings: Vec<Problem>,
-    pub news: Vec<News>,
+    pub warnings: Vec<Diagnostic>,
+    pub messages: Vec<Message>,
     setup: Setup,
     /// Of the scene that is shown, when it is first loaded.
-    time: f64,
-    store: Arc<Store>,
+    start_time: f64,
+    cache: Arc<AssetCache>,
     loader: Option<Loader>,
-    is_stale: bool,
-    devices: Opening,
+    needs_reload: bool,
+    device_request: DeviceRequest,
     watcher: Watcher,
     /// That the world was made from, unless that is still another document's.
-    shown: Option<(Arc<str>, Files)>,
+    displayed: Option<(Arc<str>, FileStamps)>,
 }
 
 impl Editor {
-    pub fn new(origin: Origin, setup: Setup, time: f64, needs_devices: bool) -> Self {
+    pub fn new(origin: DocumentOrigin, setup: Setup, start_time: f64, needs_devices: bool) -> Self {
         Self {
             document: Document::new(origin),
             error: None,
             warnings: Vec::new(),
-            news: Vec::new(),
+            messages: Vec::new(),
             setup,
-            time,
-            store: Arc::new(Store::keeping()),
+            start_time,
+            cache: Arc::new(AssetCache::retaining()),
             loader: None,
-            is_stale: true,
-            devices: if needs_devices { Opening::Usual } else { Opening::None },
+            needs_reload: true,
+            device_request: if needs_devices { DeviceRequest::FromSettings } else { DeviceRequest::Keep },
             watcher: Watcher::default(),
-            shown: None,
+            displayed: None,
         }
     }
 
@@ -75,24 +75,27 @@ impl Editor {
 
     /// Protects the files that the scene reads.
     pub fn guard(&self) -> Guard {
-        self.setup.guard(&self.store.input_files())
+        self.setup.guard(&self.cache.input_files())
     }
 
     /// As [`Document::save`] does. Of the scene's input files, only its own may be replaced.
     pub fn save(&mut self, file: Option<PathBuf>) -> anyhow::Result<PathBuf> {
-        let mut inputs = self.store.input_files();
+        let mut inputs = self.cache.input_files();
         // No scene names another, so these are the files that this one has been saved as.
-        inputs.retain(|input| !matches!(Origin::of(input.clone()), Origin::Scene(_)));
+        inputs.retain(|input| !matches!(DocumentOrigin::from_path(input.clone()), DocumentOrigin::Scene(_)));
         self.document.save(file, &self.setup.guard(&inputs))
     }
 
     /// The bookmark to start at, which later loads need not have.
-    pub fn take_camera(&mut self) -> Option<String> {
+    pub fn take_start_bookmark(&mut self) -> Option<String> {
         self.setup.camera.take()
     }
 
     pub fn is_busy(&self) -> bool {
-        self.loader.is_some() || self.is_stale || self.watcher.is_stirred() || self.document.has_draft_due()
+        self.loader.is_some()
+            || self.needs_reload
+            || self.watcher.has_pending_events()
+            || self.document.is_draft_dirty()
     }
 
     pub fn is_loading(&self) -> bool {
@@ -104,40 +107,40 @@ impl Editor {
         self.loader
             .as_ref()
             .filter(|loader| loader.started.elapsed() > Duration::from_millis(400))
-            .map(|_| self.store.progress())
+            .map(|_| self.cache.progress())
     }
 
     /// Whether the world's outline fits the text. It does not while the file on disk is broken.
     pub fn is_editable(&self) -> bool {
-        self.shown.is_some() && (self.error.is_none() || self.document.is_edited())
+        self.displayed.is_some() && (self.error.is_none() || self.document.is_edited())
     }
 
     pub fn switch_devices(&mut self, choice: DeviceChoice, remotes: Vec<String>) {
         self.setup.remotes.addresses = remotes;
-        (self.devices, self.is_stale) = (Opening::Chosen(choice), true);
+        (self.device_request, self.needs_reload) = (DeviceRequest::Chosen(choice), true);
     }
 
     /// Call this after each change to the document.
-    pub fn refresh(&mut self) {
-        self.is_stale = true;
+    pub fn request_reload(&mut self) {
+        self.needs_reload = true;
     }
 
     /// Gives a world that has come in, and whether it is this document's first.
-    pub fn poll(&mut self, director: Option<&Director>, patience: Duration) -> Option<(Loaded, bool)> {
-        self.news.extend(self.document.keep_draft(false).err().map(Err));
+    pub fn poll(&mut self, controller: Option<&FrameController>, timeout: Duration) -> Option<(LoadResult, bool)> {
+        self.messages.extend(self.document.keep_draft(false).err().map(Err));
         if self.loader.is_none() {
-            self.is_stale |= self.watcher.has_settled() && self.may_have_changed();
-            if std::mem::take(&mut self.is_stale)
-                && let Err(error) = self.start(director)
+            self.needs_reload |= self.watcher.take_settled_events() && self.may_have_changed();
+            if std::mem::take(&mut self.needs_reload)
+                && let Err(error) = self.start_load(controller)
             {
                 self.error = Some(format!("{error:#}"));
             }
         }
-        let outcome = self.loader.as_ref()?.wait(patience)?;
+        let result = self.loader.as_ref()?.wait(timeout)?;
         self.loader = None;
-        self.watcher.watch(self.store.files().into_keys().chain(self.document.file()));
-        match outcome {
-            Ok(loaded) => self.take_in(loaded),
+        self.watcher.watch(self.cache.files().into_keys().chain(self.document.file()));
+        match result {
+            Ok(loaded) => self.accept(loaded),
             Err(error) => {
                 self.error = Some(format!("{error:#}"));
                 None
@@ -147,56 +150,57 @@ impl Editor {
 
     /// A file that was missing may be there by now.
     fn may_have_changed(&self) -> bool {
-        let has_faults = self.error.is_some() || !self.warnings.is_empty();
-        has_faults
+        let has_problems = self.error.is_some() || !self.warnings.is_empty();
+        has_problems
             || self.document.has_changed_on_disk()
-            || self.shown.as_ref().is_none_or(|(_, files)| store::have_changed(files))
+            || self.displayed.as_ref().is_none_or(|(_, files)| asset_cache::have_changed(files))
     }
 
-    fn take_in(&mut self, mut loaded: Loaded) -> Option<(Loaded, bool)> {
-        let (is_first, was_faulty) = (self.shown.is_none(), self.error.take().is_some());
+    fn accept(&mut self, mut loaded: LoadResult) -> Option<(LoadResult, bool)> {
+        let (is_first, had_error) = (self.displayed.is_none(), self.error.take().is_some());
         if is_first {
-            self.is_stale |= self.document.settle(&loaded.text, &mut self.news);
+            self.needs_reload |= self.document.finish_first_load(&loaded.text, &mut self.messages);
         }
         if loaded.warnings != self.warnings {
             self.warnings = std::mem::take(&mut loaded.warnings);
-            session::warn(&self.warnings);
+            startup::print_warnings(&self.warnings);
         }
-        if loaded.devices.is_some() && matches!(self.devices, Opening::Usual) {
-            self.devices = Opening::None;
+        if loaded.devices.is_some() && matches!(self.device_request, DeviceRequest::FromSettings) {
+            self.device_request = DeviceRequest::Keep;
         }
-        let source = Some((loaded.text.clone(), self.store.files()));
+        let source = Some((loaded.text.clone(), self.cache.files()));
         // If not, a file that is none of its own has woken it.
-        let is_new = source != self.shown || was_faulty || loaded.devices.is_some();
-        self.shown = source;
+        let is_new = source != self.displayed || had_error || loaded.devices.is_some();
+        self.displayed = source;
         is_new.then_some((loaded, is_first))
     }
 
-    fn start(&mut self, director: Option<&Director>) -> anyhow::Result<()> {
-        let files = self.shown.iter().flat_map(|(_, files)| files.keys().cloned());
+    fn start_load(&mut self, controller: Option<&FrameController>) -> anyhow::Result<()> {
+        let files = self.displayed.iter().flat_map(|(_, files)| files.keys().cloned());
         self.watcher.watch(files.chain(self.document.file()));
-        let (source, own) = (self.document.source(&mut self.news)?, director.filter(|_| self.shown.is_some()));
-        let (committer, devices) = match &self.devices {
-            Opening::None => (director.map(|director| director.committer().clone()), None),
-            Opening::Usual => (None, None),
-            Opening::Chosen(choice) => (None, Some(choice.clone())),
+        let (source, same_scene) =
+            (self.document.source(&mut self.messages)?, controller.filter(|_| self.displayed.is_some()));
+        let (committer, devices) = match &self.device_request {
+            DeviceRequest::Keep => (controller.map(|controller| controller.committer().clone()), None),
+            DeviceRequest::FromSettings => (None, None),
+            DeviceRequest::Chosen(choice) => (None, Some(choice.clone())),
         };
         // A choice is tried only once: if it fails, the devices that are there stay.
         if devices.is_some() {
-            self.devices = Opening::None;
+            self.device_request = DeviceRequest::Keep;
         }
-        self.loader = Some(Loader::start(Job {
+        self.loader = Some(Loader::start(LoadJob {
             source,
             path: self.document.path.clone(),
             setup: self.setup.clone(),
-            store: self.store.clone(),
-            memory_in_use: match (own, director) {
-                (Some(own), _) => own.world.unshared_memory(),
+            cache: self.cache.clone(),
+            memory_in_use: match (same_scene, controller) {
+                (Some(controller), _) => controller.world.unshared_memory(),
                 (None, Some(other)) => other.world.memory_budget().used(),
                 (None, None) => 0,
             },
-            time: own.map_or(self.time, |director| director.world.time()),
-            heirlooms: own.map(|director| director.world.heirlooms()).unwrap_or_default(),
+            time: same_scene.map_or(self.start_time, |controller| controller.world.time()),
+            bvh_cache: same_scene.map(|controller| controller.world.bvh_cache()).unwrap_or_default(),
             committer,
             devices,
         })?);

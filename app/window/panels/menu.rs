@@ -1,7 +1,7 @@
-use crate::window::actions::{Action, Question, Switch};
+use crate::window::actions::{Action, DialogKind, UiToggle};
 use crate::window::app::App;
-use crate::window::editor::{BUILT_IN, Origin};
-use crate::window::views::Sight;
+use crate::window::debug_views::ViewMode;
+use crate::window::editor::{BUILT_IN, DocumentOrigin};
 use egui::{Align, Button, Layout, MenuBar, Ui};
 
 pub fn show(ui: &mut Ui, app: &App, actions: &mut Vec<Action>) {
@@ -11,17 +11,23 @@ pub fn show(ui: &mut Ui, app: &App, actions: &mut Vec<Action>) {
     let (document, has_scene) = (&app.editor.document, app.viewer.is_some());
     MenuBar::new().ui(ui, |ui| {
         ui.menu_button("File", |ui| {
-            item(ui, "Open…", "Ctrl+O", true, Action::Ask(Question::Open));
+            item(ui, "Open…", "Ctrl+O", true, Action::ShowDialog(DialogKind::Open));
             ui.menu_button("Built-in scenes", |ui| {
-                (0..)
-                    .zip(BUILT_IN)
-                    .for_each(|(number, (name, _))| item(ui, name, "", true, Action::Open(Origin::BuiltIn(number))));
+                (0..).zip(BUILT_IN).for_each(|(index, (name, _))| {
+                    item(ui, name, "", true, Action::Open(DocumentOrigin::BuiltIn(index)))
+                });
             });
             item(ui, "Save the scene", "Ctrl+S", has_scene, Action::Save);
-            item(ui, "Save the scene as…", "Ctrl+Shift+S", has_scene, Action::Ask(Question::SaveAs));
+            item(ui, "Save the scene as…", "Ctrl+Shift+S", has_scene, Action::ShowDialog(DialogKind::SaveAs));
             ui.separator();
             item(ui, "Save the picture", "P", has_scene, Action::Screenshot);
-            item(ui, "Render a large snapshot", "Shift+P", has_scene && app.poster.is_none(), Action::Poster);
+            item(
+                ui,
+                "Render a large snapshot",
+                "Shift+P",
+                has_scene && app.background_render.is_none(),
+                Action::BackgroundRender,
+            );
             ui.separator();
             item(ui, "Quit", "Ctrl+Q", true, Action::Quit);
         });
@@ -31,18 +37,24 @@ pub fn show(ui: &mut Ui, app: &App, actions: &mut Vec<Action>) {
             item(ui, "Discard all edits", "", document.is_edited(), Action::Revert);
         });
         ui.menu_button("View", |ui| {
-            item(ui, if app.layout.is_orbiting { "Fly" } else { "Orbit" }, "O", true, Action::Toggle(Switch::Orbit));
-            item(ui, "Frame the selection", "F", true, Action::Frame);
-            item(ui, "Go inside", "I", true, Action::Inside);
-            item(ui, "The scene's camera", "R", true, Action::Home);
+            item(
+                ui,
+                if app.ui_state.is_orbiting { "Fly" } else { "Orbit" },
+                "O",
+                true,
+                Action::Toggle(UiToggle::Orbit),
+            );
+            item(ui, "Frame the selection", "F", true, Action::FrameSelection);
+            item(ui, "Go inside", "I", true, Action::GoInside);
+            item(ui, "The scene's camera", "R", true, Action::ResetView);
             item(ui, "Pause or play", "Space", true, Action::PlayOrPause);
             ui.separator();
-            item(ui, "Statistics and devices", "F3", true, Action::Toggle(Switch::Statistics));
-            item(ui, "Tint tiles by device", "F4", true, Action::Show(Sight::Owners));
-            item(ui, "Heat map of the trees", "F5", true, Action::Show(Sight::Heat));
-            item(ui, "Hide the panels", "Tab", true, Action::Toggle(Switch::Panels));
+            item(ui, "Statistics and devices", "F3", true, Action::Toggle(UiToggle::Statistics));
+            item(ui, "Tint tiles by device", "F4", true, Action::ToggleViewMode(ViewMode::DeviceTint));
+            item(ui, "Heat map of the trees", "F5", true, Action::ToggleViewMode(ViewMode::HeatMap));
+            item(ui, "Hide the panels", "Tab", true, Action::Toggle(UiToggle::Panels));
         });
-        item(ui, "Help", "", true, Action::Toggle(Switch::Help));
+        item(ui, "Help", "", true, Action::Toggle(UiToggle::Help));
         if let count @ 1.. = app.editor.warnings.len() {
             let title = egui::RichText::new(format!("Warnings ({count})")).color(ui.visuals().warn_fg_color);
             ui.menu_button(title, |ui| {
@@ -53,8 +65,8 @@ pub fn show(ui: &mut Ui, app: &App, actions: &mut Vec<Action>) {
             ui.add(
                 egui::Label::new(format!(
                     "{} | {}",
-                    if app.layout.is_orbiting { "orbit" } else { "fly" },
-                    app.title.figures()
+                    if app.ui_state.is_orbiting { "orbit" } else { "fly" },
+                    app.title.stats_text()
                 ))
                 .truncate(),
             )

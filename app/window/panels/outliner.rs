@@ -2,17 +2,17 @@
 
 use crate::window::actions::{Action, Selection};
 use egui::{Button, ScrollArea, Ui};
-use tandem_kernels::light::Source;
+use tandem_kernels::light::LightKind;
 use tandem_world::World;
 
 const HEIGHT: f32 = 130.0;
 /// Rows. The rest can still be clicked in the picture.
-const MOST_ROWS: usize = 20_000;
+const MAX_ROWS: usize = 20_000;
 
 pub fn light_name(world: &World, light: u32) -> String {
     let kind = match world.light_source(light) {
-        Some((Source::Sun(_), _)) => "sun",
-        Some((Source::Spot(_), _)) => "spot light",
+        Some((LightKind::Sun(_), _)) => "sun",
+        Some((LightKind::Spot(_), _)) => "spot light",
         _ => "point light",
     };
     world.outline.lights[light as usize]
@@ -22,19 +22,20 @@ pub fn light_name(world: &World, light: u32) -> String {
 
 pub fn show(ui: &mut Ui, world: &World, selection: Option<Selection>, actions: &mut Vec<Action>) {
     let mut rows =
-        Vec::from_iter((0..world.outline.lights.len().min(MOST_ROWS) as u32).map(|light| (Selection::Light(light), 0)));
+        Vec::from_iter((0..world.outline.lights.len().min(MAX_ROWS) as u32).map(|light| (Selection::Light(light), 0)));
     let roots =
-        (0..world.outline.nodes.len().min(MOST_ROWS) as u32).rev().filter(|&node| world.parent_of(node).is_none());
-    let mut pending = Vec::from_iter(roots.map(|root| (root, 0u8)));
-    while let Some((node, depth)) = pending.pop().filter(|_| rows.len() < MOST_ROWS) {
+        (0..world.outline.nodes.len().min(MAX_ROWS) as u32).rev().filter(|&node| world.parent_of(node).is_none());
+    let mut stack = Vec::from_iter(roots.map(|root| (root, 0u8)));
+    while let Some((node, depth)) = stack.pop().filter(|_| rows.len() < MAX_ROWS) {
         rows.push((Selection::Node(node, None), depth));
-        pending.extend(world.children_of(node).iter().take(MOST_ROWS).rev().map(|&child| (child, 12.min(depth + 1))));
+        stack.extend(world.children_of(node).iter().take(MAX_ROWS).rev().map(|&child| (child, 12.min(depth + 1))));
     }
-    let chosen = selection.map(|it| if let Selection::Node(node, _) = it { Selection::Node(node, None) } else { it });
+    let selected_row = selection
+        .map(|selected| if let Selection::Node(node, _) = selected { Selection::Node(node, None) } else { selected });
     let list =
         ScrollArea::vertical().id_salt("outline").max_height(HEIGHT).min_scrolled_height(HEIGHT).auto_shrink(false);
-    list.show_rows(ui, ui.spacing().interact_size.y, rows.len(), |ui, shown| {
-        for &(row, depth) in &rows[shown] {
+    list.show_rows(ui, ui.spacing().interact_size.y, rows.len(), |ui, visible| {
+        for &(row, depth) in &rows[visible] {
             let name = match row {
                 Selection::Light(light) => format!("☀ {}", light_name(world, light)),
                 Selection::Node(node, _) => world.outline.nodes[node as usize].name.clone(),
@@ -42,7 +43,7 @@ pub fn show(ui: &mut Ui, world: &World, selection: Option<Selection>, actions: &
             ui.horizontal(|ui| {
                 ui.add_space(10.0 * f32::from(depth));
                 actions.extend(
-                    ui.add(Button::selectable(chosen == Some(row), name).truncate())
+                    ui.add(Button::selectable(selected_row == Some(row), name).truncate())
                         .clicked()
                         .then_some(Action::Select(Some(row))),
                 );

@@ -1,32 +1,32 @@
 use crate::window::actions::Action;
 use crate::window::app::App;
-use crate::window::views::{HEAT_COLORS, HOTTEST, Sight, device_color};
+use crate::window::debug_views::{HEAT_COLORS, MAX_HEAT_STEPS, ViewMode, device_color};
 use egui::{Color32, Grid, Rect, Sense, Ui, pos2, vec2};
 use std::collections::VecDeque;
 use std::time::Duration;
-use tandem_renderer::{Picture, Tally, Times};
+use tandem_renderer::{DeviceStats, DisplayImage, FrameTimes};
 
-const FRAMES: usize = 120;
+const HISTORY_FRAMES: usize = 120;
 /// The frames that the figures are means of.
-const RECENT: usize = 15;
+const AVERAGED_FRAMES: usize = 15;
 /// Its name, its colour and its time.
-type Stage = (&'static str, u32, fn(&Times) -> Duration);
+type Stage = (&'static str, u32, fn(&FrameTimes) -> Duration);
 const STAGES: [Stage; 5] = [
     ("commit", 0x88_8888, |times| times.commit),
     ("upload", 0xd6_5db1, |times| times.upload),
-    ("surfaces", 0x00_c9a7, |times| times.surfaces),
+    ("surfaces", 0x00_c9a7, |times| times.gbuffer),
     ("trace", 0x2f_8fff, |times| times.trace),
-    ("develop", 0xff_9f1c, |times| times.develop),
+    ("develop", 0xff_9f1c, |times| times.post),
 ];
 
 /// The last frames, newest first.
 #[derive(Default)]
-pub struct History(VecDeque<(Times, Vec<Tally>)>);
+pub struct FrameHistory(VecDeque<(FrameTimes, Vec<DeviceStats>)>);
 
-impl History {
-    pub fn record(&mut self, picture: &Picture) {
-        self.0.push_front((picture.times, picture.tallies.clone()));
-        self.0.truncate(FRAMES);
+impl FrameHistory {
+    pub fn record(&mut self, image: &DisplayImage) {
+        self.0.push_front((image.times, image.device_stats.clone()));
+        self.0.truncate(HISTORY_FRAMES);
     }
 }
 
@@ -36,21 +36,22 @@ fn color(packed: u32) -> Color32 {
 }
 
 fn swatch(ui: &mut Ui, packed: u32) {
-    let (place, _) = ui.allocate_exact_size(vec2(10.0, 10.0), Sense::hover());
-    ui.painter().rect_filled(place, 0.0, color(packed));
+    let (rect, _) = ui.allocate_exact_size(vec2(10.0, 10.0), Sense::hover());
+    ui.painter().rect_filled(rect, 0.0, color(packed));
 }
 
 pub fn show(ui: &mut Ui, app: &App, actions: &mut Vec<Action>) {
     let Some(viewer) = &app.viewer else { return };
-    graph(ui, &app.history, viewer.director.budget().unwrap_or_default());
-    let (mut times, mut tallies, count) = (Times::default(), Vec::new(), app.history.0.len().clamp(1, RECENT));
-    for (own, work) in app.history.0.iter().take(RECENT) {
-        times += *own;
-        Tally::add(&mut tallies, work);
+    graph(ui, &app.frame_history, viewer.frame_controller.budget().unwrap_or_default());
+    let (mut times, mut device_stats, count) =
+        (FrameTimes::default(), Vec::new(), app.frame_history.0.len().clamp(1, AVERAGED_FRAMES));
+    for (frame_times, frame_stats) in app.frame_history.0.iter().take(AVERAGED_FRAMES) {
+        times += *frame_times;
+        DeviceStats::add(&mut device_stats, frame_stats);
     }
-    let (tiles, rays) = Tally::total(&tallies);
+    let (tiles, rays) = DeviceStats::total(&device_stats);
     let rate = |rays: u64| {
-        format!("{:.1} Mrays/s", 1e-6 * rays as f64 / (times.trace + times.surfaces).as_secs_f64().max(1e-9))
+        format!("{:.1} Mrays/s", 1e-6 * rays as f64 / (times.trace + times.gbuffer).as_secs_f64().max(1e-9))
     };
     Grid::new("figures").min_col_width(10.0).spacing(vec2(8.0, 0.0)).show(ui, |ui| {
         let row = |ui: &mut Ui, tint: u32, name: &str, value: String| {
@@ -62,36 +63,38 @@ pub fn show(ui: &mut Ui, app: &App, actions: &mut Vec<Action>) {
         STAGES.iter().for_each(|(name, tint, time)| {
             row(ui, *tint, name, format!("{:.1} ms", 1e3 * time(&times).as_secs_f64() / count as f64))
         });
-        let ([width, height], blank) = (app.picture.size, 0x1b_1b1b);
-        row(ui, blank, "picture", format!("{width}×{height}, {} spp", app.picture.samples));
+        let ([width, height], blank) = (app.image.size, 0x1b_1b1b);
+        row(ui, blank, "picture", format!("{width}×{height}, {} spp", app.image.samples));
         row(ui, blank, "rays", rate(rays));
         memory_stats::memory_stats()
             .iter()
             .for_each(|memory| row(ui, blank, "memory", format!("{} MiB", memory.physical_mem >> 20)));
         for name in &app.known_devices {
-            let number = viewer.devices.iter().position(|own| own == name);
-            swatch(ui, number.map_or(blank, device_color));
+            let index = viewer.device_names.iter().position(|active| active == name);
+            swatch(ui, index.map_or(blank, device_color));
             actions
-                .extend(ui.checkbox(&mut number.is_some(), name).changed().then(|| Action::ToggleDevice(name.clone())));
-            let own = tallies.iter().find(|tally| tally.name == *name && number.is_some());
+                .extend(ui.checkbox(&mut index.is_some(), name).changed().then(|| Action::ToggleDevice(name.clone())));
+            let stats = device_stats.iter().find(|device| device.name == *name && index.is_some());
             ui.label(
-                own.map_or(String::new(), |own| format!("{}%, {}", 100 * own.tiles / tiles.max(1), rate(own.rays))),
+                stats.map_or(String::new(), |stats| {
+                    format!("{}%, {}", 100 * stats.tiles / tiles.max(1), rate(stats.rays))
+                }),
             );
             ui.end_row();
         }
     });
-    if app.layout.sight == Sight::Heat {
+    if app.ui_state.view_mode == ViewMode::HeatMap {
         ui.horizontal(|ui| {
             ui.label("0");
             HEAT_COLORS.into_iter().for_each(|tint| swatch(ui, tint));
-            ui.label(format!("{HOTTEST} nodes and leaves"));
+            ui.label(format!("{MAX_HEAT_STEPS} nodes and leaves"));
         });
     }
 }
 
 /// Each frame's stages on top of each other. The line across it is the budget.
-fn graph(ui: &mut Ui, history: &History, budget: Duration) {
-    let (area, _) = ui.allocate_exact_size(vec2(2.0 * FRAMES as f32, 64.0), Sense::hover());
+fn graph(ui: &mut Ui, history: &FrameHistory, budget: Duration) {
+    let (area, _) = ui.allocate_exact_size(vec2(2.0 * HISTORY_FRAMES as f32, 64.0), Sense::hover());
     let painter = ui.painter_at(area);
     painter.rect_filled(area, 0.0, Color32::from_gray(10));
     for (age, (times, _)) in history.0.iter().enumerate() {

@@ -3,30 +3,30 @@
 //! four triangles, as the CPU's does.
 
 mod node;
-mod walk;
+mod traversal;
 
 pub use node::Node;
-pub use walk::{Errand, LocalStack, STACK_SIZE, Step, Walk, WalkStack};
+pub use traversal::{LocalStack, RayQuery, STACK_SIZE, Step, TraversalStack, TraversalState};
 
-use crate::{Corners, Entry, Hit, Leaves, Ray, Traversal};
+use crate::{Hit, InstanceEntry, Intersector, Ray, Traversal, TriangleVertices};
 use tandem_intrinsics::Buffer;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 #[repr(C, align(16))]
 pub struct Triangle {
-    pub corners: Corners,
+    pub vertices: TriangleVertices,
     pub index: u32,
 }
 
 /// The nodes of a `CompressedBvh`, and its primitives in the order that it gave.
 #[derive(Clone, Copy, PartialEq)]
 #[repr(C)]
-pub struct Tree<P> {
+pub struct BvhView<P> {
     nodes: Buffer<Node>,
     primitives: Buffer<P>,
 }
 
-impl<P> Tree<P> {
+impl<P> BvhView<P> {
     /// # Safety
     /// `nodes` must be those of a `CompressedBvh`, whose depth the traversal stack relies on.
     pub unsafe fn new(nodes: Buffer<Node>, primitives: Buffer<P>) -> Self {
@@ -37,88 +37,89 @@ impl<P> Tree<P> {
 /// Both levels.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Forest {
-    top: Tree<u32>,
-    meshes: Buffer<Tree<Triangle>>,
+pub struct SceneBvh {
+    tlas: BvhView<u32>,
+    blases: Buffer<BvhView<Triangle>>,
     /// If there is only one instance, its bit in the root: a ray then goes straight in. Or 0.
-    lone_instance: u32,
+    single_instance_bit: u32,
 }
 
-impl Forest {
+impl SceneBvh {
     /// `root` is the first of the top level's nodes.
-    pub fn new(top: Tree<u32>, root: &Node, meshes: Buffer<Tree<Triangle>>) -> Self {
-        let is_lone = root.inner == 0 && root.primitives.count_ones() == 1;
-        Self { top, meshes, lone_instance: if is_lone { root.primitives } else { 0 } }
+    pub fn new(tlas: BvhView<u32>, root: &Node, blases: Buffer<BvhView<Triangle>>) -> Self {
+        let is_single = root.inner_mask == 0 && root.primitive_mask.count_ones() == 1;
+        Self { tlas, blases, single_instance_bit: if is_single { root.primitive_mask } else { 0 } }
     }
 }
 
 /// An errand that is all in registers.
-pub struct Held<L> {
+pub struct RegisterQuery<L> {
     pub ray: Ray,
-    pub leaves: L,
-    pub stops_at_any: bool,
+    pub intersector: L,
+    pub is_any_hit: bool,
     pub hit: Hit,
 }
 
-impl<L> Held<L> {
+impl<L> RegisterQuery<L> {
     #[inline(always)]
-    pub fn new(ray: Ray, leaves: L, stops_at_any: bool) -> Self {
-        Self { ray, leaves, stops_at_any, hit: Hit::on_surface(0, f32::INFINITY) }
+    pub fn new(ray: Ray, intersector: L, is_any_hit: bool) -> Self {
+        Self { ray, intersector, is_any_hit, hit: Hit::analytic(0, f32::INFINITY) }
     }
 }
 
-impl<L: Leaves> Leaves for Held<L> {
+impl<L: Intersector> Intersector for RegisterQuery<L> {
     #[inline(always)]
-    fn enter(&self, instance: u32, ray: &Ray) -> Entry {
-        self.leaves.enter(instance, ray)
+    fn enter_instance(&self, instance: u32, ray: &Ray) -> InstanceEntry {
+        self.intersector.enter_instance(instance, ray)
     }
 
     #[inline(always)]
-    fn is_solid(&self, hit: &Hit) -> bool {
-        self.leaves.is_solid(hit)
+    fn accepts_hit(&self, hit: &Hit) -> bool {
+        self.intersector.accepts_hit(hit)
     }
 }
 
-impl<L: Leaves> Errand for Held<L> {
+impl<L: Intersector> RayQuery for RegisterQuery<L> {
     #[inline(always)]
     fn ray(&self) -> Ray {
         self.ray
     }
 
     #[inline(always)]
-    fn stops_at_any(&self) -> bool {
-        self.stops_at_any
+    fn is_any_hit(&self) -> bool {
+        self.is_any_hit
     }
 
     #[inline(always)]
-    fn keep(&mut self, hit: Hit) {
+    fn set_hit(&mut self, hit: Hit) {
         self.hit = hit;
     }
 
     #[inline(always)]
-    fn kept(&self) -> Hit {
+    fn hit(&self) -> Hit {
         self.hit
     }
 }
 
-impl Traversal for Forest {
+impl Traversal for SceneBvh {
     #[inline]
-    fn trace<const ANY: bool>(&self, ray: &Ray, leaves: &impl Leaves) -> Option<Hit> {
-        let (mut walk, mut stack, mut errand) = (Walk::none(), LocalStack::default(), Held::new(*ray, leaves, ANY));
-        walk.restart(self, ray.far);
-        while !walk.is_over() {
-            if walk.wants(Step::Instance) {
-                walk.change_tree(self, &mut errand, &mut stack);
+    fn trace<const ANY_HIT: bool>(&self, ray: &Ray, intersector: &impl Intersector) -> Option<Hit> {
+        let (mut state, mut stack, mut query) =
+            (TraversalState::finished(), LocalStack::default(), RegisterQuery::new(*ray, intersector, ANY_HIT));
+        state.restart(self, ray.t_max);
+        while !state.is_done() {
+            if state.is_ready_for(Step::Instance) {
+                state.switch_level(self, &mut query, &mut stack);
             }
-            if walk.wants(Step::Node) {
-                walk.visit_node(&mut stack);
+            if state.is_ready_for(Step::Node) {
+                state.visit_node(&mut stack);
             }
-            if walk.wants(Step::Triangle) {
-                walk.test_triangle(&mut errand);
+            if state.is_ready_for(Step::Triangle) {
+                state.test_triangle(&mut query);
             }
             // SAFETY: this is the stack that the steps were given.
-            unsafe { walk.resume(&stack) };
+            unsafe { state.pop_stack(&stack) };
         }
-        walk.has_hit().then_some(errand.hit)
+        state.has_hit().then_some(query.hit)
     }
 }

@@ -1,10 +1,10 @@
-use super::lanes::{Lanes, Padded};
-use crate::ray::largest_magnitude;
+use super::simd_aabb::{PaddedPoint, SimdAabb};
+use crate::ray::max_abs_component;
 use std::array::from_fn;
 use tandem_intrinsics::{max, min};
 
 /// Of a coordinate's size: how far rounding in the box and triangle tests can move it, with room to spare.
-pub(crate) const ROUNDING: f32 = 4.0 * f32::EPSILON;
+pub(crate) const RELATIVE_ERROR: f32 = 4.0 * f32::EPSILON;
 
 /// An axis-aligned box.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -17,14 +17,14 @@ impl Aabb {
     pub const EMPTY: Self = Self { min: [f32::INFINITY; 3], max: [f32::NEG_INFINITY; 3] };
 
     #[inline]
-    pub fn around(points: impl IntoIterator<Item = [f32; 3]>) -> Self {
-        points.into_iter().fold(Self::EMPTY, |all, point| all.union(Self { min: point, max: point }))
+    pub fn from_points(points: impl IntoIterator<Item = [f32; 3]>) -> Self {
+        points.into_iter().fold(Self::EMPTY, |bounds, point| bounds.union(Self { min: point, max: point }))
     }
 
     /// Quicker than `around`.
     #[inline]
-    pub fn around_padded(points: impl Iterator<Item = Padded>) -> Self {
-        points.fold(Lanes::EMPTY, |all, point| all.union(Lanes::at(point))).aabb()
+    pub fn from_padded_points(points: impl Iterator<Item = PaddedPoint>) -> Self {
+        points.fold(SimdAabb::EMPTY, |bounds, point| bounds.union(SimdAabb::from_point(point))).aabb()
     }
 
     #[inline]
@@ -51,12 +51,12 @@ impl Aabb {
     }
 
     #[inline]
-    pub fn magnitude(&self) -> f32 {
-        max(largest_magnitude(self.min), largest_magnitude(self.max))
+    pub fn max_abs_coordinate(&self) -> f32 {
+        max(max_abs_component(self.min), max_abs_component(self.max))
     }
 
     #[inline]
-    pub fn grown(&self, margin: f32) -> Self {
+    pub fn expanded(&self, margin: f32) -> Self {
         Self { min: self.min.map(|x| x - margin), max: self.max.map(|x| x + margin) }
     }
 

@@ -1,9 +1,9 @@
 //! A binary tree, for `collapse` to choose the wide nodes from.
 
-use super::binned::{Extents, Reference, Set};
-use super::topology::Divisible;
-use super::{PARALLEL_PRIMITIVES, halving_is_due, spatial};
-use crate::Soup;
+use super::binned::{PrimInfo, PrimRef, PrimSet};
+use super::topology::Splittable;
+use super::{MIN_PARALLEL_PRIMITIVES, needs_median_split, spatial};
+use crate::TriangleSoup;
 
 #[derive(Clone, Copy)]
 pub struct Node {
@@ -21,39 +21,39 @@ pub struct Builder<S> {
     /// So few references are not split further.
     pub leaf_size: usize,
     /// Children that overlap by less than this half area are not worth a spatial split.
-    pub least_overlap: f32,
+    pub min_overlap: f32,
 }
 
 /// A subtree's references, and behind them its share of the room for more.
-struct Share<'a> {
-    buffer: &'a mut [Reference],
+struct BuildRecord<'a> {
+    buffer: &'a mut [PrimRef],
     len: usize,
     /// Of the buffer, in the whole.
     first: usize,
-    extents: Extents,
+    info: PrimInfo,
 }
 
-impl<S: Soup> Builder<S> {
+impl<S: TriangleSoup> Builder<S> {
     /// Over the first `len` of the references; spatial splits may use up the rest. Children come before their parent,
     /// left then right, so a subtree is a run that ends in its root.
-    pub fn build(&self, buffer: &mut [Reference], len: usize) -> Vec<Node> {
-        let (extents, mut nodes) = (Extents::of(&buffer[..len]), Vec::new());
-        self.add(Share { buffer, len, first: 0, extents }, 1, &mut nodes);
+    pub fn build(&self, buffer: &mut [PrimRef], len: usize) -> Vec<Node> {
+        let (info, mut nodes) = (PrimInfo::new(&buffer[..len]), Vec::new());
+        self.add(BuildRecord { buffer, len, first: 0, info }, 1, &mut nodes);
         nodes
     }
 
-    fn add(&self, share: Share, depth: usize, nodes: &mut Vec<Node>) {
-        let (half_area, len, first) = (share.extents.bounds.half_area(), share.len, share.first as u32);
+    fn add(&self, record: BuildRecord, depth: usize, nodes: &mut Vec<Node>) {
+        let (half_area, len, first) = (record.info.bounds.half_area(), record.len, record.first as u32);
         if len <= self.leaf_size {
             return nodes.push(Node { half_area, count: len as u32, first, right_len: 0 });
         }
-        let [left, right] = self.divide(share, depth);
+        let [left, right] = self.split(record, depth);
         let middle;
-        if len >= PARALLEL_PRIMITIVES {
-            let mut others = Vec::new();
-            rayon::join(|| self.add(left, depth + 1, nodes), || self.add(right, depth + 1, &mut others));
+        if len >= MIN_PARALLEL_PRIMITIVES {
+            let mut right_nodes = Vec::new();
+            rayon::join(|| self.add(left, depth + 1, nodes), || self.add(right, depth + 1, &mut right_nodes));
             middle = nodes.len();
-            nodes.extend(others);
+            nodes.extend(right_nodes);
         } else {
             self.add(left, depth + 1, nodes);
             middle = nodes.len();
@@ -63,29 +63,35 @@ impl<S: Soup> Builder<S> {
         nodes.push(Node { half_area, count, first, right_len: (nodes.len() - middle) as u32 });
     }
 
-    fn divide<'a>(&self, Share { buffer, len, first, extents }: Share<'a>, depth: usize) -> [Share<'a>; 2] {
-        let (in_halves, mut left) =
-            (halving_is_due(len, depth), Set::measured(&mut buffer[..len], extents, self.leaf_size));
-        let right = left.divide(in_halves);
-        let mut sides = [(left.len(), left.extents), (right.len(), right.extents)];
-        let overlap = left.extents.bounds.intersection(right.extents.bounds).half_area_or_zero();
-        if buffer.len() > len + len / 16
-            && !in_halves
-            && overlap > self.least_overlap.max(0.1 * extents.bounds.half_area())
+    fn split<'a>(
+        &self,
+        BuildRecord { buffer, len, first, info }: BuildRecord<'a>,
+        depth: usize,
+    ) -> [BuildRecord<'a>; 2] {
+        let (at_median, mut left) =
+            (needs_median_split(len, depth), PrimSet::with_info(&mut buffer[..len], info, self.leaf_size));
+        let right = left.split(at_median);
+        let mut sides = [(left.len(), left.info), (right.len(), right.info)];
+        let overlap = left.info.bounds.intersection(right.info.bounds).half_area_or_zero();
+        if buffer.len() > len + len / 16 && !at_median && overlap > self.min_overlap.max(0.1 * info.bounds.half_area())
         {
             let cost = sides.iter().map(|(len, side)| side.bounds.half_area() * *len as f32).sum();
-            if let Some([below, above]) = spatial::split(buffer, len, extents.bounds, cost, &self.soup) {
-                sides = [(below, Extents::of(&buffer[..below])), (above, Extents::of(&buffer[below..below + above]))];
+            if let Some([left_len, right_len]) = spatial::split(buffer, len, info.bounds, cost, &self.soup) {
+                sides = [
+                    (left_len, PrimInfo::new(&buffer[..left_len])),
+                    (right_len, PrimInfo::new(&buffer[left_len..left_len + right_len])),
+                ];
             }
         }
         // Each side gets room in proportion, which the right one has to make way for.
-        let [(below, left), (above, right)] = sides;
-        let gap = ((buffer.len() - below - above) as u64 * below as u64 / (below + above) as u64) as usize;
-        buffer.copy_within(below..below + gap.min(above), below + gap.max(above));
-        let (early, late) = buffer.split_at_mut(below + gap);
+        let [(left_len, left), (right_len, right)] = sides;
+        let gap =
+            ((buffer.len() - left_len - right_len) as u64 * left_len as u64 / (left_len + right_len) as u64) as usize;
+        buffer.copy_within(left_len..left_len + gap.min(right_len), left_len + gap.max(right_len));
+        let (left_buffer, right_buffer) = buffer.split_at_mut(left_len + gap);
         [
-            Share { buffer: early, len: below, first, extents: left },
-            Share { buffer: late, len: above, first: first + below + gap, extents: right },
+            BuildRecord { buffer: left_buffer, len: left_len, first, info: left },
+            BuildRecord { buffer: right_buffer, len: right_len, first: first + left_len + gap, info: right },
         ]
     }
 }

@@ -1,8 +1,8 @@
 //! Splitting by the surface area heuristic: Wald, "On fast Construction of SAH-based Bounding Volume Hierarchies"
 //! (2007). The result does not depend on the number of threads.
 
-use super::lanes::{Lanes, half_areas};
-use super::topology::Divisible;
+use super::simd_aabb::{SimdAabb, half_areas};
+use super::topology::Splittable;
 use rayon::prelude::*;
 use wide::f32x4;
 
@@ -11,14 +11,14 @@ const CHUNK: usize = 4096;
 
 /// A primitive's box, with its number in the spare lane.
 #[derive(Clone, Copy)]
-pub struct Reference(pub Lanes);
+pub struct PrimRef(pub SimdAabb);
 
-impl Reference {
+impl PrimRef {
     /// Keeps the number from being a denormal, on which some processors are slow.
     const TAG: u32 = 1 << 30;
 
     #[inline(always)]
-    pub fn new(index: u32, mut bounds: Lanes) -> Self {
+    pub fn new(index: u32, mut bounds: SimdAabb) -> Self {
         bounds.min.as_mut_array()[3] = f32::from_bits(index | Self::TAG);
         Self(bounds)
     }
@@ -30,59 +30,61 @@ impl Reference {
 }
 
 #[derive(Clone, Copy)]
-pub struct Extents {
-    pub bounds: Lanes,
+pub struct PrimInfo {
+    pub bounds: SimdAabb,
     /// Around the doubled centres.
-    centres: Lanes,
+    centroid_bounds: SimdAabb,
 }
 
-impl Extents {
+impl PrimInfo {
     #[inline]
-    pub fn of(references: &[Reference]) -> Self {
-        let (mut bounds, mut centres) = (Lanes::EMPTY, Lanes::EMPTY);
-        for &Reference(one) in references {
-            (bounds, centres) = (bounds.union(one), centres.union(Lanes::at(one.doubled_centre())));
+    pub fn new(references: &[PrimRef]) -> Self {
+        let (mut bounds, mut centroid_bounds) = (SimdAabb::EMPTY, SimdAabb::EMPTY);
+        for &PrimRef(prim_bounds) in references {
+            (bounds, centroid_bounds) =
+                (bounds.union(prim_bounds), centroid_bounds.union(SimdAabb::from_point(prim_bounds.doubled_centre())));
         }
-        Self { bounds, centres }
+        Self { bounds, centroid_bounds }
     }
 }
 
 /// The primitives of a subtree.
-pub struct Set<'a> {
-    references: &'a mut [Reference],
-    pub extents: Extents,
+pub struct PrimSet<'a> {
+    references: &'a mut [PrimRef],
+    pub info: PrimInfo,
     /// A power of two. So many cost as much as one, which makes for full leaves.
     leaf_size: i32,
 }
 
-impl<'a> Set<'a> {
+impl<'a> PrimSet<'a> {
     #[inline]
-    pub fn new(references: &'a mut [Reference]) -> Self {
-        Self { extents: Extents::of(references), references, leaf_size: 1 }
+    pub fn new(references: &'a mut [PrimRef]) -> Self {
+        Self { info: PrimInfo::new(references), references, leaf_size: 1 }
     }
 
-    pub fn measured(references: &'a mut [Reference], extents: Extents, leaf_size: usize) -> Self {
-        Self { references, extents, leaf_size: leaf_size as i32 }
+    pub fn with_info(references: &'a mut [PrimRef], info: PrimInfo, leaf_size: usize) -> Self {
+        Self { references, info, leaf_size: leaf_size as i32 }
     }
 
-    fn halve(&mut self) -> usize {
-        let (extent, middle) = (self.extents.centres.extent().to_array(), self.references.len() / 2);
+    fn median_split(&mut self) -> usize {
+        let (extent, middle) = (self.info.centroid_bounds.extent().to_array(), self.references.len() / 2);
         let axis = (0..3).fold(0, |longest, axis| if extent[axis] > extent[longest] { axis } else { longest });
-        let place = |reference: &Reference| reference.0.doubled_centre().as_array()[axis];
-        self.references.select_nth_unstable_by(middle, |a, b| place(a).total_cmp(&place(b)));
+        let centroid = |reference: &PrimRef| reference.0.doubled_centre().as_array()[axis];
+        self.references.select_nth_unstable_by(middle, |a, b| centroid(a).total_cmp(&centroid(b)));
         middle
     }
 
     /// Moves those before the cheapest plane to the front, and gives how many they are.
     fn partition<const BINS: usize>(&mut self) -> usize {
-        let (references, grid) = (&mut *self.references, Grid::<BINS>::over(self.extents.centres));
-        let bins = if references.len() < 2 * CHUNK { grid.fill(references) } else { grid.fill_in_parallel(references) };
-        let Some((axis, first_right)) = cheapest_plane(&bins, self.leaf_size) else { return 0 };
-        let (start, scale) = (grid.start.as_array()[axis], grid.scale.as_array()[axis]);
+        let (references, mapping) = (&mut *self.references, BinMapping::<BINS>::new(self.info.centroid_bounds));
+        let bins =
+            if references.len() < 2 * CHUNK { mapping.bin(references) } else { mapping.bin_in_parallel(references) };
+        let Some((axis, first_right)) = best_split(&bins, self.leaf_size) else { return 0 };
+        let (start, scale) = (mapping.start.as_array()[axis], mapping.scale.as_array()[axis]);
         // Every reference is swapped, whichever side it is on, since a branch here would be a coin toss.
         let mut middle = 0;
         for index in 0..references.len() {
-            let Lanes { min, max } = &references[index].0;
+            let SimdAabb { min, max } = &references[index].0;
             let goes_left = (min.as_array()[axis] + max.as_array()[axis] - start) * scale < first_right;
             references.swap(middle, index);
             middle += usize::from(goes_left);
@@ -91,29 +93,29 @@ impl<'a> Set<'a> {
     }
 }
 
-impl Divisible for Set<'_> {
+impl Splittable for PrimSet<'_> {
     fn len(&self) -> usize {
         self.references.len()
     }
 
-    fn primitive(&self, place: usize) -> u32 {
-        self.references[place].index()
+    fn primitive(&self, index: usize) -> u32 {
+        self.references[index].index()
     }
 
-    fn weight(&self) -> f32 {
-        self.extents.bounds.half_area()
+    fn priority(&self) -> f32 {
+        self.info.bounds.half_area()
     }
 
-    fn divide(&mut self, in_halves: bool) -> Self {
+    fn split(&mut self, at_median: bool) -> Self {
         let middle = match self.len() {
             2 => 1,
-            _ if in_halves => 0,
+            _ if at_median => 0,
             ..=16 => self.partition::<4>(),
             17..=96 => self.partition::<8>(),
             97..=512 => self.partition::<16>(),
             _ => self.partition::<32>(),
         };
-        let middle = if middle == 0 || middle == self.len() { self.halve() } else { middle };
+        let middle = if middle == 0 || middle == self.len() { self.median_split() } else { middle };
         let (left, right) = std::mem::take(&mut self.references).split_at_mut(middle);
         *self = Self { leaf_size: self.leaf_size, ..Self::new(left) };
         Self { leaf_size: self.leaf_size, ..Self::new(right) }
@@ -123,12 +125,12 @@ impl Divisible for Set<'_> {
 /// One slice of the grid along each of the three axes.
 #[derive(Clone, Copy)]
 struct Bin {
-    bounds: [Lanes; 3],
+    bounds: [SimdAabb; 3],
     counts: [i32; 4],
 }
 
 impl Bin {
-    const EMPTY: Self = Self { bounds: [Lanes::EMPTY; 3], counts: [0; 4] };
+    const EMPTY: Self = Self { bounds: [SimdAabb::EMPTY; 3], counts: [0; 4] };
 
     #[inline(always)]
     fn merge(&mut self, other: &Self) {
@@ -148,25 +150,25 @@ impl Bin {
     }
 }
 
-struct Grid<const BINS: usize> {
+struct BinMapping<const BINS: usize> {
     start: f32x4,
     scale: f32x4,
 }
 
-impl<const BINS: usize> Grid<BINS> {
-    fn over(centres: Lanes) -> Self {
+impl<const BINS: usize> BinMapping<BINS> {
+    fn new(centroid_bounds: SimdAabb) -> Self {
         // A little under the number of bins, so that the last centre falls inside the last one.
         let bins = f32x4::splat(0.999 * BINS as f32);
-        Self { start: centres.min, scale: bins / centres.extent().fast_max(f32x4::splat(1e-30)) }
+        Self { start: centroid_bounds.min, scale: bins / centroid_bounds.extent().fast_max(f32x4::splat(1e-30)) }
     }
 
     #[inline(always)]
-    fn fill(&self, references: &[Reference]) -> [Bin; BINS] {
+    fn bin(&self, references: &[PrimRef]) -> [Bin; BINS] {
         let mut bins = [Bin::EMPTY; BINS];
-        for &Reference(bounds) in references {
-            let places = ((bounds.doubled_centre() - self.start) * self.scale).fast_trunc_int().to_array();
+        for &PrimRef(bounds) in references {
+            let bin_indices = ((bounds.doubled_centre() - self.start) * self.scale).fast_trunc_int().to_array();
             for axis in 0..3 {
-                let bin = &mut bins[places[axis] as usize % BINS];
+                let bin = &mut bins[bin_indices[axis] as usize % BINS];
                 bin.bounds[axis] = bin.bounds[axis].union(bounds);
                 bin.counts[axis] += 1;
             }
@@ -175,31 +177,32 @@ impl<const BINS: usize> Grid<BINS> {
     }
 
     #[inline(never)]
-    fn fill_in_parallel(&self, references: &[Reference]) -> [Bin; BINS] {
-        let merge = |mut all: [Bin; BINS], part: [Bin; BINS]| {
-            all.iter_mut().zip(&part).for_each(|(bin, other)| bin.merge(other));
-            all
+    fn bin_in_parallel(&self, references: &[PrimRef]) -> [Bin; BINS] {
+        let merge = |mut total: [Bin; BINS], part: [Bin; BINS]| {
+            total.iter_mut().zip(&part).for_each(|(bin, other)| bin.merge(other));
+            total
         };
-        references.par_chunks(CHUNK).map(|chunk| self.fill(chunk)).reduce(|| [Bin::EMPTY; BINS], merge)
+        references.par_chunks(CHUNK).map(|chunk| self.bin(chunk)).reduce(|| [Bin::EMPTY; BINS], merge)
     }
 }
 
 /// The axis, and the first bin on the right.
 #[inline(always)]
-fn cheapest_plane<const BINS: usize>(bins: &[Bin; BINS], leaf_size: i32) -> Option<(usize, f32)> {
+fn best_split<const BINS: usize>(bins: &[Bin; BINS], leaf_size: i32) -> Option<(usize, f32)> {
     let (mut right, mut right_costs) = (Bin::EMPTY, [f32x4::ZERO; BINS]);
     for bin in (1..BINS).rev() {
         right.merge(&bins[bin]);
         right_costs[bin] = right.costs(leaf_size);
     }
-    let (mut left, mut least, mut planes) = (Bin::EMPTY, f32x4::splat(f32::INFINITY), f32x4::ZERO);
+    let (mut left, mut min_costs, mut best_bins) = (Bin::EMPTY, f32x4::splat(f32::INFINITY), f32x4::ZERO);
     for bin in 1..BINS {
         left.merge(&bins[bin - 1]);
         let costs = left.costs(leaf_size) + right_costs[bin];
-        let is_less = costs.simd_lt(least);
-        (least, planes) = (is_less.select(costs, least), is_less.select(f32x4::splat(bin as f32), planes));
+        let is_less = costs.simd_lt(min_costs);
+        (min_costs, best_bins) =
+            (is_less.select(costs, min_costs), is_less.select(f32x4::splat(bin as f32), best_bins));
     }
-    let least = least.to_array();
-    let axis = (1..3).fold(0, |best, axis| if least[axis] < least[best] { axis } else { best });
-    least[axis].is_finite().then(|| (axis, planes.as_array()[axis]))
+    let min_costs = min_costs.to_array();
+    let axis = (1..3).fold(0, |best, axis| if min_costs[axis] < min_costs[best] { axis } else { best });
+    min_costs[axis].is_finite().then(|| (axis, best_bins.as_array()[axis]))
 }

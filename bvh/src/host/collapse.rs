@@ -3,7 +3,7 @@
 
 use super::binary::Node;
 use super::join;
-use super::topology::{Branch, NO_PRIMITIVE, Topology, WIDTH};
+use super::topology::{NO_PRIMITIVE, PendingSubtree, Topology, WIDTH};
 use arrayvec::ArrayVec;
 use std::array::from_fn;
 use std::hint::select_unpredictable;
@@ -14,13 +14,13 @@ pub const LEAF_SIZE: usize = 4;
 /// Of a leaf of so many triangles, where testing a node costs 1.
 pub type LeafCosts = [f32; LEAF_SIZE];
 /// A CPU tests them together.
-pub const CPU_LEAVES: LeafCosts = [1.0; LEAF_SIZE];
+pub const CPU_LEAF_COSTS: LeafCosts = [1.0; LEAF_SIZE];
 /// A GPU tests them one by one, in fewer instructions than a node but with fewer lanes at work.
-pub const GPU_LEAVES: LeafCosts = [1.0, 2.0, 3.0, 4.0];
+pub const GPU_LEAF_COSTS: LeafCosts = [1.0, 2.0, 3.0, 4.0];
 
 /// How best to spend slots on one binary node.
 #[derive(Clone, Copy, Default)]
-struct Choice {
+struct Decision {
     /// Given one slot, it is a leaf rather than a wide node.
     is_leaf: bool,
     /// Entry `i`: how many of `i + 1` slots go to the left child; 0 if it is best to use fewer slots.
@@ -28,74 +28,75 @@ struct Choice {
 }
 
 /// The leaves hold the places of references.
-pub fn collapse(nodes: &[Node], leaves: &LeafCosts) -> Topology<LEAF_SIZE> {
-    let mut choices = vec![Choice::default(); nodes.len()];
-    choose(nodes, &mut choices, leaves);
-    Topology::of(Subtree { nodes, choices: &choices })
+pub fn collapse(nodes: &[Node], leaf_costs: &LeafCosts) -> Topology<LEAF_SIZE> {
+    let mut decisions = vec![Decision::default(); nodes.len()];
+    compute_costs(nodes, &mut decisions, leaf_costs);
+    Topology::build(Subtree { nodes, decisions: &decisions })
 }
 
 #[derive(Clone, Copy)]
 struct Subtree<'a> {
     nodes: &'a [Node],
-    choices: &'a [Choice],
+    decisions: &'a [Decision],
 }
 
 impl Subtree<'_> {
-    fn root(&self) -> (&Node, &Choice) {
-        (&self.nodes[self.nodes.len() - 1], &self.choices[self.nodes.len() - 1])
+    fn root(&self) -> (&Node, &Decision) {
+        (&self.nodes[self.nodes.len() - 1], &self.decisions[self.nodes.len() - 1])
     }
 
-    fn spend(self, slots: usize, children: &mut ArrayVec<Self, WIDTH>) {
+    fn distribute(self, slots: usize, children: &mut ArrayVec<Self, WIDTH>) {
         match self.root().1.left_slots[slots - 1] as usize {
             _ if slots == 1 => children.push(self),
-            0 => self.spend(slots - 1, children),
+            0 => self.distribute(slots - 1, children),
             left_slots => {
                 let end = self.nodes.len() - 1;
                 let middle = end - self.root().0.right_len as usize;
-                Self { nodes: &self.nodes[..middle], choices: &self.choices[..middle] }.spend(left_slots, children);
-                Self { nodes: &self.nodes[middle..end], choices: &self.choices[middle..end] }
-                    .spend(slots - left_slots, children);
+                Self { nodes: &self.nodes[..middle], decisions: &self.decisions[..middle] }
+                    .distribute(left_slots, children);
+                Self { nodes: &self.nodes[middle..end], decisions: &self.decisions[middle..end] }
+                    .distribute(slots - left_slots, children);
             }
         }
     }
 }
 
-impl Branch<LEAF_SIZE> for Subtree<'_> {
-    fn primitives(&self) -> usize {
+impl PendingSubtree<LEAF_SIZE> for Subtree<'_> {
+    fn primitive_count(&self) -> usize {
         self.root().0.count as usize
     }
 
     fn as_leaf(&self) -> Option<[u32; LEAF_SIZE]> {
-        let ends = self.nodes.iter().filter(|node| node.right_len == 0);
-        let mut places = ends.flat_map(|node| node.first..node.first + node.count);
-        self.root().1.is_leaf.then(|| from_fn(|_| places.next().unwrap_or(NO_PRIMITIVE)))
+        let leaves = self.nodes.iter().filter(|node| node.right_len == 0);
+        let mut indices = leaves.flat_map(|node| node.first..node.first + node.count);
+        self.root().1.is_leaf.then(|| from_fn(|_| indices.next().unwrap_or(NO_PRIMITIVE)))
     }
 
     fn children(self, _: usize) -> ArrayVec<Self, WIDTH> {
         let mut children = ArrayVec::new();
-        self.spend(WIDTH, &mut children);
+        self.distribute(WIDTH, &mut children);
         children
     }
 }
 
 /// Fills in the choices of a subtree. Entry `i` of the result is its cost when given `i + 1` slots.
-fn choose(nodes: &[Node], choices: &mut [Choice], leaves: &LeafCosts) -> [f32; WIDTH] {
-    let (Some((&Node { half_area: area, count, right_len, .. }, nodes)), Some((choice, choices))) =
-        (nodes.split_last(), choices.split_last_mut())
+fn compute_costs(nodes: &[Node], decisions: &mut [Decision], leaf_costs: &LeafCosts) -> [f32; WIDTH] {
+    let (Some((&Node { half_area: area, count, right_len, .. }, nodes)), Some((decision, decisions))) =
+        (nodes.split_last(), decisions.split_last_mut())
     else {
         return [0.0; WIDTH];
     };
     if right_len == 0 {
-        choice.is_leaf = true;
-        return [area * leaves[count as usize - 1]; WIDTH];
+        decision.is_leaf = true;
+        return [area * leaf_costs[count as usize - 1]; WIDTH];
     }
     let (left_nodes, right_nodes) = nodes.split_at(nodes.len() - right_len as usize);
-    let (left_choices, right_choices) = choices.split_at_mut(left_nodes.len());
+    let (left_decisions, right_decisions) = decisions.split_at_mut(left_nodes.len());
     let (mut left, mut right) = ([0.0; WIDTH], [0.0; WIDTH]);
     join(
         count as usize,
-        || left = choose(left_nodes, left_choices, leaves),
-        || right = choose(right_nodes, right_choices, leaves),
+        || left = compute_costs(left_nodes, left_decisions, leaf_costs),
+        || right = compute_costs(right_nodes, right_decisions, leaf_costs),
     );
 
     let (mut costs, mut left_slots) = ([f32::INFINITY; WIDTH], [1; WIDTH]);
@@ -106,14 +107,14 @@ fn choose(nodes: &[Node], choices: &mut [Choice], leaves: &LeafCosts) -> [f32; W
             costs[slots - 1] = min(cost, costs[slots - 1]);
         }
     }
-    let (as_leaf, as_node) = (leaves.get(count as usize - 1).map(|cost| area * cost), area + costs[WIDTH - 1]);
-    let is_leaf = as_leaf.is_some_and(|as_leaf| as_leaf <= as_node);
-    costs[0] = as_leaf.filter(|_| is_leaf).unwrap_or(as_node);
+    let (leaf_cost, node_cost) = (leaf_costs.get(count as usize - 1).map(|cost| area * cost), area + costs[WIDTH - 1]);
+    let is_leaf = leaf_cost.is_some_and(|leaf_cost| leaf_cost <= node_cost);
+    costs[0] = leaf_cost.filter(|_| is_leaf).unwrap_or(node_cost);
     for index in 1..WIDTH - 1 {
         if costs[index - 1] < costs[index] {
             (costs[index], left_slots[index]) = (costs[index - 1], 0);
         }
     }
-    *choice = Choice { is_leaf, left_slots };
+    *decision = Decision { is_leaf, left_slots };
     costs
 }

@@ -1,8 +1,8 @@
 //! The quickest build: primitives are sorted along a Morton curve, which is then cut where its bits change.
 //! Lauterbach et al., "Fast BVH Construction on GPUs" (2009).
 
-use super::lanes::Lanes;
-use super::topology::Divisible;
+use super::simd_aabb::SimdAabb;
+use super::topology::Splittable;
 use rayon::prelude::*;
 use wide::f32x4;
 
@@ -12,7 +12,7 @@ const CHUNK: usize = 4096;
 const RADIX_BITS: u32 = 12;
 
 /// A byte's bits, three apart.
-static SPREAD: [u32; 256] = {
+static SPREAD_BITS: [u32; 256] = {
     let (mut table, mut byte) = ([0; 256], 1);
     while byte < 256 {
         table[byte] = table[byte / 2] << 3 | byte as u32 & 1;
@@ -22,32 +22,32 @@ static SPREAD: [u32; 256] = {
 };
 
 /// Sorted keys: a place on the curve, with the primitive's number in as many of the low bits as that needs.
-pub struct Curve {
+pub struct MortonOrder {
     keys: Vec<u64>,
     index_mask: u64,
 }
 
-impl Curve {
+impl MortonOrder {
     /// `point` gives a point of each primitive, and `bounds` is around them all.
-    pub fn new(count: u32, bounds: Lanes, point: impl Fn(u32) -> f32x4 + Sync) -> Self {
+    pub fn new(count: u32, bounds: SimdAabb, point: impl Fn(u32) -> f32x4 + Sync) -> Self {
         // The cells are cubes: stretching a flat scene would spend a third of the cuts on its thickness.
         let side = bounds.aabb().extent().into_iter().fold(1e-30, f32::max);
         let (scale, index_mask) = (f32x4::splat(65_535.0 / side), u64::from(count).next_power_of_two() - 1);
         let key = |index: u32| {
             let [x, y, z, _] = ((point(index) - bounds.min) * scale).fast_trunc_int().to_array();
-            let spread = |shift: i32, of: i32| SPREAD[usize::from((of >> shift) as u8)];
+            let spread = |shift: i32, coordinate: i32| SPREAD_BITS[usize::from((coordinate >> shift) as u8)];
             let bits = |shift| u64::from(spread(shift, x) << 2 | spread(shift, y) << 1 | spread(shift, z));
             (bits(8) << 40 | bits(0) << 16) & !index_mask | u64::from(index)
         };
         let mut unsorted = vec![0; count as usize];
         unsorted.par_chunks_mut(CHUNK).enumerate().for_each(|(chunk, keys)| {
-            (0..).zip(keys).for_each(|(within, out)| *out = key((chunk * CHUNK) as u32 + within));
+            (0..).zip(keys).for_each(|(offset, out)| *out = key((chunk * CHUNK) as u32 + offset));
         });
         Self { keys: sorted(&unsorted), index_mask }
     }
 
-    pub fn whole(&self) -> Stretch<'_> {
-        Stretch { keys: &self.keys, index_mask: self.index_mask }
+    pub fn full_range(&self) -> MortonRange<'_> {
+        MortonRange { keys: &self.keys, index_mask: self.index_mask }
     }
 }
 
@@ -67,10 +67,10 @@ fn sorted(unsorted: &[u64]) -> Vec<u64> {
 /// `keys` starts at `first`, and `ends` says where each of its buckets ends.
 fn sort_buckets(keys: &mut [u64], ends: &[u32], first: u32) {
     if keys.len() > CHUNK && ends.len() > 1 {
-        let (early, late) = ends.split_at(ends.len() / 2);
-        let middle = early[early.len() - 1];
+        let (left_ends, right_ends) = ends.split_at(ends.len() / 2);
+        let middle = left_ends[left_ends.len() - 1];
         let (left, right) = keys.split_at_mut((middle - first) as usize);
-        rayon::join(|| sort_buckets(left, early, first), || sort_buckets(right, late, middle));
+        rayon::join(|| sort_buckets(left, left_ends, first), || sort_buckets(right, right_ends, middle));
     } else {
         ends.iter().fold(first, |start, &end| {
             keys[(start - first) as usize..(end - first) as usize].sort_unstable();
@@ -79,32 +79,32 @@ fn sort_buckets(keys: &mut [u64], ends: &[u32], first: u32) {
     }
 }
 
-/// A piece of a [`Curve`].
-pub struct Stretch<'a> {
+/// A piece of a [`MortonOrder`].
+pub struct MortonRange<'a> {
     keys: &'a [u64],
     index_mask: u64,
 }
 
-impl Divisible for Stretch<'_> {
+impl Splittable for MortonRange<'_> {
     #[inline]
     fn len(&self) -> usize {
         self.keys.len()
     }
 
     #[inline]
-    fn primitive(&self, place: usize) -> u32 {
-        (self.keys[place] & self.index_mask) as u32
+    fn primitive(&self, index: usize) -> u32 {
+        (self.keys[index] & self.index_mask) as u32
     }
 
     #[inline]
-    fn weight(&self) -> f32 {
+    fn priority(&self) -> f32 {
         self.keys.len() as u32 as f32
     }
 
     #[inline]
-    fn divide(&mut self, in_halves: bool) -> Self {
+    fn split(&mut self, at_median: bool) -> Self {
         let bit = 1 << (self.keys[0] ^ self.keys[self.len() - 1]).ilog2();
-        let middle = if in_halves { self.len() / 2 } else { self.keys.partition_point(|key| key & bit == 0) };
+        let middle = if at_median { self.len() / 2 } else { self.keys.partition_point(|key| key & bit == 0) };
         let (left, right) = self.keys.split_at(middle);
         self.keys = left;
         Self { keys: right, ..*self }

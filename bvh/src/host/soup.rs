@@ -1,17 +1,17 @@
-use super::lanes::PaddedCorners;
+use super::simd_aabb::PaddedVertices;
 
 /// Triangles to build a tree over. Building waits mostly for their memory, so it says what it will want next.
-pub trait Soup: Sync + Copy {
-    fn corners(&self, triangle: u32) -> PaddedCorners;
+pub trait TriangleSoup: Sync + Copy {
+    fn vertices(&self, triangle: u32) -> PaddedVertices;
 
     /// The number may be any.
     fn prefetch_triangle(&self, _triangle: u32) {}
 
-    fn prefetch_corners(&self, _triangle: u32) {}
+    fn prefetch_vertices(&self, _triangle: u32) {}
 }
 
-impl<F: Fn(u32) -> PaddedCorners + Sync + Copy> Soup for F {
-    fn corners(&self, triangle: u32) -> PaddedCorners {
+impl<F: Fn(u32) -> PaddedVertices + Sync + Copy> TriangleSoup for F {
+    fn vertices(&self, triangle: u32) -> PaddedVertices {
         self(triangle)
     }
 }

@@ -1,10 +1,10 @@
 //! Splitting by a plane that triangles may straddle: Stich, Friedrich and Dietrich, "Spatial Splits in Bounding Volume
 //! Hierarchies" (2009).
 
-use super::aabb::ROUNDING;
-use super::binned::Reference;
-use super::lanes::Lanes;
-use crate::{PaddedCorners, Soup};
+use super::aabb::RELATIVE_ERROR;
+use super::binned::PrimRef;
+use super::simd_aabb::SimdAabb;
+use crate::{PaddedVertices, TriangleSoup};
 use rayon::prelude::*;
 use wide::f32x4;
 
@@ -12,80 +12,91 @@ const BINS: usize = 16;
 /// References in one task.
 const CHUNK: usize = 4096;
 /// Of the cost of the split that duplicates nothing.
-const WORTHWHILE: f32 = 0.97;
+const MAX_COST_RATIO: f32 = 0.97;
 
 #[derive(Clone, Copy)]
 struct Bin {
-    bounds: Lanes,
-    entering: u32,
-    leaving: u32,
+    bounds: SimdAabb,
+    entries: u32,
+    exits: u32,
 }
 
 type Bins = [[Bin; BINS]; 3];
-const NO_BINS: Bins = [[Bin { bounds: Lanes::EMPTY, entering: 0, leaving: 0 }; BINS]; 3];
+const EMPTY_BINS: Bins = [[Bin { bounds: SimdAabb::EMPTY, entries: 0, exits: 0 }; BINS]; 3];
 
 /// The parts of a triangle that are within `bounds`, and below and above a plane. Either may be inside out.
 #[inline]
-fn cut(corners @ [a, b, c]: PaddedCorners, bounds: Lanes, axis: usize, plane: f32) -> [Lanes; 2] {
-    let mut sides = [Lanes::EMPTY; 2];
+fn clip_triangle(vertices @ [a, b, c]: PaddedVertices, bounds: SimdAabb, axis: usize, plane: f32) -> [SimdAabb; 2] {
+    let mut sides = [SimdAabb::EMPTY; 2];
     for (from, to) in [(a, b), (b, c), (c, a)] {
         let (start, end) = (from.as_array()[axis], to.as_array()[axis]);
         let side = usize::from(start > plane);
-        sides[side] = sides[side].union(Lanes::at(from));
+        sides[side] = sides[side].union(SimdAabb::from_point(from));
         if (start > plane) != (end > plane) {
-            let crossing = Lanes::at(from + (to - from) * ((plane - start) / (end - start)));
+            let crossing = SimdAabb::from_point(from + (to - from) * ((plane - start) / (end - start)));
             sides = [sides[0].union(crossing), sides[1].union(crossing)];
         }
     }
     // The crossings round at the whole triangle's scale, however near the origin they are.
-    let margin = ROUNDING * Lanes::around(corners).aabb().magnitude();
-    sides.map(|side| side.grown(margin).intersection(bounds))
+    let margin = RELATIVE_ERROR * SimdAabb::from_triangle(vertices).aabb().max_abs_coordinate();
+    sides.map(|side| side.expanded(margin).intersection(bounds))
 }
 
-struct Grid {
+struct BinMapping {
     start: f32x4,
     step: [f32; 4],
     scale: f32x4,
 }
 
-impl Grid {
+impl BinMapping {
     fn plane(&self, axis: usize, bin: usize) -> f32 {
         self.start.as_array()[axis] + self.step[axis] * bin as f32
     }
 
     /// The first and last bins of a box, on each axis. One that only touches a plane does not cross it.
     #[inline(always)]
-    fn span(&self, bounds: Lanes) -> [[i32; 4]; 2] {
-        let bin = |place: f32x4| place.fast_max(f32x4::ZERO).fast_min(f32x4::splat(BINS as f32 - 0.5));
+    fn bin_range(&self, bounds: SimdAabb) -> [[i32; 4]; 2] {
+        let bin = |position: f32x4| position.fast_max(f32x4::ZERO).fast_min(f32x4::splat(BINS as f32 - 0.5));
         let first = bin((bounds.min - self.start) * self.scale + 1e-3);
         [first, bin((bounds.max - self.start) * self.scale - 1e-3).fast_max(first)]
-            .map(|it| it.fast_trunc_int().to_array())
+            .map(|bins| bins.fast_trunc_int().to_array())
     }
 
     /// Adds a triangle's slices to the bins from number `first` on, and gives the rest of its box. This only estimates
     /// costs, so it has no margins and takes each slice's box from the two ends of the cuts about it.
     #[inline(always)]
-    fn chop(&self, mut corners: PaddedCorners, bounds: Lanes, axis: usize, bins: &mut [Bin], first: usize) -> Lanes {
-        let height = |corner: &f32x4| corner.as_array()[axis];
+    fn chop(
+        &self,
+        mut vertices: PaddedVertices,
+        bounds: SimdAabb,
+        axis: usize,
+        bins: &mut [Bin],
+        first: usize,
+    ) -> SimdAabb {
+        let coordinate = |vertex: &f32x4| vertex.as_array()[axis];
         for (low, high) in [(0, 1), (1, 2), (0, 1)] {
-            let (a, b) = (corners[low], corners[high]);
-            let is_sorted = f32x4::splat(height(&a)).simd_le(f32x4::splat(height(&b)));
-            (corners[low], corners[high]) = (is_sorted.select(a, b), is_sorted.select(b, a));
+            let (a, b) = (vertices[low], vertices[high]);
+            let is_sorted = f32x4::splat(coordinate(&a)).simd_le(f32x4::splat(coordinate(&b)));
+            (vertices[low], vertices[high]) = (is_sorted.select(a, b), is_sorted.select(b, a));
         }
-        let [low, middle, high] = corners;
-        let slope = |from: f32x4, to: f32x4| (to - from) / (height(&to) - height(&from)).max(1e-20);
-        let (long, lower, upper) = (slope(low, high), slope(low, middle), slope(middle, high));
-        let section = |plane: f32| {
-            let (plane, bend) = (plane.max(height(&low)).min(height(&high)), height(&middle));
-            let is_past = f32x4::splat(plane).simd_gt(f32x4::splat(bend));
-            let short = middle + is_past.select(upper, lower) * (plane - bend);
-            (Lanes::at(low + long * (plane - height(&low))).union(Lanes::at(short)), is_past)
+        let [low, middle, high] = vertices;
+        let slope = |from: f32x4, to: f32x4| (to - from) / (coordinate(&to) - coordinate(&from)).max(1e-20);
+        let (long_slope, lower_slope, upper_slope) = (slope(low, high), slope(low, middle), slope(middle, high));
+        let cross_section = |plane: f32| {
+            let (plane, middle_position) = (plane.max(coordinate(&low)).min(coordinate(&high)), coordinate(&middle));
+            let is_past = f32x4::splat(plane).simd_gt(f32x4::splat(middle_position));
+            let on_short_edge = middle + is_past.select(upper_slope, lower_slope) * (plane - middle_position);
+            (
+                SimdAabb::from_point(low + long_slope * (plane - coordinate(&low)))
+                    .union(SimdAabb::from_point(on_short_edge)),
+                is_past,
+            )
         };
-        let mut before = section(bounds.min.as_array()[axis]);
+        let mut before = cross_section(bounds.min.as_array()[axis]);
         let mut slice = |plane: f32| {
-            let after = section(plane);
-            let corner = Lanes::at((after.1 ^ before.1).select(middle, after.0.min));
-            std::mem::replace(&mut before, after).0.union(after.0).union(corner).intersection(bounds)
+            let after = cross_section(plane);
+            let vertex = SimdAabb::from_point((after.1 ^ before.1).select(middle, after.0.min));
+            std::mem::replace(&mut before, after).0.union(after.0).union(vertex).intersection(bounds)
         };
         for (index, bin) in (first + 1..).zip(bins) {
             bin.bounds = bin.bounds.union(slice(self.plane(axis, index)));
@@ -93,50 +104,50 @@ impl Grid {
         slice(bounds.max.as_array()[axis])
     }
 
-    fn fill(&self, references: &[Reference], soup: &impl Soup) -> Bins {
-        let mut bins = NO_BINS;
+    fn bin(&self, references: &[PrimRef], soup: &impl TriangleSoup) -> Bins {
+        let mut bins = EMPTY_BINS;
         for reference in references {
-            let [first, last] = self.span(reference.0);
+            let [first, last] = self.bin_range(reference.0);
             for (axis, row) in bins.iter_mut().enumerate() {
                 let (first, last, mut rest) = (first[axis] as usize % BINS, last[axis] as usize % BINS, reference.0);
                 if first < last {
-                    rest = self.chop(soup.corners(reference.index()), rest, axis, &mut row[first..last], first);
+                    rest = self.chop(soup.vertices(reference.index()), rest, axis, &mut row[first..last], first);
                 }
                 row[last].bounds = row[last].bounds.union(rest);
-                row[first].entering += 1;
-                row[last].leaving += 1;
+                row[first].entries += 1;
+                row[last].exits += 1;
             }
         }
         bins
     }
 }
 
-fn merge(mut all: Bins, part: Bins) -> Bins {
-    for (bin, other) in all.as_flattened_mut().iter_mut().zip(part.as_flattened()) {
+fn merge(mut total: Bins, part: Bins) -> Bins {
+    for (bin, other) in total.as_flattened_mut().iter_mut().zip(part.as_flattened()) {
         *bin = Bin {
             bounds: bin.bounds.union(other.bounds),
-            entering: bin.entering + other.entering,
-            leaving: bin.leaving + other.leaving,
+            entries: bin.entries + other.entries,
+            exits: bin.exits + other.exits,
         };
     }
-    all
+    total
 }
 
 /// The axis and the first bin above, if a plane costs less than `least`, and both sides shrink and fit in `room`.
-fn cheapest_plane(bins: &Bins, len: usize, room: usize, mut least: f32) -> Option<(usize, usize)> {
+fn best_split(bins: &Bins, len: usize, capacity: usize, mut min_cost: f32) -> Option<(usize, usize)> {
     let mut best = None;
     for (axis, row) in bins.iter().enumerate() {
-        let (mut bounds, mut count, mut above) = (Lanes::EMPTY, 0, [(0.0, 0); BINS]);
+        let (mut bounds, mut count, mut above) = (SimdAabb::EMPTY, 0, [(0.0, 0); BINS]);
         for bin in (1..BINS).rev() {
-            (bounds, count) = (bounds.union(row[bin].bounds), count + row[bin].leaving as usize);
+            (bounds, count) = (bounds.union(row[bin].bounds), count + row[bin].exits as usize);
             above[bin] = (bounds.half_area_or_zero() * count as f32, count);
         }
-        (bounds, count) = (Lanes::EMPTY, 0);
+        (bounds, count) = (SimdAabb::EMPTY, 0);
         for bin in 1..BINS {
-            (bounds, count) = (bounds.union(row[bin - 1].bounds), count + row[bin - 1].entering as usize);
-            let (cost, others) = (bounds.half_area_or_zero() * count as f32 + above[bin].0, above[bin].1);
-            if cost < least && count.max(others) < len && count + others <= room {
-                (best, least) = (Some((axis, bin)), cost);
+            (bounds, count) = (bounds.union(row[bin - 1].bounds), count + row[bin - 1].entries as usize);
+            let (cost, above_count) = (bounds.half_area_or_zero() * count as f32 + above[bin].0, above[bin].1);
+            if cost < min_cost && count.max(above_count) < len && count + above_count <= capacity {
+                (best, min_cost) = (Some((axis, bin)), cost);
             }
         }
     }
@@ -144,24 +155,31 @@ fn cheapest_plane(bins: &Bins, len: usize, room: usize, mut least: f32) -> Optio
 }
 
 /// If that beats `cost`, splits the first `len` references, and gives how many are now below and, behind those, above.
-pub fn split(buffer: &mut [Reference], len: usize, bounds: Lanes, cost: f32, soup: &impl Soup) -> Option<[usize; 2]> {
+pub fn split(
+    buffer: &mut [PrimRef],
+    len: usize,
+    bounds: SimdAabb,
+    cost: f32,
+    soup: &impl TriangleSoup,
+) -> Option<[usize; 2]> {
     let step = (bounds.extent() / BINS as f32).fast_max(f32x4::splat(1e-30));
-    let grid = Grid { start: bounds.min, step: step.to_array(), scale: f32x4::ONE / step };
+    let mapping = BinMapping { start: bounds.min, step: step.to_array(), scale: f32x4::ONE / step };
     let bins = match &buffer[..len] {
-        few if len < 2 * CHUNK => grid.fill(few, soup),
-        many => many.par_chunks(CHUNK).map(|chunk| grid.fill(chunk, soup)).reduce(|| NO_BINS, merge),
+        references if len < 2 * CHUNK => mapping.bin(references, soup),
+        references => references.par_chunks(CHUNK).map(|chunk| mapping.bin(chunk, soup)).reduce(|| EMPTY_BINS, merge),
     };
-    let (axis, first_above) = cheapest_plane(&bins, len, buffer.len(), WORTHWHILE * cost)?;
+    let (axis, first_above) = best_split(&bins, len, buffer.len(), MAX_COST_RATIO * cost)?;
 
     let (mut below, mut end) = (0, len);
     for index in 0..len {
         let reference = buffer[index];
-        let [starts_below, ends_below] = grid.span(reference.0).map(|bins| (bins[axis] as usize) < first_above);
+        let [starts_below, ends_below] = mapping.bin_range(reference.0).map(|bins| (bins[axis] as usize) < first_above);
         if starts_below && !ends_below {
-            let parts = cut(soup.corners(reference.index()), reference.0, axis, grid.plane(axis, first_above));
+            let parts =
+                clip_triangle(soup.vertices(reference.index()), reference.0, axis, mapping.plane(axis, first_above));
             // What was cut before may turn out to have nothing on one side. Its whole box is never wrong.
             let part =
-                |part: Lanes| Reference::new(reference.index(), if part.is_empty() { reference.0 } else { part });
+                |part: SimdAabb| PrimRef::new(reference.index(), if part.is_empty() { reference.0 } else { part });
             [buffer[index], buffer[end]] = parts.map(part);
             end += 1;
         }

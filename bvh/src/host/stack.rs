@@ -35,7 +35,7 @@ impl<'a, T: Copy> Stack<'a, T> {
     }
 
     #[inline(always)]
-    pub fn restart_with(&mut self, bottom: T) {
+    pub fn reset_to(&mut self, bottom: T) {
         self.slots[0].write(bottom);
         self.len = 1;
     }
@@ -43,10 +43,10 @@ impl<'a, T: Copy> Stack<'a, T> {
     /// # Safety
     /// There must be a free slot, whether or not it is used.
     #[inline(always)]
-    pub unsafe fn push_if(&mut self, is_kept: bool, entry: T) {
+    pub unsafe fn push_if(&mut self, condition: bool, entry: T) {
         // SAFETY: the caller's promise.
         unsafe { self.slots.get_unchecked_mut(self.len as usize) }.write(entry);
-        self.len += u32::from(is_kept);
+        self.len += u32::from(condition);
     }
 
     /// # Safety
@@ -60,13 +60,13 @@ impl<'a, T: Copy> Stack<'a, T> {
     /// # Safety
     /// It must not be empty.
     #[inline(always)]
-    pub unsafe fn drop_top_if(&mut self, is_dropped: bool) {
-        self.len -= u32::from(is_dropped);
+    pub unsafe fn pop_if(&mut self, condition: bool) {
+        self.len -= u32::from(condition);
     }
 
     #[inline(always)]
-    pub fn keep_bottom_if(&mut self, only: bool) {
-        self.len = self.len.min(core::hint::select_unpredictable(only, 1, u32::MAX));
+    pub fn truncate_to_bottom_if(&mut self, condition: bool) {
+        self.len = self.len.min(core::hint::select_unpredictable(condition, 1, u32::MAX));
     }
 
     /// Pushes, then sinks the entry below those above `floor` that are smaller, so that the least is popped first.
@@ -74,11 +74,11 @@ impl<'a, T: Copy> Stack<'a, T> {
     /// # Safety
     /// There must be a free slot.
     #[inline(always)]
-    pub unsafe fn insert(&mut self, floor: u32, mut entry: T)
+    pub unsafe fn insert_sorted(&mut self, base: u32, mut entry: T)
     where
         T: Ord,
     {
-        for index in floor..self.len {
+        for index in base..self.len {
             // SAFETY: `push` wrote every slot below `len`.
             let slot = unsafe { self.slots.get_unchecked_mut(index as usize).assume_init_mut() };
             (*slot, entry) = (entry.max(*slot), entry.min(*slot));

@@ -1,6 +1,6 @@
 //! The shape of an 8-wide tree, before it has boxes. Every builder ends in one.
 
-use super::{PARALLEL_PRIMITIVES, halving_is_due};
+use super::{MIN_PARALLEL_PRIMITIVES, needs_median_split};
 use arrayvec::ArrayVec;
 use rayon::prelude::*;
 use std::array::from_fn;
@@ -24,8 +24,8 @@ pub struct Topology<const LEAF_SIZE: usize> {
 }
 
 /// A subtree that is yet to be laid out.
-pub trait Branch<const LEAF_SIZE: usize>: Send + Sized {
-    fn primitives(&self) -> usize;
+pub trait PendingSubtree<const LEAF_SIZE: usize>: Send + Sized {
+    fn primitive_count(&self) -> usize;
 
     fn as_leaf(&self) -> Option<[u32; LEAF_SIZE]>;
 
@@ -34,98 +34,101 @@ pub trait Branch<const LEAF_SIZE: usize>: Send + Sized {
 
 impl<const LEAF_SIZE: usize> Topology<LEAF_SIZE> {
     /// The root is node 0 or, if there are no nodes, leaf 0.
-    pub fn of(root: impl Branch<LEAF_SIZE>) -> Self {
-        Self::at_depth(root, 1)
+    pub fn build(root: impl PendingSubtree<LEAF_SIZE>) -> Self {
+        Self::build_at_depth(root, 1)
     }
 
-    fn at_depth(root: impl Branch<LEAF_SIZE>, depth: usize) -> Self {
-        let leaves = 2 * root.primitives() / (LEAF_SIZE + 1);
-        let mut topology = Self { nodes: Vec::with_capacity(leaves / 3), leaves: Vec::with_capacity(leaves) };
+    fn build_at_depth(root: impl PendingSubtree<LEAF_SIZE>, depth: usize) -> Self {
+        let leaf_estimate = 2 * root.primitive_count() / (LEAF_SIZE + 1);
+        let mut topology =
+            Self { nodes: Vec::with_capacity(leaf_estimate / 3), leaves: Vec::with_capacity(leaf_estimate) };
         topology.add(root, depth);
         topology
     }
 
     #[inline(always)]
-    fn add(&mut self, branch: impl Branch<LEAF_SIZE>, depth: usize) -> u32 {
-        let Some(leaf) = branch.as_leaf() else { return self.add_node(branch, depth) };
+    fn add(&mut self, subtree: impl PendingSubtree<LEAF_SIZE>, depth: usize) -> u32 {
+        let Some(leaf) = subtree.as_leaf() else { return self.add_node(subtree, depth) };
         self.leaves.push(leaf);
         LEAF | (self.leaves.len() - 1) as u32
     }
 
-    fn add_node(&mut self, branch: impl Branch<LEAF_SIZE>, depth: usize) -> u32 {
-        let (place, is_large) = (self.nodes.len(), branch.primitives() >= PARALLEL_PRIMITIVES);
+    fn add_node(&mut self, subtree: impl PendingSubtree<LEAF_SIZE>, depth: usize) -> u32 {
+        let (index, is_large) = (self.nodes.len(), subtree.primitive_count() >= MIN_PARALLEL_PRIMITIVES);
         self.nodes.push([UNUSED_SLOT; WIDTH]);
-        let mut children = branch.children(depth);
+        let mut children = subtree.children(depth);
         if is_large {
             let children: Vec<_> = children.drain(..).collect();
-            let parts: Vec<_> = children.into_par_iter().map(|child| Self::at_depth(child, depth + 1)).collect();
-            for (slot, part) in parts.into_iter().enumerate() {
-                self.nodes[place][slot] = self.append(part);
+            let subtrees: Vec<_> =
+                children.into_par_iter().map(|child| Self::build_at_depth(child, depth + 1)).collect();
+            for (slot, subtree) in subtrees.into_iter().enumerate() {
+                self.nodes[index][slot] = self.append(subtree);
             }
         } else {
             for (slot, child) in children.drain(..).enumerate() {
-                self.nodes[place][slot] = self.add(child, depth + 1);
+                self.nodes[index][slot] = self.add(child, depth + 1);
             }
         }
-        place as u32
+        index as u32
     }
 
-    fn append(&mut self, part: Self) -> u32 {
-        let (nodes, leaves) = (self.nodes.len() as u32, self.leaves.len() as u32);
-        let moved = |slot: usize, link: u32| match link {
+    fn append(&mut self, subtree: Self) -> u32 {
+        let (node_offset, leaf_offset) = (self.nodes.len() as u32, self.leaves.len() as u32);
+        let rebase = |slot: usize, link: u32| match link {
             UNUSED_SLOT if slot > 0 => link,
-            LEAF.. => link + leaves,
-            _ => link + nodes,
+            LEAF.. => link + leaf_offset,
+            _ => link + node_offset,
         };
-        self.nodes.extend(part.nodes.iter().map(|links| from_fn(|slot| moved(slot, links[slot]))));
-        self.leaves.extend(part.leaves);
-        if part.nodes.is_empty() { LEAF | leaves } else { nodes }
+        self.nodes.extend(subtree.nodes.iter().map(|links| from_fn(|slot| rebase(slot, links[slot]))));
+        self.leaves.extend(subtree.leaves);
+        if subtree.nodes.is_empty() { LEAF | leaf_offset } else { node_offset }
     }
 }
 
 /// Primitives that a top-down builder cuts in two.
-pub(super) trait Divisible: Send + Sized {
+pub(super) trait Splittable: Send + Sized {
     fn len(&self) -> usize;
 
-    fn primitive(&self, place: usize) -> u32;
+    fn primitive(&self, index: usize) -> u32;
 
     /// Of a node's children, the heaviest is divided first.
-    fn weight(&self) -> f32;
+    fn priority(&self) -> f32;
 
     /// Keeps one part and gives the other. Neither is empty.
-    fn divide(&mut self, in_halves: bool) -> Self;
+    fn split(&mut self, at_median: bool) -> Self;
 }
 
 /// Fills each node by dividing its heaviest child until there are eight.
 pub(super) struct Greedy<D>(pub D);
 
-impl<D: Divisible, const LEAF_SIZE: usize> Branch<LEAF_SIZE> for Greedy<D> {
-    fn primitives(&self) -> usize {
+impl<D: Splittable, const LEAF_SIZE: usize> PendingSubtree<LEAF_SIZE> for Greedy<D> {
+    fn primitive_count(&self) -> usize {
         self.0.len()
     }
 
     #[inline]
     fn as_leaf(&self) -> Option<[u32; LEAF_SIZE]> {
         let last = self.0.len() - 1;
-        let place = |place: usize| select_unpredictable(place <= last, self.0.primitive(place.min(last)), NO_PRIMITIVE);
-        (self.0.len() <= LEAF_SIZE).then(|| from_fn(place))
+        let index = |index: usize| select_unpredictable(index <= last, self.0.primitive(index.min(last)), NO_PRIMITIVE);
+        (self.0.len() <= LEAF_SIZE).then(|| from_fn(index))
     }
 
     #[inline]
     fn children(self, depth: usize) -> ArrayVec<Self, WIDTH> {
-        let in_halves = halving_is_due(self.0.len(), depth);
-        let weight = |Self(part): &Self| if part.len() > LEAF_SIZE { part.weight() } else { -1.0 };
-        let (mut children, mut weights, mut heaviest) = (ArrayVec::new(), [-1.0; WIDTH], 0);
+        let at_median = needs_median_split(self.0.len(), depth);
+        let priority = |Self(part): &Self| if part.len() > LEAF_SIZE { part.priority() } else { -1.0 };
+        let (mut children, mut priorities, mut largest) = (ArrayVec::new(), [-1.0; WIDTH], 0);
         children.push(self);
         for slot in 1..WIDTH {
-            let other = Self(children[heaviest].0.divide(in_halves));
-            (weights[heaviest], weights[slot]) = (weight(&children[heaviest]), weight(&other));
+            let other = Self(children[largest].0.split(at_median));
+            (priorities[largest], priorities[slot]) = (priority(&children[largest]), priority(&other));
             children.push(other);
-            let mut most = -1.0;
-            for (slot, &weight) in weights.iter().enumerate() {
-                (most, heaviest) = (max(weight, most), select_unpredictable(weight > most, slot, heaviest));
+            let mut max_priority = -1.0;
+            for (slot, &priority) in priorities.iter().enumerate() {
+                (max_priority, largest) =
+                    (max(priority, max_priority), select_unpredictable(priority > max_priority, slot, largest));
             }
-            if most < 0.0 {
+            if max_priority < 0.0 {
                 break;
             }
         }

@@ -3,26 +3,27 @@
 //! Every kernel is launched in blocks of [`BLOCK_THREADS`], with arguments as `launch.rs` describes them and a scene
 //! whose indices are in range. That, and what each adds, is what their `# Safety` sections ask.
 
+mod aov;
 mod film;
 mod megakernel;
-mod panes;
 mod queue;
-mod surfaces;
+mod thin_glass;
 mod traverse;
 mod wavefront;
 
-pub use film::OwnPixel;
+pub use film::ThreadPerPixel;
 
 use crate::frame::{Frame, Mode, TILE_PIXELS, TILE_SIZE};
 use crate::launch::{BLOCK_THREADS, Wave};
 use crate::math::*;
-use crate::path::{Connection, HasRay, Path, gather};
+use crate::path::{HasRay, Path, ShadowRay, add_radiance};
 use tandem_bvh::Hit;
-use tandem_intrinsics::simt::{Scratch, WARP, add};
+use tandem_intrinsics::simt::{SharedScratch, WARP_SIZE, add};
 use tandem_intrinsics::trap;
 
 const TILE: u32 = TILE_PIXELS as u32;
-const _: () = assert!(BLOCK_THREADS.is_multiple_of(WARP) && BLOCK_THREADS <= Scratch::MOST_THREADS && TILE_SIZE == 16);
+const _: () =
+    assert!(BLOCK_THREADS.is_multiple_of(WARP_SIZE) && BLOCK_THREADS <= SharedScratch::MAX_THREADS && TILE_SIZE == 16);
 
 #[panic_handler]
 fn panic(_: &core::panic::PanicInfo) -> ! {
@@ -30,8 +31,8 @@ fn panic(_: &core::panic::PanicInfo) -> ! {
 }
 
 /// What a path has left to do after a bounce, besides going on.
-struct Shaded {
-    connection: Option<Connection>,
+struct ShadeResult {
+    shadow_ray: Option<ShadowRay>,
     /// Also if a plane has already blocked it.
     has_shadow_ray: bool,
 }
@@ -41,66 +42,68 @@ impl Wave {
     /// closer than those of 16 by 2.
     #[inline(always)]
     fn locate(&self, path: u32) -> (Option<[u32; 2]>, u32) {
-        let (warp, lane) = (path % TILE / WARP, path % WARP);
-        let within = (warp / 2 * 4 + lane / 8) * TILE_SIZE + warp % 2 * 8 + lane % 8;
+        let (warp, lane) = (path % TILE / WARP_SIZE, path % WARP_SIZE);
+        let index_in_tile = (warp / 2 * 4 + lane / 8) * TILE_SIZE + warp % 2 * 8 + lane % 8;
         (
-            self.frame.pixel(self.scene.aids.tile(self.first_tile + path % self.pixels.max(1) / TILE), within),
-            path / TILE * self.planes * TILE + within,
+            self.frame
+                .pixel(self.scene.resources.tile(self.first_tile + path % self.pixels.max(1) / TILE), index_in_tile),
+            path / TILE * self.planes * TILE + index_in_tile,
         )
     }
 
     #[inline]
-    fn start_path(&self, number: u32) -> Option<Path> {
-        let (pixel, place) = self.locate(number);
-        let mut path = Path::generate(&self.frame, pixel?, self.first_sample + number / self.pixels.max(1));
-        if self.frame.takes_shortcuts() && matches!(self.frame.mode, Mode::Probes) {
-            path.leave_probe(&self.scene, pixel?);
+    fn start_path(&self, path_index: u32) -> Option<Path> {
+        let (pixel, accumulator) = self.locate(path_index);
+        let mut path = Path::generate(&self.frame, pixel?, self.first_sample + path_index / self.pixels.max(1));
+        if self.frame.uses_fast_modes() && matches!(self.frame.mode, Mode::Probes) {
+            path.start_at_probe(&self.scene, pixel?);
         }
-        path.pixel = place;
+        path.pixel = accumulator;
         Some(path)
     }
 
     /// # Safety
     /// `place` must be one that `locate` gave.
     #[inline(always)]
-    unsafe fn add_light(&self, place: u32, radiance: Rgb) {
-        let mut sound = splat(0.0);
-        gather(&mut sound, radiance);
-        if largest(sound) > 0.0 {
+    unsafe fn accumulate(&self, accumulator: u32, radiance: Rgb) {
+        let mut finite = splat(0.0);
+        add_radiance(&mut finite, radiance);
+        if max_component(finite) > 0.0 {
             for channel in 0..3 {
                 // SAFETY: the caller's promise.
-                unsafe { add(self.light.add(place as usize).cast::<f32>().add(channel), sound[channel]) };
+                unsafe { add(self.radiance.add(accumulator as usize).cast::<f32>().add(channel), finite[channel]) };
             }
         }
     }
 
     /// `hit` is what the trees gave, infinitely far for a miss. Planes are tested here, where all lanes have a ray at once.
     #[inline(always)]
-    fn with_planes(&self, path: &Path, hit: &Hit) -> Option<Hit> {
-        let plane = path.sieve().over(&self.scene).meet_planes(&path.ray());
-        if hit.t < path.ray().up_to(plane).far { Some(*hit) } else { plane }
+    fn closest_with_planes(&self, path: &Path, hit: &Hit) -> Option<Hit> {
+        let plane = path.filter().query(&self.scene).intersect_planes(&path.ray());
+        if hit.t < path.ray().clipped_to(plane).t_max { Some(*hit) } else { plane }
     }
 
     /// # Safety
     /// The path must be one of this wave's.
     #[inline]
-    unsafe fn shade(&self, path: &mut Path, hit: &Hit) -> Shaded {
-        let (hit, mut found) = (self.with_planes(path, hit), splat(0.0));
+    unsafe fn shade(&self, path: &mut Path, hit: &Hit) -> ShadeResult {
+        let (hit, mut emitted) = (self.closest_with_planes(path, hit), splat(0.0));
         let tile = self.first_tile + path.pixel / TILE / self.planes.max(1) % (self.pixels / TILE).max(1);
-        let slot = self.scene.aids.tile(tile) * TILE + path.pixel % TILE;
+        let pixel_index = self.scene.resources.tile(tile) * TILE + path.pixel % TILE;
         // Its planes may change in the bounce.
-        let place = path.pixel;
-        let connection = path.advance(&self.scene, &self.frame, hit, slot, &mut found);
-        let mut connection = connection.map(|it| if self.frame.has(Frame::SPLIT) { path.sort(it) } else { it });
+        let accumulator = path.pixel;
+        let shadow_ray = path.advance(&self.scene, &self.frame, hit, pixel_index, &mut emitted);
+        let mut shadow_ray =
+            shadow_ray.map(|ray| if self.frame.has(Frame::SPLIT) { path.route_direct(ray) } else { ray });
         if self.frame.has(Frame::DIRECTIONAL) {
-            let sorted = path.sort_by_direction(connection.unwrap_or_default());
-            connection = connection.and(Some(sorted));
+            let routed = path.route_by_direction(shadow_ray.unwrap_or_default());
+            shadow_ray = shadow_ray.and(Some(routed));
         }
         // SAFETY: the caller's promise.
-        unsafe { self.add_light(place, found) };
-        Shaded {
-            has_shadow_ray: connection.is_some(),
-            connection: connection.filter(|it| it.sieve.over(&self.scene).meet_planes(&it.ray).is_none()),
+        unsafe { self.accumulate(accumulator, emitted) };
+        ShadeResult {
+            has_shadow_ray: shadow_ray.is_some(),
+            shadow_ray: shadow_ray.filter(|ray| ray.filter.query(&self.scene).intersect_planes(&ray.ray).is_none()),
         }
     }
 }

@@ -1,20 +1,20 @@
 //! Putting records into queues, and handing them out.
 
-use crate::launch::{Progress, Queue};
+use crate::launch::{Queue, QueueCounters};
 use core::mem::MaybeUninit;
 use tandem_intrinsics::load_read_only;
-use tandem_intrinsics::simt::{Ballot, WARP, Warp, load, store};
+use tandem_intrinsics::simt::{Ballot, WARP_SIZE, Warp, load, store};
 
 #[derive(Clone, Copy)]
 #[repr(C, align(16))]
 struct Aligned<T>(T);
 
 impl<T: Copy> Queue<T> {
-    const PARTS: usize = Self::RECORD_BYTES / 16;
+    const CHUNKS: usize = Self::RECORD_BYTES / 16;
 
     #[inline(always)]
-    fn part(&self, index: u32, part: usize) -> *mut [u32; 4] {
-        self.start.wrapping_add(Self::place(index) as usize).wrapping_add(part * WARP as usize)
+    fn chunk(&self, index: u32, chunk: usize) -> *mut [u32; 4] {
+        self.start.wrapping_add(Self::offset(index) as usize).wrapping_add(chunk * WARP_SIZE as usize)
     }
 
     /// # Safety
@@ -22,15 +22,15 @@ impl<T: Copy> Queue<T> {
     #[inline(always)]
     pub unsafe fn get(&self, index: u32) -> T {
         // SAFETY: the caller's promise.
-        unsafe { self.assemble(index, |part| load_read_only(part.cast::<Aligned<[u32; 4]>>()).0) }
+        unsafe { self.assemble(index, |chunk| load_read_only(chunk.cast::<Aligned<[u32; 4]>>()).0) }
     }
 
     /// # Safety
     /// This thread, or an earlier kernel, must have `set` that record, and no other thread may.
     #[inline(always)]
-    pub unsafe fn get_own(&self, index: u32) -> T {
+    pub unsafe fn get_coherent(&self, index: u32) -> T {
         // SAFETY: the caller's promise.
-        unsafe { self.assemble(index, |part| load(part)) }
+        unsafe { self.assemble(index, |chunk| load(chunk)) }
     }
 
     /// # Safety
@@ -40,8 +40,8 @@ impl<T: Copy> Queue<T> {
         let mut record = MaybeUninit::<Aligned<T>>::uninit();
         // SAFETY: the parts add up to the record.
         unsafe {
-            for part in 0..Self::PARTS {
-                record.as_mut_ptr().cast::<[u32; 4]>().add(part).write(read(self.part(index, part)));
+            for chunk in 0..Self::CHUNKS {
+                record.as_mut_ptr().cast::<[u32; 4]>().add(chunk).write(read(self.chunk(index, chunk)));
             }
             record.assume_init().0
         }
@@ -55,8 +55,8 @@ impl<T: Copy> Queue<T> {
         // SAFETY: the caller's promise. A `T` has no padding, and what follows it stays zero.
         unsafe {
             record.as_mut_ptr().cast::<T>().write(value);
-            for part in 0..Self::PARTS {
-                store(self.part(index, part), record.as_ptr().cast::<[u32; 4]>().add(part).read());
+            for chunk in 0..Self::CHUNKS {
+                store(self.chunk(index, chunk), record.as_ptr().cast::<[u32; 4]>().add(chunk).read());
             }
         }
     }
@@ -66,35 +66,35 @@ impl<T: Copy> Queue<T> {
     /// # Safety
     /// `progress` must be this queue's, and there must be room.
     #[inline(always)]
-    pub unsafe fn append(&self, warp: Warp, progress: *mut Progress, value: Option<T>) -> u32 {
-        let having = warp.vote(value.is_some());
+    pub unsafe fn append(&self, warp: Warp, counters: *mut QueueCounters, value: Option<T>) -> u32 {
+        let ballot = warp.vote(value.is_some());
         // SAFETY: the caller's promise. The counter gives each lane a record of its own.
         unsafe {
-            let first = warp.fetch_add(&raw mut (*progress).queued, having.count());
+            let first = warp.fetch_add(&raw mut (*counters).queued, ballot.count());
             if let Some(value) = value {
-                self.set(first + having.rank(), value);
+                self.set(first + ballot.rank(), value);
             }
         }
-        having.count()
+        ballot.count()
     }
 }
 
 /// Hands out the numbers below `end`, each to one lane of the launch. A warp takes 32 at a time from the counter, so
 /// that it seldom waits for that.
-pub struct Dealer {
+pub struct WorkFetcher {
     /// At a multiple of 32 it has none in hand.
     next: u32,
     end: u32,
     taken: *mut u32,
 }
 
-impl Dealer {
+impl WorkFetcher {
     /// # Safety
     /// `progress` must be in global memory.
     #[inline(always)]
-    pub unsafe fn new(progress: *mut Progress, end: u32) -> Self {
+    pub unsafe fn new(counters: *mut QueueCounters, end: u32) -> Self {
         // SAFETY: the caller's promise.
-        Self { next: 0, end, taken: unsafe { &raw mut (*progress).taken } }
+        Self { next: 0, end, taken: unsafe { &raw mut (*counters).taken } }
     }
 
     /// The numbers of the records that earlier kernels have queued.
@@ -102,22 +102,22 @@ impl Dealer {
     /// # Safety
     /// As for `new`, and this kernel must add none.
     #[inline(always)]
-    pub unsafe fn of_queue(progress: *mut Progress) -> Self {
+    pub unsafe fn for_queue(counters: *mut QueueCounters) -> Self {
         // SAFETY: the caller's promise.
-        unsafe { Self::new(progress, queued(progress)) }
+        unsafe { Self::new(counters, queue_len(counters)) }
     }
 
     /// A lane that is not among the `wanting` has to ignore what it gets.
     #[inline(always)]
-    pub fn deal(&mut self, warp: Warp, wanting: Ballot) -> Option<u32> {
-        let (in_hand, mut first) = (self.next.wrapping_neg() % WARP, self.next);
-        if wanting.count() > in_hand {
+    pub fn fetch(&mut self, warp: Warp, requests: Ballot) -> Option<u32> {
+        let (reserved, mut first) = (self.next.wrapping_neg() % WARP_SIZE, self.next);
+        if requests.count() > reserved {
             // SAFETY: as was promised to `new`.
-            self.next = unsafe { warp.fetch_add(self.taken, WARP) }.wrapping_sub(in_hand);
-            first = if wanting.rank() < in_hand { first } else { self.next };
+            self.next = unsafe { warp.fetch_add(self.taken, WARP_SIZE) }.wrapping_sub(reserved);
+            first = if requests.rank() < reserved { first } else { self.next };
         }
-        self.next = self.next.wrapping_add(wanting.count());
-        Some(first.wrapping_add(wanting.rank())).filter(|&number| number < self.end)
+        self.next = self.next.wrapping_add(requests.count());
+        Some(first.wrapping_add(requests.rank())).filter(|&index| index < self.end)
     }
 
     #[inline(always)]
@@ -129,7 +129,7 @@ impl Dealer {
 /// # Safety
 /// `progress` must be in global memory, and this kernel must not add to its queue.
 #[inline(always)]
-pub unsafe fn queued(progress: *mut Progress) -> u32 {
+pub unsafe fn queue_len(counters: *mut QueueCounters) -> u32 {
     // SAFETY: the caller's promise.
-    unsafe { load_read_only(&raw const (*progress).queued) }
+    unsafe { load_read_only(&raw const (*counters).queued) }
 }

@@ -1,65 +1,65 @@
 //! Choosing a light, and a point on it.
 
 mod punctual;
-mod reuse;
-mod ring;
+mod restir;
 mod sky;
 mod sphere;
+mod torus;
 pub mod tree;
 mod triangle;
 
-pub use punctual::{Point, Spot, Sun};
-pub use reuse::{Resampler, Reservoir, Reuse, Taker};
-pub use sky::{Sky, SkyLook};
+pub use punctual::{PointLight, SpotLight, SunLight};
+pub use restir::{Resampler, Reservoir, RestirBuffers, ShadingPoint};
+pub use sky::{Sky, SkySettings};
 pub use sphere::SphereLight;
 pub use triangle::TriangleLight;
 
 use crate::NONE;
-use crate::distribution::Distribution;
-use crate::dressing::Dressing;
+use crate::distribution::DiscreteDistribution;
 use crate::features::Feature;
 use crate::instance::{Instance, Shape};
 use crate::material::Input;
+use crate::material_inputs::MaterialInputs;
 use crate::math::*;
-use crate::query::Primitive;
-use crate::sampler::unit;
+use crate::query::PrimitiveId;
+use crate::sampler::to_unit_float;
 use crate::scene::Scene;
 use tandem_bvh::Hit;
 use tandem_intrinsics::Buffer;
-use tree::{LightTree, Receiver};
+use tree::{LightSampleContext, LightTree};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C, u32)]
-pub enum Source {
+pub enum LightKind {
     Triangle(TriangleLight),
     Sphere(SphereLight),
-    Point(Point),
-    Spot(Spot),
-    Sun(Sun),
+    Point(PointLight),
+    Spot(SpotLight),
+    Sun(SunLight),
     Sky,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C, align(16))]
-pub struct Light(pub Source);
+pub struct Light(pub LightKind);
 
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Lights {
     /// The distant ones, then the near ones.
     pub all: Buffer<Light>,
-    /// A [`Distribution`] over the distant lights and, last, the near ones as a whole.
-    pub totals: Buffer<u32>,
+    /// A [`DiscreteDistribution`] over the distant lights and, last, the near ones as a whole.
+    pub cdf: Buffer<u32>,
     pub tree: LightTree,
     /// The place in the tree, or [`NONE`], of each primitive of a glowing instance, from its `first_light` on.
-    pub places: Buffer<u32>,
+    pub tree_slots: Buffer<u32>,
     pub sky: Sky,
     /// The chance of choosing a near light.
-    pub near_probability: f32,
+    pub local_probability: f32,
     /// About what the distant lights give a surface, as luminance.
-    pub distant_light: f32,
+    pub distant_irradiance: f32,
     /// 0 or 1.
     pub has_sun_discs: u32,
 }
@@ -75,7 +75,7 @@ pub struct LightSample {
     pub value: Rgb,
     /// By solid angle; infinite for a light that no ray can hit.
     pub pdf: f32,
-    pub(crate) primitive: Primitive,
+    pub(crate) primitive: PrimitiveId,
 }
 
 /// Where the sun and the sky are.
@@ -87,7 +87,7 @@ impl LightSample {
         end: DISTANT,
         value: splat(0.0),
         pdf: f32::INFINITY,
-        primitive: Primitive::NONE,
+        primitive: PrimitiveId::NONE,
     };
 
     #[inline(always)]
@@ -99,114 +99,122 @@ impl LightSample {
 /// A light that has been chosen, and the random numbers that are left to find a point on it.
 #[derive(Clone, Copy, Default, PartialEq)]
 #[repr(C)]
-pub struct Pick {
+pub struct LightPick {
     pub light: u32,
     probability: f32,
-    remainder: f32,
+    u_remapped: f32,
     random: u32,
 }
 
-impl Pick {
+impl LightPick {
     #[inline(always)]
-    fn within(&self) -> [f32; 2] {
-        [self.remainder, unit(self.random)]
+    fn uv(&self) -> [f32; 2] {
+        [self.u_remapped, to_unit_float(self.random)]
     }
 
     #[inline(always)]
-    fn weigh(&self, sample: LightSample) -> LightSample {
+    fn apply_probability(&self, sample: LightSample) -> LightSample {
         LightSample { value: sample.value * rcp(self.probability), pdf: sample.pdf * self.probability, ..sample }
     }
 
     /// What [`Lights::sample`] gives, by arithmetic alone, if the light is this triangle, which is opaque and not
     /// [near](TriangleLight::is_near).
     #[inline(always)]
-    pub fn sample_far(&self, triangle: &TriangleLight, from: Vec3) -> LightSample {
-        self.weigh(triangle.sample_at(from, crate::warp::triangle(self.within()), None))
+    pub fn sample_by_area(&self, triangle: &TriangleLight, from: Vec3) -> LightSample {
+        self.apply_probability(triangle.sample_at(from, crate::warp::uniform_triangle(self.uv()), None))
     }
 }
 
 impl Lights {
     #[inline(always)]
-    pub fn pick(&self, receiver: &Receiver, random: [u32; 2]) -> Option<Pick> {
+    pub fn pick(&self, context: &LightSampleContext, random: [u32; 2]) -> Option<LightPick> {
         if self.all.is_empty() {
             return None;
         }
-        let distant = self.totals.len() - 2;
-        let (mut index, mut probability, mut remainder) = (distant, 1.0, unit(random[0]));
-        if distant > 0 {
-            let choice = Distribution { totals: self.totals, first: 0, count: distant + 1 }.choose(random[0]);
-            (index, probability, remainder) = (choice.index, choice.probability, choice.remainder);
+        let distant_count = self.cdf.len() - 2;
+        let (mut index, mut probability, mut u_remapped) = (distant_count, 1.0, to_unit_float(random[0]));
+        if distant_count > 0 {
+            let choice = DiscreteDistribution { cdf: self.cdf, first: 0, count: distant_count + 1 }.sample(random[0]);
+            (index, probability, u_remapped) = (choice.index, choice.probability, choice.u_remapped);
         }
-        if Feature::NearLights.is_on() && index == distant && self.all.len() > distant + 1 {
-            let chance;
-            (index, chance, remainder) = self.tree.choose(receiver, remainder, random[0])?;
-            probability *= chance;
+        if Feature::LocalLights.is_on() && index == distant_count && self.all.len() > distant_count + 1 {
+            let tree_probability;
+            (index, tree_probability, u_remapped) = self.tree.sample(context, u_remapped, random[0])?;
+            probability *= tree_probability;
         }
-        Some(Pick { light: index, probability, remainder, random: random[1] })
+        Some(LightPick { light: index, probability, u_remapped, random: random[1] })
     }
 
     #[inline(always)]
-    pub fn sample(&self, scene: &Scene, pick: &Pick, from: Vec3) -> Option<LightSample> {
-        let (u, has_near) = (pick.within(), Feature::NearLights.is_on());
-        let mut weights = [0.0; 2];
+    pub fn sample(&self, scene: &Scene, pick: &LightPick, from: Vec3) -> Option<LightSample> {
+        let (u, has_local) = (pick.uv(), Feature::LocalLights.is_on());
+        let mut hit_uv = [0.0; 2];
         let mut sample = match self.all.get(pick.light).0 {
-            Source::Triangle(triangle) if has_near => triangle.sample(scene, from, u).map(|(sample, found)| {
-                weights = found;
+            LightKind::Triangle(triangle) if has_local => triangle.sample(scene, from, u).map(|(sample, uv)| {
+                hit_uv = uv;
                 sample
             }),
-            Source::Sphere(sphere) if has_near => sphere.sample(scene, from, u).map(|(sample, found)| {
-                weights = found;
+            LightKind::Sphere(sphere) if has_local => sphere.sample(scene, from, u).map(|(sample, uv)| {
+                hit_uv = uv;
                 sample
             }),
-            Source::Point(point) if has_near => Some(point.sample(from)),
-            Source::Spot(spot) if has_near => spot.sample(&scene.textures, from),
-            Source::Sun(sun) => Some(sun.sample(u)),
-            Source::Sky if Feature::SkyImage.is_on() => {
+            LightKind::Point(point) if has_local => Some(point.sample(from)),
+            LightKind::Spot(spot) if has_local => spot.sample(&scene.textures, from),
+            LightKind::Sun(sun) => Some(sun.sample(u)),
+            LightKind::Sky if Feature::EnvironmentMap.is_on() => {
                 self.sky.sample(&scene.textures, [(u[0] * u32::MAX as f32) as u32, pick.random])
             }
-            Source::Triangle(_) | Source::Sphere(_) | Source::Point(_) | Source::Spot(_) | Source::Sky => None,
+            LightKind::Triangle(_)
+            | LightKind::Sphere(_)
+            | LightKind::Point(_)
+            | LightKind::Spot(_)
+            | LightKind::Sky => None,
         }?;
-        let Primitive { instance, triangle } = sample.primitive;
-        if Feature::Maps.is_on() && instance != NONE && scene.instances.get(instance).has(Instance::EMISSION_MAPS) {
-            let (t, [u, v]) = (dot(sample.end - from, sample.direction), weights);
+        let PrimitiveId { instance, triangle } = sample.primitive;
+        if Feature::AdvancedTextures.is_on()
+            && instance != NONE
+            && scene.instances.get(instance).has(Instance::EMISSION_MAPS)
+        {
+            let (t, [u, v]) = (dot(sample.end - from, sample.direction), hit_uv);
             let hit = Hit { t, u, v, triangle, instance, is_front: true };
-            let found = Dressing::only(Input::Emission, scene, &hit, from, sample.direction);
-            sample.value = times(sample.value, found.emission);
+            let inputs = MaterialInputs::evaluate_one(Input::Emission, scene, &hit, from, sample.direction);
+            sample.value = mul(sample.value, inputs.emission);
         }
-        Some(pick.weigh(sample))
+        Some(pick.apply_probability(sample))
     }
 
     /// Hands `see` the radiance of each sun that a ray hits, and the density with which lights are sampled there.
     #[inline(always)]
-    pub(crate) fn meet_suns(&self, direction: Vec3, mut see: impl FnMut(Rgb, f32)) {
-        let distant = Distribution { totals: self.totals, first: 0, count: self.totals.len().saturating_sub(2) };
-        for index in 0..if Feature::FancyLights.is_on() && self.has_sun_discs != 0 { distant.count } else { 0 } {
-            if let Source::Sun(sun) = self.all.get(index).0
+    pub(crate) fn for_each_sun(&self, direction: Vec3, mut visit: impl FnMut(Rgb, f32)) {
+        let distant = DiscreteDistribution { cdf: self.cdf, first: 0, count: self.cdf.len().saturating_sub(2) };
+        for index in 0..if Feature::AdvancedLights.is_on() && self.has_sun_discs != 0 { distant.count } else { 0 } {
+            if let LightKind::Sun(sun) = self.all.get(index).0
                 && let Some((radiance, pdf)) = sun.evaluate(direction)
             {
-                see(radiance, pdf * distant.probability(index));
+                visit(radiance, pdf * distant.probability(index));
             }
         }
     }
 
     /// The density with which `sample` gives the glowing point that a ray from the receiver has hit.
     #[inline(always)]
-    pub(crate) fn pdf(&self, instance: &Instance, hit: &Hit, receiver: &Receiver, direction: Vec3) -> f32 {
+    pub(crate) fn pdf(&self, instance: &Instance, hit: &Hit, context: &LightSampleContext, direction: Vec3) -> f32 {
         if matches!(instance.shape, Shape::Plane)
-            || (Feature::Figures.is_on() && matches!(instance.shape, Shape::Figure(_)))
+            || (Feature::Procedurals.is_on() && matches!(instance.shape, Shape::Procedural(_)))
         {
             return 0.0;
         }
-        let place = self.places.get(instance.first_light.wrapping_add(hit.triangle));
-        if place == NONE {
+        let slot = self.tree_slots.get(instance.first_light.wrapping_add(hit.triangle));
+        if slot == NONE {
             return 0.0;
         }
-        let is_alone = self.all.len() == self.totals.len() - 1;
-        let (light, chance) = if is_alone { (self.all.len() - 1, 1.0) } else { self.tree.chance(receiver, place) };
-        let density = match self.all.get(light).0 {
-            Source::Triangle(triangle) => triangle.pdf(receiver.position, hit.t, -dot(triangle.normal, direction)),
-            _ => sphere::pdf(instance, hit, receiver.position, direction),
+        let is_only_light = self.all.len() == self.cdf.len() - 1;
+        let (light, tree_probability) =
+            if is_only_light { (self.all.len() - 1, 1.0) } else { self.tree.pmf(context, slot) };
+        let solid_angle_pdf = match self.all.get(light).0 {
+            LightKind::Triangle(triangle) => triangle.pdf(context.position, hit.t, -dot(triangle.normal, direction)),
+            _ => sphere::pdf(instance, hit, context.position, direction),
         };
-        self.near_probability * chance * density
+        self.local_probability * tree_probability * solid_angle_pdf
     }
 }

@@ -1,17 +1,17 @@
 use super::{DISTANT, LightSample};
 use crate::NONE;
-use crate::distribution::Distribution;
+use crate::distribution::DiscreteDistribution;
 use crate::features::Feature;
 use crate::math::*;
-use crate::query::Primitive;
-use crate::texture::{Map, Texture, Textures};
+use crate::query::PrimitiveId;
+use crate::texture::{Texture, TextureMap, Textures};
 use core::f32::consts::{FRAC_1_PI, PI, TAU};
 use tandem_intrinsics::Buffer;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C)]
-pub struct SkyLook {
+pub struct SkySettings {
     /// The radiance, or what multiplies the texture.
     pub color: Rgb,
     /// An equirectangular image, or [`NONE`].
@@ -23,9 +23,9 @@ pub struct SkyLook {
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Sky {
-    /// A [`Distribution`] over the image's rows, then one over each row's texels.
-    pub totals: Buffer<u32>,
-    pub look: SkyLook,
+    /// A [`DiscreteDistribution`] over the image's rows, then one over each row's texels.
+    pub cdf: Buffer<u32>,
+    pub settings: SkySettings,
     /// The chance that the sky is the light chosen. If that is zero, `totals` may be empty.
     pub probability: f32,
 }
@@ -34,58 +34,62 @@ impl Sky {
     /// The radiance from a direction, and the density with which lights are sampled there.
     #[inline(always)]
     pub fn evaluate(&self, textures: &Textures, direction: Vec3) -> (Rgb, f32) {
-        if !Feature::SkyImage.is_on() || self.look.texture == NONE {
-            return (self.look.color, 0.0);
+        if !Feature::EnvironmentMap.is_on() || self.settings.texture == NONE {
+            return (self.settings.color, 0.0);
         }
-        let texture = textures.all.get(self.look.texture);
-        let sin = sqrt(mad(direction.x, direction.x, direction.z * direction.z));
-        let x = mad(atan2(direction.x, -direction.z), 1.0 / TAU, 0.5 + self.look.rotation);
-        let (x, y) = (x - floor(x), atan2(sin, direction.y) * FRAC_1_PI);
+        let texture = textures.all.get(self.settings.texture);
+        let sin_theta = sqrt(mad(direction.x, direction.x, direction.z * direction.z));
+        let x = mad(atan2(direction.x, -direction.z), 1.0 / TAU, 0.5 + self.settings.rotation);
+        let (x, y) = (x - floor(x), atan2(sin_theta, direction.y) * FRAC_1_PI);
         let mut pdf = 0.0;
         if self.probability > 0.0 {
             let column = ((x * texture.width as f32) as u32).min(texture.width - 1);
             let row = ((y * texture.height as f32) as u32).min(texture.height - 1);
-            let chance = self.rows(&texture).probability(row) * self.columns(&texture, row).probability(column);
-            pdf = div(self.probability * chance, solid_angle(&texture, sin));
+            let texel_probability =
+                self.marginal(&texture).probability(row) * self.conditional(&texture, row).probability(column);
+            pdf = div(self.probability * texel_probability, texel_solid_angle(&texture, sin_theta));
         }
         (self.radiance(textures, &texture, x, y), pdf)
     }
 
     #[inline(always)]
     pub(super) fn sample(&self, textures: &Textures, random: [u32; 2]) -> Option<LightSample> {
-        let texture = textures.all.get(self.look.texture);
-        let row = self.rows(&texture).choose(random[0]);
-        let column = self.columns(&texture, row.index).choose(random[1]);
-        let x = div(column.index as f32 + column.remainder, texture.width as f32);
-        let y = div(row.index as f32 + row.remainder, texture.height as f32);
-        let (sin, cos) = sin_cos_turns(0.5 * y);
-        let (east, north) = sin_cos_turns(x - 0.5 - self.look.rotation);
-        let pdf = div(row.probability * column.probability, solid_angle(&texture, sin));
+        let texture = textures.all.get(self.settings.texture);
+        let row = self.marginal(&texture).sample(random[0]);
+        let column = self.conditional(&texture, row.index).sample(random[1]);
+        let x = div(column.index as f32 + column.u_remapped, texture.width as f32);
+        let y = div(row.index as f32 + row.u_remapped, texture.height as f32);
+        let (sin_theta, cos_theta) = sin_cos_turns(0.5 * y);
+        let (sin_phi, cos_phi) = sin_cos_turns(x - 0.5 - self.settings.rotation);
+        let pdf = div(row.probability * column.probability, texel_solid_angle(&texture, sin_theta));
         Some(LightSample {
-            direction: vec3(sin * east, cos, -sin * north),
+            direction: vec3(sin_theta * sin_phi, cos_theta, -sin_theta * cos_phi),
             end: DISTANT,
             value: self.radiance(textures, &texture, x, y) * rcp(pdf),
             pdf,
-            primitive: Primitive::NONE,
+            primitive: PrimitiveId::NONE,
         })
     }
 
     #[inline(always)]
     fn radiance(&self, textures: &Textures, texture: &Texture, x: f32, y: f32) -> Rgb {
         // The image wraps around the horizon, but not from pole to pole.
-        let edge = div(0.5, texture.height as f32);
-        times(self.look.color, textures.bilinear(&Map::NONE, texture, 0, [x, clamp(y, edge, 1.0 - edge)]))
+        let half_texel = div(0.5, texture.height as f32);
+        mul(
+            self.settings.color,
+            textures.bilinear(&TextureMap::NONE, texture, 0, [x, clamp(y, half_texel, 1.0 - half_texel)]),
+        )
     }
 
     #[inline(always)]
-    fn rows(&self, texture: &Texture) -> Distribution {
-        Distribution { totals: self.totals, first: 0, count: texture.height }
+    fn marginal(&self, texture: &Texture) -> DiscreteDistribution {
+        DiscreteDistribution { cdf: self.cdf, first: 0, count: texture.height }
     }
 
     #[inline(always)]
-    fn columns(&self, texture: &Texture, row: u32) -> Distribution {
-        Distribution {
-            totals: self.totals,
+    fn conditional(&self, texture: &Texture, row: u32) -> DiscreteDistribution {
+        DiscreteDistribution {
+            cdf: self.cdf,
             first: texture.height + 1 + row * (texture.width + 1),
             count: texture.width,
         }
@@ -94,6 +98,6 @@ impl Sky {
 
 /// Of a texel, where the angle from the pole has the sine `sin`.
 #[inline(always)]
-fn solid_angle(texture: &Texture, sin: f32) -> f32 {
-    div(TAU * PI * max(sin, 1e-6), texture.width as f32 * texture.height as f32)
+fn texel_solid_angle(texture: &Texture, sin_theta: f32) -> f32 {
+    div(TAU * PI * max(sin_theta, 1e-6), texture.width as f32 * texture.height as f32)
 }

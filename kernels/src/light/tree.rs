@@ -4,17 +4,17 @@
 
 use crate::NONE;
 use crate::math::*;
-use crate::sampler::{hash, unit};
+use crate::sampler::{hash, to_unit_float};
 use tandem_intrinsics::Buffer;
 
 pub const WIDTH: usize = 8;
 /// Marks a link as the index of a light rather than of a node.
-pub const LIGHT: u32 = 1 << 31;
+pub const LEAF_FLAG: u32 = 1 << 31;
 
 /// Lights taken together. For each point `p` of them, with the normal `n`, and for any `x`:
 /// `|p - centre| <= radius` and `n·(x - p) <= axis·(x - centre) + depth + spread * (|x - centre| + radius)`.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Cluster {
+pub struct LightBounds {
     pub centre: Vec3,
     pub radius: f32,
     /// As a share of all near lights'.
@@ -44,22 +44,22 @@ pub struct LightTree {
     /// The root comes first.
     pub nodes: Buffer<LightNode>,
     /// By place.
-    pub links: Buffer<u32>,
+    pub children: Buffer<u32>,
     /// The place that links to each node; [`NONE`] for the root.
     pub parents: Buffer<u32>,
 }
 
 /// A point that is to be lit.
 #[derive(Clone, Copy)]
-pub struct Receiver {
+pub struct LightSampleContext {
     pub position: Vec3,
-    pub facing: Facing,
+    pub bsdf_proxy: BsdfProxy,
 }
 
 /// Where a surface takes light from.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Facing {
+pub struct BsdfProxy {
     /// Zero if it does so from both sides.
     normal: Vec3,
     /// The axis of its glossy lobe over that one's alpha, or zero.
@@ -67,57 +67,60 @@ pub struct Facing {
 }
 
 /// A wider lobe is taken to be matte.
-const WIDEST_ALPHA: f32 = 0.4;
+const MAX_GLOSSY_ALPHA: f32 = 0.4;
 
-impl Facing {
-    pub const ALL_WAYS: Self = Self::matte(splat(0.0));
+impl BsdfProxy {
+    pub const ISOTROPIC: Self = Self::diffuse(splat(0.0));
 
     #[inline(always)]
-    pub const fn matte(normal: Vec3) -> Self {
+    pub const fn diffuse(normal: Vec3) -> Self {
         Self { normal, lobe: splat(0.0) }
     }
 
     #[inline(always)]
-    pub fn glossy(normal: Vec3, to_viewer: Vec3, alpha: f32) -> Self {
-        let sharpness = if alpha < WIDEST_ALPHA { rcp(max(alpha, 0.01)) } else { 0.0 };
-        Self { normal, lobe: reflect(to_viewer, normal) * sharpness }
+    pub fn glossy(normal: Vec3, wo: Vec3, alpha: f32) -> Self {
+        let inv_alpha = if alpha < MAX_GLOSSY_ALPHA { rcp(max(alpha, 0.01)) } else { 0.0 };
+        Self { normal, lobe: reflect(wo, normal) * inv_alpha }
     }
 }
 
-const LEAST_SLACK: f32 = 1e-3;
+const MIN_SLACK: f32 = 1e-3;
 
 /// The mean of `max(value + offset, 0)` over offsets up to `slack` either way. It is 0 only if they all give 0.
 #[inline(always)]
-fn mean_positive(value: f32, slack: f32) -> f32 {
-    let within = min(max(value + slack, 0.0), 2.0 * slack);
-    mad(within, div(within, 4.0 * slack), max(value - slack, 0.0))
+fn smooth_clamp_positive(value: f32, slack: f32) -> f32 {
+    let overlap = min(max(value + slack, 0.0), 2.0 * slack);
+    mad(overlap, div(overlap, 4.0 * slack), max(value - slack, 0.0))
 }
 
 impl LightNode {
-    pub fn set(&mut self, slot: usize, cluster: &Cluster) {
+    pub fn set(&mut self, slot: usize, bounds: &LightBounds) {
         for axis in 0..3 {
-            (self.centre[axis][slot], self.axis[axis][slot]) = (cluster.centre[axis], cluster.axis[axis]);
+            (self.centre[axis][slot], self.axis[axis][slot]) = (bounds.centre[axis], bounds.axis[axis]);
         }
-        (self.radius[slot], self.power[slot]) = (cluster.radius, cluster.power);
-        (self.depth[slot], self.spread[slot]) = (cluster.depth, cluster.spread);
+        (self.radius[slot], self.power[slot]) = (bounds.radius, bounds.power);
+        (self.depth[slot], self.spread[slot]) = (bounds.depth, bounds.spread);
     }
 
     /// `take` is how much a surface takes of a cluster, from its mean cosine, its direction and its radius over its
     /// distance. Written slot by slot, so that a CPU does all eight in one vector.
     #[inline(always)]
-    fn weights_by(&self, position: Vec3, normal: Vec3, take: impl Fn(f32, Vec3, f32) -> f32) -> [f32; WIDTH] {
-        let lift = if dot(normal, normal) == 0.0 { 1.0 } else { 0.0 };
+    fn importance_with(&self, position: Vec3, normal: Vec3, bsdf_term: impl Fn(f32, Vec3, f32) -> f32) -> [f32; WIDTH] {
+        let isotropic_bias = if dot(normal, normal) == 0.0 { 1.0 } else { 0.0 };
         let mut weights = [0.0; WIDTH];
         for (slot, weight) in weights.iter_mut().enumerate() {
-            let towards = vec3(self.centre[0][slot], self.centre[1][slot], self.centre[2][slot]) - position;
+            let to_centre = vec3(self.centre[0][slot], self.centre[1][slot], self.centre[2][slot]) - position;
             let (axis, radius) = (vec3(self.axis[0][slot], self.axis[1][slot], self.axis[2][slot]), self.radius[slot]);
-            let nearness = rsqrt(max(mad(0.25 * radius, radius, dot(towards, towards)), 1e-24));
-            let size = radius * nearness;
-            let cos = mean_positive(mad(dot(normal, towards), nearness, lift), size + LEAST_SLACK);
-            let received = take(cos, towards * nearness, size);
-            let slack = mad(self.spread[slot], 1.0 + size, mad(self.depth[slot], nearness, LEAST_SLACK));
-            let emitted = mean_positive(-dot(axis, towards) * nearness, slack);
-            *weight = self.power[slot] * received * emitted * nearness * nearness;
+            let inv_distance = rsqrt(max(mad(0.25 * radius, radius, dot(to_centre, to_centre)), 1e-24));
+            let angular_size = radius * inv_distance;
+            let cos = smooth_clamp_positive(
+                mad(dot(normal, to_centre), inv_distance, isotropic_bias),
+                angular_size + MIN_SLACK,
+            );
+            let received = bsdf_term(cos, to_centre * inv_distance, angular_size);
+            let slack = mad(self.spread[slot], 1.0 + angular_size, mad(self.depth[slot], inv_distance, MIN_SLACK));
+            let emitted = smooth_clamp_positive(-dot(axis, to_centre) * inv_distance, slack);
+            *weight = self.power[slot] * received * emitted * inv_distance * inv_distance;
         }
         weights
     }
@@ -125,7 +128,7 @@ impl LightNode {
 
 /// As a tree of sums, which is quicker than a chain.
 #[inline(always)]
-fn running_sums([a, b, c, d, e, f, g, h]: [f32; WIDTH]) -> [f32; WIDTH] {
+fn prefix_sums([a, b, c, d, e, f, g, h]: [f32; WIDTH]) -> [f32; WIDTH] {
     let (ab, cd, ef) = (a + b, c + d, e + f);
     let half = ab + cd;
     [a, ab, min(ab + c, half), half, half + e, half + ef, half + (ef + g), half + (ef + g + h)]
@@ -134,10 +137,14 @@ fn running_sums([a, b, c, d, e, f, g, h]: [f32; WIDTH]) -> [f32; WIDTH] {
 impl LightTree {
     /// Each branch fetches the node itself: a GPU would hold all of it in registers across the choice.
     #[inline(always)]
-    fn weights(&self, node: u32, &Receiver { position, facing: Facing { normal, lobe } }: &Receiver) -> [f32; WIDTH] {
-        let squared = dot(lobe, lobe);
-        if squared == 0.0 {
-            return self.nodes.get(node).weights_by(
+    fn importance(
+        &self,
+        node: u32,
+        &LightSampleContext { position, bsdf_proxy: BsdfProxy { normal, lobe } }: &LightSampleContext,
+    ) -> [f32; WIDTH] {
+        let inv_alpha2 = dot(lobe, lobe);
+        if inv_alpha2 == 0.0 {
+            return self.nodes.get(node).importance_with(
                 position,
                 normal,
                 #[inline(always)]
@@ -145,37 +152,42 @@ impl LightTree {
             );
         }
         // GGX's shape, widened by the cluster's size and cut off at the horizon, over a tenth of a matte surface's.
-        let alpha = rsqrt(squared);
-        self.nodes.get(node).weights_by(
+        let alpha = rsqrt(inv_alpha2);
+        self.nodes.get(node).importance_with(
             position,
             normal,
             #[inline(always)]
-            |cos, direction, size| {
-                let width = mad(alpha, alpha, 0.25 * size * size);
-                let distance = mad(0.5, max(1.0 - dot(lobe, direction) * alpha, 0.0), width);
-                mad(min(4.0 * cos, 1.0), div(width, distance * distance), 0.4 * cos)
+            |cos, direction, angular_size| {
+                let width = mad(alpha, alpha, 0.25 * angular_size * angular_size);
+                let denominator = mad(0.5, max(1.0 - dot(lobe, direction) * alpha, 0.0), width);
+                mad(min(4.0 * cos, 1.0), div(width, denominator * denominator), 0.4 * cos)
             },
         )
     }
 
     /// The first's share, if there are just two lights. They are mostly the halves of a quad, and go by their power.
     #[inline(always)]
-    fn first_of_pair(&self) -> Option<f32> {
+    fn pair_probability(&self) -> Option<f32> {
         let power = self.nodes.get(0).power;
         (self.nodes.len() == 1 && power[1] > 0.0 && power[2] == 0.0).then_some(min(max(power[0], 0.05), 0.95))
     }
 
     /// A light's index, the chance of choosing it, and what is left of the random number, as a new one.
     #[inline(always)]
-    pub fn choose(&self, receiver: &Receiver, mut random: f32, salt: u32) -> Option<(u32, f32, f32)> {
-        if let Some(first) = self.first_of_pair() {
-            let is_second = random >= first;
-            let (start, share) = core::hint::select_unpredictable(is_second, (first, 1.0 - first), (0.0, first));
-            return Some((self.links.get(is_second.into()) - LIGHT, share, min(div(random - start, share), 1.0)));
+    pub fn sample(&self, context: &LightSampleContext, mut random: f32, seed: u32) -> Option<(u32, f32, f32)> {
+        if let Some(p_first) = self.pair_probability() {
+            let is_second = random >= p_first;
+            let (start, child_probability) =
+                core::hint::select_unpredictable(is_second, (p_first, 1.0 - p_first), (0.0, p_first));
+            return Some((
+                self.children.get(is_second.into()) - LEAF_FLAG,
+                child_probability,
+                min(div(random - start, child_probability), 1.0),
+            ));
         }
         let (mut link, mut probability) = (0, 1.0);
-        while link < LIGHT {
-            let sums = running_sums(self.weights(link, receiver));
+        while link < LEAF_FLAG {
+            let sums = prefix_sums(self.importance(link, context));
             let target = min(random, 1.0 - f32::EPSILON) * sums[WIDTH - 1];
             let (mut slot, mut start, mut end) = (0, 0.0, f32::INFINITY);
             for &sum in &sums {
@@ -187,30 +199,30 @@ impl LightTree {
             if slot == WIDTH as u32 || !end.is_finite() {
                 return None;
             }
-            let share = div(end - start, sums[WIDTH - 1]);
-            (link, probability) = (self.links.get(link * WIDTH as u32 + slot), probability * share);
+            let child_probability = div(end - start, sums[WIDTH - 1]);
+            (link, probability) = (self.children.get(link * WIDTH as u32 + slot), probability * child_probability);
             // Each choice uses up some of the number's bits, and as many new ones are put at its end.
-            random =
-                div(target - start, end - start) + unit(hash(salt ^ link)) * min(div(0.5 * f32::EPSILON, share), 1.0);
+            random = div(target - start, end - start)
+                + to_unit_float(hash(seed ^ link)) * min(div(0.5 * f32::EPSILON, child_probability), 1.0);
             random -= floor(random);
         }
-        Some((link - LIGHT, probability, random))
+        Some((link - LEAF_FLAG, probability, random))
     }
 
     /// The light at a place, and the chance that `choose` gives it.
     #[inline(always)]
-    pub fn chance(&self, receiver: &Receiver, mut place: u32) -> (u32, f32) {
-        let (light, mut probability) = (self.links.get(place) - LIGHT, 1.0);
-        if let Some(first) = self.first_of_pair() {
-            return (light, if place == 0 { first } else { 1.0 - first });
+    pub fn pmf(&self, context: &LightSampleContext, mut tree_slot: u32) -> (u32, f32) {
+        let (light, mut probability) = (self.children.get(tree_slot) - LEAF_FLAG, 1.0);
+        if let Some(p_first) = self.pair_probability() {
+            return (light, if tree_slot == 0 { p_first } else { 1.0 - p_first });
         }
-        while place != NONE {
-            let (weights, mut own) = (self.weights(place / WIDTH as u32, receiver), 0.0);
+        while tree_slot != NONE {
+            let (weights, mut own_weight) = (self.importance(tree_slot / WIDTH as u32, context), 0.0);
             for (slot, &weight) in weights.iter().enumerate() {
-                own = if slot as u32 == place % WIDTH as u32 { weight } else { own };
+                own_weight = if slot as u32 == tree_slot % WIDTH as u32 { weight } else { own_weight };
             }
-            probability *= div(own, max(running_sums(weights)[WIDTH - 1], f32::MIN_POSITIVE));
-            place = self.parents.get(place / WIDTH as u32);
+            probability *= div(own_weight, max(prefix_sums(weights)[WIDTH - 1], f32::MIN_POSITIVE));
+            tree_slot = self.parents.get(tree_slot / WIDTH as u32);
         }
         (light, probability)
     }

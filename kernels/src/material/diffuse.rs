@@ -1,4 +1,4 @@
-use super::{Evaluation, Lobe, Sample};
+use super::{BsdfEval, BsdfSample, Bxdf};
 use crate::math::*;
 use crate::warp;
 use core::f32::consts::FRAC_1_PI;
@@ -11,17 +11,17 @@ pub struct Diffuse {
     pub color: Rgb,
 }
 
-impl Lobe for Diffuse {
+impl Bxdf for Diffuse {
     #[inline(always)]
-    fn sample(&self, _: Vec3, u: [f32; 2], _: impl FnOnce() -> f32) -> Option<Sample> {
+    fn sample(&self, _: Vec3, u: [f32; 2], _: impl FnOnce() -> f32) -> Option<BsdfSample> {
         let wi = warp::cosine_hemisphere(u);
-        Some(Sample { wi, weight: self.color, pdf: wi.z * FRAC_1_PI })
+        Some(BsdfSample { wi, weight: self.color, pdf: wi.z * FRAC_1_PI })
     }
 
     #[inline(always)]
-    fn evaluate(&self, _: Vec3, wi: Vec3) -> Option<Evaluation> {
+    fn evaluate(&self, _: Vec3, wi: Vec3) -> Option<BsdfEval> {
         let pdf = wi.z * FRAC_1_PI;
-        (wi.z > 0.0).then_some(Evaluation { value: self.color * pdf, pdf })
+        (wi.z > 0.0).then_some(BsdfEval { value: self.color * pdf, pdf })
     }
 
     #[inline(always)]

@@ -17,7 +17,7 @@ impl Ggx {
     }
 
     #[inline(always)]
-    pub(crate) fn at_least(self, alpha: f32) -> Self {
+    pub(crate) fn with_min_alpha(self, alpha: f32) -> Self {
         Self { alpha: max(self.alpha, alpha) }
     }
 
@@ -40,26 +40,26 @@ impl Ggx {
 
     /// The share of the facets towards `w` that it sees.
     #[inline(always)]
-    pub(super) fn masking(self, w: Vec3) -> f32 {
+    pub(super) fn g1(self, w: Vec3) -> f32 {
         let cos = w.z.abs();
         div(2.0 * cos, cos + sqrt(mad(self.alpha * self.alpha, mad(w.x, w.x, w.y * w.y), cos * cos)))
     }
 
-    /// The density of `visible_normal`, divided by the cosine between `wo` and `normal`.
+    /// The density of `sample_visible_normal`, divided by the cosine between `wo` and `normal`.
     #[inline(always)]
-    pub(super) fn visible_density(self, wo: Vec3, normal: Vec3) -> f32 {
+    pub(super) fn visible_pdf_over_cos(self, wo: Vec3, wm: Vec3) -> f32 {
         let alpha2 = self.alpha * self.alpha;
-        let spread = mad(normal.z * normal.z, alpha2, mad(normal.x, normal.x, normal.y * normal.y));
-        div(alpha2 * self.masking(wo), PI * spread * spread * wo.z)
+        let denominator = mad(wm.z * wm.z, alpha2, mad(wm.x, wm.x, wm.y * wm.y));
+        div(alpha2 * self.g1(wo), PI * denominator * denominator * wo.z)
     }
 
     /// Dupuy and Benyoub, "Sampling Visible GGX Normals with Spherical Caps" (2023).
     #[inline(always)]
-    pub(super) fn visible_normal(self, wo: Vec3, u: [f32; 2]) -> Vec3 {
+    pub(super) fn sample_visible_normal(self, wo: Vec3, u: [f32; 2]) -> Vec3 {
         let stretch = vec3(self.alpha, self.alpha, 1.0);
-        let view = normalize(times(wo, stretch));
+        let view = normalize(mul(wo, stretch));
         let half = warp::spherical_cap(u, 1.0 + view.z) + view;
         // On the cap's rim the sum can vanish.
-        normalize(times(vec3(half.x, half.y, max(half.z, 1e-7)), stretch))
+        normalize(mul(vec3(half.x, half.y, max(half.z, 1e-7)), stretch))
     }
 }

@@ -1,4 +1,4 @@
-use super::{Evaluation, Ggx, Lobe, Media, SPECULAR, Sample};
+use super::{BsdfEval, BsdfSample, Bxdf, DELTA_PDF, Ggx, MediumStack};
 use crate::math::*;
 
 /// A boundary between two dielectrics: Walter et al., "Microfacet Models for Refraction through Rough
@@ -11,7 +11,7 @@ pub struct Glass {
     pub ior: f32,
     /// Of what passes through.
     pub tint: Rgb,
-    pub beyond: Media,
+    pub far_media: MediumStack,
     pub ggx: Ggx,
 }
 
@@ -19,56 +19,65 @@ impl Glass {
     /// The exact reflectance, and the cosine of the refracted ray.
     #[inline(always)]
     pub(crate) fn fresnel(&self, cos: f32) -> (f32, f32) {
-        let squared = 1.0 - div(1.0 - cos * cos, self.ior * self.ior);
-        if squared <= 0.0 {
+        let cos2_t = 1.0 - div(1.0 - cos * cos, self.ior * self.ior);
+        if cos2_t <= 0.0 {
             return (1.0, 0.0);
         }
-        let refracted = sqrt(squared);
-        let perpendicular = div(cos - self.ior * refracted, cos + self.ior * refracted);
-        let parallel = div(self.ior * cos - refracted, self.ior * cos + refracted);
-        (0.5 * mad(perpendicular, perpendicular, parallel * parallel), refracted)
+        let cos_t = sqrt(cos2_t);
+        let perpendicular = div(cos - self.ior * cos_t, cos + self.ior * cos_t);
+        let parallel = div(self.ior * cos - cos_t, self.ior * cos + cos_t);
+        (0.5 * mad(perpendicular, perpendicular, parallel * parallel), cos_t)
     }
 
     /// The weight and density of going from `wo` to `wi` by the facet `normal`, which reflects `reflectance`.
     #[inline(always)]
-    fn by_facet(&self, wo: Vec3, wi: Vec3, normal: Vec3, reflectance: f32) -> Sample {
+    fn weight_and_pdf(&self, wo: Vec3, wi: Vec3, wm: Vec3, reflectance: f32) -> BsdfSample {
         // Radiance is concentrated by the square of the index on its way into the denser side.
-        let gain = choose(wi.z > 0.0, splat(1.0), self.tint * rcp(self.ior * self.ior));
+        let transmittance = select(wi.z > 0.0, splat(1.0), self.tint * rcp(self.ior * self.ior));
         if self.is_specular() {
-            return Sample { wi, weight: gain, pdf: SPECULAR };
+            return BsdfSample { wi, weight: transmittance, pdf: DELTA_PDF };
         }
-        let (cos_o, cos_i) = (dot(wo, normal), dot(wi, normal));
-        let spread = cos_i + div(cos_o, self.ior);
-        let share =
-            if wi.z > 0.0 { 0.25 * reflectance } else { div((reflectance - 1.0) * cos_o * cos_i, spread * spread) };
-        Sample { wi, weight: gain * self.ggx.masking(wi), pdf: share * self.ggx.visible_density(wo, normal) }
+        let (wo_dot_wm, wi_dot_wm) = (dot(wo, wm), dot(wi, wm));
+        let denominator = wi_dot_wm + div(wo_dot_wm, self.ior);
+        let lobe_factor = if wi.z > 0.0 {
+            0.25 * reflectance
+        } else {
+            div((reflectance - 1.0) * wo_dot_wm * wi_dot_wm, denominator * denominator)
+        };
+        BsdfSample {
+            wi,
+            weight: transmittance * self.ggx.g1(wi),
+            pdf: lobe_factor * self.ggx.visible_pdf_over_cos(wo, wm),
+        }
     }
 }
 
-impl Lobe for Glass {
+impl Bxdf for Glass {
     #[inline(always)]
-    fn sample(&self, wo: Vec3, u: [f32; 2], choice: impl FnOnce() -> f32) -> Option<Sample> {
-        let (normal, choice) =
-            if self.is_specular() { (vec3(0.0, 0.0, 1.0), u[0]) } else { (self.ggx.visible_normal(wo, u), choice()) };
-        let cos = dot(wo, normal);
-        let (reflectance, refracted) = self.fresnel(cos);
-        let reflects = choice < reflectance;
-        let ratio = rcp(self.ior);
-        let wi =
-            if reflects { reflect(wo, normal) } else { scale_add(normal, mad(cos, ratio, -refracted), wo * -ratio) };
-        (reflects == (wi.z > 0.0)).then_some(self.by_facet(wo, wi, normal, reflectance))
+    fn sample(&self, wo: Vec3, u: [f32; 2], u_lobe: impl FnOnce() -> f32) -> Option<BsdfSample> {
+        let (wm, u_lobe) = if self.is_specular() {
+            (vec3(0.0, 0.0, 1.0), u[0])
+        } else {
+            (self.ggx.sample_visible_normal(wo, u), u_lobe())
+        };
+        let cos = dot(wo, wm);
+        let (reflectance, cos_t) = self.fresnel(cos);
+        let reflects = u_lobe < reflectance;
+        let inv_eta = rcp(self.ior);
+        let wi = if reflects { reflect(wo, wm) } else { scale_add(wm, mad(cos, inv_eta, -cos_t), wo * -inv_eta) };
+        (reflects == (wi.z > 0.0)).then_some(self.weight_and_pdf(wo, wi, wm, reflectance))
     }
 
     #[inline(always)]
-    fn evaluate(&self, wo: Vec3, wi: Vec3) -> Option<Evaluation> {
+    fn evaluate(&self, wo: Vec3, wi: Vec3) -> Option<BsdfEval> {
         if self.is_specular() {
             return None;
         }
         let half = normalize(scale_add(wi, if wi.z > 0.0 { 1.0 } else { self.ior }, wo));
-        let normal = if half.z > 0.0 { half } else { -half };
-        let cos = dot(wo, normal);
-        let Sample { weight, pdf, .. } = self.by_facet(wo, wi, normal, self.fresnel(cos).0);
-        (cos > 0.0 && dot(wi, normal) * wi.z > 0.0).then_some(Evaluation { value: weight * pdf, pdf })
+        let wm = if half.z > 0.0 { half } else { -half };
+        let cos = dot(wo, wm);
+        let BsdfSample { weight, pdf, .. } = self.weight_and_pdf(wo, wi, wm, self.fresnel(cos).0);
+        (cos > 0.0 && dot(wi, wm) * wi.z > 0.0).then_some(BsdfEval { value: weight * pdf, pdf })
     }
 
     /// With the same index on both sides, every facet lets a ray straight through.

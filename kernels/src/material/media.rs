@@ -11,9 +11,9 @@ use tandem_intrinsics::Buffer;
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C)]
-pub struct Media(pub [u32; 3]);
+pub struct MediumStack(pub [u32; 3]);
 
-impl Media {
+impl MediumStack {
     pub const AIR: Self = Self([NONE; 3]);
 
     #[inline(always)]
@@ -22,40 +22,48 @@ impl Media {
     }
 
     #[inline(always)]
-    pub fn choose(is_first: bool, Self(first): Self, Self(second): Self) -> Self {
-        let part = |at: usize| if is_first { first[at] } else { second[at] };
-        Self([part(0), part(1), part(2)])
+    pub fn select(condition: bool, Self(first): Self, Self(second): Self) -> Self {
+        let entry = |index: usize| if condition { first[index] } else { second[index] };
+        Self([entry(0), entry(1), entry(2)])
     }
 
     /// What is left of light after this distance.
     #[inline(always)]
-    pub fn attenuate(&self, materials: &Buffer<Material>, light: Rgb, distance: f32) -> Rgb {
+    pub fn attenuate(&self, materials: &Buffer<Material>, radiance: Rgb, distance: f32) -> Rgb {
         if !Feature::Glass.is_on() || self.is_air() {
-            return light;
+            return radiance;
         }
-        let depth = materials.get(self.0[0]).medium.absorption * -distance;
-        if largest(-depth) == 0.0 { light } else { times(light, vec3(exp(depth.x), exp(depth.y), exp(depth.z))) }
+        let log_transmittance = materials.get(self.0[0]).medium.absorption * -distance;
+        if max_component(-log_transmittance) == 0.0 {
+            radiance
+        } else {
+            mul(radiance, vec3(exp(log_transmittance.x), exp(log_transmittance.y), exp(log_transmittance.z)))
+        }
     }
 
     /// What lies beyond a surface of that material, and the index of refraction there over that here.
     #[inline(always)]
     pub fn cross(self, materials: &Buffer<Material>, material: u32, is_entering: bool) -> (Self, f32) {
         let medium = |index: u32| if index == NONE { Medium::AIR } else { materials.get(index).medium };
-        let (own, [first, second, third]) = (materials.get(material).medium, self.0);
-        if !Feature::Nesting.is_on() || own.priority | medium(first).priority == 0 {
-            return if is_entering { (Self([material, NONE, NONE]), own.ior) } else { (Self::AIR, rcp(own.ior)) };
+        let (crossed, [first, second, third]) = (materials.get(material).medium, self.0);
+        if !Feature::NestedDielectrics.is_on() || crossed.priority | medium(first).priority == 0 {
+            return if is_entering {
+                (Self([material, NONE, NONE]), crossed.ior)
+            } else {
+                (Self::AIR, rcp(crossed.ior))
+            };
         }
-        let beyond = match is_entering {
-            true if own.priority >= medium(first).priority => [material, first, second],
-            true if own.priority >= medium(second).priority => [first, material, second],
+        let next = match is_entering {
+            true if crossed.priority >= medium(first).priority => [material, first, second],
+            true if crossed.priority >= medium(second).priority => [first, material, second],
             true => [first, second, material],
             false if first == material => [second, third, NONE],
             false if second == material => [first, third, NONE],
             false if third == material => [first, second, NONE],
             // It was never entered, so it is open, or the camera is in more than one.
-            false if own.priority >= medium(first).priority => return (self, div(medium(first).ior, own.ior)),
+            false if crossed.priority >= medium(first).priority => return (self, div(medium(first).ior, crossed.ior)),
             false => self.0,
         };
-        (Self(beyond), div(medium(beyond[0]).ior, medium(first).ior))
+        (Self(next), div(medium(next[0]).ior, medium(first).ior))
     }
 }

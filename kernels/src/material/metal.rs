@@ -1,4 +1,4 @@
-use super::{Evaluation, Ggx, Lobe, Mirror, Sample};
+use super::{BsdfEval, BsdfSample, Bxdf, Ggx, Mirror};
 use crate::math::*;
 
 /// A conductor with the complex index of refraction `eta + i k`.
@@ -20,9 +20,9 @@ fn fresnel(cos: f32, eta: f32, k: f32) -> f32 {
     let modulus = sqrt(mad(real, real, 4.0 * eta2 * k2));
     let cross_term = cos * sqrt(max(2.0 * (modulus + real), 0.0));
     let perpendicular = div(modulus + cos2 - cross_term, modulus + cos2 + cross_term);
-    let rest = mad(cos2, modulus, sin2 * sin2);
+    let parallel_term = mad(cos2, modulus, sin2 * sin2);
     // The mean of the two polarisations; the parallel one is the perpendicular one times a ratio.
-    div(perpendicular * rest, max(mad(cross_term, sin2, rest), f32::MIN_POSITIVE))
+    div(perpendicular * parallel_term, max(mad(cross_term, sin2, parallel_term), f32::MIN_POSITIVE))
 }
 
 impl Metal {
@@ -33,32 +33,32 @@ impl Metal {
     }
 
     #[inline(always)]
-    fn reflection(&self, wo: Vec3, wi: Vec3, normal: Vec3) -> Option<Sample> {
+    fn reflection(&self, wo: Vec3, wi: Vec3, wm: Vec3) -> Option<BsdfSample> {
         if wi.z <= 0.0 {
             return None;
         }
-        let weight = self.reflectance(dot(wo, normal)) * self.ggx.masking(wi);
-        Some(Sample { wi, weight, pdf: 0.25 * self.ggx.visible_density(wo, normal) })
+        let weight = self.reflectance(dot(wo, wm)) * self.ggx.g1(wi);
+        Some(BsdfSample { wi, weight, pdf: 0.25 * self.ggx.visible_pdf_over_cos(wo, wm) })
     }
 }
 
-impl Lobe for Metal {
+impl Bxdf for Metal {
     #[inline(always)]
-    fn sample(&self, wo: Vec3, u: [f32; 2], choice: impl FnOnce() -> f32) -> Option<Sample> {
+    fn sample(&self, wo: Vec3, u: [f32; 2], u_lobe: impl FnOnce() -> f32) -> Option<BsdfSample> {
         if self.ggx.is_smooth() {
-            return Mirror { color: self.reflectance(wo.z) }.sample(wo, u, choice);
+            return Mirror { color: self.reflectance(wo.z) }.sample(wo, u, u_lobe);
         }
-        let normal = self.ggx.visible_normal(wo, u);
-        self.reflection(wo, reflect(wo, normal), normal)
+        let wm = self.ggx.sample_visible_normal(wo, u);
+        self.reflection(wo, reflect(wo, wm), wm)
     }
 
     #[inline(always)]
-    fn evaluate(&self, wo: Vec3, wi: Vec3) -> Option<Evaluation> {
+    fn evaluate(&self, wo: Vec3, wi: Vec3) -> Option<BsdfEval> {
         if self.ggx.is_smooth() {
             return None;
         }
-        let Sample { weight, pdf, .. } = self.reflection(wo, wi, normalize(wo + wi))?;
-        Some(Evaluation { value: weight * pdf, pdf })
+        let BsdfSample { weight, pdf, .. } = self.reflection(wo, wi, normalize(wo + wi))?;
+        Some(BsdfEval { value: weight * pdf, pdf })
     }
 
     #[inline(always)]

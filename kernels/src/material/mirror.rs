@@ -1,4 +1,4 @@
-use super::{Evaluation, Lobe, SPECULAR, Sample};
+use super::{BsdfEval, BsdfSample, Bxdf, DELTA_PDF};
 use crate::math::*;
 
 /// Reflects `color` at every angle.
@@ -9,14 +9,14 @@ pub struct Mirror {
     pub color: Rgb,
 }
 
-impl Lobe for Mirror {
+impl Bxdf for Mirror {
     #[inline(always)]
-    fn sample(&self, wo: Vec3, _: [f32; 2], _: impl FnOnce() -> f32) -> Option<Sample> {
-        Some(Sample { wi: vec3(-wo.x, -wo.y, wo.z), weight: self.color, pdf: SPECULAR })
+    fn sample(&self, wo: Vec3, _: [f32; 2], _: impl FnOnce() -> f32) -> Option<BsdfSample> {
+        Some(BsdfSample { wi: vec3(-wo.x, -wo.y, wo.z), weight: self.color, pdf: DELTA_PDF })
     }
 
     #[inline(always)]
-    fn evaluate(&self, _: Vec3, _: Vec3) -> Option<Evaluation> {
+    fn evaluate(&self, _: Vec3, _: Vec3) -> Option<BsdfEval> {
         None
     }
 

@@ -15,7 +15,7 @@ mod record;
 pub use diffuse::Diffuse;
 pub use ggx::Ggx;
 pub use glass::Glass;
-pub use media::Media;
+pub use media::MediumStack;
 pub use metal::Metal;
 pub use mirror::Mirror;
 pub use principled::Principled;
@@ -25,38 +25,38 @@ use crate::features::Feature;
 use crate::math::*;
 
 /// The density of a direction that was the only one possible. No light sample can match it.
-pub const SPECULAR: f32 = f32::INFINITY;
+pub const DELTA_PDF: f32 = f32::INFINITY;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Sample {
+pub struct BsdfSample {
     pub wi: Vec3,
     /// The BSDF times the cosine, over the density.
     pub weight: Rgb,
-    /// By solid angle, or [`SPECULAR`].
+    /// By solid angle, or [`DELTA_PDF`].
     pub pdf: f32,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Evaluation {
+pub struct BsdfEval {
     /// The BSDF times the cosine of `wi`.
     pub value: Rgb,
     pub pdf: f32,
 }
 
-impl Sample {
+impl BsdfSample {
     pub const NONE: Self = Self { wi: vec3(0.0, 0.0, 1.0), weight: splat(0.0), pdf: 0.0 };
 }
 
-impl Evaluation {
+impl BsdfEval {
     pub const NONE: Self = Self { value: splat(0.0), pdf: 0.0 };
 }
 
-pub trait Lobe {
+pub trait Bxdf {
     /// `u` picks a direction; `choice` gives one more random number to a lobe that needs it.
-    fn sample(&self, wo: Vec3, u: [f32; 2], choice: impl FnOnce() -> f32) -> Option<Sample>;
+    fn sample(&self, wo: Vec3, u: [f32; 2], u_lobe: impl FnOnce() -> f32) -> Option<BsdfSample>;
 
     /// `None` where no light goes from `wi` to `wo`, or only specular light.
-    fn evaluate(&self, wo: Vec3, wi: Vec3) -> Option<Evaluation>;
+    fn evaluate(&self, wo: Vec3, wi: Vec3) -> Option<BsdfEval>;
 
     /// Whether `evaluate` always gives `None`.
     fn is_specular(&self) -> bool;
@@ -74,7 +74,7 @@ pub enum Bsdf {
     Principled(Principled),
 }
 
-macro_rules! each_lobe {
+macro_rules! dispatch {
     ($bsdf:expr, $lobe:ident => $call:expr, black => $black:expr) => {
         match $bsdf {
             Bsdf::Diffuse($lobe) => $call,
@@ -87,20 +87,20 @@ macro_rules! each_lobe {
     };
 }
 
-impl Lobe for Bsdf {
+impl Bxdf for Bsdf {
     #[inline(always)]
-    fn sample(&self, wo: Vec3, u: [f32; 2], choice: impl FnOnce() -> f32) -> Option<Sample> {
-        each_lobe!(self, lobe => lobe.sample(wo, u, choice), black => None)
+    fn sample(&self, wo: Vec3, u: [f32; 2], u_lobe: impl FnOnce() -> f32) -> Option<BsdfSample> {
+        dispatch!(self, lobe => lobe.sample(wo, u, u_lobe), black => None)
     }
 
     #[inline(always)]
-    fn evaluate(&self, wo: Vec3, wi: Vec3) -> Option<Evaluation> {
-        each_lobe!(self, lobe => lobe.evaluate(wo, wi), black => None)
+    fn evaluate(&self, wo: Vec3, wi: Vec3) -> Option<BsdfEval> {
+        dispatch!(self, lobe => lobe.evaluate(wo, wi), black => None)
     }
 
     #[inline(always)]
     fn is_specular(&self) -> bool {
-        each_lobe!(self, lobe => lobe.is_specular(), black => true)
+        dispatch!(self, lobe => lobe.is_specular(), black => true)
     }
 }
 
@@ -121,7 +121,7 @@ impl Bsdf {
 
     /// Only a matte surface is guided: a guide does not know where a path comes from, and on metal it adds noise.
     #[inline(always)]
-    pub fn matte_color(&self) -> Option<Rgb> {
+    pub fn diffuse_albedo(&self) -> Option<Rgb> {
         if let Self::Diffuse(diffuse) = self { Some(diffuse.color) } else { None }
     }
 
@@ -129,8 +129,8 @@ impl Bsdf {
     #[inline(always)]
     pub(crate) fn dielectric_color(&self) -> Option<Rgb> {
         match self {
-            Self::Principled(it) if it.metallic < 0.5 => Some(it.color),
-            _ => self.matte_color(),
+            Self::Principled(principled) if principled.metallic < 0.5 => Some(principled.color),
+            _ => self.diffuse_albedo(),
         }
     }
 
@@ -143,7 +143,9 @@ impl Bsdf {
             | Self::Mirror(Mirror { color })
             | Self::Glass(Glass { tint: color, .. }) => color,
             Self::Metal(metal) => metal.reflectance(1.0),
-            Self::Principled(it) => blend(it.color, splat(1.0), 2.0 * min(it.f0, 0.5) * (1.0 - it.metallic)),
+            Self::Principled(principled) => {
+                lerp(principled.color, splat(1.0), 2.0 * min(principled.f0, 0.5) * (1.0 - principled.metallic))
+            }
         }
     }
 
@@ -151,24 +153,26 @@ impl Bsdf {
     #[inline(always)]
     pub(crate) fn tint(&mut self, color: Rgb) {
         match self {
-            Self::Diffuse(diffuse) => diffuse.color = times(diffuse.color, color),
-            Self::Principled(surface) if Feature::Principled.is_on() => surface.color = times(surface.color, color),
+            Self::Diffuse(diffuse) => diffuse.color = mul(diffuse.color, color),
+            Self::Principled(principled) if Feature::Principled.is_on() => {
+                principled.color = mul(principled.color, color)
+            }
             _ => {}
         }
     }
 
     /// Makes it at least so rough.
     #[inline(always)]
-    pub(crate) fn blur(&mut self, alpha: f32) {
+    pub(crate) fn regularize(&mut self, alpha: f32) {
         match self {
             Self::Black | Self::Diffuse(_) => {}
             &mut Self::Mirror(Mirror { color }) => {
-                let ggx = Ggx::with_roughness(0.0).at_least(alpha);
+                let ggx = Ggx::with_roughness(0.0).with_min_alpha(alpha);
                 *self = Self::Principled(Principled { color, metallic: 1.0, ggx, f0: 0.0 });
             }
-            Self::Metal(metal) => metal.ggx = metal.ggx.at_least(alpha),
-            Self::Glass(glass) => glass.ggx = glass.ggx.at_least(alpha),
-            Self::Principled(surface) => surface.ggx = surface.ggx.at_least(alpha),
+            Self::Metal(metal) => metal.ggx = metal.ggx.with_min_alpha(alpha),
+            Self::Glass(glass) => glass.ggx = glass.ggx.with_min_alpha(alpha),
+            Self::Principled(principled) => principled.ggx = principled.ggx.with_min_alpha(alpha),
         }
     }
 }

@@ -1,8 +1,8 @@
 //! All that a scene says of a material, before its maps are read at a point.
 
-use super::{Bsdf, Ggx, Glass, Media, Principled};
+use super::{Bsdf, Ggx, Glass, MediumStack, Principled};
 use crate::math::*;
-use crate::texture::Map;
+use crate::texture::TextureMap;
 
 /// What a map multiplies.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -14,12 +14,12 @@ pub enum Input {
     Transmission,
     Emission,
     /// These two tilt the shading normal.
-    Normals,
-    Heights,
+    Normal,
+    Bump,
     /// These two are baked, and are read by a mesh's second UVs. The first is irradiance, times the first of its map's
     /// `scale`; the second is the mean of the directions that it comes from, halved and raised by a half.
-    Light,
-    LightDirection,
+    Lightmap,
+    LightmapDirection,
 }
 
 impl Input {
@@ -31,10 +31,10 @@ impl Input {
         Self::Specular,
         Self::Transmission,
         Self::Emission,
-        Self::Normals,
-        Self::Heights,
-        Self::Light,
-        Self::LightDirection,
+        Self::Normal,
+        Self::Bump,
+        Self::Lightmap,
+        Self::LightmapDirection,
     ];
 
     #[inline(always)]
@@ -73,8 +73,8 @@ pub struct Material {
     pub mapped: u32,
     /// The share of a principled material's dielectric that is glass.
     pub transmission: f32,
-    pub maps: [Map; Input::COUNT],
-    pub opacity_map: Map,
+    pub maps: [TextureMap; Input::COUNT],
+    pub opacity_map: TextureMap,
     pub medium: Medium,
     /// Multiplies the slopes of the normal map; and the height of white in the bump map, over that map's width.
     pub relief: [f32; 2],
@@ -83,11 +83,11 @@ pub struct Material {
 impl Material {
     pub const VERTEX_COLORS: u32 = 1;
     /// Thin glass. Its `opacity` is 0, which hides it from a traversal, and its `bsdf` is glass.
-    pub const PANE: u32 = 2;
+    pub const THIN_GLASS: u32 = 2;
     /// Over a transparent background, the camera sees only the shadows on it.
-    pub const CATCHER: u32 = 4;
+    pub const SHADOW_CATCHER: u32 = 4;
     /// It has a map other than a plain image for its colour, by UVs. A commit sets it.
-    pub const DRESSED: u32 = 8;
+    pub const ADVANCED_TEXTURES: u32 = 8;
     /// The camera sees through its back. Other rays do not, so it still casts a shadow.
     pub const ONE_SIDED: u32 = 16;
 
@@ -99,51 +99,51 @@ impl Material {
             opacity: 1.0,
             mapped: 0,
             transmission: 0.0,
-            maps: [Map::NONE; Input::COUNT],
-            opacity_map: Map::NONE,
+            maps: [TextureMap::NONE; Input::COUNT],
+            opacity_map: TextureMap::NONE,
             medium: Medium::AIR,
             relief: [1.0, 0.01],
         }
     }
 
     pub fn glass(medium: Medium, roughness: f32, tint: Rgb) -> Self {
-        let glass = Glass { ior: medium.ior, tint, beyond: Media::AIR, ggx: Ggx::with_roughness(roughness) };
+        let glass = Glass { ior: medium.ior, tint, far_media: MediumStack::AIR, ggx: Ggx::with_roughness(roughness) };
         Self { medium, ..Self::new(Bsdf::Glass(glass)) }
     }
 
-    pub fn pane(ior: f32, tint: Rgb) -> Self {
-        Self { flags: Self::PANE, opacity: 0.0, ..Self::glass(Medium { ior, ..Medium::AIR }, 0.0, tint) }
+    pub fn thin_glass(ior: f32, tint: Rgb) -> Self {
+        Self { flags: Self::THIN_GLASS, opacity: 0.0, ..Self::glass(Medium { ior, ..Medium::AIR }, 0.0, tint) }
     }
 
     pub fn principled(color: Rgb, metallic: f32, roughness: f32, medium: Medium) -> Self {
         let amplitude = (medium.ior - 1.0) / (medium.ior + 1.0);
-        let surface = Principled { color, metallic, ggx: Ggx::with_roughness(roughness), f0: amplitude * amplitude };
-        Self { medium, ..Self::new(Bsdf::Principled(surface)) }
+        let principled = Principled { color, metallic, ggx: Ggx::with_roughness(roughness), f0: amplitude * amplitude };
+        Self { medium, ..Self::new(Bsdf::Principled(principled)) }
     }
 
-    pub fn with_map(mut self, input: Input, map: Map) -> Self {
+    pub fn with_map(mut self, input: Input, map: TextureMap) -> Self {
         self.maps[input as usize] = map;
         self
     }
 
     #[inline(always)]
-    pub fn map(&self, input: Input) -> Map {
+    pub fn map(&self, input: Input) -> TextureMap {
         self.maps[input as usize]
     }
 
     /// The opacity's too.
-    pub fn all_maps(&mut self) -> impl Iterator<Item = &mut Map> {
+    pub fn all_maps(&mut self) -> impl Iterator<Item = &mut TextureMap> {
         self.maps.iter_mut().chain([&mut self.opacity_map])
     }
 
     #[inline(always)]
-    pub fn is(&self, flag: u32) -> bool {
+    pub fn has_flag(&self, flag: u32) -> bool {
         self.flags & flag != 0
     }
 
     #[inline(always)]
     pub fn emits(&self) -> bool {
-        largest(self.emission) > 0.0
+        max_component(self.emission) > 0.0
     }
 
     pub fn is_cutout(&self) -> bool {
@@ -151,7 +151,7 @@ impl Material {
     }
 
     /// Whether a ray can be inside it.
-    pub fn has_inside(&self) -> bool {
-        (matches!(self.bsdf, Bsdf::Glass(_)) && !self.is(Self::PANE)) || self.transmission > 0.0
+    pub fn has_medium(&self) -> bool {
+        (matches!(self.bsdf, Bsdf::Glass(_)) && !self.has_flag(Self::THIN_GLASS)) || self.transmission > 0.0
     }
 }

@@ -1,61 +1,66 @@
 //! Paths that start at a lightmap's texels, and paths that end at them.
 
-use super::{Connection, Path};
+use super::{Path, ShadowRay};
 use crate::frame::{Frame, TILE_PIXELS};
 use crate::instance::Shape;
-use crate::light::{Pick, Source};
-use crate::material::{Bsdf, Diffuse, Input, Media};
+use crate::light::{LightKind, LightPick};
+use crate::material::{Bsdf, Diffuse, Input, MediumStack};
 use crate::math::*;
-use crate::sampler::unit;
+use crate::sampler::to_unit_float;
 use crate::scene::Scene;
-use crate::surface::Patch;
-use crate::texels::corner_for;
+use crate::surface::LocalInteraction;
+use crate::texels::sample_basis_index;
 use core::f32::consts::FRAC_1_PI;
 use tandem_bvh::Hit;
 
 /// Light that comes in flatter than this, or from all round, does not make a normal map any stronger.
-const LEAST_ELEVATION: f32 = 0.25;
+const MIN_LIGHT_COS: f32 = 0.25;
 
 impl Path {
     /// Under [`Frame::TEXELS`], a new path's ray is not traced.
     #[inline(always)]
-    pub fn is_to_land(&self, frame: &Frame) -> bool {
+    pub fn is_before_texel(&self, frame: &Frame) -> bool {
         frame.has(Frame::TEXELS) && self.bounce == 0
     }
 
     /// In place of `arrive`: it comes straight down on a point of the texel, which is white.
     #[inline(always)]
-    pub fn land(&mut self, scene: &Scene, texel: u32) -> (Patch, Bsdf) {
-        let [u, v, ..] = self.sampler.pairs(0);
-        let (piece, point) = scene.aids.texels.sample(texel, [unit(u), unit(v)]);
-        let (patch, direction) = piece.patch(scene, point);
-        (self.direction, self.from, self.media) = (direction, piece.primitive(), Media::AIR);
-        (self.bounce, self.cone) = (1, 1e-20);
-        (patch, Bsdf::Diffuse(Diffuse { color: splat(1.0) }))
+    pub fn start_at_texel(&mut self, scene: &Scene, texel: u32) -> (LocalInteraction, Bsdf) {
+        let [u, v, ..] = self.sampler.get_2d_pair(0);
+        let (piece, point) = scene.resources.texels.sample(texel, [to_unit_float(u), to_unit_float(v)]);
+        let (local, direction) = piece.interaction(scene, point);
+        (self.direction, self.from, self.media) = (direction, piece.primitive(), MediumStack::AIR);
+        (self.bounce, self.cone_width) = (1, 1e-20);
+        (local, Bsdf::Diffuse(Diffuse { color: splat(1.0) }))
     }
 
     /// Whether a bake does without what that light would bring straight to this path's texel.
     #[inline(always)]
-    pub(super) fn leaves_out(&self, scene: &Scene, frame: &Frame, pick: &Pick) -> bool {
-        let is_lamp =
-            || matches!(scene.lights.all.get(pick.light).0, Source::Point(_) | Source::Spot(_) | Source::Sun(_));
-        self.bounce == 1 && (frame.has(Frame::INDIRECT) || (frame.has(Frame::LAMPS_INDIRECT) && is_lamp()))
+    pub(super) fn excludes_light(&self, scene: &Scene, frame: &Frame, pick: &LightPick) -> bool {
+        let is_punctual = || {
+            matches!(scene.lights.all.get(pick.light).0, LightKind::Point(_) | LightKind::Spot(_) | LightKind::Sun(_))
+        };
+        self.bounce == 1
+            && (frame.has(Frame::INDIRECT_ONLY) || (frame.has(Frame::PUNCTUAL_INDIRECT_ONLY) && is_punctual()))
     }
 
     /// Under [`Frame::DIRECTIONAL`], after a bounce: moves a texel's two rays to the planes for their directions.
     #[inline(always)]
-    pub fn sort_by_direction(&mut self, connection: Connection) -> Connection {
-        let [.., for_light, for_path] = self.sampler.pairs(0);
-        let step = if self.bounce == 1 { 2 * TILE_PIXELS as u32 } else { 0 };
-        let to_light = normalize(connection.ray.direction.into());
-        self.pixel = self.pixel.wrapping_add(step * corner_for(self.direction, unit(for_path)));
-        Connection { pixel: connection.pixel.wrapping_add(step * corner_for(to_light, unit(for_light))), ..connection }
+    pub fn route_by_direction(&mut self, shadow_ray: ShadowRay) -> ShadowRay {
+        let [.., u_light, u_path] = self.sampler.get_2d_pair(0);
+        let stride = if self.bounce == 1 { 2 * TILE_PIXELS as u32 } else { 0 };
+        let to_light = normalize(shadow_ray.ray.direction.into());
+        self.pixel = self.pixel.wrapping_add(stride * sample_basis_index(self.direction, to_unit_float(u_path)));
+        ShadowRay {
+            pixel: shadow_ray.pixel.wrapping_add(stride * sample_basis_index(to_light, to_unit_float(u_light))),
+            ..shadow_ray
+        }
     }
 }
 
 /// What white reflects at a hit, by its material's lightmap. The patch's normal may have been tilted by a map.
 #[inline(always)]
-pub(super) fn baked_light(scene: &Scene, hit: &Hit, material: u32, patch: &Patch) -> Option<Rgb> {
+pub(super) fn lookup_lightmap(scene: &Scene, hit: &Hit, material: u32, local: &LocalInteraction) -> Option<Rgb> {
     let Shape::Mesh(mesh) = scene.instances.get(hit.instance).shape else { return None };
     let (mesh, record) = (scene.meshes.get(mesh), || scene.materials.get(material));
     if mesh.second_uvs.is_empty() {
@@ -63,25 +68,41 @@ pub(super) fn baked_light(scene: &Scene, hit: &Hit, material: u32, patch: &Patch
     }
     let [a, b, c] = mesh.triangles.get(hit.triangle).vertices;
     let [a, b, c] = [mesh.second_uvs.get(a), mesh.second_uvs.get(b), mesh.second_uvs.get(c)];
-    let along = |axis: usize| mad(b[axis] - a[axis], hit.u, mad(c[axis] - a[axis], hit.v, a[axis]));
-    let is_tilted = record().mapped & (Input::Normals.bit() | Input::Heights.bit()) != 0;
-    let has_direction = is_tilted && record().map(Input::LightDirection).is_some();
-    let mut light = splat(FRAC_1_PI * record().map(Input::Light).scale[0]);
+    let lightmap_uv = |axis: usize| mad(b[axis] - a[axis], hit.u, mad(c[axis] - a[axis], hit.v, a[axis]));
+    let has_normal_map = record().mapped & (Input::Normal.bit() | Input::Bump.bit()) != 0;
+    let has_direction = has_normal_map && record().map(Input::LightmapDirection).is_some();
+    let mut light = splat(FRAC_1_PI * record().map(Input::Lightmap).scale[0]);
     // A loop, so that there is one copy of the code that reads a texture.
-    for is_direction in bits(1 | u32::from(has_direction) << 1) {
-        let map = if is_direction == 0 { record().map(Input::Light) } else { record().map(Input::LightDirection) };
-        let value = scene.textures.bilinear(&map, &scene.textures.all.get(map.texture), 0, [along(0), -along(1)]);
+    for is_direction in set_bits(1 | u32::from(has_direction) << 1) {
+        let map =
+            if is_direction == 0 { record().map(Input::Lightmap) } else { record().map(Input::LightmapDirection) };
+        let value =
+            scene.textures.bilinear(&map, &scene.textures.all.get(map.texture), 0, [lightmap_uv(0), -lightmap_uv(1)]);
         if is_direction == 0 {
-            light = times(light, value);
+            light = mul(light, value);
             continue;
         }
-        let (to_local, towards) = (scene.instances.get(hit.instance).pose.to_local, scale_add(value, 2.0, splat(-1.0)));
-        let (plain, face) = (Patch::at(scene, hit, splat(0.0), splat(0.0)).0.smooth, patch.normal_and_size().0);
+        let (to_local, mean_direction) =
+            (scene.instances.get(hit.instance).transform.to_local, scale_add(value, 2.0, splat(-1.0)));
+        let (unmapped_normal, geometric_normal) = (
+            LocalInteraction::from_hit(scene, hit, splat(0.0), splat(0.0)).0.shading_normal,
+            local.normal_and_size().0,
+        );
         let cosine = |normal: Vec3| {
-            let normal = choose(largest(abs(normal)) > 0.0, normal * 1f32.copysign(dot(normal, face)), face);
-            dot(normalize(to_local.apply_transposed(normal)), towards)
+            let normal = select(
+                max_component(abs(normal)) > 0.0,
+                normal * 1f32.copysign(dot(normal, geometric_normal)),
+                geometric_normal,
+            );
+            dot(normalize(to_local.apply_transposed(normal)), mean_direction)
         };
-        light *= max(1.0 + div(cosine(patch.smooth) - cosine(plain), max(cosine(plain), LEAST_ELEVATION)), 0.0);
+        light *= max(
+            1.0 + div(
+                cosine(local.shading_normal) - cosine(unmapped_normal),
+                max(cosine(unmapped_normal), MIN_LIGHT_COS),
+            ),
+            0.0,
+        );
     }
     Some(light)
 }

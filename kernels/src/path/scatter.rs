@@ -1,25 +1,25 @@
 //! The next ray, and whether it is worth tracing.
 
-use super::{Bounce, Path};
-use crate::guide::{self, Key, TICKETS};
-use crate::material::{Bsdf, Evaluation, Lobe, SPECULAR, Sample};
+use super::{Path, PathVertex};
+use crate::guiding::{self, GuidingKey, TABLE_SIZE};
+use crate::material::{Bsdf, BsdfEval, BsdfSample, Bxdf, DELTA_PDF};
 use crate::math::*;
-use crate::sampler::unit;
+use crate::sampler::to_unit_float;
 
 /// Without a guide, roulette may end a path after this many bounces.
-const SAFE_BOUNCES: u32 = 2;
+const MIN_BOUNCES: u32 = 2;
 /// However little a guide expects of a path, it goes on with this chance.
-const LEAST_SURVIVAL: f32 = 0.1;
+const MIN_SURVIVAL: f32 = 0.1;
 
 /// A direction from the material or the guide, weighed as if the material alone had given it.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
-pub struct Proposal {
+pub struct ScatterSample {
     pub direction: Vec3,
     weight: Rgb,
     pdf: f32,
     /// Negative if it passes through the surface.
-    side: f32,
+    cos_theta: f32,
     /// In the guide's map.
     pub bin: u32,
 }
@@ -27,84 +27,104 @@ pub struct Proposal {
 /// What a guide can learn from a bounce.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Trail {
-    pub key: Key,
+pub struct GuidingRecord {
+    pub key: GuidingKey,
     /// The mean of the path's throughput times the surface's colour; 0 if that is not matte.
-    pub carried: f32,
+    pub reflected_throughput: f32,
     /// Of the new ray: its bin, its density by the material alone and in truth, and the chance that roulette gave it.
     pub bin: u32,
-    pub pdf: f32,
-    pub density: f32,
+    pub bsdf_pdf: f32,
+    pub mixture_pdf: f32,
     pub survival: f32,
 }
 
 impl Path {
     /// `drawn` is the bin that the guide has drawn with the dice.
     #[inline(always)]
-    pub fn propose(&self, bounce: &Bounce, drawn: u32) -> Proposal {
-        let ((basis, wo), [first, second], share) = (bounce.frame(self), bounce.dice.scatter, bounce.cell.share);
-        let (u, v) = (unit(first), unit(second));
+    pub fn sample_direction(&self, vertex: &PathVertex, guided_bin: u32) -> ScatterSample {
+        let ((basis, wo), [u_bits, v_bits], guided_fraction) =
+            (vertex.shading_frame(self), vertex.samples.scatter, vertex.cell.guided_fraction);
+        let (u, v) = (to_unit_float(u_bits), to_unit_float(v_bits));
         let (direction, sample);
-        if u < share {
-            direction = guide::direction_in(drawn, [unit(first.wrapping_mul(TICKETS)), v]);
+        if u < guided_fraction {
+            direction = guiding::direction_in(guided_bin, [to_unit_float(u_bits.wrapping_mul(TABLE_SIZE)), v]);
             let wi = basis.apply(direction);
-            let Evaluation { value, pdf } = bounce.bsdf.evaluate(wo, wi).unwrap_or(Evaluation::NONE);
-            sample = Sample { wi, weight: value * rcp(max(pdf, f32::MIN_POSITIVE)), pdf };
+            let BsdfEval { value, pdf } = vertex.bsdf.evaluate(wo, wi).unwrap_or(BsdfEval::NONE);
+            sample = BsdfSample { wi, weight: value * rcp(max(pdf, f32::MIN_POSITIVE)), pdf };
         } else {
-            let choice = || self.sampler.single(self.bounce.wrapping_mul(2));
-            let (u, fairness) = self.favour_reflection(&bounce.bsdf, div(u - share, 1.0 - share));
-            let own = bounce.bsdf.sample(wo, [u, v], choice).unwrap_or(Sample::NONE);
-            sample = Sample { weight: own.weight * fairness, ..own };
+            let u_lobe = || self.sampler.get_1d(self.bounce.wrapping_mul(2));
+            let (u, remap_weight) =
+                self.oversample_reflection(&vertex.bsdf, div(u - guided_fraction, 1.0 - guided_fraction));
+            let bsdf_sample = vertex.bsdf.sample(wo, [u, v], u_lobe).unwrap_or(BsdfSample::NONE);
+            sample = BsdfSample { weight: bsdf_sample.weight * remap_weight, ..bsdf_sample };
             direction = normalize(basis.apply_transposed(sample.wi));
         }
-        let weight = choose(bounce.is_clear(sample.wi, direction), sample.weight, splat(0.0));
-        let bin = if u < share { drawn } else { guide::bin_of(direction) };
-        Proposal { direction, weight, pdf: sample.pdf, side: sample.wi.z, bin }
+        let weight = select(vertex.is_same_side(sample.wi, direction), sample.weight, splat(0.0));
+        let bin = if u < guided_fraction { guided_bin } else { guiding::bin_of(direction) };
+        ScatterSample { direction, weight, pdf: sample.pdf, cos_theta: sample.wi.z, bin }
     }
 
     /// Smooth glass reflects for the lowest numbers. A lamp's faint reflection onto a wall is a firefly if it is followed
     /// only as often as it happens, so just after a rough surface those numbers come more often, at less weight.
     #[inline(always)]
-    fn favour_reflection(&self, bsdf: &Bsdf, u: f32) -> (f32, f32) {
-        const LOW: f32 = 0.05;
-        const ODDS: f32 = 0.15;
-        const HIGH_WEIGHT: f32 = (1.0 - LOW) / (1.0 - ODDS);
-        let is_favoured = matches!(bsdf, Bsdf::Glass(_)) & bsdf.is_specular() & (self.pdf != SPECULAR);
-        let (moved, weight) =
-            if u < ODDS { (u * (LOW / ODDS), LOW / ODDS) } else { (mad(u - ODDS, HIGH_WEIGHT, LOW), HIGH_WEIGHT) };
-        if is_favoured { (min(moved, 1.0 - f32::EPSILON), weight) } else { (u, 1.0) }
+    fn oversample_reflection(&self, bsdf: &Bsdf, u: f32) -> (f32, f32) {
+        const LOW_RANGE: f32 = 0.05;
+        const LOW_PROBABILITY: f32 = 0.15;
+        const HIGH_WEIGHT: f32 = (1.0 - LOW_RANGE) / (1.0 - LOW_PROBABILITY);
+        let applies = matches!(bsdf, Bsdf::Glass(_)) & bsdf.is_specular() & (self.pdf != DELTA_PDF);
+        let (remapped, weight) = if u < LOW_PROBABILITY {
+            (u * (LOW_RANGE / LOW_PROBABILITY), LOW_RANGE / LOW_PROBABILITY)
+        } else {
+            (mad(u - LOW_PROBABILITY, HIGH_WEIGHT, LOW_RANGE), HIGH_WEIGHT)
+        };
+        if applies { (min(remapped, 1.0 - f32::EPSILON), weight) } else { (u, 1.0) }
     }
 
     /// `survival` is the frame's, and `tickets` are those of the proposal's bin.
     #[inline(always)]
-    pub fn scatter(&mut self, survival: f32, bounce: &Bounce, proposal: &Proposal, tickets: u32) -> Trail {
-        let (Proposal { direction, weight, pdf, side, bin }, cell) = (*proposal, &bounce.cell);
-        let density = mad(1.0 - cell.share, pdf, guide::density(tickets, direction));
-        let favour = if cell.is_known() { div(density, max(pdf, f32::MIN_POSITIVE)) } else { 1.0 };
-        let carried = bounce.bsdf.matte_color().map_or(0.0, |color| mean(times(self.throughput, color)));
-        let is_first = self.importance == 0.0;
-        if is_first & cell.is_known() {
-            self.importance = rcp(mad(carried, cell.brightness, cell.dark));
+    pub fn scatter(
+        &mut self,
+        first_hit_survival: f32,
+        vertex: &PathVertex,
+        sample: &ScatterSample,
+        bin_count: u32,
+    ) -> GuidingRecord {
+        let (ScatterSample { direction, weight, pdf: bsdf_pdf, cos_theta, bin }, cell) = (*sample, &vertex.cell);
+        let mixture_pdf = mad(1.0 - cell.guided_fraction, bsdf_pdf, guiding::pdf(bin_count, direction));
+        let pdf_ratio = if cell.is_trained() { div(mixture_pdf, max(bsdf_pdf, f32::MIN_POSITIVE)) } else { 1.0 };
+        let reflected_throughput = vertex.bsdf.diffuse_albedo().map_or(0.0, |color| mean(mul(self.throughput, color)));
+        let is_importance_unset = self.importance == 0.0;
+        if is_importance_unset & cell.is_trained() {
+            self.importance = rcp(mad(reflected_throughput, cell.radiance, cell.pixel_epsilon));
         }
-        if let (Bsdf::Glass(glass), true) = (bounce.bsdf, side < 0.0) {
-            self.gain *= glass.ior * glass.ior;
+        if let (Bsdf::Glass(glass), true) = (vertex.bsdf, cos_theta < 0.0) {
+            self.roulette_scale *= glass.ior * glass.ior;
         }
-        let throughput = times(self.throughput, weight);
-        let chance = if (self.bounce == 1) & (pdf != SPECULAR) {
-            survival
-        } else if cell.is_known() & !is_first {
-            max(carried * self.importance * cell.promise, LEAST_SURVIVAL)
-        } else if self.bounce <= SAFE_BOUNCES {
+        let throughput = mul(self.throughput, weight);
+        let survival_probability = if (self.bounce == 1) & (bsdf_pdf != DELTA_PDF) {
+            first_hit_survival
+        } else if cell.is_trained() & !is_importance_unset {
+            max(reflected_throughput * self.importance * cell.survival_scale, MIN_SURVIVAL)
+        } else if self.bounce <= MIN_BOUNCES {
             1.0
         } else {
-            sqrt(largest(throughput) * self.gain)
+            sqrt(max_component(throughput) * self.roulette_scale)
         };
-        let chance = min(chance, 1.0);
-        self.throughput = throughput * if bounce.dice.roulette < chance { rcp(favour * chance) } else { 0.0 };
-        self.gain *= favour;
-        self.media = self.media_beyond(bounce, side < 0.0);
-        (self.pdf, self.facing) = (if bounce.dice.credit > 0.0 { pdf } else { 0.0 }, bounce.facing(self));
-        (self.origin, self.direction) = (bounce.surface.origin(side < 0.0), direction);
-        Trail { key: bounce.surface.key(), carried, bin, pdf, density, survival: chance }
+        let survival_probability = min(survival_probability, 1.0);
+        self.throughput = throughput
+            * if vertex.samples.roulette < survival_probability { rcp(pdf_ratio * survival_probability) } else { 0.0 };
+        self.roulette_scale *= pdf_ratio;
+        self.media = self.media_after(vertex, cos_theta < 0.0);
+        (self.pdf, self.bsdf_proxy) =
+            (if vertex.samples.bsdf_mis > 0.0 { bsdf_pdf } else { 0.0 }, vertex.bsdf_proxy(self));
+        (self.origin, self.direction) = (vertex.surface.spawn_origin(cos_theta < 0.0), direction);
+        GuidingRecord {
+            key: vertex.surface.guiding_key(),
+            reflected_throughput,
+            bin,
+            bsdf_pdf,
+            mixture_pdf,
+            survival: survival_probability,
+        }
     }
 }

@@ -1,11 +1,11 @@
 //! Images and patterns, and how materials lay them on surfaces.
 
 mod image;
+mod lookup;
 mod pattern;
-mod site;
 
+pub use lookup::{MapUsage, TextureLookup};
 pub use pattern::{Pattern, noise};
-pub use site::{Reading, Site};
 
 use crate::NONE;
 use tandem_intrinsics::Buffer;
@@ -36,7 +36,7 @@ pub enum Format {
 
 impl Format {
     /// It can be read without [`Feature::Maps`](crate::features::Feature::Maps).
-    pub fn is_plain(self) -> bool {
+    pub fn is_basic(self) -> bool {
         matches!(self, Self::Srgb8 | Self::Float | Self::Grey8)
     }
 
@@ -62,7 +62,7 @@ pub struct Texture {
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C)]
-pub struct Map {
+pub struct TextureMap {
     /// Or [`NONE`].
     pub texture: u32,
     pub scale: [f32; 2],
@@ -75,7 +75,7 @@ pub struct Map {
     pub wrap: u32,
 }
 
-impl Map {
+impl TextureMap {
     pub const NONE: Self = Self::of(NONE);
     pub const CLAMP: u32 = 1;
     pub const MIRROR: u32 = 2;
@@ -91,21 +91,29 @@ impl Map {
 
     /// From the image's top left.
     #[inline(always)]
-    fn place(&self, [u, v]: [f32; 2]) -> [f32; 2] {
+    fn transform_uv(&self, [u, v]: [f32; 2]) -> [f32; 2] {
         use crate::math::mad;
         [mad(u, self.scale[0], self.offset[0]), -mad(v, self.scale[1], self.offset[1])]
     }
 
     /// A place that is kept clear of the far edge's texels, in an image of that size.
     #[inline(always)]
-    fn confine(&self, [x, y]: [f32; 2], [width, height]: [u32; 2]) -> [f32; 2] {
+    fn apply_wrap(&self, [x, y]: [f32; 2], [width, height]: [u32; 2]) -> [f32; 2] {
         use crate::math::{clamp, div, floor, mad};
-        let fold = |at: f32, wrap: u32, side: u32| {
-            let mirrored = 1.0 - (mad(floor(0.5 * at), -2.0, at) - 1.0).abs();
-            let margin = div(0.5, side as f32);
-            if wrap == 0 { at } else { clamp(if wrap == Self::MIRROR { mirrored } else { at }, margin, 1.0 - margin) }
+        let wrap_axis = |coordinate: f32, wrap: u32, size: u32| {
+            let mirrored = 1.0 - (mad(floor(0.5 * coordinate), -2.0, coordinate) - 1.0).abs();
+            let half_texel = div(0.5, size as f32);
+            if wrap == 0 {
+                coordinate
+            } else {
+                clamp(if wrap == Self::MIRROR { mirrored } else { coordinate }, half_texel, 1.0 - half_texel)
+            }
         };
-        if self.wrap == 0 { [x, y] } else { [fold(x, self.wrap & 3, width), -fold(-y, self.wrap >> 2, height)] }
+        if self.wrap == 0 {
+            [x, y]
+        } else {
+            [wrap_axis(x, self.wrap & 3, width), -wrap_axis(-y, self.wrap >> 2, height)]
+        }
     }
 }
 

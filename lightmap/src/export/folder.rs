@@ -7,12 +7,12 @@ use std::path::{Path, PathBuf};
 use tandem_output::{Error, Guard, Output, Staged, first_free};
 
 /// What errors call the writer.
-const WRITER: &str = "the bake";
+const WRITER_NAME: &str = "the bake";
 
 pub struct Folder<'a> {
     path: &'a Path,
     guard: &'a Guard,
-    earlier: Manifest,
+    previous: Manifest,
 }
 
 /// A file that has been written under a temporary name.
@@ -25,13 +25,13 @@ impl<'a> Folder<'a> {
     /// The folder need not exist yet.
     pub fn open(path: &'a Path, guard: &'a Guard) -> Result<Self, Error> {
         let manifest = path.join(MANIFEST_FILE);
-        let earlier = Manifest::read(path).ok_or_else(|| refusal(&manifest, "was not written by a bake"))?;
+        let previous = Manifest::read(path).ok_or_else(|| refusal(&manifest, "was not written by a bake"))?;
         match path.ancestors().take_while(|folder| !folder.exists() && !folder.as_os_str().is_empty()).last() {
             // Tests that the nearest existing folder is writable, without creating the missing ones.
-            Some(missing) => Guard::default().allow(missing.components().as_path(), WRITER)?.check_writable()?,
-            None => drop(guard.clone().claim(&manifest, WRITER)?),
+            Some(missing) => Guard::default().allow(missing.components().as_path(), WRITER_NAME)?.check_writable()?,
+            None => drop(guard.clone().claim(&manifest, WRITER_NAME)?),
         }
-        Ok(Self { path, guard, earlier })
+        Ok(Self { path, guard, previous })
     }
 
     pub fn create(&self) -> Result<(), Error> {
@@ -41,12 +41,12 @@ impl<'a> Folder<'a> {
     /// Refuses a file that is one of the scene's inputs, or that is not as a bake wrote it.
     pub fn output(&self, name: &str) -> Result<Output, Error> {
         let path = self.path.join(name);
-        let output = self.guard.allow(&path, WRITER)?;
+        let output = self.guard.allow(&path, WRITER_NAME)?;
         if path.symlink_metadata().is_err() {
             Ok(output.only_if_new())
-        } else if self.earlier.owns(self.path, name) {
+        } else if self.previous.owns(self.path, name) {
             output.check_writable().map(|()| output)
-        } else if self.earlier.lists(name) {
+        } else if self.previous.lists(name) {
             Err(refusal(&path, "has been changed since it was baked"))
         } else {
             Err(refusal(&path, "was not written by a bake"))
@@ -61,32 +61,32 @@ impl<'a> Folder<'a> {
 
     /// Puts the files in place, and removes the earlier bake's others.
     pub fn commit(self, files: Vec<StagedFile>, warnings: &mut Vec<String>) -> Result<(), Error> {
-        if !self.path.join(MANIFEST_FILE).exists() && self.earlier.names().next().is_some() {
-            let backup = self.back_up_earlier_bake()?;
+        if !self.path.join(MANIFEST_FILE).exists() && self.previous.names().next().is_some() {
+            let backup = self.back_up_previous_bake()?;
             warnings.push(format!(
                 "the earlier bake has no {MANIFEST_FILE} to show that it was not edited, so a copy is kept in {}",
                 backup.display()
             ));
         }
-        let manifest_file = self.guard.allow(&self.path.join(MANIFEST_FILE), WRITER)?;
+        let manifest_file = self.guard.allow(&self.path.join(MANIFEST_FILE), WRITER_NAME)?;
         let new = files.iter().fold(Manifest::default(), |all, file| all.merged(file.entry.clone()));
         // With both bakes listed, the next one can go on from a crash at any point below.
-        manifest_file.write(self.earlier.clone().merged(new.clone()).to_json().as_bytes())?;
+        manifest_file.write(self.previous.clone().merged(new.clone()).to_json().as_bytes())?;
         files.into_iter().try_for_each(|file| file.staged.commit())?;
-        for name in self.earlier.names().filter(|name| !new.lists(name)) {
+        for name in self.previous.names().filter(|name| !new.lists(name)) {
             let path = self.path.join(name);
-            if self.earlier.owns(self.path, name) && !self.guard.is_input(&path) {
+            if self.previous.owns(self.path, name) && !self.guard.is_input(&path) {
                 fs::remove_file(&path).map_err(|cause| Error::new(&path, format!("cannot be removed: {cause}")))?;
             }
         }
         manifest_file.write(new.to_json().as_bytes())
     }
 
-    fn back_up_earlier_bake(&self) -> Result<PathBuf, Error> {
+    fn back_up_previous_bake(&self) -> Result<PathBuf, Error> {
         let backup = first_free(|number| self.path.join(format!(".earlier-bake-{number}")));
         let failed = |cause| Error::cannot_write(&backup, cause);
         fs::create_dir(&backup).map_err(failed)?;
-        for name in self.earlier.names() {
+        for name in self.previous.names() {
             fs::copy(self.path.join(name), backup.join(name)).map_err(failed)?;
         }
         Ok(backup)

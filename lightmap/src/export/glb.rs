@@ -1,6 +1,6 @@
 //! The level as binary glTF. Each object gets a mesh of its own, since it has its own place in the atlases.
 
-use super::materials::Materials;
+use super::materials::MaterialConverter;
 use super::{Format, direction_name, lightmap_name};
 use crate::Baked;
 use crate::level::Object;
@@ -13,17 +13,17 @@ use tandem_kernels::material::Material;
 
 const FLOAT: u32 = 5126;
 const UNSIGNED_INT: u32 = 5125;
-const VERTICES: u32 = 34962;
-const INDICES: u32 = 34963;
+const ARRAY_BUFFER: u32 = 34962;
+const ELEMENT_ARRAY_BUFFER: u32 = 34963;
 
 #[derive(Default)]
-struct Buffer {
+struct BufferBuilder {
     bytes: Vec<u8>,
     views: Vec<Value>,
     accessors: Vec<Value>,
 }
 
-impl Buffer {
+impl BufferBuilder {
     fn add_view(&mut self, bytes: &[u8]) -> usize {
         self.views.push(json!({"buffer": 0, "byteOffset": self.bytes.len(), "byteLength": bytes.len()}));
         self.bytes.extend(bytes);
@@ -31,46 +31,47 @@ impl Buffer {
         self.views.len() - 1
     }
 
-    fn add_accessor(&mut self, bytes: &[u8], parts: usize) -> usize {
-        let (kind, component, target) = if parts == 1 {
-            ("SCALAR".into(), UNSIGNED_INT, INDICES)
+    fn add_accessor(&mut self, bytes: &[u8], components: usize) -> usize {
+        let (kind, component_type, target) = if components == 1 {
+            ("SCALAR".into(), UNSIGNED_INT, ELEMENT_ARRAY_BUFFER)
         } else {
-            (format!("VEC{parts}"), FLOAT, VERTICES)
+            (format!("VEC{components}"), FLOAT, ARRAY_BUFFER)
         };
         let view = self.add_view(bytes);
         self.views[view]["target"] = target.into();
         self.accessors.push(
-            json!({"bufferView": view, "componentType": component, "count": bytes.len() / 4 / parts, "type": kind}),
+            json!({"bufferView": view, "componentType": component_type, "count": bytes.len() / 4 / components, "type": kind}),
         );
         self.accessors.len() - 1
     }
 
     /// Of these triangles, about the object's origin. Its turn and scale go into the vertices, since a node cannot shear.
     fn add_primitive(&mut self, baked: &Baked, object: &Object, triangles: &[u32], has_colors: bool) -> Value {
-        let (mut known, mut indices) = (HashMap::new(), Vec::new());
+        let (mut vertex_indices, mut indices) = (HashMap::new(), Vec::new());
         let (mut positions, mut normals, mut uvs, mut second_uvs, mut colors) =
             (Vec::<[f32; 3]>::new(), Vec::<[f32; 3]>::new(), Vec::new(), Vec::new(), Vec::<[f32; 3]>::new());
         for &triangle in triangles {
-            let (vertices, own_normals) =
-                (object.surfaces.triangles[triangle as usize].vertices, object.normals(triangle));
+            let (vertices, corner_normals) =
+                (object.geometry.triangles[triangle as usize].vertices, object.normals(triangle));
             for corner in if object.is_clockwise() { [0, 2, 1] } else { [0, 1, 2] } {
-                let (vertex, normal) = (vertices[corner] as usize, own_normals[corner]);
+                let (vertex, normal) = (vertices[corner] as usize, corner_normals[corner]);
                 let second_uv = baked.layout.uvs((object.first_face + triangle) as usize)[corner];
-                let key = (vertex, normal.map(|part| (4096.0 * part).round() as i32), second_uv.map(f32::to_bits));
-                indices.push(*known.entry(key).or_insert_with(|| {
-                    let own = object.surfaces.vertices[vertex];
-                    positions.push(object.instance.pose.to_world.apply(own.position).into());
+                let key =
+                    (vertex, normal.map(|component| (4096.0 * component).round() as i32), second_uv.map(f32::to_bits));
+                indices.push(*vertex_indices.entry(key).or_insert_with(|| {
+                    let source = object.geometry.vertices[vertex];
+                    positions.push(object.instance.transform.to_world.apply(source.position).into());
                     normals.push(normal.into());
-                    uvs.push([own.uv[0], 1.0 - own.uv[1]]);
+                    uvs.push([source.uv[0], 1.0 - source.uv[1]]);
                     second_uvs.push(second_uv);
                     colors.extend(
-                        object.surfaces.colors.get(vertex).map(|it| [it.x, it.y, it.z].map(|it| it.clamp(0.0, 1.0))),
+                        object.geometry.colors.get(vertex).map(|it| [it.x, it.y, it.z].map(|it| it.clamp(0.0, 1.0))),
                     );
                     positions.len() as u32 - 1
                 }));
             }
         }
-        let (mut attributes, bounds) = (json!({}), Aabb::around(positions.iter().copied()));
+        let (mut attributes, bounds) = (json!({}), Aabb::from_points(positions.iter().copied()));
         let first = self.accessors.len();
         let arrays = [
             ("POSITION", positions.as_flattened(), 3),
@@ -79,8 +80,8 @@ impl Buffer {
             ("TEXCOORD_1", second_uvs.as_flattened(), 2),
             ("COLOR_0", if has_colors { colors.as_flattened() } else { &[] }, 3),
         ];
-        for (name, numbers, parts) in arrays.into_iter().filter(|array| !array.1.is_empty()) {
-            attributes[name] = self.add_accessor(bytemuck::cast_slice(numbers), parts).into();
+        for (name, values, components) in arrays.into_iter().filter(|array| !array.1.is_empty()) {
+            attributes[name] = self.add_accessor(bytemuck::cast_slice(values), components).into();
         }
         (self.accessors[first]["min"], self.accessors[first]["max"]) = (json!(bounds.min), json!(bounds.max));
         json!({"attributes": attributes, "indices": self.add_accessor(bytemuck::cast_slice(&indices), 1)})
@@ -89,19 +90,19 @@ impl Buffer {
 
 /// What ties a material to its atlas.
 fn extras(baked: &Baked, atlas: u32, format: Format) -> Value {
-    let mut own = json!({"lightmap": lightmap_name(atlas, format)});
+    let mut fields = json!({"lightmap": lightmap_name(atlas, format)});
     if !baked.directions.is_empty() {
-        own["direction"] = direction_name(atlas).into();
+        fields["direction"] = direction_name(atlas).into();
     }
     if baked.is_occlusion {
-        own["intensity"] = std::f64::consts::PI.into();
+        fields["intensity"] = std::f64::consts::PI.into();
     }
-    json!({"tandem": own})
+    json!({"tandem": fields})
 }
 
 pub fn encode(baked: &Baked, format: Format, warnings: &mut Vec<String>) -> io::Result<Vec<u8>> {
-    let (level, mut buffer) = (&baked.level, Buffer::default());
-    let (mut palette, mut numbers) = (Materials::new(&level.snapshot), HashMap::new());
+    let (level, mut buffer) = (&baked.level, BufferBuilder::default());
+    let (mut converter, mut material_indices) = (MaterialConverter::new(&level.snapshot), HashMap::new());
     let (mut materials, mut meshes, mut nodes) = (Vec::new(), Vec::new(), Vec::new());
     for object in &level.objects {
         let (mut groups, mut primitives) = (BTreeMap::<_, Vec<u32>>::new(), Vec::new());
@@ -109,31 +110,34 @@ pub fn encode(baked: &Baked, format: Format, warnings: &mut Vec<String>) -> io::
             groups.entry((object.material(triangle), baked.layout.atlas_of(face))).or_default().push(triangle);
         }
         for (key @ (index, atlas), triangles) in groups {
-            let own = &level.snapshot.materials[index as usize];
-            let mut primitive = buffer.add_primitive(baked, object, &triangles, own.is(Material::VERTEX_COLORS));
-            let number = *numbers.entry(key).or_insert_with(|| {
-                let mut material = palette.convert(own);
+            let source = &level.snapshot.materials[index as usize];
+            let mut primitive =
+                buffer.add_primitive(baked, object, &triangles, source.has_flag(Material::VERTEX_COLORS));
+            let material_index = *material_indices.entry(key).or_insert_with(|| {
+                let mut material = converter.convert(source);
                 let name = level.material_names.get(&index).cloned().unwrap_or(format!("material {index}"));
-                material["name"] =
-                    atlas.filter(|&it| it > 0).map_or(name.clone(), |it| format!("{name} in atlas {it}")).into();
+                material["name"] = atlas
+                    .filter(|&atlas_number| atlas_number > 0)
+                    .map_or(name.clone(), |atlas_number| format!("{name} in atlas {atlas_number}"))
+                    .into();
                 atlas.into_iter().for_each(|atlas| material["extras"] = extras(baked, atlas, format));
                 materials.push(material);
                 materials.len() - 1
             });
-            primitive["material"] = number.into();
+            primitive["material"] = material_index.into();
             primitives.push(primitive);
         }
-        let (name, origin) = (&object.name, object.instance.pose.position);
+        let (name, origin) = (&object.name, object.instance.transform.position);
         nodes.push(json!({"name": name, "mesh": meshes.len(), "translation": origin.as_slice()}));
         meshes.push(json!({"name": name, "primitives": primitives}));
     }
-    if palette.has_flattened {
+    if converter.has_flattened {
         warnings.push("glTF has no patterns or triplanar maps, so those are exported as their mean".into());
     }
-    let pictures =
-        palette.pictures.par_iter().map(|picture| picture.encode(&level.snapshot)).collect::<io::Result<Vec<_>>>()?;
+    let pngs =
+        converter.images.par_iter().map(|source| source.encode(&level.snapshot)).collect::<io::Result<Vec<_>>>()?;
     let images =
-        Vec::from_iter(pictures.iter().map(|it| json!({"bufferView": buffer.add_view(it), "mimeType": "image/png"})));
+        Vec::from_iter(pngs.iter().map(|png| json!({"bufferView": buffer.add_view(png), "mimeType": "image/png"})));
     let mut root = json!({
         "asset": {"version": "2.0", "generator": concat!("tandem ", env!("CARGO_PKG_VERSION"))},
         "scene": 0,
@@ -141,12 +145,12 @@ pub fn encode(baked: &Baked, format: Format, warnings: &mut Vec<String>) -> io::
         "buffers": [{"byteLength": buffer.bytes.len()}],
     });
     let lists = [
-        ("extensionsUsed", palette.extensions.into_iter().map(Value::from).collect()),
+        ("extensionsUsed", converter.extensions.into_iter().map(Value::from).collect()),
         ("nodes", nodes),
         ("meshes", meshes),
         ("materials", materials),
-        ("textures", palette.textures),
-        ("samplers", palette.samplers),
+        ("textures", converter.textures),
+        ("samplers", converter.samplers),
         ("images", images),
         ("accessors", buffer.accessors),
         ("bufferViews", buffer.views),
@@ -155,11 +159,11 @@ pub fn encode(baked: &Baked, format: Format, warnings: &mut Vec<String>) -> io::
     container(root.to_string().into(), &buffer.bytes)
 }
 
-fn container(mut text: Vec<u8>, bytes: &[u8]) -> io::Result<Vec<u8>> {
-    text.resize(text.len().next_multiple_of(4), b' ');
-    let length =
-        u32::try_from(28 + text.len() + bytes.len()).map_err(|_| io::Error::other("a .glb holds at most 4 GiB"))?;
-    let [version, length, text_length, bytes_length] =
-        [2, length, text.len() as u32, bytes.len() as u32].map(u32::to_le_bytes);
-    Ok([b"glTF", &version[..], &length, &text_length, b"JSON", &text, &bytes_length, b"BIN\0", bytes].concat())
+fn container(mut json_chunk: Vec<u8>, bytes: &[u8]) -> io::Result<Vec<u8>> {
+    json_chunk.resize(json_chunk.len().next_multiple_of(4), b' ');
+    let length = u32::try_from(28 + json_chunk.len() + bytes.len())
+        .map_err(|_| io::Error::other("a .glb holds at most 4 GiB"))?;
+    let [version, length, json_length, bytes_length] =
+        [2, length, json_chunk.len() as u32, bytes.len() as u32].map(u32::to_le_bytes);
+    Ok([b"glTF", &version[..], &length, &json_length, b"JSON", &json_chunk, &bytes_length, b"BIN\0", bytes].concat())
 }

@@ -9,9 +9,9 @@ use std::io::{self, Cursor};
 use tandem_kernels::math::Rgb;
 
 /// `texel` is handed an index, in rows from the top left.
-pub fn radiance(size: [u32; 2], format: Format, texel: impl Fn(usize) -> Rgb) -> io::Result<Vec<u8>> {
+pub fn encode_radiance(size: [u32; 2], format: Format, texel: impl Fn(usize) -> Rgb) -> io::Result<Vec<u8>> {
     let ([width, height], mut bytes) = (size.map(|side| side as usize), Vec::new());
-    let texels = Vec::from_iter((0..width * height).map(|at| image::Rgb(texel(at).into())));
+    let texels = Vec::from_iter((0..width * height).map(|index| image::Rgb(texel(index).into())));
     match format {
         Format::Hdr => HdrEncoder::new(&mut bytes).encode(&texels, width, height).map_err(io::Error::other)?,
         Format::Exr => exr(&texels, width, &mut bytes).map_err(io::Error::other)?,

@@ -6,63 +6,68 @@ use std::collections::BTreeSet;
 use std::io;
 use tandem_kernels::NONE;
 use tandem_kernels::material::{Bsdf, Input, Material};
-use tandem_kernels::math::{Rgb, splat, times, vec3};
-use tandem_kernels::texture::Map;
+use tandem_kernels::math::{Rgb, mul, splat, vec3};
+use tandem_kernels::texture::TextureMap;
 use tandem_tiles::{SRGB_CODES, Snapshot};
-use tandem_world::images::rough_mean;
+use tandem_world::images::approximate_mean;
 
 /// Of our textures, by index.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Picture {
+pub enum ImageSource {
     Color {
         color: u32,
         opacity: u32,
     },
     /// For red, green and blue: a texture and its channel. Without one, it is 1.
-    Numbers([(u32, u32); 3]),
+    Channels([(u32, u32); 3]),
     /// Normals, from heights with that much relief.
-    Slopes {
+    NormalsFromHeights {
         heights: (u32, u32),
-        relief: f32,
+        bump_scale: f32,
     },
 }
 
-impl Picture {
+impl ImageSource {
     pub fn encode(&self, snapshot: &Snapshot) -> io::Result<Vec<u8>> {
         let sources = match *self {
             Self::Color { color, opacity } => [color, opacity, NONE],
-            Self::Numbers(channels) => channels.map(|(texture, _)| texture),
-            Self::Slopes { heights: (texture, _), .. } => [texture, NONE, NONE],
+            Self::Channels(channels) => channels.map(|(texture, _)| texture),
+            Self::NormalsFromHeights { heights: (texture, _), .. } => [texture, NONE, NONE],
         };
         let images = sources.map(|texture| snapshot.textures.get(texture as usize));
-        let [width, height] = images.iter().flatten().fold([1; 2], |[x, y], it| [it.width.max(x), it.height.max(y)]);
+        let [width, height] =
+            images.iter().flatten().fold([1; 2], |[x, y], image| [image.width.max(x), image.height.max(y)]);
         let texel = |source: usize, x: u32, y: u32| {
-            let nearest =
-                |at: u32, own: u32, all: u32| (u64::from(at % all) * u64::from(own) / u64::from(all)) as usize;
-            images[source].map_or(splat(1.0), |it| {
-                it.texel(nearest(y, it.height, height) * it.width as usize + nearest(x, it.width, width))
+            let nearest = |coordinate: u32, source_size: u32, output_size: u32| {
+                (u64::from(coordinate % output_size) * u64::from(source_size) / u64::from(output_size)) as usize
+            };
+            images[source].map_or(splat(1.0), |image| {
+                image.texel(nearest(y, image.height, height) * image.width as usize + nearest(x, image.width, width))
             })
         };
-        let (codes, has_alpha) = (&**SRGB_CODES, matches!(*self, Self::Color { opacity, .. } if opacity != NONE));
+        let (srgb_table, has_alpha) = (&**SRGB_CODES, matches!(*self, Self::Color { opacity, .. } if opacity != NONE));
         images::png([width, height], has_alpha, |x, y| match *self {
             Self::Color { .. } => {
-                let code = |linear: f32| codes[(linear.min(1.0) * (codes.len() - 1) as f32 + 0.5) as usize];
-                texel(0, x, y).map(code).push(texel(1, x, y).x).into()
+                let to_srgb =
+                    |linear: f32| srgb_table[(linear.min(1.0) * (srgb_table.len() - 1) as f32 + 0.5) as usize];
+                texel(0, x, y).map(to_srgb).push(texel(1, x, y).x).into()
             }
-            Self::Numbers(channels) => Rgb::from_fn(|at, _| texel(at, x, y)[channels[at].1 as usize]).push(1.0).into(),
-            Self::Slopes { heights: (_, channel), relief } => {
+            Self::Channels(channels) => {
+                Rgb::from_fn(|channel, _| texel(channel, x, y)[channels[channel].1 as usize]).push(1.0).into()
+            }
+            Self::NormalsFromHeights { heights: (_, channel), bump_scale } => {
                 let [left, right, above, below] = [(x + width - 1, y), (x + 1, y), (x, y + height - 1), (x, y + 1)]
-                    .map(|(x, y)| 0.5 * relief * texel(0, x, y)[channel as usize]);
+                    .map(|(x, y)| 0.5 * bump_scale * texel(0, x, y)[channel as usize]);
                 let normal = vec3((left - right) * width as f32, (below - above) * height as f32, 1.0).normalize();
-                normal.map(|part| 0.5 + 0.5 * part).push(1.0).into()
+                normal.map(|component| 0.5 + 0.5 * component).push(1.0).into()
             }
         })
     }
 }
 
-pub struct Materials<'a> {
+pub struct MaterialConverter<'a> {
     snapshot: &'a Snapshot,
-    pub pictures: Vec<Picture>,
+    pub images: Vec<ImageSource>,
     pub textures: Vec<Value>,
     pub samplers: Vec<Value>,
     pub extensions: BTreeSet<&'static str>,
@@ -70,146 +75,168 @@ pub struct Materials<'a> {
     pub has_flattened: bool,
 }
 
-fn index_in<T: PartialEq>(list: &mut Vec<T>, item: T) -> usize {
-    list.iter().position(|known| *known == item).unwrap_or_else(|| {
+fn find_or_insert<T: PartialEq>(list: &mut Vec<T>, item: T) -> usize {
+    list.iter().position(|existing| *existing == item).unwrap_or_else(|| {
         list.push(item);
         list.len() - 1
     })
 }
 
-fn shares(color: Rgb) -> Vec<f32> {
+fn clamped_factors(color: Rgb) -> Vec<f32> {
     color.iter().map(|channel| channel.clamp(0.0, 1.0)).collect()
 }
 
-impl<'a> Materials<'a> {
+impl<'a> MaterialConverter<'a> {
     pub fn new(snapshot: &'a Snapshot) -> Self {
-        let (pictures, textures, samplers, extensions) = Default::default();
-        Self { snapshot, pictures, textures, samplers, extensions, has_flattened: false }
+        let (images, textures, samplers, extensions) = Default::default();
+        Self { snapshot, images, textures, samplers, extensions, has_flattened: false }
     }
 
     /// The map if glTF can have it, and what is to multiply the input's value in its place if not.
-    fn split(&mut self, map: Map) -> (Map, Rgb) {
+    fn map_or_mean(&mut self, map: TextureMap) -> (TextureMap, Rgb) {
         let Some(texture) = self.snapshot.textures.get(map.texture as usize) else { return (map, splat(1.0)) };
         let mean = match (texture.format.is_pattern(), map.is_triplanar) {
             (true, _) => 0.5 * (texture.texel(0) + texture.texel(1)),
-            (false, 1..) => rough_mean(texture, |texel| texel),
+            (false, 1..) => approximate_mean(texture, |texel| texel),
             (false, 0) => return (map, splat(1.0)),
         };
         self.has_flattened = true;
-        (Map::NONE, mean)
+        (TextureMap::NONE, mean)
     }
 
-    fn extend(&mut self, owner: &mut Value, extension: &'static str, value: Value) {
+    fn add_extension(&mut self, owner: &mut Value, extension: &'static str, value: Value) {
         self.extensions.insert(extension);
         owner["extensions"][extension] = value;
     }
 
     /// Gives the owner that picture, laid as the first of the maps is, if there is any.
-    fn lay(&mut self, owner: &mut Value, name: &str, picture: Picture, maps: &[Map]) {
+    fn set_texture(&mut self, owner: &mut Value, name: &str, image: ImageSource, maps: &[TextureMap]) {
         let Some(map) = maps.iter().find(|map| map.is_some()) else { return };
-        let [across, down] = [map.wrap & 3, map.wrap >> 2].map(|wrap| match wrap {
-            Map::CLAMP => 33071,
-            Map::MIRROR => 33648,
+        let [wrap_s, wrap_t] = [map.wrap & 3, map.wrap >> 2].map(|wrap| match wrap {
+            TextureMap::CLAMP => 33071,
+            TextureMap::MIRROR => 33648,
             _ => 10497,
         });
-        let sampler = index_in(&mut self.samplers, json!({"wrapS": across, "wrapT": down}));
-        let texture = json!({"source": index_in(&mut self.pictures, picture), "sampler": sampler});
-        owner[name] = json!({"index": index_in(&mut self.textures, texture)});
-        if (map.scale, map.offset) != (Map::NONE.scale, Map::NONE.offset) {
+        let sampler = find_or_insert(&mut self.samplers, json!({"wrapS": wrap_s, "wrapT": wrap_t}));
+        let texture = json!({"source": find_or_insert(&mut self.images, image), "sampler": sampler});
+        owner[name] = json!({"index": find_or_insert(&mut self.textures, texture)});
+        if (map.scale, map.offset) != (TextureMap::NONE.scale, TextureMap::NONE.offset) {
             let offset = [map.offset[0], 1.0 - map.scale[1] - map.offset[1]];
-            self.extend(&mut owner[name], "KHR_texture_transform", json!({"scale": map.scale, "offset": offset}));
+            self.add_extension(
+                &mut owner[name],
+                "KHR_texture_transform",
+                json!({"scale": map.scale, "offset": offset}),
+            );
         }
     }
 
-    pub fn convert(&mut self, own: &Material) -> Value {
-        let usual_f0 = ((own.medium.ior - 1.0) / (own.medium.ior + 1.0)).powi(2);
-        let (color, metallic, alpha, specular, transmission) = match own.bsdf {
-            Bsdf::Black | Bsdf::Diffuse(_) => (own.bsdf.albedo(), 0.0, 1.0, 0.0, 0.0),
+    pub fn convert(&mut self, source: &Material) -> Value {
+        let default_f0 = ((source.medium.ior - 1.0) / (source.medium.ior + 1.0)).powi(2);
+        let (color, metallic, alpha, specular, transmission) = match source.bsdf {
+            Bsdf::Black | Bsdf::Diffuse(_) => (source.bsdf.albedo(), 0.0, 1.0, 0.0, 0.0),
             Bsdf::Mirror(mirror) => (mirror.color, 1.0, 0.0, 1.0, 0.0),
-            Bsdf::Metal(metal) => (own.bsdf.albedo(), 1.0, metal.ggx.alpha(), 1.0, 0.0),
+            Bsdf::Metal(metal) => (source.bsdf.albedo(), 1.0, metal.ggx.alpha(), 1.0, 0.0),
             Bsdf::Glass(glass) => (glass.tint, 0.0, glass.ggx.alpha(), 1.0, 1.0),
-            Bsdf::Principled(it) => {
-                (it.color, it.metallic, it.ggx.alpha(), it.f0 / usual_f0.max(1e-9), own.transmission)
-            }
+            Bsdf::Principled(principled) => (
+                principled.color,
+                principled.metallic,
+                principled.ggx.alpha(),
+                principled.f0 / default_f0.max(1e-9),
+                source.transmission,
+            ),
         };
         let [color_map, roughness_map, metallic_map, transmission_map] =
             [Input::Color, Input::Roughness, Input::Metallic, Input::Transmission]
-                .map(|input| self.split(own.map(input)));
-        let number = |value: f32, (map, mean): (Map, Rgb)| (value * mean[map.channel as usize]).clamp(0.0, 1.0);
-        let channel = |(map, _): (Map, Rgb)| (map.texture, map.channel);
-        let (opacity, opacity_map) =
-            if own.is(Material::PANE) { (1.0, Map::NONE) } else { (own.opacity, own.opacity_map) };
+                .map(|input| self.map_or_mean(source.map(input)));
+        let factor = |value: f32, (map, mean): (TextureMap, Rgb)| (value * mean[map.channel as usize]).clamp(0.0, 1.0);
+        let channel = |(map, _): (TextureMap, Rgb)| (map.texture, map.channel);
+        let (opacity, opacity_map) = if source.has_flag(Material::THIN_GLASS) {
+            (1.0, TextureMap::NONE)
+        } else {
+            (source.opacity, source.opacity_map)
+        };
         let mut pbr = json!({
-            "baseColorFactor": ([shares(times(color, color_map.1)), vec![opacity]].concat()),
-            "metallicFactor": number(metallic, metallic_map),
-            "roughnessFactor": number(alpha.sqrt(), roughness_map),
+            "baseColorFactor": ([clamped_factors(mul(color, color_map.1)), vec![opacity]].concat()),
+            "metallicFactor": factor(metallic, metallic_map),
+            "roughnessFactor": factor(alpha.sqrt(), roughness_map),
         });
-        let picture = Picture::Color { color: color_map.0.texture, opacity: opacity_map.texture };
-        self.lay(&mut pbr, "baseColorTexture", picture, &[color_map.0, opacity_map]);
-        let picture = Picture::Numbers([(NONE, 0), channel(roughness_map), channel(metallic_map)]);
-        self.lay(&mut pbr, "metallicRoughnessTexture", picture, &[roughness_map.0, metallic_map.0]);
+        let image = ImageSource::Color { color: color_map.0.texture, opacity: opacity_map.texture };
+        self.set_texture(&mut pbr, "baseColorTexture", image, &[color_map.0, opacity_map]);
+        let image = ImageSource::Channels([(NONE, 0), channel(roughness_map), channel(metallic_map)]);
+        self.set_texture(&mut pbr, "metallicRoughnessTexture", image, &[roughness_map.0, metallic_map.0]);
         // A bare emitter must not glow from behind, and a volume has no back.
-        let has_a_back = !own.is(Material::ONE_SIDED) && own.bsdf != Bsdf::Black && !own.has_inside();
-        let mut material = json!({"pbrMetallicRoughness": pbr, "doubleSided": has_a_back});
+        let is_double_sided =
+            !source.has_flag(Material::ONE_SIDED) && source.bsdf != Bsdf::Black && !source.has_medium();
+        let mut material = json!({"pbrMetallicRoughness": pbr, "doubleSided": is_double_sided});
         if opacity < 1.0 || opacity_map.is_some() {
             material["alphaMode"] = if opacity < 1.0 { "BLEND" } else { "MASK" }.into();
         }
         if specular < 0.999 {
-            self.extend(&mut material, "KHR_materials_specular", json!({"specularFactor": specular}));
+            self.add_extension(&mut material, "KHR_materials_specular", json!({"specularFactor": specular}));
         }
-        if specular > 0.0 && metallic < 1.0 && own.medium.ior != 1.5 {
-            self.extend(&mut material, "KHR_materials_ior", json!({"ior": own.medium.ior.max(1.0)}));
+        if specular > 0.0 && metallic < 1.0 && source.medium.ior != 1.5 {
+            self.add_extension(&mut material, "KHR_materials_ior", json!({"ior": source.medium.ior.max(1.0)}));
         }
         if transmission > 0.0 {
-            let mut values = json!({"transmissionFactor": number(transmission, transmission_map)});
-            self.lay(
+            let mut values = json!({"transmissionFactor": factor(transmission, transmission_map)});
+            self.set_texture(
                 &mut values,
                 "transmissionTexture",
-                Picture::Numbers([channel(transmission_map); 3]),
+                ImageSource::Channels([channel(transmission_map); 3]),
                 &[transmission_map.0],
             );
-            self.extend(&mut material, "KHR_materials_transmission", values);
+            self.add_extension(&mut material, "KHR_materials_transmission", values);
         }
-        self.add_volume(own, &mut material);
-        self.add_emission(own, &mut material);
-        self.add_relief(own, &mut material);
+        self.add_volume(source, &mut material);
+        self.add_emission(source, &mut material);
+        self.add_normal_map(source, &mut material);
         material
     }
 
-    fn add_volume(&mut self, own: &Material, material: &mut Value) {
-        if own.has_inside() {
-            let distance = own.medium.absorption.max().max(1e-6).recip();
-            let left = shares(own.medium.absorption.map(|absorption| (-absorption * distance).exp()));
-            let volume = json!({"thicknessFactor": 1, "attenuationDistance": distance, "attenuationColor": left});
-            self.extend(material, "KHR_materials_volume", volume);
+    fn add_volume(&mut self, source: &Material, material: &mut Value) {
+        if source.has_medium() {
+            let distance = source.medium.absorption.max().max(1e-6).recip();
+            let transmittance =
+                clamped_factors(source.medium.absorption.map(|absorption| (-absorption * distance).exp()));
+            let volume =
+                json!({"thicknessFactor": 1, "attenuationDistance": distance, "attenuationColor": transmittance});
+            self.add_extension(material, "KHR_materials_volume", volume);
         }
     }
 
-    fn add_emission(&mut self, own: &Material, material: &mut Value) {
-        if own.emits() {
-            let (map, mean) = self.split(own.map(Input::Emission));
-            let strength = times(own.emission, mean).max().max(1.0);
-            material["emissiveFactor"] = shares(times(own.emission, mean) / strength).into();
-            self.lay(material, "emissiveTexture", Picture::Color { color: map.texture, opacity: NONE }, &[map]);
+    fn add_emission(&mut self, source: &Material, material: &mut Value) {
+        if source.emits() {
+            let (map, mean) = self.map_or_mean(source.map(Input::Emission));
+            let strength = mul(source.emission, mean).max().max(1.0);
+            material["emissiveFactor"] = clamped_factors(mul(source.emission, mean) / strength).into();
+            self.set_texture(
+                material,
+                "emissiveTexture",
+                ImageSource::Color { color: map.texture, opacity: NONE },
+                &[map],
+            );
             if strength > 1.0 {
-                self.extend(material, "KHR_materials_emissive_strength", json!({"emissiveStrength": strength}));
+                self.add_extension(material, "KHR_materials_emissive_strength", json!({"emissiveStrength": strength}));
             }
         }
     }
 
-    fn add_relief(&mut self, own: &Material, material: &mut Value) {
-        let [normals, heights] = [Input::Normals, Input::Heights].map(|input| self.split(own.map(input)).0);
+    fn add_normal_map(&mut self, source: &Material, material: &mut Value) {
+        let [normals, heights] = [Input::Normal, Input::Bump].map(|input| self.map_or_mean(source.map(input)).0);
         if normals.is_some() {
-            self.lay(
+            self.set_texture(
                 material,
                 "normalTexture",
-                Picture::Numbers([0, 1, 2].map(|it| (normals.texture, it))),
+                ImageSource::Channels([0, 1, 2].map(|channel| (normals.texture, channel))),
                 &[normals],
             );
-            material["normalTexture"]["scale"] = own.relief[0].into();
+            material["normalTexture"]["scale"] = source.relief[0].into();
         } else {
-            let picture = Picture::Slopes { heights: (heights.texture, heights.channel), relief: own.relief[1] };
-            self.lay(material, "normalTexture", picture, &[heights]);
+            let image = ImageSource::NormalsFromHeights {
+                heights: (heights.texture, heights.channel),
+                bump_scale: source.relief[1],
+            };
+            self.set_texture(material, "normalTexture", image, &[heights]);
         }
     }
 }

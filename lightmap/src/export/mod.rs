@@ -10,11 +10,11 @@ use crate::{Baked, Error, Level};
 use folder::Folder;
 use rayon::prelude::*;
 use std::path::Path;
-use tandem_kernels::math::{Rgb, times};
+use tandem_kernels::math::{Rgb, mul};
 use tandem_output::Guard;
 use tandem_tiles::TextureData;
 use tandem_world::BAKED_SCENE;
-use tandem_world::document::numbers;
+use tandem_world::document::format_numbers;
 
 const MODEL_FILE: &str = "baked.glb";
 const NOTICE: &str = "// Written by `tandem bake`, which replaces it.";
@@ -37,10 +37,10 @@ fn direction_name(atlas: u32) -> String {
 /// Whether any bake may write a file of this name.
 pub fn is_baked_name(name: &str) -> bool {
     let atlas = name.split(['-', '.']).nth(1).and_then(|number| number.parse().ok());
-    let of_atlas =
+    let atlas_names =
         |atlas| [lightmap_name(atlas, Format::Exr), lightmap_name(atlas, Format::Hdr), direction_name(atlas)];
     [BAKED_SCENE, MODEL_FILE, SKY_FILE, manifest::MANIFEST_FILE].contains(&name)
-        || atlas.is_some_and(|atlas| of_atlas(atlas).iter().any(|own| own == name))
+        || atlas.is_some_and(|atlas| atlas_names(atlas).iter().any(|candidate| candidate == name))
 }
 
 /// Which files a bake is going to write.
@@ -89,41 +89,47 @@ impl Baked {
 
         let (size, area) = ([self.layout.size; 2], self.layout.size.pow(2) as usize);
         let lightmaps = self.light.par_chunks(area).enumerate().map(|(atlas, texels)| {
-            folder.stage(&lightmap_name(atlas as u32, format), images::radiance(size, format, |at| texels[at]))
+            folder.stage(
+                &lightmap_name(atlas as u32, format),
+                images::encode_radiance(size, format, |index| texels[index]),
+            )
         });
         let directions = self.directions.par_chunks(area).enumerate().map(|(atlas, texels)| {
-            let texel = |x, y| texels[(y * size[0] + x) as usize].map(|part| 0.5 + 0.5 * part).push(1.0).into();
+            let texel =
+                |x, y| texels[(y * size[0] + x) as usize].map(|component| 0.5 + 0.5 * component).push(1.0).into();
             folder.stage(&direction_name(atlas as u32), images::png(size, false, texel))
         });
         let mut files = lightmaps.chain(directions).collect::<Result<Vec<_>, _>>()?;
         if let Some(image) = self.level.sky_image() {
-            let texel = |at| times(image.texel(at), self.level.snapshot.sky.color);
-            files.push(folder.stage(SKY_FILE, images::radiance([image.width, image.height], Format::Exr, texel))?);
+            let texel = |index| mul(image.texel(index), self.level.snapshot.sky.color);
+            files.push(
+                folder.stage(SKY_FILE, images::encode_radiance([image.width, image.height], Format::Exr, texel))?,
+            );
         }
         files.push(folder.stage(MODEL_FILE, glb::encode(self, format, warnings))?);
-        files.push(folder.stage(BAKED_SCENE, Ok(self.scene().into()))?);
+        files.push(folder.stage(BAKED_SCENE, Ok(self.scene_text().into()))?);
         Ok(folder.commit(files, warnings)?)
     }
 
-    fn scene(&self) -> String {
-        let (level, triple) = (&self.level, |color: Rgb| numbers(color.cast().as_slice()));
-        let (camera, [width, height], look) = (level.view.to_ron(), level.picture_size, level.snapshot.sky);
+    fn scene_text(&self) -> String {
+        let (level, to_ron_color) = (&self.level, |color: Rgb| format_numbers(color.cast().as_slice()));
+        let (camera, [width, height], sky_params) = (level.view.to_ron(), level.image_size, level.snapshot.sky);
         let sky = match level.sky_image() {
-            Some(_) => format!("Image(file: \"{SKY_FILE}\", rotation: {})", 360.0 * look.rotation),
-            None => format!("Uniform(color: {})", triple(look.color)),
+            Some(_) => format!("Image(file: \"{SKY_FILE}\", rotation: {})", 360.0 * sky_params.rotation),
+            None => format!("Uniform(color: {})", to_ron_color(sky_params.color)),
         };
-        let (exposure, meters) = (
-            level.style.exposure.filter(|_| !self.is_occlusion).unwrap_or(0.0),
-            level.style.auto_exposure == Some(true),
+        let (exposure, auto_exposure) = (
+            level.overrides.exposure.filter(|_| !self.is_occlusion).unwrap_or(0.0),
+            level.overrides.auto_exposure == Some(true),
         );
-        let (tone, glow) = (level.style.tone.unwrap_or_default(), level.style.glow.unwrap_or(0.0));
+        let (tone, bloom) = (level.overrides.tone.unwrap_or_default(), level.overrides.bloom.unwrap_or(0.0));
         format!(
             "{NOTICE}
 Scene(
     version: 1,
     camera: {camera},
     render: (size: ({width}, {height})),
-    film: (exposure: {exposure}, auto_exposure: {meters}, glow: {glow}, tone: {tone:?}),
+    film: (exposure: {exposure}, auto_exposure: {auto_exposure}, glow: {bloom}, tone: {tone:?}),
     sky: {sky},
     nodes: [(shape: Model(file: \"{MODEL_FILE}\"))],
 )

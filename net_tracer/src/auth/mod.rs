@@ -53,7 +53,7 @@ impl ChannelBinding {
     }
 }
 
-pub enum Verdict {
+pub enum AuthOutcome {
     Trusted,
     /// The server says that the client does not hold its token.
     ClientRefused,
@@ -61,7 +61,10 @@ pub enum Verdict {
     Impostor,
 }
 
-pub async fn authenticate_server(stream: &mut client::TlsStream<TcpStream>, tokens: &[String]) -> io::Result<Verdict> {
+pub async fn authenticate_server(
+    stream: &mut client::TlsStream<TcpStream>,
+    tokens: &[String],
+) -> io::Result<AuthOutcome> {
     let binding = ChannelBinding::of(stream.get_ref().1)?;
     let mut message = vec![tokens.len() as u8];
     for token in tokens {
@@ -71,12 +74,12 @@ pub async fn authenticate_server(stream: &mut client::TlsStream<TcpStream>, toke
     stream.flush().await?;
 
     if stream.read_u8().await? != ACCEPTED {
-        return Ok(Verdict::ClientRefused);
+        return Ok(AuthOutcome::ClientRefused);
     }
     let mut proof = [0; PROOF_BYTES];
     stream.read_exact(&mut proof).await?;
     let holds_token = tokens.iter().any(|token| binding.verify(token, SERVER_ROLE, &proof));
-    Ok(if holds_token { Verdict::Trusted } else { Verdict::Impostor })
+    Ok(if holds_token { AuthOutcome::Trusted } else { AuthOutcome::Impostor })
 }
 
 /// Says whether the client holds the token.

@@ -22,9 +22,9 @@ pub struct SelfSigned {
 
 impl SelfSigned {
     pub fn new() -> Result<Self, TracerError> {
-        let made = rcgen::generate_simple_self_signed([NAME.to_string()]);
-        let made = made.map_err(|error| TracerError(format!("cannot make a certificate: {error}")))?;
-        Ok(Self { certificate: made.cert.pem(), key: made.signing_key.serialize_pem() })
+        let generated = rcgen::generate_simple_self_signed([NAME.to_string()]);
+        let generated = generated.map_err(|error| TracerError(format!("cannot make a certificate: {error}")))?;
+        Ok(Self { certificate: generated.cert.pem(), key: generated.signing_key.serialize_pem() })
     }
 }
 
@@ -37,7 +37,7 @@ fn provider() -> CryptoProvider {
 pub fn acceptor(identity: Option<&[u8]>) -> Result<TlsAcceptor, Box<dyn Error>> {
     let pem = match identity {
         Some(pem) => pem.to_vec(),
-        None => SelfSigned::new().map(|made| (made.certificate + &made.key).into_bytes())?,
+        None => SelfSigned::new().map(|generated| (generated.certificate + &generated.key).into_bytes())?,
     };
     let certificates = CertificateDer::pem_slice_iter(&pem).collect::<Result<_, _>>()?;
     let mut config = ServerConfig::builder_with_provider(provider().into())

@@ -1,8 +1,8 @@
 //! Connects to a server, authenticates it, and starts the one gRPC call.
 
-use super::Access;
-use super::link::Trouble;
-use crate::auth::{self, Verdict, local_token, tls};
+use super::Credentials;
+use super::link::LinkError;
+use crate::auth::{self, AuthOutcome, local_token, tls};
 use crate::wire::*;
 use hyper_util::rt::TokioIo;
 use rustls::pki_types::ServerName;
@@ -18,22 +18,22 @@ use tonic::{Request, Streaming};
 
 pub struct Dialer {
     address: String,
-    access: Access,
+    credentials: Credentials,
     tls: TlsConnector,
 }
 
-fn cannot_reach(cause: impl std::fmt::Display) -> Trouble {
-    Trouble::passing(format!("it cannot be reached: {cause}"))
+fn cannot_reach(cause: impl std::fmt::Display) -> LinkError {
+    LinkError::transient(format!("it cannot be reached: {cause}"))
 }
 
 impl Dialer {
-    pub fn new(address: &str, access: Access) -> Result<Self, Box<dyn Error>> {
-        let tls = tls::connector(access.certificate.as_deref())
+    pub fn new(address: &str, credentials: Credentials) -> Result<Self, Box<dyn Error>> {
+        let tls = tls::connector(credentials.certificate.as_deref())
             .map_err(|error| format!("the certificate to trust is broken: {error}"))?;
-        Ok(Self { address: address.into(), access, tls })
+        Ok(Self { address: address.into(), credentials, tls })
     }
 
-    async fn connect(&self) -> Result<TlsStream<TcpStream>, Trouble> {
+    async fn connect(&self) -> Result<TlsStream<TcpStream>, LinkError> {
         let stream = TcpStream::connect(&self.address).await.map_err(cannot_reach)?;
         stream.set_nodelay(true).map_err(cannot_reach)?;
         let name = ServerName::try_from(tls::NAME).expect("it is a valid name");
@@ -43,20 +43,22 @@ impl Dialer {
                 Some(rustls::Error::InvalidCertificate(_)) => "has it the same --tls?",
                 Some(_) => "is it a server of the same tandem?",
             };
-            Trouble::lasting(format!("TLS has failed ({error}); {advice}"))
+            LinkError::permanent(format!("TLS has failed ({error}); {advice}"))
         })?;
 
         // The local token is read anew each time, since a server that starts later may make it.
-        let mut tokens = Vec::from_iter(self.access.token.clone().into_iter().chain(local_token::read()));
+        let mut tokens = Vec::from_iter(self.credentials.token.clone().into_iter().chain(local_token::read()));
         tokens.retain(|token| token.len() >= auth::MIN_TOKEN_LENGTH);
         match auth::authenticate_server(&mut stream, &tokens).await.map_err(cannot_reach)? {
-            Verdict::Trusted => Ok(stream),
-            Verdict::ClientRefused if self.access.token.is_some() => Err(Trouble::lasting("the token is wrong")),
-            Verdict::ClientRefused => {
-                Err(Trouble::lasting("the server needs a token, in TANDEM_TOKEN or --token-file"))
+            AuthOutcome::Trusted => Ok(stream),
+            AuthOutcome::ClientRefused if self.credentials.token.is_some() => {
+                Err(LinkError::permanent("the token is wrong"))
             }
-            Verdict::Impostor => {
-                Err(Trouble::lasting("it cannot prove that it holds the token, so it was sent nothing"))
+            AuthOutcome::ClientRefused => {
+                Err(LinkError::permanent("the server needs a token, in TANDEM_TOKEN or --token-file"))
+            }
+            AuthOutcome::Impostor => {
+                Err(LinkError::permanent("it cannot prove that it holds the token, so it was sent nothing"))
             }
         }
     }
@@ -64,21 +66,21 @@ impl Dialer {
     pub async fn call<T: serde::Serialize + Send + Sync + 'static>(
         &self,
         outgoing: Receiver<T>,
-    ) -> Result<Streaming<Answer>, Trouble> {
+    ) -> Result<Streaming<ServerMessage>, LinkError> {
         // tonic would reconnect by itself, so it is handed only this one stream.
         let mut stream = Some(TokioIo::new(self.connect().await?));
         let connector = tower::service_fn(move |_| {
             std::future::ready(stream.take().ok_or(io::Error::from(io::ErrorKind::NotConnected)))
         });
         let endpoint = Endpoint::from_static("http://tandem")
-            .initial_stream_window_size(WINDOW)
-            .initial_connection_window_size(WINDOW);
+            .initial_stream_window_size(FLOW_CONTROL_WINDOW)
+            .initial_connection_window_size(FLOW_CONTROL_WINDOW);
         let channel = endpoint.connect_with_connector(connector).await.map_err(cannot_reach)?;
 
         let mut request = Request::new(ReceiverStream::new(outgoing));
-        let protocol = protocol(self.access.kernels).parse().expect("it is ASCII");
+        let protocol = protocol_id(self.credentials.kernel_hash).parse().expect("it is ASCII");
         request.metadata_mut().insert(PROTOCOL_KEY, protocol);
-        let mut client = tonic::client::Grpc::new(channel).max_decoding_message_size(MOST_MESSAGE_BYTES);
+        let mut client = tonic::client::Grpc::new(channel).max_decoding_message_size(MAX_MESSAGE_BYTES);
         client.ready().await.map_err(cannot_reach)?;
         let method = http::uri::PathAndQuery::from_static(METHOD);
         Ok(client.streaming(request, method, Postcard::default()).await?.into_inner())

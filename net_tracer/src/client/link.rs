@@ -1,10 +1,10 @@
 //! The thread that keeps a connection up, and takes in the server's answers.
 
-use super::Access;
+use super::Credentials;
 use super::dial::Dialer;
-use super::send::{Order, Outbox};
+use super::send::{Command, Outbox};
 use crate::wire::*;
-use crate::{Notify, sums};
+use crate::{Notify, tile_codec};
 use std::collections::HashMap;
 use std::error::Error;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, mpsc};
@@ -15,12 +15,12 @@ use tokio::time::timeout;
 use tonic::{Code, Status, Streaming};
 
 /// A server that says nothing for so long has stalled.
-const SILENCE: Duration = Duration::from_secs(3);
+const SILENCE_TIMEOUT: Duration = Duration::from_secs(3);
 /// For it to open its devices, which on a first run means compiling the kernels.
-const LONGEST_GREETING: Duration = Duration::from_secs(120);
+const WELCOME_TIMEOUT: Duration = Duration::from_secs(120);
 /// Between tries. It grows while a server takes the call but draws nothing.
-const PAUSES: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(30)];
-const MOST_BATCH: u64 = 1 << 28;
+const RETRY_DELAY_RANGE: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(30)];
+const MAX_BATCH_SIZE: u64 = 1 << 28;
 
 pub struct Link {
     pub address: String,
@@ -32,72 +32,72 @@ pub struct Link {
 pub struct State {
     pub connection: Option<Connection>,
     /// Why the last try or the last connection has ended.
-    pub trouble: Option<Trouble>,
+    pub failure: Option<LinkError>,
     pub has_connected: bool,
     pub is_closed: bool,
     pub batch_size: u64,
-    has_drawn: bool,
+    has_rendered: bool,
 }
 
 pub struct Connection {
-    pub orders: mpsc::Sender<Order>,
-    pub scene: super::Sent,
+    pub commands: mpsc::Sender<Command>,
+    pub scene: super::SentScene,
     /// Those that have been sent and are not ready.
-    pub unready_scenes: u32,
+    pub pending_scenes: u32,
     /// By job.
     pub replies: HashMap<u64, Reply>,
 }
 
 pub struct Reply {
-    pub layer: Layer,
+    pub aov: Layer,
     pub expected: usize,
     pub sums: Vec<TileSums>,
     pub sent: Instant,
     /// When any of it last came.
-    pub heard: Instant,
-    pub done: Option<Done>,
+    pub last_received: Instant,
+    pub done: Option<JobStats>,
 }
 
 #[derive(Clone, Copy)]
-pub struct Done {
+pub struct JobStats {
     pub rays: u64,
     pub busy: Duration,
     pub round_trip: Duration,
 }
 
 #[derive(Clone)]
-pub struct Trouble {
+pub struct LinkError {
     pub reason: String,
     /// Trying again will not help, unless the server is set up otherwise.
-    pub is_lasting: bool,
+    pub is_permanent: bool,
 }
 
-impl Trouble {
-    pub fn passing(reason: impl Into<String>) -> Self {
-        Self { reason: reason.into(), is_lasting: false }
+impl LinkError {
+    pub fn transient(reason: impl Into<String>) -> Self {
+        Self { reason: reason.into(), is_permanent: false }
     }
 
-    pub fn lasting(reason: impl Into<String>) -> Self {
-        Self { reason: reason.into(), is_lasting: true }
+    pub fn permanent(reason: impl Into<String>) -> Self {
+        Self { reason: reason.into(), is_permanent: true }
     }
 }
 
-impl From<Status> for Trouble {
+impl From<Status> for LinkError {
     fn from(status: Status) -> Self {
         if status.source().is_some() {
-            return Self::passing("the connection has broken");
+            return Self::transient("the connection has broken");
         }
-        let reason = status.message().chars().filter(|letter| !letter.is_control()).take(400).collect();
-        Self { reason, is_lasting: status.code() == Code::FailedPrecondition }
+        let reason = status.message().chars().filter(|character| !character.is_control()).take(400).collect();
+        Self { reason, is_permanent: status.code() == Code::FailedPrecondition }
     }
 }
 
 impl Link {
-    pub fn open(address: &str, access: Access, notify: Notify) -> Result<Arc<Self>, Box<dyn Error>> {
-        let dialer = Dialer::new(address, access)?;
+    pub fn open(address: &str, credentials: Credentials, notify: Notify) -> Result<Arc<Self>, Box<dyn Error>> {
+        let dialer = Dialer::new(address, credentials)?;
         let link = Arc::new(Self { address: address.into(), state: Mutex::default(), changed: Condvar::new() });
-        let own = link.clone();
-        thread::Builder::new().name("link".into()).spawn(move || own.keep_up(&dialer, &notify))?;
+        let thread_link = link.clone();
+        thread::Builder::new().name("link".into()).spawn(move || thread_link.reconnect_loop(&dialer, &notify))?;
         Ok(link)
     }
 
@@ -105,100 +105,108 @@ impl Link {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn wait_while(&self, patience: Duration, goes_on: impl FnMut(&mut State) -> bool) -> MutexGuard<'_, State> {
-        self.changed.wait_timeout_while(self.lock(), patience, goes_on).unwrap_or_else(PoisonError::into_inner).0
+    pub fn wait_while(&self, timeout: Duration, condition: impl FnMut(&mut State) -> bool) -> MutexGuard<'_, State> {
+        self.changed.wait_timeout_while(self.lock(), timeout, condition).unwrap_or_else(PoisonError::into_inner).0
     }
 
-    fn keep_up(&self, dialer: &Dialer, notify: &Notify) {
-        let (mut pause, mut last_said) = (PAUSES[0], None);
+    fn reconnect_loop(&self, dialer: &Dialer, notify: &Notify) {
+        let (mut delay, mut last_reported) = (RETRY_DELAY_RANGE[0], None);
         loop {
-            let greet = || last_said.take().into_iter().for_each(|_| notify(&format!("{} is back", self.address)));
+            let on_ready =
+                || last_reported.take().into_iter().for_each(|_| notify(&format!("{} is back", self.address)));
             // A runtime for each connection, so that nothing of one that has stalled is left behind.
-            let trouble = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
+            let failure = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
                 Ok(runtime) => {
-                    let Err(trouble) = runtime.block_on(self.converse(dialer, greet));
+                    let Err(failure) = runtime.block_on(self.run_connection(dialer, on_ready));
                     runtime.shutdown_background();
-                    trouble
+                    failure
                 }
-                Err(error) => Trouble::passing(error.to_string()),
+                Err(error) => LinkError::transient(error.to_string()),
             };
             let mut state = self.lock();
             if state.is_closed {
                 return;
             }
             // One that is there from the start is the caller's to report.
-            let is_first = state.trouble.is_none() && !state.has_connected;
+            let is_first = state.failure.is_none() && !state.has_connected;
             let was_up = state.connection.is_some();
-            if (last_said.is_none() || trouble.is_lasting || was_up) && last_said.as_ref() != Some(&trouble.reason) {
+            if (last_reported.is_none() || failure.is_permanent || was_up)
+                && last_reported.as_ref() != Some(&failure.reason)
+            {
                 if !is_first {
-                    notify(&format!("{}: {}; going on without it until it is back", self.address, trouble.reason));
+                    notify(&format!("{}: {}; going on without it until it is back", self.address, failure.reason));
                 }
-                last_said = Some(trouble.reason.clone());
+                last_reported = Some(failure.reason.clone());
             }
-            let is_useless = was_up && !std::mem::take(&mut state.has_drawn);
-            pause = if is_useless { PAUSES[1].min(2 * pause) } else { PAUSES[0] };
-            (state.connection, state.trouble) = (None, Some(trouble));
+            let was_unproductive = was_up && !std::mem::take(&mut state.has_rendered);
+            delay = if was_unproductive { RETRY_DELAY_RANGE[1].min(2 * delay) } else { RETRY_DELAY_RANGE[0] };
+            (state.connection, state.failure) = (None, Some(failure));
             drop(state);
             self.changed.notify_all();
-            if self.wait_while(pause, |state| !state.is_closed).is_closed {
+            if self.wait_while(delay, |state| !state.is_closed).is_closed {
                 return;
             }
         }
     }
 
     /// It calls `greet` whenever the server has taken a scene.
-    async fn converse(&self, dialer: &Dialer, mut greet: impl FnMut()) -> Result<std::convert::Infallible, Trouble> {
-        let (asks, outgoing) = tokio::sync::mpsc::channel(16);
-        let mut answers =
-            timeout(SILENCE, dialer.call(outgoing)).await.map_err(|_| Trouble::passing("it does not answer"))??;
+    async fn run_connection(
+        &self,
+        dialer: &Dialer,
+        mut on_ready: impl FnMut(),
+    ) -> Result<std::convert::Infallible, LinkError> {
+        let (requests, outgoing) = tokio::sync::mpsc::channel(16);
+        let mut responses = timeout(SILENCE_TIMEOUT, dialer.call(outgoing))
+            .await
+            .map_err(|_| LinkError::transient("it does not answer"))??;
         let started = Instant::now();
         let batch_size = loop {
-            match next(&mut answers).await? {
-                Answer::Welcome { batch_size } => break batch_size.min(MOST_BATCH),
-                Answer::Pulse if started.elapsed() < LONGEST_GREETING => {}
-                _ => return Err(Trouble::passing("it does not get ready")),
+            match next_response(&mut responses).await? {
+                ServerMessage::Welcome { batch_size } => break batch_size.min(MAX_BATCH_SIZE),
+                ServerMessage::Heartbeat if started.elapsed() < WELCOME_TIMEOUT => {}
+                _ => return Err(LinkError::transient("it does not get ready")),
             }
         };
-        let ((orders, inbox), (wants, wanted)) = (mpsc::channel(), mpsc::sync_channel(1));
-        let sender = thread::Builder::new().name("sender".into()).spawn(move || Outbox { asks, wanted }.serve(inbox));
-        sender.map_err(|error| Trouble::passing(format!("cannot start a thread: {error}")))?;
+        let ((commands, inbox), (wanted_sender, wanted)) = (mpsc::channel(), mpsc::sync_channel(1));
+        let sender = thread::Builder::new().name("sender".into()).spawn(move || Outbox { requests, wanted }.run(inbox));
+        sender.map_err(|error| LinkError::transient(format!("cannot start a thread: {error}")))?;
         {
             let mut state = self.lock();
             state.connection =
-                Some(Connection { orders, scene: Default::default(), unready_scenes: 0, replies: HashMap::new() });
+                Some(Connection { commands, scene: Default::default(), pending_scenes: 0, replies: HashMap::new() });
             (state.batch_size, state.has_connected) = (batch_size, true);
         }
         loop {
             self.changed.notify_all();
-            match next(&mut answers).await? {
-                Answer::Wanted(which) => wants.try_send(which).map_err(|_| nonsense())?,
-                Answer::Ready => self.take_in(Answer::Ready).map(|()| greet())?,
-                answer => self.take_in(answer)?,
+            match next_response(&mut responses).await? {
+                ServerMessage::Missing(flags) => wanted_sender.try_send(flags).map_err(|_| protocol_error())?,
+                ServerMessage::Ready => self.handle_response(ServerMessage::Ready).map(|()| on_ready())?,
+                response => self.handle_response(response)?,
             }
         }
     }
 
-    fn take_in(&self, answer: Answer) -> Result<(), Trouble> {
+    fn handle_response(&self, response: ServerMessage) -> Result<(), LinkError> {
         let state = &mut *self.lock();
         let connection = state.connection.as_mut().filter(|_| !state.is_closed);
-        let Connection { unready_scenes, replies, .. } =
-            connection.ok_or(Trouble::passing("it does not finish its work"))?;
-        match answer {
-            Answer::Ready => *unready_scenes = unready_scenes.saturating_sub(1),
-            Answer::Tiles { job, sums } if let Some(reply) = replies.get_mut(&job) => {
-                let sums = sums::unpack(&sums, reply.layer)
+        let Connection { pending_scenes, replies, .. } =
+            connection.ok_or(LinkError::transient("it does not finish its work"))?;
+        match response {
+            ServerMessage::Ready => *pending_scenes = pending_scenes.saturating_sub(1),
+            ServerMessage::Tiles { job, sums } if let Some(reply) = replies.get_mut(&job) => {
+                let sums = tile_codec::unpack(&sums, reply.aov)
                     .filter(|sums| (1..=reply.expected - reply.sums.len()).contains(&sums.len()));
-                reply.sums.extend(sums.ok_or_else(nonsense)?);
-                reply.heard = Instant::now();
+                reply.sums.extend(sums.ok_or_else(protocol_error)?);
+                reply.last_received = Instant::now();
             }
-            Answer::Done { job, rays, busy, held } if let Some(reply) = replies.get_mut(&job) => {
+            ServerMessage::Done { job, rays, busy, held } if let Some(reply) = replies.get_mut(&job) => {
                 if reply.sums.len() < reply.expected {
-                    return Err(nonsense());
+                    return Err(protocol_error());
                 }
                 let time = reply.sent.elapsed();
                 let done =
-                    Done { rays: rays.min(1 << 44), busy: busy.min(time), round_trip: time.saturating_sub(held) };
-                (reply.done, reply.heard, state.has_drawn) = (Some(done), Instant::now(), true);
+                    JobStats { rays: rays.min(1 << 44), busy: busy.min(time), round_trip: time.saturating_sub(held) };
+                (reply.done, reply.last_received, state.has_rendered) = (Some(done), Instant::now(), true);
             }
             // Those of a job that was cancelled too.
             _ => {}
@@ -207,11 +215,11 @@ impl Link {
     }
 }
 
-fn nonsense() -> Trouble {
-    Trouble::passing("its answer makes no sense")
+fn protocol_error() -> LinkError {
+    LinkError::transient("its answer makes no sense")
 }
 
-async fn next(answers: &mut Streaming<Answer>) -> Result<Answer, Trouble> {
-    let silent = |_| Trouble::passing(format!("it has been silent for {} seconds", SILENCE.as_secs()));
-    timeout(SILENCE, answers.message()).await.map_err(silent)??.ok_or(Trouble::passing("it has hung up"))
+async fn next_response(responses: &mut Streaming<ServerMessage>) -> Result<ServerMessage, LinkError> {
+    let silent = |_| LinkError::transient(format!("it has been silent for {} seconds", SILENCE_TIMEOUT.as_secs()));
+    timeout(SILENCE_TIMEOUT, responses.message()).await.map_err(silent)??.ok_or(LinkError::transient("it has hung up"))
 }

@@ -7,29 +7,29 @@ mod send;
 
 use crate::Notify;
 use link::{Connection, Link, Reply, State};
-use send::Order;
+use send::Command;
 use std::collections::{HashMap, VecDeque};
 use std::ops::Range;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 use tandem_kernels::frame::{Frame, Layer, TileSums};
-use tandem_tiles::{Job, Reach, Snapshot, Stop, Traced, Tracer, TracerError};
+use tandem_tiles::{Availability, Job, JobResult, Snapshot, StopToken, Tracer, TracerError};
 
 /// A scene with more bytes of new meshes and textures takes too long to load for a frame to wait.
-const MUCH_NEW: usize = 2 << 20;
+const LARGE_UPDATE_BYTES: usize = 2 << 20;
 /// The jobs whose shortest round trip is taken for the latency.
-const ROUND_TRIPS: usize = 8;
+const ROUND_TRIP_WINDOW: usize = 8;
 /// A server that is alive, but sends no tile for this long and ten times what its job should take, is hung up on.
-const PATIENCE: Duration = Duration::from_secs(60);
+const PROGRESS_TIMEOUT: Duration = Duration::from_secs(60);
 /// How often a wait looks whether it has been stopped.
-const GLANCE: Duration = Duration::from_millis(20);
-const LONGEST_START: Duration = Duration::from_secs(5);
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
+const STARTUP_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// What a client shows a server, and what it trusts.
 #[derive(Clone)]
-pub struct Access {
+pub struct Credentials {
     /// The hash of their sources, which must be the server's too.
-    pub kernels: &'static str,
+    pub kernel_hash: &'static str,
     /// The user's local token is tried as well.
     pub token: Option<String>,
     /// In PEM. If there is one, the server must have it as well as the token.
@@ -38,37 +38,37 @@ pub struct Access {
 
 pub struct RemoteTracer {
     link: Arc<Link>,
-    jobs: u64,
-    in_hand: Option<Ticket>,
-    foreseen: Option<Ticket>,
+    job_count: u64,
+    current: Option<PendingJob>,
+    queued: Option<PendingJob>,
     round_trips: VecDeque<Duration>,
     /// For one sample of a tile, in the last job.
     cost: Duration,
-    drawn: Vec<TileSums>,
+    rendered: Vec<TileSums>,
 }
 
-struct Ticket {
+struct PendingJob {
     number: u64,
-    subject: Subject,
+    key: JobKey,
     started: Instant,
-    stop: Stop,
+    stop: StopToken,
 }
 
 #[derive(PartialEq)]
-struct Subject {
+struct JobKey {
     snapshot: usize,
     frame: Frame,
-    layer: Layer,
+    aov: Layer,
     tiles: Range<u32>,
     samples: Range<u32>,
 }
 
-impl Subject {
-    fn of(Job { snapshot, frame, layer, tiles, samples, .. }: &Job) -> Self {
+impl JobKey {
+    fn of(Job { snapshot, frame, layer: aov, tiles, samples, .. }: &Job) -> Self {
         Self {
             snapshot: Arc::as_ptr(snapshot).addr(),
             frame: *frame,
-            layer: *layer,
+            aov: *aov,
             tiles: tiles.clone(),
             samples: samples.clone(),
         }
@@ -81,29 +81,34 @@ impl Subject {
 
 /// The last scene that a connection was sent.
 #[derive(Default)]
-pub struct Sent {
+pub struct SentScene {
     snapshot: Weak<Snapshot>,
     /// `None` before the first.
-    bulk: Option<Bulk>,
+    asset_sizes: Option<AssetSizes>,
     is_loading: bool,
 }
 
 /// The bytes of the meshes and textures, by address and by whether they call for a slow tree.
-type Bulk = HashMap<(usize, bool), usize>;
+type AssetSizes = HashMap<(usize, bool), usize>;
 
-fn bulk_of(snapshot: &Snapshot) -> Bulk {
+fn asset_sizes_of(snapshot: &Snapshot) -> AssetSizes {
     let meshes = snapshot
         .meshes
         .iter()
-        .map(|it| ((it.triangles.as_ptr().addr(), it.is_static), 3 * size_of_val(&*it.triangles)));
+        .map(|mesh| ((mesh.triangles.as_ptr().addr(), mesh.is_static), 3 * size_of_val(&*mesh.triangles)));
     meshes
-        .chain(snapshot.textures.iter().map(|it| ((it.words.as_ptr().addr(), false), size_of_val(&*it.words))))
+        .chain(
+            snapshot
+                .textures
+                .iter()
+                .map(|texture| ((texture.words.as_ptr().addr(), false), size_of_val(&*texture.words))),
+        )
         .collect()
 }
 
 impl Connection {
     fn is_loading(&mut self) -> bool {
-        self.scene.is_loading &= self.unready_scenes > 0;
+        self.scene.is_loading &= self.pending_scenes > 0;
         self.scene.is_loading
     }
 
@@ -112,67 +117,72 @@ impl Connection {
         if self.scene.snapshot.as_ptr() == Arc::as_ptr(snapshot) || (self.is_loading() && !is_needed) {
             return;
         }
-        let bulk = bulk_of(snapshot);
-        let new_bytes =
-            |old: &Bulk| bulk.iter().filter(|(key, _)| !old.contains_key(key)).map(|(_, bytes)| bytes).sum::<usize>();
-        let is_much_new = self.scene.bulk.as_ref().is_none_or(|old| new_bytes(old) > MUCH_NEW);
-        if is_much_new || is_needed {
-            self.scene = Sent { snapshot: Arc::downgrade(snapshot), bulk: Some(bulk), is_loading: is_much_new };
-            self.unready_scenes += 1;
-            self.order(Order::Scene { snapshot: snapshot.clone(), is_much_new });
+        let asset_sizes = asset_sizes_of(snapshot);
+        let new_bytes = |old: &AssetSizes| {
+            asset_sizes.iter().filter(|(key, _)| !old.contains_key(key)).map(|(_, bytes)| bytes).sum::<usize>()
+        };
+        let is_large_update = self.scene.asset_sizes.as_ref().is_none_or(|old| new_bytes(old) > LARGE_UPDATE_BYTES);
+        if is_large_update || is_needed {
+            self.scene = SentScene {
+                snapshot: Arc::downgrade(snapshot),
+                asset_sizes: Some(asset_sizes),
+                is_loading: is_large_update,
+            };
+            self.pending_scenes += 1;
+            self.send_command(Command::Scene { snapshot: snapshot.clone(), is_large_update });
         }
     }
 
     /// If the sender is gone, the link is about to say why.
-    fn order(&self, order: Order) {
-        let _ = self.orders.send(order);
+    fn send_command(&self, send_command: Command) {
+        let _ = self.commands.send(send_command);
     }
 
     fn cancel(&mut self, number: u64) {
         if self.replies.remove(&number).is_some() {
-            self.order(Order::Cancel(number));
+            self.send_command(Command::Cancel(number));
         }
     }
 }
 
 impl State {
     fn error(&self) -> TracerError {
-        TracerError(self.trouble.as_ref().map_or("it is not ready yet".into(), |trouble| trouble.reason.clone()))
+        TracerError(self.failure.as_ref().map_or("it is not ready yet".into(), |failure| failure.reason.clone()))
     }
 
-    fn awaits(&self, number: u64) -> Option<&Reply> {
+    fn incomplete_reply(&self, number: u64) -> Option<&Reply> {
         self.connection.as_ref()?.replies.get(&number).filter(|reply| reply.done.is_none())
     }
 }
 
 impl RemoteTracer {
     /// Calls each `HOST:PORT`. One that is not there is noted, and joins when it is. One that refuses is an error.
-    pub fn connect(addresses: &[String], access: &Access, notify: &Notify) -> Result<Vec<Self>, TracerError> {
+    pub fn connect(addresses: &[String], credentials: &Credentials, notify: &Notify) -> Result<Vec<Self>, TracerError> {
         let open = |address: &String| {
-            let link = Link::open(address, access.clone(), notify.clone());
+            let link = Link::open(address, credentials.clone(), notify.clone());
             Ok(Self {
                 link: link.map_err(|error| TracerError(format!("{address}: {error}")))?,
-                jobs: 0,
-                in_hand: None,
-                foreseen: None,
+                job_count: 0,
+                current: None,
+                queued: None,
                 round_trips: VecDeque::new(),
                 cost: Duration::ZERO,
-                drawn: Vec::new(),
+                rendered: Vec::new(),
             })
         };
-        let (all, started) = (addresses.iter().map(open).collect::<Result<Vec<_>, _>>()?, Instant::now());
-        for Self { link, .. } in &all {
-            let is_undecided = |state: &mut State| !state.has_connected && state.trouble.is_none();
-            let state = link.wait_while(LONGEST_START.saturating_sub(started.elapsed()), is_undecided);
-            match state.trouble.as_ref().filter(|_| !state.has_connected) {
-                Some(trouble) if trouble.is_lasting => {
-                    return Err(TracerError(format!("{}: {}", link.address, trouble.reason)));
+        let (tracers, started) = (addresses.iter().map(open).collect::<Result<Vec<_>, _>>()?, Instant::now());
+        for Self { link, .. } in &tracers {
+            let is_undecided = |state: &mut State| !state.has_connected && state.failure.is_none();
+            let state = link.wait_while(STARTUP_TIMEOUT.saturating_sub(started.elapsed()), is_undecided);
+            match state.failure.as_ref().filter(|_| !state.has_connected) {
+                Some(failure) if failure.is_permanent => {
+                    return Err(TracerError(format!("{}: {}", link.address, failure.reason)));
                 }
-                Some(trouble) => notify(&format!("{}: {}; it will join when it can", link.address, trouble.reason)),
+                Some(failure) => notify(&format!("{}: {}; it will join when it can", link.address, failure.reason)),
                 None => {}
             }
         }
-        Ok(all)
+        Ok(tracers)
     }
 
     fn latency(&self) -> Duration {
@@ -180,38 +190,44 @@ impl RemoteTracer {
     }
 
     /// If there is no connection, `finish` says so.
-    fn send(&mut self, job: Job) -> Ticket {
-        self.jobs += 1;
-        let ticket =
-            Ticket { number: self.jobs, subject: Subject::of(&job), started: Instant::now(), stop: job.stop.clone() };
+    fn send(&mut self, job: Job) -> PendingJob {
+        self.job_count += 1;
+        let pending = PendingJob {
+            number: self.job_count,
+            key: JobKey::of(&job),
+            started: Instant::now(),
+            stop: job.stop.clone(),
+        };
         if let Some(connection) = &mut self.link.lock().connection {
-            let (layer, sent) = (job.layer, ticket.started);
-            let expected = job.tiles.len() * layer.planes() as usize;
-            connection
-                .replies
-                .insert(ticket.number, Reply { layer, expected, sums: Vec::new(), sent, heard: sent, done: None });
+            let (aov, sent) = (job.layer, pending.started);
+            let expected = job.tiles.len() * aov.planes() as usize;
+            connection.replies.insert(
+                pending.number,
+                Reply { aov, expected, sums: Vec::new(), sent, last_received: sent, done: None },
+            );
             connection.send_scene(&job.snapshot, true);
-            connection.order(Order::Job(ticket.number, job.into()));
+            connection.send_command(Command::Job(pending.number, job.into()));
         }
-        ticket
+        pending
     }
 
-    fn cancel(&self, ticket: Ticket) {
-        self.link.lock().connection.iter_mut().for_each(|connection| connection.cancel(ticket.number));
+    fn cancel(&self, pending: PendingJob) {
+        self.link.lock().connection.iter_mut().for_each(|connection| connection.cancel(pending.number));
     }
 
     /// `None` if the job was stopped.
-    fn wait_for(&self, ticket: &Ticket) -> Result<Option<Reply>, TracerError> {
-        let patience = PATIENCE + self.cost.saturating_mul(ticket.subject.work()).saturating_mul(10);
+    fn wait_for(&self, pending: &PendingJob) -> Result<Option<Reply>, TracerError> {
+        let timeout = PROGRESS_TIMEOUT + self.cost.saturating_mul(pending.key.work()).saturating_mul(10);
         loop {
-            let mut state = self.link.wait_while(GLANCE, |state| state.awaits(ticket.number).is_some());
-            match state.awaits(ticket.number) {
-                Some(_) if ticket.stop.is_requested() => return Ok(None),
-                Some(reply) if reply.heard.max(ticket.started).elapsed() > patience => state.connection = None,
+            let mut state =
+                self.link.wait_while(POLL_INTERVAL, |state| state.incomplete_reply(pending.number).is_some());
+            match state.incomplete_reply(pending.number) {
+                Some(_) if pending.stop.is_requested() => return Ok(None),
+                Some(reply) if reply.last_received.max(pending.started).elapsed() > timeout => state.connection = None,
                 Some(_) => {}
                 None => {
                     let reply =
-                        state.connection.as_mut().and_then(|connection| connection.replies.remove(&ticket.number));
+                        state.connection.as_mut().and_then(|connection| connection.replies.remove(&pending.number));
                     return reply.map(Some).ok_or_else(|| state.error());
                 }
             }
@@ -228,12 +244,12 @@ impl Tracer for RemoteTracer {
         self.link.lock().batch_size
     }
 
-    fn reach(&self) -> Reach {
+    fn availability(&self) -> Availability {
         let mut state = self.link.lock();
         match state.connection.as_mut().map(Connection::is_loading) {
-            Some(true) => Reach::Loading,
-            Some(false) => Reach::Remote { latency: self.latency() },
-            None => Reach::Away(state.error().0),
+            Some(true) => Availability::Loading,
+            Some(false) => Availability::Remote { latency: self.latency() },
+            None => Availability::Unavailable(state.error().0),
         }
     }
 
@@ -243,37 +259,37 @@ impl Tracer for RemoteTracer {
     }
 
     fn start(&mut self, job: Job) -> Result<(), TracerError> {
-        if let Some(wrong) = self.foreseen.take_if(|ticket| ticket.subject != Subject::of(&job)) {
-            self.cancel(wrong);
+        if let Some(mispredicted) = self.queued.take_if(|pending| pending.key != JobKey::of(&job)) {
+            self.cancel(mispredicted);
         }
-        let foreseen = self.foreseen.take().map(|ticket| Ticket { started: Instant::now(), ..ticket });
-        self.in_hand = Some(foreseen.unwrap_or_else(|| self.send(job)));
+        let queued = self.queued.take().map(|pending| PendingJob { started: Instant::now(), ..pending });
+        self.current = Some(queued.unwrap_or_else(|| self.send(job)));
         Ok(())
     }
 
-    fn foresee(&mut self, job: Job) {
-        self.foreseen = Some(self.send(job));
+    fn send_ahead(&mut self, job: Job) {
+        self.queued = Some(self.send(job));
     }
 
     fn is_done(&mut self) -> bool {
-        self.in_hand.as_ref().is_none_or(|ticket| self.link.lock().awaits(ticket.number).is_none())
+        self.current.as_ref().is_none_or(|pending| self.link.lock().incomplete_reply(pending.number).is_none())
     }
 
-    fn finish(&mut self) -> Result<Traced<'_>, TracerError> {
-        let ticket = self.in_hand.take().ok_or(TracerError("it has no job".into()))?;
-        let Some(Reply { sums, heard, done: Some(done), .. }) = self.wait_for(&ticket)? else {
-            self.cancel(ticket);
-            return Ok(Traced { tiles: Vec::new(), rays: 0, time: Duration::ZERO });
+    fn finish(&mut self) -> Result<JobResult<'_>, TracerError> {
+        let pending = self.current.take().ok_or(TracerError("it has no job".into()))?;
+        let Some(Reply { sums, last_received, done: Some(done), .. }) = self.wait_for(&pending)? else {
+            self.cancel(pending);
+            return Ok(JobResult { tiles: Vec::new(), rays: 0, time: Duration::ZERO });
         };
         // While a job is foreseen the latency stays put, or the tiles would be shared out otherwise than was foreseen.
-        if self.foreseen.is_none() {
-            self.round_trips.truncate(ROUND_TRIPS - 1);
+        if self.queued.is_none() {
+            self.round_trips.truncate(ROUND_TRIP_WINDOW - 1);
             self.round_trips.push_front(done.round_trip);
         }
-        let time = done.busy.max((heard - ticket.started).saturating_sub(self.latency()));
-        (self.cost, self.drawn) = (time / ticket.subject.work(), sums);
-        let first = ticket.subject.tiles.start * ticket.subject.layer.planes();
-        Ok(Traced { tiles: (first..).zip(&self.drawn).collect(), rays: done.rays, time })
+        let time = done.busy.max((last_received - pending.started).saturating_sub(self.latency()));
+        (self.cost, self.rendered) = (time / pending.key.work(), sums);
+        let first = pending.key.tiles.start * pending.key.aov.planes();
+        Ok(JobResult { tiles: (first..).zip(&self.rendered).collect(), rays: done.rays, time })
     }
 }
 

@@ -6,28 +6,28 @@ use crate::wire::*;
 use serde::Serialize;
 use std::collections::HashMap;
 use std::sync::Arc;
-use tandem_tiles::{FigureData, Job, MeshData, Snapshot, TextureData};
+use tandem_tiles::{Job, MeshData, ProceduralData, Snapshot, TextureData};
 
-type Lists = (Arc<[MeshRef]>, Arc<[FigureRef]>, Arc<[TextureRef]>);
+type Lists = (Arc<[MeshRef]>, Arc<[ProceduralRef]>, Arc<[TextureRef]>);
 
 /// In bytes. A change to an array sends the chunks that it touches.
-const CHUNK: usize = 16 << 10;
-const LARGEST_CHUNK: usize = 1 << 20;
-const MOST_CHUNKS: usize = 1024;
+const MIN_CHUNK_BYTES: usize = 16 << 10;
+const MAX_CHUNK_BYTES: usize = 1 << 20;
+const TARGET_CHUNKS: usize = 1024;
 
 #[derive(Default)]
 pub struct Packer {
     /// By address, which no other array can have while this has a weak reference.
-    arrays: HashMap<usize, Array>,
+    arrays: HashMap<usize, TrackedArray>,
     /// For each blob, how often those have it.
-    uses: HashMap<Digest, u32>,
+    ref_counts: HashMap<Digest, u32>,
     /// The blobs that have yet to be sent.
-    pub fresh: Vec<(Digest, Vec<u8>)>,
+    pub unsent: Vec<(Digest, Vec<u8>)>,
     /// The last scene's, kept alive so that the next need send only what differs.
     lists: Lists,
 }
 
-struct Array {
+struct TrackedArray {
     is_alive: Box<dyn Fn() -> bool>,
     /// The index comes last.
     blobs: Vec<Digest>,
@@ -45,7 +45,8 @@ impl Packer {
     ) -> ArrayRef {
         let address = values.first().map(|_| values.as_ptr().addr())?;
         if !self.arrays.contains_key(&address) {
-            let chunk_bytes = (size_of_val(&**values) / MOST_CHUNKS).next_power_of_two().clamp(CHUNK, LARGEST_CHUNK);
+            let chunk_bytes =
+                (size_of_val(&**values) / TARGET_CHUNKS).next_power_of_two().clamp(MIN_CHUNK_BYTES, MAX_CHUNK_BYTES);
             let (chunk_len, blob) = (chunk_bytes / size_of::<T>(), |bytes: Vec<u8>| (Digest::of(&bytes), bytes));
             let encode =
                 |chunk: &[T]| {
@@ -54,11 +55,11 @@ impl Packer {
                     }))
                 };
             let chunks: Vec<_> = values.chunks(chunk_len).collect();
-            let mut blobs = parallel::map(chunks.len(), 16, |number| encode(chunks[number]));
+            let mut blobs = parallel::map(chunks.len(), 16, |chunk_index| encode(chunks[chunk_index]));
             let chunks = blobs.iter().map(|blob| blob.0).collect();
             blobs.push(blob(encode_onto(
                 Vec::new(),
-                &Index { len: values.len() as u32, chunk_len: chunk_len as u32, chunks },
+                &ChunkIndex { len: values.len() as u32, chunk_len: chunk_len as u32, chunks },
             )));
             let weak = Arc::downgrade(values);
             self.add(address, Box::new(move || weak.strong_count() > 0), blobs);
@@ -67,19 +68,19 @@ impl Packer {
     }
 
     fn add(&mut self, address: usize, is_alive: Box<dyn Fn() -> bool>, blobs: Vec<(Digest, Vec<u8>)>) {
-        self.arrays.insert(address, Array { is_alive, blobs: blobs.iter().map(|blob| blob.0).collect() });
+        self.arrays.insert(address, TrackedArray { is_alive, blobs: blobs.iter().map(|blob| blob.0).collect() });
         for blob in blobs {
-            let uses = self.uses.entry(blob.0).or_default();
-            *uses += 1;
-            self.fresh.extend((*uses == 1).then_some(blob));
+            let ref_count = self.ref_counts.entry(blob.0).or_default();
+            *ref_count += 1;
+            self.unsent.extend((*ref_count == 1).then_some(blob));
         }
     }
 
     /// Forgets the arrays that are gone, and gives the blobs that no other has.
-    pub fn sweep(&mut self) -> Vec<Digest> {
-        let gone = self.arrays.extract_if(|_, array| !(array.is_alive)()).flat_map(|(_, array)| array.blobs);
-        gone.for_each(|blob| *self.uses.entry(blob).or_insert(1) -= 1);
-        self.uses.extract_if(|_, uses| *uses == 0).map(|(blob, _)| blob).collect()
+    pub fn collect_garbage(&mut self) -> Vec<Digest> {
+        let dropped = self.arrays.extract_if(|_, array| !(array.is_alive)()).flat_map(|(_, array)| array.blobs);
+        dropped.for_each(|blob| *self.ref_counts.entry(blob).or_insert(1) -= 1);
+        self.ref_counts.extract_if(|_, ref_count| *ref_count == 0).map(|(blob, _)| blob).collect()
     }
 
     fn mesh(&mut self, mesh: &MeshData) -> MeshRef {
@@ -88,10 +89,13 @@ impl Packer {
         MeshRef { triangles, vertices, colors, second_uvs: self.array(&mesh.second_uvs), is_static: mesh.is_static }
     }
 
-    fn figure(&mut self, FigureData { lumps, heights, bands, parts, bounds, kind }: &FigureData) -> FigureRef {
+    fn procedural(
+        &mut self,
+        ProceduralData { sdf_primitives, heights, bands, parts, bounds, kind }: &ProceduralData,
+    ) -> ProceduralRef {
         let (lumps, heights, bands, parts) =
-            (self.array(lumps), self.array(heights), self.array(bands), self.array(parts));
-        FigureRef { lumps, heights, bands, parts, bounds: *bounds, kind: *kind }
+            (self.array(sdf_primitives), self.array(heights), self.array(bands), self.array(parts));
+        ProceduralRef { sdf_primitives: lumps, heights, bands, parts, bounds: *bounds, kind: *kind }
     }
 
     fn texture(&mut self, &TextureData { ref words, width, height, format, levels }: &TextureData) -> TextureRef {
@@ -101,49 +105,55 @@ impl Packer {
     pub fn scene(&mut self, snapshot: &Snapshot) -> SceneRef {
         let meshes: Arc<[_]> = snapshot.meshes.iter().map(|mesh| self.mesh(mesh)).collect();
         let textures: Arc<[_]> = snapshot.textures.iter().map(|texture| self.texture(texture)).collect();
-        let figures: Arc<[_]> = snapshot.figures.iter().map(|figure| self.figure(figure)).collect();
-        self.lists = (meshes.clone(), figures.clone(), textures.clone());
+        let procedurals: Arc<[_]> = snapshot.procedurals.iter().map(|shape| self.procedural(shape)).collect();
+        self.lists = (meshes.clone(), procedurals.clone(), textures.clone());
         let lights = &snapshot.lights;
         SceneRef {
             instances: self.array(&snapshot.instances),
             planes: self.array(&snapshot.planes),
             meshes: self.array(&meshes),
-            figures: self.array(&figures),
+            procedurals: self.array(&procedurals),
             textures: self.array(&textures),
             materials: self.array(&snapshot.materials),
             lights: LightsRef {
                 all: self.array(&lights.all),
-                totals: self.array(&lights.totals),
+                cdf: self.array(&lights.cdf),
                 nodes: self.array(&lights.nodes),
                 links: self.array(&lights.links),
                 parents: self.array(&lights.parents),
-                places: self.array(&lights.places),
-                near_probability: lights.near_probability,
+                tree_slots: self.array(&lights.tree_slots),
+                local_probability: lights.local_probability,
                 sky_probability: lights.sky_probability,
-                distant_light: lights.distant_light,
+                distant_irradiance: lights.distant_irradiance,
                 has_sun_discs: lights.has_sun_discs,
             },
             sky: snapshot.sky,
-            sky_totals: self.array(&snapshot.sky_totals),
+            sky_cdf: self.array(&snapshot.sky_cdf),
         }
     }
 
-    pub fn job(&mut self, number: u64, Job { aids, frame, layer, tiles, samples, is_for_display, .. }: &Job) -> JobRef {
-        let aids = AidsRef {
-            splits: self.array(&aids.guide.splits),
-            cells: self.array(&aids.guide.cells),
-            lotteries: self.array(&aids.guide.lotteries),
-            probes: self.array(&aids.cache.probes),
-            starts: self.array(&aids.cache.starts),
-            members: self.array(&aids.cache.members),
-            pieces: self.array(&aids.texels.pieces),
-            piece_starts: self.array(&aids.texels.starts),
-            past: self.array(&aids.past),
-            past_lights: self.array(&aids.past_lights),
-            picks: self.array(&aids.picks),
-            recall: aids.recall.map(|recall| (recall.stamp, recall.past_frame, recall.most_candidates)),
+    pub fn job(
+        &mut self,
+        number: u64,
+        Job { resources, frame, layer: aov, tiles, samples, is_for_display, .. }: &Job,
+    ) -> JobRef {
+        let resources = ResourcesRef {
+            nodes: self.array(&resources.guiding.nodes),
+            cells: self.array(&resources.guiding.cells),
+            direction_tables: self.array(&resources.guiding.direction_tables),
+            probes: self.array(&resources.irradiance_cache.probes),
+            bucket_starts: self.array(&resources.irradiance_cache.bucket_starts),
+            probe_indices: self.array(&resources.irradiance_cache.probe_indices),
+            pieces: self.array(&resources.texels.pieces),
+            piece_starts: self.array(&resources.texels.starts),
+            previous_instances: self.array(&resources.previous_instances),
+            previous_lights: self.array(&resources.previous_lights),
+            tile_map: self.array(&resources.tile_map),
+            reservoir_history: resources
+                .reservoir_history
+                .map(|recall| (recall.frame_index, recall.previous_frame, recall.max_candidates)),
         };
         let (tiles, samples) = (tiles.clone(), samples.clone());
-        JobRef { number, frame: *frame, layer: *layer, tiles, samples, is_for_display: *is_for_display, aids }
+        JobRef { number, frame: *frame, layer: *aov, tiles, samples, is_for_display: *is_for_display, resources }
     }
 }

@@ -7,50 +7,50 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use tonic::Status;
 
-pub struct Memory {
-    most: usize,
+pub struct MemoryBudget {
+    limit: usize,
     leased: AtomicUsize,
     /// Blobs of scenes that may come again, and their weight. It gets what the leases leave.
     cache: Mutex<(LruCache<Digest, Compressed>, usize)>,
     /// Of the last client to leave, with their trees. They give way to any lease that needs their room.
-    left_behind: Mutex<Meshes>,
+    retained_meshes: Mutex<Meshes>,
 }
 
 /// The right to so many bytes, until it is dropped.
-pub struct Lease(Arc<Memory>, usize);
+pub struct Lease(Arc<MemoryBudget>, usize);
 
 /// A cached blob outlives the client's buffers around it, and keeps the allocator from giving back the pages at its ends.
 /// So even the smallest costs a page.
-fn cache_weight(blob: &Compressed) -> usize {
+fn cached_size(blob: &Compressed) -> usize {
     const PAGE: usize = 4096;
-    blob.weight() + PAGE
+    blob.memory_size() + PAGE
 }
 
-impl Memory {
-    pub fn new(most: usize) -> Arc<Self> {
+impl MemoryBudget {
+    pub fn new(limit: usize) -> Arc<Self> {
         Arc::new(Self {
-            most,
+            limit,
             leased: AtomicUsize::new(0),
             cache: Mutex::new((LruCache::unbounded(), 0)),
-            left_behind: Mutex::default(),
+            retained_meshes: Mutex::default(),
         })
     }
 
     pub fn lease(self: &Arc<Self>, bytes: usize) -> Result<Lease, Status> {
-        let grow = |leased: usize| leased.checked_add(bytes).filter(|&sum| sum <= self.most);
-        let refusal = |_| format!("it would take more than the server's --memory of {} MiB", self.most >> 20);
-        let take = || self.leased.fetch_update(Relaxed, Relaxed, grow);
-        let make_room_and_take = |_| {
+        let grow = |leased: usize| leased.checked_add(bytes).filter(|&sum| sum <= self.limit);
+        let refusal = |_| format!("it would take more than the server's --memory of {} MiB", self.limit >> 20);
+        let try_lease = || self.leased.fetch_update(Relaxed, Relaxed, grow);
+        let evict_and_retry = |_| {
             self.swap_meshes(Meshes::new());
-            take()
+            try_lease()
         };
-        take().or_else(make_room_and_take).map_err(refusal).map_err(Status::resource_exhausted)?;
+        try_lease().or_else(evict_and_retry).map_err(refusal).map_err(Status::resource_exhausted)?;
         self.trim_cache();
         Ok(Lease(self.clone(), bytes))
     }
 
     pub fn swap_meshes(&self, meshes: Meshes) -> Meshes {
-        std::mem::replace(&mut self.left_behind.lock().unwrap_or_else(PoisonError::into_inner), meshes)
+        std::mem::replace(&mut self.retained_meshes.lock().unwrap_or_else(PoisonError::into_inner), meshes)
     }
 
     fn cache(&self) -> MutexGuard<'_, (LruCache<Digest, Compressed>, usize)> {
@@ -58,24 +58,24 @@ impl Memory {
     }
 
     fn trim_cache(&self) {
-        let (blobs, weight) = &mut *self.cache();
-        while *weight > self.most - self.leased.load(Relaxed)
+        let (blobs, size) = &mut *self.cache();
+        while *size > self.limit - self.leased.load(Relaxed)
             && let Some((_, blob)) = blobs.pop_lru()
         {
-            *weight -= cache_weight(&blob);
+            *size -= cached_size(&blob);
         }
     }
 
-    pub fn remember(&self, digest: Digest, blob: Compressed) {
+    pub fn cache_blob(&self, digest: Digest, blob: Compressed) {
         {
-            let (blobs, weight) = &mut *self.cache();
-            *weight += cache_weight(&blob);
-            *weight -= blobs.put(digest, blob).map_or(0, |old| cache_weight(&old));
+            let (blobs, size) = &mut *self.cache();
+            *size += cached_size(&blob);
+            *size -= blobs.put(digest, blob).map_or(0, |old| cached_size(&old));
         }
         self.trim_cache();
     }
 
-    pub fn recall(&self, digest: &Digest) -> Option<Compressed> {
+    pub fn cached_blob(&self, digest: &Digest) -> Option<Compressed> {
         self.cache().0.get(digest).cloned()
     }
 }

@@ -1,8 +1,8 @@
 //! From what a client has sent to a snapshot and its jobs. The trees are built here, so none has to be trusted.
 
-use super::check::{self, Checked, Uses};
+use super::blob_store::{BlobStore, Leases};
+use super::check::{self, Checked, MaterialRanges};
 use super::memory::Lease;
-use super::shelf::{Leases, Shelf};
 use crate::wire::*;
 use rayon::prelude::*;
 use std::collections::HashMap;
@@ -14,9 +14,9 @@ use tandem_kernels::math::Vec3;
 use tandem_tiles::*;
 
 /// About the most that is taken for each while its trees are built, for the CPU and a GPU.
-const BYTES_FOR_TRIANGLE: usize = 250;
-const BYTES_FOR_INSTANCE: usize = 600;
-const BYTES_FOR_MESH: usize = 1024;
+const BYTES_PER_TRIANGLE: usize = 250;
+const BYTES_PER_INSTANCE: usize = 600;
+const BYTES_PER_MESH: usize = 1024;
 
 pub type Meshes = HashMap<MeshRef, Arc<Mesh>>;
 
@@ -28,30 +28,31 @@ pub struct Scene {
 
 pub struct Mesh {
     data: Arc<MeshData>,
-    uses: Uses,
-    _tree: Lease,
-    _arrays: Leases,
+    material_ranges: MaterialRanges,
+    _bvh_lease: Lease,
+    _array_leases: Leases,
 }
 
 impl Scene {
     /// It takes over what it can of the `last`.
-    pub fn new(scene: &SceneRef, shelf: &mut Shelf, last: Option<Self>) -> Checked<Self> {
+    pub fn new(scene: &SceneRef, store: &mut BlobStore, previous: Option<Self>) -> Checked<Self> {
         let mut leases = Leases::new();
         let (mesh_refs, texture_refs) = (
-            shelf.array::<MeshRef>(scene.meshes, &mut leases)?,
-            shelf.array::<TextureRef>(scene.textures, &mut leases)?,
+            store.array::<MeshRef>(scene.meshes, &mut leases)?,
+            store.array::<TextureRef>(scene.textures, &mut leases)?,
         );
-        let checked_totals =
-            last.as_ref().map(|last| (last.snapshot.sky_totals.clone(), check::sampled_sky(&last.snapshot)));
-        let built = last.map_or_else(|| shelf.memory.swap_meshes(Meshes::new()), |last| last.meshes);
-        let meshes = meshes(&mesh_refs, shelf, built)?;
-        let instances: Arc<[Instance]> = shelf.array(scene.instances, &mut leases)?;
+        let validated_cdfs = previous
+            .as_ref()
+            .map(|previous| (previous.snapshot.sky_cdf.clone(), check::sampled_sky_size(&previous.snapshot)));
+        let built = previous.map_or_else(|| store.memory.swap_meshes(Meshes::new()), |previous| previous.meshes);
+        let meshes = build_meshes(&mesh_refs, store, built)?;
+        let instances: Arc<[Instance]> = store.array(scene.instances, &mut leases)?;
         leases.push(
-            shelf.memory.lease(BYTES_FOR_INSTANCE * (instances.len() + mesh_refs.len() + texture_refs.len()))?.into(),
+            store.memory.lease(BYTES_PER_INSTANCE * (instances.len() + mesh_refs.len() + texture_refs.len()))?.into(),
         );
         let texture = |&TextureRef { words, size: [width, height], format, levels }| {
             Ok(TextureData {
-                words: shelf.array_of(words, &mut leases, u32::from_le_bytes)?,
+                words: store.array_of(words, &mut leases, u32::from_le_bytes)?,
                 width,
                 height,
                 format,
@@ -59,147 +60,149 @@ impl Scene {
             })
         };
         let (textures, lights) = (texture_refs.iter().map(texture).collect::<Checked<_>>()?, &scene.lights);
-        let figure_refs = shelf.array::<FigureRef>(scene.figures, &mut leases)?;
-        leases.push(shelf.memory.lease(BYTES_FOR_INSTANCE * figure_refs.len())?.into());
-        let figure = |&FigureRef { lumps, heights, bands, parts, bounds, kind }| {
-            Ok(FigureData {
-                lumps: shelf.array(lumps, &mut leases)?,
-                heights: shelf.array(heights, &mut leases)?,
-                bands: shelf.array(bands, &mut leases)?,
-                parts: shelf.array(parts, &mut leases)?,
+        let procedural_refs = store.array::<ProceduralRef>(scene.procedurals, &mut leases)?;
+        leases.push(store.memory.lease(BYTES_PER_INSTANCE * procedural_refs.len())?.into());
+        let procedural = |&ProceduralRef { sdf_primitives, heights, bands, parts, bounds, kind }| {
+            Ok(ProceduralData {
+                sdf_primitives: store.array(sdf_primitives, &mut leases)?,
+                heights: store.array(heights, &mut leases)?,
+                bands: store.array(bands, &mut leases)?,
+                parts: store.array(parts, &mut leases)?,
                 bounds,
                 kind,
             })
         };
-        let figures = figure_refs.iter().map(figure).collect::<Checked<_>>()?;
+        let procedurals = procedural_refs.iter().map(procedural).collect::<Checked<_>>()?;
         let mut snapshot = Snapshot {
             instances,
-            top: Arc::default(),
-            planes: shelf.array(scene.planes, &mut leases)?,
+            tlas: Arc::default(),
+            planes: store.array(scene.planes, &mut leases)?,
             meshes: mesh_refs.iter().map(|mesh| meshes[mesh].data.clone()).collect(),
-            materials: shelf.array(scene.materials, &mut leases)?,
-            figures,
+            materials: store.array(scene.materials, &mut leases)?,
+            procedurals,
             textures,
             lights: LightTable {
-                all: shelf.array(lights.all, &mut leases)?,
-                totals: shelf.array(lights.totals, &mut leases)?,
-                nodes: shelf.array(lights.nodes, &mut leases)?,
-                links: shelf.array(lights.links, &mut leases)?,
-                parents: shelf.array(lights.parents, &mut leases)?,
-                places: shelf.array(lights.places, &mut leases)?,
-                near_probability: lights.near_probability,
+                all: store.array(lights.all, &mut leases)?,
+                cdf: store.array(lights.cdf, &mut leases)?,
+                nodes: store.array(lights.nodes, &mut leases)?,
+                links: store.array(lights.links, &mut leases)?,
+                parents: store.array(lights.parents, &mut leases)?,
+                tree_slots: store.array(lights.tree_slots, &mut leases)?,
+                local_probability: lights.local_probability,
                 sky_probability: lights.sky_probability,
-                distant_light: lights.distant_light,
+                distant_irradiance: lights.distant_irradiance,
                 has_sun_discs: lights.has_sun_discs,
                 strengths: [0.0; 2],
             },
             sky: scene.sky,
-            sky_totals: shelf.array(scene.sky_totals, &mut leases)?,
+            sky_cdf: store.array(scene.sky_cdf, &mut leases)?,
         };
-        if !checked_totals.is_some_and(|(totals, size)| {
-            Arc::ptr_eq(&totals, &snapshot.sky_totals) && size == check::sampled_sky(&snapshot)
+        if !validated_cdfs.is_some_and(|(cdfs, size)| {
+            Arc::ptr_eq(&cdfs, &snapshot.sky_cdf) && size == check::sampled_sky_size(&snapshot)
         }) {
             check::distributions(&snapshot)?;
         }
-        check::scene(&snapshot, &Vec::from_iter(mesh_refs.iter().map(|mesh| &meshes[mesh].uses)))?;
-        let boxes = snapshot.instances.iter().map(|instance| check::bounds(around(instance, &snapshot)));
-        snapshot.top = Arc::new(Tree::new(WideBvh::over_instances(&boxes.collect::<Checked<Vec<_>>>()?)));
+        check::scene(&snapshot, &Vec::from_iter(mesh_refs.iter().map(|mesh| &meshes[mesh].material_ranges)))?;
+        let boxes = snapshot.instances.iter().map(|instance| check::bounds(instance_bounds(instance, &snapshot)));
+        snapshot.tlas = Arc::new(HostBvh::new(WideBvh::build_tlas(&boxes.collect::<Checked<Vec<_>>>()?)));
         Ok(Self { snapshot: snapshot.into(), meshes, _leases: leases })
     }
 
     pub fn job(
         &self,
-        JobRef { frame, layer, tiles, samples, aids, .. }: &JobRef,
-        shelf: &mut Shelf,
-        stop: &Stop,
+        JobRef { frame, layer: aov, tiles, samples, resources, .. }: &JobRef,
+        store: &mut BlobStore,
+        stop: &StopToken,
     ) -> Checked<(Job, Leases)> {
         let mut leases = Leases::new();
-        let aids = AidData {
-            guide: GuideData {
-                splits: shelf.array(aids.splits, &mut leases)?,
-                cells: shelf.array(aids.cells, &mut leases)?,
-                lotteries: shelf.array(aids.lotteries, &mut leases)?,
+        let resources = JobResourceData {
+            guiding: GuidingData {
+                nodes: store.array(resources.nodes, &mut leases)?,
+                cells: store.array(resources.cells, &mut leases)?,
+                direction_tables: store.array(resources.direction_tables, &mut leases)?,
             },
-            cache: CacheData {
-                probes: shelf.array(aids.probes, &mut leases)?,
-                starts: shelf.array(aids.starts, &mut leases)?,
-                members: shelf.array(aids.members, &mut leases)?,
+            irradiance_cache: IrradianceCacheData {
+                probes: store.array(resources.probes, &mut leases)?,
+                bucket_starts: store.array(resources.bucket_starts, &mut leases)?,
+                probe_indices: store.array(resources.probe_indices, &mut leases)?,
             },
             texels: TexelData {
-                pieces: shelf.array(aids.pieces, &mut leases)?,
-                starts: shelf.array(aids.piece_starts, &mut leases)?,
+                pieces: store.array(resources.pieces, &mut leases)?,
+                starts: store.array(resources.piece_starts, &mut leases)?,
             },
-            past: shelf.array(aids.past, &mut leases)?,
-            past_lights: shelf.array(aids.past_lights, &mut leases)?,
-            picks: shelf.array(aids.picks, &mut leases)?,
-            recall: aids.recall.map(|(stamp, past_frame, most_candidates)| Recall {
-                stamp,
-                past_frame,
-                most_candidates,
+            previous_instances: store.array(resources.previous_instances, &mut leases)?,
+            previous_lights: store.array(resources.previous_lights, &mut leases)?,
+            tile_map: store.array(resources.tile_map, &mut leases)?,
+            reservoir_history: resources.reservoir_history.map(|(frame_index, previous_frame, max_candidates)| {
+                ReservoirHistory { frame_index, previous_frame, max_candidates }
             }),
         };
         check::frame(frame, &self.snapshot)?;
         let job =
-            Job { aids, tiles: tiles.clone(), samples: samples.clone(), ..Job::new(&self.snapshot, *frame, stop) };
-        check::job(&job).map(|()| (job.of_layer(*layer), leases))
+            Job { resources, tiles: tiles.clone(), samples: samples.clone(), ..Job::new(&self.snapshot, *frame, stop) };
+        check::job(&job).map(|()| (job.with_layer(*aov), leases))
     }
 }
 
-fn meshes(wanted: &[MeshRef], shelf: &mut Shelf, mut old: Meshes) -> Checked<Meshes> {
-    let mut all: HashMap<_, _> = wanted.iter().filter_map(|mesh| old.remove_entry(mesh)).collect();
+fn build_meshes(mesh_refs: &[MeshRef], store: &mut BlobStore, mut old: Meshes) -> Checked<Meshes> {
+    let mut meshes: HashMap<_, _> = mesh_refs.iter().filter_map(|mesh| old.remove_entry(mesh)).collect();
     drop(old);
     let mut new = HashMap::new();
-    for mesh in wanted {
-        if all.contains_key(mesh) || new.contains_key(mesh) {
+    for mesh in mesh_refs {
+        if meshes.contains_key(mesh) || new.contains_key(mesh) {
             continue;
         }
         let mut arrays = Leases::new();
         let data = MeshData {
-            triangles: shelf.array(mesh.triangles, &mut arrays)?,
-            vertices: shelf.array(mesh.vertices, &mut arrays)?,
-            colors: shelf.array(mesh.colors, &mut arrays)?,
-            second_uvs: shelf.array(mesh.second_uvs, &mut arrays)?,
-            tree: Tree::default(),
+            triangles: store.array(mesh.triangles, &mut arrays)?,
+            vertices: store.array(mesh.vertices, &mut arrays)?,
+            colors: store.array(mesh.colors, &mut arrays)?,
+            second_uvs: store.array(mesh.second_uvs, &mut arrays)?,
+            bvh: HostBvh::default(),
             is_static: mesh.is_static,
         };
-        let tree = shelf.memory.lease(BYTES_FOR_MESH + BYTES_FOR_TRIANGLE * data.triangles.len())?;
-        new.insert(*mesh, (data, tree, arrays));
+        let bvh_lease = store.memory.lease(BYTES_PER_MESH + BYTES_PER_TRIANGLE * data.triangles.len())?;
+        new.insert(*mesh, (data, bvh_lease, arrays));
     }
-    let build = |(key, (mut data, _tree, _arrays)): (MeshRef, (MeshData, Lease, Leases))| {
-        let (uses, bounds) = check::mesh(&data)?;
-        let (tree, count, soup) =
-            (data.tree.edit(), data.triangles.len() as u32, Indexed(&data.triangles, &data.vertices));
+    let build = |(key, (mut data, _bvh_lease, _array_leases)): (MeshRef, (MeshData, Lease, Leases))| {
+        let (material_ranges, bounds) = check::mesh(&data)?;
+        let (bvh, count, soup) =
+            (data.bvh.edit(), data.triangles.len() as u32, IndexedTriangles(&data.triangles, &data.vertices));
         if data.is_static {
-            tree.build_best(count, soup);
+            bvh.build_sbvh(count, soup);
         } else {
-            tree.rebuild(count, bounds, soup);
+            bvh.build_lbvh(count, bounds, soup);
         }
-        Ok((key, Arc::new(Mesh { data: data.into(), uses, _tree, _arrays })))
+        Ok((key, Arc::new(Mesh { data: data.into(), material_ranges, _bvh_lease, _array_leases })))
     };
-    all.extend(new.into_par_iter().map(build).collect::<Checked<Vec<_>>>()?);
-    Ok(all)
+    meshes.extend(new.into_par_iter().map(build).collect::<Checked<Vec<_>>>()?);
+    Ok(meshes)
 }
 
 /// With room for the rounding of its pose, and of a ray that is taken into its space. It is empty for a plane.
-fn around(Instance { shape, pose, .. }: &Instance, snapshot: &Snapshot) -> Aabb {
-    let rows = pose.to_world.0;
-    let around = |bounds: Aabb| {
-        let reach = pose.to_world.abs().apply(0.5 * Vec3::from(bounds.extent()));
-        (pose.position + pose.to_world.apply(bounds.centre().into()), reach, bounds.magnitude())
+fn instance_bounds(Instance { shape, transform, .. }: &Instance, snapshot: &Snapshot) -> Aabb {
+    let rows = transform.to_world.0;
+    let transform_bounds = |bounds: Aabb| {
+        let half_extent = transform.to_world.abs().apply(0.5 * Vec3::from(bounds.extent()));
+        (
+            transform.position + transform.to_world.apply(bounds.centre().into()),
+            half_extent,
+            bounds.max_abs_coordinate(),
+        )
     };
-    let (centre, reach, size) = match *shape {
-        Shape::Sphere => (pose.position, rows.map(|row| row.norm()).into(), 1.0),
-        Shape::Solid(solid) => (pose.position, pose.to_world.abs().apply(solid.reach()), 1.0),
-        Shape::Figure(figure) => around(snapshot.figures[figure as usize].aabb()),
+    let (centre, half_extent, size) = match *shape {
+        Shape::Sphere => (transform.position, rows.map(|row| row.norm()).into(), 1.0),
+        Shape::Solid(solid) => (transform.position, transform.to_world.abs().apply(solid.half_extents()), 1.0),
+        Shape::Procedural(index) => transform_bounds(snapshot.procedurals[index as usize].aabb()),
         Shape::Mesh(mesh)
-            if let bounds = snapshot.meshes[mesh as usize].tree.wide().bounds()
+            if let bounds = snapshot.meshes[mesh as usize].bvh.wide().bounds()
                 && !bounds.is_empty() =>
         {
-            around(bounds)
+            transform_bounds(bounds)
         }
         _ => return Aabb::EMPTY,
     };
-    let stretch = rows.iter().map(|row| row.abs().sum()).fold(0.0, f32::max);
-    Aabb { min: (centre - reach).into(), max: (centre + reach).into() }
-        .grown(12.0 * f32::EPSILON * (size * stretch + pose.position.amax()))
+    let max_scale = rows.iter().map(|row| row.abs().sum()).fold(0.0, f32::max);
+    Aabb { min: (centre - half_extent).into(), max: (centre + half_extent).into() }
+        .expanded(12.0 * f32::EPSILON * (size * max_scale + transform.position.amax()))
 }

@@ -1,88 +1,88 @@
 //! One client's visit, on a thread of its own.
 
+use super::blob_store::BlobStore;
 use super::check::{Checked, corrupt};
 use super::memory::Lease;
 use super::scene::Scene;
-use super::shelf::Shelf;
-use crate::sums;
-use crate::wire::{Answer, Ask, JobRef};
+use crate::tile_codec;
+use crate::wire::{ClientMessage, JobRef, ServerMessage};
 use std::time::Instant;
 use tandem_kernels::frame::{Layer, TILE_PIXELS, TileSums};
 use tandem_kernels::light::Reservoir;
-use tandem_tiles::{Job, Recall, Stop, Tracer, TracerError};
+use tandem_tiles::{Job, ReservoirHistory, StopToken, Tracer, TracerError};
 use tokio::sync::mpsc::{Receiver, Sender};
 use tonic::Status;
 
 /// A job is traced in about so many pieces, so that each travels while the next is traced.
-const PIECES: u32 = 4;
+const TARGET_BATCHES: u32 = 4;
 /// Of a piece. Fewer would leave cores idle at its end, and more would take memory.
-const PIECE_TILES: [u32; 2] = [256, 2048];
+const BATCH_TILES_RANGE: [u32; 2] = [256, 2048];
 /// Tiles times planes, in a message. Any layer's planes divide it.
-const MESSAGE_SUMS: usize = 48;
+const TILE_PLANES_PER_MESSAGE: usize = 48;
 
-pub struct Arrival {
-    pub ask: Ask,
-    pub at: Instant,
-    pub stop: Stop,
+pub struct Incoming {
+    pub message: ClientMessage,
+    pub received_at: Instant,
+    pub stop: StopToken,
 }
 
 /// Tiles are packed on their way out, by another thread.
 pub enum Outgoing {
-    Answer(Answer),
-    Tiles { job: u64, sums: Vec<TileSums>, layer: Layer, is_for_display: bool },
-    Refusal(Status),
+    Message(ServerMessage),
+    Tiles { job: u64, sums: Vec<TileSums>, aov: Layer, is_for_display: bool },
+    Error(Status),
 }
 
 impl Outgoing {
-    pub fn into_answer(self) -> Checked<Answer> {
+    pub fn into_message(self) -> Checked<ServerMessage> {
         match self {
-            Self::Answer(answer) => Ok(answer),
-            Self::Tiles { job, sums, layer, is_for_display } => {
-                Ok(Answer::Tiles { job, sums: sums::pack(&sums, layer, is_for_display) })
+            Self::Message(message) => Ok(message),
+            Self::Tiles { job, sums, aov, is_for_display } => {
+                Ok(ServerMessage::Tiles { job, sums: tile_codec::pack(&sums, aov, is_for_display) })
             }
-            Self::Refusal(status) => Err(status),
+            Self::Error(status) => Err(status),
         }
     }
 }
 
 pub struct Session {
     pub tracer: Box<dyn Tracer>,
-    pub shelf: Shelf,
+    pub store: BlobStore,
     pub outgoing: Sender<Outgoing>,
     pub scene: Option<Scene>,
     /// For the most reservoirs that its devices have had to keep.
     pub reservoirs: Option<(usize, Lease)>,
 }
 
-pub fn failed(error: TracerError) -> Status {
+pub fn internal_error(error: TracerError) -> Status {
     Status::internal(error.0)
 }
 
 impl Drop for Session {
     fn drop(&mut self) {
-        self.scene.take().map(|scene| self.shelf.memory.swap_meshes(scene.meshes));
+        self.scene.take().map(|scene| self.store.memory.swap_meshes(scene.meshes));
     }
 }
 
 impl Session {
-    pub fn serve(mut self, arrivals: &mut Receiver<Checked<Arrival>>) -> Checked {
-        self.answer(Answer::Welcome { batch_size: self.tracer.batch_size() })?;
-        while let Some(Arrival { ask, at, stop }) = arrivals.blocking_recv().transpose()? {
-            match ask {
-                Ask::Offer(digests) => {
-                    let wanted = self.shelf.take_offer(&digests)?;
-                    self.answer(Answer::Wanted(wanted))?;
+    pub fn serve(mut self, inbox: &mut Receiver<Checked<Incoming>>) -> Checked {
+        self.reply(ServerMessage::Welcome { batch_size: self.tracer.batch_size() })?;
+        while let Some(Incoming { message, received_at, stop }) = inbox.blocking_recv().transpose()? {
+            match message {
+                ClientMessage::Offer(digests) => {
+                    let wanted = self.store.handle_offer(&digests)?;
+                    self.reply(ServerMessage::Missing(wanted))?;
                 }
-                Ask::Blob(blob) => self.shelf.add(blob)?,
-                Ask::Release(digests) => self.shelf.release(&digests),
-                Ask::Scene(scene) => {
-                    self.shelf.is_caching = false;
-                    let scene = Scene::new(&scene, &mut self.shelf, self.scene.take())?;
-                    self.tracer.prepare(&self.scene.insert(scene).snapshot).map_err(failed)?;
-                    self.answer(Answer::Ready)?;
+                ClientMessage::Blob(blob) => self.store.add(blob)?,
+                ClientMessage::Release(digests) => self.store.release(&digests),
+                ClientMessage::Scene(scene) => {
+                    self.store.is_caching = false;
+                    let scene = Scene::new(&scene, &mut self.store, self.scene.take())?;
+                    self.tracer.prepare(&self.scene.insert(scene).snapshot).map_err(internal_error)?;
+                    self.reply(ServerMessage::Ready)?;
                 }
-                Ask::Job(job) => self.draw(&job, at, &stop)?,
-                Ask::Cancel(_) => {}
+                ClientMessage::Job(job) => self.render(&job, received_at, &stop)?,
+                ClientMessage::Cancel(_) => {}
             }
         }
         Ok(())
@@ -92,42 +92,47 @@ impl Session {
         self.outgoing.blocking_send(message).map_err(|_| Status::cancelled("it has gone"))
     }
 
-    fn answer(&self, answer: Answer) -> Checked {
-        self.send(Outgoing::Answer(answer))
+    fn reply(&self, reply: ServerMessage) -> Checked {
+        self.send(Outgoing::Message(reply))
     }
 
-    fn draw(&mut self, asked: &JobRef, arrived: Instant, stop: &Stop) -> Checked {
+    fn render(&mut self, job_ref: &JobRef, arrived: Instant, stop: &StopToken) -> Checked {
         let (started, scene) =
             (Instant::now(), self.scene.as_ref().ok_or_else(|| corrupt("a job has come before it"))?);
-        let (job, _leases) = scene.job(asked, &mut self.shelf, stop)?;
-        let reservoirs = job.aids.recall.map_or(0, |_| Recall::reservoirs_for(&job.frame));
-        if reservoirs > self.reservoirs.as_ref().map_or(0, |(most, _)| *most) {
-            self.reservoirs = Some((reservoirs, self.shelf.memory.lease(2 * reservoirs * size_of::<Reservoir>())?));
+        let (job, _leases) = scene.job(job_ref, &mut self.store, stop)?;
+        let reservoirs = job.resources.reservoir_history.map_or(0, |_| ReservoirHistory::reservoir_count(&job.frame));
+        if reservoirs > self.reservoirs.as_ref().map_or(0, |(capacity, _)| *capacity) {
+            self.reservoirs = Some((reservoirs, self.store.memory.lease(2 * reservoirs * size_of::<Reservoir>())?));
         }
-        let in_batch = self.tracer.batch_size() / (TILE_PIXELS * job.samples.len()) as u64;
+        let tiles_per_batch = self.tracer.batch_size() / (TILE_PIXELS * job.samples.len()) as u64;
         let count = job.tiles.len() as u32;
-        let most =
-            (count / PIECES).clamp(PIECE_TILES[0], PIECE_TILES[1]).min(in_batch.clamp(1, u32::MAX.into()) as u32);
-        let (size, mut rays) = (count.div_ceil(count.div_ceil(most)), 0);
+        let max_tiles = (count / TARGET_BATCHES)
+            .clamp(BATCH_TILES_RANGE[0], BATCH_TILES_RANGE[1])
+            .min(tiles_per_batch.clamp(1, u32::MAX.into()) as u32);
+        let (size, mut rays) = (count.div_ceil(count.div_ceil(max_tiles)), 0);
         for first in job.tiles.clone().step_by(size as usize) {
-            self.tracer.start(Job { tiles: first..job.tiles.end.min(first + size), ..job.clone() }).map_err(failed)?;
-            let mut traced = self.tracer.finish().map_err(failed)?;
+            self.tracer
+                .start(Job { tiles: first..job.tiles.end.min(first + size), ..job.clone() })
+                .map_err(internal_error)?;
+            let mut traced = self.tracer.finish().map_err(internal_error)?;
             if stop.is_requested() {
                 return Ok(());
             }
-            traced.tiles.sort_unstable_by_key(|&(number, _)| number);
-            let messages =
-                traced.tiles.chunks(MESSAGE_SUMS).map(|run| Vec::from_iter(run.iter().map(|(_, sums)| **sums)));
+            traced.tiles.sort_unstable_by_key(|&(index, _)| index);
+            let messages = traced
+                .tiles
+                .chunks(TILE_PLANES_PER_MESSAGE)
+                .map(|run| Vec::from_iter(run.iter().map(|(_, sums)| **sums)));
             rays += traced.rays;
             for sums in Vec::from_iter(messages) {
                 self.send(Outgoing::Tiles {
-                    job: asked.number,
+                    job: job_ref.number,
                     sums,
-                    layer: job.layer,
-                    is_for_display: asked.is_for_display,
+                    aov: job.layer,
+                    is_for_display: job_ref.is_for_display,
                 })?;
             }
         }
-        self.answer(Answer::Done { job: asked.number, rays, busy: started.elapsed(), held: arrived.elapsed() })
+        self.reply(ServerMessage::Done { job: job_ref.number, rays, busy: started.elapsed(), held: arrived.elapsed() })
     }
 }

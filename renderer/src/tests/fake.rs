@@ -4,21 +4,21 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 use tandem_kernels::frame::{Frame, Layer, TILE_PIXELS, TileSums};
-use tandem_tiles::{Film, Job, Print, Snapshot, ToneData, Traced, Tracer, TracerError};
+use tandem_tiles::{Film, Job, JobResult, Readback, Snapshot, ToneData, Tracer, TracerError};
 
 #[derive(Default)]
-pub struct Fake {
+pub struct FakeTracer {
     /// Jobs, and calls on its film.
     pub calls_before_failing: u32,
-    pub drawn: Vec<(u32, TileSums)>,
+    pub rendered: Vec<(u32, TileSums)>,
     pub tiles: u32,
     /// A fake with a film is a GPU's stand-in. One that is slow never ends a job of its own accord.
     pub film: Option<(Frame, Vec<f32>)>,
     pub is_slow: bool,
 }
 
-impl Fake {
-    fn call(&mut self) -> Result<(), TracerError> {
+impl FakeTracer {
+    fn count_call(&mut self) -> Result<(), TracerError> {
         self.calls_before_failing = self.calls_before_failing.checked_sub(1).ok_or(TracerError("it broke".into()))?;
         Ok(())
     }
@@ -27,7 +27,7 @@ impl Fake {
         &mut self.film.as_mut().unwrap().1
     }
 
-    fn file(&mut self, tiles: impl IntoIterator<Item = (u32, f32)>, is_first: bool) {
+    fn accumulate(&mut self, tiles: impl IntoIterator<Item = (u32, f32)>, is_first: bool) {
         for (tile, new) in tiles {
             let sum = &mut self.sums()[tile as usize];
             *sum = if is_first { new } else { *sum + new };
@@ -40,7 +40,7 @@ pub fn shade_of(tile: u32) -> f32 {
     (tile + 1) as f32 / 64.0
 }
 
-impl Tracer for Fake {
+impl Tracer for FakeTracer {
     fn name(&self) -> &str {
         "fake"
     }
@@ -57,11 +57,11 @@ impl Tracer for Fake {
     fn start(&mut self, job: Job) -> Result<(), TracerError> {
         let tiles = job.tiles.take(if job.stop.is_requested() { 1 } else { usize::MAX });
         let sums: Vec<_> = tiles.map(|tile| (tile, shade_of(tile) * job.samples.len() as f32)).collect();
-        (self.tiles, self.drawn) = (sums.len() as u32, Vec::new());
-        if job.is_for_own_film {
-            self.file(sums, job.samples.start == 0);
+        (self.tiles, self.rendered) = (sums.len() as u32, Vec::new());
+        if job.uses_device_film {
+            self.accumulate(sums, job.samples.start == 0);
         } else {
-            self.drawn.extend(sums.into_iter().map(|(tile, sum)| (tile, [[sum; 3]; TILE_PIXELS])));
+            self.rendered.extend(sums.into_iter().map(|(tile, sum)| (tile, [[sum; 3]; TILE_PIXELS])));
         }
         Ok(())
     }
@@ -70,10 +70,10 @@ impl Tracer for Fake {
         !self.is_slow
     }
 
-    fn finish(&mut self) -> Result<Traced<'_>, TracerError> {
-        self.call()?;
+    fn finish(&mut self) -> Result<JobResult<'_>, TracerError> {
+        self.count_call()?;
         let time = Duration::from_millis(if self.is_slow { 1000 } else { 1 }) * self.tiles;
-        Ok(Traced { tiles: self.drawn.iter().map(|(tile, sums)| (*tile, sums)).collect(), rays: 1, time })
+        Ok(JobResult { tiles: self.rendered.iter().map(|(tile, sums)| (*tile, sums)).collect(), rays: 1, time })
     }
 
     fn film(&mut self) -> Option<&mut dyn Film> {
@@ -81,48 +81,48 @@ impl Tracer for Fake {
     }
 }
 
-impl Film for Fake {
+impl Film for FakeTracer {
     fn restart(&mut self, frame: &Frame, _: Layer, _: bool) -> Result<(), TracerError> {
         self.film = Some((*frame, vec![f32::NAN; frame.tile_count() as usize]));
-        self.call()
+        self.count_call()
     }
 
     fn add(&mut self, _: Layer, tiles: &[(u32, &TileSums)], samples: Range<u32>) -> Result<(), TracerError> {
-        self.file(tiles.iter().map(|&(tile, sums)| (tile, sums[0][0])), samples.start == 0);
-        self.call()
+        self.accumulate(tiles.iter().map(|&(tile, sums)| (tile, sums[0][0])), samples.start == 0);
+        self.count_call()
     }
 
-    fn develop(&mut self, tiles: Range<u32>, samples: u32, _: &ToneData) -> Result<Arc<dyn Print>, TracerError> {
-        self.call()?;
+    fn resolve(&mut self, tiles: Range<u32>, samples: u32, _: &ToneData) -> Result<Arc<dyn Readback>, TracerError> {
+        self.count_call()?;
         let (frame, sums) = self.film.clone().unwrap();
         let pixels = |tile: u32| {
-            let shown = shown(sums[tile as usize] / samples as f32);
-            let inside = (0..TILE_PIXELS as u32).filter_map(move |within| frame.pixel(tile, within));
-            inside.map(move |[x, y]| ((y * frame.width + x) as usize, shown))
+            let display_pixel = tone_mapped(sums[tile as usize] / samples as f32);
+            let inside = (0..TILE_PIXELS as u32).filter_map(move |pixel_index| frame.pixel(tile, pixel_index));
+            inside.map(move |[x, y]| ((y * frame.width + x) as usize, display_pixel))
         };
         // The copy to the host is a call of its own.
-        Ok(Arc::new(FakePrint(self.call().ok().map(|()| tiles.flat_map(pixels).collect()))))
+        Ok(Arc::new(FakeReadback(self.count_call().ok().map(|()| tiles.flat_map(pixels).collect()))))
     }
 
     fn read(&mut self) -> Result<Vec<TileSums>, TracerError> {
-        self.call()?;
+        self.count_call()?;
         Ok(self.sums().iter().map(|&sum| [[sum; 3]; TILE_PIXELS]).collect())
     }
 }
 
-struct FakePrint(Option<Vec<(usize, u32)>>);
+struct FakeReadback(Option<Vec<(usize, u32)>>);
 
-impl Print for FakePrint {
-    fn paste(&self, picture: &mut [u32]) -> Result<(), TracerError> {
-        self.0.as_ref().ok_or(TracerError("it broke".into()))?.iter().for_each(|&(at, pixel)| picture[at] = pixel);
+impl Readback for FakeReadback {
+    fn copy_to(&self, image: &mut [u32]) -> Result<(), TracerError> {
+        self.0.as_ref().ok_or(TracerError("it broke".into()))?.iter().for_each(|&(index, pixel)| image[index] = pixel);
         Ok(())
     }
 }
 
-pub fn shown(grey: f32) -> u32 {
-    ToneData::default().show([grey; 3], [0; 2])
+pub fn tone_mapped(grey: f32) -> u32 {
+    ToneData::default().map_pixel([grey; 3], [0; 2])
 }
 
-pub fn lasting(calls: u32) -> Fake {
-    Fake { calls_before_failing: calls, ..Fake::default() }
+pub fn failing_after(calls: u32) -> FakeTracer {
+    FakeTracer { calls_before_failing: calls, ..FakeTracer::default() }
 }

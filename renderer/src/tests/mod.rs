@@ -2,137 +2,149 @@
 
 mod fake;
 
-use crate::crew::LARGEST_BLOCK;
-use crate::live::Live;
+use crate::interactive::InteractiveRender;
+use crate::scheduler::MAX_BATCH_SAMPLES;
 use crate::*;
-use fake::{Fake, lasting, shade_of, shown};
+use fake::{FakeTracer, failing_after, shade_of, tone_mapped};
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 use tandem_kernels::frame::Frame;
-use tandem_tiles::{Stop, Tracer};
+use tandem_tiles::{StopToken, Tracer};
 use tandem_world::World;
 
-fn with_film(calls: u32) -> Fake {
-    Fake { film: Some((request(None).frame, Vec::new())), ..lasting(calls) }
+fn with_film(calls: u32) -> FakeTracer {
+    FakeTracer { film: Some((request(None).frame, Vec::new())), ..failing_after(calls) }
 }
 
-fn devices(fakes: impl IntoIterator<Item = Fake>) -> Devices {
+fn devices(fakes: impl IntoIterator<Item = FakeTracer>) -> Devices {
     let tracers = fakes.into_iter().map(|fake| Box::new(fake) as Box<dyn Tracer>).collect();
     let committer = Committer::new(NonZeroUsize::MIN, false).unwrap();
-    let hands = crate::film::Hands { pool: committer.pool.clone(), instructions: crate::InstructionSet::Portable };
-    Devices { hands, tracers, notify: Arc::new(|_| {}), committer, is_patient: false }
+    let host_context =
+        crate::film::HostContext { pool: committer.pool.clone(), instructions: crate::InstructionSet::Portable };
+    Devices { host_context, tracers, notify: Arc::new(|_| {}), committer, waits_for_servers: false }
 }
 
 /// For a picture of 7 by 3 tiles, with ragged edges.
-fn request(budget: Option<Duration>) -> Request {
+fn request(budget: Option<Duration>) -> FrameRequest {
     let mut world = World::default();
-    Request {
+    FrameRequest {
         number: 0,
         frame: Frame::new(world.view([1, 1]).camera(), [100, 40], 0, 0),
         snapshot: world.commit(),
         commit_time: Duration::ZERO,
-        layers: Layers { radiance: true, depth: true, surfaces: false },
-        pace: Pace { budget, samples: None, most_samples: 2, most_time: None, is_guided: true },
+        aovs: AovSet { radiance: true, depth: true, gbuffer: false },
+        pacing: FramePacing { budget, samples: None, max_samples: 2, max_time: None, is_guided: true },
         is_cut: false,
-        treatment: Default::default(),
+        post_settings: Default::default(),
     }
 }
 
 /// An exposure, and a way to add samples to it.
-fn exposure(lifetimes: &[u32]) -> (Exposure, impl Fn(&mut Exposure, u32, &Stop) -> Result<bool, Error> + use<>) {
-    let Request { snapshot, frame, .. } = request(None);
-    let exposure = Exposure::new(devices(lifetimes.iter().copied().map(lasting)), &snapshot, frame).unwrap();
-    (exposure, move |exposure, samples, stop| exposure.add_samples(&snapshot, frame.camera, samples, stop))
+fn offline_render(
+    lifetimes: &[u32],
+) -> (OfflineRender, impl Fn(&mut OfflineRender, u32, &StopToken) -> Result<bool, Error> + use<>) {
+    let FrameRequest { snapshot, frame, .. } = request(None);
+    let render = OfflineRender::new(devices(lifetimes.iter().copied().map(failing_after)), &snapshot, frame).unwrap();
+    (render, move |render, samples, stop| render.add_samples(&snapshot, frame.camera, samples, stop))
 }
 
-fn shades() -> impl Iterator<Item = f32> {
+fn expected_shades() -> impl Iterator<Item = f32> {
     (0..100 * 40).map(|index| shade_of(index / 100 / 16 * 7 + index % 100 / 16))
 }
 
-fn assert_whole(radiance: &[[f32; 3]]) {
-    assert!(radiance.iter().copied().eq(shades().map(|shade| [shade; 3])));
+fn assert_complete(radiance: &[[f32; 3]]) {
+    assert!(radiance.iter().copied().eq(expected_shades().map(|shade| [shade; 3])));
 }
 
 #[test]
-fn the_tiles_of_a_tracer_that_fails_are_drawn_by_the_others() {
+fn tiles_of_a_failed_tracer_are_reassigned() {
     for lifetimes in [[0, 99, 99], [99, 2, 2], [1, 2, 99]] {
-        let (mut exposure, add) = exposure(&lifetimes);
-        assert!(add(&mut exposure, 5 * LARGEST_BLOCK, &Stop::default()).unwrap());
-        assert_eq!(exposure.tallies().iter().map(|tally| tally.tiles).sum::<u64>(), 5 * 21);
-        assert_whole(&exposure.radiance());
+        let (mut render, add) = offline_render(&lifetimes);
+        assert!(add(&mut render, 5 * MAX_BATCH_SAMPLES, &StopToken::default()).unwrap());
+        assert_eq!(render.device_stats().iter().map(|stats| stats.tiles).sum::<u64>(), 5 * 21);
+        assert_complete(&render.radiance());
     }
 }
 
 #[test]
 fn losing_the_last_tracer_is_an_error() {
-    let (mut exposure, add) = exposure(&[1, 2]);
-    assert_eq!(add(&mut exposure, 9 * LARGEST_BLOCK, &Stop::default()).unwrap_err().to_string(), "fake: it broke");
+    let (mut render, add) = offline_render(&[1, 2]);
+    assert_eq!(
+        add(&mut render, 9 * MAX_BATCH_SAMPLES, &StopToken::default()).unwrap_err().to_string(),
+        "fake: it broke"
+    );
 }
 
 #[test]
-fn a_stopped_frame_leaves_every_tile_a_true_mean() {
-    let ((mut exposure, add), stop) = (exposure(&[99, 99]), Stop::default());
-    assert!(add(&mut exposure, 3, &stop).unwrap());
+fn a_stopped_frame_leaves_every_tile_correctly_normalized() {
+    let ((mut render, add), stop) = (offline_render(&[99, 99]), StopToken::default());
+    assert!(add(&mut render, 3, &stop).unwrap());
     stop.request();
-    assert!(!add(&mut exposure, 5, &stop).unwrap());
-    assert_eq!(exposure.samples(), 3);
-    assert_whole(&exposure.radiance());
+    assert!(!add(&mut render, 5, &stop).unwrap());
+    assert_eq!(render.samples(), 3);
+    assert_complete(&render.radiance());
 }
 
 #[test]
-fn a_still_view_is_redrawn_at_full_size_in_slices_over_the_quick_picture() {
-    let (mut live, request) = (Live::new(devices([lasting(999)])), request(Some(Duration::from_nanos(1))));
-    let mut draw = |request: &Request| live.draw(request, &Stop::default(), || false).unwrap();
-    let quick = draw(&request);
-    assert_eq!((quick.size, quick.full_size, quick.is_new), ([17, 7], [100, 40], true));
-    let slices: Vec<_> = (0..43).map(|_| draw(&request)).collect();
+fn a_static_view_is_refined_in_time_slices_over_its_preview() {
+    let (mut interactive, request) =
+        (InteractiveRender::new(devices([failing_after(999)])), request(Some(Duration::from_nanos(1))));
+    let mut render_frame =
+        |request: &FrameRequest| interactive.render(request, &StopToken::default(), || false).unwrap();
+    let preview = render_frame(&request);
+    assert_eq!((preview.size, preview.full_size, preview.is_new), ([17, 7], [100, 40], true));
+    let slices: Vec<_> = (0..43).map(|_| render_frame(&request)).collect();
     assert_eq!(
         (slices[0].size, slices[0].radiance[3999], slices[0].depth[3999]),
         ([100, 40], [shade_of(1); 3], shade_of(1))
     );
-    let progress =
-        [19, 20, 40, 41, 42].map(|at| (slices[at].samples, slices[at].is_finished, slices[at].tallies[0].tiles));
+    let progress = [19, 20, 40, 41, 42]
+        .map(|index| (slices[index].samples, slices[index].is_finished, slices[index].device_stats[0].tiles));
     assert_eq!(progress, [(0, false, 1), (1, false, 1), (1, false, 1), (2, true, 1), (2, true, 0)]);
-    assert_whole(&slices[42].radiance);
-    assert_eq!(draw(&Request { is_cut: true, ..request }).size, [17, 7]);
+    assert_complete(&slices[42].radiance);
+    assert_eq!(render_frame(&FrameRequest { is_cut: true, ..request }).size, [17, 7]);
 }
 
 #[test]
-fn a_painter_hands_frames_back_in_order_and_keeps_few() {
-    let mut painter = Painter::new(devices([lasting(9999)])).unwrap();
-    let of_width = |width| Request { frame: Frame { width, ..request(None).frame }, ..request(None) };
-    let collect = |painter: &mut Painter| painter.collect(Duration::MAX).map(|picture| picture.unwrap().size[0]);
-    painter.start(of_width(1));
+fn a_session_returns_frames_in_order_and_bounds_its_queue() {
+    let mut session = InteractiveSession::new(devices([failing_after(9999)])).unwrap();
+    let with_width = |width| FrameRequest { frame: Frame { width, ..request(None).frame }, ..request(None) };
+    let receive = |session: &mut InteractiveSession| session.receive(Duration::MAX).map(|image| image.unwrap().size[0]);
+    session.submit(with_width(1));
     for width in 2..50 {
-        painter.start(of_width(width));
-        assert_eq!(collect(&mut painter), Some(width - 1));
+        session.submit(with_width(width));
+        assert_eq!(receive(&mut session), Some(width - 1));
     }
-    (50..=500).for_each(|width| painter.start(of_width(width)));
-    let widths: Vec<_> = std::iter::from_fn(|| collect(&mut painter)).collect();
+    (50..=500).for_each(|width| session.submit(with_width(width)));
+    let widths: Vec<_> = std::iter::from_fn(|| receive(&mut session)).collect();
     assert!(widths.len() <= 4 && widths.is_sorted() && widths.last() == Some(&500), "{widths:?}");
 }
 
 /// For a display alone, as a window asks.
-fn screen_request(budget: Option<Duration>) -> Request {
+fn display_request(budget: Option<Duration>) -> FrameRequest {
     let request = request(budget);
-    Request { layers: Layers::default(), pace: Pace { most_samples: 6, ..request.pace }, ..request }
+    FrameRequest { aovs: AovSet::default(), pacing: FramePacing { max_samples: 6, ..request.pacing }, ..request }
 }
 
 #[test]
-fn a_film_that_is_lost_at_any_call_costs_nothing_but_time() {
+fn rendering_recovers_from_a_film_lost_at_any_call() {
     for (calls, budget) in (0..60).flat_map(|calls| [(calls, None), (calls, Some(Duration::from_nanos(1)))]) {
         for interval in [Duration::ZERO, Duration::MAX] {
-            let (mut live, request) =
-                (Live::new(devices([with_film(calls), with_film(2 * calls), lasting(9999)])), screen_request(budget));
-            live.copy_interval = interval;
-            let mut pictures = std::iter::repeat_with(|| live.draw(&request, &Stop::default(), || false).unwrap());
-            let whole = |picture: &Picture| picture.display.iter().copied().eq(shades().map(shown));
-            let last = pictures.find(|picture| {
-                assert!(picture.samples == 0 || picture.size != [100, 40] || whole(picture), "{calls} calls");
-                assert!(budget.is_some() || picture.samples > 0);
-                picture.is_finished
+            let (mut interactive, request) = (
+                InteractiveRender::new(devices([with_film(calls), with_film(2 * calls), failing_after(9999)])),
+                display_request(budget),
+            );
+            interactive.backup_interval = interval;
+            let mut images =
+                std::iter::repeat_with(|| interactive.render(&request, &StopToken::default(), || false).unwrap());
+            let is_complete =
+                |image: &DisplayImage| image.display.iter().copied().eq(expected_shades().map(tone_mapped));
+            let last = images.find(|image| {
+                assert!(image.samples == 0 || image.size != [100, 40] || is_complete(image), "{calls} calls");
+                assert!(budget.is_some() || image.samples > 0);
+                image.is_finished
             });
             assert_eq!(last.unwrap().samples, 6);
         }
@@ -140,28 +152,29 @@ fn a_film_that_is_lost_at_any_call_costs_nothing_but_time() {
 }
 
 #[test]
-fn the_picture_goes_on_from_the_last_copy_of_a_lost_film() {
+fn a_lost_film_resumes_from_its_last_backup() {
     let samples = |interval| {
-        let (mut live, request) = (Live::new(devices([with_film(16), lasting(9999)])), screen_request(None));
-        live.copy_interval = interval;
-        Vec::from_iter((0..6).map(|_| live.draw(&request, &Stop::default(), || false).unwrap().samples))
+        let (mut interactive, request) =
+            (InteractiveRender::new(devices([with_film(16), failing_after(9999)])), display_request(None));
+        interactive.backup_interval = interval;
+        Vec::from_iter((0..6).map(|_| interactive.render(&request, &StopToken::default(), || false).unwrap().samples))
     };
     assert_eq!(samples(Duration::ZERO), [1, 2, 3, 4, 5, 6]);
     assert_eq!(samples(Duration::MAX), [1, 2, 3, 1, 2, 3]);
 }
 
 #[test]
-fn a_painter_draws_a_picture_again_if_its_pixels_were_lost_on_their_way() {
+fn a_session_renders_a_frame_again_if_its_readback_fails() {
     for calls in 0..30 {
-        let mut painter = Painter::new(devices([with_film(calls), lasting(9999)])).unwrap();
+        let mut session = InteractiveSession::new(devices([with_film(calls), failing_after(9999)])).unwrap();
         let mut last = 0;
         for number in 1..=9 {
-            painter.start(Request { number, is_cut: true, ..screen_request(None) });
-            while painter.pending() > usize::from(number < 9) {
-                let picture = painter.collect(Duration::MAX).unwrap().unwrap();
-                assert!(picture.display.iter().copied().eq(shades().map(shown)));
+            session.submit(FrameRequest { number, is_cut: true, ..display_request(None) });
+            while session.pending() > usize::from(number < 9) {
+                let image = session.receive(Duration::MAX).unwrap().unwrap();
+                assert!(image.display.iter().copied().eq(expected_shades().map(tone_mapped)));
                 last += 1;
-                assert_eq!(picture.number, last);
+                assert_eq!(image.number, last);
             }
         }
         assert_eq!(last, 9);
@@ -169,17 +182,17 @@ fn a_painter_draws_a_picture_again_if_its_pixels_were_lost_on_their_way() {
 }
 
 #[test]
-fn no_frame_waits_for_a_probe() {
+fn no_frame_waits_for_a_calibration_job() {
     // It would fail, and be dropped, if it were waited for after its first tile.
-    let notes = Arc::new(AtomicBool::new(false));
-    let noted = notes.clone();
+    let has_warned = Arc::new(AtomicBool::new(false));
+    let warned = has_warned.clone();
     let devices = Devices {
-        notify: Arc::new(move |_| noted.store(true, Relaxed)),
-        ..devices([lasting(9999), Fake { is_slow: true, ..lasting(1) }])
+        notify: Arc::new(move |_| warned.store(true, Relaxed)),
+        ..devices([failing_after(9999), FakeTracer { is_slow: true, ..failing_after(1) }])
     };
-    let Request { snapshot, frame, .. } = request(None);
-    let mut exposure = Exposure::new(devices, &snapshot, frame).unwrap();
-    (0..100).for_each(|_| assert!(exposure.add_samples(&snapshot, frame.camera, 1, &Stop::default()).unwrap()));
-    assert_eq!((exposure.tallies()[1].tiles, notes.load(Relaxed)), (1, false));
-    assert_whole(&exposure.radiance());
+    let FrameRequest { snapshot, frame, .. } = request(None);
+    let mut render = OfflineRender::new(devices, &snapshot, frame).unwrap();
+    (0..100).for_each(|_| assert!(render.add_samples(&snapshot, frame.camera, 1, &StopToken::default()).unwrap()));
+    assert_eq!((render.device_stats()[1].tiles, has_warned.load(Relaxed)), (1, false));
+    assert_complete(&render.radiance());
 }

@@ -1,8 +1,8 @@
 use super::track::Track;
-use crate::view::{Aim, View};
+use crate::view::{CameraParams, View};
 
 pub struct CameraPath {
-    pub rest: Aim,
+    pub rest: CameraParams,
     pub position: Track<3>,
     pub look_at: Track<3>,
     pub up: Track<3>,
@@ -12,23 +12,23 @@ pub struct CameraPath {
 }
 
 impl CameraPath {
-    pub fn aim(&self, time: f64) -> Aim {
-        let number = |track: &Track<1>| track.at(time).map(|value| value.x);
-        Aim {
+    pub fn params(&self, time: f64) -> CameraParams {
+        let scalar = |track: &Track<1>| track.at(time).map(|value| value.x);
+        CameraParams {
             position: self.position.at(time).unwrap_or(self.rest.position),
             look_at: self.look_at.at(time).unwrap_or(self.rest.look_at),
             up: self.up.at(time).or(self.rest.up),
-            fov: number(&self.fov).unwrap_or(self.rest.fov),
-            aperture: number(&self.aperture).unwrap_or(self.rest.aperture),
-            focus_distance: number(&self.focus_distance).or(self.rest.focus_distance),
+            fov: scalar(&self.fov).unwrap_or(self.rest.fov),
+            aperture: scalar(&self.aperture).unwrap_or(self.rest.aperture),
+            focus_distance: scalar(&self.focus_distance).or(self.rest.focus_distance),
         }
     }
 
     /// Between its keys a path may run through what it looks at, or look along its `up`, for an instant.
     pub fn view(&self, time: f64) -> Option<View> {
         [time, time - 1e-4].into_iter().find_map(|time| {
-            let aim = self.aim(time);
-            aim.view().or_else(|_| Aim { up: None, ..aim }.view()).ok()
+            let params = self.params(time);
+            params.view().or_else(|_| CameraParams { up: None, ..params }.view()).ok()
         })
     }
 }

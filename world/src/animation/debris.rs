@@ -1,10 +1,10 @@
 //! Shards in flight. Where each is depends only on the time, so any frame can be drawn without those before it.
 //! They pass through each other and through the scene, and bounce only on a level floor.
 
-use super::dice::Dice;
-use super::shatter::{Piece, Shards};
-use crate::Placement;
-use crate::mesh::around;
+use super::fracture::{Piece, Shards};
+use super::rng::Rng;
+use crate::Affine;
+use crate::mesh::vertex_bounds;
 use nalgebra::{Matrix3, Rotation3, Unit, Vector3};
 use rayon::prelude::*;
 use std::f64::consts::TAU;
@@ -14,17 +14,17 @@ use tandem_kernels::scene::Vertex;
 const BOUNCES: usize = 4;
 /// The share of its speed that a shard keeps at a bounce: upwards, and sideways and in spin.
 const RESTITUTION: f64 = 0.35;
-const GRIP: f64 = 0.5;
+const SLIDE_RETENTION: f64 = 0.5;
 /// In turns a second, at most.
-const SPIN: f64 = 2.0;
+const MAX_SPIN: f64 = 2.0;
 /// For shards that never land.
 const DEFAULT_LIFETIME: f64 = 10.0;
 /// The last part of a lifetime, during which shards shrink to nothing.
-const FADING: f64 = 0.25;
+const FADE_FRACTION: f64 = 0.25;
 
 /// How a shape breaks. Lengths are the world's, and gravity is along -Y.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Burst {
+pub struct FractureParams {
     pub pieces: u32,
     pub speed: f64,
     pub gravity: f64,
@@ -33,30 +33,30 @@ pub struct Burst {
     pub seed: u32,
 }
 
-impl Burst {
+impl FractureParams {
     pub const DEFAULT: Self = Self { pieces: 100, speed: 3.0, gravity: 9.81, floor: None, lifetime: None, seed: 0 };
 
-    fn landing(&self) -> Option<f64> {
+    fn landing_height(&self) -> Option<f64> {
         self.floor.filter(|_| self.gravity > 0.0)
     }
 
     fn lifetime(&self) -> Option<f64> {
-        self.lifetime.or(self.landing().is_none().then_some(DEFAULT_LIFETIME))
+        self.lifetime.or(self.landing_height().is_none().then_some(DEFAULT_LIFETIME))
     }
 }
 
 /// The shards' courses from where the shape was when it burst.
-pub struct Flight {
-    burst: Burst,
+pub struct DebrisMotion {
+    params: FractureParams,
     /// From the shards' own space to the world.
-    pub launched_from: Placement,
+    pub launch_transform: Affine,
     /// The middle of the shape, from which the courses are measured.
     origin: Vector3<f64>,
-    courses: Vec<Course>,
+    trajectories: Vec<Trajectory>,
     pub duration: f64,
 }
 
-struct Course {
+struct Trajectory {
     start: Vector3<f64>,
     velocity: Vector3<f64>,
     axis: Unit<Vector3<f64>>,
@@ -67,115 +67,131 @@ struct Course {
 }
 
 /// How far a shard has come.
-struct Progress {
+struct TrajectoryState {
     height: f64,
     /// The seconds in which it would have come as far sideways at its first speed.
-    travel: f64,
-    flown: f64,
+    travel_time: f64,
+    flight_time: f64,
 }
 
-impl Course {
-    fn progress(&self, gravity: f64, time: f64) -> Progress {
-        let (mut rising, mut pace) = (self.velocity.y, 1.0);
-        let mut progress = Progress { height: self.start.y, travel: 0.0, flown: 0.0 };
+impl Trajectory {
+    fn state_at(&self, gravity: f64, time: f64) -> TrajectoryState {
+        let (mut vertical_speed, mut speed_factor) = (self.velocity.y, 1.0);
+        let mut state = TrajectoryState { height: self.start.y, travel_time: 0.0, flight_time: 0.0 };
         for _ in 0..BOUNCES {
-            let hop = self.resting_height.map_or(time, |floor| {
-                (rising + (rising * rising + 2.0 * gravity * (progress.height - floor).max(0.0)).sqrt()) / gravity
+            let time_to_impact = self.resting_height.map_or(time, |floor| {
+                (vertical_speed
+                    + (vertical_speed * vertical_speed + 2.0 * gravity * (state.height - floor).max(0.0)).sqrt())
+                    / gravity
             });
-            let step = hop.min(time - progress.flown);
-            progress.height += (rising - 0.5 * gravity * step) * step;
-            (progress.travel, progress.flown) = (progress.travel + pace * step, progress.flown + step);
-            (rising, pace) = (RESTITUTION * (gravity * hop - rising), GRIP * pace);
+            let step = time_to_impact.min(time - state.flight_time);
+            state.height += (vertical_speed - 0.5 * gravity * step) * step;
+            (state.travel_time, state.flight_time) =
+                (state.travel_time + speed_factor * step, state.flight_time + step);
+            (vertical_speed, speed_factor) =
+                (RESTITUTION * (gravity * time_to_impact - vertical_speed), SLIDE_RETENTION * speed_factor);
         }
-        progress
+        state
     }
 }
 
 /// How far below its centre a shard reaches.
-fn depth(piece: &Piece, rest: &[Vertex], map: &Matrix3<f64>) -> f64 {
-    let down = -map.row(1).transpose();
+fn extent_below_center(piece: &Piece, rest: &[Vertex], linear: &Matrix3<f64>) -> f64 {
+    let down = -linear.row(1).transpose();
     rest[piece.vertices.clone()]
         .iter()
         .map(|vertex| down.dot(&(vertex.position.cast() - piece.centre)))
         .fold(0.0, f64::max)
 }
 
-impl Flight {
-    pub fn new(burst: Burst, shards: &Shards, from: Placement) -> Self {
-        let middle =
+impl DebrisMotion {
+    pub fn new(params: FractureParams, shards: &Shards, to_world: Affine) -> Self {
+        let centroid =
             shards.pieces.iter().map(|piece| piece.centre).sum::<Vector3<f64>>() / shards.pieces.len().max(1) as f64;
-        let (origin, mut dice, mut duration) = (from.apply(middle), Dice::new(!burst.seed), 0f64);
-        let normal_map = from.inverse().unwrap_or_default().transpose();
-        let course = |piece: &Piece| {
-            let start = from.linear * (piece.centre - middle);
-            let heading = start.try_normalize(0.0).unwrap_or_default() + 0.5 * (dice.direction() + Vector3::y());
-            let mut course = Course {
+        let (origin, mut rng, mut duration) = (to_world.transform_point(centroid), Rng::new(!params.seed), 0f64);
+        let normal_matrix = to_world.inverse_linear().unwrap_or_default().transpose();
+        let make_trajectory = |piece: &Piece| {
+            let start = to_world.linear * (piece.centre - centroid);
+            let heading = start.try_normalize(0.0).unwrap_or_default() + 0.5 * (rng.unit_vector() + Vector3::y());
+            let mut trajectory = Trajectory {
                 start,
-                velocity: heading * (burst.speed * (0.4 + 0.6 * dice.number())),
-                axis: Unit::new_unchecked(dice.direction()),
-                spin: TAU * SPIN * dice.number(),
+                velocity: heading * (params.speed * (0.4 + 0.6 * rng.uniform())),
+                axis: Unit::new_unchecked(rng.unit_vector()),
+                spin: TAU * MAX_SPIN * rng.uniform(),
                 resting_height: None,
             };
-            if let Some(floor) = burst.landing() {
+            if let Some(floor) = params.landing_height() {
                 // Its spin is chosen so that it ends up lying flat.
-                let facing = normal_map * piece.facing;
-                let flat =
+                let facing = normal_matrix * piece.area_vector;
+                let lay_flat =
                     Rotation3::rotation_between(&facing, &(Vector3::y() * facing.y.signum())).unwrap_or_default();
-                let lying = Rotation3::new(Vector3::y() * (TAU * dice.number())) * flat;
-                let (axis, angle) =
-                    lying.axis_angle().filter(|(_, angle)| angle.is_finite()).unwrap_or((course.axis, 0.0));
-                let lying = Rotation3::from_axis_angle(&axis, angle) * from.linear;
-                course.resting_height = Some(floor - origin.y + depth(piece, &shards.surfaces.vertices, &lying));
-                let end = course.progress(burst.gravity, f64::INFINITY);
-                let whole_turns = (course.spin * end.travel / TAU).floor();
-                (course.axis, course.spin) = (axis, (angle + TAU * whole_turns) / end.travel.max(1e-9));
-                duration = duration.max(end.flown);
+                let final_rotation = Rotation3::new(Vector3::y() * (TAU * rng.uniform())) * lay_flat;
+                let (axis, angle) = final_rotation
+                    .axis_angle()
+                    .filter(|(_, angle)| angle.is_finite())
+                    .unwrap_or((trajectory.axis, 0.0));
+                let final_linear = Rotation3::from_axis_angle(&axis, angle) * to_world.linear;
+                trajectory.resting_height =
+                    Some(floor - origin.y + extent_below_center(piece, &shards.geometry.vertices, &final_linear));
+                let end = trajectory.state_at(params.gravity, f64::INFINITY);
+                let whole_turns = (trajectory.spin * end.travel_time / TAU).floor();
+                (trajectory.axis, trajectory.spin) = (axis, (angle + TAU * whole_turns) / end.travel_time.max(1e-9));
+                duration = duration.max(end.flight_time);
             }
-            course
+            trajectory
         };
-        let courses = shards.pieces.iter().map(course).collect();
-        Self { burst, launched_from: from, origin, courses, duration: burst.lifetime().unwrap_or(duration) }
+        let trajectories = shards.pieces.iter().map(make_trajectory).collect();
+        Self {
+            params,
+            launch_transform: to_world,
+            origin,
+            trajectories,
+            duration: params.lifetime().unwrap_or(duration),
+        }
     }
 
     /// Of the vertices that `pose` writes. It mirrors them if the shape was mirrored, to keep the outside outside.
-    pub fn placement(&self) -> Placement {
-        Placement {
-            linear: Matrix3::identity() * self.launched_from.linear.determinant().signum(),
+    pub fn transform(&self) -> Affine {
+        Affine {
+            linear: Matrix3::identity() * self.launch_transform.linear.determinant().signum(),
             position: self.origin,
         }
     }
 
     /// Of the shards' first size.
-    pub fn size(&self, time: f64) -> f64 {
-        self.burst.lifetime().map_or(1.0, |lifetime| ((1.0 - time / lifetime) / FADING).clamp(0.0, 1.0))
+    pub fn fade_scale(&self, time: f64) -> f64 {
+        self.params.lifetime().map_or(1.0, |lifetime| ((1.0 - time / lifetime) / FADE_FRACTION).clamp(0.0, 1.0))
     }
 
     pub fn pose(&self, shards: &Shards, time: f64, vertices: &mut [Vertex]) -> Aabb {
-        let (rest, sign) = (&shards.surfaces.vertices, self.placement().linear[0]);
-        let normal_map = self.launched_from.inverse().unwrap_or_default().transpose();
-        let mut left = vertices;
-        let runs: Vec<_> =
-            shards.pieces.iter().filter_map(|piece| left.split_off_mut(..piece.vertices.len())).collect();
-        runs.into_par_iter()
+        let (rest, sign) = (&shards.geometry.vertices, self.transform().linear[0]);
+        let normal_matrix = self.launch_transform.inverse_linear().unwrap_or_default().transpose();
+        let mut remaining = vertices;
+        let piece_vertices: Vec<_> =
+            shards.pieces.iter().filter_map(|piece| remaining.split_off_mut(..piece.vertices.len())).collect();
+        piece_vertices
+            .into_par_iter()
             .zip(&shards.pieces)
-            .zip(&self.courses)
+            .zip(&self.trajectories)
             .with_min_len(64)
-            .map(|((run, piece), course)| {
-                let progress = course.progress(self.burst.gravity, time);
-                let turn = Rotation3::from_axis_angle(&course.axis, course.spin * progress.travel);
-                let map = turn * self.launched_from.linear * self.size(time);
-                let mut centre = course.start + course.velocity * progress.travel;
-                centre.y = progress.height;
-                if let Some(floor) = self.burst.landing() {
-                    centre.y = centre.y.max(floor - self.origin.y + depth(piece, rest, &map));
+            .map(|((posed, piece), trajectory)| {
+                let state = trajectory.state_at(self.params.gravity, time);
+                let rotation = Rotation3::from_axis_angle(&trajectory.axis, trajectory.spin * state.travel_time);
+                let linear = rotation * self.launch_transform.linear * self.fade_scale(time);
+                let mut centre = trajectory.start + trajectory.velocity * state.travel_time;
+                centre.y = state.height;
+                if let Some(floor) = self.params.landing_height() {
+                    centre.y = centre.y.max(floor - self.origin.y + extent_below_center(piece, rest, &linear));
                 }
-                let limit = |x: f64| x.clamp(-crate::limits::MAGNITUDE, crate::limits::MAGNITUDE) as f32;
-                let (map, normal_map) = ((map * sign).cast::<f32>(), (turn * normal_map * sign).cast::<f32>());
-                let (from, to) = (piece.centre.cast::<f32>(), (centre * sign).map(limit));
-                for (vertex, rest) in run.iter_mut().zip(&rest[piece.vertices.clone()]) {
-                    (vertex.position, vertex.normal) = (map * (rest.position - from) + to, normal_map * rest.normal);
+                let clamp = |x: f64| x.clamp(-crate::limits::MAGNITUDE, crate::limits::MAGNITUDE) as f32;
+                let (linear, normal_matrix) =
+                    ((linear * sign).cast::<f32>(), (rotation * normal_matrix * sign).cast::<f32>());
+                let (rest_center, posed_center) = (piece.centre.cast::<f32>(), (centre * sign).map(clamp));
+                for (vertex, rest) in posed.iter_mut().zip(&rest[piece.vertices.clone()]) {
+                    (vertex.position, vertex.normal) =
+                        (linear * (rest.position - rest_center) + posed_center, normal_matrix * rest.normal);
                 }
-                around(run)
+                vertex_bounds(posed)
             })
             .reduce(|| Aabb::EMPTY, Aabb::union)
     }

@@ -53,8 +53,8 @@ impl Deformer {
             vertices.copy_from_slice(rest);
             self.steps.iter().for_each(|step| step.apply(time, first, rest, vertices));
             for vertex in vertices {
-                let is_sound = vertex.normal.iter().all(|x| x.is_finite());
-                vertex.normal = vertex.normal.try_normalize(1e-18).filter(|_| is_sound).unwrap_or_default();
+                let is_finite = vertex.normal.iter().all(|x| x.is_finite());
+                vertex.normal = vertex.normal.try_normalize(1e-18).filter(|_| is_finite).unwrap_or_default();
             }
         })
     }
@@ -77,19 +77,19 @@ impl Deform {
                 let turns = turns * sin_cos_turns((time / period).fract() as f32).0;
                 for Vertex { position, normal, .. } in vertices {
                     let (sin, cos) = sin_cos_turns((turns * position.y).fract());
-                    let turned = |v: Vec3| vec3(cos * v.x + sin * v.z, v.y, cos * v.z - sin * v.x);
+                    let rotate = |v: Vec3| vec3(cos * v.x + sin * v.z, v.y, cos * v.z - sin * v.x);
                     normal.y -= TAU * turns * (normal.x * position.z - normal.z * position.x);
-                    (*position, *normal) = (turned(*position), turned(*normal));
+                    (*position, *normal) = (rotate(*position), rotate(*normal));
                 }
             }
             Self::Skin(skin) => skin.apply(first, vertices),
             Self::Morph { track, poses } => {
-                let place = track.at(time).map_or(0.0, |place| place.x);
-                let pose = |number: f64| &poses[(number as usize).min(poses.len() - 1)][first..];
-                let (pairs, along) = (pose(place).iter().zip(pose(place + 1.0)), place.fract() as f32);
+                let key = track.at(time).map_or(0.0, |key| key.x);
+                let pose = |index: f64| &poses[(index as usize).min(poses.len() - 1)][first..];
+                let (pairs, t) = (pose(key).iter().zip(pose(key + 1.0)), key.fract() as f32);
                 for ((vertex, rest), (from, to)) in vertices.iter_mut().zip(rest).zip(pairs) {
-                    vertex.position += from.position.lerp(&to.position, along) - rest.position;
-                    vertex.normal += from.normal.lerp(&to.normal, along) - rest.normal;
+                    vertex.position += from.position.lerp(&to.position, t) - rest.position;
+                    vertex.normal += from.normal.lerp(&to.normal, t) - rest.normal;
                 }
             }
         }
@@ -103,7 +103,7 @@ mod tests {
     use crate::shapes;
 
     #[test]
-    fn normals_follow_the_bent_surface() {
+    fn normals_match_the_deformed_surface() {
         let sphere = shapes::sphere(0);
         let wave = Deform::Wave { amplitude: vec3(0.05, 0.2, 0.0), frequency: vec3(0.5, 0.1, 0.2), period: 2.0 };
         let steps = vec![wave, Deform::Twist { turns: 0.1, period: 1.0 }];
@@ -111,11 +111,11 @@ mod tests {
         Deformer { mesh: 0, rest: sphere.vertices.clone(), steps, posed_at: None }.pose(0.3, &mut posed);
         let mut measured = posed.clone();
         smooth_normals(&sphere.triangles, &mut measured);
-        let worst_against = |normals: &[Vertex]| {
+        let max_angle_to = |normals: &[Vertex]| {
             let inner =
                 measured.iter().zip(normals).filter(|(vertex, _)| vertex.uv.iter().all(|uv| (uv - 0.5).abs() < 0.45));
             inner.map(|(a, b)| a.normal.angle(&b.normal)).fold(0.0, f32::max)
         };
-        assert!(worst_against(&posed) < 0.08 && worst_against(&sphere.vertices) > 0.5);
+        assert!(max_angle_to(&posed) < 0.08 && max_angle_to(&sphere.vertices) > 0.5);
     }
 }

@@ -1,8 +1,8 @@
 //! A model's mesh that follows its morph targets, and then its joints.
 
-use super::rig::{Channel, Nudge, looped};
-use crate::graph::Graph;
-use crate::{Handle, Placement, limits};
+use super::channels::{Channel, TransformOffset, looped};
+use crate::graph::SceneGraph;
+use crate::{Affine, Handle, limits};
 use nalgebra::Matrix3x4;
 use std::sync::Arc;
 use tandem_kernels::math::{Vec3, splat};
@@ -16,26 +16,26 @@ pub struct Influence {
 }
 
 /// The vertices that it moves, in order.
-pub type Target = Vec<Offset>;
+pub type MorphTarget = Vec<MorphDelta>;
 
 #[derive(Clone, Copy)]
-pub struct Offset {
+pub struct MorphDelta {
     vertex: u32,
     position: Vec3,
     normal: Vec3,
 }
 
 pub struct Skin {
-    pub targets: Arc<[Target]>,
+    pub targets: Arc<[MorphTarget]>,
     /// At rest; and the channels that set them, each from some target on.
     pub rest_weights: Vec<f32>,
     pub channels: Vec<(usize, Arc<Channel>)>,
     pub influences: Arc<[Influence]>,
     /// Each one's node, and the map from the mesh to that.
-    pub joints: Vec<(Option<Handle>, Placement)>,
+    pub joints: Vec<(Option<Handle>, Affine)>,
     pub period: f64,
     /// Joints take the place of its node's own placement, but not of this.
-    pub nudge: Nudge,
+    pub offset: TransformOffset,
     /// As `follow` has left them.
     pub weights: Vec<f32>,
     pub matrices: Vec<Matrix3x4<f32>>,
@@ -43,14 +43,15 @@ pub struct Skin {
 
 impl Influence {
     pub fn add(&mut self, joint: u16, weight: f32) {
-        let least = (0..8).fold(0, |least, at| if self.weights[at] < self.weights[least] { at } else { least });
-        if weight > self.weights[least] {
-            (self.joints[least], self.weights[least]) = (joint, weight);
+        let weakest =
+            (0..8).fold(0, |weakest, slot| if self.weights[slot] < self.weights[weakest] { slot } else { weakest });
+        if weight > self.weights[weakest] {
+            (self.joints[weakest], self.weights[weakest]) = (joint, weight);
         }
     }
 }
 
-impl Offset {
+impl MorphDelta {
     /// `None` if it moves nothing.
     pub fn new(vertex: usize, position: [f32; 3], normal: [f32; 3]) -> Option<Self> {
         ([position, normal] != [[0.0; 3]; 2]).then(|| Self {
@@ -63,18 +64,20 @@ impl Offset {
 
 impl Skin {
     /// Finds the weights at that time, and where the joints now are, as seen from the mesh's node.
-    pub fn follow(&mut self, graph: &Graph, node: u32, time: f64) {
+    pub fn update(&mut self, graph: &SceneGraph, node: u32, time: f64) {
         self.weights.clone_from(&self.rest_weights);
         for (first, channel) in &self.channels {
             channel.sample(looped(time, self.period), self.weights.get_mut(*first..).unwrap_or_default());
         }
-        let above = graph.nodes[node].parent.map_or(Placement::IDENTITY, |parent| graph.nodes[parent].to_world);
-        let from_world = (above * self.nudge.undo(graph.nodes[node].local)).undone().unwrap_or(Placement::IDENTITY);
-        let matrix = |&(joint, from_mesh): &(Option<Handle>, Placement)| {
+        let parent_to_world = graph.nodes[node].parent.map_or(Affine::IDENTITY, |parent| graph.nodes[parent].to_world);
+        let from_world =
+            (parent_to_world * self.offset.undo(graph.nodes[node].local)).try_inverse().unwrap_or(Affine::IDENTITY);
+        let matrix = |&(joint, inverse_bind): &(Option<Handle>, Affine)| {
             let joint = joint.and_then(|joint| graph.nodes.index_of(joint));
-            let map = joint.map_or(Placement::IDENTITY, |joint| from_world * graph.nodes[joint].to_world * from_mesh);
+            let transform =
+                joint.map_or(Affine::IDENTITY, |joint| from_world * graph.nodes[joint].to_world * inverse_bind);
             Matrix3x4::from_fn(
-                |row, column| if column < 3 { map.linear[(row, column)] } else { map.position[row] } as f32,
+                |row, column| if column < 3 { transform.linear[(row, column)] } else { transform.position[row] } as f32,
             )
         };
         self.matrices = self.joints.iter().map(matrix).collect();
@@ -83,20 +86,20 @@ impl Skin {
     /// To the vertices from number `first` on.
     pub fn apply(&self, first: usize, vertices: &mut [Vertex]) {
         for (target, &weight) in self.targets.iter().zip(&self.weights).filter(|(_, weight)| **weight != 0.0) {
-            for offset in &target[target.partition_point(|offset| (offset.vertex as usize) < first)..] {
-                let Some(vertex) = vertices.get_mut(offset.vertex as usize - first) else { break };
+            for delta in &target[target.partition_point(|delta| (delta.vertex as usize) < first)..] {
+                let Some(vertex) = vertices.get_mut(delta.vertex as usize - first) else { break };
                 (vertex.position, vertex.normal) =
-                    (vertex.position + weight * offset.position, vertex.normal + weight * offset.normal);
+                    (vertex.position + weight * delta.position, vertex.normal + weight * delta.normal);
             }
         }
         for (vertex, Influence { joints, weights }) in
             vertices.iter_mut().zip(self.influences.get(first..).unwrap_or_default())
         {
-            let pulls = joints.iter().zip(weights).take_while(|(_, weight)| **weight > 0.0);
-            let pulls =
-                pulls.filter_map(|(&joint, &weight)| Some((self.matrices.get(usize::from(joint))? * weight, weight)));
+            let terms = joints.iter().zip(weights).take_while(|(_, weight)| **weight > 0.0);
+            let terms =
+                terms.filter_map(|(&joint, &weight)| Some((self.matrices.get(usize::from(joint))? * weight, weight)));
             let (sum, total) =
-                pulls.fold((Matrix3x4::zeros(), 0.0), |(sum, total), (matrix, weight)| (sum + matrix, total + weight));
+                terms.fold((Matrix3x4::zeros(), 0.0), |(sum, total), (matrix, weight)| (sum + matrix, total + weight));
             if total > 0.0 {
                 let ([x, y, z], normal) = ([0, 1, 2].map(|axis| sum.column(axis)), vertex.normal);
                 vertex.position = sum * vertex.position.push(1.0) / total;

@@ -33,7 +33,7 @@ impl Timing {
         if self.repeat == Repeat::Once || self.first == self.last { self.last } else { f64::INFINITY }
     }
 
-    fn among_keys(&self, time: f64) -> f64 {
+    fn wrap(&self, time: f64) -> f64 {
         let (elapsed, period) = (time - self.first, self.last - self.first);
         match self.repeat {
             _ if elapsed < 0.0 || period == 0.0 => time,
@@ -53,41 +53,47 @@ pub struct Track<const N: usize> {
 impl<const N: usize> Track<N> {
     /// `None` if there are no keys.
     pub fn at(&self, time: f64) -> Option<SVector<f64, N>> {
-        let time = self.timing.among_keys(time);
+        let time = self.timing.wrap(time);
         let next = self.keys.partition_point(|key| key.0 <= time);
         let &(start, from) = self.keys.get(next.saturating_sub(1))?;
         let Some(&(end, to)) = self.keys.get(next).filter(|_| next > 0) else { return Some(from) };
-        let (length, along) = (end - start, (time - start) / (end - start));
+        let (length, t) = (end - start, (time - start) / (end - start));
         Some(match self.timing.curve {
             Curve::Step => from,
-            Curve::Linear => from + (to - from) * along,
+            Curve::Linear => from + (to - from) * t,
             Curve::Smooth => {
-                let (rest, eased) = (1.0 - along, along * along * (3.0 - 2.0 * along));
+                let (one_minus_t, eased) = (1.0 - t, t * t * (3.0 - 2.0 * t));
                 from + (to - from) * eased
-                    + (self.slope(next - 1) * rest - self.slope(next) * along) * (length * along * rest)
+                    + (self.tangent(next - 1) * one_minus_t - self.tangent(next) * t) * (length * t * one_minus_t)
             }
         })
     }
 
     /// It starts and ends at rest, unless it is a loop that ends where it starts.
-    fn slope(&self, key: usize) -> SVector<f64, N> {
+    fn tangent(&self, key: usize) -> SVector<f64, N> {
         let last = self.keys.len() - 1;
         let (before, after) = match key {
             _ if key > 0 && key < last => (key - 1, key),
             _ if self.timing.repeat == Repeat::Loop && self.keys[0].1 == self.keys[last].1 => (last - 1, 0),
             _ => return SVector::zeros(),
         };
-        let step = |from: usize| (self.keys[from + 1].0 - self.keys[from].0, self.keys[from + 1].1 - self.keys[from].1);
-        match (step(before), step(after)) {
+        let segment =
+            |from: usize| (self.keys[from + 1].0 - self.keys[from].0, self.keys[from + 1].1 - self.keys[from].1);
+        match (segment(before), segment(after)) {
             ((0.0, _), (time, change)) | ((time, change), (0.0, _)) if time > 0.0 => change / time,
-            ((early, first), (late, second)) => first.zip_map(&second, |first, second| {
-                let steepest = 3.0 * (first / early).abs().min((second / late).abs());
-                if first * second > 0.0 {
-                    ((first + second) / (early + late)).abs().min(steepest).copysign(first)
-                } else {
-                    0.0
-                }
-            }),
+            ((dt_before, delta_before), (dt_after, delta_after)) => {
+                delta_before.zip_map(&delta_after, |delta_before, delta_after| {
+                    let max_slope = 3.0 * (delta_before / dt_before).abs().min((delta_after / dt_after).abs());
+                    if delta_before * delta_after > 0.0 {
+                        ((delta_before + delta_after) / (dt_before + dt_after))
+                            .abs()
+                            .min(max_slope)
+                            .copysign(delta_before)
+                    } else {
+                        0.0
+                    }
+                })
+            }
         }
     }
 }
@@ -112,17 +118,20 @@ mod tests {
     }
 
     #[test]
-    fn a_smooth_curve_meets_its_keys_with_no_kink_and_no_overshoot() {
-        let mut random = fastrand::Rng::with_seed(1);
+    fn smooth_curve_interpolates_its_keys_without_kinks_or_overshoot() {
+        let mut rng = fastrand::Rng::with_seed(1);
         for _ in 0..100 {
             let mut keys: Vec<_> =
-                (0..6).map(|key| (f64::from(key) + 0.8 * random.f64(), f64::from(random.u8(..4)))).collect();
+                (0..6).map(|key| (f64::from(key) + 0.8 * rng.f64(), f64::from(rng.u8(..4)))).collect();
             keys[5].1 = keys[0].1;
-            let at = track(Curve::Smooth, Repeat::Loop, &keys);
+            let sample = track(Curve::Smooth, Repeat::Loop, &keys);
             for &[(start, from), (end, to)] in keys.array_windows() {
-                assert!((at(end) - to).abs() < 1e-9 && (at(end + 1e-6) + at(end - 1e-6) - 2.0 * to).abs() < 1e-8);
+                assert!(
+                    (sample(end) - to).abs() < 1e-9
+                        && (sample(end + 1e-6) + sample(end - 1e-6) - 2.0 * to).abs() < 1e-8
+                );
                 assert!((0..20).all(|step| {
-                    let value = at(start + (end - start) * f64::from(step) / 20.0);
+                    let value = sample(start + (end - start) * f64::from(step) / 20.0);
                     (value - from) * (value - to) < 1e-9
                 }));
             }

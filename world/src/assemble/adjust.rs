@@ -5,7 +5,7 @@ use tandem_kernels::math::{Rgb, splat};
 
 /// What can be adjusted, as a principled material has it.
 #[derive(Clone, Copy, Default)]
-pub struct Values {
+pub struct MaterialOverrides {
     pub color: Option<Rgb>,
     pub metallic: Option<f32>,
     pub roughness: Option<f32>,
@@ -17,31 +17,31 @@ pub struct Values {
 
 /// The nearest principled surface, and how much of it is glass.
 pub fn as_principled(material: &Material) -> (Principled, f32) {
-    let matte = Principled { color: material.bsdf.albedo(), metallic: 0.0, ggx: Ggx::with_roughness(1.0), f0: 0.04 };
+    let base = Principled { color: material.bsdf.albedo(), metallic: 0.0, ggx: Ggx::with_roughness(1.0), f0: 0.04 };
     match material.bsdf {
         Bsdf::Principled(surface) => (surface, material.transmission),
-        Bsdf::Glass(glass) => (Principled { color: glass.tint, ggx: glass.ggx, ..matte }, 1.0),
-        Bsdf::Metal(metal) => (Principled { metallic: 1.0, ggx: metal.ggx, ..matte }, 0.0),
-        Bsdf::Mirror(_) => (Principled { metallic: 1.0, ggx: Ggx::with_roughness(0.0), ..matte }, 0.0),
-        Bsdf::Black => (Principled { color: splat(0.0), ..matte }, 0.0),
-        Bsdf::Diffuse(_) => (matte, 0.0),
+        Bsdf::Glass(glass) => (Principled { color: glass.tint, ggx: glass.ggx, ..base }, 1.0),
+        Bsdf::Metal(metal) => (Principled { metallic: 1.0, ggx: metal.ggx, ..base }, 0.0),
+        Bsdf::Mirror(_) => (Principled { metallic: 1.0, ggx: Ggx::with_roughness(0.0), ..base }, 0.0),
+        Bsdf::Black => (Principled { color: splat(0.0), ..base }, 0.0),
+        Bsdf::Diffuse(_) => (base, 0.0),
     }
 }
 
-impl Values {
+impl MaterialOverrides {
     /// It keeps its maps, and stays of its kind unless that lacks one of the values.
     pub fn apply(&self, mut material: Material) -> Material {
         let (surface, transmission) = as_principled(&material);
         let (color, ggx) =
             (self.color.unwrap_or(surface.color), self.roughness.map_or(surface.ggx, Ggx::with_roughness));
         let ior = self.ior.unwrap_or(if material.medium.ior > 1.0 { material.medium.ior } else { 1.5 });
-        let is_plain = [self.metallic, self.roughness, self.ior, self.transmission] == [None; 4];
-        let (medium, is_pane) = (Medium { ior, ..material.medium }, material.is(Material::PANE));
+        let keeps_bsdf_type = [self.metallic, self.roughness, self.ior, self.transmission] == [None; 4];
+        let (medium, is_thin_glass) = (Medium { ior, ..material.medium }, material.has_flag(Material::THIN_GLASS));
         match material.bsdf {
-            _ if is_plain && self.color.is_none() => {}
-            _ if is_pane => (material.bsdf, material.medium) = (Material::pane(ior, color).bsdf, medium),
-            Bsdf::Black | Bsdf::Diffuse(_) if is_plain => material.bsdf = Bsdf::Diffuse(Diffuse { color }),
-            Bsdf::Mirror(_) if is_plain => material.bsdf = Bsdf::Mirror(Mirror { color }),
+            _ if keeps_bsdf_type && self.color.is_none() => {}
+            _ if is_thin_glass => (material.bsdf, material.medium) = (Material::thin_glass(ior, color).bsdf, medium),
+            Bsdf::Black | Bsdf::Diffuse(_) if keeps_bsdf_type => material.bsdf = Bsdf::Diffuse(Diffuse { color }),
+            Bsdf::Mirror(_) if keeps_bsdf_type => material.bsdf = Bsdf::Mirror(Mirror { color }),
             _ => {
                 let f0 = self.ior.map_or(surface.f0, |ior| ((ior - 1.0) / (ior + 1.0)).powi(2));
                 material.bsdf = Bsdf::Principled(Principled {
@@ -55,8 +55,8 @@ impl Values {
         }
         Material {
             emission: self.emission.unwrap_or(material.emission),
-            opacity: self.opacity.filter(|_| !is_pane).unwrap_or(material.opacity),
-            flags: material.flags & if material.has_inside() { !Material::ONE_SIDED } else { u32::MAX },
+            opacity: self.opacity.filter(|_| !is_thin_glass).unwrap_or(material.opacity),
+            flags: material.flags & if material.has_medium() { !Material::ONE_SIDED } else { u32::MAX },
             ..material
         }
     }

@@ -1,42 +1,50 @@
 //! A scene file's materials and textures, with their defaults.
 
-use super::Assembly;
-use super::adjust::Values;
-use crate::Problem;
+use super::WorldBuilder;
+use super::adjust::MaterialOverrides;
+use crate::Diagnostic;
+use crate::diagnostic::quoted;
 use crate::images::Role;
-use crate::materials::{DEFAULT_GREY, MAKES_ENERGY, makes_energy, missing_texture, role_of, usual_pattern};
+use crate::materials::{
+    DEFAULT_GREY, ENERGY_GAIN_WARNING, default_pattern, gains_energy, missing_texture_warning, role_of,
+};
 use crate::memory::Cost;
-use crate::problem::quoted;
 use crate::scene_file::{self as file, Color, Count, Ior, Located, Source, color};
 use tandem_kernels::material::{Bsdf, Diffuse, Ggx, Input, Material, Medium, Metal, Mirror};
 use tandem_kernels::math::{Rgb, splat};
-use tandem_kernels::texture::{Format, Map, Pattern};
+use tandem_kernels::texture::{Format, Pattern, TextureMap};
 use tandem_tiles::TextureData;
 
 /// A texture as the scene's `textures` has it. An image is read only if a material uses it, in the way that this does.
 #[derive(Clone)]
-pub struct Laid {
+pub struct TextureBinding {
     /// `None` for a pattern, whose index is in the map already.
     file: Option<String>,
-    map: Map,
-    relief: Option<f32>,
+    map: TextureMap,
+    strength: Option<f32>,
 }
 
-impl Assembly<'_> {
+impl WorldBuilder<'_> {
     pub(super) fn add_texture<'s>(
         &mut self,
         source: Source<'s>,
         name: &str,
         located: &Located<'s, file::Texture>,
-    ) -> Result<(), Problem> {
+    ) -> Result<(), Diagnostic> {
         let (format, colors, scale, relief, octaves, distortion) = match source.parse(located)? {
             file::Texture::Image { file, scale, offset, channel, triplanar, relief } => {
                 let (scale, offset) =
                     (scale.map_or([1.0; 2], |it| it.map(|it| it.0 as f32)), offset.map(|it| it.0 as f32));
-                let map = Map { scale, offset, channel: channel as u32, is_triplanar: triplanar.into(), ..Map::NONE };
-                source.record(&file);
-                let laid = Laid { file: Some(file), map, relief: relief.map(|it| it.0 as f32) };
-                return self.name_texture(name, laid).map_err(|why| source.problem(located, why));
+                let map = TextureMap {
+                    scale,
+                    offset,
+                    channel: channel as u32,
+                    is_triplanar: triplanar.into(),
+                    ..TextureMap::NONE
+                };
+                source.record_input(&file);
+                let binding = TextureBinding { file: Some(file), map, strength: relief.map(|it| it.0 as f32) };
+                return self.register_texture(name, binding).map_err(|why| source.problem(located, why));
             }
             file::Texture::Checker { colors, scale, relief } => (Format::Checker, colors, scale, relief, None, None),
             file::Texture::Turbulence { colors, scale, relief, octaves } => {
@@ -49,23 +57,23 @@ impl Assembly<'_> {
                 (Format::Wood, colors, scale, relief, octaves, distortion)
             }
         };
-        let usual = usual_pattern(format);
+        let default = default_pattern(format);
         let pattern = Pattern {
-            colors: colors.map_or(usual.colors, |colors| colors.map(color)),
-            octaves: octaves.map_or(usual.octaves, |it| it.0),
-            distortion: distortion.map_or(usual.distortion, |it| it.0 as f32),
+            colors: colors.map_or(default.colors, |colors| colors.map(color)),
+            octaves: octaves.map_or(default.octaves, |it| it.0),
+            distortion: distortion.map_or(default.distortion, |it| it.0 as f32),
         };
-        let map = Map {
+        let map = TextureMap {
             scale: [scale.map_or(1.0, |it| it.0 as f32); 2],
-            ..Map::of(self.images.add(TextureData::pattern(format, &pattern)))
+            ..TextureMap::of(self.images.add(TextureData::pattern(format, &pattern)))
         };
-        let laid = Laid { file: None, map, relief: relief.map(|it| it.0 as f32) };
-        self.name_texture(name, laid).map_err(|why| source.problem(located, why))
+        let binding = TextureBinding { file: None, map, strength: relief.map(|it| it.0 as f32) };
+        self.register_texture(name, binding).map_err(|why| source.problem(located, why))
     }
 
-    fn name_texture(&mut self, name: &str, laid: Laid) -> Result<(), String> {
+    fn register_texture(&mut self, name: &str, binding: TextureBinding) -> Result<(), String> {
         self.textures
-            .insert(name.into(), laid)
+            .insert(name.into(), binding)
             .map_or(Ok(()), |_| Err(format!("there is already a texture named {}", quoted(name))))
     }
 
@@ -74,19 +82,19 @@ impl Assembly<'_> {
         source: Source<'s>,
         name: &str,
         located: &Located<'s, file::Material>,
-    ) -> Result<(), Problem> {
-        let fault = |why: &str| source.problem(located, why);
+    ) -> Result<(), Diagnostic> {
+        let error = |why: &str| source.problem(located, why);
         if self.world.named_materials.contains_key(name) || self.adjustments.contains_key(name) {
-            return Err(fault(&format!("there is already a material named {}", quoted(name))));
+            return Err(error(&format!("there is already a material named {}", quoted(name))));
         }
-        let mut written = source.parse(located)?;
+        let mut desc = source.parse(located)?;
         if let file::Material::Adjusted { color: tint, metallic, roughness, ior, transmission, emission, opacity } =
-            written
+            desc
         {
             let [metallic, transmission, opacity] =
                 [metallic, transmission, opacity].map(|it| it.map(|it| it.0 as f32));
             let (roughness, ior) = (roughness.map(|it| it.0 as f32), ior.map(|it| it.0 as f32));
-            let values = Values {
+            let overrides = MaterialOverrides {
                 color: tint.map(color),
                 metallic,
                 roughness,
@@ -96,47 +104,48 @@ impl Assembly<'_> {
                 opacity,
             };
             self.adjustments
-                .insert(name.into(), (values, Some(fault("no model has a material of this name to adjust"))));
+                .insert(name.into(), (overrides, Some(error("no model has a material of this name to adjust"))));
             return Ok(());
         }
-        let mut blank = Material::new(Bsdf::Black);
-        for (input, name) in textures_of(&mut written) {
-            if matches!(input, Some(Input::Normals | Input::Heights)) && !self.world.settings.has_relief {
-                source.record(&name);
+        let mut textured = Material::new(Bsdf::Black);
+        for (input, name) in take_textures(&mut desc) {
+            if matches!(input, Some(Input::Normal | Input::Bump)) && !self.world.settings.uses_normal_maps {
+                source.record_input(&name);
                 continue;
             }
-            let plain = || Laid { file: Some(name.clone()), map: Map::NONE, relief: None };
-            let Laid { file, mut map, relief } = self.textures.get(&name).cloned().unwrap_or_else(plain);
+            let from_file = || TextureBinding { file: Some(name.clone()), map: TextureMap::NONE, strength: None };
+            let TextureBinding { file, mut map, strength } =
+                self.textures.get(&name).cloned().unwrap_or_else(from_file);
             match (input, &file) {
                 (None, _) if file.is_none() || map.is_triplanar != 0 => {
-                    return Err(fault("an opacity is an image that is laid by UVs"));
+                    return Err(error("an opacity is an image that is laid by UVs"));
                 }
                 (None, _) if map.channel != 0 => {
-                    return Err(fault("an opacity is its image's alpha or grey level, not a `channel`"));
+                    return Err(error("an opacity is its image's alpha or grey level, not a `channel`"));
                 }
-                (Some(Input::Normals), None) => {
-                    return Err(fault("a pattern has no normals; it can be a `bump_texture`"));
+                (Some(Input::Normal), None) => {
+                    return Err(error("a pattern has no normals; it can be a `bump_texture`"));
                 }
                 (_, None) => {}
                 (_, Some(file)) => match source.find_exported(file) {
                     Some(path) => map.texture = self.images.index_of(path, input.map_or(Role::Opacity, role_of)),
-                    None => self.warnings.push(fault(&missing_texture(file))),
+                    None => self.warnings.push(error(&missing_texture_warning(file))),
                 },
             }
-            *input.map_or(&mut blank.opacity_map, |input| &mut blank.maps[input as usize]) = map;
-            if let (Some(input @ (Input::Normals | Input::Heights)), Some(relief)) = (input, relief) {
-                blank.relief[usize::from(input == Input::Heights)] = relief;
+            *input.map_or(&mut textured.opacity_map, |input| &mut textured.maps[input as usize]) = map;
+            if let (Some(input @ (Input::Normal | Input::Bump)), Some(strength)) = (input, strength) {
+                textured.relief[usize::from(input == Input::Bump)] = strength;
             }
         }
-        let Material { maps, opacity_map, relief, .. } = blank;
+        let Material { maps, opacity_map, relief, .. } = textured;
         let material = Material {
             maps,
             opacity_map,
             relief,
-            ..material(written, |input| blank.map(input).is_some()).map_err(fault)?
+            ..convert_material(desc, |input| textured.map(input).is_some()).map_err(error)?
         };
-        if makes_energy(&material) {
-            self.warnings.push(fault(MAKES_ENERGY));
+        if gains_energy(&material) {
+            self.warnings.push(error(ENERGY_GAIN_WARNING));
         }
         source.reserve(located, Cost::materials(1), "this material")?;
         let handle = self.world.materials.insert(material);
@@ -149,14 +158,14 @@ impl Assembly<'_> {
     pub(super) fn model_material(
         &mut self,
         name: &str,
-        read: impl FnOnce(&mut Self) -> Result<Option<Material>, Problem>,
-    ) -> Result<Option<u32>, Problem> {
-        if let Some(own) = self.world.named_materials.get(name) {
-            return Ok(Some(own.index));
+        read: impl FnOnce(&mut Self) -> Result<Option<Material>, Diagnostic>,
+    ) -> Result<Option<u32>, Diagnostic> {
+        if let Some(scene_material) = self.world.named_materials.get(name) {
+            return Ok(Some(scene_material.index));
         }
         let Some(mut material) = read(self)? else { return Ok(None) };
-        if let Some((values, unused)) = self.adjustments.get_mut(name) {
-            (material, *unused) = (values.apply(material), None);
+        if let Some((overrides, unused_warning)) = self.adjustments.get_mut(name) {
+            (material, *unused_warning) = (overrides.apply(material), None);
         }
         let index = self.world.materials.insert(material).index;
         self.world.outline.materials.insert(index, name.into());
@@ -165,7 +174,7 @@ impl Assembly<'_> {
 }
 
 /// Takes out the textures that it names, each with its input, or `None` for the opacity.
-fn textures_of(material: &mut file::Material) -> Vec<(Option<Input>, String)> {
+fn take_textures(material: &mut file::Material) -> Vec<(Option<Input>, String)> {
     use Input::*;
     use file::Material as M;
     let mut named = Vec::new();
@@ -189,8 +198,8 @@ fn textures_of(material: &mut file::Material) -> Vec<(Option<Input>, String)> {
     | M::Glass { normal_texture, bump_texture, .. }
     | M::Principled { normal_texture, bump_texture, .. } = material
     {
-        take(Some(Normals), normal_texture);
-        take(Some(Heights), bump_texture);
+        take(Some(Normal), normal_texture);
+        take(Some(Bump), bump_texture);
     }
     if let M::Principled { metallic_texture, specular_texture, transmission_texture, opacity_texture, .. } = material {
         take(Some(Metallic), metallic_texture);
@@ -202,24 +211,27 @@ fn textures_of(material: &mut file::Material) -> Vec<(Option<Input>, String)> {
 }
 
 /// A value that is left out is 1 where a map multiplies it.
-fn material(material: file::Material, is_mapped: impl Fn(Input) -> bool) -> Result<Material, &'static str> {
-    let tint = |given: Option<Color>, input, usual: Rgb| {
-        given.map_or(if is_mapped(input) { splat(1.0) } else { usual }, color)
+fn convert_material(
+    convert_material: file::Material,
+    is_mapped: impl Fn(Input) -> bool,
+) -> Result<Material, &'static str> {
+    let tint = |given: Option<Color>, input, default: Rgb| {
+        given.map_or(if is_mapped(input) { splat(1.0) } else { default }, color)
     };
-    let number = |given: Option<f64>, input, usual: f32| {
-        given.map_or(if is_mapped(input) { 1.0 } else { usual }, |it| it as f32)
+    let scalar = |given: Option<f64>, input, default: f32| {
+        given.map_or(if is_mapped(input) { 1.0 } else { default }, |it| it as f32)
     };
-    let index = |ior: Option<Ior>| ior.map_or(1.5, |ior| ior.0 as f32);
+    let ior_or_default = |ior: Option<Ior>| ior.map_or(1.5, |ior| ior.0 as f32);
     let medium = |ior, absorption, priority: Option<Count<0, 1000>>| Medium {
-        ior: index(ior),
+        ior: ior_or_default(ior),
         absorption: color(absorption),
         priority: priority.map_or(0, |it| it.0),
     };
     let diffuse = |given| Material::new(Bsdf::Diffuse(Diffuse { color: tint(given, Input::Color, DEFAULT_GREY) }));
-    Ok(match material {
+    Ok(match convert_material {
         file::Material::Diffuse { color, .. } => diffuse(color),
         file::Material::Adjusted { .. } => diffuse(None),
-        file::Material::ShadowCatcher { color } => Material { flags: Material::CATCHER, ..diffuse(color) },
+        file::Material::ShadowCatcher { color } => Material { flags: Material::SHADOW_CATCHER, ..diffuse(color) },
         file::Material::Emissive { radiance, .. } => {
             Material { emission: color(radiance), ..Material::new(Bsdf::Black) }
         }
@@ -228,19 +240,19 @@ fn material(material: file::Material, is_mapped: impl Fn(Input) -> bool) -> Resu
         }
         file::Material::Metal { name, eta, k, roughness, .. } => {
             let [eta, k] = match (name, eta, k) {
-                (Some(name), None, None) => name.index(),
+                (Some(name), None, None) => name.complex_ior(),
                 (None, Some(eta), Some(k)) => [eta, k].map(color),
                 _ => return Err("a metal has either a `name`, such as Gold, or both `eta` and `k`"),
             };
-            let ggx = Ggx::with_roughness(number(roughness.map(|it| it.0), Input::Roughness, 0.0));
+            let ggx = Ggx::with_roughness(scalar(roughness.map(|it| it.0), Input::Roughness, 0.0));
             Material::new(Bsdf::Metal(Metal { eta, k, ggx }))
         }
         file::Material::Glass { ior, absorption, priority, roughness, .. } => {
-            let roughness = number(roughness.map(|it| it.0), Input::Roughness, 0.0);
+            let roughness = scalar(roughness.map(|it| it.0), Input::Roughness, 0.0);
             Material::glass(medium(ior, absorption, priority), roughness, splat(1.0))
         }
         file::Material::ThinGlass { ior, color, .. } => {
-            Material::pane(index(ior), tint(color, Input::Color, splat(1.0)))
+            Material::thin_glass(ior_or_default(ior), tint(color, Input::Color, splat(1.0)))
         }
         file::Material::Principled {
             color,
@@ -254,13 +266,13 @@ fn material(material: file::Material, is_mapped: impl Fn(Input) -> bool) -> Resu
             opacity,
             ..
         } => Material {
-            transmission: number(transmission.map(|it| it.0), Input::Transmission, 0.0),
+            transmission: scalar(transmission.map(|it| it.0), Input::Transmission, 0.0),
             emission: tint(emission, Input::Emission, splat(0.0)),
             opacity: opacity.map_or(1.0, |it| it.0 as f32),
             ..Material::principled(
                 tint(color, Input::Color, DEFAULT_GREY),
-                number(metallic.map(|it| it.0), Input::Metallic, 0.0),
-                number(roughness.map(|it| it.0), Input::Roughness, 0.5),
+                scalar(metallic.map(|it| it.0), Input::Metallic, 0.0),
+                scalar(roughness.map(|it| it.0), Input::Roughness, 0.5),
                 medium(ior, absorption, priority),
             )
         },

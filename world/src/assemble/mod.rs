@@ -1,120 +1,125 @@
 //! From a scene file, or a bare model, to a [`World`].
 
 pub mod adjust;
-mod bare;
-mod crowds;
-mod figures;
+mod animation;
 mod hierarchy;
+mod instancers;
 mod lights;
 mod materials;
-mod models;
-mod motions;
+mod meshes;
 mod nodes;
+mod procedural;
+mod settings;
 mod shapes;
-mod style;
+mod standalone;
 
-use crate::figures::rules::Rules;
-use crate::images::{self, Wanted};
-use crate::lettering::GlyphKey;
+use crate::images::{self, TextureRequests};
 use crate::obj::MtlCache;
+use crate::procedural::grammar::RuleSet;
 use crate::scene_file::{self as file, LineIndex, Source};
-use crate::skies::Recipe;
-use crate::view::Viewpoint;
-use crate::{Loading, Problem, Store, World};
-use models::Models;
+use crate::skies::ProceduralSky;
+use crate::text::GlyphKey;
+use crate::view::CameraSource;
+use crate::{AssetCache, Diagnostic, LoadOptions, World};
+use meshes::MeshRequests;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::convert::Infallible;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use tandem_kernels::material::Input;
 use tandem_kernels::math::splat;
-use tandem_tiles::FigureData;
+use tandem_tiles::ProceduralData;
 
-pub use bare::{Placing, model, starting_scene, unlit_model};
+pub use standalone::{ImportOptions, model, starting_scene, unlit_model};
 
 /// A world whose files have been named but not yet read. What is costly to make waits too, so that a scene that is past
 /// the memory budget is refused before much work is done.
-struct Assembly<'a> {
+struct WorldBuilder<'a> {
     world: World,
-    models: Models,
-    hierarchies: Vec<hierarchy::Request>,
+    mesh_requests: MeshRequests,
+    model_requests: Vec<hierarchy::ModelRequest>,
     unused_meshes: Vec<u32>,
-    rules: Rules,
+    rules: RuleSet,
     /// By rule and depth.
-    made_rules: HashMap<(usize, u32), (FigureData, f64)>,
-    height_fields: Vec<figures::PendingHeights>,
+    rule_cache: HashMap<(usize, u32), (ProceduralData, f64)>,
+    height_fields: Vec<procedural::PendingHeightField>,
     fonts: HashMap<PathBuf, Arc<[u8]>>,
     /// In all texts so far; and those whose shared meshes have been counted.
     glyph_count: usize,
     counted_glyphs: HashSet<GlyphKey>,
     mtl_cache: MtlCache,
-    crowds: Vec<crowds::Crowd>,
-    specks: u64,
-    images: Wanted,
+    instancers: Vec<instancers::Instancer>,
+    instance_count: u64,
+    images: TextureRequests,
     /// By name, each with the warning that is due if it is never used.
-    adjustments: BTreeMap<String, (adjust::Values, Option<Problem>)>,
-    textures: HashMap<String, materials::Laid>,
+    adjustments: BTreeMap<String, (adjust::MaterialOverrides, Option<Diagnostic>)>,
+    textures: HashMap<String, materials::TextureBinding>,
     /// The materials whose bump maps may turn out to hold normals, and the strength that those would have.
-    doubtful_bumps: Vec<(u32, f32)>,
-    sky: Option<Recipe>,
-    store: &'a Store,
-    warnings: &'a mut Vec<Problem>,
+    ambiguous_bump_maps: Vec<(u32, f32)>,
+    sky: Option<ProceduralSky>,
+    cache: &'a AssetCache,
+    warnings: &'a mut Vec<Diagnostic>,
 }
 
-pub fn scene(path: &Path, text: &str, loading: &Loading, warnings: &mut Vec<Problem>) -> Result<World, Problem> {
-    let source = Source { path, text, lines: &LineIndex::of(text), store: &loading.store };
+pub fn scene(
+    path: &Path,
+    text: &str,
+    loading: &LoadOptions,
+    warnings: &mut Vec<Diagnostic>,
+) -> Result<World, Diagnostic> {
+    let source = Source { path, text, lines: &LineIndex::of(text), cache: &loading.cache };
     let scene = source.scene()?;
-    let style = style::style(source, &scene, &loading.store)?;
-    let mut assembly = Assembly::new(scene.render, loading, warnings);
-    assembly.world.style = style;
+    let overrides = settings::overrides(source, &scene, &loading.cache)?;
+    let mut builder = WorldBuilder::new(scene.render, loading, warnings);
+    builder.world.overrides = overrides;
     if let Some(camera) = &scene.camera {
-        motions::set_camera(&mut assembly.world, source.parse(camera)?).map_err(|why| source.problem(camera, why))?;
+        animation::set_camera(&mut builder.world, source.parse(camera)?).map_err(|why| source.problem(camera, why))?;
     }
     for (name, located) in &scene.bookmarks.0 {
-        let view = motions::still_view(source.parse(located)?).map_err(|why| source.problem(located, why))?;
-        assembly.world.bookmarks.push((name.clone(), Viewpoint::Fixed(view)));
+        let view = animation::static_view(source.parse(located)?).map_err(|why| source.problem(located, why))?;
+        builder.world.bookmarks.push((name.clone(), CameraSource::Fixed(view)));
     }
     if let Some(sky) = &scene.sky {
-        assembly.set_sky(source, sky)?;
+        builder.set_sky(source, sky)?;
     }
     for (name, texture) in &scene.textures.0 {
-        assembly.add_texture(source, name, texture)?;
+        builder.add_texture(source, name, texture)?;
     }
     for (name, material) in &scene.materials.0 {
-        assembly.add_material(source, name, material)?;
+        builder.add_material(source, name, material)?;
     }
-    assembly.add_rules(source, &scene.rules)?;
-    let written = assembly.add_nodes(source, &scene.nodes)?;
-    assembly.add_lights(source, None, &scene.lights)?;
-    let crowds = std::mem::take(&mut assembly.crowds);
-    let mut world = assembly.read_files()?;
-    crowds::lay(&mut world, crowds)?;
-    nodes::check_placement(&world, written.len() as u32, &loading.store.memory).map_err(|(node, why)| {
+    builder.add_rules(source, &scene.rules)?;
+    let file_nodes = builder.add_nodes(source, &scene.nodes)?;
+    builder.add_lights(source, None, &scene.lights)?;
+    let instancers = std::mem::take(&mut builder.instancers);
+    let mut world = builder.read_files()?;
+    instancers::instantiate(&mut world, instancers)?;
+    nodes::check_limits(&world, file_nodes.len() as u32, &loading.cache.memory).map_err(|(node, why)| {
         // A model's nodes come after the scene's.
-        let mut lineage = std::iter::successors(Some(node), |&node| world.graph.nodes[node].parent);
-        match lineage.find_map(|node| written.get(node as usize)?.shape.as_ref()) {
+        let mut ancestors = std::iter::successors(Some(node), |&node| world.graph.nodes[node].parent);
+        match ancestors.find_map(|node| file_nodes.get(node as usize)?.shape.as_ref()) {
             Some(shape) => source.problem(shape, why),
-            None => Problem::in_file(path, why),
+            None => Diagnostic::in_file(path, why),
         }
     })?;
-    let animated = Vec::from_iter((0..).zip(written).filter(|(_, node)| motions::is_animated(node)));
-    motions::reserve_memory(&world, source, &animated)?;
+    let animated = Vec::from_iter((0..).zip(file_nodes).filter(|(_, node)| animation::is_animated(node)));
+    animation::reserve_memory(&world, source, &animated)?;
     for (index, node) in animated {
-        motions::add_motion(&mut world, source, index, node, &loading.store)?;
+        animation::add_motion(&mut world, source, index, node, &loading.cache)?;
     }
-    if !world.motions.is_empty() {
+    if !world.animations.is_empty() {
         world.set_time(0.0);
         // What is framed must not depend on which frame is drawn first.
         world.view([1, 1]);
     }
-    if world.lamps.len() == 0 && scene.sky.is_none() && !world.has_emitters() {
-        warnings.push(Problem::in_file(path, "the scene has no sky, light or glowing material, so it is black"));
+    if world.punctual_lights.len() == 0 && scene.sky.is_none() && !world.has_emitters() {
+        warnings.push(Diagnostic::in_file(path, "the scene has no sky, light or glowing material, so it is black"));
     }
     Ok(world)
 }
 
-impl<'a> Assembly<'a> {
-    fn new(render: file::Render, loading: &'a Loading, warnings: &'a mut Vec<Problem>) -> Self {
+impl<'a> WorldBuilder<'a> {
+    fn new(render: file::Render, loading: &'a LoadOptions, warnings: &'a mut Vec<Diagnostic>) -> Self {
         let mut world = World { is_for_bake: loading.is_for_bake, ..World::default() };
         let settings = &mut world.settings;
         settings.size = render.size.map_or(settings.size, |size| size.0);
@@ -123,62 +128,63 @@ impl<'a> Assembly<'a> {
         settings.device = render.device;
         settings.fps = render.fps.map_or(settings.fps, |fps| fps.0);
         settings.shutter = render.shutter.map_or(settings.shutter, |shutter| shutter.0);
-        settings.is_guided = render.guiding.unwrap_or(settings.is_guided);
-        settings.has_relief = loading.relief.or(render.relief).unwrap_or(settings.has_relief);
+        settings.uses_guiding = render.guiding.unwrap_or(settings.uses_guiding);
+        settings.uses_normal_maps = loading.normal_maps.or(render.relief).unwrap_or(settings.uses_normal_maps);
         settings.texture_memory =
             loading.texture_memory.or(render.texture_memory.map(|it| it.0)).unwrap_or(settings.texture_memory);
-        let store = &loading.store;
+        let cache = &loading.cache;
         Self {
             world,
-            models: Models::default(),
-            hierarchies: Vec::new(),
+            mesh_requests: MeshRequests::default(),
+            model_requests: Vec::new(),
             unused_meshes: Vec::new(),
-            rules: Rules::default(),
-            made_rules: HashMap::new(),
+            rules: RuleSet::default(),
+            rule_cache: HashMap::new(),
             height_fields: Vec::new(),
             fonts: HashMap::new(),
             glyph_count: 0,
             counted_glyphs: HashSet::new(),
             mtl_cache: MtlCache::default(),
-            crowds: Vec::new(),
-            specks: 0,
-            images: Wanted::default(),
+            instancers: Vec::new(),
+            instance_count: 0,
+            images: TextureRequests::default(),
             adjustments: BTreeMap::new(),
             textures: HashMap::new(),
-            doubtful_bumps: Vec::new(),
+            ambiguous_bump_maps: Vec::new(),
             sky: None,
-            store,
+            cache,
             warnings,
         }
     }
 
-    fn read_files(mut self) -> Result<World, Problem> {
+    fn read_files(mut self) -> Result<World, Diagnostic> {
         self.read_meshes()?;
-        self.read_hierarchies()?;
+        self.read_models()?;
         self.make_height_fields()?;
         self.unused_meshes.into_iter().for_each(|mesh| _ = self.world.meshes.remove(mesh));
         self.warnings.extend(self.adjustments.into_values().filter_map(|(_, unused)| unused));
-        let textures = self.images.load(self.world.settings.texture_memory, self.store, self.warnings)?;
-        for (index, strength) in self.doubtful_bumps {
+        let textures = self.images.load(self.world.settings.texture_memory, self.cache, self.warnings)?;
+        for (index, strength) in self.ambiguous_bump_maps {
             let material = &mut self.world.materials[index];
-            if textures[material.map(Input::Heights).texture as usize].as_ref().is_some_and(images::holds_normals) {
-                material.maps.swap(Input::Normals as usize, Input::Heights as usize);
+            if textures[material.map(Input::Bump).texture as usize].as_ref().is_some_and(images::looks_like_normal_map)
+            {
+                material.maps.swap(Input::Normal as usize, Input::Bump as usize);
                 material.relief[0] = strength;
             }
         }
         for material in self.world.materials.values_mut() {
             for input in Input::ALL {
                 if let Some(None) = textures.get(material.map(input).texture as usize) {
-                    crate::materials::drop_map(material, input);
+                    crate::materials::remove_map(material, input);
                 }
             }
         }
         for texture in textures {
-            self.world.textures.insert(texture.unwrap_or_else(|| images::plain(splat(1.0))));
+            self.world.textures.insert(texture.unwrap_or_else(|| images::constant(splat(1.0))));
         }
         if let Some(recipe) = self.sky {
-            let Ok(image) = self.store.remember(format!("{recipe:?}"), &[], |_| Ok::<_, Infallible>(recipe.image()));
-            self.world.set_made_sky(recipe, image);
+            let Ok(image) = self.cache.get_or_load(format!("{recipe:?}"), &[], |_| Ok::<_, Infallible>(recipe.image()));
+            self.world.set_generated_sky(recipe, image);
         }
         Ok(self.world)
     }

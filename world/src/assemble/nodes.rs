@@ -1,28 +1,28 @@
 //! The node hierarchy.
 
-use super::Assembly;
-use super::shapes::Holder;
+use super::WorldBuilder;
+use super::shapes::Owner;
+use crate::diagnostic::quoted;
 use crate::memory::{Cost, MemoryBudget};
-use crate::outline::Item;
-use crate::problem::quoted;
+use crate::outline::NodeItem;
 use crate::scene_file::{self as file, Source, too_deep, vector};
-use crate::{Placement, Problem, World, limits};
+use crate::{Affine, Diagnostic, World, limits};
 use nalgebra::Vector3;
 use std::collections::HashMap;
-use tandem_kernels::figure::Kind;
 use tandem_kernels::instance::Shape;
 use tandem_kernels::material::Material;
+use tandem_kernels::procedural::ProceduralKind;
 
-impl Assembly<'_> {
+impl WorldBuilder<'_> {
     /// Gives the nodes as they were written, by index.
     pub(super) fn add_nodes<'n, 's>(
         &mut self,
         source: Source<'s>,
         roots: &'n [file::Node<'s>],
-    ) -> Result<Vec<&'n file::Node<'s>>, Problem> {
-        let mut written = Vec::new();
+    ) -> Result<Vec<&'n file::Node<'s>>, Diagnostic> {
+        let mut file_nodes = Vec::new();
         let mut pending: Vec<_> = roots.iter().enumerate().rev().map(|node| (node, None, 1)).collect();
-        while let Some(((number, node), parent, depth)) = pending.pop() {
+        while let Some(((sibling_index, node), parent, depth)) = pending.pop() {
             let material = node
                 .material
                 .as_ref()
@@ -34,32 +34,36 @@ impl Assembly<'_> {
                     return Err(source.problem(shape, too_deep()));
                 }
                 let needs_mesh = !node.deform.is_empty() || node.burst.is_some() || !node.scatter.is_empty();
-                body = self.body(source, shape, material, Some(Holder { node: written.len() as u32, needs_mesh }))?;
+                body = self.body(source, shape, material, Some(Owner { node: file_nodes.len() as u32, needs_mesh }))?;
                 source.reserve(shape, Cost::nodes(1), "this node")?;
             } else if let Some(name) = &node.material {
                 self.warnings
                     .push(source.problem(name, "this node has no shape, and children do not inherit its material"));
             }
-            let [position, rotation, scale] = parts(node);
-            let local = Placement::from_parts(position, rotation, scale);
+            let [position, rotation, scale] = trs(node);
+            let local = Affine::from_parts(position, rotation, scale);
             let handle = self.world.graph.add(parent, local, node.visible.unwrap_or(true), body);
             self.add_scatters(source, handle.index, &node.scatter)?;
-            if let Some(Shape::Figure(figure)) = body.map(|body| body.shape)
-                && let Kind::Landscape(_) = self.world.figures[figure as usize].data.kind
+            if let Some(Shape::Procedural(figure)) = body.map(|body| body.shape)
+                && let ProceduralKind::Terrain(_) = self.world.procedurals[figure as usize].data.kind
             {
-                self.world.landscapes.push(handle);
+                self.world.terrains.push(handle);
             }
             if let Some(name) = &node.name {
                 self.world.named_nodes.entry(name.clone()).or_insert(handle);
             }
-            if self.store.is_keeping() {
-                self.world.outline.nodes.push(Item { name: label(source, node), number, owner: None });
+            if self.cache.is_retaining() {
+                self.world.outline.nodes.push(NodeItem {
+                    name: label(source, node),
+                    index: sibling_index,
+                    owner: None,
+                });
             }
             self.add_lights(source, Some(handle.index), &node.lights)?;
-            written.push(node);
+            file_nodes.push(node);
             pending.extend(node.children.iter().enumerate().rev().map(|child| (child, Some(handle.index), depth + 1)));
         }
-        Ok(written)
+        Ok(file_nodes)
     }
 
     pub(super) fn material_named(&self, name: &String) -> Result<u32, String> {
@@ -91,7 +95,7 @@ fn label<'s>(source: Source<'s>, node: &file::Node<'s>) -> String {
 }
 
 /// Position, rotation and scale.
-pub fn parts(node: &file::Node) -> [Vector3<f64>; 3] {
+pub fn trs(node: &file::Node) -> [Vector3<f64>; 3] {
     [
         vector(node.position),
         vector(node.rotation),
@@ -99,25 +103,27 @@ pub fn parts(node: &file::Node) -> [Vector3<f64>; 3] {
     ]
 }
 
-/// Checks the limits that depend on the whole hierarchy. The nodes past `own_nodes` are models'. An error names the one at fault.
-pub fn check_placement(world: &World, own_nodes: u32, memory: &MemoryBudget) -> Result<(), (u32, String)> {
-    let mut glowing = 0;
+/// Checks the limits that depend on the whole hierarchy. The nodes past `scene_node_count` are models'. An error names the one at fault.
+pub fn check_limits(world: &World, scene_node_count: u32, memory: &MemoryBudget) -> Result<(), (u32, String)> {
+    let mut total_lights = 0;
     let mut emitters = Vec::new();
     let mut light_costs = Vec::new();
-    let mut glowing_by_body = HashMap::new();
-    for (node, (body, map)) in world.graph.nodes.iter().filter_map(|(index, node)| Some((index, node.placed_body()?))) {
-        let (least, most) = (*limits::SCALE.start(), *limits::SCALE.end());
-        if map.inverse().is_none() {
+    let mut emissive_counts = HashMap::new();
+    for (node, (body, to_world)) in
+        world.graph.nodes.iter().filter_map(|(index, node)| Some((index, node.placed_renderable()?)))
+    {
+        let (min, max) = (*limits::SCALE.start(), *limits::SCALE.end());
+        if to_world.inverse_linear().is_none() {
             // A model hides a part by scaling it to nothing.
-            if world.graph.nodes[node].to_world.linear.determinant() == 0.0 && node >= own_nodes {
+            if world.graph.nodes[node].to_world.linear.determinant() == 0.0 && node >= scene_node_count {
                 continue;
             }
             return Err((
                 node,
-                format!("with its parents, this shape is scaled past the limits of {least:e} to {most:e}"),
+                format!("with its parents, this shape is scaled past the limits of {min:e} to {max:e}"),
             ));
         }
-        if !limits::is_within_reach(&map, &world.rough_bounds(body.shape, &map)) {
+        if !limits::is_within_magnitude(&to_world, &world.loose_bounds(body.shape, &to_world)) {
             return Err((
                 node,
                 format!("this shape reaches past the limit of {:e} from the origin", limits::MAGNITUDE),
@@ -125,13 +131,13 @@ pub fn check_placement(world: &World, own_nodes: u32, memory: &MemoryBudget) -> 
         }
         if world.materials_of(&body).any(Material::emits) {
             let lights = match body.shape {
-                Shape::Mesh(mesh) => *glowing_by_body
+                Shape::Mesh(mesh) => *emissive_counts
                     .entry((mesh, body.material))
-                    .or_insert_with(|| world.glowing_triangles(mesh, body.material).count()),
+                    .or_insert_with(|| world.emissive_triangles(mesh, body.material).count()),
                 _ => 1,
             };
-            glowing += lights;
-            if glowing > limits::TRIANGLES {
+            total_lights += lights;
+            if total_lights > limits::TRIANGLES {
                 return Err((node, format!("the scene is past the limit of {} glowing triangles", limits::TRIANGLES)));
             }
             emitters.push(node);

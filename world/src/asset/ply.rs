@@ -1,15 +1,15 @@
 //! PLY, as text or binary in either order: positions, normals, UVs, colours and faces.
 
 use super::Asset;
-use super::part::Builder;
-use crate::finder::Finder;
-use crate::problem::quoted;
-use crate::{Problem, files, text};
+use super::mesh::MeshBuilder;
+use crate::diagnostic::quoted;
+use crate::path_resolver::PathResolver;
+use crate::{Diagnostic, files, text_file};
 use std::path::Path;
 use tandem_tiles::srgb_to_linear;
 
 /// The names that each of a vertex's numbers goes by.
-const NAMES: [&[&str]; 11] = [
+const VERTEX_PROPERTIES: [&[&str]; 11] = [
     &["x"],
     &["y"],
     &["z"],
@@ -29,13 +29,13 @@ const RED: usize = 8;
 enum Scalar {
     Signed(usize),
     Unsigned(usize),
-    Real(usize),
+    Float(usize),
 }
 
 struct Property {
     name: String,
     /// That of its length, if it is a list.
-    length: Option<Scalar>,
+    length_type: Option<Scalar>,
     scalar: Scalar,
 }
 
@@ -55,7 +55,7 @@ enum Body<'a> {
 }
 
 impl Scalar {
-    fn named(name: &str) -> Result<Self, String> {
+    fn from_name(name: &str) -> Result<Self, String> {
         Ok(match name {
             "char" | "int8" => Self::Signed(1),
             "short" | "int16" => Self::Signed(2),
@@ -63,8 +63,8 @@ impl Scalar {
             "uchar" | "uint8" => Self::Unsigned(1),
             "ushort" | "uint16" => Self::Unsigned(2),
             "uint" | "uint32" => Self::Unsigned(4),
-            "float" | "float32" => Self::Real(4),
-            "double" | "float64" => Self::Real(8),
+            "float" | "float32" => Self::Float(4),
+            "double" | "float64" => Self::Float(8),
             _ => return Err(format!("unknown type {}", quoted(name))),
         })
     }
@@ -72,7 +72,7 @@ impl Scalar {
     /// As a colour.
     fn white(self) -> f32 {
         match self {
-            Self::Real(_) => 1.0,
+            Self::Float(_) => 1.0,
             Self::Unsigned(2) => 65_535.0,
             _ => 255.0,
         }
@@ -81,23 +81,24 @@ impl Scalar {
 
 impl Body<'_> {
     fn number(&mut self, scalar: Scalar) -> Result<f64, String> {
-        const CUT_SHORT: &str = "the file ends too soon";
+        const TRUNCATED: &str = "the file ends too soon";
         match self {
             Self::Text(words, line) => {
                 let word;
-                (*line, word) = words.next().ok_or(CUT_SHORT)?;
+                (*line, word) = words.next().ok_or(TRUNCATED)?;
                 word.parse().map_err(|_| format!("expected a number, found {}", quoted(word)))
             }
             Self::Binary { bytes, is_big_endian } => {
-                let (Scalar::Signed(size) | Scalar::Unsigned(size) | Scalar::Real(size)) = scalar;
-                let (own, push) =
-                    (bytes.split_off(..size).ok_or(CUT_SHORT)?, |bits: u64, &byte: &u8| bits << 8 | u64::from(byte));
-                let bits = if *is_big_endian { own.iter().fold(0, push) } else { own.iter().rfold(0, push) };
+                let (Scalar::Signed(size) | Scalar::Unsigned(size) | Scalar::Float(size)) = scalar;
+                let (value_bytes, push) =
+                    (bytes.split_off(..size).ok_or(TRUNCATED)?, |bits: u64, &byte: &u8| bits << 8 | u64::from(byte));
+                let bits =
+                    if *is_big_endian { value_bytes.iter().fold(0, push) } else { value_bytes.iter().rfold(0, push) };
                 Ok(match scalar {
                     Scalar::Signed(_) => ((bits << (64 - 8 * size)).cast_signed() >> (64 - 8 * size)) as f64,
                     Scalar::Unsigned(_) => bits as f64,
-                    Scalar::Real(4) => f32::from_bits(bits as u32).into(),
-                    Scalar::Real(_) => f64::from_bits(bits),
+                    Scalar::Float(4) => f32::from_bits(bits as u32).into(),
+                    Scalar::Float(_) => f64::from_bits(bits),
                 })
             }
         }
@@ -106,12 +107,12 @@ impl Body<'_> {
     fn index(&mut self, scalar: Scalar) -> Result<u32, String> {
         let number = self.number(scalar)?;
         Some(number as u32)
-            .filter(|&whole| f64::from(whole) == number)
+            .filter(|&integer| f64::from(integer) == number)
             .ok_or_else(|| format!("{number} is not a count or an index"))
     }
 }
 
-pub fn read(path: &Path, finder: &Finder) -> Result<Asset, Problem> {
+pub fn read(path: &Path, resolver: &PathResolver) -> Result<Asset, Diagnostic> {
     const END: &[u8] = b"end_header";
     let mut bytes = files::read(path)?;
     let find = |bytes: &[u8], word: &[u8]| bytes.windows(word.len()).take(1 << 20).position(|window| window == word);
@@ -120,41 +121,48 @@ pub fn read(path: &Path, finder: &Finder) -> Result<Asset, Problem> {
         first_lines.find(|line| line.starts_with(b"format")).is_some_and(|line| find(line, b"binary_").is_some());
     // Only the header of a binary file is text.
     let mut binary = Vec::new();
-    if let Some(end) = find(&bytes, END).filter(|_| is_binary).map(|at| at + END.len()) {
+    if let Some(end) = find(&bytes, END).filter(|_| is_binary).map(|offset| offset + END.len()) {
         let newline = if bytes[end..].starts_with(b"\r\n") { 2 } else { 1 };
         binary = bytes.split_off(bytes.len().min(end + newline));
     }
-    let text = text::decode(path, bytes)?;
+    let text = text_file::decode(path, bytes)?;
     // MeshLab names a texture this way. It is not read, but no output may replace it.
     for line in text.lines().take_while(|line| line.trim() != "end_header") {
         if let Some(name) = line.trim().strip_prefix("comment TextureFile ") {
-            finder.record_exported(files::folder_of(path), name.trim());
+            resolver.record_exported(files::folder_of(path), name.trim());
         }
     }
     let mut lines = (1..).zip(text.lines());
-    let (elements, is_big_endian) = header(&mut lines).map_err(|(line, why)| Problem::at(path, line, why))?;
+    let (elements, is_big_endian) =
+        parse_header(&mut lines).map_err(|(line, why)| Diagnostic::at_line(path, line, why))?;
     let words = lines.flat_map(|(line, content)| content.split_whitespace().map(move |word| (line, word)));
     let mut body =
         if is_binary { Body::Binary { bytes: &binary, is_big_endian } } else { Body::Text(Box::new(words), 1) };
-    let (mut mesh, mut early_faces) = (Builder::default(), Vec::new());
+    let (mut mesh, mut deferred_faces) = (MeshBuilder::default(), Vec::new());
     for element in elements.iter().filter(|element| !element.properties.is_empty()) {
-        element.read(&mut body, &mut mesh, &mut early_faces).map_err(|(number, why)| Problem {
+        element.read(&mut body, &mut mesh, &mut deferred_faces).map_err(|(record, why)| Diagnostic {
             line: if let Body::Text(_, line) = body { Some(line) } else { None },
-            ..Problem::in_file(path, format!("{} {} of {}: {why}", element.name, number + 1, element.count))
+            ..Diagnostic::in_file(path, format!("{} {} of {}: {why}", element.name, record + 1, element.count))
         })?;
     }
-    early_faces.iter().try_for_each(|corners| mesh.add_face(corners, 0)).map_err(|why| Problem::in_file(path, why))?;
-    let mut asset = Asset::of_part(path, mesh.finish())?;
-    let mut of_faces = elements.iter().filter(|element| element.name == "face").flat_map(|face| &face.properties);
-    if of_faces.any(|property| ["texcoord", "red"].contains(&property.name.as_str())) {
+    deferred_faces
+        .iter()
+        .try_for_each(|corners| mesh.add_face(corners, 0))
+        .map_err(|why| Diagnostic::in_file(path, why))?;
+    let mut asset = Asset::from_mesh(path, mesh.finish())?;
+    let mut face_properties =
+        elements.iter().filter(|element| element.name == "face").flat_map(|face| &face.properties);
+    if face_properties.any(|property| ["texcoord", "red"].contains(&property.name.as_str())) {
         asset.warn(path, "the faces' own colours and UVs are not read; export them for each vertex".into());
     }
     Ok(asset)
 }
 
 /// Also says whether it is big-endian.
-fn header<'a>(lines: &mut impl Iterator<Item = (usize, &'a str)>) -> Result<(Vec<Element>, bool), (usize, String)> {
-    let (mut elements, mut is_big_endian, mut last) = (Vec::<Element>::new(), false, 1);
+fn parse_header<'a>(
+    lines: &mut impl Iterator<Item = (usize, &'a str)>,
+) -> Result<(Vec<Element>, bool), (usize, String)> {
+    let (mut elements, mut is_big_endian, mut last_line) = (Vec::<Element>::new(), false, 1);
     if !lines
         .find(|(_, first)| !first.trim().is_empty())
         .is_some_and(|(_, first)| first.trim().eq_ignore_ascii_case("ply"))
@@ -162,46 +170,52 @@ fn header<'a>(lines: &mut impl Iterator<Item = (usize, &'a str)>) -> Result<(Vec
         return Err((1, "a PLY file starts with `ply`".into()));
     }
     for (line, content) in lines {
-        let scalar = |name: &str| Scalar::named(name).map_err(|why| (line, why));
+        let scalar = |name: &str| Scalar::from_name(name).map_err(|why| (line, why));
         match (&content.split_whitespace().collect::<Vec<_>>()[..], elements.last_mut()) {
             ([] | ["comment" | "obj_info", ..] | ["format", "ascii" | "binary_little_endian", _], _) => {}
             (["format", "binary_big_endian", _], _) => is_big_endian = true,
             (&["element", name, count], _) if let Ok(count) = count.parse() => {
                 elements.push(Element { name: name.into(), count, properties: Vec::new() });
             }
-            (&["property", "list", length, kind, name], Some(element)) => {
+            (&["property", "list", length_type, kind, name], Some(element)) => {
                 element.properties.push(Property {
                     name: name.into(),
-                    length: Some(scalar(length)?),
+                    length_type: Some(scalar(length_type)?),
                     scalar: scalar(kind)?,
                 });
             }
             (&["property", kind, name], Some(element)) => {
-                element.properties.push(Property { name: name.into(), length: None, scalar: scalar(kind)? });
+                element.properties.push(Property { name: name.into(), length_type: None, scalar: scalar(kind)? });
             }
             (["end_header"], _) => return Ok((elements, is_big_endian)),
             _ => return Err((line, format!("unexpected {} in the header", quoted(content.trim())))),
         }
-        last = line;
+        last_line = line;
     }
-    Err((last, "there is no `end_header`".into()))
+    Err((last_line, "there is no `end_header`".into()))
 }
 
 impl Element {
     /// An error comes with the number of the record. Faces that come before the vertices are put off.
-    fn read(&self, body: &mut Body, mesh: &mut Builder, early_faces: &mut Vec<Vec<u32>>) -> Result<(), (u64, String)> {
-        let slot = |property: &Property| NAMES.iter().position(|names| names.contains(&property.name.as_str()));
+    fn read(
+        &self,
+        body: &mut Body,
+        mesh: &mut MeshBuilder,
+        deferred_faces: &mut Vec<Vec<u32>>,
+    ) -> Result<(), (u64, String)> {
+        let slot =
+            |property: &Property| VERTEX_PROPERTIES.iter().position(|names| names.contains(&property.name.as_str()));
         let slots: Vec<_> = self.properties.iter().map(slot).collect();
         let is_vertex = self.name == "vertex";
         if is_vertex && !(0..3).all(|axis| slots.contains(&Some(axis))) {
             return Err((0, "it needs `x`, `y` and `z`".into()));
         }
-        let white = slots.iter().position(|&slot| slot == Some(RED)).map(|at| self.properties[at].scalar.white());
+        let white = slots.iter().position(|&slot| slot == Some(RED)).map(|index| self.properties[index].scalar.white());
         let mut corners = Vec::new();
-        let mut read_one = || {
-            let mut values = [0.0; NAMES.len()];
-            for (Property { name, length, scalar }, slot) in self.properties.iter().zip(&slots) {
-                match *length {
+        let mut read_record = || {
+            let mut values = [0.0; VERTEX_PROPERTIES.len()];
+            for (Property { name, length_type, scalar }, slot) in self.properties.iter().zip(&slots) {
+                match *length_type {
                     Some(length)
                         if self.name == "face" && matches!(name.as_str(), "vertex_indices" | "vertex_index") =>
                     {
@@ -209,7 +223,7 @@ impl Element {
                         (0..body.index(length)?)
                             .try_for_each(|_| body.index(*scalar).map(|index| corners.push(index)))?;
                         if mesh.vertices.is_empty() {
-                            early_faces.push(corners.clone());
+                            deferred_faces.push(corners.clone());
                         } else {
                             mesh.add_face(&corners, 0)?;
                         }
@@ -225,13 +239,13 @@ impl Element {
             if is_vertex {
                 mesh.colors.extend(
                     white
-                        .map(|white| color.map(|it| srgb_to_linear(super::share(it / white))))
+                        .map(|white| color.map(|it| srgb_to_linear(super::saturate(it / white))))
                         .map(nalgebra::Vector3::from),
                 );
                 mesh.add_vertex([x, y, z], [nx, ny, nz], [u, v])?;
             }
             Ok(())
         };
-        (0..self.count).try_for_each(|number| read_one().map_err(|why| (number, why)))
+        (0..self.count).try_for_each(|record| read_record().map_err(|why| (record, why)))
     }
 }

@@ -1,34 +1,34 @@
 //! STL, binary or as text. Its faces are flat, and their winding says which way they look.
 
 use super::Asset;
-use super::part::Builder;
-use crate::problem::quoted;
-use crate::{Problem, files, text};
+use super::mesh::MeshBuilder;
+use crate::diagnostic::quoted;
+use crate::{Diagnostic, files, text_file};
 use std::path::Path;
 
-const HEADER: usize = 84;
-const FACET: usize = 50;
+const HEADER_BYTES: usize = 84;
+const FACET_BYTES: usize = 50;
 
-pub fn read(path: &Path) -> Result<Asset, Problem> {
-    let (bytes, mut mesh) = (files::read(path)?, Builder::default());
+pub fn read(path: &Path) -> Result<Asset, Diagnostic> {
+    let (bytes, mut mesh) = (files::read(path)?, MeshBuilder::default());
     let declared = bytes.get(80..).and_then(<[u8]>::first_chunk).map(|&count| u32::from_le_bytes(count) as usize);
     // Many binary files start with "solid" too. The count that text would give is never borne out by its length.
-    if let Some(count) = declared.filter(|count| HEADER + count * FACET <= bytes.len()) {
-        for (number, facet) in bytes[HEADER..].as_chunks::<FACET>().0[..count].iter().enumerate() {
+    if let Some(count) = declared.filter(|count| HEADER_BYTES + count * FACET_BYTES <= bytes.len()) {
+        for (index, facet) in bytes[HEADER_BYTES..].as_chunks::<FACET_BYTES>().0[..count].iter().enumerate() {
             let corners =
                 facet[12..48].as_chunks().0.as_chunks().0.iter().map(|point: &[_; 3]| point.map(f32::from_le_bytes));
             add_facet(&mut mesh, corners)
-                .map_err(|why| Problem::in_file(path, format!("facet {}: {why}", number + 1)))?;
+                .map_err(|why| Diagnostic::in_file(path, format!("facet {}: {why}", index + 1)))?;
         }
-        let mut asset = Asset::of_part(path, mesh.finish())?;
-        if let room @ 1.. = (bytes.len() - HEADER) / FACET - count {
+        let mut asset = Asset::from_mesh(path, mesh.finish())?;
+        if let room @ 1.. = (bytes.len() - HEADER_BYTES) / FACET_BYTES - count {
             asset.warn(path, format!("its header counts {count} facets, but there is room for {room} more"));
         }
         return Ok(asset);
     }
-    let not_stl = || Problem::in_file(path, "is cut short, or is not an STL file");
-    let text = text::decode(path, bytes).map_err(|_| not_stl())?;
-    let (mut corners, mut last) = (Vec::new(), 1);
+    let not_stl = || Diagnostic::in_file(path, "is cut short, or is not an STL file");
+    let text = text_file::decode(path, bytes).map_err(|_| not_stl())?;
+    let (mut corners, mut last_line) = (Vec::new(), 1);
     for (line, content) in (1..).zip(text.lines()) {
         let words: Vec<_> = content.split_whitespace().collect();
         let Some(keyword) = words.first() else { continue };
@@ -36,27 +36,32 @@ pub fn read(path: &Path) -> Result<Asset, Problem> {
             "vertex" => {
                 let numbers: Option<Vec<f32>> = words[1..].iter().map(|word| word.parse().ok()).collect();
                 let why = || format!("expected three numbers, found {}", quoted(content.trim()));
-                corners
-                    .push(numbers.and_then(|all| all.try_into().ok()).ok_or_else(|| Problem::at(path, line, why()))?);
+                corners.push(
+                    numbers
+                        .and_then(|all| all.try_into().ok())
+                        .ok_or_else(|| Diagnostic::at_line(path, line, why()))?,
+                );
             }
-            "endloop" if corners.len() < 3 => return Err(Problem::at(path, line, "a facet has under three vertices")),
-            "endloop" => add_facet(&mut mesh, corners.drain(..)).map_err(|why| Problem::at(path, line, why))?,
+            "endloop" if corners.len() < 3 => {
+                return Err(Diagnostic::at_line(path, line, "a facet has under three vertices"));
+            }
+            "endloop" => add_facet(&mut mesh, corners.drain(..)).map_err(|why| Diagnostic::at_line(path, line, why))?,
             "solid" | "facet" | "outer" | "endfacet" | "endsolid" | "color" if corners.is_empty() => {}
-            _ => return Err(Problem::at(path, line, format!("unexpected {}", quoted(keyword)))),
+            _ => return Err(Diagnostic::at_line(path, line, format!("unexpected {}", quoted(keyword)))),
         }
-        last = line;
+        last_line = line;
     }
     if !corners.is_empty() {
-        return Err(Problem::at(path, last, "it ends within a facet"));
+        return Err(Diagnostic::at_line(path, last_line, "it ends within a facet"));
     }
-    let mut asset = Asset::of_part(path, mesh.finish())?;
-    if !text.lines().nth(last - 1).is_some_and(|line| line.trim().to_ascii_lowercase().starts_with("endsolid")) {
+    let mut asset = Asset::from_mesh(path, mesh.finish())?;
+    if !text.lines().nth(last_line - 1).is_some_and(|line| line.trim().to_ascii_lowercase().starts_with("endsolid")) {
         asset.warn(path, "there is no `endsolid`, so it may be cut short".into());
     }
     Ok(asset)
 }
 
-fn add_facet(mesh: &mut Builder, mut corners: impl Iterator<Item = [f32; 3]>) -> Result<(), String> {
+fn add_facet(mesh: &mut MeshBuilder, mut corners: impl Iterator<Item = [f32; 3]>) -> Result<(), String> {
     let first = mesh.vertices.len() as u32;
     corners.try_for_each(|corner| mesh.add_vertex(corner, [0.0; 3], [0.0; 2]))?;
     mesh.add_face(&Vec::from_iter(first..mesh.vertices.len() as u32), 0)

@@ -1,60 +1,64 @@
 //! The instances, one for each node's index, and the tree over them.
 
-use crate::graph::Body;
-use crate::placement::rows;
-use crate::{PLAIN, Placement, World, limits};
+use crate::affine::to_mat3;
+use crate::graph::Renderable;
+use crate::{Affine, DEFAULT_MATERIAL, World, limits};
 use rayon::prelude::*;
 use std::sync::Arc;
 use tandem_bvh::Aabb;
 use tandem_bvh::wide::WideBvh;
-use tandem_kernels::instance::{Instance, Pose, Shape};
+use tandem_kernels::instance::{Instance, InstanceTransform, Shape};
 use tandem_kernels::material::{Input, Material};
-use tandem_kernels::math::{Rows, splat};
-use tandem_tiles::{Tree, shared_array};
+use tandem_kernels::math::{Mat3, splat};
+use tandem_tiles::{HostBvh, shared_array};
 
 /// Nodes in one task.
 const CHUNK: usize = 1024;
 
 /// For a node that shows nothing. It is neither in the tree nor among the planes.
-const BLANK: Instance = Instance {
+const EMPTY_INSTANCE: Instance = Instance {
     shape: Shape::Plane,
-    material: PLAIN,
+    material: DEFAULT_MATERIAL,
     flags: 0,
-    pose: Pose { to_local: Rows([splat(0.0); 3]), position: splat(0.0), to_world: Rows([splat(0.0); 3]) },
+    transform: InstanceTransform {
+        to_local: Mat3([splat(0.0); 3]),
+        position: splat(0.0),
+        to_world: Mat3([splat(0.0); 3]),
+    },
     determinant: 0.0,
     first_light: 0,
 };
 
 #[derive(Default)]
-pub struct Placed {
+pub struct InstanceTable {
     pub instances: Arc<[Instance]>,
     /// Empty for those that are not in the tree.
     pub boxes: Vec<Aabb>,
-    pub top: Arc<Tree<u32>>,
+    pub tlas: Arc<HostBvh<u32>>,
     pub planes: Arc<[u32]>,
     /// The instances that have a glowing material.
     pub emitters: Vec<u32>,
 }
 
-impl Placed {
+impl InstanceTable {
     pub fn update(&mut self, world: &World) {
-        let count = world.graph.nodes.span() as usize;
-        let mut instances = shared_array(count, |_| BLANK);
+        let count = world.graph.nodes.slot_count() as usize;
+        let mut instances = shared_array(count, |_| EMPTY_INSTANCE);
         let mut boxes = vec![Aabb::EMPTY; count];
         let chunks = Arc::make_mut(&mut instances).par_chunks_mut(CHUNK).zip(boxes.par_chunks_mut(CHUNK));
-        let place = |(chunk, (instances, boxes)): (usize, (&mut [Instance], &mut [Aabb]))| {
+        let fill_chunk = |(chunk, (instances, boxes)): (usize, (&mut [Instance], &mut [Aabb]))| {
             let (mut planes, mut emitters) = (Vec::new(), Vec::new());
             for (index, (instance, bounds)) in ((chunk * CHUNK) as u32..).zip(instances.iter_mut().zip(boxes)) {
-                let Some(emits) = world.place(index, instance, bounds) else { continue };
+                let Some(emits) = world.write_instance(index, instance, bounds) else { continue };
                 planes.extend((instance.shape == Shape::Plane).then_some(index));
                 emitters.extend(emits.then_some(index));
             }
             (planes, emitters)
         };
         let (planes, emitters): (Vec<_>, Vec<_>) =
-            chunks.enumerate().map(place).collect::<Vec<_>>().into_iter().unzip();
+            chunks.enumerate().map(fill_chunk).collect::<Vec<_>>().into_iter().unzip();
         if boxes != self.boxes {
-            self.top = Arc::new(Tree::new(WideBvh::over_instances(&boxes)));
+            self.tlas = Arc::new(HostBvh::new(WideBvh::build_tlas(&boxes)));
         }
         (self.instances, self.boxes, self.planes, self.emitters) =
             (instances, boxes, planes.concat().into(), emitters.concat());
@@ -66,31 +70,31 @@ impl Placed {
 pub fn instance_flags(material: &Material) -> u32 {
     let flag = |is_set: bool, flag: u32| if is_set { flag } else { 0 };
     flag(material.is_cutout(), Instance::CUTOUTS)
-        | flag(material.is(Material::PANE), Instance::PANES)
-        | flag(material.is(Material::ONE_SIDED), Instance::ONE_SIDED)
+        | flag(material.has_flag(Material::THIN_GLASS), Instance::THIN_GLASS)
+        | flag(material.has_flag(Material::ONE_SIDED), Instance::ONE_SIDED)
         | flag(material.map(Input::Emission).is_some(), Instance::EMISSION_MAPS)
 }
 
 impl World {
     /// Writes a node's instance and box, and says whether it glows; `None` if it shows nothing or is past the limits.
     #[inline]
-    fn place(&self, index: u32, instance: &mut Instance, bounds: &mut Aabb) -> Option<bool> {
-        let (body @ Body { shape, material, .. }, map) =
-            self.graph.nodes.get(index).filter(|node| node.is_shown)?.placed_body()?;
-        let map = Placement { position: map.position - self.origin, ..map };
-        let (inverse, rough) = (map.inverse()?, self.rough_bounds(shape, &map));
-        if !limits::is_within_reach(&map, &rough) {
+    fn write_instance(&self, index: u32, instance: &mut Instance, bounds: &mut Aabb) -> Option<bool> {
+        let (renderable @ Renderable { shape, material, .. }, transform) =
+            self.graph.nodes.get(index).filter(|node| node.is_shown)?.placed_renderable()?;
+        let transform = Affine { position: transform.position - self.origin, ..transform };
+        let (inverse, world_bounds) = (transform.inverse_linear()?, self.loose_bounds(shape, &transform));
+        if !limits::is_within_magnitude(&transform, &world_bounds) {
             return None;
         }
-        let (flags, emits) = (self.materials_of(&body))
+        let (flags, emits) = (self.materials_of(&renderable))
             .fold((0, false), |(flags, emits), material| (flags | instance_flags(material), emits || material.emits()));
         *instance = Instance {
-            pose: Pose {
-                to_local: rows(inverse),
-                to_world: rows(map.linear),
-                position: self.anchored(shape, map).position.map(|x| x as f32),
+            transform: InstanceTransform {
+                to_local: to_mat3(inverse),
+                to_world: to_mat3(transform.linear),
+                position: self.anchored(shape, transform).position.map(|x| x as f32),
             },
-            determinant: map.linear.determinant().abs() as f32,
+            determinant: transform.linear.determinant().abs() as f32,
             shape,
             material,
             flags,
@@ -98,13 +102,13 @@ impl World {
         };
         // A ray that is taken into the shape's space rounds at that space's scale, which may be the larger.
         let size = match shape {
-            Shape::Mesh(mesh) => self.meshes[mesh].bounds.magnitude(),
-            Shape::Figure(figure) => self.figures[figure as usize].bounds.magnitude(),
+            Shape::Mesh(mesh) => self.meshes[mesh].bounds.max_abs_coordinate(),
+            Shape::Procedural(procedural) => self.procedurals[procedural as usize].bounds.max_abs_coordinate(),
             _ => 1.0,
         };
-        let stretch = instance.pose.to_world.0.iter().map(|row| row.abs().sum()).fold(0.0, f32::max);
-        if !rough.is_empty() {
-            *bounds = rough.grown(4.0 * f32::EPSILON * size * stretch);
+        let stretch = instance.transform.to_world.0.iter().map(|row| row.abs().sum()).fold(0.0, f32::max);
+        if !world_bounds.is_empty() {
+            *bounds = world_bounds.expanded(4.0 * f32::EPSILON * size * stretch);
         }
         Some(emits)
     }

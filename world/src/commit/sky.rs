@@ -1,10 +1,10 @@
 //! Where the sky is worth a shadow ray.
 
-use super::running_totals;
+use super::build_cdf;
 use rayon::prelude::*;
 use std::f64::consts::{PI, TAU};
 use std::sync::Arc;
-use tandem_kernels::light::SkyLook;
+use tandem_kernels::light::SkySettings;
 use tandem_kernels::math::luminance;
 use tandem_tiles::TextureData;
 
@@ -14,16 +14,16 @@ const THRESHOLD: f64 = 2.0;
 /// Only what is brighter than [`THRESHOLD`] is sampled as a light, since scattered rays find the rest as well: after
 /// Karlík et al., "MIS Compensation" (2019). So a uniform sky costs no shadow rays at all.
 #[derive(Clone, Default)]
-pub struct Importance {
+pub struct SkyDistribution {
     /// As a `Sky` has them.
-    pub totals: Arc<[u32]>,
+    pub cdf: Arc<[u32]>,
     /// That excess, summed over all directions.
     excess: f64,
 }
 
-impl Importance {
-    pub fn fluence(&self, look: &SkyLook) -> f64 {
-        self.excess * f64::from(luminance(look.color))
+impl SkyDistribution {
+    pub fn fluence(&self, sky: &SkySettings) -> f64 {
+        self.excess * f64::from(luminance(sky.color))
     }
 
     pub fn of(texture: &TextureData) -> Self {
@@ -32,24 +32,26 @@ impl Importance {
             let [above, below] = [row, row + 1].map(|edge| (PI * edge as f64 / height as f64).cos());
             TAU * (above - below) / width as f64
         };
-        let brightness: Vec<_> = (0..width * height).into_par_iter().map(|at| luminance(texture.texel(at))).collect();
+        let brightness: Vec<_> =
+            (0..width * height).into_par_iter().map(|index| luminance(texture.texel(index))).collect();
         let row_flux =
             |(row, texels): (usize, &[f32])| texel_solid_angle(row) * texels.iter().map(|&x| f64::from(x)).sum::<f64>();
         let mean = brightness.chunks(width).enumerate().map(row_flux).sum::<f64>() / (2.0 * TAU);
 
         // Bilinear filtering spreads an eighth of a texel into each neighbour.
-        let blur = |[before, at, after]: [f64; 3]| 0.75 * at + 0.125 * (before + after);
+        let blur = |[before, center, after]: [f64; 3]| 0.75 * center + 0.125 * (before + after);
         let weigh_row = |row: usize| {
             let rows = [row.saturating_sub(1), row, (row + 1).min(height - 1)];
-            let down = |column: usize| blur(rows.map(|row| brightness[row * width + column % width].into()));
-            let excess =
-                |column| (blur([column + width - 1, column, column + 1].map(down)) - THRESHOLD * mean).max(0.0);
+            let blur_vertically = |column: usize| blur(rows.map(|row| brightness[row * width + column % width].into()));
+            let excess = |column| {
+                (blur([column + width - 1, column, column + 1].map(blur_vertically)) - THRESHOLD * mean).max(0.0)
+            };
             let weights: Vec<_> = (0..width).map(excess).collect();
-            (texel_solid_angle(row) * weights.iter().sum::<f64>(), running_totals(&weights))
+            (texel_solid_angle(row) * weights.iter().sum::<f64>(), build_cdf(&weights))
         };
         let (row_weights, columns): (Vec<_>, Vec<_>) = (0..height).into_par_iter().map(weigh_row).unzip();
-        let mut totals = running_totals(&row_weights);
-        totals.extend(columns.into_iter().flatten());
-        Self { totals: totals.into(), excess: row_weights.iter().sum() }
+        let mut cdf = build_cdf(&row_weights);
+        cdf.extend(columns.into_iter().flatten());
+        Self { cdf: cdf.into(), excess: row_weights.iter().sum() }
     }
 }

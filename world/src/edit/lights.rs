@@ -1,78 +1,80 @@
 //! Lights, the sky and the camera.
 
-use super::{Edit, find};
-use crate::lamps::Lamp;
-use crate::skies::Recipe;
-use crate::view::Viewpoint;
+use super::{EditResult, find};
+use crate::punctual::PunctualLight;
+use crate::skies::ProceduralSky;
+use crate::view::CameraSource;
 use crate::{Handle, View, World};
 use std::mem::replace;
-use tandem_kernels::light::{SkyLook, Source};
+use tandem_kernels::light::{LightKind, SkySettings};
 use tandem_kernels::math::splat;
 use tandem_tiles::TextureData;
 
 impl World {
     pub fn lights(&self) -> Vec<Handle> {
-        self.lamps.iter().filter_map(|(index, _)| self.lamps.handle(index)).collect()
+        self.punctual_lights.iter().filter_map(|(index, _)| self.punctual_lights.handle(index)).collect()
     }
 
-    fn lamp(&self, node: Option<Handle>, sources: Vec<Source>) -> Edit<Lamp> {
-        Ok(Lamp { node: node.map(|node| self.node_index(node)).transpose()?, sources })
+    fn new_light(&self, node: Option<Handle>, sources: Vec<LightKind>) -> EditResult<PunctualLight> {
+        Ok(PunctualLight { node: node.map(|node| self.node_index(node)).transpose()?, sources })
     }
 
-    pub fn add_light(&mut self, node: Option<Handle>, sources: Vec<Source>) -> Edit<Handle> {
-        let lamp = self.lamp(node, sources)?;
-        self.changes.mark();
-        Ok(self.lamps.insert(lamp))
+    pub fn add_light(&mut self, node: Option<Handle>, sources: Vec<LightKind>) -> EditResult<Handle> {
+        let punctual = self.new_light(node, sources)?;
+        self.commit_state.invalidate();
+        Ok(self.punctual_lights.insert(punctual))
     }
 
-    pub fn set_light(&mut self, light: Handle, node: Option<Handle>, sources: Vec<Source>) -> Edit {
-        let (index, lamp) = (find(&self.lamps, light, "light")?, self.lamp(node, sources)?);
-        if replace(&mut self.lamps[index], lamp.clone()) != lamp {
-            self.changes.mark();
+    pub fn set_light(&mut self, light: Handle, node: Option<Handle>, sources: Vec<LightKind>) -> EditResult {
+        let (index, punctual) = (find(&self.punctual_lights, light, "light")?, self.new_light(node, sources)?);
+        if replace(&mut self.punctual_lights[index], punctual.clone()) != punctual {
+            self.commit_state.invalidate();
         }
         Ok(())
     }
 
-    pub fn remove_light(&mut self, light: Handle) -> Edit {
-        self.lamps.remove(find(&self.lamps, light, "light")?);
-        self.changes.mark();
+    pub fn remove_light(&mut self, light: Handle) -> EditResult {
+        self.punctual_lights.remove(find(&self.punctual_lights, light, "light")?);
+        self.commit_state.invalidate();
         Ok(())
     }
 
-    pub fn set_sky(&mut self, sky: SkyLook) {
+    pub fn set_sky(&mut self, sky: SkySettings) {
         let old = replace(&mut self.sky, sky);
         if old != sky {
-            self.changes.mark();
+            self.commit_state.invalidate();
         }
-        if old.texture != sky.texture && replace(&mut self.sky_is_private, false) {
+        if old.texture != sky.texture && replace(&mut self.owns_sky_texture, false) {
             self.textures.remove(old.texture);
         }
-        self.sky_recipe = None;
+        self.procedural_sky = None;
     }
 
     /// With an image that nothing else uses. `rotation` is in turns.
-    pub fn set_own_sky(&mut self, image: TextureData, strength: f32, rotation: f32) {
+    pub fn set_owned_sky(&mut self, image: TextureData, strength: f32, rotation: f32) {
         let texture = self.add_texture(image).index;
-        self.set_sky(SkyLook { color: splat(strength), texture, rotation });
-        self.sky_is_private = true;
+        self.set_sky(SkySettings { color: splat(strength), texture, rotation });
+        self.owns_sky_texture = true;
     }
 
-    pub fn make_sky(&mut self, recipe: Recipe) {
-        if self.sky_recipe != Some(recipe) {
-            self.set_made_sky(recipe, recipe.image());
+    pub fn set_procedural_sky(&mut self, sky: ProceduralSky) {
+        if self.procedural_sky != Some(sky) {
+            self.set_generated_sky(sky, sky.image());
         }
     }
 
-    pub(crate) fn set_made_sky(&mut self, recipe: Recipe, image: TextureData) {
-        match recipe {
-            Recipe::Gradient(_) => self.set_own_sky(image, 1.0, 0.0),
-            Recipe::Daylight(day) => self.set_own_sky(image, day.strength, (-day.azimuth / 360.0).rem_euclid(1.0)),
+    pub(crate) fn set_generated_sky(&mut self, sky: ProceduralSky, image: TextureData) {
+        match sky {
+            ProceduralSky::Gradient(_) => self.set_owned_sky(image, 1.0, 0.0),
+            ProceduralSky::Daylight(daylight) => {
+                self.set_owned_sky(image, daylight.strength, (-daylight.azimuth / 360.0).rem_euclid(1.0))
+            }
         }
-        self.sky_recipe = Some(recipe);
+        self.procedural_sky = Some(sky);
     }
 
     /// Its path no longer moves it.
     pub fn set_view(&mut self, view: View) {
-        (self.view, self.camera_path, self.lens) = (Some(Viewpoint::Fixed(view)), None, None);
+        (self.camera, self.camera_path, self.lens_override) = (Some(CameraSource::Fixed(view)), None, None);
     }
 }

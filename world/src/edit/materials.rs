@@ -1,20 +1,20 @@
 //! Materials and textures.
 
-use super::{Edit, EditError, find};
+use super::{EditError, EditResult, find};
 use crate::commit::instance_flags;
 use crate::images::{self, Role};
-use crate::{Handle, Problem, World};
+use crate::{Diagnostic, Handle, World};
 use std::mem::replace;
 use std::path::Path;
 use tandem_kernels::material::Material;
 use tandem_tiles::TextureData;
 
 impl World {
-    pub fn material_index(&self, material: Handle) -> Edit<u32> {
+    pub fn material_index(&self, material: Handle) -> EditResult<u32> {
         find(&self.materials, material, "material")
     }
 
-    pub fn texture_index(&self, texture: Handle) -> Edit<u32> {
+    pub fn texture_index(&self, texture: Handle) -> EditResult<u32> {
         find(&self.textures, texture, "texture")
     }
 
@@ -23,59 +23,61 @@ impl World {
     }
 
     pub fn add_material(&mut self, material: Material) -> Handle {
-        self.changes.mark();
+        self.commit_state.invalidate();
         self.materials.insert(material)
     }
 
-    pub fn set_material(&mut self, handle: Handle, material: Material) -> Edit {
+    pub fn set_material(&mut self, handle: Handle, material: Material) -> EditResult {
         let index = self.material_index(handle)?;
         let old = replace(&mut self.materials[index], material);
         if (old.emits(), instance_flags(&old)) != (material.emits(), instance_flags(&material)) {
-            self.changes.mark_nodes();
+            self.commit_state.invalidate_instances();
         } else if old != material {
-            self.changes.mark();
+            self.commit_state.invalidate();
         }
         Ok(())
     }
 
-    pub fn remove_material(&mut self, material: Handle) -> Edit {
+    pub fn remove_material(&mut self, material: Handle) -> EditResult {
         let material = self.material_index(material)?;
-        if self.bodies().any(|body| body.material == material) {
+        if self.renderables().any(|renderable| renderable.material == material) {
             return Err(EditError::InUse("material", "a node"));
         }
         if self.meshes.values().any(|mesh| mesh.materials.contains(&material)) {
             return Err(EditError::InUse("material", "a mesh"));
         }
-        self.changes.mark();
+        self.commit_state.invalidate();
         self.materials.remove(material);
         Ok(())
     }
 
     pub fn add_texture(&mut self, texture: TextureData) -> Handle {
-        self.changes.mark();
+        self.commit_state.invalidate();
         self.textures.insert(texture)
     }
 
-    pub fn load_texture(&mut self, path: &Path, role: Role) -> Result<Handle, Problem> {
+    pub fn load_texture(&mut self, path: &Path, role: Role) -> Result<Handle, Diagnostic> {
         let memory = self.memory_budget();
-        memory.reserve(images::measure(path, role).1, "this image").map_err(|why| Problem::in_file(path, why))?;
+        memory
+            .reserve(images::estimate(path, role).1, "this image")
+            .map_err(|message| Diagnostic::in_file(path, message))?;
         let texture = images::load(path, role, &memory)?;
         self.add_input_file(path);
         Ok(self.add_texture(texture))
     }
 
-    pub fn set_texture(&mut self, texture: Handle, data: TextureData) -> Edit {
+    pub fn set_texture(&mut self, texture: Handle, data: TextureData) -> EditResult {
         let index = self.texture_index(texture)?;
         if self.textures[index].format.is_pattern() != data.format.is_pattern() {
             return Err(EditError::Invalid("an image cannot become a pattern, nor a pattern an image".into()));
         }
         self.textures[index] = data;
-        self.changes.mark_texture(texture);
+        self.commit_state.invalidate_texture(texture);
         Ok(())
     }
 
     /// For the uses that a pattern does not suit.
-    pub fn image(&self, texture: Handle) -> Edit<(u32, &TextureData)> {
+    pub fn image(&self, texture: Handle) -> EditResult<(u32, &TextureData)> {
         let index = self.texture_index(texture)?;
         let image = Some(&self.textures[index]).filter(|it| !it.format.is_pattern());
         image.map(|image| (index, image)).ok_or_else(|| EditError::Invalid("this needs an image, not a pattern".into()))
@@ -87,29 +89,29 @@ impl World {
         let halvings = images::plan_halvings(self.textures.slots().map(|it| it.map_or(0, bytes)).collect(), mebibytes);
         for (index, times) in (0..).zip(halvings).filter(|&(_, times)| times > 0) {
             self.textures[index] = images::shrink(self.textures[index].clone(), times);
-            self.textures.handle(index).into_iter().for_each(|texture| self.changes.mark_texture(texture));
+            self.textures.handle(index).into_iter().for_each(|texture| self.commit_state.invalidate_texture(texture));
         }
     }
 
     /// From now on, the images of materials have them.
-    pub fn keep_mipmaps(&mut self) {
+    pub fn enable_mipmaps(&mut self) {
         if !replace(&mut self.has_mipmaps, true) {
-            self.changes.mark();
+            self.commit_state.invalidate();
         }
     }
 
-    pub fn remove_texture(&mut self, texture: Handle) -> Edit {
+    pub fn remove_texture(&mut self, texture: Handle) -> EditResult {
         let texture = self.texture_index(texture)?;
         if self.materials.values().any(|it| it.maps.iter().chain([&it.opacity_map]).any(|map| map.texture == texture)) {
             return Err(EditError::InUse("texture", "a material"));
         }
-        if self.lamps.values().any(|lamp| lamp.profiles().any(|profile| profile == texture)) {
+        if self.punctual_lights.values().any(|light| light.profiles().any(|profile| profile == texture)) {
             return Err(EditError::InUse("texture", "a light"));
         }
         if self.sky.texture == texture {
             return Err(EditError::InUse("texture", "the sky"));
         }
-        self.changes.mark();
+        self.commit_state.invalidate();
         self.textures.remove(texture);
         Ok(())
     }

@@ -19,25 +19,25 @@ pub enum EditError {
     Invalid(String),
 }
 
-pub(crate) type Edit<T = ()> = Result<T, EditError>;
+pub(crate) type EditResult<T = ()> = Result<T, EditError>;
 
 /// A shape for a new node.
 #[derive(Clone, Copy, Debug)]
-pub enum Form {
+pub enum ShapeDesc {
     Mesh(Handle),
     Sphere { radius: f64 },
     Quad { size: [f64; 2] },
     Plane,
-    Solid { form: tandem_kernels::figure::Form, size: [f64; 3] },
+    Solid { form: tandem_kernels::procedural::SolidKind, size: [f64; 3] },
 }
 
 #[derive(Clone, Copy, Debug)]
-pub enum Control {
+pub enum Playback {
     Pause,
     Resume,
     Restart,
 }
 
-fn find<T>(arena: &Arena<T>, handle: Handle, kind: &'static str) -> Edit<u32> {
+fn find<T>(arena: &Arena<T>, handle: Handle, kind: &'static str) -> EditResult<u32> {
     arena.index_of(handle).ok_or(EditError::Stale(kind))
 }

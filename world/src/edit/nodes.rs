@@ -1,15 +1,15 @@
 //! Nodes.
 
-use super::{Control, Edit, EditError, Form, find};
-use crate::animation::{Cue, shatter};
-use crate::graph::Body;
-use crate::{Burst, Handle, PLAIN, Placement, World};
+use super::{EditError, EditResult, Playback, ShapeDesc, find};
+use crate::animation::{Trigger, fracture};
+use crate::graph::Renderable;
+use crate::{Affine, DEFAULT_MATERIAL, FractureParams, Handle, World};
 use std::mem::replace;
 use tandem_kernels::NONE;
 use tandem_kernels::instance::Shape;
 
 impl World {
-    pub(crate) fn node_index(&self, node: Handle) -> Edit<u32> {
+    pub(crate) fn node_index(&self, node: Handle) -> EditResult<u32> {
         find(&self.graph.nodes, node, "node")
     }
 
@@ -20,158 +20,167 @@ impl World {
     pub fn add_node(
         &mut self,
         parent: Option<Handle>,
-        local: Placement,
-        form: Option<Form>,
+        local: Affine,
+        shape: Option<ShapeDesc>,
         material: Option<Handle>,
-    ) -> Edit<Handle> {
+    ) -> EditResult<Handle> {
         let parent = parent.map(|parent| self.node_index(parent)).transpose()?;
         let material = material.map(|material| self.material_index(material)).transpose()?;
-        let plain = material.unwrap_or(PLAIN);
-        let body = match form {
-            None if material.is_some() => return Err(no_shape()),
+        let material_or_default = material.unwrap_or(DEFAULT_MATERIAL);
+        let renderable = match shape {
+            None if material.is_some() => return Err(no_shape_error()),
             None => None,
-            Some(Form::Mesh(mesh)) => Some(Body::of_mesh(self.mesh_index(mesh)?, material.unwrap_or(NONE))),
-            Some(Form::Sphere { radius }) => Some(Body::sphere(radius, plain)),
-            Some(Form::Solid { form, size }) => Some(Body::solid(form, size.into(), plain)),
-            Some(Form::Plane) => Some(Body::plane(plain)),
-            Some(Form::Quad { size }) => Some(Body::quad(self.quad_mesh([1, 1]), size, plain)),
+            Some(ShapeDesc::Mesh(mesh)) => Some(Renderable::of_mesh(self.mesh_index(mesh)?, material.unwrap_or(NONE))),
+            Some(ShapeDesc::Sphere { radius }) => Some(Renderable::sphere(radius, material_or_default)),
+            Some(ShapeDesc::Solid { form, size }) => Some(Renderable::solid(form, size.into(), material_or_default)),
+            Some(ShapeDesc::Plane) => Some(Renderable::plane(material_or_default)),
+            Some(ShapeDesc::Quad { size }) => Some(Renderable::quad(self.quad_mesh([1, 1]), size, material_or_default)),
         };
-        self.changes.mark_nodes();
-        Ok(self.graph.add(parent, local, true, body))
+        self.commit_state.invalidate_instances();
+        Ok(self.graph.add(parent, local, true, renderable))
     }
 
     /// With all below it, and their lights.
-    pub fn remove_node(&mut self, node: Handle) -> Edit {
-        for member in self.graph.remove(self.node_index(node)?) {
-            self.instanced_texts.remove(&member);
-            self.motions
-                .remove(&member)
+    pub fn remove_node(&mut self, node: Handle) -> EditResult {
+        for descendant in self.graph.remove(self.node_index(node)?) {
+            self.instanced_texts.remove(&descendant);
+            self.animations
+                .remove(&descendant)
                 .iter()
-                .flat_map(|motion| motion.meshes())
+                .flat_map(|animation| animation.meshes())
                 .for_each(|mesh| _ = self.meshes.remove(mesh));
         }
-        self.lamps.retain(|lamp| lamp.node.is_none_or(|node| self.graph.nodes.get(node).is_some()));
-        self.changes.mark_nodes();
+        self.punctual_lights.retain(|light| light.node.is_none_or(|node| self.graph.nodes.get(node).is_some()));
+        self.commit_state.invalidate_instances();
         Ok(())
     }
 
     /// Relative to its parent, and in the world.
-    pub fn placements(&self, node: Handle) -> Edit<[Placement; 2]> {
+    pub fn transforms(&self, node: Handle) -> EditResult<[Affine; 2]> {
         let node = &self.graph.nodes[self.node_index(node)?];
         Ok([node.local, node.to_world])
     }
 
     /// Its keys and spin no longer move it.
-    pub fn set_placement(&mut self, node: Handle, local: Placement) -> Edit {
+    pub fn set_transform(&mut self, node: Handle, local: Affine) -> EditResult {
         let node = self.node_index(node)?;
-        if let Some(motion) = self.motions.get_mut(&node) {
-            motion.is_placed = true;
+        if let Some(animation) = self.animations.get_mut(&node) {
+            animation.overrides_transform = true;
         }
         if self.graph.set_local(node, local) {
-            self.changes.mark_nodes();
+            self.commit_state.invalidate_instances();
         }
         Ok(())
     }
 
     /// Its keys no longer hide or show it.
-    pub fn set_visible(&mut self, node: Handle, is_visible: bool) -> Edit {
+    pub fn set_visible(&mut self, node: Handle, is_visible: bool) -> EditResult {
         let node = self.node_index(node)?;
-        if let Some(motion) = self.motions.get_mut(&node) {
-            motion.is_switched = true;
+        if let Some(animation) = self.animations.get_mut(&node) {
+            animation.overrides_visibility = true;
         }
         if self.graph.set_visible(node, is_visible) {
-            self.changes.mark_nodes();
-            self.pose(&self.graph.family(node));
+            self.commit_state.invalidate_instances();
+            self.pose(&self.graph.subtree(node));
         }
         Ok(())
     }
 
-    pub fn is_visible(&self, node: Handle) -> Edit<bool> {
+    pub fn is_visible(&self, node: Handle) -> EditResult<bool> {
         Ok(self.graph.nodes[self.node_index(node)?].is_visible)
     }
 
-    pub fn parent(&self, node: Handle) -> Edit<Option<Handle>> {
+    pub fn parent(&self, node: Handle) -> EditResult<Option<Handle>> {
         Ok(self.graph.nodes[self.node_index(node)?].parent.and_then(|parent| self.graph.nodes.handle(parent)))
     }
 
-    pub fn children(&self, node: Handle) -> Edit<Vec<Handle>> {
+    pub fn children(&self, node: Handle) -> EditResult<Vec<Handle>> {
         let children = &self.graph.nodes[self.node_index(node)?].children;
         Ok(children
             .iter()
-            .filter(|&&child| self.graph.nodes[child].speck.is_none())
+            .filter(|&&child| self.graph.nodes[child].instancer_index.is_none())
             .filter_map(|&child| self.graph.nodes.handle(child))
             .collect())
     }
 
-    pub fn set_parent(&mut self, node: Handle, parent: Option<Handle>) -> Edit {
+    pub fn set_parent(&mut self, node: Handle, parent: Option<Handle>) -> EditResult {
         let (node, parent) = (self.node_index(node)?, parent.map(|parent| self.node_index(parent)).transpose()?);
-        let family = self.graph.family(node);
-        if parent.is_some_and(|parent| family.contains(&parent)) {
+        let subtree = self.graph.subtree(node);
+        if parent.is_some_and(|parent| subtree.contains(&parent)) {
             return Err(EditError::Invalid("a node cannot be put below itself".into()));
         }
         if self.graph.set_parent(node, parent) {
-            self.changes.mark_nodes();
-            self.pose(&family);
+            self.commit_state.invalidate_instances();
+            self.pose(&subtree);
         }
         Ok(())
     }
 
-    pub fn set_node_material(&mut self, node: Handle, material: Option<Handle>) -> Edit {
+    pub fn set_node_material(&mut self, node: Handle, material: Option<Handle>) -> EditResult {
         let (node, material) = (self.node_index(node)?, material.map(|it| self.material_index(it)).transpose()?);
-        self.join_glyphs(node)?;
-        let body = self.graph.nodes[node].body.as_mut().ok_or_else(no_shape)?;
-        let material = material.unwrap_or(if matches!(body.shape, Shape::Mesh(_)) { NONE } else { PLAIN });
-        if replace(&mut body.material, material) != material {
-            self.changes.mark_nodes();
+        self.merge_glyphs(node)?;
+        let renderable = self.graph.nodes[node].renderable.as_mut().ok_or_else(no_shape_error)?;
+        let material =
+            material.unwrap_or(if matches!(renderable.shape, Shape::Mesh(_)) { NONE } else { DEFAULT_MATERIAL });
+        if replace(&mut renderable.material, material) != material {
+            self.commit_state.invalidate_instances();
         }
         Ok(())
     }
 
     /// `None` unless it shows a mesh that is free to be edited: not a quad's, nor one that its animation writes.
-    pub fn mesh_of(&self, node: Handle) -> Edit<Option<Handle>> {
+    pub fn mesh_of(&self, node: Handle) -> EditResult<Option<Handle>> {
         let node = self.node_index(node)?;
-        let Some(Body { shape: Shape::Mesh(mesh), .. }) = self.graph.nodes[node].body else { return Ok(None) };
-        let is_animated = self.motions.get(&node).is_some_and(|motion| motion.deformer.is_some());
-        Ok(self.meshes.handle(mesh).filter(|_| !is_animated && !self.quads.values().any(|&quad| quad == mesh)))
+        let Some(Renderable { shape: Shape::Mesh(mesh), .. }) = self.graph.nodes[node].renderable else {
+            return Ok(None);
+        };
+        let is_animated = self.animations.get(&node).is_some_and(|animation| animation.deformer.is_some());
+        Ok(self.meshes.handle(mesh).filter(|_| !is_animated && !self.quad_meshes.values().any(|&quad| quad == mesh)))
     }
 
     /// Of a node and all below it.
-    pub fn control_animation(&mut self, node: Handle, control: Control) -> Edit {
-        let family = self.graph.family(self.node_index(node)?);
-        for member in &family {
-            let Some(motion) = self.motions.get_mut(member) else { continue };
-            match (control, motion.paused_at) {
-                (Control::Pause, _) => motion.paused_at = Some(motion.own_time(self.time)),
-                (Control::Resume, None) => {}
-                (Control::Resume, Some(own_time)) => (motion.start, motion.paused_at) = (self.time - own_time, None),
-                (Control::Restart, _) => {
-                    (motion.start, motion.paused_at, motion.is_placed, motion.is_switched) =
-                        (self.time, None, false, false);
+    pub fn control_animation(&mut self, node: Handle, playback: Playback) -> EditResult {
+        let subtree = self.graph.subtree(self.node_index(node)?);
+        for descendant in &subtree {
+            let Some(animation) = self.animations.get_mut(descendant) else { continue };
+            match (playback, animation.paused_at) {
+                (Playback::Pause, _) => animation.paused_at = Some(animation.local_time(self.time)),
+                (Playback::Resume, None) => {}
+                (Playback::Resume, Some(local_time)) => {
+                    (animation.start, animation.paused_at) = (self.time - local_time, None)
+                }
+                (Playback::Restart, _) => {
+                    (
+                        animation.start,
+                        animation.paused_at,
+                        animation.overrides_transform,
+                        animation.overrides_visibility,
+                    ) = (self.time, None, false, false);
                 }
             }
         }
-        self.pose(&family);
+        self.pose(&subtree);
         Ok(())
     }
 
     /// Bursts it at the present time, or makes it whole.
-    pub fn set_burst(&mut self, node: Handle, burst: Option<Burst>) -> Edit {
+    pub fn set_fracture(&mut self, node: Handle, params: Option<FractureParams>) -> EditResult {
         let node = self.node_index(node)?;
-        match burst {
-            Some(burst) => {
-                self.join_glyphs(node)?;
-                let cost = shatter::cost(self.size_as_mesh(node)[0], burst.pieces);
+        match params {
+            Some(params) => {
+                self.merge_glyphs(node)?;
+                let cost = fracture::cost(self.tessellated_size(node)[0], params.pieces);
                 self.memory_budget().reserve(cost, "this burst").map_err(EditError::Invalid)?;
-                self.add_breakage(node, Cue::Scene(self.time), burst)
-                    .map_err(|why| EditError::Invalid(format!("cannot burst it: {why}")))?;
+                self.add_fracture(node, Trigger::Scene(self.time), params)
+                    .map_err(|message| EditError::Invalid(format!("cannot burst it: {message}")))?;
             }
-            None => self.mend(node),
+            None => self.remove_fracture(node),
         }
         self.pose(&[node]);
         Ok(())
     }
 }
 
-fn no_shape() -> EditError {
+fn no_shape_error() -> EditError {
     EditError::Invalid("a node with no shape has no material, and children do not inherit one".into())
 }

@@ -1,6 +1,6 @@
 //! From image files to texels.
 
-use super::{Picture, Role};
+use super::{ImageSource, Role};
 use crate::memory::{Cost, MemoryBudget};
 use crate::{files, limits};
 use image::codecs::hdr::HdrDecoder;
@@ -17,7 +17,7 @@ pub enum Failure {
 }
 
 fn format_for(color: ColorType, role: Role) -> Format {
-    if let Role::Alpha { .. } | Role::Untransmitted { .. } = role {
+    if let Role::Alpha { .. } | Role::InverseTransmission { .. } = role {
         return Format::Grey8;
     }
     let is_grey = role == Role::Opacity || (role == Role::Data && !color.has_color());
@@ -44,13 +44,13 @@ impl Header {
         Self { size: decoder.dimensions(), color: decoder.color_type() }
     }
 
-    pub fn read(Picture { file, within }: &Picture) -> Option<Self> {
+    pub fn read(ImageSource { file, embedded }: &ImageSource) -> Option<Self> {
         fn from(reader: ImageReader<impl BufRead + Seek>) -> Option<Header> {
             let mut reader = reader.with_guessed_format().ok()?;
             reader.no_limits();
             Some(Header::of(&reader.into_decoder().ok()?))
         }
-        if let Some((_, bytes)) = within {
+        if let Some((_, bytes)) = embedded {
             return from(ImageReader::new(Cursor::new(bytes)));
         }
         let mut reader = BufReader::new(File::open(file).ok()?);
@@ -67,34 +67,34 @@ impl Header {
 
     /// Its texels are kept. The decoded image, and the texels before they are packed into words, are scratch memory.
     pub fn cost(self, role: Role) -> Cost {
-        let kept = self.pixels() * TextureData::texel_bytes(format_for(self.color, role)) as u64;
-        Cost { kept, scratch: kept + self.pixels() * u64::from(self.color.bytes_per_pixel().max(4)) }
+        let resident = self.pixels() * TextureData::texel_bytes(format_for(self.color, role)) as u64;
+        Cost { resident, scratch: resident + self.pixels() * u64::from(self.color.bytes_per_pixel().max(4)) }
     }
 }
 
-pub fn read(picture: &Picture, role: Role, memory: &MemoryBudget) -> Result<TextureData, Failure> {
-    texture_of(decode(picture, role, memory)?.0, role)
+pub fn read(source: &ImageSource, role: Role, memory: &MemoryBudget) -> Result<TextureData, Failure> {
+    to_texture(decode(source, role, memory)?.0, role)
 }
 
 /// Turned as its camera was held. A texture is not, since its UVs go by how it is stored.
-pub fn read_photo(picture: &Picture, memory: &MemoryBudget) -> Result<TextureData, Failure> {
-    let (mut image, orientation) = decode(picture, Role::Color, memory)?;
+pub fn read_photo(source: &ImageSource, memory: &MemoryBudget) -> Result<TextureData, Failure> {
+    let (mut image, orientation) = decode(source, Role::Color, memory)?;
     image.apply_orientation(orientation);
-    texture_of(image, Role::Color)
+    to_texture(image, Role::Color)
 }
 
-fn texture_of(image: DynamicImage, role: Role) -> Result<TextureData, Failure> {
+fn to_texture(image: DynamicImage, role: Role) -> Result<TextureData, Failure> {
     let (size, format) = ([image.width(), image.height()], format_for(image.color(), role));
     let is_alpha = role == Role::Opacity && image.color().has_alpha();
     // Infinity is a sun that overflowed a half float.
-    let tame =
+    let sanitize =
         |value: f32| if value == f32::INFINITY { 65_504.0 } else { value.max(0.0).min(limits::MAGNITUDE as f32) };
     let bytes: Vec<u8> = match format {
-        _ if let Role::Alpha { least } = role => {
-            let level = |alpha: u8| least.map_or(alpha, |least| if alpha >= least { 255 } else { 0 });
+        _ if let Role::Alpha { threshold } = role => {
+            let level = |alpha: u8| threshold.map_or(alpha, |threshold| if alpha >= threshold { 255 } else { 0 });
             image.into_rgba8().pixels().map(|pixel| level(pixel[3])).collect()
         }
-        _ if let Role::Untransmitted { factor } = role => image
+        _ if let Role::InverseTransmission { factor } = role => image
             .into_rgb8()
             .pixels()
             .map(|pixel| 255 - (u32::from(pixel[0]) * u32::from(factor) / 255) as u8)
@@ -108,20 +108,20 @@ fn texture_of(image: DynamicImage, role: Role) -> Result<TextureData, Failure> {
             let texel = |&[r, g, b]: &[u16; 3]| (u64::from(r) | u64::from(g) << 16 | u64::from(b) << 32).to_le_bytes();
             image.into_rgb16().as_chunks().0.iter().flat_map(texel).collect()
         }
-        _ => image.into_rgb32f().iter().flat_map(|&channel| tame(channel).to_le_bytes()).collect(),
+        _ => image.into_rgb32f().iter().flat_map(|&channel| sanitize(channel).to_le_bytes()).collect(),
     };
     Ok(TextureData::new(size, format, &bytes))
 }
 
 fn decode(
-    Picture { file, within }: &Picture,
+    ImageSource { file, embedded }: &ImageSource,
     role: Role,
     memory: &MemoryBudget,
 ) -> Result<(DynamicImage, Orientation), Failure> {
-    if within.is_none() {
+    if embedded.is_none() {
         files::check_memory(file, 1, memory).map_err(|problem| Failure::TooLarge(problem.message))?;
     }
-    let bytes = within.as_ref().map_or_else(|| files::read(file), |(_, bytes)| Ok(bytes.to_vec()));
+    let bytes = embedded.as_ref().map_or_else(|| files::read(file), |(_, bytes)| Ok(bytes.to_vec()));
     let mut bytes = bytes.map_err(|problem| Failure::Unreadable(problem.message))?;
     if bytes.starts_with(b"#?RGBE") {
         // The decoder knows only the other of this format's two signatures.
@@ -129,13 +129,13 @@ fn decode(
     }
     // Files often have the wrong extension, so the content decides. TGA alone has no signature.
     let format = image::guess_format(&bytes).ok().filter(ImageFormat::reading_enabled);
-    let format = format.or((within.is_some() || files::extension(file) == "tga").then_some(ImageFormat::Tga));
+    let format = format.or((embedded.is_some() || files::extension(file) == "tga").then_some(ImageFormat::Tga));
     let format =
         format.ok_or_else(|| Failure::Unreadable("not a TGA, PNG, JPEG, HDR, EXR, BMP or GIF image".into()))?;
-    let broken = |error: image::ImageError| Failure::Unreadable(format!("broken image: {error}"));
+    let decode_error = |error: image::ImageError| Failure::Unreadable(format!("broken image: {error}"));
     let mut reader = ImageReader::with_format(Cursor::new(bytes), format);
     reader.no_limits();
-    let mut decoder = reader.into_decoder().map_err(broken)?;
+    let mut decoder = reader.into_decoder().map_err(decode_error)?;
     let orientation = decoder.orientation().unwrap_or(Orientation::NoTransforms);
     match decoder.dimensions() {
         (0, _) | (_, 0) => return Err(Failure::Unreadable("the image has no pixels".into())),
@@ -144,7 +144,7 @@ fn decode(
     let header @ Header { size: (width, height), .. } = Header::of(&decoder);
     let decoding = memory.check(header.cost(role).scratch, format_args!("this image of {width}x{height}"));
     decoding.map_err(Failure::TooLarge)?;
-    let image = DynamicImage::from_decoder(decoder).map_err(broken)?;
+    let image = DynamicImage::from_decoder(decoder).map_err(decode_error)?;
     // Many TGA writers fill an alpha channel that they do not use with zeros.
     let unused_alpha =
         format == ImageFormat::Tga && image.as_rgba8().is_some_and(|rgba| rgba.pixels().all(|pixel| pixel[3] == 0));

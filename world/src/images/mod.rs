@@ -3,7 +3,7 @@
 mod decode;
 
 use crate::memory::{Cost, MemoryBudget};
-use crate::{Problem, Store, files};
+use crate::{AssetCache, Diagnostic, files};
 use decode::{Failure, Header};
 use rayon::prelude::*;
 use std::collections::{BinaryHeap, HashMap};
@@ -20,10 +20,10 @@ pub enum Role {
     Opacity,
     /// The alpha channel, or else 1. With a `least` level, out of 255, it is 1 from there on and 0 below.
     Alpha {
-        least: Option<u8>,
+        threshold: Option<u8>,
     },
     /// One less the red channel times the `factor`, out of 255.
-    Untransmitted {
+    InverseTransmission {
         factor: u8,
     },
     /// Numbers, which are not decoded.
@@ -34,42 +34,42 @@ pub enum Role {
 
 /// An image file, or one that is within a model's.
 #[derive(Clone)]
-pub struct Picture {
+pub struct ImageSource {
     pub file: PathBuf,
     /// Its number there, and its bytes.
-    pub within: Option<(usize, Arc<[u8]>)>,
+    pub embedded: Option<(usize, Arc<[u8]>)>,
 }
 
-impl From<PathBuf> for Picture {
+impl From<PathBuf> for ImageSource {
     fn from(file: PathBuf) -> Self {
-        Self { file, within: None }
+        Self { file, embedded: None }
     }
 }
 
-impl Picture {
-    fn problem(&self, message: String) -> Problem {
-        let which = self.within.as_ref().map_or(String::new(), |(number, _)| format!("image {number}: "));
-        Problem::in_file(&self.file, which + &message)
+impl ImageSource {
+    fn problem(&self, message: String) -> Diagnostic {
+        let which = self.embedded.as_ref().map_or(String::new(), |(index, _)| format!("image {index}: "));
+        Diagnostic::in_file(&self.file, which + &message)
     }
 }
 
 /// Each once, in the order of their texture indices.
 #[derive(Default)]
-pub(crate) struct Wanted {
-    list: Vec<Origin>,
+pub(crate) struct TextureRequests {
+    list: Vec<Request>,
     indices: HashMap<(PathBuf, Option<usize>, Role), u32>,
 }
 
-enum Origin {
-    File(Picture, Role),
-    Made(TextureData),
+enum Request {
+    File(ImageSource, Role),
+    Generated(TextureData),
 }
 
-impl Origin {
+impl Request {
     fn header(&self) -> Option<Header> {
         match self {
-            Self::File(picture, _) => Header::read(picture),
-            Self::Made(_) => None,
+            Self::File(image, _) => Header::read(image),
+            Self::Generated(_) => None,
         }
     }
 
@@ -77,23 +77,23 @@ impl Origin {
     fn cost(&self, header: Option<Header>) -> Cost {
         match self {
             Self::File(_, role) => header.map_or(Cost::default(), |header| header.cost(*role)),
-            Self::Made(texture) => Cost::array(&texture.words),
+            Self::Generated(texture) => Cost::array(&texture.words),
         }
     }
 }
 
-impl Wanted {
-    pub fn index_of(&mut self, picture: impl Into<Picture>, role: Role) -> u32 {
-        let picture: Picture = picture.into();
-        let key = (files::identity(&picture.file), picture.within.as_ref().map(|within| within.0), role);
+impl TextureRequests {
+    pub fn index_of(&mut self, image: impl Into<ImageSource>, role: Role) -> u32 {
+        let image: ImageSource = image.into();
+        let key = (files::canonical_path(&image.file), image.embedded.as_ref().map(|embedded| embedded.0), role);
         *self.indices.entry(key).or_insert_with(|| {
-            self.list.push(Origin::File(picture, role));
+            self.list.push(Request::File(image, role));
             self.list.len() as u32 - 1
         })
     }
 
     pub fn add(&mut self, texture: TextureData) -> u32 {
-        self.list.push(Origin::Made(texture));
+        self.list.push(Request::Generated(texture));
         self.list.len() as u32 - 1
     }
 
@@ -101,73 +101,78 @@ impl Wanted {
     pub fn load(
         self,
         mebibytes: u32,
-        store: &Store,
-        warnings: &mut Vec<Problem>,
-    ) -> Result<Vec<Option<TextureData>>, Problem> {
-        store.expect(self.indices.len());
-        let headers: Vec<_> = self.list.par_iter().map(Origin::header).collect();
-        let full_costs = Vec::from_iter(self.list.iter().zip(&headers).map(|(origin, header)| origin.cost(*header)));
-        let halvings = plan_halvings(full_costs.iter().map(|cost| cost.kept).collect(), mebibytes);
-        for (index, origin) in self.list.iter().enumerate() {
-            let (Origin::File(picture, role), Some(header)) = (origin, headers[index]) else { continue };
-            let with_mipmaps = (full_costs[index].kept >> (2 * halvings[index])) / 3 * 4;
+        cache: &AssetCache,
+        warnings: &mut Vec<Diagnostic>,
+    ) -> Result<Vec<Option<TextureData>>, Diagnostic> {
+        cache.expect_files(self.indices.len());
+        let headers: Vec<_> = self.list.par_iter().map(Request::header).collect();
+        let full_costs = Vec::from_iter(self.list.iter().zip(&headers).map(|(request, header)| request.cost(*header)));
+        let halvings = plan_halvings(full_costs.iter().map(|cost| cost.resident).collect(), mebibytes);
+        for (index, request) in self.list.iter().enumerate() {
+            let (Request::File(image, role), Some(header)) = (request, headers[index]) else { continue };
+            let with_mipmaps = (full_costs[index].resident >> (2 * halvings[index])) / 3 * 4;
             let sampled_pixels = if *role == Role::Sky { header.pixels() >> (2 * halvings[index]) } else { 0 };
             let cost = Cost::bytes(with_mipmaps) + Cost::sky_distribution(sampled_pixels as usize);
-            let reserved = store.memory.reserve(cost, "this image");
-            reserved.map_err(|why| picture.problem(format!("{why}; --texture-memory scales images down")))?;
+            let reserved = cache.memory.reserve(cost, "this image");
+            reserved.map_err(|why| image.problem(format!("{why}; --texture-memory scales images down")))?;
         }
-        let read = |(origin, &times): (&Origin, &u32)| match origin {
-            Origin::File(picture, role) => {
+        let read = |(request, &halving_count): (&Request, &u32)| match request {
+            Request::File(image, role) => {
                 let key = format!(
                     "{:?}",
-                    (&picture.file, picture.within.as_ref().map(|it| (it.0, it.1.as_ptr())), role, times)
+                    (&image.file, image.embedded.as_ref().map(|it| (it.0, it.1.as_ptr())), role, halving_count)
                 );
                 let decode = |_: &mut _| {
-                    let texture = shrink(decode::read(picture, *role, &store.memory)?, times);
+                    let texture = shrink(decode::read(image, *role, &cache.memory)?, halving_count);
                     // An editor will want them, and would otherwise make them again after each edit.
                     let needs_mipmaps =
-                        store.is_keeping() && matches!(role, Role::Color | Role::Data) && texture.lacks_mipmaps();
+                        cache.is_retaining() && matches!(role, Role::Color | Role::Data) && texture.lacks_mipmaps();
                     Ok(if needs_mipmaps { texture.mipmapped() } else { texture })
                 };
-                store.remember(key, &[&picture.file], decode)
+                cache.get_or_load(key, &[&image.file], decode)
             }
-            Origin::Made(texture) => Ok(shrink(texture.clone(), times)),
+            Request::Generated(texture) => Ok(shrink(texture.clone(), halving_count)),
         };
         let indices = Vec::from_iter(0..self.list.len());
         let scratch = |&index: &usize| full_costs[index].scratch;
-        let loaded = store.memory.map(&indices, scratch, |&index| read((&self.list[index], &halvings[index])));
-        let mut shrunk = self.list.iter().zip(&halvings).filter(|(_, times)| **times > 0).map(|(origin, _)| origin);
-        if let Some(Origin::File(picture, _)) = shrunk.find(|origin| matches!(origin, Origin::File(..))) {
-            let others = halvings.iter().filter(|&&times| times > 0).count() - 1;
+        let loaded = cache.memory.map(&indices, scratch, |&index| read((&self.list[index], &halvings[index])));
+        let mut shrunk = self
+            .list
+            .iter()
+            .zip(&halvings)
+            .filter(|(_, halving_count)| **halving_count > 0)
+            .map(|(request, _)| request);
+        if let Some(Request::File(image, _)) = shrunk.find(|request| matches!(request, Request::File(..))) {
+            let others = halvings.iter().filter(|&&halving_count| halving_count > 0).count() - 1;
             let others = if others > 0 { format!(", as are {others} more,") } else { String::new() };
-            warnings.push(picture.problem(format!("is scaled down{others} to fit {mebibytes} MiB of textures")));
+            warnings.push(image.problem(format!("is scaled down{others} to fit {mebibytes} MiB of textures")));
         }
-        let settle = |(origin, texture): (&Origin, _)| match (origin, texture) {
-            (Origin::File(picture, role), Err(Failure::Unreadable(reason))) if *role != Role::Sky => {
-                warnings.push(picture.problem(format!("{reason}; drawing without this texture")));
+        let handle_failure = |(request, texture): (&Request, _)| match (request, texture) {
+            (Request::File(image, role), Err(Failure::Unreadable(reason))) if *role != Role::Sky => {
+                warnings.push(image.problem(format!("{reason}; drawing without this texture")));
                 Ok(None)
             }
-            (Origin::File(picture, _), Err(failure)) => Err(failure.of(picture)),
+            (Request::File(image, _), Err(failure)) => Err(failure.for_image(image)),
             (_, texture) => Ok(texture.ok()),
         };
-        self.list.iter().zip(loaded).map(settle).collect()
+        self.list.iter().zip(loaded).map(handle_failure).collect()
     }
 }
 
 impl Failure {
-    fn of(self, picture: &Picture) -> Problem {
+    fn for_image(self, image: &ImageSource) -> Diagnostic {
         let (Self::Unreadable(why) | Self::TooLarge(why)) = self;
-        picture.problem(why)
+        image.problem(why)
     }
 }
 
 /// How often to halve each of the textures with so many bytes: the largest first, until all fit with their mip maps.
 pub(crate) fn plan_halvings(bytes: Vec<u64>, mebibytes: u32) -> Vec<u32> {
-    const NOT_WORTH_HALVING: u64 = 64;
+    const MIN_BYTES: u64 = 64;
     let (mut total, mut halvings): (u64, _) = (bytes.iter().sum(), vec![0; bytes.len()]);
     let mut largest: BinaryHeap<_> = bytes.into_iter().zip(0..).collect();
     while total / 3 * 4 > u64::from(mebibytes) << 20
-        && let Some((bytes @ NOT_WORTH_HALVING.., index)) = largest.pop()
+        && let Some((bytes @ MIN_BYTES.., index)) = largest.pop()
     {
         (total, halvings[index]) = (total - bytes + bytes / 4, halvings[index] + 1);
         largest.push((bytes / 4, index));
@@ -176,40 +181,40 @@ pub(crate) fn plan_halvings(bytes: Vec<u64>, mebibytes: u32) -> Vec<u32> {
 }
 
 pub(crate) fn shrink(texture: TextureData, halvings: u32) -> TextureData {
-    (0..halvings).fold(texture, |texture, _| texture.halved())
+    (0..halvings).fold(texture, |texture, _| texture.downsampled())
 }
 
 /// Unlike a scene's texture, it is an error if it is broken.
-pub fn load(path: &Path, role: Role, memory: &MemoryBudget) -> Result<TextureData, Problem> {
-    let picture = path.to_path_buf().into();
-    decode::read(&picture, role, memory).map_err(|failure| failure.of(&picture))
+pub fn load(path: &Path, role: Role, memory: &MemoryBudget) -> Result<TextureData, Diagnostic> {
+    let image = path.to_path_buf().into();
+    decode::read(&image, role, memory).map_err(|failure| failure.for_image(&image))
 }
 
-pub(crate) fn load_photo(path: &Path, memory: &MemoryBudget) -> Result<TextureData, Problem> {
-    let picture = path.to_path_buf().into();
-    decode::read_photo(&picture, memory).map_err(|failure| failure.of(&picture))
+pub(crate) fn load_photo(path: &Path, memory: &MemoryBudget) -> Result<TextureData, Diagnostic> {
+    let image = path.to_path_buf().into();
+    decode::read_photo(&image, memory).map_err(|failure| failure.for_image(&image))
 }
 
 /// Its pixels and its cost, going by its header. Both are 0 if that is broken.
-pub(crate) fn measure(path: &Path, role: Role) -> (usize, Cost) {
+pub(crate) fn estimate(path: &Path, role: Role) -> (usize, Cost) {
     let header = Header::read(&path.to_path_buf().into());
     header.map_or_else(Default::default, |header| (header.pixels() as usize, header.cost(role)))
 }
 
 /// One texel.
-pub(crate) fn plain(color: Rgb) -> TextureData {
-    TextureData::draw([1, 1], Format::Float, |_, _| color)
+pub(crate) fn constant(color: Rgb) -> TextureData {
+    TextureData::from_fn([1, 1], Format::Float, |_, _| color)
 }
 
 /// Of some thousand texels, spread over all of it.
-pub fn rough_mean(texture: &TextureData, measure: impl Fn(Rgb) -> Rgb) -> Rgb {
-    let picks = (0..texture.texel_count()).step_by((texture.texel_count() / 4096) | 1);
-    picks.clone().fold(splat(0.0), |sum, index| sum + measure(texture.texel(index))) / picks.len() as f32
+pub fn approximate_mean(texture: &TextureData, map: impl Fn(Rgb) -> Rgb) -> Rgb {
+    let indices = (0..texture.texel_count()).step_by((texture.texel_count() / 4096) | 1);
+    indices.clone().fold(splat(0.0), |sum, index| sum + map(texture.texel(index))) / indices.len() as f32
 }
 
 /// Files call both "bump", but normals mostly point along blue.
-pub(crate) fn holds_normals(texture: &TextureData) -> bool {
-    let mean = rough_mean(texture, |texel| texel);
+pub(crate) fn looks_like_normal_map(texture: &TextureData) -> bool {
+    let mean = approximate_mean(texture, |texel| texel);
     mean.z > 0.7 && mean.z > mean.x.max(mean.y) + 0.1
 }
 
@@ -218,20 +223,20 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_largest_textures_give_way_first() {
+    fn largest_textures_are_halved_first() {
         assert_eq!(plan_halvings(vec![64 << 20, 4 << 20, 1 << 20], 200), [0, 0, 0]);
         assert_eq!(plan_halvings(vec![64 << 20, 4 << 20, 1 << 20], 30), [1, 0, 0]);
         assert_eq!(plan_halvings(vec![64 << 20, 4 << 20, 1 << 20], 5), [3, 1, 0]);
     }
 
     #[test]
-    fn every_format_keeps_its_mean_down_all_levels() {
+    fn mipmaps_preserve_the_mean_in_every_format() {
         use Format::*;
         for format in [Srgb8, Float, Grey8, Linear8, Srgb16, Linear16, Grey16] {
-            let texture = TextureData::draw([13, 6], format, |x, y| splat(((x * y) % 3) as f32 / 2.0));
-            let (mean, all) = (rough_mean(&texture, |texel| texel), texture.mipmapped());
-            let last = all.texel(all.words[all.words.len() - 3] as usize);
-            assert!(all.levels == 4 && (last - mean).amax() < 0.006, "{format:?}: {last} but {mean}");
+            let texture = TextureData::from_fn([13, 6], format, |x, y| splat(((x * y) % 3) as f32 / 2.0));
+            let (mean, mipmapped) = (approximate_mean(&texture, |texel| texel), texture.mipmapped());
+            let last = mipmapped.texel(mipmapped.words[mipmapped.words.len() - 3] as usize);
+            assert!(mipmapped.levels == 4 && (last - mean).amax() < 0.006, "{format:?}: {last} but {mean}");
         }
     }
 }

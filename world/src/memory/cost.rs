@@ -1,8 +1,8 @@
 //! Estimates of what each part of a scene takes, in bytes. `benchmarks/memory` compares them with measured peaks.
 
-use crate::Surfaces;
-use crate::animation::Motion;
-use crate::animation::rig::Rig;
+use crate::MeshGeometry;
+use crate::animation::NodeAnimation;
+use crate::animation::channels::TrsAnimation;
 use std::ops::Add;
 use tandem_kernels::material::Material;
 use tandem_kernels::scene::{Triangle, Vertex};
@@ -21,7 +21,7 @@ const LIGHT: u64 = 480;
 #[derive(Clone, Copy, Default)]
 pub struct Cost {
     /// For as long as the scene lives.
-    pub kept: u64,
+    pub resident: u64,
     /// Only while it is built.
     pub scratch: u64,
 }
@@ -31,13 +31,13 @@ impl Add for Cost {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
-        Self { kept: self.kept.saturating_add(other.kept), scratch: self.scratch.max(other.scratch) }
+        Self { resident: self.resident.saturating_add(other.resident), scratch: self.scratch.max(other.scratch) }
     }
 }
 
 impl Cost {
-    pub fn bytes(kept: u64) -> Self {
-        Self { kept, scratch: 0 }
+    pub fn bytes(resident: u64) -> Self {
+        Self { resident, scratch: 0 }
     }
 
     fn each(count: usize, bytes: u64) -> Self {
@@ -53,8 +53,8 @@ impl Cost {
     }
 
     /// Of nodes that are animated. The map that holds them is half full.
-    pub fn motions(count: usize) -> Self {
-        Self::each(count, (2 * size_of::<Motion>() + size_of::<Rig>()) as u64)
+    pub fn animations(count: usize) -> Self {
+        Self::each(count, (2 * size_of::<NodeAnimation>() + size_of::<TrsAnimation>()) as u64)
     }
 
     pub fn lights(count: usize) -> Self {
@@ -71,13 +71,13 @@ impl Cost {
     }
 
     pub fn mesh(triangles: usize, vertices: usize) -> Self {
-        let kept = Self::bytes(MESH) + Self::each(triangles, size_of::<Triangle>() as u64 + BVH);
-        Self { scratch: triangles as u64 * BVH_BUILD, ..kept + Self::vertices(vertices) }
+        let resident = Self::bytes(MESH) + Self::each(triangles, size_of::<Triangle>() as u64 + BVH);
+        Self { scratch: triangles as u64 * BVH_BUILD, ..resident + Self::vertices(vertices) }
     }
 
-    pub fn surfaces(surfaces: &Surfaces) -> Self {
-        let attributes = Self::array(&surfaces.colors) + Self::array(&surfaces.second_uvs);
-        Self::mesh(surfaces.triangles.len(), surfaces.vertices.len()) + attributes
+    pub fn geometry(geometry: &MeshGeometry) -> Self {
+        let attributes = Self::array(&geometry.colors) + Self::array(&geometry.second_uvs);
+        Self::mesh(geometry.triangles.len(), geometry.vertices.len()) + attributes
     }
 
     /// It also has its rest pose, and the vertices and the BVH of the frame that is being traced.
@@ -90,8 +90,8 @@ impl Cost {
     }
 
     /// A float for each corner and a min-max pyramid, which are copied twice while they are put together.
-    pub fn height_field(corners: usize) -> Self {
-        Self { scratch: 10 * corners as u64, ..Self::each(corners, 7) }
+    pub fn height_field(vertices: usize) -> Self {
+        Self { scratch: 10 * vertices as u64, ..Self::each(vertices, 7) }
     }
 
     /// The distribution for sampling a sky image.

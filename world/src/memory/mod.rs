@@ -33,8 +33,8 @@ struct Usage {
     /// `None` for the system's limit.
     limit: Option<u64>,
     /// What another scene holds. It is part of `kept`.
-    others: u64,
-    kept: u64,
+    other_scenes: u64,
+    resident: u64,
     total_scratch: u64,
     largest_scratch: u64,
 }
@@ -46,7 +46,7 @@ impl Usage {
 
     fn with(self, cost: Cost) -> Self {
         Self {
-            kept: self.kept.saturating_add(cost.kept),
+            resident: self.resident.saturating_add(cost.resident),
             total_scratch: self.total_scratch.saturating_add(cost.scratch),
             largest_scratch: self.largest_scratch.max(cost.scratch),
             ..self
@@ -56,21 +56,21 @@ impl Usage {
     /// Each thread builds one thing at a time, so only that many need their scratch memory at once.
     fn peak(&self) -> u64 {
         let scratch = self.largest_scratch.saturating_mul(rayon::current_num_threads() as u64);
-        self.kept.saturating_add(scratch.min(self.total_scratch))
+        self.resident.saturating_add(scratch.min(self.total_scratch))
     }
 
     fn check(&self, needed: u64, what: impl Display) -> Result<(), String> {
         if needed <= self.limit() {
             return Ok(());
         }
-        let whose = if self.limit.is_some() { "that --memory allows" } else { "that this process can use" };
+        let limit_source = if self.limit.is_some() { "that --memory allows" } else { "that this process can use" };
         let mut message = format!(
-            "with {what}, it needs at least {} of memory, past the {} {whose}",
+            "with {what}, it needs at least {} of memory, past the {} {limit_source}",
             Bytes(needed),
             Bytes(self.limit())
         );
-        if self.others > 0 {
-            message += &format!("; {} of that is for the scene that is open", Bytes(self.others));
+        if self.other_scenes > 0 {
+            message += &format!("; {} of that is for the scene that is open", Bytes(self.other_scenes));
         }
         Err(message)
     }
@@ -82,12 +82,12 @@ impl MemoryBudget {
     }
 
     /// Empties it but for what other scenes hold, and sets its limit in bytes.
-    pub(crate) fn reset(&self, limit: Option<u64>, others: u64) {
-        *self.lock() = Usage { limit, others, kept: others, ..Usage::default() };
+    pub(crate) fn reset(&self, limit: Option<u64>, other_scenes: u64) {
+        *self.lock() = Usage { limit, other_scenes, resident: other_scenes, ..Usage::default() };
     }
 
     /// Counts what has been allocated already.
-    pub(crate) fn count(&self, cost: Cost) {
+    pub(crate) fn record(&self, cost: Cost) {
         let mut usage = self.lock();
         *usage = usage.with(cost);
     }
@@ -110,16 +110,18 @@ impl MemoryBudget {
     ) -> Result<(), (usize, String)> {
         let mut usage = self.lock();
         let mut grown = *usage;
-        let mut first_past = None;
+        let mut first_over_limit = None;
         for (index, &cost) in costs.iter().enumerate() {
             grown = grown.with(cost);
-            if first_past.is_none() && grown.peak() > grown.limit() {
-                first_past = Some(index);
+            if first_over_limit.is_none() && grown.peak() > grown.limit() {
+                first_over_limit = Some(index);
             }
         }
-        if let Some(index) = first_past {
+        if let Some(index) = first_over_limit {
             let rest = if index + 1 < costs.len() { " and what follows" } else { "" };
-            return grown.check(grown.peak(), format_args!("{}{rest}", what(index))).map_err(|why| (index, why));
+            return grown
+                .check(grown.peak(), format_args!("{}{rest}", what(index)))
+                .map_err(|message| (index, message));
         }
         *usage = grown;
         Ok(())
@@ -128,7 +130,7 @@ impl MemoryBudget {
     /// For memory that is not needed while BVHs are built, such as a parser's or a picture's. It is not counted.
     pub fn check(&self, bytes: u64, what: impl Display) -> Result<(), String> {
         let usage = *self.lock();
-        usage.check(usage.kept.saturating_add(bytes), what)
+        usage.check(usage.resident.saturating_add(bytes), what)
     }
 
     /// The most that is in use at once, while the scene is built.
@@ -137,12 +139,12 @@ impl MemoryBudget {
     }
 
     pub fn used(&self) -> u64 {
-        self.lock().kept
+        self.lock().resident
     }
 
     pub fn available(&self) -> u64 {
         let usage = *self.lock();
-        usage.limit().saturating_sub(usage.kept)
+        usage.limit().saturating_sub(usage.resident)
     }
 
     /// Maps the items in parallel if their scratch memory fits side by side, and else one after another.
@@ -153,8 +155,8 @@ impl MemoryBudget {
         work: impl Fn(&T) -> R + Send + Sync,
     ) -> Vec<R> {
         let largest = items.iter().map(scratch).max().unwrap_or(0);
-        let at_once = items.len().min(rayon::current_num_threads()) as u64;
-        if largest.saturating_mul(at_once) <= self.available() {
+        let concurrency = items.len().min(rayon::current_num_threads()) as u64;
+        if largest.saturating_mul(concurrency) <= self.available() {
             items.par_iter().map(work).collect()
         } else {
             items.iter().map(work).collect()
@@ -167,28 +169,28 @@ impl crate::World {
     pub fn memory_budget(&self) -> MemoryBudget {
         let budget = MemoryBudget::default();
         budget.reset(self.memory_limit, 0);
-        budget.count(Cost::motions(self.motions.len()) + Cost::lights(self.changes.light_count()));
-        budget.count(Cost::nodes(self.graph.nodes.len()) + Cost::materials(self.materials.len()));
+        budget.record(Cost::animations(self.animations.len()) + Cost::lights(self.commit_state.light_count()));
+        budget.record(Cost::nodes(self.graph.nodes.len()) + Cost::materials(self.materials.len()));
         for mesh in self.meshes.values() {
-            budget.count(Cost::mesh(mesh.data().triangles.len(), mesh.data().vertices.len()));
+            budget.record(Cost::mesh(mesh.data().triangles.len(), mesh.data().vertices.len()));
         }
         for texture in self.textures.values() {
-            budget.count(Cost::array(&texture.words));
+            budget.record(Cost::array(&texture.words));
         }
-        for figure in &self.figures {
-            budget.count(Cost::array(&figure.data.heights));
+        for procedural in &self.procedurals {
+            budget.record(Cost::array(&procedural.data.heights));
         }
         budget
     }
 
-    /// The bytes that it does not share with the next version of its scene, which the same [`crate::Store`] loads.
+    /// The bytes that it does not share with the next version of its scene, which the same [`crate::AssetCache`] loads.
     pub fn unshared_memory(&self) -> u64 {
         let textures = self.textures.values().map(|texture| Cost::array(&texture.words));
-        let heights = self.figures.iter().map(|figure| Cost::array(&figure.data.heights));
+        let heights = self.procedurals.iter().map(|procedural| Cost::array(&procedural.data.heights));
         // The store holds the vertices of the meshes that it has read from files.
-        let stored = self.meshes.values().map(|mesh| mesh.data()).filter(|mesh| Arc::strong_count(&mesh.vertices) > 1);
-        let meshes = stored.map(|mesh| Cost::mesh(mesh.triangles.len(), mesh.vertices.len()));
-        let shared: u64 = textures.chain(heights).chain(meshes).map(|cost| cost.kept).sum();
+        let cached = self.meshes.values().map(|mesh| mesh.data()).filter(|mesh| Arc::strong_count(&mesh.vertices) > 1);
+        let meshes = cached.map(|mesh| Cost::mesh(mesh.triangles.len(), mesh.vertices.len()));
+        let shared: u64 = textures.chain(heights).chain(meshes).map(|cost| cost.resident).sum();
         self.memory_budget().used() - shared
     }
 

@@ -19,8 +19,8 @@ pub fn limit() -> u64 {
         let cgroup = process.and_then(|process| process.cgroup_limits()).map(|limits| limits.total_memory);
         let mapped = process.map_or(0, |process| process.virtual_memory());
         let address_space = address_limit().map(|limit| limit.saturating_sub(mapped));
-        let least = [physical, cgroup, address_space].into_iter().flatten().min().unwrap_or(u64::MAX);
-        least - least / 8
+        let smallest = [physical, cgroup, address_space].into_iter().flatten().min().unwrap_or(u64::MAX);
+        smallest - smallest / 8
     })
 }
 

@@ -1,12 +1,12 @@
 //! From OBJ's polygons, with an index for each attribute, to triangles with one index for each corner.
 
-use super::normalise::{Face, Normalised, TABLES, entries};
+use super::normalise::{ATTRIBUTES, Face, Normalised, attribute_statements};
 use super::triangulate::{area_vector, triangulate};
-use crate::asset::Part;
+use crate::asset::AssetMesh;
+use crate::diagnostic::{RepeatedWarnings, quoted};
 use crate::materials::DEFAULT_GREY;
-use crate::mesh::Surfaces;
-use crate::problem::{Recurring, quoted};
-use crate::{Problem, limits};
+use crate::mesh::MeshGeometry;
+use crate::{Diagnostic, limits};
 use nalgebra::Vector3;
 use obj::raw::object::{Polygon, RawObj};
 use std::path::Path;
@@ -23,11 +23,11 @@ pub struct Geometry {
     degenerate_triangles: u64,
     /// The file's `v` statements, and which of them each vertex was made from.
     pub positions: Vec<Option<Vec3>>,
-    pub sources: Vec<u32>,
+    pub position_indices: Vec<u32>,
 }
 
 /// The file's attributes; `None` where one is unusable.
-struct Tables {
+struct Attributes {
     positions: Vec<Option<Vec3>>,
     uvs: Vec<Option<[f32; 2]>>,
     normals: Vec<Option<Vec3>>,
@@ -36,71 +36,81 @@ struct Tables {
 #[derive(Clone, Copy, PartialEq)]
 enum Normal {
     Flat,
-    Given(u32),
+    Explicit(u32),
     /// The sum with this index, over the faces of a smoothing group around a position.
     Averaged(u32),
 }
 
 /// Numbers the distinct pairs of a position and a key. Few keys share a position, so a list for each beats hashing.
 struct Welder<K> {
-    latest: Vec<u32>,
+    heads: Vec<u32>,
     /// The position, the key, and the entry before it with the same position.
     entries: Vec<(u32, K, u32)>,
 }
 
 impl<K: Copy + PartialEq> Welder<K> {
     /// Searching further would be quadratic at the hub of a large fan; a miss only costs a second copy.
-    const LONGEST_SEARCH: usize = 64;
+    const MAX_SEARCH: usize = 64;
 
     fn new(positions: usize) -> Self {
-        Self { latest: vec![NONE; positions], entries: Vec::new() }
+        Self { heads: vec![NONE; positions], entries: Vec::new() }
     }
 
     fn index(&mut self, position: usize, key: K) -> u32 {
-        let mut at = self.latest[position];
-        for _ in 0..Self::LONGEST_SEARCH {
-            match self.entries.get(at as usize) {
-                Some(&(_, known, _)) if known == key => return at,
-                Some(&(.., before)) => at = before,
+        let mut entry = self.heads[position];
+        for _ in 0..Self::MAX_SEARCH {
+            match self.entries.get(entry as usize) {
+                Some(&(_, known, _)) if known == key => return entry,
+                Some(&(.., previous)) => entry = previous,
                 None => break,
             }
         }
-        self.entries.push((position as u32, key, self.latest[position]));
-        self.latest[position] = self.entries.len() as u32 - 1;
-        self.latest[position]
+        self.entries.push((position as u32, key, self.heads[position]));
+        self.heads[position] = self.entries.len() as u32 - 1;
+        self.heads[position]
     }
 }
 
-fn is_sound(value: f32) -> bool {
+fn is_within_limits(value: f32) -> bool {
     value.abs() <= limits::MAGNITUDE as f32
 }
 
-impl Tables {
-    fn new(text: &str, raw: &RawObj, faults: &mut Recurring) -> Self {
-        let sound = |vector: Vec3| vector.iter().all(|&value| is_sound(value)).then_some(vector);
-        let tables = Self {
-            positions: raw.positions.iter().map(|&(x, y, z, _)| sound(Vec3::new(x, y, z))).collect(),
-            uvs: raw.tex_coords.iter().map(|&(u, v, _)| (is_sound(u) && is_sound(v)).then_some([u, v])).collect(),
-            normals: raw.normals.iter().map(|&(x, y, z)| sound(Vec3::new(x, y, z))?.try_normalize(1e-18)).collect(),
+impl Attributes {
+    fn new(text: &str, raw: &RawObj, issues: &mut RepeatedWarnings) -> Self {
+        let checked = |vector: Vec3| vector.iter().all(|&value| is_within_limits(value)).then_some(vector);
+        let attributes = Self {
+            positions: raw.positions.iter().map(|&(x, y, z, _)| checked(Vec3::new(x, y, z))).collect(),
+            uvs: raw
+                .tex_coords
+                .iter()
+                .map(|&(u, v, _)| (is_within_limits(u) && is_within_limits(v)).then_some([u, v]))
+                .collect(),
+            normals: raw.normals.iter().map(|&(x, y, z)| checked(Vec3::new(x, y, z))?.try_normalize(1e-18)).collect(),
         };
-        let mut note = |table: usize, fault, unusable: &mut dyn Iterator<Item = bool>| {
-            for (index, _) in unusable.enumerate().filter(|entry| entry.1) {
-                faults.note(fault, || entries(text, TABLES[table]).nth(index).map_or(0, |statement| statement.line));
+        let mut warn_invalid = |attribute: usize, message, invalid: &mut dyn Iterator<Item = bool>| {
+            for (index, _) in invalid.enumerate().filter(|entry| entry.1) {
+                issues.add(message, || {
+                    attribute_statements(text, ATTRIBUTES[attribute]).nth(index).map_or(0, |statement| statement.line)
+                });
             }
         };
         // A bad position that a face does use is an error, and then this is never shown.
-        note(
+        warn_invalid(
             0,
             "a vertex that is not three finite numbers, but that no face uses",
-            &mut tables.positions.iter().map(Option::is_none),
+            &mut attributes.positions.iter().map(Option::is_none),
         );
-        note(1, "a UV that is not finite numbers, taken as 0 0", &mut tables.uvs.iter().map(Option::is_none));
-        note(
+        warn_invalid(
+            1,
+            "a UV that is not finite numbers, taken as 0 0",
+            &mut attributes.uvs.iter().map(Option::is_none),
+        );
+        warn_invalid(
             2,
             "a normal that is zero or not finite numbers, replaced by its face's",
-            &mut tables.normals.iter().map(Option::is_none),
+            &mut attributes.normals.iter().map(Option::is_none),
         );
-        tables
+        attributes
     }
 }
 
@@ -117,15 +127,16 @@ fn read_corners(polygon: &Polygon, corners: &mut Vec<(usize, Option<usize>, Opti
     }
 }
 
-fn bad_position(path: &Path, text: &str, position: usize, face: &Face) -> Problem {
-    let (line, written) =
-        entries(text, "v").nth(position).map_or((face.line, String::new()), |v| (v.line, quoted(v.arguments().trim())));
+fn bad_position(path: &Path, text: &str, position: usize, face: &Face) -> Diagnostic {
+    let (line, arguments) = attribute_statements(text, "v")
+        .nth(position)
+        .map_or((face.line, String::new()), |v| (v.line, quoted(v.arguments().trim())));
     let (limit, face) = (limits::MAGNITUDE, face.line);
-    Problem::at(
+    Diagnostic::at_line(
         path,
         line,
         format!(
-            "the vertex {written} is not three finite numbers within {limit:e}, and the face on line {face} uses it"
+            "the vertex {arguments} is not three finite numbers within {limit:e}, and the face on line {face} uses it"
         ),
     )
 }
@@ -136,9 +147,9 @@ impl Geometry {
         text: &str,
         raw: &RawObj,
         file: &Normalised,
-        faults: &mut Recurring,
-    ) -> Result<Self, Problem> {
-        let tables = Tables::new(text, raw, faults);
+        issues: &mut RepeatedWarnings,
+    ) -> Result<Self, Diagnostic> {
+        let attributes = Attributes::new(text, raw, issues);
         let mut geometry = Self::default();
         let (mut vertices, mut smoothed) = (Welder::new(raw.positions.len()), Welder::new(raw.positions.len()));
         let mut normal_sums: Vec<Vector3<f64>> = Vec::new();
@@ -146,13 +157,15 @@ impl Geometry {
         for (polygon, face) in raw.polygons.iter().zip(&file.faces) {
             read_corners(polygon, &mut corners);
             let has_normals =
-                corners.iter().all(|corner| corner.2.is_some_and(|normal| tables.normals[normal].is_some()));
+                corners.iter().all(|corner| corner.2.is_some_and(|normal| attributes.normals[normal].is_some()));
             points.clear();
             indices.clear();
             for &(position, uv, normal) in &corners {
-                points.push(tables.positions[position].ok_or_else(|| bad_position(path, text, position, face))?.cast());
+                points.push(
+                    attributes.positions[position].ok_or_else(|| bad_position(path, text, position, face))?.cast(),
+                );
                 let normal = match (normal, face.smoothing_group) {
-                    (Some(normal), _) if has_normals => Normal::Given(normal as u32),
+                    (Some(normal), _) if has_normals => Normal::Explicit(normal as u32),
                     (_, 0) => Normal::Flat,
                     (_, group) => Normal::Averaged(smoothed.index(position, group)),
                 };
@@ -162,44 +175,44 @@ impl Geometry {
             triangulate(&points, &mut triangles);
             geometry.degenerate_triangles += (corners.len() - 2 - triangles.len()) as u64;
             if triangles.is_empty() {
-                faults.note("a face with no area, skipped", || face.line);
+                issues.add("a face with no area, skipped", || face.line);
             }
             normal_sums.resize(smoothed.entries.len(), Vector3::zeros());
             for &triangle @ [a, b, c] in &triangles {
                 geometry
                     .triangles
                     .push(Triangle { vertices: triangle.map(|corner| indices[corner]), material: face.material });
-                for turned in [[a, b, c], [b, c, a], [c, a, b]] {
-                    if let (_, Normal::Averaged(sum)) = vertices.entries[indices[turned[0]] as usize].1 {
-                        normal_sums[sum as usize] += weighted_normal(turned.map(|corner| points[corner]));
+                for rotated in [[a, b, c], [b, c, a], [c, a, b]] {
+                    if let (_, Normal::Averaged(sum)) = vertices.entries[indices[rotated[0]] as usize].1 {
+                        normal_sums[sum as usize] += weighted_normal(rotated.map(|corner| points[corner]));
                     }
                 }
             }
         }
 
         let vertex = |&(position, (uv, normal), _): &(u32, (Option<u32>, Normal), u32)| Vertex {
-            position: tables.positions[position as usize].unwrap_or(splat(0.0)),
-            uv: uv.and_then(|uv| tables.uvs[uv as usize]).unwrap_or_default(),
+            position: attributes.positions[position as usize].unwrap_or(splat(0.0)),
+            uv: uv.and_then(|uv| attributes.uvs[uv as usize]).unwrap_or_default(),
             normal: match normal {
                 Normal::Flat => None,
-                Normal::Given(index) => tables.normals[index as usize],
+                Normal::Explicit(index) => attributes.normals[index as usize],
                 Normal::Averaged(sum) => normal_sums[sum as usize].try_normalize(1e-9).map(|unit| unit.cast()),
             }
             .unwrap_or(splat(0.0)),
         };
         geometry.vertices = vertices.entries.iter().map(vertex).collect();
         geometry.colors = vertex_colors(&file.colors, vertices.entries.iter().map(|entry| entry.0 as usize));
-        (geometry.sources, geometry.positions) =
-            (vertices.entries.iter().map(|entry| entry.0).collect(), tables.positions);
+        (geometry.position_indices, geometry.positions) =
+            (vertices.entries.iter().map(|entry| entry.0).collect(), attributes.positions);
         Ok(geometry)
     }
 
-    pub fn into_part(self) -> Part {
+    pub fn into_mesh(self) -> AssetMesh {
         let (triangles, vertices, colors) = (self.triangles.into(), self.vertices.into(), self.colors.into());
-        Part {
-            surfaces: Surfaces { triangles, vertices, colors, ..Surfaces::default() },
+        AssetMesh {
+            geometry: MeshGeometry { triangles, vertices, colors, ..MeshGeometry::default() },
             degenerate_triangles: self.degenerate_triangles,
-            ..Part::default()
+            ..AssetMesh::default()
         }
     }
 }
@@ -211,11 +224,11 @@ fn weighted_normal(corners @ [a, b, c]: [Vector3<f64>; 3]) -> Vector3<f64> {
 }
 
 /// Scanners write sRGB, from 0 to 1 or to 255.
-fn vertex_colors(written: &[Option<[f32; 3]>], positions: impl Iterator<Item = usize>) -> Vec<Rgb> {
-    if written.is_empty() {
+fn vertex_colors(colors: &[Option<[f32; 3]>], positions: impl Iterator<Item = usize>) -> Vec<Rgb> {
+    if colors.is_empty() {
         return Vec::new();
     }
-    let white = if written.iter().flatten().flatten().any(|&channel| channel > 2.0) { 255.0 } else { 1.0 };
+    let white = if colors.iter().flatten().flatten().any(|&channel| channel > 2.0) { 255.0 } else { 1.0 };
     let linear = |color: [f32; 3]| color.map(|channel| srgb_to_linear((channel / white).clamp(0.0, 1.0))).into();
-    positions.map(|position| written.get(position).copied().flatten().map_or(DEFAULT_GREY, linear)).collect()
+    positions.map(|position| colors.get(position).copied().flatten().map_or(DEFAULT_GREY, linear)).collect()
 }

@@ -11,9 +11,9 @@ pub use geometry::Geometry;
 pub use mtl::{Library, MtlCache};
 pub use triangulate::{area_vector, triangulate};
 
+use crate::diagnostic::RepeatedWarnings;
 use crate::memory::MemoryBudget;
-use crate::problem::Recurring;
-use crate::{Problem, text};
+use crate::{Diagnostic, text_file};
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{Receiver, channel};
@@ -23,49 +23,49 @@ pub struct Model {
     /// Its triangles' materials are indices into `uses`.
     pub geometry: Geometry,
     /// The materials that faces ask for; `None` for faces that ask for none.
-    pub uses: Vec<Option<Mention>>,
+    pub material_refs: Vec<Option<SourceText>>,
     /// The `mtllib` statements.
-    libraries: Vec<Mention>,
+    libraries: Vec<SourceText>,
 }
 
 /// A name, and the line where it first appears.
 #[derive(Clone)]
-pub struct Mention {
-    pub name: String,
+pub struct SourceText {
+    pub text: String,
     pub line: usize,
 }
 
 /// What the parser and the mesh take for each number or corner of a face.
 const BYTES_PER_WORD: usize = 32;
 
-pub fn read(path: &Path, memory: &MemoryBudget, warnings: &mut Vec<Problem>) -> Result<Model, Problem> {
-    let text = text::read(path, memory)?;
+pub fn read(path: &Path, memory: &MemoryBudget, warnings: &mut Vec<Diagnostic>) -> Result<Model, Diagnostic> {
+    let text = text_file::read(path, memory)?;
     let words = text.as_bytes().array_windows().filter(|&&[before, after]| (before <= b' ') & (after > b' ')).count();
     let needed = (2 * text.len() + BYTES_PER_WORD * words) as u64;
-    memory.check(needed, "this model").map_err(|why| Problem::in_file(path, why))?;
-    let mut faults = Recurring::default();
+    memory.check(needed, "this model").map_err(|why| Diagnostic::in_file(path, why))?;
+    let mut issues = RepeatedWarnings::default();
     let (sender, chunks) = channel();
     // The first never waits, and runs first, so this is safe on one thread too.
     let (file, raw) = rayon::join(
-        || normalise::normalise(path, &text, &mut faults, sender),
-        || ::obj::raw::parse_obj(BufReader::new(Joined { chunks, current: Cursor::default() })),
+        || normalise::normalise(path, &text, &mut issues, sender),
+        || ::obj::raw::parse_obj(BufReader::new(ChunkReader { chunks, current: Cursor::default() })),
     );
-    let (file, raw) = (file?, raw.map_err(|error| Problem::in_file(path, error))?);
+    let (file, raw) = (file?, raw.map_err(|error| Diagnostic::in_file(path, error))?);
     if file.faces.is_empty() {
-        return Err(Problem::in_file(path, "the model has no faces; points, lines and curves are not drawn"));
+        return Err(Diagnostic::in_file(path, "the model has no faces; points, lines and curves are not drawn"));
     }
-    let geometry = Geometry::build(path, &text, &raw, &file, &mut faults)?;
-    faults.report(path, warnings);
-    Ok(Model { path: path.into(), geometry, uses: file.uses, libraries: file.libraries })
+    let geometry = Geometry::build(path, &text, &raw, &file, &mut issues)?;
+    issues.report(path, warnings);
+    Ok(Model { path: path.into(), geometry, material_refs: file.material_refs, libraries: file.libraries })
 }
 
 /// Chunks of text from another thread, read as one.
-struct Joined {
+struct ChunkReader {
     chunks: Receiver<String>,
     current: Cursor<String>,
 }
 
-impl Read for Joined {
+impl Read for ChunkReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         while self.current.fill_buf()?.is_empty()
             && let Ok(chunk) = self.chunks.recv()

@@ -1,12 +1,12 @@
 //! Material libraries. obj-rs is not used here: it panics on or refuses statements that most exporters write.
 
-use super::shading::Maps;
+use super::shading::MapLoader;
 use super::statements::statements;
-use super::{Mention, Model};
-use crate::finder::Finder;
-use crate::images::Wanted;
-use crate::problem::{Recurring, quoted};
-use crate::{Problem, Store, files, limits, text};
+use super::{Model, SourceText};
+use crate::diagnostic::{RepeatedWarnings, quoted};
+use crate::images::TextureRequests;
+use crate::path_resolver::PathResolver;
+use crate::{AssetCache, Diagnostic, files, limits, text_file};
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -24,16 +24,16 @@ type Entries = HashMap<String, Entry>;
 pub struct MtlCache(HashMap<(PathBuf, PathBuf), Parsed>);
 
 struct Parsed {
-    entries: Result<Arc<Entries>, Problem>,
+    entries: Result<Arc<Entries>, Diagnostic>,
     /// Until they are reported.
-    warnings: Vec<Problem>,
+    warnings: Vec<Diagnostic>,
 }
 
 impl MtlCache {
-    fn parse(&mut self, file: PathBuf, model: &Model, store: &Store) -> &mut Parsed {
+    fn parse(&mut self, file: PathBuf, model: &Model, cache: &AssetCache) -> &mut Parsed {
         self.0.entry((file.clone(), files::folder_of(&model.path).into())).or_insert_with(|| {
             let mut warnings = Vec::new();
-            Parsed { entries: parse(&file, model, store, &mut warnings).map(Arc::new), warnings }
+            Parsed { entries: parse(&file, model, cache, &mut warnings).map(Arc::new), warnings }
         })
     }
 }
@@ -51,12 +51,12 @@ pub struct Library {
 pub(super) struct Entry {
     pub file: PathBuf,
     /// By keyword, in lower case.
-    pub statements: HashMap<String, Mention>,
+    pub statements: HashMap<String, SourceText>,
 }
 
 /// The names on an `mtllib` line: all of it if that is a file, or else the pieces that end in `.mtl`.
-fn library_names(finder: &Finder, folder: &Path, line: &str) -> Vec<String> {
-    if finder.find_exported(folder, line).is_some() {
+fn library_names(resolver: &PathResolver, folder: &Path, line: &str) -> Vec<String> {
+    if resolver.find_exported(folder, line).is_some() {
         return vec![line.into()];
     }
     let (unescaped, mut names, mut name) = (line.replace("\\ ", " "), Vec::new(), Vec::new());
@@ -73,14 +73,14 @@ fn library_names(finder: &Finder, folder: &Path, line: &str) -> Vec<String> {
 impl Library {
     pub fn read(
         model: &Model,
-        store: &Store,
-        cache: &mut MtlCache,
-        warnings: &mut Vec<Problem>,
-    ) -> Result<Self, Problem> {
-        let (mut library, paths) = Self::find(model, &store.finder, warnings);
-        paths.iter().for_each(|path| store.note(path));
+        cache: &AssetCache,
+        mtl_cache: &mut MtlCache,
+        warnings: &mut Vec<Diagnostic>,
+    ) -> Result<Self, Diagnostic> {
+        let (mut library, paths) = Self::find(model, &cache.resolver, warnings);
+        paths.iter().for_each(|path| cache.track_file(path));
         for path in paths {
-            let parsed = cache.parse(path, model, store);
+            let parsed = mtl_cache.parse(path, model, cache);
             warnings.append(&mut parsed.warnings);
             library.files.push(parsed.entries.clone()?);
         }
@@ -88,19 +88,19 @@ impl Library {
     }
 
     /// For a model whose materials are all replaced: its MTLs and textures are still among the scene's input files.
-    pub fn record_files(model: &Model, store: &Store, cache: &mut MtlCache) {
-        for path in Self::find(model, &store.finder, &mut Vec::new()).1 {
-            cache.parse(path, model, store);
+    pub fn record_files(model: &Model, cache: &AssetCache, mtl_cache: &mut MtlCache) {
+        for path in Self::find(model, &cache.resolver, &mut Vec::new()).1 {
+            mtl_cache.parse(path, model, cache);
         }
     }
 
     /// An empty library, and the files to fill it from.
-    fn find(model: &Model, finder: &Finder, warnings: &mut Vec<Problem>) -> (Self, Vec<PathBuf>) {
+    fn find(model: &Model, resolver: &PathResolver, warnings: &mut Vec<Diagnostic>) -> (Self, Vec<PathBuf>) {
         let (folder, mut library, mut paths) = (files::folder_of(&model.path), Self::default(), Vec::new());
         let mut missing = Vec::new();
-        for Mention { name, line } in &model.libraries {
-            for name in library_names(finder, folder, name) {
-                match finder.find_exported(folder, &name) {
+        for SourceText { text, line } in &model.libraries {
+            for name in library_names(resolver, folder, text) {
+                match resolver.find_exported(folder, &name) {
                     Some(path) if paths.contains(&path) => {}
                     Some(path) => paths.push(path),
                     None => missing.push((name, *line)),
@@ -108,19 +108,19 @@ impl Library {
             }
         }
         // A model that was renamed together with its MTL still has the old name inside.
-        let mut remedy = "its materials are drawn grey".into();
+        let mut fallback = "its materials are drawn grey".into();
         if paths.is_empty()
-            && let Some(namesake) =
-                model.path.with_extension("mtl").file_name().and_then(|name| finder.find(folder, name.to_str()?))
+            && let Some(same_stem) =
+                model.path.with_extension("mtl").file_name().and_then(|name| resolver.find(folder, name.to_str()?))
         {
-            remedy = format!("using {} instead", namesake.display());
-            paths.push(namesake);
+            fallback = format!("using {} instead", same_stem.display());
+            paths.push(same_stem);
         }
         for (name, line) in missing {
-            warnings.push(Problem::at(
+            warnings.push(Diagnostic::at_line(
                 &model.path,
                 line,
-                format!("cannot find the material library {}; {remedy}", quoted(&name)),
+                format!("cannot find the material library {}; {fallback}", quoted(&name)),
             ));
             library.is_incomplete = true;
         }
@@ -131,38 +131,45 @@ impl Library {
     pub fn material(
         &self,
         model: &Model,
-        used: &Mention,
-        has_relief: bool,
-        finder: &Finder,
-        images: &mut Wanted,
-        warnings: &mut Vec<Problem>,
-    ) -> Result<Option<(Material, Option<f32>)>, Problem> {
-        let Some(entry) = self.files.iter().find_map(|entries| entries.get(&used.name)) else {
+        material_ref: &SourceText,
+        loads_normal_maps: bool,
+        resolver: &PathResolver,
+        images: &mut TextureRequests,
+        warnings: &mut Vec<Diagnostic>,
+    ) -> Result<Option<(Material, Option<f32>)>, Diagnostic> {
+        let Some(entry) = self.files.iter().find_map(|entries| entries.get(&material_ref.text)) else {
             if !self.is_incomplete {
-                warnings.push(Problem::at(
+                warnings.push(Diagnostic::at_line(
                     &model.path,
-                    used.line,
-                    format!("no MTL defines the material {}; it is drawn grey", quoted(&used.name)),
+                    material_ref.line,
+                    format!("no MTL defines the material {}; it is drawn grey", quoted(&material_ref.text)),
                 ));
             }
             return Ok(None);
         };
-        entry.material(&used.name, has_relief, &mut Maps { model, finder, images, warnings }).map(Some)
+        entry
+            .material(&material_ref.text, loads_normal_maps, &mut MapLoader { model, resolver, images, warnings })
+            .map(Some)
     }
 }
 
 /// Also has the finder record each texture that the file names, whether or not that is ever read.
-fn parse(file: &Path, model: &Model, store: &Store, warnings: &mut Vec<Problem>) -> Result<Entries, Problem> {
-    let mut faults = Recurring::default();
+fn parse(
+    file: &Path,
+    model: &Model,
+    cache: &AssetCache,
+    warnings: &mut Vec<Diagnostic>,
+) -> Result<Entries, Diagnostic> {
+    let mut issues = RepeatedWarnings::default();
     let mut entries: Vec<(String, Entry)> = Vec::new();
-    for statement in statements(&text::read(file, &store.memory)?) {
+    for statement in statements(&text_file::read(file, &cache.memory)?) {
         let keyword = statement.keyword.to_lowercase();
         if keyword == "newmtl" {
             entries.push((statement.material_name(), Entry { file: file.into(), statements: HashMap::new() }));
         } else if !keyword.starts_with("map_") && !KEYWORDS.split(' ').any(|known| known == keyword) {
-            faults.note_word("unknown statement, skipped", statement.line, statement.keyword);
+            issues.add_with_word("unknown statement, skipped", statement.line, statement.keyword);
         } else if let None | Some("xyz" | "spectral") = statement.words().next() {
-            faults.note_word(
+            issues.add_with_word(
                 "a statement with no value or a colour that is not RGB, skipped",
                 statement.line,
                 statement.keyword,
@@ -171,12 +178,12 @@ fn parse(file: &Path, model: &Model, store: &Store, warnings: &mut Vec<Problem>)
             let is_map = keyword.starts_with("map_") || keyword == "bump" || keyword == "norm";
             let name = if is_map { statement.name() } else { statement.arguments().trim() };
             if is_map || ["disp", "decal", "refl"].contains(&keyword.as_str()) {
-                entry.record_texture(name, model, &store.finder);
+                entry.record_texture(name, model, &cache.resolver);
             }
-            entry.statements.insert(keyword, Mention { name: name.into(), line: statement.line });
+            entry.statements.insert(keyword, SourceText { text: name.into(), line: statement.line });
         }
     }
-    faults.report(file, warnings);
+    issues.report(file, warnings);
     // Of two entries with one name, the first is inserted last and wins.
     Ok(entries.into_iter().rev().collect())
 }
@@ -191,15 +198,15 @@ impl Entry {
         keyword: &str,
         expected: &str,
         parse: impl Fn(&[&str]) -> Option<T>,
-    ) -> Result<Option<T>, Problem> {
-        let Some(Mention { name: text, line }) = self.statements.get(keyword) else { return Ok(None) };
+    ) -> Result<Option<T>, Diagnostic> {
+        let Some(SourceText { text, line }) = self.statements.get(keyword) else { return Ok(None) };
         let value = parse(&text.split_ascii_whitespace().collect::<Vec<_>>());
-        value
-            .map(Some)
-            .ok_or_else(|| Problem::at(&self.file, *line, format!("expected {expected}, found {}", quoted(text))))
+        value.map(Some).ok_or_else(|| {
+            Diagnostic::at_line(&self.file, *line, format!("expected {expected}, found {}", quoted(text)))
+        })
     }
 
-    pub fn number(&self, keyword: &str) -> Result<Option<f32>, Problem> {
+    pub fn number(&self, keyword: &str) -> Result<Option<f32>, Diagnostic> {
         self.parse(keyword, "a finite number", |words| match words {
             // Some exporters write `Tr` as a colour.
             ["-halo", word] | [word] | [word, _, _] => parse_number(word),
@@ -207,7 +214,7 @@ impl Entry {
         })
     }
 
-    pub fn color(&self, keyword: &str) -> Result<Option<Rgb>, Problem> {
+    pub fn color(&self, keyword: &str) -> Result<Option<Rgb>, Diagnostic> {
         let channel = |word: &str| parse_number(word).map(|value| value.max(0.0));
         self.parse(keyword, "a colour of one or three finite numbers", |words| match *words {
             [grey] => channel(grey).map(splat),

@@ -1,10 +1,10 @@
 //! Rewrites an OBJ file as the plain `v`, `vt`, `vn` and `f` statements that obj-rs takes, which otherwise panics or
 //! gives up on ordinary files, and keeps what it would lose: lines, colours and names.
 
-use super::Mention;
+use super::SourceText;
 use super::statements::{Statement, statements};
-use crate::problem::{Recurring, quoted};
-use crate::{Problem, limits};
+use crate::diagnostic::{RepeatedWarnings, quoted};
+use crate::{Diagnostic, limits};
 use std::cell::LazyCell;
 use std::collections::HashMap;
 use std::fmt::Write;
@@ -14,7 +14,7 @@ use std::sync::mpsc::Sender;
 const CHUNK_BYTES: usize = 1 << 16;
 
 /// The statements for positions, UVs and normals, in the order of a corner's indices.
-pub const TABLES: [&str; 3] = ["v", "vt", "vn"];
+pub const ATTRIBUTES: [&str; 3] = ["v", "vt", "vn"];
 
 /// Valid, and of no use to a picture of the faces.
 const IGNORED: &[&str] = &[
@@ -46,8 +46,8 @@ pub struct Normalised {
     pub faces: Vec<Face>,
     /// By position, as far as the last that has one.
     pub colors: Vec<Option<[f32; 3]>>,
-    pub uses: Vec<Option<Mention>>,
-    pub libraries: Vec<Mention>,
+    pub material_refs: Vec<Option<SourceText>>,
+    pub libraries: Vec<SourceText>,
 }
 
 pub struct Face {
@@ -64,8 +64,8 @@ struct Normaliser<'a, F> {
     /// and in range.
     chunk: String,
     /// obj-rs takes no face before its vertices. So such a face, and all after it, wait here until the end.
-    late_faces: String,
-    faults: &'a mut Recurring,
+    deferred_faces: String,
+    issues: &'a mut RepeatedWarnings,
     /// Of each table so far, and in the whole file, which is counted only if a face looks ahead.
     counts: [usize; 3],
     totals: LazyCell<[usize; 3], F>,
@@ -77,22 +77,22 @@ struct Normaliser<'a, F> {
 pub fn normalise(
     path: &Path,
     text: &str,
-    faults: &mut Recurring,
+    issues: &mut RepeatedWarnings,
     chunks: Sender<String>,
-) -> Result<Normalised, Problem> {
-    let totals = LazyCell::new(|| TABLES.map(|table| entries(text, table).count()));
+) -> Result<Normalised, Diagnostic> {
+    let totals = LazyCell::new(|| ATTRIBUTES.map(|attribute| attribute_statements(text, attribute).count()));
     let mut state = Normaliser {
         out: Normalised::default(),
         chunk: String::new(),
-        late_faces: String::new(),
-        faults,
+        deferred_faces: String::new(),
+        issues,
         counts: [0; 3],
         totals,
         corners: Vec::new(),
         triangles: 0,
     };
     let (mut slots, mut groups) = (HashMap::new(), HashMap::new());
-    let (mut mention, mut slot, mut smoothing_group) = (None::<Mention>, None, 0);
+    let (mut material_ref, mut slot, mut smoothing_group) = (None::<SourceText>, None, 0);
     for statement in statements(text) {
         if state.chunk.len() > CHUNK_BYTES {
             // If the parser has stopped, its error is the one to report.
@@ -100,49 +100,51 @@ pub fn normalise(
         }
         let line = statement.line;
         let is = |keyword: &&str| statement.keyword.eq_ignore_ascii_case(keyword);
-        if let Some(table) = TABLES.iter().position(is) {
-            state.add_vertex(table, &statement).map_err(|why| Problem::at(path, line, why))?;
+        if let Some(attribute) = ATTRIBUTES.iter().position(is) {
+            state.add_vertex(attribute, &statement).map_err(|why| Diagnostic::at_line(path, line, why))?;
         } else if is(&"f") || is(&"fo") {
-            if state.add_face(&statement).map_err(|why| Problem::at(path, line, why))? {
+            if state.add_face(&statement).map_err(|why| Diagnostic::at_line(path, line, why))? {
                 let material = *slot.get_or_insert_with(|| {
-                    *slots.entry(mention.as_ref().map(|mention| mention.name.clone())).or_insert_with(|| {
-                        state.out.uses.push(mention.clone());
-                        state.out.uses.len() as u32 - 1
-                    })
+                    *slots.entry(material_ref.as_ref().map(|material_ref| material_ref.text.clone())).or_insert_with(
+                        || {
+                            state.out.material_refs.push(material_ref.clone());
+                            state.out.material_refs.len() as u32 - 1
+                        },
+                    )
                 });
                 state.out.faces.push(Face { line, material, smoothing_group });
             }
         } else if is(&"usemtl") {
             // Blender writes `(null)` or `None` for no material; the latter is a name that its MTL defines.
             let name = Some(statement.material_name()).filter(|name| !matches!(name.as_str(), "" | "(null)"));
-            (mention, slot) = (name.map(|name| Mention { name, line }), None);
+            (material_ref, slot) = (name.map(|name| SourceText { text: name, line }), None);
         } else if is(&"s") {
             let (name, next) = (statement.words().next().unwrap_or("off").to_lowercase(), groups.len() as u32 + 1);
             smoothing_group =
                 if matches!(name.as_str(), "off" | "0" | "null") { 0 } else { *groups.entry(name).or_insert(next) };
         } else if is(&"mtllib") {
-            state.out.libraries.push(Mention { name: statement.name().into(), line });
+            state.out.libraries.push(SourceText { text: statement.name().into(), line });
         } else if FREE_FORM.iter().any(is) {
-            state.faults.note("free-form curves and surfaces are not drawn; export them as polygons", || line);
+            state.issues.add("free-form curves and surfaces are not drawn; export them as polygons", || line);
         } else if !IGNORED.iter().any(is) {
             // Skipping a vertex would silently shift every later index.
             if is_misspelt_geometry(statement.keyword) {
-                return Err(Problem::at(
+                return Err(Diagnostic::at_line(
                     path,
                     line,
                     format!("unknown statement {}; is it a misspelt v, vt, vn or f?", quoted(statement.keyword)),
                 ));
             }
-            state.faults.note_word("unknown statement, skipped", line, statement.keyword);
+            state.issues.add_with_word("unknown statement, skipped", line, statement.keyword);
         }
     }
-    let _ = (chunks.send(state.chunk), chunks.send(state.late_faces));
+    let _ = (chunks.send(state.chunk), chunks.send(state.deferred_faces));
     Ok(state.out)
 }
 
-/// The statements that fill one of the [`TABLES`].
-pub fn entries<'a>(text: &'a str, table: &'a str) -> impl Iterator<Item = Statement<'a>> {
-    statements(text).filter(move |statement| statement.keyword.eq_ignore_ascii_case(table))
+/// The statements that fill one of the [`ATTRIBUTES`].
+pub fn attribute_statements<'a>(text: &'a str, attribute: &'a str) -> impl Iterator<Item = Statement<'a>> {
+    statements(text).filter(move |statement| statement.keyword.eq_ignore_ascii_case(attribute))
 }
 
 /// Such as `vv`, or `f1` with its space missing.
@@ -157,12 +159,12 @@ fn is_number(word: &str) -> bool {
         if let [b'+' | b'-', rest @ ..] = text { rest } else { text }
     }
     let (text, mut has_digit, mut has_point) = (unsigned(word.as_bytes()), false, false);
-    for (at, byte) in text.iter().enumerate() {
+    for (index, byte) in text.iter().enumerate() {
         match byte {
             b'0'..=b'9' => has_digit = true,
             b'.' if !has_point => has_point = true,
             b'e' | b'E' => {
-                let exponent = unsigned(&text[at + 1..]);
+                let exponent = unsigned(&text[index + 1..]);
                 return has_digit && !exponent.is_empty() && exponent.iter().all(u8::is_ascii_digit);
             }
             _ => return false,
@@ -172,11 +174,11 @@ fn is_number(word: &str) -> bool {
 }
 
 impl<F: FnOnce() -> [usize; 3]> Normaliser<'_, F> {
-    fn add_vertex(&mut self, table: usize, statement: &Statement) -> Result<(), String> {
+    fn add_vertex(&mut self, attribute: usize, statement: &Statement) -> Result<(), String> {
         let (mut words, out) = (statement.words(), &mut self.out);
         // A UV may leave out its second number.
-        let defaults: &[&str] = if table == 1 { &["NaN", "0"] } else { &["NaN"; 3] };
-        self.chunk += TABLES[table];
+        let defaults: &[&str] = if attribute == 1 { &["NaN", "0"] } else { &["NaN"; 3] };
+        self.chunk += ATTRIBUTES[attribute];
         for default in defaults {
             self.chunk.push(' ');
             self.chunk += words.next().map_or(default, |word| if is_number(word) { word } else { "NaN" });
@@ -185,44 +187,44 @@ impl<F: FnOnce() -> [usize; 3]> Normaliser<'_, F> {
         if let Some(word) = words.clone().find(|word| is_misspelt_geometry(word) && word.parse::<f32>().is_err()) {
             return Err(format!("{} after the numbers; is a line break missing?", quoted(word)));
         }
-        if let (0, Some(red), Some(green), Some(blue)) = (table, words.next(), words.next(), words.next()) {
+        if let (0, Some(red), Some(green), Some(blue)) = (attribute, words.next(), words.next(), words.next()) {
             let color = [red, green, blue].map(|word| word.parse().unwrap_or(f32::NAN));
             out.colors.resize(self.counts[0], None);
             out.colors.push(Some(color).filter(|color| color.iter().all(|channel| channel.is_finite())));
         }
-        self.counts[table] += 1;
+        self.counts[attribute] += 1;
         Ok(())
     }
 
     /// An index counted from 1, from one that may count back from the end.
-    fn resolve(&self, table: usize, written: &str) -> Option<usize> {
-        let (index, count) = (written.parse::<isize>().ok()?, self.counts[table]);
+    fn resolve(&self, attribute: usize, token: &str) -> Option<usize> {
+        let (index, count) = (token.parse::<isize>().ok()?, self.counts[attribute]);
         let distance = index.unsigned_abs();
         match index {
             ..0 => (count + 1).checked_sub(distance).filter(|&index| index > 0),
             0 => None,
-            _ => (distance <= count || distance <= self.totals[table]).then_some(distance),
+            _ => (distance <= count || distance <= self.totals[attribute]).then_some(distance),
         }
     }
 
     /// Says whether it was a face at all.
     fn add_face(&mut self, statement: &Statement) -> Result<bool, String> {
         self.corners.clear();
-        let mut is_as_written = true;
+        let mut is_verbatim = true;
         for word in statement.words() {
             let mut corner = [None; 3];
-            for (table, written) in word.splitn(3, '/').enumerate().filter(|(_, written)| !written.is_empty()) {
-                corner[table] = self.resolve(table, written);
-                match (table, corner[table]) {
+            for (attribute, token) in word.splitn(3, '/').enumerate().filter(|(_, token)| !token.is_empty()) {
+                corner[attribute] = self.resolve(attribute, token);
+                match (attribute, corner[attribute]) {
                     (1, None) => {
-                        self.faults.note("a face names a UV that does not exist, and gets none", || statement.line)
+                        self.issues.add("a face names a UV that does not exist, and gets none", || statement.line)
                     }
                     (2, None) => self
-                        .faults
-                        .note("a face names a normal that does not exist, and gets its own", || statement.line),
+                        .issues
+                        .add("a face names a normal that does not exist, and gets its own", || statement.line),
                     _ => {}
                 }
-                is_as_written &= corner[table].is_some() && !written.starts_with('-');
+                is_verbatim &= corner[attribute].is_some() && !token.starts_with('-');
             }
             if corner[0].is_none() {
                 return Err(format!(
@@ -231,11 +233,11 @@ impl<F: FnOnce() -> [usize; 3]> Normaliser<'_, F> {
                     self.totals[0]
                 ));
             }
-            is_as_written &= !word.ends_with('/');
+            is_verbatim &= !word.ends_with('/');
             self.corners.push(corner);
         }
         if self.corners.len() < 3 {
-            self.faults.note("a face with fewer than three corners, skipped", || statement.line);
+            self.issues.add("a face with fewer than three corners, skipped", || statement.line);
             return Ok(false);
         }
         self.triangles += self.corners.len() - 2;
@@ -246,13 +248,15 @@ impl<F: FnOnce() -> [usize; 3]> Normaliser<'_, F> {
         }
 
         // obj-rs wants all corners in one form, so UVs and normals are kept only if every corner has them.
-        let having = [1, 2].map(|table| self.corners.iter().filter(|corner| corner[table].is_some()).count());
-        let [has_uvs, has_normals] = having.map(|count| count == self.corners.len());
+        let corner_counts =
+            [1, 2].map(|attribute| self.corners.iter().filter(|corner| corner[attribute].is_some()).count());
+        let [has_uvs, has_normals] = corner_counts.map(|count| count == self.corners.len());
         let looks_ahead =
             self.corners.iter().any(|corner| corner.iter().zip(self.counts).any(|(&index, count)| index > Some(count)));
-        let text = if looks_ahead || !self.late_faces.is_empty() { &mut self.late_faces } else { &mut self.chunk };
+        let text =
+            if looks_ahead || !self.deferred_faces.is_empty() { &mut self.deferred_faces } else { &mut self.chunk };
         text.push('f');
-        if is_as_written && having.iter().all(|&count| count == 0 || count == self.corners.len()) {
+        if is_verbatim && corner_counts.iter().all(|&count| count == 0 || count == self.corners.len()) {
             *text += statement.arguments();
         } else {
             for [position, uv, normal] in self.corners.iter().map(|corner| corner.map(Option::unwrap_or_default)) {

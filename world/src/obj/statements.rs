@@ -11,7 +11,7 @@ pub struct Statement<'a> {
 }
 
 fn before_comment(text: &str) -> &str {
-    text.find('#').map_or(text, |at| &text[..at]).trim_ascii_end()
+    text.find('#').map_or(text, |offset| &text[..offset]).trim_ascii_end()
 }
 
 impl Statement<'_> {
@@ -25,11 +25,15 @@ impl Statement<'_> {
 
     /// The arguments as a name or a path. A `#` is part of it in `No#1`, and in `Material #25` as 3ds Max writes.
     pub fn name(&self) -> &str {
-        let starts_comment = |&(at, _): &(usize, _)| {
-            let (before, after) = (&self.rest[..at], &self.rest[at + 1..]);
+        let starts_comment = |&(offset, _): &(usize, _)| {
+            let (before, after) = (&self.rest[..offset], &self.rest[offset + 1..]);
             before.ends_with([' ', '\t']) && !after.starts_with(|next: char| next.is_ascii_digit())
         };
-        self.rest.match_indices('#').find(starts_comment).map_or(&*self.rest, |(at, _)| &self.rest[..at]).trim_ascii()
+        self.rest
+            .match_indices('#')
+            .find(starts_comment)
+            .map_or(&*self.rest, |(offset, _)| &self.rest[..offset])
+            .trim_ascii()
     }
 
     /// The name of a material, whatever its spacing.
@@ -46,13 +50,13 @@ pub fn statements(text: &str) -> impl Iterator<Item = Statement<'_>> {
         let end = content.bytes().position(|byte| byte.is_ascii_whitespace() || byte == b'#');
         let (keyword, rest) = content.split_at(end.unwrap_or(content.len()));
         let continues = |part: &str| part.ends_with('\\') && !part.contains('#');
-        let (mut rest, mut goes_on) = (Cow::Borrowed(rest), continues(rest));
-        while goes_on {
+        let (mut rest, mut is_continued) = (Cow::Borrowed(rest), continues(rest));
+        while is_continued {
             let next = lines.next().map_or("", |(_, content)| content);
             let joined = rest.to_mut();
             joined.pop();
             joined.extend([" ", next]);
-            goes_on = continues(next);
+            is_continued = continues(next);
         }
         Some(Statement { line, keyword, rest })
     })

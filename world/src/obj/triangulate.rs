@@ -24,11 +24,11 @@ pub fn triangulate(corners: &[Vector3<f64>], triangles: &mut Vec<[usize; 3]>) {
             &[],
             &mut indices,
         );
-        let wound = |indices: &[u32; 3]| {
+        let fix_winding = |indices: &[u32; 3]| {
             let triangle @ [a, b, c] = indices.map(|index| index as usize);
             if area(&triangle)[axis] * normal[axis] < 0.0 { [a, c, b] } else { triangle }
         };
-        *triangles = indices.as_chunks().0.iter().map(wound).take(corners.len() - 2).collect();
+        *triangles = indices.as_chunks().0.iter().map(fix_winding).take(corners.len() - 2).collect();
     }
     triangles.retain(|triangle| area(triangle) != Vector3::zeros());
 }

@@ -33,7 +33,7 @@ pub enum Repeat {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct NodeKey {
-    pub time: NotNegative,
+    pub time: NonNegative,
     pub position: Option<Triple>,
     pub rotation: Option<Triple>,
     pub scale: Option<Triple>,
@@ -43,19 +43,19 @@ pub struct NodeKey {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct CameraKey {
-    pub time: NotNegative,
+    pub time: NonNegative,
     pub position: Option<Triple>,
     pub look_at: Option<Triple>,
     pub up: Option<Triple>,
     pub fov: Option<Fov>,
-    pub aperture: Option<NotNegative>,
+    pub aperture: Option<NonNegative>,
     pub focus_distance: Option<Positive>,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct MorphKey {
-    pub time: NotNegative,
+    pub time: NonNegative,
     pub file: Option<String>,
 }
 
@@ -84,10 +84,10 @@ pub enum Deform {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Burst {
-    pub time: NotNegative,
+    pub time: NonNegative,
     pub pieces: Option<Count<2, { limits::PIECES }>>,
-    pub speed: Option<NotNegative>,
-    pub gravity: Option<NotNegative>,
+    pub speed: Option<NonNegative>,
+    pub gravity: Option<NonNegative>,
     pub floor: Option<Real>,
     pub lifetime: Option<Span>,
     pub seed: Option<Count<0, { u32::MAX }>>,

@@ -1,7 +1,7 @@
 //! ron's errors, in words that say what to do.
 
+use crate::diagnostic::quoted;
 use crate::limits;
-use crate::problem::quoted;
 use ron::Error;
 use ron::error::SpannedError;
 
@@ -16,8 +16,8 @@ pub fn explain(text: &str, SpannedError { code, span }: &SpannedError) -> (usize
         return (line + 1, "a string is not closed on this line".into());
     }
     let line = text.lines().nth(span.end.line - 1).unwrap_or_default();
-    let around: String = line.chars().skip(span.end.col.saturating_sub(20)).take(32).collect();
-    let near = if around.trim().is_empty() { String::new() } else { format!(", near {}", quoted(around.trim())) };
+    let context: String = line.chars().skip(span.end.col.saturating_sub(20)).take(32).collect();
+    let near = if context.trim().is_empty() { String::new() } else { format!(", near {}", quoted(context.trim())) };
     let message = match code {
         Error::ExceededRecursionLimit => too_deep(),
         Error::InvalidEscape(_) => format!(r"a backslash in a string must be doubled; write \\ or / in a path{near}"),

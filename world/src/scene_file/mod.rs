@@ -14,9 +14,9 @@ pub use schema::*;
 pub use shapes::*;
 pub use surfaces::*;
 
+use crate::diagnostic::quoted;
 use crate::memory::Cost;
-use crate::problem::quoted;
-use crate::{Problem, Store, files, limits};
+use crate::{AssetCache, Diagnostic, files, limits};
 use ron::extensions::Extensions;
 use ron::value::RawValue;
 use serde::{Deserialize, Deserializer};
@@ -74,51 +74,51 @@ pub struct Source<'a> {
     pub path: &'a Path,
     pub text: &'a str,
     pub lines: &'a LineIndex,
-    pub store: &'a Store,
+    pub cache: &'a AssetCache,
 }
 
 impl<'a> Source<'a> {
-    pub fn scene(&self) -> Result<Scene<'a>, Problem> {
+    pub fn scene(&self) -> Result<Scene<'a>, Diagnostic> {
         if self.text.trim().is_empty() {
-            return Err(Problem::in_file(self.path, "the file is empty"));
+            return Err(Diagnostic::in_file(self.path, "the file is empty"));
         }
         let items = count_list_items(self.text);
         let parsed = Cost::bytes((self.text.len() + items * size_of::<Node>()) as u64);
-        let reserved = self.store.memory.reserve(parsed, format_args!("the {items} items of its lists"));
-        reserved.map_err(|why| Problem::in_file(self.path, why))?;
+        let reserved = self.cache.memory.reserve(parsed, format_args!("the {items} items of its lists"));
+        reserved.map_err(|why| Diagnostic::in_file(self.path, why))?;
         self.parse(&Located { text: self.text, value: PhantomData })
     }
 
     /// Counts what the value at `located` is about to allocate.
-    pub fn reserve<T>(&self, located: &Located<'a, T>, cost: Cost, what: impl Display) -> Result<(), Problem> {
-        self.store.memory.reserve(cost, what).map_err(|why| self.problem(located, why))
+    pub fn reserve<T>(&self, located: &Located<'a, T>, cost: Cost, what: impl Display) -> Result<(), Diagnostic> {
+        self.cache.memory.reserve(cost, what).map_err(|why| self.problem(located, why))
     }
 
-    pub fn parse<T: Deserialize<'a>>(&self, located: &Located<'a, T>) -> Result<T, Problem> {
+    pub fn parse<T: Deserialize<'a>>(&self, located: &Located<'a, T>) -> Result<T, Diagnostic> {
         options().from_str(located.text).map_err(|error| {
             let (line, message) = errors::explain(located.text, &error);
-            Problem::at(self.path, self.line_of(located) + line - 1, message)
+            Diagnostic::at_line(self.path, self.line_of(located) + line - 1, message)
         })
     }
 
-    pub fn problem<T>(&self, located: &Located<'a, T>, message: impl Display) -> Problem {
-        Problem::at(self.path, self.line_of(located), message)
+    pub fn problem<T>(&self, located: &Located<'a, T>, message: impl Display) -> Diagnostic {
+        Diagnostic::at_line(self.path, self.line_of(located), message)
     }
 
     /// A file that the scene names there, and cannot do without.
-    pub fn find<T>(&self, located: &Located<'a, T>, kind: &str, name: &str) -> Result<PathBuf, Problem> {
-        let path = self.store.finder.find(files::folder_of(self.path), name);
+    pub fn find<T>(&self, located: &Located<'a, T>, kind: &str, name: &str) -> Result<PathBuf, Diagnostic> {
+        let path = self.cache.resolver.find(files::folder_of(self.path), name);
         path.ok_or_else(|| self.problem(located, format!("cannot find the {kind} {}", quoted(name))))
     }
 
     /// A texture or a profile, whose name may be as an exporter wrote it.
     pub fn find_exported(&self, name: &str) -> Option<PathBuf> {
-        self.store.finder.find_exported(files::folder_of(self.path), name)
+        self.cache.resolver.find_exported(files::folder_of(self.path), name)
     }
 
     /// For a file that the scene names but may not read.
-    pub fn record(&self, name: &str) {
-        self.store.finder.record_exported(files::folder_of(self.path), name);
+    pub fn record_input(&self, name: &str) {
+        self.cache.resolver.record_exported(files::folder_of(self.path), name);
     }
 
     fn line_of<T>(&self, located: &Located<'a, T>) -> usize {

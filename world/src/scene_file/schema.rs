@@ -55,7 +55,7 @@ pub struct Camera {
     pub up: Option<Triple>,
     pub fov: Option<Fov>,
     #[serde(default)]
-    pub aperture: NotNegative,
+    pub aperture: NonNegative,
     pub focus_distance: Option<Positive>,
     pub animation: Option<Animation<CameraKey>>,
 }
@@ -69,7 +69,7 @@ pub struct Render {
     #[serde(default)]
     pub device: Device,
     pub fps: Option<Fps>,
-    pub shutter: Option<NotNegative>,
+    pub shutter: Option<NonNegative>,
     pub guiding: Option<bool>,
     pub texture_memory: Option<Count<1, { u32::MAX }>>,
     pub relief: Option<bool>,
@@ -97,7 +97,7 @@ pub enum Mode {
 pub struct Film {
     pub exposure: Option<Stops>,
     pub auto_exposure: Option<bool>,
-    pub glow: Option<Share>,
+    pub glow: Option<Fraction>,
     pub tone: Option<Tone>,
     pub lut: Option<String>,
     pub filter: Option<Filter>,
@@ -155,13 +155,13 @@ pub enum Sky {
     },
     Image {
         file: String,
-        strength: Option<NotNegative>,
+        strength: Option<NonNegative>,
         #[serde(default)]
         rotation: Real,
     },
     Cube {
         files: Vec<String>,
-        strength: Option<NotNegative>,
+        strength: Option<NonNegative>,
         #[serde(default)]
         rotation: Real,
     },
@@ -171,7 +171,7 @@ pub enum Sky {
         azimuth: Real,
         haze: Option<Haze>,
         ground: Option<Color>,
-        strength: Option<NotNegative>,
+        strength: Option<NonNegative>,
         sun_size: Option<HalfAngle>,
     },
 }

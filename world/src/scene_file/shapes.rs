@@ -4,7 +4,7 @@ use super::numbers::*;
 use super::{Located, Named, Part};
 use crate::limits;
 use serde::Deserialize;
-use tandem_kernels::figure::{HeightField, Landscape, Rule, Solid};
+use tandem_kernels::procedural::{Grammar, HeightField, Solid, Terrain};
 
 pub type Seed = Count<0, { u32::MAX }>;
 
@@ -44,7 +44,7 @@ pub enum Shape<'a> {
         radius: Option<Positive>,
     },
     Prism {
-        sides: Option<Count<3, { Solid::MOST_SIDES }>>,
+        sides: Option<Count<3, { Solid::MAX_SIDES }>>,
         radius: Option<Positive>,
         height: Option<Positive>,
     },
@@ -59,10 +59,10 @@ pub enum Shape<'a> {
     },
     Blend {
         parts: Vec<Located<'a, Lump<'a>>>,
-        smoothness: Option<NotNegative>,
+        smoothness: Option<NonNegative>,
     },
     Landscape {
-        depth: Count<0, { Landscape::MOST_DEPTH }>,
+        depth: Count<0, { Terrain::MAX_DEPTH }>,
         size: Option<Positive>,
         seed: Option<Seed>,
         relief: Option<Relief>,
@@ -72,7 +72,7 @@ pub enum Shape<'a> {
     },
     Rule {
         name: String,
-        depth: Option<Count<0, { Rule::MOST_NESTING - 1 }>>,
+        depth: Option<Count<0, { Grammar::MAX_NESTING - 1 }>>,
         seed: Option<Seed>,
     },
     Text {
@@ -80,16 +80,16 @@ pub enum Shape<'a> {
         font: Option<String>,
         size: Option<Positive>,
         depth: Option<Positive>,
-        bevel: Option<NotNegative>,
+        bevel: Option<NonNegative>,
         #[serde(default)]
-        align: crate::lettering::Align,
+        align: crate::text::Align,
     },
     Mosaic {
         file: String,
         width: Option<Positive>,
         columns: Option<Count<1, 4096>>,
         tile: Option<Located<'a, Shape<'a>>>,
-        gap: Option<Share>,
+        gap: Option<Fraction>,
         #[serde(default)]
         relief: Real,
         photos: Option<String>,
@@ -99,7 +99,7 @@ pub enum Shape<'a> {
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct HeightNoise {
-    pub cells: Option<Count<1, { HeightField::MOST_CELLS }>>,
+    pub cells: Option<Count<1, { HeightField::MAX_CELLS }>>,
     pub hills: Option<Hills>,
     pub octaves: Option<super::Octaves>,
     pub seed: Option<Seed>,
@@ -115,8 +115,8 @@ pub struct Lump<'a> {
     #[serde(default)]
     pub rotation: Triple,
     #[serde(default)]
-    pub rounding: NotNegative,
-    pub smoothness: Option<NotNegative>,
+    pub rounding: NonNegative,
+    pub smoothness: Option<NonNegative>,
     #[serde(default)]
     pub mode: Combination,
 }
@@ -158,8 +158,8 @@ pub struct Copy<'a> {
     #[serde(default)]
     pub rotation: Triple,
     pub scale: Option<[Scale; 3]>,
-    pub chance: Option<Share>,
-    pub when: Option<[Share; 2]>,
+    pub chance: Option<Fraction>,
+    pub when: Option<[Fraction; 2]>,
 }
 
 #[derive(Deserialize)]
@@ -168,7 +168,7 @@ pub struct Scatter<'a> {
     #[serde(borrow)]
     pub shape: Located<'a, Shape<'a>>,
     pub material: Option<String>,
-    pub count: Count<0, { limits::SPECKS }>,
+    pub count: Count<0, { limits::INSTANCES }>,
     pub seed: Option<Seed>,
     pub scale: Option<[Positive; 2]>,
     #[serde(default)]

@@ -11,23 +11,27 @@ use tandem_kernels::texture::Format;
 use tandem_tiles::TextureData;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Recipe {
+pub enum ProceduralSky {
     /// From the zenith, by the horizon, to the ground.
     Gradient([Rgb; 3]),
     Daylight(Daylight),
 }
 
-impl Recipe {
+impl ProceduralSky {
     pub(crate) fn image(self) -> TextureData {
         match self {
             Self::Gradient(colors) => gradient(colors),
-            Self::Daylight(day) => day.image(),
+            Self::Daylight(daylight) => daylight.image(),
         }
     }
 }
 
-fn panorama(size @ [width, height]: [u32; 2], format: Format, radiance: impl Fn(Vec3) -> Rgb + Sync) -> TextureData {
-    TextureData::draw(size, format, |x, y| {
+fn equirectangular(
+    size @ [width, height]: [u32; 2],
+    format: Format,
+    radiance: impl Fn(Vec3) -> Rgb + Sync,
+) -> TextureData {
+    TextureData::from_fn(size, format, |x, y| {
         let (east, north) = (TAU * ((x as f32 + 0.5) / width as f32 - 0.5)).sin_cos();
         let (sin, cos) = (PI * (y as f32 + 0.5) / height as f32).sin_cos();
         radiance(vec3(sin * east, cos, -sin * north))
@@ -36,33 +40,34 @@ fn panorama(size @ [width, height]: [u32; 2], format: Format, radiance: impl Fn(
 
 /// The horizon's colour fades slowly upwards, as haze does, and quickly downwards.
 fn gradient([zenith, horizon, ground]: [Rgb; 3]) -> TextureData {
-    panorama([1, 512], Format::Float, |direction| {
-        let (far, steepness) = if direction.y > 0.0 { (zenith, 6) } else { (ground, 12) };
-        far.lerp(&horizon, (1.0 - direction.y.abs()).powi(steepness))
+    equirectangular([1, 512], Format::Float, |direction| {
+        let (pole_color, exponent) = if direction.y > 0.0 { (zenith, 6) } else { (ground, 12) };
+        pole_color.lerp(&horizon, (1.0 - direction.y.abs()).powi(exponent))
     })
 }
 
 /// From the faces that are called +X, −X, +Y, −Y, +Z and −Z. Such sets are left-handed, so the last two change places.
-pub fn cube(faces: [&TextureData; 6]) -> Result<TextureData, String> {
+pub fn from_cube_map(faces: [&TextureData; 6]) -> Result<TextureData, String> {
     let side = faces[0].width;
-    if let Some(odd) = faces.iter().position(|face| [face.width, face.height] != [side; 2] || face.format.is_pattern())
+    if let Some(mismatch) =
+        faces.iter().position(|face| [face.width, face.height] != [side; 2] || face.format.is_pattern())
     {
-        let (number, TextureData { width, height, .. }) = (odd + 1, faces[odd]);
+        let (number, TextureData { width, height, .. }) = (mismatch + 1, faces[mismatch]);
         return Err(format!("a cube's faces are square images of one size, but face {number} is {width}x{height}"));
     }
     let format = if faces.iter().all(|face| face.format == faces[0].format) { faces[0].format } else { Format::Float };
     let height = (2 * side).clamp(32, (limits::IMAGE_PIXELS / 2).isqrt() as u32);
-    Ok(panorama([2 * height, height], format, |direction| {
+    Ok(equirectangular([2 * height, height], format, |direction| {
         let (axis, [x, y, z]) = (direction.iamax(), (direction / direction.amax()).into());
         let face = 2 * axis + usize::from([x, y, -z][axis] < 0.0);
         let [right, down] = [[z, -y], [-z, -y], [x, -z], [x, z], [x, -y], [-x, -y]][face];
-        let [(left, across), (top, below)] = [right, down].map(|along| {
-            let at = (0.5 * (along + 1.0) * side as f32 - 0.5).clamp(0.0, (side - 1) as f32);
-            (at as u32, at.fract())
+        let [(left, tx), (top, ty)] = [right, down].map(|coordinate| {
+            let position = (0.5 * (coordinate + 1.0) * side as f32 - 0.5).clamp(0.0, (side - 1) as f32);
+            (position as u32, position.fract())
         });
         let texel =
             |x: u32, y: u32| faces[face].texel(y.min(side - 1) as usize * side as usize + x.min(side - 1) as usize);
-        let row = |y: u32| texel(left, y).lerp(&texel(left + 1, y), across);
-        row(top).lerp(&row(top + 1), below)
+        let row = |y: u32| texel(left, y).lerp(&texel(left + 1, y), tx);
+        row(top).lerp(&row(top + 1), ty)
     }))
 }

@@ -1,5 +1,5 @@
 use std::fs;
-use tandem_world::{Problem, World};
+use tandem_world::{Diagnostic, World};
 
 pub const SQUARE: &str = "v 0 0 0\nv 1 0 0\nv 1 1 0\nv 0 1 0\n";
 
@@ -11,20 +11,25 @@ pub fn load(files: &[(&str, &[u8])]) -> Result<(World, Vec<String>), String> {
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(path, bytes).unwrap();
     }
-    let show = |problem: Problem| Problem { file: problem.file.file_name().unwrap().into(), ..problem }.to_string();
+    let show = |diagnostic: Diagnostic| {
+        Diagnostic { file: diagnostic.file.file_name().unwrap().into(), ..diagnostic }.to_string()
+    };
     let mut warnings = Vec::new();
     let world = World::load(&folder.path().join(files[0].0), &mut warnings).map_err(show)?;
     Ok((world, warnings.into_iter().map(show).collect()))
 }
 
 #[track_caller]
-pub fn assert_says(message: &str, place: &str, cause: &str) {
-    assert!(message.starts_with(place) && message.contains(cause), "expected {place} ... {cause}, found {message}");
+pub fn assert_message(message: &str, location: &str, expected: &str) {
+    assert!(
+        message.starts_with(location) && message.contains(expected),
+        "expected {location} ... {expected}, found {message}"
+    );
 }
 
 /// Seeded edits of a valid file: each must load and commit, or be refused, without a panic. Gives how many loaded.
-pub fn survive_mutations(name: &str, original: impl AsRef<[u8]>, others: &[(&str, &[u8])]) -> usize {
-    const PIECES: [&str; 16] = [
+pub fn fuzz(name: &str, original: impl AsRef<[u8]>, others: &[(&str, &[u8])]) -> usize {
+    const TOKENS: [&str; 16] = [
         "-",
         "0",
         "1e39",
@@ -42,17 +47,17 @@ pub fn survive_mutations(name: &str, original: impl AsRef<[u8]>, others: &[(&str
         "99999999999999999999",
         "e-44",
     ];
-    let mut random = fastrand::Rng::with_seed(9);
+    let mut rng = fastrand::Rng::with_seed(9);
     let attempt = |_: &usize| {
         let mut bytes = original.as_ref().to_vec();
-        for _ in 0..random.usize(1..4) {
-            let at = random.usize(..bytes.len());
+        for _ in 0..rng.usize(1..4) {
+            let offset = rng.usize(..bytes.len());
             // In a binary file nothing may move, or it is refused at its first length.
             if bytes.contains(&0) {
-                bytes[at] = [0, 1, 0x7f, 0xff, random.u8(..)][random.usize(..5)];
+                bytes[offset] = [0, 1, 0x7f, 0xff, rng.u8(..)][rng.usize(..5)];
                 continue;
             }
-            bytes.splice(at..bytes.len().min(at + random.usize(..3)), PIECES[random.usize(..PIECES.len())].bytes());
+            bytes.splice(offset..bytes.len().min(offset + rng.usize(..3)), TOKENS[rng.usize(..TOKENS.len())].bytes());
         }
         let mut files = others.to_vec();
         files.insert(if name.ends_with(".mtl") || name.ends_with(".cube") { 1 } else { 0 }, (name, &bytes));

@@ -1,5 +1,5 @@
 use super::WIDTH;
-use super::simd::{Key, Lanes, STRIKES, Simd};
+use super::simd::{Float8, Key, MISS_MASKS, Simd};
 use bytemuck::must_cast as cast;
 use std::arch::x86_64::*;
 use wide::f32x4;
@@ -10,8 +10,8 @@ pub struct Avx2(());
 
 impl Avx2 {
     pub fn detect() -> Option<Self> {
-        let vectors = is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma");
-        (vectors && is_x86_feature_detected!("bmi1") && is_x86_feature_detected!("bmi2")).then_some(Self(()))
+        let has_avx2_fma = is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma");
+        (has_avx2_fma && is_x86_feature_detected!("bmi1") && is_x86_feature_detected!("bmi2")).then_some(Self(()))
     }
 }
 
@@ -34,48 +34,48 @@ impl Simd for Avx2 {
     }
 
     #[inline(always)]
-    fn mad8(self, a: Lanes, b: f32, c: f32) -> Lanes {
+    fn mad8(self, a: Float8, b: f32, c: f32) -> Float8 {
         // SAFETY: `self` proves the instructions.
         unsafe { cast(_mm256_fmadd_ps(cast(a), _mm256_set1_ps(b), _mm256_set1_ps(c))) }
     }
 
     #[inline(always)]
-    fn min8(self, a: Lanes, b: Lanes) -> Lanes {
+    fn min8(self, a: Float8, b: Float8) -> Float8 {
         // SAFETY: `self` proves the instructions.
         unsafe { cast(_mm256_min_ps(cast(a), cast(b))) }
     }
 
     #[inline(always)]
-    fn max8(self, a: Lanes, b: Lanes) -> Lanes {
+    fn max8(self, a: Float8, b: Float8) -> Float8 {
         // SAFETY: `self` proves the instructions.
         unsafe { cast(_mm256_max_ps(cast(a), cast(b))) }
     }
 
     #[inline(always)]
-    fn at_most(self, low: Lanes, high: Lanes) -> u32 {
+    fn le_mask(self, low: Float8, high: Float8) -> u32 {
         // SAFETY: `self` proves the instructions.
         unsafe { _mm256_movemask_ps(_mm256_cmp_ps::<_CMP_LE_OQ>(cast(low), cast(high))) as u32 }
     }
 
     #[inline(always)]
-    fn keys(self, enter: Lanes, leave: Lanes) -> [Key; WIDTH] {
+    fn keys(self, t_enter: Float8, t_exit: Float8) -> [Key; WIDTH] {
         // SAFETY: `self` proves the instructions.
         unsafe {
-            let missed = _mm256_cmp_ps::<_CMP_NLE_UQ>(cast(enter), cast(leave));
-            let keys = _mm256_srli_epi32::<16>(cast(_mm256_or_ps(cast(enter), missed)));
+            let missed = _mm256_cmp_ps::<_CMP_NLE_UQ>(cast(t_enter), cast(t_exit));
+            let keys = _mm256_srli_epi32::<16>(cast(_mm256_or_ps(cast(t_enter), missed)));
             cast(_mm_packs_epi32(_mm256_castsi256_si128(keys), _mm256_extracti128_si256::<1>(keys)))
         }
     }
 
     #[inline(always)]
-    fn take_least(self, keys: &mut [Key; WIDTH]) -> (Key, usize, Key) {
+    fn pop_min(self, keys: &mut [Key; WIDTH]) -> (Key, usize, Key) {
         // SAFETY: `self` proves the instructions.
         unsafe {
-            let least = _mm_cvtsi128_si32(_mm_minpos_epu16(cast(*keys)));
-            let slot = (least >> 16) as usize % WIDTH;
-            let rest = _mm_or_si128(cast(*keys), cast(STRIKES[slot]));
+            let min_key = _mm_cvtsi128_si32(_mm_minpos_epu16(cast(*keys)));
+            let slot = (min_key >> 16) as usize % WIDTH;
+            let rest = _mm_or_si128(cast(*keys), cast(MISS_MASKS[slot]));
             *keys = cast(rest);
-            (least as Key, slot, _mm_cvtsi128_si32(_mm_minpos_epu16(rest)) as Key)
+            (min_key as Key, slot, _mm_cvtsi128_si32(_mm_minpos_epu16(rest)) as Key)
         }
     }
 }

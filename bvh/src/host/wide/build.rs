@@ -1,27 +1,27 @@
 //! The ways to make a tree or bring it up to date. None depends on the number of threads. Those for triangles give
 //! the tree's cost, which grows as refits wear it out.
 
-use super::{LEAF, Node, Triangles, WideBvh};
+use super::{LEAF, Node, Triangle4, WideBvh};
 use crate::compressed::Triangle;
-use crate::host::PARALLEL_PRIMITIVES;
+use crate::host::MIN_PARALLEL_PRIMITIVES;
 use crate::host::aabb::Aabb;
 use crate::host::binary::Builder;
-use crate::host::binned::{Extents, Reference, Set};
-use crate::host::collapse::{CPU_LEAVES, GPU_LEAVES, LEAF_SIZE, LeafCosts, collapse};
-use crate::host::lanes::Lanes;
-use crate::host::morton::Curve;
+use crate::host::binned::{PrimInfo, PrimRef, PrimSet};
+use crate::host::collapse::{CPU_LEAF_COSTS, GPU_LEAF_COSTS, LEAF_SIZE, LeafCosts, collapse};
+use crate::host::morton::MortonOrder;
+use crate::host::simd_aabb::SimdAabb;
 use crate::host::topology::{Greedy, NO_PRIMITIVE, Topology};
-use crate::{CompressedBvh, Soup};
+use crate::{CompressedBvh, TriangleSoup};
 use rayon::prelude::*;
 
 /// Spatial splits may add one reference for so many triangles.
-const DUPLICATES_IN: u32 = 4;
+const TRIANGLES_PER_DUPLICATE: u32 = 4;
 /// As a share of the whole mesh's area: what two children must overlap by for a spatial split to be tried.
-const LEAST_OVERLAP: f32 = 5e-6;
+const MIN_OVERLAP: f32 = 5e-6;
 
 impl<L: Copy + Default> WideBvh<L> {
     /// Takes on the links, in the memory that it has. All else is left for `fit`.
-    fn reshape<const N: usize>(&mut self, topology: &Topology<N>) {
+    fn set_topology<const N: usize>(&mut self, topology: &Topology<N>) {
         self.root = (!topology.leaves.is_empty()).then_some(if topology.nodes.is_empty() { LEAF } else { 0 });
         self.bounds = Aabb::EMPTY;
         resize(&mut self.leaves, topology.leaves.len());
@@ -40,94 +40,106 @@ fn resize<T: Copy + Default>(values: &mut Vec<T>, len: usize) {
 }
 
 /// By binned SAH, over the boxes that are not empty.
-pub fn cluster(boxes: &[Aabb]) -> Topology<1> {
-    let present = (0..).zip(boxes).filter(|(_, bounds)| !bounds.is_empty());
+pub fn build_topology(boxes: &[Aabb]) -> Topology<1> {
+    let non_empty = (0..).zip(boxes).filter(|(_, bounds)| !bounds.is_empty());
     let mut references = Vec::with_capacity(boxes.len());
-    references.extend(present.map(|(index, &bounds)| Reference::new(index, bounds.into())));
-    if references.is_empty() { Topology::default() } else { Topology::of(Greedy(Set::new(&mut references))) }
+    references.extend(non_empty.map(|(index, &bounds)| PrimRef::new(index, bounds.into())));
+    if references.is_empty() { Topology::default() } else { Topology::build(Greedy(PrimSet::new(&mut references))) }
 }
 
 impl WideBvh<u32> {
-    pub fn over_instances(boxes: &[Aabb]) -> Self {
-        let (topology, mut tree) = (cluster(boxes), Self::default());
-        tree.reshape(&topology);
-        tree.fit(|leaf, instance, _| {
+    pub fn build_tlas(boxes: &[Aabb]) -> Self {
+        let (topology, mut bvh) = (build_topology(boxes), Self::default());
+        bvh.set_topology(&topology);
+        bvh.fit(|leaf, instance, _| {
             [*instance] = topology.leaves[leaf];
             boxes[*instance as usize].into()
         });
-        tree
+        bvh
     }
 }
 
-impl WideBvh<Triangles> {
+impl WideBvh<Triangle4> {
     /// Binned SAH, collapsed at the least cost: for a mesh that will be refitted.
-    pub fn build(&mut self, count: u32, soup: impl Soup) -> f32 {
-        self.build_with(&CPU_LEAVES, LEAF_SIZE, 0, count, soup)
+    pub fn build(&mut self, count: u32, soup: impl TriangleSoup) -> f32 {
+        self.build_with(&CPU_LEAF_COSTS, LEAF_SIZE, 0, count, soup)
     }
 
     /// The tree that is fastest to trace, which also has spatial splits. A refit undoes their good.
-    pub fn build_best(&mut self, count: u32, soup: impl Soup) -> f32 {
-        self.build_with(&CPU_LEAVES, LEAF_SIZE, count / DUPLICATES_IN, count, soup)
+    pub fn build_sbvh(&mut self, count: u32, soup: impl TriangleSoup) -> f32 {
+        self.build_with(&CPU_LEAF_COSTS, LEAF_SIZE, count / TRIANGLES_PER_DUPLICATE, count, soup)
     }
 
-    /// As `build_best`, with the smaller leaves that suit a GPU.
-    pub fn build_compressed(count: u32, soup: impl Soup) -> CompressedBvh<Triangle> {
-        let mut tree = Self::default();
-        tree.build_with(&GPU_LEAVES, 1, count / DUPLICATES_IN, count, soup);
-        tree.compress()
+    /// As `build_sbvh`, with the smaller leaves that suit a GPU.
+    pub fn build_compressed(count: u32, soup: impl TriangleSoup) -> CompressedBvh<Triangle> {
+        let mut bvh = Self::default();
+        bvh.build_with(&GPU_LEAF_COSTS, 1, count / TRIANGLES_PER_DUPLICATE, count, soup);
+        bvh.compress()
     }
 
-    fn build_with(&mut self, costs: &LeafCosts, leaf_size: usize, room: u32, count: u32, soup: impl Soup) -> f32 {
+    fn build_with(
+        &mut self,
+        costs: &LeafCosts,
+        leaf_size: usize,
+        max_duplicates: u32,
+        count: u32,
+        soup: impl TriangleSoup,
+    ) -> f32 {
         if count == 0 {
-            return self.adopt(&Topology::default(), soup);
+            return self.fit_topology(&Topology::default(), soup);
         }
-        let reference = |index: u32| Reference::new(index, Lanes::around(soup.corners(index.min(count - 1))));
-        let mut references: Vec<_> = all(count + room).map(reference).collect();
-        let least_overlap = LEAST_OVERLAP * Extents::of(&references[..count as usize]).bounds.half_area();
+        let reference = |index: u32| PrimRef::new(index, SimdAabb::from_triangle(soup.vertices(index.min(count - 1))));
+        let mut references: Vec<_> = par_indices(count + max_duplicates).map(reference).collect();
+        let min_overlap = MIN_OVERLAP * PrimInfo::new(&references[..count as usize]).bounds.half_area();
         let topology =
-            collapse(&Builder { soup, leaf_size, least_overlap }.build(&mut references, count as usize), costs);
-        self.reshape(&topology);
+            collapse(&Builder { soup, leaf_size, min_overlap }.build(&mut references, count as usize), costs);
+        self.set_topology(&topology);
         self.fit(|leaf, triangles, areas| {
-            let held = topology.leaves[leaf].map(|place| references.get(place as usize));
-            triangles.indices = held.map(|reference| reference.map_or(NO_PRIMITIVE, Reference::index));
-            triangles.fill(&soup, areas);
-            held.iter().flatten().fold(Lanes::EMPTY, |all, reference| all.union(reference.0))
+            let leaf_references = topology.leaves[leaf].map(|index| references.get(index as usize));
+            triangles.indices = leaf_references.map(|reference| reference.map_or(NO_PRIMITIVE, PrimRef::index));
+            triangles.load(&soup, areas);
+            leaf_references.iter().flatten().fold(SimdAabb::EMPTY, |bounds, reference| bounds.union(reference.0))
         })
     }
 
     /// The tree that is fastest to build. `bounds` is around all corners.
-    pub fn rebuild(&mut self, count: u32, bounds: Aabb, soup: impl Soup) -> f32 {
-        let curve = Curve::new(count, bounds.into(), |index| Lanes::around(soup.corners(index)).doubled_centre() * 0.5);
-        self.adopt(&if count == 0 { Topology::default() } else { Topology::of(Greedy(curve.whole())) }, soup)
-    }
-
-    /// Follows triangles that have moved, and keeps the tree's shape.
-    pub fn refit(&mut self, soup: impl Soup) -> f32 {
-        self.fit(
-            #[inline(always)]
-            move |_, triangles, areas| triangles.fill(&soup, areas),
+    pub fn build_lbvh(&mut self, count: u32, bounds: Aabb, soup: impl TriangleSoup) -> f32 {
+        let order = MortonOrder::new(count, bounds.into(), |index| {
+            SimdAabb::from_triangle(soup.vertices(index)).doubled_centre() * 0.5
+        });
+        self.fit_topology(
+            &if count == 0 { Topology::default() } else { Topology::build(Greedy(order.full_range())) },
+            soup,
         )
     }
 
-    fn adopt(&mut self, topology: &Topology<LEAF_SIZE>, soup: impl Soup) -> f32 {
-        self.reshape(topology);
+    /// Follows triangles that have moved, and keeps the tree's shape.
+    pub fn refit(&mut self, soup: impl TriangleSoup) -> f32 {
+        self.fit(
+            #[inline(always)]
+            move |_, triangles, areas| triangles.load(&soup, areas),
+        )
+    }
+
+    fn fit_topology(&mut self, topology: &Topology<LEAF_SIZE>, soup: impl TriangleSoup) -> f32 {
+        self.set_topology(topology);
         self.fit(
             #[inline(always)]
             move |leaf, triangles, areas| {
                 if let (Some(far), Some(near)) = (topology.leaves.get(leaf + 12), topology.leaves.get(leaf + 6)) {
                     soup.prefetch_triangle(far[0]);
                     soup.prefetch_triangle(far[2]);
-                    soup.prefetch_corners(near[0]);
+                    soup.prefetch_vertices(near[0]);
                 }
                 triangles.indices = topology.leaves[leaf];
-                triangles.fill(&soup, areas)
+                triangles.load(&soup, areas)
             },
         )
     }
 }
 
-fn all(count: u32) -> impl IndexedParallelIterator<Item = u32> {
-    (0..count).into_par_iter().with_min_len(PARALLEL_PRIMITIVES)
+fn par_indices(count: u32) -> impl IndexedParallelIterator<Item = u32> {
+    (0..count).into_par_iter().with_min_len(MIN_PARALLEL_PRIMITIVES)
 }
 
 #[cfg(test)]
@@ -136,47 +148,48 @@ mod tests {
     use crate::MAX_DEPTH;
     use std::array::from_fn;
 
-    fn depth<L>(tree: &WideBvh<L>, link: u32) -> usize {
-        let below = tree.nodes.get(link as usize).map_or(&[][..], Node::children);
-        1 + below.iter().map(|&child| depth(tree, child)).max().unwrap_or(0)
+    fn depth<L>(bvh: &WideBvh<L>, link: u32) -> usize {
+        let children = bvh.nodes.get(link as usize).map_or(&[][..], Node::children);
+        1 + children.iter().map(|&child| depth(bvh, child)).max().unwrap_or(0)
     }
 
     /// The depth and the order of the primitives, from each builder.
-    fn built(boxes: &[Aabb]) -> [(usize, Vec<u32>); 3] {
-        let corners = |index: u32| {
+    fn build_all(boxes: &[Aabb]) -> [(usize, Vec<u32>); 3] {
+        let vertices = |index: u32| {
             let Aabb { min: [a, b, c], max: [x, y, z] } = boxes[index as usize];
             [[a, b, c, 0.0], [x, y, z, 0.0], [a, y, c, 0.0]].map(Into::into)
         };
-        let (mut best, mut quick, top) = (WideBvh::default(), WideBvh::default(), WideBvh::over_instances(boxes));
-        best.build_best(boxes.len() as u32, corners);
-        quick.rebuild(boxes.len() as u32, top.bounds(), corners);
-        let [best, quick] = [best, quick].map(|tree| {
-            let indices = tree.leaves.iter().flat_map(|leaf| leaf.indices).filter(|&index| index != NO_PRIMITIVE);
-            (depth(&tree, 0), indices.collect())
+        let (mut sbvh, mut lbvh, tlas) = (WideBvh::default(), WideBvh::default(), WideBvh::build_tlas(boxes));
+        sbvh.build_sbvh(boxes.len() as u32, vertices);
+        lbvh.build_lbvh(boxes.len() as u32, tlas.bounds(), vertices);
+        let [sbvh, lbvh] = [sbvh, lbvh].map(|bvh| {
+            let indices = bvh.leaves.iter().flat_map(|leaf| leaf.indices).filter(|&index| index != NO_PRIMITIVE);
+            (depth(&bvh, 0), indices.collect())
         });
-        [best, quick, (depth(&top, 0), top.leaves)]
+        [sbvh, lbvh, (depth(&tlas, 0), tlas.leaves)]
     }
 
     #[test]
-    fn boxes_that_tempt_a_deep_tree_stay_within_the_depth_limit() {
+    fn exponentially_shrinking_boxes_respect_the_depth_limit() {
         let shrinking = |index: usize| {
             let corner = from_fn(|axis| f32::from(axis == index % 3) * 1e11 * 0.5f32.powi(index as i32 / 30));
-            Aabb::around([corner, corner.map(|x| 1.5 * x + 1e-20)])
+            Aabb::from_points([corner, corner.map(|x| 1.5 * x + 1e-20)])
         };
-        for (depth, mut found) in built(&(0..3000).map(shrinking).collect::<Vec<_>>()) {
-            found.sort_unstable();
-            found.dedup();
-            assert!(depth <= MAX_DEPTH && found.into_iter().eq(0..3000), "depth {depth}");
+        for (depth, mut indices) in build_all(&(0..3000).map(shrinking).collect::<Vec<_>>()) {
+            indices.sort_unstable();
+            indices.dedup();
+            assert!(depth <= MAX_DEPTH && indices.into_iter().eq(0..3000), "depth {depth}");
         }
     }
 
     #[test]
-    fn no_tree_depends_on_the_thread_count() {
-        let mut random = fastrand::Rng::with_seed(1);
+    fn builds_do_not_depend_on_the_thread_count() {
+        let mut rng = fastrand::Rng::with_seed(1);
         let boxes: Vec<_> =
-            (0..40_000).map(|_| Aabb::around([from_fn(|_| random.f32())]).grown(0.01 * random.f32())).collect();
-        let on =
-            |threads| rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(|| built(&boxes));
-        assert!(on(1) == on(5));
+            (0..40_000).map(|_| Aabb::from_points([from_fn(|_| rng.f32())]).expanded(0.01 * rng.f32())).collect();
+        let with_threads = |threads| {
+            rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(|| build_all(&boxes))
+        };
+        assert!(with_threads(1) == with_threads(5));
     }
 }

@@ -2,26 +2,26 @@
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;
-mod beam;
 mod build;
 mod fit;
+mod frustum;
+mod interleaved;
+mod intersect;
 mod packet;
-mod relay;
 mod simd;
 mod single;
-mod steps;
 
 #[cfg(target_arch = "x86_64")]
 pub use avx2::Avx2;
-pub use beam::may_run_together;
-pub use build::cluster;
-pub use packet::{PACKET, each_bit};
+pub use build::build_topology;
+pub use frustum::may_be_coherent;
+pub use intersect::{BoxRay, LeafRay};
+pub use packet::{PACKET_SIZE, set_bits};
 pub use simd::{Portable, Simd};
-pub use steps::{BoxRay, LeafRay};
 
 use super::aabb::Aabb;
 use super::topology::{LEAF, NO_PRIMITIVE, UNUSED_SLOT, WIDTH};
-use crate::{Corners, Entry, Hit, Leaves, Ray};
+use crate::{Hit, InstanceEntry, Intersector, Ray, TriangleVertices};
 use std::array::from_fn;
 
 #[derive(Clone, Copy, Default)]
@@ -49,21 +49,21 @@ impl Node {
 /// Unused lanes come last, and hold a triangle with no area, which nothing hits.
 #[derive(Clone, Copy, Default)]
 #[repr(C, align(32))]
-pub struct Triangles {
+pub struct Triangle4 {
     /// By axis, then corner, then lane.
     coordinates: [[[f32; 4]; 3]; 3],
     indices: [u32; 4],
 }
 
-impl Triangles {
+impl Triangle4 {
     #[inline]
     pub(super) fn len(&self) -> usize {
         self.indices.iter().filter(|&&index| index != NO_PRIMITIVE).count()
     }
 
     #[inline(always)]
-    pub(super) fn triangle(&self, lane: usize) -> (u32, Corners) {
-        (self.indices[lane], from_fn(|corner| from_fn(|axis| self.coordinates[axis][corner][lane])))
+    pub(super) fn triangle(&self, lane: usize) -> (u32, TriangleVertices) {
+        (self.indices[lane], from_fn(|vertex| from_fn(|axis| self.coordinates[axis][vertex][lane])))
     }
 }
 
@@ -94,24 +94,24 @@ impl<L> WideBvh<L> {
 }
 
 /// Both levels, and the instructions to traverse them with.
-pub struct Forest<'a, M, S> {
-    pub top: &'a WideBvh<u32>,
-    pub meshes: &'a [M],
+pub struct SceneBvh<'a, M, S> {
+    pub tlas: &'a WideBvh<u32>,
+    pub blases: &'a [M],
     pub simd: S,
 }
 
 /// One solid mesh, where it was modelled: the scene of a benchmark of traversal.
 #[derive(Clone, Copy)]
-pub struct Alone;
+pub struct SingleMesh;
 
-impl Leaves for Alone {
+impl Intersector for SingleMesh {
     #[inline(always)]
-    fn enter(&self, _: u32, ray: &Ray) -> Entry {
-        Entry::Mesh(0, *ray)
+    fn enter_instance(&self, _: u32, ray: &Ray) -> InstanceEntry {
+        InstanceEntry::Mesh(0, *ray)
     }
 
     #[inline(always)]
-    fn is_solid(&self, _: &Hit) -> bool {
+    fn accepts_hit(&self, _: &Hit) -> bool {
         true
     }
 }

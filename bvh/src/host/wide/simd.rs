@@ -4,23 +4,23 @@ use super::WIDTH;
 use std::array::from_fn;
 use wide::{f32x4, f32x8, i16x8, i32x8};
 
-pub type Lanes = [f32; WIDTH];
+pub type Float8 = [f32; WIDTH];
 
 /// A distance that is not negative, rounded down to the top half of its bits, so that eight fit a small vector.
 pub type Key = i16;
 /// Beyond any distance.
-pub const MISSED: Key = Key::MAX;
+pub const MISS_KEY: Key = Key::MAX;
 
 #[inline(always)]
 pub fn key_of(distance: f32) -> Key {
-    (distance.to_bits() >> 16).min(MISSED as u32 - 1) as Key
+    (distance.to_bits() >> 16).min(MISS_KEY as u32 - 1) as Key
 }
 
-/// For each slot, [`MISSED`] there and zeros elsewhere.
-pub const STRIKES: [[Key; WIDTH]; WIDTH] = {
+/// For each slot, [`MISS_KEY`] there and zeros elsewhere.
+pub const MISS_MASKS: [[Key; WIDTH]; WIDTH] = {
     let (mut rows, mut slot) = ([[0; WIDTH]; WIDTH], 0);
     while slot < WIDTH {
-        (rows[slot][slot], slot) = (MISSED, slot + 1);
+        (rows[slot][slot], slot) = (MISS_KEY, slot + 1);
     }
     rows
 };
@@ -33,20 +33,20 @@ pub trait Simd: Copy {
     /// `a * b + c`, which may be fused.
     fn mad4(self, a: f32x4, b: f32x4, c: f32x4) -> f32x4;
 
-    fn mad8(self, a: Lanes, b: f32, c: f32) -> Lanes;
+    fn mad8(self, a: Float8, b: f32, c: f32) -> Float8;
 
-    fn min8(self, a: Lanes, b: Lanes) -> Lanes;
+    fn min8(self, a: Float8, b: Float8) -> Float8;
 
-    fn max8(self, a: Lanes, b: Lanes) -> Lanes;
+    fn max8(self, a: Float8, b: Float8) -> Float8;
 
     /// A bit for each lane in which `low <= high`.
-    fn at_most(self, low: Lanes, high: Lanes) -> u32;
+    fn le_mask(self, low: Float8, high: Float8) -> u32;
 
-    /// The key of `enter` where that is at most `leave`, and [`MISSED`] elsewhere.
-    fn keys(self, enter: Lanes, leave: Lanes) -> [Key; WIDTH];
+    /// The key of `enter` where that is at most `leave`, and [`MISS_KEY`] elsewhere.
+    fn keys(self, t_enter: Float8, t_exit: Float8) -> [Key; WIDTH];
 
     /// Strikes out the least key. Gives it, its slot, and the least that is left.
-    fn take_least(self, keys: &mut [Key; WIDTH]) -> (Key, usize, Key);
+    fn pop_min(self, keys: &mut [Key; WIDTH]) -> (Key, usize, Key);
 }
 
 /// What every processor of the target has: SSE2 on x86-64, NEON on AArch64.
@@ -65,38 +65,38 @@ impl Simd for Portable {
     }
 
     #[inline(always)]
-    fn mad8(self, a: Lanes, b: f32, c: f32) -> Lanes {
+    fn mad8(self, a: Float8, b: f32, c: f32) -> Float8 {
         (f32x8::from(a) * b + c).into()
     }
 
     #[inline(always)]
-    fn min8(self, a: Lanes, b: Lanes) -> Lanes {
+    fn min8(self, a: Float8, b: Float8) -> Float8 {
         f32x8::from(a).fast_min(b.into()).into()
     }
 
     #[inline(always)]
-    fn max8(self, a: Lanes, b: Lanes) -> Lanes {
+    fn max8(self, a: Float8, b: Float8) -> Float8 {
         f32x8::from(a).fast_max(b.into()).into()
     }
 
     #[inline(always)]
-    fn at_most(self, low: Lanes, high: Lanes) -> u32 {
+    fn le_mask(self, low: Float8, high: Float8) -> u32 {
         f32x8::from(low).simd_le(f32x8::from(high)).to_bitmask()
     }
 
     #[inline(always)]
-    fn keys(self, enter: Lanes, leave: Lanes) -> [Key; WIDTH] {
-        let marked = (f32x8::from(enter) | !f32x8::from(enter).simd_le(f32x8::from(leave))).to_array();
+    fn keys(self, t_enter: Float8, t_exit: Float8) -> [Key; WIDTH] {
+        let marked = (f32x8::from(t_enter) | !f32x8::from(t_enter).simd_le(f32x8::from(t_exit))).to_array();
         i16x8::from_i32x8_saturate(i32x8::from(from_fn(|slot| (marked[slot].to_bits() >> 16) as i32))).into()
     }
 
     #[inline(always)]
-    fn take_least(self, keys: &mut [Key; WIDTH]) -> (Key, usize, Key) {
+    fn pop_min(self, keys: &mut [Key; WIDTH]) -> (Key, usize, Key) {
         let all = i16x8::from(*keys);
-        let least = all.reduce_min();
-        let slot = all.simd_eq(i16x8::splat(least)).to_bitmask().trailing_zeros() as usize % WIDTH;
-        let rest = all | i16x8::from(STRIKES[slot]);
+        let min_key = all.reduce_min();
+        let slot = all.simd_eq(i16x8::splat(min_key)).to_bitmask().trailing_zeros() as usize % WIDTH;
+        let rest = all | i16x8::from(MISS_MASKS[slot]);
         *keys = rest.into();
-        (least, slot, rest.reduce_min())
+        (min_key, slot, rest.reduce_min())
     }
 }

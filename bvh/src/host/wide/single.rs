@@ -1,10 +1,10 @@
 //! One ray on its own, nearest child first.
 
-use super::steps::{BoxRay, LeafRay};
-use super::{Forest, LEAF, Simd, Triangles, WIDTH, WideBvh};
+use super::intersect::{BoxRay, LeafRay};
+use super::{LEAF, SceneBvh, Simd, Triangle4, WIDTH, WideBvh};
 use crate::host::stack::Stack;
-use crate::ray::Nearest;
-use crate::{Entry, Hit, Leaves, MAX_DEPTH, Ray, Traversal};
+use crate::ray::ClosestHit;
+use crate::{Hit, InstanceEntry, Intersector, MAX_DEPTH, Ray, Traversal};
 use std::cell::Cell;
 use std::mem::MaybeUninit;
 use std::ops::Deref;
@@ -13,22 +13,22 @@ use std::ops::Deref;
 const STACK_SIZE: usize = (WIDTH - 1) * MAX_DEPTH;
 
 #[inline(always)]
-fn take_lowest(mask: &mut u32) -> usize {
+fn pop_lowest(mask: &mut u32) -> usize {
     let bit = mask.trailing_zeros() as usize;
     *mask &= *mask - 1;
     bit % WIDTH
 }
 
 impl<L> WideBvh<L> {
-    /// Visits each leaf in which a hit could beat `best`. With `ANY`, in no order, and only until there is a hit.
+    /// Visits each leaf in which a hit could beat `best`. With `ANY_HIT`, in no order, and only until there is a hit.
     #[inline(always)]
-    fn walk<const ANY: bool>(
+    fn traverse<const ANY_HIT: bool>(
         &self,
         simd: impl Simd,
         ray: &BoxRay,
-        best: &mut Nearest,
+        best: &mut ClosestHit,
         count_step: impl Fn(),
-        mut visit: impl FnMut(&L, &mut Nearest),
+        mut visit: impl FnMut(&L, &mut ClosestHit),
     ) {
         let Some(mut link) = self.root else { return };
         // An entry is a distance above a link, so that integer order is the order along the ray.
@@ -39,25 +39,25 @@ impl<L> WideBvh<L> {
             if link & LEAF == 0 {
                 // SAFETY: links are in range, as `WideBvh` states.
                 let node = unsafe { self.nodes.get_unchecked(link as usize) };
-                let (distances, leave) = ray.spans(simd, node, best.far);
-                let mut mask = simd.at_most(distances, leave);
+                let (t_enter, t_exit) = ray.intersect(simd, node, best.t_max);
+                let mut mask = simd.le_mask(t_enter, t_exit);
                 if mask != 0 {
                     let entry = |slot: usize| {
-                        let distance = if ANY { 0 } else { distances[slot].to_bits() };
+                        let distance = if ANY_HIT { 0 } else { t_enter[slot].to_bits() };
                         u64::from(distance) << 32 | u64::from(node.links[slot])
                     };
-                    let first = take_lowest(&mut mask);
+                    let first = pop_lowest(&mut mask);
                     link = node.links[first];
                     if mask != 0 {
-                        let (floor, mut nearest) = (stack.len(), entry(first));
+                        let (base, mut nearest) = (stack.len(), entry(first));
                         while mask != 0 {
-                            let other = entry(take_lowest(&mut mask));
+                            let other = entry(pop_lowest(&mut mask));
                             // SAFETY: the tree's depth is bounded, and `STACK_SIZE` allows for it.
                             unsafe {
-                                if ANY {
+                                if ANY_HIT {
                                     stack.push(other);
                                 } else {
-                                    stack.insert(floor, other.max(nearest));
+                                    stack.insert_sorted(base, other.max(nearest));
                                     nearest = other.min(nearest);
                                 }
                             }
@@ -69,13 +69,13 @@ impl<L> WideBvh<L> {
             } else {
                 // SAFETY: links are in range, as `WideBvh` states.
                 visit(unsafe { self.leaves.get_unchecked((link & !LEAF) as usize) }, best);
-                if ANY && best.hit().is_some() {
+                if ANY_HIT && best.hit().is_some() {
                     return;
                 }
             }
             link = loop {
                 let Some(entry) = stack.pop() else { return };
-                if ANY || (entry >> 32) as u32 <= best.far.to_bits() {
+                if ANY_HIT || (entry >> 32) as u32 <= best.t_max.to_bits() {
                     break entry as u32;
                 }
             };
@@ -83,29 +83,29 @@ impl<L> WideBvh<L> {
     }
 }
 
-impl<M: Deref<Target: AsRef<WideBvh<Triangles>>>, S: Simd> Traversal for Forest<'_, M, S> {
+impl<M: Deref<Target: AsRef<WideBvh<Triangle4>>>, S: Simd> Traversal for SceneBvh<'_, M, S> {
     #[inline(always)]
-    fn trace<const ANY: bool>(&self, ray: &Ray, leaves: &impl Leaves) -> Option<Hit> {
-        let mut best = Nearest::within(ray.far);
-        self.top.walk::<ANY>(
+    fn trace<const ANY_HIT: bool>(&self, ray: &Ray, intersector: &impl Intersector) -> Option<Hit> {
+        let mut best = ClosestHit::new(ray.t_max);
+        self.tlas.traverse::<ANY_HIT>(
             self.simd,
             &BoxRay::new(ray),
             &mut best,
             || {},
             #[inline(always)]
-            |&instance, best| match leaves.enter(instance, &Ray { far: best.far, ..*ray }) {
-                Entry::Miss => {}
-                Entry::Surface(t) => best.offer(Hit::on_surface(instance, t)),
-                Entry::Figure(spot) => best.offer(spot.on(instance)),
-                Entry::Mesh(mesh, local) => {
+            |&instance, best| match intersector.enter_instance(instance, &Ray { t_max: best.t_max, ..*ray }) {
+                InstanceEntry::Miss => {}
+                InstanceEntry::Analytic(t) => best.update(Hit::analytic(instance, t)),
+                InstanceEntry::Procedural(local_hit) => best.update(local_hit.with_instance(instance)),
+                InstanceEntry::Mesh(mesh, local_ray) => {
                     // Out of line, this loop keeps its ray in registers.
-                    let mesh = self.meshes[mesh as usize].as_ref();
+                    let mesh = self.blases[mesh as usize].as_ref();
                     let hit = self.simd.run(
                         #[inline(always)]
-                        || mesh.trace::<ANY>(self.simd, &local, instance, leaves),
+                        || mesh.trace::<ANY_HIT>(self.simd, &local_ray, instance, intersector),
                     );
                     if let Some(hit) = hit {
-                        best.offer(hit);
+                        best.update(hit);
                     }
                 }
             },
@@ -114,47 +114,52 @@ impl<M: Deref<Target: AsRef<WideBvh<Triangles>>>, S: Simd> Traversal for Forest<
     }
 }
 
-impl<M: Deref<Target: AsRef<WideBvh<Triangles>>>, S: Simd> Forest<'_, M, S> {
+impl<M: Deref<Target: AsRef<WideBvh<Triangle4>>>, S: Simd> SceneBvh<'_, M, S> {
     /// The nodes and leaves that a ray visits to find its nearest hit.
-    pub fn count_steps(&self, ray: &Ray, leaves: &impl Leaves) -> u32 {
-        let (steps, mut best) = (Cell::new(0), Nearest::within(ray.far));
+    pub fn count_steps(&self, ray: &Ray, intersector: &impl Intersector) -> u32 {
+        let (steps, mut best) = (Cell::new(0), ClosestHit::new(ray.t_max));
         let count = || steps.update(|steps| steps + 1);
-        self.top.walk::<false>(self.simd, &BoxRay::new(ray), &mut best, count, |&instance, best| {
-            match leaves.enter(instance, ray) {
-                Entry::Miss => {}
-                Entry::Surface(t) => best.offer(Hit::on_surface(instance, t)),
-                Entry::Figure(spot) => best.offer(spot.on(instance)),
-                Entry::Mesh(mesh, local) => {
-                    let boxes = BoxRay::new(&local);
-                    let triangles = LeafRay::new(&local, &boxes);
-                    let visit = |leaf: &_, best: &mut _| triangles.offer_hits(self.simd, leaf, instance, leaves, best);
-                    self.meshes[mesh as usize].as_ref().walk::<false>(self.simd, &boxes, best, count, visit);
+        self.tlas.traverse::<false>(
+            self.simd,
+            &BoxRay::new(ray),
+            &mut best,
+            count,
+            |&instance, best| match intersector.enter_instance(instance, ray) {
+                InstanceEntry::Miss => {}
+                InstanceEntry::Analytic(t) => best.update(Hit::analytic(instance, t)),
+                InstanceEntry::Procedural(local_hit) => best.update(local_hit.with_instance(instance)),
+                InstanceEntry::Mesh(mesh, local_ray) => {
+                    let box_ray = BoxRay::new(&local_ray);
+                    let leaf_ray = LeafRay::new(&local_ray, &box_ray);
+                    let visit =
+                        |leaf: &_, best: &mut _| leaf_ray.intersect(self.simd, leaf, instance, intersector, best);
+                    self.blases[mesh as usize].as_ref().traverse::<false>(self.simd, &box_ray, best, count, visit);
                 }
-            }
-        });
+            },
+        );
         steps.get()
     }
 }
 
-impl WideBvh<Triangles> {
+impl WideBvh<Triangle4> {
     /// A ray in the mesh's own space. Its hits name `instance`.
     #[inline(always)]
-    pub fn trace<const ANY: bool>(
+    pub fn trace<const ANY_HIT: bool>(
         &self,
         simd: impl Simd,
         ray: &Ray,
         instance: u32,
-        leaves: &impl Leaves,
+        intersector: &impl Intersector,
     ) -> Option<Hit> {
-        let (boxes, mut best) = (BoxRay::new(ray), Nearest::within(ray.far));
-        let triangles = LeafRay::new(ray, &boxes);
-        self.walk::<ANY>(
+        let (box_ray, mut best) = (BoxRay::new(ray), ClosestHit::new(ray.t_max));
+        let leaf_ray = LeafRay::new(ray, &box_ray);
+        self.traverse::<ANY_HIT>(
             simd,
-            &boxes,
+            &box_ray,
             &mut best,
             || {},
             #[inline(always)]
-            |leaf, best| triangles.offer_hits(simd, leaf, instance, leaves, best),
+            |leaf, best| leaf_ray.intersect(simd, leaf, instance, intersector, best),
         );
         best.hit()
     }

@@ -1,82 +1,98 @@
 //! A job's frame and aids.
 
-use super::{Checked, ensure, is_within};
+use super::{Checked, ensure, is_valid_index};
 use tandem_kernels::NONE;
-use tandem_kernels::cache::SIDE;
 use tandem_kernels::frame::{Frame, Mode};
-use tandem_kernels::guide::{CELL, LOTTERY_WORDS, Split};
+use tandem_kernels::guiding::{KdNode, LEAF_FLAG, WORDS_PER_CELL};
 use tandem_kernels::instance::Shape;
-use tandem_kernels::texels::Piece;
-use tandem_tiles::{CacheData, GuideData, Job, Snapshot, TexelData};
+use tandem_kernels::irradiance_cache::GRID_SIZE;
+use tandem_kernels::texels::TexelPiece;
+use tandem_tiles::{GuidingData, IrradianceCacheData, Job, Snapshot, TexelData};
 
-const MOST_SIDE: u32 = 1 << 24;
-const MOST_PIXELS: usize = 1 << 28;
-const MOST_BOUNCES: u32 = 1024;
+const MAX_SIDE: u32 = 1 << 24;
+const MAX_PIXELS: usize = 1 << 28;
+const MAX_BOUNCES: u32 = 1024;
 /// In one job, and in a picture.
-const MOST_SAMPLES: usize = 64;
-const LAST_SAMPLE: u32 = 1 << 25;
-const MOST_PIECES: u32 = 64;
-const MOST_CANDIDATES: u32 = 127;
+const MAX_JOB_SAMPLES: usize = 64;
+const MAX_TOTAL_SAMPLES: u32 = 1 << 25;
+const MAX_PIECES: u32 = 64;
+const MAX_CANDIDATES: u32 = 127;
 
 /// With its tiles' margins.
-fn is_of_fair_size(frame: &Frame) -> bool {
+fn has_valid_size(frame: &Frame) -> bool {
     let [width, height] = frame.size().map(|side| side as usize + 16);
-    frame.width.max(frame.height) <= MOST_SIDE && width * height <= 2 * MOST_PIXELS
+    frame.width.max(frame.height) <= MAX_SIDE && width * height <= 2 * MAX_PIXELS
 }
 
 pub fn frame(frame: &Frame, snapshot: &Snapshot) -> Checked {
-    ensure(is_of_fair_size(frame) && frame.bounces <= MOST_BOUNCES, "the picture is past the limits")?;
-    ensure(frame.medium == NONE || is_within(frame.medium, &snapshot.materials), "the camera's medium is not there")
+    ensure(has_valid_size(frame) && frame.max_bounces <= MAX_BOUNCES, "the picture is past the limits")?;
+    ensure(
+        frame.medium == NONE || is_valid_index(frame.medium, &snapshot.materials),
+        "the camera's medium is not there",
+    )
 }
 
-pub fn job(Job { snapshot, aids, frame, tiles, samples, .. }: &Job) -> Checked {
-    let count = if aids.picks.is_empty() { frame.tile_count() } else { aids.picks.len() as u32 };
-    let are_in_picture =
-        tiles.end <= count.min(frame.tile_count()) && aids.picks.iter().all(|&tile| tile < frame.tile_count());
-    ensure(!tiles.is_empty() && are_in_picture, "a tile is not in the picture")?;
+pub fn job(Job { snapshot, resources, frame, tiles, samples, .. }: &Job) -> Checked {
+    let count = if resources.tile_map.is_empty() { frame.tile_count() } else { resources.tile_map.len() as u32 };
+    let are_in_image =
+        tiles.end <= count.min(frame.tile_count()) && resources.tile_map.iter().all(|&tile| tile < frame.tile_count());
+    ensure(!tiles.is_empty() && are_in_image, "a tile is not in the picture")?;
     ensure(
-        (1..=MOST_SAMPLES).contains(&samples.len()) && samples.end <= LAST_SAMPLE,
+        (1..=MAX_JOB_SAMPLES).contains(&samples.len()) && samples.end <= MAX_TOTAL_SAMPLES,
         "the samples are past the limits",
     )?;
-    ensure(is_guide(&aids.guide), "the guide is broken")?;
+    ensure(is_valid_guiding(&resources.guiding), "the guide is broken")?;
     ensure(
-        is_cache(&aids.cache) && (frame.mode != Mode::Probes || !aids.cache.probes.is_empty()),
+        is_valid_cache(&resources.irradiance_cache)
+            && (frame.mode != Mode::Probes || !resources.irradiance_cache.probes.is_empty()),
         "the cache is broken",
     )?;
-    ensure(!frame.has(Frame::TEXELS) || are_texels(&aids.texels, snapshot), "the texels are broken")?;
+    ensure(!frame.has(Frame::TEXELS) || are_valid_texels(&resources.texels, snapshot), "the texels are broken")?;
     let lights = &snapshot.lights;
-    let has_past = aids.past_lights.is_empty() || aids.past_lights.len() == lights.all.len();
-    let can_recall =
-        aids.recall.is_none_or(|it| is_of_fair_size(&it.past_frame) && it.most_candidates <= MOST_CANDIDATES);
-    let has_near = !frame.has(Frame::RESAMPLING) || lights.all.len() + 2 > lights.totals.len();
+    let has_valid_prev_lights =
+        resources.previous_lights.is_empty() || resources.previous_lights.len() == lights.all.len();
+    let has_valid_history = resources
+        .reservoir_history
+        .is_none_or(|history| has_valid_size(&history.previous_frame) && history.max_candidates <= MAX_CANDIDATES);
+    let has_local_lights = !frame.has(Frame::RESTIR) || lights.all.len() + 2 > lights.cdf.len();
     // With picks, two tiles could write one reservoir.
     ensure(
-        has_past && can_recall && has_near && (aids.recall.is_none() || aids.picks.is_empty()),
+        has_valid_prev_lights
+            && has_valid_history
+            && has_local_lights
+            && (resources.reservoir_history.is_none() || resources.tile_map.is_empty()),
         "there is nothing to resample",
     )
 }
 
-fn is_guide(GuideData { splits, cells, lotteries }: &GuideData) -> bool {
-    let leads_on = |own: usize, link: u32| match link.checked_sub(CELL) {
-        Some(cell) => is_within(cell, cells),
-        None => (own + 1..splits.len()).contains(&(link as usize)),
+fn is_valid_guiding(GuidingData { nodes, cells, direction_tables: distributions }: &GuidingData) -> bool {
+    let points_forward = |parent: usize, link: u32| match link.checked_sub(LEAF_FLAG) {
+        Some(cell) => is_valid_index(cell, cells),
+        None => (parent + 1..nodes.len()).contains(&(link as usize)),
     };
-    let is_sound =
-        |(own, split): (usize, &Split)| split.axis < 6 && split.links.iter().all(|&link| leads_on(own, link));
-    lotteries.len() == cells.len() * LOTTERY_WORDS as usize && splits.iter().enumerate().all(is_sound)
+    let is_valid = |(parent, split): (usize, &KdNode)| {
+        split.axis < 6 && split.children.iter().all(|&link| points_forward(parent, link))
+    };
+    distributions.len() == cells.len() * WORDS_PER_CELL as usize && nodes.iter().enumerate().all(is_valid)
 }
 
-fn is_cache(CacheData { probes, starts, members }: &CacheData) -> bool {
-    let Some(&end) = starts.last() else { return true };
-    let are_buckets = starts.len() == (SIDE * SIDE + 1) as usize && starts.is_sorted() && end as usize <= members.len();
-    are_buckets && members.iter().all(|&probe| is_within(probe, probes))
+fn is_valid_cache(IrradianceCacheData { probes, bucket_starts, probe_indices }: &IrradianceCacheData) -> bool {
+    let Some(&end) = bucket_starts.last() else { return true };
+    let has_valid_buckets = bucket_starts.len() == (GRID_SIZE * GRID_SIZE + 1) as usize
+        && bucket_starts.is_sorted()
+        && end as usize <= probe_indices.len();
+    has_valid_buckets && probe_indices.iter().all(|&probe| is_valid_index(probe, probes))
 }
 
-fn are_texels(TexelData { pieces, starts }: &TexelData, snapshot: &Snapshot) -> bool {
-    let is_there = |piece: &Piece| match snapshot.instances.get(piece.instance as usize).map(|it| it.shape) {
-        Some(Shape::Mesh(mesh)) => is_within(piece.primitive().triangle, &snapshot.meshes[mesh as usize].triangles),
-        shape => matches!(shape, Some(Shape::Sphere | Shape::Plane)),
-    };
-    let is_run = |&[first, end]: &[u32; 2]| first < end && end - first <= MOST_PIECES && end as usize <= pieces.len();
-    starts.len() > 1 && starts.array_windows().all(is_run) && pieces.iter().all(is_there)
+fn are_valid_texels(TexelData { pieces, starts }: &TexelData, snapshot: &Snapshot) -> bool {
+    let has_valid_shape =
+        |piece: &TexelPiece| match snapshot.instances.get(piece.instance as usize).map(|instance| instance.shape) {
+            Some(Shape::Mesh(mesh)) => {
+                is_valid_index(piece.primitive().triangle, &snapshot.meshes[mesh as usize].triangles)
+            }
+            shape => matches!(shape, Some(Shape::Sphere | Shape::Plane)),
+        };
+    let is_valid_range =
+        |&[first, end]: &[u32; 2]| first < end && end - first <= MAX_PIECES && end as usize <= pieces.len();
+    starts.len() > 1 && starts.array_windows().all(is_valid_range) && pieces.iter().all(has_valid_shape)
 }

@@ -3,39 +3,39 @@
 mod materials;
 mod meshes;
 
-use super::{Asset, Clip, Node, Property, amount, blenders_cone};
-use crate::animation::rig::{Channel, Interpolation, Pose};
+use super::{Asset, Clip, Node, Property, blender_spot_angles, clamp_non_negative};
+use crate::animation::channels::{Channel, Interpolation, Trs};
 use crate::memory::Bytes;
-use crate::{Placement, Problem, Store, files, lamps, limits};
+use crate::{Affine, AssetCache, Diagnostic, files, limits, punctual};
 use nalgebra::{Matrix3, Vector3};
 use std::path::Path;
 use std::sync::Arc;
 use tandem_kernels::NONE;
-use tandem_kernels::light::Source;
+use tandem_kernels::light::LightKind;
 
 /// ufbx may take so many bytes, and so many more for each of the file's.
-const FREE_BYTES: usize = 256 << 20;
-const BYTES_EACH: usize = 200;
+const BASE_MEMORY_LIMIT: usize = 256 << 20;
+const MEMORY_PER_FILE_BYTE: usize = 200;
 
 fn triple(vector: ufbx::Vec3) -> [f32; 3] {
     [vector.x, vector.y, vector.z].map(|number| number as f32)
 }
 
-fn quaternion(turn: ufbx::Quat) -> [f32; 4] {
-    [turn.x, turn.y, turn.z, turn.w].map(|number| number as f32)
+fn quaternion(rotation: ufbx::Quat) -> [f32; 4] {
+    [rotation.x, rotation.y, rotation.z, rotation.w].map(|number| number as f32)
 }
 
-fn placement(m: &ufbx::Matrix) -> Placement {
+fn affine(m: &ufbx::Matrix) -> Affine {
     let linear = Matrix3::new(m.m00, m.m01, m.m02, m.m10, m.m11, m.m12, m.m20, m.m21, m.m22);
-    Placement { linear, position: Vector3::new(m.m03, m.m13, m.m23) }
+    Affine { linear, position: Vector3::new(m.m03, m.m13, m.m23) }
 }
 
-pub fn read(path: &Path, store: &Store) -> Result<Asset, Problem> {
-    files::check_memory(path, 2, &store.memory)?;
+pub fn read(path: &Path, cache: &AssetCache) -> Result<Asset, Diagnostic> {
+    files::check_memory(path, 2, &cache.memory)?;
     let bytes = files::read(path)?;
     // There are two allocators, and the asset is a third copy.
-    let budget = (store.memory.available() / 3).max(1) as usize;
-    let memory_limit = budget.min(FREE_BYTES + BYTES_EACH * bytes.len());
+    let budget = (cache.memory.available() / 3).max(1) as usize;
+    let memory_limit = budget.min(BASE_MEMORY_LIMIT + MEMORY_PER_FILE_BYTE * bytes.len());
     let allocator = || ufbx::AllocatorOpts { memory_limit, ..Default::default() };
     let axes = ufbx::CoordinateAxes::right_handed_y_up();
     let options = ufbx::LoadOpts {
@@ -54,23 +54,25 @@ pub fn read(path: &Path, store: &Store) -> Result<Asset, Problem> {
         node_depth_limit: limits::NESTING as u32,
         ..Default::default()
     };
-    let broken = |error: ufbx::Error| {
+    let describe_error = |error: ufbx::Error| {
         if error.type_ == ufbx::ErrorType::MemoryLimit && memory_limit == budget {
             return format!(
                 "this model needs more than the {} of memory that are left",
-                Bytes(store.memory.available())
+                Bytes(cache.memory.available())
             );
         }
         format!("not valid FBX: {} {}", error.description, error.info()).trim_end().to_string()
     };
     let read = || {
-        let (scene, mut asset) = (ufbx::load_memory(&bytes, options).map_err(broken)?, Asset::default());
+        let (scene, mut asset) = (ufbx::load_memory(&bytes, options).map_err(describe_error)?, Asset::default());
         for texture in &scene.textures {
             // This records it as an input, even if no material reads it.
-            materials::find_file(path, texture, &store.finder);
+            materials::find_file(path, texture, &cache.resolver);
         }
-        scene.materials.iter().for_each(|material| materials::add(&mut asset, path, &store.finder, material));
-        asset.materials.extend([false, true].map(|is_colored| ("default".into(), crate::materials::usual(is_colored))));
+        scene.materials.iter().for_each(|material| materials::add(&mut asset, path, &cache.resolver, material));
+        asset
+            .materials
+            .extend([false, true].map(|is_colored| ("default".into(), crate::materials::default_material(is_colored))));
         add_nodes(&mut asset, path, &scene)?;
         for stack in &scene.anim_stacks {
             let options = ufbx::BakeOpts {
@@ -79,25 +81,25 @@ pub fn read(path: &Path, store: &Store) -> Result<Asset, Problem> {
                 trim_start_time: true,
                 ..Default::default()
             };
-            let baked = ufbx::bake_anim(&scene, &stack.anim, options).map_err(broken)?;
+            let baked = ufbx::bake_anim(&scene, &stack.anim, options).map_err(describe_error)?;
             asset.clips.push(Clip { name: stack.element.name.to_string(), channels: channels(&scene, &baked)? });
         }
         Ok(asset)
     };
-    read().map_err(|why: String| Problem::in_file(path, why))
+    read().map_err(|why: String| Diagnostic::in_file(path, why))
 }
 
 /// They come parents first, and keep their numbers.
 fn add_nodes(asset: &mut Asset, path: &Path, scene: &ufbx::Scene) -> Result<(), String> {
-    let mut parts = meshes::Parts::default();
+    let mut mesh_cache = meshes::MeshCache::default();
     for source in &scene.nodes {
-        let (own, mesh) = (&source.local_transform, source.mesh.as_deref());
-        let fault = |why: String| format!("node {}: {why}", crate::problem::quoted(&source.element.name));
+        let (local, mesh) = (&source.local_transform, source.mesh.as_deref());
+        let error = |why: String| format!("node {}: {why}", crate::diagnostic::quoted(&source.element.name));
         let clusters = mesh.and_then(|mesh| mesh.skin_deformers.first()).map_or(&[][..], |skin| &skin.clusters);
         let joint = |cluster: &ufbx::Ref<ufbx::SkinCluster>| {
             (
                 cluster.bone_node.as_deref().unwrap_or(source).element.typed_id as usize,
-                placement(&cluster.geometry_to_bone),
+                affine(&cluster.geometry_to_bone),
             )
         };
         let node = Node {
@@ -107,13 +109,14 @@ fn add_nodes(asset: &mut Asset, path: &Path, scene: &ufbx::Scene) -> Result<(), 
                 .as_ref()
                 .map(|parent| parent.element.typed_id as usize)
                 .filter(|&it| it < asset.nodes.len()),
-            pose: Pose::new(triple(own.translation), quaternion(own.rotation), triple(own.scale)).map_err(fault)?,
+            pose: Trs::new(triple(local.translation), quaternion(local.rotation), triple(local.scale))
+                .map_err(error)?,
             matrix: None,
             is_hidden: !source.visible,
-            part: mesh.map(|mesh| parts.index_of(asset, source, mesh)).transpose().map_err(fault)?,
+            mesh: mesh.map(|mesh| mesh_cache.index_of(asset, source, mesh)).transpose().map_err(error)?,
             joints: clusters.iter().map(joint).collect(),
             weights: mesh.into_iter().flat_map(meshes::blend_channels).map(|channel| channel.weight as f32).collect(),
-            light: source.light.as_deref().and_then(|own| light(asset, path, own, scene.metadata.exporter)),
+            light: source.light.as_deref().and_then(|fbx_light| light(asset, path, fbx_light, scene.metadata.exporter)),
             camera: source
                 .camera
                 .as_deref()
@@ -126,19 +129,21 @@ fn add_nodes(asset: &mut Asset, path: &Path, scene: &ufbx::Scene) -> Result<(), 
 }
 
 /// Blender writes watts. Elsewhere an intensity of 1 shows white as white.
-fn light(asset: &mut Asset, path: &Path, light: &ufbx::Light, exporter: ufbx::Exporter) -> Option<Source> {
+fn light(asset: &mut Asset, path: &Path, light: &ufbx::Light, exporter: ufbx::Exporter) -> Option<LightKind> {
     use std::f32::consts::PI;
     let is_blender = matches!(exporter, ufbx::Exporter::BlenderBinary | ufbx::Exporter::BlenderAscii);
-    let color = |unit: f32| triple(light.color).map(|channel| amount(channel * light.intensity as f32 * unit)).into();
-    let point = lamps::point(Vector3::zeros(), color(if is_blender { 0.25 / PI } else { PI }), None);
-    let (direction, outer) = (-Vector3::z(), f64::from(amount(0.5 * light.outer_angle as f32).min(180.0)));
+    let color = |unit: f32| {
+        triple(light.color).map(|channel| clamp_non_negative(channel * light.intensity as f32 * unit)).into()
+    };
+    let point = punctual::point(Vector3::zeros(), color(if is_blender { 0.25 / PI } else { PI }), None);
+    let (direction, outer) = (-Vector3::z(), f64::from(clamp_non_negative(0.5 * light.outer_angle as f32).min(180.0)));
     match light.type_ {
         _ if !light.cast_light => None,
-        ufbx::LightType::Point => Some(Source::Point(point)),
-        ufbx::LightType::Directional => lamps::sun(direction, color(if is_blender { 1.0 } else { PI }), 0.0).ok(),
+        ufbx::LightType::Point => Some(LightKind::Point(point)),
+        ufbx::LightType::Directional => punctual::sun(direction, color(if is_blender { 1.0 } else { PI }), 0.0).ok(),
         ufbx::LightType::Spot => {
-            let cone = [f64::from(amount(0.5 * light.inner_angle as f32)).min(outer), outer];
-            lamps::spot(point, direction, if is_blender { blenders_cone(cone) } else { cone }, NONE).ok()
+            let cone = [f64::from(clamp_non_negative(0.5 * light.inner_angle as f32)).min(outer), outer];
+            punctual::spot(point, direction, if is_blender { blender_spot_angles(cone) } else { cone }, NONE).ok()
         }
         _ => {
             asset.warn(path, "an area or volume light is left out; a glowing mesh can take its place".into());
@@ -152,22 +157,24 @@ fn channels(scene: &ufbx::Scene, baked: &ufbx::BakedAnim) -> Result<Vec<(usize, 
         let (times, values): (_, Vec<_>) = keys.map(|(time, value)| (time as f32, value)).unzip();
         Channel::new(times, values.into_flattened(), N, Interpolation::Linear).map(Arc::new)
     }
-    let (mut all, triples) =
+    let (mut channels, triples) =
         (Vec::new(), |keys: &[ufbx::BakedVec3]| channel(keys.iter().map(|key| (key.time, triple(key.value)))));
     for node in &baked.nodes {
-        let turns = channel(node.rotation_keys.iter().map(|key| (key.time, quaternion(key.value))))?;
-        let own = [
+        let rotations = channel(node.rotation_keys.iter().map(|key| (key.time, quaternion(key.value))))?;
+        let trs = [
             (Property::Position, triples(&node.translation_keys)?),
-            (Property::Rotation, turns),
+            (Property::Rotation, rotations),
             (Property::Scale, triples(&node.scale_keys)?),
         ];
-        all.extend(own.map(|(property, channel)| (node.typed_id as usize, property, channel)));
+        channels.extend(trs.map(|(property, channel)| (node.typed_id as usize, property, channel)));
     }
     for (node, source) in scene.nodes.iter().enumerate() {
         for (target, blend) in source.mesh.as_deref().into_iter().flat_map(meshes::blend_channels).enumerate() {
-            let own = baked.elements.iter().filter(|element| element.element_id == blend.element.element_id);
-            for percent in own.flat_map(|element| &element.props).filter(|property| property.name == "DeformPercent") {
-                all.push((
+            let elements = baked.elements.iter().filter(|element| element.element_id == blend.element.element_id);
+            for percent in
+                elements.flat_map(|element| &element.props).filter(|property| property.name == "DeformPercent")
+            {
+                channels.push((
                     node,
                     Property::Weights(target),
                     channel(percent.keys.iter().map(|key| (key.time, [0.01 * key.value.x as f32])))?,
@@ -175,5 +182,5 @@ fn channels(scene: &ufbx::Scene, baked: &ufbx::BakedAnim) -> Result<Vec<(usize, 
             }
         }
     }
-    Ok(all)
+    Ok(channels)
 }

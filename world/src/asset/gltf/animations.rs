@@ -1,15 +1,16 @@
-use super::{Outcome, Reader, get, valid};
-use crate::animation::rig::{Channel, Interpolation};
+use super::{ReadResult, Reader, get, valid};
+use crate::animation::channels::{Channel, Interpolation};
 use crate::asset::{Clip, Property};
 use gltf::json::animation as json;
 use std::sync::Arc;
 
 impl Reader<'_> {
     /// `places` are those of the file's nodes among the asset's.
-    pub(super) fn add_clip(&mut self, source: &json::Animation, places: &[Option<usize>]) -> Outcome {
+    pub(super) fn add_clip(&mut self, source: &json::Animation, node_indices: &[Option<usize>]) -> ReadResult {
         let mut channels = Vec::new();
         for json::Channel { sampler, target, .. } in &source.channels {
-            let (Some(&Some(node)), Ok(path)) = (places.get(target.node.value()), valid(&target.path, "path")) else {
+            let (Some(&Some(node)), Ok(path)) = (node_indices.get(target.node.value()), valid(&target.path, "path"))
+            else {
                 continue;
             };
             let (property, width) = match path {

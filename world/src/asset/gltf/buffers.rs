@@ -1,10 +1,10 @@
 //! Buffers, and the numbers that accessors pick out of them.
 
-use super::{Outcome, get, valid};
-use crate::finder::Finder;
+use super::{ReadResult, get, valid};
+use crate::diagnostic::quoted;
 use crate::memory::MemoryBudget;
-use crate::problem::quoted;
-use crate::{Problem, Store, files, limits};
+use crate::path_resolver::PathResolver;
+use crate::{AssetCache, Diagnostic, files, limits};
 use base64::Engine;
 use gltf::json::accessor::{Accessor, ComponentType};
 use gltf::json::buffer::View;
@@ -16,37 +16,37 @@ use std::path::{Path, PathBuf};
 
 /// Accessors may overlap or have no data, so a small file could ask for any amount. In all they may give so many numbers,
 /// and so many more for each byte of the buffers.
-const FREE_NUMBERS: u64 = 1 << 24;
-const NUMBERS_EACH_BYTE: u64 = 64;
+const BASE_VALUE_BUDGET: u64 = 1 << 24;
+const VALUES_PER_BUFFER_BYTE: u64 = 64;
 /// A number is decoded, and copied into a mesh.
-const BYTES_PER_NUMBER: u64 = 8;
+const BYTES_PER_VALUE: u64 = 8;
 
 pub struct Buffers<'a> {
     root: &'a Root,
-    all: Vec<Cow<'a, [u8]>>,
-    allowance: Cell<u64>,
+    buffers: Vec<Cow<'a, [u8]>>,
+    value_budget: Cell<u64>,
     memory: &'a MemoryBudget,
     /// Bytes that reading this model has taken so far.
-    held: Cell<u64>,
+    bytes_used: Cell<u64>,
 }
 
-pub enum Target {
+pub enum UriTarget {
     Bytes(Vec<u8>),
     File(Option<PathBuf>),
 }
 
-pub fn resolve(model: &Path, uri: &str, finder: &Finder) -> Outcome<Target> {
+pub fn resolve(model: &Path, uri: &str, resolver: &PathResolver) -> ReadResult<UriTarget> {
     if uri.starts_with("data:") {
         let (_, data) = uri.split_once(";base64,").ok_or("a data URI is not in base64")?;
         let decoded = base64::prelude::BASE64_STANDARD_NO_PAD.decode(data.trim_end_matches('='));
-        return decoded.map(Target::Bytes).map_err(|error| format!("a data URI is broken: {error}"));
+        return decoded.map(UriTarget::Bytes).map_err(|error| format!("a data URI is broken: {error}"));
     }
-    Ok(Target::File(find_file(model, uri, finder)))
+    Ok(UriTarget::File(find_file(model, uri, resolver)))
 }
 
-pub fn find_file(model: &Path, uri: &str, finder: &Finder) -> Option<PathBuf> {
+pub fn find_file(model: &Path, uri: &str, resolver: &PathResolver) -> Option<PathBuf> {
     // Some exporters leave a name as it is.
-    let find = |name: &str| finder.find_exported(files::folder_of(model), name);
+    let find = |name: &str| resolver.find_exported(files::folder_of(model), name);
     find(&percent_encoding::percent_decode_str(uri).decode_utf8_lossy()).or_else(|| find(uri))
 }
 
@@ -55,34 +55,35 @@ impl<'a> Buffers<'a> {
         path: &Path,
         root: &'a Root,
         mut blob: Option<Cow<'a, [u8]>>,
-        read: &mut Vec<PathBuf>,
-        store: &'a Store,
-        mut held: u64,
-    ) -> Result<Self, Problem> {
-        let mut all = Vec::new();
+        files_read: &mut Vec<PathBuf>,
+        cache: &'a AssetCache,
+        mut bytes_used: u64,
+    ) -> Result<Self, Diagnostic> {
+        let mut buffers = Vec::new();
         for (index, buffer) in root.buffers.iter().enumerate() {
-            let fault = |why: String| Problem::in_file(path, format!("buffer {index}: {why}"));
-            all.push(match buffer.uri.as_deref().map(|uri| (uri, resolve(path, uri, &store.finder))) {
+            let error = |why: String| Diagnostic::in_file(path, format!("buffer {index}: {why}"));
+            buffers.push(match buffer.uri.as_deref().map(|uri| (uri, resolve(path, uri, &cache.resolver))) {
                 None => blob.take().unwrap_or_default(),
-                Some((_, Ok(Target::Bytes(bytes)))) => bytes.into(),
-                Some((_, Ok(Target::File(Some(file))))) => {
-                    held += files::size(&file).min(limits::FILE_BYTES);
-                    store.memory.check(held, "this buffer").map_err(fault)?;
-                    files::read(read.push_mut(file))?.into()
+                Some((_, Ok(UriTarget::Bytes(bytes)))) => bytes.into(),
+                Some((_, Ok(UriTarget::File(Some(file))))) => {
+                    bytes_used += files::size(&file).min(limits::FILE_BYTES);
+                    cache.memory.check(bytes_used, "this buffer").map_err(error)?;
+                    files::read(files_read.push_mut(file))?.into()
                 }
-                Some((uri, Ok(Target::File(None)))) => return Err(fault(format!("cannot find {}", quoted(uri)))),
-                Some((_, Err(why))) => return Err(fault(why)),
+                Some((uri, Ok(UriTarget::File(None)))) => return Err(error(format!("cannot find {}", quoted(uri)))),
+                Some((_, Err(why))) => return Err(error(why)),
             });
         }
-        let bytes: u64 = all.iter().map(|buffer: &Cow<[u8]>| buffer.len() as u64).sum();
-        let allowance = Cell::new(FREE_NUMBERS + NUMBERS_EACH_BYTE * bytes);
-        Ok(Self { root, all, allowance, memory: &store.memory, held: Cell::new(held) })
+        let bytes: u64 = buffers.iter().map(|buffer: &Cow<[u8]>| buffer.len() as u64).sum();
+        let value_budget = Cell::new(BASE_VALUE_BUDGET + VALUES_PER_BUFFER_BYTE * bytes);
+        Ok(Self { root, buffers, value_budget, memory: &cache.memory, bytes_used: Cell::new(bytes_used) })
     }
 
     /// Its bytes, and its stride.
-    pub fn view(&self, index: Index<View>) -> Outcome<(&[u8], Option<usize>)> {
+    pub fn view(&self, index: Index<View>) -> ReadResult<(&[u8], Option<usize>)> {
         let view = get(&self.root.buffer_views, index, "buffer view")?;
-        let buffer = self.all.get(view.buffer.value()).ok_or_else(|| format!("there is no buffer {}", view.buffer))?;
+        let buffer =
+            self.buffers.get(view.buffer.value()).ok_or_else(|| format!("there is no buffer {}", view.buffer))?;
         let rest = buffer.get(view.byte_offset.unwrap_or_default().0 as usize..);
         let bytes = rest.and_then(|rest| rest.get(..view.byte_length.0 as usize));
         Ok((
@@ -91,16 +92,16 @@ impl<'a> Buffers<'a> {
         ))
     }
 
-    pub fn spend(&self, numbers: u64) -> Outcome {
-        let left = self.allowance.get().checked_sub(numbers);
-        self.allowance.set(left.ok_or("it asks for far more data than the file holds")?);
-        self.hold(BYTES_PER_NUMBER * numbers)
+    pub fn charge_values(&self, count: u64) -> ReadResult {
+        let remaining = self.value_budget.get().checked_sub(count);
+        self.value_budget.set(remaining.ok_or("it asks for far more data than the file holds")?);
+        self.charge_bytes(BYTES_PER_VALUE * count)
     }
 
     /// Checks that so many more bytes fit the memory budget.
-    pub fn hold(&self, bytes: u64) -> Outcome {
-        self.held.set(self.held.get() + bytes);
-        self.memory.check(self.held.get(), "this data")
+    pub fn charge_bytes(&self, bytes: u64) -> ReadResult {
+        self.bytes_used.set(self.bytes_used.get() + bytes);
+        self.memory.check(self.bytes_used.get(), "this data")
     }
 
     /// Hands `visit` each number of `count` elements, with its place among them all.
@@ -110,13 +111,13 @@ impl<'a> Buffers<'a> {
         kind: ComponentType,
         [count, width]: [usize; 2],
         mut visit: impl FnMut(usize, f64),
-    ) -> Outcome {
+    ) -> ReadResult {
         let ((bytes, stride), size) = (self.view(view)?, kind.size());
         let stride = stride.unwrap_or(0).max(width * size);
         for element in 0..count {
             let start = (offset.0 as usize).saturating_add(element.saturating_mul(stride));
             let bytes = bytes.get(start..).and_then(|rest| rest.get(..width * size));
-            for (at, bytes) in
+            for (component, bytes) in
                 bytes.ok_or_else(|| format!("it runs past the end of buffer view {view}"))?.chunks(size).enumerate()
             {
                 let bits = bytes.iter().rfold(0, |bits, &byte| bits << 8 | u32::from(byte));
@@ -126,19 +127,23 @@ impl<'a> Buffers<'a> {
                     ComponentType::F32 => f32::from_bits(bits).into(),
                     _ => bits.into(),
                 };
-                visit(element * width + at, value);
+                visit(element * width + component, value);
             }
         }
         Ok(())
     }
 
     /// All of its numbers, and how many each element has.
-    fn numbers<T: Clone>(&self, index: Index<Accessor>, convert: impl Fn(f64) -> T) -> Outcome<(Vec<T>, usize)> {
+    fn read_accessor<T: Clone>(
+        &self,
+        index: Index<Accessor>,
+        convert: impl Fn(f64) -> T,
+    ) -> ReadResult<(Vec<T>, usize)> {
         let accessor = get(&self.root.accessors, index, "accessor")?;
         let read = || {
             let (kind, width) =
                 (valid(&accessor.component_type, "component type")?.0, valid(&accessor.type_, "type")?.multiplicity());
-            let (count, whole) = (
+            let (count, max_value) = (
                 accessor.count.0 as usize,
                 match kind {
                     ComponentType::I8 | ComponentType::I16 => 2f64.powi(8 * kind.size() as i32 - 1) - 1.0,
@@ -147,48 +152,53 @@ impl<'a> Buffers<'a> {
                 },
             );
             let convert = |value: f64| {
-                convert(if accessor.normalized && whole > 1.0 { (value / whole).max(-1.0) } else { value })
+                convert(if accessor.normalized && max_value > 1.0 { (value / max_value).max(-1.0) } else { value })
             };
-            self.spend(accessor.count.0.saturating_mul(width as u64))?;
-            let mut all = vec![convert(0.0); count * width];
+            self.charge_values(accessor.count.0.saturating_mul(width as u64))?;
+            let mut decoded = vec![convert(0.0); count * width];
             if let Some(view) = accessor.buffer_view {
-                self.scan((view, accessor.byte_offset.unwrap_or_default()), kind, [count, width], |at, value| {
-                    all[at] = convert(value)
-                })?;
+                self.scan(
+                    (view, accessor.byte_offset.unwrap_or_default()),
+                    kind,
+                    [count, width],
+                    |position, value| decoded[position] = convert(value),
+                )?;
             }
             if let Some(sparse) = &accessor.sparse {
-                let (indices, values, mut places) = (&sparse.indices, &sparse.values, Vec::new());
-                let (index_kind, changed) =
+                let (indices, values, mut sparse_indices) = (&sparse.indices, &sparse.values, Vec::new());
+                let (index_kind, sparse_count) =
                     (valid(&indices.component_type, "component type")?.0, count.min(sparse.count.0 as usize));
-                self.scan((indices.buffer_view, indices.byte_offset), index_kind, [changed, 1], |_, place| {
-                    places.push(place as usize)
+                self.scan((indices.buffer_view, indices.byte_offset), index_kind, [sparse_count, 1], |_, element| {
+                    sparse_indices.push(element as usize)
                 })?;
-                if places.iter().any(|&place| place >= count) {
+                if sparse_indices.iter().any(|&element| element >= count) {
                     return Err("a sparse index is out of range".into());
                 }
-                let put = |at: usize, value| all[places[at / width] * width + at % width] = convert(value);
-                self.scan((values.buffer_view, values.byte_offset), kind, [changed, width], put)?;
+                let write = |position: usize, value| {
+                    decoded[sparse_indices[position / width] * width + position % width] = convert(value)
+                };
+                self.scan((values.buffer_view, values.byte_offset), kind, [sparse_count, width], write)?;
             }
-            Ok((all, width))
+            Ok((decoded, width))
         };
         read().map_err(|why: String| format!("accessor {index}: {why}"))
     }
 
-    pub fn indices(&self, index: Index<Accessor>) -> Outcome<Vec<u32>> {
-        Ok(self.numbers(index, |value| value as u32)?.0)
+    pub fn indices(&self, index: Index<Accessor>) -> ReadResult<Vec<u32>> {
+        Ok(self.read_accessor(index, |value| value as u32)?.0)
     }
 
     /// One after the other. All are within the limits.
-    pub fn floats(&self, index: Index<Accessor>) -> Outcome<Vec<f32>> {
-        let all =
-            Some(self.numbers(index, |value| value as f32)?.0).filter(|all| all.iter().all(crate::asset::is_sound));
-        all.ok_or_else(|| format!("accessor {index} has a number that is not finite, or is past the limit"))
+    pub fn floats(&self, index: Index<Accessor>) -> ReadResult<Vec<f32>> {
+        let values = Some(self.read_accessor(index, |value| value as f32)?.0)
+            .filter(|values| values.iter().all(crate::asset::is_within_limits));
+        values.ok_or_else(|| format!("accessor {index} has a number that is not finite, or is past the limit"))
     }
 
     /// The first `N` numbers of each element, whatever they are. There must be `count`, if that is given.
-    pub fn vectors<const N: usize>(&self, index: Index<Accessor>, count: Option<usize>) -> Outcome<Vec<[f32; N]>> {
-        let (all, width) = self.numbers(index, |value| value as f32)?;
-        let vectors: Vec<_> = all.chunks(width).filter_map(|element| element.first_chunk().copied()).collect();
+    pub fn vectors<const N: usize>(&self, index: Index<Accessor>, count: Option<usize>) -> ReadResult<Vec<[f32; N]>> {
+        let (values, width) = self.read_accessor(index, |value| value as f32)?;
+        let vectors: Vec<_> = values.chunks(width).filter_map(|element| element.first_chunk().copied()).collect();
         match count.unwrap_or(vectors.len()) {
             _ if width < N => Err(format!("accessor {index} has {width} numbers in each element, not {N}")),
             count if count != vectors.len() => {

@@ -1,35 +1,35 @@
 //! The hierarchy, with its cameras, lights, skins and instances.
 
-use super::{Outcome, Reader, extension, get, number, numbers};
-use crate::animation::rig::Pose;
-use crate::asset::{Node, amount, blenders_cone, is_sound};
+use super::{ReadResult, Reader, extension, get, number, numbers};
+use crate::animation::channels::Trs;
+use crate::asset::{Node, blender_spot_angles, clamp_non_negative, is_within_limits};
 use crate::scene_file::too_deep;
-use crate::{Placement, lamps, limits};
+use crate::{Affine, limits, punctual};
 use gltf::json::{self, Index};
 use nalgebra::{Matrix4, Vector3};
 use serde_json::Value;
 use std::sync::Arc;
 use tandem_kernels::NONE;
-use tandem_kernels::light::Source;
+use tandem_kernels::light::LightKind;
 use tandem_kernels::math::Rgb;
 
 /// From this version on, Blender's exporter multiplies lights by so many lumens to the watt, but not what glows.
 const BLENDER_IN_LUMENS: ([u32; 2], f32) = ([3, 4], 683.0);
 
-fn placement(columns: [f32; 16]) -> Outcome<Placement> {
+fn affine(columns: [f32; 16]) -> ReadResult<Affine> {
     let matrix = Matrix4::from_column_slice(&columns).cast::<f64>();
-    let placement = Placement { linear: matrix.fixed_view::<3, 3>(0, 0).into(), position: matrix.column(3).xyz() };
+    let transform = Affine { linear: matrix.fixed_view::<3, 3>(0, 0).into(), position: matrix.column(3).xyz() };
     columns
         .iter()
-        .all(is_sound)
-        .then_some(placement)
+        .all(is_within_limits)
+        .then_some(transform)
         .ok_or_else(|| "a matrix is not finite, or is past the limit".into())
 }
 
 impl Reader<'_> {
     /// Gives the place among the asset's nodes of each of the file's that is in its scene.
-    pub(super) fn add_nodes(&mut self) -> Outcome<Vec<Option<usize>>> {
-        let (root, mut places) = (self.root, vec![None; self.root.nodes.len()]);
+    pub(super) fn add_nodes(&mut self) -> ReadResult<Vec<Option<usize>>> {
+        let (root, mut node_indices) = (self.root, vec![None; self.root.nodes.len()]);
         let roots = match root.scene {
             None if root.scenes.is_empty() => {
                 let children: std::collections::HashSet<_> =
@@ -40,35 +40,39 @@ impl Reader<'_> {
         };
         let mut pending: Vec<_> = roots.into_iter().rev().map(|index| (index, None, 1)).collect();
         while let Some((index, parent, depth)) = pending.pop() {
-            let (source, place) = (get(&root.nodes, index, "node")?, self.asset.nodes.len());
-            if places[index.value()].replace(place).is_some() {
+            let (source, node_index) = (get(&root.nodes, index, "node")?, self.asset.nodes.len());
+            if node_indices[index.value()].replace(node_index).is_some() {
                 return Err(format!("node {index} is in the hierarchy twice"));
             }
             if depth > limits::NESTING {
                 return Err(too_deep());
             }
             self.add_node(source, parent).map_err(|why| format!("node {index}: {why}"))?;
-            pending.extend(source.children.iter().flatten().rev().map(|&child| (child, Some(place), depth + 1)));
+            pending.extend(source.children.iter().flatten().rev().map(|&child| (child, Some(node_index), depth + 1)));
         }
         let skins = root
             .skins
             .iter()
             .enumerate()
-            .map(|(index, skin)| self.joints(skin, &places).map_err(|why| format!("skin {index}: {why}")));
+            .map(|(index, skin)| self.joints(skin, &node_indices).map_err(|why| format!("skin {index}: {why}")));
         let skins: Vec<_> = skins.collect();
-        for (skin, place) in root.nodes.iter().zip(&places).filter_map(|(source, place)| source.skin.zip(*place)) {
-            self.asset.nodes[place].joints =
+        for (skin, node_index) in
+            root.nodes.iter().zip(&node_indices).filter_map(|(source, node_index)| source.skin.zip(*node_index))
+        {
+            self.asset.nodes[node_index].joints =
                 skins.get(skin.value()).cloned().ok_or_else(|| format!("there is no skin {skin}"))??;
         }
-        Ok(places)
+        Ok(node_indices)
     }
 
-    fn add_node(&mut self, source: &json::Node, parent: Option<usize>) -> Outcome {
+    fn add_node(&mut self, source: &json::Node, parent: Option<usize>) -> ReadResult {
         let mesh = source.mesh.map(|index| get(&self.root.meshes, index, "mesh")).transpose()?;
-        let part = source.mesh.map(|index| index.value());
+        let mesh_index = source.mesh.map(|index| index.value());
         let mut weights = source.weights.clone().or_else(|| mesh?.weights.clone()).unwrap_or_default();
-        self.buffers.spend(part.map_or(0, |part| self.asset.parts[part].targets.len() as u64))?;
-        weights.resize(part.map_or(0, |part| self.asset.parts[part].targets.len()), 0.0);
+        self.buffers.charge_values(
+            mesh_index.map_or(0, |mesh_index| self.asset.meshes[mesh_index].morph_targets.len() as u64),
+        )?;
+        weights.resize(mesh_index.map_or(0, |mesh_index| self.asset.meshes[mesh_index].morph_targets.len()), 0.0);
         let camera = source.camera.map(|index| get(&self.root.cameras, index, "camera")).transpose()?;
         if camera.is_some_and(|camera| camera.perspective.is_none()) {
             self.warn("an orthographic camera is left out");
@@ -78,9 +82,9 @@ impl Reader<'_> {
         let node = Node {
             name: source.name.clone().or_else(|| mesh?.name.clone()).unwrap_or_default(),
             parent,
-            pose: Pose::new(source.translation.unwrap_or_default(), rotation, source.scale.unwrap_or([1.0; 3]))?,
-            matrix: source.matrix.map(placement).transpose()?,
-            part,
+            pose: Trs::new(source.translation.unwrap_or_default(), rotation, source.scale.unwrap_or([1.0; 3]))?,
+            matrix: source.matrix.map(affine).transpose()?,
+            mesh: mesh_index,
             weights,
             light: self.light(&extension!(source, "KHR_lights_punctual")["light"])?,
             camera: lens.map(|lens| (f64::from(lens.yfov).to_degrees(), lens.aspect_ratio.map(f64::from))),
@@ -90,61 +94,68 @@ impl Reader<'_> {
             self.asset.nodes.push(node);
             return Ok(());
         };
-        let copy = Node { name: node.name.clone(), parent: Some(self.asset.nodes.len()), part, ..Node::default() };
-        self.asset.nodes.push(Node { part: None, ..node });
-        self.asset.nodes.extend(poses.into_iter().map(|pose| Node { pose, ..copy.clone() }));
+        let instance =
+            Node { name: node.name.clone(), parent: Some(self.asset.nodes.len()), mesh: mesh_index, ..Node::default() };
+        self.asset.nodes.push(Node { mesh: None, ..node });
+        self.asset.nodes.extend(poses.into_iter().map(|pose| Node { pose, ..instance.clone() }));
         Ok(())
     }
 
-    fn instances(&self, attributes: &Value) -> Outcome<Option<Vec<Pose>>> {
+    fn instances(&self, attributes: &Value) -> ReadResult<Option<Vec<Trs>>> {
         /// What a node weighs, in numbers.
-        const WEIGHT: u64 = 256;
+        const VALUES_PER_NODE: u64 = 256;
         let index = |name: &str| attributes[name].as_u64().map(|index| Index::new(index as u32));
         let Some(any) = ["TRANSLATION", "ROTATION", "SCALE"].into_iter().find_map(index) else { return Ok(None) };
         let count = self.buffers.vectors::<1>(any, None)?.len();
-        self.buffers.spend(WEIGHT * count as u64)?;
-        let triples = |name, usual| {
-            index(name).map_or_else(|| Ok(vec![[usual; 3]; count]), |it| self.buffers.vectors(it, Some(count)))
+        self.buffers.charge_values(VALUES_PER_NODE * count as u64)?;
+        let triples = |name, default| {
+            index(name).map_or_else(|| Ok(vec![[default; 3]; count]), |it| self.buffers.vectors(it, Some(count)))
         };
-        let turns =
+        let rotations =
             index("ROTATION").map_or_else(|| Ok(vec![[0.0; 4]; count]), |it| self.buffers.vectors(it, Some(count)))?;
-        let all = triples("TRANSLATION", 0.0)?.into_iter().zip(turns).zip(triples("SCALE", 1.0)?);
-        all.map(|((position, rotation), scale)| Pose::new(position, rotation, scale)).collect::<Outcome<_>>().map(Some)
+        let all = triples("TRANSLATION", 0.0)?.into_iter().zip(rotations).zip(triples("SCALE", 1.0)?);
+        all.map(|((position, rotation), scale)| Trs::new(position, rotation, scale))
+            .collect::<ReadResult<_>>()
+            .map(Some)
     }
 
-    fn joints(&self, skin: &json::Skin, places: &[Option<usize>]) -> Outcome<Arc<[(usize, Placement)]>> {
+    fn joints(&self, skin: &json::Skin, node_indices: &[Option<usize>]) -> ReadResult<Arc<[(usize, Affine)]>> {
         let matrices =
             skin.inverse_bind_matrices.map(|index| self.buffers.vectors(index, None)).transpose()?.unwrap_or_default();
-        let joint = |(at, node): (usize, &Index<json::Node>)| {
-            let place = places
+        let joint = |(index, node): (usize, &Index<json::Node>)| {
+            let node_index = node_indices
                 .get(node.value())
                 .copied()
                 .flatten()
                 .ok_or_else(|| format!("its joint, node {node}, is not in the scene"))?;
-            Ok((place, matrices.get(at).copied().map_or(Ok(Placement::IDENTITY), placement)?))
+            Ok((node_index, matrices.get(index).copied().map_or(Ok(Affine::IDENTITY), affine)?))
         };
         skin.joints.iter().enumerate().map(joint).collect()
     }
 
-    fn light(&self, index: &Value) -> Outcome<Option<Source>> {
+    fn light(&self, index: &Value) -> ReadResult<Option<LightKind>> {
         let Some(index) = index.as_u64() else { return Ok(None) };
         let light = &extension!(self.root, "KHR_lights_punctual")["lights"][index as usize];
-        let unit = if self.blender >= Some(BLENDER_IN_LUMENS.0) { BLENDER_IN_LUMENS.1 } else { 1.0 };
+        let unit = if self.blender_version >= Some(BLENDER_IN_LUMENS.0) { BLENDER_IN_LUMENS.1 } else { 1.0 };
         let color = Rgb::from(
-            numbers(&light["color"], 1.0).map(|channel| amount(channel * number(&light["intensity"], 1.0) / unit)),
+            numbers(&light["color"], 1.0)
+                .map(|channel| clamp_non_negative(channel * number(&light["intensity"], 1.0) / unit)),
         );
-        let point = lamps::point(Vector3::zeros(), color, light["range"].as_f64().filter(|&range| range >= 1e-9));
+        let point = punctual::point(Vector3::zeros(), color, light["range"].as_f64().filter(|&range| range >= 1e-9));
         let angle =
-            |name: &str, usual: f32| f64::from(number(&light["spot"][name], usual)).to_degrees().clamp(0.0, 180.0);
+            |name: &str, default: f32| f64::from(number(&light["spot"][name], default)).to_degrees().clamp(0.0, 180.0);
         let outer = angle("outerConeAngle", std::f32::consts::FRAC_PI_4);
         let inner = angle("innerConeAngle", 0.0).min(outer);
         // The format fades by a square, which lets as much through as a straight fade over two thirds of the way.
-        let cone =
-            if self.blender.is_some() { blenders_cone([inner, outer]) } else { [inner, inner + (outer - inner) / 1.5] };
+        let cone = if self.blender_version.is_some() {
+            blender_spot_angles([inner, outer])
+        } else {
+            [inner, inner + (outer - inner) / 1.5]
+        };
         Ok(Some(match light["type"].as_str() {
-            Some("point") => Source::Point(point),
-            Some("directional") => lamps::sun(-Vector3::z(), color, 0.0)?,
-            Some("spot") => lamps::spot(point, -Vector3::z(), cone, NONE)?,
+            Some("point") => LightKind::Point(point),
+            Some("directional") => punctual::sun(-Vector3::z(), color, 0.0)?,
+            Some("spot") => punctual::spot(point, -Vector3::z(), cone, NONE)?,
             _ => return Err(format!("there is no light {index} of a known type")),
         }))
     }

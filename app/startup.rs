@@ -1,0 +1,117 @@
+//! What the window, the benchmark and a headless render have in common: from the flags to a world and devices.
+
+use crate::flags::Setup;
+use crate::stats::Stats;
+use crate::{allocator, console};
+use anyhow::{Result, anyhow, bail};
+use std::path::Path;
+use std::time::{Duration, Instant};
+use tandem_kernels::frame::Frame;
+use tandem_renderer::{DeviceStats, Devices};
+use tandem_world::asset_cache::FileStamps;
+use tandem_world::settings::{PostSettings, SettingsOverride};
+use tandem_world::{Diagnostic, LoadOptions, World};
+
+pub const BUILT_IN_SCENE: &str = include_str!("../scenes/dusk.ron");
+
+pub struct RenderContext {
+    pub world: World,
+    pub devices: Devices,
+    /// With the camera at the start.
+    pub frame: Frame,
+    pub post_settings: PostSettings,
+    pub stats: Stats,
+}
+
+/// A scene that has been read. Its input files are known, so outputs can be checked before any more work is done.
+pub struct LoadedScene {
+    pub world: World,
+    /// Those that were read.
+    pub files: FileStamps,
+    overrides: SettingsOverride,
+    load_time: Duration,
+}
+
+impl LoadedScene {
+    pub fn load(setup: &Setup) -> Result<Self> {
+        let started = Instant::now();
+        let overrides = setup.style.overrides()?;
+        let load_options = setup.load_options();
+        let world = load_world(setup.scene.as_deref(), &load_options)?;
+        Ok(Self { world, files: load_options.cache.files(), overrides, load_time: started.elapsed() })
+    }
+}
+
+/// Reads a scene or model, or the built-in scene, and prints the warnings.
+pub fn load_world(file: Option<&Path>, load_options: &LoadOptions) -> Result<World> {
+    let mut warnings = Vec::new();
+    let world = match file {
+        Some(file) => World::load_with(file, load_options, &mut warnings),
+        None => World::parse_with(Path::new("built-in scene"), BUILT_IN_SCENE, load_options, &mut warnings),
+    }?;
+    print_warnings(&warnings);
+    Ok(world)
+}
+
+pub fn print_warnings(warnings: &[Diagnostic]) {
+    warnings.iter().for_each(|warning| console::eprint(&format!("warning: {warning}")));
+}
+
+/// Lays the flags over the scene's own choices.
+pub fn apply_flags(
+    setup: &Setup,
+    overrides: SettingsOverride,
+    world: &mut World,
+    is_for_window: bool,
+) -> Result<(Frame, PostSettings)> {
+    // A window only starts there, and keeps the scene's camera to go back to.
+    let mut find = |name: &str| if is_for_window { world.bookmark(name).is_some() } else { world.use_bookmark(name) };
+    if let Some(name) = setup.camera.as_ref().filter(|name| !find(name)) {
+        let names = Vec::from_iter(world.bookmarks().map(|(name, _)| format!("`{name}`"))).join(", ");
+        bail!(
+            "the scene has no camera or bookmark `{name}`; it has {}",
+            if names.is_empty() { "none" } else { &names }
+        );
+    }
+    world.settings.uses_guiding &= !setup.no_guiding;
+    let (settings, merged) =
+        (world.settings, overrides.over(&world.overrides).over(&SettingsOverride::real_time(is_for_window)));
+    let (size, bounces) = (setup.size.unwrap_or(settings.size), setup.bounces.unwrap_or(settings.bounces));
+    let mut frame = Frame::new(world.view(size).camera(), size, bounces, setup.seed);
+    let post_settings = world.apply_overrides(&merged, &mut frame);
+    Ok((frame, post_settings))
+}
+
+impl RenderContext {
+    /// Opens the devices, poses the scene at `time` and builds its trees.
+    pub fn new(
+        setup: &Setup,
+        LoadedScene { mut world, overrides, load_time, .. }: LoadedScene,
+        time: f64,
+    ) -> Result<Self> {
+        let devices = setup.open_devices(setup.machine.device.clone().unwrap_or(world.settings.device.into()))?;
+        if devices.committer.has_gpu {
+            world.check_memory_for_gpu().map_err(|error| anyhow!("{error}; --device cpu needs less"))?;
+        }
+
+        let started = Instant::now();
+        world.set_time(time);
+        let (frame, post_settings) = apply_flags(setup, overrides, &mut world, false)?;
+        devices.committer.commit(&mut world);
+        allocator::release_free_memory();
+        let stats = Stats { load: load_time, build: started.elapsed(), ..Stats::default() };
+        Ok(Self { world, devices, frame, post_settings, stats })
+    }
+}
+
+/// Such as `41.5 Mrays/s, cuda:0 90% cpu 10%`: the speed, and each device's share of the tiles.
+pub fn describe_throughput(device_stats: &[DeviceStats], time: Duration) -> String {
+    let (tiles, rays) = DeviceStats::total(device_stats);
+    let describe_device =
+        |device: &DeviceStats| format!(" {} {:.0}%", device.name, 100.0 * device.tiles as f64 / tiles.max(1) as f64);
+    format!(
+        "{:.1} Mrays/s,{}",
+        rays as f64 * 1e-6 / time.as_secs_f64().max(1e-9),
+        device_stats.iter().map(describe_device).collect::<String>()
+    )
+}

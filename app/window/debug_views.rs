@@ -1,0 +1,55 @@
+//! Other ways to look at a frame: who drew it, and what its rays cost.
+
+use super::screen::blend;
+use rayon::prelude::*;
+use tandem_kernels::frame::{Frame, TILE_SIZE};
+use tandem_kernels::ray_cast;
+use tandem_renderer::{DisplayImage, InstructionSet};
+use tandem_tiles::HostScene;
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum ViewMode {
+    #[default]
+    Beauty,
+    DeviceTint,
+    HeatMap,
+}
+
+/// As `0xRRGGBB`.
+const DEVICE_COLORS: [u32; 6] = [0x76_b900, 0x2f_8fff, 0xff_9f1c, 0xd6_5db1, 0x00_c9a7, 0xf9_f871];
+pub const HEAT_COLORS: [u32; 5] = [0x00_0004, 0x57_106e, 0xbc_3754, 0xf9_8e09, 0xfc_ffa4];
+/// Nodes and leaves, for the hottest colour.
+pub const MAX_HEAT_STEPS: u32 = 40;
+/// So that a moving view keeps up.
+const MAX_HEAT_PIXELS: f32 = 200_000.0;
+
+pub fn device_color(device: usize) -> u32 {
+    DEVICE_COLORS[device % DEVICE_COLORS.len()]
+}
+
+pub fn tint_by_device(image: &DisplayImage) -> Vec<u32> {
+    let ([width, height], [traced_width, traced_height]) = (image.display_size, image.size);
+    let tint = |(index, &pixel): (u32, &u32)| {
+        let (x, y) = (index % width * traced_width / width, index / width * traced_height / height);
+        let tile = y / TILE_SIZE * traced_width.div_ceil(TILE_SIZE) + x / TILE_SIZE;
+        image.tile_owners.get(tile as usize).map_or(pixel, |&device| blend(pixel, device_color(device.into()), 96))
+    };
+    (0..).zip(image.display.iter()).map(tint).collect()
+}
+
+/// The steps that each camera ray takes through the CPU's trees. It gives the pixels and their size.
+pub fn heat_map(scene: &HostScene, frame: Frame) -> (Vec<u32>, [u32; 2]) {
+    let downscale = (frame.pixel_count() as f32 / MAX_HEAT_PIXELS).sqrt().max(1.0);
+    let size @ [width, height] = frame.size().map(|side| (side as f32 / downscale).ceil() as u32);
+    let (frame, instructions) = (Frame { width, height, ..frame }, InstructionSet::detect());
+    let color = |index: u32| {
+        let steps = instructions.count_steps(scene, ray_cast::centre_ray(&frame, [index % width, index / width]).0);
+        let ramp_position = (steps * 4 * 255 / MAX_HEAT_STEPS).min(4 * 255 - 1);
+        blend(
+            HEAT_COLORS[ramp_position as usize / 255],
+            HEAT_COLORS[ramp_position as usize / 255 + 1],
+            ramp_position % 255,
+        )
+    };
+    ((0..width * height).into_par_iter().map(color).collect(), size)
+}

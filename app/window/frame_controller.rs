@@ -1,0 +1,180 @@
+//! Decides when the painter gets a new frame to draw, and of which moment.
+
+use super::camera_controller::CameraController;
+use super::editor::LoadResult;
+use crate::flags::Flags;
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+use tandem_kernels::frame::Frame;
+use tandem_renderer::{AovSet, Committer, DisplayImage, FramePacing, FrameRequest, InteractiveSession};
+use tandem_tiles::Snapshot;
+use tandem_world::{BvhUpgrade, View, World, limits};
+
+const DEFAULT_SPP: u32 = 1 << 16;
+const DEFAULT_FPS: f64 = 30.0;
+/// How long a view must stay before it counts as still.
+const SETTLE_TIME: Duration = Duration::from_millis(50);
+
+pub struct FrameController {
+    pub world: World,
+    committer: Committer,
+    /// The last that was started.
+    request: FrameRequest,
+    last_change: Option<Instant>,
+    is_finished: bool,
+    /// The next frame is of another scene, or for another painter.
+    is_cut: bool,
+    /// The best trees: waiting for the first picture, and then being built.
+    queued_upgrades: Vec<BvhUpgrade>,
+    running_upgrades: Vec<JoinHandle<BvhUpgrade>>,
+    duration: f64,
+    /// The scene's time, and when that was; `None` while it is paused.
+    time: f64,
+    playing_since: Option<Instant>,
+    /// That of a scene with no camera is framed for this size, however the window is resized.
+    initial_size: [u32; 2],
+    /// That the memory budget has room for. A larger window shows a stretched picture.
+    max_pixels: f64,
+}
+
+impl FrameController {
+    pub fn new(
+        flags: &Flags,
+        LoadResult { mut world, bvh_upgrade, committer, frame, post_settings, .. }: LoadResult,
+    ) -> Self {
+        let pacing = FramePacing {
+            is_guided: world.settings.uses_guiding,
+            budget: Some(Duration::from_secs_f64(1.0 / flags.target_fps.unwrap_or(DEFAULT_FPS))),
+            samples: flags.shot.frame_spp,
+            max_samples: flags
+                .shot
+                .spp
+                .or(flags.shot.time.map(|_| limits::SPP))
+                .or(world.settings.spp)
+                .unwrap_or(DEFAULT_SPP),
+            max_time: flags.shot.time,
+        };
+        let (snapshot, aovs) = (world.commit(), AovSet::default());
+        let max_pixels =
+            (world.memory_budget().available() / InteractiveSession::bytes_per_pixel(&post_settings, aovs)) as f64;
+        let request = FrameRequest {
+            number: 0,
+            snapshot,
+            commit_time: Duration::ZERO,
+            frame,
+            post_settings,
+            aovs,
+            pacing,
+            is_cut: false,
+        };
+        Self {
+            duration: world.duration(),
+            time: world.time(),
+            world,
+            committer,
+            request,
+            last_change: None,
+            is_finished: false,
+            is_cut: true,
+            queued_upgrades: bvh_upgrade.into_iter().collect(),
+            running_upgrades: Vec::new(),
+            playing_since: Some(Instant::now()),
+            initial_size: frame.size(),
+            max_pixels,
+        }
+    }
+
+    /// Goes on with another version of the same scene.
+    pub fn replace_with(&mut self, mut next: Self) {
+        (next.time, next.playing_since, next.is_cut) = (self.time, self.playing_since, self.is_cut);
+        next.queued_upgrades.append(&mut self.queued_upgrades);
+        next.running_upgrades.append(&mut self.running_upgrades);
+        *self = next;
+    }
+
+    pub fn cut(&mut self) {
+        (self.is_cut, self.last_change) = (true, None);
+    }
+
+    pub fn committer(&self) -> &Committer {
+        &self.committer
+    }
+
+    /// What was last asked for.
+    pub fn last_request(&self) -> (&Arc<Snapshot>, Frame) {
+        (&self.request.snapshot, self.request.frame)
+    }
+
+    pub fn budget(&self) -> Option<Duration> {
+        self.request.pacing.budget
+    }
+
+    fn playback_time(&self) -> f64 {
+        self.time + self.playing_since.map_or(0.0, |since| since.elapsed().as_secs_f64())
+    }
+
+    pub fn pause_or_play(&mut self) {
+        (self.time, self.playing_since) = (self.playback_time(), self.playing_since.xor(Some(Instant::now())));
+    }
+
+    pub fn rewind(&mut self) {
+        (self.time, self.playing_since) = (0.0, self.playing_since.map(|_| Instant::now()));
+    }
+
+    /// The scene's camera.
+    pub fn scene_view(&self) -> View {
+        self.world.view(self.initial_size)
+    }
+
+    fn is_playing(&self) -> bool {
+        self.world.time() != self.playback_time().min(self.duration)
+    }
+
+    /// Once the painter has nothing pending: whether nothing will be drawn until the user does something.
+    pub fn is_idle(&self) -> bool {
+        self.is_finished && !self.is_playing() && self.running_upgrades.is_empty()
+    }
+
+    /// A finished picture may be of the view before, but then one that is not finished follows it.
+    pub fn on_image(&mut self, image: &DisplayImage) {
+        self.is_finished = image.is_finished;
+        for upgrade in self.queued_upgrades.drain(..) {
+            // With no thread to be had, the quick trees will do.
+            let has_gpu = self.committer.has_gpu;
+            self.running_upgrades
+                .extend(thread::Builder::new().name("upgrade".into()).spawn(move || upgrade.build(has_gpu)));
+        }
+    }
+
+    /// Not while a world is being loaded that has been promised the present trees.
+    pub fn apply_bvh_upgrades(&mut self) {
+        let finished = self.running_upgrades.extract_if(.., |thread| thread.is_finished()).flat_map(JoinHandle::join);
+        finished.for_each(|finished| self.world.apply_upgrade(finished));
+    }
+
+    pub fn update(&mut self, session: &mut InteractiveSession, camera_controller: &CameraController, size: [u32; 2]) {
+        let scale = (self.max_pixels / (f64::from(size[0]) * f64::from(size[1]))).sqrt().min(1.0);
+        let [width, height] = size.map(|side| ((f64::from(side) * scale) as u32).max(1));
+        // The trees are built once for each frame, while the one before is traced. The camera is cheap to keep fresh.
+        let (has_queue_space, started) = (session.pending() < 2, Instant::now());
+        if has_queue_space && self.is_playing() {
+            self.world.set_time(self.playback_time().min(self.duration));
+        }
+        let camera = self.world.rebase_for_view(camera_controller.view(&self.world).unwrap_or(self.scene_view()));
+        let snapshot = self.committer.commit(&mut self.world);
+        let frame = Frame { camera, width, height, ..self.request.frame };
+        if frame != self.request.frame || !Arc::ptr_eq(&snapshot, &self.request.snapshot) || self.last_change.is_none()
+        {
+            (self.request.snapshot, self.request.frame) = (snapshot, frame);
+            let is_cut = std::mem::take(&mut self.is_cut);
+            session.submit(FrameRequest { commit_time: started.elapsed(), is_cut, ..self.request.clone() });
+            (self.last_change, self.is_finished) = (Some(Instant::now()), false);
+        } else if has_queue_space
+            && !self.is_finished
+            && self.last_change.is_some_and(|last_change| last_change.elapsed() > SETTLE_TIME)
+        {
+            session.submit(self.request.clone());
+        }
+    }
+}

@@ -1,0 +1,200 @@
+//! A packet's rays, and their tests against boxes and triangles. The loops are written lane by lane for the compiler to
+//! vectorise, whatever the instruction set.
+
+use super::packet::{PACKET_SIZE, set_bits};
+use super::simd::Float8;
+use super::{Node, Simd, WIDTH};
+use crate::host::aabb::{Aabb, RELATIVE_ERROR};
+use crate::ray::{ClosestHit, MIN_DIRECTION_RATIO, max_abs_component};
+use crate::{Hit, Ray, TriangleVertices};
+use std::array::from_fn;
+use tandem_intrinsics::{mad, max, min};
+
+pub const LANES: usize = 8;
+pub const GROUPS: usize = PACKET_SIZE / LANES;
+
+/// Fewer rays are quicker one by one.
+const MIN_RAYS: usize = 28;
+/// How far the directions may differ along an axis, for their length.
+const MAX_SPREAD: f32 = 0.2;
+
+#[inline(always)]
+pub fn per_lane(value: impl Fn(usize) -> f32) -> Float8 {
+    let mut values = [0.0; LANES];
+    values.iter_mut().enumerate().for_each(|(lane, out)| *out = value(lane));
+    values
+}
+
+/// The least and the greatest.
+#[inline(always)]
+pub fn min_max(groups: &[Float8; GROUPS]) -> [f32; 2] {
+    let (mut low, mut high) = (groups[0], groups[0]);
+    for group in groups {
+        (low, high) = (per_lane(|i| min(low[i], group[i])), per_lane(|i| max(high[i], group[i])));
+    }
+    [low.into_iter().fold(low[0], min), high.into_iter().fold(high[0], max)]
+}
+
+/// A quick look at how many rays there are, and at the first and the last.
+#[inline(always)]
+pub fn may_be_coherent(count: usize, first: &Ray, last: &Ray) -> bool {
+    let max_difference = MAX_SPREAD * max_abs_component(first.direction);
+    count >= MIN_RAYS && (0..3).all(|axis| (first.direction[axis] - last.direction[axis]).abs() <= max_difference)
+}
+
+#[inline(always)]
+pub fn first_if_coherent(rays: &[Ray; PACKET_SIZE], active: u64) -> Option<&Ray> {
+    let (last, first) =
+        (&rays[active.checked_ilog2()? as usize], &rays[active.trailing_zeros() as usize % PACKET_SIZE]);
+    may_be_coherent(active.count_ones() as usize, first, last).then_some(first)
+}
+
+/// One side of the beam: where it passes a box's plane is `plane * scale + offset`.
+#[derive(Clone, Copy)]
+struct FrustumPlane {
+    scale: f32,
+    offset: f32,
+    /// Whether the beam meets the box only after that, rather than only before.
+    is_entry: bool,
+}
+
+/// The rays' numbers by axis, then group, then lane. A ray that is not in play has a negative `far`.
+pub struct Packet {
+    origin: [[Float8; GROUPS]; 3],
+    pub direction: [[Float8; GROUPS]; 3],
+    pub inv_direction: [[Float8; GROUPS]; 3],
+    pub t_max: [Float8; GROUPS],
+    /// In the order of a node's planes.
+    frustum: [FrustumPlane; 6],
+    /// How far rounding can move a box.
+    margin: f32,
+    /// The axes in the order that a `Shear` has them, here the same for all rays.
+    pub axes: [usize; 3],
+}
+
+impl Packet {
+    /// `None` if the rays are too few, or too far apart.
+    #[inline(always)]
+    pub fn new(rays: &[Ray; PACKET_SIZE], active: u64) -> Option<Self> {
+        let first = first_if_coherent(rays, active)?;
+        let (length, zeros) = (max_abs_component(first.direction), [[[0.0; LANES]; GROUPS]; 3]);
+        let (mut origin, mut direction, mut inv_direction, mut t_max) = (zeros, zeros, zeros, zeros[0]);
+        let mut sum = 0.0;
+        for (index, ray) in rays.iter().enumerate() {
+            let (ray, ray_t_max) = if active >> index & 1 == 1 { (ray, ray.t_max) } else { (first, -1.0) };
+            for axis in 0..3 {
+                origin[axis].as_flattened_mut()[index] = ray.origin[axis];
+                direction[axis].as_flattened_mut()[index] = ray.direction[axis];
+            }
+            t_max.as_flattened_mut()[index] = ray_t_max;
+            sum += (ray.origin[0] + ray.origin[1] + ray.origin[2])
+                + (ray.direction[0] + ray.direction[1] + ray.direction[2]);
+        }
+        let origins = [min_max(&origin[0]), min_max(&origin[1]), min_max(&origin[2])];
+        let directions = [min_max(&direction[0]), min_max(&direction[1]), min_max(&direction[2])];
+        if !sum.is_finite() || !directions.iter().all(|[low, high]| high - low < MAX_SPREAD * length) {
+            return None;
+        }
+        let invert = |component: f32| 1.0 / max(component.abs(), MIN_DIRECTION_RATIO * length).copysign(component);
+        for (inv_direction, direction) in inv_direction.as_flattened_mut().iter_mut().zip(direction.as_flattened()) {
+            *inv_direction = per_lane(|i| invert(direction[i]));
+        }
+        let margin = RELATIVE_ERROR * origins.as_flattened().iter().fold(0.0, |largest, x| max(x.abs(), largest));
+        let frustum_plane = |plane: usize| {
+            // The highest ray must get above a box's low plane, and the lowest one below its high plane.
+            let (end, outwards) = if plane.is_multiple_of(2) { (1, 1.0) } else { (0, -1.0) };
+            let scale = invert(directions[plane / 2][end]);
+            FrustumPlane {
+                scale,
+                offset: -(origins[plane / 2][end] + outwards * margin) * scale,
+                is_entry: outwards * scale > 0.0,
+            }
+        };
+        let main_axis = (0..3).find(|&axis| first.direction[axis].abs() == length).unwrap_or(2);
+        Some(Self {
+            origin,
+            direction,
+            inv_direction,
+            t_max,
+            frustum: from_fn(frustum_plane),
+            margin,
+            axes: [(main_axis + 1) % 3, (main_axis + 2) % 3, main_axis],
+        })
+    }
+
+    /// Where the beam enters each of a node's boxes, or infinity.
+    #[inline(always)]
+    pub fn intersect_frustum(&self, node: &Node, t_max: f32) -> Float8 {
+        let (mut t_enter, mut t_exit) = ([0.0; WIDTH], [t_max; WIDTH]);
+        for (frustum_plane, planes) in self.frustum.iter().zip(&node.planes) {
+            let distance = per_lane(|i| mad(planes[i], frustum_plane.scale, frustum_plane.offset));
+            if frustum_plane.is_entry {
+                t_enter = per_lane(|i| max(distance[i], t_enter[i]));
+            } else {
+                t_exit = per_lane(|i| min(distance[i], t_exit[i]));
+            }
+        }
+        per_lane(|i| if t_enter[i] <= t_exit[i] { t_enter[i] } else { f32::INFINITY })
+    }
+
+    /// A bit for each ray that meets the box.
+    #[inline(always)]
+    pub fn intersect_box(&self, simd: impl Simd, bounds: Aabb) -> u64 {
+        let (bounds, mut hits) = (bounds.expanded(self.margin), 0);
+        for group in 0..GROUPS {
+            let (mut t_enter, mut t_exit) = ([0.0; LANES], self.t_max[group]);
+            for axis in 0..3 {
+                let (origin, inv_direction) = (&self.origin[axis][group], &self.inv_direction[axis][group]);
+                let low = per_lane(|i| (bounds.min[axis] - origin[i]) * inv_direction[i]);
+                let high = per_lane(|i| (bounds.max[axis] - origin[i]) * inv_direction[i]);
+                t_enter = per_lane(|i| max(min(low[i], high[i]), t_enter[i]));
+                t_exit = per_lane(|i| min(max(low[i], high[i]), t_exit[i]));
+            }
+            hits |= u64::from(simd.le_mask(t_enter, t_exit)) << (LANES * group);
+        }
+        hits
+    }
+
+    /// [`crate::Shear::intersect`] for a group of rays, whose `factors` are given. `found` gets each hit and its lane.
+    #[inline(always)]
+    pub fn intersect_triangle(
+        &self,
+        simd: impl Simd,
+        group: usize,
+        factors: &[Float8; 3],
+        vertices: &TriangleVertices,
+        mut on_hit: impl FnMut(usize, Hit),
+    ) {
+        let (mut x, mut y, mut z) = ([[0.0; LANES]; 3], [[0.0; LANES]; 3], [[0.0; LANES]; 3]);
+        let origin = |index: usize| &self.origin[self.axes[index]][group];
+        for (index, vertex) in vertices.iter().enumerate() {
+            z[index] = per_lane(|i| vertex[2] - origin(2)[i]);
+            x[index] = per_lane(|i| mad(factors[0][i], z[index][i], vertex[0] - origin(0)[i]));
+            y[index] = per_lane(|i| mad(factors[1][i], z[index][i], vertex[1] - origin(1)[i]));
+        }
+        let edge = |from: usize, to: usize| per_lane(|i| x[from][i] * y[to][i] - y[from][i] * x[to][i]);
+        let (w, u, v) = (edge(2, 1), edge(0, 2), edge(1, 0));
+        let inside = simd.le_mask([0.0; LANES], per_lane(|i| min(min(u[i], v[i]), w[i])))
+            ^ simd.le_mask(per_lane(|i| max(max(u[i], v[i]), w[i])), [0.0; LANES]);
+        if inside == 0 {
+            return;
+        }
+        let inv_det = per_lane(|i| 1.0 / (w[i] + u[i] + v[i]));
+        let t = per_lane(|i| mad(w[i], z[0][i], mad(u[i], z[1][i], v[i] * z[2][i])) * inv_det[i] * factors[2][i]);
+        let (u, v) = (per_lane(|i| u[i] * inv_det[i]), per_lane(|i| v[i] * inv_det[i]));
+        let in_range = simd.le_mask([f32::MIN_POSITIVE; LANES], t) & !simd.le_mask(self.t_max[group], t);
+        for lane in set_bits((inside & in_range).into()).map(|lane| lane % LANES) {
+            let is_front = (inv_det[lane] > 0.0) == (factors[2][lane] > 0.0);
+            on_hit(lane, Hit { t: t[lane], u: u[lane], v: v[lane], triangle: 0, instance: 0, is_front });
+        }
+    }
+
+    /// Takes on how far each of these rays has left to look.
+    #[inline(always)]
+    pub fn update_t_max<const ANY_HIT: bool>(&mut self, rays: u64, best: &[ClosestHit; PACKET_SIZE]) {
+        for ray in set_bits(rays) {
+            self.t_max.as_flattened_mut()[ray] =
+                if ANY_HIT && best[ray].hit().is_some() { -1.0 } else { best[ray].t_max };
+        }
+    }
+}

@@ -1,0 +1,268 @@
+//! Rays that go their own ways, traced in turns. A ray on its own spends most of its time on mispredicted branches and
+//! on waiting for memory. Here each takes one step in a round, steps of a kind are taken together with no branch among
+//! them, and what a ray needs next is fetched while the others have their turn.
+
+use super::intersect::{BoxRay, CandidateHits, EdgeTests, LeafRay};
+use super::packet::set_bits;
+use super::simd::{Key, MISS_KEY, key_of};
+use super::{LEAF, Node, SceneBvh, Simd, Triangle4, WIDTH, WideBvh};
+use crate::host::stack::Stack;
+use crate::ray::ClosestHit;
+use crate::{Hit, InstanceEntry, Intersector, MAX_DEPTH, Ray, prefetch};
+use std::hint::select_unpredictable;
+use std::mem::MaybeUninit;
+use std::ops::Deref;
+
+/// Rays under way at once. Their state, and what is being fetched for them, fit a first-level cache.
+const RAYS_IN_FLIGHT: usize = 32;
+/// The bottom, an entry for each level of both trees, and room for one that is not kept.
+const STACK_SIZE: usize = 2 * MAX_DEPTH + 2;
+
+const TLAS: usize = 0;
+const BLAS: usize = 1;
+
+/// The children of a node that a ray has yet to visit.
+#[derive(Clone, Copy)]
+#[repr(C, align(32))]
+struct Siblings<'a> {
+    keys: [Key; WIDTH],
+    links: &'a [u32; WIDTH],
+    level: usize,
+}
+
+/// Under every stack, where it stays, since it has nothing to visit.
+const SENTINEL: Siblings = Siblings { keys: [MISS_KEY; WIDTH], links: &[0; WIDTH], level: TLAS };
+
+/// A tree's nodes, and the ray in its space.
+struct Level<'a> {
+    ray: BoxRay,
+    nodes: &'a [Node],
+}
+
+#[repr(C, align(64))]
+struct RayState<'a, 's> {
+    stack: Stack<'s, Siblings<'a>>,
+    /// Where its next step leads, and in which tree.
+    link: u32,
+    level: usize,
+    /// The node or leaf there.
+    target: *const (),
+    /// The key of `best.far`.
+    t_max_key: Key,
+    best: ClosestHit,
+    /// The top level, and the mesh that it entered last, as are the next three.
+    levels: [Level<'a>; 2],
+    triangles: &'a [Triangle4],
+    leaf_ray: LeafRay,
+    instance: u32,
+    /// Among the rays.
+    index: usize,
+}
+
+impl<'a> RayState<'a, '_> {
+    const fn idle() -> Self {
+        Self {
+            stack: Stack::new(&mut []),
+            link: 0,
+            level: TLAS,
+            target: std::ptr::null(),
+            t_max_key: 0,
+            best: ClosestHit::new(0.0),
+            levels: [const { Level { ray: BoxRay::ZERO, nodes: &[] } }; 2],
+            triangles: &[],
+            leaf_ray: LeafRay::ZERO,
+            instance: 0,
+            index: 0,
+        }
+    }
+
+    /// Takes the nearest child that is left on top of the stack, and says whether that is within reach.
+    #[inline(always)]
+    fn pop_nearest(&mut self, simd: impl Simd) -> bool {
+        // SAFETY: `SENTINEL` is there, and is not dropped, since its keys are all `MISS_KEY`. No other entry's are.
+        unsafe {
+            let siblings = self.stack.top();
+            let (key, slot, next_key) = simd.pop_min(&mut siblings.keys);
+            (self.link, self.level) = (siblings.links[slot % WIDTH], siblings.level);
+            self.stack.pop_if((next_key > self.t_max_key) & (key != MISS_KEY));
+            key <= self.t_max_key
+        }
+    }
+
+    #[inline(always)]
+    fn prefetch_node(&mut self) {
+        let node = self.levels[self.level % 2].nodes.as_ptr().wrapping_add(self.link as usize);
+        self.target = node.cast();
+        prefetch_all(node);
+    }
+
+    /// In the top level it gets an address that is harmless to fetch.
+    #[inline(always)]
+    fn prefetch_leaf(&mut self) {
+        let leaf = self.triangles.as_ptr().wrapping_add((self.link & !LEAF) as usize);
+        self.target = leaf.cast();
+        prefetch_all(select_unpredictable(self.level == BLAS, leaf, (&raw const *self).cast()));
+    }
+
+    /// # Safety
+    /// `target` must be a node of the tree at `level`.
+    #[inline(always)]
+    unsafe fn visit_node(&mut self, simd: impl Simd) {
+        // SAFETY: the caller's promise. The stack has an entry for each level above, which `STACK_SIZE` allows for.
+        unsafe {
+            let node: &'a Node = &*self.target.cast();
+            let (t_enter, t_exit) = self.levels[self.level % 2].ray.intersect(simd, node, self.best.t_max);
+            let siblings = Siblings { keys: simd.keys(t_enter, t_exit), links: &node.links, level: self.level };
+            self.stack.push_if(simd.le_mask(t_enter, t_exit) != 0, siblings);
+        }
+    }
+
+    /// After `best` may have changed.
+    #[inline(always)]
+    fn update_t_max<const ANY_HIT: bool>(&mut self) {
+        self.t_max_key = key_of(self.best.t_max);
+        if ANY_HIT {
+            self.stack.truncate_to_bottom_if(self.best.hit().is_some());
+        }
+    }
+}
+
+#[inline(always)]
+fn prefetch_all<T>(value: *const T) {
+    (0..size_of::<T>().div_ceil(64)).for_each(|line| prefetch(value.wrapping_byte_add(64 * line)));
+}
+
+/// A bit for each runner whose next step is of that kind.
+#[derive(Default)]
+struct StepMasks {
+    nodes: u64,
+    triangles: u64,
+    instances: u64,
+}
+
+impl<M: Deref<Target: AsRef<WideBvh<Triangle4>>>, S: Simd> SceneBvh<'_, M, S> {
+    /// For each of `hits`, traces the ray of that index up to it, and puts in its place the nearest hit or, with `ANY_HIT`,
+    /// the first one found.
+    #[inline(always)]
+    pub fn trace_interleaved<const ANY_HIT: bool, L: Intersector>(
+        &self,
+        rays: impl Fn(usize) -> Ray,
+        intersectors: impl Fn(usize) -> L,
+        hits: &mut [Option<Hit>],
+    ) {
+        let Some(root) = self.tlas.root else { return };
+        let mut stacks = [const { [const { MaybeUninit::uninit() }; STACK_SIZE] }; RAYS_IN_FLIGHT];
+        let mut states = [const { RayState::idle() }; RAYS_IN_FLIGHT];
+        for (state, slots) in states.iter_mut().zip(&mut stacks) {
+            (state.stack, state.levels[TLAS].nodes) = (Stack::new(slots), &self.tlas.nodes);
+        }
+        let (mut edge_tests, mut candidates) =
+            ([EdgeTests::default(); RAYS_IN_FLIGHT], [CandidateHits::default(); RAYS_IN_FLIGHT]);
+        let mut local_rays = [Ray::default(); RAYS_IN_FLIGHT];
+        let lanes_of = |bits: u64| set_bits(bits).map(|lane| lane % RAYS_IN_FLIGHT);
+        let (mut started, mut busy, mut exhausted) = (0, 0u64, 0u64);
+        while busy != 0 || started < hits.len() {
+            let (mut steps, mut has_step, mut at_leaf) = (StepMasks::default(), 0, 0);
+            for lane in lanes_of(busy & !exhausted) {
+                has_step |= u64::from(states[lane].pop_nearest(self.simd)) << lane;
+                at_leaf |= u64::from(states[lane].link >= LEAF) << lane;
+            }
+            steps.nodes = has_step & !at_leaf;
+            lanes_of(steps.nodes).for_each(|lane| states[lane].prefetch_node());
+            for lane in lanes_of(has_step & at_leaf) {
+                states[lane].prefetch_leaf();
+                steps.triangles |= u64::from(states[lane].level == BLAS) << lane;
+            }
+            steps.instances = has_step & at_leaf & !steps.triangles;
+
+            for lane in lanes_of(busy & !has_step) {
+                let state = &states[lane];
+                if state.stack.len() == 1 {
+                    hits[state.index] = state.best.hit().or(hits[state.index]);
+                    busy ^= 1 << lane;
+                }
+            }
+            for lane in lanes_of(!busy & (u64::MAX >> (64 - RAYS_IN_FLIGHT))).take(hits.len() - started) {
+                let (state, ray) = (&mut states[lane], &rays(started).clipped_to(hits[started]));
+                state.stack.reset_to(SENTINEL);
+                (state.link, state.level, state.index) = (root, TLAS, started);
+                (state.best, state.t_max_key) = (ClosestHit::new(ray.t_max), key_of(ray.t_max));
+                if root < LEAF {
+                    state.levels[TLAS].ray = BoxRay::new(ray);
+                    state.target = self.tlas.nodes.as_ptr().cast();
+                    steps.nodes |= 1 << lane;
+                } else {
+                    steps.instances |= 1 << lane;
+                }
+                (started, busy) = (started + 1, busy | 1 << lane);
+            }
+
+            let mut entering = 0;
+            for lane in lanes_of(steps.instances) {
+                let state = &mut states[lane];
+                let instance = self.tlas.leaves[(state.link & !LEAF) as usize];
+                match intersectors(state.index)
+                    .enter_instance(instance, &Ray { t_max: state.best.t_max, ..rays(state.index) })
+                {
+                    InstanceEntry::Miss => {}
+                    InstanceEntry::Analytic(t) => {
+                        state.best.update(Hit::analytic(instance, t));
+                        state.update_t_max::<ANY_HIT>();
+                    }
+                    InstanceEntry::Procedural(local_hit) => {
+                        state.best.update(local_hit.with_instance(instance));
+                        state.update_t_max::<ANY_HIT>();
+                    }
+                    InstanceEntry::Mesh(mesh, local_ray) => {
+                        let mesh = self.blases[mesh as usize].as_ref();
+                        let Some(root) = mesh.root else { continue };
+                        (state.levels[BLAS].nodes, state.triangles) = (&mesh.nodes, &mesh.leaves);
+                        (local_rays[lane], entering) = (local_ray, entering | 1 << lane);
+                        (state.level, state.instance) = (BLAS, instance);
+                        state.target =
+                            select_unpredictable(root < LEAF, mesh.nodes.as_ptr().cast(), mesh.leaves.as_ptr().cast());
+                        steps.nodes |= u64::from(root < LEAF) << lane;
+                        steps.triangles |= u64::from(root >= LEAF) << lane;
+                    }
+                }
+            }
+
+            // In short loops, the processor works on other rays while it waits for a division.
+            for lane in lanes_of(entering) {
+                states[lane].levels[BLAS].ray = BoxRay::new(&local_rays[lane]);
+            }
+            for lane in lanes_of(entering) {
+                states[lane].leaf_ray = LeafRay::new(&local_rays[lane], &states[lane].levels[BLAS].ray);
+            }
+
+            // A target is a root, which comes first in its array, or is at one of a tree's own links. All of a mesh's
+            // links leave the stack before the next instance does, so those in `BLAS` are of the mesh entered last.
+            let (mut inside_mask, mut hit_mask) = (0, 0);
+            exhausted = 0;
+            for lane in lanes_of(steps.nodes) {
+                // SAFETY: as above.
+                unsafe { states[lane].visit_node(self.simd) };
+                exhausted |= u64::from(states[lane].stack.len() == 1) << lane;
+            }
+            for lane in lanes_of(steps.triangles) {
+                // SAFETY: as above.
+                let leaf = unsafe { &*states[lane].target.cast() };
+                edge_tests[lane] = states[lane].leaf_ray.test_edges(self.simd, leaf);
+                exhausted |= u64::from(states[lane].stack.len() == 1) << lane;
+                inside_mask |= u64::from(edge_tests[lane].inside_mask != 0) << lane;
+            }
+            for lane in lanes_of(inside_mask) {
+                candidates[lane] =
+                    states[lane].leaf_ray.compute_hits(self.simd, &edge_tests[lane], states[lane].best.t_max);
+                hit_mask |= u64::from(candidates[lane].hit_mask != 0) << lane;
+            }
+            for lane in lanes_of(hit_mask) {
+                let state = &mut states[lane];
+                // SAFETY: as above.
+                let leaf = unsafe { &*state.target.cast() };
+                candidates[lane].update_closest(leaf, state.instance, &intersectors(state.index), &mut state.best);
+                state.update_t_max::<ANY_HIT>();
+            }
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! The darkroom's passes, and their images in the GPU's memory.
+
+use crate::GpuTracer;
+use crate::gpu::{ContextGuard, Gpu, Grid, arguments, order_streams};
+use crate::memory::DeviceMemory;
+use crate::readback::StagingPool;
+use cust::error::{CudaError, CudaResult};
+use cust::memory::DeviceBuffer;
+use std::collections::HashMap;
+use std::sync::Arc;
+use tandem_intrinsics::Buffer;
+use tandem_kernels::frame::{Frame, Layer};
+use tandem_kernels::launch::BLOCK_THREADS;
+use tandem_kernels::post::{FilmTiles, Image, Pass};
+use tandem_kernels::tonemap::ToneMapper;
+use tandem_tiles::{PostDevice, Readback, Slot, ToneData, TracerError};
+
+#[derive(Default)]
+pub struct PostBuffers {
+    images: HashMap<Slot, DeviceBuffer<u32>>,
+    tone_tables: DeviceMemory,
+    pub staging: StagingPool,
+}
+
+impl PostBuffers {
+    /// It is for kernels alone, which must end before the next call.
+    pub fn tone(&mut self, tone: &ToneData) -> CudaResult<ToneMapper> {
+        // SAFETY: by that rule; and whoever prints a picture waits for its kernels.
+        unsafe { tone.bind(&mut self.tone_tables) }
+    }
+}
+
+impl GpuTracer {
+    fn with_post<T>(&mut self, work: impl FnOnce(&mut PostBuffers, &Gpu) -> CudaResult<T>) -> Result<T, TracerError> {
+        let _guard = ContextGuard::make_current(&self.gpu.context);
+        work(&mut self.post, &self.gpu).map_err(|error| self.describe_error("developing the picture", error))
+    }
+}
+
+impl PostDevice for GpuTracer {
+    fn image_buffer(&mut self, slot: Slot, floats: usize) -> Result<*mut f32, TracerError> {
+        let old_capacity = self.post.images.get(&slot).map_or(0, |buffer| buffer.len());
+        if old_capacity < floats {
+            let (_guard, capacity) = (ContextGuard::make_current(&self.gpu.context), floats + floats / 8);
+            self.memory_needs.post += 4 * (capacity - old_capacity);
+            let result = self.gpu.synchronize().and_then(|()| {
+                self.post.images.remove(&slot);
+                self.make_room(4 * capacity)?;
+                self.gpu.allocate_zeros(capacity)
+            });
+            let buffer = result.map_err(|error| self.describe_error("making room for the picture", error))?;
+            self.post.images.insert(slot, buffer);
+        }
+        Ok(self.post.images[&slot].as_device_ptr().as_mut_ptr().cast())
+    }
+
+    fn tiles(&mut self, layer: Layer, samples: u32) -> Result<FilmTiles, TracerError> {
+        self.with_film("developing the picture", |film, _| {
+            let (sums, tiles_across) =
+                (film.address_of(layer, &(0..film.frame.tile_count()))? as _, film.frame.tiles_across());
+            Ok(FilmTiles { sums, tiles_across, tile_samples: Buffer::EMPTY, samples: samples as f32 })
+        })
+    }
+
+    fn tone(&mut self, tone: &ToneData) -> Result<ToneMapper, TracerError> {
+        self.with_post(|post, _| post.tone(tone))
+    }
+
+    unsafe fn run(&mut self, pass: &Pass, Image { start, width, height }: Image) -> Result<(), TracerError> {
+        self.with_post(|_, gpu| {
+            if matches!(pass, Pass::Tonemap(_)) {
+                // The last print may still be coming from there.
+                order_streams(&gpu.copy_stream, &gpu.compute_stream)?;
+            }
+            let threads = Grid::Exactly((width * height).next_multiple_of(BLOCK_THREADS));
+            let ((name, params), &[start, width, height]) = (pass.kernel(), arguments![start, width, height]);
+            // SAFETY: the caller's promise.
+            unsafe { gpu.launch(name, threads, &[params.cast_mut().cast(), start, width, height]) }
+        })
+    }
+
+    fn read_back(&mut self, slot: Slot, [width, height]: [u32; 2]) -> Result<Arc<dyn Readback>, TracerError> {
+        let readback = self.with_post(|post, gpu| {
+            gpu.compute_stream.synchronize()?;
+            let (buffer, frame) =
+                (post.images.get(&slot).ok_or(CudaError::InvalidValue)?, Frame { width, height, ..Frame::NONE });
+            post.staging.start_copy(gpu, &buffer.index(Image::GUARD..), &frame, 0..frame.tile_count())
+        })?;
+        self.film.iter_mut().for_each(|film| film.staging_used = 0);
+        Ok(readback)
+    }
+}

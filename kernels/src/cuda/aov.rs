@@ -1,0 +1,74 @@
+//! The layers other than radiance, each pixel in one go.
+
+use super::TILE;
+use crate::launch::Wave;
+use crate::math::Vec3;
+use crate::path::{Aov, HasRay};
+use crate::ray_cast;
+use tandem_intrinsics::simt::{Warp, add, no_hoist, thread_index};
+
+impl Wave {
+    /// # Safety
+    /// `light` must have that place.
+    #[inline(always)]
+    unsafe fn add_aov(&self, accumulator: u32, values: [f32; 3]) {
+        for (channel, value) in values.into_iter().enumerate() {
+            // SAFETY: the caller's promise.
+            unsafe { add(self.radiance.add(accumulator as usize).cast::<f32>().add(channel), value) };
+        }
+    }
+}
+
+/// # Safety
+/// A thread for each of the wave's paths.
+#[unsafe(no_mangle)]
+unsafe extern "ptx-kernel" fn trace_depth(wave: Wave) {
+    let (pixel, accumulator) = wave.locate(thread_index());
+    // SAFETY: every lane gets to the vote, and each writes its own place.
+    unsafe {
+        let warp = Warp::full();
+        warp.reduce_add(wave.ray_count, warp.vote(pixel.is_some()).count());
+        if let Some(pixel) = pixel {
+            let (ray, cos_axis) = ray_cast::centre_ray(&wave.frame, pixel);
+            wave.add_aov(accumulator, ray_cast::depth(ray_cast::first_hit(&wave.scene, &wave.bvh, ray), cos_axis));
+        }
+    }
+}
+
+/// # Safety
+/// A thread for each of the wave's paths, with room in `light` for all planes of each.
+#[unsafe(no_mangle)]
+unsafe extern "ptx-kernel" fn trace_aovs(wave: Wave) {
+    let (mut rays, mut is_minor_pass) = (0, false);
+    while let Some(path) = wave.start_path(no_hoist(thread_index())) {
+        // SAFETY: the caller's promise.
+        let emit = |aov, values: Vec3| unsafe { wave.add_aov(path.pixel + aov as u32 * TILE, values.into()) };
+        let traced;
+        (traced, is_minor_pass) = path.trace_aovs(&wave.scene, &wave.bvh, &wave.frame, None, is_minor_pass, emit);
+        rays += traced;
+        if !is_minor_pass {
+            break;
+        }
+    }
+    // SAFETY: every lane gets here.
+    unsafe {
+        let warp = Warp::full();
+        warp.reduce_add(wave.ray_count, (0..5).map(|bit| warp.vote(rays >> bit & 1 != 0).count() << bit).sum());
+    }
+}
+
+/// # Safety
+/// As for `trace_aovs`, which has no registers left for this.
+#[unsafe(no_mangle)]
+unsafe extern "ptx-kernel" fn trace_shadow_catchers(wave: Wave) {
+    if let Some(path) = wave.start_path(thread_index()) {
+        let hit = path.filter().query(&wave.scene).trace::<false>(&wave.bvh, path.ray());
+        // SAFETY: the caller's promise.
+        unsafe {
+            wave.add_aov(
+                path.pixel + Aov::Shadow as u32 * TILE,
+                path.sample_shadow_catcher(&wave.scene, &wave.bvh, hit).into(),
+            )
+        };
+    }
+}

@@ -1,0 +1,31 @@
+//! The wavefront's steps for thin glass, which only a scene that has some takes.
+
+use super::queue::queue_len;
+use crate::launch::{BounceQueues, Wave};
+use tandem_bvh::Hit;
+use tandem_intrinsics::simt::thread_index;
+
+/// # Safety
+/// A thread for each of the wave's paths, between `trace_paths` and `shade_paths` or, if it `is_for_shadows`, between
+/// that and `trace_shadows`.
+#[unsafe(no_mangle)]
+unsafe extern "ptx-kernel" fn trace_thin_glass(wave: Wave, queues: BounceQueues, is_for_shadows: u32) {
+    let index = thread_index();
+    // SAFETY: the caller's promise. A thread reads and writes only its own records, which earlier kernels have written.
+    unsafe {
+        if is_for_shadows != 0 {
+            if index < queue_len(&raw mut (*queues.counts).shadow_rays) {
+                let mut shadow_ray = queues.shadow_rays.get_coherent(index);
+                shadow_ray.cross_thin_glass(&wave.scene, &wave.bvh);
+                queues.shadow_rays.set(index, shadow_ray);
+            }
+        } else if index < queue_len(&raw mut (*queues.counts).paths) {
+            let mut path = queues.paths.get_coherent(index);
+            let hit = wave.closest_with_planes(&path, &Hit::from(queues.hits.get_coherent(index)));
+            if let Some(sheet) = path.cross_thin_glass(&wave.scene, &wave.bvh, hit) {
+                queues.hits.set(index, sheet.into());
+            }
+            queues.paths.set(index, path);
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! What a material's maps say at a hit.
+
+use crate::features::Feature;
+use crate::instance::{InstanceTransform, Shape};
+use crate::material::{Input, Material};
+use crate::math::*;
+use crate::procedural;
+use crate::scene::Scene;
+use crate::surface::LocalInteraction;
+use crate::texture::{MapUsage, TextureLookup, TextureMap};
+use core::f32::consts::{PI, TAU};
+use core::mem::offset_of;
+use tandem_bvh::Hit;
+
+/// A reflection off a tilted normal is kept at least so far above the true surface, as a cosine.
+const MIN_REFLECTION_COS: f32 = 0.02;
+
+/// What multiplies each input.
+pub struct MaterialInputs {
+    pub color: Rgb,
+    pub roughness: f32,
+    pub metallic: f32,
+    pub specular: f32,
+    pub transmission: f32,
+    pub emission: Rgb,
+}
+
+/// A hit, as [`LocalInteraction::at`] has found it.
+pub struct TextureEvalContext<'a> {
+    pub scene: &'a Scene,
+    pub hit: &'a Hit,
+    pub material: u32,
+    pub uv: [f32; 2],
+    pub direction: Vec3,
+    /// Of the ray there; and a random number.
+    pub cone_width: f32,
+    pub u_level: f32,
+}
+
+impl MaterialInputs {
+    pub const UNTEXTURED: Self = Self {
+        color: splat(1.0),
+        roughness: 1.0,
+        metallic: 1.0,
+        specular: 1.0,
+        transmission: 1.0,
+        emission: splat(1.0),
+    };
+
+    /// One input alone, at full sharpness, where a ray has hit.
+    #[inline(always)]
+    pub fn evaluate_one(input: Input, scene: &Scene, hit: &Hit, origin: Vec3, direction: Vec3) -> Self {
+        let (mut local, material, _, uv) = LocalInteraction::from_hit(scene, hit, origin, direction);
+        TextureEvalContext { scene, hit, material, uv, direction, cone_width: 0.0, u_level: 0.0 }
+            .evaluate(&mut local, input.bit())
+    }
+}
+
+impl TextureEvalContext<'_> {
+    /// In the shape's own space.
+    #[inline(always)]
+    fn tangents(&self, point: Vec3) -> [Vec3; 2] {
+        match self.scene.instances.get(self.hit.instance).shape {
+            Shape::Mesh(mesh) => {
+                let mesh = self.scene.meshes.get(mesh);
+                let [a, b, c] = mesh.triangle_vertices(mesh.triangles.get(self.hit.triangle));
+                let (edge1, edge2) = (b.position - a.position, c.position - a.position);
+                let [du1, dv1, du2, dv2] = [b.uv[0] - a.uv[0], b.uv[1] - a.uv[1], c.uv[0] - a.uv[0], c.uv[1] - a.uv[1]];
+                let uv_determinant = mad(du1, dv2, -dv1 * du2);
+                let scale = if uv_determinant.abs() > 1e-20 { rcp(uv_determinant) } else { 0.0 };
+                [scale_add(edge1, dv2, edge2 * -dv1) * scale, scale_add(edge2, du1, edge1 * -du2) * scale]
+            }
+            Shape::Sphere => {
+                let east = vec3(point.z, 0.0, -point.x);
+                [east * TAU, cross(point, east) * (PI * rsqrt(max(dot(east, east), 1e-12)))]
+            }
+            Shape::Solid(solid) if Feature::Procedurals.is_on() => {
+                solid.uv_and_tangents(point, procedural::decode_normal(self.hit)).1
+            }
+            Shape::Plane | Shape::Solid(_) | Shape::Procedural(_) => [vec3(1.0, 0.0, 0.0), vec3(0.0, 0.0, -1.0)],
+        }
+    }
+
+    /// Reads those of the `inputs` that have maps, and tilts the patch's shading normal.
+    #[inline(always)]
+    pub fn evaluate(&self, local: &mut LocalInteraction, inputs: u32) -> MaterialInputs {
+        let (materials, InstanceTransform { to_local, to_world: Mat3([x, y, z]), .. }) =
+            (self.scene.materials, self.scene.instances.get(self.hit.instance).transform);
+        let scale2 = mul(x, x) + mul(y, y) + mul(z, z);
+        let inv_scale = vec3(rsqrt(scale2.x), rsqrt(scale2.y), rsqrt(scale2.z));
+        let scale = mul(scale2, inv_scale);
+        let geometric_normal = normalize(mul(local.normal_and_size().0, inv_scale));
+        let vertex_normal = mul(local.shading_normal, inv_scale);
+        let normal = select(
+            max_component(abs(vertex_normal)) > 0.0,
+            normalize(vertex_normal) * 1f32.copysign(dot(vertex_normal, geometric_normal)),
+            geometric_normal,
+        );
+        let ([dpdu, dpdv], view) = (self.tangents(local.point), -normalize(mul(to_local.apply(self.direction), scale)));
+        let lookup = TextureLookup {
+            point: mul(local.point, scale),
+            normal,
+            uv: self.uv,
+            tangents: [mul(dpdu, scale), mul(dpdv, scale)],
+            // A slanting ray's mark is an ellipse. This is the circle of that area.
+            footprint: self.cone_width * rsqrt(max(dot(view, geometric_normal).abs(), 0.01)),
+            u_level: self.u_level,
+        };
+
+        let (inputs, mut result, mut perturbation) =
+            (inputs & materials.get(self.material).mapped, MaterialInputs::UNTEXTURED, splat(0.0));
+        for input in set_bits(inputs) {
+            // SAFETY: `mapped` has bits only for inputs, and there is a map for each of those.
+            let map: TextureMap = unsafe {
+                materials
+                    .get_field(self.material, offset_of!(Material, maps) + input as usize * size_of::<TextureMap>())
+            };
+            let is = |other: Input| input == other as u32;
+            let usage = match (is(Input::Normal), is(Input::Bump)) {
+                (true, _) => MapUsage::Normal,
+                (_, true) => MapUsage::Bump,
+                _ => MapUsage::Color,
+            };
+            let value = self.scene.textures.evaluate(&map, &lookup, usage);
+            let ([normal_strength, bump_height], scalar) =
+                (materials.get(self.material).relief, component(value, map.channel));
+            if usage != MapUsage::Color {
+                perturbation =
+                    scale_add(value, if is(Input::Normal) { normal_strength } else { bump_height }, perturbation);
+            }
+            let set = |other: Input, old: f32| if is(other) { scalar } else { old };
+            result = MaterialInputs {
+                color: select(is(Input::Color), value, result.color),
+                roughness: set(Input::Roughness, result.roughness),
+                metallic: set(Input::Metallic, result.metallic),
+                specular: set(Input::Specular, result.specular),
+                transmission: set(Input::Transmission, result.transmission),
+                emission: select(is(Input::Emission), value, result.emission),
+            };
+        }
+        if inputs >= Input::Normal.bit() {
+            let side = 1f32.copysign(dot(view, geometric_normal));
+            local.shading_normal = mul(
+                ensure_valid_reflection(normalize(normal + perturbation) * side, geometric_normal * side, view),
+                scale,
+            );
+        }
+        result
+    }
+}
+
+/// Turns a normal until the view's reflection clears the true surface, which else would be black there: Keller et al.,
+/// "The Iray Light Transport Simulation and Rendering System" (2017).
+#[inline(always)]
+fn ensure_valid_reflection(normal: Vec3, geometric_normal: Vec3, view: Vec3) -> Vec3 {
+    let reflected = reflect(view, normal);
+    let shortfall = MIN_REFLECTION_COS - dot(reflected, geometric_normal);
+    let corrected = normalize(view + normalize(scale_add(geometric_normal, shortfall, reflected)));
+    select(shortfall > 0.0, corrected, normal)
+}

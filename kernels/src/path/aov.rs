@@ -1,0 +1,238 @@
+//! What the camera sees, apart from how it is lit: for the denoiser, for layers and for alpha.
+
+use super::{HasRay, Path, PathVertex, ShadowRay};
+use crate::features::Feature;
+use crate::frame::Frame;
+use crate::guiding::GuidingCell;
+use crate::instance::Shape;
+use crate::light::LightSample;
+use crate::material::{Bsdf, Diffuse, Material};
+use crate::math::*;
+use crate::query::PrimitiveId;
+use crate::scene::Scene;
+use crate::surface::{LocalInteraction, SurfaceInteraction, material_at};
+use tandem_bvh::{Hit, Ray, Traversal};
+
+/// Mirrors and glass that a ray is followed through, and the alpha up to which they count as such.
+const MAX_SPECULAR_BOUNCES: u32 = 6;
+const MAX_SPECULAR_ALPHA: f32 = 0.011;
+
+/// The planes of [`Layer::Surfaces`](crate::frame::Layer::Surfaces). Mirrors and glass are looked through, so that what
+/// they show has edges and texture as well.
+#[derive(Clone, Copy)]
+pub enum Aov {
+    /// Light that is seen by way of them counts as a colour.
+    Albedo,
+    Normal,
+    /// Of what is seen directly.
+    Emission,
+    /// From where the point is to where it was in the frame before.
+    Motion,
+    /// One over the depth at which it seems to be; and 1 or 0 for whether it is specular, and whether it is opaque.
+    Geometry,
+    /// For a shadow catcher: 1, the light that would fall on it, and how much of that is held back.
+    Shadow,
+}
+
+/// What is at the end of one ray.
+#[derive(Default)]
+struct AovHit {
+    emission: Rgb,
+    albedo: Rgb,
+    normal: Vec3,
+    /// The share of the way on that is not taken.
+    minor_weight: f32,
+    is_surface: bool,
+    is_specular: bool,
+    is_flat: bool,
+}
+
+#[inline(always)]
+fn is_shadow_catcher(scene: &Scene, hit: &Hit) -> bool {
+    scene.materials.get(material_at(scene, hit)).has_flag(Material::SHADOW_CATCHER)
+}
+
+impl Path {
+    /// Goes on from a surface if that is sharp, by the stronger way unless it `takes_minor_lobe`, and gives the weaker's share.
+    #[inline(always)]
+    fn follow_specular(&mut self, surface: &SurfaceInteraction, bsdf: &Bsdf, takes_minor_lobe: bool) -> Option<f32> {
+        let (normal, view) = (surface.shading_normal, -self.direction);
+        let (cos, mut direction, mut refracts, mut minor_weight) =
+            (max(dot(view, normal), 1e-6), reflect(view, normal), false, 0.0);
+        let weight = match *bsdf {
+            Bsdf::Mirror(mirror) => mirror.color,
+            Bsdf::Metal(metal) if metal.ggx.alpha() < MAX_SPECULAR_ALPHA => metal.reflectance(cos),
+            Bsdf::Principled(principled)
+                if principled.metallic > 0.9 && principled.ggx.alpha() < MAX_SPECULAR_ALPHA =>
+            {
+                principled.color
+            }
+            Bsdf::Glass(glass) if glass.ggx.alpha() < MAX_SPECULAR_ALPHA => {
+                let ((reflectance, cos_t), inv_eta) = (glass.fresnel(cos), rcp(glass.ior));
+                (refracts, minor_weight) =
+                    ((reflectance > 0.5) == takes_minor_lobe, min(reflectance, 1.0 - reflectance));
+                if refracts {
+                    direction = normalize(scale_add(normal, mad(cos, inv_eta, -cos_t), view * -inv_eta));
+                    self.media = glass.far_media;
+                }
+                select(refracts, glass.tint * (1.0 - reflectance), splat(reflectance))
+            }
+            _ => return None,
+        };
+        (self.origin, self.direction) = (surface.spawn_origin(refracts), direction);
+        self.throughput = mul(self.throughput, weight);
+        Some(minor_weight)
+    }
+
+    /// Arrives at the hit, and [follows](Self::follow) it. Inlined late, it leaves nothing for a loop to carry.
+    #[cfg_attr(target_arch = "nvptx64", inline)]
+    #[cfg_attr(not(target_arch = "nvptx64"), inline(always))]
+    fn shade_aov(&mut self, scene: &Scene, frame: &Frame, hit: Option<Hit>, takes_minor_lobe: bool) -> AovHit {
+        let mut aov = AovHit::default();
+        let Some((local, bsdf)) = self.shade_hit(scene, frame, hit, &mut aov.emission) else { return aov };
+        let instance = scene.instances.get(self.instance());
+        let surface = self.surface(&local, &instance.transform);
+        let minor_weight = self.follow_specular(&surface, &bsdf, takes_minor_lobe);
+        let distorts = !matches!(instance.shape, Shape::Mesh(_) | Shape::Plane) || matches!(bsdf, Bsdf::Glass(_));
+        AovHit {
+            albedo: bsdf.albedo(),
+            normal: surface.shading_normal,
+            minor_weight: minor_weight.unwrap_or(0.0),
+            is_surface: true,
+            is_specular: minor_weight.is_some(),
+            is_flat: !distorts && dot(surface.normal, surface.shading_normal) > 0.999_99,
+            ..aov
+        }
+    }
+
+    /// Tints the path by the panes before `far`, if there are any. It is inlined late for the same reason.
+    #[cfg_attr(target_arch = "nvptx64", inline)]
+    #[cfg_attr(not(target_arch = "nvptx64"), inline(always))]
+    fn tint_by_thin_glass(&mut self, scene: &Scene, bvh: &impl Traversal, t_max: f32) -> bool {
+        let ray = Ray { t_max, ..self.ray() };
+        let mut probe_ray = ShadowRay { ray, filter: self.filter(), radiance: self.throughput, pixel: 0 };
+        probe_ray.cross_thin_glass(scene, bvh);
+        let has_crossed = max_component(abs(probe_ray.radiance - self.throughput)) > 0.0;
+        if has_crossed {
+            (self.throughput, self.from) = (probe_ray.radiance, PrimitiveId::THIN_GLASS);
+        }
+        has_crossed
+    }
+
+    /// Hands `add` what a new path sees, whose hit may be known. At each sharp surface it takes the stronger way on. If
+    /// the first has a weaker one that matters, this says so, and is to be called again with `is_minor_pass` for the colour
+    /// of that. It also gives the rays that it traced.
+    #[inline(always)]
+    pub fn trace_aovs(
+        mut self,
+        scene: &Scene,
+        bvh: &impl Traversal,
+        frame: &Frame,
+        mut primary_hit: Option<Option<Hit>>,
+        is_minor_pass: bool,
+        mut add: impl FnMut(Aov, Vec3),
+    ) -> (u32, bool) {
+        let frame = Frame { max_bounces: frame.max_bounces.min(MAX_SPECULAR_BOUNCES) + 1, ..*frame };
+        let (mut rays, cos_axis, mut normal) = (0, dot(self.direction, frame.camera.axes.0[2]), splat(0.0));
+        // While it has met only flat mirrors, the depth goes on behind them.
+        let (mut has_minor_lobe, mut is_opaque, mut is_flat, mut depth) = (false, false, true, 0.0);
+        loop {
+            let hit = match primary_hit.take() {
+                Some(hit) => hit,
+                None => self.filter().query(scene).trace::<false>(bvh, self.ray()),
+            };
+            if Feature::ThinGlass.is_on() && scene.has_thin_glass != 0 {
+                is_opaque |= self.tint_by_thin_glass(scene, bvh, hit.map_or(f32::MAX, |hit| hit.t));
+            }
+            rays += 1;
+            depth += if is_flat { hit.map_or(f32::INFINITY, |hit| hit.t * cos_axis) } else { 0.0 };
+            if let (1, Some(hit), false) = (rays, &hit, is_minor_pass) {
+                if frame.has(Frame::TRANSPARENT) && !is_opaque && is_shadow_catcher(scene, hit) {
+                    return (rays, false);
+                }
+                if hit.instance < scene.resources.previous_instances.len() {
+                    add(Aov::Motion, self.motion(scene, hit));
+                }
+                is_opaque = true;
+            }
+
+            let is_direct = (rays == 1) & (mean(self.throughput) >= 1.0);
+            let aov = self.shade_aov(scene, &frame, hit, is_minor_pass && rays == 1);
+            if max_component(aov.emission) > 0.0 && !(is_minor_pass && rays == 1) {
+                add(if is_direct { Aov::Emission } else { Aov::Albedo }, aov.emission);
+            }
+            if !aov.is_surface {
+                break;
+            } else if !aov.is_specular {
+                add(Aov::Albedo, mul(self.throughput, aov.albedo));
+                normal = aov.normal;
+                break;
+            }
+            is_flat &= aov.is_flat;
+            if rays == 1 {
+                (has_minor_lobe, normal) = (aov.minor_weight > 0.01, aov.normal);
+            }
+        }
+        if !is_minor_pass {
+            add(Aov::Normal, normal);
+            add(Aov::Geometry, vec3(rcp(max(depth, 1e-12)), f32::from(rays > 1), f32::from(is_opaque)));
+        }
+        (rays, has_minor_lobe && !is_minor_pass)
+    }
+
+    #[inline(always)]
+    fn motion(&self, scene: &Scene, hit: &Hit) -> Vec3 {
+        let (current, previous) =
+            (scene.instances.get(hit.instance), scene.resources.previous_instances.get(hit.instance));
+        let local = current.local_point(scale_add(self.direction, hit.t, self.origin));
+        let motion = previous.transform.to_world.apply(local) - current.transform.to_world.apply(local)
+            + (previous.transform.position - current.transform.position);
+        select(previous.determinant > 0.0, motion, splat(0.0))
+    }
+
+    /// In a transparent frame, what a new path adds to [`Plane::Shadow`], from one light and one direction of the sky.
+    #[inline(always)]
+    pub fn sample_shadow_catcher(mut self, scene: &Scene, bvh: &impl Traversal, hit: Option<Hit>) -> Vec3 {
+        let Some(hit) = &hit.filter(|hit| is_shadow_catcher(scene, hit)) else { return splat(0.0) };
+        let (local, material, ..) = LocalInteraction::from_hit(scene, hit, self.origin, self.direction);
+        (self.bounce, self.from) = (1, PrimitiveId::of(hit));
+        let (surface, bsdf) =
+            (self.surface(&local, &scene.instances.get(hit.instance).transform), scene.materials.get(material).bsdf);
+        let vertex = PathVertex {
+            surface,
+            bsdf: Bsdf::Diffuse(Diffuse { color: bsdf.albedo() }),
+            samples: self.draw_samples(),
+            cell: GuidingCell::NONE,
+        };
+        let light_sample = match self.pick_light(scene, &vertex) {
+            Some(pick) => self.sample_light(scene, &vertex, &pick),
+            None => LightSample::NONE,
+        };
+        let light_ray = self.make_shadow_ray(&vertex, &LightSample { pdf: f32::INFINITY, ..light_sample });
+        let scatter_sample = self.sample_direction(&vertex, 0);
+        self.scatter(1.0, &vertex, &scatter_sample, 0);
+        let (sky, sky_pdf) = scene.lights.sky.evaluate(&scene.textures, self.direction);
+        let radiance = mul(sky, self.throughput) * f32::from(sky_pdf == 0.0);
+        let mut shadow = vec3(1.0, 0.0, 0.0);
+        for is_sky in set_bits(u32::from(light_ray.has_contribution()) | u32::from(max_component(radiance) > 0.0) << 1)
+        {
+            let ray = if is_sky == 0 {
+                light_ray
+            } else {
+                ShadowRay { ray: self.ray(), filter: self.filter(), radiance, pixel: 0 }
+            };
+            let is_blocked = ray.filter.query(scene).trace::<true>(bvh, ray.ray).is_some();
+            let mut transmitted = ray;
+            if Feature::ThinGlass.is_on() && scene.has_thin_glass != 0 && !is_blocked {
+                transmitted.cross_thin_glass(scene, bvh);
+            }
+            let unoccluded = luminance(ray.radiance);
+            shadow += vec3(
+                0.0,
+                unoccluded,
+                if is_blocked { unoccluded } else { unoccluded - luminance(transmitted.radiance) },
+            );
+        }
+        shadow
+    }
+}

@@ -1,0 +1,129 @@
+//! Direct light.
+
+use super::{HasRay, Path, PathVertex, mis_weight};
+use crate::frame::TILE_PIXELS;
+use crate::light::tree::LightSampleContext;
+use crate::light::{LightPick, LightSample};
+use crate::material::{Bsdf, BsdfEval, Bxdf};
+use crate::math::*;
+use crate::query::RayFilter;
+use crate::scene::Scene;
+use crate::thin_glass;
+use tandem_bvh::{Ray, Traversal};
+
+/// The share of its length at which a shadow ray stops, clear of whatever the light is set into.
+const SHADOW_T_MAX: f32 = 1.0 - 1e-5;
+/// However little the guide expects of a shadow ray, it is traced with this chance.
+const MIN_TRACE_PROBABILITY: f32 = 0.1;
+
+/// Light that reaches the camera unless something is in the way.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct ShadowRay {
+    pub ray: Ray,
+    pub filter: RayFilter,
+    pub radiance: Rgb,
+    /// As in the path.
+    pub pixel: u32,
+}
+
+impl HasRay for ShadowRay {
+    const ANY_HIT: bool = true;
+
+    #[inline(always)]
+    fn ray(&self) -> Ray {
+        self.ray
+    }
+
+    #[inline(always)]
+    fn filter(&self) -> RayFilter {
+        self.filter
+    }
+}
+
+impl ShadowRay {
+    #[inline(always)]
+    pub fn has_contribution(&self) -> bool {
+        max_component(self.radiance) > 0.0
+    }
+
+    /// Takes off what thin glass on its way holds back.
+    #[inline(always)]
+    pub fn cross_thin_glass(&mut self, scene: &Scene, bvh: &impl Traversal) {
+        thin_glass::for_each_crossing(
+            scene,
+            bvh,
+            self.ray,
+            self.filter.from,
+            #[inline(always)]
+            |sheet| {
+                self.radiance = mul(self.radiance, sheet.tint) * (1.0 - sheet.reflectance);
+                true
+            },
+        );
+    }
+}
+
+impl Path {
+    /// In a frame that is [split](crate::frame::Layer::Split): moves its connection to the second plane, if it belongs there.
+    #[inline(always)]
+    pub fn route_direct(&self, shadow_ray: ShadowRay) -> ShadowRay {
+        ShadowRay {
+            pixel: shadow_ray.pixel.wrapping_add(if self.cone_width > 0.0 { TILE_PIXELS as u32 } else { 0 }),
+            ..shadow_ray
+        }
+    }
+
+    #[inline(always)]
+    pub fn pick_light(&self, scene: &Scene, vertex: &PathVertex) -> Option<LightPick> {
+        if vertex.bsdf.is_specular() {
+            return None;
+        }
+        let context = LightSampleContext { position: vertex.surface.position, bsdf_proxy: vertex.bsdf_proxy(self) };
+        scene.lights.pick(&context, vertex.samples.light)
+    }
+
+    /// If not, `sample_light` adds nothing to what the light gives.
+    #[inline(always)]
+    pub fn may_absorb(&self, bsdf: &Bsdf) -> bool {
+        matches!(bsdf, Bsdf::Glass(_)) | !self.media.is_air()
+    }
+
+    #[inline(always)]
+    pub fn sample_light(&self, scene: &Scene, vertex: &PathVertex, pick: &LightPick) -> LightSample {
+        let from = vertex.surface.position;
+        let Some(light) = scene.lights.sample(scene, pick, from) else { return LightSample::NONE };
+        let media = self.media_after(vertex, dot(light.direction, vertex.surface.normal) < 0.0);
+        let distance = if light.is_distant() { f32::MAX } else { dot(light.end - from, light.direction) };
+        LightSample { value: media.attenuate(&scene.materials, light.value, distance), ..light }
+    }
+
+    #[inline(always)]
+    pub fn make_shadow_ray(&self, vertex: &PathVertex, light: &LightSample) -> ShadowRay {
+        let (basis, wo) = vertex.shading_frame(self);
+        let wi = basis.apply(light.direction);
+        let bsdf = vertex.bsdf.evaluate(wo, wi).unwrap_or(BsdfEval::NONE);
+        let radiance = mul(mul(self.throughput, bsdf.value), light.value)
+            * mis_weight(light.pdf, bsdf.pdf * vertex.samples.bsdf_mis);
+
+        // The first light on a path is all traced: there a guide's cells would show along the edges of shadows.
+        let raw_probability = mean(radiance) * self.importance * vertex.cell.shadow_ray_scale;
+        let uses_roulette = vertex.cell.is_trained() & (self.importance > 0.0);
+        let trace_probability = if uses_roulette { min(max(raw_probability, MIN_TRACE_PROBABILITY), 1.0) } else { 1.0 };
+        let is_traced = vertex.is_same_side(wi, light.direction) & (1.0 - vertex.samples.roulette <= trace_probability);
+
+        let origin = vertex.surface.spawn_origin(wi.z < 0.0);
+        let direction = select(light.is_distant(), light.direction, light.end - origin);
+        let t_max = if light.is_distant() { f32::MAX } else { SHADOW_T_MAX };
+        ShadowRay {
+            ray: Ray { origin: origin.into(), direction: direction.into(), t_max },
+            filter: RayFilter {
+                from: self.from,
+                to: light.primitive,
+                alpha_seed: self.sampler.hash_seed(self.bounce.wrapping_mul(2) | 1),
+            },
+            radiance: radiance * if is_traced { rcp(trace_probability) } else { 0.0 },
+            pixel: self.pixel,
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! The fast modes and resampling, which all change how a matte surface gets its light.
+
+use super::{Path, PathVertex};
+use crate::frame::{Frame, Mode, TILE_SIZE};
+use crate::light::tree::BsdfProxy;
+use crate::light::{LightSample, Resampler, ShadingPoint};
+use crate::material::{Bsdf, Bxdf, Diffuse, Ggx, Mirror};
+use crate::math::*;
+use crate::sampler::to_unit_float;
+use crate::scene::Scene;
+use crate::surface::SurfaceInteraction;
+use crate::warp;
+use core::f32::consts::PI;
+
+impl Bsdf {
+    /// If it is matte, or near enough.
+    #[inline(always)]
+    fn near_diffuse_albedo(&self) -> Option<Rgb> {
+        match self {
+            Self::Diffuse(diffuse) => Some(diffuse.color),
+            Self::Principled(principled) if principled.metallic < 0.5 && principled.ggx.alpha() > 0.1 => {
+                Some(self.albedo())
+            }
+            _ => None,
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn simplify(&mut self, mode: Mode) {
+        match (mode, &mut *self) {
+            (Mode::Occlusion(_), _) => *self = Self::Diffuse(Diffuse { color: self.albedo() }),
+            (Mode::Whitted, Self::Metal(metal)) => metal.ggx = Ggx::with_roughness(0.0),
+            (Mode::Whitted, Self::Glass(glass)) => glass.ggx = Ggx::with_roughness(0.0),
+            (Mode::Whitted, Self::Principled(principled)) if principled.metallic >= 0.5 => {
+                *self = Self::Mirror(Mirror { color: principled.color })
+            }
+            _ => {}
+        }
+    }
+}
+
+impl Path {
+    /// In [`Mode::Probes`]: turns a new path of this pixel into one that has just left that pixel's probe.
+    #[inline(always)]
+    pub fn start_at_probe(&mut self, scene: &Scene, [x, y]: [u32; 2]) {
+        let probes = scene.resources.irradiance_cache.probes;
+        let (probe, [u, v, ..]) = (probes.get((y * TILE_SIZE + x).min(probes.len() - 1)), self.sampler.get_2d_pair(0));
+        self.direction = Mat3::basis_around(probe.normal)
+            .apply_transposed(warp::cosine_hemisphere([to_unit_float(u), to_unit_float(v)]));
+        (self.origin, self.bsdf_proxy, self.pdf, self.bounce) =
+            (probe.position, BsdfProxy::diffuse(probe.normal), 0.0, 1);
+    }
+
+    #[inline(always)]
+    pub fn is_at_first_hit(&self) -> bool {
+        self.bounce == 1
+    }
+
+    /// `pick_light` and `sample_light`, with any [shortcut](Frame::takes_shortcuts), which may add to `sum` and load the
+    /// dice. `slot` is the pixel's number by tile.
+    #[inline(always)]
+    pub fn sample_direct_light(
+        &self,
+        scene: &Scene,
+        frame: &Frame,
+        vertex: &mut PathVertex,
+        pixel_index: u32,
+        sum: &mut Rgb,
+    ) -> LightSample {
+        let mut resampler = None;
+        if frame.uses_fast_modes() {
+            if let Some(sample) = self.apply_mode(scene, frame, vertex, sum) {
+                return sample;
+            }
+            let is_first_diffuse = self.is_at_first_hit() && vertex.bsdf.near_diffuse_albedo().is_some();
+            if frame.has(Frame::RESTIR) && is_first_diffuse && scene.lights.local_probability > 0.0 {
+                let (SurfaceInteraction { position, shading_normal: normal, .. }, samples) =
+                    (vertex.surface, &mut vertex.samples);
+                let point = ShadingPoint {
+                    position,
+                    normal,
+                    seed: self.sampler.hash_seed(1),
+                    slot: self.sampler.is_first_sample().then_some(pixel_index),
+                };
+                (samples.light[0], samples.bsdf_mis) = (scene.lights.remap_to_local(samples.light[0]), 0.0);
+                resampler = Some(Resampler::find_neighbours(scene, point));
+            }
+        }
+        let mut pick = if resampler.is_none_or(|restir| restir.needs_new_candidate()) {
+            self.pick_light(scene, vertex)
+        } else {
+            None
+        };
+        if let Some(resampler) = resampler {
+            pick = resampler.resample(scene, pick);
+        }
+        match pick.filter(|pick| !(frame.uses_fast_modes() && self.excludes_light(scene, frame, pick))) {
+            Some(pick) => self.sample_light(scene, vertex, &pick),
+            None => LightSample::NONE,
+        }
+    }
+
+    /// Gives what stands in for the lights, if anything does.
+    #[inline(always)]
+    fn apply_mode(&self, scene: &Scene, frame: &Frame, vertex: &mut PathVertex, sum: &mut Rgb) -> Option<LightSample> {
+        let (surface, samples) = (vertex.surface, &mut vertex.samples);
+        match (frame.mode, vertex.bsdf.near_diffuse_albedo()) {
+            (Mode::Occlusion(max_distance), _) => {
+                samples.end_path();
+                let local = warp::cosine_hemisphere([to_unit_float(samples.light[0]), to_unit_float(samples.light[1])]);
+                let direction = Mat3::basis_around(surface.shading_normal).apply_transposed(local);
+                let (end, value) = (scale_add(direction, max_distance, surface.position), splat(div(PI, local.z)));
+                return Some(LightSample { direction, end, value, ..LightSample::NONE });
+            }
+            // Only the sky needs a second ray.
+            (Mode::Whitted, _)
+                if !vertex.bsdf.is_specular() && max_component(scene.lights.sky.settings.color) == 0.0 =>
+            {
+                samples.end_path()
+            }
+            (Mode::Cached, Some(color)) => {
+                if let Some(indirect) =
+                    scene.resources.irradiance_cache.interpolate(frame, surface.position, surface.normal)
+                {
+                    super::add_radiance(sum, mul(mul(self.throughput, color), indirect));
+                    samples.end_path();
+                }
+            }
+            _ => {}
+        }
+        None
+    }
+}

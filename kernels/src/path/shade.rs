@@ -1,0 +1,208 @@
+//! What a ray has found: the light there, and the material as it is at that point.
+
+use super::bake::lookup_lightmap;
+use super::{HasRay, Path, add_radiance, mis_weight};
+use crate::features::Feature;
+use crate::frame::{Frame, Mode};
+use crate::light::tree::LightSampleContext;
+use crate::material::{Bsdf, DELTA_PDF, Glass, Input, Material, MediumStack, Mirror, Principled};
+use crate::material_inputs::{MaterialInputs, TextureEvalContext};
+use crate::math::*;
+use crate::query::PrimitiveId;
+use crate::sampler::{hash, to_unit_float};
+use crate::scene::Scene;
+use crate::surface::LocalInteraction;
+use crate::thin_glass;
+use tandem_bvh::{Hit, Ray, Traversal};
+
+/// A ray that was drawn with less than this density has had a matte bounce.
+const DIFFUSE_PDF_THRESHOLD: f32 = 4.0;
+/// In radians: how fast such a ray widens, and the least alpha of what it meets under caustic blur.
+const DIFFUSE_SPREAD: f32 = 0.05;
+const CAUSTIC_BLUR_ALPHA: f32 = 0.16;
+/// Of a pixel. The samples are spread over it, which already blurs.
+const CAMERA_SPREAD: f32 = 0.5;
+
+impl Path {
+    /// A random number for each purpose on the present ray.
+    #[inline(always)]
+    fn hashed_random(&self, purpose: u32) -> f32 {
+        to_unit_float(hash(hash(self.filter().alpha_seed) ^ purpose.wrapping_mul(0x9e37_79b9)))
+    }
+
+    /// Takes the ray through the thin glass before its hit, and gives the pane that reflects it, if one does.
+    #[inline(always)]
+    pub fn cross_thin_glass(&mut self, scene: &Scene, bvh: &impl Traversal, hit: Option<Hit>) -> Option<Hit> {
+        let (mut u, mut reflected_at) = (self.sampler.get_1d(!self.bounce), None);
+        let ray = Ray { t_max: hit.map_or(f32::MAX, |hit| hit.t), ..self.ray() };
+        thin_glass::for_each_crossing(
+            scene,
+            bvh,
+            ray,
+            self.from,
+            #[inline(always)]
+            |sheet| {
+                if u < sheet.reflectance {
+                    reflected_at = Some(sheet.hit);
+                } else {
+                    u = div(u - sheet.reflectance, 1.0 - sheet.reflectance);
+                    (self.throughput, self.from) = (mul(self.throughput, sheet.tint), PrimitiveId::THIN_GLASS);
+                }
+                reflected_at.is_none()
+            },
+        );
+        reflected_at
+    }
+
+    /// Adds the light that the ray found to `sum`, and gives what it bounces off, if it does.
+    #[inline(always)]
+    pub fn shade_hit(
+        &mut self,
+        scene: &Scene,
+        frame: &Frame,
+        hit: Option<Hit>,
+        sum: &mut Rgb,
+    ) -> Option<(LocalInteraction, Bsdf)> {
+        let is_background_hidden =
+            frame.has(Frame::TRANSPARENT) && self.bounce == 0 && self.from.instance == crate::NONE;
+        let is_excluded = |effect: u32| frame.has(effect) && self.bounce == 1;
+        let (skips_emission, skips_suns) =
+            (is_excluded(Frame::INDIRECT_ONLY), is_excluded(Frame::PUNCTUAL_INDIRECT_ONLY));
+        let Some(hit) = hit else {
+            if !is_background_hidden && !skips_emission {
+                self.shade_miss(scene, skips_suns, sum);
+            }
+            return None;
+        };
+        // Records are fetched where they are needed. One that was held across a branch would be spilled whole.
+        let (mut local, material, vertex_color, uv) =
+            LocalInteraction::from_hit(scene, &hit, self.origin, self.direction);
+        let record = || scene.materials.get(material);
+        if is_background_hidden && record().has_flag(Material::SHADOW_CATCHER) {
+            return None;
+        }
+        self.throughput = self.media.attenuate(&scene.materials, self.throughput, hit.t);
+        if frame.has(Frame::MIPMAPS | Frame::CAUSTIC_BLUR | Frame::SPLIT) {
+            self.propagate_cone(frame, hit.t);
+        }
+        let (mut inputs, cone_width) =
+            (MaterialInputs::UNTEXTURED, if frame.has(Frame::MIPMAPS) { self.cone_width.abs() } else { 0.0 });
+        let has_advanced_textures = Feature::AdvancedTextures.is_on()
+            && record().mapped != 0
+            && (record().has_flag(Material::ADVANCED_TEXTURES) || cone_width > 0.0);
+        if has_advanced_textures {
+            // A ray that a matte surface has widened would blur any relief away.
+            let input_mask =
+                if cone_width > 0.0 && self.cone_width < 0.0 { Input::Normal.bit() } else { Input::Lightmap.bit() } - 1;
+            let (direction, u_level) = (self.direction, self.hashed_random(1));
+            inputs = TextureEvalContext { scene, hit: &hit, material, uv, direction, cone_width, u_level }
+                .evaluate(&mut local, input_mask);
+        } else if Feature::Textures.is_on() && record().mapped != 0 {
+            inputs.color = scene.textures.look_up(&record().map(Input::Color), uv);
+        }
+        let direction = self.direction;
+        let to_local = || scene.instances.get(hit.instance).transform.to_local;
+        if record().emits() && !skips_emission && local.is_front_facing(&to_local(), direction) {
+            let (instance, context) = (
+                scene.instances.get(hit.instance),
+                LightSampleContext { position: self.origin, bsdf_proxy: self.bsdf_proxy },
+            );
+            let needs_mis = Feature::LocalLights.is_on() && self.pdf != DELTA_PDF;
+            let light_pdf = if needs_mis { scene.lights.pdf(&instance, &hit, &context, direction) } else { 0.0 };
+            add_radiance(sum, self.mis_contribution(mul(record().emission, inputs.emission), light_pdf));
+        }
+
+        let mut bsdf = record().bsdf;
+        bsdf.tint(mul(vertex_color, inputs.color));
+        match &mut bsdf {
+            Bsdf::Black => return None,
+            Bsdf::Glass(_) if Feature::ThinGlass.is_on() && record().has_flag(Material::THIN_GLASS) => {
+                bsdf = Bsdf::Mirror(Mirror { color: splat(1.0) });
+            }
+            Bsdf::Glass(glass) if has_advanced_textures => {
+                glass.ggx = glass.ggx.scaled(inputs.roughness);
+            }
+            Bsdf::Metal(metal) if has_advanced_textures => metal.ggx = metal.ggx.scaled(inputs.roughness),
+            &mut Bsdf::Principled(principled) if Feature::Principled.is_on() => {
+                bsdf = self.resolve_principled(principled, record().transmission, &inputs);
+            }
+            _ => {}
+        }
+        if has_advanced_textures
+            && record().mapped & Input::Lightmap.bit() != 0
+            && !frame.has(Frame::TEXELS)
+            && let Some(color) = bsdf.dielectric_color()
+            && let Some(baked) = lookup_lightmap(scene, &hit, material, &local)
+        {
+            add_radiance(sum, mul(mul(self.throughput, color), baked));
+            return None;
+        }
+        if let (true, Bsdf::Glass(glass)) = (Feature::Glass.is_on(), &mut bsdf) {
+            (glass.far_media, glass.ior) =
+                self.media.cross(&scene.materials, material, local.is_front_facing(&to_local(), direction));
+            // A surface that lies within something of a higher priority is not there.
+            glass.tint = select(
+                Feature::NestedDielectrics.is_on() && glass.ior == 1.0 && glass.far_media.0[0] == self.media.0[0],
+                splat(1.0),
+                glass.tint,
+            );
+        }
+        if frame.has(Frame::CAUSTIC_BLUR) && self.cone_width < 0.0 {
+            bsdf.regularize(CAUSTIC_BLUR_ALPHA);
+        }
+        if frame.uses_fast_modes() {
+            if matches!(frame.mode, Mode::Whitted) && self.pdf != DELTA_PDF {
+                return None;
+            }
+            bsdf.simplify(frame.mode);
+        }
+        (self.bounce, self.from) = (self.bounce + 1, PrimitiveId::of(&hit));
+        (self.bounce <= frame.max_bounces).then_some((local, bsdf))
+    }
+
+    #[inline(always)]
+    fn shade_miss(&self, scene: &Scene, skips_suns: bool, sum: &mut Rgb) {
+        let mut add_light = |radiance: Rgb, light_pdf: f32| {
+            add_radiance(
+                sum,
+                self.mis_contribution(self.media.attenuate(&scene.materials, radiance, f32::MAX), light_pdf),
+            );
+        };
+        let (radiance, light_pdf) = scene.lights.sky.evaluate(&scene.textures, self.direction);
+        add_light(radiance, light_pdf);
+        if !skips_suns {
+            scene.lights.for_each_sun(self.direction, add_light);
+        }
+    }
+
+    /// A ray cone that takes no account of curvature: Akenine-Möller et al., "Texture Level of Detail Strategies for
+    /// Real-Time Ray Tracing" (2019).
+    #[inline(always)]
+    fn propagate_cone(&mut self, frame: &Frame, distance: f32) {
+        let is_diffuse = self.cone_width < 0.0 || self.pdf < DIFFUSE_PDF_THRESHOLD;
+        let pixel_spread = div(2.0 * CAMERA_SPREAD * frame.camera.tan_half_fov, frame.height as f32);
+        let width = mad(distance, if is_diffuse { DIFFUSE_SPREAD } else { pixel_spread }, self.cone_width.abs());
+        self.cone_width = if is_diffuse { -width } else { width };
+    }
+
+    /// A principled material is glass as often as it transmits.
+    #[inline(always)]
+    fn resolve_principled(&self, principled: Principled, transmission: f32, inputs: &MaterialInputs) -> Bsdf {
+        let (ggx, metallic) =
+            (principled.ggx.scaled(inputs.roughness), min(principled.metallic * inputs.metallic, 1.0));
+        let glass_probability = (1.0 - metallic) * min(transmission * inputs.transmission, 1.0);
+        if glass_probability > 0.0 && self.sampler.get_1d(!self.bounce ^ 1 << 20) < glass_probability {
+            // A ray passes two surfaces, and comes out with the colour.
+            let tint = vec3(sqrt(principled.color.x), sqrt(principled.color.y), sqrt(principled.color.z));
+            return Bsdf::Glass(Glass { ior: 1.0, tint, far_media: MediumStack::AIR, ggx });
+        }
+        let (metallic, f0) =
+            (min(div(metallic, 1.0 - glass_probability), 1.0), min(principled.f0 * inputs.specular, 1.0));
+        Bsdf::Principled(Principled { ggx, metallic, f0, ..principled })
+    }
+
+    #[inline(always)]
+    fn mis_contribution(&self, radiance: Rgb, light_pdf: f32) -> Rgb {
+        mul(self.throughput, radiance) * mis_weight(self.pdf, light_pdf)
+    }
+}

@@ -1,0 +1,253 @@
+//! From the film's tiles to images, and each pixel's running statistics.
+
+use super::{Image, NEIGHBOURS, PixelKernel, StripKernel, unrolled};
+use crate::frame::{Layer, TILE_PIXELS, TILE_SIZE};
+use crate::math::*;
+use tandem_intrinsics::{Buffer, load_read_only};
+
+/// A layer's sums, for all tiles of the picture.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct FilmTiles {
+    pub sums: *const f32,
+    pub tiles_across: u32,
+    /// Of each tile, or if that is empty, of all.
+    pub tile_samples: Buffer<f32>,
+    pub samples: f32,
+}
+
+// SAFETY: as for an `Image`.
+unsafe impl Send for FilmTiles {}
+// SAFETY: likewise.
+unsafe impl Sync for FilmTiles {}
+
+impl FilmTiles {
+    /// Hands `convert` each pixel's samples, and the means of its planes.
+    #[inline(always)]
+    fn strip<const P: usize, const L: usize, const N: usize>(
+        &self,
+        [x, y]: [i32; 2],
+        convert: impl Fn(f32, [Vec3; P]) -> [f32; N],
+    ) -> [[f32; L]; N] {
+        let (x, y, mut planes) = (x as u32, y as u32, [[0.0; L]; N]);
+        let tile = y / TILE_SIZE * self.tiles_across + x / TILE_SIZE;
+        let samples = if self.tile_samples.is_empty() { self.samples } else { self.tile_samples.get(tile) };
+        let first = tile as usize * P * TILE_PIXELS + (y % TILE_SIZE * TILE_SIZE + x % TILE_SIZE) as usize;
+        // Where there are none, the sums are left over from another picture.
+        let scale = if samples > 0.0 { rcp(samples) } else { 0.0 };
+        for lane in 0..L {
+            let mut means = [splat(0.0); P];
+            for (plane, mean) in means.iter_mut().enumerate() {
+                // SAFETY: a strip lies within a tile, and whoever runs the pass has vouched for the tiles.
+                let read = |channel| unsafe {
+                    load_read_only(self.sums.add(3 * (first + plane * TILE_PIXELS + lane) + channel))
+                };
+                let clamped = |channel| clamp(read(channel) * scale, -MAX_VALUE, MAX_VALUE);
+                *mean = vec3(clamped(0), clamped(1), clamped(2));
+            }
+            let values = convert(samples, means);
+            for plane in 0..N {
+                planes[plane][lane] = values[plane];
+            }
+        }
+        planes
+    }
+}
+
+/// Of a mean, so that squares stay finite even after a division by the albedo.
+const MAX_VALUE: f32 = 1e12;
+
+/// Makes the mean radiance, and the number of samples.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct ReadFilm {
+    pub tiles: FilmTiles,
+    pub part: RadiancePart,
+}
+
+#[derive(Clone, Copy)]
+#[repr(u32)]
+pub enum RadiancePart {
+    /// Of [`Layer::Radiance`]; the others are of [`Layer::Split`].
+    Unsplit,
+    Total,
+    Direct,
+}
+
+impl StripKernel<4> for ReadFilm {
+    #[inline(always)]
+    fn strip<const L: usize>(&self, first: [i32; 2]) -> [[f32; L]; 4] {
+        let indirect_weight = if let RadiancePart::Total = self.part { 1.0 } else { 0.0 };
+        let planes = |mean: Rgb, samples: f32| [mean.x, mean.y, mean.z, samples];
+        match self.part {
+            RadiancePart::Unsplit => self.tiles.strip(
+                first,
+                #[inline(always)]
+                |samples, [mean]| planes(mean, samples),
+            ),
+            _ => self.tiles.strip(
+                first,
+                #[inline(always)]
+                |samples, [indirect, direct]| planes(scale_add(indirect, indirect_weight, direct), samples),
+            ),
+        }
+    }
+}
+
+/// Makes the planes that its constants name, from [`Layer::GBuffer`].
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct GBuffer(pub FilmTiles);
+
+impl GBuffer {
+    pub const NORMAL: usize = 0;
+    pub const INV_DEPTH: usize = 3;
+    pub const ALBEDO: usize = 4;
+    pub const EMISSION: usize = 7;
+    pub const MOTION: usize = 10;
+    pub const SPECULAR: usize = 13;
+    pub const ALPHA: usize = 14;
+
+    /// Never black, since a surface that is reflects something all the same.
+    #[inline(always)]
+    pub(super) fn safe_albedo(gbuffer: &Image, pixel: [i32; 2]) -> Rgb {
+        gbuffer.get_vec3(Self::ALBEDO, pixel) + splat(0.01)
+    }
+}
+
+impl StripKernel<15> for GBuffer {
+    #[inline(always)]
+    fn strip<const L: usize>(&self, first: [i32; 2]) -> [[f32; L]; 15] {
+        self.0.strip(
+            first,
+            #[inline(always)]
+            |_, planes: [Vec3; Layer::GBuffer.planes() as usize]| {
+                let [albedo, normal, emission, motion, geometry, shadow] = planes;
+                let normal = normal * rsqrt(max(dot(normal, normal), 1e-12));
+                let alpha = mad(shadow.x, div(shadow.z, max(shadow.y, 1e-20)), geometry.z);
+                let alpha = min(alpha, 1.0);
+                [
+                    normal.x, normal.y, normal.z, geometry.x, albedo.x, albedo.y, albedo.z, emission.x, emission.y,
+                    emission.z, motion.x, motion.y, motion.z, geometry.y, alpha,
+                ]
+            },
+        )
+    }
+}
+
+/// Takes the samples since the last tally as one batch. It makes the mean radiance, the samples, the variance of the
+/// mean's luminance or -1, and what it needs next time.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Moments {
+    /// From [`ReadFilm`], and from the last tally if there was one.
+    pub film: Image,
+    pub previous: Image,
+    /// No sample that is dimmer is an outlier. If it is infinite, none is.
+    pub min_outlier: f32,
+}
+
+impl Moments {
+    pub const PLANES: usize = 10;
+    pub const SAMPLES: usize = 3;
+    pub const VARIANCE: usize = 4;
+    const REJECTED: usize = 5;
+    const SQUARED_DEVIATIONS: usize = 8;
+    const BATCHES: usize = 9;
+    /// In standard deviations; and times the brightest neighbour, which spares the rim of a lamp.
+    const OUTLIER_SIGMAS: f32 = 5.0;
+    const OUTLIER_NEIGHBOUR_RATIO: f32 = 2.0;
+
+    #[inline(always)]
+    fn update(&self, pixel: [i32; 2], previous: impl Fn(usize) -> f32) -> [f32; 10] {
+        let (previous_samples, samples) = (previous(Self::SAMPLES), self.film.get(Self::SAMPLES, pixel));
+        let (previous_mean, rejected) =
+            (vec3(previous(0), previous(1), previous(2)), vec3(previous(Self::REJECTED), previous(6), previous(7)));
+        let (count, batches, sum) =
+            (samples - previous_samples, previous(Self::BATCHES), self.film.get_vec3(0, pixel) * samples);
+        let batch = scale_add(previous_mean, -previous_samples, sum - rejected) * rcp(max(count, 1.0));
+
+        let (mean, batch_luminance, mut brightest) = (luminance(previous_mean), luminance(batch), 0.0);
+        unrolled!([dx, dy] in NEIGHBOURS, [0 1 2 3 4 5 6 7] => {
+            let other = [pixel[0] + dx, pixel[1] + dy];
+            brightest = max(luminance(self.film.get_vec3(0, other)) * self.film.in_bounds(other), brightest);
+        });
+        let deviation = sqrt(div(previous(Self::SQUARED_DEVIATIONS), max(batches - 1.0, 1.0) * max(count, 1.0)));
+        let expected_max = max(mad(Self::OUTLIER_SIGMAS, deviation, mean), Self::OUTLIER_NEIGHBOUR_RATIO * brightest);
+        let threshold = max(expected_max, mean + div(self.min_outlier, max(count, 1.0)));
+        // A pixel's first outlier is dropped. Later ones are only dimmed, so light that keeps coming gets through.
+        let is_dropped = (batch_luminance > threshold) & (luminance(rejected) == 0.0);
+        let accepted = if is_dropped { max(mean, brightest) } else { min(threshold, batch_luminance) };
+        let rejected = scale_add(batch, count * div(batch_luminance - accepted, max(batch_luminance, 1e-20)), rejected);
+
+        // West's update of a weighted variance.
+        let scale = rcp(max(samples, 1.0));
+        let squares = mad(
+            (accepted - mean) * (accepted - mean),
+            count * previous_samples * scale,
+            previous(Self::SQUARED_DEVIATIONS),
+        );
+        let (color, batches) = ((sum - rejected) * scale, batches + f32::from(count > 0.0));
+        let variance = if batches >= 4.0 { div(squares * scale, batches - 1.0) } else { -1.0 };
+        [color.x, color.y, color.z, samples, variance, rejected.x, rejected.y, rejected.z, squares, batches]
+    }
+}
+
+/// The first tally, and a later one, so that neither has a branch.
+#[derive(Clone, Copy)]
+struct MomentsVariant<'a, const IS_FIRST: bool>(&'a Moments);
+
+impl<const IS_FIRST: bool> PixelKernel<10> for MomentsVariant<'_, IS_FIRST> {
+    #[inline(always)]
+    fn pixel(&self, pixel: [i32; 2]) -> [f32; 10] {
+        self.0.update(
+            pixel,
+            #[inline(always)]
+            |plane| if IS_FIRST { 0.0 } else { self.0.previous.get(plane, pixel) },
+        )
+    }
+}
+
+impl StripKernel<10> for Moments {
+    #[inline(always)]
+    fn strip<const L: usize>(&self, first: [i32; 2]) -> [[f32; L]; 10] {
+        if self.previous.is_some() {
+            MomentsVariant::<false>(self).strip(first)
+        } else {
+            MomentsVariant::<true>(self).strip(first)
+        }
+    }
+}
+
+/// Makes what falls on a surface, which is smooth where its texture is not, with the samples and the variance.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Demodulate {
+    /// From a [`Moments`], as is the next.
+    pub color: Image,
+    pub direct: Image,
+    pub gbuffer: Image,
+    /// Of the reflected light, and of the direct light.
+    pub weights: [f32; 2],
+}
+
+impl PixelKernel<5> for Demodulate {
+    #[inline(always)]
+    fn pixel(&self, pixel: [i32; 2]) -> [f32; 5] {
+        let (Self { color, direct, gbuffer, weights }, albedo) = (self, GBuffer::safe_albedo(&self.gbuffer, pixel));
+        let reflected = color.get_vec3(0, pixel) - gbuffer.get_vec3(GBuffer::EMISSION, pixel);
+        let light = vec_max(scale_add(reflected, weights[0], direct.get_vec3(0, pixel) * weights[1]), splat(0.0));
+        let [total_variance, direct_variance] =
+            [color.get(Moments::VARIANCE, pixel), direct.get(Moments::VARIANCE, pixel)];
+        let variance =
+            max(mad(total_variance, weights[0], direct_variance * weights[1]), 0.1 * total_variance * weights[0]);
+        let variance = if total_variance < 0.0 { -1.0 } else { div(variance, luminance(albedo) * luminance(albedo)) };
+        [
+            div(light.x, albedo.x),
+            div(light.y, albedo.y),
+            div(light.z, albedo.z),
+            color.get(Moments::SAMPLES, pixel),
+            variance,
+        ]
+    }
+}

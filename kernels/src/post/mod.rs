@@ -1,0 +1,238 @@
+//! What is done to a picture after tracing, as passes. Each makes one image from others, a pixel at a time, so a GPU
+//! runs it as it is and a CPU eight pixels at once.
+
+mod atrous;
+mod bloom;
+mod film;
+mod splat;
+mod temporal;
+mod upscale;
+
+pub use atrous::{AlphaFilter, Atrous, Remodulate};
+pub use bloom::{AutoExposure, Downsample, Tonemap, Upsample};
+pub use film::{Demodulate, FilmTiles, GBuffer, Moments, RadiancePart, ReadFilm};
+pub use splat::{Defocus, Splat, SplatSetup};
+pub use temporal::{PoolGradient, Reproject, TemporalAccumulate, TemporalGradient};
+pub use upscale::{ColorBounds, TemporalUpscale};
+
+use crate::math::*;
+use tandem_intrinsics::load_read_only;
+
+/// Planes of floats, each in rows from the top left.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Image {
+    pub start: *mut f32,
+    pub width: u32,
+    pub height: u32,
+}
+
+// SAFETY: it is only an address, which `unsafe` code alone follows.
+unsafe impl Send for Image {}
+// SAFETY: likewise.
+unsafe impl Sync for Image {}
+
+impl Image {
+    /// Floats before the first plane and after the last, so that a pass need not check a column before it reads it.
+    /// What it gets from beyond a row's end is finite, and it gives that no weight.
+    pub const GUARD: usize = 160;
+    pub const NONE: Self = Self { start: core::ptr::null_mut(), width: 0, height: 0 };
+
+    /// From one plane to the next. A power of two would put them all in one set of a CPU's cache.
+    #[inline(always)]
+    pub fn stride(&self) -> usize {
+        ((self.width as usize * self.height as usize + 1023) & !1023) + 80
+    }
+
+    /// From that plane on.
+    #[inline(always)]
+    pub fn skip_planes(&self, planes: usize) -> Self {
+        Self { start: self.start.wrapping_add(planes * self.stride()), ..*self }
+    }
+
+    #[inline(always)]
+    fn is_some(&self) -> bool {
+        self.width > 0
+    }
+
+    /// A row beyond the image is the nearest one.
+    #[inline(always)]
+    fn get(&self, plane: usize, [x, y]: [i32; 2]) -> f32 {
+        let row = y.min(self.height as i32 - 1).max(0) as usize * self.width as usize;
+        // SAFETY: only passes call this, with a plane that they ask for and a column within the guard. Whoever runs one
+        // has vouched for its images.
+        unsafe { load_read_only(self.start.add(plane * self.stride() + row).offset(x as isize)) }
+    }
+
+    #[inline(always)]
+    fn get_vec3(&self, first_plane: usize, pixel: [i32; 2]) -> Vec3 {
+        vec3(self.get(first_plane, pixel), self.get(first_plane + 1, pixel), self.get(first_plane + 2, pixel))
+    }
+
+    /// 1 or 0.
+    #[inline(always)]
+    fn in_bounds(&self, [x, y]: [i32; 2]) -> f32 {
+        f32::from(((x as u32) < self.width) & ((y as u32) < self.height))
+    }
+
+    #[inline(always)]
+    fn clamp_x(&self, [x, y]: [i32; 2]) -> [i32; 2] {
+        [x.min(self.width as i32 - 1).max(0), y]
+    }
+
+    #[inline(always)]
+    fn size(&self) -> [f32; 2] {
+        [self.width as i32 as f32, self.height as i32 as f32]
+    }
+
+    /// For a point in pixels: the pixel whose centre is above it and to its left, and how far it is from there.
+    #[inline(always)]
+    fn bilinear_cell(&self, [x, y]: [f32; 2]) -> ([i32; 2], [f32; 2]) {
+        let (column, row) = (floor_index(x + 0.5, self.width + 1) as i32, floor_index(y + 0.5, self.height + 1) as i32);
+        ([column - 1, row - 1], [clamp(x + 0.5 - column as f32, 0.0, 1.0), clamp(y + 0.5 - row as f32, 0.0, 1.0)])
+    }
+
+    /// The four pixels about a point, and their weights.
+    #[inline(always)]
+    fn bilinear_taps(&self, point: [f32; 2]) -> [([i32; 2], f32); 4] {
+        let ([x, y], [fx, fy]) = self.bilinear_cell(point);
+        [
+            (self.clamp_x([x, y]), (1.0 - fx) * (1.0 - fy)),
+            (self.clamp_x([x + 1, y]), fx * (1.0 - fy)),
+            (self.clamp_x([x, y + 1]), (1.0 - fx) * fy),
+            (self.clamp_x([x + 1, y + 1]), fx * fy),
+        ]
+    }
+
+    #[inline(always)]
+    fn bilinear(&self, point: [f32; 2]) -> Vec3 {
+        let mut sum = splat(0.0);
+        unrolled!((pixel, weight) in self.bilinear_taps(point), [0 1 2 3] => sum = scale_add(self.get_vec3(0, pixel), weight, sum));
+        sum
+    }
+}
+
+/// A loop that is written out. A CPU takes several pixels at once only if there is no loop within a pixel.
+macro_rules! unrolled {
+    ($item:pat in $array:expr, [$($index:literal)+] => $body:expr) => {{
+        let items = $array;
+        $({ let $item = items[$index]; $body; })+
+    }};
+}
+use unrolled;
+
+/// The steps to the eight pixels around one; those that share an edge with it come first.
+const NEIGHBOURS: [[i32; 2]; 8] = [[-1, 0], [1, 0], [0, -1], [0, 1], [-1, -1], [1, -1], [-1, 1], [1, 1]];
+
+#[inline(always)]
+fn centre([x, y]: [i32; 2]) -> [f32; 2] {
+    [x as f32 + 0.5, y as f32 + 0.5]
+}
+
+/// A pass whose image has `N` planes. All of its own images have that one's size, unless it says otherwise.
+pub trait StripKernel<const N: usize>: Copy {
+    /// For `L` pixels of a row, which start at a multiple of `L` and may run past its end. `L` divides 16.
+    fn strip<const L: usize>(&self, first: [i32; 2]) -> [[f32; L]; N];
+}
+
+/// The same for a pass with no loop.
+trait PixelKernel<const N: usize>: Copy {
+    fn pixel(&self, pixel: [i32; 2]) -> [f32; N];
+}
+
+impl<const N: usize, W: PixelKernel<N>> StripKernel<N> for W {
+    #[inline(always)]
+    fn strip<const L: usize>(&self, [x, y]: [i32; 2]) -> [[f32; L]; N] {
+        let mut planes = [[0.0; L]; N];
+        for lane in 0..L {
+            let values = self.pixel([x + lane as i32, y]);
+            for plane in 0..N {
+                planes[plane][lane] = values[plane];
+            }
+        }
+        planes
+    }
+}
+
+/// How a device runs a pass over an image.
+pub trait PassRunner {
+    /// # Safety
+    /// As for [`Pass::run`].
+    unsafe fn run<const N: usize>(self, pass: &impl StripKernel<N>);
+}
+
+macro_rules! passes {
+    ($($name:ident: $planes:literal $kernel:ident),+) => {
+        #[derive(Clone, Copy)]
+        pub enum Pass {
+            $($name($name)),+
+        }
+
+        $(impl From<$name> for Pass {
+            fn from(pass: $name) -> Self {
+                Self::$name(pass)
+            }
+        })+
+
+        $(
+            /// # Safety
+            /// As for [`Pass::run`], with a thread for each pixel of the image that it makes.
+            #[cfg(target_arch = "nvptx64")]
+            #[unsafe(no_mangle)]
+            unsafe extern "ptx-kernel" fn $kernel(pass: $name, start: *mut f32, width: u32, height: u32) {
+                // SAFETY: the caller's promise.
+                unsafe { crate::cuda::ThreadPerPixel(Image { start, width, height }).run::<$planes>(&pass) };
+            }
+        )+
+
+        impl Pass {
+            /// The name of its kernel, and the address of that one's first argument.
+            pub fn kernel(&self) -> (&'static str, *const ()) {
+                match self {
+                    $(Self::$name(pass) => (stringify!($kernel), core::ptr::from_ref(pass).cast())),+
+                }
+            }
+
+            /// Of the image that it makes.
+            pub fn planes(&self) -> usize {
+                match self {
+                    $(Self::$name(_) => $planes),+
+                }
+            }
+
+            /// # Safety
+            /// Its images must be in the runner's memory, as the pass describes them and with their guards, and the
+            /// runner must write another.
+            #[inline(always)]
+            pub unsafe fn run(&self, runner: impl PassRunner) {
+                match self {
+                    // SAFETY: the caller's promise.
+                    $(Self::$name(pass) => unsafe { runner.run::<$planes>(pass) }),+
+                }
+            }
+        }
+    };
+}
+
+passes! {
+    ReadFilm: 4 pass_read_film,
+    GBuffer: 15 pass_gbuffer,
+    Moments: 10 pass_moments,
+    Demodulate: 5 pass_demodulate,
+    Reproject: 12 pass_reproject,
+    TemporalGradient: 3 pass_temporal_gradient,
+    PoolGradient: 3 pass_pool_gradient,
+    TemporalAccumulate: 6 pass_temporal_accumulate,
+    Atrous: 5 pass_atrous,
+    AlphaFilter: 1 pass_alpha_filter,
+    Remodulate: 3 pass_remodulate,
+    ColorBounds: 8 pass_color_bounds,
+    TemporalUpscale: 3 pass_temporal_upscale,
+    SplatSetup: 4 pass_splat_setup,
+    Splat: 3 pass_splat,
+    Defocus: 3 pass_defocus,
+    Downsample: 3 pass_downsample,
+    Upsample: 3 pass_upsample,
+    AutoExposure: 1 pass_auto_exposure,
+    Tonemap: 1 pass_tonemap
+}

@@ -1,0 +1,199 @@
+//! Samples as discs, after Bikker's Brigade poster (2010). A disc grows with its distance from the focal plane, and
+//! with how unlikely its path was, which shows in how far it outshines its neighbours.
+
+use super::atrous::EdgeStop;
+use super::{GBuffer, Image, Moments, StripKernel};
+use crate::math::*;
+use core::array::from_fn;
+
+/// In pixels: the radius of one sample of the usual brightness, and the most that chance gives any.
+const BASE_RADIUS: f32 = 3.0;
+const MAX_RADIUS: i32 = 7;
+
+/// Hands `visit` each step to a pixel within the reach, so many apart, and its length.
+#[inline(always)]
+fn for_each_in_disc(radius: i32, stride: i32, mut visit: impl FnMut([i32; 2], f32)) {
+    let mut dy = -radius;
+    while dy <= radius {
+        let half_width = sqrt((radius * radius + radius - dy * dy) as f32) as i32;
+        let mut dx = -half_width;
+        while dx <= half_width {
+            visit([dx * stride, dy * stride], stride as f32 * sqrt((dx * dx + dy * dy) as f32));
+            dx += 1;
+        }
+        dy += 1;
+    }
+}
+
+/// Of a disc that is denser towards its middle, between two pixels. It is the same whichever of them it is seen from.
+#[inline(always)]
+fn splat_weight(gbuffer: &Image, [from, to]: [[i32; 2]; 2], radius: f32, distance: f32) -> f32 {
+    let [from_inv_depth, to_inv_depth] = [gbuffer.get(GBuffer::INV_DEPTH, from), gbuffer.get(GBuffer::INV_DEPTH, to)];
+    let is_same_depth =
+        (from_inv_depth - to_inv_depth).abs() <= 0.01 * (distance + 2.0) * (from_inv_depth + to_inv_depth);
+    let is_same_surface =
+        is_same_depth & (dot(gbuffer.get_vec3(GBuffer::NORMAL, from), gbuffer.get_vec3(GBuffer::NORMAL, to)) > 0.8);
+    max(1.0 - div(distance * distance, radius * radius), 0.0) * f32::from(is_same_surface | (distance == 0.0))
+}
+
+/// Makes each pixel's light over the area of its disc, and that disc's radius.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct SplatSetup {
+    /// From [`Demodulate`](super::Demodulate).
+    pub light: Image,
+    pub gbuffer: Image,
+}
+
+impl StripKernel<4> for SplatSetup {
+    #[inline(always)]
+    fn strip<const L: usize>(&self, [x, y]: [i32; 2]) -> [[f32; L]; 4] {
+        let (gbuffer, pixel) = (&self.gbuffer, |lane: usize| [x + lane as i32, y]);
+        let edge_stops: [_; L] = from_fn(
+            #[inline(always)]
+            |lane| EdgeStop::new(gbuffer, pixel(lane), 3.0),
+        );
+        let (mut sums, mut weight_sums, mut planes) = ([0.0; L], [1e-9; L], [[0.0; L]; 4]);
+        for_each_in_disc(
+            3,
+            1,
+            #[inline(always)]
+            |[dx, dy], _| {
+                for lane in 0..L {
+                    let other = [pixel(lane)[0] + dx, y + dy];
+                    let weight = edge_stops[lane].weight(gbuffer, other);
+                    sums[lane] = mad(luminance(self.light.get_vec3(0, other)), weight, sums[lane]);
+                    weight_sums[lane] += weight;
+                }
+            },
+        );
+        let radii: [f32; L] = from_fn(
+            #[inline(always)]
+            |lane| {
+                let relative_luminance =
+                    div(luminance(self.light.get_vec3(0, pixel(lane))) * weight_sums[lane], max(sums[lane], 1e-30));
+                let samples = max(self.light.get(Moments::SAMPLES, pixel(lane)), 1.0);
+                clamp(BASE_RADIUS * sqrt(div(max(relative_luminance, 1.0), sqrt(samples))), 1.0, MAX_RADIUS as f32)
+            },
+        );
+        let mut areas = [1e-9; L];
+        for_each_in_disc(
+            MAX_RADIUS,
+            1,
+            #[inline(always)]
+            |[dx, dy], distance| {
+                for lane in 0..L {
+                    let other = [pixel(lane)[0] + dx, y + dy];
+                    areas[lane] = mad(
+                        splat_weight(gbuffer, [pixel(lane), other], radii[lane], distance),
+                        gbuffer.in_bounds(other),
+                        areas[lane],
+                    );
+                }
+            },
+        );
+        for lane in 0..L {
+            let light = self.light.get_vec3(0, pixel(lane)) * rcp(areas[lane]);
+            (planes[0][lane], planes[1][lane], planes[2][lane], planes[3][lane]) =
+                (light.x, light.y, light.z, radii[lane]);
+        }
+        planes
+    }
+}
+
+/// Makes the light of all discs that cover a pixel. None is lost or added.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Splat {
+    /// From [`SplatSetup`].
+    pub splats: Image,
+    pub gbuffer: Image,
+}
+
+impl StripKernel<3> for Splat {
+    #[inline(always)]
+    fn strip<const L: usize>(&self, [x, y]: [i32; 2]) -> [[f32; L]; 3] {
+        let [mut red, mut green, mut blue] = [[0.0; L]; 3];
+        for_each_in_disc(
+            MAX_RADIUS,
+            1,
+            #[inline(always)]
+            |[dx, dy], distance| {
+                for lane in 0..L {
+                    let (pixel, other) = ([x + lane as i32, y], [x + lane as i32 + dx, y + dy]);
+                    let weight =
+                        splat_weight(&self.gbuffer, [other, pixel], max(self.splats.get(3, other), 1.0), distance);
+                    let light = self.splats.get_vec3(0, other) * (weight * self.splats.in_bounds(other));
+                    (red[lane], green[lane], blue[lane]) =
+                        (red[lane] + light.x, green[lane] + light.y, blue[lane] + light.z);
+                }
+            },
+        );
+        [red, green, blue]
+    }
+}
+
+/// Blurs a picture from a pinhole as a lens would have.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Defocus {
+    pub color: Image,
+    pub gbuffer: Image,
+    /// The nearness of the focal plane, and the radius in pixels for each unit of nearness away from that.
+    pub inv_focus_distance: f32,
+    pub coc_scale: f32,
+}
+
+impl Defocus {
+    /// In pixels. A wider disc is read only at every few pixels.
+    const MAX_COC: f32 = 96.0;
+    const MAX_DENSE_COC: f32 = 16.0;
+
+    #[inline(always)]
+    fn circle_of_confusion(&self, pixel: [i32; 2], max_radius: f32) -> f32 {
+        clamp(
+            (self.gbuffer.get(GBuffer::INV_DEPTH, pixel) - self.inv_focus_distance).abs() * self.coc_scale,
+            0.5,
+            max_radius,
+        )
+    }
+}
+
+impl StripKernel<3> for Defocus {
+    #[inline(always)]
+    fn strip<const L: usize>(&self, [x, y]: [i32; 2]) -> [[f32; L]; 3] {
+        // The sky's disc is the widest behind the focal plane. Those before it are held to half as much again.
+        let max_radius = clamp(1.5 * self.inv_focus_distance * self.coc_scale, 1.0, Self::MAX_COC);
+        let stride = floor(max_radius * (1.0 / Self::MAX_DENSE_COC)) + 1.0;
+        let [mut red, mut green, mut blue, mut weight_sums] = [[0.0; L]; 4];
+        for_each_in_disc(
+            div(max_radius, stride) as i32 + 1,
+            stride as i32,
+            #[inline(always)]
+            |[dx, dy], distance| {
+                for lane in 0..L {
+                    let (pixel, other) = ([x + lane as i32, y], [x + lane as i32 + dx, y + dy]);
+                    let is_behind =
+                        self.gbuffer.get(GBuffer::INV_DEPTH, other) < self.gbuffer.get(GBuffer::INV_DEPTH, pixel);
+                    // What is behind shows only where what is in front is itself blurred.
+                    let (centre_radius, radius) =
+                        (self.circle_of_confusion(pixel, max_radius), self.circle_of_confusion(other, max_radius));
+                    let radius = if is_behind { min(radius, 2.0 * centre_radius - 0.5) } else { radius };
+                    let coverage = clamp(radius + 0.5 - distance, 0.0, 1.0) * self.color.in_bounds(other);
+                    let weight = div(coverage, max(radius * radius, stride * stride * (1.0 / 3.0)));
+                    let light = self.color.get_vec3(0, other) * weight;
+                    (red[lane], green[lane], blue[lane]) =
+                        (red[lane] + light.x, green[lane] + light.y, blue[lane] + light.z);
+                    weight_sums[lane] += weight;
+                }
+            },
+        );
+        let mean = |sums: [f32; L]| {
+            from_fn(
+                #[inline(always)]
+                |lane| div(sums[lane], max(weight_sums[lane], 1e-30)),
+            )
+        };
+        [mean(red), mean(green), mean(blue)]
+    }
+}

@@ -1,0 +1,233 @@
+//! The light of the frames before: where it now belongs, whether it still holds, and its blend with the new samples.
+//! The indirect and the direct light each have their own.
+
+use super::NEIGHBOURS;
+use super::atrous::depth_gradient;
+use super::{GBuffer, Image, Moments, PixelKernel, StripKernel, centre, unrolled};
+use crate::frame::Frame;
+use crate::math::*;
+
+/// Makes, for each pixel: how far it has moved, in shares of the picture; and for each part of the light,
+/// the old light with its samples and the variance of one of those.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Reproject {
+    pub frame: Frame,
+    pub gbuffer: Image,
+    /// These have a size of their own. The lights are from [`TemporalAccumulate`]; there may be no direct one.
+    pub previous_frame: Frame,
+    pub previous_gbuffer: Image,
+    pub histories: [Image; 2],
+}
+
+impl Reproject {
+    pub const MOTION: usize = 0;
+    pub const PARTS: [usize; 2] = [2, 7];
+    /// The cosine between two normals at which a surface is no longer the same.
+    const MIN_NORMAL_COS: f32 = 0.6;
+}
+
+#[derive(Clone, Copy)]
+struct ReprojectVariant<'a, const HAS_DIRECT: bool>(&'a Reproject);
+
+impl<const HAS_DIRECT: bool> PixelKernel<12> for ReprojectVariant<'_, HAS_DIRECT> {
+    #[inline(always)]
+    fn pixel(&self, pixel: [i32; 2]) -> [f32; 12] {
+        let Reproject { frame, gbuffer, previous_frame, previous_gbuffer: previous, histories } = self.0;
+        let (inv_depth, normal) = (gbuffer.get(GBuffer::INV_DEPTH, pixel), gbuffer.get_vec3(GBuffer::NORMAL, pixel));
+        // All is scaled by the nearness, so that the sky is no special case.
+        let displacement =
+            frame.camera.position - previous_frame.camera.position + gbuffer.get_vec3(GBuffer::MOTION, pixel);
+        let (point, depth) =
+            previous_frame.project(scale_add(displacement, inv_depth, frame.direction_through(centre(pixel))));
+        let expected_inv_depth = div(inv_depth, depth);
+        let tolerance = mad(2.0, depth_gradient(gbuffer, pixel), 0.03 * expected_inv_depth);
+
+        let (mut sums, mut weight_sum) = ([[0.0; 5]; 2], 0.0);
+        unrolled!((tap, weight) in previous.bilinear_taps(point), [0 1 2 3] => {
+            let is_same_depth = (previous.get(GBuffer::INV_DEPTH, tap) - expected_inv_depth).abs() <= tolerance;
+            let normal_weight = max(dot(previous.get_vec3(GBuffer::NORMAL, tap), normal) - Reproject::MIN_NORMAL_COS, 0.0);
+            let weight = weight * normal_weight * normal_weight * f32::from(is_same_depth);
+            unrolled!((to, plane) in [(0, 0), (1, 1), (2, 2), (3, Moments::SAMPLES), (4, TemporalAccumulate::SAMPLE_VARIANCE)], [0 1 2 3 4] => {
+                sums[0][to] = mad(histories[0].get(plane, tap), weight, sums[0][to]);
+                sums[1][to] = if HAS_DIRECT { mad(histories[1].get(plane, tap), weight, sums[1][to]) } else { 0.0 };
+            });
+            weight_sum += weight;
+        });
+        let ([width, height], [current_width, current_height]) = (previous.size(), gbuffer.size());
+        let [x, y] = [div(point[0], width), div(point[1], height)];
+        let has_history = (depth > 0.0) & (min(x, y) >= 0.0) & (max(x, y) <= 1.0) & (weight_sum > 2e-4);
+        // Pixels that were larger count for less.
+        let (scale, area_ratio) = (
+            if has_history { rcp(weight_sum) } else { 0.0 },
+            min(div(width * height, current_width * current_height), 1.0),
+        );
+        let normalized = |[red, green, blue, samples, sample_variance]: [f32; 5]| {
+            [red * scale, green * scale, blue * scale, samples * scale * area_ratio, sample_variance * scale]
+        };
+        let ([a, b, c, d, e], [f, g, h, i, j]) = (normalized(sums[0]), normalized(sums[1]));
+        let motion = |to: f32, from: f32| if depth > 0.0 { clamp(to - from, -2.0, 2.0) } else { 2.0 };
+        let [x, y] =
+            [motion(x, div(centre(pixel)[0], current_width)), motion(y, div(centre(pixel)[1], current_height))];
+        [x, y, a, b, c, d, e, f, g, h, i, j]
+    }
+}
+
+impl StripKernel<12> for Reproject {
+    #[inline(always)]
+    fn strip<const L: usize>(&self, first: [i32; 2]) -> [[f32; L]; 12] {
+        if self.histories[1].is_some() {
+            ReprojectVariant::<true>(self).strip(first)
+        } else {
+            ReprojectVariant::<false>(self).strip(first)
+        }
+    }
+}
+
+/// The variance of a pixel, going by its neighbours in the direction in which they differ least. So an edge is no noise.
+#[inline(always)]
+fn spatial_variance(light: &Image, [x, y]: [i32; 2]) -> f32 {
+    let luminance_at = |dx: i32, dy: i32| luminance(light.get_vec3(0, [x + dx, y + dy]));
+    let deviation =
+        |dx: i32, dy: i32| (luminance_at(0, 0) - 0.5 * (luminance_at(dx, dy) + luminance_at(-dx, -dy))).abs();
+    let min_deviation = min(min(deviation(1, 0), deviation(0, 1)), min(deviation(1, 1), deviation(1, -1)));
+    2.0 * min_deviation * min_deviation
+}
+
+/// Makes the change in the light, the variance that noise would give that, and the variance of a new sample.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct TemporalGradient {
+    /// From [`Demodulate`](super::Demodulate); and that part from [`Reproject`], if there is a past.
+    pub light: Image,
+    pub history: Image,
+}
+
+#[derive(Clone, Copy)]
+struct GradientVariant<'a, const HAS_HISTORY: bool>(&'a TemporalGradient);
+
+impl<const HAS_HISTORY: bool> PixelKernel<3> for GradientVariant<'_, HAS_HISTORY> {
+    #[inline(always)]
+    fn pixel(&self, pixel: [i32; 2]) -> [f32; 3] {
+        let TemporalGradient { light, history } = self.0;
+        let (samples, measured) = (light.get(Moments::SAMPLES, pixel), light.get(Moments::VARIANCE, pixel));
+        let variance = if measured >= 0.0 { measured } else { spatial_variance(light, pixel) };
+        if !HAS_HISTORY {
+            return [0.0, variance, variance * samples];
+        }
+        let (old, has_history) = (luminance(history.get_vec3(0, pixel)), history.get(Moments::SAMPLES, pixel) > 0.0);
+        let gradient = if has_history { luminance(light.get_vec3(0, pixel)) - old } else { 0.0 };
+        [
+            gradient,
+            variance + mad(0.01 * old, old, div(history.get(Moments::VARIANCE, pixel), max(samples, 1.0))),
+            variance * samples,
+        ]
+    }
+}
+
+impl StripKernel<3> for TemporalGradient {
+    #[inline(always)]
+    fn strip<const L: usize>(&self, first: [i32; 2]) -> [[f32; L]; 3] {
+        if self.history.is_some() {
+            GradientVariant::<true>(self).strip(first)
+        } else {
+            GradientVariant::<false>(self).strip(first)
+        }
+    }
+}
+
+/// The mean of nine pixels of a [`TemporalGradient`], this far apart.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct PoolGradient {
+    pub gradient: Image,
+    pub step: i32,
+}
+
+impl PixelKernel<3> for PoolGradient {
+    #[inline(always)]
+    fn pixel(&self, [x, y]: [i32; 2]) -> [f32; 3] {
+        let (mut sum, mut weight_sum) = (self.gradient.get_vec3(0, [x, y]), 1.0);
+        unrolled!([dx, dy] in NEIGHBOURS, [0 1 2 3 4 5 6 7] => {
+            let other = [x + dx * self.step, y + dy * self.step];
+            sum = scale_add(self.gradient.get_vec3(0, other), self.gradient.in_bounds(other), sum);
+            weight_sum += self.gradient.in_bounds(other);
+        });
+        (sum * rcp(weight_sum)).into()
+    }
+}
+
+/// Makes the light, its samples, its variance, and that of one sample.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct TemporalAccumulate {
+    /// As for the [`TemporalGradient`].
+    pub light: Image,
+    pub history: Image,
+    pub gbuffer: Image,
+    /// That, and its [`PoolGradient`]s over ever more pixels; and how many each has, or 0 for one that is to be ignored.
+    pub pools: [Image; 4],
+    pub counts: [f32; 4],
+    /// That the past may count for.
+    pub max_samples: f32,
+}
+
+impl TemporalAccumulate {
+    const SAMPLE_VARIANCE: usize = 5;
+
+    /// The share of the past that holds, by how far beyond chance the light has changed.
+    #[inline(always)]
+    fn confidence(&self, pixel: [i32; 2]) -> f32 {
+        let mut z2 = 0.0;
+        unrolled!(pool in [0, 1, 2, 3], [0 1 2 3] => {
+            let (gradient, variance) = (self.pools[pool].get(0, pixel), self.pools[if pool == 0 { 1 } else { pool }].get(1, pixel));
+            z2 = max(div(self.counts[pool] * gradient * gradient, max(variance, 1e-30)), z2);
+        });
+        let confidence = clamp(2.0 - 0.4 * sqrt(z2), 0.0, 1.0);
+        confidence * confidence * confidence
+    }
+}
+
+#[derive(Clone, Copy)]
+struct AccumulateVariant<'a, const HAS_HISTORY: bool>(&'a TemporalAccumulate);
+
+impl<const HAS_HISTORY: bool> PixelKernel<6> for AccumulateVariant<'_, HAS_HISTORY> {
+    #[inline(always)]
+    fn pixel(&self, pixel: [i32; 2]) -> [f32; 6] {
+        let TemporalAccumulate { light, gbuffer, history, pools, max_samples, .. } = self.0;
+        let (samples, mut old, mut old_samples, mut old_variance, mut history_samples) =
+            (light.get(Moments::SAMPLES, pixel), splat(0.0), 0.0, 0.0, 0.0);
+        if HAS_HISTORY {
+            // What a mirror shows does not move quite as the guides say.
+            let limit = max_samples * mad(-0.75, gbuffer.get(GBuffer::SPECULAR, pixel), 1.0);
+            history_samples = min(history.get(Moments::SAMPLES, pixel), limit);
+            old_samples = history_samples * self.0.confidence(pixel);
+            (old, old_variance) = (history.get_vec3(0, pixel), history.get(Moments::VARIANCE, pixel));
+        }
+        let total_samples = max(samples + old_samples, 1.0);
+        let (new, sample_variance) =
+            (lerp(old, light.get_vec3(0, pixel), div(samples, total_samples)), pools[1].get(2, pixel));
+        let sample_variance =
+            min(mix(old_variance, sample_variance, div(samples, max(samples + history_samples, 1.0))), 1e30);
+        // Each move has averaged neighbours as well.
+        [
+            new.x,
+            new.y,
+            new.z,
+            total_samples,
+            div(sample_variance, mad(0.05 * old_samples, old_samples, total_samples)),
+            sample_variance,
+        ]
+    }
+}
+
+impl StripKernel<6> for TemporalAccumulate {
+    #[inline(always)]
+    fn strip<const L: usize>(&self, first: [i32; 2]) -> [[f32; L]; 6] {
+        if self.history.is_some() {
+            AccumulateVariant::<true>(self).strip(first)
+        } else {
+            AccumulateVariant::<false>(self).strip(first)
+        }
+    }
+}

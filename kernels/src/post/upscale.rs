@@ -1,0 +1,113 @@
+//! Temporal anti-aliasing and upscaling: each frame samples another point of its pixels, and adds that to a larger
+//! picture that moves along. See Yang, Liu and Salvi, "A Survey of Temporal Antialiasing Techniques" (2020).
+
+use super::{GBuffer, Image, NEIGHBOURS, PixelKernel, Reproject, StripKernel, centre, unrolled};
+use crate::math::*;
+
+/// Makes the least and the greatest colour about each pixel, and the shift of the nearest surface there, so that an
+/// outline moves with its shape.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct ColorBounds {
+    pub color: Image,
+    pub gbuffer: Image,
+    /// From [`Reproject`].
+    pub reprojected: Image,
+}
+
+impl PixelKernel<8> for ColorBounds {
+    #[inline(always)]
+    fn pixel(&self, pixel @ [x, y]: [i32; 2]) -> [f32; 8] {
+        let motion = |position| {
+            let component = |axis| self.reprojected.get(Reproject::MOTION + axis, position);
+            vec3(component(0), component(1), self.gbuffer.get(GBuffer::INV_DEPTH, position))
+        };
+        let centre_color = self.color.get_vec3(0, pixel);
+        let (mut low, mut high, mut closest) = (centre_color, centre_color, motion(pixel));
+        unrolled!([dx, dy] in NEIGHBOURS, [0 1 2 3 4 5 6 7] => {
+            let other = [x + dx, y + dy];
+            let (is_inside, tap_motion) = (self.color.in_bounds(other) > 0.0, motion(other));
+            let color = select(is_inside, self.color.get_vec3(0, other), centre_color);
+            (low, high) = (vec_min(low, color), vec_max(high, color));
+            closest = select(is_inside & (tap_motion.z > 1.05 * closest.z), tap_motion, closest);
+        });
+        [low.x, low.y, low.z, high.x, high.y, high.z, closest.x, closest.y]
+    }
+}
+
+/// Makes the picture at this size, which is not that of its images.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct TemporalUpscale {
+    pub size: [f32; 2],
+    pub color: Image,
+    /// Where in its pixels the colour was sampled, and how much it counts beside the past.
+    pub jitter: [f32; 2],
+    pub weight: f32,
+    /// If there is a past: the last picture, of any size, and the [`ColorBounds`] of the colour.
+    pub history: Image,
+    pub bounds: Image,
+}
+
+impl TemporalUpscale {
+    /// Catmull and Rom's spline, which unlike a bilinear filter does not blur more with each frame.
+    #[inline(always)]
+    fn catmull_rom_history(&self, point: [f32; 2]) -> Rgb {
+        let ([x, y], [fx, fy]) = self.history.bilinear_cell(point);
+        let spline = |t: f32| {
+            let (before, after) = (-0.5 * t * (1.0 - t) * (1.0 - t), -0.5 * t * t * (1.0 - t));
+            [before, 1.0 - t - 2.0 * before + after, t - 2.0 * after + before, after]
+        };
+        let (weights_x, weights_y, mut sum, mut weight_sum) = (spline(fx), spline(fy), splat(0.0), 0.0);
+        const TAPS: [[usize; 2]; 12] =
+            [[1, 0], [2, 0], [0, 1], [1, 1], [2, 1], [3, 1], [0, 2], [1, 2], [2, 2], [3, 2], [1, 3], [2, 3]];
+        unrolled!([column, row] in TAPS, [0 1 2 3 4 5 6 7 8 9 10 11] => {
+            let (tap, weight) = (self.history.clamp_x([x + column as i32 - 1, y + row as i32 - 1]), weights_x[column] * weights_y[row]);
+            (sum, weight_sum) = (scale_add(self.history.get_vec3(0, tap), weight, sum), weight_sum + weight);
+        });
+        sum * rcp(weight_sum)
+    }
+}
+
+/// `HISTORY_FILTER` is 0 with no past, 1 for a bilinear one, and 2 for a sharp one.
+#[derive(Clone, Copy)]
+struct UpscaleVariant<'a, const HISTORY_FILTER: u32>(&'a TemporalUpscale);
+
+impl<const HISTORY_FILTER: u32> PixelKernel<3> for UpscaleVariant<'_, HISTORY_FILTER> {
+    #[inline(always)]
+    fn pixel(&self, pixel: [i32; 2]) -> [f32; 3] {
+        let TemporalUpscale { size: [width, height], color, jitter, weight, history, bounds } = self.0;
+        let [u, v] = [div(centre(pixel)[0], *width), div(centre(pixel)[1], *height)];
+        let [x, y] = [u * color.size()[0], v * color.size()[1]];
+        let (scale, mut bilinear, mut weighted_sum, mut weight_sum) =
+            (div(*width, color.size()[0]), splat(0.0), splat(0.0), 0.0);
+        unrolled!((tap, bilinear_weight) in color.bilinear_taps([x + 0.5 - jitter[0], y + 0.5 - jitter[1]]), [0 1 2 3] => {
+            let (sample, dx, dy) = (color.get_vec3(0, tap), tap[0] as f32 + jitter[0] - x, tap[1] as f32 + jitter[1] - y);
+            let sample_weight = max(1.0 - mad(dx, dx, dy * dy) * scale * scale, 0.0);
+            let sample_weight = mad(sample_weight * sample_weight, sample_weight * sample_weight, 0.1 * bilinear_weight);
+            (bilinear, weighted_sum, weight_sum) = (scale_add(sample, bilinear_weight, bilinear), scale_add(sample, sample_weight, weighted_sum), weight_sum + sample_weight);
+        });
+        if HISTORY_FILTER == 0 {
+            return bilinear.into();
+        }
+        let source_pixel = [floor_index(x, color.width) as i32, floor_index(y, color.height) as i32];
+        let [u, v] = [u + bounds.get(6, source_pixel), v + bounds.get(7, source_pixel)];
+        let point = [u * history.size()[0], v * history.size()[1]];
+        let old = if HISTORY_FILTER == 2 { self.0.catmull_rom_history(point) } else { history.bilinear(point) };
+        let old = vec_min(vec_max(old, bounds.get_vec3(0, source_pixel)), bounds.get_vec3(3, source_pixel));
+        let blended = scale_add(weighted_sum, *weight, old) * rcp(mad(weight_sum, *weight, 1.0));
+        select((min(u, v) >= 0.0) & (max(u, v) <= 1.0), blended, bilinear).into()
+    }
+}
+
+impl StripKernel<3> for TemporalUpscale {
+    #[inline(always)]
+    fn strip<const L: usize>(&self, first: [i32; 2]) -> [[f32; L]; 3] {
+        // Where the pixels are many for what was traced, the blur is too fine to be worth the time.
+        match (self.history.is_some(), self.size[0] > 1.5 * self.color.size()[0]) {
+            (false, _) => UpscaleVariant::<0>(self).strip(first),
+            (true, true) => UpscaleVariant::<1>(self).strip(first),
+            (true, false) => UpscaleVariant::<2>(self).strip(first),
+        }
+    }
+}

@@ -1,0 +1,203 @@
+//! Shapes that are worked out along each ray, and never stored as triangles.
+//!
+//! A hit on one has its outward normal, [folded](fold), in place of a triangle's weights. On a [`Procedural`] it has the
+//! material in place of the triangle, or [`NONE`] for the instance's.
+
+mod cursor;
+mod grammar;
+mod height_field;
+mod sdf;
+mod solid;
+mod terrain;
+
+pub use grammar::{Grammar, GrammarPart};
+pub use height_field::HeightField;
+pub use sdf::{Sdf, SdfPrimitive};
+pub use solid::{Solid, SolidKind};
+pub use terrain::{MaterialBand, Terrain};
+
+use crate::NONE;
+use crate::instance::{Instance, Shape};
+use crate::math::*;
+use crate::scene::Scene;
+use core::mem::MaybeUninit;
+use tandem_bvh::{Hit, Ray};
+use tandem_intrinsics::Buffer;
+
+/// Of one ray in one figure. It then counts as a miss, so that no launch outlasts a watchdog.
+const MAX_STEPS: u32 = 1 << 16;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[repr(C, u32)]
+pub enum ProceduralKind {
+    Sdf(Sdf),
+    HeightField(HeightField),
+    Terrain(Terrain),
+    Grammar(Grammar),
+}
+
+/// Each kind uses one of the arrays.
+#[derive(Clone, Copy, PartialEq)]
+#[repr(C)]
+pub struct Procedural {
+    pub sdf_primitives: Buffer<SdfPrimitive>,
+    pub heights: Buffer<f32>,
+    pub bands: Buffer<MaterialBand>,
+    pub parts: Buffer<GrammarPart>,
+    pub bounds: Bounds,
+    pub kind: ProceduralKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[repr(C)]
+pub struct Bounds {
+    pub min: Vec3,
+    pub max: Vec3,
+}
+
+/// A ray, of which only the points from `near` to `far` count.
+#[derive(Clone, Copy)]
+pub struct RaySegment {
+    pub origin: Vec3,
+    pub direction: Vec3,
+    pub t_min: f32,
+    pub t_max: f32,
+}
+
+#[derive(Clone, Copy)]
+pub struct ShapeHit {
+    pub t: f32,
+    /// Outwards, and of any length.
+    pub normal: Vec3,
+    pub material: u32,
+}
+
+impl ShapeHit {
+    #[inline(always)]
+    fn new(t: f32, normal: Vec3) -> Self {
+        Self { t, normal, material: NONE }
+    }
+}
+
+/// One over it, but finite.
+#[inline(always)]
+fn safe_rcp(x: f32) -> f32 {
+    rcp(max(x.abs(), 1e-25).copysign(x))
+}
+
+impl RaySegment {
+    #[inline(always)]
+    pub fn from_ray(ray: &Ray, t_min: f32) -> Self {
+        Self { origin: ray.origin.into(), direction: ray.direction.into(), t_min, t_max: ray.t_max }
+    }
+
+    #[inline(always)]
+    fn at(&self, t: f32) -> Vec3 {
+        scale_add(self.direction, t, self.origin)
+    }
+
+    /// The same points, measured from that one. Near a shape, a float has more digits to spare for it.
+    #[inline(always)]
+    fn rebased(&self, t: f32) -> Self {
+        Self { origin: self.at(t), t_min: self.t_min - t, t_max: self.t_max - t, ..*self }
+    }
+
+    #[inline(always)]
+    fn inv_direction(&self) -> Vec3 {
+        vec3(safe_rcp(self.direction.x), safe_rcp(self.direction.y), safe_rcp(self.direction.z))
+    }
+
+    /// Where it enters a box and where it leaves, if it does.
+    #[inline(always)]
+    fn clip(&self, inv_direction: Vec3, bounds: &Bounds) -> Option<[f32; 2]> {
+        let [low, high] = [mul(bounds.min - self.origin, inv_direction), mul(bounds.max - self.origin, inv_direction)];
+        let [t_enter, t_exit] =
+            [max(max_component(vec_min(low, high)), self.t_min), min(-max_component(-vec_max(low, high)), self.t_max)];
+        (t_enter <= t_exit).then_some([t_enter, t_exit])
+    }
+}
+
+/// A direction as a point of an octahedron that is opened out.
+#[inline(always)]
+pub fn encode_normal(normal: Vec3) -> [f32; 2] {
+    let normal = normal * rcp(max(3.0 * mean(abs(normal)), f32::MIN_POSITIVE));
+    let folded = |along: f32, other: f32| (1.0 - other.abs()).copysign(along);
+    if normal.y >= 0.0 { [normal.x, normal.z] } else { [folded(normal.x, normal.z), folded(normal.z, normal.x)] }
+}
+
+#[inline(always)]
+pub fn decode_normal(&Hit { u, v, .. }: &Hit) -> Vec3 {
+    let y = 1.0 - u.abs() - v.abs();
+    normalize(vec3(u - max(-y, 0.0).copysign(u), y, v - max(-y, 0.0).copysign(v)))
+}
+
+/// Room for a value at each level of a descent, which costs nothing until it is used.
+struct LevelStack<T, const N: usize>([MaybeUninit<T>; N]);
+
+impl<T: Copy, const N: usize> LevelStack<T, N> {
+    #[inline(always)]
+    fn new() -> Self {
+        Self([MaybeUninit::uninit(); N])
+    }
+
+    #[inline(always)]
+    fn set(&mut self, level: u32, value: T) {
+        self.0[(level as usize).min(N - 1)].write(value);
+    }
+
+    /// # Safety
+    /// That level must have been set.
+    #[inline(always)]
+    unsafe fn get(&self, level: u32) -> T {
+        // SAFETY: the caller's promise.
+        unsafe { self.0[(level as usize).min(N - 1)].assume_init() }
+    }
+}
+
+/// The first hit beyond `near` on an instance of a solid or a figure. The ray is in its space. Landscapes and rules,
+/// which are never thin glass, count only with `ALL`. On a CPU this is one function, out of the traversals' way.
+#[cfg_attr(target_arch = "nvptx64", inline)]
+#[cfg_attr(not(target_arch = "nvptx64"), inline(never))]
+pub fn intersect<const ALL: bool>(scene: &Scene, index: u32, ray: &Ray, t_min: f32) -> Option<Hit> {
+    let (Instance { shape, .. }, segment) = (scene.instances.get(index), RaySegment::from_ray(ray, t_min));
+    let ShapeHit { t, normal, material } = match shape {
+        Shape::Solid(solid) => ShapeHit { material: 0, ..solid.intersect(segment)? },
+        Shape::Procedural(procedural) => {
+            let procedural = scene.procedurals.get(procedural);
+            match procedural.kind {
+                ProceduralKind::Sdf(sdf) => sdf::intersect(sdf, &procedural, segment),
+                ProceduralKind::HeightField(field) => field.intersect(&procedural, segment),
+                ProceduralKind::Terrain(terrain) if ALL => terrain.intersect(&procedural, segment),
+                ProceduralKind::Grammar(grammar) if ALL => grammar.intersect(&procedural, segment),
+                ProceduralKind::Terrain(_) | ProceduralKind::Grammar(_) => None,
+            }?
+        }
+        _ => return None,
+    };
+    let ([u, v], is_front) = (encode_normal(normal), dot(normal, segment.direction) < 0.0);
+    (t > t_min && t < ray.t_max).then_some(Hit { t, u, v, triangle: material, instance: index, is_front })
+}
+
+impl Procedural {
+    /// Of the numbers that a hit on it is worked out from. A landscape's are whole, but for a prism's.
+    #[inline(always)]
+    pub(crate) fn magnitude(&self) -> f32 {
+        if let ProceduralKind::Terrain(_) = self.kind {
+            1.0
+        } else {
+            max_component(vec_max(abs(self.bounds.min), abs(self.bounds.max)))
+        }
+    }
+
+    /// Zero if that is the true one.
+    #[inline(always)]
+    pub(crate) fn shading_normal(&self, point: Vec3) -> Vec3 {
+        if let ProceduralKind::HeightField(field) = self.kind {
+            field.smooth_normal(self.heights, point)
+        } else {
+            splat(0.0)
+        }
+    }
+}

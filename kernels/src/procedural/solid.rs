@@ -1,0 +1,240 @@
+//! The simple exact shapes. Each stands about +Y, and reaches 1 from the origin along the axes.
+
+use super::{RaySegment, ShapeHit, safe_rcp};
+use crate::math::*;
+use crate::sphere;
+use core::f32::consts::TAU;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum SolidKind {
+    Box,
+    Sphere,
+    Cylinder,
+    /// With its tip at the top.
+    Cone,
+    /// Facing +Y.
+    Disc,
+    /// Of so many sides, one of which faces +Z.
+    Prism(u32),
+    /// With a tube of this radius, which is below a half.
+    Torus(f32),
+}
+
+/// A [`SolidKind`] in one word, any value of which is sound.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[repr(transparent)]
+pub struct Solid(u32);
+
+const UP: Vec3 = vec3(0.0, 1.0, 0.0);
+const TORUS_STEPS: u32 = 96;
+
+/// The part of a line that is within a convex shape, and the normals at its ends.
+struct Interval {
+    enter: ShapeHit,
+    exit: ShapeHit,
+}
+
+impl Interval {
+    const ALL: Self = Self {
+        enter: ShapeHit { t: f32::MIN, normal: UP, material: crate::NONE },
+        exit: ShapeHit { t: f32::MAX, normal: UP, material: crate::NONE },
+    };
+
+    #[inline(always)]
+    fn clip(&mut self, t: f32, normal: Vec3, is_entry: bool) {
+        if is_entry & (t > self.enter.t) {
+            self.enter = ShapeHit::new(t, normal);
+        } else if !is_entry & (t < self.exit.t) {
+            self.exit = ShapeHit::new(t, normal);
+        }
+    }
+
+    #[inline(always)]
+    fn clip_half_space(&mut self, segment: &RaySegment, normal: Vec3, offset: f32) {
+        let inv_slope = safe_rcp(dot(segment.direction, normal));
+        self.clip((offset - dot(segment.origin, normal)) * inv_slope, normal, inv_slope < 0.0);
+    }
+
+    #[inline(always)]
+    fn clip_slab(&mut self, segment: &RaySegment, axis: Vec3) {
+        self.clip_half_space(segment, axis, 1.0);
+        self.clip_half_space(segment, -axis, 1.0);
+    }
+
+    /// Within a surface about Y whose squared radius is `(base + taper * y)² - round * y²`.
+    #[inline(always)]
+    fn clip_quadric(&mut self, segment: &RaySegment, [base, taper, round]: [f32; 3]) {
+        let gradient = |point: Vec3| vec3(point.x, mad(round, point.y, -taper * mad(taper, point.y, base)), point.z);
+        let (origin, direction, radius) = (segment.origin, segment.direction, mad(taper, segment.origin.y, base));
+        let a = dot(direction, mul(direction, vec3(1.0, round - taper * taper, 1.0)));
+        let (a, b) = (max(a.abs(), 1e-20 * dot(direction, direction)).copysign(a), dot(direction, gradient(origin)));
+        let c = dot(origin, mul(origin, vec3(1.0, round, 1.0))) - radius * radius;
+        let discriminant = mad(b, b, -a * c);
+        let q = -b - sqrt(max(discriminant, 0.0)).copysign(b);
+        let (t0, t1) = (div(q, a), c * safe_rcp(q));
+        let (t0, t1) = (min(t0, t1), max(t0, t1));
+        if a < 0.0 {
+            // It is steeper than a cone's side, and crosses each of its two halves once.
+            let t = if direction.y > 0.0 { t0 } else { t1 };
+            self.clip(t, gradient(segment.at(t)), direction.y <= 0.0);
+        } else {
+            self.clip(if discriminant < 0.0 { f32::MAX } else { t0 }, gradient(segment.at(t0)), true);
+            self.clip(t1, gradient(segment.at(t1)), false);
+        }
+    }
+}
+
+/// Each step goes to the root of a parabola that bounds the torus's quartic, so it passes none of the quartic's. The line
+/// is measured from where it is nearest to the middle.
+#[inline(always)]
+fn intersect_torus(segment: &RaySegment, minor_radius: f32) -> Option<ShapeHit> {
+    let (major_radius, direction_length) = (1.0 - minor_radius, sqrt(dot(segment.direction, segment.direction)));
+    let (origin, direction) = (segment.origin, segment.direction * rcp(direction_length));
+    let half_chord = sqrt(max(1.001 - dot(origin, origin), 0.0));
+    let (mut t, end) =
+        (max(segment.t_min * direction_length, -half_chord), min(segment.t_max * direction_length, half_chord));
+    let offset = dot(origin, origin) + major_radius * major_radius - minor_radius * minor_radius;
+    let curvature_term =
+        4.0 * offset - 8.0 * major_radius * major_radius * mad(direction.x, direction.x, direction.z * direction.z);
+    let mut side = 0.0;
+    for step in 0..TORUS_STEPS {
+        if t >= end {
+            break;
+        }
+        let point = scale_add(direction, t, origin);
+        let (radius, y_term) =
+            (sqrt(mad(point.x, point.x, point.z * point.z)), mad(point.y, point.y, -minor_radius * minor_radius));
+        // As a product, it loses no digits near the surface.
+        let value = mad(radius - major_radius, radius - major_radius, y_term)
+            * mad(radius + major_radius, radius + major_radius, y_term);
+        let gradient = scale_add(
+            point,
+            4.0 * mad(t, t, offset),
+            vec3(point.x, 0.0, point.z) * (-8.0 * major_radius * major_radius),
+        );
+        side = if step == 0 { 1f32.copysign(value) } else { side };
+        let (height, slope) = (max(side * value, 0.0), side * dot(gradient, direction));
+        let curvature_bound = max(if side > 0.0 { -curvature_term } else { 12.1 + curvature_term }, 1e-3);
+        let root = sqrt(mad(slope, slope, 2.0 * curvature_bound * height));
+        let step_length =
+            if slope < 0.0 { div(2.0 * height, root - slope) } else { div(root + slope, curvature_bound) };
+        t += step_length;
+        if slope < 0.0 && step_length < 1e-6 {
+            return Some(ShapeHit::new(div(t, direction_length), gradient));
+        }
+    }
+    None
+}
+
+impl From<SolidKind> for Solid {
+    fn from(kind: SolidKind) -> Self {
+        Self(match kind {
+            SolidKind::Box => 0,
+            SolidKind::Sphere => 1,
+            SolidKind::Cylinder => 2,
+            SolidKind::Cone => 3,
+            SolidKind::Disc => 4,
+            SolidKind::Prism(sides) => sides << 3 | 5,
+            SolidKind::Torus(minor_radius) => minor_radius.to_bits() & !7 | 6,
+        })
+    }
+}
+
+impl Solid {
+    pub const MAX_SIDES: u32 = 64;
+
+    #[inline(always)]
+    pub fn kind(self) -> SolidKind {
+        match self.0 & 7 {
+            0 => SolidKind::Box,
+            1 => SolidKind::Sphere,
+            2 => SolidKind::Cylinder,
+            3 => SolidKind::Cone,
+            4 => SolidKind::Disc,
+            5 => SolidKind::Prism((self.0 >> 3).min(Self::MAX_SIDES)),
+            _ => SolidKind::Torus(clamp(f32::from_bits(self.0 & !7), 0.0, 0.5)),
+        }
+    }
+
+    /// Of its box, from the origin.
+    #[inline(always)]
+    pub fn half_extents(self) -> Vec3 {
+        match self.kind() {
+            SolidKind::Disc => vec3(1.0, 0.0, 1.0),
+            SolidKind::Torus(minor_radius) => vec3(1.0, minor_radius, 1.0),
+            _ => splat(1.0),
+        }
+    }
+
+    /// The radii of an ellipsoid around it.
+    #[inline(always)]
+    pub fn ellipsoid_radii(self) -> Vec3 {
+        match self.kind() {
+            SolidKind::Box => splat(1.733),
+            SolidKind::Disc => vec3(1.001, 0.02, 1.001),
+            _ => mul(self.half_extents(), vec3(1.226, 1.733, 1.226)),
+        }
+    }
+
+    #[inline(always)]
+    pub fn intersect(self, original: RaySegment) -> Option<ShapeHit> {
+        let t_closest = -div(dot(original.origin, original.direction), dot(original.direction, original.direction));
+        let (segment, kind, mut interval) = (original.rebased(t_closest), self.kind(), Interval::ALL);
+        match kind {
+            SolidKind::Torus(minor_radius) => interval.enter = intersect_torus(&segment, minor_radius)?,
+            SolidKind::Disc => {
+                interval.enter = ShapeHit::new(-segment.origin.y * safe_rcp(segment.direction.y), UP);
+                let point = segment.at(interval.enter.t);
+                (mad(point.x, point.x, point.z * point.z) <= 1.0).then_some(())?;
+            }
+            SolidKind::Box => {
+                interval.clip_slab(&segment, vec3(1.0, 0.0, 0.0));
+                interval.clip_slab(&segment, vec3(0.0, 0.0, 1.0));
+            }
+            SolidKind::Prism(sides) => {
+                let turn = rcp(sides as f32);
+                for side in 0..sides {
+                    let (sin, cos) = sin_cos_turns(side as f32 * turn);
+                    interval.clip_half_space(&segment, vec3(sin, 0.0, cos), sin_cos_turns(0.5 * turn).1);
+                }
+            }
+            SolidKind::Cone | SolidKind::Cylinder | SolidKind::Sphere => {
+                let is_cone = f32::from(kind == SolidKind::Cone);
+                interval.clip_quadric(
+                    &segment,
+                    [1.0 - 0.5 * is_cone, -0.5 * is_cone, f32::from(kind == SolidKind::Sphere)],
+                );
+            }
+        }
+        if !matches!(kind, SolidKind::Torus(_) | SolidKind::Disc) {
+            interval.clip_slab(&segment, UP);
+        }
+        let hit = if interval.enter.t > segment.t_min { interval.enter } else { interval.exit };
+        let is_hit =
+            (interval.enter.t <= interval.exit.t) & (hit.t > segment.t_min) & (hit.t < min(segment.t_max, f32::MAX));
+        is_hit.then_some(ShapeHit { t: hit.t + t_closest, ..hit })
+    }
+
+    /// The UV at a point with that normal, and how the point moves with `u` and with `v`. A flat face shows the whole of a
+    /// texture, and a side has it wrapped around.
+    #[inline(always)]
+    pub(crate) fn uv_and_tangents(self, point: Vec3, normal: Vec3) -> ([f32; 2], [Vec3; 2]) {
+        let (kind, east) = (self.kind(), vec3(point.z, 0.0, -point.x));
+        let is_cap = (normal.y.abs() > 0.999) & !matches!(kind, SolidKind::Torus(_) | SolidKind::Sphere);
+        if is_cap | (kind == SolidKind::Box) {
+            let right = select(is_cap, vec3(1.0, 0.0, 0.0), cross(UP, normal));
+            let up = cross(normal, right);
+            return ([mad(dot(point, right), 0.5, 0.5), mad(dot(point, up), 0.5, 0.5)], [right * 2.0, up * 2.0]);
+        }
+        let ([u, latitude], radius) = (sphere::uv(point), sqrt(max(dot(east, east), 1e-12)));
+        let (v, dpdv_length) = match kind {
+            SolidKind::Torus(minor_radius) => {
+                (mad(atan2(point.y, radius - 1.0 + minor_radius), 1.0 / TAU, 0.5), TAU * minor_radius)
+            }
+            SolidKind::Sphere => (latitude, 0.5 * TAU),
+            _ => (mad(point.y, 0.5, 0.5), 2.0),
+        };
+        ([u, v], [east * TAU, cross(normal, east) * div(dpdv_length, radius)])
+    }
+}

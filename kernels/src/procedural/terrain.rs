@@ -1,0 +1,269 @@
+//! A square of upright prisms, two to a cell, whose heights come from midpoint displacement (Fournier, Fussell and
+//! Carpenter 1982). A node of its quadtree gets its corners from its parent's when a ray enters it, and nothing is stored.
+//! Heights and places are whole numbers, so every ray on every device finds the same prisms.
+
+use super::cursor::{GridAxis, GridCursor, floor_to_i32};
+use super::{Bounds, LevelStack, MAX_STEPS, Procedural, RaySegment, ShapeHit, safe_rcp};
+use crate::NONE;
+use crate::math::*;
+use crate::sampler::{hash, to_unit_float};
+
+/// Of the steps that heights are counted in, to a cell's side.
+const HEIGHT_UNITS: f32 = 16.0;
+/// Of the highest there can be: how far the edge of a band is frayed.
+const BAND_NOISE: f32 = 0.04;
+
+/// A cell is 1 wide.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[repr(C)]
+pub struct Terrain {
+    /// There are `2^depth` cells each way.
+    pub depth: u32,
+    pub seed: u32,
+    /// The most that a midpoint is moved, over its node's side.
+    pub relief: f32,
+    /// The most that each prism is raised on its own.
+    pub jitter: f32,
+    /// Where the origin of its space is, from its middle at the height 0.
+    pub anchor: [i32; 3],
+}
+
+/// A material for prisms whose tops are between two heights, which gets this share of them beside the others that may.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[repr(C, align(16))]
+pub struct MaterialBand {
+    pub material: u32,
+    pub weight: f32,
+    pub heights: [f32; 2],
+}
+
+/// The heights at a node's first corner, the next along X, the next along Z, and the last.
+type Corners = [i32; 4];
+
+/// A ray's height in steps, as whole ones and a rest.
+struct RayHeight {
+    integer: i32,
+    fraction: f32,
+    slope: f32,
+}
+
+impl RayHeight {
+    #[inline(always)]
+    fn above(&self, other: i32) -> f32 {
+        self.integer.wrapping_sub(other) as f32 + self.fraction
+    }
+
+    #[inline(always)]
+    fn advance(&mut self, dt: f32) {
+        let fraction = mad(self.slope, dt, self.fraction);
+        (self.integer, self.fraction) =
+            (self.integer.wrapping_add(floor_to_i32(fraction)), fraction - floor_to_i32(fraction) as f32);
+    }
+}
+
+#[inline(always)]
+fn node_size(level: u32) -> f32 {
+    1i32.wrapping_shl(level) as f32
+}
+
+impl Terrain {
+    /// With these, no sum of two heights overflows.
+    pub const MAX_DEPTH: u32 = 26;
+    pub const MAX_RELIEF: f32 = 0.24;
+    pub const MAX_JITTER: f32 = 1000.0;
+
+    /// How far anything within a node of this level is from what its corners would give, in cells.
+    #[inline(always)]
+    fn max_displacement(&self, level: u32) -> f32 {
+        2.0 * self.relief * node_size(level)
+    }
+
+    /// In its own space.
+    pub fn bounds(&self) -> Bounds {
+        let (half, margin) = (0.5 * node_size(self.depth), self.max_displacement(self.depth));
+        let anchor = vec3(self.anchor[0] as f32, self.anchor[1] as f32, self.anchor[2] as f32);
+        Bounds {
+            min: vec3(-half, -margin - 2.0, -half) - anchor,
+            max: vec3(half, margin + self.jitter + 1.0, half) - anchor,
+        }
+    }
+
+    #[inline(always)]
+    fn hash_at(&self, x: i32, z: i32) -> u32 {
+        hash(hash(x as u32 ^ self.seed).wrapping_add(z as u32))
+    }
+
+    /// Of the child that the cursor is in.
+    #[inline(always)]
+    fn child_corners(&self, [a, b, c, d]: Corners, cursor: &GridCursor, level: u32) -> Corners {
+        let (half, amplitude) = (1i32.wrapping_shl(level - 1), HEIGHT_UNITS * self.max_displacement(level));
+        let (x, z, is_right, is_far) = (
+            cursor.x.node_first(level),
+            cursor.z.node_first(level),
+            cursor.x.cell & half != 0,
+            cursor.z.cell & half != 0,
+        );
+        let mean = |first: i32, second: i32| first.wrapping_add(second) >> 1;
+        let displace = |height: i32, x: i32, z: i32| {
+            height.wrapping_add(((to_unit_float(self.hash_at(x, z)) - 0.5) * amplitude) as i32)
+        };
+        let centre = displace(mean(mean(a, b), mean(c, d)), x + half, z + half);
+        let ([left, right], [near, far]) =
+            (if is_far { [c, d] } else { [a, b] }, if is_right { [b, d] } else { [a, c] });
+        let row_midpoint = displace(mean(left, right), x + half, if is_far { z + 2 * half } else { z });
+        let column_midpoint = displace(mean(near, far), if is_right { x + 2 * half } else { x }, z + half);
+        let ([a, b], [c, d]) = if is_right {
+            ([row_midpoint, right], [centre, column_midpoint])
+        } else {
+            ([left, row_midpoint], [column_midpoint, centre])
+        };
+        if is_far { [c, d, a, b] } else { [a, b, c, d] }
+    }
+
+    /// For how long the ray surely stays above all that is in its node, if that is less than `time`.
+    #[inline(always)]
+    fn skip_distance(
+        &self,
+        [a, b, c, d]: Corners,
+        cursor: &GridCursor,
+        y: &RayHeight,
+        level: u32,
+        dt: f32,
+    ) -> Option<f32> {
+        let (scale, difference) = (rcp(node_size(level)), |to: i32, from: i32| to.wrapping_sub(from) as f32);
+        let (slope_x, slope_z, twist) = (difference(b, a), difference(c, a), difference(d, c) - difference(b, a));
+        let ([x, z], [dx, dz]) = (
+            [cursor.x.offset(level) * scale, cursor.z.offset(level) * scale],
+            [cursor.x.direction * dt * scale, cursor.z.direction * dt * scale],
+        );
+        let margin = mad(0.25, (twist * dx * dz).abs(), HEIGHT_UNITS * (self.max_displacement(level) + self.jitter));
+        let upper_bound = |x: f32, z: f32| mad(mad(twist, z, slope_x), x, mad(slope_z, z, margin));
+        let (start_clearance, end_clearance) =
+            (y.above(a) - upper_bound(x, z), mad(y.slope, dt, y.above(a)) - upper_bound(x + dx, z + dz));
+        // It stops a little short, since a long step is not exact.
+        (min(start_clearance, end_clearance) <= 0.0).then(|| {
+            if start_clearance > 0.0 { 0.999 * dt * div(start_clearance, start_clearance - end_clearance) } else { 0.0 }
+        })
+    }
+
+    /// The two prisms of the cursor's cell, and the dice and the top of the one that is met. `face` is that by which the ray
+    /// came in. Without one it started here, and if rounding has put that inside a prism, it is lifted onto it.
+    #[inline(always)]
+    fn intersect_cell(
+        &self,
+        [a, b, c, d]: Corners,
+        cursor: &GridCursor,
+        y: &mut RayHeight,
+        dt: f32,
+        mut entry_normal: Vec3,
+    ) -> Option<(ShapeHit, u32, i32)> {
+        let (seed, base) = (hash(self.hash_at(cursor.x.cell, cursor.z.cell)), a.min(b).min(c.min(d)));
+        let diagonal = if seed & 1 == 0 { 1.0 } else { -1.0 };
+        let (offset, approach) = (
+            mad(cursor.z.fraction - 0.5, diagonal, cursor.x.fraction - 0.5),
+            mad(cursor.z.direction, diagonal, cursor.x.direction),
+        );
+        let (mut side, mut t_start) = (1f32.copysign(offset), 0.0);
+        let mut t_end = if side * approach < 0.0 { min(-offset * safe_rcp(approach), dt) } else { dt };
+        loop {
+            let seed = hash(seed ^ side.to_bits());
+            let top = base.wrapping_add((to_unit_float(seed) * (HEIGHT_UNITS * self.jitter)) as i32);
+            if y.above(top) <= 0.0 && max_component(abs(entry_normal)) == 0.0 {
+                (y.integer, y.fraction) = (top, 0.1);
+            }
+            if mad(y.slope, t_start, y.above(top)) <= 0.0 {
+                return Some((ShapeHit::new(cursor.t + t_start, entry_normal), seed, top));
+            } else if mad(y.slope, t_end, y.above(top)) <= 0.0 {
+                return Some((
+                    ShapeHit::new(cursor.t - y.above(top) * safe_rcp(y.slope), vec3(0.0, 1.0, 0.0)),
+                    seed,
+                    top,
+                ));
+            } else if t_end < dt {
+                (entry_normal, side, t_start, t_end) = (vec3(side, 0.0, side * diagonal), -side, t_end, dt);
+            } else {
+                return None;
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn material(&self, procedural: &Procedural, seed: u32, top: i32) -> u32 {
+        let height = mad(
+            to_unit_float(hash(seed ^ 1)) - 0.5,
+            BAND_NOISE * self.max_displacement(self.depth),
+            top as f32 * (1.0 / HEIGHT_UNITS),
+        );
+        let (mut chosen, mut total) = (NONE, 0.0);
+        for index in 0..procedural.bands.len() {
+            let MaterialBand { material, weight, heights: [low, high] } = procedural.bands.get(index);
+            if (low..=high).contains(&height) {
+                total += weight;
+                chosen = if to_unit_float(hash(seed ^ (index + 2))) * total < weight { material } else { chosen };
+            }
+        }
+        chosen
+    }
+
+    #[inline(always)]
+    pub fn intersect(&self, procedural: &Procedural, segment: RaySegment) -> Option<ShapeHit> {
+        let (inv_direction, Bounds { min: low, max: high }) = (segment.inv_direction(), procedural.bounds);
+        let [t_enter, t_exit] = segment.clip(inv_direction, &procedural.bounds)?;
+        let entries = vec_min(mul(low - segment.origin, inv_direction), mul(high - segment.origin, inv_direction));
+        let facing = |entry: f32, slope: f32| if entry == t_enter { -1f32.copysign(slope) } else { 0.0 };
+        let mut entry_normal = vec3(
+            facing(entries.x, inv_direction.x),
+            facing(entries.y, inv_direction.y),
+            facing(entries.z, inv_direction.z),
+        );
+
+        let (start, cells) = (segment.at(t_enter), 1i32.wrapping_shl(self.depth));
+        let axis =
+            |anchor: i32, position: f32, direction: f32| GridAxis::new(anchor + cells / 2, position, direction, cells);
+        let (x, z) =
+            (axis(self.anchor[0], start.x, segment.direction.x), axis(self.anchor[2], start.z, segment.direction.z));
+        let mut y = RayHeight {
+            integer: self.anchor[1] * HEIGHT_UNITS as i32,
+            fraction: start.y * HEIGHT_UNITS,
+            slope: segment.direction.y * HEIGHT_UNITS,
+        };
+        let (mut cursor, mut level, mut corners) = (GridCursor { x, z, t: t_enter }, self.depth, [0; 4]);
+        let mut ancestors = LevelStack::<Corners, { Self::MAX_DEPTH as usize + 1 }>::new();
+        for _ in 0..MAX_STEPS {
+            let (dt, is_along_x) = cursor.t_to_exit(level);
+            let dt_inside = min(dt, t_exit - cursor.t);
+            if level == 0 {
+                if let Some((hit, seed, top)) = self.intersect_cell(corners, &cursor, &mut y, dt_inside, entry_normal) {
+                    return Some(ShapeHit { material: self.material(procedural, seed, top), ..hit });
+                }
+            } else if let Some(skip) = self.skip_distance(corners, &cursor, &y, level, dt_inside) {
+                if skip > 0.0 {
+                    cursor.advance(level, skip);
+                    y.advance(skip);
+                    entry_normal = vec3(0.0, 1.0, 0.0);
+                }
+                ancestors.set(level, corners);
+                (corners, level) = (self.child_corners(corners, &cursor, level), level - 1);
+                continue;
+            }
+            let ancestor_level = cursor.step_to_next_node(level, dt, is_along_x);
+            if dt_inside < dt || ancestor_level > self.depth {
+                break;
+            }
+            y.advance(dt);
+            entry_normal = select(
+                is_along_x,
+                vec3(-1f32.copysign(cursor.x.direction), 0.0, 0.0),
+                vec3(0.0, 0.0, -1f32.copysign(cursor.z.direction)),
+            );
+            // SAFETY: that node is above the one just left, and was set on the way down.
+            (corners, level) = (
+                self.child_corners(unsafe { ancestors.get(ancestor_level) }, &cursor, ancestor_level),
+                ancestor_level - 1,
+            );
+        }
+        None
+    }
+}

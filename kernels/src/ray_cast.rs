@@ -1,0 +1,44 @@
+//! Single rays that ask what is there, with no chance in the answer: for depth, picking and game logic.
+
+use crate::frame::Frame;
+use crate::math::dot;
+use crate::query::{PrimitiveId, SceneQuery};
+use crate::scene::Scene;
+use crate::surface::{LocalInteraction, SurfaceInteraction};
+use tandem_bvh::{Hit, Ray, Traversal};
+
+/// The nearest surface that is at least half opaque.
+#[inline(always)]
+pub fn first_hit(scene: &Scene, bvh: &impl Traversal, ray: Ray) -> Option<Hit> {
+    first_hit_from(scene, bvh, ray, PrimitiveId::NONE)
+}
+
+/// The same for a ray that leaves a surface, and so also meets the backs that a camera sees through.
+#[inline(always)]
+pub fn first_hit_from(scene: &Scene, bvh: &impl Traversal, ray: Ray, from: PrimitiveId) -> Option<Hit> {
+    SceneQuery::deterministic(scene, from).trace::<false>(bvh, ray)
+}
+
+/// Through the centres of the pixel and the lens; and its cosine with the view axis.
+#[inline(always)]
+pub fn centre_ray(frame: &Frame, pixel: [u32; 2]) -> (Ray, f32) {
+    let (origin, direction) = frame.camera.ray(frame.film_point(pixel, [0.5; 2]), [0.5; 2]);
+    (
+        Ray { origin: origin.into(), direction: direction.into(), t_max: f32::MAX },
+        dot(direction, frame.camera.axes.0[2]),
+    )
+}
+
+/// A pixel of [`Layer::Depth`](crate::frame::Layer::Depth), from what a `centre_ray` has hit. The depth is along the view
+/// axis, and the sky is infinitely far.
+#[inline(always)]
+pub fn depth(hit: Option<Hit>, cos_axis: f32) -> [f32; 3] {
+    hit.map_or([f32::INFINITY, 0.0, 0.0], |hit| [hit.t * cos_axis, (hit.instance + 1) as f32, 0.0])
+}
+
+pub fn surface_at(scene: &Scene, ray: &Ray, hit: &Hit) -> SurfaceInteraction {
+    let (origin, direction) = (ray.origin.into(), ray.direction.into());
+    LocalInteraction::from_hit(scene, hit, origin, direction)
+        .0
+        .to_world(&scene.instances.get(hit.instance).transform, direction)
+}

@@ -1,0 +1,117 @@
+//! Any map at a point of a surface: by UVs, along three axes or in space, at the level that suits a ray's width.
+
+use super::{Pattern, TextureMap, Textures};
+use crate::math::*;
+
+/// Of a pattern's scale, over which its slope is measured.
+const PATTERN_STEP: f32 = 1.0 / 256.0;
+
+/// A point of a surface. Its space turns and moves with the shape, but has the world's units.
+#[derive(Clone, Copy)]
+pub struct TextureLookup {
+    pub point: Vec3,
+    /// The unit shading normal, on the front.
+    pub normal: Vec3,
+    pub uv: [f32; 2],
+    /// The change of the point with `u` and with `v`.
+    pub tangents: [Vec3; 2],
+    /// Of the ray's mark on it. 0 asks for the finest level.
+    pub footprint: f32,
+    /// From 0 to 1; picks one of the two levels nearest to that.
+    pub u_level: f32,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum MapUsage {
+    Color,
+    /// These two give what to add to the normal, from a tangent-space normal map or from heights.
+    Normal,
+    Bump,
+}
+
+impl TextureLookup {
+    /// A face of a triplanar map, upright and the right way round from outside.
+    #[inline(always)]
+    fn triplanar_projection(&self, axis: u32) -> ([f32; 2], [Vec3; 2]) {
+        let (x, y, z) = (self.normal.x, self.normal.y, self.normal.z);
+        let tangents = match axis {
+            0 => [vec3(0.0, 0.0, -1f32.copysign(x)), vec3(0.0, 1.0, 0.0)],
+            1 => [vec3(1.0, 0.0, 0.0), vec3(0.0, 0.0, -1f32.copysign(y))],
+            _ => [vec3(1f32.copysign(z), 0.0, 0.0), vec3(0.0, 1.0, 0.0)],
+        };
+        ([dot(self.point, tangents[0]), dot(self.point, tangents[1])], tangents)
+    }
+
+    /// A unit vector at right angles to the normal, or zero.
+    #[inline(always)]
+    fn orthonormalize(&self, tangent: Vec3) -> Vec3 {
+        let projected = scale_add(self.normal, -dot(tangent, self.normal), tangent);
+        projected * rsqrt(max(dot(projected, projected), 1e-30))
+    }
+}
+
+impl Textures {
+    /// The loops have no fixed length, so that there is one copy of the code that reads a texture.
+    #[inline(always)]
+    pub(crate) fn evaluate(&self, map: &TextureMap, lookup: &TextureLookup, usage: MapUsage) -> Vec3 {
+        let (texture, lookup) =
+            (self.all.get(map.texture), &TextureLookup { normal: no_hoist(lookup.normal), ..*lookup });
+        let (is_pattern, squares) = (texture.format.is_pattern(), mul(lookup.normal, lookup.normal));
+        let is_triplanar = map.is_triplanar != 0 && !is_pattern;
+        let axis_weight = |square: f32| max(square - 0.2, 0.0) * square;
+        let weights = vec3(axis_weight(squares.x), axis_weight(squares.y), axis_weight(squares.z));
+        let weights = select(is_triplanar, weights * rcp(3.0 * mean(weights)), vec3(1.0, 0.0, 0.0));
+        let axes = u32::from(weights.x > 0.0) | u32::from(weights.y > 0.0) << 1 | u32::from(weights.z > 0.0) << 2;
+        let mut sum = splat(0.0);
+        for axis in set_bits(axes) {
+            let lookup = &TextureLookup { normal: no_hoist(lookup.normal), ..*lookup };
+            let (uv, tangents) = match (is_pattern, is_triplanar) {
+                (true, _) => (lookup.uv, {
+                    let Mat3([u, v, _]) = Mat3::basis_around(lookup.normal);
+                    [u, v]
+                }),
+                (false, true) => lookup.triplanar_projection(axis),
+                (false, false) => (lookup.uv, lookup.tangents),
+            };
+            let mut level = 0;
+            if lookup.footprint > 0.0 {
+                let (area, texels) = (cross(tangents[0], tangents[1]), texture.width as f32 * texture.height as f32);
+                let footprint_texels =
+                    lookup.footprint * lookup.footprint * texels * (map.scale[0] * map.scale[1]).abs();
+                level = floor_index(
+                    mad(0.5, log2(footprint_texels * rsqrt(dot(area, area))), lookup.u_level),
+                    texture.levels,
+                );
+            }
+            let texel_size = |size: u32| if is_pattern { PATTERN_STEP } else { rcp((size >> level).max(1) as f32) };
+            let (steps, [x, y]) = ([texel_size(texture.width), texel_size(texture.height)], map.transform_uv(uv));
+            let [mut right, mut up] = [splat(0.0); 2];
+            if usage != MapUsage::Color {
+                right = lookup.orthonormalize(tangents[0]) * 1f32.copysign(map.scale[0]);
+                up = lookup.orthonormalize(tangents[1]) * 1f32.copysign(map.scale[1]);
+            }
+            // For heights: here, a step to the right, and a step up.
+            for tap in set_bits(if usage == MapUsage::Bump { 0b111 } else { 1 }) {
+                let (dx, dy) = (if tap == 1 { steps[0] } else { 0.0 }, if tap == 2 { steps[1] } else { 0.0 });
+                let value = if is_pattern {
+                    Pattern::color_at(&texture, scale_add(right, dx, scale_add(up, dy, lookup.point * map.scale[0])))
+                } else {
+                    self.bilinear(map, &texture, level, [x + dx, y - dy])
+                };
+                let contribution = match usage {
+                    MapUsage::Color => value,
+                    MapUsage::Normal => {
+                        scale_add(right, value.x - 0.5, up * (value.y - 0.5)) * rcp(max(value.z - 0.5, 0.05))
+                    }
+                    MapUsage::Bump => {
+                        let sign = |offset_tap: u32| f32::from(tap == 0) - f32::from(tap == offset_tap);
+                        scale_add(right, div(sign(1), steps[0]), up * div(sign(2), steps[1]))
+                            * component(value, map.channel)
+                    }
+                };
+                sum = scale_add(contribution, component(weights, axis), sum);
+            }
+        }
+        sum
+    }
+}

@@ -1,0 +1,179 @@
+//! From radiance to a display's pixels.
+
+use crate::math::*;
+use crate::sampler::hash;
+use tandem_intrinsics::Buffer;
+
+/// Even ones from 0 to 1: enough that neighbours differ by a fifth of an sRGB code at most.
+pub const SRGB_TABLE_SIZE: u32 = 1 << 14;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[repr(u32)]
+pub enum ToneCurve {
+    #[default]
+    Neutral,
+    Agx,
+    Aces,
+    /// Cut off at 1.
+    Srgb,
+}
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct ToneMapper {
+    /// The sRGB value, from 0 to 1, of each of the [`SRGB_TABLE_SIZE`].
+    pub srgb_table: Buffer<f32>,
+    /// A cube of `lut_size` sRGB colours each way, with red running fastest; or nothing.
+    pub lut: Buffer<Rgb>,
+    pub lut_size: u32,
+    pub gain: f32,
+    pub curve: ToneCurve,
+    /// 0 or 1.
+    pub is_dithered: u32,
+}
+
+#[inline(always)]
+fn map_channels(color: Rgb, convert: impl Fn(f32) -> f32) -> Rgb {
+    vec3(convert(color.x), convert(color.y), convert(color.z))
+}
+
+/// Colours below the knee are shown as they are; above it they roll off towards white with their hue kept, as in the
+/// shoulder of Khronos's PBR Neutral.
+#[inline(always)]
+fn neutral(color: Rgb) -> Rgb {
+    const KNEE: f32 = 0.6;
+    const DESATURATION: f32 = 0.15;
+    let (peak, headroom) = (max_component(color), 1.0 - KNEE);
+    let new_peak = 1.0 - div(headroom * headroom, peak - KNEE + headroom);
+    let saturation = rcp(mad(DESATURATION, peak - new_peak, 1.0));
+    select(peak > KNEE, scale_add(color, div(new_peak * saturation, peak), splat(new_peak * (1.0 - saturation))), color)
+}
+
+/// Sobotka's AgX, by Wrensch's fit of its curve. It gives sRGB values, not linear ones.
+#[inline(always)]
+fn agx(color: Rgb) -> Rgb {
+    const INSET: Mat3 = Mat3([
+        vec3(0.842_479, 0.078_434, 0.079_224),
+        vec3(0.042_328, 0.878_469, 0.079_166),
+        vec3(0.042_376, 0.078_434, 0.879_143),
+    ]);
+    const OUTSET: Mat3 = Mat3([
+        vec3(1.196_879, -0.098_021, -0.099_030),
+        vec3(-0.052_897, 1.151_903, -0.098_961),
+        vec3(-0.052_972, -0.098_043, 1.151_074),
+    ]);
+    OUTSET.apply(map_channels(
+        INSET.apply(color),
+        #[inline(always)]
+        |linear| {
+            let x = clamp((log2(linear) + 12.473_93) * (1.0 / 16.5), 0.0, 1.0);
+            mad(mad(mad(mad(mad(mad(15.5, x, -40.14), x, 31.96), x, -6.868), x, 0.4298), x, 0.1191), x, -0.002_32)
+        },
+    ))
+}
+
+/// Hill's fit of the ACES 1 reference rendering and sRGB output, at the exposure that keeps middle grey.
+#[inline(always)]
+fn aces(color: Rgb) -> Rgb {
+    const INPUT: Mat3 =
+        Mat3([vec3(0.597_19, 0.354_58, 0.048_23), vec3(0.076, 0.908_34, 0.015_66), vec3(0.0284, 0.133_83, 0.837_77)]);
+    const OUTPUT: Mat3 = Mat3([
+        vec3(1.604_75, -0.531_08, -0.073_67),
+        vec3(-0.102_08, 1.108_13, -0.006_05),
+        vec3(-0.003_27, -0.072_76, 1.076_02),
+    ]);
+    OUTPUT.apply(map_channels(
+        INPUT.apply(color * 1.46),
+        #[inline(always)]
+        |v| div(mad(v, v + 0.024_578_6, -0.000_090_537), mad(v, mad(0.983_729, v, 0.432_951), 0.238_081)),
+    ))
+}
+
+/// Takes each of some pixels, which are stored channel by channel, through a step.
+#[inline(always)]
+fn map_lanes<const L: usize>(colors: &mut [[f32; L]; 3], convert: impl Fn(usize, Rgb) -> Rgb) {
+    for lane in 0..L {
+        let color = convert(lane, vec3(colors[0][lane], colors[1][lane], colors[2][lane]));
+        (colors[0][lane], colors[1][lane], colors[2][lane]) = (color.x, color.y, color.z);
+    }
+}
+
+impl ToneMapper {
+    /// Trilinear.
+    #[inline(always)]
+    fn apply_lut(&self, color: Rgb) -> Rgb {
+        let (size, position) =
+            (self.lut_size, map_channels(color, |value| clamp(value, 0.0, 1.0)) * (self.lut_size - 1) as f32);
+        let [red, green, blue] =
+            [floor_index(position.x, size - 1), floor_index(position.y, size - 1), floor_index(position.z, size - 1)];
+        let row = |green: u32, blue: u32| {
+            let first = (blue * size + green) * size + red;
+            lerp(self.lut.get(first), self.lut.get(first + 1), position.x - red as f32)
+        };
+        let layer = |blue| lerp(row(green, blue), row(green + 1, blue), position.y - green as f32);
+        lerp(layer(blue), layer(blue + 1), position.z - blue as f32)
+    }
+
+    /// Gives `0x00RRGGBB` for pixels of a row, from this one on.
+    #[inline(always)]
+    pub fn to_display<const L: usize>(&self, mut colors: [[f32; L]; 3], [x, y]: [u32; 2]) -> [u32; L] {
+        map_lanes(
+            &mut colors,
+            #[inline(always)]
+            |_, color| map_channels(color * self.gain, |value| clamp(value, 0.0, 1e9)),
+        );
+        match self.curve {
+            ToneCurve::Neutral => map_lanes(
+                &mut colors,
+                #[inline(always)]
+                |_, color| neutral(color),
+            ),
+            ToneCurve::Agx => map_lanes(
+                &mut colors,
+                #[inline(always)]
+                |_, color| agx(color),
+            ),
+            ToneCurve::Aces => map_lanes(
+                &mut colors,
+                #[inline(always)]
+                |_, color| aces(color),
+            ),
+            ToneCurve::Srgb => {}
+        }
+        if self.curve != ToneCurve::Agx {
+            let encode = |value: f32| {
+                self.srgb_table.get(floor_index(mad(value, (SRGB_TABLE_SIZE - 1) as f32, 0.5), SRGB_TABLE_SIZE))
+            };
+            map_lanes(
+                &mut colors,
+                #[inline(always)]
+                |_, color| map_channels(color, encode),
+            );
+        }
+        if !self.lut.is_empty() {
+            map_lanes(
+                &mut colors,
+                #[inline(always)]
+                |_, color| self.apply_lut(color),
+            );
+        }
+        if self.is_dithered != 0 {
+            map_lanes(
+                &mut colors,
+                #[inline(always)]
+                |lane, color| {
+                    // Triangular noise of up to one code, which leaves black and white as they are.
+                    let bits = hash((x + lane as u32) | y << 16);
+                    let noise = ((bits & 0xffff) as i32 - (bits >> 16) as i32) as f32 * (1.0 / 65_536.0);
+                    map_channels(color, |value| mad(noise, clamp(min(value, 1.0 - value), 0.0, 1.0 / 255.0), value))
+                },
+            );
+        }
+        let mut pixels = [0; L];
+        for (lane, pixel) in pixels.iter_mut().enumerate() {
+            let code = |channel: usize| floor_index(mad(colors[channel][lane], 255.0, 0.5), 256);
+            *pixel = code(0) << 16 | code(1) << 8 | code(2);
+        }
+        pixels
+    }
+}

@@ -1,0 +1,74 @@
+//! A surface has two sides, and a lightmap one. This finds the objects that are seen from behind.
+
+use crate::Level;
+use tandem_bvh::Ray;
+use tandem_kernels::frame::Frame;
+use tandem_kernels::material::Material;
+use tandem_kernels::math::{Vec3, normalize};
+use tandem_kernels::query::PrimitiveId;
+use tandem_kernels::ray_cast;
+use tandem_kernels::sampler::{hash, to_unit_float};
+use tandem_kernels::surface::material_at;
+use tandem_renderer::InstructionSet;
+use tandem_tiles::HostScene;
+
+/// Of the picture, each way; each pixel's ray bounces at random.
+const RESOLUTION: u32 = 96;
+const RAYS_PER_PIXEL: u32 = 4;
+/// The back counts if it is met so many times as often as the front, and once more.
+const BACKFACE_RATIO: u32 = 4;
+const MAX_NAMES_IN_WARNING: usize = 3;
+
+/// Their places among the objects.
+fn seen_from_behind(level: &Level, instructions: InstructionSet) -> Vec<usize> {
+    let (host_scene, mut hit_counts) = (HostScene::new(&level.snapshot), vec![[0; 2]; level.snapshot.instances.len()]);
+    let [width, height] = level.image_size;
+    let frame =
+        Frame { pixel_aspect: width as f32 / height as f32, ..Frame::new(level.view.camera(), [RESOLUTION; 2], 0, 0) };
+    for pixel in 0..RESOLUTION * RESOLUTION {
+        let (mut ray, mut from) =
+            (ray_cast::centre_ray(&frame, [pixel % RESOLUTION, pixel / RESOLUTION]).0, PrimitiveId::NONE);
+        for bounce in 0..RAYS_PER_PIXEL {
+            let Some(hit) = instructions.first_hit_from(&host_scene, ray, from) else { break };
+            let (surface, material) = (
+                ray_cast::surface_at(&host_scene.scene, &ray, &hit),
+                host_scene.scene.materials.get(material_at(&host_scene.scene, &hit)),
+            );
+            let is_double_sided =
+                crate::level::is_lit(&material) && !material.emits() && !material.has_flag(Material::ONE_SIDED);
+            hit_counts[hit.instance as usize][usize::from(is_double_sided && !surface.is_front())] += 1;
+            let scatter =
+                Vec3::from_fn(|axis, _| to_unit_float(hash(hash(pixel * RAYS_PER_PIXEL + bounce) ^ axis as u32)) - 0.5);
+            let direction = normalize(surface.normal + scatter).into();
+            (ray, from) =
+                (Ray { origin: surface.spawn_origin(false).into(), direction, t_max: f32::MAX }, PrimitiveId::of(&hit));
+        }
+    }
+    let is_behind = |&index: &usize| {
+        let [front, back] = hit_counts[level.objects[index].index as usize];
+        back > BACKFACE_RATIO * (front + 1)
+    };
+    (0..level.objects.len()).filter(is_behind).collect()
+}
+
+impl Level {
+    /// Turns those objects inside out if it `may`, and else gives a warning about them.
+    pub(crate) fn face_camera(&mut self, instructions: InstructionSet, may_flip: bool) -> Option<String> {
+        let behind = seen_from_behind(self, instructions);
+        behind.iter().for_each(|&index| self.objects[index].is_flipped = may_flip);
+        let names = Vec::from_iter(
+            behind.iter().take(MAX_NAMES_IN_WARNING).map(|&index| format!("`{}`", self.objects[index].name)),
+        )
+        .join(", ");
+        let others = if behind.len() > MAX_NAMES_IN_WARNING {
+            format!(" and {} more", behind.len() - MAX_NAMES_IN_WARNING)
+        } else {
+            String::new()
+        };
+        (!may_flip && !behind.is_empty()).then(|| {
+            format!(
+                "the camera sees the back of {names}{others}, and only fronts are baked; --face-camera turns them round"
+            )
+        })
+    }
+}

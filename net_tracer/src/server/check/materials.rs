@@ -1,0 +1,52 @@
+//! Textures and materials.
+
+use super::{Checked, ensure, is_valid_index};
+use tandem_kernels::NONE;
+use tandem_kernels::material::{Bsdf, Input, Material};
+use tandem_tiles::{Snapshot, TextureData};
+
+const MAX_SIDE: u32 = 1 << 16;
+const MAX_TEXELS: usize = 1 << 29;
+const MAX_OCTAVES: u32 = 16;
+
+/// One with no texels is a blank, which nothing may name.
+pub fn texture(texture @ &TextureData { ref words, width, height, format, levels }: &TextureData) -> Checked {
+    if format.is_pattern() {
+        let has_valid_layout = [width, height, levels] == [1; 3] && words.len() == 8;
+        return ensure(has_valid_layout && words[6] <= MAX_OCTAVES, "a pattern makes no sense");
+    }
+    ensure(width.max(height) <= MAX_SIDE && (1..=17).contains(&levels), "a texture is too large")?;
+    let capacity = (4 * words.len() / TextureData::texel_bytes(format)).min(MAX_TEXELS);
+    let fits = |level: u32| {
+        let first =
+            if level == 0 { Some(0) } else { words.len().checked_sub(level as usize).map(|index| words[index]) };
+        let [width, height] = [width, height].map(|side| (side >> level).max(1) as usize);
+        first.is_some_and(|first| first as usize + width * height <= capacity)
+    };
+    ensure(texture.texel_count() == 0 || (0..levels).all(fits), "a texture has too few texels")
+}
+
+pub fn find_texture(snapshot: &Snapshot, texture: u32) -> Option<&TextureData> {
+    snapshot.textures.get(texture as usize).filter(|texture| texture.texel_count() > 0)
+}
+
+pub fn is_image_or_none(snapshot: &Snapshot, texture: u32) -> bool {
+    texture == NONE || find_texture(snapshot, texture).is_some_and(|texture| !texture.format.is_pattern())
+}
+
+pub fn material(material: &Material, snapshot: &Snapshot) -> Checked {
+    let are_present = material.maps.iter().all(|map| !map.is_some() || find_texture(snapshot, map.texture).is_some());
+    let images = [material.opacity_map, material.map(Input::Lightmap), material.map(Input::LightmapDirection)];
+    ensure(are_present && images.iter().all(|map| is_image_or_none(snapshot, map.texture)), "a texture is not there")?;
+    let mapped: u32 = Input::ALL.into_iter().filter(|&input| material.map(input).is_some()).map(Input::bit).sum();
+    let is_plain = mapped <= Input::Color.bit() && is_image_or_none(snapshot, material.map(Input::Color).texture);
+    ensure(
+        material.mapped == mapped && (is_plain || material.has_flag(Material::ADVANCED_TEXTURES)),
+        "a material is wrong about its maps",
+    )?;
+    let Bsdf::Glass(glass) = material.bsdf else { return Ok(()) };
+    ensure(
+        glass.far_media.0.iter().all(|&medium| medium == NONE || is_valid_index(medium, &snapshot.materials)),
+        "a medium is not there",
+    )
+}

@@ -1,0 +1,82 @@
+//! Tiles as they travel: rounded to the bits that matter, and sorted by channel and byte, which lets them compress.
+
+use crate::blob::Compressed;
+use tandem_kernels::frame::{Layer, TILE_PIXELS, TileSums};
+use tandem_kernels::path::Aov;
+
+/// Of a float's 23 bits of mantissa, those that are kept: in a file, and where 8-bit pixels are all that is made of it.
+const FILE_MANTISSA_BITS: u32 = 15;
+const DISPLAY_MANTISSA_BITS: u32 = 9;
+const FLOATS_PER_TILE: usize = 3 * TILE_PIXELS;
+
+fn mantissa_bits(aov: Layer, plane: usize, is_for_display: bool) -> u32 {
+    match aov {
+        // It has whole numbers in it.
+        Layer::Depth => 23,
+        Layer::GBuffer if plane == Aov::Geometry as usize => FILE_MANTISSA_BITS,
+        _ if is_for_display => DISPLAY_MANTISSA_BITS,
+        _ => FILE_MANTISSA_BITS,
+    }
+}
+
+/// To the nearest, unless that would overflow.
+fn round(value: f32, mantissa_bits: u32) -> u32 {
+    let dropped_mask = (1 << (23 - mantissa_bits)) - 1;
+    let nearest = value.to_bits().wrapping_add(dropped_mask / 2) & !dropped_mask;
+    if f32::from_bits(nearest).is_finite() { nearest } else { value.to_bits() }
+}
+
+/// They must be all planes of some tiles, in order.
+pub fn pack(tiles: &[TileSums], aov: Layer, is_for_display: bool) -> Compressed {
+    let (planes, count) = (aov.planes() as usize, tiles.len() * FLOATS_PER_TILE);
+    let mut words = Vec::with_capacity(count);
+    for plane in 0..planes {
+        let bits = mantissa_bits(aov, plane, is_for_display);
+        for tile in tiles.iter().skip(plane).step_by(planes) {
+            (0..3).for_each(|channel| words.extend(tile.iter().map(|pixel| round(pixel[channel], bits))));
+        }
+    }
+    // With the sign last, the first byte is the whole exponent.
+    let byte = |shift: u32| words.iter().map(move |word: &u32| (word.rotate_left(1) >> shift) as u8);
+    Compressed::of_parts(&[24, 16, 8, 0].map(|shift| Vec::from_iter(byte(shift))))
+}
+
+/// `None` if they are not whole tiles of numbers.
+pub fn unpack(packed: &Compressed, aov: Layer) -> Option<Vec<TileSums>> {
+    let (bytes, planes) = (packed.decompress()?, aov.planes() as usize);
+    let (count, len) = (bytes.len() / 4, bytes.len() / size_of::<TileSums>());
+    let byte_planes = [0, 1, 2, 3].map(|byte_plane| &bytes[byte_plane * count..][..count]);
+    let float = |index: usize| {
+        f32::from_bits(u32::from_be_bytes(byte_planes.map(|byte_plane| byte_plane[index])).rotate_right(1))
+    };
+    let tile = |tile_index: usize| {
+        let first = (tile_index % planes * (len / planes) + tile_index / planes) * FLOATS_PER_TILE;
+        std::array::from_fn(|pixel| [0, 1, 2].map(|channel| float(first + channel * TILE_PIXELS + pixel)))
+    };
+    let has_whole_tiles = bytes.len().is_multiple_of(planes * size_of::<TileSums>());
+    let tiles: Vec<TileSums> = has_whole_tiles.then(|| (0..len).map(tile).collect())?;
+    (!tiles.as_flattened().as_flattened().iter().any(|value| value.is_nan())).then_some(tiles)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn round_trip_error_is_bounded_and_unbiased() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let mut tiles: Vec<TileSums> =
+            (0..12).map(|_| [(); _].map(|()| [(); 3].map(|()| (20.0 * rng.f32() - 10.0).exp()))).collect();
+        tiles[7][3] = [0.0, -1.5, f32::MAX];
+        for (aov, is_for_display, tolerance) in
+            [(Layer::Depth, true, 0.0), (Layer::GBuffer, false, 2e-5), (Layer::Split, true, 1e-3)]
+        {
+            let unpacked = unpack(&pack(&tiles, aov, is_for_display), aov).unwrap();
+            let pairs = unpacked.as_flattened().as_flattened().iter().zip(tiles.as_flattened().as_flattened());
+            let errors = Vec::from_iter(pairs.map(|(new, old)| (new - old) / (old.abs() + 1e-30)));
+            assert!(errors.len() == 12 * FLOATS_PER_TILE && errors.iter().all(|value| value.abs() <= tolerance));
+            assert!(errors.iter().sum::<f32>().abs() <= 0.02 * tolerance * errors.len() as f32);
+        }
+        assert!(unpack(&pack(&tiles[..1], Layer::Radiance, false), Layer::Split).is_none());
+    }
+}

@@ -1,0 +1,104 @@
+//! Deals one cell's tickets among its directions.
+
+use std::array::from_fn;
+use std::sync::LazyLock;
+use tandem_kernels::guiding::{self, WORDS_PER_CELL};
+
+const SIDE: usize = guiding::BINS_PER_SIDE as usize;
+const BINS: usize = guiding::BINS as usize;
+const TABLE_SIZE: usize = guiding::TABLE_SIZE as usize;
+
+/// The shares of the tickets that are tried.
+const GUIDED_FRACTIONS: [f32; 5] = [0.0, 0.25, 0.5, 0.65, 0.8];
+/// How much a bin hears of the one beside it.
+const BLUR_WEIGHT: f32 = 0.2;
+
+/// A scattered ray that led to light.
+#[derive(Clone, Copy)]
+pub struct DirectionalSample {
+    pub bin: u8,
+    /// Over a density with which its direction might be sampled, this is what it adds to the picture's mean square.
+    pub second_moment: f32,
+    /// The material's own density.
+    pub bsdf_pdf: f32,
+}
+
+static SOLID_ANGLES: LazyLock<[f32; BINS]> = LazyLock::new(|| {
+    from_fn(|bin| 1.0 / guiding::pdf(guiding::TABLE_SIZE, guiding::direction_in(bin as u32, [0.5; 2])))
+});
+
+/// The bins along a Hilbert curve, so that tickets that are spread evenly give directions that are.
+static HILBERT_ORDER: LazyLock<[usize; BINS]> = LazyLock::new(|| {
+    from_fn(|step| {
+        let (mut column, mut row) = (0, 0);
+        for level in 0..SIDE.ilog2() {
+            let size = 1 << level;
+            (column, row) = match step >> (2 * level) & 3 {
+                0 => (row, column),
+                1 => (column, row + size),
+                2 => (column + size, row + size),
+                _ => (2 * size - 1 - row, size - 1 - column),
+            };
+        }
+        row * SIDE + column
+    })
+});
+
+/// The map's edges fold back on themselves.
+fn neighbour(bin: usize, dx: isize, dy: isize) -> usize {
+    let last = SIDE as isize - 1;
+    let (mut column, mut row) = ((bin % SIDE) as isize + dx, (bin / SIDE) as isize + dy);
+    if !(0..=last).contains(&column) {
+        (column, row) = (column.clamp(0, last), last - row);
+    }
+    if !(0..=last).contains(&row) {
+        (column, row) = (last - column, row.clamp(0, last));
+    }
+    row as usize * SIDE + column as usize
+}
+
+/// The best density goes by the root of the mean square. This is a little sharper, since the material's share blunts it.
+fn target_pdf(mean_square: f32) -> f32 {
+    let root = mean_square.max(0.0).sqrt();
+    root * root.sqrt().sqrt()
+}
+
+/// The share of the tickets that it has dealt, and the cell's words of `GuidingField::lotteries`.
+pub fn fit_distribution(samples: &[DirectionalSample]) -> (f32, [u32; WORDS_PER_CELL as usize]) {
+    let (solid_angles, mut second_moments) = (&*SOLID_ANGLES, [0.0; BINS]);
+    samples.iter().for_each(|sample| {
+        second_moments[usize::from(sample.bin)] += sample.second_moment / solid_angles[usize::from(sample.bin)]
+    });
+    let blurred: [f32; BINS] = from_fn(|bin| {
+        let taps = [(-1, BLUR_WEIGHT), (0, 1.0), (1, BLUR_WEIGHT)];
+        let row = |(dy, weight)| {
+            weight * taps.map(|(dx, tap)| tap * second_moments[neighbour(bin, dx, dy)]).iter().sum::<f32>()
+        };
+        taps.map(row).iter().sum()
+    });
+    let weights: [f32; BINS] = from_fn(|bin| target_pdf(blurred[bin]) * solid_angles[bin]);
+    let total: f32 = weights.iter().sum();
+
+    // Each ray is judged by a lottery that has not heard of it, or the largest share would always win.
+    let mut losses = [0.0; GUIDED_FRACTIONS.len()];
+    for &DirectionalSample { bin, second_moment, bsdf_pdf } in samples {
+        let (bin, solid_angle) = (usize::from(bin), solid_angles[usize::from(bin)]);
+        let held_out = target_pdf(blurred[bin] - second_moment / solid_angle);
+        let guided_pdf = held_out / (total - weights[bin] + held_out * solid_angle).max(f32::MIN_POSITIVE);
+        losses
+            .iter_mut()
+            .zip(GUIDED_FRACTIONS)
+            .for_each(|(loss, fraction)| *loss += second_moment / (bsdf_pdf + fraction * (guided_pdf - bsdf_pdf)));
+    }
+    let fraction = GUIDED_FRACTIONS
+        [(0..GUIDED_FRACTIONS.len()).fold(0, |best, index| if losses[index] < losses[best] { index } else { best })];
+
+    let (mut bytes, mut filled, mut cumulative) = ([0; TABLE_SIZE + BINS], 0, 0.0);
+    for &bin in HILBERT_ORDER.iter().filter(|_| total.is_normal()) {
+        cumulative += weights[bin] / total * fraction * TABLE_SIZE as f32;
+        let count = (cumulative.round() as usize).saturating_sub(filled).min(u8::MAX.into());
+        bytes[filled..filled + count].fill(bin as u8);
+        (bytes[TABLE_SIZE + bin], filled) = (count as u8, filled + count);
+    }
+    (filled as f32 / TABLE_SIZE as f32, from_fn(|word| u32::from_le_bytes(bytes.as_chunks().0[word])))
+}

@@ -1,0 +1,169 @@
+//! Traces the survey's paths, and keeps what each met.
+
+use rayon::prelude::*;
+use std::ops::Range;
+use tandem_cpu_tracer::{GuidingVertex, InstructionSet, Wave};
+use tandem_kernels::frame::{Frame, TILE_PIXELS, TILE_SIZE};
+use tandem_kernels::math::mean;
+use tandem_kernels::path::GuidingRecord;
+use tandem_tiles::HostScene;
+
+const SIZE: [u32; 2] = [96, 48];
+pub const PIXELS: usize = (SIZE[0] * SIZE[1]) as usize;
+const TILES: usize = PIXELS / TILE_PIXELS;
+const BATCH_SAMPLES: u32 = 4;
+/// Of a path. This bounds the memory where paths hardly ever end.
+const MAX_RECORDS_PER_PATH: usize = 8;
+/// Of the picture's mean brightness. Noise in a darker pixel counts as if it were so bright.
+const BRIGHTNESS_FLOOR: f32 = 0.1;
+
+/// One bounce. Light is the mean of its three colours, as it reaches the pixel.
+pub struct Record {
+    pub vertex: GuidingRecord,
+    /// In the survey's picture.
+    pub pixel: u16,
+    pub has_shadow_ray: bool,
+    /// Whether the next record is of the same path.
+    pub has_next: bool,
+    /// By the shadow ray, and by all that the scattered ray led to.
+    pub direct: f32,
+    pub scattered: f32,
+}
+
+/// A few samples of one tile.
+pub struct Batch {
+    pub records: Vec<Record>,
+    /// By pixel: of whole paths, and of what the first scattered rays led to.
+    total: [Moments; TILE_PIXELS],
+    scattered: [Moments; TILE_PIXELS],
+    rays: u64,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Moments {
+    sum: f32,
+    squares: f32,
+}
+
+impl Moments {
+    fn add(&mut self, value: f32) {
+        (self.sum, self.squares) = (self.sum + value, self.squares + value * value);
+    }
+}
+
+pub struct ImageStats {
+    /// By pixel: one over its brightness plus `dark`.
+    pub importance: Vec<f32>,
+    pub brightness_floor: f32,
+    /// Of one sample, relative to its pixel, in the mean.
+    pub variance: f32,
+    pub scattered_variance: f32,
+}
+
+pub struct TrainingPass {
+    frame: Frame,
+    /// All tiles' first samples, then their next, and so on.
+    pub batches: Vec<Batch>,
+    pub rays: u64,
+}
+
+impl TrainingPass {
+    pub fn new(view: &Frame) -> Self {
+        let [width, height] = SIZE;
+        let pixel_aspect =
+            view.pixel_aspect * (view.width as f32 / width as f32) / (view.height as f32 / height as f32);
+        // Paths that had taught the guide would not be fair samples of the picture.
+        let frame = Frame { width, height, pixel_aspect, first_hit_survival: 1.0, seed: !view.seed, ..*view };
+        Self { frame, batches: Vec::new(), rays: 0 }
+    }
+
+    /// Says whether it got to that many samples per pixel. If it is interrupted it has still made some progress.
+    pub fn extend_to(
+        &mut self,
+        samples: u32,
+        instructions: InstructionSet,
+        host_scene: &HostScene,
+        is_interrupted: &(impl Fn() -> bool + Sync),
+    ) -> bool {
+        let remaining = self.batches.len()..samples.div_ceil(BATCH_SAMPLES) as usize * TILES;
+        // Handed out in order, so that an interruption leaves no gaps.
+        let indices =
+            remaining.clone().take_while(|&index| index == remaining.start || !is_interrupted()).fuse().par_bridge();
+        let trace = |wave: &mut Wave, index: usize| {
+            let first = (index / TILES) as u32 * BATCH_SAMPLES;
+            (index, self.trace(wave, instructions, host_scene, index % TILES, first..first + BATCH_SAMPLES))
+        };
+        let mut traced: Vec<_> = indices.map_init(Wave::default, trace).collect();
+        traced.sort_unstable_by_key(|(index, _)| *index);
+        self.rays += traced.iter().map(|(_, batch)| batch.rays).sum::<u64>();
+        self.batches.extend(traced.into_iter().map(|(_, batch)| batch));
+        self.batches.len() >= remaining.end
+    }
+
+    fn trace(
+        &self,
+        wave: &mut Wave,
+        instructions: InstructionSet,
+        host_scene: &HostScene,
+        tile: usize,
+        samples: Range<u32>,
+    ) -> Batch {
+        let zeroed = [Moments::default(); TILE_PIXELS];
+        let mut batch = Batch { records: Vec::new(), total: zeroed, scattered: zeroed, rays: 0 };
+        for sample in samples {
+            wave.guiding_vertices.get_or_insert_default();
+            batch.rays += instructions.render_tile(wave, host_scene, &self.frame, tile as u32, sample..sample + 1);
+            batch.total.iter_mut().zip(&wave.tile.sums).for_each(|(moments, &sum)| moments.add(mean(sum)));
+            let visits = wave.guiding_vertices.get_or_insert_default();
+            visits.sort_by_cached_key(|visit| visit.pixel);
+            for path in visits.chunk_by(|a, b| a.pixel == b.pixel) {
+                let (path, pixel) = (&path[..path.len().min(MAX_RECORDS_PER_PATH)], usize::from(path[0].pixel));
+                let scattered_light =
+                    |visit: &GuidingVertex| (mean(wave.tile.sums[pixel]) - visit.pixel_sum[1]).max(0.0);
+                batch.scattered[pixel].add(scattered_light(&path[0]));
+                batch.records.extend(path.iter().enumerate().map(|(offset, visit)| Record {
+                    vertex: visit.scatter,
+                    pixel: (tile * TILE_PIXELS + pixel) as u16,
+                    has_shadow_ray: visit.has_shadow_ray,
+                    has_next: offset + 1 < path.len(),
+                    direct: visit.pixel_sum[1] - visit.pixel_sum[0],
+                    scattered: scattered_light(visit),
+                }));
+            }
+        }
+        batch.records.shrink_to_fit();
+        batch
+    }
+
+    /// All pixels must have the same number of samples.
+    pub fn image_stats(&self) -> ImageStats {
+        let samples = (self.batches.len() / TILES) as f32 * BATCH_SAMPLES as f32;
+        let means = |select: fn(&Batch) -> &[Moments; TILE_PIXELS]| {
+            let mut pixels = vec![Moments::default(); PIXELS];
+            for (pixel, moments) in (0..PIXELS).cycle().zip(self.batches.iter().flat_map(select)) {
+                pixels[pixel].sum += moments.sum / samples;
+                pixels[pixel].squares += moments.squares / samples;
+            }
+            pixels
+        };
+        let (total, scattered) = (means(|batch| &batch.total), means(|batch| &batch.scattered));
+        let brightness_floor = BRIGHTNESS_FLOOR * total.iter().map(|pixel| pixel.sum).sum::<f32>() / PIXELS as f32;
+        // Going by its own brightness alone, a pixel that has caught a firefly would make light of it.
+        let block_mean = |pixel: usize| {
+            let (side, corner) = (TILE_SIZE as usize, pixel & !(3 * TILE_SIZE as usize + 3));
+            (0..16).map(|offset| total[corner + offset / 4 * side + offset % 4].sum).sum::<f32>() / 16.0
+        };
+        let importance: Vec<_> =
+            (0..PIXELS).map(|pixel| 1.0 / (0.5 * (total[pixel].sum + block_mean(pixel)) + brightness_floor)).collect();
+        let variance = |pixels: &[Moments]| {
+            let relative = |(pixel, scale): (&Moments, &f32)| (pixel.squares - pixel.sum * pixel.sum) * scale * scale;
+            pixels.iter().zip(&importance).map(relative).sum::<f32>() / PIXELS as f32 * samples / (samples - 1.0)
+        };
+        ImageStats {
+            variance: variance(&total),
+            scattered_variance: variance(&scattered),
+            importance,
+            brightness_floor,
+        }
+    }
+}

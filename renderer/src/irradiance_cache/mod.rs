@@ -1,0 +1,128 @@
+//! The cache of indirect light: its probes are laid on the host, and lit by the tracers.
+
+mod placement;
+
+pub use placement::{MIN_PROBE_COVERAGE, probe_inverse_radius};
+
+use crate::Error;
+use crate::change::{MAX_LIGHT_LAG, SceneChange};
+use crate::film::{HostContext, HostFilm};
+use crate::scheduler::{DeviceScheduler, Target};
+use placement::{ProbeSet, Record};
+use tandem_kernels::frame::{Frame, Layer, Mode, PixelFilter, TILE_SIZE};
+use tandem_kernels::math::{Rgb, luminance};
+use tandem_kernels::sampler::hash;
+use tandem_tiles::{IrradianceCacheData, Job, JobResourceData};
+
+/// Of the picture's paths, as many again of which light the probes.
+const PATH_FRACTION: f32 = 0.125;
+/// For each probe, in one job.
+const SAMPLES_PER_UPDATE: std::ops::RangeInclusive<u32> = 2..=256;
+/// A new probe gets at least so many at once, and one in an unchanged scene no more once it has so many.
+const MIN_INITIAL_SAMPLES: u32 = 32;
+const CONVERGED_SAMPLES: f32 = 4096.0;
+
+pub struct IrradianceCache {
+    probes: ProbeSet,
+    film: HostFilm,
+    job_count: u32,
+}
+
+impl IrradianceCache {
+    pub fn new(context: &HostContext) -> Self {
+        Self { probes: ProbeSet::new(context), film: HostFilm::new(context, Layer::Radiance), job_count: 0 }
+    }
+
+    pub fn clear(&mut self) {
+        self.probes.records.clear();
+        self.job_count = 0;
+    }
+
+    /// Brings it up to date for a job of the whole picture, of which `coming` samples are expected in all.
+    pub fn update(
+        &mut self,
+        scheduler: &mut DeviceScheduler,
+        job: &Job,
+        change: &SceneChange,
+        expected_samples: u32,
+    ) -> Result<IrradianceCacheData, Error> {
+        let old_count = self.probes.update(job, change, self.job_count);
+        let count = self.probes.records.len();
+        let samples_per_probe = |samples: u32| {
+            (PATH_FRACTION * job.frame.pixel_count() as f32 * samples as f32 / count.max(1) as f32) as u32
+        };
+        let samples =
+            samples_per_probe(job.samples.len() as u32).clamp(*SAMPLES_PER_UPDATE.start(), *SAMPLES_PER_UPDATE.end());
+        let max_history = if change.has_changed { 0.5 * change.history_frames * samples as f32 } else { f32::INFINITY };
+        if change.has_changed
+            || self.probes.records[..old_count].iter().any(|record| record.samples < CONVERGED_SAMPLES)
+        {
+            self.trace_probes(scheduler, job, 0..old_count, samples, max_history)?;
+        }
+        self.trace_probes(
+            scheduler,
+            job,
+            old_count..count,
+            samples_per_probe(expected_samples).clamp(samples.max(MIN_INITIAL_SAMPLES), 4 * SAMPLES_PER_UPDATE.end()),
+            0.0,
+        )?;
+        Ok(self.probes.to_data())
+    }
+
+    /// What a probe had counts for no more samples than `memory`.
+    fn trace_probes(
+        &mut self,
+        scheduler: &mut DeviceScheduler,
+        job: &Job,
+        range: std::ops::Range<usize>,
+        samples: u32,
+        max_history: f32,
+    ) -> Result<(), Error> {
+        let records = &mut self.probes.records[range];
+        if records.is_empty() {
+            return Ok(());
+        }
+        self.job_count = self.job_count.wrapping_add(1);
+        let frame = Frame {
+            width: TILE_SIZE,
+            height: (records.len() as u32).div_ceil(TILE_SIZE),
+            seed: job.frame.seed ^ hash(self.job_count),
+            // A firefly in one probe would be a blotch.
+            effects: Frame::CAUSTIC_BLUR,
+            filter: PixelFilter::Box,
+            mode: Mode::Probes,
+            ..job.frame
+        };
+        let irradiance_cache = IrradianceCacheData {
+            probes: records.iter().map(|record| record.probe).collect(),
+            ..IrradianceCacheData::default()
+        };
+        let job = Job {
+            resources: JobResourceData { irradiance_cache, ..JobResourceData::default() },
+            samples: 0..samples,
+            ..Job::new(&job.snapshot, frame, &job.stop)
+        };
+        self.film.restart(&frame);
+        scheduler.render(&job, Target::Host(&mut self.film))?;
+        let mut estimates = vec![None; frame.pixel_count()];
+        self.film.resolve(job.tiles, 0, &mut estimates, |estimate| Some(Rgb::from(estimate)));
+        let traced: Vec<_> =
+            records.iter_mut().zip(estimates).filter_map(|(record, estimate)| Some((record, estimate?))).collect();
+        let pairs = traced.iter().map(|(record, estimate)| [record.probe.radiance, *estimate].map(luminance));
+        let max_history = max_history.min(MAX_LIGHT_LAG / significant_change(pairs) * samples as f32);
+        for (Record { probe, samples: total_samples, .. }, estimate) in traced {
+            *total_samples = total_samples.min(max_history) + samples as f32;
+            probe.radiance = probe.radiance.lerp(&estimate, samples as f32 / *total_samples);
+        }
+        Ok(())
+    }
+}
+
+/// From the old and the new light of each probe, as a share of their sum.
+fn significant_change(pairs: impl Iterator<Item = [f32; 2]>) -> f32 {
+    let accumulate = |[old, new, squares]: [f32; 3], pair: [f32; 2]| {
+        [old + pair[0], new + pair[1], squares + (pair[1] - pair[0]).powi(2)]
+    };
+    let [old, new, squares] = pairs.fold([0.0; 3], accumulate);
+    ((new - old).abs() - 4.0 * squares.sqrt()).max(0.0) / old.max(new)
+}

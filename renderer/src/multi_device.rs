@@ -1,0 +1,62 @@
+use crate::scheduler::{DeviceScheduler, Target};
+use crate::{DeviceStats, Devices, Error};
+use std::sync::Arc;
+use std::time::Instant;
+use tandem_kernels::frame::TileSums;
+use tandem_tiles::{Job, JobResult, Snapshot, Tracer, TracerError};
+
+/// A machine's devices as one tracer, for a server to offer. It draws on the thread that waits for it.
+pub struct MultiDevice {
+    scheduler: DeviceScheduler,
+    job: Option<Job>,
+    rendered: Vec<(u32, TileSums)>,
+}
+
+impl MultiDevice {
+    pub fn new(devices: Devices) -> Self {
+        Self { scheduler: DeviceScheduler::new(devices), job: None, rendered: Vec::new() }
+    }
+}
+
+impl From<Error> for TracerError {
+    fn from(Error(message): Error) -> Self {
+        Self(message)
+    }
+}
+
+impl Tracer for MultiDevice {
+    fn name(&self) -> &str {
+        "team"
+    }
+
+    fn batch_size(&self) -> u64 {
+        self.scheduler.batch_size()
+    }
+
+    fn prepare(&mut self, snapshot: &Arc<Snapshot>) -> Result<(), TracerError> {
+        Ok(self.scheduler.prepare(snapshot)?)
+    }
+
+    fn start(&mut self, job: Job) -> Result<(), TracerError> {
+        self.job = Some(job);
+        Ok(())
+    }
+
+    fn is_done(&mut self) -> bool {
+        self.job.is_none()
+    }
+
+    fn finish(&mut self) -> Result<JobResult<'_>, TracerError> {
+        let (started, (_, rays_before)) = (Instant::now(), DeviceStats::total(self.scheduler.device_stats()));
+        self.rendered.clear();
+        if let Some(job) = self.job.take() {
+            self.scheduler.render_batch(&job, &mut Target::List(&mut self.rendered))?;
+        }
+        let tiles = self.rendered.iter().map(|(index, sums)| (*index, sums)).collect();
+        Ok(JobResult {
+            tiles,
+            rays: DeviceStats::total(self.scheduler.device_stats()).1 - rays_before,
+            time: started.elapsed(),
+        })
+    }
+}

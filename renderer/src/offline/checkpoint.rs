@@ -1,0 +1,77 @@
+//! A picture that is under way, as bytes for a checkpoint. `docs/architecture.md` has their order, which must not change.
+
+use super::{OfflineRender, RenderOutput};
+use crate::arrays::{read_array, read_array_into, write_array};
+use crate::post;
+use std::io::{self, Read, Write};
+use tandem_kernels::post::Moments;
+
+impl RenderOutput {
+    pub fn save(&self, writer: &mut dyn Write) -> io::Result<()> {
+        [&self.radiance, &self.albedo, &self.normal].into_iter().try_for_each(|array| write_array(writer, array))?;
+        [&self.alpha, &self.depth].into_iter().try_for_each(|array| write_array(writer, array))?;
+        [&self.display, &self.ids].into_iter().try_for_each(|array| write_array(writer, array))
+    }
+
+    /// Of no more than so many pixels.
+    pub fn restore(reader: &mut dyn Read, pixels: usize) -> io::Result<Self> {
+        Ok(Self {
+            radiance: read_array(reader, pixels)?,
+            albedo: read_array(reader, pixels)?,
+            normal: read_array(reader, pixels)?,
+            alpha: read_array(reader, pixels)?,
+            depth: read_array(reader, pixels)?,
+            display: read_array(reader, pixels)?,
+            ids: read_array(reader, pixels)?,
+        })
+    }
+}
+
+impl OfflineRender {
+    /// Every tile must have had the last samples that were added.
+    pub fn save(&self, writer: &mut dyn Write) -> io::Result<()> {
+        write_array(writer, &[self.samples, self.active_tiles.is_some().into()])?;
+        write_array(writer, self.active_tiles.as_deref().unwrap_or_default())?;
+        for film in [&self.host.radiance, &self.host.gbuffer, &self.depth] {
+            write_array(writer, &film.samples)?;
+            write_array(writer, film.sums[..film.samples.len()].as_flattened())?;
+        }
+        for moments in self
+            .moments
+            .iter()
+            .flat_map(|signals| [signals.color, signals.direct])
+            .take(1 + usize::from(self.post_settings.denoise))
+        {
+            (0..Moments::PLANES).try_for_each(|plane| write_array(writer, self.host.plane(moments, plane)))?;
+        }
+        Ok(())
+    }
+
+    /// It must just have been started, with the frame and the treatment that it was saved with.
+    pub fn restore(&mut self, reader: &mut dyn Read) -> io::Result<()> {
+        let (mut counts, tiles) = ([0u32; 2], self.frame.tile_count());
+        read_array_into(reader, &mut counts)?;
+        let active_tiles: Vec<u32> = read_array(reader, tiles as usize)?;
+        if active_tiles.iter().any(|&tile| tile >= tiles) {
+            return Err(io::ErrorKind::InvalidData.into());
+        }
+        (self.samples, self.active_tiles) = (counts[0], (counts[1] != 0).then(|| active_tiles.into()));
+        for film in [&mut self.host.radiance, &mut self.host.gbuffer, &mut self.depth] {
+            read_array_into(reader, &mut film.samples)?;
+            read_array_into(reader, film.sums[..film.samples.len()].as_flattened_mut())?;
+        }
+        if post::needs_moments(&self.post_settings) && self.samples > 0 {
+            let signals = self
+                .post
+                .allocate_for_resume(&mut self.host, &self.post_settings, self.frame.size())
+                .map_err(|error| io::Error::other(error.0))?;
+            for moments in [signals.color, signals.direct].into_iter().take(1 + usize::from(self.post_settings.denoise))
+            {
+                (0..Moments::PLANES)
+                    .try_for_each(|plane| read_array_into(reader, self.host.plane_mut(moments, plane)))?;
+            }
+            self.moments = Some(signals);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,161 @@
+//! What is made of a file's film.
+
+use super::OfflineRender;
+use crate::post::{self, PostInputs, PostProcessor};
+use crate::{Error, Oidn};
+use std::ops::Range;
+use std::time::Duration;
+use tandem_kernels::frame::TILE_PIXELS;
+use tandem_kernels::math::{luminance, vec3};
+use tandem_kernels::post::{GBuffer, Image, Moments};
+use tandem_world::settings::PostSettings;
+
+/// Before a tile can count as clean. With fewer, it may not yet have met the paths that are its noise.
+const MIN_ADAPTIVE_SAMPLES: u32 = 32;
+/// Of a display's white. Noise in a darker pixel counts as if it were so bright.
+const LUMINANCE_FLOOR: f32 = 0.01;
+
+/// In rows from the top left. What was not asked for is empty.
+#[derive(Default)]
+pub struct RenderOutput {
+    /// Multiplied by the alpha.
+    pub radiance: Vec<[f32; 3]>,
+    /// Tone-mapped sRGB, as `0xTTRRGGBB`, where `TT` is 255 less the alpha. It is made in place of the radiance.
+    pub display: Vec<u32>,
+    pub alpha: Vec<f32>,
+    pub albedo: Vec<[f32; 3]>,
+    pub normal: Vec<[f32; 3]>,
+    pub depth: Vec<f32>,
+    /// One more than the index of the node, or 0.
+    pub ids: Vec<u32>,
+}
+
+impl RenderOutput {
+    /// Appends those of another's pixels. All are to come to `total`.
+    pub fn append(&mut self, other: &Self, pixels: Range<usize>, total: usize) {
+        macro_rules! each {
+            ($($layer:ident),+) => {$(
+                if let Some(values) = other.$layer.get(pixels.clone()) {
+                    self.$layer.reserve_exact(total - self.$layer.len());
+                    self.$layer.extend_from_slice(values);
+                }
+            )+};
+        }
+        each!(radiance, display, alpha, albedo, normal, depth, ids);
+    }
+}
+
+impl OfflineRender {
+    /// Tallies the last block, and finds the tiles that are still noisy.
+    pub(super) fn update_convergence(&mut self) -> Result<(), Error> {
+        let inputs = PostInputs {
+            is_direct_noise_free: self.is_direct_noise_free,
+            settings: &self.post_settings,
+            frame: self.frame,
+            samples: self.samples,
+            temporal: None,
+            adaptation_rate: 1.0,
+        };
+        let moments = self.moments.insert(self.post.update_moments(&mut self.host, &inputs)?).color;
+        self.post.run_passes(&mut self.host, Duration::MAX)?;
+        let Some(threshold) = self.post_settings.noise_threshold.filter(|_| self.samples >= MIN_ADAPTIVE_SAMPLES)
+        else {
+            return Ok(());
+        };
+        if self.post_settings.auto_exposure {
+            let post_settings = &PostSettings { bloom: 0.0, is_transparent: false, ..self.post_settings.clone() };
+            self.post.bloom_and_tone_map(
+                &mut self.host,
+                &PostInputs { settings: post_settings, ..inputs },
+                moments,
+                Image::NONE,
+            )?;
+            self.post.run_passes(&mut self.host, Duration::MAX)?;
+        }
+        let [red, green, blue, variance] = [0, 1, 2, Moments::VARIANCE].map(|plane| self.host.plane(moments, plane));
+        let gain = (self.post_settings.tone.exposure + self.metered_stops()).exp2();
+        // Of the square root of the brightness, which is about what a display shows. Above white it is relative.
+        let display_variance = |[x, y]: [u32; 2]| {
+            let index = y as usize * self.frame.width as usize + x as usize;
+            let brightness = gain * luminance(vec3(red[index], green[index], blue[index])) + LUMINANCE_FLOOR;
+            if variance[index] < 0.0 {
+                f32::INFINITY
+            } else {
+                gain * gain * variance[index] / (4.0 * brightness * brightness.max(1.0))
+            }
+        };
+        let is_noisy = |&tile: &u32| {
+            let pixels = (0..TILE_PIXELS as u32).filter_map(|pixel_index| self.frame.pixel(tile, pixel_index));
+            pixels.map(|pixel| display_variance(pixel) - threshold * threshold).sum::<f32>() > 0.0
+        };
+        self.active_tiles = Some(match &self.active_tiles {
+            Some(tiles) => tiles.iter().copied().filter(is_noisy).collect(),
+            None => (0..self.frame.tile_count()).filter(is_noisy).collect(),
+        });
+        Ok(())
+    }
+
+    /// A denoiser that is given takes the place of ours.
+    pub fn post_process(&mut self, denoiser: Option<&Oidn>) -> Result<RenderOutput, Error> {
+        let (mut output, tiles, pixels) =
+            (RenderOutput::default(), 0..self.frame.tile_count(), self.frame.pixel_count());
+        if self.aovs.depth {
+            (output.depth, output.ids) = (vec![f32::INFINITY; pixels], vec![0; pixels]);
+            self.depth.resolve(tiles.clone(), 0, &mut output.depth, |[depth, ..]| depth);
+            self.depth.resolve(tiles.clone(), 0, &mut output.ids, |[_, id, _]| id as u32);
+        }
+        if !post::is_needed(&self.post_settings) && !self.aovs.gbuffer {
+            if self.aovs.radiance {
+                return Ok(RenderOutput { radiance: self.radiance(), ..output });
+            }
+            output.display = vec![0; pixels];
+            self.host.radiance.tone_map(tiles, &mut output.display, &self.post_settings.tone);
+            return Ok(output);
+        }
+
+        let (post, device, post_settings, mut gbuffer) =
+            (&mut self.post, &mut self.host, &self.post_settings, Image::NONE);
+        let inputs = PostInputs {
+            is_direct_noise_free: self.is_direct_noise_free,
+            settings: post_settings,
+            frame: self.frame,
+            samples: self.samples,
+            temporal: None,
+            adaptation_rate: 1.0,
+        };
+        let mut signals = self.moments.map_or_else(|| post.update_moments(device, &inputs), Ok)?;
+        if self.aovs.gbuffer {
+            gbuffer = post.resolve_gbuffer(device, &inputs)?;
+            post.run_passes(device, Duration::MAX)?;
+            (output.albedo, output.normal) =
+                (device.read_rgb(gbuffer, GBuffer::ALBEDO), device.read_rgb(gbuffer, GBuffer::NORMAL));
+            for (albedo, emission) in output.albedo.iter_mut().zip(device.read_rgb(gbuffer, GBuffer::EMISSION)) {
+                *albedo = [0, 1, 2].map(|channel| (albedo[channel] + emission[channel]).min(1.0));
+            }
+        }
+        let denoiser = denoiser.filter(|_| post_settings.denoise);
+        if let Some(denoiser) = denoiser {
+            let (mut radiance, size) = (device.read_rgb(signals.color, 0), inputs.frame.size());
+            denoiser
+                .denoise(
+                    size,
+                    [&mut radiance, &mut output.albedo, &mut output.normal],
+                    self.context.pool.current_num_threads(),
+                )
+                .map_err(|reason| Error(format!("Open Image Denoise has failed: {reason}")))?;
+            signals.color = PostProcessor::allocate(device, ("denoised elsewhere", 0), size, 3)?;
+            device.write_rgb(signals.color, &radiance);
+        }
+        let color = post.reconstruct(device, &inputs, signals, gbuffer, denoiser.is_some())?;
+        let color = post.bloom_and_tone_map(device, &inputs, color, gbuffer)?;
+        post.run_passes(device, Duration::MAX)?;
+        output.alpha = post.alpha.map_or(Vec::new(), |alpha| device.plane(alpha, 0).into());
+        if self.aovs.radiance {
+            output.radiance = device.read_rgb(color, 0);
+        } else {
+            output.display = vec![0; pixels];
+            PostProcessor::read_back(device, color)?.copy_to(&mut output.display)?;
+        }
+        Ok(output)
+    }
+}

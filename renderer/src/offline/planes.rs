@@ -1,0 +1,97 @@
+//! A picture's films as named planes of means, which is how it is cut into parts and joined again.
+
+use super::OfflineRender;
+use crate::film::HostFilm;
+use crate::{Error, post};
+use std::ops::Range;
+use tandem_kernels::frame::{Layer, TILE_SIZE};
+
+/// Its name, and its pixels in rows.
+pub type AovPlane = (&'static str, Vec<[f32; 3]>);
+
+/// Files have these names, so they must not change. The radiance has none, and includes what is direct.
+fn plane_names_of(aov: Layer) -> &'static [&'static str] {
+    match aov {
+        Layer::Radiance => &[""],
+        Layer::Split => &["", "direct"],
+        Layer::GBuffer => &["albedo", "normal", "emission", "motion", "shape", "shadow"],
+        Layer::Depth => &["depth"],
+        Layer::Directional => unreachable!("no picture has it"),
+    }
+}
+
+impl HostFilm {
+    /// The number of the pixel's sums in its first plane, and its place among them.
+    fn locate(&self, x: u32, y: u32) -> (usize, usize) {
+        let tile = y / TILE_SIZE * (self.width as u32).div_ceil(TILE_SIZE) + x / TILE_SIZE;
+        (tile as usize * self.aov.planes() as usize, (y % TILE_SIZE * TILE_SIZE + x % TILE_SIZE) as usize)
+    }
+
+    fn mean(&self, plane: usize, x: u32, y: u32) -> [f32; 3] {
+        let (first, offset) = self.locate(x, y);
+        let planes = if (self.aov, plane) == (Layer::Split, 0) { 0..2 } else { plane..plane + 1 };
+        let sum = |channel: usize| planes.clone().map(|plane| self.sums[first + plane][offset][channel]).sum::<f32>();
+        [0, 1, 2].map(|channel| sum(channel) / self.samples[first] as f32)
+    }
+}
+
+impl OfflineRender {
+    fn films(&mut self) -> impl Iterator<Item = &mut HostFilm> {
+        let (gbuffer, depth) =
+            (self.aovs.gbuffer.then_some(&mut self.host.gbuffer), self.aovs.depth.then_some(&mut self.depth));
+        [Some(&mut self.host.radiance), gbuffer, depth].into_iter().flatten()
+    }
+
+    /// Until it is restarted, only these tiles get samples, from that one on.
+    pub fn restrict_to(&mut self, first_sample: u32, tiles: Vec<u32>) {
+        (self.first_sample, self.is_partial) = (first_sample, true);
+        self.active_tiles = (tiles.len() < self.frame.tile_count() as usize).then(|| tiles.into());
+    }
+
+    pub fn is_direct_noise_free(&self) -> bool {
+        self.is_direct_noise_free
+    }
+
+    pub fn plane_names(&mut self) -> Vec<&'static str> {
+        self.films().flat_map(|film| plane_names_of(film.aov)).copied().collect()
+    }
+
+    /// These columns and rows of each.
+    pub fn append_planes(&mut self, [columns, rows]: [Range<u32>; 2], planes: &mut Vec<AovPlane>) {
+        if planes.is_empty() {
+            planes.extend(self.plane_names().into_iter().map(|name| (name, Vec::new())));
+        }
+        let mut planes = planes.iter_mut();
+        for film in self.films() {
+            for (plane, (_, pixels)) in (0..film.aov.planes() as usize).zip(&mut planes) {
+                rows.clone().for_each(|y| pixels.extend(columns.clone().map(|x| film.mean(plane, x, y))));
+            }
+        }
+    }
+
+    /// Adds a run of means to one channel of a plane of a picture that has traced nothing. They are of those samples.
+    pub fn add_means(&mut self, name: &str, channel: usize, [left, y]: [u32; 2], means: &[f32], samples: &Range<u32>) {
+        let find = |film: &HostFilm| plane_names_of(film.aov).iter().position(|&candidate| candidate == name);
+        let Some((plane, film)) = self.films().find_map(|film| Some((find(film)?, film))) else { return };
+        // Each part has the very same depth.
+        let weight = match film.aov {
+            Layer::Depth if samples.start > 0 => return,
+            Layer::Depth => 1.0,
+            _ => samples.len() as f32,
+        };
+        for (x, &mean) in (left..).zip(means) {
+            let (first, offset) = film.locate(x, y);
+            film.sums[first + plane][offset][channel] += weight * mean;
+            if (film.aov, plane) == (Layer::Split, 1) {
+                film.sums[first][offset][channel] -= weight * mean;
+            }
+        }
+    }
+
+    /// Once means have been added for so many samples of every pixel, and no more.
+    pub fn finish_merged_batch(&mut self, samples: u32, is_direct_noise_free: bool) -> Result<(), Error> {
+        (self.samples, self.is_direct_noise_free) = (samples, is_direct_noise_free);
+        self.films().for_each(|film| film.samples.fill(if film.aov == Layer::Depth { 1 } else { samples }));
+        if post::needs_moments(&self.post_settings) { self.update_convergence() } else { Ok(()) }
+    }
+}

@@ -1,0 +1,162 @@
+//! The passes of our own denoiser.
+
+use super::{PostInputs, PostProcessor, PostResult, Signals};
+use tandem_kernels::frame::{Frame, PixelFilter};
+use tandem_kernels::post::*;
+use tandem_tiles::PostDevice;
+
+/// The parts of the light.
+const INDIRECT: usize = 0;
+const DIRECT: usize = 1;
+/// For each part, and each step of the filter, which is twice as wide as the last: as in [`Atrous`].
+const TOLERANCES: [&[f32]; 2] = [&[32.0, 18.0, 10.0, 5.0, 3.0], &[8.0, 5.0, 3.0, 2.0]];
+/// The edges of shadows blur as they are moved, so the direct light is watched closely even if only the camera moves.
+const DIRECT_CHANGE_WEIGHTS: [f32; 2] = [1.0, 20.0];
+/// Of a sample that falls on a pixel's centre, beside the picture so far.
+const TAA_SAMPLE_WEIGHT: f32 = 0.7;
+/// Samples, from which a still picture on a screen shows more and more of itself, and from which only itself.
+const FADE_OUT_SAMPLES: [u32; 2] = [32, 512];
+
+/// How a picture on a screen follows the one before.
+#[derive(Clone, Copy)]
+pub struct TemporalSettings {
+    /// To scale it up to.
+    pub output_size: [u32; 2],
+    /// The samples that the past may count for.
+    pub max_history_samples: f32,
+    pub has_scene_changed: bool,
+}
+
+impl TemporalSettings {
+    pub fn has_faded_out(samples: u32) -> bool {
+        samples >= FADE_OUT_SAMPLES[1]
+    }
+}
+
+/// What a round leaves for the next view's.
+#[derive(Clone, Copy)]
+pub(super) struct FrameHistory {
+    pub set: usize,
+    frame: Frame,
+    gbuffer: Image,
+    lighting: [Image; 2],
+    output: Image,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Denoised {
+    pub color: Image,
+    gbuffer: Image,
+    lighting: [Image; 2],
+    reprojected: Image,
+}
+
+impl PostProcessor {
+    pub(super) fn denoise(
+        &mut self,
+        device: &mut dyn PostDevice,
+        inputs: &PostInputs,
+        Signals { color, direct }: Signals,
+        gbuffer: Image,
+    ) -> PostResult<Denoised> {
+        let (frame, size, mut reprojected) = (inputs.frame, inputs.frame.size(), Image::NONE);
+        let temporal = inputs.temporal.filter(|_| self.history.is_some());
+        if let Some(history) = self.history.filter(|_| temporal.is_some()) {
+            let pass = Reproject {
+                frame,
+                gbuffer,
+                previous_frame: history.frame,
+                previous_gbuffer: history.gbuffer,
+                histories: history.lighting,
+            };
+            reprojected = self.enqueue(device, ("reprojected", 0), size, pass)?;
+        }
+        // Each part ends on the draft with its number, and draft 2 is for what comes between.
+        let [mut accumulated, mut lighting] = [[Image::NONE; 2]; 2];
+        for (component, weights) in [(INDIRECT, [1.0, -1.0]), (DIRECT, [0.0, 1.0])] {
+            lighting[component] =
+                self.enqueue_transient(device, component, size, Demodulate { color, direct, gbuffer, weights })?;
+            if component == DIRECT && inputs.is_direct_noise_free {
+                break;
+            }
+            let history = temporal.map(|temporal| (reprojected.skip_planes(Reproject::PARTS[component]), temporal));
+            accumulated[component] =
+                self.accumulate(device, inputs, component, lighting[component], gbuffer, history)?;
+            lighting[component] = accumulated[component];
+            for (level, &tolerance) in TOLERANCES[component].iter().enumerate() {
+                let pass = Atrous { light: lighting[component], gbuffer, step: 1 << level, tolerance };
+                let remaining_steps = TOLERANCES[component].len() - 1 - level;
+                lighting[component] =
+                    self.enqueue_transient(device, [component, 2][remaining_steps % 2], size, pass)?;
+            }
+        }
+        let [start, end, now] =
+            [FADE_OUT_SAMPLES[0], FADE_OUT_SAMPLES[1], inputs.samples].map(|samples| (samples as f32).sqrt());
+        let unfiltered_weight = inputs.temporal.map_or(0.0, |_| ((now - start) / (end - start)).clamp(0.0, 1.0));
+        let color = self.enqueue_transient(
+            device,
+            2,
+            size,
+            Remodulate { lights: lighting, second_weight: 1.0, gbuffer, color, unfiltered_weight },
+        )?;
+        Ok(Denoised { color, gbuffer, lighting: accumulated, reprojected })
+    }
+
+    /// Blends a part of the light with its past.
+    fn accumulate(
+        &mut self,
+        device: &mut dyn PostDevice,
+        inputs: &PostInputs,
+        component: usize,
+        light: Image,
+        gbuffer: Image,
+        history: Option<(Image, TemporalSettings)>,
+    ) -> PostResult {
+        let (size, has_changed) =
+            (inputs.frame.size(), history.is_some_and(|(_, settings)| settings.has_scene_changed));
+        let (history, max_samples) =
+            history.map_or((Image::NONE, 0.0), |(history, temporal)| (history, temporal.max_history_samples));
+        let mut gradients = [self.enqueue(device, ("pool", 0), size, TemporalGradient { light, history })?; 4];
+        for level in 1..if has_changed { 4 } else { 2 } {
+            let pass = PoolGradient { gradient: gradients[level - 1], step: 3i32.pow(level as u32 - 1) };
+            gradients[level] = self.enqueue(device, ("pool", level), size, pass)?;
+        }
+        let mut counts = if has_changed { [0.0, 9.0, 81.0, 729.0] } else { [0.0; 4] };
+        if component == DIRECT {
+            counts[..2].copy_from_slice(&DIRECT_CHANGE_WEIGHTS);
+        }
+        self.enqueue(
+            device,
+            ("light", 2 * self.history_set(inputs) + component),
+            size,
+            TemporalAccumulate { light, history, gbuffer, pools: gradients, counts, max_samples },
+        )
+    }
+
+    pub(super) fn upscale(
+        &mut self,
+        device: &mut dyn PostDevice,
+        inputs: &PostInputs,
+        temporal: TemporalSettings,
+        color: Image,
+        denoised: Denoised,
+    ) -> PostResult {
+        let (Denoised { gbuffer, lighting, reprojected, .. }, frame, set) =
+            (denoised, inputs.frame, self.history_set(inputs));
+        let jitter = if let PixelFilter::Fixed(point) = frame.filter { point } else { [0.5; 2] };
+        // Light that changes fast is not to be held back here either.
+        let weight = TAA_SAMPLE_WEIGHT * inputs.samples as f32 * (4.0 / temporal.max_history_samples).clamp(1.0, 50.0);
+        let size = temporal.output_size.map(|length| length as f32);
+        let mut pass = TemporalUpscale { size, color, jitter, weight, history: Image::NONE, bounds: Image::NONE };
+        if let Some(history) = self.history {
+            let bounds = ColorBounds { color, gbuffer, reprojected: reprojected };
+            // A queued tally may have yet to read that shelf, so it must not grow.
+            assert!(Pass::from(bounds).planes() <= Moments::PLANES);
+            pass.bounds = self.enqueue(device, self.moments.spare_slot(), frame.size(), bounds)?;
+            pass.history = history.output;
+        }
+        let output = self.enqueue(device, ("picture", set), temporal.output_size, pass)?;
+        self.pending = Some(FrameHistory { set, frame, gbuffer, lighting, output });
+        Ok(output)
+    }
+}

@@ -1,0 +1,134 @@
+//! The darkroom's bench on the CPU.
+
+use crate::film::{HostContext, HostFilm};
+use rayon::prelude::*;
+use std::collections::HashMap;
+use std::sync::Arc;
+use tandem_intrinsics::Buffer;
+use tandem_kernels::frame::{Layer, TILE_SIZE};
+use tandem_kernels::post::{FilmTiles, Image, Pass};
+use tandem_kernels::tonemap::ToneMapper;
+use tandem_tiles::{HostMemory, PostDevice, Readback, Slot, ToneData, TracerError};
+
+/// In one task.
+const PIXELS_PER_TASK: u32 = 1 << 13;
+
+pub struct HostPostDevice {
+    pub radiance: HostFilm,
+    pub gbuffer: HostFilm,
+    /// The samples of each tile of those two, when they were last asked for.
+    counts: [Vec<f32>; 2],
+    buffers: HashMap<Slot, Vec<f32>>,
+    tone_tables: HostMemory,
+    context: HostContext,
+}
+
+impl HostPostDevice {
+    pub fn new(context: &HostContext) -> Self {
+        let (radiance, gbuffer) = (HostFilm::new(context, Layer::Radiance), HostFilm::new(context, Layer::GBuffer));
+        Self {
+            radiance,
+            gbuffer,
+            counts: Default::default(),
+            buffers: HashMap::new(),
+            tone_tables: HostMemory::default(),
+            context: context.clone(),
+        }
+    }
+
+    pub fn film(&mut self, aov: Layer) -> &mut HostFilm {
+        if aov == Layer::GBuffer { &mut self.gbuffer } else { &mut self.radiance }
+    }
+
+    /// The slot that an image of this bench is on, and where in that its plane is.
+    fn locate(&self, image: Image, plane: usize) -> (Slot, std::ops::Range<usize>) {
+        let start = image.skip_planes(plane).start.cast_const();
+        let found = self.buffers.iter().find(|(_, buffer)| buffer.as_ptr_range().contains(&start));
+        let (slot, buffer) = found.expect("the image is of this bench");
+        let first = (start.addr() - buffer.as_ptr().addr()) / size_of::<f32>();
+        (*slot, first..first + image.width as usize * image.height as usize)
+    }
+
+    pub fn plane(&self, image: Image, plane: usize) -> &[f32] {
+        let (slot, range) = self.locate(image, plane);
+        &self.buffers[&slot][range]
+    }
+
+    pub fn plane_mut(&mut self, image: Image, plane: usize) -> &mut [f32] {
+        let (slot, range) = self.locate(image, plane);
+        &mut self.buffers.entry(slot).or_default()[range]
+    }
+
+    /// Three planes, from this one on.
+    pub fn read_rgb(&self, image: Image, first: usize) -> Vec<[f32; 3]> {
+        let [red, green, blue] = [0, 1, 2].map(|plane| self.plane(image, first + plane));
+        red.iter().zip(green).zip(blue).map(|((&red, &green), &blue)| [red, green, blue]).collect()
+    }
+
+    /// The pixels must be finite.
+    pub fn write_rgb(&mut self, image: Image, pixels: &[[f32; 3]]) {
+        for plane in 0..3 {
+            self.plane_mut(image, plane).iter_mut().zip(pixels).for_each(|(float, pixel)| *float = pixel[plane]);
+        }
+    }
+}
+
+struct HostReadback(Vec<u32>);
+
+impl Readback for HostReadback {
+    fn copy_to(&self, image: &mut [u32]) -> Result<(), TracerError> {
+        image.copy_from_slice(&self.0);
+        Ok(())
+    }
+}
+
+impl PostDevice for HostPostDevice {
+    fn image_buffer(&mut self, slot: Slot, floats: usize) -> Result<*mut f32, TracerError> {
+        let buffer = self.buffers.entry(slot).or_default();
+        if buffer.len() < floats {
+            *buffer = vec![0.0; floats];
+        }
+        Ok(buffer.as_mut_ptr())
+    }
+
+    fn tiles(&mut self, aov: Layer, _: u32) -> Result<FilmTiles, TracerError> {
+        let film = self.film(aov);
+        let (sums, tiles_per_row) = (film.sums.as_ptr().cast(), (film.width as u32).div_ceil(TILE_SIZE));
+        let new_counts =
+            film.samples.iter().step_by(film.aov.planes() as usize).map(|&samples| samples as f32).collect();
+        let counts = &mut self.counts[usize::from(aov == Layer::GBuffer)];
+        *counts = new_counts;
+        // SAFETY: they are kept until this layer is next asked for, which is as long as the tiles are good.
+        Ok(FilmTiles {
+            sums,
+            tiles_across: tiles_per_row,
+            tile_samples: unsafe { Buffer::new(counts.as_ptr(), counts.len() as u32) },
+            samples: 0.0,
+        })
+    }
+
+    fn tone(&mut self, tone: &ToneData) -> Result<ToneMapper, TracerError> {
+        self.tone_tables = HostMemory::default();
+        // SAFETY: the tables are kept until the next call.
+        let Ok(tone) = unsafe { tone.bind(&mut self.tone_tables) };
+        Ok(tone)
+    }
+
+    unsafe fn run(&mut self, pass: &Pass, output: Image) -> Result<(), TracerError> {
+        let (rows, instructions) = (PIXELS_PER_TASK.div_ceil(output.width), self.context.instructions);
+        // SAFETY: the caller's promise. No two bands share a row.
+        let run_band = |band: u32| unsafe {
+            instructions.run_pass(pass, output, band * rows..output.height.min((band + 1) * rows))
+        };
+        match output.height.div_ceil(rows) {
+            1 => run_band(0),
+            bands => self.context.pool.install(|| (0..bands).into_par_iter().for_each(run_band)),
+        }
+        Ok(())
+    }
+
+    fn read_back(&mut self, slot: Slot, [width, height]: [u32; 2]) -> Result<Arc<dyn Readback>, TracerError> {
+        let floats = &self.buffers[&slot][Image::GUARD..][..width as usize * height as usize];
+        Ok(Arc::new(HostReadback(floats.iter().map(|pixel| pixel.to_bits()).collect())))
+    }
+}

@@ -1,0 +1,314 @@
+//! The tracers as one: shares out a job's tiles, and has those of a tracer that fails drawn by the others.
+
+mod remotes;
+
+use crate::film::HostFilm;
+use crate::{DeviceStats, Devices, Error, Notify};
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Instant;
+use tandem_kernels::frame::{Frame, Layer, Mode, TILE_PIXELS, TileSums};
+use tandem_tiles::{Assignment, Availability, Film, Job, PostDevice, Snapshot, Splitter, Tracer, TracerError};
+
+/// The most samples per pixel in one job. More would make a GPU's launches too long, or too narrow to fill it.
+pub const MAX_BATCH_SAMPLES: u32 = 64;
+/// Where the tiles go.
+pub enum Target<'a> {
+    Host(&'a mut HostFilm),
+    /// The film that [`DeviceScheduler::open_film`] has opened.
+    Device,
+    /// They are appended as they are.
+    List(&'a mut Vec<(u32, TileSums)>),
+}
+
+struct Worker {
+    tracer: Box<dyn Tracer>,
+    /// Its index among the tallies.
+    stats_index: usize,
+    /// The samples of the probe that it is drawing.
+    calibration_samples: Option<u32>,
+    /// It is dropped at the next chance, unless it may come back.
+    failure: Option<TracerError>,
+}
+
+/// Tiles that a member has in hand.
+struct WorkItem {
+    worker: usize,
+    tiles: Range<u32>,
+    /// That it has been told to expect next.
+    queued_tiles: Option<Range<u32>>,
+    /// Those from the reserve are too few to tell its rate.
+    is_timed: bool,
+}
+
+pub struct DeviceScheduler {
+    /// GPUs come first, and so are started first: they have all of their work before the CPU's threads wake.
+    workers: Vec<Worker>,
+    /// Whether the first one's film is open.
+    has_film: bool,
+    device_stats: Vec<DeviceStats>,
+    /// For each tile of the last picture, the index of the tally of the one that last drew it.
+    pub tile_owners: Vec<u8>,
+    splitter: Splitter,
+    /// The job after the next.
+    next_job: Option<Job>,
+    /// Shares in a row in which nothing was drawn and a server was lost.
+    consecutive_failures: u32,
+    waits_for_servers: bool,
+    notify: Notify,
+}
+
+/// Other jobs are shared out alike, but say nothing of a tracer's rate.
+fn is_image_job(job: &Job) -> bool {
+    job.layer.is_radiance() && job.frame.mode != Mode::Probes
+}
+
+impl DeviceScheduler {
+    pub fn new(Devices { tracers, notify, waits_for_servers, .. }: Devices) -> Self {
+        let worker = |(stats_index, tracer)| Worker { tracer, stats_index, calibration_samples: None, failure: None };
+        Self {
+            device_stats: tracers
+                .iter()
+                .map(|tracer| DeviceStats { name: tracer.name().into(), tiles: 0, rays: 0 })
+                .collect(),
+            splitter: Splitter::new(tracers.len()),
+            workers: tracers.into_iter().enumerate().map(worker).collect(),
+            has_film: false,
+            tile_owners: Vec::new(),
+            next_job: None,
+            consecutive_failures: 0,
+            waits_for_servers,
+            notify,
+        }
+    }
+
+    /// Over its whole life, devices that were lost included.
+    pub fn device_stats(&self) -> &[DeviceStats] {
+        &self.device_stats
+    }
+
+    /// Unlike a GPU or a server, the CPU cannot be lost.
+    pub fn has_cpu(&self) -> bool {
+        self.workers.iter().any(|worker| worker.tracer.name() == "cpu")
+    }
+
+    pub fn device_count(&self) -> usize {
+        self.workers.len()
+    }
+
+    pub fn batch_size(&self) -> u64 {
+        self.workers.iter().map(|worker| worker.tracer.batch_size()).sum()
+    }
+
+    /// One that is being probed catches up when it next has work.
+    pub fn prepare(&mut self, snapshot: &Arc<Snapshot>) -> Result<(), Error> {
+        for worker in self.workers.iter_mut().filter(|worker| worker.calibration_samples.is_none()) {
+            worker.failure = worker.tracer.prepare(snapshot).err();
+        }
+        self.drop_failed()
+    }
+
+    /// Starts a picture on the first tracer's own film, and says whether there is one.
+    pub fn open_film(&mut self, frame: &Frame, aov: Layer, has_gbuffer: bool) -> Result<bool, Error> {
+        loop {
+            self.has_film = self.workers[0].tracer.film().is_some();
+            if !self.has_film || self.with_film(|film| film.restart(frame, aov, has_gbuffer))?.is_some() {
+                return Ok(self.has_film);
+            }
+        }
+    }
+
+    /// Whether the film that was last opened is still there.
+    pub fn has_film(&self) -> bool {
+        self.has_film
+    }
+
+    /// `None` if the film is lost, as it is if the work fails.
+    pub fn with_film<T>(
+        &mut self,
+        work: impl FnOnce(&mut dyn Film) -> Result<T, TracerError>,
+    ) -> Result<Option<T>, Error> {
+        self.with_film_owner(|tracer| tracer.film().map(work))
+    }
+
+    /// Likewise.
+    pub fn with_post_device<T>(
+        &mut self,
+        work: impl FnOnce(&mut dyn PostDevice) -> Result<T, TracerError>,
+    ) -> Result<Option<T>, Error> {
+        self.with_film_owner(|tracer| {
+            Some(tracer.post_device().ok_or_else(|| TracerError("it has no darkroom".into())).and_then(work))
+        })
+    }
+
+    fn with_film_owner<T>(
+        &mut self,
+        work: impl FnOnce(&mut dyn Tracer) -> Option<Result<T, TracerError>>,
+    ) -> Result<Option<T>, Error> {
+        let Worker { tracer, failure, .. } = &mut self.workers[0];
+        let result = if self.has_film { work(&mut **tracer) } else { None };
+        let result = result.and_then(|result| result.map_err(|error| *failure = Some(error)).ok());
+        self.drop_failed().map(|()| result)
+    }
+
+    /// Says whether every tile got every sample, which only the job's `stop` or the loss of its film prevents.
+    pub fn render(&mut self, job: &Job, mut target: Target) -> Result<bool, Error> {
+        // A GPU that was given more than a batch would keep this thread from starting the others.
+        let samples_per_batch = self.batch_size() / (job.tiles.len() * TILE_PIXELS).max(1) as u64;
+        let step = if self.workers.len() > 1 {
+            (2 * samples_per_batch).clamp(1, MAX_BATCH_SAMPLES.into()) as u32
+        } else {
+            MAX_BATCH_SAMPLES
+        };
+        for start in job.samples.clone().step_by(step as usize) {
+            let batch = Job { samples: start..job.samples.end.min(start + step), ..job.clone() };
+            let is_complete = self.render_batch(&batch, &mut target)?;
+            let is_stopped = job.stop.is_requested() && batch.samples.end < job.samples.end;
+            if is_stopped || !is_complete {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Likewise, with all of its samples at once.
+    pub fn render_batch(&mut self, job: &Job, target: &mut Target) -> Result<bool, Error> {
+        let (mut pending, mut rendered) = (vec![job.tiles.clone()], 0);
+        while let Some(tiles) = pending.pop().filter(|_| self.has_film || !matches!(target, Target::Device))
+            && self.wait_for_any_worker(job)?
+        {
+            let count = self.dispatch(&Job { tiles, ..job.clone() }, target, &mut pending)?;
+            (rendered, self.consecutive_failures) =
+                (rendered + count, if count == 0 && !pending.is_empty() { self.consecutive_failures + 1 } else { 0 });
+        }
+        self.next_job = None;
+        Ok(rendered == job.tiles.len())
+    }
+
+    /// Has the tracers draw the tiles, and gives how many they drew. Those of a tracer that fails go into `undrawn`.
+    fn dispatch(&mut self, job: &Job, target: &mut Target, pending: &mut Vec<Range<u32>>) -> Result<usize, Error> {
+        let (mut running, mut next_tile, mut rendered) = (Vec::new(), job.tiles.start, 0);
+        let mut reserve = self.reserved_tiles(job, target);
+        let has_same_ranges = |other: &Job| (&other.tiles, &other.samples) == (&job.tiles, &job.samples);
+        let next_job = self.next_job.take().filter(|other| has_same_ranges(other) && reserve.is_empty());
+        for (index, assignment) in
+            self.splitter.plan(reserve.start - next_tile, job.samples.len() as u32).into_iter().enumerate()
+        {
+            self.finish_calibration(index, matches!(assignment, Assignment::Tiles(1..)));
+            let worker = &mut self.workers[index];
+            let worker_job = match assignment {
+                Assignment::Tiles(count @ 1..) => {
+                    let uses_device_film = index == 0 && matches!(target, Target::Device);
+                    next_tile += count;
+                    running.push(WorkItem {
+                        worker: index,
+                        tiles: next_tile - count..next_tile,
+                        queued_tiles: None,
+                        is_timed: true,
+                    });
+                    Job { tiles: next_tile - count..next_tile, uses_device_film, ..job.clone() }
+                }
+                Assignment::Probe if worker.calibration_samples.is_none() && is_image_job(job) => {
+                    let tile = next_tile.min(job.tiles.end - 1);
+                    worker.calibration_samples = Some(job.samples.len() as u32);
+                    Job { tiles: tile..tile + 1, ..job.clone() }
+                }
+                _ => continue,
+            };
+            let tiles = worker_job.tiles.clone();
+            worker.failure = worker.failure.take().or_else(|| worker.tracer.start(worker_job).err());
+            next_job
+                .iter()
+                .for_each(|following| worker.tracer.send_ahead(Job { tiles: tiles.clone(), ..following.clone() }));
+        }
+        running.iter_mut().for_each(|item| self.queue_ahead(item, job, &mut reserve));
+        // The first goes last, so that the others' tiles travel to its film while it is still tracing.
+        while let Some(last) = running.len().checked_sub(1) {
+            let item = running.remove(if reserve.is_empty() { last } else { self.wait_for_first(&running, job) });
+            match self.collect_tiles(&item, job, target) {
+                Some(count) => {
+                    rendered += count;
+                    running.extend(self.assign_next(item, job, &mut reserve));
+                }
+                None => pending.extend([item.tiles].into_iter().chain(item.queued_tiles)),
+            }
+        }
+        pending.extend((!reserve.is_empty()).then_some(reserve));
+        self.drop_failed().map(|()| rendered)
+    }
+
+    /// Waits for a member's tiles, and gives how many it drew; `None` if it has failed.
+    fn collect_tiles(&mut self, item: &WorkItem, job: &Job, target: &mut Target) -> Option<usize> {
+        let &WorkItem { worker: index, ref tiles, is_timed, .. } = item;
+        let (earlier, [Worker { tracer, stats_index, failure: failure @ None, .. }, ..]) =
+            self.workers.split_at_mut(index)
+        else {
+            return None;
+        };
+        let traced = tracer.finish().map_err(|error| *failure = Some(error)).ok()?;
+        let (planes, samples, mut time) = (job.layer.planes(), job.samples.len() as u32, traced.time);
+        let mut count = traced.tiles.len() / planes as usize;
+        let to_film_index =
+            |&(number, sums): &(u32, _)| (job.resources.tile(number / planes) * planes + number % planes, sums);
+        match (target, earlier.first_mut()) {
+            (Target::Host(film), _) => film.add(traced.tiles.iter().map(to_film_index), samples),
+            (Target::List(list), _) => list.extend(traced.tiles.iter().map(|&(number, sums)| (number, *sums))),
+            (Target::Device, None) => count = tiles.len(),
+            (Target::Device, Some(film_owner)) => {
+                if let (Some(film), None, true) = (film_owner.tracer.film(), &film_owner.failure, count == tiles.len())
+                {
+                    let started = Instant::now();
+                    film_owner.failure = film.add(job.layer, &traced.tiles, job.samples.clone()).err();
+                    time += started.elapsed();
+                }
+            }
+        }
+        if count == tiles.len() && is_image_job(job) {
+            if is_timed {
+                self.splitter.record(index, count as u32, samples, time);
+            }
+            self.tile_owners.resize(job.frame.tile_count() as usize, 0);
+            self.tile_owners[tiles.start as usize..tiles.end as usize].fill(*stats_index as u8);
+        }
+        self.device_stats[*stats_index].tiles += if is_image_job(job) { count as u64 } else { 0 };
+        self.device_stats[*stats_index].rays += traced.rays;
+        Some(count)
+    }
+
+    /// Takes the time of a member's probe, if that is done or the member `is_needed`.
+    fn finish_calibration(&mut self, index: usize, is_needed: bool) {
+        let Worker { tracer, calibration_samples, failure, stats_index } = &mut self.workers[index];
+        if let Some(samples) = calibration_samples.take_if(|_| is_needed || tracer.is_done()) {
+            match tracer.finish() {
+                Ok(traced) => {
+                    self.device_stats[*stats_index].rays += traced.rays;
+                    traced.tiles.first().iter().for_each(|_| self.splitter.record(index, 1, samples, traced.time));
+                }
+                Err(error) => *failure = Some(error),
+            }
+        }
+    }
+
+    /// The last tracer stays, so that there is always one to ask.
+    fn drop_failed(&mut self) -> Result<(), Error> {
+        for index in (0..self.workers.len()).rev() {
+            let Some(error) = self.workers[index].failure.take() else { continue };
+            // Such a one says itself what has happened.
+            if self.workers[index].tracer.availability() != Availability::Local {
+                self.workers[index].calibration_samples = None;
+                self.splitter.reset(index);
+                continue;
+            }
+            let message = format!("{}: {error}", self.workers[index].tracer.name());
+            self.has_film &= index > 0;
+            if self.workers.len() == 1 {
+                self.workers[0].calibration_samples = None;
+                return Err(Error(message));
+            }
+            (self.notify)(&format!("{message}; going on without it"));
+            self.workers.remove(index);
+            self.splitter.remove(index);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,34 @@
+/// What one device has drawn.
+#[derive(Clone, Debug, PartialEq)]
+pub struct DeviceStats {
+    pub name: String,
+    pub tiles: u64,
+    pub rays: u64,
+}
+
+impl DeviceStats {
+    /// The tiles and the rays of all.
+    pub fn total(devices: &[Self]) -> (u64, u64) {
+        devices.iter().fold((0, 0), |(tiles, rays), device| (tiles + device.tiles, rays + device.rays))
+    }
+
+    /// What each has drawn since the earlier tallies.
+    pub fn since(now: &[Self], earlier: &[Self]) -> Vec<Self> {
+        let difference = |(now, earlier): (&Self, &Self)| Self {
+            name: now.name.clone(),
+            tiles: now.tiles - earlier.tiles,
+            rays: now.rays - earlier.rays,
+        };
+        now.iter().zip(earlier).map(difference).collect()
+    }
+
+    /// Adds a frame's tallies to those of the frames before, of which there may be none.
+    pub fn add(totals: &mut Vec<Self>, frame: &[Self]) {
+        for new in frame {
+            match totals.iter_mut().find(|total| total.name == new.name) {
+                Some(total) => (total.tiles, total.rays) = (total.tiles + new.tiles, total.rays + new.rays),
+                None => totals.push(new.clone()),
+            }
+        }
+    }
+}

@@ -1,0 +1,32 @@
+use std::sync::Arc;
+use tandem_bvh::Aabb;
+use tandem_kernels::procedural::{Bounds, GrammarPart, MaterialBand, ProceduralKind, SdfPrimitive};
+
+/// The host's copy of a `Figure`.
+#[derive(Clone)]
+pub struct ProceduralData {
+    pub sdf_primitives: Arc<[SdfPrimitive]>,
+    pub heights: Arc<[f32]>,
+    pub bands: Arc<[MaterialBand]>,
+    pub parts: Arc<[GrammarPart]>,
+    pub bounds: Bounds,
+    pub kind: ProceduralKind,
+}
+
+impl ProceduralData {
+    /// With empty arrays.
+    pub fn new(kind: ProceduralKind, bounds: Bounds) -> Self {
+        let (sdf_primitives, heights, bands, parts) = Default::default();
+        Self { sdf_primitives, heights, bands, parts, bounds, kind }
+    }
+
+    pub fn aabb(&self) -> Aabb {
+        Aabb { min: self.bounds.min.into(), max: self.bounds.max.into() }
+    }
+
+    /// Those that it has besides its instance's.
+    pub fn materials(&self) -> impl Iterator<Item = u32> {
+        let materials = self.bands.iter().map(|band| band.material).chain(self.parts.iter().map(|part| part.material));
+        materials.filter(|&material| material != tandem_kernels::NONE)
+    }
+}

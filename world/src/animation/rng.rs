@@ -1,0 +1,31 @@
+use nalgebra::Vector3;
+use tandem_kernels::sampler::{hash, to_unit_float};
+
+/// Random numbers that are the same in every release, so that a stored scene always breaks the same way.
+pub struct Rng(u32);
+
+impl Rng {
+    pub fn new(seed: u32) -> Self {
+        Self(hash(seed))
+    }
+
+    pub fn fork(&mut self) -> Self {
+        Self::new(self.next_u32())
+    }
+
+    fn next_u32(&mut self) -> u32 {
+        self.0 = self.0.wrapping_add(0x9e37_79b9);
+        hash(self.0)
+    }
+
+    /// From 0 up to 1.
+    pub fn uniform(&mut self) -> f64 {
+        to_unit_float(self.next_u32()).into()
+    }
+
+    pub fn unit_vector(&mut self) -> Vector3<f64> {
+        let (height, (sin, cos)) = (2.0 * self.uniform() - 1.0, (std::f64::consts::TAU * self.uniform()).sin_cos());
+        let radius = (1.0 - height * height).sqrt();
+        Vector3::new(radius * cos, height, radius * sin)
+    }
+}

@@ -1,0 +1,126 @@
+//! One mesh of a model, while it is read and after.
+
+use crate::animation::skin::{Influence, MorphTarget};
+use crate::limits;
+use crate::mesh::MeshGeometry;
+use crate::obj::{area_vector, triangulate};
+use nalgebra::Vector3;
+use std::sync::Arc;
+use tandem_kernels::math::{Rgb, splat};
+use tandem_kernels::scene::{Triangle, Vertex};
+
+#[derive(Clone, Default)]
+pub struct AssetMesh {
+    pub geometry: MeshGeometry,
+    pub degenerate_triangles: u64,
+    /// One for each vertex, or none.
+    pub influences: Arc<[Influence]>,
+    pub morph_targets: Arc<[MorphTarget]>,
+}
+
+/// Colours, second UVs and influences may be fewer than the vertices. The rest are then white, at 0, and stay put.
+#[derive(Default)]
+pub struct MeshBuilder {
+    pub vertices: Vec<Vertex>,
+    pub colors: Vec<Rgb>,
+    second_uvs: Vec<[f32; 2]>,
+    pub influences: Vec<Influence>,
+    pub morph_targets: Vec<MorphTarget>,
+    pub triangles: Vec<Triangle>,
+    degenerate_triangles: u64,
+}
+
+impl MeshBuilder {
+    /// A normal or a UV that is no number is left out.
+    pub fn add_vertex(&mut self, position: [f32; 3], normal: [f32; 3], uv: [f32; 2]) -> Result<(), String> {
+        if !position.iter().all(super::is_within_limits) {
+            return Err(format!(
+                "the position {position:?} is not finite, or is past the limit of {:e}",
+                limits::MAGNITUDE
+            ));
+        }
+        if self.vertices.len() >= 3 * limits::TRIANGLES {
+            return Err(too_many_triangles());
+        }
+        let normal =
+            Vector3::from(normal).try_normalize(1e-18).filter(|normal| normal.iter().all(super::is_within_limits));
+        let uv = if uv.iter().all(super::is_within_limits) { uv } else { [0.0; 2] };
+        self.vertices.push(Vertex { position: position.into(), normal: normal.unwrap_or_default(), uv });
+        Ok(())
+    }
+
+    /// Of the vertices from this one on.
+    pub fn add_second_uvs(&mut self, first: usize, uvs: impl Iterator<Item = [f32; 2]>) {
+        for (vertex, uv) in (first..).zip(uvs) {
+            self.second_uvs.resize(vertex, [0.0; 2]);
+            self.second_uvs.push(if uv.iter().all(super::is_within_limits) { uv } else { [0.0; 2] });
+        }
+    }
+
+    fn corner(&self, vertex: u32) -> Result<Vector3<f64>, String> {
+        let found = self.vertices.get(vertex as usize).map(|vertex| vertex.position.cast());
+        found.ok_or_else(|| format!("a face names vertex {vertex}, and there are only {}", self.vertices.len()))
+    }
+
+    pub fn add_face(&mut self, corners: &[u32], material: u32) -> Result<(), String> {
+        let before = self.triangles.len();
+        match *corners {
+            [] | [_] | [_, _] => return Ok(()),
+            [a, b, c] if area_vector([self.corner(a)?, self.corner(b)?, self.corner(c)?]) == Vector3::zeros() => {}
+            [a, b, c] => self.triangles.push(Triangle { vertices: [a, b, c], material }),
+            _ if corners.len() > limits::FACE_CORNERS => {
+                return Err(format!("a face is past the limit of {} corners", limits::FACE_CORNERS));
+            }
+            _ => {
+                let (points, mut triangles) = (corners.iter().map(|&corner| self.corner(corner)), Vec::new());
+                triangulate(&points.collect::<Result<Vec<_>, _>>()?, &mut triangles);
+                self.triangles.extend(
+                    triangles
+                        .iter()
+                        .map(|triangle| Triangle { vertices: triangle.map(|index| corners[index]), material }),
+                );
+            }
+        }
+        self.degenerate_triangles += (corners.len() - 2 - (self.triangles.len() - before)) as u64;
+        if self.triangles.len() > limits::TRIANGLES { Err(too_many_triangles()) } else { Ok(()) }
+    }
+
+    /// Whether the triangles from this one on enclose something, going by how nearly their areas cancel.
+    pub fn is_closed(&self, first: usize) -> bool {
+        let area = |triangle: &Triangle| {
+            area_vector(triangle.vertices.map(|index| self.vertices[index as usize].position.cast()))
+        };
+        let areas = self.triangles[first..].iter().map(area);
+        areas.clone().sum::<Vector3<f64>>().norm() < 1e-3 * areas.map(|area| area.norm()).sum::<f64>()
+    }
+
+    /// Emitters shine only from the front, so an open one that is to shine both ways gets a second face.
+    pub fn add_back_faces(&mut self, first: usize) {
+        for index in first..if self.is_closed(first) { first } else { self.triangles.len() } {
+            let Triangle { vertices: [a, b, c], material } = self.triangles[index];
+            self.triangles.push(Triangle { vertices: [a, c, b], material });
+        }
+    }
+
+    pub fn finish(mut self) -> AssetMesh {
+        let count = self.vertices.len();
+        self.colors.resize(if self.colors.is_empty() { 0 } else { count }, splat(1.0));
+        self.second_uvs.resize(if self.second_uvs.is_empty() { 0 } else { count }, [0.0; 2]);
+        self.influences.resize(if self.influences.is_empty() { 0 } else { count }, Influence::default());
+        AssetMesh {
+            geometry: MeshGeometry {
+                triangles: self.triangles.into(),
+                vertices: self.vertices.into(),
+                colors: self.colors.into(),
+                second_uvs: self.second_uvs.into(),
+            },
+            degenerate_triangles: self.degenerate_triangles,
+            influences: self.influences.into(),
+            morph_targets: self.morph_targets.into(),
+        }
+    }
+}
+
+pub fn too_many_triangles() -> String {
+    format!("a mesh is past the limit of {} triangles", limits::TRIANGLES)
+}

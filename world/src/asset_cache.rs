@@ -1,0 +1,143 @@
+//! What loading has read: how far it has got, which files it took, and if it is to be done again, what it made of them.
+
+use crate::Diagnostic;
+use crate::memory::MemoryBudget;
+use crate::path_resolver::PathResolver;
+use std::any::Any;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::SystemTime;
+
+/// Changes when its file does.
+#[derive(Clone, Copy, PartialEq)]
+pub struct FileStamp(Option<(SystemTime, u64)>);
+
+pub type FileStamps = BTreeMap<PathBuf, FileStamp>;
+
+/// For one load at a time. The default keeps nothing.
+#[derive(Default)]
+pub struct AssetCache {
+    is_retaining: bool,
+    state: Mutex<State>,
+    pub(crate) resolver: PathResolver,
+    pub memory: MemoryBudget,
+}
+
+#[derive(Default)]
+struct State {
+    /// What this load has used, and what the ones before it had.
+    current: HashMap<String, Entry>,
+    previous: HashMap<String, Entry>,
+    files: FileStamps,
+    progress: Progress,
+}
+
+#[derive(Clone, Default)]
+pub struct Progress {
+    /// In files. More may turn up.
+    pub done: usize,
+    pub total: usize,
+    pub latest_file: PathBuf,
+}
+
+struct Entry {
+    value: Box<dyn Any + Send>,
+    files: FileStamps,
+}
+
+impl FileStamp {
+    pub fn of(path: &Path) -> Self {
+        Self(path.metadata().and_then(|file| Ok((file.modified()?, file.len()))).ok())
+    }
+}
+
+pub fn have_changed(files: &FileStamps) -> bool {
+    files.iter().any(|(path, &stamp)| FileStamp::of(path) != stamp)
+}
+
+impl AssetCache {
+    /// For an editor: a load reads only what has changed, and notes where everything came from.
+    pub fn retaining() -> Self {
+        Self { is_retaining: true, ..Self::default() }
+    }
+
+    pub(crate) fn is_retaining(&self) -> bool {
+        self.is_retaining
+    }
+
+    fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Those of the last load, whether or not that went well, but for the scene's own.
+    pub fn files(&self) -> FileStamps {
+        self.lock().files.clone()
+    }
+
+    /// Every file that any of its loads has named, which no output may replace.
+    pub fn input_files(&self) -> BTreeSet<PathBuf> {
+        self.resolver.found()
+    }
+
+    pub fn progress(&self) -> Progress {
+        self.lock().progress.clone()
+    }
+
+    /// What a load that goes well has no use for is dropped.
+    pub(crate) fn load<T>(
+        &self,
+        path: &Path,
+        memory_limit: Option<u64>,
+        memory_in_use: u64,
+        load: impl FnOnce() -> Result<T, Diagnostic>,
+    ) -> Result<T, Diagnostic> {
+        self.resolver.clear_listings();
+        self.resolver.record(path);
+        self.memory.reset(memory_limit, memory_in_use);
+        let State { current, mut previous, .. } = std::mem::take(&mut *self.lock());
+        previous.extend(current);
+        self.lock().previous = previous;
+        load().inspect(|_| self.lock().previous.clear())
+    }
+
+    pub(crate) fn track_file(&self, path: &Path) {
+        self.lock().files.insert(path.into(), FileStamp::of(path));
+    }
+
+    pub(crate) fn expect_files(&self, count: usize) {
+        self.lock().progress.total += count;
+    }
+
+    /// What was last made under that key from these files, if none has changed. `make` may name more that it has read.
+    pub(crate) fn get_or_load<T: Clone + Send + 'static, E>(
+        &self,
+        key: String,
+        paths: &[&Path],
+        load_value: impl FnOnce(&mut Vec<PathBuf>) -> Result<T, E>,
+    ) -> Result<T, E> {
+        let stamp = |path: PathBuf| (path.clone(), FileStamp::of(&path));
+        let mut files: FileStamps = paths.iter().map(|&path| stamp(path.into())).collect();
+        let cached = {
+            let state = &mut *self.lock();
+            state.files.extend(files.clone());
+            paths.iter().for_each(|&path| state.progress.latest_file = path.into());
+            state.previous.remove(&key).filter(|entry| !have_changed(&entry.files))
+        };
+        let value =
+            if let Some((value, cached_files)) = cached.and_then(|it| Some((it.value.downcast().ok()?, it.files))) {
+                files = cached_files;
+                *value
+            } else {
+                let mut dependencies = Vec::new();
+                let value = load_value(&mut dependencies)?;
+                files.extend(dependencies.into_iter().map(stamp));
+                value
+            };
+        let state = &mut *self.lock();
+        state.files.extend(files.clone());
+        state.progress.done += usize::from(!paths.is_empty());
+        state.current.extend(self.is_retaining.then(|| (key, Entry { value: Box::new(value.clone()), files })));
+        Ok(value)
+    }
+}

@@ -1,0 +1,86 @@
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+/// An error or a warning about a user's file.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Diagnostic {
+    pub file: PathBuf,
+    /// Counted from 1.
+    pub line: Option<usize>,
+    pub message: String,
+}
+
+impl Diagnostic {
+    pub(crate) fn in_file(file: &Path, message: impl fmt::Display) -> Self {
+        Self { file: file.into(), line: None, message: message.to_string() }
+    }
+
+    /// Another message about the same line.
+    pub(crate) fn with_message(&self, message: impl fmt::Display) -> Self {
+        Self { file: self.file.clone(), line: self.line, message: message.to_string() }
+    }
+
+    pub(crate) fn at_line(file: &Path, line: usize, message: impl fmt::Display) -> Self {
+        Self { line: Some(line), ..Self::in_file(file, message) }
+    }
+}
+
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.line {
+            Some(line) => write!(out, "{}:{line}: {}", self.file.display(), self.message),
+            None => write!(out, "{}: {}", self.file.display(), self.message),
+        }
+    }
+}
+
+impl std::error::Error for Diagnostic {}
+
+/// A piece of a file, fit to show in a message: short, and with no control characters.
+pub(crate) fn quoted(text: &str) -> String {
+    const MAX_CHARS: usize = 120;
+    let mut shown = String::from('`');
+    for character in text.chars().take(MAX_CHARS) {
+        if character.is_control() { shown.extend(character.escape_default()) } else { shown.push(character) }
+    }
+    shown + if text.chars().nth(MAX_CHARS).is_some() { "...`" } else { "`" }
+}
+
+/// Faults that a file may have thousands of. Each kind gives one warning, at the first line that has it.
+#[derive(Default)]
+pub(crate) struct RepeatedWarnings(Vec<WarningGroup>);
+
+struct WarningGroup {
+    message: &'static str,
+    line: usize,
+    detail: String,
+    repeats: usize,
+}
+
+impl RepeatedWarnings {
+    pub fn add(&mut self, message: &'static str, line: impl FnOnce() -> usize) {
+        self.add_with(message, || (line(), String::new()));
+    }
+
+    /// For a fault in a word of the file, which the warning quotes.
+    pub fn add_with_word(&mut self, message: &'static str, line: usize, word: &str) {
+        self.add_with(message, || (line, format!(": {}", quoted(word))));
+    }
+
+    fn add_with(&mut self, message: &'static str, first_occurrence: impl FnOnce() -> (usize, String)) {
+        match self.0.iter_mut().find(|group| group.message == message) {
+            Some(group) => group.repeats += 1,
+            None => {
+                let (line, detail) = first_occurrence();
+                self.0.push(WarningGroup { message, line, detail, repeats: 0 });
+            }
+        }
+    }
+
+    pub fn report(self, file: &Path, warnings: &mut Vec<Diagnostic>) {
+        warnings.extend(self.0.into_iter().map(|WarningGroup { message, line, detail, repeats }| match repeats {
+            0 => Diagnostic::at_line(file, line, format!("{message}{detail}")),
+            _ => Diagnostic::at_line(file, line, format!("{message}{detail} (and {repeats} more like it)")),
+        }));
+    }
+}

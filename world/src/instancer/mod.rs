@@ -1,0 +1,65 @@
+//! Many small things as one node: particles, scattered copies, a mosaic's tiles and a long text's glyphs. They are children
+//! that nothing else knows of, so each is an instance like any other, and may glow.
+
+pub mod glyphs;
+pub mod mosaic;
+pub mod scatter;
+
+use crate::edit::EditResult;
+use crate::graph::Renderable;
+use crate::{Affine, DEFAULT_MATERIAL, Handle, World};
+use nalgebra::Vector3;
+use std::mem::replace;
+
+impl World {
+    /// The node itself, unless it is a speck.
+    pub fn owner_of(&self, node: u32) -> u32 {
+        self.graph.nodes.get(node).and_then(|it| it.instancer_index.and(it.parent)).unwrap_or(node)
+    }
+
+    /// In place of those that it has.
+    pub(crate) fn set_instances(&mut self, owner: u32, instances: impl IntoIterator<Item = (Affine, Renderable)>) {
+        let graph = &mut self.graph;
+        let old = Vec::from_iter(
+            graph.nodes[owner].children.iter().copied().filter(|&it| graph.nodes[it].instancer_index.is_some()),
+        );
+        let (mut old, mut has_changed) = (old.into_iter(), false);
+        for (index, (local, renderable)) in (0..).zip(instances) {
+            let child = old.next().unwrap_or_else(|| graph.add(Some(owner), local, true, None).index);
+            let node = &mut graph.nodes[child];
+            node.instancer_index = Some(index);
+            if (replace(&mut node.local, local), node.renderable.replace(renderable)) != (local, Some(renderable)) {
+                graph.update_from_parent(child);
+                has_changed = true;
+            }
+        }
+        if old.len() > 0 {
+            old.for_each(|child| _ = graph.nodes.remove(child));
+            let mut children = std::mem::take(&mut graph.nodes[owner].children);
+            children.retain(|&child| graph.nodes.get(child).is_some());
+            (graph.nodes[owner].children, has_changed) = (children, true);
+        }
+        if has_changed {
+            self.commit_state.invalidate_instances();
+        }
+    }
+
+    /// Each is a centre, a radius and a material.
+    pub fn set_particles(
+        &mut self,
+        node: Handle,
+        particles: impl Iterator<Item = ([f32; 3], f32, Option<Handle>)>,
+    ) -> EditResult {
+        let to_instance = |(centre, radius, material): ([f32; 3], f32, Option<Handle>)| {
+            let material = material.map_or(Ok(DEFAULT_MATERIAL), |material| self.material_index(material))?;
+            Ok((
+                Affine { position: Vector3::from(centre).cast(), ..Affine::IDENTITY },
+                Renderable::sphere(radius.into(), material),
+            ))
+        };
+        let (node, instances) = (self.node_index(node)?, particles.map(to_instance).collect::<EditResult<Vec<_>>>()?);
+        self.merge_glyphs(node)?;
+        self.set_instances(node, instances);
+        Ok(())
+    }
+}

@@ -1,0 +1,257 @@
+//! From rules that may name each other and themselves, to lists of parts that end: one for each rule and depth.
+
+use crate::diagnostic::quoted;
+use crate::{Affine, Diagnostic, limits};
+use nalgebra::Vector3;
+use std::collections::HashMap;
+use tandem_kernels::procedural::{Bounds, Grammar, GrammarPart, ProceduralKind, Solid, SolidKind};
+use tandem_tiles::ProceduralData;
+
+/// Boxes around boxes that are turned grow at each level. So many of the outermost are opened, to find a tighter one.
+const MAX_REFINEMENTS: usize = 24;
+/// Of a part's size, for rounding.
+const MARGIN: f64 = 1e-4;
+
+#[derive(Clone, Copy)]
+pub enum Target {
+    Solid(Solid),
+    /// By index, and with a depth of its own.
+    Rule(usize, Option<u32>),
+}
+
+pub struct RuleItem {
+    pub target: Target,
+    pub transform: Affine,
+    pub material: u32,
+    pub when: [f32; 2],
+    pub probability: f32,
+    pub location: Diagnostic,
+}
+
+pub struct RuleDef {
+    pub name: String,
+    pub items: Vec<RuleItem>,
+    /// In place of those, where the depth has run out.
+    pub terminal_items: Vec<RuleItem>,
+}
+
+#[derive(Default)]
+pub struct RuleSet {
+    rules: Vec<RuleDef>,
+    /// From each to each: the logarithm of the most that a chain of copies scales a volume by; −∞ if there is none.
+    log_growth: Vec<Vec<f64>>,
+}
+
+fn log_volume_scale(item: &RuleItem) -> f64 {
+    item.transform.linear.determinant().abs().max(f64::MIN_POSITIVE).ln()
+}
+
+impl RuleSet {
+    pub fn new(rules: Vec<RuleDef>) -> Result<Self, Diagnostic> {
+        let mut log_growth = vec![vec![f64::NEG_INFINITY; rules.len()]; rules.len()];
+        let edges = || {
+            let items = rules.iter().enumerate().flat_map(|(from, rule)| {
+                rule.items
+                    .iter()
+                    .map(move |it| (from, it, false))
+                    .chain(rule.terminal_items.iter().map(move |it| (from, it, true)))
+            });
+            items.filter_map(|(from, item, is_terminal)| {
+                if let Target::Rule(to, _) = item.target { Some((from, to, item, is_terminal)) } else { None }
+            })
+        };
+        edges().for_each(|(from, to, item, _)| log_growth[from][to] = log_growth[from][to].max(log_volume_scale(item)));
+        for via in 0..rules.len() {
+            for (from, to) in (0..rules.len()).flat_map(|from| (0..rules.len()).map(move |to| (from, to))) {
+                log_growth[from][to] = log_growth[from][to].max((log_growth[from][via] + log_growth[via][to]).min(1e9));
+            }
+        }
+        let cyclic_edges = || edges().filter(|&(from, to, ..)| log_growth[to][from].is_finite());
+        let error = |(from, _, item, _): (usize, usize, &RuleItem, bool), reason: &str| Diagnostic {
+            message: format!("the rule {} {reason}", quoted(&rules[from].name)),
+            ..item.location.clone()
+        };
+        if let Some(edge) = cyclic_edges().find(|&(.., is_terminal)| is_terminal) {
+            return Err(error(edge, "never ends: its `end` leads back to it"));
+        }
+        let cycle_growth = |&(from, to, item, _): &(usize, usize, &RuleItem, bool)| {
+            log_volume_scale(item) + if from == to { 0.0 } else { log_growth[to][from] }
+        };
+        if let Some(edge) = cyclic_edges().find(|edge| cycle_growth(edge) > -1e-9) {
+            return Err(error(edge, "never shrinks: by this copy it comes back no smaller than it was"));
+        }
+        Ok(Self { rules, log_growth })
+    }
+
+    pub fn index_of(&self, name: &str) -> Option<usize> {
+        self.rules.iter().position(|rule| rule.name == name)
+    }
+
+    /// With the seed 0. Also gives the solids that it stands for.
+    pub fn expand(&self, rule: usize, depth: u32) -> Result<(ProceduralData, f64), String> {
+        let mut expander = Expander {
+            grammar: self,
+            default_depth: depth,
+            lists: Vec::new(),
+            memo: HashMap::new(),
+            parts: Vec::new(),
+        };
+        let root = expander.expand_rule(rule, depth, 1)?;
+        let list = &expander.lists[root];
+        let [min, max] = list.bounds;
+        if list.contents.is_empty() {
+            return Err("at that depth it shows nothing; a rule that names itself needs an `end`".into());
+        } else if list.min_size < limits::MIN_RELATIVE_SIZE * (max - min).max() {
+            return Err(format!(
+                "at that depth its smallest piece is past the limit of {:e} of the whole",
+                limits::MIN_RELATIVE_SIZE
+            ));
+        }
+        let kind = ProceduralKind::Grammar(Grammar { seed: 0, list: [list.first, list.contents.len() as u32] });
+        let data = ProceduralData::new(kind, Bounds { min: min.cast(), max: max.cast() });
+        Ok((ProceduralData { parts: expander.parts.into(), ..data }, list.solids))
+    }
+}
+
+type MinMax = [Vector3<f64>; 2];
+
+#[derive(Clone, Copy)]
+enum Content {
+    Solid(Solid),
+    List(usize),
+}
+
+struct PartList {
+    first: u32,
+    contents: Vec<(Content, Affine)>,
+    bounds: MinMax,
+    solids: f64,
+    /// The size of its smallest solid.
+    min_size: f64,
+    /// Of lists within it, and itself.
+    nesting: u32,
+}
+
+struct Expander<'a> {
+    grammar: &'a RuleSet,
+    default_depth: u32,
+    lists: Vec<PartList>,
+    memo: HashMap<(usize, u32), usize>,
+    parts: Vec<GrammarPart>,
+}
+
+fn too_deep() -> String {
+    format!("at that depth it is past the limit of {} rules within each other", Grammar::MAX_NESTING)
+}
+
+impl Expander<'_> {
+    /// No point of it is further along a direction, which need not be a unit vector.
+    fn loose_support(&self, content: Content, direction: Vector3<f64>) -> f64 {
+        match content {
+            Content::Solid(solid) if solid.kind() == SolidKind::Sphere => direction.norm(),
+            Content::Solid(solid) => direction.abs().dot(&solid.half_extents().cast()),
+            Content::List(list) => {
+                let [low, high] = self.lists[list].bounds.map(|corner| corner.component_mul(&direction));
+                low.sup(&high).sum()
+            }
+        }
+    }
+
+    /// Likewise, but tighter.
+    fn support(&self, part: (Content, Affine), direction: Vector3<f64>) -> f64 {
+        let bound = |(content, transform): (Content, Affine), direction: Vector3<f64>, offset: f64| {
+            let (offset, direction) =
+                (offset + direction.dot(&transform.position), transform.linear.tr_mul(&direction));
+            (offset + self.loose_support(content, direction), content, direction, offset)
+        };
+        let (mut frontier, mut tightest) = (vec![bound(part, direction, 0.0)], f64::MAX);
+        for _ in 0..MAX_REFINEMENTS {
+            let outermost = (0..frontier.len())
+                .fold(0, |best, index| if frontier[index].0 > frontier[best].0 { index } else { best });
+            let (upper_bound, content, direction, offset) = frontier.swap_remove(outermost);
+            tightest = tightest.min(upper_bound);
+            let Content::List(list) = content else { break };
+            frontier.extend(self.lists[list].contents.iter().map(|&part| bound(part, direction, offset)));
+        }
+        tightest
+    }
+
+    fn expand_rule(&mut self, rule: usize, depth: u32, nesting: u32) -> Result<usize, String> {
+        if let Some(&index) = self.memo.get(&(rule, depth)) {
+            return if nesting + self.lists[index].nesting - 1 > Grammar::MAX_NESTING {
+                Err(too_deep())
+            } else {
+                Ok(index)
+            };
+        } else if nesting > Grammar::MAX_NESTING {
+            return Err(too_deep());
+        }
+        let (RuleSet { rules, log_growth }, bounds) = (self.grammar, [f64::MAX, f64::MIN].map(Vector3::repeat));
+        let (mut parts, mut list) = (
+            Vec::new(),
+            PartList { first: 0, contents: Vec::new(), bounds, solids: 0.0, min_size: f64::MAX, nesting: 1 },
+        );
+        for item in if depth == 0 && log_growth[rule][rule].is_finite() {
+            &rules[rule].terminal_items
+        } else {
+            &rules[rule].items
+        } {
+            let content = match item.target {
+                Target::Solid(solid) => Content::Solid(solid),
+                Target::Rule(other, depth_override) => {
+                    let depth = if log_growth[other][rule].is_finite() {
+                        depth_override.unwrap_or(depth).min(depth - 1)
+                    } else {
+                        depth_override.unwrap_or(self.default_depth)
+                    };
+                    Content::List(self.expand_rule(other, depth, nesting + 1)?)
+                }
+            };
+            parts.extend(self.add_part(&mut list, item, content)?);
+        }
+        list.first = self.parts.len() as u32;
+        self.parts.extend(parts);
+        if self.parts.len() > limits::RULE_PARTS {
+            return Err(format!("over all depths its rules are past the limit of {} copies", limits::RULE_PARTS));
+        }
+        self.lists.push(list);
+        Ok(*self.memo.entry((rule, depth)).or_insert(self.lists.len() - 1))
+    }
+
+    fn add_part(&self, list: &mut PartList, item: &RuleItem, content: Content) -> Result<Option<GrammarPart>, String> {
+        let &RuleItem { transform, material, when: choice_range, probability, .. } = item;
+        let (solid, part_range, solids, min_size, nesting) = match content {
+            Content::Solid(solid) => (solid, [0; 2], 1.0, 2.0, 0),
+            Content::List(inner) => match &self.lists[inner] {
+                inner if inner.contents.is_empty() => return Ok(None),
+                it => (SolidKind::Box.into(), [it.first, it.contents.len() as u32], it.solids, it.min_size, it.nesting),
+            },
+        };
+        let [low, high] = [-1.0, 1.0].map(|sign| {
+            Vector3::from_fn(|axis, _| sign * self.support((content, transform), Vector3::ith(axis, sign)))
+        });
+        let margin = MARGIN * (high - low).max() + 1e-6 * low.amax().max(high.amax());
+        let (low, high) = (low.add_scalar(-margin), high.add_scalar(margin));
+        let to_local = transform
+            .inverse_linear()
+            .filter(|_| margin < 1e-6 * limits::MAGNITUDE)
+            .ok_or("a copy in it is past the limits of scale")?;
+        list.contents.push((content, transform));
+        list.bounds = [list.bounds[0].inf(&low), list.bounds[1].sup(&high)];
+        list.solids += solids * f64::from(probability * (choice_range[1] - choice_range[0]));
+        list.min_size =
+            list.min_size.min(min_size * transform.linear.column_iter().map(|axis| axis.norm()).fold(0.0, f64::max));
+        list.nesting = list.nesting.max(nesting + 1);
+        let (bounds, position) = (Bounds { min: low.cast(), max: high.cast() }, transform.position.cast());
+        Ok(Some(GrammarPart {
+            bounds,
+            choice_range,
+            probability,
+            material,
+            list: part_range,
+            solid,
+            position,
+            to_local: crate::affine::to_mat3(to_local),
+        }))
+    }
+}
