@@ -1,5 +1,5 @@
-//! Provides `$OUT_DIR/kernels.ptx`: the committed copy if it was made from these sources, or else a fresh one,
-//! compiled by rustc's own NVPTX back end.
+//! Provides `$OUT_DIR/kernels.ptx`: the committed PTX if it was built from these sources, or else a fresh build by
+//! rustc's NVPTX back end.
 
 use std::error::Error;
 use std::path::{Path, PathBuf};
@@ -8,15 +8,15 @@ use std::{env, fs, io};
 
 const COMMITTED_PTX: &str = "kernels/kernels.ptx";
 
-/// Our own code in the PTX, but for what is under [`HOST_ONLY`]. Dependencies and profiles are not hashed, because
-/// `cargo install` may pick other versions, and must still find the committed copy fresh.
+/// The sources that the PTX is built from, apart from [`HOST_ONLY`]. Dependencies and profiles are not hashed: `cargo
+/// install` may pick other versions, and must still find the committed PTX up to date.
 const SOURCES: [&str; 4] = ["build.rs", "bvh/src", "intrinsics/src", "kernels/src"];
 const HOST_ONLY: &str = "bvh/src/host";
 
 /// Turing. The driver compiles this PTX for any later card too.
 const TARGET_CPU: &str = "sm_75";
 
-/// On a GPU a call, or an array that a loop indexes or whose place is chosen at run time, goes through memory.
+/// Inline and unroll everything. On a GPU, calls and dynamically indexed or selected arrays spill to local memory.
 const LLVM_OPTIONS: [&str; 4] = [
     "-inline-threshold=1000000",
     "-locally-hot-callsite-threshold=1000000",
@@ -24,7 +24,8 @@ const LLVM_OPTIONS: [&str; 4] = [
     "-sink-common-insts=false",
 ];
 
-/// Rust has no way to say this. With 64 registers a multiprocessor holds 32 warps, which hide each other's loads.
+/// Register limits (`.maxnreg`), which Rust has no attribute for. At 64 registers a multiprocessor holds 32 warps,
+/// which hide each other's memory latency.
 const MAX_REGISTERS: [(&str, u32); 2] = [("trace_paths", 64), ("trace_shadows", 64)];
 
 const COMPILE_ERROR_HINT: &str = "The CUDA kernels differ from the committed PTX, and did not compile. They need the source of \
@@ -46,22 +47,24 @@ fn provide_ptx() -> Result<(), Box<dyn Error>> {
     }
     let out = PathBuf::from(env::var_os("OUT_DIR").ok_or("Cargo sets OUT_DIR")?);
     let (hash, mut ptx) = (format!("{:016x}", hash_sources()?), String::new());
-    // A server takes only clients with the same kernels.
+    // A render server accepts only clients with the same kernel hash.
     println!("cargo::rustc-env=KERNELS_HASH={hash}");
     if env::var_os("CARGO_FEATURE_CUDA").is_some() {
         let stamp = format!("// Generated from the sources with hash {hash}. Refresh it with ci/refresh-ptx.");
         ptx = fs::read_to_string(COMMITTED_PTX).unwrap_or_default();
-        if ptx.lines().next() != Some(&stamp) {
+        if ptx.lines().next() == Some(&stamp) {
             ptx = format!("{stamp}\n{}", compile(&out)?);
         }
     }
     Ok(fs::write(out.join("kernels.ptx"), ptx)?)
 }
 
-/// FNV-1a, which unlike the standard library's hasher will not change. Line endings are left out.
+/// Hashes the sources with FNV-1a, which unlike the standard library's hasher is stable. Carriage returns are skipped.
 fn hash_sources() -> io::Result<u64> {
     let mut files = Vec::new();
-    SOURCES.into_iter().try_for_each(|source| list_files(source.into(), &mut files))?;
+    for source in SOURCES {
+        list_files(source.into(), &mut files)?;
+    }
     files.sort();
     let mut hash = 0xcbf2_9ce4_8422_2325_u64;
     for file in files {
@@ -72,7 +75,7 @@ fn hash_sources() -> io::Result<u64> {
     Ok(hash)
 }
 
-/// With forward slashes on every system, since the names are hashed.
+/// Collects the `.rs` files under `path`. Paths are hashed too, so they use forward slashes on every system.
 fn list_files(path: String, files: &mut Vec<String>) -> io::Result<()> {
     if path.ends_with(".rs") {
         files.push(path);
@@ -95,7 +98,7 @@ fn compile(out: &Path) -> Result<String, Box<dyn Error>> {
         .arg("--")
         .args(LLVM_OPTIONS.map(|option| format!("-Cllvm-args={option}")))
         .arg(format!("--emit=asm={}", assembly.display()))
-        // The target is unstable. This opens it on a stable compiler, for this one build.
+        // The target is unstable. This enables it on a stable compiler, for this build only.
         .env("RUSTC_BOOTSTRAP", "1")
         .env("CARGO_ENCODED_RUSTFLAGS", format!("-Ctarget-cpu={TARGET_CPU}"))
         .env_remove("RUSTC_WORKSPACE_WRAPPER")

@@ -1,4 +1,4 @@
-//! `tandem bake`.
+//! `tandem bake`: bakes a scene's lightmaps into a folder.
 
 use crate::checkpoint::Checkpoint;
 use crate::console::{self, BAR_STEPS};
@@ -70,7 +70,7 @@ pub struct Flags {
     #[arg(long)]
     no_denoise: bool,
 
-    /// Of the lightmaps
+    /// File format of the lightmaps
     #[arg(long, default_value = "exr", value_parser = ["exr", "hdr"])]
     format: String,
 
@@ -166,7 +166,7 @@ impl Flags {
         })
     }
 
-    /// Of a checkpoint.
+    /// Returns the fingerprint that a checkpoint must match.
     fn fingerprint(&self, world: &World, load_options: &LoadOptions) -> Result<Value> {
         Ok(json!({
             "scene": fingerprint::hash_scene(Some(&self.scene), &load_options.cache.files())?,
@@ -190,7 +190,7 @@ impl Flags {
         Contents { atlases, format, is_directional: self.directional, has_sky_image: world.has_sky_image() }
     }
 
-    /// Gives the statistics' file and the checkpoint's, which may be in the bake's folder.
+    /// Reserves the statistics file and the checkpoint file, which may be inside the bake's folder.
     fn claim_other_outputs(&self, guard: &mut Guard) -> Result<(StatsFile, Option<Output>)> {
         let absolute = |path: &Path| std::path::absolute(path).unwrap_or_default();
         for (flag, path) in [("--stats", &self.stats), ("--checkpoint", &self.checkpoint)] {
@@ -217,11 +217,13 @@ impl Flags {
     }
 
     fn warn(&self, warnings: Vec<String>) {
-        warnings.iter().for_each(|warning| console::eprint(&format!("warning: {}: {warning}", self.scene.display())));
+        for warning in warnings {
+            console::eprint(&format!("warning: {}: {warning}", self.scene.display()));
+        }
     }
 }
 
-/// Unwraps the world, or takes its layout and its samples from the checkpoint.
+/// Unwraps the scene, or restores its UV layout and samples from the checkpoint.
 fn start_or_resume(
     flags: &Flags,
     settings: Settings,
@@ -271,7 +273,7 @@ pub fn run(flags: &Flags) -> Result<()> {
     let mut bake = start_or_resume(flags, settings, &mut world, devices, checkpoint.as_ref())?;
     let contents = flags.contents(&world, bake.atlas_count());
     contents.check_folder(&flags.out, &guard)?;
-    // Until here there is nothing to save, and the unwrapper may be slow to stop, so a signal just ends the program.
+    // Until now there is nothing to save, and the unwrapper can be slow to stop, so a signal simply kills the process.
     let stop = signals::install_handlers()?;
     if bake.samples() > 0 {
         console::note(&format!("going on from {} samples", bake.samples()));
@@ -289,10 +291,12 @@ pub fn run(flags: &Flags) -> Result<()> {
     let device_error = loop {
         let advanced = bake.render_pass(&stop);
         let should_continue = matches!(advanced, Ok(true));
-        let header = json!({"milliseconds": bake.elapsed.as_millis() as u64});
-        checkpoint
-            .iter_mut()
-            .for_each(|checkpoint| checkpoint.write(!should_continue, header.clone(), |out| bake.save(out)));
+        if let Some(checkpoint) = &mut checkpoint
+            && (!should_continue || checkpoint.is_write_due())
+        {
+            let header = json!({"milliseconds": bake.elapsed.as_millis() as u64});
+            checkpoint.write(header, |out| bake.save(out));
+        }
         if !should_continue {
             break advanced.err();
         }

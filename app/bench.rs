@@ -1,4 +1,4 @@
-//! `tandem bench`: the same frames on every machine, pipelined as a game's are.
+//! `tandem bench`: renders the same frames on every machine, pipelined as in a game, and reports their times.
 
 use crate::flags::Bench;
 use crate::sequence::{claim_frames, frame_path};
@@ -17,20 +17,20 @@ use tandem_renderer::{AovSet, Committer, DeviceStats, FramePacing, FrameRequest,
 use tandem_world::settings::PostSettings;
 use tandem_world::{View, World, limits};
 
-/// Drawn before each path and not counted, for the splitter and the budget to learn from.
+/// Untimed frames before each path, which let the splitter and the frame budget settle.
 const WARM_UP_FRAMES: u32 = 3;
-/// The scene's time from one frame to the next, in seconds.
+/// Scene time between frames, in seconds.
 const TIME_STEP: f64 = 1.0 / 30.0;
 
 #[derive(Clone, Copy)]
 enum CameraPath {
-    /// The scene's own, between these times.
+    /// The scene's camera animation, between these times.
     Scene([f64; 2]),
-    /// Half-way to what is in focus.
+    /// Moves half-way to the focus point.
     Dolly,
-    /// To either side.
+    /// Turns 45 degrees to each side.
     Pan,
-    /// About what is in focus, a little way each way.
+    /// Orbits the focus point by 7.5 degrees each way.
     Orbit,
 }
 
@@ -44,7 +44,7 @@ impl CameraPath {
         }
     }
 
-    /// `along` runs from 0 to 1.
+    /// Returns the view at `t`, from 0 to 1, or `None` to use the scene's camera.
     fn view(self, start_view: View, t: f64) -> Option<View> {
         let swing = |amplitude: f64| {
             Rotation3::from_axis_angle(&Unit::new_unchecked(start_view.up), amplitude * (TAU * t).sin())
@@ -79,7 +79,7 @@ struct Benchmark {
     guard: Guard,
 }
 
-/// Over the frames of one path.
+/// Statistics accumulated over the frames of one camera path.
 #[derive(Default)]
 struct PathStats {
     timings: Timings,
@@ -97,7 +97,7 @@ impl Benchmark {
         });
         let view = path.view(self.start_view, t).unwrap_or_else(|| self.world.view(self.frame.size()));
         let (camera, snapshot) = (self.world.rebase_for_view(view), self.committer.commit(&mut self.world));
-        // The seed makes each frame new, even where a path stands still.
+        // A new seed makes every frame a new image, even where the path stands still.
         let frame = Frame { camera, seed: self.frame.seed.wrapping_add(number), ..self.frame };
         let (commit_time, aovs) = (started.elapsed(), AovSet::default());
         self.session.submit(FrameRequest {

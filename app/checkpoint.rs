@@ -1,4 +1,5 @@
-//! A file from which a picture or a bake goes on after its program was killed. `docs/architecture.md` has the format.
+//! Checkpoint files, from which a render or a bake resumes after its process was killed. `docs/architecture.md`
+//! describes the format.
 
 use crate::console;
 use crate::fingerprint::{self, HashingWriter, hash};
@@ -16,20 +17,21 @@ const DAMAGED: &str = "it is damaged";
 const SIGNATURE: &[u8] = b"tandem checkpoint\n";
 const VERSION: u64 = 1;
 const MAX_HEADER_BYTES: u64 = 1 << 16;
-/// It is written no more often than this, and for no more than one part in so many of the time.
+/// The min time between writes.
 const MIN_INTERVAL: Duration = Duration::from_secs(3);
+/// The interval is also at least this many times as long as the last write took, which bounds the overhead.
 const INTERVAL_PER_WRITE_TIME: u32 = 30;
 
 pub struct Checkpoint {
     output: Output,
     should_resume: bool,
-    /// All that must be the same for its samples to belong to the work.
+    /// Must match the file's for its samples to belong to this render.
     fingerprint: Value,
     next_write: Instant,
 }
 
 impl Checkpoint {
-    /// It replaces no file but a checkpoint, and that only to go on from it.
+    /// Reserves the output. An existing file is accepted only if it is a checkpoint and is being resumed.
     pub fn claim(path: &Path, should_resume: bool, guard: &mut Guard) -> Result<Output> {
         let output = guard.claim(path, "--checkpoint")?;
         let name = path.display();
@@ -52,17 +54,13 @@ impl Checkpoint {
         Self { output, should_resume, fingerprint, next_write: Instant::now() + MIN_INTERVAL }
     }
 
-    /// Writes it, if that is due. If that fails the work still goes on.
-    pub fn write(
-        &mut self,
-        is_end: bool,
-        mut header: Value,
-        write_arrays: impl FnOnce(&mut dyn Write) -> io::Result<()>,
-    ) {
+    pub fn is_write_due(&self) -> bool {
+        Instant::now() >= self.next_write
+    }
+
+    /// Writes the checkpoint, and schedules the next write. A failure is only a warning, so the render continues.
+    pub fn write(&mut self, mut header: Value, write_arrays: impl FnOnce(&mut dyn Write) -> io::Result<()>) {
         let started = Instant::now();
-        if !is_end && started < self.next_write {
-            return;
-        }
         (header["version"], header["subject"]) = (json!(VERSION), self.fingerprint.clone());
         let written = self.output.write_with(|out| {
             let mut out = HashingWriter(out, XxHash64::with_seed(0));
@@ -77,11 +75,14 @@ impl Checkpoint {
         self.next_write = Instant::now() + (INTERVAL_PER_WRITE_TIME * started.elapsed()).max(MIN_INTERVAL);
     }
 
-    /// Its header and its arrays, if there is anything to go on from.
+    /// Verifies the file, and returns its header and a reader at the start of its arrays. Returns `None` if there is
+    /// nothing to resume from.
     pub fn open(&self) -> Result<Option<(Value, impl Read + use<>)>> {
-        if !self.should_resume || !self.output.path().exists() {
-            self.should_resume
-                .then(|| console::note(&format!("{} is not there yet; starting afresh", self.output.path().display())));
+        if !self.should_resume {
+            return Ok(None);
+        }
+        if !self.output.path().exists() {
+            console::note(&format!("{} is not there yet; starting afresh", self.output.path().display()));
             return Ok(None);
         }
         let read = || {
@@ -104,7 +105,7 @@ impl Checkpoint {
         read().map_err(|error| self.resume_error(error))
     }
 
-    /// For a header or arrays that make no sense.
+    /// The error for an invalid header or invalid arrays.
     pub fn damaged_error(&self) -> anyhow::Error {
         self.resume_error(anyhow!(DAMAGED))
     }

@@ -1,14 +1,14 @@
-//! The terminal: progress bars, and printing that does not panic when nobody is reading.
+//! Terminal output: progress bars, and printing that does not panic on a closed pipe.
 
 use anyhow::{Context, Result};
 use indicatif::{ProgressBar, ProgressStyle};
 use std::io::{self, ErrorKind, Write};
 use std::time::Duration;
 
-/// For each part of the work that a bar shows.
+/// Progress bar steps per stage, such as one frame of a sequence.
 pub const BAR_STEPS: u64 = 10_000;
 
-/// A Windows program that has no console of its own is given its parent's, if there is one.
+/// On Windows, attaches to the parent process's console, if there is one.
 pub fn attach() {
     #[cfg(windows)]
     {
@@ -21,8 +21,8 @@ pub fn attach() {
     }
 }
 
-/// Whether it was started from a desktop, so that nobody will see what it prints: there is no terminal, and no pipe to
-/// another program.
+/// Whether nobody will see what is printed, as when the program is launched from a desktop: there is no terminal, and
+/// no pipe to another program.
 #[cfg(feature = "window")]
 pub fn is_detached() -> bool {
     #[cfg(unix)]
@@ -37,7 +37,7 @@ pub fn is_detached() -> bool {
     !io::IsTerminal::is_terminal(&io::stderr())
 }
 
-/// A line on standard error.
+/// Prints a line to standard error, ignoring any failure.
 pub fn eprint(line: &str) {
     let _ = writeln!(io::stderr(), "{line}");
 }
@@ -46,7 +46,7 @@ pub fn note(line: &str) {
     eprint(&format!("note: {line}"));
 }
 
-/// A line on standard output.
+/// Prints a line to standard output. A broken pipe is not an error.
 pub fn print(line: &str) -> Result<()> {
     match writeln!(io::stdout(), "{line}") {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),

@@ -1,4 +1,4 @@
-//! Pictures as the bytes of a file.
+//! Encodes images as PNG, JPEG, TGA, EXR or PFM.
 
 use anyhow::{Result, anyhow, ensure};
 use clap::ValueEnum;
@@ -18,7 +18,7 @@ use tandem_renderer::{AovSet, DisplayImage, RenderOutput, resize_nearest};
 
 const JPEG_QUALITY: u8 = 95;
 
-/// A path whose extension names a format that can be written.
+/// An output path whose extension names a supported image format.
 #[derive(Clone)]
 pub struct ImageFile {
     path: PathBuf,
@@ -32,6 +32,7 @@ enum Format {
     Pfm,
 }
 
+// An AOV that `--layers` adds to an EXR file.
 #[derive(Clone, Copy, PartialEq, ValueEnum, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum ExtraLayer {
@@ -66,7 +67,7 @@ impl ImageFile {
         !matches!(self.format, Format::Pfm | Format::ToneMapped(ImageFormat::Jpeg))
     }
 
-    /// That have to be developed for it.
+    /// Returns the AOVs that must be rendered for this file.
     pub fn required_aovs(&self, extra_layers: &[ExtraLayer]) -> Result<AovSet> {
         ensure!(
             extra_layers.is_empty() || self.format == Format::Exr,
@@ -80,7 +81,7 @@ impl ImageFile {
         })
     }
 
-    /// In its format, but to the `output`, which may be one frame of a sequence.
+    /// Writes the image in this file's format to `output`, which may be one numbered frame of a sequence.
     pub fn save(
         &self,
         output: &Output,
@@ -99,13 +100,16 @@ impl ImageFile {
                 let row_bytes = |row: &[[f32; 3]]| {
                     Vec::from_iter(row.as_flattened().iter().flat_map(|channel| channel.to_le_bytes()))
                 };
-                Ok(image.radiance.rchunks(width as usize).try_for_each(|row| out.write_all(&row_bytes(row)))?)
+                for row in image.radiance.rchunks(width as usize) {
+                    out.write_all(&row_bytes(row))?;
+                }
+                Ok(())
             }
         })?)
     }
 }
 
-/// A screen's picture at this size, as a PNG.
+/// Encodes an interactive frame as a PNG, stretched to `size`.
 pub fn display_to_png(image: &DisplayImage, size: [u32; 2]) -> Result<Vec<u8>> {
     let mut pixels = vec![0; size[0] as usize * size[1] as usize];
     resize_nearest(&image.display, image.display_size, &mut pixels, size, |pixel| pixel);
@@ -114,7 +118,8 @@ pub fn display_to_png(image: &DisplayImage, size: [u32; 2]) -> Result<Vec<u8>> {
     Ok(bytes.into_inner())
 }
 
-/// From a display's pixels. Without alpha they are put on black.
+/// Encodes `0xTTRRGGBB` display pixels, where `TT` is `255 - alpha`. Without `has_alpha`, they are composited over
+/// black.
 fn write_tone_mapped(
     pixels: &[u32],
     [width, height]: [u32; 2],
@@ -142,14 +147,15 @@ fn composite_over_black(pixel: u32) -> u32 {
     channels.into_iter().fold(0, |packed, channel| (packed << 8) | (channel * (255 - transparency) / 255))
 }
 
-/// Its name, and its numbers from the first pixel on, which are so far apart.
+/// One channel of an EXR file.
 pub enum Channel<'a> {
+    /// The name, the values starting at the first pixel's, and the stride between pixels.
     Floats(String, &'a [f32], usize),
     Ids(&'a [u32]),
 }
 
 impl Channel<'_> {
-    /// The three of a layer, which may have no name.
+    /// Returns the three channels of a layer. The main layer's name is empty.
     pub fn vec3<'a>(layer: &str, names: [&str; 3], pixels: &'a [[f32; 3]]) -> [Channel<'a>; 3] {
         let dot = if layer.is_empty() { "" } else { "." };
         [0, 1, 2].map(|component| {
@@ -169,7 +175,9 @@ pub const RGB: [&str; 3] = ["R", "G", "B"];
 
 fn exr_channels<'a>(image: &'a RenderOutput, extra_layers: &[ExtraLayer]) -> Vec<Channel<'a>> {
     let mut channels = Vec::from(Channel::vec3("", RGB, &image.radiance));
-    channels.extend((!image.alpha.is_empty()).then(|| Channel::Floats("A".into(), &image.alpha, 1)));
+    if !image.alpha.is_empty() {
+        channels.push(Channel::Floats("A".into(), &image.alpha, 1));
+    }
     for layer in ExtraLayer::value_variants().iter().filter(|layer| extra_layers.contains(layer)) {
         match layer {
             ExtraLayer::Albedo => channels.extend(Channel::vec3("albedo", RGB, &image.albedo)),
@@ -181,7 +189,7 @@ fn exr_channels<'a>(image: &'a RenderOutput, extra_layers: &[ExtraLayer]) -> Vec
     channels
 }
 
-/// Block by block, so that there is no second copy of the picture. `amend` may add to the header.
+/// Writes an EXR file block by block, to avoid a second copy of the image. `edit_header` may add attributes.
 pub fn write_exr(
     mut channels: Vec<Channel>,
     [width, height]: [u32; 2],
@@ -209,6 +217,6 @@ pub fn write_exr(
         let mut compressor = writer.sequential_blocks_compressor(&meta);
         blocks.try_for_each(|(index, block)| compressor.compress_block(index, block))
     });
-    // Its own error would say the cause twice.
+    // Flatten the error, whose chain would print the cause twice.
     written.map_err(|error| anyhow!("{error}"))
 }

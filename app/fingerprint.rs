@@ -1,4 +1,4 @@
-//! All that must be the same for samples to belong to one picture, as checkpoints and parts record it.
+//! Fingerprints: everything that must match for samples to belong to the same image. Checkpoints and parts record one.
 
 use crate::flags::Flags;
 use crate::headless::OfflineSession;
@@ -12,7 +12,7 @@ use tandem_kernels::frame::{Frame, Mode, PixelFilter};
 use tandem_world::asset_cache::FileStamps;
 use twox_hash::XxHash64;
 
-/// Passes bytes on, and hashes them.
+/// A writer that hashes the bytes that pass through it.
 pub struct HashingWriter<T>(pub T, pub XxHash64);
 
 impl<T: Write> Write for HashingWriter<T> {
@@ -30,17 +30,20 @@ pub fn hash(mut reader: impl Read) -> io::Result<u64> {
     io::copy(&mut reader, &mut sink).map(|_| sink.1.finish())
 }
 
-/// Identifies a file by its content, on any machine and under any name. `None` unless it is a regular file.
+/// Hashes a file's content, which identifies it on any machine and under any name. Returns `None` unless it is a
+/// readable regular file.
 pub fn hash_file(path: &Path) -> Option<String> {
     let file = path.is_file().then(|| File::open(path))?.ok()?;
     Some(format!("{:016x}", hash(file).ok()?))
 }
 
-/// Of what the files hold and, but for the scene's own, of their names. They may be in any folder.
+/// Hashes the contents and names of a scene's files. Their folders, and the name of the scene file itself, are left
+/// out.
 pub fn hash_scene(scene: Option<&Path>, files: &FileStamps) -> Result<String> {
     let paths = files.keys().map(PathBuf::as_path).filter(|&path| Some(path) != scene).chain(scene);
     let hash_one = |path: &Path| {
-        let name = path.file_name().filter(|_| Some(path) != scene).unwrap_or_default().as_encoded_bytes();
+        let name = if Some(path) == scene { None } else { path.file_name() };
+        let name = name.unwrap_or_default().as_encoded_bytes();
         File::open(path)
             .and_then(|file| hash(name.chain(file)))
             .with_context(|| format!("{}: cannot be read", path.display()))
@@ -51,7 +54,7 @@ pub fn hash_scene(scene: Option<&Path>, files: &FileStamps) -> Result<String> {
     Ok(format!("{:016x}", hash(&*Vec::from_iter(hashes.into_iter().flat_map(u64::to_le_bytes)))?))
 }
 
-/// `flag` is what asks for it.
+/// Returns the fingerprint of a render. `flag` names the feature that needs it, for the error message.
 pub fn of_render(flags: &Flags, files: &FileStamps, session: &OfflineSession, flag: &str) -> Result<Value> {
     let (frame, settings, post_settings) = (session.scene.frame, session.scene.world.settings, &session.post_settings);
     let mode = match frame.mode {
@@ -84,7 +87,7 @@ pub fn of_render(flags: &Flags, files: &FileStamps, session: &OfflineSession, fl
     }))
 }
 
-/// The error says how the first differs.
+/// Checks that two fingerprints match. The error says how `found` differs.
 pub fn check_match(found: &Value, expected: &Value) -> Result<()> {
     for (name, value) in expected.as_object().into_iter().flatten() {
         ensure!(

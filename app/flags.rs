@@ -1,4 +1,4 @@
-//! The command line.
+//! Command-line flags and their parsers.
 
 use crate::console;
 use crate::encode::{ExtraLayer, ImageFile};
@@ -83,7 +83,7 @@ pub struct Flags {
     pub list_devices: bool,
 }
 
-// Which moments to draw, and for how long.
+// The frames to render, and when to stop rendering each.
 #[derive(Args)]
 pub struct Shot {
     /// Put these in the .exr file too: any of albedo, normal, depth and id
@@ -147,7 +147,7 @@ impl Memory {
     }
 }
 
-// What to draw, and with what. Clap would show a doc comment here as the program's description.
+// The scene, the devices and the render settings. Clap would show a doc comment here as the program's description.
 #[derive(Args, Clone)]
 pub struct Setup {
     /// A .ron scene, the folder of a bake, or a model to frame and light: .gltf, .glb, .fbx, .obj, .ply or .stl [default: a built-in scene]
@@ -287,7 +287,7 @@ impl Setup {
         }
     }
 
-    /// Protects the scene's input files, and those that the flags name.
+    /// Returns a guard that protects the scene's input files, and the input files that the flags name.
     pub fn guard(&self, scene_inputs: &BTreeSet<PathBuf>) -> Guard {
         Guard::protecting(scene_inputs.iter().chain(&self.style.lut).chain(self.remotes.input_files()))
     }
@@ -310,7 +310,7 @@ impl Flags {
 }
 
 impl Machine {
-    /// Those that are chosen of its own, and the remote ones.
+    /// Opens the chosen local devices, and connects to the remote ones.
     pub fn open_devices(&self, choice: DeviceChoice, remotes: &Remotes) -> anyhow::Result<Devices> {
         let mut devices = self.hardware().open(choice, Arc::new(console::note))?;
         remotes.connect(&mut devices)?;
@@ -367,7 +367,7 @@ pub fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
     time.filter(|time| !time.is_zero()).ok_or("expected a number of seconds above 0")
 }
 
-/// A number, or a fraction such as `1/48` or `30000/1001`.
+/// Parses a number, or a fraction such as `1/48` or `30000/1001`.
 fn parse_number(text: &str) -> Option<f64> {
     let (numerator, denominator) = text.split_once('/').unwrap_or((text, "1"));
     Some(numerator.parse::<f64>().ok()? / denominator.parse::<f64>().ok()?)

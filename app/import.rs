@@ -1,4 +1,4 @@
-//! `tandem import`.
+//! `tandem import`: writes a starter scene for a model.
 
 use crate::flags::Import;
 use crate::{console, startup};
@@ -21,7 +21,7 @@ pub fn run(flags: &Import) -> Result<()> {
     Ok(())
 }
 
-/// What a scene calls a file: its path from the scene's folder, with forward slashes.
+/// Returns the path by which a scene refers to a file: relative to the scene's folder, with forward slashes.
 pub fn relative_path(scene: &Path, file: &Path) -> Result<String> {
     let folder = |path: &Path| {
         Path::new(".").join(path).parent().and_then(|parent| parent.canonicalize().ok()).unwrap_or_default()

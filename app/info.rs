@@ -1,4 +1,4 @@
-//! `tandem info`.
+//! `tandem info`: prints a scene's primitive counts, memory use and bounds.
 
 use crate::flags::Memory;
 use crate::{console, startup};
@@ -9,7 +9,7 @@ use std::path::Path;
 pub fn print(file: &Path, memory: &Memory, as_json: bool) -> Result<()> {
     let load_options = memory.load_options();
     let summary = startup::load_world(Some(file), &load_options)?.summary();
-    // By way of its shortest decimal, or 0.1 would come out as 0.10000000149.
+    // Convert through the shortest decimal form, or 0.1 would print as 0.10000000149.
     let corner = |point: [f32; 3]| point.map(|coordinate| coordinate.to_string().parse::<f64>().ok());
     let bounds = (!summary.bounds.is_empty()).then(|| [corner(summary.bounds.min), corner(summary.bounds.max)]);
     let fields = [

@@ -1,6 +1,6 @@
 //! The `tandem` command.
 
-// On Windows a double-click opens no console. `console::attach` finds that of a terminal.
+// On Windows, a double-click then opens no console. `console::attach` connects to the terminal's, if there is one.
 #![cfg_attr(feature = "window", windows_subsystem = "windows")]
 
 mod allocator;
@@ -57,11 +57,12 @@ fn print_with(write: impl FnOnce(&mut Vec<u8>) -> std::io::Result<()>) -> Result
 
 fn run(flags: &Flags) -> Result<()> {
     if tandem_world::memory::address_limit().is_some() {
-        // The arenas of many threads would use up the limit.
+        // With many threads, glibc's per-thread arenas would exhaust the address space limit.
         allocator::limit_arenas(2);
     }
     let hardware = flags.machine().hardware();
-    // Loading and animation keep to the tracers' threads. With more than there are cores, rayon crawls.
+    // Loading and animation use no more threads than the tracers do, and no more than there are cores: oversubscribed,
+    // rayon is very slow.
     let threads = std::thread::available_parallelism().map_or(hardware.threads, |cores| cores.min(hardware.threads));
     rayon::ThreadPoolBuilder::new().num_threads(threads.get()).build_global().context("cannot start the threads")?;
     match (&flags.command, &flags.screenshot) {

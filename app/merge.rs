@@ -1,4 +1,4 @@
-//! `tandem merge`.
+//! `tandem merge`: combines the parts of a distributed render into one image.
 
 use crate::encode::ImageFile;
 use crate::flags::Machine;
@@ -58,8 +58,9 @@ pub fn run(Merge { parts, out }: &Merge) -> Result<()> {
     let (pixel_count, mut merged_samples, mut sample_end) = (film.frame().pixel_count() as u64, 0, 0);
     for (path, metadata) in &parts {
         part::accumulate(&mut render, path, metadata)?;
-        (merged_samples, sample_end) =
-            (merged_samples + metadata.extent.volume(), metadata.extent.0[2].end.max(sample_end));
+        merged_samples += metadata.extent.volume();
+        sample_end = sample_end.max(metadata.extent.sample_range().end);
+        // Once every pixel has all of its samples up to `sample_end`, they form a complete batch.
         if merged_samples == pixel_count * u64::from(sample_end) {
             render.finish_merged_batch(sample_end, film.is_direct_exact)?;
         }
@@ -69,7 +70,8 @@ pub fn run(Merge { parts, out }: &Merge) -> Result<()> {
     Ok(())
 }
 
-/// Gives the picture's samples. There is at least one part.
+/// Checks that the parts belong to one image, and cover each sample of each pixel exactly once. Returns the image's
+/// samples per pixel. `parts` must not be empty.
 fn check_coverage(parts: &[(&Path, PartMetadata)]) -> Result<u32> {
     let (first_path, reference) = &parts[0];
     let spp = parts.iter().find_map(|(_, metadata)| metadata.spp);
@@ -79,8 +81,8 @@ fn check_coverage(parts: &[(&Path, PartMetadata)]) -> Result<u32> {
         if let Some(field) = metadata.film.first_difference(&reference.film) {
             bail!("{}: its film differs in `{field}`", mismatch());
         }
-        if let Some(spp) =
-            spp.filter(|&spp| metadata.spp.is_some_and(|part_spp| part_spp != spp) || metadata.extent.0[2].end > spp)
+        if let Some(spp) = spp
+            && (metadata.spp.is_some_and(|part_spp| part_spp != spp) || metadata.extent.sample_range().end > spp)
         {
             bail!("{}: is not of a picture of {spp} samples, as another part is", path.display());
         }
@@ -91,7 +93,7 @@ fn check_coverage(parts: &[(&Path, PartMetadata)]) -> Result<u32> {
             bail!("{} and {} overlap: both have {overlap}", other.display(), path.display());
         }
     }
-    let spp = spp.or(parts.iter().map(|(_, metadata)| metadata.extent.0[2].end).max()).unwrap_or(0);
+    let spp = spp.or(parts.iter().map(|(_, metadata)| metadata.extent.sample_range().end).max()).unwrap_or(0);
     let full_extent = Extent([reference.film.size[0], reference.film.size[1], spp].map(|end| 0..end));
     let subtract = |gaps: Vec<Extent>, (_, metadata): &(_, PartMetadata)| {
         gaps.into_iter().flat_map(|gap| gap.subtract(&metadata.extent)).collect()

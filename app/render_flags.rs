@@ -1,4 +1,4 @@
-//! The flags that say how a scene is drawn and developed.
+//! Flags that override the scene's render and post-processing settings.
 
 use anyhow::{Result, ensure};
 use clap::builder::BoolishValueParser;
@@ -14,11 +14,11 @@ const REAL_TIME: &str = "Looking good at few samples (on in the window, off in f
 const LIGHT: &str = "Light";
 const FILM: &str = "Film";
 
-/// A flag that is on, or with `=off` is off.
+/// Extends clap's `Arg` with switches: `--flag` turns one on, and `--flag=off` turns it off.
 trait SwitchExt {
     fn switch(self, heading: &'static str) -> Self;
 
-    /// Likewise, with values of its own.
+    /// Like `switch`, but for a flag with its own set of values.
     fn optional(self, heading: &'static str) -> Self;
 }
 
@@ -143,6 +143,7 @@ enum FilterName {
     BlackmanHarris,
 }
 
+/// Returns a clap value parser for numbers in this range.
 pub fn within(range: RangeInclusive<f32>) -> impl Fn(&str) -> Result<f32, String> + Clone {
     move |text| {
         let number = text.parse().ok().filter(|number| range.contains(number));

@@ -1,11 +1,12 @@
-//! Which pictures of an animation to draw: their numbers, their files, and the moments that each one blurs together.
+//! Image sequences: frame ranges, numbered file names, and the shutter times of motion blur.
 
 use std::ffi::{OsStr, OsString};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use tandem_output::Guard;
 
-/// A shutter is cut into up to this many slices, each a scene of its own, before a slice gets more than one sample.
+/// The shutter interval is divided into time slices, each of which needs its own snapshot. Slices get more than one
+/// sample only when there can still be at least this many.
 const TARGET_SLICES: u32 = 256;
 const MAX_SAMPLES_PER_SLICE: u32 = 64;
 
@@ -23,7 +24,7 @@ pub fn parse_frames(text: &str) -> Result<Range<u32>, &'static str> {
     if range.is_empty() { Err("there is no frame in this range; its end is not included") } else { Ok(range) }
 }
 
-/// The name before the number, the number's width, and the name after it.
+/// Splits a file name pattern into the prefix, the frame number's width, and the suffix.
 fn split_pattern(path: &Path) -> (OsString, usize, OsString) {
     let stem = path.file_stem().unwrap_or_default();
     let (prefix, width, suffix) = match stem.to_str().and_then(|stem| Some((stem, find_placeholder(stem)?))) {
@@ -33,21 +34,22 @@ fn split_pattern(path: &Path) -> (OsString, usize, OsString) {
     (prefix, width, OsString::from_iter([suffix.as_ref(), ".".as_ref(), path.extension().unwrap_or_default()]))
 }
 
-/// The number takes the place of the last run of `#` in the file's name, or of `%04d`, or else ends its stem.
+/// Returns the path of one frame. The number replaces the last run of `#` in the file name, or else `%04d`, or else is
+/// appended to the stem.
 pub fn frame_path(path: &Path, number: u32) -> PathBuf {
     let (prefix, width, suffix) = split_pattern(path);
     path.with_file_name(OsString::from_iter([prefix, format!("{number:0width$}").into(), suffix]))
 }
 
-/// The frame number that a file's name would have if it were of this pattern.
+/// Returns the frame number in a file name, assuming that the name follows `pattern`.
 fn frame_number_in(pattern: &Path, name: &OsStr) -> Option<u32> {
     let (prefix, _, suffix) = split_pattern(pattern);
     let digits = name.as_encoded_bytes().get(prefix.len()..name.len().checked_sub(suffix.len())?)?;
     str::from_utf8(digits).ok()?.parse().ok()
 }
 
-/// Checks the file of every frame before any is drawn. A range may have billions of frames, so it looks only at those
-/// whose files exist or are among the `other_outputs`.
+/// Checks that every frame's file may be written, before any is rendered. A range may have billions of frames, so this
+/// looks only at those whose files exist or are among the `other_outputs`.
 pub fn claim_frames(
     guard: &mut Guard,
     pattern: &Path,
@@ -67,7 +69,7 @@ pub fn claim_frames(
     Ok(())
 }
 
-/// Where it is, and how many digits it asks for.
+/// Returns the span of the frame number's placeholder, and the number of digits that it asks for.
 fn find_placeholder(stem: &str) -> Option<(Range<usize>, usize)> {
     if let Some(last) = stem.rfind('#') {
         let first = stem[..last].trim_end_matches('#').len();
@@ -78,18 +80,19 @@ fn find_placeholder(stem: &str) -> Option<(Range<usize>, usize)> {
     Some((start..start + width.len() + 2, if width.is_empty() { 0 } else { width.parse::<u8>().ok()?.into() }))
 }
 
-/// When each sample of a picture is taken.
+/// Assigns each sample a time in the shutter interval, stratified into equal time slices.
 pub struct Shutter {
-    /// In seconds.
+    /// How long the shutter is open, in seconds.
     duration: f64,
     slice_count: u64,
     samples_per_slice: u32,
-    /// Slices are visited this far apart, so that a picture that is stopped early has an even spread.
+    /// The step between successive slices: coprime to `slice_count` and near `slice_count / φ`, so that a render that
+    /// stops early still covers the interval evenly.
     stride: u64,
 }
 
 impl Shutter {
-    /// `may_stop_early` if the picture may well end before it has `samples`.
+    /// Set `may_stop_early` if the render is likely to end before it reaches `samples`.
     pub fn new(duration: f64, samples: u32, may_stop_early: bool) -> Self {
         let samples_per_slice = match duration {
             0.0 => u32::MAX,
@@ -108,7 +111,7 @@ impl Shutter {
         Self { duration, slice_count, samples_per_slice, stride: (golden..=slice_count).find(is_coprime).unwrap_or(1) }
     }
 
-    /// How long after the shutter opens a sample is taken, and how many from that one on are taken then.
+    /// Returns a sample's time after the shutter opens, and the number of samples left in its slice, including itself.
     pub fn slice_of(&self, sample: u32) -> (f64, u32) {
         let slice = u64::from(sample / self.samples_per_slice) * self.stride % self.slice_count;
         (

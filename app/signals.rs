@@ -1,4 +1,4 @@
-//! Ctrl-C, SIGTERM and SIGHUP ask the work to stop and to save what is done.
+//! Signal handling: Ctrl-C, SIGTERM and SIGHUP ask the render to stop and save its progress.
 
 use crate::console;
 use anyhow::{Context, Result};
@@ -8,17 +8,18 @@ use std::time::{Duration, Instant};
 use tandem_tiles::StopToken;
 
 const SIGINT: i32 = 2;
-/// Programs such as `timeout` send one signal twice, to the process and to its group.
+/// A repeat within this time counts as the same signal. Programs such as `timeout` signal both the process and its
+/// group.
 const DUPLICATE_WINDOW: Duration = Duration::from_millis(50);
 
 static FIRST_SIGNAL: AtomicI32 = AtomicI32::new(SIGINT);
 
-/// Work that a signal has cut short. It is an error, so that a script cannot take the result for a whole one.
+/// The error for work that a signal cut short, so that a script cannot mistake a partial result for a complete one.
 #[derive(Debug)]
 pub struct Interrupted(pub String);
 
 impl Interrupted {
-    /// As a shell reports a program that the signal has killed.
+    /// The status that a shell would report had the signal killed the program.
     pub fn exit_status(&self) -> u8 {
         128 + FIRST_SIGNAL.load(SeqCst) as u8
     }
@@ -32,8 +33,8 @@ impl fmt::Display for Interrupted {
 
 impl std::error::Error for Interrupted {}
 
-/// Turns the signals into a request to stop. Only a further Ctrl-C ends the program at once: a terminal that closes, or
-/// a service manager, may send several of the others.
+/// Turns the signals into a stop request. Only a further Ctrl-C exits immediately, since a closing terminal or a
+/// service manager may send the other signals several times.
 pub fn install_handlers() -> Result<StopToken> {
     let stop = StopToken::default();
     let handler_stop = stop.clone();
@@ -57,7 +58,7 @@ pub fn install_handlers() -> Result<StopToken> {
 #[cfg(unix)]
 fn listen(handler: impl FnMut(i32) + Send + 'static) -> Result<()> {
     let mut handled = vec![libc::SIGINT, libc::SIGTERM];
-    // Under `nohup` a hang-up must go on being ignored.
+    // Under `nohup`, SIGHUP must stay ignored.
     if !is_ignored(libc::SIGHUP) {
         handled.push(libc::SIGHUP);
     }

@@ -1,4 +1,4 @@
-//! What the window, the benchmark and a headless render have in common: from the flags to a world and devices.
+//! Start-up that the window, the benchmark and headless rendering share: from the flags to a world and open devices.
 
 use crate::flags::Setup;
 use crate::stats::Stats;
@@ -14,19 +14,21 @@ use tandem_world::{Diagnostic, LoadOptions, World};
 
 pub const BUILT_IN_SCENE: &str = include_str!("../scenes/dusk.ron");
 
+/// A committed world, and all that is needed to start rendering it.
 pub struct RenderContext {
     pub world: World,
     pub devices: Devices,
-    /// With the camera at the start.
+    /// The frame settings, with the camera at the start time.
     pub frame: Frame,
     pub post_settings: PostSettings,
     pub stats: Stats,
 }
 
-/// A scene that has been read. Its input files are known, so outputs can be checked before any more work is done.
+/// A scene that has been loaded but not committed. Its input files are known, so the outputs can be checked before any
+/// more work is done.
 pub struct LoadedScene {
     pub world: World,
-    /// Those that were read.
+    /// The files that were read.
     pub files: FileStamps,
     overrides: SettingsOverride,
     load_time: Duration,
@@ -42,7 +44,7 @@ impl LoadedScene {
     }
 }
 
-/// Reads a scene or model, or the built-in scene, and prints the warnings.
+/// Loads a scene or a model, or the built-in scene if there is no `file`, and prints the warnings.
 pub fn load_world(file: Option<&Path>, load_options: &LoadOptions) -> Result<World> {
     let mut warnings = Vec::new();
     let world = match file {
@@ -54,19 +56,31 @@ pub fn load_world(file: Option<&Path>, load_options: &LoadOptions) -> Result<Wor
 }
 
 pub fn print_warnings(warnings: &[Diagnostic]) {
-    warnings.iter().for_each(|warning| console::eprint(&format!("warning: {warning}")));
+    for warning in warnings {
+        console::eprint(&format!("warning: {warning}"));
+    }
 }
 
-/// Lays the flags over the scene's own choices.
+/// Where the image goes. The window defaults to the real-time preset.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Destination {
+    Window,
+    File,
+}
+
+/// Applies the flags on top of the scene's own settings.
 pub fn apply_flags(
     setup: &Setup,
     overrides: SettingsOverride,
     world: &mut World,
-    is_for_window: bool,
+    destination: Destination,
 ) -> Result<(Frame, PostSettings)> {
-    // A window only starts there, and keeps the scene's camera to go back to.
+    let is_for_window = destination == Destination::Window;
+    // The window only starts at the bookmark, and keeps the scene's camera to return to.
     let mut find = |name: &str| if is_for_window { world.bookmark(name).is_some() } else { world.use_bookmark(name) };
-    if let Some(name) = setup.camera.as_ref().filter(|name| !find(name)) {
+    if let Some(name) = &setup.camera
+        && !find(name)
+    {
         let names = Vec::from_iter(world.bookmarks().map(|(name, _)| format!("`{name}`"))).join(", ");
         bail!(
             "the scene has no camera or bookmark `{name}`; it has {}",
@@ -83,7 +97,7 @@ pub fn apply_flags(
 }
 
 impl RenderContext {
-    /// Opens the devices, poses the scene at `time` and builds its trees.
+    /// Opens the devices, evaluates the scene's animation at `time`, and builds its BVHs.
     pub fn new(
         setup: &Setup,
         LoadedScene { mut world, overrides, load_time, .. }: LoadedScene,
@@ -96,7 +110,7 @@ impl RenderContext {
 
         let started = Instant::now();
         world.set_time(time);
-        let (frame, post_settings) = apply_flags(setup, overrides, &mut world, false)?;
+        let (frame, post_settings) = apply_flags(setup, overrides, &mut world, Destination::File)?;
         devices.committer.commit(&mut world);
         allocator::release_free_memory();
         let stats = Stats { load: load_time, build: started.elapsed(), ..Stats::default() };
@@ -104,7 +118,7 @@ impl RenderContext {
     }
 }
 
-/// Such as `41.5 Mrays/s, cuda:0 90% cpu 10%`: the speed, and each device's share of the tiles.
+/// Formats the ray rate and each device's fraction of the tiles, as in `41.5 Mrays/s, cuda:0 90% cpu 10%`.
 pub fn describe_throughput(device_stats: &[DeviceStats], time: Duration) -> String {
     let (tiles, rays) = DeviceStats::total(device_stats);
     let describe_device =

@@ -1,4 +1,4 @@
-//! The file of `--stats`.
+//! The JSON statistics that `--stats` writes.
 
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
@@ -9,7 +9,7 @@ use std::time::Duration;
 use tandem_output::{Guard, Output};
 use tandem_renderer::DeviceStats;
 
-/// A larger file is not statistics.
+/// An existing file that is larger than this is not a statistics file.
 const MAX_BYTES: u64 = 1 << 20;
 
 #[derive(Default)]
@@ -19,6 +19,7 @@ pub struct Stats {
     pub build: Duration,
     pub render: Duration,
     pub device_stats: Vec<DeviceStats>,
+    /// Rays traced to train path guiding, which count towards no device.
     pub training_rays: u64,
 }
 
@@ -39,20 +40,22 @@ impl Stats {
     }
 }
 
-/// It replaces nothing but statistics, or an empty file.
+/// The output of `--stats`. It overwrites only earlier statistics or an empty file.
 pub struct StatsFile(Option<Output>);
 
 impl StatsFile {
-    /// Without a path, it writes nothing.
+    /// Reserves the output. Without a path, `write` does nothing.
     pub fn claim(path: Option<&Path>, guard: &mut Guard) -> Result<Self> {
         let file = Self(path.map(|path| guard.claim(path, "--stats")).transpose()?);
-        path.map_or(Ok(()), check_replaceable)?;
+        if let Some(path) = path {
+            check_replaceable(path)?;
+        }
         Ok(file)
     }
 
     pub fn write(&self, stats: &Value) -> Result<()> {
         let Some(output) = &self.0 else { return Ok(()) };
-        // A file may have been saved there during a long render.
+        // Check again, since another file may have been saved there during a long render.
         check_replaceable(output.path())?;
         Ok(output.write(format!("{stats:#}\n").as_bytes())?)
     }

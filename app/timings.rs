@@ -1,20 +1,21 @@
-//! The times of frames in which the view or the scene moved.
+//! Frame time statistics, over the frames in which the view or the scene moved.
 
 use serde_json::{Value, json};
 use std::time::Duration;
 use tandem_renderer::DisplayImage;
 
-/// A frame that takes longer than this many budgets is late.
+/// A frame is late if it takes longer than this multiple of the budget.
 const LATE_FACTOR: f64 = 1.2;
 
 #[derive(Default)]
 pub struct Timings(Vec<Timing>);
 
 struct Timing {
-    /// Since the frame before was shown.
+    /// The time since the previous frame was shown.
     interval: Duration,
     size: [u32; 2],
     samples: u32,
+    /// The fraction of paths that continued past their first hit.
     survival: f32,
 }
 

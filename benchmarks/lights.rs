@@ -1,6 +1,7 @@
-//! The light tree beside choosing lights by their power, under 10,000 emitters; resampling beside the tree; and what
-//! moving them costs:
-//! `cargo bench -p tandem-benchmarks --bench lights`.
+//! Light sampling with 10,000 emitters: the light tree against sampling by power, ReSTIR against the light tree, and
+//! the cost of moving the emitters.
+//!
+//! `cargo bench -p tandem-benchmarks --bench lights`
 
 use std::num::NonZeroUsize;
 use std::path::Path;
@@ -23,7 +24,7 @@ const TIME_BUDGET: Duration = Duration::from_secs(2);
 
 type BenchResult<T> = Result<T, Box<dyn std::error::Error>>;
 
-/// Small glowing squares of many strengths, at all angles, over a floor with balls on it.
+/// Small emissive quads of varied power and orientation, above a floor with spheres on it.
 fn scene() -> BenchResult<World> {
     let mut rng = fastrand::Rng::with_seed(1);
     let mut uniform = |low: f32, high: f32| low + (high - low) * rng.f32();
@@ -52,7 +53,7 @@ fn scene() -> BenchResult<World> {
     Ok(World::parse(Path::new("lights.ron"), &text, &mut Vec::new())?)
 }
 
-/// Lists the near lights with the distant ones, which are chosen by their power and pay for no tree.
+/// Treats the local lights as distant ones, which are sampled by power and skip the light tree.
 fn with_power_sampling(snapshot: Arc<Snapshot>) -> BenchResult<Arc<Snapshot>> {
     let mut snapshot = Arc::into_inner(snapshot).ok_or("the snapshot is shared")?;
     let power = |source: LightKind| {
@@ -63,10 +64,13 @@ fn with_power_sampling(snapshot: Arc<Snapshot>) -> BenchResult<Arc<Snapshot>> {
         }
     };
     let mut sums = vec![0.0];
-    snapshot.lights.all.iter().for_each(|light| sums.push(sums[sums.len() - 1] + power(light.0)));
+    for light in snapshot.lights.all.iter() {
+        sums.push(sums[sums.len() - 1] + power(light.0));
+    }
     let cdf = sums.iter().map(|sum| (sum / sums[sums.len() - 1] * f64::from(CDF_TOTAL)) as u32);
     snapshot.lights.cdf = cdf.chain([CDF_TOTAL]).collect();
-    // A scattered ray that hits a light asks the tree how likely that light was, so the tree has to go by power too.
+    // For MIS, a scattered ray that hits a light asks the tree for that light's probability, so the tree must go by
+    // power too.
     let table = &mut snapshot.lights;
     let (mut nodes, mut node_powers) = (vec![LightNode::default(); table.nodes.len()], vec![0.0; table.nodes.len()]);
     for (slot, &link) in table.links.iter().enumerate().rev() {
@@ -88,8 +92,8 @@ fn cpu() -> BenchResult<Devices> {
     Ok(Hardware { threads, instructions: InstructionSet::detect(), ptx: "" }.open(Device::Cpu, Arc::new(|_| {}))?)
 }
 
-/// Frames of one sample, while the camera and a fifth of the lamps swing to and fro. Each time that they pass the
-/// middle, the frame is held against the truth. Gives the squared error times the time, for plain and resampled frames.
+/// Renders one-sample frames while the camera and a fifth of the lights oscillate. Whenever they pass their rest
+/// position, the frame is compared with a reference. Returns `MSE * time`, without and with ReSTIR.
 fn measure_restir(world: &mut World) -> BenchResult<[f64; 2]> {
     const HALF_PERIODS: u32 = 12;
     const HALF_PERIOD_FRAMES: u32 = 16;
@@ -123,12 +127,12 @@ fn measure_restir(world: &mut World) -> BenchResult<[f64; 2]> {
             let image = sessions[variant].receive(Duration::MAX).ok_or("no frame")??;
             times[variant] +=
                 1e3 * image.times.serial_time().as_secs_f64() / f64::from(HALF_PERIODS * HALF_PERIOD_FRAMES);
-            for (pixel, reference) in
-                image.radiance.iter().zip(&reference).filter(|_| frame_index % HALF_PERIOD_FRAMES == 0)
-            {
+            if frame_index % HALF_PERIOD_FRAMES == 0 {
                 let count = f64::from(HALF_PERIODS) * rest_frame.pixel_count() as f64;
-                errors[variant] += f64::from(pixel[0] - reference[0]).powi(2) / count;
-                means[variant] += f64::from(pixel[0]) / count;
+                for (pixel, reference) in image.radiance.iter().zip(&reference) {
+                    errors[variant] += f64::from(pixel[0] - reference[0]).powi(2) / count;
+                    means[variant] += f64::from(pixel[0]) / count;
+                }
             }
         }
     }
@@ -138,7 +142,7 @@ fn measure_restir(world: &mut World) -> BenchResult<[f64; 2]> {
     Ok([0, 1].map(|variant| errors[variant] * times[variant]))
 }
 
-/// Prints the samples that fit the time and the mean; gives the mean squared error, from two seeds.
+/// Renders for a fixed time, and prints the sample count and the mean. Returns the MSE, estimated from two seeds.
 fn measure(name: &str, snapshot: &Arc<Snapshot>, world: &World) -> BenchResult<f64> {
     let render_with_seed = |seed| -> BenchResult<_> {
         let frame = Frame::new(world.view(SIZE).camera(), SIZE, 2, seed);

@@ -1,4 +1,4 @@
-//! tandem's side of `benchmarks/updates`, which gives the protocol.
+//! Times scene updates: tandem's side of `benchmarks/updates`, which defines the protocol.
 
 use std::path::Path;
 use std::time::Instant;
@@ -14,7 +14,7 @@ fn read<T, const N: usize>(folder: &Path, name: &str, decode: fn([u8; 4]) -> T) 
     Ok(bytes.as_chunks().0.as_chunks().0.iter().map(|row| row.map(decode)).collect())
 }
 
-/// With `--overlap`, each frame's scene is held until the next is ready, as a renderer that is tracing it would hold
+/// With `--overlap`, each frame's scene is held until the next is ready, as it would be by a renderer that is tracing
 /// it. Embree has no such mode.
 fn median_frame_time(
     scene: &mut Scene,
@@ -25,7 +25,8 @@ fn median_frame_time(
     for frame in 0..FRAMES {
         let started = Instant::now();
         edit(scene, frame % POSES)?;
-        _in_flight = Some(scene.ray_caster()).filter(|_| overlaps);
+        let caster = scene.ray_caster();
+        _in_flight = overlaps.then_some(caster);
         times.push(started.elapsed());
     }
     times.sort();
@@ -41,10 +42,10 @@ fn time_instances(folder: &Path) -> BenchResult<f64> {
     let mesh = scene.add_mesh(Mesh::new(&positions, &triangles))?;
     let nodes = poses[0].iter().map(|_| scene.add_node(Node::mesh(mesh))).collect::<Result<Vec<_>, _>>()?;
     median_frame_time(&mut scene, |scene, pose| {
-        nodes
-            .iter()
-            .zip(poses[pose])
-            .try_for_each(|(&node, &matrix)| scene.set_transform(node, Transform::from_matrix(matrix)))
+        for (&node, &matrix) in nodes.iter().zip(poses[pose]) {
+            scene.set_transform(node, Transform::from_matrix(matrix))?;
+        }
+        Ok(())
     })
 }
 

@@ -1,6 +1,6 @@
-//! Click on things to break them: `cargo run --release --example debris`. R makes them whole, and Esc quits.
+//! Click on things to break them: `cargo run --release --example debris`. R mends them, and Esc quits.
 //!
-//! It shows picking, bursts, and a mesh that the game deforms itself.
+//! Demonstrates picking, fracture (`Scene::burst`), and a mesh that the game deforms itself.
 
 use minifb::{Key, MouseButton, MouseMode, Window, WindowOptions};
 use std::collections::BTreeSet;
@@ -81,7 +81,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             std::mem::take(&mut broken).into_iter().try_for_each(|node| scene.mend(node))?;
         }
 
-        // The next frame is made ready while this one is traced.
+        // Prepare the next frame while the current one is traced.
         if renderer.pending() < 2 {
             scene.set_time(started.elapsed().as_secs_f64())?;
             scene.set_vertices(ring, &ring_positions(scene.time() as f32), None)?;

@@ -1,4 +1,4 @@
-//! A first picture: `cargo run --release --example hello` writes `hello.png`.
+//! A minimal render: `cargo run --release --example hello` writes `hello.png`.
 
 use tandem::{Camera, Frame, Light, Material, Node, Options, Output, Renderer, Scene, Sky, Transform};
 

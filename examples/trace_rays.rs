@@ -1,10 +1,12 @@
-//! Times the renderer's traversal on one thread: `trace_rays FOLDER NAME...`. It is a benchmark, and uses internal
-//! crates.
+//! Benchmarks BVH traversal on one thread, using the internal crates: `trace_rays FOLDER NAME...`.
 //!
-//! All files are little-endian `f32`. `FOLDER/scene.triangles` has nine for each triangle, and `FOLDER/NAME.rays` eight
-//! for each ray: origin, 0, direction and far, in multiples of 64. `FOLDER/NAME.hits` is written with each ray's
-//! distance, or infinity; for a name that starts with `shadow`, 0 if it is blocked. The seconds that it all takes are
-//! printed as JSON.
+//! All files hold little-endian `f32`:
+//! - `FOLDER/scene.triangles`: 9 values per triangle.
+//! - `FOLDER/NAME.rays`: 8 values per ray (origin, 0, direction, max distance), for a multiple of 64 rays.
+//! - `FOLDER/NAME.hits` (output): each ray's hit distance, or infinity. If `NAME` starts with `shadow`, an occluded ray
+//!   gives 0.
+//!
+//! Timings are printed as JSON, in seconds.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -16,7 +18,7 @@ use tandem_kernels::scene::{Triangle, Vertex};
 use tandem_tiles::{IndexedTriangles, MeshData};
 
 const PASSES: usize = 4;
-/// About as many rays as the renderer has in hand at once.
+/// About as many rays as the renderer has in flight at once.
 const BATCH: usize = 192;
 
 type BenchResult<T> = Result<T, Box<dyn std::error::Error>>;
@@ -32,8 +34,8 @@ fn seconds(work: impl FnOnce()) -> f64 {
     started.elapsed().as_secs_f64()
 }
 
-/// As the renderer does it: in packets from the camera and from what those rays hit to a light, if they run together,
-/// and otherwise in relays.
+/// Traces as the renderer does: packets for camera rays and their shadow rays if they are coherent, and interleaved
+/// traversal otherwise.
 fn trace<const ANY: bool, S: Simd>(
     bvh: &SceneBvh<Arc<MeshData>, S>,
     rays: &[Ray],

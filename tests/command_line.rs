@@ -1,4 +1,4 @@
-//! The program, as a script would use it.
+//! The command line, as a script would use it.
 
 mod common;
 

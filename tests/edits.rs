@@ -1,4 +1,4 @@
-//! After any sequence of edits, a scene is as one that was built that way from the start.
+//! After any sequence of edits, a scene must match one built from scratch in the same state.
 
 use fastrand::Rng;
 use std::array::from_fn;
@@ -25,7 +25,7 @@ impl MeshDesc {
 #[derive(Clone)]
 struct NodeDesc {
     mesh: Option<MeshId>,
-    /// Without a mesh.
+    /// The shape to use if `mesh` is `None`.
     shape: Node,
     material: Option<MaterialId>,
     parent: Option<NodeId>,
@@ -33,7 +33,7 @@ struct NodeDesc {
     is_visible: bool,
 }
 
-/// The scene under test, and a plain record of what is in it. Handles sort in the order in which they were made.
+/// The scene under test, and a simple model of its contents. Handles sort in creation order.
 #[derive(Default)]
 struct MirroredScene {
     scene: Scene,
@@ -91,18 +91,26 @@ fn random_light(rng: &mut Rng) -> Light {
 }
 
 fn attached(light: &Light, node: Option<NodeId>) -> Light {
-    node.into_iter().fold(light.clone(), Light::parent)
+    match node {
+        Some(node) => light.clone().parent(node),
+        None => light.clone(),
+    }
 }
 
 fn add(scene: &mut Scene, desc: &NodeDesc) -> Result<NodeId> {
-    let node = desc.mesh.map_or(desc.shape.clone(), Node::mesh).transform(desc.transform);
-    let node = scene
-        .add_node(desc.parent.into_iter().fold(desc.material.into_iter().fold(node, Node::material), Node::parent))?;
+    let mut node = desc.mesh.map_or(desc.shape.clone(), Node::mesh).transform(desc.transform);
+    if let Some(material) = desc.material {
+        node = node.material(material);
+    }
+    if let Some(parent) = desc.parent {
+        node = node.parent(parent);
+    }
+    let node = scene.add_node(node)?;
     scene.set_visible(node, desc.is_visible).map(|()| node)
 }
 
 impl MirroredScene {
-    /// Does nothing if what it chose to edit is missing.
+    /// Applies one random edit. Does nothing if the scene has no object of the chosen kind.
     fn edit(&mut self, rng: &mut Rng) -> Option<()> {
         let Self { scene, meshes, materials, nodes, lights, sky } = self;
         let (mesh, material, node) = (pick(rng, meshes), pick(rng, materials), pick(rng, nodes));
@@ -122,9 +130,9 @@ impl MirroredScene {
                 let (desc, max_shift) = (meshes.get_mut(&mesh?)?, [0.05, 1.5][rng.usize(..2)]);
                 for triangle in desc.positions.chunks_mut(3) {
                     let shift = point(rng, max_shift);
-                    triangle.iter_mut().for_each(|position| {
-                        *position = from_fn(|i| position[i] + shift[i] + 0.1 * position[(i + 1) % 3])
-                    });
+                    for position in triangle {
+                        *position = from_fn(|i| position[i] + shift[i] + 0.1 * position[(i + 1) % 3]);
+                    }
                 }
                 scene.set_vertices(mesh?, &desc.positions, None).unwrap();
             }
@@ -171,7 +179,9 @@ impl MirroredScene {
                 scene.remove_node(node?).unwrap();
                 let mut removed = vec![node?];
                 nodes.retain(|&id, desc| {
-                    removed.extend(desc.parent.filter(|parent| removed.contains(parent)).map(|_| id));
+                    if desc.parent.is_some_and(|parent| removed.contains(&parent)) {
+                        removed.push(id);
+                    }
                     !removed.contains(&id)
                 });
                 lights.retain(|_, (_, parent)| parent.is_none_or(|parent| !removed.contains(&parent)));
@@ -195,7 +205,7 @@ impl MirroredScene {
         Some(())
     }
 
-    /// With each node's handle there.
+    /// Builds the same scene from scratch, and maps each node's handle to its handle there.
     fn rebuild(&self) -> Result<(Scene, HashMap<NodeId, NodeId>)> {
         let (mut scene, mut meshes, mut materials, mut nodes) =
             (Scene::new(), HashMap::new(), HashMap::new(), HashMap::new());
@@ -213,12 +223,14 @@ impl MirroredScene {
         for (light, parent) in self.lights.values() {
             scene.add_light(attached(light, parent.map(|id| nodes[&id])))?;
         }
-        self.sky.iter().try_for_each(|sky| scene.set_sky(sky.clone()))?;
+        if let Some(sky) = &self.sky {
+            scene.set_sky(sky.clone())?;
+        }
         Ok((scene, nodes))
     }
 }
 
-/// Radiance, squeezed so that one bright sample does not decide a comparison, and depth.
+/// Renders depth, and radiance compressed by `x / (1 + x)` so that a firefly cannot dominate a comparison.
 fn render(renderer: &mut Renderer, scene: &mut Scene, samples: u32, seed: u64) -> (Vec<f32>, [f32; PIXELS]) {
     let (mut radiance, mut depth) = ([[0.0; 3]; PIXELS], [0.0; PIXELS]);
     scene.set_camera(Camera::look_at([0.0, 1.0, 7.0], [0.0; 3])).unwrap();
@@ -242,7 +254,7 @@ fn assert_edits_equal_a_fresh_scene(device: Device, seeds: u64) {
             mirrored.edit(rng);
             match rng.u8(..8) {
                 0 => drop(render(&mut renderer, &mut mirrored.scene, 1, 0)),
-                // A frame in flight holds a snapshot in the same way, which no edit may touch.
+                // A ray caster holds a snapshot, as a frame in flight does. Later edits must not change it.
                 1 | 2 => {
                     let caster = mirrored.scene.ray_caster();
                     assert!(held.replace((cast_all(&caster), caster)).is_none_or(|(hits, old)| hits == cast_all(&old)));

@@ -1,4 +1,4 @@
-//! A guide may change a picture's noise, and nothing else.
+//! Path guiding may change an image's variance, but not its mean.
 
 use std::num::NonZeroUsize;
 use std::path::Path;
@@ -10,7 +10,7 @@ use tandem_world::{Device, World};
 
 type Pixels = Vec<[f32; 3]>;
 
-/// A floor, lit only by the patch that a spot makes on the ceiling.
+/// A floor lit only indirectly, by a spot light aimed at the ceiling.
 fn spot_scene(x: f32, render: &str) -> String {
     format!(
         r#"Scene(camera: (position: (0, 1, 2), look_at: (0, 0, 0), fov: 30), render: (bounces: 4, {render}),
@@ -21,7 +21,7 @@ fn spot_scene(x: f32, render: &str) -> String {
     )
 }
 
-/// Of `scene`, with a guide that was learnt from `teacher`; and the rays that this took.
+/// Renders `scene` with a guiding field trained on `training_scene`. Also returns the number of training rays.
 fn render(device: Device, threads: usize, training_scene: Option<&str>, scene: &str, samples: u32) -> (Pixels, u64) {
     let ptx = include_str!(concat!(env!("OUT_DIR"), "/kernels.ptx"));
     let hardware =

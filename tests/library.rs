@@ -1,4 +1,4 @@
-//! The library, as a game would use it.
+//! The library API, as a game would use it.
 
 use tandem::*;
 

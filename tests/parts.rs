@@ -1,4 +1,4 @@
-//! `--samples`, `--region`, `tandem merge`, and the scripts of `tandem farm`.
+//! Distributed rendering: `--samples`, `--region`, `tandem merge`, and the scripts that `tandem farm` generates.
 
 mod common;
 
@@ -31,7 +31,7 @@ fn succeed(dir: &TestDir, arguments: &str) {
     assert_eq!(status, 0, "{arguments}: {stderr}");
 }
 
-/// Every sample of every channel, with 8-bit ones from 0 to 1.
+/// All values of all channels of an image. 8-bit values are scaled to `[0, 1]`.
 fn channel_values(dir: &TestDir, name: &str) -> Vec<f32> {
     let path = dir.0.path().join(name);
     if name.ends_with(".png") {
@@ -48,12 +48,14 @@ fn merged_parts_match_a_direct_render() {
         ("--layers albedo,normal,depth,id --transparent --glow 0.1", "exr", 1e-5),
         ("--at 0.3 --shutter 0.5 --filter blackman-harris", "exr", 1e-5),
         ("--auto-exposure --exposure -1 --tone agx --lut a.cube --dither --transparent", "png", 0.004),
-        // It judges the noise by how the parts differ, where a direct render goes by its blocks.
+        // A merge estimates variance between parts, while a direct render does so between its blocks of samples.
         ("--denoise=builtin", "png", 0.1),
     ] {
         let (dir, flags) = (test_dir(), format!("a.ron --spp 12 {flags}"));
         succeed(&dir, &format!("{flags} --screenshot whole.{extension}"));
-        (0..).zip(PARTS).for_each(|(number, part)| succeed(&dir, &format!("{flags} {part} --screenshot {number}.exr")));
+        for (number, part) in PARTS.iter().enumerate() {
+            succeed(&dir, &format!("{flags} {part} --screenshot {number}.exr"));
+        }
         succeed(&dir, &format!("merge 2.exr 0.exr 3.exr 1.exr --out merged.{extension}"));
         let [whole, merged] = ["whole", "merged"].map(|name| channel_values(&dir, &format!("{name}.{extension}")));
         let is_close = |(a, b): (&f32, &f32)| a == b || (a - b).abs() <= tolerance * (1.0 + a.abs());
@@ -73,9 +75,9 @@ fn version_1_part_still_opens() {
 #[test]
 fn gaps_overlaps_and_mismatched_parts_are_rejected() {
     let dir = test_dir();
-    (0..)
-        .zip(PARTS)
-        .for_each(|(number, part)| succeed(&dir, &format!("a.ron --spp 12 {part} --screenshot {number}.exr")));
+    for (number, part) in PARTS.iter().enumerate() {
+        succeed(&dir, &format!("a.ron --spp 12 {part} --screenshot {number}.exr"));
+    }
     for (name, flags) in [
         ("over", "a.ron --spp 12 --samples 4..12"),
         ("other", "b.ron --spp 12 --samples 5..12"),

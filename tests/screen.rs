@@ -1,10 +1,10 @@
-//! Pictures for a display, whose film is on a GPU. `ci/test_cuda.py` runs this with faults injected.
+//! Interactive frames, whose film is on a GPU. `ci/test_cuda.py` runs this with faults injected.
 
 use tandem::*;
 
 const SIZE: [u32; 2] = [50, 36];
 
-/// Pixels of which a colour is more than two codes off.
+/// Counts the pixels in which some 8-bit channel differs by more than 2.
 fn differing(first: &[u32], second: &[u32]) -> usize {
     let is_off = |(a, b): &(&u32, &u32)| a.to_le_bytes().iter().zip(b.to_le_bytes()).any(|(a, b)| a.abs_diff(b) > 2);
     first.iter().zip(second).filter(is_off).count()
@@ -14,7 +14,7 @@ fn blank() -> Vec<u32> {
     vec![0; (SIZE[0] * SIZE[1]) as usize]
 }
 
-/// A still picture that gets its samples over several frames, and then two frames of a pipeline.
+/// Renders a static image accumulated over several frames, and then two pipelined frames.
 fn render_frames(device: Device) -> [Vec<u32>; 3] {
     let (mut scene, frame) = (Scene::load("scenes/dusk.ron").unwrap(), Frame::new(SIZE).samples(1));
     let mut renderer = Renderer::new(Options::new().device(device)).unwrap();
@@ -26,7 +26,9 @@ fn render_frames(device: Device) -> [Vec<u32>; 3] {
     for pixels in [&mut first, &mut second] {
         renderer.finish(Output::new(SIZE).packed(pixels)).unwrap();
     }
-    renderer.take_notes().iter().for_each(|note| println!("note: {note}"));
+    for note in renderer.take_notes() {
+        println!("note: {note}");
+    }
     [still, first, second]
 }
 

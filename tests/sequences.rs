@@ -1,11 +1,11 @@
-//! The program, on scenes that move.
+//! Animated scenes on the command line: frame sequences, motion blur and `tandem bench`.
 
 mod common;
 
 use common::*;
 use serde_json::Value;
 
-/// A glowing bar, a quarter of the picture wide, that crosses the picture's width in a second.
+/// An emissive bar, a quarter of the image wide, that crosses the image in one second.
 const BAR: &[u8] =
     br#"Scene(camera: (position: (0, 1, 0), look_at: (0, 0, 0), fov: 90), render: (size: (8, 8), spp: 64),
     materials: {"lamp": Emissive(radiance: (1, 1, 1))}, nodes: [(shape: Quad(size: (0.5, 9)), material: "lamp",

@@ -1,4 +1,4 @@
-//! What a GPU is sent, by the counts of the simulated driver. Run one test at a time, with `CUDASIM_STATS` set.
+//! GPU upload sizes, measured by the simulated driver's counters. Run one test at a time, with `CUDASIM_STATS` set.
 
 use tandem::*;
 
@@ -12,7 +12,7 @@ fn driver_counter(name: &str) -> u64 {
     serde_json::from_slice::<serde_json::Value>(&counts).unwrap()["totals"][name].as_u64().unwrap()
 }
 
-/// A strip of triangles.
+/// Adds a triangle strip, and returns its handle and positions.
 fn strip(scene: &mut Scene, triangles: u32) -> (MeshId, Vec<[f32; 3]>) {
     let positions: Vec<_> =
         (0..triangles + 2).map(|index| [index as f32 / triangles as f32, (index % 2) as f32, 0.0]).collect();
@@ -22,14 +22,15 @@ fn strip(scene: &mut Scene, triangles: u32) -> (MeshId, Vec<[f32; 3]>) {
 
 impl Fixture {
     fn new(mut scene: Scene) -> Self {
-        // A first frame of nothing has the counts written afresh.
+        // Render an empty frame first, so that the driver rewrites its counters file.
         let mut renderer = Renderer::new(Options::new().device(Device::Cuda)).unwrap();
         renderer.render(&mut Scene::new(), Frame::new([4, 4]), Output::new([4, 4])).unwrap();
         scene.set_camera(Camera::look_at([0.0, 1.0, 9.0], [0.0; 3])).unwrap();
         Self { scene, renderer }
     }
 
-    /// The counts are written when the stream is waited for, as it is between handing over a scene and tracing it.
+    /// The bytes uploaded for one frame. The driver writes its counters on a stream sync, which happens between the
+    /// upload and tracing.
     fn bytes_for_frame(&mut self) -> u64 {
         let before = driver_counter("htod_bytes");
         self.render();

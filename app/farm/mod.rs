@@ -1,4 +1,5 @@
-//! `tandem farm`. What is done is what is on disk, and what is under way is what Slurm says, so it keeps no state.
+//! `tandem farm`: renders on a Slurm cluster. It keeps no state of its own: the files on disk say what is done, and
+//! Slurm's queue says what is in progress.
 
 mod plan;
 mod script;
@@ -18,10 +19,10 @@ use slurm::QueuedTask;
 use std::ffi::OsString;
 use std::time::{Duration, Instant};
 
-/// How often the files are looked at, and after how many looks the queue is too.
+/// How often the output files are checked.
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
 const POLLS_PER_QUEUE_CHECK: u32 = 10;
-/// NFS may go on saying that a new file is missing for up to a minute.
+/// NFS can keep reporting a new file as missing for up to a minute.
 const FILE_SYSTEM_DELAY: Duration = Duration::from_secs(75);
 const HEADING: &str = "Slurm";
 
@@ -73,14 +74,18 @@ pub fn run(flags: &Farm) -> Result<()> {
     }
     if flags.dry_run {
         let scripts = plan.steps().iter().flat_map(|&step| script::array_scripts(&plan, step, &plan.missing(step)));
-        return scripts.into_iter().try_for_each(|script| console::print(&String::from_utf8_lossy(&script?)));
+        for script in scripts {
+            console::print(&String::from_utf8_lossy(&script?))?;
+        }
+        return Ok(());
     }
     submit(&plan)?;
     if flags.no_wait { Ok(()) } else { watch(&plan) }
 }
 
+/// Submits the render tasks that are neither done nor queued, and then the merges that depend on them.
 fn submit(plan: &Plan) -> Result<()> {
-    // The queue comes first: a task that ends in between is then seen on disk.
+    // Read the queue before the disk, so that a task that finishes in between is still seen.
     let (queue, conflicting_jobs) = slurm::queue(plan)?;
     let (out, conflicting_jobs) = (plan.out.display(), Vec::from_iter(conflicting_jobs).join(" "));
     ensure!(
@@ -88,7 +93,7 @@ fn submit(plan: &Plan) -> Result<()> {
         "jobs of another scene or other flags would replace {out}; `scancel {conflicting_jobs}` ends them"
     );
     let (merging, rendering): (Vec<_>, Vec<_>) = queue.into_iter().partition(|task| task.step == Step::Merge);
-    // They would not wait for the tasks that are about to be added.
+    // The queued merges would not wait for the render tasks that are about to be submitted.
     slurm::cancel(&merging)?;
     std::fs::create_dir_all(&plan.folder).with_context(|| format!("{}: cannot be made", plan.folder.display()))?;
     for damaged in plan
@@ -103,7 +108,7 @@ fn submit(plan: &Plan) -> Result<()> {
     tasks.retain(|&task| rendering.iter().all(|queued| queued.task != task));
     let failure_markers = tasks.iter().map(|&task| plan.failure_marker(Step::Render, task));
     for marker in failure_markers.chain(plan.tasks(Step::Merge).map(|task| plan.failure_marker(Step::Merge, task))) {
-        // Most are not there.
+        // Most of the markers do not exist.
         let _ = std::fs::remove_file(marker);
     }
     let mut jobs = Vec::from_iter(rendering.iter().map(|queued| queued.job));
@@ -123,15 +128,16 @@ fn submit(plan: &Plan) -> Result<()> {
     Ok(())
 }
 
+/// Shows progress until every frame is finished, the jobs have failed, or the user interrupts.
 fn watch(plan: &Plan) -> Result<()> {
     let (count, interrupted) = (plan.tasks(Step::Render).len() as u32, signals::install_handlers()?);
     let bar = ProgressBar::new(count.into())
         .with_style(ProgressStyle::with_template("{wide_bar} {pos} of {len} tasks{msg}")?);
     let mut queue_empty_since = None;
     for poll in 0.. {
-        // Slurm may be too busy to answer for a while.
+        // Ignore errors, since Slurm may be too busy to answer for a while.
         let queue =
-            (poll % POLLS_PER_QUEUE_CHECK == 0).then(|| slurm::queue(plan).ok()).flatten().map(|(tasks, _)| tasks);
+            if poll % POLLS_PER_QUEUE_CHECK == 0 { slurm::queue(plan).ok().map(|(tasks, _)| tasks) } else { None };
         if let Some(queue) = &queue {
             bar.set_message(describe_queue(queue));
             queue_empty_since = queue.is_empty().then(|| queue_empty_since.unwrap_or_else(Instant::now));

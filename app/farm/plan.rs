@@ -1,4 +1,4 @@
-//! How the work is cut into tasks, what each writes, and so which are done.
+//! How a farm render is split into tasks, which files each task writes, and hence which tasks are done.
 
 use super::Farm;
 use crate::flags::{Flags, Setup, Shot};
@@ -16,18 +16,18 @@ use tandem_output::resolve;
 
 const DEFAULT_PARTS: u32 = 8;
 const MAX_TASKS: usize = 100_000;
-/// These say how a picture is drawn, but not which. A run with others goes on from the same parts.
+/// Flags that affect how an image is rendered, but not its content. A run that changes them reuses the same parts.
 const EXECUTION_FLAGS: [&str; 4] = ["--memory=", "--device=", "--threads=", "--portable"];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Step {
-    /// A task for each part of each picture. A picture in one part is written by that task.
+    /// One task per part of each frame. If a frame has only one part, that task writes the final image.
     Render,
-    /// A task for each picture, with the number of its frame.
+    /// One task per frame, numbered by the frame.
     Merge,
 }
 
-/// What a job asks Slurm for, besides CPUs.
+/// What a job requests from Slurm, besides CPUs.
 #[derive(Clone)]
 pub struct Resources {
     pub gpus: Option<u32>,
@@ -35,15 +35,15 @@ pub struct Resources {
 }
 
 pub struct Plan {
-    /// It differs for any other scene, flags or cut.
+    /// A hash of the scene, the flags, the number of parts and the output path.
     pub name: String,
-    /// What the names of all jobs that write this output start with.
+    /// The prefix of the name of every job that writes this output, whichever plan it belongs to.
     pub job_prefix: String,
-    /// For the parts, the marks of finished pictures, and the logs.
+    /// Holds the parts, the markers of finished frames, and the logs.
     pub folder: PathBuf,
     pub program: PathBuf,
     pub working_folder: PathBuf,
-    /// For each task that renders.
+    /// The arguments that every render task gets.
     pub arguments: Vec<OsString>,
     pub out: PathBuf,
     pub frames: Option<Range<u32>>,
@@ -54,7 +54,7 @@ pub struct Plan {
     spp: u32,
 }
 
-/// The flags of a plain render that this run was given, but for its scene and its frames.
+/// Returns the render flags on this process's command line, except for the scene and `--frames`.
 fn forwarded_arguments() -> Vec<OsString> {
     let (matches, render_flags) =
         (Flags::command().get_matches(), Shot::augment_args(Setup::augment_args(clap::Command::new("farm"))));
@@ -88,7 +88,7 @@ impl Plan {
             Some(frames) => claim_frames(&mut guard, out.path(), frames, &[], "--out")?,
             None => drop(guard.claim(out.path(), "--out")?),
         }
-        let (frame, post_settings) = startup::apply_flags(setup, overrides, &mut world, false)?;
+        let (frame, post_settings) = startup::apply_flags(setup, overrides, &mut world, startup::Destination::File)?;
         let spp = shot.spp.unwrap_or(default_spp(&world, &post_settings));
         let parts = parts.unwrap_or(if shot.frames.is_some() { 1 } else { DEFAULT_PARTS }).min(spp);
         let can_split = shot.time.is_none() && post_settings.noise_threshold.is_none() && frame.mode != Mode::Cached;
@@ -119,19 +119,21 @@ impl Plan {
             resolve(&out)
         );
         let name = format!("{:016x}", fingerprint::hash(identity.as_bytes())?);
-        arguments.extend((parts > 1 && shot.spp.is_none()).then(|| format!("--spp={spp}").into()));
+        if parts > 1 && shot.spp.is_none() {
+            arguments.push(format!("--spp={spp}").into());
+        }
         arguments.push(format!("--scene-hash={scene}").into());
-        // A job must not take a GPU that it was not given.
-        arguments.extend(
-            setup
-                .machine
-                .device
-                .is_none()
-                .then(|| if gpus.is_some() { "--device=hybrid" } else { "--device=cpu" }.into()),
-        );
-        arguments.extend(setup.scene.as_deref().map(std::path::absolute).transpose()?.map(Into::into));
+        // A job must not use a GPU that Slurm has not allocated to it.
+        if setup.machine.device.is_none() {
+            let device_flag = if gpus.is_some() { "--device=hybrid" } else { "--device=cpu" };
+            arguments.push(device_flag.into());
+        }
+        if let Some(scene_path) = &setup.scene {
+            arguments.push(std::path::absolute(scene_path)?.into());
+        }
         let render_resources = Resources { gpus: *gpus, sbatch_arguments: sbatch.clone() };
-        // A site may refuse a part of a request, such as its GPU partition without a GPU. So a merge asks for all of it.
+        // A cluster may reject a reduced request, such as its GPU partition without a GPU. So by default a merge
+        // requests the same resources as a render.
         let merge_resources = if merge_sbatch.is_empty() {
             render_resources.clone()
         } else {
@@ -165,7 +167,7 @@ impl Plan {
         if self.parts == 1 { &[Step::Render] } else { &[Step::Render, Step::Merge] }
     }
 
-    /// Their numbers are the same whichever frames are asked for.
+    /// Returns the task numbers of a step. A task has the same number whichever range of frames is requested.
     pub fn tasks(&self, step: Step) -> Range<u32> {
         let (frames, tasks_per_frame) =
             (self.frames.clone().unwrap_or(0..1), if step == Step::Render { self.parts } else { 1 });
@@ -176,8 +178,8 @@ impl Plan {
         if self.frames.is_some() { frame_path(pattern, frame) } else { pattern.into() }
     }
 
-    pub fn image_path(&self, image_path: u32) -> PathBuf {
-        self.path_for_frame(&self.out, image_path)
+    pub fn image_path(&self, frame: u32) -> PathBuf {
+        self.path_for_frame(&self.out, frame)
     }
 
     pub fn samples(&self, task: u32) -> Range<u32> {
@@ -186,7 +188,7 @@ impl Plan {
         start as u32..end as u32
     }
 
-    /// As `--screenshot` takes it.
+    /// Returns the path of a task's part before frame numbering, as `--screenshot` takes it.
     pub fn part_pattern(&self, task: u32) -> PathBuf {
         self.folder.join(format!("part-{}.exr", task % self.parts))
     }
@@ -195,7 +197,7 @@ impl Plan {
         self.path_for_frame(&self.part_pattern(task), task / self.parts)
     }
 
-    /// It is touched once the picture is written.
+    /// Returns the file that is touched once a frame's image has been written.
     pub fn done_marker(&self, frame: u32) -> PathBuf {
         self.folder.join(format!("done-{frame}"))
     }
@@ -204,28 +206,28 @@ impl Plan {
         self.folder.join(format!("{}-{}.log", self.array_label(step, task), task % Self::ARRAY_SIZE))
     }
 
-    /// A task's script makes it on its way out, if it has failed.
+    /// Returns the file that a task's script creates on exit if the task has failed.
     pub fn failure_marker(&self, step: Step, task: u32) -> PathBuf {
         self.log_path(step, task).with_extension("failed")
     }
 
-    /// Whether the task that writes the picture is known to have failed.
+    /// Whether the task that writes the frame's image is known to have failed.
     pub fn has_failed(&self, frame: u32) -> bool {
         let last_step = if self.parts == 1 { Step::Render } else { Step::Merge };
         self.failure_marker(last_step, frame).exists()
     }
 
-    /// Opening a folder makes an NFS client ask the server again about the files in it.
+    /// Opens the output folders, which makes an NFS client revalidate its cached view of their files.
     pub fn refresh_listings(&self) {
         for folder in self.out.parent().into_iter().chain([self.folder.as_path()]) {
             drop(folder.read_dir());
         }
     }
 
-    /// Slurm's usual limit on an array's indices.
+    /// Tasks per job array. This is Slurm's usual limit on array indices.
     pub const ARRAY_SIZE: u32 = 1000;
 
-    /// Of the array that has the task.
+    /// Returns the label of the job array that holds the task.
     pub fn array_label(&self, step: Step, task: u32) -> String {
         format!("{}-{}", if step == Step::Render { "render" } else { "merge" }, task / Self::ARRAY_SIZE)
     }
@@ -234,13 +236,14 @@ impl Plan {
         format!("{}-{}-{}", self.job_prefix, self.name, self.array_label(step, task))
     }
 
-    /// A picture that has been replaced since is not this plan's.
+    /// An image that is newer than its marker has been replaced since, and is not this plan's.
     fn is_finished(&self, frame: u32) -> bool {
         let [marker_time, image_time] = [self.done_marker(frame), self.image_path(frame)]
             .map(|file| file.metadata().and_then(|metadata| metadata.modified()).ok());
         image_time.is_some() && marker_time >= image_time
     }
 
+    /// Returns the tasks of a step whose output does not exist yet.
     pub fn missing(&self, step: Step) -> Vec<u32> {
         let frames = self.tasks(Step::Merge).filter(|&frame| !self.is_finished(frame));
         let tasks =

@@ -1,11 +1,11 @@
-//! The shell scripts that Slurm runs. Whatever came from the user is quoted, and stays out of the `#SBATCH` lines.
+//! Generates the shell scripts that Slurm runs. All user input is quoted, and is kept out of the `#SBATCH` lines.
 
 use super::plan::{Plan, Step};
 use anyhow::Result;
 use std::ffi::{OsStr, OsString};
 use std::io::Write;
 
-/// One for each job array that those tasks need.
+/// Returns one script for each job array that the tasks fall into.
 pub fn array_scripts(plan: &Plan, step: Step, tasks: &[u32]) -> Vec<Result<Vec<u8>>> {
     tasks
         .chunk_by(|a, b| a / Plan::ARRAY_SIZE == b / Plan::ARRAY_SIZE)
@@ -19,7 +19,7 @@ fn quoted<T: AsRef<OsStr>>(words: impl IntoIterator<Item = T>) -> Result<Vec<u8>
 }
 
 fn array_script(plan: &Plan, step: Step, tasks: &[u32]) -> Result<Vec<u8>> {
-    let format_run = |format_run: &[u32]| match [format_run[0], format_run[format_run.len() - 1]]
+    let format_run = |consecutive: &[u32]| match [consecutive[0], consecutive[consecutive.len() - 1]]
         .map(|task| task % Plan::ARRAY_SIZE)
     {
         [first, last] if first == last => first.to_string(),
@@ -30,12 +30,15 @@ fn array_script(plan: &Plan, step: Step, tasks: &[u32]) -> Result<Vec<u8>> {
     let mut text = Vec::new();
     writeln!(text, "#!/bin/sh\n#SBATCH --job-name={}", plan.job_name(step, tasks[0]))?;
     writeln!(text, "#SBATCH --array={}\n#SBATCH --output=/dev/null", indices.join(","))?;
-    plan.cpus.iter().try_for_each(|cpus| writeln!(text, "#SBATCH --cpus-per-task={cpus}"))?;
+    if let Some(cpus) = plan.cpus {
+        writeln!(text, "#SBATCH --cpus-per-task={cpus}")?;
+    }
     if let Some(gpus) = plan.resources(step).gpus {
         writeln!(text, "#SBATCH --gres=gpu:{gpus}")?;
     }
     writeln!(text, "set -e")?;
-    // Slurm would take a `%` in the folder's name for a pattern.
+    // The script redirects its own output, because in `--output` Slurm would take a `%` in the folder's name for a
+    // pattern.
     text.extend([&b"task="[..], &quoted([plan.folder.join(&label)])?, b"-$SLURM_ARRAY_TASK_ID\n"].concat());
     writeln!(text, r#"exec >"$task.log" 2>&1"#)?;
     writeln!(text, r#"trap '[ $? = 0 ] || touch "$task.failed"' EXIT"#)?;
@@ -62,7 +65,9 @@ type Command = Vec<OsString>;
 
 fn render_commands(plan: &Plan, task: u32) -> Vec<Command> {
     let (mut command, frame) = (Command::from(["render".into()]), task / plan.parts);
-    command.extend(plan.frames.iter().flat_map(|_| ["--frames".into(), frame.to_string().into()]));
+    if plan.frames.is_some() {
+        command.extend(["--frames".into(), frame.to_string().into()]);
+    }
     if plan.parts == 1 {
         command.extend(["--screenshot".into(), plan.out.clone().into()]);
         return vec![command, vec!["touch".into(), plan.done_marker(frame).into()]];

@@ -1,4 +1,4 @@
-//! Slurm's own commands.
+//! Wrappers for Slurm's `sbatch`, `squeue` and `scancel`.
 
 use super::plan::{Plan, Step};
 use anyhow::{Context, Result, ensure};
@@ -7,7 +7,7 @@ use std::ffi::OsString;
 use std::io::{ErrorKind, Write};
 use std::process::{Command, Stdio};
 
-/// A task that is waiting or running.
+/// A task that is pending or running.
 pub struct QueuedTask {
     pub job: u64,
     pub step: Step,
@@ -23,8 +23,10 @@ fn run(command: &mut Command, input: &[u8]) -> Result<String> {
         }
         child => child.with_context(|| format!("cannot run `{name}`"))?,
     };
-    // If it does not read it all, it says why.
-    let _ = child.stdin.take().map(|mut stdin| stdin.write_all(input));
+    // Ignore a failed write: if the command stops reading early, its own error says why.
+    if let Some(mut stdin) = child.stdin.take() {
+        let _ = stdin.write_all(input);
+    }
     let output = child.wait_with_output()?;
     ensure!(output.status.success(), "`{name}` has failed: {}", String::from_utf8_lossy(&output.stderr).trim());
     Ok(String::from_utf8_lossy(&output.stdout).into())
@@ -44,7 +46,7 @@ pub fn check_arguments(arguments: &[OsString]) -> Result<()> {
     Ok(())
 }
 
-/// Gives the job's number. It starts when those others have ended, well or not.
+/// Submits a job, and returns its ID. It starts once the `dependencies` have ended, whether or not they succeeded.
 pub fn submit(script: &[u8], plan: &Plan, step: Step, dependencies: &[u64]) -> Result<u64> {
     let mut command = Command::new("sbatch");
     command.current_dir(&plan.folder).arg("--parsable").args(&plan.resources(step).sbatch_arguments);
@@ -59,7 +61,8 @@ pub fn submit(script: &[u8], plan: &Plan, step: Step, dependencies: &[u64]) -> R
     job_id.with_context(|| format!("`sbatch` has given no job's number, but {output:?}"))
 }
 
-/// The plan's own tasks, which go by their jobs' names; and the jobs of any other plan that write its output.
+/// Returns the plan's queued tasks, recognised by their job names, and the IDs of other plans' jobs that write the same
+/// output.
 pub fn queue(plan: &Plan) -> Result<(Vec<QueuedTask>, BTreeSet<String>)> {
     const STATES: &str = "--states=PENDING,CONFIGURING,RUNNING,SUSPENDED,STOPPED,COMPLETING";
     let listing = run(

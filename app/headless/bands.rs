@@ -1,20 +1,22 @@
-//! A picture that would take too much memory is drawn and developed in bands, from the top.
+//! Splits an image that would need too much memory into horizontal bands, which are rendered and post-processed from
+//! the top down.
 
 use std::ops::Range;
 use tandem_kernels::frame::{Frame, TILE_SIZE};
 use tandem_renderer::{AovSet, OfflineRender};
 use tandem_world::settings::PostSettings;
 
-/// In bytes: the most for a picture in one piece, and about what a band takes.
+/// An image that needs more memory than this is rendered in bands.
 const MAX_UNBANDED_BYTES: usize = 1400 << 20;
+/// The approximate memory of one band.
 const BAND_BYTES: usize = 400 << 20;
-/// Rows that a band is also traced for, above and below, if its pixels depend on their neighbours.
+/// Extra rows traced above and below a band when post-processing reads neighbouring pixels.
 const MARGIN_ROWS: u32 = 48;
 
 #[derive(Clone, Copy)]
 pub struct Bands {
     height: u32,
-    /// In each but the last.
+    /// The last band may have fewer.
     pub rows_per_band: u32,
     margin: u32,
 }
@@ -34,7 +36,7 @@ impl Bands {
         Self { height, rows_per_band: if fits_one_band { height } else { band_rows }, margin }
     }
 
-    /// About the most bytes in use: one band's buffers, and the finished picture.
+    /// Estimates the peak memory: one band's buffers plus the finished image.
     pub fn peak_bytes(&self, frame: &Frame, post_settings: &PostSettings, aovs: AovSet) -> u64 {
         let traced_rows = self.height.min(self.rows_per_band + 2 * self.margin);
         let band_bytes =
@@ -54,10 +56,12 @@ impl Bands {
         self.height.div_ceil(self.rows_per_band)
     }
 
+    /// Returns the rows that a band contributes to the image.
     pub fn output_rows(&self, band: u32) -> Range<u32> {
         band * self.rows_per_band..self.height.min((band + 1) * self.rows_per_band)
     }
 
+    /// Returns the rows that are traced for a band, which include its margins.
     pub fn traced_rows(&self, band: u32) -> Range<u32> {
         let output_rows = self.output_rows(band);
         output_rows.start.saturating_sub(self.margin)..self.height.min(output_rows.end + self.margin)

@@ -1,4 +1,4 @@
-//! What a picture keeps in a checkpoint.
+//! Saves and restores the state of an offline render.
 
 use super::offline_session::{OfflineSession, RenderProgress};
 use crate::checkpoint::Checkpoint;
@@ -21,7 +21,7 @@ impl CheckpointWriter {
     pub fn new(output: Output, flags: &Flags, files: &FileStamps, session: &OfflineSession) -> Result<Self> {
         let (frame, post_settings, bands) = (session.scene.frame, &session.post_settings, session.bands);
         let mut fingerprint = fingerprint::of_render(flags, files, session, "--checkpoint")?;
-        // Finished bands are kept as they were developed; and slices of a shutter depend on the samples.
+        // Finished bands are stored after post-processing, so those settings must match too.
         if bands.count() > 1 {
             let (tone, lut) = (
                 &post_settings.tone,
@@ -39,6 +39,7 @@ impl CheckpointWriter {
                 (json!(film.map(|value| value.to_string())), json!(bands.rows_per_band));
             fingerprint["kind of file"] = json!(if session.options.aovs.radiance { "linear" } else { "tone mapped" });
         }
+        // Finished bands and the shutter's time slices both depend on the sample count.
         if bands.count() > 1 || session.shutter_duration > 0.0 {
             fingerprint["--spp"] = json!(session.spp);
         }
@@ -49,12 +50,17 @@ impl CheckpointWriter {
         })
     }
 
-    pub(super) fn write(&mut self, progress: &RenderProgress, render: &OfflineRender, is_end: bool) {
-        let header = json!({"band": progress.band, "samples": progress.target_spp, "milliseconds": progress.elapsed.as_millis() as u64});
-        self.file.write(is_end, header, |out| progress.image.save(out).and_then(|()| render.save(out)));
+    pub(super) fn is_write_due(&self) -> bool {
+        self.file.is_write_due()
     }
 
-    /// Says whether there was anything to go on from. `start` starts the band with that number.
+    pub(super) fn write(&mut self, progress: &RenderProgress, render: &OfflineRender) {
+        let header = json!({"band": progress.band, "samples": progress.target_spp, "milliseconds": progress.elapsed.as_millis() as u64});
+        self.file.write(header, |out| progress.image.save(out).and_then(|()| render.save(out)));
+    }
+
+    /// Restores the render, and returns whether there was a checkpoint to resume from. `start_band` restarts `render`
+    /// on the given band.
     pub(super) fn resume(
         &self,
         progress: &mut RenderProgress,

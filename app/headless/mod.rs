@@ -1,4 +1,4 @@
-//! Rendering to files.
+//! Headless rendering to image files, for `--screenshot`.
 
 mod bands;
 mod checkpoint;
@@ -28,19 +28,19 @@ use tandem_world::asset_cache::FileStamps;
 
 const FLAG: &str = "--screenshot";
 
-/// One run of `--screenshot`, whose files have been checked.
+/// One `--screenshot` run, whose output files have been checked.
 struct Run<'a> {
     flags: &'a Flags,
     file: &'a ImageFile,
     guard: Guard,
     session: OfflineSession,
-    /// If it renders parts.
+    /// Set when rendering one part of a distributed render.
     part_spec: Option<PartSpec>,
     bar: ProgressBar,
     has_missed_noise_target: bool,
 }
 
-/// What became of the picture that was in hand when the run was cut short.
+/// A run that was stopped early, with a message about what became of the current image.
 struct Incomplete(String);
 
 pub fn render(flags: &Flags, file: &ImageFile) -> Result<()> {
@@ -105,7 +105,7 @@ pub fn render(flags: &Flags, file: &ImageFile) -> Result<()> {
     }
 }
 
-/// Gives the statistics' file and the checkpoint's.
+/// Reserves all outputs, and returns the statistics file and the checkpoint file.
 fn claim_outputs(flags: &Flags, file: &ImageFile, guard: &mut Guard) -> Result<(StatsFile, Option<Output>)> {
     let stats = StatsFile::claim(flags.stats.as_deref(), guard)?;
     match flags.shot.frames.clone() {
@@ -116,6 +116,7 @@ fn claim_outputs(flags: &Flags, file: &ImageFile, guard: &mut Guard) -> Result<(
     Ok((stats, checkpoint.transpose()?))
 }
 
+/// Restricts the session to the samples and region that the flags select.
 fn prepare_part(flags: &Flags, files: &FileStamps, session: &mut OfflineSession) -> Result<PartSpec> {
     let [columns, rows] = flags.region.clone().unwrap_or(session.scene.frame.size().map(|side| 0..side));
     let extent = Extent([columns, rows, flags.samples.clone().unwrap_or(0..session.spp)]);
@@ -155,7 +156,7 @@ impl Run<'_> {
 
             let next_time = (number + 1 < frame_numbers.end).then(|| time_of(number + 1));
             let result = self.session.render_frame(number, time_of(number), next_time, &on_progress)?;
-            // In a sequence, or among a farm's results, a half-drawn picture would pass for a whole one.
+            // In a sequence or a farm's output, a half-rendered image would be mistaken for a finished one.
             if !result.is_finished && (frame_numbers.len() > 1 || self.flags.scene_hash.is_some()) {
                 return Ok(Some(Incomplete(format!("--frames {number}..{} are left", frame_numbers.end))));
             }

@@ -1,4 +1,4 @@
-//! Draws one picture after another, each until it has its samples or its time.
+//! Offline rendering: renders one image after another, each until it reaches its sample count or its time limit.
 
 use super::bands::Bands;
 use super::checkpoint::CheckpointWriter;
@@ -19,15 +19,16 @@ use tandem_world::settings::PostSettings;
 use tandem_world::{World, limits};
 
 const DEFAULT_SPP: u32 = 64;
-/// With a noise to reach.
+/// The default cap on samples per pixel when there is a noise target.
 const DEFAULT_ADAPTIVE_SPP: u32 = 4096;
+/// An image of up to this many pixels still gets its first samples after a stop request.
 const MAX_QUICK_PIXELS: usize = 1 << 21;
 
-/// What it leaves open is up to the scene.
+/// Options for an offline render. Those that are unset come from the scene.
 #[derive(Default)]
 pub struct OfflineOptions {
     pub aovs: AovSet,
-    /// Those that they are for.
+    /// The `--layers` that were requested, from which `aovs` is derived.
     pub extra_layers: Vec<ExtraLayer>,
     pub spp: Option<u32>,
     pub time: Option<Duration>,
@@ -35,16 +36,16 @@ pub struct OfflineOptions {
     pub shutter: Option<f64>,
     pub may_use_oidn: bool,
     pub outlier_rejection: Option<bool>,
-    /// Even if it is stopped, every pixel gets a sample.
+    /// Every pixel gets at least one sample, even if the render is stopped.
     pub finishes_first_sample: bool,
     pub is_part: bool,
 }
 
-/// The world, which is posed for the next block of samples while this one is traced.
+/// The world, which is evaluated and committed for the next batch of samples while the current batch is traced.
 pub struct AnimatedScene {
     pub world: World,
     committer: Committer,
-    /// Of the whole picture.
+    /// The frame of the whole image, not of a band.
     pub frame: Frame,
 }
 
@@ -58,20 +59,20 @@ impl AnimatedScene {
     }
 }
 
-/// How far a picture has got.
+/// The progress of one image.
 #[derive(Default)]
 pub(super) struct RenderProgress {
-    /// The bands before this one.
+    /// The finished bands.
     pub image: RenderOutput,
     pub band: u32,
-    /// Of all bands, this one included.
+    /// Render time over all bands, including the current one.
     pub elapsed: Duration,
-    /// With a time limit, all bands get as many as the first did.
+    /// Set with a time limit, once the first band is done: every other band gets as many samples as it did.
     pub target_spp: Option<u32>,
 }
 
 pub struct RenderResult {
-    /// `None` if it was cut short before it had any sample.
+    /// `None` if the render was stopped before it had any samples.
     pub image: Option<RenderOutput>,
     pub is_finished: bool,
     /// With a noise target: the fraction of the tiles that have not reached it.
@@ -80,6 +81,7 @@ pub struct RenderResult {
     pub summary: String,
 }
 
+/// Renders images to completion, for files.
 pub struct OfflineSession {
     pub options: OfflineOptions,
     pub scene: AnimatedScene,
@@ -87,23 +89,24 @@ pub struct OfflineSession {
     pub(super) bands: Bands,
     pub(super) checkpoint: Option<CheckpointWriter>,
     pub(super) render: OfflineRender,
-    /// Of the picture's samples, those that are drawn.
+    /// The sample indices that this session renders: all of them, unless it renders a part.
     pub(super) sample_range: Range<u32>,
-    /// Where a picture is finished.
+    /// The samples per pixel of the finished image.
     pub(super) spp: u32,
+    /// In seconds. It is 0 without motion blur.
     pub shutter_duration: f64,
     denoiser: Option<Oidn>,
     shutter: Shutter,
     pub(super) stats: Stats,
     stop: StopToken,
-    /// Why no device is left. No more samples are added, and those so far can still be saved.
+    /// Set when the last device is lost. No more samples are added, but those so far can still be saved.
     pub device_error: Option<tandem_renderer::Error>,
 }
 
-/// Takes the share that is done, and a line about it.
+/// Receives the fraction that is complete, and a status line.
 pub(super) type ProgressCallback<'a> = &'a dyn Fn(f64, String);
 
-/// Open Image Denoise, if that is called for and is there.
+/// Returns Open Image Denoise, if it is wanted and is installed.
 pub fn find_denoiser(post_settings: &PostSettings, may_use_oidn: bool) -> Result<Option<Oidn>> {
     if !post_settings.denoise || !may_use_oidn {
         return Ok(None);
@@ -131,10 +134,10 @@ impl OfflineSession {
         options: OfflineOptions,
         stop: StopToken,
     ) -> Result<Self> {
-        // A part is denoised where it is merged, and must not depend on what is installed here.
+        // A part is denoised when it is merged, and must not depend on what is installed on this machine.
         let denoiser = find_denoiser(&post_settings, options.may_use_oidn && !options.is_part)?;
         if post_settings.denoise && denoiser.is_none() && !(options.is_part && options.may_use_oidn) {
-            // Ours would spread each firefly into a blotch.
+            // Without outlier rejection, the built-in denoiser would smear each firefly into a blotch.
             post_settings.outlier_rejection =
                 options.outlier_rejection.or(world.overrides.outlier_rejection) != Some(false);
         }
@@ -180,11 +183,12 @@ impl OfflineSession {
     }
 
     pub(super) fn frame(&self, number: u32) -> Frame {
-        // Noise that stayed put from frame to frame would look like dirt on the lens.
+        // Vary the seed, since noise that stays fixed from frame to frame looks like dirt on the lens.
         Frame { seed: self.scene.frame.seed.wrapping_add(number), ..self.scene.frame }
     }
 
-    /// Draws the picture whose shutter opens at `opening`. The `next` one's scene is posed meanwhile.
+    /// Renders the frame whose shutter opens at the scene time `shutter_open`. Meanwhile, the scene is committed for
+    /// `next_shutter_open`, if there is a next frame.
     pub fn render_frame(
         &mut self,
         number: u32,
@@ -193,6 +197,7 @@ impl OfflineSession {
         on_progress: ProgressCallback,
     ) -> Result<RenderResult> {
         let (full_frame, bands) = (self.frame(number), self.bands);
+        // Auto-exposure and bloom depend on the whole image, so a banded render takes them from a small version of it.
         let mut overview = Overview::default();
         if bands.count() > 1 && (self.post_settings.auto_exposure || self.post_settings.bloom > 0.0) {
             let (snapshot, frame) = self.scene.commit_at(shutter_open);
@@ -222,18 +227,26 @@ impl OfflineSession {
         self.stats.spp = 0;
         loop {
             let is_last = progress.band + 1 == bands.count();
-            while self.add_batch(&mut progress, shutter_open, next_shutter_open.filter(|_| is_last))? {
+            let prefetch_time = if is_last { next_shutter_open } else { None };
+            while self.add_batch(&mut progress, shutter_open, prefetch_time)? {
                 let (done, remaining) = (f64::from(self.render.samples()), f64::from(self.samples_left(&progress)));
                 let fraction =
                     (f64::from(progress.band) + done / (done + remaining).max(1.0)) / f64::from(bands.count());
                 on_progress(fraction, summary(self, self.render.samples(), progress.elapsed));
                 let is_end = is_last && remaining == 0.0;
-                self.checkpoint.iter_mut().for_each(|checkpoint| checkpoint.write(&progress, &self.render, is_end));
+                if let Some(checkpoint) = &mut self.checkpoint
+                    && (is_end || checkpoint.is_write_due())
+                {
+                    checkpoint.write(&progress, &self.render);
+                }
             }
             let is_interrupted = self.samples_left(&progress) > 0;
-            if is_interrupted && is_finished {
-                // A signal may have come since the last block, and the last device may have been lost during this one.
-                self.checkpoint.iter_mut().for_each(|checkpoint| checkpoint.write(&progress, &self.render, true));
+            // Save now: a signal may have arrived since the last batch, or the last device was lost during this one.
+            if is_interrupted
+                && is_finished
+                && let Some(checkpoint) = &mut self.checkpoint
+            {
+                checkpoint.write(&progress, &self.render);
             }
             is_finished &= !is_interrupted;
             is_blank &= self.render.is_blank();
@@ -269,7 +282,8 @@ impl OfflineSession {
         }
     }
 
-    /// Says whether there were samples to add.
+    /// Traces one batch of samples, while another thread commits the scene for the next batch. Returns `false` if no
+    /// samples are left, the render was stopped, or the last device was lost.
     pub(super) fn add_batch(
         &mut self,
         progress: &mut RenderProgress,
@@ -319,34 +333,40 @@ impl OfflineSession {
         Ok(self.device_error.is_none())
     }
 
-    /// Learns a guide if one is due, and gives what may stop the next samples.
+    /// Trains path guiding if that is due, and returns the stop signal that the next batch of samples should obey.
     fn train_guiding(&mut self, snapshot: &Arc<Snapshot>, band_frame: &Frame, progress: &RenderProgress) -> StopToken {
         let (is_blank, started, limit) = (self.render.samples() == 0, Instant::now(), self.band_time_limit(progress));
-        // A checkpoint is of whole blocks, with the whole guide.
+        // A checkpoint must hold complete batches, rendered with a fully trained guiding field.
         let stop = if self.checkpoint.is_some() { StopToken::default() } else { self.stop.clone() };
-        // A guide is of one moment. And until the first samples have been timed, there is no telling how many fit a limit.
+        // The guiding field is valid for one instant, so motion blur rules it out. With a time limit, training waits
+        // until the first samples have been timed, since the total is unknown before that.
         if self.scene.world.settings.uses_guiding && self.shutter_duration == 0.0 && !(is_blank && limit.is_some()) {
             let is_late = || limit.is_some_and(|limit| started.elapsed() > limit / 4);
             let remaining_spp =
                 if limit.is_some() { self.samples_left(progress) } else { progress.target_spp.unwrap_or(self.spp) };
             self.render.train_guiding(snapshot, band_frame.camera, remaining_spp, || stop.is_requested() || is_late());
         }
-        // One who interrupts the survey still gets a picture, if a sample of it is quickly drawn.
+        // Interrupting the training still yields an image, if one sample per pixel is quick to render.
         let is_quick = stop.is_requested() && band_frame.pixel_count() <= MAX_QUICK_PIXELS;
         if is_blank && (is_quick || self.options.finishes_first_sample) { StopToken::default() } else { stop }
     }
 
     fn band_time_limit(&self, progress: &RenderProgress) -> Option<Duration> {
-        self.options.time.filter(|_| progress.target_spp.is_none()).map(|time| time / self.bands.count())
+        if progress.target_spp.is_some() {
+            return None;
+        }
+        self.options.time.map(|time| time / self.bands.count())
     }
 
-    /// That the band is to get yet, going by the time that it has had.
+    /// Samples left for this band. With a time limit, they are estimated from its time so far.
     pub(super) fn samples_left(&self, progress: &RenderProgress) -> u32 {
         let (done, elapsed) = (self.render.samples(), progress.elapsed);
         let samples_within =
             |limit: Duration| (limit.saturating_sub(elapsed).div_duration_f64(elapsed) * f64::from(done)).round();
-        let affordable_samples =
-            self.band_time_limit(progress).filter(|_| done > 0).map_or(u32::MAX, |limit| samples_within(limit) as u32);
+        let affordable_samples = match self.band_time_limit(progress) {
+            Some(limit) if done > 0 => samples_within(limit) as u32,
+            _ => u32::MAX,
+        };
         if self.render.is_converged() {
             0
         } else {

@@ -1,4 +1,4 @@
-//! Draws some of a picture's samples, or some of its pixels.
+//! Renders one part of an image: a subset of its samples, its pixels, or both.
 
 use super::offline_session::{OfflineSession, ProgressCallback, RenderProgress};
 use crate::part::{Extent, FilmSettings, InputFile, Part, PartMetadata};
@@ -9,7 +9,7 @@ use std::time::Duration;
 use tandem_kernels::frame::TILE_SIZE;
 use tandem_renderer::DeviceStats;
 
-/// What all parts of a run have in common.
+/// What the parts of all frames in a run have in common.
 pub struct PartSpec {
     pub extent: Extent,
     pub fingerprint: Value,
@@ -17,7 +17,7 @@ pub struct PartSpec {
 }
 
 impl OfflineSession {
-    /// Before `render_part`.
+    /// Validates the extent, and limits rendering to its samples. Call this before `render_part`.
     pub fn restrict_to(&mut self, Extent([columns, rows, samples]): &Extent) -> Result<()> {
         let [width, height] = self.scene.frame.size();
         ensure!(columns.end <= width && rows.end <= height, "--region reaches past the picture's {width}x{height}");
@@ -31,7 +31,7 @@ impl OfflineSession {
         Ok(())
     }
 
-    /// As `shoot`, with the time and a line about it. `None` if it was stopped.
+    /// Like `render_frame`, but returns a part, its render time and a summary line. Returns `None` if it was stopped.
     pub fn render_part(
         &mut self,
         spec: &PartSpec,

@@ -1,3 +1,5 @@
+//! Lightmap baking.
+
 use super::check;
 use super::renderer::Warnings;
 use crate::{Error, NodeId, Options, Result, Scene};
@@ -10,25 +12,25 @@ use tandem_output::Guard;
 use tandem_tiles::StopToken;
 use tandem_world::Handle;
 
-/// Of the progress that is reported.
+/// The fraction of the reported progress that stands for UV unwrapping.
 const UNWRAP_PROGRESS: f64 = 0.25;
 
-/// What a [`Bake`] puts in its lightmaps.
+/// The light that a [`Bake`] stores in its lightmaps.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub enum Lighting {
     /// Direct and indirect light.
     #[default]
     Full,
-    /// All but the direct light of points, spots and suns, for an engine that draws that itself.
+    /// Everything except direct light from points, spots and suns, for an engine that renders those itself.
     Mixed,
-    /// Only light that has bounced.
+    /// Indirect light only.
     Indirect,
-    /// Ambient occlusion within this distance. 0 leaves that to the scene's size.
+    /// Ambient occlusion within this distance. 0 picks a distance from the scene's size.
     Occlusion(f32),
 }
 
-/// How to bake a scene's light into [`Lightmaps`].
+/// Settings for baking a scene's lighting into [`Lightmaps`].
 ///
 /// ```
 /// # use tandem::*;
@@ -47,37 +49,39 @@ pub enum Lighting {
 pub struct Bake(Settings);
 
 impl Bake {
-    /// All of the light, denoised, in one atlas of 1024×1024.
+    /// Creates the default settings: full lighting, denoised, in one atlas of 1024×1024 texels.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Texels along each side of an atlas, from 16 to 8,192.
+    /// Sets the width and height of an atlas in texels, from 16 to 8,192.
     pub fn size(self, size: u32) -> Self {
         Self(Settings { size, ..self.0 })
     }
 
-    /// Texels for each unit of length, over as many atlases as that takes.
+    /// Sets the texel density, in texels per unit of length. The bake then uses as many atlases as it needs. The
+    /// default is the density that fills one atlas.
     pub fn density(self, density: f32) -> Self {
         Self(Settings { density: Some(density), ..self.0 })
     }
 
-    /// Texels of margin around each chart, from 1 to 16.
+    /// Sets the margin around each chart in texels, from 1 (the default) to 16.
     pub fn padding(self, padding: u32) -> Self {
         Self(Settings { padding, ..self.0 })
     }
 
-    /// Keeps the second set of UVs that models have.
+    /// Sets whether models that have a second UV set keep it, instead of being unwrapped.
     pub fn keep_uvs(self, keeps_uvs: bool) -> Self {
         Self(Settings { keeps_uvs, ..self.0 })
     }
 
-    /// Of a node that the scene's camera sees from behind, bakes the back.
+    /// Sets whether to bake the back of any node that the scene's camera sees from behind. By default only fronts are
+    /// baked.
     pub fn face_camera(self, faces_camera: bool) -> Self {
         Self(Settings { faces_camera, ..self.0 })
     }
 
-    /// What to bake.
+    /// Selects the light to bake.
     pub fn lighting(self, lighting: Lighting) -> Self {
         let lighting = match lighting {
             Lighting::Full => lightmap::Lighting::Full,
@@ -88,37 +92,39 @@ impl Bake {
         Self(Settings { lighting, ..self.0 })
     }
 
-    /// Also finds the [`directions`](Lightmaps::directions).
+    /// Sets whether to bake the [`directions`](Lightmaps::directions) too, for use with normal maps.
     pub fn directional(self, is_directional: bool) -> Self {
         Self(Settings { is_directional, ..self.0 })
     }
 
-    /// Is quick and rough: interpolates the indirect light, and packs less tightly.
+    /// Sets whether to make a fast, rough bake, which interpolates the indirect light and packs the charts less
+    /// tightly.
     pub fn preview(self, is_preview: bool) -> Self {
         Self(Settings { is_preview, ..self.0 })
     }
 
-    /// On unless this turns it off.
+    /// Sets whether the lightmaps are denoised. The default is `true`.
     pub fn denoise(self, denoises: bool) -> Self {
         Self(Settings { denoises, ..self.0 })
     }
 
-    /// Stops at this many samples for each texel. With neither this nor a time, it stops at 32.
+    /// Stops the bake at this many samples per texel. With neither this nor a [`time`](Self::time), it stops at 32.
     pub fn samples(self, samples: u32) -> Self {
         Self(Settings { samples: Some(samples), ..self.0 })
     }
 
-    /// Stops after tracing for this long.
+    /// Stops the bake after tracing for this long.
     pub fn time(self, time: Duration) -> Self {
         Self(Settings { time: Some(time), ..self.0 })
     }
 
-    /// Scattering events on a path, the texel's own included, in place of the scene's.
+    /// Sets the max number of scattering events on a path, counting the one at the texel, so 1 is direct light. The
+    /// default is the scene's.
     pub fn bounces(self, bounces: u32) -> Self {
         Self(Settings { bounces: Some(bounces), ..self.0 })
     }
 
-    /// Of the random numbers.
+    /// Sets the random seed.
     pub fn seed(self, seed: u64) -> Self {
         Self(Settings { seed, ..self.0 })
     }
@@ -134,8 +140,11 @@ impl Bake {
         check::numbers("the reach", &[distance], check::NON_NEGATIVE)
     }
 
-    /// Bakes the scene as it stands. `progress` is handed the share that is done, on any thread, and says whether to go
-    /// on. If it says no, the result has the samples so far, or is an [`ErrorKind::Stopped`](crate::ErrorKind::Stopped).
+    /// Bakes the scene in its current state, and blocks until that is done.
+    ///
+    /// `progress` is called, from any thread, with the fraction that is complete, and returns whether to continue. If
+    /// it returns `false`, the result has the samples so far; if there are none, the bake fails with
+    /// [`ErrorKind::Stopped`](crate::ErrorKind::Stopped).
     pub fn run(&self, scene: &mut Scene, options: Options, progress: impl Fn(f64) -> bool + Sync) -> Result<Lightmaps> {
         self.validate()?;
         let (device_warnings, mut warnings) = (Warnings::default(), Vec::new());
@@ -154,7 +163,9 @@ impl Bake {
             bake.finish()
         };
         let baked = run().map_err(Error::bake)?;
-        device_warnings.lock().iter_mut().for_each(|device_warnings| warnings.append(device_warnings));
+        if let Ok(mut pending_warnings) = device_warnings.lock() {
+            warnings.append(&mut pending_warnings);
+        }
         let instance_of_node = scene
             .world
             .instance_owners()
@@ -166,63 +177,62 @@ impl Bake {
     }
 }
 
-/// The result of a [`Bake`]. Atlases are square, in rows from the top left.
+/// The result of a [`Bake`]. Atlases are square, in row-major order from the top left.
 pub struct Lightmaps {
     baked: Baked,
-    /// The index of each one's instance.
     instance_of_node: HashMap<Handle, u32>,
     input_files: BTreeSet<PathBuf>,
     warnings: Vec<String>,
 }
 
 impl Lightmaps {
-    /// Texels along each side of an atlas.
+    /// Returns the width and height of an atlas, in texels.
     pub fn size(&self) -> u32 {
         self.baked.layout.size
     }
 
-    /// How many atlases there are.
+    /// Returns the number of atlases.
     pub fn count(&self) -> u32 {
         self.baked.layout.atlas_count()
     }
 
-    fn copy_atlas(&self, texels: &[tandem_kernels::math::Vec3], copy_atlas: u32) -> Option<Vec<[f32; 3]>> {
+    fn copy_atlas(&self, texels: &[tandem_kernels::math::Vec3], index: u32) -> Option<Vec<[f32; 3]>> {
         Some(
-            texels
-                .chunks(self.size().pow(2) as usize)
-                .nth(copy_atlas as usize)?
-                .iter()
-                .map(|&texel| texel.into())
-                .collect(),
+            texels.chunks(self.size().pow(2) as usize).nth(index as usize)?.iter().map(|&texel| texel.into()).collect(),
         )
     }
 
-    /// A copy of an atlas's linear irradiance: a matte surface shows its colour times this, over π. For
-    /// [`Lighting::Occlusion`] it is the share that is open.
+    /// Returns a copy of an atlas's linear irradiance, or `None` if there is no such atlas. A diffuse surface's
+    /// radiance is `albedo * irradiance / π`. With [`Lighting::Occlusion`], the atlas holds the unoccluded fraction
+    /// instead.
     pub fn light(&self, atlas: u32) -> Option<Vec<[f32; 3]>> {
         self.copy_atlas(&self.baked.light, atlas)
     }
 
-    /// If the bake was directional: the mean of the directions that each texel's light comes from, in the world.
+    /// Returns a copy of an atlas's light directions: for each texel, the mean world-space direction towards its light.
+    /// It is `None` unless the bake was [directional](Bake::directional).
     pub fn directions(&self, atlas: u32) -> Option<Vec<[f32; 3]>> {
         self.copy_atlas(&self.baked.directions, atlas)
     }
 
-    /// The atlas of one of a node's triangles, and where its corners are, from 0 to 1 from the top left. Mirrors, metals,
-    /// glass and bare emitters have none. An exact shape's triangles are those that [`save`](Self::save) writes.
+    /// Returns the atlas that holds one of a node's triangles, and the lightmap UVs of its corners, from 0 to 1 with
+    /// the origin at the top left.
+    ///
+    /// Mirrors, metals, glass and pure emitters have no lightmap, and return `None`. An analytic shape's triangles are
+    /// those that [`save`](Self::save) writes.
     pub fn place(&self, node: NodeId, triangle: u32) -> Option<(u32, [[f32; 2]; 3])> {
         let object = self.baked.level.object(*self.instance_of_node.get(&node.0)?)?;
         let face = object.faces().nth(triangle as usize)?;
         Some((self.baked.layout.atlas_of(face)?, self.baked.layout.uvs(face)))
     }
 
-    /// What was not done as it was asked for, in baking and in saving.
+    /// Returns the warnings from baking and saving: anything that could not be done as requested.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
     }
 
-    /// Writes what `tandem bake` does, with lightmaps as `.exr`. [`Scene::load`] opens the folder. It
-    /// refuses to replace a file that the scene was read from, or one that no bake wrote.
+    /// Writes the same files as `tandem bake`, with the lightmaps as `.exr`. [`Scene::load`] can open the folder. It
+    /// refuses to overwrite one of the scene's input files, or any file that a bake did not write.
     pub fn save(&mut self, folder: impl AsRef<Path>) -> Result<()> {
         let guard = Guard::protecting(&self.input_files);
         self.baked.save(folder.as_ref(), Format::Exr, &guard, &mut self.warnings).map_err(Error::bake)

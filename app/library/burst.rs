@@ -1,8 +1,11 @@
+//! Fracturing shapes into debris.
+
 use super::check;
 use crate::{Error, NodeId, Result, Scene};
 use tandem_world::limits;
 
-/// How a shape breaks into flying shards. They pass through the scene and each other, and bounce only on the `floor`.
+/// Settings for shattering a shape into flying shards, for [`Scene::burst`]. The shards pass through the scene and each
+/// other, and bounce only on the [`floor`](Self::floor).
 ///
 /// ```
 /// # use tandem::*;
@@ -21,37 +24,38 @@ use tandem_world::limits;
 pub struct Burst(tandem_world::FractureParams);
 
 impl Burst {
-    /// With the defaults of a scene file's `burst`.
+    /// Creates the default settings, which are those of `burst` in a scene file.
     pub fn new() -> Self {
         Self(tandem_world::FractureParams::DEFAULT)
     }
 
-    /// From 2 to 100,000. The default is 100.
+    /// Sets the number of shards, from 2 to 100,000. The default is 100.
     pub fn pieces(self, pieces: u32) -> Self {
         Self(tandem_world::FractureParams { pieces, ..self.0 })
     }
 
-    /// About how fast they fly apart. The default is 3 units a second.
+    /// Sets the approximate speed at which the shards fly apart. The default is 3 units per second.
     pub fn speed(self, speed: f32) -> Self {
         Self(tandem_world::FractureParams { speed: speed.into(), ..self.0 })
     }
 
-    /// Along the world's −Y. The default is 9.81.
+    /// Sets the acceleration along the world's −Y, in units per second squared. The default is 9.81.
     pub fn gravity(self, gravity: f32) -> Self {
         Self(tandem_world::FractureParams { gravity: gravity.into(), ..self.0 })
     }
 
-    /// The height in the world at which they bounce, and come to rest.
+    /// Sets the world-space height at which the shards bounce and come to rest. By default there is no floor.
     pub fn floor(self, height: f32) -> Self {
         Self(tandem_world::FractureParams { floor: Some(height.into()), ..self.0 })
     }
 
-    /// The seconds after which they have shrunk to nothing. The default is never if they land, and else 10.
+    /// Sets the time in seconds by which the shards have shrunk to nothing. By default they stay for ever if they land
+    /// on a floor, and otherwise last 10 seconds.
     pub fn lifetime(self, seconds: f32) -> Self {
         Self(tandem_world::FractureParams { lifetime: Some(seconds.into()), ..self.0 })
     }
 
-    /// Each seed breaks a shape in its own way.
+    /// Sets the random seed. Each seed breaks the shape differently.
     pub fn seed(self, seed: u32) -> Self {
         Self(tandem_world::FractureParams { seed, ..self.0 })
     }
@@ -65,8 +69,8 @@ impl Default for Burst {
 
 /// # Debris
 impl Scene {
-    /// Breaks a node's shape, which must not be a plane, at the present [`time`](Self::time). The shards are still
-    /// that node's, but no longer move or pause with it. See [`Burst`].
+    /// Shatters a node's shape at the current [`time`](Self::time). The shape must not be a plane. The shards still
+    /// belong to the node, but no longer move or pause with it. See [`Burst`].
     pub fn burst(&mut self, node: NodeId, Burst(burst): Burst) -> Result<()> {
         check::count("the number of pieces", burst.pieces, 2..=limits::PIECES)?;
         check::numbers("speed and gravity", &[burst.speed as f32, burst.gravity as f32], check::NON_NEGATIVE)?;
@@ -75,7 +79,7 @@ impl Scene {
         self.world.set_fracture(node.0, Some(burst)).map_err(Error::edit)
     }
 
-    /// Makes a node whole, and calls off any burst that is still to come.
+    /// Restores a shattered node, and cancels any burst that has yet to happen.
     pub fn mend(&mut self, node: NodeId) -> Result<()> {
         self.world.set_fracture(node.0, None).map_err(Error::edit)
     }

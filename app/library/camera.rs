@@ -1,8 +1,10 @@
+//! The camera, and picking rays.
+
 use super::check;
 use crate::{Error, Ray, Result, Scene};
 use tandem_world::{CameraParams, DEFAULT_FOV};
 
-/// A thin lens.
+/// A perspective camera with a thin lens.
 ///
 /// ```
 /// # use tandem::*;
@@ -23,47 +25,48 @@ pub struct Camera {
 }
 
 impl Camera {
-    /// Upright, with a field of view of 40 degrees, and everything sharp.
+    /// Creates a camera at `position` that looks at `target`, with +Y up, a vertical field of view of 40 degrees, and
+    /// no depth of field.
     pub fn look_at(position: [f32; 3], target: [f32; 3]) -> Self {
         Self { position, target, up: None, fov: DEFAULT_FOV as f32, aperture: 0.0, focus_distance: None }
     }
 
-    /// The direction that is up in the picture, if not +Y.
+    /// Sets the up direction. The default is +Y.
     pub fn up(self, up: [f32; 3]) -> Self {
         Self { up: Some(up), ..self }
     }
 
-    /// The vertical field of view, in degrees.
+    /// Sets the vertical field of view, in degrees.
     pub fn fov(self, fov: f32) -> Self {
         Self { fov, ..self }
     }
 
-    /// The radius of the lens, which blurs what is not in focus.
+    /// Sets the lens radius, for depth of field. The default is 0, a pinhole.
     pub fn aperture(self, aperture: f32) -> Self {
         Self { aperture, ..self }
     }
 
-    /// Along the view axis. The default is the distance to the target.
+    /// Sets the distance to the focal plane, along the view axis. The default is the distance to the target.
     pub fn focus_distance(self, distance: f32) -> Self {
         Self { focus_distance: Some(distance), ..self }
     }
 
-    /// Where it is.
+    /// Returns the camera's position.
     pub fn position(&self) -> [f32; 3] {
         self.position
     }
 
-    /// The direction that is up in the picture, if one was given.
+    /// Returns the up direction, if one was set.
     pub fn up_direction(&self) -> Option<[f32; 3]> {
         self.up
     }
 
-    /// Vertical, in degrees.
+    /// Returns the vertical field of view, in degrees.
     pub fn field_of_view(&self) -> f32 {
         self.fov
     }
 
-    /// A point that it looks at.
+    /// Returns the point that the camera looks at.
     pub fn target(&self) -> [f32; 3] {
         self.target
     }
@@ -71,7 +74,7 @@ impl Camera {
 
 /// # The camera
 impl Scene {
-    /// Replaces the camera, and any path that its file gave it.
+    /// Replaces the camera, along with any camera animation from the scene file.
     pub fn set_camera(&mut self, camera: Camera) -> Result<()> {
         let check_focus = |distance| check::number("a focus distance", distance, 1e-9..=check::MAX_MAGNITUDE);
         let params = CameraParams {
@@ -86,16 +89,20 @@ impl Scene {
         Ok(())
     }
 
-    /// The camera at the present [`time`](Self::time), with its target in focus. A scene that has none gets one that
-    /// frames, in a picture of this size, what was in it when it was first asked for a camera or drawn.
+    /// Returns the camera at the current [`time`](Self::time). Its target lies on the focal plane.
+    ///
+    /// A scene with no camera gets a default one, for an image of this `size`. It frames what the scene held when it
+    /// was first rendered or asked for its camera.
     pub fn camera(&self, size: [u32; 2]) -> Result<Camera> {
-        let view = check::size(size).map(|_| self.world.view(size))?;
+        check::size(size)?;
+        let view = self.world.view(size);
         let [position, target, up] = [view.position, view.position + view.focus_distance * view.forward, view.up]
             .map(|vector| vector.cast().into());
         Ok(Camera::look_at(position, target).up(up).fov(view.fov as f32).aperture(view.aperture as f32))
     }
 
-    /// The ray through a point of a picture of this size, in pixels from its top left corner: for picking.
+    /// Returns the camera ray through `point` in an image of this `size`, for picking. The point is in pixels from the
+    /// top left corner.
     ///
     /// ```
     /// # use tandem::*;
@@ -107,7 +114,8 @@ impl Scene {
     /// ```
     pub fn camera_ray(&self, point: [f32; 2], size: [u32; 2]) -> Result<Ray> {
         check::numbers("a point of the picture", &point, check::ANY)?;
-        let camera = check::size(size).map(|_| self.world.view(size).camera())?;
+        check::size(size)?;
+        let camera = self.world.view(size).camera();
         let film_point = tandem_kernels::frame::Frame::new(camera, size, 0, 0).film_point([0, 0], point);
         let (origin, direction) = camera.ray(film_point, [0.5; 2]);
         Ok(Ray::new(origin.into(), direction.into()))

@@ -1,4 +1,4 @@
-//! The caller's numbers, held to the limits of a scene file.
+//! Validates the caller's numbers against the same limits as a scene file's.
 
 use crate::{Error, Result};
 use nalgebra::Vector3;
@@ -19,7 +19,7 @@ pub fn number(name: &str, value: f32, range: RangeInclusive<f32>) -> Result<f64>
 #[inline]
 pub fn numbers(name: &str, values: &[f32], range: RangeInclusive<f32>) -> Result<()> {
     let is_in_range = |&value: &f32| (value >= *range.start()) & (value <= *range.end());
-    // With no early exit, this is a vector loop.
+    // Unlike `all`, a fold has no early exit, so it vectorises.
     if values.iter().fold(true, |all, value| all & is_in_range(value)) {
         return Ok(());
     }
@@ -57,7 +57,7 @@ pub fn length(name: &str, actual: usize, expected: usize) -> Result<()> {
     if actual == expected { Ok(()) } else { Err(Error::invalid(format!("expected {expected} {name}, found {actual}"))) }
 }
 
-/// Gives the number of pixels.
+/// Validates an image size, and returns its number of pixels.
 pub fn size(size: [u32; 2]) -> Result<usize> {
     limits::check_image_size(size).map(|()| size[0] as usize * size[1] as usize).map_err(Error::invalid)
 }

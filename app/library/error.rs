@@ -1,11 +1,13 @@
+//! The library's error type.
+
 use std::fmt;
 use tandem_world::{Diagnostic, EditError};
 
-/// The result of whatever can fail in tandem.
+/// The result of a fallible tandem call.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why a call failed, in one line for a person and as an [`ErrorKind`] for a program. An edit that fails changes
-/// nothing.
+/// The reason that a call failed: a one-line message for people, and an [`ErrorKind`] for programs. A failed edit
+/// leaves the scene unchanged.
 ///
 /// ```
 /// # use tandem::*;
@@ -23,31 +25,32 @@ pub struct Error {
     message: String,
 }
 
-/// The kinds of [`Error`].
+/// The category of an [`Error`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ErrorKind {
-    /// A file is missing or malformed, or cannot be written. The message names it, and the line.
+    /// A file is missing, is malformed or cannot be written. The message names the file and, where there is one, the
+    /// line.
     File,
-    /// The handle's object has been removed, or it is another scene's.
+    /// The handle refers to an object that has been removed, or that belongs to another scene.
     StaleHandle,
-    /// What was to be removed is still needed by something else.
+    /// The object cannot be removed, because something else still uses it.
     InUse,
-    /// An argument is out of range, or the call makes no sense as things stand.
+    /// An argument is out of range, or the call is not valid in the current state.
     Invalid,
-    /// The devices that were asked for cannot be used, or the last one has failed.
+    /// The requested devices are unavailable, or the last device has failed.
     Device,
-    /// The caller stopped the work before there was a result.
+    /// The caller cancelled the work before it had a result.
     Stopped,
 }
 
 impl Error {
-    /// Which kind of error it is.
+    /// Returns the error's category.
     pub fn kind(&self) -> ErrorKind {
         self.kind
     }
 
-    // These are not `From`, which would put the internal types in the public API.
+    // These are not `From` impls, which would leak the internal error types into the public API.
 
     pub(crate) fn invalid(message: impl fmt::Display) -> Self {
         Self { kind: ErrorKind::Invalid, message: message.to_string() }

@@ -1,10 +1,13 @@
+//! Exposure, bloom, tone mapping and colour grading.
+
 use super::check;
 use crate::{Error, Result};
 use std::path::Path;
 use tandem_kernels::tonemap::ToneCurve;
 use tandem_world::settings::{EXPOSURE, SettingsOverride};
 
-/// How radiance becomes a display's colours. What it leaves open is as the scene's file says.
+/// Settings that turn radiance into display colours: exposure, bloom, tone mapping and colour grading. Settings that
+/// are left unset come from the scene file.
 ///
 /// ```
 /// # use tandem::*;
@@ -17,53 +20,54 @@ use tandem_world::settings::{EXPOSURE, SettingsOverride};
 #[must_use]
 pub struct Film(SettingsOverride);
 
-/// A curve for [`Film::tone`].
+/// A tone mapping curve, for [`Film::tone`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Tone {
-    /// The default: colours stay as they are, and only highlights roll off.
+    /// Leaves colours unchanged, and only rolls off the highlights. This is the default.
     Neutral,
-    /// Wide in range; bright colours fade to white.
+    /// AgX: a wide dynamic range, in which bright colours desaturate towards white.
     Agx,
-    /// High in contrast.
+    /// ACES: a filmic curve with high contrast.
     Aces,
-    /// Cut off at 1.
+    /// Plain sRGB, which clips at 1.
     Srgb,
 }
 
-/// A colour grade, from a `.cube` file. See [`Film`].
+/// A colour grading look-up table from a `.cube` file, for [`Film::lut`].
 #[derive(Clone, Debug)]
 pub struct Lut(tandem_tiles::Lut);
 
 impl Lut {
-    /// Reads a cube, a curve for each channel, or both.
+    /// Loads a `.cube` file that holds a 3D LUT, a 1D LUT, or both.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         tandem_world::lut::load(path.as_ref()).map(Self).map_err(Error::file)
     }
 }
 
 impl Film {
-    /// With everything left open.
+    /// Creates a film with every setting unset.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Brightens the picture by so many stops.
+    /// Sets the exposure in stops, from −60 to 60. Each stop doubles the brightness.
     pub fn exposure(self, stops: f32) -> Self {
         Self(SettingsOverride { exposure: Some(stops), ..self.0 })
     }
 
-    /// First brings it to middle grey, over some ten frames.
+    /// Sets whether the image is first scaled to middle grey, adapting over about ten frames.
+    /// [`exposure`](Self::exposure) applies on top of that.
     pub fn auto_exposure(self, is_on: bool) -> Self {
         Self(SettingsOverride { auto_exposure: Some(is_on), ..self.0 })
     }
 
-    /// Spreads this share of the light, from 0 to 1.
+    /// Sets the bloom strength: the fraction of the light that is spread out, from 0 to 1.
     pub fn glow(self, fraction: f32) -> Self {
         Self(SettingsOverride { bloom: Some(fraction), ..self.0 })
     }
 
-    /// The curve from radiance to the display's range.
+    /// Sets the tone mapping curve.
     pub fn tone(self, tone: Tone) -> Self {
         let curve = match tone {
             Tone::Neutral => ToneCurve::Neutral,
@@ -74,18 +78,19 @@ impl Film {
         Self(SettingsOverride { tone: Some(curve), ..self.0 })
     }
 
-    /// Grades the sRGB colours that the curve gives.
+    /// Sets a colour grade, which is applied to the sRGB colours after tone mapping.
     pub fn lut(self, lut: &Lut) -> Self {
         Self(SettingsOverride { lut: Some(lut.0.clone()), ..self.0 })
     }
 
-    /// Hides the steps of 8-bit colour.
+    /// Sets whether the 8-bit output is dithered, which hides banding.
     pub fn dither(self, is_on: bool) -> Self {
         Self(SettingsOverride { dither: Some(is_on), ..self.0 })
     }
 
     pub(crate) fn resolve(&self) -> Result<SettingsOverride> {
         check::number("an exposure", self.0.exposure.unwrap_or(0.0), EXPOSURE)?;
-        check::number("a glow", self.0.bloom.unwrap_or(0.0), 0.0..=1.0).map(|_| self.0.clone())
+        check::number("a glow", self.0.bloom.unwrap_or(0.0), 0.0..=1.0)?;
+        Ok(self.0.clone())
     }
 }

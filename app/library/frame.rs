@@ -1,3 +1,5 @@
+//! Per-frame render settings.
+
 use super::check;
 use crate::{Film, Result};
 use std::time::Duration;
@@ -6,7 +8,8 @@ use tandem_renderer::{AovSet, FramePacing};
 use tandem_world::settings::{PostSettings, SettingsOverride};
 use tandem_world::{World, limits};
 
-/// What to draw of a scene. While neither this nor the scene changes, each frame adds samples to the same picture.
+/// The settings for rendering one frame. While these and the scene stay the same, successive frames accumulate samples
+/// into the same image.
 ///
 /// ```
 /// # use tandem::*;
@@ -33,32 +36,34 @@ pub struct Frame {
     pub(crate) is_cut: bool,
 }
 
-/// How the light at matte surfaces is found. All but the first trade truth for speed. See [`Frame`].
+/// The integrator, which decides how diffuse surfaces are lit. All but [`Paths`](Self::Paths) trade accuracy for speed.
+/// See [`Frame::mode`].
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Mode {
-    /// Path tracing.
+    /// Path tracing. This is the default.
     Paths,
-    /// White light from all round, which only what is within this distance holds back. With 0, the scene's size decides.
+    /// Ambient occlusion: uniform white light, blocked only by geometry within this distance. 0 picks a distance from
+    /// the scene's size.
     Occlusion(f32),
-    /// Direct light, with sharp reflection and refraction.
+    /// Whitted-style ray tracing: direct light, with sharp reflection and refraction.
     Whitted,
-    /// Direct light, and the rest interpolated between a few thousand points.
+    /// Direct light, with indirect light interpolated from an irradiance cache of a few thousand records.
     Cached,
 }
 
-/// How a pixel's samples are spread.
+/// The pixel reconstruction filter. See [`Frame::filter`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Filter {
-    /// Evenly over the pixel: the default.
+    /// A box one pixel wide. This is the default.
     Box,
-    /// Over three pixels each way, for smoother edges.
+    /// A Blackman-Harris window three pixels wide, for smoother edges.
     BlackmanHarris,
 }
 
 impl Frame {
-    /// Of this width and height, with one sample for each pixel.
+    /// Creates a frame of this width and height, with one sample per pixel.
     pub fn new(size: [u32; 2]) -> Self {
         let (max_samples, aovs) = (limits::SPP, AovSet::default());
         Self {
@@ -77,65 +82,71 @@ impl Frame {
         }
     }
 
-    /// The samples that each frame gives each pixel. With a target, they then stay fixed and only the resolution gives.
+    /// Sets the samples per pixel that each frame adds. With a [`target_fps`](Self::target_fps), the count then stays
+    /// fixed and the resolution adapts instead.
     pub fn samples(self, samples: u32) -> Self {
         Self { samples: Some(samples), ..self }
     }
 
-    /// A still picture is finished at this many, and further frames of it trace nothing. The default is 16,777,216.
+    /// Sets the samples per pixel at which a still image is finished. Further frames of it trace nothing. The default
+    /// is 16,777,216.
     pub fn max_samples(self, max_samples: u32) -> Self {
         Self { max_samples, ..self }
     }
 
-    /// Holds this rate by adapting the samples per pixel, then the resolution down to a sixth, and last the share of
-    /// paths that bounce. A still view is redrawn at full size, a slice in each frame.
+    /// Holds this frame rate by lowering, in order, the samples per pixel, the resolution (down to a sixth), and the
+    /// fraction of paths that continue past their first hit. A still view is rendered again at full size, spread over
+    /// several frames.
     pub fn target_fps(self, frames_per_second: f32) -> Self {
         Self { target_fps: Some(frames_per_second), ..self }
     }
 
-    /// Scattering events on a path: 0 shows only emitters and the sky, and 1 is direct light. The default is that of
-    /// the scene's file, or else 8.
+    /// Sets the max number of scattering events on a path: 0 shows only emitters and the sky, and 1 is direct light.
+    /// The default is the scene file's, or else 8.
     pub fn bounces(self, bounces: u32) -> Self {
         Self { bounces: Some(bounces), ..self }
     }
 
-    /// Of the random numbers. Without a target, the same seed gives the same picture.
+    /// Sets the random seed. Without a target frame rate, the same seed gives the same image.
     pub fn seed(self, seed: u64) -> Self {
         Self { seed, ..self }
     }
 
-    /// Whether a still picture, or a frame of 32 samples or more, may learn where its light comes from, which indoors
-    /// leaves less noise. That is done once, on the CPU; without a target, one frame waits for it. The default is that
-    /// of the scene's file, or else `true`.
+    /// Sets whether a still image, or a frame of 32 samples or more, may use path guiding, which reduces noise indoors.
+    /// The default is the scene file's, or else `true`.
+    ///
+    /// The guiding field is trained once, on the CPU. Without a target frame rate, one frame waits for the training.
     pub fn guiding(self, is_guided: bool) -> Self {
         Self { is_guided: Some(is_guided), ..self }
     }
 
-    /// Marks a camera cut: nothing that was learnt from the frames before, such as their cost, is trusted for this one.
+    /// Marks a camera cut: this frame discards all history from earlier frames, including the estimate of their cost.
     pub fn cut(self) -> Self {
         Self { is_cut: true, ..self }
     }
 
-    /// Also draws [`Output::depth`](crate::Output::depth), which costs a ray for each pixel. Only
-    /// [`Renderer::start`](crate::Renderer::start) needs to be told.
+    /// Also renders [`Output::depth`](crate::Output::depth), which costs one ray per pixel. Only
+    /// [`Renderer::start`](crate::Renderer::start) needs this: [`Renderer::render`](crate::Renderer::render) infers it
+    /// from its output.
     ///
-    /// A still picture that was begun without a layer starts again when it is asked for.
+    /// Requesting a buffer that a still image was started without restarts its accumulation.
     pub fn with_depth(self) -> Self {
         Self { aovs: AovSet { depth: true, ..self.aovs }, ..self }
     }
 
-    /// Also keeps [`Output::radiance`](crate::Output::radiance). Only [`Renderer::start`](crate::Renderer::start)
-    /// needs to be told.
+    /// Also keeps [`Output::radiance`](crate::Output::radiance). Only [`Renderer::start`](crate::Renderer::start) needs
+    /// this.
     pub fn with_radiance(self) -> Self {
         Self { aovs: AovSet { radiance: true, ..self.aovs }, ..self }
     }
 
     /// Also keeps [`Output::albedo`](crate::Output::albedo) and [`Output::normal`](crate::Output::normal). Only
-    /// [`Renderer::start`](crate::Renderer::start) needs to be told.
+    /// [`Renderer::start`](crate::Renderer::start) needs this.
     pub fn with_surfaces(self) -> Self {
         Self { aovs: AovSet { gbuffer: true, ..self.aovs }, ..self }
     }
 
+    /// Validates the settings, and fills in those that are unset from the real-time preset and then the scene.
     pub(crate) fn resolve(&self, world: &mut World) -> Result<(kernel::Frame, PostSettings, FramePacing)> {
         check::size(self.size)?;
         let check_samples = |count| check::count("a number of samples", count, 1..=limits::SPP);
@@ -160,54 +171,60 @@ impl Frame {
     }
 }
 
-/// # The look
+/// # Image quality and effects
 ///
-/// What a frame leaves open is as the scene's file says, or else off.
+/// Settings that are left unset come from the scene file, or else are off.
 impl Frame {
-    /// Turns on what the window does to make few samples look good: the next five, and dither. They may still be set
-    /// one by one.
+    /// Turns on or off the preset that the `tandem` window uses to make few samples look good:
+    /// [`denoise`](Self::denoise), [`mipmaps`](Self::mipmaps), [`caustic_blur`](Self::caustic_blur),
+    /// [`outlier_rejection`](Self::outlier_rejection), [`resampling`](Self::resampling) and [`Film::dither`]. Each of
+    /// those can still be overridden.
     pub fn real_time(self, is_on: bool) -> Self {
         Self { real_time: Some(is_on), ..self }
     }
 
-    /// Removes noise with the help of the frames before, and scales up a frame that was drawn small to be on time. It
-    /// fades out as a still picture goes from 32 samples to 512.
+    /// Sets whether to denoise, with temporal accumulation and an à-trous filter (SVGF). The denoiser also upscales a
+    /// frame that was rendered smaller to hold the frame rate. It fades out as a still image goes from 32 to 512
+    /// samples per pixel.
     pub fn denoise(self, is_on: bool) -> Self {
         Self { overrides: SettingsOverride { denoise: Some(is_on), ..self.overrides }, ..self }
     }
 
-    /// Reads textures at the size that suits each ray.
+    /// Sets whether textures are mip-mapped, with the level chosen by each ray's footprint.
     pub fn mipmaps(self, is_on: bool) -> Self {
         Self { overrides: SettingsOverride { mipmaps: Some(is_on), ..self.overrides }, ..self }
     }
 
-    /// Makes mirrors and glass rough for light that is on its way to a matte surface.
+    /// Sets whether mirrors and glass are roughened for light on its way to a diffuse surface (path regularisation).
+    /// This blurs caustics, and makes them less noisy.
     pub fn caustic_blur(self, is_on: bool) -> Self {
         Self { overrides: SettingsOverride { caustic_blur: Some(is_on), ..self.overrides }, ..self }
     }
 
-    /// Dims samples that are far brighter than their pixel's others.
+    /// Sets whether to suppress fireflies, by dimming samples that are far brighter than the rest of their pixel's.
     pub fn outlier_rejection(self, is_on: bool) -> Self {
         Self { overrides: SettingsOverride { outlier_rejection: Some(is_on), ..self.overrides }, ..self }
     }
 
-    /// While the view or the scene moves, picks among many lights with the help of the last frame. The denoiser does
-    /// better without, so `real_time` turns it on only if that is off.
+    /// Sets whether to choose among many lights by reusing the last frame's samples (ReSTIR DI), while the view or the
+    /// scene moves. The denoiser does better without it, so [`real_time`](Self::real_time) turns it on only if
+    /// denoising is off.
     pub fn resampling(self, is_on: bool) -> Self {
         Self { overrides: SettingsOverride { restir: Some(is_on), ..self.overrides }, ..self }
     }
 
-    /// Draws samples as discs, which smooths noise and depth of field.
+    /// Sets whether samples are splatted as discs, which smooths noise and depth of field at low sample counts.
     pub fn discs(self, is_on: bool) -> Self {
         Self { overrides: SettingsOverride { splatting: Some(is_on), ..self.overrides }, ..self }
     }
 
-    /// Leaves out the sky, and of shadow catchers all but the shadows. [`Output::rgba`](crate::Output::rgba) has the alpha.
+    /// Sets whether the background is transparent: the sky is left out, and shadow catchers show only their shadows.
+    /// [`Output::rgba`](crate::Output::rgba) receives the alpha.
     pub fn transparent(self, is_on: bool) -> Self {
         Self { overrides: SettingsOverride { transparent: Some(is_on), ..self.overrides }, ..self }
     }
 
-    /// See [`Mode`].
+    /// Selects the integrator. See [`Mode`].
     pub fn mode(self, mode: Mode) -> Self {
         let mode = match mode {
             Mode::Paths => kernel::Mode::Paths,
@@ -218,13 +235,13 @@ impl Frame {
         Self { overrides: SettingsOverride { mode: Some(mode), ..self.overrides }, ..self }
     }
 
-    /// See [`Filter`].
+    /// Selects the pixel filter. See [`Filter`].
     pub fn filter(self, filter: Filter) -> Self {
         let filter = if filter == Filter::Box { kernel::PixelFilter::Box } else { kernel::PixelFilter::BlackmanHarris };
         Self { overrides: SettingsOverride { filter: Some(filter), ..self.overrides }, ..self }
     }
 
-    /// See [`Film`].
+    /// Sets the exposure, bloom, tone mapping and colour grading. See [`Film`].
     pub fn film(self, film: Film) -> Self {
         Self { film, ..self }
     }

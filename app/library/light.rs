@@ -1,14 +1,18 @@
+//! Point, spot and sun lights.
+
 use super::check;
 use crate::{Error, NodeId, Result, Scene, TextureId};
 use tandem_kernels::NONE;
 use tandem_kernels::light::LightKind;
 use tandem_world::{Handle, World, punctual};
 
-/// A light in a [`Scene`].
+/// A handle to a light in a [`Scene`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct LightId(Handle);
 
-/// A point, a spot or a sun. Neither the camera nor a mirror sees one that has no size; for that, give a node a
+/// A point, spot or sun light.
+///
+/// A light of no size is invisible to the camera and in mirrors. For a light that can be seen, give a node a
 /// [`Material::emissive`](crate::Material::emissive).
 ///
 /// ```
@@ -26,7 +30,7 @@ pub struct LightId(Handle);
 #[must_use]
 pub struct Light {
     kind: Kind,
-    /// Each one's direction, colour and half-angles. A point and a sun have one.
+    /// The direction, colour and half-angles of each beam. A point light and a sun have exactly one.
     beams: Vec<([f32; 3], [f32; 3], [f32; 2])>,
     position: [f32; 3],
     parent: Option<NodeId>,
@@ -47,52 +51,57 @@ impl Light {
         Self { kind, beams: Vec::new(), position, parent: None, range: None, profile: None, size: None }
     }
 
-    /// Shines every way. `intensity` is per steradian.
+    /// Creates a point light. `intensity` is the radiant intensity, or power per steradian.
     pub fn point(position: [f32; 3], intensity: [f32; 3]) -> Self {
         Self::from_kind(Kind::Point, position).beam([0.0; 3], intensity, [0.0; 2])
     }
 
-    /// Shines along `direction`, and fades between the inner and the outer of the half-`angles`, in degrees.
+    /// Creates a spot light that shines along `direction`. `angles` are the inner and outer half-angles of its cone, in
+    /// degrees, between which it fades out.
     pub fn spot(position: [f32; 3], direction: [f32; 3], intensity: [f32; 3], angles: [f32; 2]) -> Self {
         Self::from_kind(Kind::Spot, position).beam(direction, intensity, angles)
     }
 
-    /// Parallel light that travels along `direction`.
+    /// Creates a directional light. `direction` is the way that the light travels.
     pub fn sun(direction: [f32; 3], irradiance: [f32; 3]) -> Self {
         Self::from_kind(Kind::Sun, [0.0; 3]).beam(direction, irradiance, [0.0; 2])
     }
 
-    /// Its position and direction are then relative to that node, and it is hidden and removed with it.
+    /// Attaches the light to a node. Its position and direction are then relative to the node, and it is hidden and
+    /// removed with the node.
     pub fn parent(self, parent: NodeId) -> Self {
         Self { parent: Some(parent), ..self }
     }
 
-    /// A point or a spot fades to nothing at this distance.
+    /// Makes a point or spot light fade to nothing at this distance.
     pub fn range(self, distance: f32) -> Self {
         Self { range: Some(distance), ..self }
     }
 
-    /// Gives a spot one more beam.
+    /// Adds another beam to a spot light, with arguments as for [`spot`](Self::spot).
     pub fn beam(mut self, direction: [f32; 3], intensity: [f32; 3], angles: [f32; 2]) -> Self {
         self.beams.push((direction, intensity, angles));
         self
     }
 
-    /// A spot casts this image like a slide, whose height spans the outer cone.
+    /// Makes a spot light project this image (a cookie, or gobo). The image's height spans the outer cone.
     pub fn profile(self, image: TextureId) -> Self {
         Self { profile: Some(image), ..self }
     }
 
-    /// A sun's angular diameter, in degrees, which softens its shadows. Ours is 0.53.
+    /// Sets a sun's angular diameter in degrees, which softens its shadows. The default is 0, and the real sun's is
+    /// 0.53.
     pub fn size(self, degrees: f32) -> Self {
         Self { size: Some(degrees), ..self }
     }
 
+    /// Validates the light, and returns its parent node and one light source per beam.
     fn resolve(self, world: &World) -> Result<(Option<Handle>, Vec<LightKind>)> {
         if self.kind != Kind::Spot && (self.beams.len() > 1 || self.profile.is_some()) {
             return Err(Error::invalid("only a spot has beams or a profile"));
         }
-        if if self.kind == Kind::Sun { self.range } else { self.size }.is_some() {
+        let has_wrong_option = if self.kind == Kind::Sun { self.range.is_some() } else { self.size.is_some() };
+        if has_wrong_option {
             return Err(Error::invalid("only a sun has a size, and only the others have a range"));
         }
         let position = check::vector("a light's position", self.position)?;
@@ -124,7 +133,7 @@ impl Scene {
         self.world.add_light(node, sources).map(LightId).map_err(Error::edit)
     }
 
-    /// Changes all about a light, its parent too.
+    /// Replaces a light, including its parent.
     pub fn set_light(&mut self, light: LightId, new: Light) -> Result<()> {
         let (node, sources) = new.resolve(&self.world)?;
         self.world.set_light(light.0, node, sources).map_err(Error::edit)
@@ -135,7 +144,8 @@ impl Scene {
         self.world.remove_light(light.0).map_err(Error::edit)
     }
 
-    /// All points, spots and suns. A file's come in its order: those of its nodes, then its `lights`.
+    /// Returns all point, spot and sun lights. Those from a scene file are in the file's order: first the lights of its
+    /// nodes, then its top-level `lights`.
     pub fn lights(&self) -> Vec<LightId> {
         self.world.lights().into_iter().map(LightId).collect()
     }

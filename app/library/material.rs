@@ -1,16 +1,20 @@
+//! Materials.
+
 use super::check;
+use super::map::MapSource;
 use crate::{Error, Map, Result, Scene};
 use tandem_kernels::material::{self as kernel, Bsdf, Diffuse, Ggx, Input, Medium, Mirror};
 use tandem_kernels::math::splat;
 use tandem_world::materials::NamedMetal;
 use tandem_world::{Handle, World};
 
-/// A material in a [`Scene`].
+/// A handle to a material in a [`Scene`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct MaterialId(pub(crate) Handle);
 
-/// How a surface scatters and gives off light, as in a scene file. An option that does not suit the kind of material
-/// is an error when it is added.
+/// How a surface scatters and emits light. The kinds of material are the same as in a scene file.
+///
+/// An option that does not apply to the kind of material makes [`Scene::add_material`] fail.
 ///
 /// ```
 /// # use tandem::*;
@@ -32,6 +36,7 @@ pub struct Material {
     opacity: f32,
     opacity_map: Option<Map>,
     maps: [Option<Map>; Input::COUNT],
+    /// The normal map's strength, and the bump map's height.
     relief: [f32; 2],
     roughness: Option<f32>,
     metallic: Option<f32>,
@@ -53,7 +58,7 @@ enum Kind {
     Principled([f32; 3]),
 }
 
-/// For [`Material::named_metal`].
+/// A metal with measured optical constants, for [`Material::named_metal`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "the names say it all")]
@@ -72,21 +77,19 @@ pub enum Metal {
 
 impl Material {
     fn from_kind(kind: Kind) -> Self {
-        let (emission, opacity_map, maps, relief, roughness, metallic, transmission, ior, absorption, priority) =
-            Default::default();
         Self {
             kind,
-            emission,
+            emission: [0.0; 3],
             opacity: 1.0,
-            opacity_map,
-            maps,
-            relief,
-            roughness,
-            metallic,
-            transmission,
-            ior,
-            absorption,
-            priority,
+            opacity_map: None,
+            maps: Default::default(),
+            relief: [0.0; 2],
+            roughness: None,
+            metallic: None,
+            transmission: None,
+            ior: None,
+            absorption: None,
+            priority: None,
         }
     }
 
@@ -95,27 +98,27 @@ impl Material {
         self
     }
 
-    /// Matt, on both sides.
+    /// Creates a two-sided Lambertian material.
     pub fn diffuse(color: [f32; 3]) -> Self {
         Self::from_kind(Kind::Diffuse(color))
     }
 
-    /// A light: it emits from the front, and reflects nothing.
+    /// Creates an area light material, which emits from its front side and reflects nothing.
     pub fn emissive(radiance: [f32; 3]) -> Self {
         Self::from_kind(Kind::Black).emission(radiance)
     }
 
-    /// Reflects this colour at every angle.
+    /// Creates a perfect mirror, which reflects this colour at every angle.
     pub fn mirror(color: [f32; 3]) -> Self {
         Self::from_kind(Kind::Mirror(color))
     }
 
-    /// A conductor with the complex index of refraction `eta + i k` in each channel.
+    /// Creates a conductor with the complex index of refraction `eta + i k` in each channel.
     pub fn metal(eta: [f32; 3], k: [f32; 3]) -> Self {
         Self::from_kind(Kind::Metal { eta, k })
     }
 
-    /// A conductor with that metal's measured index.
+    /// Creates a conductor with a real metal's measured index of refraction.
     pub fn named_metal(metal: Metal) -> Self {
         use NamedMetal::*;
         let [eta, k] = [Aluminium, Brass, Chromium, Copper, Gold, Iron, Nickel, Platinum, Silver, Titanium]
@@ -124,112 +127,125 @@ impl Material {
         Self::metal(eta.into(), k.into())
     }
 
-    /// Clear glass with this index of refraction, for a closed shape. It blocks shadow rays.
+    /// Creates clear glass with this index of refraction, for a closed shape. It blocks shadow rays, so lights of no
+    /// size do not shine through it.
     pub fn glass(ior: f32) -> Self {
         Self::from_kind(Kind::Glass).ior(ior)
     }
 
-    /// A pane that is modelled as one face. It lets this colour through unbent, shadow rays too.
+    /// Creates a thin sheet of glass that is modelled as a single face, such as a window. It transmits this colour
+    /// without refraction, and lets shadow rays through.
     pub fn thin_glass(color: [f32; 3]) -> Self {
         Self::from_kind(Kind::ThinGlass(color))
     }
 
-    /// A glossy coat over this colour, which may be made metal or glass in any part.
+    /// Creates a metallic-roughness material: a specular layer over a diffuse base of this colour, which can be blended
+    /// with [metal](Self::metallic) and with [glass](Self::transmission).
     pub fn principled(color: [f32; 3]) -> Self {
         Self::from_kind(Kind::Principled(color))
     }
 
-    /// Diffuse; but in a [transparent](crate::Frame::transparent) frame the camera sees only the shadows on it.
+    /// Creates a shadow catcher. It is diffuse, except that in a [transparent](crate::Frame::transparent) frame the
+    /// camera sees only the shadows on it.
     pub fn shadow_catcher(color: [f32; 3]) -> Self {
         Self::from_kind(Kind::ShadowCatcher(color))
     }
 
-    /// Multiplies the colour of a diffuse or principled material, or of thin glass.
+    /// Sets a texture that multiplies the colour of a diffuse, principled or thin glass material.
     pub fn texture(self, map: impl Into<Map>) -> Self {
         self.with_map(Input::Color, map)
     }
 
-    /// From 0 to 1. The default is 0 for metal and glass, 0.5 for a principled material, and 1 beside a map.
+    /// Sets the roughness of a metal, glass or principled material, from 0 to 1. The default is 0 for metal and glass,
+    /// 0.5 for a principled material, and 1 if there is a roughness map.
     pub fn roughness(self, roughness: f32) -> Self {
         Self { roughness: Some(roughness), ..self }
     }
 
-    /// Multiplies the roughness.
+    /// Sets a texture that multiplies the roughness.
     pub fn roughness_map(self, map: impl Into<Map>) -> Self {
         self.with_map(Input::Roughness, map)
     }
 
-    /// The share of a principled material that is metal. The default is 0, or 1 beside a map.
+    /// Sets the fraction of a principled material that is metal, from 0 to 1. The default is 0, or 1 if there is a
+    /// metallic map.
     pub fn metallic(self, fraction: f32) -> Self {
         Self { metallic: Some(fraction), ..self }
     }
 
-    /// Multiplies that share.
+    /// Sets a texture that multiplies [`metallic`](Self::metallic).
     pub fn metallic_map(self, map: impl Into<Map>) -> Self {
         self.with_map(Input::Metallic, map)
     }
 
-    /// The share of the rest that is glass. The default is 0, or 1 beside a map.
+    /// Sets the fraction of a principled material's non-metallic part that is glass, from 0 to 1. The default is 0, or
+    /// 1 if there is a transmission map.
     pub fn transmission(self, fraction: f32) -> Self {
         Self { transmission: Some(fraction), ..self }
     }
 
-    /// Multiplies that share.
+    /// Sets a texture that multiplies [`transmission`](Self::transmission).
     pub fn transmission_map(self, map: impl Into<Map>) -> Self {
         self.with_map(Input::Transmission, map)
     }
 
-    /// The index of refraction of glass of either kind, or of a principled material's coat. The default is 1.5.
+    /// Sets the index of refraction of glass, thin glass, or a principled material's specular layer. The default is
+    /// 1.5.
     pub fn ior(self, ior: f32) -> Self {
         Self { ior: Some(ior), ..self }
     }
 
-    /// Multiplies what a principled material's coat reflects.
+    /// Sets a texture that multiplies the reflectance of a principled material's specular layer.
     pub fn specular_map(self, map: impl Into<Map>) -> Self {
         self.with_map(Input::Specular, map)
     }
 
-    /// Light inside glass or a principled material falls as exp(−`absorption` × distance).
+    /// Sets the absorption coefficient inside glass or a principled material. Light is attenuated by `exp(-absorption *
+    /// distance)`.
     pub fn absorption(self, absorption: [f32; 3]) -> Self {
         Self { absorption: Some(absorption), ..self }
     }
 
-    /// Lets glass nest: where two overlap, the one with the higher priority is there. From 0 (the default) to 1,000;
-    /// two with 0 each border on air.
+    /// Sets the priority for nested dielectrics, from 0 (the default) to 1,000. Where two volumes overlap, the one with
+    /// the higher priority fills the overlap. Glass with priority 0 always borders on air.
     pub fn priority(self, priority: u32) -> Self {
         Self { priority: Some(priority), ..self }
     }
 
-    /// Makes the front glow too.
+    /// Sets the radiance that the front side emits, in addition to what it scatters.
     pub fn emission(self, radiance: [f32; 3]) -> Self {
         Self { emission: radiance, ..self }
     }
 
-    /// Multiplies the emission.
+    /// Sets a texture that multiplies the emission.
     pub fn emission_map(self, map: impl Into<Map>) -> Self {
         self.with_map(Input::Emission, map)
     }
 
-    /// Tilts the shading by tangent-space normals whose green is up, with their slopes times `strength`.
+    /// Sets a tangent-space normal map, with green pointing up (the OpenGL convention). `strength` scales its slopes.
+    /// It must be an image, not a pattern.
     pub fn normal_map(self, map: impl Into<Map>, strength: f32) -> Self {
         Self { relief: [strength, self.relief[1]], ..self }.with_map(Input::Normal, map)
     }
 
-    /// Tilts the shading by heights. White is so high, as a share of the map's width.
+    /// Sets a bump map. `height` is the height of white, as a fraction of the map's width.
     pub fn bump_map(self, map: impl Into<Map>, height: f32) -> Self {
         Self { relief: [self.relief[0], height], ..self }.with_map(Input::Bump, map)
     }
 
-    /// The share of rays that it stops, from 0 to 1 (the default). Shapes that are not meshes stop all.
+    /// Sets the fraction of rays that the surface stops, from 0 to 1 (the default). It applies only to meshes: analytic
+    /// shapes are always opaque.
     pub fn opacity(self, opacity: f32) -> Self {
         Self { opacity, ..self }
     }
 
-    /// Multiplies the opacity by a mask, or by another image's red. It is laid by UVs.
+    /// Sets an alpha cutout that multiplies the opacity: a [mask](crate::Texture::mask), or the red channel of another
+    /// image. It must be mapped by UVs.
     pub fn opacity_map(self, mask: impl Into<Map>) -> Self {
         Self { opacity_map: Some(mask.into()), ..self }
     }
 
+    /// Rejects options that do not apply to this kind of material.
     fn check_options(&self) -> Result<()> {
         let has_map = |input: Input| self.maps[input as usize].is_some();
         let (is_principled, is_thin_glass) =
@@ -270,12 +286,15 @@ impl Material {
             ),
             (has_surface_inputs, !is_thin_glass, "thin glass has no opacity, emission or relief"),
         ];
-        rules
-            .into_iter()
-            .find(|&(is_set, is_allowed, _)| is_set && !is_allowed)
-            .map_or(Ok(()), |(.., message)| Err(Error::invalid(message)))
+        for (is_set, is_allowed, message) in rules {
+            if is_set && !is_allowed {
+                return Err(Error::invalid(message));
+            }
+        }
+        Ok(())
     }
 
+    /// Validates the material, applies the defaults, and converts it to the kernels' format.
     fn resolve(self, world: &World) -> Result<kernel::Material> {
         self.check_options()?;
         let fraction = |name: &str, explicit: Option<f32>, input: Input, default: f32| {
@@ -316,10 +335,12 @@ impl Material {
             }
         };
         for (input, map) in self.maps.into_iter().enumerate().filter_map(|(input, map)| Some((input, map?))) {
-            material.maps[input] = map.resolve(world, input == Input::Normal as usize)?;
+            let map_source =
+                if input == Input::Normal as usize { MapSource::ImageOnly } else { MapSource::ImageOrPattern };
+            material.maps[input] = map.resolve(world, map_source)?;
         }
         if let Some(mask) = self.opacity_map {
-            material.opacity_map = mask.resolve(world, true)?;
+            material.opacity_map = mask.resolve(world, MapSource::ImageOnly)?;
         }
         if (material.opacity_map.is_triplanar, material.opacity_map.channel) != (0, 0) {
             return Err(Error::invalid("an opacity map is laid by UVs, and read from its first channel"));
@@ -332,12 +353,12 @@ impl Material {
 
 /// # Materials
 impl Scene {
-    /// Adds a material for nodes and meshes to use. See [`Material`].
+    /// Adds a material for use by nodes, meshes and particles. See [`Material`].
     pub fn add_material(&mut self, material: Material) -> Result<MaterialId> {
         Ok(MaterialId(self.world.add_material(material.resolve(&self.world)?)))
     }
 
-    /// Changes a material, wherever it is used.
+    /// Replaces a material, everywhere that it is used.
     ///
     /// ```
     /// # use tandem::*;
@@ -351,12 +372,12 @@ impl Scene {
         self.world.set_material(material.0, new.resolve(&self.world)?).map_err(Error::edit)
     }
 
-    /// The material that had this name in the scene file's `materials`, unless it has been removed.
+    /// Returns the material with this name in the scene file's `materials`, unless it has been removed.
     pub fn find_material(&self, name: &str) -> Option<MaterialId> {
         self.world.material_named(name).map(MaterialId)
     }
 
-    /// Removes a material that no node or mesh uses.
+    /// Removes a material. Fails with [`ErrorKind::InUse`](crate::ErrorKind::InUse) if a node or a mesh still uses it.
     pub fn remove_material(&mut self, material: MaterialId) -> Result<()> {
         self.world.remove_material(material.0).map_err(Error::edit)
     }

@@ -1,3 +1,5 @@
+//! Triangle meshes.
+
 use super::check;
 use crate::{Error, MaterialId, Result, Scene};
 use std::path::Path;
@@ -7,11 +9,11 @@ use tandem_kernels::scene::{Triangle, Vertex};
 use tandem_tiles::shared_array;
 use tandem_world::{DEFAULT_MATERIAL, Handle, MeshGeometry, VERTEX_COLOR_MATERIAL, World, limits, smooth_normals};
 
-/// A mesh in a [`Scene`].
+/// A handle to a mesh in a [`Scene`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct MeshId(pub(crate) Handle);
 
-/// Triangles in the caller's memory, for a [`Scene`] to copy.
+/// An indexed triangle mesh that borrows the caller's arrays. [`Scene::add_mesh`] copies it.
 ///
 /// ```
 /// # use tandem::*;
@@ -37,36 +39,38 @@ pub struct Mesh<'a> {
 }
 
 impl<'a> Mesh<'a> {
-    /// Flat, grey faces. Each is three indices of positions, anticlockwise as seen from the front.
+    /// Creates a flat-shaded grey mesh. Each triangle is three indices into `positions`, in anticlockwise order as seen
+    /// from the front.
     pub fn new(positions: &'a [[f32; 3]], triangles: &'a [[u32; 3]]) -> Self {
         Self { positions, triangles, normals: None, is_smooth: false, uvs: None, colors: None, materials: None }
     }
 
-    /// Shades it with a normal for each position.
+    /// Sets the shading normals, one per position.
     pub fn normals(self, normals: &'a [[f32; 3]]) -> Self {
         Self { normals: Some(normals), is_smooth: false, ..self }
     }
 
-    /// Shades it with normals that are worked out from the faces about each position.
+    /// Computes smooth shading normals from the triangles that share each position.
     pub fn smooth(self) -> Self {
         Self { normals: None, is_smooth: true, ..self }
     }
 
-    /// Texture coordinates for each position. `v` is 0 at a texture's bottom edge.
+    /// Sets the texture coordinates, one per position. `v` is 0 at the bottom edge of a texture.
     pub fn uvs(self, uvs: &'a [[f32; 2]]) -> Self {
         Self { uvs: Some(uvs), ..self }
     }
 
-    /// A linear, diffuse colour for each position, which shows where no material is given.
+    /// Sets linear vertex colours, one per position. They are used as the diffuse colour where no material is assigned.
     pub fn colors(self, colors: &'a [[f32; 3]]) -> Self {
         Self { colors: Some(colors), ..self }
     }
 
-    /// A material for each triangle, which shows unless the node has one.
+    /// Sets the materials, one per triangle. A node's own material overrides them.
     pub fn materials(self, materials: &'a [MaterialId]) -> Self {
         Self { materials: Some(materials), ..self }
     }
 
+    /// Validates the arrays, and copies them into the world's mesh format.
     fn resolve(self, world: &World) -> Result<MeshGeometry> {
         let Self { positions, triangles, normals, uvs, colors, materials, .. } = self;
         if triangles.len() > limits::TRIANGLES || positions.len() > 3 * limits::TRIANGLES {
@@ -82,7 +86,7 @@ impl<'a> Mesh<'a> {
             check::numbers("a colour", colors.as_flattened(), check::NON_NEGATIVE)?;
         }
         let (indices, vertex_count) = (triangles.as_flattened(), positions.len() as u32);
-        // With no early exit, this is a vector loop.
+        // Unlike `any`, a fold has no early exit, so it vectorises.
         if indices.iter().fold(false, |any, &index| any | (index >= vertex_count)) {
             let max_index = indices.iter().max().unwrap_or(&0);
             return Err(Error::invalid(format!(
@@ -99,9 +103,9 @@ impl<'a> Mesh<'a> {
             }
         }
         let mut vertices = shared_array(positions.len(), |index| {
-            // A default that is not a reference would go by way of the stack, five times as slowly.
-            let ([x, y, z], &[a, b, c]) = (positions[index], normals.map_or(&[0.0; 3], |normals| &normals[index]));
-            Vertex { position: vec3(x, y, z), normal: vec3(a, b, c), uv: uvs.map_or([0.0; 2], |uvs| uvs[index]) }
+            // The default is a reference because a value would be copied through the stack, which is five times slower.
+            let ([x, y, z], &[nx, ny, nz]) = (positions[index], normals.map_or(&[0.0; 3], |normals| &normals[index]));
+            Vertex { position: vec3(x, y, z), normal: vec3(nx, ny, nz), uv: uvs.map_or([0.0; 2], |uvs| uvs[index]) }
         });
         if self.is_smooth {
             smooth_normals(&triangles, Arc::make_mut(&mut vertices));
@@ -125,13 +129,16 @@ fn check_vertices(positions: &[[f32; 3]], normals: Option<&[[f32; 3]]>) -> Resul
 
 /// # Meshes
 impl Scene {
-    /// Adds a mesh for nodes to show. It gets the best tree, which takes about two seconds for each million triangles
-    /// on one core; a mesh that is needed mid-game is quicker to add empty, and fill with [`set_mesh`](Self::set_mesh).
+    /// Adds a mesh, which [`Node::mesh`](crate::Node::mesh) can then instance.
+    ///
+    /// It gets a high-quality BVH, which takes about two seconds per million triangles to build on one core. To add a
+    /// mesh quickly during play, add an empty one and fill it with [`set_mesh`](Self::set_mesh).
     pub fn add_mesh(&mut self, mesh: Mesh<'_>) -> Result<MeshId> {
         Ok(MeshId(self.world.add_mesh(mesh.resolve(&self.world)?)))
     }
 
-    /// Adds an OBJ, PLY or STL file as a mesh, with the materials and textures that it names. They go when the mesh is removed.
+    /// Loads an OBJ, PLY or STL file as one mesh, along with the materials and textures that it refers to. Those are
+    /// freed when the mesh is removed.
     ///
     /// ```
     /// # use tandem::*;
@@ -145,7 +152,8 @@ impl Scene {
         self.load_with(|world, warnings| world.load_mesh(path.as_ref(), warnings)).map(MeshId)
     }
 
-    /// Replaces a mesh's triangles and all else, for every node that shows it. Its tree is rebuilt the quick way.
+    /// Replaces a mesh's triangles and vertex data, in every node that instances it. Its BVH is rebuilt with the fast
+    /// builder.
     ///
     /// ```
     /// # use tandem::*;
@@ -159,8 +167,8 @@ impl Scene {
         self.world.replace_mesh(mesh.0, new.resolve(&self.world)?).map_err(Error::edit)
     }
 
-    /// Smooths a mesh by so many levels of Loop subdivision, each of which makes four triangles of one. Borders stay
-    /// sharp, and UVs and colours are interpolated.
+    /// Applies `levels` levels of Loop subdivision to a mesh. Each level splits every triangle into four. Boundary
+    /// edges stay sharp, and UVs and colours are interpolated.
     ///
     /// ```
     /// # use tandem::*;
@@ -176,8 +184,10 @@ impl Scene {
         self.world.subdivide_mesh(mesh.0, levels).map_err(Error::edit)
     }
 
-    /// Deforms a mesh, for every node that shows it. Its tree is refitted, and rebuilt when that has worn it out.
-    /// Without `normals`, a mesh that was made with any gets them as from [`Mesh::smooth`].
+    /// Moves a mesh's vertices, in every node that instances it. Its BVH is refitted, and is rebuilt once refitting has
+    /// degraded it too far.
+    ///
+    /// If `normals` is `None` and the mesh was created with normals, they are recomputed as by [`Mesh::smooth`].
     ///
     /// ```
     /// # use tandem::*;
@@ -194,12 +204,12 @@ impl Scene {
         self.world.deform_mesh(mesh.0, positions, normals).map_err(Error::edit)
     }
 
-    /// A mesh's positions, in the order that [`set_vertices`](Self::set_vertices) takes.
+    /// Returns a mesh's vertex positions, in the order that [`set_vertices`](Self::set_vertices) expects.
     pub fn positions(&self, mesh: MeshId) -> Result<Vec<[f32; 3]>> {
         self.world.positions(mesh.0).map_err(Error::edit)
     }
 
-    /// Frees a mesh that no node shows.
+    /// Removes a mesh. Fails with [`ErrorKind::InUse`](crate::ErrorKind::InUse) if a node still instances it.
     ///
     /// ```
     /// # use tandem::*;

@@ -1,13 +1,15 @@
+//! Scene graph nodes and their shapes.
+
 use super::check;
 use crate::{Error, MaterialId, MeshId, Result, Scene, Transform};
 use tandem_kernels::procedural::{self, SolidKind};
 use tandem_world::{Handle, ShapeDesc, shapes};
 
-/// A node in a [`Scene`].
+/// A handle to a node in a [`Scene`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct NodeId(pub(crate) Handle);
 
-/// A node to add: a shape, or a group for others.
+/// A description of a scene graph node, for [`Scene::add_node`]: a shape, or a group of other nodes.
 ///
 /// ```
 /// # use tandem::*;
@@ -28,27 +30,27 @@ pub struct Node {
 }
 
 impl Node {
-    /// Shows nothing itself.
+    /// Creates a node with no shape, to be the parent of other nodes or of lights.
     pub fn group() -> Self {
         Self { shape: None, material: None, transform: Transform::IDENTITY, parent: None }
     }
 
-    /// An instance of a mesh, which is stored once however many nodes show it.
+    /// Creates an instance of a mesh. The mesh is stored once, however many nodes instance it.
     pub fn mesh(mesh: MeshId) -> Self {
         Self { shape: Some(ShapeDesc::Mesh(mesh.0)), ..Self::group() }
     }
 
-    /// A true sphere about the origin.
+    /// Creates an analytic sphere, centred on the origin.
     pub fn sphere(radius: f32) -> Self {
         Self { shape: Some(ShapeDesc::Sphere { radius: radius.into() }), ..Self::group() }
     }
 
-    /// A rectangle about the origin, of this size along X and Z, facing +Y.
+    /// Creates a rectangle, centred on the origin and facing +Y, with this size along X and Z.
     pub fn quad(size: [f32; 2]) -> Self {
         Self { shape: Some(ShapeDesc::Quad { size: size.map(f64::from) }), ..Self::group() }
     }
 
-    /// An endless plane through the origin, facing +Y.
+    /// Creates an infinite plane through the origin, facing +Y.
     pub fn plane() -> Self {
         Self { shape: Some(ShapeDesc::Plane), ..Self::group() }
     }
@@ -57,57 +59,58 @@ impl Node {
         Self { shape: Some(ShapeDesc::Solid { form: kind, size: size.map(f64::from) }), ..Self::group() }
     }
 
-    /// A true box about the origin, of this size.
+    /// Creates an analytic box with these side lengths, centred on the origin.
     pub fn cuboid(size: [f32; 3]) -> Self {
         Self::analytic(SolidKind::Box, size.map(|side| 0.5 * side))
     }
 
-    /// A true cylinder about the origin, along Y.
+    /// Creates an analytic cylinder along Y, centred on the origin.
     pub fn cylinder(radius: f32, height: f32) -> Self {
         Self::analytic(SolidKind::Cylinder, [radius, 0.5 * height, radius])
     }
 
-    /// A true cone, with its tip half of its height above the origin.
+    /// Creates an analytic cone along Y, with its tip at `height / 2` above the origin.
     pub fn cone(radius: f32, height: f32) -> Self {
         Self::analytic(SolidKind::Cone, [radius, 0.5 * height, radius])
     }
 
-    /// A true disc about the origin, facing +Y.
+    /// Creates an analytic disc, centred on the origin and facing +Y.
     pub fn disc(radius: f32) -> Self {
         Self::analytic(SolidKind::Disc, [radius; 3])
     }
 
-    /// About the origin, along Y, with from 3 to 64 sides. The radius is to its edges.
+    /// Creates a regular prism along Y, centred on the origin, with 3 to 64 sides. `radius` is the distance from the
+    /// axis to its edges.
     pub fn prism(sides: u32, radius: f32, height: f32) -> Self {
         Self::analytic(SolidKind::Prism(sides), [radius, 0.5 * height, radius])
     }
 
-    /// A true ring around Y. The radius is to the middle of its tube, which must be the thinner.
+    /// Creates an analytic torus around Y. `radius` is the major radius, to the middle of the tube, and `tube` is the
+    /// minor radius, which must be the smaller.
     pub fn torus(radius: f32, tube: f32) -> Self {
         Self::analytic(SolidKind::Torus(tube / (radius + tube)), [radius + tube; 3])
     }
 
-    /// For the whole shape. The default is a mesh's own, or else grey. Children do not inherit it.
+    /// Sets the material of the whole shape. The default is a mesh's own materials, or else grey. Children do not
+    /// inherit it.
     pub fn material(self, material: MaterialId) -> Self {
         Self { material: Some(material), ..self }
     }
 
-    /// Relative to the parent.
+    /// Sets the transform, relative to the parent.
     pub fn transform(self, transform: Transform) -> Self {
         Self { transform, ..self }
     }
 
-    /// It then moves, is hidden and is removed with that node.
+    /// Sets the parent. The node then moves with its parent, and is hidden and removed with it.
     pub fn parent(self, parent: NodeId) -> Self {
         Self { parent: Some(parent), ..self }
     }
 }
 
-/// # Nodes
-///
-/// Adding, moving, hiding and removing nodes rebuilds only the tree over the instances, once for each frame.
+/// Adding, moving, hiding and removing nodes rebuilds only the top-level BVH over the instances, once per frame.
 impl Scene {
-    /// Adds a node, which is visible. See [`Node`].
+    /// Adds a node, which starts out visible. See [`Node`].
     pub fn add_node(&mut self, node: Node) -> Result<NodeId> {
         match node.shape {
             Some(ShapeDesc::Sphere { radius }) => check::numbers("a sphere's radius", &[radius as f32], check::LENGTH)?,
@@ -133,7 +136,7 @@ impl Scene {
         self.world.add_node(parent, node.transform.to_affine()?, node.shape, material).map(NodeId).map_err(Error::edit)
     }
 
-    /// Removes a node, all nodes below it, and their lights. Their meshes and materials stay.
+    /// Removes a node, its descendants and their lights. Their meshes and materials stay in the scene.
     ///
     /// ```
     /// # use tandem::*;
@@ -148,7 +151,7 @@ impl Scene {
         self.world.remove_node(node.0).map_err(Error::edit)
     }
 
-    /// The first node that had this `name` in the scene's file, unless it has been removed.
+    /// Returns the first node with this `name` in the scene file, unless it has been removed.
     ///
     /// ```
     /// # use tandem::*;
@@ -160,7 +163,8 @@ impl Scene {
         self.world.node_named(name).map(NodeId)
     }
 
-    /// Moves a node. Its keys and spin, if its file gave it any, no longer do until it is restarted.
+    /// Sets a node's transform, relative to its parent. This overrides any keyframes and spin from the scene file,
+    /// until [`restart`](Self::restart) is called.
     ///
     /// ```
     /// # use tandem::*;
@@ -174,18 +178,18 @@ impl Scene {
         self.world.set_transform(node.0, transform.to_affine()?).map_err(Error::edit)
     }
 
-    /// Relative to its parent.
+    /// Returns a node's transform, relative to its parent.
     pub fn transform(&self, node: NodeId) -> Result<Transform> {
         self.world.transforms(node.0).map(|[local, _]| Transform::from_affine(local)).map_err(Error::edit)
     }
 
-    /// With all of its parents' applied.
+    /// Returns a node's transform in world space, with those of its ancestors applied.
     pub fn world_transform(&self, node: NodeId) -> Result<Transform> {
         self.world.transforms(node.0).map(|[_, world]| Transform::from_affine(world)).map_err(Error::edit)
     }
 
-    /// Hides or shows a node, with all below it and their lights. No ray hits what is hidden. Its keys no longer
-    /// hide or show it until it is restarted.
+    /// Shows or hides a node, along with its descendants and their lights. No ray hits a hidden node. This overrides
+    /// any visibility keyframes, until [`restart`](Self::restart) is called.
     ///
     /// ```
     /// # use tandem::*;
@@ -199,12 +203,13 @@ impl Scene {
         self.world.set_visible(node.0, is_visible).map_err(Error::edit)
     }
 
-    /// What was last set. A visible node is not drawn while a node above it is hidden.
+    /// Returns a node's own visibility flag. A visible node is still not rendered while one of its ancestors is hidden.
     pub fn is_visible(&self, node: NodeId) -> Result<bool> {
         self.world.is_visible(node.0).map_err(Error::edit)
     }
 
-    /// Puts a node below another, or below none. It keeps its transform, which is then relative to that.
+    /// Gives a node a new parent, or with `None` makes it a root. It keeps its local transform, which is then relative
+    /// to the new parent. Fails if that would make a cycle.
     ///
     /// ```
     /// # use tandem::*;
@@ -221,17 +226,17 @@ impl Scene {
         self.world.set_parent(node.0, parent.map(|parent| parent.0)).map_err(Error::edit)
     }
 
-    /// The node straight above it.
+    /// Returns a node's parent, or `None` for a root.
     pub fn parent(&self, node: NodeId) -> Result<Option<NodeId>> {
         Ok(self.world.parent(node.0).map_err(Error::edit)?.map(NodeId))
     }
 
-    /// The nodes straight below it.
+    /// Returns a node's direct children.
     pub fn children(&self, node: NodeId) -> Result<Vec<NodeId>> {
         Ok(self.world.children(node.0).map_err(Error::edit)?.into_iter().map(NodeId).collect())
     }
 
-    /// As [`Node::material`], where `None` is the default.
+    /// Sets a node's material, as [`Node::material`] does. `None` restores the default.
     ///
     /// ```
     /// # use tandem::*;
@@ -245,7 +250,8 @@ impl Scene {
         self.world.set_node_material(node.0, material.map(|material| material.0)).map_err(Error::edit)
     }
 
-    /// The mesh that a node shows; `None` for other shapes, and for a mesh that its file deforms.
+    /// Returns the mesh that a node instances. It is `None` for other shapes, and for a mesh that the scene file
+    /// deforms.
     pub fn mesh_of(&self, node: NodeId) -> Result<Option<MeshId>> {
         Ok(self.world.mesh_of(node.0).map_err(Error::edit)?.map(MeshId))
     }

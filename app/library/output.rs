@@ -1,11 +1,15 @@
+//! The caller's output buffers, and copying a finished frame into them.
+
 use super::check;
 use crate::{Error, Result};
 use std::convert::identity;
 use std::fmt;
 use tandem_renderer::{AovSet, DisplayImage, resize_nearest};
 
-/// The caller's buffers for a frame, in rows from the top left. A frame that was drawn at another size, to be on time
-/// or because a window has been resized since, is stretched to theirs.
+/// The buffers that a frame is written to, in row-major order from the top left.
+///
+/// A frame that was rendered at another size, to hold the frame rate or because the window has since been resized, is
+/// stretched to the size of the buffers with nearest-neighbour filtering.
 ///
 /// ```
 /// # use tandem::*;
@@ -31,42 +35,46 @@ pub struct Output<'a> {
 }
 
 impl<'a> Output<'a> {
-    /// For buffers of this width and height, of which any number may be given.
+    /// Creates an output of this width and height, with no buffers yet. Attach any combination with the methods below.
+    /// Each buffer must match the size exactly.
     pub fn new(size: [u32; 2]) -> Self {
         Self { size, rgba: None, packed: None, radiance: None, depth: None, albedo: None, normal: None }
     }
 
-    /// Tone-mapped sRGB in four bytes for each pixel: red, green, blue and alpha, by which the others are not multiplied.
+    /// Receives tone-mapped sRGB, four bytes per pixel: red, green, blue and straight (not premultiplied) alpha.
     pub fn rgba(self, bytes: &'a mut [u8]) -> Self {
         Self { rgba: Some(bytes), ..self }
     }
 
-    /// Tone-mapped sRGB as `0x00RRGGBB`, which minifb and softbuffer take.
+    /// Receives tone-mapped sRGB as `0x00RRGGBB`, the format of minifb and softbuffer.
     pub fn packed(self, pixels: &'a mut [u32]) -> Self {
         Self { packed: Some(pixels), ..self }
     }
 
-    /// Linear colour, with no upper limit. It is denoised and has the glow, but not the film's exposure.
+    /// Receives linear HDR radiance: after denoising and bloom, but before exposure and tone mapping.
     pub fn radiance(self, pixels: &'a mut [[f32; 3]]) -> Self {
         Self { radiance: Some(pixels), ..self }
     }
 
-    /// The distance along the view axis to what a [`Ray`](crate::Ray) through each pixel's centre hits, or infinity.
+    /// Receives the depth along the view axis of the surface that a [`Ray`](crate::Ray) through each pixel's centre
+    /// hits, or infinity if it hits nothing.
     pub fn depth(self, pixels: &'a mut [f32]) -> Self {
         Self { depth: Some(pixels), ..self }
     }
 
-    /// The colour of what is seen, through mirrors and glass, apart from its light.
+    /// Receives the albedo of the visible surface, looking through mirrors and clear glass. External denoisers take it
+    /// as a feature buffer.
     pub fn albedo(self, pixels: &'a mut [[f32; 3]]) -> Self {
         Self { albedo: Some(pixels), ..self }
     }
 
-    /// Its shading normal in the world, or zero.
+    /// Receives the world-space shading normal of the same surface as [`albedo`](Self::albedo), or zero where there is
+    /// none.
     pub fn normal(self, pixels: &'a mut [[f32; 3]]) -> Self {
         Self { normal: Some(pixels), ..self }
     }
 
-    /// Gives the layers that it needs.
+    /// Checks the buffers' lengths, and returns the AOVs needed to fill them.
     pub(crate) fn validate(&self) -> Result<AovSet> {
         let pixel_count = check::size(self.size)?;
         for (description, len, expected) in [
@@ -97,9 +105,12 @@ impl<'a> Output<'a> {
             return Err(Error::invalid("the frame has no albedo or normals: start it with `Frame::with_surfaces`"));
         }
         for (source, pixels) in [(&image.albedo, self.albedo), (&image.normal, self.normal)] {
-            pixels.into_iter().for_each(|pixels| resize_nearest(source, image.size, pixels, self.size, identity));
+            if let Some(pixels) = pixels {
+                resize_nearest(source, image.size, pixels, self.size, identity);
+            }
         }
         if let Some(bytes) = self.rgba {
+            // The top byte of a display pixel is `255 - alpha`.
             let unpack = |pixel: u32| (pixel.rotate_left(8) ^ 0xff).to_be_bytes();
             resize_nearest(&image.display, image.display_size, bytes.as_chunks_mut().0, self.size, unpack);
         }

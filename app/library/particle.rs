@@ -1,8 +1,10 @@
+//! Sphere particles.
+
 use super::check;
 use crate::{Error, MaterialId, NodeId, Result, Scene};
 use tandem_world::limits;
 
-/// One of a node's many spheres.
+/// One of the many spheres that a node can hold. See [`Scene::set_particles`].
 ///
 /// ```
 /// # use tandem::*;
@@ -23,12 +25,12 @@ pub struct Particle {
 }
 
 impl Particle {
-    /// A grey one, in its node's space. With a radius of 0 it is not shown.
+    /// Creates a grey particle, in its node's local space. A particle with a radius of 0 is not rendered.
     pub fn new(centre: [f32; 3], radius: f32) -> Self {
         Self { centre, radius, material: None }
     }
 
-    /// It may be any, and may glow.
+    /// Sets the material, which may be of any kind, including emissive.
     pub fn material(self, material: MaterialId) -> Self {
         Self { material: Some(material), ..self }
     }
@@ -36,8 +38,9 @@ impl Particle {
 
 /// # Particles
 impl Scene {
-    /// Gives a node these particles, up to 4 million, in place of any that it has. They move, are hidden and are removed with
-    /// it. Keep each in its place in the list from frame to frame, which is how the denoiser follows it.
+    /// Replaces a node's particles, up to 4 million. They move with the node, and are hidden and removed with it.
+    ///
+    /// Keep each particle at the same index from frame to frame, since that is how the denoiser tracks its motion.
     pub fn set_particles(&mut self, node: NodeId, particles: &[Particle]) -> Result<()> {
         check::count("the number of particles", particles.len().try_into().unwrap_or(u32::MAX), 0..=limits::INSTANCES)?;
         for particle in particles {

@@ -1,3 +1,5 @@
+//! Ray queries for picking and game logic.
+
 use crate::{NodeId, Scene};
 use nalgebra::Vector3;
 use std::fmt;
@@ -9,7 +11,8 @@ use tandem_renderer::InstructionSet;
 use tandem_tiles::HostScene;
 use tandem_world::InstanceOwner;
 
-/// A ray to cast. One with no direction, or with numbers that are not finite, hits nothing.
+/// A ray for [`Scene::cast_ray`] or [`RayCaster::cast`]. A ray with a zero direction, or with an origin or direction
+/// that is not finite, hits nothing.
 ///
 /// ```
 /// # use tandem::*;
@@ -24,48 +27,49 @@ use tandem_world::InstanceOwner;
 #[non_exhaustive]
 #[must_use]
 pub struct Ray {
-    /// Where it starts.
+    /// The starting point, in world space.
     pub origin: [f32; 3],
-    /// Of any length.
+    /// The direction, which need not be normalised.
     pub direction: [f32; 3],
-    /// Nothing this far away is hit.
+    /// Surfaces at this distance or beyond are ignored. It is in world units, whatever the length of `direction`.
     pub max_distance: f32,
 }
 
 impl Ray {
-    /// An endless ray.
+    /// Creates a ray of unlimited length.
     pub fn new(origin: [f32; 3], direction: [f32; 3]) -> Self {
         Self { origin, direction, max_distance: f32::INFINITY }
     }
 
-    /// Ends it, as a line of sight needs.
+    /// Limits the ray's length, as for a line-of-sight test.
     pub fn max_distance(self, max_distance: f32) -> Self {
         Self { max_distance, ..self }
     }
 }
 
-/// Where a [`Ray`] first meets a surface that is at least half opaque. Glass counts.
+/// The closest intersection of a [`Ray`] with a surface whose opacity is at least 0.5. Rays hit glass too.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Hit {
-    /// Whose shape it is.
+    /// The node that was hit.
     pub node: NodeId,
-    /// From the ray's origin, in the world's units.
+    /// The distance from the ray's origin, in world units.
     pub distance: f32,
-    /// In the world.
+    /// The hit point, in world space.
     pub position: [f32; 3],
-    /// The face's unit normal, on the side from which the ray came.
+    /// The unit geometric normal, flipped to the side that the ray came from.
     pub normal: [f32; 3],
-    /// Whether that side is the front, or outside.
+    /// Whether the ray hit the front (outside) of the surface.
     pub is_front: bool,
-    /// Its place among the mesh's triangles; `None` for an exact shape or a shard.
+    /// The index of the triangle in its mesh, or `None` for an analytic shape or a shard.
     pub triangle: Option<u32>,
-    /// Its place among the node's [particles](Scene::set_particles), tiles or scattered copies, if it is one.
+    /// The index of the [particle](Scene::set_particles), mosaic tile or scattered copy within the node, if one of
+    /// those was hit.
     pub particle: Option<u32>,
 }
 
-/// A scene as it was at one moment, for casting rays from any number of threads while the scene goes on changing.
-/// Cloning it is cheap.
+/// An immutable snapshot of a scene, for casting rays from any number of threads while the scene keeps changing. It is
+/// cheap to clone.
 ///
 /// ```
 /// # use tandem::*;
@@ -82,19 +86,20 @@ pub struct RayCaster(Arc<CasterData>);
 
 struct CasterData {
     host: HostScene,
-    /// What its snapshot is measured from.
+    /// The world-space position of the snapshot's origin.
     origin: Vector3<f64>,
+    /// Indexed by instance.
     owners: Vec<Option<InstanceOwner>>,
     instructions: InstructionSet,
 }
 
 impl RayCaster {
-    /// The nearest hit.
+    /// Returns the closest hit, if there is one.
     pub fn cast(&self, ray: Ray) -> Option<Hit> {
         let CasterData { host, origin, owners, instructions } = &*self.0;
         let direction = Vec3::from(ray.direction).cast::<f64>().try_normalize(0.0)?.cast::<f32>().into();
         let is_finite = [ray.origin, direction].as_flattened().iter().all(|number| number.is_finite());
-        let t_max = Some(ray.max_distance).filter(|&t_max| t_max > 0.0 && is_finite)?.min(f32::MAX);
+        let t_max = if is_finite && ray.max_distance > 0.0 { ray.max_distance.min(f32::MAX) } else { return None };
         let local_origin = (Vec3::from(ray.origin).cast() - origin).cast::<f32>();
         let ray = tandem_bvh::Ray { origin: local_origin.into(), direction, t_max };
         let hit = instructions.first_hit(host, ray)?;
@@ -119,17 +124,16 @@ impl fmt::Debug for RayCaster {
     }
 }
 
-/// # Casting rays
-///
-/// Rays are cast on the CPU, with no renderer. The first after an edit brings the trees up to date, on rayon's global
-/// threads, which the next frame then need not do. So make a tick's edits together, and cast its rays together.
+/// Rays are cast on the CPU, and need no renderer. The first ray after an edit updates the BVHs, on rayon's global
+/// thread pool, and the next frame reuses that work. So in each tick, batch the edits and batch the rays, rather than
+/// interleaving them.
 impl Scene {
-    /// The nearest hit. See [`Ray`].
+    /// Returns the closest hit, if there is one. See [`Ray`].
     pub fn cast_ray(&mut self, ray: Ray) -> Option<Hit> {
         self.ray_caster().cast(ray)
     }
 
-    /// The scene as it is now. See [`RayCaster`].
+    /// Returns a snapshot of the scene as it is now, for casting rays. See [`RayCaster`].
     pub fn ray_caster(&mut self) -> RayCaster {
         let snapshot = self.world.commit();
         self.caster.take_if(|caster| !Arc::ptr_eq(&caster.0.host.snapshot, &snapshot));

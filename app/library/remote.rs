@@ -1,10 +1,14 @@
+//! Remote render servers.
+
 use crate::{Error, Result};
 use std::fmt;
 use tandem_net_tracer::{Credentials, RemoteTracer};
 use tandem_renderer::{Devices, Notify};
 
-/// A machine that runs `tandem serve`. It needs the Cargo feature `network`. A server that refuses the token or the
-/// certificate is an error. One that is not there, or is lost, is noted, and takes part as soon as it is back.
+/// A machine that runs `tandem serve`, to use as an extra device. Requires the Cargo feature `network`.
+///
+/// It is an error if the token or the certificate is rejected. A server that is unreachable, or is lost later, is
+/// reported by [`Renderer::take_notes`](crate::Renderer::take_notes), and rejoins as soon as it is back.
 ///
 /// ```no_run
 /// # use tandem::*;
@@ -20,7 +24,7 @@ pub struct Remote {
 }
 
 impl Remote {
-    /// At `HOST:PORT`.
+    /// Refers to the server at `HOST:PORT`.
     pub fn new(address: &str) -> Self {
         Self {
             address: address.into(),
@@ -28,24 +32,26 @@ impl Remote {
         }
     }
 
-    /// What the server has in `TANDEM_TOKEN` or `--token-file`. The user's own server on loopback needs none.
+    /// Sets the access token, which must match the server's `TANDEM_TOKEN` or `--token-file`. A server that the same
+    /// user runs on loopback needs none.
     pub fn token(mut self, token: &str) -> Self {
         self.credentials.token = Some(token.into());
         self
     }
 
-    /// Accepts only a server that has this certificate, in PEM, as well as the token. The link is encrypted either way.
+    /// Pins the server's certificate, given in PEM. The server must then have it as well as the token. The connection
+    /// is encrypted either way.
     pub fn tls(mut self, certificate: &[u8]) -> Self {
         self.credentials.certificate = Some(certificate.into());
         self
     }
 
     pub(crate) fn connect(self, mut devices: Devices, notify: &Notify) -> Result<Devices> {
-        let tracers = RemoteTracer::connect(&[self.address], &self.credentials, notify);
-        tracers
-            .map_err(|error| Error::device(error.into()))?
-            .into_iter()
-            .for_each(|tracer| devices.add(Box::new(tracer)));
+        let tracers = RemoteTracer::connect(&[self.address], &self.credentials, notify)
+            .map_err(|error| Error::device(error.into()))?;
+        for tracer in tracers {
+            devices.add(Box::new(tracer));
+        }
         Ok(devices)
     }
 }

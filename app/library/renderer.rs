@@ -1,3 +1,5 @@
+//! The renderer and its choice of devices.
+
 use super::check;
 use crate::{Error, Frame, Output, Result, Scene, Stats};
 use std::fmt;
@@ -9,27 +11,27 @@ use tandem_renderer::{
 };
 use tandem_world::{Device as Kind, limits};
 
-/// What has gone wrong, but has not stopped the work.
+/// Non-fatal problems that the devices have reported.
 pub(crate) type Warnings = Arc<Mutex<Vec<String>>>;
 
-/// What to draw with. See [`Options`].
+/// The devices to render with. See [`Options::device`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Device {
-    /// The CPU, and every GPU that is usable.
+    /// The CPU and every usable GPU, if there are any.
     #[default]
     Auto,
-    /// The CPU alone. The CUDA driver is not loaded.
+    /// Only the CPU. The CUDA driver is not loaded.
     Cpu,
-    /// Every usable GPU, of which there must be one, and not the CPU.
+    /// Every usable GPU, without the CPU. At least one GPU is required.
     Cuda,
-    /// The GPU with this number alone.
+    /// Only the GPU with this CUDA device number.
     CudaCard(u32),
-    /// The CPU and every usable GPU, of which there must be one.
+    /// The CPU and every usable GPU. At least one GPU is required.
     Hybrid,
 }
 
-/// How a [`Renderer`] uses the machine.
+/// The devices and threads that a [`Renderer`] uses.
 ///
 /// ```
 /// # use tandem::*;
@@ -49,7 +51,7 @@ pub struct Options {
 }
 
 impl Options {
-    /// Every usable device, with one core left over.
+    /// Creates the default options: every usable device, with one CPU core left free.
     pub fn new() -> Self {
         Self {
             device: Device::Auto,
@@ -61,27 +63,29 @@ impl Options {
         }
     }
 
-    /// GPUs need the Cargo feature `cuda`.
+    /// Selects the devices. GPUs require the Cargo feature `cuda`.
     pub fn device(self, device: Device) -> Self {
         Self { device, ..self }
     }
 
-    /// Where the [`device`](Self::device) says every GPU, takes only those with these numbers.
+    /// Restricts a [`device`](Self::device) choice of every GPU to the GPUs with these CUDA device numbers.
     pub fn cards(self, numbers: &[u32]) -> Self {
         Self { cards: numbers.into(), ..self }
     }
 
-    /// Leaves this many cores to the game, but takes at least one.
+    /// Leaves this many CPU cores to the game. The renderer always uses at least one. This replaces any
+    /// [`threads`](Self::threads) setting.
     pub fn spare_cores(self, spare_cores: u32) -> Self {
         Self { spare_cores, threads: None, ..self }
     }
 
-    /// Traces on exactly this many threads, up to 4,096.
+    /// Uses exactly this many CPU threads, from 1 to 4,096. This replaces any [`spare_cores`](Self::spare_cores)
+    /// setting.
     pub fn threads(self, threads: u32) -> Self {
         Self { threads: Some(threads), ..self }
     }
 
-    /// Draws with that server too. See [`Remote`](crate::Remote).
+    /// Adds a remote server as an extra device. See [`Remote`](crate::Remote).
     #[cfg(feature = "network")]
     pub fn remote(mut self, remote: crate::Remote) -> Self {
         self.remotes.push(remote);
@@ -107,8 +111,11 @@ impl Options {
             Device::Hybrid => (Kind::Hybrid, self.cards),
         };
         let shared_warnings = warnings.clone();
-        let notify: Notify =
-            Arc::new(move |message| _ = shared_warnings.lock().map(|mut warnings| warnings.push(message.into())));
+        let notify: Notify = Arc::new(move |message| {
+            if let Ok(mut warnings) = shared_warnings.lock() {
+                warnings.push(message.into());
+            }
+        });
         let devices = hardware.open(DeviceChoice { kind: Some(kind), gpus }, notify.clone()).map_err(Error::device)?;
         #[cfg(feature = "network")]
         let devices = self.remotes.into_iter().try_fold(devices, |devices, remote| remote.connect(devices, &notify))?;
@@ -122,8 +129,10 @@ impl Default for Options {
     }
 }
 
-/// The devices, and the picture so far. [`render`](Self::render) waits for its frame. [`start`](Self::start) does
-/// not, so that the next frame's game logic and trees are worked on while this one is traced:
+/// Renders frames. It owns the devices and the image accumulated so far.
+///
+/// [`render`](Self::render) blocks until its frame is done. [`start`](Self::start) does not, so the game logic and BVH
+/// updates for the next frame can overlap the tracing of this one:
 ///
 /// ```
 /// # use tandem::*;
@@ -144,15 +153,15 @@ pub struct Renderer {
     session: InteractiveSession,
     committer: Committer,
     warnings: Warnings,
-    /// How long the last frame took to copy out.
+    /// The time that it took to copy the last frame into the caller's buffers.
     copy_time: Duration,
     frame_count: u64,
-    /// Only a larger frame needs to be checked against the memory budget.
+    /// The memory needed by the largest frame so far. Only a larger one has to be checked against the memory budget.
     max_frame_bytes: u64,
 }
 
 impl Renderer {
-    /// Opens the devices and starts the threads, which end when it is dropped.
+    /// Opens the devices and starts the render threads, which stop when the renderer is dropped.
     pub fn new(options: Options) -> Result<Self> {
         let warnings = Warnings::default();
         let devices = options.open_devices(&warnings)?;
@@ -167,14 +176,14 @@ impl Renderer {
         })
     }
 
-    /// Draws a frame and waits for it. Frames that are still pending are dropped.
+    /// Renders a frame into `output`, and blocks until it is done. Any frames that are still pending are discarded.
     pub fn render(&mut self, scene: &mut Scene, mut frame: Frame, output: Output<'_>) -> Result<Stats> {
         let required = output.validate()?;
         frame.aovs.depth |= required.depth;
         frame.aovs.gbuffer |= required.gbuffer;
         frame.aovs.radiance |= required.radiance;
         let mut request = self.build_request(scene, &frame)?;
-        // Nothing overlaps here, so the budget has to cover it all.
+        // Nothing overlaps the tracing here, so the commit and the copy come out of the frame budget.
         let overhead = request.commit_time + self.copy_time;
         request.pacing.budget = request.pacing.budget.map(|budget| budget.saturating_sub(overhead).max(budget / 4));
         while self.session.receive(Duration::MAX).is_some() {}
@@ -182,22 +191,25 @@ impl Renderer {
         self.finish(output)
     }
 
-    /// Brings the scene's trees up to date, and has a frame drawn in the background. One frame may wait while another
-    /// is drawn; a third takes the place of the one that waits, so it is safe to call this faster than frames are
-    /// drawn. Gives the number that [`Stats::frame`] has if this frame is drawn.
+    /// Updates the scene's BVHs, and starts rendering a frame in the background. Returns the frame's number, which
+    /// [`Stats::frame`] reports if the frame is rendered.
+    ///
+    /// One frame can be queued while another is being rendered. A third replaces the queued one, so it is safe to call
+    /// this faster than frames complete.
     pub fn start(&mut self, scene: &mut Scene, frame: Frame) -> Result<u64> {
         let request = self.build_request(scene, &frame)?;
         self.session.submit(request);
         Ok(self.frame_count)
     }
 
-    /// Waits for the oldest pending frame; it is an error if there is none. Of frames that are done but not collected,
-    /// the last two are kept.
+    /// Waits for the oldest pending frame, and writes it to `output`. Fails if no frame is pending. Only the last two
+    /// frames that are complete but not yet collected are kept.
     pub fn finish(&mut self, output: Output<'_>) -> Result<Stats> {
         self.collect(output, Duration::MAX)?.ok_or_else(|| Error::invalid("no frame is pending: call `start` first"))
     }
 
-    /// As [`finish`](Self::finish), but never waits: if no frame is done, it gives `None` and leaves the buffers alone.
+    /// Like [`finish`](Self::finish), but never blocks. If no frame is ready, it returns `None` and leaves the buffers
+    /// untouched.
     ///
     /// ```
     /// # use tandem::*;
@@ -213,12 +225,12 @@ impl Renderer {
         self.collect(output, Duration::ZERO)
     }
 
-    /// The frames that have been started, and are yet to be collected.
+    /// Returns the number of frames that have been started but not yet collected.
     pub fn pending(&self) -> usize {
         self.session.pending()
     }
 
-    /// What went wrong since this was last called, but did not stop the rendering: why there is no GPU, or that one
+    /// Returns and clears the non-fatal problems since the last call: for example, why no GPU is available, or that one
     /// has failed and the other devices have taken over.
     ///
     /// ```

@@ -1,12 +1,17 @@
+//! The scene: loading and animation. The other modules add its editing methods.
+
 use super::check;
 use crate::{Error, NodeId, RayCaster, Result};
 use std::fmt;
 use std::path::Path;
 use tandem_world::{Diagnostic, Playback, World, limits, resolve_scene_path};
 
-/// All that there is to draw. It may be edited at any time, also while a [`Renderer`](crate::Renderer) is drawing
-/// it: a frame shows the scene as it was when the frame was started. Setting what is there already is no change, so a
-/// still picture goes on converging; only `set_mesh` and `set_texture` do not look.
+/// Everything that is rendered: nodes, meshes, materials, textures, lights, the sky and the camera.
+///
+/// A scene may be edited at any time, even while a [`Renderer`](crate::Renderer) is rendering it: a frame shows the
+/// scene as it was when the frame was started. Setting something to the value that it already has is not a change, so a
+/// still image keeps converging. The exceptions are [`set_mesh`](Self::set_mesh) and
+/// [`set_texture`](Self::set_texture), which do not compare their data.
 ///
 /// ```
 /// # use tandem::*;
@@ -19,22 +24,24 @@ use tandem_world::{Diagnostic, Playback, World, limits, resolve_scene_path};
 pub struct Scene {
     pub(crate) world: World,
     warnings: Vec<String>,
-    /// The last that was asked for. It is dropped before a mesh changes, which it would keep from doing so in place.
+    /// The cached ray caster. It shares the meshes, so it is dropped before one changes, to let that happen in place.
     pub(crate) caster: Option<RayCaster>,
 }
 
 impl Scene {
-    /// With nothing in it, under a black sky.
+    /// Creates an empty scene with a black sky.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Reads a `.ron` scene, the folder of a bake, or a model (glTF, FBX, OBJ, PLY or STL), which it frames and lights.
+    /// Loads a `.ron` scene, the output folder of a bake, or a model (glTF, FBX, OBJ, PLY or STL). A model gets a
+    /// camera that frames it, and default lighting.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         Self::from_loader(|warnings| World::load(&resolve_scene_path(path.as_ref().into()), warnings))
     }
 
-    /// Reads a scene from text, as if that were in the file `path`: errors name it, and other files are found from it.
+    /// Parses a scene from RON text, as if it had been read from `path`. Errors name that path, and other files are
+    /// resolved relative to it.
     ///
     /// ```
     /// # use tandem::*;
@@ -51,6 +58,7 @@ impl Scene {
         Ok(scene)
     }
 
+    /// Runs a loader on the world, and collects its warnings.
     pub(crate) fn load_with<T>(
         &mut self,
         load: impl FnOnce(&mut World, &mut Vec<Diagnostic>) -> Result<T, Diagnostic>,
@@ -61,8 +69,8 @@ impl Scene {
         Ok(value)
     }
 
-    /// The faults in its files that had a sensible default, such as a missing texture, since this was last called. The
-    /// library prints nothing.
+    /// Returns and clears the warnings from loading files. A warning is a problem that had a sensible fallback, such as
+    /// a missing texture. The library never prints them.
     ///
     /// ```
     /// # use tandem::*;
@@ -77,7 +85,7 @@ impl Scene {
 
 /// # Animation
 impl Scene {
-    /// Poses all that is animated as it is this many seconds from the start. Time may jump, and run backwards.
+    /// Evaluates all animations at this time, in seconds from the start. Time may jump, and may run backwards.
     ///
     /// ```
     /// # use tandem::*;
@@ -99,17 +107,17 @@ impl Scene {
         Ok(())
     }
 
-    /// The last that was set, and at first 0.
+    /// Returns the scene's current time, in seconds. It starts at 0.
     pub fn time(&self) -> f64 {
         self.world.time()
     }
 
-    /// The time after which nothing changes by itself; infinite if something never stops.
+    /// Returns the time at which all animations have ended, in seconds, or infinity if one never ends.
     pub fn duration(&self) -> f64 {
         self.world.duration()
     }
 
-    /// Holds the animations of a node, and of all below it, where they are.
+    /// Pauses the animations of a node and its descendants.
     ///
     /// ```
     /// # use tandem::*;
@@ -131,12 +139,13 @@ impl Scene {
         self.world.control_animation(node.0, Playback::Pause).map_err(Error::edit)
     }
 
-    /// Lets them go on from where they were paused.
+    /// Resumes the animations of a node and its descendants from where they were paused.
     pub fn resume(&mut self, node: NodeId) -> Result<()> {
         self.world.control_animation(node.0, Playback::Resume).map_err(Error::edit)
     }
 
-    /// Plays them from their beginning, at the present time, also where a transform or visibility has been set since.
+    /// Restarts the animations of a node and its descendants at the current time. They take back control of any
+    /// transform or visibility that has been set since.
     pub fn restart(&mut self, node: NodeId) -> Result<()> {
         self.world.control_animation(node.0, Playback::Restart).map_err(Error::edit)
     }

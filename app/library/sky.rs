@@ -1,3 +1,5 @@
+//! Environment lighting.
+
 use super::check;
 use crate::{Error, Result, Scene, TextureId};
 use tandem_kernels::NONE;
@@ -5,7 +7,7 @@ use tandem_kernels::light::SkySettings;
 use tandem_kernels::math::splat;
 use tandem_world::skies::{self, Daylight, ProceduralSky};
 
-/// What a ray sees that hits nothing, which lights the scene too.
+/// The environment: what a ray sees when it hits nothing. It also lights the scene.
 ///
 /// ```
 /// # use tandem::*;
@@ -30,29 +32,33 @@ enum SkyKind {
 }
 
 impl Sky {
-    /// The same radiance from everywhere.
+    /// Creates a sky with the same radiance in every direction.
     pub fn uniform(color: [f32; 3]) -> Self {
         Self(SkyKind::Uniform(color))
     }
 
-    /// The horizon's colour fades into the other two.
+    /// Creates a sky that fades from the `horizon` colour up to the `zenith` and down to the `ground`.
     pub fn gradient(zenith: [f32; 3], horizon: [f32; 3], ground: [f32; 3]) -> Self {
         Self(SkyKind::Gradient([zenith, horizon, ground]))
     }
 
-    /// An equirectangular image with its centre along −Z, times `strength`, turned about +Y by `rotation` degrees.
+    /// Creates a sky from an equirectangular environment map, whose centre lies along −Z. It is multiplied by
+    /// `strength`, and rotated about +Y by `rotation` degrees.
     pub fn image(texture: TextureId, strength: f32, rotation: f32) -> Self {
         Self(SkyKind::Image { texture, strength, rotation })
     }
 
-    /// The same from the six square faces that are called +X, −X, +Y, −Y, +Z and −Z, of which "+Z" is seen along −Z.
-    /// They are copied.
+    /// Like [`image`](Self::image), but from a cube map of six square faces, in the order +X, −X, +Y, −Y, +Z, −Z. Cube
+    /// maps are left-handed, so the +Z face is seen along −Z. The faces are copied when the sky is set.
     pub fn cube(faces: [TextureId; 6], strength: f32, rotation: f32) -> Self {
         Self(SkyKind::Cube { faces, strength, rotation })
     }
 
-    /// The air, and a sun so many degrees above the horizon and from −Z towards +X. `haze` is 1 on a clear day. At a
-    /// `strength` of 1, white under a high sun is about 1.
+    /// Creates a daylight sky, with atmospheric scattering and a sun.
+    ///
+    /// `elevation` is the sun's angle above the horizon and `azimuth` its angle from −Z towards +X, both in degrees.
+    /// `haze` is 1 on a clear day, and at most 100. At a `strength` of 1, a white surface under a high sun has a
+    /// radiance of about 1.
     pub fn daylight(elevation: f32, azimuth: f32, haze: f32, strength: f32) -> Self {
         Self(SkyKind::Daylight(Daylight { elevation, azimuth, haze, strength, ..Daylight::DEFAULT }))
     }
@@ -60,9 +66,9 @@ impl Sky {
 
 /// # The sky
 impl Scene {
-    /// Replaces the sky, which in a new scene is black. See [`Sky`].
+    /// Replaces the sky. A new scene's sky is black. See [`Sky`].
     pub fn set_sky(&mut self, sky: Sky) -> Result<()> {
-        let check_color = |check_color| check::color("a sky's colour", check_color);
+        let check_color = |rgb| check::color("a sky's colour", rgb);
         let check_strength =
             |strength| check::number("a sky's strength", strength, check::NON_NEGATIVE).map(|_| strength);
         let to_turns = |degrees| {

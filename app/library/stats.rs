@@ -1,7 +1,9 @@
+//! Per-frame statistics.
+
 use std::time::Duration;
 use tandem_renderer::DisplayImage;
 
-/// What one frame drew, and how long its stages took.
+/// Statistics for one frame: what was rendered, and how long each stage took.
 ///
 /// ```
 /// # use tandem::*;
@@ -15,37 +17,38 @@ use tandem_renderer::DisplayImage;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Stats {
-    /// Counts the frames that the renderer was asked for, from 1, so it tells which one this is.
+    /// The frame's number, as returned by [`Renderer::start`](crate::Renderer::start). Every frame that is requested
+    /// gets the next number, from 1.
     pub frame: u64,
-    /// The width and height at which it was drawn.
+    /// The width and height at which the frame was traced. With a target frame rate, it may be less than requested.
     pub size: [u32; 2],
-    /// The samples that every pixel has by now, at that size: 0 while a still view is first redrawn at full size.
+    /// Samples per pixel accumulated so far, at that size. It is 0 during the first full-size pass over a still view.
     pub samples: u32,
-    /// Whether the picture has reached [`Frame::max_samples`](crate::Frame::max_samples).
+    /// Whether the image has reached [`Frame::max_samples`](crate::Frame::max_samples).
     pub is_finished: bool,
-    /// Traced for this frame, shadow rays included.
+    /// Rays traced for this frame, including shadow rays.
     pub rays: u64,
-    /// Bringing the trees and lights up to date, on the caller's time.
+    /// Time spent updating the BVHs and lights. This blocks the calling thread.
     pub commit_time: Duration,
-    /// Handing the changes to the devices.
+    /// Time spent uploading the scene's changes to the devices.
     pub upload_time: Duration,
-    /// Tracing.
+    /// Time spent tracing paths.
     pub trace_time: Duration,
-    /// Denoising, with the rays that guide it, and tone mapping.
+    /// Time spent on post-processing: denoising, with its G-buffer pass, and tone mapping.
     pub develop_time: Duration,
-    /// Every device that was opened, GPUs first.
+    /// The work done by each device that was opened, GPUs first.
     pub devices: Vec<DeviceStats>,
 }
 
-/// One device's share of a frame. See [`Stats`].
+/// The work that one device did for a frame. See [`Stats`].
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct DeviceStats {
-    /// `cpu`, or `cuda:N`.
+    /// The device's name, such as `cpu` or `cuda:0`.
     pub name: String,
-    /// Of 16 by 16 pixels.
+    /// Tiles rendered. A tile is 16×16 pixels.
     pub tiles: u64,
-    /// Shadow rays included.
+    /// Rays traced, including shadow rays.
     pub rays: u64,
 }
 
@@ -64,7 +67,7 @@ impl Stats {
             devices: image
                 .device_stats
                 .into_iter()
-                .map(|tandem_renderer::DeviceStats { name, tiles, rays }| DeviceStats { name, tiles, rays })
+                .map(|device| DeviceStats { name: device.name, tiles: device.tiles, rays: device.rays })
                 .collect(),
         }
     }

@@ -1,8 +1,10 @@
+//! Extruded 3D text.
+
 use super::check;
 use crate::{Error, MeshId, Result, Scene};
 use tandem_world::text::{Align, TextDesc};
 
-/// Words for a [`Scene`] to make a closed mesh of. They stand on the X axis, centred, and face +Z.
+/// Text that [`Scene::add_text`] extrudes into a closed mesh. It stands on the X axis, centred, and faces +Z.
 ///
 /// ```
 /// # use tandem::*;
@@ -18,27 +20,27 @@ use tandem_world::text::{Align, TextDesc};
 pub struct Text<'a>(TextDesc<'a>);
 
 impl<'a> Text<'a> {
-    /// Of one line or more, in Ubuntu Light.
+    /// Creates text of one or more lines, in the built-in font, Ubuntu Light.
     pub fn new(text: &'a str) -> Self {
         Self(TextDesc { text, font: None, size: 1.0, depth: None, bevel: 0.0, align: Align::Centre })
     }
 
-    /// The bytes of a TrueType or OpenType file.
+    /// Sets the font, from the bytes of a TrueType or OpenType file.
     pub fn font(self, font: &'a [u8]) -> Self {
         Self(TextDesc { font: Some(font), ..self.0 })
     }
 
-    /// Of an em. It is 1 unless this says otherwise.
+    /// Sets the em size. The default is 1.
     pub fn size(self, size: f32) -> Self {
         Self(TextDesc { size, ..self.0 })
     }
 
-    /// From front to back, in place of a fifth of the size.
+    /// Sets the extrusion depth. The default is a fifth of the size.
     pub fn depth(self, depth: f32) -> Self {
         Self(TextDesc { depth: Some(depth), ..self.0 })
     }
 
-    /// Rounds the edges with this radius, and makes the strokes that much bolder on each side.
+    /// Rounds the edges with this radius, which also widens the strokes by as much on each side. The default is 0.
     pub fn bevel(self, bevel: f32) -> Self {
         Self(TextDesc { bevel, ..self.0 })
     }
@@ -46,7 +48,7 @@ impl<'a> Text<'a> {
 
 /// # Text
 impl Scene {
-    /// Adds a mesh of the text. A font that is broken, or lacks a letter, is an error.
+    /// Adds a mesh of the text. Fails if the font is malformed or lacks one of the characters.
     pub fn add_text(&mut self, Text(text): Text<'_>) -> Result<MeshId> {
         check::numbers("a text's size or depth", &[text.size, text.depth.unwrap_or(1.0)], check::LENGTH)?;
         check::numbers("a text's bevel", &[text.bevel], check::NON_NEGATIVE)?;

@@ -1,3 +1,5 @@
+//! Image textures and procedural patterns.
+
 use super::check;
 use crate::{Error, Result, Scene};
 use std::path::Path;
@@ -7,12 +9,14 @@ use tandem_world::images::Role;
 use tandem_world::materials::default_pattern;
 use tandem_world::{Handle, limits};
 
-/// A texture in a [`Scene`].
+/// A handle to a texture in a [`Scene`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct TextureId(pub(crate) Handle);
 
-/// Texels in the caller's memory, in rows from the top left, for a [`Scene`] to copy; or a pattern that fills space.
-/// Images repeat.
+/// An image texture, or a procedural 3D pattern.
+///
+/// An image borrows the caller's texels, in row-major order from the top left, and [`Scene::add_texture`] copies them.
+/// Images wrap by repeating.
 ///
 /// ```
 /// # use tandem::*;
@@ -27,6 +31,7 @@ pub struct TextureId(pub(crate) Handle);
 pub struct Texture<'a> {
     size: [u32; 2],
     texels: Texels<'a>,
+    /// A pattern's octaves and distortion, if not the defaults.
     noise: Option<(u32, f32)>,
 }
 
@@ -39,22 +44,23 @@ enum Texels<'a> {
 }
 
 impl<'a> Texture<'a> {
-    /// Four bytes for each texel: sRGB red, green and blue, and an alpha that is ignored.
+    /// Creates a colour image from four bytes per texel: sRGB red, green and blue, and an alpha that is ignored.
     pub fn rgba(size: [u32; 2], bytes: &'a [u8]) -> Self {
         Self { size, texels: Texels::Rgba(bytes, Format::Srgb8), noise: None }
     }
 
-    /// The same, not decoded: for normals, roughness and other numbers.
+    /// Like [`rgba`](Self::rgba), but without sRGB decoding: for normals, roughness and other non-colour data.
     pub fn data(size: [u32; 2], bytes: &'a [u8]) -> Self {
         Self { size, texels: Texels::Rgba(bytes, Format::Linear8), noise: None }
     }
 
-    /// Linear colours, which may be above 1, as a sky needs.
+    /// Creates an HDR image from linear colours. They may exceed 1, as in an environment map.
     pub fn linear(size: [u32; 2], texels: &'a [[f32; 3]]) -> Self {
         Self { size, texels: Texels::Linear(texels), noise: None }
     }
 
-    /// A byte for each texel, linear from 0 to 255, as [`Material::opacity_map`](crate::Material::opacity_map) needs.
+    /// Creates a single-channel image from one byte per texel, linear from 0 to 255. It suits
+    /// [`Material::opacity_map`](crate::Material::opacity_map).
     pub fn mask(size: [u32; 2], levels: &'a [u8]) -> Self {
         Self { size, texels: Texels::Mask(levels), noise: None }
     }
@@ -63,27 +69,28 @@ impl<'a> Texture<'a> {
         Self { size: [1, 1], texels: Texels::Pattern(format, colors), noise: None }
     }
 
-    /// Unit cubes of two colours.
+    /// Creates a 3D checkerboard of unit cubes in two colours.
     pub fn checker(colors: [[f32; 3]; 2]) -> Self {
         Self::pattern(Format::Checker, colors)
     }
 
-    /// Fractal turbulence, from the first colour to the second.
+    /// Creates fractal turbulence that blends from the first colour to the second.
     pub fn turbulence(colors: [[f32; 3]; 2]) -> Self {
         Self::pattern(Format::Turbulence, colors)
     }
 
-    /// Veins of the second colour, across X.
+    /// Creates marble, with veins of the second colour across the X axis.
     pub fn marble(colors: [[f32; 3]; 2]) -> Self {
         Self::pattern(Format::Marble, colors)
     }
 
-    /// Rings about Y, which darken to the second colour.
+    /// Creates wood, with rings around the Y axis that fade from the first colour to the second.
     pub fn wood(colors: [[f32; 3]; 2]) -> Self {
         Self::pattern(Format::Wood, colors)
     }
 
-    /// A pattern's octaves of noise, up to 12, and how far they bend its veins or rings.
+    /// Sets a pattern's number of noise octaves, up to 12, and how strongly the noise distorts its veins or rings.
+    /// Images ignore it.
     pub fn noise(self, octaves: u32, distortion: f32) -> Self {
         Self { noise: Some((octaves, distortion)), ..self }
     }
@@ -118,12 +125,13 @@ impl<'a> Texture<'a> {
 
 /// # Textures
 impl Scene {
-    /// Adds a texture for materials or the sky to use. See [`Texture`].
+    /// Adds a texture for use by materials, spot lights or the sky. See [`Texture`].
     pub fn add_texture(&mut self, texture: Texture<'_>) -> Result<TextureId> {
         Ok(TextureId(self.world.add_texture(texture.resolve()?)))
     }
 
-    /// Adds the colours of a TGA, PNG, JPEG, BMP, GIF, HDR or EXR file.
+    /// Loads a colour texture from a TGA, PNG, JPEG, BMP, GIF, HDR or EXR file. 8-bit and 16-bit images are decoded
+    /// from sRGB.
     ///
     /// ```
     /// # use tandem::*;
@@ -136,17 +144,18 @@ impl Scene {
         self.world.load_texture(path.as_ref(), Role::Color).map(TextureId).map_err(Error::file)
     }
 
-    /// The same for normals, roughness and other numbers, which are not decoded.
+    /// Like [`load_texture`](Self::load_texture), but without sRGB decoding: for normals, roughness and other
+    /// non-colour data.
     pub fn load_data_texture(&mut self, path: impl AsRef<Path>) -> Result<TextureId> {
         self.world.load_texture(path.as_ref(), Role::Data).map(TextureId).map_err(Error::file)
     }
 
-    /// Scales the largest textures down until all fit in so many MiB, with their mip maps.
+    /// Downscales the largest textures until all of them, with their mip maps, fit in this many MiB.
     pub fn fit_textures(&mut self, mebibytes: u32) {
         self.world.fit_textures(mebibytes);
     }
 
-    /// Replaces a texture's texels, wherever it is used.
+    /// Replaces a texture's contents, everywhere that it is used.
     ///
     /// ```
     /// # use tandem::*;
@@ -164,7 +173,8 @@ impl Scene {
         self.world.set_texture(texture.0, new.resolve()?).map_err(Error::edit)
     }
 
-    /// Frees a texture that no material, light or sky uses.
+    /// Removes a texture. Fails with [`ErrorKind::InUse`](crate::ErrorKind::InUse) if a material, a light or the sky
+    /// still uses it.
     pub fn remove_texture(&mut self, texture: TextureId) -> Result<()> {
         self.world.remove_texture(texture.0).map_err(Error::edit)
     }

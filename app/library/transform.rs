@@ -1,9 +1,12 @@
+//! Affine transforms.
+
 use super::check;
 use crate::{Error, Result};
 use nalgebra::{Matrix3, Matrix4, Quaternion, UnitQuaternion, Vector3};
 use tandem_world::Affine;
 
-/// Where a node is, relative to its parent: any affine map. Each step applies after those before it.
+/// An affine transform that places a node relative to its parent. Chained operations apply in the order in which they
+/// are written.
 ///
 /// ```
 /// # use tandem::Transform;
@@ -16,49 +19,50 @@ use tandem_world::Affine;
 pub struct Transform([[f32; 4]; 4]);
 
 impl Transform {
-    /// Leaves everything where it is.
+    /// The identity transform.
     pub const IDENTITY: Self = Self::at([0.0; 3]);
 
-    /// Only moves.
+    /// Creates a translation to this position.
     pub const fn at([x, y, z]: [f32; 3]) -> Self {
         Self([[1.0, 0.0, 0.0, 0.0], [0.0, 1.0, 0.0, 0.0], [0.0, 0.0, 1.0, 0.0], [x, y, z, 1.0]])
     }
 
-    /// From columns, as glam's `Mat4::to_cols_array_2d` and nalgebra's `Matrix4::into` give them.
+    /// Creates a transform from a column-major matrix, as produced by glam's `Mat4::to_cols_array_2d` and nalgebra's
+    /// `Matrix4::into`. The last row must be `0, 0, 0, 1`.
     pub const fn from_matrix(columns: [[f32; 4]; 4]) -> Self {
         Self(columns)
     }
 
-    /// As columns.
+    /// Returns the column-major matrix.
     pub const fn to_matrix(self) -> [[f32; 4]; 4] {
         self.0
     }
 
-    /// Where the origin goes.
+    /// Returns the translation: the point to which the origin is mapped.
     pub const fn position(self) -> [f32; 3] {
         [self.0[3][0], self.0[3][1], self.0[3][2]]
     }
 
-    /// Then scales along each axis. A mirroring scale keeps the outside outside; a shape with a scale of 0 is not
-    /// drawn.
+    /// Appends a scale along each axis. Mirroring does not turn a shape inside out. A shape with a scale of 0 is not
+    /// rendered.
     pub fn scaled(self, factors: [f32; 3]) -> Self {
         self.then(Matrix4::new_nonuniform_scaling(&factors.into()))
     }
 
-    /// Then rotates by a quaternion, `[x, y, z, w]`.
+    /// Appends a rotation by the quaternion `[x, y, z, w]`.
     pub fn rotated(self, quaternion: [f32; 4]) -> Self {
         self.then(UnitQuaternion::from_quaternion(Quaternion::from(quaternion)).to_homogeneous())
     }
 
-    /// Then rotates about an axis through the origin: anticlockwise, if the axis points at the viewer. An axis of
-    /// zero is no rotation.
+    /// Appends a rotation about an axis through the origin, anticlockwise when the axis points at the viewer. A zero
+    /// axis leaves the transform unchanged.
     pub fn turned(self, axis: [f32; 3], degrees: f32) -> Self {
         self.then(Matrix4::new_rotation(
             Vector3::from(axis).try_normalize(0.0).unwrap_or_default() * degrees.to_radians(),
         ))
     }
 
-    /// Then moves.
+    /// Appends a translation.
     pub fn moved(self, offset: [f32; 3]) -> Self {
         self.then(Self::at(offset).0.into())
     }
@@ -70,7 +74,7 @@ impl Transform {
     pub(crate) fn to_affine(self) -> Result<Affine> {
         check::numbers("each number of a transform", self.0.as_flattened(), check::ANY)?;
         let [x, y, z, w] = self.0;
-        // An inverse that another library worked out may be a little off.
+        // Allow for rounding error, such as that of a matrix that another library has inverted.
         if [x[3], y[3], z[3], w[3] - 1.0].iter().any(|error| error.abs() > 1e-4) {
             return Err(Error::invalid("a transform's last row must be 0, 0, 0, 1; was it given by rows?"));
         }

@@ -1,4 +1,4 @@
-//! The flags for drawing on other machines, and for offering this one.
+//! Flags for rendering on remote machines, and for serving this machine's devices.
 
 #[cfg(feature = "network")]
 mod start;
@@ -26,7 +26,7 @@ pub struct Remotes {
     #[arg(long, value_name = "FILE", help_heading = HEADING, requires = "addresses")]
     tls: Option<PathBuf>,
 
-    /// A window, which shows their comings and goings, and waits for them.
+    /// Set by the window, which shows servers connecting and disconnecting, and waits for them indefinitely.
     #[arg(skip)]
     #[cfg(any(feature = "network", feature = "window"))]
     pub watcher: Option<std::sync::mpsc::Sender<String>>,

@@ -1,4 +1,4 @@
-//! From the flags to a server, or to tracers that call one.
+//! Starts a server, or connects to remote ones, as the flags specify.
 
 use super::{Remotes, Serve};
 use crate::console;
@@ -14,7 +14,8 @@ use tandem_world::{Device, document};
 const KERNELS_HASH: &str = env!("KERNELS_HASH");
 const MAX_TOKEN_BYTES: usize = 1024;
 
-/// It is no flag, since other users can see those.
+/// Reads the token from `file`, or else from `TANDEM_TOKEN`. It is not a flag, because other users can see a command
+/// line.
 fn read_token(file: Option<&Path>) -> Result<Option<String>> {
     let text = match file {
         Some(file) => Some(document::decode(file, document::read(file)?)?),
@@ -54,12 +55,16 @@ impl Remotes {
                 &Credentials { kernel_hash: KERNELS_HASH, token, certificate },
                 &notify,
             )?;
-            remotes.into_iter().for_each(|remote| devices.add(Box::new(remote)));
+            for remote in remotes {
+                devices.add(Box::new(remote));
+            }
         }
         Ok(())
     }
 }
 
+/// Reads the server's key and certificate. If the file is missing, first creates a self-signed pair, and a `.crt` copy
+/// of the certificate for the clients.
 fn load_or_create_identity(file: &Path) -> Result<Vec<u8>> {
     if file.symlink_metadata().is_err() {
         let (SelfSigned { certificate, key }, certificate_path) = (SelfSigned::new()?, file.with_extension("crt"));
@@ -83,10 +88,10 @@ fn load_or_create_identity(file: &Path) -> Result<Vec<u8>> {
 
 pub fn serve(flags: &Serve) -> Result<()> {
     let (hardware, choice) = (flags.machine.hardware(), flags.machine.device.clone().unwrap_or(Device::Auto.into()));
-    // This also has the driver compile the kernels, so that no client waits for that.
+    // Opening the devices also makes the driver compile the kernels, so that no client has to wait for that.
     let names = hardware.open(choice.clone(), Arc::new(console::note))?.names();
     ensure!(!names.is_empty(), "--device none leaves nothing to offer");
-    // That there is no GPU has been said.
+    // If there is no GPU, that has just been reported. Do not report it again for each client.
     let choice = if names == ["cpu"] { Device::Cpu.into() } else { choice };
     let open = move || {
         Ok(Box::new(MultiDevice::new(hardware.open(choice.clone(), Arc::new(console::note))?)) as Box<dyn Tracer>)

@@ -1,12 +1,18 @@
+//! Ranges of pixels and samples, and set operations on them.
+
 use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::ops::Range;
 
-/// Columns, rows and samples.
+/// A box of samples: the ranges of columns, rows and sample indices, in that order.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Extent(pub [Range<u32>; 3]);
 
 impl Extent {
+    pub fn sample_range(&self) -> &Range<u32> {
+        &self.0[2]
+    }
+
     pub fn volume(&self) -> u64 {
         self.0.iter().map(|range| range.len() as u64).product()
     }
@@ -17,7 +23,7 @@ impl Extent {
         Some(Self([0, 1, 2].map(intersect_axis))).filter(|common| common.volume() > 0)
     }
 
-    /// What is left of it, in pieces.
+    /// Returns what is left after removing `other`, as disjoint boxes.
     pub fn subtract(mut self, other: &Self) -> Vec<Self> {
         let Some(Self(common)) = self.intersection(other) else { return vec![self] };
         let mut pieces = Vec::new();
@@ -25,7 +31,9 @@ impl Extent {
             for side in [self.0[axis].start..cut.start, cut.end..self.0[axis].end] {
                 let mut piece = self.clone();
                 piece.0[axis] = side;
-                pieces.extend((piece.volume() > 0).then_some(piece));
+                if piece.volume() > 0 {
+                    pieces.push(piece);
+                }
             }
             self.0[axis] = cut;
         }
@@ -33,7 +41,7 @@ impl Extent {
     }
 }
 
-/// As the flags that render it.
+/// Formats the extent as the flags that would render it.
 impl fmt::Display for Extent {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let Self([columns, rows, samples]) = self;

@@ -1,3 +1,5 @@
+//! The post-processing settings that are stored in a part.
+
 use crate::encode::ExtraLayer;
 use crate::headless::OfflineOptions;
 use serde::{Deserialize, Serialize};
@@ -11,12 +13,13 @@ use tandem_world::settings::PostSettings;
 const CURVES: [(&str, ToneCurve); 4] =
     [("neutral", ToneCurve::Neutral), ("agx", ToneCurve::Agx), ("aces", ToneCurve::Aces), ("srgb", ToneCurve::Srgb)];
 
-/// All that it takes to develop a picture without its scene.
+/// Everything needed to post-process an image without its scene.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct FilmSettings {
     pub size: [u32; 2],
     pub layers: Vec<ExtraLayer>,
     pub may_use_oidn: bool,
+    /// Whether the direct light is free of noise, so that the denoiser leaves it alone.
     pub is_direct_exact: bool,
     denoise: bool,
     outlier_rejection: bool,
@@ -27,11 +30,11 @@ pub struct FilmSettings {
     exposure: f32,
     tone: String,
     dither: bool,
-    /// A cube of colours, or none.
+    /// The colours of a 3D LUT, or empty if there is none.
     lut: Vec<[f32; 3]>,
-    /// The position, and right, up and forward.
+    /// The camera's position, and its right, up and forward axes.
     camera: [[f32; 3]; 4],
-    /// The tangent of half the field of view, the aperture and the focus distance.
+    /// `tan(fov / 2)`, the aperture and the focus distance.
     lens: [f32; 3],
 }
 
@@ -63,7 +66,8 @@ impl FilmSettings {
         }
     }
 
-    /// The name of a field that differs. Another machine may round the camera otherwise, and a shutter may end on other lights.
+    /// Returns the name of a field that differs, if any. The camera and `is_direct_exact` are ignored: another machine
+    /// may round the camera differently, and with motion blur a part may end on a snapshot with other lights.
     pub fn first_difference(&self, other: &Self) -> Option<String> {
         let comparable =
             Self { camera: self.camera, lens: self.lens, is_direct_exact: self.is_direct_exact, ..other.clone() };
@@ -77,7 +81,7 @@ impl FilmSettings {
         Frame::new(Camera { position, axes: Mat3(axes), tan_half_fov, lens_radius, focus_distance }, self.size, 0, 0)
     }
 
-    /// `None` if it makes no sense.
+    /// Returns `None` if the LUT's size or the tone curve's name is invalid.
     pub fn post_settings(&self) -> Option<PostSettings> {
         let side = (0..=256usize).find(|&side| side != 1 && side.pow(3) == self.lut.len())? as u32;
         let lut = (side > 0).then(|| Lut { side, colors: self.lut.iter().map(|&color| color.into()).collect() });

@@ -1,4 +1,5 @@
-//! Some of a picture, as an EXR file that says what it is of. `docs/farm.md` has the format, which must stay readable.
+//! One part of a distributed render: an EXR file of some pixels and samples, with metadata that identifies its image.
+//! `docs/farm.md` describes the format, which must stay readable.
 
 mod extent;
 mod film;
@@ -24,19 +25,21 @@ const ATTRIBUTE: &str = "tandemPart";
 const VERSION: u64 = 1;
 const DAMAGED: &str = "it is damaged";
 
+/// Stored as JSON in the EXR attribute `tandemPart`.
 #[derive(Serialize, Deserialize)]
 pub struct PartMetadata {
     version: u64,
+    /// The fingerprint of the render.
     pub subject: Value,
     pub extent: Extent,
-    /// Of the whole picture. Version 1 allows none, and then the last part ends the picture.
+    /// The samples per pixel of the whole image. Version 1 allows `None`, in which case the last part ends the image.
     pub spp: Option<u32>,
     pub film: FilmSettings,
     #[serde(default)]
     pub inputs: Vec<InputFile>,
 }
 
-/// A file of the scene, which the merge must not replace, even if it has since been edited or moved.
+/// One of the scene's input files. The merge must not overwrite it, even if it has since been edited or moved.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct InputFile {
     pub path: String,
@@ -80,6 +83,7 @@ impl PartMetadata {
     }
 }
 
+/// Opens a part, and validates its header.
 fn open(path: &Path) -> Result<(PartMetadata, Reader<BufReader<File>>)> {
     ensure!(path.is_file(), if path.exists() { "is not a regular file" } else { "no such file" });
     let reader = exr::block::read(BufReader::new(File::open(path)?), false)
@@ -111,7 +115,7 @@ fn open(path: &Path) -> Result<(PartMetadata, Reader<BufReader<File>>)> {
     Ok((metadata, reader))
 }
 
-/// It must still have that label.
+/// Adds a part's samples to `render`. Fails if the file no longer matches `expected`.
 pub fn accumulate(render: &mut OfflineRender, path: &Path, expected: &PartMetadata) -> Result<()> {
     let mut add = || {
         let (PartMetadata { extent, subject: fingerprint, .. }, reader) = open(path)?;

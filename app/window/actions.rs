@@ -1,4 +1,4 @@
-//! What the user can ask for, and the keys that ask for it.
+//! User actions, and their keyboard shortcuts.
 
 use super::debug_views::ViewMode;
 use super::editor::DocumentOrigin;
@@ -8,7 +8,7 @@ use tandem_world::document::DocPath;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Selection {
-    /// With the material that was clicked.
+    /// A node, and the material that was clicked on it, if any.
     Node(u32, Option<u32>),
     Light(u32),
 }
@@ -24,7 +24,7 @@ pub enum DialogKind {
 pub enum Action {
     Set(DocPath, String),
     Remove(DocPath),
-    /// A field of the camera.
+    /// Sets a field of the camera.
     SetLens(&'static str, f64),
     SetCameraToView,
     Undo,
@@ -34,9 +34,10 @@ pub enum Action {
     ShowDialog(DialogKind),
     Open(DocumentOrigin),
     Screenshot,
+    /// Starts a background render, or stops and saves the one that is running.
     BackgroundRender,
     Select(Option<Selection>),
-    /// At a point of the picture, from 0 to 1 each way.
+    /// Selects what is at a point of the viewport, with coordinates from 0 to 1.
     SelectAt(Pos2),
     FocusAt(Pos2),
     FrameSelection,

@@ -1,4 +1,4 @@
-//! All that the window knows, and how worlds and pictures come in.
+//! The window's state, and how it receives loaded worlds and rendered frames.
 
 use super::actions::Selection;
 use super::camera_controller::{CameraController, CameraInput};
@@ -30,13 +30,13 @@ use tandem_renderer::{DeviceStats, DisplayImage, InstructionSet, InteractiveSess
 use tandem_tiles::{HostScene, Snapshot};
 use tandem_world::View;
 
-/// How often what goes on in the background is shown.
+/// How often the progress of background work is redrawn.
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
 
 pub struct App<'a> {
     pub flags: &'a Flags,
     pub editor: Editor,
-    /// Another scene that is loading. It takes the editor's place only if that succeeds.
+    /// Another scene that is being opened. It replaces `editor` only if it loads.
     pub pending_editor: Option<Editor>,
     /// `None` until a scene has loaded.
     pub viewer: Option<Viewer>,
@@ -48,12 +48,12 @@ pub struct App<'a> {
     pub background_render: Option<BackgroundRender>,
     pub dialog: Option<Dialog>,
     pub is_quitting: bool,
-    /// The user has been told that quitting would lose edits.
     pub has_warned_of_lost_edits: bool,
-    /// The devices that have been in use, in order.
+    /// Every device that has been used so far, sorted by name.
     pub known_devices: Vec<String>,
-    /// About servers.
+    /// Messages about remote servers connecting and disconnecting.
     server_messages: Receiver<String>,
+    /// The point that the current orbit turns around.
     pivot: Option<Vector3<f64>>,
     heat_map: Option<CachedHeatMap>,
     stats: Stats,
@@ -62,7 +62,7 @@ pub struct App<'a> {
     last_progress_update: Instant,
 }
 
-/// With what it is of.
+/// A heat map, with the snapshot and frame that it was computed for.
 struct CachedHeatMap {
     snapshot: Weak<Snapshot>,
     frame: Frame,
@@ -70,6 +70,7 @@ struct CachedHeatMap {
     size: [u32; 2],
 }
 
+/// A loaded world, with its camera and its render session.
 pub struct Viewer {
     pub frame_controller: FrameController,
     pub camera_controller: CameraController,
@@ -82,13 +83,14 @@ impl Viewer {
         self.camera_controller.view(&self.frame_controller.world).unwrap_or(self.frame_controller.scene_view())
     }
 
-    /// What is at a point of the picture, from 0 to 1 each way: the hit, its place, and its material.
+    /// Returns the hit, its world position and its material at a point of the viewport, with coordinates from 0 to 1.
     pub fn pick(&self, point: Pos2) -> Option<(Hit, Vector3<f64>, u32)> {
         let frame = self.frame_controller.last_request().1;
         self.cast(frame.direction_through([point.x * frame.width as f32, point.y * frame.height as f32]).normalize())
     }
 
-    /// Likewise, along a unit vector from the camera. The hit's instance is the node that it is of.
+    /// Like `pick`, but along a unit direction from the camera. The hit's `instance` is replaced by the node that owns
+    /// it.
     fn cast(&self, direction: Vector3<f32>) -> Option<(Hit, Vector3<f64>, u32)> {
         let ((snapshot, frame), world) = (self.frame_controller.last_request(), &self.frame_controller.world);
         let (scene, origin) = (HostScene::new(snapshot), frame.camera.position);
@@ -98,9 +100,13 @@ impl Viewer {
         Some((Hit { instance: world.owner_of(hit.instance), ..hit }, position, material_at(&scene.scene, &hit)))
     }
 
-    /// How far it is to what is below or ahead, if the scene has every scale and so no speed would suit all of it.
+    /// Returns the distance to the nearest surface below or ahead, if the scene has fractal terrain. Terrain has detail
+    /// at every scale, so no fixed camera speed suits it.
     fn clearance(&self) -> Option<f64> {
-        let directions = self.frame_controller.world.has_terrain().then(|| [-self.view().up, self.view().forward])?;
+        if !self.frame_controller.world.has_terrain() {
+            return None;
+        }
+        let directions = [-self.view().up, self.view().forward];
         directions
             .into_iter()
             .filter_map(|direction| Some(f64::from(self.cast(direction.cast())?.0.t)))
@@ -144,14 +150,14 @@ impl<'a> App<'a> {
         self.title.announce(text, is_error);
     }
 
-    /// Gives the first world of a scene that is being opened, once it is there.
+    /// Returns the first world of a scene that is being opened, once it has loaded, and switches to its editor.
     fn poll_pending_editor(&mut self) -> Option<(LoadResult, bool)> {
         let pending = self.pending_editor.as_mut()?;
         let polled = pending.poll(self.viewer.as_ref().map(|viewer| &viewer.frame_controller), Duration::ZERO);
         if polled.is_some() {
             let mut closed = std::mem::replace(&mut self.editor, self.pending_editor.take()?);
             self.title = Title::new();
-            if let Err(error) = closed.document.keep_draft(true) {
+            if let Err(error) = closed.document.flush_draft() {
                 self.announce(Err(error));
             }
         } else if let Some(error) = pending.error.take() {
@@ -161,7 +167,7 @@ impl<'a> App<'a> {
         polled
     }
 
-    /// Says whether a load has ended.
+    /// Installs a newly loaded world, if there is one. Returns whether a load has ended, in success or failure.
     pub fn poll_world(&mut self, timeout: Duration) -> Result<bool> {
         let previous_error = self.editor.error.clone();
         let was_opening = self.pending_editor.is_some();
@@ -169,15 +175,19 @@ impl<'a> App<'a> {
             .poll_pending_editor()
             .or_else(|| self.editor.poll(self.viewer.as_ref().map(|viewer| &viewer.frame_controller), timeout));
         self.title.name = self.editor.document.title();
-        if let Some(error) =
-            self.editor.error.as_ref().filter(|&error| self.viewer.is_some() && previous_error.as_ref() != Some(error))
+        if self.viewer.is_some()
+            && let Some(error) = &self.editor.error
+            && previous_error.as_ref() != Some(error)
         {
             console::eprint(&format!("error: {error}"));
         }
         let Some((mut loaded, is_first)) = polled else {
             return Ok(previous_error != self.editor.error || was_opening != self.pending_editor.is_some());
         };
-        [self.stats.load, self.stats.build] = if is_first { loaded.times } else { [self.stats.load, self.stats.build] };
+        if is_first {
+            self.stats.load = loaded.load_time;
+            self.stats.build = loaded.build_time;
+        }
         let new_session = loaded
             .devices
             .take()
@@ -224,7 +234,8 @@ impl<'a> App<'a> {
         Ok(true)
     }
 
-    /// Looks after what goes on in the background, and says whether there is anything new to show.
+    /// Collects messages, finished background renders and dialog results. Returns whether there is anything new to
+    /// show.
     pub fn poll_background_tasks(&mut self) -> bool {
         let mut messages = std::mem::take(&mut self.editor.messages);
         messages.extend(self.server_messages.try_iter().map(Ok));
@@ -242,12 +253,16 @@ impl<'a> App<'a> {
         let needs_redraw = !messages.is_empty()
             || ((self.background_render.is_some() || self.pending_editor.is_some() || self.editor.is_loading())
                 && self.last_progress_update.elapsed() > PROGRESS_INTERVAL);
-        messages.into_iter().for_each(|message| self.announce(message));
-        self.last_progress_update = if needs_redraw { Instant::now() } else { self.last_progress_update };
+        for message in messages {
+            self.announce(message);
+        }
+        if needs_redraw {
+            self.last_progress_update = Instant::now();
+        }
         needs_redraw
     }
 
-    /// Says whether it is being steered.
+    /// Moves the camera by the user's input, and returns whether there was any.
     pub fn update_camera(&mut self, input: &InputFrame, ui_output: &UiOutput, tick: Duration) -> bool {
         let Some(viewer) = &mut self.viewer else { return false };
         let axis =
@@ -263,7 +278,7 @@ impl<'a> App<'a> {
         };
         let is_orbiting = self.ui_state.is_orbiting || input.modifiers.alt;
         if is_orbiting && (camera_input.is_moving() || camera_input.wheel != 0.0) {
-            // It goes round the selection, or else what is in the middle of the view.
+            // Orbit around the selection, or else around whatever is at the centre of the view.
             let find_pivot = || {
                 let selected = if let Some(Selection::Node(node, _)) = self.selection {
                     Some(viewer.frame_controller.world.bounds_of(Some(node)))
@@ -288,7 +303,7 @@ impl<'a> App<'a> {
         camera_input.is_moving()
     }
 
-    /// Gives the painter what is due, and says whether it has anything to draw.
+    /// Submits a frame to the render session if one is due. Returns whether any frame is pending.
     pub fn submit_frames(&mut self, size: [u32; 2]) -> bool {
         let Some(Viewer { frame_controller, camera_controller, session, .. }) = &mut self.viewer else { return false };
         if !self.editor.is_loading() {
@@ -298,12 +313,15 @@ impl<'a> App<'a> {
         session.pending() > 0
     }
 
+    /// Collects a finished frame, waiting for up to `timeout`. Returns whether there was one.
     pub fn poll_image(&mut self, timeout: Duration) -> Result<bool> {
         let Some(viewer) = &mut self.viewer else { return Ok(false) };
         let Some(newest) = viewer.session.receive(timeout).transpose()? else { return Ok(false) };
-        // Only a frame that follows another without a pause says how smoothly things move.
+        // Only back-to-back frames of a moving view count towards the frame time statistics.
         let previous = std::mem::replace(&mut self.last_motion_frame, newest.is_new.then(Instant::now));
-        if let Some(previous) = previous.filter(|_| newest.is_new) {
+        if newest.is_new
+            && let Some(previous) = previous
+        {
             self.timings.record(previous.elapsed(), &newest);
         }
         (self.stats.spp, self.stats.render) = (newest.samples, self.stats.render + newest.times.serial_time());
@@ -346,10 +364,10 @@ impl<'a> App<'a> {
         }
     }
 
-    /// Keeps what would be lost, and gives the statistics.
+    /// Saves any unsaved edits and background render, and returns the statistics.
     pub fn close(&mut self) -> Value {
         let document = &mut self.editor.document;
-        match document.keep_draft(true) {
+        match document.flush_draft() {
             Ok(()) if document.is_edited() => {
                 console::note("the edits that were not saved will be back when this is next opened")
             }

@@ -1,39 +1,42 @@
-//! Flying the camera, or swinging it about a point.
+//! Fly and orbit camera controls.
 
 use nalgebra::{Rotation3, Unit, Vector3};
 use std::f64::consts::PI;
 use std::time::Duration;
 use tandem_world::{View, World};
 
-/// In scene radii per second.
+/// The fly speed, in scene radii per second.
 const SPEED: f64 = 0.4;
-/// In clearances per second; and in radii, so that a camera that touches the ground can leave it.
+/// The fly speed over terrain, in multiples of the clearance per second.
 const CLEARANCE_SPEED: f64 = 1.5;
+/// The min speed over terrain, in scene radii per second, so that a camera that touches the ground can leave it.
 const MIN_SPEED: f64 = 3e-7;
 const BOOST_FACTOR: f64 = 4.0;
 const SPEED_PER_NOTCH: f64 = 1.25;
-/// In fields of view: per second for a key, and per window height for a drag.
+/// The turn rate for a key, in fields of view per second.
 const TURN_RATE: f64 = 1.5;
+/// The turn rate for a drag, in fields of view per viewport height.
 const DRAG_RATE: f64 = 1.5;
-/// Stands in for the field of view while it goes round, in radians.
+/// Replaces the field of view in those rates while orbiting, in radians.
 const ORBIT_ANGLE: f64 = 2.0;
-/// What is left of the way to the pivot.
+/// The fraction of the distance to the pivot that remains after one wheel notch.
 const ZOOM_PER_NOTCH: f64 = 0.85;
-/// The least angle between the view and `up`, in radians.
+/// The min angle between the view direction and the vertical, in radians.
 const MIN_POLAR_ANGLE: f64 = 0.01;
-/// A longer gap is a stall, not a wish to go far.
+/// A longer tick is a stall, and is clamped so that the camera does not jump.
 const MAX_TICK: Duration = Duration::from_millis(250);
 
 #[derive(Default)]
 pub struct CameraInput {
     /// Right, up and forward, each from -1 to 1.
     pub movement: [f64; 3],
-    /// Right and up: from -1 to 1, and in window heights.
+    /// Turning by keys: right and up, each from -1 to 1.
     pub turn: [f64; 2],
+    /// Turning by a drag: right and up, in viewport heights.
     pub drag: [f64; 2],
-    /// Likewise: a drag that slides the view.
+    /// Panning by a drag, in the same units.
     pub pan: [f64; 2],
-    /// If there is one, turning goes round it, and the wheel goes towards it.
+    /// If set, turning orbits this point, and the wheel zooms towards it.
     pub pivot: Option<Vector3<f64>>,
     pub wheel: f64,
     pub boost: bool,
@@ -48,12 +51,13 @@ impl CameraInput {
 }
 
 pub struct CameraController {
-    /// `None` while it rides with the bookmark, or else with the scene's camera.
+    /// The free view. `None` while the camera follows the bookmark, or else the scene's camera.
     view: Option<View>,
-    /// Until it is steered away. With a view too, it is one that has just been set there, and is yet to be loaded.
+    /// The active bookmark, until the user moves the camera. If `view` is set too, the bookmark has just been created
+    /// there, and the scene has yet to reload.
     pub bookmark: Option<String>,
     scene_radius: f64,
-    /// If there is one, it sets the speed in place of the radius.
+    /// The distance to nearby terrain. If set, it determines the speed instead of the scene's radius.
     pub clearance: Option<f64>,
     speed_notches: f64,
 }
@@ -63,7 +67,7 @@ impl CameraController {
         Self { view: None, bookmark, scene_radius, clearance: None, speed_notches: 0.0 }
     }
 
-    /// `None` for the scene's camera.
+    /// Returns the current view, or `None` to use the scene's camera.
     pub fn view(&self, world: &World) -> Option<View> {
         self.view.or_else(|| world.bookmark(self.bookmark.as_ref()?))
     }
@@ -72,20 +76,27 @@ impl CameraController {
         self.view.is_some()
     }
 
-    /// From one world to the same one loaded anew, whose own cameras have those views.
+    /// Carries the view over to a reloaded world. `old` and `new` are the views of the two worlds' own cameras: a free
+    /// view takes on any lens setting that differs between them.
     pub fn on_reload(&mut self, [old_world, new_world]: [&World; 2], [old, new]: [View; 2]) {
         self.scene_radius = new_world.radius().into();
         if let Some(name) = &self.bookmark {
             let is_gone = new_world.bookmark(name).is_none();
-            self.view = self.view(old_world).filter(|_| is_gone);
-            self.bookmark.take_if(|_| is_gone);
+            if is_gone {
+                self.view = self.view(old_world);
+                self.bookmark = None;
+            } else {
+                self.view = None;
+            }
         } else if let Some(view) = self.view.as_mut() {
             for (value, old, new) in [
                 (&mut view.fov, old.fov, new.fov),
                 (&mut view.aperture, old.aperture, new.aperture),
                 (&mut view.focus_distance, old.focus_distance, new.focus_distance),
             ] {
-                *value = if old == new { *value } else { new };
+                if old != new {
+                    *value = new;
+                }
             }
         }
     }
@@ -94,7 +105,8 @@ impl CameraController {
         (self.view, self.bookmark, self.speed_notches) = (view, bookmark, 0.0);
     }
 
-    /// Steering takes over from the scene's camera or bookmark, which is at `riding`.
+    /// Applies one tick of input. Any movement detaches the view from the bookmark or the scene's camera, starting at
+    /// `current_view`.
     pub fn update(&mut self, current_view: View, input: &CameraInput, tick: Duration) {
         if input.pivot.is_none() {
             self.speed_notches = (self.speed_notches + input.wheel).clamp(-40.0, 20.0);

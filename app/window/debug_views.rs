@@ -1,4 +1,4 @@
-//! Other ways to look at a frame: who drew it, and what its rays cost.
+//! Debug views: which device rendered each tile, and the traversal cost of each camera ray.
 
 use super::screen::blend;
 use rayon::prelude::*;
@@ -15,12 +15,12 @@ pub enum ViewMode {
     HeatMap,
 }
 
-/// As `0xRRGGBB`.
+/// Colours are `0xRRGGBB`.
 const DEVICE_COLORS: [u32; 6] = [0x76_b900, 0x2f_8fff, 0xff_9f1c, 0xd6_5db1, 0x00_c9a7, 0xf9_f871];
 pub const HEAT_COLORS: [u32; 5] = [0x00_0004, 0x57_106e, 0xbc_3754, 0xf9_8e09, 0xfc_ffa4];
-/// Nodes and leaves, for the hottest colour.
+/// The number of nodes and leaves visited that maps to the hottest colour.
 pub const MAX_HEAT_STEPS: u32 = 40;
-/// So that a moving view keeps up.
+/// Caps the heat map's resolution, so that it keeps up with a moving view.
 const MAX_HEAT_PIXELS: f32 = 200_000.0;
 
 pub fn device_color(device: usize) -> u32 {
@@ -37,7 +37,7 @@ pub fn tint_by_device(image: &DisplayImage) -> Vec<u32> {
     (0..).zip(image.display.iter()).map(tint).collect()
 }
 
-/// The steps that each camera ray takes through the CPU's trees. It gives the pixels and their size.
+/// Colours each pixel by the steps that its camera ray takes through the CPU's BVHs. Returns the pixels and their size.
 pub fn heat_map(scene: &HostScene, frame: Frame) -> (Vec<u32>, [u32; 2]) {
     let downscale = (frame.pixel_count() as f32 / MAX_HEAT_PIXELS).sqrt().max(1.0);
     let size @ [width, height] = frame.size().map(|side| (side as f32 / downscale).ceil() as u32);

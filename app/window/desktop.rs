@@ -1,16 +1,17 @@
-//! What minifb cannot do: sleep until there is an event, see a click that is over within one tick, and tell how dense the
-//! screen is. Only X11 needs help. Windows and macOS keep a covered window's picture, and scale it themselves.
+//! What minifb lacks: sleeping until an event arrives, catching a click that starts and ends within one tick, and
+//! finding the display's scale. Only X11 needs this. Windows and macOS keep a covered window's contents, and scale it
+//! themselves.
 
 use minifb::Window;
 use std::time::Duration;
 
-/// So that Ctrl-C and changed files are noticed.
+/// The longest sleep, so that Ctrl-C and file changes are still noticed.
 const MAX_WAIT: Duration = Duration::from_millis(500);
 
-/// Where the screen's size cannot be asked for, it is taken to be 8K.
+/// Assume an 8K screen when its size cannot be queried.
 const FALLBACK_SCREEN_SIZE: [u32; 2] = [7680, 4320];
 
-/// A mouse button, counted as X11 does from 1, that went down or up at a pixel.
+/// A mouse button event: the button, numbered from 1 as in X11, whether it is down, and the position in pixels.
 pub type ButtonEvent = (u32, bool, [f32; 2]);
 
 #[cfg(all(unix, not(target_os = "macos")))]
@@ -27,13 +28,14 @@ mod x11 {
     type Decoder = unsafe extern "C" fn(*mut Display, *mut XEvent, *mut xEvent) -> c_int;
 
     thread_local! {
-        /// Xlib's own, which is the same for all of the core events.
+        /// Xlib's default wire-to-event decoder, which is the same for all core events.
         static DECODER: Cell<Option<Decoder>> = const { Cell::new(None) };
         static MAX_SIZE: Cell<[u32; 2]> = const { Cell::new(FALLBACK_SCREEN_SIZE) };
         static BUTTON_EVENTS: RefCell<Vec<ButtonEvent>> = const { RefCell::new(Vec::new()) };
     }
 
-    /// Sees each button's event as it comes in. A look at the queue would miss those that come while minifb paints.
+    /// Records each button event as Xlib decodes it. Peeking at the queue would miss those that arrive while minifb
+    /// paints.
     unsafe extern "C" fn record_button_event(display: *mut Display, event: *mut XEvent, wire: *mut xEvent) -> c_int {
         // SAFETY: these are Xlib's arguments for its decoder, which makes a whole button event if it succeeds.
         unsafe {
@@ -48,7 +50,7 @@ mod x11 {
         }
     }
 
-    /// minifb allocates a buffer of any size that it is told of, so it is told of none past the limit.
+    /// Clamps resize events to `MAX_SIZE`, because minifb allocates a buffer of whatever size it is given.
     unsafe extern "C" fn limit_size(display: *mut Display, event: *mut XEvent, wire: *mut xEvent) -> c_int {
         // SAFETY: these are Xlib's arguments for its decoder, which makes a whole configure event if it succeeds.
         unsafe {
@@ -63,7 +65,7 @@ mod x11 {
         }
     }
 
-    /// In pixels, over all monitors.
+    /// Returns the size of the screen in pixels, across all monitors.
     pub fn screen_size() -> [u32; 2] {
         let Ok(xlib) = Xlib::open() else { return FALLBACK_SCREEN_SIZE };
         // SAFETY: the display is checked for null, and is used only until it is closed.
@@ -84,7 +86,7 @@ mod x11 {
     pub struct Desktop(Option<Xlib>);
 
     impl Desktop {
-        /// Asks for events when the window is uncovered or the pointer moves, and tells the desktop whose window it is.
+        /// Subscribes to expose and pointer motion events, sets the window's class, and installs the event decoders.
         pub fn new(window: &Window, max_size: [u32; 2]) -> Self {
             MAX_SIZE.set(max_size);
             let desktop = Self(Xlib::open().ok());
@@ -120,7 +122,7 @@ mod x11 {
             }
         }
 
-        /// Says whether the window may need to be painted again.
+        /// Sleeps until an event arrives, for up to `MAX_WAIT`. Returns whether the window may need repainting.
         pub fn wait(&self, window: &Window) -> bool {
             let Some((xlib, display, _)) = self.handles(window) else { return sleep_briefly() };
             // SAFETY: the display is that of a live window, on the thread that owns it, and `poll` gets one entry.
@@ -131,12 +133,12 @@ mod x11 {
             }
         }
 
-        /// All since it was last called, unless the buttons can only be polled.
+        /// Returns the button events since the last call, or `None` if the buttons have to be polled.
         pub fn button_events(&self) -> Option<Vec<ButtonEvent>> {
             DECODER.get().map(|_| BUTTON_EVENTS.take())
         }
 
-        /// Pixels to a point: by `Xft.dpi`, which desktops set, or else by the screen's height.
+        /// Returns the pixels per point, from the `Xft.dpi` that desktops set, or else from the screen's height.
         pub fn scale(&self, window: &Window) -> f32 {
             let Some((xlib, display, _)) = self.handles(window) else { return 1.0 };
             // SAFETY: as in `wait`. The text is Xlib's, and is copied at once.
@@ -161,7 +163,7 @@ pub struct Desktop;
 
 #[cfg(not(all(unix, not(target_os = "macos"))))]
 impl Desktop {
-    /// These systems keep a window within the screen.
+    /// These platforms keep a window within the screen by themselves.
     pub fn new(_: &Window, _max_size: [u32; 2]) -> Self {
         Self
     }
@@ -179,7 +181,7 @@ impl Desktop {
     }
 }
 
-/// Where there is nothing to wait on.
+/// The fallback where there is no event source to wait on.
 fn sleep_briefly() -> bool {
     std::thread::sleep(MAX_WAIT / 25);
     false

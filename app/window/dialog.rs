@@ -1,4 +1,4 @@
-//! The desktop's own file dialogs, beside which the window stays alive.
+//! Native file dialogs, run on another thread so that the window stays responsive.
 
 use super::actions::DialogKind;
 use anyhow::{Result, ensure};
@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::mpsc::{Receiver, channel};
 use std::time::{Duration, Instant};
 
-/// Nobody cancels as soon as this, so there was no dialog.
+/// Nobody cancels a dialog this quickly, so a faster return means that none was shown.
 const MIN_CANCEL_TIME: Duration = Duration::from_millis(250);
 
 pub struct Dialog {
@@ -16,7 +16,7 @@ pub struct Dialog {
 }
 
 impl Dialog {
-    /// It starts beside that scene.
+    /// Opens a dialog that starts in the folder of `scene`.
     pub fn open(kind: DialogKind, scene: &Path) -> Result<Self> {
         let (scene, (sender, receiver)) = (std::path::absolute(scene)?, channel());
         let show = move || {
@@ -32,7 +32,7 @@ impl Dialog {
             };
             drop(sender.send((file, started.elapsed())));
         };
-        // There, only the main thread may show one.
+        // On macOS, only the main thread may show a dialog.
         if cfg!(target_os = "macos") {
             show();
         } else {
@@ -41,7 +41,8 @@ impl Dialog {
         Ok(Self { kind, receiver })
     }
 
-    /// Once it is closed: the file, unless it was cancelled.
+    /// Returns `None` while the dialog is open. After that, the result is the chosen file, or `None` if it was
+    /// cancelled.
     pub fn poll(&self) -> Option<Result<Option<PathBuf>>> {
         self.receiver.try_recv().ok().map(|(file, elapsed)| {
             ensure!(

@@ -1,4 +1,4 @@
-//! Decides when the painter gets a new frame to draw, and of which moment.
+//! Decides when to submit a frame to the render session, and at what scene time.
 
 use super::camera_controller::CameraController;
 use super::editor::LoadResult;
@@ -13,28 +13,30 @@ use tandem_world::{BvhUpgrade, View, World, limits};
 
 const DEFAULT_SPP: u32 = 1 << 16;
 const DEFAULT_FPS: f64 = 30.0;
-/// How long a view must stay before it counts as still.
+/// How long a view must stay unchanged before it counts as still, and is refined.
 const SETTLE_TIME: Duration = Duration::from_millis(50);
 
+/// Owns the displayed world and its animation clock, and issues the frame requests.
 pub struct FrameController {
     pub world: World,
     committer: Committer,
-    /// The last that was started.
+    /// The most recent request.
     request: FrameRequest,
     last_change: Option<Instant>,
     is_finished: bool,
-    /// The next frame is of another scene, or for another painter.
+    /// The next frame is a camera cut: after a jump, in another scene, or for a new session.
     is_cut: bool,
-    /// The best trees: waiting for the first picture, and then being built.
+    /// High-quality BVH builds, which wait until the first frame has been rendered.
     queued_upgrades: Vec<BvhUpgrade>,
     running_upgrades: Vec<JoinHandle<BvhUpgrade>>,
     duration: f64,
-    /// The scene's time, and when that was; `None` while it is paused.
+    /// The scene time at `playing_since`.
     time: f64,
+    /// `None` while playback is paused.
     playing_since: Option<Instant>,
-    /// That of a scene with no camera is framed for this size, however the window is resized.
+    /// A scene with no camera is framed for this size, however the window is resized.
     initial_size: [u32; 2],
-    /// That the memory budget has room for. A larger window shows a stretched picture.
+    /// The largest frame that fits the memory budget. A larger window shows a stretched image.
     max_pixels: f64,
 }
 
@@ -85,7 +87,7 @@ impl FrameController {
         }
     }
 
-    /// Goes on with another version of the same scene.
+    /// Switches to a reloaded version of the same scene, keeping the clock and the BVH builds in progress.
     pub fn replace_with(&mut self, mut next: Self) {
         (next.time, next.playing_since, next.is_cut) = (self.time, self.playing_since, self.is_cut);
         next.queued_upgrades.append(&mut self.queued_upgrades);
@@ -101,7 +103,7 @@ impl FrameController {
         &self.committer
     }
 
-    /// What was last asked for.
+    /// Returns the snapshot and frame of the most recent request.
     pub fn last_request(&self) -> (&Arc<Snapshot>, Frame) {
         (&self.request.snapshot, self.request.frame)
     }
@@ -122,7 +124,7 @@ impl FrameController {
         (self.time, self.playing_since) = (0.0, self.playing_since.map(|_| Instant::now()));
     }
 
-    /// The scene's camera.
+    /// Returns the view of the scene's own camera.
     pub fn scene_view(&self) -> View {
         self.world.view(self.initial_size)
     }
@@ -131,32 +133,38 @@ impl FrameController {
         self.world.time() != self.playback_time().min(self.duration)
     }
 
-    /// Once the painter has nothing pending: whether nothing will be drawn until the user does something.
+    /// Whether nothing more will be rendered until the user acts. Valid only while the session has no pending frames.
     pub fn is_idle(&self) -> bool {
         self.is_finished && !self.is_playing() && self.running_upgrades.is_empty()
     }
 
-    /// A finished picture may be of the view before, but then one that is not finished follows it.
+    /// Records that a frame has arrived, and starts any queued BVH builds. A finished image may be of the previous
+    /// view, but then an unfinished one follows it.
     pub fn on_image(&mut self, image: &DisplayImage) {
         self.is_finished = image.is_finished;
         for upgrade in self.queued_upgrades.drain(..) {
-            // With no thread to be had, the quick trees will do.
+            // If no thread can be spawned, keep the fast BVHs.
             let has_gpu = self.committer.has_gpu;
             self.running_upgrades
                 .extend(thread::Builder::new().name("upgrade".into()).spawn(move || upgrade.build(has_gpu)));
         }
     }
 
-    /// Not while a world is being loaded that has been promised the present trees.
+    /// Swaps in the high-quality BVHs that are ready. Do not call this during a reload, which expects to inherit the
+    /// current BVHs.
     pub fn apply_bvh_upgrades(&mut self) {
         let finished = self.running_upgrades.extract_if(.., |thread| thread.is_finished()).flat_map(JoinHandle::join);
-        finished.for_each(|finished| self.world.apply_upgrade(finished));
+        for upgrade in finished {
+            self.world.apply_upgrade(upgrade);
+        }
     }
 
+    /// Submits a new frame if the view or the scene has changed, or else another pass over a still view.
     pub fn update(&mut self, session: &mut InteractiveSession, camera_controller: &CameraController, size: [u32; 2]) {
         let scale = (self.max_pixels / (f64::from(size[0]) * f64::from(size[1]))).sqrt().min(1.0);
         let [width, height] = size.map(|side| ((f64::from(side) * scale) as u32).max(1));
-        // The trees are built once for each frame, while the one before is traced. The camera is cheap to keep fresh.
+        // Advance the animation only when the queue has space, so that the BVHs are built once per frame, while the
+        // previous frame is traced. The camera is cheap to update on every tick.
         let (has_queue_space, started) = (session.pending() < 2, Instant::now());
         if has_queue_space && self.is_playing() {
             self.world.set_time(self.playback_time().min(self.duration));

@@ -1,4 +1,5 @@
-//! From minifb's keys and mouse to egui's events, and to shortcuts and held keys while no text is being typed.
+//! Translates minifb's keyboard and mouse input into egui events and, while no text is being typed, into shortcuts and
+//! held keys.
 
 use super::desktop::ButtonEvent;
 use egui::{Event, Modifiers, MouseWheelUnit, PointerButton, Pos2, TouchPhase, vec2};
@@ -12,25 +13,27 @@ const BUTTONS: [(MouseButton, PointerButton); 3] = [
     (MouseButton::Right, PointerButton::Secondary),
 ];
 
-/// Keys come by callback, since polling misses one that goes down and up within a tick.
+/// The keyboard and mouse state. Keys arrive by callback, since polling misses a key that is pressed and released
+/// within one tick.
 pub struct Input {
     key_events: Receiver<KeyEvent>,
     held: HashSet<Key>,
-    /// Those that went down with Ctrl. They move nothing, even if that is let go first.
+    /// Keys that were pressed with Ctrl. They never move the camera, even if Ctrl is released first.
     chorded: HashSet<Key>,
     had_focus: bool,
     pointer: Option<Pos2>,
     buttons: [bool; 3],
-    /// In notches, since it was last read.
+    /// Wheel movement since the last read, in notches.
     pub wheel: f32,
 }
 
+/// The input of one tick.
 #[derive(Default)]
 pub struct InputFrame {
     pub events: Vec<Event>,
-    /// The keys that went down, without auto-repeats.
+    /// The keys that were pressed, without auto-repeats.
     pub shortcuts: Vec<(Key, Modifiers)>,
-    /// Those that are down, or were at some time since the last reading, with no Ctrl.
+    /// The keys that are down, or were at any time during the tick, without Ctrl.
     pub held: HashSet<Key>,
     pub modifiers: Modifiers,
     pub wheel: f32,
@@ -45,9 +48,11 @@ struct KeyForwarder(Sender<KeyEvent>);
 
 impl InputCallback for KeyForwarder {
     fn add_char(&mut self, code: u32) {
-        let _ = char::from_u32(code)
-            .filter(|character| !character.is_control())
-            .map(|character| self.0.send(KeyEvent::Text(character)));
+        if let Some(character) = char::from_u32(code)
+            && !character.is_control()
+        {
+            let _ = self.0.send(KeyEvent::Text(character));
+        }
     }
 
     fn set_key_state(&mut self, key: Key, is_down: bool) {
@@ -78,7 +83,7 @@ impl Input {
         Modifiers { alt, ctrl, shift, mac_cmd: false, command: ctrl }
     }
 
-    /// `scale` is in pixels to a point.
+    /// Returns the input since the last call. `scale` is in pixels per point.
     pub fn read(
         &mut self,
         window: &mut Window,
@@ -96,33 +101,48 @@ impl Input {
                 KeyEvent::Text(_) => {}
                 KeyEvent::Key(key, pressed) => {
                     let is_fresh_press = pressed && self.held.insert(key) && !held_before.contains(&key);
-                    self.chorded.extend((is_fresh_press && modifiers.ctrl).then_some(key));
+                    if is_fresh_press && modifiers.ctrl {
+                        self.chorded.insert(key);
+                    }
                     if !pressed {
                         self.held.remove(&key);
                     }
-                    if let (true, Some(key)) = (is_typing, egui::Key::from_name(&format!("{key:?}"))) {
+                    if is_typing && let Some(key) = egui::Key::from_name(&format!("{key:?}")) {
                         input.events.push(Event::Key { key, physical_key: None, pressed, repeat: false, modifiers });
                     }
-                    // While typing, Ctrl+S and Ctrl+Q still work, and first enter what was typed.
+                    // Ctrl+S and Ctrl+Q still work while typing. They first commit the text, by a synthetic Enter.
                     let ends_typing = is_fresh_press && is_typing && modifiers.ctrl && matches!(key, Key::S | Key::Q);
-                    for pressed in [true, false].into_iter().filter(|_| ends_typing) {
-                        let (key, modifiers) = (egui::Key::Enter, Modifiers::NONE);
-                        input.events.push(Event::Key { key, physical_key: None, pressed, repeat: false, modifiers });
+                    if ends_typing {
+                        let key = egui::Key::Enter;
+                        let modifiers = Modifiers::NONE;
+                        for pressed in [true, false] {
+                            input.events.push(Event::Key {
+                                key,
+                                physical_key: None,
+                                pressed,
+                                repeat: false,
+                                modifiers,
+                            });
+                        }
                     }
                     if ends_typing || (is_fresh_press && !is_typing) {
                         input.shortcuts.push((key, modifiers));
-                        input.held.extend((!modifiers.ctrl).then_some(key));
+                        if !modifiers.ctrl {
+                            input.held.insert(key);
+                        }
                     }
                 }
             }
         }
-        // Their releases will go to another window.
+        // After a loss of focus, the key releases go to another window.
         if std::mem::replace(&mut self.had_focus, window.is_active()) && !self.had_focus {
             self.held.clear();
         }
         (input.modifiers, input.wheel) = (self.modifiers(), std::mem::take(&mut self.wheel));
         self.chorded.retain(|key| self.held.contains(key));
-        input.held.extend(self.held.difference(&self.chorded).filter(|_| !is_typing && !input.modifiers.ctrl));
+        if !is_typing && !input.modifiers.ctrl {
+            input.held.extend(self.held.difference(&self.chorded));
+        }
         self.read_mouse(window, button_events, scale, &mut input);
         input
     }

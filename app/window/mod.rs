@@ -1,4 +1,5 @@
-//! The window. This thread reads input, poses the scene and shows pictures; others load scenes and draw them.
+//! The interactive window. The main thread reads input, animates the scene and presents frames. Other threads load
+//! scenes and render.
 
 mod actions;
 mod app;
@@ -27,15 +28,15 @@ use screen::Screen;
 use std::time::{Duration, Instant};
 use tandem_output::Guard;
 
-/// Input is read this often, and whenever a picture arrives.
+/// Input is read at this interval, and whenever a frame arrives.
 const TICK: Duration = Duration::from_millis(10);
-/// The picture has the scene's size if that is known within this time, and else at this one.
+/// The window opens at the scene's image size if the scene loads within this time, and otherwise at `DEFAULT_SIZE`.
 const STARTUP_TIMEOUT: Duration = Duration::from_millis(1000);
 const DEFAULT_SIZE: [u32; 2] = [1280, 720];
 
 pub fn open(flags: &Flags) -> Result<()> {
     screen::check_display()?;
-    // The scene's other files are not known yet, so this is checked again at the end.
+    // The scene's other input files are not known yet, so this is checked again on exit.
     StatsFile::claim(flags.stats.as_deref(), &mut Guard::protecting(&flags.setup.scene))?;
     let mut app = App::new(flags);
     app.poll_world(STARTUP_TIMEOUT)?;
@@ -56,14 +57,18 @@ pub fn open(flags: &Flags) -> Result<()> {
     let stats = app.close();
     result?;
     StatsFile::claim(flags.stats.as_deref(), &mut app.editor.guard())?.write(&stats)?;
-    app.editor.error.filter(|_| app.viewer.is_none()).map_or(Ok(()), |error| {
+    if app.viewer.is_none()
+        && let Some(error) = &app.editor.error
+    {
         console::eprint(&format!("error: {error}"));
-        // It has been on the screen already.
-        std::process::exit(1)
-    })
+        // Exit directly: the window has already shown the error, and `main` would show it again.
+        std::process::exit(1);
+    }
+    Ok(())
 }
 
-/// One who has a terminal is told there that the scene is broken. Others see it in the window, and can open another.
+/// Fails if the first scene is broken and there is a terminal to report that in. Without one, the window shows the
+/// error, and the user can open another scene.
 fn check_startup_error(app: &App) -> Result<()> {
     match &app.editor.error {
         Some(error) if app.viewer.is_none() && !console::is_detached() => bail!("{error}"),
@@ -71,6 +76,7 @@ fn check_startup_error(app: &App) -> Result<()> {
     }
 }
 
+/// The event loop.
 fn run(app: &mut App, screen: &mut Screen, is_interrupted: impl Fn() -> bool) -> Result<()> {
     let (mut last_tick, mut needs_layout) = (Instant::now(), true);
     while screen.is_open() && !is_interrupted() && !app.is_quitting {
@@ -81,14 +87,16 @@ fn run(app: &mut App, screen: &mut Screen, is_interrupted: impl Fn() -> bool) ->
             screen.lay_out(&input, |ui| panels::show(ui, app, &mut ui_output));
         }
         screen.viewport = ui_output.viewport.unwrap_or(screen.viewport);
-        // After the panels' own, so that Ctrl+S saves what has just been typed.
+        // Shortcuts come after the panels' actions, so that Ctrl+S saves what has just been typed.
         ui_output
             .actions
             .extend(input.shortcuts.iter().filter_map(|&(key, modifiers)| Action::from_key(key, modifiers)));
         needs_layout = !ui_output.actions.is_empty();
         let is_camera_moving =
             app.update_camera(&input, &ui_output, std::mem::replace(&mut last_tick, Instant::now()).elapsed());
-        std::mem::take(&mut ui_output.actions).into_iter().for_each(|action| app.perform(action, screen));
+        for action in std::mem::take(&mut ui_output.actions) {
+            app.perform(action, screen);
+        }
         if ui_output.is_released {
             app.editor.document.end_gesture();
         }

@@ -1,4 +1,4 @@
-//! Does what the user has asked for.
+//! Carries out the user's actions.
 
 use super::actions::{Action, DialogKind, Selection, UiToggle};
 use super::app::App;
@@ -15,10 +15,10 @@ use tandem_renderer::DeviceChoice;
 use tandem_world::View;
 use tandem_world::document::{self, DocPath};
 
-/// What there is to tell the user.
+/// A message to show to the user, if there is one.
 type ActionResult = Result<Option<String>>;
 
-/// Those of this machine, and the addresses of the others.
+/// Splits device names into a choice of local devices and the addresses of remote ones.
 fn device_choice(names: &[String], flags: &Flags) -> Result<(DeviceChoice, Vec<String>)> {
     let (remote, local): (Vec<_>, Vec<_>) =
         names.iter().cloned().partition(|name| flags.setup.remotes.addresses.contains(name));
@@ -55,8 +55,8 @@ impl App<'_> {
             (Action::ShowDialog(_), _) if self.dialog.is_some() => {}
             (Action::ShowDialog(kind), _) => self.dialog = Some(Dialog::open(kind, &self.editor.document.path)?),
             (Action::Open(origin), _) => self.open(origin)?,
-            (Action::Undo, _) => self.document_mut().step(true),
-            (Action::Redo, _) => self.document_mut().step(false),
+            (Action::Undo, _) => self.document_mut().undo(),
+            (Action::Redo, _) => self.document_mut().redo(),
             (Action::Revert, _) => self.document_mut().revert(),
             (Action::Save, _) => return self.save(None),
             (Action::Set(path, value), _) => self.set(&path, &value)?,
@@ -141,14 +141,16 @@ impl App<'_> {
         Ok(None)
     }
 
+    /// Returns the document for editing, and schedules a reload.
     fn document_mut(&mut self) -> &mut Document {
         self.editor.request_reload();
         &mut self.editor.document
     }
 
-    /// Before the document is closed. If its edits cannot be kept, it fails once.
+    /// Writes the draft before the document is closed. If that fails, the first attempt is an error and the second goes
+    /// ahead.
     fn prepare_to_close(&mut self) -> Result<()> {
-        let result = self.editor.document.keep_draft(true);
+        let result = self.editor.document.flush_draft();
         if std::mem::replace(&mut self.has_warned_of_lost_edits, result.is_err()) {
             return Ok(());
         }
@@ -169,7 +171,8 @@ impl App<'_> {
         self.document_mut().set(path, value)
     }
 
-    /// Field by field if there is a camera already, which keeps the comments in it.
+    /// Writes the view into the scene's camera. An existing camera is edited field by field, which preserves its
+    /// comments.
     fn set_camera_to_view(&mut self, view: View) -> Result<()> {
         let (camera, view_text) = (DocPath::of("camera"), view.to_ron());
         let is_animated = document::get(self.editor.document.text(), &camera.field("animation")).is_some();
@@ -183,7 +186,7 @@ impl App<'_> {
         self.set(&camera.field("focus_distance"), &document::format_numbers(&[view.focus_distance]))
     }
 
-    /// Of the bookmark that the view is at, or else of the scene's camera.
+    /// Sets a lens field of the active bookmark, or else of the scene's camera.
     fn set_lens(&mut self, field: &'static str, value: f64) -> Result<()> {
         let bookmark = self.viewer.as_ref().and_then(|viewer| viewer.camera_controller.bookmark.as_ref());
         let camera = bookmark.map_or(DocPath::of("camera"), |name| DocPath::of("bookmarks").key(name));

@@ -1,4 +1,4 @@
-//! The window itself: its input, and the panels painted over a picture.
+//! The OS window: reads its input, and composites the panels over the rendered image.
 
 use super::desktop::{self, Desktop};
 use super::input::{Input, InputFrame};
@@ -9,7 +9,7 @@ use minifb::{ScaleMode, Window, WindowOptions};
 use std::time::{Duration, Instant};
 use tandem_renderer::resize_nearest;
 
-/// A window may always be this large, and larger only on a larger screen. More would only take memory.
+/// A window may always be this large. It may be larger only on a larger screen, since that would just waste memory.
 const ALWAYS_ALLOWED_SIZE: [u32; 2] = [2560, 1600];
 const HEADLESS_HINT: &str = "use --screenshot FILE to render without a window";
 
@@ -18,16 +18,17 @@ pub struct Screen {
     desktop: Desktop,
     input: Input,
     size: [u32; 2],
-    /// What the panels leave for the picture, in points.
+    /// The area that the panels leave for the image, in points.
     pub viewport: Rect,
-    /// Pixels to a point.
+    /// Pixels per point.
     pub scale: f32,
     context: Context,
     opened: Instant,
-    /// The last panels, with the textures that have yet to be painted with.
+    /// The panels, as last laid out.
     shapes: Vec<ClippedPrimitive>,
+    /// Texture updates that the rasteriser has yet to apply.
     textures: TexturesDelta,
-    /// When they ask to be laid out again.
+    /// When egui wants the panels to be laid out again.
     next_layout: Option<Instant>,
     rasteriser: EguiSoftwareRender,
     stretched: Vec<u32>,
@@ -44,7 +45,7 @@ pub fn check_display() -> Result<()> {
 }
 
 impl Screen {
-    /// A size that is too large is scaled down to fit the screen.
+    /// Opens the window. A size that is too large is scaled down to fit the screen.
     pub fn open(title: &str, requested: [u32; 2], scale: Option<f32>) -> Result<Self> {
         let screen = desktop::screen_size();
         let max_size = [0, 1].map(|axis| screen[axis].max(ALWAYS_ALLOWED_SIZE[axis]));
@@ -63,12 +64,12 @@ impl Screen {
             let reason = if let minifb::Error::WindowCreate(reason) = error { reason } else { error.to_string() };
             anyhow!("cannot open a window on the display ({reason}); {HEADLESS_HINT}")
         })?;
-        // The loop has its own pace.
+        // The event loop does its own pacing.
         window.set_target_fps(0);
         let (desktop, input, context) =
             (Desktop::new(&window, max_size), Input::attach(&mut window), Context::default());
         context.options_mut(|options| options.zoom_with_keyboard = false);
-        // Nothing may move by itself, or the window would never sleep.
+        // Turn off all animation, or the window would never sleep.
         context.all_styles_mut(|style| {
             (style.animation_time, style.visuals.text_cursor.blink, style.interaction.selectable_labels) =
                 (0.0, false, false);
@@ -114,11 +115,12 @@ impl Screen {
         self.input.read(&mut self.window, self.desktop.button_events(), self.scale, is_typing)
     }
 
-    /// Whether the panels have asked to be laid out again: by now, and at all.
+    /// Whether it is time for a layout that egui has asked for.
     pub fn is_layout_due(&self) -> bool {
         self.next_layout.is_some_and(|next_layout| next_layout <= Instant::now())
     }
 
+    /// Whether egui has asked for no further layout.
     pub fn is_settled(&self) -> bool {
         self.next_layout.is_none()
     }
@@ -140,7 +142,7 @@ impl Screen {
         self.textures.append(output.textures_delta);
     }
 
-    /// The picture's first pixel, and the one past its last. It has at least one.
+    /// Returns the viewport's first pixel, and the one past its last. It is never empty.
     fn viewport_bounds(&self) -> [[u32; 2]; 2] {
         let Rect { min, max } = self.viewport * self.scale;
         let start = [0, 1].map(|axis| (min[axis].floor() as u32).min(self.size[axis] - 1));
@@ -152,7 +154,8 @@ impl Screen {
         [end[0] - start[0], end[1] - start[1]]
     }
 
-    /// Paints the panels over a picture of any size, whose pixels are as in a `Picture`. It also takes in the events.
+    /// Stretches an image of `0xTTRRGGBB` pixels over the viewport, and paints the panels on top. This also pumps the
+    /// window's events.
     pub fn present(&mut self, image: &[u32], size: [u32; 2]) -> Result<()> {
         let [width, height] = self.size.map(|side| side as usize);
         self.pixels.resize(width * height, 0);
@@ -161,14 +164,18 @@ impl Screen {
         self.stretched.resize(viewport_width * viewport_size[1] as usize, 0);
         let target = if fills_window { &mut self.pixels } else { &mut self.stretched };
         resize_nearest(image, size, target, viewport_size, |pixel| pixel);
+        // The top byte of a pixel is its transparency.
         if image.iter().fold(0, |all, pixel| all | pixel) >> 24 != 0 {
-            (0..).zip(target).for_each(|(index, pixel)| {
-                *pixel = over_checkerboard(*pixel, [index % viewport_width, index / viewport_width])
-            });
+            for (index, pixel) in target.iter_mut().enumerate() {
+                *pixel = over_checkerboard(*pixel, [index % viewport_width, index / viewport_width]);
+            }
         }
-        let rows = self.pixels.chunks_mut(width).skip(top as usize).zip(self.stretched.chunks(viewport_width));
-        rows.filter(|_| !fills_window)
-            .for_each(|(row, source_row)| row[left as usize..][..viewport_width].copy_from_slice(source_row));
+        if !fills_window {
+            let rows = self.pixels.chunks_mut(width).skip(top as usize).zip(self.stretched.chunks(viewport_width));
+            for (row, source_row) in rows {
+                row[left as usize..][..viewport_width].copy_from_slice(source_row);
+            }
+        }
         if !self.shapes.is_empty() {
             let mut buffer = BufferMutRef::new(bytemuck::cast_slice_mut(&mut self.pixels), width, height);
             self.rasteriser.render(
@@ -192,7 +199,7 @@ impl Screen {
         self.input.wheel += self.window.get_scroll_wheel().map_or(0.0, |(_, notches)| notches.clamp(-3.0, 3.0));
     }
 
-    /// Sleeps for up to half a second. Says whether an event has woken it.
+    /// Sleeps for up to half a second. Returns whether an event woke it.
     pub fn wait_for_event(&self) -> bool {
         self.desktop.wait(&self.window)
     }
@@ -203,14 +210,14 @@ fn over_checkerboard(pixel: u32, [x, y]: [usize; 2]) -> u32 {
     blend(pixel, grey, pixel >> 24)
 }
 
-/// `share` is the second's, out of 255.
+/// Blends two `0xRRGGBB` colours. `weight` is that of `second`, from 0 to 255.
 pub fn blend(first: u32, second: u32, weight: u32) -> u32 {
     let channel =
         |shift: u32| (((first >> shift & 0xff) * (255 - weight) + (second >> shift & 0xff) * weight) / 255) << shift;
     channel(16) | channel(8) | channel(0)
 }
 
-/// For one who has no terminal to read it in.
+/// Shows an error in a window, for a user who has no terminal.
 pub fn show_error(message: &str) {
     let show = || {
         check_display()?;
@@ -229,6 +236,6 @@ pub fn show_error(message: &str) {
         }
         anyhow::Ok(())
     };
-    // With no window either, there is nobody left to tell.
+    // If no window can be opened either, there is no way left to report the error.
     let _ = show();
 }

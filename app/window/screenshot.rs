@@ -1,4 +1,4 @@
-//! Saving the view: as it is shown, or drawn afresh in the background.
+//! Saves the view, either as it is displayed or rendered afresh in the background.
 
 use super::editor::Document;
 use crate::console;
@@ -18,12 +18,14 @@ use tandem_tiles::StopToken;
 use tandem_world::settings::SettingsOverride;
 use tandem_world::{LoadOptions, View, World, limits};
 
-/// A file that does not exist yet, and so is no input. It is not replaced if it appears meanwhile.
+/// Reserves a file that does not exist yet, and so cannot be an input. If it appears in the meantime, it is not
+/// overwritten.
 pub fn new_file(path: &Path) -> Result<Output> {
     Ok(Guard::default().claim(path, "saving")?.only_if_new())
 }
 
-/// In the current folder, or else in the home folder: a double-clicked program may be started in one that is not the user's.
+/// Reserves the first unused name in the current folder, or else in the home folder: a double-clicked program may start
+/// in a folder that the user cannot write to.
 pub fn unused_file(name: impl Fn(u64) -> String) -> Result<Output> {
     let in_folder = |folder: &Path| new_file(&first_free(|number| folder.join(name(number))));
     in_folder(Path::new("")).or_else(|error| std::env::home_dir().map_or(Err(error), |home| in_folder(&home)))
@@ -35,13 +37,13 @@ fn write_screenshot(write: impl FnOnce(&Output) -> Result<()>) -> Result<String>
     Ok(format!("saved {}", std::path::absolute(output.path())?.display()))
 }
 
-/// Also prints the camera, for use in a scene file.
+/// Saves the displayed image as a PNG. Also prints the camera, for pasting into a scene file.
 pub fn save(image: &DisplayImage, window_size: [u32; 2], view: &View) -> Result<String> {
     console::eprint(&format!("camera: {},", view.to_ron()));
     write_screenshot(|output| Ok(output.write(&encode::display_to_png(image, window_size)?)?))
 }
 
-/// A picture that is being drawn as a file's would be, and denoised.
+/// A denoised offline render of the current view, on a background thread. The UI calls it a snapshot.
 pub struct BackgroundRender {
     thread: JoinHandle<Result<String>>,
     percent: Arc<AtomicU32>,
@@ -54,7 +56,7 @@ pub struct BackgroundRenderOptions {
     pub view: View,
     pub time: f64,
     pub spp: u32,
-    /// Bytes that the window's copy of the scene holds.
+    /// Bytes held by the window's copy of the scene.
     pub memory_in_use: u64,
 }
 
@@ -63,9 +65,11 @@ impl BackgroundRender {
         document: &Document,
         BackgroundRenderOptions { mut setup, devices, view, time, spp, memory_in_use }: BackgroundRenderOptions,
     ) -> Result<Self> {
-        // It has to end, even if they stay away.
+        // Unlike the window, this render must not wait for ever for servers that are away.
         setup.remotes.watcher = None;
-        setup.size.map_or(Ok(()), limits::check_image_size).map_err(anyhow::Error::msg)?;
+        if let Some(size) = setup.size {
+            limits::check_image_size(size).map_err(anyhow::Error::msg)?;
+        }
         let (path, text, percent, stop) =
             (document.path.clone(), document.text().to_string(), Arc::<AtomicU32>::default(), StopToken::default());
         let (thread_percent, thread_stop) = (percent.clone(), stop.clone());
@@ -77,7 +81,8 @@ impl BackgroundRender {
                 denoise: world.overrides.denoise.or(Some(true)),
                 ..SettingsOverride::default()
             });
-            let (frame, post_settings) = startup::apply_flags(&setup, overrides, &mut world, false)?;
+            let (frame, post_settings) =
+                startup::apply_flags(&setup, overrides, &mut world, startup::Destination::File)?;
             world.set_view(view);
             let devices = setup.open_devices(devices)?;
             let stats = Stats::default();
@@ -117,7 +122,7 @@ impl BackgroundRender {
         self.thread.is_finished()
     }
 
-    /// Saves what it has so far.
+    /// Stops the render, and waits for it to save what it has so far.
     pub fn finish(self) -> Result<String> {
         self.stop.request();
         self.thread.join().unwrap_or_else(|_| Err(anyhow!("the snapshot has failed")))

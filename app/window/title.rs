@@ -1,10 +1,10 @@
-//! The window's title, which says what the panels would if they are hidden.
+//! The window's title, which carries the statistics and messages even when the panels are hidden.
 
 use crate::startup::describe_throughput;
 use std::time::{Duration, Instant};
 use tandem_renderer::{DeviceStats, DisplayImage};
 
-/// Figures are means over at least this long, so that they can be read.
+/// Statistics are averaged over at least this long, so that they stay readable.
 const AVERAGING_INTERVAL: Duration = Duration::from_millis(400);
 const ANNOUNCEMENT_DURATION: Duration = Duration::from_secs(6);
 
@@ -13,12 +13,12 @@ pub struct Title {
     stats_text: Option<String>,
     announcement: Option<Announcement>,
     last_text: String,
-    /// Since the figures were last worked out.
+    /// When the statistics were last updated. The next three fields are totals since then.
     interval_start: Instant,
     frame_count: u32,
     busy_time: Duration,
     device_stats: Vec<DeviceStats>,
-    /// Of the newest picture.
+    /// The newest frame's samples per pixel, and its size if that was reduced.
     quality: String,
     is_finished: bool,
 }
@@ -68,7 +68,7 @@ impl Title {
         self.stats_text.as_deref().unwrap_or_default()
     }
 
-    /// The text, if it has changed.
+    /// Returns the title's text, if it has changed.
     pub fn update(&mut self) -> Option<String> {
         if self.frame_count > 0
             && (self.stats_text.is_none() || self.is_finished || self.interval_start.elapsed() > AVERAGING_INTERVAL)
@@ -83,10 +83,11 @@ impl Title {
         }
         self.announcement.take_if(|announcement| announcement.posted_at.elapsed() > ANNOUNCEMENT_DURATION);
         let text = self.text();
-        (text != self.last_text).then(|| {
-            self.last_text.clone_from(&text);
-            text
-        })
+        if text == self.last_text {
+            return None;
+        }
+        self.last_text.clone_from(&text);
+        Some(text)
     }
 
     pub fn text(&self) -> String {

@@ -1,4 +1,4 @@
-//! The renderer's `trace_paths`, and the kernels of `baseline.cu`, on rays from the host.
+//! Runs the renderer's `trace_paths` kernel, and those of `baseline.cu`, on rays from the host.
 
 use crate::BenchResult;
 use crate::binary::{BinaryTree, Child};
@@ -23,14 +23,14 @@ use tandem_kernels::path::Path;
 
 const PASSES: usize = 5;
 
-/// The seconds of the quickest pass, and each ray's distance.
+/// The fastest pass's time in seconds, and each ray's hit distance.
 pub type Timing = (f32, Vec<f32>);
 
 struct Uploaded<T>(DeviceBuffer<u8>, Buffer<T>);
 
 impl<T: Copy> Uploaded<T> {
     fn new(values: &[T]) -> BenchResult<Self> {
-        // SAFETY: the allocation has room for the values, and holds them for as long as kernels are handed the buffer.
+        // SAFETY: the allocation has room for the values, and lives for as long as kernels are given the buffer.
         unsafe {
             let memory = DeviceBuffer::<u8>::uninitialized(size_of_val(values))?;
             let address = memory.as_device_ptr().as_raw();
@@ -48,7 +48,7 @@ fn argument<T>(value: &T) -> *mut c_void {
     from_ref(value).cast_mut().cast()
 }
 
-/// A GPU with the mesh's tree on it.
+/// A GPU with the mesh's BVH uploaded.
 pub struct Harness {
     nodes: Uploaded<Node>,
     triangles: Uploaded<Triangle>,
@@ -73,7 +73,7 @@ impl Harness {
     }
 
     /// # Safety
-    /// The arguments must be the kernel's, with room for that many rays.
+    /// The arguments must match the kernel, and have room for `rays` rays.
     unsafe fn time(&self, module: &Module, name: &str, rays: usize, arguments: &[*mut c_void]) -> BenchResult<f32> {
         let (kernel, mut best) = (module.get_function(name)?, f32::INFINITY);
         let blocks = self.multiprocessors * kernel.max_active_blocks_per_multiprocessor(BLOCK_THREADS.into(), 0)?;
@@ -81,7 +81,7 @@ impl Harness {
         for _ in 0..PASSES {
             self.counts.index(..2).copy_from(&[rays as u32, 0])?;
             start.record(&self.stream)?;
-            // SAFETY: the caller's promise, and it is waited for.
+            // SAFETY: guaranteed by the caller, and the kernel is waited for.
             unsafe { self.stream.launch(&kernel, blocks, BLOCK_THREADS, 0, arguments)? };
             end.record(&self.stream)?;
             end.synchronize()?;
@@ -91,7 +91,7 @@ impl Harness {
     }
 }
 
-/// Compiled as it is for a scene of opaque meshes.
+/// The renderer's traversal kernel, specialised for a scene of opaque meshes.
 pub struct TandemKernel {
     module: Module,
     wave: Wave,
@@ -107,7 +107,8 @@ impl TandemKernel {
             Instance { shape: Shape::Mesh(0), material: 0, flags: 0, transform, determinant: 1.0, first_light: 0 };
         let (instances, nodes, leaves) =
             (Uploaded::new(&[instance])?, Uploaded::new(&tlas.nodes)?, Uploaded::new(&tlas.primitives)?);
-        // SAFETY: both trees are a `CompressedBvh`'s. A wave is numbers and addresses, which may all be zero.
+        // SAFETY: both BVHs come from a `CompressedBvh`. A wave consists of numbers and addresses, which may all be
+        // zero.
         unsafe {
             let meshes = Uploaded::new(&[BvhView::new(harness.nodes.1, harness.triangles.1)])?;
             let mut wave: Wave = std::mem::zeroed();
@@ -121,7 +122,7 @@ impl TandemKernel {
         let (capacity, template) = (rays.len().next_multiple_of(32), Path::generate(&self.wave.frame, [0; 2], 0));
         let mut queue = vec![[0u32; 4]; capacity * Queue::<Path>::RECORD_BYTES / 16];
         for (index, ray) in (0..).zip(rays) {
-            // SAFETY: a path is nothing but 32-bit numbers.
+            // SAFETY: a path consists only of 32-bit numbers.
             let words: [u32; size_of::<Path>() / 4] = unsafe { std::mem::transmute(template.with_ray(ray)) };
             for (word_index, word) in words.into_iter().enumerate() {
                 queue[Queue::<Path>::offset(index) as usize + word_index / 4 * 32][word_index % 4] = word;
@@ -137,7 +138,8 @@ impl TandemKernel {
             shadow_rays: Queue::from_address(0),
             next_paths: Queue::from_address(0),
         };
-        // SAFETY: of the wave and the stage, these are all that the kernel uses when it has no features.
+        // SAFETY: with no features enabled, the kernel uses only the fields of the wave and the stage that are set
+        // here.
         let seconds = unsafe {
             harness.time(&self.module, "trace_paths", rays.len(), &[argument(&self.wave), argument(&stage)])?
         };
@@ -149,7 +151,7 @@ impl TandemKernel {
     }
 }
 
-/// Low and high planes by axis, then the links. A leaf's link has its first triangle, and below that its count.
+/// Low and high planes for each axis, then the links. A leaf's link is `LEAF | first_triangle << 3 | count`.
 #[derive(Clone, Copy)]
 #[repr(C, align(128))]
 struct Bvh4Node([[f32; 4]; 6], [u32; 4]);
@@ -160,7 +162,7 @@ pub struct Baselines {
     triangles: Uploaded<Triangle>,
 }
 
-/// Opens the largest child until there are four. Gives the link.
+/// Collapses a binary subtree into 4-wide nodes, opening the largest child until there are four. Returns its link.
 fn collapse(
     (binary, leaves): (&BinaryTree, &[Triangle4]),
     link: u32,
@@ -210,7 +212,7 @@ impl Baselines {
         let time = |(name, kernel, nodes, triangles)| {
             let (counts, out) = (harness.counts.as_device_ptr().as_raw(), distances.as_device_ptr().as_raw());
             let addresses: [u64; 5] = [nodes, triangles, uploaded.address(), counts, out];
-            // SAFETY: both kernels take these, each with its own kind of nodes.
+            // SAFETY: both kernels take these arguments, each with its own node format.
             let seconds =
                 unsafe { harness.time(&self.module, kernel, rays.len(), &addresses.each_ref().map(argument))? };
             Ok((name, (seconds, distances.as_host_vec()?)))

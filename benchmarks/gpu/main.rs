@@ -1,7 +1,7 @@
 //! Times traversal on a GPU: `gpu_rays SCENE FOLDER WIDTH HEIGHT [BASELINE_PTX]`. `ci/gpu-check` runs it.
 //!
-//! The scene's meshes are made one. For the camera's rays and four diffuse bounces it prints a line of JSON for each way
-//! to trace them, and it leaves the triangles, the rays and the CPU's hits in the folder, as `trace_rays` has them.
+//! The scene's meshes are merged into one. For camera rays and four diffuse bounces, it prints a line of JSON per
+//! kernel. It also writes the triangles, the rays and the CPU's hits to the folder, in the format of `trace_rays`.
 
 #[path = "../traversals/binary.rs"]
 #[expect(dead_code, reason = "only its tree is used here")]

@@ -1,4 +1,4 @@
-//! A binary tree over the same leaves, made by splitting each wide node's children at the least SAH cost.
+//! A binary BVH over the same leaves, made by splitting each wide node's children at minimum SAH cost.
 
 use tandem_bvh::topology::LEAF;
 use tandem_bvh::wide::{BoxRay, LeafRay, Simd, SingleMesh, Triangle4, WideBvh};
@@ -92,7 +92,7 @@ impl<'a> BinaryTree<'a> {
     }
 }
 
-/// Where the ray enters it, or infinity; and its link.
+/// Returns the ray's entry distance, or infinity on a miss, and the child's link.
 #[inline(always)]
 fn intersect_child((bounds, link): &Child, ray: &Ray, inv_direction: [f32; 3], t_max: f32) -> (f32, u32) {
     let (min, max) = (|a: f32, b: f32| if a < b { a } else { b }, |a: f32, b: f32| if a > b { a } else { b });

@@ -1,5 +1,8 @@
-//! Ways to trace rays, on one thread and the same rays: `cargo bench -p tandem-benchmarks --bench traversals -- SCENE [N]`.
-//! The scene's meshes are made one, with each triangle cut in four N times. A relative path is from the project's root.
+//! Compares traversal algorithms on one thread, with the same rays: `cargo bench -p tandem-benchmarks --bench
+//! traversals -- SCENE [N]`.
+//!
+//! The scene's meshes are merged into one, and each triangle is subdivided into four, N times. A relative path is taken
+//! from the project's root.
 
 mod binary;
 mod octree;
@@ -18,7 +21,7 @@ use tandem_tiles::MeshData;
 
 const DEPTHS: usize = 5;
 const PASSES: usize = 3;
-/// About as many rays as the renderer has in hand at once.
+/// About as many rays as the renderer traces in one batch.
 const BATCH_SIZE: usize = 192;
 
 type Method<'a> = (&'static str, &'a dyn Fn(&[Ray], &mut [Option<Hit>]));
@@ -31,7 +34,7 @@ fn build(triangles: &[TriangleVertices]) -> WideBvh<Triangle4> {
     bvh
 }
 
-/// Calls `trace` for so many rays at a time, compiled for the instructions.
+/// Calls `trace` on `size` rays at a time, compiled for the instruction set.
 #[inline(always)]
 fn in_chunks(
     simd: impl Simd,

@@ -1,5 +1,5 @@
-//! The hybrid of Bikker's Brigade poster (2010). Rays queue at the cells of a shallow octree. The longest queue goes as
-//! a stream through its cell's own tree, and the rays that pass through join the neighbours' queues.
+//! The hybrid from Bikker's Brigade poster (2010). Rays queue at the cells of a shallow octree. The longest queue is
+//! traced as a stream through its cell's own BVH, and the rays that miss join the neighbouring cells' queues.
 
 use crate::build;
 use crate::streams::Streams;
@@ -7,9 +7,9 @@ use std::array::from_fn;
 use tandem_bvh::wide::{Simd, Triangle4, WideBvh};
 use tandem_bvh::{Aabb, Hit, Ray, TriangleVertices};
 
-/// Of the finest cells, along an edge.
+/// Voxels, the finest cells, along each edge.
 const RESOLUTION: i32 = 16;
-/// A cell is split while it has more triangles than this, whose tree about fills a last-level cache's share.
+/// A cell is split while it has more triangles than this. Their BVH about fills one core's part of a last-level cache.
 const MAX_TRIANGLES: usize = 32_768;
 
 type Voxel = [i32; 3];
@@ -18,7 +18,7 @@ struct Cell {
     low: Voxel,
     size: i32,
     bvh: WideBvh<Triangle4>,
-    /// Each one's index in the whole.
+    /// Each triangle's index in the whole scene.
     triangles: Vec<u32>,
 }
 
@@ -26,7 +26,7 @@ pub struct Octree {
     origin: [f32; 3],
     step: [f32; 3],
     cells: Vec<Cell>,
-    /// The cell at each finest place, which links a cell to its neighbours in one step.
+    /// The cell that contains each voxel, which finds a neighbouring cell in one lookup.
     cell_of_voxel: Vec<u32>,
 }
 
@@ -58,14 +58,15 @@ impl Octree {
         };
         let triangles: Vec<_> = candidates.iter().copied().filter(overlaps).collect();
         if size > 1 && triangles.len() > MAX_TRIANGLES {
-            return (0..8).for_each(|octant| {
+            for octant in 0..8 {
                 self.add(
                     all_triangles,
                     &triangles,
                     from_fn(|axis| low[axis] + (octant >> axis & 1) * size / 2),
                     size / 2,
-                )
-            });
+                );
+            }
+            return;
         }
         for offset in 0..size.pow(3) {
             self.cell_of_voxel[index(from_fn(|axis| low[axis] + offset / size.pow(axis as u32) % size))] =
@@ -75,7 +76,7 @@ impl Octree {
         self.cells.push(Cell { low, size, bvh, triangles });
     }
 
-    /// The finest place at a distance along a ray, brought within a cell.
+    /// The voxel at a distance along a ray, clamped to a cell.
     #[inline(always)]
     fn voxel_at(&self, ray: &Ray, distance: f32, low: Voxel, size: i32) -> Voxel {
         from_fn(|axis| {
@@ -84,7 +85,7 @@ impl Octree {
         })
     }
 
-    /// Where a ray leaves a cell, and the place beyond.
+    /// The distance at which a ray exits a cell, and the voxel that it enters there.
     #[inline(always)]
     fn exit_cell(&self, ray: &Ray, &Cell { low, size, .. }: &Cell) -> (f32, Voxel) {
         let is_forwards = |axis: usize| ray.direction[axis].is_sign_positive();

@@ -1,5 +1,5 @@
 //! Tsakok, "Faster Incoherent Rays: Multi-BVH Ray Stream Tracing" (2009). All rays that reach a node are tested against
-//! it in a row, and dealt into a list for each child. The children are visited by their mean distance.
+//! it in turn, and sorted into a list per child. Children are visited in order of mean entry distance.
 
 use std::ops::Range;
 use tandem_bvh::topology::{LEAF, WIDTH};
@@ -10,9 +10,9 @@ use tandem_bvh::{ClosestHit, Hit, Ray};
 pub struct Streams {
     box_rays: Vec<(BoxRay, f32)>,
     leaf_rays: Vec<(LeafRay, ClosestHit)>,
-    /// A stack of rays for each slot.
+    /// A stack of ray indices for each child slot.
     lists: [Vec<u32>; WIDTH],
-    /// A link, and its rays: at the top of a slot's stack.
+    /// A link, its slot, and the range of its rays at the top of that slot's stack.
     tasks: Vec<(u32, usize, Range<usize>)>,
     active: Vec<u32>,
 }
@@ -61,6 +61,8 @@ impl Streams {
             }
             self.tasks[base..].sort_unstable_by(|a, b| distances[b.1].total_cmp(&distances[a.1]));
         }
-        hits.iter_mut().zip(&self.leaf_rays).for_each(|(hit, (_, best))| *hit = best.hit());
+        for (hit, (_, best)) in hits.iter_mut().zip(&self.leaf_rays) {
+            *hit = best.hit();
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! The triangles and the rays.
+//! The triangles and rays that the traversal benchmarks share.
 
 use std::path::Path;
 use tandem_bvh::wide::PACKET_SIZE;
@@ -9,7 +9,7 @@ use tandem_kernels::math::Vec3;
 use tandem_kernels::ray_cast::centre_ray;
 use tandem_world::{Diagnostic, World};
 
-/// The camera's rays come in blocks of 8 by 8 pixels, laid out as the renderer does.
+/// Loads a scene's triangles in world space, and its camera rays in blocks of 8×8 pixels, ordered as in the renderer.
 pub fn load(scene: &Path, size: [u32; 2], subdivisions: u32) -> Result<(Vec<TriangleVertices>, Vec<Ray>), Diagnostic> {
     let mut world = World::load(scene, &mut Vec::new())?;
     let (snapshot, mut triangles) = (world.commit(), Vec::new());
@@ -37,7 +37,7 @@ pub fn load(scene: &Path, size: [u32; 2], subdivisions: u32) -> Result<(Vec<Tria
     Ok((triangles, (0..size[0] * size[1]).map(ray).collect()))
 }
 
-/// Diffuse, from where the rays hit, in whole packets.
+/// Cosine-weighted diffuse rays from each hit, truncated to a whole number of packets.
 pub fn bounce(triangles: &[TriangleVertices], rays: &[Ray], hits: &[Option<Hit>]) -> Vec<Ray> {
     let mut rng = fastrand::Rng::with_seed(rays.len() as u64);
     let scatter = |(ray, hit): (&Ray, &Option<Hit>)| {

@@ -1,7 +1,7 @@
 //! Internal to tandem: bounding volume hierarchies and their traversal.
 //!
-//! Trees are built and refitted in the layout that a CPU likes, `wide`, and converted to `compressed` for a GPU.
-//! Both have two levels, and both are a [`Traversal`]. What is under `host/` needs `std`.
+//! BVHs are built and refitted in the CPU's layout, `wide`, and converted to `compressed` for a GPU. Both layouts have
+//! two levels, a TLAS over instances and a BLAS per mesh, and both implement [`Traversal`]. Only `host/` needs `std`.
 
 #![cfg_attr(target_arch = "nvptx64", no_std)]
 
@@ -22,11 +22,11 @@ pub use host::{
 pub use ray::{ClosestHit, Hit, Ray, TIE_TOLERANCE};
 pub use triangle::{Shear, TriangleVertices};
 
-/// No tree is deeper than this, which bounds the traversal stacks.
+/// Max depth of any BVH, which bounds the traversal stacks.
 const MAX_DEPTH: usize = 48;
 
-/// A [`Hit`] without its instance. It is all whole words: a `bool`, with an [`InstanceEntry`]'s tag in its spare bits, costs a
-/// GPU registers.
+/// A [`Hit`] without its instance. All fields are 32-bit: with a `bool`, the compiler would pack the tag of
+/// [`InstanceEntry`] into its spare bits, which costs registers on a GPU.
 #[derive(Clone, Copy)]
 pub struct LocalHit {
     pub t: f32,
@@ -44,14 +44,14 @@ impl LocalHit {
     }
 }
 
-/// What a ray finds in an instance.
+/// The result of entering an instance: a miss, a hit, or a BLAS to descend into.
 pub enum InstanceEntry {
     Miss,
-    /// An exact shape, at a distance that is below the ray's `far`.
+    /// A hit on an analytic shape, at a distance below the ray's `t_max`.
     Analytic(f32),
-    /// The same, of a shape that has more to say about the place.
+    /// A hit on a procedural shape, also below `t_max`, with attributes for shading.
     Procedural(LocalHit),
-    /// The mesh with this index, and the ray in its space. Distances along both rays are the same.
+    /// The mesh's index, and the ray in object space. Distances `t` are the same along both rays.
     Mesh(u32, Ray),
 }
 
@@ -62,11 +62,12 @@ impl From<Hit> for InstanceEntry {
     }
 }
 
-/// The scene's side of a traversal, through which exact shapes and cut-outs get in.
+/// The scene's callbacks during traversal, which add instancing, analytic shapes and alpha cutouts.
 pub trait Intersector {
+    /// Called at a TLAS leaf, to intersect the instance's shape or transform the ray into its mesh's space.
     fn enter_instance(&self, instance: u32, ray: &Ray) -> InstanceEntry;
 
-    /// Whether a hit on a triangle stops the ray.
+    /// The any-hit filter for triangles: `false` ignores the hit.
     fn accepts_hit(&self, hit: &Hit) -> bool;
 }
 
@@ -82,8 +83,8 @@ impl<L: Intersector> Intersector for &L {
     }
 }
 
-/// A top-level tree over instances, with a tree for each mesh.
+/// A two-level BVH that rays can be traced against.
 pub trait Traversal {
-    /// The nearest hit or, with `ANY_HIT`, the first one found.
+    /// Returns the closest hit or, with `ANY_HIT`, the first one found.
     fn trace<const ANY_HIT: bool>(&self, ray: &Ray, intersector: &impl Intersector) -> Option<Hit>;
 }

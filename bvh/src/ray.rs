@@ -1,6 +1,8 @@
+//! Rays, hits, and the rule that picks the closest hit.
+
 use tandem_intrinsics::{max, min, rcp};
 
-/// The points `origin + t * direction` for `0 < t < far`. The direction need not be a unit vector.
+/// The points `origin + t * direction` for `0 < t < t_max`. The direction need not be normalised.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
 pub struct Ray {
@@ -9,11 +11,13 @@ pub struct Ray {
     pub t_max: f32,
 }
 
-/// A direction's parts are nudged up to this share of the largest, so that a slab test never meets `0 * infinity`.
+/// Direction components are clamped to at least this fraction of the largest, so that a slab test never computes `0 *
+/// infinity`.
 pub(crate) const MIN_DIRECTION_RATIO: f32 = 1e-12;
 
 impl Ray {
-    /// Ends it just beyond a hit that is known, so that what lies on that surface hides it.
+    /// Ends the ray just beyond a known hit, so that a surface coincident with that hit is still found, and replaces
+    /// it.
     #[inline(always)]
     pub fn clipped_to(self, hit: Option<Hit>) -> Self {
         Self { t_max: hit.map_or(self.t_max, |hit| hit.t * (1.0 + TIE_TOLERANCE)), ..self }
@@ -39,46 +43,46 @@ pub(crate) fn max_abs_component([x, y, z]: [f32; 3]) -> f32 {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Hit {
     pub t: f32,
-    /// The weights of the triangle's second and third corners.
+    /// Barycentric weights of the triangle's second and third vertices.
     pub u: f32,
     pub v: f32,
     pub triangle: u32,
     pub instance: u32,
-    /// Whether the triangle's corners run counter-clockwise, seen from the ray's origin.
+    /// Whether the vertices wind counter-clockwise, seen from the ray's origin.
     pub is_front: bool,
 }
 
 impl Hit {
-    /// A hit on an exact shape.
+    /// A hit on an analytic shape.
     #[inline(always)]
     pub const fn analytic(instance: u32, t: f32) -> Self {
         Self { t, u: 0.0, v: 0.0, triangle: 0, instance, is_front: true }
     }
 
-    /// Rather than coinciding with a hit at that distance, or lying beyond it.
+    /// Whether this hit is closer than `t` by more than the tie tolerance.
     #[inline(always)]
     pub(crate) fn is_before(&self, t: f32) -> bool {
         self.t < t * (1.0 - TIE_TOLERANCE)
     }
 
-    /// Of hits that coincide, a front beats a back and then the later primitive wins, so that the order in which a
-    /// tree finds them does not show, and a face that is modelled once for each side works.
+    /// Breaks a tie between coincident hits: a front face beats a back face, then the later primitive wins. So the
+    /// result does not depend on traversal order, and a face that is modelled once per side works.
     #[inline(always)]
     pub(crate) fn wins_tie(&self, other: &Self) -> bool {
         (self.is_front, self.instance, self.triangle) > (other.is_front, other.instance, other.triangle)
     }
 
-    /// What is left of a ray that ended at `far`, once this is its best hit.
+    /// The ray's new `t_max` once this is its closest hit. It leaves room for ties.
     #[inline(always)]
     pub(crate) fn clip_t_max(&self, t_max: f32) -> f32 {
         min(self.t * (1.0 + TIE_TOLERANCE), t_max)
     }
 }
 
-/// Hits whose distances differ by less than this share are taken to coincide.
+/// Hits whose distances differ by less than this relative amount are treated as coincident.
 pub const TIE_TOLERANCE: f32 = 8.0 * f32::EPSILON;
 
-/// The best hit so far.
+/// The closest hit so far.
 pub struct ClosestHit {
     hit: Hit,
     /// No hit beyond this can win.

@@ -5,11 +5,11 @@ use tandem_intrinsics::{mad, max, min, rcp};
 
 pub type TriangleVertices = [[f32; 3]; 3];
 
-/// The map that turns a ray into the Z axis. A corner lands on the same point for every triangle that shares it,
-/// so no ray passes between them.
+/// The transform that maps a ray onto the Z axis. A vertex maps to the same point for every triangle that shares it, so
+/// no ray passes between them.
 #[derive(Clone, Copy, Default)]
 pub struct Shear {
-    /// The direction's largest axis, which becomes Z.
+    /// The direction's dominant axis, which becomes Z.
     axis: u32,
     origin: [f32; 3],
     factors: [f32; 3],
@@ -33,11 +33,11 @@ impl Shear {
         [mad(self.factors[0], z, x), mad(self.factors[1], z, y), z]
     }
 
-    /// A hit on either side. Its `triangle` and `instance` are left for the caller to fill in.
+    /// Intersects both faces. The caller fills in the hit's `triangle` and `instance`.
     #[inline(always)]
     pub fn intersect(&self, vertices: TriangleVertices, t_max: f32) -> Option<Hit> {
         let (a, b, c) = (self.apply(vertices[0]), self.apply(vertices[1]), self.apply(vertices[2]));
-        // Never fused: rounding both products alike is what gives an edge opposite signs for its two triangles.
+        // No FMA here: rounding both products alike gives a shared edge exactly opposite signs in its two triangles.
         let w = c[0] * b[1] - c[1] * b[0];
         let u = a[0] * c[1] - a[1] * c[0];
         let v = b[0] * a[1] - b[1] * a[0];
@@ -50,7 +50,7 @@ impl Shear {
     }
 }
 
-/// Rotates the axes until `last` is the third. Selects keep a GPU's values in registers; an index would not.
+/// Rotates the axes so that `z_axis` comes last. Selects keep the values in GPU registers; indexing would not.
 #[inline(always)]
 fn permute([x, y, z]: [f32; 3], z_axis: u32) -> [f32; 3] {
     let select = |first, second, third| {

@@ -1,4 +1,4 @@
-//! Every traversal against brute force.
+//! Checks every traversal against brute force.
 
 use fastrand::Rng;
 use std::array::from_fn;
@@ -37,12 +37,12 @@ impl Mesh {
     }
 }
 
-/// Meshes placed by translation. With `holes`, every third triangle is cut out.
+/// Translated instances of meshes. With `has_cutouts`, every third triangle is cut out.
 struct Scene {
     meshes: Vec<Vec<TriangleVertices>>,
     instances: Vec<(usize, Point)>,
     has_cutouts: bool,
-    /// That were traced as such.
+    /// Number of packets that were coherent enough to be traced as packets.
     packets_traced: std::cell::Cell<u32>,
 }
 
@@ -75,7 +75,8 @@ impl Scene {
         best
     }
 
-    /// Calls `check` with each traversal's name, and its nearest hit and occlusion for each ray.
+    /// For each builder, traversal and ray, calls `check` with a name, the ray, its closest hit and whether it is
+    /// occluded.
     fn trace(&self, rays: &[Ray], check: impl Fn(&str, &Ray, Option<Hit>, bool)) {
         for builder in ["best", "rebuild", "refit"] {
             let meshes: Vec<_> = self.meshes.iter().map(|mesh| Box::new(Mesh::new(builder, mesh))).collect();
@@ -112,7 +113,7 @@ impl Scene {
         }
     }
 
-    /// In packets, with every seventh lane idle, and in a relay.
+    /// Traces in packets, with every seventh lane inactive, and then by interleaved traversal.
     fn run_batched(
         &self,
         name: &str,
@@ -145,7 +146,7 @@ impl Scene {
         }
     }
 
-    /// Gives how many rays hit.
+    /// Returns the number of rays that hit.
     fn assert_matches_brute_force(&self, rays: &[Ray]) -> usize {
         let reference: Vec<_> = rays.iter().map(|ray| self.brute_force(ray)).collect();
         self.trace(rays, |name, ray, hit, is_occluded| {
@@ -175,12 +176,12 @@ impl Scene {
 }
 
 fn buffer<T: Copy>(values: &[T]) -> Buffer<T> {
-    // SAFETY: `Scene::trace` keeps the values until it has traced.
+    // SAFETY: `Scene::trace` keeps the values alive while it traces.
     unsafe { Buffer::new(values.as_ptr(), values.len() as u32) }
 }
 
 fn view<P: Copy>(bvh: &CompressedBvh<P>) -> compressed::BvhView<P> {
-    // SAFETY: the nodes are a `CompressedBvh`'s.
+    // SAFETY: the nodes come from a `CompressedBvh`.
     unsafe { compressed::BvhView::new(buffer(&bvh.nodes), buffer(&bvh.primitives)) }
 }
 
@@ -221,7 +222,7 @@ fn random_instanced_scenes() {
     assert!((1000..3400).contains(&hits), "{hits} of 3600 rays hit");
 }
 
-/// Bundles that each fill a packet: narrow and wide, from a point and from a patch, and some along an axis.
+/// Bundles of rays that each fill a packet: narrow and wide, from a point and from a small volume, some along an axis.
 fn coherent_rays(rng: &mut Rng, count: usize, start: f32) -> Vec<Ray> {
     let bundle = |index: usize| {
         let (origin, mut target) = (random_point(rng, start), random_point(rng, 2.0));

@@ -1,6 +1,6 @@
-//! Shades up to 64 paths that have met the same kind of material, by the steps of [`Path::advance`]. Steps that read the
-//! scene go path by path, in short loops whose loads overlap; those that only do arithmetic go eight paths at a time.
-//! Spare lanes hold what is left of earlier paths, and come to no harm.
+//! Shades up to 64 paths that hit the same kind of BSDF, following the steps of [`Path::advance`]. Steps that read the
+//! scene run path by path, in short loops whose loads overlap; purely arithmetic steps run eight paths at a time.
+//! Unused lanes hold stale data from earlier paths, which is harmless.
 
 use crate::soa::{LANES, PlainWords, for_each_lane, soa};
 use crate::wave::Tile;
@@ -15,7 +15,7 @@ use tandem_kernels::surface::{LocalInteraction, SurfaceInteraction};
 use tandem_tiles::HostScene;
 use wide::u32x4;
 
-// SAFETY: its fields are floats and whole numbers, laid out in order.
+// SAFETY: its fields are 32-bit floats and integers, laid out in order.
 unsafe impl PlainWords for Path {}
 // SAFETY: likewise.
 unsafe impl PlainWords for InstanceTransform {}
@@ -24,10 +24,11 @@ unsafe impl PlainWords for ShadowRay {}
 // SAFETY: likewise.
 unsafe impl PlainWords for TriangleLight {}
 
+/// The state of up to [`LANES`] paths while they are shaded, in SoA layout.
 pub struct Batch {
-    /// The lanes in use, from the first on.
+    /// Number of lanes in use, from lane 0.
     pub len: usize,
-    /// Among the paths that `shade` is handed.
+    /// Each lane's index in the paths passed to `shade`.
     indices: [usize; LANES],
     pub paths: soa!(Path),
     interactions: soa!(LocalInteraction),
@@ -35,7 +36,7 @@ pub struct Batch {
     bsdfs: soa!(Bsdf),
     surfaces: soa!(SurfaceInteraction),
     samples: soa!(BounceSamples),
-    /// In the guide.
+    /// Each lane's link in the guiding field's k-d tree: a cell, once `find_cells` has run.
     guiding_links: [u32; LANES],
     cells: soa!(GuidingCell),
     guided_bins: [u32; LANES],
@@ -48,6 +49,7 @@ pub struct Batch {
     pub scatter_records: soa!(GuidingRecord),
 }
 
+/// Gathers each word's top bit into a mask.
 #[inline(always)]
 fn sign_mask(words: &[u32; LANES]) -> u64 {
     let quads = words.as_chunks::<4>().0.iter().enumerate();
@@ -56,7 +58,7 @@ fn sign_mask(words: &[u32; LANES]) -> u64 {
 
 impl Batch {
     pub fn new() -> Box<Self> {
-        // SAFETY: all of it is numbers, but for `Bsdf`, which as zeros is `Black`.
+        // SAFETY: all fields are plain numbers except `Bsdf`, for which zeros mean `Black`.
         unsafe { Box::new_zeroed().assume_init() }
     }
 
@@ -83,12 +85,13 @@ impl Batch {
         (self.indices[lane], self.len) = (index, self.len + 1);
     }
 
+    /// Samples a light and a scattered ray for each lane. The results are left in `shadow_rays` and `paths`.
     pub fn shade(&mut self, simd: impl Simd, host: &HostScene, frame: &Frame, paths: &[Path], tile: &mut Tile) {
         simd.run(
             #[inline(always)]
             || self.prepare(host, paths),
         );
-        // Only first hits are resampled, and they come in batches of their own.
+        // ReSTIR applies only at first hits, which come in batches of their own.
         if frame.uses_fast_modes() && (frame.mode != Mode::Paths || self.paths.get(0).is_at_first_hit()) {
             simd.run(
                 #[inline(always)]
@@ -100,13 +103,13 @@ impl Batch {
                 || self.sample_lights(host),
             );
         }
-        // Each kind gets code of its own, with no branch on the kind.
+        // Monomorphise for each kind of BSDF, so that the loops do not branch on it.
         macro_rules! scatter {
             ($($kind:ident),*) => {
                 match self.bsdfs.get(0) {
                     Bsdf::Black => unreachable!("nothing bounces off it"),
                     $(Bsdf::$kind(_) => simd.run(#[inline(always)] || {
-                        // SAFETY: a variant's field comes after the tag, and is only numbers.
+                        // SAFETY: a variant's field follows the tag, and consists of plain numbers.
                         self.scatter(host, frame, #[inline(always)] |batch, lane| Bsdf::$kind(unsafe { batch.bsdfs.get_field(lane, 1) }))
                     }),)*
                 }
@@ -138,7 +141,7 @@ impl Batch {
         host.scene.resources.guiding.is_present() && bsdf.diffuse_albedo().is_some()
     }
 
-    /// All that is the same for every kind.
+    /// The steps that are the same for every BSDF: surface frames, random samples and guiding cells.
     #[inline(always)]
     fn prepare(&mut self, host: &HostScene, paths: &[Path]) {
         let (scene, active_lanes) = (&host.scene, 0..self.len.min(LANES));
@@ -184,7 +187,8 @@ impl Batch {
         }
     }
 
-    /// Plain triangles seen from afar, which most lamps are, go eight at a time.
+    /// Picks and samples a light for each lane. The common case, a plain emissive triangle seen from afar, is
+    /// vectorised.
     #[inline(always)]
     fn sample_lights(&mut self, host: &HostScene) {
         let (scene, placeholder) = (&host.scene, TriangleLight::default());
@@ -223,13 +227,13 @@ impl Batch {
         set_bits(self.active_mask() & !picked).for_each(|lane| self.light_samples.set(lane, LightSample::NONE));
     }
 
-    /// A bit for each lane.
+    /// A bit for each lane in use.
     #[inline(always)]
     fn active_mask(&self) -> u64 {
         u64::MAX.unbounded_shr((LANES - self.len) as u32)
     }
 
-    /// `GuidingField::find`, a level at a time for all paths, since each step has to wait for the one before.
+    /// `GuidingField::find` for all lanes, one tree level at a time, so that their dependent loads overlap.
     #[inline(always)]
     fn find_cells(&mut self, splits: &[KdNode]) {
         let mut keys = [[0.0; LANES]; 8];
@@ -254,7 +258,8 @@ impl Batch {
         }
     }
 
-    /// `bsdf` gives a lane's material, of a kind that the compiler knows.
+    /// Builds each lane's shadow ray, and samples its next direction. `bsdf` returns a lane's BSDF, whose variant is
+    /// known at compile time.
     #[inline(always)]
     fn scatter(&mut self, host: &HostScene, frame: &Frame, bsdf: impl Fn(&Self, usize) -> Bsdf) {
         let survival = frame.first_hit_survival;

@@ -38,7 +38,7 @@ impl Tracer for CpuTracer {
         1 << 21
     }
 
-    /// It keeps no snapshot between jobs, so that a mesh can then be refitted in place.
+    /// Keeps no snapshot between jobs, so that meshes can be refitted in place.
     fn prepare(&mut self, _: &Arc<Snapshot>) -> Result<(), TracerError> {
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! Threads that live as long as the tracer. Each starts on a run of neighbouring tiles, then steals from the others.
+//! A work-stealing pool of threads that live as long as the tracer. Each starts on a range of neighbouring tiles.
 
 use crate::primary_hits::PrimaryHitCache;
 use crate::{InstructionSet, Wave};
@@ -23,14 +23,14 @@ pub struct ThreadPool {
 #[derive(Default)]
 struct ReservoirBuffer(Vec<UnsafeCell<Reservoir>>);
 
-// SAFETY: a job only reads one store, and each reservoir of the other is written by one path alone.
+// SAFETY: a job only reads one buffer, and each reservoir of the other is written by a single path.
 unsafe impl Sync for ReservoirBuffer {}
 
-/// The pool's end of a thread, which exits when this is dropped.
+/// The pool's handle to a worker thread, which exits when this is dropped.
 struct WorkerHandle {
     tasks: Sender<Task>,
     reports: Receiver<Report>,
-    /// What it drew last. The buffer goes back to it with the next order.
+    /// The worker's last results. The buffer goes back to it with the next task.
     tiles: Vec<(u32, TileSums)>,
 }
 
@@ -40,7 +40,7 @@ struct SharedJob {
     host: HostScene,
     stealers: Vec<Stealer<u32>>,
     primary_hits: Option<Arc<PrimaryHitCache>>,
-    /// The scene points into these.
+    /// Keeps alive the buffers that the scene points into.
     _reservoirs: [Arc<ReservoirBuffer>; 2],
 }
 
@@ -96,7 +96,7 @@ impl ThreadPool {
             }
             let buffers =
                 self.reservoirs.each_ref().map(|buffer| (UnsafeCell::raw_get(buffer.0.as_ptr()), buffer.0.len()));
-            // SAFETY: there is room, the shift keeps the stores, and the pool has one job at a time.
+            // SAFETY: the buffer was sized above, `SharedJob` keeps both alive, and the pool runs one job at a time.
             host.scene.resources.restir = unsafe { history.bind(buffers, host.scene.resources.restir) };
         }
         let shared = Arc::new(SharedJob {
@@ -142,10 +142,9 @@ fn run_task(
         && let Some(tile) = queue.pop().or_else(|| steal(index, &shared.stealers, &queue))
     {
         let swap_primary_hits = |wave: &mut Wave| {
-            shared
-                .primary_hits
-                .iter()
-                .for_each(|cache| cache.swap_hits(shared.job.resources.tile(tile), &mut wave.primary_hits));
+            if let Some(cache) = &shared.primary_hits {
+                cache.swap_hits(shared.job.resources.tile(tile), &mut wave.primary_hits);
+            }
         };
         swap_primary_hits(wave);
         rays += instructions.render_layer(wave, &shared.host, &shared.job, tile, &mut tiles);
@@ -155,7 +154,7 @@ fn run_task(
     Report { tiles, rays, finished: Instant::now() }
 }
 
-/// Each thief starts at its own neighbour, so that they do not all crowd one queue.
+/// Each thief starts at its own neighbour, so that they do not all contend for one queue.
 fn steal(thief: usize, stealers: &[Stealer<u32>], queue: &Worker<u32>) -> Option<u32> {
     let victims = || stealers[thief + 1..].iter().chain(&stealers[..thief]);
     let attempt = || victims().map(|victim| victim.steal_batch_and_pop(queue)).collect::<Steal<_>>();

@@ -1,4 +1,4 @@
-//! Runs the darkroom's passes and the tone map, sixteen pixels at a time.
+//! Runs post-processing passes and tone mapping on the CPU, sixteen pixels at a time.
 
 use crate::InstructionSet;
 use crate::tile::with_simd;
@@ -24,11 +24,11 @@ impl<S: Simd> PassRunner for RowRunner<S> {
         simd.run(
             #[inline(always)]
             move || {
-                // A copy of its own is one that no store can change.
+                // With a local copy, the compiler knows that no store to the image can alias it.
                 let work = *work;
                 for (y, x) in rows.flat_map(|y| (0..width).step_by(STRIP).map(move |x| (y, x))) {
                     for (channel, values) in work.strip::<STRIP>([x as i32, y as i32]).iter().enumerate() {
-                        // SAFETY: these are pixels of the image, in rows that are this caller's alone.
+                        // SAFETY: these pixels are inside the image, in rows that only this caller writes.
                         unsafe {
                             let destination = image.skip_planes(channel).start.add(y as usize * width + x);
                             if x + STRIP <= width {
@@ -45,16 +45,16 @@ impl<S: Simd> PassRunner for RowRunner<S> {
 }
 
 impl InstructionSet {
-    /// Makes some rows of a pass's image.
+    /// Computes some rows of a pass's output image.
     ///
     /// # Safety
-    /// As for [`Pass::run`]. The image has those rows, and nothing else may use them meanwhile.
+    /// As for [`Pass::run`]. The rows must be inside the image, and nothing else may use them meanwhile.
     pub unsafe fn run_pass(self, pass: &Pass, image: Image, rows: Range<u32>) {
-        // SAFETY: the caller's promise.
+        // SAFETY: guaranteed by the caller.
         with_simd!(self, simd => unsafe { pass.run(RowRunner { simd, image, rows }) });
     }
 
-    /// Shows a row of a tile, whose sums are of so many samples and which starts at this pixel.
+    /// Tone maps one row of a tile, from sums of `samples` samples. `first` is the position of the row's first pixel.
     pub fn tone_map(self, tone: &ToneMapper, sums: &[[f32; 3]; STRIP], samples: u32, first: [u32; 2]) -> [u32; STRIP] {
         with_simd!(self, simd => simd.run(#[inline(always)] || {
             tone.to_display(from_fn(|channel| from_fn(|lane| sums[lane][channel] / samples as f32)), first)

@@ -1,4 +1,5 @@
-//! A frame that is denoised gets two jobs with the same camera rays. The first leaves their hits here for the second.
+//! A cache of primary hits. A denoised frame runs two jobs with the same camera rays: the G-buffer pass stores its hits
+//! here, and the radiance job reuses them.
 
 use std::mem::swap;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
@@ -6,18 +7,20 @@ use tandem_bvh::Hit;
 use tandem_kernels::frame::{Frame, Layer};
 use tandem_tiles::{Job, Snapshot};
 
-/// Larger frames are not drawn in real time, and would take much memory.
+/// Larger frames are not cached: they are not rendered in real time, and would take much memory.
 const MAX_PIXELS: usize = 1 << 20;
 
-/// By tile, for one sample, in the order of its blocks.
+/// The primary hits of one sample, per tile, in the order of the tile's blocks.
 #[derive(Default)]
 pub struct PrimaryHitCache {
+    /// The snapshot, frame and sample index that the hits belong to.
     view_key: Option<(Weak<Snapshot>, Frame, u32)>,
     tiles: Vec<Mutex<Vec<Option<Hit>>>>,
 }
 
 impl PrimaryHitCache {
-    /// Says whether the job is to write or read them.
+    /// Returns whether the job should use the cache: a G-buffer job resets and fills it, and a matching radiance job
+    /// reads it.
     pub fn prepare_for(this: &mut Arc<Self>, job: &Job) -> bool {
         let frame = Frame { effects: job.frame.effects & !(Frame::SPLIT | Frame::RESTIR), ..job.frame };
         if job.samples.len() != 1 || frame.pixel_count() > MAX_PIXELS || job.layer == Layer::Depth {
@@ -32,7 +35,9 @@ impl PrimaryHitCache {
         let Some(this) = Arc::get_mut(this) else { return false };
         this.view_key = Some((Arc::downgrade(&job.snapshot), frame, job.samples.start));
         this.tiles.resize_with(frame.tile_count() as usize, Mutex::default);
-        this.tiles.iter_mut().flat_map(Mutex::get_mut).for_each(Vec::clear);
+        for hits in this.tiles.iter_mut().flat_map(Mutex::get_mut) {
+            hits.clear();
+        }
         true
     }
 

@@ -1,4 +1,4 @@
-//! Traces the rays of many paths at once, in the way that suits them.
+//! Traces batches of rays: coherent ones as packets, and the rest by interleaved traversal.
 
 use std::array::from_fn;
 use tandem_bvh::Hit;
@@ -7,7 +7,7 @@ use tandem_kernels::path::{HasRay, Path, ShadowRay};
 use tandem_kernels::scene::Scene;
 use tandem_tiles::HostScene;
 
-/// Leaves in `hits` the nearest plane that each one meets.
+/// Fills `hits` with each ray's closest hit on an infinite plane.
 fn intersect_planes(scene: &Scene, items: &[impl HasRay], hits: &mut Vec<Option<Hit>>) {
     hits.clear();
     hits.resize(items.len(), None);
@@ -16,7 +16,7 @@ fn intersect_planes(scene: &Scene, items: &[impl HasRay], hits: &mut Vec<Option<
     }
 }
 
-/// Leaves each one's nearest hit in `hits` or, with `ANY_HIT`, any.
+/// Fills `hits` with each ray's closest hit or, with `ANY_HIT`, any hit.
 pub fn trace_interleaved<const ANY_HIT: bool>(
     simd: impl Simd,
     host: &HostScene,
@@ -37,7 +37,7 @@ pub fn trace_interleaved<const ANY_HIT: bool>(
     );
 }
 
-/// The same for the rays of one block of pixels, if they run together, which it says.
+/// As `trace_interleaved`, for the rays of one block of pixels. Returns `false` if they cannot be traced as a packet.
 pub fn trace_packet<const ANY_HIT: bool>(
     simd: impl Simd,
     host: &HostScene,
@@ -66,7 +66,7 @@ pub fn trace_packet<const ANY_HIT: bool>(
     )
 }
 
-/// A pane that reflects a path takes the place of its hit.
+/// Passes each path through the thin glass before its hit. If the glass reflects it, that becomes its hit instead.
 pub fn cross_thin_glass(simd: impl Simd, host: &HostScene, paths: &mut [Path], hits: &mut [Option<Hit>]) {
     simd.run(
         #[inline(always)]
@@ -78,6 +78,7 @@ pub fn cross_thin_glass(simd: impl Simd, host: &HostScene, paths: &mut [Path], h
     );
 }
 
+/// Attenuates each unoccluded shadow ray by the thin glass along it.
 pub fn attenuate_by_thin_glass(
     simd: impl Simd,
     host: &HostScene,

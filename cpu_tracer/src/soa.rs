@@ -1,5 +1,5 @@
-//! Arrays of structures, stored field by field. A loop that takes a value from each, does arithmetic and puts the result
-//! back is one that the compiler turns into vector instructions, so the kernels need no second, vector form.
+//! Structure-of-arrays storage for any plain type. The compiler auto-vectorises a loop that gets a value from each
+//! lane, does arithmetic and sets the result, so the kernels need no separate SIMD version.
 
 use std::array::from_fn;
 use std::marker::PhantomData;
@@ -11,20 +11,20 @@ pub const LANES: usize = 64;
 
 type Word = MaybeUninit<u32>;
 
-/// [`LANES`] values of `WORDS` words each. They are made by zeroing their memory, which has to give a valid `T`.
+/// [`LANES`] values of `WORDS` words each, stored word by word. It is created by zeroing, so zeros must be a valid `T`.
 #[repr(C, align(64))]
 pub struct Soa<T, const WORDS: usize> {
     words: [[Word; LANES]; WORDS],
     values: PhantomData<T>,
 }
 
-/// The [`Soa`] of a type.
+/// The [`Soa`] type for a value type.
 macro_rules! soa {
     ($value:ty) => { $crate::soa::Soa<$value, { size_of::<$value>() / 4 }> };
 }
 pub(crate) use soa;
 
-/// Runs over the first `len` lanes, and on to the end of their last vector.
+/// Calls `step` for the first `len` lanes, rounded up to a whole vector of eight.
 #[inline(always)]
 pub fn for_each_lane(len: usize, mut step: impl FnMut(usize)) {
     for vector in 0..len.div_ceil(8).min(LANES / 8) {
@@ -42,25 +42,27 @@ impl<T: Copy, const WORDS: usize> Soa<T, WORDS> {
         for (word, column) in words.iter_mut().zip(&self.words) {
             *word = column[lane];
         }
-        // SAFETY: these are the words of a `T`, as `set` leaves them, and as whoever made the columns has vouched.
+        // SAFETY: these are the words of a valid `T`: either `set` wrote them, or they are the initial zeros.
         unsafe { transmute_copy(&words) }
     }
 
+    /// Reads only the field that starts at word `first`.
+    ///
     /// # Safety
-    /// The words of a value from `first` on must hold a `P`, which is smaller than the value.
+    /// The value's words from `first` on must hold a `P`, which must be smaller than the value.
     #[inline(always)]
     pub unsafe fn get_field<P>(&self, lane: usize, first: usize) -> P {
         let mut words = [Word::uninit(); WORDS];
         for (word, column) in words.iter_mut().zip(&self.words[first..]) {
             *word = column[lane];
         }
-        // SAFETY: the caller's promise.
+        // SAFETY: guaranteed by the caller.
         unsafe { transmute_copy(&words) }
     }
 
     #[inline(always)]
     pub fn set(&mut self, lane: usize, value: T) {
-        // SAFETY: the sizes are equal, and a `Word` may hold any bytes, padding too.
+        // SAFETY: the sizes are equal, and a `Word` may hold any bytes, including padding.
         let words: [Word; WORDS] = unsafe { transmute_copy(&value) };
         for (word, column) in words.iter().zip(&mut self.words) {
             column[lane] = *word;
@@ -69,16 +71,16 @@ impl<T: Copy, const WORDS: usize> Soa<T, WORDS> {
 }
 
 /// # Safety
-/// The type must be nothing but 32-bit numbers, at least four.
+/// The type must consist only of 32-bit numbers, at least four of them.
 pub unsafe trait PlainWords: Copy {}
 
-/// Where each four words start. The last four may overlap those before.
+/// The offset of each group of four words. The last group may overlap the one before.
 #[inline(always)]
 fn quad_offsets<const WORDS: usize>() -> impl Iterator<Item = usize> {
     (0..WORDS.div_ceil(4)).map(|quad| (4 * quad).min(WORDS - 4))
 }
 
-/// These turn four words of four values at a time, and so go on to the next multiple of four lanes.
+/// Conversion between AoS and SoA by 4×4 transposes, which round the number of lanes up to a multiple of four.
 impl<T: PlainWords, const WORDS: usize> Soa<T, WORDS> {
     #[inline(always)]
     pub fn load<'a>(&mut self, len: usize, value: impl Fn(usize) -> &'a T)
@@ -88,7 +90,8 @@ impl<T: PlainWords, const WORDS: usize> Soa<T, WORDS> {
         for first in (0..len.min(LANES)).step_by(4) {
             let rows: [*const T; 4] = from_fn(|lane| ptr::from_ref(value((first + lane).min(len - 1))));
             for word in quad_offsets::<WORDS>() {
-                // SAFETY: `word` leaves room for four, in a value as in the columns, and all are numbers.
+                // SAFETY: four words from `word` on are in bounds, both in a value and in `self`, and all are plain
+                // numbers.
                 unsafe {
                     let read = |lane: usize| rows[lane].cast::<f32>().add(word).cast::<f32x4>().read_unaligned();
                     for (offset, column) in
@@ -101,20 +104,20 @@ impl<T: PlainWords, const WORDS: usize> Soa<T, WORDS> {
         }
     }
 
-    /// Adds to `kept` those of the first `len` lanes that pass the test.
+    /// Appends to `output` the values in the first `len` lanes that satisfy `predicate`.
     #[inline(always)]
     pub fn append_filtered(&self, len: usize, output: &mut Vec<T>, predicate: impl Fn(&T) -> bool) {
         output.reserve(LANES + 1);
         let mut end = output.len();
         for first in (0..len.min(LANES)).step_by(4) {
-            // A value that is not kept is written over by the next, or lies beyond the end.
+            // A rejected value is overwritten by the next, or lies beyond the final length.
             let rows: [*mut T; 4] = from_fn(|lane| {
                 let (row, is_kept) = (end, (first + lane < len) & predicate(&self.get((first + lane) % LANES)));
                 end += usize::from(is_kept);
                 output.as_mut_ptr().wrapping_add(row)
             });
             for word in quad_offsets::<WORDS>() {
-                // SAFETY: as in `load`; and there is room for every lane.
+                // SAFETY: as in `load`, and `output` has capacity for every lane.
                 unsafe {
                     let read = |offset: usize| self.words[word + offset].as_ptr().add(first).cast::<f32x4>().read();
                     for (row, words) in rows.into_iter().zip(f32x4::transpose([read(0), read(1), read(2), read(3)])) {
@@ -123,7 +126,7 @@ impl<T: PlainWords, const WORDS: usize> Soa<T, WORDS> {
                 }
             }
         }
-        // SAFETY: a whole value was written to each place up to there.
+        // SAFETY: every element below `end` was written in full.
         unsafe { output.set_len(end) };
     }
 }

@@ -1,4 +1,4 @@
-//! Draws a tile with the instruction set that was chosen.
+//! Renders a tile, dispatching on the instruction set that was chosen at run time.
 
 use crate::Wave;
 use std::ops::Range;
@@ -18,6 +18,7 @@ pub enum InstructionSet {
     Avx2(Avx2),
 }
 
+/// Evaluates `$work` with `$simd` bound to the set's [`Simd`] implementation.
 macro_rules! with_simd {
     ($set:expr, $simd:ident => $work:expr) => {
         match $set {
@@ -33,7 +34,7 @@ macro_rules! with_simd {
 pub(crate) use with_simd;
 
 impl InstructionSet {
-    /// The fastest that this processor has.
+    /// The fastest set that this CPU supports.
     pub fn detect() -> Self {
         #[cfg(target_arch = "x86_64")]
         if let Some(avx2) = Avx2::detect() {
@@ -60,18 +61,18 @@ impl InstructionSet {
         with_simd!(self, simd => first_hit(simd, host, ray, from))
     }
 
-    /// The nodes and leaves of the trees that the ray visits.
+    /// Counts the BVH nodes and leaves that the ray visits.
     pub fn count_steps(self, host: &HostScene, ray: Ray) -> u32 {
         let query = SceneQuery::deterministic(&host.scene, PrimitiveId::NONE);
         with_simd!(self, simd => host.scene_bvh(simd).count_steps(&ray, &query))
     }
 
-    /// Leaves the tile's radiance in the wave's `tile`, and gives the number of rays traced.
+    /// Renders the tile's radiance into `wave.tile`. Returns the number of rays traced.
     pub fn render_tile(self, wave: &mut Wave, host: &HostScene, frame: &Frame, tile: u32, samples: Range<u32>) -> u64 {
         with_simd!(self, simd => wave.render_tile(simd, host, frame, tile, samples))
     }
 
-    /// Adds the planes of the job's tile with this number to `drawn`, and gives the number of rays traced.
+    /// Renders the job's tile `number`, and appends each of its AOVs to `results`. Returns the number of rays traced.
     pub(crate) fn render_layer(
         self,
         wave: &mut Wave,

@@ -1,5 +1,5 @@
-//! How a CPU schedules the steps of a path: a few hundred paths of one tile take each step together, and as they end,
-//! new ones join in blocks of 8 by 8 pixels.
+//! The CPU's wavefront scheduler. A few hundred paths of one tile take each step together, and as they end, new ones
+//! are added in blocks of 8×8 pixels.
 
 use crate::batch::Batch;
 use crate::rays::{attenuate_by_thin_glass, cross_thin_glass, trace_interleaved, trace_packet};
@@ -15,20 +15,20 @@ use tandem_kernels::math::{Rgb, mean, splat};
 use tandem_kernels::path::{Aov, GuidingRecord, Path, ShadowRay, add_radiance};
 use tandem_tiles::HostScene;
 
-/// New paths join while there are fewer than this. More would not stay in the cache.
+/// New paths are added while there are fewer than this. More would not stay in the cache.
 const TARGET_PATHS: usize = 256;
-/// Hits whose triangles are fetched from memory together.
+/// Number of hits whose triangles are prefetched together.
 const PREFETCH_BATCH: usize = 32;
 const MAX_SUMS: usize = Layer::Directional.planes() as usize * TILE_PIXELS;
 
-/// A bounce off a matte surface.
+/// A diffuse bounce, recorded to train path guiding.
 #[derive(Clone, Copy)]
 pub struct GuidingVertex {
     pub scatter: GuidingRecord,
-    /// In the tile.
+    /// The pixel's index in its tile.
     pub pixel: u8,
     pub has_shadow_ray: bool,
-    /// The mean of the pixel's three colours, before and after the shadow ray.
+    /// The pixel's radiance sum, averaged over RGB, before and after this bounce's shadow ray was added.
     pub pixel_sum: [f32; 2],
 }
 
@@ -45,26 +45,27 @@ impl GuidingVertex {
     }
 }
 
-/// The one in hand, or the last.
+/// The tile being rendered, or the last one rendered.
 pub struct Tile {
     pub number: u32,
-    /// Row by row, in as many planes as the frame's layer has.
+    /// Radiance sums, row by row, for each AOV of the frame's layer.
     pub sums: [Rgb; MAX_SUMS],
 }
 
-/// A thread's working memory, which after the first tile no longer grows.
+/// A thread's working memory, which stops growing after the first tile.
 pub struct Wave {
-    /// Those that take this step, what they have hit, and those that wait for the next.
+    /// The paths of the current bounce, their hits, and the paths waiting for the next bounce.
     paths: Vec<Path>,
     hits: Vec<Option<Hit>>,
     next_paths: Vec<Path>,
     shadow_rays: Vec<ShadowRay>,
-    /// For each kind of material.
+    /// A shading batch for each kind of BSDF.
     batches: [Box<Batch>; Bsdf::KINDS],
     pub tile: Tile,
-    /// Of a tile's first sample. Scouting leaves them here, and drawing takes them if they are there.
+    /// The primary hits of a tile's first sample. The G-buffer pass stores them, and `render_tile` uses them if
+    /// present.
     pub(crate) primary_hits: Vec<Option<Hit>>,
-    /// If there is a list, it gets the last tile's visits. They make sense only for one sample at a time.
+    /// If `Some`, records the last tile's diffuse bounces. They are meaningful only for one sample at a time.
     pub guiding_vertices: Option<Vec<GuidingVertex>>,
 }
 
@@ -83,20 +84,20 @@ impl Default for Wave {
     }
 }
 
-/// A packet's rays are tested in groups of eight, so each group is 4 by 2 pixels.
+/// A lane's pixel within an 8×8 block. A packet's rays are tested in groups of eight, so each group covers 4×2 pixels.
 const fn pixel_in_block(lane: usize) -> [u32; 2] {
     let lane = lane as u32;
     [lane % 4 + lane / 8 % 2 * 4, lane / 4 % 2 + lane / 16 * 2]
 }
 
-/// The corner and the sample of each.
+/// The top-left pixel and sample index of each 8×8 block of a tile.
 fn blocks(frame: &Frame, tile: u32, samples: Range<u32>) -> impl Iterator<Item = ([u32; 2], u32)> {
     let corners = [0, 8, 8 * TILE_SIZE, 8 * TILE_SIZE + 8].map(|start| frame.pixel(tile, start));
     samples.flat_map(move |sample| corners.into_iter().flatten().map(move |corner| (corner, sample)))
 }
 
 impl Wave {
-    /// Adds to the planes of a tile's surfaces, and gives the number of rays traced.
+    /// Accumulates a tile's G-buffer into `aovs`. Returns the number of rays traced.
     pub(crate) fn render_gbuffer(
         &mut self,
         simd: impl Simd,
@@ -148,7 +149,7 @@ impl Wave {
         rays
     }
 
-    /// Leaves the tile in `tile`, and gives the number of rays traced.
+    /// Renders a tile's radiance into `self.tile`. Returns the number of rays traced.
     pub(crate) fn render_tile(
         &mut self,
         simd: impl Simd,
@@ -160,7 +161,9 @@ impl Wave {
         let (mut blocks, mut rays, mut finished_vertices) = (blocks(frame, tile, samples), 0, 0);
         self.tile.number = tile;
         self.tile.sums[..if frame.has(Frame::DIRECTIONAL) { MAX_SUMS } else { 2 * TILE_PIXELS }].fill(splat(0.0));
-        self.guiding_vertices.iter_mut().for_each(Vec::clear);
+        if let Some(guiding_vertices) = &mut self.guiding_vertices {
+            guiding_vertices.clear();
+        }
         loop {
             while self.next_paths.len() < TARGET_PATHS
                 && let Some((corner, sample)) = blocks.next()
@@ -195,7 +198,7 @@ impl Wave {
         }
     }
 
-    /// Makes its paths.
+    /// Generates a block's paths into `self.paths`.
     fn start_block(&mut self, simd: impl Simd, host: &HostScene, frame: &Frame, corner: [u32; 2], sample: u32) {
         let pixels = [0, 1].map(|axis| from_fn(|lane| corner[axis] + pixel_in_block(lane)[axis]));
         self.batches[0].generate(simd, frame, &pixels, sample);
@@ -214,7 +217,7 @@ impl Wave {
         }
     }
 
-    /// Takes new paths through their first bounce, and gives the number of rays traced.
+    /// Takes new paths through their first bounce. Returns the number of rays traced.
     fn shade_block(&mut self, simd: impl Simd, host: &HostScene, frame: &Frame) -> u64 {
         let cached = self.primary_hits.len().min(self.paths.len());
         if cached == 0 {
@@ -226,7 +229,7 @@ impl Wave {
         self.shade(simd, host, frame) - cached as u64
     }
 
-    /// The same for those of texels, which need no ray.
+    /// As `shade_block`, for paths that start on lightmap texels and so need no primary ray.
     fn shade_texel_block(&mut self, simd: impl Simd, host: &HostScene, frame: &Frame) {
         let mut kind = 0;
         simd.run(
@@ -244,7 +247,7 @@ impl Wave {
         self.paths.clear();
     }
 
-    /// Empties `paths`, and gives how many there were.
+    /// Shades all of `paths` and empties it. Returns how many there were.
     fn shade(&mut self, simd: impl Simd, host: &HostScene, frame: &Frame) -> u64 {
         if host.scene.has_thin_glass != 0 {
             cross_thin_glass(simd, host, &mut self.paths, &mut self.hits);
@@ -265,7 +268,8 @@ impl Wave {
         done as u64
     }
 
-    /// Takes on paths until none is left or a batch is full, whose kind it then gives.
+    /// Handles the hits from `done` on, sorting the surviving paths into batches. If a batch fills up, stops and
+    /// returns its kind.
     #[inline(always)]
     fn shade_hits(&mut self, host: &HostScene, frame: &Frame, done: &mut usize) -> Option<usize> {
         let Self { paths, hits, .. } = self;
@@ -307,7 +311,8 @@ impl Wave {
         batch.len = 0;
     }
 
-    /// Of the connections from `first` on, which have just been traced. Gives how many they were.
+    /// Adds the light of the shadow rays from `first` on, which have just been traced, and removes them. Returns their
+    /// number.
     fn accumulate_direct_light(&mut self, simd: impl Simd, host: &HostScene, first: usize) -> u64 {
         if host.scene.has_thin_glass != 0 {
             attenuate_by_thin_glass(simd, host, &mut self.shadow_rays[first..], &self.hits);

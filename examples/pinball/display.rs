@@ -1,19 +1,19 @@
-//! The score, in seven-segment digits that are nodes shown and hidden.
+//! The score display: seven-segment digits, made of nodes that are shown and hidden.
 
 use tandem::{Material, Node, NodeId, Result, Scene, Transform};
 
 const DIGITS: u32 = 6;
-/// For each numeral, a bit for each segment that is lit.
+/// For each numeral, a bit mask of its lit segments.
 const NUMERALS: [u8; 10] = [0x3f, 0x06, 0x5b, 0x4f, 0x66, 0x6d, 0x7d, 0x07, 0x7f, 0x6f];
-/// Each segment's centre, clockwise from the top and then the middle. Those at the sides are upright.
+/// Segment centres: clockwise from the top, then the middle one. The side segments are vertical.
 const SEGMENTS: [[f32; 2]; 7] =
     [[0.0, -1.0], [0.5, -0.5], [0.5, 0.5], [0.0, 1.0], [-0.5, 0.5], [-0.5, -0.5], [0.0, 0.0]];
 
-/// From the units up.
+/// The segment nodes of each digit, least significant first.
 pub struct Display(Vec<Vec<NodeId>>);
 
 impl Display {
-    /// About 10 wide and 2 high, facing the +Y of `place`.
+    /// Adds a display about 10 wide and 2 high, facing the local +Y of `transform`.
     pub fn new(scene: &mut Scene, transform: Transform) -> Result<Self> {
         let emissive = scene.add_material(Material::emissive([2.0, 0.8, 0.1]))?;
         let board = scene.add_node(Node::group().transform(transform))?;

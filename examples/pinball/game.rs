@@ -1,10 +1,10 @@
-//! The rules.
+//! The rules of the game.
 
 use crate::layout::{BUMPERS, DRAIN, PLUNGER};
 use crate::physics::{Contact, Physics, STEP};
 
 const BALLS: u32 = 3;
-/// Seconds for a bumper's flash to die away.
+/// How long a bumper's flash takes to fade.
 const FLASH_SECONDS: f32 = 0.5;
 
 #[derive(Clone, Copy)]
@@ -16,10 +16,11 @@ pub struct Buttons {
 pub struct Game {
     pub physics: Physics,
     pub score: u32,
-    /// With the one in play. The next launch after the last starts a new game.
+    /// Balls left, including the one in play. At 0, the next launch starts a new game.
     pub balls: u32,
-    /// How far the plunger is drawn back, and how brightly each bumper flashes, from 0 to 1.
+    /// How far the plunger is pulled back, from 0 to 1.
     pub pull: f32,
+    /// The brightness of each bumper's flash, from 0 to 1.
     pub flashes: [f32; BUMPERS.len()],
 }
 
@@ -28,7 +29,7 @@ impl Game {
         Self { physics: Physics::new(), score: 0, balls: BALLS, pull: 0.0, flashes: [0.0; BUMPERS.len()] }
     }
 
-    /// Advances by [`STEP`], and tells what happens on standard output.
+    /// Advances the game by [`STEP`], and prints events to standard output.
     pub fn step(&mut self, buttons: Buttons) {
         self.update_plunger(buttons.plunger);
         self.flashes = self.flashes.map(|flash| (flash - STEP / FLASH_SECONDS).max(0.0));

@@ -1,15 +1,15 @@
-//! Where things are on the table, for both the physics and the picture. A point is `[x, z]`, with z towards the player.
+//! The table's layout, shared by physics and rendering. A point is `[x, z]`, with z towards the player.
 
 pub type Point = [f32; 2];
 
 pub const BALL_RADIUS: f32 = 0.2;
 pub const WALL_RADIUS: f32 = 0.08;
 pub const PLUNGER: Point = [3.0, 4.9];
-/// A ball past this is lost.
+/// A ball past this z is lost.
 pub const DRAIN: f32 = 5.6;
 
 pub const BUMPER_RADIUS: f32 = 0.42;
-/// Each with the colour of its lamp.
+/// Each bumper's position and light colour.
 pub const BUMPERS: [(Point, [f32; 3]); 4] = [
     ([-1.1, -2.7], [1.0, 0.15, 0.1]),
     ([1.1, -2.9], [0.1, 0.5, 1.0]),
@@ -23,10 +23,10 @@ pub const MARBLES: [Point; 2] = [[1.55, 0.4], [-0.75, 1.3]];
 
 pub const FLIPPER_LENGTH: f32 = 1.05;
 pub const FLIPPER_RADIUS: f32 = 0.12;
-/// Left and right.
+/// The pivots of the left and right flippers.
 pub const PIVOTS: [Point; 2] = [[-1.3, 4.1], [1.3, 4.1]];
 
-/// About +Y, in radians, of a flipper that lies along +X at 0. `raised` runs from 0 to 1.
+/// A flipper's angle about +Y in radians, where 0 is along +X. `raised` runs from 0 to 1.
 pub fn flipper_angle(side: usize, raised: f32) -> f32 {
     let lift = raised - 0.5;
     if side == 0 { lift } else { std::f32::consts::PI - lift }

@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 use table::Table;
 use tandem::{Frame, Options, Output, Renderer};
 
-/// After a stall the game slows down rather than jumps.
+/// Caps the time step, so that after a stall the game slows down instead of jumping.
 const MAX_TICK: Duration = Duration::from_millis(100);
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
@@ -35,7 +35,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             accumulator -= physics::STEP;
         }
 
-        // The game ticks at its own rate. The renderer draws the newest state whenever it comes free.
+        // The game ticks at its own rate. The renderer takes the newest state whenever it is idle.
         let size = <[usize; 2]>::from(window.get_size()).map(|side| side.max(1) as u32);
         table.update(&game)?;
         renderer.start(&mut table.scene, Frame::new(size).target_fps(40.0).bounces(5).max_samples(256))?;

@@ -1,21 +1,21 @@
-//! The ball and what it meets, in rapier. The table is level, and gravity pulls along it.
+//! Ball physics, using rapier. The table is modelled as level, with gravity along it.
 
 use crate::layout::*;
 use rapier3d::prelude::*;
 
-/// Short enough that the ball never moves by its own radius.
+/// The time step in seconds, short enough that the ball always moves less than its radius.
 pub const STEP: f32 = 1.0 / 240.0;
 const MAX_SPEED: f32 = 22.0;
 const GRAVITY: f32 = 7.0;
 const BUMPER_SPEED: f32 = 8.0;
-/// Seconds for a flipper's stroke.
+/// How long a flipper takes to swing up or down.
 const STROKE_SECONDS: f32 = 0.07;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Contact {
     Bumper(usize),
     Marble,
-    /// One that is on its way up.
+    /// Only a flipper that is swinging up counts.
     Flipper,
 }
 
@@ -23,7 +23,7 @@ pub struct Physics {
     world: PhysicsWorld,
     ball: (RigidBodyHandle, ColliderHandle),
     flippers: [(RigidBodyHandle, ColliderHandle); 2],
-    /// From 0 to 1.
+    /// How far each flipper is raised, from 0 to 1.
     pub raised: [f32; 2],
     targets: Vec<(ColliderHandle, Contact)>,
     touching: Vec<Contact>,
@@ -83,7 +83,7 @@ impl Physics {
         ball.set_linvel(on_table(velocity), true);
     }
 
-    /// Gives what the ball has just come to touch.
+    /// Advances by [`STEP`], and returns the ball's new contacts.
     pub fn step(&mut self, is_held: [bool; 2]) -> Vec<Contact> {
         let mut targets = self.targets.clone();
         for (side, &(body, collider)) in self.flippers.iter().enumerate() {

@@ -1,4 +1,4 @@
-//! The table as a scene, and keeping that in step with the game.
+//! Builds the table's scene, and keeps it in sync with the game.
 
 use crate::display::Display;
 use crate::game::Game;
@@ -21,7 +21,7 @@ fn above([x, z]: Point, height: f32) -> Transform {
     Transform::at([x, height, z])
 }
 
-/// An upright prism of height 1, over an outline that is convex and runs anticlockwise as seen from above.
+/// Adds an upright prism of height 1. `outline` must be convex, and anticlockwise as seen from above.
 fn prism(scene: &mut Scene, outline: &[Point]) -> Result<MeshId> {
     let positions: Vec<_> = outline.iter().flat_map(|&[x, z]| [[x, 0.0, z], [x, 1.0, z]]).collect();
     let count = positions.len() as u32;
@@ -33,7 +33,7 @@ fn prism(scene: &mut Scene, outline: &[Point]) -> Result<MeshId> {
     scene.add_mesh(Mesh::new(&positions, &triangles))
 }
 
-/// All that is within `radius` of the stretch from the origin to `length` along +X.
+/// The outline of a 2D capsule from the origin to `length` along +X.
 fn capsule_outline(length: f32, radius: f32) -> Vec<Point> {
     let point = |step: u8| {
         let (sin, cos) = (std::f32::consts::TAU * (f32::from(step) + 0.5) / 32.0).sin_cos();
@@ -97,10 +97,11 @@ impl Table {
         Ok(Self { scene, ball, spare_balls, flippers, plunger, bumper_lights, display })
     }
 
-    /// Sets everything each time: what is as it was does not count as a change.
+    /// Updates the scene from the game. It sets everything on each call, since an unchanged value does not restart
+    /// accumulation.
     pub fn update(&mut self, game: &Game) -> Result<()> {
         let (scene, flat) = (&mut self.scene, Transform::IDENTITY.scaled([1.0, 0.35, 1.0]));
-        // Rounded, so that a ball that trembles at rest lets the picture converge.
+        // Quantize the position, so that a ball jittering at rest lets the image converge.
         let ball = game.physics.ball().map(|coordinate| (coordinate * 256.0).round() / 256.0);
         scene.set_transform(self.ball, above(ball, BALL_RADIUS))?;
         for (side, (&flipper, [x, z])) in self.flippers.iter().zip(PIVOTS).enumerate() {

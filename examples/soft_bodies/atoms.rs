@@ -1,4 +1,4 @@
-//! Atoms that push each other away, and springs between some of them that snap when they are pulled too far.
+//! A mass-spring simulation: atoms repel each other, and the springs that bond them snap when overstretched.
 
 use nalgebra::{Rotation3, Vector3};
 use std::collections::HashMap;
@@ -7,12 +7,12 @@ pub const RADIUS: f32 = 0.05;
 pub const STEP: f32 = 1.0 / 600.0;
 const SPACING: f32 = 2.0 * RADIUS;
 const GRAVITY: f32 = 9.8;
-/// For an atom of mass 1.
+/// The spring constant, for atoms of mass 1.
 const STIFFNESS: f32 = 30_000.0;
 const DAMPING: f32 = 25.0;
-/// Of its speed along the floor, in each step.
+/// The fraction of its velocity that an atom on the floor loses in each step.
 const FRICTION: f32 = 0.03;
-/// Atoms this near are watched for touching, until the next look.
+/// Atoms of a new cube that are closer than this are bonded.
 const BOND_RANGE: f32 = 1.5 * SPACING;
 const NEIGHBOR_UPDATE_STEPS: u32 = 4;
 
@@ -41,7 +41,7 @@ pub struct Matter {
 }
 
 impl Matter {
-    /// A cube of `side` atoms each way, whose bonds bear being stretched by this share.
+    /// Adds a cube of `side`³ atoms, whose bonds break when stretched by more than the fraction `max_strain`.
     pub fn add_cube(&mut self, side: usize, centre: [f32; 3], tilt: [f32; 3], max_strain: f32) {
         let (first, rotation) = (self.atoms.len(), Rotation3::new(Vec3::from(tilt)));
         for index in 0..side.pow(3) {
@@ -59,7 +59,7 @@ impl Matter {
     fn pairs_within(&self, distance: f32) -> Vec<[usize; 2]> {
         let (mut cells, mut pairs) = (HashMap::<_, Vec<usize>>::new(), Vec::new());
         for (index, atom) in self.atoms.iter().enumerate() {
-            // Cells are twice the distance wide, so that only the eight around a corner can hold a neighbour.
+            // Cells are `2 * distance` wide, so only the eight around the nearest grid corner can hold a neighbour.
             let cell = atom.position / (2.0 * distance);
             let corner = cell.map(|coordinate| (coordinate - 0.5).floor() as i32);
             let around =
@@ -90,7 +90,8 @@ impl Matter {
     }
 }
 
-/// Drives two atoms towards being `rest` apart, unless they are further than `longest`, and says whether it did.
+/// Applies a damped spring between two atoms. Returns false, and does nothing, if they are more than `max_length`
+/// apart.
 fn spring(atoms: &mut [Atom], [a, b]: [usize; 2], rest_length: f32, max_length: f32) -> bool {
     let offset = atoms[b].position - atoms[a].position;
     let length = offset.norm().max(1e-6);

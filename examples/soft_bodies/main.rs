@@ -1,7 +1,7 @@
-//! Cubes of bonded atoms fall, collide and break: `cargo run --release --example soft_bodies`. R drops them again, and Esc
-//! quits. With `-- FILE.png` it saves one moment instead.
+//! Cubes of bonded atoms fall, collide and break: `cargo run --release --example soft_bodies`. R drops them again, and
+//! Esc quits. With `-- FILE.png` it saves one frame instead.
 //!
-//! It shows thousands of particles in one node, which move on every frame.
+//! Demonstrates thousands of particles in one node, updated on every frame.
 
 mod atoms;
 
@@ -54,7 +54,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         if window.is_key_down(Key::R) {
             matter = cubes();
         }
-        // The atoms move while the frame before is traced.
+        // Simulate the next frame while the previous one is traced.
         while renderer.pending() < 2 {
             advance(&mut matter, &mut scene)?;
             renderer.start(&mut scene, Frame::new(size).target_fps(FPS as f32).bounces(3))?;

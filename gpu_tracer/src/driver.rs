@@ -1,5 +1,5 @@
-//! The CUDA driver, loaded at run time. cust links against the functions defined here, and each one passes the call
-//! on, so the program starts on a machine that has no driver.
+//! The CUDA driver, loaded at run time. cust links against the functions defined here, which forward each call, so the
+//! program also starts on a machine without a driver.
 
 use cust::sys::cudaError_enum::{CUDA_ERROR_NOT_FOUND, CUDA_SUCCESS};
 use libloading::Library;
@@ -18,7 +18,7 @@ pub fn is_installed() -> bool {
 /// # Safety
 /// `F` must be the type of the driver's function `name`.
 unsafe fn find_function<F: Copy>(name: &str) -> Option<F> {
-    // SAFETY: the caller's promise. The library is never unloaded, so the pointer stays valid.
+    // SAFETY: guaranteed by the caller. The library is never unloaded, so the pointer stays valid.
     unsafe { LIBRARY.as_ref()?.get::<F>(name) }.ok().map(|symbol| *symbol)
 }
 
@@ -32,7 +32,7 @@ macro_rules! forward_to_driver {
             type Function = unsafe extern "C" fn($($type),*) -> u32;
             // SAFETY: the list below has the signatures of `cuda.h`.
             static FUNCTION: LazyLock<Option<Function>> = LazyLock::new(|| unsafe { find_function(stringify!($name)) });
-            // SAFETY: the caller meant these arguments for that very function.
+            // SAFETY: the arguments are forwarded unchanged to the function that the caller meant to call.
             FUNCTION.map_or(CUDA_ERROR_NOT_FOUND as u32, |function| unsafe { function($($argument),*) })
         }
     )*};
@@ -79,10 +79,10 @@ forward_to_driver! {
     cuStreamWaitEvent(stream: Ptr, event: Ptr, flags: u32);
 }
 
-/// cust panics while printing an error if this fails, so it never does.
+/// Never fails, because cust would panic while formatting an error.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn cuGetErrorString(code: u32, text: *mut *const c_char) -> u32 {
-    // SAFETY: the signature is that of `cuda.h`, and the caller gave somewhere to put the text.
+    // SAFETY: the signature is that of `cuda.h`, and the caller passes a valid `text`.
     unsafe {
         let function = find_function::<unsafe extern "C" fn(u32, *mut *const c_char) -> u32>("cuGetErrorString");
         if function.is_none_or(|function| function(code, text) != CUDA_SUCCESS as u32) {

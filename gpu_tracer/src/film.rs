@@ -15,21 +15,22 @@ use tandem_tiles::{Film, Readback, ToneData, TracerError};
 
 pub struct DeviceFilm {
     pub frame: Frame,
-    /// That its radiance is.
+    /// The layer of radiance that `sums` holds.
     layer: Layer,
-    /// By tile and pixel. These and `display` have room for the largest frame so far.
+    /// Indexed by tile, then pixel. This and `display` are sized for the largest frame so far.
     sums: DeviceBuffer<f32>,
     display: DeviceBuffer<u32>,
     gbuffer: Option<DeviceBuffer<f32>>,
-    /// Other tracers' tiles pass through here. The first so many floats may still be on their way.
+    /// Stages other tracers' tiles for upload. Its first `staging_used` floats may still be in flight.
     staging: Option<MirroredBuffer<f32>>,
     pub staging_used: usize,
 }
 
-/// Queues the addition of layers of tiles to `sums`, in order, or puts their sum there if it `overwrite`.
+/// Queues a kernel that adds `count` slices of `tiles` tiles each to `sums`, in order. With `overwrite`, their total
+/// replaces `sums`.
 ///
 /// # Safety
-/// Both addresses must have that many tiles, and be left alone until it has run.
+/// Both addresses must have room for those tiles, and not be touched until the kernel has run.
 pub unsafe fn accumulate(
     gpu: &Gpu,
     slices: u64,
@@ -39,7 +40,7 @@ pub unsafe fn accumulate(
     overwrite: bool,
 ) -> CudaResult<()> {
     let floats = (tiles * TILE_FLOATS) as u32;
-    // SAFETY: the caller's promise.
+    // SAFETY: guaranteed by the caller.
     unsafe {
         gpu.launch("sum_samples", Grid::Exactly(floats), arguments![slices, count, floats, sums, u32::from(overwrite)])
     }
@@ -57,16 +58,18 @@ impl DeviceFilm {
             frame: *frame,
             layer,
             sums: allocate(tiles * layer.planes() as usize * TILE_FLOATS)?,
-            gbuffer: has_gbuffer
-                .then(|| allocate(tiles * Layer::GBuffer.planes() as usize * TILE_FLOATS))
-                .transpose()?,
+            gbuffer: if has_gbuffer {
+                Some(allocate(tiles * Layer::GBuffer.planes() as usize * TILE_FLOATS)?)
+            } else {
+                None
+            },
             display: allocate(tiles * TILE_PIXELS)?,
             staging: None,
             staging_used: 0,
         })
     }
 
-    /// The address of the first of the tiles, if it has them all.
+    /// The address of a range of tiles, which must be within the film.
     pub fn address_of(&self, layer: Layer, tiles: &Range<u32>) -> CudaResult<u64> {
         let sums =
             if layer == Layer::GBuffer { self.gbuffer.as_ref().ok_or(CudaError::InvalidValue)? } else { &self.sums };
@@ -83,7 +86,10 @@ impl DeviceFilm {
             gpu.synchronize()?;
             let new_capacity = (2 * (std::mem::take(&mut self.staging_used) + floats))
                 .min(self.sums.len() + self.gbuffer.as_ref().map_or(0, |buffer| buffer.len()));
-            self.staging.take_if(|_| capacity < new_capacity);
+            if capacity < new_capacity {
+                // Free the old buffer before allocating its replacement.
+                self.staging = None;
+            }
             if self.staging.is_none() {
                 self.staging = Some(MirroredBuffer::new(new_capacity)?);
             }
@@ -95,7 +101,7 @@ impl DeviceFilm {
                 .copy_from_slice(sums.as_flattened());
         }
         self.staging_used = region.end;
-        // SAFETY: this part of the inbox is not used again until the streams have been waited for.
+        // SAFETY: this region of the staging buffer is not reused until the streams have been waited for.
         unsafe {
             device.index(region.clone()).async_copy_from(&host[region.clone()], &gpu.copy_stream)?;
             order_streams(&gpu.copy_stream, &gpu.compute_stream)?;
@@ -112,7 +118,7 @@ impl DeviceFilm {
         tone: &ToneData,
     ) -> CudaResult<Arc<StagingBuffer>> {
         assert!(tiles.end <= self.frame.tile_count());
-        // The last print may still be coming from `display`.
+        // The last readback may still be copying from `display`.
         order_streams(&gpu.copy_stream, &gpu.compute_stream)?;
         // SAFETY: the frame's tiles are in `sums` and its pixels in `display`, and the kernel is waited for.
         unsafe {
@@ -153,11 +159,11 @@ impl GpuTracer {
 
 impl Film for GpuTracer {
     fn restart(&mut self, frame: &Frame, layer: Layer, has_gbuffer: bool) -> Result<(), TracerError> {
-        if let Some(film) = self.film.as_mut().filter(|film| {
-            film.layer == layer
-                && film.display.len() >= frame.tile_count() as usize * TILE_PIXELS
-                && film.gbuffer.is_some() >= has_gbuffer
-        }) {
+        if let Some(film) = &mut self.film
+            && film.layer == layer
+            && film.display.len() >= frame.tile_count() as usize * TILE_PIXELS
+            && (film.gbuffer.is_some() || !has_gbuffer)
+        {
             film.frame = *frame;
             return Ok(());
         }

@@ -1,4 +1,4 @@
-//! A context, its two streams, and launching kernels on it.
+//! A CUDA context with its two streams, and kernel launches.
 
 use crate::kernels::Kernels;
 use crate::{GpuInfo, Tuning, failed};
@@ -14,32 +14,32 @@ use tandem_kernels::launch::BLOCK_THREADS;
 use tandem_tiles::TracerError;
 
 pub struct Gpu {
-    /// Kernels go on the first. Copies go on the second, so that they overlap.
+    /// Kernels and copies use separate streams, so that they overlap.
     pub compute_stream: Stream,
     pub copy_stream: Stream,
     pub kernels: Kernels,
     pub multiprocessors: u32,
-    /// Last, because dropping it destroys all of the above.
+    /// Must be dropped last, since that destroys all of the above.
     pub context: Arc<Context>,
 }
 
-/// How many threads a launch has.
+/// The number of threads in a launch.
 #[derive(Clone, Copy)]
 pub enum Grid {
     /// A multiple of [`BLOCK_THREADS`].
     Exactly(u32),
-    /// As many as the GPU holds at once, up to this many.
+    /// Persistent threads: as many as can be resident at once, up to this many.
     Resident(u32),
 }
 
-/// The addresses of a kernel's arguments.
+/// Builds the array of argument addresses for a launch.
 macro_rules! arguments {
     ($($value:expr),*) => { &[$(std::ptr::from_ref(&$value).cast_mut().cast()),*] };
 }
 pub(crate) use arguments;
 
 impl Gpu {
-    /// Leaves the context current.
+    /// Creates a context, and leaves it current.
     pub fn open(info: &GpuInfo, ptx: &'static str, tuning: Tuning) -> Result<Self, TracerError> {
         info.check_usable()?;
         let context = Arc::new(Context::new(info.device).map_err(failed("opening the GPU"))?);
@@ -55,8 +55,8 @@ impl Gpu {
     }
 
     /// # Safety
-    /// The arguments and the grid must be what the kernel asks for. What it reads or writes must be left alone until
-    /// it has run.
+    /// The arguments and the grid must be what the kernel expects. Memory that it reads or writes must not be touched
+    /// until it has run.
     pub unsafe fn launch(&self, name: &str, grid: Grid, arguments: &[*mut c_void]) -> CudaResult<()> {
         let kernel = self.kernels.module().get_function(name)?;
         let blocks = match grid {
@@ -67,47 +67,48 @@ impl Gpu {
                 threads.div_ceil(BLOCK_THREADS).min(blocks_per_multiprocessor * self.multiprocessors)
             }
         };
-        // SAFETY: the caller's promise.
+        // SAFETY: guaranteed by the caller.
         unsafe { self.compute_stream.launch(&kernel, blocks, BLOCK_THREADS, 0, arguments) }
     }
 
-    /// They are zero for what is queued on `tracing` from now on.
+    /// Allocates a buffer that is zeroed for any work queued later on `compute_stream`.
     pub fn allocate_zeros(&self, words: usize) -> CudaResult<DeviceBuffer<u32>> {
         let buffer = allocate(words)?;
-        // SAFETY: freeing memory waits for what is queued.
+        // SAFETY: freeing memory waits for queued work.
         unsafe { buffer.index(..).set_32_async(0, &self.compute_stream)? };
         Ok(buffer)
     }
 
-    /// Waits for all that has been queued.
+    /// Waits for both streams.
     pub fn synchronize(&self) -> CudaResult<()> {
         self.compute_stream.synchronize()?;
         self.copy_stream.synchronize()
     }
 }
 
-/// What is queued on `later` from now on waits for what `earlier` has so far.
+/// Makes future work on `later` wait for the work queued so far on `earlier`.
 pub fn order_streams(earlier: &Stream, later: &Stream) -> CudaResult<()> {
     let event = Event::new(EventFlags::DISABLE_TIMING)?;
     event.record(earlier)?;
     later.wait_event(event, StreamWaitEventFlags::DEFAULT)
 }
 
-/// Keeps a context current on this thread, which may be a game's, and then puts back the one that was.
+/// Restores this thread's previous CUDA context when dropped. The thread may belong to a host application, such as a
+/// game.
 pub struct ContextGuard(sys::CUcontext);
 
 impl ContextGuard {
-    /// Only puts it back.
+    /// Saves the current context without changing it.
     pub fn save() -> Self {
         let mut previous = std::ptr::null_mut();
-        // SAFETY: there is room for a handle.
+        // SAFETY: `previous` has room for a handle.
         unsafe { sys::cuCtxGetCurrent(&raw mut previous) };
         Self(previous)
     }
 
     pub fn make_current(context: &Context) -> Self {
         let previous = Self::save();
-        // If this fails, so does whatever comes next, which can say more.
+        // If this fails, so does the next call, with a more useful error.
         let _ = CurrentContext::set_current(context);
         previous
     }
@@ -115,18 +116,18 @@ impl ContextGuard {
 
 impl Drop for ContextGuard {
     fn drop(&mut self) {
-        // SAFETY: the driver checks the handle, which it gave.
+        // SAFETY: the handle came from the driver, which validates it.
         unsafe { sys::cuCtxSetCurrent(self.0) };
     }
 }
 
-/// With whatever was there.
+/// Allocates uninitialised device memory.
 pub fn allocate<T: DeviceCopy>(len: usize) -> CudaResult<DeviceBuffer<T>> {
     // SAFETY: the host only reads device memory by copies, and `T` is a number or an array of them.
     unsafe { DeviceBuffer::uninitialized(len) }
 }
 
-/// A GPU's array, and the pinned memory through which it is copied.
+/// A device buffer, and the pinned host memory that stages its copies.
 pub struct MirroredBuffer<T: DeviceCopy> {
     pub device: DeviceBuffer<T>,
     pub host: LockedBuffer<T>,

@@ -1,4 +1,4 @@
-//! Finding the GPUs.
+//! Enumerates the CUDA devices.
 
 use crate::{driver, failed};
 use cust::CudaFlags;
@@ -9,17 +9,18 @@ use tandem_tiles::TracerError;
 /// The target that `build.rs` compiles for: Turing.
 const MIN_COMPUTE_CAPABILITY: (i32, i32) = (7, 5);
 
+/// A CUDA device's properties.
 pub struct GpuInfo {
     pub ordinal: u32,
     pub model: String,
     pub memory_bytes: usize,
-    /// The compute capability, major and minor.
+    /// Major and minor version.
     pub compute_capability: (i32, i32),
     pub multiprocessors: u32,
     pub(crate) device: Device,
 }
 
-/// Why there is no card.
+/// The reason why no GPU was found.
 #[derive(Debug, thiserror::Error)]
 pub enum GpuDiscoveryError {
     #[error("no CUDA driver is installed ({} did not load)", driver::LIBRARY_NAME)]
@@ -37,7 +38,7 @@ impl GpuDiscoveryError {
 }
 
 impl GpuInfo {
-    /// At least one.
+    /// Lists the GPUs. On success there is at least one.
     pub fn enumerate() -> Result<Vec<Self>, GpuDiscoveryError> {
         if !driver::is_installed() {
             return Err(GpuDiscoveryError::NoDriver);

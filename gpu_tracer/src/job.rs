@@ -1,4 +1,5 @@
-//! A job as waves of whole tiles, and its result. A card that is short of memory takes a few samples at a time.
+//! Splits a job into waves of whole tiles, and collects its result. A GPU that is short of memory takes a few samples
+//! at a time.
 
 use crate::film::accumulate;
 use crate::gpu::{MirroredBuffer, order_streams};
@@ -12,16 +13,17 @@ use tandem_kernels::frame::{TILE_PIXELS, TileSums};
 use tandem_kernels::launch::Wave;
 use tandem_tiles::{Job, JobResult};
 
-/// Rays in a wave if every path lasts, for each multiprocessor. Windows resets a card whose kernel runs for two seconds.
+/// Max rays in a wave, per multiprocessor, assuming that no path ends early. Windows resets a GPU whose kernel runs for
+/// two seconds.
 const MAX_WAVE_RAYS: u32 = 1 << 22;
 
-/// Where the job in hand leaves its result.
+/// The buffers and events that receive the current job's result.
 pub struct JobOutput {
     sums: Option<MirroredBuffer<f32>>,
-    /// Counts up for the tracer's whole life.
+    /// Ray counter, cumulative over the tracer's life.
     rays: MirroredBuffer<u64>,
     rays_reported: u64,
-    /// Those that are given back.
+    /// The numbers of the tile sums that `finish` returns.
     tiles: Range<u32>,
     started: Event,
     finished: Event,
@@ -37,12 +39,12 @@ impl JobOutput {
             rays_reported: 0,
             tiles: 0..0,
             started: Event::new(EventFlags::DEFAULT)?,
-            // Waiting on this one sleeps rather than spins, which leaves the core to the CPU's tiles.
+            // Waiting on this event sleeps rather than spins, which leaves the core to the CPU tracer.
             finished: Event::new(EventFlags::BLOCKING_SYNC)?,
         })
     }
 
-    /// Nothing may be queued.
+    /// Frees the sums. No work may be queued.
     pub fn release(&mut self) {
         (self.sums, self.tiles) = (None, 0..0);
     }
@@ -65,7 +67,7 @@ impl JobOutput {
 
 impl GpuTracer {
     fn reserve_sums(&mut self, job: &Job) -> CudaResult<()> {
-        // With room to grow, since the splitter moves the borders a little on every frame.
+        // Leave room to grow, since the splitter moves the borders a little every frame.
         let (aov_count, capacity) =
             (job.layer.planes() as usize, (job.tiles.len() * 5 / 4).min(job.frame.tile_count() as usize));
         let (tiles, capacity) = (aov_count * job.tiles.len(), aov_count * capacity);
@@ -79,7 +81,7 @@ impl GpuTracer {
         Ok(())
     }
 
-    /// Each wave's sums are copied out while the next is traced. No kernel may be running.
+    /// Queues a whole job. Each wave's sums are copied out while the next is traced. No kernel may be running.
     pub(crate) fn enqueue(&mut self, job: &Job, &DeviceScene { scene, bvh, features }: &DeviceScene) -> CudaResult<()> {
         const TILE: u32 = TILE_PIXELS as u32;
         self.waves.require_features(features);
@@ -126,8 +128,8 @@ impl GpuTracer {
                     radiance,
                     ray_count,
                 };
-                // SAFETY: there is room for the wave, and `upload` waits for the kernels before anything is changed.
-                // `light` has a layer for each sample, and `sums` is a place that has the tiles.
+                // SAFETY: the wave fits its buffers, and `upload` waits for the kernels before anything is changed.
+                // `radiance` has a slice for each sample, and `sums` has room for the tiles.
                 unsafe {
                     waves.trace(gpu, &wave, job.layer, features)?;
                     accumulate(
@@ -142,7 +144,7 @@ impl GpuTracer {
             }
             if let (false, Some(MirroredBuffer { device, host })) = (job.uses_device_film, &mut job_output.sums) {
                 order_streams(&gpu.compute_stream, &gpu.copy_stream)?;
-                // SAFETY: `finish` and `drain` wait before the pinned memory is read or freed.
+                // SAFETY: `finish` and `Gpu::synchronize` wait before the pinned memory is read or freed.
                 unsafe { device.index(start..end).async_copy_to(&mut host[start..end], &gpu.copy_stream)? };
             }
         }

@@ -1,4 +1,5 @@
-//! The kernels with every feature, and those compiled for the scene's alone. Both draw the same picture.
+//! The kernel modules: a general one with every feature, and one specialised for the scene's. Both render the same
+//! image.
 
 use crate::failed;
 use crate::gpu::ContextGuard;
@@ -12,24 +13,26 @@ use tandem_intrinsics::{ALL_FEATURES, ORDINARY_FEATURES};
 use tandem_kernels::features::ORDINARY;
 use tandem_tiles::TracerError;
 
-/// The program cannot end while the driver compiles, so work that is over as soon as this never asks it to.
+/// Specialisation starts only after this long. The process cannot exit while the driver compiles, so short runs skip
+/// it.
 const SPECIALISATION_DELAY: Duration = Duration::from_millis(500);
 
+/// When to compile kernels for only the features that the scene uses.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Specialisation {
-    /// The driver takes seconds over kernels that are not in its cache, and no frame waits for that.
+    /// The driver takes seconds to compile kernels that are not in its cache. Frames use the general ones meanwhile.
     #[default]
     InBackground,
     Blocking,
     Never,
 }
 
-/// All its methods, and dropping it, need the context to be current.
+/// The context must be current for every method, and when this is dropped.
 pub struct Kernels {
     ptx: &'static str,
     specialisation: Specialisation,
     general: Module,
-    /// For these features: all that any snapshot has used, so that one which comes and goes is compiled for once.
+    /// Compiled for `features`, the union over all snapshots so far, so that toggling a feature recompiles only once.
     specialised: Option<Module>,
     features: u32,
     compiling: Option<(u32, JoinHandle<CudaResult<Module>>)>,
@@ -46,7 +49,7 @@ impl Kernels {
         self.specialised.as_ref().unwrap_or(&self.general)
     }
 
-    /// After this, `module` has those features. No kernel may be running.
+    /// Ensures that `module` supports these features. No kernel may be running.
     pub fn require_features(&mut self, features: u32, context: &Arc<Context>) -> Result<(), TracerError> {
         if features & !self.features != 0 {
             (self.specialised, self.features) = (None, self.features | features);
@@ -64,23 +67,26 @@ impl Kernels {
                 let ptx = ptx.replace(ALL_FEATURES, &format!("{features};"));
                 Module::from_ptx(ptx.replace(ORDINARY_FEATURES, &format!("{};", features & ORDINARY)), &[])
             };
-            // Without a thread, the general kernels will do.
+            // If no thread can be spawned, keep using the general kernels.
             self.compiling =
                 thread::Builder::new().name("kernels".into()).spawn(compile).ok().map(|handle| (features, handle));
         }
         if let Some((features, thread)) = self.compiling.take_if(|(_, thread)| is_blocking || thread.is_finished())
             && let Ok(module) = thread.join()
         {
-            self.specialised =
-                Some(module.map_err(failed("loading the kernels"))?).filter(|_| features == self.features);
+            let module = module.map_err(failed("loading the kernels"))?;
+            // The features may have grown while it was compiling.
+            self.specialised = if features == self.features { Some(module) } else { None };
         }
         Ok(())
     }
 }
 
 impl Drop for Kernels {
-    /// The program must not end while the driver is at work.
+    /// Waits for the compiling thread: the process must not exit while the driver is working.
     fn drop(&mut self) {
-        self.compiling.take().map(|(_, thread)| thread.join());
+        if let Some((_, thread)) = self.compiling.take() {
+            let _ = thread.join();
+        }
     }
 }

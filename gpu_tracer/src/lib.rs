@@ -29,8 +29,8 @@ use tandem_kernels::scene::JobResources;
 use tandem_tiles::{Film, Job, JobResult, PostDevice, ReservoirHistory, Snapshot, Tracer, TracerError};
 use waves::WaveBuffers;
 
-/// Samples in a batch, for each multiprocessor. While its waves are of full size, all of its launches fit the driver's
-/// queue: starting it does not wait, and the GPU needs nothing from the host until it is done.
+/// Pixel samples in a batch, per multiprocessor. With full-size waves, all of a batch's launches fit in the driver's
+/// queue, so starting it does not block, and the GPU needs nothing from the host until it is done.
 const BATCH_SAMPLES: u64 = 1 << 18;
 const TILE_FLOATS: usize = size_of::<TileSums>() / size_of::<f32>();
 const RESERVOIR_WORDS: usize = size_of::<Reservoir>() / size_of::<u32>();
@@ -45,22 +45,23 @@ pub struct GpuTracer {
     film: Option<DeviceFilm>,
     post: post::PostBuffers,
     gpu: Gpu,
-    /// From when it is dropped until all of the above is.
+    /// Keeps the context current while the fields above are dropped.
     drop_guard: Option<ContextGuard>,
 }
 
 // SAFETY: driver objects belong to a context, not to a thread, and every entry point makes the context current.
 unsafe impl Send for GpuTracer {}
 
-/// What it has last been asked to hold, to say so if that does not fit.
+/// The latest memory requirements, for the message of an out-of-memory error. Sizes are in bytes.
 #[derive(Default)]
 struct MemoryNeeds {
     scene: Weak<Snapshot>,
-    /// In bytes: the film, its inbox, the darkroom, the aids, and a job's sums with the least room to trace in.
     film: usize,
+    /// The film's staging buffer for other tracers' tiles.
     staging: usize,
     post: usize,
     resources: usize,
+    /// A job's sums, plus the smallest wave that can trace it.
     job: usize,
 }
 
@@ -69,7 +70,7 @@ fn failed(operation: &'static str) -> impl Fn(CudaError) -> TracerError {
 }
 
 impl GpuTracer {
-    /// `ptx` is `tandem-kernels`, compiled from the same source as the host's copy.
+    /// `ptx` must be `tandem-kernels`, compiled from the same source as the host's copy.
     pub fn new(info: &GpuInfo, ptx: &'static str, tuning: Tuning) -> Result<Self, TracerError> {
         let _guard = ContextGuard::save();
         let gpu = Gpu::open(info, ptx, tuning)?;
@@ -87,12 +88,12 @@ impl GpuTracer {
         })
     }
 
-    /// Waits for the kernels, and has the snapshot ready.
+    /// Waits for running kernels, then uploads what has changed in the snapshot.
     fn upload(&mut self, snapshot: &Arc<Snapshot>) -> Result<DeviceScene, TracerError> {
         self.gpu.compute_stream.synchronize().map_err(failed("tracing"))?;
         self.memory_needs.scene = Arc::downgrade(snapshot);
         let mut device_scene = self.resident.update(snapshot);
-        // What is left of the last scene, and room that the paths can do without, may be all that is in the way.
+        // Freeing the previous scene and the wave buffers may be enough to make it fit.
         if matches!(device_scene, Err(CudaError::OutOfMemory)) && self.waves.release() {
             self.resident = ResidentScene::default();
             device_scene = self.resident.update(snapshot);
@@ -100,7 +101,8 @@ impl GpuTracer {
         device_scene.map_err(|error| self.describe_error("uploading the scene", error))
     }
 
-    /// For an allocation that is to come. The waves give way to it, and later make do with what is left.
+    /// Frees the wave buffers if memory is short for an allocation of `bytes`. They are later resized to fit what is
+    /// left.
     fn make_room(&mut self, bytes: usize) -> CudaResult<()> {
         if mem_get_info()?.0 < 2 * bytes {
             self.gpu.synchronize()?;
@@ -122,28 +124,31 @@ impl GpuTracer {
         let resources = self.resident.update_resources(&job.resources)?;
         let Some(history) = job.resources.reservoir_history else { return Ok(resources) };
         let next = &mut self.reservoirs[history.write_index()];
-        if next.take_if(|buffer| buffer.len() < needed).is_some() || next.is_none() {
+        if next.as_ref().is_none_or(|buffer| buffer.len() < needed) {
+            // Free the old buffer before allocating its replacement.
+            *next = None;
             *next = Some(self.gpu.allocate_zeros(needed + needed / 4)?);
         }
         let raw_parts =
             |buffer: &DeviceBuffer<u32>| (buffer.as_device_ptr().as_mut_ptr().cast(), buffer.len() / RESERVOIR_WORDS);
         let buffers =
             self.reservoirs.each_ref().map(|buffer| buffer.as_ref().map_or((std::ptr::null_mut(), 0), raw_parts));
-        // SAFETY: there is room, and the stores are left alone until `upload` has waited for the kernels.
+        // SAFETY: the buffer was sized above, and neither is touched until `upload` has waited for the kernels.
         Ok(JobResources { restir: unsafe { history.bind(buffers, resources.restir) }, ..resources })
     }
 
-    /// If memory has run out, this gives all of it back to see how much there is.
+    /// Adds context to an error. If memory ran out, this frees everything, to report how much is available.
     fn describe_error(&mut self, operation: &'static str, error: CudaError) -> TracerError {
         let TracerError(message) = failed(operation)(error);
         let (CudaError::OutOfMemory, Ok(free)) = (error, self.free_all()) else { return TracerError(message) };
         let scene = self.memory_needs.scene.upgrade().map_or(0, |snapshot| resident::scene_bytes(&snapshot));
         let format_size = |bytes: usize| format!("{:.1} MiB", (10 * bytes).div_ceil(1 << 20) as f64 / 10.0);
-        let rendering_note = match self.memory_needs.film
-            + self.memory_needs.staging
-            + self.memory_needs.post
-            + self.memory_needs.resources
-            + self.memory_needs.job
+        let memory_needs = &self.memory_needs;
+        let rendering_note = match memory_needs.film
+            + memory_needs.staging
+            + memory_needs.post
+            + memory_needs.resources
+            + memory_needs.job
         {
             0 => String::new(),
             bytes => format!(" and drawing it {} more", format_size(bytes)),
@@ -155,7 +160,7 @@ impl GpuTracer {
         ))
     }
 
-    /// Gives the bytes that are then free.
+    /// Frees the tracer's buffers. Returns the free memory, in bytes.
     fn free_all(&mut self) -> CudaResult<usize> {
         self.gpu.synchronize()?;
         (self.resident, self.film, self.post, self.reservoirs) = Default::default();
@@ -211,7 +216,7 @@ impl Tracer for GpuTracer {
 impl Drop for GpuTracer {
     fn drop(&mut self) {
         self.drop_guard = Some(ContextGuard::make_current(&self.gpu.context));
-        // If this fails the context is lost, and runs nothing more.
+        // If this fails, the context is lost and has no work left to wait for.
         let _ = self.gpu.synchronize();
     }
 }

@@ -1,4 +1,4 @@
-//! A GPU's copy of the scene's arrays, which is brought up to date by sending only what differs.
+//! A GPU's copy of the scene's arrays, updated by uploading only what has changed.
 
 use cust::error::{CudaError, CudaResult};
 use cust::memory::{DeviceBuffer, memcpy_htod};
@@ -11,10 +11,10 @@ use tandem_tiles::{Element, Memory, Slot};
 
 /// Arrays are compared in blocks of about this size.
 const BLOCK_BYTES: usize = 512;
-/// Equal bytes between two differences are sent along if they are fewer than this, which take less time than a call.
+/// Changed ranges less than this far apart are merged: copying the gap takes less time than another call.
 const MAX_GAP_BYTES: usize = 32 << 10;
 
-/// In the context that is current. No kernel may be running while it is changed.
+/// Arrays in the current context. No kernel may be running while they are changed.
 #[derive(Default)]
 pub struct DeviceMemory(HashMap<Slot, DeviceArray>);
 
@@ -31,15 +31,15 @@ impl DeviceMemory {
         self.0.retain(|_, array| std::mem::take(&mut array.is_in_use));
     }
 
-    /// Takes out the slot's array, or a blank one if that is too small or far too large.
+    /// Removes and returns the slot's array, or allocates a new one if that is too small or far too large.
     fn take_or_allocate(&mut self, slot: Slot, bytes: usize) -> CudaResult<DeviceArray> {
         let capacity = match self.0.remove(&slot) {
             Some(array) if (bytes..=4 * bytes).contains(&array.allocation.len()) => return Ok(array),
-            // What has changed its size once will do so again.
+            // An array that has changed size once is likely to do so again.
             Some(_) => bytes + bytes / 4,
             None => bytes,
         };
-        // SAFETY: `held` says that it holds nothing yet.
+        // SAFETY: the empty `host_copy` marks all of it as not yet written.
         Ok(DeviceArray {
             allocation: unsafe { DeviceBuffer::uninitialized(capacity)? },
             host_copy: Box::new(()),
@@ -72,7 +72,7 @@ impl Memory for DeviceMemory {
     }
 }
 
-/// The runs of `new` to send to a device that has `old`.
+/// The ranges of `new` to upload to a device that holds `old`.
 fn changed_ranges<T: PartialEq>(old: &[T], new: &[T]) -> Vec<Range<usize>> {
     let (block, gap) = (BLOCK_BYTES.div_ceil(size_of::<T>()), MAX_GAP_BYTES / size_of::<T>());
     let mut ranges: Vec<Range<usize>> = Vec::new();

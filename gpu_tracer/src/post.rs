@@ -1,4 +1,4 @@
-//! The darkroom's passes, and their images in the GPU's memory.
+//! Post-processing on the GPU, and the images that it uses.
 
 use crate::GpuTracer;
 use crate::gpu::{ContextGuard, Gpu, Grid, arguments, order_streams};
@@ -23,9 +23,9 @@ pub struct PostBuffers {
 }
 
 impl PostBuffers {
-    /// It is for kernels alone, which must end before the next call.
+    /// Uploads the tone mapping tables. Only kernels may read the result, and they must finish before the next call.
     pub fn tone(&mut self, tone: &ToneData) -> CudaResult<ToneMapper> {
-        // SAFETY: by that rule; and whoever prints a picture waits for its kernels.
+        // SAFETY: by the contract above: every readback waits for its kernels first.
         unsafe { tone.bind(&mut self.tone_tables) }
     }
 }
@@ -69,12 +69,12 @@ impl PostDevice for GpuTracer {
     unsafe fn run(&mut self, pass: &Pass, Image { start, width, height }: Image) -> Result<(), TracerError> {
         self.with_post(|_, gpu| {
             if matches!(pass, Pass::Tonemap(_)) {
-                // The last print may still be coming from there.
+                // The last readback may still be copying from the output image.
                 order_streams(&gpu.copy_stream, &gpu.compute_stream)?;
             }
             let threads = Grid::Exactly((width * height).next_multiple_of(BLOCK_THREADS));
             let ((name, params), &[start, width, height]) = (pass.kernel(), arguments![start, width, height]);
-            // SAFETY: the caller's promise.
+            // SAFETY: guaranteed by the caller.
             unsafe { gpu.launch(name, threads, &[params.cast_mut().cast(), start, width, height]) }
         })
     }
@@ -86,7 +86,9 @@ impl PostDevice for GpuTracer {
                 (post.images.get(&slot).ok_or(CudaError::InvalidValue)?, Frame { width, height, ..Frame::NONE });
             post.staging.start_copy(gpu, &buffer.index(Image::GUARD..), &frame, 0..frame.tile_count())
         })?;
-        self.film.iter_mut().for_each(|film| film.staging_used = 0);
+        if let Some(film) = &mut self.film {
+            film.staging_used = 0;
+        }
         Ok(readback)
     }
 }

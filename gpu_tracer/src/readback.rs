@@ -1,4 +1,4 @@
-//! Developed pixels on their way to the host.
+//! Asynchronous readback of tone-mapped pixels.
 
 use crate::failed;
 use crate::gpu::{ContextGuard, Gpu};
@@ -11,16 +11,16 @@ use std::sync::Arc;
 use tandem_kernels::frame::{Frame, TILE_SIZE};
 use tandem_tiles::{Readback, TracerError};
 
-/// Pinned memory, laid out as the picture is. Any thread may use it, and it may outlive its tracer.
+/// Pinned memory with the image's layout. Any thread may use it, and it may outlive its tracer.
 pub struct StagingBuffer {
-    /// `None` only while it is dropped.
+    /// The pixels, and the event that marks the end of their copy. `None` only during `drop`.
     storage: Option<(LockedBuffer<u32>, Event)>,
-    /// The runs of pixels that it holds.
+    /// The ranges of pixels that are valid.
     ranges: Vec<Range<usize>>,
     context: Arc<Context>,
 }
 
-// SAFETY: pinned memory is ordinary memory to the host, and a shared sheet only reads it.
+// SAFETY: pinned memory is ordinary memory to the host, and a shared buffer only reads it.
 unsafe impl Send for StagingBuffer {}
 // SAFETY: as for `Send`.
 unsafe impl Sync for StagingBuffer {}
@@ -31,7 +31,7 @@ impl StagingBuffer {
         Ok(Self { storage: Some(storage), ranges: Vec::new(), context: gpu.context.clone() })
     }
 
-    /// Starts to copy the tiles from a picture that is ready, and that nothing writes until the copy is done.
+    /// Starts copying tiles from `display`, which must be finished, and must not be written until the copy is done.
     fn start_copy(
         &mut self,
         gpu: &Gpu,
@@ -46,18 +46,18 @@ impl StagingBuffer {
             return Ok(());
         };
         let span = first.start..last.end;
-        // SAFETY: `paste` and `drop` wait for the event, and an earlier copy to here is on the same stream.
+        // SAFETY: `copy_to` and `drop` wait for the event, and any earlier copy into this buffer is on the same stream.
         unsafe { display.index(span.clone()).async_copy_to(&mut pixels[span], &gpu.copy_stream)? };
         copied.record(&gpu.copy_stream)
     }
 }
 
-/// Each is used again once nothing else holds it.
+/// A pool of staging buffers. Each is reused once nothing else holds it.
 #[derive(Default)]
 pub struct StagingPool(Vec<Arc<StagingBuffer>>);
 
 impl StagingPool {
-    /// As [`StagingBuffer::fetch`].
+    /// As [`StagingBuffer::start_copy`], into a free buffer.
     pub fn start_copy(
         &mut self,
         gpu: &Gpu,
@@ -80,7 +80,7 @@ impl StagingPool {
     }
 }
 
-/// The pixels of a run of tiles, in order.
+/// The ranges of pixel indices that a range of tiles covers, in order.
 fn pixel_ranges(frame: &Frame, tiles: Range<u32>) -> Vec<Range<usize>> {
     let (tiles_across, mut ranges) = (frame.tiles_across(), Vec::<Range<usize>>::new());
     for y in tiles.start / tiles_across * TILE_SIZE..frame.height.min(tiles.end.div_ceil(tiles_across) * TILE_SIZE) {
@@ -101,7 +101,9 @@ impl Readback for StagingBuffer {
         let _guard = ContextGuard::make_current(&self.context);
         if let Some((pixels, copied)) = &self.storage {
             copied.synchronize().map_err(failed("fetching the picture"))?;
-            self.ranges.iter().for_each(|range| image[range.clone()].copy_from_slice(&pixels[range.clone()]));
+            for range in &self.ranges {
+                image[range.clone()].copy_from_slice(&pixels[range.clone()]);
+            }
         }
         Ok(())
     }
@@ -110,8 +112,10 @@ impl Readback for StagingBuffer {
 impl Drop for StagingBuffer {
     fn drop(&mut self) {
         let _guard = ContextGuard::make_current(&self.context);
-        // If this fails the context is lost, and copies nothing more.
-        self.storage.take().map(|(_pixels, copied)| copied.synchronize());
+        // If this fails, the context is lost and has no copy left to wait for.
+        if let Some((_pixels, copied)) = self.storage.take() {
+            let _ = copied.synchronize();
+        }
     }
 }
 

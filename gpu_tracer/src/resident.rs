@@ -1,3 +1,5 @@
+//! The scene and its BVHs, resident in a GPU's memory.
+
 use crate::memory::DeviceMemory;
 use cust::error::CudaResult;
 use std::convert::Infallible;
@@ -8,7 +10,7 @@ use tandem_intrinsics::Buffer;
 use tandem_kernels::scene::{JobResources, Scene};
 use tandem_tiles::{Element, JobResourceData, Memory, Slot, Snapshot};
 
-/// The last snapshot, in a GPU's memory.
+/// The latest snapshot, in a GPU's memory.
 #[derive(Default)]
 pub struct ResidentScene {
     bound: Option<(Weak<Snapshot>, DeviceScene)>,
@@ -16,7 +18,7 @@ pub struct ResidentScene {
     resource_memory: DeviceMemory,
 }
 
-/// It points into a [`ResidentScene`], and is for kernels alone, which must end before that one's next `update`.
+/// Points into a [`ResidentScene`]. Only kernels may read through it, and they must finish before the next `update`.
 #[derive(Clone, Copy)]
 pub struct DeviceScene {
     pub scene: Scene,
@@ -25,7 +27,7 @@ pub struct DeviceScene {
 }
 
 impl ResidentScene {
-    /// Uploads what has changed, to the current context.
+    /// Uploads what has changed to the current context.
     pub fn update(&mut self, snapshot: &Arc<Snapshot>) -> CudaResult<DeviceScene> {
         if let Some((current, device_scene)) = &self.bound
             && current.as_ptr() == Arc::as_ptr(snapshot)
@@ -33,16 +35,16 @@ impl ResidentScene {
             return Ok(*device_scene);
         }
         self.bound = None;
-        // SAFETY: by the rule stated on `DeviceScene`.
+        // SAFETY: by the contract of `DeviceScene`.
         let device_scene = unsafe { bind_scene(snapshot, &mut self.memory)? };
         self.memory.free_unused();
         self.bound = Some((Arc::downgrade(snapshot), device_scene));
         Ok(device_scene)
     }
 
-    /// Likewise. They are for kernels alone, which must end before the next call.
+    /// As `update`, for a job's resources. Only kernels may read the result, and they must finish before the next call.
     pub fn update_resources(&mut self, resources: &JobResourceData) -> CudaResult<JobResources> {
-        // SAFETY: by that rule. The memory of the last ones is kept for the next, which are about as large.
+        // SAFETY: by the contract above. Unused slots are not freed, since the next job's resources are about as large.
         unsafe { resources.bind(&mut self.resource_memory) }
     }
 }
@@ -52,7 +54,7 @@ impl ResidentScene {
 unsafe fn bind_scene<M: Memory>(snapshot: &Snapshot, memory: &mut M) -> Result<DeviceScene, M::Error> {
     snapshot.compress_bvhs();
     let tlas = snapshot.tlas.compressed();
-    // SAFETY: no slot is named twice, and the caller makes the rest of the promise.
+    // SAFETY: no slot is used twice, and the caller guarantees the rest.
     unsafe {
         let blases = (snapshot.meshes.iter().enumerate())
             .map(|(index, mesh)| bind_bvh(1 + index, mesh.compressed_bvh(), memory))
@@ -63,19 +65,19 @@ unsafe fn bind_scene<M: Memory>(snapshot: &Snapshot, memory: &mut M) -> Result<D
 }
 
 /// # Safety
-/// As for [`Memory::place`].
+/// As for [`Memory::bind`].
 unsafe fn bind_bvh<P: Element, M: Memory>(
     index: usize,
     bvh: &CompressedBvh<P>,
     memory: &mut M,
 ) -> Result<BvhView<P>, M::Error> {
-    // SAFETY: the caller's promise; and the nodes are a `CompressedBvh`'s.
+    // SAFETY: guaranteed by the caller, and the nodes come from a `CompressedBvh`.
     unsafe {
         Ok(BvhView::new(memory.bind(("nodes", index), &bvh.nodes)?, memory.bind(("leaves", index), &bvh.primitives)?))
     }
 }
 
-/// Counts bytes, and holds nothing.
+/// A [`Memory`] that only adds up the sizes of the allocations.
 struct ByteCounter(usize);
 
 impl Memory for ByteCounter {
@@ -88,17 +90,17 @@ impl Memory for ByteCounter {
     }
 }
 
-/// That a snapshot takes on a GPU.
+/// The GPU memory that a snapshot needs.
 pub fn scene_bytes(snapshot: &Snapshot) -> usize {
     let mut counter = ByteCounter(0);
-    // SAFETY: nothing reads what it gives.
+    // SAFETY: the result is never read.
     let Ok(_) = unsafe { bind_scene(snapshot, &mut counter) };
     counter.0
 }
 
 pub fn resource_bytes(resources: &JobResourceData) -> usize {
     let mut counter = ByteCounter(0);
-    // SAFETY: nothing reads what it gives.
+    // SAFETY: the result is never read.
     let Ok(_) = unsafe { resources.bind(&mut counter) };
     counter.0
 }

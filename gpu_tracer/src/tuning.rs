@@ -1,10 +1,12 @@
+//! Performance options, from the `TANDEM_CUDA` environment variable.
+
 use crate::kernels::Specialisation;
 use crate::waves::Schedule;
 use tandem_tiles::TracerError;
 
 const ENV_VAR: &str = "TANDEM_CUDA";
 
-/// Choices that change only the speed, so that they can be timed against each other.
+/// Options that affect only speed, so that they can be benchmarked against each other.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Tuning {
     pub schedule: Schedule,

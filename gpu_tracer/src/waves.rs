@@ -1,5 +1,5 @@
-//! The memory that a wave of paths works in, and the launches that trace it. How many paths are left at each bounce is
-//! known only to the GPU, so a whole wave is queued at once.
+//! The buffers for a wave of paths, and the launches that trace it. Only the GPU knows how many paths survive each
+//! bounce, so a whole wave is queued at once.
 
 use crate::gpu::{Gpu, Grid, allocate, arguments};
 use cust::error::CudaResult;
@@ -9,14 +9,14 @@ use tandem_kernels::frame::{Frame, Layer};
 use tandem_kernels::launch::{BounceCounters, BounceQueues, PackedHit, Queue, Wave};
 use tandem_kernels::path::{Path, ShadowRay};
 
-/// Paths in a wave, for each multiprocessor: 16 for each lane that it holds, so that few lanes idle at the end.
+/// Max paths in a wave, per multiprocessor: 16 for each resident lane, so that few lanes idle at the end.
 const MAX_WAVE_PATHS: u32 = 1 << 14;
-/// The few paths that outlast this many rays are left to the megakernel, if it has the features, which bounds a
-/// wave's launches.
+/// The few paths still alive after this many rays are finished by the megakernel, if it supports the scene's features.
+/// This bounds the number of launches per wave.
 const MAX_STAGES: u32 = 9;
 const COUNTS_BYTES: usize = (MAX_STAGES as usize + 1) * size_of::<BounceCounters>();
 const RADIANCE_BYTES: usize = size_of::<[f32; 3]>();
-/// For each path, in the order in which they follow the counts and the light.
+/// Bytes per path in each queue. The queues follow the counts and the radiance in memory, in this order.
 const QUEUE_BYTES: [usize; 4] = [
     Queue::<Path>::RECORD_BYTES,
     Queue::<Path>::RECORD_BYTES,
@@ -34,8 +34,9 @@ pub enum Schedule {
 pub struct WaveBuffers {
     schedule: Schedule,
     memory: Option<DeviceBuffer<u32>>,
-    /// In paths, a multiple of 256: what there is room for, and what was asked for then.
+    /// The allocated size, in paths. It is a multiple of 256.
     capacity: u32,
+    /// The size that was requested at that allocation, which may not have fitted.
     requested: u32,
 }
 
@@ -44,7 +45,7 @@ impl WaveBuffers {
         Self { schedule, memory: None, capacity: 0, requested: 0 }
     }
 
-    /// Leaves the megakernel for good, if it lacks one of these features. No kernel may be running.
+    /// Switches to the wavefront for good if the megakernel lacks one of these features. No kernel may be running.
     pub fn require_features(&mut self, features: u32) {
         if features > ORDINARY && self.schedule == Schedule::Megakernel {
             *self = Self::new(Schedule::Wavefront);
@@ -56,18 +57,18 @@ impl WaveBuffers {
         COUNTS_BYTES + paths as usize * (RADIANCE_BYTES + queues)
     }
 
-    /// Says whether it held any memory. No kernel may be running.
+    /// Frees the buffers, and returns whether there were any. No kernel may be running.
     pub fn release(&mut self) -> bool {
         std::mem::replace(self, Self::new(self.schedule)).memory.is_some()
     }
 
-    /// Makes room for up to `paths`, in at most half of the free memory, but for at least `least`. Gives how many it
-    /// has room for. No kernel may be running.
+    /// Allocates for up to `paths` paths, in at most half of the free memory, but for at least `min_paths`. Returns the
+    /// capacity. No kernel may be running.
     pub fn reserve(&mut self, gpu: &Gpu, min_paths: u32, paths: u64) -> CudaResult<u32> {
         let max_paths = (gpu.multiprocessors * MAX_WAVE_PATHS).max(min_paths);
         if u64::from(self.requested) < paths.min(max_paths.into()) || self.capacity < min_paths {
             self.release();
-            // With room to grow, since a frame's size and the splitter's borders keep changing.
+            // Leave room to grow, since the frame's size and the splitter's borders keep changing.
             let requested = (2 * paths).min(max_paths.into()) as u32;
             let affordable = mem_get_info()?.0 / 2 / (self.bytes_for(1) - COUNTS_BYTES);
             let capacity = (affordable.min(requested as usize) as u32 / 256 * 256).max(min_paths);
@@ -85,12 +86,12 @@ impl WaveBuffers {
         self.address(COUNTS_BYTES) as _
     }
 
-    /// Where a stage's counts are, in bytes. Late stages use those of early ones again.
+    /// The byte offset of a bounce's counters. They form a ring, so late bounces reuse those of early ones.
     fn counts_offset(bounce: u32) -> usize {
         (bounce % (MAX_STAGES + 1)) as usize * size_of::<BounceCounters>()
     }
 
-    /// The queues of paths take turns.
+    /// The queues for one bounce. The two path queues swap roles each bounce.
     pub fn stage(&self, bounce: u32) -> BounceQueues {
         let queue = |index: usize| {
             let offset: usize = QUEUE_BYTES[..index].iter().sum();
@@ -106,15 +107,15 @@ impl WaveBuffers {
         }
     }
 
-    /// Queues the launches that leave the wave's layer in `light`.
+    /// Queues the launches that render the wave's layer into `radiance`.
     ///
     /// # Safety
-    /// The wave's `light` must be this one's, with room for each plane of its paths. Its scene must be in the GPU's memory,
-    /// with features that the kernels have, and be left alone until they have run.
+    /// The wave must point to this `radiance`, which must have room for every AOV of its paths. Its scene must be in
+    /// GPU memory, use only features that the kernels have, and not change until they have run.
     pub unsafe fn trace(&self, gpu: &Gpu, wave: &Wave, layer: Layer, features: u32) -> CudaResult<()> {
         let Some(memory) = &self.memory else { return Ok(()) };
         let (per_path, persistent) = (Grid::Exactly(wave.paths), Grid::Resident(wave.paths));
-        // SAFETY: the caller's promise. The kernels come in the order that they ask for, on one stream.
+        // SAFETY: guaranteed by the caller. The kernels are launched in their required order, on one stream.
         unsafe {
             memory
                 .index(..(COUNTS_BYTES + (wave.paths * layer.planes()) as usize * RADIANCE_BYTES) / 4)

@@ -1,3 +1,5 @@
+//! A read-only array that both the CPU and the GPU kernels can index.
+
 /// A read-only array in the memory of whichever device runs the kernels.
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[repr(C, align(16))]
@@ -31,24 +33,25 @@ impl<T: Copy> Buffer<T> {
         self.len == 0
     }
 
-    /// The host checks the index. A GPU does not: its launch is `unsafe`, and vouches for the scene's indices.
+    /// Bounds-checked on the host only. On a GPU, the `unsafe` launch guarantees that the scene's indices are valid.
     #[inline(always)]
     pub fn get(&self, index: u32) -> T {
         #[cfg(not(target_arch = "nvptx64"))]
         assert!(index < self.len, "buffer index out of range");
-        // SAFETY: the index is in range, as above, and `new` vouches for the memory.
+        // SAFETY: the index is in range (see above), and `new` requires the memory to be valid.
         unsafe { crate::load_read_only(self.start.add(index as usize)) }
     }
 
-    /// A part of a value whose place is known only at run time. Indexing a copy would put that in a GPU's memory.
+    /// Loads one field of an element, at a byte offset known only at run time. Indexing into a copy of the element
+    /// would spill it to local memory on a GPU.
     ///
     /// # Safety
-    /// A `T` must have a `P` so many bytes from its start.
+    /// A `T` must hold a `P` at byte `offset`.
     #[inline(always)]
     pub unsafe fn get_field<P: Copy>(&self, index: u32, offset: usize) -> P {
         #[cfg(not(target_arch = "nvptx64"))]
         assert!(index < self.len, "buffer index out of range");
-        // SAFETY: as in `get`, and the caller's promise.
+        // SAFETY: as in `get`; the caller guarantees the offset.
         unsafe { crate::load_read_only(self.start.add(index as usize).byte_add(offset).cast()) }
     }
 }

@@ -1,6 +1,6 @@
-//! The intrinsics on a CPU.
+//! CPU implementations of the intrinsics.
 
-/// `a * b + c`, fused only where the whole target has it: elsewhere `mul_add` is a library call.
+/// `a * b + c`. Fused only if the baseline target has FMA: elsewhere `mul_add` is a library call.
 #[inline(always)]
 pub fn mad(a: f32, b: f32, c: f32) -> f32 {
     if cfg!(any(target_feature = "fma", target_arch = "aarch64")) { a.mul_add(b, c) } else { a * b + c }
@@ -48,37 +48,38 @@ pub fn floor(x: f32) -> f32 {
     x.floor()
 }
 
-/// One byte of a word, from the lowest on, plus [`crate::BYTE_BIAS`]. The top byte of `filler` has to be
-/// [`crate::FILLER_BYTE`]: as a constant, that would cost a GPU a second instruction.
+/// Byte `INDEX` of `word` (0 is the lowest) as a float, plus [`crate::BYTE_BIAS`]. The top byte of `filler` must be
+/// [`crate::FILLER_BYTE`]; it is an argument because a constant would cost a GPU a second instruction.
 #[inline(always)]
 pub fn byte_as_float<const INDEX: u32>(word: u32, filler: u32) -> f32 {
     let [.., filler] = filler.to_le_bytes();
     f32::from_le_bytes([filler, word.to_le_bytes()[INDEX as usize], filler, filler])
 }
 
-/// A bit for each feature that the kernels are compiled with.
+/// The mask of features that the kernels are compiled with: on a CPU, all of them.
 #[inline(always)]
 pub const fn features() -> u32 {
     u32::MAX
 }
 
 /// # Safety
-/// `from` must be valid to read.
+/// `src` must be valid for reads.
 #[inline(always)]
 pub unsafe fn load_read_only<T: Copy>(src: *const T) -> T {
-    // SAFETY: the caller's promise.
+    // SAFETY: guaranteed by the caller.
     unsafe { *src }
 }
 
 /// # Safety
-/// `to` must be valid to write, aligned to 16 bytes, and on a GPU in global memory.
+/// `dst` must be valid for writes, aligned to 16 bytes and, on a GPU, in global memory.
 #[inline(always)]
 pub unsafe fn store_quad(dst: *mut [u32; 4], words: [u32; 4]) {
-    // SAFETY: the caller's promise.
+    // SAFETY: guaranteed by the caller.
     unsafe { *dst = words };
 }
 
-/// The same number. A GPU does not move what is worked out from it out of a loop, where that would take up registers.
+/// Returns `value`. On a GPU it is an optimisation barrier: what is computed from the result is not hoisted out of
+/// loops, where it would occupy registers.
 #[inline(always)]
 pub fn no_hoist(value: u32) -> u32 {
     value

@@ -1,7 +1,7 @@
 //! Internal to tandem: the few operations that differ between a CPU and a GPU.
 //!
-//! `host.rs` and `nvptx.rs` offer the same functions, and `simt.rs` what only a GPU has. Nothing else in the tracer
-//! names an instruction set, except for the CPU's traversal.
+//! `host.rs` and `nvptx.rs` provide the same functions, and `simt.rs` has the GPU-only ones. Apart from the CPU's BVH
+//! traversal, nothing else in the tracer depends on an instruction set.
 
 #![cfg_attr(target_arch = "nvptx64", no_std, allow(internal_features))]
 #![cfg_attr(
@@ -19,12 +19,12 @@ mod target;
 pub use buffer::Buffer;
 pub use target::*;
 
-/// [`byte_as_float`] makes the other three bytes of a float this, which adds [`BYTE_BIAS`].
+/// [`byte_as_float`] fills the float's other three bytes with this, which adds [`BYTE_BIAS`] to the value.
 pub const FILLER_BYTE: u8 = 0x47;
 pub const BYTE_BIAS: f32 = f32::from_le_bytes([FILLER_BYTE, 0, FILLER_BYTE, FILLER_BYTE]);
 
-/// The text in the PTX that stands for [`features`]. Another number may be put in its place before the driver compiles
-/// it, which then leaves out the code that this makes dead.
+/// The PTX text of the [`features`] mask. Replacing it with another mask before the driver compiles the PTX specialises
+/// the kernels, by dead code elimination.
 pub const ALL_FEATURES: &str = "0xffffffff; // features";
 /// What `build.rs` puts in its place in the megakernel.
 pub const ORDINARY_FEATURES: &str = "0x7f; // ordinary features";

@@ -1,4 +1,4 @@
-//! The intrinsics on a CUDA GPU. Quotients, roots and powers are good to about two units in the last place.
+//! CUDA implementations of the intrinsics. Division, roots and exponentials are accurate to about 2 ulp.
 
 pub use crate::simt::{no_hoist, store as store_quad};
 use core::arch::{asm, nvptx};
@@ -49,7 +49,7 @@ pub fn floor(x: f32) -> f32 {
     core::f32::math::floor(x)
 }
 
-/// Puts the byte into a float's bits, which a GPU does at four times the rate of a conversion.
+/// Permutes the byte into a float's mantissa, which has four times the throughput of an int-to-float conversion.
 #[inline(always)]
 pub fn byte_as_float<const INDEX: u32>(word: u32, filler: u32) -> f32 {
     let result;
@@ -72,18 +72,18 @@ pub fn features() -> u32 {
     bits
 }
 
-/// Ends the launch with an error.
+/// Aborts the launch with an error.
 #[inline(always)]
 pub fn trap() -> ! {
     // SAFETY: a trap has no preconditions.
     unsafe { nvptx::trap() }
 }
 
-/// Loads through the read-only cache, 16 bytes at a time if `T` is so aligned. A plain dereference of a pointer
-/// held in a structure would be a slower generic load. Parts that the caller ignores are not loaded.
+/// Loads through the read-only cache, 16 bytes at a time if `T` is aligned for that. Dereferencing a pointer held in a
+/// struct would give a slower generic load. Fields that the caller does not use are not loaded.
 ///
 /// # Safety
-/// `from` must be valid to read, in global memory that nothing writes during the launch.
+/// `src` must be valid for reads, and in global memory that nothing writes during the launch.
 #[inline(always)]
 pub unsafe fn load_read_only<T: Copy>(src: *const T) -> T {
     const { assert!(align_of::<T>() >= 4) };

@@ -1,11 +1,11 @@
-//! What the threads of a GPU do together, and how they write. Launches have one dimension.
+//! GPU-only intrinsics: warp votes, atomics, and global and shared memory access. All launches are one-dimensional.
 
 use core::arch::{asm, global_asm, nvptx};
 
 pub const WARP_SIZE: u32 = 32;
 const ALL_LANES: u32 = u32::MAX;
 
-// Unlike assembly, these tell the compiler that the lanes must meet, so it makes no copies of them along branches.
+// Unlike inline assembly, these are marked convergent, so the compiler does not duplicate them into branches.
 unsafe extern "unadjusted" {
     #[link_name = "llvm.nvvm.vote.ballot.sync"]
     fn vote(lanes: u32, predicate: bool) -> u32;
@@ -27,19 +27,20 @@ pub fn thread_index() -> u32 {
     unsafe { (nvptx::_block_idx_x() * nvptx::_block_dim_x()) as u32 + index_in_block() }
 }
 
-/// The same number. What is worked out from it is not moved out of a loop, where it would take up registers.
+/// Returns `value`, as an optimisation barrier: what is computed from the result is not hoisted out of loops, where it
+/// would occupy registers.
 #[inline(always)]
 pub fn no_hoist(mut value: u32) -> u32 {
-    // SAFETY: it does nothing.
+    // SAFETY: the assembly is empty.
     unsafe { asm!("// {}", inout(reg32) value, options(nomem, nostack)) };
     value
 }
 
-/// The 32 lanes of a warp.
+/// A token for warp-wide operations, in which all 32 lanes take part.
 #[derive(Clone, Copy)]
 pub struct Warp(());
 
-/// The lanes that were for something.
+/// The mask of lanes that voted true.
 #[derive(Clone, Copy)]
 pub struct Ballot(u32);
 
@@ -49,7 +50,7 @@ impl Ballot {
         self.0.count_ones()
     }
 
-    /// How many of them come before this lane.
+    /// The number of lower lanes that voted true: this lane's index after compaction.
     #[inline(always)]
     pub fn rank(self) -> u32 {
         (self.0 & lanemask_lt()).count_ones()
@@ -58,7 +59,7 @@ impl Ballot {
 
 impl Warp {
     /// # Safety
-    /// All lanes must make the same calls on it, in the same order.
+    /// All 32 lanes must make the same calls on the result, in the same order.
     #[inline(always)]
     pub unsafe fn full() -> Self {
         Self(())
@@ -66,18 +67,18 @@ impl Warp {
 
     #[inline(always)]
     pub fn vote(self, predicate: bool) -> Ballot {
-        // SAFETY: all lanes get here, as was promised to `whole`.
+        // SAFETY: all lanes get here, as `full` requires.
         Ballot(unsafe { vote(ALL_LANES, predicate) })
     }
 
-    /// Adds to a counter once for the warp, and gives every lane what it held.
+    /// One atomic add for the whole warp. Every lane gets the counter's previous value.
     ///
     /// # Safety
-    /// The counter must be in global memory.
+    /// `counter` must be in global memory.
     #[inline(always)]
     pub unsafe fn fetch_add(self, counter: *mut u32, amount: u32) -> u32 {
         let mut previous = 0;
-        // SAFETY: the caller's promise, and as above.
+        // SAFETY: the caller guarantees the address, and all lanes get here.
         unsafe {
             if lanemask_lt() == 0 {
                 asm!("atom.global.add.u32 {}, [{}], {};", out(reg32) previous, in(reg64) counter, in(reg32) amount, options(nostack));
@@ -86,14 +87,14 @@ impl Warp {
         }
     }
 
-    /// Adds to a total once for the warp, and does not wait for that.
+    /// One atomic add for the whole warp, without waiting for the result.
     ///
     /// # Safety
-    /// The total must be in global memory.
+    /// `total` must be in global memory.
     #[inline(always)]
     pub unsafe fn reduce_add(self, total: *mut u64, amount: u32) {
         if lanemask_lt() == 0 {
-            // SAFETY: the caller's promise.
+            // SAFETY: guaranteed by the caller.
             unsafe {
                 asm!("red.global.add.u64 [{}], {};", in(reg64) total, in(reg64) u64::from(amount), options(nostack))
             };
@@ -101,24 +102,24 @@ impl Warp {
     }
 }
 
-/// Does not wait for the addition. A thread's additions to one place are made in order.
+/// Atomic add, without waiting for the result. One thread's adds to one address happen in order.
 ///
 /// # Safety
-/// `to` must be in global memory.
+/// `dst` must be in global memory.
 #[inline(always)]
 pub unsafe fn add(dst: *mut f32, value: f32) {
-    // SAFETY: the caller's promise.
+    // SAFETY: guaranteed by the caller.
     unsafe { asm!("red.global.add.f32 [{}], {};", in(reg64) dst, in(reg32) value, options(nostack)) };
 }
 
-/// Sees what this thread has stored.
+/// A 16-byte load that, unlike a read-only one, sees this thread's own stores.
 ///
 /// # Safety
 /// As for [`store`].
 #[inline(always)]
 pub unsafe fn load(src: *const [u32; 4]) -> [u32; 4] {
     let (a, b, c, d);
-    // SAFETY: the caller's promise.
+    // SAFETY: guaranteed by the caller.
     unsafe {
         asm!(
             "ld.global.v4.b32 {{{}, {}, {}, {}}}, [{}];",
@@ -129,10 +130,10 @@ pub unsafe fn load(src: *const [u32; 4]) -> [u32; 4] {
 }
 
 /// # Safety
-/// `to` must be in global memory, and aligned to 16 bytes.
+/// `dst` must be in global memory, and aligned to 16 bytes.
 #[inline(always)]
 pub unsafe fn store(dst: *mut [u32; 4], [a, b, c, d]: [u32; 4]) {
-    // SAFETY: the caller's promise.
+    // SAFETY: guaranteed by the caller.
     unsafe {
         asm!(
             "st.global.v4.b32 [{}], {{{}, {}, {}, {}}};",
@@ -143,7 +144,7 @@ pub unsafe fn store(dst: *mut [u32; 4], [a, b, c, d]: [u32; 4]) {
 
 global_asm!(".shared .align 8 .b8 scratch[{}];", const SharedScratch::PAIRS * SharedScratch::ROW_BYTES);
 
-/// A thread's own pairs of words in shared memory. Those of a warp's lanes lie in different banks.
+/// A thread's private array of word pairs in shared memory, interleaved between lanes to avoid bank conflicts.
 #[derive(Clone, Copy)]
 pub struct SharedScratch(u32);
 
@@ -163,7 +164,7 @@ impl SharedScratch {
     }
 
     /// # Safety
-    /// `at` must be below [`Self::PAIRS`].
+    /// `index` must be below [`Self::PAIRS`].
     #[inline(always)]
     pub unsafe fn write(self, index: u32, [a, b]: [u32; 2]) {
         let address = self.0 + index * Self::ROW_BYTES;

@@ -1,12 +1,12 @@
-//! Discrete choices by binary search, which unlike an alias table keeps the samples stratified.
+//! Sampling a discrete distribution by binary search of its CDF, which unlike an alias table preserves stratification.
 
 use crate::math::div;
 use tandem_intrinsics::Buffer;
 
-/// Probabilities are whole numbers out of this, so that they stay exact however many there are.
+/// CDFs are in fixed point, with this as 1, so that probabilities stay exact however many entries there are.
 pub const CDF_TOTAL: u32 = 1 << 31;
 
-/// `count + 1` running totals, from 0 to [`CDF_TOTAL`], that start at `first` in `totals`.
+/// A CDF of `count + 1` entries, from 0 to [`CDF_TOTAL`], that starts at index `first` of `cdf`.
 #[derive(Clone, Copy)]
 pub struct DiscreteDistribution {
     pub cdf: Buffer<u32>,
@@ -17,7 +17,7 @@ pub struct DiscreteDistribution {
 pub struct DiscreteSample {
     pub index: u32,
     pub probability: f32,
-    /// Where within the choice's share the random number fell, from 0 to 1, for use as a new one.
+    /// The random number, rescaled from the chosen interval to `[0, 1]` for reuse.
     pub u_remapped: f32,
 }
 

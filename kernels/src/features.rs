@@ -1,33 +1,33 @@
-//! What a scene may do without. A GPU's kernels are compiled again for each scene, with the branches for what it
-//! lacks left out, which also frees their registers. On a CPU every feature is always there.
+//! Kernel features. GPU kernels are specialised for each scene: the code for features that it does not use is compiled
+//! out, which also frees registers. On a CPU every feature is always on.
 
 #[derive(Clone, Copy, Debug)]
 pub enum Feature {
+    /// Alpha cutouts.
     Cutouts,
     /// Colour maps and vertex colours.
     Textures,
-    /// All shapes but meshes.
+    /// All shapes other than meshes.
     AnalyticShapes,
     Metal,
     Glass,
-    /// All but the sun and the sky.
+    /// All lights other than suns and the sky.
     LocalLights,
     EnvironmentMap,
     // The rest are left out of the megakernel, which has no registers to spare.
     Principled,
-    /// All textures but plain images that give a colour or an opacity by UVs; and mip maps.
+    /// Mip maps, and any texture other than a UV-mapped colour or opacity image in a basic format.
     AdvancedTextures,
-    /// Thin glass.
     ThinGlass,
-    /// Glass with a priority.
+    /// Glass with a medium priority.
     NestedDielectrics,
-    /// Ranges, profiles and the sun's size.
+    /// Light ranges, spot light profiles, and suns with an angular size.
     AdvancedLights,
-    /// What a frame may ask for: a pixel filter, caustic blur, a transparent background, or texels.
+    /// Anything in `Frame::effects`, such as caustic blur, a transparent background or baking; and pixel filters.
     FrameOptions,
-    /// The fast modes, and resampling.
+    /// The approximate integrator modes, ReSTIR, and indirect-only bakes.
     FastModes,
-    /// Solids and figures. They get traversal kernels of their own, which have the registers for them.
+    /// Analytic solids and procedural shapes. They have separate traversal kernels, with more registers.
     Procedurals,
 }
 
@@ -40,7 +40,7 @@ impl Feature {
         1 << self as u32
     }
 
-    /// If not, the scene has none of it.
+    /// If false, the scene does not use the feature.
     #[inline(always)]
     pub(crate) fn is_on(self) -> bool {
         tandem_intrinsics::features() & self.bit() != 0

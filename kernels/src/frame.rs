@@ -1,4 +1,4 @@
-//! What is drawn of a scene, and how the picture is cut into tiles.
+//! Per-frame render settings, and the division of the image into tiles.
 
 use crate::NONE;
 use crate::camera::Camera;
@@ -8,9 +8,10 @@ use crate::math::*;
 pub const TILE_SIZE: u32 = 16;
 pub const TILE_PIXELS: usize = (TILE_SIZE * TILE_SIZE) as usize;
 
-/// Radiance summed over a range of samples, row by row. Pixels outside the picture hold zero.
+/// A tile's radiance, summed over a range of samples, in row-major order. Pixels outside the image are zero.
 pub type TileSums = [[f32; 3]; TILE_PIXELS];
 
+/// The camera, image size and integrator settings of a render.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C)]
@@ -18,40 +19,43 @@ pub struct Frame {
     pub camera: Camera,
     pub width: u32,
     pub height: u32,
-    /// A pixel's width over its height. A picture that is drawn small and then stretched has other than 1.
+    /// Pixel width over height. It is not 1 when the image is rendered small and then stretched.
     pub pixel_aspect: f32,
-    /// How far its middle is above the camera's axis, in half heights. A band of a larger picture has other than 0.
+    /// Vertical shift of the image centre above the camera axis, in half image heights. Nonzero for a band of a larger
+    /// image.
     pub shift_y: f32,
+    /// Max path length, in bounces.
     pub max_bounces: u32,
-    /// The share of paths that go on from a first hit that is not specular. Less is quicker and noisier, not darker.
+    /// Russian roulette survival probability at a non-specular first hit. Lower is faster and noisier, but unbiased.
     pub first_hit_survival: f32,
     pub seed: u32,
-    /// The material of the glass that the camera is in, or [`NONE`].
+    /// The glass material that the camera is inside, or [`NONE`].
     pub medium: u32,
-    /// Those of its constants that are asked for.
+    /// Bit flags: [`Self::MIPMAPS`] and the constants after it.
     pub effects: u32,
     pub filter: PixelFilter,
     pub mode: Mode,
 }
 
-/// How the light at a matte surface is found.
+/// The integrator: how diffuse surfaces are lit.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C, u32)]
 pub enum Mode {
+    /// Path tracing.
     #[default]
     Paths,
-    /// White light from all round, which only what is within this distance holds back.
+    /// Ambient occlusion, with occluders up to this distance.
     Occlusion(f32),
-    /// Direct light alone. Glass and metal are smooth.
+    /// Direct light only, with perfectly smooth glass and metal.
     Whitted,
-    /// Direct light, and the rest from the [`IrradianceCache`](crate::cache::Cache).
+    /// Direct light, plus indirect light from the [`IrradianceCache`](crate::irradiance_cache::IrradianceCache).
     Cached,
-    /// Not a picture: the paths of each pixel start at one of the cache's points, and find its light.
+    /// Fills the irradiance cache: each pixel stands for a probe, and its paths start there.
     Probes,
 }
 
-/// How a pixel's samples are spread. All have the same weight.
+/// The pixel reconstruction filter. It is importance sampled, so all samples have the same weight.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C, u32)]
@@ -60,15 +64,15 @@ pub enum PixelFilter {
     Box,
     /// Three pixels wide.
     BlackmanHarris,
-    /// All at this point of the pixel, from its top left, which a frame that is to be scaled up needs.
+    /// Every sample at this offset from the pixel's top left corner: the jitter for temporal upscaling.
     Fixed([f32; 2]),
 }
 
 impl PixelFilter {
-    /// From two uniform numbers to a point of the pixel.
+    /// Maps a uniform sample to an offset from the pixel's top left corner.
     #[inline(always)]
     pub fn sample(self, [u, v]: [f32; 2]) -> [f32; 2] {
-        // A fit of the inverse of the window's integral, in roots of the distance from its end.
+        // A fit of the window's inverse CDF, in roots of the tail probability.
         let blackman_harris = |u: f32| {
             let tail = 1.0 - mad(u, 2.0, -1.0).abs();
             let (half, quarter) = (sqrt(tail), sqrt(sqrt(tail)));
@@ -83,24 +87,25 @@ impl PixelFilter {
     }
 }
 
-/// What a job draws.
+/// What a job renders: radiance or AOVs, as one or more RGB planes.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum Layer {
     Radiance,
-    /// The radiance in two planes, for a frame with [`Frame::SPLIT`]. The second is what the shadow rays bring up to a
-    /// path's first matte surface, which has sharp edges and little noise; the first is the rest.
+    /// Radiance in two planes, for [`Frame::SPLIT`]. Plane 1 is next-event estimation up to and including the first
+    /// diffuse vertex, which has sharp edges and little noise. Plane 0 is the rest.
     Split,
-    /// For [`Frame::TEXELS`]: those two planes for each of the [`DIRECTION_BASIS`](crate::texels::CORNERS).
+    /// For [`Frame::TEXELS`]: the two planes of `Split` for each of the
+    /// [`DIRECTION_BASIS`](crate::texels::DIRECTION_BASIS) vectors.
     Directional,
-    /// From one ray whatever the samples: the depth, and one more than the index of the instance, or 0.
+    /// Depth, and instance index plus one (0 for a miss), from one ray per pixel whatever the sample count.
     Depth,
-    /// Each [`Plane`](crate::path::Plane).
+    /// The G-buffer: a plane for each [`Aov`](crate::path::Aov).
     GBuffer,
 }
 
 impl Layer {
-    /// The [`TileSums`] that it has for each tile. They are numbered by tile, and then by plane.
+    /// The number of [`TileSums`] per tile. They are stored at `tile * planes + plane`.
     pub const fn planes(self) -> u32 {
         match self {
             Self::Radiance | Self::Depth => 1,
@@ -114,7 +119,7 @@ impl Layer {
         matches!(self, Self::Radiance | Self::Split | Self::Directional)
     }
 
-    /// Those of a frame's that go with it.
+    /// The `Frame::effects` flags that this layer requires.
     pub const fn effects(self) -> u32 {
         match self {
             Self::Split => Frame::SPLIT,
@@ -125,7 +130,7 @@ impl Layer {
 }
 
 impl Frame {
-    /// Of no pixels.
+    /// An empty frame.
     pub const NONE: Self = Self {
         camera: Camera {
             position: splat(0.0),
@@ -147,24 +152,27 @@ impl Frame {
         mode: Mode::Paths,
     };
 
-    /// Textures are read at the level that suits a ray's width.
+    /// Textures are read at the mip level that matches the ray cone.
     pub const MIPMAPS: u32 = 1;
-    /// What a path meets after a matte bounce is made rough.
+    /// Path regularisation: surfaces hit after a diffuse bounce are roughened.
     pub const CAUSTIC_BLUR: u32 = 2;
-    /// The camera sees neither the sky nor a shadow catcher.
+    /// Camera rays see neither the sky nor shadow catchers.
     pub const TRANSPARENT: u32 = 4;
-    /// The first hit's light is picked with the help of the scene's [`RestirBuffers`](crate::light::Reuse).
+    /// Lights at the first hit are chosen by ReSTIR DI, with the scene's
+    /// [`RestirBuffers`](crate::light::RestirBuffers).
     pub const RESTIR: u32 = 8;
-    /// Goes with [`Layer::Split`].
+    /// Required by [`Layer::Split`].
     pub const SPLIT: u32 = 16;
-    /// The first few samples are stratified among neighbours, for a picture that is going to be smoothed.
+    /// The first few samples are stratified across neighbouring pixels, for an image that will be filtered.
     pub const BLUE_NOISE: u32 = 32;
-    /// Not a picture: each pixel is one of the scene's [`Texels`](crate::texels::Texels), and shows what white reflects there.
+    /// Lightmap baking: each pixel stands for one of the scene's [`Texels`](crate::texels::Texels), and gets the
+    /// radiance that a white diffuse surface would reflect there.
     pub const TEXELS: u32 = 64;
-    /// Goes with [`Layer::Directional`].
+    /// Required by [`Layer::Directional`].
     pub const DIRECTIONAL: u32 = 128;
-    /// A texel gets only light that has bounced; or, of points, spots and suns, only such light.
+    /// A bake leaves out all direct light.
     pub const INDIRECT_ONLY: u32 = 256;
+    /// A bake leaves out the direct light of point lights, spot lights and suns.
     pub const PUNCTUAL_INDIRECT_ONLY: u32 = 512;
 
     pub fn new(camera: Camera, [width, height]: [u32; 2], max_bounces: u32, seed: u64) -> Self {
@@ -183,20 +191,20 @@ impl Frame {
         Feature::FastModes.is_on() && (self.has(FIRST_HIT_EFFECTS) || !matches!(self.mode, Mode::Paths))
     }
 
-    /// The bits of those that it needs beyond the scene's.
+    /// The mask of kernel features that this frame needs on top of the scene's.
     pub fn features(&self, scene_features: u32) -> u32 {
         let has = |feature: Feature| scene_features & feature.bit() != 0;
         let uses = [
             (Feature::FrameOptions, self.effects != 0 || self.filter != PixelFilter::Box),
             (Feature::AdvancedTextures, self.has(Self::MIPMAPS) && has(Feature::Textures)),
             (Feature::FastModes, self.uses_fast_modes()),
-            // A mirror that is blurred becomes one.
+            // Caustic blur turns mirrors into principled BSDFs.
             (Feature::Principled, self.has(Self::CAUSTIC_BLUR)),
         ];
         uses.into_iter().filter(|&(_, is_used)| is_used).map(|(feature, _)| feature.bit()).sum()
     }
 
-    /// Some rows of a whole picture, as a picture of their own.
+    /// A band of rows of a whole image, as a frame of its own.
     pub fn band(&self, rows: core::ops::Range<u32>) -> Self {
         let height = rows.end - rows.start;
         if height == self.height {
@@ -216,7 +224,7 @@ impl Frame {
         self.width as usize * self.height as usize
     }
 
-    /// A point within a pixel, from the picture's centre in half heights.
+    /// Converts a pixel and an offset within it to film coordinates: from the camera axis, in half image heights.
     #[inline(always)]
     pub fn film_point(&self, [x, y]: [u32; 2], [right, down]: [f32; 2]) -> [f32; 2] {
         let (width, height) = (self.width as f32, self.height as f32);
@@ -228,14 +236,14 @@ impl Frame {
         ]
     }
 
-    /// From the camera through a point, in pixels, to a depth of 1.
+    /// The world-space direction through an image position (in pixels), scaled to unit view depth.
     #[inline(always)]
     pub fn direction_through(&self, point: [f32; 2]) -> Vec3 {
         let ([right, up], scale) = (self.film_point([0; 2], point), self.camera.tan_half_fov);
         self.camera.axes.apply_transposed(vec3(right * scale, up * scale, 1.0))
     }
 
-    /// Where in the picture, in pixels, something is that lies this far from the camera; and its depth.
+    /// Projects a camera-relative point. Returns its image position in pixels, and its view depth.
     #[inline(always)]
     pub fn project(&self, offset: Vec3) -> ([f32; 2], f32) {
         let (view, width, height) = (self.camera.axes.apply(offset), self.width as f32, self.height as f32);
@@ -254,12 +262,12 @@ impl Frame {
         self.width.div_ceil(TILE_SIZE)
     }
 
-    /// Tiles are numbered in rows from the top left.
+    /// Tiles are numbered in row-major order from the top left.
     pub fn tile_count(&self) -> u32 {
         self.tiles_across() * self.height.div_ceil(TILE_SIZE)
     }
 
-    /// The column and row of a tile's pixel, if that is within the picture.
+    /// The image coordinates of a tile's pixel, or `None` if it is outside the image.
     #[inline(always)]
     pub fn pixel(&self, tile: u32, index_in_tile: u32) -> Option<[u32; 2]> {
         let columns = self.tiles_across().max(1);

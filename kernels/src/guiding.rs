@@ -1,32 +1,37 @@
-//! What a survey of the view has learnt about its light. It steers paths off matte surfaces, and ends those that promise
-//! little. Whatever it holds, even of another scene, the picture's mean stays the same.
+//! Path guiding: the guiding field that a training pass has learnt for the view. It steers diffuse bounces and drives
+//! Russian roulette. The image is unbiased whatever the field holds, even if it was trained on another scene.
 //!
-//! A k-d tree cuts positions and normals into cells. Each cell deals out lottery tickets among bins of directions, so
-//! that drawing a bin and finding its chance are one load each.
+//! A k-d tree divides (position, normal) space into cells. Each cell has a directional distribution over octahedral
+//! bins, stored as a table in which a bin gets entries in proportion to its probability. So sampling a bin and
+//! evaluating its pdf are one load each.
 
 use crate::math::*;
 use tandem_intrinsics::Buffer;
 
-/// Directions are binned on an octahedral map, in rows, with this many bins each way.
+/// Resolution of the octahedral map of directions. Bins are in row-major order.
 pub const BINS_PER_SIDE: u32 = 16;
 pub const BINS: u32 = BINS_PER_SIDE * BINS_PER_SIDE;
+/// Entries in a cell's sampling table.
 pub const TABLE_SIZE: u32 = 1024;
-/// For each cell, four bytes to a word: the bin of each ticket, then the number of tickets that each bin has.
+/// Size of a cell's directional distribution, packed four bytes to a word: the bin of each table entry, then the number
+/// of entries of each bin.
 pub const WORDS_PER_CELL: u32 = (TABLE_SIZE + BINS) / 4;
-/// Marks a link as the index of a cell rather than of a split.
+/// Set in a child link that is a cell index rather than a node index.
 pub const LEAF_FLAG: u32 = 1 << 31;
 
-/// A position, then a normal.
+/// A point in the k-d tree's space: position, then normal.
 pub type GuidingKey = [f32; 6];
 
+/// An inner node of the k-d tree.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C, align(16))]
 pub struct KdNode {
-    /// Of a [`GuidingKey`].
+    /// Index into a [`GuidingKey`].
     pub axis: u32,
+    /// Position of the splitting plane.
     pub position: f32,
-    /// Below, and at or above.
+    /// The child below the plane, and the child at or above it.
     pub children: [u32; 2],
 }
 
@@ -41,15 +46,16 @@ impl KdNode {
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C)]
 pub struct GuidingCell {
-    /// Of the tickets, the first ones, which are dealt out. The rest, at least one, leave the choice to the material.
+    /// Probability of sampling the directional distribution rather than the BSDF. It is the fraction of the table that
+    /// is in use, from its start, and is always below 1.
     pub guided_fraction: f32,
-    /// What a white surface here reflects.
+    /// Radiance reflected by a white diffuse surface in this cell.
     pub radiance: f32,
-    /// Added to a pixel's brightness, so that noise in a black one does not matter endlessly.
+    /// Added to the pixel estimate, so that the relative error of a black pixel stays bounded.
     pub pixel_epsilon: f32,
-    /// The chance that a path goes on, over what it carries times its importance. Above 0.
+    /// Scale `k` of the path survival probability `k * throughput * albedo * importance`. Positive in a trained cell.
     pub survival_scale: f32,
-    /// The chance that a shadow ray is traced, over what it would bring times that importance.
+    /// Scale `k` of the probability of tracing a shadow ray, `k * unoccluded contribution * importance`.
     pub shadow_ray_scale: f32,
 }
 
@@ -66,7 +72,7 @@ impl GuidingCell {
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct GuidingField {
-    /// The root comes first.
+    /// The k-d tree, root first.
     pub nodes: Buffer<KdNode>,
     pub cells: Buffer<GuidingCell>,
     pub direction_tables: Buffer<u32>,
@@ -82,7 +88,7 @@ impl GuidingField {
 
     #[inline(always)]
     pub fn find_cell(&self, key: &GuidingKey) -> u32 {
-        // Selects keep a GPU's key in registers; an index would not.
+        // Selects keep the key in registers on a GPU; dynamic indexing would spill it.
         let coordinate = |split_axis: u32| {
             (0..).zip(key).fold(0.0, |selected, (axis, &x)| if axis == split_axis { x } else { selected })
         };
@@ -94,19 +100,20 @@ impl GuidingField {
         self.direction_tables.get(cell * WORDS_PER_CELL + offset / 4) >> (offset % 4 * 8) & 0xff
     }
 
-    /// The bin of the ticket that the number picks, if that one was dealt out.
+    /// Samples a bin, by the top bits of `random`. Valid only if they fall in the part of the table that is in use.
     #[inline(always)]
     pub fn sample_bin(&self, cell: u32, random: u32) -> u32 {
         self.byte(cell, random >> (32 - TABLE_SIZE.ilog2()))
     }
 
+    /// The number of table entries that `bin` has.
     #[inline(always)]
     pub fn bin_count(&self, cell: u32, bin: u32) -> u32 {
         self.byte(cell, TABLE_SIZE + bin % BINS)
     }
 }
 
-/// The index of the cell, given each split by its index and the key along each axis.
+/// Descends the k-d tree and returns the cell index. `node` fetches a node, and `key` gives the coordinate on an axis.
 #[inline(always)]
 pub fn find_cell(node: impl Fn(u32) -> KdNode, key: impl Fn(u32) -> f32) -> u32 {
     let mut link = 0;
@@ -122,7 +129,7 @@ fn l1_norm(v: Vec3) -> f32 {
     v.x.abs() + v.y.abs() + v.z.abs()
 }
 
-/// The lower half of the octahedron and the corners of its map fold onto each other.
+/// Folds the lower half of the octahedron onto the corners of the map. It is its own inverse.
 #[inline(always)]
 fn octahedral_fold([x, z]: [f32; 2], is_below: bool) -> [f32; 2] {
     [if is_below { (1.0 - z.abs()).copysign(x) } else { x }, if is_below { (1.0 - x.abs()).copysign(z) } else { z }]
@@ -138,7 +145,7 @@ pub fn bin_of(direction: Vec3) -> u32 {
     index(z) * BINS_PER_SIDE + index(x)
 }
 
-/// Each of `within` runs from 0 to 1.
+/// The unit direction at `u`, in `[0, 1]^2`, within a bin.
 #[inline(always)]
 pub fn direction_in(bin: u32, u: [f32; 2]) -> Vec3 {
     let coordinate = |index: u32, fraction: f32| {
@@ -150,7 +157,11 @@ pub fn direction_in(bin: u32, u: [f32; 2]) -> Vec3 {
     normalize(vec3(x, y, z))
 }
 
-/// By solid angle, with which the lottery gives a unit vector whose bin has so many tickets.
+/// Solid angle pdf of a unit direction `w` whose bin has `bin_count` table entries:
+///
+/// `p = (bin_count / TABLE_SIZE) * (BINS / 4) / |w|_1^3`
+///
+/// This includes the probability of choosing guided sampling over the BSDF.
 #[inline(always)]
 pub fn pdf(bin_count: u32, direction: Vec3) -> f32 {
     let length = l1_norm(direction);

@@ -1,3 +1,5 @@
+//! Instances: shapes placed in the world by an affine transform.
+
 use crate::NONE;
 use crate::features::Feature;
 use crate::math::*;
@@ -9,39 +11,40 @@ use tandem_bvh::Ray;
 #[repr(C, u32)]
 pub enum Shape {
     Mesh(u32),
-    /// Of radius 1, about the origin.
+    /// The unit sphere.
     Sphere,
-    /// Through the origin, facing +Y.
+    /// The infinite plane `y = 0`, facing +Y.
     Plane,
     Solid(Solid),
+    /// Index of a procedural shape.
     Procedural(u32),
 }
 
-/// A shape, placed in the world. Traversal needs only the first 64 bytes.
+/// A shape with a transform and a material. Traversal reads only the first 64 bytes.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C, align(16))]
 pub struct Instance {
     pub shape: Shape,
-    /// For the whole shape, or [`NONE`] if each triangle has its own.
+    /// The material of the whole shape, or [`NONE`] if each triangle has its own.
     pub material: u32,
-    /// What any of its materials has.
+    /// [`Self::CUTOUTS`] and so on. A flag is set if any of the instance's materials has that property.
     pub flags: u32,
     pub transform: InstanceTransform,
-    /// Of the pose's `to_world`, without its sign.
+    /// `|det(to_world)|`.
     pub determinant: f32,
-    /// If it glows, this plus a glowing triangle's number, wrapping, is an index of the lights' `places`.
+    /// If the instance is emissive, `first_light + triangle` (wrapping) indexes `Lights::tree_slots`.
     pub first_light: u32,
 }
 
-/// Bounds the relative error of a few float operations in a row.
+/// Relative error bound for a short chain of float operations.
 const RELATIVE_ERROR: f32 = 2.0 * f32::EPSILON;
 
-/// A point on a surface, in the world.
+/// A surface point in world space.
 pub struct WorldPoint {
     pub position: Vec3,
     pub normal: Vec3,
-    /// A ray that starts this far along the normal, either way, is clear of the surface despite rounding.
+    /// Offset along the normal, to either side, that keeps a spawned ray clear of the surface despite rounding.
     pub ray_offset: f32,
 }
 
@@ -68,7 +71,8 @@ impl Instance {
         Ray { origin: origin.into(), direction: direction.into(), t_max: ray.t_max }
     }
 
-    /// Of a sphere or a solid: with the pose of an ellipsoid around it.
+    /// For a solid, a copy whose transform maps the unit sphere to its bounding ellipsoid. A sphere is returned as it
+    /// is.
     #[inline(always)]
     pub fn bounding_ellipsoid(&self) -> Self {
         let (Shape::Solid(solid), true) = (self.shape, Feature::Procedurals.is_on()) else { return *self };
@@ -86,19 +90,21 @@ impl Instance {
     }
 }
 
+/// An affine transform and its inverse.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C)]
 pub struct InstanceTransform {
-    /// Applied after `position` is subtracted, which keeps precision far from the origin.
+    /// Applied after subtracting `position`, which preserves precision far from the origin.
     pub to_local: Mat3,
     pub position: Vec3,
     pub to_world: Mat3,
 }
 
 impl InstanceTransform {
-    /// Takes a point and its unit normal to the world. `size` is that of the primitive, whose intersection errs in
-    /// proportion. The bound is after van Antwerpen, "Solving Self-Intersection Artifacts in DirectX Raytracing".
+    /// Transforms a point and its unit normal to world space, and bounds the rounding error along the normal. `size` is
+    /// the primitive's extent, to which the intersection error is proportional. The bound follows van Antwerpen,
+    /// "Solving Self-Intersection Artifacts in DirectX Raytracing".
     #[inline(always)]
     pub fn transform_point(&self, point: Vec3, normal: Vec3, size: f32) -> WorldPoint {
         let linear_part = self.to_world.apply(point);

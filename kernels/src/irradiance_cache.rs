@@ -1,28 +1,33 @@
-//! Indirect light at a sparse set of points, and between them. The points are found by where they are in the picture.
+//! Irradiance cache lookup: interpolates indirect light between sparse probes, found through a screen-space grid.
 
 use crate::frame::Frame;
 use crate::math::*;
 use tandem_intrinsics::Buffer;
 
-/// The picture is cut into so many buckets each way.
+/// The image is divided into `GRID_SIZE` x `GRID_SIZE` buckets.
 pub const GRID_SIZE: u32 = 64;
 
+/// An irradiance cache record.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C, align(16))]
 pub struct Probe {
-    /// Clear of its surface.
+    /// Offset from the surface, so that rays can start here.
     pub position: Vec3,
-    /// One over the distance at which it no longer counts.
+    /// `1 / radius` of influence.
     pub inv_radius: f32,
     pub normal: Vec3,
-    /// What white reflects there, of the light that sampling the lights does not find.
+    /// Radiance reflected by a white diffuse surface (`E / pi`), excluding what light sampling finds.
     pub radiance: Rgb,
     pub padding: [u32; 2],
 }
 
 impl Probe {
-    /// From 1 at the probe itself to 0, with no kink. Leaving its plane counts for more than moving along it.
+    /// Interpolation weight, which falls smoothly from 1 at the probe to 0. With `d = (p - p_i) / radius`:
+    ///
+    /// `w = max(1 - |d|^2 - 3 (d . (n + n_i))^2, 0)^2 * max(2.5 n . n_i - 1.5, 0)^2`
+    ///
+    /// So distance from the probe's plane costs more than distance within it.
     #[inline(always)]
     pub fn weight(&self, position: Vec3, normal: Vec3) -> f32 {
         let offset = (position - self.position) * self.inv_radius;
@@ -37,12 +42,12 @@ impl Probe {
 #[repr(C)]
 pub struct IrradianceCache {
     pub probes: Buffer<Probe>,
-    /// For each bucket, in rows, and for one more: where its probes start among the `members`.
+    /// Where each bucket's probes start in `probe_indices`: row-major, with one extra entry for the end.
     pub bucket_starts: Buffer<u32>,
     pub probe_indices: Buffer<u32>,
 }
 
-/// The column and the row of the bucket that is nearest to a point of the picture.
+/// Column and row of the bucket nearest to an image position, given in pixels.
 #[inline(always)]
 pub fn bucket_at(frame: &Frame, [x, y]: [f32; 2]) -> [u32; 2] {
     [
@@ -53,9 +58,10 @@ pub fn bucket_at(frame: &Frame, [x, y]: [f32; 2]) -> [u32; 2] {
 
 impl IrradianceCache {
     pub const NONE: Self = Self { probes: Buffer::EMPTY, bucket_starts: Buffer::EMPTY, probe_indices: Buffer::EMPTY };
-    /// With less weight than this about it, a point is not covered.
+    /// A point whose weights sum to less than this is not covered by the cache.
     const MIN_WEIGHT: f32 = 0.02;
 
+    /// The weighted mean of the probes around a point, or `None` if they do not cover it.
     #[inline(always)]
     pub fn interpolate(&self, frame: &Frame, position: Vec3, normal: Vec3) -> Option<Rgb> {
         if self.bucket_starts.is_empty() {

@@ -1,4 +1,4 @@
-//! What the host hands to the CUDA kernels. All addresses are in the GPU's memory.
+//! Arguments of the CUDA kernels. All pointers are device pointers.
 
 use crate::frame::Frame;
 use crate::path::{Path, ShadowRay};
@@ -9,10 +9,10 @@ use tandem_bvh::Hit;
 use tandem_bvh::compressed::SceneBvh;
 use tandem_intrinsics::Buffer;
 
-/// Threads in each block of every kernel.
+/// Threads per block, for every kernel.
 pub const BLOCK_THREADS: u32 = 128;
 
-/// Some samples of a run of tiles, traced together.
+/// A batch of paths that are traced together: a range of samples for a range of tiles.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Wave {
@@ -21,26 +21,27 @@ pub struct Wave {
     pub frame: Frame,
     pub first_tile: u32,
     pub first_sample: u32,
-    /// Of the tiles, in the picture or not; and that times the samples.
+    /// Pixels in the tiles, including any outside the image.
     pub pixels: u32,
+    /// `pixels * samples`.
     pub paths: u32,
-    /// Of its layer.
+    /// Planes in the layer being rendered.
     pub planes: u32,
-    /// What each path has gathered, by sample, tile, plane and pixel; zero at first. No two paths add to one place, so the
-    /// sums do not depend on the order in which the GPU gets to them.
+    /// Per-path accumulators, indexed by `[sample][tile][plane][pixel]` and initially zero. No two paths share one, so
+    /// the sums do not depend on GPU scheduling.
     pub radiance: *mut [f32; 3],
     pub ray_count: *mut u64,
 }
 
-/// The queues of one bounce of a wave. Each has room for all of its paths.
+/// The wavefront queues for one bounce. Each has capacity for all of the wave's paths.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct BounceQueues {
-    /// This bounce's and the next one's; zero at first.
+    /// Counters for this bounce and for the next, initially zero.
     pub counts: *mut BounceCounters,
     pub next_counts: *mut BounceCounters,
     pub paths: Queue<Path>,
-    /// In the order of the paths.
+    /// Parallel to `paths`.
     pub hits: Queue<PackedHit>,
     pub shadow_rays: Queue<ShadowRay>,
     pub next_paths: Queue<Path>,
@@ -53,7 +54,8 @@ pub struct BounceCounters {
     pub shadow_rays: QueueCounters,
 }
 
-/// Of a queue. Both have a cache line to themselves, since every warp adds to them.
+/// How many records have been pushed to a queue, and how many fetched. Aligned to a cache line of its own, since every
+/// warp updates it atomically.
 #[derive(Clone, Copy)]
 #[repr(C, align(128))]
 pub struct QueueCounters {
@@ -61,7 +63,7 @@ pub struct QueueCounters {
     pub taken: u32,
 }
 
-/// A `Hit` in a queue. For a miss `t` is infinite.
+/// A `Hit` as stored in a queue. `t` is infinite for a miss.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct PackedHit {
@@ -88,8 +90,8 @@ impl From<PackedHit> for Hit {
     }
 }
 
-/// Records of nothing but 32-bit numbers, as a structure of arrays for each 32 of them: their first 16 bytes, then
-/// their next, and so on. So a warp's loads are whole lines, and a part that a kernel ignores costs it nothing.
+/// A queue of records made of 32-bit words, in AoSoA layout: each group of 32 records stores their first 16 bytes, then
+/// their next 16, and so on. So a warp's loads coalesce, and a kernel pays nothing for fields that it does not read.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Queue<T> {
@@ -100,7 +102,7 @@ pub struct Queue<T> {
 impl<T> Queue<T> {
     pub const RECORD_BYTES: usize = size_of::<T>().next_multiple_of(16);
 
-    /// Where a record starts, in steps of 16 bytes. Its next 16 are 32 steps on.
+    /// Offset of a record's first 16 bytes, in 16-byte units. Each further 16 bytes are 32 units on.
     #[inline(always)]
     pub const fn offset(index: u32) -> u32 {
         index / 32 * 32 * (Self::RECORD_BYTES / 16) as u32 + index % 32
@@ -111,15 +113,15 @@ impl<T> Queue<T> {
     }
 }
 
-/// A run of a film's tiles, to be tone mapped.
+/// A range of film tiles to tone map.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct TonemapJob {
     pub frame: Frame,
     pub first_tile: u32,
-    /// That each of them has.
+    /// Samples per pixel in these tiles.
     pub samples: u32,
-    /// Of the whole picture, by tile and pixel.
+    /// Radiance sums of the whole image, indexed by tile and pixel.
     pub sums: Buffer<f32>,
     pub tone_mapper: ToneMapper,
 }

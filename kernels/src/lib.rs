@@ -3,7 +3,7 @@
 //! Everything here is `#[inline(always)]`, so that it takes on the instruction set of the tile loop that calls it.
 
 #![no_std]
-// Lanes are indexed, since it is such loops that become vector instructions.
+// Indexed loops over lanes are the ones that auto-vectorise.
 #![allow(clippy::needless_range_loop)]
 #![cfg_attr(target_arch = "nvptx64", feature(abi_ptx))]
 
@@ -36,5 +36,5 @@ mod thin_glass;
 pub mod tonemap;
 mod warp;
 
-/// In place of an index, where there is nothing to refer to.
+/// The invalid index.
 pub const NONE: u32 = u32::MAX;

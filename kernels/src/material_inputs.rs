@@ -1,4 +1,4 @@
-//! What a material's maps say at a hit.
+//! Evaluates a material's texture maps at a hit, including normal and bump mapping.
 
 use crate::features::Feature;
 use crate::instance::{InstanceTransform, Shape};
@@ -12,10 +12,10 @@ use core::f32::consts::{PI, TAU};
 use core::mem::offset_of;
 use tandem_bvh::Hit;
 
-/// A reflection off a tilted normal is kept at least so far above the true surface, as a cosine.
+/// Minimum cosine between the geometric normal and a reflection about a perturbed shading normal.
 const MIN_REFLECTION_COS: f32 = 0.02;
 
-/// What multiplies each input.
+/// Texture values at a hit. Each multiplies the material parameter of the same name.
 pub struct MaterialInputs {
     pub color: Rgb,
     pub roughness: f32,
@@ -25,15 +25,16 @@ pub struct MaterialInputs {
     pub emission: Rgb,
 }
 
-/// A hit, as [`LocalInteraction::at`] has found it.
+/// What texture evaluation needs to know about a hit, besides its [`LocalInteraction`].
 pub struct TextureEvalContext<'a> {
     pub scene: &'a Scene,
     pub hit: &'a Hit,
     pub material: u32,
     pub uv: [f32; 2],
     pub direction: Vec3,
-    /// Of the ray there; and a random number.
+    /// Width of the ray cone at the hit; 0 selects the finest mip level.
     pub cone_width: f32,
+    /// Uniform random number that picks between the two nearest mip levels.
     pub u_level: f32,
 }
 
@@ -47,7 +48,7 @@ impl MaterialInputs {
         emission: splat(1.0),
     };
 
-    /// One input alone, at full sharpness, where a ray has hit.
+    /// Evaluates a single input at a hit, at the finest mip level.
     #[inline(always)]
     pub fn evaluate_one(input: Input, scene: &Scene, hit: &Hit, origin: Vec3, direction: Vec3) -> Self {
         let (mut local, material, _, uv) = LocalInteraction::from_hit(scene, hit, origin, direction);
@@ -57,7 +58,7 @@ impl MaterialInputs {
 }
 
 impl TextureEvalContext<'_> {
-    /// In the shape's own space.
+    /// `[dp/du, dp/dv]` in object space.
     #[inline(always)]
     fn tangents(&self, point: Vec3) -> [Vec3; 2] {
         match self.scene.instances.get(self.hit.instance).shape {
@@ -81,11 +82,13 @@ impl TextureEvalContext<'_> {
         }
     }
 
-    /// Reads those of the `inputs` that have maps, and tilts the patch's shading normal.
+    /// Evaluates the maps of the inputs in the mask `inputs`. Normal and bump maps perturb the shading normal of
+    /// `local`.
     #[inline(always)]
     pub fn evaluate(&self, local: &mut LocalInteraction, inputs: u32) -> MaterialInputs {
         let (materials, InstanceTransform { to_local, to_world: Mat3([x, y, z]), .. }) =
             (self.scene.materials, self.scene.instances.get(self.hit.instance).transform);
+        // Lookups are made in object space with the instance's scale applied, so that lengths are in world units.
         let scale2 = mul(x, x) + mul(y, y) + mul(z, z);
         let inv_scale = vec3(rsqrt(scale2.x), rsqrt(scale2.y), rsqrt(scale2.z));
         let scale = mul(scale2, inv_scale);
@@ -102,7 +105,7 @@ impl TextureEvalContext<'_> {
             normal,
             uv: self.uv,
             tangents: [mul(dpdu, scale), mul(dpdv, scale)],
-            // A slanting ray's mark is an ellipse. This is the circle of that area.
+            // The cone's footprint is an ellipse. Use the circle of equal area: `width / sqrt(cos)`.
             footprint: self.cone_width * rsqrt(max(dot(view, geometric_normal).abs(), 0.01)),
             u_level: self.u_level,
         };
@@ -110,7 +113,7 @@ impl TextureEvalContext<'_> {
         let (inputs, mut result, mut perturbation) =
             (inputs & materials.get(self.material).mapped, MaterialInputs::UNTEXTURED, splat(0.0));
         for input in set_bits(inputs) {
-            // SAFETY: `mapped` has bits only for inputs, and there is a map for each of those.
+            // SAFETY: `mapped` has bits only for inputs, and `maps` has an entry for each input.
             let map: TextureMap = unsafe {
                 materials
                     .get_field(self.material, offset_of!(Material, maps) + input as usize * size_of::<TextureMap>())
@@ -149,8 +152,8 @@ impl TextureEvalContext<'_> {
     }
 }
 
-/// Turns a normal until the view's reflection clears the true surface, which else would be black there: Keller et al.,
-/// "The Iray Light Transport Simulation and Rendering System" (2017).
+/// Bends a shading normal until the view's reflection is above the geometric surface, which would otherwise be black
+/// there: Keller et al., "The Iray Light Transport Simulation and Rendering System" (2017).
 #[inline(always)]
 fn ensure_valid_reflection(normal: Vec3, geometric_normal: Vec3, view: Vec3) -> Vec3 {
     let reflected = reflect(view, normal);

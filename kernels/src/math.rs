@@ -1,4 +1,4 @@
-//! Vector helpers that use a device's fast instructions, and trigonometry that is the same on all of them.
+//! Vector maths on each device's fast instructions, and trigonometry that is the same on all devices.
 
 use core::f32::consts::{FRAC_PI_2, PI, TAU};
 pub(crate) use tandem_intrinsics::{div, exp, floor, mad, max, min, rcp, rsqrt, sqrt};
@@ -33,19 +33,19 @@ pub fn scale_add(v: Vec3, scale: f32, offset: Vec3) -> Vec3 {
     vec3(mad(v.x, scale, offset.x), mad(v.y, scale, offset.y), mad(v.z, scale, offset.z))
 }
 
-/// The product of each pair of components.
+/// Component-wise product.
 #[inline(always)]
 pub fn mul(a: Vec3, b: Vec3) -> Vec3 {
     vec3(a.x * b.x, a.y * b.y, a.z * b.z)
 }
 
-/// `from` at 0, and `to` at 1.
+/// Linear interpolation: `from` at `t = 0`, `to` at `t = 1`.
 #[inline(always)]
 pub fn mix(from: f32, to: f32, t: f32) -> f32 {
     mad(to - from, t, from)
 }
 
-/// The same for vectors.
+/// [`mix`] for vectors.
 #[inline(always)]
 pub fn lerp(from: Vec3, to: Vec3, t: f32) -> Vec3 {
     scale_add(to - from, t, from)
@@ -56,7 +56,7 @@ pub fn clamp(x: f32, low: f32, high: f32) -> f32 {
     min(max(x, low), high)
 }
 
-/// By selects, which keep a GPU's vector in registers; an index would not.
+/// `v[axis]`, by selects: dynamic indexing would spill the vector to local memory on a GPU.
 #[inline(always)]
 pub fn component(v: Vec3, axis: u32) -> f32 {
     if axis == 0 {
@@ -68,14 +68,14 @@ pub fn component(v: Vec3, axis: u32) -> f32 {
     }
 }
 
-/// As [`tandem_intrinsics::afresh`].
+/// [`tandem_intrinsics::no_hoist`] for a vector.
 #[inline(always)]
 pub fn no_hoist(v: Vec3) -> Vec3 {
-    let part = |part: f32| f32::from_bits(tandem_intrinsics::no_hoist(part.to_bits()));
-    vec3(part(v.x), part(v.y), part(v.z))
+    let barrier = |x: f32| f32::from_bits(tandem_intrinsics::no_hoist(x.to_bits()));
+    vec3(barrier(v.x), barrier(v.y), barrier(v.z))
 }
 
-/// The places of the bits that are set, from the lowest on.
+/// The indices of the set bits, lowest first. The kernels also loop over this where a loop must not be unrolled.
 #[inline(always)]
 pub fn set_bits(mut mask: u32) -> impl Iterator<Item = u32> {
     core::iter::from_fn(move || {
@@ -85,7 +85,7 @@ pub fn set_bits(mut mask: u32) -> impl Iterator<Item = u32> {
     })
 }
 
-/// Good to 2e-5, for a number above 0. Of 0 it is -127.
+/// Approximate, to within 2e-5 for `x > 0`. Returns -127 for 0.
 #[inline(always)]
 pub fn log2(x: f32) -> f32 {
     let mantissa = f32::from_bits(x.to_bits() & 0x007f_ffff | 1f32.to_bits());
@@ -94,17 +94,17 @@ pub fn log2(x: f32) -> f32 {
     mad(series, t * (2.0 * core::f32::consts::LOG2_E), ((x.to_bits() >> 23 & 0xff) as i32 - 127) as f32)
 }
 
-/// Part by part, which a CPU can do for several paths at once.
+/// `if condition { if_true } else { if_false }`, per component, so that a CPU can vectorise it across paths.
 #[inline(always)]
 pub fn select(condition: bool, if_true: Vec3, if_false: Vec3) -> Vec3 {
     let pick = |if_true: f32, if_false: f32| if condition { if_true } else { if_false };
     vec3(pick(if_true.x, if_false.x), pick(if_true.y, if_false.y), pick(if_true.z, if_false.z))
 }
 
-/// `x` rounded down, and brought within `0..end`. Unlike a cast with `as`, a CPU can do this for several at once.
+/// `floor(x)`, clamped to `0..end`. Unlike a saturating `as` cast, this vectorises on a CPU.
 #[inline(always)]
 pub fn floor_index(x: f32, end: u32) -> u32 {
-    // SAFETY: `max` turns NaN into 0, and the bound is that of an `i32` at most.
+    // SAFETY: `max` turns NaN into 0, and the upper bound fits in an `i32`.
     unsafe { min(max(x, 0.0), (end.clamp(1, 1 << 24) - 1) as f32).to_int_unchecked::<i32>() as u32 }
 }
 
@@ -143,13 +143,13 @@ pub fn luminance(color: Rgb) -> f32 {
     dot(color, vec3(0.2126, 0.7152, 0.0722))
 }
 
-/// The mirror image of `w`, which like the result points away from the surface.
+/// Reflects `w` about `normal`. Both `w` and the result point away from the surface.
 #[inline(always)]
 pub fn reflect(w: Vec3, normal: Vec3) -> Vec3 {
     scale_add(normal, 2.0 * dot(w, normal), -w)
 }
 
-/// A 3x3 matrix, by rows.
+/// A row-major 3x3 matrix.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C)]
@@ -181,7 +181,7 @@ impl Mat3 {
     }
 }
 
-/// The sine and cosine of at most an eighth of a turn, in radians, by their Taylor series.
+/// `(sin x, cos x)` by Taylor series, for `|x| <= pi / 4`.
 #[inline(always)]
 pub(crate) fn sin_cos_small(x: f32) -> (f32, f32) {
     let s = x * x;
@@ -200,11 +200,11 @@ pub fn sin_cos_turns(turns: f32) -> (f32, f32) {
     if quarters & 2 == 0 { (sin, cos) } else { (-sin, -cos) }
 }
 
-/// Good to a millionth of a radian.
+/// Accurate to 1e-6 radians.
 #[inline(always)]
 pub fn atan2(y: f32, x: f32) -> f32 {
     let (low, high) = (min(x.abs(), y.abs()), max(x.abs(), y.abs()));
-    // Past a sixteenth of a turn, measure from the diagonal instead, where the series converges as fast.
+    // Above pi / 8, use `atan(t) = pi / 4 + atan((t - 1) / (t + 1))`, so that the series converges as fast.
     let near_diagonal = low > (core::f32::consts::SQRT_2 - 1.0) * high;
     let (numerator, denominator, base_angle) =
         if near_diagonal { (low - high, low + high, PI / 4.0) } else { (low, high, 0.0) };

@@ -1,4 +1,5 @@
-//! A ray against the whole scene: planes, then the trees, with exact shapes and cut-outs at their leaves.
+//! Ray queries against the whole scene: infinite planes first, then the BVH, with analytic shapes and alpha tests at
+//! its leaves.
 
 use crate::features::Feature;
 use crate::instance::{Instance, Shape};
@@ -9,10 +10,10 @@ use crate::scene::Scene;
 use crate::{NONE, procedural, sphere, surface};
 use tandem_bvh::{Hit, InstanceEntry, Intersector, Ray, Traversal};
 
-/// Beyond this a plane is not hit, so that the squares of distances stay finite.
+/// Plane hits beyond this are ignored, so that squared distances stay finite.
 const MAX_PLANE_DISTANCE: f32 = 1e15;
 
-/// How far along the ray it is, if that is above 0.
+/// The ray parameter at which it hits the plane. It is a hit only if that is positive.
 #[inline(always)]
 pub(crate) fn intersect_plane(plane: &Instance, ray: &Ray) -> f32 {
     let local = plane.local_ray(ray);
@@ -20,7 +21,7 @@ pub(crate) fn intersect_plane(plane: &Instance, ray: &Ray) -> f32 {
     if t < MAX_PLANE_DISTANCE { t } else { 0.0 }
 }
 
-/// A triangle of an instance, or an exact shape.
+/// Identifies a triangle of an instance, or an analytic shape.
 #[derive(Clone, Copy, Default, PartialEq)]
 #[repr(C)]
 pub struct PrimitiveId {
@@ -30,7 +31,8 @@ pub struct PrimitiveId {
 
 impl PrimitiveId {
     pub const NONE: Self = Self { instance: NONE, triangle: 0 };
-    /// None either, for a ray that has come through thin glass and so is no longer the camera's own.
+    /// No primitive either, but marks a ray that has passed through thin glass, so that it no longer counts as a camera
+    /// ray.
     pub const THIN_GLASS: Self = Self { instance: NONE - 1, triangle: 0 };
 
     #[inline(always)]
@@ -39,15 +41,15 @@ impl PrimitiveId {
     }
 }
 
-/// Which hits count for a ray.
+/// Decides which hits a ray ignores.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct RayFilter {
-    /// What the ray leaves and, for a shadow ray, the light that it aims at. A flat one is never hit: on a sliver
-    /// the triangle test errs by more than any sensible offset.
+    /// The primitive that the ray leaves and, for a shadow ray, the light that it aims at. A flat one is never hit: on
+    /// a sliver, the triangle test's error exceeds any sensible ray offset.
     pub from: PrimitiveId,
     pub to: PrimitiveId,
-    /// Decides, with the triangle, whether a partly opaque hit counts; so the order of the hits does not matter.
+    /// Hashed with the primitive's id for the stochastic alpha test, so the result does not depend on traversal order.
     pub alpha_seed: u32,
 }
 
@@ -60,17 +62,18 @@ impl RayFilter {
     }
 }
 
+/// A scene and a [`RayFilter`]: the callbacks that BVH traversal runs at its leaves.
 pub struct SceneQuery<'a> {
     pub scene: &'a Scene,
     pub filter: RayFilter,
-    /// If not, a hit counts if it is at least half opaque, or is thin glass.
+    /// If false, the alpha test is a threshold at 0.5, and thin glass counts as a hit.
     is_stochastic: bool,
-    /// If not, the scene has no solids or figures, and no code is made for them.
+    /// If false, the scene has no solids or procedural shapes, and their code is compiled out.
     has_procedurals: bool,
 }
 
 impl<'a> SceneQuery<'a> {
-    /// For a ray that leaves `from`, with no chance in its answer.
+    /// A query without a stochastic alpha test, for a ray that leaves `from`.
     #[inline(always)]
     pub fn deterministic(scene: &'a Scene, from: PrimitiveId) -> Self {
         Self { is_stochastic: false, ..RayFilter { from, ..RayFilter::NONE }.query(scene) }
@@ -109,7 +112,7 @@ impl<'a> SceneQuery<'a> {
         nearest
     }
 
-    /// An exact shape of thin glass.
+    /// Whether this query ignores a non-mesh instance because it is thin glass.
     #[inline(always)]
     fn skips_thin_glass(&self, instance: &Instance) -> bool {
         Feature::ThinGlass.is_on() && self.is_stochastic && instance.has(Instance::THIN_GLASS)
@@ -132,7 +135,7 @@ impl Intersector for SceneQuery<'_> {
             procedural::intersect::<true>(self.scene, index, &local, 0.0)
                 .map_or(InstanceEntry::Miss, InstanceEntry::from)
         } else {
-            // No plane is in a tree.
+            // Planes are never in the BVH, so this is a sphere.
             sphere::intersect(&local).map_or(InstanceEntry::Miss, InstanceEntry::Analytic)
         }
     }

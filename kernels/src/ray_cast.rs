@@ -1,4 +1,4 @@
-//! Single rays that ask what is there, with no chance in the answer: for depth, picking and game logic.
+//! Deterministic single-ray queries, for depth, picking and game logic.
 
 use crate::frame::Frame;
 use crate::math::dot;
@@ -7,19 +7,19 @@ use crate::scene::Scene;
 use crate::surface::{LocalInteraction, SurfaceInteraction};
 use tandem_bvh::{Hit, Ray, Traversal};
 
-/// The nearest surface that is at least half opaque.
+/// The nearest hit whose opacity is at least 0.5, or that is thin glass.
 #[inline(always)]
 pub fn first_hit(scene: &Scene, bvh: &impl Traversal, ray: Ray) -> Option<Hit> {
     first_hit_from(scene, bvh, ray, PrimitiveId::NONE)
 }
 
-/// The same for a ray that leaves a surface, and so also meets the backs that a camera sees through.
+/// [`first_hit`] for a ray that leaves a surface. Unlike a camera ray, it also hits the backs of one-sided materials.
 #[inline(always)]
 pub fn first_hit_from(scene: &Scene, bvh: &impl Traversal, ray: Ray, from: PrimitiveId) -> Option<Hit> {
     SceneQuery::deterministic(scene, from).trace::<false>(bvh, ray)
 }
 
-/// Through the centres of the pixel and the lens; and its cosine with the view axis.
+/// The ray through the centres of the pixel and the lens, and its cosine with the view axis.
 #[inline(always)]
 pub fn centre_ray(frame: &Frame, pixel: [u32; 2]) -> (Ray, f32) {
     let (origin, direction) = frame.camera.ray(frame.film_point(pixel, [0.5; 2]), [0.5; 2]);
@@ -29,8 +29,8 @@ pub fn centre_ray(frame: &Frame, pixel: [u32; 2]) -> (Ray, f32) {
     )
 }
 
-/// A pixel of [`Layer::Depth`](crate::frame::Layer::Depth), from what a `centre_ray` has hit. The depth is along the view
-/// axis, and the sky is infinitely far.
+/// A pixel of [`Layer::Depth`](crate::frame::Layer::Depth), from the hit of a [`centre_ray`]. Depth is measured along
+/// the view axis, and is infinite for a miss.
 #[inline(always)]
 pub fn depth(hit: Option<Hit>, cos_axis: f32) -> [f32; 3] {
     hit.map_or([f32::INFINITY, 0.0, 0.0], |hit| [hit.t * cos_axis, (hit.instance + 1) as f32, 0.0])

@@ -1,5 +1,5 @@
-//! Random numbers as a function of seed, pixel, sample index and dimension: Burley, "Practical Hash-based Owen
-//! Scrambling" (2020). Each pair of numbers is a two-dimensional Sobol sequence, shuffled and scrambled on its own.
+//! Owen-scrambled Sobol sampling: Burley, "Practical Hash-based Owen Scrambling" (2020). Samples are a pure function of
+//! seed, pixel, sample index and dimension. Each 2D sample comes from its own shuffled and scrambled 2D Sobol sequence.
 
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -8,7 +8,7 @@ pub struct Sampler {
     reversed_index: u32,
 }
 
-/// Seeds that one `dimension` uses up.
+/// Scrambling seeds used by each `dimension`.
 const SEEDS_PER_DIMENSION: u32 = 8;
 
 impl Sampler {
@@ -17,9 +17,9 @@ impl Sampler {
         Self { key: hash(pixel ^ hash(seed)), reversed_index: index.reverse_bits() }
     }
 
-    /// Neighbouring pixels share one sequence, so that each square of them is stratified and their noise averages out
-    /// sooner: Ahmed and Wonka, "Screen-Space Blue-Noise Diffusion of Monte Carlo Sampling Error via Hierarchical
-    /// Ordering of Pixels" (2020). One pixel's samples then have nothing to do with each other.
+    /// Neighbouring pixels share one sequence in Morton order, so each square of pixels is stratified and the error is
+    /// blue noise: Ahmed and Wonka, "Screen-Space Blue-Noise Diffusion of Monte Carlo Sampling Error via Hierarchical
+    /// Ordering of Pixels" (2020). The samples of one pixel are then not stratified against each other.
     #[inline(always)]
     pub fn blue_noise(seed: u32, [x, y]: [u32; 2], index: u32) -> Self {
         let spread_bits = |byte: u32| {
@@ -31,6 +31,7 @@ impl Sampler {
         Self::new(seed, (x >> 8 | (y >> 8) << 8) ^ !(index << 16), morton_index)
     }
 
+    /// Whether this is sample 0 of its pixel. `blue_noise` marks that with the top bit of the index.
     #[inline(always)]
     pub fn is_first_sample(self) -> bool {
         self.reversed_index == 0 || self.reversed_index & 1 == 1
@@ -45,12 +46,12 @@ impl Sampler {
         .reverse_bits()
     }
 
-    /// Two pairs.
+    /// Two independent 2D samples, in 0.32 fixed point.
     #[inline(always)]
     pub fn get_2d_pair(self, dimension: u32) -> [u32; 4] {
         let first_index = self.scramble(self.reversed_index, dimension, 0);
         let second_index = self.scramble(self.reversed_index, dimension, 1);
-        // Sobol's first matrix is the identity.
+        // The generator matrix of Sobol's first dimension is the identity.
         [
             self.scramble(first_index, dimension, 2),
             self.scramble(sobol_second_dimension(first_index), dimension, 3),
@@ -59,20 +60,20 @@ impl Sampler {
         ]
     }
 
-    /// One stratified number, independent of `pairs` at any dimension.
+    /// A stratified 1D sample, independent of `get_2d_pair` at any dimension.
     #[inline(always)]
     pub fn get_1d(self, dimension: u32) -> f32 {
         to_unit_float(self.scramble(self.scramble(self.reversed_index, dimension, 6), dimension, 7))
     }
 
-    /// Unstratified bits, to be hashed with whatever is being decided.
+    /// An unstratified seed for hash-based decisions, such as the alpha test.
     #[inline(always)]
     pub fn hash_seed(self, dimension: u32) -> u32 {
         (self.key ^ self.reversed_index).wrapping_add(dimension.wrapping_mul(0x9e37_79b9))
     }
 }
 
-/// Times Sobol's second matrix, which is Pascal's triangle modulo 2.
+/// Multiplies by the generator matrix of Sobol's second dimension, which is Pascal's triangle modulo 2.
 #[inline(always)]
 fn sobol_second_dimension(mut digits: u32) -> u32 {
     digits ^= (digits >> 1) & 0x5555_5555;
@@ -82,7 +83,7 @@ fn sobol_second_dimension(mut digits: u32) -> u32 {
     digits ^ (digits >> 16)
 }
 
-/// The top 24 bits, as a number from 0 up to 1.
+/// Maps the top 24 bits to `[0, 1)`.
 #[inline(always)]
 pub fn to_unit_float(bits: u32) -> f32 {
     (bits >> 8) as i32 as f32 * (1.0 / (1 << 24) as f32)
@@ -96,8 +97,8 @@ pub fn hash(mut x: u32) -> u32 {
     x ^ (x >> 16)
 }
 
-/// Flips each bit by a hash of the bits below it, which is an Owen scramble of the reversed number. The constants
-/// are Vegdahl's.
+/// Flips each bit by a hash of the bits below it: an Owen scramble of the bit-reversed number. The constants are
+/// Vegdahl's.
 #[inline(always)]
 fn laine_karras_permutation(mut x: u32, seed: u32) -> u32 {
     x ^= x.wrapping_mul(0x3d20_adea);

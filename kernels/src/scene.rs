@@ -11,12 +11,12 @@ use crate::texels::Texels;
 use crate::texture::Textures;
 use tandem_intrinsics::Buffer;
 
-/// Every index in it is in range.
+/// The flat arrays of a scene. Every index in them is in range.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Scene {
     pub instances: Buffer<Instance>,
-    /// The instances that are planes, which have no bounds and so are not in the top-level tree.
+    /// Indices of the instances that are infinite planes, which have no bounds and so are not in the TLAS.
     pub planes: Buffer<u32>,
     pub meshes: Buffer<Mesh>,
     pub procedurals: Buffer<Procedural>,
@@ -28,7 +28,7 @@ pub struct Scene {
     pub resources: JobResources,
 }
 
-/// What a job brings besides its snapshot. Any of it may be empty.
+/// Per-job data that is not part of the scene snapshot. Any of it may be empty.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct JobResources {
@@ -36,9 +36,9 @@ pub struct JobResources {
     pub irradiance_cache: IrradianceCache,
     pub restir: RestirBuffers,
     pub texels: Texels,
-    /// The instances of the frame before, of which there may be more or fewer.
+    /// The previous frame's instances, for motion vectors. Their number may differ from this frame's.
     pub previous_instances: Buffer<Instance>,
-    /// The tile that each of the job's tile numbers stands for.
+    /// Maps the job's tile indices to image tiles. Empty means the identity.
     pub tile_map: Buffer<u32>,
 }
 
@@ -63,7 +63,7 @@ impl JobResources {
 pub struct Mesh {
     pub triangles: Buffer<Triangle>,
     pub vertices: Buffer<Vertex>,
-    /// These two have one for each vertex, or none.
+    /// Vertex colours and lightmap UVs: one per vertex, or empty.
     pub colors: Buffer<Rgb>,
     pub second_uvs: Buffer<[f32; 2]>,
 }
@@ -82,7 +82,7 @@ pub struct Triangle {
 #[repr(C, align(16))]
 pub struct Vertex {
     pub position: Vec3,
-    /// Zero where the faces are flat.
+    /// Zero for flat shading.
     pub normal: Vec3,
     pub uv: [f32; 2],
 }

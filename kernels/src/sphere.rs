@@ -1,4 +1,4 @@
-//! The unit sphere.
+//! Ray intersection and UV mapping for the unit sphere.
 
 use crate::math::*;
 use core::f32::consts::{FRAC_1_PI, TAU};
@@ -9,8 +9,8 @@ pub fn intersect(ray: &Ray) -> Option<f32> {
     intersect_after(ray, 0.0)
 }
 
-/// In the form that stays exact for a small, far sphere: Haines et al., "Precision Improvements for Ray/Sphere
-/// Intersection" (2019).
+/// The first hit beyond `t_min`, in the form that stays accurate for a small, distant sphere: Haines et al., "Precision
+/// Improvements for Ray/Sphere Intersection" (2019).
 #[inline(always)]
 pub fn intersect_after(ray: &Ray, t_min: f32) -> Option<f32> {
     let (origin, direction) = (Vec3::from(ray.origin), Vec3::from(ray.direction));

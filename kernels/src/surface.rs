@@ -1,4 +1,4 @@
-//! From a hit to what shading needs of it.
+//! Surface interactions: the geometry, material and opacity at a ray hit.
 
 use crate::features::Feature;
 use crate::guiding::GuidingKey;
@@ -9,28 +9,28 @@ use crate::scene::{Scene, Vertex};
 use crate::{NONE, procedural, sphere};
 use tandem_bvh::Hit;
 
-/// What was hit, in its instance's space.
+/// The geometry at a hit, in object space.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct LocalInteraction {
     pub(crate) point: Vec3,
-    /// Two that span it, counter-clockwise.
+    /// Two vectors that span the tangent plane, counter-clockwise. For a triangle, its edges.
     edges: [Vec3; 2],
-    /// Zero if there is none.
+    /// Interpolated or mapped normal, not normalised. Zero for flat shading.
     pub(crate) shading_normal: Vec3,
-    /// How far a test against it errs, as a multiple of what one against a triangle with these edges does.
+    /// Intersection error, relative to that of a triangle with these edges.
     error_scale: f32,
 }
 
-/// The same in the world.
+/// The geometry at a hit, in world space.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct SurfaceInteraction {
     pub position: Vec3,
-    /// The true normal and the shading normal, both on the side from which the ray came.
+    /// The geometric normal. Both normals are flipped to the side that the ray came from.
     pub normal: Vec3,
     pub shading_normal: Vec3,
-    /// Negative on the back.
+    /// How far spawned rays start from the surface. Its sign bit is set for a back-face hit.
     ray_offset: f32,
 }
 
@@ -46,11 +46,12 @@ fn interpolate_uv([a, b, c]: &[Vertex; 3], hit: &Hit) -> [f32; 2] {
 }
 
 impl LocalInteraction {
-    /// Also gives the index of the material, the colour of the vertices, and the UV if the material has a use for it.
+    /// Returns the interaction, the material index, the vertex colour and the UV. The UV may be skipped if the material
+    /// has no maps.
     #[inline(always)]
     pub fn from_hit(scene: &Scene, hit: &Hit, origin: Vec3, direction: Vec3) -> (Self, u32, Rgb, [f32; 2]) {
         let instance = scene.instances.get(hit.instance);
-        // The point is put back on the surface: how far along a ray it lies is not known as exactly.
+        // The point is reprojected onto the surface, which is more accurate than `origin + t * direction`.
         let (point, edges, error_scale, material, uv);
         let (mut shading_normal, mut vertex_color) = (splat(0.0), splat(1.0));
         if let Shape::Mesh(mesh) = instance.shape {
@@ -81,7 +82,8 @@ impl LocalInteraction {
                 } else if let (Shape::Solid(solid), 1..) = (instance.shape, scene.materials.get(material).mapped) {
                     shape_uv = solid.uv_and_tangents(on_ray, normal).0;
                 }
-                // This point is not put back, so it is in doubt by all that went into it.
+                // This point is not reprojected, so its error grows with the shape's size and the ray origin's
+                // distance.
                 let origin_magnitude = max_component(abs(instance.local_point(origin)));
                 (point, edges, error_scale, uv) =
                     (on_ray, [tangent, bitangent], mad(size, 4.0, origin_magnitude), shape_uv);
@@ -98,22 +100,23 @@ impl LocalInteraction {
         (Self { point, edges, shading_normal, error_scale }, material, vertex_color, uv)
     }
 
-    /// The normal is of no particular length.
+    /// The geometric normal, not normalised, and the largest component of the edges.
     #[inline(always)]
     pub(crate) fn normal_and_size(&self) -> (Vec3, f32) {
         let [edge1, edge2] = self.edges;
         let size = max(max_component(abs(edge1)), max_component(abs(edge2)));
-        // Scaled first, or the squared length of the product would leave a float's range for a tiny or huge triangle.
+        // Scale first, or the cross product's squared length would overflow or underflow for a huge or tiny triangle.
         let scale = rcp(size);
         (cross(edge1 * scale, edge2 * scale), size)
     }
 
-    /// Whether a ray in this direction meets the front.
+    /// Whether a ray with this world-space direction hits the front face.
     #[inline(always)]
     pub fn is_front_facing(&self, to_local: &Mat3, direction: Vec3) -> bool {
         dot(to_local.apply_transposed(self.normal_and_size().0), direction) < 0.0
     }
 
+    /// Transforms to world space, with the normals facing against the ray's `direction`.
     #[inline(always)]
     pub fn to_world(&self, transform: &InstanceTransform, direction: Vec3) -> SurfaceInteraction {
         let (normal, size) = self.normal_and_size();
@@ -122,7 +125,7 @@ impl LocalInteraction {
         let side = if self.is_front_facing(&transform.to_local, direction) { 1.0 } else { -1.0 };
         let (normal, interpolated) = (normal * side, transform.to_local.apply_transposed(self.shading_normal));
         let interpolated = interpolated * rsqrt(dot(interpolated, interpolated)).copysign(dot(interpolated, normal));
-        // The true normal stands in where the smooth one faces away from the viewer, or is absent and so NaN.
+        // Fall back to the geometric normal if the shading normal faces away from the viewer, or is absent (NaN here).
         let shading_normal = select(dot(interpolated, direction) < 0.0, interpolated, normal);
         SurfaceInteraction { position, normal, shading_normal, ray_offset: ray_offset.copysign(side) }
     }
@@ -134,7 +137,7 @@ impl SurfaceInteraction {
         self.ray_offset.is_sign_positive()
     }
 
-    /// Where a ray starts that leaves on the viewer's side, or on the other if it `is_transmitted`.
+    /// The origin for a new ray, offset to the viewer's side, or to the far side if `is_transmitted`.
     #[inline(always)]
     pub fn spawn_origin(&self, is_transmitted: bool) -> Vec3 {
         scale_add(
@@ -151,7 +154,7 @@ impl SurfaceInteraction {
     }
 }
 
-/// The opacity at a hit on a triangle.
+/// The opacity at a hit. Only meshes have alpha cutouts.
 #[inline(always)]
 pub fn opacity(scene: &Scene, hit: &Hit) -> f32 {
     if !Feature::Cutouts.is_on() {
@@ -176,14 +179,14 @@ fn analytic_material(instance: &Instance, hit: &Hit) -> u32 {
     if hit_has_material { hit.triangle } else { instance.material }
 }
 
-/// The index of the material at a hit.
+/// The material index at any hit.
 #[inline(always)]
 pub fn material_at(scene: &Scene, hit: &Hit) -> u32 {
     let instance = scene.instances.get(hit.instance);
     if let Shape::Mesh(_) = instance.shape { mesh_material(scene, hit) } else { analytic_material(&instance, hit) }
 }
 
-/// The same, for a hit that is on a mesh.
+/// The material index at a hit on a mesh.
 #[inline(always)]
 pub fn mesh_material(scene: &Scene, hit: &Hit) -> u32 {
     let instance = scene.instances.get(hit.instance);

@@ -1,4 +1,4 @@
-//! The texels of a lightmap, as places for paths to start.
+//! Lightmap texels, as the surface regions where a bake's paths start.
 
 use crate::math::*;
 use crate::query::PrimitiveId;
@@ -8,11 +8,11 @@ use crate::warp;
 use tandem_bvh::Hit;
 use tandem_intrinsics::Buffer;
 
-/// A point that has been moved further than this off its triangle, in the triangle's sides, gets its flat normal.
+/// A point that was moved so far off its triangle that a barycentric exceeds this uses the geometric normal.
 const MAX_BARYCENTRIC: f32 = 2.0;
 
-/// A triangle, a parallelogram or a point of a surface. On a mesh its coordinates are those of a `Hit` on the triangle,
-/// and 0; on an exact shape they are of the shape's own space.
+/// Part of a texel's surface: a triangle, a parallelogram or a point. On a mesh its coordinates are `(u, v, 0)`, the
+/// barycentrics of a `Hit`. On an analytic shape they are in object space.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C, align(16))]
@@ -20,17 +20,18 @@ pub struct TexelPiece {
     pub corner: Vec3,
     pub edges: [Vec3; 2],
     pub instance: u32,
-    /// With those of its constants that hold.
+    /// Triangle index, combined with the flags [`Self::PARALLELOGRAM`] and [`Self::BACK`].
     pub triangle: u32,
-    /// Of its texel's samples.
+    /// The fraction of its texel's samples that this piece gets.
     pub probability: f32,
 }
 
 impl TexelPiece {
     pub const PARALLELOGRAM: u32 = 1 << 31;
-    /// The light is that on the surface's back.
+    /// The back face is baked.
     pub const BACK: u32 = 1 << 30;
 
+    /// Maps a uniform sample to a uniform point on the piece.
     #[inline(always)]
     pub fn point(&self, u: [f32; 2]) -> Vec3 {
         let [first, second] = if self.triangle & Self::PARALLELOGRAM == 0 { warp::uniform_triangle(u) } else { u };
@@ -42,7 +43,7 @@ impl TexelPiece {
         PrimitiveId { instance: self.instance, triangle: self.triangle & (Self::BACK - 1) }
     }
 
-    /// The surface at a point, and the direction that goes straight down onto its side.
+    /// The interaction at `point`, and the direction of a ray that hits the baked side head on.
     #[inline(always)]
     pub fn interaction(&self, scene: &Scene, point: Vec3) -> (LocalInteraction, Vec3) {
         let PrimitiveId { instance, triangle } = self.primitive();
@@ -55,7 +56,7 @@ impl TexelPiece {
         (local, select(self.triangle & Self::BACK == 0, -normal, normal))
     }
 
-    /// Picks one of so many by its share, and gives its number and what is left of the random one.
+    /// Samples one of `count` pieces by linear search. Returns its index, and `u` rescaled for reuse.
     #[inline(always)]
     pub fn sample_index(count: u32, probability: impl Fn(u32) -> f32, mut u: f32) -> (u32, f32) {
         let mut index = 0;
@@ -66,19 +67,20 @@ impl TexelPiece {
     }
 }
 
-/// They are numbered like pixels: by tile, and then within it.
+/// The texels of a bake, numbered like pixels: by tile, then within the tile.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Texels {
     pub pieces: Buffer<TexelPiece>,
-    /// For each, and for one more: where its pieces start. None is without.
+    /// Where each texel's pieces start, with one extra entry for the end. Every texel has at least one piece.
     pub piece_starts: Buffer<u32>,
 }
 
 impl Texels {
     pub const NONE: Self = Self { pieces: Buffer::EMPTY, piece_starts: Buffer::EMPTY };
 
-    /// A point that is uniform over the texel's pieces. The last texel also fills the rest of its tile.
+    /// Samples a point uniformly over a texel's pieces. Indices past the end, which pad the last tile, use the last
+    /// texel.
     #[inline(always)]
     pub fn sample(&self, texel: u32, [u, v]: [f32; 2]) -> (TexelPiece, Vec3) {
         let texel = texel.min(self.piece_starts.len() - 2);
@@ -89,13 +91,14 @@ impl Texels {
     }
 }
 
-/// The corners of a tetrahedron. Light from `w` goes to corner `c` with the chance `(1 + w · c) / 4`, so the sum of each
-/// corner times its light is a third of the sum of each `w` times its light.
+/// The vertices `c_k` of a tetrahedron, for directional lightmaps. Light from direction `w` is added to bin `k` with
+/// probability `(1 + w . c_k) / 4`. So in expectation `sum(c_k L_k) = sum(w L) / 3`, which gives the mean direction.
 pub const DIRECTION_BASIS: [Vec3; 4] = {
     const R: f32 = 0.577_350_26;
     [vec3(R, R, R), vec3(R, -R, -R), vec3(-R, R, -R), vec3(-R, -R, R)]
 };
 
+/// Samples an index into [`DIRECTION_BASIS`] for light from `direction`.
 #[inline(always)]
 pub fn sample_basis_index(direction: Vec3, u: f32) -> u32 {
     let [first, second, third] =

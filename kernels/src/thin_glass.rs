@@ -1,5 +1,5 @@
-//! Thin glass. It does not bend a ray, so traversals pass it by, and a second look finds the panes along the ray. That
-//! is how shadow rays get through, and scenes without panes pay nothing.
+//! Thin glass (thin dielectric). It does not bend rays, so normal traversal ignores it, and a second traversal finds
+//! the sheets along the ray. This lets shadow rays through, and costs nothing in scenes without thin glass.
 
 use crate::features::Feature;
 use crate::instance::{Instance, Shape};
@@ -12,16 +12,16 @@ use crate::surface::{LocalInteraction, mesh_material};
 use crate::{NONE, procedural, sphere};
 use tandem_bvh::{Hit, InstanceEntry, Intersector, Ray, Traversal};
 
-/// A ray passes no more than this many. What lies behind them is seen as if the rest were not there.
+/// Max sheets per ray. Any further ones are ignored.
 const MAX_CROSSINGS: u32 = 32;
-/// Hits that are closer together than this share of their distance are of one pane.
+/// Hits closer together than this fraction of their distance count as one sheet.
 const MIN_SEPARATION: f32 = 1e-5;
 
 pub struct ThinGlassHit {
     pub hit: Hit,
-    /// Of both faces together, with all that goes to and fro between them.
+    /// Reflectance of both faces, with all internal reflections: `2 F / (1 + F)`.
     pub reflectance: f32,
-    /// Of what is not reflected.
+    /// Multiplies the transmitted light.
     pub tint: Rgb,
 }
 
@@ -54,7 +54,7 @@ impl Intersector for ThinGlassQuery<'_> {
     }
 }
 
-/// Hands `cross` the panes along a ray, nearest first, for as long as it asks for more.
+/// Calls `visit` for each sheet of thin glass along a ray, nearest first, until it returns false.
 #[inline(always)]
 pub fn for_each_crossing(
     scene: &Scene,

@@ -1,10 +1,10 @@
-//! From radiance to a display's pixels.
+//! Tone mapping: exposure, tone curve, LUT and dither, from radiance to 8-bit sRGB.
 
 use crate::math::*;
 use crate::sampler::hash;
 use tandem_intrinsics::Buffer;
 
-/// Even ones from 0 to 1: enough that neighbours differ by a fifth of an sRGB code at most.
+/// Entries in the linear-to-sRGB table: enough that neighbours differ by at most a fifth of an 8-bit code.
 pub const SRGB_TABLE_SIZE: u32 = 1 << 14;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -14,18 +14,19 @@ pub enum ToneCurve {
     Neutral,
     Agx,
     Aces,
-    /// Cut off at 1.
+    /// No curve: values are clipped at 1.
     Srgb,
 }
 
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct ToneMapper {
-    /// The sRGB value, from 0 to 1, of each of the [`SRGB_TABLE_SIZE`].
+    /// sRGB values in `[0, 1]` for [`SRGB_TABLE_SIZE`] evenly spaced linear values.
     pub srgb_table: Buffer<f32>,
-    /// A cube of `lut_size` sRGB colours each way, with red running fastest; or nothing.
+    /// A 3D LUT of `lut_size^3` sRGB colours, with red varying fastest; or empty.
     pub lut: Buffer<Rgb>,
     pub lut_size: u32,
+    /// Exposure, as a linear factor.
     pub gain: f32,
     pub curve: ToneCurve,
     /// 0 or 1.
@@ -37,8 +38,8 @@ fn map_channels(color: Rgb, convert: impl Fn(f32) -> f32) -> Rgb {
     vec3(convert(color.x), convert(color.y), convert(color.z))
 }
 
-/// Colours below the knee are shown as they are; above it they roll off towards white with their hue kept, as in the
-/// shoulder of Khronos's PBR Neutral.
+/// The identity below the knee. Above it, colours roll off towards white and keep their hue, as in the shoulder of
+/// Khronos PBR Neutral.
 #[inline(always)]
 fn neutral(color: Rgb) -> Rgb {
     const KNEE: f32 = 0.6;
@@ -49,7 +50,7 @@ fn neutral(color: Rgb) -> Rgb {
     select(peak > KNEE, scale_add(color, div(new_peak * saturation, peak), splat(new_peak * (1.0 - saturation))), color)
 }
 
-/// Sobotka's AgX, by Wrensch's fit of its curve. It gives sRGB values, not linear ones.
+/// Sobotka's AgX, with Wrensch's polynomial fit of the curve. The result is already sRGB encoded.
 #[inline(always)]
 fn agx(color: Rgb) -> Rgb {
     const INSET: Mat3 = Mat3([
@@ -72,7 +73,7 @@ fn agx(color: Rgb) -> Rgb {
     ))
 }
 
-/// Hill's fit of the ACES 1 reference rendering and sRGB output, at the exposure that keeps middle grey.
+/// Hill's fit of the ACES 1 RRT and sRGB ODT, with an exposure that preserves middle grey.
 #[inline(always)]
 fn aces(color: Rgb) -> Rgb {
     const INPUT: Mat3 =
@@ -89,7 +90,7 @@ fn aces(color: Rgb) -> Rgb {
     ))
 }
 
-/// Takes each of some pixels, which are stored channel by channel, through a step.
+/// Applies `convert` to `L` pixels in SoA layout. Each stage has a loop of its own, so that it vectorises.
 #[inline(always)]
 fn map_lanes<const L: usize>(colors: &mut [[f32; L]; 3], convert: impl Fn(usize, Rgb) -> Rgb) {
     for lane in 0..L {
@@ -99,7 +100,7 @@ fn map_lanes<const L: usize>(colors: &mut [[f32; L]; 3], convert: impl Fn(usize,
 }
 
 impl ToneMapper {
-    /// Trilinear.
+    /// Trilinear lookup.
     #[inline(always)]
     fn apply_lut(&self, color: Rgb) -> Rgb {
         let (size, position) =
@@ -114,7 +115,7 @@ impl ToneMapper {
         lerp(layer(blue), layer(blue + 1), position.z - blue as f32)
     }
 
-    /// Gives `0x00RRGGBB` for pixels of a row, from this one on.
+    /// Tone maps `L` consecutive pixels of a row, starting at `[x, y]`, to `0x00RRGGBB`.
     #[inline(always)]
     pub fn to_display<const L: usize>(&self, mut colors: [[f32; L]; 3], [x, y]: [u32; 2]) -> [u32; L] {
         map_lanes(
@@ -162,7 +163,7 @@ impl ToneMapper {
                 &mut colors,
                 #[inline(always)]
                 |lane, color| {
-                    // Triangular noise of up to one code, which leaves black and white as they are.
+                    // Triangular dither of up to one code, faded out so that black and white stay exact.
                     let bits = hash((x + lane as u32) | y << 16);
                     let noise = ((bits & 0xffff) as i32 - (bits >> 16) as i32) as f32 * (1.0 / 65_536.0);
                     map_channels(color, |value| mad(noise, clamp(min(value, 1.0 - value), 0.0, 1.0 / 255.0), value))

@@ -1,9 +1,9 @@
-//! Maps from the unit square that keep its strata compact.
+//! Warps from the unit square to discs, hemispheres, cones and triangles. All keep strata compact.
 
 use crate::math::*;
 use core::f32::consts::{FRAC_PI_4, TAU};
 
-/// Shirley and Chiu's concentric map.
+/// Uniform on the unit disc, by Shirley and Chiu's concentric map.
 #[inline(always)]
 pub fn concentric_disc([u, v]: [f32; 2]) -> [f32; 2] {
     let (a, b) = (mad(u, 2.0, -1.0), mad(v, 2.0, -1.0));
@@ -14,13 +14,14 @@ pub fn concentric_disc([u, v]: [f32; 2]) -> [f32; 2] {
     if is_x_major { [major, minor] } else { [minor, major] }
 }
 
+/// Cosine-weighted about +Z: `pdf = cos / pi`.
 #[inline(always)]
 pub fn cosine_hemisphere(u: [f32; 2]) -> Vec3 {
     let [x, y] = concentric_disc(u);
     vec3(x, y, sqrt(max(1.0 - mad(x, x, y * y), 1e-8)))
 }
 
-/// Uniform over the directions whose Z is at least `1 - height`.
+/// Uniform over the directions with `z >= 1 - height`: `pdf = 1 / (2 pi height)`.
 #[inline(always)]
 pub fn spherical_cap(u: [f32; 2], height: f32) -> Vec3 {
     let [x, y] = concentric_disc(u);
@@ -29,18 +30,18 @@ pub fn spherical_cap(u: [f32; 2], height: f32) -> Vec3 {
     vec3(x * scale, y * scale, 1.0 - one_minus_cos)
 }
 
-/// Two barycentric weights: Heitz, "A Low-Distortion Map Between Triangle and Square" (2019).
+/// Two barycentrics, uniform by area: Heitz, "A Low-Distortion Map Between Triangle and Square" (2019).
 #[inline(always)]
 pub fn uniform_triangle([u, v]: [f32; 2]) -> [f32; 2] {
     let half = 0.5 * min(u, v);
     [u - half, v - half]
 }
 
-/// A triangle as the directions towards it.
+/// A triangle projected onto the unit sphere, for solid angle sampling.
 #[derive(Clone, Copy)]
 pub struct SphericalTriangle {
     vertices: [Vec3; 3],
-    /// Of the parallelepiped that they span.
+    /// `|a . (b x c)|`, for the unit vectors to the vertices.
     volume: f32,
     pub solid_angle: f32,
 }
@@ -53,14 +54,16 @@ impl SphericalTriangle {
         Self { vertices: [a, b, c], volume, solid_angle: 2.0 * atan2(volume, 1.0 + dot(a, b) + dot(a + b, c)) }
     }
 
-    /// Uniform over it. Arvo's method, in the form of Peters, "BRDF Importance Sampling for Polygonal Lights" (2021).
+    /// A direction with `pdf = 1 / solid_angle`. Arvo's method, in the form of Peters, "BRDF Importance Sampling for
+    /// Polygonal Lights" (2021).
     #[inline(always)]
     pub fn sample(&self, [u, v]: [f32; 2]) -> Vec3 {
         let [a, b, c] = self.vertices;
-        // The corner that cuts off the share `u` is the mirror image of `a` in this.
+        // The vertex `c'` that cuts off the fraction `u` of the area is `a` reflected about `half`.
         let (sin, cos) = sin_cos_turns(u * self.solid_angle * (0.5 / TAU));
         let half = scale_add(a, mad(self.volume, cos, -dot(a + b, c) * sin), c * ((1.0 + dot(a, b)) * sin));
         let c_prime = reflect(a, normalize(half));
+        // Sample along the arc from `b` to `c'`.
         let arc_one_minus_cos = 1.0 - dot(b, c_prime);
         let one_minus_cos = v * arc_one_minus_cos;
         let sin_ratio = sqrt(max(div(v * (2.0 - one_minus_cos), 2.0 - arc_one_minus_cos), 0.0));

@@ -1,4 +1,4 @@
-//! Each material's sampler against its density, and its energy.
+//! BSDF tests: chi-square of sampling against the pdf, reciprocity, energy conservation and Fresnel.
 
 use fastrand::Rng;
 use std::f64::consts::{PI, TAU};
@@ -57,18 +57,19 @@ fn samples(bsdf: Bsdf, wo: Vec3) -> impl Iterator<Item = BsdfSample> {
     (0..SAMPLES).filter_map(move |_| bsdf.sample(wo, [rng.f32(), rng.f32()], || rng.f32()))
 }
 
-/// How many samples the density predicts for each cell of the sphere.
+/// The sample count that the pdf predicts for each cell of the sphere, by the midpoint rule.
 fn expected_counts(bsdf: Bsdf, wo: Vec3) -> Vec<f64> {
     const STEPS: usize = 32;
     let mut counts = vec![0.0; THETA_BINS * PHI_BINS];
     let (polar_step, azimuth_step) = (PI / (THETA_BINS * STEPS) as f64, TAU / (PHI_BINS * STEPS) as f64);
-    for (row, column) in (0..THETA_BINS * STEPS).flat_map(|row| (0..PHI_BINS * STEPS).map(move |column| (row, column)))
-    {
+    for row in 0..THETA_BINS * STEPS {
         let polar = (row as f64 + 0.5) * polar_step;
-        let pdf =
-            bsdf.evaluate(wo, direction(polar, (column as f64 + 0.5) * azimuth_step)).map_or(0.0, |eval| eval.pdf);
-        counts[row / STEPS * PHI_BINS + column / STEPS] +=
-            f64::from(pdf) * polar.sin() * polar_step * azimuth_step * SAMPLES as f64;
+        for column in 0..PHI_BINS * STEPS {
+            let wi = direction(polar, (column as f64 + 0.5) * azimuth_step);
+            let pdf = bsdf.evaluate(wo, wi).map_or(0.0, |eval| eval.pdf);
+            counts[row / STEPS * PHI_BINS + column / STEPS] +=
+                f64::from(pdf) * polar.sin() * polar_step * azimuth_step * SAMPLES as f64;
+        }
     }
     counts
 }
@@ -81,6 +82,7 @@ fn chi_square(sampled: Bsdf, evaluated: Bsdf, wo: Vec3) -> f64 {
         let sector = (f64::from(wi.y.atan2(wi.x)).rem_euclid(TAU) / TAU * PHI_BINS as f64) as usize;
         observed[band.min(THETA_BINS - 1) * PHI_BINS + sector.min(PHI_BINS - 1)] += 1.0;
     }
+    // Cells that expect fewer than five samples are pooled.
     let (mut cells, sparse): (Vec<_>, Vec<_>) =
         observed.into_iter().zip(expected_counts(evaluated, wo)).partition(|cell| cell.1 >= 5.0);
     cells.push(sparse.iter().fold((5.0, 5.0), |pool, cell| (pool.0 + cell.0, pool.1 + cell.1)));
@@ -126,7 +128,7 @@ fn reflection_is_reciprocal() {
     }
 }
 
-/// The share of the power that is scattered, in the red channel.
+/// Directional albedo in the red channel. The `1 / eta^2` of refraction is undone, so that this measures power.
 fn albedo(bsdf: Bsdf, wo: Vec3) -> f64 {
     let power = |sample: BsdfSample| match bsdf {
         Bsdf::Glass(glass) if sample.wi.z < 0.0 => sample.weight.x * glass.ior * glass.ior,
@@ -166,11 +168,13 @@ fn rough_materials_lose_only_masked_energy() {
 
 #[test]
 fn white_principled_dielectric_conserves_energy() {
-    for (roughness, f0) in [0.0, 0.1, 0.3, 0.6, 1.0].into_iter().flat_map(|it| [0.0, 0.04, 0.17].map(|f0| (it, f0))) {
-        for wo in views() {
-            let reflected = albedo(principled(1.0, 0.0, roughness, f0), wo);
-            assert!((reflected - 1.0).abs() < 0.015, "{roughness}, {f0} from {wo:?}: {reflected}");
-            assert!(albedo(principled(1.0, 0.5, roughness, f0), wo) < 1.01);
+    for roughness in [0.0, 0.1, 0.3, 0.6, 1.0] {
+        for f0 in [0.0, 0.04, 0.17] {
+            for wo in views() {
+                let reflected = albedo(principled(1.0, 0.0, roughness, f0), wo);
+                assert!((reflected - 1.0).abs() < 0.015, "{roughness}, {f0} from {wo:?}: {reflected}");
+                assert!(albedo(principled(1.0, 0.5, roughness, f0), wo) < 1.01);
+            }
         }
     }
     assert!((albedo(principled(0.0, 0.0, 0.0, 0.04), views()[0]) - 0.04).abs() < 1e-3);

@@ -1,4 +1,4 @@
-//! The sampler's strata, and the trigonometry.
+//! Tests of the sampler's stratification, the trigonometric approximations and the guiding field's octahedral map.
 
 use std::collections::HashSet;
 use std::f64::consts::TAU;
@@ -10,11 +10,13 @@ fn samples_are_stratified_in_every_elementary_interval() {
     for (pixel, dimension, first) in [(0, 0, 0), (17, 3, 256), (1 << 27, 1000, 1 << 20)] {
         let points: Vec<_> =
             (first..first + 256).map(|index| Sampler::new(5, pixel, index).get_2d_pair(dimension)).collect();
-        for (pair, x_bits) in [0, 2].into_iter().flat_map(|pair| (0..=8).map(move |bits| (pair, bits))) {
-            let cell = |point: &[u32; 4]| {
-                (u64::from(point[pair]) >> (32 - x_bits), u64::from(point[pair + 1]) >> (24 + x_bits))
-            };
-            assert_eq!(points.iter().map(cell).collect::<HashSet<_>>().len(), 256);
+        for pair in [0, 2] {
+            for x_bits in 0..=8 {
+                let cell = |point: &[u32; 4]| {
+                    (u64::from(point[pair]) >> (32 - x_bits), u64::from(point[pair + 1]) >> (24 + x_bits))
+                };
+                assert_eq!(points.iter().map(cell).collect::<HashSet<_>>().len(), 256);
+            }
         }
         let strata_1d =
             (first..first + 256).map(|index| (256.0 * Sampler::new(5, pixel, index).get_1d(dimension)) as u32);
@@ -40,9 +42,11 @@ fn dimensions_pixels_and_seeds_are_uncorrelated() {
         all.map(|number| f64::from(number) - 0.5).collect::<Vec<_>>()
     };
     let rows: Vec<_> = (0..16_384).map(columns).collect();
-    for (a, b) in (0..rows[0].len()).flat_map(|a| (0..a).map(move |b| (a, b))) {
-        let correlation = 12.0 * rows.iter().map(|row| row[a] * row[b]).sum::<f64>() / rows.len() as f64;
-        assert!(correlation.abs() < 0.035, "{a} with {b}: {correlation}");
+    for a in 0..rows[0].len() {
+        for b in 0..a {
+            let correlation = 12.0 * rows.iter().map(|row| row[a] * row[b]).sum::<f64>() / rows.len() as f64;
+            assert!(correlation.abs() < 0.035, "{a} with {b}: {correlation}");
+        }
     }
 }
 
@@ -62,10 +66,12 @@ fn trigonometry_is_accurate_to_a_millionth() {
 fn guiding_bins_tile_the_sphere() {
     use tandem_kernels::guiding::{BINS, TABLE_SIZE, bin_of, direction_in, pdf};
     let mut solid_angle = 0.0;
-    for (bin, step) in (0..BINS).flat_map(|bin| (0..64u8).map(move |step| (bin, step))) {
-        let direction = direction_in(bin, [step % 8, step / 8].map(|index| (f32::from(index) + 0.5) / 8.0));
-        assert_eq!(bin_of(direction), bin);
-        solid_angle += 1.0 / f64::from(64.0 * pdf(TABLE_SIZE, direction));
+    for bin in 0..BINS {
+        for step in 0..64u8 {
+            let direction = direction_in(bin, [step % 8, step / 8].map(|index| (f32::from(index) + 0.5) / 8.0));
+            assert_eq!(bin_of(direction), bin);
+            solid_angle += 1.0 / f64::from(64.0 * pdf(TABLE_SIZE, direction));
+        }
     }
     assert!((solid_angle / (4.0 * std::f64::consts::PI) - 1.0).abs() < 1e-3, "{solid_angle}");
 }

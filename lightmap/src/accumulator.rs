@@ -1,4 +1,4 @@
-//! What the texels have gathered, and which of them need more.
+//! Per-texel accumulation and adaptive sampling.
 
 use crate::denoise::Signal;
 use rayon::prelude::*;
@@ -8,21 +8,23 @@ use tandem_kernels::math::{Rgb, Vec3, luminance, splat};
 use tandem_kernels::texels::DIRECTION_BASIS;
 use tandem_renderer::arrays::{read_array_into, write_array};
 
-/// A tile rests only once it has had so many rounds, and even then it takes part in one of so many.
+/// Adaptive sampling starts after this many passes.
 const MIN_PASSES: u32 = 3;
+/// One pass in this many samples every tile, converged or not.
 const FULL_PASS_INTERVAL: u32 = 6;
 
-/// Over a texel's samples: the light; its directions by luminance; and for each round, its luminance squared over its
-/// samples.
+/// Sums over a texel's samples: RGB light, then the luminance-weighted direction, then `sum(L_pass^2 / n_pass)` for the
+/// variance, where `L_pass` is a pass's summed luminance.
 pub type Sums = [f32; 7];
 
-/// The light that a texel's own shadow rays bring is sharp, so it is kept apart from the rest.
+/// Indices of the two lighting components. Direct light, from a texel's own shadow rays, has sharp edges and is kept
+/// apart.
 pub const SCATTERED: usize = 0;
 pub const DIRECT: usize = 1;
 
 pub struct TexelAccumulator {
     sums: Vec<[Sums; 2]>,
-    /// For each tile: its samples and its rounds.
+    /// `[samples, passes]` of each tile.
     counts: Vec<[u32; 2]>,
 }
 
@@ -31,7 +33,7 @@ impl TexelAccumulator {
         Self { sums: vec![[[0.0; 7]; 2]; texels], counts: vec![[0; 2]; texels.div_ceil(TILE_PIXELS)] }
     }
 
-    /// `drawn` is by tile and plane. Only the `tiles`, which are in order, have anything there.
+    /// `pass_sums` is indexed by tile and plane, and is valid only for `tiles`, which must be sorted.
     pub fn add_pass(&mut self, pass_sums: &[TileSums], tiles: &[u32], samples: u32) {
         let planes = pass_sums.par_chunks(pass_sums.len() / self.counts.len());
         let entries = self.sums.par_chunks_mut(TILE_PIXELS).zip(&mut self.counts).zip(planes).enumerate();
@@ -58,8 +60,8 @@ impl TexelAccumulator {
         0..self.counts.len() as u32
     }
 
-    /// Those that take part in this round. A tile rests while each of its texels is cleaner than the mean of all: much of
-    /// a level is in the open, or hidden and black.
+    /// The tiles to sample in this pass. A tile is skipped while each of its texels has less relative variance than the
+    /// level's mean: much of a level is either in the open or hidden and black.
     pub fn active_tiles(&self, pass: u32) -> Vec<u32> {
         if pass < MIN_PASSES || (pass + 1).is_multiple_of(FULL_PASS_INTERVAL) {
             return self.tiles().collect();
@@ -79,7 +81,7 @@ impl TexelAccumulator {
         self.tiles().filter(|&tile| tiles[tile as usize][1] >= max.min(mean as f32)).collect()
     }
 
-    /// Of one sample.
+    /// The sums divided by the sample count.
     pub fn means(&self, texel: usize, component: usize) -> Sums {
         self.sums[texel][component].map(|sum| sum / self.counts[texel / TILE_PIXELS][0] as f32)
     }
@@ -93,12 +95,12 @@ impl TexelAccumulator {
             (self.means(texel, component), self.counts[texel / TILE_PIXELS][1]);
         let light = Rgb::new(red, green, blue);
         let square = luminance(light).powi(2);
-        // One round says nothing of the noise; and a variance may overflow where the light does not.
+        // One pass gives no variance estimate. Clamp, because the variance can overflow where the mean does not.
         let variance = if passes > 1 { (squares - square).max(0.0) / (passes - 1) as f32 } else { square };
         Signal { light, variance: variance.min(1e36) }
     }
 
-    /// The mean direction times the luminance, and the luminance.
+    /// Mean direction times luminance in `xyz`, and luminance in `w`.
     pub fn weighted_direction(&self, texel: usize) -> nalgebra::Vector4<f32> {
         let of_component = |component| {
             let [red, green, blue, x, y, z, _] = self.means(texel, component);

@@ -1,4 +1,4 @@
-//! A surface has two sides, and a lightmap one. This finds the objects that are seen from behind.
+//! Finds objects that are seen mostly from behind, since a lightmap covers only one side of a surface.
 
 use crate::Level;
 use tandem_bvh::Ray;
@@ -12,14 +12,14 @@ use tandem_kernels::surface::material_at;
 use tandem_renderer::InstructionSet;
 use tandem_tiles::HostScene;
 
-/// Of the picture, each way; each pixel's ray bounces at random.
+/// Width and height of the test image. Each pixel traces a short random walk.
 const RESOLUTION: u32 = 96;
 const RAYS_PER_PIXEL: u32 = 4;
-/// The back counts if it is met so many times as often as the front, and once more.
+/// An object counts as seen from behind if `back_hits > BACKFACE_RATIO * (front_hits + 1)`.
 const BACKFACE_RATIO: u32 = 4;
 const MAX_NAMES_IN_WARNING: usize = 3;
 
-/// Their places among the objects.
+/// Returns indices into the level's objects.
 fn seen_from_behind(level: &Level, instructions: InstructionSet) -> Vec<usize> {
     let (host_scene, mut hit_counts) = (HostScene::new(&level.snapshot), vec![[0; 2]; level.snapshot.instances.len()]);
     let [width, height] = level.image_size;
@@ -52,10 +52,12 @@ fn seen_from_behind(level: &Level, instructions: InstructionSet) -> Vec<usize> {
 }
 
 impl Level {
-    /// Turns those objects inside out if it `may`, and else gives a warning about them.
+    /// Flips the objects that are seen from behind if `may_flip`. Otherwise returns a warning that names them.
     pub(crate) fn face_camera(&mut self, instructions: InstructionSet, may_flip: bool) -> Option<String> {
         let behind = seen_from_behind(self, instructions);
-        behind.iter().for_each(|&index| self.objects[index].is_flipped = may_flip);
+        for &index in &behind {
+            self.objects[index].is_flipped = may_flip;
+        }
         let names = Vec::from_iter(
             behind.iter().take(MAX_NAMES_IN_WARNING).map(|&index| format!("`{}`", self.objects[index].name)),
         )

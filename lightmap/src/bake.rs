@@ -1,4 +1,4 @@
-//! Lights the texels in rounds, and makes atlases of what they have gathered.
+//! Drives a bake: traces the texels in passes, then filters the result into atlases.
 
 use crate::accumulator::{DIRECT, SCATTERED, Sums, TexelAccumulator};
 use crate::denoise::{TOLERANCES, denoise, resolve_directions};
@@ -7,7 +7,7 @@ use crate::grid::TexelGrid;
 use crate::leaks::{fill_buried, stop_leaks};
 use crate::occluders::OcclusionTester;
 use crate::preview::Probes;
-use crate::seams::Seams;
+use crate::seams::{ErrorMetric, Seams};
 use crate::{Error, Layout, Level, Lighting, Settings};
 use std::f32::consts::PI;
 use std::io::{self, Read, Write};
@@ -21,12 +21,14 @@ use tandem_world::settings::SettingsOverride;
 use tandem_world::{World, limits};
 
 const DEFAULT_SAMPLES: u32 = 32;
-/// In a preview: for each texel's direct light, and for each probe.
+/// Samples per texel in a preview, for direct light only.
 const PREVIEW_SAMPLES: u32 = 4;
+/// Samples per irradiance probe in a preview.
 const PROBE_SAMPLES: u32 = 128;
-/// In a round, unless that is under two for each texel. A round that is stopped is lost.
+/// Paths per pass, but at least two per texel. An interrupted pass is discarded.
 const PATHS_PER_PASS: usize = 1 << 23;
 
+/// A lightmap bake in progress.
 pub struct Bake {
     level: Level,
     layout: Layout,
@@ -35,29 +37,30 @@ pub struct Bake {
     session: BakeSession,
     frame: Frame,
     accumulator: TexelAccumulator,
-    /// Of the tiles that have never rested.
+    /// Sample count of the tiles that adaptive sampling has never skipped.
     samples: u32,
     passes: u32,
     target_samples: u32,
-    /// On tracing.
+    /// Time spent tracing.
     pub elapsed: Duration,
     is_prepared: bool,
-    /// Of a preview: one sample's worth of what the texels' own shadow rays do not bring.
+    /// In a preview: each texel's mean scattered light, interpolated from the probes.
     interpolated: Vec<Sums>,
 }
 
+/// The result of a bake.
 pub struct Baked {
     pub level: Level,
     pub layout: Layout,
-    /// Both are of all atlases, in rows from the top left. This is irradiance, or the share that is not occluded.
+    /// Irradiance, or the unoccluded fraction, of all atlases, row-major from the top left.
     pub light: Vec<Rgb>,
-    /// Empty unless it was asked for.
+    /// Mean incoming light direction, in the same order. Empty unless requested.
     pub directions: Vec<Vec3>,
     pub(crate) is_occlusion: bool,
 }
 
 impl Baked {
-    /// In the mean, in texels for each unit of length.
+    /// Mean texel density, in texels per world unit.
     pub fn density(&self) -> f64 {
         (self.layout.area() / self.level.area()).sqrt()
     }
@@ -72,7 +75,7 @@ fn bake_frame(world: &mut World, settings: &Settings) -> Frame {
         Lighting::Indirect => (Mode::Paths, Frame::INDIRECT_ONLY),
         Lighting::Occlusion(max_distance) => (Mode::Occlusion(max_distance), 0),
     };
-    // A firefly in one probe would be a blotch.
+    // A firefly in one probe would show as a blotch.
     let caustic_blur = world.overrides.caustic_blur.max(Some(settings.is_preview));
     let mipmaps = world.overrides.mipmaps.or(Some(true));
     world.apply_overrides(
@@ -83,7 +86,7 @@ fn bake_frame(world: &mut World, settings: &Settings) -> Frame {
 }
 
 impl Bake {
-    /// The level is of that world, and the layout of that level.
+    /// `level` must have been made from `world`, and `layout` from `level`.
     pub fn new(
         world: &mut World,
         level: Level,
@@ -131,20 +134,24 @@ impl Bake {
         self.samples
     }
 
-    /// Going by the time that it has had.
+    /// Samples still to render. Under a time limit it is estimated from the time so far.
     pub fn samples_left(&self) -> u32 {
-        let in_time = |limit: Duration| {
-            limit.saturating_sub(self.elapsed).div_duration_f64(self.elapsed) * f64::from(self.samples)
+        let affordable = match self.settings.time {
+            Some(limit) if self.samples > 0 => {
+                let t_to_exit = limit.saturating_sub(self.elapsed);
+                (t_to_exit.div_duration_f64(self.elapsed) * f64::from(self.samples)).round() as u32
+            }
+            _ => u32::MAX,
         };
-        let in_time = self.settings.time.filter(|_| self.samples > 0).map_or(u32::MAX, |it| in_time(it).round() as u32);
-        self.target_samples.saturating_sub(self.samples).min(in_time)
+        self.target_samples.saturating_sub(self.samples).min(affordable)
     }
 
     pub fn progress(&self) -> f64 {
         f64::from(self.samples) / f64::from(self.samples + self.samples_left()).max(1.0)
     }
 
-    /// Adds a round, and says whether it did. Their sizes do not depend on the devices, so a resumed bake rounds alike.
+    /// Renders one pass, and returns whether it did. Pass sizes do not depend on the devices, so the sums of a resumed
+    /// bake round the same way.
     pub fn render_pass(&mut self, stop: &StopToken) -> Result<bool, Error> {
         let (started, max_count) = (Instant::now(), (PATHS_PER_PASS / self.grid.texels.len()).clamp(2, 64) as u32);
         let count = (self.samples / 2).clamp(2, max_count).min(self.samples_left());
@@ -164,7 +171,7 @@ impl Bake {
         Ok(true)
     }
 
-    /// Learns a guide, or lights a preview's probes, and says whether it was left to finish.
+    /// Trains path guiding, or traces a preview's probes. Returns false if stopped.
     fn prepare(&mut self, stop: &StopToken) -> Result<bool, Error> {
         if self.settings.is_guided {
             self.session.train_guiding(&self.frame, &self.grid.data, self.target_samples.min(DEFAULT_SAMPLES), stop);
@@ -185,7 +192,7 @@ impl Bake {
         Ok(self.is_prepared)
     }
 
-    /// With its layout first. `docs/architecture.md` has the order, which must not change.
+    /// Writes the layout, then the progress. The order is given in `docs/architecture.md` and must not change.
     pub fn save(&self, writer: &mut dyn Write) -> io::Result<()> {
         self.layout.save(writer)?;
         write_array(writer, &[self.samples, self.passes])?;
@@ -193,7 +200,7 @@ impl Bake {
         self.accumulator.save(writer)
     }
 
-    /// What follows the layout that it was started with.
+    /// Reads the rest of a checkpoint, after the layout that this bake was created with.
     pub fn restore(&mut self, reader: &mut dyn Read) -> io::Result<()> {
         let (mut counts, mut atlas_indices) = ([0; 2], vec![0u32; self.grid.texels.len()]);
         read_array_into(reader, &mut counts)?;
@@ -206,14 +213,14 @@ impl Bake {
         self.accumulator.restore(reader)
     }
 
+    /// Denoises the texels, fixes leaks, dilates the charts and stitches the seams.
     pub fn finish(mut self) -> Result<Baked, Error> {
         if self.samples == 0 {
             return Err(Error::Stopped);
         }
-        self.interpolated
-            .iter()
-            .enumerate()
-            .for_each(|(texel, &means)| self.accumulator.set_means(texel, SCATTERED, means));
+        for (texel, &means) in self.interpolated.iter().enumerate() {
+            self.accumulator.set_means(texel, SCATTERED, means);
+        }
         let Self { grid, layout, level, accumulator, interpolated, settings, .. } = &self;
         let (is_occlusion, texels) = (matches!(settings.lighting, Lighting::Occlusion(_)), || 0..grid.texels.len());
         let signals = |component: usize| {
@@ -226,9 +233,9 @@ impl Bake {
         };
         let (light, directions) = self.session.host_context().pool.install(|| {
             let (seams, scale) = (Seams::find(level, layout, grid), if is_occlusion { 1.0 } else { PI });
-            let atlases = |values: &[Vec3], is_relative: bool| {
+            let atlases = |values: &[Vec3], error_metric: ErrorMetric| {
                 let mut atlases = dilate(grid, layout, values);
-                seams.stitch(&mut atlases, is_relative);
+                seams.stitch(&mut atlases, error_metric);
                 atlases
             };
             let total = Vec::from_iter(
@@ -242,8 +249,8 @@ impl Bake {
                 )
             };
             (
-                atlases(&stop_leaks(grid, &fill_buried(grid, total)), true),
-                if settings.is_directional { atlases(&mean_directions(), false) } else { Vec::new() },
+                atlases(&stop_leaks(grid, &fill_buried(grid, total)), ErrorMetric::Relative),
+                if settings.is_directional { atlases(&mean_directions(), ErrorMetric::Absolute) } else { Vec::new() },
             )
         });
         Ok(Baked { level: self.level, layout: self.layout, light, directions, is_occlusion })

@@ -1,24 +1,25 @@
-//! An à-trous filter that is guided by each texel's variance (Schied et al. 2017), and crosses no chart's edge and no wall.
+//! Variance-guided à-trous filter on texels (Schied et al. 2017). It crosses neither chart borders nor walls.
 
 use crate::grid::{NEIGHBOUR_OFFSETS, Texel, TexelGrid};
 use rayon::prelude::*;
 use tandem_kernels::math::{Rgb, Vec3, luminance};
 
-/// Between the taps of each pass, in texels.
+/// Tap spacing of each iteration, in texels.
 const STEPS: [i32; 4] = [1, 2, 4, 8];
-/// In each pass, texels that differ by so many deviations count for 1/e: for scattered light, and for direct light.
+/// Luminance edge-stopping `sigma` per iteration, for scattered and for direct light. Texels that differ by this many
+/// standard deviations get weight `1/e`.
 pub const TOLERANCES: [[f32; 4]; 2] = [[6.0, 4.0, 2.5, 1.2], [2.0, 1.5, 1.0, 0.5]];
-/// The power of the cosine between normals.
+/// Normal edge-stopping weight: `dot(n1, n2)^NORMAL_EXPONENT`.
 const NORMAL_EXPONENT: i32 = 12;
 
 #[derive(Clone, Copy, Default)]
 pub struct Signal {
     pub light: Rgb,
-    /// Of its luminance.
+    /// Variance of the mean luminance.
     pub variance: f32,
 }
 
-/// The neighbours so many texels away, and their weights beside 1 for the texel itself.
+/// The reachable neighbours `step` texels away, with weights relative to 1 for the centre.
 fn taps<'a>(grid: &'a TexelGrid, texel: &'a Texel, step: i32) -> impl Iterator<Item = (usize, f32)> + 'a {
     NEIGHBOUR_OFFSETS.into_iter().filter_map(move |[x, y]| {
         let index = grid.connected_neighbour(texel, [x * step, y * step])?;
@@ -41,12 +42,12 @@ where
 
 pub fn denoise(grid: &TexelGrid, mut signals: Vec<Signal>, tolerances: [f32; 4]) -> Vec<Signal> {
     for (step, tolerance) in STEPS.into_iter().zip(tolerances) {
-        // One texel's own variance is too noisy to go by.
+        // A single texel's variance estimate is too noisy, so prefilter it.
         let variances = blur(grid, 1, |index| signals[index].variance);
         let filter = |(centre, texel): (usize, &Texel)| {
             let (mut sum, mut total) = (signals[centre], 1.0);
             for (index, weight) in taps(grid, texel, step) {
-                // The weights are the same both ways, so that light is only moved.
+                // The weights are symmetric, so that the filter moves energy instead of losing it.
                 let deviation = (variances[centre] + variances[index]).sqrt().max(f32::MIN_POSITIVE);
                 let distance = luminance(signals[index].light - signals[centre].light) / (tolerance * deviation);
                 let weight = weight * (-distance * distance).exp();
@@ -60,7 +61,7 @@ pub fn denoise(grid: &TexelGrid, mut signals: Vec<Signal>, tolerances: [f32; 4])
     signals
 }
 
-/// The mean directions, from each texel's sum of them by luminance, and its luminance.
+/// Mean light directions. Each of `sums` has the luminance-weighted direction in `xyz` and the luminance in `w`.
 pub fn resolve_directions(grid: &TexelGrid, mut sums: Vec<nalgebra::Vector4<f32>>, is_filtered: bool) -> Vec<Vec3> {
     for &step in &STEPS[..if is_filtered { 2 } else { 0 }] {
         sums = blur(grid, step, |index| sums[index]);

@@ -1,18 +1,18 @@
-//! Fills the room between charts from their borders, for filtering and for mip maps.
+//! Dilation: fills the gutters between charts from their borders, for bilinear filtering and mip maps.
 
 use crate::Layout;
 use crate::grid::{NEIGHBOUR_OFFSETS, TexelGrid};
 use tandem_kernels::math::{Vec3, splat};
 
-/// Gives all atlases whole, from a value for each of the grid's texels.
+/// Expands one value per grid texel into completely filled atlases.
 pub fn dilate(grid: &TexelGrid, layout: &Layout, values: &[Vec3]) -> Vec<Vec3> {
-    // How many steps each is from a chart.
+    // Each texel's distance from the nearest chart, in steps.
     let (mut atlases, mut distances) = (vec![splat(0.0); layout.texel_count()], vec![u16::MAX; layout.texel_count()]);
     let mut frontier = Vec::from_iter(grid.texels.iter().map(|texel| texel.atlas_index));
-    frontier
-        .iter()
-        .zip(values)
-        .for_each(|(&index, &value)| (atlases[index as usize], distances[index as usize]) = (value, 0));
+    for (&index, &value) in frontier.iter().zip(values) {
+        atlases[index as usize] = value;
+        distances[index as usize] = 0;
+    }
     for distance in 1..=layout.size as u16 {
         for index in std::mem::take(&mut frontier)
             .into_iter()

@@ -1,13 +1,13 @@
-//! A layout that is the models' own.
+//! Builds a layout from the models' own second UV sets.
 
 use crate::raster::AtlasTriangle;
 use crate::{Layout, Level};
 use tandem_kernels::NONE;
 
-/// Of the area that is covered. Some is rounding.
+/// Tolerated overlap, as a fraction of the covered area, to allow for rounding.
 const MAX_OVERLAP: f64 = 1e-4;
 
-/// The second UVs as they are, if together they make one atlas; else why they do not.
+/// Uses the second UVs unchanged if together they form one valid atlas. Otherwise returns the reason why not.
 pub fn layout(level: &Level, size: u32) -> Result<Layout, &'static str> {
     let mut layout = Layout { size, corners: Vec::new(), charts: Vec::new(), atlases: Vec::new() };
     for object in &level.objects {
@@ -46,7 +46,7 @@ pub fn layout(level: &Level, size: u32) -> Result<Layout, &'static str> {
     Ok(layout)
 }
 
-/// Whether filtering one chart would read texels that are another's to fill.
+/// Whether charts are so close that filtering one would read texels that another must fill.
 pub fn lacks_padding(layout: &Layout) -> bool {
     let (mut owners, last) = (vec![NONE; layout.texel_count()], layout.size - 1);
     layout.charted_faces().any(|face| {
@@ -63,7 +63,7 @@ pub fn lacks_padding(layout: &Layout) -> bool {
     })
 }
 
-/// Each face's chart is at first its own number.
+/// Merges faces that share an edge in UV space into charts, by union-find. On entry each face's chart is its own index.
 fn join_charts(level: &Level, layout: &mut Layout) {
     let find_root = |parents: &mut [u32], mut face: u32| {
         while parents[face as usize] != face {
@@ -84,6 +84,8 @@ fn join_charts(level: &Level, layout: &mut Layout) {
     for face in Vec::from_iter(layout.charted_faces()) {
         let first = find_root(&mut parents, face as u32) as usize;
         layout.charts[face] = if first == face { layout.atlases.len() as u32 } else { layout.charts[first] };
-        layout.atlases.extend((first == face).then_some(0));
+        if first == face {
+            layout.atlases.push(0);
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! The texels that faces cover: which surface each stands for, and which of them are neighbours on it.
+//! The texels that faces cover: the surface that each represents, and which of them are connected on it.
 
 use crate::level::Object;
 use crate::occluders::{Anchor, OcclusionTester};
@@ -11,31 +11,32 @@ use tandem_kernels::math::{Vec3, vec3};
 use tandem_kernels::texels::TexelPiece;
 use tandem_tiles::TexelData;
 
-/// However a face is stretched in its chart, its texels count as no more than this many times as long as square ones.
+/// However much a chart is stretched, a texel's length is clamped to this multiple of the side of a square of equal
+/// area.
 const MAX_STRETCH: f64 = 3.0;
 
 pub struct Texel {
-    /// As the layout numbers them.
+    /// Index among the texels of all atlases.
     pub atlas_index: u32,
     pub chart: u32,
-    /// Of its area.
+    /// Fraction of the texel's area that its chart covers.
     pub coverage: f32,
     pub anchor: Anchor,
-    /// The first texels of its row and its column that no gap or wall parts it from.
+    /// The first texel of its horizontal run and of its vertical run. A run ends at a gap or a wall.
     runs: [u32; 2],
     piece_count: u32,
 }
 
 pub struct TexelGrid {
-    /// Neighbours mostly follow each other, so that their rays do too.
+    /// In Morton order, for ray coherence.
     pub texels: Vec<Texel>,
     pub data: TexelData,
     size: u32,
-    /// By place, or [`NONE`].
+    /// Maps an atlas index to an index in `texels`, or to [`NONE`].
     texel_indices: Vec<u32>,
 }
 
-/// A face in a texel. They sort by atlas, and then in Morton's order.
+/// The overlap of one face with one texel. Sorts by atlas, then in Morton order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Fragment {
     atlas: u32,
@@ -64,7 +65,7 @@ fn fragments(layout: &Layout) -> Vec<Fragment> {
     fragments
 }
 
-/// A face, with the way from its atlas to the coordinates of a [`TexelPiece`].
+/// A face, with the mapping from atlas coordinates to those of a [`TexelPiece`].
 struct ChartFace<'a> {
     object: &'a Object,
     triangle: u32,
@@ -96,7 +97,7 @@ impl<'a> ChartFace<'a> {
         }
     }
 
-    /// A step along a row of the atlas, in the world, and as long as a texel's longer side.
+    /// World-space vector along an atlas row, as long as the texel's longer side.
     fn texel_step(&self) -> Vec3 {
         let (sides, to_barycentric) = (
             nalgebra::Matrix3x2::from_columns(&self.object.edges(self.triangle)),
@@ -109,7 +110,8 @@ impl<'a> ChartFace<'a> {
     }
 }
 
-/// Adds its pieces to `all`. Where a model's own charts share a texel, it goes to the one that covers most.
+/// Builds one texel, and appends its pieces to `all_pieces`. If a model's own charts share the texel, the chart with
+/// the largest fragment gets it.
 fn build_texel(
     level: &Level,
     layout: &Layout,
@@ -164,7 +166,9 @@ impl TexelGrid {
         let data = TexelData { pieces: pieces.concat().into(), starts: [0].into_iter().chain(ends).collect() };
         drop(pieces);
         let mut texel_indices = vec![NONE; layout.texel_count()];
-        (0..).zip(&texels).for_each(|(index, texel)| texel_indices[texel.atlas_index as usize] = index);
+        for (index, texel) in (0..).zip(&texels) {
+            texel_indices[texel.atlas_index as usize] = index;
+        }
         let mut grid = Self { texels, data, size: layout.size, texel_indices };
         grid.find_runs(occluders);
         grid
@@ -179,14 +183,14 @@ impl TexelGrid {
             })
         };
         let links: Vec<_> = self.texels.par_iter().map(connected_before).collect();
-        // In Morton's order, those to the left and above come first.
+        // In Morton order, a texel's left and upper neighbours come before it.
         for (index, links) in links.into_iter().enumerate() {
             self.texels[index].runs =
                 [0, 1].map(|axis| links[axis].map_or(index as u32, |neighbour| self.texels[neighbour].runs[axis]));
         }
     }
 
-    /// The place that is so far from this one, if it is in the same atlas.
+    /// The atlas index at an offset from `atlas_index`, if it is within the same atlas.
     #[inline]
     pub fn offset_atlas_index(&self, atlas_index: u32, [dx, dy]: [i32; 2]) -> Option<u32> {
         let [x, y] = [atlas_index % self.size, atlas_index / self.size % self.size];
@@ -194,13 +198,14 @@ impl TexelGrid {
         is_within.then(|| atlas_index.wrapping_add_signed(dy * self.size as i32 + dx))
     }
 
-    /// The number of the texel that is so far from this one, if it is of the same chart.
+    /// Index of the texel at offset `step`, if it is in the same chart.
     pub fn neighbour(&self, texel: &Texel, step: [i32; 2]) -> Option<usize> {
         let index = self.texel_indices[self.offset_atlas_index(texel.atlas_index, step)? as usize] as usize;
         self.texels.get(index).is_some_and(|other| other.chart == texel.chart).then_some(index)
     }
 
-    /// Likewise, if it is reached along a row and a column, in either order, with no gap or wall on the way.
+    /// Like [`Self::neighbour`], but also requires an L-shaped path, row first or column first, that crosses no gap or
+    /// wall.
     pub fn connected_neighbour(&self, texel: &Texel, step @ [dx, dy]: [i32; 2]) -> Option<usize> {
         self.neighbour(texel, step).filter(|&index| {
             let connects_via = |step: [i32; 2], first: usize| {
@@ -214,5 +219,5 @@ impl TexelGrid {
     }
 }
 
-/// The steps to a texel's eight neighbours, those that share a side first.
+/// Offsets of a texel's eight neighbours, the four edge neighbours first.
 pub const NEIGHBOUR_OFFSETS: [[i32; 2]; 8] = [[1, 0], [0, 1], [-1, 0], [0, -1], [1, 1], [-1, 1], [-1, -1], [1, -1]];

@@ -1,4 +1,4 @@
-//! Where each face is in the atlases.
+//! The lightmap UV layout: where each face lies in the atlases.
 
 use crate::level::{Object, SharedEdge};
 use crate::raster::AtlasTriangle;
@@ -8,13 +8,13 @@ use tandem_kernels::NONE;
 use tandem_renderer::arrays::{read_array, read_array_into, write_array};
 
 pub struct Layout {
-    /// Of an atlas, each way.
+    /// Width and height of an atlas, in texels.
     pub size: u32,
-    /// By face, in texels from the top left.
+    /// Each face's corners, in texels from the top left.
     pub(crate) corners: Vec<[[f32; 2]; 3]>,
-    /// By face; [`NONE`] if it has no lightmap.
+    /// Each face's chart, or [`NONE`] if it has no lightmap.
     pub(crate) charts: Vec<u32>,
-    /// By chart.
+    /// Each chart's atlas.
     pub(crate) atlases: Vec<u32>,
 }
 
@@ -31,12 +31,12 @@ impl Layout {
         self.atlases.get(self.charts[face] as usize).copied()
     }
 
-    /// From 0 to 1, from the top left.
+    /// A face's UVs in `[0, 1]`, with the origin at the top left.
     pub fn uvs(&self, face: usize) -> [[f32; 2]; 3] {
         self.corners[face].map(|corner| corner.map(|coordinate| coordinate / self.size as f32))
     }
 
-    /// In texels.
+    /// Total area of the charts, in texels.
     pub fn area(&self) -> f64 {
         self.charted_faces().map(|face| AtlasTriangle::new(self.corners[face]).area()).sum()
     }
@@ -45,17 +45,17 @@ impl Layout {
         (0..self.charts.len()).filter(|&face| self.charts[face] != NONE)
     }
 
-    /// Of all atlases.
+    /// Total over all atlases.
     pub fn texel_count(&self) -> usize {
         self.atlas_count() as usize * (self.size * self.size) as usize
     }
 
-    /// A texel's index among those of all atlases, row by row.
+    /// Row-major index among the texels of all atlases.
     pub(crate) fn atlas_index(&self, atlas: u32, [x, y]: [u32; 2]) -> u32 {
         (atlas * self.size + y) * self.size + x
     }
 
-    /// Each side's chart, and where it has the two ends.
+    /// For each face on the edge: its chart, and the atlas coordinates of the edge's endpoints.
     pub(crate) fn edge_endpoints(&self, object: &Object, edge: &SharedEdge) -> [(u32, [[f32; 2]; 2]); 2] {
         edge.sides.map(|(triangle, corners)| {
             let face = (object.first_face + triangle) as usize;
@@ -65,7 +65,8 @@ impl Layout {
 
     pub fn save(&self, writer: &mut dyn Write) -> io::Result<()> {
         write_array(writer, &self.corners)?;
-        [&self.charts, &self.atlases].into_iter().try_for_each(|array| write_array(writer, array))
+        write_array(writer, &self.charts)?;
+        write_array(writer, &self.atlases)
     }
 
     pub fn restore(reader: &mut dyn Read, level: &Level, size: u32) -> io::Result<Self> {

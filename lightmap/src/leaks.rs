@@ -1,15 +1,15 @@
-//! Mends the light of the texels that [walls](crate::walls) stand on.
+//! Fixes light and shadow leaks in texels that touch [walls](crate::occluders).
 
 use crate::grid::{NEIGHBOUR_OFFSETS, Texel, TexelGrid};
 use rayon::prelude::*;
 use tandem_kernels::math::{Rgb, luminance, splat};
 
-/// A texel that is so many times as bright as its neighbour behind a wall would show there.
+/// A texel this many times brighter than its neighbour behind a wall would visibly bleed into it.
 const LEAK_RATIO: f32 = 24.0;
-/// In texels: how far light is carried in under what buries them.
+/// How far light is extended into buried regions, in texels.
 const FILL_DEPTH: u32 = 3;
 
-/// Each buried one gets the light of those around it.
+/// Fills each buried texel from its valid neighbours.
 pub fn fill_buried(grid: &TexelGrid, mut light: Vec<Rgb>) -> Vec<Rgb> {
     let mut is_valid = Vec::from_iter(grid.texels.iter().map(|texel| !texel.anchor.is_buried));
     for _ in 0..FILL_DEPTH {
@@ -21,7 +21,7 @@ pub fn fill_buried(grid: &TexelGrid, mut light: Vec<Rgb>) -> Vec<Rgb> {
                     .filter(|&other| is_valid[other])
             };
             valid_neighbours().next()?;
-            // By their brightness, since one that is black may be buried too deep for that to have been seen.
+            // Weight by brightness: a black neighbour may itself be buried, too deeply to have been detected.
             let add = |(sum, total): (Rgb, f32), other: usize| {
                 (sum + light[other] * luminance(light[other]).sqrt(), total + luminance(light[other]).sqrt())
             };
@@ -32,7 +32,10 @@ pub fn fill_buried(grid: &TexelGrid, mut light: Vec<Rgb>) -> Vec<Rgb> {
         };
         let filled: Vec<_> =
             grid.texels.par_iter().enumerate().filter(|&(index, _)| !is_valid[index]).filter_map(fill).collect();
-        filled.into_iter().for_each(|(index, value)| (light[index], is_valid[index]) = (value, true));
+        for (index, value) in filled {
+            light[index] = value;
+            is_valid[index] = true;
+        }
     }
     light
 }
@@ -42,13 +45,16 @@ fn darken_if_leaking(value: Rgb, others: impl Iterator<Item = Rgb>) -> Rgb {
     darkest.filter(|&other| LEAK_RATIO * luminance(other) < luminance(value)).unwrap_or(value)
 }
 
-/// A wall that is thinner than a texel has neighbours on its two sides, and filtering mixes them. A little too much shadow
-/// on the bright side shows less than light on the dark one.
+/// Bilinear filtering mixes the two sides of a wall that is thinner than a texel. This darkens the bright side, since a
+/// little extra shadow there is less visible than light on the dark side.
 pub fn stop_leaks(grid: &TexelGrid, light: &[Rgb]) -> Vec<Rgb> {
     let darken = |from: &[Rgb], is_candidate: &(dyn Fn(&Texel, [i32; 2], usize) -> bool + Sync)| {
         let darken_texel = |(texel, &value): (&Texel, &Rgb)| {
-            let offsets = NEIGHBOUR_OFFSETS.into_iter().filter(|_| texel.anchor.is_near_wall);
-            let others = offsets
+            if !texel.anchor.is_near_wall {
+                return value;
+            }
+            let others = NEIGHBOUR_OFFSETS
+                .into_iter()
                 .filter_map(|step| grid.neighbour(texel, step).filter(|&other| is_candidate(texel, step, other)));
             darken_if_leaking(value, others.map(|other| from[other]))
         };
@@ -59,7 +65,8 @@ pub fn stop_leaks(grid: &TexelGrid, light: &[Rgb]) -> Vec<Rgb> {
     let first_pass = darken(light, &|texel, step, other| {
         is_exposed_near_wall(other) && grid.connected_neighbour(texel, step).is_none()
     });
-    // A texel within such a wall that has got the light of its bright side has hidden the wall from its neighbours.
+    // A texel inside such a wall that took the bright side's light hid the wall from its neighbours, so darken those
+    // too.
     darken(&first_pass, &|_, _, other| {
         (grid.texels[other].anchor.is_moved || grid.texels[other].anchor.is_buried) && first_pass[other] != light[other]
     })

@@ -1,4 +1,4 @@
-//! What a scene shows, as meshes in the world.
+//! The geometry to bake: every instance of a scene as a triangle mesh.
 
 use crate::{Error, Settings, limits};
 use std::collections::{BTreeMap, HashMap};
@@ -15,14 +15,15 @@ use tandem_tiles::{IndexedTriangles, MeshData, Snapshot};
 use tandem_world::settings::SettingsOverride;
 use tandem_world::{MeshGeometry, View, World, shapes};
 
-/// Of the level's diagonal: the side of the square that stands for a plane.
+/// Side of the square that replaces an infinite plane, as a multiple of the level's diagonal.
 const PLANE_SIDE: f32 = 1.5;
-/// More faces than this on one edge are not joined.
+/// Faces on an edge that has more than this many are not treated as adjacent.
 const MAX_FACES_PER_EDGE: usize = 4;
 
+/// A committed scene, prepared for unwrapping and baking.
 pub struct Level {
     pub(crate) snapshot: Arc<Snapshot>,
-    /// In the order of their instances.
+    /// Sorted by instance index.
     pub objects: Vec<Object>,
     pub(crate) material_names: BTreeMap<u32, String>,
     pub(crate) view: View,
@@ -31,29 +32,29 @@ pub struct Level {
 }
 
 pub struct Object {
-    /// Of its instance, and of its node.
+    /// Index of both its instance and its node.
     pub index: u32,
     pub(crate) instance: Instance,
     pub(crate) name: String,
-    /// Its back is baked, and is exported as its front.
+    /// If set, the back side is baked, and is exported as the front.
     pub(crate) is_flipped: bool,
-    /// No part of it is over another.
+    /// No part of it overlaps another when seen from above.
     pub(crate) is_height_field: bool,
-    /// For an exact shape, a mesh that stands for it.
+    /// For an analytic shape, a proxy mesh.
     pub geometry: MeshGeometry,
-    /// Faces are numbered through the whole level.
+    /// Faces are numbered across the whole level.
     pub first_face: u32,
 }
 
 /// An edge that two triangles share.
 pub(crate) struct SharedEdge {
-    /// Each triangle, and its corners at the two ends.
+    /// For each triangle: its index, and its corners at the edge's two endpoints.
     pub sides: [(u32, [usize; 2]); 2],
-    /// Of the angle between their shading normals, where that is widest.
+    /// Cosine between the two triangles' shading normals, at the endpoint where they differ most.
     pub cosine: f32,
 }
 
-/// Mirrors, metals, glass and what is black have no use for a lightmap.
+/// Whether the material needs a lightmap. Mirrors, metals, glass and black surfaces do not.
 pub(crate) fn is_lit(material: &Material) -> bool {
     let is_fully = |fraction: f32, input: Input| fraction >= 1.0 && !material.map(input).is_some();
     match material.bsdf {
@@ -66,7 +67,7 @@ pub(crate) fn is_lit(material: &Material) -> bool {
     }
 }
 
-/// The part of a plane that is under those bounds.
+/// A finite square of the plane, centred under `bounds`.
 fn plane_proxy(plane: &Instance, bounds: Aabb) -> MeshGeometry {
     let centre = plane.transform.to_local.apply(Vec3::from(bounds.centre()) - plane.transform.position);
     let side =
@@ -79,7 +80,7 @@ fn plane_proxy(plane: &Instance, bounds: Aabb) -> MeshGeometry {
     square
 }
 
-/// An exact shape shows no opacity, so nor must the mesh that stands for it: it gets a copy of its material without one.
+/// Analytic shapes ignore opacity, so their proxy meshes must too. Gives each an opaque copy of its material.
 fn with_opaque_shapes(snapshot: Arc<Snapshot>) -> Arc<Snapshot> {
     let (mut changed, mut copies) = ((*snapshot).clone(), HashMap::new());
     let mut materials = snapshot.materials.to_vec();
@@ -104,7 +105,8 @@ fn with_opaque_shapes(snapshot: Arc<Snapshot>) -> Arc<Snapshot> {
     if copies.is_empty() { snapshot } else { Snapshot { materials: materials.into(), ..changed }.into() }
 }
 
-/// What is baked is then just what is exported. Those that glow stay as they are, since the lights know them so.
+/// Tessellates analytic solids and height fields, so that the baked geometry is the exported geometry. Emissive ones
+/// stay analytic, since the light table refers to them as such.
 fn with_meshes_for_solids(snapshot: Arc<Snapshot>) -> Arc<Snapshot> {
     let (mut changed, mut meshes) = ((*snapshot).clone(), HashMap::new());
     for (index, instance) in snapshot.instances.iter().enumerate() {
@@ -130,7 +132,7 @@ fn with_meshes_for_solids(snapshot: Arc<Snapshot>) -> Arc<Snapshot> {
     if meshes.is_empty() { snapshot } else { changed.into() }
 }
 
-/// At the peak, in atlases that are three quarters full.
+/// Peak memory use, for atlases that are three quarters full.
 const BYTES_PER_TEXEL: u64 = 400;
 /// For the unwrapper, the layout and the exported meshes.
 const BYTES_PER_FACE: u64 = 600;
@@ -144,7 +146,7 @@ pub(crate) fn check_memory(world: &World, settings: &Settings, faces: usize, atl
 }
 
 impl Level {
-    /// Commits the world.
+    /// Commits the world, and collects its objects.
     pub fn of(
         world: &mut World,
         devices: &Devices,
@@ -155,7 +157,7 @@ impl Level {
             world.enable_mipmaps();
         }
         world.merge_all_glyphs().map_err(|error| Error::Unbakeable(error.to_string()))?;
-        // A frame over a landscape may have moved it.
+        // Rendering over a fractal terrain may have moved the origin.
         world.set_origin(Default::default());
         let original = devices.committer.commit(world);
         let snapshot = with_meshes_for_solids(with_opaque_shapes(original.clone()));
@@ -183,15 +185,17 @@ impl Level {
                     "the scene is past a bake's limit of {limit} triangles, counting each instance"
                 )));
             }
-            objects.extend((!geometry.triangles.is_empty()).then_some(Object {
-                index,
-                instance,
-                name,
-                is_flipped: false,
-                is_height_field: matches!(original.instances[index as usize].shape, Shape::Procedural(_)),
-                geometry,
-                first_face,
-            }));
+            if !geometry.triangles.is_empty() {
+                objects.push(Object {
+                    index,
+                    instance,
+                    name,
+                    is_flipped: false,
+                    is_height_field: matches!(original.instances[index as usize].shape, Shape::Procedural(_)),
+                    geometry,
+                    first_face,
+                });
+            }
         }
         check_memory(world, settings, faces, 1)?;
         if procedural_count > 0 {
@@ -215,7 +219,7 @@ impl Level {
         self.objects.last().map_or(0, |last| last.faces().end)
     }
 
-    /// And its triangle.
+    /// The object that has `face`, and the triangle's index within it.
     pub(crate) fn locate_face(&self, face: u32) -> (&Object, u32) {
         let object = &self.objects[self.objects.partition_point(|object| object.first_face <= face) - 1];
         (object, face - object.first_face)
@@ -230,7 +234,7 @@ impl Level {
             && is_lit(&self.snapshot.materials[object.material(triangle) as usize])
     }
 
-    /// Of the faces that are lit.
+    /// World-space area of the lightmapped faces.
     pub(crate) fn area(&self) -> f64 {
         let lit_area = |object: &Object| -> f64 {
             object
@@ -260,7 +264,7 @@ impl Object {
         self.geometry.triangles[triangle as usize].vertices.map(|vertex| self.geometry.vertices[vertex as usize])
     }
 
-    /// From its first corner to the others, in the world.
+    /// World-space vectors from the triangle's first corner to the other two.
     pub(crate) fn edges(&self, triangle: u32) -> [nalgebra::Vector3<f64>; 2] {
         let [a, b, c] = self.corners(triangle).map(|corner| corner.position);
         [b - a, c - a].map(|side| self.instance.transform.to_world.apply(side).cast())
@@ -271,13 +275,13 @@ impl Object {
         0.5 * first.cross(&second).norm()
     }
 
-    /// Whether its corners run clockwise in the world, seen from the side that is baked.
+    /// Whether the winding is clockwise in world space, seen from the baked side.
     pub(crate) fn is_clockwise(&self) -> bool {
         let [x, y, z] = self.instance.transform.to_world.0.map(|row| row.cast::<f64>());
         (x.cross(&y).dot(&z) < 0.0) != self.is_flipped
     }
 
-    /// Those that its corners are shaded with, in the world and on that side.
+    /// World-space shading normals at the corners, facing the baked side.
     pub(crate) fn normals(&self, triangle: u32) -> [Vec3; 3] {
         let [first, second] = self.edges(triangle);
         let geometric_normal = first.cross(&second).try_normalize(0.0).map_or(Vec3::y(), |normal| normal.cast());
@@ -291,13 +295,14 @@ impl Object {
         })
     }
 
-    /// For each vertex, the first that is in the same place.
+    /// Maps each vertex to the first one with the same position.
     pub(crate) fn weld_map(&self) -> Vec<u32> {
         let mut first = HashMap::new();
         let key = |vertex: &Vertex| (vertex.position + splat(0.0)).map(f32::to_bits);
         (0..).zip(&*self.geometry.vertices).map(|(index, vertex)| *first.entry(key(vertex)).or_insert(index)).collect()
     }
 
+    /// Pairs of triangles that share an edge, after welding, with consistent winding.
     pub(crate) fn shared_edges(&self) -> Vec<SharedEdge> {
         let (welded, mut edges, mut shared_edges) = (self.weld_map(), Vec::new(), Vec::new());
         let normals = Vec::from_iter(self.triangles().map(|triangle| self.normals(triangle)));

@@ -1,5 +1,5 @@
-//! Internal to tandem: lightmaps. A level is unwrapped into a layout, which is cut into a grid of texels. The tracers light
-//! those, and what they find is denoised, spread over the atlases and stitched.
+//! Internal to tandem: lightmap baking. A level is unwrapped into a layout, which is rasterised into a grid of texels.
+//! The tracers light the texels, and the result is denoised, dilated and stitched across seams.
 
 mod accumulator;
 mod backfaces;
@@ -26,14 +26,14 @@ pub use level::{Level, Object};
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-/// `docs/lightmaps.md` states the same numbers.
+/// `docs/lightmaps.md` states the same numbers; keep them in sync.
 pub mod limits {
     use super::RangeInclusive;
 
     pub const SIZE: RangeInclusive<u32> = 16..=8192;
     pub const PADDING: RangeInclusive<u32> = 1..=16;
     pub const DENSITY: RangeInclusive<f32> = 1e-9..=1e9;
-    /// Counted for each instance.
+    /// Instanced triangles count once per instance.
     pub(crate) const MAX_TRIANGLES: usize = 10_000_000;
 
     pub(crate) fn max_atlases(size: u32) -> u32 {
@@ -44,18 +44,18 @@ pub mod limits {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Lighting {
     Full,
-    /// All but the direct light of points, spots and suns.
+    /// Everything except the direct light of point, spot and sun lights.
     Mixed,
     Indirect,
-    /// Within this distance; 0 leaves that to the scene's size.
+    /// Ambient occlusion within this distance. 0 derives the distance from the scene's size.
     Occlusion(f32),
 }
 
-/// The numbers are within the [`limits`].
+/// Bake settings. Values must be within [`limits`].
 #[derive(Clone, Copy, Debug)]
 pub struct Settings {
     pub size: u32,
-    /// In texels for each unit of length. Without one, the level fills one atlas.
+    /// Texels per world unit. Without it, the level is scaled to fill one atlas.
     pub density: Option<f32>,
     pub padding: u32,
     pub keeps_uvs: bool,
@@ -66,7 +66,7 @@ pub struct Settings {
     pub denoises: bool,
     pub is_guided: bool,
     pub samples: Option<u32>,
-    /// For tracing.
+    /// Time limit for tracing.
     pub time: Option<Duration>,
     pub bounces: Option<u32>,
     pub seed: u64,
@@ -95,7 +95,7 @@ impl Default for Settings {
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    /// With these settings.
+    /// The scene cannot be baked with these settings.
     #[error("{0}")]
     Unbakeable(String),
     #[error("stopped before any light was baked")]

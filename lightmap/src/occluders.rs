@@ -1,4 +1,5 @@
-//! Texels that something stands on. Left alone, they would carry its shadow out from under it, or light in through it.
+//! Moves the sample points of texels that other geometry (a "wall") intersects or covers. Left alone, such texels would
+//! leak shadow out from under it, or light through it.
 
 use crate::grid::NEIGHBOUR_OFFSETS;
 use crate::{Layout, Level};
@@ -14,30 +15,31 @@ use tandem_kernels::texels::TexelPiece;
 use tandem_renderer::InstructionSet;
 use tandem_tiles::HostScene;
 
-/// In texels: how far the feelers reach, which is all that bilinear filtering does and a corner more; how high they run;
-/// and how far beyond a wall a point is put.
+/// Length of the tangential test rays, in texels: the bilinear footprint plus a corner.
 const RAY_LENGTH: f32 = 2.25;
+/// Their height above the surface, in texels.
 const RAY_HEIGHT: f32 = 0.05;
+/// How far past a wall a buried point is moved, in texels.
 const CLEARANCE: f32 = 0.1;
 const MAX_MOVES: u32 = 3;
-/// Stand for a texel that a wall crosses, or that has more pieces than this.
+/// A texel that a wall crosses, or that has more pieces than this, is replaced by up to this many points.
 const POINT_SAMPLES: u32 = 16;
-/// Pieces beside a wall are shrunk to this, so that rounding puts no point of them behind it.
+/// Pieces near a wall are scaled by this, so that rounding puts none of their points behind it.
 const SHRINK: f32 = 0.995;
-/// What has its back nearer than this above a point lies on it.
+/// A back face less than this many texels above a point covers it.
 const COVER_DISTANCE: f32 = 0.7;
 
-/// The point that stands for a texel, just above the surface.
+/// A texel's representative point, just above the surface.
 pub struct Anchor {
     pub position: Vec3,
-    /// For shading.
+    /// Shading normal.
     pub normal: Vec3,
-    /// Of the texel.
+    /// World-space width of the texel.
     pub width: f32,
     instance: u32,
     pub is_near_wall: bool,
     pub is_moved: bool,
-    /// No way out was found, so its light means nothing.
+    /// The point could not be moved out of the geometry that encloses it, so its light is invalid.
     pub is_buried: bool,
 }
 
@@ -49,14 +51,14 @@ pub struct OcclusionTester<'a> {
 }
 
 struct WallHit {
-    /// In lengths of the ray's direction.
+    /// In units of the ray direction's length.
     distance: f32,
-    /// Seen from inside a solid, or from outside a room.
+    /// Hit from inside a solid, or from outside a room.
     is_backface: bool,
 }
 
 impl OcclusionTester<'_> {
-    /// With the true normal.
+    /// The anchor at the piece's corner, and the geometric normal there.
     fn anchor_at(&self, piece: &TexelPiece, width: f32) -> (Anchor, Vec3) {
         let ((interaction, down), instance) = (piece.interaction(&self.host_scene.scene, piece.corner), piece.instance);
         let surface = interaction.to_world(&self.host_scene.scene.instances.get(instance).transform, down);
@@ -75,7 +77,7 @@ impl OcclusionTester<'_> {
         )
     }
 
-    /// A chart's own bends are no walls, and nor is what light passes.
+    /// The first hit, if it is a wall. The same chart, alpha cutouts and glass are not.
     fn trace_wall(&self, chart: u32, from: &Anchor, direction: Vec3, t_max: f32) -> Option<WallHit> {
         let (scene, ray) =
             (&self.host_scene.scene, Ray { origin: from.position.into(), direction: direction.into(), t_max });
@@ -96,14 +98,15 @@ impl OcclusionTester<'_> {
         from.position == to.position || self.trace_wall(chart, from, to.position - from.position, 1.0).is_none()
     }
 
-    /// Between two neighbours in a chart.
+    /// Whether two neighbouring texels of a chart may be filtered together.
     pub fn are_connected(&self, chart: u32, from: &Anchor, to: &Anchor) -> bool {
         !from.is_buried
             && !to.is_buried
             && (!(from.is_near_wall || to.is_near_wall) || self.is_unoccluded(chart, from, to))
     }
 
-    /// By something that is too low for the feelers, such as a rug; or by the back of anything within `far` texels.
+    /// Whether the point is under something too low for the tangential rays, such as a rug, or under a back face within
+    /// `far` texels.
     fn is_covered(&self, chart: u32, point: &TexelPiece, width: f32, far: f32) -> bool {
         let (anchor, normal) = self.anchor_at(point, width);
         let ground = Anchor { position: anchor.position - normal * (RAY_HEIGHT * width), ..anchor };
@@ -111,7 +114,7 @@ impl OcclusionTester<'_> {
             .is_some_and(|wall| wall.is_backface || wall.distance < RAY_HEIGHT)
     }
 
-    /// A point, moved so far in the world along its surface.
+    /// Moves a point along its surface by a world-space offset.
     fn moved(&self, point: TexelPiece, offset: Vec3) -> TexelPiece {
         let Some(object) = self.level.object(point.instance) else { return point };
         let step = if let Shape::Mesh(_) = object.instance.shape {
@@ -126,7 +129,8 @@ impl OcclusionTester<'_> {
         TexelPiece { corner: point.corner + step, ..point }
     }
 
-    /// Finds a texel's anchor from its `centre`, and leaves of its pieces only what that sees. `step` is a texel long.
+    /// Finds a texel's anchor, starting at `centre` and moving out through the nearest back face if it is buried. Then
+    /// restricts `pieces` to what is visible from the anchor. `step` is a tangent one texel long.
     pub fn place_samples(&self, chart: u32, centre: TexelPiece, step: Vec3, pieces: &mut Vec<TexelPiece>) -> Anchor {
         let (width, mut is_trapped) = (step.norm(), false);
         let is_uncovered = |point: &TexelPiece| !self.is_covered(chart, point, width, COVER_DISTANCE);
@@ -146,7 +150,8 @@ impl OcclusionTester<'_> {
             let Some(exit) = exits.min_by(|a, b| a.norm_squared().total_cmp(&b.norm_squared())) else { break };
             (point, is_trapped) = if moves < MAX_MOVES { (self.moved(point, exit), false) } else { (centre, true) };
         }
-        // Where solids overlap, the feelers may meet only fronts; but the way up still leads through a back.
+        // Where solids overlap, the tangential rays may hit only front faces, but a ray along the normal still hits a
+        // back face.
         let is_buried = is_trapped || (is_near_wall && self.is_covered(chart, &point, width, f32::MAX));
         let anchor = Anchor { is_near_wall, is_moved: point != centre, is_buried, ..self.anchor_at(&point, width).0 };
         let is_visible = |point: &TexelPiece| {
@@ -157,10 +162,14 @@ impl OcclusionTester<'_> {
             let corners = [[0.0, 0.0], [1.0, 0.0], [0.0, 1.0], [1.0, 1.0]].map(|value| piece.point(value));
             corners.into_iter().all(|corner| is_visible(&TexelPiece { corner, ..*piece }))
         };
-        pieces.iter_mut().filter(|_| is_near_wall).for_each(shrink);
+        if is_near_wall {
+            pieces.iter_mut().for_each(shrink);
+        }
         if pieces.len() > POINT_SAMPLES as usize || !pieces.iter().all(has_visible_corners) {
             let mut points = Vec::from_iter(stratified_points(pieces).filter(is_visible));
-            points.extend(points.is_empty().then_some(point));
+            if points.is_empty() {
+                points.push(point);
+            }
             *pieces =
                 points.iter().map(|&point| TexelPiece { probability: 1.0 / points.len() as f32, ..point }).collect();
         }
@@ -174,7 +183,7 @@ fn shrink(piece: &mut TexelPiece) {
     piece.edges = piece.edges.map(|side| side * SHRINK);
 }
 
-/// Hammersley's.
+/// Hammersley points over the pieces.
 fn stratified_points(pieces: &[TexelPiece]) -> impl Iterator<Item = TexelPiece> {
     let point = |index: u32| {
         let [u, v] = [index as f32 / POINT_SAMPLES as f32, to_unit_float(index.reverse_bits())]

@@ -1,4 +1,5 @@
-//! The cache of indirect light, on texels: darts pick a few as probes, and the rest are interpolated from those.
+//! An irradiance cache on texels, for previews. Dart throwing picks some texels as probes, and the rest are
+//! interpolated.
 
 use crate::grid::TexelGrid;
 use crate::occluders::OcclusionTester;
@@ -7,12 +8,13 @@ use tandem_kernels::math::splat;
 use tandem_kernels::sampler::hash;
 use tandem_renderer::{MIN_PROBE_COVERAGE, probe_inverse_radius};
 
-/// The least and the most that a probe covers, in texels.
+/// Min and max radius of a probe, in texels.
 const RADIUS_RANGE: [f32; 2] = [4.0, 24.0];
 
+/// Each probe, with the index of its texel.
 pub struct Probes(Vec<(usize, Probe)>);
 
-/// The texels that a probe on this one counts for, and by how much.
+/// The texels that a probe influences, with their weights.
 fn covered_texels<'a>(
     grid: &'a TexelGrid,
     &(centre, probe): &(usize, Probe),
@@ -43,7 +45,9 @@ impl Probes {
                     texel,
                     Probe { position, inv_radius: inverse_radius, normal, radiance: splat(0.0), padding: [0; 2] },
                 );
-                covered_texels(grid, &probe).for_each(|(texel, weight)| weights[texel] += weight);
+                for (texel, weight) in covered_texels(grid, &probe) {
+                    weights[texel] += weight;
+                }
                 probes.push(probe);
             }
         }
@@ -55,7 +59,7 @@ impl Probes {
         self.0.iter().map(|&(texel, _)| texel)
     }
 
-    /// From numbers for each probe to those for each texel.
+    /// Interpolates per-probe values to every texel.
     pub fn interpolate<const N: usize>(
         &self,
         grid: &TexelGrid,

@@ -1,24 +1,24 @@
-//! Which part of each texel a triangle covers, exactly: so however thin it is, it has some.
+//! Rasterises triangles by exact clipping against texels, so that even the thinnest sliver covers some.
 
 use nalgebra::{Matrix2, Vector2};
 
 pub type Point = Vector2<f64>;
 
-/// Of a triangle's width, up to a texel. What covers less of a texel is there only by rounding.
+/// Smaller coverage is rounding error and is dropped. It is scaled by the triangle's width, if that is under a texel.
 const MIN_AREA: f64 = 1e-3;
 
-/// Convex. A triangle that is cut to a square has up to seven corners.
+/// A convex polygon. A triangle clipped to a square has up to seven vertices.
 #[derive(Clone, Copy)]
 pub struct Polygon {
     points: [Point; 8],
     len: usize,
 }
 
-/// A triangle in an atlas, measured in texels.
+/// A triangle in atlas space, in texels.
 pub struct AtlasTriangle(Polygon);
 
 impl Polygon {
-    /// What is on the side of a line that `sign` gives.
+    /// Sutherland-Hodgman clip that keeps the points with `sign * (point[axis] - position) >= 0`.
     fn clip(&self, axis: usize, position: f64, sign: f64) -> Self {
         let mut clipped = Self { len: 0, ..*self };
         for index in 0..self.len {
@@ -43,7 +43,7 @@ impl Polygon {
         coordinates.clone().fold(f64::MAX, f64::min) as u32..size.min(coordinates.fold(0.0, f64::max).ceil() as u32)
     }
 
-    /// Triangles, each a corner and two sides, with their areas.
+    /// A triangle fan: each triangle as a corner and two edges, with its area.
     pub fn fan(&self) -> impl Iterator<Item = ([Point; 3], f64)> {
         (2..self.len).map(|last| {
             let [first, second] = [last - 1, last].map(|index| self.points[index] - self.points[0]);
@@ -74,7 +74,7 @@ impl AtlasTriangle {
         self.0.clip_to_cell(1, y).clip_to_cell(0, x)
     }
 
-    /// Each texel that it covers, and how much of it.
+    /// Each texel that the triangle overlaps, with the covered area.
     pub fn texels(&self, size: u32) -> impl Iterator<Item = ([u32; 2], f64)> + use<> {
         let (polygon, area, [a, b, c, ..]) = (self.0, self.area(), self.0.points);
         let width = 2.0 * area / (b - a).norm().max((c - b).norm()).max((a - c).norm());
@@ -86,7 +86,8 @@ impl AtlasTriangle {
         polygon.cells(1, if area > 0.0 { size } else { 0 }).flat_map(in_row).filter(move |&(_, area)| area > min_area)
     }
 
-    /// Its first corner, and the map from a step in the atlas to the weights of the other two. It must have an area.
+    /// The first corner, and the matrix that maps an offset from it to barycentric `(u, v)`. The triangle must not be
+    /// degenerate.
     pub fn to_barycentric(&self) -> (Point, Matrix2<f64>) {
         let [a, b, c, ..] = self.0.points;
         (a, Matrix2::from_columns(&[b - a, c - a]).try_inverse().unwrap_or_default())

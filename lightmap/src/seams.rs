@@ -1,5 +1,5 @@
-//! Makes the two sides of each seam agree under bilinear filtering, with the least change to the texels: after Iwanicki,
-//! "Lighting Technology of The Last of Us" (2013).
+//! Seam stitching: a least-squares fit that makes the two sides of each UV seam agree under bilinear filtering, with
+//! the smallest change to the texels. After Iwanicki, "Lighting Technology of The Last of Us" (2013).
 
 use crate::grid::TexelGrid;
 use crate::level::Object;
@@ -8,26 +8,36 @@ use nalgebra::Vector2;
 use rayon::prelude::*;
 use tandem_kernels::NONE;
 
-/// Where shading normals part by more than about 4°, a step in the light is right.
+/// Where shading normals differ by more than about 4°, a discontinuity in the lighting is correct.
 const SMOOTH_COSINE: f32 = 0.9975;
 const SAMPLES_PER_TEXEL: f32 = 4.0;
-/// What a step along one texel of a seam costs, and what changing a texel does that no face covers, beside 1 for a whole one.
+/// Weight of a mismatch along one texel of a seam, relative to 1 for changing a fully covered texel.
 const SEAM_WEIGHT: f32 = 1500.0;
+/// Weight of changing a texel that no face covers.
 const MIN_TEXEL_WEIGHT: f32 = 0.1;
-/// A step of much more than this share of the light is left: there the light itself changes within a texel.
+/// Relative mismatches much larger than this are left alone: there the lighting really does change within a texel.
 const MAX_RELATIVE_STEP: f64 = 0.3;
-/// A texel gives way no more readily than one that is so many times as bright.
+/// A texel is adjusted no more freely than one that is this many times as bright.
 const MAX_SCALE: f64 = 2.0;
 const MAX_ITERATIONS: u32 = 100;
 
-/// At one point of a seam: the texels of one side, and those of the other with negative weights.
+/// How mismatches and changes are measured.
+#[derive(Clone, Copy, PartialEq)]
+pub enum ErrorMetric {
+    /// Relative to the values, so that black stays black. For irradiance.
+    Relative,
+    /// For directions, whose components are in `[-1, 1]`.
+    Absolute,
+}
+
+/// One point on a seam: the bilinear taps of one side, then those of the other with negated weights.
 struct SeamSample {
     taps: [(u32, f32); 8],
     cost: f32,
 }
 
 pub struct Seams {
-    /// Their texels are indices of these two.
+    /// Their taps index `atlas_indices` and `texel_weights`.
     samples: Vec<SeamSample>,
     atlas_indices: Vec<u32>,
     texel_weights: Vec<f32>,
@@ -74,16 +84,16 @@ impl Seams {
         }
         let mut texel_weights = vec![MIN_TEXEL_WEIGHT; atlas_indices.len()];
         for texel in &grid.texels {
-            texel_weights
-                .get_mut(unknowns[texel.atlas_index as usize] as usize)
-                .into_iter()
-                .for_each(|cost| *cost = texel.coverage.max(*cost));
+            if let Some(cost) = texel_weights.get_mut(unknowns[texel.atlas_index as usize] as usize) {
+                *cost = texel.coverage.max(*cost);
+            }
         }
         Self { samples, atlas_indices, texel_weights }
     }
 
-    /// If it `is_relative`, steps and changes count relative to the values, so that black stays black.
-    pub fn stitch(&self, atlases: &mut [tandem_kernels::math::Vec3], is_relative: bool) {
+    /// Adjusts the texels along the seams, solving each channel separately.
+    pub fn stitch(&self, atlases: &mut [tandem_kernels::math::Vec3], error_metric: ErrorMetric) {
+        let is_relative = error_metric == ErrorMetric::Relative;
         let solve = |channel: usize| {
             self.solve(
                 &Vec::from_iter(self.atlas_indices.iter().map(|&index| f64::from(atlases[index as usize][channel]))),
@@ -92,25 +102,27 @@ impl Seams {
         };
         let channels: Vec<_> = (0..3).into_par_iter().map(solve).collect();
         for (channel, values) in channels.into_iter().enumerate() {
-            self.atlas_indices
-                .iter()
-                .zip(values)
-                .for_each(|(&index, value)| atlases[index as usize][channel] = value as f32);
+            for (&index, value) in self.atlas_indices.iter().zip(values) {
+                atlases[index as usize][channel] = value as f32;
+            }
         }
     }
 
-    /// Conjugate gradients on the normal equations, with Jacobi's preconditioner.
+    /// Jacobi-preconditioned conjugate gradients on the normal equations.
     fn solve(&self, values: &[f64], is_relative: bool) -> Vec<f64> {
         let taps = |sample: &SeamSample| sample.taps.map(|(texel, weight)| (texel as usize, f64::from(weight)));
         let mean = |sample: &SeamSample| match is_relative {
             true => taps(sample).iter().map(|&(texel, weight)| 0.5 * weight.abs() * values[texel]).sum(),
             false => 1.0,
         };
-        // The two sides of a seam give way alike, so that they meet at their mean.
+        // Both sides of a seam get the same scale, so that they meet at their mean.
         let mut scales = vec![f64::from(!is_relative); values.len()];
-        for (sample, mean) in self.samples.iter().filter(|_| is_relative).map(|sample| (sample, mean(sample))) {
-            for (texel, _) in taps(sample) {
-                scales[texel] = scales[texel].max(mean.min(MAX_SCALE * values[texel]));
+        if is_relative {
+            for sample in &self.samples {
+                let mean: f64 = mean(sample);
+                for (texel, _) in taps(sample) {
+                    scales[texel] = scales[texel].max(mean.min(MAX_SCALE * values[texel]));
+                }
             }
         }
         let (mut residual, mut rows) = (vec![0.0; values.len()], Vec::new());
@@ -139,7 +151,9 @@ impl Seams {
                 Vec::from_iter(direction.iter().zip(&self.texel_weights).map(|(value, &cost)| value * f64::from(cost)));
             for row in &rows {
                 let step: f64 = row.iter().map(|&(texel, weight)| f64::from(weight) * direction[texel as usize]).sum();
-                row.iter().for_each(|&(texel, weight)| product[texel as usize] += f64::from(weight) * step);
+                for &(texel, weight) in row {
+                    product[texel as usize] += f64::from(weight) * step;
+                }
             }
             let alpha = error / dot(&direction, &product);
             change.iter_mut().zip(&direction).for_each(|(value, direction)| *value += alpha * direction);

@@ -1,4 +1,4 @@
-//! Cuts a level into charts and packs them, by way of the `uvunwrap` crate.
+//! UV unwrapping: cuts a level into charts and packs them, with the `uvunwrap` crate.
 
 use crate::level::Object;
 use crate::{Error, Layout, Level, Settings, existing_uvs, limits};
@@ -9,28 +9,29 @@ use tandem_kernels::NONE;
 use tandem_kernels::math::Vec3;
 use uvunwrap::{Atlas, Density, MeshInput, Options, Packing, Progress, Stage};
 
-/// Where shading normals part by more than about 40°, the light differs too much to share texels.
+/// Where shading normals differ by more than about 40°, the lighting differs too much to share texels.
 const CREASE_COSINE: f32 = 0.77;
-/// Copies of a mesh that has more triangles than this are cut into charts only once.
+/// Instances of a mesh with more triangles than this share one parameterisation.
 const MAX_UNSHARED_TRIANGLES: usize = 64;
-/// Seen from above, a steeper face gets under a third of its texels. So much of a height field's area may be such.
+/// Projected from above, a steeper face gets under a third of its texels.
 const STEEP_COSINE: f64 = 1.0 / 3.0;
+/// Max fraction of a height field's area that may be so steep, for it to be projected as one chart.
 const MAX_STEEP_FRACTION: f64 = 0.02;
-/// Of an atlas that the level is to fill.
+/// Warn if the charts cover less than this fraction of an atlas that they should fill.
 const MIN_FILL: f64 = 0.15;
 
-/// Takes the share of the work that is done, from any thread, and says whether to go on.
+/// Called from any thread with the fraction done. Returns whether to continue.
 pub type ProgressCallback<'a> = &'a (dyn Fn(f64) -> bool + Sync);
 
-/// An object as the unwrapper takes it.
+/// An object in the form that the unwrapper takes.
 #[derive(Default)]
 struct UnwrapMesh {
-    /// At their size in the world.
+    /// At world scale.
     positions: Vec<[f32; 3]>,
     indices: Vec<u32>,
     ignored: Vec<bool>,
     creases: Option<Vec<[bool; 3]>>,
-    /// Charts that are only to be packed.
+    /// Existing charts, which only need packing.
     uvs: Option<Vec<[f32; 2]>>,
 }
 
@@ -52,9 +53,11 @@ impl UnwrapMesh {
                 geometry.vertices.iter().map(|vertex| [width * vertex.position.x, -depth * vertex.position.z]);
             return Self { uvs: Some(from_above.collect()), ..unwrap_mesh };
         }
-        // The seams of a texture are no reason for a seam in the light.
+        // Weld the vertices: a texture seam is no reason for a lightmap seam.
         let (welded, mut creases) = (object.weld_map(), vec![[false; 3]; geometry.triangles.len()]);
-        unwrap_mesh.indices.iter_mut().for_each(|index| *index = welded[*index as usize]);
+        for index in &mut unwrap_mesh.indices {
+            *index = welded[*index as usize];
+        }
         for edge in object.shared_edges().iter().filter(|edge| edge.cosine < CREASE_COSINE) {
             let (triangle, [from, to]) = edge.sides[0];
             creases[triangle as usize][if (from + 1) % 3 == to { from } else { to }] = true;
@@ -62,7 +65,7 @@ impl UnwrapMesh {
         Self { creases: Some(creases), ..unwrap_mesh }
     }
 
-    /// For another copy of the mesh that has been unwrapped so.
+    /// Another instance of the mesh `first`, with the charts of `unwrapped`.
     fn reusing_charts(object: &Object, first: &Self, unwrapped: &Atlas) -> Self {
         let (mesh, to_world) = (&unwrapped.meshes[0], object.instance.transform.to_world);
         let position = |vertex: u32| to_world.apply(object.geometry.vertices[vertex as usize].position).into();
@@ -85,7 +88,7 @@ impl UnwrapMesh {
     }
 }
 
-/// Of a height field: whether too much of it is too steep for one chart that is seen from above.
+/// Whether too much of a height field is too steep for a single top-down chart.
 fn is_too_steep(object: &Object) -> bool {
     let up = object.instance.transform.to_world.apply(Vec3::y()).cast::<f64>().normalize();
     let (mut steep, mut total) = (0.0, 0.0);
@@ -97,7 +100,7 @@ fn is_too_steep(object: &Object) -> bool {
     steep > MAX_STEEP_FRACTION * total
 }
 
-/// The same for objects that differ only in their size and place, or nearly.
+/// Equal for instances of one mesh that differ only by a similarity transform, or nearly so.
 fn instancing_key(level: &Level, object: &Object) -> (usize, Option<bool>, [i32; 6]) {
     let [x, y, z] =
         [Vec3::x(), Vec3::y(), Vec3::z()].map(|axis| object.instance.transform.to_world.apply(axis).cast::<f64>());
@@ -114,12 +117,12 @@ fn convert_error(error: uvunwrap::Error) -> Error {
     }
 }
 
-/// One for each object.
+/// Returns one mesh per object, in order.
 fn prepare_meshes(level: &Level, keeps_uvs: bool, on_progress: ProgressCallback) -> Result<Vec<UnwrapMesh>, Error> {
     let mut groups: HashMap<_, Vec<usize>> = HashMap::new();
-    (0..)
-        .zip(&level.objects)
-        .for_each(|(index, object)| groups.entry(instancing_key(level, object)).or_default().push(index));
+    for (index, object) in (0..).zip(&level.objects) {
+        groups.entry(instancing_key(level, object)).or_default().push(index);
+    }
     let of_group = |group: Vec<usize>| {
         let prepare = |index: usize| UnwrapMesh::of(level, &level.objects[index], keeps_uvs);
         let first = prepare(group[0]);
@@ -167,7 +170,7 @@ fn check_atlas_count(atlases: f64, &Settings { size, density, .. }: &Settings) -
 }
 
 impl Layout {
-    /// What could not be done as it was asked for goes into `warnings`.
+    /// Computes the layout. Settings that could not be honoured are reported in `warnings`.
     pub fn unwrap(
         level: &Level,
         settings: &Settings,
@@ -187,9 +190,11 @@ impl Layout {
         } else if settings.keeps_uvs && density.is_none() {
             match existing_uvs::layout(level, size) {
                 Ok(layout) => {
-                    let warning =
-                        format!("at {size}x{size} some of the kept charts are under two texels apart, and may bleed");
-                    warnings.extend(existing_uvs::lacks_padding(&layout).then_some(warning));
+                    if existing_uvs::lacks_padding(&layout) {
+                        warnings.push(format!(
+                            "at {size}x{size} some of the kept charts are under two texels apart, and may bleed"
+                        ));
+                    }
                     return Ok(layout);
                 }
                 Err(reason) => warnings.push(format!(
@@ -238,8 +243,10 @@ impl Layout {
                 corners.push(
                     vertices.map(|vertex| [vertex.uv[0] * atlas.width as f32, vertex.uv[1] * atlas.height as f32]),
                 );
-                let chart_and_page = vertices[0].chart.zip(vertices[0].page).filter(|_| !is_ignored);
-                chart_and_page.into_iter().for_each(|(chart, page)| atlases[chart as usize] = page);
+                let chart_and_page = if is_ignored { None } else { vertices[0].chart.zip(vertices[0].page) };
+                if let Some((chart, page)) = chart_and_page {
+                    atlases[chart as usize] = page;
+                }
                 charts.push(chart_and_page.map_or(NONE, |(chart, _)| chart));
             }
         }

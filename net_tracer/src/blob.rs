@@ -1,15 +1,15 @@
-//! Bytes that go by their hash, and travel compressed.
+//! Content-addressed blobs, which are sent compressed.
 
 use serde::{Deserialize, Serialize};
 use std::io::Write;
 use std::sync::Arc;
 
-/// Of a blob, or of any other bytes, before they are compressed.
+/// Max uncompressed size of a blob or any other compressed payload.
 pub const MAX_BYTES: usize = 2 << 20;
-/// Zstandard's quickest that still has an entropy coder, which is all that helps with noisy floats.
+/// The fastest Zstandard level that still has entropy coding, which is all that helps with noisy floats.
 const ZSTD_LEVEL: i32 = 1;
 
-/// SHA-256.
+/// A SHA-256 hash.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Digest([u8; 32]);
 
@@ -29,7 +29,7 @@ impl Compressed {
         Self(zstd::bulk::compress(bytes, ZSTD_LEVEL).expect("the level is valid").into())
     }
 
-    /// Each part gets an entropy code of its own.
+    /// Flushes after each part, so that each gets its own entropy tables.
     pub fn of_parts(parts: &[Vec<u8>]) -> Self {
         let compress = || {
             let mut encoder = zstd::Encoder::new(Vec::new(), ZSTD_LEVEL)?;
@@ -40,12 +40,13 @@ impl Compressed {
         Self(compress().expect("the level is valid, and a vector has room").into())
     }
 
+    /// `None` if the data is corrupt or would exceed `MAX_BYTES`.
     pub fn decompress(&self) -> Option<Vec<u8>> {
         let size = zstd::zstd_safe::get_frame_content_size(&self.0).ok()?.filter(|&size| size <= MAX_BYTES as u64)?;
         zstd::bulk::decompress(&self.0, size as usize).ok()
     }
 
-    /// With what it takes to keep track of it.
+    /// Size in bytes, including an allowance for bookkeeping.
     pub fn memory_size(&self) -> usize {
         self.0.len() + 256
     }

@@ -1,4 +1,4 @@
-//! Internal to tandem: a tracer on another machine, and the server that it talks to. `docs/remote.md` has the protocol.
+//! Internal to tandem: the remote tracer, and the server that it connects to. `docs/remote.md` describes the protocol.
 
 mod auth;
 mod blob;
@@ -12,7 +12,7 @@ pub use auth::tls::SelfSigned;
 pub use client::{Credentials, RemoteTracer};
 pub use server::{Server, ServerConfig};
 
-/// Takes one line about a connection.
+/// Callback for one-line messages about a connection.
 pub type Notify = std::sync::Arc<dyn Fn(&str) + Send + Sync>;
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! A real server in this process, and clients that do not behave.
+//! Tests of a real in-process server against misbehaving clients.
 
 use crate::blob::Compressed;
 use crate::client::dial::Dialer;
@@ -74,7 +74,7 @@ fn job() -> Job {
     job_of(SCENE)
 }
 
-/// With every kind of aid.
+/// A job with every kind of resource.
 fn job_of(scene: &str) -> Job {
     let mut world = World::parse("a.ron".as_ref(), scene, &mut Vec::new()).unwrap();
     let frame = Frame { mode: Mode::Cached, ..Frame::new(world.view([1, 1]).camera(), [20, 12], 3, 0) };
@@ -139,11 +139,13 @@ fn assert_serves(address: &str, credentials: &Credentials) {
     }
 }
 
-/// Sends these, and gives why the server has ended the call.
+/// Sends `messages`, and returns the error with which the server ends the call.
 fn refusal<T: serde::Serialize + Send + Sync + 'static>(address: &str, messages: Vec<T>) -> String {
     tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
         let (requests, outgoing) = tokio::sync::mpsc::channel(messages.len());
-        messages.into_iter().for_each(|message| assert!(requests.try_send(message).is_ok()));
+        for message in messages {
+            assert!(requests.try_send(message).is_ok());
+        }
         let mut responses = Dialer::new(address, credentials()).unwrap().call(outgoing).await.ok().unwrap();
         for _ in 0..100 {
             if let Err(status) = responses.message().await {
@@ -187,7 +189,7 @@ fn a_pinned_certificate_must_be_the_servers() {
     assert_serves(&address, &Credentials { certificate: Some(genuine.certificate.into()), ..credentials() });
 }
 
-/// Listens on loopback, and hands `talk` the TLS stream of the first client.
+/// Listens on loopback, and passes the first client's TLS stream to `handler`.
 fn fake_server<F: Future<Output = ()>>(
     handler: impl FnOnce(tokio_rustls::server::TlsStream<TcpStream>) -> F + Send + 'static,
 ) -> (String, std::thread::JoinHandle<()>) {
@@ -276,7 +278,7 @@ fn messages_memory_and_clients_are_limited() {
     assert!(
         refusal(&address, vec![ClientMessage::Job(packer.job(0, &job()).into())]).contains("a job has come before it")
     );
-    // One small chunk, named over and over.
+    // A decompression bomb: an index that repeats one small chunk.
     let (chunk, mut scene) = (vec![0; 1 << 20], packer.scene(&job().snapshot));
     let index = encode_onto(
         Vec::new(),
@@ -339,7 +341,7 @@ fn a_corrupt_scene_is_refused_with_its_cause() {
     assert_serves(&address, &credentials());
 }
 
-/// The CPU checks each index that a GPU would not, so whatever passes the checks must not make it fail.
+/// The CPU bounds-checks every index that a GPU would not, so input that passes validation must not make it fail.
 #[test]
 fn fuzzed_input_that_passes_validation_can_be_traced() {
     let original = job_of(&SCENE.replace("(60, 0, 0))],", PROCEDURAL_NODES));
@@ -348,29 +350,26 @@ fn fuzzed_input_that_passes_validation_can_be_traced() {
     let mut packer = Packer::default();
     let messages = encode_onto(Vec::new(), &(packer.scene(&original.snapshot), packer.job(0, &original)));
     let mut blobs: Vec<_> = packer.unsent.into_iter().map(|blob| blob.1).chain([messages]).collect();
-    // The sky has most of the bytes, and the fewest indices.
+    // Skip the sky's blobs, which have most of the bytes and the fewest indices.
     let targets = Vec::from_iter((0..blobs.len()).filter(|&index| blobs[index].len() < 8000));
     let compressed = Vec::from_iter(blobs.iter().map(|blob| Compressed::of(blob)));
     for _ in 0..600 {
         let (before, target) = (blobs.clone(), targets[rng.usize(..targets.len())]);
         let index = rng.usize(..blobs[target].len());
         blobs[target][index] = [0, 1, 2, 7, 0x7f, 0xff, rng.u8(..)][rng.usize(..7)];
-        // Each blob comes before those that name it.
-        let mut renamed = Vec::new();
+        // Propagate the changed digest. Each blob comes before those that refer to it.
+        let mut renamed: Vec<[Vec<u8>; 2]> = Vec::new();
         for (blob, old) in blobs.iter_mut().zip(&before).skip(target) {
-            for [old, new] in renamed
-                .iter()
-                .map(|names: &[Vec<u8>; 2]| names.each_ref())
-                .filter(|_| blob.len() < 8000)
-                .collect::<Vec<_>>()
-            {
-                while let Some(index) = blob.windows(old.len()).position(|window| window == old) {
-                    blob[index..index + old.len()].copy_from_slice(new);
+            if blob.len() < 8000 {
+                for [old, new] in &renamed {
+                    while let Some(index) = blob.windows(old.len()).position(|window| window == old) {
+                        blob[index..index + old.len()].copy_from_slice(new);
+                    }
                 }
             }
-            renamed.extend(
-                (blob != old).then(|| [old, &*blob].map(|bytes| encode_onto(Vec::new(), &blob::Digest::of(bytes)))),
-            );
+            if blob != old {
+                renamed.push([old, &*blob].map(|bytes| encode_onto(Vec::new(), &blob::Digest::of(bytes))));
+            }
         }
         let mut store = BlobStore::new(MemoryBudget::new(64 << 20));
         for ((blob, old), original_blob) in blobs.iter().zip(&before).zip(&compressed) {
@@ -381,11 +380,13 @@ fn fuzzed_input_that_passes_validation_can_be_traced() {
                 .and_then(|scene| scene.job(&job, &mut store, &StopToken::default()))
         {
             passed += 1;
-            [job.layer, Layer::GBuffer]
-                .into_iter()
-                .for_each(|aov| drop(render(&mut *tracer, &job.clone().with_layer(aov)).unwrap()));
+            for aov in [job.layer, Layer::GBuffer] {
+                render(&mut *tracer, &job.clone().with_layer(aov)).unwrap();
+            }
             let bake = as_bake(job);
-            check::job(&bake).into_iter().for_each(|()| drop(render(&mut *tracer, &bake).unwrap()));
+            if check::job(&bake).is_ok() {
+                render(&mut *tracer, &bake).unwrap();
+            }
         }
         blobs = before;
     }

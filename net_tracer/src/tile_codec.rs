@@ -1,17 +1,19 @@
-//! Tiles as they travel: rounded to the bits that matter, and sorted by channel and byte, which lets them compress.
+//! Lossy compression of tiles. Mantissas are rounded, and the floats are grouped by channel and split into byte planes,
+//! so that Zstandard can compress them.
 
 use crate::blob::Compressed;
 use tandem_kernels::frame::{Layer, TILE_PIXELS, TileSums};
 use tandem_kernels::path::Aov;
 
-/// Of a float's 23 bits of mantissa, those that are kept: in a file, and where 8-bit pixels are all that is made of it.
+/// Mantissa bits kept, out of 23, when rendering to a file.
 const FILE_MANTISSA_BITS: u32 = 15;
+/// Mantissa bits kept when only 8-bit display pixels are needed.
 const DISPLAY_MANTISSA_BITS: u32 = 9;
 const FLOATS_PER_TILE: usize = 3 * TILE_PIXELS;
 
 fn mantissa_bits(aov: Layer, plane: usize, is_for_display: bool) -> u32 {
     match aov {
-        // It has whole numbers in it.
+        // It also holds integer ids, which must be exact.
         Layer::Depth => 23,
         Layer::GBuffer if plane == Aov::Geometry as usize => FILE_MANTISSA_BITS,
         _ if is_for_display => DISPLAY_MANTISSA_BITS,
@@ -19,29 +21,31 @@ fn mantissa_bits(aov: Layer, plane: usize, is_for_display: bool) -> u32 {
     }
 }
 
-/// To the nearest, unless that would overflow.
+/// Rounds the mantissa to nearest, and returns the float's bits. A value that would overflow is left unchanged.
 fn round(value: f32, mantissa_bits: u32) -> u32 {
     let dropped_mask = (1 << (23 - mantissa_bits)) - 1;
     let nearest = value.to_bits().wrapping_add(dropped_mask / 2) & !dropped_mask;
     if f32::from_bits(nearest).is_finite() { nearest } else { value.to_bits() }
 }
 
-/// They must be all planes of some tiles, in order.
+/// `tiles` must hold every plane of each tile, in order.
 pub fn pack(tiles: &[TileSums], aov: Layer, is_for_display: bool) -> Compressed {
     let (planes, count) = (aov.planes() as usize, tiles.len() * FLOATS_PER_TILE);
     let mut words = Vec::with_capacity(count);
     for plane in 0..planes {
         let bits = mantissa_bits(aov, plane, is_for_display);
         for tile in tiles.iter().skip(plane).step_by(planes) {
-            (0..3).for_each(|channel| words.extend(tile.iter().map(|pixel| round(pixel[channel], bits))));
+            for channel in 0..3 {
+                words.extend(tile.iter().map(|pixel| round(pixel[channel], bits)));
+            }
         }
     }
-    // With the sign last, the first byte is the whole exponent.
+    // Rotating the sign bit to the end puts the whole exponent in the first byte.
     let byte = |shift: u32| words.iter().map(move |word: &u32| (word.rotate_left(1) >> shift) as u8);
     Compressed::of_parts(&[24, 16, 8, 0].map(|shift| Vec::from_iter(byte(shift))))
 }
 
-/// `None` if they are not whole tiles of numbers.
+/// `None` if the data is corrupt, is not a whole number of tiles, or contains a NaN.
 pub fn unpack(packed: &Compressed, aov: Layer) -> Option<Vec<TileSums>> {
     let (bytes, planes) = (packed.decompress()?, aov.planes() as usize);
     let (count, len) = (bytes.len() / 4, bytes.len() / size_of::<TileSums>());
@@ -54,7 +58,10 @@ pub fn unpack(packed: &Compressed, aov: Layer) -> Option<Vec<TileSums>> {
         std::array::from_fn(|pixel| [0, 1, 2].map(|channel| float(first + channel * TILE_PIXELS + pixel)))
     };
     let has_whole_tiles = bytes.len().is_multiple_of(planes * size_of::<TileSums>());
-    let tiles: Vec<TileSums> = has_whole_tiles.then(|| (0..len).map(tile).collect())?;
+    if !has_whole_tiles {
+        return None;
+    }
+    let tiles: Vec<TileSums> = (0..len).map(tile).collect();
     (!tiles.as_flattened().as_flattened().iter().any(|value| value.is_nan())).then_some(tiles)
 }
 

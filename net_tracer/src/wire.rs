@@ -1,4 +1,4 @@
-//! The messages of the one gRPC call, which streams both ways for as long as a client stays.
+//! The wire format: the messages of a single bidirectional gRPC stream, which lasts as long as the client is connected.
 
 use crate::blob::{Compressed, Digest};
 use bytes::{Buf, BufMut};
@@ -14,13 +14,13 @@ use tandem_kernels::texture::Format;
 use tonic::Status;
 use tonic::codec::{Codec, DecodeBuf, Decoder, EncodeBuf, Encoder};
 
-/// Raise it with any change to this file. The kernels' own types are covered by the hash of their sources.
+/// Increment this with any change to the wire format. The kernels' own types are covered by the hash of their sources.
 const VERSION: u32 = 3;
 pub const METHOD: &str = "/tandem.Tracer/Trace";
-/// The call's metadata, which is checked before any message is read.
+/// Metadata key of the protocol id, which is checked before any message is read.
 pub const PROTOCOL_KEY: &str = "tandem-protocol";
 pub const MAX_MESSAGE_BYTES: usize = 4 << 20;
-/// Bytes that may be on their way unread, which is enough for 1 Gbit/s at 100 ms.
+/// Max unread bytes in flight. Enough for 1 Gbit/s at a round trip of 100 ms.
 pub const FLOW_CONTROL_WINDOW: u32 = 12 << 20;
 pub const HEARTBEAT_INTERVAL: Duration = Duration::from_millis(250);
 
@@ -28,37 +28,38 @@ pub fn protocol_id(kernel_hash: &str) -> String {
     format!("{VERSION}-{kernel_hash}")
 }
 
-/// The server takes them in order, but for `Cancel`.
+/// The server handles these in order, except for `Cancel`, which takes effect at once.
 #[derive(Serialize, Deserialize)]
 pub enum ClientMessage {
-    /// It holds those that it has in its cache, and answers with `Missing`.
+    /// The server pins those of these blobs that it has cached, and replies with `Missing`.
     Offer(Vec<Digest>),
-    /// It holds this until it is released.
+    /// The server keeps this blob until it is released.
     Blob(Compressed),
     Release(Vec<Digest>),
-    /// For the jobs that follow. It is answered with `Ready`.
+    /// Sets the scene for the jobs that follow. The server replies with `Ready`.
     Scene(Box<SceneRef>),
-    /// It is answered with `Tiles`, in order, and `Done`.
+    /// The server replies with `Tiles` messages, in order, and then `Done`.
     Job(Box<JobRef>),
-    /// Nothing more need come of that job.
+    /// The client needs no more results of the job with this number.
     Cancel(u64),
 }
 
 #[derive(Serialize, Deserialize)]
 pub enum ServerMessage {
-    /// Comes first.
+    /// The first message.
     Welcome {
         batch_size: u64,
     },
+    /// A heartbeat.
     Heartbeat,
-    /// For each that was offered.
+    /// For each offered blob, whether it must be sent.
     Missing(Vec<bool>),
     Ready,
     Tiles {
         job: u64,
         sums: Compressed,
     },
-    /// With the time for which it was traced, and since it came in.
+    /// `busy` is the time spent tracing, and `held` the time since the job arrived.
     Done {
         job: u64,
         rays: u64,
@@ -67,10 +68,10 @@ pub enum ServerMessage {
     },
 }
 
-/// The blob that holds an array's [`ChunkIndex`], unless the array is empty.
+/// Digest of the blob that holds an array's [`ChunkIndex`]. `None` for an empty array.
 pub type ArrayRef = Option<Digest>;
 
-/// Each chunk but the last holds `chunk_len` elements, one after another.
+/// Lists an array's chunks. Each but the last holds `chunk_len` consecutive elements.
 #[derive(Serialize, Deserialize)]
 pub struct ChunkIndex {
     pub len: u32,
@@ -78,12 +79,12 @@ pub struct ChunkIndex {
     pub chunks: Vec<Digest>,
 }
 
-/// A `Snapshot` without its trees, which the server builds itself.
+/// A `Snapshot` without its BVHs, which the server builds itself.
 #[derive(Serialize, Deserialize)]
 pub struct SceneRef {
     pub instances: ArrayRef,
     pub planes: ArrayRef,
-    /// Of [`MeshRef`], of [`ProceduralRef`] and of [`TextureRef`].
+    /// This and the next two are arrays of [`MeshRef`], [`ProceduralRef`] and [`TextureRef`].
     pub meshes: ArrayRef,
     pub procedurals: ArrayRef,
     pub textures: ArrayRef,
@@ -114,7 +115,7 @@ pub struct ProceduralRef {
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct TextureRef {
-    /// Each as four bytes.
+    /// Each word is encoded as four bytes, not as a varint.
     pub words: ArrayRef,
     pub size: [u32; 2],
     pub format: Format,
@@ -159,7 +160,7 @@ pub struct ResourcesRef {
     pub previous_instances: ArrayRef,
     pub previous_lights: ArrayRef,
     pub tile_map: ArrayRef,
-    /// The stamp, the frame before, and the most candidates.
+    /// ReSTIR's frame stamp, previous frame and max candidate count.
     pub reservoir_history: Option<(u32, Frame, u32)>,
 }
 
@@ -167,7 +168,7 @@ pub fn encode_onto(bytes: Vec<u8>, value: &impl Serialize) -> Vec<u8> {
     postcard::to_extend(value, bytes).expect("every length is known, and a vector has room")
 }
 
-/// In place of protocol buffers, which would need a second copy of each of the kernels' types.
+/// A postcard codec for tonic. Protocol buffers would need a second definition of each kernel type.
 pub struct Postcard<Out, In>(PhantomData<fn(Out) -> In>);
 
 impl<Out, In> Default for Postcard<Out, In> {

@@ -1,3 +1,5 @@
+//! Protects a run's input files from being overwritten, and its outputs from each other.
+
 use crate::{Error, Output, resolve, temporary};
 use file_id::{FileId, get_file_id};
 use std::collections::HashMap;
@@ -6,7 +8,7 @@ use std::path::{Path, PathBuf};
 /// Decides which files one run may write. The default has no inputs to protect.
 #[derive(Clone, Default)]
 pub struct Guard {
-    /// By device and inode, which also catches symbolic links, hard links and case-insensitive file systems.
+    /// Keyed by device and inode, which also catches symbolic links, hard links and case-insensitive file systems.
     inputs: HashMap<FileId, PathBuf>,
     /// The canonical path of each output, and the flag that names it.
     claimed: Vec<(PathBuf, &'static str)>,
@@ -15,8 +17,11 @@ pub struct Guard {
 impl Guard {
     pub fn protecting(inputs: impl IntoIterator<Item = impl AsRef<Path>>) -> Self {
         let identify = |path: &Path| {
-            // A pipe or a terminal may well be both read and written.
-            let id = get_file_id(path).ok().filter(|_| path.is_file())?;
+            // Only regular files are protected: a pipe or a terminal may well be both read and written.
+            if !path.is_file() {
+                return None;
+            }
+            let id = get_file_id(path).ok()?;
             Some((id, path.to_path_buf()))
         };
         Self { inputs: inputs.into_iter().filter_map(|path| identify(path.as_ref())).collect(), claimed: Vec::new() }
@@ -30,7 +35,7 @@ impl Guard {
         self.inputs.get(&get_file_id(path).ok()?)
     }
 
-    /// Refuses an input, and a file that has been claimed for another flag.
+    /// Refuses an input file, or a file that another flag has claimed.
     pub fn allow(&self, path: &Path, flag: &'static str) -> Result<Output, Error> {
         let resolved = resolve(path);
         if let Some(input) = self.input_at(path) {
@@ -47,8 +52,8 @@ impl Guard {
         }
     }
 
-    /// Call this before the work starts. Beyond [`Self::allow`], it checks that the file can be written, reserves it for
-    /// this flag, and removes the temporary files that killed runs have left beside it.
+    /// Call this before the work starts. In addition to [`Self::allow`], it checks that the file is writable, reserves
+    /// it for `flag`, and removes temporary files that killed runs have left beside it.
     pub fn claim(&mut self, path: &Path, flag: &'static str) -> Result<Output, Error> {
         let output = self.allow(path, flag)?;
         output.check_writable()?;

@@ -1,6 +1,7 @@
-//! Internal to tandem: every file that it writes goes through this crate.
+//! Internal to tandem: all file writing goes through this crate.
 //!
-//! An [`Output`] can only be had from a [`Guard`], which knows the run's input files. So no writer can replace an input.
+//! An [`Output`] can only be obtained from a [`Guard`], which knows the run's input files, so no writer can overwrite
+//! an input.
 
 mod guard;
 mod output;
@@ -48,12 +49,12 @@ pub fn first_free(name: impl Fn(u64) -> PathBuf) -> PathBuf {
     (1..).map(name).find(|path| path.symlink_metadata().is_err()).expect("a folder has fewer than 2^64 files")
 }
 
-/// Where tandem keeps a user's own state. It may not exist yet.
+/// The folder for tandem's per-user state. It may not exist yet.
 pub fn state_folder() -> Option<PathBuf> {
     Some(dirs::state_dir().or_else(dirs::data_local_dir)?.join("tandem"))
 }
 
-/// Makes a folder that only its owner can enter, or restricts an existing one.
+/// Creates a folder that only its owner can access, or restricts an existing one.
 pub fn create_private_folder(folder: &Path) -> Result<(), Error> {
     let failed = |error| Error::new(folder, format!("cannot be made: {error}"));
     std::fs::create_dir_all(folder).map_err(failed)?;

@@ -1,3 +1,5 @@
+//! Atomic file writes: to a temporary file, which is then renamed into place.
+
 use crate::{Error, is_descriptor, resolve, temporary};
 use std::fmt::Display;
 use std::fs::{self, File};
@@ -9,7 +11,7 @@ pub trait Sink: Write + Seek {}
 
 impl<T: Write + Seek> Sink for T {}
 
-/// A file that may be written. It is replaced whole or not at all.
+/// A file that may be written. It is replaced atomically.
 #[derive(Clone)]
 pub struct Output {
     path: PathBuf,
@@ -17,7 +19,7 @@ pub struct Output {
     may_replace: bool,
 }
 
-/// An output that has been written, but is not in its place yet. Dropping it leaves the old file as it was.
+/// An output that has been written but not yet renamed into place. Dropping it leaves the old file untouched.
 pub struct Staged {
     output: Output,
     content: Content,
@@ -41,12 +43,12 @@ impl Output {
         &self.path
     }
 
-    /// Only its owner will be able to read it.
+    /// Makes the file readable only by its owner.
     pub fn private(self) -> Self {
         Self { is_private: true, ..self }
     }
 
-    /// Writing will fail if the file exists by then.
+    /// Makes the write fail if the file exists by then.
     pub fn only_if_new(self) -> Self {
         Self { may_replace: false, ..self }
     }
@@ -63,7 +65,7 @@ impl Output {
         self.stage(fill)?.commit()
     }
 
-    /// For a set of files of which none may be replaced until all are written.
+    /// Writes without committing, so that no file of a set is replaced until all have been written.
     pub fn stage<E: Display>(&self, fill: impl FnOnce(&mut dyn Sink) -> Result<(), E>) -> Result<Staged, Error> {
         let failed = |cause: io::Error| Error::cannot_write(&self.path, cause);
         let fill = |sink: &mut dyn Sink| fill(sink).map_err(|cause| Error::cannot_write(&self.path, cause));
@@ -107,7 +109,7 @@ impl Staged {
     pub fn commit(self) -> Result<(), Error> {
         let Output { path, may_replace, .. } = &self.output;
         let committed = match self.content {
-            // Opened anew, it would have an offset of its own, and the next message would overwrite it.
+            // Reopening stdout would give it a separate offset, and the next message would overwrite this output.
             Content::Buffered(buffer) if path == "/dev/stdout" => io::stdout().write_all(buffer.get_ref()),
             Content::Buffered(buffer) => {
                 File::options().append(true).open(path).and_then(|mut stream| stream.write_all(buffer.get_ref()))

@@ -1,6 +1,6 @@
 //! The temporary file that an output is written to before it is renamed into place.
 //!
-//! Its writer holds a lock on it, so one that is not locked was left by a run that was killed.
+//! The writer holds a lock on it, so an unlocked one was left by a run that was killed.
 
 use std::ffi::OsStr;
 use std::fs::{self, File, TryLockError};
@@ -18,7 +18,7 @@ fn short_hash(name: &OsStr) -> String {
     format!("{:0HASH_DIGITS$x}", XxHash64::oneshot(0, name.as_encoded_bytes()) as u32)
 }
 
-/// Of the host, and of the target's name.
+/// Hashes of the host name and of the target's file name.
 fn hashes(target: &Path) -> [String; 2] {
     [short_hash(&gethostname::gethostname()), short_hash(target.file_name().unwrap_or_default())]
 }
@@ -41,7 +41,8 @@ pub fn create_in(folder: &Path, target: &Path, is_private: bool) -> io::Result<N
 
     let create_locked = |path: &Path| {
         let file = options.open(path)?;
-        // Another run may have taken it for abandoned just before it was locked. This error retries with a new name.
+        // Another run may have removed it as abandoned just before it was locked. This error makes `tempfile` retry
+        // with a new name.
         if matches!(file.try_lock(), Err(TryLockError::WouldBlock)) || !path.exists() {
             return Err(io::ErrorKind::AlreadyExists.into());
         }
@@ -51,8 +52,8 @@ pub fn create_in(folder: &Path, target: &Path, is_private: bool) -> io::Result<N
     tempfile::Builder::new().prefix(&prefix).rand_bytes(RANDOM_LETTERS).make_in(folder, create_locked)
 }
 
-/// Removes those in the target's folder. Some cluster file systems do not share locks between hosts, so of another
-/// host's files only those for this very target are removed.
+/// Removes abandoned temporary files from the target's folder. Some cluster file systems do not share locks between
+/// hosts, so another host's files are removed only if they are for this same target.
 pub fn remove_abandoned(target: &Path) {
     let Some(Ok(entries)) = target.parent().map(fs::read_dir) else { return };
     let [own_host, own_target] = hashes(target);

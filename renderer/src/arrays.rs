@@ -1,4 +1,4 @@
-//! Arrays as checkpoints hold them: a 64-bit count, and that many little-endian elements.
+//! Array I/O for checkpoints: a 64-bit count, then that many little-endian elements.
 
 use bytemuck::Pod;
 use std::io::{self, Read, Write};
@@ -13,9 +13,11 @@ pub fn write_array<T: Pod>(writer: &mut dyn Write, array: &[T]) -> io::Result<()
 fn read_length(reader: &mut dyn Read, is_valid: impl Fn(usize) -> bool) -> io::Result<usize> {
     let mut bytes = [0; 8];
     reader.read_exact(&mut bytes)?;
-    Some(u64::from_le_bytes(bytes) as usize).filter(|&length| is_valid(length)).ok_or(io::ErrorKind::InvalidData.into())
+    let length = u64::from_le_bytes(bytes) as usize;
+    if is_valid(length) { Ok(length) } else { Err(io::ErrorKind::InvalidData.into()) }
 }
 
+/// Fails unless the stored length is that of `array`.
 pub fn read_array_into<T: Pod>(reader: &mut dyn Read, array: &mut [T]) -> io::Result<()> {
     read_length(reader, |length| length == array.len())?;
     reader.read_exact(bytemuck::cast_slice_mut(array))

@@ -1,4 +1,4 @@
-//! The tracers, as a bake uses them: on texels in place of pixels.
+//! Runs the tracers on lightmap texels instead of pixels.
 
 use crate::film::{HostContext, HostFilm};
 use crate::guiding::GuidingTrainer;
@@ -9,6 +9,7 @@ use std::sync::Arc;
 use tandem_kernels::frame::{Frame, Layer, TILE_PIXELS, TILE_SIZE, TileSums};
 use tandem_tiles::{GuidingData, Job, JobResourceData, Snapshot, StopToken, TexelData};
 
+/// The devices, film and guiding field of one lightmap bake.
 pub struct BakeSession {
     scheduler: DeviceScheduler,
     snapshot: Arc<Snapshot>,
@@ -18,14 +19,14 @@ pub struct BakeSession {
     training_rays: u64,
 }
 
-/// A column of tiles that holds them all.
+/// A frame that is one tile wide and tall enough for all the texels.
 fn texel_frame(texels: &TexelData, frame: &Frame) -> Frame {
     let height = TILE_SIZE * texels.count().div_ceil(TILE_PIXELS) as u32;
     Frame { width: TILE_SIZE, height, effects: frame.effects | Frame::TEXELS, ..*frame }
 }
 
 impl BakeSession {
-    /// The layer is split, or directional.
+    /// `aov` must be split or directional radiance.
     pub fn new(devices: Devices, snapshot: &Arc<Snapshot>, aov: Layer) -> Result<Self, Error> {
         let (context, mut scheduler) = (devices.host_context.clone(), DeviceScheduler::new(devices));
         scheduler.prepare(snapshot)?;
@@ -37,7 +38,7 @@ impl BakeSession {
         &self.context
     }
 
-    /// Learns a guide, if the samples that are `coming` repay that.
+    /// Trains path guiding, if `expected_samples` is enough to repay the cost.
     pub fn train_guiding(&mut self, frame: &Frame, texels: &TexelData, expected_samples: u32, stop: &StopToken) {
         if let Some(trainer) = GuidingTrainer::new_if_worthwhile(&texel_frame(texels, frame), expected_samples) {
             let mut trainer = trainer.for_texels(texels);
@@ -46,8 +47,8 @@ impl BakeSession {
         }
     }
 
-    /// Gives the sums of these samples alone, by tile and plane; `None` if it was stopped first. Only those of the `tiles`, of
-    /// which there must be one, mean anything.
+    /// Renders `samples` of `tiles`, which must not be empty. Returns the sums of these samples alone, per tile and
+    /// plane, or `None` if stopped. The entries of other tiles are meaningless.
     pub fn render(
         &mut self,
         frame: &Frame,
@@ -77,7 +78,7 @@ impl BakeSession {
         self.scheduler.device_stats()
     }
 
-    /// They are in no device's tally.
+    /// Rays traced to train path guiding. They are not in any device's stats.
     pub fn training_rays(&self) -> u64 {
         self.training_rays
     }

@@ -1,32 +1,32 @@
-//! How much to draw so that a frame is on time, from nothing but the times of the frames before.
+//! Frame-time controller: picks the resolution, sample count and path survival of a frame from recent frame times.
 
 use std::collections::VecDeque;
 use std::time::Duration;
 
-/// The most by which the width and height are divided.
+/// Max divisor of the width and height.
 const MAX_DOWNSCALE: f64 = 6.0;
-/// The fewest paths that go on from their first hit.
+/// Min probability that a path continues past its first hit.
 const MIN_SURVIVAL: f64 = 0.125;
-/// The share of a path's cost that is in its first hit, roughly. The estimate absorbs the error.
+/// Rough fraction of a path's cost that its first hit takes. The cost estimate absorbs the error.
 const FIRST_HIT_COST: f64 = 0.3;
-/// The share of the time that is planned for.
+/// Fraction of the frame time to plan for.
 const TARGET_UTILIZATION: f64 = 0.95;
-/// Frames that the estimate looks back on.
+/// Number of recent frames in the cost estimate.
 const HISTORY_FRAMES: usize = 12;
-/// Widths are this far apart, so that the picture's grain does not change on every frame.
+/// Widths are quantised to powers of this ratio, so that the resolution does not change on every frame.
 const WIDTH_STEP: f64 = 1.05;
 
-/// What to draw of a view that has changed.
+/// Quality settings for a frame whose view has changed.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct FramePlan {
     pub size: [u32; 2],
     pub samples: u32,
-    /// As in a `Frame`.
+    /// Probability that a path continues past its first hit, as in `Frame`.
     pub survival: f32,
 }
 
 impl FramePlan {
-    /// In whole paths.
+    /// Cost of the frame, in units of one full-length path.
     pub fn work(&self) -> f64 {
         let path_cost = FIRST_HIT_COST + (1.0 - FIRST_HIT_COST) * f64::from(self.survival);
         f64::from(self.size[0]) * f64::from(self.size[1]) * f64::from(self.samples) * path_cost
@@ -35,7 +35,7 @@ impl FramePlan {
 
 #[derive(Default)]
 pub struct FrameBudget {
-    /// Seconds for each path, newest first.
+    /// Seconds per path of recent frames, newest first.
     costs: VecDeque<f64>,
 }
 
@@ -45,25 +45,27 @@ impl FrameBudget {
         self.costs.truncate(HISTORY_FRAMES);
     }
 
-    /// The next view is unrelated to the last, and may well cost more.
+    /// Doubles the cost estimate, since the next view is unrelated to the last and may well be slower.
     pub fn on_camera_cut(&mut self) {
         self.costs.extend(self.cost().map(|cost| 2.0 * cost));
         self.costs.rotate_right(self.costs.len().min(1));
     }
 
-    /// A slow frame counts at once. If it was the only one, it was a stall, and is forgotten by the next.
+    /// Seconds per path: the larger of the newest cost and the second highest. A slow frame thus counts at once, but an
+    /// isolated stall is forgotten one frame later.
     fn cost(&self) -> Option<f64> {
         let mut sorted = Vec::from_iter(self.costs.iter().copied());
         sorted.sort_by(|a, b| b.total_cmp(a));
         Some(self.costs.front()?.max(sorted[sorted.len().min(2) - 1]))
     }
 
-    /// How many paths can be drawn in the time, if there is anything to go by.
+    /// Number of paths that fit in `time`, or `None` before the first measurement.
     pub fn paths_within(&self, time: Duration) -> Option<f64> {
         self.cost().map(|cost| TARGET_UTILIZATION * time.as_secs_f64() / cost)
     }
 
-    /// Gives up samples first, unless they are fixed; then pixels; and last the bounces of some paths.
+    /// Fits a frame into `time`. Reduces the sample count first, unless `samples` fixes it; then the resolution; and
+    /// last the fraction of paths that continue past their first hit.
     pub fn plan(&self, time: Duration, full_size: [u32; 2], samples: Option<u32>, max_samples: u32) -> FramePlan {
         let min_samples = samples.unwrap_or(1).min(max_samples);
         let full_res = FramePlan { size: full_size, samples: min_samples, survival: 1.0 };
@@ -76,9 +78,10 @@ impl FrameBudget {
         });
         let downscaled =
             FramePlan { size: full_size.map(|side| (f64::from(side) / divisor).ceil() as u32), ..full_res };
-        let cost_fraction = affordable
-            .filter(|_| divisor == MAX_DOWNSCALE)
-            .map_or(1.0, |fraction| fraction * full_res.work() / downscaled.work());
+        let cost_fraction = match affordable {
+            Some(fraction) if divisor == MAX_DOWNSCALE => fraction * full_res.work() / downscaled.work(),
+            _ => 1.0,
+        };
         FramePlan {
             survival: ((cost_fraction - FIRST_HIT_COST) / (1.0 - FIRST_HIT_COST)).clamp(MIN_SURVIVAL, 1.0) as f32,
             ..downscaled
@@ -92,7 +95,8 @@ mod tests {
 
     const FRAME_TIME: Duration = Duration::from_millis(30);
 
-    /// Runs a frame on a machine that draws so many paths in the budget, and gives its share of the budget.
+    /// Simulates a frame on a machine that traces `paths_in_budget` paths per budget. Returns the plan and the fraction
+    /// of the budget used.
     fn run_frame(budget: &mut FrameBudget, paths_in_budget: f64) -> (FramePlan, f64) {
         let plan = budget.plan(FRAME_TIME, [1200, 600], None, 1000);
         let load = 0.03 + plan.work() / paths_in_budget;

@@ -1,35 +1,37 @@
-//! How a snapshot differs from the one before, as far as that bears on keeping old light.
+//! Detects scene changes between snapshots, to limit how much temporal history may be reused.
 
 use std::sync::{Arc, Weak};
 use tandem_kernels::instance::Instance;
 use tandem_kernels::math::luminance;
 use tandem_tiles::Snapshot;
 
-/// Light may lag so far behind a lamp that is turned up or down.
+/// Max relative error by which accumulated lighting may lag behind a light whose intensity changes.
 pub const MAX_LIGHT_LAG: f32 = 0.05;
-/// Frames of light that are kept while only the camera moves, and while the scene changes.
+/// Max frames of history while only the camera moves.
 const STATIC_HISTORY_FRAMES: f32 = 16.0;
+/// Max frames of history while the scene changes.
 const DYNAMIC_HISTORY_FRAMES: f32 = 10.0;
 
-/// What is kept of a snapshot. All of it would keep its meshes from being refitted in place.
+/// A summary of the last snapshot. Holding all of it would prevent its meshes from being refitted in place.
 #[derive(Default)]
 pub struct ChangeTracker {
     snapshot: Weak<Snapshot>,
     instances: Arc<[Instance]>,
-    /// Of the near lights, the suns and the sky.
+    /// Total intensity of the local lights, the suns and the sky.
     intensities: [f32; 3],
 }
 
 #[derive(Clone, Default)]
 pub struct SceneChange {
     pub has_changed: bool,
-    /// The frames of old light that may be kept.
+    /// Max frames of lighting history that may be reused.
     pub history_frames: f32,
-    /// The instances before, if they were others.
+    /// The previous snapshot's instances; empty if they have not changed.
     pub prev_instances: Arc<[Instance]>,
 }
 
 impl ChangeTracker {
+    /// Records `snapshot`, and returns how it differs from the previous one.
     pub fn update(&mut self, snapshot: &Arc<Snapshot>) -> SceneChange {
         let [local, suns] = snapshot.lights.strengths;
         let (intensities, instances) = ([local, suns, luminance(snapshot.sky.color)], snapshot.instances.clone());

@@ -1,12 +1,14 @@
+//! Parses the `--device` option.
+
 use std::str::FromStr;
 use tandem_world::Device;
 
-/// The devices that a user asks for.
+/// The devices that the user has selected.
 #[derive(Clone, Debug, PartialEq)]
 pub struct DeviceChoice {
-    /// `None` for none of this machine's.
+    /// `None` uses no local device.
     pub kind: Option<Device>,
-    /// The GPUs to pick from, by number; or if it is empty, all.
+    /// Ordinals of the GPUs that may be used. Empty means all.
     pub gpus: Vec<u32>,
 }
 

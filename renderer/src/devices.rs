@@ -1,4 +1,4 @@
-//! From the user's choice of devices to tracers.
+//! Opens a tracer for each device that the user has selected.
 
 use crate::film::HostContext;
 use crate::{DeviceChoice, Error, Notify};
@@ -11,7 +11,7 @@ use tandem_gpu_tracer::{GpuInfo, GpuTracer, Tuning};
 use tandem_tiles::{Snapshot, Tracer};
 use tandem_world::{Device, World};
 
-/// How to use the machine.
+/// Settings for opening this machine's devices.
 #[derive(Clone, Copy)]
 pub struct Hardware {
     pub threads: NonZeroUsize,
@@ -20,17 +20,18 @@ pub struct Hardware {
     pub ptx: &'static str,
 }
 
+/// The opened tracers, and the host resources that go with them.
 pub struct Devices {
-    /// At least one, by the time that they draw. GPUs come first, the largest at their head.
+    /// Must not be empty once rendering starts. GPUs come first, largest first.
     pub(crate) tracers: Vec<Box<dyn Tracer>>,
     pub(crate) notify: Notify,
     pub committer: Committer,
     pub host_context: HostContext,
-    /// If all are servers and are away, a picture waits for as long as it takes.
+    /// If every tracer is a server and all are unreachable, wait indefinitely instead of failing.
     pub waits_for_servers: bool,
 }
 
-/// Does all of a frame's work on trees, apart from the tracers, so that they can be drawing the frame before.
+/// Builds a frame's BVHs on its own thread pool, so that the tracers can render the previous frame meanwhile.
 #[derive(Clone)]
 pub struct Committer {
     pub(crate) pool: Arc<ThreadPool>,
@@ -39,7 +40,7 @@ pub struct Committer {
 
 impl Committer {
     pub(crate) fn new(threads: NonZeroUsize, has_gpu: bool) -> Result<Self, Error> {
-        // With more threads than cores, rayon crawls.
+        // rayon is very slow with more threads than cores.
         let threads = std::thread::available_parallelism().map_or(threads, |cores| cores.min(threads));
         let pool = ThreadPoolBuilder::new().num_threads(threads.get()).thread_name(|index| format!("builder {index}"));
         Ok(Self {
@@ -63,7 +64,7 @@ impl Committer {
 }
 
 impl Devices {
-    /// For one on another machine.
+    /// Adds a remote tracer.
     pub fn add(&mut self, tracer: Box<dyn Tracer>) {
         self.tracers.push(tracer);
     }
@@ -75,7 +76,7 @@ impl Devices {
 
 struct GpuUnavailable {
     reason: String,
-    /// Rather than that there is no fit GPU.
+    /// A suitable GPU exists but has failed, as opposed to there being none.
     is_failure: bool,
 }
 
@@ -94,7 +95,7 @@ impl Hardware {
                 }
             }
         }
-        // A GPU that is there and fails is no reason to draw nothing, unless it was all that was asked for.
+        // If a GPU exists but fails, fall back to the CPU, unless only GPUs were requested.
         let may_fall_back = kind == Some(Device::Auto) || (kind == Some(Device::Hybrid) && has_failure);
         match (reasons.join("; ").as_str(), tracers.is_empty()) {
             ("", _) => {}
@@ -110,13 +111,13 @@ impl Hardware {
         Ok(Devices { tracers, notify, committer, host_context, waits_for_servers: false })
     }
 
-    /// The name and a description of each device, and why there is no GPU if there is none.
+    /// Name and description of each device. If there is no GPU, an entry says why.
     pub fn list(&self) -> Vec<(String, String)> {
         let cpu = ("cpu".into(), format!("{} threads, {}", self.threads, self.instructions.name()));
         [cpu].into_iter().chain(list_gpus()).collect()
     }
 
-    /// Those with these numbers, or all. Never empty.
+    /// Opens the GPUs with these ordinals, or all if there are none. The result is never empty.
     #[cfg(feature = "cuda")]
     fn open_gpus(&self, ordinals: &[u32]) -> Result<Vec<OpenResult>, Error> {
         let tuning = Tuning::from_environment().map_err(|error| Error(error.0))?;

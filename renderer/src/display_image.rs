@@ -1,14 +1,16 @@
+//! The result of an interactive frame: its pixels, AOVs and timings.
+
 use crate::DeviceStats;
 use std::sync::Arc;
 use std::time::Duration;
 use tandem_tiles::{Readback, TracerError};
 
-/// What is wanted besides the colours for a display.
+/// The AOVs requested in addition to the display pixels.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct AovSet {
     pub radiance: bool,
     pub depth: bool,
-    /// The albedo and the normal.
+    /// Albedo and normal.
     pub gbuffer: bool,
 }
 
@@ -18,35 +20,37 @@ impl AovSet {
     }
 }
 
-/// A frame for a screen. Its layers are in rows from the top left, and empty if they were not asked for.
+/// A rendered interactive frame. Buffers are row-major from the top left, and empty if not requested.
 #[derive(Clone, Default)]
 pub struct DisplayImage {
-    /// Its request's.
+    /// Copied from the request.
     pub number: u64,
-    /// As it was traced; of the display and the radiance, which a denoiser may have scaled up; and as it was asked for.
+    /// The resolution that was traced.
     pub size: [u32; 2],
+    /// The size of `display` and `radiance`, which temporal upscaling may make larger than `size`.
     pub display_size: [u32; 2],
+    /// The resolution that was requested.
     pub full_size: [u32; 2],
-    /// Tone-mapped sRGB, as `0xTTRRGGBB`, where `TT` is 255 less the alpha.
+    /// Tone-mapped sRGB, as `0xTTRRGGBB`, where `TT = 255 - alpha`.
     pub display: Arc<Vec<u32>>,
-    /// What has yet to be pasted into that. A picture that a `Painter` gives has none.
+    /// A pending readback into `display`. Always `None` in images that an `InteractiveSession` returns.
     pub(crate) readback: Option<Arc<dyn Readback>>,
     pub radiance: Arc<Vec<[f32; 3]>>,
     pub depth: Arc<Vec<f32>>,
     pub albedo: Arc<Vec<[f32; 3]>>,
     pub normal: Arc<Vec<[f32; 3]>>,
-    /// That every pixel has, at `size`.
+    /// Samples that every pixel has, at `size`.
     pub samples: u32,
-    /// As in a `Frame`.
+    /// Probability that a path continued past its first hit, as in `Frame`.
     pub survival: f32,
-    /// It differs from the picture before by more than being refined.
+    /// Whether this is a new image, as opposed to a refinement of the previous one.
     pub is_new: bool,
-    /// It has all the samples that it is to get.
+    /// Whether it has reached its final sample count.
     pub is_finished: bool,
     pub times: FrameTimes,
-    /// Of this frame alone.
+    /// For this frame only.
     pub device_stats: Vec<DeviceStats>,
-    /// For each tile at `size`, the index among those of the device that last drew it.
+    /// For each tile at `size`, the index in `device_stats` of the device that last rendered it.
     pub tile_owners: Vec<u8>,
 }
 
@@ -57,7 +61,7 @@ impl DisplayImage {
         image
     }
 
-    /// Black, if it has had no pixels yet.
+    /// The display pixels, allocated as black if there are none yet.
     pub(crate) fn display_mut(&mut self) -> &mut [u32] {
         let display = Arc::make_mut(&mut self.display);
         display.resize(self.display_size[0] as usize * self.display_size[1] as usize, 0);
@@ -69,17 +73,17 @@ impl DisplayImage {
     }
 }
 
-/// The stages of one frame.
+/// Time spent in each stage of one frame.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct FrameTimes {
-    /// Bringing the trees and lights up to date, which is done while the frame before is traced.
+    /// Updating the BVHs and lights. Overlaps with tracing the previous frame.
     pub commit: Duration,
-    /// Handing the changes to the devices.
+    /// Uploading the changes to the devices.
     pub upload: Duration,
     pub trace: Duration,
-    /// Finding the surfaces for a denoiser or for layers.
+    /// The G-buffer pass, for the denoiser or for AOVs.
     pub gbuffer: Duration,
-    /// Denoising and tone mapping, and fetching the pixels from a GPU unless that overlaps the next frame.
+    /// Denoising and tone mapping, plus the GPU readback unless that overlaps the next frame.
     pub post: Duration,
 }
 
@@ -94,13 +98,13 @@ impl std::ops::AddAssign for FrameTimes {
 }
 
 impl FrameTimes {
-    /// Of the stages that one frame must end before the next begins.
+    /// Total of the stages that cannot overlap with another frame.
     pub fn serial_time(&self) -> Duration {
         self.upload + self.trace + self.gbuffer + self.post
     }
 }
 
-/// Fills `to` from the nearest pixels of `from`.
+/// Resamples `from` into `to` with a nearest-neighbour filter.
 pub fn resize_nearest<P: Copy, Q: Copy>(
     from: &[P],
     from_size: [u32; 2],
@@ -109,7 +113,10 @@ pub fn resize_nearest<P: Copy, Q: Copy>(
     convert: impl Fn(P) -> Q,
 ) {
     if from_size == to_size {
-        return to.iter_mut().zip(from).for_each(|(to, &from)| *to = convert(from));
+        for (to, &from) in to.iter_mut().zip(from) {
+            *to = convert(from);
+        }
+        return;
     }
     let ([from_width, from_height], [width, height]) =
         (from_size.map(|side| side as usize), to_size.map(|side| side as usize));

@@ -1,3 +1,5 @@
+//! The film in host memory: per-tile sums of samples, and their conversion to images.
+
 use rayon::ThreadPool;
 use rayon::prelude::*;
 use std::ops::Range;
@@ -7,23 +9,25 @@ use tandem_kernels::frame::{Frame, Layer, TILE_PIXELS, TILE_SIZE, TileSums};
 use tandem_tiles::{HostMemory, ToneData};
 
 const SIZE: usize = TILE_SIZE as usize;
-/// Fewer tiles are done sooner than other threads wake.
+/// With fewer tiles, one thread finishes before the others have woken.
 const MIN_PARALLEL_TILES: usize = 256;
 
-/// The threads for what the host does besides tracing.
+/// The thread pool and instruction set for host work other than tracing.
 #[derive(Clone)]
 pub struct HostContext {
     pub pool: Arc<ThreadPool>,
     pub instructions: InstructionSet,
 }
 
-/// Where the tracers' tiles of one layer add up to a picture, in the host's memory. Pictures are in rows from the top
-/// left, and developing one leaves alone the pixels of tiles that have no samples or were not asked for.
+/// Accumulation buffer for one AOV, in host memory. An AOV has one or more planes, each of three floats per pixel.
+///
+/// Resolved images are row-major from the top left. Resolving leaves pixels untouched if their tile has no samples or
+/// is outside the requested range.
 #[derive(Clone)]
 pub struct HostFilm {
     pub(crate) width: usize,
     pub(crate) aov: Layer,
-    /// By tile and plane. Where it is 0, the sums are left over from another picture.
+    /// Sample count per tile and plane. Where it is 0, the sums are stale.
     pub(crate) samples: Vec<u32>,
     pub(crate) sums: Vec<TileSums>,
     context: HostContext,
@@ -34,7 +38,8 @@ impl HostFilm {
         Self { width: 1, aov, samples: Vec::new(), sums: Vec::new(), context: context.clone() }
     }
 
-    /// `row` is handed a row of a tile's plane, its samples, and its first pixel. Split radiance is one plane again.
+    /// Calls `convert_row` with the sums of each row of a tile's plane, their sample count, and the row's first pixel.
+    /// The direct and indirect planes of split radiance are added together first.
     fn resolve_rows<P: Send + Copy>(
         &self,
         tiles: Range<u32>,
@@ -53,10 +58,9 @@ impl HostFilm {
                     let mut sums = *sums;
                     if self.aov == Layer::Split {
                         let direct = &self.sums[index + 1].as_chunks::<SIZE>().0[y % SIZE];
-                        sums.as_flattened_mut()
-                            .iter_mut()
-                            .zip(direct.as_flattened())
-                            .for_each(|(sum, direct)| *sum += direct);
+                        for (sum, direct) in sums.as_flattened_mut().iter_mut().zip(direct.as_flattened()) {
+                            *sum += direct;
+                        }
                     }
                     let pixels = convert_row(&sums, samples, [left as u32, y as u32]);
                     image_row[left..].iter_mut().zip(pixels).for_each(|(out, pixel)| *out = pixel);
@@ -70,17 +74,19 @@ impl HostFilm {
         }
     }
 
-    /// Starts an empty picture of the frame's size.
+    /// Clears the film and sizes it for `frame`.
     pub fn restart(&mut self, frame: &Frame) {
         let tiles = frame.tile_count() as usize * self.aov.planes() as usize;
         (self.width, self.samples) = (frame.width as usize, vec![0; tiles]);
         self.sums.resize(tiles.max(self.sums.len()), [[0.0; 3]; TILE_PIXELS]);
     }
 
-    /// Adds tiles, by number, each a sum over `samples` more samples.
+    /// Accumulates `(index, sums)` pairs, each a sum over `samples` new samples.
     pub fn add<'a>(&mut self, tiles: impl ExactSizeIterator<Item = (u32, &'a TileSums)>, samples: u32) {
         let (mut new_sums, is_serial) = (vec![None; self.samples.len()], tiles.len() < MIN_PARALLEL_TILES);
-        tiles.for_each(|(index, sums)| new_sums[index as usize] = Some(sums));
+        for (index, sums) in tiles {
+            new_sums[index as usize] = Some(sums);
+        }
         let add_tile = |((count, sums), new): ((&mut u32, &mut TileSums), Option<&TileSums>)| {
             let Some(new) = new else { return };
             if *count == 0 {
@@ -98,7 +104,7 @@ impl HostFilm {
         }
     }
 
-    /// Hands `convert` each pixel's mean in that plane.
+    /// Writes `convert(mean)` for each pixel of `plane`.
     pub fn resolve<P: Send + Copy>(
         &self,
         tiles: Range<u32>,
@@ -111,10 +117,10 @@ impl HostFilm {
         });
     }
 
-    /// Tone-mapped sRGB, as `0x00RRGGBB`.
+    /// Writes tone-mapped sRGB, as `0x00RRGGBB`.
     pub fn tone_map(&self, tiles: Range<u32>, image: &mut [u32], tone: &ToneData) {
         let mut memory = HostMemory::default();
-        // SAFETY: the memory lasts to the end.
+        // SAFETY: `memory` outlives every use of `tone`.
         let Ok(tone) = unsafe { tone.bind(&mut memory) };
         self.resolve_rows(tiles, 0, image, |sums, samples, first_pixel| {
             self.context.instructions.tone_map(&tone, sums, samples, first_pixel)

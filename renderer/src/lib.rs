@@ -1,7 +1,8 @@
-//! Internal to tandem: the frame loop. It splits each frame among the tracers, and adds what they draw to a film.
+//! Internal to tandem: the frame loop. Splits each frame among the tracers and accumulates their tiles in a film.
 //!
-//! An [`OfflineRender`] draws a file, however long that takes. A [`InteractiveSession`] draws for a screen, on time. An [`BakeSession`]
-//! draws for a lightmap.
+//! - [`OfflineRender`] renders an image for a file, however long that takes.
+//! - [`InteractiveSession`] renders for a display, within a frame-time budget.
+//! - [`BakeSession`] renders lightmap texels.
 
 pub mod arrays;
 mod bake;
@@ -37,7 +38,7 @@ pub use session::InteractiveSession;
 pub use stats::DeviceStats;
 pub use tandem_cpu_tracer::InstructionSet;
 
-/// No device is left to draw with, or a denoiser has failed.
+/// No device is left to render with, or a denoiser has failed.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct Error(String);
@@ -48,7 +49,7 @@ impl From<tandem_tiles::TracerError> for Error {
     }
 }
 
-/// Takes one line about something that went wrong, but that rendering survives.
+/// Callback for one-line warnings about failures that rendering survives.
 pub type Notify = std::sync::Arc<dyn Fn(&str) + Send + Sync>;
 
 #[cfg(test)]

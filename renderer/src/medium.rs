@@ -1,4 +1,4 @@
-//! Which glass a camera is in.
+//! Finds the medium that the camera is in.
 
 use std::cell::Cell;
 use std::sync::Arc;
@@ -9,8 +9,8 @@ use tandem_kernels::math::{Vec3, splat};
 use tandem_kernels::{NONE, procedural, surface};
 use tandem_tiles::{HostScene, Snapshot};
 
-/// The material around a point, or [`NONE`]: that of the nearest shape whose glass, straight above, is first met from behind.
-/// Looking up also finds water that is modelled as only a surface.
+/// The material whose interior contains `point`, or [`NONE`]. Casts a ray straight up, and picks the nearest instance
+/// whose glass it first hits from behind. Going up also finds water that is modelled as only a surface.
 pub fn enclosing_medium(snapshot: &Arc<Snapshot>, point: Vec3) -> u32 {
     if !snapshot
         .materials
@@ -21,15 +21,17 @@ pub fn enclosing_medium(snapshot: &Arc<Snapshot>, point: Vec3) -> u32 {
     }
     let search = ExitSearch { host_scene: HostScene::new(snapshot), nearest: Cell::new((f32::INFINITY, NONE)) };
     let up = Ray { origin: point.into(), direction: [0.0, 1.0, 0.0], t_max: f32::MAX };
-    snapshot.planes.iter().for_each(|&plane| _ = search.enter_instance(plane, &up));
+    for &plane in snapshot.planes.iter() {
+        _ = search.enter_instance(plane, &up);
+    }
     search.host_scene.scene_bvh(Portable).trace::<false>(&up, &search);
     search.nearest.get().1
 }
 
-/// Visits every instance along a ray, and asks each on its own.
+/// Visits every instance along a ray and tests each separately.
 struct ExitSearch {
     host_scene: HostScene,
-    /// The distance and the material.
+    /// Distance and material of the nearest exit so far.
     nearest: Cell<(f32, u32)>,
 }
 
@@ -50,12 +52,13 @@ impl ExitSearch {
         &self.host_scene.snapshot.instances[index as usize]
     }
 
+    /// The hit's material, if it encloses a medium.
     fn medium_material(&self, hit: &Hit) -> Option<u32> {
         let material = surface::material_at(&self.host_scene.scene, hit);
         self.host_scene.snapshot.materials[material as usize].has_medium().then_some(material)
     }
 
-    /// How far along the ray it leaves the instance's glass, and that glass; `None` if it starts outside.
+    /// Distance at which the ray leaves the instance's medium, and that medium's material. `None` if it starts outside.
     fn find_exit(&self, index: u32, ray: &Ray) -> Option<(f32, u32)> {
         let ray = self.instance(index).local_ray(ray);
         let (origin, direction) = (Vec3::from(ray.origin), Vec3::from(ray.direction));

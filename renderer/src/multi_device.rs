@@ -1,3 +1,5 @@
+//! Wraps several devices as one tracer.
+
 use crate::scheduler::{DeviceScheduler, Target};
 use crate::{DeviceStats, Devices, Error};
 use std::sync::Arc;
@@ -5,7 +7,8 @@ use std::time::Instant;
 use tandem_kernels::frame::TileSums;
 use tandem_tiles::{Job, JobResult, Snapshot, Tracer, TracerError};
 
-/// A machine's devices as one tracer, for a server to offer. It draws on the thread that waits for it.
+/// All of a machine's devices as a single tracer, for a server to offer. The job runs inside `finish`, on the calling
+/// thread.
 pub struct MultiDevice {
     scheduler: DeviceScheduler,
     job: Option<Job>,

@@ -1,4 +1,4 @@
-//! A thread that draws for a screen, so that its caller can make the next frame's scene meanwhile.
+//! The interactive render thread. Its caller can prepare the next frame's scene while the current one renders.
 
 use crate::interactive::{FrameRequest, InteractiveRender};
 use crate::{AovSet, Devices, DisplayImage, Error, OfflineRender};
@@ -11,9 +11,10 @@ use tandem_tiles::StopToken;
 use tandem_world::World;
 use tandem_world::settings::PostSettings;
 
-/// One frame being drawn and one ready to follow keep the devices busy. More would only be older.
+/// One frame rendering and one queued keep the devices busy. More would only add latency.
 const QUEUE_DEPTH: usize = 2;
 
+/// Renders frames for a display on its own thread. Frames come back in order, but some may be dropped.
 pub struct InteractiveSession {
     shared: Arc<Shared>,
     thread: Option<JoinHandle<()>>,
@@ -31,14 +32,15 @@ struct Queues {
     waiting: VecDeque<FrameRequest>,
     is_rendering: bool,
     done: VecDeque<FinishedFrame>,
-    /// The oldest frame, if its pixels were lost with a GPU on their way; and whether it is being drawn again.
+    /// The oldest frame, if its GPU was lost during readback.
     lost: Option<FrameRequest>,
+    /// Whether the frame being rendered is such a lost one.
     is_rerendering: bool,
 }
 
 struct FinishedFrame {
     image: Result<DisplayImage, Error>,
-    /// Kept while the pixels are on their way.
+    /// Kept while the readback is pending, in case the frame must be rendered again.
     request: Option<FrameRequest>,
 }
 
@@ -53,7 +55,7 @@ impl Queues {
 }
 
 impl Shared {
-    /// Nothing that can panic runs under the lock.
+    /// Ignores poisoning: nothing that can panic runs under the lock.
     fn lock(&self) -> MutexGuard<'_, Queues> {
         self.queues.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -67,8 +69,8 @@ impl Shared {
 
     fn render_loop(&self, mut render: InteractiveRender) {
         while let Some(request) = self.next_request() {
-            // A panic has been printed by now. As an error it at least leaves nobody waiting.
             let has_next_request = || !self.lock().waiting.is_empty();
+            // The panic hook has already printed the message. Return an error so that the caller does not wait forever.
             let result = catch_unwind(AssertUnwindSafe(|| render.render(&request, &self.closing, has_next_request)));
             let image = result.unwrap_or_else(|_| Err(Error("the renderer has failed".into())));
             let request = image.as_ref().is_ok_and(|image| image.readback.is_some()).then_some(request);
@@ -88,7 +90,7 @@ impl Shared {
 }
 
 impl InteractiveSession {
-    /// About what a frame takes, with the frames that are queued and the denoiser's history.
+    /// Approximate memory use, including queued frames and the denoiser's history.
     pub fn bytes_per_pixel(post_settings: &PostSettings, aovs: AovSet) -> u64 {
         OfflineRender::bytes_per_pixel(post_settings, aovs) as u64 + if post_settings.denoise { 200 } else { 0 }
     }
@@ -110,7 +112,7 @@ impl InteractiveSession {
         Ok(Self { shared, thread: Some(thread.map_err(|error| Error(format!("cannot start a thread: {error}")))?) })
     }
 
-    /// Returns at once. If a frame is already waiting for its turn, this takes its place.
+    /// Queues a frame without blocking. If the queue is full, it replaces the newest waiting request.
     pub fn submit(&mut self, mut request: FrameRequest) {
         let mut queues = self.shared.lock();
         if queues.unrendered() >= QUEUE_DEPTH
@@ -122,24 +124,26 @@ impl InteractiveSession {
         self.shared.changed.notify_all();
     }
 
-    /// Frames that have been started and not collected.
+    /// Number of frames submitted but not yet received.
     pub fn pending(&self) -> usize {
         let queues = self.shared.lock();
         queues.unrendered() + queues.done.len()
     }
 
-    /// Undoes `collect`.
+    /// Undoes `receive`.
     pub fn put_back(&mut self, image: DisplayImage) {
         self.shared.lock().done.push_front(FinishedFrame { image: Ok(image), request: None });
     }
 
-    /// The oldest pending frame, if there is one and it is done within the time.
+    /// Returns the oldest pending frame, if there is one and it finishes within `timeout`.
     pub fn receive(&mut self, timeout: Duration) -> Option<Result<DisplayImage, Error>> {
         loop {
             let must_wait = |queues: &mut Queues| queues.is_oldest_unrendered();
             let waited = self.shared.changed.wait_timeout_while(self.shared.lock(), timeout, must_wait);
-            let mut queues =
-                Some(waited.unwrap_or_else(PoisonError::into_inner).0).filter(|it| !it.is_oldest_unrendered())?;
+            let mut queues = waited.unwrap_or_else(PoisonError::into_inner).0;
+            if queues.is_oldest_unrendered() {
+                return None;
+            }
             let FinishedFrame { mut image, request } = queues.done.pop_front()?;
             drop(queues);
             if !image.as_mut().is_ok_and(|image| image.finish_readback().is_err()) {
@@ -156,6 +160,8 @@ impl Drop for InteractiveSession {
         self.shared.closing.request();
         self.shared.lock().waiting.clear();
         self.shared.changed.notify_all();
-        self.thread.take().map(JoinHandle::join);
+        if let Some(thread) = self.thread.take() {
+            let _ = thread.join();
+        }
     }
 }

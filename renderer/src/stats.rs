@@ -1,4 +1,6 @@
-/// What one device has drawn.
+//! Per-device work counters.
+
+/// The work that one device has done.
 #[derive(Clone, Debug, PartialEq)]
 pub struct DeviceStats {
     pub name: String,
@@ -7,12 +9,12 @@ pub struct DeviceStats {
 }
 
 impl DeviceStats {
-    /// The tiles and the rays of all.
+    /// Total `(tiles, rays)` over all devices.
     pub fn total(devices: &[Self]) -> (u64, u64) {
         devices.iter().fold((0, 0), |(tiles, rays), device| (tiles + device.tiles, rays + device.rays))
     }
 
-    /// What each has drawn since the earlier tallies.
+    /// Each device's work since `earlier`.
     pub fn since(now: &[Self], earlier: &[Self]) -> Vec<Self> {
         let difference = |(now, earlier): (&Self, &Self)| Self {
             name: now.name.clone(),
@@ -22,7 +24,7 @@ impl DeviceStats {
         now.iter().zip(earlier).map(difference).collect()
     }
 
-    /// Adds a frame's tallies to those of the frames before, of which there may be none.
+    /// Adds one frame's stats to `totals`, matching devices by name.
     pub fn add(totals: &mut Vec<Self>, frame: &[Self]) {
         for new in frame {
             match totals.iter_mut().find(|total| total.name == new.name) {

@@ -1,10 +1,10 @@
-//! `tandem bake`, and its folder as `tandem DIR` shows it.
+//! `tandem bake`, and rendering its output folder with `tandem DIR`.
 
 use super::common::{TestDir, mean};
 use super::*;
 use serde_json::Value;
 
-/// Gives the messages and the statistics.
+/// Runs a bake that must succeed, and returns its standard error and statistics.
 #[track_caller]
 fn bake(dir: &TestDir, flags: &str) -> (String, Value) {
     let (status, stderr) = dir.run(&format!("bake {flags} --device cpu --stats stats.json"));
@@ -12,15 +12,15 @@ fn bake(dir: &TestDir, flags: &str) -> (String, Value) {
     (stderr, serde_json::from_slice(&dir.read("stats.json")).unwrap())
 }
 
-/// The greatest difference between the 4 by 4 blocks of the scene and of a bake, in any colour.
+/// The max relative error between the bake and the path-traced scene, over all channels of a 4×4 grid of blocks.
 fn max_block_error(dir: &TestDir, folder: &str) -> f32 {
     let blocks = |image: Vec<[f32; 3]>| {
         let mut blocks = [[0.0; 3]; 16];
         for (index, pixel) in image.iter().enumerate() {
-            blocks[index / 48 / 12 * 4 + index % 48 / 12]
-                .iter_mut()
-                .zip(pixel)
-                .for_each(|(sum, channel)| *sum += channel);
+            let block = &mut blocks[index / 48 / 12 * 4 + index % 48 / 12];
+            for (sum, channel) in block.iter_mut().zip(pixel) {
+                *sum += channel;
+            }
         }
         blocks.concat()
     };

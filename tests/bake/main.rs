@@ -1,4 +1,4 @@
-//! Lightmaps. The ignored tests need a GPU, or the simulated driver.
+//! Lightmap baking. The ignored tests need a GPU or the simulated driver.
 
 mod cli;
 #[path = "../common/mod.rs"]
@@ -8,7 +8,7 @@ mod texels;
 const CUBE: &str = "v -1 -1 -1\nv -1 -1 1\nv -1 1 -1\nv -1 1 1\nv 1 -1 -1\nv 1 -1 1\nv 1 1 -1\nv 1 1 1
 f 1 2 4 3\nf 5 7 8 6\nf 1 5 6 2\nf 3 4 8 7\nf 1 3 7 5\nf 2 6 8 4\n";
 
-/// Five walls of 2 by 2 that face inwards, and are open towards +Z.
+/// Five inward-facing 2×2 walls, open towards +Z.
 const WALLS: &str = r#"(shape: Quad(size: (2, 2)), position: (0, -1, 0)),
     (shape: Quad(size: (2, 2)), position: (0, 1, 0), rotation: (180, 0, 0)),
     (shape: Quad(size: (2, 2)), position: (0, 0, -1), rotation: (90, 0, 0)),

@@ -1,4 +1,4 @@
-//! What the texels hold, by way of the library.
+//! Baked texel values, tested through the library API.
 
 use super::*;
 use nalgebra::{Matrix2, Vector2, Vector3};
@@ -20,7 +20,7 @@ fn run(scene: &mut Scene, bake: Bake, device: Device) -> Lightmaps {
     bake.run(scene, Options::new().device(device).spare_cores(0), |_| true).unwrap()
 }
 
-/// Those that are well within the floor: their `x` and `z`, and their indices.
+/// The `[x, z]` position and index of each texel well inside the floor.
 fn floor_texels(scene: &Scene, baked: &Lightmaps) -> Vec<([f32; 2], usize)> {
     let (size, corners) = (baked.size() as usize, baked.place(scene.find_node("floor").unwrap(), 0).unwrap().1);
     let [a, b, c] = corners.map(|corner| Vector2::from(corner) * size as f32);
@@ -49,6 +49,7 @@ fn point_irradiance(x: f32, z: f32) -> f32 {
     2.0 * 1.5 / Vector3::new(x - 0.2, 1.5, z).norm().powi(3)
 }
 
+/// Irradiance on the floor from `SQUARE`, by Lambert's formula for a polygonal light.
 fn square_irradiance(x: f32, z: f32) -> f32 {
     let edge_term = |a: f32, b: f32| a / a.hypot(1.0) * (b / a.hypot(1.0)).atan();
     let corner = |a: f32, b: f32| 0.5 * (edge_term(a, b) + edge_term(b, a));
@@ -82,7 +83,7 @@ fn check_lighting_modes(device: Device) {
     });
     assert_floor(&lights, bake(Lighting::Mixed).samples(512), device, 0.1, square_irradiance);
 
-    // With no boxes, whose feet would be mended differently in each.
+    // Remove the boxes, because each bake would repair the buried texels at their bases differently.
     let mut room = load(&cornell_box().replace(r#"shape: Mesh(file: "cube.obj"),"#, ""));
     let mut total = |bake: Bake| {
         run(&mut room, bake.size(24).samples(64).denoise(false), device)
@@ -179,7 +180,10 @@ fn seams_on_a_sphere_are_continuous() {
     }
     for (ends, [a, b]) in &edges {
         let (_, [d, c]) = edges.iter().find(|(other, _)| *other == [ends[1], ends[0]]).unwrap();
-        for t in (0..=10).map(|step| step as f32 / 10.0).filter(|_| (a, b) != (c, d)) {
+        if (a, b) == (c, d) {
+            continue;
+        }
+        for t in (0..=10).map(|step| step as f32 / 10.0) {
             let [here, there] = [a.lerp(b, t), c.lerp(d, t)].map(|uv| bilinear(&light, 96, uv));
             (seams, max_step) = (seams + 1, max_step.max((here / there - 1.0).abs()));
         }

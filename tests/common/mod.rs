@@ -1,18 +1,22 @@
+//! Helpers for tests that run the `tandem` binary.
+
 use std::fs;
 use std::process::Command;
 use tempfile::TempDir;
 
-/// A folder to run `tandem` in.
+/// A temporary directory to run `tandem` in.
 pub struct TestDir(pub TempDir);
 
 impl TestDir {
     pub fn with(files: &[(&str, &[u8])]) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        files.iter().for_each(|(name, bytes)| fs::write(folder.path().join(name), bytes).unwrap());
+        for (name, bytes) in files {
+            fs::write(folder.path().join(name), bytes).unwrap();
+        }
         Self(folder)
     }
 
-    /// With no display and no GPU, whatever the machine has.
+    /// A `tandem` command that sees no display and no GPU, whatever the machine has.
     pub fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_tandem"));
         command
@@ -23,7 +27,7 @@ impl TestDir {
         command
     }
 
-    /// The exit status and standard error.
+    /// Runs `tandem`, and returns its exit status and standard error.
     pub fn run(&self, arguments: &str) -> (i32, String) {
         let output = self.command(arguments).output().unwrap();
         (output.status.code().unwrap(), String::from_utf8(output.stderr).unwrap())
@@ -33,7 +37,7 @@ impl TestDir {
         fs::read(self.0.path().join(name)).unwrap()
     }
 
-    /// Radiance, bottom row first.
+    /// Renders on the CPU, and returns linear radiance with the bottom row first. Panics on any warning.
     pub fn render(&self, arguments: &str) -> Vec<[f32; 3]> {
         let (status, stderr) = self.run(&format!("{arguments} --device cpu --screenshot out.pfm"));
         assert!(status == 0 && !stderr.contains("warning"), "{stderr}");
@@ -43,7 +47,7 @@ impl TestDir {
     }
 }
 
-/// Of the red channel.
+/// The mean of the red channel.
 pub fn mean(image: &[[f32; 3]]) -> f64 {
     image.iter().map(|pixel| f64::from(pixel[0])).sum::<f64>() / image.len() as f64
 }

@@ -1,4 +1,4 @@
-//! Ranges, beams, profiles, suns with a size, glowing textures and skies.
+//! Light ranges, spot beams and profiles, sun discs, textured emitters and skies.
 
 use super::*;
 
@@ -23,7 +23,7 @@ fn a_range_fades_a_light_and_beams_add_up() {
 #[test]
 fn a_spot_profile_is_projected_in_the_right_orientation() {
     let profile = png(&[&[WHITE, BLACK], &[BLACK, BLACK]]);
-    // Looking down, up in the picture is -Z.
+    // For a spot that points down, the top of the profile image is towards -Z.
     let under = |x: f64, z: f64| {
         let spot = format!(
             r#"Spot(position: ({x}, 1, {z}), direction: (0, -1, 0), intensity: (1, 1, 1), inner: 45, profile: "a.png")"#
@@ -72,7 +72,7 @@ fn cube_map_faces_are_oriented_as_documented() {
         .zip(faces.iter().map(Vec::as_slice))
         .collect();
     let sky = r#"sky: Cube(files: ["0.png", "1.png", "2.png", "3.png", "4.png", "5.png"])"#;
-    // Towards the top right corner of each, as it is seen from within.
+    // Directions to the top right corner of each face, as seen from inside.
     let corners = ["(1, .7, .7)", "(-1, .7, -.7)", "(.7, 1, .7)", "(.7, -1, -.7)", "(.7, .7, -1)", "(-.7, .7, 1)"];
     for (face, corner) in (0u8..).zip(corners) {
         let expected = tandem_tiles::srgb_to_linear(f32::from(40 * face + 40) / 255.0);

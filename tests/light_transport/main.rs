@@ -1,4 +1,4 @@
-//! Pictures whose true value is known in closed form.
+//! Scenes whose radiance is known in closed form.
 
 #[path = "../common/mod.rs"]
 mod common;
@@ -16,7 +16,7 @@ fn assert_near(actual: f64, expected: f64) {
     assert!((actual / expected - 1.0).abs() < 0.01, "{actual}, not {expected}");
 }
 
-/// The radiance of a white plane at the origin, lit directly by `nodes` and the other fields in `rest`.
+/// The radiance of a white floor at the origin, lit directly by `nodes` and by the scene fields in `rest`.
 fn floor_radiance(nodes: &str, rest: &str, files: &[(&str, &[u8])]) -> f64 {
     let scene = format!(
         r#"Scene(camera: (position: (3, 0.5, 0), look_at: (0, 0, 0), fov: 0.01), render: (size: (8, 8), spp: 1024, bounces: 1),
@@ -26,7 +26,7 @@ fn floor_radiance(nodes: &str, rest: &str, files: &[(&str, &[u8])]) -> f64 {
     mean(&TestDir::with(&[files, &[("a.ron", scene.as_bytes())]].concat()).render("a.ron"))
 }
 
-/// An 8-bit image, from its rows.
+/// Encodes rows of pixels as an 8-bit PNG.
 fn png(rows: &[&[[u8; 3]]]) -> Vec<u8> {
     let image =
         image::RgbImage::from_fn(rows[0].len() as u32, rows.len() as u32, |x, y| rows[y as usize][x as usize].into());
@@ -35,7 +35,7 @@ fn png(rows: &[&[[u8; 3]]]) -> Vec<u8> {
     bytes.into_inner()
 }
 
-/// The red that is seen from one point towards another.
+/// The red radiance along the camera ray from `from` to `towards`.
 fn radiance_towards(from: &str, towards: &str, rest: &str, files: &[(&str, &[u8])], flags: &str) -> f64 {
     let scene = format!(
         "Scene(camera: (position: {from}, look_at: {towards}, fov: 0.01), render: (size: (8, 8), spp: 512, bounces: 24), {rest})"
@@ -43,7 +43,7 @@ fn radiance_towards(from: &str, towards: &str, rest: &str, files: &[(&str, &[u8]
     mean(&TestDir::with(&[files, &[("a.ron", scene.as_bytes())]].concat()).render(&format!("a.ron {flags}")))
 }
 
-/// The share of the hemisphere, by cosine, that a 2 by 2 square fills from 1 above.
+/// The form factor from a point to a 2×2 square centred 1 above it.
 fn square_form_factor() -> f64 {
     4.0 / PI * 0.5f64.sqrt() * 0.5f64.sqrt().atan()
 }
@@ -66,7 +66,7 @@ fn area_lights() {
     assert_near(lit_by("shape: Quad(size: (2, 2)), position: (0, 1, 0), scale: (1, -1, 1)"), square_form_factor());
     assert_eq!(lit_by("shape: Quad(size: (2, 2)), position: (0, 1, 0)"), 0.0);
     assert_near(lit_by("shape: Sphere(radius: 1), position: (0, 2, 0)"), 0.25);
-    // A spheroid of radius a and half-height c, at height h, fills a cone with sin² = a² / (h² - c² + a²).
+    // A spheroid of radius `a` and half-height `c`, at height `h`, subtends a cone with `sin² = a² / (h² - c² + a²)`.
     assert_near(lit_by("shape: Sphere(radius: 1), position: (0, 2, 0), scale: (3, 0.5, 3)"), 9.0 / 12.75);
     assert_near(lit_by("shape: Quad(size: (1e4, 1e4)), position: (0, 1, 0), rotation: (180, 0, 0)"), 1.0);
     assert_near(lit_by("shape: Plane, position: (0, 2, 0), rotation: (180, 0, 0)"), 1.0);
@@ -93,7 +93,7 @@ fn a_half_opaque_emitter_emits_half_and_transmits_half() {
 #[test]
 fn a_small_sun_in_a_rotated_environment_map_is_sampled() {
     let mut sky = image::Rgb32FImage::new(256, 128);
-    // Half-way up, in the middle of the right half: towards +X.
+    // At 45° elevation, in the middle of the image's right half, which is towards +X.
     sky[(192, 32)] = [1e4; 3].into();
     let mut exr = std::io::Cursor::new(Vec::new());
     sky.write_to(&mut exr, image::ImageFormat::OpenExr).unwrap();

@@ -1,10 +1,10 @@
-//! Thin and nested glass, the principled material, and maps.
+//! Thin and nested glass, the principled material, and texture maps.
 
 use super::*;
 
 const FURNACE: &str = "sky: Uniform(color: (1, 1, 1))";
 
-/// Of a pane, with all that goes to and fro in it.
+/// Transmittance of thin glass, including internal reflections: `T = (1 - R) / (1 + R)`.
 fn slab_transmittance(reflectance: f64) -> f64 {
     (1.0 - reflectance) / (1.0 + reflectance)
 }
@@ -20,14 +20,15 @@ fn lights_shine_through_thin_glass_of_any_shape() {
     };
     let (sun, per_surface) =
         ("lights: [Sun(direction: (0, -1, 0), irradiance: (1, 1, 1))]", 0.5 * slab_transmittance(0.04));
-    // The ray meets the quad on the edge between its triangles.
+    // The shadow ray hits the quad on the edge between its triangles.
     assert_near(under(r#"(shape: Quad(), material: "pane", position: (0, 1, 0))"#, sun), per_surface / PI);
     assert_near(under(r#"(shape: Plane, material: "pane", position: (0, 1, 0))"#, sun), per_surface / PI);
     assert_near(
         under(r#"(shape: Sphere(), material: "pane", position: (0, 3, 0))"#, sun),
         per_surface * per_surface / PI,
     );
-    // Both ways of finding a large lamp are dimmed alike. A dome is met head on from its centre, by the camera too.
+    // Light sampling and BSDF sampling must be attenuated alike. The light and camera rays both cross the dome at
+    // normal incidence.
     let dome =
         r#"(shape: Sphere(radius: 0.5), material: "pane"), (shape: Sphere(), material: "lamp", position: (0, 2, 0))"#;
     assert_near(under(dome, ""), 0.25 * per_surface * per_surface);
@@ -69,13 +70,13 @@ fn nested_dielectrics_follow_their_priorities() {
             (-1.1f64).exp(),
         );
     }
-    // With no priority, each borders on air.
+    // Without priorities, every interface is with air.
     assert_near(through(dark, darker, 0.0), (-1.15f64).exp());
-    // Black ink of the same index reflects nothing, so only the outside does.
+    // An index-matched black absorber reflects nothing, so only the outer surface does.
     assert!((through("ior: 1.5", "ior: 1.5, absorption: (99, 0, 0), priority: 1", 0.0) - 0.04).abs() < 0.002);
 }
 
-/// A white plane with these fields, under a sun.
+/// Irradiance from a sun on a white plane that has `texture` bound to the material field `fields`.
 fn plane_with(fields: &str, texture: &str, sun: &str, image: &[u8]) -> f64 {
     let rest = format!(
         r#"textures: {{"map": {texture}}}, materials: {{"it": Diffuse(color: (1, 1, 1), {fields}: "map")}},
@@ -86,7 +87,7 @@ fn plane_with(fields: &str, texture: &str, sun: &str, image: &[u8]) -> f64 {
 
 #[test]
 fn normal_and_bump_maps_tilt_a_surface_the_same_way() {
-    // Both have a slope of a half, and face towards -u or towards +v.
+    // Both normal maps have a slope of 0.5, one facing -u and the other +v.
     let (left, up) = (png(&[&[[77, 128, 230]]]), png(&[&[[128, 178, 229]]]));
     let ramp = png(&[&[0, 40, 80, 120, 160, 200, 240].map(|code| [code; 3])]);
     let (image, heights) =

@@ -1,9 +1,9 @@
-//! A bake replaces and removes only what a bake wrote.
+//! A bake overwrites and removes only files that a bake wrote.
 
 use super::*;
 
 const BAKE: &str = "bake a.ron --out out --size 16 --spp 1 --device cpu";
-/// These make two atlases, each with directions.
+/// Flags that produce two directional atlases.
 const LARGER: &str = "--density 10 --directional";
 
 fn test_dir() -> TestDir {

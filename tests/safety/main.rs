@@ -1,4 +1,4 @@
-//! Nothing that a user owns is lost, and no input takes more memory than there is.
+//! No user file is ever overwritten, and no input can exhaust memory.
 
 mod bakes;
 #[path = "../common/mod.rs"]
@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-/// The contents of all files below a folder.
+/// The contents of all files under a folder, recursively.
 fn files_in(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
     let mut files = BTreeMap::new();
     for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
@@ -32,7 +32,7 @@ fn succeed(dir: &TestDir, arguments: &str) -> String {
     stderr
 }
 
-/// The command must fail with that cause, and leave every file as it was.
+/// Asserts that the command fails with `cause` in its message, and changes no file.
 #[track_caller]
 fn assert_refused(dir: &TestDir, arguments: &str, cause: &str) {
     let before = files_in(dir.0.path());

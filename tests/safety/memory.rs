@@ -4,13 +4,13 @@ use super::*;
 
 const TETRAHEDRON: &[u8] = b"v 0 0 0\nv 1 0 0\nv 0 1 0\nv 0 0 1\nf 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n";
 
-/// 20,000 instances of a triangle, whose accessors have no data.
+/// A glTF with 20,000 instances of a triangle, whose accessors have no data.
 const INSTANCES: &[u8] = br#"{"asset": {"version": "2.0"},
     "accessors": [{"componentType": 5126, "count": 3, "type": "VEC3"}, {"componentType": 5126, "count": 20000, "type": "VEC3"}],
     "meshes": [{"primitives": [{"attributes": {"POSITION": 0}}]}],
     "nodes": [{"mesh": 0, "extensions": {"EXT_mesh_gpu_instancing": {"attributes": {"TRANSLATION": 1}}}}]}"#;
 
-/// The header of a TGA of 16,000 by 16,000 pixels.
+/// Just the header of a 16,000×16,000 TGA.
 const HUGE_IMAGE: &[u8] = &[0, 0, 2, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0x80, 0x3e, 0x80, 0x3e, 24, 0];
 
 fn scene_of(nodes: &str) -> TestDir {
@@ -92,7 +92,7 @@ fn a_long_text_stores_each_glyph_once_and_has_the_shape_of_its_mesh() {
         Vec::from_iter((0..2000).map(|step| scene.cast_ray(ray(step)).map_or(0.0, |hit| hit.position[2])))
     };
     let instanced = depths(&mut scene);
-    // This edit needs the one mesh.
+    // Glass text cannot be instanced, so this edit converts it to a single mesh.
     scene.set_node_material(scene.find_node("it").unwrap(), scene.find_material("glass")).unwrap();
     let differing = instanced.iter().zip(depths(&mut scene)).filter(|(a, b)| (*a - b).abs() > 2e-3).count();
     assert!(instanced.iter().filter(|&&depth| depth > 0.0).count() > 100 && differing < 5, "{differing}");

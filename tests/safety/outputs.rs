@@ -1,4 +1,4 @@
-//! No output replaces an input.
+//! No output file may overwrite an input file.
 
 use super::*;
 
@@ -34,7 +34,7 @@ element face 1\nproperty list uchar int vertex_indices\nend_header\n0 0 0\n1 0 0
 
 const STL: &str = "solid a\nfacet normal 0 0 1\nouter loop\nvertex 0 0 0\nvertex 1 0 0\nvertex 0 1 0\nendloop\nendfacet\nendsolid a\n";
 
-/// The scene names them all, though it does not read those from `normal.png` on.
+/// The scene references all of these, but does not load those from `normal.png` on.
 const IMAGES: [&str; 13] = [
     "color.png",
     "chair.png",
@@ -51,7 +51,7 @@ const IMAGES: [&str; 13] = [
     "scan.png",
 ];
 
-/// A folder with a scene that has every kind of input file, and their paths.
+/// A directory with a scene that uses every kind of input file, and the paths of those files.
 fn scene_with_every_input() -> (TestDir, Vec<PathBuf>) {
     let obj = |name: &str| format!("mtllib {name}.mtl\nv 0 0 0\nv 1 0 0\nv 0 1 0\nusemtl {name}\nf 1 2 3\n");
     let positions = [0f32, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0, 0.0].map(f32::to_le_bytes);
@@ -80,7 +80,7 @@ fn scene_with_every_input() -> (TestDir, Vec<PathBuf>) {
     (dir, inputs)
 }
 
-/// Each writer's command, and the file that it would write.
+/// Each command that writes a file, and the file that it would write.
 const WRITERS: &[(&str, &str)] = &[
     ("s.ron --screenshot out.png", "out.png"),
     ("s.ron --screenshot out#.exr --frames 0..4000000000", "out3999999999.exr"),
@@ -112,7 +112,7 @@ fn every_writer_refuses_every_kind_of_input_under_any_link() {
     for (row, &(command, output)) in WRITERS.iter().enumerate() {
         let link = dir.0.path().join(output);
         for (column, input) in inputs.iter().enumerate() {
-            // Each writer and each input meets each kind of link.
+            // Alternate, so that every writer and every input is tested with each kind of link.
             LINKS[(row + column) % LINKS.len()](input, &link).unwrap();
             assert_refused(&dir, command, "input files");
             fs::remove_file(&link).unwrap();

@@ -1,10 +1,12 @@
+//! Parallel construction of a snapshot's shared arrays.
+
 use rayon::prelude::*;
 use std::sync::Arc;
 
-/// Elements in one task.
+/// Elements per parallel task.
 const CHUNK: usize = 8192;
 
-/// An array for a snapshot, written once and in parallel. Collecting a `Vec` would copy it again, on one thread.
+/// Fills an `Arc<[T]>` in place and in parallel. Collecting into a `Vec` first would cost a single-threaded copy.
 #[inline]
 pub fn shared_array<T: Send>(len: usize, element: impl Fn(usize) -> T + Sync) -> Arc<[T]> {
     let mut array = Arc::<[T]>::new_uninit_slice(len);

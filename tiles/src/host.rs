@@ -1,3 +1,5 @@
+//! A snapshot bound to host memory, for the CPU to trace.
+
 use crate::{Element, GuidingData, IndexedTriangles, JobResourceData, Memory, MeshData, Slot, Snapshot};
 use std::any::Any;
 use std::convert::Infallible;
@@ -8,6 +10,7 @@ use tandem_intrinsics::Buffer;
 use tandem_kernels::instance::Shape;
 use tandem_kernels::scene::Scene;
 
+/// A scene with at most this many triangles is assumed to stay in the cache.
 const PREFETCH_THRESHOLD: usize = 1 << 13;
 
 /// A snapshot, ready for the CPU to trace. Its arrays are shared rather than copied.
@@ -27,7 +30,7 @@ impl HostScene {
 
     pub fn with_resources(snapshot: &Arc<Snapshot>, resources: &JobResourceData) -> Self {
         let mut memory = HostMemory::default();
-        // SAFETY: the scene is kept beside the memory, and is only borrowed.
+        // SAFETY: the scene is stored beside its memory, and is only ever borrowed.
         let (Ok(scene), Ok(bound)) = unsafe { (snapshot.bind(&mut memory), resources.bind(&mut memory)) };
         let is_large = snapshot.meshes.iter().map(|mesh| mesh.triangles.len()).sum::<usize>() > PREFETCH_THRESHOLD;
         Self {
@@ -46,13 +49,17 @@ impl HostScene {
         Some(IndexedTriangles(&mesh.triangles, &mesh.vertices))
     }
 
-    /// Starts to fetch what shading will read, unless the scene is small enough to be in the cache.
+    /// Prefetches the triangles and vertices that shading will read, unless the scene fits in the cache.
     #[inline(always)]
     pub fn prefetch_surfaces(&self, hits: &[Option<Hit>]) {
         if self.is_large {
             let mesh_hits = || hits.iter().flatten().filter_map(|hit| Some((self.mesh_of(hit)?, hit.triangle)));
-            mesh_hits().for_each(|(mesh, triangle)| mesh.prefetch_triangle(triangle));
-            mesh_hits().for_each(|(mesh, triangle)| mesh.prefetch_vertices(triangle));
+            for (mesh, triangle) in mesh_hits() {
+                mesh.prefetch_triangle(triangle);
+            }
+            for (mesh, triangle) in mesh_hits() {
+                mesh.prefetch_vertices(triangle);
+            }
         }
     }
 
@@ -62,7 +69,7 @@ impl HostScene {
     }
 }
 
-/// Shares the arrays, and keeps them all until it is dropped.
+/// Binds arrays by sharing them, and keeps them all alive until it is dropped.
 #[derive(Default)]
 pub struct HostMemory(Vec<Box<dyn Any + Send + Sync>>);
 
@@ -71,7 +78,7 @@ impl Memory for HostMemory {
 
     unsafe fn bind<T: Element>(&mut self, _: Slot, values: &Arc<[T]>) -> Result<Buffer<T>, Infallible> {
         self.0.push(Box::new(values.clone()));
-        // SAFETY: the values are shared, so constant, and kept for as long as the caller may read them.
+        // SAFETY: the values are shared, hence immutable, and are kept alive for as long as the caller may read them.
         Ok(unsafe { Buffer::new(values.as_ptr(), values.len() as u32) })
     }
 }

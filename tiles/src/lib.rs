@@ -1,4 +1,4 @@
-//! Internal to tandem: what the frame loop and the tracers say to each other, and who draws which tiles.
+//! Internal to tandem: the interface between the frame loop and the tracers, and the load balancing of tiles.
 
 mod arrays;
 mod film;

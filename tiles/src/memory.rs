@@ -1,4 +1,4 @@
-//! From a snapshot to a `Scene` that points into a device's memory.
+//! Binds a snapshot to a device's memory, giving a `Scene` that points into it.
 
 use crate::{MeshData, ProceduralData, Snapshot, TextureData, srgb_table};
 use std::sync::{Arc, LazyLock};
@@ -10,9 +10,11 @@ use tandem_kernels::procedural::Procedural;
 use tandem_kernels::scene::{JobResources, Mesh, Scene};
 use tandem_kernels::texture::{Texture, Textures};
 
-/// What an array is for, and of which mesh or texture. The next snapshot's array in that slot is likely to be alike.
+/// Identifies an array by its purpose and by the index of its mesh or texture. The next snapshot's array in the same
+/// slot is likely to be similar.
 pub type Slot = (&'static str, usize);
 
+/// A type whose arrays can be compared, and copied to a device.
 pub trait Element: Copy + PartialEq + Send + Sync + 'static {}
 
 impl<T: Copy + PartialEq + Send + Sync + 'static> Element for T {}
@@ -21,21 +23,23 @@ impl<T: Copy + PartialEq + Send + Sync + 'static> Element for T {}
 pub trait Memory {
     type Error;
 
+    /// Makes an array readable by the device: a GPU uploads it, and the CPU shares it.
+    ///
     /// # Safety
-    /// The buffer must be read only by this device, only while `self` lives, and only until the slot is used again.
+    /// The buffer must be read only by this device, only while `self` lives, and only until the slot is bound again.
     unsafe fn bind<T: Element>(&mut self, slot: Slot, values: &Arc<[T]>) -> Result<Buffer<T>, Self::Error>;
 }
 
 static SRGB_TABLE: LazyLock<Arc<[f32]>> = LazyLock::new(|| (*srgb_table()).into());
 
 impl Snapshot {
-    /// Places everything but the trees and the aids in a device's memory.
+    /// Binds everything but the BVHs and the job's resources.
     ///
     /// # Safety
     /// The scene must be read only by that device, and only until `memory` is dropped or bound again.
     pub unsafe fn bind<M: Memory>(&self, memory: &mut M) -> Result<Scene, M::Error> {
-        // SAFETY: no slot is named twice, and every buffer ends up in the scene, for which the caller makes the rest
-        // of the promise that `place` needs.
+        // SAFETY: no slot is used twice, and every buffer ends up in the scene, for which the caller guarantees the
+        // rest of what `Memory::bind` requires.
         unsafe {
             let mesh = |(index, mesh): (usize, &Arc<MeshData>)| {
                 Ok(Mesh {

@@ -1,3 +1,5 @@
+//! Meshes and their BVHs in host memory.
+
 use std::sync::{Arc, OnceLock};
 use tandem_bvh::wide::{Triangle4, WideBvh};
 use tandem_bvh::{CompressedBvh, CompressibleLeaf, PaddedPoint, PaddedVertices, TriangleSoup, compressed, prefetch};
@@ -11,7 +13,7 @@ pub struct MeshData {
     pub colors: Arc<[Rgb]>,
     pub second_uvs: Arc<[[f32; 2]]>,
     pub bvh: HostBvh<Triangle4>,
-    /// It is expected to stay as it is, so a GPU gets a tree built for it rather than a quick conversion.
+    /// Whether the mesh is expected not to change. If so, a GPU gets a BVH built for it rather than a quick conversion.
     pub is_static: bool,
 }
 
@@ -32,7 +34,7 @@ impl AsRef<WideBvh<Triangle4>> for MeshData {
     }
 }
 
-/// A mesh's arrays, for its tree to be built over.
+/// A mesh's triangles and vertices, as input to the BVH builders.
 #[derive(Clone, Copy)]
 pub struct IndexedTriangles<'a>(pub &'a [Triangle], pub &'a [Vertex]);
 
@@ -46,28 +48,27 @@ impl TriangleSoup for IndexedTriangles<'_> {
 
     #[inline(always)]
     fn prefetch_triangle(&self, triangle: u32) {
-        // An address that is not mapped would cost a walk of the page tables.
+        // The index is clamped, since prefetching an unmapped address would cost a page table walk.
         prefetch(self.0.as_ptr().wrapping_add(self.0.len().min(triangle as usize)));
     }
 
     #[inline(always)]
     fn prefetch_vertices(&self, triangle: u32) {
-        self.0[triangle as usize]
-            .vertices
-            .into_iter()
-            .for_each(|index| prefetch(self.1.as_ptr().wrapping_add(index as usize)));
+        for index in self.0[triangle as usize].vertices {
+            prefetch(self.1.as_ptr().wrapping_add(index as usize));
+        }
     }
 }
 
-/// In one load, which the compiler will not make of the fields.
+/// Reads a vertex's position in one SIMD load, which the compiler does not generate from the fields.
 #[inline(always)]
 pub fn padded_position(vertex: &Vertex) -> PaddedPoint {
     const { assert!(std::mem::offset_of!(Vertex, position) == 0 && align_of::<Vertex>() >= align_of::<PaddedPoint>()) };
-    // SAFETY: a vertex is eight floats with no padding, aligned as just asserted, and this reads the first four.
+    // SAFETY: a vertex is eight floats with no padding, aligned as asserted above, and this reads the first four.
     unsafe { *std::ptr::from_ref(vertex).cast() }
 }
 
-/// A tree in the CPU's layout and, once a GPU has asked for it, in theirs.
+/// A BVH in the CPU's layout, with a copy in the GPU's layout that is made on first use.
 #[derive(Clone, Default)]
 pub struct HostBvh<L: CompressibleLeaf> {
     wide: WideBvh<L>,
@@ -84,6 +85,7 @@ impl<L: CompressibleLeaf> HostBvh<L> {
         &self.wide
     }
 
+    /// Gives mutable access, and discards the compressed copy.
     pub fn edit(&mut self) -> &mut WideBvh<L> {
         self.compressed.take();
         &mut self.wide
@@ -98,7 +100,8 @@ impl<L: CompressibleLeaf> HostBvh<L> {
     }
 
     fn compressed_or_else(&self, build: impl FnOnce() -> CompressedBvh<L::Primitive>) -> &CompressedBvh<L::Primitive> {
-        // Not made under the lock: a rayon thread that waits there could pick up a task that wants the same tree.
+        // Build outside the lock: a rayon thread that waits while holding it could steal a task that needs the same
+        // BVH.
         self.compressed.get().unwrap_or_else(|| {
             let compressed = build();
             self.compressed.get_or_init(|| compressed)

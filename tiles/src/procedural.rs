@@ -1,3 +1,5 @@
+//! Procedural shapes in host memory.
+
 use std::sync::Arc;
 use tandem_bvh::Aabb;
 use tandem_kernels::procedural::{Bounds, GrammarPart, MaterialBand, ProceduralKind, SdfPrimitive};
@@ -14,7 +16,7 @@ pub struct ProceduralData {
 }
 
 impl ProceduralData {
-    /// With empty arrays.
+    /// A shape whose arrays are all empty.
     pub fn new(kind: ProceduralKind, bounds: Bounds) -> Self {
         let (sdf_primitives, heights, bands, parts) = Default::default();
         Self { sdf_primitives, heights, bands, parts, bounds, kind }
@@ -24,7 +26,7 @@ impl ProceduralData {
         Aabb { min: self.bounds.min.into(), max: self.bounds.max.into() }
     }
 
-    /// Those that it has besides its instance's.
+    /// The materials that the shape uses besides its instance's.
     pub fn materials(&self) -> impl Iterator<Item = u32> {
         let materials = self.bands.iter().map(|band| band.material).chain(self.parts.iter().map(|part| part.material));
         materials.filter(|&material| material != tandem_kernels::NONE)

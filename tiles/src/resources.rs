@@ -1,4 +1,4 @@
-//! The host's copy of what a job brings besides its snapshot.
+//! The host's copy of a job's resources: everything it needs besides its snapshot.
 
 use crate::Memory;
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use tandem_kernels::light::{Light, Reservoir, RestirBuffers};
 use tandem_kernels::scene::JobResources;
 use tandem_kernels::texels::{TexelPiece, Texels};
 
-/// As `JobResources` documents them. Every index in it must be in range. The default is no aid.
+/// The host's copy of `JobResources`, which documents the fields. Every index must be in range. The default is empty.
 #[derive(Clone, Default)]
 pub struct JobResourceData {
     pub guiding: GuidingData,
@@ -23,6 +23,7 @@ pub struct JobResourceData {
     pub reservoir_history: Option<ReservoirHistory>,
 }
 
+/// The host's copy of the path guiding field.
 #[derive(Clone, Default)]
 pub struct GuidingData {
     pub nodes: Arc<[KdNode]>,
@@ -30,6 +31,7 @@ pub struct GuidingData {
     pub direction_tables: Arc<[u32]>,
 }
 
+/// The host's copy of the irradiance cache.
 #[derive(Clone, Default)]
 pub struct IrradianceCacheData {
     pub probes: Arc<[Probe]>,
@@ -37,6 +39,7 @@ pub struct IrradianceCacheData {
     pub probe_indices: Arc<[u32]>,
 }
 
+/// The host's copy of a lightmap's texels.
 #[derive(Clone, Default)]
 pub struct TexelData {
     pub pieces: Arc<[TexelPiece]>,
@@ -48,7 +51,7 @@ impl TexelData {
         self.starts.len().saturating_sub(1)
     }
 
-    /// Those with these numbers.
+    /// A copy with only the texels at these indices.
     pub fn select(&self, texels: impl Iterator<Item = usize>) -> Self {
         let (mut pieces, mut starts) = (Vec::new(), vec![0]);
         for texel in texels {
@@ -59,12 +62,14 @@ impl TexelData {
     }
 }
 
-/// Asks a tracer to keep reservoirs. It has two stores of them, zero at first, which frames write in turn.
+/// Asks a tracer to keep ReSTIR reservoirs between frames. The tracer has two buffers, initially zero, which frames
+/// write alternately.
 #[derive(Clone, Copy)]
 pub struct ReservoirHistory {
-    /// Counts frames, from 2 on. One that follows a gap has no past.
+    /// A frame counter, starting at 2. A frame that follows a gap has no history.
     pub frame_index: u32,
     pub previous_frame: Frame,
+    /// Cap on the number of candidates, `M`, that a reused reservoir may count for.
     pub max_candidates: u32,
 }
 
@@ -73,17 +78,17 @@ impl ReservoirHistory {
         frame.tile_count() as usize * TILE_PIXELS
     }
 
-    /// Which store this frame writes.
+    /// The index of the buffer that this frame writes.
     pub fn write_index(&self) -> usize {
         self.frame_index as usize % 2
     }
 
     /// # Safety
-    /// Each store is an address and a length in the device's memory, and the one whose turn it is has room for the
-    /// job's frame. Nothing else may use them until the job is done.
+    /// Each buffer is an address and a length in the device's memory, and the one at `write_index` must have room for
+    /// the job's frame. Nothing else may use them until the job is done.
     pub unsafe fn bind(&self, buffers: [(*mut Reservoir, usize); 2], restir: RestirBuffers) -> RestirBuffers {
         let ((previous, len), needed) = (buffers[1 - self.write_index()], Self::reservoir_count(&self.previous_frame));
-        // SAFETY: the caller's promise.
+        // SAFETY: guaranteed by the caller.
         let previous = if len >= needed { unsafe { Buffer::new(previous, needed as u32) } } else { Buffer::EMPTY };
         let Self { frame_index, previous_frame, max_candidates } = *self;
         RestirBuffers {
@@ -98,17 +103,17 @@ impl ReservoirHistory {
 }
 
 impl JobResourceData {
-    /// The tile that one of a job's tile numbers stands for.
+    /// Maps one of a job's tile numbers to a tile of the frame.
     pub fn tile(&self, number: u32) -> u32 {
         self.tile_map.get(number as usize).copied().unwrap_or(number)
     }
 
-    /// All but the reservoirs, which are the tracer's.
+    /// Binds everything but the reservoirs, which belong to the tracer.
     ///
     /// # Safety
-    /// They must be read only by that device, and only until `memory` is dropped or has others bound.
+    /// The result must be read only by that device, and only until `memory` is dropped or has other resources bound.
     pub unsafe fn bind<M: Memory>(&self, memory: &mut M) -> Result<JobResources, M::Error> {
-        // SAFETY: no slot is named twice, and the caller makes the rest of the promise that `place` needs.
+        // SAFETY: no slot is used twice, and the caller guarantees the rest of what `Memory::bind` requires.
         unsafe {
             Ok(JobResources {
                 guiding: GuidingField {

@@ -10,12 +10,12 @@ use tandem_kernels::light::tree::LightNode;
 use tandem_kernels::light::{Light, LightKind, SkySettings};
 use tandem_kernels::material::{Bsdf, Material};
 
-/// The host's copy of a `Scene`, which documents the fields. Every index in it must be in range. What did not change
-/// since the snapshot before is shared with it, and keeps its index, which is how a device tells what to fetch.
+/// The host's copy of a `Scene`, which documents the fields. Every index must be in range. Whatever has not changed is
+/// shared with the previous snapshot and keeps its index, which is how a device tells what to upload.
 #[derive(Clone)]
 pub struct Snapshot {
     pub instances: Arc<[Instance]>,
-    /// Over the instances that are shown and have bounds.
+    /// Covers the instances that are visible and bounded.
     pub tlas: Arc<HostBvh<u32>>,
     pub planes: Arc<[u32]>,
     pub meshes: Vec<Arc<MeshData>>,
@@ -27,6 +27,7 @@ pub struct Snapshot {
     pub sky_cdf: Arc<[u32]>,
 }
 
+/// The host's copy of `Lights`, which documents the fields.
 #[derive(Clone, Default)]
 pub struct LightTable {
     pub all: Arc<[Light]>,
@@ -39,12 +40,12 @@ pub struct LightTable {
     pub sky_probability: f32,
     pub distant_irradiance: f32,
     pub has_sun_discs: bool,
-    /// The power of the near lights, and the irradiance of the suns, as luminance.
+    /// The total power of the local lights, and the total irradiance of the suns, both as luminance.
     pub strengths: [f32; 2],
 }
 
 impl LightTable {
-    /// Whether one shadow ray tells all about the direct light.
+    /// Whether one shadow ray gives the exact direct light: there is at most one light, and it is a delta light.
     pub fn is_noise_free(&self) -> bool {
         match *self.all {
             [] | [Light(LightKind::Point(_) | LightKind::Spot(_))] => true,
@@ -55,7 +56,7 @@ impl LightTable {
 }
 
 impl Snapshot {
-    /// The bits of those that it uses.
+    /// The mask of kernel features that the scene uses.
     pub fn features(&self) -> u32 {
         let has = |test: fn(&Material) -> bool| self.materials.iter().any(test);
         let has_colors = self.meshes.iter().any(|mesh| !mesh.colors.is_empty());
@@ -100,7 +101,7 @@ impl Snapshot {
         self.tlas.is_compressed() && self.meshes.iter().all(|mesh| mesh.bvh.is_compressed())
     }
 
-    /// Converts the trees that changed to a GPU's layout, so that no GPU has to wait for that.
+    /// Converts changed BVHs to the GPU's layout ahead of time, so that no GPU has to wait for that.
     pub fn compress_bvhs(&self) {
         let stale: Vec<_> = self.meshes.iter().filter(|mesh| !mesh.bvh.is_compressed()).collect();
         stale.par_iter().for_each(|mesh| _ = mesh.compressed_bvh());

@@ -1,36 +1,38 @@
-//! Shares each frame's tiles among the tracers, from nothing but their times on earlier frames.
+//! Load balancing: divides each frame's tiles among the tracers, using only their times on earlier frames.
 
 use std::time::Duration;
 
-/// A tracer too slow to help is probed after it has sat out this many frames.
+/// A tracer too slow to help is probed again after this many idle frames.
 const PROBE_INTERVAL: u32 = 16;
-/// The most by which a tracer is taken to be late, as a share of its time, and how much of that a frame later.
+/// Max safety margin for a tracer finishing late, as a fraction of its time.
 const MAX_MARGIN: f64 = 0.25;
+/// The factor by which a margin shrinks each frame.
 const MARGIN_DECAY: f64 = 0.9;
-/// By how much a tile's cost may differ from its neighbours'.
+/// Assumed relative deviation of one tile's cost from its neighbours'.
 const TILE_COST_DEVIATION: f64 = 0.7;
 
-/// What a tracer is to do in a frame.
+/// A tracer's work for one frame.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Assignment {
     Tiles(u32),
-    /// One tile that is only timed. The frame does not wait for it.
+    /// One tile that is rendered only to time the tracer. The frame does not wait for it.
     Probe,
 }
 
+/// The load balancer. It estimates each tracer's rate, and assigns tiles so that all finish together.
 pub struct Splitter {
     tracers: Vec<RateEstimate>,
 }
 
 #[derive(Clone, Copy, Default)]
 struct RateEstimate {
-    /// Tiles times samples, per second.
+    /// Throughput, in `tiles * samples` per second.
     rate: Option<f64>,
-    /// How far the rate moves towards a measurement, where 1 is all the way.
+    /// Step size of the rate's update, `rate *= (measured / rate)^gain`.
     gain: f64,
-    /// The logarithm of the last measurement over its prediction.
+    /// `ln(measured / predicted)` for the last job.
     log_error: f64,
-    /// How late it may be, going by its last surprises.
+    /// How late the tracer may finish, as a fraction of its time, estimated from recent errors.
     margin: f64,
     idle_frames: u32,
     /// In seconds.
@@ -39,22 +41,23 @@ struct RateEstimate {
 }
 
 impl Splitter {
-    /// The first tracer should be the one most likely to be fastest: it draws most of the first frame.
+    /// The first tracer should be the one most likely to be fastest: it renders most of the first frame.
     pub fn new(tracers: usize) -> Self {
         Self { tracers: vec![RateEstimate::default(); tracers] }
     }
 
-    /// Forgets a tracer. Those after it move down by one.
+    /// Removes a tracer. The indices after it shift down by one.
     pub fn remove(&mut self, tracer: usize) {
         self.tracers.remove(tracer);
     }
 
-    /// Forgets what a tracer can do.
+    /// Discards a tracer's estimate.
     pub fn reset(&mut self, tracer: usize) {
         self.tracers[tracer] = RateEstimate::default();
     }
 
-    /// What each of its jobs takes besides its time; or `None` while it can have none. At least one must be able to.
+    /// Sets the latency that is added to each of a tracer's jobs, or `None` while it is unavailable. At least one
+    /// tracer must be available.
     pub fn set_latency(&mut self, tracer: usize, latency: Option<Duration>) {
         let estimate = &mut self.tracers[tracer];
         (estimate.latency, estimate.is_unavailable) = (latency.unwrap_or_default().as_secs_f64(), latency.is_none());
@@ -64,17 +67,18 @@ impl Splitter {
         self.tracers.iter().filter(|tracer| !tracer.is_unavailable).filter_map(|tracer| tracer.rate).sum()
     }
 
-    /// For so many tiles times samples, with no latency.
+    /// Time for all tracers together to do `work`, in `tiles * samples`, ignoring latency.
     pub fn min_time(&self, work: f64) -> Option<Duration> {
         Duration::try_from_secs_f64(work / self.total_rate()).ok()
     }
 
-    /// Its rate, and its share of all rates.
+    /// A tracer's rate, and its fraction of the total rate.
     pub fn rate_and_fraction(&self, tracer: usize) -> Option<(f64, f64)> {
         self.tracers[tracer].rate.map(|rate| (rate, rate / self.total_rate()))
     }
 
-    /// Over a whole frame of so much work, part of which each loses to its latency. It is 0 where there is none.
+    /// Each tracer's mean rate over a frame of `work`, after latency: `rate * (1 - latency / frame_time)`. It is 0 for
+    /// a tracer that is unavailable or has no rate yet.
     fn effective_rates(&self, work: f64) -> Vec<f64> {
         let rate_of = |tracer: &RateEstimate| tracer.rate.filter(|_| !tracer.is_unavailable).unwrap_or(0.0);
         let mut by_latency = Vec::from_iter(self.tracers.iter().filter(|tracer| rate_of(tracer) > 0.0));
@@ -89,8 +93,8 @@ impl Splitter {
         self.tracers.iter().map(|tracer| rate_of(tracer) * (1.0 - tracer.latency / time).max(1e-9)).collect()
     }
 
-    /// Shares the tiles so that all finish together. A tracer with no rate yet gets one tile. That understates what it
-    /// can do, as does any share too small to fill it, so its share grows from below and never holds up a frame.
+    /// Assigns tiles so that all tracers finish together. A tracer with no rate yet gets one tile. That underestimates
+    /// its rate, as does any load too small to saturate it, so its load grows from below and never delays a frame.
     pub fn plan(&mut self, tiles: u32, samples: u32) -> Vec<Assignment> {
         let mut rates = self.effective_rates(f64::from(tiles) * f64::from(samples));
         if rates.iter().all(|&rate| rate == 0.0) {
@@ -101,7 +105,7 @@ impl Splitter {
         for ((count, rate), tracer) in counts.iter_mut().zip(&mut rates).zip(&self.tracers) {
             *count = u32::from(*rate == 0.0 && remaining > 1 && !tracer.is_unavailable);
             if *rate < fastest {
-                // Even if it is late, it is to be done before the fastest would be alone.
+                // Even if this tracer is late, it must finish before the fastest one would have alone.
                 let cost_deviation = TILE_COST_DEVIATION / (f64::from(tiles) * *rate / total).sqrt();
                 *rate *= (total / fastest / (1.0 + tracer.margin.max(cost_deviation).min(MAX_MARGIN))).min(1.0);
             }
@@ -119,6 +123,7 @@ impl Splitter {
         self.tracers.iter_mut().zip(counts).map(assign).collect()
     }
 
+    /// Updates a tracer's rate from a job's measured time.
     pub fn record(&mut self, tracer: usize, tiles: u32, samples: u32, time: Duration) {
         let measured = f64::from(tiles) * f64::from(samples) / time.as_secs_f64().max(1e-9);
         let estimate = &mut self.tracers[tracer];
@@ -126,9 +131,9 @@ impl Splitter {
             (estimate.rate, estimate.gain, estimate.margin) = (Some(measured), 1.0, MAX_MARGIN);
             return;
         };
-        // Tiles differ in cost, so moving a border changes the measured rates, and full steps could overshoot for
-        // ever. Errors that alternate shorten the step; errors that persist, or come out of the blue, lengthen it.
-        // One that is always later than planned spends its time on something other than tiles, and is cut back faster.
+        // Tiles differ in cost, so moving a border changes the measured rates, and full steps could oscillate for ever.
+        // Alternating errors reduce the gain; persistent or sudden ones raise it. A tracer that is always later than
+        // planned has overhead besides its tiles, so its gain may exceed 1 to cut it back faster.
         let log_error = (measured / rate).ln();
         estimate.gain = if log_error.abs() > 0.3 + 3.0 * estimate.log_error.abs() {
             1.0
@@ -142,7 +147,8 @@ impl Splitter {
     }
 }
 
-/// Adds `tiles` to the counts of those with a rate, so that the last of them finishes as early as can be.
+/// Distributes `tiles` among the tracers that have a rate, adding to `counts`, so as to minimise the latest finish
+/// time.
 fn apportion(tiles: u32, rates: &[f64], counts: &mut [u32]) {
     let (total, mut remaining) = (rates.iter().sum::<f64>(), tiles);
     for (count, rate) in counts.iter_mut().zip(rates) {

@@ -1,4 +1,4 @@
-//! Texels in the host's memory, and their mip maps.
+//! Textures in host memory, and their mip maps.
 
 use rayon::prelude::*;
 use std::sync::{Arc, LazyLock};
@@ -31,7 +31,7 @@ pub fn srgb_table() -> &'static [f32; 256] {
 }
 
 impl TextureData {
-    /// `bytes` are the texels as the format has them, little-endian.
+    /// `bytes` holds the texels in the given format, little-endian.
     pub fn new([width, height]: [u32; 2], format: Format, bytes: &[u8]) -> Self {
         let (whole, rest) = bytes.as_chunks();
         let last = (!rest.is_empty()).then(|| std::array::from_fn(|index| rest.get(index).copied().unwrap_or(0)));
@@ -53,12 +53,12 @@ impl TextureData {
         }
     }
 
-    /// Of the first level.
+    /// Number of texels in the base level.
     pub fn texel_count(&self) -> usize {
         self.width as usize * self.height as usize
     }
 
-    /// Linear. A pattern has one, its first colour.
+    /// A texel's linear colour. A pattern has one texel: its first colour.
     #[inline]
     pub fn texel(&self, index: usize) -> Rgb {
         let words = &self.words;
@@ -76,7 +76,7 @@ impl TextureData {
         }
     }
 
-    /// An image with the linear colour that `texel` gives for each column and row.
+    /// Builds an image from a function that gives the linear colour at each column and row.
     pub fn from_fn(size @ [width, height]: [u32; 2], format: Format, texel: impl Fn(u32, u32) -> Rgb + Sync) -> Self {
         let (texel_size, codes) = (Self::texel_bytes(format), &**crate::SRGB_CODES);
         let mut bytes = vec![0; width as usize * height as usize * texel_size];
@@ -101,7 +101,7 @@ impl TextureData {
         Self::new(size, format, &bytes)
     }
 
-    /// The first level at half the size. Each texel is the mean of those that it covers, in whole or in part.
+    /// The base level at half the size, by a box filter that weighs partly covered texels by their coverage.
     pub fn downsampled(&self) -> Self {
         let size @ [width, height] = [self.width, self.height].map(|side| (side / 2).max(1));
         let taps = |index: u32, new_size: u32, old_size: u32| {
@@ -127,7 +127,7 @@ impl TextureData {
         self.levels == 1 && self.texel_count() > 1
     }
 
-    /// With all levels, down to one texel.
+    /// A copy with the full mip chain, down to one texel.
     pub fn mipmapped(&self) -> Self {
         let (mut words, mut starts, mut level) = (self.words.to_vec(), Vec::new(), self.clone());
         while level.texel_count() > 1 {

@@ -1,9 +1,11 @@
+//! Tone mapping settings in host memory.
+
 use crate::{Memory, linear_to_srgb};
 use std::sync::{Arc, LazyLock};
 use tandem_kernels::math::Rgb;
 use tandem_kernels::tonemap::{SRGB_TABLE_SIZE, ToneCurve, ToneMapper};
 
-/// As a `ToneMapper` has them.
+/// The sRGB encoding, from 0 to 1, of [`SRGB_TABLE_SIZE`] evenly spaced linear values.
 pub static SRGB_CODES: LazyLock<Arc<[f32]>> = LazyLock::new(|| {
     (0..SRGB_TABLE_SIZE).map(|step| linear_to_srgb(step as f32 / (SRGB_TABLE_SIZE - 1) as f32)).collect()
 });
@@ -18,7 +20,7 @@ pub struct ToneData {
     pub is_dithered: bool,
 }
 
-/// A cube of colours, at least two each way.
+/// A 3D colour lookup table, with `side >= 2` entries along each axis.
 #[derive(Clone)]
 pub struct Lut {
     pub side: u32,
@@ -39,10 +41,10 @@ impl std::fmt::Debug for Lut {
 
 impl ToneData {
     /// # Safety
-    /// The tone must be read only by that device, and only until `memory` is dropped or has another bound.
+    /// The result must be read only by that device, and only until `memory` is dropped or has other settings bound.
     pub unsafe fn bind<M: Memory>(&self, memory: &mut M) -> Result<ToneMapper, M::Error> {
         let (lut_size, colors) = self.lut.clone().map(|lut| (lut.side, lut.colors)).unwrap_or_default();
-        // SAFETY: the caller's promise.
+        // SAFETY: guaranteed by the caller.
         let (srgb_table, lut) = unsafe { (memory.bind(("codes", 0), &SRGB_CODES)?, memory.bind(("LUT", 0), &colors)?) };
         Ok(ToneMapper {
             srgb_table,
@@ -54,10 +56,10 @@ impl ToneData {
         })
     }
 
-    /// One pixel, the slow way.
+    /// Tone maps a single pixel. This is slow, since it binds the tables on every call.
     pub fn map_pixel(&self, color: [f32; 3], pixel: [u32; 2]) -> u32 {
         let mut memory = crate::HostMemory::default();
-        // SAFETY: the memory lasts to the end.
+        // SAFETY: `memory` outlives `tone`.
         let Ok(tone) = unsafe { self.bind(&mut memory) };
         tone.to_display(color.map(|channel| [channel]), pixel)[0]
     }

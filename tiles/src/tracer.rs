@@ -1,3 +1,5 @@
+//! The [`Tracer`] trait that every device implements, and the jobs that it runs.
+
 use crate::{Film, JobResourceData, PostDevice, Snapshot};
 use std::ops::Range;
 use std::sync::Arc;
@@ -5,40 +7,41 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 use tandem_kernels::frame::{Frame, Layer, TileSums};
 
-/// A device that draws tiles. It has one job at a time: each `start` is followed by one `finish`.
+/// A device that renders tiles. It runs one job at a time: each `start` is followed by one `finish`.
 pub trait Tracer: Send {
-    /// As `--device` and the statistics spell it.
+    /// The name used by `--device` and in statistics.
     fn name(&self) -> &str;
 
-    /// How many samples keep it busy for a fraction of a second. This depends on neither the clock nor the number of
-    /// threads, because it decides the order of a file's sums.
+    /// The number of pixel samples that keeps the device busy for a fraction of a second. It must not depend on the
+    /// clock or the thread count, because it determines the summation order of an offline render.
     fn batch_size(&self) -> u64;
 
     fn availability(&self) -> Availability {
         Availability::Local
     }
 
-    /// Makes ready to draw a snapshot, so that the first job on it need not. It fetches only what differs from the
-    /// last.
+    /// Uploads a snapshot ahead of its first job. Only what differs from the previous snapshot is transferred.
     fn prepare(&mut self, snapshot: &Arc<Snapshot>) -> Result<(), TracerError>;
 
-    /// Begins a job and returns at once.
+    /// Starts a job, without waiting for it.
     fn start(&mut self, job: Job) -> Result<(), TracerError>;
 
-    /// After `start`: the job that is likely to be next, which one that is far away does well to send ahead.
+    /// A hint, given after `start`, of the job that is likely to be next. A remote tracer sends it early to hide
+    /// latency.
     fn send_ahead(&mut self, _: Job) {}
 
     /// Whether `finish` would return at once.
     fn is_done(&mut self) -> bool;
 
-    /// Waits for the job.
+    /// Waits for the job, and returns its result.
     fn finish(&mut self) -> Result<JobResult<'_>, TracerError>;
 
+    /// The film in this device's memory, if it can have one.
     fn film(&mut self) -> Option<&mut dyn Film> {
         None
     }
 
-    /// For that film.
+    /// The device that post-processes that film.
     fn post_device(&mut self) -> Option<&mut dyn PostDevice> {
         None
     }
@@ -47,17 +50,17 @@ pub trait Tracer: Send {
 /// Whether a tracer can be given a job.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Availability {
-    /// If it fails, that is for good. Any other may come back.
+    /// On this machine. Its failure is permanent, whereas a remote tracer may reconnect.
     Local,
-    /// Each job takes this much longer than its time.
-    Remote {
-        latency: Duration,
-    },
-    /// It is fetching the snapshot that it was told to prepare.
+    /// Connected and ready. Each job takes `latency` longer than its reported time.
+    Remote { latency: Duration },
+    /// Still receiving the snapshot that it was told to prepare.
     Loading,
+    /// Disconnected, for this reason.
     Unavailable(String),
 }
 
+/// A request to render a range of samples for a range of tiles.
 #[derive(Clone)]
 pub struct Job {
     pub snapshot: Arc<Snapshot>,
@@ -66,15 +69,16 @@ pub struct Job {
     pub layer: Layer,
     pub tiles: Range<u32>,
     pub samples: Range<u32>,
-    /// The tiles are added to the tracer's own film, which has been restarted for this frame, and not given back.
+    /// Whether the tiles are accumulated in the tracer's own film instead of being returned. That film must have been
+    /// restarted for this frame.
     pub uses_device_film: bool,
-    /// Only 8-bit pixels are made of it, so it may be rounded more than a float is.
+    /// Whether the result is only shown as 8-bit pixels, so that it may be sent at reduced precision.
     pub is_for_display: bool,
     pub stop: StopToken,
 }
 
 impl Job {
-    /// For one sample of the radiance of all tiles.
+    /// A job for one radiance sample of every tile.
     pub fn new(snapshot: &Arc<Snapshot>, frame: Frame, stop: &StopToken) -> Self {
         let (snapshot, resources, tiles, stop) =
             (snapshot.clone(), JobResourceData::default(), 0..frame.tile_count(), stop.clone());
@@ -97,16 +101,17 @@ impl Job {
     }
 }
 
-/// A job's result, in the tracer's own buffers.
+/// A job's result, borrowed from the tracer's buffers.
 pub struct JobResult<'a> {
-    /// By number, as the layer has them, in any order. Some may be missing if the job was stopped.
+    /// Sums, each with its number `tile * layer.planes() + plane`, in any order. Some may be missing if the job was
+    /// stopped.
     pub tiles: Vec<(u32, &'a TileSums)>,
     pub rays: u64,
-    /// From `start` until the work was done, however much later `finish` was called; but without any latency.
+    /// Time from `start` until the work was done, regardless of when `finish` was called. It excludes network latency.
     pub time: Duration,
 }
 
-/// A request, from any thread, to leave the remaining tiles undrawn.
+/// Lets any thread ask a job to skip its remaining tiles.
 #[derive(Clone, Default)]
 pub struct StopToken(Arc<AtomicBool>);
 
@@ -120,7 +125,7 @@ impl StopToken {
     }
 }
 
-/// Why a tracer can draw no more.
+/// The reason why a tracer can no longer render.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct TracerError(pub String);

@@ -1,9 +1,9 @@
-//! The splitter, with fake tracers.
+//! Tests the splitter against simulated tracers.
 
 use std::time::Duration;
 use tandem_tiles::{Assignment, Splitter};
 
-/// Tracers that take `latency + cost of their tiles / speed`, give or take `jitter`.
+/// Simulated tracers that each take `latency + cost of their tiles / speed`, with a relative `jitter`.
 struct Simulation {
     splitter: Splitter,
     speeds: Vec<f64>,
@@ -27,7 +27,7 @@ impl Simulation {
         }
     }
 
-    /// The frame's time, over the best that the speeds allow.
+    /// Simulates a frame. Returns its time relative to `total cost / total speed`.
     fn frame(&mut self) -> f64 {
         let assignments = self.splitter.plan(self.costs.len() as u32, 1);
         self.counts = assignments
@@ -75,7 +75,7 @@ fn random_speeds_are_balanced_from_the_second_frame() {
     }
 }
 
-/// Speeds up to 1000 to 1, in any order, with latencies of up to a fifth of the fastest one's frame.
+/// Speed ratios of up to 1000 to 1, in any order, with latencies of up to a fifth of the fastest tracer's frame time.
 fn random_simulation(rng: &mut fastrand::Rng) -> Simulation {
     let speeds: Vec<_> = (0..rng.usize(2..6)).map(|_| 1000f64.powf(rng.f64())).collect();
     let mut sim = Simulation::new(&speeds, rng.usize(900..9000));
@@ -85,12 +85,13 @@ fn random_simulation(rng: &mut fastrand::Rng) -> Simulation {
 }
 
 impl Simulation {
-    /// As `frame` gives it: the time of a tracer on its own, and of the best split.
+    /// The frame time of one tracer on its own, in the units of `frame`.
     fn time_alone(&self, tracer: usize) -> f64 {
         let (cost, speed) = (self.costs.iter().sum::<f64>(), self.speeds.iter().sum::<f64>());
         (self.latencies[tracer] + cost / self.speeds[tracer]) * speed / cost
     }
 
+    /// The frame time of the best possible split, in the units of `frame`.
     fn ideal_time(&self) -> f64 {
         let cost = self.costs.iter().sum::<f64>();
         let done_by = |time: f64| -> f64 {
@@ -101,7 +102,7 @@ impl Simulation {
     }
 }
 
-/// For each of many rigs, the worst frame and the mean of frames 11 to 50, over the ideal.
+/// For each of 1000 simulations, the worst and the mean time of frames 11 to 50, relative to the ideal.
 fn steady_state_times(rng: &mut fastrand::Rng, cost: impl Fn(f64, &mut fastrand::Rng) -> f64) -> Vec<[f64; 2]> {
     let run = |_| {
         let mut sim = random_simulation(rng);
@@ -116,7 +117,7 @@ fn steady_state_times(rng: &mut fastrand::Rng, cost: impl Fn(f64, &mut fastrand:
 
 #[test]
 fn after_ten_frames_every_split_is_within_5_percent_of_ideal() {
-    // Tiles cost three times as much at the bottom of the picture as at the top.
+    // Tiles cost three times as much at the bottom of the image as at the top.
     let results = steady_state_times(&mut fastrand::Rng::with_seed(3), |height_fraction, _| 0.5 + height_fraction);
     let worst = results.iter().map(|[worst, _]| *worst).fold(0.0, f64::max);
     assert!(worst < 1.05, "{worst}");
@@ -124,7 +125,7 @@ fn after_ten_frames_every_split_is_within_5_percent_of_ideal() {
 
 #[test]
 fn with_noisy_tile_costs_the_mean_is_within_5_percent_of_ideal() {
-    // A tracer with only a few tiles is late when it is handed a costly one, which nothing could have foretold.
+    // A tracer with only a few tiles is late when it gets a costly one, which cannot be predicted.
     let results = steady_state_times(&mut fastrand::Rng::with_seed(3), |height_fraction, rng| {
         (0.5 + height_fraction) * (0.5 + rng.f64())
     });
@@ -138,11 +139,11 @@ fn once_all_are_timed_no_frame_is_2_percent_slower_than_the_fastest_tracer_alone
     for _ in 0..1000 {
         let mut sim = random_simulation(&mut rng);
         let fastest = (0..sim.speeds.len()).min_by(|&a, &b| sim.time_alone(a).total_cmp(&sim.time_alone(b))).unwrap();
-        // The others jitter, and one but the first, which is the nearest GPU, may be too far away to help.
+        // All but the fastest jitter. Tracer 1 may have too much latency to help; tracer 0, the nearest GPU, never has.
         sim.jitter.fill(0.1);
         sim.jitter[fastest] = 0.0;
         sim.latencies[1] *= if fastest != 1 && rng.bool() { 100.0 } else { 1.0 };
-        // If it is first, as the largest GPU is, only the frame that times the others is exempt.
+        // If the fastest is first, as the largest GPU is, only the frame that times the others is exempt.
         sim.mean_time(if fastest == 0 { 1 } else { 10 });
         let worst = (0..60).map(|_| sim.frame() / sim.time_alone(fastest)).fold(0.0, f64::max);
         assert!(worst < 1.02, "{worst}: {:?} {:?}", sim.speeds, sim.latencies);
@@ -221,12 +222,11 @@ fn a_known_latency_is_planned_for_at_once() {
     for (latency, counts) in [(0.0, [100, 900]), (0.5, [145, 855]), (9.0, [910, 90]), (11.0, [1000, 0])] {
         let mut splitter = Splitter::new(2);
         splitter.set_latency(1, Some(Duration::from_secs_f64(latency)));
-        (0..100).for_each(|_| {
-            [100, 900]
-                .into_iter()
-                .enumerate()
-                .for_each(|(tracer, tiles)| splitter.record(tracer, tiles, 4, Duration::from_secs(1)))
-        });
+        for _ in 0..100 {
+            for (tracer, tiles) in [100, 900].into_iter().enumerate() {
+                splitter.record(tracer, tiles, 4, Duration::from_secs(1));
+            }
+        }
         let planned = splitter
             .plan(1000, 4)
             .into_iter()
@@ -239,5 +239,7 @@ fn a_known_latency_is_planned_for_at_once() {
 fn an_unavailable_tracer_gets_no_tiles() {
     let mut splitter = Splitter::new(2);
     splitter.set_latency(0, None);
-    (0..40).for_each(|_| assert_eq!(splitter.plan(9, 1), [0, 9].map(Assignment::Tiles)));
+    for _ in 0..40 {
+        assert_eq!(splitter.plan(9, 1), [0, 9].map(Assignment::Tiles));
+    }
 }

@@ -1,10 +1,12 @@
+//! Affine transforms in double precision.
+
 use crate::limits;
 use nalgebra::{Matrix3, Rotation3, Vector3};
 use std::ops::Mul;
 use tandem_bvh::Aabb;
 use tandem_kernels::math::{Mat3, vec3};
 
-/// An affine map.
+/// An affine transform: `p' = linear * p + position`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Affine {
     pub linear: Matrix3<f64>,
@@ -17,14 +19,14 @@ impl Affine {
         position: Vector3::new(0.0, 0.0, 0.0),
     };
 
-    /// Scales, turns by degrees about X, then Y, then Z, and moves.
+    /// Scale, then rotation about X, Y and Z in that order, then translation.
     pub(crate) fn from_parts(position: Vector3<f64>, degrees: Vector3<f64>, scale: Vector3<f64>) -> Self {
         let angles = degrees.map(f64::to_radians);
         Self { linear: Rotation3::from_euler_angles(angles.x, angles.y, angles.z).into_inner(), position }
             .prescaled(scale)
     }
 
-    /// With a scale applied first.
+    /// This transform with `scale` applied first.
     #[inline]
     pub(crate) fn prescaled(mut self, scale: Vector3<f64>) -> Self {
         for (column, factor) in self.linear.data.0.iter_mut().zip(&scale) {
@@ -38,7 +40,7 @@ impl Affine {
         self.linear * point + self.position
     }
 
-    /// Of the linear part, unless that is past the limits of scale.
+    /// The inverse of the linear part, or `None` if it is singular or outside [`limits::SCALE`].
     #[inline]
     pub(crate) fn inverse_linear(&self) -> Option<Matrix3<f64>> {
         let within = |matrix: &Matrix3<f64>, max: f64| matrix.as_slice().iter().all(|entry| entry.abs() <= max);
@@ -46,12 +48,12 @@ impl Affine {
         (within(&self.linear, *limits::SCALE.end()) && within(&inverse, 1.0 / limits::SCALE.start())).then_some(inverse)
     }
 
-    /// Likewise, of all of it.
+    /// The inverse of the whole transform. `None` in the same cases as [`Self::inverse_linear`].
     pub fn try_inverse(&self) -> Option<Self> {
         self.inverse_linear().map(|linear| Self { linear, position: -linear * self.position })
     }
 
-    /// Around what a box, which must not be empty, becomes.
+    /// The AABB of a transformed box, which must not be empty.
     #[inline]
     pub(crate) fn transform_bounds(&self, bounds: Aabb) -> Aabb {
         let [low, high] = [bounds.min, bounds.max].map(|corner| Vector3::from(corner).cast::<f64>());

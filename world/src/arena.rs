@@ -1,4 +1,5 @@
-//! Things that keep their index for life, since the kernels know them by it, and handles that know when they are gone.
+//! A generational arena. Items keep their index for life, because kernels refer to them by index, and stale handles are
+//! detected.
 
 use slab::Slab;
 use std::ops::{Index, IndexMut};
@@ -6,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Handle {
-    /// No two things in a process share one, so a handle from another world is stale too.
+    /// Unique within the process, so a handle from another world is detected as stale too.
     serial: u64,
     pub(crate) index: u32,
 }
@@ -23,11 +24,11 @@ impl<T> Default for Arena<T> {
 }
 
 impl<T> Arena<T> {
-    /// Until something is removed, indices count up from 0.
+    /// Indices are sequential from 0 until something is removed.
     pub fn insert(&mut self, value: T) -> Handle {
         static NEXT_SERIAL: AtomicU64 = AtomicU64::new(0);
         let serial = NEXT_SERIAL.fetch_add(1, Relaxed);
-        // Doubling a large arena would take address space that the memory budget has not counted.
+        // Grow a large arena by an eighth: doubling would take address space that the memory budget has not counted.
         const LARGE: usize = 1 << 16;
         if self.slots.len() >= LARGE && self.slots.len() == self.slots.capacity() {
             self.slots.reserve_exact(self.slots.len() / 8);
@@ -57,12 +58,12 @@ impl<T> Arena<T> {
         self.slots.len()
     }
 
-    /// Above every index.
+    /// One past the highest index ever used.
     pub fn slot_count(&self) -> u32 {
         self.slot_count
     }
 
-    /// By index, with `None` for what has been removed.
+    /// Every slot in index order, with `None` for removed items.
     pub fn slots(&self) -> impl Iterator<Item = Option<&T>> {
         (0..self.slot_count).map(|index| self.get(index))
     }

@@ -1,4 +1,4 @@
-//! What loading has read: how far it has got, which files it took, and if it is to be done again, what it made of them.
+//! Per-load state: progress, the files that were read, and a cache of loaded assets that makes reloading fast.
 
 use crate::Diagnostic;
 use crate::memory::MemoryBudget;
@@ -9,13 +9,13 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::SystemTime;
 
-/// Changes when its file does.
+/// A file's modification time and size, for detecting changes.
 #[derive(Clone, Copy, PartialEq)]
 pub struct FileStamp(Option<(SystemTime, u64)>);
 
 pub type FileStamps = BTreeMap<PathBuf, FileStamp>;
 
-/// For one load at a time. The default keeps nothing.
+/// Serves one load at a time. By default it retains no assets.
 #[derive(Default)]
 pub struct AssetCache {
     is_retaining: bool,
@@ -26,8 +26,9 @@ pub struct AssetCache {
 
 #[derive(Default)]
 struct State {
-    /// What this load has used, and what the ones before it had.
+    /// The entries that the current load has used.
     current: HashMap<String, Entry>,
+    /// Entries from earlier loads, available for reuse.
     previous: HashMap<String, Entry>,
     files: FileStamps,
     progress: Progress,
@@ -35,7 +36,7 @@ struct State {
 
 #[derive(Clone, Default)]
 pub struct Progress {
-    /// In files. More may turn up.
+    /// Counted in files. `total` may grow as more are discovered.
     pub done: usize,
     pub total: usize,
     pub latest_file: PathBuf,
@@ -57,7 +58,7 @@ pub fn have_changed(files: &FileStamps) -> bool {
 }
 
 impl AssetCache {
-    /// For an editor: a load reads only what has changed, and notes where everything came from.
+    /// A cache for the editor: a reload reads only the files that changed, and builds the world's outline.
     pub fn retaining() -> Self {
         Self { is_retaining: true, ..Self::default() }
     }
@@ -70,12 +71,12 @@ impl AssetCache {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Those of the last load, whether or not that went well, but for the scene's own.
+    /// The files that the last load depended on, even if it failed. The scene file itself is not included.
     pub fn files(&self) -> FileStamps {
         self.lock().files.clone()
     }
 
-    /// Every file that any of its loads has named, which no output may replace.
+    /// Every file that any load has referenced. No output may overwrite these.
     pub fn input_files(&self) -> BTreeSet<PathBuf> {
         self.resolver.found()
     }
@@ -84,7 +85,7 @@ impl AssetCache {
         self.lock().progress.clone()
     }
 
-    /// What a load that goes well has no use for is dropped.
+    /// Runs one load. If it succeeds, the cached assets that it did not use are evicted.
     pub(crate) fn load<T>(
         &self,
         path: &Path,
@@ -109,7 +110,8 @@ impl AssetCache {
         self.lock().progress.total += count;
     }
 
-    /// What was last made under that key from these files, if none has changed. `make` may name more that it has read.
+    /// Returns the asset cached under `key` if none of its files has changed, and otherwise calls `load_value`, which
+    /// can add further files that it read to its argument.
     pub(crate) fn get_or_load<T: Clone + Send + 'static, E>(
         &self,
         key: String,
@@ -121,7 +123,9 @@ impl AssetCache {
         let cached = {
             let state = &mut *self.lock();
             state.files.extend(files.clone());
-            paths.iter().for_each(|&path| state.progress.latest_file = path.into());
+            if let Some(&path) = paths.last() {
+                state.progress.latest_file = path.into();
+            }
             state.previous.remove(&key).filter(|entry| !have_changed(&entry.files))
         };
         let value =
@@ -137,7 +141,9 @@ impl AssetCache {
         let state = &mut *self.lock();
         state.files.extend(files.clone());
         state.progress.done += usize::from(!paths.is_empty());
-        state.current.extend(self.is_retaining.then(|| (key, Entry { value: Box::new(value.clone()), files })));
+        if self.is_retaining {
+            state.current.insert(key, Entry { value: Box::new(value.clone()), files });
+        }
         Ok(value)
     }
 }

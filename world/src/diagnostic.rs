@@ -1,3 +1,5 @@
+//! Errors and warnings about input files.
+
 use std::fmt;
 use std::path::{Path, PathBuf};
 
@@ -5,7 +7,7 @@ use std::path::{Path, PathBuf};
 #[derive(Clone, Debug, PartialEq)]
 pub struct Diagnostic {
     pub file: PathBuf,
-    /// Counted from 1.
+    /// 1-based.
     pub line: Option<usize>,
     pub message: String,
 }
@@ -15,7 +17,7 @@ impl Diagnostic {
         Self { file: file.into(), line: None, message: message.to_string() }
     }
 
-    /// Another message about the same line.
+    /// A diagnostic at the same location with another message.
     pub(crate) fn with_message(&self, message: impl fmt::Display) -> Self {
         Self { file: self.file.clone(), line: self.line, message: message.to_string() }
     }
@@ -36,7 +38,7 @@ impl fmt::Display for Diagnostic {
 
 impl std::error::Error for Diagnostic {}
 
-/// A piece of a file, fit to show in a message: short, and with no control characters.
+/// Quotes text from a file for use in a message: truncated, and with control characters escaped.
 pub(crate) fn quoted(text: &str) -> String {
     const MAX_CHARS: usize = 120;
     let mut shown = String::from('`');
@@ -46,7 +48,7 @@ pub(crate) fn quoted(text: &str) -> String {
     shown + if text.chars().nth(MAX_CHARS).is_some() { "...`" } else { "`" }
 }
 
-/// Faults that a file may have thousands of. Each kind gives one warning, at the first line that has it.
+/// Collects warnings that a file may trigger thousands of times. Each kind is reported once, at its first line.
 #[derive(Default)]
 pub(crate) struct RepeatedWarnings(Vec<WarningGroup>);
 
@@ -62,7 +64,7 @@ impl RepeatedWarnings {
         self.add_with(message, || (line(), String::new()));
     }
 
-    /// For a fault in a word of the file, which the warning quotes.
+    /// Adds a warning that quotes the offending word.
     pub fn add_with_word(&mut self, message: &'static str, line: usize, word: &str) {
         self.add_with(message, || (line, format!(": {}", quoted(word))));
     }

@@ -1,5 +1,5 @@
-//! Reading and changing single values in a scene's text, and leaving all the rest of it as it was written. The parser
-//! that loads scenes also finds the values, so the two cannot disagree.
+//! Reads and edits single values in a scene file's text, preserving all other formatting and comments. Values are
+//! located by the same RON parser that loads scenes, so the two cannot disagree.
 
 use crate::files;
 use crate::path_resolver::PathResolver;
@@ -12,7 +12,7 @@ use std::path::Path;
 pub use crate::files::read;
 pub use crate::text_file::{decode, encode_like};
 
-/// The way to a value from the top.
+/// The path from the document's root to a value.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct DocPath(Vec<Step>);
 
@@ -20,7 +20,7 @@ pub struct DocPath(Vec<Step>);
 enum Step {
     Field(&'static str),
     Key(String),
-    /// One past a list's last is where it grows.
+    /// A list index. One past the end appends.
     Item(usize),
 }
 
@@ -46,7 +46,7 @@ impl DocPath {
     }
 }
 
-/// What is between one value's brackets, each with its name if it has one.
+/// The source text of each member of a struct, map, list or tuple, with its name (empty if it has none).
 struct Members<'a>(Vec<(String, &'a str)>);
 
 impl<'de> Visitor<'de> for Members<'de> {
@@ -89,21 +89,21 @@ fn members(value: &str) -> Vec<(String, &str)> {
     options().from_str::<Members>(value).map_or(Vec::new(), |members| members.0)
 }
 
-/// Without a `Some(..)` around it, and without comments.
+/// Strips an enclosing `Some(..)`, and any comments inside it around the value.
 fn unwrap_some(value: &str) -> &str {
     let inner = value.strip_prefix("Some").and_then(|rest| rest.trim_start().strip_prefix('(')?.strip_suffix(')'));
     inner.and_then(|inner| RawValue::from_ron(inner).ok()).map_or(value, |inner| inner.trim().get_ron())
 }
 
-/// The value that is furthest along the way, and the steps that are left.
+/// Follows `steps` as far as they exist. Returns the deepest value reached and the remaining steps.
 fn descend<'t, 's>(text: &'t str, mut steps: &'s [Step]) -> Option<(&'t str, &'s [Step])> {
     let mut value = unwrap_some(options().from_str::<&RawValue>(text).ok()?.trim().get_ron());
     while let Some((step, rest)) = steps.split_first() {
-        let (members, name) = (members(value), if let Step::Field(name) = step { name } else { "" });
+        let members = members(value);
         let found = match step {
             Step::Item(index) => members.get(*index),
             Step::Key(key) => members.iter().find(|(member_name, _)| member_name == key),
-            Step::Field(_) => members.iter().find(|(member_name, _)| member_name == name),
+            Step::Field(name) => members.iter().find(|(member_name, _)| member_name == name),
         };
         let Some(&(_, inner)) = found else { break };
         (value, steps) = (unwrap_some(inner), rest);
@@ -111,34 +111,35 @@ fn descend<'t, 's>(text: &'t str, mut steps: &'s [Step]) -> Option<(&'t str, &'s
     Some((value, steps))
 }
 
-/// As it is written.
+/// The source text of the value at `path`, unless it is missing or `None`.
 pub fn get<'t>(text: &'t str, path: &DocPath) -> Option<&'t str> {
     descend(text, &path.0).filter(|&(value, rest)| rest.is_empty() && value != "None").map(|(value, _)| value)
 }
 
-/// Whether a node or a camera has keys that take the place of that field.
+/// Whether the node or camera written in `container` has keyframes that override `field`.
 pub fn is_keyed(container: &str, field: &'static str) -> bool {
     let keys = get(container, &DocPath::of("animation").field("keys"));
     keys.is_some_and(|keys| members(keys).iter().any(|(_, key)| get(key, &DocPath::of(field)).is_some()))
 }
 
-/// Of a list or a map.
+/// The number of members in a list or a map.
 pub fn count(value: &str) -> usize {
     members(value).len()
 }
 
-/// The name before its brackets.
+/// The enum variant's name: the identifier before the brackets.
 pub fn variant(value: &str) -> &str {
     value.split(|it: char| !it.is_alphanumeric()).next().unwrap_or_default()
 }
 
-/// Of one number, or of a tuple.
+/// Parses a single number or a tuple of numbers.
 pub fn parse_numbers(value: &str) -> Option<Vec<f64>> {
     let parse_one = |text: &str| options().from_str::<f64>(text).ok();
     parse_one(value).map(|it| vec![it]).or_else(|| members(value).into_iter().map(|(_, it)| parse_one(it)).collect())
 }
 
-/// One number or a tuple, to a float's precision, or to four decimals where that is finer, as it is far out on a landscape.
+/// Formats a single number or a tuple, to `f32` precision, or to four decimals where that is finer (far from the
+/// origin, as on a terrain).
 pub fn format_numbers(values: &[f64]) -> String {
     let write = |&value: &f64| {
         if value.abs() < 1024.0 { (value as f32 + 0.0).to_string() } else { ((value * 1e4).round() / 1e4).to_string() }
@@ -156,7 +157,8 @@ fn range_in(text: &str, part: &str) -> Range<usize> {
     start..start + part.len()
 }
 
-/// The text with that value in that place. What leads there is added if need be. `None` if the text is not RON.
+/// Returns `text` with the value at `path` set to `value`, adding any missing parents. `None` if `text` is not valid
+/// RON.
 pub fn set(text: &str, path: &DocPath, value: &str) -> Option<String> {
     let member = |step: &Step, value: String| match step {
         Step::Field(name) => format!("{name}: {value}"),
@@ -169,25 +171,26 @@ pub fn set(text: &str, path: &DocPath, value: &str) -> Option<String> {
         (Step::Item(_), member) => format!("[{member}]"),
     };
     let ((found, rest), mut changed) = (descend(text, &path.0)?, text.to_string());
-    // A scene's lists and maps have a line for each member.
+    // Create a missing top-level list or map in multi-line form first, so that each member gets its own line.
     if let ([step @ Step::Field(_), next @ (Step::Key(_) | Step::Item(_)), ..], true) =
         (rest, rest == path.0 && found.contains('\n'))
     {
         let empty = if matches!(next, Step::Key(_)) { "{\n    }" } else { "[\n    ]" };
         return set(&set(text, &DocPath::default().join(step.clone()), empty)?, path, value);
     }
-    match rest.split_first().filter(|_| found != "None") {
-        None => changed.replace_range(range_in(text, found), &rest.iter().rfold(value.into(), wrap)),
-        Some((step, deeper)) => {
+    match rest.split_first() {
+        Some((step, deeper)) if found != "None" => {
             let (offset, addition) =
                 insertion_point(text, found, &member(step, deeper.iter().rfold(value.into(), wrap)))?;
             changed.insert_str(offset, &addition);
         }
+        _ => changed.replace_range(range_in(text, found), &rest.iter().rfold(value.into(), wrap)),
     }
     Some(changed)
 }
 
-/// Where one more member goes, and with what around it: on a line of its own if the closing bracket has one.
+/// The offset and the text to insert to append `member` to `container`. It gets its own line if the closing bracket has
+/// one.
 fn insertion_point(text: &str, container: &str, member: &str) -> Option<(usize, String)> {
     let closing = range_in(text, container.strip_suffix([')', ']', '}'])?).end;
     let last = members(container).last().map(|(_, last)| range_in(text, last).end);
@@ -202,12 +205,15 @@ fn insertion_point(text: &str, container: &str, member: &str) -> Option<(usize, 
     })
 }
 
-/// The text without that member of a list or a map, and without its line if that is then blank.
+/// Returns `text` without the list or map member at `path`, and without its line if that leaves it blank.
 pub fn remove(text: &str, path: &DocPath) -> Option<String> {
     let (last_step, parent_steps) = path.0.split_last()?;
     let members = members(get(text, &DocPath(parent_steps.into()))?);
     let (start, end) = match last_step {
-        Step::Item(index) => Some(range_in(text, members.get(*index)?.1)).map(|it| (it.start, it.end))?,
+        Step::Item(index) => {
+            let value = range_in(text, members.get(*index)?.1);
+            (value.start, value.end)
+        }
         Step::Key(key) => {
             let value = range_in(text, members.iter().find(|(member_name, _)| member_name == key)?.1);
             (text[..value.start].rfind(&format_string(key))?, value.end)
@@ -216,14 +222,14 @@ pub fn remove(text: &str, path: &DocPath) -> Option<String> {
     };
     let (before, after) = (&text[..start], text[end..].trim_start().strip_prefix(',').unwrap_or(&text[end..]));
     let (trimmed_before, after) = (before.trim_end_matches([' ', '\t']), after.trim_start_matches(' '));
-    let changed = match after.strip_prefix('\n').filter(|_| trimmed_before.ends_with('\n')) {
-        Some(next_line) => format!("{trimmed_before}{next_line}"),
-        None => format!("{before}{after}"),
+    let changed = match after.strip_prefix('\n') {
+        Some(next_line) if trimmed_before.ends_with('\n') => format!("{trimmed_before}{next_line}"),
+        _ => format!("{before}{after}"),
     };
     descend(&changed, &[]).is_some().then_some(changed)
 }
 
-/// The text of a scene at `path`, with a new name for each file that it names and that is there.
+/// Rewrites, through `rename`, each reference to an existing file in the text of the scene at `path`.
 pub fn rename_files<E>(text: &str, path: &Path, rename: impl Fn(&Path) -> Result<String, E>) -> Result<String, E> {
     let resolver = PathResolver::default();
     let named_textures = members(get(text, &DocPath::of("textures")).unwrap_or_default());
@@ -239,13 +245,17 @@ pub fn rename_files<E>(text: &str, path: &Path, rename: impl Fn(&Path) -> Result
         };
         let is_image = field.ends_with("texture") && named_textures.iter().all(|(member_name, _)| *member_name != name);
         if is_image || ["file", "files", "font", "lut", "profile"].contains(&field.as_str()) {
-            found.extend(resolver.find_exported(files::folder_of(path), &name).map(|file| (unwrap_some(value), file)));
+            if let Some(file) = resolver.find_exported(files::folder_of(path), &name) {
+                found.push((unwrap_some(value), file));
+            }
         } else if field == "photos" {
-            found.extend(
-                Some((unwrap_some(value), files::folder_of(path).join(name))).filter(|(_, folder)| folder.is_dir()),
-            );
+            let folder = files::folder_of(path).join(name);
+            if folder.is_dir() {
+                found.push((unwrap_some(value), folder));
+            }
         }
     }
+    // Replace from back to front, so that the remaining offsets stay valid.
     found.sort_by_key(|(value, _)| std::cmp::Reverse(value.as_ptr()));
     let mut changed = text.to_string();
     for (value, file) in found {

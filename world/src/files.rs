@@ -1,4 +1,4 @@
-//! Reading files.
+//! File reading, with size limits and diagnostics.
 
 use crate::memory::{Bytes, MemoryBudget};
 use crate::{Diagnostic, limits};
@@ -6,7 +6,7 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-/// In lower case; empty if there is none.
+/// The extension in lower case, or an empty string if there is none.
 pub fn extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
 }
@@ -21,7 +21,7 @@ pub fn read(path: &Path) -> Result<Vec<u8>, Diagnostic> {
         _ => Diagnostic::in_file(path, format!("cannot be read: {error}")),
     };
     let metadata = fs::metadata(path).map_err(unreadable)?;
-    // A pipe or a device might never end.
+    // Reading a pipe or a device might never end.
     if !metadata.is_file() {
         return Err(Diagnostic::in_file(path, "is not a regular file"));
     }
@@ -31,20 +31,20 @@ pub fn read(path: &Path) -> Result<Vec<u8>, Diagnostic> {
     fs::read(path).map_err(unreadable)
 }
 
-/// In bytes; 0 if it cannot be read.
+/// The file's size in bytes, or 0 if it cannot be read.
 pub fn size(path: &Path) -> u64 {
     fs::metadata(path).map_or(0, |metadata| metadata.len())
 }
 
-/// Checks that there is room to read the file, if that takes `factor` times its size.
+/// Checks that the memory budget allows parsing the file, which takes `factor` times its size.
 pub fn check_memory(path: &Path, factor: u64, memory: &MemoryBudget) -> Result<(), Diagnostic> {
-    // A file that is past its own limit gets the message for that, from `read`.
+    // A file above the size limit passes here, so that `read` reports that limit instead.
     let size = Some(size(path)).filter(|&size| size <= limits::FILE_BYTES).unwrap_or(0);
     let checked = memory.check(factor * size, format_args!("this file of {}", Bytes(size)));
     checked.map_err(|message| Diagnostic::in_file(path, message))
 }
 
-/// The same for every spelling of a file's path.
+/// A key that is the same for every spelling of a file's path.
 pub fn canonical_path(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| path.into())
 }

@@ -1,4 +1,5 @@
-//! Internal to tandem: the scene graph, the files that it is read from, and its commit to flat buffers.
+//! Internal to tandem: the scene graph, its file formats, and the commit that flattens it into a snapshot for the
+//! tracers.
 
 mod affine;
 mod animation;
@@ -66,57 +67,61 @@ use tandem_kernels::math::splat;
 use tandem_tiles::TextureData;
 use view::CameraSource;
 
-/// The indices of the materials that every world starts with.
+/// Indices of the built-in materials that every world starts with.
 pub const DEFAULT_MATERIAL: u32 = 0;
 pub const VERTEX_COLOR_MATERIAL: u32 = 1;
 const BUILT_IN_MATERIALS: u32 = 2;
 
+/// An editable, animated scene. [`World::commit`] flattens it into an immutable snapshot for rendering.
 pub struct World {
     pub settings: RenderSettings,
     pub overrides: settings::SettingsOverride,
-    /// As it was when it was first needed.
+    /// The scene's radius, cached at first use so that it stays fixed while things move.
     initial_radius: OnceLock<f32>,
-    /// The first that there is of these three is the camera. The last is what to frame, and whether head on.
+    /// The active camera is the first that is set of `camera_path`, `camera` and `auto_framing`.
     camera_path: Option<CameraPath>,
     camera: Option<CameraSource>,
+    /// The bounds that the default camera frames, and whether it faces them head on.
     auto_framing: OnceLock<(Aabb, bool)>,
     lens_override: Option<view::LensOverride>,
     bookmarks: Vec<(String, CameraSource)>,
-    /// Empty unless it was loaded for an editor.
+    /// Maps nodes, lights and materials back to the scene file. Empty unless the world was loaded for the editor.
     pub outline: outline::Outline,
     graph: SceneGraph,
     meshes: Arena<Mesh>,
     procedurals: Vec<procedural::ProceduralShape>,
-    /// The nodes that show one.
+    /// The nodes whose shape is a fractal terrain.
     terrains: Vec<Handle>,
+    /// The floating origin that snapshots are relative to.
     origin: nalgebra::Vector3<f64>,
-    /// The meshes that all quads share, by their numbers of cells.
+    /// The unit meshes shared by all quads, keyed by grid resolution.
     quad_meshes: HashMap<[u32; 2], u32>,
     materials: Arena<Material>,
     textures: Arena<TextureData>,
     has_mipmaps: bool,
     punctual_lights: Arena<PunctualLight>,
     sky: SkySettings,
-    /// Nothing else knows the sky's texture, so it goes when the sky does. It may have been made from `procedural_sky`.
+    /// Whether the sky's texture has no other user, and so is removed when the sky is replaced.
     owns_sky_texture: bool,
+    /// The parameters that the sky's texture was generated from, if it is procedural.
     procedural_sky: Option<skies::ProceduralSky>,
     named_nodes: HashMap<String, Handle>,
     named_materials: HashMap<String, Handle>,
-    /// By node.
+    /// Keyed by node index.
     animations: BTreeMap<u32, NodeAnimation>,
-    /// The meshes that all instanced texts share.
+    /// The glyph meshes shared by all instanced texts.
     glyph_meshes: HashMap<text::GlyphKey, u32>,
-    /// By node.
+    /// Keyed by node index.
     instanced_texts: HashMap<u32, instancer::glyphs::InstancedText>,
     time: f64,
     commit_state: CommitState,
-    /// In bytes, if it is not the system's.
+    /// In bytes. `None` means the system's limit.
     memory_limit: Option<u64>,
     is_for_bake: bool,
     input_files: BTreeSet<PathBuf>,
 }
 
-/// How the scene asks to be drawn.
+/// The render settings that the scene asks for.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct RenderSettings {
     pub size: [u32; 2],
@@ -124,26 +129,28 @@ pub struct RenderSettings {
     pub bounces: u32,
     pub device: Device,
     pub fps: f64,
-    /// In seconds.
+    /// Shutter interval for motion blur, in seconds.
     pub shutter: f64,
     pub uses_guiding: bool,
-    /// These two are as they were while it was loaded.
+    /// Whether normal and bump maps were read when the scene was loaded.
     pub uses_normal_maps: bool,
+    /// The texture budget that the scene was loaded with, in MiB.
     pub texture_memory: u32,
 }
 
-/// What is to hold while files are read, whatever the scene says.
+/// Options for loading a scene. They override the scene file's own settings.
 #[derive(Clone, Default)]
 pub struct LoadOptions {
     /// Whether normal and bump maps are read.
     pub normal_maps: Option<bool>,
-    /// In MiB.
+    /// Texture budget, in MiB.
     pub texture_memory: Option<u32>,
-    /// In bytes, for the whole scene. The default is what the process may have.
+    /// Memory budget for the whole scene, in bytes. Defaults to what the process may use.
     pub memory_limit: Option<u64>,
-    /// Bytes of that limit that another scene holds meanwhile.
+    /// Bytes of that budget held by another scene that is still open.
     pub memory_in_use: u64,
-    /// A bake's checkpoint has UVs for each face. So for a bake, shards keep the faces that version 1 gave them.
+    /// Loading for a lightmap bake. Its checkpoint stores UVs per face, so fracture must not merge faces: shards keep
+    /// the ones they had in checkpoint version 1.
     pub is_for_bake: bool,
     pub cache: Arc<AssetCache>,
 }
@@ -155,12 +162,13 @@ impl LoadOptions {
     }
 }
 
-/// In the folder of a bake.
+/// Name of the scene file in a bake's output folder.
 pub const BAKED_SCENE: &str = "baked.ron";
 
-/// The folder of a bake stands for its scene.
+/// Resolves a bake's output folder to the scene file in it. Any other path is returned unchanged.
 pub fn resolve_scene_path(path: PathBuf) -> PathBuf {
-    Some(path.join(BAKED_SCENE)).filter(|scene| scene.is_file()).unwrap_or(path)
+    let baked = path.join(BAKED_SCENE);
+    if baked.is_file() { baked } else { path }
 }
 
 pub fn model_extensions() -> impl Iterator<Item = &'static str> {
@@ -220,7 +228,7 @@ impl Default for World {
 }
 
 impl World {
-    /// Reads a `.ron` scene, or a model, which it lights. Faults that have a sensible default go into `warnings`.
+    /// Loads a `.ron` scene, or a model file with default lighting. Recoverable errors go into `warnings`.
     pub fn load(path: &Path, warnings: &mut Vec<Diagnostic>) -> Result<Self, Diagnostic> {
         Self::load_with(path, &LoadOptions::default(), warnings)
     }
@@ -245,7 +253,7 @@ impl World {
         }
     }
 
-    /// Reads a scene as if `text` were in the file `path`.
+    /// Parses `text` as a scene. `path` is used to resolve relative file names and in diagnostics.
     pub fn parse(path: &Path, text: &str, warnings: &mut Vec<Diagnostic>) -> Result<Self, Diagnostic> {
         Self::parse_with(path, text, &LoadOptions::default(), warnings)
     }
@@ -256,7 +264,8 @@ impl World {
         options: &LoadOptions,
         warnings: &mut Vec<Diagnostic>,
     ) -> Result<Self, Diagnostic> {
-        // Parsing recurses for each level of nodes, and the caller's stack may be small.
+        // The parser recurses once per level of nodes and the caller's stack may be small, so use a thread with a large
+        // one.
         let parser = std::thread::Builder::new().stack_size(64 << 20);
         std::thread::scope(|scope| {
             match parser.spawn_scoped(scope, || options.run(path, || assemble::scene(path, text, options, warnings))) {
@@ -266,7 +275,7 @@ impl World {
         })
     }
 
-    /// Absolute paths of the scene's own file and of all that it names, whether or not they were read.
+    /// Absolute paths of the scene file and of every file that it references, whether or not they were read.
     pub fn input_files(&self) -> &BTreeSet<PathBuf> {
         &self.input_files
     }
@@ -275,13 +284,15 @@ impl World {
         self.sky.texture != NONE
     }
 
-    /// For a file that the caller has read into this world.
+    /// Records a file that the caller has read into this world.
     pub fn add_input_file(&mut self, file: &Path) {
-        self.input_files.extend(std::path::absolute(file));
+        if let Ok(absolute) = std::path::absolute(file) {
+            self.input_files.insert(absolute);
+        }
     }
 
-    /// The scene's camera at the present time, or else one that frames, in a picture of this size, what was there
-    /// when this was first asked.
+    /// The scene's camera at the current time. Without one, a default camera for an image of `size`, which frames the
+    /// scene's bounds as they were at the first call.
     pub fn view(&self, size: [u32; 2]) -> View {
         let view = self
             .camera_path
@@ -295,7 +306,7 @@ impl World {
         self.lens_override.map_or(view, |lens| lens.apply(view))
     }
 
-    /// The scene's own, and then its models' cameras, at the present time.
+    /// The named cameras at the current time: the scene file's bookmarks, then the cameras of its models.
     pub fn bookmarks(&self) -> impl Iterator<Item = (&str, View)> {
         self.bookmarks.iter().filter_map(|(name, source)| Some((name.as_str(), source.view(&self.graph)?)))
     }
@@ -304,23 +315,28 @@ impl World {
         self.bookmarks().find(|(bookmark_name, _)| *bookmark_name == name).map(|(_, view)| view)
     }
 
-    /// Makes that bookmark the camera, and says whether there is one.
+    /// Makes the named bookmark the active camera. Returns whether it exists.
     pub fn use_bookmark(&mut self, name: &str) -> bool {
         let found = self.bookmarks.iter().find(|(bookmark_name, _)| bookmark_name == name).map(|&(_, source)| source);
-        found.inspect(|_| (self.camera, self.camera_path, self.lens_override) = (found, None, None)).is_some()
+        if found.is_some() {
+            self.camera = found;
+            self.camera_path = None;
+            self.lens_override = None;
+        }
+        found.is_some()
     }
 
-    /// The times of the camera's first and last keys.
+    /// The times of the camera's first and last keyframes.
     pub fn camera_key_range(&self) -> Option<[f64; 2]> {
         self.camera_path.as_ref().map(|path| [path.position.timing.first, path.position.timing.last])
     }
 
-    /// A view from within, for a building that [`World::view`] shows only the outside of.
+    /// An interior view, for a building that [`World::view`] would show only from outside.
     pub fn view_from_inside(&self) -> View {
         View::inside(self.framing_bounds())
     }
 
-    /// Of nodes and of materials, each by its index.
+    /// `[node names, material names]`, each keyed by index.
     pub fn names(&self) -> [BTreeMap<u32, &str>; 2] {
         [&self.named_nodes, &self.named_materials].map(|named| {
             let by_name = BTreeMap::from_iter(named.iter().map(|(name, handle)| (name.as_str(), handle.index)));
@@ -335,14 +351,14 @@ impl World {
             .or_insert_with(|| self.meshes.insert(Mesh::new(shapes::grid(cells, DEFAULT_MATERIAL))).index)
     }
 
-    /// What each node shows, and the map from that shape to the world.
+    /// Each shown node's renderable with its object-to-world transform, skipping those with a degenerate scale.
     fn shown_renderables(&self) -> impl Iterator<Item = (Renderable, Affine)> {
         let renderables =
             self.graph.nodes.values().filter(|node| node.is_shown).filter_map(|node| node.placed_renderable());
         renderables.filter(|(_, to_world)| to_world.inverse_linear().is_some())
     }
 
-    /// Of the materials that a body shows.
+    /// Indices of the materials that a renderable uses.
     fn material_indices<'a>(&'a self, renderable: &'a Renderable) -> impl Iterator<Item = u32> {
         let shape_materials: &[u32] = match renderable.shape {
             Shape::Mesh(mesh) if renderable.material == NONE => &self.meshes[mesh].materials,

@@ -1,35 +1,37 @@
-//! What is refused outright. `docs/scene-format.md` and `docs/shapes.md` state the same numbers.
+//! Hard limits on input. `docs/scene-format.md` and `docs/shapes.md` state the same numbers.
 
 use std::ops::RangeInclusive;
 
-/// Of a picture that is drawn or read.
+/// Max width or height of an image that is rendered or loaded.
 pub const IMAGE_SIDE: u32 = 65_535;
 pub const IMAGE_PIXELS: u64 = 1 << 28;
 pub const SPP: u32 = 1 << 24;
 pub const BOUNCES: u32 = 1024;
 pub const THREADS: u32 = 4096;
 pub const NESTING: usize = 256;
-/// In one mesh; and glowing ones in the whole scene, counted for each instance.
+/// Max triangles in one mesh. Also the max emissive triangles in the scene, counted per instance.
 pub const TRIANGLES: usize = 100_000_000;
 pub const FACE_CORNERS: usize = 16_384;
 pub const QUAD_CELLS: u32 = 2048;
 pub const OCTAVES: u32 = 12;
 pub const PIECES: u32 = 100_000;
-/// Scattered copies and tiles in a scene, or particles in a node.
+/// Max scattered copies and mosaic tiles in a scene, or particles in a node.
 pub const INSTANCES: u32 = 4_000_000;
 pub const RULES: usize = 256;
-/// Of a rule's shape, over all depths; of a blend; and of a landscape.
+/// Max parts of a grammar's shape, summed over all depths.
 pub const RULE_PARTS: usize = 20_000;
+/// Max primitives in one SDF.
 pub const SDF_PRIMITIVES: usize = 1024;
+/// Max material bands of a terrain.
 pub const BANDS: usize = 1024;
-/// Of a rule's smallest piece to the whole, which is about what a float resolves.
+/// Min size of a grammar's smallest piece, relative to the whole shape: about what an `f32` resolves.
 pub const MIN_RELATIVE_SIZE: f64 = 1e-6;
 pub const TEXT_CHARACTERS: usize = 10_000;
 pub const PHOTOS: usize = 10_000;
 pub const FILE_BYTES: u64 = 16 << 30;
-/// Of any number in a scene, and of any coordinate in the world. The triangle test cubes them.
+/// Max magnitude of any number in a scene and of any world coordinate. The triangle test cubes them.
 pub const MAGNITUDE: f64 = 1e12;
-/// Of how far a shape is stretched along any direction, with its parents' scales.
+/// Allowed scale of a shape along any direction, including its ancestors' scales.
 pub const SCALE: RangeInclusive<f64> = 1e-9..=1e9;
 pub const FPS: RangeInclusive<f64> = 0.001..=100_000.0;
 
@@ -43,10 +45,14 @@ pub fn check_image_size([width, height]: [u32; 2]) -> Result<(), String> {
     }
 }
 
-/// For a shape with this map to the world and these bounds there.
+/// Whether a shape with this transform and these world-space bounds stays within [`MAGNITUDE`].
 #[inline]
 pub(crate) fn is_within_magnitude(to_world: &crate::Affine, bounds: &tandem_bvh::Aabb) -> bool {
     let is_near = to_world.position.iter().all(|coordinate| coordinate.abs() <= 2.0 * MAGNITUDE);
-    is_near
-        && if bounds.is_empty() { to_world.position.amax() } else { bounds.max_abs_coordinate().into() } <= MAGNITUDE
+    if !is_near {
+        return false;
+    }
+    let max_abs_coordinate: f64 =
+        if bounds.is_empty() { to_world.position.amax() } else { bounds.max_abs_coordinate().into() };
+    max_abs_coordinate <= MAGNITUDE
 }

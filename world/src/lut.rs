@@ -1,4 +1,4 @@
-//! Colour grades in the `.cube` format, as Adobe and Resolve write it.
+//! Loads colour grading LUTs in the `.cube` format, as written by Adobe's tools and DaVinci Resolve.
 
 use crate::diagnostic::quoted;
 use crate::memory::MemoryBudget;
@@ -9,17 +9,17 @@ use tandem_tiles::Lut;
 
 const MAX_1D_SIZE: usize = 65_536;
 const MAX_3D_SIZE: usize = 256;
-/// Of the cube that stands for a curve, or for a cube over another domain.
+/// Size of the 3D LUT that a file is resampled to if it has a 1D LUT, or a domain other than `[0, 1]`.
 const RESAMPLED_SIZE: usize = 65;
 
-/// A curve for each channel, or a cube.
+/// The size and input domain of a 1D (per-channel) or 3D LUT. A size of 0 means that the file has none.
 struct Table {
     size: usize,
     domain: [Rgb; 2],
 }
 
 impl Table {
-    /// For each channel, the entry below a colour and how far it is to the next.
+    /// For each channel, the index of the entry below `color` and the interpolation weight of the next.
     fn locate(&self, color: Rgb) -> [(usize, f32); 3] {
         let [low, high] = self.domain;
         std::array::from_fn(|channel| {
@@ -53,6 +53,7 @@ fn parse_numbers<const N: usize>(words: &[&str]) -> Result<[f32; N], String> {
         .ok_or_else(|| format!("expected {N} finite numbers, found {}", quoted(&words.join(" "))))
 }
 
+/// Parses a `.cube` file into a single 3D LUT over `[0, 1]`. A 1D LUT is applied first, as a shaper.
 pub fn load(path: &Path) -> Result<Lut, Diagnostic> {
     const UNIT: [Rgb; 2] = [splat(0.0), splat(1.0)];
     let ([mut curve, mut cube], mut entries) = ([0; 2].map(|size| Table { size, domain: UNIT }), Vec::new());

@@ -1,4 +1,4 @@
-//! The defaults and warnings that the materials of all file formats share.
+//! Material defaults and warnings shared by all file formats.
 
 use crate::diagnostic::quoted;
 use crate::images::Role;
@@ -9,13 +9,13 @@ use tandem_kernels::texture::{Format, Pattern, TextureMap};
 
 pub const DEFAULT_GREY: Rgb = splat(0.8);
 
-/// For faces that name none.
+/// The material of faces that specify none.
 pub(crate) fn default_material(has_vertex_colors: bool) -> Material {
     let (color, flags) = if has_vertex_colors { (splat(1.0), Material::VERTEX_COLORS) } else { (DEFAULT_GREY, 0) };
     Material { flags, ..Material::new(Bsdf::Diffuse(Diffuse { color })) }
 }
 
-/// A value of 1 was only there for the map to multiply, and goes with it.
+/// Removes a texture map. A factor of 1 was there only for the map to multiply, so it is reset to a sensible default.
 pub(crate) fn remove_map(material: &mut Material, input: Input) {
     material.maps[input as usize] = TextureMap::NONE;
     match (input, &mut material.bsdf) {
@@ -41,7 +41,7 @@ pub(crate) fn missing_texture_warning(name: &str) -> String {
 
 pub const ENERGY_GAIN_WARNING: &str = "this colour reflects more light than falls on it; colours run from 0 to 1";
 
-/// A colour above 1 may rightly brighten a dark texture.
+/// Whether the albedo exceeds 1. With a colour map that is allowed, since the factor may brighten a dark texture.
 pub(crate) fn gains_energy(material: &Material) -> bool {
     let (Bsdf::Diffuse(Diffuse { color })
     | Bsdf::Mirror(Mirror { color })
@@ -68,7 +68,7 @@ pub enum NamedMetal {
 }
 
 impl NamedMetal {
-    /// `eta` and `k`, at the wavelengths of red, green and blue.
+    /// The complex index of refraction `[eta, k]`, at the wavelengths of red, green and blue.
     pub fn complex_ior(self) -> [Rgb; 2] {
         match self {
             Self::Aluminium => [vec3(1.657, 0.880, 0.521), vec3(9.224, 6.270, 4.837)],

@@ -1,4 +1,4 @@
-//! How much there is in a world, and how large it is.
+//! Scene statistics and bounds.
 
 use crate::{Affine, World};
 use tandem_bvh::Aabb;
@@ -6,21 +6,21 @@ use tandem_kernels::instance::Shape;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Summary {
-    /// Counted for each instance, as are those with no area.
+    /// Counted per instance, as is `degenerate_triangles`.
     pub triangles: u64,
     pub degenerate_triangles: u64,
     pub stored_triangles: u64,
-    /// Triangles, exact shapes, and all that figures stand for.
+    /// Triangles, analytic shapes, and the primitives that procedural shapes are equivalent to.
     pub primitives: u64,
     pub instances: usize,
     pub meshes: usize,
     pub textures: usize,
-    /// Exactly around the faces and spheres, and loosely around other shapes. Planes have no bounds.
+    /// Tight around meshes and spheres, and loose around other shapes. Infinite planes are left out.
     pub bounds: Aabb,
 }
 
 impl World {
-    /// A quick box around a shape in the world; loose if it is a mesh and turned.
+    /// Cheap world-space bounds of a shape, from its transformed box. Loose for a rotated mesh.
     #[inline]
     pub(crate) fn loose_bounds(&self, shape: Shape, to_world: &Affine) -> Aabb {
         match shape {
@@ -52,6 +52,7 @@ impl World {
                 let mesh = &self.meshes[mesh];
                 summary.triangles += mesh.data().triangles.len() as u64;
                 summary.degenerate_triangles += mesh.degenerate_triangles;
+                // Visit the vertices only if the loose bounds would grow the scene's.
                 if summary.bounds.union(bounds) != summary.bounds {
                     let points =
                         mesh.data().vertices.iter().map(|vertex| to_world.transform_point(vertex.position.cast()));
@@ -68,14 +69,14 @@ impl World {
         summary
     }
 
-    /// Never empty, nor a single point.
+    /// The bounds for a camera to frame. Never empty, nor a single point.
     pub fn framing_bounds(&self) -> Aabb {
         let bounds = self.summary().bounds;
         if bounds.is_empty() || bounds.min == bounds.max { Aabb { min: [-1.0; 3], max: [1.0; 3] } } else { bounds }
     }
 
-    /// Half the diagonal of what there is to look at. Flat shapes count only if there are no others, since a floor
-    /// is often made vast.
+    /// Half the diagonal of the scene's bounds. Flat meshes count only if there is nothing else, since a floor is often
+    /// huge.
     pub fn radius(&self) -> f32 {
         self.radius_of(
             self.shown_renderables()

@@ -1,4 +1,4 @@
-//! A mesh, and what has to be done to its tree since it changed.
+//! Triangle meshes, and the refit or rebuild that each one's BVH needs after a change.
 
 use crate::Handle;
 use rayon::prelude::*;
@@ -10,19 +10,19 @@ use tandem_kernels::math::{Rgb, Vec3, splat};
 use tandem_kernels::scene::{Triangle, Vertex};
 use tandem_tiles::{IndexedTriangles, MeshData, padded_position};
 
-/// A refitted tree is rebuilt when it costs this many times what it did when it was built.
+/// A refitted BVH is rebuilt once its SAH cost exceeds this multiple of its cost when it was built.
 const MAX_REFIT_COST_RATIO: f32 = 1.5;
-/// Triangles whose best tree takes long enough to notice.
+/// From this many triangles on, an SBVH build is slow enough to be worth deferring.
 const MIN_DEFERRED_TRIANGLES: usize = 10_000;
-/// Vertices or triangles in one task.
+/// Vertices or triangles per parallel task.
 const CHUNK: usize = 4096;
 
-/// Every index is in range, and every number is finite.
+/// An indexed triangle mesh. Invariant: every index is in range, and every number is finite.
 #[derive(Clone, Default)]
 pub struct MeshGeometry {
     pub triangles: Arc<[Triangle]>,
     pub vertices: Arc<[Vertex]>,
-    /// These two have one for each vertex, or none.
+    /// `colors` and `second_uvs` are each either per vertex or empty.
     pub colors: Arc<[Rgb]>,
     pub second_uvs: Arc<[[f32; 2]]>,
 }
@@ -38,24 +38,25 @@ impl MeshGeometry {
     }
 }
 
-/// Stored once, however many nodes show it.
+/// A mesh with its BVH, stored once however many nodes instance it.
 #[derive(Clone)]
 pub struct Mesh {
     current: Version,
-    /// The version before. While a snapshot has the current one, the next is made in this one's memory.
+    /// The previous version, for double buffering: while a snapshot holds `current`, the next version reuses this
+    /// memory.
     spare: Option<Version>,
-    /// Those that its triangles use.
+    /// Sorted indices of the materials that its triangles use.
     pub materials: Vec<u32>,
-    /// Triangles that were left out for having no area. Their vertices are kept, and count for the bounds.
+    /// The number of zero-area triangles that were dropped. Their vertices are kept, and count towards the bounds.
     pub degenerate_triangles: u64,
     pub bounds: Aabb,
-    /// Whether it was made with normals.
+    /// Whether it was created with vertex normals.
     pub is_smooth: bool,
-    /// Its normals are those that a deformation with none would give it.
+    /// Whether its normals are the ones that a deformation without explicit normals would give it.
     pub has_derived_normals: bool,
-    /// Differs between any two meshes, and after any change.
+    /// Unique across all meshes, and renewed by every change.
     pub revision: u64,
-    /// The materials and textures that came from its file, and that go when it goes.
+    /// The materials and textures loaded from its file, which are removed with it.
     pub owned_resources: Vec<Handle>,
 }
 
@@ -66,11 +67,15 @@ struct Version {
     built_sah_cost: f32,
 }
 
+/// The ways to bring a BVH up to date, ordered from cheapest to most expensive.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum BvhUpdate {
     Refit,
+    /// A fast rebuild in Morton order.
     BuildMorton,
+    /// Binned SAH, for a mesh that will be refitted.
     BuildSah,
+    /// Binned SAH with spatial splits: the fastest to trace.
     BuildSbvh,
 }
 
@@ -97,14 +102,14 @@ impl Mesh {
         mesh
     }
 
-    /// For a mesh that will not keep this shape long enough to repay the best tree.
+    /// A mesh that will change too soon to repay a high-quality BVH build.
     pub fn short_lived(geometry: MeshGeometry) -> Self {
         let mut mesh = Self::new(geometry);
         mesh.current.pending = Some(BvhUpdate::BuildMorton);
         mesh
     }
 
-    /// Its tree is up to date only after `update_bvh`.
+    /// The BVH in it is up to date only after `update_bvh`.
     pub fn data(&self) -> &Arc<MeshData> {
         &self.current.data
     }
@@ -134,7 +139,8 @@ impl Mesh {
         (data.triangles, data.vertices, data.colors, data.second_uvs) = (triangles, vertices, colors, second_uvs);
     }
 
-    /// `pose` must write every position and normal: it is handed those of some earlier frame. It gives their bounds.
+    /// Moves the vertices. `pose` returns their bounds, and must write every position and normal, because the buffer
+    /// that it gets holds those of some earlier frame.
     pub fn deform(&mut self, pose: impl FnOnce(&[Triangle], &mut [Vertex]) -> Aabb) {
         let latest = self.swap_if_shared().filter(|latest| !Arc::ptr_eq(&latest.triangles, &self.data().triangles));
         let data = self.begin_edit(if latest.is_some() { BvhUpdate::BuildMorton } else { BvhUpdate::Refit });
@@ -145,7 +151,7 @@ impl Mesh {
         self.bounds = pose(&data.triangles, Arc::make_mut(&mut data.vertices));
     }
 
-    /// If a snapshot has the current version, makes another one current and gives that snapshot's.
+    /// If a snapshot holds the current version, switches to another one and returns the snapshot's.
     fn swap_if_shared(&mut self) -> Option<Arc<MeshData>> {
         let is_free = |version: &Version| Arc::strong_count(&version.data) == 1;
         if is_free(&self.current) {
@@ -155,23 +161,25 @@ impl Mesh {
         Some(self.spare.insert(mem::replace(&mut self.current, next)).data.clone())
     }
 
-    /// A mesh that changes will be refitted, which undoes what is best about the best tree.
+    /// Schedules at least `update` and returns the data to modify. A pending SBVH build is downgraded to plain SAH: a
+    /// mesh that changes will be refitted, which undoes the benefit of spatial splits.
     fn begin_edit(&mut self, update: BvhUpdate) -> &mut MeshData {
         (self.current.pending, self.revision) =
             (self.current.pending.min(Some(BvhUpdate::BuildSah)).max(Some(update)), new_revision());
         Arc::make_mut(&mut self.current.data)
     }
 
-    /// If it is large and due for the best tree, settles for a quick one, and gives a copy that is still due.
+    /// If the mesh is large and awaits an SBVH build, schedules a Morton build instead, and returns a copy on which the
+    /// SBVH can be built in the background.
     pub fn defer_sbvh_build(&mut self) -> Option<Self> {
-        (self.current.pending == Some(BvhUpdate::BuildSbvh) && self.data().triangles.len() >= MIN_DEFERRED_TRIANGLES)
-            .then(|| {
-                self.current.pending = Some(BvhUpdate::BuildMorton);
-                Self { revision: self.revision, ..Self::new(self.geometry()) }
-            })
+        if self.current.pending != Some(BvhUpdate::BuildSbvh) || self.data().triangles.len() < MIN_DEFERRED_TRIANGLES {
+            return None;
+        }
+        self.current.pending = Some(BvhUpdate::BuildMorton);
+        Some(Self { revision: self.revision, ..Self::new(self.geometry()) })
     }
 
-    /// Of a mesh with the same shape, whose materials may differ.
+    /// Takes the BVH of a mesh with the same geometry, whose materials may differ.
     pub fn adopt_bvh(&mut self, copy: Self) {
         let triangles = self.data().triangles.clone();
         (self.current, self.spare, self.revision) = (copy.current, None, copy.revision);
@@ -184,7 +192,7 @@ impl Mesh {
         self.current.pending.is_some()
     }
 
-    /// Gives what it did, which may be more than was due.
+    /// Runs the pending update and returns the one performed: a refit may escalate to a rebuild.
     pub fn update_bvh(&mut self) -> Option<BvhUpdate> {
         let mut update = self.current.pending.take()?;
         let MeshData { triangles, vertices, bvh, is_static, .. } = Arc::make_mut(&mut self.current.data);
@@ -207,8 +215,8 @@ pub fn vertex_bounds(vertices: &[Vertex]) -> Aabb {
     Aabb::from_padded_points(vertices.iter().map(padded_position))
 }
 
-/// Has `pose` write runs of the vertices, each from the index that it is given, and measures them while they are in the
-/// cache.
+/// Calls `pose(first_index, chunk)` on chunks of the vertices in parallel. Returns their bounds, computed while each
+/// chunk is still in cache.
 pub fn pose_in_parallel(vertices: &mut [Vertex], pose: impl Fn(usize, &mut [Vertex]) + Sync) -> Aabb {
     let pose_chunk = |(chunk, vertices): (usize, &mut [Vertex])| {
         pose(chunk * CHUNK, vertices);
@@ -217,13 +225,15 @@ pub fn pose_in_parallel(vertices: &mut [Vertex], pose: impl Fn(usize, &mut [Vert
     vertices.par_chunks_mut(CHUNK).enumerate().map(pose_chunk).reduce(|| Aabb::EMPTY, Aabb::union)
 }
 
-/// Gives each vertex the mean of its triangles' normals, by area.
+/// Sets each vertex normal to the area-weighted average of its triangles' normals.
 pub fn smooth_normals(triangles: &[Triangle], vertices: &mut [Vertex]) {
     let mut sums = vec![nalgebra::Vector3::<f64>::zeros(); vertices.len()];
     for triangle in triangles {
         let [a, b, c] = triangle.vertices.map(|vertex| vertices[vertex as usize].position);
         let area = (b - a).cast::<f64>().cross(&(c - a).cast());
-        triangle.vertices.into_iter().for_each(|vertex| sums[vertex as usize] += area);
+        for vertex in triangle.vertices {
+            sums[vertex as usize] += area;
+        }
     }
     for (vertex, sum) in vertices.iter_mut().zip(sums) {
         vertex.normal = sum.try_normalize(0.0).map_or(splat(0.0), |normal| normal.cast());

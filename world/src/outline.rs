@@ -1,4 +1,4 @@
-//! What an editor needs to know of a world that was loaded for it: where in the scene's text each thing comes from.
+//! Queries for the editor, and the outline that maps each node, light and material back to the scene file's text.
 
 use crate::assemble::adjust::as_principled;
 use crate::document::DocPath;
@@ -11,25 +11,26 @@ use tandem_kernels::material::Material;
 
 #[derive(Default)]
 pub struct Outline {
-    /// Each by its index. Materials that have no name are left out.
+    /// All three are indexed like the world's own arenas. Unnamed materials are left out.
     pub nodes: Vec<NodeItem>,
     pub lights: Vec<LightItem>,
     pub materials: BTreeMap<u32, String>,
-    /// By node: the scene's own that its scattered copies or its tiles are made of.
+    /// For each instancer node, the scene file's materials that its scattered copies or tiles use.
     pub(crate) instancer_materials: BTreeMap<u32, Vec<u32>>,
 }
 
 pub struct NodeItem {
     pub name: String,
-    /// Among its siblings in the text; or else the node whose model it is a part of.
+    /// Position among its siblings in the text. Unused if it has an `owner`.
     pub(crate) index: usize,
+    /// For a node of an imported model, the scene file's node that references the model.
     pub(crate) owner: Option<u32>,
 }
 
 #[derive(Clone, Copy)]
 pub struct LightItem {
     pub node: Option<u32>,
-    /// In its list, unless it is a model's.
+    /// Position in its `lights` list. `None` for a light of an imported model.
     pub(crate) index: Option<usize>,
 }
 
@@ -44,7 +45,7 @@ impl World {
         self.graph.nodes[node].parent
     }
 
-    /// Without its specks, which a scene file puts last.
+    /// The node's children, without an instancer's generated ones, which loading adds last.
     pub fn children_of(&self, node: u32) -> &[u32] {
         let children = &self.graph.nodes[node].children;
         &children[..children.partition_point(|&child| self.graph.nodes[child].instancer_index.is_none())]
@@ -54,12 +55,12 @@ impl World {
         self.graph.nodes[node].is_visible
     }
 
-    /// The scene's own for `None`.
+    /// The node's world transform, or the identity for `None` (the root).
     pub fn to_world(&self, node: Option<u32>) -> Affine {
         node.map_or(Affine::IDENTITY, |node| self.graph.nodes[node].to_world)
     }
 
-    /// That which has its `position`, `rotation`, `scale`, `visible` and `material`.
+    /// The path of the value that holds the node's `position`, `rotation`, `scale`, `visible` and `material`.
     pub fn doc_path_of_node(&self, node: u32) -> DocPath {
         let item = &self.outline.nodes[node as usize];
         match (item.owner, self.parent_of(node)) {
@@ -69,25 +70,25 @@ impl World {
         }
     }
 
-    /// A model's light has only the place of its part.
+    /// A model's light has no entry in the text, so this gives the path of the part that it is attached to.
     pub fn doc_path_of_light(&self, light: u32) -> DocPath {
         let LightItem { node, index } = self.outline.lights[light as usize];
         let container = node.map_or(DocPath::default(), |node| self.doc_path_of_node(node));
         index.map_or(container.clone(), |index| container.field("lights").item(index))
     }
 
-    /// As it is written, and as it is in the world if it is shown.
+    /// The light's first source as written, and in world space if it is shown.
     pub fn light_source(&self, light: u32) -> Option<(LightKind, Option<LightKind>)> {
         let punctual = self.punctual_lights.get(light)?;
         Some((*punctual.sources.first()?, punctual.in_world(&self.graph).next()))
     }
 
-    /// The indices of those that a node's shape shows.
+    /// Indices of the materials that the node's shape uses.
     pub fn materials_of_node(&self, node: u32) -> Vec<u32> {
         self.graph.nodes[node].renderable.iter().flat_map(|renderable| self.material_indices(renderable)).collect()
     }
 
-    /// Likewise, of its scattered copies or its tiles.
+    /// Indices of the materials that the node's scattered copies or tiles use.
     pub fn materials_of_instances(&self, node: u32) -> &[u32] {
         self.outline.instancer_materials.get(&node).map_or(&[], Vec::as_slice)
     }
@@ -96,7 +97,7 @@ impl World {
         self.graph.nodes[node].renderable.is_some_and(|renderable| matches!(renderable.shape, Shape::Mesh(_)))
     }
 
-    /// What a field of `Adjusted` would have to be to change nothing.
+    /// A material's current value for a field of `Adjusted`: the value at which the adjustment changes nothing.
     pub fn material_value(&self, material: u32, field: &str) -> Option<Vec<f64>> {
         let material: &Material = self.materials.get(material)?;
         let (surface, transmission) = as_principled(material);
@@ -114,7 +115,7 @@ impl World {
         Some(values.into_iter().map(f64::from).collect())
     }
 
-    /// Around a node and all below it, or everything. It is empty for a plane.
+    /// World-space bounds of a node's subtree, or of the whole scene for `None`. Empty for an infinite plane.
     pub fn bounds_of(&self, node: Option<u32>) -> Aabb {
         let Some(node) = node else { return self.framing_bounds() };
         let renderables = self

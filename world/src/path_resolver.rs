@@ -1,4 +1,4 @@
-//! Finds the files that a scene names, even if they were named on another machine, and remembers what it has found.
+//! Resolves the file names in a scene, even those written on another machine, and records every file that it finds.
 
 use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsString;
@@ -11,15 +11,15 @@ pub struct PathResolver(Mutex<State>);
 
 #[derive(Default)]
 struct State {
-    /// Each folder is listed once in a load, however many names are looked for in it.
+    /// Cached, so that each folder is listed only once per load.
     listings: HashMap<PathBuf, Listing>,
     found: BTreeSet<PathBuf>,
 }
 
-/// A folder's entries, by their [`fold`]ed names.
+/// A folder's entries, keyed by [`normalize_name`].
 type Listing = HashMap<String, OsString>;
 
-/// Ignores letter case and runs of spaces.
+/// Lower-cases a name and collapses runs of whitespace.
 fn normalize_name(name: &str) -> String {
     name.to_lowercase().split_whitespace().collect::<Vec<_>>().join(" ")
 }
@@ -27,7 +27,7 @@ fn normalize_name(name: &str) -> String {
 fn list_folder(folder: &Path) -> Listing {
     let entries = fs::read_dir(folder.join(".")).into_iter().flatten().flatten();
     let mut names = Vec::from_iter(entries.map(|entry| entry.file_name()));
-    // Of names that fold alike, the first in order is inserted last and wins.
+    // Sort in reverse: of names that normalise alike, the first in order is then inserted last, and wins.
     names.sort_unstable_by(|a, b| b.cmp(a));
     names.into_iter().map(|name| (normalize_name(&name.to_string_lossy()), name)).collect()
 }
@@ -45,16 +45,19 @@ impl PathResolver {
         self.lock().listings.clear();
     }
 
-    /// Absolute paths of all that was ever found or recorded, whether or not it was read. No output may replace these.
+    /// Absolute paths of every file found or recorded so far, whether or not it was read. No output may overwrite
+    /// these.
     pub fn found(&self) -> BTreeSet<PathBuf> {
         self.lock().found.clone()
     }
 
     pub fn record(&self, file: &Path) {
-        self.lock().found.extend(std::path::absolute(file));
+        if let Ok(absolute) = std::path::absolute(file) {
+            self.lock().found.insert(absolute);
+        }
     }
 
-    /// The file that `name` means, seen from `folder`, even with backslashes or in the wrong letter case.
+    /// Resolves `name` relative to `folder`, tolerating backslashes and the wrong letter case.
     pub fn find(&self, folder: &Path, name: &str) -> Option<PathBuf> {
         let exact = folder.join(name);
         if exact.is_file() {
@@ -64,8 +67,8 @@ impl PathResolver {
         self.walk(if name.starts_with('/') { Path::new("/") } else { folder }, &components(name))
     }
 
-    /// Like [`Self::find`], but for a path that an exporter wrote and that may be of its own machine: ever shorter ends of
-    /// it are tried too, and the bare name in a `textures` folder.
+    /// Like [`Self::find`], for a path that an exporter wrote and that may be valid only on its machine. Also tries
+    /// each shorter suffix of the path, and then the file name alone in a `textures` folder.
     pub fn find_exported(&self, folder: &Path, name: &str) -> Option<PathBuf> {
         let name = name.trim_matches('"');
         let parts = components(name);
@@ -74,7 +77,7 @@ impl PathResolver {
             .or_else(|| self.walk(folder, &["textures", parts.last()?]))
     }
 
-    /// For a file that is named but may not be read, such as an occlusion map.
+    /// Records a file that is referenced but may never be read, such as an occlusion map.
     pub fn record_exported(&self, folder: &Path, name: &str) {
         self.find_exported(folder, name);
     }

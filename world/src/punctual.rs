@@ -1,4 +1,4 @@
-//! Points, spots and suns. The other lights are found from the materials.
+//! Punctual lights: points, spots and suns. Area lights come from emissive materials instead.
 
 use crate::Affine;
 use crate::graph::SceneGraph;
@@ -9,13 +9,14 @@ use tandem_kernels::math::{Rgb, Vec3};
 
 #[derive(Clone, PartialEq)]
 pub struct PunctualLight {
-    /// If there is one, the sources are relative to it, and are shown when it is.
+    /// The node that the light is attached to, if any. The sources inherit its transform and visibility.
     pub node: Option<u32>,
-    /// A spot has one for each beam.
+    /// A spot light has one source per beam.
     pub sources: Vec<LightKind>,
 }
 
 impl PunctualLight {
+    /// The sources in world space, without those that are hidden or out of range.
     pub fn in_world(&self, graph: &SceneGraph) -> impl Iterator<Item = LightKind> {
         self.sources.iter().filter_map(|&source| self.transform_source(source, graph))
     }
@@ -54,9 +55,9 @@ fn unit_direction(direction: Vector3<f64>) -> Result<Vec3, &'static str> {
     unit.map(|unit| unit.cast()).ok_or("the light's `direction` is zero")
 }
 
-/// As in a `Sun`, from its angular diameter in degrees.
+/// `1 - cos(angular radius)` of a sun's disc, from its angular diameter in degrees.
 pub(crate) fn one_minus_cos_radius(angular_diameter: f64) -> f32 {
-    // A narrower disc is beyond the precision of a direction.
+    // A narrower disc is below the precision of an `f32` direction, so treat it as a delta light.
     if angular_diameter < 0.01 { 0.0 } else { 2.0 * (0.25 * angular_diameter).to_radians().sin().powi(2) as f32 }
 }
 
@@ -72,7 +73,8 @@ pub fn point(position: Vector3<f64>, intensity: Rgb, range: Option<f64>) -> Poin
     PointLight { position: position.cast(), intensity, inv_range: range.map_or(0.0, |range| range.recip() as f32) }
 }
 
-/// The half-angles are in degrees. A profile is upright, or if the beam is vertical, as a camera would be.
+/// `inner` and `outer` are half-angles in degrees. The profile texture's up is +Y, or for a vertical beam, the up that
+/// a camera would default to.
 pub fn spot(
     point: PointLight,
     direction: Vector3<f64>,

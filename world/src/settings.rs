@@ -1,5 +1,5 @@
-//! How a scene is drawn and developed. Flags and the library lay their choices over the scene's, and those over the
-//! defaults of a file or a screen.
+//! Rendering and post-processing settings. They are layered: flags and the library override the scene file, which
+//! overrides the offline or interactive defaults.
 
 use crate::World;
 use std::ops::RangeInclusive;
@@ -9,18 +9,19 @@ use tandem_tiles::{Lut, ToneData};
 
 pub const EXPOSURE: RangeInclusive<f32> = -60.0..=60.0;
 pub const NOISE: RangeInclusive<f32> = 1e-5..=1.0;
-/// Of the scene's radius.
+/// Default ambient occlusion distance, as a fraction of the scene's radius.
 const DEFAULT_AO_DISTANCE: f32 = 0.15;
 
 macro_rules! settings_override {
     ($($(#[$doc:meta])* $name:ident: $kind:ty),+ $(,)?) => {
+        /// One layer of settings. `None` defers to the layer below.
         #[derive(Clone, Debug, Default)]
         pub struct SettingsOverride {
             $($(#[$doc])* pub $name: Option<$kind>),+
         }
 
         impl SettingsOverride {
-            /// What this leaves open is the other's.
+            /// Fills this layer's unset fields from `other`.
             pub fn over(self, other: &Self) -> Self {
                 Self { $($name: self.$name.or_else(|| other.$name.clone())),+ }
             }
@@ -29,7 +30,7 @@ macro_rules! settings_override {
 }
 
 settings_override! {
-    /// An occlusion's reach of 0 is left to the scene's size.
+    /// An ambient occlusion distance of 0 is derived from the scene's size.
     mode: Mode,
     filter: PixelFilter,
     denoise: bool,
@@ -38,7 +39,8 @@ settings_override! {
     caustic_blur: bool,
     outlier_rejection: bool,
     restir: bool,
-    /// Where that is left open: whether it stands in for a denoiser that is off. Beside one it does more harm than good.
+    /// If `restir` is unset: whether to use ReSTIR when the denoiser is off. With the denoiser it does more harm than
+    /// good.
     restir_without_denoiser: bool,
     splatting: bool,
     transparent: bool,
@@ -51,21 +53,21 @@ settings_override! {
 }
 
 impl SettingsOverride {
-    /// With all that makes one sample look good, or with none of it.
+    /// Turns on, or off, every effect that makes one sample per pixel look good.
     pub fn real_time(is_on: bool) -> Self {
         let [denoise, mipmaps, caustic_blur, outlier_rejection, restir_without_denoiser, dither] = [Some(is_on); 6];
         Self { denoise, mipmaps, caustic_blur, outlier_rejection, restir_without_denoiser, dither, ..Self::default() }
     }
 }
 
-/// What is done to a picture after it is traced. The default is to tone map it.
+/// Post-processing settings. The default is tone mapping alone.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct PostSettings {
     pub denoise: bool,
     pub outlier_rejection: bool,
     pub splatting: bool,
     pub is_transparent: bool,
-    /// A file's tile is finished when it is so clean.
+    /// Adaptive sampling, for offline renders: a tile is finished once its noise is this low.
     pub noise_threshold: Option<f32>,
     pub bloom: f32,
     pub auto_exposure: bool,
@@ -73,18 +75,17 @@ pub struct PostSettings {
 }
 
 impl World {
-    /// Sets a frame up for a style that leaves open only what is off.
+    /// Configures `frame` from fully layered `overrides`, in which unset means off, and returns the post-processing
+    /// settings.
     pub fn apply_overrides(&mut self, overrides: &SettingsOverride, frame: &mut Frame) -> PostSettings {
         let is_on = |setting: Option<bool>| setting == Some(true);
+        let fallback = if is_on(overrides.denoise) { None } else { overrides.restir_without_denoiser };
         let effects = [
             (overrides.mipmaps, Frame::MIPMAPS),
             (overrides.caustic_blur, Frame::CAUSTIC_BLUR),
             (overrides.denoise.max(overrides.splatting), Frame::BLUE_NOISE),
             (overrides.transparent, Frame::TRANSPARENT),
-            (
-                overrides.restir.or(overrides.restir_without_denoiser.filter(|_| !is_on(overrides.denoise))),
-                Frame::RESTIR,
-            ),
+            (overrides.restir.or(fallback), Frame::RESTIR),
         ];
         frame.effects = effects.into_iter().filter(|&(setting, _)| is_on(setting)).map(|(_, effect)| effect).sum();
         frame.filter = overrides.filter.unwrap_or_default();

@@ -1,4 +1,4 @@
-//! Meshes of the simple shapes.
+//! Tessellation of the built-in shapes into triangle meshes.
 
 use crate::DEFAULT_MATERIAL;
 use crate::mesh::MeshGeometry;
@@ -8,33 +8,34 @@ use tandem_kernels::procedural::{ProceduralKind, Solid, SolidKind};
 use tandem_kernels::scene::{Triangle, Vertex};
 use tandem_tiles::ProceduralData;
 
-/// Around a round solid; and at most along a height field.
+/// Segments around a round analytic shape.
 const SEGMENTS: u32 = 64;
 const MAX_HEIGHT_FIELD_CELLS: u32 = 1024;
 
-/// The `Quad` of size 1 by 1, cut into cells. They have normals, so that they stay smooth when deformed.
+/// A 1 by 1 `Quad` divided into `cells`. With more than one cell it has vertex normals, so it stays smooth when
+/// deformed.
 pub fn grid(cells: [u32; 2], material: u32) -> MeshGeometry {
     let normal = vec3(0.0, f32::from(cells != [1, 1]), 0.0);
     parametric_surface(cells, material, |u, v| (vec3(u - 0.5, 0.0, 0.5 - v), normal))
 }
 
-/// The triangles and the vertices of a grid.
+/// `[triangle count, vertex count]` of a grid.
 pub fn grid_size(cells: [u32; 2]) -> [usize; 2] {
     let [columns, rows] = cells.map(|count| count as usize);
     [2 * columns * rows, (columns + 1) * (rows + 1)]
 }
 
-/// For a `Sphere` of radius 1 that is to be bent or broken.
+/// A unit UV sphere, which replaces the analytic one when that is deformed or fractured.
 pub fn sphere(material: u32) -> MeshGeometry {
     parametric_surface([64, 32], material, |u, v| {
-        // The seam and the poles must close exactly.
+        // `u % 1` and `min(v, 1 - v)` make the seam and the poles close exactly.
         let (longitude, radius) = (TAU * (u % 1.0 - 0.5), (PI * v.min(1.0 - v)).sin());
         let point = vec3(radius * longitude.sin(), -(PI * v).cos(), radius * longitude.cos());
         (point, point)
     })
 }
 
-/// Its form and its size, from the radii of its ring and of its tube.
+/// A torus's form and outer radius, from its major (`ring`) and minor (`tube`) radii.
 pub fn torus(ring: f64, tube: f64) -> Result<(SolidKind, f64), String> {
     if !(1e-3 * ring..ring).contains(&tube) {
         return Err(format!(
@@ -44,10 +45,10 @@ pub fn torus(ring: f64, tube: f64) -> Result<(SolidKind, f64), String> {
     Ok((SolidKind::Torus((tube / (ring + tube)) as f32), ring + tube))
 }
 
-/// A mesh with its shape and its UVs.
+/// Tessellates an analytic shape, with matching UVs.
 pub fn solid(solid: Solid) -> MeshGeometry {
     let (sides, shift) = if let SolidKind::Prism(sides) = solid.kind() { (sides, 0.5) } else { (SEGMENTS, 0.0) };
-    // A prism has a side in the middle of its texture, and the seam must close exactly.
+    // `shift` centres a prism's face in its texture, and the modulo makes the seam close exactly.
     let radial = |u: f32| {
         let (sin, cos) =
             (TAU * (((u * sides as f32).round() % sides as f32 + shift + (sides / 2) as f32) / sides as f32)).sin_cos();
@@ -90,13 +91,13 @@ pub fn solid(solid: Solid) -> MeshGeometry {
     })
 }
 
-/// Of the mesh that stands for a height field. `None` for any other figure.
+/// The resolution that a height field is tessellated at. `None` for any other procedural shape.
 pub fn height_field_cells(procedural: &ProceduralData) -> Option<[u32; 2]> {
     let ProceduralKind::HeightField(field) = procedural.kind else { return None };
     Some([field.columns, field.rows].map(|cells| cells.min(MAX_HEIGHT_FIELD_CELLS)))
 }
 
-/// `None` for any other figure.
+/// Tessellates a height field. `None` for any other procedural shape.
 pub fn height_field(procedural: &ProceduralData) -> Option<MeshGeometry> {
     let ProceduralKind::HeightField(field) = procedural.kind else { return None };
     let mut geometry = parametric_surface(height_field_cells(procedural)?, DEFAULT_MATERIAL, |u, v| {
@@ -122,7 +123,8 @@ fn concatenate(parts: &[MeshGeometry]) -> MeshGeometry {
     MeshGeometry { triangles: triangles.into(), vertices: vertices.into(), ..MeshGeometry::default() }
 }
 
-/// `point` gives the position and normal at a UV.
+/// Tessellates a grid over the unit UV square, skipping degenerate triangles. `point(u, v)` gives the position and
+/// normal.
 fn parametric_surface(
     [columns, rows]: [u32; 2],
     material: u32,

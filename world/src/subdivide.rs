@@ -1,4 +1,4 @@
-//! Loop's subdivision (1987). Faces are joined wherever their corners coincide, so seams in the UVs do not open.
+//! Loop subdivision (Loop 1987). Vertices are welded by position, so UV seams do not crack open.
 
 use crate::limits;
 use crate::memory::{Cost, MemoryBudget};
@@ -8,17 +8,19 @@ use std::f32::consts::TAU;
 use tandem_kernels::math::{Vec3, splat};
 use tandem_kernels::scene::{Triangle, Vertex};
 
-/// The shape, over points, and its UVs and colours, over vertices. Both have the same triangles in the same order.
+/// Two topologies with the same triangles in the same order: `faces` index the welded `points`, and `corners` index the
+/// unwelded `vertices` and `colors`.
 struct ControlMesh {
     points: Vec<Vec3>,
     faces: Vec<[u32; 3]>,
-    /// Their positions and normals are not kept up.
+    /// Only their UVs are maintained; positions and normals are filled in at the end.
     vertices: Vec<Vertex>,
     colors: Vec<Vec3>,
     corners: Vec<[u32; 3]>,
 }
 
-/// Numbers the distinct keys. Gives each one's number, and for each number the places that have it.
+/// Gives each distinct key an id, and returns the id of every input. Calls `on_group` once per id, in order, with the
+/// key and its `(key, input index)` occurrences.
 fn assign_ids<K: Ord + Copy + Send>(
     keys: impl Iterator<Item = K>,
     mut on_group: impl FnMut(K, &[(K, u32)]),
@@ -27,18 +29,20 @@ fn assign_ids<K: Ord + Copy + Send>(
     sorted.par_sort_unstable();
     let mut ids = vec![0; sorted.len()];
     for (id, run) in (0..).zip(sorted.chunk_by(|a, b| a.0 == b.0)) {
-        run.iter().for_each(|&(_, index)| ids[index as usize] = id);
+        for &(_, index) in run {
+            ids[index as usize] = id;
+        }
         on_group(run[0].0, run);
     }
     ids
 }
 
-/// The edge opposite each corner, with its lower end first.
+/// The edge opposite each corner, with its lower index first.
 fn edges(triangles: &[[u32; 3]]) -> impl Iterator<Item = [u32; 2]> {
     triangles.iter().flat_map(|&[a, b, c]| [[b, c], [c, a], [a, b]]).map(|[a, b]| [a.min(b), a.max(b)])
 }
 
-/// Four of each. The middles of the edges are numbered from `first` on.
+/// Splits each triangle into four. The midpoint of edge `e` is vertex `first + e`.
 fn split_triangles(triangles: &[[u32; 3]], edges: &[u32], first: usize) -> Vec<[u32; 3]> {
     let split = |(&[a, b, c], midpoints): (&[u32; 3], &[u32; 3])| {
         let [bc, ca, ab] = midpoints.map(|edge| first as u32 + edge);
@@ -47,7 +51,7 @@ fn split_triangles(triangles: &[[u32; 3]], edges: &[u32], first: usize) -> Vec<[
     triangles.iter().zip(edges.as_chunks().0).flat_map(split).collect()
 }
 
-/// The sum and the number of a point's neighbours.
+/// `(sum of positions, count)` of a point's neighbours.
 #[derive(Clone, Copy, Default)]
 struct OneRing {
     all: (Vec3, u32),
@@ -55,6 +59,8 @@ struct OneRing {
 }
 
 impl OneRing {
+    /// Loop's vertex rule. For an interior vertex of valence `n`, the neighbours' mean has the weight
+    /// `5/8 - (3/8 + cos(2π/n) / 4)²`.
     fn smooth(&self, point: Vec3) -> Vec3 {
         match (self.all, self.along_creases) {
             ((sum, count @ 3..), (_, 0 | 1)) => {
@@ -62,13 +68,14 @@ impl OneRing {
                 point.lerp(&(sum / count as f32), weight)
             }
             (_, (sum, 2)) => point.lerp(&(0.5 * sum), 0.25),
-            // Where more creases meet there is a corner.
+            // A corner, such as where three or more creases meet, stays in place.
             _ => point,
         }
     }
 }
 
 impl ControlMesh {
+    /// Applies one level of subdivision.
     fn refine(&mut self) {
         let (points, mut midpoints, mut rings) =
             (&self.points, Vec::new(), vec![OneRing::default(); self.points.len()]);
@@ -82,8 +89,11 @@ impl ControlMesh {
             });
             for (end, other) in ends.into_iter().zip([b, a]) {
                 let OneRing { all, along_creases } = &mut rings[end as usize];
-                for (sum, count) in [all].into_iter().chain(is_crease.then_some(along_creases)) {
-                    (*sum, *count) = (*sum + other, *count + 1);
+                all.0 += other;
+                all.1 += 1;
+                if is_crease {
+                    along_creases.0 += other;
+                    along_creases.1 += 1;
                 }
             }
         });
@@ -95,13 +105,16 @@ impl ControlMesh {
             let [a, b] = ends.map(|end| end as usize);
             let uv = [0, 1].map(|axis| 0.5 * (vertices[a].uv[axis] + vertices[b].uv[axis]));
             vertices.push(Vertex { uv, ..vertices[a] });
-            colors.extend(colors.get(a).map(|color| 0.5 * (color + colors[b])));
+            if a < colors.len() {
+                let color = 0.5 * (colors[a] + colors[b]);
+                colors.push(color);
+            }
         });
         self.corners = split_triangles(&self.corners, &edge_ids, first);
     }
 }
 
-/// Checks the result's size against the limits and the budget.
+/// Checks the subdivided mesh's size against the limits, and reserves it in the memory budget.
 pub fn reserve(geometry: &MeshGeometry, levels: u32, memory: &MemoryBudget) -> Result<(), String> {
     let count = (geometry.triangles.len() as u128) << (2 * levels.min(40));
     if count > limits::TRIANGLES as u128 {
@@ -113,17 +126,20 @@ pub fn reserve(geometry: &MeshGeometry, levels: u32, memory: &MemoryBudget) -> R
     memory.reserve(Cost::mesh(count as usize, vertices), format_args!("the {count} triangles of this subdivision"))
 }
 
-/// Borders, and edges with more than two faces, are creases. The normals are worked out anew. Call [`reserve`] first.
+/// Subdivides `levels` times and recomputes the normals. Boundary and non-manifold edges are creases. Call [`reserve`]
+/// first.
 pub fn subdivide(geometry: &MeshGeometry, levels: u32) -> MeshGeometry {
     let mut points = Vec::new();
-    // Adding zero makes its two signs one.
+    // Adding 0.0 turns -0.0 into +0.0, so that the two weld.
     let keys = geometry.vertices.iter().map(|vertex| <[f32; 3]>::from(vertex.position).map(|x| (x + 0.0).to_bits()));
     let welded = assign_ids(keys, |key, _| points.push(key.map(f32::from_bits).into()));
     let corners: Vec<_> = geometry.triangles.iter().map(|triangle| triangle.vertices).collect();
     let faces = corners.iter().map(|corners| corners.map(|corner| welded[corner as usize])).collect();
     let mut control_mesh =
         ControlMesh { points, faces, vertices: geometry.vertices.to_vec(), colors: geometry.colors.to_vec(), corners };
-    (0..levels).for_each(|_| control_mesh.refine());
+    for _ in 0..levels {
+        control_mesh.refine();
+    }
 
     let ControlMesh { points, faces, mut vertices, colors, corners } = control_mesh;
     let material = |index: usize| geometry.triangles[index >> (2 * levels)].material;
@@ -171,7 +187,7 @@ mod tests {
             ..MeshGeometry::default()
         };
         let fine = subdivide(&control_mesh, 5);
-        // Loop's limit mask at a valence of 4 keeps 24/55 of the point.
+        // At valence 4, Loop's limit mask gives the vertex itself a weight of 24/55.
         assert!((fine.vertices[0].position - vec3(24.0 / 55.0, 0.0, 0.0)).amax() < 1e-3);
         assert!(fine.vertices.iter().all(|vertex| (0.4..0.44).contains(&vertex.position.norm())));
         assert_eq!((fine.triangles.len(), fine.triangles[1023].material, fine.triangles[1024].material), (8192, 0, 1));

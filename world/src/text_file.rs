@@ -1,11 +1,11 @@
-//! Text files, however they were saved.
+//! Reads and writes text files in UTF-8, UTF-16 or Latin-1, with any line endings.
 
 use crate::memory::MemoryBudget;
 use crate::{Diagnostic, files};
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 use std::path::Path;
 
-/// The file's text, with `\n` at the end of each line.
+/// Reads and decodes a file, normalising its line endings to LF.
 pub fn read(path: &Path, memory: &MemoryBudget) -> Result<String, Diagnostic> {
     files::check_memory(path, 2, memory)?;
     decode(path, files::read(path)?)
@@ -19,7 +19,7 @@ pub fn decode(path: &Path, bytes: Vec<u8>) -> Result<String, Diagnostic> {
         text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace('\r', "\n");
     }
     if !text.is_ascii() {
-        // Non-breaking spaces come with pasted text, and byte order marks with files that were joined.
+        // Non-breaking spaces come from pasted text, and stray byte order marks from concatenated files.
         text = text.replace(['\u{a0}', '\u{feff}'], " ");
     }
     match text.find('\0') {
@@ -39,14 +39,15 @@ fn encoding_of(bytes: &[u8]) -> &'static Encoding {
     }
 }
 
-/// The bytes of a text from [`decode`], in the encoding and with the line endings of the `original`.
+/// Re-encodes text from [`decode`] with the encoding and line endings of `original`.
 pub fn encode_like(text: &str, original: &[u8]) -> Vec<u8> {
     let (original_text, encoding) = (decode_bytes(original.into()), encoding_of(original));
     let mut text =
         text.replace('\n', ["\r\n", "\r"].into_iter().find(|ending| original_text.contains(ending)).unwrap_or("\n"));
     if Encoding::for_bom(original).is_some() {
-        // In UTF-8 it was read as a space.
-        text = format!("\u{feff}{}", text.strip_prefix(' ').filter(|_| encoding == UTF_8).unwrap_or(&text));
+        // `decode` turned a UTF-8 byte order mark into a space, so remove that again.
+        let content = if encoding == UTF_8 { text.strip_prefix(' ').unwrap_or(&text) } else { text.as_str() };
+        text = format!("\u{feff}{content}");
     }
     match WINDOWS_1252.encode(&text) {
         _ if encoding == UTF_16LE => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
@@ -61,7 +62,7 @@ fn decode_bytes(bytes: Vec<u8>) -> String {
     if encoding != UTF_8 {
         return encoding.decode(&bytes).0.into_owned();
     }
-    // Byte by byte, since a file may have Latin-1 in a comment and UTF-8 in a name.
+    // Fall back to Latin-1 only for the invalid bytes: a file may have Latin-1 in a comment and UTF-8 in a name.
     String::from_utf8(bytes).unwrap_or_else(|error| {
         let mut text = String::with_capacity(error.as_bytes().len());
         for chunk in error.as_bytes().utf8_chunks() {
@@ -72,7 +73,7 @@ fn decode_bytes(bytes: Vec<u8>) -> String {
     })
 }
 
-/// The line, counted from 1, that holds the byte at `offset`.
+/// The 1-based number of the line that contains the byte at `offset`.
 pub fn line_at(text: &str, offset: usize) -> usize {
     1 + text.as_bytes()[..offset].iter().filter(|&&byte| byte == b'\n').count()
 }

@@ -1,3 +1,5 @@
+//! Cameras: their parameters in a scene file, the validated [`View`], and automatic framing.
+
 use crate::Handle;
 use crate::graph::SceneGraph;
 use nalgebra::Vector3;
@@ -7,7 +9,7 @@ use tandem_kernels::math::Mat3;
 
 pub const DEFAULT_FOV: f64 = 40.0;
 
-/// A camera, in the terms of a scene file.
+/// Look-at camera parameters as a scene file gives them, not yet validated.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct CameraParams {
     pub position: Vector3<f64>,
@@ -28,7 +30,7 @@ impl CameraParams {
             Some(up) => {
                 unit(up).filter(is_not_parallel).ok_or("the camera's `up` is zero, or along its line of sight")?
             }
-            // Looking straight down or up is a fair thing to ask for, and then +Y will not do.
+            // Default to +Y, or to ±Z when looking straight up or down.
             None => Some(Vector3::y()).filter(is_not_parallel).unwrap_or(Vector3::z() * forward.y.signum()),
         };
         Ok(View {
@@ -42,7 +44,7 @@ impl CameraParams {
     }
 }
 
-/// What a scene changes of a camera that it does not place itself.
+/// Lens settings that a scene applies to a camera that it does not position itself.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct LensOverride {
     pub fov: Option<f64>,
@@ -60,7 +62,7 @@ impl LensOverride {
 #[derive(Clone, Copy)]
 pub(crate) enum CameraSource {
     Fixed(View),
-    /// A model's camera, which looks along its node's −Z.
+    /// A model's camera, which follows its node and looks along the node's −Z.
     Attached {
         node: Handle,
         fov: f64,
@@ -75,30 +77,31 @@ impl CameraSource {
         };
         let is_valid = to_world.inverse_linear().is_some()
             && to_world.position.iter().all(|x| x.abs() <= crate::limits::MAGNITUDE);
+        if !is_valid {
+            return None;
+        }
         let (look_at, up) =
             (to_world.position - to_world.linear.column(2).normalize(), Some(to_world.linear.column(1).into()));
-        CameraParams { position: to_world.position, look_at, up, fov, aperture: 0.0, focus_distance: None }
-            .view()
-            .ok()
-            .filter(|_| is_valid)
+        CameraParams { position: to_world.position, look_at, up, fov, aperture: 0.0, focus_distance: None }.view().ok()
     }
 }
 
-/// A camera that is known to make sense.
+/// A validated camera.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct View {
     pub position: Vector3<f64>,
-    /// Unit vectors, not parallel.
+    /// `forward` and `up` are unit vectors, and not parallel.
     pub forward: Vector3<f64>,
     pub up: Vector3<f64>,
-    /// Vertical, in degrees.
+    /// Vertical field of view, in degrees.
     pub fov: f64,
     pub aperture: f64,
     pub focus_distance: f64,
 }
 
 impl View {
-    /// Shows all of `bounds` from +Z: from above and aside, or `head_on`, as suits a room with its own lights.
+    /// A view of all of `bounds` from the +Z side: a three-quarter view from above, or `head_on`, which suits a room
+    /// with its own lights.
     pub(crate) fn framing(bounds: Aabb, size: [u32; 2], head_on: bool) -> Self {
         let extent = bounds.extent();
         let head_on = head_on && extent[0].min(extent[1]) > 0.1 * extent[2];
@@ -107,7 +110,7 @@ impl View {
         Self { position, forward, up, fov: DEFAULT_FOV, aperture: 0.0, focus_distance: 1.0 }.moved_to_fit(bounds, size)
     }
 
-    /// Moved, but not turned, to show all of `bounds`.
+    /// Moves the camera, without rotating it, so that all of `bounds` is in frame.
     pub fn moved_to_fit(self, bounds: Aabb, [width, height]: [u32; 2]) -> Self {
         const MARGIN: f64 = 1.08;
         let (centre, [right, up, forward]) = (Vector3::from(bounds.centre()).cast(), self.axes());
@@ -120,7 +123,7 @@ impl View {
         Self { position: centre - distance * forward, focus_distance: distance, ..self }
     }
 
-    /// Stands low in the middle of `bounds`, as a person in a building would, and looks along its length.
+    /// A view from low in the middle of `bounds` along its longer horizontal axis, like that of a person in a building.
     pub(crate) fn inside(bounds: Aabb) -> Self {
         let (centre, extent) = (Vector3::from(bounds.centre()).cast(), Vector3::from(bounds.extent()).cast::<f64>());
         let (forward, length) = if extent.x > extent.z { (Vector3::x(), extent.x) } else { (-Vector3::z(), extent.z) };
@@ -128,7 +131,7 @@ impl View {
         Self { position, forward, up: Vector3::y(), fov: 60.0, aperture: 0.0, focus_distance: (0.5 * length).max(1e-9) }
     }
 
-    /// Right, up and forward, at right angles.
+    /// The orthonormal basis `[right, up, forward]`.
     pub fn axes(&self) -> [Vector3<f64>; 3] {
         let right = self.forward.cross(&self.up).normalize();
         [right, right.cross(&self.forward), self.forward]
@@ -148,7 +151,7 @@ impl View {
         }
     }
 
-    /// As a scene file has a camera.
+    /// Formats the camera in scene file syntax.
     pub fn to_ron(&self) -> String {
         let look_at = self.position + self.focus_distance * self.forward;
         let [position, look_at, up] =

@@ -1,4 +1,4 @@
-//! What a file's animation means, and what a commit redoes for it.
+//! Tests of scene file animation, and of what a commit rebuilds for it.
 
 mod common;
 
@@ -15,7 +15,7 @@ fn scene(text: &str) -> Result<World, String> {
     load(&files.map(|(name, text)| (name, text.as_bytes()))).map(|(world, _)| world)
 }
 
-/// Around all that is shown at that time.
+/// `[min, max]` of the scene's bounds at `time`, rounded to three decimals.
 fn bounds_at(world: &mut World, time: f64) -> [[f32; 3]; 2] {
     world.set_time(time);
     let bounds = world.summary().bounds;

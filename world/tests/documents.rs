@@ -1,4 +1,4 @@
-//! Editing a scene's text, and loading it again.
+//! Tests of editing a scene file's text and reloading it.
 
 use std::fs;
 use std::sync::Arc;

@@ -1,4 +1,4 @@
-//! PLY, STL and FBX.
+//! Tests of the PLY, STL and FBX importers.
 
 mod common;
 
@@ -23,7 +23,7 @@ fn binary_ply(is_big_endian: bool) -> Vec<u8> {
     bytes
 }
 
-/// Its header starts as a text file's does.
+/// A binary STL whose header starts with `solid`, like an ASCII one.
 fn binary_stl() -> Vec<u8> {
     let numbers = [0, 0, 1, 0, 0, 0, 2, 0, 0, 2, 3, 0].into_iter().flat_map(|it| (it as f32).to_le_bytes());
     format!("{:80}", "solid").bytes().chain(1u32.to_le_bytes()).chain(numbers).chain([0, 0]).collect()

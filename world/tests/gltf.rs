@@ -1,3 +1,5 @@
+//! Tests of the glTF importer.
+
 mod common;
 
 use base64::Engine;
@@ -8,11 +10,11 @@ use tandem_kernels::material::{Bsdf, Input, Material};
 use tandem_kernels::texture::TextureMap;
 use tandem_world::World;
 
-/// A model's JSON, and the numbers of its one buffer.
+/// A glTF model's JSON, and the bytes of its only buffer.
 struct Model(Value, Vec<u8>);
 
 impl Model {
-    /// A triangle from the origin to +X and +Y.
+    /// A model of one triangle, with corners at the origin, +X and +Y.
     fn new() -> Self {
         let json = json!({"asset": {"version": "2.0"}, "scenes": [{"nodes": [0]}], "nodes": [{"name": "a", "mesh": 0}], "accessors": [], "bufferViews": [],
             "materials": [{"name": "paint", "pbrMetallicRoughness": {"baseColorFactor": [0.5, 0.25, 0, 1], "metallicFactor": 0}}]});
@@ -39,7 +41,7 @@ impl Model {
         index
     }
 
-    /// A clip from 0 to 2 seconds.
+    /// Adds an animation clip with keys at 0 and 2 seconds.
     fn animate(&mut self, name: &str, node: usize, path: &str, interpolation: &str, values: &[f32]) {
         let (input, output) = (self.add_accessor("SCALAR", &[0.0, 2.0]), self.add_accessor("SCALAR", values));
         let mut clips = self.0["animations"].as_array().cloned().unwrap_or_default();
@@ -85,7 +87,7 @@ fn first_material(world: &mut World) -> Material {
     world.commit().materials[2]
 }
 
-/// With joints, a target, a camera, a light, instances and a texture.
+/// A model with a skin, a morph target, a camera, a light, GPU instancing and a texture.
 fn full_model() -> Model {
     let mut model = Model::new();
     let (joints, weights) = (
@@ -177,7 +179,7 @@ fn interpolation_modes_match_the_specification() {
             &[0., 0., 0., 0., 0., 0., 0., 0., 4., 0., 0., 0., 0., 0., 8., 0., 0., 0.],
             [1.0, 1.0, 2.375],
         ),
-        // The short way round, at an even pace.
+        // Slerp takes the shortest arc, at constant speed.
         (
             "rotation",
             "LINEAR",
@@ -272,7 +274,7 @@ fn mutated_models_never_panic() {
     assert!((5..550).contains(&fuzz("a.glb", full_model().glb(), &[])));
 }
 
-/// Mutated bytes seldom get past the parser, so this changes each number in the JSON in turn.
+/// Random byte mutations rarely get past the parser, so this replaces each number in the JSON in turn.
 #[test]
 fn no_number_anywhere_causes_a_panic() {
     fn number_pointers(value: &Value, pointer: String) -> Vec<String> {

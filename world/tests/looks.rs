@@ -1,4 +1,4 @@
-//! What files say of materials, textures, skies and grades, and what is wrong with it.
+//! Tests of loading materials, textures, skies and LUTs, and of their error messages.
 
 mod common;
 

@@ -1,4 +1,4 @@
-//! OBJ and MTL files, as real programs write them.
+//! Tests of the OBJ and MTL importer, including the quirks of real exporters.
 
 mod common;
 
@@ -14,7 +14,7 @@ fn model(text: &str) -> (Arc<Snapshot>, Vec<String>) {
     (world.commit(), warnings)
 }
 
-/// Of each triangle: twice its area, along its normal.
+/// Each triangle's edge cross product: its normal times twice its area.
 fn area_vectors(snapshot: &Snapshot) -> Vec<Vec3> {
     let mesh = &snapshot.meshes[0];
     let area = |[a, b, c]: [Vec3; 3]| (b - a).cross(&(c - a));

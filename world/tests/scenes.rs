@@ -1,4 +1,4 @@
-//! The `.ron` format: what it means, and what it says of mistakes.
+//! Tests of the `.ron` scene format and its error messages.
 
 mod common;
 

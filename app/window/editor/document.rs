@@ -1,4 +1,4 @@
-//! A scene's text, its history, and its file.
+//! The text of the open scene, with its undo history and its file.
 
 use super::Message;
 use super::draft::Draft;
@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use tandem_output::{Guard, Output, first_free, resolve};
 use tandem_world::document::{self, DocPath};
 
-/// Those that name no files.
+/// The built-in scenes: those that refer to no other files.
 pub const BUILT_IN: [(&str, &str); 7] = [
     ("dusk", BUILT_IN_SCENE),
     ("principled", include_str!("../../../scenes/gallery/principled.ron")),
@@ -23,7 +23,7 @@ pub const BUILT_IN: [(&str, &str); 7] = [
     ("lens", include_str!("../../../scenes/gallery/lens.ron")),
     ("embers", include_str!("../../../scenes/gallery/embers.ron")),
 ];
-/// Bytes of text that can be undone to.
+/// The approximate size of the undo history.
 const MAX_UNDO_BYTES: usize = 256 << 20;
 const DRAFT_DELAY: Duration = Duration::from_secs(1);
 
@@ -36,29 +36,30 @@ pub enum DocumentOrigin {
 
 pub struct Document {
     origin: DocumentOrigin,
-    /// Its names of files start from here.
+    /// The scene's path. File names in the text are relative to it.
     pub path: PathBuf,
     text: Arc<str>,
-    /// As it was read, made or saved; and its file's bytes then.
+    /// The text as it was last loaded, generated or saved.
     saved_text: Option<Arc<str>>,
+    /// The file's raw bytes at that time.
     disk_bytes: Option<Vec<u8>>,
     redo_stack: Vec<Arc<str>>,
     undo_stack: Vec<Arc<str>>,
-    /// While a drag goes on, its edits are one step.
+    /// Set during a drag, whose edits form a single undo step.
     is_in_gesture: bool,
     draft: Draft,
     draft_state: DraftState,
-    /// For a model: the scene beside it that shows it.
+    /// For a model: the scene file beside it that refers to it, if there is one.
     pub companion_scene: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 enum DraftState {
-    /// The scene has never loaded, so a draft of it is still to be brought back.
+    /// The scene has not loaded yet, so an earlier draft may still have to be restored.
     NotRestored,
     UpToDate,
     DirtySince(Instant),
-    /// It is tried again with the next edit, and on closing.
+    /// The last write failed. It is retried on the next edit, and on closing.
     Failed,
 }
 
@@ -138,12 +139,13 @@ impl Document {
         matches!(&self.origin, DocumentOrigin::Scene(file) if document::read(file).ok() != self.disk_bytes)
     }
 
-    /// What to load. A file that has changed takes the place of any edits, which are set aside and can be undone to.
+    /// Returns what to load. A file that has changed on disk replaces any unsaved edits, which are backed up and can be
+    /// restored by undo.
     pub(super) fn source(&mut self, messages: &mut Vec<Message>) -> Result<SceneSource> {
         match (&self.origin, &self.saved_text) {
             (DocumentOrigin::Model(model), None) => return Ok(SceneSource::Model(model.clone())),
             (DocumentOrigin::Scene(file), _) => match document::read(file) {
-                // With its file gone, the text is all that is left of it.
+                // The file is gone, so keep the text in memory.
                 Err(_) if self.saved_text.is_some() => self.disk_bytes = None,
                 Ok(bytes) if self.disk_bytes.as_ref() == Some(&bytes) => {}
                 read => {
@@ -178,15 +180,16 @@ impl Document {
         Ok(format!("{message}, which are kept in {}", file.display()))
     }
 
-    /// Once it has first been loaded, from this text. Says whether edits that were never saved have been brought back.
+    /// Called once the scene has first loaded, from the text `loaded`. Restores any draft, and returns whether there
+    /// are unsaved edits.
     pub(super) fn finish_first_load(&mut self, loaded: &Arc<str>, messages: &mut Vec<Message>) -> bool {
         if self.saved_text.is_none() {
             (self.saved_text, self.text) = (Some(loaded.clone()), loaded.clone());
         }
-        // A broken file that was then repaired is nothing to go back to.
+        // Clear the history, so that undo cannot return to a broken file that has since been repaired.
         (self.undo_stack, self.draft_state) = (Vec::new(), DraftState::UpToDate);
         match self.draft.adopt().filter(|[_, text]| *text != *self.text) {
-            // The text that is made for a model is no file's, so nothing has been changed behind the edits' back.
+            // Text that was generated for a model has no file, so it cannot have been changed on disk since the draft.
             Some([draft_base, text])
                 if *draft_base == *self.text || !matches!(self.origin, DocumentOrigin::Scene(_)) =>
             {
@@ -236,22 +239,30 @@ impl Document {
     }
 
     pub fn revert(&mut self) {
-        self.saved_text.clone().into_iter().for_each(|saved_text| self.replace_text(saved_text));
+        if let Some(saved_text) = self.saved_text.clone() {
+            self.replace_text(saved_text);
+        }
     }
 
-    /// Whether there is a step to undo, and one to redo.
-    pub fn history(&self) -> [bool; 2] {
-        [!self.undo_stack.is_empty(), !self.redo_stack.is_empty()]
+    pub fn can_undo(&self) -> bool {
+        !self.undo_stack.is_empty()
     }
 
-    pub fn step(&mut self, is_back: bool) {
-        let (from, to) = if is_back {
-            (&mut self.undo_stack, &mut self.redo_stack)
-        } else {
-            (&mut self.redo_stack, &mut self.undo_stack)
-        };
-        if let Some(text) = from.pop() {
-            to.push(std::mem::replace(&mut self.text, text));
+    pub fn can_redo(&self) -> bool {
+        !self.redo_stack.is_empty()
+    }
+
+    pub fn undo(&mut self) {
+        if let Some(text) = self.undo_stack.pop() {
+            self.redo_stack.push(std::mem::replace(&mut self.text, text));
+            self.end_gesture();
+            self.mark_draft_dirty();
+        }
+    }
+
+    pub fn redo(&mut self) {
+        if let Some(text) = self.redo_stack.pop() {
+            self.undo_stack.push(std::mem::replace(&mut self.text, text));
             self.end_gesture();
             self.mark_draft_dirty();
         }
@@ -261,17 +272,33 @@ impl Document {
         matches!(self.draft_state, DraftState::DirtySince(_))
     }
 
-    pub fn keep_draft(&mut self, is_closing: bool) -> Result<()> {
+    /// Updates the draft once it has been out of date for `DRAFT_DELAY`.
+    pub fn autosave_draft(&mut self) -> Result<()> {
         match self.draft_state {
-            DraftState::DirtySince(since) if is_closing || since.elapsed() > DRAFT_DELAY => {}
-            // Another window may have replaced or removed it.
-            DraftState::UpToDate | DraftState::Failed if is_closing && self.is_edited() => {}
-            _ => return Ok(()),
+            DraftState::DirtySince(since) if since.elapsed() > DRAFT_DELAY => self.update_draft(),
+            _ => Ok(()),
         }
+    }
+
+    /// Updates the draft now, because the document is about to be closed.
+    pub fn flush_draft(&mut self) -> Result<()> {
+        match self.draft_state {
+            DraftState::DirtySince(_) => self.update_draft(),
+            // Another window may have replaced or removed the draft.
+            DraftState::UpToDate | DraftState::Failed if self.is_edited() => self.update_draft(),
+            _ => Ok(()),
+        }
+    }
+
+    /// Writes the draft, or removes it if there are no unsaved edits.
+    fn update_draft(&mut self) -> Result<()> {
         self.draft_state = DraftState::UpToDate;
-        let Some(saved_text) = self.saved_text.clone().filter(|_| self.is_edited()) else {
-            self.draft.remove();
-            return Ok(());
+        let saved_text = match &self.saved_text {
+            Some(saved_text) if self.is_edited() => saved_text.clone(),
+            _ => {
+                self.draft.remove();
+                return Ok(());
+            }
         };
         self.draft
             .write(&saved_text, &self.text)
@@ -279,13 +306,14 @@ impl Document {
             .context("unsaved edits cannot be kept")
     }
 
-    /// The last resort of a window that is closing, and whose draft cannot be written.
+    /// Saves to a new file, as the last resort when the window is closing and the draft cannot be written.
     pub fn emergency_save(&mut self) -> Result<PathBuf> {
         let stem = self.path.file_stem().unwrap_or_default().to_string_lossy();
         self.save_to(&unused_file(|number| format!("{stem}-unsaved-{number}.ron"))?)
     }
 
-    /// To that file; or else to its own, or if it has none to a new one, which for a model is beside that if it can be.
+    /// Saves to `file`, or else to the document's own file. A document that has none gets a new one, beside its model
+    /// if possible.
     pub(super) fn save(&mut self, file: Option<PathBuf>, guard: &Guard) -> Result<PathBuf> {
         let stem = self.path.file_stem().unwrap_or_default().to_string_lossy();
         let name = |number: u64| if number == 1 { format!("{stem}.ron") } else { format!("{stem}-{number}.ron") };
@@ -313,7 +341,7 @@ impl Document {
         }
         let bytes = document::encode_like(&text, self.disk_bytes.as_deref().unwrap_or_default());
         output.write(&bytes)?;
-        // The texts before it name their files from another folder.
+        // The paths were rewritten, so the texts in the history are relative to the wrong folder.
         if text != self.text {
             (self.text, self.undo_stack, self.redo_stack) = (text, Vec::new(), Vec::new());
         }

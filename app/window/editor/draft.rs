@@ -1,4 +1,4 @@
-//! Edits that have not been saved, kept among the user's own state so that closing or a crash loses none.
+//! Drafts: unsaved edits, stored in the user's state folder so that they survive closing or a crash.
 
 use crate::console;
 use anyhow::{Context, Result};
@@ -11,7 +11,7 @@ use twox_hash::XxHash64;
 pub struct Draft {
     folder: Option<PathBuf>,
     name: String,
-    /// The text that this window last found there, or put there.
+    /// The text that this window last read from the draft, or wrote to it.
     last_seen_text: Option<String>,
 }
 
@@ -37,22 +37,23 @@ impl Draft {
         Ok(folder)
     }
 
-    /// The text that the edits were made to, and the text with them.
+    /// Returns the text that the edits were based on, and the edited text.
     fn read(&self) -> Option<[String; 2]> {
         let draft: Value = serde_json::from_slice(&fs::read(self.file(".json")?).ok()?).ok()?;
         Some([draft["base"].as_str()?.into(), draft["text"].as_str()?.into()])
     }
 
-    /// Reads it, and makes it this window's to replace.
+    /// Reads the draft and takes ownership of it, so that this window may overwrite it.
     pub fn adopt(&mut self) -> Option<[String; 2]> {
         if self.folder.as_ref().is_some_and(|folder| folder.is_dir()) {
-            // This closes a folder that others can read. A failure is reported when a draft is written.
+            // This tightens the permissions of a folder that others can read. Any failure is reported when a draft is
+            // written.
             let _ = self.create_folder();
         }
         self.read().inspect(|[_, text]| self.last_seen_text = Some(text.clone()))
     }
 
-    /// The text, if another window has written it.
+    /// Returns the draft's text, if another window wrote it.
     fn foreign_text(&self) -> Option<String> {
         self.read().map(|[_, text]| text).filter(|text| self.last_seen_text.as_ref() != Some(text))
     }
@@ -69,10 +70,14 @@ impl Draft {
     }
 
     pub fn remove(&self) {
-        let _ = self.file(".json").filter(|_| self.foreign_text().is_none()).map(fs::remove_file);
+        if let Some(draft_file) = self.file(".json")
+            && self.foreign_text().is_none()
+        {
+            let _ = fs::remove_file(draft_file);
+        }
     }
 
-    /// For edits that no longer fit their file: it makes a scene of them, in the draft's place.
+    /// Saves edits that no longer apply to their file as a scene of their own, and removes the draft.
     pub fn back_up(&self, text: &str) -> Result<PathBuf> {
         let folder = self.create_folder()?;
         let file = tandem_output::first_free(|number| folder.join(format!("{}-{number}.ron", self.name)));

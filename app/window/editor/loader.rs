@@ -1,4 +1,4 @@
-//! Makes a world on a thread of its own, so that the window stays alive.
+//! Loads a world on a background thread, so that the window stays responsive.
 
 use crate::flags::Setup;
 use crate::startup;
@@ -14,7 +14,7 @@ use tandem_world::{AssetCache, BvhCache, BvhUpgrade, Diagnostic, ImportOptions, 
 
 pub enum SceneSource {
     Text(Arc<str>),
-    /// The text is yet to be made.
+    /// A model, for which the scene text has yet to be generated.
     Model(PathBuf),
 }
 
@@ -23,11 +23,11 @@ pub struct LoadJob {
     pub path: PathBuf,
     pub setup: Setup,
     pub cache: Arc<AssetCache>,
-    /// Bytes that the scene on the screen holds until this one replaces it.
+    /// Bytes held by the scene on screen, until this one replaces it.
     pub memory_in_use: u64,
     pub time: f64,
     pub bvh_cache: BvhCache,
-    /// Without one, devices are opened: these, or else those that the flags or the scene ask for.
+    /// If this is `None`, the job opens devices: `devices`, or else those that the flags or the scene ask for.
     pub committer: Option<Committer>,
     pub devices: Option<DeviceChoice>,
 }
@@ -41,8 +41,8 @@ pub struct LoadResult {
     pub post_settings: PostSettings,
     pub committer: Committer,
     pub devices: Option<Devices>,
-    /// What reading and building took.
-    pub times: [Duration; 2],
+    pub load_time: Duration,
+    pub build_time: Duration,
 }
 
 pub struct Loader {
@@ -95,7 +95,7 @@ impl LoadJob {
         world.set_time(self.time);
         world.reuse_bvhs(self.bvh_cache);
         let bvh_upgrade = world.defer_sbvh_builds();
-        let (frame, post_settings) = startup::apply_flags(setup, overrides, &mut world, true)?;
+        let (frame, post_settings) = startup::apply_flags(setup, overrides, &mut world, startup::Destination::Window)?;
         committer.commit(&mut world);
         if is_first {
             crate::allocator::release_free_memory();
@@ -109,7 +109,8 @@ impl LoadJob {
             post_settings,
             committer,
             devices,
-            times: [load_time, started.elapsed()],
+            load_time,
+            build_time: started.elapsed(),
         })
     }
 }

@@ -1,5 +1,5 @@
-//! The scene that is open. Its text is the truth: an edit changes that, and the world is made from it again, as it is when
-//! a file changes on disk. So what is saved is what was shown.
+//! The open scene. Its text is the single source of truth: an edit changes the text, and the world is reloaded from it,
+//! just as when a file changes on disk. So what is saved is always what was shown.
 
 mod document;
 mod draft;
@@ -22,10 +22,10 @@ use tandem_world::asset_cache::{self, FileStamps, Progress};
 use tandem_world::{AssetCache, Diagnostic};
 use watcher::Watcher;
 
-/// For the user to be told.
+/// A message or an error to show to the user.
 pub type Message = anyhow::Result<String>;
 
-/// What the next load does about devices.
+/// Which devices the next load opens, if any.
 enum DeviceRequest {
     Keep,
     /// Those that the flags or the scene ask for.
@@ -35,19 +35,20 @@ enum DeviceRequest {
 
 pub struct Editor {
     pub document: Document,
-    /// Why the text is not what is shown, and what is amiss with that which is.
+    /// Why the current text failed to load, and so is not what is displayed.
     pub error: Option<String>,
+    /// The warnings from loading the displayed scene.
     pub warnings: Vec<Diagnostic>,
     pub messages: Vec<Message>,
     setup: Setup,
-    /// Of the scene that is shown, when it is first loaded.
+    /// The scene time for the first load.
     start_time: f64,
     cache: Arc<AssetCache>,
     loader: Option<Loader>,
     needs_reload: bool,
     device_request: DeviceRequest,
     watcher: Watcher,
-    /// That the world was made from, unless that is still another document's.
+    /// The text and files that the displayed world was loaded from. `None` until this document has loaded.
     displayed: Option<(Arc<str>, FileStamps)>,
 }
 
@@ -73,20 +74,20 @@ impl Editor {
         &self.setup
     }
 
-    /// Protects the files that the scene reads.
+    /// Returns a guard that protects the scene's input files.
     pub fn guard(&self) -> Guard {
         self.setup.guard(&self.cache.input_files())
     }
 
-    /// As [`Document::save`] does. Of the scene's input files, only its own may be replaced.
+    /// Calls [`Document::save`]. Of the scene's input files, only the scene file itself may be overwritten.
     pub fn save(&mut self, file: Option<PathBuf>) -> anyhow::Result<PathBuf> {
         let mut inputs = self.cache.input_files();
-        // No scene names another, so these are the files that this one has been saved as.
+        // No scene refers to another, so any scenes among the inputs are files that this one has been saved as.
         inputs.retain(|input| !matches!(DocumentOrigin::from_path(input.clone()), DocumentOrigin::Scene(_)));
         self.document.save(file, &self.setup.guard(&inputs))
     }
 
-    /// The bookmark to start at, which later loads need not have.
+    /// Takes the `--camera` bookmark, which only the first load has to contain.
     pub fn take_start_bookmark(&mut self) -> Option<String> {
         self.setup.camera.take()
     }
@@ -102,7 +103,7 @@ impl Editor {
         self.loader.is_some()
     }
 
-    /// Of a load that has taken long enough to be worth a word.
+    /// Returns the progress of a load, once it has taken long enough to be worth showing.
     pub fn progress(&self) -> Option<Progress> {
         self.loader
             .as_ref()
@@ -110,7 +111,7 @@ impl Editor {
             .map(|_| self.cache.progress())
     }
 
-    /// Whether the world's outline fits the text. It does not while the file on disk is broken.
+    /// Whether the world's outline matches the text. It does not while the file on disk is broken.
     pub fn is_editable(&self) -> bool {
         self.displayed.is_some() && (self.error.is_none() || self.document.is_edited())
     }
@@ -125,9 +126,12 @@ impl Editor {
         self.needs_reload = true;
     }
 
-    /// Gives a world that has come in, and whether it is this document's first.
+    /// Starts a reload if one is needed. Returns a newly loaded world, if there is one, and whether it is this
+    /// document's first.
     pub fn poll(&mut self, controller: Option<&FrameController>, timeout: Duration) -> Option<(LoadResult, bool)> {
-        self.messages.extend(self.document.keep_draft(false).err().map(Err));
+        if let Err(error) = self.document.autosave_draft() {
+            self.messages.push(Err(error));
+        }
         if self.loader.is_none() {
             self.needs_reload |= self.watcher.take_settled_events() && self.may_have_changed();
             if std::mem::take(&mut self.needs_reload)
@@ -148,7 +152,7 @@ impl Editor {
         }
     }
 
-    /// A file that was missing may be there by now.
+    /// Any error or warning counts as a possible change, since a file that was missing may exist by now.
     fn may_have_changed(&self) -> bool {
         let has_problems = self.error.is_some() || !self.warnings.is_empty();
         has_problems
@@ -169,7 +173,7 @@ impl Editor {
             self.device_request = DeviceRequest::Keep;
         }
         let source = Some((loaded.text.clone(), self.cache.files()));
-        // If not, a file that is none of its own has woken it.
+        // Otherwise the reload was triggered by an unrelated file in a watched folder.
         let is_new = source != self.displayed || had_error || loaded.devices.is_some();
         self.displayed = source;
         is_new.then_some((loaded, is_first))
@@ -178,14 +182,14 @@ impl Editor {
     fn start_load(&mut self, controller: Option<&FrameController>) -> anyhow::Result<()> {
         let files = self.displayed.iter().flat_map(|(_, files)| files.keys().cloned());
         self.watcher.watch(files.chain(self.document.file()));
-        let (source, same_scene) =
-            (self.document.source(&mut self.messages)?, controller.filter(|_| self.displayed.is_some()));
+        let source = self.document.source(&mut self.messages)?;
+        let same_scene = if self.displayed.is_some() { controller } else { None };
         let (committer, devices) = match &self.device_request {
             DeviceRequest::Keep => (controller.map(|controller| controller.committer().clone()), None),
             DeviceRequest::FromSettings => (None, None),
             DeviceRequest::Chosen(choice) => (None, Some(choice.clone())),
         };
-        // A choice is tried only once: if it fails, the devices that are there stay.
+        // A choice of devices is tried only once. If it fails, the current devices stay in use.
         if devices.is_some() {
             self.device_request = DeviceRequest::Keep;
         }

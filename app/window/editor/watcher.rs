@@ -1,4 +1,5 @@
-//! Notices that something has happened near a scene's files. Folders are watched, since editors replace a file to save it.
+//! Watches for changes near a scene's files. It watches their folders, because text editors save a file by replacing
+//! it.
 
 use notify::event::ModifyKind;
 use notify::{Event, EventKind, RecommendedWatcher, RecursiveMode, Watcher as _};
@@ -7,21 +8,21 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-/// A file may take several writes.
+/// How long events must pause before they are reported, since saving a file may take several writes.
 const DEBOUNCE: Duration = Duration::from_millis(120);
-/// In a folder that is never quiet.
+/// Events are reported after this long even if they never pause.
 const MAX_DEBOUNCE: Duration = Duration::from_secs(2);
 
-/// The events that have not been heeded.
+/// Events that have not been handled yet.
 #[derive(Default)]
 struct PendingEvents {
     first_and_last: Option<[Instant; 2]>,
-    /// A folder that is removed or renamed takes its watch with it.
+    /// Paths that were removed or renamed. A folder loses its watch when that happens.
     removed: HashSet<PathBuf>,
 }
 
 pub struct Watcher {
-    /// `None` if the system has none to spare.
+    /// `None` if the OS could not provide a watcher.
     backend: Option<RecommendedWatcher>,
     folders: HashSet<PathBuf>,
     events: Arc<Mutex<PendingEvents>>,
@@ -52,7 +53,8 @@ impl Default for Watcher {
 }
 
 impl Watcher {
-    /// As well as those before. A link's own folder counts too, and in place of one that is missing, the nearest above it.
+    /// Adds the folders of these files to the watched set. For a symlink, both its own folder and its target's are
+    /// watched. For a missing folder, the nearest existing ancestor is.
     pub fn watch(&mut self, files: impl Iterator<Item = PathBuf>) {
         self.forget_removed_folders();
         let aliases = files.flat_map(|file| [std::path::absolute(&file), file.canonicalize()]).flatten();
@@ -71,14 +73,16 @@ impl Watcher {
     }
 
     fn forget_removed_folders(&mut self) {
-        lock(&self.events).removed.drain().for_each(|path| _ = self.folders.remove(&path));
+        for path in lock(&self.events).removed.drain() {
+            self.folders.remove(&path);
+        }
     }
 
     pub fn has_pending_events(&self) -> bool {
         lock(&self.events).first_and_last.is_some()
     }
 
-    /// Says so once for each burst of events.
+    /// Returns `true` once for each burst of events, after it has settled.
     pub fn take_settled_events(&mut self) -> bool {
         self.forget_removed_folders();
         let has_settled =

@@ -1,4 +1,4 @@
-//! A row of controls for each kind of value in a scene's text.
+//! Editor widgets for each kind of value in a scene's text.
 
 use crate::window::actions::Action;
 use egui::ecolor::{gamma_u8_from_linear_f32, linear_f32_from_gamma_u8};
@@ -10,22 +10,23 @@ const LABEL_WIDTH: f32 = 82.0;
 
 #[derive(Clone, Copy)]
 pub enum FieldKind {
-    /// From 0 to 1 in each channel.
+    /// A colour, from 0 to 1 in each channel.
     Color,
-    /// A colour with a strength.
+    /// A colour with a separate strength.
     HdrColor,
     Bounded(f64, f64),
-    /// Any number from this on.
+    /// A number with this lower bound.
     AtLeast(f64),
-    /// Three numbers, which a drag changes by so much for each point.
+    /// Three numbers. The value is the drag speed, per point.
     Vector(f64),
-    /// Three that are not 0.
+    /// Three non-zero numbers.
     Scale,
 }
 
-/// A field's name, its kind, and its value where it is left out. One number stands for three.
+/// A field's name, kind and default value. For a three-component field, the default applies to each component.
 pub type Field = (&'static str, FieldKind, f64);
 
+/// Reads values from the scene's text, and turns edits into actions.
 pub struct Form<'a> {
     pub text: &'a str,
     pub actions: &'a mut Vec<Action>,
@@ -47,19 +48,22 @@ pub fn row<R>(ui: &mut Ui, name: &str, controls: impl FnOnce(&mut Ui) -> R) -> R
     ui.horizontal(contents).inner
 }
 
-/// Gives the new value, if it was changed.
+/// Shows a labelled editor, and returns the new value if it was changed.
 pub fn edit_field(ui: &mut Ui, name: &str, kind: FieldKind, current: &[f64]) -> Option<Vec<f64>> {
     let count = if matches!(kind, FieldKind::Bounded(..) | FieldKind::AtLeast(_)) { 1 } else { 3 };
-    let mut value = Vec::from_iter(
-        current.iter().copied().chain([0.0].repeat(usize::from(current.is_empty()))).cycle().take(count),
-    );
+    let mut value =
+        if current.is_empty() { vec![0.0; count] } else { Vec::from_iter(current.iter().copied().cycle().take(count)) };
     let has_changed = row(ui, name, |ui| match kind {
         FieldKind::Color => color_editor(ui, &mut value) | hex_editor(ui, &mut value),
         FieldKind::HdrColor => {
             let mut strength = value.iter().copied().fold(0.0, f64::max);
-            value.iter_mut().for_each(|channel| *channel = if strength > 0.0 { *channel / strength } else { 1.0 });
+            for channel in &mut value {
+                *channel = if strength > 0.0 { *channel / strength } else { 1.0 };
+            }
             let has_changed = color_editor(ui, &mut value) | scalar_editor(ui, &mut strength, 0.0);
-            value.iter_mut().for_each(|channel| *channel *= strength);
+            for channel in &mut value {
+                *channel *= strength;
+            }
             has_changed
         }
         FieldKind::Bounded(min, max) => {
@@ -74,15 +78,15 @@ pub fn edit_field(ui: &mut Ui, name: &str, kind: FieldKind, current: &[f64]) -> 
     (has_changed && value.iter().all(|number| number.is_finite())).then_some(value)
 }
 
-/// To four digits, or all of those before the point.
+/// Formats a number to four significant digits, or to all of its digits before the decimal point.
 fn format_number(number: f64) -> String {
     let rounded = if number.abs() < 1000.0 { format!("{number:.3e}") } else { format!("{number:.0}") };
     rounded.parse().unwrap_or(number).to_string()
 }
 
-/// A field that is left as it was shown keeps all of its digits.
+/// Returns a parser that ignores unedited text, so that the value keeps its full precision.
 fn number_parser(current: f64) -> impl Fn(&str) -> Option<f64> {
-    move |text| text.trim().replace(',', ".").parse().ok().filter(|_| text != format_number(current))
+    move |text| if text == format_number(current) { None } else { text.trim().replace(',', ".").parse().ok() }
 }
 
 fn drag_value(value: &mut f64, min: f64, speed: f64) -> DragValue<'_> {
@@ -97,23 +101,30 @@ fn scalar_editor(ui: &mut Ui, value: &mut f64, min: f64) -> bool {
 }
 
 fn vector_editor(ui: &mut Ui, value: &mut [f64], speed: f64) -> bool {
-    let edit = |component: &mut f64| ui.add_sized([55.0, 18.0], drag_value(component, -MAGNITUDE, speed)).changed();
-    value.iter_mut().map(edit).filter(|&has_changed| has_changed).count() > 0
+    let mut has_changed = false;
+    for component in value {
+        has_changed |= ui.add_sized([55.0, 18.0], drag_value(component, -MAGNITUDE, speed)).changed();
+    }
+    has_changed
 }
 
 fn color_editor(ui: &mut Ui, value: &mut [f64]) -> bool {
     let mut channels = [0, 1, 2].map(|index| value[index] as f32);
     let has_changed = ui.color_edit_button_rgb(&mut channels).changed();
-    value.iter_mut().zip(channels).filter(|_| has_changed).for_each(|(value, new)| *value = round_channel(new));
+    if has_changed {
+        for (value, new) in value.iter_mut().zip(channels) {
+            *value = round_channel(new);
+        }
+    }
     has_changed
 }
 
-/// So that a scene's text stays legible.
+/// Rounds to four decimals, to keep the scene's text readable.
 fn round_channel(channel: f32) -> f64 {
     (f64::from(channel) * 1e4).round() / 1e4
 }
 
-/// In sRGB, as paint programs show it.
+/// Edits a colour as an sRGB hex code, as in a paint program.
 fn hex_editor(ui: &mut Ui, value: &mut [f64]) -> bool {
     let (id, codes) = (
         ui.id().with("typed"),
@@ -122,22 +133,29 @@ fn hex_editor(ui: &mut Ui, value: &mut [f64]) -> bool {
     let mut text = ui.data(|data| data.get_temp(id)).unwrap_or_else(|| String::from_iter(codes));
     let field = ui.add(TextEdit::singleline(&mut text).desired_width(60.0).char_limit(7));
     let digits = text.trim_start_matches('#');
-    let typed = u32::from_str_radix(digits, 16).ok().filter(|_| field.changed() && digits.len() == 6);
+    let typed = if field.changed() && digits.len() == 6 { u32::from_str_radix(digits, 16).ok() } else { None };
     if field.has_focus() {
         ui.data_mut(|data| data.insert_temp(id, text.clone()));
     } else {
         ui.data_mut(|data| data.remove::<String>(id));
     }
-    let channels = typed.iter().flat_map(|code| code.to_be_bytes().into_iter().skip(1));
-    value.iter_mut().zip(channels).for_each(|(value, code)| *value = round_channel(linear_f32_from_gamma_u8(code)));
+    if let Some(code) = typed {
+        for (value, byte) in value.iter_mut().zip(code.to_be_bytes().into_iter().skip(1)) {
+            *value = round_channel(linear_f32_from_gamma_u8(byte));
+        }
+    }
     typed.is_some()
 }
 
 pub fn combo_box<'c>(ui: &mut Ui, name: &str, current: &str, choices: &[&'c str]) -> Option<&'c str> {
     let list = |ui: &mut Ui| {
-        choices.iter().fold(None, |chosen, &choice| {
-            ui.selectable_label(choice == current, choice).clicked().then_some(choice).or(chosen)
-        })
+        let mut chosen = None;
+        for &choice in choices {
+            if ui.selectable_label(choice == current, choice).clicked() {
+                chosen = Some(choice);
+            }
+        }
+        chosen
     };
     row(ui, name, |ui| {
         ComboBox::from_id_salt("choice").selected_text(current).width(140.0).show_ui(ui, list).inner.flatten()
@@ -154,7 +172,8 @@ impl<'a> Form<'a> {
         self.actions.push(Action::Set(path, value.into()));
     }
 
-    /// Those of what is in that place. `known` may have a better idea than the field of a value that is left out.
+    /// Shows editors for these fields of the value at `path`, and returns whether any changed. For a field that the
+    /// text omits, `fallback` may supply a better value than the field's default.
     pub fn fields(
         &mut self,
         ui: &mut Ui,
@@ -180,7 +199,7 @@ impl<'a> Form<'a> {
         }
     }
 
-    /// Among variants that have no fields. The first is the default.
+    /// Shows a combo box of unit variants. The first is the default.
     pub fn choice(&mut self, ui: &mut Ui, path: &DocPath, name: &'static str, choices: &[&str]) {
         if let Some(chosen) =
             combo_box(ui, name, self.get(&path.field(name)).map_or(choices[0], document::variant), choices)

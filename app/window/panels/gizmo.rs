@@ -1,4 +1,4 @@
-//! What is drawn into the scene: a mark for each light, and the selection's box and the arrows that move it.
+//! Viewport overlays: a marker for each light, and the selection's bounding box and translation gizmo.
 
 use crate::window::actions::{Action, Selection};
 use crate::window::app::{App, Viewer};
@@ -11,7 +11,7 @@ use tandem_world::document::{self, DocPath};
 
 type Point = Vector3<f64>;
 
-/// In points.
+/// Sizes are in points.
 const ARROW_LENGTH: f32 = 70.0;
 const HANDLE_RADIUS: f32 = 9.0;
 const AXIS_COLORS: [Color32; 3] =
@@ -26,7 +26,7 @@ struct Overlay {
 }
 
 impl Overlay {
-    /// With its depth; `None` behind the camera.
+    /// Returns a world point's screen position and depth, or `None` if it is behind the camera or far off screen.
     fn project(&self, point: Point) -> Option<(Pos2, f32)> {
         let ([x, y], depth) = self.frame.project(point.cast() - self.frame.camera.position);
         let screen_position =
@@ -49,7 +49,7 @@ fn light_position(world: &World, light: u32) -> Option<Point> {
     }
 }
 
-/// `area` is the picture's.
+/// Draws the overlays, and turns clicks and drags on them into actions.
 pub fn show(ui: &mut Ui, viewport: Rect, viewer: &Viewer, app: &App, actions: &mut Vec<Action>) {
     let (world, mut frame) = (&viewer.frame_controller.world, viewer.frame_controller.last_request().1);
     frame.camera.position += world.origin().cast();
@@ -66,11 +66,9 @@ pub fn show(ui: &mut Ui, viewport: Rect, viewer: &Viewer, app: &App, actions: &m
             continue;
         };
         overlay.painter.circle(point, 4.0, MARKER_COLOR, (1.0, Color32::BLACK));
-        actions.extend(
-            add_handle(point, ("light", light as usize), Sense::CLICK)
-                .clicked()
-                .then_some(Action::Select(Some(Selection::Light(light)))),
-        );
+        if add_handle(point, ("light", light as usize), Sense::CLICK).clicked() {
+            actions.push(Action::Select(Some(Selection::Light(light))));
+        }
     }
     let Some((anchor, path, parent_node)) =
         app.selection.and_then(|selection| draw_selection(&overlay, world, selection))
@@ -78,15 +76,16 @@ pub fn show(ui: &mut Ui, viewport: Rect, viewer: &Viewer, app: &App, actions: &m
         return;
     };
     let item_text = document::get(app.editor.document.text(), &path).unwrap_or_default();
-    let Some((centre, depth)) = overlay.project(anchor).filter(|_| !document::is_keyed(item_text, "position")) else {
+    if document::is_keyed(item_text, "position") {
         return;
-    };
+    }
+    let Some((centre, depth)) = overlay.project(anchor) else { return };
     let (camera, world_per_point) =
         (overlay.frame.camera, f64::from(2.0 * overlay.frame.camera.tan_half_fov * depth / viewport.height()));
     let mut translation = Point::zeros();
     for (axis, color) in AXIS_COLORS.into_iter().enumerate() {
         let arrow = Point::ith(axis, f64::from(ARROW_LENGTH) * world_per_point);
-        // One that points at the viewer cannot be dragged along.
+        // An arrow that points at the viewer cannot be dragged along, so skip it.
         let Some((tip, _)) =
             overlay.project(anchor + arrow).filter(|(tip, _)| tip.distance(centre) > 1.5 * HANDLE_RADIUS)
         else {
@@ -113,7 +112,9 @@ pub fn show(ui: &mut Ui, viewport: Rect, viewer: &Viewer, app: &App, actions: &m
     );
     translation +=
         (camera.axes.0[0] * handle.drag_delta().x - camera.axes.0[1] * handle.drag_delta().y).cast() * world_per_point;
-    if let Some(from_world) = world.to_world(parent_node).try_inverse().filter(|_| translation != Point::zeros()) {
+    if translation != Point::zeros()
+        && let Some(from_world) = world.to_world(parent_node).try_inverse()
+    {
         let position = document::get(item_text, &DocPath::of("position")).and_then(document::parse_numbers);
         let new_position = position.filter(|numbers| numbers.len() == 3).map_or(Point::zeros(), Point::from_vec)
             + from_world.linear * translation;
@@ -121,7 +122,8 @@ pub fn show(ui: &mut Ui, viewport: Rect, viewer: &Viewer, app: &App, actions: &m
     }
 }
 
-/// Draws its box. Gives where its arrows start, its place in the text, and the node in whose space its position is.
+/// Draws the selection's bounding box. Returns the gizmo's origin, the selection's path in the text, and the node that
+/// its position is relative to.
 fn draw_selection(overlay: &Overlay, world: &World, selection: Selection) -> Option<(Point, DocPath, Option<u32>)> {
     match selection {
         Selection::Light(light) => {
@@ -136,7 +138,9 @@ fn draw_selection(overlay: &Overlay, world: &World, selection: Selection) -> Opt
                     |bits: usize| Point::from_fn(|axis, _| [bounds.min, bounds.max][bits >> axis & 1][axis].into());
                 let edges =
                     (0..8).flat_map(|from| [1, 2, 4].map(|step| [from, from | step])).filter(|[from, to]| from != to);
-                edges.for_each(|ends| overlay.line(ends.map(corner), (1.0, MARKER_COLOR)));
+                for ends in edges {
+                    overlay.line(ends.map(corner), (1.0, MARKER_COLOR));
+                }
                 anchor = Vector3::from(bounds.centre()).cast();
             }
             Some((anchor, world.doc_path_of_node(node), world.parent_of(node)))

@@ -1,4 +1,4 @@
-//! The fields of what is selected.
+//! The inspector: editors for the selected node or light.
 
 use super::fields::FieldKind::*;
 use super::fields::{Field, Form, combo_box, row};
@@ -21,7 +21,8 @@ const PRINCIPLED: &[Field] = &[
     ("emission", HdrColor, 0.0),
     ("opacity", Bounded(0.0, 1.0), 1.0),
 ];
-/// Each kind of material, what a new one has, and its fields. Only a model's can be the first.
+/// Each kind of material: its name, the initial text of a new one, and its fields. Only a model's material can be the
+/// first kind.
 const MATERIALS: [(&str, &str, &[Field]); 9] = [
     ("Adjusted", "", PRINCIPLED),
     ("Principled", "", PRINCIPLED),
@@ -34,7 +35,7 @@ const MATERIALS: [(&str, &str, &[Field]); 9] = [
     ("ShadowCatcher", "", &[COLOR]),
 ];
 const WITH_NORMAL_MAPS: &[&str] = &["Principled", "Diffuse", "Metal", "Glass", "Mirror"];
-/// A material keeps these when it becomes one of the kinds that have them too.
+/// Texture fields, with the kinds of material that have them. A material keeps them when it changes between such kinds.
 const TEXTURES: [(&str, &[&str]); 4] = [
     ("texture", &["Principled", "Diffuse", "ThinGlass", "Emissive"]),
     ("roughness_texture", &["Principled", "Metal", "Glass"]),
@@ -46,21 +47,25 @@ const METALS: [&str; 10] =
 
 pub fn show(ui: &mut Ui, form: &mut Form, world: &World, selection: Selection) {
     match selection {
-        Selection::Light(light) => self::light(ui, form, world, light),
+        Selection::Light(light) => light_editor(ui, form, world, light),
         Selection::Node(node, clicked) => {
             ui.add(egui::Label::new(egui::RichText::new(&world.outline.nodes[node as usize].name).strong()).truncate());
             let mut materials = world.materials_of_node(node);
             for material in world.materials_of_instances(node) {
-                materials.extend(Some(material).filter(|other| !materials.contains(other)));
+                if !materials.contains(material) {
+                    materials.push(*material);
+                }
             }
             if let Some(material) =
                 clicked.filter(|candidate| materials.contains(candidate)).or(materials.first().copied())
             {
-                self::material(ui, form, world, node, material, &materials);
+                material_editor(ui, form, world, node, material, &materials);
                 ui.separator();
             }
             transform_editor(ui, form, world, node);
-            if let Some(parent) = world.parent_of(node).filter(|_| ui.button("Select its parent").clicked()) {
+            if let Some(parent) = world.parent_of(node)
+                && ui.button("Select its parent").clicked()
+            {
                 form.actions.push(Action::Select(Some(Selection::Node(parent, None))));
             }
         }
@@ -80,7 +85,7 @@ fn transform_editor(ui: &mut Ui, form: &mut Form, world: &World, node: u32) {
     form.checkbox(ui, &path, "visible", world.is_node_visible(node));
 }
 
-/// A round number that suits the scene's size.
+/// Returns a power of ten that suits the scene's size.
 fn drag_speed(world: &World) -> f64 {
     10f64.powf((0.003 * f64::from(world.radius())).log10().round())
 }
@@ -89,7 +94,7 @@ fn label_of(kind: &str) -> &str {
     if kind == "Adjusted" { "The model's own" } else { kind }
 }
 
-fn material(ui: &mut Ui, form: &mut Form, world: &World, node: u32, material: u32, materials: &[u32]) {
+fn material_editor(ui: &mut Ui, form: &mut Form, world: &World, node: u32, material: u32, materials: &[u32]) {
     let name_of = |material: &u32| world.outline.materials.get(material).map(String::as_str);
     let (materials_path, first_action) = (DocPath::of("materials"), form.actions.len());
     let names: Vec<_> = materials.iter().filter_map(name_of).collect();
@@ -100,7 +105,8 @@ fn material(ui: &mut Ui, form: &mut Form, world: &World, node: u32, material: u3
         ))));
         return;
     }
-    // Faces with no material get one of the scene's, which is the node's and so would hide any others.
+    // Faces with no material get a new scene material when they are edited. It is assigned to the whole node, so this
+    // is offered only if it would hide no other material.
     let assigned =
         form.get(&world.doc_path_of_node(node).field("material")).map(|name| name.trim_matches('"').to_string());
     let unused_name = || {
@@ -112,7 +118,7 @@ fn material(ui: &mut Ui, form: &mut Form, world: &World, node: u32, material: u3
     let Some(name) = name_of(&material)
         .map(String::from)
         .or(assigned.clone())
-        .or_else(|| unused_name().filter(|_| world.materials_of_node(node).len() == 1))
+        .or_else(|| if world.materials_of_node(node).len() == 1 { unused_name() } else { None })
     else {
         return;
     };
@@ -125,7 +131,7 @@ fn material(ui: &mut Ui, form: &mut Form, world: &World, node: u32, material: u3
     if let Some(label) = combo_box(ui, "kind", label_of(kind), &labels[usize::from(!is_from_model)..]) {
         let (chosen, initial, fields) = MATERIALS[labels.iter().position(|&other| other == label).unwrap_or(0)];
         let has_color = chosen != "Adjusted" && fields.iter().any(|field| field.0 == "color");
-        let color = world.material_value(material, "color").filter(|_| has_color);
+        let color = if has_color { world.material_value(material, "color") } else { None };
         let mut values =
             vec![color.map_or(initial.into(), |color| format!("color: {}", document::format_numbers(&color)))];
         for (field, _) in TEXTURES.iter().filter(|(_, kinds)| kinds.contains(&chosen)) {
@@ -147,7 +153,7 @@ fn material(ui: &mut Ui, form: &mut Form, world: &World, node: u32, material: u3
     }
 }
 
-fn light(ui: &mut Ui, form: &mut Form, world: &World, light: u32) {
+fn light_editor(ui: &mut Ui, form: &mut Form, world: &World, light: u32) {
     let (path, Some((source, _))) = (world.doc_path_of_light(light), world.light_source(light)) else { return };
     ui.strong(light_name(world, light));
     let (position, direction, intensity) =

@@ -1,3 +1,5 @@
+//! The menu bar.
+
 use crate::window::actions::{Action, DialogKind, UiToggle};
 use crate::window::app::App;
 use crate::window::debug_views::ViewMode;
@@ -6,16 +8,18 @@ use egui::{Align, Button, Layout, MenuBar, Ui};
 
 pub fn show(ui: &mut Ui, app: &App, actions: &mut Vec<Action>) {
     let mut item = |ui: &mut Ui, text: &str, keys: &str, is_enabled: bool, action: Action| {
-        actions.extend(ui.add_enabled(is_enabled, Button::new(text).shortcut_text(keys)).clicked().then_some(action));
+        if ui.add_enabled(is_enabled, Button::new(text).shortcut_text(keys)).clicked() {
+            actions.push(action);
+        }
     };
     let (document, has_scene) = (&app.editor.document, app.viewer.is_some());
     MenuBar::new().ui(ui, |ui| {
         ui.menu_button("File", |ui| {
             item(ui, "Open…", "Ctrl+O", true, Action::ShowDialog(DialogKind::Open));
             ui.menu_button("Built-in scenes", |ui| {
-                (0..).zip(BUILT_IN).for_each(|(index, (name, _))| {
-                    item(ui, name, "", true, Action::Open(DocumentOrigin::BuiltIn(index)))
-                });
+                for (index, (name, _)) in BUILT_IN.into_iter().enumerate() {
+                    item(ui, name, "", true, Action::Open(DocumentOrigin::BuiltIn(index)));
+                }
             });
             item(ui, "Save the scene", "Ctrl+S", has_scene, Action::Save);
             item(ui, "Save the scene as…", "Ctrl+Shift+S", has_scene, Action::ShowDialog(DialogKind::SaveAs));
@@ -32,8 +36,8 @@ pub fn show(ui: &mut Ui, app: &App, actions: &mut Vec<Action>) {
             item(ui, "Quit", "Ctrl+Q", true, Action::Quit);
         });
         ui.menu_button("Edit", |ui| {
-            item(ui, "Undo", "Ctrl+Z", document.history()[0], Action::Undo);
-            item(ui, "Redo", "Ctrl+Y", document.history()[1], Action::Redo);
+            item(ui, "Undo", "Ctrl+Z", document.can_undo(), Action::Undo);
+            item(ui, "Redo", "Ctrl+Y", document.can_redo(), Action::Redo);
             item(ui, "Discard all edits", "", document.is_edited(), Action::Revert);
         });
         ui.menu_button("View", |ui| {
@@ -58,7 +62,9 @@ pub fn show(ui: &mut Ui, app: &App, actions: &mut Vec<Action>) {
         if let count @ 1.. = app.editor.warnings.len() {
             let title = egui::RichText::new(format!("Warnings ({count})")).color(ui.visuals().warn_fg_color);
             ui.menu_button(title, |ui| {
-                app.editor.warnings.iter().take(20).for_each(|warning| drop(ui.label(warning.to_string())))
+                for warning in app.editor.warnings.iter().take(20) {
+                    ui.label(warning.to_string());
+                }
             });
         }
         ui.with_layout(Layout::right_to_left(Align::Center), |ui| {

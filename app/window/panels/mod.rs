@@ -1,4 +1,4 @@
-//! What is drawn over the picture. Panels only look at the app, and ask for changes.
+//! The UI that is drawn over the image. Panels read the app's state, and request changes as actions.
 
 mod fields;
 mod gizmo;
@@ -19,7 +19,7 @@ use egui::{
     Vec2, vec2,
 };
 
-/// In points.
+/// Sizes are in points.
 const SIDE_WIDTH: f32 = 290.0;
 const MENU_HEIGHT: f32 = 22.0;
 const MIN_VIEWPORT_WIDTH: f32 = 40.0;
@@ -30,24 +30,25 @@ pub struct UiState {
     has_statistics: bool,
     has_help: bool,
     pub is_orbiting: bool,
-    /// The next click focuses.
+    /// The next click sets the focus distance.
     is_focusing: bool,
     pub view_mode: ViewMode,
-    /// Of a large snapshot: times the window's size, and its samples.
+    /// The size of a background render, as a multiple of the viewport's.
     pub background_render_scale: u32,
     pub background_render_spp: u32,
 }
 
+/// What one layout of the panels asks the app to do.
 #[derive(Default)]
 pub struct UiOutput {
     pub actions: Vec<Action>,
-    /// What the panels leave, if they were laid out.
+    /// The area that the panels leave for the image, if they were laid out.
     pub viewport: Option<Rect>,
-    /// In heights of the picture.
+    /// Drags that turn and pan the camera, in viewport heights.
     pub drag: Vec2,
     pub pan: Vec2,
     pub is_over_viewport: bool,
-    /// The panels were laid out, with no button down and no text being typed.
+    /// The panels were laid out with no button down and no text being typed, so any gesture has ended.
     pub is_released: bool,
 }
 
@@ -65,8 +66,8 @@ impl UiState {
         }
     }
 
-    pub fn toggle_mut(&mut self, toggle_mut: UiToggle) -> &mut bool {
-        match toggle_mut {
+    pub fn toggle_mut(&mut self, toggle: UiToggle) -> &mut bool {
+        match toggle {
             UiToggle::Panels => &mut self.has_panels,
             UiToggle::Statistics => &mut self.has_statistics,
             UiToggle::Help => &mut self.has_help,
@@ -75,13 +76,13 @@ impl UiState {
         }
     }
 
-    /// The size of a window with the panels and a picture of this size.
+    /// Returns the size of a window that fits the panels and an image of this size.
     pub fn window_size_for(&self, [width, height]: [u32; 2], scale: f32) -> [u32; 2] {
         let scale = if self.has_panels { scale } else { 0.0 };
         [width + (SIDE_WIDTH * scale) as u32, height + (MENU_HEIGHT * scale) as u32]
     }
 
-    /// Whether anything is shown that may change with each frame.
+    /// Whether anything is visible that may change with every frame.
     pub fn shows_live_stats(&self) -> bool {
         self.has_panels || self.has_statistics
     }
@@ -102,7 +103,9 @@ pub fn show(ui: &mut Ui, app: &mut App, output: &mut UiOutput) {
     let viewport = ui.available_rect_before_wrap();
     let response = ui.allocate_rect(viewport, Sense::CLICK | Sense::DRAG);
     let response = if app.ui_state.is_focusing { response.on_hover_cursor(CursorIcon::Crosshair) } else { response };
-    if let (true, Some(point)) = (response.clicked(), response.interact_pointer_pos()) {
+    if response.clicked()
+        && let Some(point) = response.interact_pointer_pos()
+    {
         let point = ((point - viewport.min) / viewport.size()).to_pos2();
         if app.ui_state.is_focusing || ui.input(|input| input.modifiers.ctrl) {
             actions.push(Action::FocusAt(point));
@@ -110,10 +113,16 @@ pub fn show(ui: &mut Ui, app: &mut App, output: &mut UiOutput) {
             actions.push(Action::SelectAt(point));
         }
     }
-    *(if response.dragged_by(PointerButton::Middle) { &mut output.pan } else { &mut output.drag }) +=
-        response.drag_delta() / viewport.height().max(1.0);
-    if let Some(viewer) =
-        app.viewer.as_ref().filter(|_| app.ui_state.has_panels && app.editor.is_editable() && viewport.is_positive())
+    let drag_amount = response.drag_delta() / viewport.height().max(1.0);
+    if response.dragged_by(PointerButton::Middle) {
+        output.pan += drag_amount;
+    } else {
+        output.drag += drag_amount;
+    }
+    if app.ui_state.has_panels
+        && app.editor.is_editable()
+        && viewport.is_positive()
+        && let Some(viewer) = &app.viewer
     {
         gizmo::show(ui, viewport, viewer, app, actions);
     }
@@ -130,7 +139,7 @@ pub fn show(ui: &mut Ui, app: &mut App, output: &mut UiOutput) {
             ui.set_max_width(viewport.width() - 32.0);
             notices(ui, app, actions);
         });
-    // An area is placed by the size that it last had.
+    // egui positions an area by its size in the previous layout, so lay out again if the size has changed.
     if last_size.is_some_and(|last| (last - notices_area.response.rect.size()).length() > 1.0) {
         ui.request_repaint();
     }
@@ -159,7 +168,7 @@ fn side_panel(ui: &mut Ui, app: &mut App, actions: &mut Vec<Action>) {
     settings::show(ui, &mut form, viewer, &mut app.ui_state);
 }
 
-/// An error and a long load are shown even without the panels.
+/// Shows errors, progress and messages. Errors and progress appear even when the panels are hidden.
 fn notices(ui: &mut Ui, app: &App, actions: &mut Vec<Action>) {
     let card = Frame::popup(ui.style());
     if let Some(error) = &app.editor.error {
@@ -174,13 +183,16 @@ fn notices(ui: &mut Ui, app: &App, actions: &mut Vec<Action>) {
         card.show(ui, |ui| ui.add(bar));
     }
     let document = &app.editor.document;
-    if let Some(scene) = document.companion_scene.as_ref().filter(|_| app.ui_state.has_panels && !document.is_edited())
+    if app.ui_state.has_panels
+        && !document.is_edited()
+        && let Some(scene) = &document.companion_scene
     {
         card.show(ui, |ui| {
             ui.horizontal(|ui| {
                 ui.label(format!("{} is a scene with this model.", scene.file_name().unwrap_or_default().display()));
-                actions
-                    .extend(ui.button("Open it").clicked().then(|| Action::Open(DocumentOrigin::Scene(scene.clone()))));
+                if ui.button("Open it").clicked() {
+                    actions.push(Action::Open(DocumentOrigin::Scene(scene.clone())));
+                }
             })
         });
     }
@@ -188,7 +200,9 @@ fn notices(ui: &mut Ui, app: &App, actions: &mut Vec<Action>) {
         card.show(ui, |ui| {
             ui.horizontal(|ui| {
                 ui.add(ProgressBar::new(render.progress()).desired_width(200.0).text("Rendering a snapshot"));
-                actions.extend(ui.button("Stop and save").clicked().then_some(Action::BackgroundRender));
+                if ui.button("Stop and save").clicked() {
+                    actions.push(Action::BackgroundRender);
+                }
             })
         });
     }

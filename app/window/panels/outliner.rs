@@ -1,4 +1,4 @@
-//! The list of lights and nodes.
+//! The outliner: a list of the scene's lights and nodes.
 
 use crate::window::actions::{Action, Selection};
 use egui::{Button, ScrollArea, Ui};
@@ -6,7 +6,7 @@ use tandem_kernels::light::LightKind;
 use tandem_world::World;
 
 const HEIGHT: f32 = 130.0;
-/// Rows. The rest can still be clicked in the picture.
+/// Items past this limit can still be clicked in the viewport.
 const MAX_ROWS: usize = 20_000;
 
 pub fn light_name(world: &World, light: u32) -> String {
@@ -26,7 +26,9 @@ pub fn show(ui: &mut Ui, world: &World, selection: Option<Selection>, actions: &
     let roots =
         (0..world.outline.nodes.len().min(MAX_ROWS) as u32).rev().filter(|&node| world.parent_of(node).is_none());
     let mut stack = Vec::from_iter(roots.map(|root| (root, 0u8)));
-    while let Some((node, depth)) = stack.pop().filter(|_| rows.len() < MAX_ROWS) {
+    while rows.len() < MAX_ROWS
+        && let Some((node, depth)) = stack.pop()
+    {
         rows.push((Selection::Node(node, None), depth));
         stack.extend(world.children_of(node).iter().take(MAX_ROWS).rev().map(|&child| (child, 12.min(depth + 1))));
     }
@@ -42,11 +44,9 @@ pub fn show(ui: &mut Ui, world: &World, selection: Option<Selection>, actions: &
             };
             ui.horizontal(|ui| {
                 ui.add_space(10.0 * f32::from(depth));
-                actions.extend(
-                    ui.add(Button::selectable(selected_row == Some(row), name).truncate())
-                        .clicked()
-                        .then_some(Action::Select(Some(row))),
-                );
+                if ui.add(Button::selectable(selected_row == Some(row), name).truncate()).clicked() {
+                    actions.push(Action::Select(Some(row)));
+                }
             });
         }
     });

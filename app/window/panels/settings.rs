@@ -1,4 +1,4 @@
-//! The fields of the scene as a whole.
+//! Editors for scene-wide settings: the sky, new lights, the lens, the film and background renders.
 
 use super::UiState;
 use super::fields::FieldKind::*;
@@ -10,7 +10,7 @@ use tandem_world::document::{self, DocPath};
 use tandem_world::limits;
 
 const ENVIRONMENT_MAP_FIELDS: &[Field] = &[("strength", AtLeast(0.0), 1.0), ("rotation", Bounded(-180.0, 180.0), 0.0)];
-/// Each kind of sky, what a new one has, and its fields. The last cannot be chosen here.
+/// Each kind of sky: its name, the initial text of a new one, and its fields. The last kind cannot be chosen here.
 const SKIES: [(&str, &str, &[Field]); 5] = [
     ("Uniform", "color: (0.8, 0.8, 0.8)", &[("color", HdrColor, 0.0)]),
     (
@@ -56,7 +56,9 @@ pub fn show(ui: &mut Ui, form: &mut Form, viewer: &Viewer, ui_state: &mut UiStat
             )
         });
         row(ui, "samples", |ui| ui.add(DragValue::new(&mut ui_state.background_render_spp).range(1..=limits::SPP)));
-        form.actions.extend(ui.button("Render").clicked().then_some(Action::BackgroundRender));
+        if ui.button("Render").clicked() {
+            form.actions.push(Action::BackgroundRender);
+        }
     });
 }
 
@@ -71,23 +73,24 @@ fn sky_editor(ui: &mut Ui, form: &mut Form) {
     }
     let horizon = form.get(&path.field("horizon")).and_then(document::parse_numbers);
     form.fields(ui, &path, find(kind).map_or(&[], |entry| entry.2), |field| {
-        horizon.clone().filter(|_| field == "ground")
+        if field == "ground" { horizon.clone() } else { None }
     });
-    form.actions.extend(
-        (kind == "Image" && ui.button("Choose another…").clicked()).then_some(Action::ShowDialog(DialogKind::Sky)),
-    );
+    if kind == "Image" && ui.button("Choose another…").clicked() {
+        form.actions.push(Action::ShowDialog(DialogKind::Sky));
+    }
 }
 
-/// Each shines from where the camera is, about as brightly as a sun.
+/// Shows buttons that add a light at the camera, about as bright as a sun on whatever is at the centre of the view.
 fn add_light_buttons(ui: &mut Ui, form: &mut Form, viewer: &Viewer) {
     let (view, lights) = (viewer.view(), DocPath::of("lights"));
     row(ui, "add", |ui| {
-        let Some(kind) = ["Point", "Spot", "Sun"]
-            .into_iter()
-            .fold(None, |chosen, kind| ui.button(kind).clicked().then_some(kind).or(chosen))
-        else {
-            return;
-        };
+        let mut chosen = None;
+        for kind in ["Point", "Spot", "Sun"] {
+            if ui.button(kind).clicked() {
+                chosen = Some(kind);
+            }
+        }
+        let Some(kind) = chosen else { return };
         let distance = viewer.pick(egui::pos2(0.5, 0.5)).map_or(view.focus_distance, |(hit, ..)| hit.t.into());
         let [position, direction] =
             [view.position, view.forward].map(|vector| document::format_numbers(vector.as_slice()));
@@ -108,15 +111,17 @@ fn lens_editor(ui: &mut Ui, form: &mut Form, viewer: &Viewer, is_focusing: bool)
         ("aperture", AtLeast(0.0), view.aperture),
         ("focus_distance", AtLeast(1e-6), view.focus_distance),
     ] {
-        form.actions.extend(edit_field(ui, name, kind, &[current]).map(|new| Action::SetLens(name, new[0])));
+        if let Some(new) = edit_field(ui, name, kind, &[current]) {
+            form.actions.push(Action::SetLens(name, new[0]));
+        }
     }
     ui.horizontal(|ui| {
-        form.actions.extend(
-            ui.add(egui::Button::new("Click to focus").selected(is_focusing))
-                .clicked()
-                .then_some(Action::Toggle(UiToggle::ClickToFocus)),
-        );
-        form.actions.extend(ui.button("Make this the camera").clicked().then_some(Action::SetCameraToView));
+        if ui.add(egui::Button::new("Click to focus").selected(is_focusing)).clicked() {
+            form.actions.push(Action::Toggle(UiToggle::ClickToFocus));
+        }
+        if ui.button("Make this the camera").clicked() {
+            form.actions.push(Action::SetCameraToView);
+        }
     });
     let names: Vec<_> = viewer.frame_controller.world.bookmarks().map(|(name, _)| name).collect();
     ui.horizontal_wrapped(|ui| {
@@ -124,11 +129,19 @@ fn lens_editor(ui: &mut Ui, form: &mut Form, viewer: &Viewer, is_focusing: bool)
             let (mut button, path) = (ui.button(name), DocPath::of("bookmarks").key(name));
             if form.get(&path).is_some() {
                 button = button.on_hover_text("A right click removes it.");
-                form.actions.extend(button.secondary_clicked().then_some(Action::Remove(path)));
+                if button.secondary_clicked() {
+                    form.actions.push(Action::Remove(path));
+                }
             }
-            form.actions.extend(button.clicked().then(|| Action::GoToBookmark(name.into())));
+            if button.clicked() {
+                form.actions.push(Action::GoToBookmark(name.into()));
+            }
         }
         let unused_name = (1..).map(|number: u32| number.to_string()).find(|name| !names.contains(&name.as_str()));
-        form.actions.extend(unused_name.filter(|_| ui.button("Add a bookmark").clicked()).map(Action::SetBookmark));
+        if let Some(name) = unused_name
+            && ui.button("Add a bookmark").clicked()
+        {
+            form.actions.push(Action::SetBookmark(name));
+        }
     });
 }

@@ -1,3 +1,5 @@
+//! The statistics overlay: a frame time graph, stage times and per-device figures.
+
 use crate::window::actions::Action;
 use crate::window::app::App;
 use crate::window::debug_views::{HEAT_COLORS, MAX_HEAT_STEPS, ViewMode, device_color};
@@ -7,9 +9,9 @@ use std::time::Duration;
 use tandem_renderer::{DeviceStats, DisplayImage, FrameTimes};
 
 const HISTORY_FRAMES: usize = 120;
-/// The frames that the figures are means of.
+/// The number of recent frames that the figures are averaged over.
 const AVERAGED_FRAMES: usize = 15;
-/// Its name, its colour and its time.
+/// A stage of a frame: its name, its colour, and how to read its time.
 type Stage = (&'static str, u32, fn(&FrameTimes) -> Duration);
 const STAGES: [Stage; 5] = [
     ("commit", 0x88_8888, |times| times.commit),
@@ -19,7 +21,7 @@ const STAGES: [Stage; 5] = [
     ("develop", 0xff_9f1c, |times| times.post),
 ];
 
-/// The last frames, newest first.
+/// The stage times and device statistics of recent frames, newest first.
 #[derive(Default)]
 pub struct FrameHistory(VecDeque<(FrameTimes, Vec<DeviceStats>)>);
 
@@ -60,20 +62,21 @@ pub fn show(ui: &mut Ui, app: &App, actions: &mut Vec<Action>) {
             ui.label(value);
             ui.end_row();
         };
-        STAGES.iter().for_each(|(name, tint, time)| {
-            row(ui, *tint, name, format!("{:.1} ms", 1e3 * time(&times).as_secs_f64() / count as f64))
-        });
+        for (name, tint, time) in STAGES {
+            row(ui, tint, name, format!("{:.1} ms", 1e3 * time(&times).as_secs_f64() / count as f64));
+        }
         let ([width, height], blank) = (app.image.size, 0x1b_1b1b);
         row(ui, blank, "picture", format!("{width}×{height}, {} spp", app.image.samples));
         row(ui, blank, "rays", rate(rays));
-        memory_stats::memory_stats()
-            .iter()
-            .for_each(|memory| row(ui, blank, "memory", format!("{} MiB", memory.physical_mem >> 20)));
+        if let Some(memory) = memory_stats::memory_stats() {
+            row(ui, blank, "memory", format!("{} MiB", memory.physical_mem >> 20));
+        }
         for name in &app.known_devices {
             let index = viewer.device_names.iter().position(|active| active == name);
             swatch(ui, index.map_or(blank, device_color));
-            actions
-                .extend(ui.checkbox(&mut index.is_some(), name).changed().then(|| Action::ToggleDevice(name.clone())));
+            if ui.checkbox(&mut index.is_some(), name).changed() {
+                actions.push(Action::ToggleDevice(name.clone()));
+            }
             let stats = device_stats.iter().find(|device| device.name == *name && index.is_some());
             ui.label(
                 stats.map_or(String::new(), |stats| {
@@ -86,13 +89,15 @@ pub fn show(ui: &mut Ui, app: &App, actions: &mut Vec<Action>) {
     if app.ui_state.view_mode == ViewMode::HeatMap {
         ui.horizontal(|ui| {
             ui.label("0");
-            HEAT_COLORS.into_iter().for_each(|tint| swatch(ui, tint));
+            for tint in HEAT_COLORS {
+                swatch(ui, tint);
+            }
             ui.label(format!("{MAX_HEAT_STEPS} nodes and leaves"));
         });
     }
 }
 
-/// Each frame's stages on top of each other. The line across it is the budget.
+/// Draws a stacked bar of stage times for each frame. The horizontal line marks the frame budget.
 fn graph(ui: &mut Ui, history: &FrameHistory, budget: Duration) {
     let (area, _) = ui.allocate_exact_size(vec2(2.0 * HISTORY_FRAMES as f32, 64.0), Sense::hover());
     let painter = ui.painter_at(area);

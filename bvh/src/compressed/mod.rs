@@ -1,6 +1,6 @@
-//! The GPU's tree: Ylitie, Karras and Laine, "Efficient Incoherent Ray Traversal on GPUs Through Compressed Wide
-//! BVHs" (2017). Where the paper has a byte for each slot, this has a nibble in each of two masks, so that a leaf holds
-//! four triangles, as the CPU's does.
+//! The GPU's BVH: Ylitie, Karras and Laine, "Efficient Incoherent Ray Traversal on GPUs Through Compressed Wide BVHs"
+//! (2017). The paper's metadata byte per slot is replaced by a nibble in each of two masks, so that a leaf can hold
+//! four triangles, as on the CPU.
 
 mod node;
 mod traversal;
@@ -18,7 +18,7 @@ pub struct Triangle {
     pub index: u32,
 }
 
-/// The nodes of a `CompressedBvh`, and its primitives in the order that it gave.
+/// The nodes and primitives of a `CompressedBvh`, in device memory.
 #[derive(Clone, Copy, PartialEq)]
 #[repr(C)]
 pub struct BvhView<P> {
@@ -28,31 +28,32 @@ pub struct BvhView<P> {
 
 impl<P> BvhView<P> {
     /// # Safety
-    /// `nodes` must be those of a `CompressedBvh`, whose depth the traversal stack relies on.
+    /// `nodes` must come from a `CompressedBvh`: the traversal stack relies on its depth limit.
     pub unsafe fn new(nodes: Buffer<Node>, primitives: Buffer<P>) -> Self {
         Self { nodes, primitives }
     }
 }
 
-/// Both levels.
+/// The TLAS, and a BLAS per mesh.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct SceneBvh {
     tlas: BvhView<u32>,
     blases: Buffer<BvhView<Triangle>>,
-    /// If there is only one instance, its bit in the root: a ray then goes straight in. Or 0.
+    /// If the scene has only one instance, its bit in the root's primitive mask, so that rays can skip the TLAS.
+    /// Otherwise 0.
     single_instance_bit: u32,
 }
 
 impl SceneBvh {
-    /// `root` is the first of the top level's nodes.
+    /// `root` is a copy of the TLAS's first node.
     pub fn new(tlas: BvhView<u32>, root: &Node, blases: Buffer<BvhView<Triangle>>) -> Self {
         let is_single = root.inner_mask == 0 && root.primitive_mask.count_ones() == 1;
         Self { tlas, blases, single_instance_bit: if is_single { root.primitive_mask } else { 0 } }
     }
 }
 
-/// An errand that is all in registers.
+/// A [`RayQuery`] that keeps its ray and hit in registers.
 pub struct RegisterQuery<L> {
     pub ray: Ray,
     pub intersector: L,
@@ -117,7 +118,7 @@ impl Traversal for SceneBvh {
             if state.is_ready_for(Step::Triangle) {
                 state.test_triangle(&mut query);
             }
-            // SAFETY: this is the stack that the steps were given.
+            // SAFETY: every step was given this stack.
             unsafe { state.pop_stack(&stack) };
         }
         state.has_hit().then_some(query.hit)

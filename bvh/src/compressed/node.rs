@@ -1,22 +1,22 @@
-//! A ray against a node's eight boxes.
+//! The compressed 8-wide node, and its ray-box test.
 
 use crate::Ray;
 use tandem_intrinsics::{BYTE_BIAS, byte_as_float, mad};
 
-/// Eight children in 80 bytes, with their boxes on a grid of 256 steps.
+/// Eight children in 80 bytes, with their bounds quantised to 8 bits.
 #[derive(Clone, Copy, Default, PartialEq)]
 #[repr(C, align(16))]
 pub struct Node {
     pub(crate) origin: [f32; 3],
-    /// Bytes 0 to 2: the grid's steps, as float exponents. Byte 3: `FILLER_BYTE`.
+    /// Bytes 0 to 2: the float exponent of the grid step on each axis. Byte 3: `FILLER_BYTE`.
     pub(crate) exponents: u32,
     pub(crate) first_child: u32,
     pub(crate) first_primitive: u32,
-    /// The lowest bit of each slot's nibble is set if it holds an inner node.
+    /// A nibble per slot, whose low bit is set if the slot holds an inner node.
     pub(crate) inner_mask: u32,
-    /// Each slot's nibble has a bit for each of its primitives, from the lowest up.
+    /// A nibble per slot, with a bit for each of its primitives, from the low bit up.
     pub(crate) primitive_mask: u32,
-    /// By axis, a byte for each slot.
+    /// Quantised bounds: for each axis, a byte per slot.
     pub(crate) low: [[u32; 2]; 3],
     pub(crate) high: [[u32; 2]; 3],
 }
@@ -24,15 +24,16 @@ pub struct Node {
 pub(super) const NIBBLE_LOW_BITS: u32 = 0x1111_1111;
 pub(super) const NIBBLE_HIGH_BITS: u32 = 0x8888_8888;
 
-/// Lets a box be entered a little after it is left, which covers rounding here and in the triangle test.
+/// Scales the exit distance up to make the box test conservative. It covers rounding here and in the triangle test.
 const T_EXIT_SCALE: f32 = 1.0 + 16.0 * f32::EPSILON;
 
+/// A ray set up for box tests.
 #[derive(Clone, Copy, Default)]
 pub(super) struct BoxRay {
     pub origin: [f32; 3],
     inv_direction: [f32; 3],
-    /// Four times a bit for each axis along which the ray moves forwards. The place of a slot's nibble XOR this is
-    /// that of its priority.
+    /// Bits 2 to 4 are set for the axes on which the direction is positive. A slot's bit offset XOR this is the slot's
+    /// offset in traversal order.
     pub octant: u32,
 }
 
@@ -44,7 +45,7 @@ impl BoxRay {
         Self { origin: ray.origin, inv_direction, octant: is_positive(0) | is_positive(1) | is_positive(2) }
     }
 
-    /// Moves each slot's nibble to the place of its priority.
+    /// Permutes a mask's nibbles from slot order to traversal order, with the nearest slot highest.
     #[inline(always)]
     pub fn to_traversal_order(&self, nibbles: u32) -> u32 {
         let swap = |bits: u32, shift: u32, low_mask: u32| (bits & low_mask) << shift | (bits & !low_mask) >> shift;
@@ -54,17 +55,18 @@ impl BoxRay {
 }
 
 impl Node {
-    /// In steps of the grid: the most that [`BYTE_BIAS`] adds to the rounding of a plane, twice over.
+    /// Twice the worst rounding error that [`BYTE_BIAS`] adds to a plane, in grid steps.
     #[cfg(not(target_arch = "nvptx64"))]
     pub(crate) const PLANE_ERROR: f32 = 2.0 * BYTE_BIAS * f32::EPSILON;
 
-    /// The top bit of the nibble of each slot whose box the ray meets.
+    /// Returns a nibble per slot, whose high bit is set if the ray hits that slot's box.
     #[inline(always)]
     pub(super) fn intersect(&self, ray: &BoxRay, t_max: f32) -> u32 {
         !self.push_miss_bits::<0>(self.push_miss_bits::<1>(0, ray, t_max), ray, t_max) & NIBBLE_HIGH_BITS
     }
 
-    /// Shifts in a nibble for each of four slots, whose top bit is the sign of its span. That is one instruction.
+    /// Shifts in a nibble for each of four slots. Its high bit is the sign of [`hit_length`], so it is set on a miss.
+    /// This takes one instruction per slot.
     #[inline(always)]
     fn push_miss_bits<const HALF: usize>(&self, misses: u32, ray: &BoxRay, t_max: f32) -> u32 {
         let slabs = [self.slabs(0, HALF, ray), self.slabs(1, HALF, ray), self.slabs(2, HALF, ray)];
@@ -87,7 +89,7 @@ impl Node {
     }
 }
 
-/// The planes of four slots along one axis, and the map from their grid to distances along the ray.
+/// The quantised planes of four slots on one axis. A plane is hit at `t = byte_as_float(plane) * t_step + t_origin`.
 struct Slabs {
     near: u32,
     far: u32,
@@ -96,8 +98,8 @@ struct Slabs {
     t_origin: f32,
 }
 
-/// How far the ray runs within a slot's box; negative if it misses. Distances are compared as whole numbers, which
-/// newer GPUs do three at a time. That puts negative ones in the wrong order, but those only count as negative.
+/// `t_exit - t_enter` for a slot's box, which is negative on a miss. Distances are compared as integers, since newer
+/// GPUs have a three-way integer min and max. That misorders negative values, but only their sign matters.
 #[inline(always)]
 fn hit_length<const SLOT: u32>([x, y, z]: &[Slabs; 3], t_max: f32) -> f32 {
     let distance = |slabs: &Slabs, planes| {

@@ -1,5 +1,5 @@
-//! One ray's way through both levels, as steps of three kinds. Whoever runs it chooses when to take which, so that
-//! the lanes of a warp take the same kind together.
+//! Two-level traversal as a state machine with three kinds of step. The caller schedules the steps, so that the lanes
+//! of a warp can take the same kind together.
 
 use super::node::{BoxRay, NIBBLE_HIGH_BITS, NIBBLE_LOW_BITS};
 use super::{BvhView, SceneBvh, Triangle};
@@ -7,20 +7,21 @@ use crate::{Hit, InstanceEntry, Intersector, MAX_DEPTH, Ray, Shear};
 use core::mem::MaybeUninit;
 use tandem_intrinsics::Buffer;
 
-/// A group for each level of both trees, and the instances left over when a mesh is entered.
+/// One group per level of the TLAS and of a BLAS, plus the instances left over on entering a BLAS.
 pub const STACK_SIZE: u32 = 2 * MAX_DEPTH as u32 + 1;
 
-/// Room for [`STACK_SIZE`] pairs of words.
+/// Storage for [`STACK_SIZE`] entries of two words.
 pub trait TraversalStack {
     /// # Safety
-    /// `at` must be below [`STACK_SIZE`].
+    /// `index` must be below [`STACK_SIZE`].
     unsafe fn write(&mut self, index: u32, entry: [u32; 2]);
 
     /// # Safety
-    /// That entry must have been written.
+    /// The entry must have been written.
     unsafe fn read(&self, index: u32) -> [u32; 2];
 }
 
+/// A stack in thread-local memory.
 #[repr(align(8))]
 pub struct LocalStack([MaybeUninit<[u32; 2]>; STACK_SIZE as usize]);
 
@@ -34,26 +35,29 @@ impl Default for LocalStack {
 impl TraversalStack for LocalStack {
     #[inline(always)]
     unsafe fn write(&mut self, index: u32, entry: [u32; 2]) {
-        // SAFETY: the caller's promise.
+        // SAFETY: guaranteed by the caller.
         unsafe { self.0.get_unchecked_mut(index as usize) }.write(entry);
     }
 
     #[inline(always)]
     unsafe fn read(&self, index: u32) -> [u32; 2] {
-        // SAFETY: the caller's promise.
+        // SAFETY: guaranteed by the caller.
         unsafe { self.0.get_unchecked(index as usize).assume_init() }
     }
 }
 
-/// Siblings still to visit. For inner nodes the nibbles' top bits are the hits, nearest highest, and their bottom bits
-/// are the parent's `inner`. For triangles each bit is a hit. For instances the bottom bits are, beside [`INSTANCE_FLAG`].
+/// Siblings still to visit, as a base index and a mask: the paper's node group or triangle group.
+///
+/// - Inner nodes: the nibbles' high bits are the hits, nearest highest. Their low bits are the parent's `inner_mask`.
+/// - Triangles: each bit is a triangle to test.
+/// - Instances: the nibbles' low bits are the hits, and [`INSTANCE_FLAG`] may be set too.
 #[derive(Clone, Copy)]
 struct Group {
     first: u32,
     bits: u32,
 }
 
-/// Among instances: the ray has to be set up for the top level, if it enters none of them.
+/// Marks a group of instances. It forces a [`Step::Instance`] even if none is left, to set the ray up for the TLAS.
 const INSTANCE_FLAG: u32 = 2;
 const NO_INSTANCE: u32 = u32::MAX;
 
@@ -71,7 +75,7 @@ impl Group {
         self.bits & NIBBLE_HIGH_BITS != 0
     }
 
-    /// Clears the highest of its bits among those, of which there must be one, and gives its number.
+    /// Clears the highest set bit within `mask`, and returns its index. There must be one.
     #[inline(always)]
     fn pop_highest(&mut self, mask: u32) -> u32 {
         let bit = 31u32.wrapping_sub((self.bits & mask).leading_zeros());
@@ -82,31 +86,31 @@ impl Group {
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Step {
-    /// Into an instance, or back out.
+    /// Enters an instance, or returns to the TLAS.
     Instance,
     Node,
     Triangle,
 }
 
-/// What a walk is for. It is asked whenever that is needed, so that neither the ray nor the hit takes up registers.
+/// The ray being traced and its best hit. Traversal fetches them on demand, so neither has to stay in registers.
 pub trait RayQuery: Intersector {
-    /// In the world.
+    /// The ray, in world space.
     fn ray(&self) -> Ray;
 
-    /// Rather than at the nearest hit.
+    /// Whether traversal stops at the first hit found, rather than finding the closest.
     fn is_any_hit(&self) -> bool;
 
-    /// Takes the best hit so far.
+    /// Stores the best hit so far.
     fn set_hit(&mut self, hit: Hit);
 
     fn hit(&self) -> Hit;
 }
 
-/// A node's primitives that are yet to be tried.
+/// A node's primitives that are still to be tested.
 #[derive(Clone, Copy)]
 struct PendingPrimitives {
     group: Group,
-    /// All that the node has.
+    /// The node's whole primitive mask, which maps a bit to an index.
     node_mask: u32,
 }
 
@@ -119,25 +123,27 @@ impl PendingPrimitives {
     }
 }
 
+/// The state of one ray's traversal, apart from its stack.
 pub struct TraversalState {
-    /// Of the last node, or off the stack.
+    /// Inner nodes to visit: the last node's children, or a group popped from the stack.
     nodes: Group,
-    /// Triangles can be put off while it visits more nodes, until one of those has found some too. Instances cannot.
+    /// Triangles can be postponed while more nodes are visited, until one of those nodes yields `new_primitives`.
+    /// Instances cannot be postponed.
     triangles: PendingPrimitives,
     new_primitives: PendingPrimitives,
     stack_len: u32,
-    /// The one that it is in, or [`NO_INSTANCE`], and the tree and the ray there.
+    /// The current instance, or [`NO_INSTANCE`] in the TLAS. The next three fields belong to that level.
     instance: u32,
     bvh: BvhView<Triangle>,
     ray: BoxRay,
     shear: Shear,
-    /// The distance of the best hit, or infinity; and that beyond which none can beat it.
+    /// Distance to the best hit, or infinity. No hit beyond `t_max` can beat it.
     best_t: f32,
     t_max: f32,
 }
 
 impl TraversalState {
-    /// One that is over.
+    /// A state with nothing left to do.
     #[inline(always)]
     pub fn finished() -> Self {
         Self {
@@ -154,7 +160,7 @@ impl TraversalState {
         }
     }
 
-    /// Starts again, for a ray that ends at `far`. The rest of that is not needed until the first step.
+    /// Starts a new ray. Only its `t_max` is needed until the first step.
     #[inline(always)]
     pub fn restart(&mut self, scene_bvh: &SceneBvh, t_max: f32) {
         self.nodes = if scene_bvh.single_instance_bit == 0 { Group::ROOT } else { Group::EMPTY };
@@ -172,7 +178,7 @@ impl TraversalState {
         }
     }
 
-    /// Holds only after [`Self::resume`].
+    /// Valid only after [`Self::pop_stack`].
     #[inline(always)]
     pub fn is_done(&self) -> bool {
         (self.nodes.bits & NIBBLE_HIGH_BITS) | self.new_primitives.group.bits | self.triangles.group.bits == 0
@@ -185,12 +191,12 @@ impl TraversalState {
 
     #[inline(always)]
     fn push(&mut self, group: Group, stack: &mut impl TraversalStack) {
-        // SAFETY: a tree's depth is bounded, and `STACK_SIZE` allows for all that the steps push.
+        // SAFETY: BVH depth is bounded, and `STACK_SIZE` covers everything that the steps push.
         unsafe { stack.write(self.stack_len, [group.first, group.bits]) };
         self.stack_len += 1;
     }
 
-    /// The hit must be before `far`.
+    /// `hit` must be closer than `t_max`.
     #[inline(always)]
     fn is_beaten_by(&self, hit: &Hit, query: &impl RayQuery) -> bool {
         query.is_any_hit() || hit.is_before(self.best_t) || hit.wins_tie(&query.hit())
@@ -212,7 +218,8 @@ impl TraversalState {
         }
     }
 
-    /// [`Step::Instance`]. Were it inlined at once, the unused words of an [`InstanceEntry`] would be carried round the loop.
+    /// Takes a [`Step::Instance`]. Not `inline(always)`: inlining it early would keep the unused words of an
+    /// [`InstanceEntry`] live around the loop.
     #[inline]
     pub fn switch_level(&mut self, scene_bvh: &SceneBvh, query: &mut impl RayQuery, stack: &mut impl TraversalStack) {
         let (mut ray, instances) = (Ray { t_max: self.t_max, ..query.ray() }, &mut self.new_primitives.group);
@@ -225,7 +232,7 @@ impl TraversalState {
                 InstanceEntry::Miss => {}
                 InstanceEntry::Analytic(t) => self.update_hit(Hit::analytic(instance, t), query),
                 InstanceEntry::Procedural(local_hit) => self.update_hit(local_hit.with_instance(instance), query),
-                // A ray that has overflowed would meet every box.
+                // A ray that overflowed to NaN would hit every box.
                 InstanceEntry::Mesh(_, Ray { origin: [x, y, z], direction: [u, v, w], .. })
                     if (x + y + z + u + v + w).is_nan() => {}
                 InstanceEntry::Mesh(mesh, local_ray) => {
@@ -243,7 +250,7 @@ impl TraversalState {
         (self.ray, self.shear) = (BoxRay::new(&ray), Shear::new(&ray));
     }
 
-    /// [`Step::Node`].
+    /// Takes a [`Step::Node`].
     #[inline(always)]
     pub fn visit_node(&mut self, stack: &mut impl TraversalStack) {
         let slot_bit = (self.nodes.pop_highest(NIBBLE_HIGH_BITS) ^ self.ray.octant) & 28;
@@ -269,7 +276,7 @@ impl TraversalState {
         }
     }
 
-    /// [`Step::Triangle`].
+    /// Takes a [`Step::Triangle`].
     #[inline]
     pub fn test_triangle(&mut self, query: &mut impl RayQuery) {
         let PendingPrimitives { group, node_mask } = &mut self.triangles;
@@ -283,14 +290,14 @@ impl TraversalState {
         }
     }
 
-    /// If it has no nodes in hand, takes what is on top of the stack.
+    /// Pops a group from the stack, if the current one has no nodes left.
     ///
     /// # Safety
-    /// Every step must have been given this stack, and nothing else may have written it since the first.
+    /// Every step must have been given this stack, and nothing else may have written to it since the first.
     #[inline(always)]
     pub unsafe fn pop_stack(&mut self, stack: &impl TraversalStack) {
         if !self.nodes.has_nodes() & (self.stack_len > 0) {
-            // SAFETY: `push` wrote every entry below the depth, as the caller vouches.
+            // SAFETY: `push` wrote every entry below `stack_len`, as the caller guarantees.
             let [first, bits] = unsafe { stack.read(self.stack_len - 1) };
             if bits & INSTANCE_FLAG == 0 {
                 (self.nodes, self.stack_len) = (Group { first, bits }, self.stack_len - 1);

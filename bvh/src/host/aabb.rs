@@ -1,12 +1,14 @@
+//! Axis-aligned bounding boxes.
+
 use super::simd_aabb::{PaddedPoint, SimdAabb};
 use crate::ray::max_abs_component;
 use std::array::from_fn;
 use tandem_intrinsics::{max, min};
 
-/// Of a coordinate's size: how far rounding in the box and triangle tests can move it, with room to spare.
+/// A generous bound on the rounding error of the box and triangle tests, relative to a coordinate's magnitude.
 pub(crate) const RELATIVE_ERROR: f32 = 4.0 * f32::EPSILON;
 
-/// An axis-aligned box.
+/// An axis-aligned bounding box.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Aabb {
     pub min: [f32; 3],
@@ -21,7 +23,7 @@ impl Aabb {
         points.into_iter().fold(Self::EMPTY, |bounds, point| bounds.union(Self { min: point, max: point }))
     }
 
-    /// Quicker than `around`.
+    /// A SIMD version of `from_points`.
     #[inline]
     pub fn from_padded_points(points: impl Iterator<Item = PaddedPoint>) -> Self {
         points.fold(SimdAabb::EMPTY, |bounds, point| bounds.union(SimdAabb::from_point(point))).aabb()

@@ -1,4 +1,4 @@
-//! A binary tree, for `collapse` to choose the wide nodes from.
+//! Builds a binary SAH BVH, with optional spatial splits, for `collapse` to turn into a wide one.
 
 use super::binned::{PrimInfo, PrimRef, PrimSet};
 use super::topology::Splittable;
@@ -8,34 +8,34 @@ use crate::TriangleSoup;
 #[derive(Clone, Copy)]
 pub struct Node {
     pub half_area: f32,
-    /// How many references lie below.
+    /// Number of primitive references in the subtree.
     pub count: u32,
-    /// In a leaf, where they start.
+    /// In a leaf, the index of its first reference.
     pub first: u32,
-    /// The nodes in its right subtree; 0 in a leaf.
+    /// Number of nodes in the right subtree; 0 in a leaf.
     pub right_len: u32,
 }
 
 pub struct Builder<S> {
     pub soup: S,
-    /// So few references are not split further.
+    /// A node with at most this many references is not split.
     pub leaf_size: usize,
-    /// Children that overlap by less than this half area are not worth a spatial split.
+    /// A spatial split is tried only if the children overlap by more than this half area.
     pub min_overlap: f32,
 }
 
-/// A subtree's references, and behind them its share of the room for more.
+/// A subtree's references, followed by its spare room for spatial splits.
 struct BuildRecord<'a> {
     buffer: &'a mut [PrimRef],
     len: usize,
-    /// Of the buffer, in the whole.
+    /// Offset of `buffer` in the whole array of references.
     first: usize,
     info: PrimInfo,
 }
 
 impl<S: TriangleSoup> Builder<S> {
-    /// Over the first `len` of the references; spatial splits may use up the rest. Children come before their parent,
-    /// left then right, so a subtree is a run that ends in its root.
+    /// Builds over the first `len` references; spatial splits may use up the rest of `buffer`. Nodes are in post-order,
+    /// so a subtree is a contiguous range that ends in its root.
     pub fn build(&self, buffer: &mut [PrimRef], len: usize) -> Vec<Node> {
         let (info, mut nodes) = (PrimInfo::new(&buffer[..len]), Vec::new());
         self.add(BuildRecord { buffer, len, first: 0, info }, 1, &mut nodes);
@@ -83,7 +83,7 @@ impl<S: TriangleSoup> Builder<S> {
                 ];
             }
         }
-        // Each side gets room in proportion, which the right one has to make way for.
+        // Divide the spare room in proportion to the sides' sizes, and move the right side past the left one's part.
         let [(left_len, left), (right_len, right)] = sides;
         let gap =
             ((buffer.len() - left_len - right_len) as u64 * left_len as u64 / (left_len + right_len) as u64) as usize;

@@ -1,20 +1,20 @@
-//! Splitting by the surface area heuristic: Wald, "On fast Construction of SAH-based Bounding Volume Hierarchies"
-//! (2007). The result does not depend on the number of threads.
+//! Binned SAH splits: Wald, "On fast Construction of SAH-based Bounding Volume Hierarchies" (2007). The result does not
+//! depend on the number of threads.
 
 use super::simd_aabb::{SimdAabb, half_areas};
 use super::topology::Splittable;
 use rayon::prelude::*;
 use wide::f32x4;
 
-/// Primitives that one task bins at a time.
+/// Primitives binned per parallel task.
 const CHUNK: usize = 4096;
 
-/// A primitive's box, with its number in the spare lane.
+/// A primitive reference: its bounds, with its index in the spare lane.
 #[derive(Clone, Copy)]
 pub struct PrimRef(pub SimdAabb);
 
 impl PrimRef {
-    /// Keeps the number from being a denormal, on which some processors are slow.
+    /// Keeps the index from being a denormal float, which is slow on some CPUs.
     const TAG: u32 = 1 << 30;
 
     #[inline(always)]
@@ -29,10 +29,11 @@ impl PrimRef {
     }
 }
 
+/// The bounds of a set of primitives.
 #[derive(Clone, Copy)]
 pub struct PrimInfo {
     pub bounds: SimdAabb,
-    /// Around the doubled centres.
+    /// Bounds of the doubled centroids, `min + max`.
     centroid_bounds: SimdAabb,
 }
 
@@ -52,7 +53,7 @@ impl PrimInfo {
 pub struct PrimSet<'a> {
     references: &'a mut [PrimRef],
     pub info: PrimInfo,
-    /// A power of two. So many cost as much as one, which makes for full leaves.
+    /// A power of two. The SAH rounds counts up to a multiple of this, which favours full leaves.
     leaf_size: i32,
 }
 
@@ -74,14 +75,14 @@ impl<'a> PrimSet<'a> {
         middle
     }
 
-    /// Moves those before the cheapest plane to the front, and gives how many they are.
+    /// Partitions the references at the best SAH plane. Returns the size of the left side, or 0 if there is no plane.
     fn partition<const BINS: usize>(&mut self) -> usize {
         let (references, mapping) = (&mut *self.references, BinMapping::<BINS>::new(self.info.centroid_bounds));
         let bins =
             if references.len() < 2 * CHUNK { mapping.bin(references) } else { mapping.bin_in_parallel(references) };
         let Some((axis, first_right)) = best_split(&bins, self.leaf_size) else { return 0 };
         let (start, scale) = (mapping.start.as_array()[axis], mapping.scale.as_array()[axis]);
-        // Every reference is swapped, whichever side it is on, since a branch here would be a coin toss.
+        // Every reference is swapped, whichever side it is on, since a branch here would be unpredictable.
         let mut middle = 0;
         for index in 0..references.len() {
             let SimdAabb { min, max } = &references[index].0;
@@ -122,7 +123,7 @@ impl Splittable for PrimSet<'_> {
     }
 }
 
-/// One slice of the grid along each of the three axes.
+/// The bins with one index on each of the three axes.
 #[derive(Clone, Copy)]
 struct Bin {
     bounds: [SimdAabb; 3],
@@ -140,7 +141,7 @@ impl Bin {
         self.counts = (wide::i32x4::from(self.counts) + wide::i32x4::from(other.counts)).to_array();
     }
 
-    /// By axis. An empty bin costs infinity times zero, which is NaN, and so is never the cheapest.
+    /// SAH cost for each axis. An empty bin costs `infinity * 0 = NaN`, so it is never chosen.
     #[inline(always)]
     fn costs(&self, leaf_size: i32) -> f32x4 {
         let [a, b, c] = [self.bounds[0].extent(), self.bounds[1].extent(), self.bounds[2].extent()];
@@ -157,7 +158,7 @@ struct BinMapping<const BINS: usize> {
 
 impl<const BINS: usize> BinMapping<BINS> {
     fn new(centroid_bounds: SimdAabb) -> Self {
-        // A little under the number of bins, so that the last centre falls inside the last one.
+        // Slightly less than the bin count, so that the last centroid falls inside the last bin.
         let bins = f32x4::splat(0.999 * BINS as f32);
         Self { start: centroid_bounds.min, scale: bins / centroid_bounds.extent().fast_max(f32x4::splat(1e-30)) }
     }
@@ -186,7 +187,7 @@ impl<const BINS: usize> BinMapping<BINS> {
     }
 }
 
-/// The axis, and the first bin on the right.
+/// Returns the axis of the cheapest split, and the first bin on its right.
 #[inline(always)]
 fn best_split<const BINS: usize>(bins: &[Bin; BINS], leaf_size: i32) -> Option<(usize, f32)> {
     let (mut right, mut right_costs) = (Bin::EMPTY, [f32x4::ZERO; BINS]);

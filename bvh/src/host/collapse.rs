@@ -1,5 +1,5 @@
-//! Chooses which binary nodes become 8-wide nodes and leaves, at the least SAH cost: the dynamic programme in
-//! section 3 of Ylitie, Karras and Laine (2017).
+//! Collapses a binary BVH into 8-wide nodes and leaves at minimum SAH cost, by the dynamic programme in section 3 of
+//! Ylitie, Karras and Laine (2017).
 
 use super::binary::Node;
 use super::join;
@@ -11,23 +11,23 @@ use tandem_intrinsics::min;
 
 pub const LEAF_SIZE: usize = 4;
 
-/// Of a leaf of so many triangles, where testing a node costs 1.
+/// Entry `i` is the cost of a leaf with `i + 1` triangles, relative to a node test.
 pub type LeafCosts = [f32; LEAF_SIZE];
-/// A CPU tests them together.
+/// A CPU tests a leaf's triangles in one SIMD step.
 pub const CPU_LEAF_COSTS: LeafCosts = [1.0; LEAF_SIZE];
-/// A GPU tests them one by one, in fewer instructions than a node but with fewer lanes at work.
+/// A GPU tests them one by one. Each takes fewer instructions than a node, but has fewer active lanes.
 pub const GPU_LEAF_COSTS: LeafCosts = [1.0, 2.0, 3.0, 4.0];
 
-/// How best to spend slots on one binary node.
+/// The cheapest way to represent a binary subtree in a given number of slots.
 #[derive(Clone, Copy, Default)]
 struct Decision {
-    /// Given one slot, it is a leaf rather than a wide node.
+    /// Whether, given one slot, the subtree becomes a leaf rather than a wide node.
     is_leaf: bool,
-    /// Entry `i`: how many of `i + 1` slots go to the left child; 0 if it is best to use fewer slots.
+    /// Entry `i`: how many of `i + 1` slots go to the left child, or 0 if using fewer slots is cheaper.
     left_slots: [u8; WIDTH],
 }
 
-/// The leaves hold the places of references.
+/// The resulting leaves hold indices into the builder's array of references.
 pub fn collapse(nodes: &[Node], leaf_costs: &LeafCosts) -> Topology<LEAF_SIZE> {
     let mut decisions = vec![Decision::default(); nodes.len()];
     compute_costs(nodes, &mut decisions, leaf_costs);
@@ -79,7 +79,7 @@ impl PendingSubtree<LEAF_SIZE> for Subtree<'_> {
     }
 }
 
-/// Fills in the choices of a subtree. Entry `i` of the result is its cost when given `i + 1` slots.
+/// Fills in a subtree's decisions. Entry `i` of the result is its SAH cost when given `i + 1` slots.
 fn compute_costs(nodes: &[Node], decisions: &mut [Decision], leaf_costs: &LeafCosts) -> [f32; WIDTH] {
     let (Some((&Node { half_area: area, count, right_len, .. }, nodes)), Some((decision, decisions))) =
         (nodes.split_last(), decisions.split_last_mut())
@@ -109,7 +109,10 @@ fn compute_costs(nodes: &[Node], decisions: &mut [Decision], leaf_costs: &LeafCo
     }
     let (leaf_cost, node_cost) = (leaf_costs.get(count as usize - 1).map(|cost| area * cost), area + costs[WIDTH - 1]);
     let is_leaf = leaf_cost.is_some_and(|leaf_cost| leaf_cost <= node_cost);
-    costs[0] = leaf_cost.filter(|_| is_leaf).unwrap_or(node_cost);
+    costs[0] = match leaf_cost {
+        Some(cost) if is_leaf => cost,
+        _ => node_cost,
+    };
     for index in 1..WIDTH - 1 {
         if costs[index - 1] < costs[index] {
             (costs[index], left_slots[index]) = (costs[index - 1], 0);

@@ -1,4 +1,4 @@
-//! Converts the CPU's tree, node for node, to the one that [`crate::compressed`] traverses.
+//! Converts the CPU's BVH, node for node, to the layout that [`crate::compressed`] traverses.
 
 use super::aabb::{Aabb, RELATIVE_ERROR};
 use super::topology::{LEAF, WIDTH};
@@ -9,21 +9,21 @@ use rayon::prelude::*;
 use std::array::from_fn;
 use std::sync::Arc;
 
-/// Nodes in one task.
+/// Nodes per parallel task.
 const CHUNK: usize = 128;
 
 #[derive(Clone)]
 pub struct CompressedBvh<P> {
-    /// The root comes first, even in a tree over nothing.
+    /// The root comes first, and exists even if the BVH is empty.
     pub nodes: Arc<[Node]>,
     pub primitives: Arc<[P]>,
 }
 
-/// A leaf of the CPU's tree.
+/// A leaf of the CPU's BVH that can be converted to the GPU's primitives.
 pub trait CompressibleLeaf: Sync {
     type Primitive: Copy + Send + Sync;
 
-    /// What stands in a node's primitives for a slot that has no leaf, if each slot has a place there.
+    /// If set, every slot has one entry in the array of primitives, and this fills those of slots that hold no leaf.
     const PADDING: Option<Self::Primitive>;
 
     fn primitives(&self) -> impl ExactSizeIterator<Item = Self::Primitive>;
@@ -49,7 +49,7 @@ impl CompressibleLeaf for Triangle4 {
     }
 }
 
-/// A node that does not yet know where its children go, with the link in each of its slots.
+/// A quantised node whose child offsets are not assigned yet, and the source link in each slot.
 type UnlinkedNode = (Node, [Option<u32>; WIDTH]);
 
 impl<L: CompressibleLeaf> WideBvh<L> {
@@ -63,7 +63,8 @@ impl<L: CompressibleLeaf> WideBvh<L> {
             unlinked.push(self.quantise(self.root.map(|leaf| (leaf, self.bounds()))));
         }
 
-        // Siblings must be neighbours. A parent comes before its children, so it has its place when its turn comes.
+        // Siblings must be contiguous. Parents come before their children, so a node's index is known when it is
+        // reached.
         let (mut nodes, mut new_indices) = (vec![Node::default(); unlinked.len()], vec![0; unlinked.len()]);
         let (mut next_node, mut next_primitive) = (1, 0);
         for (index, (node, slots)) in unlinked.iter().enumerate() {
@@ -120,7 +121,7 @@ struct Grid {
     origin: [f32; 3],
     /// Powers of two.
     steps: [f32; 3],
-    /// Traversal measures from the grid's origin, so its rounding is at the parent's scale, not the child's.
+    /// Traversal measures from the grid's origin, so its rounding error scales with the parent, not the child.
     margin: f32,
 }
 
@@ -128,12 +129,13 @@ impl Grid {
     fn new(parent: Aabb) -> Self {
         let margin = RELATIVE_ERROR * parent.max_abs_coordinate();
         let mut outer = parent.expanded(margin);
-        // Room for `cover` to move a plane outwards. A step is at most a 127th of the extent.
+        // Leave room for `quantise` to round a plane outwards. A step is at most 1/127 of the extent.
         outer.min = from_fn(|axis| (outer.min[axis] - outer.extent()[axis] * (Node::PLANE_ERROR / 64.0)).next_down());
         let next_power_of_two = |x: f32| f32::from_bits((x.to_bits() & 0x7f80_0000) + (1 << 23));
         Self { origin: outer.min, steps: outer.extent().map(|extent| next_power_of_two(extent / 254.0)), margin }
     }
 
+    /// The child's low and high planes on one axis, rounded outwards.
     fn quantise(&self, child: Aabb, axis: usize) -> (u8, u8) {
         let child = child.expanded(self.margin);
         let position = |x: f32| (f64::from(x) - f64::from(self.origin[axis])) / f64::from(self.steps[axis]);
@@ -142,7 +144,8 @@ impl Grid {
     }
 }
 
-/// Greedily gives each child the slot whose octant it lies furthest towards: slot bit `i` means high on axis `i`.
+/// Greedily gives each child the slot whose octant best matches its offset from the parent's centre. Bit `i` of a slot
+/// means the high side of axis `i`.
 fn assign_slots(parent: Aabb, children: ArrayVec<(u32, Aabb), WIDTH>) -> [Option<(u32, Aabb)>; WIDTH] {
     let scores = |child: &(u32, Aabb)| -> [f32; WIDTH] {
         let (centre, middle) = (child.1.centre(), parent.centre());

@@ -1,4 +1,4 @@
-//! The builders, and the CPU's tree.
+//! BVH builders, and the CPU's BVH layout and traversal.
 
 pub mod aabb;
 mod binary;
@@ -16,7 +16,7 @@ pub mod wide;
 /// Subtrees with fewer primitives are not worth a task of their own.
 const MIN_PARALLEL_PRIMITIVES: usize = 2048;
 
-/// Runs both, on two threads if there are `primitives` enough.
+/// Runs both closures, in parallel if there are enough primitives.
 fn join(primitive_count: usize, left: impl FnOnce() + Send, right: impl FnOnce() + Send) {
     if primitive_count >= MIN_PARALLEL_PRIMITIVES {
         rayon::join(left, right);
@@ -26,7 +26,7 @@ fn join(primitive_count: usize, left: impl FnOnce() + Send, right: impl FnOnce()
     }
 }
 
-/// Whether a subtree at this depth must be cut in halves from here on, to stay within the depth limit.
+/// Whether a subtree must use median splits from this depth on, to stay within the depth limit.
 fn needs_median_split(primitive_count: usize, depth: usize) -> bool {
     depth + primitive_count.next_power_of_two().ilog2() as usize >= crate::MAX_DEPTH
 }

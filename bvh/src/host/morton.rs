@@ -1,4 +1,4 @@
-//! The quickest build: primitives are sorted along a Morton curve, which is then cut where its bits change.
+//! The fastest builder (LBVH): primitives are sorted by Morton code, and split at the highest bit that differs.
 //! Lauterbach et al., "Fast BVH Construction on GPUs" (2009).
 
 use super::simd_aabb::SimdAabb;
@@ -6,12 +6,12 @@ use super::topology::Splittable;
 use rayon::prelude::*;
 use wide::f32x4;
 
-/// Primitives in one task.
+/// Primitives per parallel task.
 const CHUNK: usize = 4096;
-/// One pass sorts by this many of the top bits, which leaves runs that are short enough to sort in the cache.
+/// One radix pass sorts by this many top bits, which leaves buckets small enough to sort in cache.
 const RADIX_BITS: u32 = 12;
 
-/// A byte's bits, three apart.
+/// Maps a byte to its bits with two zeros between each pair, for interleaving.
 static SPREAD_BITS: [u32; 256] = {
     let (mut table, mut byte) = ([0; 256], 1);
     while byte < 256 {
@@ -21,16 +21,17 @@ static SPREAD_BITS: [u32; 256] = {
     table
 };
 
-/// Sorted keys: a place on the curve, with the primitive's number in as many of the low bits as that needs.
+/// Sorted keys. Each is a Morton code whose low bits are replaced by the primitive's index.
 pub struct MortonOrder {
     keys: Vec<u64>,
     index_mask: u64,
 }
 
 impl MortonOrder {
-    /// `point` gives a point of each primitive, and `bounds` is around them all.
+    /// `point` returns a representative point of each primitive, and `bounds` encloses them all.
     pub fn new(count: u32, bounds: SimdAabb, point: impl Fn(u32) -> f32x4 + Sync) -> Self {
-        // The cells are cubes: stretching a flat scene would spend a third of the cuts on its thickness.
+        // The cells are cubes: scaling each axis separately would spend a third of a flat scene's splits on its
+        // thickness.
         let side = bounds.aabb().extent().into_iter().fold(1e-30, f32::max);
         let (scale, index_mask) = (f32x4::splat(65_535.0 / side), u64::from(count).next_power_of_two() - 1);
         let key = |index: u32| {
@@ -54,8 +55,14 @@ impl MortonOrder {
 fn sorted(unsorted: &[u64]) -> Vec<u64> {
     let bucket = |key: u64| (key >> (u64::BITS - RADIX_BITS)) as usize;
     let (mut ends, mut keys) = ([0u32; 1 << RADIX_BITS], vec![0; unsorted.len()]);
-    unsorted.iter().for_each(|&key| ends[bucket(key)] += 1);
-    ends.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
+    for &key in unsorted {
+        ends[bucket(key)] += 1;
+    }
+    // An exclusive prefix sum. The scatter below then advances each bucket's start to its end.
+    let mut start = 0;
+    for count in &mut ends {
+        start += std::mem::replace(count, start);
+    }
     for &key in unsorted {
         keys[ends[bucket(key)] as usize] = key;
         ends[bucket(key)] += 1;
@@ -64,7 +71,7 @@ fn sorted(unsorted: &[u64]) -> Vec<u64> {
     keys
 }
 
-/// `keys` starts at `first`, and `ends` says where each of its buckets ends.
+/// Sorts each bucket. `ends` holds the buckets' end offsets in the whole array, in which `keys` starts at `first`.
 fn sort_buckets(keys: &mut [u64], ends: &[u32], first: u32) {
     if keys.len() > CHUNK && ends.len() > 1 {
         let (left_ends, right_ends) = ends.split_at(ends.len() / 2);
@@ -72,14 +79,15 @@ fn sort_buckets(keys: &mut [u64], ends: &[u32], first: u32) {
         let (left, right) = keys.split_at_mut((middle - first) as usize);
         rayon::join(|| sort_buckets(left, left_ends, first), || sort_buckets(right, right_ends, middle));
     } else {
-        ends.iter().fold(first, |start, &end| {
+        let mut start = first;
+        for &end in ends {
             keys[(start - first) as usize..(end - first) as usize].sort_unstable();
-            end
-        });
+            start = end;
+        }
     }
 }
 
-/// A piece of a [`MortonOrder`].
+/// A contiguous range of a [`MortonOrder`].
 pub struct MortonRange<'a> {
     keys: &'a [u64],
     index_mask: u64,

@@ -1,11 +1,13 @@
+//! Bounding boxes in SIMD registers, for the builders.
+
 use super::aabb::{Aabb, RELATIVE_ERROR};
 use wide::f32x4;
 
-/// A point with any finite number after it, so that it is one load from a vertex.
+/// A point with any finite value in the fourth lane, so that it can be read from a vertex in one load.
 pub type PaddedPoint = f32x4;
 pub type PaddedVertices = [PaddedPoint; 3];
 
-/// A box in two vectors. The fourth lane of each means nothing.
+/// A bounding box in two SIMD vectors. The fourth lanes are ignored.
 #[derive(Clone, Copy)]
 pub struct SimdAabb {
     pub min: f32x4,
@@ -66,7 +68,7 @@ impl SimdAabb {
         self.aabb().half_area()
     }
 
-    /// Grown by as much as rounding can move what is in it.
+    /// Expands the box by the worst rounding error of its contents.
     #[inline(always)]
     pub fn padded(self) -> Self {
         self.expanded(RELATIVE_ERROR * self.aabb().max_abs_coordinate())
@@ -86,7 +88,7 @@ impl From<Aabb> for SimdAabb {
     }
 }
 
-/// Of four boxes at once.
+/// Half the surface area of each of four boxes, from their extents on each axis.
 #[inline(always)]
 pub fn half_areas([x, y, z]: [f32x4; 3]) -> f32x4 {
     x * y + z * (x + y)

@@ -1,5 +1,5 @@
-//! Splitting by a plane that triangles may straddle: Stich, Friedrich and Dietrich, "Spatial Splits in Bounding Volume
-//! Hierarchies" (2009).
+//! Spatial splits (SBVH), whose plane may cut through triangles: Stich, Friedrich and Dietrich, "Spatial Splits in
+//! Bounding Volume Hierarchies" (2009).
 
 use super::aabb::RELATIVE_ERROR;
 use super::binned::PrimRef;
@@ -9,9 +9,9 @@ use rayon::prelude::*;
 use wide::f32x4;
 
 const BINS: usize = 16;
-/// References in one task.
+/// References per parallel task.
 const CHUNK: usize = 4096;
-/// Of the cost of the split that duplicates nothing.
+/// A spatial split must cost less than this fraction of the object split's cost.
 const MAX_COST_RATIO: f32 = 0.97;
 
 #[derive(Clone, Copy)]
@@ -24,7 +24,7 @@ struct Bin {
 type Bins = [[Bin; BINS]; 3];
 const EMPTY_BINS: Bins = [[Bin { bounds: SimdAabb::EMPTY, entries: 0, exits: 0 }; BINS]; 3];
 
-/// The parts of a triangle that are within `bounds`, and below and above a plane. Either may be inside out.
+/// Bounds of the parts of a triangle below and above a plane, clipped to `bounds`. Either may be empty (inverted).
 #[inline]
 fn clip_triangle(vertices @ [a, b, c]: PaddedVertices, bounds: SimdAabb, axis: usize, plane: f32) -> [SimdAabb; 2] {
     let mut sides = [SimdAabb::EMPTY; 2];
@@ -37,7 +37,7 @@ fn clip_triangle(vertices @ [a, b, c]: PaddedVertices, bounds: SimdAabb, axis: u
             sides = [sides[0].union(crossing), sides[1].union(crossing)];
         }
     }
-    // The crossings round at the whole triangle's scale, however near the origin they are.
+    // The crossings' rounding error scales with the whole triangle, however near the origin they are.
     let margin = RELATIVE_ERROR * SimdAabb::from_triangle(vertices).aabb().max_abs_coordinate();
     sides.map(|side| side.expanded(margin).intersection(bounds))
 }
@@ -53,7 +53,7 @@ impl BinMapping {
         self.start.as_array()[axis] + self.step[axis] * bin as f32
     }
 
-    /// The first and last bins of a box, on each axis. One that only touches a plane does not cross it.
+    /// The first and last bin that a box overlaps, on each axis. A box that only touches a plane does not cross it.
     #[inline(always)]
     fn bin_range(&self, bounds: SimdAabb) -> [[i32; 4]; 2] {
         let bin = |position: f32x4| position.fast_max(f32x4::ZERO).fast_min(f32x4::splat(BINS as f32 - 0.5));
@@ -62,8 +62,9 @@ impl BinMapping {
             .map(|bins| bins.fast_trunc_int().to_array())
     }
 
-    /// Adds a triangle's slices to the bins from number `first` on, and gives the rest of its box. This only estimates
-    /// costs, so it has no margins and takes each slice's box from the two ends of the cuts about it.
+    /// Chopped binning: adds a triangle's slices to `bins`, which start at bin `first`, and returns the bounds of the
+    /// last slice. This only estimates costs, so it adds no error margin, and bounds each slice by the cross-sections
+    /// on either side.
     #[inline(always)]
     fn chop(
         &self,
@@ -133,7 +134,8 @@ fn merge(mut total: Bins, part: Bins) -> Bins {
     total
 }
 
-/// The axis and the first bin above, if a plane costs less than `least`, and both sides shrink and fit in `room`.
+/// Returns the axis and the first bin above the cheapest plane. The split must cost less than `min_cost`, leave fewer
+/// than `len` references on each side, and fit in `capacity`.
 fn best_split(bins: &Bins, len: usize, capacity: usize, mut min_cost: f32) -> Option<(usize, usize)> {
     let mut best = None;
     for (axis, row) in bins.iter().enumerate() {
@@ -154,7 +156,8 @@ fn best_split(bins: &Bins, len: usize, capacity: usize, mut min_cost: f32) -> Op
     best
 }
 
-/// If that beats `cost`, splits the first `len` references, and gives how many are now below and, behind those, above.
+/// Splits the first `len` references spatially, if that beats the object split's `cost`. Returns the counts below and
+/// above the plane, which is their order in `buffer`.
 pub fn split(
     buffer: &mut [PrimRef],
     len: usize,
@@ -177,7 +180,7 @@ pub fn split(
         if starts_below && !ends_below {
             let parts =
                 clip_triangle(soup.vertices(reference.index()), reference.0, axis, mapping.plane(axis, first_above));
-            // What was cut before may turn out to have nothing on one side. Its whole box is never wrong.
+            // A reference that was clipped before may have nothing on one side. Its whole box is always a safe bound.
             let part =
                 |part: SimdAabb| PrimRef::new(reference.index(), if part.is_empty() { reference.0 } else { part });
             [buffer[index], buffer[end]] = parts.map(part);

@@ -1,8 +1,10 @@
+//! The CPU's traversal stack.
+
 use core::mem::MaybeUninit;
 
-/// A traversal stack that is neither cleared nor bounds-checked.
+/// A traversal stack that is neither initialised nor bounds-checked.
 pub struct Stack<'a, T> {
-    // Apart from `len`, so that the compiler keeps that in a register.
+    // Borrowed rather than stored beside `len`, so that the compiler keeps `len` in a register.
     slots: &'a mut [MaybeUninit<T>],
     len: u32,
 }
@@ -22,7 +24,7 @@ impl<'a, T: Copy> Stack<'a, T> {
     /// There must be a free slot.
     #[inline(always)]
     pub unsafe fn push(&mut self, entry: T) {
-        // SAFETY: the caller's promise.
+        // SAFETY: guaranteed by the caller.
         unsafe { self.slots.get_unchecked_mut(self.len as usize) }.write(entry);
         self.len += 1;
     }
@@ -40,17 +42,19 @@ impl<'a, T: Copy> Stack<'a, T> {
         self.len = 1;
     }
 
+    /// A branchless conditional push.
+    ///
     /// # Safety
-    /// There must be a free slot, whether or not it is used.
+    /// There must be a free slot, even if `condition` is false.
     #[inline(always)]
     pub unsafe fn push_if(&mut self, condition: bool, entry: T) {
-        // SAFETY: the caller's promise.
+        // SAFETY: guaranteed by the caller.
         unsafe { self.slots.get_unchecked_mut(self.len as usize) }.write(entry);
         self.len += u32::from(condition);
     }
 
     /// # Safety
-    /// It must not be empty.
+    /// The stack must not be empty.
     #[inline(always)]
     pub unsafe fn top(&mut self) -> &mut T {
         // SAFETY: every slot below `len` was written.
@@ -58,7 +62,7 @@ impl<'a, T: Copy> Stack<'a, T> {
     }
 
     /// # Safety
-    /// It must not be empty.
+    /// The stack must not be empty.
     #[inline(always)]
     pub unsafe fn pop_if(&mut self, condition: bool) {
         self.len -= u32::from(condition);
@@ -69,7 +73,7 @@ impl<'a, T: Copy> Stack<'a, T> {
         self.len = self.len.min(core::hint::select_unpredictable(condition, 1, u32::MAX));
     }
 
-    /// Pushes, then sinks the entry below those above `floor` that are smaller, so that the least is popped first.
+    /// Pushes `entry`, keeping the entries from `base` up sorted so that the smallest is popped first.
     ///
     /// # Safety
     /// There must be a free slot.
@@ -83,7 +87,7 @@ impl<'a, T: Copy> Stack<'a, T> {
             let slot = unsafe { self.slots.get_unchecked_mut(index as usize).assume_init_mut() };
             (*slot, entry) = (entry.max(*slot), entry.min(*slot));
         }
-        // SAFETY: the caller's promise.
+        // SAFETY: guaranteed by the caller.
         unsafe { self.push(entry) };
     }
 }

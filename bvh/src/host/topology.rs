@@ -1,4 +1,6 @@
-//! The shape of an 8-wide tree, before it has boxes. Every builder ends in one.
+//! The structure of an 8-wide BVH, without its bounds. Every builder produces one.
+//!
+//! A node has eight slots. Each holds a link: the index of a child node, or [`LEAF`] plus the index of a leaf.
 
 use super::{MIN_PARALLEL_PRIMITIVES, needs_median_split};
 use arrayvec::ArrayVec;
@@ -10,20 +12,20 @@ use tandem_intrinsics::max;
 pub const WIDTH: usize = 8;
 /// Marks a link as the index of a leaf rather than of a node.
 pub const LEAF: u32 = 1 << 31;
-/// A node's unused slots come last, and link to leaf 0, so that even a ray full of NaN stays in the tree. The true
-/// link to that leaf is in a first slot.
+/// A node's unused slots come last. They link to leaf 0, so that even a NaN ray stays in bounds. A real link to leaf 0
+/// only occurs in slot 0.
 pub const UNUSED_SLOT: u32 = LEAF;
-/// A leaf's unused places come last.
+/// Pads the end of a leaf that is not full.
 pub const NO_PRIMITIVE: u32 = u32::MAX;
 
-/// Nodes and leaves are each in depth-first order, so a subtree is a run of both.
+/// Nodes and leaves are each in depth-first order, so a subtree is a contiguous range of both.
 #[derive(Default)]
 pub struct Topology<const LEAF_SIZE: usize> {
     pub nodes: Vec<[u32; WIDTH]>,
     pub leaves: Vec<[u32; LEAF_SIZE]>,
 }
 
-/// A subtree that is yet to be laid out.
+/// A subtree that has not been laid out yet.
 pub trait PendingSubtree<const LEAF_SIZE: usize>: Send + Sized {
     fn primitive_count(&self) -> usize;
 
@@ -85,20 +87,20 @@ impl<const LEAF_SIZE: usize> Topology<LEAF_SIZE> {
     }
 }
 
-/// Primitives that a top-down builder cuts in two.
+/// A set of primitives that a top-down builder can split in two.
 pub(super) trait Splittable: Send + Sized {
     fn len(&self) -> usize;
 
     fn primitive(&self, index: usize) -> u32;
 
-    /// Of a node's children, the heaviest is divided first.
+    /// Among a node's children, the one with the highest priority is split first.
     fn priority(&self) -> f32;
 
-    /// Keeps one part and gives the other. Neither is empty.
+    /// Keeps one side of the split and returns the other. Neither is empty.
     fn split(&mut self, at_median: bool) -> Self;
 }
 
-/// Fills each node by dividing its heaviest child until there are eight.
+/// Fills each node by splitting its highest-priority child until there are eight.
 pub(super) struct Greedy<D>(pub D);
 
 impl<D: Splittable, const LEAF_SIZE: usize> PendingSubtree<LEAF_SIZE> for Greedy<D> {
@@ -109,8 +111,9 @@ impl<D: Splittable, const LEAF_SIZE: usize> PendingSubtree<LEAF_SIZE> for Greedy
     #[inline]
     fn as_leaf(&self) -> Option<[u32; LEAF_SIZE]> {
         let last = self.0.len() - 1;
-        let index = |index: usize| select_unpredictable(index <= last, self.0.primitive(index.min(last)), NO_PRIMITIVE);
-        (self.0.len() <= LEAF_SIZE).then(|| from_fn(index))
+        let primitive_at =
+            |index: usize| select_unpredictable(index <= last, self.0.primitive(index.min(last)), NO_PRIMITIVE);
+        (self.0.len() <= LEAF_SIZE).then(|| from_fn(primitive_at))
     }
 
     #[inline]

@@ -1,4 +1,4 @@
-//! The layers other than radiance, each pixel in one go.
+//! Kernels for depth and the G-buffer. Each thread traces its whole path, without queues.
 
 use super::TILE;
 use crate::launch::Wave;
@@ -9,22 +9,22 @@ use tandem_intrinsics::simt::{Warp, add, no_hoist, thread_index};
 
 impl Wave {
     /// # Safety
-    /// `light` must have that place.
+    /// `accumulator` must be a valid index into `radiance`.
     #[inline(always)]
     unsafe fn add_aov(&self, accumulator: u32, values: [f32; 3]) {
         for (channel, value) in values.into_iter().enumerate() {
-            // SAFETY: the caller's promise.
+            // SAFETY: guaranteed by the caller.
             unsafe { add(self.radiance.add(accumulator as usize).cast::<f32>().add(channel), value) };
         }
     }
 }
 
 /// # Safety
-/// A thread for each of the wave's paths.
+/// Launch one thread per path of the wave.
 #[unsafe(no_mangle)]
 unsafe extern "ptx-kernel" fn trace_depth(wave: Wave) {
     let (pixel, accumulator) = wave.locate(thread_index());
-    // SAFETY: every lane gets to the vote, and each writes its own place.
+    // SAFETY: every lane reaches the vote, and each writes its own accumulator.
     unsafe {
         let warp = Warp::full();
         warp.reduce_add(wave.ray_count, warp.vote(pixel.is_some()).count());
@@ -36,12 +36,12 @@ unsafe extern "ptx-kernel" fn trace_depth(wave: Wave) {
 }
 
 /// # Safety
-/// A thread for each of the wave's paths, with room in `light` for all planes of each.
+/// Launch one thread per path of the wave. `radiance` must have room for all planes of each.
 #[unsafe(no_mangle)]
 unsafe extern "ptx-kernel" fn trace_aovs(wave: Wave) {
     let (mut rays, mut is_minor_pass) = (0, false);
     while let Some(path) = wave.start_path(no_hoist(thread_index())) {
-        // SAFETY: the caller's promise.
+        // SAFETY: guaranteed by the caller.
         let emit = |aov, values: Vec3| unsafe { wave.add_aov(path.pixel + aov as u32 * TILE, values.into()) };
         let traced;
         (traced, is_minor_pass) = path.trace_aovs(&wave.scene, &wave.bvh, &wave.frame, None, is_minor_pass, emit);
@@ -53,17 +53,20 @@ unsafe extern "ptx-kernel" fn trace_aovs(wave: Wave) {
     // SAFETY: every lane gets here.
     unsafe {
         let warp = Warp::full();
+        // Sums the lanes' ray counts with one ballot per bit.
         warp.reduce_add(wave.ray_count, (0..5).map(|bit| warp.vote(rays >> bit & 1 != 0).count() << bit).sum());
     }
 }
 
+/// Fills the shadow catcher AOV, for which `trace_aovs` has no registers left.
+///
 /// # Safety
-/// As for `trace_aovs`, which has no registers left for this.
+/// As for `trace_aovs`.
 #[unsafe(no_mangle)]
 unsafe extern "ptx-kernel" fn trace_shadow_catchers(wave: Wave) {
     if let Some(path) = wave.start_path(thread_index()) {
         let hit = path.filter().query(&wave.scene).trace::<false>(&wave.bvh, path.ray());
-        // SAFETY: the caller's promise.
+        // SAFETY: guaranteed by the caller.
         unsafe {
             wave.add_aov(
                 path.pixel + Aov::Shadow as u32 * TILE,

@@ -1,4 +1,4 @@
-//! Adding up a picture, and developing it.
+//! Film kernels: summing samples, tone mapping, and running post-processing passes.
 
 use super::TILE;
 use crate::launch::TonemapJob;
@@ -6,10 +6,10 @@ use crate::math::rcp;
 use crate::post::{Image, PassRunner, StripKernel};
 use tandem_intrinsics::simt::thread_index;
 
-/// Adds layers of floats, in order, to `sums` or, if it `is_first`, puts them there.
+/// Adds `count` consecutive arrays of floats to `sums`, in a fixed order. If `is_first`, it overwrites `sums` instead.
 ///
 /// # Safety
-/// A thread for each of the `floats` in a layer and in `sums`. The layers follow one another.
+/// Launch `layer_size` threads. That is the length of each array, and of `sums`.
 #[unsafe(no_mangle)]
 unsafe extern "ptx-kernel" fn sum_samples(
     layers: *const f32,
@@ -19,7 +19,7 @@ unsafe extern "ptx-kernel" fn sum_samples(
     is_first: u32,
 ) {
     let index = thread_index();
-    // SAFETY: the caller's promise.
+    // SAFETY: guaranteed by the caller.
     unsafe {
         let old = if is_first != 0 { 0.0 } else { *sums.add(index as usize) };
         *sums.add(index as usize) =
@@ -27,19 +27,22 @@ unsafe extern "ptx-kernel" fn sum_samples(
     }
 }
 
+/// Tone maps a range of film tiles to display pixels.
+///
 /// # Safety
-/// A thread for each pixel of the tiles. `display` is the whole picture, in rows.
+/// Launch one thread per pixel of the tiles. `display` must hold the whole image, row-major.
 #[unsafe(no_mangle)]
 unsafe extern "ptx-kernel" fn tonemap_tiles(job: TonemapJob, display: *mut u32) {
     let index = job.first_tile * TILE + thread_index();
     if let Some([x, y]) = job.frame.pixel(index / TILE, index % TILE) {
         let mean = |channel: u32| [job.sums.get(3 * index + channel) * rcp(job.samples as f32)];
         let [pixel] = job.tone_mapper.to_display([mean(0), mean(1), mean(2)], [x, y]);
-        // SAFETY: the pixel is in the picture, and is this thread's alone.
+        // SAFETY: the pixel is inside the image, and only this thread writes it.
         unsafe { *display.add((y * job.frame.width + x) as usize) = pixel };
     }
 }
 
+/// Runs a post-processing pass with one thread per pixel of the output image.
 pub struct ThreadPerPixel(pub Image);
 
 impl PassRunner for ThreadPerPixel {
@@ -49,7 +52,7 @@ impl PassRunner for ThreadPerPixel {
         let (x, y) = (index % image.width.max(1), index / image.width.max(1));
         if y < image.height {
             for (plane, [value]) in pass.strip([x as i32, y as i32]).into_iter().enumerate() {
-                // SAFETY: the pixel is in the image, and is this thread's alone.
+                // SAFETY: the pixel is inside the image, and only this thread writes it.
                 unsafe { *image.skip_planes(plane).start.add(index as usize) = value };
             }
         }

@@ -1,7 +1,7 @@
-//! The CUDA entry points: two ways to schedule the steps of a path, and the film.
+//! The CUDA entry points: kernels that schedule the steps of a path, and the film kernels.
 //!
-//! Every kernel is launched in blocks of [`BLOCK_THREADS`], with arguments as `launch.rs` describes them and a scene
-//! whose indices are in range. That, and what each adds, is what their `# Safety` sections ask.
+//! Every kernel must be launched in blocks of [`BLOCK_THREADS`], with arguments as described in `launch.rs` and a scene
+//! whose indices are in range. Each kernel's `# Safety` section adds to these requirements.
 
 mod aov;
 mod film;
@@ -30,16 +30,16 @@ fn panic(_: &core::panic::PanicInfo) -> ! {
     trap()
 }
 
-/// What a path has left to do after a bounce, besides going on.
+/// The shadow ray that shading a path produced.
 struct ShadeResult {
     shadow_ray: Option<ShadowRay>,
-    /// Also if a plane has already blocked it.
+    /// For ray statistics: also true if an infinite plane has already occluded the ray.
     has_shadow_ray: bool,
 }
 
 impl Wave {
-    /// A path's pixel, if that is in the picture, and its place in `light`. A warp gets 8 by 4 pixels, whose rays stay
-    /// closer than those of 16 by 2.
+    /// Returns a path's pixel, if it is inside the image, and its index in `radiance`. A warp covers 8x4 pixels, whose
+    /// rays are more coherent than those of 16x2.
     #[inline(always)]
     fn locate(&self, path: u32) -> (Option<[u32; 2]>, u32) {
         let (warp, lane) = (path % TILE / WARP_SIZE, path % WARP_SIZE);
@@ -62,35 +62,40 @@ impl Wave {
         Some(path)
     }
 
+    /// Adds finite radiance to a path's accumulator.
+    ///
     /// # Safety
-    /// `place` must be one that `locate` gave.
+    /// `accumulator` must come from `locate`.
     #[inline(always)]
     unsafe fn accumulate(&self, accumulator: u32, radiance: Rgb) {
         let mut finite = splat(0.0);
         add_radiance(&mut finite, radiance);
         if max_component(finite) > 0.0 {
             for channel in 0..3 {
-                // SAFETY: the caller's promise.
+                // SAFETY: guaranteed by the caller.
                 unsafe { add(self.radiance.add(accumulator as usize).cast::<f32>().add(channel), finite[channel]) };
             }
         }
     }
 
-    /// `hit` is what the trees gave, infinitely far for a miss. Planes are tested here, where all lanes have a ray at once.
+    /// The closer of the BVH's `hit` (infinitely far for a miss) and the infinite planes. Planes are tested while
+    /// shading, where all lanes are active.
     #[inline(always)]
     fn closest_with_planes(&self, path: &Path, hit: &Hit) -> Option<Hit> {
         let plane = path.filter().query(&self.scene).intersect_planes(&path.ray());
         if hit.t < path.ray().clipped_to(plane).t_max { Some(*hit) } else { plane }
     }
 
+    /// Advances a path by one bounce.
+    ///
     /// # Safety
-    /// The path must be one of this wave's.
+    /// The path must belong to this wave.
     #[inline]
     unsafe fn shade(&self, path: &mut Path, hit: &Hit) -> ShadeResult {
         let (hit, mut emitted) = (self.closest_with_planes(path, hit), splat(0.0));
         let tile = self.first_tile + path.pixel / TILE / self.planes.max(1) % (self.pixels / TILE).max(1);
         let pixel_index = self.scene.resources.tile(tile) * TILE + path.pixel % TILE;
-        // Its planes may change in the bounce.
+        // Saved first, since a directional bake reroutes the path to other planes.
         let accumulator = path.pixel;
         let shadow_ray = path.advance(&self.scene, &self.frame, hit, pixel_index, &mut emitted);
         let mut shadow_ray =
@@ -99,7 +104,7 @@ impl Wave {
             let routed = path.route_by_direction(shadow_ray.unwrap_or_default());
             shadow_ray = shadow_ray.and(Some(routed));
         }
-        // SAFETY: the caller's promise.
+        // SAFETY: guaranteed by the caller.
         unsafe { self.accumulate(accumulator, emitted) };
         ShadeResult {
             has_shadow_ray: shadow_ray.is_some(),

@@ -1,4 +1,4 @@
-//! Putting records into queues, and handing them out.
+//! Wavefront queues: reading, writing, warp-compacted appends, and work fetching for persistent warps.
 
 use crate::launch::{Queue, QueueCounters};
 use core::mem::MaybeUninit;
@@ -17,19 +17,23 @@ impl<T: Copy> Queue<T> {
         self.start.wrapping_add(Self::offset(index) as usize).wrapping_add(chunk * WARP_SIZE as usize)
     }
 
+    /// Reads a record through the read-only cache.
+    ///
     /// # Safety
-    /// An earlier kernel must have written that record, and this one must not write the queue.
+    /// An earlier kernel must have written the record, and this kernel must not write to the queue.
     #[inline(always)]
     pub unsafe fn get(&self, index: u32) -> T {
-        // SAFETY: the caller's promise.
+        // SAFETY: guaranteed by the caller.
         unsafe { self.assemble(index, |chunk| load_read_only(chunk.cast::<Aligned<[u32; 4]>>()).0) }
     }
 
+    /// Reads a record with ordinary loads, which see this thread's writes.
+    ///
     /// # Safety
-    /// This thread, or an earlier kernel, must have `set` that record, and no other thread may.
+    /// This thread or an earlier kernel must have written the record, and no other thread may write it.
     #[inline(always)]
     pub unsafe fn get_coherent(&self, index: u32) -> T {
-        // SAFETY: the caller's promise.
+        // SAFETY: guaranteed by the caller.
         unsafe { self.assemble(index, |chunk| load(chunk)) }
     }
 
@@ -38,7 +42,7 @@ impl<T: Copy> Queue<T> {
     #[inline(always)]
     unsafe fn assemble(&self, index: u32, read: impl Fn(*mut [u32; 4]) -> [u32; 4]) -> T {
         let mut record = MaybeUninit::<Aligned<T>>::uninit();
-        // SAFETY: the parts add up to the record.
+        // SAFETY: the chunks cover the whole record.
         unsafe {
             for chunk in 0..Self::CHUNKS {
                 record.as_mut_ptr().cast::<[u32; 4]>().add(chunk).write(read(self.chunk(index, chunk)));
@@ -48,11 +52,11 @@ impl<T: Copy> Queue<T> {
     }
 
     /// # Safety
-    /// There must be room, and no other thread may use that record.
+    /// `index` must be within capacity, and no other thread may access the record.
     #[inline(always)]
     pub unsafe fn set(&self, index: u32, value: T) {
         let mut record = MaybeUninit::<Aligned<T>>::zeroed();
-        // SAFETY: the caller's promise. A `T` has no padding, and what follows it stays zero.
+        // SAFETY: guaranteed by the caller. `T` has no padding, and the bytes after it stay zero.
         unsafe {
             record.as_mut_ptr().cast::<T>().write(value);
             for chunk in 0..Self::CHUNKS {
@@ -61,14 +65,14 @@ impl<T: Copy> Queue<T> {
         }
     }
 
-    /// Appends those of a warp's lanes that have one, side by side, and gives how many they were.
+    /// Appends the values of the lanes that have one, compacted, with one atomic per warp. Returns their number.
     ///
     /// # Safety
-    /// `progress` must be this queue's, and there must be room.
+    /// `counters` must belong to this queue, which must have capacity for the values.
     #[inline(always)]
     pub unsafe fn append(&self, warp: Warp, counters: *mut QueueCounters, value: Option<T>) -> u32 {
         let ballot = warp.vote(value.is_some());
-        // SAFETY: the caller's promise. The counter gives each lane a record of its own.
+        // SAFETY: guaranteed by the caller. The counter gives each lane a distinct record.
         unsafe {
             let first = warp.fetch_add(&raw mut (*counters).queued, ballot.count());
             if let Some(value) = value {
@@ -79,10 +83,10 @@ impl<T: Copy> Queue<T> {
     }
 }
 
-/// Hands out the numbers below `end`, each to one lane of the launch. A warp takes 32 at a time from the counter, so
-/// that it seldom waits for that.
+/// Distributes the indices `0..end` over the lanes of a launch, each exactly once. A warp reserves 32 at a time, so
+/// that it seldom waits on the atomic counter.
 pub struct WorkFetcher {
-    /// At a multiple of 32 it has none in hand.
+    /// The warp's next reserved index. At a multiple of 32, it has none left.
     next: u32,
     end: u32,
     taken: *mut u32,
@@ -90,29 +94,29 @@ pub struct WorkFetcher {
 
 impl WorkFetcher {
     /// # Safety
-    /// `progress` must be in global memory.
+    /// `counters` must be in global memory.
     #[inline(always)]
     pub unsafe fn new(counters: *mut QueueCounters, end: u32) -> Self {
-        // SAFETY: the caller's promise.
+        // SAFETY: guaranteed by the caller.
         Self { next: 0, end, taken: unsafe { &raw mut (*counters).taken } }
     }
 
-    /// The numbers of the records that earlier kernels have queued.
+    /// Fetches the indices of the records that earlier kernels have queued.
     ///
     /// # Safety
-    /// As for `new`, and this kernel must add none.
+    /// As for `new`, and this kernel must not append to the queue.
     #[inline(always)]
     pub unsafe fn for_queue(counters: *mut QueueCounters) -> Self {
-        // SAFETY: the caller's promise.
+        // SAFETY: guaranteed by the caller.
         unsafe { Self::new(counters, queue_len(counters)) }
     }
 
-    /// A lane that is not among the `wanting` has to ignore what it gets.
+    /// Gives an index to each lane in `requests`, while any are left. Other lanes must ignore the result.
     #[inline(always)]
     pub fn fetch(&mut self, warp: Warp, requests: Ballot) -> Option<u32> {
         let (reserved, mut first) = (self.next.wrapping_neg() % WARP_SIZE, self.next);
         if requests.count() > reserved {
-            // SAFETY: as was promised to `new`.
+            // SAFETY: `new` requires the counter to be in global memory.
             self.next = unsafe { warp.fetch_add(self.taken, WARP_SIZE) }.wrapping_sub(reserved);
             first = if requests.rank() < reserved { first } else { self.next };
         }
@@ -127,9 +131,9 @@ impl WorkFetcher {
 }
 
 /// # Safety
-/// `progress` must be in global memory, and this kernel must not add to its queue.
+/// `counters` must be in global memory, and this kernel must not append to the queue.
 #[inline(always)]
 pub unsafe fn queue_len(counters: *mut QueueCounters) -> u32 {
-    // SAFETY: the caller's promise.
+    // SAFETY: guaranteed by the caller.
     unsafe { load_read_only(&raw const (*counters).queued) }
 }

@@ -1,4 +1,4 @@
-//! The wavefront's steps for thin glass, which only a scene that has some takes.
+//! The wavefront kernel for thin glass. It runs only in scenes that have some.
 
 use super::queue::queue_len;
 use crate::launch::{BounceQueues, Wave};
@@ -6,12 +6,12 @@ use tandem_bvh::Hit;
 use tandem_intrinsics::simt::thread_index;
 
 /// # Safety
-/// A thread for each of the wave's paths, between `trace_paths` and `shade_paths` or, if it `is_for_shadows`, between
-/// that and `trace_shadows`.
+/// Launch one thread per path of the wave, between `trace_paths` and `shade_paths` or, if `is_for_shadows`, between
+/// `shade_paths` and `trace_shadows`.
 #[unsafe(no_mangle)]
 unsafe extern "ptx-kernel" fn trace_thin_glass(wave: Wave, queues: BounceQueues, is_for_shadows: u32) {
     let index = thread_index();
-    // SAFETY: the caller's promise. A thread reads and writes only its own records, which earlier kernels have written.
+    // SAFETY: guaranteed by the caller. A thread accesses only its own records, which earlier kernels have written.
     unsafe {
         if is_for_shadows != 0 {
             if index < queue_len(&raw mut (*queues.counts).shadow_rays) {

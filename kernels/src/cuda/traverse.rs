@@ -1,15 +1,15 @@
-//! A warp's rays through the trees. The lanes vote on each step: one that too few of them want is put off, while the
-//! rest go on until they want it too.
+//! Warp-synchronous BVH traversal. Lanes vote on each kind of step, and one that too few lanes need is postponed while
+//! the others catch up.
 
 use tandem_bvh::compressed::{LocalStack, RayQuery, SceneBvh, Step, TraversalStack, TraversalState};
 use tandem_intrinsics::simt::{SharedScratch, WARP_SIZE, Warp};
 
-/// These steps are taken once so many 32nds of the walking lanes want them. They add up to less than all, so where no
-/// lane wants a node, one of them is.
+/// Instance and triangle steps run once this many 32nds of the active lanes need them. The two sum to less than 32, so
+/// when no lane needs a node step, one of them runs.
 const INSTANCE_THRESHOLD: u32 = 4;
 const TRIANGLE_THRESHOLD: u32 = 12;
 
-/// In shared memory, but for the depths that few rays reach.
+/// A traversal stack whose first entries are in shared memory. The depths that few rays reach spill to local memory.
 pub struct Stack<'a> {
     shared: SharedScratch,
     spill: &'a mut LocalStack,
@@ -17,10 +17,10 @@ pub struct Stack<'a> {
 
 impl<'a> Stack<'a> {
     /// # Safety
-    /// A thread must have only one.
+    /// A thread must have at most one stack.
     #[inline(always)]
     pub unsafe fn new(spill: &'a mut LocalStack) -> Self {
-        // SAFETY: blocks are small enough, as the module above asserts.
+        // SAFETY: blocks are small enough, as the parent module asserts.
         Self { shared: unsafe { SharedScratch::for_this_thread() }, spill }
     }
 }
@@ -28,7 +28,7 @@ impl<'a> Stack<'a> {
 impl TraversalStack for Stack<'_> {
     #[inline(always)]
     unsafe fn write(&mut self, index: u32, entry: [u32; 2]) {
-        // SAFETY: the caller's promise.
+        // SAFETY: guaranteed by the caller.
         unsafe {
             if index < SharedScratch::PAIRS { self.shared.write(index, entry) } else { self.spill.write(index, entry) }
         }
@@ -36,15 +36,15 @@ impl TraversalStack for Stack<'_> {
 
     #[inline(always)]
     unsafe fn read(&self, index: u32) -> [u32; 2] {
-        // SAFETY: the caller's promise.
+        // SAFETY: guaranteed by the caller.
         unsafe { if index < SharedScratch::PAIRS { self.shared.read(index) } else { self.spill.read(index) } }
     }
 }
 
-/// Goes on until at most `few` lanes are walking.
+/// Traverses until at most `min_active` lanes are still active.
 ///
 /// # Safety
-/// The walk must have had this stack from its start.
+/// `state` must have used this stack since its ray started.
 #[inline(always)]
 pub unsafe fn traverse_until(
     warp: Warp,
@@ -66,7 +66,7 @@ pub unsafe fn traverse_until(
         if should_run(state.is_ready_for(Step::Triangle), TRIANGLE_THRESHOLD) {
             state.test_triangle(query);
         }
-        // SAFETY: the caller's promise.
+        // SAFETY: guaranteed by the caller.
         unsafe { state.pop_stack(stack) };
         active = warp.vote(!state.is_done()).count();
     }

@@ -1,5 +1,6 @@
-//! A kernel for each step, with queues between them: Laine, Karras and Aila, "Megakernels Considered Harmful" (2013).
-//! A wave is `start_paths`, and then for each bounce `trace_paths`, `shade_paths` and `trace_shadows`.
+//! Wavefront path tracing, with a kernel for each step and queues between them: Laine, Karras and Aila, "Megakernels
+//! Considered Harmful" (2013). A wave runs `start_paths`, and then `trace_paths`, `shade_paths` and `trace_shadows` for
+//! each bounce.
 
 use super::queue::{WorkFetcher, queue_len};
 use super::traverse::{Stack, traverse_until};
@@ -10,23 +11,23 @@ use tandem_bvh::compressed::{LocalStack, RayQuery, TraversalState};
 use tandem_bvh::{Hit, InstanceEntry, Intersector, Ray};
 use tandem_intrinsics::simt::{WARP_SIZE, Warp, no_hoist, thread_index};
 
-/// With no more lanes than this still walking, the others get new rays.
+/// Idle lanes fetch new rays once at most this many lanes are still traversing.
 const REFILL_THRESHOLD: u32 = 26;
 
 /// # Safety
-/// A thread for each of the wave's paths. The stage is the first.
+/// Launch one thread per path of the wave, with the first bounce's queues.
 #[unsafe(no_mangle)]
 unsafe extern "ptx-kernel" fn start_paths(wave: Wave, queues: BounceQueues) {
-    // SAFETY: every lane gets here, and a queue has room for all paths.
+    // SAFETY: every lane gets here, and a queue has capacity for all paths.
     unsafe { queues.paths.append(Warp::full(), &raw mut (*queues.counts).paths, wave.start_path(thread_index())) };
 }
 
 /// # Safety
-/// A thread for each of the wave's paths, after `trace_paths` unless they are to land.
+/// Launch one thread per path of the wave, after `trace_paths` unless the paths start at lightmap texels.
 #[unsafe(no_mangle)]
 unsafe extern "ptx-kernel" fn shade_paths(wave: Wave, queues: BounceQueues) {
-    // SAFETY: a warp leaves whole, or all its lanes get to the votes. Only queued paths are read, each has a hit, and
-    // each appends at most one record to a queue.
+    // SAFETY: a warp either returns as a whole, or all its lanes reach the votes. Only queued paths are read, each has
+    // a hit, and each appends at most one record to each queue.
     unsafe {
         let (warp, index, count) = (Warp::full(), thread_index(), queue_len(&raw mut (*queues.counts).paths));
         if index / WARP_SIZE * WARP_SIZE >= count {
@@ -49,10 +50,10 @@ unsafe extern "ptx-kernel" fn shade_paths(wave: Wave, queues: BounceQueues) {
 macro_rules! traversals {
     ($paths:ident, $shadows:ident, $has_figures:literal) => {
         /// # Safety
-        /// Any number of blocks, after the kernel that queued the stage's paths.
+        /// Launch any number of blocks, after the kernel that queued the paths.
         #[unsafe(no_mangle)]
         unsafe extern "ptx-kernel" fn $paths(wave: Wave, queues: BounceQueues) {
-            // SAFETY: the caller's promise. Each path has a place among the hits.
+            // SAFETY: guaranteed by the caller. Each path has a slot in the hit queue.
             unsafe {
                 let on_miss = |index| queues.hits.set(index, Hit::analytic(0, f32::INFINITY).into());
                 trace_queue::<_, $has_figures>(
@@ -66,10 +67,10 @@ macro_rules! traversals {
         }
 
         /// # Safety
-        /// Any number of blocks, after `shade_paths`.
+        /// Launch any number of blocks, after `shade_paths`.
         #[unsafe(no_mangle)]
         unsafe extern "ptx-kernel" fn $shadows(wave: Wave, queues: BounceQueues) {
-            // SAFETY: the caller's promise. A connection has its path's place in the light.
+            // SAFETY: guaranteed by the caller. A shadow ray carries its path's accumulator index.
             unsafe {
                 let on_miss = |index| {
                     let ShadowRay { pixel, radiance, .. } = queues.shadow_rays.get(index);
@@ -85,11 +86,13 @@ macro_rules! traversals {
 traversals!(trace_paths, trace_shadows, false);
 traversals!(trace_paths_procedural, trace_shadows_procedural, true);
 
-/// An errand that is all in memory. Whenever it is asked, `index` is of a queued record that is this lane's alone.
+/// A ray query that keeps its ray and closest hit in the queues rather than in registers.
+///
+/// Invariant: whenever a method is called, `index` refers to a queued record that only this lane uses.
 struct QueuedQuery<'a, R, const PROCEDURALS: bool> {
     wave: &'a Wave,
     records: Queue<R>,
-    /// Unused if it stops at any.
+    /// Unused for any-hit queries.
     hits: Queue<PackedHit>,
     index: u32,
 }
@@ -97,7 +100,7 @@ struct QueuedQuery<'a, R, const PROCEDURALS: bool> {
 impl<R: Copy, const PROCEDURALS: bool> QueuedQuery<'_, R, PROCEDURALS> {
     #[inline(always)]
     fn record(&self) -> R {
-        // SAFETY: as the type states.
+        // SAFETY: the type's invariant.
         unsafe { self.records.get(no_hoist(self.index)) }
     }
 }
@@ -128,22 +131,22 @@ impl<R: HasRay + Copy, const PROCEDURALS: bool> RayQuery for QueuedQuery<'_, R, 
     #[inline(always)]
     fn set_hit(&mut self, hit: Hit) {
         if !R::ANY_HIT {
-            // SAFETY: as the type states.
+            // SAFETY: the type's invariant.
             unsafe { self.hits.set(no_hoist(self.index), hit.into()) };
         }
     }
 
     #[inline(always)]
     fn hit(&self) -> Hit {
-        // SAFETY: as the type states. A walk asks only for a hit that it has had kept.
+        // SAFETY: the type's invariant. Traversal asks for the hit only after it has stored one.
         unsafe { self.hits.get_coherent(no_hoist(self.index)) }.into()
     }
 }
 
-/// The warps stay until the queue is empty, and take new rays whenever enough of their lanes are idle.
+/// Traces a queue with persistent warps, which fetch new rays whenever enough of their lanes are idle.
 ///
 /// # Safety
-/// Every lane must call this, once. `progress` is that of the records, as for [`WorkFetcher::for_queue`].
+/// Every lane must call this exactly once. `counters` must belong to `records`, as for [`WorkFetcher::for_queue`].
 #[inline(always)]
 unsafe fn trace_queue<R: HasRay + Copy, const PROCEDURALS: bool>(
     wave: &Wave,
@@ -154,7 +157,7 @@ unsafe fn trace_queue<R: HasRay + Copy, const PROCEDURALS: bool>(
 ) {
     let (mut state, mut spill) = (TraversalState::finished(), LocalStack::default());
     let mut query = QueuedQuery::<R, PROCEDURALS> { wave, records, hits, index: NONE };
-    // SAFETY: the caller's promise. Each loop ends on what a vote says, so the lanes stay together.
+    // SAFETY: guaranteed by the caller. Every loop condition comes from a vote, so the lanes stay converged.
     unsafe {
         let (warp, mut fetcher, mut stack) = (Warp::full(), WorkFetcher::for_queue(counters), Stack::new(&mut spill));
         while !fetcher.is_empty() {

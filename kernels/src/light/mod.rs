@@ -1,4 +1,4 @@
-//! Choosing a light, and a point on it.
+//! Light sampling: picks a light, then a point on it, and evaluates the pdf of both for MIS.
 
 mod punctual;
 mod restir;
@@ -45,40 +45,42 @@ pub enum LightKind {
 #[repr(C, align(16))]
 pub struct Light(pub LightKind);
 
+/// The scene's lights, and the distributions that pick among them.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Lights {
-    /// The distant ones, then the near ones.
+    /// Distant lights first, then local ones.
     pub all: Buffer<Light>,
-    /// A [`DiscreteDistribution`] over the distant lights and, last, the near ones as a whole.
+    /// CDF of a [`DiscreteDistribution`] over the distant lights, with a last entry for all local lights together.
     pub cdf: Buffer<u32>,
     pub tree: LightTree,
-    /// The place in the tree, or [`NONE`], of each primitive of a glowing instance, from its `first_light` on.
+    /// For each primitive of an emissive instance, from its `first_light` on: its light tree slot, or [`NONE`].
     pub tree_slots: Buffer<u32>,
     pub sky: Sky,
-    /// The chance of choosing a near light.
+    /// Probability of picking a local light.
     pub local_probability: f32,
-    /// About what the distant lights give a surface, as luminance.
+    /// A rough estimate of the luminance that the distant lights give a surface.
     pub distant_irradiance: f32,
     /// 0 or 1.
     pub has_sun_discs: u32,
 }
 
+/// A sample of the light that arrives at a point, ignoring occlusion.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct LightSample {
     /// A unit vector towards the light.
     pub direction: Vec3,
-    /// Where a shadow ray stops, or [`DISTANT`].
+    /// The shadow ray's end point, or [`DISTANT`].
     pub end: Vec3,
-    /// The radiance arriving, over the density.
+    /// `Li / pdf`.
     pub value: Rgb,
-    /// By solid angle; infinite for a light that no ray can hit.
+    /// With respect to solid angle. Infinite for a delta light.
     pub pdf: f32,
     pub(crate) primitive: PrimitiveId,
 }
 
-/// Where the sun and the sky are.
+/// The end point of a sample on a sun or the sky.
 const DISTANT: Vec3 = splat(f32::INFINITY);
 
 impl LightSample {
@@ -96,7 +98,7 @@ impl LightSample {
     }
 }
 
-/// A light that has been chosen, and the random numbers that are left to find a point on it.
+/// A picked light, its probability, and the random numbers for sampling a point on it.
 #[derive(Clone, Copy, Default, PartialEq)]
 #[repr(C)]
 pub struct LightPick {
@@ -111,13 +113,14 @@ impl LightPick {
     fn uv(&self) -> [f32; 2] {
         [self.u_remapped, to_unit_float(self.random)]
     }
+    /// Folds the probability of this pick into a sample's pdf and value.
 
     #[inline(always)]
     fn apply_probability(&self, sample: LightSample) -> LightSample {
         LightSample { value: sample.value * rcp(self.probability), pdf: sample.pdf * self.probability, ..sample }
     }
 
-    /// What [`Lights::sample`] gives, by arithmetic alone, if the light is this triangle, which is opaque and not
+    /// A branch-free [`Lights::sample`], for when the picked light is `triangle`, which must be opaque and not
     /// [near](TriangleLight::is_near).
     #[inline(always)]
     pub fn sample_by_area(&self, triangle: &TriangleLight, from: Vec3) -> LightSample {
@@ -126,6 +129,7 @@ impl LightPick {
 }
 
 impl Lights {
+    /// Picks a distant light by power, or a local light through the light tree.
     #[inline(always)]
     pub fn pick(&self, context: &LightSampleContext, random: [u32; 2]) -> Option<LightPick> {
         if self.all.is_empty() {
@@ -145,6 +149,7 @@ impl Lights {
         Some(LightPick { light: index, probability, u_remapped, random: random[1] })
     }
 
+    /// Samples the picked light as seen from `from`. The pdf is `P(light) * p(direction | light)`.
     #[inline(always)]
     pub fn sample(&self, scene: &Scene, pick: &LightPick, from: Vec3) -> Option<LightSample> {
         let (u, has_local) = (pick.uv(), Feature::LocalLights.is_on());
@@ -183,7 +188,7 @@ impl Lights {
         Some(pick.apply_probability(sample))
     }
 
-    /// Hands `see` the radiance of each sun that a ray hits, and the density with which lights are sampled there.
+    /// Calls `visit` with the radiance and the light sampling pdf of each sun whose disc contains `direction`.
     #[inline(always)]
     pub(crate) fn for_each_sun(&self, direction: Vec3, mut visit: impl FnMut(Rgb, f32)) {
         let distant = DiscreteDistribution { cdf: self.cdf, first: 0, count: self.cdf.len().saturating_sub(2) };
@@ -196,7 +201,8 @@ impl Lights {
         }
     }
 
-    /// The density with which `sample` gives the glowing point that a ray from the receiver has hit.
+    /// The solid angle pdf with which light sampling at `context` yields the emissive point `hit`: `P(local) * P(light
+    /// | local) * p(direction | light)`. It is 0 for emitters that are never sampled.
     #[inline(always)]
     pub(crate) fn pdf(&self, instance: &Instance, hit: &Hit, context: &LightSampleContext, direction: Vec3) -> f32 {
         if matches!(instance.shape, Shape::Plane)

@@ -1,4 +1,4 @@
-//! Lights that are not surfaces.
+//! Point lights, spot lights and suns.
 
 use super::{DISTANT, LightSample};
 use crate::features::Feature;
@@ -14,7 +14,7 @@ use core::f32::consts::TAU;
 pub struct PointLight {
     pub position: Vec3,
     pub intensity: Rgb,
-    /// One over the distance at which it has faded out, or 0.
+    /// `1 / range`, or 0 for no limit.
     pub inv_range: f32,
 }
 
@@ -25,11 +25,12 @@ pub struct SpotLight {
     pub point: PointLight,
     /// A unit vector along the beam.
     pub direction: Vec3,
-    /// Half-angles in radians, between which the light fades.
+    /// Inner and outer half-angles in radians. Intensity falls linearly with the angle between them.
     pub inner: f32,
     pub outer: f32,
-    /// An image that it casts, like a slide, or [`NONE`]. `up` is a unit vector at right angles to the beam.
+    /// A projected texture (gobo), or [`NONE`].
     pub profile: u32,
+    /// The texture's up: a unit vector perpendicular to `direction`.
     pub up: Vec3,
 }
 
@@ -40,7 +41,7 @@ pub struct SunLight {
     /// The unit vector along which the light travels.
     pub direction: Vec3,
     pub irradiance: Rgb,
-    /// One minus the cosine of its angular radius. At 0 no ray can hit it.
+    /// `1 - cos(angular radius)`. At 0 the sun is a delta light.
     pub one_minus_cos_max: f32,
 }
 
@@ -50,6 +51,7 @@ fn delta_sample(direction: Vec3, end: Vec3, value: Rgb) -> LightSample {
 }
 
 impl PointLight {
+    /// `Li = I / d^2`, windowed by `max(1 - (d / range)^4, 0)^2` if the light has a range.
     #[inline(always)]
     pub(super) fn sample(&self, from: Vec3) -> LightSample {
         let to_light = self.position - from;
@@ -74,7 +76,7 @@ impl SpotLight {
             sample.value *= div(self.outer - angle, self.outer - self.inner);
         }
         if Feature::AdvancedLights.is_on() && self.profile != NONE && angle < self.outer {
-            // The image's height spans the outer cone.
+            // The texture's height spans the outer cone.
             let (texture, (sin, cos)) = (textures.all.get(self.profile), sin_cos_turns(self.outer * (1.0 / TAU)));
             let scale = div(0.5 * cos, sin * dot(sample.direction, self.direction));
             let right = dot(sample.direction, cross(self.direction, self.up)) * scale;
@@ -95,7 +97,7 @@ impl SpotLight {
 }
 
 impl SunLight {
-    /// Its radiance times the solid angle that it fills.
+    /// Radiance times solid angle, `L * 2 pi h = E / (1 - h / 2)`, where `h = 1 - cos(angular radius)`.
     #[inline(always)]
     fn integrated_radiance(&self) -> Rgb {
         self.irradiance * rcp(1.0 - 0.5 * self.one_minus_cos_max)
@@ -112,7 +114,7 @@ impl SunLight {
         LightSample { direction, value: self.integrated_radiance(), pdf: rcp(TAU * self.one_minus_cos_max), ..centre }
     }
 
-    /// The radiance from a direction that is on its disc, and the density of `sample` there.
+    /// The radiance and the pdf of `sample` for a direction, or `None` if it is outside the sun's disc.
     #[inline(always)]
     pub(crate) fn evaluate(&self, direction: Vec3) -> Option<(Rgb, f32)> {
         let (chord, pdf) = (direction + self.direction, rcp(TAU * self.one_minus_cos_max));

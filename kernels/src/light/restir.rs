@@ -1,8 +1,10 @@
-//! Picking among the lights that served nearby pixels in the last frame: Bitterli et al., "Spatiotemporal Reservoir
-//! Resampling for Real-Time Ray Tracing with Dynamic Direct Lighting" (2020).
+//! ReSTIR DI: Bitterli et al., "Spatiotemporal Reservoir Resampling for Real-Time Ray Tracing with Dynamic Direct
+//! Lighting" (2020). A pixel resamples its local light from two nearby reservoirs of the previous frame and one new
+//! candidate from the light tree.
 //!
-//! A sample is a light's index and the random numbers for a point on it, so it follows a light that moves. Shadows have
-//! no say in the choice. The balance heuristic keeps it unbiased, except that it takes spheres and spots not to move.
+//! A sample is a light index and the random numbers for a point on it, so it follows a moving light. The target
+//! function `p_hat` ignores visibility. Balance heuristic MIS weights keep the result unbiased, except that they assume
+//! that sphere and spot lights have not moved.
 
 use super::{Light, LightKind, LightPick, LightSample, Lights};
 use crate::distribution::{CDF_TOTAL, DiscreteDistribution};
@@ -12,41 +14,45 @@ use crate::sampler::{hash, to_unit_float};
 use crate::scene::Scene;
 use tandem_intrinsics::{Buffer, store_quad};
 
-/// A pixel looks into two reservoirs, up to so many pixels away.
+/// Max offset of the two reused reservoirs from the reprojected position, in pixels.
 const SEARCH_RADIUS: f32 = 3.0;
-/// With so many old candidates, a pixel asks the tree only once in so many frames, which pays for the resampling.
+/// A pixel whose neighbours hold at least this many candidates samples the light tree only with probability `1 /
+/// NEW_CANDIDATE_INTERVAL`, which pays for the resampling.
 const ENOUGH_CANDIDATES: u32 = 12;
 const NEW_CANDIDATE_INTERVAL: u32 = 4;
 
+/// A pixel's selected light sample, and the shading point that it was selected for.
 #[derive(Clone, Copy, Default, PartialEq)]
 #[repr(C, align(16))]
 pub struct Reservoir {
-    /// Its probability is one over its weight, or infinite.
+    /// Its probability field holds `1 / W`, where `W` is the unbiased contribution weight; infinity if the reservoir is
+    /// empty.
     pick: LightPick,
     position: Vec3,
-    /// The stamp of the frame that wrote it, and in the lowest byte its candidates.
+    /// `stamp << 8 | M`: the frame that wrote the reservoir, and its candidate count.
     stamp_and_count: u32,
     normal: Vec3,
+    /// `p_hat` of the sample at this shading point.
     target_pdf: f32,
 }
 
-/// A tracer's own reservoirs, by tile and pixel. Those of tiles that another tracer drew have an old stamp.
+/// A tracer's reservoirs, indexed by tile and pixel. Tiles that another tracer rendered have a stale stamp.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct RestirBuffers {
-    /// For all tiles of `previous_frame`, or empty.
+    /// Reservoirs for all tiles of `previous_frame`, or empty.
     pub previous: Buffer<Reservoir>,
     pub previous_frame: Frame,
-    /// As many as there are now, or none if they have not changed.
+    /// The previous frame's lights, the same number as now; or empty if they have not changed.
     pub previous_lights: Buffer<Light>,
-    /// That an old reservoir may stand for, up to 127.
+    /// Cap on a reused reservoir's `M`. At most 127.
     pub max_candidates: u32,
-    /// For all tiles of this frame. Only a pixel's first sample writes.
+    /// Reservoirs for all tiles of this frame. Only a pixel's first sample writes.
     pub next: *mut Reservoir,
     pub stamp: u32,
 }
 
-// SAFETY: each reservoir of `next` is written by one path alone.
+// SAFETY: each reservoir of `next` is written by only one path.
 unsafe impl Send for RestirBuffers {}
 // SAFETY: likewise.
 unsafe impl Sync for RestirBuffers {}
@@ -62,21 +68,22 @@ impl RestirBuffers {
     };
 }
 
-/// A matte surface that picks a light.
+/// A diffuse surface point that ReSTIR picks a light for.
 #[derive(Clone, Copy)]
 pub struct ShadingPoint {
     pub position: Vec3,
     pub normal: Vec3,
     pub seed: u32,
-    /// Of its reservoir in this frame, if it is the one to write that.
+    /// Index of the reservoir to write, if this is the pixel's first sample.
     pub slot: Option<u32>,
 }
 
 impl Lights {
-    /// What a light would give a white surface, but for shadows and for the textures of emitters.
+    /// The target function `p_hat = luminance(Li) * max(cos, 0) / p(direction | light)`, without visibility or emission
+    /// textures. With `is_previous`, it uses the light as it was in the previous frame, where possible.
     #[inline(always)]
     fn target_pdf(&self, scene: &Scene, pick: &LightPick, from: Vec3, normal: Vec3, is_previous: bool) -> f32 {
-        // Other kinds name an instance or a texture, which may be gone.
+        // The other kinds refer to an instance or a texture, which may no longer exist.
         let is_self_contained =
             |lights: &Buffer<Light>| matches!(lights.get(pick.light).0, LightKind::Triangle(_) | LightKind::Point(_));
         let previous = scene.resources.restir.previous_lights;
@@ -95,15 +102,16 @@ impl Lights {
         max(luminance(value) * dot(direction, normal), 0.0)
     }
 
-    /// Turns the number that picks a light into one that picks a near one. There must be some.
+    /// Remaps a random number so that [`Self::pick`] picks a local light. There must be one.
     #[inline(always)]
     pub(crate) fn remap_to_local(&self, random: u32) -> u32 {
         let first = self.cdf.get(self.cdf.len() - 2);
         (first + ((u64::from(random) * u64::from(CDF_TOTAL - first)) >> 32) as u32) << 1
     }
 
-    /// Chooses between the near light, whose like give about so much, and a distant one. That is kept out of the
-    /// reservoirs, and its share is bounded: indoors the sun would win every time, and be in shadow.
+    /// Chooses between the resampled local light and a distant one, in proportion to their estimated luminance. Distant
+    /// lights stay out of the reservoirs, and their probability is clamped: indoors the sun would always win, and be
+    /// occluded.
     #[inline(always)]
     fn pick_local_or_distant(&self, local: Option<LightPick>, local_luminance: f32, random: u32) -> Option<LightPick> {
         let (count, distant_probability) = (self.cdf.len() - 2, 1.0 - self.local_probability);
@@ -132,13 +140,13 @@ impl Reservoir {
     }
 }
 
-/// The reservoirs that a surface picks its light from.
+/// The inputs to one shading point's resampling step.
 #[derive(Clone, Copy)]
 pub struct Resampler {
     point: ShadingPoint,
-    /// Places among the last frame's.
+    /// Indices of two reservoirs of the previous frame.
     taps: [u32; 2],
-    /// A bit for each tap that counts, and [`NEW_CANDIDATE`] if the tree is asked too.
+    /// A bit for each valid tap, plus [`NEW_CANDIDATE`] if the light tree is sampled too.
     sources: u32,
     new_probability: f32,
     random: u32,
@@ -147,7 +155,8 @@ pub struct Resampler {
 const NEW_CANDIDATE: u32 = 0b100;
 
 impl Resampler {
-    /// With what alike surfaces had in the last frame, about where this one then was.
+    /// Reprojects the point into the previous frame, and picks two nearby reservoirs. Those on a different surface are
+    /// rejected.
     #[inline(always)]
     pub fn find_neighbours(scene: &Scene, point: ShadingPoint) -> Self {
         let (restir, ShadingPoint { position, normal, .. }) = (&scene.resources.restir, point);
@@ -155,7 +164,8 @@ impl Resampler {
         let ([x, y], depth) = frame.project(position - frame.camera.position);
         let half_pixel_size = div(depth * frame.camera.tan_half_fov, frame.height as f32);
         let (mut taps, mut sources, mut candidates) = ([0; 2], 0, 0);
-        // Whatever has just come into view would else be given the reservoirs at the edge, over and over.
+        // Without this test, points that have just come into view would reuse the reservoirs at the image edge over and
+        // over.
         let was_on_screen = (min(x, y) >= 0.0) & (x < frame.width as f32) & (y < frame.height as f32);
         for tap in set_bits(if was_on_screen & !restir.previous.is_empty() { 0b11 } else { 0 }) {
             let jitter = |centre: f32, bits: u32, end: u32| {
@@ -193,7 +203,16 @@ impl Resampler {
         scene.resources.restir.previous.get(if tap == 0 { self.taps[0] } else { self.taps[1] })
     }
 
-    /// `fresh` is a near light from the tree, if one was wanted and found.
+    /// Resamples the sources, stores the pixel's reservoir, and returns the light to sample. `new_pick` is the light
+    /// tree's candidate, if one was needed and found.
+    ///
+    /// Source `i` has a sample `y_i`, a contribution weight `W_i`, a candidate count `M_i` and a target function
+    /// `p_hat_i`. Sample `y` is selected in proportion to `w_i`:
+    /// - `m_i = M_i p_hat_i(y_i) / sum_j(M_j p_hat_j(y_i))`
+    /// - `w_i = m_i p_hat(y_i) W_i`
+    /// - `W = sum_i(w_i) / p_hat(y)`
+    ///
+    /// The new candidate is drawn with probability `q`, so it has `M = q` and `W = 1 / (q P(light))`.
     #[inline(always)]
     pub fn resample(self, scene: &Scene, new_pick: Option<LightPick>) -> Option<LightPick> {
         let Self { point: ShadingPoint { position, normal, slot, .. }, sources, new_probability, mut random, .. } =
@@ -213,7 +232,7 @@ impl Resampler {
             if !reservoir.pick.probability.is_finite() {
                 continue;
             }
-            // The balance heuristic: this source's share among all that could have brought the light.
+            // The balance heuristic, over every source that could have produced this sample.
             let target = lights.target_pdf(scene, &reservoir.pick, position, normal, false);
             let mis_numerator =
                 if is_new { target } else { reservoir.target_pdf * reservoir.candidates(restir) as f32 };
@@ -247,7 +266,8 @@ impl Resampler {
                 normal,
                 target_pdf: selected_target,
             };
-            // SAFETY: the slot is this path's alone, among all of the frame's. A reservoir is twelve numbers.
+            // SAFETY: the slot is within the frame's reservoirs, and only this path writes it. A reservoir is twelve
+            // words.
             unsafe {
                 let quads = core::mem::transmute::<Reservoir, [[u32; 4]; 3]>(reservoir);
                 let dst = restir.next.add(slot as usize).cast::<[u32; 4]>();

@@ -1,3 +1,5 @@
+//! The sky: a constant colour, or an importance-sampled environment map.
+
 use super::{DISTANT, LightSample};
 use crate::NONE;
 use crate::distribution::DiscreteDistribution;
@@ -12,26 +14,26 @@ use tandem_intrinsics::Buffer;
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C)]
 pub struct SkySettings {
-    /// The radiance, or what multiplies the texture.
+    /// The radiance, or a multiplier for the texture.
     pub color: Rgb,
     /// An equirectangular image, or [`NONE`].
     pub texture: u32,
-    /// About +Y, in turns.
+    /// Rotation about +Y, in turns.
     pub rotation: f32,
 }
 
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Sky {
-    /// A [`DiscreteDistribution`] over the image's rows, then one over each row's texels.
+    /// The marginal CDF over the image's rows, then each row's conditional CDF over its texels.
     pub cdf: Buffer<u32>,
     pub settings: SkySettings,
-    /// The chance that the sky is the light chosen. If that is zero, `totals` may be empty.
+    /// Probability that light sampling picks the sky. If it is zero, `cdf` may be empty.
     pub probability: f32,
 }
 
 impl Sky {
-    /// The radiance from a direction, and the density with which lights are sampled there.
+    /// The radiance from a direction, and its light sampling pdf: `P(sky) * P(texel) / texel solid angle`.
     #[inline(always)]
     pub fn evaluate(&self, textures: &Textures, direction: Vec3) -> (Rgb, f32) {
         if !Feature::EnvironmentMap.is_on() || self.settings.texture == NONE {
@@ -73,7 +75,7 @@ impl Sky {
 
     #[inline(always)]
     fn radiance(&self, textures: &Textures, texture: &Texture, x: f32, y: f32) -> Rgb {
-        // The image wraps around the horizon, but not from pole to pole.
+        // Wrap in longitude, but clamp at the poles.
         let half_texel = div(0.5, texture.height as f32);
         mul(
             self.settings.color,
@@ -96,7 +98,7 @@ impl Sky {
     }
 }
 
-/// Of a texel, where the angle from the pole has the sine `sin`.
+/// `2 pi^2 sin(theta) / (width * height)`.
 #[inline(always)]
 fn texel_solid_angle(texture: &Texture, sin_theta: f32) -> f32 {
     div(TAU * PI * max(sin_theta, 1e-6), texture.width as f32 * texture.height as f32)

@@ -1,5 +1,6 @@
-//! A glowing sphere or ellipsoid, sampled over the cone that it fills in its own space, where it is round. A solid
-//! is sampled as the ellipsoid around it, and a direction that misses it gives nothing; or else it is a [`ring`].
+//! Sphere and ellipsoid lights, sampled uniformly over the cone that they subtend in object space, where they are
+//! round. An emissive solid is sampled through its bounding ellipsoid, and directions that miss it are rejected. The
+//! exception is the [`torus`].
 
 use super::{LightSample, torus};
 use crate::features::Feature;
@@ -12,7 +13,7 @@ use crate::warp;
 use core::f32::consts::TAU;
 use tandem_bvh::Hit;
 
-/// Of a solid's size: what is nearer than this is where the light is asked for.
+/// In object space: nearer hits than this are on the surface that is being shaded.
 const SELF_HIT_EPSILON: f32 = 1e-5;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -23,7 +24,8 @@ pub struct SphereLight {
     pub radiance: Rgb,
 }
 
-/// One minus the cosine of the cone's half-angle, in a form that is exact for a narrow one.
+/// `1 - cos(theta_max)` of the cone that the unit sphere subtends, as `sin^2 / (1 + cos)`, which stays accurate for
+/// narrow cones. From inside a bounding ellipsoid it is 2: the whole sphere of directions.
 #[inline(always)]
 fn one_minus_cos_max(squared_distance: f32) -> f32 {
     let sin2 = rcp(squared_distance);
@@ -31,7 +33,8 @@ fn one_minus_cos_max(squared_distance: f32) -> f32 {
     if is_inside { 2.0 } else { div(sin2, 1.0 + sqrt(max(1.0 - sin2, 0.0))) }
 }
 
-/// The solid angle in the world that a sample stands for, if the instance stretches its direction by `stretch`.
+/// `1 / pdf` in world space, for a cone with `1 - cos(theta_max) = height` in object space: `2 pi height |det M| /
+/// stretch^3`, where `stretch = |M w|` for the unit object-space direction `w`.
 #[inline(always)]
 fn world_solid_angle(instance: &Instance, height: f32, stretch: f32) -> f32 {
     TAU * height * div(instance.determinant, stretch * stretch * stretch)
@@ -43,6 +46,7 @@ fn as_torus(instance: &Instance) -> Option<(Solid, f32)> {
     if let SolidKind::Torus(minor_radius) = solid.kind() { Some((solid, minor_radius)) } else { None }
 }
 
+/// The solid angle pdf of [`SphereLight::sample`] for the direction from `from` to `hit`.
 #[inline(always)]
 pub(super) fn pdf(instance: &Instance, hit: &Hit, from: Vec3, direction: Vec3) -> f32 {
     if let Some((_, minor_radius)) = as_torus(instance) {
@@ -61,7 +65,7 @@ pub(super) fn pdf(instance: &Instance, hit: &Hit, from: Vec3, direction: Vec3) -
 }
 
 impl SphereLight {
-    /// Also gives the `u` and `v` of a hit there.
+    /// Returns the sample, and the `u` and `v` that a `Hit` at that point would have.
     #[inline(always)]
     pub(super) fn sample(&self, scene: &Scene, from: Vec3, u: [f32; 2]) -> Option<(LightSample, [f32; 2])> {
         let original = scene.instances.get(self.instance);
@@ -102,14 +106,14 @@ impl SphereLight {
         Some((self.make_sample(&instance, from, world_direction, t, height), hit_uv))
     }
 
-    /// `towards` is a unit long in the instance's space, and there it stands for a cap of that `height`.
+    /// `direction` is in world space, and has unit length in object space. There, its pdf is `1 / (2 pi height)`.
     #[inline(always)]
-    fn make_sample(&self, instance: &Instance, from: Vec3, make_sample: Vec3, t: f32, height: f32) -> LightSample {
-        let stretch = sqrt(dot(make_sample, make_sample));
+    fn make_sample(&self, instance: &Instance, from: Vec3, direction: Vec3, t: f32, height: f32) -> LightSample {
+        let stretch = sqrt(dot(direction, direction));
         let solid_angle = world_solid_angle(instance, height, stretch);
         LightSample {
-            direction: make_sample * rcp(stretch),
-            end: scale_add(make_sample, t, from),
+            direction: direction * rcp(stretch),
+            end: scale_add(direction, t, from),
             value: self.radiance * solid_angle,
             pdf: rcp(solid_angle),
             primitive: PrimitiveId { instance: self.instance, triangle: 0 },

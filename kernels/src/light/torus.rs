@@ -1,20 +1,22 @@
-//! A glowing torus, sampled by its two angles, since a cone around a thin one would be nearly all hole.
+//! Torus lights, sampled uniformly in their two angles: a cone around a thin torus would mostly sample the hole.
 
 use crate::math::*;
 use crate::procedural::{RaySegment, ShapeHit, Solid};
 use core::f32::consts::TAU;
 
-/// Of the tube's radius: what is no further than this before a point does not hide it.
+/// The self-occlusion test stops this fraction of the minor radius short of the sampled point.
 const SELF_HIT_EPSILON: f32 = 0.05;
 
-/// In the torus's space: the solid angle that a sample at that point stands for, if it is seen along the unit `direction`.
+/// `1 / pdf` with respect to solid angle, in object space, of a point seen along the unit `direction`: `4 pi^2 r rho
+/// |cos| / distance^2`, where `r` is the minor radius and `rho` the point's distance from the axis.
 #[inline(always)]
 pub fn solid_angle(minor_radius: f32, point: Vec3, normal: Vec3, direction: Vec3, distance: f32) -> f32 {
     let inv_area_pdf = TAU * TAU * minor_radius * sqrt(mad(point.x, point.x, point.z * point.z));
     div(inv_area_pdf * dot(normal, direction).abs(), distance * distance)
 }
 
-/// In its space: a unit direction, what that meets, and its solid angle. A point that the torus hides gives nothing.
+/// Samples a point, in object space. Returns the unit direction to it, the hit and `1 / pdf`, or `None` if the torus
+/// itself hides the point.
 #[inline(always)]
 pub fn sample(solid: Solid, minor_radius: f32, origin: Vec3, u: [f32; 2]) -> Option<(Vec3, ShapeHit, f32)> {
     let ((sin, cos), (sin_minor, cos_minor)) = (sin_cos_turns(u[0]), sin_cos_turns(u[1]));

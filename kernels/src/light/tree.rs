@@ -1,6 +1,6 @@
-//! Choosing among the near lights by what each is likely to give a point: Conty Estevez and Kulla, "Importance
-//! Sampling of Many Lights with Adaptive Tree Splitting" (2018). This tree is 8 wide, so a level is one vector step,
-//! and it bounds the cosines by distances to planes, which needs no trigonometry.
+//! The light tree, which picks a local light by its estimated contribution to a point: Conty Estevez and Kulla,
+//! "Importance Sampling of Many Lights with Adaptive Tree Splitting" (2018). This one is 8 wide, so each level is one
+//! SIMD step, and it bounds cosines by distances to planes, which needs no trigonometry.
 
 use crate::NONE;
 use crate::math::*;
@@ -8,23 +8,24 @@ use crate::sampler::{hash, to_unit_float};
 use tandem_intrinsics::Buffer;
 
 pub const WIDTH: usize = 8;
-/// Marks a link as the index of a light rather than of a node.
+/// Set in a child link that is a light index rather than a node index.
 pub const LEAF_FLAG: u32 = 1 << 31;
 
-/// Lights taken together. For each point `p` of them, with the normal `n`, and for any `x`:
-/// `|p - centre| <= radius` and `n·(x - p) <= axis·(x - centre) + depth + spread * (|x - centre| + radius)`.
+/// Spatial and directional bounds of a set of lights. For each of their points `p`, with normal `n`, and any `x`:
+/// - `|p - centre| <= radius`
+/// - `n . (x - p) <= axis . (x - centre) + depth + spread * (|x - centre| + radius)`
 #[derive(Clone, Copy, Debug, Default)]
 pub struct LightBounds {
     pub centre: Vec3,
     pub radius: f32,
-    /// As a share of all near lights'.
+    /// As a fraction of the power of all local lights.
     pub power: f32,
     pub axis: Vec3,
     pub depth: f32,
     pub spread: f32,
 }
 
-/// Eight clusters, field by field. An unused slot has no power.
+/// The [`LightBounds`] of eight children, in SoA layout. An unused slot has zero power.
 #[derive(Clone, Copy, Default, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C, align(32))]
@@ -37,36 +38,36 @@ pub struct LightNode {
     spread: [f32; WIDTH],
 }
 
-/// A slot's place is its node's index times [`WIDTH`], plus its own.
+/// A child is identified by its tree slot, `node * WIDTH + slot`.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct LightTree {
     /// The root comes first.
     pub nodes: Buffer<LightNode>,
-    /// By place.
+    /// The child link of each tree slot.
     pub children: Buffer<u32>,
-    /// The place that links to each node; [`NONE`] for the root.
+    /// The tree slot that links to each node; [`NONE`] for the root.
     pub parents: Buffer<u32>,
 }
 
-/// A point that is to be lit.
+/// The shading point that a light is picked for.
 #[derive(Clone, Copy)]
 pub struct LightSampleContext {
     pub position: Vec3,
     pub bsdf_proxy: BsdfProxy,
 }
 
-/// Where a surface takes light from.
+/// A coarse model of a BSDF, for estimating how much a light matters to it.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct BsdfProxy {
-    /// Zero if it does so from both sides.
+    /// Zero if the BSDF takes light from both sides.
     normal: Vec3,
-    /// The axis of its glossy lobe over that one's alpha, or zero.
+    /// `reflection direction / alpha` of the glossy lobe, or zero if there is none.
     lobe: Vec3,
 }
 
-/// A wider lobe is taken to be matte.
+/// Rougher lobes than this are treated as diffuse.
 const MAX_GLOSSY_ALPHA: f32 = 0.4;
 
 impl BsdfProxy {
@@ -86,7 +87,7 @@ impl BsdfProxy {
 
 const MIN_SLACK: f32 = 1e-3;
 
-/// The mean of `max(value + offset, 0)` over offsets up to `slack` either way. It is 0 only if they all give 0.
+/// The mean of `max(value + x, 0)` for `x` in `[-slack, slack]`. It is conservative: 0 only if every term is 0.
 #[inline(always)]
 fn smooth_clamp_positive(value: f32, slack: f32) -> f32 {
     let overlap = min(max(value + slack, 0.0), 2.0 * slack);
@@ -102,8 +103,11 @@ impl LightNode {
         (self.depth[slot], self.spread[slot]) = (bounds.depth, bounds.spread);
     }
 
-    /// `take` is how much a surface takes of a cluster, from its mean cosine, its direction and its radius over its
-    /// distance. Written slot by slot, so that a CPU does all eight in one vector.
+    /// Each child's importance, `power * bsdf_term * cos_emitter / distance^2`, with both cosines averaged over the
+    /// child's bounds. `bsdf_term` takes the receiver's mean cosine, the direction to the child, and `radius /
+    /// distance`.
+    ///
+    /// The loop over slots compiles to one 8-wide vector on a CPU.
     #[inline(always)]
     fn importance_with(&self, position: Vec3, normal: Vec3, bsdf_term: impl Fn(f32, Vec3, f32) -> f32) -> [f32; WIDTH] {
         let isotropic_bias = if dot(normal, normal) == 0.0 { 1.0 } else { 0.0 };
@@ -126,7 +130,7 @@ impl LightNode {
     }
 }
 
-/// As a tree of sums, which is quicker than a chain.
+/// Inclusive prefix sums, added as a tree for a shorter dependency chain.
 #[inline(always)]
 fn prefix_sums([a, b, c, d, e, f, g, h]: [f32; WIDTH]) -> [f32; WIDTH] {
     let (ab, cd, ef) = (a + b, c + d, e + f);
@@ -135,7 +139,8 @@ fn prefix_sums([a, b, c, d, e, f, g, h]: [f32; WIDTH]) -> [f32; WIDTH] {
 }
 
 impl LightTree {
-    /// Each branch fetches the node itself: a GPU would hold all of it in registers across the choice.
+    /// The importance of a node's children. Each branch fetches the node itself, or a GPU would hold all of it in
+    /// registers across the branch.
     #[inline(always)]
     fn importance(
         &self,
@@ -151,7 +156,8 @@ impl LightTree {
                 |cos, _, _| cos,
             );
         }
-        // GGX's shape, widened by the cluster's size and cut off at the horizon, over a tenth of a matte surface's.
+        // A GGX-shaped lobe, widened by the child's angular size and cut off at the horizon, plus a tenth of a diffuse
+        // one.
         let alpha = rsqrt(inv_alpha2);
         self.nodes.get(node).importance_with(
             position,
@@ -165,14 +171,16 @@ impl LightTree {
         )
     }
 
-    /// The first's share, if there are just two lights. They are mostly the halves of a quad, and go by their power.
+    /// If there are exactly two lights, the probability of the first. They are usually the halves of a quad, so power
+    /// alone decides.
     #[inline(always)]
     fn pair_probability(&self) -> Option<f32> {
         let power = self.nodes.get(0).power;
         (self.nodes.len() == 1 && power[1] > 0.0 && power[2] == 0.0).then_some(min(max(power[0], 0.05), 0.95))
     }
 
-    /// A light's index, the chance of choosing it, and what is left of the random number, as a new one.
+    /// Descends the tree, picking each child in proportion to its importance. Returns the light's index, its
+    /// probability, and the random number rescaled for reuse.
     #[inline(always)]
     pub fn sample(&self, context: &LightSampleContext, mut random: f32, seed: u32) -> Option<(u32, f32, f32)> {
         if let Some(p_first) = self.pair_probability() {
@@ -201,7 +209,7 @@ impl LightTree {
             }
             let child_probability = div(end - start, sums[WIDTH - 1]);
             (link, probability) = (self.children.get(link * WIDTH as u32 + slot), probability * child_probability);
-            // Each choice uses up some of the number's bits, and as many new ones are put at its end.
+            // Rescaling uses up bits of the random number, so refill its low bits from a hash.
             random = div(target - start, end - start)
                 + to_unit_float(hash(seed ^ link)) * min(div(0.5 * f32::EPSILON, child_probability), 1.0);
             random -= floor(random);
@@ -209,7 +217,8 @@ impl LightTree {
         Some((link - LEAF_FLAG, probability, random))
     }
 
-    /// The light at a place, and the chance that `choose` gives it.
+    /// The light in a tree slot, and the probability that `sample` picks it: the product of the child probabilities up
+    /// to the root.
     #[inline(always)]
     pub fn pmf(&self, context: &LightSampleContext, mut tree_slot: u32) -> (u32, f32) {
         let (light, mut probability) = (self.children.get(tree_slot) - LEAF_FLAG, 1.0);

@@ -1,3 +1,5 @@
+//! Emissive triangles, sampled by area or, from close up, by solid angle.
+
 use super::LightSample;
 use crate::math::*;
 use crate::query::PrimitiveId;
@@ -6,7 +8,7 @@ use crate::surface;
 use crate::warp::{self, SphericalTriangle};
 use tandem_bvh::Hit;
 
-/// A glowing triangle, in the world.
+/// An emissive triangle, in world space.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C)]
@@ -15,20 +17,21 @@ pub struct TriangleLight {
     pub edges: [Vec3; 2],
     pub normal: Vec3,
     pub area: f32,
-    /// How far in front of it a shadow ray stops.
+    /// Shadow rays end this far in front of the triangle.
     pub ray_offset: f32,
     pub radiance: Rgb,
     pub instance: u32,
     pub triangle: u32,
 }
 
-/// Below this, sampling by solid angle loses its precision, and has nothing to gain.
+/// Below this, solid angle sampling loses precision and gains nothing.
 const MIN_SOLID_ANGLE: f32 = 0.01;
-/// Over the triangle's size. From lower still, its corners are too nearly opposite for a float.
+/// Min height above the triangle for solid angle sampling, relative to its size. From lower down, the directions to its
+/// vertices are too nearly opposite for float precision.
 const MIN_RELATIVE_HEIGHT: f32 = 0.003;
 
 impl TriangleLight {
-    /// For its size. From there, points that are spread evenly over its area would differ too much in what they give.
+    /// Whether `from` is close enough, relative to the triangle's size, that area sampling would have a high variance.
     #[inline(always)]
     pub fn is_near(&self, from: Vec3) -> bool {
         let ([edge1, edge2], to_corner) = (self.edges, self.corner - from);
@@ -41,6 +44,7 @@ impl TriangleLight {
             & (2.0 * dot(to_centroid, to_centroid) < size_squared)
     }
 
+    /// The triangle's projection around `from`, if it is to be sampled by solid angle.
     #[inline(always)]
     fn spherical_triangle(&self, from: Vec3) -> Option<SphericalTriangle> {
         if !self.is_near(from) {
@@ -51,13 +55,14 @@ impl TriangleLight {
         (spherical.solid_angle > MIN_SOLID_ANGLE).then_some(spherical)
     }
 
+    /// The solid angle pdf: `1 / solid_angle` from close up, or else `distance^2 / (area |cos|)`.
     #[inline(always)]
     pub(super) fn pdf(&self, from: Vec3, distance: f32, cos: f32) -> f32 {
         self.spherical_triangle(from)
             .map_or(div(distance * distance, self.area * cos.abs()), |spherical| rcp(spherical.solid_angle))
     }
 
-    /// The weights of the edges at which a ray meets it.
+    /// The barycentrics where a ray crosses the triangle's plane (Möller-Trumbore), clamped to the triangle.
     #[inline(always)]
     fn barycentrics(&self, from: Vec3, direction: Vec3) -> [f32; 2] {
         let ([edge1, edge2], offset) = (self.edges, from - self.corner);
@@ -67,7 +72,7 @@ impl TriangleLight {
         [u, min(max(dot(direction, cross(offset, edge1)) * scale, 0.0), 1.0 - u)]
     }
 
-    /// Also gives the weights of the edges.
+    /// Returns the sample, scaled by the opacity at that point, and its barycentrics.
     #[inline(always)]
     pub(super) fn sample(&self, scene: &Scene, from: Vec3, u: [f32; 2]) -> Option<(LightSample, [f32; 2])> {
         if !self.is_in_front(from) {
@@ -82,13 +87,14 @@ impl TriangleLight {
         Some((LightSample { value: sample.value * surface::opacity(scene, &hit), ..sample }, barycentrics))
     }
 
-    /// What lies in its own plane, give or take rounding, gets nothing from it.
+    /// Whether `point` is on the emitting side. Points in the triangle's plane, to within rounding, get no light.
     #[inline(always)]
     fn is_in_front(&self, point: Vec3) -> bool {
         dot(point - self.corner, self.normal) > self.ray_offset
     }
 
-    /// The point with these weights of the edges, which was drawn evenly from that solid angle, or else from the area.
+    /// The light sample at the given barycentrics, which were drawn uniformly over `solid_angle` or, if that is `None`,
+    /// by area.
     #[inline(always)]
     pub(super) fn sample_at(&self, from: Vec3, [u, v]: [f32; 2], solid_angle: Option<f32>) -> LightSample {
         let point = scale_add(self.edges[0], u, scale_add(self.edges[1], v, self.corner));

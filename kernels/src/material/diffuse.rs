@@ -1,9 +1,11 @@
+//! The diffuse BRDF.
+
 use super::{BsdfEval, BsdfSample, Bxdf};
 use crate::math::*;
 use crate::warp;
 use core::f32::consts::FRAC_1_PI;
 
-/// Lambert's law.
+/// Lambertian reflection: `f = color / pi`, sampled with `pdf = cos / pi`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C)]

@@ -1,8 +1,10 @@
+//! The GGX (Trowbridge-Reitz) microfacet distribution.
+
 use crate::math::*;
 use crate::warp;
 use core::f32::consts::PI;
 
-/// The GGX distribution of microfacet normals, with Smith's masking.
+/// An isotropic GGX distribution with separable Smith masking. `alpha = roughness^2`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C)]
@@ -21,13 +23,13 @@ impl Ggx {
         Self { alpha: max(self.alpha, alpha) }
     }
 
-    /// With its roughness multiplied.
+    /// Multiplies the roughness by `factor`.
     #[inline(always)]
     pub(crate) fn scaled(self, factor: f32) -> Self {
         Self { alpha: min(self.alpha * factor * factor, 1.0) }
     }
 
-    /// A narrower lobe is beyond a float's precision, and is taken as a perfect polish.
+    /// Whether to treat the lobe as perfectly specular: a narrower one is beyond float precision.
     #[inline(always)]
     pub(super) fn is_smooth(self) -> bool {
         self.alpha < 1e-4
@@ -38,14 +40,15 @@ impl Ggx {
         self.alpha
     }
 
-    /// The share of the facets towards `w` that it sees.
+    /// Smith's masking function: `G1(w) = 2 cos / (cos + sqrt(alpha^2 sin^2 + cos^2))`.
     #[inline(always)]
     pub(super) fn g1(self, w: Vec3) -> f32 {
         let cos = w.z.abs();
         div(2.0 * cos, cos + sqrt(mad(self.alpha * self.alpha, mad(w.x, w.x, w.y * w.y), cos * cos)))
     }
 
-    /// The density of `sample_visible_normal`, divided by the cosine between `wo` and `normal`.
+    /// `D(wm) G1(wo) / cos_o`: the visible normal pdf divided by `wo . wm`. The pdf of the reflected direction is a
+    /// quarter of this.
     #[inline(always)]
     pub(super) fn visible_pdf_over_cos(self, wo: Vec3, wm: Vec3) -> f32 {
         let alpha2 = self.alpha * self.alpha;
@@ -53,13 +56,14 @@ impl Ggx {
         div(alpha2 * self.g1(wo), PI * denominator * denominator * wo.z)
     }
 
-    /// Dupuy and Benyoub, "Sampling Visible GGX Normals with Spherical Caps" (2023).
+    /// Samples the distribution of visible normals: Dupuy and Benyoub, "Sampling Visible GGX Normals with Spherical
+    /// Caps" (2023).
     #[inline(always)]
     pub(super) fn sample_visible_normal(self, wo: Vec3, u: [f32; 2]) -> Vec3 {
         let stretch = vec3(self.alpha, self.alpha, 1.0);
         let view = normalize(mul(wo, stretch));
         let half = warp::spherical_cap(u, 1.0 + view.z) + view;
-        // On the cap's rim the sum can vanish.
+        // On the rim of the cap the half vector can vanish.
         normalize(mul(vec3(half.x, half.y, max(half.z, 1e-7)), stretch))
     }
 }

@@ -1,22 +1,25 @@
+//! The smooth or rough dielectric BSDF.
+
 use super::{BsdfEval, BsdfSample, Bxdf, DELTA_PDF, Ggx, MediumStack};
 use crate::math::*;
 
-/// A boundary between two dielectrics: Walter et al., "Microfacet Models for Refraction through Rough
-/// Surfaces" (2007).
+/// A boundary between two dielectrics: Walter et al., "Microfacet Models for Refraction through Rough Surfaces" (2007).
+/// Reflection is sampled with probability `F`, and refraction with `1 - F`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C)]
 pub struct Glass {
-    /// The index of refraction beyond the surface, over that on the viewer's side.
+    /// Relative index of refraction `eta`: the far side's over the viewer's side's.
     pub ior: f32,
-    /// Of what passes through.
+    /// Multiplies transmitted light.
     pub tint: Rgb,
+    /// The medium stack on the far side.
     pub far_media: MediumStack,
     pub ggx: Ggx,
 }
 
 impl Glass {
-    /// The exact reflectance, and the cosine of the refracted ray.
+    /// The exact Fresnel reflectance `F`, and the cosine of the refracted direction (0 for total internal reflection).
     #[inline(always)]
     pub(crate) fn fresnel(&self, cos: f32) -> (f32, f32) {
         let cos2_t = 1.0 - div(1.0 - cos * cos, self.ior * self.ior);
@@ -29,10 +32,14 @@ impl Glass {
         (0.5 * mad(perpendicular, perpendicular, parallel * parallel), cos_t)
     }
 
-    /// The weight and density of going from `wo` to `wi` by the facet `normal`, which reflects `reflectance`.
+    /// The weight `f cos / pdf` and the pdf of scattering from `wo` to `wi` at the microfacet `wm`. With `V = D(wm)
+    /// G1(wo) / wo.z`:
+    /// - reflection: `pdf = F V / 4`, and `weight = G1(wi)`;
+    /// - refraction: `pdf = (1 - F) V |wo . wm| |wi . wm| / (wi . wm + wo . wm / eta)^2`, and `weight = tint G1(wi) /
+    ///   eta^2`.
     #[inline(always)]
     fn weight_and_pdf(&self, wo: Vec3, wi: Vec3, wm: Vec3, reflectance: f32) -> BsdfSample {
-        // Radiance is concentrated by the square of the index on its way into the denser side.
+        // Refraction scales radiance by `1 / eta^2`.
         let transmittance = select(wi.z > 0.0, splat(1.0), self.tint * rcp(self.ior * self.ior));
         if self.is_specular() {
             return BsdfSample { wi, weight: transmittance, pdf: DELTA_PDF };
@@ -80,7 +87,7 @@ impl Bxdf for Glass {
         (cos > 0.0 && dot(wi, wm) * wi.z > 0.0).then_some(BsdfEval { value: weight * pdf, pdf })
     }
 
-    /// With the same index on both sides, every facet lets a ray straight through.
+    /// With matched indices every microfacet transmits straight through, so that is specular too.
     #[inline(always)]
     fn is_specular(&self) -> bool {
         self.ggx.is_smooth() || (self.ior - 1.0).abs() < 1e-3

@@ -1,4 +1,4 @@
-//! Glass within glass: Schmidt and Budge, "Simple Nested Dielectrics in Ray Traced Images" (2002).
+//! Nested dielectrics: Schmidt and Budge, "Simple Nested Dielectrics in Ray Traced Images" (2002).
 
 use super::{Material, Medium};
 use crate::NONE;
@@ -6,8 +6,8 @@ use crate::features::Feature;
 use crate::math::*;
 use tandem_intrinsics::Buffer;
 
-/// The materials that a ray is inside, and then [`NONE`]. The first is the one that counts: of those with the highest
-/// priority, the last to be entered. A fourth pushes out the least.
+/// The materials that a ray is inside, by falling priority and padded with [`NONE`]. The first is the current medium;
+/// of equal priorities, the last entered comes first. Entering a fourth evicts the last entry.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C)]
@@ -27,7 +27,7 @@ impl MediumStack {
         Self([entry(0), entry(1), entry(2)])
     }
 
-    /// What is left of light after this distance.
+    /// Beer-Lambert attenuation in the current medium: `radiance * exp(-absorption * distance)`.
     #[inline(always)]
     pub fn attenuate(&self, materials: &Buffer<Material>, radiance: Rgb, distance: f32) -> Rgb {
         if !Feature::Glass.is_on() || self.is_air() {
@@ -41,7 +41,8 @@ impl MediumStack {
         }
     }
 
-    /// What lies beyond a surface of that material, and the index of refraction there over that here.
+    /// Crosses a boundary of `material`. Returns the stack on the far side, and the relative index of refraction (far
+    /// side over near side).
     #[inline(always)]
     pub fn cross(self, materials: &Buffer<Material>, material: u32, is_entering: bool) -> (Self, f32) {
         let medium = |index: u32| if index == NONE { Medium::AIR } else { materials.get(index).medium };
@@ -60,7 +61,7 @@ impl MediumStack {
             false if first == material => [second, third, NONE],
             false if second == material => [first, third, NONE],
             false if third == material => [first, second, NONE],
-            // It was never entered, so it is open, or the camera is in more than one.
+            // Leaving a medium that was never entered: the mesh is open, or the camera started inside more than one.
             false if crossed.priority >= medium(first).priority => return (self, div(medium(first).ior, crossed.ior)),
             false => self.0,
         };

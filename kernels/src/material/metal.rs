@@ -1,3 +1,5 @@
+//! The smooth or rough conductor BRDF.
+
 use super::{BsdfEval, BsdfSample, Bxdf, Ggx, Mirror};
 use crate::math::*;
 
@@ -11,7 +13,7 @@ pub struct Metal {
     pub ggx: Ggx,
 }
 
-/// The exact reflectance for unpolarised light.
+/// The exact Fresnel reflectance of a conductor, for unpolarised light.
 #[inline(always)]
 fn fresnel(cos: f32, eta: f32, k: f32) -> f32 {
     let (cos2, eta2, k2) = (cos * cos, eta * eta, k * k);
@@ -32,6 +34,7 @@ impl Metal {
         vec3(fresnel(cos, eta.x, k.x), fresnel(cos, eta.y, k.y), fresnel(cos, eta.z, k.z))
     }
 
+    /// Reflection at the microfacet `wm`: `pdf = D(wm) G1(wo) / (4 cos_o)`, and `weight = f cos / pdf = F G1(wi)`.
     #[inline(always)]
     fn reflection(&self, wo: Vec3, wi: Vec3, wm: Vec3) -> Option<BsdfSample> {
         if wi.z <= 0.0 {

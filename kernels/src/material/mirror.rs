@@ -1,7 +1,9 @@
+//! The perfect mirror BRDF.
+
 use super::{BsdfEval, BsdfSample, Bxdf, DELTA_PDF};
 use crate::math::*;
 
-/// Reflects `color` at every angle.
+/// Specular reflection with a constant reflectance: no Fresnel term.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C)]

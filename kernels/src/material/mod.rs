@@ -1,7 +1,8 @@
-//! How surfaces scatter light. A new kind is one file, and a variant of [`Bsdf`], counted in [`Bsdf::KINDS`].
+//! BSDFs and materials. To add a BSDF, write its file, add a variant to [`Bsdf`], and update [`Bsdf::KINDS`].
 //!
-//! Directions point away from the surface, in a frame whose +Z is the shading normal on the viewer's side: `wo`
-//! towards the viewer, so `wo.z > 0`, and `wi` towards the light.
+//! Directions are in the shading frame, whose +Z is the shading normal on the viewer's side, and point away from the
+//! surface: `wo` towards the viewer (so `wo.z > 0`) and `wi` towards the light. In formulae, `cos_o` and `cos_i` are
+//! their Z components, and `wm` is the microfacet normal.
 
 mod diffuse;
 mod ggx;
@@ -24,21 +25,21 @@ pub use record::{Input, Material, Medium};
 use crate::features::Feature;
 use crate::math::*;
 
-/// The density of a direction that was the only one possible. No light sample can match it.
+/// The pdf of a perfectly specular (delta) direction. It gets the full MIS weight, since light sampling cannot find it.
 pub const DELTA_PDF: f32 = f32::INFINITY;
 
 #[derive(Clone, Copy, Debug)]
 pub struct BsdfSample {
     pub wi: Vec3,
-    /// The BSDF times the cosine, over the density.
+    /// `f |cos_i| / pdf`.
     pub weight: Rgb,
-    /// By solid angle, or [`DELTA_PDF`].
+    /// With respect to solid angle, or [`DELTA_PDF`].
     pub pdf: f32,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct BsdfEval {
-    /// The BSDF times the cosine of `wi`.
+    /// `f |cos_i|`.
     pub value: Rgb,
     pub pdf: f32,
 }
@@ -51,14 +52,15 @@ impl BsdfEval {
     pub const NONE: Self = Self { value: splat(0.0), pdf: 0.0 };
 }
 
+/// The interface of every BSDF.
 pub trait Bxdf {
-    /// `u` picks a direction; `choice` gives one more random number to a lobe that needs it.
+    /// Samples `wi` with `u`. `u_lobe` supplies one more random number, if needed to choose a lobe.
     fn sample(&self, wo: Vec3, u: [f32; 2], u_lobe: impl FnOnce() -> f32) -> Option<BsdfSample>;
 
-    /// `None` where no light goes from `wi` to `wo`, or only specular light.
+    /// The value and pdf for a pair of directions. `None` if the BSDF is zero there, or is a delta distribution.
     fn evaluate(&self, wo: Vec3, wi: Vec3) -> Option<BsdfEval>;
 
-    /// Whether `evaluate` always gives `None`.
+    /// Whether the BSDF has only delta lobes, so that `evaluate` always returns `None`.
     fn is_specular(&self) -> bool;
 }
 
@@ -119,13 +121,14 @@ impl Bsdf {
         }
     }
 
-    /// Only a matte surface is guided: a guide does not know where a path comes from, and on metal it adds noise.
+    /// The albedo, if the BSDF is Lambertian. Only those are guided: the guiding field ignores `wo`, so on glossy
+    /// surfaces it adds noise.
     #[inline(always)]
     pub fn diffuse_albedo(&self) -> Option<Rgb> {
         if let Self::Diffuse(diffuse) = self { Some(diffuse.color) } else { None }
     }
 
-    /// Of a surface that a lightmap can stand for.
+    /// The base colour, if the BSDF is diffuse enough to be lit by a lightmap.
     #[inline(always)]
     pub(crate) fn dielectric_color(&self) -> Option<Rgb> {
         match self {
@@ -134,7 +137,7 @@ impl Bsdf {
         }
     }
 
-    /// Roughly, the share of the light that it sends on.
+    /// An approximate albedo.
     #[inline(always)]
     pub fn albedo(&self) -> Rgb {
         match *self {
@@ -149,7 +152,7 @@ impl Bsdf {
         }
     }
 
-    /// Applies a texture's or a vertex's colour.
+    /// Multiplies the base colour by a texture or vertex colour.
     #[inline(always)]
     pub(crate) fn tint(&mut self, color: Rgb) {
         match self {
@@ -161,7 +164,7 @@ impl Bsdf {
         }
     }
 
-    /// Makes it at least so rough.
+    /// Path regularisation: raises the GGX alpha to at least `alpha`.
     #[inline(always)]
     pub(crate) fn regularize(&mut self, alpha: f32) {
         match self {

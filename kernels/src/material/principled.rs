@@ -1,14 +1,20 @@
+//! The opaque part of the principled (metallic-roughness) BSDF.
+
 use super::{BsdfEval, BsdfSample, Bxdf, Ggx};
 use crate::math::*;
 use crate::warp;
 use core::f32::consts::FRAC_1_PI;
 
-/// A narrower lobe would have to be a case of its own, and looks no sharper.
+/// Alpha is clamped to this. A narrower lobe would need a delta special case, and looks no sharper.
 const MIN_ALPHA: f32 = 1e-3;
 
-/// A blend of metal and of a coat over a matte base, both with GGX and Schlick's Fresnel. The base gets what the coat
-/// does not reflect, on the way in and on the way out: Kelemen and Szirmay-Kalos, "A Microfacet Based Coupled
-/// Specular-Matte BRDF Model with Importance Sampling" (2001).
+/// A blend of a metal and a dielectric, which is a specular layer over a diffuse base. Both use GGX and Schlick's
+/// Fresnel. The base gets the energy that the specular layer does not reflect, on the way in and out: Kelemen and
+/// Szirmay-Kalos, "A Microfacet Based Coupled Specular-Matte BRDF Model with Importance Sampling" (2001).
+///
+/// `f = F D G1(wo) G1(wi) / (4 cos_o cos_i) + (1 - metallic) (color / pi) T(wo) T(wi) / T_mean`
+///
+/// `T = 1 - E`, where `E` is the specular layer's directional albedo.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C)]
@@ -16,7 +22,7 @@ pub struct Principled {
     pub color: Rgb,
     pub metallic: f32,
     pub ggx: Ggx,
-    /// What the coat reflects head on.
+    /// The specular layer's reflectance at normal incidence.
     pub f0: f32,
 }
 
@@ -26,14 +32,15 @@ impl Principled {
         self.ggx.with_min_alpha(MIN_ALPHA)
     }
 
-    /// What the coat reflects at a grazing angle. It fades out with the rest, where there is next to no coat.
+    /// The specular layer's reflectance at grazing incidence. It fades to 0 with `f0`, so that the layer can be turned
+    /// off.
     #[inline(always)]
     fn f90(&self) -> f32 {
         min(50.0 * self.f0, 1.0)
     }
 
-    /// A fit, good to 0.01, of the share that the coat reflects. It is linear in the 1st, 2nd, 5th and 15th powers of
-    /// one minus the cosine, so their means give its mean.
+    /// A fit of the specular layer's directional albedo `E`, accurate to 0.01. The argument is `(1 - cos)^n` for `n` =
+    /// 1, 2, 5 and 15. The fit is linear in those, so passing their cosine-weighted means gives the mean albedo.
     #[inline(always)]
     fn specular_albedo(&self, [first, second, fifth, fifteenth]: [f32; 4]) -> f32 {
         let alpha = self.ggx.alpha();
@@ -48,7 +55,7 @@ impl Principled {
         mad(self.f0, 1.0 - masking_loss, (self.f90() - self.f0) * max(fresnel_term, 0.0))
     }
 
-    /// The share that gets to the base.
+    /// `T = 1 - E`: the fraction of the light that reaches the diffuse base.
     #[inline(always)]
     fn transmittance(&self, cos: f32) -> f32 {
         let (first, second) = (1.0 - cos, (1.0 - cos) * (1.0 - cos));
@@ -56,7 +63,7 @@ impl Principled {
         max(1.0 - self.specular_albedo([first, second, fifth, fifth * fifth * fifth]), 0.0)
     }
 
-    /// The chance of sampling the facets rather than the base.
+    /// Probability of sampling the specular lobe rather than the diffuse one.
     #[inline(always)]
     fn specular_probability(&self, wo: Vec3) -> f32 {
         let (transmitted, base_weight) = (self.transmittance(wo.z), max_component(self.color));
@@ -64,6 +71,7 @@ impl Principled {
         div(specular_weight, max(mad((1.0 - self.metallic) * transmitted, base_weight, specular_weight), 1e-12))
     }
 
+    /// `f cos_i`, and the pdf `p D G1(wo) / (4 cos_o) + (1 - p) cos_i / pi`, where `p` is the specular probability.
     #[inline(always)]
     fn value_and_pdf(&self, wo: Vec3, wi: Vec3) -> BsdfEval {
         let (ggx, wm) = (self.distribution(), normalize(wo + wi));

@@ -1,10 +1,10 @@
-//! All that a scene says of a material, before its maps are read at a point.
+//! The material record: a material's parameters and texture maps, before they are evaluated at a hit.
 
 use super::{Bsdf, Ggx, Glass, MediumStack, Principled};
 use crate::math::*;
 use crate::texture::TextureMap;
 
-/// What a map multiplies.
+/// The material inputs that a texture map can drive.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Input {
     Color,
@@ -13,12 +13,13 @@ pub enum Input {
     Specular,
     Transmission,
     Emission,
-    /// These two tilt the shading normal.
+    /// Tangent-space normal map.
     Normal,
+    /// Height map, for bump mapping.
     Bump,
-    /// These two are baked, and are read by a mesh's second UVs. The first is irradiance, times the first of its map's
-    /// `scale`; the second is the mean of the directions that it comes from, halved and raised by a half.
+    /// Baked irradiance, read with the mesh's second UVs and multiplied by the map's `scale[0]`.
     Lightmap,
+    /// The baked mean light direction `d`, stored as `d / 2 + 0.5` and read with the second UVs.
     LightmapDirection,
 }
 
@@ -43,15 +44,15 @@ impl Input {
     }
 }
 
-/// What is inside glass.
+/// The homogeneous, absorbing interior of a dielectric.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C)]
 pub struct Medium {
-    /// Per unit of distance.
+    /// Absorption coefficient, per unit of distance.
     pub absorption: Rgb,
     pub ior: f32,
-    /// Where two overlap, the higher one is there. Two with 0 do not know of each other: each borders on air.
+    /// Where media overlap, the higher priority wins. Two with priority 0 do not nest: each is taken to border on air.
     pub priority: u32,
 }
 
@@ -63,32 +64,32 @@ impl Medium {
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C, align(16))]
 pub struct Material {
-    /// Radiance, from the front.
+    /// Radiance emitted from the front face.
     pub emission: Rgb,
     pub flags: u32,
     pub bsdf: Bsdf,
-    /// Multiplied by `opacity_map`. A ray passes through with the rest of the probability.
+    /// Multiplied by `opacity_map`. A ray passes through with probability `1 - opacity`.
     pub opacity: f32,
-    /// The bits of the inputs that have maps. A commit sets it.
+    /// Mask of the [`Input`]s that have a map. Set by the scene commit.
     pub mapped: u32,
-    /// The share of a principled material's dielectric that is glass.
+    /// The fraction of a principled material's dielectric part that is glass.
     pub transmission: f32,
     pub maps: [TextureMap; Input::COUNT],
     pub opacity_map: TextureMap,
     pub medium: Medium,
-    /// Multiplies the slopes of the normal map; and the height of white in the bump map, over that map's width.
+    /// `[normal map strength, bump height]`. The bump height is that of white, relative to the map's width.
     pub relief: [f32; 2],
 }
 
 impl Material {
     pub const VERTEX_COLORS: u32 = 1;
-    /// Thin glass. Its `opacity` is 0, which hides it from a traversal, and its `bsdf` is glass.
+    /// Its `bsdf` is glass, and its `opacity` is 0, which hides it from normal traversal.
     pub const THIN_GLASS: u32 = 2;
-    /// Over a transparent background, the camera sees only the shadows on it.
+    /// With a transparent background, the camera sees only the shadows that fall on it.
     pub const SHADOW_CATCHER: u32 = 4;
-    /// It has a map other than a plain image for its colour, by UVs. A commit sets it.
+    /// It has a map other than a UV-mapped colour image in a basic format. Set by the scene commit.
     pub const ADVANCED_TEXTURES: u32 = 8;
-    /// The camera sees through its back. Other rays do not, so it still casts a shadow.
+    /// Back faces are culled for camera rays only, so it still casts shadows.
     pub const ONE_SIDED: u32 = 16;
 
     pub const fn new(bsdf: Bsdf) -> Self {
@@ -131,7 +132,7 @@ impl Material {
         self.maps[input as usize]
     }
 
-    /// The opacity's too.
+    /// Includes the opacity map.
     pub fn all_maps(&mut self) -> impl Iterator<Item = &mut TextureMap> {
         self.maps.iter_mut().chain([&mut self.opacity_map])
     }
@@ -150,7 +151,7 @@ impl Material {
         self.opacity < 1.0 || self.opacity_map.is_some()
     }
 
-    /// Whether a ray can be inside it.
+    /// Whether a ray can refract into it.
     pub fn has_medium(&self) -> bool {
         (matches!(self.bsdf, Bsdf::Glass(_)) && !self.has_flag(Self::THIN_GLASS)) || self.transmission > 0.0
     }

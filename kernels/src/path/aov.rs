@@ -1,4 +1,4 @@
-//! What the camera sees, apart from how it is lit: for the denoiser, for layers and for alpha.
+//! AOVs (the G-buffer): what the camera sees apart from lighting, for the denoiser, AOV output and alpha.
 
 use super::{HasRay, Path, PathVertex, ShadowRay};
 use crate::features::Feature;
@@ -13,34 +13,35 @@ use crate::scene::Scene;
 use crate::surface::{LocalInteraction, SurfaceInteraction, material_at};
 use tandem_bvh::{Hit, Ray, Traversal};
 
-/// Mirrors and glass that a ray is followed through, and the alpha up to which they count as such.
+/// Max mirror and glass bounces that an AOV ray follows.
 const MAX_SPECULAR_BOUNCES: u32 = 6;
+/// Surfaces with a lower GGX alpha than this count as specular.
 const MAX_SPECULAR_ALPHA: f32 = 0.011;
 
-/// The planes of [`Layer::Surfaces`](crate::frame::Layer::Surfaces). Mirrors and glass are looked through, so that what
-/// they show has edges and texture as well.
+/// The planes of the G-buffer [`Layer`](crate::frame::Layer). Rays continue through mirrors and glass, so that the
+/// denoiser keeps the edges and textures seen in them.
 #[derive(Clone, Copy)]
 pub enum Aov {
-    /// Light that is seen by way of them counts as a colour.
+    /// Includes emission that is seen through mirrors and glass.
     Albedo,
     Normal,
-    /// Of what is seen directly.
+    /// Directly visible emission.
     Emission,
-    /// From where the point is to where it was in the frame before.
+    /// World-space offset from the point to its position in the previous frame.
     Motion,
-    /// One over the depth at which it seems to be; and 1 or 0 for whether it is specular, and whether it is opaque.
+    /// `(1 / depth, is specular, is opaque)`. Depth continues through flat mirrors, to the virtual image.
     Geometry,
-    /// For a shadow catcher: 1, the light that would fall on it, and how much of that is held back.
+    /// For a shadow catcher: `(1, unoccluded luminance, occluded part of that)`.
     Shadow,
 }
 
-/// What is at the end of one ray.
+/// What one segment of an AOV path hit.
 #[derive(Default)]
 struct AovHit {
     emission: Rgb,
     albedo: Rgb,
     normal: Vec3,
-    /// The share of the way on that is not taken.
+    /// `min(F, 1 - F)` for glass: the weight of the weaker of reflection and refraction.
     minor_weight: f32,
     is_surface: bool,
     is_specular: bool,
@@ -53,7 +54,8 @@ fn is_shadow_catcher(scene: &Scene, hit: &Hit) -> bool {
 }
 
 impl Path {
-    /// Goes on from a surface if that is sharp, by the stronger way unless it `takes_minor_lobe`, and gives the weaker's share.
+    /// Continues the ray at a specular surface, along the dominant lobe unless `takes_minor_lobe`. Returns the minor
+    /// lobe's weight, or `None` if the surface is not specular.
     #[inline(always)]
     fn follow_specular(&mut self, surface: &SurfaceInteraction, bsdf: &Bsdf, takes_minor_lobe: bool) -> Option<f32> {
         let (normal, view) = (surface.shading_normal, -self.direction);
@@ -84,7 +86,8 @@ impl Path {
         Some(minor_weight)
     }
 
-    /// Arrives at the hit, and [follows](Self::follow) it. Inlined late, it leaves nothing for a loop to carry.
+    /// Shades the hit, and [continues](Self::follow_specular) if it is specular. A GPU inlines it late, so that it adds
+    /// no loop-carried values.
     #[cfg_attr(target_arch = "nvptx64", inline)]
     #[cfg_attr(not(target_arch = "nvptx64"), inline(always))]
     fn shade_aov(&mut self, scene: &Scene, frame: &Frame, hit: Option<Hit>, takes_minor_lobe: bool) -> AovHit {
@@ -105,7 +108,8 @@ impl Path {
         }
     }
 
-    /// Tints the path by the panes before `far`, if there are any. It is inlined late for the same reason.
+    /// Tints the throughput by the thin glass before `far`, and returns whether that changed it. Inlined late, like
+    /// `shade_aov`.
     #[cfg_attr(target_arch = "nvptx64", inline)]
     #[cfg_attr(not(target_arch = "nvptx64"), inline(always))]
     fn tint_by_thin_glass(&mut self, scene: &Scene, bvh: &impl Traversal, t_max: f32) -> bool {
@@ -119,9 +123,11 @@ impl Path {
         has_crossed
     }
 
-    /// Hands `add` what a new path sees, whose hit may be known. At each sharp surface it takes the stronger way on. If
-    /// the first has a weaker one that matters, this says so, and is to be called again with `is_minor_pass` for the colour
-    /// of that. It also gives the rays that it traced.
+    /// Traces a new camera path through specular surfaces, along the dominant lobe at each, and passes its AOVs to
+    /// `add`. `primary_hit` is the first ray's result, if that is already known.
+    ///
+    /// Returns the number of rays traced, and whether the first surface has a significant minor lobe. If so, call this
+    /// again on a fresh path with `is_minor_pass`, to add that lobe's albedo.
     #[inline(always)]
     pub fn trace_aovs(
         mut self,
@@ -134,7 +140,7 @@ impl Path {
     ) -> (u32, bool) {
         let frame = Frame { max_bounces: frame.max_bounces.min(MAX_SPECULAR_BOUNCES) + 1, ..*frame };
         let (mut rays, cos_axis, mut normal) = (0, dot(self.direction, frame.camera.axes.0[2]), splat(0.0));
-        // While it has met only flat mirrors, the depth goes on behind them.
+        // Depth keeps accumulating while the path has hit only flat mirrors.
         let (mut has_minor_lobe, mut is_opaque, mut is_flat, mut depth) = (false, false, true, 0.0);
         loop {
             let hit = match primary_hit.take() {
@@ -190,7 +196,8 @@ impl Path {
         select(previous.determinant > 0.0, motion, splat(0.0))
     }
 
-    /// In a transparent frame, what a new path adds to [`Plane::Shadow`], from one light and one direction of the sky.
+    /// A new camera path's sample of [`Aov::Shadow`], for a transparent frame. It takes one light sample and one
+    /// cosine-weighted sky sample; the latter counts only in directions that light sampling never picks.
     #[inline(always)]
     pub fn sample_shadow_catcher(mut self, scene: &Scene, bvh: &impl Traversal, hit: Option<Hit>) -> Vec3 {
         let Some(hit) = &hit.filter(|hit| is_shadow_catcher(scene, hit)) else { return splat(0.0) };

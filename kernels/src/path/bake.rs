@@ -1,4 +1,4 @@
-//! Paths that start at a lightmap's texels, and paths that end at them.
+//! Lightmaps: starting a bake's paths at texels, and looking up baked light at a hit.
 
 use super::{Path, ShadowRay};
 use crate::frame::{Frame, TILE_PIXELS};
@@ -13,17 +13,19 @@ use crate::texels::sample_basis_index;
 use core::f32::consts::FRAC_1_PI;
 use tandem_bvh::Hit;
 
-/// Light that comes in flatter than this, or from all round, does not make a normal map any stronger.
+/// Lower bound on `n . mean_direction` when relighting a normal map, so that grazing or uniform light does not
+/// exaggerate it.
 const MIN_LIGHT_COS: f32 = 0.25;
 
 impl Path {
-    /// Under [`Frame::TEXELS`], a new path's ray is not traced.
+    /// Whether this is a bake's new path, which has no camera ray to trace and needs [`Self::start_at_texel`].
     #[inline(always)]
     pub fn is_before_texel(&self, frame: &Frame) -> bool {
         frame.has(Frame::TEXELS) && self.bounce == 0
     }
 
-    /// In place of `arrive`: it comes straight down on a point of the texel, which is white.
+    /// Replaces `shade_hit` at a bake's first vertex: samples a point of the texel, as a white diffuse surface seen
+    /// head on.
     #[inline(always)]
     pub fn start_at_texel(&mut self, scene: &Scene, texel: u32) -> (LocalInteraction, Bsdf) {
         let [u, v, ..] = self.sampler.get_2d_pair(0);
@@ -34,7 +36,7 @@ impl Path {
         (local, Bsdf::Diffuse(Diffuse { color: splat(1.0) }))
     }
 
-    /// Whether a bake does without what that light would bring straight to this path's texel.
+    /// Whether an indirect-only bake excludes this light's direct contribution to the texel.
     #[inline(always)]
     pub(super) fn excludes_light(&self, scene: &Scene, frame: &Frame, pick: &LightPick) -> bool {
         let is_punctual = || {
@@ -44,7 +46,8 @@ impl Path {
             && (frame.has(Frame::INDIRECT_ONLY) || (frame.has(Frame::PUNCTUAL_INDIRECT_ONLY) && is_punctual()))
     }
 
-    /// Under [`Frame::DIRECTIONAL`], after a bounce: moves a texel's two rays to the planes for their directions.
+    /// For [`Frame::DIRECTIONAL`], after the first bounce: routes the shadow ray and the rest of the path to the planes
+    /// of a basis vector, each sampled by its own direction.
     #[inline(always)]
     pub fn route_by_direction(&mut self, shadow_ray: ShadowRay) -> ShadowRay {
         let [.., u_light, u_path] = self.sampler.get_2d_pair(0);
@@ -58,7 +61,9 @@ impl Path {
     }
 }
 
-/// What white reflects at a hit, by its material's lightmap. The patch's normal may have been tilted by a map.
+/// The radiance that a white diffuse surface reflects at a hit, `E / pi`, from the material's lightmap. With a normal
+/// or bump map and a direction map, that is scaled by `1 + (n_mapped . d - n . d) / max(n . d, MIN_LIGHT_COS)`, where
+/// `d` is the mean light direction.
 #[inline(always)]
 pub(super) fn lookup_lightmap(scene: &Scene, hit: &Hit, material: u32, local: &LocalInteraction) -> Option<Rgb> {
     let Shape::Mesh(mesh) = scene.instances.get(hit.instance).shape else { return None };
@@ -72,7 +77,7 @@ pub(super) fn lookup_lightmap(scene: &Scene, hit: &Hit, material: u32, local: &L
     let has_normal_map = record().mapped & (Input::Normal.bit() | Input::Bump.bit()) != 0;
     let has_direction = has_normal_map && record().map(Input::LightmapDirection).is_some();
     let mut light = splat(FRAC_1_PI * record().map(Input::Lightmap).scale[0]);
-    // A loop, so that there is one copy of the code that reads a texture.
+    // A loop, so that the texture lookup is inlined only once.
     for is_direction in set_bits(1 | u32::from(has_direction) << 1) {
         let map =
             if is_direction == 0 { record().map(Input::Lightmap) } else { record().map(Input::LightmapDirection) };

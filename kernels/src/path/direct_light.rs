@@ -1,4 +1,4 @@
-//! Direct light.
+//! Next-event estimation: picks a light, samples it, and builds the shadow ray.
 
 use super::{HasRay, Path, PathVertex, mis_weight};
 use crate::frame::TILE_PIXELS;
@@ -11,19 +11,19 @@ use crate::scene::Scene;
 use crate::thin_glass;
 use tandem_bvh::{Ray, Traversal};
 
-/// The share of its length at which a shadow ray stops, clear of whatever the light is set into.
+/// A shadow ray stops at this fraction of its length, so that it misses any surface that the light is set into.
 const SHADOW_T_MAX: f32 = 1.0 - 1e-5;
-/// However little the guide expects of a shadow ray, it is traced with this chance.
+/// Lower bound on the probability that guided Russian roulette keeps a shadow ray.
 const MIN_TRACE_PROBABILITY: f32 = 0.1;
 
-/// Light that reaches the camera unless something is in the way.
+/// A shadow ray, with the radiance to add to the pixel if it is unoccluded.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct ShadowRay {
     pub ray: Ray,
     pub filter: RayFilter,
     pub radiance: Rgb,
-    /// As in the path.
+    /// See [`Path::pixel`].
     pub pixel: u32,
 }
 
@@ -47,7 +47,8 @@ impl ShadowRay {
         max_component(self.radiance) > 0.0
     }
 
-    /// Takes off what thin glass on its way holds back.
+    /// Multiplies the radiance by the transmittance, `tint * (1 - reflectance)`, of each sheet of thin glass along the
+    /// ray.
     #[inline(always)]
     pub fn cross_thin_glass(&mut self, scene: &Scene, bvh: &impl Traversal) {
         thin_glass::for_each_crossing(
@@ -65,7 +66,8 @@ impl ShadowRay {
 }
 
 impl Path {
-    /// In a frame that is [split](crate::frame::Layer::Split): moves its connection to the second plane, if it belongs there.
+    /// For [`Layer::Split`](crate::frame::Layer::Split): routes the shadow ray to the direct light plane, unless the
+    /// path had a diffuse bounce before this vertex.
     #[inline(always)]
     pub fn route_direct(&self, shadow_ray: ShadowRay) -> ShadowRay {
         ShadowRay {
@@ -83,12 +85,14 @@ impl Path {
         scene.lights.pick(&context, vertex.samples.light)
     }
 
-    /// If not, `sample_light` adds nothing to what the light gives.
+    /// Whether the shadow ray may pass through an absorbing medium. If not, `sample_light` returns the light's sample
+    /// unchanged.
     #[inline(always)]
     pub fn may_absorb(&self, bsdf: &Bsdf) -> bool {
         matches!(bsdf, Bsdf::Glass(_)) | !self.media.is_air()
     }
 
+    /// Samples a point on the picked light, and attenuates it by the medium that the shadow ray starts in.
     #[inline(always)]
     pub fn sample_light(&self, scene: &Scene, vertex: &PathVertex, pick: &LightPick) -> LightSample {
         let from = vertex.surface.position;
@@ -98,6 +102,12 @@ impl Path {
         LightSample { value: media.attenuate(&scene.materials, light.value, distance), ..light }
     }
 
+    /// The light sampling half of the MIS estimator:
+    ///
+    /// `L = beta * f cos * (Li / p_light) * p_light^2 / (p_light^2 + p_bsdf^2) / q`
+    ///
+    /// `q` is the probability of tracing the ray, which is below 1 only with path guiding. The radiance is zero if the
+    /// ray need not be traced.
     #[inline(always)]
     pub fn make_shadow_ray(&self, vertex: &PathVertex, light: &LightSample) -> ShadowRay {
         let (basis, wo) = vertex.shading_frame(self);
@@ -106,7 +116,7 @@ impl Path {
         let radiance = mul(mul(self.throughput, bsdf.value), light.value)
             * mis_weight(light.pdf, bsdf.pdf * vertex.samples.bsdf_mis);
 
-        // The first light on a path is all traced: there a guide's cells would show along the edges of shadows.
+        // No roulette up to the first guided vertex, where the guiding cells would show along shadow edges.
         let raw_probability = mean(radiance) * self.importance * vertex.cell.shadow_ray_scale;
         let uses_roulette = vertex.cell.is_trained() & (self.importance > 0.0);
         let trace_probability = if uses_roulette { min(max(raw_probability, MIN_TRACE_PROBABILITY), 1.0) } else { 1.0 };

@@ -1,4 +1,4 @@
-//! The fast modes and resampling, which all change how a matte surface gets its light.
+//! Light sampling with ReSTIR, and the approximate integrators: ambient occlusion, Whitted and the irradiance cache.
 
 use super::{Path, PathVertex};
 use crate::frame::{Frame, Mode, TILE_SIZE};
@@ -13,7 +13,7 @@ use crate::warp;
 use core::f32::consts::PI;
 
 impl Bsdf {
-    /// If it is matte, or near enough.
+    /// The albedo, if the BSDF is diffuse or a rough principled dielectric.
     #[inline(always)]
     fn near_diffuse_albedo(&self) -> Option<Rgb> {
         match self {
@@ -25,6 +25,7 @@ impl Bsdf {
         }
     }
 
+    /// Makes everything diffuse for ambient occlusion, and metal and glass perfectly specular for Whitted.
     #[inline(always)]
     pub(super) fn simplify(&mut self, mode: Mode) {
         match (mode, &mut *self) {
@@ -40,7 +41,8 @@ impl Bsdf {
 }
 
 impl Path {
-    /// In [`Mode::Probes`]: turns a new path of this pixel into one that has just left that pixel's probe.
+    /// For [`Mode::Probes`]: restarts a new path at its pixel's probe, in a cosine-weighted direction. Its pdf is set
+    /// to 0, so that it ignores the direct light that light sampling finds.
     #[inline(always)]
     pub fn start_at_probe(&mut self, scene: &Scene, [x, y]: [u32; 2]) {
         let probes = scene.resources.irradiance_cache.probes;
@@ -56,8 +58,8 @@ impl Path {
         self.bounce == 1
     }
 
-    /// `pick_light` and `sample_light`, with any [shortcut](Frame::takes_shortcuts), which may add to `sum` and load the
-    /// dice. `slot` is the pixel's number by tile.
+    /// `pick_light` and `sample_light`, plus ReSTIR and the [fast modes](Frame::uses_fast_modes), which may add to
+    /// `sum` and override the vertex's random samples. `pixel_index` is `tile * TILE_PIXELS + index in tile`.
     #[inline(always)]
     pub fn sample_direct_light(
         &self,
@@ -100,19 +102,20 @@ impl Path {
         }
     }
 
-    /// Gives what stands in for the lights, if anything does.
+    /// Applies the frame's integrator mode at a vertex. Returns a light sample if the mode replaces the scene's lights.
     #[inline(always)]
     fn apply_mode(&self, scene: &Scene, frame: &Frame, vertex: &mut PathVertex, sum: &mut Rgb) -> Option<LightSample> {
         let (surface, samples) = (vertex.surface, &mut vertex.samples);
         match (frame.mode, vertex.bsdf.near_diffuse_albedo()) {
             (Mode::Occlusion(max_distance), _) => {
                 samples.end_path();
+                // A cosine-weighted sample of a unit white environment: `Li / pdf = pi / cos`.
                 let local = warp::cosine_hemisphere([to_unit_float(samples.light[0]), to_unit_float(samples.light[1])]);
                 let direction = Mat3::basis_around(surface.shading_normal).apply_transposed(local);
                 let (end, value) = (scale_add(direction, max_distance, surface.position), splat(div(PI, local.z)));
                 return Some(LightSample { direction, end, value, ..LightSample::NONE });
             }
-            // Only the sky needs a second ray.
+            // A scattered ray is needed only to find the sky.
             (Mode::Whitted, _)
                 if !vertex.bsdf.is_specular() && max_component(scene.lights.sky.settings.color) == 0.0 =>
             {

@@ -1,8 +1,9 @@
-//! A path as small steps over plain state, which each device schedules as suits it. [`Path::advance`] shows their
-//! order.
+//! The path tracer: unidirectional, with next-event estimation (NEE), multiple importance sampling (MIS) and Russian
+//! roulette.
 //!
-//! The steps that are not handed the scene only do arithmetic. A CPU takes those for eight paths at once, so they give
-//! zeros rather than `None`.
+//! A path is plain state, advanced by small steps that each device schedules in its own way. [`Path::advance`] shows
+//! their order. Steps that do not take the scene are pure arithmetic: a CPU vectorises them over eight paths, so they
+//! return zeros rather than `None`.
 
 mod aov;
 mod bake;
@@ -29,36 +30,41 @@ use crate::scene::Scene;
 use crate::surface::{LocalInteraction, SurfaceInteraction};
 use tandem_bvh::{Hit, Ray};
 
-/// Of each pixel, under [`Frame::BLUE_NOISE`].
+/// With [`Frame::BLUE_NOISE`], how many of each pixel's first samples use the blue noise sampler.
 const BLUE_NOISE_SAMPLES: u32 = 8;
 
+/// The state of a path between bounces.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Path {
     origin: Vec3,
     direction: Vec3,
+    /// The primitive that the ray leaves.
     from: PrimitiveId,
-    /// As in the `Receiver` that a light was chosen for, where the ray starts.
+    /// The BSDF proxy at the ray's origin, kept to evaluate the light sampling pdf for MIS.
     bsdf_proxy: BsdfProxy,
-    /// The density with which the material alone gives `direction`.
+    /// BSDF pdf of `direction`, for MIS; it ignores path guiding. [`DELTA_PDF`] for a camera ray or a specular bounce,
+    /// and 0 if NEE had the full weight.
     pdf: f32,
+    /// `beta`: the product of `f cos / pdf` over the vertices so far, divided by the survival probabilities.
     throughput: Rgb,
-    /// Undoes, for roulette, what refraction and the guide did to the throughput: neither makes a path worth less.
+    /// Multiplies the throughput for Russian roulette, like pbrt's `etaScale`. It cancels the `1 / eta^2` of refraction
+    /// and the guiding pdf ratio, since neither makes a path less important.
     roulette_scale: f32,
     media: MediumStack,
-    /// One over what its pixel is thought to show; 0 until a guide has had its say.
+    /// `1 / estimated pixel value`, set at the first guided vertex; 0 until then.
     importance: f32,
     bounce: u32,
     sampler: Sampler,
-    /// In its tile. A GPU puts there where the path's light goes.
+    /// Pixel index within the tile. On a GPU, the index of the path's accumulator instead.
     pub pixel: u32,
-    /// The ray's width where it starts, if the frame has a use for that; negative once it has had a matte bounce.
+    /// Ray cone width at the origin, if the frame needs it. It is negated once the path has had a diffuse bounce.
     cone_width: f32,
 }
 
-/// What waits for a ray to be traced.
+/// Something with a ray to trace: a path or a shadow ray.
 pub trait HasRay {
-    /// Rather than at the nearest hit.
+    /// Whether any hit will do, rather than the closest.
     const ANY_HIT: bool;
 
     fn ray(&self) -> Ray;
@@ -80,25 +86,26 @@ impl HasRay for Path {
     }
 }
 
-/// The random numbers of one bounce.
+/// The random samples for one bounce.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct BounceSamples {
     light: [u32; 2],
     pub scatter: [u32; 2],
     roulette: f32,
-    /// 1, or 0 if the light sample takes all the credit for the lights that it can find, and the next ray none.
+    /// 1 for MIS between NEE and the scattered ray. 0 gives NEE the full weight for every light that it can sample.
     bsdf_mis: f32,
 }
 
 impl BounceSamples {
+    /// Makes Russian roulette end the path at this vertex, and gives NEE the full weight.
     #[inline(always)]
     fn end_path(&mut self) {
         (self.roulette, self.bsdf_mis) = (1.0, 0.0);
     }
 }
 
-/// Where a path bounces.
+/// A scattering vertex of a path.
 #[derive(Clone, Copy)]
 pub struct PathVertex {
     pub surface: SurfaceInteraction,
@@ -108,7 +115,7 @@ pub struct PathVertex {
 }
 
 impl PathVertex {
-    /// The frame that materials work in, and in it the direction that the path came from.
+    /// The shading frame, and `wo` in that frame.
     #[inline(always)]
     fn shading_frame(&self, path: &Path) -> (Mat3, Vec3) {
         let basis = Mat3::basis_around(self.surface.shading_normal);
@@ -133,21 +140,22 @@ impl PathVertex {
         }
     }
 
-    /// Whether the shading normal and the true one agree on a direction's side. If not, light would leak.
+    /// Whether a direction is on the same side of the shading normal and the geometric normal. If not, light would
+    /// leak.
     #[inline(always)]
     fn is_same_side(&self, local: Vec3, world: Vec3) -> bool {
         local.z * dot(world, self.surface.normal) > 0.0
     }
 }
 
-/// Veach's power heuristic. The pdf that was used may be infinite.
+/// Veach's power heuristic: `w = pdf^2 / (pdf^2 + other_pdf^2)`. It is 1 for a delta distribution (infinite `pdf`).
 #[inline(always)]
 fn mis_weight(pdf: f32, other_pdf: f32) -> f32 {
     let ratio = div(other_pdf, pdf);
     if (pdf == f32::INFINITY) | (other_pdf == 0.0) { 1.0 } else { rcp(mad(ratio, ratio, 1.0)) }
 }
 
-/// Adds light to a pixel. This is the one guard against values that overflowed on the way.
+/// Adds radiance to a pixel. This is the integrator's only guard against NaN and infinity.
 #[inline(always)]
 pub fn add_radiance(sum: &mut Rgb, radiance: Rgb) {
     if (radiance.x + radiance.y + radiance.z).is_finite() {
@@ -156,6 +164,7 @@ pub fn add_radiance(sum: &mut Rgb, radiance: Rgb) {
 }
 
 impl Path {
+    /// Starts a path with a camera ray.
     #[inline(always)]
     pub fn generate(frame: &Frame, [x, y]: [u32; 2], sample: u32) -> Self {
         let sampler = if frame.has(Frame::BLUE_NOISE) && sample < BLUE_NOISE_SAMPLES {
@@ -183,12 +192,12 @@ impl Path {
         }
     }
 
-    /// For timing traversal on rays from elsewhere.
+    /// Replaces the ray. For benchmarking traversal on given rays.
     pub fn with_ray(self, ray: &Ray) -> Self {
         Self { origin: ray.origin.into(), direction: ray.direction.into(), ..self }
     }
 
-    /// That it has last arrived at.
+    /// The instance of the latest hit.
     #[inline(always)]
     pub fn instance(&self) -> u32 {
         self.from.instance
@@ -206,7 +215,8 @@ impl Path {
         BounceSamples { light: [light_u, light_v], scatter: [bsdf_u, bsdf_v], roulette, bsdf_mis: 1.0 }
     }
 
-    /// All the steps from one ray to the next, for one path at a time. It goes on if it then
+    /// Runs one whole bounce: shades `hit`, samples a light, and scatters. Emitted light is added to `sum`, and the
+    /// shadow ray, if any, is returned for the caller to trace. The path continues if it then
     /// [`is_alive`](Self::is_alive).
     #[inline(always)]
     pub fn advance(
@@ -256,6 +266,7 @@ impl Path {
         max_component(self.throughput) > 0.0
     }
 
+    /// The medium stack of a ray that leaves the vertex.
     #[inline(always)]
     fn media_after(&self, vertex: &PathVertex, is_transmitted: bool) -> MediumStack {
         let Bsdf::Glass(glass) = vertex.bsdf else { return self.media };

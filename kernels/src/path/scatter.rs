@@ -1,4 +1,4 @@
-//! The next ray, and whether it is worth tracing.
+//! Sampling the next direction, from the BSDF or the guiding field, and Russian roulette.
 
 use super::{Path, PathVertex};
 use crate::guiding::{self, GuidingKey, TABLE_SIZE};
@@ -6,40 +6,44 @@ use crate::material::{Bsdf, BsdfEval, BsdfSample, Bxdf, DELTA_PDF};
 use crate::math::*;
 use crate::sampler::to_unit_float;
 
-/// Without a guide, roulette may end a path after this many bounces.
+/// Without path guiding, throughput-based Russian roulette starts after this many bounces.
 const MIN_BOUNCES: u32 = 2;
-/// However little a guide expects of a path, it goes on with this chance.
+/// Lower bound on the survival probability of guided Russian roulette.
 const MIN_SURVIVAL: f32 = 0.1;
 
-/// A direction from the material or the guide, weighed as if the material alone had given it.
+/// A direction sampled from the BSDF or the guiding field. `weight = f cos / p_bsdf` and `pdf = p_bsdf` either way;
+/// [`Path::scatter`] corrects for the mixture.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct ScatterSample {
     pub direction: Vec3,
     weight: Rgb,
     pdf: f32,
-    /// Negative if it passes through the surface.
+    /// Cosine with the shading normal. Negative for transmission.
     cos_theta: f32,
-    /// In the guide's map.
+    /// The direction's bin in the guiding field's octahedral map.
     pub bin: u32,
 }
 
-/// What a guide can learn from a bounce.
+/// What a bounce contributes to training the guiding field.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct GuidingRecord {
     pub key: GuidingKey,
-    /// The mean of the path's throughput times the surface's colour; 0 if that is not matte.
+    /// `mean(throughput * albedo)` at the vertex, or 0 if the BSDF is not diffuse.
     pub reflected_throughput: f32,
-    /// Of the new ray: its bin, its density by the material alone and in truth, and the chance that roulette gave it.
+    /// The bin of the sampled direction.
     pub bin: u32,
     pub bsdf_pdf: f32,
+    /// The pdf that the direction was really sampled with: the mixture of BSDF and guiding.
     pub mixture_pdf: f32,
+    /// The Russian roulette survival probability.
     pub survival: f32,
 }
 
 impl Path {
-    /// `drawn` is the bin that the guide has drawn with the dice.
+    /// Samples the guiding field with the cell's guided fraction as its probability, or else the BSDF. `guided_bin` is
+    /// the result of `GuidingField::sample_bin` for this vertex's first scatter sample.
     #[inline(always)]
     pub fn sample_direction(&self, vertex: &PathVertex, guided_bin: u32) -> ScatterSample {
         let ((basis, wo), [u_bits, v_bits], guided_fraction) =
@@ -64,8 +68,9 @@ impl Path {
         ScatterSample { direction, weight, pdf: sample.pdf, cos_theta: sample.wi.z, bin }
     }
 
-    /// Smooth glass reflects for the lowest numbers. A lamp's faint reflection onto a wall is a firefly if it is followed
-    /// only as often as it happens, so just after a rough surface those numbers come more often, at less weight.
+    /// Remaps `u` so that smooth glass reflects more often just after a non-specular bounce, and returns it with the
+    /// compensating weight. Otherwise a light's faint reflection onto a wall makes fireflies. Glass reflects when `u <
+    /// F`, so `[0, LOW_RANGE)` is given the probability `LOW_PROBABILITY`.
     #[inline(always)]
     fn oversample_reflection(&self, bsdf: &Bsdf, u: f32) -> (f32, f32) {
         const LOW_RANGE: f32 = 0.05;
@@ -80,7 +85,17 @@ impl Path {
         if applies { (min(remapped, 1.0 - f32::EPSILON), weight) } else { (u, 1.0) }
     }
 
-    /// `survival` is the frame's, and `tickets` are those of the proposal's bin.
+    /// Applies Russian roulette and spawns the next ray. With the guided fraction `a` and the survival probability `q`:
+    ///
+    /// `p = (1 - a) p_bsdf + a p_guide`, and `beta *= f cos / (p q)`
+    ///
+    /// `q` is the first of these that applies, and at most 1:
+    /// - `first_hit_survival`, at a non-specular first hit;
+    /// - `k * mean(beta * albedo) * importance`, at guided vertices after the first, where `k` is learnt for the cell;
+    /// - 1, up to [`MIN_BOUNCES`];
+    /// - `sqrt(max(beta f cos / p_bsdf) * roulette_scale)`.
+    ///
+    /// `bin_count` is the number of guiding table entries for the sample's bin.
     #[inline(always)]
     pub fn scatter(
         &mut self,

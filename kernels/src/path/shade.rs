@@ -1,4 +1,5 @@
-//! What a ray has found: the light there, and the material as it is at that point.
+//! Shading a ray's hit or miss: adds emitted light with its MIS weight, and builds the BSDF from the material's
+//! textures.
 
 use super::bake::lookup_lightmap;
 use super::{HasRay, Path, add_radiance, mis_weight};
@@ -15,22 +16,24 @@ use crate::surface::LocalInteraction;
 use crate::thin_glass;
 use tandem_bvh::{Hit, Ray, Traversal};
 
-/// A ray that was drawn with less than this density has had a matte bounce.
+/// A bounce sampled with a lower pdf than this counts as diffuse.
 const DIFFUSE_PDF_THRESHOLD: f32 = 4.0;
-/// In radians: how fast such a ray widens, and the least alpha of what it meets under caustic blur.
+/// Spread angle of the ray cone after a diffuse bounce, in radians.
 const DIFFUSE_SPREAD: f32 = 0.05;
+/// Minimum GGX alpha after a diffuse bounce, with [`Frame::CAUSTIC_BLUR`].
 const CAUSTIC_BLUR_ALPHA: f32 = 0.16;
-/// Of a pixel. The samples are spread over it, which already blurs.
+/// Spread of a camera ray's cone, in pixels. It is below 1 because jittering the samples already filters.
 const CAMERA_SPREAD: f32 = 0.5;
 
 impl Path {
-    /// A random number for each purpose on the present ray.
+    /// An unstratified random number for the current ray, independent for each `purpose`.
     #[inline(always)]
     fn hashed_random(&self, purpose: u32) -> f32 {
         to_unit_float(hash(hash(self.filter().alpha_seed) ^ purpose.wrapping_mul(0x9e37_79b9)))
     }
 
-    /// Takes the ray through the thin glass before its hit, and gives the pane that reflects it, if one does.
+    /// Takes the ray through the thin glass in front of `hit`. Each sheet reflects it with probability equal to its
+    /// reflectance, or else tints the throughput. Returns the hit on the sheet that reflects, if any.
     #[inline(always)]
     pub fn cross_thin_glass(&mut self, scene: &Scene, bvh: &impl Traversal, hit: Option<Hit>) -> Option<Hit> {
         let (mut u, mut reflected_at) = (self.sampler.get_1d(!self.bounce), None);
@@ -54,7 +57,8 @@ impl Path {
         reflected_at
     }
 
-    /// Adds the light that the ray found to `sum`, and gives what it bounces off, if it does.
+    /// Adds the light emitted at the hit (or by the sky, on a miss) to `sum`. Returns the interaction and its BSDF, or
+    /// `None` if the path ends here.
     #[inline(always)]
     pub fn shade_hit(
         &mut self,
@@ -74,7 +78,7 @@ impl Path {
             }
             return None;
         };
-        // Records are fetched where they are needed. One that was held across a branch would be spilled whole.
+        // The material and the instance are fetched at each use: a copy held across a branch would be spilled whole.
         let (mut local, material, vertex_color, uv) =
             LocalInteraction::from_hit(scene, &hit, self.origin, self.direction);
         let record = || scene.materials.get(material);
@@ -91,7 +95,7 @@ impl Path {
             && record().mapped != 0
             && (record().has_flag(Material::ADVANCED_TEXTURES) || cone_width > 0.0);
         if has_advanced_textures {
-            // A ray that a matte surface has widened would blur any relief away.
+            // Skip normal and bump maps after a diffuse bounce, where the wide cone would filter them away.
             let input_mask =
                 if cone_width > 0.0 && self.cone_width < 0.0 { Input::Normal.bit() } else { Input::Lightmap.bit() } - 1;
             let (direction, u_level) = (self.direction, self.hashed_random(1));
@@ -116,6 +120,7 @@ impl Path {
         bsdf.tint(mul(vertex_color, inputs.color));
         match &mut bsdf {
             Bsdf::Black => return None,
+            // Thin glass is only shaded when `cross_thin_glass` has chosen reflection.
             Bsdf::Glass(_) if Feature::ThinGlass.is_on() && record().has_flag(Material::THIN_GLASS) => {
                 bsdf = Bsdf::Mirror(Mirror { color: splat(1.0) });
             }
@@ -128,6 +133,7 @@ impl Path {
             }
             _ => {}
         }
+        // A lightmap already holds all the light that arrives here, so the path ends.
         if has_advanced_textures
             && record().mapped & Input::Lightmap.bit() != 0
             && !frame.has(Frame::TEXELS)
@@ -140,7 +146,7 @@ impl Path {
         if let (true, Bsdf::Glass(glass)) = (Feature::Glass.is_on(), &mut bsdf) {
             (glass.far_media, glass.ior) =
                 self.media.cross(&scene.materials, material, local.is_front_facing(&to_local(), direction));
-            // A surface that lies within something of a higher priority is not there.
+            // A boundary inside a medium of higher priority is a false intersection, and must not tint.
             glass.tint = select(
                 Feature::NestedDielectrics.is_on() && glass.ior == 1.0 && glass.far_media.0[0] == self.media.0[0],
                 splat(1.0),
@@ -160,6 +166,7 @@ impl Path {
         (self.bounce <= frame.max_bounces).then_some((local, bsdf))
     }
 
+    /// Adds the radiance of the sky and the suns along a ray that hit nothing.
     #[inline(always)]
     fn shade_miss(&self, scene: &Scene, skips_suns: bool, sum: &mut Rgb) {
         let mut add_light = |radiance: Rgb, light_pdf: f32| {
@@ -175,8 +182,8 @@ impl Path {
         }
     }
 
-    /// A ray cone that takes no account of curvature: Akenine-Möller et al., "Texture Level of Detail Strategies for
-    /// Real-Time Ray Tracing" (2019).
+    /// Widens the ray cone over `distance`, ignoring surface curvature: Akenine-Möller et al., "Texture Level of Detail
+    /// Strategies for Real-Time Ray Tracing" (2019).
     #[inline(always)]
     fn propagate_cone(&mut self, frame: &Frame, distance: f32) {
         let is_diffuse = self.cone_width < 0.0 || self.pdf < DIFFUSE_PDF_THRESHOLD;
@@ -185,14 +192,15 @@ impl Path {
         self.cone_width = if is_diffuse { -width } else { width };
     }
 
-    /// A principled material is glass as often as it transmits.
+    /// Applies the textures to a principled material, and picks its glass lobe with probability `(1 - metallic) *
+    /// transmission`, or else its opaque lobes.
     #[inline(always)]
     fn resolve_principled(&self, principled: Principled, transmission: f32, inputs: &MaterialInputs) -> Bsdf {
         let (ggx, metallic) =
             (principled.ggx.scaled(inputs.roughness), min(principled.metallic * inputs.metallic, 1.0));
         let glass_probability = (1.0 - metallic) * min(transmission * inputs.transmission, 1.0);
         if glass_probability > 0.0 && self.sampler.get_1d(!self.bounce ^ 1 << 20) < glass_probability {
-            // A ray passes two surfaces, and comes out with the colour.
+            // A ray crosses two surfaces, so each tints by `sqrt(color)`.
             let tint = vec3(sqrt(principled.color.x), sqrt(principled.color.y), sqrt(principled.color.z));
             return Bsdf::Glass(Glass { ior: 1.0, tint, far_media: MediumStack::AIR, ggx });
         }
@@ -201,6 +209,7 @@ impl Path {
         Bsdf::Principled(Principled { ggx, metallic, f0, ..principled })
     }
 
+    /// The BSDF sampling half of the MIS estimator: `beta * Le * p_bsdf^2 / (p_bsdf^2 + p_light^2)`.
     #[inline(always)]
     fn mis_contribution(&self, radiance: Rgb, light_pdf: f32) -> Rgb {
         mul(self.throughput, radiance) * mis_weight(self.pdf, light_pdf)

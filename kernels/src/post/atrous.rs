@@ -1,10 +1,12 @@
-//! Schied et al., "Spatiotemporal Variance-Guided Filtering" (2017), with weights that need no exponential and that are
-//! the same both ways, so that bright samples are spread rather than lost.
+//! The à-trous wavelet filter of SVGF: Schied et al., "Spatiotemporal Variance-Guided Filtering" (2017). Its
+//! edge-stopping weights here need no exponential and are symmetric, so that bright samples are spread rather than
+//! lost.
 
 use super::{GBuffer, Image, Moments, NEIGHBOURS, PixelKernel, unrolled};
 use crate::math::*;
 
-/// Of the nearness, from one pixel to the next. The lesser side counts, since the other may be an edge.
+/// `|d/dx| + |d/dy|` of the inverse depth, per pixel. Each takes the smaller one-sided difference, since the other may
+/// cross an edge.
 #[inline(always)]
 pub(super) fn depth_gradient(gbuffer: &Image, [x, y]: [i32; 2]) -> f32 {
     let centre = gbuffer.get(GBuffer::INV_DEPTH, [x, y]);
@@ -15,7 +17,7 @@ pub(super) fn depth_gradient(gbuffer: &Image, [x, y]: [i32; 2]) -> f32 {
     derivative(1, 0) + derivative(0, 1)
 }
 
-/// Which pixels show the same surface as one.
+/// The depth and normal edge-stopping function around one pixel.
 #[derive(Clone, Copy)]
 pub(super) struct EdgeStop {
     normal: Vec3,
@@ -24,7 +26,7 @@ pub(super) struct EdgeStop {
 }
 
 impl EdgeStop {
-    /// For pixels about this far away.
+    /// For taps about `distance` pixels away.
     #[inline(always)]
     pub fn new(gbuffer: &Image, pixel: [i32; 2], distance: f32) -> Self {
         let inv_depth = gbuffer.get(GBuffer::INV_DEPTH, pixel);
@@ -33,7 +35,8 @@ impl EdgeStop {
         Self { normal: gbuffer.get_vec3(GBuffer::NORMAL, pixel), inv_depth, inv_tolerance }
     }
 
-    /// From 0 to 1.
+    /// `(1 - d^2)^4 * max(n_p . n_q, 0)^32`, where `d` is the difference in inverse depth over its tolerance, at most
+    /// 1.
     #[inline(always)]
     pub fn weight(&self, gbuffer: &Image, other: [i32; 2]) -> f32 {
         let depth_error =
@@ -44,14 +47,15 @@ impl EdgeStop {
     }
 }
 
-/// One step of the à-trous filter over the light, its samples and its variance.
+/// One 3x3 iteration of the à-trous filter. Its input and output are the light (planes 0-2), the sample count and the
+/// variance.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Atrous {
     pub light: Image,
     pub gbuffer: Image,
     pub step: i32,
-    /// Pixels that differ by so many standard deviations, squared, have a quarter of the weight.
+    /// Scales the luminance weight `(s / (s + (l_p - l_q)^2))^2`, where `s = tolerance * (var_p + var_q)`.
     pub tolerance: f32,
 }
 
@@ -76,7 +80,7 @@ impl PixelKernel<5> for Atrous {
     }
 }
 
-/// One step of smoothing the alpha where it is a catcher's shadow, which has no depth.
+/// One à-trous iteration over the alpha of shadow catchers, whose pixels have no depth.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct AlphaFilter {
@@ -101,15 +105,15 @@ impl PixelKernel<1> for AlphaFilter {
     }
 }
 
-/// Makes radiance of light again.
+/// Multiplies illumination by the albedo and adds the emission, which gives radiance again.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Remodulate {
-    /// Two parts, of which the second is taken times `second`.
+    /// The illumination is `lights[0] + second_weight * lights[1]`.
     pub lights: [Image; 2],
     pub second_weight: f32,
     pub gbuffer: Image,
-    /// What was traced, and its share in the result.
+    /// The unfiltered radiance, which is blended in by `unfiltered_weight`.
     pub color: Image,
     pub unfiltered_weight: f32,
 }

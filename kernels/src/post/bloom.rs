@@ -1,10 +1,10 @@
-//! A pyramid of ever smaller pictures, which gives the glow and the exposure; and the pixels for a display.
+//! The image pyramid for bloom, auto-exposure, and the final tone mapping pass.
 
 use super::{Image, PixelKernel, StripKernel, centre, unrolled};
 use crate::math::*;
 use crate::tonemap::ToneMapper;
 
-/// Makes the picture at half its size, rounded up.
+/// Halves the image size, rounding up, with a `[1 3 3 1] / 8` filter.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Downsample(pub Image);
@@ -14,14 +14,14 @@ impl PixelKernel<3> for Downsample {
     fn pixel(&self, [x, y]: [i32; 2]) -> [f32; 3] {
         const TAPS: [(i32, f32); 4] = [(-1, 0.125), (0, 0.375), (1, 0.375), (2, 0.125)];
         let mut sum = splat(0.0);
-        unrolled!((dy, down) in TAPS, [0 1 2 3] => unrolled!((dx, across) in TAPS, [0 1 2 3] => {
-            sum = scale_add(self.0.get_vec3(0, self.0.clamp_x([2 * x + dx, 2 * y + dy])), across * down, sum);
+        unrolled!((dy, weight_y) in TAPS, [0 1 2 3] => unrolled!((dx, weight_x) in TAPS, [0 1 2 3] => {
+            sum = scale_add(self.0.get_vec3(0, self.0.clamp_x([2 * x + dx, 2 * y + dy])), weight_x * weight_y, sum);
         }));
         sum.into()
     }
 }
 
-/// Blends a picture with one of half its size.
+/// Blends an image with the bilinearly upsampled next level of the pyramid.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Upsample {
@@ -38,20 +38,23 @@ impl PixelKernel<3> for Upsample {
     }
 }
 
-/// Makes one pixel: the stops that bring a small picture to middle grey, going mostly by its middle.
+/// Outputs a single pixel: the exposure, in stops, that maps the centre-weighted log-average luminance of a small image
+/// to middle grey.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct AutoExposure {
     pub image: Image,
-    /// What it made last time, and the share of the way from there that it goes.
+    /// This pass's previous output, if any.
     pub previous: Image,
+    /// The fraction of the way from the previous exposure to the new one to move in this frame.
     pub rate: f32,
-    /// 1 if the picture is transparent, where its darker pixels are mostly not there; or else 0.
+    /// 1 if the background is transparent, or else 0. Dark pixels are then mostly empty, so pixels are also weighted by
+    /// luminance.
     pub transparency: f32,
 }
 
 impl AutoExposure {
-    /// Hands `visit` each pixel's luminance and weight.
+    /// Calls `visit` with each pixel's luminance and metering weight.
     #[inline(always)]
     fn for_each_pixel(&self, mut visit: impl FnMut(f32, f32)) {
         let [width, height] = self.image.size();
@@ -72,7 +75,7 @@ impl StripKernel<1> for AutoExposure {
         self.for_each_pixel(|brightness, weight| {
             (sum, weight_sum) = (mad(brightness, weight, sum), weight_sum + weight)
         });
-        // Without a floor, a black background would blow out what stands before it.
+        // Without a floor, a black background would overexpose the foreground.
         let min_luminance = div(0.1 * sum, weight_sum) + 1e-6;
         self.for_each_pixel(|brightness, weight| log_sum = mad(log2(max(brightness, min_luminance)), weight, log_sum));
         let stops = log2(0.18) - div(log_sum, weight_sum);
@@ -80,13 +83,14 @@ impl StripKernel<1> for AutoExposure {
     }
 }
 
-/// Makes a display's pixels, as the bits of floats. Their top byte is 255 less the alpha.
+/// Outputs display pixels as the bits of floats: `0xTTRRGGBB`, where `TT = 255 - alpha`.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Tonemap {
     pub color: Image,
-    /// If there are any: one plane, of any size; and a [`AutoExposure`]'s pixel.
+    /// Optional: a single plane, of any size.
     pub alpha: Image,
+    /// Optional: the output of [`AutoExposure`].
     pub exposure: Image,
     pub tone_mapper: ToneMapper,
 }
@@ -97,12 +101,15 @@ impl StripKernel<1> for Tonemap {
         let gain =
             if self.exposure.is_some() { exp(self.exposure.get(0, [0; 2]) * core::f32::consts::LN_2) } else { 1.0 };
         let (mut alphas, mut colors) = ([1.0; L], [[0.0; L]; 3]);
-        for (column, alpha) in (x..).zip(&mut alphas).filter(|_| self.alpha.is_some()) {
-            let ([u, v], scale) = (centre([column, y]), div(self.alpha.size()[0], self.color.size()[0]));
-            *alpha = self.alpha.get(0, self.alpha.clamp_x([(u * scale) as i32, (v * scale) as i32]));
+        if self.alpha.is_some() {
+            for (column, alpha) in (x..).zip(&mut alphas) {
+                let [u, v] = centre([column, y]);
+                let scale = div(self.alpha.size()[0], self.color.size()[0]);
+                *alpha = self.alpha.get(0, self.alpha.clamp_x([(u * scale) as i32, (v * scale) as i32]));
+            }
         }
         for (lane, alpha) in alphas.iter_mut().enumerate() {
-            // A display's colours are not multiplied by the alpha, so a glow needs some of its own.
+            // The output has straight alpha, so bloom over a transparent background needs some alpha of its own.
             let color = self.color.get_vec3(0, [x + lane as i32, y]) * gain;
             *alpha = max(*alpha, min(max_component(color) * self.tone_mapper.gain, 1.0));
             let color = color * rcp(max(*alpha, 1e-3));

@@ -1,17 +1,18 @@
-//! From the film's tiles to images, and each pixel's running statistics.
+//! Passes that read the film: radiance, the G-buffer, per-pixel moments with outlier rejection, and albedo
+//! demodulation.
 
 use super::{Image, NEIGHBOURS, PixelKernel, StripKernel, unrolled};
 use crate::frame::{Layer, TILE_PIXELS, TILE_SIZE};
 use crate::math::*;
 use tandem_intrinsics::{Buffer, load_read_only};
 
-/// A layer's sums, for all tiles of the picture.
+/// The film's sums for one layer, for all tiles of the image.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct FilmTiles {
     pub sums: *const f32,
     pub tiles_across: u32,
-    /// Of each tile, or if that is empty, of all.
+    /// Sample count of each tile. If it is empty, every tile has `samples`.
     pub tile_samples: Buffer<f32>,
     pub samples: f32,
 }
@@ -22,7 +23,7 @@ unsafe impl Send for FilmTiles {}
 unsafe impl Sync for FilmTiles {}
 
 impl FilmTiles {
-    /// Hands `convert` each pixel's samples, and the means of its planes.
+    /// Calls `convert` with each pixel's sample count and the mean of each of its `P` planes.
     #[inline(always)]
     fn strip<const P: usize, const L: usize, const N: usize>(
         &self,
@@ -33,12 +34,13 @@ impl FilmTiles {
         let tile = y / TILE_SIZE * self.tiles_across + x / TILE_SIZE;
         let samples = if self.tile_samples.is_empty() { self.samples } else { self.tile_samples.get(tile) };
         let first = tile as usize * P * TILE_PIXELS + (y % TILE_SIZE * TILE_SIZE + x % TILE_SIZE) as usize;
-        // Where there are none, the sums are left over from another picture.
+        // A tile with no samples holds stale sums from an earlier image.
         let scale = if samples > 0.0 { rcp(samples) } else { 0.0 };
         for lane in 0..L {
             let mut means = [splat(0.0); P];
             for (plane, mean) in means.iter_mut().enumerate() {
-                // SAFETY: a strip lies within a tile, and whoever runs the pass has vouched for the tiles.
+                // SAFETY: a strip lies within one tile, and the caller of `Pass::run` guarantees that the tiles are
+                // valid.
                 let read = |channel| unsafe {
                     load_read_only(self.sums.add(3 * (first + plane * TILE_PIXELS + lane) + channel))
                 };
@@ -54,10 +56,10 @@ impl FilmTiles {
     }
 }
 
-/// Of a mean, so that squares stay finite even after a division by the albedo.
+/// Means are clamped to this, so that their squares stay finite even after division by the albedo.
 const MAX_VALUE: f32 = 1e12;
 
-/// Makes the mean radiance, and the number of samples.
+/// Outputs the mean radiance (planes 0-2) and the sample count (plane 3).
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct ReadFilm {
@@ -68,7 +70,7 @@ pub struct ReadFilm {
 #[derive(Clone, Copy)]
 #[repr(u32)]
 pub enum RadiancePart {
-    /// Of [`Layer::Radiance`]; the others are of [`Layer::Split`].
+    /// Reads [`Layer::Radiance`]. The other variants read [`Layer::Split`].
     Unsplit,
     Total,
     Direct,
@@ -94,7 +96,7 @@ impl StripKernel<4> for ReadFilm {
     }
 }
 
-/// Makes the planes that its constants name, from [`Layer::GBuffer`].
+/// Resolves the film's AOVs into a G-buffer. The associated constants are its plane indices.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct GBuffer(pub FilmTiles);
@@ -108,7 +110,7 @@ impl GBuffer {
     pub const SPECULAR: usize = 13;
     pub const ALPHA: usize = 14;
 
-    /// Never black, since a surface that is reflects something all the same.
+    /// The albedo for demodulation. It is biased away from zero, since even a black surface reflects some light.
     #[inline(always)]
     pub(super) fn safe_albedo(gbuffer: &Image, pixel: [i32; 2]) -> Rgb {
         gbuffer.get_vec3(Self::ALBEDO, pixel) + splat(0.01)
@@ -135,15 +137,19 @@ impl StripKernel<15> for GBuffer {
     }
 }
 
-/// Takes the samples since the last tally as one batch. It makes the mean radiance, the samples, the variance of the
-/// mean's luminance or -1, and what it needs next time.
+/// Updates each pixel's running mean and variance, and rejects outliers. The samples since the last update count as one
+/// batch.
+///
+/// Outputs the mean radiance (planes 0-2), the sample count, the variance of the mean's luminance (-1 until there are
+/// four batches), and the state for the next update.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Moments {
-    /// From [`ReadFilm`], and from the last tally if there was one.
+    /// Output of [`ReadFilm`].
     pub film: Image,
+    /// This pass's previous output, if any.
     pub previous: Image,
-    /// No sample that is dimmer is an outlier. If it is infinite, none is.
+    /// Samples dimmer than this are never outliers. Infinity turns rejection off.
     pub min_outlier: f32,
 }
 
@@ -154,8 +160,9 @@ impl Moments {
     const REJECTED: usize = 5;
     const SQUARED_DEVIATIONS: usize = 8;
     const BATCHES: usize = 9;
-    /// In standard deviations; and times the brightest neighbour, which spares the rim of a lamp.
+    /// An outlier is more than this many standard deviations above the pixel's mean.
     const OUTLIER_SIGMAS: f32 = 5.0;
+    /// It is also this many times brighter than the brightest neighbour, which spares the edges of lights.
     const OUTLIER_NEIGHBOUR_RATIO: f32 = 2.0;
 
     #[inline(always)]
@@ -175,12 +182,12 @@ impl Moments {
         let deviation = sqrt(div(previous(Self::SQUARED_DEVIATIONS), max(batches - 1.0, 1.0) * max(count, 1.0)));
         let expected_max = max(mad(Self::OUTLIER_SIGMAS, deviation, mean), Self::OUTLIER_NEIGHBOUR_RATIO * brightest);
         let threshold = max(expected_max, mean + div(self.min_outlier, max(count, 1.0)));
-        // A pixel's first outlier is dropped. Later ones are only dimmed, so light that keeps coming gets through.
+        // A pixel's first outlier is dropped. Later ones are only clamped, so that recurring light gets through.
         let is_dropped = (batch_luminance > threshold) & (luminance(rejected) == 0.0);
         let accepted = if is_dropped { max(mean, brightest) } else { min(threshold, batch_luminance) };
         let rejected = scale_add(batch, count * div(batch_luminance - accepted, max(batch_luminance, 1e-20)), rejected);
 
-        // West's update of a weighted variance.
+        // West's incremental update of a weighted variance.
         let scale = rcp(max(samples, 1.0));
         let squares = mad(
             (accepted - mean) * (accepted - mean),
@@ -193,7 +200,7 @@ impl Moments {
     }
 }
 
-/// The first tally, and a later one, so that neither has a branch.
+/// Specialises [`Moments`] for the first update or a later one, so that the pixel code has no branch.
 #[derive(Clone, Copy)]
 struct MomentsVariant<'a, const IS_FIRST: bool>(&'a Moments);
 
@@ -219,15 +226,19 @@ impl StripKernel<10> for Moments {
     }
 }
 
-/// Makes what falls on a surface, which is smooth where its texture is not, with the samples and the variance.
+/// Divides the albedo out of the radiance, which leaves illumination without texture detail:
+///
+/// `light = max(weights[0] * (color - emission) + weights[1] * direct, 0) / albedo`
+///
+/// Outputs that (planes 0-2), the sample count and the variance.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Demodulate {
-    /// From a [`Moments`], as is the next.
+    /// Outputs of [`Moments`], for all light and for direct light.
     pub color: Image,
     pub direct: Image,
     pub gbuffer: Image,
-    /// Of the reflected light, and of the direct light.
+    /// Weights of all reflected light and of direct light: `[1, -1]` gives the indirect light.
     pub weights: [f32; 2],
 }
 

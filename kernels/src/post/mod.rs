@@ -1,5 +1,5 @@
-//! What is done to a picture after tracing, as passes. Each makes one image from others, a pixel at a time, so a GPU
-//! runs it as it is and a CPU eight pixels at once.
+//! Post-processing passes. Each computes one image from others, pixel by pixel, so the same code runs as a GPU kernel
+//! and, eight pixels at a time, on a CPU.
 
 mod atrous;
 mod bloom;
@@ -18,7 +18,7 @@ pub use upscale::{ColorBounds, TemporalUpscale};
 use crate::math::*;
 use tandem_intrinsics::load_read_only;
 
-/// Planes of floats, each in rows from the top left.
+/// A planar float image. Each plane is in row-major order from the top left.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Image {
@@ -27,24 +27,24 @@ pub struct Image {
     pub height: u32,
 }
 
-// SAFETY: it is only an address, which `unsafe` code alone follows.
+// SAFETY: an image is only an address, which only `unsafe` code dereferences.
 unsafe impl Send for Image {}
 // SAFETY: likewise.
 unsafe impl Sync for Image {}
 
 impl Image {
-    /// Floats before the first plane and after the last, so that a pass need not check a column before it reads it.
-    /// What it gets from beyond a row's end is finite, and it gives that no weight.
+    /// Floats of padding before the first plane and after the last, so that passes need no bounds check on x. Reads
+    /// past the end of a row return finite values, to which passes give zero weight.
     pub const GUARD: usize = 160;
     pub const NONE: Self = Self { start: core::ptr::null_mut(), width: 0, height: 0 };
 
-    /// From one plane to the next. A power of two would put them all in one set of a CPU's cache.
+    /// Floats from one plane to the next. It avoids powers of two, which would map all planes to one CPU cache set.
     #[inline(always)]
     pub fn stride(&self) -> usize {
         ((self.width as usize * self.height as usize + 1023) & !1023) + 80
     }
 
-    /// From that plane on.
+    /// A view without the first `planes` planes.
     #[inline(always)]
     pub fn skip_planes(&self, planes: usize) -> Self {
         Self { start: self.start.wrapping_add(planes * self.stride()), ..*self }
@@ -55,12 +55,12 @@ impl Image {
         self.width > 0
     }
 
-    /// A row beyond the image is the nearest one.
+    /// Reads one value. `y` is clamped to the image, but `x` is not.
     #[inline(always)]
     fn get(&self, plane: usize, [x, y]: [i32; 2]) -> f32 {
         let row = y.min(self.height as i32 - 1).max(0) as usize * self.width as usize;
-        // SAFETY: only passes call this, with a plane that they ask for and a column within the guard. Whoever runs one
-        // has vouched for its images.
+        // SAFETY: only passes call this, with a plane that they require and a column within the guard. The caller of
+        // `Pass::run` guarantees that the images are valid.
         unsafe { load_read_only(self.start.add(plane * self.stride() + row).offset(x as isize)) }
     }
 
@@ -69,7 +69,7 @@ impl Image {
         vec3(self.get(first_plane, pixel), self.get(first_plane + 1, pixel), self.get(first_plane + 2, pixel))
     }
 
-    /// 1 or 0.
+    /// 1 if the pixel is inside the image, or else 0.
     #[inline(always)]
     fn in_bounds(&self, [x, y]: [i32; 2]) -> f32 {
         f32::from(((x as u32) < self.width) & ((y as u32) < self.height))
@@ -85,14 +85,14 @@ impl Image {
         [self.width as i32 as f32, self.height as i32 as f32]
     }
 
-    /// For a point in pixels: the pixel whose centre is above it and to its left, and how far it is from there.
+    /// For a point in pixels: the pixel whose centre is above and to the left of it, and the offset from that centre.
     #[inline(always)]
     fn bilinear_cell(&self, [x, y]: [f32; 2]) -> ([i32; 2], [f32; 2]) {
         let (column, row) = (floor_index(x + 0.5, self.width + 1) as i32, floor_index(y + 0.5, self.height + 1) as i32);
         ([column - 1, row - 1], [clamp(x + 0.5 - column as f32, 0.0, 1.0), clamp(y + 0.5 - row as f32, 0.0, 1.0)])
     }
 
-    /// The four pixels about a point, and their weights.
+    /// The four pixels around a point, and their bilinear weights.
     #[inline(always)]
     fn bilinear_taps(&self, point: [f32; 2]) -> [([i32; 2], f32); 4] {
         let ([x, y], [fx, fy]) = self.bilinear_cell(point);
@@ -112,7 +112,7 @@ impl Image {
     }
 }
 
-/// A loop that is written out. A CPU takes several pixels at once only if there is no loop within a pixel.
+/// An explicitly unrolled loop. A CPU vectorises across pixels only if the code for one pixel has no loop.
 macro_rules! unrolled {
     ($item:pat in $array:expr, [$($index:literal)+] => $body:expr) => {{
         let items = $array;
@@ -121,7 +121,7 @@ macro_rules! unrolled {
 }
 use unrolled;
 
-/// The steps to the eight pixels around one; those that share an edge with it come first.
+/// Offsets to a pixel's eight neighbours, edge neighbours first.
 const NEIGHBOURS: [[i32; 2]; 8] = [[-1, 0], [1, 0], [0, -1], [0, 1], [-1, -1], [1, -1], [-1, 1], [1, 1]];
 
 #[inline(always)]
@@ -129,13 +129,14 @@ fn centre([x, y]: [i32; 2]) -> [f32; 2] {
     [x as f32 + 0.5, y as f32 + 0.5]
 }
 
-/// A pass whose image has `N` planes. All of its own images have that one's size, unless it says otherwise.
+/// A pass that outputs `N` planes. Its input images have the size of its output, unless it says otherwise.
 pub trait StripKernel<const N: usize>: Copy {
-    /// For `L` pixels of a row, which start at a multiple of `L` and may run past its end. `L` divides 16.
+    /// Computes `L` consecutive pixels of a row. They start at a multiple of `L`, and may run past the row's end. `L`
+    /// divides 16.
     fn strip<const L: usize>(&self, first: [i32; 2]) -> [[f32; L]; N];
 }
 
-/// The same for a pass with no loop.
+/// A [`StripKernel`] that is written for a single pixel. It must have no loops.
 trait PixelKernel<const N: usize>: Copy {
     fn pixel(&self, pixel: [i32; 2]) -> [f32; N];
 }
@@ -154,7 +155,7 @@ impl<const N: usize, W: PixelKernel<N>> StripKernel<N> for W {
     }
 }
 
-/// How a device runs a pass over an image.
+/// A device's way of running a pass over an output image.
 pub trait PassRunner {
     /// # Safety
     /// As for [`Pass::run`].
@@ -176,24 +177,24 @@ macro_rules! passes {
 
         $(
             /// # Safety
-            /// As for [`Pass::run`], with a thread for each pixel of the image that it makes.
+            /// As for [`Pass::run`]. Launch one thread per output pixel.
             #[cfg(target_arch = "nvptx64")]
             #[unsafe(no_mangle)]
             unsafe extern "ptx-kernel" fn $kernel(pass: $name, start: *mut f32, width: u32, height: u32) {
-                // SAFETY: the caller's promise.
+                // SAFETY: guaranteed by the caller.
                 unsafe { crate::cuda::ThreadPerPixel(Image { start, width, height }).run::<$planes>(&pass) };
             }
         )+
 
         impl Pass {
-            /// The name of its kernel, and the address of that one's first argument.
+            /// The name of the pass's CUDA kernel, and a pointer to the kernel's first argument.
             pub fn kernel(&self) -> (&'static str, *const ()) {
                 match self {
                     $(Self::$name(pass) => (stringify!($kernel), core::ptr::from_ref(pass).cast())),+
                 }
             }
 
-            /// Of the image that it makes.
+            /// The number of output planes.
             pub fn planes(&self) -> usize {
                 match self {
                     $(Self::$name(_) => $planes),+
@@ -201,12 +202,12 @@ macro_rules! passes {
             }
 
             /// # Safety
-            /// Its images must be in the runner's memory, as the pass describes them and with their guards, and the
-            /// runner must write another.
+            /// The input images must be in the runner's memory, with their guards and the planes that the pass
+            /// describes. The runner's output must not alias any of them.
             #[inline(always)]
             pub unsafe fn run(&self, runner: impl PassRunner) {
                 match self {
-                    // SAFETY: the caller's promise.
+                    // SAFETY: guaranteed by the caller.
                     $(Self::$name(pass) => unsafe { runner.run::<$planes>(pass) }),+
                 }
             }

@@ -1,16 +1,17 @@
-//! Samples as discs, after Bikker's Brigade poster (2010). A disc grows with its distance from the focal plane, and
-//! with how unlikely its path was, which shows in how far it outshines its neighbours.
+//! Sample splatting, after Bikker's Brigade poster (2010). Each sample is spread over a disc that grows with its
+//! defocus, and with how improbable its path was, estimated from how much brighter it is than its neighbours.
 
 use super::atrous::EdgeStop;
 use super::{GBuffer, Image, Moments, StripKernel};
 use crate::math::*;
 use core::array::from_fn;
 
-/// In pixels: the radius of one sample of the usual brightness, and the most that chance gives any.
+/// Splat radius, in pixels, of a single sample that is as bright as its neighbours.
 const BASE_RADIUS: f32 = 3.0;
+/// Max splat radius in pixels, not counting defocus.
 const MAX_RADIUS: i32 = 7;
 
-/// Hands `visit` each step to a pixel within the reach, so many apart, and its length.
+/// Calls `visit` with the offset and distance of every `stride`-th pixel in a disc of `radius` strides.
 #[inline(always)]
 fn for_each_in_disc(radius: i32, stride: i32, mut visit: impl FnMut([i32; 2], f32)) {
     let mut dy = -radius;
@@ -25,7 +26,8 @@ fn for_each_in_disc(radius: i32, stride: i32, mut visit: impl FnMut([i32; 2], f3
     }
 }
 
-/// Of a disc that is denser towards its middle, between two pixels. It is the same whichever of them it is seen from.
+/// The splat kernel `max(1 - (distance / radius)^2, 0)`, or 0 between different surfaces. It is symmetric in the two
+/// pixels.
 #[inline(always)]
 fn splat_weight(gbuffer: &Image, [from, to]: [[i32; 2]; 2], radius: f32, distance: f32) -> f32 {
     let [from_inv_depth, to_inv_depth] = [gbuffer.get(GBuffer::INV_DEPTH, from), gbuffer.get(GBuffer::INV_DEPTH, to)];
@@ -36,11 +38,13 @@ fn splat_weight(gbuffer: &Image, [from, to]: [[i32; 2]; 2], radius: f32, distanc
     max(1.0 - div(distance * distance, radius * radius), 0.0) * f32::from(is_same_surface | (distance == 0.0))
 }
 
-/// Makes each pixel's light over the area of its disc, and that disc's radius.
+/// Outputs each pixel's light divided by the sum of its splat's weights (planes 0-2), and the splat's radius (plane 3):
+///
+/// `radius = BASE_RADIUS * sqrt(max(luminance / local mean, 1) / sqrt(samples))`
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct SplatSetup {
-    /// From [`Demodulate`](super::Demodulate).
+    /// Output of [`Demodulate`](super::Demodulate).
     pub light: Image,
     pub gbuffer: Image,
 }
@@ -101,11 +105,11 @@ impl StripKernel<4> for SplatSetup {
     }
 }
 
-/// Makes the light of all discs that cover a pixel. None is lost or added.
+/// Sums the splats that cover each pixel. This conserves energy.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Splat {
-    /// From [`SplatSetup`].
+    /// Output of [`SplatSetup`].
     pub splats: Image,
     pub gbuffer: Image,
 }
@@ -133,20 +137,21 @@ impl StripKernel<3> for Splat {
     }
 }
 
-/// Blurs a picture from a pinhole as a lens would have.
+/// Depth of field as a post-process, for an image rendered with a pinhole camera.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Defocus {
     pub color: Image,
     pub gbuffer: Image,
-    /// The nearness of the focal plane, and the radius in pixels for each unit of nearness away from that.
     pub inv_focus_distance: f32,
+    /// The circle of confusion's radius in pixels is `coc_scale * |1 / depth - inv_focus_distance|`.
     pub coc_scale: f32,
 }
 
 impl Defocus {
-    /// In pixels. A wider disc is read only at every few pixels.
+    /// Max radius of the circle of confusion, in pixels.
     const MAX_COC: f32 = 96.0;
+    /// Above this radius, the disc is sampled only every few pixels.
     const MAX_DENSE_COC: f32 = 16.0;
 
     #[inline(always)]
@@ -162,7 +167,8 @@ impl Defocus {
 impl StripKernel<3> for Defocus {
     #[inline(always)]
     fn strip<const L: usize>(&self, [x, y]: [i32; 2]) -> [[f32; L]; 3] {
-        // The sky's disc is the widest behind the focal plane. Those before it are held to half as much again.
+        // Behind the focal plane, the blur is largest at infinity. In front of it, the blur is clamped to 1.5 times
+        // that.
         let max_radius = clamp(1.5 * self.inv_focus_distance * self.coc_scale, 1.0, Self::MAX_COC);
         let stride = floor(max_radius * (1.0 / Self::MAX_DENSE_COC)) + 1.0;
         let [mut red, mut green, mut blue, mut weight_sums] = [[0.0; L]; 4];
@@ -175,7 +181,7 @@ impl StripKernel<3> for Defocus {
                     let (pixel, other) = ([x + lane as i32, y], [x + lane as i32 + dx, y + dy]);
                     let is_behind =
                         self.gbuffer.get(GBuffer::INV_DEPTH, other) < self.gbuffer.get(GBuffer::INV_DEPTH, pixel);
-                    // What is behind shows only where what is in front is itself blurred.
+                    // The background bleeds over the foreground only as far as the foreground is itself blurred.
                     let (centre_radius, radius) =
                         (self.circle_of_confusion(pixel, max_radius), self.circle_of_confusion(other, max_radius));
                     let radius = if is_behind { min(radius, 2.0 * centre_radius - 0.5) } else { radius };

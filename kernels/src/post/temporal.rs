@@ -1,5 +1,5 @@
-//! The light of the frames before: where it now belongs, whether it still holds, and its blend with the new samples.
-//! The indirect and the direct light each have their own.
+//! Temporal accumulation: reprojects the previous frames' light, tests whether it is still valid, and blends it with
+//! the new samples. Indirect and direct light have separate histories.
 
 use super::NEIGHBOURS;
 use super::atrous::depth_gradient;
@@ -7,14 +7,17 @@ use super::{GBuffer, Image, Moments, PixelKernel, StripKernel, centre, unrolled}
 use crate::frame::Frame;
 use crate::math::*;
 
-/// Makes, for each pixel: how far it has moved, in shares of the picture; and for each part of the light,
-/// the old light with its samples and the variance of one of those.
+/// Reprojects the history with bilinear taps, rejecting those with a different depth or normal.
+///
+/// Outputs the screen-space motion as a fraction of the image size (planes 0-1). Then, for indirect and for direct
+/// light: the history's colour, sample count and per-sample variance.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Reproject {
     pub frame: Frame,
     pub gbuffer: Image,
-    /// These have a size of their own. The lights are from [`TemporalAccumulate`]; there may be no direct one.
+    /// The previous frame may have another size. `histories` are outputs of [`TemporalAccumulate`]; the direct one is
+    /// optional.
     pub previous_frame: Frame,
     pub previous_gbuffer: Image,
     pub histories: [Image; 2],
@@ -23,7 +26,7 @@ pub struct Reproject {
 impl Reproject {
     pub const MOTION: usize = 0;
     pub const PARTS: [usize; 2] = [2, 7];
-    /// The cosine between two normals at which a surface is no longer the same.
+    /// History is rejected where the cosine between the normals is below this.
     const MIN_NORMAL_COS: f32 = 0.6;
 }
 
@@ -35,7 +38,7 @@ impl<const HAS_DIRECT: bool> PixelKernel<12> for ReprojectVariant<'_, HAS_DIRECT
     fn pixel(&self, pixel: [i32; 2]) -> [f32; 12] {
         let Reproject { frame, gbuffer, previous_frame, previous_gbuffer: previous, histories } = self.0;
         let (inv_depth, normal) = (gbuffer.get(GBuffer::INV_DEPTH, pixel), gbuffer.get_vec3(GBuffer::NORMAL, pixel));
-        // All is scaled by the nearness, so that the sky is no special case.
+        // Positions are scaled by the inverse depth, so that the sky needs no special case.
         let displacement =
             frame.camera.position - previous_frame.camera.position + gbuffer.get_vec3(GBuffer::MOTION, pixel);
         let (point, depth) =
@@ -57,7 +60,7 @@ impl<const HAS_DIRECT: bool> PixelKernel<12> for ReprojectVariant<'_, HAS_DIRECT
         let ([width, height], [current_width, current_height]) = (previous.size(), gbuffer.size());
         let [x, y] = [div(point[0], width), div(point[1], height)];
         let has_history = (depth > 0.0) & (min(x, y) >= 0.0) & (max(x, y) <= 1.0) & (weight_sum > 2e-4);
-        // Pixels that were larger count for less.
+        // History from a lower resolution counts for fewer samples.
         let (scale, area_ratio) = (
             if has_history { rcp(weight_sum) } else { 0.0 },
             min(div(width * height, current_width * current_height), 1.0),
@@ -84,7 +87,8 @@ impl StripKernel<12> for Reproject {
     }
 }
 
-/// The variance of a pixel, going by its neighbours in the direction in which they differ least. So an edge is no noise.
+/// Estimates a pixel's variance from its neighbours, along the direction in which it differs least from them, so that
+/// edges do not count as noise.
 #[inline(always)]
 fn spatial_variance(light: &Image, [x, y]: [i32; 2]) -> f32 {
     let luminance_at = |dx: i32, dy: i32| luminance(light.get_vec3(0, [x + dx, y + dy]));
@@ -94,12 +98,14 @@ fn spatial_variance(light: &Image, [x, y]: [i32; 2]) -> f32 {
     2.0 * min_deviation * min_deviation
 }
 
-/// Makes the change in the light, the variance that noise would give that, and the variance of a new sample.
+/// Outputs the change in luminance since the history, the variance that noise alone would give that change, and the
+/// variance of one new sample.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct TemporalGradient {
-    /// From [`Demodulate`](super::Demodulate); and that part from [`Reproject`], if there is a past.
+    /// Output of [`Demodulate`](super::Demodulate).
     pub light: Image,
+    /// The matching planes of [`Reproject`], if there is a history.
     pub history: Image,
 }
 
@@ -136,7 +142,7 @@ impl StripKernel<3> for TemporalGradient {
     }
 }
 
-/// The mean of nine pixels of a [`TemporalGradient`], this far apart.
+/// A 3x3 box filter over a [`TemporalGradient`], with taps `step` pixels apart.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct PoolGradient {
@@ -157,25 +163,28 @@ impl PixelKernel<3> for PoolGradient {
     }
 }
 
-/// Makes the light, its samples, its variance, and that of one sample.
+/// Blends the new samples with the history, weighted by their sample counts. Outputs the light (planes 0-2), its sample
+/// count, its variance, and the per-sample variance.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct TemporalAccumulate {
-    /// As for the [`TemporalGradient`].
+    /// `light` and `history` are as for [`TemporalGradient`].
     pub light: Image,
     pub history: Image,
     pub gbuffer: Image,
-    /// That, and its [`PoolGradient`]s over ever more pixels; and how many each has, or 0 for one that is to be ignored.
+    /// The [`TemporalGradient`], then its [`PoolGradient`]s over larger and larger areas.
     pub pools: [Image; 4],
+    /// The number of pixels in each pool, or 0 to ignore it.
     pub counts: [f32; 4],
-    /// That the past may count for.
+    /// Cap on the history's sample count.
     pub max_samples: f32,
 }
 
 impl TemporalAccumulate {
     const SAMPLE_VARIANCE: usize = 5;
 
-    /// The share of the past that holds, by how far beyond chance the light has changed.
+    /// The fraction of the history to keep, `clamp(2 - 0.4 z, 0, 1)^3`. `z = |gradient| * sqrt(count / variance)` is
+    /// the change in standard errors, taken from the pool where it is largest.
     #[inline(always)]
     fn confidence(&self, pixel: [i32; 2]) -> f32 {
         let mut z2 = 0.0;
@@ -198,7 +207,7 @@ impl<const HAS_HISTORY: bool> PixelKernel<6> for AccumulateVariant<'_, HAS_HISTO
         let (samples, mut old, mut old_samples, mut old_variance, mut history_samples) =
             (light.get(Moments::SAMPLES, pixel), splat(0.0), 0.0, 0.0, 0.0);
         if HAS_HISTORY {
-            // What a mirror shows does not move quite as the guides say.
+            // Reflections do not quite follow the motion vectors, so specular pixels keep a shorter history.
             let limit = max_samples * mad(-0.75, gbuffer.get(GBuffer::SPECULAR, pixel), 1.0);
             history_samples = min(history.get(Moments::SAMPLES, pixel), limit);
             old_samples = history_samples * self.0.confidence(pixel);
@@ -209,7 +218,7 @@ impl<const HAS_HISTORY: bool> PixelKernel<6> for AccumulateVariant<'_, HAS_HISTO
             (lerp(old, light.get_vec3(0, pixel), div(samples, total_samples)), pools[1].get(2, pixel));
         let sample_variance =
             min(mix(old_variance, sample_variance, div(samples, max(samples + history_samples, 1.0))), 1e30);
-        // Each move has averaged neighbours as well.
+        // Each bilinear reprojection also averages neighbours, so the variance falls faster than `1 / samples`.
         [
             new.x,
             new.y,

@@ -1,17 +1,18 @@
-//! Temporal anti-aliasing and upscaling: each frame samples another point of its pixels, and adds that to a larger
-//! picture that moves along. See Yang, Liu and Salvi, "A Survey of Temporal Antialiasing Techniques" (2020).
+//! Temporal anti-aliasing and upscaling (TAAU). Each frame is rendered with a different subpixel jitter, and
+//! accumulated into a larger, reprojected history. See Yang, Liu and Salvi, "A Survey of Temporal Antialiasing
+//! Techniques" (2020).
 
 use super::{GBuffer, Image, NEIGHBOURS, PixelKernel, Reproject, StripKernel, centre, unrolled};
 use crate::math::*;
 
-/// Makes the least and the greatest colour about each pixel, and the shift of the nearest surface there, so that an
-/// outline moves with its shape.
+/// Outputs the min (planes 0-2) and max (3-5) colour of each 3x3 neighbourhood, for clamping the history. Planes 6-7
+/// are the motion vector of its closest surface, so that silhouettes move with their object.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct ColorBounds {
     pub color: Image,
     pub gbuffer: Image,
-    /// From [`Reproject`].
+    /// Output of [`Reproject`].
     pub reprojected: Image,
 }
 
@@ -35,22 +36,24 @@ impl PixelKernel<8> for ColorBounds {
     }
 }
 
-/// Makes the picture at this size, which is not that of its images.
+/// Blends the new frame into the clamped history. The output has `size`, which may differ from that of the inputs.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct TemporalUpscale {
     pub size: [f32; 2],
     pub color: Image,
-    /// Where in its pixels the colour was sampled, and how much it counts beside the past.
+    /// The subpixel position at which `color` was sampled.
     pub jitter: [f32; 2],
+    /// The weight of the new samples, relative to 1 for the history.
     pub weight: f32,
-    /// If there is a past: the last picture, of any size, and the [`ColorBounds`] of the colour.
+    /// Optional: this pass's previous output, of any size, and the [`ColorBounds`] of `color`.
     pub history: Image,
     pub bounds: Image,
 }
 
 impl TemporalUpscale {
-    /// Catmull and Rom's spline, which unlike a bilinear filter does not blur more with each frame.
+    /// Samples the history with a Catmull-Rom filter (without its corner taps). Unlike a bilinear one, it does not blur
+    /// more with each frame.
     #[inline(always)]
     fn catmull_rom_history(&self, point: [f32; 2]) -> Rgb {
         let ([x, y], [fx, fy]) = self.history.bilinear_cell(point);
@@ -69,7 +72,7 @@ impl TemporalUpscale {
     }
 }
 
-/// `HISTORY_FILTER` is 0 with no past, 1 for a bilinear one, and 2 for a sharp one.
+/// `HISTORY_FILTER` is 0 for no history, 1 for bilinear and 2 for Catmull-Rom.
 #[derive(Clone, Copy)]
 struct UpscaleVariant<'a, const HISTORY_FILTER: u32>(&'a TemporalUpscale);
 
@@ -103,7 +106,7 @@ impl<const HISTORY_FILTER: u32> PixelKernel<3> for UpscaleVariant<'_, HISTORY_FI
 impl StripKernel<3> for TemporalUpscale {
     #[inline(always)]
     fn strip<const L: usize>(&self, first: [i32; 2]) -> [[f32; L]; 3] {
-        // Where the pixels are many for what was traced, the blur is too fine to be worth the time.
+        // Above 1.5x upscaling, bilinear blur is too fine to be worth the cost of Catmull-Rom.
         match (self.history.is_some(), self.size[0] > 1.5 * self.color.size()[0]) {
             (false, _) => UpscaleVariant::<0>(self).strip(first),
             (true, true) => UpscaleVariant::<1>(self).strip(first),

@@ -1,27 +1,28 @@
-//! A point that moves along a ray over a grid, through the nodes of a quadtree. A node of level `n` is `2ⁿ` cells wide.
-//! The point is a cell and a place within that, so it is as precise in one cell as in any other.
+//! A cursor that moves along a ray through the nodes of a quadtree over a grid (a hierarchical DDA). A node of level
+//! `n` is `2^n` cells wide. A position is an integer cell and a fraction, so precision is the same in every cell.
 
 use super::safe_rcp;
 use crate::math::*;
 
-/// Rounded down. On the baseline of x86, `floor` is a library call.
+/// `floor(x)`, without calling `floor`, which is a library call on baseline x86.
 #[inline(always)]
 pub fn floor_to_i32(x: f32) -> i32 {
     (x as i32).wrapping_sub(i32::from(x as i32 as f32 > x))
 }
 
+/// The cursor's position and direction along one axis.
 #[derive(Clone, Copy)]
 pub struct GridAxis {
     pub cell: i32,
-    /// From 0 to 1.
+    /// Position within the cell, from 0 to 1.
     pub fraction: f32,
-    /// In cells.
+    /// In cells per unit of `t`.
     pub direction: f32,
     inv_direction: f32,
 }
 
 impl GridAxis {
-    /// So far from the start of that cell, but within the grid's `cells`.
+    /// Starts `offset` cells from the start of `cell`, clamped to a grid of `cells`.
     #[inline(always)]
     pub fn new(cell: i32, offset: f32, direction: f32, cells: i32) -> Self {
         let mut axis = Self { cell, fraction: offset, direction, inv_direction: safe_rcp(direction).abs() };
@@ -34,7 +35,8 @@ impl GridAxis {
         self.direction.is_sign_negative()
     }
 
-    /// On a border, it belongs to the cell that it is going into.
+    /// Carries whole cells out of the fraction, and clamps to `first..=last`. A point on a boundary belongs to the cell
+    /// that it is entering.
     #[inline(always)]
     fn normalize_cell(&mut self, first: i32, last: i32) {
         let carry = if self.is_negative() { !floor_to_i32(-self.fraction) } else { floor_to_i32(self.fraction) };
@@ -49,7 +51,7 @@ impl GridAxis {
         self.cell = cell.max(first).min(last);
     }
 
-    /// Of its node.
+    /// The first cell of the current node at `level`.
     #[inline(always)]
     pub fn node_first(&self, level: u32) -> i32 {
         self.cell & (-1i32).wrapping_shl(level)
@@ -60,7 +62,7 @@ impl GridAxis {
         self.cell | !(-1i32).wrapping_shl(level)
     }
 
-    /// In cells from its node's start.
+    /// Distance from the start of the current node, in cells.
     #[inline(always)]
     pub fn offset(&self, level: u32) -> f32 {
         (self.cell - self.node_first(level)) as f32 + self.fraction
@@ -78,7 +80,7 @@ impl GridAxis {
         self.normalize_cell(self.node_first(level), self.node_last(level));
     }
 
-    /// Into the next node. Gives the level of the least that has both.
+    /// Steps into the next node. Returns the level of the lowest common ancestor of the old and new nodes.
     #[inline(always)]
     fn cross(&mut self, level: u32) -> u32 {
         let old = self.cell;
@@ -95,14 +97,14 @@ pub struct GridCursor {
 }
 
 impl GridCursor {
-    /// Until it leaves its node, and whether that is along X.
+    /// The increase in `t` until the ray leaves the current node, and whether it leaves along X.
     #[inline(always)]
     pub fn t_to_exit(&self, level: u32) -> (f32, bool) {
         let (along_x, along_z) = (self.x.t_to_exit(level), self.z.t_to_exit(level));
         (min(along_x, along_z), along_x <= along_z)
     }
 
-    /// It stays in its node.
+    /// Moves by `dt`, clamped to the current node.
     #[inline(always)]
     pub fn advance(&mut self, level: u32, dt: f32) {
         self.x.advance(level, dt);
@@ -110,7 +112,8 @@ impl GridCursor {
         self.t += dt;
     }
 
-    /// As `t_to_exit` has said. Gives the level of the least node that has the old one and the new.
+    /// Leaves the current node, given the result of `t_to_exit`. Returns the level of the lowest common ancestor of the
+    /// old and new nodes.
     #[inline(always)]
     pub fn step_to_next_node(&mut self, level: u32, dt: f32, is_along_x: bool) -> u32 {
         self.advance(level, dt);

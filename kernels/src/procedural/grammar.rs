@@ -1,5 +1,5 @@
-//! A shape that is a list of placed copies of shapes. Only the lists are stored, one for each rule and depth; the copies
-//! are found as a ray goes into them, nearest first.
+//! Shape grammars: a shape is a list of transformed parts, each a solid or another list. Only one list per rule and
+//! depth is stored. The copies are expanded on the fly as a ray enters them, nearest first.
 
 use super::{Bounds, LevelStack, MAX_STEPS, Procedural, RaySegment, ShapeHit, Solid};
 use crate::NONE;
@@ -11,7 +11,7 @@ use crate::sampler::{hash, to_unit_float};
 #[repr(C)]
 pub struct Grammar {
     pub seed: u32,
-    /// The first of the figure's parts that make the whole, and how many.
+    /// The root list, as `[first, count]` in [`Procedural::parts`].
     pub list: [u32; 2],
 }
 
@@ -19,34 +19,36 @@ pub struct Grammar {
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C, align(16))]
 pub struct GrammarPart {
-    /// In the space of its list.
+    /// In the space of the list that contains the part.
     pub bounds: Bounds,
-    /// It is there if a throw that its list shares is between these, and one of its own is below the `chance`.
+    /// The part exists only if a random number shared by its whole list is in this range. This selects between
+    /// alternatives.
     pub choice_range: [f32; 2],
+    /// It also exists only with this probability, independently of the other parts.
     pub probability: f32,
-    /// [`NONE`] leaves that to the part above.
+    /// [`NONE`] inherits the parent's material.
     pub material: u32,
-    /// As in a [`Grammar`]. If it has no parts, it is the `solid`.
+    /// The child list, as `[first, count]`. If it is empty, the part is `solid`.
     pub list: [u32; 2],
     pub solid: Solid,
     pub position: Vec3,
     pub to_local: Mat3,
 }
 
-/// A list that a ray is in.
+/// Traversal state for one list, with the ray in that list's space.
 #[derive(Clone, Copy)]
 struct ListState {
     origin: Vec3,
     direction: Vec3,
-    /// Along the whole ray, to that origin.
+    /// The original ray's `t` at `origin`.
     t_offset: f32,
     first: u32,
-    /// A bit for each part that it may yet meet.
+    /// Mask of the parts that the ray may still hit.
     pending: [u32; 2],
-    /// A hash of the way there.
+    /// A hash of the path from the root, which seeds this copy's random choices.
     seed: u32,
     material: u32,
-    /// That it has last gone into.
+    /// The part that the ray last descended into.
     part: u32,
 }
 
@@ -62,7 +64,8 @@ impl ListState {
         hash(self.seed.wrapping_add((index + 1).wrapping_mul(0x9e37_79b9)))
     }
 
-    /// Takes the part that the line enters first, and gives its number and where. It drops those that are missed.
+    /// Removes the pending part whose box the ray enters first, and returns its index and entry `t`. Parts that are
+    /// missed or do not exist are removed too.
     #[inline(always)]
     fn pop_nearest(&mut self, procedural: &Procedural, segment: &RaySegment) -> Option<(u32, f32)> {
         let (inv_direction, u_list, mut nearest) =
@@ -88,8 +91,9 @@ impl ListState {
 }
 
 impl Grammar {
-    /// In one list; and lists within lists.
+    /// Max parts in one list.
     pub const MAX_PARTS: u32 = 64;
+    /// Max depth of lists within lists.
     pub const MAX_NESTING: u32 = 20;
 
     #[inline(always)]

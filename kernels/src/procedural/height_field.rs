@@ -1,18 +1,18 @@
-//! A surface of bilinear patches over a grid, found through a pyramid of least and greatest heights: Tevs, Ihrke and
-//! Seidel, "Maximum Mipmaps for Fast, Accurate, and Scalable Dynamic Height Field Rendering" (2008).
+//! Height fields of bilinear patches, traversed with a min/max mipmap: Tevs, Ihrke and Seidel, "Maximum Mipmaps for
+//! Fast, Accurate, and Scalable Dynamic Height Field Rendering" (2008).
 
 use super::cursor::{GridAxis, GridCursor};
 use super::{MAX_STEPS, Procedural, RaySegment, ShapeHit, safe_rcp};
 use crate::math::*;
 use tandem_intrinsics::Buffer;
 
-/// It covers X and Z from −0.5 to 0.5. Its figure's `heights` are those of the grid's corners, in rows along X; and then
-/// for each level from [`Self::top`] down to 1, in rows too, each node's least and greatest.
+/// Covers X and Z from -0.5 to 0.5. [`Procedural::heights`] holds the heights of the grid's vertices, in rows along X.
+/// They are followed by the min and max of each node, also in rows, for each level from [`Self::root_level`] down to 1.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C)]
 pub struct HeightField {
-    /// Cells, from 1 to [`Self::MAX_CELLS`].
+    /// Grid size in cells, from 1 to [`Self::MAX_CELLS`] each way.
     pub columns: u32,
     pub rows: u32,
 }
@@ -20,25 +20,26 @@ pub struct HeightField {
 impl HeightField {
     pub const MAX_CELLS: u32 = 1 << 14;
 
-    /// The level whose one node has all cells.
+    /// The level at which one node covers the whole grid.
     #[inline(always)]
     pub fn root_level(&self) -> u32 {
         32 - (self.columns.max(self.rows) - 1).leading_zeros()
     }
 
-    /// The columns and rows of a level's nodes.
+    /// The number of node columns and rows at a level.
     #[inline(always)]
     pub fn nodes(&self, level: u32) -> [u32; 2] {
         [(self.columns - 1).wrapping_shr(level) + 1, (self.rows - 1).wrapping_shr(level) + 1]
     }
 
-    /// The numbers that a level has.
+    /// The number of floats stored for a level.
     #[inline(always)]
     pub fn level_len(&self, level: u32) -> u32 {
         if level == 0 { (self.columns + 1) * (self.rows + 1) } else { 2 * self.nodes(level)[0] * self.nodes(level)[1] }
     }
 
-    /// Of a cell: its first height, its slopes along X and Z there, and its twist.
+    /// A cell's bilinear coefficients `[base, slope_x, slope_z, twist]`: `h = base + slope_x x + slope_z z + twist x
+    /// z`.
     #[inline(always)]
     fn patch(&self, heights: Buffer<f32>, column: u32, row: u32) -> [f32; 4] {
         let (row0, row1) = (row * (self.columns + 1) + column, (row + 1) * (self.columns + 1) + column);
@@ -46,7 +47,7 @@ impl HeightField {
         [a, b - a, c - a, (d - c) - (b - a)]
     }
 
-    /// The slope half a cell to each side, which unlike a patch's own has no steps.
+    /// The normal from central differences half a cell to each side. Unlike a patch's own normal, it is continuous.
     #[inline(always)]
     pub(super) fn smooth_normal(&self, heights: Buffer<f32>, point: Vec3) -> Vec3 {
         let (cells, mut normal) = (vec3(self.columns as f32, 0.0, self.rows as f32), vec3(0.0, 1.0, 0.0));
@@ -63,8 +64,8 @@ impl HeightField {
         normal
     }
 
-    /// Within `time` of the cursor, which is at the height `y`. If it has changed `side` since the last cell, it has
-    /// slipped between the two by rounding.
+    /// Intersects the current cell's patch within `dt` of the cursor, which is at height `y`. If the ray has changed
+    /// `side` since the last cell, it slipped between the two through rounding, and that counts as a hit.
     #[inline(always)]
     fn intersect_patch(
         &self,
@@ -107,7 +108,7 @@ impl HeightField {
             z: axis(start.z, segment.direction.z, self.rows),
             t: 0.0,
         };
-        // Where the level's numbers start; and whether the ray is above the surface or below, once that is known.
+        // `side` is 1 above the surface, -1 below it, and 0 until that is known.
         let (mut level, mut level_offset, mut side) = (self.root_level(), self.level_len(0), 0.0);
         for _ in 0..MAX_STEPS {
             let (dt, is_along_x) = cursor.t_to_exit(level);
@@ -133,7 +134,7 @@ impl HeightField {
             if dt_inside < dt || cursor.x.cell as u32 >= self.columns || cursor.z.cell as u32 >= self.rows {
                 break;
             }
-            // The largest node that is new.
+            // Ascend to the largest node that has just been entered.
             while level + 1 < ancestor_level {
                 (level_offset, level) = (level_offset - self.level_len(level + 1), level + 1);
             }

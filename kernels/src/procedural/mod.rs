@@ -1,7 +1,7 @@
-//! Shapes that are worked out along each ray, and never stored as triangles.
+//! Analytic solids and procedural shapes, which are intersected directly and never tessellated.
 //!
-//! A hit on one has its outward normal, [folded](fold), in place of a triangle's weights. On a [`Procedural`] it has the
-//! material in place of the triangle, or [`NONE`] for the instance's.
+//! Their `Hit` stores the outward normal, [octahedrally encoded](encode_normal), in place of barycentrics. For a
+//! [`Procedural`], its triangle index holds the material instead, or [`NONE`] for the instance's.
 
 mod cursor;
 mod grammar;
@@ -24,7 +24,8 @@ use core::mem::MaybeUninit;
 use tandem_bvh::{Hit, Ray};
 use tandem_intrinsics::Buffer;
 
-/// Of one ray in one figure. It then counts as a miss, so that no launch outlasts a watchdog.
+/// Max steps for one ray in one shape, after which it counts as a miss. This keeps launches within a GPU's watchdog
+/// limit.
 const MAX_STEPS: u32 = 1 << 16;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -37,7 +38,7 @@ pub enum ProceduralKind {
     Grammar(Grammar),
 }
 
-/// Each kind uses one of the arrays.
+/// A procedural shape. Each kind uses one of the buffers.
 #[derive(Clone, Copy, PartialEq)]
 #[repr(C)]
 pub struct Procedural {
@@ -57,7 +58,7 @@ pub struct Bounds {
     pub max: Vec3,
 }
 
-/// A ray, of which only the points from `near` to `far` count.
+/// The part of a ray from `t_min` to `t_max`.
 #[derive(Clone, Copy)]
 pub struct RaySegment {
     pub origin: Vec3,
@@ -69,7 +70,7 @@ pub struct RaySegment {
 #[derive(Clone, Copy)]
 pub struct ShapeHit {
     pub t: f32,
-    /// Outwards, and of any length.
+    /// Points outwards; not normalised.
     pub normal: Vec3,
     pub material: u32,
 }
@@ -81,7 +82,7 @@ impl ShapeHit {
     }
 }
 
-/// One over it, but finite.
+/// `1 / x`, kept finite near zero.
 #[inline(always)]
 fn safe_rcp(x: f32) -> f32 {
     rcp(max(x.abs(), 1e-25).copysign(x))
@@ -98,7 +99,7 @@ impl RaySegment {
         scale_add(self.direction, t, self.origin)
     }
 
-    /// The same points, measured from that one. Near a shape, a float has more digits to spare for it.
+    /// The same segment, with its origin moved to `t`. An origin near the shape makes intersection more precise.
     #[inline(always)]
     fn rebased(&self, t: f32) -> Self {
         Self { origin: self.at(t), t_min: self.t_min - t, t_max: self.t_max - t, ..*self }
@@ -109,7 +110,7 @@ impl RaySegment {
         vec3(safe_rcp(self.direction.x), safe_rcp(self.direction.y), safe_rcp(self.direction.z))
     }
 
-    /// Where it enters a box and where it leaves, if it does.
+    /// The slab test: returns where the segment enters and leaves the box, if it overlaps it.
     #[inline(always)]
     fn clip(&self, inv_direction: Vec3, bounds: &Bounds) -> Option<[f32; 2]> {
         let [low, high] = [mul(bounds.min - self.origin, inv_direction), mul(bounds.max - self.origin, inv_direction)];
@@ -119,7 +120,7 @@ impl RaySegment {
     }
 }
 
-/// A direction as a point of an octahedron that is opened out.
+/// Octahedral encoding of a direction, into `[-1, 1]^2`.
 #[inline(always)]
 pub fn encode_normal(normal: Vec3) -> [f32; 2] {
     let normal = normal * rcp(max(3.0 * mean(abs(normal)), f32::MIN_POSITIVE));
@@ -133,7 +134,7 @@ pub fn decode_normal(&Hit { u, v, .. }: &Hit) -> Vec3 {
     normalize(vec3(u - max(-y, 0.0).copysign(u), y, v - max(-y, 0.0).copysign(v)))
 }
 
-/// Room for a value at each level of a descent, which costs nothing until it is used.
+/// A value for each level of a hierarchical traversal. It is left uninitialised, so it costs nothing until it is used.
 struct LevelStack<T, const N: usize>([MaybeUninit<T>; N]);
 
 impl<T: Copy, const N: usize> LevelStack<T, N> {
@@ -151,13 +152,14 @@ impl<T: Copy, const N: usize> LevelStack<T, N> {
     /// That level must have been set.
     #[inline(always)]
     unsafe fn get(&self, level: u32) -> T {
-        // SAFETY: the caller's promise.
+        // SAFETY: guaranteed by the caller.
         unsafe { self.0[(level as usize).min(N - 1)].assume_init() }
     }
 }
 
-/// The first hit beyond `near` on an instance of a solid or a figure. The ray is in its space. Landscapes and rules,
-/// which are never thin glass, count only with `ALL`. On a CPU this is one function, out of the traversals' way.
+/// The first hit beyond `t_min` on instance `index`, a solid or a procedural shape. The ray is in object space.
+/// Terrains and grammars, which are never thin glass, are tested only if `ALL`. On a CPU this is not inlined, to keep
+/// the traversal loops small.
 #[cfg_attr(target_arch = "nvptx64", inline)]
 #[cfg_attr(not(target_arch = "nvptx64"), inline(never))]
 pub fn intersect<const ALL: bool>(scene: &Scene, index: u32, ray: &Ray, t_min: f32) -> Option<Hit> {
@@ -181,7 +183,8 @@ pub fn intersect<const ALL: bool>(scene: &Scene, index: u32, ray: &Ray, t_min: f
 }
 
 impl Procedural {
-    /// Of the numbers that a hit on it is worked out from. A landscape's are whole, but for a prism's.
+    /// The magnitude of the coordinates that a hit is computed from, for error bounds. A terrain uses integers except
+    /// within a cell, so its magnitude is 1.
     #[inline(always)]
     pub(crate) fn magnitude(&self) -> f32 {
         if let ProceduralKind::Terrain(_) = self.kind {
@@ -191,7 +194,7 @@ impl Procedural {
         }
     }
 
-    /// Zero if that is the true one.
+    /// The object-space shading normal, or zero to use the geometric normal.
     #[inline(always)]
     pub(crate) fn shading_normal(&self, point: Vec3) -> Vec3 {
         if let ProceduralKind::HeightField(field) = self.kind {

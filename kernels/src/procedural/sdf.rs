@@ -1,11 +1,11 @@
-//! The surface on which a smooth blend of distance functions is zero.
+//! Signed distance fields: smooth unions, differences and intersections of simple primitives.
 
 use super::{Procedural, RaySegment, ShapeHit};
 use crate::math::*;
 
-/// Of the figure's size, and of its thinnest part's: the first step that is taken however near the surface is.
+/// The initial minimum step is the smaller of these fractions of the shape's size and of its thinnest part.
 const MIN_STEP: [f32; 2] = [3e-4, 0.02];
-/// The least step grows, and in the end so fast that these many cross the whole figure.
+/// The minimum step grows with each iteration, fast enough that this many always cross the whole shape.
 const MAX_STEPS: u32 = 400;
 const REFINEMENTS: u32 = 5;
 
@@ -13,7 +13,7 @@ const REFINEMENTS: u32 = 5;
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C)]
 pub struct Sdf {
-    /// The thickness of its thinnest part.
+    /// Thickness of the thinnest primitive.
     pub min_thickness: f32,
 }
 
@@ -25,7 +25,7 @@ impl Sdf {
     }
 }
 
-/// A box with rounded edges, or such a rectangle swept around +Y.
+/// A rounded box, or a rounded rectangle revolved about +Y.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C, align(16))]
@@ -33,19 +33,20 @@ pub struct SdfPrimitive {
     /// A rotation.
     pub to_local: Mat3,
     pub position: Vec3,
-    /// Half the sides, before they are grown by the `rounding`.
+    /// Half extents, before they are grown by the rounding radius.
     pub half_extents: Vec3,
     pub rounding: f32,
-    /// How far from the axis the rectangle's middle is; negative for a box.
+    /// Distance from the axis to the centre of the revolved rectangle. Negative for a box.
     pub revolve_radius: f32,
-    /// Above 0.
+    /// Blend radius of the smooth minimum. Positive.
     pub smoothness: f32,
-    /// Of what there is so far, and of this: 1 and 1 add it, −1 and 1 cut it out, and −1 and −1 keep what they share.
+    /// The CSG operation, as signs `[a, b]` in `a * smin(a * d_previous, b * d)`: `[1, 1]` is union, `[-1, 1]`
+    /// difference and `[-1, -1]` intersection.
     pub signs: [f32; 2],
 }
 
 impl SdfPrimitive {
-    /// And its gradient.
+    /// The signed distance and its gradient.
     #[inline(always)]
     fn distance(&self, point: Vec3) -> (f32, Vec3) {
         let point = self.to_local.apply(point - self.position);
@@ -68,7 +69,8 @@ impl SdfPrimitive {
     }
 }
 
-/// By the polynomial smooth minimum, which is never steeper than a distance.
+/// The whole field and its gradient. Primitives are combined by the polynomial smooth minimum, which keeps the field
+/// 1-Lipschitz.
 #[inline(always)]
 fn distance(procedural: &Procedural, point: Vec3) -> (f32, Vec3) {
     let (mut combined, mut gradient) = (1e30, splat(0.0));
@@ -85,7 +87,8 @@ fn distance(procedural: &Procedural, point: Vec3) -> (f32, Vec3) {
     (combined, gradient)
 }
 
-/// Hart's sphere tracing, but on to a change of sign and then back by secants, so that no threshold thickens the surface.
+/// Sphere tracing (Hart). It steps on until the sign changes, and then refines the root by false position, so that no
+/// distance threshold thickens the surface.
 #[inline(always)]
 pub fn intersect(Sdf { min_thickness }: Sdf, procedural: &Procedural, original: RaySegment) -> Option<ShapeHit> {
     let [t_enter, t_exit] = original.clip(original.inv_direction(), &procedural.bounds)?;

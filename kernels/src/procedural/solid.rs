@@ -1,4 +1,4 @@
-//! The simple exact shapes. Each stands about +Y, and reaches 1 from the origin along the axes.
+//! Analytic solids. Each has +Y as its axis, and fits in `[-1, 1]^3`.
 
 use super::{RaySegment, ShapeHit, safe_rcp};
 use crate::math::*;
@@ -10,17 +10,17 @@ pub enum SolidKind {
     Box,
     Sphere,
     Cylinder,
-    /// With its tip at the top.
+    /// The apex is at the top.
     Cone,
-    /// Facing +Y.
+    /// Faces +Y.
     Disc,
-    /// Of so many sides, one of which faces +Z.
+    /// A regular prism with this many sides, one of which faces +Z.
     Prism(u32),
-    /// With a tube of this radius, which is below a half.
+    /// A torus with this minor radius, which is below 0.5. The outer radius is 1.
     Torus(f32),
 }
 
-/// A [`SolidKind`] in one word, any value of which is sound.
+/// A [`SolidKind`] packed into one word. Every bit pattern is valid.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(transparent)]
@@ -29,7 +29,7 @@ pub struct Solid(u32);
 const UP: Vec3 = vec3(0.0, 1.0, 0.0);
 const TORUS_STEPS: u32 = 96;
 
-/// The part of a line that is within a convex shape, and the normals at its ends.
+/// The interval of a ray that is inside a convex shape, with the normals at both ends.
 struct Interval {
     enter: ShapeHit,
     exit: ShapeHit,
@@ -50,6 +50,7 @@ impl Interval {
         }
     }
 
+    /// Clips to `dot(p, normal) <= offset`.
     #[inline(always)]
     fn clip_half_space(&mut self, segment: &RaySegment, normal: Vec3, offset: f32) {
         let inv_slope = safe_rcp(dot(segment.direction, normal));
@@ -62,7 +63,7 @@ impl Interval {
         self.clip_half_space(segment, -axis, 1.0);
     }
 
-    /// Within a surface about Y whose squared radius is `(base + taper * y)² - round * y²`.
+    /// Clips to the quadric of revolution `x^2 + z^2 <= (base + taper * y)^2 - round * y^2`.
     #[inline(always)]
     fn clip_quadric(&mut self, segment: &RaySegment, [base, taper, round]: [f32; 3]) {
         let gradient = |point: Vec3| vec3(point.x, mad(round, point.y, -taper * mad(taper, point.y, base)), point.z);
@@ -75,7 +76,7 @@ impl Interval {
         let (t0, t1) = (div(q, a), c * safe_rcp(q));
         let (t0, t1) = (min(t0, t1), max(t0, t1));
         if a < 0.0 {
-            // It is steeper than a cone's side, and crosses each of its two halves once.
+            // The ray is steeper than the cone's side, so it crosses each nappe once.
             let t = if direction.y > 0.0 { t0 } else { t1 };
             self.clip(t, gradient(segment.at(t)), direction.y <= 0.0);
         } else {
@@ -85,8 +86,8 @@ impl Interval {
     }
 }
 
-/// Each step goes to the root of a parabola that bounds the torus's quartic, so it passes none of the quartic's. The line
-/// is measured from where it is nearest to the middle.
+/// Finds the first root of the torus's quartic by stepping to the root of a parabola that bounds it, which never skips
+/// a root. The segment's origin must be its closest point to the centre.
 #[inline(always)]
 fn intersect_torus(segment: &RaySegment, minor_radius: f32) -> Option<ShapeHit> {
     let (major_radius, direction_length) = (1.0 - minor_radius, sqrt(dot(segment.direction, segment.direction)));
@@ -105,7 +106,7 @@ fn intersect_torus(segment: &RaySegment, minor_radius: f32) -> Option<ShapeHit> 
         let point = scale_add(direction, t, origin);
         let (radius, y_term) =
             (sqrt(mad(point.x, point.x, point.z * point.z)), mad(point.y, point.y, -minor_radius * minor_radius));
-        // As a product, it loses no digits near the surface.
+        // The factored form has no cancellation near the surface.
         let value = mad(radius - major_radius, radius - major_radius, y_term)
             * mad(radius + major_radius, radius + major_radius, y_term);
         let gradient = scale_add(
@@ -157,7 +158,7 @@ impl Solid {
         }
     }
 
-    /// Of its box, from the origin.
+    /// Half extents of the bounding box.
     #[inline(always)]
     pub fn half_extents(self) -> Vec3 {
         match self.kind() {
@@ -167,7 +168,7 @@ impl Solid {
         }
     }
 
-    /// The radii of an ellipsoid around it.
+    /// Radii of a bounding ellipsoid.
     #[inline(always)]
     pub fn ellipsoid_radii(self) -> Vec3 {
         match self.kind() {
@@ -216,8 +217,8 @@ impl Solid {
         is_hit.then_some(ShapeHit { t: hit.t + t_closest, ..hit })
     }
 
-    /// The UV at a point with that normal, and how the point moves with `u` and with `v`. A flat face shows the whole of a
-    /// texture, and a side has it wrapped around.
+    /// The UV and `[dp/du, dp/dv]` at a point with the given normal. Caps and box faces each show the whole texture;
+    /// other sides have it wrapped around them.
     #[inline(always)]
     pub(crate) fn uv_and_tangents(self, point: Vec3, normal: Vec3) -> ([f32; 2], [Vec3; 2]) {
         let (kind, east) = (self.kind(), vec3(point.z, 0.0, -point.x));

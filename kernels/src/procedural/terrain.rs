@@ -1,6 +1,7 @@
-//! A square of upright prisms, two to a cell, whose heights come from midpoint displacement (Fournier, Fussell and
-//! Carpenter 1982). A node of its quadtree gets its corners from its parent's when a ray enters it, and nothing is stored.
-//! Heights and places are whole numbers, so every ray on every device finds the same prisms.
+//! Fractal terrain: a square grid of upright triangular prisms, two per cell, with heights from midpoint displacement
+//! (Fournier, Fussell and Carpenter 1982). Nothing is stored: a quadtree node's corner heights are derived from its
+//! parent's when a ray enters it. Heights and cell coordinates are integers, so every ray on every device sees the same
+//! prisms.
 
 use super::cursor::{GridAxis, GridCursor, floor_to_i32};
 use super::{Bounds, LevelStack, MAX_STEPS, Procedural, RaySegment, ShapeHit, safe_rcp};
@@ -8,28 +9,29 @@ use crate::NONE;
 use crate::math::*;
 use crate::sampler::{hash, to_unit_float};
 
-/// Of the steps that heights are counted in, to a cell's side.
+/// Heights are in fixed point, with this many units per cell width.
 const HEIGHT_UNITS: f32 = 16.0;
-/// Of the highest there can be: how far the edge of a band is frayed.
+/// Random dither of the boundaries between material bands, as a fraction of the max height.
 const BAND_NOISE: f32 = 0.04;
 
-/// A cell is 1 wide.
+/// Lengths are in cell widths.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C)]
 pub struct Terrain {
-    /// There are `2^depth` cells each way.
+    /// The grid has `2^depth` cells each way.
     pub depth: u32,
     pub seed: u32,
-    /// The most that a midpoint is moved, over its node's side.
+    /// Max displacement of a midpoint, relative to its node's width.
     pub relief: f32,
-    /// The most that each prism is raised on its own.
+    /// Max random height added to each prism.
     pub jitter: f32,
-    /// Where the origin of its space is, from its middle at the height 0.
+    /// The object-space origin, relative to the terrain's centre at height 0.
     pub anchor: [i32; 3],
 }
 
-/// A material for prisms whose tops are between two heights, which gets this share of them beside the others that may.
+/// A material for the prisms whose tops are in a height range. Where bands overlap, each prism picks one at random, in
+/// proportion to their weights.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C, align(16))]
@@ -39,10 +41,10 @@ pub struct MaterialBand {
     pub heights: [f32; 2],
 }
 
-/// The heights at a node's first corner, the next along X, the next along Z, and the last.
+/// A node's corner heights, in the order `(x0, z0)`, `(x1, z0)`, `(x0, z1)`, `(x1, z1)`.
 type Corners = [i32; 4];
 
-/// A ray's height in steps, as whole ones and a rest.
+/// A ray's height in fixed-point height units, as an integer and a fraction.
 struct RayHeight {
     integer: i32,
     fraction: f32,
@@ -69,18 +71,18 @@ fn node_size(level: u32) -> f32 {
 }
 
 impl Terrain {
-    /// With these, no sum of two heights overflows.
+    /// These limits keep the sum of any two heights from overflowing.
     pub const MAX_DEPTH: u32 = 26;
     pub const MAX_RELIEF: f32 = 0.24;
     pub const MAX_JITTER: f32 = 1000.0;
 
-    /// How far anything within a node of this level is from what its corners would give, in cells.
+    /// Bound on how far the surface within a node departs from the bilinear patch of its corners, in cell widths.
     #[inline(always)]
     fn max_displacement(&self, level: u32) -> f32 {
         2.0 * self.relief * node_size(level)
     }
 
-    /// In its own space.
+    /// In object space.
     pub fn bounds(&self) -> Bounds {
         let (half, margin) = (0.5 * node_size(self.depth), self.max_displacement(self.depth));
         let anchor = vec3(self.anchor[0] as f32, self.anchor[1] as f32, self.anchor[2] as f32);
@@ -95,7 +97,7 @@ impl Terrain {
         hash(hash(x as u32 ^ self.seed).wrapping_add(z as u32))
     }
 
-    /// Of the child that the cursor is in.
+    /// Subdivides a node by midpoint displacement, and returns the corners of the child that the cursor is in.
     #[inline(always)]
     fn child_corners(&self, [a, b, c, d]: Corners, cursor: &GridCursor, level: u32) -> Corners {
         let (half, amplitude) = (1i32.wrapping_shl(level - 1), HEIGHT_UNITS * self.max_displacement(level));
@@ -122,7 +124,7 @@ impl Terrain {
         if is_far { [c, d, a, b] } else { [a, b, c, d] }
     }
 
-    /// For how long the ray surely stays above all that is in its node, if that is less than `time`.
+    /// How far the ray can safely advance above everything in its node, or `None` if it stays above for all of `dt`.
     #[inline(always)]
     fn skip_distance(
         &self,
@@ -142,14 +144,16 @@ impl Terrain {
         let upper_bound = |x: f32, z: f32| mad(mad(twist, z, slope_x), x, mad(slope_z, z, margin));
         let (start_clearance, end_clearance) =
             (y.above(a) - upper_bound(x, z), mad(y.slope, dt, y.above(a)) - upper_bound(x + dx, z + dz));
-        // It stops a little short, since a long step is not exact.
+        // Stop slightly short, since a long step is inexact.
         (min(start_clearance, end_clearance) <= 0.0).then(|| {
             if start_clearance > 0.0 { 0.999 * dt * div(start_clearance, start_clearance - end_clearance) } else { 0.0 }
         })
     }
 
-    /// The two prisms of the cursor's cell, and the dice and the top of the one that is met. `face` is that by which the ray
-    /// came in. Without one it started here, and if rounding has put that inside a prism, it is lifted onto it.
+    /// Intersects the two prisms of the cursor's cell. Returns the hit, and the prism's hash and height.
+    ///
+    /// `entry_normal` is the normal of the face through which the ray entered the cell. It is zero if the ray starts
+    /// here; if rounding has put the start inside a prism, it is then lifted onto the top.
     #[inline(always)]
     fn intersect_cell(
         &self,
@@ -189,6 +193,7 @@ impl Terrain {
         }
     }
 
+    /// Picks a prism's material from the bands that contain its height, by weighted reservoir sampling.
     #[inline(always)]
     fn material(&self, procedural: &Procedural, seed: u32, top: i32) -> u32 {
         let height = mad(
@@ -258,7 +263,7 @@ impl Terrain {
                 vec3(-1f32.copysign(cursor.x.direction), 0.0, 0.0),
                 vec3(0.0, 0.0, -1f32.copysign(cursor.z.direction)),
             );
-            // SAFETY: that node is above the one just left, and was set on the way down.
+            // SAFETY: that node is an ancestor of the one just left, so it was set on the way down.
             (corners, level) = (
                 self.child_corners(unsafe { ancestors.get(ancestor_level) }, &cursor, ancestor_level),
                 ancestor_level - 1,

@@ -1,10 +1,10 @@
-//! Reading and filtering texels.
+//! Image textures: texel decoding and bilinear filtering.
 
 use super::{Format, Texture, TextureMap, Textures};
 use crate::features::Feature;
 use crate::math::*;
 
-/// The two texels about a coordinate that repeats, and the weight of the second.
+/// The two texels on either side of a repeating coordinate, and the weight of the second.
 #[inline(always)]
 fn neighbours(coordinate: f32, size: u32) -> (u32, u32, f32) {
     let position = mad(max(coordinate - floor(coordinate), 0.0), size as f32, 0.5);
@@ -13,7 +13,7 @@ fn neighbours(coordinate: f32, size: u32) -> (u32, u32, f32) {
     (if upper == 0 { size - 1 } else { upper - 1 }, if upper >= size { 0 } else { upper }, position - floored)
 }
 
-/// The four texels about a point, and their weights.
+/// The indices and bilinear weights of the four texels around a point.
 #[inline(always)]
 fn bilinear_taps([width, height]: [u32; 2], [x, y]: [f32; 2]) -> [(u32, f32); 4] {
     let ((left, right, fx), (top, bottom, fy)) = (neighbours(x, width), neighbours(y, height));
@@ -26,14 +26,15 @@ fn bilinear_taps([width, height]: [u32; 2], [x, y]: [f32; 2]) -> [(u32, f32); 4]
 }
 
 impl Textures {
-    /// The map must lay an image of a plain format by UVs.
+    /// The fast path: the map must be a UV-mapped image in a [basic format](Format::is_basic).
     #[inline(always)]
     pub(crate) fn look_up(&self, map: &TextureMap, uv: [f32; 2]) -> Rgb {
         let texture = self.all.get(map.texture);
         self.filter_bilinear::<true>(&texture, [texture.width, texture.height], 0, map.transform_uv(uv))
     }
 
-    /// The first channel alone, which is little enough code for a traversal. The map must lay an image by UVs.
+    /// Reads only the first channel, which keeps the code small enough for alpha tests during traversal. The map must
+    /// be a UV-mapped image.
     #[inline(always)]
     pub(crate) fn look_up_mask(&self, map: &TextureMap, uv: [f32; 2]) -> f32 {
         let Texture { words, width, height, format, .. } = self.all.get(map.texture);
@@ -59,7 +60,8 @@ impl Textures {
         sum
     }
 
-    /// `point` runs from 0 to 1 from the top left, and repeats. The texture must be an image that has that level.
+    /// Bilinear lookup in one mip level. `point` is in `[0, 1]^2` from the top left, and wraps as the map says. The
+    /// texture must be an image that has that level.
     #[inline(always)]
     pub(crate) fn bilinear(&self, map: &TextureMap, texture: &Texture, level: u32, point: [f32; 2]) -> Rgb {
         let level_offset = if level == 0 { 0 } else { texture.words.get(texture.words.len() - level) };
@@ -105,7 +107,7 @@ impl Textures {
             _ => {
                 let (low, high) = (words.get(2 * index), words.get(2 * index + 1));
                 let codes = vec3((low & 0xffff) as f32, (low >> 16) as f32, high as f32) * (1.0 / 65_535.0);
-                // The curve is as good as straight between two 8-bit codes.
+                // 16-bit sRGB interpolates the 8-bit table: the curve is practically linear between two codes.
                 let decode = |code: f32| {
                     let lower = floor_index(255.0 * code, 255);
                     mix(linear.get(lower), linear.get(lower + 1), mad(255.0, code, -(lower as f32)))

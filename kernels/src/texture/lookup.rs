@@ -1,36 +1,38 @@
-//! Any map at a point of a surface: by UVs, along three axes or in space, at the level that suits a ray's width.
+//! General texture evaluation: UV, triplanar and solid mapping, mip level selection, and normal and bump maps.
 
 use super::{Pattern, TextureMap, Textures};
 use crate::math::*;
 
-/// Of a pattern's scale, over which its slope is measured.
+/// Finite difference step for bump mapping with a pattern, in the pattern's space.
 const PATTERN_STEP: f32 = 1.0 / 256.0;
 
-/// A point of a surface. Its space turns and moves with the shape, but has the world's units.
+/// Where a texture is evaluated. Vectors are in object space with the instance's scale applied, so textures move with
+/// the shape but lengths are in world units.
 #[derive(Clone, Copy)]
 pub struct TextureLookup {
     pub point: Vec3,
-    /// The unit shading normal, on the front.
+    /// The unit shading normal, on the front side.
     pub normal: Vec3,
     pub uv: [f32; 2],
-    /// The change of the point with `u` and with `v`.
+    /// `[dp/du, dp/dv]`.
     pub tangents: [Vec3; 2],
-    /// Of the ray's mark on it. 0 asks for the finest level.
+    /// Width of the ray cone's footprint. 0 selects the finest mip level.
     pub footprint: f32,
-    /// From 0 to 1; picks one of the two levels nearest to that.
+    /// Uniform random number that picks between the two nearest mip levels.
     pub u_level: f32,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum MapUsage {
     Color,
-    /// These two give what to add to the normal, from a tangent-space normal map or from heights.
+    /// The result is an offset to add to the shading normal, from a tangent-space normal map.
     Normal,
+    /// The same offset, from the gradient of a height map.
     Bump,
 }
 
 impl TextureLookup {
-    /// A face of a triplanar map, upright and the right way round from outside.
+    /// The UV and tangents of one triplanar projection, upright and unmirrored when seen from outside.
     #[inline(always)]
     fn triplanar_projection(&self, axis: u32) -> ([f32; 2], [Vec3; 2]) {
         let (x, y, z) = (self.normal.x, self.normal.y, self.normal.z);
@@ -42,7 +44,7 @@ impl TextureLookup {
         ([dot(self.point, tangents[0]), dot(self.point, tangents[1])], tangents)
     }
 
-    /// A unit vector at right angles to the normal, or zero.
+    /// The unit vector along the part of `tangent` that is perpendicular to the normal, or zero.
     #[inline(always)]
     fn orthonormalize(&self, tangent: Vec3) -> Vec3 {
         let projected = scale_add(self.normal, -dot(tangent, self.normal), tangent);
@@ -51,7 +53,7 @@ impl TextureLookup {
 }
 
 impl Textures {
-    /// The loops have no fixed length, so that there is one copy of the code that reads a texture.
+    /// Evaluates any map. The loops have dynamic trip counts, so that the texture lookup is inlined only once.
     #[inline(always)]
     pub(crate) fn evaluate(&self, map: &TextureMap, lookup: &TextureLookup, usage: MapUsage) -> Vec3 {
         let (texture, lookup) =
@@ -75,6 +77,7 @@ impl Textures {
             };
             let mut level = 0;
             if lookup.footprint > 0.0 {
+                // Stochastic trilinear filtering: `level = floor(log2(footprint in texels) + u)`.
                 let (area, texels) = (cross(tangents[0], tangents[1]), texture.width as f32 * texture.height as f32);
                 let footprint_texels =
                     lookup.footprint * lookup.footprint * texels * (map.scale[0] * map.scale[1]).abs();
@@ -90,7 +93,7 @@ impl Textures {
                 right = lookup.orthonormalize(tangents[0]) * 1f32.copysign(map.scale[0]);
                 up = lookup.orthonormalize(tangents[1]) * 1f32.copysign(map.scale[1]);
             }
-            // For heights: here, a step to the right, and a step up.
+            // Bump mapping takes forward differences, from three taps: here, one step right and one step up.
             for tap in set_bits(if usage == MapUsage::Bump { 0b111 } else { 1 }) {
                 let (dx, dy) = (if tap == 1 { steps[0] } else { 0.0 }, if tap == 2 { steps[1] } else { 0.0 });
                 let value = if is_pattern {

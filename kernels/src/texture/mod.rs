@@ -1,4 +1,4 @@
-//! Images and patterns, and how materials lay them on surfaces.
+//! Textures (images and procedural patterns), and how materials map them onto surfaces.
 
 mod image;
 mod lookup;
@@ -10,24 +10,24 @@ pub use pattern::{Pattern, noise};
 use crate::NONE;
 use tandem_intrinsics::Buffer;
 
-/// Texels keep the depth that their file had. Channels are packed from the lowest bits on.
+/// Texel formats. Images keep the bit depth of their file, and channels are packed from the lowest bits up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(u32)]
 pub enum Format {
-    /// A word for each texel.
+    /// One word per texel.
     Srgb8,
-    /// Three words for each texel.
+    /// Three words per texel.
     Float,
-    /// Four texels to a word; linear.
+    /// Four texels per word; linear.
     Grey8,
     Linear8,
-    /// Two words for each texel.
+    /// Two words per texel.
     Srgb16,
     Linear16,
-    /// Two texels to a word; linear.
+    /// Two texels per word; linear.
     Grey16,
-    /// No texels: the words are those of a [`Pattern`].
+    /// This and the formats after it have no texels: the words encode a [`Pattern`].
     Checker,
     Turbulence,
     Marble,
@@ -35,7 +35,7 @@ pub enum Format {
 }
 
 impl Format {
-    /// It can be read without [`Feature::Maps`](crate::features::Feature::Maps).
+    /// Whether it can be read without [`Feature::AdvancedTextures`](crate::features::Feature::AdvancedTextures).
     pub fn is_basic(self) -> bool {
         matches!(self, Self::Srgb8 | Self::Float | Self::Grey8)
     }
@@ -46,8 +46,8 @@ impl Format {
     }
 }
 
-/// Texels in rows from the top left. Each further level has half the size, rounded down, and follows the one before.
-/// The last word but `n` is then the index of the first texel of level `n + 1`.
+/// Texels are in row-major order from the top left. Mip levels follow one another, each half the size of the last,
+/// rounded down. For `n >= 1`, `words[len - n]` is the index of the first texel of level `n`.
 #[derive(Clone, Copy, PartialEq)]
 #[repr(C)]
 pub struct Texture {
@@ -58,20 +58,20 @@ pub struct Texture {
     pub levels: u32,
 }
 
-/// A texture as a material uses it, at `uv * scale + offset`. A pattern is scaled by the first of `scale`.
+/// A texture as a material uses it, looked up at `uv * scale + offset`. A pattern is scaled by `scale[0]`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C)]
 pub struct TextureMap {
-    /// Or [`NONE`].
+    /// Texture index, or [`NONE`].
     pub texture: u32,
     pub scale: [f32; 2],
     pub offset: [f32; 2],
-    /// That gives a number, where one is wanted: red, green or blue.
+    /// The channel that scalar inputs read: 0, 1 or 2 for red, green or blue.
     pub channel: u32,
-    /// 0, or 1 if it is cast along the shape's three axes, with no need of UVs.
+    /// 1 to project along the three object-space axes instead of using UVs; else 0.
     pub is_triplanar: u32,
-    /// Along `u`, and two bits higher along `v`: 0 to repeat, [`Self::CLAMP`] or [`Self::MIRROR`].
+    /// Wrap modes, for `u` in bits 0-1 and for `v` in bits 2-3: 0 to repeat, [`Self::CLAMP`] or [`Self::MIRROR`].
     pub wrap: u32,
 }
 
@@ -89,14 +89,15 @@ impl TextureMap {
         self.texture != NONE
     }
 
-    /// From the image's top left.
+    /// Applies the scale and offset, and flips `v`, since images start at the top left.
     #[inline(always)]
     fn transform_uv(&self, [u, v]: [f32; 2]) -> [f32; 2] {
         use crate::math::mad;
         [mad(u, self.scale[0], self.offset[0]), -mad(v, self.scale[1], self.offset[1])]
     }
 
-    /// A place that is kept clear of the far edge's texels, in an image of that size.
+    /// Applies the clamp and mirror modes for an image of this size. The result stays half a texel inside the edges, so
+    /// that filtering does not wrap around.
     #[inline(always)]
     fn apply_wrap(&self, [x, y]: [f32; 2], [width, height]: [u32; 2]) -> [f32; 2] {
         use crate::math::{clamp, div, floor, mad};

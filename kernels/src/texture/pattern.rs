@@ -1,16 +1,16 @@
-//! Textures that are functions of a point in space.
+//! Procedural solid textures: checker, turbulence, marble and wood.
 
 use super::{Format, Texture};
 use crate::math::*;
 use crate::sampler::hash;
 
-/// Blends two colours.
+/// Parameters of a pattern, which interpolates between two colours.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Pattern {
     pub colors: [Rgb; 2],
-    /// Of the noise, each at twice the frequency and half the height of the one before.
+    /// Noise octaves, each with twice the frequency and half the amplitude of the last.
     pub octaves: u32,
-    /// How far the noise bends the veins of marble and the rings of wood.
+    /// How far turbulence displaces the marble's veins and the wood's rings.
     pub distortion: f32,
 }
 
@@ -31,7 +31,7 @@ impl Pattern {
         let displacement = parameter(7) * turbulence;
         let t = match format {
             Format::Checker => {
-                // A face that lies between two cells belongs to one of them, however its points are rounded.
+                // The bias keeps a face that lies on a cell boundary in one cell, despite rounding.
                 let cell = |coordinate: f32| floor(coordinate + 1e-3) as i32;
                 ((cell(point.x) ^ cell(point.y) ^ cell(point.z)) & 1) as f32
             }
@@ -41,7 +41,7 @@ impl Pattern {
                 vein * vein * vein
             }
             _ => {
-                // Each year's wood darkens slowly, and ends at once.
+                // Each growth ring darkens gradually and ends abruptly.
                 let rings = mad(sqrt(mad(point.x, point.x, point.z * point.z)), 4.0, displacement);
                 let phase = rings - floor(rings);
                 min(1.4 * phase * phase, 8.0 * (1.0 - phase))
@@ -54,7 +54,7 @@ impl Pattern {
 /// Perlin's gradient noise, from about -1 to 1.
 #[inline(always)]
 pub fn noise(point: Vec3, seed: u32) -> f32 {
-    // The noise is zero on its lattice, so each octave has another.
+    // Gradient noise is zero at lattice points, so each octave shifts the lattice.
     let point = point + vec3(0.37, 0.61, 0.19) * (seed + 1) as f32;
     let cell = vec3(floor(point.x), floor(point.y), floor(point.z));
     let fraction = point - cell;

@@ -1,4 +1,4 @@
-//! Replaces an earlier bake in a folder, and leaves all other files alone.
+//! Replaces a previous bake in a folder, without touching any other file.
 
 use super::manifest::{MANIFEST_FILE, Manifest};
 use std::fs;
@@ -6,7 +6,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use tandem_output::{Error, Guard, Output, Staged, first_free};
 
-/// What errors call the writer.
+/// How error messages refer to the writer.
 const WRITER_NAME: &str = "the bake";
 
 pub struct Folder<'a> {
@@ -38,7 +38,7 @@ impl<'a> Folder<'a> {
         fs::create_dir_all(self.path).map_err(|cause| Error::cannot_write(self.path, cause))
     }
 
-    /// Refuses a file that is one of the scene's inputs, or that is not as a bake wrote it.
+    /// Refuses a file that is one of the scene's inputs, that no bake wrote, or that has been modified since.
     pub fn output(&self, name: &str) -> Result<Output, Error> {
         let path = self.path.join(name);
         let output = self.guard.allow(&path, WRITER_NAME)?;
@@ -59,7 +59,7 @@ impl<'a> Folder<'a> {
         Ok(StagedFile { staged, entry: Manifest::of_file(name, &bytes) })
     }
 
-    /// Puts the files in place, and removes the earlier bake's others.
+    /// Moves the staged files into place, and removes the previous bake's other files.
     pub fn commit(self, files: Vec<StagedFile>, warnings: &mut Vec<String>) -> Result<(), Error> {
         if !self.path.join(MANIFEST_FILE).exists() && self.previous.names().next().is_some() {
             let backup = self.back_up_previous_bake()?;
@@ -70,9 +70,11 @@ impl<'a> Folder<'a> {
         }
         let manifest_file = self.guard.allow(&self.path.join(MANIFEST_FILE), WRITER_NAME)?;
         let new = files.iter().fold(Manifest::default(), |all, file| all.merged(file.entry.clone()));
-        // With both bakes listed, the next one can go on from a crash at any point below.
+        // While the manifest lists both bakes, the next bake can recover from a crash at any point below.
         manifest_file.write(self.previous.clone().merged(new.clone()).to_json().as_bytes())?;
-        files.into_iter().try_for_each(|file| file.staged.commit())?;
+        for file in files {
+            file.staged.commit()?;
+        }
         for name in self.previous.names().filter(|name| !new.lists(name)) {
             let path = self.path.join(name);
             if self.previous.owns(self.path, name) && !self.guard.is_input(&path) {

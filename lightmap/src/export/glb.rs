@@ -1,4 +1,4 @@
-//! The level as binary glTF. Each object gets a mesh of its own, since it has its own place in the atlases.
+//! Exports the level as binary glTF. Every object gets its own mesh, since it has its own lightmap UVs.
 
 use super::materials::MaterialConverter;
 use super::{Format, direction_name, lightmap_name};
@@ -45,7 +45,8 @@ impl BufferBuilder {
         self.accessors.len() - 1
     }
 
-    /// Of these triangles, about the object's origin. Its turn and scale go into the vertices, since a node cannot shear.
+    /// Adds a primitive for `triangles`, relative to the object's origin. Rotation and scale are applied to the
+    /// vertices, since a glTF node cannot shear.
     fn add_primitive(&mut self, baked: &Baked, object: &Object, triangles: &[u32], has_colors: bool) -> Value {
         let (mut vertex_indices, mut indices) = (HashMap::new(), Vec::new());
         let (mut positions, mut normals, mut uvs, mut second_uvs, mut colors) =
@@ -88,7 +89,7 @@ impl BufferBuilder {
     }
 }
 
-/// What ties a material to its atlas.
+/// The `extras` that link a material to its atlas.
 fn extras(baked: &Baked, atlas: u32, format: Format) -> Value {
     let mut fields = json!({"lightmap": lightmap_name(atlas, format)});
     if !baked.directions.is_empty() {
@@ -120,7 +121,9 @@ pub fn encode(baked: &Baked, format: Format, warnings: &mut Vec<String>) -> io::
                     .filter(|&atlas_number| atlas_number > 0)
                     .map_or(name.clone(), |atlas_number| format!("{name} in atlas {atlas_number}"))
                     .into();
-                atlas.into_iter().for_each(|atlas| material["extras"] = extras(baked, atlas, format));
+                if let Some(atlas) = atlas {
+                    material["extras"] = extras(baked, atlas, format);
+                }
                 materials.push(material);
                 materials.len() - 1
             });
@@ -155,7 +158,11 @@ pub fn encode(baked: &Baked, format: Format, warnings: &mut Vec<String>) -> io::
         ("accessors", buffer.accessors),
         ("bufferViews", buffer.views),
     ];
-    lists.into_iter().filter(|(_, list)| !list.is_empty()).for_each(|(name, list)| root[name] = list.into());
+    for (name, list) in lists {
+        if !list.is_empty() {
+            root[name] = list.into();
+        }
+    }
     container(root.to_string().into(), &buffer.bytes)
 }
 

@@ -1,4 +1,4 @@
-//! Pictures as the bytes of a file.
+//! Encodes images as EXR, Radiance HDR or PNG.
 
 use super::Format;
 use exr::prelude::{Blocks, Compression, Encoding, Image, LineOrder, SpecificChannels, Vec2, WritableImage};
@@ -8,7 +8,7 @@ use image::{ExtendedColorType, ImageEncoder};
 use std::io::{self, Cursor};
 use tandem_kernels::math::Rgb;
 
-/// `texel` is handed an index, in rows from the top left.
+/// `texel` takes a row-major index from the top left.
 pub fn encode_radiance(size: [u32; 2], format: Format, texel: impl Fn(usize) -> Rgb) -> io::Result<Vec<u8>> {
     let ([width, height], mut bytes) = (size.map(|side| side as usize), Vec::new());
     let texels = Vec::from_iter((0..width * height).map(|index| image::Rgb(texel(index).into())));
@@ -19,7 +19,7 @@ pub fn encode_radiance(size: [u32; 2], format: Format, texel: impl Fn(usize) -> 
     Ok(bytes)
 }
 
-/// In scan lines, which is what every engine reads.
+/// Writes scan lines instead of tiles, since every engine reads those.
 fn exr(texels: &[image::Rgb<f32>], width: usize, bytes: &mut Vec<u8>) -> exr::error::UnitResult {
     let encoding =
         Encoding { compression: Compression::ZIP16, blocks: Blocks::ScanLines, line_order: LineOrder::Increasing };
@@ -28,7 +28,7 @@ fn exr(texels: &[image::Rgb<f32>], width: usize, bytes: &mut Vec<u8>) -> exr::er
     image.write().non_parallel().to_buffered(Cursor::new(bytes))
 }
 
-/// `texel` gives four codes from 0 to 1, for a column and a row.
+/// `texel(x, y)` returns four already encoded values in `[0, 1]`.
 pub fn png([width, height]: [u32; 2], has_alpha: bool, texel: impl Fn(u32, u32) -> [f32; 4]) -> io::Result<Vec<u8>> {
     let (channels, color) = if has_alpha { (4, ExtendedColorType::Rgba8) } else { (3, ExtendedColorType::Rgb8) };
     let (mut codes, mut bytes) = (Vec::new(), Vec::new());

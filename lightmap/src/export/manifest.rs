@@ -1,4 +1,4 @@
-//! Which files in a folder a bake wrote. Only those may be replaced or removed.
+//! Records which files in a folder a bake wrote. Only those may be replaced or removed.
 
 use super::{MODEL_FILE, NOTICE, SKY_FILE, is_baked_name};
 use serde_json::{Value, json};
@@ -12,7 +12,8 @@ use twox_hash::XxHash64;
 pub const MANIFEST_FILE: &str = "baked.json";
 const FILES_KEY: &str = "written_by_tandem_bake";
 
-/// By file name: the hashes of the contents that a bake may have left there. There are two while a file is replaced.
+/// Maps each file name to the content hashes that a bake may have left there. There are two while a file is being
+/// replaced.
 #[derive(Clone, Default)]
 pub struct Manifest(BTreeMap<String, BTreeSet<String>>);
 
@@ -35,7 +36,7 @@ impl Manifest {
         Self([(name.into(), [hash(name, bytes)].into())].into())
     }
 
-    /// `None` if the folder has a file of the manifest's name that is no manifest.
+    /// `None` if the folder has a file with the manifest's name that is not a manifest.
     pub fn read(folder: &Path) -> Option<Self> {
         let path = folder.join(MANIFEST_FILE);
         if path.symlink_metadata().is_err() {
@@ -66,13 +67,13 @@ impl Manifest {
         self.0.contains_key(name)
     }
 
-    /// Whether the file is there, and is just as a bake wrote it.
+    /// Whether the file exists and is unchanged since a bake wrote it.
     pub fn owns(&self, folder: &Path, name: &str) -> bool {
         let Some(hashes) = self.0.get(name) else { return false };
         read_file(&folder.join(name)).is_some_and(|bytes| hashes.contains(&hash(name, &bytes)))
     }
 
-    /// For a folder without a manifest: a bake's scene and `.glb` say that they are one's, and name its other files.
+    /// Reconstructs a missing manifest. A baked scene and `.glb` identify themselves as such, and name the other files.
     fn infer(folder: &Path) -> Self {
         let mut names = BTreeSet::new();
         let scene = fs::read_to_string(folder.join(BAKED_SCENE)).unwrap_or_default();
@@ -98,13 +99,13 @@ impl Manifest {
     }
 }
 
-/// Whether it has a bake's lines, and no others.
+/// Whether the text has exactly the lines that a bake writes.
 fn is_baked_scene(text: &str) -> bool {
     let starts = [NOTICE, "Scene(", "version:", "camera:", "render:", "film:", "sky:", "nodes:", ")"];
     text.lines().count() == starts.len() && text.lines().zip(starts).all(|(line, start)| line.trim().starts_with(start))
 }
 
-/// The atlases that a `.glb` names. `None` unless a bake wrote it.
+/// The atlas files that a `.glb` refers to. `None` unless a bake wrote it.
 fn atlases_of_baked_model(path: &Path) -> Option<Vec<String>> {
     let read_json = || -> io::Result<Value> {
         let mut file = File::open(path)?;

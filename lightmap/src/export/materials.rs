@@ -1,4 +1,4 @@
-//! The nearest of glTF's materials to each of ours, and the pictures that they need.
+//! Converts materials to their closest glTF equivalents, and lists the images that they need.
 
 use super::images;
 use serde_json::{Value, json};
@@ -11,16 +11,16 @@ use tandem_kernels::texture::TextureMap;
 use tandem_tiles::{SRGB_CODES, Snapshot};
 use tandem_world::images::approximate_mean;
 
-/// Of our textures, by index.
+/// How to build one exported image. Textures are indices into the snapshot.
 #[derive(Clone, Copy, PartialEq)]
 pub enum ImageSource {
     Color {
         color: u32,
         opacity: u32,
     },
-    /// For red, green and blue: a texture and its channel. Without one, it is 1.
+    /// A `(texture, channel)` for each of red, green and blue. A missing texture gives 1.
     Channels([(u32, u32); 3]),
-    /// Normals, from heights with that much relief.
+    /// A normal map derived from a height map.
     NormalsFromHeights {
         heights: (u32, u32),
         bump_scale: f32,
@@ -71,7 +71,7 @@ pub struct MaterialConverter<'a> {
     pub textures: Vec<Value>,
     pub samplers: Vec<Value>,
     pub extensions: BTreeSet<&'static str>,
-    /// Whether any map was not an image that is laid by UVs.
+    /// Whether any pattern or triplanar map was replaced by its mean.
     pub has_flattened: bool,
 }
 
@@ -92,7 +92,8 @@ impl<'a> MaterialConverter<'a> {
         Self { snapshot, images, textures, samplers, extensions, has_flattened: false }
     }
 
-    /// The map if glTF can have it, and what is to multiply the input's value in its place if not.
+    /// Returns `(map, 1)` if glTF can represent the map, and otherwise no map and its mean, to be multiplied into the
+    /// factor.
     fn map_or_mean(&mut self, map: TextureMap) -> (TextureMap, Rgb) {
         let Some(texture) = self.snapshot.textures.get(map.texture as usize) else { return (map, splat(1.0)) };
         let mean = match (texture.format.is_pattern(), map.is_triplanar) {
@@ -109,7 +110,8 @@ impl<'a> MaterialConverter<'a> {
         owner["extensions"][extension] = value;
     }
 
-    /// Gives the owner that picture, laid as the first of the maps is, if there is any.
+    /// Sets `owner[name]` to a texture of `image`, with the wrap mode and UV transform of the first map that is set.
+    /// Does nothing if none is.
     fn set_texture(&mut self, owner: &mut Value, name: &str, image: ImageSource, maps: &[TextureMap]) {
         let Some(map) = maps.iter().find(|map| map.is_some()) else { return };
         let [wrap_s, wrap_t] = [map.wrap & 3, map.wrap >> 2].map(|wrap| match wrap {
@@ -164,7 +166,7 @@ impl<'a> MaterialConverter<'a> {
         self.set_texture(&mut pbr, "baseColorTexture", image, &[color_map.0, opacity_map]);
         let image = ImageSource::Channels([(NONE, 0), channel(roughness_map), channel(metallic_map)]);
         self.set_texture(&mut pbr, "metallicRoughnessTexture", image, &[roughness_map.0, metallic_map.0]);
-        // A bare emitter must not glow from behind, and a volume has no back.
+        // A pure emitter must not emit from its back, and a volume's boundary must be single-sided.
         let is_double_sided =
             !source.has_flag(Material::ONE_SIDED) && source.bsdf != Bsdf::Black && !source.has_medium();
         let mut material = json!({"pbrMetallicRoughness": pbr, "doubleSided": is_double_sided});

@@ -1,4 +1,4 @@
-//! A bake as a folder of files: the atlases, a `.glb`, and a scene that shows them.
+//! Exports a bake as a folder: the atlases, a `.glb`, and a scene that displays them.
 
 mod folder;
 mod glb;
@@ -34,7 +34,7 @@ fn direction_name(atlas: u32) -> String {
     format!("direction-{atlas}.png")
 }
 
-/// Whether any bake may write a file of this name.
+/// Whether a bake could write a file with this name.
 pub fn is_baked_name(name: &str) -> bool {
     let atlas = name.split(['-', '.']).nth(1).and_then(|number| number.parse().ok());
     let atlas_names =
@@ -43,7 +43,7 @@ pub fn is_baked_name(name: &str) -> bool {
         || atlas.is_some_and(|atlas| atlas_names(atlas).iter().any(|candidate| candidate == name))
 }
 
-/// Which files a bake is going to write.
+/// Describes the files that a bake will write.
 #[derive(Clone, Copy)]
 pub struct Contents {
     pub atlases: u32,
@@ -53,7 +53,7 @@ pub struct Contents {
 }
 
 impl Contents {
-    /// So that a long bake does not end in a refusal that was due from the start.
+    /// Checks up front that the files may be written, so that a long bake does not fail at the end.
     pub fn check_folder(self, folder: &Path, guard: &Guard) -> Result<(), Error> {
         let mut names = vec![BAKED_SCENE.to_string(), MODEL_FILE.into()];
         names.extend((0..self.atlases).map(|atlas| lightmap_name(atlas, self.format)));
@@ -75,7 +75,7 @@ impl Level {
 }
 
 impl Baked {
-    /// No file is replaced until all are written. What glTF cannot hold goes into `warnings`.
+    /// Replaces no file until all have been written. Features that glTF cannot represent are reported in `warnings`.
     pub fn save(&self, folder: &Path, format: Format, guard: &Guard, warnings: &mut Vec<String>) -> Result<(), Error> {
         let contents = Contents {
             atlases: self.layout.atlas_count(),
@@ -118,10 +118,8 @@ impl Baked {
             Some(_) => format!("Image(file: \"{SKY_FILE}\", rotation: {})", 360.0 * sky_params.rotation),
             None => format!("Uniform(color: {})", to_ron_color(sky_params.color)),
         };
-        let (exposure, auto_exposure) = (
-            level.overrides.exposure.filter(|_| !self.is_occlusion).unwrap_or(0.0),
-            level.overrides.auto_exposure == Some(true),
-        );
+        let exposure = if self.is_occlusion { 0.0 } else { level.overrides.exposure.unwrap_or(0.0) };
+        let auto_exposure = level.overrides.auto_exposure == Some(true);
         let (tone, bloom) = (level.overrides.tone.unwrap_or_default(), level.overrides.bloom.unwrap_or(0.0));
         format!(
             "{NOTICE}

@@ -1,5 +1,5 @@
-//! The token of a loopback server that was given none. It is in a file that only its user can read, where that user's
-//! clients find it.
+//! The default token of a loopback server. It is kept in a file that only its user can read, where that user's clients
+//! find it.
 
 use ring::rand::{SystemRandom, generate};
 use std::error::Error;
@@ -21,7 +21,7 @@ pub fn read() -> Option<String> {
     Some(fs::read_to_string(path).ok()?.trim().into())
 }
 
-/// All of a user's servers share one.
+/// All of a user's servers share one token.
 pub fn read_or_create() -> Result<String, Box<dyn Error>> {
     let advice = "give it a token, in TANDEM_TOKEN or --token-file";
     let path = path().ok_or(format!("there is no home folder to keep a token in; {advice}"))?;
@@ -31,7 +31,7 @@ pub fn read_or_create() -> Result<String, Box<dyn Error>> {
         let created = tandem_output::create_private_folder(path.parent().unwrap_or(&path))
             .and_then(|()| Guard::default().claim(&path, "the token"))
             .and_then(|output| output.private().only_if_new().write(token.as_bytes()));
-        // Another server may have been quicker.
+        // Another server may have created it first.
         if let (Err(error), false) = (created, path.exists()) {
             return Err(format!("{error}; {advice}").into());
         }

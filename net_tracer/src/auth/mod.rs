@@ -1,8 +1,8 @@
-//! Every connection is TLS 1.3, on which both ends first prove that they hold the token.
+//! Mutual authentication. Every connection is TLS 1.3, over which both ends first prove that they hold the token.
 //!
-//! A proof is `HMAC-SHA256(token, role || binding)`, where the binding is the session's `tls-exporter` value (RFC 9266).
-//! The token never travels. A man in the middle has a different binding on each side, so he cannot pass a proof on, and
-//! the certificate need not be trusted. The client proves first, so a stranger who calls a server learns nothing.
+//! A proof is `HMAC-SHA256(token, role || binding)`, where the binding is the session's `tls-exporter` value (RFC
+//! 9266). The token itself is never sent. A man in the middle has a different binding on each side and cannot relay a
+//! proof, so the certificate need not be trusted. The client proves first, so an unauthenticated caller learns nothing.
 
 pub mod local_token;
 pub mod tls;
@@ -14,21 +14,21 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio_rustls::{client, server};
 
-/// Anyone could guess a shorter token, and so pose as the server.
+/// A shorter token could be guessed, and used to impersonate the server.
 pub const MIN_TOKEN_LENGTH: usize = 16;
 
 const PROOF_BYTES: usize = 32;
-/// The token that the client was given, and its user's local one.
+/// One for the token that the client was given, and one for its user's local token.
 const MAX_PROOFS: u8 = 2;
 
 const CLIENT_ROLE: &[u8] = b"tandem client";
 const SERVER_ROLE: &[u8] = b"tandem server";
 
-/// The server's answer, which its proof follows if it is this.
+/// The server's reply byte. The server's own proof follows `ACCEPTED`.
 const ACCEPTED: u8 = 1;
 const REFUSED: u8 = 0;
 
-/// The same at both ends of one TLS session, and of no other.
+/// A value that both ends of a TLS session share, and that is unique to it.
 struct ChannelBinding([u8; 32]);
 
 impl ChannelBinding {
@@ -46,7 +46,7 @@ impl ChannelBinding {
         hmac::sign(&key, &message)
     }
 
-    /// In constant time.
+    /// Compares in constant time.
     fn verify(&self, token: &str, role: &[u8], proof: &[u8]) -> bool {
         let (key, message) = self.key_and_message(token, role);
         hmac::verify(&key, &message, proof).is_ok()
@@ -55,9 +55,9 @@ impl ChannelBinding {
 
 pub enum AuthOutcome {
     Trusted,
-    /// The server says that the client does not hold its token.
+    /// The server has rejected the client's proofs.
     ClientRefused,
-    /// The server lets the client in, but does not hold the token itself.
+    /// The server has accepted the client, but its own proof is wrong.
     Impostor,
 }
 
@@ -82,7 +82,7 @@ pub async fn authenticate_server(
     Ok(if holds_token { AuthOutcome::Trusted } else { AuthOutcome::Impostor })
 }
 
-/// Says whether the client holds the token.
+/// Returns whether the client holds the token.
 pub async fn authenticate_client(stream: &mut server::TlsStream<TcpStream>, token: &str) -> io::Result<bool> {
     let binding = ChannelBinding::of(stream.get_ref().1)?;
     let mut holds_token = false;

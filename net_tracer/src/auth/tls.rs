@@ -1,4 +1,4 @@
-//! The TLS configurations of both ends.
+//! TLS configuration for the client and the server.
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::crypto::{CryptoProvider, WebPkiSupportedAlgorithms, ring, verify_tls12_signature, verify_tls13_signature};
@@ -11,10 +11,10 @@ use std::sync::Arc;
 use tandem_tiles::TracerError;
 use tokio_rustls::{TlsAcceptor, TlsConnector};
 
-/// A client trusts a certificate whatever host it is at, so all have this name.
+/// The subject name of every certificate, since a client trusts a certificate regardless of the host.
 pub const NAME: &str = "tandem";
 
-/// Both in PEM.
+/// A certificate and its key, both in PEM.
 pub struct SelfSigned {
     pub certificate: String,
     pub key: String,
@@ -33,7 +33,7 @@ fn provider() -> CryptoProvider {
     ring::default_provider()
 }
 
-/// `identity` is a certificate and its key, in PEM. Without one, the server makes its own for this run.
+/// `identity` is a certificate and its key, in PEM. Without it, a self-signed one is generated for this run.
 pub fn acceptor(identity: Option<&[u8]>) -> Result<TlsAcceptor, Box<dyn Error>> {
     let pem = match identity {
         Some(pem) => pem.to_vec(),
@@ -49,7 +49,7 @@ pub fn acceptor(identity: Option<&[u8]>) -> Result<TlsAcceptor, Box<dyn Error>> 
     Ok(Arc::new(config).into())
 }
 
-/// With `trusted` certificates, in PEM, the server must have one of them as well as the token.
+/// If `trusted` certificates are given, in PEM, the server must present one of them in addition to proving the token.
 pub fn connector(trusted: Option<&[u8]>) -> Result<TlsConnector, Box<dyn Error>> {
     let provider = provider();
     let any_certificate = AnyCertificate(provider.signature_verification_algorithms);
@@ -67,7 +67,7 @@ pub fn connector(trusted: Option<&[u8]>) -> Result<TlsConnector, Box<dyn Error>>
     Ok(Arc::new(builder.with_no_client_auth()).into())
 }
 
-/// Checks only that the server has the key of its certificate. Its proof of the token is what identifies it.
+/// Checks only that the server holds its certificate's key. The token proof is what authenticates it.
 #[derive(Debug)]
 struct AnyCertificate(WebPkiSupportedAlgorithms);
 

@@ -1,4 +1,4 @@
-//! Connects to a server, authenticates it, and starts the one gRPC call.
+//! Connects to a server, authenticates it, and opens the gRPC stream.
 
 use super::Credentials;
 use super::link::LinkError;
@@ -46,7 +46,7 @@ impl Dialer {
             LinkError::permanent(format!("TLS has failed ({error}); {advice}"))
         })?;
 
-        // The local token is read anew each time, since a server that starts later may make it.
+        // Reread the local token on every attempt, since a server that starts later may create it.
         let mut tokens = Vec::from_iter(self.credentials.token.clone().into_iter().chain(local_token::read()));
         tokens.retain(|token| token.len() >= auth::MIN_TOKEN_LENGTH);
         match auth::authenticate_server(&mut stream, &tokens).await.map_err(cannot_reach)? {
@@ -67,7 +67,7 @@ impl Dialer {
         &self,
         outgoing: Receiver<T>,
     ) -> Result<Streaming<ServerMessage>, LinkError> {
-        // tonic would reconnect by itself, so it is handed only this one stream.
+        // tonic would reconnect by itself, so give it only this one authenticated stream.
         let mut stream = Some(TokioIo::new(self.connect().await?));
         let connector = tower::service_fn(move |_| {
             std::future::ready(stream.take().ok_or(io::Error::from(io::ErrorKind::NotConnected)))

@@ -1,4 +1,4 @@
-//! The thread that keeps a connection up, and takes in the server's answers.
+//! The thread that maintains a connection, reconnecting as needed, and receives the server's messages.
 
 use super::Credentials;
 use super::dial::Dialer;
@@ -14,14 +14,15 @@ use tandem_kernels::frame::{Layer, TileSums};
 use tokio::time::timeout;
 use tonic::{Code, Status, Streaming};
 
-/// A server that says nothing for so long has stalled.
+/// A server that sends nothing for this long is considered stalled.
 const SILENCE_TIMEOUT: Duration = Duration::from_secs(3);
-/// For it to open its devices, which on a first run means compiling the kernels.
+/// Time allowed for the server to open its devices, which on a first run includes compiling the kernels.
 const WELCOME_TIMEOUT: Duration = Duration::from_secs(120);
-/// Between tries. It grows while a server takes the call but draws nothing.
+/// Min and max delay between connection attempts. It doubles while the server accepts connections but renders nothing.
 const RETRY_DELAY_RANGE: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(30)];
 const MAX_BATCH_SIZE: u64 = 1 << 28;
 
+/// Connection state, shared between a remote tracer and its network thread.
 pub struct Link {
     pub address: String,
     state: Mutex<State>,
@@ -31,7 +32,7 @@ pub struct Link {
 #[derive(Default)]
 pub struct State {
     pub connection: Option<Connection>,
-    /// Why the last try or the last connection has ended.
+    /// Why the last attempt or connection ended.
     pub failure: Option<LinkError>,
     pub has_connected: bool,
     pub is_closed: bool,
@@ -42,9 +43,9 @@ pub struct State {
 pub struct Connection {
     pub commands: mpsc::Sender<Command>,
     pub scene: super::SentScene,
-    /// Those that have been sent and are not ready.
+    /// Scenes sent but not yet acknowledged as ready.
     pub pending_scenes: u32,
-    /// By job.
+    /// Keyed by job number.
     pub replies: HashMap<u64, Reply>,
 }
 
@@ -53,7 +54,7 @@ pub struct Reply {
     pub expected: usize,
     pub sums: Vec<TileSums>,
     pub sent: Instant,
-    /// When any of it last came.
+    /// When the last message for this job arrived.
     pub last_received: Instant,
     pub done: Option<JobStats>,
 }
@@ -68,7 +69,7 @@ pub struct JobStats {
 #[derive(Clone)]
 pub struct LinkError {
     pub reason: String,
-    /// Trying again will not help, unless the server is set up otherwise.
+    /// Retrying will not help unless the server is reconfigured.
     pub is_permanent: bool,
 }
 
@@ -112,9 +113,12 @@ impl Link {
     fn reconnect_loop(&self, dialer: &Dialer, notify: &Notify) {
         let (mut delay, mut last_reported) = (RETRY_DELAY_RANGE[0], None);
         loop {
-            let on_ready =
-                || last_reported.take().into_iter().for_each(|_| notify(&format!("{} is back", self.address)));
-            // A runtime for each connection, so that nothing of one that has stalled is left behind.
+            let on_ready = || {
+                if last_reported.take().is_some() {
+                    notify(&format!("{} is back", self.address));
+                }
+            };
+            // Use a new runtime for each connection, so that a stalled one leaves no tasks behind.
             let failure = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
                 Ok(runtime) => {
                     let Err(failure) = runtime.block_on(self.run_connection(dialer, on_ready));
@@ -127,7 +131,7 @@ impl Link {
             if state.is_closed {
                 return;
             }
-            // One that is there from the start is the caller's to report.
+            // A failure of the very first attempt is reported by the caller.
             let is_first = state.failure.is_none() && !state.has_connected;
             let was_up = state.connection.is_some();
             if (last_reported.is_none() || failure.is_permanent || was_up)
@@ -149,7 +153,7 @@ impl Link {
         }
     }
 
-    /// It calls `greet` whenever the server has taken a scene.
+    /// Runs one connection until it fails. Calls `on_ready` whenever the server has loaded a scene.
     async fn run_connection(
         &self,
         dialer: &Dialer,
@@ -188,7 +192,7 @@ impl Link {
 
     fn handle_response(&self, response: ServerMessage) -> Result<(), LinkError> {
         let state = &mut *self.lock();
-        let connection = state.connection.as_mut().filter(|_| !state.is_closed);
+        let connection = if state.is_closed { None } else { state.connection.as_mut() };
         let Connection { pending_scenes, replies, .. } =
             connection.ok_or(LinkError::transient("it does not finish its work"))?;
         match response {
@@ -208,7 +212,7 @@ impl Link {
                     JobStats { rays: rays.min(1 << 44), busy: busy.min(time), round_trip: time.saturating_sub(held) };
                 (reply.done, reply.last_received, state.has_rendered) = (Some(done), Instant::now(), true);
             }
-            // Those of a job that was cancelled too.
+            // Heartbeats, and late replies to cancelled jobs.
             _ => {}
         }
         Ok(())

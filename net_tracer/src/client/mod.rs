@@ -1,4 +1,4 @@
-//! A server's devices as one tracer. Nothing here waits for the network but `finish`.
+//! The client: presents a server's devices as one tracer. Of the `Tracer` methods, only `finish` waits for the network.
 
 pub(crate) mod dial;
 mod link;
@@ -15,24 +15,24 @@ use std::time::{Duration, Instant};
 use tandem_kernels::frame::{Frame, Layer, TileSums};
 use tandem_tiles::{Availability, Job, JobResult, Snapshot, StopToken, Tracer, TracerError};
 
-/// A scene with more bytes of new meshes and textures takes too long to load for a frame to wait.
+/// A scene with more bytes of new meshes and textures than this loads in the background, and no frame waits for it.
 const LARGE_UPDATE_BYTES: usize = 2 << 20;
-/// The jobs whose shortest round trip is taken for the latency.
+/// Latency is the shortest round trip among this many recent jobs.
 const ROUND_TRIP_WINDOW: usize = 8;
-/// A server that is alive, but sends no tile for this long and ten times what its job should take, is hung up on.
+/// Disconnect from a live server that sends no tile for this long plus ten times the job's expected time.
 const PROGRESS_TIMEOUT: Duration = Duration::from_secs(60);
-/// How often a wait looks whether it has been stopped.
+/// How often a wait checks for a stop request.
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
 const STARTUP_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// What a client shows a server, and what it trusts.
+/// What a client presents to a server, and what it trusts.
 #[derive(Clone)]
 pub struct Credentials {
-    /// The hash of their sources, which must be the server's too.
+    /// Hash of the kernels' sources, which must match the server's.
     pub kernel_hash: &'static str,
     /// The user's local token is tried as well.
     pub token: Option<String>,
-    /// In PEM. If there is one, the server must have it as well as the token.
+    /// In PEM. If given, the server must present it in addition to proving the token.
     pub certificate: Option<Vec<u8>>,
 }
 
@@ -42,7 +42,7 @@ pub struct RemoteTracer {
     current: Option<PendingJob>,
     queued: Option<PendingJob>,
     round_trips: VecDeque<Duration>,
-    /// For one sample of a tile, in the last job.
+    /// Time per tile and sample in the last job.
     cost: Duration,
     rendered: Vec<TileSums>,
 }
@@ -79,16 +79,16 @@ impl JobKey {
     }
 }
 
-/// The last scene that a connection was sent.
+/// The last scene sent on a connection.
 #[derive(Default)]
 pub struct SentScene {
     snapshot: Weak<Snapshot>,
-    /// `None` before the first.
+    /// `None` before the first scene.
     asset_sizes: Option<AssetSizes>,
     is_loading: bool,
 }
 
-/// The bytes of the meshes and textures, by address and by whether they call for a slow tree.
+/// Estimated bytes of each mesh and texture, keyed by address and by whether it needs a slow, high-quality BVH build.
 type AssetSizes = HashMap<(usize, bool), usize>;
 
 fn asset_sizes_of(snapshot: &Snapshot) -> AssetSizes {
@@ -112,7 +112,7 @@ impl Connection {
         self.scene.is_loading
     }
 
-    /// A small change is sent only if it `is_needed`, and a job then follows it without a pause.
+    /// Sends a large update at once, but a small one only if it `is_needed` by a job that follows immediately.
     fn send_scene(&mut self, snapshot: &Arc<Snapshot>, is_needed: bool) {
         if self.scene.snapshot.as_ptr() == Arc::as_ptr(snapshot) || (self.is_loading() && !is_needed) {
             return;
@@ -133,7 +133,7 @@ impl Connection {
         }
     }
 
-    /// If the sender is gone, the link is about to say why.
+    /// Ignores a send error: the link is about to report why the sender thread has gone.
     fn send_command(&self, send_command: Command) {
         let _ = self.commands.send(send_command);
     }
@@ -156,7 +156,8 @@ impl State {
 }
 
 impl RemoteTracer {
-    /// Calls each `HOST:PORT`. One that is not there is noted, and joins when it is. One that refuses is an error.
+    /// Connects to each `HOST:PORT`. An unreachable server gets a warning and joins later. One that refuses the client
+    /// is an error.
     pub fn connect(addresses: &[String], credentials: &Credentials, notify: &Notify) -> Result<Vec<Self>, TracerError> {
         let open = |address: &String| {
             let link = Link::open(address, credentials.clone(), notify.clone());
@@ -189,7 +190,7 @@ impl RemoteTracer {
         self.round_trips.iter().copied().min().unwrap_or_default()
     }
 
-    /// If there is no connection, `finish` says so.
+    /// Without a connection this sends nothing, and `finish` reports the error.
     fn send(&mut self, job: Job) -> PendingJob {
         self.job_count += 1;
         let pending = PendingJob {
@@ -212,7 +213,9 @@ impl RemoteTracer {
     }
 
     fn cancel(&self, pending: PendingJob) {
-        self.link.lock().connection.iter_mut().for_each(|connection| connection.cancel(pending.number));
+        if let Some(connection) = &mut self.link.lock().connection {
+            connection.cancel(pending.number);
+        }
     }
 
     /// `None` if the job was stopped.
@@ -254,7 +257,9 @@ impl Tracer for RemoteTracer {
     }
 
     fn prepare(&mut self, snapshot: &Arc<Snapshot>) -> Result<(), TracerError> {
-        self.link.lock().connection.iter_mut().for_each(|connection| connection.send_scene(snapshot, false));
+        if let Some(connection) = &mut self.link.lock().connection {
+            connection.send_scene(snapshot, false);
+        }
         Ok(())
     }
 
@@ -281,7 +286,8 @@ impl Tracer for RemoteTracer {
             self.cancel(pending);
             return Ok(JobResult { tiles: Vec::new(), rays: 0, time: Duration::ZERO });
         };
-        // While a job is foreseen the latency stays put, or the tiles would be shared out otherwise than was foreseen.
+        // Keep the latency fixed while a job is queued, or the splitter would assign other tiles than those already
+        // sent.
         if self.queued.is_none() {
             self.round_trips.truncate(ROUND_TRIP_WINDOW - 1);
             self.round_trips.push_front(done.round_trip);

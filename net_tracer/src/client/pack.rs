@@ -1,4 +1,4 @@
-//! Cuts arrays into blobs, and keeps track of which the server holds: those of every array that is still alive here.
+//! Splits arrays into blobs, and tracks which the server holds: those of every array that is still alive on the client.
 
 use crate::blob::Digest;
 use crate::parallel;
@@ -10,26 +10,26 @@ use tandem_tiles::{Job, MeshData, ProceduralData, Snapshot, TextureData};
 
 type Lists = (Arc<[MeshRef]>, Arc<[ProceduralRef]>, Arc<[TextureRef]>);
 
-/// In bytes. A change to an array sends the chunks that it touches.
+/// Changing an array resends only the chunks that the change touches.
 const MIN_CHUNK_BYTES: usize = 16 << 10;
 const MAX_CHUNK_BYTES: usize = 1 << 20;
 const TARGET_CHUNKS: usize = 1024;
 
 #[derive(Default)]
 pub struct Packer {
-    /// By address, which no other array can have while this has a weak reference.
+    /// Keyed by address, which cannot be reused while the weak reference here exists.
     arrays: HashMap<usize, TrackedArray>,
-    /// For each blob, how often those have it.
+    /// How many times the tracked arrays refer to each blob.
     ref_counts: HashMap<Digest, u32>,
-    /// The blobs that have yet to be sent.
+    /// Blobs that have not been sent yet.
     pub unsent: Vec<(Digest, Vec<u8>)>,
-    /// The last scene's, kept alive so that the next need send only what differs.
+    /// The last scene's lists, kept alive so that the next scene need send only what differs.
     lists: Lists,
 }
 
 struct TrackedArray {
     is_alive: Box<dyn Fn() -> bool>,
-    /// The index comes last.
+    /// The chunks, then the chunk index.
     blobs: Vec<Digest>,
 }
 
@@ -72,14 +72,18 @@ impl Packer {
         for blob in blobs {
             let ref_count = self.ref_counts.entry(blob.0).or_default();
             *ref_count += 1;
-            self.unsent.extend((*ref_count == 1).then_some(blob));
+            if *ref_count == 1 {
+                self.unsent.push(blob);
+            }
         }
     }
 
-    /// Forgets the arrays that are gone, and gives the blobs that no other has.
+    /// Forgets the arrays that have been dropped, and returns the blobs that nothing refers to any more.
     pub fn collect_garbage(&mut self) -> Vec<Digest> {
         let dropped = self.arrays.extract_if(|_, array| !(array.is_alive)()).flat_map(|(_, array)| array.blobs);
-        dropped.for_each(|blob| *self.ref_counts.entry(blob).or_insert(1) -= 1);
+        for blob in dropped {
+            *self.ref_counts.entry(blob).or_insert(1) -= 1;
+        }
         self.ref_counts.extract_if(|_, ref_count| *ref_count == 0).map(|(blob, _)| blob).collect()
     }
 

@@ -1,4 +1,4 @@
-//! The thread that turns a tracer's orders into messages, so that no frame waits while a scene is hashed.
+//! The sender thread. It turns a tracer's commands into messages, so that no frame waits while a scene is hashed.
 
 use super::pack::Packer;
 use crate::blob::{Compressed, Digest};
@@ -9,12 +9,12 @@ use std::sync::mpsc::Receiver;
 use tandem_tiles::{Job, Snapshot};
 use tokio::sync::mpsc::Sender;
 
-/// In one message; and blobs that are compressed together.
 const MAX_DIGESTS_PER_MESSAGE: usize = 1 << 15;
+/// Number of blobs that are compressed in parallel.
 const COMPRESSION_BATCH: usize = 64;
 
 pub enum Command {
-    /// If much of it is new, the server is first asked what it has in its cache.
+    /// For a large update, the server is first asked which blobs it has cached.
     Scene {
         snapshot: Arc<Snapshot>,
         is_large_update: bool,
@@ -25,12 +25,12 @@ pub enum Command {
 
 pub struct Outbox {
     pub requests: Sender<ClientMessage>,
-    /// The answers to its offers.
+    /// The server's replies to offers.
     pub wanted: Receiver<Vec<bool>>,
 }
 
 impl Outbox {
-    /// Until the tracer or the connection is gone.
+    /// Runs until the tracer or the connection is gone.
     pub fn run(self, commands: Receiver<Command>) -> Option<()> {
         let mut packer = Packer::default();
         for command in commands {
@@ -46,14 +46,15 @@ impl Outbox {
                 let mut wanted = self.offer(&Vec::from_iter(unsent.iter().map(|blob| blob.0)))?.into_iter();
                 unsent.retain(|_| wanted.next() != Some(false));
             }
-            // Before the new blobs, so that the server need not have room for both.
-            packer
-                .collect_garbage()
-                .chunks(MAX_DIGESTS_PER_MESSAGE)
-                .try_for_each(|released| self.send(ClientMessage::Release(released.into())))?;
+            // Release old blobs first, so that the server need not hold both sets.
+            for released in packer.collect_garbage().chunks(MAX_DIGESTS_PER_MESSAGE) {
+                self.send(ClientMessage::Release(released.into()))?;
+            }
             for batch in unsent.chunks(COMPRESSION_BATCH) {
                 let compressed: Vec<_> = batch.par_iter().with_min_len(8).map(|blob| Compressed::of(&blob.1)).collect();
-                compressed.into_iter().try_for_each(|blob| self.send(ClientMessage::Blob(blob)))?;
+                for blob in compressed {
+                    self.send(ClientMessage::Blob(blob))?;
+                }
             }
             self.send(message)?;
         }

@@ -1,4 +1,4 @@
-//! Accepts connections, and passes on those that have proved the token. No other reaches HTTP/2.
+//! Accepts connections and authenticates them. Only those that prove the token reach HTTP/2.
 
 use crate::Notify;
 use crate::auth::authenticate_client;
@@ -14,7 +14,7 @@ use tokio_rustls::TlsAcceptor;
 use tokio_rustls::server::TlsStream;
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
-/// Past this many the oldest handshake is dropped, so that silent strangers cannot keep a client out.
+/// Beyond this many, the oldest handshake is dropped, so that idle connections cannot lock a client out.
 const MAX_HANDSHAKES: usize = 128;
 
 pub struct Acceptor {
@@ -28,7 +28,7 @@ impl Acceptor {
         let mut handshakes = VecDeque::<JoinHandle<()>>::new();
         loop {
             let Ok((stream, peer)) = listener.accept().await else {
-                // Such as for want of file descriptors, which passes.
+                // Transient, for example when file descriptors run out.
                 sleep(Duration::from_millis(100)).await;
                 continue;
             };

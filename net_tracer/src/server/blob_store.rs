@@ -1,4 +1,4 @@
-//! The blobs that one client has the server hold, and the arrays that are made of them.
+//! The blobs that the server holds for one client, and the arrays decoded from them.
 
 use super::check::{Checked, corrupt, ensure};
 use super::memory::{Lease, MemoryBudget};
@@ -14,18 +14,18 @@ use tandem_tiles::shared_array;
 pub struct BlobStore {
     pub memory: Arc<MemoryBudget>,
     blobs: HashMap<Digest, StoredBlob>,
-    /// While a scene that was offered is on its way. Other blobs are small changes, which will not come again.
+    /// Set while an offered scene is arriving. Other blobs are small updates, which will not be sent again.
     pub is_caching: bool,
 }
 
 struct StoredBlob {
     blob: Compressed,
     _lease: Lease,
-    /// That it is the index of. The same bytes may be arrays of several types.
+    /// Arrays decoded with this blob as their chunk index. The same bytes may decode to several types.
     arrays: Vec<(Box<dyn Any + Send + Sync>, Arc<Lease>)>,
 }
 
-/// What keeps the arrays of a scene or a job accounted for, even once their blobs are released.
+/// Keeps the arrays of a scene or job counted against the budget, even after their blobs are released.
 pub type Leases = Vec<Arc<Lease>>;
 
 impl BlobStore {
@@ -39,7 +39,7 @@ impl BlobStore {
         Ok(())
     }
 
-    /// Says which are still wanted.
+    /// Pins the offered blobs that are cached. Returns for each whether it must still be sent.
     pub fn handle_offer(&mut self, digests: &[Digest]) -> Checked<Vec<bool>> {
         self.is_caching = true;
         let is_wanted = |digest| {
@@ -57,7 +57,9 @@ impl BlobStore {
     }
 
     pub fn release(&mut self, digests: &[Digest]) {
-        digests.iter().for_each(|digest| drop(self.blobs.remove(digest)));
+        for digest in digests {
+            self.blobs.remove(digest);
+        }
     }
 
     fn bytes(&self, digest: &Digest) -> Checked<Vec<u8>> {
@@ -72,7 +74,7 @@ impl BlobStore {
         self.array_of(array, leases, |value: T| value)
     }
 
-    /// The very same as last time, if its index is still held.
+    /// Decodes an array. Returns the same allocation as last time while its chunk index is still stored.
     pub fn array_of<W: DeserializeOwned + 'static, T: Copy + Send + Sync + 'static>(
         &mut self,
         array: ArrayRef,
@@ -89,7 +91,7 @@ impl BlobStore {
             return Ok(values.clone());
         }
         let (len, chunk_len, chunks) = self.index(&digest)?;
-        // The chunks are there beside the array for a moment.
+        // The decoded chunks briefly coexist with the final array, so lease twice the size.
         let (lease, _scratch_lease) =
             (Arc::new(self.memory.lease(len * size_of::<T>())?), self.memory.lease(len * size_of::<T>())?);
         let decode = |chunk_index: usize| {

@@ -1,4 +1,4 @@
-//! What all clients together may have the server hold.
+//! The server's memory budget, shared by all clients, and the caches that use what is left of it.
 
 use super::scene::Meshes;
 use crate::blob::{Compressed, Digest};
@@ -10,16 +10,16 @@ use tonic::Status;
 pub struct MemoryBudget {
     limit: usize,
     leased: AtomicUsize,
-    /// Blobs of scenes that may come again, and their weight. It gets what the leases leave.
+    /// Blobs of scenes that may be sent again, and their total size. It gets the budget that is not leased.
     cache: Mutex<(LruCache<Digest, Compressed>, usize)>,
-    /// Of the last client to leave, with their trees. They give way to any lease that needs their room.
+    /// The meshes and BVHs of the last client to leave. They are evicted when a lease needs the space.
     retained_meshes: Mutex<Meshes>,
 }
 
-/// The right to so many bytes, until it is dropped.
+/// A reservation of bytes, released on drop.
 pub struct Lease(Arc<MemoryBudget>, usize);
 
-/// A cached blob outlives the client's buffers around it, and keeps the allocator from giving back the pages at its ends.
+/// A cached blob outlives the client's buffers around it, and stops the allocator from releasing the pages at its ends.
 /// So even the smallest costs a page.
 fn cached_size(blob: &Compressed) -> usize {
     const PAGE: usize = 4096;

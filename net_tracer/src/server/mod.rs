@@ -1,4 +1,4 @@
-//! Offers tracers to clients: listens, and lets in those that may come.
+//! The server: listens for clients, admits them, and starts a session for each.
 
 mod accept;
 pub(crate) mod blob_store;
@@ -30,17 +30,17 @@ use tokio_stream::{Stream, StreamExt};
 use tonic::{Request, Response, Status, Streaming};
 use tower::service_fn;
 
-/// A client that does not answer a ping within this time loses its place.
+/// A client that does not answer a ping within this time is disconnected.
 const KEEPALIVE: Duration = Duration::from_secs(10);
-/// Messages that wait for a session, and for the network.
+/// Max messages queued for a session.
 const INBOX_CAPACITY: usize = 8;
+/// Max messages queued for the network.
 const OUTBOX_CAPACITY: usize = 256;
 
-/// What is offered, and to whom.
 pub struct ServerConfig {
-    /// Each client gets a tracer of its own.
+    /// Opens a separate tracer for each client.
     pub open_tracer: Box<dyn Fn() -> Result<Box<dyn Tracer>, TracerError> + Send + Sync>,
-    /// As in an `Credentials`.
+    /// Hash of the kernels' sources, which must match the client's.
     pub kernel_hash: &'static str,
     /// On loopback the default is the user's local token.
     pub token: Option<String>,
@@ -101,7 +101,7 @@ impl Server {
         })
     }
 
-    /// It ends only if it can listen no more.
+    /// Serves clients. Returns only if the listener fails.
     pub fn run(self) -> Result<(), TracerError> {
         let Self { listener, acceptor, service, runtime, .. } = self;
         let (admitted, incoming) = mpsc::channel(1);
@@ -186,7 +186,7 @@ impl Service {
     }
 }
 
-/// Stops a job as soon as it is cancelled or its client has gone, even while it is being traced.
+/// Forwards messages to the session. Stops a job, even mid-trace, as soon as it is cancelled or its client has gone.
 async fn receive_messages(mut messages: Streaming<ClientMessage>, incoming: mpsc::Sender<Checked<Incoming>>) {
     let mut jobs = VecDeque::<(u64, StopToken)>::new();
     let failure = loop {
@@ -204,13 +204,15 @@ async fn receive_messages(mut messages: Streaming<ClientMessage>, incoming: mpsc
             return;
         }
     };
-    jobs.iter().for_each(|job| job.1.request());
+    for job in &jobs {
+        job.1.request();
+    }
     if let Some(status) = failure {
         let _ = incoming.send(Err(status)).await;
     }
 }
 
-/// Lets the client tell a long job from a server that has stalled.
+/// Lets the client tell a long job from a stalled server.
 async fn send_heartbeats(outgoing: mpsc::WeakSender<Outgoing>) {
     while outgoing.upgrade().is_some_and(|outgoing| !outgoing.is_closed()) {
         tokio::time::sleep(HEARTBEAT_INTERVAL).await;

@@ -1,4 +1,4 @@
-//! From what a client has sent to a snapshot and its jobs. The trees are built here, so none has to be trusted.
+//! Rebuilds snapshots and jobs from a client's blobs. The BVHs are built here, so none has to be trusted.
 
 use super::blob_store::{BlobStore, Leases};
 use super::check::{self, Checked, MaterialRanges};
@@ -13,7 +13,7 @@ use tandem_kernels::instance::{Instance, Shape};
 use tandem_kernels::math::Vec3;
 use tandem_tiles::*;
 
-/// About the most that is taken for each while its trees are built, for the CPU and a GPU.
+/// Approximate peak memory use while the CPU and GPU BVHs are built.
 const BYTES_PER_TRIANGLE: usize = 250;
 const BYTES_PER_INSTANCE: usize = 600;
 const BYTES_PER_MESH: usize = 1024;
@@ -34,7 +34,7 @@ pub struct Mesh {
 }
 
 impl Scene {
-    /// It takes over what it can of the `last`.
+    /// Decodes and validates a scene, reusing what it can of `previous`.
     pub fn new(scene: &SceneRef, store: &mut BlobStore, previous: Option<Self>) -> Checked<Self> {
         let mut leases = Leases::new();
         let (mesh_refs, texture_refs) = (
@@ -179,7 +179,8 @@ fn build_meshes(mesh_refs: &[MeshRef], store: &mut BlobStore, mut old: Meshes) -
     Ok(meshes)
 }
 
-/// With room for the rounding of its pose, and of a ray that is taken into its space. It is empty for a plane.
+/// World-space bounds, padded for the rounding of the transform and of rays transformed to object space. Empty for a
+/// plane.
 fn instance_bounds(Instance { shape, transform, .. }: &Instance, snapshot: &Snapshot) -> Aabb {
     let rows = transform.to_world.0;
     let transform_bounds = |bounds: Aabb| {

@@ -1,4 +1,4 @@
-//! One client's visit, on a thread of its own.
+//! Serves one client, on a thread of its own.
 
 use super::blob_store::BlobStore;
 use super::check::{Checked, corrupt};
@@ -13,11 +13,11 @@ use tandem_tiles::{Job, ReservoirHistory, StopToken, Tracer, TracerError};
 use tokio::sync::mpsc::{Receiver, Sender};
 use tonic::Status;
 
-/// A job is traced in about so many pieces, so that each travels while the next is traced.
+/// A job is traced in about this many batches, so that each is sent while the next is traced.
 const TARGET_BATCHES: u32 = 4;
-/// Of a piece. Fewer would leave cores idle at its end, and more would take memory.
+/// Min and max tiles per batch. Fewer would leave cores idle at the end of a batch, and more would take memory.
 const BATCH_TILES_RANGE: [u32; 2] = [256, 2048];
-/// Tiles times planes, in a message. Any layer's planes divide it.
+/// A multiple of every AOV's plane count, so that a message holds whole tiles.
 const TILE_PLANES_PER_MESSAGE: usize = 48;
 
 pub struct Incoming {
@@ -26,7 +26,7 @@ pub struct Incoming {
     pub stop: StopToken,
 }
 
-/// Tiles are packed on their way out, by another thread.
+/// A message for the client. Tiles are compressed later, on a network thread.
 pub enum Outgoing {
     Message(ServerMessage),
     Tiles { job: u64, sums: Vec<TileSums>, aov: Layer, is_for_display: bool },
@@ -50,7 +50,7 @@ pub struct Session {
     pub store: BlobStore,
     pub outgoing: Sender<Outgoing>,
     pub scene: Option<Scene>,
-    /// For the most reservoirs that its devices have had to keep.
+    /// The largest ReSTIR reservoir count so far, and the memory leased for it.
     pub reservoirs: Option<(usize, Lease)>,
 }
 
@@ -60,7 +60,9 @@ pub fn internal_error(error: TracerError) -> Status {
 
 impl Drop for Session {
     fn drop(&mut self) {
-        self.scene.take().map(|scene| self.store.memory.swap_meshes(scene.meshes));
+        if let Some(scene) = self.scene.take() {
+            self.store.memory.swap_meshes(scene.meshes);
+        }
     }
 }
 

@@ -1,4 +1,5 @@
-//! Deals one cell's tickets among its directions.
+//! Fits one cell's directional distribution. It is stored as a table of direction bins, from which an entry is picked
+//! uniformly.
 
 use std::array::from_fn;
 use std::sync::LazyLock;
@@ -8,18 +9,17 @@ const SIDE: usize = guiding::BINS_PER_SIDE as usize;
 const BINS: usize = guiding::BINS as usize;
 const TABLE_SIZE: usize = guiding::TABLE_SIZE as usize;
 
-/// The shares of the tickets that are tried.
+/// Candidates for the probability of sampling this distribution instead of the BSDF.
 const GUIDED_FRACTIONS: [f32; 5] = [0.0, 0.25, 0.5, 0.65, 0.8];
-/// How much a bin hears of the one beside it.
+/// Weight of an adjacent bin in the blur kernel.
 const BLUR_WEIGHT: f32 = 0.2;
 
-/// A scattered ray that led to light.
+/// A scattered ray that found light.
 #[derive(Clone, Copy)]
 pub struct DirectionalSample {
     pub bin: u8,
-    /// Over a density with which its direction might be sampled, this is what it adds to the picture's mean square.
+    /// Sampled with pdf `p`, this direction adds `second_moment / p` to the image's second moment.
     pub second_moment: f32,
-    /// The material's own density.
     pub bsdf_pdf: f32,
 }
 
@@ -27,7 +27,7 @@ static SOLID_ANGLES: LazyLock<[f32; BINS]> = LazyLock::new(|| {
     from_fn(|bin| 1.0 / guiding::pdf(guiding::TABLE_SIZE, guiding::direction_in(bin as u32, [0.5; 2])))
 });
 
-/// The bins along a Hilbert curve, so that tickets that are spread evenly give directions that are.
+/// The bins in Hilbert-curve order, so that stratified table entries give stratified directions.
 static HILBERT_ORDER: LazyLock<[usize; BINS]> = LazyLock::new(|| {
     from_fn(|step| {
         let (mut column, mut row) = (0, 0);
@@ -44,7 +44,7 @@ static HILBERT_ORDER: LazyLock<[usize; BINS]> = LazyLock::new(|| {
     })
 });
 
-/// The map's edges fold back on themselves.
+/// The adjacent bin on the octahedral map, whose edges wrap by mirroring.
 fn neighbour(bin: usize, dx: isize, dy: isize) -> usize {
     let last = SIDE as isize - 1;
     let (mut column, mut row) = ((bin % SIDE) as isize + dx, (bin / SIDE) as isize + dy);
@@ -57,18 +57,20 @@ fn neighbour(bin: usize, dx: isize, dy: isize) -> usize {
     row as usize * SIDE + column as usize
 }
 
-/// The best density goes by the root of the mean square. This is a little sharper, since the material's share blunts it.
+/// Unnormalised pdf `mean_square^(5/8)`. The optimum is `sqrt(mean_square)`; this is a little sharper, since mixing
+/// with BSDF sampling flattens it.
 fn target_pdf(mean_square: f32) -> f32 {
     let root = mean_square.max(0.0).sqrt();
     root * root.sqrt().sqrt()
 }
 
-/// The share of the tickets that it has dealt, and the cell's words of `GuidingField::lotteries`.
+/// Returns the fraction of the table that is filled, which is the probability of guided sampling, and the cell's packed
+/// table: the bin of each entry, then the entry count of each bin.
 pub fn fit_distribution(samples: &[DirectionalSample]) -> (f32, [u32; WORDS_PER_CELL as usize]) {
     let (solid_angles, mut second_moments) = (&*SOLID_ANGLES, [0.0; BINS]);
-    samples.iter().for_each(|sample| {
-        second_moments[usize::from(sample.bin)] += sample.second_moment / solid_angles[usize::from(sample.bin)]
-    });
+    for sample in samples {
+        second_moments[usize::from(sample.bin)] += sample.second_moment / solid_angles[usize::from(sample.bin)];
+    }
     let blurred: [f32; BINS] = from_fn(|bin| {
         let taps = [(-1, BLUR_WEIGHT), (0, 1.0), (1, BLUR_WEIGHT)];
         let row = |(dy, weight)| {
@@ -79,26 +81,29 @@ pub fn fit_distribution(samples: &[DirectionalSample]) -> (f32, [u32; WORDS_PER_
     let weights: [f32; BINS] = from_fn(|bin| target_pdf(blurred[bin]) * solid_angles[bin]);
     let total: f32 = weights.iter().sum();
 
-    // Each ray is judged by a lottery that has not heard of it, or the largest share would always win.
+    // Leave-one-out cross-validation: score each sample against a distribution fitted without it. Otherwise the largest
+    // fraction would always win.
     let mut losses = [0.0; GUIDED_FRACTIONS.len()];
     for &DirectionalSample { bin, second_moment, bsdf_pdf } in samples {
         let (bin, solid_angle) = (usize::from(bin), solid_angles[usize::from(bin)]);
         let held_out = target_pdf(blurred[bin] - second_moment / solid_angle);
         let guided_pdf = held_out / (total - weights[bin] + held_out * solid_angle).max(f32::MIN_POSITIVE);
-        losses
-            .iter_mut()
-            .zip(GUIDED_FRACTIONS)
-            .for_each(|(loss, fraction)| *loss += second_moment / (bsdf_pdf + fraction * (guided_pdf - bsdf_pdf)));
+        for (loss, fraction) in losses.iter_mut().zip(GUIDED_FRACTIONS) {
+            *loss += second_moment / (bsdf_pdf + fraction * (guided_pdf - bsdf_pdf));
+        }
     }
     let fraction = GUIDED_FRACTIONS
         [(0..GUIDED_FRACTIONS.len()).fold(0, |best, index| if losses[index] < losses[best] { index } else { best })];
 
     let (mut bytes, mut filled, mut cumulative) = ([0; TABLE_SIZE + BINS], 0, 0.0);
-    for &bin in HILBERT_ORDER.iter().filter(|_| total.is_normal()) {
-        cumulative += weights[bin] / total * fraction * TABLE_SIZE as f32;
-        let count = (cumulative.round() as usize).saturating_sub(filled).min(u8::MAX.into());
-        bytes[filled..filled + count].fill(bin as u8);
-        (bytes[TABLE_SIZE + bin], filled) = (count as u8, filled + count);
+    if total.is_normal() {
+        for &bin in HILBERT_ORDER.iter() {
+            cumulative += weights[bin] / total * fraction * TABLE_SIZE as f32;
+            let count = (cumulative.round() as usize).saturating_sub(filled).min(u8::MAX.into());
+            bytes[filled..filled + count].fill(bin as u8);
+            bytes[TABLE_SIZE + bin] = count as u8;
+            filled += count;
+        }
     }
     (filled as f32 / TABLE_SIZE as f32, from_fn(|word| u32::from_le_bytes(bytes.as_chunks().0[word])))
 }

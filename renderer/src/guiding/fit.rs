@@ -1,4 +1,4 @@
-//! From a survey's records to a guide. It aims at the least relative variance in the picture, after Rath et al.,
+//! Fits the guiding field to the training records. It minimises the image's relative variance, after Rath et al.,
 //! "Variance-Aware Path Guiding" (2020) and "EARS: Efficiency-Aware Russian Roulette and Splitting" (2022).
 
 use super::directional::{self, DirectionalSample};
@@ -9,25 +9,26 @@ use std::array::from_fn;
 use tandem_kernels::guiding::{self, GuidingCell};
 use tandem_tiles::GuidingData;
 
-/// One record in so many shapes the cells.
+/// The k-d tree is built from every `STRIDE`th record.
 const STRIDE: usize = 16;
-/// A cell has this many records, times the root of their number.
+/// A cell holds about `CELL_SIZE_FACTOR * sqrt(records)` records.
 const CELL_SIZE_FACTOR: f32 = 3.3;
-/// Relative to its pixel: the most light for which a record makes its cell smaller.
+/// Clamp on a record's weight when cells are sized, relative to its pixel's brightness.
 const MAX_CONTRIBUTION: f32 = 30.0;
-/// The root of what a sample costs, over what the rest of a path does, and over what a shadow ray does. Both are
-/// on the high side, since a cell's figures are noisy and ending too many paths costs more than ending too few.
+/// `sqrt(cost of a sample / cost of the rest of a path)`. This and the next factor err on the high side, since a cell's
+/// estimates are noisy and terminating too many paths costs more than terminating too few.
 const PATH_COST_FACTOR: f32 = 2.5;
+/// `sqrt(cost of a sample / cost of a shadow ray)`.
 const SHADOW_COST_FACTOR: f32 = 3.0;
 
-/// Sums over a cell's records, with light relative to each one's pixel.
+/// Sums over a cell's records, each divided by its pixel's brightness.
 #[derive(Clone, Copy, Default)]
 struct CellStats {
     throughput: f32,
     throughput_squares: f32,
     direct: f32,
     scattered: f32,
-    /// As it would be without roulette here.
+    /// Corrected to what it would be without Russian roulette at this vertex.
     scattered_squares: f32,
     shadow_rays: f32,
     unoccluded: f32,
@@ -58,16 +59,19 @@ impl CellStats {
         self.unoccluded += other.unoccluded;
     }
 
-    /// The mean and the mean square of what a scattered ray leads to, for a path that carries 1.
+    /// First and second moments of a scattered ray's contribution, per unit throughput.
     fn moments(&self) -> [f32; 2] {
         [ratio_or_zero(self.scattered, self.throughput), ratio_or_zero(self.scattered_squares, self.throughput_squares)]
     }
 }
 
 fn ratio_or_zero(numerator: f32, denominator: f32) -> f32 {
-    Some(numerator / denominator).filter(|ratio| ratio.is_finite()).unwrap_or(0.0)
+    let quotient = numerator / denominator;
+    if quotient.is_finite() { quotient } else { 0.0 }
 }
 
+/// Builds the k-d tree, then each cell's directional distribution and roulette factors. Empty if the tree has no
+/// splits.
 pub fn fit_field(batches: &[Batch], image: &ImageStats) -> GuidingData {
     let importance = |record: &Record| image.importance[usize::from(record.pixel)];
     let splits = build_cells(batches, importance);
@@ -87,9 +91,11 @@ pub fn fit_field(batches: &[Batch], image: &ImageStats) -> GuidingData {
     };
     let (cell_indices, batch_totals): (Vec<_>, Vec<_>) = batches.par_iter().map(assign_cells).unzip();
     let mut totals = vec![CellStats::default(); count];
-    batch_totals
-        .iter()
-        .for_each(|batch_total| totals.iter_mut().zip(batch_total).for_each(|(sum, batch_total)| sum.add(batch_total)));
+    for batch_total in &batch_totals {
+        for (sum, batch_total) in totals.iter_mut().zip(batch_total) {
+            sum.add(batch_total);
+        }
+    }
 
     let moments: Vec<_> = totals.iter().map(CellStats::moments).collect();
     let collect_samples = |(batch, cell_indices): (&Batch, &Vec<u32>)| {
@@ -129,7 +135,7 @@ pub fn fit_field(batches: &[Batch], image: &ImageStats) -> GuidingData {
     GuidingData { nodes: splits.into(), cells: cells.into(), direction_tables: distributions.as_flattened().into() }
 }
 
-/// Half by where the paths go, and half by where they find light.
+/// Builds the k-d tree, weighting half by the density of path vertices and half by their contribution.
 fn build_cells(batches: &[Batch], importance: impl Fn(&Record) -> f32) -> Vec<guiding::KdNode> {
     let contribution =
         |record: &Record| ((record.direct + record.scattered) * importance(record)).min(MAX_CONTRIBUTION);
@@ -144,14 +150,15 @@ fn build_cells(batches: &[Batch], importance: impl Fn(&Record) -> f32) -> Vec<gu
     kd_tree::build(&mut points, CELL_SIZE_FACTOR * records.sqrt())
 }
 
-/// `next` is the path's next record, and the moments of that one's cell.
+/// `next` is the path's next record, with the moments of that record's cell.
 fn directional_sample(record: &Record, next: Option<(&Record, [f32; 2])>, importance: f32) -> DirectionalSample {
-    // What lay beyond the next bounce is far less noisy by that cell's figures than by this one path's.
+    // For the light beyond the next vertex, that cell's moments are far less noisy than this single path.
     let second_moment = next.map_or(record.scattered * record.scattered, |(next, [mean, second_moment])| {
         let (known, throughput) = ((record.scattered - next.scattered).max(0.0), next.vertex.reflected_throughput);
         known * known + 2.0 * known * throughput * mean + throughput * throughput * second_moment
     });
-    // By rights a path counts by the square of what it carries. Then a few would decide, so it counts by that itself.
+    // Strictly, a path should be weighted by its squared throughput. A few paths would then dominate, so use the
+    // throughput itself.
     let vertex = &record.vertex;
     let second_moment =
         ratio_or_zero(second_moment * importance * vertex.mixture_pdf * vertex.survival, vertex.reflected_throughput);

@@ -1,9 +1,9 @@
-//! Cuts positions and normals into cells of about equal weight.
+//! Builds the guiding field's k-d tree over position and normal, with cells of about equal weight.
 
 use std::array::from_fn;
 use tandem_kernels::guiding::{GuidingKey, KdNode, LEAF_FLAG};
 
-/// Normals are split before positions while they vary by more than this along an axis.
+/// A node splits on its normals instead of its positions while their variance along some axis exceeds this.
 const MAX_NORMAL_VARIANCE: f64 = 0.15;
 const MIN_POINTS: usize = 16;
 const MAX_DEPTH: u32 = 40;
@@ -13,7 +13,7 @@ pub struct Point {
     pub weight: f32,
 }
 
-/// The splits of a guide's tree. It has one cell more.
+/// Returns the interior nodes of the k-d tree, which has one more cell than it has splits.
 pub fn build(points: &mut [Point], max_cell_weight: f32) -> Vec<KdNode> {
     build_subtree(points, max_cell_weight, 0)
 }
@@ -50,7 +50,7 @@ fn build_subtree(points: &mut [Point], max_cell_weight: f32, depth: u32) -> Vec<
     splits
 }
 
-/// With the mean along it.
+/// The axis of greatest variance, and the mean along it.
 fn choose_split(points: &[Point]) -> (usize, f32) {
     let (origin, mut sums, mut squares) = (points[0].key, [0.0; 6], [0.0; 6]);
     for point in points {

@@ -1,5 +1,7 @@
-//! Learns a guide for one view, from a survey of it on the CPU: a small picture whose paths are kept. The guide depends
-//! only on the scene, the frame and the survey's size, so every device and any number of threads draw the same picture.
+//! Trains path guiding for one view, from a training pass on the CPU: a small image whose paths are recorded.
+//!
+//! The guiding field depends only on the scene, the frame and the training size, so the final image is the same on any
+//! device and with any number of threads.
 
 mod directional;
 mod fit;
@@ -13,29 +15,29 @@ use tandem_kernels::frame::{Frame, Mode};
 use tandem_tiles::{GuidingData, HostScene, JobResourceData, Snapshot, TexelData};
 use training::TrainingPass;
 
-/// A survey has one path for so many of the picture's, within the limits below.
+/// Sets the training budget, within the limits below.
 const IMAGE_PATHS_PER_TRAINING_PATH: u64 = 12;
-/// Per pixel of the survey. With fewer a guide is too noisy to help, and more gain little for their memory.
+/// Samples per training pixel. With fewer the field is too noisy to help, and more gain little for their memory.
 const MIN_SAMPLES: u32 = 32;
 const MAX_SAMPLES: u32 = 96;
-/// Where scattered light leaves less relative variance than this in a sample, a guide costs more than it saves.
+/// If scattered light has less relative variance per sample than this, guiding costs more than it saves.
 const MIN_SCATTERED_VARIANCE: f32 = 0.35;
 
-/// The fit squares light, which must stay within a float's range.
+/// The fit squares radiance, which must not overflow or underflow an `f32`.
 const VALID_BRIGHTNESS: Range<f32> = 1e-12..1e12;
 
-/// The first quarter of the survey gives a rough guide, which the rest follows.
+/// Trains in two stages: the first quarter of the samples gives a coarse field, which guides the rest.
 pub struct GuidingTrainer {
     training: TrainingPass,
     samples: u32,
     field: GuidingData,
-    /// Those of the survey, if it is for a bake.
+    /// The texels to train on, in a lightmap bake.
     texels: TexelData,
     is_done: bool,
 }
 
 impl GuidingTrainer {
-    /// `None` if so few samples are to come that a guide would not repay its survey.
+    /// `None` if guiding does not apply to the frame, or if too few samples are expected to repay the training.
     pub fn new_if_worthwhile(frame: &Frame, expected_samples: u32) -> Option<Self> {
         let paths = frame.pixel_count() as u64 * u64::from(expected_samples);
         let samples = (paths / IMAGE_PATHS_PER_TRAINING_PATH / training::PIXELS as u64).min(MAX_SAMPLES.into()) as u32;
@@ -53,7 +55,7 @@ impl GuidingTrainer {
         }
     }
 
-    /// Surveys an even spread of these.
+    /// Trains on an evenly spaced subset of `texels` instead of on camera rays.
     pub fn for_texels(self, texels: &TexelData) -> Self {
         Self {
             texels: texels.select((0..training::PIXELS).map(|pixel| pixel * texels.count() / training::PIXELS)),
@@ -61,7 +63,7 @@ impl GuidingTrainer {
         }
     }
 
-    /// Works until it is done or, which it asks between batches of paths, `is_interrupted`.
+    /// Trains until done, or until `is_interrupted`, which is polled between batches of paths.
     pub fn train(&mut self, context: &HostContext, snapshot: &Arc<Snapshot>, is_interrupted: impl Fn() -> bool + Sync) {
         context.pool.install(|| {
             while !self.is_done {
@@ -91,7 +93,7 @@ impl GuidingTrainer {
         self.is_done
     }
 
-    /// It guides nothing at first, and for good if that is best.
+    /// Empty until the first stage ends, and for good if guiding would not help.
     pub fn field(&self) -> &GuidingData {
         &self.field
     }

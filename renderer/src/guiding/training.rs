@@ -1,4 +1,4 @@
-//! Traces the survey's paths, and keeps what each met.
+//! The training pass of path guiding: traces a small image and records every diffuse vertex.
 
 use rayon::prelude::*;
 use std::ops::Range;
@@ -12,29 +12,31 @@ const SIZE: [u32; 2] = [96, 48];
 pub const PIXELS: usize = (SIZE[0] * SIZE[1]) as usize;
 const TILES: usize = PIXELS / TILE_PIXELS;
 const BATCH_SAMPLES: u32 = 4;
-/// Of a path. This bounds the memory where paths hardly ever end.
+/// Bounds the memory in scenes where paths rarely terminate.
 const MAX_RECORDS_PER_PATH: usize = 8;
-/// Of the picture's mean brightness. Noise in a darker pixel counts as if it were so bright.
+/// Added to each pixel's brightness in the relative variance, as a fraction of the image's mean brightness.
 const BRIGHTNESS_FLOOR: f32 = 0.1;
 
-/// One bounce. Light is the mean of its three colours, as it reaches the pixel.
+/// One diffuse path vertex. Radiance values are the mean of R, G and B, as contributions to the pixel.
 pub struct Record {
     pub vertex: GuidingRecord,
-    /// In the survey's picture.
+    /// Index in the training image.
     pub pixel: u16,
     pub has_shadow_ray: bool,
-    /// Whether the next record is of the same path.
+    /// Whether the next record belongs to the same path.
     pub has_next: bool,
-    /// By the shadow ray, and by all that the scattered ray led to.
+    /// Contribution of the shadow ray.
     pub direct: f32,
+    /// Contribution of the rest of the path, from the scattered ray on.
     pub scattered: f32,
 }
 
-/// A few samples of one tile.
+/// The records of a few samples of one tile.
 pub struct Batch {
     pub records: Vec<Record>,
-    /// By pixel: of whole paths, and of what the first scattered rays led to.
+    /// Per-pixel moments of whole paths.
     total: [Moments; TILE_PIXELS],
+    /// Per-pixel moments of the light that the first scattered ray found.
     scattered: [Moments; TILE_PIXELS],
     rays: u64,
 }
@@ -51,18 +53,19 @@ impl Moments {
     }
 }
 
+/// Brightness and variance of the training image.
 pub struct ImageStats {
-    /// By pixel: one over its brightness plus `dark`.
+    /// Per pixel: `1 / (brightness + brightness_floor)`.
     pub importance: Vec<f32>,
     pub brightness_floor: f32,
-    /// Of one sample, relative to its pixel, in the mean.
+    /// Relative variance of one sample, averaged over the pixels.
     pub variance: f32,
     pub scattered_variance: f32,
 }
 
 pub struct TrainingPass {
     frame: Frame,
-    /// All tiles' first samples, then their next, and so on.
+    /// Ordered by sample range, then by tile.
     pub batches: Vec<Batch>,
     pub rays: u64,
 }
@@ -72,12 +75,12 @@ impl TrainingPass {
         let [width, height] = SIZE;
         let pixel_aspect =
             view.pixel_aspect * (view.width as f32 / width as f32) / (view.height as f32 / height as f32);
-        // Paths that had taught the guide would not be fair samples of the picture.
+        // Use another seed: reusing the paths that trained the field would bias the final image.
         let frame = Frame { width, height, pixel_aspect, first_hit_survival: 1.0, seed: !view.seed, ..*view };
         Self { frame, batches: Vec::new(), rays: 0 }
     }
 
-    /// Says whether it got to that many samples per pixel. If it is interrupted it has still made some progress.
+    /// Traces up to `samples` per pixel, and returns whether it got there. Makes some progress even if interrupted.
     pub fn extend_to(
         &mut self,
         samples: u32,
@@ -86,7 +89,7 @@ impl TrainingPass {
         is_interrupted: &(impl Fn() -> bool + Sync),
     ) -> bool {
         let remaining = self.batches.len()..samples.div_ceil(BATCH_SAMPLES) as usize * TILES;
-        // Handed out in order, so that an interruption leaves no gaps.
+        // Batches are handed out in order, so that an interruption leaves no gaps.
         let indices =
             remaining.clone().take_while(|&index| index == remaining.start || !is_interrupted()).fuse().par_bridge();
         let trace = |wave: &mut Wave, index: usize| {
@@ -113,7 +116,9 @@ impl TrainingPass {
         for sample in samples {
             wave.guiding_vertices.get_or_insert_default();
             batch.rays += instructions.render_tile(wave, host_scene, &self.frame, tile as u32, sample..sample + 1);
-            batch.total.iter_mut().zip(&wave.tile.sums).for_each(|(moments, &sum)| moments.add(mean(sum)));
+            for (moments, &sum) in batch.total.iter_mut().zip(&wave.tile.sums) {
+                moments.add(mean(sum));
+            }
             let visits = wave.guiding_vertices.get_or_insert_default();
             visits.sort_by_cached_key(|visit| visit.pixel);
             for path in visits.chunk_by(|a, b| a.pixel == b.pixel) {
@@ -148,7 +153,8 @@ impl TrainingPass {
         };
         let (total, scattered) = (means(|batch| &batch.total), means(|batch| &batch.scattered));
         let brightness_floor = BRIGHTNESS_FLOOR * total.iter().map(|pixel| pixel.sum).sum::<f32>() / PIXELS as f32;
-        // Going by its own brightness alone, a pixel that has caught a firefly would make light of it.
+        // Blend in the mean of the 4x4 block. Normalised by its own brightness alone, a pixel would hide its own
+        // firefly.
         let block_mean = |pixel: usize| {
             let (side, corner) = (TILE_SIZE as usize, pixel & !(3 * TILE_SIZE as usize + 3));
             (0..16).map(|offset| total[corner + offset / 4 * side + offset % 4].sum).sum::<f32>() / 16.0

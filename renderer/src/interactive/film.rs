@@ -1,5 +1,5 @@
-//! The film of a picture for a screen, and its darkroom. They are on a GPU where there is one, with a copy of the
-//! radiance on the host to go on from if that GPU is lost.
+//! The film and post-processor of an interactive render. They live on a GPU if there is one, with a backup of the
+//! radiance on the host to resume from if that GPU is lost.
 
 use crate::film::HostContext;
 use crate::post::{self, HostPostDevice, PostInputs, PostProcessor, TemporalSettings};
@@ -15,10 +15,10 @@ use tandem_world::settings::PostSettings;
 
 pub struct InteractiveFilm {
     host: HostPostDevice,
-    /// While the film is on a device: the samples of each pixel in the host's copy.
+    /// Samples per pixel in the host's backup. `Some` exactly while the film is on a device.
     backup_samples: Option<u32>,
     post: PostProcessor,
-    /// What the darkroom is at work on, if that is to be shown.
+    /// Output of the queued post-processing passes, if it is to be displayed.
     pending_image: Option<Image>,
     has_gbuffer: bool,
 }
@@ -34,7 +34,8 @@ impl InteractiveFilm {
         }
     }
 
-    /// Where more than the display is wanted the sums have to come back anyway, so they are kept on the host.
+    /// Starts a new image. The film stays on the host if radiance or G-buffer AOVs are requested, since the sums would
+    /// have to be read back anyway.
     pub fn restart(
         &mut self,
         scheduler: &mut DeviceScheduler,
@@ -56,7 +57,8 @@ impl InteractiveFilm {
         }
         let has_device_changed =
             was_on_device != self.backup_samples.is_some() || device_count != scheduler.device_count();
-        self.post.begin_view(is_cut || has_device_changed || !post_settings.denoise && !post_settings.auto_exposure);
+        let discards = is_cut || has_device_changed || (!post_settings.denoise && !post_settings.auto_exposure);
+        self.post.begin_view(if discards { post::HistoryPolicy::Discard } else { post::HistoryPolicy::Keep });
         self.pending_image = None;
         Ok(())
     }
@@ -74,7 +76,7 @@ impl InteractiveFilm {
             .map(drop)
     }
 
-    /// Tone maps the job's tiles, with no darkroom. The display may be left in the picture's `print`.
+    /// Tone maps the job's tiles without other post-processing. The readback may be left pending in `image`.
     pub fn tone_map_tiles(
         &mut self,
         scheduler: &mut DeviceScheduler,
@@ -102,7 +104,7 @@ impl InteractiveFilm {
         Ok(())
     }
 
-    /// Brings the job's tiles of the picture's albedo and normal up to date.
+    /// Updates the image's albedo and normal for the job's tiles.
     pub fn resolve_gbuffer(&self, job: &Job, image: &mut DisplayImage) {
         let normalized = |normal: [f32; 3]| Vec3::from(normal).try_normalize(1e-6).unwrap_or_default().into();
         let (film, tiles) = (&self.host.gbuffer, job.tiles.clone());
@@ -112,7 +114,7 @@ impl InteractiveFilm {
         film.resolve(tiles, 1, Arc::make_mut(&mut image.normal).as_mut_slice(), normalized);
     }
 
-    /// `None` if the film is lost.
+    /// Runs `work` on the device that has the film. `None` if the film is lost.
     fn with_post_device<T>(
         &mut self,
         scheduler: &mut DeviceScheduler,
@@ -124,7 +126,7 @@ impl InteractiveFilm {
         }
     }
 
-    /// Has the darkroom take in the new samples and, if it `is_shown`, make a picture.
+    /// Queues the passes that add the new samples to the moments and, if `is_shown`, those that produce an image.
     pub fn enqueue_post(
         &mut self,
         scheduler: &mut DeviceScheduler,
@@ -151,7 +153,7 @@ impl InteractiveFilm {
         self.post.is_busy()
     }
 
-    /// Lets the darkroom work for about so long. A picture that it finishes may be left in the `print`.
+    /// Runs queued passes for about `time`. If they complete an image, its readback may be left pending in `image`.
     pub fn run_post(
         &mut self,
         scheduler: &mut DeviceScheduler,
@@ -169,7 +171,7 @@ impl InteractiveFilm {
         if self.backup_samples.is_none() { Ok(image.finish_readback()?) } else { Ok(()) }
     }
 
-    /// Every pixel must have that many samples.
+    /// Copies the device film to the host. Every pixel must have exactly `samples` samples.
     pub fn back_up(&mut self, scheduler: &mut DeviceScheduler, frame: &Frame, samples: u32) -> Result<(), Error> {
         if self.backup_samples.is_some()
             && let Some(tiles) = scheduler.with_film(|film| film.read())?
@@ -181,7 +183,7 @@ impl InteractiveFilm {
         Ok(())
     }
 
-    /// If the device's film has been lost, goes on with the host's copy, and gives the samples in that.
+    /// If the device film has been lost, switches to the host's backup and returns its sample count.
     pub fn recover(
         &mut self,
         scheduler: &DeviceScheduler,
@@ -202,12 +204,12 @@ impl InteractiveFilm {
     }
 }
 
-/// A picture with so many samples has no use for more.
+/// True once the denoiser has faded out, unless transparency or splatting still needs the G-buffer.
 pub fn is_gbuffer_unneeded(post_settings: &PostSettings, samples: u32) -> bool {
     TemporalSettings::has_faded_out(samples) && !post_settings.is_transparent && !post_settings.splatting
 }
 
-/// Has the picture's display whole on the host. If that fails, the film is lost.
+/// Waits for the image's pending readback. A failure counts as the loss of the device film.
 pub fn finish_readback(scheduler: &mut DeviceScheduler, image: &mut DisplayImage) -> Result<(), Error> {
     image.finish_readback().or_else(|error| scheduler.with_film(|_| Err::<(), _>(error)).map(drop))
 }

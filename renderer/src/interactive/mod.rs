@@ -1,5 +1,6 @@
-//! Frames for a screen. A view that has changed is drawn as well as the budget allows. One that stays is drawn again
-//! at full size, over that picture, in slices that are each short enough not to hold up the next change.
+//! Interactive rendering. A view that has changed is rendered at the quality that the frame budget allows. A static
+//! view is then refined progressively at full resolution, over that preview, in time slices short enough not to delay
+//! the next change.
 
 mod film;
 mod progressive;
@@ -22,42 +23,44 @@ use tandem_kernels::frame::{Frame, Layer, Mode, PixelFilter};
 use tandem_tiles::{Job, Snapshot, StopToken};
 use tandem_world::settings::PostSettings;
 
-/// About the most work on a still picture that is lost with a GPU.
+/// Render time between backups of a device film, and so about the most work that is lost with a GPU.
 const BACKUP_INTERVAL: Duration = Duration::from_secs(5);
-/// The most by which the denoiser multiplies the width and height. More would cost more than tracing.
+/// Max factor of temporal upscaling, per axis. More would cost more than tracing.
 const MAX_UPSCALE: u32 = 2;
-/// The share of the way to the right exposure that each moving frame goes.
+/// Fraction of the way that auto-exposure moves towards its target on each moving frame.
 const ADAPTATION_RATE: f32 = 0.1;
 
 #[derive(Clone)]
 pub struct FrameRequest {
-    /// Comes back with the picture.
+    /// Returned with the image, to identify it.
     pub number: u64,
     pub snapshot: Arc<Snapshot>,
-    /// How long the snapshot took, for the statistics.
+    /// Time taken to commit the snapshot, for the statistics.
     pub commit_time: Duration,
-    /// At full size.
+    /// At full resolution.
     pub frame: Frame,
     pub post_settings: PostSettings,
     pub aovs: AovSet,
     pub pacing: FramePacing,
-    /// Nothing of the frames before holds for this one.
+    /// A camera cut: no history from earlier frames is valid.
     pub is_cut: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct FramePacing {
-    /// What a frame may take. Without it, every frame is whole and at full size.
+    /// Target frame time. Without one, every frame is rendered completely and at full resolution.
     pub budget: Option<Duration>,
-    /// In each frame. Without it, as many as the budget allows, or else one.
+    /// Samples per frame. The default is as many as the budget allows, or one without a budget.
     pub samples: Option<u32>,
-    /// A still picture is finished when it has this many samples, or has had this much time and has any.
+    /// A static view is finished once it has this many samples.
     pub max_samples: u32,
+    /// It is also finished after this much render time, once it has any samples.
     pub max_time: Option<Duration>,
-    /// Whether a still picture may learn a guide.
+    /// Whether a static view may train path guiding.
     pub is_guided: bool,
 }
 
+/// The state of an interactive render that persists from frame to frame.
 pub struct InteractiveRender {
     pub scheduler: DeviceScheduler,
     context: HostContext,
@@ -65,29 +68,38 @@ pub struct InteractiveRender {
     pub backup_interval: Duration,
     depth: HostFilm,
     budget: FrameBudget,
-    /// What `picture` shows.
+    /// Identifies what `image` shows.
     view_key: Option<(Weak<Snapshot>, Frame, PostSettings, AovSet)>,
     image: DisplayImage,
-    /// `None` while the picture is only a quick one.
+    /// `None` while the image is only a preview.
     progressive: Option<Progressive>,
-    /// Counts the views; and how the scene had changed at the last.
+    /// Number of distinct views so far, which varies the seed and the jitter.
     view_count: u32,
     change_tracker: ChangeTracker,
+    /// How the scene had changed when the current view began.
     change: SceneChange,
     restir: RestirState,
     irradiance_cache: IrradianceCache,
 }
 
-/// A request, as the steps of drawing it need it.
+/// A request, with the values derived from it that the rendering steps share.
 struct FrameTask<'a> {
-    /// At full size, for one sample.
+    /// For one sample at full resolution.
     job: Job,
     request: &'a FrameRequest,
     aovs: AovSet,
     is_new: bool,
 }
 
-/// Roberts's sequence, which is even however many of its points are taken.
+/// What a restarted image shows until its tiles are rendered.
+#[derive(Clone, Copy, PartialEq)]
+enum InitialPixels {
+    Zeroed,
+    /// The previous image, resized.
+    Resized,
+}
+
+/// Subpixel jitter from Roberts's R2 sequence, of which any prefix is well distributed.
 fn jitter(index: u32) -> [f32; 2] {
     [3_242_174_889_u32, 2_447_445_414].map(|step| tandem_kernels::sampler::to_unit_float(index.wrapping_mul(step)))
 }
@@ -116,8 +128,8 @@ impl InteractiveRender {
         }
     }
 
-    /// If `stop` cuts it short, the picture is unfinished and is not built upon. If it `has_next_request` at once by another,
-    /// its pixels may be left on their way.
+    /// Renders one frame. If `stop` interrupts it, the image is incomplete and is not refined later. If
+    /// `has_next_request` returns true, the readback may be left pending, to overlap with the next frame.
     pub fn render(
         &mut self,
         request: &FrameRequest,
@@ -153,11 +165,11 @@ impl InteractiveRender {
         })
     }
 
-    /// Says whether the picture is a new one. If the film is lost meanwhile, it has to be called again.
+    /// Returns whether the image is new. Must be called again if the device film is lost meanwhile.
     fn render_once(&mut self, request: &FrameRequest, stop: &StopToken) -> Result<bool, Error> {
         let started = Instant::now();
         let FrameRequest { snapshot, frame, post_settings, pacing, .. } = request;
-        // A layer that is no longer asked for is kept up, in case it is again.
+        // An AOV that is no longer requested is still updated, in case it is requested again.
         let is_same_view = |key: &(Weak<_>, Frame, PostSettings, AovSet)| {
             let is_equal = key.0.as_ptr() == Arc::as_ptr(snapshot) && (&key.1, &key.2) == (frame, post_settings);
             is_equal && key.3.contains(request.aovs) && !request.is_cut
@@ -199,16 +211,18 @@ impl InteractiveRender {
         Ok(is_new)
     }
 
+    /// Renders a changed view in one go, at the resolution and sample count of `plan`.
     fn render_preview(&mut self, task: &FrameTask, plan: FramePlan) -> Result<(), Error> {
         let (mut full, [width, height], mut post_settings) =
             (task.job.frame, plan.size, task.request.post_settings.clone());
         if post_settings.denoise {
-            // One sample of a lens leaves noise in the surfaces themselves, so discs stand in for it.
+            // One lens sample per pixel would make the G-buffer itself noisy, so trace a pinhole and splat the depth of
+            // field.
             (post_settings.splatting, full.camera.lens_radius) = (true, 0.0);
         }
         let post_settings = &post_settings;
         let pixel_aspect = (full.width as f32 / width as f32) / (full.height as f32 / height as f32);
-        // With new noise on each frame the eye averages it, where a fixed pattern would look like dirt on the screen.
+        // The eye averages noise that changes every frame, whereas a fixed pattern looks like dirt on the screen.
         let seed = full.seed.wrapping_add(self.view_count);
         let filter = if post_settings.denoise && plan.samples == 1 {
             PixelFilter::Fixed(jitter(self.view_count))
@@ -216,7 +230,7 @@ impl InteractiveRender {
             full.filter
         };
         let frame = Frame { width, height, pixel_aspect, first_hit_survival: plan.survival, seed, filter, ..full };
-        self.start_image(task, &frame, false)?;
+        self.start_image(task, &frame, InitialPixels::Zeroed)?;
         let mut job = Job { frame, tiles: 0..frame.tile_count(), samples: 0..plan.samples, ..task.job.clone() };
         self.start_pass(task, &mut job)?;
         let is_direct_noise_free = frame_setup::is_direct_noise_free(&job);
@@ -244,12 +258,12 @@ impl InteractiveRender {
         Ok(())
     }
 
-    /// Empties the films. The picture becomes black or, if it `keeps_pixels`, is stretched to the frame's size.
+    /// Clears the films, and resizes the image's buffers for `frame`.
     fn start_image(
         &mut self,
         FrameTask { request, aovs, is_new, .. }: &FrameTask,
         frame: &Frame,
-        keeps_pixels: bool,
+        initial: InitialPixels,
     ) -> Result<(), Error> {
         fn resize<P: Copy + Default>(
             buffer: &mut Arc<Vec<P>>,
@@ -263,6 +277,7 @@ impl InteractiveRender {
             }
             *buffer = Arc::new(pixels);
         }
+        let keeps_pixels = initial == InitialPixels::Resized;
         let started = Instant::now();
         if keeps_pixels {
             finish_readback(&mut self.scheduler, &mut self.image)?;
@@ -286,7 +301,7 @@ impl InteractiveRender {
         Ok(())
     }
 
-    /// Gives the aids to the first job of a pass over the picture.
+    /// Attaches the irradiance cache and the ReSTIR history to the first job of a pass over the image.
     fn start_pass(&mut self, task: &FrameTask, job: &mut Job) -> Result<(), Error> {
         let started = Instant::now();
         if job.frame.mode == Mode::Cached {
@@ -301,7 +316,7 @@ impl InteractiveRender {
         Ok(())
     }
 
-    /// Draws the job's tiles, and shows them unless that is left to the darkroom.
+    /// Renders the job's tiles, and tone maps them unless the post-processor will.
     fn trace_tiles(
         &mut self,
         FrameTask { request: FrameRequest { post_settings, .. }, aovs, is_new, .. }: &FrameTask,
@@ -341,7 +356,8 @@ impl InteractiveRender {
         Ok(())
     }
 
-    /// Hands the darkroom a round, with whether that is to be shown, and lets it work for about so long.
+    /// Queues post-processing for `inputs`, whose flag says whether to display the result, then runs passes for about
+    /// `time`.
     fn post_process(&mut self, inputs: Option<(&PostInputs, bool)>, time: Duration) -> Result<(), Error> {
         let started = Instant::now();
         if let Some((inputs, is_shown)) = inputs {

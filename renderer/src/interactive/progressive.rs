@@ -1,6 +1,6 @@
-//! A picture at full size, which gets its samples in passes over all tiles.
+//! Progressive refinement of a static view at full resolution, in passes over all tiles.
 
-use super::{ADAPTATION_RATE, FramePacing, FrameTask, InteractiveRender};
+use super::{ADAPTATION_RATE, FramePacing, FrameTask, InitialPixels, InteractiveRender};
 use crate::change::SceneChange;
 use crate::guiding::GuidingTrainer;
 use crate::post::{self, PostInputs, TemporalSettings};
@@ -10,30 +10,32 @@ use std::time::{Duration, Instant};
 use tandem_kernels::frame::Frame;
 use tandem_tiles::{IrradianceCacheData, Job};
 
-/// However large the budget, so that a still view answers at once.
+/// Cap on a time slice whatever the budget, so that a static view responds at once to a change.
 const MAX_SLICE_TIME: Duration = Duration::from_millis(40);
-/// A frame with so many samples is worth a guide of its own. One with fewer is likely to be one of a game's.
+/// A single frame with this many samples is worth training path guiding for. One with fewer is probably a game's.
 const MIN_GUIDED_FRAME_SAMPLES: u32 = 32;
-/// Under a budget, the darkroom makes a picture when the samples have grown by this share, or after so much work.
+/// With a frame budget, a post-processed image is displayed once the sample count has grown by this factor.
 const DISPLAY_SAMPLE_RATIO: f32 = 1.25;
+/// One is also displayed after this much render time.
 const MAX_DISPLAY_INTERVAL: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 pub struct Progressive {
+    /// Sample range of the current pass.
     pass: Range<u32>,
     next_tile: u32,
-    /// Of this pass so far, of those since the film was last copied, and of all.
+    /// Render time of the current pass so far.
     pass_time: Duration,
     time_since_backup: Duration,
     total_time: Duration,
-    /// Seconds for each path in the last slice, which may be in a costlier part of the picture than most.
+    /// Seconds per path in the last slice, which may lie in a costlier region of the image than the average.
     slice_cost: f64,
     trainer: Option<GuidingTrainer>,
     cache: IrradianceCacheData,
-    /// Added to the seed.
     seed_offset: u32,
-    /// The samples that the darkroom has taken in; and those that it has last shown, and when.
+    /// Sample count when the post-processor last updated its moments.
     processed_samples: u32,
+    /// Sample count and render time of the last displayed image.
     last_display: (u32, Duration),
 }
 
@@ -49,6 +51,7 @@ impl Progressive {
 }
 
 impl InteractiveRender {
+    /// Does one frame's work on a static view: pending post-processing, guiding training, or a slice of tiles.
     pub(super) fn refine(&mut self, task: &FrameTask) -> Result<(), Error> {
         let (pacing, frame) = (&task.request.pacing, &task.request.frame);
         let mut state = self.progressive.take().map_or_else(|| self.start_progressive(task), Ok)?;
@@ -70,12 +73,13 @@ impl InteractiveRender {
     }
 
     fn start_progressive(&mut self, task: &FrameTask) -> Result<Progressive, Error> {
-        self.start_image(task, &task.job.frame, task.request.pacing.budget.is_some())?;
+        let initial = if task.request.pacing.budget.is_some() { InitialPixels::Resized } else { InitialPixels::Zeroed };
+        self.start_image(task, &task.job.frame, initial)?;
         if !task.is_new {
-            // The quick picture of this very view is its past.
+            // The history is the preview of this same view.
             self.change = self.change_tracker.update(&task.job.snapshot);
         }
-        // Frames that build on each other need new noise.
+        // Temporal reuse needs different random numbers on each frame.
         let is_temporal = task.request.post_settings.denoise || task.request.frame.has(Frame::RESTIR);
         Ok(Progressive {
             seed_offset: if is_temporal && task.is_new { self.view_count } else { 0 },
@@ -83,6 +87,7 @@ impl InteractiveRender {
         })
     }
 
+    /// Renders as many tiles of the current pass as fit in one time slice.
     fn trace_slice(&mut self, task: &FrameTask, state: &mut Progressive) -> Result<(), Error> {
         let (pacing, mut job) = (&task.request.pacing, task.job.clone());
         let (pixels, tile_count, time_before) =
@@ -117,14 +122,14 @@ impl InteractiveRender {
         if state.next_tile == 0 {
             state.time_since_backup += state.pass_time;
             let time = std::mem::take(&mut state.pass_time);
-            // Without the darkroom's share it would say too little of a moving frame, which then would be late.
+            // Allow for the denoiser's cost, or the next moving frame would be underestimated and late.
             let time = if task.request.post_settings.denoise { 2 * time } else { time };
             self.budget.record(pixels * state.pass.len() as f64, time);
         }
         Ok(())
     }
 
-    /// Has the darkroom work on a pass that has ended, and says whether there was any such work.
+    /// Post-processes a completed pass, or continues doing so. Returns whether there was any such work.
     fn advance_post(
         &mut self,
         FrameTask { request, job, is_new, .. }: &FrameTask,
@@ -168,11 +173,11 @@ impl InteractiveRender {
         self.post_process(Some((&inputs, is_shown)), time).map(|()| true)
     }
 
-    /// Works on a guide, if one is due. Says whether there is time left to draw.
+    /// Trains path guiding, if that is due. Returns whether there is time left to render.
     fn train_guiding(&mut self, state: &mut Progressive, FrameTask { job, request, .. }: &FrameTask) -> bool {
         let pacing = &request.pacing;
         if state.trainer.is_none() && state.next_tile == 0 && pacing.is_guided {
-            // A view that has stayed so long is likely to stay a few times as long.
+            // A view that has been static for this long is likely to stay so a few times as long.
             let frame_samples = pacing
                 .samples
                 .filter(|&samples| pacing.budget.is_none() && samples >= MIN_GUIDED_FRAME_SAMPLES)

@@ -1,18 +1,19 @@
-//! What a frame has to know of the last, to resample its lights.
+//! The host's side of ReSTIR DI (Bitterli et al. 2020): what a frame needs to know about the previous one.
 
 use std::sync::Arc;
 use tandem_kernels::frame::Frame;
 use tandem_kernels::light::{Light, LightKind};
 use tandem_tiles::{Job, ReservoirHistory};
 
-/// Among fewer, the tree picks about as well.
+/// With fewer local lights, the light tree alone samples about as well.
 const MIN_LIGHTS: usize = 32;
-/// That a reservoir stands for. More leave less noise in a frame, but that is alike in neighbours and from frame to
-/// frame. It gets past a denoiser as blotches, and lamps that tumble make it boil.
+/// Cap on a reservoir's candidate count `M`. A higher cap lowers the noise of a frame, but correlates it in space and
+/// time. Correlated noise passes through a denoiser as blotches, and boils when lights rotate.
 const MAX_CANDIDATES: u32 = 12;
+/// The cap when denoising, or when many lights rotate.
 const REDUCED_CANDIDATES: u32 = 1;
 
-/// The last frame that was resampled.
+/// The last frame that used ReSTIR, and its lights.
 #[derive(Default)]
 pub struct RestirState {
     frame_count: u32,
@@ -24,12 +25,13 @@ impl RestirState {
         self.previous = None;
     }
 
+    /// Enables ReSTIR for `job`, if the scene has enough local lights.
     pub fn prepare(&mut self, job: &mut Job, is_denoised: bool) {
         let table = &job.snapshot.lights;
         if table.all.len() < table.cdf.len() + MIN_LIGHTS {
             return;
         }
-        // With a light more or less, the others have new numbers.
+        // Adding or removing a light renumbers the others, which invalidates the reservoirs.
         let previous = self
             .previous
             .replace((job.frame, table.all.clone()))
@@ -53,7 +55,7 @@ impl RestirState {
     }
 }
 
-/// Whether over a quarter of the lights have turned, going by some of them.
+/// Whether over a quarter of the lights have rotated, estimated from up to 64 of them.
 fn many_have_rotated(previous: &[Light], current: &[Light]) -> bool {
     let sampled = previous.iter().zip(current).step_by(current.len() / 64 + 1);
     let has_rotated = |(previous, current): &(&Light, &Light)| match (previous.0, current.0) {

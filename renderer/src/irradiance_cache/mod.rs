@@ -1,4 +1,4 @@
-//! The cache of indirect light: its probes are laid on the host, and lit by the tracers.
+//! The irradiance cache. Probes are placed on the host, and the tracers estimate their indirect light.
 
 mod placement;
 
@@ -14,12 +14,13 @@ use tandem_kernels::math::{Rgb, luminance};
 use tandem_kernels::sampler::hash;
 use tandem_tiles::{IrradianceCacheData, Job, JobResourceData};
 
-/// Of the picture's paths, as many again of which light the probes.
+/// Paths spent on probes, as a fraction of the image's paths.
 const PATH_FRACTION: f32 = 0.125;
-/// For each probe, in one job.
+/// Min and max samples per existing probe in one job.
 const SAMPLES_PER_UPDATE: std::ops::RangeInclusive<u32> = 2..=256;
-/// A new probe gets at least so many at once, and one in an unchanged scene no more once it has so many.
+/// Min samples that a new probe gets at once.
 const MIN_INITIAL_SAMPLES: u32 = 32;
+/// In an unchanged scene, updates stop once every probe has this many samples.
 const CONVERGED_SAMPLES: f32 = 4096.0;
 
 pub struct IrradianceCache {
@@ -38,7 +39,8 @@ impl IrradianceCache {
         self.job_count = 0;
     }
 
-    /// Brings it up to date for a job of the whole picture, of which `coming` samples are expected in all.
+    /// Updates the cache for a job that covers the whole image. `expected_samples` is the image's expected total per
+    /// pixel.
     pub fn update(
         &mut self,
         scheduler: &mut DeviceScheduler,
@@ -69,7 +71,8 @@ impl IrradianceCache {
         Ok(self.probes.to_data())
     }
 
-    /// What a probe had counts for no more samples than `memory`.
+    /// Traces `samples` more paths for each probe in `range`. Its old estimate is weighted as at most `max_history`
+    /// samples.
     fn trace_probes(
         &mut self,
         scheduler: &mut DeviceScheduler,
@@ -87,7 +90,7 @@ impl IrradianceCache {
             width: TILE_SIZE,
             height: (records.len() as u32).div_ceil(TILE_SIZE),
             seed: job.frame.seed ^ hash(self.job_count),
-            // A firefly in one probe would be a blotch.
+            // A firefly in one probe would show as a blotch.
             effects: Frame::CAUSTIC_BLUR,
             filter: PixelFilter::Box,
             mode: Mode::Probes,
@@ -118,7 +121,7 @@ impl IrradianceCache {
     }
 }
 
-/// From the old and the new light of each probe, as a share of their sum.
+/// Relative change in total luminance beyond four standard deviations of noise, from each probe's `[old, new]` pair.
 fn significant_change(pairs: impl Iterator<Item = [f32; 2]>) -> f32 {
     let accumulate = |[old, new, squares]: [f32; 3], pair: [f32; 2]| {
         [old + pair[0], new + pair[1], squares + (pair[1] - pair[0]).powi(2)]

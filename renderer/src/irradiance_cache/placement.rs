@@ -1,4 +1,5 @@
-//! Lays probes by throwing darts at the picture. A dart stays where no probe yet covers what it hits.
+//! Poisson-disc placement of irradiance cache probes, by dart throwing in screen space. A candidate point becomes a
+//! probe if no existing probe covers it.
 
 use crate::InstructionSet;
 use crate::change::SceneChange;
@@ -14,27 +15,31 @@ use tandem_kernels::ray_cast;
 use tandem_kernels::sampler::{hash, to_unit_float};
 use tandem_tiles::{HostScene, IrradianceCacheData, Job, Snapshot};
 
-/// As shares of the picture's height: how far apart the darts are, and the least and the most that a probe covers.
+/// Distance between candidates, as a fraction of the image height.
 const SPACING: f32 = 1.0 / 72.0;
+/// Min and max radius of a probe, as fractions of the image height.
 const RADIUS_RANGE: [f32; 2] = [1.0 / 48.0, 1.0 / 8.0];
-/// A picture with fewer rows gets probes as far apart, in pixels, as one with so many.
+/// Smaller images keep the probe spacing, in pixels, of an image with this many rows.
 const MIN_ROWS: f32 = 240.0;
-/// A dart stays if the probes about it weigh less than this.
+/// A candidate becomes a probe if the total weight of the probes around it is below this.
 pub const MIN_PROBE_COVERAGE: f32 = 0.35;
 const OCCLUSION_RAYS: u32 = 12;
-/// Throws of all darts: at first, and after which a probe that none has come near is dropped.
+/// Passes of candidates when the cache is empty. Later updates make one.
 const INITIAL_PASSES: u32 = 4;
+/// A probe is evicted after this many updates in which no candidate has landed within its radius.
 const MAX_UNUSED_UPDATES: u32 = 16;
 
+/// A probe, with the host's bookkeeping for it.
 pub struct Record {
     pub probe: Probe,
     pub samples: f32,
     instance: u32,
-    /// Of its mesh's data, which a deformation changes.
+    /// Address of the mesh's data, which changes when the mesh deforms.
     mesh_address: usize,
     unused_updates: u32,
 }
 
+/// The probes, indexed by a screen-space grid of buckets.
 pub struct ProbeSet {
     pub records: Vec<Record>,
     buckets: Vec<Vec<u32>>,
@@ -57,13 +62,13 @@ fn spacing_scale(frame: &Frame) -> f32 {
     (MIN_ROWS / frame.height as f32).max(1.0)
 }
 
-/// The least and the most that a probe at this depth covers.
+/// Min and max world-space radius of a probe at `depth`.
 fn radii(frame: &Frame, depth: f32) -> [f32; 2] {
     RADIUS_RANGE.map(|fraction| (fraction * spacing_scale(frame)).min(0.25) * 2.0 * frame.camera.tan_half_fov * depth)
 }
 
-/// Of a probe there that covers from `least` to `most`. Occlusion varies over about the harmonic mean of the distances
-/// to what is around: Ward et al. (1988).
+/// Inverse radius of a probe, with the radius clamped to the given range. The radius is half the harmonic mean distance
+/// to the surrounding geometry, the scale on which occlusion varies (Ward et al. 1988).
 pub fn probe_inverse_radius(
     instructions: InstructionSet,
     host_scene: &HostScene,
@@ -93,7 +98,8 @@ impl ProbeSet {
         }
     }
 
-    /// Drops the points that no longer suit the view or the scene, and adds new ones. Gives how many are old.
+    /// Evicts the records that no longer suit the view or the scene, and appends new ones. Returns how many old ones
+    /// remain.
     pub fn update(&mut self, Job { snapshot, frame, .. }: &Job, change: &SceneChange, seed: u32) -> usize {
         self.records.retain_mut(|record| {
             let (index, [min_radius, max_radius]) = (
@@ -114,7 +120,9 @@ impl ProbeSet {
         });
         self.buckets.iter_mut().for_each(Vec::clear);
         let (old_count, host_scene) = (self.records.len(), HostScene::new(snapshot));
-        (0..old_count).for_each(|index| self.insert_in_buckets(frame, index));
+        for index in 0..old_count {
+            self.insert_in_buckets(frame, index);
+        }
         for pass in 0..if old_count == 0 { INITIAL_PASSES } else { 1 } {
             for candidate in self.generate_candidates(&host_scene, frame, hash(frame.seed ^ hash(seed) ^ pass)) {
                 let mut coverage = 0.0;
@@ -141,7 +149,7 @@ impl ProbeSet {
         old_count
     }
 
-    /// One at each cell of a grid, in no order.
+    /// Casts one jittered camera ray per cell of a screen-space grid, and returns the hits in shuffled order.
     fn generate_candidates(&self, host_scene: &HostScene, frame: &Frame, seed: u32) -> Vec<Candidate> {
         let rows = (SPACING * spacing_scale(frame)).recip().ceil();
         let columns = (rows * frame.width as f32 / frame.height as f32).ceil().min(16.0 * rows);
@@ -159,7 +167,7 @@ impl ProbeSet {
             let hit = self.context.instructions.first_hit(host_scene, ray)?;
             let (surface, [column, row]) =
                 (ray_cast::surface_at(&host_scene.scene, &ray, &hit), bucket_at(frame, raster));
-            // A probe's rays do not know its triangle, and so start further off than a path's.
+            // A probe's rays cannot skip the triangle that they leave, so they need a larger offset than a path's.
             let position = surface.position.lerp(&surface.spawn_origin(false), 16.0);
             Some((
                 hash(bits),
@@ -188,10 +196,10 @@ impl ProbeSet {
         Probe { position, inv_radius: inverse_radius, normal, radiance: splat(0.0), padding: [0; 2] }
     }
 
-    /// Lists a point in the buckets that it may reach.
+    /// Adds a record to every bucket that its probe may influence.
     fn insert_in_buckets(&mut self, frame: &Frame, index: usize) {
         let Probe { position, inv_radius: inverse_radius, normal, .. } = self.records[index].probe;
-        // It reaches half as far out of its plane as within it.
+        // The region of influence is an ellipsoid, half as long along the normal as in the tangent plane.
         let Mat3([first, second, third]) = Mat3::basis_around(normal);
         let ([x, y], _) = frame.project(position - frame.camera.position);
         let extent = [first, second, 0.5 * third].iter().fold([0.0f32; 2], |[extent_x, extent_y], axis| {
@@ -201,7 +209,9 @@ impl ProbeSet {
         let [[left, top], [right, bottom]] =
             [-1.0, 1.0].map(|sign| bucket_at(frame, [x + sign * extent[0], y + sign * extent[1]]));
         for row in top..=bottom {
-            (left..=right).for_each(|column| self.buckets[(row * GRID_SIZE + column) as usize].push(index as u32));
+            for column in left..=right {
+                self.buckets[(row * GRID_SIZE + column) as usize].push(index as u32);
+            }
         }
     }
 

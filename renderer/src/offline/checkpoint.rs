@@ -1,4 +1,5 @@
-//! A picture that is under way, as bytes for a checkpoint. `docs/architecture.md` has their order, which must not change.
+//! Saves and restores a render in progress, for checkpoints. The order of the arrays is given in `docs/architecture.md`
+//! and must not change.
 
 use super::{OfflineRender, RenderOutput};
 use crate::arrays::{read_array, read_array_into, write_array};
@@ -8,12 +9,16 @@ use tandem_kernels::post::Moments;
 
 impl RenderOutput {
     pub fn save(&self, writer: &mut dyn Write) -> io::Result<()> {
-        [&self.radiance, &self.albedo, &self.normal].into_iter().try_for_each(|array| write_array(writer, array))?;
-        [&self.alpha, &self.depth].into_iter().try_for_each(|array| write_array(writer, array))?;
-        [&self.display, &self.ids].into_iter().try_for_each(|array| write_array(writer, array))
+        write_array(writer, &self.radiance)?;
+        write_array(writer, &self.albedo)?;
+        write_array(writer, &self.normal)?;
+        write_array(writer, &self.alpha)?;
+        write_array(writer, &self.depth)?;
+        write_array(writer, &self.display)?;
+        write_array(writer, &self.ids)
     }
 
-    /// Of no more than so many pixels.
+    /// Fails if any buffer has more than `pixels` entries.
     pub fn restore(reader: &mut dyn Read, pixels: usize) -> io::Result<Self> {
         Ok(Self {
             radiance: read_array(reader, pixels)?,
@@ -28,7 +33,7 @@ impl RenderOutput {
 }
 
 impl OfflineRender {
-    /// Every tile must have had the last samples that were added.
+    /// The last batch must have completed on every tile.
     pub fn save(&self, writer: &mut dyn Write) -> io::Result<()> {
         write_array(writer, &[self.samples, self.active_tiles.is_some().into()])?;
         write_array(writer, self.active_tiles.as_deref().unwrap_or_default())?;
@@ -42,12 +47,14 @@ impl OfflineRender {
             .flat_map(|signals| [signals.color, signals.direct])
             .take(1 + usize::from(self.post_settings.denoise))
         {
-            (0..Moments::PLANES).try_for_each(|plane| write_array(writer, self.host.plane(moments, plane)))?;
+            for plane in 0..Moments::PLANES {
+                write_array(writer, self.host.plane(moments, plane))?;
+            }
         }
         Ok(())
     }
 
-    /// It must just have been started, with the frame and the treatment that it was saved with.
+    /// The render must have just been restarted, with the frame and post settings that it was saved with.
     pub fn restore(&mut self, reader: &mut dyn Read) -> io::Result<()> {
         let (mut counts, tiles) = ([0u32; 2], self.frame.tile_count());
         read_array_into(reader, &mut counts)?;
@@ -67,8 +74,9 @@ impl OfflineRender {
                 .map_err(|error| io::Error::other(error.0))?;
             for moments in [signals.color, signals.direct].into_iter().take(1 + usize::from(self.post_settings.denoise))
             {
-                (0..Moments::PLANES)
-                    .try_for_each(|plane| read_array_into(reader, self.host.plane_mut(moments, plane)))?;
+                for plane in 0..Moments::PLANES {
+                    read_array_into(reader, self.host.plane_mut(moments, plane))?;
+                }
             }
             self.moments = Some(signals);
         }

@@ -1,4 +1,4 @@
-//! Pictures for files.
+//! Offline rendering, for images that are written to files.
 
 mod checkpoint;
 mod output;
@@ -22,38 +22,40 @@ use tandem_kernels::frame::{Frame, Layer, Mode};
 use tandem_tiles::{Job, Snapshot, StopToken};
 use tandem_world::settings::PostSettings;
 
-/// In a batch in which one outlier is still to stand out.
+/// Max samples per batch with outlier rejection, so that a single outlier still stands out.
 const MAX_OUTLIER_BATCH: u32 = 8;
 
-/// A picture's samples may be of different snapshots, which is how motion blurs.
+/// Accumulates the samples of one image. Batches may use different snapshots, which is how motion blur is rendered.
 pub struct OfflineRender {
     scheduler: DeviceScheduler,
-    /// On the host, so that a GPU that is lost takes nothing with it. Its sums come back only once in a batch.
+    /// The film is on the host, so losing a GPU loses no samples. The cost is only one readback per batch.
     host: HostPostDevice,
     depth: HostFilm,
     post: PostProcessor,
-    /// The last, if the treatment keeps one.
+    /// The latest running moments, if the post settings need them.
     moments: Option<Signals>,
     is_direct_noise_free: bool,
     frame: Frame,
     post_settings: PostSettings,
     aovs: AovSet,
-    /// It has those from the first on. A part of a picture starts at another than 0.
+    /// Samples rendered so far, starting at `first_sample`.
     samples: u32,
+    /// Nonzero only in a part of a distributed render.
     first_sample: u32,
     is_partial: bool,
-    /// The tiles that are not yet clean, once any is; or those of a part.
+    /// The tiles that still get samples: the unconverged ones, or those of a part. `None` means all.
     active_tiles: Option<Arc<[u32]>>,
     irradiance_cache: IrradianceCache,
     change_tracker: ChangeTracker,
     context: HostContext,
-    /// Of this picture, and the rays of all surveys.
+    /// Path guiding for the current image.
     trainer: Option<GuidingTrainer>,
+    /// Rays traced to train path guiding, over all images.
     training_rays: u64,
 }
 
 impl OfflineRender {
-    /// Hands the snapshot to each device, and starts an empty picture.
+    /// Uploads the snapshot to each device, and starts an empty image.
     pub fn new(devices: Devices, snapshot: &Arc<Snapshot>, frame: Frame) -> Result<Self, Error> {
         let (context, mut scheduler) = (devices.host_context.clone(), DeviceScheduler::new(devices));
         scheduler.prepare(snapshot)?;
@@ -83,7 +85,7 @@ impl OfflineRender {
         Ok(render)
     }
 
-    /// Says what is to be made of this picture and those after it, and starts it anew.
+    /// Sets the post settings and AOVs of this and later images, and restarts the current one.
     pub fn configure(&mut self, post_settings: PostSettings, aovs: AovSet) {
         (self.aovs, self.post_settings) =
             (AovSet { gbuffer: aovs.gbuffer || post::needs_gbuffer(&post_settings), ..aovs }, post_settings);
@@ -92,35 +94,36 @@ impl OfflineRender {
     }
 
     pub fn restart(&mut self, frame: Frame) {
-        let films = [
-            (&mut self.host.radiance, true),
-            (&mut self.host.gbuffer, self.aovs.gbuffer),
-            (&mut self.depth, self.aovs.depth),
-        ];
-        films.into_iter().filter(|&(_, is_used)| is_used).for_each(|(film, _)| film.restart(&frame));
-        self.post.begin_view(true);
+        self.host.radiance.restart(&frame);
+        if self.aovs.gbuffer {
+            self.host.gbuffer.restart(&frame);
+        }
+        if self.aovs.depth {
+            self.depth.restart(&frame);
+        }
+        self.post.begin_view(post::HistoryPolicy::Discard);
         self.post.wide_bloom = None;
         self.irradiance_cache.clear();
         (self.first_sample, self.is_partial) = (0, false);
         (self.frame, self.samples, self.trainer, self.moments, self.active_tiles) = (frame, 0, None, None, None);
     }
 
-    /// Every tile is as clean as the treatment asks.
+    /// Whether every tile has reached the noise threshold.
     pub fn is_converged(&self) -> bool {
         self.active_tiles.as_ref().is_some_and(|tiles| tiles.is_empty())
     }
 
-    /// The fraction of the tiles that are not known to be that clean.
+    /// Fraction of the tiles not known to have reached the noise threshold.
     pub fn unconverged_fraction(&self) -> f64 {
         self.active_tiles.as_ref().map_or(1.0, |tiles| tiles.len() as f64 / f64::from(self.frame.tile_count()))
     }
 
-    /// No tile has a sample.
+    /// Whether no tile has any samples.
     pub fn is_blank(&self) -> bool {
         self.host.radiance.samples.iter().all(|&samples| samples == 0)
     }
 
-    /// About what a picture takes at its most, while it is traced and developed.
+    /// Approximate peak memory use during tracing and post-processing.
     pub fn bytes_per_pixel(post_settings: &PostSettings, aovs: AovSet) -> usize {
         let has_gbuffer = aovs.gbuffer || post::needs_gbuffer(post_settings);
         let costs = [
@@ -134,12 +137,12 @@ impl OfflineRender {
         costs.into_iter().filter(|cost| cost.0).map(|cost| cost.1).sum()
     }
 
-    /// Those that auto-exposure added when it was last developed.
+    /// The stops that auto-exposure added in the last post-processing.
     fn metered_stops(&self) -> f32 {
         self.post.exposure_stops().map_or(0.0, |stops| self.host.plane(stops, 0)[0])
     }
 
-    /// Whether the direct light has no noise is known from the samples that are added. This finds it without any.
+    /// Determines whether the direct light is noise-free, without rendering. `add_samples` also does so.
     pub fn detect_noise_free_direct(&mut self, snapshot: &Arc<Snapshot>) {
         let frame = frame_setup::frame_for_tracing(snapshot, self.frame, &self.post_settings);
         self.is_direct_noise_free =
@@ -150,23 +153,23 @@ impl OfflineRender {
         &self.frame
     }
 
-    /// The samples that every pixel has, but for those of clean tiles.
+    /// Samples that every pixel has, except in converged tiles.
     pub fn samples(&self) -> u32 {
         self.samples
     }
 
-    /// Over its whole life, devices that were lost included.
+    /// Totals since creation, including devices that were lost.
     pub fn device_stats(&self) -> &[DeviceStats] {
         self.scheduler.device_stats()
     }
 
-    /// The samples per pixel to add next. Neither the clock nor the thread count has a say, so the sums always round
-    /// alike. The first blocks are short, for the splitter to learn from.
+    /// Samples per pixel for the next batch. It depends on neither timing nor thread count, so the sums always round
+    /// the same way. The first batches are small, so that the splitter can measure the devices.
     pub fn next_batch_samples(&self) -> u32 {
         let samples_per_batch = self.scheduler.batch_size() / self.frame.pixel_count() as u64;
-        // The variance is taken from the differences between blocks.
+        // Variance is estimated from the differences between batches, so it needs several.
         let max_samples = match (post::needs_moments(&self.post_settings), self.post_settings.outlier_rejection) {
-            // A server joins late, and its share takes a few blocks to settle.
+            // A server joins late, and its load takes a few batches to settle.
             (false, _) if self.scheduler.has_remotes() => self.samples / 4,
             (false, _) => self.samples,
             (true, false) => self.samples / 4,
@@ -175,7 +178,8 @@ impl OfflineRender {
         samples_per_batch.min(max_samples.into()).clamp(1, MAX_BATCH_SAMPLES.into()) as u32
     }
 
-    /// Like [`Self::add_samples`], but if the last device is lost the films are left as they were, fit for a checkpoint.
+    /// Like [`Self::add_samples`], but if the last device is lost the films are rolled back, so they can still be
+    /// checkpointed.
     pub fn add_samples_atomically(
         &mut self,
         snapshot: &Arc<Snapshot>,
@@ -191,8 +195,8 @@ impl OfflineRender {
         result.map(drop)
     }
 
-    /// Adds samples to every tile that is not clean, and says whether all got them. If `stop` cut it short, the film
-    /// is right as it stands, but no more samples may follow.
+    /// Adds `count` samples to every active tile, and returns whether all got them. If `stop` interrupts it, the film
+    /// is still valid, but no more samples may be added.
     pub fn add_samples(
         &mut self,
         snapshot: &Arc<Snapshot>,
@@ -234,8 +238,8 @@ impl OfflineRender {
         Ok(is_complete)
     }
 
-    /// Learns a guide for the rest of the picture, unless it has one or too few samples are `coming`. If it is
-    /// stopped, it makes do with what it has.
+    /// Trains path guiding for the rest of the image, unless that has been done or `expected_samples` is too few. If
+    /// stopped, it keeps what it has learnt so far.
     pub fn train_guiding(
         &mut self,
         snapshot: &Arc<Snapshot>,
@@ -255,12 +259,12 @@ impl OfflineRender {
         }
     }
 
-    /// Over its whole life. They are in no device's tally.
+    /// Rays traced to train path guiding since creation. They are not in any device's stats.
     pub fn training_rays(&self) -> u64 {
         self.training_rays
     }
 
-    /// As it was traced. A tile with no samples is black.
+    /// Mean radiance, without post-processing. Tiles with no samples are black.
     pub fn radiance(&self) -> Vec<[f32; 3]> {
         let mut image = vec![[0.0; 3]; self.frame.pixel_count()];
         self.host.radiance.resolve(0..self.frame.tile_count(), 0, &mut image, |mean| mean);

@@ -1,4 +1,4 @@
-//! What is made of a file's film.
+//! Post-processing of an offline render, and the convergence test of adaptive sampling.
 
 use super::OfflineRender;
 use crate::post::{self, PostInputs, PostProcessor};
@@ -10,28 +10,29 @@ use tandem_kernels::math::{luminance, vec3};
 use tandem_kernels::post::{GBuffer, Image, Moments};
 use tandem_world::settings::PostSettings;
 
-/// Before a tile can count as clean. With fewer, it may not yet have met the paths that are its noise.
+/// Min samples before a tile can count as converged. With fewer, it may not yet have found its rare, bright paths.
 const MIN_ADAPTIVE_SAMPLES: u32 = 32;
-/// Of a display's white. Noise in a darker pixel counts as if it were so bright.
+/// Added to a pixel's luminance in the error estimate, so that near-black pixels do not dominate. Relative to display
+/// white.
 const LUMINANCE_FLOOR: f32 = 0.01;
 
-/// In rows from the top left. What was not asked for is empty.
+/// The final buffers of an offline render, row-major from the top left. Those not requested are empty.
 #[derive(Default)]
 pub struct RenderOutput {
-    /// Multiplied by the alpha.
+    /// Premultiplied by alpha.
     pub radiance: Vec<[f32; 3]>,
-    /// Tone-mapped sRGB, as `0xTTRRGGBB`, where `TT` is 255 less the alpha. It is made in place of the radiance.
+    /// Tone-mapped sRGB, as `0xTTRRGGBB`, where `TT = 255 - alpha`. Filled only if `radiance` is not requested.
     pub display: Vec<u32>,
     pub alpha: Vec<f32>,
     pub albedo: Vec<[f32; 3]>,
     pub normal: Vec<[f32; 3]>,
     pub depth: Vec<f32>,
-    /// One more than the index of the node, or 0.
+    /// Node index plus one, or 0 for none.
     pub ids: Vec<u32>,
 }
 
 impl RenderOutput {
-    /// Appends those of another's pixels. All are to come to `total`.
+    /// Appends a range of `other`'s pixels. `total` is the final pixel count, for which space is reserved.
     pub fn append(&mut self, other: &Self, pixels: Range<usize>, total: usize) {
         macro_rules! each {
             ($($layer:ident),+) => {$(
@@ -46,7 +47,7 @@ impl RenderOutput {
 }
 
 impl OfflineRender {
-    /// Tallies the last block, and finds the tiles that are still noisy.
+    /// Adds the last batch to the running moments, and updates the list of unconverged tiles.
     pub(super) fn update_convergence(&mut self) -> Result<(), Error> {
         let inputs = PostInputs {
             is_direct_noise_free: self.is_direct_noise_free,
@@ -58,10 +59,10 @@ impl OfflineRender {
         };
         let moments = self.moments.insert(self.post.update_moments(&mut self.host, &inputs)?).color;
         self.post.run_passes(&mut self.host, Duration::MAX)?;
-        let Some(threshold) = self.post_settings.noise_threshold.filter(|_| self.samples >= MIN_ADAPTIVE_SAMPLES)
-        else {
+        let Some(threshold) = self.post_settings.noise_threshold else { return Ok(()) };
+        if self.samples < MIN_ADAPTIVE_SAMPLES {
             return Ok(());
-        };
+        }
         if self.post_settings.auto_exposure {
             let post_settings = &PostSettings { bloom: 0.0, is_transparent: false, ..self.post_settings.clone() };
             self.post.bloom_and_tone_map(
@@ -74,7 +75,8 @@ impl OfflineRender {
         }
         let [red, green, blue, variance] = [0, 1, 2, Moments::VARIANCE].map(|plane| self.host.plane(moments, plane));
         let gain = (self.post_settings.tone.exposure + self.metered_stops()).exp2();
-        // Of the square root of the brightness, which is about what a display shows. Above white it is relative.
+        // A display shows roughly `sqrt(L)`, whose variance is `var(L) / (4 L)`. Above white, use the relative variance
+        // `var(L) / (4 L^2)`.
         let display_variance = |[x, y]: [u32; 2]| {
             let index = y as usize * self.frame.width as usize + x as usize;
             let brightness = gain * luminance(vec3(red[index], green[index], blue[index])) + LUMINANCE_FLOOR;
@@ -95,7 +97,7 @@ impl OfflineRender {
         Ok(())
     }
 
-    /// A denoiser that is given takes the place of ours.
+    /// Resolves and post-processes the film. If `denoiser` is given, it replaces the built-in one.
     pub fn post_process(&mut self, denoiser: Option<&Oidn>) -> Result<RenderOutput, Error> {
         let (mut output, tiles, pixels) =
             (RenderOutput::default(), 0..self.frame.tile_count(), self.frame.pixel_count());
@@ -133,7 +135,7 @@ impl OfflineRender {
                 *albedo = [0, 1, 2].map(|channel| (albedo[channel] + emission[channel]).min(1.0));
             }
         }
-        let denoiser = denoiser.filter(|_| post_settings.denoise);
+        let denoiser = if post_settings.denoise { denoiser } else { None };
         if let Some(denoiser) = denoiser {
             let (mut radiance, size) = (device.read_rgb(signals.color, 0), inputs.frame.size());
             denoiser

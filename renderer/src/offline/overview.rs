@@ -1,4 +1,5 @@
-//! What the bands of a large picture need to know of the whole: its exposure, and the wider part of its glow.
+//! A low-resolution overview of an image that is rendered in bands. It gives all bands a common exposure and the coarse
+//! bloom levels.
 
 use super::OfflineRender;
 use crate::post::{BAND_BLOOM_LEVELS, BLOOM_SPREAD, PostProcessor};
@@ -8,16 +9,17 @@ use tandem_kernels::frame::Frame;
 use tandem_tiles::{Snapshot, StopToken};
 use tandem_world::settings::PostSettings;
 
-/// The small picture has a pixel for so many each way, and so many samples.
+/// Divisor of the width and height.
 const DOWNSCALE: u32 = 1 << BAND_BLOOM_LEVELS;
 const SAMPLES: u32 = 64;
 
-/// The small picture, blurred. It is empty if there is no glow.
+/// The low-resolution image with bloom applied. Empty if bloom is off.
 #[derive(Default)]
 pub struct Overview(Vec<[f32; 3]>);
 
 impl OfflineRender {
-    /// Draws a small picture of the whole frame, and sets the treatment of its bands, which all get that one's exposure.
+    /// Renders the overview, then configures this render for the bands, with exposure fixed at what the overview
+    /// metered.
     pub fn render_overview(
         &mut self,
         snapshot: &Arc<Snapshot>,
@@ -46,7 +48,8 @@ impl OfflineRender {
         Ok(Overview(if bloom > 0.0 { low_res } else { Vec::new() }))
     }
 
-    /// For the band that starts at this row of the whole picture, until it is restarted.
+    /// Supplies the coarse bloom for the band that starts at `first_row` of the full image. Valid until the next
+    /// restart.
     pub fn set_wide_bloom(&mut self, Overview(low_res): &Overview, first_row: u32) -> Result<(), Error> {
         if !low_res.is_empty() {
             let size = self.frame.size().map(|side| side.div_ceil(DOWNSCALE));

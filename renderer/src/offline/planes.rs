@@ -1,4 +1,4 @@
-//! A picture's films as named planes of means, which is how it is cut into parts and joined again.
+//! Exports and imports the films as named planes of means, to split a distributed render into parts and merge them.
 
 use super::OfflineRender;
 use crate::film::HostFilm;
@@ -6,10 +6,10 @@ use crate::{Error, post};
 use std::ops::Range;
 use tandem_kernels::frame::{Layer, TILE_SIZE};
 
-/// Its name, and its pixels in rows.
+/// A plane's name and its row-major pixels.
 pub type AovPlane = (&'static str, Vec<[f32; 3]>);
 
-/// Files have these names, so they must not change. The radiance has none, and includes what is direct.
+/// These names are stored in files and must not change. The unnamed plane is total radiance, direct light included.
 fn plane_names_of(aov: Layer) -> &'static [&'static str] {
     match aov {
         Layer::Radiance => &[""],
@@ -21,7 +21,7 @@ fn plane_names_of(aov: Layer) -> &'static [&'static str] {
 }
 
 impl HostFilm {
-    /// The number of the pixel's sums in its first plane, and its place among them.
+    /// Index of the first plane of the pixel's tile, and the pixel's offset within the tile.
     fn locate(&self, x: u32, y: u32) -> (usize, usize) {
         let tile = y / TILE_SIZE * (self.width as u32).div_ceil(TILE_SIZE) + x / TILE_SIZE;
         (tile as usize * self.aov.planes() as usize, (y % TILE_SIZE * TILE_SIZE + x % TILE_SIZE) as usize)
@@ -42,7 +42,7 @@ impl OfflineRender {
         [Some(&mut self.host.radiance), gbuffer, depth].into_iter().flatten()
     }
 
-    /// Until it is restarted, only these tiles get samples, from that one on.
+    /// Until the next restart, renders only `tiles`, with sample indices from `first_sample` on.
     pub fn restrict_to(&mut self, first_sample: u32, tiles: Vec<u32>) {
         (self.first_sample, self.is_partial) = (first_sample, true);
         self.active_tiles = (tiles.len() < self.frame.tile_count() as usize).then(|| tiles.into());
@@ -56,7 +56,7 @@ impl OfflineRender {
         self.films().flat_map(|film| plane_names_of(film.aov)).copied().collect()
     }
 
-    /// These columns and rows of each.
+    /// Appends a rectangle of each plane's means to `planes`.
     pub fn append_planes(&mut self, [columns, rows]: [Range<u32>; 2], planes: &mut Vec<AovPlane>) {
         if planes.is_empty() {
             planes.extend(self.plane_names().into_iter().map(|name| (name, Vec::new())));
@@ -64,16 +64,19 @@ impl OfflineRender {
         let mut planes = planes.iter_mut();
         for film in self.films() {
             for (plane, (_, pixels)) in (0..film.aov.planes() as usize).zip(&mut planes) {
-                rows.clone().for_each(|y| pixels.extend(columns.clone().map(|x| film.mean(plane, x, y))));
+                for y in rows.clone() {
+                    pixels.extend(columns.clone().map(|x| film.mean(plane, x, y)));
+                }
             }
         }
     }
 
-    /// Adds a run of means to one channel of a plane of a picture that has traced nothing. They are of those samples.
+    /// Merges a row of means over `samples` into one channel of the named plane. This render must not have traced
+    /// anything itself.
     pub fn add_means(&mut self, name: &str, channel: usize, [left, y]: [u32; 2], means: &[f32], samples: &Range<u32>) {
         let find = |film: &HostFilm| plane_names_of(film.aov).iter().position(|&candidate| candidate == name);
         let Some((plane, film)) = self.films().find_map(|film| Some((find(film)?, film))) else { return };
-        // Each part has the very same depth.
+        // Depth is identical in every part, so take it only once.
         let weight = match film.aov {
             Layer::Depth if samples.start > 0 => return,
             Layer::Depth => 1.0,
@@ -88,10 +91,12 @@ impl OfflineRender {
         }
     }
 
-    /// Once means have been added for so many samples of every pixel, and no more.
+    /// Call this once every pixel has been given means for exactly `samples` samples in total.
     pub fn finish_merged_batch(&mut self, samples: u32, is_direct_noise_free: bool) -> Result<(), Error> {
         (self.samples, self.is_direct_noise_free) = (samples, is_direct_noise_free);
-        self.films().for_each(|film| film.samples.fill(if film.aov == Layer::Depth { 1 } else { samples }));
+        for film in self.films() {
+            film.samples.fill(if film.aov == Layer::Depth { 1 } else { samples });
+        }
         if post::needs_moments(&self.post_settings) { self.update_convergence() } else { Ok(()) }
     }
 }

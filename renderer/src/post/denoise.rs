@@ -1,28 +1,30 @@
-//! The passes of our own denoiser.
+//! The built-in denoiser: temporal accumulation, SVGF's à-trous filter (Schied et al. 2017) and temporal upscaling.
 
 use super::{PostInputs, PostProcessor, PostResult, Signals};
 use tandem_kernels::frame::{Frame, PixelFilter};
 use tandem_kernels::post::*;
 use tandem_tiles::PostDevice;
 
-/// The parts of the light.
+/// Indices of the two lighting components, which are denoised separately.
 const INDIRECT: usize = 0;
 const DIRECT: usize = 1;
-/// For each part, and each step of the filter, which is twice as wide as the last: as in [`Atrous`].
+/// Luminance edge-stopping tolerance of [`Atrous`], per component and à-trous iteration. The step doubles each
+/// iteration.
 const TOLERANCES: [&[f32]; 2] = [&[32.0, 18.0, 10.0, 5.0, 3.0], &[8.0, 5.0, 3.0, 2.0]];
-/// The edges of shadows blur as they are moved, so the direct light is watched closely even if only the camera moves.
+/// Reprojection blurs shadow edges, so direct light is always tested for change, per pixel and over 3x3 pixels, even if
+/// only the camera moves.
 const DIRECT_CHANGE_WEIGHTS: [f32; 2] = [1.0, 20.0];
-/// Of a sample that falls on a pixel's centre, beside the picture so far.
+/// Weight of a sample at a pixel's centre, relative to the history's weight of 1.
 const TAA_SAMPLE_WEIGHT: f32 = 0.7;
-/// Samples, from which a still picture on a screen shows more and more of itself, and from which only itself.
+/// Between these sample counts, a static interactive view fades from the denoised image to the raw one.
 const FADE_OUT_SAMPLES: [u32; 2] = [32, 512];
 
-/// How a picture on a screen follows the one before.
+/// How an interactive frame reuses the previous one.
 #[derive(Clone, Copy)]
 pub struct TemporalSettings {
-    /// To scale it up to.
+    /// The resolution to upscale to.
     pub output_size: [u32; 2],
-    /// The samples that the past may count for.
+    /// Cap on the history's effective sample count.
     pub max_history_samples: f32,
     pub has_scene_changed: bool,
 }
@@ -33,7 +35,7 @@ impl TemporalSettings {
     }
 }
 
-/// What a round leaves for the next view's.
+/// The buffers that one view leaves for the next to reproject.
 #[derive(Clone, Copy)]
 pub(super) struct FrameHistory {
     pub set: usize,
@@ -52,6 +54,7 @@ pub(super) struct Denoised {
 }
 
 impl PostProcessor {
+    /// Queues the denoiser's passes: reproject, demodulate, accumulate, filter and remodulate.
     pub(super) fn denoise(
         &mut self,
         device: &mut dyn PostDevice,
@@ -60,8 +63,10 @@ impl PostProcessor {
         gbuffer: Image,
     ) -> PostResult<Denoised> {
         let (frame, size, mut reprojected) = (inputs.frame, inputs.frame.size(), Image::NONE);
-        let temporal = inputs.temporal.filter(|_| self.history.is_some());
-        if let Some(history) = self.history.filter(|_| temporal.is_some()) {
+        let temporal = if self.history.is_some() { inputs.temporal } else { None };
+        if temporal.is_some()
+            && let Some(history) = self.history
+        {
             let pass = Reproject {
                 frame,
                 gbuffer,
@@ -71,7 +76,7 @@ impl PostProcessor {
             };
             reprojected = self.enqueue(device, ("reprojected", 0), size, pass)?;
         }
-        // Each part ends on the draft with its number, and draft 2 is for what comes between.
+        // Each component ends in the transient buffer with its index. Buffer 2 holds the intermediate results.
         let [mut accumulated, mut lighting] = [[Image::NONE; 2]; 2];
         for (component, weights) in [(INDIRECT, [1.0, -1.0]), (DIRECT, [0.0, 1.0])] {
             lighting[component] =
@@ -102,7 +107,8 @@ impl PostProcessor {
         Ok(Denoised { color, gbuffer, lighting: accumulated, reprojected })
     }
 
-    /// Blends a part of the light with its past.
+    /// Temporal accumulation of one component. History is rejected where the change in lighting, averaged over up to
+    /// 27x27 pixels, exceeds the noise.
     fn accumulate(
         &mut self,
         device: &mut dyn PostDevice,
@@ -133,6 +139,7 @@ impl PostProcessor {
         )
     }
 
+    /// Queues temporal upscaling (TAAU), and records the result as the next view's history.
     pub(super) fn upscale(
         &mut self,
         device: &mut dyn PostDevice,
@@ -144,13 +151,13 @@ impl PostProcessor {
         let (Denoised { gbuffer, lighting, reprojected, .. }, frame, set) =
             (denoised, inputs.frame, self.history_set(inputs));
         let jitter = if let PixelFilter::Fixed(point) = frame.filter { point } else { [0.5; 2] };
-        // Light that changes fast is not to be held back here either.
+        // When the lighting changes fast, shorten this history too.
         let weight = TAA_SAMPLE_WEIGHT * inputs.samples as f32 * (4.0 / temporal.max_history_samples).clamp(1.0, 50.0);
         let size = temporal.output_size.map(|length| length as f32);
         let mut pass = TemporalUpscale { size, color, jitter, weight, history: Image::NONE, bounds: Image::NONE };
         if let Some(history) = self.history {
             let bounds = ColorBounds { color, gbuffer, reprojected: reprojected };
-            // A queued tally may have yet to read that shelf, so it must not grow.
+            // A queued moments pass may still read the spare buffer, so it must not be reallocated.
             assert!(Pass::from(bounds).planes() <= Moments::PLANES);
             pass.bounds = self.enqueue(device, self.moments.spare_slot(), frame.size(), bounds)?;
             pass.history = history.output;

@@ -1,4 +1,4 @@
-//! The darkroom's bench on the CPU.
+//! Runs post-processing passes on the CPU.
 
 use crate::film::{HostContext, HostFilm};
 use rayon::prelude::*;
@@ -10,13 +10,13 @@ use tandem_kernels::post::{FilmTiles, Image, Pass};
 use tandem_kernels::tonemap::ToneMapper;
 use tandem_tiles::{HostMemory, PostDevice, Readback, Slot, ToneData, TracerError};
 
-/// In one task.
 const PIXELS_PER_TASK: u32 = 1 << 13;
 
+/// The host's films, and the image pool for its post-processing.
 pub struct HostPostDevice {
     pub radiance: HostFilm,
     pub gbuffer: HostFilm,
-    /// The samples of each tile of those two, when they were last asked for.
+    /// Per-tile sample counts of the two films, as of the last call to `tiles` for each.
     counts: [Vec<f32>; 2],
     buffers: HashMap<Slot, Vec<f32>>,
     tone_tables: HostMemory,
@@ -40,7 +40,7 @@ impl HostPostDevice {
         if aov == Layer::GBuffer { &mut self.gbuffer } else { &mut self.radiance }
     }
 
-    /// The slot that an image of this bench is on, and where in that its plane is.
+    /// The slot that holds `image`, and the range of `plane` within that slot's buffer.
     fn locate(&self, image: Image, plane: usize) -> (Slot, std::ops::Range<usize>) {
         let start = image.skip_planes(plane).start.cast_const();
         let found = self.buffers.iter().find(|(_, buffer)| buffer.as_ptr_range().contains(&start));
@@ -59,7 +59,7 @@ impl HostPostDevice {
         &mut self.buffers.entry(slot).or_default()[range]
     }
 
-    /// Three planes, from this one on.
+    /// Interleaves three consecutive planes, starting at `first`.
     pub fn read_rgb(&self, image: Image, first: usize) -> Vec<[f32; 3]> {
         let [red, green, blue] = [0, 1, 2].map(|plane| self.plane(image, first + plane));
         red.iter().zip(green).zip(blue).map(|((&red, &green), &blue)| [red, green, blue]).collect()
@@ -98,7 +98,7 @@ impl PostDevice for HostPostDevice {
             film.samples.iter().step_by(film.aov.planes() as usize).map(|&samples| samples as f32).collect();
         let counts = &mut self.counts[usize::from(aov == Layer::GBuffer)];
         *counts = new_counts;
-        // SAFETY: they are kept until this layer is next asked for, which is as long as the tiles are good.
+        // SAFETY: `counts` is kept until this AOV is next requested, which is as long as the tiles are valid.
         Ok(FilmTiles {
             sums,
             tiles_across: tiles_per_row,
@@ -116,7 +116,7 @@ impl PostDevice for HostPostDevice {
 
     unsafe fn run(&mut self, pass: &Pass, output: Image) -> Result<(), TracerError> {
         let (rows, instructions) = (PIXELS_PER_TASK.div_ceil(output.width), self.context.instructions);
-        // SAFETY: the caller's promise. No two bands share a row.
+        // SAFETY: the caller upholds the contract of `run`, and no two bands share a row.
         let run_band = |band: u32| unsafe {
             instructions.run_pass(pass, output, band * rows..output.height.min((band + 1) * rows))
         };

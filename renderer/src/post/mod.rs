@@ -1,5 +1,5 @@
-//! Which passes a picture gets, in which order, and on which shelves. They are queued, so that a slow machine can run
-//! them a few at a time.
+//! The post-processing pipeline: chooses an image's passes, their order and their buffers. Passes are queued, so that a
+//! slow machine can run a few at a time.
 
 mod denoise;
 mod host;
@@ -19,18 +19,19 @@ use tandem_world::settings::PostSettings;
 
 type PostResult<T = Image> = Result<T, TracerError>;
 
-/// Times a display's white. No sample that is dimmer is an outlier.
+/// Samples below this multiple of display white are never rejected as outliers.
 const MIN_OUTLIER: f32 = 16.0;
-/// The pyramid ends with a picture that is no larger.
+/// Downsampling stops once neither side is larger than this.
 const PYRAMID_TOP_SIZE: u32 = 16;
-/// Of each level of the glow, that comes from the wider ones.
+/// Weight of the coarser levels in each level of the bloom pyramid.
 pub const BLOOM_SPREAD: f32 = 0.6;
-/// A band of a picture makes so many levels of its glow itself.
+/// Bloom levels that a band of a large image computes from its own pixels.
 pub const BAND_BLOOM_LEVELS: usize = 4;
-/// With fewer samples than each of these, a denoised alpha is smoothed once more.
+/// When denoising, alpha gets one filter pass for each of these that exceeds the sample count.
 const ALPHA_FILTER_SAMPLES: [u32; 2] = [256, 32];
 const DISPLAY_SLOT: Slot = ("print", 0);
-/// Images of a round's size that last only a few passes take turns on three shelves, each with room for the largest.
+/// Planes in each of the three transient buffers, which short-lived images at the traced resolution share. It is enough
+/// for the largest.
 const TRANSIENT_PLANES: usize = 5;
 
 pub fn needs_gbuffer(settings: &PostSettings) -> bool {
@@ -45,30 +46,42 @@ pub fn needs_moments(settings: &PostSettings) -> bool {
     settings.denoise || settings.outlier_rejection || settings.noise_threshold.is_some()
 }
 
-/// If not, any run of tiles can be tone mapped on its own.
+/// Whether any whole-image pass is needed. If not, tiles can be tone mapped independently.
 pub fn is_needed(settings: &PostSettings) -> bool {
     needs_gbuffer(settings) || settings.bloom > 0.0 || settings.auto_exposure
 }
 
-/// All its images are on one bench, which every call must be given, and whose film must not change while it is busy.
+/// Whether a new view may reuse the previous view's temporal history and exposure.
+#[derive(Clone, Copy, PartialEq)]
+pub enum HistoryPolicy {
+    Keep,
+    Discard,
+}
+
+/// Queues and runs post-processing passes, and owns the temporal history.
+///
+/// All of its images are on one device, which every call must be given. That device's film must not change while
+/// passes are queued.
 #[derive(Default)]
 pub struct PostProcessor {
     queue: VecDeque<(Pass, Image)>,
-    /// Of this view: the last tallies; and the last round, once that has run and until then.
+    /// The current view's running moments.
     moments: MomentBuffers,
+    /// The current view's latest result whose passes have all run.
     current: Option<FrameHistory>,
+    /// The result whose passes are still queued.
     pending: Option<FrameHistory>,
-    /// The last round of the view before.
+    /// The previous view's final result.
     history: Option<FrameHistory>,
     exposure: PingPong,
     pending_exposure: Option<PingPong>,
-    /// Of the last round.
+    /// Alpha of the latest result, if the film is transparent.
     pub alpha: Option<Image>,
-    /// For a band of a picture: the glow's wider levels, which come from all of that.
+    /// When rendering a band: the coarse bloom levels, computed from the whole image.
     pub wide_bloom: Option<Image>,
 }
 
-/// An image that is made from the last one, on the other of two shelves.
+/// Two buffers that alternate, for an image that is computed from its previous value.
 #[derive(Clone, Copy, Default)]
 struct PingPong {
     last: Option<Image>,
@@ -81,7 +94,8 @@ impl PingPong {
     }
 }
 
-/// The whole light's tally and the direct light's. Each is made from its last on the spare shelf, and frees its own.
+/// Running moments of the total and the direct light, in three buffers. An update writes to the spare buffer, and the
+/// one that it reads becomes the spare.
 struct MomentBuffers {
     last: [Option<Image>; 2],
     slots: [usize; 2],
@@ -102,45 +116,49 @@ impl MomentBuffers {
         ("tally", self.slots[index])
     }
 
-    /// Free until the next tally.
+    /// Usable as scratch space until the next update.
     fn spare_slot(&self) -> Slot {
         ("tally", self.spare)
     }
 }
 
-/// The mean radiance, with what else [`Moments`] makes if need be; and if it is split, its direct part.
+/// Mean radiance and, if it is split, its direct part. Both also have the planes of [`Moments`] when moments are
+/// needed.
 #[derive(Clone, Copy)]
 pub struct Signals {
     pub color: Image,
     pub direct: Image,
 }
 
-/// One picture from the film as it stands.
+/// The inputs for post-processing the film's current contents once.
 #[derive(Clone, Copy)]
 pub struct PostInputs<'a> {
     pub settings: &'a PostSettings,
-    /// With the camera's own lens, even if discs stand in for that.
+    /// Has the camera's real aperture, even if the frame was traced with a pinhole.
     pub frame: Frame,
-    /// Of each pixel, where the film keeps no count.
+    /// Samples per pixel, for a film that has no per-tile counts.
     pub samples: u32,
-    /// It has no noise, and is best left as it is.
+    /// If set, direct light is not filtered.
     pub is_direct_noise_free: bool,
-    /// `None` for a picture that stands alone.
+    /// `None` for a standalone image.
     pub temporal: Option<TemporalSettings>,
-    /// The share of the way to the right exposure that it goes.
+    /// Fraction of the way that auto-exposure moves towards its target.
     pub adaptation_rate: f32,
 }
 
 impl PostProcessor {
-    /// The film has been restarted, for a view that follows the last unless it `is_cut`.
-    pub fn begin_view(&mut self, is_cut: bool) {
+    /// Starts a new view. Call this after the film has been restarted.
+    pub fn begin_view(&mut self, policy: HistoryPolicy) {
         self.queue.clear();
-        self.history = self.current.take().or(self.history).filter(|_| !is_cut);
+        self.history = self.current.take().or(self.history);
         (self.moments, self.pending, self.pending_exposure) = Default::default();
-        self.exposure.last.take_if(|_| is_cut);
+        if policy == HistoryPolicy::Discard {
+            self.history = None;
+            self.exposure.last = None;
+        }
     }
 
-    /// One pixel: the stops that the last round's meter has added.
+    /// A one-pixel image: the stops that auto-exposure added to the latest result.
     pub fn exposure_stops(&self) -> Option<Image> {
         self.exposure.last
     }
@@ -149,13 +167,14 @@ impl PostProcessor {
         !self.queue.is_empty()
     }
 
-    /// Room for an image, which no queued pass may have on that shelf at another size.
+    /// Allocates an image in `slot`. No queued pass may use that slot at another size.
     pub fn allocate(device: &mut dyn PostDevice, slot: Slot, [width, height]: [u32; 2], planes: usize) -> PostResult {
         let image = Image { width, height, ..Image::NONE };
         let buffer = device.image_buffer(slot, planes * image.stride() + 2 * Image::GUARD)?;
         Ok(Image { start: buffer.wrapping_add(Image::GUARD), ..image })
     }
 
+    /// Queues a pass that writes to `slot`, and returns its output image.
     fn enqueue(
         &mut self,
         device: &mut dyn PostDevice,
@@ -169,7 +188,7 @@ impl PostProcessor {
         Ok(image)
     }
 
-    /// Makes an image in place of the draft with that number.
+    /// Queues a pass that overwrites transient buffer `index`.
     fn enqueue_transient(
         &mut self,
         device: &mut dyn PostDevice,
@@ -183,7 +202,7 @@ impl PostProcessor {
         self.enqueue(device, ("draft", index), size, pass)
     }
 
-    /// Takes in the samples since the last call.
+    /// Queues the passes that resolve the film and, if needed, add its new samples to the running moments.
     pub fn update_moments(&mut self, device: &mut dyn PostDevice, inputs: &PostInputs) -> PostResult<Signals> {
         let (settings, size) = (inputs.settings, inputs.frame.size());
         let (tiles, white) = (device.tiles(radiance_aov(settings), inputs.samples)?, (-settings.tone.exposure).exp2());
@@ -203,7 +222,7 @@ impl PostProcessor {
         update(0, RadiancePart::Unsplit).map(|color| Signals { color, direct: color })
     }
 
-    /// Room for the tallies of a picture that is taken up again, which the caller is to fill.
+    /// Allocates the moment images of a render that resumes from a checkpoint. The caller must fill them.
     pub fn allocate_for_resume(
         &mut self,
         device: &mut dyn PostDevice,
@@ -223,15 +242,16 @@ impl PostProcessor {
         self.enqueue(device, ("guides", self.history_set(inputs)), inputs.frame.size(), GBuffer(tiles))
     }
 
-    /// A set of shelves that the past is not on. Small frames keep off the first, so that on a slow machine the still
-    /// pictures between them always find it free, and no other grows to their size.
+    /// Picks a set of buffers that the history is not in. Low-resolution frames avoid set 0, so that on a slow machine
+    /// the full-size frames between them always find it free, and no other set grows to full size.
     fn history_set(&self, inputs: &PostInputs) -> usize {
         let is_small = inputs.temporal.is_some_and(|temporal| 2 * temporal.output_size[0] > 3 * inputs.frame.width);
         let first = usize::from(is_small);
         first + usize::from(self.history.is_some_and(|history| history.set == first))
     }
 
-    /// Denoises it or draws its discs, unless it `skip_filter`; then blurs it as the lens would, and scales it up.
+    /// Queues denoising, splatting or outlier removal, unless `skip_filter` is set; then depth of field and temporal
+    /// upscaling.
     pub fn reconstruct(
         &mut self,
         device: &mut dyn PostDevice,
@@ -245,7 +265,8 @@ impl PostProcessor {
             let denoised = self.denoise(device, inputs, signals, gbuffer)?;
             (color, filtered) = (denoised.color, Some(denoised));
         } else if (settings.splatting || settings.outlier_rejection) && !skip_filter {
-            // Taking off what is seen to glow and adding it again also brings back a small lamp that was rejected.
+            // Subtracting visible emission and adding it back also restores a small light that was rejected as an
+            // outlier.
             let mut light =
                 self.enqueue_transient(device, 0, size, Demodulate { color, direct, gbuffer, weights: [1.0, 0.0] })?;
             if settings.splatting {
@@ -271,7 +292,8 @@ impl PostProcessor {
         }
     }
 
-    /// Adds the glow, and makes the pixels for a display. Gives the radiance that those show.
+    /// Queues auto-exposure, bloom, alpha filtering and tone mapping. Returns the linear radiance, with bloom, that is
+    /// tone mapped.
     pub fn bloom_and_tone_map(
         &mut self,
         device: &mut dyn PostDevice,
@@ -305,15 +327,17 @@ impl PostProcessor {
             exposure = self.enqueue(device, ("meter", self.exposure.next), [1, 1], pass)?;
             self.pending_exposure = Some(self.exposure.advanced(exposure));
         }
-        for (level, finer) in pyramid.into_iter().enumerate().rev().filter(|_| settings.bloom > 0.0) {
-            let weight = if level == 0 { settings.bloom } else { BLOOM_SPREAD };
-            smallest = self.enqueue(
-                device,
-                ("grown", level),
-                size_of(finer),
-                Upsample { fine: finer, coarse: smallest, coarse_weight: weight },
-            )?;
-            color = smallest;
+        if settings.bloom > 0.0 {
+            for (level, finer) in pyramid.into_iter().enumerate().rev() {
+                let weight = if level == 0 { settings.bloom } else { BLOOM_SPREAD };
+                smallest = self.enqueue(
+                    device,
+                    ("grown", level),
+                    size_of(finer),
+                    Upsample { fine: finer, coarse: smallest, coarse_weight: weight },
+                )?;
+                color = smallest;
+            }
         }
         self.alpha = if settings.is_transparent { Some(gbuffer.skip_planes(GBuffer::ALPHA)) } else { None };
         let steps = if settings.denoise {
@@ -335,12 +359,12 @@ impl PostProcessor {
         self.enqueue(device, DISPLAY_SLOT, size_of(color), tone_map_pass).map(|_| color)
     }
 
-    /// Runs at least one pass, and more until the time is up.
+    /// Runs queued passes until `time` has elapsed, but at least one.
     pub fn run_passes(&mut self, device: &mut dyn PostDevice, time: Duration) -> PostResult<()> {
         let started = Instant::now();
         while let Some((pass, image)) = self.queue.pop_front() {
-            // SAFETY: the methods above give each pass the images that it asks for, from this bench, and `make` has
-            // found room on a shelf that is none of theirs.
+            // SAFETY: the methods above give each pass the inputs that it requires, all on this device, and `enqueue`
+            // has allocated its output in a slot that none of those inputs uses.
             unsafe { device.run(&pass, image)? };
             if self.is_busy() && started.elapsed() >= time {
                 return Ok(());
@@ -351,7 +375,7 @@ impl PostProcessor {
         Ok(())
     }
 
-    /// Of what `finish` gave, once the work is done.
+    /// Starts reading back the display pixels for the result of `bloom_and_tone_map`. The queue must be empty.
     pub fn read_back(device: &mut dyn PostDevice, color: Image) -> PostResult<Arc<dyn Readback>> {
         device.read_back(DISPLAY_SLOT, [color.width, color.height])
     }

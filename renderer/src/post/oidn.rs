@@ -1,4 +1,4 @@
-//! Intel Open Image Denoise, through its C API, if its library is installed.
+//! Intel Open Image Denoise, loaded at run time through its C API.
 
 use libloading::Library;
 use std::error::Error;
@@ -14,20 +14,20 @@ const LIBRARY_NAME: &str = cfg_select! {
 };
 const DEVICE_CPU: c_int = 1;
 const FLOAT3: c_int = 3;
-/// It works on tiles to stay within about this.
+/// Approximate memory limit, which OIDN meets by tiling.
 const MAX_MEGABYTES: c_int = 400;
 
 type Handle = *mut c_void;
 
 pub struct Oidn {
-    /// Never unloaded: it has threads of its own.
+    /// Never unloaded, because it runs its own threads.
     library: &'static Library,
 }
 
 impl Oidn {
-    /// `None` if it is not installed, which is an error only if the environment names a file.
+    /// Loads the library. `None` if it is not installed, which is an error only if `TANDEM_OIDN` names a file.
     pub fn find() -> Result<Option<Self>, String> {
-        // SAFETY: loading it runs only that library's own start-up code.
+        // SAFETY: loading runs only that library's own initialisation code.
         let open = |name: OsString| unsafe {
             Library::new(name)
                 .and_then(|library| library.get::<*const c_void>("oidnNewDevice").map(drop).map(|()| library))
@@ -43,7 +43,7 @@ impl Oidn {
         Ok([LIBRARY_NAME.into()].into_iter().chain(in_conda).find_map(|name| open(name).ok()))
     }
 
-    /// The colour, the albedo and the normal are each of that size. The colour is replaced.
+    /// `images` are the colour, albedo and normal, all of the given size. The colour is denoised in place.
     pub fn denoise(
         &self,
         [width, height]: [u32; 2],
@@ -53,7 +53,7 @@ impl Oidn {
         assert!(images.iter().all(|image| image.len() == width as usize * height as usize));
         macro_rules! functions {
             ($($name:ident = $symbol:literal($($argument:ty),*) $(-> $result:ty)?;)+) => {$(
-                // SAFETY: this is its signature in version 2 of the API.
+                // SAFETY: this is the function's signature in version 2 of the API.
                 let $name = unsafe { self.library.get::<unsafe extern "C" fn($($argument),*) $(-> $result)?>($symbol) };
                 let $name = $name.map_err(|_| format!("the library has no {}", $symbol))?;
             )+};
@@ -72,8 +72,8 @@ impl Oidn {
             execute = "oidnExecuteFilter"(Handle);
             release_filter = "oidnReleaseFilter"(Handle);
         }
-        // SAFETY: the images have the size that is stated, and outlast the filter. The API takes a null handle, which
-        // a failed call gives, as an error; and its message lasts until the next call.
+        // SAFETY: the images have the stated size and outlive the filter. A failed call returns a null handle, which
+        // the API accepts and reports as an error. An error message is valid until the next call.
         unsafe {
             let check = |device| {
                 let mut text = ptr::null();

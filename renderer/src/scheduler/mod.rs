@@ -1,4 +1,4 @@
-//! The tracers as one: shares out a job's tiles, and has those of a tracer that fails drawn by the others.
+//! Splits a job's tiles among the tracers, and reassigns the tiles of any tracer that fails.
 
 mod remotes;
 
@@ -10,55 +10,58 @@ use std::time::Instant;
 use tandem_kernels::frame::{Frame, Layer, Mode, TILE_PIXELS, TileSums};
 use tandem_tiles::{Assignment, Availability, Film, Job, PostDevice, Snapshot, Splitter, Tracer, TracerError};
 
-/// The most samples per pixel in one job. More would make a GPU's launches too long, or too narrow to fill it.
+/// Max samples per pixel in one job. More would make GPU launches too long, or too narrow to fill the GPU.
 pub const MAX_BATCH_SAMPLES: u32 = 64;
-/// Where the tiles go.
+
+/// Destination of rendered tiles.
 pub enum Target<'a> {
     Host(&'a mut HostFilm),
-    /// The film that [`DeviceScheduler::open_film`] has opened.
+    /// The device film opened by [`DeviceScheduler::open_film`].
     Device,
-    /// They are appended as they are.
+    /// A list, to which tiles are appended without being accumulated.
     List(&'a mut Vec<(u32, TileSums)>),
 }
 
 struct Worker {
     tracer: Box<dyn Tracer>,
-    /// Its index among the tallies.
+    /// Stays valid when other workers are dropped.
     stats_index: usize,
-    /// The samples of the probe that it is drawing.
+    /// Sample count of the calibration job that is running, if any: a single tile that is only timed.
     calibration_samples: Option<u32>,
-    /// It is dropped at the next chance, unless it may come back.
+    /// If set, the worker is dropped at the next opportunity, unless it is remote and so may reconnect.
     failure: Option<TracerError>,
 }
 
-/// Tiles that a member has in hand.
+/// A range of tiles that one worker is rendering.
 struct WorkItem {
     worker: usize,
     tiles: Range<u32>,
-    /// That it has been told to expect next.
+    /// Tiles already sent to the worker to follow these.
     queued_tiles: Option<Range<u32>>,
-    /// Those from the reserve are too few to tell its rate.
+    /// False for tiles from the reserve, which are too few to measure a rate.
     is_timed: bool,
 }
 
+/// Runs each job on all devices at once, balancing the load so that they finish together.
 pub struct DeviceScheduler {
-    /// GPUs come first, and so are started first: they have all of their work before the CPU's threads wake.
+    /// GPUs come first and so start first: all their work is queued before the CPU's threads wake.
     workers: Vec<Worker>,
-    /// Whether the first one's film is open.
+    /// Whether the first worker's device film is open.
     has_film: bool,
     device_stats: Vec<DeviceStats>,
-    /// For each tile of the last picture, the index of the tally of the one that last drew it.
+    /// For each tile of the last image, the index in `device_stats` of the device that last rendered it.
     pub tile_owners: Vec<u8>,
     splitter: Splitter,
-    /// The job after the next.
+    /// The job that will follow the next one rendered, so that servers can receive it early.
     next_job: Option<Job>,
-    /// Shares in a row in which nothing was drawn and a server was lost.
+    /// Consecutive dispatches that lost a server and rendered nothing.
     consecutive_failures: u32,
     waits_for_servers: bool,
     notify: Notify,
 }
 
-/// Other jobs are shared out alike, but say nothing of a tracer's rate.
+/// Whether the job renders an image's radiance. Other jobs are split the same way, but do not update the rate
+/// estimates.
 fn is_image_job(job: &Job) -> bool {
     job.layer.is_radiance() && job.frame.mode != Mode::Probes
 }
@@ -82,7 +85,7 @@ impl DeviceScheduler {
         }
     }
 
-    /// Over its whole life, devices that were lost included.
+    /// Totals since creation, including devices that were lost.
     pub fn device_stats(&self) -> &[DeviceStats] {
         &self.device_stats
     }
@@ -100,7 +103,7 @@ impl DeviceScheduler {
         self.workers.iter().map(|worker| worker.tracer.batch_size()).sum()
     }
 
-    /// One that is being probed catches up when it next has work.
+    /// Uploads the snapshot. A worker that is being calibrated gets it with its next job instead.
     pub fn prepare(&mut self, snapshot: &Arc<Snapshot>) -> Result<(), Error> {
         for worker in self.workers.iter_mut().filter(|worker| worker.calibration_samples.is_none()) {
             worker.failure = worker.tracer.prepare(snapshot).err();
@@ -108,7 +111,7 @@ impl DeviceScheduler {
         self.drop_failed()
     }
 
-    /// Starts a picture on the first tracer's own film, and says whether there is one.
+    /// Starts an image on the first tracer's device film. Returns false if that tracer has no film.
     pub fn open_film(&mut self, frame: &Frame, aov: Layer, has_gbuffer: bool) -> Result<bool, Error> {
         loop {
             self.has_film = self.workers[0].tracer.film().is_some();
@@ -118,12 +121,12 @@ impl DeviceScheduler {
         }
     }
 
-    /// Whether the film that was last opened is still there.
+    /// Whether the device film last opened still exists.
     pub fn has_film(&self) -> bool {
         self.has_film
     }
 
-    /// `None` if the film is lost, as it is if the work fails.
+    /// Runs `work` on the device film. Returns `None` if the film is lost; an error from `work` loses it.
     pub fn with_film<T>(
         &mut self,
         work: impl FnOnce(&mut dyn Film) -> Result<T, TracerError>,
@@ -131,7 +134,7 @@ impl DeviceScheduler {
         self.with_film_owner(|tracer| tracer.film().map(work))
     }
 
-    /// Likewise.
+    /// Like [`Self::with_film`], for post-processing on the device that owns the film.
     pub fn with_post_device<T>(
         &mut self,
         work: impl FnOnce(&mut dyn PostDevice) -> Result<T, TracerError>,
@@ -151,9 +154,10 @@ impl DeviceScheduler {
         self.drop_failed().map(|()| result)
     }
 
-    /// Says whether every tile got every sample, which only the job's `stop` or the loss of its film prevents.
+    /// Renders the job in batches of samples. Returns whether every tile got every sample, which only a stop request or
+    /// the loss of the device film prevents.
     pub fn render(&mut self, job: &Job, mut target: Target) -> Result<bool, Error> {
-        // A GPU that was given more than a batch would keep this thread from starting the others.
+        // A GPU that is given more than a batch would block this thread before it starts the other tracers.
         let samples_per_batch = self.batch_size() / (job.tiles.len() * TILE_PIXELS).max(1) as u64;
         let step = if self.workers.len() > 1 {
             (2 * samples_per_batch).clamp(1, MAX_BATCH_SAMPLES.into()) as u32
@@ -171,21 +175,24 @@ impl DeviceScheduler {
         Ok(true)
     }
 
-    /// Likewise, with all of its samples at once.
+    /// Like [`Self::render`], but with all samples in one batch.
     pub fn render_batch(&mut self, job: &Job, target: &mut Target) -> Result<bool, Error> {
         let (mut pending, mut rendered) = (vec![job.tiles.clone()], 0);
-        while let Some(tiles) = pending.pop().filter(|_| self.has_film || !matches!(target, Target::Device))
+        while let Some(tiles) = pending.pop()
+            && (self.has_film || !matches!(target, Target::Device))
             && self.wait_for_any_worker(job)?
         {
             let count = self.dispatch(&Job { tiles, ..job.clone() }, target, &mut pending)?;
-            (rendered, self.consecutive_failures) =
-                (rendered + count, if count == 0 && !pending.is_empty() { self.consecutive_failures + 1 } else { 0 });
+            rendered += count;
+            self.consecutive_failures =
+                if count == 0 && !pending.is_empty() { self.consecutive_failures + 1 } else { 0 };
         }
         self.next_job = None;
         Ok(rendered == job.tiles.len())
     }
 
-    /// Has the tracers draw the tiles, and gives how many they drew. Those of a tracer that fails go into `undrawn`.
+    /// Splits the job's tiles among the workers and waits for them. Returns how many were rendered. Those of a worker
+    /// that fails are added to `pending`.
     fn dispatch(&mut self, job: &Job, target: &mut Target, pending: &mut Vec<Range<u32>>) -> Result<usize, Error> {
         let (mut running, mut next_tile, mut rendered) = (Vec::new(), job.tiles.start, 0);
         let mut reserve = self.reserved_tiles(job, target);
@@ -216,13 +223,17 @@ impl DeviceScheduler {
                 _ => continue,
             };
             let tiles = worker_job.tiles.clone();
-            worker.failure = worker.failure.take().or_else(|| worker.tracer.start(worker_job).err());
-            next_job
-                .iter()
-                .for_each(|following| worker.tracer.send_ahead(Job { tiles: tiles.clone(), ..following.clone() }));
+            if worker.failure.is_none() {
+                worker.failure = worker.tracer.start(worker_job).err();
+            }
+            if let Some(following) = &next_job {
+                worker.tracer.send_ahead(Job { tiles, ..following.clone() });
+            }
         }
-        running.iter_mut().for_each(|item| self.queue_ahead(item, job, &mut reserve));
-        // The first goes last, so that the others' tiles travel to its film while it is still tracing.
+        for item in &mut running {
+            self.queue_ahead(item, job, &mut reserve);
+        }
+        // Collect the first worker last, so that the others' tiles are copied to its film while it is still tracing.
         while let Some(last) = running.len().checked_sub(1) {
             let item = running.remove(if reserve.is_empty() { last } else { self.wait_for_first(&running, job) });
             match self.collect_tiles(&item, job, target) {
@@ -233,11 +244,13 @@ impl DeviceScheduler {
                 None => pending.extend([item.tiles].into_iter().chain(item.queued_tiles)),
             }
         }
-        pending.extend((!reserve.is_empty()).then_some(reserve));
+        if !reserve.is_empty() {
+            pending.push(reserve);
+        }
         self.drop_failed().map(|()| rendered)
     }
 
-    /// Waits for a member's tiles, and gives how many it drew; `None` if it has failed.
+    /// Waits for a worker and adds its tiles to `target`. Returns how many it rendered, or `None` if it has failed.
     fn collect_tiles(&mut self, item: &WorkItem, job: &Job, target: &mut Target) -> Option<usize> {
         let &WorkItem { worker: index, ref tiles, is_timed, .. } = item;
         let (earlier, [Worker { tracer, stats_index, failure: failure @ None, .. }, ..]) =
@@ -275,25 +288,28 @@ impl DeviceScheduler {
         Some(count)
     }
 
-    /// Takes the time of a member's probe, if that is done or the member `is_needed`.
+    /// Records the time of a worker's calibration job, if that is done. Waits for it if the worker `is_needed`.
     fn finish_calibration(&mut self, index: usize, is_needed: bool) {
         let Worker { tracer, calibration_samples, failure, stats_index } = &mut self.workers[index];
         if let Some(samples) = calibration_samples.take_if(|_| is_needed || tracer.is_done()) {
             match tracer.finish() {
                 Ok(traced) => {
                     self.device_stats[*stats_index].rays += traced.rays;
-                    traced.tiles.first().iter().for_each(|_| self.splitter.record(index, 1, samples, traced.time));
+                    if !traced.tiles.is_empty() {
+                        self.splitter.record(index, 1, samples, traced.time);
+                    }
                 }
                 Err(error) => *failure = Some(error),
             }
         }
     }
 
-    /// The last tracer stays, so that there is always one to ask.
+    /// Drops local workers that have failed. The last one is kept and its failure returned, so `workers` is never
+    /// empty.
     fn drop_failed(&mut self) -> Result<(), Error> {
         for index in (0..self.workers.len()).rev() {
             let Some(error) = self.workers[index].failure.take() else { continue };
-            // Such a one says itself what has happened.
+            // A remote tracer reports its own failures, and may reconnect.
             if self.workers[index].tracer.availability() != Availability::Local {
                 self.workers[index].calibration_samples = None;
                 self.splitter.reset(index);

@@ -1,4 +1,4 @@
-//! What a crew does only for tracers on other machines, which come and go, and whose speed is less sure.
+//! Scheduling for remote tracers, which can disconnect and rejoin, and whose speed is less predictable.
 
 use super::{DeviceScheduler, Target, WorkItem, Worker};
 use crate::Error;
@@ -6,12 +6,13 @@ use std::ops::Range;
 use std::time::{Duration, Instant};
 use tandem_tiles::{Availability, Job};
 
-/// With only servers to draw with: how long all may be away, and how often in a row all may fail.
+/// When all tracers are remote, the render fails once all have been unreachable for this long.
 const OFFLINE_TIMEOUT: Duration = Duration::from_secs(20);
+/// It fails sooner if all are unreachable after this many failed dispatches in a row.
 const MAX_CONSECUTIVE_FAILURES: u32 = 4;
-/// Of a long job, one tile in so many is held back for whoever is done first.
+/// A long job keeps `1 / RESERVE_DIVISOR` of its tiles in reserve, for the workers that finish first.
 const RESERVE_DIVISOR: u32 = 4;
-/// A further part is worth handing out if it takes this long, and a round trip.
+/// Tiles from the reserve are worth assigning only if they take at least this long, plus a round trip.
 const MIN_ITEM_TIME: Duration = Duration::from_millis(10);
 const POLL_INTERVAL: Duration = Duration::from_millis(2);
 
@@ -20,12 +21,14 @@ impl DeviceScheduler {
         self.workers.iter().any(|worker| worker.tracer.availability() != Availability::Local)
     }
 
-    /// Names the job that will follow the next, with the same tiles and samples, so that servers get both at once.
+    /// Announces the job that will follow the next one, with the same tiles and samples, so that servers receive both
+    /// at once.
     pub fn announce_next(&mut self, job: &Job) {
         self.next_job = Some(job.clone());
     }
 
-    /// Tells the splitter who is there, and waits until anyone is. Says whether that was before the job was stopped.
+    /// Updates the splitter with each worker's latency and availability, and waits until at least one is available.
+    /// Returns false if the job was stopped first.
     pub(super) fn wait_for_any_worker(&mut self, job: &Job) -> Result<bool, Error> {
         let started = Instant::now();
         loop {
@@ -66,7 +69,7 @@ impl DeviceScheduler {
         }
     }
 
-    /// The last of a job's tiles, if it is long enough to be dealt out bit by bit.
+    /// The trailing tiles to keep in reserve and assign on demand. Empty unless the job is long and has remote workers.
     pub(super) fn reserved_tiles(&self, job: &Job, target: &Target) -> Range<u32> {
         let longest = (0..self.workers.len()).map(|worker| self.min_item_time(worker)).max().unwrap_or_default();
         let time = self.splitter.min_time(job.tiles.len() as f64 * job.samples.len() as f64);
@@ -75,7 +78,7 @@ impl DeviceScheduler {
         job.tiles.end - if has_reserve { job.tiles.len() as u32 / RESERVE_DIVISOR } else { 0 }..job.tiles.end
     }
 
-    /// Waits for any of the parts, and gives its place among them.
+    /// Waits for any work item to finish, and returns its index.
     pub(super) fn wait_for_first(&mut self, items: &[WorkItem], job: &Job) -> usize {
         loop {
             let is_done = |item: &WorkItem| {
@@ -89,29 +92,32 @@ impl DeviceScheduler {
         }
     }
 
-    /// Takes half of a member's share of the reserve, unless it is too slow to be worth that.
+    /// Takes half of the worker's proportional part of the reserve. `None` if the worker is too slow for that to help.
     fn take_from_reserve(&self, worker: usize, job: &Job, reserve: &mut Range<u32>) -> Option<Range<u32>> {
         let (rate, rate_fraction) = self.splitter.rate_and_fraction(worker)?;
         let min_tiles = self.min_item_time(worker).as_secs_f64() * rate / job.samples.len() as f64;
         let fair_tiles = rate_fraction * reserve.len() as f64;
         let count = ((0.5 * fair_tiles).max(min_tiles).ceil() as u32).min(reserve.len() as u32);
         let is_worth_it = count > 0 && (rate_fraction > 0.49 || fair_tiles >= (0.5 * min_tiles).max(1.0));
-        is_worth_it.then(|| {
-            reserve.start += count;
-            reserve.start - count..reserve.start
-        })
+        if !is_worth_it {
+            return None;
+        }
+        reserve.start += count;
+        Some(reserve.start - count..reserve.start)
     }
 
-    /// Sends a server the tiles that are to follow its part, so that it goes on while its answer travels.
+    /// Sends a server its next tiles early, so that it keeps working while its result is in transit.
     pub(super) fn queue_ahead(&mut self, item: &mut WorkItem, job: &Job, reserve: &mut Range<u32>) {
         if self.workers[item.worker].tracer.availability() != Availability::Local {
             item.queued_tiles = self.take_from_reserve(item.worker, job, reserve);
             let tracer = &mut self.workers[item.worker].tracer;
-            item.queued_tiles.iter().for_each(|tiles| tracer.send_ahead(Job { tiles: tiles.clone(), ..job.clone() }));
+            if let Some(tiles) = &item.queued_tiles {
+                tracer.send_ahead(Job { tiles: tiles.clone(), ..job.clone() });
+            }
         }
     }
 
-    /// Starts the member that has finished a part on its next.
+    /// Starts the next work item of a worker that has just finished one.
     pub(super) fn assign_next(
         &mut self,
         WorkItem { worker, queued_tiles, .. }: WorkItem,

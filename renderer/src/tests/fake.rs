@@ -1,4 +1,4 @@
-//! A tracer that paints each tile in a shade of its own, and breaks when it is told to.
+//! A fake tracer that fills each tile with a unique shade, and fails after a set number of calls.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -8,12 +8,13 @@ use tandem_tiles::{Film, Job, JobResult, Readback, Snapshot, ToneData, Tracer, T
 
 #[derive(Default)]
 pub struct FakeTracer {
-    /// Jobs, and calls on its film.
+    /// Counts jobs and calls on its film.
     pub calls_before_failing: u32,
     pub rendered: Vec<(u32, TileSums)>,
     pub tiles: u32,
-    /// A fake with a film is a GPU's stand-in. One that is slow never ends a job of its own accord.
+    /// With a film, the fake stands in for a GPU.
     pub film: Option<(Frame, Vec<f32>)>,
+    /// A slow fake never reports its job as done.
     pub is_slow: bool,
 }
 
@@ -35,7 +36,7 @@ impl FakeTracer {
     }
 }
 
-/// Dim enough that each tile has a shade of its own.
+/// Dim enough that the tiles still differ after tone mapping.
 pub fn shade_of(tile: u32) -> f32 {
     (tile + 1) as f32 / 64.0
 }
@@ -53,7 +54,7 @@ impl Tracer for FakeTracer {
         Ok(())
     }
 
-    /// A stopped job draws its first tile only.
+    /// A stopped job renders only its first tile.
     fn start(&mut self, job: Job) -> Result<(), TracerError> {
         let tiles = job.tiles.take(if job.stop.is_requested() { 1 } else { usize::MAX });
         let sums: Vec<_> = tiles.map(|tile| (tile, shade_of(tile) * job.samples.len() as f32)).collect();
@@ -100,7 +101,7 @@ impl Film for FakeTracer {
             let inside = (0..TILE_PIXELS as u32).filter_map(move |pixel_index| frame.pixel(tile, pixel_index));
             inside.map(move |[x, y]| ((y * frame.width + x) as usize, display_pixel))
         };
-        // The copy to the host is a call of its own.
+        // The readback counts as a separate call, so it can fail separately.
         Ok(Arc::new(FakeReadback(self.count_call().ok().map(|()| tiles.flat_map(pixels).collect()))))
     }
 
@@ -114,7 +115,9 @@ struct FakeReadback(Option<Vec<(usize, u32)>>);
 
 impl Readback for FakeReadback {
     fn copy_to(&self, image: &mut [u32]) -> Result<(), TracerError> {
-        self.0.as_ref().ok_or(TracerError("it broke".into()))?.iter().for_each(|&(index, pixel)| image[index] = pixel);
+        for &(index, pixel) in self.0.as_ref().ok_or(TracerError("it broke".into()))? {
+            image[index] = pixel;
+        }
         Ok(())
     }
 }

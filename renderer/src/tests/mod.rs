@@ -1,4 +1,4 @@
-//! The frame loop, with fake tracers.
+//! Tests of the frame loop, using fake tracers.
 
 mod fake;
 
@@ -26,7 +26,7 @@ fn devices(fakes: impl IntoIterator<Item = FakeTracer>) -> Devices {
     Devices { host_context, tracers, notify: Arc::new(|_| {}), committer, waits_for_servers: false }
 }
 
-/// For a picture of 7 by 3 tiles, with ragged edges.
+/// A request for 7 by 3 tiles, with partial tiles at the edges.
 fn request(budget: Option<Duration>) -> FrameRequest {
     let mut world = World::default();
     FrameRequest {
@@ -41,7 +41,7 @@ fn request(budget: Option<Duration>) -> FrameRequest {
     }
 }
 
-/// An exposure, and a way to add samples to it.
+/// An offline render whose tracers fail after `lifetimes` calls, and a closure that adds samples to it.
 fn offline_render(
     lifetimes: &[u32],
 ) -> (OfflineRender, impl Fn(&mut OfflineRender, u32, &StopToken) -> Result<bool, Error> + use<>) {
@@ -117,12 +117,14 @@ fn a_session_returns_frames_in_order_and_bounds_its_queue() {
         session.submit(with_width(width));
         assert_eq!(receive(&mut session), Some(width - 1));
     }
-    (50..=500).for_each(|width| session.submit(with_width(width)));
+    for width in 50..=500 {
+        session.submit(with_width(width));
+    }
     let widths: Vec<_> = std::iter::from_fn(|| receive(&mut session)).collect();
     assert!(widths.len() <= 4 && widths.is_sorted() && widths.last() == Some(&500), "{widths:?}");
 }
 
-/// For a display alone, as a window asks.
+/// A request without AOVs, as the window makes.
 fn display_request(budget: Option<Duration>) -> FrameRequest {
     let request = request(budget);
     FrameRequest { aovs: AovSet::default(), pacing: FramePacing { max_samples: 6, ..request.pacing }, ..request }
@@ -183,7 +185,7 @@ fn a_session_renders_a_frame_again_if_its_readback_fails() {
 
 #[test]
 fn no_frame_waits_for_a_calibration_job() {
-    // It would fail, and be dropped, if it were waited for after its first tile.
+    // The slow tracer fails, with a warning, if it is waited for again after its first tile.
     let has_warned = Arc::new(AtomicBool::new(false));
     let warned = has_warned.clone();
     let devices = Devices {
@@ -192,7 +194,9 @@ fn no_frame_waits_for_a_calibration_job() {
     };
     let FrameRequest { snapshot, frame, .. } = request(None);
     let mut render = OfflineRender::new(devices, &snapshot, frame).unwrap();
-    (0..100).for_each(|_| assert!(render.add_samples(&snapshot, frame.camera, 1, &StopToken::default()).unwrap()));
+    for _ in 0..100 {
+        assert!(render.add_samples(&snapshot, frame.camera, 1, &StopToken::default()).unwrap());
+    }
     assert_eq!((render.device_stats()[1].tiles, has_warned.load(Relaxed)), (1, false));
     assert_complete(&render.radiance());
 }

@@ -1,7 +1,10 @@
+//! Keyframed cameras.
+
 use super::track::Track;
 use crate::view::{CameraParams, View};
 
 pub struct CameraPath {
+    /// The values of the properties that have no keyframes.
     pub rest: CameraParams,
     pub position: Track<3>,
     pub look_at: Track<3>,
@@ -24,7 +27,8 @@ impl CameraPath {
         }
     }
 
-    /// Between its keys a path may run through what it looks at, or look along its `up`, for an instant.
+    /// The camera at `time`. Between keyframes it may briefly pass through its target or look along `up`; the fallbacks
+    /// are the default `up`, and then a slightly earlier time.
     pub fn view(&self, time: f64) -> Option<View> {
         [time, time - 1e-4].into_iter().find_map(|time| {
             let params = self.params(time);

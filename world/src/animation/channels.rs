@@ -1,4 +1,4 @@
-//! The animation of a model's nodes: position, rotation and scale, each from its own keys.
+//! Keyframe channels of imported models (glTF, FBX): translation, rotation and scale (TRS), each with its own keys.
 
 use crate::{Affine, limits};
 use nalgebra::{Quaternion, UnitQuaternion, Vector3, Vector4};
@@ -7,7 +7,7 @@ use std::sync::Arc;
 #[derive(Clone, Copy)]
 pub struct Trs {
     position: [f32; 3],
-    /// A quaternion of any length, with its real part last.
+    /// A quaternion as `[x, y, z, w]`, not necessarily normalised.
     rotation: [f32; 4],
     scale: [f32; 3],
 }
@@ -16,7 +16,7 @@ pub struct Trs {
 pub enum Interpolation {
     Step,
     Linear,
-    /// Each key has a slope before it, its value, and a slope after it.
+    /// A cubic Hermite spline. Each key stores an in-tangent, a value and an out-tangent.
     Cubic,
 }
 
@@ -27,13 +27,14 @@ pub struct Channel {
     interpolation: Interpolation,
 }
 
-/// What a scene adds to a model's node: a step in its parent's space, and a turn and a scale in its own.
+/// A scene file's adjustment to a model's node: a translation in the parent's space, and a rotation and scale in the
+/// node's own.
 #[derive(Clone, Copy)]
 pub struct TransformOffset(pub Affine);
 
 pub struct TrsAnimation {
     pub rest: Trs,
-    /// Position, rotation and scale.
+    /// Translation, rotation and scale.
     pub channels: [Option<Arc<Channel>>; 3],
     pub period: f64,
     pub offset: TransformOffset,
@@ -50,7 +51,7 @@ fn unit_quaternion(rotation: [f32; 4]) -> UnitQuaternion<f64> {
     UnitQuaternion::try_new(Quaternion::from(Vector4::from(rotation).cast()), 1e-18).unwrap_or_default()
 }
 
-/// The time within a clip that repeats.
+/// Wraps `time` into a looping clip.
 pub fn looped(time: f64, period: f64) -> f32 {
     if period > 0.0 { (time % period) as f32 } else { 0.0 }
 }
@@ -77,7 +78,7 @@ impl Trs {
 }
 
 impl Channel {
-    /// `width` is that of a value, and is above 0.
+    /// `width` is the number of components per value, and must be above 0.
     pub fn new(times: Vec<f32>, values: Vec<f32>, width: usize, interpolation: Interpolation) -> Result<Self, String> {
         let needed = times.len() * width * if interpolation == Interpolation::Cubic { 3 } else { 1 };
         check_finite(&times).and(check_finite(&values))?;
@@ -94,7 +95,7 @@ impl Channel {
         self.times.last().map_or(0.0, |&last| last.into())
     }
 
-    /// The keys on either side, and how far it is from the first to the second.
+    /// The keys on either side of `time`, and the interpolation parameter between them.
     fn locate(&self, time: f32) -> Option<([usize; 2], f32)> {
         let next = self.times.partition_point(|&key| key <= time);
         let keys @ [from, to] = [next.saturating_sub(1), next.min(self.times.len().checked_sub(1)?)];
@@ -102,7 +103,7 @@ impl Channel {
         Some((keys, if is_held { 0.0 } else { (time - self.times[from]) / (self.times[to] - self.times[from]) }))
     }
 
-    /// With no keys, it leaves `value` as it is.
+    /// Interpolates the channel into `value`, which is left unchanged if there are no keys.
     pub fn sample(&self, time: f32, value: &mut [f32]) {
         let Some(([from, to], t)) = self.locate(time) else { return };
         for (component, value) in value.iter_mut().enumerate().take(self.width) {
@@ -118,6 +119,7 @@ impl Channel {
         }
     }
 
+    /// Like [`Self::sample`], but linear interpolation is a slerp.
     fn sample_rotation(&self, time: f32, rotation: &mut [f32; 4]) {
         self.sample(time, rotation);
         if let (Interpolation::Linear, Some((keys, t))) = (self.interpolation, self.locate(time)) {
@@ -141,9 +143,15 @@ impl TransformOffset {
 impl TrsAnimation {
     pub fn at(&self, time: f64) -> Affine {
         let (mut trs, time, [position, rotation, scale]) = (self.rest, looped(time, self.period), &self.channels);
-        position.iter().for_each(|channel| channel.sample(time, &mut trs.position));
-        rotation.iter().for_each(|channel| channel.sample_rotation(time, &mut trs.rotation));
-        scale.iter().for_each(|channel| channel.sample(time, &mut trs.scale));
+        if let Some(channel) = position {
+            channel.sample(time, &mut trs.position);
+        }
+        if let Some(channel) = rotation {
+            channel.sample_rotation(time, &mut trs.rotation);
+        }
+        if let Some(channel) = scale {
+            channel.sample(time, &mut trs.scale);
+        }
         self.offset.apply(trs.to_affine())
     }
 }

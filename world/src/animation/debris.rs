@@ -1,5 +1,5 @@
-//! Shards in flight. Where each is depends only on the time, so any frame can be drawn without those before it.
-//! They pass through each other and through the scene, and bounce only on a level floor.
+//! Ballistic motion of fracture shards, in closed form, so that any frame can be rendered without the ones before it.
+//! Shards collide only with a horizontal floor, not with each other or with the scene.
 
 use super::fracture::{Piece, Shards};
 use super::rng::Rng;
@@ -12,17 +12,18 @@ use tandem_bvh::Aabb;
 use tandem_kernels::scene::Vertex;
 
 const BOUNCES: usize = 4;
-/// The share of its speed that a shard keeps at a bounce: upwards, and sideways and in spin.
+/// Fraction of its vertical speed that a shard keeps at a bounce.
 const RESTITUTION: f64 = 0.35;
+/// Fraction of its horizontal speed and spin that a shard keeps at a bounce.
 const SLIDE_RETENTION: f64 = 0.5;
-/// In turns a second, at most.
+/// In revolutions per second.
 const MAX_SPIN: f64 = 2.0;
-/// For shards that never land.
+/// Lifetime of shards that never land, in seconds.
 const DEFAULT_LIFETIME: f64 = 10.0;
-/// The last part of a lifetime, during which shards shrink to nothing.
+/// The final fraction of the lifetime, over which shards shrink to nothing.
 const FADE_FRACTION: f64 = 0.25;
 
-/// How a shape breaks. Lengths are the world's, and gravity is along -Y.
+/// How a shape fractures. Lengths are in world units, and gravity acts along -Y.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct FractureParams {
     pub pieces: u32,
@@ -36,8 +37,9 @@ pub struct FractureParams {
 impl FractureParams {
     pub const DEFAULT: Self = Self { pieces: 100, speed: 3.0, gravity: 9.81, floor: None, lifetime: None, seed: 0 };
 
+    /// The floor's height, if there is a floor and gravity pulls shards onto it.
     fn landing_height(&self) -> Option<f64> {
-        self.floor.filter(|_| self.gravity > 0.0)
+        if self.gravity > 0.0 { self.floor } else { None }
     }
 
     fn lifetime(&self) -> Option<f64> {
@@ -45,12 +47,12 @@ impl FractureParams {
     }
 }
 
-/// The shards' courses from where the shape was when it burst.
+/// The trajectories of all shards of one fracture.
 pub struct DebrisMotion {
     params: FractureParams,
-    /// From the shards' own space to the world.
+    /// The shape's object-to-world transform at the moment of fracture.
     pub launch_transform: Affine,
-    /// The middle of the shape, from which the courses are measured.
+    /// The world-space centroid of the shards. Trajectories are relative to it.
     origin: Vector3<f64>,
     trajectories: Vec<Trajectory>,
     pub duration: f64,
@@ -60,16 +62,15 @@ struct Trajectory {
     start: Vector3<f64>,
     velocity: Vector3<f64>,
     axis: Unit<Vector3<f64>>,
-    /// Radians for each second of travel.
+    /// Radians per second of `travel_time`.
     spin: f64,
-    /// Of its centre when it lies on the floor.
+    /// The height of the shard's centre when it rests on the floor.
     resting_height: Option<f64>,
 }
 
-/// How far a shard has come.
 struct TrajectoryState {
     height: f64,
-    /// The seconds in which it would have come as far sideways at its first speed.
+    /// Time weighted by the slowdown at each bounce, so that the horizontal offset is `velocity * travel_time`.
     travel_time: f64,
     flight_time: f64,
 }
@@ -95,7 +96,7 @@ impl Trajectory {
     }
 }
 
-/// How far below its centre a shard reaches.
+/// How far a shard extends below its centre, once transformed by `linear`.
 fn extent_below_center(piece: &Piece, rest: &[Vertex], linear: &Matrix3<f64>) -> f64 {
     let down = -linear.row(1).transpose();
     rest[piece.vertices.clone()]
@@ -121,7 +122,7 @@ impl DebrisMotion {
                 resting_height: None,
             };
             if let Some(floor) = params.landing_height() {
-                // Its spin is chosen so that it ends up lying flat.
+                // Adjust the spin so that the shard comes to rest lying flat.
                 let facing = normal_matrix * piece.area_vector;
                 let lay_flat =
                     Rotation3::rotation_between(&facing, &(Vector3::y() * facing.y.signum())).unwrap_or_default();
@@ -150,7 +151,8 @@ impl DebrisMotion {
         }
     }
 
-    /// Of the vertices that `pose` writes. It mirrors them if the shape was mirrored, to keep the outside outside.
+    /// The world transform of the vertices that `pose` writes. It mirrors if the shape was mirrored, to preserve the
+    /// winding.
     pub fn transform(&self) -> Affine {
         Affine {
             linear: Matrix3::identity() * self.launch_transform.linear.determinant().signum(),
@@ -158,11 +160,12 @@ impl DebrisMotion {
         }
     }
 
-    /// Of the shards' first size.
+    /// The shards' scale at `time`, which falls from 1 to 0 as they fade.
     pub fn fade_scale(&self, time: f64) -> f64 {
         self.params.lifetime().map_or(1.0, |lifetime| ((1.0 - time / lifetime) / FADE_FRACTION).clamp(0.0, 1.0))
     }
 
+    /// Writes the shards' vertices at `time` seconds after the fracture, and returns their bounds.
     pub fn pose(&self, shards: &Shards, time: f64, vertices: &mut [Vertex]) -> Aabb {
         let (rest, sign) = (&shards.geometry.vertices, self.transform().linear[0]);
         let normal_matrix = self.launch_transform.inverse_linear().unwrap_or_default().transpose();

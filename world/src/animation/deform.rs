@@ -1,4 +1,5 @@
-//! Meshes that bend with time. Normals follow by the cofactors of each map's Jacobian, so seams stay closed.
+//! Animated mesh deformers. Normals are transformed by the cofactor matrix of each deformation's Jacobian, not
+//! recomputed from the faces, so seams stay smooth.
 
 use super::skin::Skin;
 use super::track::Track;
@@ -10,18 +11,18 @@ use tandem_kernels::math::{Vec3, sin_cos_turns, vec3};
 use tandem_kernels::scene::Vertex;
 
 pub enum Deform {
-    /// `frequency` points along the wave's travel, and is one over its length.
+    /// A travelling sine wave. `frequency` is its direction divided by its wavelength.
     Wave {
         amplitude: Vec3,
         frequency: Vec3,
         period: f64,
     },
-    /// About the Y axis, by up to this many turns for each unit of height.
+    /// An oscillating twist about the Y axis, of up to `turns` revolutions per unit of height.
     Twist {
         turns: f32,
         period: f64,
     },
-    /// The track runs through the numbers of the poses, each of which has the mesh's vertices.
+    /// Blends between whole vertex arrays. `track` gives a fractional index into `poses`.
     Morph {
         track: Track<1>,
         poses: Vec<Arc<[Vertex]>>,
@@ -29,8 +30,9 @@ pub enum Deform {
     Skin(Box<Skin>),
 }
 
+/// A stack of deformations, applied in order to a rest pose.
 pub struct Deformer {
-    /// The node's own mesh, which this writes.
+    /// Index of the node's private mesh, which receives the result.
     pub mesh: u32,
     pub rest: Arc<[Vertex]>,
     pub steps: Vec<Deform>,
@@ -38,6 +40,7 @@ pub struct Deformer {
 }
 
 impl Deformer {
+    /// The time after which the mesh stops changing.
     pub fn end(&self) -> f64 {
         let end = |step: &Deform| match step {
             Deform::Morph { track, .. } => track.timing.end(),
@@ -51,17 +54,20 @@ impl Deformer {
         pose_in_parallel(vertices, |first, vertices| {
             let rest = &self.rest[first..][..vertices.len()];
             vertices.copy_from_slice(rest);
-            self.steps.iter().for_each(|step| step.apply(time, first, rest, vertices));
+            for step in &self.steps {
+                step.apply(time, first, rest, vertices);
+            }
             for vertex in vertices {
                 let is_finite = vertex.normal.iter().all(|x| x.is_finite());
-                vertex.normal = vertex.normal.try_normalize(1e-18).filter(|_| is_finite).unwrap_or_default();
+                vertex.normal =
+                    if is_finite { vertex.normal.try_normalize(1e-18).unwrap_or_default() } else { Vec3::zeros() };
             }
         })
     }
 }
 
 impl Deform {
-    /// To the vertices from number `first` on.
+    /// Deforms the chunk of the mesh's vertices that starts at index `first`.
     fn apply(&self, time: f64, first: usize, rest: &[Vertex], vertices: &mut [Vertex]) {
         match self {
             Self::Wave { amplitude, frequency, period } => {

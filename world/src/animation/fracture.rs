@@ -1,4 +1,5 @@
-//! Breaks a surface into solid shards: it is cut by random planes, and each piece is given a back and a rim.
+//! Fractures a surface into solid shards: it is cut recursively by random planes, and each piece is extruded inwards
+//! into a closed shell.
 
 use super::rng::Rng;
 use crate::memory::Cost;
@@ -10,11 +11,11 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use tandem_kernels::math::{Rgb, Vec3, splat};
 use tandem_kernels::scene::{Triangle, Vertex};
 
-/// Of the side of a square with a mean piece's area, or a 50th of the whole if there are fewer pieces.
+/// Shard thickness relative to `sqrt(area / max(pieces, 50))`, the side of a mean piece.
 const THICKNESS: f64 = 0.12;
-/// So few shards take little memory as they are.
+/// Up to this many shards take little memory even without merging their faces.
 const MAX_UNMERGED_PIECES: u32 = 500;
-/// Past this many faces, beyond the whole's own, the cutting starts again with [`Merging::AfterEachCut`].
+/// If cutting yields more faces than this plus 8 per input triangle, it restarts with [`Merging::AfterEachCut`].
 const MAX_FACES: usize = 3_000_000;
 
 pub struct Shards {
@@ -25,7 +26,7 @@ pub struct Shards {
 pub struct Piece {
     pub vertices: Range<usize>,
     pub centre: Vector3<f64>,
-    /// The sum of its outer faces' normals, by area.
+    /// The area-weighted sum of the normals of its outer faces.
     pub area_vector: Vector3<f64>,
 }
 
@@ -33,18 +34,18 @@ pub struct Piece {
 struct Corner {
     vertex: Vertex,
     color: Rgb,
-    /// It was made by cutting a diagonal, so the outline of its polygon runs straight through it.
+    /// Whether it came from cutting a diagonal, so that it is not a true corner of its polygon.
     is_collinear: bool,
 }
 
-/// Cuts leave a convex polygon of each of the whole's triangles. A face is a triangle of such a polygon.
+/// Cutting turns each input triangle into convex polygons. A face is one triangle of such a polygon.
 #[derive(Clone, Copy)]
 struct Face {
     corners: [Corner; 3],
     material: u32,
-    /// The index of the whole's triangle.
+    /// Index of the input triangle.
     source: u32,
-    /// For the edge that starts at each corner: whether it lies inside the polygon.
+    /// For the edge that starts at each corner: whether it is interior to the polygon.
     is_diagonal: [bool; 3],
 }
 
@@ -53,7 +54,7 @@ impl Corner {
         self.vertex.position.cast()
     }
 
-    /// Adding zero makes both zeros one.
+    /// The position's bits, for hashing. Adding 0.0 turns -0.0 into +0.0.
     fn position_key(&self) -> [u32; 3] {
         self.vertex.position.map(|x| (x + 0.0).to_bits()).into()
     }
@@ -78,18 +79,19 @@ fn area(faces: &[Face]) -> f64 {
     faces.iter().map(|face| face.area_vector().norm()).sum()
 }
 
-/// Of the mesh that [`shatter`] makes of so many triangles.
+/// Estimated memory cost of running [`fracture`] on a mesh with this many triangles.
 pub fn cost(triangles: usize, pieces: u32) -> Cost {
     const TRIANGLES_PER_PIECE: usize = 20;
     const SCRATCH_PER_TRIANGLE: u64 = 4 * size_of::<Face>() as u64;
-    // The cuts cross about this many triangles, and each crossing adds faces and a part of a rim.
+    // The cuts cross about this many triangles, and each crossing adds faces and part of a rim.
     let crossings = 4 * (triangles * pieces as usize).isqrt();
     let total = 2 * triangles + 6 * crossings + TRIANGLES_PER_PIECE * pieces as usize;
     Cost::animated_mesh(total, total - triangles)
         + Cost { resident: 0, scratch: SCRATCH_PER_TRIANGLE * triangles as u64 }
 }
 
-/// If it `may_merge`, the shards of a burst of many pieces get fewer faces. They fly the same way.
+/// Cuts `intact` into at most `pieces` shards. With `may_merge`, a fracture into many pieces merges coplanar faces to
+/// save memory, which does not change the trajectories.
 pub fn fracture(intact: &MeshGeometry, pieces: u32, seed: u32, may_merge: bool) -> Shards {
     let corner = |index: u32| Corner {
         vertex: intact.vertices[index as usize],
@@ -144,11 +146,12 @@ struct Shard {
     area_vector: Vector3<f64>,
 }
 
-/// When the faces of a polygon are merged. The planes are chosen from the faces, so merging them before the last cut
-/// gives other shards, and a stored scene must break the same way in every release.
+/// When the faces of each polygon are merged. Cutting planes are sampled from the faces, so merging before the last cut
+/// gives different shards, and a saved scene must fracture the same way in every release.
 #[derive(Clone, Copy, PartialEq)]
 enum Merging {
     Never,
+    /// Once, in each finished shard.
     InShards,
     /// For long, thin triangles, whose faces would otherwise multiply with each cut.
     AfterEachCut,
@@ -158,12 +161,13 @@ struct Splitter {
     thickness: f64,
     merging: Merging,
     max_faces: usize,
-    /// In all shards so far, before merging.
+    /// Faces in all shards so far, before merging.
     face_count: AtomicUsize,
 }
 
 impl Splitter {
-    /// Faces of one source stay next to each other, and no shard is empty. `None` if there are too many faces.
+    /// Cuts recursively. Faces from the same input triangle stay adjacent, and no shard is empty. Returns `None` if
+    /// `max_faces` is exceeded.
     fn split(&self, mut faces: Vec<Face>, pieces: u32, mut rng: Rng) -> Option<Vec<Shard>> {
         if self.merging == Merging::AfterEachCut {
             faces = merge(&faces);
@@ -181,7 +185,9 @@ impl Splitter {
 
         let (point, normal) = choose_plane(&faces, &mut rng);
         let mut sides = [Vec::new(), Vec::new()];
-        faces.into_iter().for_each(|face| cut(face, |corner| (corner.point() - point).dot(&normal), &mut sides));
+        for face in faces {
+            cut(face, |corner| (corner.point() - point).dot(&normal), &mut sides);
+        }
         let [below, above] = sides;
         let fraction = area(&below) / (area(&below) + area(&above));
         let pieces_below = ((fraction * f64::from(pieces)).round() as u32).clamp(1, pieces - 1);
@@ -197,7 +203,7 @@ impl Splitter {
 
     fn shard(&self, faces: &[Face]) -> Shard {
         let mut mesh = ShardMesh::new(faces, self.thickness);
-        // The centre decides the flight, so it is taken before the faces are merged.
+        // The centre determines the trajectory, so compute it before merging faces.
         let centre = mesh.corners.iter().map(Corner::point).sum::<Vector3<f64>>() / mesh.corners.len() as f64;
         if self.merging == Merging::InShards {
             mesh = ShardMesh::new(&merge(faces), self.thickness);
@@ -210,7 +216,7 @@ fn merge(faces: &[Face]) -> Vec<Face> {
     faces.chunk_by(|a, b| a.source == b.source).flat_map(retriangulate).collect()
 }
 
-/// The faces of one polygon, as a fan over its true corners. Repeated cuts leave many more triangles than that.
+/// Retriangulates one polygon as a fan over its true corners. Repeated cuts leave many more triangles than that needs.
 fn retriangulate(faces: &[Face]) -> Vec<Face> {
     let mut corners = Vec::from_iter(faces.iter().flat_map(|face| face.corners).filter(|corner| !corner.is_collinear));
     corners.sort_unstable_by_key(Corner::position_key);
@@ -234,19 +240,19 @@ fn retriangulate(faces: &[Face]) -> Vec<Face> {
     };
     let fan = Vec::from_iter((1..last).map(triangle));
 
-    // Rounding can lose a corner of a sliver.
+    // Rounding can drop a corner of a sliver, so keep the original faces if the area has changed.
     if (area(&fan) / area(faces) - 1.0).abs() < 0.01 { fan } else { faces.into() }
 }
 
-/// Half-way between two points of the surface, the furthest apart of a few, which keeps the pieces compact.
+/// Returns the `(point, normal)` of a cutting plane. It bisects the most distant of four random pairs of surface
+/// points, which keeps the pieces compact.
 fn choose_plane(faces: &[Face], rng: &mut Rng) -> (Vector3<f64>, Vector3<f64>) {
     let mut total = 0.0;
-    let cdf: Vec<_> = (faces.iter().map(|face| face.area_vector().norm()))
-        .map(|area| {
-            total += area;
-            total
-        })
-        .collect();
+    let mut cdf = Vec::with_capacity(faces.len());
+    for face in faces {
+        total += face.area_vector().norm();
+        cdf.push(total);
+    }
     let mut point = || {
         let target = rng.uniform() * total;
         let [a, b, c] = faces[cdf.partition_point(|&sum| sum < target)].corners.map(|corner| corner.point());
@@ -256,7 +262,7 @@ fn choose_plane(faces: &[Face], rng: &mut Rng) -> (Vector3<f64>, Vector3<f64>) {
     pairs.into_iter().fold(pairs[0], |best, pair| if pair.1.norm() > best.1.norm() { pair } else { best })
 }
 
-/// Adds the parts of a face that are below and above a plane to those sides.
+/// Splits a face by a plane, and appends the parts to `sides`: `[below, above]`.
 fn cut(face: Face, signed_distance: impl Fn(&Corner) -> f64, sides: &mut [Vec<Face>; 2]) {
     let side = |corner: &Corner| usize::from(signed_distance(corner) > 0.0);
     let [a, b, c] = face.corners;
@@ -266,10 +272,10 @@ fn cut(face: Face, signed_distance: impl Fn(&Corner) -> f64, sides: &mut [Vec<Fa
         (false, true) => 1,
         (false, false) => 0,
     };
-    // From here on, `a` is the corner that is alone on its side.
+    // Rotate the corners so that `a` is the one that is alone on its side.
     let [a, b, c] = [0, 1, 2].map(|step| face.corners[(first + step) % 3]);
     let [on_ab, on_bc, on_ca] = [0, 1, 2].map(|step| face.is_diagonal[(first + step) % 3]);
-    // Always measured from below, so that both faces of an edge get the very same point.
+    // Always interpolate from the lower corner, so that both faces of an edge get a bit-identical point.
     let crossing = |other: &Corner, is_collinear: bool| {
         let (from, to) = if side(other) == 1 { (&a, other) } else { (other, &a) };
         Corner {
@@ -299,6 +305,7 @@ struct ShardMesh {
 }
 
 impl ShardMesh {
+    /// Closes a patch of faces with an offset back and a rim along its boundary edges.
     fn new(faces: &[Face], thickness: f64) -> Self {
         let edges_of = |face: &Face| [0, 1, 2].map(|corner| [face.corners[corner], face.corners[(corner + 1) % 3]]);
         let (mut vertex_normals, mut edges) = (HashMap::<_, Vector3<f64>>::new(), HashSet::new());
@@ -352,7 +359,7 @@ mod tests {
     #[test]
     fn a_shard_of_a_flat_face_has_few_triangles() {
         let Shards { geometry, pieces } = fracture(&shapes::grid([1, 1], 0), 5000, 1, true);
-        // A prism over a quadrilateral, which is the mean cell of random cuts, has 12.
+        // The mean cell of random cuts is a quadrilateral, and a prism over that has 12 triangles.
         assert!(geometry.triangles.len() < 15 * pieces.len(), "{}", geometry.triangles.len());
     }
 

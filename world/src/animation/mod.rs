@@ -1,4 +1,4 @@
-//! What moves by itself. A pose depends only on the time, never on the poses before it.
+//! Animation: keyframes, deformers and fracture. Every pose is a function of the time alone, never of earlier frames.
 
 pub mod camera;
 pub mod channels;
@@ -22,36 +22,37 @@ use tandem_kernels::instance::Shape;
 use tandem_kernels::scene::Vertex;
 use track::Track;
 
-/// All that one node does. Its times count from `start`.
+/// All the animation of one node. Its local time counts from the scene time `start`.
 #[derive(Default)]
 pub struct NodeAnimation {
     pub start: f64,
-    /// The node's own time at which it was paused.
+    /// The local time at which it was paused.
     pub paused_at: Option<f64>,
-    /// A scene's node may have the first, and a model's the second.
+    /// A scene file's node may have a `keyed_transform`, and an imported model's node a `trs_animation`.
     pub keyed_transform: Option<KeyedTransform>,
     pub trs_animation: Option<Box<TrsAnimation>>,
     pub visibility: Option<Track<1>>,
-    /// Whether a game has taken over its placement, and its visibility.
+    /// Whether the application has set the node's transform, which disables the animation of it.
     pub overrides_transform: bool,
+    /// Likewise for its visibility.
     pub overrides_visibility: bool,
     pub deformer: Option<Deformer>,
     pub fracture: Option<Box<Fracture>>,
 }
 
 pub struct KeyedTransform {
-    /// Position, rotation and scale, each with what holds if it has no keys.
+    /// Position, rotation (Euler angles in degrees) and scale, each with the value to use if it has no keyframes.
     pub tracks: [(Option<Track<3>>, Vector3<f64>); 3],
-    /// In radians a second, about the node's own axes.
+    /// Angular velocity in radians per second, about the node's local axes.
     pub spin: Vector3<f64>,
 }
 
-/// When a node bursts.
+/// When a node fractures.
 #[derive(Clone, Copy)]
 pub enum Trigger {
-    /// In its own time, as part of its animation.
+    /// At this local time, as part of the node's animation.
     Local(f64),
-    /// In the scene's time, whatever its animation does.
+    /// At this scene time, even if the node's animation is paused or restarted.
     Scene(f64),
 }
 
@@ -60,7 +61,7 @@ pub struct Fracture {
     params: FractureParams,
     shards: Shards,
     debris_motion: DebrisMotion,
-    /// The node's own mesh, which the flight writes.
+    /// Index of the node's private mesh, which receives the posed shards.
     mesh: u32,
     posed_at: Option<f64>,
 }
@@ -86,21 +87,24 @@ impl NodeAnimation {
         self.paused_at.unwrap_or(time - self.start)
     }
 
-    /// The meshes that it made for its node.
+    /// The private meshes that were created for this animation.
     pub fn meshes(&self) -> impl Iterator<Item = u32> + use<> {
         let deformed = self.deformer.as_ref().map(|deformer| deformer.mesh);
         deformed.into_iter().chain(self.fracture.as_ref().map(|fracture| fracture.mesh))
     }
 
     fn transform_at(&self, time: f64) -> Option<Affine> {
-        let time = Some(self.local_time(time)).filter(|_| !self.overrides_transform)?;
+        if self.overrides_transform {
+            return None;
+        }
+        let time = self.local_time(time);
         self.keyed_transform
             .as_ref()
             .map(|keyed_transform| keyed_transform.at(time))
             .or_else(|| Some(self.trs_animation.as_ref()?.at(time)))
     }
 
-    /// In the scene's time, if it has not been paused since.
+    /// Assumes that the animation is not paused before the trigger.
     fn scene_time_of(&self, trigger: Trigger) -> f64 {
         match trigger {
             Trigger::Local(time) => self.start + time,
@@ -108,22 +112,37 @@ impl NodeAnimation {
         }
     }
 
+    /// The scene time after which the node stops changing.
     fn end(&self) -> f64 {
         let is_playing = self.paused_at.is_none();
         let fracture =
             self.fracture.as_ref().filter(|fracture| is_playing || matches!(fracture.trigger, Trigger::Scene(_)));
         let fracture_time = fracture.map_or(f64::INFINITY, |fracture| self.scene_time_of(fracture.trigger));
-        let own_ends = [
-            self.keyed_transform.as_ref().filter(|_| !self.overrides_transform).map(KeyedTransform::end),
-            self.trs_animation
-                .as_ref()
-                .filter(|trs_animation| !self.overrides_transform && trs_animation.period > 0.0)
-                .map(|_| f64::INFINITY),
-            self.visibility.as_ref().filter(|_| !self.overrides_visibility).map(|track| track.timing.end()),
-            self.deformer.as_ref().map(|deformer| deformer.end().min(fracture_time - self.start)),
-        ];
-        let ends = own_ends.into_iter().flatten().filter(|_| is_playing).map(|end| self.start + end);
-        ends.chain(fracture.map(|fracture| fracture_time + fracture.debris_motion.duration)).fold(0.0, f64::max)
+        let mut end = 0f64;
+        if is_playing {
+            let mut local_end = f64::NEG_INFINITY;
+            if !self.overrides_transform {
+                if let Some(keyed_transform) = &self.keyed_transform {
+                    local_end = local_end.max(keyed_transform.end());
+                }
+                if self.trs_animation.as_ref().is_some_and(|trs_animation| trs_animation.period > 0.0) {
+                    local_end = f64::INFINITY;
+                }
+            }
+            if let Some(track) = &self.visibility
+                && !self.overrides_visibility
+            {
+                local_end = local_end.max(track.timing.end());
+            }
+            if let Some(deformer) = &self.deformer {
+                local_end = local_end.max(deformer.end().min(fracture_time - self.start));
+            }
+            end = end.max(self.start + local_end);
+        }
+        if let Some(fracture) = fracture {
+            end = end.max(fracture_time + fracture.debris_motion.duration);
+        }
+        end
     }
 }
 
@@ -132,32 +151,31 @@ impl World {
         self.time
     }
 
-    /// The time after which nothing changes; infinite if something never stops.
+    /// The time after which nothing changes; infinite if some animation never ends.
     pub fn duration(&self) -> f64 {
         let camera = self.camera_path.as_ref().map(|path| path.position.timing.end());
         self.animations.values().map(NodeAnimation::end).chain(camera).fold(0.0, f64::max)
     }
 
-    /// Poses everything that is animated. `time` must be within the limits.
+    /// Evaluates all animation at `time`, which must be within the limits.
     pub fn set_time(&mut self, time: f64) {
         self.time = time;
         self.pose(&Vec::from_iter(self.animations.keys().copied()));
     }
 
-    /// Those of the nodes that are animated.
+    /// Evaluates the animation of `nodes` at the current time. Nodes without any are skipped.
     pub(crate) fn pose(&mut self, nodes: &[u32]) {
         for (&node, animation) in nodes.iter().filter_map(|node| self.animations.get_key_value(node)) {
-            let shown = animation
-                .visibility
-                .as_ref()
-                .filter(|_| !animation.overrides_visibility)
-                .and_then(|it| it.at(animation.local_time(self.time)));
+            let shown = match &animation.visibility {
+                Some(track) if !animation.overrides_visibility => track.at(animation.local_time(self.time)),
+                _ => None,
+            };
             let moved = animation.transform_at(self.time).is_some_and(|local| self.graph.set_local(node, local));
             if shown.is_some_and(|shown| self.graph.set_visible(node, shown.x > 0.5)) || moved {
                 self.commit_state.invalidate_instances();
             }
         }
-        // Only now is it known which are shown. The meshes of the others can wait.
+        // Deform in a second pass, once visibility is known, so that hidden meshes can be skipped.
         for &node in nodes {
             let Some(time) = self.animations.get(&node).map(|animation| animation.local_time(self.time)) else {
                 continue;
@@ -184,7 +202,7 @@ impl World {
         }
     }
 
-    /// Says whether the node has burst.
+    /// Poses the node's shards at its local `time`. Returns whether it has fractured by then.
     fn pose_debris(&mut self, node: u32, time: f64) -> bool {
         let animation = &self.animations[&node];
         let Some(fracture) = &animation.fracture else { return false };
@@ -208,7 +226,7 @@ impl World {
         if std::mem::replace(posed_at, elapsed) != elapsed {
             self.commit_state.invalidate_instances();
             self.graph.nodes[node].debris = elapsed.map(|elapsed| {
-                // Scaled to nothing, it is not drawn.
+                // A scale of zero hides the debris.
                 if debris_motion.fade_scale(elapsed) == 0.0 || debris_motion.launch_transform.inverse_linear().is_none()
                 {
                     return Box::new((*mesh, debris_motion.transform().prescaled(Vector3::zeros())));
@@ -220,7 +238,7 @@ impl World {
         elapsed.is_some()
     }
 
-    /// Where a node is in the world at another time.
+    /// A node's world transform at any scene time.
     fn world_transform_at(&self, node: u32, time: f64) -> Affine {
         let local = |node: u32| {
             self.animations.get(&node).and_then(|it| it.transform_at(time)).unwrap_or(self.graph.nodes[node].local)
@@ -229,7 +247,7 @@ impl World {
         ancestors.fold(Affine::IDENTITY, |to_ancestor, node| local(node) * to_ancestor)
     }
 
-    /// The triangles and the vertices that [`Self::tessellate`] would give, or a little more.
+    /// `[triangle count, vertex count]` of what [`Self::tessellate`] would return, or slightly more.
     pub(crate) fn tessellated_size(&self, node: u32) -> [usize; 2] {
         const ROUND_SHAPE: [usize; 2] = [4096, 2200];
         match self.graph.nodes[node].renderable.map(|renderable| renderable.shape) {
@@ -245,7 +263,7 @@ impl World {
         }
     }
 
-    /// A node's shape as a mesh, at its true size.
+    /// A node's shape as a triangle mesh, with the shape's size applied.
     pub(crate) fn tessellate(&self, node: u32) -> Result<MeshGeometry, &'static str> {
         let renderable = self.graph.nodes[node]
             .renderable
@@ -268,7 +286,7 @@ impl World {
         Ok(geometry)
     }
 
-    /// Gives the node a mesh of its own, made of `rest`, to be bent.
+    /// Gives the node a private mesh with the rest pose `rest`, animated by `steps`.
     pub(crate) fn add_deformer(&mut self, node: u32, rest: MeshGeometry, steps: Vec<Deform>) {
         let vertices = rest.vertices.clone();
         let mesh = self.meshes.insert(Mesh::new(rest)).index;
@@ -278,7 +296,7 @@ impl World {
         *renderable = renderable.map(|renderable| Renderable::of_mesh(mesh, renderable.material));
     }
 
-    /// Breaks the node's shape now, to fly apart on the cue. Gives the cost of the shards.
+    /// Cuts the node's shape into shards now, to fly apart at `trigger`. Returns their memory cost.
     pub(crate) fn add_fracture(
         &mut self,
         node: u32,

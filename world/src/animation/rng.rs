@@ -1,7 +1,10 @@
+//! The random number generator for fracture.
+
 use nalgebra::Vector3;
 use tandem_kernels::sampler::{hash, to_unit_float};
 
-/// Random numbers that are the same in every release, so that a stored scene always breaks the same way.
+/// A hashed Weyl sequence. Its output must stay the same in every release, so that a saved scene always fractures the
+/// same way.
 pub struct Rng(u32);
 
 impl Rng {
@@ -18,11 +21,12 @@ impl Rng {
         hash(self.0)
     }
 
-    /// From 0 up to 1.
+    /// A uniform sample in `[0, 1)`.
     pub fn uniform(&mut self) -> f64 {
         to_unit_float(self.next_u32()).into()
     }
 
+    /// A uniform sample on the unit sphere.
     pub fn unit_vector(&mut self) -> Vector3<f64> {
         let (height, (sin, cos)) = (2.0 * self.uniform() - 1.0, (std::f64::consts::TAU * self.uniform()).sin_cos());
         let radius = (1.0 - height * height).sqrt();

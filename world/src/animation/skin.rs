@@ -1,4 +1,4 @@
-//! A model's mesh that follows its morph targets, and then its joints.
+//! Morph targets followed by linear blend skinning, for the meshes of imported models.
 
 use super::channels::{Channel, TransformOffset, looped};
 use crate::graph::SceneGraph;
@@ -8,14 +8,14 @@ use std::sync::Arc;
 use tandem_kernels::math::{Vec3, splat};
 use tandem_kernels::scene::Vertex;
 
-/// The joints that pull a vertex most.
+/// The eight joints with the largest weights on a vertex.
 #[derive(Clone, Copy, Default)]
 pub struct Influence {
     joints: [u16; 8],
     weights: [f32; 8],
 }
 
-/// The vertices that it moves, in order.
+/// A sparse morph target, sorted by vertex index.
 pub type MorphTarget = Vec<MorphDelta>;
 
 #[derive(Clone, Copy)]
@@ -27,16 +27,17 @@ pub struct MorphDelta {
 
 pub struct Skin {
     pub targets: Arc<[MorphTarget]>,
-    /// At rest; and the channels that set them, each from some target on.
+    /// Morph weights in the rest pose.
     pub rest_weights: Vec<f32>,
+    /// Animation of the morph weights. Each channel sets consecutive weights, starting at its index.
     pub channels: Vec<(usize, Arc<Channel>)>,
     pub influences: Arc<[Influence]>,
-    /// Each one's node, and the map from the mesh to that.
+    /// Each joint's node and inverse bind matrix.
     pub joints: Vec<(Option<Handle>, Affine)>,
     pub period: f64,
-    /// Joints take the place of its node's own placement, but not of this.
+    /// The scene file's adjustment to the node. Skinning overrides the node's own transform, but not this.
     pub offset: TransformOffset,
-    /// As `follow` has left them.
+    /// The morph weights and skinning matrices from the last `update`.
     pub weights: Vec<f32>,
     pub matrices: Vec<Matrix3x4<f32>>,
 }
@@ -52,7 +53,7 @@ impl Influence {
 }
 
 impl MorphDelta {
-    /// `None` if it moves nothing.
+    /// Returns `None` if both deltas are zero.
     pub fn new(vertex: usize, position: [f32; 3], normal: [f32; 3]) -> Option<Self> {
         ([position, normal] != [[0.0; 3]; 2]).then(|| Self {
             vertex: vertex as u32,
@@ -63,7 +64,8 @@ impl MorphDelta {
 }
 
 impl Skin {
-    /// Finds the weights at that time, and where the joints now are, as seen from the mesh's node.
+    /// Samples the morph weights at `time`, and computes the skinning matrices in the space of the mesh's node from the
+    /// joints' current transforms.
     pub fn update(&mut self, graph: &SceneGraph, node: u32, time: f64) {
         self.weights.clone_from(&self.rest_weights);
         for (first, channel) in &self.channels {
@@ -83,7 +85,7 @@ impl Skin {
         self.matrices = self.joints.iter().map(matrix).collect();
     }
 
-    /// To the vertices from number `first` on.
+    /// Deforms the chunk of the mesh's vertices that starts at index `first`.
     pub fn apply(&self, first: usize, vertices: &mut [Vertex]) {
         for (target, &weight) in self.targets.iter().zip(&self.weights).filter(|(_, weight)| **weight != 0.0) {
             for delta in &target[target.partition_point(|delta| (delta.vertex as usize) < first)..] {
@@ -103,6 +105,7 @@ impl Skin {
             if total > 0.0 {
                 let ([x, y, z], normal) = ([0, 1, 2].map(|axis| sum.column(axis)), vertex.normal);
                 vertex.position = sum * vertex.position.push(1.0) / total;
+                // Transform the normal by the cofactor matrix.
                 vertex.normal = y.cross(&z) * normal.x + z.cross(&x) * normal.y + x.cross(&y) * normal.z;
             }
         }

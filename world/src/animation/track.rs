@@ -1,4 +1,4 @@
-//! Keyframes, and what lies between them.
+//! Keyframe tracks of scene files, and their interpolation.
 
 use nalgebra::SVector;
 
@@ -6,7 +6,7 @@ use nalgebra::SVector;
 pub enum Curve {
     Step,
     Linear,
-    /// Catmull and Rom's spline, with its slopes limited so that it never overshoots a key: Fritsch and Carlson (1980).
+    /// A Catmull-Rom spline with its tangents limited so that it never overshoots a key (Fritsch and Carlson 1980).
     Smooth,
 }
 
@@ -17,7 +17,7 @@ pub enum Repeat {
     PingPong,
 }
 
-/// What the tracks of one animation share.
+/// The time range and modes shared by all tracks of one animation.
 #[derive(Clone, Copy)]
 pub struct Timing {
     /// The times of the first and last keys.
@@ -28,7 +28,7 @@ pub struct Timing {
 }
 
 impl Timing {
-    /// When it stops changing.
+    /// The time after which the animation stops changing.
     pub fn end(&self) -> f64 {
         if self.repeat == Repeat::Once || self.first == self.last { self.last } else { f64::INFINITY }
     }
@@ -44,19 +44,22 @@ impl Timing {
     }
 }
 
-/// One property's keys. Their times never fall; two at one time make a jump.
+/// The keyframes of one property. Times are non-decreasing; two keys at the same time make a jump.
 pub struct Track<const N: usize> {
     pub timing: Timing,
     pub keys: Vec<(f64, SVector<f64, N>)>,
 }
 
 impl<const N: usize> Track<N> {
-    /// `None` if there are no keys.
+    /// The value at `time`, or `None` if there are no keys.
     pub fn at(&self, time: f64) -> Option<SVector<f64, N>> {
         let time = self.timing.wrap(time);
         let next = self.keys.partition_point(|key| key.0 <= time);
         let &(start, from) = self.keys.get(next.saturating_sub(1))?;
-        let Some(&(end, to)) = self.keys.get(next).filter(|_| next > 0) else { return Some(from) };
+        let (end, to) = match self.keys.get(next) {
+            Some(&key) if next > 0 => key,
+            _ => return Some(from),
+        };
         let (length, t) = (end - start, (time - start) / (end - start));
         Some(match self.timing.curve {
             Curve::Step => from,
@@ -69,7 +72,7 @@ impl<const N: usize> Track<N> {
         })
     }
 
-    /// It starts and ends at rest, unless it is a loop that ends where it starts.
+    /// The spline's tangent at a key. It is zero at the first and last keys, unless the track is a closed loop.
     fn tangent(&self, key: usize) -> SVector<f64, N> {
         let last = self.keys.len() - 1;
         let (before, after) = match key {

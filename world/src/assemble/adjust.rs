@@ -1,9 +1,9 @@
-//! A model's material, with some of its values replaced.
+//! The scene file's `Adjusted` material, which overrides parameters of a model's material.
 
 use tandem_kernels::material::{Bsdf, Diffuse, Ggx, Material, Medium, Mirror, Principled};
 use tandem_kernels::math::{Rgb, splat};
 
-/// What can be adjusted, as a principled material has it.
+/// Principled parameters to override. `None` keeps the model's value.
 #[derive(Clone, Copy, Default)]
 pub struct MaterialOverrides {
     pub color: Option<Rgb>,
@@ -15,7 +15,7 @@ pub struct MaterialOverrides {
     pub opacity: Option<f32>,
 }
 
-/// The nearest principled surface, and how much of it is glass.
+/// The closest principled BSDF to `material`, and its transmission weight.
 pub fn as_principled(material: &Material) -> (Principled, f32) {
     let base = Principled { color: material.bsdf.albedo(), metallic: 0.0, ggx: Ggx::with_roughness(1.0), f0: 0.04 };
     match material.bsdf {
@@ -29,7 +29,8 @@ pub fn as_principled(material: &Material) -> (Principled, f32) {
 }
 
 impl MaterialOverrides {
-    /// It keeps its maps, and stays of its kind unless that lacks one of the values.
+    /// Applies the overrides. The material keeps its texture maps, and becomes principled if its BSDF type lacks an
+    /// overridden parameter. Thin glass stays thin glass.
     pub fn apply(&self, mut material: Material) -> Material {
         let (surface, transmission) = as_principled(&material);
         let (color, ggx) =
@@ -55,7 +56,7 @@ impl MaterialOverrides {
         }
         Material {
             emission: self.emission.unwrap_or(material.emission),
-            opacity: self.opacity.filter(|_| !is_thin_glass).unwrap_or(material.opacity),
+            opacity: if is_thin_glass { material.opacity } else { self.opacity.unwrap_or(material.opacity) },
             flags: material.flags & if material.has_medium() { !Material::ONE_SIDED } else { u32::MAX },
             ..material
         }

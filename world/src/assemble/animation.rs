@@ -1,4 +1,4 @@
-//! Animation, from the file's terms to the world's.
+//! Converts a scene file's animation (keyframes, deformers and bursts) and cameras to the world's types.
 
 use crate::animation::camera::CameraPath;
 use crate::animation::deform::Deform;
@@ -16,7 +16,7 @@ use std::collections::{HashMap, HashSet};
 use tandem_kernels::instance::Shape;
 use tandem_kernels::scene::Vertex;
 
-/// Keys whose times have been checked.
+/// Keyframes, checked to be non-empty and sorted by time.
 struct Keys<K> {
     timing: Timing,
     keys: Vec<(f64, K)>,
@@ -44,7 +44,7 @@ impl<K> Keys<K> {
         Ok(Self { timing: Timing { first, last, curve, repeat }, keys })
     }
 
-    /// Of the keys that have the value.
+    /// A track of the keys for which `value` returns something.
     fn track<const N: usize>(&self, mut value: impl FnMut(&K) -> Option<SVector<f64, N>>) -> Track<N> {
         Track {
             timing: self.timing,
@@ -61,7 +61,7 @@ impl<K> Keys<K> {
     }
 }
 
-/// `keys` may stand in for its `position` and `look_at`.
+/// The camera's rest parameters. A missing `position` or `look_at` is taken from the first key that has one.
 fn aim(camera: &file::Camera, keys: Option<&Keys<CameraKey>>) -> Result<CameraParams, String> {
     let required = |name: &str, value: Option<Triple>, keyed: fn(&CameraKey) -> Option<Triple>| {
         let first_key = || keys?.keys.iter().find_map(|(_, key)| keyed(key));
@@ -116,7 +116,7 @@ pub fn is_animated(node: &file::Node) -> bool {
     node.animation.is_some() || vector(node.spin) != Vector3::zeros() || !node.deform.is_empty() || node.burst.is_some()
 }
 
-/// Counts what [`add_motion`] will make for these nodes.
+/// Reserves the memory that [`add_motion`] will allocate for these nodes.
 pub fn reserve_memory<'s>(
     world: &World,
     source: Source<'s>,
@@ -147,7 +147,8 @@ pub fn reserve_memory<'s>(
     reserved.map_err(|(index, why)| locations[index].with_message(why))
 }
 
-/// A node's parents must have been given theirs, since its burst starts from where they have taken it.
+/// Adds a node's keyframes, deformers and burst. Call it on parents first, because a burst starts from the node's
+/// animated world transform.
 pub fn add_motion<'s>(
     world: &mut World,
     source: Source<'s>,
@@ -173,7 +174,7 @@ pub fn add_motion<'s>(
     motion.visibility = keys.map(|keys| {
         let mut track = keys.numbers(|key| key.visible.map(f64::from));
         track.timing.curve = Curve::Step;
-        // Until its first such key, a node is as its own field says.
+        // Before the first visibility key, the node's `visible` field applies.
         track.keys.insert(0, (-1.0, Vector1::new(node.visible.unwrap_or(true).into())));
         track
     });
@@ -200,7 +201,7 @@ pub fn add_motion<'s>(
         let estimate = fracture::cost(world.tessellated_size(index)[0], burst.pieces);
         let cost = world.add_fracture(index, Trigger::Local(desc.time.0), burst);
         let cost = cost.map_err(|why| source.problem(located, format!("cannot burst it: {why}")))?;
-        // Long, thin triangles make more faces than the estimate allows for.
+        // Long, thin triangles fracture into more faces than the estimate allows for.
         source.reserve(located, Cost::bytes(cost.resident.saturating_sub(estimate.resident)), "this burst")?;
     }
     Ok(())
@@ -255,7 +256,7 @@ fn deform<'s>(
     })
 }
 
-/// A mesh's vertices, moved to where another file has the same `v` statements.
+/// The vertices of `base`, moved to the positions of the corresponding `v` statements in `pose`.
 fn morph_target(base: &Geometry, pose: Geometry) -> Result<Vec<Vertex>, String> {
     if pose.positions.len() != base.positions.len() {
         return Err(format!("it has {} `v` statements, not {}", pose.positions.len(), base.positions.len()));
@@ -263,7 +264,7 @@ fn morph_target(base: &Geometry, pose: Geometry) -> Result<Vec<Vertex>, String> 
     if pose.position_indices == base.position_indices {
         return Ok(pose.vertices);
     }
-    // Its faces or normals are shared in another way, so the normals have to be worked out.
+    // The pose shares its vertices differently, so its normals do not line up and must be recomputed.
     let moved =
         |(vertex, &source): (&Vertex, &u32)| Some(Vertex { position: pose.positions[source as usize]?, ..*vertex });
     let vertices: Option<Vec<_>> = base.vertices.iter().zip(&base.position_indices).map(moved).collect();

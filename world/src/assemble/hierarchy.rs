@@ -1,4 +1,4 @@
-//! A glTF or FBX model's nodes, below the node of the scene that names it.
+//! Instantiates the node hierarchy of a glTF or FBX model under the scene node that references it.
 
 use super::WorldBuilder;
 use super::meshes::with_materials;
@@ -21,15 +21,15 @@ use tandem_kernels::NONE;
 use tandem_kernels::light::{LightKind, PointLight, SpotLight, SunLight};
 use tandem_kernels::math::Rgb;
 
-/// A model as a scene asks for it.
+/// A scene's reference to a model.
 pub struct ModelRequest {
     pub path: PathBuf,
     pub parent: Option<u32>,
-    /// In place of all of its own.
+    /// Replaces all of the model's materials.
     pub material: Option<u32>,
     pub clip: Option<String>,
     pub overrides: BTreeMap<String, NodeOverride>,
-    /// Where it is asked for.
+    /// Where the scene file references the model, for diagnostics.
     pub location: Diagnostic,
 }
 
@@ -39,6 +39,7 @@ impl ModelRequest {
     }
 }
 
+/// A scene's overrides for one named node of a model.
 pub struct NodeOverride {
     pub offset: TransformOffset,
     pub is_visible: Option<bool>,
@@ -47,18 +48,19 @@ pub struct NodeOverride {
     pub location: Diagnostic,
 }
 
-/// A file that has been read, with the world's indices of the meshes and materials that are in use so far.
+/// A loaded model, with the world indices of the meshes and materials that have been added so far.
 pub struct LoadedModel {
     asset: Arc<Asset>,
     instance_cost: Cost,
     meshes: HashMap<usize, u32>,
-    /// `NONE` for one that no mesh has used yet.
+    /// `NONE` for a material that no mesh has used yet.
     materials: Vec<u32>,
 }
 
 type Channels<'a> = HashMap<(usize, Property), &'a Arc<Channel>>;
 
-/// Of that clip; or else of all that move nothing that an earlier one does.
+/// Selects the channels of the named clip. Without a name, merges the clips in order, skipping any clip that animates a
+/// property that is already taken.
 fn select_channels<'a>(asset: &'a Asset, clip: Option<&str>) -> Result<Channels<'a>, String> {
     let (mut chosen, mut names) = (Channels::new(), asset.clips.iter().map(|clip| clip.name.as_str()));
     if let Some(name) = clip.filter(|&name| !name.is_empty() && !names.clone().any(|candidate| candidate == name)) {
@@ -127,13 +129,14 @@ impl WorldBuilder<'_> {
         })
     }
 
+    /// Adds one copy of a model's nodes to the world, with their animation and skinning.
     fn instantiate_model(&mut self, request: &ModelRequest, model: &mut LoadedModel) -> Result<(), Diagnostic> {
         let asset = model.asset.clone();
         let channels = select_channels(&asset, request.clip.as_deref())
             .map_err(|message| Diagnostic { message, ..request.location.clone() })?;
         let period = channels.values().map(|channel| channel.end()).fold(0.0, f64::max);
         let names: HashSet<_> = asset.nodes.iter().map(|node| &node.name).collect();
-        // A model that is exported again may well have lost one.
+        // Only a warning, because re-exporting a model can easily drop a node.
         for (name, node_override) in request.overrides.iter().filter(|(name, _)| !names.contains(name)) {
             self.warnings.push(Diagnostic {
                 message: format!("the model has no part {}", quoted(name)),
@@ -170,10 +173,10 @@ impl WorldBuilder<'_> {
             );
         }
         for (index, node) in asset.nodes.iter().enumerate() {
-            let Some(asset_mesh) = node.mesh.map(|asset_mesh| &asset.meshes[asset_mesh]).filter(|_| node.is_deformed())
-            else {
+            if !node.is_deformed() {
                 continue;
-            };
+            }
+            let Some(asset_mesh) = node.mesh.map(|mesh_index| &asset.meshes[mesh_index]) else { continue };
             let weight_channel =
                 |first: usize| Some((first, (*channels.get(&(index, Property::Weights(first)))?).clone()));
             let channels: Vec<_> = (0..node.weights.len()).filter_map(weight_channel).collect();
@@ -195,17 +198,20 @@ impl WorldBuilder<'_> {
             let rest = with_materials(asset_mesh.geometry.clone(), &model.materials);
             self.world.add_deformer(handles[index].index, rest, vec![Deform::Skin(Box::new(skin))]);
         }
-        // A mesh that every node bends needs no tree of its own.
+        // Each deformed node has its own copy of its mesh, so a mesh that only such nodes use needs no BVH.
         let rigid_meshes: HashSet<_> =
             asset.nodes.iter().filter(|node| !node.is_deformed()).flat_map(|node| node.mesh).collect();
         let deformed_only = model.meshes.extract_if(|&mesh_index, _| {
             (!asset.meshes[mesh_index].influences.is_empty() || !asset.meshes[mesh_index].morph_targets.is_empty())
                 && !rigid_meshes.contains(&mesh_index)
         });
-        deformed_only.for_each(|(_, mesh)| self.unused_meshes.push(mesh));
+        for (_, mesh) in deformed_only {
+            self.unused_meshes.push(mesh);
+        }
         Ok(())
     }
 
+    /// The world index of one of the model's meshes. The mesh and its materials are added on first use.
     fn world_mesh(&mut self, model: &mut LoadedModel, mesh_index: usize) -> Result<u32, Diagnostic> {
         if let Some(&mesh) = model.meshes.get(&mesh_index) {
             return Ok(mesh);
@@ -220,7 +226,7 @@ impl WorldBuilder<'_> {
         Ok(*model.meshes.entry(mesh_index).or_insert(mesh))
     }
 
-    /// Its name, its light and its camera.
+    /// Registers a model node's name, light and camera.
     fn add_attachments(&mut self, node: &Node, handle: Handle, request: &ModelRequest, intensity: Option<Rgb>) {
         let world = &mut self.world;
         world.named_nodes.entry(node.name.clone()).or_insert(handle);

@@ -1,4 +1,4 @@
-//! Scattered copies, mosaics and long texts, which are laid once the meshes have been read.
+//! Instancers: scattered copies, mosaics and long texts. Their instances are generated after the meshes are loaded.
 
 use super::WorldBuilder;
 use crate::diagnostic::quoted;
@@ -21,6 +21,7 @@ enum Kind {
     Glyphs { layout: Layout, material: u32 },
 }
 
+/// An instancer that is queued until the meshes are loaded.
 pub struct Instancer {
     node: u32,
     kind: Kind,
@@ -61,6 +62,7 @@ impl WorldBuilder<'_> {
         self.instancers.push(Instancer { node, kind: Kind::Glyphs { layout, material }, location });
     }
 
+    /// Builds the shape that an instancer copies.
     fn prototype<'s>(
         &mut self,
         source: Source<'s>,
@@ -150,6 +152,7 @@ impl WorldBuilder<'_> {
     }
 }
 
+/// Generates the instances of all queued instancers.
 pub fn instantiate(world: &mut World, instancers: Vec<Instancer>) -> Result<(), Diagnostic> {
     let mut instances_by_node = BTreeMap::<u32, Vec<_>>::new();
     let mut texts = Vec::new();
@@ -170,7 +173,7 @@ pub fn instantiate(world: &mut World, instancers: Vec<Instancer>) -> Result<(), 
     for (node, instances) in instances_by_node {
         world.set_instances(node, instances);
     }
-    // They come last, so that instancing a text does not change the ids of other copies.
+    // Texts come last, so that whether a text is instanced does not affect the ids of other instances.
     for (node, layout, material, location) in texts {
         world.set_instanced_text(node, layout, material).map_err(|why| location.with_message(why))?;
     }

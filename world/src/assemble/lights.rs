@@ -1,4 +1,4 @@
-//! A scene file's lights and sky.
+//! Builds a scene file's lights and sky.
 
 use super::WorldBuilder;
 use crate::Diagnostic;
@@ -76,7 +76,7 @@ impl WorldBuilder<'_> {
                     .collect::<Result<Vec<_>, _>>()?;
                 let faces = paths.iter().map(|path| images::estimate(path, Role::Sky));
                 let (pixels, face) = faces.max_by_key(|(_, cost)| cost.resident).unwrap_or_default();
-                // The panorama has eight times a face's pixels, and is made beside the six faces.
+                // The panorama has 8 times the pixels of a face, and the 6 faces are in memory while it is built.
                 let panorama = Cost { resident: 8 * face.resident, scratch: 14 * face.resident };
                 source.reserve(located, panorama + Cost::sky_distribution(8 * pixels), "this sky")?;
                 let stitch = |_: &mut _| {
@@ -100,6 +100,7 @@ impl WorldBuilder<'_> {
     }
 }
 
+/// Converts a scene light to light sources: one for each beam of a spot, otherwise just one.
 fn light_sources(light: file::Light, profile: u32) -> Result<Vec<light::LightKind>, &'static str> {
     match light {
         file::Light::Point { position, intensity, range } => {

@@ -1,4 +1,4 @@
-//! A scene file's materials and textures, with their defaults.
+//! Builds a scene file's materials and textures, filling in their defaults.
 
 use super::WorldBuilder;
 use super::adjust::MaterialOverrides;
@@ -15,12 +15,13 @@ use tandem_kernels::math::{Rgb, splat};
 use tandem_kernels::texture::{Format, Pattern, TextureMap};
 use tandem_tiles::TextureData;
 
-/// A texture as the scene's `textures` has it. An image is read only if a material uses it, in the way that this does.
+/// An entry of the scene's `textures`. An image is loaded only if a material uses it, and is decoded for that use.
 #[derive(Clone)]
 pub struct TextureBinding {
-    /// `None` for a pattern, whose index is in the map already.
+    /// `None` for a procedural pattern, whose texture index is already in `map`.
     file: Option<String>,
     map: TextureMap,
+    /// Normal map strength or bump height.
     strength: Option<f32>,
 }
 
@@ -77,6 +78,8 @@ impl WorldBuilder<'_> {
             .map_or(Ok(()), |_| Err(format!("there is already a texture named {}", quoted(name))))
     }
 
+    /// Adds a named scene material and requests its textures. An `Adjusted` material is only recorded, for
+    /// `model_material`.
     pub(super) fn add_material<'s>(
         &mut self,
         source: Source<'s>,
@@ -154,7 +157,8 @@ impl WorldBuilder<'_> {
         Ok(())
     }
 
-    /// The index of a model's material: the scene's of that name, or else what `read` gives, as the scene adjusts it.
+    /// The world index for a model's material. A scene material of the same name takes priority. Otherwise `read`
+    /// supplies it, and any `Adjusted` overrides are applied.
     pub(super) fn model_material(
         &mut self,
         name: &str,
@@ -173,7 +177,7 @@ impl WorldBuilder<'_> {
     }
 }
 
-/// Takes out the textures that it names, each with its input, or `None` for the opacity.
+/// Removes the texture names from `material`, each with the input that it drives (`None` for opacity).
 fn take_textures(material: &mut file::Material) -> Vec<(Option<Input>, String)> {
     use Input::*;
     use file::Material as M;
@@ -210,11 +214,8 @@ fn take_textures(material: &mut file::Material) -> Vec<(Option<Input>, String)> 
     named
 }
 
-/// A value that is left out is 1 where a map multiplies it.
-fn convert_material(
-    convert_material: file::Material,
-    is_mapped: impl Fn(Input) -> bool,
-) -> Result<Material, &'static str> {
+/// Converts a material's constant parameters. An omitted parameter defaults to 1 if a texture map multiplies it.
+fn convert_material(desc: file::Material, is_mapped: impl Fn(Input) -> bool) -> Result<Material, &'static str> {
     let tint = |given: Option<Color>, input, default: Rgb| {
         given.map_or(if is_mapped(input) { splat(1.0) } else { default }, color)
     };
@@ -228,7 +229,7 @@ fn convert_material(
         priority: priority.map_or(0, |it| it.0),
     };
     let diffuse = |given| Material::new(Bsdf::Diffuse(Diffuse { color: tint(given, Input::Color, DEFAULT_GREY) }));
-    Ok(match convert_material {
+    Ok(match desc {
         file::Material::Diffuse { color, .. } => diffuse(color),
         file::Material::Adjusted { .. } => diffuse(None),
         file::Material::ShadowCatcher { color } => Material { flags: Material::SHADOW_CATCHER, ..diffuse(color) },

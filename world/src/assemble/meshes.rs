@@ -1,4 +1,4 @@
-//! The meshes that a scene names, and their materials.
+//! Loads the meshes that a scene references, and their materials.
 
 use super::WorldBuilder;
 use crate::asset::{self, Asset, AssetMesh};
@@ -16,32 +16,32 @@ use std::sync::Arc;
 use tandem_kernels::material::{Input, Material};
 use tandem_kernels::texture::TextureMap;
 
-/// Each mesh once, in the order of the mesh indices.
+/// The meshes to load, without duplicates, in order of mesh index.
 #[derive(Default)]
 pub struct MeshRequests {
     list: Vec<MeshRequest>,
     texts: Vec<Layout>,
     by_identity: HashMap<MeshSource, u32>,
-    /// Spares the file system a search for each instance.
+    /// Keyed by file name and subdivision level. Saves a file system lookup for each instance.
     by_name: HashMap<(String, u32), u32>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum MeshSource {
-    /// Subdivided so many times.
+    /// A mesh file and its subdivision level.
     File(PathBuf, u32),
     Quad {
         cells: [u32; 2],
     },
-    /// Its index among the texts.
+    /// An index into `MeshRequests::texts`.
     Text(usize),
 }
 
 struct MeshRequest {
     source: MeshSource,
-    /// If every node replaces them, its MTL and textures are not read.
+    /// False if every node overrides the materials, in which case the MTL and its textures are not loaded.
     uses_file_materials: bool,
-    /// Where the scene first asks for it.
+    /// The first reference in the scene file, for diagnostics.
     location: Diagnostic,
 }
 
@@ -68,7 +68,7 @@ impl MeshRequests {
         self.index_of(MeshSource::Text(self.texts.len() - 1), false, || location)
     }
 
-    /// `fault` says what is wrong with the statement that asks for it.
+    /// Resolves a mesh file by name and requests it. `error` attaches a message to the referencing line.
     pub fn index_by_name(
         &mut self,
         resolver: &PathResolver,
@@ -96,7 +96,7 @@ impl MeshRequests {
     }
 }
 
-/// A file that is one mesh. An OBJ's materials are still to be looked up.
+/// A loaded single-mesh file. An OBJ's materials are not resolved yet.
 #[derive(Clone)]
 struct MeshFile {
     mesh: AssetMesh,
@@ -104,7 +104,7 @@ struct MeshFile {
     obj: Option<Arc<Model>>,
 }
 
-/// Counts the mesh as it will be after `levels` of subdivision, but does not subdivide it yet.
+/// Reads a mesh file and reserves memory for it at `levels` of subdivision, without subdividing it yet.
 fn read_mesh(path: &Path, levels: u32, location: &Diagnostic, cache: &AssetCache) -> Result<MeshFile, Diagnostic> {
     let file = cache.get_or_load(format!("{path:?} {levels}"), &[path], |_| {
         let (mut asset, mut obj) = (Asset::default(), None);
@@ -138,13 +138,16 @@ fn subdivided(path: &Path, mesh: AssetMesh, levels: u32, cache: &AssetCache) -> 
     AssetMesh { geometry, ..AssetMesh::default() }
 }
 
-/// With the world's materials in place of the file's.
+/// Remaps the triangles' material indices from the file's to the world's.
 pub fn with_materials(mut surfaces: MeshGeometry, materials: &[u32]) -> MeshGeometry {
-    Arc::make_mut(&mut surfaces.triangles).iter_mut().for_each(|it| it.material = materials[it.material as usize]);
+    for triangle in Arc::make_mut(&mut surfaces.triangles) {
+        triangle.material = materials[triangle.material as usize];
+    }
     surfaces
 }
 
 impl WorldBuilder<'_> {
+    /// Loads and adds all requested meshes. Memory is reserved for all of them before any is subdivided or tessellated.
     pub(super) fn read_meshes(&mut self) -> Result<(), Diagnostic> {
         let (requests, cache) = (std::mem::take(&mut self.mesh_requests.list), self.cache);
         cache.expect_files(requests.iter().filter(|it| matches!(it.source, MeshSource::File(..))).count());
@@ -220,7 +223,7 @@ impl WorldBuilder<'_> {
         Ok(self.model_material(name, read)?.unwrap_or(DEFAULT_MATERIAL))
     }
 
-    /// The index of the material for each of the model's `uses`.
+    /// Adds an OBJ's materials, and returns the world index for each of its `material_refs`.
     fn add_materials_of(&mut self, model: &Model, has_colors: bool) -> Result<Vec<u32>, Diagnostic> {
         let needs_library = model
             .material_refs

@@ -1,4 +1,4 @@
-//! From a scene file, or a bare model, to a [`World`].
+//! Builds a [`World`] from a scene file or a standalone model.
 
 pub mod adjust;
 mod animation;
@@ -32,35 +32,38 @@ use tandem_tiles::ProceduralData;
 
 pub use standalone::{ImportOptions, model, starting_scene, unlit_model};
 
-/// A world whose files have been named but not yet read. What is costly to make waits too, so that a scene that is past
-/// the memory budget is refused before much work is done.
+/// A world under construction. Files and costly geometry are queued until `read_files`, so that a scene over the memory
+/// budget is rejected before much work is done.
 struct WorldBuilder<'a> {
     world: World,
     mesh_requests: MeshRequests,
     model_requests: Vec<hierarchy::ModelRequest>,
     unused_meshes: Vec<u32>,
     rules: RuleSet,
-    /// By rule and depth.
+    /// Expanded rules with their primitive counts, keyed by rule index and depth.
     rule_cache: HashMap<(usize, u32), (ProceduralData, f64)>,
     height_fields: Vec<procedural::PendingHeightField>,
     fonts: HashMap<PathBuf, Arc<[u8]>>,
-    /// In all texts so far; and those whose shared meshes have been counted.
+    /// Total glyphs in all text shapes so far.
     glyph_count: usize,
+    /// Glyphs whose shared meshes have been charged to the memory budget.
     counted_glyphs: HashSet<GlyphKey>,
     mtl_cache: MtlCache,
     instancers: Vec<instancers::Instancer>,
+    /// Total scattered copies and mosaic tiles so far.
     instance_count: u64,
     images: TextureRequests,
-    /// By name, each with the warning that is due if it is never used.
+    /// `Adjusted` materials by name, each with the warning to report if no model uses it.
     adjustments: BTreeMap<String, (adjust::MaterialOverrides, Option<Diagnostic>)>,
     textures: HashMap<String, materials::TextureBinding>,
-    /// The materials whose bump maps may turn out to hold normals, and the strength that those would have.
+    /// MTL materials whose bump map may really be a normal map, and the strength to use if it is.
     ambiguous_bump_maps: Vec<(u32, f32)>,
     sky: Option<ProceduralSky>,
     cache: &'a AssetCache,
     warnings: &'a mut Vec<Diagnostic>,
 }
 
+/// Builds the world that the scene file `text` describes.
 pub fn scene(
     path: &Path,
     text: &str,
@@ -95,7 +98,7 @@ pub fn scene(
     let mut world = builder.read_files()?;
     instancers::instantiate(&mut world, instancers)?;
     nodes::check_limits(&world, file_nodes.len() as u32, &loading.cache.memory).map_err(|(node, why)| {
-        // A model's nodes come after the scene's.
+        // A model's nodes come after the scene's and have no line, so report the nearest ancestor that has one.
         let mut ancestors = std::iter::successors(Some(node), |&node| world.graph.nodes[node].parent);
         match ancestors.find_map(|node| file_nodes.get(node as usize)?.shape.as_ref()) {
             Some(shape) => source.problem(shape, why),
@@ -109,7 +112,7 @@ pub fn scene(
     }
     if !world.animations.is_empty() {
         world.set_time(0.0);
-        // What is framed must not depend on which frame is drawn first.
+        // Fix the automatic framing now, so that it does not depend on which frame is rendered first.
         world.view([1, 1]);
     }
     if world.punctual_lights.len() == 0 && scene.sky.is_none() && !world.has_emitters() {
@@ -157,11 +160,14 @@ impl<'a> WorldBuilder<'a> {
         }
     }
 
+    /// Loads all queued meshes, models, height fields and textures, and finishes the world.
     fn read_files(mut self) -> Result<World, Diagnostic> {
         self.read_meshes()?;
         self.read_models()?;
         self.make_height_fields()?;
-        self.unused_meshes.into_iter().for_each(|mesh| _ = self.world.meshes.remove(mesh));
+        for mesh in self.unused_meshes {
+            self.world.meshes.remove(mesh);
+        }
         self.warnings.extend(self.adjustments.into_values().filter_map(|(_, unused)| unused));
         let textures = self.images.load(self.world.settings.texture_memory, self.cache, self.warnings)?;
         for (index, strength) in self.ambiguous_bump_maps {

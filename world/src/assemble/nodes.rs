@@ -1,4 +1,4 @@
-//! The node hierarchy.
+//! Builds a scene file's node hierarchy.
 
 use super::WorldBuilder;
 use super::shapes::Owner;
@@ -14,7 +14,7 @@ use tandem_kernels::material::Material;
 use tandem_kernels::procedural::ProceduralKind;
 
 impl WorldBuilder<'_> {
-    /// Gives the nodes as they were written, by index.
+    /// Adds the nodes depth first, and returns their descriptions in order of node index.
     pub(super) fn add_nodes<'n, 's>(
         &mut self,
         source: Source<'s>,
@@ -82,7 +82,7 @@ impl WorldBuilder<'_> {
     }
 }
 
-/// What an editor calls it.
+/// The name shown in the editor's outline.
 fn label<'s>(source: Source<'s>, node: &file::Node<'s>) -> String {
     let of_shape = |shape: &file::Located<'s, file::Shape<'s>>| match source.parse(shape) {
         Ok(file::Shape::Mesh { file, .. } | file::Shape::Model { file, .. }) => {
@@ -94,7 +94,7 @@ fn label<'s>(source: Source<'s>, node: &file::Node<'s>) -> String {
     node.name.clone().or_else(|| node.shape.as_ref().map(of_shape)).unwrap_or("group".into())
 }
 
-/// Position, rotation and scale.
+/// The node's position, rotation and scale.
 pub fn trs(node: &file::Node) -> [Vector3<f64>; 3] {
     [
         vector(node.position),
@@ -103,7 +103,8 @@ pub fn trs(node: &file::Node) -> [Vector3<f64>; 3] {
     ]
 }
 
-/// Checks the limits that depend on the whole hierarchy. The nodes past `scene_node_count` are models'. An error names the one at fault.
+/// Checks the limits that depend on the whole hierarchy: world scale, distance from the origin and the number of
+/// emissive triangles. Nodes from `scene_node_count` on belong to models. An error includes the offending node.
 pub fn check_limits(world: &World, scene_node_count: u32, memory: &MemoryBudget) -> Result<(), (u32, String)> {
     let mut total_lights = 0;
     let mut emitters = Vec::new();
@@ -114,7 +115,7 @@ pub fn check_limits(world: &World, scene_node_count: u32, memory: &MemoryBudget)
     {
         let (min, max) = (*limits::SCALE.start(), *limits::SCALE.end());
         if to_world.inverse_linear().is_none() {
-            // A model hides a part by scaling it to nothing.
+            // Models hide a node by scaling it to zero.
             if world.graph.nodes[node].to_world.linear.determinant() == 0.0 && node >= scene_node_count {
                 continue;
             }

@@ -1,4 +1,4 @@
-//! Height fields, blends, landscapes and rules.
+//! Builds a scene file's procedural shapes: height fields, SDF blends, fractal terrain and grammar rules.
 
 use super::WorldBuilder;
 use super::shapes::analytic_shape;
@@ -24,7 +24,7 @@ use tandem_tiles::ProceduralData;
 
 const DEFAULT_RULE_DEPTH: u32 = 3;
 
-/// A height field that has its index among the figures, but no heights yet.
+/// A height field that has a slot among the procedural shapes, but whose heights are not loaded yet.
 pub struct PendingHeightField {
     index: usize,
     source: HeightSource,
@@ -40,7 +40,7 @@ fn past_limit(what: &str, max: impl std::fmt::Display) -> String {
     format!("it is past the limit of {max} {what}")
 }
 
-/// Also gives a box around it.
+/// Converts one part of a `Blend` to an SDF primitive and its bounding box.
 fn sdf_primitive(desc: &file::Lump, smoothness: f64) -> Result<(SdfPrimitive, Aabb), String> {
     let Some((form @ (SolidKind::Sphere | SolidKind::Box | SolidKind::Cylinder | SolidKind::Torus(_)), size)) =
         analytic_shape(&desc.shape)?
@@ -85,7 +85,7 @@ fn build_sdf<'s>(
         let desc = source.parse(located)?;
         let (primitive, part_bounds) = sdf_primitive(&desc, smoothness).map_err(|why| source.problem(located, why))?;
         if desc.mode == Combination::Add {
-            // Where parts meet they swell, but however many do, by less than this.
+            // A smooth union bulges where parts meet, but by less than the max smoothness, however many parts meet.
             (bounds, max_bulge) = (bounds.union(part_bounds), max_bulge.max(primitive.smoothness));
         } else if primitives.is_empty() {
             return Err(source.problem(located, "the first part of a blend must be one that is added"));
@@ -101,7 +101,8 @@ fn build_sdf<'s>(
 }
 
 impl WorldBuilder<'_> {
-    /// Traversal passes a whole instance by if it has any thin glass.
+    /// Looks up a material for a rule or a terrain band. Thin glass is rejected, because traversal skips a whole
+    /// instance that has any.
     fn procedural_material(&self, name: &String) -> Result<u32, String> {
         let material = self.material_named(name)?;
         if self.world.materials[material].has_flag(Material::THIN_GLASS) {
@@ -110,6 +111,7 @@ impl WorldBuilder<'_> {
         Ok(material)
     }
 
+    /// Parses and validates the scene's grammar rules.
     pub(super) fn add_rules<'s>(
         &mut self,
         source: Source<'s>,
@@ -162,6 +164,7 @@ impl WorldBuilder<'_> {
         Ok(())
     }
 
+    /// Parses one of a terrain's material bands, converting its heights to units of `cell`.
     fn band<'s>(
         &self,
         source: Source<'s>,
@@ -199,7 +202,7 @@ impl WorldBuilder<'_> {
         Ok(())
     }
 
-    /// The shape must be one of those four.
+    /// Builds a `HeightField`, `Blend`, `Landscape` or `Rule`. Panics on any other shape.
     pub(super) fn procedural_shape<'s>(
         &mut self,
         source: Source<'s>,
@@ -233,7 +236,7 @@ impl WorldBuilder<'_> {
                 source.reserve(located, Cost::height_field(corners), "this height field")?;
                 let index = self.world.procedurals.len();
                 self.height_fields.push(PendingHeightField { index, source: heights, location: error(String::new()) });
-                // It stands in until `make_height_fields`.
+                // A placeholder until `make_height_fields` runs.
                 (height_field::from_noise(1, 1.0, 1, 0), 1.0)
             }
             file::Shape::Blend { parts, .. } if parts.is_empty() => return Err(error("the blend has no parts".into())),

@@ -1,4 +1,4 @@
-//! What a scene file says of how it is drawn and developed.
+//! Converts a scene file's render and post-processing settings.
 
 use crate::scene_file::{self as file, Source};
 use crate::settings::SettingsOverride;

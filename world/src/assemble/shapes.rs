@@ -1,4 +1,4 @@
-//! What a node shows.
+//! Builds the shape of a scene node.
 
 use super::WorldBuilder;
 use super::hierarchy::{ModelRequest, NodeOverride};
@@ -19,7 +19,7 @@ use tandem_kernels::instance::Shape;
 use tandem_kernels::material::Material;
 use tandem_kernels::procedural::SolidKind;
 
-/// Its form and what that is scaled by, if it is a sphere or a solid.
+/// The type and scale of a sphere or other analytic shape. `None` for all other shapes.
 pub fn analytic_shape(shape: &file::Shape) -> Result<Option<(SolidKind, Vector3<f64>)>, String> {
     let or_one = |length: Option<Positive>| length.map_or(1.0, |length| length.0);
     let upright_size = |radius, height| Vector3::new(or_one(radius), 0.5 * or_one(height), or_one(radius));
@@ -46,12 +46,12 @@ pub fn analytic_shape(shape: &file::Shape) -> Result<Option<(SolidKind, Vector3<
 #[derive(Clone, Copy)]
 pub struct Owner {
     pub node: u32,
-    /// It is deformed, burst or scattered over.
+    /// The node is deformed, burst or scattered over, so its text cannot be instanced.
     pub needs_mesh: bool,
 }
 
 impl WorldBuilder<'_> {
-    /// For a file that is read at once: the store is told of it.
+    /// Resolves a file that is read immediately, and records it in the asset cache as a dependency.
     pub(super) fn find<'s, T>(
         &self,
         source: Source<'s>,
@@ -85,7 +85,8 @@ impl WorldBuilder<'_> {
         Ok(bytes)
     }
 
-    /// A model, a mosaic or a long text is no body, but will put nodes below its holder. The first two need one.
+    /// Builds a shape. Returns `None` for a model, a mosaic or an instanced text, which add child nodes to `owner`
+    /// later. A model or a mosaic without an owner is an error.
     pub(super) fn body<'s>(
         &mut self,
         source: Source<'s>,

@@ -1,4 +1,4 @@
-//! A model on its own, and the light that it is shown in.
+//! Opens a model without a scene file, and gives it default lighting.
 
 use super::hierarchy::ModelRequest;
 use super::meshes::MeshSource;
@@ -19,28 +19,28 @@ use tandem_kernels::material::{Bsdf, Diffuse, Input, Material, Principled};
 use tandem_kernels::math::{Rgb, Vec3, max_component, mul, splat, vec3};
 use tandem_kernels::{NONE, texture::TextureMap};
 
-/// The daylight suits this albedo. A darker model gets more of it, up to a point.
+/// The albedo that the default daylight is exposed for. Darker models get more light, up to `MAX_GAIN` times.
 const REFERENCE_ALBEDO: f32 = 0.6;
 const MAX_GAIN: f32 = 5.0;
 const SKY: [Rgb; 3] = [vec3(0.45, 0.62, 1.0), vec3(0.6, 0.64, 0.72), vec3(0.13, 0.135, 0.15)];
 const SUN_DIRECTION: Vec3 = vec3(0.35, -1.0, -0.17);
-/// The sky of a model that has lights of its own. It is also what Blender starts with.
+/// Sky radiance for a model that has its own lights. It matches Blender's default world.
 const DIM_SKY_RADIANCE: f32 = 0.05;
-/// A glTF or FBX model that glows less than this, over all its area, only has a few bright details.
+/// A glTF or FBX model with a lower area-weighted mean emission has only emissive details, and still needs daylight.
 const MIN_MEAN_EMISSION: f32 = 0.05;
 
 struct Lighting {
-    /// From the zenith to the ground.
+    /// Zenith, horizon and ground colours.
     sky: [Rgb; 3],
     sun: Option<Rgb>,
 }
 
-/// How a model is brought into a scene's space.
+/// How to convert a model to a scene's units and axes.
 #[derive(Clone, Copy)]
 pub struct ImportOptions {
     pub scale: f64,
     pub is_z_up: bool,
-    /// Of the picture that it is framed for.
+    /// The image size to frame the camera for.
     pub size: Option<[u32; 2]>,
 }
 
@@ -54,7 +54,7 @@ fn is_hierarchy(path: &Path) -> bool {
     asset::MODEL_EXTENSIONS.contains(&files::extension(path).as_str())
 }
 
-/// A world with only that model's nodes, and its own lights, at time 0.
+/// Loads a model at time 0, with its own lights but no default lighting.
 pub fn unlit_model(path: &Path, loading: &LoadOptions, warnings: &mut Vec<Diagnostic>) -> Result<World, Diagnostic> {
     let mut builder = WorldBuilder::new(scene_file::Render::default(), loading, warnings);
     if is_hierarchy(path) {
@@ -87,6 +87,7 @@ pub fn unlit_model(path: &Path, loading: &LoadOptions, warnings: &mut Vec<Diagno
     Ok(world)
 }
 
+/// Loads a model and adds default lighting.
 pub fn model(path: &Path, loading: &LoadOptions, warnings: &mut Vec<Diagnostic>) -> Result<World, Diagnostic> {
     let mut world = unlit_model(path, loading, warnings)?;
     let Lighting { sky, sun } = Lighting::for_model(&world, path);
@@ -101,12 +102,13 @@ pub fn model(path: &Path, loading: &LoadOptions, warnings: &mut Vec<Diagnostic>)
             })],
         });
     }
-    // What is framed must not depend on which frame is drawn first.
+    // Fix the automatic framing now, so that it does not depend on which frame is rendered first.
     world.view([1, 1]);
     Ok(world)
 }
 
-/// The text of a scene that shows the model as it is shown on its own. `name` is its path as seen from that scene.
+/// Generates a scene file that looks the same as opening the model directly. `name` is the model's path relative to
+/// that file.
 pub fn starting_scene(
     path: &Path,
     name: &str,
@@ -119,8 +121,10 @@ pub fn starting_scene(
     let roots: Vec<_> =
         world.graph.nodes.iter().filter(|(_, node)| node.parent.is_none()).map(|(index, _)| index).collect();
     let group = world.graph.add(None, Affine::from_parts(Vector3::zeros(), rotation, scale), true, None).index;
-    roots.into_iter().for_each(|root| _ = world.graph.set_parent(root, Some(group)));
-    // Its lights have been counted already.
+    for root in roots {
+        world.graph.set_parent(root, Some(group));
+    }
+    // Use a fresh budget: the model's lights were charged when it was loaded.
     nodes::check_limits(&world, 0, &MemoryBudget::default()).map_err(|(_, why)| Diagnostic::in_file(path, why))?;
 
     let (Lighting { sky, sun }, [width, height]) = (Lighting::for_model(&world, path), world.settings.size);
@@ -131,8 +135,12 @@ pub fn starting_scene(
     };
     let mut node =
         format!("shape: {}(file: {})", if is_hierarchy(path) { "Model" } else { "Mesh" }, format_string(name));
-    node.extend(options.is_z_up.then(|| format!(", rotation: {}", format_numbers(rotation.as_slice()))));
-    node.extend((options.scale != 1.0).then(|| format!(", scale: {}", format_numbers(scale.as_slice()))));
+    if options.is_z_up {
+        node += &format!(", rotation: {}", format_numbers(rotation.as_slice()));
+    }
+    if options.scale != 1.0 {
+        node += &format!(", scale: {}", format_numbers(scale.as_slice()));
+    }
     let [zenith, horizon, ground] = sky.map(format_triple);
     let sun = sun.map(|it| {
         format!("\n        Sun(direction: {}, irradiance: {}),\n    ", format_triple(SUN_DIRECTION), format_triple(it))
@@ -159,7 +167,7 @@ impl Lighting {
         if world.punctual_lights.len() > 0 {
             Self { sky: [splat(DIM_SKY_RADIANCE); 3], sun: None }
         } else if world.has_emitters() && (emission >= MIN_MEAN_EMISSION || !is_hierarchy(path)) {
-            // Its own light sets the mood; the sky only shows what that does not reach.
+            // The emitters light the model. A dim sky fills in what they do not reach.
             Self { sky: SKY.map(|color| DIM_SKY_RADIANCE * color), sun: None }
         } else {
             let gain = (REFERENCE_ALBEDO / albedo).clamp(1.0, MAX_GAIN);
@@ -168,7 +176,7 @@ impl Lighting {
     }
 }
 
-/// Of each face's strongest channel, by area.
+/// The area-weighted means of albedo and emission over all visible meshes, using each colour's max component.
 fn mean_albedo_and_emission(world: &World) -> [f32; 2] {
     let mean = |color: Rgb, map: TextureMap| match world.textures.get(map.texture) {
         Some(texture) => images::approximate_mean(texture, |texel| splat(max_component(mul(texel, color)))).x,
@@ -181,6 +189,7 @@ fn mean_albedo_and_emission(world: &World) -> [f32; 2] {
             }
             _ => REFERENCE_ALBEDO,
         };
+        // Weighted by area and summed, this gives `(area, area * albedo, area * emission)`.
         vec3(1.0, albedo, mean(material.emission, material.map(Input::Emission))).cast::<f64>()
     };
     let means: Vec<_> = Vec::from_iter(world.materials.values()).into_par_iter().map(material_means).collect();

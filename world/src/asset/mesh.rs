@@ -1,4 +1,4 @@
-//! One mesh of a model, while it is read and after.
+//! One mesh of a model, and the builder that validates and triangulates it.
 
 use crate::animation::skin::{Influence, MorphTarget};
 use crate::limits;
@@ -13,12 +13,13 @@ use tandem_kernels::scene::{Triangle, Vertex};
 pub struct AssetMesh {
     pub geometry: MeshGeometry,
     pub degenerate_triangles: u64,
-    /// One for each vertex, or none.
+    /// Joint weights for each vertex. Empty if the mesh is not skinned.
     pub influences: Arc<[Influence]>,
     pub morph_targets: Arc<[MorphTarget]>,
 }
 
-/// Colours, second UVs and influences may be fewer than the vertices. The rest are then white, at 0, and stay put.
+/// Builds an [`AssetMesh`]. Colours, second UVs and influences may be shorter than `vertices`: `finish` pads them with
+/// white, zero and no joints.
 #[derive(Default)]
 pub struct MeshBuilder {
     pub vertices: Vec<Vertex>,
@@ -31,7 +32,7 @@ pub struct MeshBuilder {
 }
 
 impl MeshBuilder {
-    /// A normal or a UV that is no number is left out.
+    /// Adds a vertex. An invalid position is an error, while an invalid normal or UV becomes zero.
     pub fn add_vertex(&mut self, position: [f32; 3], normal: [f32; 3], uv: [f32; 2]) -> Result<(), String> {
         if !position.iter().all(super::is_within_limits) {
             return Err(format!(
@@ -49,7 +50,7 @@ impl MeshBuilder {
         Ok(())
     }
 
-    /// Of the vertices from this one on.
+    /// Sets the second UV set, starting at vertex `first`.
     pub fn add_second_uvs(&mut self, first: usize, uvs: impl Iterator<Item = [f32; 2]>) {
         for (vertex, uv) in (first..).zip(uvs) {
             self.second_uvs.resize(vertex, [0.0; 2]);
@@ -62,6 +63,7 @@ impl MeshBuilder {
         found.ok_or_else(|| format!("a face names vertex {vertex}, and there are only {}", self.vertices.len()))
     }
 
+    /// Triangulates and adds a polygon. Degenerate triangles are counted and dropped.
     pub fn add_face(&mut self, corners: &[u32], material: u32) -> Result<(), String> {
         let before = self.triangles.len();
         match *corners {
@@ -85,7 +87,7 @@ impl MeshBuilder {
         if self.triangles.len() > limits::TRIANGLES { Err(too_many_triangles()) } else { Ok(()) }
     }
 
-    /// Whether the triangles from this one on enclose something, going by how nearly their areas cancel.
+    /// Guesses whether the triangles from `first` on form a closed surface, by whether their area vectors cancel.
     pub fn is_closed(&self, first: usize) -> bool {
         let area = |triangle: &Triangle| {
             area_vector(triangle.vertices.map(|index| self.vertices[index as usize].position.cast()))
@@ -94,9 +96,13 @@ impl MeshBuilder {
         areas.clone().sum::<Vector3<f64>>().norm() < 1e-3 * areas.map(|area| area.norm()).sum::<f64>()
     }
 
-    /// Emitters shine only from the front, so an open one that is to shine both ways gets a second face.
+    /// Makes the triangles from `first` on emit from both sides by adding reversed copies, since emitters are
+    /// one-sided. A closed surface is left alone.
     pub fn add_back_faces(&mut self, first: usize) {
-        for index in first..if self.is_closed(first) { first } else { self.triangles.len() } {
+        if self.is_closed(first) {
+            return;
+        }
+        for index in first..self.triangles.len() {
             let Triangle { vertices: [a, b, c], material } = self.triangles[index];
             self.triangles.push(Triangle { vertices: [a, c, b], material });
         }

@@ -1,4 +1,5 @@
-//! Models in any format but OBJ, read into one form: glTF and FBX with their hierarchies, PLY and STL as one mesh.
+//! Loads models into a common form: glTF and FBX with their hierarchies, PLY and STL as a single mesh. OBJ has its own
+//! module.
 
 mod fbx;
 mod gltf;
@@ -18,23 +19,24 @@ use std::sync::Arc;
 use tandem_kernels::light::LightKind;
 use tandem_kernels::material::Material;
 
-/// The extensions of files that are one mesh, and of those that are a hierarchy.
+/// Formats that hold a single mesh.
 pub const MESH_EXTENSIONS: [&str; 3] = ["obj", "ply", "stl"];
+/// Formats that hold a node hierarchy.
 pub const MODEL_EXTENSIONS: [&str; 3] = ["gltf", "glb", "fbx"];
 
-/// Every index in it is in range, and every number is within the limits.
+/// A loaded model. Every index is in range, and every number is within the limits.
 #[derive(Default)]
 pub struct Asset {
-    /// Their triangles' materials are indices into `materials`, whose maps' textures are indices into `images`.
+    /// Triangles index `materials`, and the materials' texture maps index `images`.
     pub meshes: Vec<AssetMesh>,
     pub materials: Vec<(String, Material)>,
     pub images: Vec<(ImageSource, Role)>,
-    /// The bytes of the images that are within the file, by their numbers there.
+    /// Encoded images embedded in the file, keyed by their index in it.
     embedded: HashMap<usize, Arc<[u8]>>,
-    /// Parents come first. No two have one name.
+    /// Parents come before their children. Names are unique.
     pub nodes: Vec<Node>,
     pub clips: Vec<Clip>,
-    /// Read besides its own.
+    /// Other files that were read, such as glTF buffers.
     pub files: Vec<PathBuf>,
     pub warnings: Vec<Diagnostic>,
 }
@@ -44,21 +46,21 @@ pub struct Node {
     pub name: String,
     pub parent: Option<usize>,
     pub pose: Trs,
-    /// Holds instead, if nothing animates it.
+    /// Used instead of `pose`, unless the node is animated.
     pub matrix: Option<Affine>,
     pub is_hidden: bool,
     pub mesh: Option<usize>,
-    /// For each of the part's joints: its node, and the map from the mesh to that node's space.
+    /// Each skin joint's node index and inverse bind matrix.
     pub joints: Arc<[(usize, Affine)]>,
-    /// One for each of the part's targets.
+    /// One weight for each of the mesh's morph targets.
     pub weights: Vec<f32>,
     pub light: Option<LightKind>,
-    /// The vertical field of view in degrees, and the width over the height. It looks along −Z.
+    /// Vertical field of view in degrees, and aspect ratio. The camera looks along −Z.
     pub camera: Option<(f64, Option<f64>)>,
 }
 
 impl Node {
-    /// By a skin or by morph targets.
+    /// Whether the node has a skin or morph targets.
     pub fn is_deformed(&self) -> bool {
         !self.joints.is_empty() || !self.weights.is_empty()
     }
@@ -69,7 +71,7 @@ pub enum Property {
     Position,
     Rotation,
     Scale,
-    /// Of the targets from this one on.
+    /// Morph target weights, starting at this target.
     Weights(usize),
 }
 
@@ -78,7 +80,7 @@ pub struct Clip {
     pub channels: Vec<(usize, Property, Arc<Channel>)>,
 }
 
-/// What reading a PLY or STL file takes at most, in times its size.
+/// Peak memory for reading a PLY or STL file, as a multiple of its size.
 pub const MESH_FILE_MEMORY_FACTOR: u64 = 6;
 
 pub fn read(path: &Path, cache: &AssetCache) -> Result<Asset, Diagnostic> {
@@ -95,7 +97,7 @@ pub fn read(path: &Path, cache: &AssetCache) -> Result<Asset, Diagnostic> {
     Ok(asset)
 }
 
-/// One that has no name, or an earlier one's, gets its number as well.
+/// Appends its index to each name that is empty or already taken.
 fn make_names_unique<'a>(names: impl Iterator<Item = &'a mut String>, kind: &str) {
     let mut taken = HashSet::new();
     for (index, name) in names.enumerate() {
@@ -106,7 +108,7 @@ fn make_names_unique<'a>(names: impl Iterator<Item = &'a mut String>, kind: &str
 }
 
 impl Asset {
-    /// Of a file that is one mesh, with one material that has the file's name.
+    /// Wraps a single mesh, with one default material named after the file.
     fn from_mesh(path: &Path, mesh: AssetMesh) -> Result<Self, Diagnostic> {
         if mesh.geometry.triangles.is_empty() && mesh.degenerate_triangles == 0 {
             return Err(Diagnostic::in_file(path, "the model has no faces; points and lines are not drawn"));
@@ -116,7 +118,7 @@ impl Asset {
         Ok(Self { meshes: vec![mesh], materials: vec![(name, material)], ..Self::default() })
     }
 
-    /// Of the asset itself and of its meshes, however often it is shown.
+    /// Memory for the asset and its meshes, which all instances share.
     pub fn cost(&self) -> Cost {
         let mut cost = Cost::array(&self.nodes) + Cost::materials(self.materials.len());
         for mesh in &self.meshes {
@@ -126,13 +128,15 @@ impl Asset {
         self.embedded.values().fold(cost, |cost, bytes| cost + Cost::array(bytes))
     }
 
-    /// Of each further node of a scene that shows it.
+    /// Additional memory for each instance of the model.
     pub fn instance_cost(&self) -> Cost {
         let animated = self.clips.iter().flat_map(|clip| &clip.channels).map(|&(node, ..)| node);
         let mut cost = Cost::nodes(self.nodes.len()) + Cost::animations(HashSet::<_>::from_iter(animated).len());
         for node in &self.nodes {
             cost = cost + Cost::array(node.name.as_bytes()) + Cost::lights(node.light.iter().len());
-            if let Some(mesh) = node.mesh.filter(|_| node.is_deformed()) {
+            if node.is_deformed()
+                && let Some(mesh) = node.mesh
+            {
                 let surfaces = &self.meshes[mesh].geometry;
                 cost = cost + Cost::animated_mesh(surfaces.triangles.len(), surfaces.vertices.len());
                 cost = cost + Cost::animations(1) + Cost::array(&node.joints) + Cost::array(&node.weights);
@@ -155,7 +159,8 @@ impl Asset {
     }
 }
 
-/// The half-angles, in degrees, of the spot that Blender has written so. Its blend is a share of the cosines, not the angles.
+/// Corrects the spot half-angles, in degrees, that Blender exports. It writes `inner = outer * (1 - blend)`, but
+/// renders `cos(inner) = lerp(cos(outer), 1, blend)`.
 fn blender_spot_angles([inner, outer]: [f64; 2]) -> [f64; 2] {
     let (blend, cos_outer) = (1.0 - inner / outer.max(1e-9), outer.to_radians().cos());
     [(cos_outer + blend * (1.0 - cos_outer)).min(1.0).acos().to_degrees().min(outer), outer]
@@ -165,11 +170,12 @@ fn is_within_limits(value: &f32) -> bool {
     value.abs() <= limits::MAGNITUDE as f32
 }
 
-/// From 0 to 1, whatever the file says.
+/// Clamps to `[0, 1]`. NaN becomes 0.
 fn saturate(value: f32) -> f32 {
     clamp_non_negative(value).min(1.0)
 }
 
+/// Clamps to `[0, limits::MAGNITUDE]`. NaN becomes 0.
 fn clamp_non_negative(value: f32) -> f32 {
     if value > 0.0 { value.min(limits::MAGNITUDE as f32) } else { 0.0 }
 }

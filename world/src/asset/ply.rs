@@ -1,4 +1,4 @@
-//! PLY, as text or binary in either order: positions, normals, UVs, colours and faces.
+//! PLY reader, for ASCII and both binary byte orders: positions, normals, UVs, colours and faces.
 
 use super::Asset;
 use super::mesh::MeshBuilder;
@@ -8,7 +8,7 @@ use crate::{Diagnostic, files, text_file};
 use std::path::Path;
 use tandem_tiles::srgb_to_linear;
 
-/// The names that each of a vertex's numbers goes by.
+/// The accepted property names for each vertex component.
 const VERTEX_PROPERTIES: [&[&str]; 11] = [
     &["x"],
     &["y"],
@@ -24,7 +24,7 @@ const VERTEX_PROPERTIES: [&[&str]; 11] = [
 ];
 const RED: usize = 8;
 
-/// A kind of number, with its bytes.
+/// A scalar type and its size in bytes.
 #[derive(Clone, Copy)]
 enum Scalar {
     Signed(usize),
@@ -34,7 +34,7 @@ enum Scalar {
 
 struct Property {
     name: String,
-    /// That of its length, if it is a list.
+    /// The type of the length prefix, if the property is a list.
     length_type: Option<Scalar>,
     scalar: Scalar,
 }
@@ -46,7 +46,7 @@ struct Element {
 }
 
 enum Body<'a> {
-    /// Words with their lines, and the line of the last.
+    /// The remaining tokens with their line numbers, and the line of the last token read.
     Text(Box<dyn Iterator<Item = (usize, &'a str)> + 'a>, usize),
     Binary {
         bytes: &'a [u8],
@@ -69,7 +69,7 @@ impl Scalar {
         })
     }
 
-    /// As a colour.
+    /// The value of a full-intensity colour channel of this type.
     fn white(self) -> f32 {
         match self {
             Self::Float(_) => 1.0,
@@ -121,12 +121,12 @@ pub fn read(path: &Path, resolver: &PathResolver) -> Result<Asset, Diagnostic> {
         first_lines.find(|line| line.starts_with(b"format")).is_some_and(|line| find(line, b"binary_").is_some());
     // Only the header of a binary file is text.
     let mut binary = Vec::new();
-    if let Some(end) = find(&bytes, END).filter(|_| is_binary).map(|offset| offset + END.len()) {
+    if is_binary && let Some(end) = find(&bytes, END).map(|offset| offset + END.len()) {
         let newline = if bytes[end..].starts_with(b"\r\n") { 2 } else { 1 };
         binary = bytes.split_off(bytes.len().min(end + newline));
     }
     let text = text_file::decode(path, bytes)?;
-    // MeshLab names a texture this way. It is not read, but no output may replace it.
+    // MeshLab references a texture this way. It is not loaded, but is recorded so that no output overwrites it.
     for line in text.lines().take_while(|line| line.trim() != "end_header") {
         if let Some(name) = line.trim().strip_prefix("comment TextureFile ") {
             resolver.record_exported(files::folder_of(path), name.trim());
@@ -145,10 +145,9 @@ pub fn read(path: &Path, resolver: &PathResolver) -> Result<Asset, Diagnostic> {
             ..Diagnostic::in_file(path, format!("{} {} of {}: {why}", element.name, record + 1, element.count))
         })?;
     }
-    deferred_faces
-        .iter()
-        .try_for_each(|corners| mesh.add_face(corners, 0))
-        .map_err(|why| Diagnostic::in_file(path, why))?;
+    for corners in &deferred_faces {
+        mesh.add_face(corners, 0).map_err(|why| Diagnostic::in_file(path, why))?;
+    }
     let mut asset = Asset::from_mesh(path, mesh.finish())?;
     let mut face_properties =
         elements.iter().filter(|element| element.name == "face").flat_map(|face| &face.properties);
@@ -158,7 +157,7 @@ pub fn read(path: &Path, resolver: &PathResolver) -> Result<Asset, Diagnostic> {
     Ok(asset)
 }
 
-/// Also says whether it is big-endian.
+/// Returns the elements, and whether the body is big-endian. An error includes its line.
 fn parse_header<'a>(
     lines: &mut impl Iterator<Item = (usize, &'a str)>,
 ) -> Result<(Vec<Element>, bool), (usize, String)> {
@@ -196,7 +195,8 @@ fn parse_header<'a>(
 }
 
 impl Element {
-    /// An error comes with the number of the record. Faces that come before the vertices are put off.
+    /// Reads all records of this element. Faces that precede the vertices go to `deferred_faces`. An error includes the
+    /// record's index.
     fn read(
         &self,
         body: &mut Body,
@@ -220,28 +220,33 @@ impl Element {
                         if self.name == "face" && matches!(name.as_str(), "vertex_indices" | "vertex_index") =>
                     {
                         corners.clear();
-                        (0..body.index(length)?)
-                            .try_for_each(|_| body.index(*scalar).map(|index| corners.push(index)))?;
+                        for _ in 0..body.index(length)? {
+                            corners.push(body.index(*scalar)?);
+                        }
                         if mesh.vertices.is_empty() {
                             deferred_faces.push(corners.clone());
                         } else {
                             mesh.add_face(&corners, 0)?;
                         }
                     }
-                    Some(length) => (0..body.index(length)?).try_for_each(|_| body.number(*scalar).map(drop))?,
+                    Some(length) => {
+                        for _ in 0..body.index(length)? {
+                            body.number(*scalar)?;
+                        }
+                    }
                     None => {
                         let value = body.number(*scalar)? as f32;
-                        slot.iter().for_each(|&slot| values[slot] = value);
+                        if let Some(slot) = *slot {
+                            values[slot] = value;
+                        }
                     }
                 }
             }
             let [x, y, z, nx, ny, nz, u, v, color @ ..] = values;
             if is_vertex {
-                mesh.colors.extend(
-                    white
-                        .map(|white| color.map(|it| srgb_to_linear(super::saturate(it / white))))
-                        .map(nalgebra::Vector3::from),
-                );
+                if let Some(white) = white {
+                    mesh.colors.push(color.map(|it| srgb_to_linear(super::saturate(it / white))).into());
+                }
                 mesh.add_vertex([x, y, z], [nx, ny, nz], [u, v])?;
             }
             Ok(())

@@ -1,4 +1,5 @@
-//! STL, binary or as text. Its faces are flat, and their winding says which way they look.
+//! STL reader, for binary and ASCII. Faces are flat shaded, and oriented by their winding rather than the stored
+//! normal.
 
 use super::Asset;
 use super::mesh::MeshBuilder;
@@ -12,7 +13,8 @@ const FACET_BYTES: usize = 50;
 pub fn read(path: &Path) -> Result<Asset, Diagnostic> {
     let (bytes, mut mesh) = (files::read(path)?, MeshBuilder::default());
     let declared = bytes.get(80..).and_then(<[u8]>::first_chunk).map(|&count| u32::from_le_bytes(count) as usize);
-    // Many binary files start with "solid" too. The count that text would give is never borne out by its length.
+    // Many binary files also start with "solid", so test the facet count instead. Text read as a count always exceeds
+    // the file's length.
     if let Some(count) = declared.filter(|count| HEADER_BYTES + count * FACET_BYTES <= bytes.len()) {
         for (index, facet) in bytes[HEADER_BYTES..].as_chunks::<FACET_BYTES>().0[..count].iter().enumerate() {
             let corners =
@@ -61,8 +63,10 @@ pub fn read(path: &Path) -> Result<Asset, Diagnostic> {
     Ok(asset)
 }
 
-fn add_facet(mesh: &mut MeshBuilder, mut corners: impl Iterator<Item = [f32; 3]>) -> Result<(), String> {
+fn add_facet(mesh: &mut MeshBuilder, corners: impl Iterator<Item = [f32; 3]>) -> Result<(), String> {
     let first = mesh.vertices.len() as u32;
-    corners.try_for_each(|corner| mesh.add_vertex(corner, [0.0; 3], [0.0; 2]))?;
+    for corner in corners {
+        mesh.add_vertex(corner, [0.0; 3], [0.0; 2])?;
+    }
     mesh.add_face(&Vec::from_iter(first..mesh.vertices.len() as u32), 0)
 }

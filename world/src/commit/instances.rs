@@ -1,4 +1,4 @@
-//! The instances, one for each node's index, and the tree over them.
+//! Builds the instance array, which is indexed like the nodes, and the TLAS over it.
 
 use crate::affine::to_mat3;
 use crate::graph::Renderable;
@@ -12,10 +12,10 @@ use tandem_kernels::material::{Input, Material};
 use tandem_kernels::math::{Mat3, splat};
 use tandem_tiles::{HostBvh, shared_array};
 
-/// Nodes in one task.
+/// Nodes per parallel task.
 const CHUNK: usize = 1024;
 
-/// For a node that shows nothing. It is neither in the tree nor among the planes.
+/// Placeholder for a node that draws nothing. It is in neither the TLAS nor the list of planes.
 const EMPTY_INSTANCE: Instance = Instance {
     shape: Shape::Plane,
     material: DEFAULT_MATERIAL,
@@ -32,11 +32,11 @@ const EMPTY_INSTANCE: Instance = Instance {
 #[derive(Default)]
 pub struct InstanceTable {
     pub instances: Arc<[Instance]>,
-    /// Empty for those that are not in the tree.
+    /// World-space bounds per instance; empty for those that are not in the TLAS.
     pub boxes: Vec<Aabb>,
     pub tlas: Arc<HostBvh<u32>>,
     pub planes: Arc<[u32]>,
-    /// The instances that have a glowing material.
+    /// Indices of the instances that have an emissive material.
     pub emitters: Vec<u32>,
 }
 
@@ -50,8 +50,12 @@ impl InstanceTable {
             let (mut planes, mut emitters) = (Vec::new(), Vec::new());
             for (index, (instance, bounds)) in ((chunk * CHUNK) as u32..).zip(instances.iter_mut().zip(boxes)) {
                 let Some(emits) = world.write_instance(index, instance, bounds) else { continue };
-                planes.extend((instance.shape == Shape::Plane).then_some(index));
-                emitters.extend(emits.then_some(index));
+                if instance.shape == Shape::Plane {
+                    planes.push(index);
+                }
+                if emits {
+                    emitters.push(index);
+                }
             }
             (planes, emitters)
         };
@@ -65,7 +69,7 @@ impl InstanceTable {
     }
 }
 
-/// Those that an instance has for showing this material.
+/// The flags that an instance needs if it uses this material.
 #[inline]
 pub fn instance_flags(material: &Material) -> u32 {
     let flag = |is_set: bool, flag: u32| if is_set { flag } else { 0 };
@@ -76,7 +80,8 @@ pub fn instance_flags(material: &Material) -> u32 {
 }
 
 impl World {
-    /// Writes a node's instance and box, and says whether it glows; `None` if it shows nothing or is past the limits.
+    /// Writes a node's instance and bounds, and returns whether it is emissive. `None` if it draws nothing or is beyond
+    /// the limits.
     #[inline]
     fn write_instance(&self, index: u32, instance: &mut Instance, bounds: &mut Aabb) -> Option<bool> {
         let (renderable @ Renderable { shape, material, .. }, transform) =
@@ -100,7 +105,8 @@ impl World {
             flags,
             first_light: 0,
         };
-        // A ray that is taken into the shape's space rounds at that space's scale, which may be the larger.
+        // Pad the bounds by the rounding error of transforming a ray into object space, where coordinates may be
+        // larger.
         let size = match shape {
             Shape::Mesh(mesh) => self.meshes[mesh].bounds.max_abs_coordinate(),
             Shape::Procedural(procedural) => self.procedurals[procedural as usize].bounds.max_abs_coordinate(),

@@ -1,4 +1,4 @@
-//! Builds the tree over the near lights.
+//! Builds the light tree (light BVH) over the local lights.
 
 use nalgebra::Vector3;
 use tandem_bvh::Aabb;
@@ -10,18 +10,19 @@ use tandem_kernels::light::LightKind;
 use tandem_kernels::light::tree::{LEAF_FLAG, LightBounds, LightNode, WIDTH};
 use tandem_kernels::math::{Vec3, splat};
 
-/// As a `LightTree` has them, and the place of each light.
+/// The arrays of a `LightTree`.
 #[derive(Default)]
 pub struct LightTreeData {
     pub nodes: Vec<LightNode>,
     pub links: Vec<u32>,
     pub parents: Vec<u32>,
+    /// For each light, the slot that holds it, as `node * WIDTH + slot`.
     pub light_slots: Vec<u32>,
 }
 
-/// `None` for a distant light.
+/// Bounds the position, orientation and power of one light. `None` for a distant light.
 pub fn cluster_of(source: &LightKind, instances: &[Instance], power: f32) -> Option<LightBounds> {
-    // With no axis and this spread, the estimate is that of a light that shines every way.
+    // A zero axis with a spread of 1 gives the importance of an isotropic emitter.
     let isotropic =
         |centre: Vec3, radius: f32| LightBounds { centre, radius, power, axis: splat(0.0), depth: 0.0, spread: 1.0 };
     Some(match *source {
@@ -35,7 +36,7 @@ pub fn cluster_of(source: &LightKind, instances: &[Instance], power: f32) -> Opt
         LightKind::Sphere(sphere) => {
             let InstanceTransform { position, to_world, .. } =
                 instances[sphere.instance as usize].bounding_ellipsoid().transform;
-            // No stretch is greater than the root of the largest row sum of the matrix times its transpose.
+            // Bound the largest singular value: `σ² <= max absolute row sum of M Mᵀ`.
             let row_sum = |row: &Vec3| to_world.0.iter().map(|other| row.dot(other).abs()).sum();
             isotropic(position, to_world.0.iter().map(row_sum).fold(0.0, f32::max).sqrt())
         }
@@ -49,6 +50,7 @@ pub fn cluster_of(source: &LightKind, instances: &[Instance], power: f32) -> Opt
     })
 }
 
+/// A conservative cluster around `parts`, with their power-weighted mean centre and axis.
 fn merge(parts: &[LightBounds]) -> LightBounds {
     let power: f64 = parts.iter().map(|part| f64::from(part.power)).sum();
     let mean = |value: fn(&LightBounds) -> Vec3| {
@@ -67,7 +69,7 @@ fn merge(parts: &[LightBounds]) -> LightBounds {
     }
 }
 
-/// The lights are numbered from `first` on. Each must have some power.
+/// Leaves refer to the lights by indices that start at `first`. Every light must have positive power.
 pub fn build(lights: &[LightBounds], first: u32) -> LightTreeData {
     let boxes: Vec<_> =
         lights.iter().map(|light| Aabb::from_points([light.centre.into()]).expanded(light.radius)).collect();
@@ -82,7 +84,7 @@ pub fn build(lights: &[LightBounds], first: u32) -> LightTreeData {
         parents: vec![NONE; count],
         light_slots: vec![NONE; lights.len()],
     };
-    // Children come after their parents.
+    // Children are stored after their parents, so iterating in reverse merges bottom-up.
     let (mut merged, mut parts) = (vec![LightBounds::default(); count], Vec::new());
     for (node, links) in topology.nodes.iter().enumerate().rev() {
         parts.clear();
@@ -112,7 +114,7 @@ mod tests {
     use tandem_kernels::light::tree::{BsdfProxy, LightSampleContext, LightTree};
 
     fn buffer<T: Copy>(values: &[T]) -> Buffer<T> {
-        // SAFETY: the test keeps the values until it ends.
+        // SAFETY: the test keeps `values` alive for as long as it uses the buffer.
         unsafe { Buffer::new(values.as_ptr(), values.len() as u32) }
     }
 

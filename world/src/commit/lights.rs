@@ -1,4 +1,4 @@
-//! The list of lights, and the chance of choosing each.
+//! Gathers the scene's lights and builds the distributions for selecting one.
 
 use super::instances::InstanceTable;
 use super::{build_cdf, light_tree};
@@ -13,33 +13,34 @@ use tandem_kernels::light::{Light, LightKind, SphereLight, SpotLight, TriangleLi
 use tandem_kernels::math::{Rgb, Vec3, luminance};
 use tandem_tiles::LightTable;
 
-/// How much of a sun's or sky's power reaches what is in view is a guess. So where a scene has both distant lights
-/// and near ones, neither kind gets less than this share of the samples.
+/// How much of a sun's or sky's power reaches what is in view can only be guessed. So if a scene has both distant and
+/// local lights, each group is selected with at least this probability.
 const MIN_GROUP_PROBABILITY: f64 = 0.25;
-/// Of a near light's share of the power, so that its weight does not vanish in rounding.
+/// Lower bound on a local light's fraction of the power of all local lights, so that its weight does not round to zero.
 const MIN_POWER_FRACTION: f32 = 1e-12;
 
 #[derive(Default)]
 pub struct LightSet {
     pub table: LightTable,
     built_from: Inputs,
-    /// Each glowing instance, and its `first_light`.
+    /// `(instance index, first_light)` for each emissive instance.
     first_lights: Vec<(u32, u32)>,
 }
 
-/// All that the table depends on, so that it is left alone while only other things move.
+/// Everything that the light table depends on. It is rebuilt only when these change.
 #[derive(Default, PartialEq)]
 struct Inputs {
     punctual: Vec<LightKind>,
-    /// Each with its index and the revision of its mesh.
+    /// `(instance index, instance, mesh revision)` for each emissive instance.
     emitters: Vec<(u32, Instance, u64)>,
     emissions: Vec<(u32, Rgb)>,
     sky_fluence: f64,
-    /// What a distant light shines on.
+    /// The scene's cross-sectional area, which converts a distant light's irradiance to power.
     cross_section: f64,
 }
 
 impl LightSet {
+    /// Rebuilds the light table if its inputs have changed, and sets `first_light` in the emissive instances.
     pub fn update(&mut self, world: &World, instance_table: &mut InstanceTable, sky_fluence: f64) {
         let mut punctual: Vec<_> =
             world.punctual_lights.values().flat_map(|light| light.in_world(&world.graph)).collect();
@@ -63,7 +64,7 @@ impl LightSet {
                 .iter()
                 .map(|instance| instance.shape)
                 .zip(instance_table.boxes.iter().copied());
-            // It is a guess anyway, and rounded it seldom changes.
+            // Round to a power of two: it is only an estimate, and this way it rarely forces a rebuild.
             cross_section = (PI * f64::from(world.radius_of(shapes)).powi(2)).log2().round().exp2();
         }
         let emissive = world.materials.iter().filter(|(_, material)| material.emits());
@@ -90,7 +91,7 @@ fn is_distant(source: &LightKind) -> bool {
     matches!(source, LightKind::Sun(_) | LightKind::Sky)
 }
 
-/// The instance and triangle that a ray hits it as.
+/// The `(instance, triangle)` that a ray reports when it hits this area light.
 fn primitive_of(source: &LightKind) -> Option<(u32, u32)> {
     match source {
         LightKind::Triangle(triangle) => Some((triangle.instance, triangle.triangle)),
@@ -100,7 +101,8 @@ fn primitive_of(source: &LightKind) -> Option<(u32, u32)> {
 }
 
 impl World {
-    /// The index and radiance of each triangle that emits. `material` is as in an `Instance`.
+    /// The index and radiance of each emissive triangle of a mesh. `material` overrides the triangles' own unless it is
+    /// `NONE`.
     pub(crate) fn emissive_triangles(&self, mesh: u32, material: u32) -> impl Iterator<Item = (u32, Rgb)> {
         (0..).zip(&*self.meshes[mesh].data().triangles).filter_map(move |(index, triangle)| {
             let material = &self.materials[if material == NONE { triangle.material } else { material }];
@@ -108,6 +110,8 @@ impl World {
         })
     }
 
+    /// Builds the light table: a power-weighted CDF over the distant lights plus one entry for all local lights, and
+    /// the light tree over the local ones.
     fn gather_lights(&self, inputs: Inputs, instances: &[Instance]) -> LightSet {
         let (mut sources, mut light_slots, mut first_lights) = (inputs.punctual.clone(), Vec::new(), Vec::new());
         sources.push(LightKind::Sky);
@@ -123,7 +127,7 @@ impl World {
                     let radiance = self.materials[instance.material].emission;
                     sources.push(LightKind::Sphere(SphereLight { instance: index, radiance }));
                 }
-                // No point on them can be chosen by area. Scattered rays find them.
+                // These cannot be sampled by area, so only BSDF sampling finds their emission.
                 Shape::Plane | Shape::Procedural(_) => {}
             }
             if let [Some((_, first)), Some((_, last))] =
@@ -215,12 +219,12 @@ impl World {
     }
 }
 
-/// A distant light's power is what it shines on `cross_section`.
+/// A light's approximate power, as luminance. For a distant light it is the flux through `cross_section`.
 fn power(source: &LightKind, instances: &[Instance], cross_section: f64, sky_fluence: f64) -> f64 {
     let (color, extent) = match *source {
         LightKind::Triangle(triangle) => (triangle.radiance, PI * f64::from(triangle.area)),
         LightKind::Sphere(sphere) => {
-            // An ellipsoid's area is roughly that of the sphere with its mean semi-axis.
+            // Approximate the ellipsoid's area by that of a sphere with its RMS semi-axis.
             let squares: f32 = instances[sphere.instance as usize]
                 .bounding_ellipsoid()
                 .transform

@@ -1,4 +1,4 @@
-//! From the scene graph to a [`Snapshot`], redoing only what the changes since the last one call for.
+//! Flattens the scene graph into a [`Snapshot`], rebuilding only what has changed since the last commit.
 
 mod instances;
 mod light_tree;
@@ -21,23 +21,25 @@ use tandem_kernels::material::{Bsdf, Input, Material};
 use tandem_kernels::texture::Format;
 use tandem_tiles::{MeshData, Snapshot, TextureData};
 
+/// The node that an instance in a snapshot belongs to.
 #[derive(Clone, Copy)]
 pub struct InstanceOwner {
     pub node: Handle,
     pub is_fractured: bool,
-    /// Its number, if it is one of that node's specks.
+    /// If the node is an instancer, which of its instances this is.
     pub instancer_index: Option<u32>,
 }
 
-/// What the last commit made, and how much of that still holds.
+/// The results of the last commit, and which of them are still valid.
 #[derive(Default)]
 pub struct CommitState {
     snapshot: Option<Arc<Snapshot>>,
     instance_table: InstanceTable,
     instances_are_valid: bool,
     light_set: LightSet,
-    /// With the texture that it is of.
-    sky: (Option<Handle>, sky::SkyDistribution),
+    /// The texture that `sky` was built from.
+    sampled_sky_size: Option<Handle>,
+    sky: sky::SkyDistribution,
 }
 
 impl CommitState {
@@ -45,14 +47,15 @@ impl CommitState {
         self.light_set.table.all.len()
     }
 
-    /// Something has changed that the instances do not depend on.
+    /// Forces a new snapshot, for a change that does not affect the instances.
     pub fn invalidate(&mut self) {
         self.snapshot = None;
     }
 
     pub fn invalidate_texture(&mut self, texture: Handle) {
         self.invalidate();
-        if self.sky.0 == Some(texture) {
+        if self.sampled_sky_size == Some(texture) {
+            self.sampled_sky_size = None;
             self.sky = Default::default();
         }
     }
@@ -63,7 +66,7 @@ impl CommitState {
 }
 
 impl World {
-    /// The very same snapshot as last time, if nothing has changed.
+    /// Returns a snapshot of the world: the same `Arc` as last time if nothing has changed.
     pub fn commit(&mut self) -> Arc<Snapshot> {
         if let Some(snapshot) = &self.commit_state.snapshot {
             return snapshot.clone();
@@ -74,20 +77,20 @@ impl World {
             self.make_mipmaps();
         }
 
-        let CommitState { mut instance_table, instances_are_valid, mut light_set, mut sky, .. } =
+        let CommitState { mut instance_table, instances_are_valid, mut light_set, sampled_sky_size, mut sky, .. } =
             std::mem::take(&mut self.commit_state);
         if !instances_are_valid {
             instance_table.update(self);
         }
         let sky_texture = self.textures.handle(self.sky.texture);
-        if sky.0 != sky_texture {
-            sky = (sky_texture, self.textures.get(self.sky.texture).map(sky::SkyDistribution::of).unwrap_or_default());
+        if sampled_sky_size != sky_texture {
+            sky = self.textures.get(self.sky.texture).map(sky::SkyDistribution::of).unwrap_or_default();
         }
-        // Daylight is smooth enough for scattered rays, and so leaves all shadow rays to its sun.
+        // The daylight sky is smooth enough for BSDF sampling, so give all light samples to its sun.
         let is_daylight = matches!(self.procedural_sky, Some(ProceduralSky::Daylight(_)));
-        light_set.update(self, &mut instance_table, if is_daylight { 0.0 } else { sky.1.fluence(&self.sky) });
+        light_set.update(self, &mut instance_table, if is_daylight { 0.0 } else { sky.fluence(&self.sky) });
 
-        // What has been removed leaves a blank, so that the rest keep their indices.
+        // Removed items leave placeholders, so that the others keep their indices.
         static EMPTY_MESH: LazyLock<Arc<MeshData>> = LazyLock::new(Arc::default);
         let empty_texture = TextureData::new([0, 0], Format::Srgb8, &[]);
         let snapshot = Arc::new(Snapshot {
@@ -104,10 +107,16 @@ impl World {
             textures: self.textures.slots().map(|texture| texture.unwrap_or(&empty_texture).clone()).collect(),
             lights: light_set.table.clone(),
             sky: self.sky,
-            sky_cdf: sky.1.cdf.clone(),
+            sky_cdf: sky.cdf.clone(),
         });
-        self.commit_state =
-            CommitState { snapshot: Some(snapshot.clone()), instance_table, instances_are_valid: true, light_set, sky };
+        self.commit_state = CommitState {
+            snapshot: Some(snapshot.clone()),
+            instance_table,
+            instances_are_valid: true,
+            light_set,
+            sampled_sky_size: sky_texture,
+            sky,
+        };
         snapshot
     }
 
@@ -116,10 +125,12 @@ impl World {
         let missing: BTreeSet<_> =
             maps.map(|map| map.texture).filter(|&it| self.textures[it].lacks_mipmaps()).collect();
         let mipmapped: Vec<_> = missing.par_iter().map(|&texture| self.textures[texture].mipmapped()).collect();
-        missing.into_iter().zip(mipmapped).for_each(|(texture, mipmapped)| self.textures[texture] = mipmapped);
+        for (texture, mipmapped) in missing.into_iter().zip(mipmapped) {
+            self.textures[texture] = mipmapped;
+        }
     }
 
-    /// With the fields that follow from the rest.
+    /// Fills in the material's `mapped` mask, and the flag that says it has more than a plain UV-mapped colour texture.
     fn with_derived_fields(&self, material: &Material) -> Material {
         let mapped = (0..).zip(material.maps).map(|(input, map)| u32::from(map.is_some()) << input).sum();
         let color = material.map(Input::Color);
@@ -137,7 +148,7 @@ impl World {
         self.commit_state.snapshot.is_some()
     }
 
-    /// What each of a snapshot's instances is of, if there was no edit since.
+    /// The owner of each instance in the last snapshot. Valid only if there has been no edit since the commit.
     pub fn instance_owners(&self) -> Vec<Option<InstanceOwner>> {
         let nodes = &self.graph.nodes;
         let owner = |index: u32| {
@@ -148,8 +159,8 @@ impl World {
     }
 }
 
-/// The running totals of a `DiscreteDistribution` in proportion to the weights. Any weight above zero gets a share, however
-/// small; if there is none, all get the same.
+/// The fixed-point CDF of a `DiscreteDistribution` proportional to `weights`. Every positive weight gets a non-zero
+/// probability, however small it is. If none is positive, the distribution is uniform.
 fn build_cdf(weights: &[f64]) -> Vec<u32> {
     let (sum, positive) =
         weights.iter().fold((0.0, 0), |(sum, count), &weight| (sum + weight, count + u32::from(weight > 0.0)));

@@ -1,4 +1,4 @@
-//! Where the sky is worth a shadow ray.
+//! Builds the distribution for importance sampling the environment map.
 
 use super::build_cdf;
 use rayon::prelude::*;
@@ -8,16 +8,17 @@ use tandem_kernels::light::SkySettings;
 use tandem_kernels::math::luminance;
 use tandem_tiles::TextureData;
 
-/// Times the sky's mean. An even sky over dark ground is twice its mean, and is still not worth a shadow ray.
+/// As a multiple of the sky's mean luminance. A uniform sky over dark ground is twice its mean, and is still not worth
+/// sampling as a light.
 const THRESHOLD: f64 = 2.0;
 
-/// Only what is brighter than [`THRESHOLD`] is sampled as a light, since scattered rays find the rest as well: after
-/// Karlík et al., "MIS Compensation" (2019). So a uniform sky costs no shadow rays at all.
+/// Samples in proportion to `max(L - THRESHOLD * mean, 0)`, since BSDF sampling handles the rest as well. After Karlík
+/// et al., "MIS Compensation" (2019). A uniform sky therefore costs no shadow rays.
 #[derive(Clone, Default)]
 pub struct SkyDistribution {
-    /// As a `Sky` has them.
+    /// The marginal CDF over rows, followed by each row's conditional CDF.
     pub cdf: Arc<[u32]>,
-    /// That excess, summed over all directions.
+    /// The luminance above the threshold, integrated over the sphere.
     excess: f64,
 }
 

@@ -1,5 +1,5 @@
-//! Trees that are built elsewhere: the best ones on another thread, while a first picture is drawn from quick ones; and
-//! those of a world that a new one replaces.
+//! BVHs that come from outside a commit: SBVHs built in the background while the first frames use Morton BVHs, and BVHs
+//! reused from the previous world on a reload.
 
 use super::sky::SkyDistribution;
 use crate::World;
@@ -9,10 +9,10 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use tandem_tiles::TextureData;
 
-/// Copies of the meshes that have only a quick tree.
+/// Copies of the meshes whose SBVH build was deferred.
 pub struct BvhUpgrade(Vec<Mesh>);
 
-/// What a world has worked out that would be slow to work out again.
+/// A world's mesh BVHs and sky distribution, kept for reuse because they are slow to rebuild.
 #[derive(Default)]
 pub struct BvhCache {
     meshes: Vec<Mesh>,
@@ -32,13 +32,14 @@ impl BvhUpgrade {
 }
 
 impl World {
-    /// Has the next commit give large meshes a quick tree; `None` if there are none.
+    /// Makes the next commit build fast Morton BVHs for large meshes, and returns the deferred work. `None` if there is
+    /// none.
     pub fn defer_sbvh_builds(&mut self) -> Option<BvhUpgrade> {
         let deferred: Vec<_> = self.meshes.values_mut().filter_map(Mesh::defer_sbvh_build).collect();
         (!deferred.is_empty()).then_some(BvhUpgrade(deferred))
     }
 
-    /// Swaps in the trees of the meshes that have not changed since.
+    /// Swaps in the finished SBVHs, except for meshes that have changed in the meantime.
     pub fn apply_upgrade(&mut self, BvhUpgrade(built): BvhUpgrade) {
         let mut built: HashMap<_, _> = built.into_iter().map(|copy| (copy.revision, copy)).collect();
         for mesh in self.meshes.values_mut() {
@@ -50,25 +51,29 @@ impl World {
     }
 
     pub fn bvh_cache(&self) -> BvhCache {
-        let sky = self.commit_state.sky.0.and_then(|texture| self.textures.index_of(texture));
+        let sky = self.commit_state.sampled_sky_size.and_then(|texture| self.textures.index_of(texture));
         BvhCache {
             meshes: self.meshes.values().filter(|mesh| !mesh.needs_bvh_update()).cloned().collect(),
-            sky: sky.map(|texture| (self.textures[texture].clone(), self.commit_state.sky.1.clone())),
+            sky: sky.map(|texture| (self.textures[texture].clone(), self.commit_state.sky.clone())),
         }
     }
 
-    /// Takes over whatever is of the very same vertices or texels, as it is if both worlds are from one store.
+    /// Reuses the cached BVHs and sky distribution wherever the vertices or texels are the same allocation, as they are
+    /// when both worlds were loaded through one `AssetCache`.
     pub fn reuse_bvhs(&mut self, BvhCache { meshes, sky }: BvhCache) {
         let key = |mesh: &Mesh| (mesh.data().vertices.as_ptr(), mesh.data().triangles.len());
         let mut old: HashMap<_, _> = meshes.into_iter().map(|mesh| (key(&mesh), mesh)).collect();
         for mesh in self.meshes.values_mut() {
-            old.remove(&key(mesh)).into_iter().for_each(|old| mesh.adopt_bvh(old));
+            if let Some(old) = old.remove(&key(mesh)) {
+                mesh.adopt_bvh(old);
+            }
         }
         let sky_texture = self.textures.get(self.sky.texture);
         if let Some((_, distribution)) =
             sky.filter(|(old, _)| sky_texture.is_some_and(|sky_texture| Arc::ptr_eq(&sky_texture.words, &old.words)))
         {
-            self.commit_state.sky = (self.textures.handle(self.sky.texture), distribution);
+            self.commit_state.sampled_sky_size = self.textures.handle(self.sky.texture);
+            self.commit_state.sky = distribution;
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Lights, the sky and the camera.
+//! Editing lights, the sky and the camera.
 
 use super::{EditResult, find};
 use crate::punctual::PunctualLight;
@@ -50,7 +50,7 @@ impl World {
         self.procedural_sky = None;
     }
 
-    /// With an image that nothing else uses. `rotation` is in turns.
+    /// Sets the sky to an image that the sky owns. `rotation` is in turns.
     pub fn set_owned_sky(&mut self, image: TextureData, strength: f32, rotation: f32) {
         let texture = self.add_texture(image).index;
         self.set_sky(SkySettings { color: splat(strength), texture, rotation });
@@ -63,6 +63,7 @@ impl World {
         }
     }
 
+    /// Sets a procedural sky whose `image` has already been generated.
     pub(crate) fn set_generated_sky(&mut self, sky: ProceduralSky, image: TextureData) {
         match sky {
             ProceduralSky::Gradient(_) => self.set_owned_sky(image, 1.0, 0.0),
@@ -73,7 +74,7 @@ impl World {
         self.procedural_sky = Some(sky);
     }
 
-    /// Its path no longer moves it.
+    /// Sets a fixed camera, discarding any camera animation.
     pub fn set_view(&mut self, view: View) {
         (self.camera, self.camera_path, self.lens_override) = (Some(CameraSource::Fixed(view)), None, None);
     }

@@ -1,4 +1,4 @@
-//! Materials and textures.
+//! Editing materials and textures.
 
 use super::{EditError, EditResult, find};
 use crate::commit::instance_flags;
@@ -76,24 +76,29 @@ impl World {
         Ok(())
     }
 
-    /// For the uses that a pattern does not suit.
+    /// The texture's index and data, for uses that need an image. Fails for a procedural pattern.
     pub fn image(&self, texture: Handle) -> EditResult<(u32, &TextureData)> {
         let index = self.texture_index(texture)?;
-        let image = Some(&self.textures[index]).filter(|it| !it.format.is_pattern());
-        image.map(|image| (index, image)).ok_or_else(|| EditError::Invalid("this needs an image, not a pattern".into()))
+        let image = &self.textures[index];
+        if image.format.is_pattern() {
+            return Err(EditError::Invalid("this needs an image, not a pattern".into()));
+        }
+        Ok((index, image))
     }
 
-    /// Scales the largest textures down until all fit.
+    /// Downscales the largest textures until all of them fit in the budget.
     pub fn fit_textures(&mut self, mebibytes: u32) {
         let bytes = |texture: &TextureData| (texture.texel_count() * TextureData::texel_bytes(texture.format)) as u64;
         let halvings = images::plan_halvings(self.textures.slots().map(|it| it.map_or(0, bytes)).collect(), mebibytes);
         for (index, times) in (0..).zip(halvings).filter(|&(_, times)| times > 0) {
             self.textures[index] = images::shrink(self.textures[index].clone(), times);
-            self.textures.handle(index).into_iter().for_each(|texture| self.commit_state.invalidate_texture(texture));
+            if let Some(texture) = self.textures.handle(index) {
+                self.commit_state.invalidate_texture(texture);
+            }
         }
     }
 
-    /// From now on, the images of materials have them.
+    /// From now on, commits generate mip maps for the images that materials use.
     pub fn enable_mipmaps(&mut self) {
         if !replace(&mut self.has_mipmaps, true) {
             self.commit_state.invalidate();

@@ -1,4 +1,4 @@
-//! Meshes.
+//! Editing meshes.
 
 use super::{EditError, EditResult, find};
 use crate::asset::MeshBuilder;
@@ -29,7 +29,7 @@ impl World {
         Ok(self.add_mesh(layout.mesh().map_err(EditError::Invalid)?))
     }
 
-    /// With the materials and textures that its file names. A hierarchy becomes one mesh, as it stands at time 0.
+    /// Loads a model with its materials and textures. A hierarchy is flattened into one mesh, as posed at time 0.
     pub fn load_mesh(&mut self, path: &Path, warnings: &mut Vec<Diagnostic>) -> Result<Handle, Diagnostic> {
         let memory = self.memory_budget();
         let options = LoadOptions {
@@ -59,7 +59,7 @@ impl World {
         Ok(mesh)
     }
 
-    /// All that it shows, which is meshes with their own materials.
+    /// Merges all shown instances into one world-space mesh. They must be meshes with per-triangle materials.
     fn flatten(&self, memory: &MemoryBudget) -> Result<MeshGeometry, String> {
         let mut cost = Cost::default();
         for (renderable, _) in self.shown_renderables() {
@@ -114,7 +114,8 @@ impl World {
         Ok(self.meshes[self.mesh_index(mesh)?].data().vertices.iter().map(|vertex| vertex.position.into()).collect())
     }
 
-    /// Without normals, a mesh that was made with some gets them from its faces.
+    /// Moves a mesh's vertices. If `normals` is `None` and the mesh was created with normals, they are recomputed from
+    /// the faces.
     pub fn deform_mesh(&mut self, mesh: Handle, positions: &[[f32; 3]], normals: Option<&[[f32; 3]]>) -> EditResult {
         let mesh = self.mesh_index(mesh)?;
         let (mesh, inputs) = (&mut self.meshes[mesh], [Some(positions), normals].into_iter().flatten());
@@ -153,7 +154,7 @@ impl World {
             return Err(EditError::InUse("mesh", "a node"));
         }
         self.commit_state.invalidate();
-        // Materials come after the textures that they use.
+        // Go in reverse, so that materials are removed before the textures that they use. Anything still in use stays.
         for resource in self.meshes.remove(mesh).owned_resources.into_iter().rev() {
             let _ = self.remove_material(resource).or_else(|_| self.remove_texture(resource));
         }

@@ -1,5 +1,5 @@
-//! Changing a world through handles. The numbers handed in must be within the limits. An edit that fails, or that
-//! sets what is there already, changes nothing.
+//! Editing a world through handles. Callers must pass numbers that are within the limits. An edit that fails, or that
+//! sets the value already there, changes nothing.
 
 mod lights;
 mod materials;
@@ -21,7 +21,7 @@ pub enum EditError {
 
 pub(crate) type EditResult<T = ()> = Result<T, EditError>;
 
-/// A shape for a new node.
+/// The shape of a new node.
 #[derive(Clone, Copy, Debug)]
 pub enum ShapeDesc {
     Mesh(Handle),

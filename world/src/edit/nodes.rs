@@ -1,4 +1,4 @@
-//! Nodes.
+//! Editing nodes.
 
 use super::{EditError, EditResult, Playback, ShapeDesc, find};
 use crate::animation::{Trigger, fracture};
@@ -40,28 +40,28 @@ impl World {
         Ok(self.graph.add(parent, local, true, renderable))
     }
 
-    /// With all below it, and their lights.
+    /// Removes a node, its descendants, and the lights attached to them.
     pub fn remove_node(&mut self, node: Handle) -> EditResult {
         for descendant in self.graph.remove(self.node_index(node)?) {
             self.instanced_texts.remove(&descendant);
-            self.animations
-                .remove(&descendant)
-                .iter()
-                .flat_map(|animation| animation.meshes())
-                .for_each(|mesh| _ = self.meshes.remove(mesh));
+            if let Some(animation) = self.animations.remove(&descendant) {
+                for mesh in animation.meshes() {
+                    self.meshes.remove(mesh);
+                }
+            }
         }
         self.punctual_lights.retain(|light| light.node.is_none_or(|node| self.graph.nodes.get(node).is_some()));
         self.commit_state.invalidate_instances();
         Ok(())
     }
 
-    /// Relative to its parent, and in the world.
+    /// The node's `[local, world]` transforms.
     pub fn transforms(&self, node: Handle) -> EditResult<[Affine; 2]> {
         let node = &self.graph.nodes[self.node_index(node)?];
         Ok([node.local, node.to_world])
     }
 
-    /// Its keys and spin no longer move it.
+    /// Sets the local transform, which overrides the node's keyframes and spin.
     pub fn set_transform(&mut self, node: Handle, local: Affine) -> EditResult {
         let node = self.node_index(node)?;
         if let Some(animation) = self.animations.get_mut(&node) {
@@ -73,7 +73,7 @@ impl World {
         Ok(())
     }
 
-    /// Its keys no longer hide or show it.
+    /// Sets the visibility, which overrides the node's visibility keyframes.
     pub fn set_visible(&mut self, node: Handle, is_visible: bool) -> EditResult {
         let node = self.node_index(node)?;
         if let Some(animation) = self.animations.get_mut(&node) {
@@ -128,17 +128,18 @@ impl World {
         Ok(())
     }
 
-    /// `None` unless it shows a mesh that is free to be edited: not a quad's, nor one that its animation writes.
+    /// The node's mesh, if it may be edited: `None` for a quad's shared mesh, and for one that a deformer writes.
     pub fn mesh_of(&self, node: Handle) -> EditResult<Option<Handle>> {
         let node = self.node_index(node)?;
         let Some(Renderable { shape: Shape::Mesh(mesh), .. }) = self.graph.nodes[node].renderable else {
             return Ok(None);
         };
         let is_animated = self.animations.get(&node).is_some_and(|animation| animation.deformer.is_some());
-        Ok(self.meshes.handle(mesh).filter(|_| !is_animated && !self.quad_meshes.values().any(|&quad| quad == mesh)))
+        let is_quad = self.quad_meshes.values().any(|&quad| quad == mesh);
+        Ok(if is_animated || is_quad { None } else { self.meshes.handle(mesh) })
     }
 
-    /// Of a node and all below it.
+    /// Pauses, resumes or restarts the animation of a node and its descendants.
     pub fn control_animation(&mut self, node: Handle, playback: Playback) -> EditResult {
         let subtree = self.graph.subtree(self.node_index(node)?);
         for descendant in &subtree {
@@ -163,7 +164,7 @@ impl World {
         Ok(())
     }
 
-    /// Bursts it at the present time, or makes it whole.
+    /// Fractures the node at the current time, or restores it for `None`.
     pub fn set_fracture(&mut self, node: Handle, params: Option<FractureParams>) -> EditResult {
         let node = self.node_index(node)?;
         match params {

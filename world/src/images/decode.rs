@@ -1,4 +1,4 @@
-//! From image files to texels.
+//! Decodes image files to texels.
 
 use super::{ImageSource, Role};
 use crate::memory::{Cost, MemoryBudget};
@@ -32,7 +32,7 @@ fn format_for(color: ColorType, role: Role) -> Format {
     }
 }
 
-/// What an image's header says.
+/// An image's size and colour type, which are known without decoding it.
 #[derive(Clone, Copy)]
 pub struct Header {
     size: (u32, u32),
@@ -54,7 +54,7 @@ impl Header {
             return from(ImageReader::new(Cursor::new(bytes)));
         }
         let mut reader = BufReader::new(File::open(file).ok()?);
-        // The strict decoder refuses this signature.
+        // The strict decoder rejects this signature.
         if reader.fill_buf().ok()?.starts_with(b"#?RGBE") {
             return Some(Self::of(&HdrDecoder::new_nonstrict(reader).ok()?));
         }
@@ -65,7 +65,7 @@ impl Header {
         (u64::from(self.size.0) * u64::from(self.size.1)).min(limits::IMAGE_PIXELS)
     }
 
-    /// Its texels are kept. The decoded image, and the texels before they are packed into words, are scratch memory.
+    /// The memory cost of loading the image. The decoded image and the texels before packing count as scratch memory.
     pub fn cost(self, role: Role) -> Cost {
         let resident = self.pixels() * TextureData::texel_bytes(format_for(self.color, role)) as u64;
         Cost { resident, scratch: resident + self.pixels() * u64::from(self.color.bytes_per_pixel().max(4)) }
@@ -76,7 +76,8 @@ pub fn read(source: &ImageSource, role: Role, memory: &MemoryBudget) -> Result<T
     to_texture(decode(source, role, memory)?.0, role)
 }
 
-/// Turned as its camera was held. A texture is not, since its UVs go by how it is stored.
+/// Decodes an image and applies its EXIF orientation. Textures ignore the orientation, since UVs refer to the stored
+/// layout.
 pub fn read_photo(source: &ImageSource, memory: &MemoryBudget) -> Result<TextureData, Failure> {
     let (mut image, orientation) = decode(source, Role::Color, memory)?;
     image.apply_orientation(orientation);
@@ -86,7 +87,7 @@ pub fn read_photo(source: &ImageSource, memory: &MemoryBudget) -> Result<Texture
 fn to_texture(image: DynamicImage, role: Role) -> Result<TextureData, Failure> {
     let (size, format) = ([image.width(), image.height()], format_for(image.color(), role));
     let is_alpha = role == Role::Opacity && image.color().has_alpha();
-    // Infinity is a sun that overflowed a half float.
+    // Infinity is usually a sun that overflowed a half float, so it becomes the max half value.
     let sanitize =
         |value: f32| if value == f32::INFINITY { 65_504.0 } else { value.max(0.0).min(limits::MAGNITUDE as f32) };
     let bytes: Vec<u8> = match format {
@@ -124,10 +125,10 @@ fn decode(
     let bytes = embedded.as_ref().map_or_else(|| files::read(file), |(_, bytes)| Ok(bytes.to_vec()));
     let mut bytes = bytes.map_err(|problem| Failure::Unreadable(problem.message))?;
     if bytes.starts_with(b"#?RGBE") {
-        // The decoder knows only the other of this format's two signatures.
+        // The decoder accepts only the format's other signature.
         bytes.splice(..6, *b"#?RADIANCE");
     }
-    // Files often have the wrong extension, so the content decides. TGA alone has no signature.
+    // Files often have the wrong extension, so detect the format from the content. Only TGA has no signature.
     let format = image::guess_format(&bytes).ok().filter(ImageFormat::reading_enabled);
     let format = format.or((embedded.is_some() || files::extension(file) == "tga").then_some(ImageFormat::Tga));
     let format =
@@ -145,7 +146,7 @@ fn decode(
     let decoding = memory.check(header.cost(role).scratch, format_args!("this image of {width}x{height}"));
     decoding.map_err(Failure::TooLarge)?;
     let image = DynamicImage::from_decoder(decoder).map_err(decode_error)?;
-    // Many TGA writers fill an alpha channel that they do not use with zeros.
+    // Many TGA writers fill an unused alpha channel with zeros.
     let unused_alpha =
         format == ImageFormat::Tga && image.as_rgba8().is_some_and(|rgba| rgba.pixels().all(|pixel| pixel[3] == 0));
     Ok((if unused_alpha { image.into_rgb8().into() } else { image }, orientation))

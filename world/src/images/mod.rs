@@ -1,4 +1,4 @@
-//! The textures that a scene names, within a budget of memory.
+//! Loads a scene's textures, downscaling them to fit the texture memory budget.
 
 mod decode;
 
@@ -13,30 +13,31 @@ use tandem_kernels::math::{Rgb, splat};
 use tandem_kernels::texture::Format;
 use tandem_tiles::TextureData;
 
+/// What an image is used for, which decides how it is decoded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Role {
     Color,
-    /// The alpha channel, or else the grey level.
+    /// The alpha channel, or the grey level if there is none.
     Opacity,
-    /// The alpha channel, or else 1. With a `least` level, out of 255, it is 1 from there on and 0 below.
+    /// The alpha channel, or 1 if there is none. With a `threshold` (0 to 255) it is the mask `alpha >= threshold`.
     Alpha {
         threshold: Option<u8>,
     },
-    /// One less the red channel times the `factor`, out of 255.
+    /// Opacity from a transmission map: `1 - red * factor / 255`.
     InverseTransmission {
         factor: u8,
     },
-    /// Numbers, which are not decoded.
+    /// Linear data, with no sRGB decoding.
     Data,
-    /// A colour that the scene cannot do without.
+    /// An environment map. Decoded like `Color`, but failing to load it is an error.
     Sky,
 }
 
-/// An image file, or one that is within a model's.
+/// An image file, or an image embedded in a model file.
 #[derive(Clone)]
 pub struct ImageSource {
     pub file: PathBuf,
-    /// Its number there, and its bytes.
+    /// The index and encoded bytes of an image embedded in `file`.
     pub embedded: Option<(usize, Arc<[u8]>)>,
 }
 
@@ -53,7 +54,7 @@ impl ImageSource {
     }
 }
 
-/// Each once, in the order of their texture indices.
+/// The textures to load, without duplicates, in order of texture index.
 #[derive(Default)]
 pub(crate) struct TextureRequests {
     list: Vec<Request>,
@@ -73,7 +74,7 @@ impl Request {
         }
     }
 
-    /// At full size. An image with a broken header costs nothing.
+    /// The memory cost at full size, or zero if the header is unreadable.
     fn cost(&self, header: Option<Header>) -> Cost {
         match self {
             Self::File(_, role) => header.map_or(Cost::default(), |header| header.cost(*role)),
@@ -97,7 +98,8 @@ impl TextureRequests {
         self.list.len() as u32 - 1
     }
 
-    /// A broken texture is `None`, with a warning. Each is made smaller, if need be, as soon as it is decoded.
+    /// Loads all textures, downscaling each right after decoding so that the total fits in `mebibytes`. An unreadable
+    /// texture gives a warning and `None`.
     pub fn load(
         self,
         mebibytes: u32,
@@ -124,7 +126,7 @@ impl TextureRequests {
                 );
                 let decode = |_: &mut _| {
                     let texture = shrink(decode::read(image, *role, &cache.memory)?, halving_count);
-                    // An editor will want them, and would otherwise make them again after each edit.
+                    // The editor needs mip maps. Caching them saves rebuilding them after each edit.
                     let needs_mipmaps =
                         cache.is_retaining() && matches!(role, Role::Color | Role::Data) && texture.lacks_mipmaps();
                     Ok(if needs_mipmaps { texture.mipmapped() } else { texture })
@@ -166,7 +168,8 @@ impl Failure {
     }
 }
 
-/// How often to halve each of the textures with so many bytes: the largest first, until all fit with their mip maps.
+/// How many times to halve each texture, given their sizes in bytes. The largest is halved repeatedly until all fit
+/// with their mip maps.
 pub(crate) fn plan_halvings(bytes: Vec<u64>, mebibytes: u32) -> Vec<u32> {
     const MIN_BYTES: u64 = 64;
     let (mut total, mut halvings): (u64, _) = (bytes.iter().sum(), vec![0; bytes.len()]);
@@ -184,7 +187,7 @@ pub(crate) fn shrink(texture: TextureData, halvings: u32) -> TextureData {
     (0..halvings).fold(texture, |texture, _| texture.downsampled())
 }
 
-/// Unlike a scene's texture, it is an error if it is broken.
+/// Loads one image. Unlike for a scene's textures, an unreadable file is an error.
 pub fn load(path: &Path, role: Role, memory: &MemoryBudget) -> Result<TextureData, Diagnostic> {
     let image = path.to_path_buf().into();
     decode::read(&image, role, memory).map_err(|failure| failure.for_image(&image))
@@ -195,24 +198,24 @@ pub(crate) fn load_photo(path: &Path, memory: &MemoryBudget) -> Result<TextureDa
     decode::read_photo(&image, memory).map_err(|failure| failure.for_image(&image))
 }
 
-/// Its pixels and its cost, going by its header. Both are 0 if that is broken.
+/// An image's pixel count and memory cost, from its header. Both are 0 if that is unreadable.
 pub(crate) fn estimate(path: &Path, role: Role) -> (usize, Cost) {
     let header = Header::read(&path.to_path_buf().into());
     header.map_or_else(Default::default, |header| (header.pixels() as usize, header.cost(role)))
 }
 
-/// One texel.
+/// A 1×1 texture.
 pub(crate) fn constant(color: Rgb) -> TextureData {
     TextureData::from_fn([1, 1], Format::Float, |_, _| color)
 }
 
-/// Of some thousand texels, spread over all of it.
+/// The mean of `map` over a few thousand evenly spaced texels.
 pub fn approximate_mean(texture: &TextureData, map: impl Fn(Rgb) -> Rgb) -> Rgb {
     let indices = (0..texture.texel_count()).step_by((texture.texel_count() / 4096) | 1);
     indices.clone().fold(splat(0.0), |sum, index| sum + map(texture.texel(index))) / indices.len() as f32
 }
 
-/// Files call both "bump", but normals mostly point along blue.
+/// MTL files call both height and normal maps "bump". A tangent-space normal map is mostly blue.
 pub(crate) fn looks_like_normal_map(texture: &TextureData) -> bool {
     let mean = approximate_mean(texture, |texel| texel);
     mean.z > 0.7 && mean.z > mean.x.max(mean.y) + 0.1

@@ -1,4 +1,5 @@
-//! Much text, as instances of its distinct glyphs. As whole meshes it would take over a hundred times the memory.
+//! Renders large amounts of text by instancing its distinct glyphs. Whole meshes would take over a hundred times the
+//! memory.
 
 use crate::edit::{EditError, EditResult};
 use crate::graph::Renderable;
@@ -10,24 +11,25 @@ use std::collections::BTreeSet;
 use std::collections::hash_map::Entry;
 use tandem_kernels::material::Material;
 
-/// Until a scene has this many glyphs, each text is one mesh.
+/// Below this many glyphs in a scene, each text is a single mesh.
 pub const MIN_GLYPHS: usize = 1000;
 
-/// Instances would repeat a texture on each glyph, and would show where glyphs overlap if they were not opaque.
+/// Whether instanced glyphs would look the same as a single mesh. A texture would repeat on each glyph, and a material
+/// that is not opaque would reveal where glyphs overlap.
 pub fn suits_instancing(material: &Material) -> bool {
     let is_textured = material.maps.iter().any(|map| map.is_some());
     let is_opaque = !material.has_medium() && !material.is_cutout() && !material.emits();
     is_opaque && !is_textured
 }
 
-/// What a node needs to become one mesh after all.
+/// What is needed to convert an instanced text into a single mesh later.
 pub struct InstancedText {
     layout: Layout,
     material: u32,
 }
 
 impl World {
-    /// The node must have no shape and no specks.
+    /// The node must have no shape and no instances yet.
     pub(crate) fn set_instanced_text(&mut self, node: u32, layout: Layout, material: u32) -> Result<(), String> {
         let mut instances = Vec::new();
         for (key, glyph) in layout.glyphs() {
@@ -45,7 +47,7 @@ impl World {
         Ok(())
     }
 
-    /// If the node is an instanced text, gives it a mesh of its own, which some edits need.
+    /// If the node is an instanced text, converts it into a single mesh, which some edits need.
     pub(crate) fn merge_glyphs(&mut self, node: u32) -> EditResult {
         let Some(InstancedText { layout, material }) = self.instanced_texts.get(&node) else { return Ok(()) };
         self.memory_budget().reserve(layout.mesh_cost(), "this text as one mesh").map_err(EditError::Invalid)?;
@@ -57,7 +59,7 @@ impl World {
         Ok(())
     }
 
-    /// For a bake, in which each text is one object.
+    /// Converts every instanced text into a single mesh. A bake needs each text to be one object.
     pub fn merge_all_glyphs(&mut self) -> EditResult {
         let nodes = BTreeSet::from_iter(self.instanced_texts.keys().copied());
         nodes.into_iter().try_for_each(|node| self.merge_glyphs(node))

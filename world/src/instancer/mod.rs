@@ -1,5 +1,5 @@
-//! Many small things as one node: particles, scattered copies, a mosaic's tiles and a long text's glyphs. They are children
-//! that nothing else knows of, so each is an instance like any other, and may glow.
+//! Instancers: nodes that hold many small objects, such as particles, scattered copies, mosaic tiles or glyphs. Each
+//! object is a hidden child node, so it is an ordinary instance and can be emissive.
 
 pub mod glyphs;
 pub mod mosaic;
@@ -12,12 +12,12 @@ use nalgebra::Vector3;
 use std::mem::replace;
 
 impl World {
-    /// The node itself, unless it is a speck.
+    /// The instancer that generated `node`, or `node` itself if it is an ordinary node.
     pub fn owner_of(&self, node: u32) -> u32 {
         self.graph.nodes.get(node).and_then(|it| it.instancer_index.and(it.parent)).unwrap_or(node)
     }
 
-    /// In place of those that it has.
+    /// Replaces the instances of the instancer `owner`, reusing its existing child nodes.
     pub(crate) fn set_instances(&mut self, owner: u32, instances: impl IntoIterator<Item = (Affine, Renderable)>) {
         let graph = &mut self.graph;
         let old = Vec::from_iter(
@@ -34,7 +34,9 @@ impl World {
             }
         }
         if old.len() > 0 {
-            old.for_each(|child| _ = graph.nodes.remove(child));
+            for child in old {
+                graph.nodes.remove(child);
+            }
             let mut children = std::mem::take(&mut graph.nodes[owner].children);
             children.retain(|&child| graph.nodes.get(child).is_some());
             (graph.nodes[owner].children, has_changed) = (children, true);
@@ -44,7 +46,7 @@ impl World {
         }
     }
 
-    /// Each is a centre, a radius and a material.
+    /// Replaces the node's particles: spheres given as `(centre, radius, material)`.
     pub fn set_particles(
         &mut self,
         node: Handle,

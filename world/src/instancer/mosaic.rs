@@ -1,4 +1,4 @@
-//! A picture as a floor of tiles, which are coloured, or show the photographs that suit them best.
+//! Mosaics: an image as a floor of tiles, each with a flat colour or the best-matching photograph.
 
 use crate::graph::Renderable;
 use crate::images::{self, Role};
@@ -15,29 +15,30 @@ use tandem_kernels::texture::TextureMap;
 use tandem_tiles::{TextureData, linear_to_srgb, srgb_to_linear};
 
 const PHOTO_EXTENSIONS: [&str; 6] = ["bmp", "gif", "jpeg", "jpg", "png", "tga"];
-/// A photograph is halved while its shorter side has more pixels than this.
+/// A photograph is halved until its shorter side is at most this many pixels.
 const MAX_PHOTO_SIDE: u32 = 256;
-/// Of each channel, in sRGB. Tiles of one colour share a material.
+/// Tile colours are quantised to `0..=MAX_COLOR_LEVEL` per sRGB channel, and tiles of the same colour share a material.
 const MAX_COLOR_LEVEL: f32 = 63.0;
-/// A photograph that is beside or above the tile counts as so many times as far off.
+/// Multiplies the matching error of a photograph that the tile to the left or above already uses.
 const REPEAT_PENALTY: f32 = 2.0;
 
-/// The sRGB means of three by three parts of a picture.
+/// The mean sRGB colours of a 3×3 grid over an image region, for matching.
 type Signature = [Rgb; 9];
 
 pub struct Mosaic {
     pub image: TextureData,
     pub width: f64,
     pub columns: u32,
-    /// For a tile of size 1. Its material is the one that each tile's is made from.
+    /// The shape of a unit tile. Each tile's material is derived from its material.
     pub tile: Renderable,
-    /// Of a tile's side: between two; and by which white is raised.
+    /// The gap between tiles, as a fraction of a tile's side.
     pub gap: f64,
+    /// How far a white tile is raised, in tile sides.
     pub height_scale: f64,
     pub photos: Vec<TextureData>,
 }
 
-/// The linear mean of a rectangle that is measured in pixels.
+/// The mean linear colour of a rectangle given in pixels.
 fn mean(image: &TextureData, corner: [f64; 2], size: [f64; 2]) -> Rgb {
     let [columns, rows] = [(0, image.width), (1, image.height)].map(|(axis, side)| {
         let first = (corner[axis] as usize).min(side as usize - 1);
@@ -56,13 +57,13 @@ fn signature(image: &TextureData, [x, y]: [f64; 2], size: [f64; 2]) -> Signature
     })
 }
 
-/// The corner and the side of the square in its middle.
+/// The corner and side of the largest centred square.
 fn center_crop(photo: &TextureData) -> ([f64; 2], f64) {
     let side = photo.width.min(photo.height);
     ([photo.width, photo.height].map(|extent| f64::from(extent - side) / 2.0), side.into())
 }
 
-/// In the order of their names. One that is broken is left out, with a warning.
+/// Loads a folder's photographs, sorted by name. Unreadable ones are skipped with a warning.
 pub fn read_photos(
     folder: &Path,
     cache: &AssetCache,
@@ -78,8 +79,10 @@ pub fn read_photos(
     }
     paths.sort();
     cache.expect_files(paths.len());
-    paths.iter().for_each(|path| cache.resolver.record(path));
-    // Photographs of the usual shapes, with their mip maps.
+    for path in &paths {
+        cache.resolver.record(path);
+    }
+    // An estimate for typical aspect ratios, including mip maps.
     let cost = Cost::bytes(paths.len() as u64 * u64::from(MAX_PHOTO_SIDE * MAX_PHOTO_SIDE) * 8);
     cache
         .memory
@@ -94,9 +97,13 @@ pub fn read_photos(
             .get_or_load(format!("photo {path:?}"), &[path], |_| images::load_photo(path, &cache.memory).map(downscale))
     };
     let results = cache.memory.map(&paths, |path| images::estimate(path, Role::Color).1.scratch, read);
-    let photos = Vec::from_iter(
-        results.into_iter().filter_map(|photo| photo.map_err(|diagnostic| warnings.push(diagnostic)).ok()),
-    );
+    let mut photos = Vec::new();
+    for result in results {
+        match result {
+            Ok(photo) => photos.push(photo),
+            Err(diagnostic) => warnings.push(diagnostic),
+        }
+    }
     if photos.is_empty() {
         Err("has no .jpg, .png, .tga, .bmp or .gif picture that can be read".into())
     } else {
@@ -104,7 +111,7 @@ pub fn read_photos(
     }
 }
 
-/// With that colour and map in place of its own: as the glow of a bare emitter, and else as the surface's.
+/// Applies a colour and texture map to `material`: to the emission of a pure emitter, and otherwise to the base colour.
 fn recolored(mut material: Material, color: Rgb, map: TextureMap) -> Material {
     match &mut material.bsdf {
         Bsdf::Black => {
@@ -127,7 +134,7 @@ impl Mosaic {
         (f64::from(self.columns) * f64::from(self.image.height) / f64::from(self.image.width)).round().max(1.0) as u32
     }
 
-    /// The corner and the size of each tile's part of the picture.
+    /// The corner and size of each tile's region of the image, in pixels.
     fn tile_regions(&self) -> impl IndexedParallelIterator<Item = ([f64; 2], [f64; 2])> {
         let size = [(self.image.width, self.columns), (self.image.height, self.rows())]
             .map(|(pixels, count)| f64::from(pixels) / f64::from(count));
@@ -137,12 +144,13 @@ impl Mosaic {
             .map(move |index| ([f64::from(index % columns) * size[0], f64::from(index / columns) * size[1]], size))
     }
 
-    /// For each tile.
+    /// Chooses a photograph for each tile.
     fn best_photos(&self) -> Vec<usize> {
         let photos = Vec::from_iter(
             self.photos.iter().map(|photo| signature(photo, center_crop(photo).0, [center_crop(photo).1; 2])),
         );
-        // Two are beside and above it, so the best is among its three nearest.
+        // At most two photographs are penalised per tile, so the winner is among the three nearest. The fourth slot is
+        // scratch.
         let nearest = |(corner, size)| {
             let (target, mut best) = (signature(&self.image, corner, size), [(f32::INFINITY, 0); 4]);
             for (photo_index, photo) in photos.iter().enumerate() {
@@ -156,8 +164,8 @@ impl Mosaic {
         };
         let (mut chosen, columns) = (Vec::new(), self.columns as usize);
         for (index, candidates) in self.tile_regions().map(nearest).collect::<Vec<_>>().into_iter().enumerate() {
-            let neighbors = [index.checked_sub(1).filter(|_| index % columns > 0), index.checked_sub(columns)]
-                .map(|it| it.map(|it| chosen[it]));
+            let left = if index % columns > 0 { Some(index - 1) } else { None };
+            let neighbors = [left, index.checked_sub(columns)].map(|tile| tile.map(|tile| chosen[tile]));
             let cost = |&(error, photo): &(f32, usize)| {
                 if neighbors.contains(&Some(photo)) { REPEAT_PENALTY * error } else { error }
             };
@@ -167,7 +175,8 @@ impl Mosaic {
         chosen
     }
 
-    /// It lies as a quad does. The materials and the textures that they need are added to the world.
+    /// The tiles' instances, laid out in the XZ plane like a quad. Adds the materials and textures that they need to
+    /// `world`.
     pub fn tiles(&self, world: &mut World) -> Vec<(Affine, Renderable)> {
         let base_material =
             world.materials[if self.tile.material == NONE { crate::DEFAULT_MATERIAL } else { self.tile.material }];

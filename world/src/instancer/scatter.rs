@@ -1,4 +1,4 @@
-//! Copies of a shape, spread over a surface.
+//! Scatters instances of a shape over a surface.
 
 use crate::graph::Renderable;
 use crate::{Affine, MeshGeometry};
@@ -12,16 +12,16 @@ pub struct Scatter {
     pub count: u32,
     pub seed: u32,
     pub scale_range: [f64; 2],
-    /// Along each one's own +Y, at its own scale.
+    /// Offset along each instance's local +Y, multiplied by its scale.
     pub lift: f64,
-    /// They stand along +Y, rather than along the normal.
+    /// Whether instances are aligned with +Y instead of the surface normal.
     pub is_upright: bool,
-    /// In degrees: faces that lean further from +Y get none.
+    /// Faces whose normal is more than this many degrees from +Y get no instances.
     pub max_slope: f64,
 }
 
 impl Scatter {
-    /// Evenly by area, and each turned at random about its axis.
+    /// Places the instances uniformly by area, each with a random scale and a random rotation about its up axis.
     pub fn distribute(&self, geometry: &MeshGeometry) -> Result<Vec<(Affine, Renderable)>, &'static str> {
         let corners = |triangle: usize| geometry.triangles[triangle].vertices.map(|it| geometry.vertices[it as usize]);
         let area = |triangle: usize| crate::obj::area_vector(corners(triangle).map(|corner| corner.position.cast()));

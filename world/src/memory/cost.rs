@@ -1,4 +1,4 @@
-//! Estimates of what each part of a scene takes, in bytes. `benchmarks/memory` compares them with measured peaks.
+//! Memory estimates for each part of a scene, in bytes. `benchmarks/memory` compares them with measured peaks.
 
 use crate::MeshGeometry;
 use crate::animation::NodeAnimation;
@@ -7,26 +7,26 @@ use std::ops::Add;
 use tandem_kernels::material::Material;
 use tandem_kernels::scene::{Triangle, Vertex};
 
-/// For each triangle: its share of a BVH, of the builder's scratch memory, and of a BVH in the GPU's layout.
+/// Bytes per triangle for the BVH, for the builder's scratch memory, and for the BVH in the GPU's layout.
 const BVH: u64 = 72;
 const BVH_BUILD: u64 = 72;
 const GPU_BVH: u64 = 72;
-/// The bookkeeping of a mesh, however small.
+/// Fixed overhead per mesh.
 const MESH: u64 = 1024;
-/// A node with its name, its instance and its share of the top-level BVH.
+/// Per node, including its name, its instance and its part of the TLAS.
 const NODE: u64 = 640;
-/// A light or a glowing triangle, with its share of the light tree.
+/// Per light or emissive triangle, including its part of the light tree.
 const LIGHT: u64 = 480;
 
 #[derive(Clone, Copy, Default)]
 pub struct Cost {
-    /// For as long as the scene lives.
+    /// Bytes held for the scene's lifetime.
     pub resident: u64,
-    /// Only while it is built.
+    /// Bytes needed only during construction.
     pub scratch: u64,
 }
 
-/// For parts that are built one after another, and so share their scratch memory.
+/// Assumes that the parts are built one after another, so their scratch memory is reused.
 impl Add for Cost {
     type Output = Self;
 
@@ -52,7 +52,7 @@ impl Cost {
         Self::each(count, NODE)
     }
 
-    /// Of nodes that are animated. The map that holds them is half full.
+    /// The cost of `count` animated nodes, assuming that the B-tree that holds them is half full.
     pub fn animations(count: usize) -> Self {
         Self::each(count, (2 * size_of::<NodeAnimation>() + size_of::<TrsAnimation>()) as u64)
     }
@@ -61,7 +61,7 @@ impl Cost {
         Self::each(count, LIGHT)
     }
 
-    /// The world, a snapshot and the next snapshot each have a copy.
+    /// Counts three copies: in the world, in the current snapshot and in the next.
     pub fn materials(count: usize) -> Self {
         Self::each(count, 3 * size_of::<Material>() as u64)
     }
@@ -80,7 +80,7 @@ impl Cost {
         Self::mesh(geometry.triangles.len(), geometry.vertices.len()) + attributes
     }
 
-    /// It also has its rest pose, and the vertices and the BVH of the frame that is being traced.
+    /// Adds the rest pose, and the second vertex array and BVH of double buffering.
     pub fn animated_mesh(triangles: usize, vertices: usize) -> Self {
         Self::mesh(triangles, vertices) + Self::vertices(2 * vertices) + Self::each(triangles, BVH)
     }
@@ -89,12 +89,12 @@ impl Cost {
         Self::each(triangles, GPU_BVH)
     }
 
-    /// A float for each corner and a min-max pyramid, which are copied twice while they are put together.
+    /// A float per vertex plus a min-max pyramid, which are copied twice during construction.
     pub fn height_field(vertices: usize) -> Self {
         Self { scratch: 10 * vertices as u64, ..Self::each(vertices, 7) }
     }
 
-    /// The distribution for sampling a sky image.
+    /// The distribution for importance sampling an environment map.
     pub fn sky_distribution(pixels: usize) -> Self {
         Self { scratch: 16 * pixels as u64, ..Self::each(pixels, 4) }
     }

@@ -1,4 +1,4 @@
-//! One memory budget for a whole scene. Each part is counted, by an estimate, before it is allocated.
+//! The memory budget of a scene. Each part's estimated cost is reserved before it is allocated.
 
 mod cost;
 mod system;
@@ -24,7 +24,7 @@ impl Display for Bytes {
     }
 }
 
-/// The default budget is what the process may have.
+/// The default limit is the memory available to the process.
 #[derive(Default)]
 pub struct MemoryBudget(Mutex<Usage>);
 
@@ -32,7 +32,7 @@ pub struct MemoryBudget(Mutex<Usage>);
 struct Usage {
     /// `None` for the system's limit.
     limit: Option<u64>,
-    /// What another scene holds. It is part of `kept`.
+    /// Bytes held by other open scenes. Included in `resident`.
     other_scenes: u64,
     resident: u64,
     total_scratch: u64,
@@ -53,7 +53,7 @@ impl Usage {
         }
     }
 
-    /// Each thread builds one thing at a time, so only that many need their scratch memory at once.
+    /// Each thread builds one thing at a time, so at most one scratch allocation per thread is live.
     fn peak(&self) -> u64 {
         let scratch = self.largest_scratch.saturating_mul(rayon::current_num_threads() as u64);
         self.resident.saturating_add(scratch.min(self.total_scratch))
@@ -81,18 +81,19 @@ impl MemoryBudget {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Empties it but for what other scenes hold, and sets its limit in bytes.
+    /// Sets the limit in bytes, and clears all usage except the bytes that other scenes hold.
     pub(crate) fn reset(&self, limit: Option<u64>, other_scenes: u64) {
         *self.lock() = Usage { limit, other_scenes, resident: other_scenes, ..Usage::default() };
     }
 
-    /// Counts what has been allocated already.
+    /// Records memory that has already been allocated, without checking the limit.
     pub(crate) fn record(&self, cost: Cost) {
         let mut usage = self.lock();
         *usage = usage.with(cost);
     }
 
-    /// Counts what is about to be allocated, if it fits. The error completes a sentence about the scene.
+    /// Reserves memory that is about to be allocated, if it fits. The error message completes a sentence about the
+    /// scene.
     pub fn reserve(&self, cost: Cost, what: impl Display) -> Result<(), String> {
         let mut usage = self.lock();
         let grown = usage.with(cost);
@@ -101,8 +102,8 @@ impl MemoryBudget {
         Ok(())
     }
 
-    /// Like [`Self::reserve`] for each, but the error gives the size with all of them, and the index of the first that does
-    /// not fit.
+    /// Reserves all of `costs` or none. On failure, returns the index of the first that does not fit, and a message
+    /// with the total size.
     pub(crate) fn reserve_all<D: Display>(
         &self,
         costs: &[Cost],
@@ -127,13 +128,14 @@ impl MemoryBudget {
         Ok(())
     }
 
-    /// For memory that is not needed while BVHs are built, such as a parser's or a picture's. It is not counted.
+    /// Checks, without reserving it, that there is room for memory that is not live during BVH builds, such as a
+    /// parser's or an image's.
     pub fn check(&self, bytes: u64, what: impl Display) -> Result<(), String> {
         let usage = *self.lock();
         usage.check(usage.resident.saturating_add(bytes), what)
     }
 
-    /// The most that is in use at once, while the scene is built.
+    /// The estimated peak usage while the scene is built.
     pub fn peak(&self) -> u64 {
         self.lock().peak()
     }
@@ -147,7 +149,7 @@ impl MemoryBudget {
         usage.limit().saturating_sub(usage.resident)
     }
 
-    /// Maps the items in parallel if their scratch memory fits side by side, and else one after another.
+    /// Maps the items in parallel if their scratch memory fits at the same time, and otherwise sequentially.
     pub(crate) fn map<T: Sync, R: Send>(
         &self,
         items: &[T],
@@ -165,7 +167,8 @@ impl MemoryBudget {
 }
 
 impl crate::World {
-    /// A budget that has counted all that the world holds now. It takes time for each mesh and texture.
+    /// A budget that accounts for everything the world holds now. Takes time linear in the number of meshes and
+    /// textures.
     pub fn memory_budget(&self) -> MemoryBudget {
         let budget = MemoryBudget::default();
         budget.reset(self.memory_limit, 0);
@@ -183,11 +186,11 @@ impl crate::World {
         budget
     }
 
-    /// The bytes that it does not share with the next version of its scene, which the same [`crate::AssetCache`] loads.
+    /// The bytes that this world would not share with a reload of its scene through the same [`crate::AssetCache`].
     pub fn unshared_memory(&self) -> u64 {
         let textures = self.textures.values().map(|texture| Cost::array(&texture.words));
         let heights = self.procedurals.iter().map(|procedural| Cost::array(&procedural.data.heights));
-        // The store holds the vertices of the meshes that it has read from files.
+        // The cache holds a reference to the vertices of each mesh that it loaded from a file.
         let cached = self.meshes.values().map(|mesh| mesh.data()).filter(|mesh| Arc::strong_count(&mesh.vertices) > 1);
         let meshes = cached.map(|mesh| Cost::mesh(mesh.triangles.len(), mesh.vertices.len()));
         let shared: u64 = textures.chain(heights).chain(meshes).map(|cost| cost.resident).sum();

@@ -1,10 +1,10 @@
-//! How much memory the operating system lets this process have.
+//! Queries how much memory the operating system allows this process.
 
 use std::sync::OnceLock;
 use sysinfo::{MemoryRefreshKind, ProcessRefreshKind, ProcessesToUpdate, System};
 
-/// In bytes: the least of the physical memory, the cgroup's limit and the address space, less an eighth for the program
-/// itself and for the error of the estimates.
+/// The usable memory in bytes: the minimum of physical memory, the cgroup limit and the free address space, less an
+/// eighth for the program itself and for error in the estimates.
 pub fn limit() -> u64 {
     static LIMIT: OnceLock<u64> = OnceLock::new();
     *LIMIT.get_or_init(|| {
@@ -24,7 +24,7 @@ pub fn limit() -> u64 {
     })
 }
 
-/// As `ulimit -v` and `ulimit -d` set it.
+/// The lower of the limits set by `ulimit -v` and `ulimit -d`.
 #[cfg(unix)]
 pub fn address_limit() -> Option<u64> {
     use rustix::process::{Resource, getrlimit};

@@ -1,4 +1,4 @@
-//! From OBJ's polygons, with an index for each attribute, to triangles with one index for each corner.
+//! Converts OBJ polygons, which index each attribute separately, to an indexed triangle mesh.
 
 use super::normalise::{ATTRIBUTES, Face, Normalised, attribute_statements};
 use super::triangulate::{area_vector, triangulate};
@@ -21,12 +21,13 @@ pub struct Geometry {
     pub vertices: Vec<Vertex>,
     pub colors: Vec<Rgb>,
     degenerate_triangles: u64,
-    /// The file's `v` statements, and which of them each vertex was made from.
+    /// The file's `v` statements. `None` where one is invalid.
     pub positions: Vec<Option<Vec3>>,
+    /// The index into `positions` of each vertex.
     pub position_indices: Vec<u32>,
 }
 
-/// The file's attributes; `None` where one is unusable.
+/// The file's vertex attributes. `None` where one is invalid.
 struct Attributes {
     positions: Vec<Option<Vec3>>,
     uvs: Vec<Option<[f32; 2]>>,
@@ -37,19 +38,20 @@ struct Attributes {
 enum Normal {
     Flat,
     Explicit(u32),
-    /// The sum with this index, over the faces of a smoothing group around a position.
+    /// An index into the normal sums, which has one entry for each position and smoothing group.
     Averaged(u32),
 }
 
-/// Numbers the distinct pairs of a position and a key. Few keys share a position, so a list for each beats hashing.
+/// Assigns an index to each distinct (position, key) pair. Few keys share a position, so a linked list per position is
+/// faster than a hash map.
 struct Welder<K> {
     heads: Vec<u32>,
-    /// The position, the key, and the entry before it with the same position.
+    /// List nodes: position, key, and the previous entry with the same position.
     entries: Vec<(u32, K, u32)>,
 }
 
 impl<K: Copy + PartialEq> Welder<K> {
-    /// Searching further would be quadratic at the hub of a large fan; a miss only costs a second copy.
+    /// An unbounded search would be quadratic at the hub of a large fan. A miss only costs a duplicate vertex.
     const MAX_SEARCH: usize = 64;
 
     fn new(positions: usize) -> Self {
@@ -94,7 +96,7 @@ impl Attributes {
                 });
             }
         };
-        // A bad position that a face does use is an error, and then this is never shown.
+        // If a face does use a bad position, loading fails and this warning is never shown.
         warn_invalid(
             0,
             "a vertex that is not three finite numbers, but that no face uses",
@@ -114,7 +116,7 @@ impl Attributes {
     }
 }
 
-/// Each corner's position, UV and normal.
+/// Collects each corner's position, UV and normal indices.
 fn read_corners(polygon: &Polygon, corners: &mut Vec<(usize, Option<usize>, Option<usize>)>) {
     corners.clear();
     match polygon {
@@ -142,6 +144,7 @@ fn bad_position(path: &Path, text: &str, position: usize, face: &Face) -> Diagno
 }
 
 impl Geometry {
+    /// Triangulates the faces, welds their corners into vertices, and computes normals for smoothing groups.
     pub(super) fn build(
         path: &Path,
         text: &str,
@@ -217,13 +220,14 @@ impl Geometry {
     }
 }
 
-/// A triangle's normal times its angle at the first corner, so that how a face was cut up does not matter.
+/// The triangle's normal, weighted by its angle at the first corner, so that the sum does not depend on the
+/// triangulation.
 fn weighted_normal(corners @ [a, b, c]: [Vector3<f64>; 3]) -> Vector3<f64> {
     let area = area_vector(corners);
     area.try_normalize(0.0).map_or(Vector3::zeros(), |normal| normal * area.norm().atan2((b - a).dot(&(c - a))))
 }
 
-/// Scanners write sRGB, from 0 to 1 or to 255.
+/// Converts vertex colours to linear. Scanners write sRGB, from 0 to 1 or from 0 to 255.
 fn vertex_colors(colors: &[Option<[f32; 3]>], positions: impl Iterator<Item = usize>) -> Vec<Rgb> {
     if colors.is_empty() {
         return Vec::new();

@@ -1,4 +1,5 @@
-//! Wavefront OBJ and MTL. obj-rs parses the geometry, from text that `normalise` has made fit for it.
+//! Wavefront OBJ and MTL reader. obj-rs parses the geometry, after `normalise` has rewritten it into the subset that
+//! obj-rs accepts.
 
 mod geometry;
 mod mtl;
@@ -20,22 +21,22 @@ use std::sync::mpsc::{Receiver, channel};
 
 pub struct Model {
     pub path: PathBuf,
-    /// Its triangles' materials are indices into `uses`.
+    /// The triangles' materials are indices into `material_refs`.
     pub geometry: Geometry,
-    /// The materials that faces ask for; `None` for faces that ask for none.
+    /// The `usemtl` names that faces use. `None` stands for faces with no material.
     pub material_refs: Vec<Option<SourceText>>,
     /// The `mtllib` statements.
     libraries: Vec<SourceText>,
 }
 
-/// A name, and the line where it first appears.
+/// A name or a statement's arguments, and the line where it first appears.
 #[derive(Clone)]
 pub struct SourceText {
     pub text: String,
     pub line: usize,
 }
 
-/// What the parser and the mesh take for each number or corner of a face.
+/// Memory that the parser and the mesh need for each number or face corner in the file.
 const BYTES_PER_WORD: usize = 32;
 
 pub fn read(path: &Path, memory: &MemoryBudget, warnings: &mut Vec<Diagnostic>) -> Result<Model, Diagnostic> {
@@ -45,7 +46,7 @@ pub fn read(path: &Path, memory: &MemoryBudget, warnings: &mut Vec<Diagnostic>) 
     memory.check(needed, "this model").map_err(|why| Diagnostic::in_file(path, why))?;
     let mut issues = RepeatedWarnings::default();
     let (sender, chunks) = channel();
-    // The first never waits, and runs first, so this is safe on one thread too.
+    // The producer runs first and never blocks, so this cannot deadlock on a single thread.
     let (file, raw) = rayon::join(
         || normalise::normalise(path, &text, &mut issues, sender),
         || ::obj::raw::parse_obj(BufReader::new(ChunkReader { chunks, current: Cursor::default() })),
@@ -59,7 +60,7 @@ pub fn read(path: &Path, memory: &MemoryBudget, warnings: &mut Vec<Diagnostic>) 
     Ok(Model { path: path.into(), geometry, material_refs: file.material_refs, libraries: file.libraries })
 }
 
-/// Chunks of text from another thread, read as one.
+/// Reads chunks of text from another thread as one stream.
 struct ChunkReader {
     chunks: Receiver<String>,
     current: Cursor<String>,

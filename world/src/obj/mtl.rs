@@ -1,4 +1,4 @@
-//! Material libraries. obj-rs is not used here: it panics on or refuses statements that most exporters write.
+//! MTL parser. obj-rs is not used here, because it panics on or rejects statements that most exporters write.
 
 use super::shading::MapLoader;
 use super::statements::statements;
@@ -13,19 +13,19 @@ use std::sync::Arc;
 use tandem_kernels::material::Material;
 use tandem_kernels::math::{Rgb, splat};
 
-/// Besides those that start with `map_`. Some have no effect here, but any other is likely a typo.
+/// Known keywords, besides those that start with `map_`. Some are ignored. Any other gets a warning as a likely typo.
 const KEYWORDS: &str =
     "ka kd ks ke kt km ni ns tf tr d illum sharpness bump disp decal refl norm pr pm ps pc pcr aniso anisor";
 
 type Entries = HashMap<String, Entry>;
 
-/// Each MTL file is parsed once, however many models name it. The key is its path and the model's folder.
+/// Parses each MTL file once, however many models reference it. Keyed by its path and the model's folder.
 #[derive(Default)]
 pub struct MtlCache(HashMap<(PathBuf, PathBuf), Parsed>);
 
 struct Parsed {
     entries: Result<Arc<Entries>, Diagnostic>,
-    /// Until they are reported.
+    /// Drained when first reported.
     warnings: Vec<Diagnostic>,
 }
 
@@ -41,20 +41,21 @@ impl MtlCache {
 /// All the MTL files of one model.
 #[derive(Default)]
 pub struct Library {
-    /// Of two entries with one name, the first counts.
+    /// If two entries have the same name, the first wins.
     files: Vec<Arc<Entries>>,
-    /// A file was not found, which has been said once and explains any material that is not here.
+    /// An MTL file is missing. That has been reported, so undefined materials need no further warning.
     is_incomplete: bool,
 }
 
-/// One `newmtl`. Its statements are checked only if a face uses it.
+/// One `newmtl` block. Its statements are validated only if a face uses it.
 pub(super) struct Entry {
     pub file: PathBuf,
-    /// By keyword, in lower case.
+    /// Keyed by lower-case keyword.
     pub statements: HashMap<String, SourceText>,
 }
 
-/// The names on an `mtllib` line: all of it if that is a file, or else the pieces that end in `.mtl`.
+/// Splits an `mtllib` line into file names, which may contain spaces. The whole line is one name if that file exists,
+/// and otherwise each `.mtl` ends a name.
 fn library_names(resolver: &PathResolver, folder: &Path, line: &str) -> Vec<String> {
     if resolver.find_exported(folder, line).is_some() {
         return vec![line.into()];
@@ -66,7 +67,9 @@ fn library_names(resolver: &PathResolver, folder: &Path, line: &str) -> Vec<Stri
             names.push(std::mem::take(&mut name).join(" "));
         }
     }
-    names.extend((!name.is_empty()).then(|| name.join(" ")));
+    if !name.is_empty() {
+        names.push(name.join(" "));
+    }
     names
 }
 
@@ -78,7 +81,9 @@ impl Library {
         warnings: &mut Vec<Diagnostic>,
     ) -> Result<Self, Diagnostic> {
         let (mut library, paths) = Self::find(model, &cache.resolver, warnings);
-        paths.iter().for_each(|path| cache.track_file(path));
+        for path in &paths {
+            cache.track_file(path);
+        }
         for path in paths {
             let parsed = mtl_cache.parse(path, model, cache);
             warnings.append(&mut parsed.warnings);
@@ -87,14 +92,14 @@ impl Library {
         Ok(library)
     }
 
-    /// For a model whose materials are all replaced: its MTLs and textures are still among the scene's input files.
+    /// Records the MTL files and textures as inputs of the scene, for a model whose materials are all overridden.
     pub fn record_files(model: &Model, cache: &AssetCache, mtl_cache: &mut MtlCache) {
         for path in Self::find(model, &cache.resolver, &mut Vec::new()).1 {
             mtl_cache.parse(path, model, cache);
         }
     }
 
-    /// An empty library, and the files to fill it from.
+    /// Resolves the model's MTL files. Returns an empty library and the paths to fill it from.
     fn find(model: &Model, resolver: &PathResolver, warnings: &mut Vec<Diagnostic>) -> (Self, Vec<PathBuf>) {
         let (folder, mut library, mut paths) = (files::folder_of(&model.path), Self::default(), Vec::new());
         let mut missing = Vec::new();
@@ -107,7 +112,7 @@ impl Library {
                 }
             }
         }
-        // A model that was renamed together with its MTL still has the old name inside.
+        // A model that was renamed along with its MTL still references the old name.
         let mut fallback = "its materials are drawn grey".into();
         if paths.is_empty()
             && let Some(same_stem) =
@@ -127,7 +132,7 @@ impl Library {
         (library, paths)
     }
 
-    /// `None`, with a warning, if the library has no such material. For the rest see [`Entry::material`].
+    /// Converts a material, as [`Entry::material`] does. Warns and returns `None` if the library does not define it.
     pub fn material(
         &self,
         model: &Model,
@@ -153,7 +158,7 @@ impl Library {
     }
 }
 
-/// Also has the finder record each texture that the file names, whether or not that is ever read.
+/// Parses an MTL file, and records every texture that it references as an input, even if it is never loaded.
 fn parse(
     file: &Path,
     model: &Model,
@@ -184,7 +189,7 @@ fn parse(
         }
     }
     issues.report(file, warnings);
-    // Of two entries with one name, the first is inserted last and wins.
+    // Reversed, so that the first of two entries with the same name wins.
     Ok(entries.into_iter().rev().collect())
 }
 

@@ -1,5 +1,5 @@
-//! Rewrites an OBJ file as the plain `v`, `vt`, `vn` and `f` statements that obj-rs takes, which otherwise panics or
-//! gives up on ordinary files, and keeps what it would lose: lines, colours and names.
+//! Rewrites an OBJ file into the plain `v`, `vt`, `vn` and `f` statements that obj-rs accepts, since it panics on or
+//! rejects many ordinary files. Also keeps what obj-rs would lose: line numbers, vertex colours and names.
 
 use super::SourceText;
 use super::statements::{Statement, statements};
@@ -13,10 +13,10 @@ use std::sync::mpsc::Sender;
 
 const CHUNK_BYTES: usize = 1 << 16;
 
-/// The statements for positions, UVs and normals, in the order of a corner's indices.
+/// The keywords for positions, UVs and normals, in the order of a face corner's indices.
 pub const ATTRIBUTES: [&str; 3] = ["v", "vt", "vn"];
 
-/// Valid, and of no use to a picture of the faces.
+/// Valid statements that do not affect how faces render.
 const IGNORED: &[&str] = &[
     "o",
     "g",
@@ -44,7 +44,7 @@ const FREE_FORM: &[&str] = &[
 #[derive(Default)]
 pub struct Normalised {
     pub faces: Vec<Face>,
-    /// By position, as far as the last that has one.
+    /// Indexed by position. Ends at the last position that has a colour.
     pub colors: Vec<Option<[f32; 3]>>,
     pub material_refs: Vec<Option<SourceText>>,
     pub libraries: Vec<SourceText>,
@@ -52,28 +52,29 @@ pub struct Normalised {
 
 pub struct Face {
     pub line: usize,
-    /// An index into `uses`.
+    /// An index into `material_refs`.
     pub material: u32,
-    /// 0 is none.
+    /// 0 means flat shading.
     pub smoothing_group: u32,
 }
 
 struct Normaliser<'a, F> {
     out: Normalised,
-    /// Rewritten statements that are yet to be sent. What is not a number has become NaN, and every index is positive
+    /// Rewritten statements that have not been sent yet. Invalid numbers have become NaN, and every index is positive
     /// and in range.
     chunk: String,
-    /// obj-rs takes no face before its vertices. So such a face, and all after it, wait here until the end.
+    /// obj-rs rejects a face that precedes its vertices, so such a face and all later ones are sent at the end.
     deferred_faces: String,
     issues: &'a mut RepeatedWarnings,
-    /// Of each table so far, and in the whole file, which is counted only if a face looks ahead.
+    /// The number of positions, UVs and normals so far.
     counts: [usize; 3],
+    /// The same counts for the whole file. Computed only if a face has a forward reference.
     totals: LazyCell<[usize; 3], F>,
     corners: Vec<[Option<usize>; 3]>,
     triangles: usize,
 }
 
-/// The rewritten text goes to `chunks` as it is made, so that it can be parsed meanwhile.
+/// Streams the rewritten text to `chunks`, so that obj-rs can parse it concurrently.
 pub fn normalise(
     path: &Path,
     text: &str,
@@ -95,7 +96,7 @@ pub fn normalise(
     let (mut material_ref, mut slot, mut smoothing_group) = (None::<SourceText>, None, 0);
     for statement in statements(text) {
         if state.chunk.len() > CHUNK_BYTES {
-            // If the parser has stopped, its error is the one to report.
+            // Sending fails only if the parser has stopped, and then its error is the one to report.
             let _ = chunks.send(std::mem::take(&mut state.chunk));
         }
         let line = statement.line;
@@ -115,7 +116,7 @@ pub fn normalise(
                 state.out.faces.push(Face { line, material, smoothing_group });
             }
         } else if is(&"usemtl") {
-            // Blender writes `(null)` or `None` for no material; the latter is a name that its MTL defines.
+            // Blender writes `(null)` or `None` for no material, but defines `None` in its MTL.
             let name = Some(statement.material_name()).filter(|name| !matches!(name.as_str(), "" | "(null)"));
             (material_ref, slot) = (name.map(|name| SourceText { text: name, line }), None);
         } else if is(&"s") {
@@ -142,18 +143,18 @@ pub fn normalise(
     Ok(state.out)
 }
 
-/// The statements that fill one of the [`ATTRIBUTES`].
+/// The statements for one of the [`ATTRIBUTES`].
 pub fn attribute_statements<'a>(text: &'a str, attribute: &'a str) -> impl Iterator<Item = Statement<'a>> {
     statements(text).filter(move |statement| statement.keyword.eq_ignore_ascii_case(attribute))
 }
 
-/// Such as `vv`, or `f1` with its space missing.
+/// Detects typos such as `vv`, or `f1` with its space missing.
 fn is_misspelt_geometry(keyword: &str) -> bool {
     let letters = keyword.split(|character: char| !character.is_alphabetic()).next().unwrap_or_default();
     letters.len() <= 3 && letters.contains(['v', 'V', 'f', 'F'])
 }
 
-/// Whether Rust would parse it as a decimal number. This is much quicker than trying.
+/// Whether `word` is a decimal number in Rust's syntax. Much faster than parsing it.
 fn is_number(word: &str) -> bool {
     fn unsigned(text: &[u8]) -> &[u8] {
         if let [b'+' | b'-', rest @ ..] = text { rest } else { text }
@@ -176,7 +177,7 @@ fn is_number(word: &str) -> bool {
 impl<F: FnOnce() -> [usize; 3]> Normaliser<'_, F> {
     fn add_vertex(&mut self, attribute: usize, statement: &Statement) -> Result<(), String> {
         let (mut words, out) = (statement.words(), &mut self.out);
-        // A UV may leave out its second number.
+        // A UV may omit its second coordinate.
         let defaults: &[&str] = if attribute == 1 { &["NaN", "0"] } else { &["NaN"; 3] };
         self.chunk += ATTRIBUTES[attribute];
         for default in defaults {
@@ -196,7 +197,7 @@ impl<F: FnOnce() -> [usize; 3]> Normaliser<'_, F> {
         Ok(())
     }
 
-    /// An index counted from 1, from one that may count back from the end.
+    /// Resolves an index, which may be negative (relative), to a 1-based one. `None` if it is out of range.
     fn resolve(&self, attribute: usize, token: &str) -> Option<usize> {
         let (index, count) = (token.parse::<isize>().ok()?, self.counts[attribute]);
         let distance = index.unsigned_abs();
@@ -207,7 +208,7 @@ impl<F: FnOnce() -> [usize; 3]> Normaliser<'_, F> {
         }
     }
 
-    /// Says whether it was a face at all.
+    /// Validates and rewrites a face. Returns false if it is skipped for having fewer than three corners.
     fn add_face(&mut self, statement: &Statement) -> Result<bool, String> {
         self.corners.clear();
         let mut is_verbatim = true;
@@ -247,7 +248,7 @@ impl<F: FnOnce() -> [usize; 3]> Normaliser<'_, F> {
             return Err(format!("the model is past the limit of {} triangles", limits::TRIANGLES));
         }
 
-        // obj-rs wants all corners in one form, so UVs and normals are kept only if every corner has them.
+        // obj-rs needs all corners in the same form, so UVs and normals are kept only if every corner has them.
         let corner_counts =
             [1, 2].map(|attribute| self.corners.iter().filter(|corner| corner[attribute].is_some()).count());
         let [has_uvs, has_normals] = corner_counts.map(|count| count == self.corners.len());

@@ -1,4 +1,4 @@
-//! What the statements of an MTL entry mean.
+//! Converts an MTL entry to a material.
 
 use super::mtl::{Entry, parse_number};
 use super::{Model, SourceText};
@@ -12,7 +12,7 @@ use tandem_kernels::material::{Bsdf, Diffuse, Ggx, Input, Material, Medium, Mirr
 use tandem_kernels::math::{Rgb, splat};
 use tandem_kernels::texture::TextureMap;
 
-/// The first of an input's statements that is there counts. Blender writes a roughness as `map_Ns`.
+/// The keywords for each input's texture map, in order of priority. Blender writes a roughness map as `map_Ns`.
 const MAP_KEYWORDS: [(Input, &[&str]); 7] = [
     (Input::Color, &["map_kd"]),
     (Input::Emission, &["map_ke"]),
@@ -22,7 +22,7 @@ const MAP_KEYWORDS: [(Input, &[&str]); 7] = [
     (Input::Normal, &["norm", "map_norm"]),
     (Input::Bump, &["map_bump", "bump"]),
 ];
-/// What a `Ks` of 1 reflects head on. Blender writes 0.5 for an ordinary coat.
+/// The reflectance at normal incidence (F0) for a `Ks` of 1. Blender writes 0.5 for an ordinary dielectric.
 const SPECULAR_SCALE: f32 = 0.08;
 
 pub struct MapLoader<'a> {
@@ -33,7 +33,7 @@ pub struct MapLoader<'a> {
 }
 
 impl MapLoader<'_> {
-    /// With the factor that `-bm` gives.
+    /// Requests the texture of the first of `keywords` that the entry has. Also returns its `-bm` factor.
     fn load(&mut self, entry: &Entry, keywords: &[&str], role: Role) -> Result<(TextureMap, f32), Diagnostic> {
         let Some(SourceText { text, line }) = keywords.iter().find_map(|&it| entry.statements.get(it)) else {
             return Ok((TextureMap::NONE, 1.0));
@@ -52,7 +52,7 @@ impl Entry {
         [&self.file, &model.path].into_iter().find_map(|file| resolver.find_exported(files::folder_of(file), name))
     }
 
-    /// Has the finder record the file that a statement with these arguments names.
+    /// Records the file in a map statement's arguments as an input.
     pub fn record_texture(&self, arguments: &str, model: &Model, resolver: &PathResolver) {
         if let Ok((_, _, name)) = texture_options(arguments) {
             self.find_texture(name, model, resolver);
@@ -63,7 +63,8 @@ impl Entry {
         keywords.iter().any(|&keyword| self.statements.contains_key(keyword))
     }
 
-    /// If its bump map may really hold normals, this also gives the strength that they would have.
+    /// Converts the entry. If it has a bump map, also returns the strength to use should that turn out to be a normal
+    /// map.
     pub fn material(
         &self,
         name: &str,
@@ -86,7 +87,7 @@ impl Entry {
                     loader.load(self, keywords, role_of(input))?;
             }
         }
-        // Maya writes a colour of zero where a texture stands in for it.
+        // Maya writes a black colour where a texture replaces it.
         let tint = |keyword: &str, input: Input, default: Rgb| {
             Ok::<_, Diagnostic>(match self.color(keyword)? {
                 Some(color) if color.max() > 0.0 || !textured.map(input).is_some() => color,
@@ -102,13 +103,16 @@ impl Entry {
             relief: [normal_strength * factors[Input::Normal as usize], bump_height * factors[Input::Bump as usize]],
             ..self.surface(color, is_pbr, is_phong, |input| textured.map(input).is_some())?
         };
+        // A material named `emm0` to `emm9` is a light, even without `Ke`.
         if !material.emits() && matches!(name.as_bytes(), [b'e', b'm', b'm', b'0'..=b'9']) {
             (material.emission, material.bsdf) = (10.0 * color, Bsdf::Black);
         }
-        if let (true, Some(kd)) = (gains_energy(&material), self.statements.get("kd")) {
+        if gains_energy(&material)
+            && let Some(kd) = self.statements.get("kd")
+        {
             loader.warnings.push(Diagnostic::at_line(&self.file, kd.line, ENERGY_GAIN_WARNING));
         }
-        // Exporters disagree on which way `d` and `Tr` count, so "wholly invisible" nearly always means opaque.
+        // Exporters disagree on the direction of `d` and `Tr`, so an opacity of 0 nearly always means opaque.
         let opacity = self.number("d")?.or(self.number("tr")?.map(|transparency| 1.0 - transparency));
         if !material.has_medium() && !material.opacity_map.is_some() {
             material.opacity = opacity.filter(|&opacity| opacity > 0.0).map_or(1.0, |opacity| opacity.min(1.0));
@@ -116,7 +120,7 @@ impl Entry {
         Ok((material, material.map(Input::Bump).is_some().then_some(factors[Input::Bump as usize])))
     }
 
-    /// `illum` 3 and 5 ask for ray-traced reflection, 6 and 7 for refraction, and 4 and 9 for transparency.
+    /// Chooses the BSDF. `illum` 3 and 5 request ray-traced reflection, 6 and 7 refraction, and 4 and 9 transparency.
     fn surface(
         &self,
         color: Rgb,
@@ -137,21 +141,25 @@ impl Entry {
                 self.number(keyword)?.map(|it| it.clamp(0.0, 1.0))
             })
         };
-        // A Blinn-Phong lobe of that exponent is as wide.
+        // Match the width of the Blinn-Phong lobe: `alpha = sqrt(2 / (Ns + 2))`, and `roughness = sqrt(alpha)`.
         let phong_roughness = self.number("ns")?.map(|exponent| (2.0 / (exponent.max(0.0) + 2.0)).powf(0.25));
         let roughness = fraction("pr", Input::Roughness)?.or(phong_roughness).unwrap_or(0.5);
         if is_pbr {
-            let filter = self.color("tf")?.filter(|_| matches!(illum, Some(4 | 6 | 7 | 9)));
+            let filter = self.color("tf")?;
+            let transmission = match filter {
+                Some(filter) if matches!(illum, Some(4 | 6 | 7 | 9)) => filter.mean().min(1.0),
+                _ => 0.0,
+            };
             let surface =
                 Material::principled(color, fraction("pm", Input::Metallic)?.unwrap_or(0.0), roughness, medium);
-            return Ok(Material { transmission: filter.map_or(0.0, |filter| filter.mean().min(1.0)), ..surface });
+            return Ok(Material { transmission, ..surface });
         }
         let specular = self.color("ks")?.filter(|specular| specular.max() > 0.0).unwrap_or(splat(1.0));
         Ok(match illum {
             Some(6 | 7) if ior.is_some() => Material::glass(medium, 0.0, splat(1.0)),
             _ if !is_phong => Material::new(Bsdf::Diffuse(Diffuse { color })),
             Some(3 | 5) if specular.max() > color.max() => Material::new(Bsdf::Mirror(Mirror { color: specular })),
-            // Only a metal's highlight has a colour.
+            // A strong, coloured highlight means a metal.
             _ if specular.max() > (2.0 * color.max()).max(1.1 * specular.min()) && !is_mapped(Input::Specular) => {
                 Material::principled((specular + color).inf(&splat(1.0)), 1.0, roughness, medium)
             }
@@ -167,7 +175,7 @@ fn split_word(text: &str) -> (&str, &str) {
     text.split_once([' ', '\t']).map_or((text, ""), |(word, rest)| (word, rest.trim_ascii_start()))
 }
 
-/// The placement that the options of a `map_` statement give, the factor of `-bm`, and the file name after them.
+/// Parses the options of a `map_` statement. Returns the UV transform and channel, the `-bm` factor, and the file name.
 fn texture_options(mut text: &str) -> Result<(TextureMap, f32, &str), String> {
     let (mut map, mut factor) = (TextureMap::NONE, 1.0);
     loop {

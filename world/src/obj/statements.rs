@@ -3,10 +3,10 @@
 use std::borrow::Cow;
 
 pub struct Statement<'a> {
-    /// Where it starts, counted from 1.
+    /// The 1-based line on which the statement starts.
     pub line: usize,
     pub keyword: &'a str,
-    /// What follows the keyword, comment included.
+    /// Everything after the keyword, including any comment.
     rest: Cow<'a, str>,
 }
 
@@ -23,7 +23,7 @@ impl Statement<'_> {
         self.arguments().split_ascii_whitespace()
     }
 
-    /// The arguments as a name or a path. A `#` is part of it in `No#1`, and in `Material #25` as 3ds Max writes.
+    /// The arguments as a name or a path. A `#` does not start a comment in `No#1`, or in 3ds Max's `Material #25`.
     pub fn name(&self) -> &str {
         let starts_comment = |&(offset, _): &(usize, _)| {
             let (before, after) = (&self.rest[..offset], &self.rest[offset + 1..]);
@@ -36,13 +36,13 @@ impl Statement<'_> {
             .trim_ascii()
     }
 
-    /// The name of a material, whatever its spacing.
+    /// The name without quotes, and with its whitespace collapsed.
     pub fn material_name(&self) -> String {
         self.name().trim_matches('"').split_ascii_whitespace().collect::<Vec<_>>().join(" ")
     }
 }
 
-/// Skips blank lines and comments, and joins a line that ends in a backslash to the next.
+/// Splits text into statements. Skips blank lines and comments, and joins lines that end in a backslash.
 pub fn statements(text: &str) -> impl Iterator<Item = Statement<'_>> {
     let mut lines = (1..).zip(text.split('\n').map(str::trim_ascii));
     std::iter::from_fn(move || {

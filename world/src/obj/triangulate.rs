@@ -1,18 +1,21 @@
+//! Polygon triangulation.
+
 use earcut::Earcut;
 use nalgebra::Vector3;
 
-/// Twice the area, along the normal.
+/// The triangle's normal, with a length of twice its area.
 pub fn area_vector([a, b, c]: [Vector3<f64>; 3]) -> Vector3<f64> {
     (b - a).cross(&(c - a))
 }
 
-/// Cuts a polygon into at most `corners.len() - 2` triangles that have an area and keep its winding.
+/// Splits a polygon into at most `corners.len() - 2` non-degenerate triangles with the same winding.
 pub fn triangulate(corners: &[Vector3<f64>], triangles: &mut Vec<[usize; 3]>) {
     let area = |triangle: &[usize; 3]| area_vector(triangle.map(|corner| corners[corner]));
     triangles.clear();
     triangles.extend((2..corners.len()).map(|last| [0, last - 1, last]));
     let normal: Vector3<f64> = triangles.iter().map(area).sum();
-    // A fan is right if none of its blades folds back. With no overall normal there is no plane to do better in.
+    // Keep the fan unless one of its triangles is flipped. Ear clipping needs a plane, so it also needs a non-zero
+    // normal.
     if corners.len() > 3
         && normal != Vector3::zeros()
         && !triangles.iter().all(|triangle| area(triangle).dot(&normal) > 0.0)

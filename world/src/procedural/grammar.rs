@@ -1,4 +1,4 @@
-//! From rules that may name each other and themselves, to lists of parts that end: one for each rule and depth.
+//! Expands a shape grammar, whose rules may be recursive, into finite lists of parts: one list per rule and depth.
 
 use crate::diagnostic::quoted;
 use crate::{Affine, Diagnostic, limits};
@@ -7,38 +7,44 @@ use std::collections::HashMap;
 use tandem_kernels::procedural::{Bounds, Grammar, GrammarPart, ProceduralKind, Solid, SolidKind};
 use tandem_tiles::ProceduralData;
 
-/// Boxes around boxes that are turned grow at each level. So many of the outermost are opened, to find a tighter one.
+/// Boxes around rotated boxes grow at each level. To tighten a bound, up to this many of the outermost are replaced by
+/// their children.
 const MAX_REFINEMENTS: usize = 24;
-/// Of a part's size, for rounding.
+/// Padding of a part's bounds against rounding error, relative to its size.
 const MARGIN: f64 = 1e-4;
 
 #[derive(Clone, Copy)]
 pub enum Target {
     Solid(Solid),
-    /// By index, and with a depth of its own.
+    /// A rule's index, and an optional depth override.
     Rule(usize, Option<u32>),
 }
 
+/// One transformed shape or rule on the right-hand side of a rule.
 pub struct RuleItem {
     pub target: Target,
     pub transform: Affine,
     pub material: u32,
+    /// The item is present if the random number that its whole list shares falls in this range, and a random number of
+    /// its own is below `probability`.
     pub when: [f32; 2],
     pub probability: f32,
+    /// Where the item is in the scene file, for errors.
     pub location: Diagnostic,
 }
 
 pub struct RuleDef {
     pub name: String,
     pub items: Vec<RuleItem>,
-    /// In place of those, where the depth has run out.
+    /// Used instead of `items` when the recursion depth runs out.
     pub terminal_items: Vec<RuleItem>,
 }
 
 #[derive(Default)]
 pub struct RuleSet {
     rules: Vec<RuleDef>,
-    /// From each to each: the logarithm of the most that a chain of copies scales a volume by; −∞ if there is none.
+    /// `log_growth[from][to]` is the log of the largest volume scale along any chain of items between two rules, or −∞
+    /// if there is no chain.
     log_growth: Vec<Vec<f64>>,
 }
 
@@ -47,6 +53,7 @@ fn log_volume_scale(item: &RuleItem) -> f64 {
 }
 
 impl RuleSet {
+    /// Checks that every recursion terminates and shrinks.
     pub fn new(rules: Vec<RuleDef>) -> Result<Self, Diagnostic> {
         let mut log_growth = vec![vec![f64::NEG_INFINITY; rules.len()]; rules.len()];
         let edges = || {
@@ -60,10 +67,16 @@ impl RuleSet {
                 if let Target::Rule(to, _) = item.target { Some((from, to, item, is_terminal)) } else { None }
             })
         };
-        edges().for_each(|(from, to, item, _)| log_growth[from][to] = log_growth[from][to].max(log_volume_scale(item)));
+        for (from, to, item, _) in edges() {
+            log_growth[from][to] = log_growth[from][to].max(log_volume_scale(item));
+        }
+        // Floyd-Warshall, for the longest paths.
         for via in 0..rules.len() {
-            for (from, to) in (0..rules.len()).flat_map(|from| (0..rules.len()).map(move |to| (from, to))) {
-                log_growth[from][to] = log_growth[from][to].max((log_growth[from][via] + log_growth[via][to]).min(1e9));
+            for from in 0..rules.len() {
+                for to in 0..rules.len() {
+                    log_growth[from][to] =
+                        log_growth[from][to].max((log_growth[from][via] + log_growth[via][to]).min(1e9));
+                }
             }
         }
         let cyclic_edges = || edges().filter(|&(from, to, ..)| log_growth[to][from].is_finite());
@@ -87,7 +100,7 @@ impl RuleSet {
         self.rules.iter().position(|rule| rule.name == name)
     }
 
-    /// With the seed 0. Also gives the solids that it stands for.
+    /// Expands a rule to `depth`, with seed 0. Also returns the expected number of analytic shapes in it.
     pub fn expand(&self, rule: usize, depth: u32) -> Result<(ProceduralData, f64), String> {
         let mut expander = Expander {
             grammar: self,
@@ -126,9 +139,9 @@ struct PartList {
     contents: Vec<(Content, Affine)>,
     bounds: MinMax,
     solids: f64,
-    /// The size of its smallest solid.
+    /// The size of its smallest analytic shape.
     min_size: f64,
-    /// Of lists within it, and itself.
+    /// Max nesting depth of lists, counting this one.
     nesting: u32,
 }
 
@@ -145,7 +158,8 @@ fn too_deep() -> String {
 }
 
 impl Expander<'_> {
-    /// No point of it is further along a direction, which need not be a unit vector.
+    /// An upper bound on the support function, `max(dot(p, direction))` over the content's points. `direction` need not
+    /// be normalised.
     fn loose_support(&self, content: Content, direction: Vector3<f64>) -> f64 {
         match content {
             Content::Solid(solid) if solid.kind() == SolidKind::Sphere => direction.norm(),
@@ -157,7 +171,7 @@ impl Expander<'_> {
         }
     }
 
-    /// Likewise, but tighter.
+    /// A tighter bound than [`Self::loose_support`], by a best-first descent into nested lists.
     fn support(&self, part: (Content, Affine), direction: Vector3<f64>) -> f64 {
         let bound = |(content, transform): (Content, Affine), direction: Vector3<f64>, offset: f64| {
             let (offset, direction) =
@@ -176,6 +190,7 @@ impl Expander<'_> {
         tightest
     }
 
+    /// Returns the index of the list for `rule` at `depth`, building it if necessary.
     fn expand_rule(&mut self, rule: usize, depth: u32, nesting: u32) -> Result<usize, String> {
         if let Some(&index) = self.memo.get(&(rule, depth)) {
             return if nesting + self.lists[index].nesting - 1 > Grammar::MAX_NESTING {
@@ -207,7 +222,9 @@ impl Expander<'_> {
                     Content::List(self.expand_rule(other, depth, nesting + 1)?)
                 }
             };
-            parts.extend(self.add_part(&mut list, item, content)?);
+            if let Some(part) = self.add_part(&mut list, item, content)? {
+                parts.push(part);
+            }
         }
         list.first = self.parts.len() as u32;
         self.parts.extend(parts);
@@ -218,6 +235,7 @@ impl Expander<'_> {
         Ok(*self.memo.entry((rule, depth)).or_insert(self.lists.len() - 1))
     }
 
+    /// Adds an item to `list` and returns its part for the kernels, or `None` if it is empty.
     fn add_part(&self, list: &mut PartList, item: &RuleItem, content: Content) -> Result<Option<GrammarPart>, String> {
         let &RuleItem { transform, material, when: choice_range, probability, .. } = item;
         let (solid, part_range, solids, min_size, nesting) = match content {
@@ -232,10 +250,10 @@ impl Expander<'_> {
         });
         let margin = MARGIN * (high - low).max() + 1e-6 * low.amax().max(high.amax());
         let (low, high) = (low.add_scalar(-margin), high.add_scalar(margin));
-        let to_local = transform
-            .inverse_linear()
-            .filter(|_| margin < 1e-6 * limits::MAGNITUDE)
-            .ok_or("a copy in it is past the limits of scale")?;
+        let to_local = match transform.inverse_linear() {
+            Some(to_local) if margin < 1e-6 * limits::MAGNITUDE => to_local,
+            _ => return Err("a copy in it is past the limits of scale".into()),
+        };
         list.contents.push((content, transform));
         list.bounds = [list.bounds[0].inf(&low), list.bounds[1].sup(&high)];
         list.solids += solids * f64::from(probability * (choice_range[1] - choice_range[0]));

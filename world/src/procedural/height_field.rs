@@ -1,4 +1,4 @@
-//! Height fields.
+//! Builds height fields and their min-max pyramids (Tevs, Ihrke and Seidel 2008).
 
 use rayon::prelude::*;
 use tandem_kernels::math::vec3;
@@ -7,10 +7,10 @@ use tandem_kernels::sampler::{hash, to_unit_float};
 use tandem_kernels::texture::noise;
 use tandem_tiles::{ProceduralData, TextureData};
 
-/// Around its heights, for rounding.
+/// Relative padding of the height ranges, against rounding error.
 const MARGIN: f32 = 1e-5;
 
-/// Each pixel is a corner, at the height of its first channel.
+/// Each pixel becomes a grid vertex, with its first channel as the height.
 pub fn from_image(image: &TextureData) -> Result<ProceduralData, String> {
     let (max_side, size) = (HeightField::MAX_CELLS + 1, [image.width, image.height]);
     if size.iter().any(|side| !(2..=max_side).contains(side)) {
@@ -20,7 +20,7 @@ pub fn from_image(image: &TextureData) -> Result<ProceduralData, String> {
     Ok(with_pyramid(HeightField { columns: size[0] - 1, rows: size[1] - 1 }, heights))
 }
 
-/// From 0 to 1, with about so many `hills` across.
+/// Fractal noise (fBm) normalised to `[0, 1]`, with about `hills` hills across.
 pub fn from_noise(cells: u32, hills: f32, octaves: u32, seed: u32) -> ProceduralData {
     let height = |index: u32| {
         let point = vec3((index % (cells + 1)) as f32, 0.0, (index / (cells + 1)) as f32) * (hills / cells as f32);
@@ -31,7 +31,9 @@ pub fn from_noise(cells: u32, hills: f32, octaves: u32, seed: u32) -> Procedural
     };
     let mut heights: Vec<f32> = (0..(cells + 1).pow(2)).into_par_iter().map(height).collect();
     let [low, high] = min_max(heights.iter().map(|&height| [height; 2]));
-    heights.iter_mut().for_each(|height| *height = (*height - low) / (high - low).max(f32::MIN_POSITIVE));
+    for height in &mut heights {
+        *height = (*height - low) / (high - low).max(f32::MIN_POSITIVE);
+    }
     with_pyramid(HeightField { columns: cells, rows: cells }, heights)
 }
 
@@ -39,11 +41,12 @@ fn min_max(ranges: impl Iterator<Item = [f32; 2]>) -> [f32; 2] {
     ranges.fold([f32::MAX, f32::MIN], |total, range| [total[0].min(range[0]), total[1].max(range[1])])
 }
 
+/// Appends the min-max pyramid to `heights`, coarsest level first.
 fn with_pyramid(field: HeightField, mut heights: Vec<f32>) -> ProceduralData {
     let mut levels: Vec<Vec<[f32; 2]>> = Vec::new();
     for level in 1..=field.root_level() {
         let [columns, rows] = field.nodes(level);
-        // The first level is made of three corners each way, and the others of two nodes.
+        // A node of level 1 covers 3×3 vertices, and a node of any other level 2×2 nodes of the level below.
         let ([width, height], footprint) =
             if level == 1 { ([field.columns + 1, field.rows + 1], 3) } else { (field.nodes(level - 1), 2) };
         let child_range =

@@ -1,4 +1,5 @@
-//! Shapes that the kernels work out along each ray; and the origin that follows the camera over a landscape.
+//! Procedural shapes, which the kernels evaluate along each ray, and the floating origin that follows the camera over a
+//! terrain.
 
 pub mod grammar;
 pub mod height_field;
@@ -11,15 +12,15 @@ use tandem_kernels::instance::Shape;
 use tandem_kernels::procedural::ProceduralKind;
 use tandem_tiles::ProceduralData;
 
-/// In a landscape's cells: the grid that the origin keeps to. Within it a float resolves a 50,000th of a cell.
+/// The origin snaps to a grid of this many terrain cells. Within one step an `f32` resolves 1/50,000 of a cell.
 const ORIGIN_STEP: f64 = 256.0;
 
 pub struct ProceduralShape {
     pub data: ProceduralData,
-    /// Unlike the data's, they do not move with a landscape's anchor.
+    /// Object-space bounds. Unlike those in `data`, they do not shift with a terrain's anchor.
     pub bounds: Aabb,
     pub materials: Vec<u32>,
-    /// That it stands for; where they are left to chance, as many as are to be expected.
+    /// The number of primitives that it is equivalent to; the expected number if it is stochastic.
     pub primitives: f64,
 }
 
@@ -38,7 +39,7 @@ impl World {
         Shape::Procedural(self.procedurals.len() as u32 - 1)
     }
 
-    /// What snapshots are measured from. It is 0 until [`Self::rebase_for_view`] moves it.
+    /// The world position that snapshots are relative to. It is zero until [`Self::rebase_for_view`] moves it.
     pub fn origin(&self) -> Vector3<f64> {
         self.origin
     }
@@ -47,14 +48,14 @@ impl World {
         !self.terrains.is_empty()
     }
 
-    /// A landscape's figure, and the map from its middle to the world.
+    /// A terrain node's index into `procedurals`, and its transform from the terrain's centre to the world.
     fn terrain(&self, node: Handle) -> Option<(usize, Affine)> {
         let (renderable, transform) = self.graph.nodes[self.graph.nodes.index_of(node)?].placed_renderable()?;
         if let Shape::Procedural(procedural) = renderable.shape { Some((procedural as usize, transform)) } else { None }
     }
 
-    /// The camera for the next snapshot. A landscape has more cells than a float has values, so where there is one, that
-    /// snapshot is measured from near the camera.
+    /// Returns the camera for the next snapshot. A terrain has more cells than an `f32` can tell apart, so if there is
+    /// one, this first moves the origin close to the camera.
     pub fn rebase_for_view(&mut self, view: View) -> Camera {
         let terrains = self.terrains.iter().filter_map(|&node| self.terrain(node));
         let step = terrains.map(|(_, transform)| ORIGIN_STEP * transform.linear.column(0).norm()).reduce(f64::min);
@@ -84,7 +85,7 @@ impl World {
         }
     }
 
-    /// From a shape's map to the world, to that of its instance.
+    /// Turns a shape's transform into that of its instance: a terrain's object space is centred on its anchor.
     #[inline]
     pub(crate) fn anchored(&self, shape: Shape, transform: Affine) -> Affine {
         let Shape::Procedural(procedural) = shape else { return transform };

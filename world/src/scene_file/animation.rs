@@ -1,4 +1,4 @@
-//! The parts of the format that say how things move.
+//! The scene format's keyframes, deformers and bursts.
 
 use super::numbers::*;
 use crate::limits;

@@ -1,4 +1,4 @@
-//! ron's errors, in words that say what to do.
+//! Rewords ron's parse errors so that they say how to fix the file.
 
 use crate::diagnostic::quoted;
 use crate::limits;
@@ -9,9 +9,9 @@ pub fn too_deep() -> String {
     format!("nodes are nested past the limit of {} deep", limits::NESTING)
 }
 
-/// The line within `text`, counted from 1, and the message.
+/// Returns the 1-based line within `text`, and the message.
 pub fn explain(text: &str, SpannedError { code, span }: &SpannedError) -> (usize, String) {
-    // The parser takes the next quote, lines later, as the end of such a string, and stumbles only then.
+    // An unclosed string runs on to the next quote, so the parser reports its error lines too late.
     if let Some(line) = text.lines().take(span.end.line).position(leaves_string_open) {
         return (line + 1, "a string is not closed on this line".into());
     }

@@ -1,4 +1,4 @@
-//! The `.ron` scene format. Its types are apart from the world's, so that neither freezes the other.
+//! The `.ron` scene format. Its types are separate from the world's, so that either can change without the other.
 
 mod animation;
 mod errors;
@@ -24,7 +24,8 @@ use std::fmt::Display;
 use std::marker::PhantomData;
 use std::path::{Path, PathBuf};
 
-/// A value that is parsed later, by [`Source::parse`], so that what is wrong with it can still be given a line.
+/// The source text of a value. [`Source::parse`] parses it later, so that errors found after parsing still have a line
+/// number.
 pub struct Located<'a, T> {
     text: &'a str,
     value: PhantomData<T>,
@@ -43,13 +44,13 @@ impl<'de: 'a, 'a, T> Deserialize<'de> for Located<'a, T> {
 }
 
 pub fn options() -> ron::Options {
-    // ron counts up to four levels for each of ours: list, element, structure and field.
+    // ron uses up to four recursion levels for each level of nodes: list, element, struct and field.
     ron::Options::default()
         .with_default_extension(Extensions::IMPLICIT_SOME)
         .with_recursion_limit(4 * limits::NESTING + 32)
 }
 
-/// The offset at which each line of a text starts.
+/// The byte offset at which each line starts.
 pub struct LineIndex(Vec<usize>);
 
 impl LineIndex {
@@ -57,18 +58,20 @@ impl LineIndex {
         Self([0].into_iter().chain(text.match_indices('\n').map(|(offset, _)| offset + 1)).collect())
     }
 
-    /// Counted from 1.
+    /// The 1-based line that contains `offset`.
     fn line_at(&self, offset: usize) -> usize {
         self.0.partition_point(|&start| start <= offset)
     }
 }
 
-/// An upper bound on the nodes, keys and other structures in a text's lists: the brackets that follow no name.
+/// An upper bound on the number of nodes, keys and other structs in lists. Counts the `(` that follow neither a name
+/// nor a colon.
 fn count_list_items(text: &str) -> usize {
     let is_named = |before: &str| before.trim_end().ends_with(|last: char| last == ':' || last.is_alphanumeric());
     text.match_indices('(').filter(|&(offset, _)| !is_named(&text[..offset])).count()
 }
 
+/// The scene file being parsed. Resolves paths relative to it, and attaches its line numbers to errors.
 #[derive(Clone, Copy)]
 pub struct Source<'a> {
     pub path: &'a Path,
@@ -89,7 +92,7 @@ impl<'a> Source<'a> {
         self.parse(&Located { text: self.text, value: PhantomData })
     }
 
-    /// Counts what the value at `located` is about to allocate.
+    /// Reserves memory for the value at `located`, and reports a failure at its line.
     pub fn reserve<T>(&self, located: &Located<'a, T>, cost: Cost, what: impl Display) -> Result<(), Diagnostic> {
         self.cache.memory.reserve(cost, what).map_err(|why| self.problem(located, why))
     }
@@ -105,18 +108,18 @@ impl<'a> Source<'a> {
         Diagnostic::at_line(self.path, self.line_of(located), message)
     }
 
-    /// A file that the scene names there, and cannot do without.
+    /// Resolves a file that the scene requires. A missing file is an error at `located`.
     pub fn find<T>(&self, located: &Located<'a, T>, kind: &str, name: &str) -> Result<PathBuf, Diagnostic> {
         let path = self.cache.resolver.find(files::folder_of(self.path), name);
         path.ok_or_else(|| self.problem(located, format!("cannot find the {kind} {}", quoted(name))))
     }
 
-    /// A texture or a profile, whose name may be as an exporter wrote it.
+    /// Resolves a texture or light profile, whose path may come from another machine.
     pub fn find_exported(&self, name: &str) -> Option<PathBuf> {
         self.cache.resolver.find_exported(files::folder_of(self.path), name)
     }
 
-    /// For a file that the scene names but may not read.
+    /// Records a file as an input even if it is never read, so that no output overwrites it.
     pub fn record_input(&self, name: &str) {
         self.cache.resolver.record_exported(files::folder_of(self.path), name);
     }

@@ -1,4 +1,4 @@
-//! Numbers that check themselves while they are parsed, when the parser still knows the line.
+//! Numeric types that are range-checked during parsing, while the line number is still known.
 
 use crate::limits::MAGNITUDE;
 use nalgebra::Vector3;
@@ -7,7 +7,8 @@ use serde::{Deserialize, Deserializer};
 use tandem_kernels::math::Rgb;
 use tandem_kernels::procedural::Terrain;
 
-/// A number within the limits, of which `holds` is true. `demand` says in words what that means.
+/// Parses a finite number within the limits that satisfies `is_valid`. `expected` describes the valid range in the
+/// error.
 fn checked<'de, D: Deserializer<'de>>(
     deserializer: D,
     is_valid: fn(f64) -> bool,
@@ -24,13 +25,13 @@ fn checked<'de, D: Deserializer<'de>>(
 }
 
 macro_rules! reals {
-    ($($name:ident: $holds:expr, $demand:literal;)+) => {$(
+    ($($name:ident: $is_valid:expr, $expected:literal;)+) => {$(
         #[derive(Clone, Copy, Default)]
         pub struct $name(pub f64);
 
         impl<'de> Deserialize<'de> for $name {
             fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                checked(deserializer, $holds, $demand).map(Self)
+                checked(deserializer, $is_valid, $expected).map(Self)
             }
         }
     )+};
@@ -68,6 +69,7 @@ pub fn color(channels: Color) -> Rgb {
     channels.map(|NonNegative(value)| value as f32).into()
 }
 
+/// An integer in `MIN..=MAX`.
 #[derive(Clone, Copy)]
 pub struct Count<const MIN: u32, const MAX: u32>(pub u32);
 

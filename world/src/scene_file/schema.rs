@@ -1,4 +1,4 @@
-//! Version 1 of the format, field for field. `docs/scene-format.md` is its manual.
+//! The schema of version 1 of the scene format, as documented in `docs/scene-format.md`.
 
 use super::Located;
 use super::animation::*;
@@ -176,7 +176,7 @@ pub enum Sky {
     },
 }
 
-/// In the file's order, and with any repeated names, which a map would drop in silence.
+/// A map from names to values. It keeps the file's order and any duplicate names, which a hash map would silently drop.
 pub struct Named<'a, T>(pub Vec<(String, Located<'a, T>)>);
 
 impl<T> Default for Named<'_, T> {
@@ -233,7 +233,7 @@ pub struct Node<'a> {
     pub children: Vec<Node<'a>>,
 }
 
-/// Changes to one of a model's nodes.
+/// Overrides for one node of a model.
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Part {
@@ -274,7 +274,7 @@ pub enum Light {
     },
 }
 
-/// What it leaves out is its spot's.
+/// One beam of a spot light. Omitted fields are inherited from the spot.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Beam {

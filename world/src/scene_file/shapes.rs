@@ -1,4 +1,4 @@
-//! Shapes, field for field.
+//! The scene format's shapes.
 
 use super::numbers::*;
 use super::{Located, Named, Part};
@@ -105,6 +105,7 @@ pub struct HeightNoise {
     pub seed: Option<Seed>,
 }
 
+/// One primitive of a `Blend`, which is rendered as an SDF.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Lump<'a> {
@@ -129,6 +130,7 @@ pub enum Combination {
     Intersect,
 }
 
+/// A material that a `Landscape` uses within a range of heights.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Band {
@@ -138,6 +140,7 @@ pub struct Band {
     pub below: Option<Real>,
 }
 
+/// A grammar rule. It expands to `copies`, or to `end` when the depth runs out.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct RuleText<'a> {
@@ -147,6 +150,7 @@ pub struct RuleText<'a> {
     pub end: Vec<Located<'a, Copy<'a>>>,
 }
 
+/// One transformed shape or rule in a rule's expansion.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Copy<'a> {

@@ -1,4 +1,5 @@
-//! Materials and textures, field for field. A field that ends in `texture` names one of the scene's, or else a file.
+//! The scene format's materials and textures. A field that ends in `texture` names an entry of the scene's `textures`,
+//! or else a file.
 
 use super::numbers::*;
 use crate::limits;
@@ -48,7 +49,7 @@ pub enum Material {
         color: Option<Color>,
         texture: Option<String>,
     },
-    /// A model's material of the same name, with these values in place of its own.
+    /// Overrides these parameters in any model material of the same name.
     Adjusted {
         color: Option<Color>,
         metallic: Option<Fraction>,

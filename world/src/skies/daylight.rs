@@ -1,4 +1,4 @@
-//! Sunlight that the air scatters: Nishita et al., "Display of the Earth Taking into Account Atmospheric Scattering"
+//! A single-scattering sky model: Nishita et al., "Display of the Earth Taking into Account Atmospheric Scattering"
 //! (1993), with the constants of Hillaire (2020). Lengths are in kilometres.
 
 use crate::punctual;
@@ -11,31 +11,32 @@ use tandem_tiles::TextureData;
 const GROUND_RADIUS: f32 = 6360.0;
 const ATMOSPHERE_RADIUS: f32 = 6460.0;
 const VIEWER: Vec3 = vec3(0.0, GROUND_RADIUS + 0.1, 0.0);
-/// At sea level; for ozone, where it is densest.
+/// The coefficients are per kilometre at sea level; ozone's is at its peak density.
 const RAYLEIGH_SCATTERING: Rgb = vec3(5.802e-3, 13.558e-3, 33.1e-3);
 const MIE_SCATTERING: f32 = 3.996e-3;
 const MIE_EXTINCTION: f32 = 4.44e-3;
 const OZONE_ABSORPTION: Rgb = vec3(0.65e-3, 1.881e-3, 0.085e-3);
 const MIE_ANISOTROPY: f32 = 0.8;
-/// Above the air. White paper under a high sun is then about 1.
+/// At the top of the atmosphere. Chosen so that white paper under a high sun has a radiance of about 1.
 const SOLAR_IRRADIANCE: f32 = 3.5;
-/// Stands in for light that is scattered more than once, which is about as much again and comes from all round.
+/// An isotropic term added to both phase functions. It approximates multiple scattering, which is about as strong as
+/// single scattering.
 const AMBIENT_PHASE: f32 = 0.8 / (4.0 * PI);
 
-/// Angles are in degrees.
+/// Parameters of the daylight sky. Angles are in degrees.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Daylight {
     pub elevation: f32,
-    /// From −Z towards +X.
+    /// Measured from −Z towards +X.
     pub azimuth: f32,
-    /// Times the dust of a clear day.
+    /// Aerosol (Mie) density, relative to a clear day.
     pub haze: f32,
     pub ground: Rgb,
     pub strength: f32,
     pub sun_size: f32,
 }
 
-/// To the ground, and whether the ray ends there; or else to the top of the air.
+/// The distance along a ray to the ground or else to the top of the atmosphere, and whether it hits the ground.
 fn distance_to_boundary(origin: Vec3, direction: Vec3) -> (f32, bool) {
     let (projection, distance) = (origin.dot(&direction), origin.norm());
     let discriminant = |radius: f32| projection * projection - (distance - radius) * (distance + radius);
@@ -47,7 +48,7 @@ fn distance_to_boundary(origin: Vec3, direction: Vec3) -> (f32, bool) {
     )
 }
 
-/// The middle and the length of each step. They grow with the distance, as the air thins.
+/// `(midpoint, length)` of each ray marching step. The spacing is quadratic, since the air thins with distance.
 fn march_steps(length: f32, count: u32) -> impl Iterator<Item = (f32, f32)> {
     let distance_at = move |step: f32| length * (step / count as f32).powi(2);
     (0..count)
@@ -58,7 +59,7 @@ impl Daylight {
     pub const DEFAULT: Self =
         Self { elevation: 45.0, azimuth: 0.0, haze: 1.0, ground: splat(0.2), strength: 1.0, sun_size: 0.53 };
 
-    /// Rayleigh's scattering, Mie's, and the extinction.
+    /// `(Rayleigh scattering, Mie scattering, extinction)` at a point.
     fn coefficients(&self, point: Vec3) -> (Rgb, f32, Rgb) {
         let height = (point.norm() - GROUND_RADIUS).max(0.0);
         let (rayleigh, mie_density) = (RAYLEIGH_SCATTERING * (-height / 8.0).exp(), self.haze * (-height / 1.2).exp());
@@ -78,6 +79,7 @@ impl Daylight {
         vec3(horizontal * east, up, -horizontal * north)
     }
 
+    /// Ray marches the in-scattered radiance from `direction`.
     fn radiance(&self, direction: Vec3, to_sun: Vec3) -> Rgb {
         let (cos, g) = (direction.dot(&to_sun), MIE_ANISOTROPY);
         let rayleigh_phase = 3.0 / (16.0 * PI) * (1.0 + cos * cos) + AMBIENT_PHASE;
@@ -94,14 +96,14 @@ impl Daylight {
         sum
     }
 
-    /// With the sun at an azimuth of 0, and without its disc.
+    /// The environment map, with the sun at azimuth 0 and without the sun's disc.
     pub(crate) fn image(&self) -> TextureData {
         let to_sun = self.sun_direction(0.0);
         let sky_ambient = self.radiance(vec3(0.6, 0.5, 0.2).normalize(), to_sun);
         let ground = mul(self.ground, self.sun_irradiance_at(VIEWER, to_sun) * (to_sun.y.max(0.0) / PI) + sky_ambient);
         super::equirectangular([128, 256], Format::Float, |direction| {
             let sky = self.radiance(vec3(direction.x, direction.y.max(0.0), direction.z).normalize(), to_sun);
-            // The ground fades into the haze.
+            // Fade the ground into the haze at the horizon.
             ground.lerp(&sky, (1.0 + direction.y.min(0.0)).powi(40))
         })
     }

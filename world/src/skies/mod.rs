@@ -1,4 +1,4 @@
-//! Skies that are made rather than read. Each becomes an equirectangular image.
+//! Procedural skies and cube maps. Each is converted to an equirectangular environment map.
 
 mod daylight;
 
@@ -12,7 +12,7 @@ use tandem_tiles::TextureData;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum ProceduralSky {
-    /// From the zenith, by the horizon, to the ground.
+    /// The colours of the zenith, the horizon and the ground.
     Gradient([Rgb; 3]),
     Daylight(Daylight),
 }
@@ -38,7 +38,7 @@ fn equirectangular(
     })
 }
 
-/// The horizon's colour fades slowly upwards, as haze does, and quickly downwards.
+/// The horizon colour fades slowly upwards, like haze, and quickly downwards.
 fn gradient([zenith, horizon, ground]: [Rgb; 3]) -> TextureData {
     equirectangular([1, 512], Format::Float, |direction| {
         let (pole_color, exponent) = if direction.y > 0.0 { (zenith, 6) } else { (ground, 12) };
@@ -46,7 +46,7 @@ fn gradient([zenith, horizon, ground]: [Rgb; 3]) -> TextureData {
     })
 }
 
-/// From the faces that are called +X, −X, +Y, −Y, +Z and −Z. Such sets are left-handed, so the last two change places.
+/// Resamples a cube map with the faces +X, −X, +Y, −Y, +Z, −Z. Cube maps are left-handed, so the last two are swapped.
 pub fn from_cube_map(faces: [&TextureData; 6]) -> Result<TextureData, String> {
     let side = faces[0].width;
     if let Some(mismatch) =

@@ -1,5 +1,5 @@
-//! From triangles in a plane to a closed solid. Its walls stand on the edges that only one triangle has, so it is closed
-//! whatever the outlines were: with holes, or running through each other.
+//! Extrudes a planar triangulation into a closed solid. Walls are built on the boundary edges (those with only one
+//! triangle), so the result is watertight even if the outlines have holes or overlap.
 
 use crate::asset::MeshBuilder;
 use crate::{DEFAULT_MATERIAL, MeshGeometry};
@@ -8,19 +8,19 @@ use std::collections::BTreeSet;
 use std::f32::consts::FRAC_PI_2;
 
 const BEVEL_STEPS: u32 = 3;
-/// Walls that meet at less than about 35° are shaded as one.
+/// Walls that meet at less than about 35° are smooth shaded.
 const SMOOTH_COSINE: f32 = 0.82;
-/// Of the bevel: the furthest that a sharp corner juts out.
+/// How far a sharp corner may stick out, in bevel widths.
 const MITRE_LIMIT: f32 = 2.0;
 
-/// The triangles and the vertices for outlines with so many points, roughly.
+/// Estimated `[triangle count, vertex count]` for outlines with this many points.
 pub fn estimate_size(points: usize, bevel: f32) -> [usize; 2] {
     let rings = if bevel > 0.0 { 2 * (BEVEL_STEPS as usize + 1) } else { 2 };
-    // A quarter of the points are taken to be sharp corners, which have two vertices in each ring.
+    // Assume that a quarter of the points are sharp corners, which have two vertices in each ring.
     [2 * rings * points, 2 * points + rings * points * 5 / 4]
 }
 
-/// The bevel is added around the outline, so that no thin stroke is lost to it. A texture is `size` wide.
+/// The bevel is added outside the outline, so that it cannot swallow thin strokes. One UV unit spans `size`.
 pub fn extrude(
     points: &[Point],
     triangles: &[[u32; 3]],
@@ -41,11 +41,12 @@ pub fn extrude(
     let edge_normal = |[from, to]: [u32; 2]| {
         vector(point_at(to).y - point_at(from).y, point_at(from).x - point_at(to).x).try_normalize().unwrap_or_default()
     };
-    // At each point: of the wall that ends there, and of the one that starts.
+    // For each point, the normals of its `[incoming, outgoing]` boundary edges.
     let mut normals = vec![[Vector::zero(); 2]; points.len()];
-    boundary.iter().for_each(|&edge| {
-        (normals[edge[1] as usize][0], normals[edge[0] as usize][1]) = (edge_normal(edge), edge_normal(edge))
-    });
+    for &edge in &boundary {
+        normals[edge[1] as usize][0] = edge_normal(edge);
+        normals[edge[0] as usize][1] = edge_normal(edge);
+    }
 
     let mut mesh = MeshBuilder::default();
     let add_vertex = |mesh: &mut MeshBuilder, Point { x, y, .. }: Point, z: f32, normal: [f32; 3]| {
@@ -60,13 +61,13 @@ pub fn extrude(
         mesh.add_face(&[a, c, b].map(|point| 2 * point + 1), DEFAULT_MATERIAL)?;
     }
 
-    // From the front to the back: how far each ring has turned towards the side, and which half it is in.
+    // The rings of the wall, front to back: `(sin, cos)` of the bevel angle, and +1 or -1 for the front or back half.
     let steps = if bevel > 0.0 { BEVEL_STEPS } else { 0 };
     let angles = (0..=steps)
         .map(|step| if step == steps { (1.0, 0.0) } else { (FRAC_PI_2 * step as f32 / steps as f32).sin_cos() });
     let rings =
         Vec::from_iter(angles.clone().map(|angle| (angle, 1.0)).chain(angles.rev().map(|angle| (angle, -1.0f32))));
-    // A column has a vertex in each ring. Two walls share theirs where they meet smoothly.
+    // A column has one vertex per ring. Walls that meet smoothly share their column.
     let mut shared_columns = vec![None; points.len()];
     for edge in boundary {
         let mut add_column = |point: u32| -> Result<u32, String> {

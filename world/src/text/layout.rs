@@ -1,4 +1,4 @@
-//! A text that has been shaped, so that its cost is known before its meshes are made.
+//! Shaped text, whose memory cost is known before its meshes are built.
 
 use super::extrude;
 use crate::MeshGeometry;
@@ -8,15 +8,15 @@ use lyon_tessellation::path::Path;
 use lyon_tessellation::path::iterator::PathIterator;
 use lyon_tessellation::{BuffersBuilder, FillOptions, FillTessellator, FillVertex, VertexBuffers};
 
-/// In ems: how far a curve's chords may be from it.
+/// Max error when flattening curves, in ems.
 const TOLERANCE: f32 = 4e-4;
 
 pub struct Layout {
-    /// Of the whole text, in ems.
+    /// The outline of the whole text, in ems.
     pub(super) outline: Path,
-    /// The distinct ones that have an outline.
+    /// The distinct glyphs that have an outline.
     pub(super) glyphs: Vec<Glyph>,
-    /// What an error calls the font.
+    /// How error messages refer to the font.
     pub(super) font_name: String,
     pub(super) size: f32,
     pub(super) depth: f32,
@@ -26,16 +26,16 @@ pub struct Layout {
 pub struct Glyph {
     pub(super) id: u16,
     pub(super) outline: Path,
-    /// Of each of its occurrences, in the text's space.
+    /// The position of each occurrence, in the text's object space.
     pub positions: Vec<[f32; 2]>,
 }
 
-/// The same for glyphs that have the same mesh.
+/// Identifies a glyph's mesh, so that texts can share it.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct GlyphKey {
     font_name: String,
     id: u16,
-    /// The bits of the size, the depth and the bevel.
+    /// The bit patterns of the size, depth and bevel.
     dimensions: [u32; 3],
 }
 
@@ -59,7 +59,7 @@ impl Layout {
         self.cost_of(self.glyphs.iter().map(|glyph| glyph.point_count() * glyph.positions.len()).sum())
     }
 
-    /// The distinct ones.
+    /// The distinct glyphs, each with its key.
     pub fn glyphs(&self) -> impl Iterator<Item = (GlyphKey, &Glyph)> {
         let dimensions = [self.size, self.depth, self.bevel].map(f32::to_bits);
         self.glyphs
@@ -71,12 +71,12 @@ impl Layout {
         self.cost_of(glyph.point_count())
     }
 
-    /// Of the glyphs' instances and of this layout, without their meshes.
+    /// Memory cost of the glyph instances and of this layout, not counting the glyph meshes.
     pub fn instances_cost(&self) -> Cost {
         Cost::nodes(self.glyph_count()) + Cost::bytes((4 * size_of::<Point>() * self.outline.iter().count()) as u64)
     }
 
-    /// One closed mesh, in which glyphs that overlap are joined.
+    /// The whole text as one closed mesh, with overlapping glyphs merged.
     pub fn mesh(&self) -> Result<MeshGeometry, String> {
         let geometry = self.extrude(&self.outline)?;
         if geometry.triangles.is_empty() {

@@ -1,4 +1,5 @@
-//! Text as a solid mesh. It stands on the X axis, and faces +Z.
+//! 3D text: shapes a string and extrudes its glyphs into a solid mesh. The baseline is the X axis, and the text faces
+//! +Z.
 
 mod extrude;
 mod layout;
@@ -33,19 +34,20 @@ pub enum Align {
 #[derive(Clone, Copy, Debug)]
 pub struct TextDesc<'a> {
     pub text: &'a str,
-    /// A TrueType or OpenType file. Without one it is Ubuntu Light.
+    /// The bytes of a TrueType or OpenType file. Defaults to Ubuntu Light.
     pub font: Option<&'a [u8]>,
-    /// Of an em. The other two are by default a fifth of it, and 0.
+    /// The em size.
     pub size: f32,
+    /// Extrusion depth. Defaults to a fifth of `size`.
     pub depth: Option<f32>,
     pub bevel: f32,
     pub align: Align,
 }
 
-/// Draws in ems.
+/// Collects glyph outlines into a path, in ems.
 struct OutlineSink {
     path: WithSvg<BuilderImpl>,
-    /// In the font's units.
+    /// The current glyph's position, in font units.
     offset: Vector,
     scale: f32,
     point_count: usize,
@@ -91,7 +93,8 @@ impl OutlineBuilder for OutlineSink {
     }
 }
 
-/// Cuts a part of a line where the script changes, since each is joined by its own rules. Spaces and marks change nothing.
+/// Splits part of a line into runs of one script, since each script is shaped by its own rules. Spaces and combining
+/// marks do not end a run.
 fn split_by_script(line: &str, part: Range<usize>) -> Vec<Range<usize>> {
     let (mut runs, mut start, mut current) = (Vec::new(), part.start, None);
     for (offset, character) in line[part.clone()].char_indices() {
@@ -106,7 +109,7 @@ fn split_by_script(line: &str, part: Range<usize>) -> Vec<Range<usize>> {
     runs
 }
 
-/// A line's glyphs from left to right, whichever way its words are written.
+/// Shapes a line of bidirectional text, and returns its glyphs in left-to-right visual order.
 fn shape(face: &Face, line: &str) -> Vec<(GlyphInfo, GlyphPosition)> {
     if line.is_empty() {
         return Vec::new();
@@ -132,13 +135,13 @@ fn shape(face: &Face, line: &str) -> Vec<(GlyphInfo, GlyphPosition)> {
 }
 
 impl TextDesc<'_> {
-    /// Kerned and with its ligatures, line under line.
+    /// Lays out the lines, with kerning and ligatures. Returns the whole outline and the distinct glyphs.
     fn outlines(&self, face: &Face) -> Result<(Path, Vec<Glyph>), String> {
         let mut sink = OutlineSink::new(face);
         let scale = sink.scale;
         let mut distinct = BTreeMap::new();
         let leading = f32::from(face.ascender()) - f32::from(face.descender()) + f32::from(face.line_gap());
-        // A bevel is outside the outline, so letters make room for it.
+        // The bevel lies outside the outline, so add letter spacing for it.
         let bevel_spacing = 2.0 * self.bevel / (self.size * scale);
         let advance = |position: &GlyphPosition| {
             position.x_advance as f32 + if position.x_advance > 0 { bevel_spacing } else { 0.0 }
@@ -173,7 +176,7 @@ impl TextDesc<'_> {
         Ok((sink.path.build(), distinct.into_values().collect()))
     }
 
-    /// `font` is what an error calls that.
+    /// Validates and shapes the text. `font_name` is used in error messages.
     pub fn lay_out(&self, font_name: &str) -> Result<Layout, String> {
         let depth = self.depth.unwrap_or(0.2 * self.size);
         if self.text.chars().count() > limits::TEXT_CHARACTERS {
@@ -186,7 +189,7 @@ impl TextDesc<'_> {
         let face = rustybuzz::ttf_parser::Face::parse(self.font.unwrap_or(epaint_default_fonts::UBUNTU_LIGHT), 0);
         let face =
             face.map_err(|error| format!("{font_name} is not a TrueType or OpenType font that can be read: {error}"))?;
-        // The shaper trusts some of a font's tables.
+        // The shaper trusts some font tables, and can panic on a damaged font.
         let outlines = catch_unwind(AssertUnwindSafe(|| self.outlines(&Face::from_face(face))));
         let (outline, glyphs) =
             outlines.unwrap_or_else(|_| Err("is damaged".into())).map_err(|error| format!("{font_name} {error}"))?;

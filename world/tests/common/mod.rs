@@ -1,9 +1,11 @@
+//! Helpers shared by the loader tests.
+
 use std::fs;
 use tandem_world::{Diagnostic, World};
 
 pub const SQUARE: &str = "v 0 0 0\nv 1 0 0\nv 1 1 0\nv 0 1 0\n";
 
-/// Writes the files to a new folder and loads the first. Problems come as `name:line: message`.
+/// Writes the files to a temporary folder and loads the first. Diagnostics are formatted as `name:line: message`.
 pub fn load(files: &[(&str, &[u8])]) -> Result<(World, Vec<String>), String> {
     let folder = tempfile::tempdir().unwrap();
     for (name, bytes) in files {
@@ -27,7 +29,8 @@ pub fn assert_message(message: &str, location: &str, expected: &str) {
     );
 }
 
-/// Seeded edits of a valid file: each must load and commit, or be refused, without a panic. Gives how many loaded.
+/// Fuzzes a valid file with 600 seeded mutations. Each must load and commit, or be rejected, without a panic. Returns
+/// how many loaded.
 pub fn fuzz(name: &str, original: impl AsRef<[u8]>, others: &[(&str, &[u8])]) -> usize {
     const TOKENS: [&str; 16] = [
         "-",
@@ -52,7 +55,7 @@ pub fn fuzz(name: &str, original: impl AsRef<[u8]>, others: &[(&str, &[u8])]) ->
         let mut bytes = original.as_ref().to_vec();
         for _ in 0..rng.usize(1..4) {
             let offset = rng.usize(..bytes.len());
-            // In a binary file nothing may move, or it is refused at its first length.
+            // Mutate a binary file in place: if bytes shifted, it would be rejected at its first length field.
             if bytes.contains(&0) {
                 bytes[offset] = [0, 1, 0x7f, 0xff, rng.u8(..)][rng.usize(..5)];
                 continue;

@@ -1,10 +1,12 @@
+//! The AVX2 implementation of [`Simd`].
+
 use super::WIDTH;
 use super::simd::{Float8, Key, MISS_MASKS, Simd};
 use bytemuck::must_cast as cast;
 use std::arch::x86_64::*;
 use wide::f32x4;
 
-/// AVX2 with FMA. Its steps are fast only within [`Simd::run`].
+/// AVX2 with FMA. Its operations are fast only when inlined into [`Simd::run`].
 #[derive(Clone, Copy)]
 pub struct Avx2(());
 
@@ -23,43 +25,43 @@ impl Simd for Avx2 {
         fn with_avx2<R>(work: impl FnOnce() -> R) -> R {
             work()
         }
-        // SAFETY: `detect` found these features, or there would be no `self`.
+        // SAFETY: `self` exists only if `detect` found these features.
         unsafe { with_avx2(work) }
     }
 
     #[inline(always)]
     fn mad4(self, a: f32x4, b: f32x4, c: f32x4) -> f32x4 {
-        // SAFETY: `self` proves the instructions.
+        // SAFETY: `self` proves AVX2 and FMA support.
         unsafe { cast(_mm_fmadd_ps(cast(a), cast(b), cast(c))) }
     }
 
     #[inline(always)]
     fn mad8(self, a: Float8, b: f32, c: f32) -> Float8 {
-        // SAFETY: `self` proves the instructions.
+        // SAFETY: `self` proves AVX2 and FMA support.
         unsafe { cast(_mm256_fmadd_ps(cast(a), _mm256_set1_ps(b), _mm256_set1_ps(c))) }
     }
 
     #[inline(always)]
     fn min8(self, a: Float8, b: Float8) -> Float8 {
-        // SAFETY: `self` proves the instructions.
+        // SAFETY: `self` proves AVX2 support.
         unsafe { cast(_mm256_min_ps(cast(a), cast(b))) }
     }
 
     #[inline(always)]
     fn max8(self, a: Float8, b: Float8) -> Float8 {
-        // SAFETY: `self` proves the instructions.
+        // SAFETY: `self` proves AVX2 support.
         unsafe { cast(_mm256_max_ps(cast(a), cast(b))) }
     }
 
     #[inline(always)]
     fn le_mask(self, low: Float8, high: Float8) -> u32 {
-        // SAFETY: `self` proves the instructions.
+        // SAFETY: `self` proves AVX2 support.
         unsafe { _mm256_movemask_ps(_mm256_cmp_ps::<_CMP_LE_OQ>(cast(low), cast(high))) as u32 }
     }
 
     #[inline(always)]
     fn keys(self, t_enter: Float8, t_exit: Float8) -> [Key; WIDTH] {
-        // SAFETY: `self` proves the instructions.
+        // SAFETY: `self` proves AVX2 support.
         unsafe {
             let missed = _mm256_cmp_ps::<_CMP_NLE_UQ>(cast(t_enter), cast(t_exit));
             let keys = _mm256_srli_epi32::<16>(cast(_mm256_or_ps(cast(t_enter), missed)));
@@ -69,7 +71,7 @@ impl Simd for Avx2 {
 
     #[inline(always)]
     fn pop_min(self, keys: &mut [Key; WIDTH]) -> (Key, usize, Key) {
-        // SAFETY: `self` proves the instructions.
+        // SAFETY: `self` proves AVX2 support.
         unsafe {
             let min_key = _mm_cvtsi128_si32(_mm_minpos_epu16(cast(*keys)));
             let slot = (min_key >> 16) as usize % WIDTH;

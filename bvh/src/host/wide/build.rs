@@ -1,7 +1,7 @@
-//! The ways to make a tree or bring it up to date. None depends on the number of threads. Those for triangles give
-//! the tree's cost, which grows as refits wear it out.
+//! Entry points for building and refitting a BVH. No result depends on the number of threads. Those for triangles
+//! return the BVH's relative SAH cost, which grows as refits degrade it.
 
-use super::{LEAF, Node, Triangle4, WideBvh};
+use super::{LEAF, Triangle4, WideBvh};
 use crate::compressed::Triangle;
 use crate::host::MIN_PARALLEL_PRIMITIVES;
 use crate::host::aabb::Aabb;
@@ -14,23 +14,25 @@ use crate::host::topology::{Greedy, NO_PRIMITIVE, Topology};
 use crate::{CompressedBvh, TriangleSoup};
 use rayon::prelude::*;
 
-/// Spatial splits may add one reference for so many triangles.
+/// Spatial splits may add one reference per this many triangles.
 const TRIANGLES_PER_DUPLICATE: u32 = 4;
-/// As a share of the whole mesh's area: what two children must overlap by for a spatial split to be tried.
+/// Min overlap of two children for a spatial split to be tried, as a fraction of the area of the mesh's bounds.
 const MIN_OVERLAP: f32 = 5e-6;
 
 impl<L: Copy + Default> WideBvh<L> {
-    /// Takes on the links, in the memory that it has. All else is left for `fit`.
+    /// Copies the links, reusing the allocations. Bounds and leaves are left for `fit`.
     fn set_topology<const N: usize>(&mut self, topology: &Topology<N>) {
         self.root = (!topology.leaves.is_empty()).then_some(if topology.nodes.is_empty() { LEAF } else { 0 });
         self.bounds = Aabb::EMPTY;
         resize(&mut self.leaves, topology.leaves.len());
         resize(&mut self.nodes, topology.nodes.len());
-        self.nodes.iter_mut().zip(&topology.nodes).for_each(|(node, links): (&mut Node, _)| node.links = *links);
+        for (node, links) in self.nodes.iter_mut().zip(&topology.nodes) {
+            node.links = *links;
+        }
     }
 }
 
-/// The first size is exact, since most trees keep it.
+/// Resizes with an exact first allocation, since most BVHs never change size.
 fn resize<T: Copy + Default>(values: &mut Vec<T>, len: usize) {
     if values.is_empty() {
         values.reserve_exact(len);
@@ -39,7 +41,7 @@ fn resize<T: Copy + Default>(values: &mut Vec<T>, len: usize) {
     values.shrink_to(4 * len);
 }
 
-/// By binned SAH, over the boxes that are not empty.
+/// Builds a topology by binned SAH, skipping empty boxes.
 pub fn build_topology(boxes: &[Aabb]) -> Topology<1> {
     let non_empty = (0..).zip(boxes).filter(|(_, bounds)| !bounds.is_empty());
     let mut references = Vec::with_capacity(boxes.len());
@@ -60,12 +62,13 @@ impl WideBvh<u32> {
 }
 
 impl WideBvh<Triangle4> {
-    /// Binned SAH, collapsed at the least cost: for a mesh that will be refitted.
+    /// Builds by binned SAH with an optimal collapse. It makes no spatial splits, so it suits a mesh that will be
+    /// refitted.
     pub fn build(&mut self, count: u32, soup: impl TriangleSoup) -> f32 {
         self.build_with(&CPU_LEAF_COSTS, LEAF_SIZE, 0, count, soup)
     }
 
-    /// The tree that is fastest to trace, which also has spatial splits. A refit undoes their good.
+    /// Builds with spatial splits, which gives the fastest traversal. A refit loses their benefit.
     pub fn build_sbvh(&mut self, count: u32, soup: impl TriangleSoup) -> f32 {
         self.build_with(&CPU_LEAF_COSTS, LEAF_SIZE, count / TRIANGLES_PER_DUPLICATE, count, soup)
     }
@@ -102,7 +105,7 @@ impl WideBvh<Triangle4> {
         })
     }
 
-    /// The tree that is fastest to build. `bounds` is around all corners.
+    /// Builds in Morton order, the fastest way. `bounds` must enclose all vertices.
     pub fn build_lbvh(&mut self, count: u32, bounds: Aabb, soup: impl TriangleSoup) -> f32 {
         let order = MortonOrder::new(count, bounds.into(), |index| {
             SimdAabb::from_triangle(soup.vertices(index)).doubled_centre() * 0.5
@@ -113,7 +116,7 @@ impl WideBvh<Triangle4> {
         )
     }
 
-    /// Follows triangles that have moved, and keeps the tree's shape.
+    /// Updates the bounds after the triangles have moved, keeping the topology.
     pub fn refit(&mut self, soup: impl TriangleSoup) -> f32 {
         self.fit(
             #[inline(always)]
@@ -146,6 +149,7 @@ fn par_indices(count: u32) -> impl IndexedParallelIterator<Item = u32> {
 mod tests {
     use super::*;
     use crate::MAX_DEPTH;
+    use crate::host::wide::Node;
     use std::array::from_fn;
 
     fn depth<L>(bvh: &WideBvh<L>, link: u32) -> usize {
@@ -153,7 +157,7 @@ mod tests {
         1 + children.iter().map(|&child| depth(bvh, child)).max().unwrap_or(0)
     }
 
-    /// The depth and the order of the primitives, from each builder.
+    /// The depth and the primitive order that each builder produces.
     fn build_all(boxes: &[Aabb]) -> [(usize, Vec<u32>); 3] {
         let vertices = |index: u32| {
             let Aabb { min: [a, b, c], max: [x, y, z] } = boxes[index as usize];

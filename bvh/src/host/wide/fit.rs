@@ -1,4 +1,4 @@
-//! Fills in a tree's leaves and boxes from the bottom up, which ends every build and is all that a refit does.
+//! Computes a BVH's leaves and bounds from the bottom up. This ends every build, and is all that a refit does.
 
 use super::{LEAF, NO_PRIMITIVE, Node, Triangle4, WIDTH, WideBvh};
 use crate::host::aabb::RELATIVE_ERROR;
@@ -11,14 +11,14 @@ use wide::{f32x4, u32x4};
 /// Subtrees with fewer leaves are not worth a task of their own.
 const MIN_PARALLEL_LEAVES: usize = 1024;
 
-/// Sums of half areas, in four parts each.
+/// Sums of half areas for the SAH cost, each in four SIMD lanes.
 #[derive(Clone, Copy, Default)]
 pub struct Areas {
     boxes: f32x4,
     primitives: f32x4,
 }
 
-/// A subtree's share of the arrays.
+/// A subtree's slices of the node and leaf arrays.
 struct Subtree<'a, L> {
     nodes: &'a mut [Node],
     leaves: &'a mut [L],
@@ -27,8 +27,9 @@ struct Subtree<'a, L> {
 }
 
 impl<L: Send> WideBvh<L> {
-    /// `fill` brings the leaf with a number up to date, and gives its box. The result is the tree's SAH cost over the
-    /// area of its primitives' own boxes; over the root's area, the cost would not show that a mesh has flown apart.
+    /// `update_leaf` refreshes the leaf with the given index, and returns its bounds. The result is the SAH cost
+    /// divided by the total area of the primitives' boxes. Dividing by the root's area would not reveal that a mesh has
+    /// flown apart.
     pub(super) fn fit(&mut self, update_leaf: impl Fn(usize, &mut L, &mut Areas) -> SimdAabb + Sync) -> f32 {
         let Some(root) = self.root else { return 0.0 };
         let mut areas = Areas::default();
@@ -101,13 +102,14 @@ impl<L: Send> Subtree<'_, L> {
 }
 
 impl Node {
+    /// Stores the children's bounds, and returns their union.
     #[inline(always)]
     fn set_bounds(&mut self, boxes: &[SimdAabb; WIDTH], areas: &mut Areas) -> SimdAabb {
         let mut bounds = SimdAabb::EMPTY;
         for (half, &[a, b, c, d]) in boxes.as_chunks().0.iter().enumerate() {
             let low = f32x4::transpose([a.min, b.min, c.min, d.min]);
             let high = f32x4::transpose([a.max, b.max, c.max, d.max]);
-            // Each box is grown by as much as rounding can move what is in it.
+            // Pad each box by the worst rounding error of its contents.
             let magnitude = (0..3).fold(f32x4::ZERO, |largest, axis| largest.fast_max(high[axis]).fast_max(-low[axis]));
             for axis in 0..3 {
                 let (low, high) = (low[axis] - magnitude * RELATIVE_ERROR, high[axis] + magnitude * RELATIVE_ERROR);
@@ -123,12 +125,12 @@ impl Node {
 }
 
 impl Triangle4 {
-    /// Fetches the corners of the triangles that it names, and gives their box.
+    /// Loads the vertices of the triangles in `indices`, and returns their bounds.
     #[inline(always)]
     pub(super) fn load(&mut self, soup: &impl TriangleSoup, areas: &mut Areas) -> SimdAabb {
         let ahead = std::ptr::from_ref(self).wrapping_add(10).cast::<[u8; 64]>();
         (0..3).for_each(|line| prefetch(ahead.wrapping_add(line)));
-        // An unused lane fetches the first triangle, and shrinks it to a corner: a branch would be a coin toss.
+        // An unused lane loads the first triangle and collapses it to a vertex, since a branch would be unpredictable.
         let [first, b, c, d] = self.indices;
         let or_first = |index| std::hint::select_unpredictable(index == NO_PRIMITIVE, first, index);
         let lanes =

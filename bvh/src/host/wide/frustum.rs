@@ -1,5 +1,5 @@
-//! A packet's rays, and their tests against boxes and triangles. The loops are written lane by lane for the compiler to
-//! vectorise, whatever the instruction set.
+//! A ray packet, its bounding frustum, and their tests against boxes and triangles. The loops are written lane by lane,
+//! for the compiler to vectorise with any instruction set.
 
 use super::packet::{PACKET_SIZE, set_bits};
 use super::simd::Float8;
@@ -13,9 +13,9 @@ use tandem_intrinsics::{mad, max, min};
 pub const LANES: usize = 8;
 pub const GROUPS: usize = PACKET_SIZE / LANES;
 
-/// Fewer rays are quicker one by one.
+/// Fewer rays than this are faster to trace singly.
 const MIN_RAYS: usize = 28;
-/// How far the directions may differ along an axis, for their length.
+/// Max difference between a packet's directions on any axis, relative to the largest component.
 const MAX_SPREAD: f32 = 0.2;
 
 #[inline(always)]
@@ -25,7 +25,7 @@ pub fn per_lane(value: impl Fn(usize) -> f32) -> Float8 {
     values
 }
 
-/// The least and the greatest.
+/// The minimum and maximum over all lanes.
 #[inline(always)]
 pub fn min_max(groups: &[Float8; GROUPS]) -> [f32; 2] {
     let (mut low, mut high) = (groups[0], groups[0]);
@@ -35,7 +35,7 @@ pub fn min_max(groups: &[Float8; GROUPS]) -> [f32; 2] {
     [low.into_iter().fold(low[0], min), high.into_iter().fold(high[0], max)]
 }
 
-/// A quick look at how many rays there are, and at the first and the last.
+/// A cheap coherence test, from the number of rays and the directions of the first and last.
 #[inline(always)]
 pub fn may_be_coherent(count: usize, first: &Ray, last: &Ray) -> bool {
     let max_difference = MAX_SPREAD * max_abs_component(first.direction);
@@ -49,31 +49,31 @@ pub fn first_if_coherent(rays: &[Ray; PACKET_SIZE], active: u64) -> Option<&Ray>
     may_be_coherent(active.count_ones() as usize, first, last).then_some(first)
 }
 
-/// One side of the beam: where it passes a box's plane is `plane * scale + offset`.
+/// One side of the frustum. It crosses a box's plane at `t = plane * scale + offset`.
 #[derive(Clone, Copy)]
 struct FrustumPlane {
     scale: f32,
     offset: f32,
-    /// Whether the beam meets the box only after that, rather than only before.
+    /// Whether that `t` bounds the entry into the box, rather than the exit.
     is_entry: bool,
 }
 
-/// The rays' numbers by axis, then group, then lane. A ray that is not in play has a negative `far`.
+/// Rays in SoA layout, indexed by axis, group and lane. An inactive ray has a negative `t_max`.
 pub struct Packet {
     origin: [[Float8; GROUPS]; 3],
     pub direction: [[Float8; GROUPS]; 3],
     pub inv_direction: [[Float8; GROUPS]; 3],
     pub t_max: [Float8; GROUPS],
-    /// In the order of a node's planes.
+    /// In the same order as a node's planes.
     frustum: [FrustumPlane; 6],
-    /// How far rounding can move a box.
+    /// Bound on the rounding error of a box test.
     margin: f32,
-    /// The axes in the order that a `Shear` has them, here the same for all rays.
+    /// The axis permutation of a `Shear`, shared by all the rays.
     pub axes: [usize; 3],
 }
 
 impl Packet {
-    /// `None` if the rays are too few, or too far apart.
+    /// Returns `None` if the rays are too few, incoherent or not finite.
     #[inline(always)]
     pub fn new(rays: &[Ray; PACKET_SIZE], active: u64) -> Option<Self> {
         let first = first_if_coherent(rays, active)?;
@@ -122,7 +122,7 @@ impl Packet {
         })
     }
 
-    /// Where the beam enters each of a node's boxes, or infinity.
+    /// The frustum's entry distance for each of a node's boxes, or infinity on a miss.
     #[inline(always)]
     pub fn intersect_frustum(&self, node: &Node, t_max: f32) -> Float8 {
         let (mut t_enter, mut t_exit) = ([0.0; WIDTH], [t_max; WIDTH]);
@@ -137,7 +137,7 @@ impl Packet {
         per_lane(|i| if t_enter[i] <= t_exit[i] { t_enter[i] } else { f32::INFINITY })
     }
 
-    /// A bit for each ray that meets the box.
+    /// Returns a bit for each ray that hits the box.
     #[inline(always)]
     pub fn intersect_box(&self, simd: impl Simd, bounds: Aabb) -> u64 {
         let (bounds, mut hits) = (bounds.expanded(self.margin), 0);
@@ -155,7 +155,8 @@ impl Packet {
         hits
     }
 
-    /// [`crate::Shear::intersect`] for a group of rays, whose `factors` are given. `found` gets each hit and its lane.
+    /// [`crate::Shear::intersect`] for one group of rays, given their shear `factors`. Calls `on_hit` with each lane
+    /// that hits.
     #[inline(always)]
     pub fn intersect_triangle(
         &self,
@@ -189,7 +190,7 @@ impl Packet {
         }
     }
 
-    /// Takes on how far each of these rays has left to look.
+    /// Copies `t_max` from `best` for the rays in the mask. With `ANY_HIT`, a ray that has a hit is deactivated.
     #[inline(always)]
     pub fn update_t_max<const ANY_HIT: bool>(&mut self, rays: u64, best: &[ClosestHit; PACKET_SIZE]) {
         for ray in set_bits(rays) {

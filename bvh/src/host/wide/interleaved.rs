@@ -1,6 +1,6 @@
-//! Rays that go their own ways, traced in turns. A ray on its own spends most of its time on mispredicted branches and
-//! on waiting for memory. Here each takes one step in a round, steps of a kind are taken together with no branch among
-//! them, and what a ray needs next is fetched while the others have their turn.
+//! Interleaved traversal for incoherent rays. A single ray spends most of its time on branch mispredictions and cache
+//! misses. Here each of many rays takes one step per iteration. Steps of the same kind run together without branches,
+//! and a ray's next node is prefetched while the others take their turn.
 
 use super::intersect::{BoxRay, CandidateHits, EdgeTests, LeafRay};
 use super::packet::set_bits;
@@ -13,15 +13,15 @@ use std::hint::select_unpredictable;
 use std::mem::MaybeUninit;
 use std::ops::Deref;
 
-/// Rays under way at once. Their state, and what is being fetched for them, fit a first-level cache.
+/// Rays traversed at once. Their state and their prefetched nodes fit in the L1 cache.
 const RAYS_IN_FLIGHT: usize = 32;
-/// The bottom, an entry for each level of both trees, and room for one that is not kept.
+/// The sentinel, an entry per level of the TLAS and of a BLAS, and a spare slot for `push_if`.
 const STACK_SIZE: usize = 2 * MAX_DEPTH + 2;
 
 const TLAS: usize = 0;
 const BLAS: usize = 1;
 
-/// The children of a node that a ray has yet to visit.
+/// The children of a node that a ray has yet to visit, keyed by entry distance.
 #[derive(Clone, Copy)]
 #[repr(C, align(32))]
 struct Siblings<'a> {
@@ -30,32 +30,33 @@ struct Siblings<'a> {
     level: usize,
 }
 
-/// Under every stack, where it stays, since it has nothing to visit.
+/// The bottom entry of every stack. It has nothing to visit, and is never popped.
 const SENTINEL: Siblings = Siblings { keys: [MISS_KEY; WIDTH], links: &[0; WIDTH], level: TLAS };
 
-/// A tree's nodes, and the ray in its space.
+/// One BVH's nodes, and the ray in that BVH's space.
 struct Level<'a> {
     ray: BoxRay,
     nodes: &'a [Node],
 }
 
+/// The traversal state of one ray in flight.
 #[repr(C, align(64))]
 struct RayState<'a, 's> {
     stack: Stack<'s, Siblings<'a>>,
-    /// Where its next step leads, and in which tree.
+    /// The link that the next step visits, and whether that is in the [`TLAS`] or the [`BLAS`].
     link: u32,
     level: usize,
-    /// The node or leaf there.
+    /// The node or leaf that the next step visits.
     target: *const (),
-    /// The key of `best.far`.
+    /// The key of `best.t_max`.
     t_max_key: Key,
     best: ClosestHit,
-    /// The top level, and the mesh that it entered last, as are the next three.
+    /// The TLAS, and the BLAS entered last. The next three fields belong to that BLAS.
     levels: [Level<'a>; 2],
     triangles: &'a [Triangle4],
     leaf_ray: LeafRay,
     instance: u32,
-    /// Among the rays.
+    /// The ray's index in the caller's batch.
     index: usize,
 }
 
@@ -76,10 +77,11 @@ impl<'a> RayState<'a, '_> {
         }
     }
 
-    /// Takes the nearest child that is left on top of the stack, and says whether that is within reach.
+    /// Takes the nearest unvisited child of the top stack entry. Returns whether it is within `t_max`.
     #[inline(always)]
     fn pop_nearest(&mut self, simd: impl Simd) -> bool {
-        // SAFETY: `SENTINEL` is there, and is not dropped, since its keys are all `MISS_KEY`. No other entry's are.
+        // SAFETY: `SENTINEL` is on the stack, and is never popped, since all its keys are `MISS_KEY`. Every other entry
+        // has a smaller key.
         unsafe {
             let siblings = self.stack.top();
             let (key, slot, next_key) = simd.pop_min(&mut siblings.keys);
@@ -96,7 +98,7 @@ impl<'a> RayState<'a, '_> {
         prefetch_all(node);
     }
 
-    /// In the top level it gets an address that is harmless to fetch.
+    /// In the TLAS there is no triangle leaf to load, so this prefetches a harmless address.
     #[inline(always)]
     fn prefetch_leaf(&mut self) {
         let leaf = self.triangles.as_ptr().wrapping_add((self.link & !LEAF) as usize);
@@ -105,10 +107,11 @@ impl<'a> RayState<'a, '_> {
     }
 
     /// # Safety
-    /// `target` must be a node of the tree at `level`.
+    /// `target` must be a node of the BVH at `level`.
     #[inline(always)]
     unsafe fn visit_node(&mut self, simd: impl Simd) {
-        // SAFETY: the caller's promise. The stack has an entry for each level above, which `STACK_SIZE` allows for.
+        // SAFETY: guaranteed by the caller. The stack has at most one entry per level above, which `STACK_SIZE` allows
+        // for.
         unsafe {
             let node: &'a Node = &*self.target.cast();
             let (t_enter, t_exit) = self.levels[self.level % 2].ray.intersect(simd, node, self.best.t_max);
@@ -117,7 +120,7 @@ impl<'a> RayState<'a, '_> {
         }
     }
 
-    /// After `best` may have changed.
+    /// Call whenever `best` may have changed. With `ANY_HIT`, a hit ends the traversal.
     #[inline(always)]
     fn update_t_max<const ANY_HIT: bool>(&mut self) {
         self.t_max_key = key_of(self.best.t_max);
@@ -132,7 +135,7 @@ fn prefetch_all<T>(value: *const T) {
     (0..size_of::<T>().div_ceil(64)).for_each(|line| prefetch(value.wrapping_byte_add(64 * line)));
 }
 
-/// A bit for each runner whose next step is of that kind.
+/// For each kind of step, the mask of rays that take it next.
 #[derive(Default)]
 struct StepMasks {
     nodes: u64,
@@ -141,8 +144,8 @@ struct StepMasks {
 }
 
 impl<M: Deref<Target: AsRef<WideBvh<Triangle4>>>, S: Simd> SceneBvh<'_, M, S> {
-    /// For each of `hits`, traces the ray of that index up to it, and puts in its place the nearest hit or, with `ANY_HIT`,
-    /// the first one found.
+    /// Traces ray `i` up to `hits[i]`, for each `i`. If it hits something, `hits[i]` becomes the closest hit or, with
+    /// `ANY_HIT`, the first one found.
     #[inline(always)]
     pub fn trace_interleaved<const ANY_HIT: bool, L: Intersector>(
         &self,
@@ -162,6 +165,7 @@ impl<M: Deref<Target: AsRef<WideBvh<Triangle4>>>, S: Simd> SceneBvh<'_, M, S> {
         let lanes_of = |bits: u64| set_bits(bits).map(|lane| lane % RAYS_IN_FLIGHT);
         let (mut started, mut busy, mut exhausted) = (0, 0u64, 0u64);
         while busy != 0 || started < hits.len() {
+            // Pick each ray's next step, and prefetch its data.
             let (mut steps, mut has_step, mut at_leaf) = (StepMasks::default(), 0, 0);
             for lane in lanes_of(busy & !exhausted) {
                 has_step |= u64::from(states[lane].pop_nearest(self.simd)) << lane;
@@ -175,6 +179,7 @@ impl<M: Deref<Target: AsRef<WideBvh<Triangle4>>>, S: Simd> SceneBvh<'_, M, S> {
             }
             steps.instances = has_step & at_leaf & !steps.triangles;
 
+            // Retire finished rays, and start new ones in the free lanes.
             for lane in lanes_of(busy & !has_step) {
                 let state = &states[lane];
                 if state.stack.len() == 1 {
@@ -197,6 +202,7 @@ impl<M: Deref<Target: AsRef<WideBvh<Triangle4>>>, S: Simd> SceneBvh<'_, M, S> {
                 (started, busy) = (started + 1, busy | 1 << lane);
             }
 
+            // Enter instances.
             let mut entering = 0;
             for lane in lanes_of(steps.instances) {
                 let state = &mut states[lane];
@@ -227,7 +233,7 @@ impl<M: Deref<Target: AsRef<WideBvh<Triangle4>>>, S: Simd> SceneBvh<'_, M, S> {
                 }
             }
 
-            // In short loops, the processor works on other rays while it waits for a division.
+            // Short loops let the CPU overlap one ray's division with work on the others.
             for lane in lanes_of(entering) {
                 states[lane].levels[BLAS].ray = BoxRay::new(&local_rays[lane]);
             }
@@ -235,8 +241,9 @@ impl<M: Deref<Target: AsRef<WideBvh<Triangle4>>>, S: Simd> SceneBvh<'_, M, S> {
                 states[lane].leaf_ray = LeafRay::new(&local_rays[lane], &states[lane].levels[BLAS].ray);
             }
 
-            // A target is a root, which comes first in its array, or is at one of a tree's own links. All of a mesh's
-            // links leave the stack before the next instance does, so those in `BLAS` are of the mesh entered last.
+            // Visit nodes, then test triangles. Each target is valid: it is a root, which is first in its array, or
+            // comes from a link of its own BVH. All links of a BLAS leave the stack before the next instance does, so
+            // those at level `BLAS` belong to the mesh entered last.
             let (mut inside_mask, mut hit_mask) = (0, 0);
             exhausted = 0;
             for lane in lanes_of(steps.nodes) {

@@ -1,4 +1,4 @@
-//! One ray against a node's eight boxes, and against a leaf's four triangles.
+//! SIMD tests of one ray against a node's eight boxes, and against a leaf's four triangles.
 
 use super::simd::Float8;
 use super::{Node, Simd, Triangle4, WIDTH};
@@ -14,26 +14,26 @@ fn widen([x, y, z]: [f32; 3]) -> f32x4 {
     [x, y, z, z].into()
 }
 
-/// From X, Y, Z to Y, Z, X.
+/// Maps (X, Y, Z) to (Y, Z, X).
 #[inline(always)]
 fn rotate_axes(vector: f32x4) -> f32x4 {
     let [x, y, z, _] = vector.to_array();
     widen([y, z, x])
 }
 
-/// In every lane.
+/// The largest of X, Y and Z, in every lane.
 #[inline(always)]
 fn max_component(vector: f32x4) -> f32x4 {
     vector.fast_max(rotate_axes(vector)).fast_max(rotate_axes(rotate_axes(vector)))
 }
 
-/// A ray set up so that its distance to a plane is `plane * inverse + offset`. The fourth lanes mean nothing.
+/// A ray set up for slab tests: `t = plane * inv_direction + offset`. The fourth lanes are unused.
 pub struct BoxRay {
     inv_direction: [f32; 4],
-    /// The offsets differ by a margin, so that rounding can only make a box larger.
+    /// The two offsets differ by an error margin, so that rounding can only enlarge a box.
     near_offset: [f32; 4],
     far_offset: [f32; 4],
-    /// For each axis, where in [`Node::planes`] the planes that the ray meets first are, in bytes.
+    /// For each axis, the byte offset in [`Node::planes`] of the near planes.
     near_row: [u32; 4],
 }
 
@@ -57,7 +57,7 @@ impl BoxRay {
         }
     }
 
-    /// Where the ray enters each box, which is never before its start, and where it leaves, never beyond `far`.
+    /// The entry and exit distance for each box, with `t_enter >= 0` and `t_exit <= t_max`.
     #[inline(always)]
     pub fn intersect(&self, simd: impl Simd, node: &Node, t_max: f32) -> (Float8, Float8) {
         // SAFETY: `near_row` holds the offsets of rows, or zeros, and the XOR gives the other row of the axis.
@@ -78,27 +78,27 @@ type Coordinates = [[f32; 4]; 3];
 
 /// A [`crate::Shear`] for four triangles at once.
 pub struct LeafRay {
-    /// For each of its axes, where in [`Triangle4::coordinates`] that one is, in bytes.
+    /// For each permuted axis, its byte offset in [`Triangle4::coordinates`].
     rows: [u32; 4],
     origin: [f32; 4],
     shear: [f32; 4],
     scale: f32,
 }
 
-/// Where a ray's line passes four triangles.
+/// The first half of the triangle test: the edge functions of four triangles.
 #[derive(Clone, Copy, Default)]
 pub struct EdgeTests {
-    /// A bit for each that it passes through.
+    /// A bit for each triangle that the ray's line passes through.
     pub inside_mask: u32,
-    /// For each corner, in proportion.
+    /// Unnormalised barycentric weights of the three vertices.
     weights: [f32x4; 3],
     depths: [f32x4; 3],
 }
 
-/// Where the ray itself hits them.
+/// The second half of the triangle test: the hits within the ray's range.
 #[derive(Clone, Copy, Default)]
 pub struct CandidateHits {
-    /// A bit for each that it hits, and one for each whose back it sees.
+    /// A bit for each triangle that is hit.
     pub hit_mask: u32,
     back_face_mask: u32,
     t: [f32; 4],
@@ -163,7 +163,7 @@ impl LeafRay {
         let weights @ [w, u, v] = [edge(2, 1), edge(0, 2), edge(1, 0)];
         let none_negative = u.fast_min(v).fast_min(w).simd_ge(f32x4::ZERO);
         let none_positive = u.fast_max(v).fast_max(w).simd_le(f32x4::ZERO);
-        // The XOR also drops unused lanes, where all three are zero.
+        // The XOR also drops unused lanes, whose edge functions are all zero.
         EdgeTests { inside_mask: (none_negative ^ none_positive).to_bitmask(), weights, depths }
     }
 

@@ -1,4 +1,4 @@
-//! The CPU's tree: nodes of eight float boxes and leaves of four triangles, each tested in one vector step.
+//! The CPU's BVH: nodes of eight float boxes and leaves of four triangles, each tested in one SIMD step.
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;
@@ -27,7 +27,7 @@ use std::array::from_fn;
 #[derive(Clone, Copy, Default)]
 #[repr(C, align(32))]
 pub struct Node {
-    /// Low X, high X, low Y, high Y, low Z, high Z. An unused slot's box is inside out.
+    /// Low X, high X, low Y, high Y, low Z, high Z. An unused slot's box is inverted.
     planes: [[f32; WIDTH]; 6],
     links: [u32; WIDTH],
 }
@@ -46,11 +46,11 @@ impl Node {
     }
 }
 
-/// Unused lanes come last, and hold a triangle with no area, which nothing hits.
+/// A leaf of up to four triangles. Unused lanes come last, and hold a degenerate triangle that nothing hits.
 #[derive(Clone, Copy, Default)]
 #[repr(C, align(32))]
 pub struct Triangle4 {
-    /// By axis, then corner, then lane.
+    /// Indexed by axis, vertex and lane.
     coordinates: [[[f32; 4]; 3]; 3],
     indices: [u32; 4],
 }
@@ -67,7 +67,7 @@ impl Triangle4 {
     }
 }
 
-/// Laid out as a `Topology` is. Every link is in range, and no path is longer than [`crate::MAX_DEPTH`].
+/// An 8-wide BVH, laid out as its `Topology`. Every link is in range, and the depth is at most [`crate::MAX_DEPTH`].
 #[derive(Clone)]
 pub struct WideBvh<L> {
     pub(super) root: Option<u32>,
@@ -87,20 +87,20 @@ impl<L> WideBvh<L> {
         self.bounds
     }
 
-    /// The link to the root, the nodes and the leaves.
+    /// The root link, the nodes and the leaves.
     pub fn parts(&self) -> (Option<u32>, &[Node], &[L]) {
         (self.root, &self.nodes, &self.leaves)
     }
 }
 
-/// Both levels, and the instructions to traverse them with.
+/// The TLAS, a BLAS per mesh, and the instruction set to traverse them with.
 pub struct SceneBvh<'a, M, S> {
     pub tlas: &'a WideBvh<u32>,
     pub blases: &'a [M],
     pub simd: S,
 }
 
-/// One solid mesh, where it was modelled: the scene of a benchmark of traversal.
+/// The intersector for a scene of one opaque, untransformed mesh, as in the traversal benchmarks.
 #[derive(Clone, Copy)]
 pub struct SingleMesh;
 

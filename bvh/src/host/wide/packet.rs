@@ -1,5 +1,5 @@
-//! Rays that run close together, such as a camera's. Inner nodes are tested once, against a beam around all of the
-//! rays; leaves are tested against eight rays at a time.
+//! Packet traversal for coherent rays, such as camera rays. Inner nodes are tested once, against a frustum around the
+//! whole packet; leaves are tested against eight rays at a time.
 
 use super::frustum::{GROUPS, LANES, Packet, first_if_coherent, min_max, per_lane};
 use super::{LEAF, SceneBvh, Simd, Triangle4, WIDTH, WideBvh};
@@ -10,10 +10,10 @@ use std::array::from_fn;
 use std::ops::Deref;
 
 pub const PACKET_SIZE: usize = 64;
-/// A beam that meets more nodes and leaves than this is too wide for the detail that it has run into.
+/// A packet is abandoned after this many nodes and leaves: its frustum is too wide for the geometry's detail.
 const MAX_STEPS: usize = 256;
 
-/// The numbers of the bits that are set.
+/// Iterates over the indices of the set bits, lowest first.
 #[inline(always)]
 pub fn set_bits(mut bits: u64) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
@@ -24,8 +24,8 @@ pub fn set_bits(mut bits: u64) -> impl Iterator<Item = usize> {
 }
 
 impl<L> WideBvh<L> {
-    /// Has `visit` try each leaf with the rays that meet its box, and say which found something. Gives whether it got
-    /// to the end; if not, the rays have to be traced singly.
+    /// Calls `visit` for each leaf with the mask of rays that hit its box; `visit` returns the mask of rays that found
+    /// a hit. Returns `false` if the packet was abandoned, in which case its rays must be traced singly.
     #[inline(always)]
     fn traverse_packet<const ANY_HIT: bool>(
         &self,
@@ -34,7 +34,7 @@ impl<L> WideBvh<L> {
         best: &mut [ClosestHit; PACKET_SIZE],
         mut visit: impl FnMut(&L, &Packet, u64, &mut [ClosestHit; PACKET_SIZE]) -> u64,
     ) -> bool {
-        // Where the beam enters a slot, and the slot's node times the width plus its own number.
+        // A stack entry is the frustum's entry distance, and `node * WIDTH + slot`.
         let (mut stack, mut t_max, mut next) =
             (ArrayVec::<(f32, u32), 64>::new(), min_max(&packet.t_max)[1], self.root);
         let mut bounds = self.bounds;
@@ -74,7 +74,7 @@ impl<L> WideBvh<L> {
 }
 
 impl WideBvh<Triangle4> {
-    /// Offers each ray's hit to `best`, and gives the rays that are left to be traced singly.
+    /// Updates `best` with each ray's hit. Returns the mask of rays that still have to be traced singly.
     #[inline(always)]
     fn trace_packet<const ANY_HIT: bool>(
         &self,
@@ -135,6 +135,7 @@ impl WideBvh<Triangle4> {
 }
 
 impl<M: Deref<Target: AsRef<WideBvh<Triangle4>>>, S: Simd> SceneBvh<'_, M, S> {
+    /// Intersects the active rays with one instance, as a packet if they stay coherent in object space.
     #[inline(always)]
     fn enter_packet<const ANY_HIT: bool>(
         &self,
@@ -177,8 +178,8 @@ impl<M: Deref<Target: AsRef<WideBvh<Triangle4>>>, S: Simd> SceneBvh<'_, M, S> {
         }
     }
 
-    /// The nearest hit or, with `ANY_HIT`, the first one found, of each ray whose bit is set in `active`, with the leaves
-    /// of the same index. `None` if the rays turn out not to run together.
+    /// Returns the closest hit or, with `ANY_HIT`, the first one found, for each ray in the `active` mask. Each ray has
+    /// its own intersector. Returns `None` if the rays turn out to be incoherent.
     #[inline(always)]
     pub fn trace_packet<const ANY_HIT: bool>(
         &self,

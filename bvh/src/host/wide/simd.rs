@@ -1,4 +1,4 @@
-//! The vector operations that differ between instruction sets, and those of any processor.
+//! The SIMD operations that differ between instruction sets, and their portable implementation.
 
 use super::WIDTH;
 use std::array::from_fn;
@@ -6,9 +6,9 @@ use wide::{f32x4, f32x8, i16x8, i32x8};
 
 pub type Float8 = [f32; WIDTH];
 
-/// A distance that is not negative, rounded down to the top half of its bits, so that eight fit a small vector.
+/// A sort key: the top 16 bits of a non-negative distance, so that eight fit in a 128-bit vector.
 pub type Key = i16;
-/// Beyond any distance.
+/// Greater than the key of any distance.
 pub const MISS_KEY: Key = Key::MAX;
 
 #[inline(always)]
@@ -16,7 +16,7 @@ pub fn key_of(distance: f32) -> Key {
     (distance.to_bits() >> 16).min(MISS_KEY as u32 - 1) as Key
 }
 
-/// For each slot, [`MISS_KEY`] there and zeros elsewhere.
+/// Row `i` has [`MISS_KEY`] in slot `i`, and zeros elsewhere.
 pub const MISS_MASKS: [[Key; WIDTH]; WIDTH] = {
     let (mut rows, mut slot) = ([[0; WIDTH]; WIDTH], 0);
     while slot < WIDTH {
@@ -25,9 +25,9 @@ pub const MISS_MASKS: [[Key; WIDTH]; WIDTH] = {
     rows
 };
 
-/// An instruction set. A value of such a type is proof that the processor has it.
+/// An instruction set. A value of the type proves that the CPU supports it.
 pub trait Simd: Copy {
-    /// Calls `work` in a function of its own, compiled for these instructions, as is all that is inlined into it.
+    /// Calls `work` in a separate function compiled for this instruction set, along with all that is inlined into it.
     fn run<R>(self, work: impl FnOnce() -> R) -> R;
 
     /// `a * b + c`, which may be fused.
@@ -42,14 +42,14 @@ pub trait Simd: Copy {
     /// A bit for each lane in which `low <= high`.
     fn le_mask(self, low: Float8, high: Float8) -> u32;
 
-    /// The key of `enter` where that is at most `leave`, and [`MISS_KEY`] elsewhere.
+    /// The key of `t_enter` in lanes where `t_enter <= t_exit`, and [`MISS_KEY`] elsewhere.
     fn keys(self, t_enter: Float8, t_exit: Float8) -> [Key; WIDTH];
 
-    /// Strikes out the least key. Gives it, its slot, and the least that is left.
+    /// Replaces the smallest key with [`MISS_KEY`]. Returns that key, its slot, and the smallest remaining key.
     fn pop_min(self, keys: &mut [Key; WIDTH]) -> (Key, usize, Key);
 }
 
-/// What every processor of the target has: SSE2 on x86-64, NEON on AArch64.
+/// The target's baseline: SSE2 on x86-64, NEON on AArch64.
 #[derive(Clone, Copy)]
 pub struct Portable;
 

@@ -1,4 +1,4 @@
-//! One ray on its own, nearest child first.
+//! Single-ray traversal, nearest child first.
 
 use super::intersect::{BoxRay, LeafRay};
 use super::{LEAF, SceneBvh, Simd, Triangle4, WIDTH, WideBvh};
@@ -9,7 +9,7 @@ use std::cell::Cell;
 use std::mem::MaybeUninit;
 use std::ops::Deref;
 
-/// Each level leaves at most seven siblings behind.
+/// Each level pushes at most seven siblings.
 const STACK_SIZE: usize = (WIDTH - 1) * MAX_DEPTH;
 
 #[inline(always)]
@@ -20,7 +20,8 @@ fn pop_lowest(mask: &mut u32) -> usize {
 }
 
 impl<L> WideBvh<L> {
-    /// Visits each leaf in which a hit could beat `best`. With `ANY_HIT`, in no order, and only until there is a hit.
+    /// Visits each leaf in which a hit could beat `best`. With `ANY_HIT`, leaves are unordered and the first hit ends
+    /// the search.
     #[inline(always)]
     fn traverse<const ANY_HIT: bool>(
         &self,
@@ -31,13 +32,13 @@ impl<L> WideBvh<L> {
         mut visit: impl FnMut(&L, &mut ClosestHit),
     ) {
         let Some(mut link) = self.root else { return };
-        // An entry is a distance above a link, so that integer order is the order along the ray.
+        // An entry is `distance << 32 | link`, so integer order is the order along the ray.
         let mut slots = [const { MaybeUninit::<u64>::uninit() }; STACK_SIZE];
         let mut stack = Stack::new(&mut slots);
         loop {
             count_step();
             if link & LEAF == 0 {
-                // SAFETY: links are in range, as `WideBvh` states.
+                // SAFETY: links are in range, by the invariant of `WideBvh`.
                 let node = unsafe { self.nodes.get_unchecked(link as usize) };
                 let (t_enter, t_exit) = ray.intersect(simd, node, best.t_max);
                 let mut mask = simd.le_mask(t_enter, t_exit);
@@ -52,7 +53,7 @@ impl<L> WideBvh<L> {
                         let (base, mut nearest) = (stack.len(), entry(first));
                         while mask != 0 {
                             let other = entry(pop_lowest(&mut mask));
-                            // SAFETY: the tree's depth is bounded, and `STACK_SIZE` allows for it.
+                            // SAFETY: BVH depth is bounded, and `STACK_SIZE` allows for it.
                             unsafe {
                                 if ANY_HIT {
                                     stack.push(other);
@@ -67,7 +68,7 @@ impl<L> WideBvh<L> {
                     continue;
                 }
             } else {
-                // SAFETY: links are in range, as `WideBvh` states.
+                // SAFETY: links are in range, by the invariant of `WideBvh`.
                 visit(unsafe { self.leaves.get_unchecked((link & !LEAF) as usize) }, best);
                 if ANY_HIT && best.hit().is_some() {
                     return;
@@ -98,7 +99,7 @@ impl<M: Deref<Target: AsRef<WideBvh<Triangle4>>>, S: Simd> Traversal for SceneBv
                 InstanceEntry::Analytic(t) => best.update(Hit::analytic(instance, t)),
                 InstanceEntry::Procedural(local_hit) => best.update(local_hit.with_instance(instance)),
                 InstanceEntry::Mesh(mesh, local_ray) => {
-                    // Out of line, this loop keeps its ray in registers.
+                    // In a function of its own, the BLAS loop keeps its ray in registers.
                     let mesh = self.blases[mesh as usize].as_ref();
                     let hit = self.simd.run(
                         #[inline(always)]
@@ -115,7 +116,7 @@ impl<M: Deref<Target: AsRef<WideBvh<Triangle4>>>, S: Simd> Traversal for SceneBv
 }
 
 impl<M: Deref<Target: AsRef<WideBvh<Triangle4>>>, S: Simd> SceneBvh<'_, M, S> {
-    /// The nodes and leaves that a ray visits to find its nearest hit.
+    /// Counts the nodes and leaves that a ray visits to find its closest hit.
     pub fn count_steps(&self, ray: &Ray, intersector: &impl Intersector) -> u32 {
         let (steps, mut best) = (Cell::new(0), ClosestHit::new(ray.t_max));
         let count = || steps.update(|steps| steps + 1);
@@ -142,7 +143,7 @@ impl<M: Deref<Target: AsRef<WideBvh<Triangle4>>>, S: Simd> SceneBvh<'_, M, S> {
 }
 
 impl WideBvh<Triangle4> {
-    /// A ray in the mesh's own space. Its hits name `instance`.
+    /// Traces an object-space ray. The hit is labelled with `instance`.
     #[inline(always)]
     pub fn trace<const ANY_HIT: bool>(
         &self,

@@ -1,4 +1,4 @@
-//! A job's frame and aids.
+//! Validates a job's frame and resources.
 
 use super::{Checked, ensure, is_valid_index};
 use tandem_kernels::NONE;
@@ -12,13 +12,12 @@ use tandem_tiles::{GuidingData, IrradianceCacheData, Job, Snapshot, TexelData};
 const MAX_SIDE: u32 = 1 << 24;
 const MAX_PIXELS: usize = 1 << 28;
 const MAX_BOUNCES: u32 = 1024;
-/// In one job, and in a picture.
 const MAX_JOB_SAMPLES: usize = 64;
 const MAX_TOTAL_SAMPLES: u32 = 1 << 25;
 const MAX_PIECES: u32 = 64;
 const MAX_CANDIDATES: u32 = 127;
 
-/// With its tiles' margins.
+/// Includes the padding to whole tiles.
 fn has_valid_size(frame: &Frame) -> bool {
     let [width, height] = frame.size().map(|side| side as usize + 16);
     frame.width.max(frame.height) <= MAX_SIDE && width * height <= 2 * MAX_PIXELS
@@ -55,7 +54,7 @@ pub fn job(Job { snapshot, resources, frame, tiles, samples, .. }: &Job) -> Chec
         .reservoir_history
         .is_none_or(|history| has_valid_size(&history.previous_frame) && history.max_candidates <= MAX_CANDIDATES);
     let has_local_lights = !frame.has(Frame::RESTIR) || lights.all.len() + 2 > lights.cdf.len();
-    // With picks, two tiles could write one reservoir.
+    // A tile list may repeat a tile, and two threads would then write the same reservoir.
     ensure(
         has_valid_prev_lights
             && has_valid_history

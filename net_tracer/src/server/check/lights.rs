@@ -1,4 +1,4 @@
-//! The lights, their tree and the sky.
+//! Validates the lights, the light tree and the sky.
 
 use super::materials::{find_texture, is_image_or_none};
 use super::{Checked, ensure, is_valid_index};
@@ -9,13 +9,13 @@ use tandem_kernels::light::tree::{LEAF_FLAG, WIDTH};
 use tandem_kernels::light::{Light, LightKind};
 use tandem_tiles::{LightTable, Snapshot};
 
-/// The size of the sky's image, if its running totals are as many as that needs.
+/// The size of the sky's image, if its CDFs have the matching length.
 pub fn sampled_sky_size(snapshot: &Snapshot) -> Option<[usize; 2]> {
     let size = find_texture(snapshot, snapshot.sky.texture).map(|image| [image.width as usize, image.height as usize]);
     size.filter(|[width, height]| 1 + height * (width + 2) == snapshot.sky_cdf.len())
 }
 
-/// The sky's running totals: those of the rows, then each row's own.
+/// Validates the sky's CDFs: the marginal over rows, then each row's conditional.
 pub fn distributions(snapshot: &Snapshot) -> Checked {
     let Some([width, height]) = sampled_sky_size(snapshot) else { return Ok(()) };
     let (rows, columns) = snapshot.sky_cdf.split_at(height + 1);
@@ -56,7 +56,7 @@ fn is_valid_light(Light(source): &Light, snapshot: &Snapshot) -> bool {
     }
 }
 
-/// Children come after their parents.
+/// Children must come after their parents, which rules out cycles.
 fn is_valid_tree(LightTable { all, nodes, links, parents, .. }: &LightTable) -> bool {
     let points_forward = |(slot, &link): (usize, &u32)| match link.checked_sub(LEAF_FLAG) {
         Some(light) => is_valid_index(light, all),

@@ -1,4 +1,4 @@
-//! Textures and materials.
+//! Validates textures and materials.
 
 use super::{Checked, ensure, is_valid_index};
 use tandem_kernels::NONE;
@@ -9,7 +9,7 @@ const MAX_SIDE: u32 = 1 << 16;
 const MAX_TEXELS: usize = 1 << 29;
 const MAX_OCTAVES: u32 = 16;
 
-/// One with no texels is a blank, which nothing may name.
+/// A texture with no texels is a placeholder. It is valid, but nothing may refer to it.
 pub fn texture(texture @ &TextureData { ref words, width, height, format, levels }: &TextureData) -> Checked {
     if format.is_pattern() {
         let has_valid_layout = [width, height, levels] == [1; 3] && words.len() == 8;

@@ -1,5 +1,8 @@
-//! What must hold before anything is traced. A GPU checks no index, so each that a kernel can follow is checked here, and
-//! each link must lead onwards. Numbers that reach a tree's builder must be finite; any other can only spoil the picture.
+//! Validates everything that a client sends before it is traced.
+//!
+//! GPU kernels do no bounds checks, so every index that they can follow is checked here, and tree links must point
+//! forwards so that traversal terminates. Values that reach a BVH builder must be finite. Any other value can only
+//! spoil the image.
 
 mod job;
 mod lights;
@@ -18,7 +21,7 @@ use tonic::Status;
 
 pub type Checked<T = ()> = Result<T, Status>;
 
-/// Of a coordinate. It is well above what a scene may have, and its cube is still finite.
+/// Well above what a scene may contain, and small enough that its cube is finite.
 const MAX_COORDINATE: f32 = 4e12;
 const MAX_TRIANGLES: usize = 100_000_000;
 
@@ -34,10 +37,10 @@ fn is_valid_index<T>(index: u32, values: &[T]) -> bool {
     (index as usize) < values.len()
 }
 
-/// For each material of a mesh, the first and the last triangle that has it.
+/// For each material of a mesh, the first and the last triangle that uses it.
 pub struct MaterialRanges(BTreeMap<u32, [u32; 2]>);
 
-/// Also gives the bounds of its vertices.
+/// Validates a mesh. Returns its material ranges and the bounds of its vertices.
 pub fn mesh(MeshData { triangles, vertices, colors, second_uvs, .. }: &MeshData) -> Checked<(MaterialRanges, Aabb)> {
     ensure(triangles.len() <= MAX_TRIANGLES, "a mesh has too many triangles")?;
     ensure(colors.is_empty() || colors.len() == vertices.len(), "a mesh has the wrong number of colours")?;
@@ -63,7 +66,7 @@ pub fn bounds(bounds: Aabb) -> Checked<Aabb> {
     ensure(is_in_range || bounds == Aabb::EMPTY, "a shape is too far out").map(|()| bounds)
 }
 
-/// But for what `mesh`, `bounds` and `distributions` check. `uses` is of each mesh.
+/// Validates all that `mesh`, `bounds` and `distributions` do not. `ranges` has one entry per mesh.
 pub fn scene(snapshot: &Snapshot, ranges: &[&MaterialRanges]) -> Checked {
     snapshot.textures.iter().try_for_each(materials::texture)?;
     snapshot.materials.iter().try_for_each(|material| materials::material(material, snapshot))?;
@@ -76,11 +79,11 @@ pub fn scene(snapshot: &Snapshot, ranges: &[&MaterialRanges]) -> Checked {
     lights::lights(snapshot)
 }
 
-/// The first and the last triangle that glow, if any does.
+/// The first and the last emissive triangle, if there are any.
 type EmissiveRange = Option<[u32; 2]>;
 
 impl MaterialRanges {
-    /// `None` if one of the materials is not there.
+    /// `None` if a material index is out of range.
     fn emissive_range(&self, snapshot: &Snapshot) -> Option<EmissiveRange> {
         self.0.iter().try_fold(None, |range: EmissiveRange, (&material, &[first, last])| {
             let widened = range.map_or([first, last], |range| [range[0].min(first), range[1].max(last)]);
@@ -102,7 +105,7 @@ fn instance(
         Shape::Procedural(index) if !is_valid_index(index, &snapshot.procedurals) => {
             return Err(corrupt("a figure is not there"));
         }
-        // No light is looked up for them.
+        // Hits on these never look up a light.
         Shape::Plane | Shape::Procedural(_) => 0,
     };
     let emissive = match shape {

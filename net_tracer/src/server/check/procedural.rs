@@ -1,4 +1,4 @@
-//! Figures. Their loops are bounded whatever they hold.
+//! Validates procedural shapes. Their intersection loops are bounded whatever the data.
 
 use super::{Checked, ensure, is_valid_index};
 use tandem_kernels::procedural::{Grammar, HeightField, ProceduralKind, Terrain};

@@ -1,4 +1,4 @@
-//! ufbx maps each program's materials onto one set of physical inputs.
+//! FBX materials. ufbx maps each exporter's shading model to one set of PBR inputs.
 
 use crate::asset::{Asset, clamp_non_negative, is_within_limits, saturate};
 use crate::files;
@@ -21,7 +21,7 @@ pub fn add(asset: &mut Asset, path: &Path, resolver: &PathResolver, source: &ufb
     ] {
         maps[input as usize] = texture_map(asset, path, resolver, property, role_of(input));
     }
-    // A texture takes a value's place.
+    // In FBX a texture replaces the constant instead of multiplying it.
     let is_mapped = |input: Input| maps[input as usize].is_some();
     let value_or = |property: &ufbx::MaterialMap, default: f32| {
         if property.has_value { clamp_non_negative(property.value_vec4.x as f32) } else { default }
@@ -51,7 +51,7 @@ pub fn add(asset: &mut Asset, path: &Path, resolver: &PathResolver, source: &ufb
         emission: (color(Input::Emission, &pbr.emission_color, splat(0.0)) * value_or(&pbr.emission_factor, 1.0))
             .map(clamp_non_negative),
         transmission: if has_glass { saturate(value_or(&pbr.transmission_factor, 0.0)) } else { 0.0 },
-        // As in an MTL, "wholly invisible" nearly always means opaque.
+        // As in MTL, an opacity of 0 nearly always means opaque.
         opacity: Some(saturate(value_or(&pbr.opacity, 1.0))).filter(|&opacity| opacity > 0.0).unwrap_or(1.0),
         opacity_map: cutout
             .map_or(TextureMap::NONE, |property| texture_map(asset, path, resolver, property, Role::Opacity)),

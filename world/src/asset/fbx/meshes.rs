@@ -1,3 +1,5 @@
+//! FBX meshes, with their skin weights and blend shapes.
+
 use super::triple;
 use crate::animation::skin::{Influence, MorphDelta};
 use crate::asset::mesh::MeshBuilder;
@@ -7,7 +9,7 @@ use std::collections::hash_map::Entry;
 use tandem_kernels::math::Rgb;
 use tandem_tiles::srgb_to_linear;
 
-/// The parts that have been made, by mesh and by the materials that a node gives it.
+/// Indices of the meshes built so far, keyed by ufbx mesh and the materials that a node assigns to it.
 #[derive(Default)]
 pub struct MeshCache(HashMap<(u32, Vec<u32>), usize>);
 
@@ -16,7 +18,8 @@ pub fn blend_channels(mesh: &ufbx::Mesh) -> impl Iterator<Item = &ufbx::BlendCha
 }
 
 impl MeshCache {
-    /// The asset's last two materials are for faces that have none: plain, and with vertex colours.
+    /// Returns the index of the node's mesh, building it on first use. The asset's last two materials must be the
+    /// defaults, without and with vertex colours.
     pub fn index_of(&mut self, asset: &mut Asset, node: &ufbx::Node, mesh: &ufbx::Mesh) -> Result<usize, String> {
         let materials = node.materials.iter().map(|material| material.element.typed_id).collect();
         match self.0.entry((mesh.element.typed_id, materials)) {
@@ -31,7 +34,8 @@ impl MeshCache {
 }
 
 fn build(source: &ufbx::Mesh, materials: &[u32], default_material: u32) -> Result<MeshBuilder, String> {
-    // Each vertex that is made has one of the file's points.
+    // Corners with identical attributes share a vertex. `control_points` maps each vertex back to its FBX control
+    // point.
     let (mut mesh, mut vertex_indices, mut control_points, mut corners) =
         (MeshBuilder::default(), HashMap::new(), Vec::new(), Vec::new());
     for (face_index, face) in source.faces.iter().enumerate() {
@@ -74,10 +78,9 @@ fn build(source: &ufbx::Mesh, materials: &[u32], default_material: u32) -> Resul
             let weights = skin_vertex.and_then(|skin_vertex| {
                 skin.weights.get(skin_vertex.weight_begin as usize..)?.get(..skin_vertex.num_weights as usize)
             });
-            weights
-                .into_iter()
-                .flatten()
-                .for_each(|it| influence.add(it.cluster_index as u16, saturate(it.weight as f32)));
+            for entry in weights.unwrap_or_default() {
+                influence.add(entry.cluster_index as u16, saturate(entry.weight as f32));
+            }
             influence
         };
         mesh.influences = control_points.iter().map(influence).collect();

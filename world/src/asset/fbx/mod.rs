@@ -1,4 +1,4 @@
-//! FBX, which ufbx reads and brings into metres with +Y up.
+//! FBX reader, built on ufbx, which converts to metres with +Y up.
 
 mod materials;
 mod meshes;
@@ -13,7 +13,7 @@ use std::sync::Arc;
 use tandem_kernels::NONE;
 use tandem_kernels::light::LightKind;
 
-/// ufbx may take so many bytes, and so many more for each of the file's.
+/// ufbx may allocate `BASE_MEMORY_LIMIT + MEMORY_PER_FILE_BYTE * file size` bytes.
 const BASE_MEMORY_LIMIT: usize = 256 << 20;
 const MEMORY_PER_FILE_BYTE: usize = 200;
 
@@ -33,7 +33,7 @@ fn affine(m: &ufbx::Matrix) -> Affine {
 pub fn read(path: &Path, cache: &AssetCache) -> Result<Asset, Diagnostic> {
     files::check_memory(path, 2, &cache.memory)?;
     let bytes = files::read(path)?;
-    // There are two allocators, and the asset is a third copy.
+    // A third each for ufbx's two allocators and for the asset built from them.
     let budget = (cache.memory.available() / 3).max(1) as usize;
     let memory_limit = budget.min(BASE_MEMORY_LIMIT + MEMORY_PER_FILE_BYTE * bytes.len());
     let allocator = || ufbx::AllocatorOpts { memory_limit, ..Default::default() };
@@ -66,10 +66,12 @@ pub fn read(path: &Path, cache: &AssetCache) -> Result<Asset, Diagnostic> {
     let read = || {
         let (scene, mut asset) = (ufbx::load_memory(&bytes, options).map_err(describe_error)?, Asset::default());
         for texture in &scene.textures {
-            // This records it as an input, even if no material reads it.
+            // Resolving the file records it as an input, even if no material uses it.
             materials::find_file(path, texture, &cache.resolver);
         }
-        scene.materials.iter().for_each(|material| materials::add(&mut asset, path, &cache.resolver, material));
+        for material in &scene.materials {
+            materials::add(&mut asset, path, &cache.resolver, material);
+        }
         asset
             .materials
             .extend([false, true].map(|is_colored| ("default".into(), crate::materials::default_material(is_colored))));
@@ -89,7 +91,7 @@ pub fn read(path: &Path, cache: &AssetCache) -> Result<Asset, Diagnostic> {
     read().map_err(|why: String| Diagnostic::in_file(path, why))
 }
 
-/// They come parents first, and keep their numbers.
+/// Adds all nodes. ufbx lists parents first, so each keeps its ufbx index.
 fn add_nodes(asset: &mut Asset, path: &Path, scene: &ufbx::Scene) -> Result<(), String> {
     let mut mesh_cache = meshes::MeshCache::default();
     for source in &scene.nodes {
@@ -128,7 +130,8 @@ fn add_nodes(asset: &mut Asset, path: &Path, scene: &ufbx::Scene) -> Result<(), 
     Ok(())
 }
 
-/// Blender writes watts. Elsewhere an intensity of 1 shows white as white.
+/// Converts a light. Blender exports intensities in watts. For other exporters, an intensity of 1 renders a white
+/// surface as white.
 fn light(asset: &mut Asset, path: &Path, light: &ufbx::Light, exporter: ufbx::Exporter) -> Option<LightKind> {
     use std::f32::consts::PI;
     let is_blender = matches!(exporter, ufbx::Exporter::BlenderBinary | ufbx::Exporter::BlenderAscii);
@@ -152,6 +155,7 @@ fn light(asset: &mut Asset, path: &Path, light: &ufbx::Light, exporter: ufbx::Ex
     }
 }
 
+/// Converts a baked animation to node transform and morph weight channels.
 fn channels(scene: &ufbx::Scene, baked: &ufbx::BakedAnim) -> Result<Vec<(usize, Property, Arc<Channel>)>, String> {
     fn channel<const N: usize>(keys: impl Iterator<Item = (f64, [f32; N])>) -> Result<Arc<Channel>, String> {
         let (times, values): (_, Vec<_>) = keys.map(|(time, value)| (time as f32, value)).unzip();

@@ -1,3 +1,5 @@
+//! glTF animation clips.
+
 use super::{ReadResult, Reader, get, valid};
 use crate::animation::channels::{Channel, Interpolation};
 use crate::asset::{Clip, Property};
@@ -5,7 +7,7 @@ use gltf::json::animation as json;
 use std::sync::Arc;
 
 impl Reader<'_> {
-    /// `places` are those of the file's nodes among the asset's.
+    /// `node_indices` maps glTF node indices to the asset's.
     pub(super) fn add_clip(&mut self, source: &json::Animation, node_indices: &[Option<usize>]) -> ReadResult {
         let mut channels = Vec::new();
         for json::Channel { sampler, target, .. } in &source.channels {

@@ -1,4 +1,4 @@
-//! Buffers, and the numbers that accessors pick out of them.
+//! glTF buffers, and bounds-checked decoding of accessors.
 
 use super::{ReadResult, get, valid};
 use crate::diagnostic::quoted;
@@ -14,11 +14,11 @@ use std::borrow::Cow;
 use std::cell::Cell;
 use std::path::{Path, PathBuf};
 
-/// Accessors may overlap or have no data, so a small file could ask for any amount. In all they may give so many numbers,
-/// and so many more for each byte of the buffers.
+/// Accessors may overlap or have no data, so a small file could request any amount. In total they may yield
+/// `BASE_VALUE_BUDGET + VALUES_PER_BUFFER_BYTE * buffer bytes` values.
 const BASE_VALUE_BUDGET: u64 = 1 << 24;
 const VALUES_PER_BUFFER_BYTE: u64 = 64;
-/// A number is decoded, and copied into a mesh.
+/// Each value is stored twice: decoded, and in a mesh.
 const BYTES_PER_VALUE: u64 = 8;
 
 pub struct Buffers<'a> {
@@ -26,7 +26,7 @@ pub struct Buffers<'a> {
     buffers: Vec<Cow<'a, [u8]>>,
     value_budget: Cell<u64>,
     memory: &'a MemoryBudget,
-    /// Bytes that reading this model has taken so far.
+    /// Memory used so far to read this model.
     bytes_used: Cell<u64>,
 }
 
@@ -45,7 +45,7 @@ pub fn resolve(model: &Path, uri: &str, resolver: &PathResolver) -> ReadResult<U
 }
 
 pub fn find_file(model: &Path, uri: &str, resolver: &PathResolver) -> Option<PathBuf> {
-    // Some exporters leave a name as it is.
+    // Some exporters do not percent-encode file names.
     let find = |name: &str| resolver.find_exported(files::folder_of(model), name);
     find(&percent_encoding::percent_decode_str(uri).decode_utf8_lossy()).or_else(|| find(uri))
 }
@@ -79,7 +79,7 @@ impl<'a> Buffers<'a> {
         Ok(Self { root, buffers, value_budget, memory: &cache.memory, bytes_used: Cell::new(bytes_used) })
     }
 
-    /// Its bytes, and its stride.
+    /// A buffer view's bytes and stride.
     pub fn view(&self, index: Index<View>) -> ReadResult<(&[u8], Option<usize>)> {
         let view = get(&self.root.buffer_views, index, "buffer view")?;
         let buffer =
@@ -92,19 +92,20 @@ impl<'a> Buffers<'a> {
         ))
     }
 
+    /// Charges `count` decoded values to the value budget and the memory budget.
     pub fn charge_values(&self, count: u64) -> ReadResult {
         let remaining = self.value_budget.get().checked_sub(count);
         self.value_budget.set(remaining.ok_or("it asks for far more data than the file holds")?);
         self.charge_bytes(BYTES_PER_VALUE * count)
     }
 
-    /// Checks that so many more bytes fit the memory budget.
+    /// Adds `bytes` to the memory used, and checks the total against the budget.
     pub fn charge_bytes(&self, bytes: u64) -> ReadResult {
         self.bytes_used.set(self.bytes_used.get() + bytes);
         self.memory.check(self.bytes_used.get(), "this data")
     }
 
-    /// Hands `visit` each number of `count` elements, with its place among them all.
+    /// Calls `visit` with the flat index and value of each component of `count` elements.
     fn scan(
         &self,
         (view, offset): (Index<View>, USize64),
@@ -133,7 +134,8 @@ impl<'a> Buffers<'a> {
         Ok(())
     }
 
-    /// All of its numbers, and how many each element has.
+    /// Decodes an accessor, including normalization and sparse values. Returns the flat values and the number of
+    /// components per element.
     fn read_accessor<T: Clone>(
         &self,
         index: Index<Accessor>,
@@ -188,14 +190,15 @@ impl<'a> Buffers<'a> {
         Ok(self.read_accessor(index, |value| value as u32)?.0)
     }
 
-    /// One after the other. All are within the limits.
+    /// An accessor's values, flattened. Fails unless all are finite and within the limits.
     pub fn floats(&self, index: Index<Accessor>) -> ReadResult<Vec<f32>> {
         let values = Some(self.read_accessor(index, |value| value as f32)?.0)
             .filter(|values| values.iter().all(crate::asset::is_within_limits));
         values.ok_or_else(|| format!("accessor {index} has a number that is not finite, or is past the limit"))
     }
 
-    /// The first `N` numbers of each element, whatever they are. There must be `count`, if that is given.
+    /// The first `N` components of each element, without checking their range. If `count` is given, the number of
+    /// elements must match it.
     pub fn vectors<const N: usize>(&self, index: Index<Accessor>, count: Option<usize>) -> ReadResult<Vec<[f32; N]>> {
         let (values, width) = self.read_accessor(index, |value| value as f32)?;
         let vectors: Vec<_> = values.chunks(width).filter_map(|element| element.first_chunk().copied()).collect();

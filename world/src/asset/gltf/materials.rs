@@ -1,4 +1,4 @@
-//! Materials, and the textures that they lay.
+//! glTF materials and their textures.
 
 use super::buffers::{UriTarget, resolve};
 use super::{ReadResult, Reader, extension, get, number, numbers};
@@ -15,10 +15,10 @@ use tandem_kernels::material::{Bsdf, Input, Material, Medium};
 use tandem_kernels::math::{Rgb, splat};
 use tandem_kernels::texture::TextureMap;
 
-/// What a material asks of the meshes that use it.
+/// What a material requires of the meshes that use it.
 #[derive(Clone, Copy, Default)]
 pub struct MeshRequirements {
-    /// Its maps share one set of UVs. They cannot be turned, so the UVs are.
+    /// All of its texture maps share one UV set. A map has no rotation, so that is baked into the UVs.
     pub uv_layout: Option<UvLayout>,
     pub emits_both_sides: bool,
 }
@@ -34,14 +34,14 @@ pub struct UvLayout {
 impl UvLayout {
     pub const IDENTITY: Self = Self { set: 0, rotation: 0.0, scale: [1.0; 2] };
 
-    /// In the file `v` runs down.
+    /// Transforms a UV and flips `v`, which points down in glTF.
     pub fn apply(&self, [u, v]: [f32; 2]) -> [f32; 2] {
         let ((sin, cos), [u, v]) = (self.rotation.sin_cos(), [u * self.scale[0], v * self.scale[1]]);
         [cos * u + sin * v, 1.0 - (cos * v - sin * u)]
     }
 }
 
-/// For a primitive that names none. The format's own is a rough metal, which no author means.
+/// The material for primitives that have none. glTF's own default is a rough metal, which authors never intend.
 pub fn default_material() -> json::Material {
     let pbr_metallic_roughness = PbrMetallicRoughness {
         base_color_factor: PbrBaseColorFactor(DEFAULT_GREY.push(1.0).into()),
@@ -53,6 +53,7 @@ pub fn default_material() -> json::Material {
 }
 
 impl Reader<'_> {
+    /// Converts a material and its extensions, and appends it to the asset.
     pub(super) fn add_material(&mut self, source: &json::Material) -> ReadResult<MeshRequirements> {
         let (pbr, mut requirements) = (&source.pbr_metallic_roughness, MeshRequirements::default());
         let (mut base, mut base_texture) = (pbr.base_color_factor.0, json!(pbr.base_color_texture));
@@ -130,7 +131,8 @@ impl Reader<'_> {
         Ok(MeshRequirements { emits_both_sides: source.double_sided && material.emits(), ..requirements })
     }
 
-    /// Without a volume a surface is a thin wall; but Blender leaves the volume out of its solid glass.
+    /// Applies `KHR_materials_transmission`. Without a volume the surface is thin-walled, except in files from Blender,
+    /// which omits the volume for solid glass.
     fn add_transmission(
         &mut self,
         source: &json::Material,
@@ -171,7 +173,7 @@ impl Reader<'_> {
         Ok(())
     }
 
-    /// Those that a bake has named in the material's extras.
+    /// Adds the lightmaps that `tandem bake` recorded in the material's `extras`.
     fn add_lightmaps(&mut self, source: &json::Material, material: &mut Material) -> ReadResult {
         let extras = source.extras.as_ref().and_then(|text| serde_json::from_str::<Value>(text.get()).ok());
         let Some(lightmaps) = extras.as_ref().map(|extras| &extras["tandem"]) else { return Ok(()) };
@@ -189,7 +191,7 @@ impl Reader<'_> {
         Ok(())
     }
 
-    /// From a texture's info, or null.
+    /// Converts a `textureInfo` object. Null gives `TextureMap::NONE`.
     fn texture_map(&mut self, info: &Value, role: Role, requirements: &mut MeshRequirements) -> ReadResult<TextureMap> {
         let Some(index) = info["index"].as_u64() else { return Ok(TextureMap::NONE) };
         let texture = get(&self.root.textures, Index::new(index as u32), "texture")?;
@@ -221,7 +223,7 @@ impl Reader<'_> {
         })
     }
 
-    /// `None`, with a warning, if it is missing.
+    /// Locates an image. Warns and returns `None` if it is missing.
     fn image_source(&mut self, index: Index<json::Image>) -> ReadResult<Option<ImageSource>> {
         let file = self.path;
         let embedded =

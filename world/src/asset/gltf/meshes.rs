@@ -1,4 +1,4 @@
-//! Meshes. The primitives of one become one part.
+//! glTF meshes. The primitives of a mesh are merged into one triangle mesh.
 
 use super::materials::{MeshRequirements, UvLayout};
 use super::{ReadResult, Reader, valid};
@@ -70,10 +70,9 @@ impl Reader<'_> {
             for (influence, (joints, weights)) in
                 mesh.influences[first..].iter_mut().zip(joints.into_iter().zip(weights))
             {
-                joints
-                    .into_iter()
-                    .zip(weights)
-                    .for_each(|(joint, weight)| influence.add(joint as u16, saturate(weight)));
+                for (joint, weight) in joints.into_iter().zip(weights) {
+                    influence.add(joint as u16, saturate(weight));
+                }
             }
         }
         for (target_index, target) in source.targets.iter().flatten().enumerate() {
@@ -81,7 +80,7 @@ impl Reader<'_> {
                 index.map_or_else(|| Ok(Vec::new()), |index| self.buffers.vectors(index, Some(count)))
             };
             let (positions, normals) = (read(target.positions)?, read(target.normals)?);
-            let get = |all: &[[f32; 3]], get: usize| all.get(get).copied().unwrap_or_default();
+            let get = |offsets: &[[f32; 3]], index: usize| offsets.get(index).copied().unwrap_or_default();
             let offsets = (0..positions.len().max(normals.len()))
                 .filter_map(|vertex| MorphDelta::new(first + vertex, get(&positions, vertex), get(&normals, vertex)));
             mesh.morph_targets.resize(mesh.morph_targets.len().max(target_index + 1), Vec::new());

@@ -1,4 +1,5 @@
-//! glTF 2.0. The `gltf` crate parses it. Its readers trust a file's indices and lengths, so those are looked up here.
+//! glTF 2.0 reader. The `gltf` crate parses the JSON, but its accessors trust the file's indices and lengths, so this
+//! module does its own checked lookups.
 
 mod animations;
 mod buffers;
@@ -14,7 +15,7 @@ use serde_json::Value;
 use std::borrow::Cow;
 use std::path::Path;
 
-/// Those that are read, and those that a picture can do without. An extension that is required must be among them.
+/// Extensions that are supported or safe to ignore. A file that requires any other is rejected.
 const KNOWN_EXTENSIONS: [&str; 13] = [
     "EXT_mesh_gpu_instancing",
     "KHR_lights_punctual",
@@ -38,12 +39,12 @@ struct Reader<'a> {
     cache: &'a AssetCache,
     root: &'a Root,
     buffers: buffers::Buffers<'a>,
-    /// The version of Blender's exporter, if that wrote it.
+    /// Major and minor version of Blender's exporter, if it wrote the file.
     blender_version: Option<[u32; 2]>,
     asset: Asset,
 }
 
-/// What an extension of something says, or null.
+/// The JSON of an object's named extension, or null.
 macro_rules! extension {
     ($owner:expr, $name:expr) => {
         $owner.extensions.as_ref().and_then(|all| all.others.get($name)).unwrap_or(&serde_json::Value::Null)
@@ -67,14 +68,14 @@ fn valid<T: Copy>(checked: &json::validation::Checked<T>, what: &str) -> ReadRes
     if let json::validation::Checked::Valid(value) = checked { Ok(*value) } else { Err(format!("unknown {what}")) }
 }
 
-/// What a parsed JSON object takes at most.
+/// Upper bound on the memory of one parsed JSON object.
 const BYTES_PER_OBJECT: usize = 512;
 
 pub fn read(path: &Path, cache: &AssetCache) -> Result<Asset, Diagnostic> {
     files::check_memory(path, 2, &cache.memory)?;
     let (bytes, file_error) = (files::read(path)?, |why: String| Diagnostic::in_file(path, why));
     let (text, blob) = match bytes.first_chunk::<12>() {
-        // The crate takes 12 from this length unchecked.
+        // The crate subtracts the 12-byte header from this length without checking for underflow.
         Some(&[b'g', b'l', b'T', b'F', .., 0..12, 0, 0, 0]) => {
             return Err(file_error("its header gives no length".into()));
         }
@@ -88,7 +89,7 @@ pub fn read(path: &Path, cache: &AssetCache) -> Result<Asset, Diagnostic> {
     cache.memory.check(bytes_used as u64, "this model").map_err(file_error)?;
     let root = parse(path, &text, blob.is_some())?;
     for uri in root.images.iter().filter_map(|image| image.uri.as_deref()).filter(|uri| !uri.starts_with("data:")) {
-        // This records it as an input, even if no material reads it.
+        // Resolving the file records it as an input, even if no material uses it.
         buffers::find_file(path, uri, &cache.resolver);
     }
     let generator = root.asset.generator.as_deref().unwrap_or_default();
@@ -106,7 +107,8 @@ pub fn read(path: &Path, cache: &AssetCache) -> Result<Asset, Diagnostic> {
     Ok(reader.asset)
 }
 
-/// What it needs is looked at first, since an unknown version or extension may well break the rest.
+/// Parses the JSON. The version and required extensions are checked first, since an unknown one may make the rest fail
+/// to parse.
 fn parse(path: &Path, text: &str, is_binary: bool) -> Result<Root, Diagnostic> {
     #[derive(serde::Deserialize)]
     #[serde(rename_all = "camelCase")]

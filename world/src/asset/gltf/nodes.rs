@@ -1,4 +1,4 @@
-//! The hierarchy, with its cameras, lights, skins and instances.
+//! The glTF node hierarchy, with its cameras, lights, skins and instances.
 
 use super::{ReadResult, Reader, extension, get, number, numbers};
 use crate::animation::channels::Trs;
@@ -13,21 +13,22 @@ use tandem_kernels::NONE;
 use tandem_kernels::light::LightKind;
 use tandem_kernels::math::Rgb;
 
-/// From this version on, Blender's exporter multiplies lights by so many lumens to the watt, but not what glows.
+/// From this version on, Blender's exporter scales punctual lights, but not emission, by this many lumens per watt.
 const BLENDER_IN_LUMENS: ([u32; 2], f32) = ([3, 4], 683.0);
 
 fn affine(columns: [f32; 16]) -> ReadResult<Affine> {
     let matrix = Matrix4::from_column_slice(&columns).cast::<f64>();
     let transform = Affine { linear: matrix.fixed_view::<3, 3>(0, 0).into(), position: matrix.column(3).xyz() };
-    columns
-        .iter()
-        .all(is_within_limits)
-        .then_some(transform)
-        .ok_or_else(|| "a matrix is not finite, or is past the limit".into())
+    if columns.iter().all(is_within_limits) {
+        Ok(transform)
+    } else {
+        Err("a matrix is not finite, or is past the limit".into())
+    }
 }
 
 impl Reader<'_> {
-    /// Gives the place among the asset's nodes of each of the file's that is in its scene.
+    /// Adds the nodes of the default scene. Returns each glTF node's index in the asset, or `None` if it is not in that
+    /// scene.
     pub(super) fn add_nodes(&mut self) -> ReadResult<Vec<Option<usize>>> {
         let (root, mut node_indices) = (self.root, vec![None; self.root.nodes.len()]);
         let roots = match root.scene {
@@ -102,7 +103,7 @@ impl Reader<'_> {
     }
 
     fn instances(&self, attributes: &Value) -> ReadResult<Option<Vec<Trs>>> {
-        /// What a node weighs, in numbers.
+        /// The cost of one instance node against the value budget.
         const VALUES_PER_NODE: u64 = 256;
         let index = |name: &str| attributes[name].as_u64().map(|index| Index::new(index as u32));
         let Some(any) = ["TRANSLATION", "ROTATION", "SCALE"].into_iter().find_map(index) else { return Ok(None) };
@@ -146,7 +147,7 @@ impl Reader<'_> {
             |name: &str, default: f32| f64::from(number(&light["spot"][name], default)).to_degrees().clamp(0.0, 180.0);
         let outer = angle("outerConeAngle", std::f32::consts::FRAC_PI_4);
         let inner = angle("innerConeAngle", 0.0).min(outer);
-        // The format fades by a square, which lets as much through as a straight fade over two thirds of the way.
+        // glTF's spot falloff is quadratic. A linear falloff over two thirds of the range has the same integral.
         let cone = if self.blender_version.is_some() {
             blender_spot_angles([inner, outer])
         } else {

@@ -1,4 +1,4 @@
-//! Exact and procedural shapes. The ignored tests need a GPU, or the simulated driver.
+//! Analytic and procedural shapes. The ignored tests need a GPU or the simulated driver.
 
 #[path = "../common/mod.rs"]
 mod common;
@@ -45,7 +45,7 @@ fn render(scene: &mut Scene, samples: u32, device: Device) -> Vec<[f32; 3]> {
     image
 }
 
-/// The greatest difference between blocks of 10 by 10 pixels, in any colour.
+/// The max relative error over all channels of blocks of 10×10 pixels.
 fn max_block_error(first: &[[f32; 3]], second: &[[f32; 3]]) -> f32 {
     let sum = |image: &[[f32; 3]], index: usize| {
         (0..100)
@@ -55,7 +55,8 @@ fn max_block_error(first: &[[f32; 3]], second: &[[f32; 3]]) -> f32 {
     (0..36).map(|index| (sum(first, index) - sum(second, index)).abs() / (sum(second, index) + 1.0)).fold(0.0, f32::max)
 }
 
-/// Rays from in and around the cube from −1 to 1 must meet both alike, but for a few that graze them.
+/// Checks that random rays in and around the cube `[-1, 1]^3` hit both scenes alike, except for a few grazing rays. No
+/// ray starts below `min_height`.
 #[track_caller]
 fn assert_same_hits(name: &str, first: &mut Scene, second: &mut Scene, [min_height, tolerance]: [f32; 2]) {
     let (mut rng, mut hits, mut differing) = (fastrand::Rng::with_seed(1), 0, 0);
@@ -63,7 +64,7 @@ fn assert_same_hits(name: &str, first: &mut Scene, second: &mut Scene, [min_heig
         let mut point = |extent: f32| [0; 3].map(|_| extent * (2.0 * rng.f32() - 1.0));
         let (mut origin, target) = (point(if index % 2 == 0 { 1.0 } else { 6.0 }), point(0.7));
         origin[1] = origin[1].max(min_height);
-        // Some run along an axis.
+        // Make one component of some directions exactly zero.
         let direction =
             std::array::from_fn(|axis| if index % 16 == 2 * axis + 1 { 0.0 } else { target[axis] - origin[axis] });
         let is_match = match [first.cast_ray(Ray::new(origin, direction)), second.cast_ray(Ray::new(origin, direction))]

@@ -1,16 +1,16 @@
-//! The darkroom and the fast modes.
+//! Post-processing, denoising and the fast render modes.
 
 mod cli;
 #[path = "../common/mod.rs"]
 mod common;
 mod interactive;
 
-/// Of the red channel.
+/// The mean squared error of the red channel.
 fn squared_error(image: &[[f32; 3]], reference: &[[f32; 3]]) -> f64 {
     image.iter().zip(reference).map(|(a, b)| f64::from(a[0] - b[0]).powi(2)).sum::<f64>() / reference.len() as f64
 }
 
-/// A corner with a ball in it, under a lamp that is out of sight.
+/// A sphere in the corner of a room, under an area light that is out of view.
 const CORNER: &str = r#"Scene(camera: (position: (2, 1.5, 3), look_at: (0, 0.4, 0), fov: 30), render: (size: (64, 48), bounces: 4, guiding: false),
     textures: {"checks": Checker(scale: 2, colors: ((0.8, 0.8, 0.8), (0.4, 0.4, 0.4)))},
     materials: {"floor": Diffuse(texture: "checks"), "lamp": Emissive(radiance: (2, 2, 2)), "ball": Diffuse()},

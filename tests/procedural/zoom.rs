@@ -1,9 +1,9 @@
-//! The origin follows the camera over a landscape.
+//! Floating origin: over a terrain, the origin follows the camera to preserve precision.
 
 use crate::common::{TestDir, mean};
 use tandem::*;
 
-/// Straight down on flat prisms that glow, 16 pixels to a cell, from 30 million cells along X and Z.
+/// Looks straight down on flat emissive prisms, at 16 pixels per cell, 30 million cells along X and Z.
 fn scene(offset: f64, height: f64) -> String {
     let (x, fov) = (30_000_000.0 + offset, 2.0 * (2.0 / height).atan().to_degrees());
     format!(
@@ -19,7 +19,7 @@ fn view(offset: f64, height: f64) -> Vec<[f32; 3]> {
 
 #[test]
 fn terrain_is_stable_as_the_origin_moves() {
-    // The origin steps between these two places.
+    // The origin is rebased between offsets -0.5 and 0.5.
     let (near, high, shifted) = (view(-0.5, 3.0), view(-0.5, 3000.0), view(0.5, 3.0));
     assert!((0.2..0.8).contains(&mean(&near)));
     for index in 0..64 * 64 {

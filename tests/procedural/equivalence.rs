@@ -1,4 +1,4 @@
-//! Each shape beside the same thing, spelled out.
+//! Compares each shape with an equivalent made of explicit meshes or nodes.
 
 use super::*;
 use std::f32::consts::TAU;
@@ -7,7 +7,7 @@ use std::fmt::Write;
 const FLOOR: &str = "(shape: Plane, position: (0, -1.01, 0))";
 const EXACT: [f32; 2] = [f32::MIN, 1e-4];
 
-/// An OBJ of flat faces, over a grid from 0 to 1 each way.
+/// A flat-shaded OBJ of the parametric surface `point(u, v)` over `[0, 1]^2`.
 fn grid_obj([columns, rows]: [u32; 2], point: impl Fn(f32, f32) -> [f32; 3]) -> String {
     let mut text = String::new();
     for (u, v) in (0..columns * rows).map(|index| (index % columns, index / columns)) {
@@ -21,7 +21,7 @@ fn grid_obj([columns, rows]: [u32; 2], point: impl Fn(f32, f32) -> [f32; 3]) -> 
     text
 }
 
-/// A profile of radii and heights, turned about Y.
+/// An OBJ of a `[radius, height]` profile revolved about Y.
 fn lathe(sides: u32, profile: &[[f32; 2]]) -> String {
     grid_obj([sides, profile.len() as u32 - 1], |u, v| {
         let ([radius, y], angle) =
@@ -78,7 +78,7 @@ fn analytic_shapes_match_fine_meshes_as_diffuse_glass_and_emitters() {
     check_analytic_shapes(Device::Cpu);
 }
 
-/// A rule's copies, each a shape or the rule again, with the rest of its fields.
+/// A rule's copies: each is a shape (`None` to recurse) and the text of its other fields.
 type Copies = Vec<(Option<&'static str>, String)>;
 
 fn rules() -> [(Copies, &'static str); 2] {
@@ -158,20 +158,22 @@ fn a_height_field_agrees_with_a_fine_mesh() {
     check_height_fields(Device::Cpu);
 }
 
-/// Each prism is measured by rays from straight above, and built as a mesh.
+/// Measures each prism's height with a vertical ray, and rebuilds the terrain as a mesh.
 fn check_terrain(device: Device) {
     let shape = r#"Landscape(depth: 4, size: 2, seed: 5, relief: 0.2, jitter: 1.5, materials: [(material: "red")])"#;
     let (mut procedural, mut mesh) = (load(&format!("{STAGE}, nodes: [(shape: {shape})]")), String::new());
     let bottom = procedural.cast_ray(Ray::new([0.1, -9.0, 0.1], [0.0, 1.0, 0.0])).unwrap().position[1];
     for (x, z) in (0..256).map(|index| ((index % 16) as f32 / 8.0 - 1.0, (index / 16) as f32 / 8.0 - 1.0)) {
-        // Whichever way the cell is halved, each of its quarters is in one half.
+        // Whichever diagonal splits the cell, each of its four quarter triangles lies within one prism.
         let corners = [[x, z], [x, z + 0.125], [x + 0.125, z + 0.125], [x + 0.125, z], [x, z]];
         for triangle in corners.array_windows().map(|&[a, b]| [a, b, [x + 0.0625, z + 0.0625]]) {
             let [x, z] = [0, 1].map(|axis| triangle.iter().map(|corner| corner[axis] / 3.0).sum());
             let top = procedural.cast_ray(Ray::new([x, 9.0, z], [0.0, -1.0, 0.0])).unwrap().position[1];
-            [top, bottom]
-                .iter()
-                .for_each(|y| triangle.iter().for_each(|[x, z]| writeln!(mesh, "v {x} {y} {z}").unwrap()));
+            for y in [top, bottom] {
+                for [x, z] in triangle {
+                    writeln!(mesh, "v {x} {y} {z}").unwrap();
+                }
+            }
             mesh += "f -6 -5 -4\nf -1 -2 -3\nf -6 -3 -2 -5\nf -5 -2 -1 -4\nf -4 -1 -3 -6\n";
         }
     }

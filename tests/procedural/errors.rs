@@ -1,4 +1,4 @@
-//! What cannot be made.
+//! Errors and warnings for invalid shapes.
 
 use super::*;
 

@@ -1,3 +1,5 @@
+//! Interactive frames, through the library API.
+
 use super::common::mean;
 use super::{CORNER, squared_error};
 use tandem::*;
@@ -41,12 +43,14 @@ impl Viewport {
         self.scene.set_transform(node, self.scene.transform(node).unwrap().moved(offset)).unwrap();
     }
 
-    /// The last of so many frames, each after a change.
+    /// Renders `frames` frames, calling `change` before each, and returns the last.
     fn play(&mut self, frames: u32, frame: &Frame, change: impl Fn(&mut Self)) -> Vec<[f32; 3]> {
-        (0..frames).fold(Vec::new(), |_, _| {
+        let mut last = Vec::new();
+        for _ in 0..frames {
             change(self);
-            self.render(frame.clone())
-        })
+            last = self.render(frame.clone());
+        }
+        last
     }
 }
 
@@ -81,7 +85,7 @@ fn temporal_accumulation_survives_camera_and_object_motion() {
 #[test]
 fn a_light_that_is_switched_off_is_gone_within_eight_frames() {
     let scene = CORNER.replace("nodes:", "sky: Uniform(color: (0.1, 0.1, 0.1)), nodes:");
-    // It is switched off; or it is put behind a wall, where its power tells nothing.
+    // Either hide the light, or move it behind a wall so that the scene's total light power does not change.
     let hide =
         |viewport: &mut Viewport| viewport.scene.set_visible(viewport.scene.find_node("lamp").unwrap(), false).unwrap();
     for switch in [hide as fn(&mut Viewport), |viewport| viewport.move_node("lamp", [-9.0, 0.0, 0.0])] {
@@ -113,12 +117,13 @@ fn the_denoiser_fades_out_and_upscales() {
     let (faded, reference) = (viewport.play(4, &frame.clone().denoise(true), |_| {}), viewport.reference());
     let plain = viewport.play(4, &frame, |_| {});
     assert!((squared_error(&faded, &reference) / squared_error(&plain, &reference) - 1.0).abs() < 0.3);
-    // With no time at all it traces a sixth of the width. Pixels that were only stretched would come in equal sixes.
+    // An impossible frame budget renders at a sixth of the width. Without upscaling, pixels would repeat in runs of
+    // six.
     let upscaled = viewport.play(3, &denoised().target_fps(1e5), Viewport::move_camera);
     assert!(upscaled[24 * 64..25 * 64].chunk_by(|a, b| a == b).count() > 20);
 }
 
-/// Some hundred small lamps, half of which can be moved, over a floor.
+/// 300 small area lights over a floor. Half of them are children of the node "moving".
 fn many_lights() -> String {
     let mut rng = fastrand::Rng::with_seed(1);
     let mut half = || {
@@ -170,9 +175,11 @@ fn restir_leaves_no_seam_between_devices() {
             .render(&mut viewport.scene, frame.clone().seed(seed), Output::new(SIZE).radiance(&mut pixels))
             .unwrap();
         tiles = [0, 1].map(|device| tiles[device] + stats.devices[device].tiles);
-        sums.iter_mut().zip(pixels).for_each(|(sum, pixel)| sum[0] += pixel[0] / 64.0);
+        for (sum, pixel) in sums.iter_mut().zip(pixels) {
+            sum[0] += pixel[0] / 64.0;
+        }
     }
-    // Any border runs along the edges of tiles.
+    // A seam between devices would follow tile edges.
     let edges = |image: &[[f32; 3]], offsets: [usize; 2]| {
         mean(&Vec::from_iter(
             (0..PIXELS)

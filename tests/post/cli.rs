@@ -1,3 +1,5 @@
+//! Offline renders, through the command line.
+
 use super::common::*;
 use super::{CORNER, squared_error};
 use exr::prelude::{FlatSamples, read_all_flat_layers_from_file};
@@ -46,7 +48,7 @@ fn the_pixel_filter_is_blackman_harris() {
     let scene = br#"Scene(camera: (position: (0, 1, 0), look_at: (0, 0, 0), fov: 90), materials: {"lamp": Emissive(radiance: (1, 1, 1))},
         nodes: [(shape: Quad(size: (9, 9)), material: "lamp", position: (4.5, 0, 0))])"#;
     let row = TestDir::with(&[("a.ron", scene)]).render("a.ron --size 4x1 --spp 4096 --filter blackman-harris");
-    // The window's integral beyond half a pixel, of the three that it spans.
+    // The fraction of the filter's integral beyond half a pixel on one side. The filter is 3 pixels wide.
     let window = |x: f64| {
         (0..4)
             .zip([0.35875, 0.48829, 0.14128, 0.01168])
@@ -64,7 +66,7 @@ fn adaptive_sampling_meets_its_target_and_skips_converged_tiles() {
     let (reference, image) = (dir.render("a.ron --spp 2048 --seed 1"), dir.render("a.ron --noise 0.01"));
     let gamma_encoded = |image: &[[f32; 3]]| Vec::from_iter(image.iter().map(|pixel| pixel.map(f32::sqrt)));
     assert!((0.003..0.011).contains(&squared_error(&gamma_encoded(&image), &gamma_encoded(&reference)).sqrt()));
-    // The built-in scene's sky is quickly clean.
+    // The built-in scene's sky converges quickly.
     dir.render("--size 64x48 --noise 0.02 --stats stats.json");
     let (spp, rays) = (stats(&dir)["spp"].as_u64().unwrap(), stats(&dir)["rays"].as_f64().unwrap());
     dir.render(&format!("--size 64x48 --spp {spp} --stats stats.json"));
@@ -120,7 +122,7 @@ fn occlusion_and_whitted_modes_match_closed_forms() {
         nodes: [(shape: Plane, material: "white"), (shape: Plane, position: (0, 1, 0))], lights: [Point(position: (0, 0.5, 0), intensity: (1, 1, 1))])"#;
     let dir = TestDir::with(&[("a.ron", scene)]);
     let render = |flags: &str| mean(&dir.render(&format!("a.ron --size 4x4 --spp 1024 --mode {flags}")));
-    // A ceiling at half the reach is met within 60 degrees of the normal.
+    // A ceiling at half the occlusion distance is hit within 60° of the normal, which leaves `cos²(60°) = 0.25` open.
     assert!(
         (render("occlusion --reach 2") - 0.25).abs() < 0.005 && (render("occlusion --reach 0.9") - 1.0).abs() < 1e-4
     );

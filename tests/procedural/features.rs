@@ -1,4 +1,4 @@
-//! Text, scattering, mosaics, particles, and the UVs and chances of shapes.
+//! Text, scattering, mosaics, particles, shape UVs and stochastic rules.
 
 use super::*;
 
@@ -53,7 +53,7 @@ fn scattering_is_uniform_and_respects_the_slope_limit() {
     assert!(scene.children(node).unwrap().is_empty());
 }
 
-/// Straight down on the square from −1 to 1, which fills the middle 30 columns.
+/// A camera that looks straight down on the square `[-1, 1]^2`, which fills the middle 30 columns.
 const FROM_ABOVE: &str =
     "camera: (position: (0, 100, 0), look_at: (0, 0, 0), up: (0, 0, -1), fov: 1.146), sky: Uniform(color: (1, 1, 1))";
 
@@ -179,7 +179,7 @@ fn text_is_bidirectional() {
         let positions = scene.positions(mesh).unwrap();
         positions.iter().map(|position| position[0]).sum::<f32>() / positions.len() as f32
     };
-    // What is between these two marks runs from right to left.
+    // U+202E and U+202C enclose a right-to-left run.
     let mixed = centroid_x("H\u{202e}8H\u{202c}H");
     assert!((mixed - centroid_x("HH8H")).abs() < 0.01 && (mixed - centroid_x("H8HH")).abs() > 0.1);
 }
@@ -189,7 +189,7 @@ fn a_mosaic_applies_exif_orientation() {
     use image::ImageEncoder;
     let mut bytes = Vec::new();
     let mut encoder = image::codecs::jpeg::JpegEncoder::new(&mut bytes);
-    // One tag: the orientation, a quarter turn.
+    // A single EXIF tag: orientation 6, a 90° rotation.
     encoder.set_exif_metadata(b"MM\0*\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0\x06\0\0\0\0\0\0".into()).unwrap();
     encoder.write_image(&[128; 32 * 8], 32, 8, image::ExtendedColorType::L8).unwrap();
     let mut scene = load_with(r#"nodes: [(shape: Mosaic(file: "a.jpg", columns: 4))]"#, &[("a.jpg", &bytes)]).unwrap();
