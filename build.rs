@@ -46,13 +46,14 @@ fn provide_ptx() -> Result<(), Box<dyn Error>> {
         println!("cargo::rerun-if-changed={path}");
     }
     let out = PathBuf::from(env::var_os("OUT_DIR").ok_or("Cargo sets OUT_DIR")?);
-    let (hash, mut ptx) = (format!("{:016x}", hash_sources()?), String::new());
+    let hash = format!("{:016x}", hash_sources()?);
+    let mut ptx = String::new();
     // A render server accepts only clients with the same kernel hash.
     println!("cargo::rustc-env=KERNELS_HASH={hash}");
     if env::var_os("CARGO_FEATURE_CUDA").is_some() {
         let stamp = format!("// Generated from the sources with hash {hash}. Refresh it with ci/refresh-ptx.");
         ptx = fs::read_to_string(COMMITTED_PTX).unwrap_or_default();
-        if ptx.lines().next() == Some(&stamp) {
+        if ptx.lines().next() != Some(&stamp) {
             ptx = format!("{stamp}\n{}", compile(&out)?);
         }
     }

@@ -244,7 +244,8 @@ fn start_or_resume(
             Duration::from_millis(header["milliseconds"].as_u64().ok_or_else(|| checkpoint.damaged_error())?);
         return Ok(bake);
     }
-    let (bar, mut warnings) = (console::progress_bar(1, "unwrapping")?, Vec::new());
+    let bar = console::progress_bar(1, "unwrapping")?;
+    let mut warnings = Vec::new();
     let on_progress = |fraction: f64| {
         bar.set_position((fraction * BAR_STEPS as f64) as u64);
         true
@@ -257,7 +258,8 @@ fn start_or_resume(
 }
 
 pub fn run(flags: &Flags) -> Result<()> {
-    let (started, load_options) = (Instant::now(), LoadOptions { is_for_bake: true, ..flags.memory.load_options() });
+    let started = Instant::now();
+    let load_options = LoadOptions { is_for_bake: true, ..flags.memory.load_options() };
     let settings = flags.settings()?;
     let mut world = startup::load_world(Some(&flags.scene), &load_options)?;
     let load_time = started.elapsed();
@@ -279,8 +281,9 @@ pub fn run(flags: &Flags) -> Result<()> {
         console::note(&format!("going on from {} samples", bake.samples()));
     }
 
-    let (build_time, resumed_time, bar) =
-        (started.elapsed() - load_time, bake.elapsed, console::progress_bar(1, "0 samples")?);
+    let build_time = started.elapsed() - load_time;
+    let resumed_time = bake.elapsed;
+    let bar = console::progress_bar(1, "0 samples")?;
     let summary = |bake: &Bake| {
         format!(
             "{} samples, {}",
@@ -314,7 +317,8 @@ pub fn run(flags: &Flags) -> Result<()> {
     bar.set_message("saving");
     let is_complete = bake.samples_left() == 0;
     let summary = summary(&bake);
-    let (device_stats, training_rays) = (bake.session().device_stats().into(), bake.session().training_rays());
+    let device_stats = bake.session().device_stats().into();
+    let training_rays = bake.session().training_rays();
     let mut stats = Stats {
         spp: bake.samples(),
         load: load_time,
@@ -331,7 +335,9 @@ pub fn run(flags: &Flags) -> Result<()> {
     flags.warn(warnings);
 
     let baked = saved?;
-    let (count, size, density) = (baked.layout.atlas_count(), baked.layout.size, baked.density());
+    let count = baked.layout.atlas_count();
+    let size = baked.layout.size;
+    let density = baked.density();
     let decimals = (2.0 - density.log10().floor()).clamp(0.0, 12.0) as usize;
     let fill_fraction = baked.layout.area() / baked.layout.texel_count() as f64;
     let message = format!(
@@ -341,8 +347,10 @@ pub fn run(flags: &Flags) -> Result<()> {
         if count == 1 { "atlas" } else { "atlases" },
         100.0 * fill_fraction,
     );
-    (stats["atlases"], stats["charts"]) = (json!(count), json!(baked.layout.chart_count()));
-    (stats["filled"], stats["density"]) = (json!(fill_fraction), json!(density));
+    stats["atlases"] = json!(count);
+    stats["charts"] = json!(baked.layout.chart_count());
+    stats["filled"] = json!(fill_fraction);
+    stats["density"] = json!(density);
     stats["complete"] = is_complete.into();
     stats_file.write(&stats)?;
     if !is_complete {

@@ -89,17 +89,20 @@ struct PathStats {
 
 impl Benchmark {
     fn start_frame(&mut self, path: CameraPath, number: u32) {
-        let (timed_index, started) = (f64::from(number) - f64::from(WARM_UP_FRAMES), Instant::now());
+        let timed_index = f64::from(number) - f64::from(WARM_UP_FRAMES);
+        let started = Instant::now();
         let t = timed_index / f64::from(self.frame_count);
         self.world.set_time(match path {
             CameraPath::Scene([first, last]) => first + t * (last - first),
             _ => timed_index * TIME_STEP,
         });
         let view = path.view(self.start_view, t).unwrap_or_else(|| self.world.view(self.frame.size()));
-        let (camera, snapshot) = (self.world.rebase_for_view(view), self.committer.commit(&mut self.world));
+        let camera = self.world.rebase_for_view(view);
+        let snapshot = self.committer.commit(&mut self.world);
         // A new seed makes every frame a new image, even where the path stands still.
         let frame = Frame { camera, seed: self.frame.seed.wrapping_add(number), ..self.frame };
-        let (commit_time, aovs) = (started.elapsed(), AovSet::default());
+        let commit_time = started.elapsed();
+        let aovs = AovSet::default();
         self.session.submit(FrameRequest {
             number: number.into(),
             snapshot,
@@ -113,8 +116,9 @@ impl Benchmark {
     }
 
     fn run_path(&mut self, path: CameraPath) -> Result<PathStats> {
-        let (mut path_stats, mut last_shown, count) =
-            (PathStats::default(), Instant::now(), WARM_UP_FRAMES + self.frame_count);
+        let mut path_stats = PathStats::default();
+        let mut last_shown = Instant::now();
+        let count = WARM_UP_FRAMES + self.frame_count;
         self.start_frame(path, 0);
         for number in 0..count {
             if number + 1 < count {
@@ -154,7 +158,8 @@ pub fn run(flags: &Bench) -> Result<()> {
     let pacing =
         FramePacing { budget, samples: flags.frame_spp, max_samples: limits::SPP, max_time: None, is_guided: false };
     let scene_path = world.camera_key_range().map(CameraPath::Scene);
-    let (committer, start_view) = (devices.committer.clone(), world.view(frame.size()));
+    let committer = devices.committer.clone();
+    let start_view = world.view(frame.size());
     let mut benchmark = Benchmark {
         world,
         committer,
@@ -183,8 +188,10 @@ pub fn run(flags: &Bench) -> Result<()> {
         reports.push(report);
     }
     if flags.json {
-        let (load, build) = (stats.load.as_secs_f64(), stats.build.as_secs_f64());
-        let (size, fps) = (frame.size(), flags.target_fps);
+        let load = stats.load.as_secs_f64();
+        let build = stats.build.as_secs_f64();
+        let size = frame.size();
+        let fps = flags.target_fps;
         let summary =
             json!({"size": size, "target_fps": fps, "load_seconds": load, "build_seconds": build, "paths": reports});
         console::print(&format!("{summary:#}"))?;
@@ -223,7 +230,8 @@ fn print_report(report: &Value, work: &str) -> Result<()> {
             .collect::<Vec<_>>()
             .join(", ")
     };
-    let (path, size) = (report["path"].as_str().unwrap_or_default(), &report["size"]);
+    let path = report["path"].as_str().unwrap_or_default();
+    let size = &report["size"];
     let mut text = format!("{path}: {} frames at {}x{} and {} spp", report["frames"], size[0], size[1], report["spp"]);
     if let Some(survival) = report["survival"].as_f64().filter(|&survival| survival < 1.0) {
         text += &format!(", {:.0}% of paths bouncing", 100.0 * survival);

@@ -61,7 +61,8 @@ impl Checkpoint {
     /// Writes the checkpoint, and schedules the next write. A failure is only a warning, so the render continues.
     pub fn write(&mut self, mut header: Value, write_arrays: impl FnOnce(&mut dyn Write) -> io::Result<()>) {
         let started = Instant::now();
-        (header["version"], header["subject"]) = (json!(VERSION), self.fingerprint.clone());
+        header["version"] = json!(VERSION);
+        header["subject"] = self.fingerprint.clone();
         let written = self.output.write_with(|out| {
             let mut out = HashingWriter(out, XxHash64::with_seed(0));
             out.write_all(SIGNATURE)?;
@@ -86,13 +87,15 @@ impl Checkpoint {
             return Ok(None);
         }
         let read = || {
-            let (mut reader, mut line) = (BufReader::new(File::open(self.output.path())?), Vec::new());
+            let mut reader = BufReader::new(File::open(self.output.path())?);
+            let mut line = Vec::new();
             reader.seek_relative(SIGNATURE.len() as i64)?;
             reader.by_ref().take(MAX_HEADER_BYTES).read_until(b'\n', &mut line)?;
             let header: Value = serde_json::from_slice(&line).ok().context(DAMAGED)?;
             let version = header["version"].as_u64().context(DAMAGED)?;
             ensure!(version == VERSION, "it is of version {version}, and this tandem reads only version {VERSION}");
-            let (mut file, mut stored_hash) = (File::open(self.output.path())?, [0; 8]);
+            let mut file = File::open(self.output.path())?;
+            let mut stored_hash = [0; 8];
             let length = file.metadata()?.len().saturating_sub(8);
             let actual_hash = hash(Read::by_ref(&mut file).take(length))?;
             ensure!(

@@ -56,7 +56,9 @@ pub fn hash_scene(scene: Option<&Path>, files: &FileStamps) -> Result<String> {
 
 /// Returns the fingerprint of a render. `flag` names the feature that needs it, for the error message.
 pub fn of_render(flags: &Flags, files: &FileStamps, session: &OfflineSession, flag: &str) -> Result<Value> {
-    let (frame, settings, post_settings) = (session.scene.frame, session.scene.world.settings, &session.post_settings);
+    let frame = session.scene.frame;
+    let settings = session.scene.world.settings;
+    let post_settings = &session.post_settings;
     let mode = match frame.mode {
         Mode::Paths => json!("paths"),
         Mode::Occlusion(distance) => json!(format!("occlusion within {distance}")),

@@ -44,8 +44,8 @@ pub fn run(Merge { parts, out }: &Merge) -> Result<()> {
         out.path().display()
     );
     let post_settings = film.post_settings().with_context(|| format!("{}: it is damaged", first_path.display()))?;
-    let (denoiser, extra_layers) =
-        (find_denoiser(&post_settings, film.may_use_oidn)?, if out.is_exr() { &film.layers[..] } else { &[] });
+    let denoiser = find_denoiser(&post_settings, film.may_use_oidn)?;
+    let extra_layers = if out.is_exr() { &film.layers[..] } else { &[] };
     let aovs = out.required_aovs(extra_layers)?;
     let bytes = film.frame().pixel_count() * OfflineRender::bytes_per_pixel(&post_settings, aovs);
     let description = format_args!("a picture of {}x{}", film.size[0], film.size[1]);
@@ -55,7 +55,9 @@ pub fn run(Merge { parts, out }: &Merge) -> Result<()> {
     let devices = Machine::default().hardware().open(Device::Cpu, Arc::new(console::note))?;
     let mut render = OfflineRender::new(devices, &World::default().commit(), film.frame())?;
     render.configure(post_settings, aovs);
-    let (pixel_count, mut merged_samples, mut sample_end) = (film.frame().pixel_count() as u64, 0, 0);
+    let pixel_count = film.frame().pixel_count() as u64;
+    let mut merged_samples = 0;
+    let mut sample_end = 0;
     for (path, metadata) in &parts {
         part::accumulate(&mut render, path, metadata)?;
         merged_samples += metadata.extent.volume();

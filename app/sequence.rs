@@ -146,7 +146,8 @@ mod tests {
     #[test]
     fn a_shutter_takes_one_slice_from_each_stratum() {
         for samples in (1..300).chain([1000, 4096]) {
-            let (shutter, mut times) = (Shutter::new(2.0, samples, false), Vec::new());
+            let shutter = Shutter::new(2.0, samples, false);
+            let mut times = Vec::new();
             times.extend((0..samples).map(|sample| shutter.slice_of(sample).0));
             times.dedup();
             times.sort_by(f64::total_cmp);

@@ -88,9 +88,10 @@ pub fn apply_flags(
         );
     }
     world.settings.uses_guiding &= !setup.no_guiding;
-    let (settings, merged) =
-        (world.settings, overrides.over(&world.overrides).over(&SettingsOverride::real_time(is_for_window)));
-    let (size, bounces) = (setup.size.unwrap_or(settings.size), setup.bounces.unwrap_or(settings.bounces));
+    let settings = world.settings;
+    let merged = overrides.over(&world.overrides).over(&SettingsOverride::real_time(is_for_window));
+    let size = setup.size.unwrap_or(settings.size);
+    let bounces = setup.bounces.unwrap_or(settings.bounces);
     let mut frame = Frame::new(world.view(size).camera(), size, bounces, setup.seed);
     let post_settings = world.apply_overrides(&merged, &mut frame);
     Ok((frame, post_settings))

@@ -37,10 +37,13 @@ fn scene() -> BenchResult<World> {
             uniform(-20.0, 20.0)
         );
     }
-    let (mut lights, mut moving) = (String::new(), String::new());
+    let mut lights = String::new();
+    let mut moving = String::new();
     for index in 0..EMITTERS {
         let [x, y, z] = [uniform(-25.0, 25.0), uniform(1.0, 3.0), uniform(-25.0, 25.0)];
-        let (tilt, yaw, material) = (uniform(90.0, 270.0), uniform(0.0, 360.0), index % 16);
+        let tilt = uniform(90.0, 270.0);
+        let yaw = uniform(0.0, 360.0);
+        let material = index % 16;
         *(if index % 5 == 0 { &mut moving } else { &mut lights }) += &format!(
             r#"(shape: Quad(size: (0.05, 0.05)), material: "{material}", position: ({x}, {y}, {z}), rotation: ({tilt}, {yaw}, 0)),"#
         );
@@ -72,7 +75,8 @@ fn with_power_sampling(snapshot: Arc<Snapshot>) -> BenchResult<Arc<Snapshot>> {
     // For MIS, a scattered ray that hits a light asks the tree for that light's probability, so the tree must go by
     // power too.
     let table = &mut snapshot.lights;
-    let (mut nodes, mut node_powers) = (vec![LightNode::default(); table.nodes.len()], vec![0.0; table.nodes.len()]);
+    let mut nodes = vec![LightNode::default(); table.nodes.len()];
+    let mut node_powers = vec![0.0; table.nodes.len()];
     for (slot, &link) in table.links.iter().enumerate().rev() {
         let is_used = link < LEAF_FLAG || table.tree_slots.contains(&(slot as u32));
         let slot_power = link
@@ -97,12 +101,12 @@ fn cpu() -> BenchResult<Devices> {
 fn measure_restir(world: &mut World) -> BenchResult<[f64; 2]> {
     const HALF_PERIODS: u32 = 12;
     const HALF_PERIOD_FRAMES: u32 = 16;
-    let (moving, rest_frame) =
-        (world.node_named("moving").ok_or("no lamps")?, Frame::new(world.view(SIZE).camera(), SIZE, 2, 0));
+    let moving = world.node_named("moving").ok_or("no lamps")?;
+    let rest_frame = Frame::new(world.view(SIZE).camera(), SIZE, 2, 0);
     let mut render = OfflineRender::new(cpu()?, &world.commit(), Frame { seed: 99, ..rest_frame })?;
     render.add_samples(&world.commit(), rest_frame.camera, 1024, &StopToken::default())?;
-    let (reference, mut sessions) =
-        (render.radiance(), [InteractiveSession::new(cpu()?)?, InteractiveSession::new(cpu()?)?]);
+    let reference = render.radiance();
+    let mut sessions = [InteractiveSession::new(cpu()?)?, InteractiveSession::new(cpu()?)?];
     let [mut errors, mut times, mut means] = [[0.0; 2]; 3];
     for frame_index in 1..=HALF_PERIODS * HALF_PERIOD_FRAMES {
         let shift = 0.15 * (std::f64::consts::PI * f64::from(frame_index) / f64::from(HALF_PERIOD_FRAMES)).sin();
@@ -113,7 +117,8 @@ fn measure_restir(world: &mut World) -> BenchResult<[f64; 2]> {
             let mut frame = Frame { effects, seed: 1000 * frame_index, ..rest_frame };
             frame.camera.position.z += shift as f32;
             let pacing = FramePacing { budget: None, samples: None, max_samples: 1, max_time: None, is_guided: false };
-            let (aovs, (commit_time, post)) = (AovSet { radiance: true, ..AovSet::default() }, Default::default());
+            let aovs = AovSet { radiance: true, ..AovSet::default() };
+            let (commit_time, post) = Default::default();
             sessions[variant].submit(FrameRequest {
                 number: 0,
                 snapshot: world.commit(),
@@ -153,7 +158,8 @@ fn measure(name: &str, snapshot: &Arc<Snapshot>, world: &World) -> BenchResult<f
         }
         Ok((Vec::from_iter(render.radiance().iter().map(|pixel| f64::from(pixel[0]))), render.samples()))
     };
-    let ((first, samples), (second, _)) = (render_with_seed(1)?, render_with_seed(2)?);
+    let (first, samples) = render_with_seed(1)?;
+    let (second, _) = render_with_seed(2)?;
     let error = first.iter().zip(&second).map(|(a, b)| 0.5 * (a - b).powi(2)).sum::<f64>() / first.len() as f64;
     let mean = first.iter().sum::<f64>() / first.len() as f64;
     println!("{name}: {samples} samples, mean {mean:.4}, squared error {error:.6}");
@@ -169,9 +175,11 @@ fn main() -> BenchResult<()> {
     let [plain, resampled] = measure_restir(&mut world)?;
     println!("{:.1} times less error at equal time", plain / resampled);
 
-    let (lights, mut fastest) = (world.node_named("lamps").ok_or("no lamps")?, Duration::MAX);
+    let lights = world.node_named("lamps").ok_or("no lamps")?;
+    let mut fastest = Duration::MAX;
     for _ in 0..20 {
-        let ([mut transform, _], started) = (world.transforms(lights)?, Instant::now());
+        let [mut transform, _] = world.transforms(lights)?;
+        let started = Instant::now();
         transform.position.x += 0.1;
         world.set_transform(lights, transform)?;
         world.commit();

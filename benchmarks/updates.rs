@@ -20,7 +20,8 @@ fn median_frame_time(
     scene: &mut Scene,
     mut edit: impl FnMut(&mut Scene, usize) -> tandem::Result<()>,
 ) -> BenchResult<f64> {
-    let (mut times, mut _in_flight) = (Vec::new(), None);
+    let mut times = Vec::new();
+    let mut _in_flight = None;
     let overlaps = std::env::args().any(|argument| argument == "--overlap");
     for frame in 0..FRAMES {
         let started = Instant::now();

@@ -66,7 +66,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mut renderer = Renderer::new(Options::new().spare_cores(0))?;
     let mut window = Window::new("debris", 960, 540, WindowOptions { resize: true, ..WindowOptions::default() })?;
     window.set_target_fps(120);
-    let (started, mut broken, mut pixels) = (Instant::now(), BTreeSet::new(), Vec::new());
+    let started = Instant::now();
+    let mut broken = BTreeSet::new();
+    let mut pixels = Vec::new();
     while window.is_open() && !window.is_key_down(Key::Escape) {
         let size = <[usize; 2]>::from(window.get_size()).map(|side| side.max(1) as u32);
         if let Some((x, y)) =
@@ -89,7 +91,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         }
         pixels.resize((size[0] * size[1]) as usize, 0);
         if let Some(stats) = renderer.try_finish(Output::new(size).packed(&mut pixels))? {
-            let (left, commit_ms) = (targets.len() - broken.len(), stats.commit_time.as_secs_f64() * 1e3);
+            let left = targets.len() - broken.len();
+            let commit_ms = stats.commit_time.as_secs_f64() * 1e3;
             window.set_title(&format!("debris | {left} left to click on | trees {commit_ms:.1} ms"));
             window.update_with_buffer(&pixels, size[0] as usize, size[1] as usize)?;
         } else {

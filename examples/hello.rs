@@ -11,7 +11,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     scene.add_light(Light::sun([1.0, -1.0, -0.5], [2.0, 1.7, 1.3]))?;
     scene.set_camera(Camera::look_at([0.0, 2.0, 5.0], [0.0, 0.9, 0.0]))?;
 
-    let (size, mut pixels) = ([480, 270], vec![0; 4 * 480 * 270]);
+    let size = [480, 270];
+    let mut pixels = vec![0; 4 * 480 * 270];
     let mut renderer = Renderer::new(Options::new())?;
     renderer.render(&mut scene, Frame::new(size).samples(8), Output::new(size).rgba(&mut pixels))?;
     Ok(image::save_buffer("hello.png", &pixels, size[0], size[1], image::ColorType::Rgba8)?)

@@ -69,8 +69,8 @@ fn time_rays(simd: impl Simd, mesh: Arc<MeshData>, folder: &Path, names: &[Strin
     for name in names {
         let ray = |[x, y, z, _, a, b, c, t_max]: [f32; 8]| Ray { origin: [x, y, z], direction: [a, b, c], t_max };
         let rays: Vec<_> = read(&folder.join(format!("{name}.rays")))?.into_iter().map(ray).collect();
-        let (mut distances, trace) =
-            (vec![0.0; rays.len()], if name.starts_with("shadow") { trace::<true, _> } else { trace::<false, _> });
+        let mut distances = vec![0.0; rays.len()];
+        let trace = if name.starts_with("shadow") { trace::<true, _> } else { trace::<false, _> };
         let is_primary = matches!(name.as_str(), "camera" | "shadow");
         let best = (0..PASSES)
             .map(|_| seconds(|| trace(&bvh, &rays, is_primary, &mut distances)))
@@ -95,8 +95,9 @@ fn main() -> BenchResult<()> {
     let count = vertices.len() as u32 / 3;
     let triangles: Vec<_> =
         (0..count).map(|at| Triangle { vertices: [3 * at, 3 * at + 1, 3 * at + 2], material: 0 }).collect();
-    let (soup, mut quick, mut best) =
-        (IndexedTriangles(&triangles, &vertices), WideBvh::default(), MeshData::default());
+    let soup = IndexedTriangles(&triangles, &vertices);
+    let mut quick = WideBvh::default();
+    let mut best = MeshData::default();
     let quick_build = seconds(|| _ = quick.build(count, soup));
     let build = seconds(|| _ = best.bvh.edit().build_sbvh(count, soup));
     print!(r#"{{"quick_build": {quick_build}, "build": {build}"#);

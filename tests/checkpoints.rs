@@ -15,7 +15,8 @@ fn test_dir() -> TestDir {
 fn resumed_render_is_bit_identical() {
     for flags in ["", "--denoise=builtin", "--outlier-rejection --glow 0.1", "--noise 0.04", "--discs --auto-exposure"]
     {
-        let (dir, flags) = (test_dir(), format!("a.ron --size 40x40 --frame-spp 4 {flags}"));
+        let dir = test_dir();
+        let flags = format!("a.ron --size 40x40 --frame-spp 4 {flags}");
         dir.render(&format!("{flags} --spp 40 --checkpoint state"));
         let uninterrupted = dir.render(&format!("{flags} --spp 96"));
         for _ in 0..2 {

@@ -24,7 +24,8 @@ fn the_same_seed_gives_the_same_bytes_at_any_thread_count() {
 #[test]
 fn the_portable_path_agrees_up_to_rounding() {
     let dir = TestDir::with(&[]);
-    let (fast, portable) = (dir.render(SMALL), dir.render(&format!("{SMALL} --portable")));
+    let fast = dir.render(SMALL);
+    let portable = dir.render(&format!("{SMALL} --portable"));
     let differing = fast.iter().zip(&portable).filter(|(a, b)| (a[0] - b[0]).abs() > 1e-3 * a[0]).count();
     assert!(differing < fast.len() / 50, "{differing} pixels differ");
 }

@@ -113,8 +113,11 @@ impl MirroredScene {
     /// Applies one random edit. Does nothing if the scene has no object of the chosen kind.
     fn edit(&mut self, rng: &mut Rng) -> Option<()> {
         let Self { scene, meshes, materials, nodes, lights, sky } = self;
-        let (mesh, material, node) = (pick(rng, meshes), pick(rng, materials), pick(rng, nodes));
-        let (light, parent) = (pick(rng, lights), node.filter(|_| rng.bool()));
+        let mesh = pick(rng, meshes);
+        let material = pick(rng, materials);
+        let node = pick(rng, nodes);
+        let light = pick(rng, lights);
+        let parent = node.filter(|_| rng.bool());
         match rng.u8(..24) {
             0 | 1 => {
                 let is_smooth = rng.bool();
@@ -127,7 +130,8 @@ impl MirroredScene {
                 scene.set_mesh(mesh?, desc.mesh()).unwrap();
             }
             3..=5 => {
-                let (desc, max_shift) = (meshes.get_mut(&mesh?)?, [0.05, 1.5][rng.usize(..2)]);
+                let desc = meshes.get_mut(&mesh?)?;
+                let max_shift = [0.05, 1.5][rng.usize(..2)];
                 for triangle in desc.positions.chunks_mut(3) {
                     let shift = point(rng, max_shift);
                     for position in triangle {
@@ -207,8 +211,10 @@ impl MirroredScene {
 
     /// Builds the same scene from scratch, and maps each node's handle to its handle there.
     fn rebuild(&self) -> Result<(Scene, HashMap<NodeId, NodeId>)> {
-        let (mut scene, mut meshes, mut materials, mut nodes) =
-            (Scene::new(), HashMap::new(), HashMap::new(), HashMap::new());
+        let mut scene = Scene::new();
+        let mut meshes = HashMap::new();
+        let mut materials = HashMap::new();
+        let mut nodes = HashMap::new();
         for (id, desc) in &self.meshes {
             meshes.insert(*id, scene.add_mesh(desc.mesh())?);
         }
@@ -216,7 +222,8 @@ impl MirroredScene {
             materials.insert(*id, scene.add_material(material.clone())?);
         }
         for (id, desc) in &self.nodes {
-            let (mesh, material) = (desc.mesh.map(|id| meshes[&id]), desc.material.map(|id| materials[&id]));
+            let mesh = desc.mesh.map(|id| meshes[&id]);
+            let material = desc.material.map(|id| materials[&id]);
             let desc = NodeDesc { mesh, material, parent: desc.parent.map(|id| nodes[&id]), ..desc.clone() };
             nodes.insert(*id, add(&mut scene, &desc)?);
         }
@@ -232,7 +239,8 @@ impl MirroredScene {
 
 /// Renders depth, and radiance compressed by `x / (1 + x)` so that a firefly cannot dominate a comparison.
 fn render(renderer: &mut Renderer, scene: &mut Scene, samples: u32, seed: u64) -> (Vec<f32>, [f32; PIXELS]) {
-    let (mut radiance, mut depth) = ([[0.0; 3]; PIXELS], [0.0; PIXELS]);
+    let mut radiance = [[0.0; 3]; PIXELS];
+    let mut depth = [0.0; PIXELS];
     scene.set_camera(Camera::look_at([0.0, 1.0, 7.0], [0.0; 3])).unwrap();
     let output = Output::new(SIZE).radiance(&mut radiance).depth(&mut depth);
     renderer.render(scene, Frame::new(SIZE).samples(samples).bounces(3).seed(seed), output).unwrap();
@@ -245,9 +253,14 @@ fn mean_abs_difference(first: &[f32], second: &[f32]) -> f32 {
 
 fn assert_edits_equal_a_fresh_scene(device: Device, seeds: u64) {
     let open = |device| Renderer::new(Options::new().device(device).threads(2)).unwrap();
-    let (mut renderer, mut reference, mut hits, mut contrast) = (open(device), open(Device::Cpu), 0, 0.0);
+    let mut renderer = open(device);
+    let mut reference = open(Device::Cpu);
+    let mut hits = 0;
+    let mut contrast = 0.0;
     for seed in 0..seeds {
-        let (rng, mut mirrored, mut held) = (&mut Rng::with_seed(seed), MirroredScene::default(), None);
+        let rng = &mut Rng::with_seed(seed);
+        let mut mirrored = MirroredScene::default();
+        let mut held = None;
         let rays: Vec<_> = (0..150).map(|_| Ray::new(point(rng, 3.0), point(rng, 1.0))).collect();
         let cast_all = |caster: &RayCaster| Vec::from_iter(rays.iter().map(|&ray| caster.cast(ray)));
         for step in 1..=160 {
@@ -278,8 +291,8 @@ fn assert_edits_equal_a_fresh_scene(device: Device, seeds: u64) {
             let (image, depth) = render(&mut renderer, &mut mirrored.scene, 16, 1);
             let [(same_seed, fresh_depth), (other_seed, _)] =
                 [1, 2].map(|seed| render(&mut reference, &mut fresh, 16, seed));
-            let (error, noise) =
-                (mean_abs_difference(&image, &other_seed), mean_abs_difference(&same_seed, &other_seed));
+            let error = mean_abs_difference(&image, &other_seed);
+            let noise = mean_abs_difference(&same_seed, &other_seed);
             assert!(error <= 1.25 * noise + 2e-4, "seed {seed}, step {step}: {error} against a noise of {noise}");
             let misplaced = depth.iter().zip(fresh_depth).filter(|&(&a, b)| a != b && (a - b).abs() > 1e-3 * a.min(b));
             assert!(misplaced.count() <= 1, "seed {seed}, step {step}");
@@ -303,7 +316,8 @@ fn edits_equal_a_fresh_scene_on_cuda() {
 
 #[test]
 fn animation_does_not_depend_on_earlier_frames() {
-    let (mut played, rng) = (Scene::load("scenes/carnival.ron").unwrap(), &mut Rng::with_seed(1));
+    let mut played = Scene::load("scenes/carnival.ron").unwrap();
+    let rng = &mut Rng::with_seed(1);
     let mut renderer = Renderer::new(Options::new().device(Device::Cpu)).unwrap();
     for _ in 0..4 {
         for _ in 0..4 {

@@ -27,8 +27,11 @@ fn render(device: Device, threads: usize, training_scene: Option<&str>, scene: &
     let hardware =
         Hardware { threads: NonZeroUsize::new(threads).unwrap(), instructions: InstructionSet::detect(), ptx };
     let load = |text: &str| World::parse(Path::new("a.ron"), text, &mut Vec::new()).unwrap();
-    let (mut world, size, stop) = (load(scene), [32, 24], StopToken::default());
-    let (frame, snapshot) = (Frame::new(world.view(size).camera(), size, world.settings.bounces, 0), world.commit());
+    let mut world = load(scene);
+    let size = [32, 24];
+    let stop = StopToken::default();
+    let frame = Frame::new(world.view(size).camera(), size, world.settings.bounces, 0);
+    let snapshot = world.commit();
     let mut offline = OfflineRender::new(hardware.open(device, Arc::new(|_| {})).unwrap(), &snapshot, frame).unwrap();
     if let Some(training_scene) = training_scene {
         offline.train_guiding(&load(training_scene).commit(), frame.camera, 2000, || false);
@@ -47,10 +50,12 @@ fn squared_error(image: &Pixels, reference: &Pixels) -> f32 {
 
 #[test]
 fn guiding_reduces_noise_and_is_unbiased_even_if_mistrained() {
-    let (scene, other) = (spot_scene(1.0, ""), spot_scene(-1.0, ""));
+    let scene = spot_scene(1.0, "");
+    let other = spot_scene(-1.0, "");
     let on_cpu = |training_scene: Option<&str>, samples| render(Device::Cpu, 2, training_scene, &scene, samples).0;
     let reference = on_cpu(None, 1024);
-    let (unguided, guided) = (on_cpu(None, 32), on_cpu(Some(&scene), 32));
+    let unguided = on_cpu(None, 32);
+    let guided = on_cpu(Some(&scene), 32);
     assert!(squared_error(&guided, &reference) < 0.4 * squared_error(&unguided, &reference));
     for (training_scene, samples, tolerance) in [(&scene, 256, 0.01), (&other, 1024, 0.02)] {
         let ratio = mean(&on_cpu(Some(training_scene), samples)) / mean(&reference);
@@ -75,14 +80,15 @@ fn training_stops_early_and_disables_guiding_in_easy_scenes() {
 
 #[test]
 fn a_static_view_trains_between_frames_unless_guiding_is_off() {
-    let (folder, size) = (tempfile::tempdir().unwrap(), [128, 96]);
+    let folder = tempfile::tempdir().unwrap();
+    let size = [128, 96];
     let converge = |render: &str| {
         std::fs::write(folder.path().join("a.ron"), spot_scene(1.0, render)).unwrap();
         let mut scene = tandem::Scene::load(folder.path().join("a.ron")).unwrap();
         let mut renderer =
             tandem::Renderer::new(tandem::Options::new().device(tandem::Device::Cpu).threads(2)).unwrap();
-        let (frame, mut image) =
-            (tandem::Frame::new(size).target_fps(50.0).samples(4).max_samples(112), vec![[0.0; 3]; 128 * 96]);
+        let frame = tandem::Frame::new(size).target_fps(50.0).samples(4).max_samples(112);
+        let mut image = vec![[0.0; 3]; 128 * 96];
         while !renderer
             .render(&mut scene, frame.clone(), tandem::Output::new(size).radiance(&mut image))
             .unwrap()
@@ -91,7 +97,8 @@ fn a_static_view_trains_between_frames_unless_guiding_is_off() {
         image
     };
     let noise = |image: &Pixels| squared_error(&image[1..].to_vec(), image);
-    let (guided, unguided) = (converge(""), converge("guiding: false"));
+    let guided = converge("");
+    let unguided = converge("guiding: false");
     assert!((mean(&guided) / mean(&unguided) - 1.0).abs() < 0.01 && noise(&guided) < 0.7 * noise(&unguided));
 }
 

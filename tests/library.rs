@@ -41,8 +41,10 @@ fn a_scene_built_in_code_matches_the_equivalent_file() -> Result<()> {
 
 #[test]
 fn accumulation_restarts_only_on_a_real_change() -> Result<()> {
-    let (mut scene, mut renderer) = (Scene::load("scenes/dusk.ron")?, renderer());
-    let (cairn, frame) = (scene.find_node("cairn").unwrap(), Frame::new([32, 18]).samples(2).max_samples(5));
+    let mut scene = Scene::load("scenes/dusk.ron")?;
+    let mut renderer = renderer();
+    let cairn = scene.find_node("cairn").unwrap();
+    let frame = Frame::new([32, 18]).samples(2).max_samples(5);
     let mut step = |scene: &mut Scene, frame: &Frame| {
         let stats = radiance(&mut renderer, scene, frame.clone()).1;
         (stats.samples, stats.is_finished, stats.rays > 0)
@@ -59,7 +61,9 @@ fn accumulation_restarts_only_on_a_real_change() -> Result<()> {
 
 #[test]
 fn a_frame_shows_the_scene_as_it_was_when_it_was_started() -> Result<()> {
-    let (mut scene, mut renderer, mut rgba) = (Scene::new(), renderer(), [0; 4]);
+    let mut scene = Scene::new();
+    let mut renderer = renderer();
+    let mut rgba = [0; 4];
     for color in [[0.5, 0.0, 0.0], [0.0, 0.0, 0.5]] {
         scene.set_sky(Sky::uniform(color))?;
         renderer.start(&mut scene, Frame::new([64, 64]))?;
@@ -76,10 +80,12 @@ fn a_frame_shows_the_scene_as_it_was_when_it_was_started() -> Result<()> {
 
 #[test]
 fn an_impossible_frame_budget_cuts_resolution_and_bounces_but_not_brightness() -> Result<()> {
-    let (mut scene, mut renderer) = (Scene::new(), renderer());
+    let mut scene = Scene::new();
+    let mut renderer = renderer();
     scene.add_node(Node::plane()).and(scene.set_sky(Sky::uniform([1.0; 3])))?;
     scene.set_camera(Camera::look_at([0.0, 1.0, 0.0], [0.0; 3]))?;
-    let (size, mut pixels) = ([601, 600], vec![[0.0; 3]; 601 * 600]);
+    let size = [601, 600];
+    let mut pixels = vec![[0.0; 3]; 601 * 600];
     let mut render = |seed| {
         renderer.render(
             &mut scene,
@@ -87,7 +93,8 @@ fn an_impossible_frame_budget_cuts_resolution_and_bounces_but_not_brightness() -
             Output::new(size).radiance(&mut pixels),
         )
     };
-    let (first, second) = (render(0)?, render(1)?);
+    let first = render(0)?;
+    let second = render(1)?;
     assert_eq!((second.size, first.rays), ([101, 100], 2 * 101 * 100));
     let mean = pixels.iter().map(|pixel| f64::from(pixel[0])).sum::<f64>() / pixels.len() as f64;
     assert!(second.rays < 12_000 && (mean - 0.8).abs() < 0.07, "{mean}");
@@ -96,7 +103,9 @@ fn an_impossible_frame_budget_cuts_resolution_and_bounces_but_not_brightness() -
 
 #[test]
 fn depth_and_picking_agree_and_see_through_cut_outs() -> Result<()> {
-    let (mut scene, size, mut depth) = (Scene::load("scenes/trellis.ron")?, [64, 36], [0.0; 64 * 36]);
+    let mut scene = Scene::load("scenes/trellis.ron")?;
+    let size = [64, 36];
+    let mut depth = [0.0; 64 * 36];
     renderer().render(&mut scene, Frame::new(size), Output::new(size).depth(&mut depth))?;
     let axis = scene.camera_ray([32.0, 18.0], size)?.direction;
     for (index, depth) in depth.into_iter().enumerate() {
@@ -117,12 +126,14 @@ fn depth_and_picking_agree_and_see_through_cut_outs() -> Result<()> {
 #[test]
 fn a_handle_stays_stale_after_slot_reuse_and_in_another_scene() -> Result<()> {
     let fill = |scene: &mut Scene| {
-        let (texture, mesh) = (scene.add_texture(Texture::mask([1, 1], &[0]))?, scene.add_mesh(Mesh::new(&[], &[]))?);
-        let (material, light) =
-            (scene.add_material(Material::glass(1.5))?, scene.add_light(Light::sun([1.0; 3], [1.0; 3]))?);
+        let texture = scene.add_texture(Texture::mask([1, 1], &[0]))?;
+        let mesh = scene.add_mesh(Mesh::new(&[], &[]))?;
+        let material = scene.add_material(Material::glass(1.5))?;
+        let light = scene.add_light(Light::sun([1.0; 3], [1.0; 3]))?;
         Ok((texture, mesh, material, light, scene.add_node(Node::group())?))
     };
-    let (mut scene, mut other) = (Scene::new(), Scene::new());
+    let mut scene = Scene::new();
+    let mut other = Scene::new();
     let (texture, mesh, material, light, node) = fill(&mut scene)?;
     let remove_all = |it: &mut Scene| {
         [
@@ -159,9 +170,13 @@ fn a_handle_stays_stale_after_slot_reuse_and_in_another_scene() -> Result<()> {
 
 #[test]
 fn bad_arguments_say_what_is_wrong_and_change_nothing() -> Result<()> {
-    let (mut scene, mut renderer, corners) = (Scene::new(), renderer(), [[0.0; 3], [1.0, 0.0, 0.0], [0.0, 1.0, 0.0]]);
+    let mut scene = Scene::new();
+    let mut renderer = renderer();
+    let corners = [[0.0; 3], [1.0, 0.0, 0.0], [0.0, 1.0, 0.0]];
     let mesh = scene.add_mesh(Mesh::new(&corners, &[[0, 1, 2]]))?;
-    let (node, plane, one) = (scene.add_node(Node::mesh(mesh))?, scene.add_node(Node::plane())?, [1, 1]);
+    let node = scene.add_node(Node::mesh(mesh))?;
+    let plane = scene.add_node(Node::plane())?;
+    let one = [1, 1];
     renderer.render(&mut scene, Frame::new(one), Output::new(one))?;
     let by_rows = [[1.0, 0.0, 0.0, 5.0], [0.0, 1.0, 0.0, 0.0], [0.0, 0.0, 1.0, 0.0], [0.0, 0.0, 0.0, 1.0]];
     for (result, cause) in [
@@ -205,7 +220,8 @@ fn a_burst_starts_at_the_current_transform_and_ignores_animation() -> Result<()>
     let ball = r#"(name: "ball", shape: Sphere(), spin: (0, 9, 0))"#;
     let mut scene =
         Scene::parse(&format!("Scene(nodes: [(animation: (keys: [{keys}]), children: [{ball}])])"), "a.ron")?;
-    let (ball, ray) = (scene.find_node("ball").unwrap(), Ray::new([-9.0, 0.01, 0.02], [1.0, 0.0, 0.0]));
+    let ball = scene.find_node("ball").unwrap();
+    let ray = Ray::new([-9.0, 0.01, 0.02], [1.0, 0.0, 0.0]);
     scene
         .set_time(1.0)
         .and(scene.pause(ball))
@@ -222,8 +238,10 @@ fn a_burst_starts_at_the_current_transform_and_ignores_animation() -> Result<()>
 fn invisible_changes_do_not_restart_accumulation() -> Result<()> {
     let flag =
         r#"(name: "flag", shape: Quad(), deform: [Wave(amplitude: (0, 1, 0), wavelength: 1e6)], visible: false)"#;
-    let (mut scene, mut renderer) = (Scene::parse(&format!("Scene(nodes: [{flag}])"), "a.ron")?, renderer());
-    let (corners, one) = ([[0.0; 3], [1.0, 0.0, 0.0], [0.0, 1.0, 0.0]], [1, 1]);
+    let mut scene = Scene::parse(&format!("Scene(nodes: [{flag}])"), "a.ron")?;
+    let mut renderer = renderer();
+    let corners = [[0.0; 3], [1.0, 0.0, 0.0], [0.0, 1.0, 0.0]];
+    let one = [1, 1];
     let mesh = scene.add_mesh(Mesh::new(&corners, &[[0, 1, 2]]))?;
     renderer.render(&mut scene, Frame::new(one).with_depth(), Output::new(one))?;
     scene.set_vertices(mesh, &corners, None).and(scene.set_time(0.25))?;

@@ -51,7 +51,8 @@ fn merged_parts_match_a_direct_render() {
         // A merge estimates variance between parts, while a direct render does so between its blocks of samples.
         ("--denoise=builtin", "png", 0.1),
     ] {
-        let (dir, flags) = (test_dir(), format!("a.ron --spp 12 {flags}"));
+        let dir = test_dir();
+        let flags = format!("a.ron --spp 12 {flags}");
         succeed(&dir, &format!("{flags} --screenshot whole.{extension}"));
         for (number, part) in PARTS.iter().enumerate() {
             succeed(&dir, &format!("{flags} {part} --screenshot {number}.exr"));
@@ -128,7 +129,8 @@ fn gaps_overlaps_and_mismatched_parts_are_rejected() {
 
 #[test]
 fn mutated_parts_never_panic() {
-    let (dir, mut rng) = (test_dir(), fastrand::Rng::with_seed(1));
+    let dir = test_dir();
+    let mut rng = fastrand::Rng::with_seed(1);
     succeed(&dir, "a.ron --size 8x8 --samples 0..2 --denoise=builtin --layers depth --screenshot a.exr");
     let original = dir.read("a.exr");
     for _ in 0..100 {
@@ -144,7 +146,8 @@ fn mutated_parts_never_panic() {
 #[test]
 fn farm_scripts_quote_file_names() {
     use std::process::Command;
-    let (dir, name) = (test_dir(), "-a 'b' \"c\" $(touch hacked) `touch hacked` $HOME;\n*");
+    let dir = test_dir();
+    let name = "-a 'b' \"c\" $(touch hacked) `touch hacked` $HOME;\n*";
     let folder = dir.0.path();
     std::fs::rename(folder.join("a.ron"), folder.join(format!("{name}.ron"))).unwrap();
     let farm = || {

@@ -16,7 +16,8 @@ fn blank() -> Vec<u32> {
 
 /// Renders a static image accumulated over several frames, and then two pipelined frames.
 fn render_frames(device: Device) -> [Vec<u32>; 3] {
-    let (mut scene, frame) = (Scene::load("scenes/dusk.ron").unwrap(), Frame::new(SIZE).samples(1));
+    let mut scene = Scene::load("scenes/dusk.ron").unwrap();
+    let frame = Frame::new(SIZE).samples(1);
     let mut renderer = Renderer::new(Options::new().device(device)).unwrap();
     let [mut still, mut first, mut second] = [blank(), blank(), blank()];
     while renderer.render(&mut scene, frame.clone(), Output::new(SIZE).packed(&mut still)).unwrap().samples < 4 {}

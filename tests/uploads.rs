@@ -76,7 +76,8 @@ fn moving_one_of_10_000_instances_uploads_no_mesh_data() {
         fixture.scene.set_vertices(small, &Vec::from_iter(positions.iter().map(|&[x, y, _]| [x, y, x])), None).unwrap();
         [initial, moved, fixture.bytes_for_frame()]
     };
-    let ([small_initial, small_moved, _], [initial, moved, deformed]) = (cost(2), cost(65_536));
+    let [small_initial, small_moved, _] = cost(2);
+    let [initial, moved, deformed] = cost(65_536);
     println!("{initial} bytes at first, {moved} to move an instance, {deformed} to deform a small mesh");
     assert!(initial > small_initial + 4_000_000 && moved > 0 && moved == small_moved && moved < small_initial / 3);
     assert!((1..16_000).contains(&deformed));
@@ -85,8 +86,9 @@ fn moving_one_of_10_000_instances_uploads_no_mesh_data() {
 #[test]
 #[ignore = "needs the simulated CUDA driver"]
 fn adding_and_removing_for_1000_frames_leaves_device_memory_flat() {
-    let (mut fixture, mut alive, mut in_use) =
-        (Fixture::new(Scene::new()), std::collections::VecDeque::new(), Vec::new());
+    let mut fixture = Fixture::new(Scene::new());
+    let mut alive = std::collections::VecDeque::new();
+    let mut in_use = Vec::new();
     for frame in 0..1000 {
         let scene = &mut fixture.scene;
         let texture =

@@ -87,7 +87,8 @@ pub fn run(flags: &Farm) -> Result<()> {
 fn submit(plan: &Plan) -> Result<()> {
     // Read the queue before the disk, so that a task that finishes in between is still seen.
     let (queue, conflicting_jobs) = slurm::queue(plan)?;
-    let (out, conflicting_jobs) = (plan.out.display(), Vec::from_iter(conflicting_jobs).join(" "));
+    let out = plan.out.display();
+    let conflicting_jobs = Vec::from_iter(conflicting_jobs).join(" ");
     ensure!(
         conflicting_jobs.is_empty(),
         "jobs of another scene or other flags would replace {out}; `scancel {conflicting_jobs}` ends them"
@@ -122,7 +123,8 @@ fn submit(plan: &Plan) -> Result<()> {
             slurm::submit(&script?, plan, Step::Merge, &jobs)?;
         }
     }
-    let (count, queued) = (plan.tasks(Step::Render).len(), rendering.len());
+    let count = plan.tasks(Step::Render).len();
+    let queued = rendering.len();
     let done = count.saturating_sub(tasks.len() + queued);
     console::eprint(&format!("submitted {} of {count} tasks; {done} were done and {queued} under way", tasks.len()));
     Ok(())
@@ -130,7 +132,8 @@ fn submit(plan: &Plan) -> Result<()> {
 
 /// Shows progress until every frame is finished, the jobs have failed, or the user interrupts.
 fn watch(plan: &Plan) -> Result<()> {
-    let (count, interrupted) = (plan.tasks(Step::Render).len() as u32, signals::install_handlers()?);
+    let count = plan.tasks(Step::Render).len() as u32;
+    let interrupted = signals::install_handlers()?;
     let bar = ProgressBar::new(count.into())
         .with_style(ProgressStyle::with_template("{wide_bar} {pos} of {len} tasks{msg}")?);
     let mut queue_empty_since = None;
@@ -145,7 +148,8 @@ fn watch(plan: &Plan) -> Result<()> {
         if queue_empty_since.is_some() {
             plan.refresh_listings();
         }
-        let (missing_frames, missing_tasks) = (plan.missing(Step::Merge), plan.missing(Step::Render));
+        let missing_frames = plan.missing(Step::Merge);
+        let missing_tasks = plan.missing(Step::Render);
         let done = u64::from(count) - missing_tasks.len() as u64;
         if bar.is_hidden() && done != bar.position() {
             console::eprint(&format!("{done} of {count} tasks are done"));

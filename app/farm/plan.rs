@@ -56,8 +56,8 @@ pub struct Plan {
 
 /// Returns the render flags on this process's command line, except for the scene and `--frames`.
 fn forwarded_arguments() -> Vec<OsString> {
-    let (matches, render_flags) =
-        (Flags::command().get_matches(), Shot::augment_args(Setup::augment_args(clap::Command::new("farm"))));
+    let matches = Flags::command().get_matches();
+    let render_flags = Shot::augment_args(Setup::augment_args(clap::Command::new("farm")));
     let Some((_, farm_matches)) = matches.subcommand() else { return Vec::new() };
     let mut arguments = Vec::new();
     for flag in render_flags
@@ -81,7 +81,8 @@ impl Plan {
             "--device none leaves nothing to draw with"
         );
         out.required_aovs(&shot.layers)?;
-        let (overrides, load_options) = (setup.style.overrides()?, setup.load_options());
+        let overrides = setup.style.overrides()?;
+        let load_options = setup.load_options();
         let mut world = startup::load_world(setup.scene.as_deref(), &load_options)?;
         let mut guard = setup.guard(world.input_files());
         match shot.frames.clone() {
@@ -103,15 +104,14 @@ impl Plan {
             "the frames' numbers are too large"
         );
 
-        let (mut arguments, out) = (forwarded_arguments(), std::path::absolute(out.path())?);
+        let mut arguments = forwarded_arguments();
+        let out = std::path::absolute(out.path())?;
         let image_arguments = arguments
             .iter()
             .map(|argument| argument.to_string_lossy())
             .filter(|argument| !EXECUTION_FLAGS.iter().any(|flag| argument.starts_with(flag)));
-        let (scene, lut) = (
-            fingerprint::hash_scene(setup.scene.as_deref(), &load_options.cache.files())?,
-            post_settings.tone.lut.map(|lut| lut.colors),
-        );
+        let scene = fingerprint::hash_scene(setup.scene.as_deref(), &load_options.cache.files())?;
+        let lut = post_settings.tone.lut.map(|lut| lut.colors);
         let identity = format!(
             "{scene} {lut:?} {:?} {parts} {:?} {:?}",
             Vec::from_iter(image_arguments),
@@ -169,8 +169,8 @@ impl Plan {
 
     /// Returns the task numbers of a step. A task has the same number whichever range of frames is requested.
     pub fn tasks(&self, step: Step) -> Range<u32> {
-        let (frames, tasks_per_frame) =
-            (self.frames.clone().unwrap_or(0..1), if step == Step::Render { self.parts } else { 1 });
+        let frames = self.frames.clone().unwrap_or(0..1);
+        let tasks_per_frame = if step == Step::Render { self.parts } else { 1 };
         frames.start * tasks_per_frame..frames.end * tasks_per_frame
     }
 

@@ -25,8 +25,8 @@ fn array_script(plan: &Plan, step: Step, tasks: &[u32]) -> Result<Vec<u8>> {
         [first, last] if first == last => first.to_string(),
         [first, last] => format!("{first}-{last}"),
     };
-    let (label, indices) =
-        (plan.array_label(step, tasks[0]), Vec::from_iter(tasks.chunk_by(|a, b| a + 1 == *b).map(format_run)));
+    let label = plan.array_label(step, tasks[0]);
+    let indices = Vec::from_iter(tasks.chunk_by(|a, b| a + 1 == *b).map(format_run));
     let mut text = Vec::new();
     writeln!(text, "#!/bin/sh\n#SBATCH --job-name={}", plan.job_name(step, tasks[0]))?;
     writeln!(text, "#SBATCH --array={}\n#SBATCH --output=/dev/null", indices.join(","))?;
@@ -64,7 +64,8 @@ fn array_script(plan: &Plan, step: Step, tasks: &[u32]) -> Result<Vec<u8>> {
 type Command = Vec<OsString>;
 
 fn render_commands(plan: &Plan, task: u32) -> Vec<Command> {
-    let (mut command, frame) = (Command::from(["render".into()]), task / plan.parts);
+    let mut command = Command::from(["render".into()]);
+    let frame = task / plan.parts;
     if plan.frames.is_some() {
         command.extend(["--frames".into(), frame.to_string().into()]);
     }

@@ -23,8 +23,8 @@ pub struct Bands {
 
 impl Bands {
     pub fn new(frame: &Frame, post_settings: &PostSettings, aovs: AovSet) -> Self {
-        let (row_bytes, height) =
-            (frame.width as usize * OfflineRender::bytes_per_pixel(post_settings, aovs), frame.height);
+        let row_bytes = frame.width as usize * OfflineRender::bytes_per_pixel(post_settings, aovs);
+        let height = frame.height;
         let filters_neighbours = post_settings.denoise
             || post_settings.splatting
             || post_settings.outlier_rejection

@@ -19,14 +19,15 @@ pub struct CheckpointWriter {
 
 impl CheckpointWriter {
     pub fn new(output: Output, flags: &Flags, files: &FileStamps, session: &OfflineSession) -> Result<Self> {
-        let (frame, post_settings, bands) = (session.scene.frame, &session.post_settings, session.bands);
+        let frame = session.scene.frame;
+        let post_settings = &session.post_settings;
+        let bands = session.bands;
         let mut fingerprint = fingerprint::of_render(flags, files, session, "--checkpoint")?;
         // Finished bands are stored after post-processing, so those settings must match too.
         if bands.count() > 1 {
-            let (tone, lut) = (
-                &post_settings.tone,
-                post_settings.tone.lut.as_ref().map(|lut| lut.colors.iter().map(|color| color.sum()).sum::<f32>()),
-            );
+            let tone = &post_settings.tone;
+            let lut =
+                post_settings.tone.lut.as_ref().map(|lut| lut.colors.iter().map(|color| color.sum()).sum::<f32>());
             let film = [
                 tone.exposure,
                 post_settings.bloom,
@@ -35,8 +36,8 @@ impl CheckpointWriter {
                 f32::from(tone.is_dithered),
                 lut.unwrap_or(0.0),
             ];
-            (fingerprint["film"], fingerprint["bands"]) =
-                (json!(film.map(|value| value.to_string())), json!(bands.rows_per_band));
+            fingerprint["film"] = json!(film.map(|value| value.to_string()));
+            fingerprint["bands"] = json!(bands.rows_per_band);
             fingerprint["kind of file"] = json!(if session.options.aovs.radiance { "linear" } else { "tone mapped" });
         }
         // Finished bands and the shutter's time slices both depend on the sample count.

@@ -141,7 +141,9 @@ impl OfflineSession {
             post_settings.outlier_rejection =
                 options.outlier_rejection.or(world.overrides.outlier_rejection) != Some(false);
         }
-        let (settings, committer, started) = (world.settings, devices.committer.clone(), Instant::now());
+        let settings = world.settings;
+        let committer = devices.committer.clone();
+        let started = Instant::now();
         let bands = Bands::new(&frame, &post_settings, options.aovs);
         let description = format_args!("a picture of {}x{}", frame.width, frame.height);
         world
@@ -155,7 +157,8 @@ impl OfflineSession {
         let shutter_duration = if world.duration() > 0.0 { options.shutter.unwrap_or(settings.shutter) } else { 0.0 };
         let shutter =
             Shutter::new(shutter_duration, spp, options.time.is_some() || post_settings.noise_threshold.is_some());
-        let (scene, checkpoint) = (AnimatedScene { world, committer, frame }, None);
+        let scene = AnimatedScene { world, committer, frame };
+        let checkpoint = None;
         Ok(Self {
             options,
             scene,
@@ -196,14 +199,16 @@ impl OfflineSession {
         next_shutter_open: Option<f64>,
         on_progress: ProgressCallback,
     ) -> Result<RenderResult> {
-        let (full_frame, bands) = (self.frame(number), self.bands);
+        let full_frame = self.frame(number);
+        let bands = self.bands;
         // Auto-exposure and bloom depend on the whole image, so a banded render takes them from a small version of it.
         let mut overview = Overview::default();
         if bands.count() > 1 && (self.post_settings.auto_exposure || self.post_settings.bloom > 0.0) {
             let (snapshot, frame) = self.scene.commit_at(shutter_open);
             overview = self.render.render_overview(&snapshot, frame, &self.post_settings)?;
         }
-        let (stats_before, mut progress) = (self.render.device_stats().to_vec(), RenderProgress::default());
+        let stats_before = self.render.device_stats().to_vec();
+        let mut progress = RenderProgress::default();
         let start_band =
             |render: &mut OfflineRender, band: u32| render.restart(full_frame.band(bands.traced_rows(band)));
         start_band(&mut self.render, 0);
@@ -212,7 +217,8 @@ impl OfflineSession {
         {
             self.render.detect_noise_free_direct(&self.scene.commit_at(shutter_open).0);
         }
-        let (resumed_time, mut is_finished) = (progress.elapsed, true);
+        let resumed_time = progress.elapsed;
+        let mut is_finished = true;
         let summary = |session: &Self, spp: u32, elapsed: Duration| {
             format!(
                 "{spp} spp, {}",
@@ -229,7 +235,8 @@ impl OfflineSession {
             let is_last = progress.band + 1 == bands.count();
             let prefetch_time = if is_last { next_shutter_open } else { None };
             while self.add_batch(&mut progress, shutter_open, prefetch_time)? {
-                let (done, remaining) = (f64::from(self.render.samples()), f64::from(self.samples_left(&progress)));
+                let done = f64::from(self.render.samples());
+                let remaining = f64::from(self.samples_left(&progress));
                 let fraction =
                     (f64::from(progress.band) + done / (done + remaining).max(1.0)) / f64::from(bands.count());
                 on_progress(fraction, summary(self, self.render.samples(), progress.elapsed));
@@ -256,13 +263,14 @@ impl OfflineSession {
             self.render.set_wide_bloom(&overview, bands.traced_rows(progress.band).start)?;
             let mut band_image = self.render.post_process(self.denoiser.as_ref())?;
             if !self.options.aovs.gbuffer {
-                (band_image.albedo, band_image.normal) = (Vec::new(), Vec::new());
+                band_image.albedo = Vec::new();
+                band_image.normal = Vec::new();
             }
             if bands.count() == 1 {
                 progress.image = band_image;
             } else {
-                let (output_rows, first_row) =
-                    (bands.output_rows(progress.band), bands.traced_rows(progress.band).start);
+                let output_rows = bands.output_rows(progress.band);
+                let first_row = bands.traced_rows(progress.band).start;
                 let [from, to] = [output_rows.start, output_rows.end]
                     .map(|row| (row - first_row) as usize * full_frame.width as usize);
                 progress.image.append(&band_image, from..to, full_frame.pixel_count());
@@ -276,8 +284,8 @@ impl OfflineSession {
                     time: progress.elapsed,
                 });
             }
-            (progress.band, progress.target_spp) =
-                (progress.band + 1, progress.target_spp.or(self.options.time.map(|_| self.render.samples().max(1))));
+            progress.band = progress.band + 1;
+            progress.target_spp = progress.target_spp.or(self.options.time.map(|_| self.render.samples().max(1)));
             start_band(&mut self.render, progress.band);
         }
     }
@@ -335,7 +343,9 @@ impl OfflineSession {
 
     /// Trains path guiding if that is due, and returns the stop signal that the next batch of samples should obey.
     fn train_guiding(&mut self, snapshot: &Arc<Snapshot>, band_frame: &Frame, progress: &RenderProgress) -> StopToken {
-        let (is_blank, started, limit) = (self.render.samples() == 0, Instant::now(), self.band_time_limit(progress));
+        let is_blank = self.render.samples() == 0;
+        let started = Instant::now();
+        let limit = self.band_time_limit(progress);
         // A checkpoint must hold complete batches, rendered with a fully trained guiding field.
         let stop = if self.checkpoint.is_some() { StopToken::default() } else { self.stop.clone() };
         // The guiding field is valid for one instant, so motion blur rules it out. With a time limit, training waits
@@ -360,7 +370,8 @@ impl OfflineSession {
 
     /// Samples left for this band. With a time limit, they are estimated from its time so far.
     pub(super) fn samples_left(&self, progress: &RenderProgress) -> u32 {
-        let (done, elapsed) = (self.render.samples(), progress.elapsed);
+        let done = self.render.samples();
+        let elapsed = progress.elapsed;
         let samples_within =
             |limit: Duration| (limit.saturating_sub(elapsed).div_duration_f64(elapsed) * f64::from(done)).round();
         let affordable_samples = match self.band_time_limit(progress) {

@@ -39,9 +39,12 @@ impl OfflineSession {
         shutter_open: f64,
         on_progress: ProgressCallback,
     ) -> Result<Option<(Part, Duration, String)>> {
-        let (full_frame, bands, Extent([columns, rows, samples])) = (self.frame(number), self.bands, &spec.extent);
-        let (mut aov_planes, mut progress, stats_before) =
-            (Vec::new(), RenderProgress::default(), self.render.device_stats().to_vec());
+        let full_frame = self.frame(number);
+        let bands = self.bands;
+        let Extent([columns, rows, samples]) = &spec.extent;
+        let mut aov_planes = Vec::new();
+        let mut progress = RenderProgress::default();
+        let stats_before = self.render.device_stats().to_vec();
         let summary = |session: &Self, elapsed| {
             format!(
                 "{} spp, {}",
@@ -50,13 +53,15 @@ impl OfflineSession {
             )
         };
         for band in 0..bands.count() {
-            let (output_rows, traced_rows) = (bands.output_rows(band), bands.traced_rows(band));
-            let (top, bottom) = (output_rows.start.max(rows.start), output_rows.end.min(rows.end));
+            let output_rows = bands.output_rows(band);
+            let traced_rows = bands.traced_rows(band);
+            let top = output_rows.start.max(rows.start);
+            let bottom = output_rows.end.min(rows.end);
             if top >= bottom {
                 continue;
             }
-            let (frame, band_rows) =
-                (full_frame.band(traced_rows.clone()), top - traced_rows.start..bottom - traced_rows.start);
+            let frame = full_frame.band(traced_rows.clone());
+            let band_rows = top - traced_rows.start..bottom - traced_rows.start;
             let [tile_columns, tile_rows] =
                 [columns, &band_rows].map(|pixels| pixels.start / TILE_SIZE..pixels.end.div_ceil(TILE_SIZE));
             let tiles =
@@ -78,7 +83,8 @@ impl OfflineSession {
         }
         self.stats.spp = samples.len() as u32;
         let mut fingerprint = spec.fingerprint.clone();
-        (fingerprint["frame"], fingerprint["time"]) = (number.into(), shutter_open.to_string().into());
+        fingerprint["frame"] = number.into();
+        fingerprint["time"] = shutter_open.to_string().into();
         let film = FilmSettings::new(
             &self.post_settings,
             &self.options,

@@ -147,14 +147,13 @@ impl Bake {
     /// [`ErrorKind::Stopped`](crate::ErrorKind::Stopped).
     pub fn run(&self, scene: &mut Scene, options: Options, progress: impl Fn(f64) -> bool + Sync) -> Result<Lightmaps> {
         self.validate()?;
-        let (device_warnings, mut warnings) = (Warnings::default(), Vec::new());
+        let device_warnings = Warnings::default();
+        let mut warnings = Vec::new();
         let devices = options.open_devices(&device_warnings)?;
         let pool = devices.host_context.pool.clone();
         let run = || {
-            let (level, on_unwrap_progress) =
-                (Level::of(&mut scene.world, &devices, &self.0, &mut warnings)?, |fraction| {
-                    progress(UNWRAP_PROGRESS * fraction)
-                });
+            let level = Level::of(&mut scene.world, &devices, &self.0, &mut warnings)?;
+            let on_unwrap_progress = |fraction| progress(UNWRAP_PROGRESS * fraction);
             let layout = pool.install(|| Layout::unwrap(&level, &self.0, &on_unwrap_progress, &mut warnings))?;
             let mut bake = lightmap::Bake::new(&mut scene.world, level, layout, self.0, devices)?;
             while progress(UNWRAP_PROGRESS + (1.0 - UNWRAP_PROGRESS) * bake.progress())

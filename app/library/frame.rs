@@ -65,7 +65,8 @@ pub enum Filter {
 impl Frame {
     /// Creates a frame of this width and height, with one sample per pixel.
     pub fn new(size: [u32; 2]) -> Self {
-        let (max_samples, aovs) = (limits::SPP, AovSet::default());
+        let max_samples = limits::SPP;
+        let aovs = AovSet::default();
         Self {
             size,
             samples: None,

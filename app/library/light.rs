@@ -111,8 +111,8 @@ impl Light {
             self.profile.map_or(Ok(NONE), |image| world.image(image.0).map(|entry| entry.0)).map_err(Error::edit)?;
         let check_angle = |degrees| check::number("a light's angle", degrees, 0.0..=180.0);
         let to_source = |&(direction, color, [inner, outer]): &(_, _, [f32; 2])| {
-            let (direction, color) =
-                (check::vector("a light's direction", direction)?, check::color("a light's colour", color)?);
+            let direction = check::vector("a light's direction", direction)?;
+            let color = check::color("a light's colour", color)?;
             let point = punctual::point(position, color, range);
             match self.kind {
                 Kind::Point => Ok(LightKind::Point(point)),

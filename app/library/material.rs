@@ -248,8 +248,8 @@ impl Material {
     /// Rejects options that do not apply to this kind of material.
     fn check_options(&self) -> Result<()> {
         let has_map = |input: Input| self.maps[input as usize].is_some();
-        let (is_principled, is_thin_glass) =
-            (matches!(self.kind, Kind::Principled(_)), matches!(self.kind, Kind::ThinGlass(_)));
+        let is_principled = matches!(self.kind, Kind::Principled(_));
+        let is_thin_glass = matches!(self.kind, Kind::ThinGlass(_));
         let has_medium = is_principled || matches!(self.kind, Kind::Glass);
         let has_principled_inputs = self.metallic.or(self.transmission).is_some()
             || [Input::Metallic, Input::Transmission, Input::Specular].into_iter().any(has_map);
@@ -301,10 +301,8 @@ impl Material {
             let value = explicit.unwrap_or(if self.maps[input as usize].is_some() { 1.0 } else { default });
             check::number(name, value, 0.0..=1.0).map(|_| value)
         };
-        let (roughness, check_color) = (
-            |default| fraction("a roughness", self.roughness, Input::Roughness, default),
-            |color| check::color("a colour", color),
-        );
+        let roughness = |default| fraction("a roughness", self.roughness, Input::Roughness, default);
+        let check_color = |color| check::color("a colour", color);
         let medium = Medium {
             ior: check::number("an index of refraction", self.ior.unwrap_or(1.5), 0.01..=100.0)? as f32,
             absorption: check::color("an absorption", self.absorption.unwrap_or_default())?,

@@ -85,7 +85,8 @@ impl<'a> Mesh<'a> {
             check::length("colours, one for each position", colors.len(), positions.len())?;
             check::numbers("a colour", colors.as_flattened(), check::NON_NEGATIVE)?;
         }
-        let (indices, vertex_count) = (triangles.as_flattened(), positions.len() as u32);
+        let indices = triangles.as_flattened();
+        let vertex_count = positions.len() as u32;
         // Unlike `any`, a fold has no early exit, so it vectorises.
         if indices.iter().fold(false, |any, &index| any | (index >= vertex_count)) {
             let max_index = indices.iter().max().unwrap_or(&0);
@@ -104,7 +105,8 @@ impl<'a> Mesh<'a> {
         }
         let mut vertices = shared_array(positions.len(), |index| {
             // The default is a reference because a value would be copied through the stack, which is five times slower.
-            let ([x, y, z], &[nx, ny, nz]) = (positions[index], normals.map_or(&[0.0; 3], |normals| &normals[index]));
+            let [x, y, z] = positions[index];
+            let &[nx, ny, nz] = normals.map_or(&[0.0; 3], |normals| &normals[index]);
             Vertex { position: vec3(x, y, z), normal: vec3(nx, ny, nz), uv: uvs.map_or([0.0; 2], |uvs| uvs[index]) }
         });
         if self.is_smooth {

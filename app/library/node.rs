@@ -132,7 +132,8 @@ impl Scene {
             }
             _ => {}
         }
-        let (parent, material) = (node.parent.map(|parent| parent.0), node.material.map(|material| material.0));
+        let parent = node.parent.map(|parent| parent.0);
+        let material = node.material.map(|material| material.0);
         self.world.add_node(parent, node.transform.to_affine()?, node.shape, material).map(NodeId).map_err(Error::edit)
     }
 

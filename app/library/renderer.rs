@@ -245,7 +245,8 @@ impl Renderer {
     }
 
     fn build_request(&mut self, scene: &mut Scene, settings: &Frame) -> Result<FrameRequest> {
-        let ((frame, post_settings, pacing), started) = (settings.resolve(&mut scene.world)?, Instant::now());
+        let (frame, post_settings, pacing) = settings.resolve(&mut scene.world)?;
+        let started = Instant::now();
         let frame_bytes =
             frame.pixel_count() as u64 * InteractiveSession::bytes_per_pixel(&post_settings, settings.aovs);
         if frame_bytes > self.max_frame_bytes {

@@ -102,7 +102,8 @@ impl Scene {
             SkyKind::Daylight(daylight) => {
                 check::number("the sun's elevation", daylight.elevation, -90.0..=90.0)?;
                 check::number("a haze", daylight.haze, 0.0..=100.0)?;
-                let (azimuth, strength) = (360.0 * to_turns(daylight.azimuth)?, check_strength(daylight.strength)?);
+                let azimuth = 360.0 * to_turns(daylight.azimuth)?;
+                let strength = check_strength(daylight.strength)?;
                 self.world.set_procedural_sky(ProceduralSky::Daylight(Daylight { azimuth, strength, ..daylight }));
             }
         }

@@ -96,7 +96,8 @@ impl<'a> Texture<'a> {
     }
 
     fn resolve(self) -> Result<TextureData> {
-        let (texel_count, size @ [width, _]) = (check::size(self.size)?, self.size);
+        let texel_count = check::size(self.size)?;
+        let size @ [width, _] = self.size;
         Ok(match self.texels {
             Texels::Rgba(bytes, format) => {
                 check::length("bytes, four for each texel", bytes.len(), 4 * texel_count)?;

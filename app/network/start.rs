@@ -43,8 +43,8 @@ impl Remotes {
             anyhow::bail!("--remote {} is given twice", self.addresses[duplicate]);
         }
         if !self.addresses.is_empty() {
-            let (token, certificate) =
-                (read_token(self.token_file.as_deref())?, self.tls.as_deref().map(read_certificate).transpose()?);
+            let token = read_token(self.token_file.as_deref())?;
+            let certificate = self.tls.as_deref().map(read_certificate).transpose()?;
             devices.waits_for_servers = self.watcher.is_some();
             let notify: Notify = match self.watcher.clone() {
                 Some(window) => Arc::new(move |message| drop(window.send(message.into()))),
@@ -67,7 +67,8 @@ impl Remotes {
 /// of the certificate for the clients.
 fn load_or_create_identity(file: &Path) -> Result<Vec<u8>> {
     if file.symlink_metadata().is_err() {
-        let (SelfSigned { certificate, key }, certificate_path) = (SelfSigned::new()?, file.with_extension("crt"));
+        let SelfSigned { certificate, key } = SelfSigned::new()?;
+        let certificate_path = file.with_extension("crt");
         ensure!(
             certificate_path != file && !certificate_path.exists(),
             "{}: is needed for the certificate; name another file with --tls",
@@ -87,7 +88,8 @@ fn load_or_create_identity(file: &Path) -> Result<Vec<u8>> {
 }
 
 pub fn serve(flags: &Serve) -> Result<()> {
-    let (hardware, choice) = (flags.machine.hardware(), flags.machine.device.clone().unwrap_or(Device::Auto.into()));
+    let hardware = flags.machine.hardware();
+    let choice = flags.machine.device.clone().unwrap_or(Device::Auto.into());
     // Opening the devices also makes the driver compile the kernels, so that no client has to wait for that.
     let names = hardware.open(choice.clone(), Arc::new(console::note))?.names();
     ensure!(!names.is_empty(), "--device none leaves nothing to offer");

@@ -45,7 +45,8 @@ impl FilmSettings {
         frame @ Frame { camera, .. }: Frame,
         is_direct_exact: bool,
     ) -> Self {
-        let (tone, [right, up, forward]) = (&post_settings.tone, camera.axes.0);
+        let tone = &post_settings.tone;
+        let [right, up, forward] = camera.axes.0;
         Self {
             size: frame.size(),
             layers: options.extra_layers.clone(),
@@ -76,8 +77,8 @@ impl FilmSettings {
     }
 
     pub fn frame(&self) -> Frame {
-        let ([position, axes @ ..], [tan_half_fov, lens_radius, focus_distance]) =
-            (self.camera.map(Into::into), self.lens);
+        let [position, axes @ ..] = self.camera.map(Into::into);
+        let [tan_half_fov, lens_radius, focus_distance] = self.lens;
         Frame::new(Camera { position, axes: Mat3(axes), tan_half_fov, lens_radius, focus_distance }, self.size, 0, 0)
     }
 

@@ -59,7 +59,8 @@ pub struct Part {
 
 impl Part {
     pub fn save(&self, output: &Output) -> Result<()> {
-        let (Extent([columns, rows, _]), [width, height]) = (&self.metadata.extent, self.metadata.film.size);
+        let Extent([columns, rows, _]) = &self.metadata.extent;
+        let [width, height] = self.metadata.film.size;
         let metadata = AttributeValue::Text(Text::from_slice_unchecked(&serde_json::to_vec(&self.metadata)?));
         let edit_header = |header: &mut Header| {
             header.own_attributes.layer_position = Vec2(columns.start as i32, rows.start as i32);
@@ -98,7 +99,8 @@ fn open(path: &Path) -> Result<(PartMetadata, Reader<BufReader<File>>)> {
         .context(DAMAGED)?;
     ensure!(version == VERSION, "it is of version {version}, and this tandem reads only version {VERSION}");
     let metadata: PartMetadata = serde_json::from_slice(text.bytes()).ok().context(DAMAGED)?;
-    let (Extent(ranges @ [columns, rows, _]), size @ [width, height]) = (&metadata.extent, metadata.film.size);
+    let Extent(ranges @ [columns, rows, _]) = &metadata.extent;
+    let size @ [width, height] = metadata.film.size;
     let is_in_bounds = ranges
         .iter()
         .zip([width, height, metadata.spp.unwrap_or(limits::SPP)])
@@ -120,7 +122,8 @@ pub fn accumulate(render: &mut OfflineRender, path: &Path, expected: &PartMetada
     let mut add = || {
         let (PartMetadata { extent, subject: fingerprint, .. }, reader) = open(path)?;
         ensure!((&extent, &fingerprint) == (&expected.extent, &expected.subject), "it has just changed");
-        let (Extent([columns, rows, samples]), channels) = (extent, reader.headers()[0].channels.clone());
+        let Extent([columns, rows, samples]) = extent;
+        let channels = reader.headers()[0].channels.clone();
         let parse_channel = |name: String| {
             let (aov, channel) = name.rsplit_once('.').unwrap_or(("", &name));
             Some((aov.to_string(), RGB.iter().position(|&known| known == channel)?))
@@ -133,11 +136,13 @@ pub fn accumulate(render: &mut OfflineRender, path: &Path, expected: &PartMetada
             .context(DAMAGED)?;
         let has_all_channels = |name: &&str| (0..3).all(|channel| targets.contains(&(name.to_string(), channel)));
         ensure!(render.plane_names().iter().all(has_all_channels), DAMAGED);
-        let (mut means, mut count) = (Vec::new(), 0);
+        let mut means = Vec::new();
+        let mut count = 0;
         let chunks = reader.all_chunks(true).map_err(|error| anyhow!("{DAMAGED}: {error}"))?;
         let read = chunks.decompress_sequential(true, |_, block| {
             for line in block.lines(&channels) {
-                let (Vec2(x, y), (aov, channel)) = (line.location.position, &targets[line.location.channel]);
+                let Vec2(x, y) = line.location.position;
+                let (aov, channel) = &targets[line.location.channel];
                 means.resize(line.location.sample_count, 0.0);
                 line.read_samples_into_slice(&mut means)?;
                 render.add_means(aov, *channel, [columns.start + x as u32, rows.start + y as u32], &means, &samples);

@@ -92,8 +92,10 @@ impl Viewer {
     /// Like `pick`, but along a unit direction from the camera. The hit's `instance` is replaced by the node that owns
     /// it.
     fn cast(&self, direction: Vector3<f32>) -> Option<(Hit, Vector3<f64>, u32)> {
-        let ((snapshot, frame), world) = (self.frame_controller.last_request(), &self.frame_controller.world);
-        let (scene, origin) = (HostScene::new(snapshot), frame.camera.position);
+        let (snapshot, frame) = self.frame_controller.last_request();
+        let world = &self.frame_controller.world;
+        let scene = HostScene::new(snapshot);
+        let origin = frame.camera.position;
         let hit = InstructionSet::detect()
             .first_hit(&scene, Ray { origin: origin.into(), direction: direction.into(), t_max: f32::MAX })?;
         let position = (origin + direction * hit.t).cast() + world.origin();
@@ -117,7 +119,8 @@ impl Viewer {
 impl<'a> App<'a> {
     pub fn new(flags: &'a Flags) -> Self {
         let origin = flags.setup.scene.clone().map_or(DocumentOrigin::BuiltIn(0), DocumentOrigin::from_path);
-        let (mut setup, (status_sender, server_messages)) = (flags.setup.clone(), channel());
+        let mut setup = flags.setup.clone();
+        let (status_sender, server_messages) = channel();
         setup.remotes.watcher = Some(status_sender);
         Self {
             flags,
@@ -145,7 +148,8 @@ impl<'a> App<'a> {
     }
 
     pub fn announce(&mut self, message: Message) {
-        let (is_error, text) = (message.is_err(), message.unwrap_or_else(|error| format!("error: {error:#}")));
+        let is_error = message.is_err();
+        let text = message.unwrap_or_else(|error| format!("error: {error:#}"));
         console::eprint(&text);
         self.title.announce(text, is_error);
     }
@@ -193,10 +197,8 @@ impl<'a> App<'a> {
             .take()
             .map(|devices| anyhow::Ok((devices.names(), InteractiveSession::new(devices)?)))
             .transpose()?;
-        let (camera_controller, new_controller) = (
-            CameraController::new(loaded.world.radius().into(), self.editor.take_start_bookmark()),
-            FrameController::new(self.flags, loaded),
-        );
+        let camera_controller = CameraController::new(loaded.world.radius().into(), self.editor.take_start_bookmark());
+        let new_controller = FrameController::new(self.flags, loaded);
         match (&mut self.viewer, new_session) {
             (None, None) => return Ok(true),
             (None, Some((device_names, session))) => {
@@ -205,8 +207,9 @@ impl<'a> App<'a> {
             }
             (Some(viewer), new_session) => {
                 if is_first {
-                    (viewer.frame_controller, viewer.camera_controller, self.selection) =
-                        (new_controller, camera_controller, None);
+                    viewer.frame_controller = new_controller;
+                    viewer.camera_controller = camera_controller;
+                    self.selection = None;
                 } else {
                     viewer.camera_controller.on_reload(
                         [&viewer.frame_controller.world, &new_controller.world],

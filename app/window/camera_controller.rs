@@ -102,7 +102,9 @@ impl CameraController {
     }
 
     pub fn jump_to(&mut self, view: Option<View>, bookmark: Option<String>) {
-        (self.view, self.bookmark, self.speed_notches) = (view, bookmark, 0.0);
+        self.view = view;
+        self.bookmark = bookmark;
+        self.speed_notches = 0.0;
     }
 
     /// Applies one tick of input. Any movement detaches the view from the bookmark or the scene's camera, starting at
@@ -115,7 +117,8 @@ impl CameraController {
             return;
         }
         self.bookmark = None;
-        let (view, seconds) = (self.view.get_or_insert(current_view), tick.min(MAX_TICK).as_secs_f64());
+        let view = self.view.get_or_insert(current_view);
+        let seconds = tick.min(MAX_TICK).as_secs_f64();
         let base_speed = self.clearance.map_or(SPEED * self.scene_radius, |clearance| {
             (CLEARANCE_SPEED * clearance).max(MIN_SPEED * self.scene_radius)
         });

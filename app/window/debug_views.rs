@@ -28,9 +28,11 @@ pub fn device_color(device: usize) -> u32 {
 }
 
 pub fn tint_by_device(image: &DisplayImage) -> Vec<u32> {
-    let ([width, height], [traced_width, traced_height]) = (image.display_size, image.size);
+    let [width, height] = image.display_size;
+    let [traced_width, traced_height] = image.size;
     let tint = |(index, &pixel): (u32, &u32)| {
-        let (x, y) = (index % width * traced_width / width, index / width * traced_height / height);
+        let x = index % width * traced_width / width;
+        let y = index / width * traced_height / height;
         let tile = y / TILE_SIZE * traced_width.div_ceil(TILE_SIZE) + x / TILE_SIZE;
         image.tile_owners.get(tile as usize).map_or(pixel, |&device| blend(pixel, device_color(device.into()), 96))
     };
@@ -41,7 +43,8 @@ pub fn tint_by_device(image: &DisplayImage) -> Vec<u32> {
 pub fn heat_map(scene: &HostScene, frame: Frame) -> (Vec<u32>, [u32; 2]) {
     let downscale = (frame.pixel_count() as f32 / MAX_HEAT_PIXELS).sqrt().max(1.0);
     let size @ [width, height] = frame.size().map(|side| (side as f32 / downscale).ceil() as u32);
-    let (frame, instructions) = (Frame { width, height, ..frame }, InstructionSet::detect());
+    let frame = Frame { width, height, ..frame };
+    let instructions = InstructionSet::detect();
     let color = |index: u32| {
         let steps = instructions.count_steps(scene, ray_cast::centre_ray(&frame, [index % width, index / width]).0);
         let ramp_position = (steps * 4 * 255 / MAX_HEAT_STEPS).min(4 * 255 - 1);

@@ -18,9 +18,11 @@ pub struct Dialog {
 impl Dialog {
     /// Opens a dialog that starts in the folder of `scene`.
     pub fn open(kind: DialogKind, scene: &Path) -> Result<Self> {
-        let (scene, (sender, receiver)) = (std::path::absolute(scene)?, channel());
+        let scene = std::path::absolute(scene)?;
+        let (sender, receiver) = channel();
         let show = move || {
-            let (started, dialog) = (Instant::now(), FileDialog::new().set_directory(scene.parent().unwrap_or(&scene)));
+            let started = Instant::now();
+            let dialog = FileDialog::new().set_directory(scene.parent().unwrap_or(&scene));
             let extensions = Vec::from_iter(tandem_world::model_extensions().chain(["ron"]));
             let file = match kind {
                 DialogKind::Open => dialog.add_filter("Scenes and models", &extensions).pick_file(),

@@ -57,7 +57,8 @@ impl FrameController {
                 .unwrap_or(DEFAULT_SPP),
             max_time: flags.shot.time,
         };
-        let (snapshot, aovs) = (world.commit(), AovSet::default());
+        let snapshot = world.commit();
+        let aovs = AovSet::default();
         let max_pixels =
             (world.memory_budget().available() / InteractiveSession::bytes_per_pixel(&post_settings, aovs)) as f64;
         let request = FrameRequest {
@@ -89,14 +90,17 @@ impl FrameController {
 
     /// Switches to a reloaded version of the same scene, keeping the clock and the BVH builds in progress.
     pub fn replace_with(&mut self, mut next: Self) {
-        (next.time, next.playing_since, next.is_cut) = (self.time, self.playing_since, self.is_cut);
+        next.time = self.time;
+        next.playing_since = self.playing_since;
+        next.is_cut = self.is_cut;
         next.queued_upgrades.append(&mut self.queued_upgrades);
         next.running_upgrades.append(&mut self.running_upgrades);
         *self = next;
     }
 
     pub fn cut(&mut self) {
-        (self.is_cut, self.last_change) = (true, None);
+        self.is_cut = true;
+        self.last_change = None;
     }
 
     pub fn committer(&self) -> &Committer {
@@ -117,11 +121,13 @@ impl FrameController {
     }
 
     pub fn pause_or_play(&mut self) {
-        (self.time, self.playing_since) = (self.playback_time(), self.playing_since.xor(Some(Instant::now())));
+        self.time = self.playback_time();
+        self.playing_since = self.playing_since.xor(Some(Instant::now()));
     }
 
     pub fn rewind(&mut self) {
-        (self.time, self.playing_since) = (0.0, self.playing_since.map(|_| Instant::now()));
+        self.time = 0.0;
+        self.playing_since = self.playing_since.map(|_| Instant::now());
     }
 
     /// Returns the view of the scene's own camera.
@@ -165,7 +171,8 @@ impl FrameController {
         let [width, height] = size.map(|side| ((f64::from(side) * scale) as u32).max(1));
         // Advance the animation only when the queue has space, so that the BVHs are built once per frame, while the
         // previous frame is traced. The camera is cheap to update on every tick.
-        let (has_queue_space, started) = (session.pending() < 2, Instant::now());
+        let has_queue_space = session.pending() < 2;
+        let started = Instant::now();
         if has_queue_space && self.is_playing() {
             self.world.set_time(self.playback_time().min(self.duration));
         }
@@ -174,10 +181,12 @@ impl FrameController {
         let frame = Frame { camera, width, height, ..self.request.frame };
         if frame != self.request.frame || !Arc::ptr_eq(&snapshot, &self.request.snapshot) || self.last_change.is_none()
         {
-            (self.request.snapshot, self.request.frame) = (snapshot, frame);
+            self.request.snapshot = snapshot;
+            self.request.frame = frame;
             let is_cut = std::mem::take(&mut self.is_cut);
             session.submit(FrameRequest { commit_time: started.elapsed(), is_cut, ..self.request.clone() });
-            (self.last_change, self.is_finished) = (Some(Instant::now()), false);
+            self.last_change = Some(Instant::now());
+            self.is_finished = false;
         } else if has_queue_space
             && !self.is_finished
             && self.last_change.is_some_and(|last_change| last_change.elapsed() > SETTLE_TIME)

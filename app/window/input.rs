@@ -79,7 +79,8 @@ impl Input {
         let is_held = |keys: &[Key]| keys.iter().any(|key| self.held.contains(key));
         let ctrl = is_held(&[Key::LeftCtrl, Key::RightCtrl])
             || (cfg!(target_os = "macos") && is_held(&[Key::LeftSuper, Key::RightSuper]));
-        let (shift, alt) = (is_held(&[Key::LeftShift, Key::RightShift]), is_held(&[Key::LeftAlt]));
+        let shift = is_held(&[Key::LeftShift, Key::RightShift]);
+        let alt = is_held(&[Key::LeftAlt]);
         Modifiers { alt, ctrl, shift, mac_cmd: false, command: ctrl }
     }
 
@@ -91,7 +92,8 @@ impl Input {
         scale: f32,
         is_typing: bool,
     ) -> InputFrame {
-        let (held_before, mut input) = (self.held.clone(), InputFrame::default());
+        let held_before = self.held.clone();
+        let mut input = InputFrame::default();
         while let Ok(event) = self.key_events.try_recv() {
             let modifiers = self.modifiers();
             match event {
@@ -138,7 +140,8 @@ impl Input {
         if std::mem::replace(&mut self.had_focus, window.is_active()) && !self.had_focus {
             self.held.clear();
         }
-        (input.modifiers, input.wheel) = (self.modifiers(), std::mem::take(&mut self.wheel));
+        input.modifiers = self.modifiers();
+        input.wheel = std::mem::take(&mut self.wheel);
         self.chorded.retain(|key| self.held.contains(key));
         if !is_typing && !input.modifiers.ctrl {
             input.held.extend(self.held.difference(&self.chorded));
@@ -169,7 +172,8 @@ impl Input {
             .filter_map(|(number, (button, _))| Some((number, window.get_mouse_down(button), pointer?)));
         let button_events = button_events.unwrap_or_else(|| polled.collect());
         for (number, pressed, position) in button_events.into_iter().filter(|event| (1..=3).contains(&event.0)) {
-            let (pos, index) = (self.move_pointer(position, scale, events), number as usize - 1);
+            let pos = self.move_pointer(position, scale, events);
+            let index = number as usize - 1;
             if std::mem::replace(&mut self.buttons[index], pressed) != pressed {
                 events.push(Event::PointerButton { pos, button: BUTTONS[index].1, pressed, modifiers: *modifiers });
             }

@@ -78,7 +78,8 @@ fn check_startup_error(app: &App) -> Result<()> {
 
 /// The event loop.
 fn run(app: &mut App, screen: &mut Screen, is_interrupted: impl Fn() -> bool) -> Result<()> {
-    let (mut last_tick, mut needs_layout) = (Instant::now(), true);
+    let mut last_tick = Instant::now();
+    let mut needs_layout = true;
     while screen.is_open() && !is_interrupted() && !app.is_quitting {
         let input = screen.read_input();
         let mut ui_output = panels::UiOutput::default();
@@ -105,8 +106,8 @@ fn run(app: &mut App, screen: &mut Screen, is_interrupted: impl Fn() -> bool) ->
 
         if app.submit_frames(screen.viewport_size()) {
             let has_image = app.poll_image(TICK)?;
-            (needs_painting, needs_layout) =
-                (needs_painting || has_image, needs_layout || (has_image && app.ui_state.shows_live_stats()));
+            needs_painting = needs_painting || has_image;
+            needs_layout = needs_layout || (has_image && app.ui_state.shows_live_stats());
         } else if !needs_painting && !needs_layout {
             if app.is_idle() && !is_camera_moving && screen.is_settled() {
                 needs_painting = screen.wait_for_event();

@@ -34,7 +34,8 @@ impl App<'_> {
     }
 
     fn try_perform(&mut self, action: Action, screen: &mut Screen) -> ActionResult {
-        let (ui_state, size) = (&mut self.ui_state, screen.viewport_size());
+        let ui_state = &mut self.ui_state;
+        let size = screen.viewport_size();
         match (action, &mut self.viewer) {
             (Action::Toggle(toggle), _) => *ui_state.toggle_mut(toggle) ^= true,
             (Action::ToggleViewMode(view_mode), _) => {
@@ -101,8 +102,8 @@ impl App<'_> {
             (Action::SetLens(field, value), _) => self.set_lens(field, value)?,
             (Action::FocusAt(point), Some(viewer)) => {
                 *ui_state.toggle_mut(UiToggle::ClickToFocus) = false;
-                let (view, (_, position, _)) =
-                    (viewer.view(), viewer.pick(point).context("there is nothing there to focus on")?);
+                let view = viewer.view();
+                let (_, position, _) = viewer.pick(point).context("there is nothing there to focus on")?;
                 self.set_lens("focus_distance", (position - view.position).dot(&view.forward))?;
                 return Ok((view.aperture == 0.0).then(|| "focused; open the aperture to see it".into()));
             }
@@ -174,7 +175,8 @@ impl App<'_> {
     /// Writes the view into the scene's camera. An existing camera is edited field by field, which preserves its
     /// comments.
     fn set_camera_to_view(&mut self, view: View) -> Result<()> {
-        let (camera, view_text) = (DocPath::of("camera"), view.to_ron());
+        let camera = DocPath::of("camera");
+        let view_text = view.to_ron();
         let is_animated = document::get(self.editor.document.text(), &camera.field("animation")).is_some();
         ensure!(!is_animated, "the scene's camera is animated; set a bookmark instead");
         if document::get(self.editor.document.text(), &camera).is_none() {

@@ -66,17 +66,21 @@ impl Screen {
         })?;
         // The event loop does its own pacing.
         window.set_target_fps(0);
-        let (desktop, input, context) =
-            (Desktop::new(&window, max_size), Input::attach(&mut window), Context::default());
+        let desktop = Desktop::new(&window, max_size);
+        let input = Input::attach(&mut window);
+        let context = Context::default();
         context.options_mut(|options| options.zoom_with_keyboard = false);
         // Turn off all animation, or the window would never sleep.
         context.all_styles_mut(|style| {
-            (style.animation_time, style.visuals.text_cursor.blink, style.interaction.selectable_labels) =
-                (0.0, false, false);
-            (style.visuals.window_shadow, style.visuals.popup_shadow) = (egui::Shadow::NONE, egui::Shadow::NONE);
+            style.animation_time = 0.0;
+            style.visuals.text_cursor.blink = false;
+            style.interaction.selectable_labels = false;
+            style.visuals.window_shadow = egui::Shadow::NONE;
+            style.visuals.popup_shadow = egui::Shadow::NONE;
             style.visuals.widgets.noninteractive.fg_stroke.color = egui::Color32::from_gray(200);
         });
-        let (scale, opened) = (scale.unwrap_or_else(|| desktop.scale(&window)), Instant::now());
+        let scale = scale.unwrap_or_else(|| desktop.scale(&window));
+        let opened = Instant::now();
         Ok(Self {
             window,
             desktop,
@@ -159,8 +163,10 @@ impl Screen {
     pub fn present(&mut self, image: &[u32], size: [u32; 2]) -> Result<()> {
         let [width, height] = self.size.map(|side| side as usize);
         self.pixels.resize(width * height, 0);
-        let ([[left, top], _], viewport_size) = (self.viewport_bounds(), self.viewport_size());
-        let (viewport_width, fills_window) = (viewport_size[0] as usize, viewport_size == self.size);
+        let [[left, top], _] = self.viewport_bounds();
+        let viewport_size = self.viewport_size();
+        let viewport_width = viewport_size[0] as usize;
+        let fills_window = viewport_size == self.size;
         self.stretched.resize(viewport_width * viewport_size[1] as usize, 0);
         let target = if fills_window { &mut self.pixels } else { &mut self.stretched };
         resize_nearest(image, size, target, viewport_size, |pixel| pixel);
@@ -221,7 +227,8 @@ pub fn blend(first: u32, second: u32, weight: u32) -> u32 {
 pub fn show_error(message: &str) {
     let show = || {
         check_display()?;
-        let (mut screen, mut is_dismissed) = (Screen::open("tandem: error", [640, 240], None)?, false);
+        let mut screen = Screen::open("tandem: error", [640, 240], None)?;
+        let mut is_dismissed = false;
         while screen.is_open() && !is_dismissed {
             let frame_input = screen.read_input();
             screen.lay_out(&frame_input, |ui| {

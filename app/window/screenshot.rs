@@ -70,9 +70,12 @@ impl BackgroundRender {
         if let Some(size) = setup.size {
             limits::check_image_size(size).map_err(anyhow::Error::msg)?;
         }
-        let (path, text, percent, stop) =
-            (document.path.clone(), document.text().to_string(), Arc::<AtomicU32>::default(), StopToken::default());
-        let (thread_percent, thread_stop) = (percent.clone(), stop.clone());
+        let path = document.path.clone();
+        let text = document.text().to_string();
+        let percent = Arc::<AtomicU32>::default();
+        let stop = StopToken::default();
+        let thread_percent = percent.clone();
+        let thread_stop = stop.clone();
         let render = move || {
             let load_options = LoadOptions { memory_in_use, ..setup.load_options() };
             let mut world = World::parse_with(&path, &text, &load_options, &mut Vec::new())?;

@@ -49,11 +49,13 @@ impl Title {
         if image.device_stats.iter().all(|device| device.tiles == 0) {
             return;
         }
-        (self.frame_count, self.busy_time) = (self.frame_count + 1, self.busy_time + image.times.serial_time());
+        self.frame_count = self.frame_count + 1;
+        self.busy_time = self.busy_time + image.times.serial_time();
         DeviceStats::add(&mut self.device_stats, &image.device_stats);
         let [width, height] = image.size;
         let size = if image.size == image.full_size { String::new() } else { format!(" at {width}x{height}") };
-        (self.quality, self.is_finished) = (format!("{} spp{size}", image.samples), image.is_finished);
+        self.quality = format!("{} spp{size}", image.samples);
+        self.is_finished = image.is_finished;
     }
 
     pub fn announce(&mut self, text: String, is_error: bool) {
@@ -73,13 +75,13 @@ impl Title {
         if self.frame_count > 0
             && (self.stats_text.is_none() || self.is_finished || self.interval_start.elapsed() > AVERAGING_INTERVAL)
         {
-            let (rate, throughput) = (
-                f64::from(self.frame_count) / self.busy_time.as_secs_f64(),
-                describe_throughput(&self.device_stats, self.busy_time),
-            );
+            let rate = f64::from(self.frame_count) / self.busy_time.as_secs_f64();
+            let throughput = describe_throughput(&self.device_stats, self.busy_time);
             self.stats_text = Some(format!("{rate:.1} frames/s, {}, {throughput}", self.quality));
-            (self.interval_start, self.frame_count, self.busy_time, self.device_stats) =
-                (Instant::now(), 0, Duration::ZERO, Vec::new());
+            self.interval_start = Instant::now();
+            self.frame_count = 0;
+            self.busy_time = Duration::ZERO;
+            self.device_stats = Vec::new();
         }
         self.announcement.take_if(|announcement| announcement.posted_at.elapsed() > ANNOUNCEMENT_DURATION);
         let text = self.text();

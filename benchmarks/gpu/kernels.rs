@@ -75,9 +75,11 @@ impl Harness {
     /// # Safety
     /// The arguments must match the kernel, and have room for `rays` rays.
     unsafe fn time(&self, module: &Module, name: &str, rays: usize, arguments: &[*mut c_void]) -> BenchResult<f32> {
-        let (kernel, mut best) = (module.get_function(name)?, f32::INFINITY);
+        let kernel = module.get_function(name)?;
+        let mut best = f32::INFINITY;
         let blocks = self.multiprocessors * kernel.max_active_blocks_per_multiprocessor(BLOCK_THREADS.into(), 0)?;
-        let (start, end) = (Event::new(EventFlags::DEFAULT)?, Event::new(EventFlags::DEFAULT)?);
+        let start = Event::new(EventFlags::DEFAULT)?;
+        let end = Event::new(EventFlags::DEFAULT)?;
         for _ in 0..PASSES {
             self.counts.index(..2).copy_from(&[rays as u32, 0])?;
             start.record(&self.stream)?;
@@ -101,25 +103,28 @@ pub struct TandemKernel {
 impl TandemKernel {
     pub fn new(harness: &Harness, bounds: Aabb) -> BenchResult<Self> {
         let ptx = include_str!(concat!(env!("OUT_DIR"), "/kernels.ptx")).replace(ALL_FEATURES, "0;");
-        let (identity, tlas) = (Mat3([Vec3::x(), Vec3::y(), Vec3::z()]), WideBvh::build_tlas(&[bounds]).compress());
+        let identity = Mat3([Vec3::x(), Vec3::y(), Vec3::z()]);
+        let tlas = WideBvh::build_tlas(&[bounds]).compress();
         let transform = InstanceTransform { to_local: identity, position: Vec3::zeros(), to_world: identity };
         let instance =
             Instance { shape: Shape::Mesh(0), material: 0, flags: 0, transform, determinant: 1.0, first_light: 0 };
-        let (instances, nodes, leaves) =
-            (Uploaded::new(&[instance])?, Uploaded::new(&tlas.nodes)?, Uploaded::new(&tlas.primitives)?);
+        let instances = Uploaded::new(&[instance])?;
+        let nodes = Uploaded::new(&tlas.nodes)?;
+        let leaves = Uploaded::new(&tlas.primitives)?;
         // SAFETY: both BVHs come from a `CompressedBvh`. A wave consists of numbers and addresses, which may all be
         // zero.
         unsafe {
             let meshes = Uploaded::new(&[BvhView::new(harness.nodes.1, harness.triangles.1)])?;
             let mut wave: Wave = std::mem::zeroed();
-            (wave.scene.instances, wave.bvh) =
-                (instances.1, SceneBvh::new(BvhView::new(nodes.1, leaves.1), &tlas.nodes[0], meshes.1));
+            wave.scene.instances = instances.1;
+            wave.bvh = SceneBvh::new(BvhView::new(nodes.1, leaves.1), &tlas.nodes[0], meshes.1);
             Ok(Self { module: Module::from_ptx(ptx, &[])?, wave, _scene: (instances, nodes, leaves, meshes) })
         }
     }
 
     pub fn time(&self, harness: &Harness, rays: &[Ray]) -> BenchResult<Timing> {
-        let (capacity, template) = (rays.len().next_multiple_of(32), Path::generate(&self.wave.frame, [0; 2], 0));
+        let capacity = rays.len().next_multiple_of(32);
+        let template = Path::generate(&self.wave.frame, [0; 2], 0);
         let mut queue = vec![[0u32; 4]; capacity * Queue::<Path>::RECORD_BYTES / 16];
         for (index, ray) in (0..).zip(rays) {
             // SAFETY: a path consists only of 32-bit numbers.
@@ -169,7 +174,8 @@ fn collapse(
     output: &mut (Vec<Bvh4Node>, Vec<Triangle>),
 ) -> u32 {
     if let Some(leaf) = link.checked_sub(LEAF) {
-        let (first, triangles) = (output.1.len() as u32, leaves[leaf as usize].primitives());
+        let first = output.1.len() as u32;
+        let triangles = leaves[leaf as usize].primitives();
         let count = triangles.len() as u32;
         output.1.extend(triangles);
         return LEAF | first << 3 | count;
@@ -182,11 +188,13 @@ fn collapse(
             children.extend(binary.nodes[inner as usize].0);
         }
     }
-    let (index, mut node) = (output.0.len(), Bvh4Node([[f32::INFINITY; 4]; 6], [LEAF; 4]));
+    let index = output.0.len();
+    let mut node = Bvh4Node([[f32::INFINITY; 4]; 6], [LEAF; 4]);
     output.0.push(node);
     for (slot, (bounds, link)) in children.into_iter().enumerate() {
         for axis in 0..3 {
-            (node.0[2 * axis][slot], node.0[2 * axis + 1][slot]) = (bounds.min[axis], bounds.max[axis]);
+            node.0[2 * axis][slot] = bounds.min[axis];
+            node.0[2 * axis + 1][slot] = bounds.max[axis];
         }
         node.1[slot] = collapse((binary, leaves), link, output);
     }
@@ -196,7 +204,8 @@ fn collapse(
 
 impl Baselines {
     pub fn new(ptx: &str, wide: &WideBvh<Triangle4>) -> BenchResult<Self> {
-        let (binary, mut output) = (BinaryTree::new(wide), Default::default());
+        let binary = BinaryTree::new(wide);
+        let mut output = Default::default();
         if collapse((&binary, wide.parts().2), binary.root, &mut output) != 0 {
             return Err("the scene is too small to have a tree".into());
         }
@@ -208,9 +217,11 @@ impl Baselines {
     }
 
     pub fn time(&self, harness: &Harness, rays: &[[[f32; 4]; 2]]) -> BenchResult<Vec<(&'static str, Timing)>> {
-        let (uploaded, distances) = (Uploaded::new(rays)?, DeviceBuffer::from_slice(&vec![0f32; rays.len()])?);
+        let uploaded = Uploaded::new(rays)?;
+        let distances = DeviceBuffer::from_slice(&vec![0f32; rays.len()])?;
         let time = |(name, kernel, nodes, triangles)| {
-            let (counts, out) = (harness.counts.as_device_ptr().as_raw(), distances.as_device_ptr().as_raw());
+            let counts = harness.counts.as_device_ptr().as_raw();
+            let out = distances.as_device_ptr().as_raw();
             let addresses: [u64; 5] = [nodes, triangles, uploaded.address(), counts, out];
             // SAFETY: both kernels take these arguments, each with its own node format.
             let seconds =

@@ -28,10 +28,12 @@ fn main() -> BenchResult<()> {
     let [_, scene, folder, width, height, baseline @ ..] = &Vec::from_iter(std::env::args())[..] else {
         return Err("usage: gpu_rays SCENE FOLDER WIDTH HEIGHT [BASELINE_PTX]".into());
     };
-    let (folder, size) = (Path::new(folder), [width.parse()?, height.parse()?]);
+    let folder = Path::new(folder);
+    let size = [width.parse()?, height.parse()?];
     let (triangles, mut rays) = workload::load(scene.as_ref(), size, 0)?;
     write(&folder.join("scene.triangles"), triangles.iter().flatten().flatten().copied())?;
-    let (count, mut wide) = (triangles.len() as u32, WideBvh::default());
+    let count = triangles.len() as u32;
+    let mut wide = WideBvh::default();
     let soup = |index: u32| triangles[index as usize].map(|[x, y, z]| [x, y, z, 0.0].into());
     wide.build_sbvh(count, soup);
 

@@ -47,7 +47,8 @@ impl<'a> BinaryTree<'a> {
             }
         }
         sort(children, best.1);
-        let (index, (left, right)) = (self.nodes.len(), children.split_at_mut(best.2));
+        let index = self.nodes.len();
+        let (left, right) = children.split_at_mut(best.2);
         self.nodes.push(Node([(Aabb::EMPTY, 0); 2]));
         self.nodes[index] = Node([left, right].map(|part| (union_bounds(part), self.add(part))));
         index as u32
@@ -57,7 +58,8 @@ impl<'a> BinaryTree<'a> {
     pub fn trace(&self, simd: impl Simd, rays: &[Ray], hits: &mut [Option<Hit>]) {
         let mut stack = Vec::new();
         for (ray, hit) in rays.iter().zip(hits) {
-            let (leaf_ray, mut best) = (LeafRay::new(ray, &BoxRay::new(ray)), ClosestHit::new(ray.t_max));
+            let leaf_ray = LeafRay::new(ray, &BoxRay::new(ray));
+            let mut best = ClosestHit::new(ray.t_max);
             let inv_direction = ray.direction.map(|component| 1.0 / component.abs().max(1e-12).copysign(component));
             stack.push((0.0, self.root));
             while let Some((distance, mut link)) = stack.pop() {
@@ -73,10 +75,8 @@ impl<'a> BinaryTree<'a> {
                         break;
                     }
                     let [first, second] = &self.nodes[link as usize].0;
-                    let (a, b) = (
-                        intersect_child(first, ray, inv_direction, best.t_max),
-                        intersect_child(second, ray, inv_direction, best.t_max),
-                    );
+                    let a = intersect_child(first, ray, inv_direction, best.t_max);
+                    let b = intersect_child(second, ray, inv_direction, best.t_max);
                     let (near, far) = if a.0 <= b.0 { (a, b) } else { (b, a) };
                     if near.0 == f32::INFINITY {
                         break;
@@ -95,14 +95,15 @@ impl<'a> BinaryTree<'a> {
 /// Returns the ray's entry distance, or infinity on a miss, and the child's link.
 #[inline(always)]
 fn intersect_child((bounds, link): &Child, ray: &Ray, inv_direction: [f32; 3], t_max: f32) -> (f32, u32) {
-    let (min, max) = (|a: f32, b: f32| if a < b { a } else { b }, |a: f32, b: f32| if a > b { a } else { b });
-    let (mut t_enter, mut t_exit) = (0.0, t_max);
+    let min = |a: f32, b: f32| if a < b { a } else { b };
+    let max = |a: f32, b: f32| if a > b { a } else { b };
+    let mut t_enter = 0.0;
+    let mut t_exit = t_max;
     for (axis, inv_direction) in inv_direction.into_iter().enumerate() {
-        let (low, high) = (
-            (bounds.min[axis] - ray.origin[axis]) * inv_direction,
-            (bounds.max[axis] - ray.origin[axis]) * inv_direction,
-        );
-        (t_enter, t_exit) = (max(min(low, high), t_enter), min(max(low, high), t_exit));
+        let low = (bounds.min[axis] - ray.origin[axis]) * inv_direction;
+        let high = (bounds.max[axis] - ray.origin[axis]) * inv_direction;
+        t_enter = max(min(low, high), t_enter);
+        t_exit = min(max(low, high), t_exit);
     }
     (if t_enter <= t_exit { t_enter } else { f32::INFINITY }, *link)
 }

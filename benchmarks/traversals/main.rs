@@ -57,8 +57,9 @@ fn compare(simd: impl Simd, triangles: &[TriangleVertices], mut rays: Vec<Ray>) 
     let meshes = [Arc::new(mesh)];
     let bvh = meshes[0].bvh.wide();
     let scene_bvh = SceneBvh { tlas: &WideBvh::build_tlas(&[bvh.bounds()]), blases: &meshes, simd };
-    let (binary, octree, (_, nodes, leaves)) =
-        (BinaryTree::new(bvh), Octree::new(triangles, bvh.bounds()), bvh.parts());
+    let binary = BinaryTree::new(bvh);
+    let octree = Octree::new(triangles, bvh.bounds());
+    let (_, nodes, leaves) = bvh.parts();
     println!("{} triangles, in a tree of {} MB", triangles.len(), (size_of_val(nodes) + size_of_val(leaves)) >> 20);
 
     let single = |rays: &[Ray], hits: &mut [Option<Hit>]| {
@@ -131,7 +132,8 @@ fn compare(simd: impl Simd, triangles: &[TriangleVertices], mut rays: Vec<Ray>) 
         let mut reference = vec![None; rays.len()];
         single(&rays, &mut reference);
         for (row, (name, trace)) in (0..PASSES).flat_map(|_| methods.iter().enumerate()) {
-            let (mut hits, started) = (vec![None; rays.len()], Instant::now());
+            let mut hits = vec![None; rays.len()];
+            let started = Instant::now();
             trace(&rays, &mut hits);
             rates[row] = rates[row].max(1e-6 * rays.len() as f64 / started.elapsed().as_secs_f64());
             let distance = |hit: &Option<Hit>| hit.map_or(0.0, |hit| hit.t);

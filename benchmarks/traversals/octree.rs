@@ -105,8 +105,10 @@ impl Octree {
         for (ray_index, ray) in rays.iter().enumerate() {
             queues[self.cell_of_voxel[index(self.voxel_at(ray, 0.0, [0; 3], RESOLUTION))] as usize].push(ray_index);
         }
-        let (mut streams, mut clipped, mut next_voxels, mut cell_hits) =
-            (Streams::default(), Vec::new(), Vec::new(), Vec::new());
+        let mut streams = Streams::default();
+        let mut clipped = Vec::new();
+        let mut next_voxels = Vec::new();
+        let mut cell_hits = Vec::new();
         while let Some(longest) = (0..queues.len())
             .filter(|&cell_index| !queues[cell_index].is_empty())
             .max_by_key(|&cell_index| queues[cell_index].len())

@@ -42,8 +42,9 @@ impl Streams {
                 }
                 continue;
             }
-            let (node, starts, mut distances) =
-                (&nodes[link as usize], self.lists.each_ref().map(Vec::len), [0.0; WIDTH]);
+            let node = &nodes[link as usize];
+            let starts = self.lists.each_ref().map(Vec::len);
+            let mut distances = [0.0; WIDTH];
             for &ray in &self.active {
                 let (box_ray, t_max) = &self.box_rays[ray as usize];
                 let (t_enter, t_exit) = box_ray.intersect(simd, node, *t_max);

@@ -12,10 +12,12 @@ use tandem_world::{Diagnostic, World};
 /// Loads a scene's triangles in world space, and its camera rays in blocks of 8×8 pixels, ordered as in the renderer.
 pub fn load(scene: &Path, size: [u32; 2], subdivisions: u32) -> Result<(Vec<TriangleVertices>, Vec<Ray>), Diagnostic> {
     let mut world = World::load(scene, &mut Vec::new())?;
-    let (snapshot, mut triangles) = (world.commit(), Vec::new());
+    let snapshot = world.commit();
+    let mut triangles = Vec::new();
     for instance in snapshot.instances.iter() {
         let Shape::Mesh(mesh) = instance.shape else { continue };
-        let (mesh, transform) = (&snapshot.meshes[mesh as usize], instance.transform);
+        let mesh = &snapshot.meshes[mesh as usize];
+        let transform = instance.transform;
         let world_position =
             |vertex: u32| transform.to_world.apply(mesh.vertices[vertex as usize].position) + transform.position;
         triangles.extend(mesh.triangles.iter().map(|triangle| triangle.vertices.map(world_position)));
@@ -29,7 +31,9 @@ pub fn load(scene: &Path, size: [u32; 2], subdivisions: u32) -> Result<(Vec<Tria
     }
     let frame = Frame::new(world.view(size).camera(), size, 0, 0);
     let ray = |index: u32| {
-        let (block, lane, blocks_across) = (index / 64, index % 64, size[0] / 8);
+        let block = index / 64;
+        let lane = index % 64;
+        let blocks_across = size[0] / 8;
         let offset = [lane % 4 + lane / 8 % 2 * 4, lane / 4 % 2 + lane / 16 * 2];
         centre_ray(&frame, [block % blocks_across * 8 + offset[0], block / blocks_across * 8 + offset[1]]).0
     };
@@ -46,7 +50,8 @@ pub fn bounce(triangles: &[TriangleVertices], rays: &[Ray], hits: &[Option<Hit>]
         let normal = (b - a).cross(&(c - a)).try_normalize(0.0)?;
         let normal = normal * -normal.dot(&Vec3::from(ray.direction)).signum();
         let point = a + (b - a) * hit.u + (c - a) * hit.v;
-        let (height, angle) = (2.0 * rng.f32() - 1.0, std::f32::consts::TAU * rng.f32());
+        let height = 2.0 * rng.f32() - 1.0;
+        let angle = std::f32::consts::TAU * rng.f32();
         let radius = (1.0 - height * height).sqrt();
         let direction = (normal + Vec3::new(radius * angle.cos(), radius * angle.sin(), height)).try_normalize(1e-3)?;
         Some(Ray {

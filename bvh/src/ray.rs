@@ -102,7 +102,8 @@ impl ClosestHit {
 
     #[inline(always)]
     pub fn set(&mut self, hit: Hit) {
-        (self.hit, self.t_max) = (hit, hit.clip_t_max(self.t_max));
+        self.hit = hit;
+        self.t_max = hit.clip_t_max(self.t_max);
     }
 
     #[inline(always)]

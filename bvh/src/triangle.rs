@@ -36,7 +36,9 @@ impl Shear {
     /// Intersects both faces. The caller fills in the hit's `triangle` and `instance`.
     #[inline(always)]
     pub fn intersect(&self, vertices: TriangleVertices, t_max: f32) -> Option<Hit> {
-        let (a, b, c) = (self.apply(vertices[0]), self.apply(vertices[1]), self.apply(vertices[2]));
+        let a = self.apply(vertices[0]);
+        let b = self.apply(vertices[1]);
+        let c = self.apply(vertices[2]);
         // No FMA here: rounding both products alike gives a shared edge exactly opposite signs in its two triangles.
         let w = c[0] * b[1] - c[1] * b[0];
         let u = a[0] * c[1] - a[1] * c[0];

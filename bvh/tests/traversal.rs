@@ -21,7 +21,8 @@ impl AsRef<WideBvh<Triangle4>> for Mesh {
 
 impl Mesh {
     fn new(builder: &str, triangles: &[TriangleVertices]) -> Self {
-        let (mut mesh, count) = (Self::default(), triangles.len() as u32);
+        let mut mesh = Self::default();
+        let count = triangles.len() as u32;
         let vertices = |index: u32| triangles[index as usize].map(|[x, y, z]| [x, y, z, 7.0].into());
         if builder == "rebuild" {
             mesh.0.build_lbvh(count, Aabb::from_points(triangles.as_flattened().iter().copied()), vertices);
@@ -94,7 +95,8 @@ impl Scene {
                 self.run_batched(&format!("{builder}, avx2 together"), &avx2, rays, &check);
             }
 
-            let (tlas, meshes) = (tlas.compress(), meshes.iter().map(|mesh| mesh.0.compress()).collect::<Vec<_>>());
+            let tlas = tlas.compress();
+            let meshes = meshes.iter().map(|mesh| mesh.0.compress()).collect::<Vec<_>>();
             let views: Vec<_> = meshes.iter().map(view).collect();
             let compressed = compressed::SceneBvh::new(view(&tlas), &tlas.nodes[0], buffer(&views));
             self.run(&format!("{builder}, compressed"), &compressed, rays, &check);
@@ -123,9 +125,11 @@ impl Scene {
     ) {
         let lanes: Vec<_> = (0..PACKET_SIZE).filter(|lane| lane % 7 != 0).collect();
         for chunk in rays.chunks(lanes.len()) {
-            let (mut packet, mut active) = ([ray_towards([f32::NAN; 3], [0.0; 3]); PACKET_SIZE], 0);
+            let mut packet = [ray_towards([f32::NAN; 3], [0.0; 3]); PACKET_SIZE];
+            let mut active = 0;
             for (ray, &lane) in chunk.iter().zip(&lanes) {
-                (packet[lane], active) = (*ray, active | 1 << lane);
+                packet[lane] = *ray;
+                active = active | 1 << lane;
             }
             let hits = scene_bvh.trace_packet::<false>(&packet, active, &[self; PACKET_SIZE]);
             if let (Some(hits), Some(occluders)) =
@@ -138,7 +142,8 @@ impl Scene {
                     .for_each(|(ray, &lane)| check(name, ray, hits[lane], occluders[lane].is_some()));
             }
         }
-        let (mut hits, mut occluders) = (vec![None; rays.len()], vec![None; rays.len()]);
+        let mut hits = vec![None; rays.len()];
+        let mut occluders = vec![None; rays.len()];
         scene_bvh.trace_interleaved::<false, _>(|index| rays[index], |_| self, &mut hits);
         scene_bvh.trace_interleaved::<true, _>(|index| rays[index], |_| self, &mut occluders);
         for (index, ray) in rays.iter().enumerate() {
@@ -225,11 +230,13 @@ fn random_instanced_scenes() {
 /// Bundles of rays that each fill a packet: narrow and wide, from a point and from a small volume, some along an axis.
 fn coherent_rays(rng: &mut Rng, count: usize, start: f32) -> Vec<Ray> {
     let bundle = |index: usize| {
-        let (origin, mut target) = (random_point(rng, start), random_point(rng, 2.0));
+        let origin = random_point(rng, start);
+        let mut target = random_point(rng, 2.0);
         if index.is_multiple_of(5) {
             target = [origin[0], origin[1], -origin[2]];
         }
-        let (patch, spread) = ([0.0, 0.3][index % 2], [0.0, 0.02, 0.2][index % 3]);
+        let patch = [0.0, 0.3][index % 2];
+        let spread = [0.0, 0.02, 0.2][index % 3];
         let mut jitter = |middle: Point, size: f32| from_fn(|i| middle[i] + random_point(rng, size)[i]);
         Vec::from_iter((0..54).map(|lane| Ray {
             t_max: [f32::MAX, 1.0][lane % 2],
@@ -256,7 +263,8 @@ fn coherent_rays_in_packets() {
 
 #[test]
 fn packets_are_watertight_along_edges() {
-    let (rng, mesh) = (&mut Rng::with_seed(8), gridded_cube());
+    let rng = &mut Rng::with_seed(8);
+    let mesh = gridded_cube();
     let along_edge = |&[a, b, _]: &TriangleVertices| {
         let origin = random_point(rng, 1.0);
         (0..54u8).map(move |step| ray_towards(origin, from_fn(|i| a[i] + (b[i] - a[i]) * f32::from(step) / 128.0)))
@@ -280,9 +288,11 @@ fn bvhs_large_enough_to_be_built_in_parallel() {
 #[test]
 fn a_refit_costs_more_when_a_mesh_flies_apart_but_not_when_it_grows() {
     let rng = &mut Rng::with_seed(7);
-    let (mesh, velocities) = (gridded_cube(), Vec::from_iter((0..768).map(|_| random_point(rng, 1.0))));
+    let mesh = gridded_cube();
+    let velocities = Vec::from_iter((0..768).map(|_| random_point(rng, 1.0)));
     let posed = |scale: f32, time: f32| {
-        let (mesh, velocities) = (&mesh, &velocities);
+        let mesh = &mesh;
+        let velocities = &velocities;
         move |index: u32| {
             let velocity = velocities[index as usize];
             mesh[index as usize]
@@ -384,8 +394,8 @@ fn nan_zero_and_infinite_rays_miss() {
 
 #[test]
 fn the_last_front_face_wins_among_coincident_faces() {
-    let (up, down) =
-        ([[-1.0, 0.0, 1.0], [1.0, 0.0, 1.0], [0.0, 0.0, -1.0]], [[-1.0, 0.0, 1.0], [0.0, 0.0, -1.0], [1.0, 0.0, 1.0]]);
+    let up = [[-1.0, 0.0, 1.0], [1.0, 0.0, 1.0], [0.0, 0.0, -1.0]];
+    let down = [[-1.0, 0.0, 1.0], [0.0, 0.0, -1.0], [1.0, 0.0, 1.0]];
     let scene = Scene {
         meshes: vec![[up, down].repeat(20)],
         instances: vec![(0, [0.0; 3]); 12],

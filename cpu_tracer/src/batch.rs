@@ -67,7 +67,8 @@ impl Batch {
         simd.run(
             #[inline(always)]
             move || {
-                let (frame, [columns, rows]) = (*frame, *pixels);
+                let frame = *frame;
+                let [columns, rows] = *pixels;
                 for_each_lane(
                     LANES,
                     #[inline(always)]
@@ -82,7 +83,8 @@ impl Batch {
         let lane = self.len % LANES;
         self.interactions.set(lane, interaction);
         self.bsdfs.set(lane, bsdf);
-        (self.indices[lane], self.len) = (index, self.len + 1);
+        self.indices[lane] = index;
+        self.len = self.len + 1;
     }
 
     /// Samples a light and a scattered ray for each lane. The results are left in `shadow_rays` and `paths`.
@@ -144,7 +146,8 @@ impl Batch {
     /// The steps that are the same for every BSDF: surface frames, random samples and guiding cells.
     #[inline(always)]
     fn prepare(&mut self, host: &HostScene, paths: &[Path]) {
-        let (scene, active_lanes) = (&host.scene, 0..self.len.min(LANES));
+        let scene = &host.scene;
+        let active_lanes = 0..self.len.min(LANES);
         self.paths.load(self.len, |lane| &paths[self.indices[lane]]);
         self.transforms
             .load(self.len, |lane| &host.snapshot.instances[paths[self.indices[lane]].instance() as usize].transform);
@@ -178,10 +181,11 @@ impl Batch {
     #[inline(always)]
     fn sample_lights_by_mode(&mut self, host: &HostScene, frame: &Frame, tile: &mut Tile) {
         for lane in 0..self.len.min(LANES) {
-            let (scene, path, mut vertex) =
-                (&host.scene, self.paths.get(lane), self.vertex(lane, self.bsdfs.get(lane)));
-            let (slot, sum) =
-                (tile.number * TILE_PIXELS as u32 + path.pixel, &mut tile.sums[path.pixel as usize % TILE_PIXELS]);
+            let scene = &host.scene;
+            let path = self.paths.get(lane);
+            let mut vertex = self.vertex(lane, self.bsdfs.get(lane));
+            let slot = tile.number * TILE_PIXELS as u32 + path.pixel;
+            let sum = &mut tile.sums[path.pixel as usize % TILE_PIXELS];
             self.light_samples.set(lane, path.sample_direct_light(scene, frame, &mut vertex, slot, sum));
             self.samples.set(lane, vertex.samples);
         }
@@ -191,18 +195,22 @@ impl Batch {
     /// vectorised.
     #[inline(always)]
     fn sample_lights(&mut self, host: &HostScene) {
-        let (scene, placeholder) = (&host.scene, TriangleLight::default());
-        let (mut picked, mut vectorised, mut triangles) = (0u64, 0u64, [&placeholder; LANES]);
+        let scene = &host.scene;
+        let placeholder = TriangleLight::default();
+        let mut picked = 0u64;
+        let mut vectorised = 0u64;
+        let mut triangles = [&placeholder; LANES];
         for (lane, lane_triangle) in triangles.iter_mut().enumerate().take(self.len) {
-            let (path, bsdf) = (self.paths.get(lane), self.bsdfs.get(lane));
+            let path = self.paths.get(lane);
+            let bsdf = self.bsdfs.get(lane);
             let Some(pick) = path.pick_light(scene, &self.vertex(lane, bsdf)) else { continue };
             self.light_picks.set(lane, pick);
             picked |= 1 << lane;
             if let Light(LightKind::Triangle(triangle)) = &host.snapshot.lights.all[pick.light as usize] {
                 let is_opaque =
                     !scene.instances.get(triangle.instance).has(Instance::CUTOUTS | Instance::EMISSION_MAPS);
-                (*lane_triangle, vectorised) =
-                    (triangle, vectorised | u64::from(is_opaque & !path.may_absorb(&bsdf)) << lane);
+                *lane_triangle = triangle;
+                vectorised = vectorised | u64::from(is_opaque & !path.may_absorb(&bsdf)) << lane;
             }
         }
         if vectorised != 0 {
@@ -212,7 +220,8 @@ impl Batch {
                 self.len,
                 #[inline(always)]
                 |lane| {
-                    let (triangle, from) = (self.triangles.get(lane), self.surfaces.get(lane).position);
+                    let triangle = self.triangles.get(lane);
+                    let from = self.surfaces.get(lane).position;
                     self.light_samples.set(lane, self.light_picks.get(lane).sample_by_area(&triangle, from));
                     is_near[lane] = u32::from(triangle.is_near(from)) << 31;
                 },
@@ -299,7 +308,8 @@ impl Batch {
             self.len,
             #[inline(always)]
             |lane| {
-                let (mut path, vertex) = (self.paths.get(lane), self.vertex(lane, bsdf(self, lane)));
+                let mut path = self.paths.get(lane);
+                let vertex = self.vertex(lane, bsdf(self, lane));
                 self.scatter_records.set(
                     lane,
                     path.scatter(survival, &vertex, &self.scatter_samples.get(lane), self.bin_weights[lane]),

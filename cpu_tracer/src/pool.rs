@@ -63,7 +63,8 @@ fn worker_died<E>(_: E) -> TracerError {
 impl ThreadPool {
     pub fn new(threads: NonZeroUsize, instructions: InstructionSet) -> io::Result<Self> {
         let spawn = |index| {
-            let ((tasks, task_receiver), (report_sender, reports)) = (bounded(1), bounded(1));
+            let (tasks, task_receiver) = bounded(1);
+            let (report_sender, reports) = bounded(1);
             let serve = move || {
                 let mut wave = Wave::default();
                 task_receiver
@@ -89,8 +90,8 @@ impl ThreadPool {
         }
         let mut host = HostScene::with_resources(&job.snapshot, &job.resources);
         if let Some(history) = job.resources.reservoir_history {
-            let (needed, next) =
-                (ReservoirHistory::reservoir_count(&job.frame), &mut self.reservoirs[history.write_index()]);
+            let needed = ReservoirHistory::reservoir_count(&job.frame);
+            let next = &mut self.reservoirs[history.write_index()];
             if next.0.len() < needed {
                 *next = Arc::new(ReservoirBuffer(iter::repeat_with(UnsafeCell::default).take(needed).collect()));
             }
@@ -120,10 +121,13 @@ impl ThreadPool {
     }
 
     pub fn finish(&mut self) -> Result<JobResult<'_>, TracerError> {
-        let (mut rays, mut finished) = (0, self.started);
+        let mut rays = 0;
+        let mut finished = self.started;
         for worker in &mut self.workers {
             let report = worker.reports.recv().map_err(worker_died)?;
-            (worker.tiles, rays, finished) = (report.tiles, rays + report.rays, finished.max(report.finished));
+            worker.tiles = report.tiles;
+            rays = rays + report.rays;
+            finished = finished.max(report.finished);
         }
         let results = self.workers.iter().flat_map(|worker| &worker.tiles).map(|(tile, sums)| (*tile, sums)).collect();
         Ok(JobResult { tiles: results, rays, time: finished - self.started })

@@ -23,7 +23,8 @@ pub fn trace_interleaved<const ANY_HIT: bool>(
     items: &[impl HasRay],
     hits: &mut Vec<Option<Hit>>,
 ) {
-    let (scene, bvh) = (&host.scene, host.scene_bvh(simd));
+    let scene = &host.scene;
+    let bvh = host.scene_bvh(simd);
     intersect_planes(scene, items, hits);
     simd.run(
         #[inline(always)]
@@ -44,7 +45,8 @@ pub fn trace_packet<const ANY_HIT: bool>(
     items: &[impl HasRay],
     hits: &mut Vec<Option<Hit>>,
 ) -> bool {
-    let (scene, bvh) = (&host.scene, host.scene_bvh(simd));
+    let scene = &host.scene;
+    let bvh = host.scene_bvh(simd);
     let Some(last @ ..PACKET_SIZE) = items.len().checked_sub(1) else { return false };
     if !may_be_coherent(items.len(), &items[0].ray(), &items[last].ray()) {
         return false;

@@ -112,7 +112,8 @@ impl<T: PlainWords, const WORDS: usize> Soa<T, WORDS> {
         for first in (0..len.min(LANES)).step_by(4) {
             // A rejected value is overwritten by the next, or lies beyond the final length.
             let rows: [*mut T; 4] = from_fn(|lane| {
-                let (row, is_kept) = (end, (first + lane < len) & predicate(&self.get((first + lane) % LANES)));
+                let row = end;
+                let is_kept = (first + lane < len) & predicate(&self.get((first + lane) % LANES));
                 end += usize::from(is_kept);
                 output.as_mut_ptr().wrapping_add(row)
             });

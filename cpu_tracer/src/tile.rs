@@ -81,8 +81,10 @@ impl InstructionSet {
         number: u32,
         results: &mut Vec<(u32, TileSums)>,
     ) -> u64 {
-        let (tile, frame, samples, aov_count) =
-            (job.resources.tile(number), &job.frame, job.samples.clone(), job.layer.planes());
+        let tile = job.resources.tile(number);
+        let frame = &job.frame;
+        let samples = job.samples.clone();
+        let aov_count = job.layer.planes();
         if job.layer.is_radiance() {
             let rays = self.render_tile(wave, host, frame, tile, samples);
             results.extend(
@@ -100,7 +102,8 @@ impl InstructionSet {
         for (pixel_index, out) in (0..).zip(&mut results[first].1) {
             let Some(pixel) = frame.pixel(tile, pixel_index) else { continue };
             let (ray, depth_scale) = ray_cast::centre_ray(frame, pixel);
-            (*out, rays) = (ray_cast::depth(self.first_hit(host, ray), depth_scale), rays + 1);
+            *out = ray_cast::depth(self.first_hit(host, ray), depth_scale);
+            rays = rays + 1;
         }
         rays
     }

@@ -35,7 +35,8 @@ pub struct GuidingVertex {
 impl GuidingVertex {
     #[inline(always)]
     fn new(scatter: GuidingRecord, shadow_ray: &ShadowRay, sums: &[Rgb]) -> Option<Self> {
-        let (pixel, has_shadow_ray) = (shadow_ray.pixel as u8, shadow_ray.has_contribution());
+        let pixel = shadow_ray.pixel as u8;
+        let has_shadow_ray = shadow_ray.has_contribution();
         (scatter.reflected_throughput > 0.0).then(|| Self {
             scatter,
             pixel,
@@ -158,7 +159,9 @@ impl Wave {
         tile: u32,
         samples: Range<u32>,
     ) -> u64 {
-        let (mut blocks, mut rays, mut finished_vertices) = (blocks(frame, tile, samples), 0, 0);
+        let mut blocks = blocks(frame, tile, samples);
+        let mut rays = 0;
+        let mut finished_vertices = 0;
         self.tile.number = tile;
         self.tile.sums[..if frame.has(Frame::DIRECTIONAL) { MAX_SUMS } else { 2 * TILE_PIXELS }].fill(splat(0.0));
         if let Some(guiding_vertices) = &mut self.guiding_vertices {

@@ -60,7 +60,8 @@ impl Game {
             && (x - PLUNGER[0]).hypot(z - PLUNGER[1]) < 0.3
         {
             if self.balls == 0 {
-                (self.balls, self.score) = (BALLS, 0);
+                self.balls = BALLS;
+                self.score = 0;
             }
             self.physics.reset_ball(ball, [0.0, -13.0 - 6.0 * pull]);
             println!("launch: {}", self.score);

@@ -18,13 +18,16 @@ use tandem::{Frame, Options, Output, Renderer};
 const MAX_TICK: Duration = Duration::from_millis(100);
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let (mut game, mut table) = (Game::new(), Table::new()?);
+    let mut game = Game::new();
+    let mut table = Table::new()?;
     let mut renderer = Renderer::new(Options::new().spare_cores(0))?;
     let mut window = Window::new("pinball", 480, 600, WindowOptions { resize: true, ..WindowOptions::default() })?;
     window.set_target_fps(120);
     println!("Hold and let go of Space to launch; the left and right arrows flip; Esc quits");
 
-    let (mut last_tick, mut accumulator, mut pixels) = (Instant::now(), 0.0, Vec::new());
+    let mut last_tick = Instant::now();
+    let mut accumulator = 0.0;
+    let mut pixels = Vec::new();
     while window.is_open() && !window.is_key_down(Key::Escape) {
         let is_down = |keys: [Key; 2]| keys.into_iter().any(|key| window.is_key_down(key));
         let flippers = [[Key::Left, Key::A], [Key::Right, Key::D]].map(is_down);

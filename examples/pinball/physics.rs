@@ -36,7 +36,8 @@ fn on_table([x, z]: Point) -> Vector {
 impl Physics {
     pub fn new() -> Self {
         let mut world = PhysicsWorld::new();
-        (world.gravity, world.integration_parameters.dt) = (on_table([0.0, GRAVITY]), STEP);
+        world.gravity = on_table([0.0, GRAVITY]);
+        world.integration_parameters.dt = STEP;
         for [from, to] in walls() {
             let wall = ColliderBuilder::capsule_from_endpoints(on_table(from), on_table(to), WALL_RADIUS);
             world.insert_collider(wall.restitution(0.3), None);

@@ -76,7 +76,8 @@ impl Table {
         let chrome = scene.add_material(Material::mirror([0.95; 3]))?;
         let ivory = scene.add_material(Material::diffuse([0.9, 0.85, 0.5]))?;
 
-        let (post, mut bumper_lights) = (prism(&mut scene, &capsule_outline(0.0, BUMPER_RADIUS))?, Vec::new());
+        let post = prism(&mut scene, &capsule_outline(0.0, BUMPER_RADIUS))?;
+        let mut bumper_lights = Vec::new();
         for (position, _) in BUMPERS {
             let light = scene.add_material(Material::emissive([0.0; 3]))?;
             let low = Transform::IDENTITY.scaled([1.0, 0.25, 1.0]).moved([position[0], 0.0, position[1]]);
@@ -91,7 +92,8 @@ impl Table {
         let mut add_ball = |position| {
             scene.add_node(Node::sphere(BALL_RADIUS).material(chrome).transform(above(position, BALL_RADIUS)))
         };
-        let (ball, spare_balls) = (add_ball(PLUNGER)?, vec![add_ball([-2.2, 5.2])?, add_ball([-1.7, 5.2])?]);
+        let ball = add_ball(PLUNGER)?;
+        let spare_balls = vec![add_ball([-2.2, 5.2])?, add_ball([-1.7, 5.2])?];
         let upright = Transform::IDENTITY.scaled([0.45; 3]).turned([1.0, 0.0, 0.0], 60.0).moved([0.3, 1.2, -6.0]);
         let display = Display::new(&mut scene, upright)?;
         Ok(Self { scene, ball, spare_balls, flippers, plunger, bumper_lights, display })
@@ -100,7 +102,8 @@ impl Table {
     /// Updates the scene from the game. It sets everything on each call, since an unchanged value does not restart
     /// accumulation.
     pub fn update(&mut self, game: &Game) -> Result<()> {
-        let (scene, flat) = (&mut self.scene, Transform::IDENTITY.scaled([1.0, 0.35, 1.0]));
+        let scene = &mut self.scene;
+        let flat = Transform::IDENTITY.scaled([1.0, 0.35, 1.0]);
         // Quantize the position, so that a ball jittering at rest lets the image converge.
         let ball = game.physics.ball().map(|coordinate| (coordinate * 256.0).round() / 256.0);
         scene.set_transform(self.ball, above(ball, BALL_RADIUS))?;

@@ -43,7 +43,8 @@ pub struct Matter {
 impl Matter {
     /// Adds a cube of `side`³ atoms, whose bonds break when stretched by more than the fraction `max_strain`.
     pub fn add_cube(&mut self, side: usize, centre: [f32; 3], tilt: [f32; 3], max_strain: f32) {
-        let (first, rotation) = (self.atoms.len(), Rotation3::new(Vec3::from(tilt)));
+        let first = self.atoms.len();
+        let rotation = Rotation3::new(Vec3::from(tilt));
         for index in 0..side.pow(3) {
             let cell = Vector3::new(index % side, index / side % side, index / side / side).cast::<f32>();
             let position = Vec3::from(centre) + rotation * cell.add_scalar(-0.5 * (side - 1) as f32) * SPACING;
@@ -57,7 +58,8 @@ impl Matter {
     }
 
     fn pairs_within(&self, distance: f32) -> Vec<[usize; 2]> {
-        let (mut cells, mut pairs) = (HashMap::<_, Vec<usize>>::new(), Vec::new());
+        let mut cells = HashMap::<_, Vec<usize>>::new();
+        let mut pairs = Vec::new();
         for (index, atom) in self.atoms.iter().enumerate() {
             // Cells are `2 * distance` wide, so only the eight around the nearest grid corner can hold a neighbour.
             let cell = atom.position / (2.0 * distance);
@@ -75,7 +77,8 @@ impl Matter {
         if self.steps.is_multiple_of(NEIGHBOR_UPDATE_STEPS) {
             self.neighbors = self.pairs_within(1.3 * SPACING);
         }
-        let (before, atoms) = (self.bonds.len(), &mut self.atoms);
+        let before = self.bonds.len();
+        let atoms = &mut self.atoms;
         self.bonds.retain(|bond| spring(atoms, bond.atoms, bond.rest_length, bond.max_length));
         self.neighbors.iter().for_each(|&pair| _ = spring(atoms, pair, SPACING, SPACING));
         for Atom { position, velocity, .. } in atoms {
@@ -86,7 +89,8 @@ impl Matter {
             }
             *position += *velocity * STEP;
         }
-        (self.broken, self.steps) = (self.broken + before - self.bonds.len(), self.steps + 1);
+        self.broken = self.broken + before - self.bonds.len();
+        self.steps = self.steps + 1;
     }
 }
 

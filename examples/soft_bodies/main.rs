@@ -31,7 +31,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     let colors = [[0.1, 0.5, 0.15], [0.8, 0.12, 0.05], [0.1, 0.25, 0.8]];
     let materials =
         colors.map(|color| scene.add_material(Material::diffuse(color))).into_iter().collect::<Result<Vec<_>, _>>()?;
-    let (node, mut matter) = (scene.add_node(Node::group())?, cubes());
+    let node = scene.add_node(Node::group())?;
+    let mut matter = cubes();
     let advance = |matter: &mut Matter, scene: &mut Scene| {
         (0..STEPS_PER_FRAME).for_each(|_| matter.step());
         let particles =
@@ -42,12 +43,14 @@ fn main() -> Result<(), Box<dyn Error>> {
 
     if let Some(file) = std::env::args_os().nth(1) {
         (0..SAVED_FRAME).try_for_each(|_| advance(&mut matter, &mut scene))?;
-        let (size, mut pixels) = ([480, 270], image::RgbaImage::new(480, 270));
+        let size = [480, 270];
+        let mut pixels = image::RgbaImage::new(480, 270);
         renderer.render(&mut scene, Frame::new(size).samples(128), Output::new(size).rgba(&mut pixels))?;
         return Ok(image::DynamicImage::from(pixels).into_rgb8().save(file)?);
     }
 
-    let (size, mut pixels) = ([960, 540], vec![0; 960 * 540]);
+    let size = [960, 540];
+    let mut pixels = vec![0; 960 * 540];
     let mut window = Window::new("soft_bodies", 960, 540, WindowOptions::default())?;
     window.set_target_fps(FPS as usize);
     while window.is_open() && !window.is_key_down(Key::Escape) {

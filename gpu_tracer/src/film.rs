@@ -80,7 +80,8 @@ impl DeviceFilm {
     fn add(&mut self, gpu: &Gpu, layer: Layer, tiles: &[(u32, &TileSums)], overwrite: bool) -> CudaResult<()> {
         let Some(first) = tiles.iter().map(|&(number, _)| number).min() else { return Ok(()) };
         let range = first / layer.planes()..(first + tiles.len() as u32) / layer.planes();
-        let (floats, sums) = (tiles.len() * TILE_FLOATS, self.address_of(layer, &range)?);
+        let floats = tiles.len() * TILE_FLOATS;
+        let sums = self.address_of(layer, &range)?;
         let capacity = self.staging.as_ref().map_or(0, |staging| staging.host.len());
         if self.staging_used + floats > capacity {
             gpu.synchronize()?;

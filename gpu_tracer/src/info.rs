@@ -69,7 +69,8 @@ impl GpuInfo {
     }
 
     pub fn check_usable(&self) -> Result<(), TracerError> {
-        let ((major, minor), (min_major, min_minor)) = (self.compute_capability, MIN_COMPUTE_CAPABILITY);
+        let (major, minor) = self.compute_capability;
+        let (min_major, min_minor) = MIN_COMPUTE_CAPABILITY;
         if self.compute_capability >= MIN_COMPUTE_CAPABILITY {
             return Ok(());
         }

@@ -46,7 +46,8 @@ impl JobOutput {
 
     /// Frees the sums. No work may be queued.
     pub fn release(&mut self) {
-        (self.sums, self.tiles) = (None, 0..0);
+        self.sums = None;
+        self.tiles = 0..0;
     }
 
     pub fn is_done(&self) -> bool {
@@ -68,9 +69,10 @@ impl JobOutput {
 impl GpuTracer {
     fn reserve_sums(&mut self, job: &Job) -> CudaResult<()> {
         // Leave room to grow, since the splitter moves the borders a little every frame.
-        let (aov_count, capacity) =
-            (job.layer.planes() as usize, (job.tiles.len() * 5 / 4).min(job.frame.tile_count() as usize));
-        let (tiles, capacity) = (aov_count * job.tiles.len(), aov_count * capacity);
+        let aov_count = job.layer.planes() as usize;
+        let capacity = (job.tiles.len() * 5 / 4).min(job.frame.tile_count() as usize);
+        let tiles = aov_count * job.tiles.len();
+        let capacity = aov_count * capacity;
         self.memory_needs.job += capacity * size_of::<TileSums>();
         if self.job_output.sums.as_ref().is_none_or(|sums| sums.host.len() < tiles * TILE_FLOATS) {
             self.gpu.synchronize()?;
@@ -91,7 +93,8 @@ impl GpuTracer {
             self.reserve_sums(job)?;
         }
         let Self { gpu, waves, job_output, film, .. } = self;
-        let (samples, tile_count) = (job.samples.len() as u32, job.tiles.len() as u32);
+        let samples = job.samples.len() as u32;
+        let tile_count = job.tiles.len() as u32;
         let capacity =
             waves.reserve(gpu, aov_count * TILE, u64::from(aov_count * TILE) * u64::from(samples * tile_count))?
                 / aov_count;
@@ -112,10 +115,12 @@ impl GpuTracer {
                 _ => return Err(CudaError::InvalidValue),
             };
             for first_sample in job.samples.clone().step_by(max_tile_samples as usize) {
-                let (pixels, sample_count) =
-                    (tiles.len() as u32 * TILE, max_tile_samples.min(job.samples.end - first_sample));
-                let (radiance, ray_count) = (waves.radiance(), job_output.rays.device.as_device_ptr().as_mut_ptr());
-                let (frame, paths) = (job.frame, pixels * sample_count);
+                let pixels = tiles.len() as u32 * TILE;
+                let sample_count = max_tile_samples.min(job.samples.end - first_sample);
+                let radiance = waves.radiance();
+                let ray_count = job_output.rays.device.as_device_ptr().as_mut_ptr();
+                let frame = job.frame;
+                let paths = pixels * sample_count;
                 let wave = Wave {
                     scene,
                     bvh,

@@ -52,7 +52,8 @@ impl Kernels {
     /// Ensures that `module` supports these features. No kernel may be running.
     pub fn require_features(&mut self, features: u32, context: &Arc<Context>) -> Result<(), TracerError> {
         if features & !self.features != 0 {
-            (self.specialised, self.features) = (None, self.features | features);
+            self.specialised = None;
+            self.features = self.features | features;
         }
         let is_blocking = self.specialisation == Specialisation::Blocking;
         let is_due = is_blocking || self.first_use.get_or_insert_with(Instant::now).elapsed() > SPECIALISATION_DELAY;
@@ -61,7 +62,9 @@ impl Kernels {
             && is_due
             && self.specialisation != Specialisation::Never
         {
-            let (ptx, features, context) = (self.ptx, self.features, context.clone());
+            let ptx = self.ptx;
+            let features = self.features;
+            let context = context.clone();
             let compile = move || {
                 let _guard = ContextGuard::make_current(&context);
                 let ptx = ptx.replace(ALL_FEATURES, &format!("{features};"));

@@ -60,7 +60,8 @@ impl Memory for DeviceMemory {
         let old: &[T] = array.host_copy.downcast_ref::<Arc<[T]>>().map_or(&[], |old| old);
         if !std::ptr::eq(old, &**values) {
             for range in changed_ranges(old, values) {
-                let (offset, range) = (range.start * size_of::<T>(), &values[range]);
+                let offset = range.start * size_of::<T>();
+                let range = &values[range];
                 // SAFETY: the allocation has room for all of the values, and no kernel is running.
                 unsafe { memcpy_htod(address + offset as u64, range.as_ptr().cast(), size_of_val(range))? };
             }
@@ -74,7 +75,8 @@ impl Memory for DeviceMemory {
 
 /// The ranges of `new` to upload to a device that holds `old`.
 fn changed_ranges<T: PartialEq>(old: &[T], new: &[T]) -> Vec<Range<usize>> {
-    let (block, gap) = (BLOCK_BYTES.div_ceil(size_of::<T>()), MAX_GAP_BYTES / size_of::<T>());
+    let block = BLOCK_BYTES.div_ceil(size_of::<T>());
+    let gap = MAX_GAP_BYTES / size_of::<T>();
     let mut ranges: Vec<Range<usize>> = Vec::new();
     let blocks = (0..new.len()).step_by(block).map(|start| start..new.len().min(start + block));
     for changed in blocks.filter(|block| old.get(block.clone()) != Some(&new[block.clone()])) {
@@ -92,8 +94,11 @@ mod tests {
 
     #[test]
     fn only_changed_or_new_blocks_are_uploaded() {
-        let (old, mut new) = (vec![0u32; 100_000], vec![0; 100_010]);
-        (new[130], new[1000], new[50_000]) = (1, 1, 1);
+        let old = vec![0u32; 100_000];
+        let mut new = vec![0; 100_010];
+        new[130] = 1;
+        new[1000] = 1;
+        new[50_000] = 1;
         assert_eq!(changed_ranges(&old, &new), [128..1024, 49_920..50_048, 99_968..100_010]);
         assert_eq!(changed_ranges(&new, &new[..777]), []);
     }

@@ -41,7 +41,8 @@ impl PostDevice for GpuTracer {
     fn image_buffer(&mut self, slot: Slot, floats: usize) -> Result<*mut f32, TracerError> {
         let old_capacity = self.post.images.get(&slot).map_or(0, |buffer| buffer.len());
         if old_capacity < floats {
-            let (_guard, capacity) = (ContextGuard::make_current(&self.gpu.context), floats + floats / 8);
+            let _guard = ContextGuard::make_current(&self.gpu.context);
+            let capacity = floats + floats / 8;
             self.memory_needs.post += 4 * (capacity - old_capacity);
             let result = self.gpu.synchronize().and_then(|()| {
                 self.post.images.remove(&slot);
@@ -56,8 +57,8 @@ impl PostDevice for GpuTracer {
 
     fn tiles(&mut self, layer: Layer, samples: u32) -> Result<FilmTiles, TracerError> {
         self.with_film("developing the picture", |film, _| {
-            let (sums, tiles_across) =
-                (film.address_of(layer, &(0..film.frame.tile_count()))? as _, film.frame.tiles_across());
+            let sums = film.address_of(layer, &(0..film.frame.tile_count()))? as _;
+            let tiles_across = film.frame.tiles_across();
             Ok(FilmTiles { sums, tiles_across, tile_samples: Buffer::EMPTY, samples: samples as f32 })
         })
     }
@@ -73,7 +74,8 @@ impl PostDevice for GpuTracer {
                 order_streams(&gpu.copy_stream, &gpu.compute_stream)?;
             }
             let threads = Grid::Exactly((width * height).next_multiple_of(BLOCK_THREADS));
-            let ((name, params), &[start, width, height]) = (pass.kernel(), arguments![start, width, height]);
+            let (name, params) = pass.kernel();
+            let &[start, width, height] = arguments![start, width, height];
             // SAFETY: guaranteed by the caller.
             unsafe { gpu.launch(name, threads, &[params.cast_mut().cast(), start, width, height]) }
         })
@@ -82,8 +84,8 @@ impl PostDevice for GpuTracer {
     fn read_back(&mut self, slot: Slot, [width, height]: [u32; 2]) -> Result<Arc<dyn Readback>, TracerError> {
         let readback = self.with_post(|post, gpu| {
             gpu.compute_stream.synchronize()?;
-            let (buffer, frame) =
-                (post.images.get(&slot).ok_or(CudaError::InvalidValue)?, Frame { width, height, ..Frame::NONE });
+            let buffer = post.images.get(&slot).ok_or(CudaError::InvalidValue)?;
+            let frame = Frame { width, height, ..Frame::NONE };
             post.staging.start_copy(gpu, &buffer.index(Image::GUARD..), &frame, 0..frame.tile_count())
         })?;
         if let Some(film) = &mut self.film {

@@ -82,7 +82,8 @@ impl StagingPool {
 
 /// The ranges of pixel indices that a range of tiles covers, in order.
 fn pixel_ranges(frame: &Frame, tiles: Range<u32>) -> Vec<Range<usize>> {
-    let (tiles_across, mut ranges) = (frame.tiles_across(), Vec::<Range<usize>>::new());
+    let tiles_across = frame.tiles_across();
+    let mut ranges = Vec::<Range<usize>>::new();
     for y in tiles.start / tiles_across * TILE_SIZE..frame.height.min(tiles.end.div_ceil(tiles_across) * TILE_SIZE) {
         let pixel_offset = |tile: u32| {
             let x = tile.saturating_sub(y / TILE_SIZE * tiles_across).saturating_mul(TILE_SIZE).min(frame.width);

@@ -73,7 +73,8 @@ impl WaveBuffers {
             let affordable = mem_get_info()?.0 / 2 / (self.bytes_for(1) - COUNTS_BYTES);
             let capacity = (affordable.min(requested as usize) as u32 / 256 * 256).max(min_paths);
             self.memory = Some(allocate(self.bytes_for(capacity) / 4)?);
-            (self.capacity, self.requested) = (capacity, requested);
+            self.capacity = capacity;
+            self.requested = requested;
         }
         Ok(self.capacity)
     }
@@ -114,7 +115,8 @@ impl WaveBuffers {
     /// GPU memory, use only features that the kernels have, and not change until they have run.
     pub unsafe fn trace(&self, gpu: &Gpu, wave: &Wave, layer: Layer, features: u32) -> CudaResult<()> {
         let Some(memory) = &self.memory else { return Ok(()) };
-        let (per_path, persistent) = (Grid::Exactly(wave.paths), Grid::Resident(wave.paths));
+        let per_path = Grid::Exactly(wave.paths);
+        let persistent = Grid::Resident(wave.paths);
         // SAFETY: guaranteed by the caller. The kernels are launched in their required order, on one stream.
         unsafe {
             memory

@@ -88,7 +88,8 @@ pub fn trap() -> ! {
 pub unsafe fn load_read_only<T: Copy>(src: *const T) -> T {
     const { assert!(align_of::<T>() >= 4) };
     let mut value = MaybeUninit::<T>::uninit();
-    let (src, dst) = (src.cast::<u32>(), value.as_mut_ptr().cast::<u32>());
+    let src = src.cast::<u32>();
+    let dst = value.as_mut_ptr().cast::<u32>();
     let words = size_of::<T>() / 4;
     // SAFETY: the loops copy exactly the words of one `T`, each load aligned as `T` is. The memory is constant,
     // so the loads are pure functions of the address.

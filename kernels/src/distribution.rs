@@ -25,7 +25,8 @@ impl DiscreteDistribution {
     #[inline(always)]
     pub fn sample(&self, random: u32) -> DiscreteSample {
         let target = random >> 1;
-        let (mut position, mut remaining) = (self.first, self.count);
+        let mut position = self.first;
+        let mut remaining = self.count;
         while remaining > 1 {
             let half = remaining / 2;
             position =

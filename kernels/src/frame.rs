@@ -75,7 +75,8 @@ impl PixelFilter {
         // A fit of the window's inverse CDF, in roots of the tail probability.
         let blackman_harris = |u: f32| {
             let tail = 1.0 - mad(u, 2.0, -1.0).abs();
-            let (half, quarter) = (sqrt(tail), sqrt(sqrt(tail)));
+            let half = sqrt(tail);
+            let quarter = sqrt(sqrt(tail));
             let terms = mad(-0.488_48, tail, mad(1.088_34, half, mad(-2.523_91, quarter, 0.462_23 * sqrt(quarter))));
             0.5 + (terms + 1.461_82).copysign(u - 0.5)
         };
@@ -239,14 +240,17 @@ impl Frame {
     /// The world-space direction through an image position (in pixels), scaled to unit view depth.
     #[inline(always)]
     pub fn direction_through(&self, point: [f32; 2]) -> Vec3 {
-        let ([right, up], scale) = (self.film_point([0; 2], point), self.camera.tan_half_fov);
+        let [right, up] = self.film_point([0; 2], point);
+        let scale = self.camera.tan_half_fov;
         self.camera.axes.apply_transposed(vec3(right * scale, up * scale, 1.0))
     }
 
     /// Projects a camera-relative point. Returns its image position in pixels, and its view depth.
     #[inline(always)]
     pub fn project(&self, offset: Vec3) -> ([f32; 2], f32) {
-        let (view, width, height) = (self.camera.axes.apply(offset), self.width as f32, self.height as f32);
+        let view = self.camera.axes.apply(offset);
+        let width = self.width as f32;
+        let height = self.height as f32;
         let scale = div(0.5 * height, self.camera.tan_half_fov * view.z);
         (
             [

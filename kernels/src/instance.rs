@@ -66,8 +66,8 @@ impl Instance {
 
     #[inline(always)]
     pub fn local_ray(&self, ray: &Ray) -> Ray {
-        let (origin, direction) =
-            (self.local_point(ray.origin.into()), self.transform.to_local.apply(ray.direction.into()));
+        let origin = self.local_point(ray.origin.into());
+        let direction = self.transform.to_local.apply(ray.direction.into());
         Ray { origin: origin.into(), direction: direction.into(), t_max: ray.t_max }
     }
 
@@ -76,8 +76,8 @@ impl Instance {
     #[inline(always)]
     pub fn bounding_ellipsoid(&self) -> Self {
         let (Shape::Solid(solid), true) = (self.shape, Feature::Procedurals.is_on()) else { return *self };
-        let (radii, InstanceTransform { to_local: Mat3([a, b, c]), to_world: Mat3([x, y, z]), position }) =
-            (solid.ellipsoid_radii(), self.transform);
+        let radii = solid.ellipsoid_radii();
+        let InstanceTransform { to_local: Mat3([a, b, c]), to_world: Mat3([x, y, z]), position } = self.transform;
         let to_local = Mat3([a * rcp(radii.x), b * rcp(radii.y), c * rcp(radii.z)]);
         let transform =
             InstanceTransform { to_local, position, to_world: Mat3([mul(x, radii), mul(y, radii), mul(z, radii)]) };

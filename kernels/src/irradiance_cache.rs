@@ -68,13 +68,15 @@ impl IrradianceCache {
             return None;
         }
         let [column, row] = bucket_at(frame, frame.project(position - frame.camera.position).0);
-        let (mut sum, mut weight_sum) = (splat(0.0), 0.0);
+        let mut sum = splat(0.0);
+        let mut weight_sum = 0.0;
         for entry in
             self.bucket_starts.get(row * GRID_SIZE + column)..self.bucket_starts.get(row * GRID_SIZE + column + 1)
         {
             let probe = self.probes.get(self.probe_indices.get(entry));
             let weight = probe.weight(position, normal);
-            (sum, weight_sum) = (scale_add(probe.radiance, weight, sum), weight_sum + weight);
+            sum = scale_add(probe.radiance, weight, sum);
+            weight_sum = weight_sum + weight;
         }
         (weight_sum > Self::MIN_WEIGHT).then(|| sum * rcp(weight_sum))
     }

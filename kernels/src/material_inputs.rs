@@ -65,7 +65,8 @@ impl TextureEvalContext<'_> {
             Shape::Mesh(mesh) => {
                 let mesh = self.scene.meshes.get(mesh);
                 let [a, b, c] = mesh.triangle_vertices(mesh.triangles.get(self.hit.triangle));
-                let (edge1, edge2) = (b.position - a.position, c.position - a.position);
+                let edge1 = b.position - a.position;
+                let edge2 = c.position - a.position;
                 let [du1, dv1, du2, dv2] = [b.uv[0] - a.uv[0], b.uv[1] - a.uv[1], c.uv[0] - a.uv[0], c.uv[1] - a.uv[1]];
                 let uv_determinant = mad(du1, dv2, -dv1 * du2);
                 let scale = if uv_determinant.abs() > 1e-20 { rcp(uv_determinant) } else { 0.0 };
@@ -86,8 +87,9 @@ impl TextureEvalContext<'_> {
     /// `local`.
     #[inline(always)]
     pub fn evaluate(&self, local: &mut LocalInteraction, inputs: u32) -> MaterialInputs {
-        let (materials, InstanceTransform { to_local, to_world: Mat3([x, y, z]), .. }) =
-            (self.scene.materials, self.scene.instances.get(self.hit.instance).transform);
+        let materials = self.scene.materials;
+        let InstanceTransform { to_local, to_world: Mat3([x, y, z]), .. } =
+            self.scene.instances.get(self.hit.instance).transform;
         // Lookups are made in object space with the instance's scale applied, so that lengths are in world units.
         let scale2 = mul(x, x) + mul(y, y) + mul(z, z);
         let inv_scale = vec3(rsqrt(scale2.x), rsqrt(scale2.y), rsqrt(scale2.z));
@@ -99,7 +101,8 @@ impl TextureEvalContext<'_> {
             normalize(vertex_normal) * 1f32.copysign(dot(vertex_normal, geometric_normal)),
             geometric_normal,
         );
-        let ([dpdu, dpdv], view) = (self.tangents(local.point), -normalize(mul(to_local.apply(self.direction), scale)));
+        let [dpdu, dpdv] = self.tangents(local.point);
+        let view = -normalize(mul(to_local.apply(self.direction), scale));
         let lookup = TextureLookup {
             point: mul(local.point, scale),
             normal,
@@ -110,8 +113,9 @@ impl TextureEvalContext<'_> {
             u_level: self.u_level,
         };
 
-        let (inputs, mut result, mut perturbation) =
-            (inputs & materials.get(self.material).mapped, MaterialInputs::UNTEXTURED, splat(0.0));
+        let inputs = inputs & materials.get(self.material).mapped;
+        let mut result = MaterialInputs::UNTEXTURED;
+        let mut perturbation = splat(0.0);
         for input in set_bits(inputs) {
             // SAFETY: `mapped` has bits only for inputs, and `maps` has an entry for each input.
             let map: TextureMap = unsafe {
@@ -125,8 +129,8 @@ impl TextureEvalContext<'_> {
                 _ => MapUsage::Color,
             };
             let value = self.scene.textures.evaluate(&map, &lookup, usage);
-            let ([normal_strength, bump_height], scalar) =
-                (materials.get(self.material).relief, component(value, map.channel));
+            let [normal_strength, bump_height] = materials.get(self.material).relief;
+            let scalar = component(value, map.channel);
             if usage != MapUsage::Color {
                 perturbation =
                     scale_add(value, if is(Input::Normal) { normal_strength } else { bump_height }, perturbation);

@@ -203,7 +203,8 @@ pub fn sin_cos_turns(turns: f32) -> (f32, f32) {
 /// Accurate to 1e-6 radians.
 #[inline(always)]
 pub fn atan2(y: f32, x: f32) -> f32 {
-    let (low, high) = (min(x.abs(), y.abs()), max(x.abs(), y.abs()));
+    let low = min(x.abs(), y.abs());
+    let high = max(x.abs(), y.abs());
     // Above pi / 8, use `atan(t) = pi / 4 + atan((t - 1) / (t + 1))`, so that the series converges as fast.
     let near_diagonal = low > (core::f32::consts::SQRT_2 - 1.0) * high;
     let (numerator, denominator, base_angle) =

@@ -37,7 +37,8 @@ pub fn depth(hit: Option<Hit>, cos_axis: f32) -> [f32; 3] {
 }
 
 pub fn surface_at(scene: &Scene, ray: &Ray, hit: &Hit) -> SurfaceInteraction {
-    let (origin, direction) = (ray.origin.into(), ray.direction.into());
+    let origin = ray.origin.into();
+    let direction = ray.direction.into();
     LocalInteraction::from_hit(scene, hit, origin, direction)
         .0
         .to_world(&scene.instances.get(hit.instance).transform, direction)

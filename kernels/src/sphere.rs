@@ -13,7 +13,8 @@ pub fn intersect(ray: &Ray) -> Option<f32> {
 /// Improvements for Ray/Sphere Intersection" (2019).
 #[inline(always)]
 pub fn intersect_after(ray: &Ray, t_min: f32) -> Option<f32> {
-    let (origin, direction) = (Vec3::from(ray.origin), Vec3::from(ray.direction));
+    let origin = Vec3::from(ray.origin);
+    let direction = Vec3::from(ray.direction);
     let (a, b) = (dot(direction, direction), -dot(origin, direction));
     let inverse_a = rcp(a);
     let closest_point = scale_add(direction, b * inverse_a, origin);
@@ -22,7 +23,8 @@ pub fn intersect_after(ray: &Ray, t_min: f32) -> Option<f32> {
         return None;
     }
     let q = b + sqrt(a * discriminant).copysign(b);
-    let (t0, t1) = (div(dot(origin, origin) - 1.0, q), q * inverse_a);
+    let t0 = div(dot(origin, origin) - 1.0, q);
+    let t1 = q * inverse_a;
     let t = if min(t0, t1) > t_min { min(t0, t1) } else { max(t0, t1) };
     (t > t_min && t < ray.t_max).then_some(t)
 }

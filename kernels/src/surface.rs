@@ -53,13 +53,15 @@ impl LocalInteraction {
         let instance = scene.instances.get(hit.instance);
         // The point is reprojected onto the surface, which is more accurate than `origin + t * direction`.
         let (point, edges, error_scale, material, uv);
-        let (mut shading_normal, mut vertex_color) = (splat(0.0), splat(1.0));
+        let mut shading_normal = splat(0.0);
+        let mut vertex_color = splat(1.0);
         if let Shape::Mesh(mesh) = instance.shape {
             let mesh = scene.meshes.get(mesh);
             let triangle = mesh.triangles.get(hit.triangle);
             let vertices @ [a, b, c] = mesh.triangle_vertices(triangle);
             point = interpolate([a.position, b.position, c.position], hit);
-            (edges, error_scale) = ([b.position - a.position, c.position - a.position], 1.0);
+            edges = [b.position - a.position, c.position - a.position];
+            error_scale = 1.0;
             shading_normal = interpolate([a.normal, b.normal, c.normal], hit);
             uv = interpolate_uv(&vertices, hit);
             material = instance.material_or(triangle.material);
@@ -75,25 +77,32 @@ impl LocalInteraction {
             material = analytic_material(&instance, hit);
             if let (Shape::Solid(_) | Shape::Procedural(_), true) = (instance.shape, Feature::Procedurals.is_on()) {
                 let Mat3([tangent, bitangent, normal]) = Mat3::basis_around(procedural::decode_normal(hit));
-                let (mut size, mut shape_uv) = (1.0, [on_ray.x + 0.5, 0.5 - on_ray.z]);
+                let mut size = 1.0;
+                let mut shape_uv = [on_ray.x + 0.5, 0.5 - on_ray.z];
                 if let Shape::Procedural(procedural) = instance.shape {
                     let procedural = scene.procedurals.get(procedural);
-                    (size, shading_normal) = (procedural.magnitude(), procedural.shading_normal(on_ray));
+                    size = procedural.magnitude();
+                    shading_normal = procedural.shading_normal(on_ray);
                 } else if let (Shape::Solid(solid), 1..) = (instance.shape, scene.materials.get(material).mapped) {
                     shape_uv = solid.uv_and_tangents(on_ray, normal).0;
                 }
                 // This point is not reprojected, so its error grows with the shape's size and the ray origin's
                 // distance.
                 let origin_magnitude = max_component(abs(instance.local_point(origin)));
-                (point, edges, error_scale, uv) =
-                    (on_ray, [tangent, bitangent], mad(size, 4.0, origin_magnitude), shape_uv);
+                point = on_ray;
+                edges = [tangent, bitangent];
+                error_scale = mad(size, 4.0, origin_magnitude);
+                uv = shape_uv;
             } else if Feature::AnalyticShapes.is_on() && matches!(instance.shape, Shape::Sphere) {
                 let Mat3([tangent, bitangent, normal]) = Mat3::basis_around(normalize(on_ray));
-                (point, edges, error_scale) = (normal, [tangent, bitangent], 1.5);
+                point = normal;
+                edges = [tangent, bitangent];
+                error_scale = 1.5;
                 uv = if scene.materials.get(material).mapped != 0 { sphere::uv(point) } else { [0.0; 2] };
             } else {
-                (point, edges, error_scale) =
-                    (vec3(on_ray.x, 0.0, on_ray.z), [vec3(0.0, 0.0, 1.0), vec3(1.0, 0.0, 0.0)], 0.0);
+                point = vec3(on_ray.x, 0.0, on_ray.z);
+                edges = [vec3(0.0, 0.0, 1.0), vec3(1.0, 0.0, 0.0)];
+                error_scale = 0.0;
                 uv = [on_ray.x, -on_ray.z];
             }
         }
@@ -123,7 +132,8 @@ impl LocalInteraction {
         let WorldPoint { position, normal, ray_offset } =
             transform.transform_point(self.point, normalize(normal), size * self.error_scale);
         let side = if self.is_front_facing(&transform.to_local, direction) { 1.0 } else { -1.0 };
-        let (normal, interpolated) = (normal * side, transform.to_local.apply_transposed(self.shading_normal));
+        let normal = normal * side;
+        let interpolated = transform.to_local.apply_transposed(self.shading_normal);
         let interpolated = interpolated * rsqrt(dot(interpolated, interpolated)).copysign(dot(interpolated, normal));
         // Fall back to the geometric normal if the shading normal faces away from the viewer, or is absent (NaN here).
         let shading_normal = select(dot(interpolated, direction) < 0.0, interpolated, normal);
@@ -149,7 +159,8 @@ impl SurfaceInteraction {
 
     #[inline(always)]
     pub fn guiding_key(&self) -> GuidingKey {
-        let (position, normal) = (self.position, self.shading_normal);
+        let position = self.position;
+        let normal = self.shading_normal;
         [position.x, position.y, position.z, normal.x, normal.y, normal.z]
     }
 }

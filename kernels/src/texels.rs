@@ -61,7 +61,8 @@ impl TexelPiece {
     pub fn sample_index(count: u32, probability: impl Fn(u32) -> f32, mut u: f32) -> (u32, f32) {
         let mut index = 0;
         while index + 1 < count && u >= probability(index) {
-            (u, index) = (u - probability(index), index + 1);
+            u = u - probability(index);
+            index = index + 1;
         }
         (index, min(div(u, probability(index)), 1.0))
     }
@@ -84,7 +85,8 @@ impl Texels {
     #[inline(always)]
     pub fn sample(&self, texel: u32, [u, v]: [f32; 2]) -> (TexelPiece, Vec3) {
         let texel = texel.min(self.piece_starts.len() - 2);
-        let (first, end) = (self.piece_starts.get(texel), self.piece_starts.get(texel + 1));
+        let first = self.piece_starts.get(texel);
+        let end = self.piece_starts.get(texel + 1);
         let (index, u) = TexelPiece::sample_index(end - first, |index| self.pieces.get(first + index).probability, u);
         let piece = self.pieces.get(first + index);
         (piece, piece.point([u, v]))

@@ -63,7 +63,8 @@ pub fn for_each_crossing(
     from: PrimitiveId,
     mut visit: impl FnMut(ThinGlassHit) -> bool,
 ) {
-    let (mut query, mut remaining) = (ThinGlassQuery { scene, from, t_min: 0.0 }, MAX_CROSSINGS);
+    let mut query = ThinGlassQuery { scene, from, t_min: 0.0 };
+    let mut remaining = MAX_CROSSINGS;
     loop {
         let mut plane = Hit::analytic(NONE, ray.t_max);
         for slot in 0..scene.planes.len() {
@@ -78,7 +79,8 @@ pub fn for_each_crossing(
             }
         }
         let hit = bvh.trace::<false>(&Ray { t_max: plane.t, ..ray }, &query).unwrap_or(plane);
-        (query.t_min, remaining) = (hit.t * (1.0 + MIN_SEPARATION), remaining - 1);
+        query.t_min = hit.t * (1.0 + MIN_SEPARATION);
+        remaining = remaining - 1;
         if hit.instance == NONE || !visit(evaluate_crossing(scene, hit, &ray)) || remaining == 0 {
             return;
         }
@@ -87,13 +89,15 @@ pub fn for_each_crossing(
 
 #[inline(always)]
 fn evaluate_crossing(scene: &Scene, hit: Hit, ray: &Ray) -> ThinGlassHit {
-    let (origin, direction) = (Vec3::from(ray.origin), Vec3::from(ray.direction));
+    let origin = Vec3::from(ray.origin);
+    let direction = Vec3::from(ray.direction);
     let (local, material, ..) = LocalInteraction::from_hit(scene, &hit, origin, direction);
     let Bsdf::Glass(glass) = scene.materials.get(material).bsdf else {
         return ThinGlassHit { hit, reflectance: 0.0, tint: splat(1.0) };
     };
     let normal = local.to_world(&scene.instances.get(hit.instance).transform, direction).shading_normal;
-    let (face_reflectance, mut tint) = (glass.fresnel(dot(normal, normalize(direction)).abs()).0, glass.tint);
+    let face_reflectance = glass.fresnel(dot(normal, normalize(direction)).abs()).0;
+    let mut tint = glass.tint;
     if scene.materials.get(material).mapped != 0 {
         tint = mul(tint, MaterialInputs::evaluate_one(Input::Color, scene, &hit, origin, direction).color);
     }

@@ -44,7 +44,8 @@ fn map_channels(color: Rgb, convert: impl Fn(f32) -> f32) -> Rgb {
 fn neutral(color: Rgb) -> Rgb {
     const KNEE: f32 = 0.6;
     const DESATURATION: f32 = 0.15;
-    let (peak, headroom) = (max_component(color), 1.0 - KNEE);
+    let peak = max_component(color);
+    let headroom = 1.0 - KNEE;
     let new_peak = 1.0 - div(headroom * headroom, peak - KNEE + headroom);
     let saturation = rcp(mad(DESATURATION, peak - new_peak, 1.0));
     select(peak > KNEE, scale_add(color, div(new_peak * saturation, peak), splat(new_peak * (1.0 - saturation))), color)
@@ -95,7 +96,9 @@ fn aces(color: Rgb) -> Rgb {
 fn map_lanes<const L: usize>(colors: &mut [[f32; L]; 3], convert: impl Fn(usize, Rgb) -> Rgb) {
     for lane in 0..L {
         let color = convert(lane, vec3(colors[0][lane], colors[1][lane], colors[2][lane]));
-        (colors[0][lane], colors[1][lane], colors[2][lane]) = (color.x, color.y, color.z);
+        colors[0][lane] = color.x;
+        colors[1][lane] = color.y;
+        colors[2][lane] = color.z;
     }
 }
 
@@ -103,8 +106,8 @@ impl ToneMapper {
     /// Trilinear lookup.
     #[inline(always)]
     fn apply_lut(&self, color: Rgb) -> Rgb {
-        let (size, position) =
-            (self.lut_size, map_channels(color, |value| clamp(value, 0.0, 1.0)) * (self.lut_size - 1) as f32);
+        let size = self.lut_size;
+        let position = map_channels(color, |value| clamp(value, 0.0, 1.0)) * (self.lut_size - 1) as f32;
         let [red, green, blue] =
             [floor_index(position.x, size - 1), floor_index(position.y, size - 1), floor_index(position.z, size - 1)];
         let row = |green: u32, blue: u32| {

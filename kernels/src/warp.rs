@@ -10,7 +10,8 @@ pub fn concentric_disc([u, v]: [f32; 2]) -> [f32; 2] {
     let is_x_major = a.abs() > b.abs();
     let (radius, other) = if is_x_major { (a, b) } else { (b, a) };
     let (sin, cos) = sin_cos_small(FRAC_PI_4 * div(other, max(radius.abs(), f32::MIN_POSITIVE)));
-    let (major, minor) = (radius * cos, radius.abs() * sin);
+    let major = radius * cos;
+    let minor = radius.abs() * sin;
     if is_x_major { [major, minor] } else { [minor, major] }
 }
 

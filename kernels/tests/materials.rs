@@ -61,7 +61,8 @@ fn samples(bsdf: Bsdf, wo: Vec3) -> impl Iterator<Item = BsdfSample> {
 fn expected_counts(bsdf: Bsdf, wo: Vec3) -> Vec<f64> {
     const STEPS: usize = 32;
     let mut counts = vec![0.0; THETA_BINS * PHI_BINS];
-    let (polar_step, azimuth_step) = (PI / (THETA_BINS * STEPS) as f64, TAU / (PHI_BINS * STEPS) as f64);
+    let polar_step = PI / (THETA_BINS * STEPS) as f64;
+    let azimuth_step = TAU / (PHI_BINS * STEPS) as f64;
     for row in 0..THETA_BINS * STEPS {
         let polar = (row as f64 + 0.5) * polar_step;
         for column in 0..PHI_BINS * STEPS {
@@ -123,7 +124,8 @@ fn sample_is_consistent_with_evaluate() {
 fn reflection_is_reciprocal() {
     let [_, a, b] = views();
     for bsdf in rough_materials() {
-        let (forward, backward) = (bsdf.evaluate(a, b).unwrap().value / b.z, bsdf.evaluate(b, a).unwrap().value / a.z);
+        let forward = bsdf.evaluate(a, b).unwrap().value / b.z;
+        let backward = bsdf.evaluate(b, a).unwrap().value / a.z;
         assert!((forward.x / backward.x - 1.0).abs() < 1e-3, "{bsdf:?}");
     }
 }
@@ -190,7 +192,8 @@ fn fresnel_matches_the_closed_forms() {
     assert!((reflected(glass(1.5, 0.0), views()[0]) - 0.04).abs() < 2e-3);
     assert_eq!(reflected(glass(1.0 / 1.5, 0.0), direction(0.75, 0.0)), 1.0, "beyond the critical angle");
     // At Brewster's angle only one polarisation reflects. A metal with no extinction is a dielectric.
-    let (brewster, expected) = (direction(1.5f64.atan(), 0.0), 0.5 * (1.25f64 / 3.25).powi(2));
+    let brewster = direction(1.5f64.atan(), 0.0);
+    let expected = 0.5 * (1.25f64 / 3.25).powi(2);
     assert!((reflected(glass(1.5, 0.0), brewster) - expected).abs() < 3e-3);
     let clear = Bsdf::Metal(Metal { eta: splat(1.5), k: splat(0.0), ggx: Ggx::with_roughness(0.0) });
     assert!((albedo(clear, brewster) - expected).abs() < 1e-5);

@@ -42,7 +42,8 @@ impl TexelAccumulator {
                 *counts = [counts[0] + samples, counts[1] + 1];
                 for (texel, components) in texels.iter_mut().enumerate() {
                     for (component, sums) in components.iter_mut().enumerate() {
-                        let (mut light, mut direction) = (splat(0.0), splat(0.0));
+                        let mut light = splat(0.0);
+                        let mut direction = splat(0.0);
                         for (plane, corner) in planes[component..].iter().step_by(2).zip(DIRECTION_BASIS) {
                             light += Rgb::from(plane[texel]);
                             direction += corner * (3.0 * luminance(plane[texel].into()));
@@ -91,8 +92,8 @@ impl TexelAccumulator {
     }
 
     pub fn signal(&self, texel: usize, component: usize) -> Signal {
-        let ([red, green, blue, .., squares], passes) =
-            (self.means(texel, component), self.counts[texel / TILE_PIXELS][1]);
+        let [red, green, blue, .., squares] = self.means(texel, component);
+        let passes = self.counts[texel / TILE_PIXELS][1];
         let light = Rgb::new(red, green, blue);
         let square = luminance(light).powi(2);
         // One pass gives no variance estimate. Clamp, because the variance can overflow where the mean does not.

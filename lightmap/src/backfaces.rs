@@ -21,27 +21,26 @@ const MAX_NAMES_IN_WARNING: usize = 3;
 
 /// Returns indices into the level's objects.
 fn seen_from_behind(level: &Level, instructions: InstructionSet) -> Vec<usize> {
-    let (host_scene, mut hit_counts) = (HostScene::new(&level.snapshot), vec![[0; 2]; level.snapshot.instances.len()]);
+    let host_scene = HostScene::new(&level.snapshot);
+    let mut hit_counts = vec![[0; 2]; level.snapshot.instances.len()];
     let [width, height] = level.image_size;
     let frame =
         Frame { pixel_aspect: width as f32 / height as f32, ..Frame::new(level.view.camera(), [RESOLUTION; 2], 0, 0) };
     for pixel in 0..RESOLUTION * RESOLUTION {
-        let (mut ray, mut from) =
-            (ray_cast::centre_ray(&frame, [pixel % RESOLUTION, pixel / RESOLUTION]).0, PrimitiveId::NONE);
+        let mut ray = ray_cast::centre_ray(&frame, [pixel % RESOLUTION, pixel / RESOLUTION]).0;
+        let mut from = PrimitiveId::NONE;
         for bounce in 0..RAYS_PER_PIXEL {
             let Some(hit) = instructions.first_hit_from(&host_scene, ray, from) else { break };
-            let (surface, material) = (
-                ray_cast::surface_at(&host_scene.scene, &ray, &hit),
-                host_scene.scene.materials.get(material_at(&host_scene.scene, &hit)),
-            );
+            let surface = ray_cast::surface_at(&host_scene.scene, &ray, &hit);
+            let material = host_scene.scene.materials.get(material_at(&host_scene.scene, &hit));
             let is_double_sided =
                 crate::level::is_lit(&material) && !material.emits() && !material.has_flag(Material::ONE_SIDED);
             hit_counts[hit.instance as usize][usize::from(is_double_sided && !surface.is_front())] += 1;
             let scatter =
                 Vec3::from_fn(|axis, _| to_unit_float(hash(hash(pixel * RAYS_PER_PIXEL + bounce) ^ axis as u32)) - 0.5);
             let direction = normalize(surface.normal + scatter).into();
-            (ray, from) =
-                (Ray { origin: surface.spawn_origin(false).into(), direction, t_max: f32::MAX }, PrimitiveId::of(&hit));
+            ray = Ray { origin: surface.spawn_origin(false).into(), direction, t_max: f32::MAX };
+            from = PrimitiveId::of(&hit);
         }
     }
     let is_behind = |&index: &usize| {

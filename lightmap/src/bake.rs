@@ -153,21 +153,22 @@ impl Bake {
     /// Renders one pass, and returns whether it did. Pass sizes do not depend on the devices, so the sums of a resumed
     /// bake round the same way.
     pub fn render_pass(&mut self, stop: &StopToken) -> Result<bool, Error> {
-        let (started, max_count) = (Instant::now(), (PATHS_PER_PASS / self.grid.texels.len()).clamp(2, 64) as u32);
+        let started = Instant::now();
+        let max_count = (PATHS_PER_PASS / self.grid.texels.len()).clamp(2, 64) as u32;
         let count = (self.samples / 2).clamp(2, max_count).min(self.samples_left());
         if count == 0 || !(self.is_prepared || self.prepare(stop)?) || stop.is_requested() {
             return Ok(false);
         }
-        let (pool, accumulator) = (self.session.host_context().pool.clone(), &mut self.accumulator);
-        let (frame, samples) = (
-            Frame { first_hit_survival: f32::from(self.interpolated.is_empty()), ..self.frame },
-            self.samples..self.samples + count,
-        );
+        let pool = self.session.host_context().pool.clone();
+        let accumulator = &mut self.accumulator;
+        let frame = Frame { first_hit_survival: f32::from(self.interpolated.is_empty()), ..self.frame };
+        let samples = self.samples..self.samples + count;
         let tiles = pool.install(|| accumulator.active_tiles(self.passes));
         let Some(sums) = self.session.render(&frame, &self.grid.data, &tiles, samples, stop)? else { return Ok(false) };
         pool.install(|| accumulator.add_pass(sums, &tiles, count));
-        (self.samples, self.passes, self.elapsed) =
-            (self.samples + count, self.passes + 1, self.elapsed + started.elapsed());
+        self.samples = self.samples + count;
+        self.passes = self.passes + 1;
+        self.elapsed = self.elapsed + started.elapsed();
         Ok(true)
     }
 
@@ -178,7 +179,8 @@ impl Bake {
         } else if self.settings.is_preview && self.frame.mode == Mode::Paths {
             let probes =
                 Probes::place(&self.grid, &occlusion_tester(&self.level, &self.layout, self.session.host_context()));
-            let (texels, pool) = (self.grid.data.select(probes.texels()), self.session.host_context().pool.clone());
+            let texels = self.grid.data.select(probes.texels());
+            let pool = self.session.host_context().pool.clone();
             let mut accumulator = TexelAccumulator::new(texels.count());
             let tiles = Vec::from_iter(accumulator.tiles());
             let Some(sums) = self.session.render(&self.frame, &texels, &tiles, 0..PROBE_SAMPLES, stop)? else {
@@ -202,7 +204,8 @@ impl Bake {
 
     /// Reads the rest of a checkpoint, after the layout that this bake was created with.
     pub fn restore(&mut self, reader: &mut dyn Read) -> io::Result<()> {
-        let (mut counts, mut atlas_indices) = ([0; 2], vec![0u32; self.grid.texels.len()]);
+        let mut counts = [0; 2];
+        let mut atlas_indices = vec![0u32; self.grid.texels.len()];
         read_array_into(reader, &mut counts)?;
         read_array_into(reader, &mut atlas_indices)?;
         if counts[0] > limits::SPP || !atlas_indices.iter().eq(self.grid.texels.iter().map(|texel| &texel.atlas_index))
@@ -222,7 +225,8 @@ impl Bake {
             self.accumulator.set_means(texel, SCATTERED, means);
         }
         let Self { grid, layout, level, accumulator, interpolated, settings, .. } = &self;
-        let (is_occlusion, texels) = (matches!(settings.lighting, Lighting::Occlusion(_)), || 0..grid.texels.len());
+        let is_occlusion = matches!(settings.lighting, Lighting::Occlusion(_));
+        let texels = || 0..grid.texels.len();
         let signals = |component: usize| {
             let signals = texels().map(|texel| accumulator.signal(texel, component)).collect();
             if settings.denoises && (component == DIRECT || interpolated.is_empty()) {
@@ -232,7 +236,8 @@ impl Bake {
             }
         };
         let (light, directions) = self.session.host_context().pool.install(|| {
-            let (seams, scale) = (Seams::find(level, layout, grid), if is_occlusion { 1.0 } else { PI });
+            let seams = Seams::find(level, layout, grid);
+            let scale = if is_occlusion { 1.0 } else { PI };
             let atlases = |values: &[Vec3], error_metric: ErrorMetric| {
                 let mut atlases = dilate(grid, layout, values);
                 seams.stitch(&mut atlases, error_metric);

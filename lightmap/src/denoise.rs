@@ -45,14 +45,16 @@ pub fn denoise(grid: &TexelGrid, mut signals: Vec<Signal>, tolerances: [f32; 4])
         // A single texel's variance estimate is too noisy, so prefilter it.
         let variances = blur(grid, 1, |index| signals[index].variance);
         let filter = |(centre, texel): (usize, &Texel)| {
-            let (mut sum, mut total) = (signals[centre], 1.0);
+            let mut sum = signals[centre];
+            let mut total = 1.0;
             for (index, weight) in taps(grid, texel, step) {
                 // The weights are symmetric, so that the filter moves energy instead of losing it.
                 let deviation = (variances[centre] + variances[index]).sqrt().max(f32::MIN_POSITIVE);
                 let distance = luminance(signals[index].light - signals[centre].light) / (tolerance * deviation);
                 let weight = weight * (-distance * distance).exp();
                 sum.light += signals[index].light * weight;
-                (sum.variance, total) = (sum.variance + signals[index].variance * weight * weight, total + weight);
+                sum.variance = sum.variance + signals[index].variance * weight * weight;
+                total = total + weight;
             }
             Signal { light: sum.light / total, variance: sum.variance / (total * total) }
         };

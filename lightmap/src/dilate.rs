@@ -7,7 +7,8 @@ use tandem_kernels::math::{Vec3, splat};
 /// Expands one value per grid texel into completely filled atlases.
 pub fn dilate(grid: &TexelGrid, layout: &Layout, values: &[Vec3]) -> Vec<Vec3> {
     // Each texel's distance from the nearest chart, in steps.
-    let (mut atlases, mut distances) = (vec![splat(0.0); layout.texel_count()], vec![u16::MAX; layout.texel_count()]);
+    let mut atlases = vec![splat(0.0); layout.texel_count()];
+    let mut distances = vec![u16::MAX; layout.texel_count()];
     let mut frontier = Vec::from_iter(grid.texels.iter().map(|texel| texel.atlas_index));
     for (&index, &value) in frontier.iter().zip(values) {
         atlases[index as usize] = value;

@@ -24,7 +24,8 @@ pub fn layout(level: &Level, size: u32) -> Result<Layout, &'static str> {
             layout.charts.push(if is_lit { object.first_face + index } else { NONE });
         }
     }
-    let (mut coverage, area) = (vec![0.0; (size * size) as usize], layout.area());
+    let mut coverage = vec![0.0; (size * size) as usize];
+    let area = layout.area();
     let overlaps = Err("they overlap");
     if area > 2.0 * coverage.len() as f64 {
         return overlaps;
@@ -48,7 +49,8 @@ pub fn layout(level: &Level, size: u32) -> Result<Layout, &'static str> {
 
 /// Whether charts are so close that filtering one would read texels that another must fill.
 pub fn lacks_padding(layout: &Layout) -> bool {
-    let (mut owners, last) = (vec![NONE; layout.texel_count()], layout.size - 1);
+    let mut owners = vec![NONE; layout.texel_count()];
+    let last = layout.size - 1;
     layout.charted_faces().any(|face| {
         let neighbourhood = |[x, y]: [u32; 2]| {
             (0..9)

@@ -99,12 +99,10 @@ impl<'a> ChartFace<'a> {
 
     /// World-space vector along an atlas row, as long as the texel's longer side.
     fn texel_step(&self) -> Vec3 {
-        let (sides, to_barycentric) = (
-            nalgebra::Matrix3x2::from_columns(&self.object.edges(self.triangle)),
-            self.atlas_triangle.to_barycentric().1,
-        );
-        let (steps, square_side) =
-            (sides * to_barycentric, (self.object.area(self.triangle) / self.atlas_triangle.area()).sqrt());
+        let sides = nalgebra::Matrix3x2::from_columns(&self.object.edges(self.triangle));
+        let to_barycentric = self.atlas_triangle.to_barycentric().1;
+        let steps = sides * to_barycentric;
+        let square_side = (self.object.area(self.triangle) / self.atlas_triangle.area()).sqrt();
         let length = steps.column(0).norm().max(steps.column(1).norm()).min(MAX_STRETCH * square_side);
         (steps.column(0).normalize() * length).cast()
     }
@@ -144,7 +142,8 @@ fn build_texel(
     let centre = chart_face.piece([largest.centroid(), Point::zeros(), Point::zeros()], 0, 1.0);
     let anchor = occluders.place_samples(*chart, centre, chart_face.texel_step(), &mut pieces);
     all_pieces.extend(&pieces);
-    let (atlas_index, piece_count) = (layout.atlas_index(fragments[0].atlas, texel), pieces.len() as u32);
+    let atlas_index = layout.atlas_index(fragments[0].atlas, texel);
+    let piece_count = pieces.len() as u32;
     Texel { atlas_index, chart: *chart, coverage: coverage.min(1.0) as f32, anchor, runs: [0; 2], piece_count }
 }
 

@@ -70,7 +70,8 @@ impl Layout {
     }
 
     pub fn restore(reader: &mut dyn Read, level: &Level, size: u32) -> io::Result<Self> {
-        let (mut corners, mut charts) = (vec![[[0.0; 2]; 3]; level.face_count()], vec![0; level.face_count()]);
+        let mut corners = vec![[[0.0; 2]; 3]; level.face_count()];
+        let mut charts = vec![0; level.face_count()];
         read_array_into(reader, &mut corners)?;
         read_array_into(reader, &mut charts)?;
         let atlases: Vec<u32> = read_array(reader, charts.len())?;

@@ -82,7 +82,8 @@ fn plane_proxy(plane: &Instance, bounds: Aabb) -> MeshGeometry {
 
 /// Analytic shapes ignore opacity, so their proxy meshes must too. Gives each an opaque copy of its material.
 fn with_opaque_shapes(snapshot: Arc<Snapshot>) -> Arc<Snapshot> {
-    let (mut changed, mut copies) = ((*snapshot).clone(), HashMap::new());
+    let mut changed = (*snapshot).clone();
+    let mut copies = HashMap::new();
     let mut materials = snapshot.materials.to_vec();
     for (index, instance) in snapshot.instances.iter().enumerate() {
         if matches!(instance.shape, Shape::Mesh(_))
@@ -108,7 +109,8 @@ fn with_opaque_shapes(snapshot: Arc<Snapshot>) -> Arc<Snapshot> {
 /// Tessellates analytic solids and height fields, so that the baked geometry is the exported geometry. Emissive ones
 /// stay analytic, since the light table refers to them as such.
 fn with_meshes_for_solids(snapshot: Arc<Snapshot>) -> Arc<Snapshot> {
-    let (mut changed, mut meshes) = ((*snapshot).clone(), HashMap::new());
+    let mut changed = (*snapshot).clone();
+    let mut meshes = HashMap::new();
     for (index, instance) in snapshot.instances.iter().enumerate() {
         let (key, make): (_, &dyn Fn() -> Option<MeshGeometry>) = match instance.shape {
             Shape::Solid(solid) => (Ok(solid), &move || Some(shapes::solid(solid))),
@@ -161,9 +163,12 @@ impl Level {
         world.set_origin(Default::default());
         let original = devices.committer.commit(world);
         let snapshot = with_meshes_for_solids(with_opaque_shapes(original.clone()));
-        let ([node_names, material_names], bounds, sphere) =
-            (world.names(), world.framing_bounds(), shapes::sphere(NONE));
-        let (mut objects, mut faces, mut procedural_count) = (Vec::new(), 0, 0);
+        let [node_names, material_names] = world.names();
+        let bounds = world.framing_bounds();
+        let sphere = shapes::sphere(NONE);
+        let mut objects = Vec::new();
+        let mut faces = 0;
+        let mut procedural_count = 0;
         for (index, &instance) in (0..).zip(&*snapshot.instances) {
             let geometry = match instance.shape {
                 Shape::Mesh(mesh) => MeshGeometry::of(&snapshot.meshes[mesh as usize]),
@@ -176,8 +181,8 @@ impl Level {
                     continue;
                 }
             };
-            let (name, first_face) =
-                (node_names.get(&index).map_or_else(|| format!("node {index}"), |&name| name.into()), faces as u32);
+            let name = node_names.get(&index).map_or_else(|| format!("node {index}"), |&name| name.into());
+            let first_face = faces as u32;
             faces += geometry.triangles.len();
             if faces > limits::MAX_TRIANGLES {
                 let limit = limits::MAX_TRIANGLES;
@@ -304,7 +309,9 @@ impl Object {
 
     /// Pairs of triangles that share an edge, after welding, with consistent winding.
     pub(crate) fn shared_edges(&self) -> Vec<SharedEdge> {
-        let (welded, mut edges, mut shared_edges) = (self.weld_map(), Vec::new(), Vec::new());
+        let welded = self.weld_map();
+        let mut edges = Vec::new();
+        let mut shared_edges = Vec::new();
         let normals = Vec::from_iter(self.triangles().map(|triangle| self.normals(triangle)));
         for (triangle_index, triangle) in (0..).zip(&*self.geometry.triangles) {
             for [from, to] in [[0u8, 1], [1, 2], [2, 0]] {

@@ -60,7 +60,8 @@ struct WallHit {
 impl OcclusionTester<'_> {
     /// The anchor at the piece's corner, and the geometric normal there.
     fn anchor_at(&self, piece: &TexelPiece, width: f32) -> (Anchor, Vec3) {
-        let ((interaction, down), instance) = (piece.interaction(&self.host_scene.scene, piece.corner), piece.instance);
+        let (interaction, down) = piece.interaction(&self.host_scene.scene, piece.corner);
+        let instance = piece.instance;
         let surface = interaction.to_world(&self.host_scene.scene.instances.get(instance).transform, down);
         let position = surface.position.lerp(&surface.spawn_origin(false), 4.0) + surface.normal * (RAY_HEIGHT * width);
         (
@@ -79,10 +80,11 @@ impl OcclusionTester<'_> {
 
     /// The first hit, if it is a wall. The same chart, alpha cutouts and glass are not.
     fn trace_wall(&self, chart: u32, from: &Anchor, direction: Vec3, t_max: f32) -> Option<WallHit> {
-        let (scene, ray) =
-            (&self.host_scene.scene, Ray { origin: from.position.into(), direction: direction.into(), t_max });
+        let scene = &self.host_scene.scene;
+        let ray = Ray { origin: from.position.into(), direction: direction.into(), t_max };
         let hit = self.instructions.first_hit_from(&self.host_scene, ray, PrimitiveId::THIN_GLASS)?;
-        let (object, material) = (self.level.object(hit.instance)?, scene.materials.get(material_at(scene, &hit)));
+        let object = self.level.object(hit.instance)?;
+        let material = scene.materials.get(material_at(scene, &hit));
         let is_same_chart = match object.instance.shape {
             Shape::Mesh(_) => self.layout.charts[(object.first_face + hit.triangle) as usize] == chart,
             _ => hit.instance == from.instance,
@@ -118,7 +120,8 @@ impl OcclusionTester<'_> {
     fn moved(&self, point: TexelPiece, offset: Vec3) -> TexelPiece {
         let Some(object) = self.level.object(point.instance) else { return point };
         let step = if let Shape::Mesh(_) = object.instance.shape {
-            let ([first, second], offset) = (object.edges(point.primitive().triangle), offset.cast::<f64>());
+            let [first, second] = object.edges(point.primitive().triangle);
+            let offset = offset.cast::<f64>();
             let normal = first.cross(&second);
             let [u, v] =
                 [offset.cross(&second), first.cross(&offset)].map(|value| value.dot(&normal) / normal.norm_squared());
@@ -132,7 +135,8 @@ impl OcclusionTester<'_> {
     /// Finds a texel's anchor, starting at `centre` and moving out through the nearest back face if it is buried. Then
     /// restricts `pieces` to what is visible from the anchor. `step` is a tangent one texel long.
     pub fn place_samples(&self, chart: u32, centre: TexelPiece, step: Vec3, pieces: &mut Vec<TexelPiece>) -> Anchor {
-        let (width, mut is_trapped) = (step.norm(), false);
+        let width = step.norm();
+        let mut is_trapped = false;
         let is_uncovered = |point: &TexelPiece| !self.is_covered(chart, point, width, COVER_DISTANCE);
         let mut point =
             [centre].into_iter().chain(stratified_points(pieces).step_by(5)).find(is_uncovered).unwrap_or(centre);

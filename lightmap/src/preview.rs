@@ -31,14 +31,16 @@ fn covered_texels<'a>(
 
 impl Probes {
     pub fn place(grid: &TexelGrid, occluders: &OcclusionTester) -> Self {
-        let (mut candidates, mut weights) = (Vec::from_iter(0..grid.texels.len()), vec![0.0; grid.texels.len()]);
+        let mut candidates = Vec::from_iter(0..grid.texels.len());
+        let mut weights = vec![0.0; grid.texels.len()];
         candidates.sort_unstable_by_key(|&texel| hash(texel as u32));
         let mut probes = Vec::new();
         for texel in candidates {
             if weights[texel] < MIN_PROBE_COVERAGE {
                 let anchor = &grid.texels[texel].anchor;
-                let (position, normal, radii) =
-                    (anchor.position, anchor.normal, RADIUS_RANGE.map(|radius| radius * anchor.width));
+                let position = anchor.position;
+                let normal = anchor.normal;
+                let radii = RADIUS_RANGE.map(|radius| radius * anchor.width);
                 let inverse_radius =
                     probe_inverse_radius(occluders.instructions, &occluders.host_scene, position, normal, radii);
                 let probe = (
@@ -65,7 +67,8 @@ impl Probes {
         grid: &TexelGrid,
         values: impl Iterator<Item = [f32; N]>,
     ) -> Vec<[f32; N]> {
-        let (mut sums, mut weights) = (vec![[0.0; N]; grid.texels.len()], vec![0.0; grid.texels.len()]);
+        let mut sums = vec![[0.0; N]; grid.texels.len()];
+        let mut weights = vec![0.0; grid.texels.len()];
         for (probe, values) in self.0.iter().zip(values) {
             for (texel, weight) in covered_texels(grid, probe) {
                 sums[texel].iter_mut().zip(values).for_each(|(sum, value)| *sum += weight * value);

@@ -28,7 +28,8 @@ impl Polygon {
             for point in
                 (before >= 0.0).then_some(from).into_iter().chain(crossing).take(clipped.points.len() - clipped.len)
             {
-                (clipped.points[clipped.len], clipped.len) = (point, clipped.len + 1);
+                clipped.points[clipped.len] = point;
+                clipped.len = clipped.len + 1;
             }
         }
         clipped
@@ -76,7 +77,9 @@ impl AtlasTriangle {
 
     /// Each texel that the triangle overlaps, with the covered area.
     pub fn texels(&self, size: u32) -> impl Iterator<Item = ([u32; 2], f64)> + use<> {
-        let (polygon, area, [a, b, c, ..]) = (self.0, self.area(), self.0.points);
+        let polygon = self.0;
+        let area = self.area();
+        let [a, b, c, ..] = self.0.points;
         let width = 2.0 * area / (b - a).norm().max((c - b).norm()).max((a - c).norm());
         let min_area = (MIN_AREA * width.min(1.0)).min(0.2 * area);
         let in_row = move |y| {

@@ -74,7 +74,8 @@ impl Seams {
     pub fn find(level: &Level, layout: &Layout, grid: &TexelGrid) -> Self {
         let mut samples: Vec<_> =
             level.objects.par_iter().flat_map_iter(|object| sample_seams(layout, object)).collect();
-        let (mut unknowns, mut atlas_indices) = (vec![NONE; layout.texel_count()], Vec::new());
+        let mut unknowns = vec![NONE; layout.texel_count()];
+        let mut atlas_indices = Vec::new();
         for (index, _) in samples.iter_mut().flat_map(|sample| &mut sample.taps) {
             if unknowns[*index as usize] == NONE {
                 unknowns[*index as usize] = atlas_indices.len() as u32;
@@ -125,22 +126,24 @@ impl Seams {
                 }
             }
         }
-        let (mut residual, mut rows) = (vec![0.0; values.len()], Vec::new());
+        let mut residual = vec![0.0; values.len()];
+        let mut rows = Vec::new();
         let mut diagonal = Vec::from_iter(self.texel_weights.iter().map(|&weight| f64::from(weight)));
         for (sample, mean) in self.samples.iter().map(|it| (it, mean(it))).filter(|&(_, mean)| mean > 0.0) {
             let step = taps(sample).iter().map(|&(texel, weight)| weight * values[texel]).sum::<f64>() / mean;
             let factor = (f64::from(sample.cost) * (-(step / MAX_RELATIVE_STEP).powi(2)).exp()).sqrt();
             let row = taps(sample).map(|(texel, weight)| (texel, factor * weight * scales[texel] / mean));
             for (texel, weight) in row {
-                (residual[texel], diagonal[texel]) =
-                    (residual[texel] - weight * factor * step, diagonal[texel] + weight * weight);
+                residual[texel] = residual[texel] - weight * factor * step;
+                diagonal[texel] = diagonal[texel] + weight * weight;
             }
             rows.push(row.map(|(texel, weight)| (texel as u32, weight as f32)));
         }
         let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
         let precondition =
             |residual: &[f64]| Vec::from_iter(residual.iter().zip(&diagonal).map(|(value, diagonal)| value / diagonal));
-        let (mut change, mut direction) = (vec![0.0; values.len()], precondition(&residual));
+        let mut change = vec![0.0; values.len()];
+        let mut direction = precondition(&residual);
         let mut error = dot(&residual, &direction);
         let tolerance = 1e-6 * error;
         for _ in 0..MAX_ITERATIONS {

@@ -37,7 +37,8 @@ struct UnwrapMesh {
 
 impl UnwrapMesh {
     fn of(level: &Level, object: &Object, keeps_uvs: bool) -> Self {
-        let (geometry, to_world) = (&object.geometry, object.instance.transform.to_world);
+        let geometry = &object.geometry;
+        let to_world = object.instance.transform.to_world;
         let mut unwrap_mesh = Self {
             positions: geometry.vertices.iter().map(|vertex| to_world.apply(vertex.position).into()).collect(),
             indices: geometry.triangles.iter().flat_map(|triangle| triangle.vertices).collect(),
@@ -54,7 +55,8 @@ impl UnwrapMesh {
             return Self { uvs: Some(from_above.collect()), ..unwrap_mesh };
         }
         // Weld the vertices: a texture seam is no reason for a lightmap seam.
-        let (welded, mut creases) = (object.weld_map(), vec![[false; 3]; geometry.triangles.len()]);
+        let welded = object.weld_map();
+        let mut creases = vec![[false; 3]; geometry.triangles.len()];
         for index in &mut unwrap_mesh.indices {
             *index = welded[*index as usize];
         }
@@ -67,7 +69,8 @@ impl UnwrapMesh {
 
     /// Another instance of the mesh `first`, with the charts of `unwrapped`.
     fn reusing_charts(object: &Object, first: &Self, unwrapped: &Atlas) -> Self {
-        let (mesh, to_world) = (&unwrapped.meshes[0], object.instance.transform.to_world);
+        let mesh = &unwrapped.meshes[0];
+        let to_world = object.instance.transform.to_world;
         let position = |vertex: u32| to_world.apply(object.geometry.vertices[vertex as usize].position).into();
         Self {
             positions: mesh.vertices.iter().map(|vertex| position(vertex.xref)).collect(),
@@ -91,11 +94,13 @@ impl UnwrapMesh {
 /// Whether too much of a height field is too steep for a single top-down chart.
 fn is_too_steep(object: &Object) -> bool {
     let up = object.instance.transform.to_world.apply(Vec3::y()).cast::<f64>().normalize();
-    let (mut steep, mut total) = (0.0, 0.0);
+    let mut steep = 0.0;
+    let mut total = 0.0;
     for [first, second] in object.triangles().map(|triangle| object.edges(triangle)) {
         let normal = first.cross(&second);
         let is_steep = normal.dot(&up).abs() < STEEP_COSINE * normal.norm();
-        (steep, total) = (steep + f64::from(is_steep) * normal.norm(), total + normal.norm());
+        steep = steep + f64::from(is_steep) * normal.norm();
+        total = total + normal.norm();
     }
     steep > MAX_STEEP_FRACTION * total
 }
@@ -177,7 +182,8 @@ impl Layout {
         on_progress: ProgressCallback,
         warnings: &mut Vec<String>,
     ) -> Result<Self, Error> {
-        let (&Settings { size, density, padding, .. }, area) = (settings, level.area());
+        let &Settings { size, density, padding, .. } = settings;
+        let area = level.area();
         if area == 0.0 {
             return Err(Error::Unbakeable("the scene has no matte surface to bake".into()));
         } else if 4 * padding > size {
@@ -226,7 +232,8 @@ impl Layout {
         if layout.area() < 0.98 * target_area - 1.0 {
             warnings.push(format!("some charts do not fit {size}x{size} at that density, and get a lower one"));
         } else if density.is_none() && atlas.page_count > 1 {
-            let (charts, count) = (atlas.chart_count, atlas.page_count);
+            let charts = atlas.chart_count;
+            let count = atlas.page_count;
             warnings.push(format!("{charts} charts do not fit one atlas of {size}x{size}, and get {count}"));
         } else if density.is_none() && layout.area() < MIN_FILL * layout.texel_count() as f64 {
             warnings
@@ -236,7 +243,9 @@ impl Layout {
     }
 
     fn from_atlas(atlas: &Atlas, meshes: &[UnwrapMesh], size: u32) -> Self {
-        let (mut corners, mut charts, mut atlases) = (Vec::new(), Vec::new(), vec![0; atlas.chart_count as usize]);
+        let mut corners = Vec::new();
+        let mut charts = Vec::new();
+        let mut atlases = vec![0; atlas.chart_count as usize];
         for (mesh, unwrap_mesh) in atlas.meshes.iter().zip(meshes) {
             for (indices, &is_ignored) in mesh.indices.as_chunks::<3>().0.iter().zip(&unwrap_mesh.ignored) {
                 let vertices = indices.map(|index| mesh.vertices[index as usize]);

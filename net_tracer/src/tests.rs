@@ -41,7 +41,8 @@ fn cpu() -> Box<dyn Tracer> {
 }
 
 fn config() -> ServerConfig {
-    let (open_tracer, log) = (Box::new(|| Ok(cpu())), Arc::new(|_: &str| {}));
+    let open_tracer = Box::new(|| Ok(cpu()));
+    let log = Arc::new(|_: &str| {});
     ServerConfig {
         open_tracer,
         kernel_hash: "k",
@@ -104,7 +105,8 @@ fn job_of(scene: &str) -> Job {
     let piece =
         |instance| TexelPiece { corner: splat(0.2), edges: [splat(0.1); 2], instance, triangle: 1, probability: 0.5 };
     job.resources.texels = TexelData { pieces: [0, 1, 3].map(piece).into(), starts: [0, 1, 3].into() };
-    (job.resources.tile_map, job.resources.previous_instances) = ([1, 0].into(), job.snapshot.instances.clone());
+    job.resources.tile_map = [1, 0].into();
+    job.resources.previous_instances = job.snapshot.instances.clone();
     job
 }
 
@@ -279,7 +281,8 @@ fn messages_memory_and_clients_are_limited() {
         refusal(&address, vec![ClientMessage::Job(packer.job(0, &job()).into())]).contains("a job has come before it")
     );
     // A decompression bomb: an index that repeats one small chunk.
-    let (chunk, mut scene) = (vec![0; 1 << 20], packer.scene(&job().snapshot));
+    let chunk = vec![0; 1 << 20];
+    let mut scene = packer.scene(&job().snapshot);
     let index = encode_onto(
         Vec::new(),
         &ChunkIndex { len: 1 << 28, chunk_len: 1 << 16, chunks: vec![blob::Digest::of(&chunk); 1 << 12] },
@@ -327,13 +330,17 @@ fn a_corrupt_scene_is_refused_with_its_cause() {
         (|snapshot| first(&mut snapshot.materials).mapped = 1 << 20, "wrong about its maps"),
         (|snapshot| snapshot.textures[snapshot.sky.texture as usize].height += 1, "too few texels"),
         (
-            |snapshot| (*first(&mut snapshot.lights.all), snapshot.sky_cdf) = (Light(LightKind::Sky), Arc::default()),
+            |snapshot| {
+                *first(&mut snapshot.lights.all) = Light(LightKind::Sky);
+                snapshot.sky_cdf = Arc::default();
+            },
             "the sky's chances",
         ),
     ];
     let address = serve(config());
     for (corrupt, cause) in corruptions {
-        let (mut job, mut remote) = (job(), connect(&address, &credentials()).unwrap());
+        let mut job = job();
+        let mut remote = connect(&address, &credentials()).unwrap();
         corrupt(Arc::get_mut(&mut job.snapshot).unwrap());
         let message = render(&mut remote, &job).unwrap_err();
         assert!(message.starts_with("the scene is corrupt: ") && message.contains(cause), "{message}");
@@ -346,7 +353,9 @@ fn a_corrupt_scene_is_refused_with_its_cause() {
 fn fuzzed_input_that_passes_validation_can_be_traced() {
     let original = job_of(&SCENE.replace("(60, 0, 0))],", PROCEDURAL_NODES));
     assert_eq!(original.snapshot.procedurals.len(), 4);
-    let (mut rng, mut tracer, mut passed) = (fastrand::Rng::with_seed(1), cpu(), 0);
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut tracer = cpu();
+    let mut passed = 0;
     let mut packer = Packer::default();
     let messages = encode_onto(Vec::new(), &(packer.scene(&original.snapshot), packer.job(0, &original)));
     let mut blobs: Vec<_> = packer.unsent.into_iter().map(|blob| blob.1).chain([messages]).collect();
@@ -354,7 +363,8 @@ fn fuzzed_input_that_passes_validation_can_be_traced() {
     let targets = Vec::from_iter((0..blobs.len()).filter(|&index| blobs[index].len() < 8000));
     let compressed = Vec::from_iter(blobs.iter().map(|blob| Compressed::of(blob)));
     for _ in 0..600 {
-        let (before, target) = (blobs.clone(), targets[rng.usize(..targets.len())]);
+        let before = blobs.clone();
+        let target = targets[rng.usize(..targets.len())];
         let index = rng.usize(..blobs[target].len());
         blobs[target][index] = [0, 1, 2, 7, 0x7f, 0xff, rng.u8(..)][rng.usize(..7)];
         // Propagate the changed digest. Each blob comes before those that refer to it.
@@ -395,7 +405,8 @@ fn fuzzed_input_that_passes_validation_can_be_traced() {
 
 #[test]
 fn only_changed_blobs_are_resent_and_dropped_ones_are_released() {
-    let (mut packer, mut job) = (Packer::default(), job());
+    let mut packer = Packer::default();
+    let mut job = job();
     let mut bytes_for = |snapshot: &Snapshot| {
         packer.scene(snapshot);
         (

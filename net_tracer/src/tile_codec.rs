@@ -30,7 +30,8 @@ fn round(value: f32, mantissa_bits: u32) -> u32 {
 
 /// `tiles` must hold every plane of each tile, in order.
 pub fn pack(tiles: &[TileSums], aov: Layer, is_for_display: bool) -> Compressed {
-    let (planes, count) = (aov.planes() as usize, tiles.len() * FLOATS_PER_TILE);
+    let planes = aov.planes() as usize;
+    let count = tiles.len() * FLOATS_PER_TILE;
     let mut words = Vec::with_capacity(count);
     for plane in 0..planes {
         let bits = mantissa_bits(aov, plane, is_for_display);
@@ -47,8 +48,10 @@ pub fn pack(tiles: &[TileSums], aov: Layer, is_for_display: bool) -> Compressed 
 
 /// `None` if the data is corrupt, is not a whole number of tiles, or contains a NaN.
 pub fn unpack(packed: &Compressed, aov: Layer) -> Option<Vec<TileSums>> {
-    let (bytes, planes) = (packed.decompress()?, aov.planes() as usize);
-    let (count, len) = (bytes.len() / 4, bytes.len() / size_of::<TileSums>());
+    let bytes = packed.decompress()?;
+    let planes = aov.planes() as usize;
+    let count = bytes.len() / 4;
+    let len = bytes.len() / size_of::<TileSums>();
     let byte_planes = [0, 1, 2, 3].map(|byte_plane| &bytes[byte_plane * count..][..count]);
     let float = |index: usize| {
         f32::from_bits(u32::from_be_bytes(byte_planes.map(|byte_plane| byte_plane[index])).rotate_right(1))

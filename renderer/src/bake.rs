@@ -28,9 +28,11 @@ fn texel_frame(texels: &TexelData, frame: &Frame) -> Frame {
 impl BakeSession {
     /// `aov` must be split or directional radiance.
     pub fn new(devices: Devices, snapshot: &Arc<Snapshot>, aov: Layer) -> Result<Self, Error> {
-        let (context, mut scheduler) = (devices.host_context.clone(), DeviceScheduler::new(devices));
+        let context = devices.host_context.clone();
+        let mut scheduler = DeviceScheduler::new(devices);
         scheduler.prepare(snapshot)?;
-        let (snapshot, film) = (snapshot.clone(), HostFilm::new(&context, aov));
+        let snapshot = snapshot.clone();
+        let film = HostFilm::new(&context, aov);
         Ok(Self { scheduler, snapshot, film, context, guiding: GuidingData::default(), training_rays: 0 })
     }
 
@@ -43,7 +45,8 @@ impl BakeSession {
         if let Some(trainer) = GuidingTrainer::new_if_worthwhile(&texel_frame(texels, frame), expected_samples) {
             let mut trainer = trainer.for_texels(texels);
             trainer.train(&self.context, &self.snapshot, || stop.is_requested());
-            (self.guiding, self.training_rays) = (trainer.field().clone(), trainer.rays());
+            self.guiding = trainer.field().clone();
+            self.training_rays = trainer.rays();
         }
     }
 

@@ -132,7 +132,8 @@ mod tests {
 
     #[test]
     fn a_machine_whose_speed_jitters_is_seldom_late() {
-        let (mut budget, mut rng) = (FrameBudget::default(), fastrand::Rng::with_seed(1));
+        let mut budget = FrameBudget::default();
+        let mut rng = fastrand::Rng::with_seed(1);
         let late = (0..2000).filter(|_| run_frame(&mut budget, 2e5 * (0.7 + 0.6 * rng.f64())).1 > 1.2).count();
         assert!(late < 40, "{late}");
     }

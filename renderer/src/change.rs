@@ -34,7 +34,8 @@ impl ChangeTracker {
     /// Records `snapshot`, and returns how it differs from the previous one.
     pub fn update(&mut self, snapshot: &Arc<Snapshot>) -> SceneChange {
         let [local, suns] = snapshot.lights.strengths;
-        let (intensities, instances) = ([local, suns, luminance(snapshot.sky.color)], snapshot.instances.clone());
+        let intensities = [local, suns, luminance(snapshot.sky.color)];
+        let instances = snapshot.instances.clone();
         let old = std::mem::replace(self, Self { snapshot: Arc::downgrade(snapshot), instances, intensities });
         let has_changed = !old.snapshot.ptr_eq(&self.snapshot);
         let relative_change = old

@@ -22,7 +22,8 @@ impl FromStr for DeviceChoice {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let (mut gpus, mut has_cpu) = (Vec::new(), false);
+        let mut gpus = Vec::new();
+        let mut has_cpu = false;
         let names: Vec<_> = text.split(',').map(str::trim).collect();
         match names[..] {
             ["auto"] => return Ok(Device::Auto.into()),

@@ -85,7 +85,9 @@ type OpenResult = Result<Box<dyn Tracer>, GpuUnavailable>;
 impl Hardware {
     pub fn open(&self, choice: impl Into<DeviceChoice>, notify: Notify) -> Result<Devices, Error> {
         let DeviceChoice { kind, gpus } = choice.into();
-        let (mut tracers, mut reasons, mut has_failure) = (Vec::new(), Vec::new(), false);
+        let mut tracers = Vec::new();
+        let mut reasons = Vec::new();
+        let mut has_failure = false;
         for gpu in if matches!(kind, None | Some(Device::Cpu)) { Vec::new() } else { self.open_gpus(&gpus)? } {
             match gpu {
                 Ok(tracer) => tracers.push(tracer),
@@ -124,7 +126,10 @@ impl Hardware {
         let mut gpus = match GpuInfo::enumerate() {
             Ok(gpus) => gpus,
             Err(error) => {
-                return Ok(vec![Err(GpuUnavailable { is_failure: error.is_driver_error(), reason: error.to_string() })]);
+                return Ok(vec![Err(GpuUnavailable {
+                    is_failure: error.is_driver_error(),
+                    reason: error.to_string(),
+                })]);
             }
         };
         if let Some(missing) = ordinals.iter().find(|&&ordinal| ordinal as usize >= gpus.len()) {
@@ -152,8 +157,9 @@ impl Hardware {
 #[cfg(feature = "cuda")]
 fn list_gpus() -> Vec<(String, String)> {
     let describe = |device: &GpuInfo| {
-        let (model, (major, minor), gibibytes) =
-            (&device.model, device.compute_capability, device.memory_bytes as f64 / f64::from(1 << 30));
+        let model = &device.model;
+        let (major, minor) = device.compute_capability;
+        let gibibytes = device.memory_bytes as f64 / f64::from(1 << 30);
         let usable = format!("{model}, compute capability {major}.{minor}, {gibibytes:.1} GiB");
         (device.name(), device.check_usable().map_or_else(|error| format!("unusable: {error}"), |()| usable))
     };

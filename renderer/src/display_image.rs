@@ -118,8 +118,8 @@ pub fn resize_nearest<P: Copy, Q: Copy>(
         }
         return;
     }
-    let ([from_width, from_height], [width, height]) =
-        (from_size.map(|side| side as usize), to_size.map(|side| side as usize));
+    let [from_width, from_height] = from_size.map(|side| side as usize);
+    let [width, height] = to_size.map(|side| side as usize);
     let nearest = |index: usize, to_len: usize, from_len: usize| {
         ((2 * index as u64 + 1) * from_len as u64 / (2 * to_len as u64)) as usize
     };

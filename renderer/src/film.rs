@@ -47,10 +47,12 @@ impl HostFilm {
         image: &mut [P],
         convert_row: impl Fn(&[[f32; 3]; SIZE], u32, [u32; 2]) -> [P; SIZE] + Sync,
     ) {
-        let (tiles, tiles_per_row) = (tiles.start as usize..tiles.end as usize, self.width.div_ceil(SIZE));
+        let tiles = tiles.start as usize..tiles.end as usize;
+        let tiles_per_row = self.width.div_ceil(SIZE);
         let resolve_band = |(tile_row, band): (usize, &mut [P])| {
             for tile in tiles.start.max(tile_row * tiles_per_row)..tiles.end.min((tile_row + 1) * tiles_per_row) {
-                let (index, left) = (tile * self.aov.planes() as usize + plane, tile % tiles_per_row * SIZE);
+                let index = tile * self.aov.planes() as usize + plane;
+                let left = tile % tiles_per_row * SIZE;
                 let samples @ 1.. = self.samples[index] else { continue };
                 for (y, (image_row, sums)) in
                     (tile_row * SIZE..).zip(band.chunks_mut(self.width).zip(self.sums[index].as_chunks().0))
@@ -77,13 +79,15 @@ impl HostFilm {
     /// Clears the film and sizes it for `frame`.
     pub fn restart(&mut self, frame: &Frame) {
         let tiles = frame.tile_count() as usize * self.aov.planes() as usize;
-        (self.width, self.samples) = (frame.width as usize, vec![0; tiles]);
+        self.width = frame.width as usize;
+        self.samples = vec![0; tiles];
         self.sums.resize(tiles.max(self.sums.len()), [[0.0; 3]; TILE_PIXELS]);
     }
 
     /// Accumulates `(index, sums)` pairs, each a sum over `samples` new samples.
     pub fn add<'a>(&mut self, tiles: impl ExactSizeIterator<Item = (u32, &'a TileSums)>, samples: u32) {
-        let (mut new_sums, is_serial) = (vec![None; self.samples.len()], tiles.len() < MIN_PARALLEL_TILES);
+        let mut new_sums = vec![None; self.samples.len()];
+        let is_serial = tiles.len() < MIN_PARALLEL_TILES;
         for (index, sums) in tiles {
             new_sums[index as usize] = Some(sums);
         }

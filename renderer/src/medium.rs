@@ -61,7 +61,8 @@ impl ExitSearch {
     /// Distance at which the ray leaves the instance's medium, and that medium's material. `None` if it starts outside.
     fn find_exit(&self, index: u32, ray: &Ray) -> Option<(f32, u32)> {
         let ray = self.instance(index).local_ray(ray);
-        let (origin, direction) = (Vec3::from(ray.origin), Vec3::from(ray.direction));
+        let origin = Vec3::from(ray.origin);
+        let direction = Vec3::from(ray.direction);
         let exit = match self.instance(index).shape {
             Shape::Plane if origin.y < 0.0 => Hit::analytic(index, -origin.y / direction.norm()),
             Shape::Sphere if origin.norm() < 1.0 => Hit::analytic(index, tandem_kernels::sphere::intersect(&ray)?),

@@ -50,7 +50,8 @@ impl Tracer for MultiDevice {
     }
 
     fn finish(&mut self) -> Result<JobResult<'_>, TracerError> {
-        let (started, (_, rays_before)) = (Instant::now(), DeviceStats::total(self.scheduler.device_stats()));
+        let started = Instant::now();
+        let (_, rays_before) = DeviceStats::total(self.scheduler.device_stats());
         self.rendered.clear();
         if let Some(job) = self.job.take() {
             self.scheduler.render_batch(&job, &mut Target::List(&mut self.rendered))?;

@@ -63,7 +63,8 @@ impl Shared {
     fn next_request(&self) -> Option<FrameRequest> {
         let is_idle = |queues: &mut Queues| queues.unrendered() == 0 && !self.closing.is_requested();
         let mut queues = self.changed.wait_while(self.lock(), is_idle).unwrap_or_else(PoisonError::into_inner);
-        (queues.is_rendering, queues.is_rerendering) = (true, queues.lost.is_some());
+        queues.is_rendering = true;
+        queues.is_rerendering = queues.lost.is_some();
         queues.lost.take().or_else(|| queues.waiting.pop_front())
     }
 
@@ -106,7 +107,8 @@ impl InteractiveSession {
     }
 
     pub fn new(devices: Devices) -> Result<Self, Error> {
-        let (shared, render) = (Arc::<Shared>::default(), InteractiveRender::new(devices));
+        let shared = Arc::<Shared>::default();
+        let render = InteractiveRender::new(devices);
         let thread_shared = shared.clone();
         let thread = thread::Builder::new().name("painter".into()).spawn(move || thread_shared.render_loop(render));
         Ok(Self { shared, thread: Some(thread.map_err(|error| Error(format!("cannot start a thread: {error}")))?) })

@@ -28,7 +28,10 @@ impl DeviceStats {
     pub fn add(totals: &mut Vec<Self>, frame: &[Self]) {
         for new in frame {
             match totals.iter_mut().find(|total| total.name == new.name) {
-                Some(total) => (total.tiles, total.rays) = (total.tiles + new.tiles, total.rays + new.rays),
+                Some(total) => {
+                    total.tiles = total.tiles + new.tiles;
+                    total.rays = total.rays + new.rays;
+                }
                 None => totals.push(new.clone()),
             }
         }

@@ -141,7 +141,8 @@ fn keep_uvs_reuses_a_valid_atlas_and_repacks_otherwise() {
 
 #[test]
 fn resumed_bake_is_bit_identical() {
-    let (dir, flags) = (test_dir(&cornell_box()), "a.ron --size 32 --directional");
+    let dir = test_dir(&cornell_box());
+    let flags = "a.ron --size 32 --directional";
     bake(&dir, &format!("{flags} --out whole --spp 40"));
     bake(&dir, &format!("{flags} --out b --spp 9 --checkpoint b/state"));
     let (stderr, _) = bake(&dir, &format!("{flags} --out b --spp 40 --checkpoint b/state --resume --threads 1"));

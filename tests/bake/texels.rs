@@ -22,7 +22,8 @@ fn run(scene: &mut Scene, bake: Bake, device: Device) -> Lightmaps {
 
 /// The `[x, z]` position and index of each texel well inside the floor.
 fn floor_texels(scene: &Scene, baked: &Lightmaps) -> Vec<([f32; 2], usize)> {
-    let (size, corners) = (baked.size() as usize, baked.place(scene.find_node("floor").unwrap(), 0).unwrap().1);
+    let size = baked.size() as usize;
+    let corners = baked.place(scene.find_node("floor").unwrap(), 0).unwrap().1;
     let [a, b, c] = corners.map(|corner| Vector2::from(corner) * size as f32);
     let to_floor = Matrix2::new(2.0, 0.0, 0.0, -2.0) * Matrix2::from_columns(&[b - a, c - b]).try_inverse().unwrap();
     let centre = |index: usize| {
@@ -40,7 +41,8 @@ fn assert_floor(scene: &str, bake: Bake, device: Device, tolerance: f32, expecte
     let baked = run(&mut scene, bake.size(24), device);
     let light = baked.light(0).unwrap();
     for ([x, z], index) in floor_texels(&scene, &baked) {
-        let (actual, expected) = (light[index][1], expected(x, z));
+        let actual = light[index][1];
+        let expected = expected(x, z);
         assert!((actual - expected).abs() <= tolerance * expected, "{actual} for {expected} at {x}, {z}");
     }
 }
@@ -93,7 +95,9 @@ fn check_lighting_modes(device: Device) {
             .map(|it| it[0])
             .sum::<f32>()
     };
-    let (full, direct, indirect) = (total(Bake::new()), total(Bake::new().bounces(1)), total(bake(Lighting::Indirect)));
+    let full = total(Bake::new());
+    let direct = total(Bake::new().bounces(1));
+    let indirect = total(bake(Lighting::Indirect));
     assert!(
         indirect > 0.25 * full && ((direct + indirect) / full - 1.0).abs() < 0.02,
         "{direct} + {indirect} for {full}"
@@ -108,9 +112,11 @@ fn lighting_modes_bake_only_their_components() {
 fn check_mean_directions(device: Device) {
     let mut scene = load(&format!("Scene(sky: Uniform(color: (0.1, 0.1, 0.1)), {POINT}, nodes: [{FLOOR}])"));
     let baked = run(&mut scene, Bake::new().size(24).samples(256).directional(true), device);
-    let (light, directions) = (baked.light(0).unwrap(), baked.directions(0).unwrap());
+    let light = baked.light(0).unwrap();
+    let directions = baked.directions(0).unwrap();
     for ([x, z], index) in floor_texels(&scene, &baked) {
-        let (point, sky) = (point_irradiance(x, z), 0.1 * PI);
+        let point = point_irradiance(x, z);
+        let sky = 0.1 * PI;
         let expected =
             (Vector3::new(0.2 - x, 1.5, -z).normalize() * point + Vector3::y() * sky * 2.0 / 3.0) / (point + sky);
         assert!(
@@ -148,10 +154,11 @@ fn bilinear(atlas: &[[f32; 3]], size: u32, uv: Vector2<f32>) -> f32 {
 
 #[test]
 fn seams_on_a_sphere_are_continuous() {
-    let (segments, rings) = (24, 12);
+    let segments = 24;
+    let rings = 12;
     let point = |index: u32| {
-        let (phi, theta) =
-            (2.0 * PI * (index % segments) as f32 / segments as f32, PI * (index / segments) as f32 / rings as f32);
+        let phi = 2.0 * PI * (index % segments) as f32 / segments as f32;
+        let theta = PI * (index / segments) as f32 / rings as f32;
         let radius = if (index / segments).is_multiple_of(rings) { 0.0 } else { theta.sin() };
         [radius * phi.sin(), -theta.cos(), radius * phi.cos()]
     };
@@ -168,7 +175,10 @@ fn seams_on_a_sphere_are_continuous() {
     let mesh = scene.add_mesh(Mesh::new(&positions, &triangles).normals(&positions)).unwrap();
     let ball = scene.add_node(Node::mesh(mesh)).unwrap();
     let baked = run(&mut scene, Bake::new().size(96).samples(16), Device::Cpu);
-    let (light, mut edges, mut seams, mut max_step) = (baked.light(0).unwrap(), Vec::new(), 0, 0f32);
+    let light = baked.light(0).unwrap();
+    let mut edges = Vec::new();
+    let mut seams = 0;
+    let mut max_step = 0f32;
     for (triangle, corners) in (0..).zip(&triangles) {
         let uvs = baked.place(ball, triangle).unwrap().1.map(Vector2::from);
         if (uvs[1] - uvs[0]).perp(&(uvs[2] - uvs[0])) != 0.0 {
@@ -185,7 +195,8 @@ fn seams_on_a_sphere_are_continuous() {
         }
         for t in (0..=10).map(|step| step as f32 / 10.0) {
             let [here, there] = [a.lerp(b, t), c.lerp(d, t)].map(|uv| bilinear(&light, 96, uv));
-            (seams, max_step) = (seams + 1, max_step.max((here / there - 1.0).abs()));
+            seams = seams + 1;
+            max_step = max_step.max((here / there - 1.0).abs());
         }
     }
     println!("the worst step is {max_step}");
@@ -212,11 +223,11 @@ fn no_shadow_leaks_from_under_a_box() {
     let block = r#"(shape: Mesh(file: "cube.obj"), rotation: (0, 25, 0), scale: (0.5, 0.1, 0.5))"#;
     let mut scene = load(&format!("Scene({sun}, nodes: [{FLOOR}, {block}])"));
     let baked = run(&mut scene, Bake::new().size(48).samples(8).bounces(1), Device::Cpu);
-    let ([a, b, c], light) =
-        (baked.place(scene.find_node("floor").unwrap(), 0).unwrap().1.map(Vector2::from), baked.light(0).unwrap());
+    let [a, b, c] = baked.place(scene.find_node("floor").unwrap(), 0).unwrap().1.map(Vector2::from);
+    let light = baked.light(0).unwrap();
     for step in 0..400 {
-        let ((sin, cos), along) =
-            ((25.0 + (step / 100 * 90) as f32).to_radians().sin_cos(), (step % 100) as f32 / 99.0 - 0.5);
+        let (sin, cos) = (25.0 + (step / 100 * 90) as f32).to_radians().sin_cos();
+        let along = (step % 100) as f32 / 99.0 - 0.5;
         let [x, z] = [0.501 * cos + along * sin, along * cos - 0.501 * sin];
         let actual = bilinear(&light, 48, a + (b - a) * (0.5 * x + 0.5) + (c - b) * (0.5 - 0.5 * z));
         assert!(actual > 0.99, "{actual} at {x}, {z}");
@@ -233,8 +244,10 @@ fn intersecting_and_near_coplanar_geometry_leaves_no_black_texels() {
         "(shape: Quad(size: (1, 0.7)), position: (0, 0.002, 0), rotation: (0, 10, 0))".into(),
     ] {
         let mut scene = load(&format!("Scene({SKY}, nodes: [{FLOOR}, {nodes}])"));
-        let (baked, floor) = (run(&mut scene, Bake::new().size(48), Device::Cpu), scene.find_node("floor").unwrap());
-        let ([a, b, c], light) = (baked.place(floor, 0).unwrap().1.map(Vector2::from), baked.light(0).unwrap());
+        let baked = run(&mut scene, Bake::new().size(48), Device::Cpu);
+        let floor = scene.find_node("floor").unwrap();
+        let [a, b, c] = baked.place(floor, 0).unwrap().1.map(Vector2::from);
+        let light = baked.light(0).unwrap();
         for [u, v] in (0..200 * 200).map(|index| [index % 200, index / 200].map(|it| (it as f32 + 0.5) / 200.0)) {
             let is_visible =
                 scene.cast_ray(Ray::new([2.0 * u - 1.0, 2.0, 1.0 - 2.0 * v], [0.0, -1.0, 0.0])).unwrap().node == floor;
@@ -246,7 +259,8 @@ fn intersecting_and_near_coplanar_geometry_leaves_no_black_texels() {
 
 #[test]
 fn bake_can_be_cancelled_and_rejects_bad_parameters() {
-    let (mut scene, bake) = (load(&format!("Scene({SKY}, nodes: [{FLOOR}])")), Bake::new().size(16));
+    let mut scene = load(&format!("Scene({SKY}, nodes: [{FLOOR}])"));
+    let bake = Bake::new().size(16);
     let options = || Options::new().device(Device::Cpu);
     assert_eq!(bake.run(&mut scene, options(), |_| false).unwrap_err().kind(), ErrorKind::Stopped);
     let early = bake.clone().samples(1 << 24).run(&mut scene, options(), |progress| progress < 0.25 + 1e-6).unwrap();

@@ -91,7 +91,9 @@ fn daylight_is_blue_above_and_reddens_where_the_sun_sets() {
         );
         TestDir::with(&[("a.ron", scene.as_bytes())]).render("a.ron --size 1x1 --spp 1")[0]
     };
-    let (noon, sunset, opposite) = (look(60, "(-1, 2, 0)"), look(2, "(1, 0.06, 0)"), look(2, "(-1, 0.06, 0)"));
+    let noon = look(60, "(-1, 2, 0)");
+    let sunset = look(2, "(1, 0.06, 0)");
+    let opposite = look(2, "(-1, 0.06, 0)");
     assert!(
         noon[2] > 2.0 * noon[0] && sunset[0] > 2.0 * sunset[2] && sunset[0] > 2.0 * opposite[0],
         "{noon:?} {sunset:?} {opposite:?}"

@@ -18,8 +18,8 @@ fn lights_shine_through_thin_glass_of_any_shape() {
         );
         radiance_towards("(3, 0.5, 0)", "(0, 0, 0)", &rest, &[], "--bounces 1")
     };
-    let (sun, per_surface) =
-        ("lights: [Sun(direction: (0, -1, 0), irradiance: (1, 1, 1))]", 0.5 * slab_transmittance(0.04));
+    let sun = "lights: [Sun(direction: (0, -1, 0), irradiance: (1, 1, 1))]";
+    let per_surface = 0.5 * slab_transmittance(0.04);
     // The shadow ray hits the quad on the edge between its triangles.
     assert_near(under(r#"(shape: Quad(), material: "pane", position: (0, 1, 0))"#, sun), per_surface / PI);
     assert_near(under(r#"(shape: Plane, material: "pane", position: (0, 1, 0))"#, sun), per_surface / PI);
@@ -61,7 +61,8 @@ fn nested_dielectrics_follow_their_priorities() {
         );
         radiance_towards("(0, 0, 9)", "(0, 0, 0)", &rest, &[], "")
     };
-    let (dark, darker) = ("ior: 1, absorption: (0.3, 0, 0)", "ior: 1, absorption: (1, 0, 0)");
+    let dark = "ior: 1, absorption: (0.3, 0, 0)";
+    let darker = "ior: 1, absorption: (1, 0, 0)";
     assert_near(through(dark, &format!("{darker}, priority: 1"), 0.0), (-1.3f64).exp());
     assert_near(through(&format!("{dark}, priority: 2"), &format!("{darker}, priority: 1"), 0.0), (-0.6f64).exp());
     for shift in [-1.0, 1.0] {
@@ -88,10 +89,11 @@ fn plane_with(fields: &str, texture: &str, sun: &str, image: &[u8]) -> f64 {
 #[test]
 fn normal_and_bump_maps_tilt_a_surface_the_same_way() {
     // Both normal maps have a slope of 0.5, one facing -u and the other +v.
-    let (left, up) = (png(&[&[[77, 128, 230]]]), png(&[&[[128, 178, 229]]]));
+    let left = png(&[&[[77, 128, 230]]]);
+    let up = png(&[&[[128, 178, 229]]]);
     let ramp = png(&[&[0, 40, 80, 120, 160, 200, 240].map(|code| [code; 3])]);
-    let (image, heights) =
-        (r#"Image(file: "a.png")"#, format!(r#"Image(file: "a.png", relief: {})"#, 0.5 * 255.0 / 280.0));
+    let image = r#"Image(file: "a.png")"#;
+    let heights = format!(r#"Image(file: "a.png", relief: {})"#, 0.5 * 255.0 / 280.0);
     assert_near(plane_with("normal_texture", image, "(1, -2, 0)", &left), 1.0);
     assert_near(plane_with("normal_texture", image, "(0, -2, 1)", &up), 1.0);
     assert_near(plane_with("normal_texture", r#"Image(file: "a.png", triplanar: true)"#, "(0, -2, 1)", &up), 1.0);

@@ -16,13 +16,14 @@ fn stats(dir: &TestDir) -> serde_json::Value {
 #[test]
 fn each_noise_reduction_lowers_the_error_and_keeps_the_mean() {
     let dir = corner();
-    let (reference, plain) = (dir.render("a.ron --spp 1024 --seed 1"), dir.render("a.ron --spp 4"));
+    let reference = dir.render("a.ron --spp 1024 --seed 1");
+    let plain = dir.render("a.ron --spp 4");
     for (flags, min_gain, max_bias) in
         [("--denoise=builtin", 4.0, 0.02), ("--discs", 2.0, 0.01), ("--mode cached", 1.5, 0.04)]
     {
         let image = dir.render(&format!("a.ron --spp 4 {flags}"));
-        let (gain, brightness) =
-            (squared_error(&plain, &reference) / squared_error(&image, &reference), mean(&image) / mean(&reference));
+        let gain = squared_error(&plain, &reference) / squared_error(&image, &reference);
+        let brightness = mean(&image) / mean(&reference);
         assert!(
             gain > min_gain && (brightness - 1.0).abs() < max_bias,
             "{flags}: {gain} times less error, {brightness} as bright"
@@ -63,12 +64,14 @@ fn the_pixel_filter_is_blackman_harris() {
 #[test]
 fn adaptive_sampling_meets_its_target_and_skips_converged_tiles() {
     let dir = corner();
-    let (reference, image) = (dir.render("a.ron --spp 2048 --seed 1"), dir.render("a.ron --noise 0.01"));
+    let reference = dir.render("a.ron --spp 2048 --seed 1");
+    let image = dir.render("a.ron --noise 0.01");
     let gamma_encoded = |image: &[[f32; 3]]| Vec::from_iter(image.iter().map(|pixel| pixel.map(f32::sqrt)));
     assert!((0.003..0.011).contains(&squared_error(&gamma_encoded(&image), &gamma_encoded(&reference)).sqrt()));
     // The built-in scene's sky converges quickly.
     dir.render("--size 64x48 --noise 0.02 --stats stats.json");
-    let (spp, rays) = (stats(&dir)["spp"].as_u64().unwrap(), stats(&dir)["rays"].as_f64().unwrap());
+    let spp = stats(&dir)["spp"].as_u64().unwrap();
+    let rays = stats(&dir)["rays"].as_f64().unwrap();
     dir.render(&format!("--size 64x48 --spp {spp} --stats stats.json"));
     assert!(rays < 0.8 * stats(&dir)["rays"].as_f64().unwrap());
 }

@@ -26,7 +26,8 @@ impl Viewport {
     }
 
     fn reference(&mut self) -> Vec<[f32; 3]> {
-        let (mut pixels, frame) = (vec![[0.0; 3]; PIXELS], Frame::new(SIZE).samples(512).seed(99));
+        let mut pixels = vec![[0.0; 3]; PIXELS];
+        let frame = Frame::new(SIZE).samples(512).seed(99);
         let mut renderer = Renderer::new(Options::new().device(Device::Cpu).threads(2)).unwrap();
         renderer.render(&mut self.scene, frame, Output::new(SIZE).radiance(&mut pixels)).unwrap();
         pixels
@@ -71,10 +72,12 @@ fn temporal_accumulation_survives_camera_and_object_motion() {
             &CORNER.replace("Diffuse()", ball).replace("2.5, 0.5", "9.5, 0.5").replace("(2, 2))", "(9, 9))"),
             Device::Cpu,
         );
-        let (image, reference) = (viewport.play(16, &denoised(), change), viewport.reference());
+        let image = viewport.play(16, &denoised(), change);
+        let reference = viewport.reference();
         let [no_history, plain] = [denoised().cut(), Frame::new(SIZE).samples(4)]
             .map(|frame| squared_error(&viewport.render(frame), &reference));
-        let (error, brightness) = (squared_error(&image, &reference), mean(&image) / mean(&reference));
+        let error = squared_error(&image, &reference);
+        let brightness = mean(&image) / mean(&reference);
         assert!(
             error < 0.7 * no_history && error < 0.5 * plain && (brightness - 1.0).abs() < 0.03,
             "{ball}: {error}, {no_history}, {plain}, {brightness}"
@@ -93,7 +96,8 @@ fn a_light_that_is_switched_off_is_gone_within_eight_frames() {
             let mut viewport = Viewport::new(&scene, Device::Cpu);
             let lit = mean(&viewport.play(30, &frame, Viewport::move_camera));
             switch(&mut viewport);
-            let (after, dark) = (mean(&viewport.play(8, &frame, Viewport::move_camera)), mean(&viewport.reference()));
+            let after = mean(&viewport.play(8, &frame, Viewport::move_camera));
+            let dark = mean(&viewport.reference());
             assert!(lit > 5.0 * dark && (after - dark).abs() < 0.02 * (lit - dark), "{lit}, {after}, {dark}");
         }
     }
@@ -104,8 +108,8 @@ fn a_moving_spot_leaves_no_trail() {
     let scene = r#"Scene(camera: (position: (0, 5, 0), look_at: (0, 0, 0)), sky: Uniform(color: (0.05, 0.05, 0.05)), nodes: [(shape: Plane),
         (name: "spot", position: (-1.5, 1, 0), lights: [Spot(position: (0, 0, 0), direction: (0, -1, 0), intensity: (3, 3, 3), outer: 25)])])"#;
     let mut viewport = Viewport::new(scene, Device::Cpu);
-    let (image, reference) =
-        (viewport.play(12, &denoised(), |viewport| viewport.move_node("spot", [0.2, 0.0, 0.0])), viewport.reference());
+    let image = viewport.play(12, &denoised(), |viewport| viewport.move_node("spot", [0.2, 0.0, 0.0]));
+    let reference = viewport.reference();
     let behind = |image: &[[f32; 3]]| mean(&image[24 * 64 + 16..24 * 64 + 35]);
     assert!((behind(&image) - behind(&reference)).abs() < 0.01 && (mean(&image) / mean(&reference) - 1.0).abs() < 0.05);
 }
@@ -114,7 +118,8 @@ fn a_moving_spot_leaves_no_trail() {
 fn the_denoiser_fades_out_and_upscales() {
     let mut viewport = Viewport::new(CORNER, Device::Cpu);
     let frame = Frame::new(SIZE).samples(128);
-    let (faded, reference) = (viewport.play(4, &frame.clone().denoise(true), |_| {}), viewport.reference());
+    let faded = viewport.play(4, &frame.clone().denoise(true), |_| {});
+    let reference = viewport.reference();
     let plain = viewport.play(4, &frame, |_| {});
     assert!((squared_error(&faded, &reference) / squared_error(&plain, &reference) - 1.0).abs() < 0.3);
     // An impossible frame budget renders at a sixth of the width. Without upscaling, pixels would repeat in runs of
@@ -129,7 +134,8 @@ fn many_lights() -> String {
     let mut half = || {
         let mut light = |_| {
             let [x, y, z, tilt, yaw] = [(); 5].map(|()| rng.f32());
-            let (position, rotation) = ((8.0 * x - 4.0, 1.5 + y, 8.0 * z - 4.0), (90.0 + 180.0 * tilt, 360.0 * yaw, 0));
+            let position = (8.0 * x - 4.0, 1.5 + y, 8.0 * z - 4.0);
+            let rotation = (90.0 + 180.0 * tilt, 360.0 * yaw, 0);
             format!(
                 r#"(shape: Quad(size: (0.05, 0.05)), material: "lamp", position: {position:?}, rotation: {rotation:?}),"#
             )
@@ -152,8 +158,10 @@ fn move_lights(viewport: &mut Viewport) {
 #[test]
 fn restir_lowers_the_error_and_keeps_the_mean() {
     let mut viewport = Viewport::new(&many_lights(), Device::Cpu);
-    let (frame, mut sum) = (Frame::new(SIZE).resampling(true), 0.0);
-    let (image, reference) = (viewport.play(10, &frame, move_lights), viewport.reference());
+    let frame = Frame::new(SIZE).resampling(true);
+    let mut sum = 0.0;
+    let image = viewport.play(10, &frame, move_lights);
+    let reference = viewport.reference();
     for seed in 0..100 {
         sum += mean(&viewport.render(frame.clone().seed(seed))) / 100.0;
     }
@@ -165,8 +173,9 @@ fn restir_lowers_the_error_and_keeps_the_mean() {
 #[ignore = "needs a CUDA driver"]
 fn restir_leaves_no_seam_between_devices() {
     let mut viewport = Viewport::new(&many_lights(), Device::Hybrid);
-    let (frame, reference, mut sums) =
-        (Frame::new(SIZE).resampling(true), viewport.reference(), vec![[0.0; 3]; PIXELS]);
+    let frame = Frame::new(SIZE).resampling(true);
+    let reference = viewport.reference();
+    let mut sums = vec![[0.0; 3]; PIXELS];
     let mut tiles = [0; 2];
     for seed in 0..64 {
         let mut pixels = vec![[0.0; 3]; PIXELS];
@@ -208,7 +217,8 @@ fn gpu_post_processing_matches_the_cpu() {
         (&many_lights().replace("moving", "ball"), Frame::new(SIZE).resampling(true)),
     ] {
         let [on_cpu, on_gpu] = [Device::Cpu, Device::Cuda].map(|device| {
-            let (mut viewport, mut pixels) = (Viewport::new(scene, device), vec![0; 4 * PIXELS]);
+            let mut viewport = Viewport::new(scene, device);
+            let mut pixels = vec![0; 4 * PIXELS];
             for _ in 0..3 {
                 viewport.move_node("ball", [0.02, 0.0, 0.0]);
                 viewport

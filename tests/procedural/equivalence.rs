@@ -24,8 +24,8 @@ fn grid_obj([columns, rows]: [u32; 2], point: impl Fn(f32, f32) -> [f32; 3]) -> 
 /// An OBJ of a `[radius, height]` profile revolved about Y.
 fn lathe(sides: u32, profile: &[[f32; 2]]) -> String {
     grid_obj([sides, profile.len() as u32 - 1], |u, v| {
-        let ([radius, y], angle) =
-            (profile[(v * (profile.len() - 1) as f32).round() as usize], TAU * (u % 1.0 + 0.5 / sides as f32));
+        let [radius, y] = profile[(v * (profile.len() - 1) as f32).round() as usize];
+        let angle = TAU * (u % 1.0 + 0.5 / sides as f32);
         [radius * angle.sin(), y, radius * angle.cos()]
     })
 }
@@ -161,7 +161,8 @@ fn a_height_field_agrees_with_a_fine_mesh() {
 /// Measures each prism's height with a vertical ray, and rebuilds the terrain as a mesh.
 fn check_terrain(device: Device) {
     let shape = r#"Landscape(depth: 4, size: 2, seed: 5, relief: 0.2, jitter: 1.5, materials: [(material: "red")])"#;
-    let (mut procedural, mut mesh) = (load(&format!("{STAGE}, nodes: [(shape: {shape})]")), String::new());
+    let mut procedural = load(&format!("{STAGE}, nodes: [(shape: {shape})]"));
+    let mut mesh = String::new();
     let bottom = procedural.cast_ray(Ray::new([0.1, -9.0, 0.1], [0.0, 1.0, 0.0])).unwrap().position[1];
     for (x, z) in (0..256).map(|index| ((index % 16) as f32 / 8.0 - 1.0, (index / 16) as f32 / 8.0 - 1.0)) {
         // Whichever diagonal splits the cell, each of its four quarter triangles lies within one prism.

@@ -49,7 +49,8 @@ fn each_error_gives_its_cause_and_line() {
 
 #[test]
 fn a_damaged_font_gives_a_mesh_or_an_error() {
-    let (mut rng, mut meshes) = (fastrand::Rng::with_seed(1), 0);
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut meshes = 0;
     let original = epaint_default_fonts::UBUNTU_LIGHT;
     for round in 0..60 {
         let mut font = original[..if round % 10 == 0 { rng.usize(..original.len()) } else { original.len() }].to_vec();

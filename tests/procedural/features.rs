@@ -12,13 +12,16 @@ fn text_is_closed_and_kerned() {
         let mut scene = Scene::new();
         let mesh = scene.add_text(Text::new("B8&e\nffi%Åg").depth(0.3).bevel(bevel)).unwrap();
         scene.add_node(Node::mesh(mesh)).unwrap();
-        let (mut rng, mut crossed) = (fastrand::Rng::with_seed(1), 0);
+        let mut rng = fastrand::Rng::with_seed(1);
+        let mut crossed = 0;
         for _ in 0..3000 {
             let direction = [0; 3].map(|_| rng.f32() - 0.5);
             let target = [2.4 * rng.f32() - 1.2, 2.0 * rng.f32() - 1.3, 0.0];
-            let (mut origin, mut depth) = ([0, 1, 2].map(|axis| target[axis] - 50.0 * direction[axis]), 0);
+            let mut origin = [0, 1, 2].map(|axis| target[axis] - 50.0 * direction[axis]);
+            let mut depth = 0;
             while let Some(hit) = scene.cast_ray(Ray::new(origin, direction)) {
-                (depth, crossed) = (depth + if hit.is_front { 1 } else { -1 }, crossed + 1);
+                depth = depth + if hit.is_front { 1 } else { -1 };
+                crossed = crossed + 1;
                 origin = [0, 1, 2].map(|axis| hit.position[axis] - 1e-6 * hit.normal[axis]);
                 assert!(depth >= 0, "a back is met from outside");
             }
@@ -40,7 +43,8 @@ fn scattering_is_uniform_and_respects_the_slope_limit() {
     let dots = "(shape: Sphere(radius: 0.01), count: 2000, lift: 0.01";
     let mut scene =
         load(&format!(r#"nodes: [(name: "it", shape: Box(size: (2, 1, 4)), scatter: [{dots}, steepest: 10)])]"#));
-    let (node, mut counts) = (scene.find_node("it").unwrap(), [0; 4]);
+    let node = scene.find_node("it").unwrap();
+    let mut counts = [0; 4];
     for (x, z) in
         (0..400 * 400).map(|index| ((index % 400) as f32 / 200.0 - 0.9975, (index / 400) as f32 / 100.0 - 1.995))
     {
@@ -135,7 +139,8 @@ fn particles_match_spheres_and_follow_their_node() {
             .map(|index| ([(index % 5) as f32 * 0.4 - 0.8, (index / 5) as f32 * 0.3, 0.0], 0.1 + 0.002 * index as f32))
     };
     let mut scene = load(&format!(r#"{STAGE}, nodes: [(name: "it", position: (0, -0.5, 0))]"#));
-    let (node, emitter) = (scene.find_node("it").unwrap(), scene.find_material("lamp").unwrap());
+    let node = scene.find_node("it").unwrap();
+    let emitter = scene.find_material("lamp").unwrap();
     for count in [10, 25, 7, 0, 3] {
         scene
             .set_particles(

@@ -39,7 +39,8 @@ fn png(width: u32, height: u32, pixel: impl Fn(u32, u32) -> [u8; 3]) -> Vec<u8> 
 }
 
 fn render(scene: &mut Scene, samples: u32, device: Device) -> Vec<[f32; 3]> {
-    let (mut renderer, mut image) = (Renderer::new(Options::new().device(device)).unwrap(), vec![[0.0; 3]; 40 * 30]);
+    let mut renderer = Renderer::new(Options::new().device(device)).unwrap();
+    let mut image = vec![[0.0; 3]; 40 * 30];
     let frame = Frame::new(SIZE).real_time(false).samples(samples).bounces(4);
     renderer.render(scene, frame, Output::new(SIZE).radiance(&mut image)).unwrap();
     image
@@ -59,10 +60,13 @@ fn max_block_error(first: &[[f32; 3]], second: &[[f32; 3]]) -> f32 {
 /// ray starts below `min_height`.
 #[track_caller]
 fn assert_same_hits(name: &str, first: &mut Scene, second: &mut Scene, [min_height, tolerance]: [f32; 2]) {
-    let (mut rng, mut hits, mut differing) = (fastrand::Rng::with_seed(1), 0, 0);
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut hits = 0;
+    let mut differing = 0;
     for index in 0..4000 {
         let mut point = |extent: f32| [0; 3].map(|_| extent * (2.0 * rng.f32() - 1.0));
-        let (mut origin, target) = (point(if index % 2 == 0 { 1.0 } else { 6.0 }), point(0.7));
+        let mut origin = point(if index % 2 == 0 { 1.0 } else { 6.0 });
+        let target = point(0.7);
         origin[1] = origin[1].max(min_height);
         // Make one component of some directions exactly zero.
         let direction =

@@ -5,7 +5,8 @@ use tandem::*;
 
 /// Looks straight down on flat emissive prisms, at 16 pixels per cell, 30 million cells along X and Z.
 fn scene(offset: f64, height: f64) -> String {
-    let (x, fov) = (30_000_000.0 + offset, 2.0 * (2.0 / height).atan().to_degrees());
+    let x = 30_000_000.0 + offset;
+    let fov = 2.0 * (2.0 / height).atan().to_degrees();
     format!(
         r#"Scene(camera: (position: ({x}, {height}, 30000000), look_at: ({x}, 0, 30000000), fov: {fov}),
         materials: {{"a": Emissive(radiance: (1, 0, 0)), "b": Emissive(radiance: (0, 1, 0))}},
@@ -20,7 +21,9 @@ fn view(offset: f64, height: f64) -> Vec<[f32; 3]> {
 #[test]
 fn terrain_is_stable_as_the_origin_moves() {
     // The origin is rebased between offsets -0.5 and 0.5.
-    let (near, high, shifted) = (view(-0.5, 3.0), view(-0.5, 3000.0), view(0.5, 3.0));
+    let near = view(-0.5, 3.0);
+    let high = view(-0.5, 3000.0);
+    let shifted = view(0.5, 3.0);
     assert!((0.2..0.8).contains(&mean(&near)));
     for index in 0..64 * 64 {
         assert!((near[index][0] - high[index][0]).abs() < 0.1, "pixel {index}, from higher up");
@@ -33,7 +36,8 @@ fn terrain_is_stable_as_the_origin_moves() {
 
 #[test]
 fn library_matches_the_cli_and_casts_rays_in_world_space() {
-    let (mut scene, mut image) = (Scene::parse(&scene(0.5, 3.0), "a.ron").unwrap(), vec![[0.0; 3]; 64 * 64]);
+    let mut scene = Scene::parse(&scene(0.5, 3.0), "a.ron").unwrap();
+    let mut image = vec![[0.0; 3]; 64 * 64];
     let frame = Frame::new([64, 64]).real_time(false).samples(16).bounces(0);
     let mut renderer = Renderer::new(Options::new().device(Device::Cpu)).unwrap();
     renderer.render(&mut scene, frame, Output::new([64, 64]).radiance(&mut image)).unwrap();

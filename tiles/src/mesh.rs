@@ -22,7 +22,8 @@ impl MeshData {
         if !self.is_static {
             return self.bvh.compressed();
         }
-        let (count, soup) = (self.triangles.len() as u32, IndexedTriangles(&self.triangles, &self.vertices));
+        let count = self.triangles.len() as u32;
+        let soup = IndexedTriangles(&self.triangles, &self.vertices);
         self.bvh.compressed_or_else(|| WideBvh::build_compressed(count, soup))
     }
 }
@@ -41,8 +42,8 @@ pub struct IndexedTriangles<'a>(pub &'a [Triangle], pub &'a [Vertex]);
 impl TriangleSoup for IndexedTriangles<'_> {
     #[inline(always)]
     fn vertices(&self, triangle: u32) -> PaddedVertices {
-        let (position, [a, b, c]) =
-            (|index: u32| padded_position(&self.1[index as usize]), self.0[triangle as usize].vertices);
+        let position = |index: u32| padded_position(&self.1[index as usize]);
+        let [a, b, c] = self.0[triangle as usize].vertices;
         [position(a), position(b), position(c)]
     }
 

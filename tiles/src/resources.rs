@@ -53,7 +53,8 @@ impl TexelData {
 
     /// A copy with only the texels at these indices.
     pub fn select(&self, texels: impl Iterator<Item = usize>) -> Self {
-        let (mut pieces, mut starts) = (Vec::new(), vec![0]);
+        let mut pieces = Vec::new();
+        let mut starts = vec![0];
         for texel in texels {
             pieces.extend(&self.pieces[self.starts[texel] as usize..self.starts[texel + 1] as usize]);
             starts.push(pieces.len() as u32);
@@ -87,7 +88,8 @@ impl ReservoirHistory {
     /// Each buffer is an address and a length in the device's memory, and the one at `write_index` must have room for
     /// the job's frame. Nothing else may use them until the job is done.
     pub unsafe fn bind(&self, buffers: [(*mut Reservoir, usize); 2], restir: RestirBuffers) -> RestirBuffers {
-        let ((previous, len), needed) = (buffers[1 - self.write_index()], Self::reservoir_count(&self.previous_frame));
+        let (previous, len) = buffers[1 - self.write_index()];
+        let needed = Self::reservoir_count(&self.previous_frame);
         // SAFETY: guaranteed by the caller.
         let previous = if len >= needed { unsafe { Buffer::new(previous, needed as u32) } } else { Buffer::EMPTY };
         let Self { frame_index, previous_frame, max_candidates } = *self;

@@ -60,7 +60,8 @@ impl Splitter {
     /// tracer must be available.
     pub fn set_latency(&mut self, tracer: usize, latency: Option<Duration>) {
         let estimate = &mut self.tracers[tracer];
-        (estimate.latency, estimate.is_unavailable) = (latency.unwrap_or_default().as_secs_f64(), latency.is_none());
+        estimate.latency = latency.unwrap_or_default().as_secs_f64();
+        estimate.is_unavailable = latency.is_none();
     }
 
     fn total_rate(&self) -> f64 {
@@ -83,10 +84,13 @@ impl Splitter {
         let rate_of = |tracer: &RateEstimate| tracer.rate.filter(|_| !tracer.is_unavailable).unwrap_or(0.0);
         let mut by_latency = Vec::from_iter(self.tracers.iter().filter(|tracer| rate_of(tracer) > 0.0));
         by_latency.sort_by(|a, b| a.latency.total_cmp(&b.latency));
-        let (mut time, mut total, mut lost_work) = (f64::INFINITY, 0.0, 0.0);
+        let mut time = f64::INFINITY;
+        let mut total = 0.0;
+        let mut lost_work = 0.0;
         for tracer in by_latency {
             if tracer.latency < time {
-                (total, lost_work) = (total + rate_of(tracer), lost_work + rate_of(tracer) * tracer.latency);
+                total = total + rate_of(tracer);
+                lost_work = lost_work + rate_of(tracer) * tracer.latency;
                 time = (work + lost_work) / total;
             }
         }
@@ -100,8 +104,10 @@ impl Splitter {
         if rates.iter().all(|&rate| rate == 0.0) {
             rates[self.tracers.iter().position(|tracer| !tracer.is_unavailable).unwrap_or(0)] = 1.0;
         }
-        let (fastest, total) = (rates.iter().copied().fold(0.0, f64::max), rates.iter().sum::<f64>());
-        let (mut counts, mut remaining) = (vec![0; rates.len()], tiles);
+        let fastest = rates.iter().copied().fold(0.0, f64::max);
+        let total = rates.iter().sum::<f64>();
+        let mut counts = vec![0; rates.len()];
+        let mut remaining = tiles;
         for ((count, rate), tracer) in counts.iter_mut().zip(&mut rates).zip(&self.tracers) {
             *count = u32::from(*rate == 0.0 && remaining > 1 && !tracer.is_unavailable);
             if *rate < fastest {
@@ -128,7 +134,9 @@ impl Splitter {
         let measured = f64::from(tiles) * f64::from(samples) / time.as_secs_f64().max(1e-9);
         let estimate = &mut self.tracers[tracer];
         let Some(rate) = estimate.rate else {
-            (estimate.rate, estimate.gain, estimate.margin) = (Some(measured), 1.0, MAX_MARGIN);
+            estimate.rate = Some(measured);
+            estimate.gain = 1.0;
+            estimate.margin = MAX_MARGIN;
             return;
         };
         // Tiles differ in cost, so moving a border changes the measured rates, and full steps could oscillate for ever.
@@ -143,14 +151,16 @@ impl Splitter {
             (estimate.gain * 1.25).min(if log_error < 0.0 { 3.0 } else { 1.0 })
         };
         estimate.margin = (4.0 * log_error.abs()).max(MARGIN_DECAY * estimate.margin).min(MAX_MARGIN);
-        (estimate.rate, estimate.log_error) = (Some(rate * (estimate.gain * log_error).exp()), log_error);
+        estimate.rate = Some(rate * (estimate.gain * log_error).exp());
+        estimate.log_error = log_error;
     }
 }
 
 /// Distributes `tiles` among the tracers that have a rate, adding to `counts`, so as to minimise the latest finish
 /// time.
 fn apportion(tiles: u32, rates: &[f64], counts: &mut [u32]) {
-    let (total, mut remaining) = (rates.iter().sum::<f64>(), tiles);
+    let total = rates.iter().sum::<f64>();
+    let mut remaining = tiles;
     for (count, rate) in counts.iter_mut().zip(rates) {
         let quota = ((f64::from(tiles) * rate / total) as u32).min(remaining);
         *count += quota;

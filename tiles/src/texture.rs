@@ -78,7 +78,8 @@ impl TextureData {
 
     /// Builds an image from a function that gives the linear colour at each column and row.
     pub fn from_fn(size @ [width, height]: [u32; 2], format: Format, texel: impl Fn(u32, u32) -> Rgb + Sync) -> Self {
-        let (texel_size, codes) = (Self::texel_bytes(format), &**crate::SRGB_CODES);
+        let texel_size = Self::texel_bytes(format);
+        let codes = &**crate::SRGB_CODES;
         let mut bytes = vec![0; width as usize * height as usize * texel_size];
         bytes.par_chunks_mut(width as usize * texel_size).enumerate().for_each(|(y, row)| {
             for (x, out) in (0..).zip(row.chunks_mut(texel_size)) {
@@ -129,7 +130,9 @@ impl TextureData {
 
     /// A copy with the full mip chain, down to one texel.
     pub fn mipmapped(&self) -> Self {
-        let (mut words, mut starts, mut level) = (self.words.to_vec(), Vec::new(), self.clone());
+        let mut words = self.words.to_vec();
+        let mut starts = Vec::new();
+        let mut level = self.clone();
         while level.texel_count() > 1 {
             level = level.downsampled();
             starts.push((4 * words.len() / Self::texel_bytes(self.format)) as u32);

@@ -73,8 +73,8 @@ mod tests {
     fn colors_below_the_knee_round_trip() {
         for (curve, last) in [(ToneCurve::Neutral, 200u8), (ToneCurve::Srgb, 255)] {
             for code in 0..=last {
-                let (linear, tone) =
-                    (crate::srgb_to_linear(f32::from(code) / 255.0), ToneData { curve, ..ToneData::default() });
+                let linear = crate::srgb_to_linear(f32::from(code) / 255.0);
+                let tone = ToneData { curve, ..ToneData::default() };
                 assert_eq!(tone.map_pixel([linear, 0.0, linear], [0; 2]), u32::from_be_bytes([0, code, 0, code]));
             }
         }

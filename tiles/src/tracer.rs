@@ -80,8 +80,10 @@ pub struct Job {
 impl Job {
     /// A job for one radiance sample of every tile.
     pub fn new(snapshot: &Arc<Snapshot>, frame: Frame, stop: &StopToken) -> Self {
-        let (snapshot, resources, tiles, stop) =
-            (snapshot.clone(), JobResourceData::default(), 0..frame.tile_count(), stop.clone());
+        let snapshot = snapshot.clone();
+        let resources = JobResourceData::default();
+        let tiles = 0..frame.tile_count();
+        let stop = stop.clone();
         Self {
             snapshot,
             resources,

@@ -35,7 +35,8 @@ impl Simulation {
             .map(|assignment| if let Assignment::Tiles(count) = assignment { *count } else { 0 })
             .collect();
         assert_eq!(self.counts.iter().sum::<u32>() as usize, self.costs.len());
-        let (mut first, mut longest) = (0, 0f64);
+        let mut first = 0;
+        let mut longest = 0f64;
         for (tracer, assignment) in
             assignments.into_iter().enumerate().filter(|&(_, assignment)| assignment != Assignment::Tiles(0))
         {
@@ -45,7 +46,8 @@ impl Simulation {
             let time = self.latencies[tracer] + noise * cost / self.speeds[tracer];
             self.splitter.record(tracer, count, 1, Duration::from_secs_f64(time));
             if assignment != Assignment::Probe {
-                (first, longest) = (first + count as usize, longest.max(time));
+                first = first + count as usize;
+                longest = longest.max(time);
             }
         }
         longest * self.speeds.iter().sum::<f64>() / self.costs.iter().sum::<f64>()
@@ -87,7 +89,8 @@ fn random_simulation(rng: &mut fastrand::Rng) -> Simulation {
 impl Simulation {
     /// The frame time of one tracer on its own, in the units of `frame`.
     fn time_alone(&self, tracer: usize) -> f64 {
-        let (cost, speed) = (self.costs.iter().sum::<f64>(), self.speeds.iter().sum::<f64>());
+        let cost = self.costs.iter().sum::<f64>();
+        let speed = self.speeds.iter().sum::<f64>();
         (self.latencies[tracer] + cost / self.speeds[tracer]) * speed / cost
     }
 
@@ -109,7 +112,8 @@ fn steady_state_times(rng: &mut fastrand::Rng, cost: impl Fn(f64, &mut fastrand:
         let tiles = sim.costs.len();
         sim.costs = (0..tiles).map(|tile| cost(tile as f64 / tiles as f64, rng)).collect();
         sim.mean_time(10);
-        let (ideal_time, frames) = (sim.ideal_time(), [(); 40].map(|()| sim.frame()));
+        let ideal_time = sim.ideal_time();
+        let frames = [(); 40].map(|()| sim.frame());
         [frames.into_iter().fold(0.0, f64::max) / ideal_time, frames.iter().sum::<f64>() / 40.0 / ideal_time]
     };
     (0..1000).map(run).collect()

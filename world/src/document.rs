@@ -106,7 +106,8 @@ fn descend<'t, 's>(text: &'t str, mut steps: &'s [Step]) -> Option<(&'t str, &'s
             Step::Field(name) => members.iter().find(|(member_name, _)| member_name == name),
         };
         let Some(&(_, inner)) = found else { break };
-        (value, steps) = (unwrap_some(inner), rest);
+        value = unwrap_some(inner);
+        steps = rest;
     }
     Some((value, steps))
 }
@@ -170,7 +171,8 @@ pub fn set(text: &str, path: &DocPath, value: &str) -> Option<String> {
         (Step::Key(_), member) => format!("{{{member}}}"),
         (Step::Item(_), member) => format!("[{member}]"),
     };
-    let ((found, rest), mut changed) = (descend(text, &path.0)?, text.to_string());
+    let (found, rest) = descend(text, &path.0)?;
+    let mut changed = text.to_string();
     // Create a missing top-level list or map in multi-line form first, so that each member gets its own line.
     if let ([step @ Step::Field(_), next @ (Step::Key(_) | Step::Item(_)), ..], true) =
         (rest, rest == path.0 && found.contains('\n'))
@@ -220,8 +222,10 @@ pub fn remove(text: &str, path: &DocPath) -> Option<String> {
         }
         Step::Field(_) => return None,
     };
-    let (before, after) = (&text[..start], text[end..].trim_start().strip_prefix(',').unwrap_or(&text[end..]));
-    let (trimmed_before, after) = (before.trim_end_matches([' ', '\t']), after.trim_start_matches(' '));
+    let before = &text[..start];
+    let after = text[end..].trim_start().strip_prefix(',').unwrap_or(&text[end..]);
+    let trimmed_before = before.trim_end_matches([' ', '\t']);
+    let after = after.trim_start_matches(' ');
     let changed = match after.strip_prefix('\n') {
         Some(next_line) if trimmed_before.ends_with('\n') => format!("{trimmed_before}{next_line}"),
         _ => format!("{before}{after}"),
@@ -233,8 +237,8 @@ pub fn remove(text: &str, path: &DocPath) -> Option<String> {
 pub fn rename_files<E>(text: &str, path: &Path, rename: impl Fn(&Path) -> Result<String, E>) -> Result<String, E> {
     let resolver = PathResolver::default();
     let named_textures = members(get(text, &DocPath::of("textures")).unwrap_or_default());
-    let (mut pending, mut found) =
-        (Vec::from_iter(get(text, &DocPath::default()).map(|root| (String::new(), root))), Vec::new());
+    let mut pending = Vec::from_iter(get(text, &DocPath::default()).map(|root| (String::new(), root)));
+    let mut found = Vec::new();
     while let Some((field, value)) = pending.pop() {
         let Ok(name) = options().from_str::<String>(unwrap_some(value)) else {
             let inherit = |(member_name, inner): (String, _)| {

@@ -131,7 +131,8 @@ impl SceneGraph {
 
     /// A node and its descendants, in breadth-first order.
     pub fn subtree(&self, node: u32) -> Vec<u32> {
-        let (mut subtree, mut next) = (vec![node], 0);
+        let mut subtree = vec![node];
+        let mut next = 0;
         while let Some(&descendant) = subtree.get(next) {
             subtree.extend(&self.nodes[descendant].children);
             next += 1;

@@ -56,8 +56,10 @@ fn parse_numbers<const N: usize>(words: &[&str]) -> Result<[f32; N], String> {
 /// Parses a `.cube` file into a single 3D LUT over `[0, 1]`. A 1D LUT is applied first, as a shaper.
 pub fn load(path: &Path) -> Result<Lut, Diagnostic> {
     const UNIT: [Rgb; 2] = [splat(0.0), splat(1.0)];
-    let ([mut curve, mut cube], mut entries) = ([0; 2].map(|size| Table { size, domain: UNIT }), Vec::new());
-    let (text, mut last_line) = (text_file::read(path, &MemoryBudget::default())?, 1);
+    let [mut curve, mut cube] = [0; 2].map(|size| Table { size, domain: UNIT });
+    let mut entries = Vec::new();
+    let text = text_file::read(path, &MemoryBudget::default())?;
+    let mut last_line = 1;
     for (line, content) in (1..).zip(text.lines()) {
         let words: Vec<_> = content.split('#').next().unwrap_or_default().split_whitespace().collect();
         let Some((keyword, rest)) = words.split_first() else { continue };

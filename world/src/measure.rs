@@ -64,7 +64,8 @@ impl World {
                 Shape::Procedural(procedural) => self.procedurals[procedural as usize].primitives.round() as u64,
                 _ => 1,
             });
-            (summary.instances, summary.bounds) = (summary.instances + 1, summary.bounds.union(bounds));
+            summary.instances = summary.instances + 1;
+            summary.bounds = summary.bounds.union(bounds);
         }
         summary
     }
@@ -85,7 +86,8 @@ impl World {
     }
 
     pub(crate) fn radius_of(&self, shapes: impl Iterator<Item = (Shape, Aabb)>) -> f32 {
-        let (mut all, mut non_flat) = (Aabb::EMPTY, Aabb::EMPTY);
+        let mut all = Aabb::EMPTY;
+        let mut non_flat = Aabb::EMPTY;
         for (shape, bounds) in shapes {
             all = all.union(bounds);
             if !matches!(shape, Shape::Mesh(mesh) if self.meshes[mesh].bounds.extent().contains(&0.0)) {

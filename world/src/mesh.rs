@@ -132,11 +132,15 @@ impl Mesh {
         let has_normals = |chunk: &[Vertex]| chunk.iter().any(|vertex| vertex.normal != splat(0.0));
         let measured = vertices.par_chunks(CHUNK).map(|chunk| (vertex_bounds(chunk), has_normals(chunk)));
         (self.bounds, self.is_smooth) = measured.reduce(|| (Aabb::EMPTY, false), |a, b| (a.0.union(b.0), a.1 || b.1));
-        (self.degenerate_triangles, self.has_derived_normals) = (0, !self.is_smooth);
+        self.degenerate_triangles = 0;
+        self.has_derived_normals = !self.is_smooth;
         self.swap_if_shared();
         self.current.pending = None;
         let data = self.begin_edit(BvhUpdate::BuildMorton);
-        (data.triangles, data.vertices, data.colors, data.second_uvs) = (triangles, vertices, colors, second_uvs);
+        data.triangles = triangles;
+        data.vertices = vertices;
+        data.colors = colors;
+        data.second_uvs = second_uvs;
     }
 
     /// Moves the vertices. `pose` returns their bounds, and must write every position and normal, because the buffer
@@ -146,7 +150,10 @@ impl Mesh {
         let data = self.begin_edit(if latest.is_some() { BvhUpdate::BuildMorton } else { BvhUpdate::Refit });
         if let Some(latest) = latest {
             let MeshGeometry { triangles, vertices, colors, second_uvs } = MeshGeometry::of(&latest);
-            (data.triangles, data.vertices, data.colors, data.second_uvs) = (triangles, vertices, colors, second_uvs);
+            data.triangles = triangles;
+            data.vertices = vertices;
+            data.colors = colors;
+            data.second_uvs = second_uvs;
         }
         self.bounds = pose(&data.triangles, Arc::make_mut(&mut data.vertices));
     }
@@ -164,8 +171,8 @@ impl Mesh {
     /// Schedules at least `update` and returns the data to modify. A pending SBVH build is downgraded to plain SAH: a
     /// mesh that changes will be refitted, which undoes the benefit of spatial splits.
     fn begin_edit(&mut self, update: BvhUpdate) -> &mut MeshData {
-        (self.current.pending, self.revision) =
-            (self.current.pending.min(Some(BvhUpdate::BuildSah)).max(Some(update)), new_revision());
+        self.current.pending = self.current.pending.min(Some(BvhUpdate::BuildSah)).max(Some(update));
+        self.revision = new_revision();
         Arc::make_mut(&mut self.current.data)
     }
 
@@ -182,7 +189,9 @@ impl Mesh {
     /// Takes the BVH of a mesh with the same geometry, whose materials may differ.
     pub fn adopt_bvh(&mut self, copy: Self) {
         let triangles = self.data().triangles.clone();
-        (self.current, self.spare, self.revision) = (copy.current, None, copy.revision);
+        self.current = copy.current;
+        self.spare = None;
+        self.revision = copy.revision;
         if !Arc::ptr_eq(&triangles, &self.data().triangles) && triangles != self.data().triangles {
             Arc::make_mut(&mut self.current.data).triangles = triangles;
         }
@@ -197,7 +206,9 @@ impl Mesh {
         let mut update = self.current.pending.take()?;
         let MeshData { triangles, vertices, bvh, is_static, .. } = Arc::make_mut(&mut self.current.data);
         *is_static = update == BvhUpdate::BuildSbvh;
-        let (bvh, count, soup) = (bvh.edit(), triangles.len() as u32, IndexedTriangles(triangles, vertices));
+        let bvh = bvh.edit();
+        let count = triangles.len() as u32;
+        let soup = IndexedTriangles(triangles, vertices);
         if update == BvhUpdate::Refit && bvh.refit(soup) > MAX_REFIT_COST_RATIO * self.current.built_sah_cost {
             update = BvhUpdate::BuildMorton;
         }

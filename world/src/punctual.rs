@@ -87,8 +87,8 @@ pub fn spot(
     if profile != NONE && outer >= 90.0 {
         return Err("a spot with a `profile` has an `outer` angle below 90 degrees");
     }
-    let (direction, [inner, outer]) =
-        (unit_direction(direction)?, [inner, outer].map(|angle| angle.to_radians() as f32));
+    let direction = unit_direction(direction)?;
+    let [inner, outer] = [inner, outer].map(|angle| angle.to_radians() as f32);
     let up =
         direction.cross(&Vec3::y()).cross(&direction).try_normalize(1e-4).unwrap_or(Vec3::z() * direction.y.signum());
     Ok(LightKind::Spot(SpotLight { point, direction, inner, outer, profile, up }))

@@ -29,7 +29,8 @@ pub fn grid_size(cells: [u32; 2]) -> [usize; 2] {
 pub fn sphere(material: u32) -> MeshGeometry {
     parametric_surface([64, 32], material, |u, v| {
         // `u % 1` and `min(v, 1 - v)` make the seam and the poles close exactly.
-        let (longitude, radius) = (TAU * (u % 1.0 - 0.5), (PI * v.min(1.0 - v)).sin());
+        let longitude = TAU * (u % 1.0 - 0.5);
+        let radius = (PI * v.min(1.0 - v)).sin();
         let point = vec3(radius * longitude.sin(), -(PI * v).cos(), radius * longitude.cos());
         (point, point)
     })
@@ -111,7 +112,8 @@ pub fn height_field(procedural: &ProceduralData) -> Option<MeshGeometry> {
 }
 
 fn concatenate(parts: &[MeshGeometry]) -> MeshGeometry {
-    let (mut triangles, mut vertices) = (Vec::new(), Vec::new());
+    let mut triangles = Vec::new();
+    let mut vertices = Vec::new();
     for part in parts {
         let reindex = |triangle: &Triangle| Triangle {
             vertices: triangle.vertices.map(|it| it + vertices.len() as u32),
@@ -138,7 +140,8 @@ fn parametric_surface(
     };
     let vertices: Vec<_> = (0..(columns + 1) * (rows + 1)).map(vertex).collect();
     let cell_triangles = |cell: u32| {
-        let (low, high) = (cell + cell / columns, cell + cell / columns + columns + 1);
+        let low = cell + cell / columns;
+        let high = cell + cell / columns + columns + 1;
         [[low, low + 1, high + 1], [low, high + 1, high]]
     };
     let has_area = |corners: &[u32; 3]| {

@@ -77,10 +77,12 @@ impl OneRing {
 impl ControlMesh {
     /// Applies one level of subdivision.
     fn refine(&mut self) {
-        let (points, mut midpoints, mut rings) =
-            (&self.points, Vec::new(), vec![OneRing::default(); self.points.len()]);
+        let points = &self.points;
+        let mut midpoints = Vec::new();
+        let mut rings = vec![OneRing::default(); self.points.len()];
         let edge_ids = assign_ids(edges(&self.faces), |ends, occurrences| {
-            let ([a, b], is_crease) = (ends.map(|end| points[end as usize]), occurrences.len() != 2);
+            let [a, b] = ends.map(|end| points[end as usize]);
+            let is_crease = occurrences.len() != 2;
             let opposite = |side: usize| points[self.faces.as_flattened()[occurrences[side].1 as usize] as usize];
             midpoints.push(if is_crease {
                 0.5 * (a + b)
@@ -100,7 +102,9 @@ impl ControlMesh {
         self.faces = split_triangles(&self.faces, &edge_ids, points.len());
         self.points = points.iter().zip(rings).map(|(&point, ring)| ring.smooth(point)).chain(midpoints).collect();
 
-        let (first, vertices, colors) = (self.vertices.len(), &mut self.vertices, &mut self.colors);
+        let first = self.vertices.len();
+        let vertices = &mut self.vertices;
+        let colors = &mut self.colors;
         let edge_ids = assign_ids(edges(&self.corners), |ends, _| {
             let [a, b] = ends.map(|end| end as usize);
             let uv = [0, 1].map(|axis| 0.5 * (vertices[a].uv[axis] + vertices[b].uv[axis]));
@@ -118,7 +122,8 @@ impl ControlMesh {
 pub fn reserve(geometry: &MeshGeometry, levels: u32, memory: &MemoryBudget) -> Result<(), String> {
     let count = (geometry.triangles.len() as u128) << (2 * levels.min(40));
     if count > limits::TRIANGLES as u128 {
-        let (input_count, max) = (geometry.triangles.len(), limits::TRIANGLES);
+        let input_count = geometry.triangles.len();
+        let max = limits::TRIANGLES;
         return Err(format!("{input_count} triangles subdivided {levels} times are {count}, past the limit of {max}"));
     }
     // A closed mesh has half as many vertices as triangles. Seams add more, and double with each level.
@@ -148,7 +153,8 @@ pub fn subdivide(geometry: &MeshGeometry, levels: u32) -> MeshGeometry {
             indices.into_iter().enumerate().map(|(index, vertices)| Triangle { vertices, material: material(index) }),
         )
     };
-    let (faces, corners) = (triangles(faces), triangles(corners));
+    let faces = triangles(faces);
+    let corners = triangles(corners);
     let mut points: Vec<_> =
         points.into_iter().map(|position| Vertex { position, normal: splat(0.0), uv: [0.0; 2] }).collect();
     smooth_normals(&faces, &mut points);

@@ -41,7 +41,8 @@ fn encoding_of(bytes: &[u8]) -> &'static Encoding {
 
 /// Re-encodes text from [`decode`] with the encoding and line endings of `original`.
 pub fn encode_like(text: &str, original: &[u8]) -> Vec<u8> {
-    let (original_text, encoding) = (decode_bytes(original.into()), encoding_of(original));
+    let original_text = decode_bytes(original.into());
+    let encoding = encoding_of(original);
     let mut text =
         text.replace('\n', ["\r\n", "\r"].into_iter().find(|ending| original_text.contains(ending)).unwrap_or("\n"));
     if Encoding::for_bom(original).is_some() {

@@ -22,7 +22,8 @@ pub struct CameraParams {
 
 impl CameraParams {
     pub fn view(&self) -> Result<View, &'static str> {
-        let (Self { position, fov, aperture, .. }, to_target) = (*self, self.look_at - self.position);
+        let Self { position, fov, aperture, .. } = *self;
+        let to_target = self.look_at - self.position;
         let unit = |vector: Vector3<f64>| vector.try_normalize(1e-30);
         let forward = unit(to_target).ok_or("the camera's `look_at` is the same as its `position`")?;
         let is_not_parallel = |up: &Vector3<f64>| forward.cross(up).norm() > 1e-6;
@@ -54,7 +55,8 @@ pub(crate) struct LensOverride {
 
 impl LensOverride {
     pub fn apply(self, view: View) -> View {
-        let (fov, focus_distance) = (self.fov.unwrap_or(view.fov), self.focus_distance.unwrap_or(view.focus_distance));
+        let fov = self.fov.unwrap_or(view.fov);
+        let focus_distance = self.focus_distance.unwrap_or(view.focus_distance);
         View { fov, aperture: self.aperture, focus_distance, ..view }
     }
 }
@@ -80,8 +82,8 @@ impl CameraSource {
         if !is_valid {
             return None;
         }
-        let (look_at, up) =
-            (to_world.position - to_world.linear.column(2).normalize(), Some(to_world.linear.column(1).into()));
+        let look_at = to_world.position - to_world.linear.column(2).normalize();
+        let up = Some(to_world.linear.column(1).into());
         CameraParams { position: to_world.position, look_at, up, fov, aperture: 0.0, focus_distance: None }.view().ok()
     }
 }
@@ -106,15 +108,18 @@ impl View {
         let extent = bounds.extent();
         let head_on = head_on && extent[0].min(extent[1]) > 0.1 * extent[2];
         let forward = if head_on { -Vector3::z() } else { Vector3::new(-0.5, -0.45, -1.0).normalize() };
-        let (position, up) = (Vector3::zeros(), Vector3::y());
+        let position = Vector3::zeros();
+        let up = Vector3::y();
         Self { position, forward, up, fov: DEFAULT_FOV, aperture: 0.0, focus_distance: 1.0 }.moved_to_fit(bounds, size)
     }
 
     /// Moves the camera, without rotating it, so that all of `bounds` is in frame.
     pub fn moved_to_fit(self, bounds: Aabb, [width, height]: [u32; 2]) -> Self {
         const MARGIN: f64 = 1.08;
-        let (centre, [right, up, forward]) = (Vector3::from(bounds.centre()).cast(), self.axes());
-        let (slope, aspect) = (self.tan_half_fov() / MARGIN, f64::from(width) / f64::from(height));
+        let centre = Vector3::from(bounds.centre()).cast();
+        let [right, up, forward] = self.axes();
+        let slope = self.tan_half_fov() / MARGIN;
+        let aspect = f64::from(width) / f64::from(height);
         let required_distance = |corner: [f32; 3]| {
             let offset = Vector3::from(corner).cast() - centre;
             (offset.dot(&right).abs() / aspect).max(offset.dot(&up).abs()) / slope - offset.dot(&forward)
@@ -125,7 +130,8 @@ impl View {
 
     /// A view from low in the middle of `bounds` along its longer horizontal axis, like that of a person in a building.
     pub(crate) fn inside(bounds: Aabb) -> Self {
-        let (centre, extent) = (Vector3::from(bounds.centre()).cast(), Vector3::from(bounds.extent()).cast::<f64>());
+        let centre = Vector3::from(bounds.centre()).cast();
+        let extent = Vector3::from(bounds.extent()).cast::<f64>();
         let (forward, length) = if extent.x > extent.z { (Vector3::x(), extent.x) } else { (-Vector3::z(), extent.z) };
         let position = centre - 0.3 * extent.y * Vector3::y();
         Self { position, forward, up: Vector3::y(), fov: 60.0, aperture: 0.0, focus_distance: (0.5 * length).max(1e-9) }
@@ -156,7 +162,8 @@ impl View {
         let look_at = self.position + self.focus_distance * self.forward;
         let [position, look_at, up] =
             [self.position, look_at, self.up].map(|it| crate::document::format_numbers(it.as_slice()));
-        let (fov, aperture) = (self.fov as f32, self.aperture as f32);
+        let fov = self.fov as f32;
+        let aperture = self.aperture as f32;
         format!("(position: {position}, look_at: {look_at}, up: {up}, fov: {fov}, aperture: {aperture})")
     }
 }

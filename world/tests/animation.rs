@@ -9,7 +9,8 @@ use tandem_kernels::light::LightKind;
 use tandem_world::{MeshGeometry, World};
 
 fn scene(text: &str) -> Result<World, String> {
-    let (low, high) = (format!("{SQUARE}f 1 2 3 4"), format!("{}f 3 4 1\nf 2 3 1", SQUARE.replace(" 0\n", " 4\n")));
+    let low = format!("{SQUARE}f 1 2 3 4");
+    let high = format!("{}f 3 4 1\nf 2 3 1", SQUARE.replace(" 0\n", " 4\n"));
     let mismatched = format!("{SQUARE}v 9 9 9\nf 1 2 3");
     let files = [("a.ron", text), ("low.obj", &low), ("high.obj", &high), ("odd.obj", &mismatched)];
     load(&files.map(|(name, text)| (name, text.as_bytes()))).map(|(world, _)| world)
@@ -153,7 +154,8 @@ fn deferred_sbvh_is_swapped_in_unless_the_mesh_changed() {
     for is_changed in [false, true] {
         let mut world = World::default();
         let grid = scene("Scene(nodes: [(shape: Quad(cells: (80, 80)))])").unwrap().commit().meshes[0].clone();
-        let (triangles, vertices) = (grid.triangles.clone(), grid.vertices.clone());
+        let triangles = grid.triangles.clone();
+        let vertices = grid.vertices.clone();
         let mesh = world.add_mesh(MeshGeometry { triangles, vertices, ..MeshGeometry::default() });
         let upgrade = world.defer_sbvh_builds().unwrap();
         assert!(!world.commit().meshes[0].is_static && world.defer_sbvh_builds().is_none());

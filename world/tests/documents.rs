@@ -23,7 +23,8 @@ Scene(
 
 #[test]
 fn an_edit_changes_one_value_and_nothing_else() {
-    let (nodes, glass) = (DocPath::of("nodes"), DocPath::of("materials").key("a, \"b\""));
+    let nodes = DocPath::of("nodes");
+    let glass = DocPath::of("materials").key("a, \"b\"");
     for (doc_path, value, old, new) in [
         (nodes.item(0).field("position"), "(1, 2, 3)", "(0, /* up */ 1, 0)", "(1, 2, 3)"),
         (nodes.item(0).field("visible"), "false", "1, 0))", "1, 0), visible: false)"),
@@ -94,10 +95,8 @@ fn a_file_keeps_its_encoding_and_its_line_endings() {
 
 #[test]
 fn reloading_reads_and_builds_only_what_changed() {
-    let (folder, options) = (
-        tempfile::tempdir().unwrap(),
-        LoadOptions { cache: Arc::new(AssetCache::retaining()), ..LoadOptions::default() },
-    );
+    let folder = tempfile::tempdir().unwrap();
+    let options = LoadOptions { cache: Arc::new(AssetCache::retaining()), ..LoadOptions::default() };
     let write = |name: &str, height: &str| {
         fs::write(folder.path().join(name), format!("v 0 0 0\nv 1 0 0\nv 0 {height} 0\nusemtl m\nf 1 2 3")).unwrap()
     };

@@ -31,7 +31,8 @@ fn binary_stl() -> Vec<u8> {
 
 #[test]
 fn text_and_binary_give_the_same_mesh() {
-    let (windows, [big, little]) = (format!("\u{feff}{}", PLY.replace('\n', "\r\n")), [true, false].map(binary_ply));
+    let windows = format!("\u{feff}{}", PLY.replace('\n', "\r\n"));
+    let [big, little] = [true, false].map(binary_ply);
     for (name, bytes, triangles) in [
         ("a.ply", PLY.as_bytes(), 2),
         ("a.ply", windows.as_bytes(), 2),

@@ -25,10 +25,8 @@ impl Model {
     }
 
     fn add_accessor(&mut self, kind: &str, numbers: &[f32]) -> usize {
-        let (index, width) = (
-            self.0["accessors"].as_array().unwrap().len(),
-            kind.strip_prefix("VEC").map_or(1, |it| it.parse().unwrap()),
-        );
+        let index = self.0["accessors"].as_array().unwrap().len();
+        let width = kind.strip_prefix("VEC").map_or(1, |it| it.parse().unwrap());
         self.0["bufferViews"]
             .as_array_mut()
             .unwrap()
@@ -43,14 +41,16 @@ impl Model {
 
     /// Adds an animation clip with keys at 0 and 2 seconds.
     fn animate(&mut self, name: &str, node: usize, path: &str, interpolation: &str, values: &[f32]) {
-        let (input, output) = (self.add_accessor("SCALAR", &[0.0, 2.0]), self.add_accessor("SCALAR", values));
+        let input = self.add_accessor("SCALAR", &[0.0, 2.0]);
+        let output = self.add_accessor("SCALAR", values);
         let mut clips = self.0["animations"].as_array().cloned().unwrap_or_default();
         clips.push(json!({"name": name, "samplers": [{"input": input, "output": output, "interpolation": interpolation}], "channels": [{"sampler": 0, "target": {"node": node, "path": path}}]}));
         self.0["animations"] = clips.into();
     }
 
     fn gltf(&self) -> String {
-        let (mut json, data) = (self.0.clone(), base64::prelude::BASE64_STANDARD.encode(&self.1));
+        let mut json = self.0.clone();
+        let data = base64::prelude::BASE64_STANDARD.encode(&self.1);
         json["buffers"] =
             json!([{"byteLength": self.1.len(), "uri": format!("data:application/octet-stream;base64,{data}")}]);
         format!("{json:#}")
@@ -90,23 +90,20 @@ fn first_material(world: &mut World) -> Material {
 /// A model with a skin, a morph target, a camera, a light, GPU instancing and a texture.
 fn full_model() -> Model {
     let mut model = Model::new();
-    let (joints, weights) = (
-        model.add_accessor("VEC4", &[0., 0., 0., 0., 0., 1., 0., 0., 1., 0., 0., 0.]),
-        model.add_accessor("VEC4", &[1., 0., 0., 0., 0.5, 0.5, 0., 0., 1., 0., 0., 0.]),
-    );
-    let (offsets, translations) = (
-        model.add_accessor("VEC3", &[0., 0., 0., 2., 0., 0., 0., 0., 0.]),
-        model.add_accessor("VEC3", &[-5., 0., 0., -7., 0., 0.]),
-    );
+    let joints = model.add_accessor("VEC4", &[0., 0., 0., 0., 0., 1., 0., 0., 1., 0., 0., 0.]);
+    let weights = model.add_accessor("VEC4", &[1., 0., 0., 0., 0.5, 0.5, 0., 0., 1., 0., 0., 0.]);
+    let offsets = model.add_accessor("VEC3", &[0., 0., 0., 2., 0., 0., 0., 0., 0.]);
+    let translations = model.add_accessor("VEC3", &[-5., 0., 0., -7., 0., 0.]);
     let mut skinned = model.0["meshes"][0].clone();
-    (skinned["primitives"][0]["attributes"]["JOINTS_0"], skinned["primitives"][0]["attributes"]["WEIGHTS_0"]) =
-        (joints.into(), weights.into());
+    skinned["primitives"][0]["attributes"]["JOINTS_0"] = joints.into();
+    skinned["primitives"][0]["attributes"]["WEIGHTS_0"] = weights.into();
     skinned["primitives"][0]["targets"] = json!([{"POSITION": offsets}]);
     model.0["meshes"].as_array_mut().unwrap().push(skinned);
     model.0["nodes"] = json!([{"name": "a", "mesh": 1, "skin": 0, "translation": [9, 9, 9]}, {"children": [2]}, {},
         {"name": "eye", "camera": 0, "translation": [0, 0, 5], "extensions": {"KHR_lights_punctual": {"light": 0}}},
         {"mesh": 0, "extensions": {"EXT_mesh_gpu_instancing": {"attributes": {"TRANSLATION": translations}}}}]);
-    (model.0["scenes"][0]["nodes"], model.0["skins"]) = (json!([0, 1, 3, 4]), json!([{"joints": [1, 2]}]));
+    model.0["scenes"][0]["nodes"] = json!([0, 1, 3, 4]);
+    model.0["skins"] = json!([{"joints": [1, 2]}]);
     model.0["cameras"] = json!([{"type": "perspective", "perspective": {"yfov": 0.5, "znear": 1, "aspectRatio": 2}}]);
     model.0["extensions"] = json!({"KHR_lights_punctual": {"lights": [{"type": "spot", "intensity": 683, "range": 4, "spot": {"innerConeAngle": 0.5, "outerConeAngle": 0.5}}]}});
     let mut png = std::io::Cursor::new(Vec::new());
@@ -115,12 +112,12 @@ fn full_model() -> Model {
         .unwrap();
     model.0["images"] =
         json!([{"uri": format!("data:image/png;base64,{}", base64::prelude::BASE64_STANDARD.encode(png.get_ref()))}]);
-    (model.0["textures"], model.0["samplers"]) =
-        (json!([{"source": 0, "sampler": 0}]), json!([{"wrapS": 33071, "wrapT": 33648}]));
+    model.0["textures"] = json!([{"source": 0, "sampler": 0}]);
+    model.0["samplers"] = json!([{"wrapS": 33071, "wrapT": 33648}]);
     let texture =
         json!({"index": 0, "extensions": {"KHR_texture_transform": {"offset": [0.25, 0.5], "scale": [2, 4]}}});
-    (model.0["materials"][0]["pbrMetallicRoughness"]["baseColorTexture"], model.0["materials"][0]["alphaMode"]) =
-        (texture, "MASK".into());
+    model.0["materials"][0]["pbrMetallicRoughness"]["baseColorTexture"] = texture;
+    model.0["materials"][0]["alphaMode"] = "MASK".into();
     model.animate("lift", 2, "translation", "LINEAR", &[0., 0., 0., 0., 0., 4.]);
     model.animate("stretch", 0, "weights", "LINEAR", &[0., 1.]);
     model
@@ -145,7 +142,8 @@ fn cameras_lights_and_textures_are_imported() {
     for (generator, intensity) in [("", 683.0), ("Khronos glTF Blender I/O v4.1.0", 1.0)] {
         model.0["asset"]["generator"] = generator.into();
         let (mut world, _) = model.load().unwrap();
-        let (view, snapshot) = (world.view([1, 1]), world.commit());
+        let view = world.view([1, 1]);
+        let snapshot = world.commit();
         assert_eq!(
             (view.position.z, view.forward.z, view.fov.round(), world.settings.size),
             (5.0, -1.0, 29.0, [1440, 720])
@@ -291,7 +289,8 @@ fn no_number_anywhere_causes_a_panic() {
             _ => Vec::new(),
         }
     }
-    let (Model(json, bytes), mut loaded) = (full_model(), 0);
+    let Model(json, bytes) = full_model();
+    let mut loaded = 0;
     for pointer in number_pointers(&json, String::new()) {
         for value in
             [json!(0), json!(1), json!(3), json!(-1), json!(u32::MAX), json!(u64::MAX), json!(1e38), json!(1e-40)]

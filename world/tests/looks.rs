@@ -19,8 +19,10 @@ fn solid_png(side: u32, color: [u8; 3]) -> Vec<u8> {
 }
 
 fn from_mtl(statements: &str) -> Material {
-    let (model, library) = (format!("mtllib a.mtl\n{SQUARE}usemtl a\nf 1 2 3"), format!("newmtl a\n{statements}"));
-    let (grey, blue) = (solid_png(2, [90; 3]), solid_png(2, [128, 128, 255]));
+    let model = format!("mtllib a.mtl\n{SQUARE}usemtl a\nf 1 2 3");
+    let library = format!("newmtl a\n{statements}");
+    let grey = solid_png(2, [90; 3]);
+    let blue = solid_png(2, [128, 128, 255]);
     let files = [("a.obj", model.as_bytes()), ("a.mtl", library.as_bytes()), ("grey.png", &grey), ("blue.png", &blue)];
     let (mut world, warnings) = load(&files).unwrap();
     assert!(warnings.is_empty(), "{warnings:?}");
@@ -57,7 +59,8 @@ fn bump_and_normal_maps_are_distinguished_by_color() {
 #[test]
 fn textures_keep_their_bit_depth_load_once_and_fit_the_budget() {
     let sixteen_bit = png(image::ImageBuffer::from_pixel(2, 1, image::Rgb([65_535u16, 32_768, 1])));
-    let (grey, large) = (png(image::ImageBuffer::from_pixel(2, 1, image::Luma([257u16]))), solid_png(1024, [9; 3]));
+    let grey = png(image::ImageBuffer::from_pixel(2, 1, image::Luma([257u16])));
+    let large = solid_png(1024, [9; 3]);
     let scene = br#"Scene(render: (texture_memory: 1), sky: Uniform(color: (1, 1, 1)), textures: {"twice": Image(file: "./deep.png", scale: (2, 2))},
         materials: {"a": Diffuse(texture: "deep.png", bump_texture: "grey.png"), "b": Diffuse(texture: "twice"), "c": Diffuse(texture: "large.png")})"#;
     let (mut world, warnings) =
@@ -74,7 +77,8 @@ fn textures_keep_their_bit_depth_load_once_and_fit_the_budget() {
 
 #[test]
 fn errors_report_their_line() {
-    let (square, wide) = (solid_png(2, [9; 3]), png(image::RgbImage::new(3, 2)));
+    let square = solid_png(2, [9; 3]);
+    let wide = png(image::RgbImage::new(3, 2));
     let cube = |last: &str| format!(r#"sky: Cube(files: ["a.png", "a.png", "a.png", "a.png", "a.png", {last}])"#);
     for (field, message) in [
         (&*cube(r#""negz.png""#), "cannot find the cube's face `negz.png`"),
@@ -91,7 +95,8 @@ fn errors_report_their_line() {
         (r#"textures: {"a": Wood(), "a": Marble()}"#, "already a texture named `a`"),
         ("lights: [Spot(position: (0, 0, 0), intensity: (1, 1, 1))]", "a `direction`, or `beams`"),
     ] {
-        let (scene, model) = (format!("Scene(\n{field})"), format!("{SQUARE}f 1 2 3 4"));
+        let scene = format!("Scene(\n{field})");
+        let model = format!("{SQUARE}f 1 2 3 4");
         let files = [("a.ron", scene.as_bytes()), ("a.obj", model.as_bytes()), ("a.png", &square), ("wide.png", &wide)];
         assert_message(&load(&files).err().unwrap(), "a.ron:2: ", message);
     }

@@ -114,7 +114,9 @@ fn recoverable_errors_give_one_warning_and_a_default() {
 fn random_concave_polygons_keep_their_area_and_winding() {
     let mut rng = fastrand::Rng::with_seed(3);
     for _ in 0..100 {
-        let (count, axis, winding) = (rng.usize(4..60), rng.usize(..3), if rng.bool() { 1.0 } else { -1.0 });
+        let count = rng.usize(4..60);
+        let axis = rng.usize(..3);
+        let winding = if rng.bool() { 1.0 } else { -1.0 };
         let corner = |index: usize| {
             let (sin, cos) = (winding * std::f32::consts::TAU * index as f32 / count as f32).sin_cos();
             Vec3::from_fn(|i, _| [0.0, cos, sin][(i + 3 - axis) % 3]) * (0.1 + rng.f32())

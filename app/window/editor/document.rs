@@ -92,7 +92,8 @@ impl Document {
         };
         let companion_scene =
             matches!(&origin, DocumentOrigin::Model(model) if scene_refers_to(model)).then(|| path.clone());
-        let (text, draft) = (saved_text.clone().unwrap_or_default(), origin.draft());
+        let text = saved_text.clone().unwrap_or_default();
+        let draft = origin.draft();
         Self {
             origin,
             path,
@@ -184,10 +185,12 @@ impl Document {
     /// are unsaved edits.
     pub(super) fn finish_first_load(&mut self, loaded: &Arc<str>, messages: &mut Vec<Message>) -> bool {
         if self.saved_text.is_none() {
-            (self.saved_text, self.text) = (Some(loaded.clone()), loaded.clone());
+            self.saved_text = Some(loaded.clone());
+            self.text = loaded.clone();
         }
         // Clear the history, so that undo cannot return to a broken file that has since been repaired.
-        (self.undo_stack, self.draft_state) = (Vec::new(), DraftState::UpToDate);
+        self.undo_stack = Vec::new();
+        self.draft_state = DraftState::UpToDate;
         match self.draft.adopt().filter(|[_, text]| *text != *self.text) {
             // Text that was generated for a model has no file, so it cannot have been changed on disk since the draft.
             Some([draft_base, text])
@@ -343,12 +346,17 @@ impl Document {
         output.write(&bytes)?;
         // The paths were rewritten, so the texts in the history are relative to the wrong folder.
         if text != self.text {
-            (self.text, self.undo_stack, self.redo_stack) = (text, Vec::new(), Vec::new());
+            self.text = text;
+            self.undo_stack = Vec::new();
+            self.redo_stack = Vec::new();
         }
         self.companion_scene = None;
         self.draft.remove();
-        (self.origin, self.path) = (DocumentOrigin::Scene(file.clone()), file.clone());
-        (self.saved_text, self.disk_bytes, self.draft) = (Some(self.text.clone()), Some(bytes), self.origin.draft());
+        self.origin = DocumentOrigin::Scene(file.clone());
+        self.path = file.clone();
+        self.saved_text = Some(self.text.clone());
+        self.disk_bytes = Some(bytes);
+        self.draft = self.origin.draft();
         Ok(file)
     }
 }

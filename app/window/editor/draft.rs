@@ -21,8 +21,8 @@ fn write_private(file: &Path, text: &str) -> Result<()> {
 
 impl Draft {
     pub fn for_path(path: &Path) -> Self {
-        let (stem, path_bytes) =
-            (path.file_stem().unwrap_or_default().to_string_lossy(), path.as_os_str().as_encoded_bytes());
+        let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+        let path_bytes = path.as_os_str().as_encoded_bytes();
         let name = format!("{}-{:016x}", String::from_iter(stem.chars().take(40)), XxHash64::oneshot(0, path_bytes));
         Self { folder: tandem_output::state_folder().map(|folder| folder.join("unsaved")), name, last_seen_text: None }
     }

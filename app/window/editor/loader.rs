@@ -69,23 +69,22 @@ impl Loader {
 
 impl LoadJob {
     fn run(self) -> Result<LoadResult> {
-        let (started, setup, mut warnings) = (Instant::now(), &self.setup, Vec::new());
-        let (overrides, load_options) = (
-            setup.style.overrides()?,
-            LoadOptions { cache: self.cache, memory_in_use: self.memory_in_use, ..setup.load_options() },
-        );
+        let started = Instant::now();
+        let setup = &self.setup;
+        let mut warnings = Vec::new();
+        let overrides = setup.style.overrides()?;
+        let load_options = LoadOptions { cache: self.cache, memory_in_use: self.memory_in_use, ..setup.load_options() };
         let text = match self.source {
             SceneSource::Text(text) => text,
             SceneSource::Model(model) => {
-                let (name, import_options) = (
-                    crate::import::relative_path(&self.path, &model)?,
-                    ImportOptions { size: setup.size, ..ImportOptions::default() },
-                );
+                let name = crate::import::relative_path(&self.path, &model)?;
+                let import_options = ImportOptions { size: setup.size, ..ImportOptions::default() };
                 starting_scene(&model, &name, import_options, &load_options, &mut Vec::new())?.into()
             }
         };
         let mut world = World::parse_with(&self.path, &text, &load_options, &mut warnings)?;
-        let (load_time, is_first) = (started.elapsed(), self.committer.is_none());
+        let load_time = started.elapsed();
+        let is_first = self.committer.is_none();
         let choice = self.devices.or(setup.machine.device.clone()).unwrap_or(world.settings.device.into());
         let (committer, devices) = match self.committer {
             Some(committer) => (committer, None),

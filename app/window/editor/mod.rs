@@ -118,7 +118,8 @@ impl Editor {
 
     pub fn switch_devices(&mut self, choice: DeviceChoice, remotes: Vec<String>) {
         self.setup.remotes.addresses = remotes;
-        (self.device_request, self.needs_reload) = (DeviceRequest::Chosen(choice), true);
+        self.device_request = DeviceRequest::Chosen(choice);
+        self.needs_reload = true;
     }
 
     /// Call this after each change to the document.
@@ -161,7 +162,8 @@ impl Editor {
     }
 
     fn accept(&mut self, mut loaded: LoadResult) -> Option<(LoadResult, bool)> {
-        let (is_first, had_error) = (self.displayed.is_none(), self.error.take().is_some());
+        let is_first = self.displayed.is_none();
+        let had_error = self.error.take().is_some();
         if is_first {
             self.needs_reload |= self.document.finish_first_load(&loaded.text, &mut self.messages);
         }

@@ -37,7 +37,8 @@ impl Default for Watcher {
         let events = Arc::<Mutex<PendingEvents>>::default();
         let shared_events = events.clone();
         let on_event = move |event: notify::Result<Event>| {
-            let (Event { kind, paths, .. }, mut events) = (event.unwrap_or_default(), lock(&shared_events));
+            let Event { kind, paths, .. } = event.unwrap_or_default();
+            let mut events = lock(&shared_events);
             if !kind.is_access() {
                 events.first_and_last.get_or_insert([Instant::now(); 2])[1] = Instant::now();
             }

@@ -126,10 +126,8 @@ fn round_channel(channel: f32) -> f64 {
 
 /// Edits a colour as an sRGB hex code, as in a paint program.
 fn hex_editor(ui: &mut Ui, value: &mut [f64]) -> bool {
-    let (id, codes) = (
-        ui.id().with("typed"),
-        value.iter().map(|&channel| format!("{:02x}", gamma_u8_from_linear_f32(channel as f32))),
-    );
+    let id = ui.id().with("typed");
+    let codes = value.iter().map(|&channel| format!("{:02x}", gamma_u8_from_linear_f32(channel as f32)));
     let mut text = ui.data(|data| data.get_temp(id)).unwrap_or_else(|| String::from_iter(codes));
     let field = ui.add(TextEdit::singleline(&mut text).desired_width(60.0).char_limit(7));
     let digits = text.trim_start_matches('#');
@@ -181,7 +179,8 @@ impl<'a> Form<'a> {
         fields: &[Field],
         fallback: impl Fn(&str) -> Option<Vec<f64>>,
     ) -> bool {
-        let (parent_text, action_count) = (self.get(path).unwrap_or("()"), self.actions.len());
+        let parent_text = self.get(path).unwrap_or("()");
+        let action_count = self.actions.len();
         for &(name, kind, default) in fields {
             let explicit = document::get(parent_text, &DocPath::of(name)).and_then(document::parse_numbers);
             if let Some(new) = edit_field(ui, name, kind, &explicit.or_else(|| fallback(name)).unwrap_or(vec![default]))

@@ -51,7 +51,8 @@ fn light_position(world: &World, light: u32) -> Option<Point> {
 
 /// Draws the overlays, and turns clicks and drags on them into actions.
 pub fn show(ui: &mut Ui, viewport: Rect, viewer: &Viewer, app: &App, actions: &mut Vec<Action>) {
-    let (world, mut frame) = (&viewer.frame_controller.world, viewer.frame_controller.last_request().1);
+    let world = &viewer.frame_controller.world;
+    let mut frame = viewer.frame_controller.last_request().1;
     frame.camera.position += world.origin().cast();
     let overlay = Overlay { frame, viewport, painter: ui.painter_at(viewport) };
     let add_handle = |point: Pos2, name: (&str, usize), sense| {
@@ -80,8 +81,8 @@ pub fn show(ui: &mut Ui, viewport: Rect, viewer: &Viewer, app: &App, actions: &m
         return;
     }
     let Some((centre, depth)) = overlay.project(anchor) else { return };
-    let (camera, world_per_point) =
-        (overlay.frame.camera, f64::from(2.0 * overlay.frame.camera.tan_half_fov * depth / viewport.height()));
+    let camera = overlay.frame.camera;
+    let world_per_point = f64::from(2.0 * overlay.frame.camera.tan_half_fov * depth / viewport.height());
     let mut translation = Point::zeros();
     for (axis, color) in AXIS_COLORS.into_iter().enumerate() {
         let arrow = Point::ith(axis, f64::from(ARROW_LENGTH) * world_per_point);
@@ -91,11 +92,10 @@ pub fn show(ui: &mut Ui, viewport: Rect, viewer: &Viewer, app: &App, actions: &m
         else {
             continue;
         };
-        let (handle, screen_arrow) = (add_handle(tip, ("axis", axis), Sense::DRAG), tip - centre);
-        let (head, color) = (
-            screen_arrow.normalized() * HANDLE_RADIUS,
-            if handle.hovered() || handle.dragged() { Color32::WHITE } else { color },
-        );
+        let handle = add_handle(tip, ("axis", axis), Sense::DRAG);
+        let screen_arrow = tip - centre;
+        let head = screen_arrow.normalized() * HANDLE_RADIUS;
+        let color = if handle.hovered() || handle.dragged() { Color32::WHITE } else { color };
         overlay.painter.line_segment([centre, tip], (2.0, color));
         overlay.painter.add(egui::Shape::convex_polygon(
             vec![tip + head, tip - 0.6 * (head + head.rot90()), tip - 0.6 * (head - head.rot90())],
@@ -132,7 +132,8 @@ fn draw_selection(overlay: &Overlay, world: &World, selection: Selection) -> Opt
             Some((light_position(world, light)?, world.doc_path_of_light(light), parent_node))
         }
         Selection::Node(node, _) => {
-            let (bounds, mut anchor) = (world.bounds_of(Some(node)), world.to_world(Some(node)).position);
+            let bounds = world.bounds_of(Some(node));
+            let mut anchor = world.to_world(Some(node)).position;
             if !bounds.is_empty() {
                 let corner =
                     |bits: usize| Point::from_fn(|axis, _| [bounds.min, bounds.max][bits >> axis & 1][axis].into());

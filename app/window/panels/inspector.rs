@@ -96,7 +96,8 @@ fn label_of(kind: &str) -> &str {
 
 fn material_editor(ui: &mut Ui, form: &mut Form, world: &World, node: u32, material: u32, materials: &[u32]) {
     let name_of = |material: &u32| world.outline.materials.get(material).map(String::as_str);
-    let (materials_path, first_action) = (DocPath::of("materials"), form.actions.len());
+    let materials_path = DocPath::of("materials");
+    let first_action = form.actions.len();
     let names: Vec<_> = materials.iter().filter_map(name_of).collect();
     if let Some(chosen) = combo_box(ui, "material", name_of(&material).unwrap_or("none"), &names) {
         form.actions.push(Action::Select(Some(Selection::Node(
@@ -122,12 +123,13 @@ fn material_editor(ui: &mut Ui, form: &mut Form, world: &World, node: u32, mater
     else {
         return;
     };
-    let (path, is_new) = (materials_path.key(&name), name_of(&material).is_none());
+    let path = materials_path.key(&name);
+    let is_new = name_of(&material).is_none();
     let existing = form.get(&path).map(document::variant);
     let kind = existing.unwrap_or(if is_new { "Diffuse" } else { "Adjusted" });
     let kinds = MATERIALS.map(|(kind, ..)| kind);
-    let (labels, is_from_model) =
-        (kinds.map(label_of), kind == "Adjusted" || (assigned.is_none() && !is_new && world.has_mesh(node)));
+    let labels = kinds.map(label_of);
+    let is_from_model = kind == "Adjusted" || (assigned.is_none() && !is_new && world.has_mesh(node));
     if let Some(label) = combo_box(ui, "kind", label_of(kind), &labels[usize::from(!is_from_model)..]) {
         let (chosen, initial, fields) = MATERIALS[labels.iter().position(|&other| other == label).unwrap_or(0)];
         let has_color = chosen != "Adjusted" && fields.iter().any(|field| field.0 == "color");
@@ -156,8 +158,9 @@ fn material_editor(ui: &mut Ui, form: &mut Form, world: &World, node: u32, mater
 fn light_editor(ui: &mut Ui, form: &mut Form, world: &World, light: u32) {
     let (path, Some((source, _))) = (world.doc_path_of_light(light), world.light_source(light)) else { return };
     ui.strong(light_name(world, light));
-    let (position, direction, intensity) =
-        (("position", Vector(drag_speed(world)), 0.0), ("direction", Vector(0.01), 0.0), ("intensity", HdrColor, 1.0));
+    let position = ("position", Vector(drag_speed(world)), 0.0);
+    let direction = ("direction", Vector(0.01), 0.0);
+    let intensity = ("intensity", HdrColor, 1.0);
     let fields: &[Field] = match source {
         _ if world.outline.lights[light as usize].is_from_model() => {
             &[intensity, position, ("rotation", Vector(0.5), 0.0)]

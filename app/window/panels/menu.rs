@@ -12,7 +12,8 @@ pub fn show(ui: &mut Ui, app: &App, actions: &mut Vec<Action>) {
             actions.push(action);
         }
     };
-    let (document, has_scene) = (&app.editor.document, app.viewer.is_some());
+    let document = &app.editor.document;
+    let has_scene = app.viewer.is_some();
     MenuBar::new().ui(ui, |ui| {
         ui.menu_button("File", |ui| {
             item(ui, "Open…", "Ctrl+O", true, Action::ShowDialog(DialogKind::Open));

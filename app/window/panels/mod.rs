@@ -89,7 +89,8 @@ impl UiState {
 }
 
 pub fn show(ui: &mut Ui, app: &mut App, output: &mut UiOutput) {
-    let (window, actions) = (ui.max_rect(), &mut output.actions);
+    let window = ui.max_rect();
+    let actions = &mut output.actions;
     if app.ui_state.has_panels {
         Panel::top("menu").exact_size(MENU_HEIGHT).show_inside(ui, |ui| menu::show(ui, app, actions));
     }
@@ -150,13 +151,15 @@ pub fn show(ui: &mut Ui, app: &mut App, output: &mut UiOutput) {
             Frame::popup(ui.style()).show(ui, |ui| list.show(ui, help))
         });
     }
-    (output.viewport, output.is_over_viewport) = (Some(viewport), response.hovered());
+    output.viewport = Some(viewport);
+    output.is_over_viewport = response.hovered();
     output.is_released = !ui.input(|input| input.pointer.any_down()) && !ui.egui_wants_keyboard_input();
 }
 
 fn side_panel(ui: &mut Ui, app: &mut App, actions: &mut Vec<Action>) {
     let Some(viewer) = &app.viewer else { return };
-    let (world, text) = (&viewer.frame_controller.world, app.editor.document.text());
+    let world = &viewer.frame_controller.world;
+    let text = app.editor.document.text();
     outliner::show(ui, world, app.selection, actions);
     ui.separator();
     let mut form = fields::Form { text, actions };

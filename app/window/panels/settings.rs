@@ -63,7 +63,8 @@ pub fn show(ui: &mut Ui, form: &mut Form, viewer: &Viewer, ui_state: &mut UiStat
 }
 
 fn sky_editor(ui: &mut Ui, form: &mut Form) {
-    let (path, kinds) = (DocPath::of("sky"), SKIES.map(|(kind, ..)| kind));
+    let path = DocPath::of("sky");
+    let kinds = SKIES.map(|(kind, ..)| kind);
     let (kind, find) =
         (form.get(&path).map_or("none", document::variant), |kind: &str| SKIES.iter().find(|entry| entry.0 == kind));
     match combo_box(ui, "sky", kind, &kinds[..4]).and_then(find) {
@@ -82,7 +83,8 @@ fn sky_editor(ui: &mut Ui, form: &mut Form) {
 
 /// Shows buttons that add a light at the camera, about as bright as a sun on whatever is at the centre of the view.
 fn add_light_buttons(ui: &mut Ui, form: &mut Form, viewer: &Viewer) {
-    let (view, lights) = (viewer.view(), DocPath::of("lights"));
+    let view = viewer.view();
+    let lights = DocPath::of("lights");
     row(ui, "add", |ui| {
         let mut chosen = None;
         for kind in ["Point", "Spot", "Sun"] {
@@ -126,7 +128,8 @@ fn lens_editor(ui: &mut Ui, form: &mut Form, viewer: &Viewer, is_focusing: bool)
     let names: Vec<_> = viewer.frame_controller.world.bookmarks().map(|(name, _)| name).collect();
     ui.horizontal_wrapped(|ui| {
         for &name in &names {
-            let (mut button, path) = (ui.button(name), DocPath::of("bookmarks").key(name));
+            let mut button = ui.button(name);
+            let path = DocPath::of("bookmarks").key(name);
             if form.get(&path).is_some() {
                 button = button.on_hover_text("A right click removes it.");
                 if button.secondary_clicked() {

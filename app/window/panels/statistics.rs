@@ -45,8 +45,9 @@ fn swatch(ui: &mut Ui, packed: u32) {
 pub fn show(ui: &mut Ui, app: &App, actions: &mut Vec<Action>) {
     let Some(viewer) = &app.viewer else { return };
     graph(ui, &app.frame_history, viewer.frame_controller.budget().unwrap_or_default());
-    let (mut times, mut device_stats, count) =
-        (FrameTimes::default(), Vec::new(), app.frame_history.0.len().clamp(1, AVERAGED_FRAMES));
+    let mut times = FrameTimes::default();
+    let mut device_stats = Vec::new();
+    let count = app.frame_history.0.len().clamp(1, AVERAGED_FRAMES);
     for (frame_times, frame_stats) in app.frame_history.0.iter().take(AVERAGED_FRAMES) {
         times += *frame_times;
         DeviceStats::add(&mut device_stats, frame_stats);
@@ -65,7 +66,8 @@ pub fn show(ui: &mut Ui, app: &App, actions: &mut Vec<Action>) {
         for (name, tint, time) in STAGES {
             row(ui, tint, name, format!("{:.1} ms", 1e3 * time(&times).as_secs_f64() / count as f64));
         }
-        let ([width, height], blank) = (app.image.size, 0x1b_1b1b);
+        let [width, height] = app.image.size;
+        let blank = 0x1b_1b1b;
         row(ui, blank, "picture", format!("{width}×{height}, {} spp", app.image.samples));
         row(ui, blank, "rays", rate(rays));
         if let Some(memory) = memory_stats::memory_stats() {
@@ -103,7 +105,8 @@ fn graph(ui: &mut Ui, history: &FrameHistory, budget: Duration) {
     let painter = ui.painter_at(area);
     painter.rect_filled(area, 0.0, Color32::from_gray(10));
     for (age, (times, _)) in history.0.iter().enumerate() {
-        let (right, mut bottom) = (area.right() - 2.0 * age as f32, area.bottom());
+        let right = area.right() - 2.0 * age as f32;
+        let mut bottom = area.bottom();
         for (_, tint, time) in STAGES {
             let top = bottom - (0.5 * area.height() * time(times).div_duration_f32(budget)).round();
             painter.rect_filled(Rect::from_min_max(pos2(right - 2.0, top), pos2(right, bottom)), 0.0, color(tint));

@@ -105,8 +105,9 @@ impl<L: Intersector> RayQuery for RegisterQuery<L> {
 impl Traversal for SceneBvh {
     #[inline]
     fn trace<const ANY_HIT: bool>(&self, ray: &Ray, intersector: &impl Intersector) -> Option<Hit> {
-        let (mut state, mut stack, mut query) =
-            (TraversalState::finished(), LocalStack::default(), RegisterQuery::new(*ray, intersector, ANY_HIT));
+        let mut state = TraversalState::finished();
+        let mut stack = LocalStack::default();
+        let mut query = RegisterQuery::new(*ray, intersector, ANY_HIT);
         state.restart(self, ray.t_max);
         while !state.is_done() {
             if state.is_ready_for(Step::Instance) {

@@ -81,7 +81,9 @@ impl Node {
 
     #[inline(always)]
     fn slabs(&self, axis: usize, half: usize, ray: &BoxRay) -> Slabs {
-        let (low, high, inv_direction) = (self.low[axis][half], self.high[axis][half], ray.inv_direction[axis]);
+        let low = self.low[axis][half];
+        let high = self.high[axis][half];
+        let inv_direction = ray.inv_direction[axis];
         let (near, far) = if inv_direction > 0.0 { (low, high) } else { (high, low) };
         let t_step = f32::from_bits((self.exponents >> (8 * axis) & 0xff) << 23) * inv_direction;
         let t_origin = mad(t_step, -BYTE_BIAS, (self.origin[axis] - ray.origin[axis]) * inv_direction);

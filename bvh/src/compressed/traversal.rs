@@ -164,9 +164,12 @@ impl TraversalState {
     #[inline(always)]
     pub fn restart(&mut self, scene_bvh: &SceneBvh, t_max: f32) {
         self.nodes = if scene_bvh.single_instance_bit == 0 { Group::ROOT } else { Group::EMPTY };
-        (self.triangles.group.bits, self.new_primitives.group) =
-            (0, Group { first: 0, bits: scene_bvh.single_instance_bit | INSTANCE_FLAG });
-        (self.stack_len, self.instance, self.best_t, self.t_max) = (0, NO_INSTANCE, f32::INFINITY, t_max);
+        self.triangles.group.bits = 0;
+        self.new_primitives.group = Group { first: 0, bits: scene_bvh.single_instance_bit | INSTANCE_FLAG };
+        self.stack_len = 0;
+        self.instance = NO_INSTANCE;
+        self.best_t = f32::INFINITY;
+        self.t_max = t_max;
     }
 
     #[inline(always)]
@@ -205,9 +208,13 @@ impl TraversalState {
     #[inline(always)]
     fn commit_hit(&mut self, hit: Hit, query: &mut impl RayQuery) {
         query.set_hit(hit);
-        (self.best_t, self.t_max) = (hit.t, hit.clip_t_max(self.t_max));
+        self.best_t = hit.t;
+        self.t_max = hit.clip_t_max(self.t_max);
         if query.is_any_hit() {
-            (self.nodes.bits, self.triangles.group.bits, self.new_primitives.group.bits, self.stack_len) = (0, 0, 0, 0);
+            self.nodes.bits = 0;
+            self.triangles.group.bits = 0;
+            self.new_primitives.group.bits = 0;
+            self.stack_len = 0;
         }
     }
 
@@ -222,7 +229,8 @@ impl TraversalState {
     /// [`InstanceEntry`] live around the loop.
     #[inline]
     pub fn switch_level(&mut self, scene_bvh: &SceneBvh, query: &mut impl RayQuery, stack: &mut impl TraversalStack) {
-        let (mut ray, instances) = (Ray { t_max: self.t_max, ..query.ray() }, &mut self.new_primitives.group);
+        let mut ray = Ray { t_max: self.t_max, ..query.ray() };
+        let instances = &mut self.new_primitives.group;
         self.bvh.nodes = scene_bvh.tlas.nodes;
         instances.bits &= NIBBLE_LOW_BITS;
         if instances.bits != 0 {
@@ -242,12 +250,16 @@ impl TraversalState {
                     if self.stack_len > 0 || remaining.bits != INSTANCE_FLAG {
                         self.push(remaining, stack);
                     }
-                    (self.nodes, self.new_primitives.group.bits) = (Group::ROOT, 0);
-                    (self.instance, self.bvh, ray) = (instance, scene_bvh.blases.get(mesh), local_ray);
+                    self.nodes = Group::ROOT;
+                    self.new_primitives.group.bits = 0;
+                    self.instance = instance;
+                    self.bvh = scene_bvh.blases.get(mesh);
+                    ray = local_ray;
                 }
             }
         }
-        (self.ray, self.shear) = (BoxRay::new(&ray), Shear::new(&ray));
+        self.ray = BoxRay::new(&ray);
+        self.shear = Shear::new(&ray);
     }
 
     /// Takes a [`Step::Node`].
@@ -300,10 +312,12 @@ impl TraversalState {
             // SAFETY: `push` wrote every entry below `stack_len`, as the caller guarantees.
             let [first, bits] = unsafe { stack.read(self.stack_len - 1) };
             if bits & INSTANCE_FLAG == 0 {
-                (self.nodes, self.stack_len) = (Group { first, bits }, self.stack_len - 1);
+                self.nodes = Group { first, bits };
+                self.stack_len = self.stack_len - 1;
             } else if !self.triangles.has_work() {
-                (self.new_primitives.group, self.instance, self.stack_len) =
-                    (Group { first, bits }, NO_INSTANCE, self.stack_len - 1);
+                self.new_primitives.group = Group { first, bits };
+                self.instance = NO_INSTANCE;
+                self.stack_len = self.stack_len - 1;
             }
         }
     }

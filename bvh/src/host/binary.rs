@@ -37,13 +37,16 @@ impl<S: TriangleSoup> Builder<S> {
     /// Builds over the first `len` references; spatial splits may use up the rest of `buffer`. Nodes are in post-order,
     /// so a subtree is a contiguous range that ends in its root.
     pub fn build(&self, buffer: &mut [PrimRef], len: usize) -> Vec<Node> {
-        let (info, mut nodes) = (PrimInfo::new(&buffer[..len]), Vec::new());
+        let info = PrimInfo::new(&buffer[..len]);
+        let mut nodes = Vec::new();
         self.add(BuildRecord { buffer, len, first: 0, info }, 1, &mut nodes);
         nodes
     }
 
     fn add(&self, record: BuildRecord, depth: usize, nodes: &mut Vec<Node>) {
-        let (half_area, len, first) = (record.info.bounds.half_area(), record.len, record.first as u32);
+        let half_area = record.info.bounds.half_area();
+        let len = record.len;
+        let first = record.first as u32;
         if len <= self.leaf_size {
             return nodes.push(Node { half_area, count: len as u32, first, right_len: 0 });
         }
@@ -68,8 +71,8 @@ impl<S: TriangleSoup> Builder<S> {
         BuildRecord { buffer, len, first, info }: BuildRecord<'a>,
         depth: usize,
     ) -> [BuildRecord<'a>; 2] {
-        let (at_median, mut left) =
-            (needs_median_split(len, depth), PrimSet::with_info(&mut buffer[..len], info, self.leaf_size));
+        let at_median = needs_median_split(len, depth);
+        let mut left = PrimSet::with_info(&mut buffer[..len], info, self.leaf_size);
         let right = left.split(at_median);
         let mut sides = [(left.len(), left.info), (right.len(), right.info)];
         let overlap = left.info.bounds.intersection(right.info.bounds).half_area_or_zero();

@@ -40,10 +40,11 @@ pub struct PrimInfo {
 impl PrimInfo {
     #[inline]
     pub fn new(references: &[PrimRef]) -> Self {
-        let (mut bounds, mut centroid_bounds) = (SimdAabb::EMPTY, SimdAabb::EMPTY);
+        let mut bounds = SimdAabb::EMPTY;
+        let mut centroid_bounds = SimdAabb::EMPTY;
         for &PrimRef(prim_bounds) in references {
-            (bounds, centroid_bounds) =
-                (bounds.union(prim_bounds), centroid_bounds.union(SimdAabb::from_point(prim_bounds.doubled_centre())));
+            bounds = bounds.union(prim_bounds);
+            centroid_bounds = centroid_bounds.union(SimdAabb::from_point(prim_bounds.doubled_centre()));
         }
         Self { bounds, centroid_bounds }
     }
@@ -68,7 +69,8 @@ impl<'a> PrimSet<'a> {
     }
 
     fn median_split(&mut self) -> usize {
-        let (extent, middle) = (self.info.centroid_bounds.extent().to_array(), self.references.len() / 2);
+        let extent = self.info.centroid_bounds.extent().to_array();
+        let middle = self.references.len() / 2;
         let axis = (0..3).fold(0, |longest, axis| if extent[axis] > extent[longest] { axis } else { longest });
         let centroid = |reference: &PrimRef| reference.0.doubled_centre().as_array()[axis];
         self.references.select_nth_unstable_by(middle, |a, b| centroid(a).total_cmp(&centroid(b)));
@@ -77,11 +79,13 @@ impl<'a> PrimSet<'a> {
 
     /// Partitions the references at the best SAH plane. Returns the size of the left side, or 0 if there is no plane.
     fn partition<const BINS: usize>(&mut self) -> usize {
-        let (references, mapping) = (&mut *self.references, BinMapping::<BINS>::new(self.info.centroid_bounds));
+        let references = &mut *self.references;
+        let mapping = BinMapping::<BINS>::new(self.info.centroid_bounds);
         let bins =
             if references.len() < 2 * CHUNK { mapping.bin(references) } else { mapping.bin_in_parallel(references) };
         let Some((axis, first_right)) = best_split(&bins, self.leaf_size) else { return 0 };
-        let (start, scale) = (mapping.start.as_array()[axis], mapping.scale.as_array()[axis]);
+        let start = mapping.start.as_array()[axis];
+        let scale = mapping.scale.as_array()[axis];
         // Every reference is swapped, whichever side it is on, since a branch here would be unpredictable.
         let mut middle = 0;
         for index in 0..references.len() {
@@ -190,18 +194,21 @@ impl<const BINS: usize> BinMapping<BINS> {
 /// Returns the axis of the cheapest split, and the first bin on its right.
 #[inline(always)]
 fn best_split<const BINS: usize>(bins: &[Bin; BINS], leaf_size: i32) -> Option<(usize, f32)> {
-    let (mut right, mut right_costs) = (Bin::EMPTY, [f32x4::ZERO; BINS]);
+    let mut right = Bin::EMPTY;
+    let mut right_costs = [f32x4::ZERO; BINS];
     for bin in (1..BINS).rev() {
         right.merge(&bins[bin]);
         right_costs[bin] = right.costs(leaf_size);
     }
-    let (mut left, mut min_costs, mut best_bins) = (Bin::EMPTY, f32x4::splat(f32::INFINITY), f32x4::ZERO);
+    let mut left = Bin::EMPTY;
+    let mut min_costs = f32x4::splat(f32::INFINITY);
+    let mut best_bins = f32x4::ZERO;
     for bin in 1..BINS {
         left.merge(&bins[bin - 1]);
         let costs = left.costs(leaf_size) + right_costs[bin];
         let is_less = costs.simd_lt(min_costs);
-        (min_costs, best_bins) =
-            (is_less.select(costs, min_costs), is_less.select(f32x4::splat(bin as f32), best_bins));
+        min_costs = is_less.select(costs, min_costs);
+        best_bins = is_less.select(f32x4::splat(bin as f32), best_bins);
     }
     let min_costs = min_costs.to_array();
     let axis = (1..3).fold(0, |best, axis| if min_costs[axis] < min_costs[best] { axis } else { best });

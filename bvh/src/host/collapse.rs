@@ -92,14 +92,16 @@ fn compute_costs(nodes: &[Node], decisions: &mut [Decision], leaf_costs: &LeafCo
     }
     let (left_nodes, right_nodes) = nodes.split_at(nodes.len() - right_len as usize);
     let (left_decisions, right_decisions) = decisions.split_at_mut(left_nodes.len());
-    let (mut left, mut right) = ([0.0; WIDTH], [0.0; WIDTH]);
+    let mut left = [0.0; WIDTH];
+    let mut right = [0.0; WIDTH];
     join(
         count as usize,
         || left = compute_costs(left_nodes, left_decisions, leaf_costs),
         || right = compute_costs(right_nodes, right_decisions, leaf_costs),
     );
 
-    let (mut costs, mut left_slots) = ([f32::INFINITY; WIDTH], [1; WIDTH]);
+    let mut costs = [f32::INFINITY; WIDTH];
+    let mut left_slots = [1; WIDTH];
     for to_left in 1..WIDTH {
         for slots in to_left + 1..WIDTH + 1 {
             let cost = left[to_left - 1] + right[slots - to_left - 1];
@@ -107,7 +109,8 @@ fn compute_costs(nodes: &[Node], decisions: &mut [Decision], leaf_costs: &LeafCo
             costs[slots - 1] = min(cost, costs[slots - 1]);
         }
     }
-    let (leaf_cost, node_cost) = (leaf_costs.get(count as usize - 1).map(|cost| area * cost), area + costs[WIDTH - 1]);
+    let leaf_cost = leaf_costs.get(count as usize - 1).map(|cost| area * cost);
+    let node_cost = area + costs[WIDTH - 1];
     let is_leaf = leaf_cost.is_some_and(|leaf_cost| leaf_cost <= node_cost);
     costs[0] = match leaf_cost {
         Some(cost) if is_leaf => cost,
@@ -115,7 +118,8 @@ fn compute_costs(nodes: &[Node], decisions: &mut [Decision], leaf_costs: &LeafCo
     };
     for index in 1..WIDTH - 1 {
         if costs[index - 1] < costs[index] {
-            (costs[index], left_slots[index]) = (costs[index - 1], 0);
+            costs[index] = costs[index - 1];
+            left_slots[index] = 0;
         }
     }
     *decision = Decision { is_leaf, left_slots };

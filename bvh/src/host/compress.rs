@@ -65,8 +65,10 @@ impl<L: CompressibleLeaf> WideBvh<L> {
 
         // Siblings must be contiguous. Parents come before their children, so a node's index is known when it is
         // reached.
-        let (mut nodes, mut new_indices) = (vec![Node::default(); unlinked.len()], vec![0; unlinked.len()]);
-        let (mut next_node, mut next_primitive) = (1, 0);
+        let mut nodes = vec![Node::default(); unlinked.len()];
+        let mut new_indices = vec![0; unlinked.len()];
+        let mut next_node = 1;
+        let mut next_primitive = 0;
         for (index, (node, slots)) in unlinked.iter().enumerate() {
             nodes[new_indices[index] as usize] =
                 Node { first_child: next_node, first_primitive: next_primitive, ..*node };
@@ -91,8 +93,11 @@ impl<L: CompressibleLeaf> WideBvh<L> {
         let Some(parent) = children.iter().map(|child| child.1).reduce(Aabb::union) else {
             return UnlinkedNode::default();
         };
-        let (grid, slots) = (Grid::new(parent), assign_slots(parent, children));
-        let (mut node, mut low, mut high) = (Node::default(), [[0; WIDTH]; 3], [[0; WIDTH]; 3]);
+        let grid = Grid::new(parent);
+        let slots = assign_slots(parent, children);
+        let mut node = Node::default();
+        let mut low = [[0; WIDTH]; 3];
+        let mut high = [[0; WIDTH]; 3];
         for (slot, child) in slots.into_iter().enumerate() {
             let Some((link, bounds)) = child else { continue };
             for axis in 0..3 {
@@ -106,7 +111,8 @@ impl<L: CompressibleLeaf> WideBvh<L> {
             }
         }
         let [x, y, z] = grid.steps.map(|step| (step.to_bits() >> 23) as u8);
-        let (origin, exponents) = (grid.origin, u32::from_le_bytes([x, y, z, tandem_intrinsics::FILLER_BYTE]));
+        let origin = grid.origin;
+        let exponents = u32::from_le_bytes([x, y, z, tandem_intrinsics::FILLER_BYTE]);
         (Node { origin, exponents, low: low.map(pack), high: high.map(pack), ..node }, slots.map(|slot| Some(slot?.0)))
     }
 }
@@ -148,13 +154,15 @@ impl Grid {
 /// means the high side of axis `i`.
 fn assign_slots(parent: Aabb, children: ArrayVec<(u32, Aabb), WIDTH>) -> [Option<(u32, Aabb)>; WIDTH] {
     let scores = |child: &(u32, Aabb)| -> [f32; WIDTH] {
-        let (centre, middle) = (child.1.centre(), parent.centre());
+        let centre = child.1.centre();
+        let middle = parent.centre();
         let alignment =
             |slot: usize, axis: usize| (centre[axis] - middle[axis]) * if slot >> axis & 1 == 1 { 1.0 } else { -1.0 };
         from_fn(|slot| (0..3).map(|axis| alignment(slot, axis)).sum())
     };
     let mut unassigned: ArrayVec<_, WIDTH> = children.into_iter().map(|child| (child, scores(&child))).collect();
-    let (mut slots, mut free) = ([None; WIDTH], ArrayVec::from(from_fn::<_, WIDTH, _>(|slot| slot)));
+    let mut slots = [None; WIDTH];
+    let mut free = ArrayVec::from(from_fn::<_, WIDTH, _>(|slot| slot));
     while !unassigned.is_empty() {
         let mut best = (f32::NEG_INFINITY, 0, 0);
         for (index, (_, scores)) in unassigned.iter().enumerate() {

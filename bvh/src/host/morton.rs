@@ -13,7 +13,8 @@ const RADIX_BITS: u32 = 12;
 
 /// Maps a byte to its bits with two zeros between each pair, for interleaving.
 static SPREAD_BITS: [u32; 256] = {
-    let (mut table, mut byte) = ([0; 256], 1);
+    let mut table = [0; 256];
+    let mut byte = 1;
     while byte < 256 {
         table[byte] = table[byte / 2] << 3 | byte as u32 & 1;
         byte += 1;
@@ -33,7 +34,8 @@ impl MortonOrder {
         // The cells are cubes: scaling each axis separately would spend a third of a flat scene's splits on its
         // thickness.
         let side = bounds.aabb().extent().into_iter().fold(1e-30, f32::max);
-        let (scale, index_mask) = (f32x4::splat(65_535.0 / side), u64::from(count).next_power_of_two() - 1);
+        let scale = f32x4::splat(65_535.0 / side);
+        let index_mask = u64::from(count).next_power_of_two() - 1;
         let key = |index: u32| {
             let [x, y, z, _] = ((point(index) - bounds.min) * scale).fast_trunc_int().to_array();
             let spread = |shift: i32, coordinate: i32| SPREAD_BITS[usize::from((coordinate >> shift) as u8)];
@@ -54,7 +56,8 @@ impl MortonOrder {
 
 fn sorted(unsorted: &[u64]) -> Vec<u64> {
     let bucket = |key: u64| (key >> (u64::BITS - RADIX_BITS)) as usize;
-    let (mut ends, mut keys) = ([0u32; 1 << RADIX_BITS], vec![0; unsorted.len()]);
+    let mut ends = [0u32; 1 << RADIX_BITS];
+    let mut keys = vec![0; unsorted.len()];
     for &key in unsorted {
         ends[bucket(key)] += 1;
     }

@@ -29,7 +29,8 @@ const EMPTY_BINS: Bins = [[Bin { bounds: SimdAabb::EMPTY, entries: 0, exits: 0 }
 fn clip_triangle(vertices @ [a, b, c]: PaddedVertices, bounds: SimdAabb, axis: usize, plane: f32) -> [SimdAabb; 2] {
     let mut sides = [SimdAabb::EMPTY; 2];
     for (from, to) in [(a, b), (b, c), (c, a)] {
-        let (start, end) = (from.as_array()[axis], to.as_array()[axis]);
+        let start = from.as_array()[axis];
+        let end = to.as_array()[axis];
         let side = usize::from(start > plane);
         sides[side] = sides[side].union(SimdAabb::from_point(from));
         if (start > plane) != (end > plane) {
@@ -78,13 +79,17 @@ impl BinMapping {
         for (low, high) in [(0, 1), (1, 2), (0, 1)] {
             let (a, b) = (vertices[low], vertices[high]);
             let is_sorted = f32x4::splat(coordinate(&a)).simd_le(f32x4::splat(coordinate(&b)));
-            (vertices[low], vertices[high]) = (is_sorted.select(a, b), is_sorted.select(b, a));
+            vertices[low] = is_sorted.select(a, b);
+            vertices[high] = is_sorted.select(b, a);
         }
         let [low, middle, high] = vertices;
         let slope = |from: f32x4, to: f32x4| (to - from) / (coordinate(&to) - coordinate(&from)).max(1e-20);
-        let (long_slope, lower_slope, upper_slope) = (slope(low, high), slope(low, middle), slope(middle, high));
+        let long_slope = slope(low, high);
+        let lower_slope = slope(low, middle);
+        let upper_slope = slope(middle, high);
         let cross_section = |plane: f32| {
-            let (plane, middle_position) = (plane.max(coordinate(&low)).min(coordinate(&high)), coordinate(&middle));
+            let plane = plane.max(coordinate(&low)).min(coordinate(&high));
+            let middle_position = coordinate(&middle);
             let is_past = f32x4::splat(plane).simd_gt(f32x4::splat(middle_position));
             let on_short_edge = middle + is_past.select(upper_slope, lower_slope) * (plane - middle_position);
             (
@@ -110,7 +115,9 @@ impl BinMapping {
         for reference in references {
             let [first, last] = self.bin_range(reference.0);
             for (axis, row) in bins.iter_mut().enumerate() {
-                let (first, last, mut rest) = (first[axis] as usize % BINS, last[axis] as usize % BINS, reference.0);
+                let first = first[axis] as usize % BINS;
+                let last = last[axis] as usize % BINS;
+                let mut rest = reference.0;
                 if first < last {
                     rest = self.chop(soup.vertices(reference.index()), rest, axis, &mut row[first..last], first);
                 }
@@ -139,17 +146,24 @@ fn merge(mut total: Bins, part: Bins) -> Bins {
 fn best_split(bins: &Bins, len: usize, capacity: usize, mut min_cost: f32) -> Option<(usize, usize)> {
     let mut best = None;
     for (axis, row) in bins.iter().enumerate() {
-        let (mut bounds, mut count, mut above) = (SimdAabb::EMPTY, 0, [(0.0, 0); BINS]);
+        let mut bounds = SimdAabb::EMPTY;
+        let mut count = 0;
+        let mut above = [(0.0, 0); BINS];
         for bin in (1..BINS).rev() {
-            (bounds, count) = (bounds.union(row[bin].bounds), count + row[bin].exits as usize);
+            bounds = bounds.union(row[bin].bounds);
+            count = count + row[bin].exits as usize;
             above[bin] = (bounds.half_area_or_zero() * count as f32, count);
         }
-        (bounds, count) = (SimdAabb::EMPTY, 0);
+        bounds = SimdAabb::EMPTY;
+        count = 0;
         for bin in 1..BINS {
-            (bounds, count) = (bounds.union(row[bin - 1].bounds), count + row[bin - 1].entries as usize);
-            let (cost, above_count) = (bounds.half_area_or_zero() * count as f32 + above[bin].0, above[bin].1);
+            bounds = bounds.union(row[bin - 1].bounds);
+            count = count + row[bin - 1].entries as usize;
+            let cost = bounds.half_area_or_zero() * count as f32 + above[bin].0;
+            let above_count = above[bin].1;
             if cost < min_cost && count.max(above_count) < len && count + above_count <= capacity {
-                (best, min_cost) = (Some((axis, bin)), cost);
+                best = Some((axis, bin));
+                min_cost = cost;
             }
         }
     }
@@ -173,7 +187,8 @@ pub fn split(
     };
     let (axis, first_above) = best_split(&bins, len, buffer.len(), MAX_COST_RATIO * cost)?;
 
-    let (mut below, mut end) = (0, len);
+    let mut below = 0;
+    let mut end = len;
     for index in 0..len {
         let reference = buffer[index];
         let [starts_below, ends_below] = mapping.bin_range(reference.0).map(|bins| (bins[axis] as usize) < first_above);

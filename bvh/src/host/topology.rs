@@ -56,7 +56,8 @@ impl<const LEAF_SIZE: usize> Topology<LEAF_SIZE> {
     }
 
     fn add_node(&mut self, subtree: impl PendingSubtree<LEAF_SIZE>, depth: usize) -> u32 {
-        let (index, is_large) = (self.nodes.len(), subtree.primitive_count() >= MIN_PARALLEL_PRIMITIVES);
+        let index = self.nodes.len();
+        let is_large = subtree.primitive_count() >= MIN_PARALLEL_PRIMITIVES;
         self.nodes.push([UNUSED_SLOT; WIDTH]);
         let mut children = subtree.children(depth);
         if is_large {
@@ -75,7 +76,8 @@ impl<const LEAF_SIZE: usize> Topology<LEAF_SIZE> {
     }
 
     fn append(&mut self, subtree: Self) -> u32 {
-        let (node_offset, leaf_offset) = (self.nodes.len() as u32, self.leaves.len() as u32);
+        let node_offset = self.nodes.len() as u32;
+        let leaf_offset = self.leaves.len() as u32;
         let rebase = |slot: usize, link: u32| match link {
             UNUSED_SLOT if slot > 0 => link,
             LEAF.. => link + leaf_offset,
@@ -120,11 +122,14 @@ impl<D: Splittable, const LEAF_SIZE: usize> PendingSubtree<LEAF_SIZE> for Greedy
     fn children(self, depth: usize) -> ArrayVec<Self, WIDTH> {
         let at_median = needs_median_split(self.0.len(), depth);
         let priority = |Self(part): &Self| if part.len() > LEAF_SIZE { part.priority() } else { -1.0 };
-        let (mut children, mut priorities, mut largest) = (ArrayVec::new(), [-1.0; WIDTH], 0);
+        let mut children = ArrayVec::new();
+        let mut priorities = [-1.0; WIDTH];
+        let mut largest = 0;
         children.push(self);
         for slot in 1..WIDTH {
             let other = Self(children[largest].0.split(at_median));
-            (priorities[largest], priorities[slot]) = (priority(&children[largest]), priority(&other));
+            priorities[largest] = priority(&children[largest]);
+            priorities[slot] = priority(&other);
             children.push(other);
             let mut max_priority = -1.0;
             for (slot, &priority) in priorities.iter().enumerate() {

@@ -39,7 +39,8 @@ unsafe extern "ptx-kernel" fn trace_depth(wave: Wave) {
 /// Launch one thread per path of the wave. `radiance` must have room for all planes of each.
 #[unsafe(no_mangle)]
 unsafe extern "ptx-kernel" fn trace_aovs(wave: Wave) {
-    let (mut rays, mut is_minor_pass) = (0, false);
+    let mut rays = 0;
+    let mut is_minor_pass = false;
     while let Some(path) = wave.start_path(no_hoist(thread_index())) {
         // SAFETY: guaranteed by the caller.
         let emit = |aov, values: Vec3| unsafe { wave.add_aov(path.pixel + aov as u32 * TILE, values.into()) };

@@ -48,8 +48,10 @@ pub struct ThreadPerPixel(pub Image);
 impl PassRunner for ThreadPerPixel {
     #[inline(always)]
     unsafe fn run<const N: usize>(self, pass: &impl StripKernel<N>) {
-        let (index, Self(image)) = (thread_index(), self);
-        let (x, y) = (index % image.width.max(1), index / image.width.max(1));
+        let index = thread_index();
+        let Self(image) = self;
+        let x = index % image.width.max(1);
+        let y = index / image.width.max(1);
         if y < image.height {
             for (plane, [value]) in pass.strip([x as i32, y as i32]).into_iter().enumerate() {
                 // SAFETY: the pixel is inside the image, and only this thread writes it.

@@ -18,18 +18,25 @@ const SHADE_AT: u32 = 16;
 /// Any number of blocks. Of the stage it needs the counts and, unless it starts them, the paths.
 #[unsafe(no_mangle)]
 unsafe extern "ptx-kernel" fn finish_paths(wave: Wave, stage: BounceQueues, starts_paths: u32) {
-    let (mut walk, mut deep, mut rays) = (TraversalState::finished(), LocalStack::default(), 0);
+    let mut walk = TraversalState::finished();
+    let mut deep = LocalStack::default();
+    let mut rays = 0;
     // While a shadow ray is traced the path waits, alive or not. A lane that is not busy has neither.
-    let (mut path, mut radiance, mut is_busy) = (Path::generate(&wave.frame, [0; 2], 0), splat(0.0), false);
+    let mut path = Path::generate(&wave.frame, [0; 2], 0);
+    let mut radiance = splat(0.0);
+    let mut is_busy = false;
     let mut errand = RegisterQuery::new(path.ray(), path.filter().query(&wave.scene).with_procedurals(false), false);
     // SAFETY: the votes are outside the lanes' branches, and the loop ends on one. The dealer names only paths of the
     // wave or the queue, each to one lane.
     unsafe {
-        let (warp, mut stack, progress) = (Warp::full(), Stack::new(&mut deep), &raw mut (*stage.counts).paths);
+        let warp = Warp::full();
+        let mut stack = Stack::new(&mut deep);
+        let progress = &raw mut (*stage.counts).paths;
         let mut dealer =
             if starts_paths != 0 { WorkFetcher::new(progress, wave.paths) } else { WorkFetcher::for_queue(progress) };
         loop {
-            let (is_free, mut has_shadow_ray) = (walk.is_done(), false);
+            let is_free = walk.is_done();
+            let mut has_shadow_ray = false;
             let has_arrived = is_free && is_busy && !errand.is_any_hit;
             if has_arrived {
                 let shaded = wave.shade(&mut path, &errand.hit);
@@ -39,14 +46,16 @@ unsafe extern "ptx-kernel" fn finish_paths(wave: Wave, stage: BounceQueues, star
                     connection.filter.query(&wave.scene).with_procedurals(false),
                     shaded.shadow_ray.is_some(),
                 );
-                (has_shadow_ray, radiance, walk) =
-                    (shaded.has_shadow_ray, connection.radiance, TraversalState::finished());
+                has_shadow_ray = shaded.has_shadow_ray;
+                radiance = connection.radiance;
+                walk = TraversalState::finished();
                 is_busy = errand.is_any_hit || path.is_alive();
             } else if is_free && is_busy {
                 if !walk.has_hit() {
                     wave.accumulate(path.pixel, radiance);
                 }
-                (errand.is_any_hit, is_busy) = (false, path.is_alive());
+                errand.is_any_hit = false;
+                is_busy = path.is_alive();
             }
             rays += warp.vote(has_arrived).count() + warp.vote(has_shadow_ray).count();
 
@@ -54,7 +63,8 @@ unsafe extern "ptx-kernel" fn finish_paths(wave: Wave, stage: BounceQueues, star
                 && let Some(new) =
                     if starts_paths != 0 { wave.start_path(number) } else { Some(stage.paths.get(number)) }
             {
-                (path, is_busy) = (new, true);
+                path = new;
+                is_busy = true;
             }
             if is_free && is_busy {
                 if !errand.is_any_hit {

@@ -42,7 +42,8 @@ impl Wave {
     /// rays are more coherent than those of 16x2.
     #[inline(always)]
     fn locate(&self, path: u32) -> (Option<[u32; 2]>, u32) {
-        let (warp, lane) = (path % TILE / WARP_SIZE, path % WARP_SIZE);
+        let warp = path % TILE / WARP_SIZE;
+        let lane = path % WARP_SIZE;
         let index_in_tile = (warp / 2 * 4 + lane / 8) * TILE_SIZE + warp % 2 * 8 + lane % 8;
         (
             self.frame
@@ -92,7 +93,8 @@ impl Wave {
     /// The path must belong to this wave.
     #[inline]
     unsafe fn shade(&self, path: &mut Path, hit: &Hit) -> ShadeResult {
-        let (hit, mut emitted) = (self.closest_with_planes(path, hit), splat(0.0));
+        let hit = self.closest_with_planes(path, hit);
+        let mut emitted = splat(0.0);
         let tile = self.first_tile + path.pixel / TILE / self.planes.max(1) % (self.pixels / TILE).max(1);
         let pixel_index = self.scene.resources.tile(tile) * TILE + path.pixel % TILE;
         // Saved first, since a directional bake reroutes the path to other planes.

@@ -114,7 +114,8 @@ impl WorkFetcher {
     /// Gives an index to each lane in `requests`, while any are left. Other lanes must ignore the result.
     #[inline(always)]
     pub fn fetch(&mut self, warp: Warp, requests: Ballot) -> Option<u32> {
-        let (reserved, mut first) = (self.next.wrapping_neg() % WARP_SIZE, self.next);
+        let reserved = self.next.wrapping_neg() % WARP_SIZE;
+        let mut first = self.next;
         if requests.count() > reserved {
             // SAFETY: `new` requires the counter to be in global memory.
             self.next = unsafe { warp.fetch_add(self.taken, WARP_SIZE) }.wrapping_sub(reserved);

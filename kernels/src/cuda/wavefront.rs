@@ -29,11 +29,16 @@ unsafe extern "ptx-kernel" fn shade_paths(wave: Wave, queues: BounceQueues) {
     // SAFETY: a warp either returns as a whole, or all its lanes reach the votes. Only queued paths are read, each has
     // a hit, and each appends at most one record to each queue.
     unsafe {
-        let (warp, index, count) = (Warp::full(), thread_index(), queue_len(&raw mut (*queues.counts).paths));
+        let warp = Warp::full();
+        let index = thread_index();
+        let count = queue_len(&raw mut (*queues.counts).paths);
         if index / WARP_SIZE * WARP_SIZE >= count {
             return;
         }
-        let (mut shadow_ray, mut next_path, mut was_traced, mut has_shadow_ray) = (None, None, false, false);
+        let mut shadow_ray = None;
+        let mut next_path = None;
+        let mut was_traced = false;
+        let mut has_shadow_ray = false;
         if index < count {
             let mut path = queues.paths.get(index);
             was_traced = !path.is_before_texel(&wave.frame);
@@ -155,11 +160,14 @@ unsafe fn trace_queue<R: HasRay + Copy, const PROCEDURALS: bool>(
     hits: Queue<PackedHit>,
     on_miss: impl Fn(u32),
 ) {
-    let (mut state, mut spill) = (TraversalState::finished(), LocalStack::default());
+    let mut state = TraversalState::finished();
+    let mut spill = LocalStack::default();
     let mut query = QueuedQuery::<R, PROCEDURALS> { wave, records, hits, index: NONE };
     // SAFETY: guaranteed by the caller. Every loop condition comes from a vote, so the lanes stay converged.
     unsafe {
-        let (warp, mut fetcher, mut stack) = (Warp::full(), WorkFetcher::for_queue(counters), Stack::new(&mut spill));
+        let warp = Warp::full();
+        let mut fetcher = WorkFetcher::for_queue(counters);
+        let mut stack = Stack::new(&mut spill);
         while !fetcher.is_empty() {
             if let (Some(fetched), true) = (fetcher.fetch(warp, warp.vote(state.is_done())), state.is_done()) {
                 query.index = fetched;

@@ -136,10 +136,14 @@ impl Lights {
             return None;
         }
         let distant_count = self.cdf.len() - 2;
-        let (mut index, mut probability, mut u_remapped) = (distant_count, 1.0, to_unit_float(random[0]));
+        let mut index = distant_count;
+        let mut probability = 1.0;
+        let mut u_remapped = to_unit_float(random[0]);
         if distant_count > 0 {
             let choice = DiscreteDistribution { cdf: self.cdf, first: 0, count: distant_count + 1 }.sample(random[0]);
-            (index, probability, u_remapped) = (choice.index, choice.probability, choice.u_remapped);
+            index = choice.index;
+            probability = choice.probability;
+            u_remapped = choice.u_remapped;
         }
         if Feature::LocalLights.is_on() && index == distant_count && self.all.len() > distant_count + 1 {
             let tree_probability;
@@ -152,7 +156,8 @@ impl Lights {
     /// Samples the picked light as seen from `from`. The pdf is `P(light) * p(direction | light)`.
     #[inline(always)]
     pub fn sample(&self, scene: &Scene, pick: &LightPick, from: Vec3) -> Option<LightSample> {
-        let (u, has_local) = (pick.uv(), Feature::LocalLights.is_on());
+        let u = pick.uv();
+        let has_local = Feature::LocalLights.is_on();
         let mut hit_uv = [0.0; 2];
         let mut sample = match self.all.get(pick.light).0 {
             LightKind::Triangle(triangle) if has_local => triangle.sample(scene, from, u).map(|(sample, uv)| {
@@ -180,7 +185,8 @@ impl Lights {
             && instance != NONE
             && scene.instances.get(instance).has(Instance::EMISSION_MAPS)
         {
-            let (t, [u, v]) = (dot(sample.end - from, sample.direction), hit_uv);
+            let t = dot(sample.end - from, sample.direction);
+            let [u, v] = hit_uv;
             let hit = Hit { t, u, v, triangle, instance, is_front: true };
             let inputs = MaterialInputs::evaluate_one(Input::Emission, scene, &hit, from, sample.direction);
             sample.value = mul(sample.value, inputs.emission);

@@ -77,11 +77,12 @@ impl SpotLight {
         }
         if Feature::AdvancedLights.is_on() && self.profile != NONE && angle < self.outer {
             // The texture's height spans the outer cone.
-            let (texture, (sin, cos)) = (textures.all.get(self.profile), sin_cos_turns(self.outer * (1.0 / TAU)));
+            let texture = textures.all.get(self.profile);
+            let (sin, cos) = sin_cos_turns(self.outer * (1.0 / TAU));
             let scale = div(0.5 * cos, sin * dot(sample.direction, self.direction));
             let right = dot(sample.direction, cross(self.direction, self.up)) * scale;
-            let (x, y) =
-                (div(right * texture.height as f32, texture.width as f32), dot(sample.direction, self.up) * scale);
+            let x = div(right * texture.height as f32, texture.width as f32);
+            let y = dot(sample.direction, self.up) * scale;
             let clamp_to_texels =
                 |coordinate: f32, size: u32| clamp(coordinate, div(0.5, size as f32), 1.0 - div(0.5, size as f32));
             let color = textures.bilinear(
@@ -117,7 +118,8 @@ impl SunLight {
     /// The radiance and the pdf of `sample` for a direction, or `None` if it is outside the sun's disc.
     #[inline(always)]
     pub(crate) fn evaluate(&self, direction: Vec3) -> Option<(Rgb, f32)> {
-        let (chord, pdf) = (direction + self.direction, rcp(TAU * self.one_minus_cos_max));
+        let chord = direction + self.direction;
+        let pdf = rcp(TAU * self.one_minus_cos_max);
         (0.5 * dot(chord, chord) < self.one_minus_cos_max).then(|| (self.integrated_radiance() * pdf, pdf))
     }
 }

@@ -114,7 +114,8 @@ impl Lights {
     /// occluded.
     #[inline(always)]
     fn pick_local_or_distant(&self, local: Option<LightPick>, local_luminance: f32, random: u32) -> Option<LightPick> {
-        let (count, distant_probability) = (self.cdf.len() - 2, 1.0 - self.local_probability);
+        let count = self.cdf.len() - 2;
+        let distant_probability = 1.0 - self.local_probability;
         if count == 0 {
             return local;
         }
@@ -159,11 +160,15 @@ impl Resampler {
     /// rejected.
     #[inline(always)]
     pub fn find_neighbours(scene: &Scene, point: ShadingPoint) -> Self {
-        let (restir, ShadingPoint { position, normal, .. }) = (&scene.resources.restir, point);
-        let (frame, mut random) = (&restir.previous_frame, hash(point.seed));
+        let restir = &scene.resources.restir;
+        let ShadingPoint { position, normal, .. } = point;
+        let frame = &restir.previous_frame;
+        let mut random = hash(point.seed);
         let ([x, y], depth) = frame.project(position - frame.camera.position);
         let half_pixel_size = div(depth * frame.camera.tan_half_fov, frame.height as f32);
-        let (mut taps, mut sources, mut candidates) = ([0; 2], 0, 0);
+        let mut taps = [0; 2];
+        let mut sources = 0;
+        let mut candidates = 0;
         // Without this test, points that have just come into view would reuse the reservoirs at the image edge over and
         // over.
         let was_on_screen = (min(x, y) >= 0.0) & (x < frame.width as f32) & (y < frame.height as f32);
@@ -171,7 +176,8 @@ impl Resampler {
             let jitter = |centre: f32, bits: u32, end: u32| {
                 floor_index(mad(to_unit_float(bits), 2.0 * SEARCH_RADIUS, centre - SEARCH_RADIUS), end)
             };
-            let (x, y) = (jitter(x, random, frame.width), jitter(y, random << 16, frame.height));
+            let x = jitter(x, random, frame.width);
+            let y = jitter(y, random << 16, frame.height);
             let tile = y / TILE_SIZE * frame.tiles_across() + x / TILE_SIZE;
             let slot = tile * TILE_PIXELS as u32 + y % TILE_SIZE * TILE_SIZE + x % TILE_SIZE;
             let neighbour = restir.previous.get(slot);
@@ -184,9 +190,11 @@ impl Resampler {
                 & (dot(neighbour.normal, normal) > 0.95)
                 & (neighbour.pick.light < scene.lights.all.len())
             {
-                (sources, candidates) = (sources | 1 << tap, candidates + neighbour.candidates(restir));
+                sources = sources | 1 << tap;
+                candidates = candidates + neighbour.candidates(restir);
             }
-            (taps, random) = ([taps[1], slot], hash(random));
+            taps = [taps[1], slot];
+            random = hash(random);
         }
         let new_probability = if candidates < ENOUGH_CANDIDATES { 1.0 } else { 1.0 / NEW_CANDIDATE_INTERVAL as f32 };
         let sources = sources | if to_unit_float(random) < new_probability { NEW_CANDIDATE } else { 0 };
@@ -217,10 +225,14 @@ impl Resampler {
     pub fn resample(self, scene: &Scene, new_pick: Option<LightPick>) -> Option<LightPick> {
         let Self { point: ShadingPoint { position, normal, slot, .. }, sources, new_probability, mut random, .. } =
             self;
-        let (lights, restir) = (&scene.lights, &scene.resources.restir);
+        let lights = &scene.lights;
+        let restir = &scene.resources.restir;
         let new_pick = new_pick.unwrap_or(LightPick { probability: f32::INFINITY, ..LightPick::default() });
         let new_pick = LightPick { probability: div(new_pick.probability, lights.local_probability), ..new_pick };
-        let (mut selected, mut selected_target, mut weight_sum, mut candidates) = (new_pick, 0.0, 0.0, 0);
+        let mut selected = new_pick;
+        let mut selected_target = 0.0;
+        let mut weight_sum = 0.0;
+        let mut candidates = 0;
         for source in set_bits(sources) {
             let is_new = 1 << source == NEW_CANDIDATE;
             let reservoir = if is_new {
@@ -250,7 +262,8 @@ impl Resampler {
             if weight > 0.0 && weight.is_finite() {
                 weight_sum += weight;
                 if to_unit_float(random) * weight_sum <= weight {
-                    (selected, selected_target) = (reservoir.pick, target);
+                    selected = reservoir.pick;
+                    selected_target = target;
                 }
             }
         }

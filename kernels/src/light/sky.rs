@@ -42,7 +42,8 @@ impl Sky {
         let texture = textures.all.get(self.settings.texture);
         let sin_theta = sqrt(mad(direction.x, direction.x, direction.z * direction.z));
         let x = mad(atan2(direction.x, -direction.z), 1.0 / TAU, 0.5 + self.settings.rotation);
-        let (x, y) = (x - floor(x), atan2(sin_theta, direction.y) * FRAC_1_PI);
+        let x = x - floor(x);
+        let y = atan2(sin_theta, direction.y) * FRAC_1_PI;
         let mut pdf = 0.0;
         if self.probability > 0.0 {
             let column = ((x * texture.width as f32) as u32).min(texture.width - 1);

@@ -51,16 +51,15 @@ fn as_torus(instance: &Instance) -> Option<(Solid, f32)> {
 pub(super) fn pdf(instance: &Instance, hit: &Hit, from: Vec3, direction: Vec3) -> f32 {
     if let Some((_, minor_radius)) = as_torus(instance) {
         let local_direction = instance.transform.to_local.apply(direction);
-        let (point, stretch) = (
-            scale_add(local_direction, hit.t, instance.local_point(from)),
-            rsqrt(dot(local_direction, local_direction)),
-        );
+        let point = scale_add(local_direction, hit.t, instance.local_point(from));
+        let stretch = rsqrt(dot(local_direction, local_direction));
         let local_solid_angle =
             torus::solid_angle(minor_radius, point, decode_normal(hit), local_direction * stretch, div(hit.t, stretch));
         return rcp(world_solid_angle(instance, local_solid_angle * (1.0 / TAU), stretch));
     }
     let instance = &instance.bounding_ellipsoid();
-    let (from, direction) = (instance.local_point(from), instance.transform.to_local.apply(direction));
+    let from = instance.local_point(from);
+    let direction = instance.transform.to_local.apply(direction);
     rcp(world_solid_angle(instance, one_minus_cos_max(dot(from, from)), rsqrt(dot(direction, direction))))
 }
 
@@ -81,14 +80,15 @@ impl SphereLight {
             );
             return Some((sample, encode_normal(hit.normal)));
         }
-        let (instance, is_solid) =
-            (original.bounding_ellipsoid(), Feature::Procedurals.is_on() && original.shape != Shape::Sphere);
+        let instance = original.bounding_ellipsoid();
+        let is_solid = Feature::Procedurals.is_on() && original.shape != Shape::Sphere;
         let local_from = instance.local_point(from);
         let distance2 = dot(local_from, local_from);
         if distance2 <= 1.0 && !is_solid {
             return None;
         }
-        let (height, inverse_distance) = (one_minus_cos_max(distance2), rsqrt(distance2));
+        let height = one_minus_cos_max(distance2);
+        let inverse_distance = rsqrt(distance2);
         let in_cone = warp::spherical_cap(u, height);
         let sin2 = mad(in_cone.x, in_cone.x, in_cone.y * in_cone.y);
         let mut t = distance2 * inverse_distance * in_cone.z - sqrt(max(1.0 - distance2 * sin2, 0.0));
@@ -98,10 +98,12 @@ impl SphereLight {
             .apply(Mat3::basis_around(local_from * -inverse_distance).apply_transposed(in_cone));
         let mut hit_uv = [0.0; 2];
         if let (Shape::Solid(solid), true) = (original.shape, is_solid) {
-            let (origin, direction) = (original.local_point(from), original.transform.to_local.apply(world_direction));
+            let origin = original.local_point(from);
+            let direction = original.transform.to_local.apply(world_direction);
             let hit = solid.intersect(RaySegment { origin, direction, t_min: SELF_HIT_EPSILON, t_max: f32::MAX })?;
             (dot(hit.normal, direction) < 0.0).then_some(())?;
-            (t, hit_uv) = (hit.t, encode_normal(hit.normal));
+            t = hit.t;
+            hit_uv = encode_normal(hit.normal);
         }
         Some((self.make_sample(&instance, from, world_direction, t, height), hit_uv))
     }

@@ -19,7 +19,8 @@ pub fn solid_angle(minor_radius: f32, point: Vec3, normal: Vec3, direction: Vec3
 /// itself hides the point.
 #[inline(always)]
 pub fn sample(solid: Solid, minor_radius: f32, origin: Vec3, u: [f32; 2]) -> Option<(Vec3, ShapeHit, f32)> {
-    let ((sin, cos), (sin_minor, cos_minor)) = (sin_cos_turns(u[0]), sin_cos_turns(u[1]));
+    let (sin, cos) = sin_cos_turns(u[0]);
+    let (sin_minor, cos_minor) = sin_cos_turns(u[1]);
     let normal = vec3(cos_minor * cos, sin_minor, cos_minor * sin);
     let point = scale_add(normal, minor_radius, vec3(cos, 0.0, sin) * (1.0 - minor_radius));
     let t = sqrt(dot(point - origin, point - origin));

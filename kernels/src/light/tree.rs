@@ -97,10 +97,13 @@ fn smooth_clamp_positive(value: f32, slack: f32) -> f32 {
 impl LightNode {
     pub fn set(&mut self, slot: usize, bounds: &LightBounds) {
         for axis in 0..3 {
-            (self.centre[axis][slot], self.axis[axis][slot]) = (bounds.centre[axis], bounds.axis[axis]);
+            self.centre[axis][slot] = bounds.centre[axis];
+            self.axis[axis][slot] = bounds.axis[axis];
         }
-        (self.radius[slot], self.power[slot]) = (bounds.radius, bounds.power);
-        (self.depth[slot], self.spread[slot]) = (bounds.depth, bounds.spread);
+        self.radius[slot] = bounds.radius;
+        self.power[slot] = bounds.power;
+        self.depth[slot] = bounds.depth;
+        self.spread[slot] = bounds.spread;
     }
 
     /// Each child's importance, `power * bsdf_term * cos_emitter / distance^2`, with both cosines averaged over the
@@ -114,7 +117,8 @@ impl LightNode {
         let mut weights = [0.0; WIDTH];
         for (slot, weight) in weights.iter_mut().enumerate() {
             let to_centre = vec3(self.centre[0][slot], self.centre[1][slot], self.centre[2][slot]) - position;
-            let (axis, radius) = (vec3(self.axis[0][slot], self.axis[1][slot], self.axis[2][slot]), self.radius[slot]);
+            let axis = vec3(self.axis[0][slot], self.axis[1][slot], self.axis[2][slot]);
+            let radius = self.radius[slot];
             let inv_distance = rsqrt(max(mad(0.25 * radius, radius, dot(to_centre, to_centre)), 1e-24));
             let angular_size = radius * inv_distance;
             let cos = smooth_clamp_positive(
@@ -133,7 +137,9 @@ impl LightNode {
 /// Inclusive prefix sums, added as a tree for a shorter dependency chain.
 #[inline(always)]
 fn prefix_sums([a, b, c, d, e, f, g, h]: [f32; WIDTH]) -> [f32; WIDTH] {
-    let (ab, cd, ef) = (a + b, c + d, e + f);
+    let ab = a + b;
+    let cd = c + d;
+    let ef = e + f;
     let half = ab + cd;
     [a, ab, min(ab + c, half), half, half + e, half + ef, half + (ef + g), half + (ef + g + h)]
 }
@@ -193,11 +199,14 @@ impl LightTree {
                 min(div(random - start, child_probability), 1.0),
             ));
         }
-        let (mut link, mut probability) = (0, 1.0);
+        let mut link = 0;
+        let mut probability = 1.0;
         while link < LEAF_FLAG {
             let sums = prefix_sums(self.importance(link, context));
             let target = min(random, 1.0 - f32::EPSILON) * sums[WIDTH - 1];
-            let (mut slot, mut start, mut end) = (0, 0.0, f32::INFINITY);
+            let mut slot = 0;
+            let mut start = 0.0;
+            let mut end = f32::INFINITY;
             for &sum in &sums {
                 let is_passed = sum <= target;
                 slot += u32::from(is_passed);
@@ -208,7 +217,8 @@ impl LightTree {
                 return None;
             }
             let child_probability = div(end - start, sums[WIDTH - 1]);
-            (link, probability) = (self.children.get(link * WIDTH as u32 + slot), probability * child_probability);
+            link = self.children.get(link * WIDTH as u32 + slot);
+            probability = probability * child_probability;
             // Rescaling uses up bits of the random number, so refill its low bits from a hash.
             random = div(target - start, end - start)
                 + to_unit_float(hash(seed ^ link)) * min(div(0.5 * f32::EPSILON, child_probability), 1.0);
@@ -221,12 +231,14 @@ impl LightTree {
     /// to the root.
     #[inline(always)]
     pub fn pmf(&self, context: &LightSampleContext, mut tree_slot: u32) -> (u32, f32) {
-        let (light, mut probability) = (self.children.get(tree_slot) - LEAF_FLAG, 1.0);
+        let light = self.children.get(tree_slot) - LEAF_FLAG;
+        let mut probability = 1.0;
         if let Some(p_first) = self.pair_probability() {
             return (light, if tree_slot == 0 { p_first } else { 1.0 - p_first });
         }
         while tree_slot != NONE {
-            let (weights, mut own_weight) = (self.importance(tree_slot / WIDTH as u32, context), 0.0);
+            let weights = self.importance(tree_slot / WIDTH as u32, context);
+            let mut own_weight = 0.0;
             for (slot, &weight) in weights.iter().enumerate() {
                 own_weight = if slot as u32 == tree_slot % WIDTH as u32 { weight } else { own_weight };
             }

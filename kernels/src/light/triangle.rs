@@ -34,11 +34,13 @@ impl TriangleLight {
     /// Whether `from` is close enough, relative to the triangle's size, that area sampling would have a high variance.
     #[inline(always)]
     pub fn is_near(&self, from: Vec3) -> bool {
-        let ([edge1, edge2], to_corner) = (self.edges, self.corner - from);
+        let [edge1, edge2] = self.edges;
+        let to_corner = self.corner - from;
         let to_centroid = scale_add(edge1 + edge2, 1.0 / 3.0, to_corner);
-        let (size_squared, height) = (dot(edge1, edge1) + dot(edge2, edge2), dot(to_corner, self.normal));
-        let (min_height2, max_height2) =
-            (MIN_RELATIVE_HEIGHT * MIN_RELATIVE_HEIGHT * size_squared, size_squared / 16.0);
+        let size_squared = dot(edge1, edge1) + dot(edge2, edge2);
+        let height = dot(to_corner, self.normal);
+        let min_height2 = MIN_RELATIVE_HEIGHT * MIN_RELATIVE_HEIGHT * size_squared;
+        let max_height2 = size_squared / 16.0;
         (min_height2 <= height * height)
             & (height * height < max_height2)
             & (2.0 * dot(to_centroid, to_centroid) < size_squared)
@@ -50,7 +52,8 @@ impl TriangleLight {
         if !self.is_near(from) {
             return None;
         }
-        let ([edge1, edge2], to_corner) = (self.edges, self.corner - from);
+        let [edge1, edge2] = self.edges;
+        let to_corner = self.corner - from;
         let spherical = SphericalTriangle::new([to_corner, to_corner + edge1, to_corner + edge2]);
         (spherical.solid_angle > MIN_SOLID_ANGLE).then_some(spherical)
     }
@@ -65,7 +68,8 @@ impl TriangleLight {
     /// The barycentrics where a ray crosses the triangle's plane (Möller-Trumbore), clamped to the triangle.
     #[inline(always)]
     fn barycentrics(&self, from: Vec3, direction: Vec3) -> [f32; 2] {
-        let ([edge1, edge2], offset) = (self.edges, from - self.corner);
+        let [edge1, edge2] = self.edges;
+        let offset = from - self.corner;
         let p_vector = cross(direction, edge2);
         let scale = rcp(dot(edge1, p_vector));
         let u = min(max(dot(offset, p_vector) * scale, 0.0), 1.0);
@@ -98,7 +102,8 @@ impl TriangleLight {
     #[inline(always)]
     pub(super) fn sample_at(&self, from: Vec3, [u, v]: [f32; 2], solid_angle: Option<f32>) -> LightSample {
         let point = scale_add(self.edges[0], u, scale_add(self.edges[1], v, self.corner));
-        let (to_light, height) = (point - from, dot(from - self.corner, self.normal));
+        let to_light = point - from;
+        let height = dot(from - self.corner, self.normal);
         let inverse_distance = rsqrt(dot(to_light, to_light));
         let inv_area_pdf = height * inverse_distance * self.area * inverse_distance * inverse_distance;
         let solid_angle = if self.is_in_front(from) { solid_angle.unwrap_or(inv_area_pdf) } else { 0.0 };

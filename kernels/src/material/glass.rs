@@ -44,7 +44,8 @@ impl Glass {
         if self.is_specular() {
             return BsdfSample { wi, weight: transmittance, pdf: DELTA_PDF };
         }
-        let (wo_dot_wm, wi_dot_wm) = (dot(wo, wm), dot(wi, wm));
+        let wo_dot_wm = dot(wo, wm);
+        let wi_dot_wm = dot(wi, wm);
         let denominator = wi_dot_wm + div(wo_dot_wm, self.ior);
         let lobe_factor = if wi.z > 0.0 {
             0.25 * reflectance

@@ -46,7 +46,8 @@ impl MediumStack {
     #[inline(always)]
     pub fn cross(self, materials: &Buffer<Material>, material: u32, is_entering: bool) -> (Self, f32) {
         let medium = |index: u32| if index == NONE { Medium::AIR } else { materials.get(index).medium };
-        let (crossed, [first, second, third]) = (materials.get(material).medium, self.0);
+        let crossed = materials.get(material).medium;
+        let [first, second, third] = self.0;
         if !Feature::NestedDielectrics.is_on() || crossed.priority | medium(first).priority == 0 {
             return if is_entering {
                 (Self([material, NONE, NONE]), crossed.ior)

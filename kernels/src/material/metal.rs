@@ -16,7 +16,9 @@ pub struct Metal {
 /// The exact Fresnel reflectance of a conductor, for unpolarised light.
 #[inline(always)]
 fn fresnel(cos: f32, eta: f32, k: f32) -> f32 {
-    let (cos2, eta2, k2) = (cos * cos, eta * eta, k * k);
+    let cos2 = cos * cos;
+    let eta2 = eta * eta;
+    let k2 = k * k;
     let sin2 = 1.0 - cos2;
     let real = eta2 - k2 - sin2;
     let modulus = sqrt(mad(real, real, 4.0 * eta2 * k2));
@@ -30,7 +32,8 @@ fn fresnel(cos: f32, eta: f32, k: f32) -> f32 {
 impl Metal {
     #[inline(always)]
     pub(crate) fn reflectance(&self, cos: f32) -> Rgb {
-        let (eta, k) = (self.eta, self.k);
+        let eta = self.eta;
+        let k = self.k;
         vec3(fresnel(cos, eta.x, k.x), fresnel(cos, eta.y, k.y), fresnel(cos, eta.z, k.z))
     }
 

@@ -58,7 +58,8 @@ impl Principled {
     /// `T = 1 - E`: the fraction of the light that reaches the diffuse base.
     #[inline(always)]
     fn transmittance(&self, cos: f32) -> f32 {
-        let (first, second) = (1.0 - cos, (1.0 - cos) * (1.0 - cos));
+        let first = 1.0 - cos;
+        let second = (1.0 - cos) * (1.0 - cos);
         let fifth = second * second * first;
         max(1.0 - self.specular_albedo([first, second, fifth, fifth * fifth * fifth]), 0.0)
     }
@@ -66,7 +67,8 @@ impl Principled {
     /// Probability of sampling the specular lobe rather than the diffuse one.
     #[inline(always)]
     fn specular_probability(&self, wo: Vec3) -> f32 {
-        let (transmitted, base_weight) = (self.transmittance(wo.z), max_component(self.color));
+        let transmitted = self.transmittance(wo.z);
+        let base_weight = max_component(self.color);
         let specular_weight = mix(2.0 * (1.0 - transmitted), max(base_weight, 0.05), self.metallic);
         div(specular_weight, max(mad((1.0 - self.metallic) * transmitted, base_weight, specular_weight), 1e-12))
     }
@@ -74,9 +76,12 @@ impl Principled {
     /// `f cos_i`, and the pdf `p D G1(wo) / (4 cos_o) + (1 - p) cos_i / pi`, where `p` is the specular probability.
     #[inline(always)]
     fn value_and_pdf(&self, wo: Vec3, wi: Vec3) -> BsdfEval {
-        let (ggx, wm) = (self.distribution(), normalize(wo + wi));
-        let (specular_pdf, diffuse_pdf) = (0.25 * ggx.visible_pdf_over_cos(wo, wm), wi.z * FRAC_1_PI);
-        let (one_minus_cos, f0) = (max(1.0 - dot(wo, wm), 0.0), lerp(splat(self.f0), self.color, self.metallic));
+        let ggx = self.distribution();
+        let wm = normalize(wo + wi);
+        let specular_pdf = 0.25 * ggx.visible_pdf_over_cos(wo, wm);
+        let diffuse_pdf = wi.z * FRAC_1_PI;
+        let one_minus_cos = max(1.0 - dot(wo, wm), 0.0);
+        let f0 = lerp(splat(self.f0), self.color, self.metallic);
         let fresnel = lerp(
             f0,
             splat(mix(self.f90(), 1.0, self.metallic)),

@@ -58,9 +58,12 @@ impl Path {
     /// lobe's weight, or `None` if the surface is not specular.
     #[inline(always)]
     fn follow_specular(&mut self, surface: &SurfaceInteraction, bsdf: &Bsdf, takes_minor_lobe: bool) -> Option<f32> {
-        let (normal, view) = (surface.shading_normal, -self.direction);
-        let (cos, mut direction, mut refracts, mut minor_weight) =
-            (max(dot(view, normal), 1e-6), reflect(view, normal), false, 0.0);
+        let normal = surface.shading_normal;
+        let view = -self.direction;
+        let cos = max(dot(view, normal), 1e-6);
+        let mut direction = reflect(view, normal);
+        let mut refracts = false;
+        let mut minor_weight = 0.0;
         let weight = match *bsdf {
             Bsdf::Mirror(mirror) => mirror.color,
             Bsdf::Metal(metal) if metal.ggx.alpha() < MAX_SPECULAR_ALPHA => metal.reflectance(cos),
@@ -70,9 +73,10 @@ impl Path {
                 principled.color
             }
             Bsdf::Glass(glass) if glass.ggx.alpha() < MAX_SPECULAR_ALPHA => {
-                let ((reflectance, cos_t), inv_eta) = (glass.fresnel(cos), rcp(glass.ior));
-                (refracts, minor_weight) =
-                    ((reflectance > 0.5) == takes_minor_lobe, min(reflectance, 1.0 - reflectance));
+                let (reflectance, cos_t) = glass.fresnel(cos);
+                let inv_eta = rcp(glass.ior);
+                refracts = (reflectance > 0.5) == takes_minor_lobe;
+                minor_weight = min(reflectance, 1.0 - reflectance);
                 if refracts {
                     direction = normalize(scale_add(normal, mad(cos, inv_eta, -cos_t), view * -inv_eta));
                     self.media = glass.far_media;
@@ -81,7 +85,8 @@ impl Path {
             }
             _ => return None,
         };
-        (self.origin, self.direction) = (surface.spawn_origin(refracts), direction);
+        self.origin = surface.spawn_origin(refracts);
+        self.direction = direction;
         self.throughput = mul(self.throughput, weight);
         Some(minor_weight)
     }
@@ -118,7 +123,8 @@ impl Path {
         probe_ray.cross_thin_glass(scene, bvh);
         let has_crossed = max_component(abs(probe_ray.radiance - self.throughput)) > 0.0;
         if has_crossed {
-            (self.throughput, self.from) = (probe_ray.radiance, PrimitiveId::THIN_GLASS);
+            self.throughput = probe_ray.radiance;
+            self.from = PrimitiveId::THIN_GLASS;
         }
         has_crossed
     }
@@ -139,9 +145,14 @@ impl Path {
         mut add: impl FnMut(Aov, Vec3),
     ) -> (u32, bool) {
         let frame = Frame { max_bounces: frame.max_bounces.min(MAX_SPECULAR_BOUNCES) + 1, ..*frame };
-        let (mut rays, cos_axis, mut normal) = (0, dot(self.direction, frame.camera.axes.0[2]), splat(0.0));
+        let mut rays = 0;
+        let cos_axis = dot(self.direction, frame.camera.axes.0[2]);
+        let mut normal = splat(0.0);
         // Depth keeps accumulating while the path has hit only flat mirrors.
-        let (mut has_minor_lobe, mut is_opaque, mut is_flat, mut depth) = (false, false, true, 0.0);
+        let mut has_minor_lobe = false;
+        let mut is_opaque = false;
+        let mut is_flat = true;
+        let mut depth = 0.0;
         loop {
             let hit = match primary_hit.take() {
                 Some(hit) => hit,
@@ -176,7 +187,8 @@ impl Path {
             }
             is_flat &= aov.is_flat;
             if rays == 1 {
-                (has_minor_lobe, normal) = (aov.minor_weight > 0.01, aov.normal);
+                has_minor_lobe = aov.minor_weight > 0.01;
+                normal = aov.normal;
             }
         }
         if !is_minor_pass {
@@ -188,8 +200,8 @@ impl Path {
 
     #[inline(always)]
     fn motion(&self, scene: &Scene, hit: &Hit) -> Vec3 {
-        let (current, previous) =
-            (scene.instances.get(hit.instance), scene.resources.previous_instances.get(hit.instance));
+        let current = scene.instances.get(hit.instance);
+        let previous = scene.resources.previous_instances.get(hit.instance);
         let local = current.local_point(scale_add(self.direction, hit.t, self.origin));
         let motion = previous.transform.to_world.apply(local) - current.transform.to_world.apply(local)
             + (previous.transform.position - current.transform.position);
@@ -202,9 +214,10 @@ impl Path {
     pub fn sample_shadow_catcher(mut self, scene: &Scene, bvh: &impl Traversal, hit: Option<Hit>) -> Vec3 {
         let Some(hit) = &hit.filter(|hit| is_shadow_catcher(scene, hit)) else { return splat(0.0) };
         let (local, material, ..) = LocalInteraction::from_hit(scene, hit, self.origin, self.direction);
-        (self.bounce, self.from) = (1, PrimitiveId::of(hit));
-        let (surface, bsdf) =
-            (self.surface(&local, &scene.instances.get(hit.instance).transform), scene.materials.get(material).bsdf);
+        self.bounce = 1;
+        self.from = PrimitiveId::of(hit);
+        let surface = self.surface(&local, &scene.instances.get(hit.instance).transform);
+        let bsdf = scene.materials.get(material).bsdf;
         let vertex = PathVertex {
             surface,
             bsdf: Bsdf::Diffuse(Diffuse { color: bsdf.albedo() }),

@@ -31,8 +31,11 @@ impl Path {
         let [u, v, ..] = self.sampler.get_2d_pair(0);
         let (piece, point) = scene.resources.texels.sample(texel, [to_unit_float(u), to_unit_float(v)]);
         let (local, direction) = piece.interaction(scene, point);
-        (self.direction, self.from, self.media) = (direction, piece.primitive(), MediumStack::AIR);
-        (self.bounce, self.cone_width) = (1, 1e-20);
+        self.direction = direction;
+        self.from = piece.primitive();
+        self.media = MediumStack::AIR;
+        self.bounce = 1;
+        self.cone_width = 1e-20;
         (local, Bsdf::Diffuse(Diffuse { color: splat(1.0) }))
     }
 
@@ -67,7 +70,8 @@ impl Path {
 #[inline(always)]
 pub(super) fn lookup_lightmap(scene: &Scene, hit: &Hit, material: u32, local: &LocalInteraction) -> Option<Rgb> {
     let Shape::Mesh(mesh) = scene.instances.get(hit.instance).shape else { return None };
-    let (mesh, record) = (scene.meshes.get(mesh), || scene.materials.get(material));
+    let mesh = scene.meshes.get(mesh);
+    let record = || scene.materials.get(material);
     if mesh.second_uvs.is_empty() {
         return None;
     }
@@ -87,12 +91,10 @@ pub(super) fn lookup_lightmap(scene: &Scene, hit: &Hit, material: u32, local: &L
             light = mul(light, value);
             continue;
         }
-        let (to_local, mean_direction) =
-            (scene.instances.get(hit.instance).transform.to_local, scale_add(value, 2.0, splat(-1.0)));
-        let (unmapped_normal, geometric_normal) = (
-            LocalInteraction::from_hit(scene, hit, splat(0.0), splat(0.0)).0.shading_normal,
-            local.normal_and_size().0,
-        );
+        let to_local = scene.instances.get(hit.instance).transform.to_local;
+        let mean_direction = scale_add(value, 2.0, splat(-1.0));
+        let unmapped_normal = LocalInteraction::from_hit(scene, hit, splat(0.0), splat(0.0)).0.shading_normal;
+        let geometric_normal = local.normal_and_size().0;
         let cosine = |normal: Vec3| {
             let normal = select(
                 max_component(abs(normal)) > 0.0,

@@ -46,11 +46,14 @@ impl Path {
     #[inline(always)]
     pub fn start_at_probe(&mut self, scene: &Scene, [x, y]: [u32; 2]) {
         let probes = scene.resources.irradiance_cache.probes;
-        let (probe, [u, v, ..]) = (probes.get((y * TILE_SIZE + x).min(probes.len() - 1)), self.sampler.get_2d_pair(0));
+        let probe = probes.get((y * TILE_SIZE + x).min(probes.len() - 1));
+        let [u, v, ..] = self.sampler.get_2d_pair(0);
         self.direction = Mat3::basis_around(probe.normal)
             .apply_transposed(warp::cosine_hemisphere([to_unit_float(u), to_unit_float(v)]));
-        (self.origin, self.bsdf_proxy, self.pdf, self.bounce) =
-            (probe.position, BsdfProxy::diffuse(probe.normal), 0.0, 1);
+        self.origin = probe.position;
+        self.bsdf_proxy = BsdfProxy::diffuse(probe.normal);
+        self.pdf = 0.0;
+        self.bounce = 1;
     }
 
     #[inline(always)]
@@ -76,15 +79,16 @@ impl Path {
             }
             let is_first_diffuse = self.is_at_first_hit() && vertex.bsdf.near_diffuse_albedo().is_some();
             if frame.has(Frame::RESTIR) && is_first_diffuse && scene.lights.local_probability > 0.0 {
-                let (SurfaceInteraction { position, shading_normal: normal, .. }, samples) =
-                    (vertex.surface, &mut vertex.samples);
+                let SurfaceInteraction { position, shading_normal: normal, .. } = vertex.surface;
+                let samples = &mut vertex.samples;
                 let point = ShadingPoint {
                     position,
                     normal,
                     seed: self.sampler.hash_seed(1),
                     slot: self.sampler.is_first_sample().then_some(pixel_index),
                 };
-                (samples.light[0], samples.bsdf_mis) = (scene.lights.remap_to_local(samples.light[0]), 0.0);
+                samples.light[0] = scene.lights.remap_to_local(samples.light[0]);
+                samples.bsdf_mis = 0.0;
                 resampler = Some(Resampler::find_neighbours(scene, point));
             }
         }
@@ -105,14 +109,16 @@ impl Path {
     /// Applies the frame's integrator mode at a vertex. Returns a light sample if the mode replaces the scene's lights.
     #[inline(always)]
     fn apply_mode(&self, scene: &Scene, frame: &Frame, vertex: &mut PathVertex, sum: &mut Rgb) -> Option<LightSample> {
-        let (surface, samples) = (vertex.surface, &mut vertex.samples);
+        let surface = vertex.surface;
+        let samples = &mut vertex.samples;
         match (frame.mode, vertex.bsdf.near_diffuse_albedo()) {
             (Mode::Occlusion(max_distance), _) => {
                 samples.end_path();
                 // A cosine-weighted sample of a unit white environment: `Li / pdf = pi / cos`.
                 let local = warp::cosine_hemisphere([to_unit_float(samples.light[0]), to_unit_float(samples.light[1])]);
                 let direction = Mat3::basis_around(surface.shading_normal).apply_transposed(local);
-                let (end, value) = (scale_add(direction, max_distance, surface.position), splat(div(PI, local.z)));
+                let end = scale_add(direction, max_distance, surface.position);
+                let value = splat(div(PI, local.z));
                 return Some(LightSample { direction, end, value, ..LightSample::NONE });
             }
             // A scattered ray is needed only to find the sky.

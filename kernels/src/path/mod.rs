@@ -101,7 +101,8 @@ impl BounceSamples {
     /// Makes Russian roulette end the path at this vertex, and gives NEE the full weight.
     #[inline(always)]
     fn end_path(&mut self) {
-        (self.roulette, self.bsdf_mis) = (1.0, 0.0);
+        self.roulette = 1.0;
+        self.bsdf_mis = 0.0;
     }
 }
 
@@ -236,8 +237,8 @@ impl Path {
             self.throughput = splat(0.0);
             return None;
         };
-        let (surface, samples) =
-            (self.surface(&local, &scene.instances.get(self.instance()).transform), self.draw_samples());
+        let surface = self.surface(&local, &scene.instances.get(self.instance()).transform);
+        let samples = self.draw_samples();
         let guiding = &scene.resources.guiding;
         let is_guided = guiding.is_present() && bsdf.diffuse_albedo().is_some();
         let cell_index = is_guided.then(|| guiding.find_cell(&surface.guiding_key()));

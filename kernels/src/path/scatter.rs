@@ -46,8 +46,9 @@ impl Path {
     /// the result of `GuidingField::sample_bin` for this vertex's first scatter sample.
     #[inline(always)]
     pub fn sample_direction(&self, vertex: &PathVertex, guided_bin: u32) -> ScatterSample {
-        let ((basis, wo), [u_bits, v_bits], guided_fraction) =
-            (vertex.shading_frame(self), vertex.samples.scatter, vertex.cell.guided_fraction);
+        let (basis, wo) = vertex.shading_frame(self);
+        let [u_bits, v_bits] = vertex.samples.scatter;
+        let guided_fraction = vertex.cell.guided_fraction;
         let (u, v) = (to_unit_float(u_bits), to_unit_float(v_bits));
         let (direction, sample);
         if u < guided_fraction {
@@ -104,7 +105,8 @@ impl Path {
         sample: &ScatterSample,
         bin_count: u32,
     ) -> GuidingRecord {
-        let (ScatterSample { direction, weight, pdf: bsdf_pdf, cos_theta, bin }, cell) = (*sample, &vertex.cell);
+        let ScatterSample { direction, weight, pdf: bsdf_pdf, cos_theta, bin } = *sample;
+        let cell = &vertex.cell;
         let mixture_pdf = mad(1.0 - cell.guided_fraction, bsdf_pdf, guiding::pdf(bin_count, direction));
         let pdf_ratio = if cell.is_trained() { div(mixture_pdf, max(bsdf_pdf, f32::MIN_POSITIVE)) } else { 1.0 };
         let reflected_throughput = vertex.bsdf.diffuse_albedo().map_or(0.0, |color| mean(mul(self.throughput, color)));
@@ -132,7 +134,8 @@ impl Path {
         self.media = self.media_after(vertex, cos_theta < 0.0);
         (self.pdf, self.bsdf_proxy) =
             (if vertex.samples.bsdf_mis > 0.0 { bsdf_pdf } else { 0.0 }, vertex.bsdf_proxy(self));
-        (self.origin, self.direction) = (vertex.surface.spawn_origin(cos_theta < 0.0), direction);
+        self.origin = vertex.surface.spawn_origin(cos_theta < 0.0);
+        self.direction = direction;
         GuidingRecord {
             key: vertex.surface.guiding_key(),
             reflected_throughput,

@@ -36,7 +36,8 @@ impl Path {
     /// reflectance, or else tints the throughput. Returns the hit on the sheet that reflects, if any.
     #[inline(always)]
     pub fn cross_thin_glass(&mut self, scene: &Scene, bvh: &impl Traversal, hit: Option<Hit>) -> Option<Hit> {
-        let (mut u, mut reflected_at) = (self.sampler.get_1d(!self.bounce), None);
+        let mut u = self.sampler.get_1d(!self.bounce);
+        let mut reflected_at = None;
         let ray = Ray { t_max: hit.map_or(f32::MAX, |hit| hit.t), ..self.ray() };
         thin_glass::for_each_crossing(
             scene,
@@ -49,7 +50,8 @@ impl Path {
                     reflected_at = Some(sheet.hit);
                 } else {
                     u = div(u - sheet.reflectance, 1.0 - sheet.reflectance);
-                    (self.throughput, self.from) = (mul(self.throughput, sheet.tint), PrimitiveId::THIN_GLASS);
+                    self.throughput = mul(self.throughput, sheet.tint);
+                    self.from = PrimitiveId::THIN_GLASS;
                 }
                 reflected_at.is_none()
             },
@@ -70,8 +72,8 @@ impl Path {
         let is_background_hidden =
             frame.has(Frame::TRANSPARENT) && self.bounce == 0 && self.from.instance == crate::NONE;
         let is_excluded = |effect: u32| frame.has(effect) && self.bounce == 1;
-        let (skips_emission, skips_suns) =
-            (is_excluded(Frame::INDIRECT_ONLY), is_excluded(Frame::PUNCTUAL_INDIRECT_ONLY));
+        let skips_emission = is_excluded(Frame::INDIRECT_ONLY);
+        let skips_suns = is_excluded(Frame::PUNCTUAL_INDIRECT_ONLY);
         let Some(hit) = hit else {
             if !is_background_hidden && !skips_emission {
                 self.shade_miss(scene, skips_suns, sum);
@@ -89,8 +91,8 @@ impl Path {
         if frame.has(Frame::MIPMAPS | Frame::CAUSTIC_BLUR | Frame::SPLIT) {
             self.propagate_cone(frame, hit.t);
         }
-        let (mut inputs, cone_width) =
-            (MaterialInputs::UNTEXTURED, if frame.has(Frame::MIPMAPS) { self.cone_width.abs() } else { 0.0 });
+        let mut inputs = MaterialInputs::UNTEXTURED;
+        let cone_width = if frame.has(Frame::MIPMAPS) { self.cone_width.abs() } else { 0.0 };
         let has_advanced_textures = Feature::AdvancedTextures.is_on()
             && record().mapped != 0
             && (record().has_flag(Material::ADVANCED_TEXTURES) || cone_width > 0.0);
@@ -98,7 +100,8 @@ impl Path {
             // Skip normal and bump maps after a diffuse bounce, where the wide cone would filter them away.
             let input_mask =
                 if cone_width > 0.0 && self.cone_width < 0.0 { Input::Normal.bit() } else { Input::Lightmap.bit() } - 1;
-            let (direction, u_level) = (self.direction, self.hashed_random(1));
+            let direction = self.direction;
+            let u_level = self.hashed_random(1);
             inputs = TextureEvalContext { scene, hit: &hit, material, uv, direction, cone_width, u_level }
                 .evaluate(&mut local, input_mask);
         } else if Feature::Textures.is_on() && record().mapped != 0 {
@@ -107,10 +110,8 @@ impl Path {
         let direction = self.direction;
         let to_local = || scene.instances.get(hit.instance).transform.to_local;
         if record().emits() && !skips_emission && local.is_front_facing(&to_local(), direction) {
-            let (instance, context) = (
-                scene.instances.get(hit.instance),
-                LightSampleContext { position: self.origin, bsdf_proxy: self.bsdf_proxy },
-            );
+            let instance = scene.instances.get(hit.instance);
+            let context = LightSampleContext { position: self.origin, bsdf_proxy: self.bsdf_proxy };
             let needs_mis = Feature::LocalLights.is_on() && self.pdf != DELTA_PDF;
             let light_pdf = if needs_mis { scene.lights.pdf(&instance, &hit, &context, direction) } else { 0.0 };
             add_radiance(sum, self.mis_contribution(mul(record().emission, inputs.emission), light_pdf));
@@ -162,7 +163,8 @@ impl Path {
             }
             bsdf.simplify(frame.mode);
         }
-        (self.bounce, self.from) = (self.bounce + 1, PrimitiveId::of(&hit));
+        self.bounce = self.bounce + 1;
+        self.from = PrimitiveId::of(&hit);
         (self.bounce <= frame.max_bounces).then_some((local, bsdf))
     }
 
@@ -196,16 +198,16 @@ impl Path {
     /// transmission`, or else its opaque lobes.
     #[inline(always)]
     fn resolve_principled(&self, principled: Principled, transmission: f32, inputs: &MaterialInputs) -> Bsdf {
-        let (ggx, metallic) =
-            (principled.ggx.scaled(inputs.roughness), min(principled.metallic * inputs.metallic, 1.0));
+        let ggx = principled.ggx.scaled(inputs.roughness);
+        let metallic = min(principled.metallic * inputs.metallic, 1.0);
         let glass_probability = (1.0 - metallic) * min(transmission * inputs.transmission, 1.0);
         if glass_probability > 0.0 && self.sampler.get_1d(!self.bounce ^ 1 << 20) < glass_probability {
             // A ray crosses two surfaces, so each tints by `sqrt(color)`.
             let tint = vec3(sqrt(principled.color.x), sqrt(principled.color.y), sqrt(principled.color.z));
             return Bsdf::Glass(Glass { ior: 1.0, tint, far_media: MediumStack::AIR, ggx });
         }
-        let (metallic, f0) =
-            (min(div(metallic, 1.0 - glass_probability), 1.0), min(principled.f0 * inputs.specular, 1.0));
+        let metallic = min(div(metallic, 1.0 - glass_probability), 1.0);
+        let f0 = min(principled.f0 * inputs.specular, 1.0);
         Bsdf::Principled(Principled { ggx, metallic, f0, ..principled })
     }
 

@@ -62,10 +62,13 @@ pub struct Atrous {
 impl PixelKernel<5> for Atrous {
     #[inline(always)]
     fn pixel(&self, pixel @ [x, y]: [i32; 2]) -> [f32; 5] {
-        let (centre, edge_stop) =
-            (self.light.get_vec3(0, pixel), EdgeStop::new(&self.gbuffer, pixel, self.step as f32));
-        let (centre_luminance, centre_variance) = (luminance(centre), self.light.get(Moments::VARIANCE, pixel));
-        let (mut sum, mut variance, mut weight_sum) = (centre, centre_variance, 1.0);
+        let centre = self.light.get_vec3(0, pixel);
+        let edge_stop = EdgeStop::new(&self.gbuffer, pixel, self.step as f32);
+        let centre_luminance = luminance(centre);
+        let centre_variance = self.light.get(Moments::VARIANCE, pixel);
+        let mut sum = centre;
+        let mut variance = centre_variance;
+        let mut weight_sum = 1.0;
         unrolled!([dx, dy] in NEIGHBOURS, [0 1 2 3 4 5 6 7] => {
             let other = [x + dx * self.step, y + dy * self.step];
             let (light, tap_variance) = (self.light.get_vec3(0, other), self.light.get(Moments::VARIANCE, other));
@@ -75,7 +78,8 @@ impl PixelKernel<5> for Atrous {
             (sum, weight_sum) = (scale_add(light, weight, sum), weight_sum + weight);
             variance = mad(weight * weight, tap_variance, variance);
         });
-        let (scale, samples) = (rcp(weight_sum), self.light.get(Moments::SAMPLES, pixel));
+        let scale = rcp(weight_sum);
+        let samples = self.light.get(Moments::SAMPLES, pixel);
         [sum.x * scale, sum.y * scale, sum.z * scale, samples, variance * scale * scale]
     }
 }
@@ -95,7 +99,8 @@ impl PixelKernel<1> for AlphaFilter {
         let is_background = |position| {
             f32::from(self.gbuffer.get(GBuffer::INV_DEPTH, position) == 0.0) * self.gbuffer.in_bounds(position)
         };
-        let (mut sum, mut weight_sum) = (self.alpha.get(0, pixel), 1.0);
+        let mut sum = self.alpha.get(0, pixel);
+        let mut weight_sum = 1.0;
         unrolled!([dx, dy] in NEIGHBOURS, [0 1 2 3 4 5 6 7] => {
             let other = [x + dx * self.step, y + dy * self.step];
             let weight = is_background(pixel) * is_background(other) * if dx * dy == 0 { 0.7 } else { 0.5 };

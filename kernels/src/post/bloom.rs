@@ -71,9 +71,12 @@ impl AutoExposure {
 impl StripKernel<1> for AutoExposure {
     #[inline(always)]
     fn strip<const L: usize>(&self, _: [i32; 2]) -> [[f32; L]; 1] {
-        let (mut sum, mut weight_sum, mut log_sum) = (0.0, 0.0, 0.0);
+        let mut sum = 0.0;
+        let mut weight_sum = 0.0;
+        let mut log_sum = 0.0;
         self.for_each_pixel(|brightness, weight| {
-            (sum, weight_sum) = (mad(brightness, weight, sum), weight_sum + weight)
+            sum = mad(brightness, weight, sum);
+            weight_sum = weight_sum + weight;
         });
         // Without a floor, a black background would overexpose the foreground.
         let min_luminance = div(0.1 * sum, weight_sum) + 1e-6;
@@ -100,7 +103,8 @@ impl StripKernel<1> for Tonemap {
     fn strip<const L: usize>(&self, [x, y]: [i32; 2]) -> [[f32; L]; 1] {
         let gain =
             if self.exposure.is_some() { exp(self.exposure.get(0, [0; 2]) * core::f32::consts::LN_2) } else { 1.0 };
-        let (mut alphas, mut colors) = ([1.0; L], [[0.0; L]; 3]);
+        let mut alphas = [1.0; L];
+        let mut colors = [[0.0; L]; 3];
         if self.alpha.is_some() {
             for (column, alpha) in (x..).zip(&mut alphas) {
                 let [u, v] = centre([column, y]);
@@ -113,9 +117,12 @@ impl StripKernel<1> for Tonemap {
             let color = self.color.get_vec3(0, [x + lane as i32, y]) * gain;
             *alpha = max(*alpha, min(max_component(color) * self.tone_mapper.gain, 1.0));
             let color = color * rcp(max(*alpha, 1e-3));
-            (colors[0][lane], colors[1][lane], colors[2][lane]) = (color.x, color.y, color.z);
+            colors[0][lane] = color.x;
+            colors[1][lane] = color.y;
+            colors[2][lane] = color.z;
         }
-        let (pixels, mut words) = (self.tone_mapper.to_display(colors, [x as u32, y as u32]), [0.0; L]);
+        let pixels = self.tone_mapper.to_display(colors, [x as u32, y as u32]);
+        let mut words = [0.0; L];
         for lane in 0..L {
             words[lane] = f32::from_bits(pixels[lane] | (255 - floor_index(mad(alphas[lane], 255.0, 0.5), 256)) << 24);
         }

@@ -30,7 +30,9 @@ impl FilmTiles {
         [x, y]: [i32; 2],
         convert: impl Fn(f32, [Vec3; P]) -> [f32; N],
     ) -> [[f32; L]; N] {
-        let (x, y, mut planes) = (x as u32, y as u32, [[0.0; L]; N]);
+        let x = x as u32;
+        let y = y as u32;
+        let mut planes = [[0.0; L]; N];
         let tile = y / TILE_SIZE * self.tiles_across + x / TILE_SIZE;
         let samples = if self.tile_samples.is_empty() { self.samples } else { self.tile_samples.get(tile) };
         let first = tile as usize * P * TILE_PIXELS + (y % TILE_SIZE * TILE_SIZE + x % TILE_SIZE) as usize;
@@ -167,14 +169,18 @@ impl Moments {
 
     #[inline(always)]
     fn update(&self, pixel: [i32; 2], previous: impl Fn(usize) -> f32) -> [f32; 10] {
-        let (previous_samples, samples) = (previous(Self::SAMPLES), self.film.get(Self::SAMPLES, pixel));
-        let (previous_mean, rejected) =
-            (vec3(previous(0), previous(1), previous(2)), vec3(previous(Self::REJECTED), previous(6), previous(7)));
-        let (count, batches, sum) =
-            (samples - previous_samples, previous(Self::BATCHES), self.film.get_vec3(0, pixel) * samples);
+        let previous_samples = previous(Self::SAMPLES);
+        let samples = self.film.get(Self::SAMPLES, pixel);
+        let previous_mean = vec3(previous(0), previous(1), previous(2));
+        let rejected = vec3(previous(Self::REJECTED), previous(6), previous(7));
+        let count = samples - previous_samples;
+        let batches = previous(Self::BATCHES);
+        let sum = self.film.get_vec3(0, pixel) * samples;
         let batch = scale_add(previous_mean, -previous_samples, sum - rejected) * rcp(max(count, 1.0));
 
-        let (mean, batch_luminance, mut brightest) = (luminance(previous_mean), luminance(batch), 0.0);
+        let mean = luminance(previous_mean);
+        let batch_luminance = luminance(batch);
+        let mut brightest = 0.0;
         unrolled!([dx, dy] in NEIGHBOURS, [0 1 2 3 4 5 6 7] => {
             let other = [pixel[0] + dx, pixel[1] + dy];
             brightest = max(luminance(self.film.get_vec3(0, other)) * self.film.in_bounds(other), brightest);
@@ -194,7 +200,8 @@ impl Moments {
             count * previous_samples * scale,
             previous(Self::SQUARED_DEVIATIONS),
         );
-        let (color, batches) = ((sum - rejected) * scale, batches + f32::from(count > 0.0));
+        let color = (sum - rejected) * scale;
+        let batches = batches + f32::from(count > 0.0);
         let variance = if batches >= 4.0 { div(squares * scale, batches - 1.0) } else { -1.0 };
         [color.x, color.y, color.z, samples, variance, rejected.x, rejected.y, rejected.z, squares, batches]
     }
@@ -245,7 +252,8 @@ pub struct Demodulate {
 impl PixelKernel<5> for Demodulate {
     #[inline(always)]
     fn pixel(&self, pixel: [i32; 2]) -> [f32; 5] {
-        let (Self { color, direct, gbuffer, weights }, albedo) = (self, GBuffer::safe_albedo(&self.gbuffer, pixel));
+        let Self { color, direct, gbuffer, weights } = self;
+        let albedo = GBuffer::safe_albedo(&self.gbuffer, pixel);
         let reflected = color.get_vec3(0, pixel) - gbuffer.get_vec3(GBuffer::EMISSION, pixel);
         let light = vec_max(scale_add(reflected, weights[0], direct.get_vec3(0, pixel) * weights[1]), splat(0.0));
         let [total_variance, direct_variance] =

@@ -88,7 +88,8 @@ impl Image {
     /// For a point in pixels: the pixel whose centre is above and to the left of it, and the offset from that centre.
     #[inline(always)]
     fn bilinear_cell(&self, [x, y]: [f32; 2]) -> ([i32; 2], [f32; 2]) {
-        let (column, row) = (floor_index(x + 0.5, self.width + 1) as i32, floor_index(y + 0.5, self.height + 1) as i32);
+        let column = floor_index(x + 0.5, self.width + 1) as i32;
+        let row = floor_index(y + 0.5, self.height + 1) as i32;
         ([column - 1, row - 1], [clamp(x + 0.5 - column as f32, 0.0, 1.0), clamp(y + 0.5 - row as f32, 0.0, 1.0)])
     }
 

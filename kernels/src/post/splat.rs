@@ -52,12 +52,15 @@ pub struct SplatSetup {
 impl StripKernel<4> for SplatSetup {
     #[inline(always)]
     fn strip<const L: usize>(&self, [x, y]: [i32; 2]) -> [[f32; L]; 4] {
-        let (gbuffer, pixel) = (&self.gbuffer, |lane: usize| [x + lane as i32, y]);
+        let gbuffer = &self.gbuffer;
+        let pixel = |lane: usize| [x + lane as i32, y];
         let edge_stops: [_; L] = from_fn(
             #[inline(always)]
             |lane| EdgeStop::new(gbuffer, pixel(lane), 3.0),
         );
-        let (mut sums, mut weight_sums, mut planes) = ([0.0; L], [1e-9; L], [[0.0; L]; 4]);
+        let mut sums = [0.0; L];
+        let mut weight_sums = [1e-9; L];
+        let mut planes = [[0.0; L]; 4];
         for_each_in_disc(
             3,
             1,
@@ -98,8 +101,10 @@ impl StripKernel<4> for SplatSetup {
         );
         for lane in 0..L {
             let light = self.light.get_vec3(0, pixel(lane)) * rcp(areas[lane]);
-            (planes[0][lane], planes[1][lane], planes[2][lane], planes[3][lane]) =
-                (light.x, light.y, light.z, radii[lane]);
+            planes[0][lane] = light.x;
+            planes[1][lane] = light.y;
+            planes[2][lane] = light.z;
+            planes[3][lane] = radii[lane];
         }
         planes
     }
@@ -124,12 +129,14 @@ impl StripKernel<3> for Splat {
             #[inline(always)]
             |[dx, dy], distance| {
                 for lane in 0..L {
-                    let (pixel, other) = ([x + lane as i32, y], [x + lane as i32 + dx, y + dy]);
+                    let pixel = [x + lane as i32, y];
+                    let other = [x + lane as i32 + dx, y + dy];
                     let weight =
                         splat_weight(&self.gbuffer, [other, pixel], max(self.splats.get(3, other), 1.0), distance);
                     let light = self.splats.get_vec3(0, other) * (weight * self.splats.in_bounds(other));
-                    (red[lane], green[lane], blue[lane]) =
-                        (red[lane] + light.x, green[lane] + light.y, blue[lane] + light.z);
+                    red[lane] = red[lane] + light.x;
+                    green[lane] = green[lane] + light.y;
+                    blue[lane] = blue[lane] + light.z;
                 }
             },
         );
@@ -178,18 +185,20 @@ impl StripKernel<3> for Defocus {
             #[inline(always)]
             |[dx, dy], distance| {
                 for lane in 0..L {
-                    let (pixel, other) = ([x + lane as i32, y], [x + lane as i32 + dx, y + dy]);
+                    let pixel = [x + lane as i32, y];
+                    let other = [x + lane as i32 + dx, y + dy];
                     let is_behind =
                         self.gbuffer.get(GBuffer::INV_DEPTH, other) < self.gbuffer.get(GBuffer::INV_DEPTH, pixel);
                     // The background bleeds over the foreground only as far as the foreground is itself blurred.
-                    let (centre_radius, radius) =
-                        (self.circle_of_confusion(pixel, max_radius), self.circle_of_confusion(other, max_radius));
+                    let centre_radius = self.circle_of_confusion(pixel, max_radius);
+                    let radius = self.circle_of_confusion(other, max_radius);
                     let radius = if is_behind { min(radius, 2.0 * centre_radius - 0.5) } else { radius };
                     let coverage = clamp(radius + 0.5 - distance, 0.0, 1.0) * self.color.in_bounds(other);
                     let weight = div(coverage, max(radius * radius, stride * stride * (1.0 / 3.0)));
                     let light = self.color.get_vec3(0, other) * weight;
-                    (red[lane], green[lane], blue[lane]) =
-                        (red[lane] + light.x, green[lane] + light.y, blue[lane] + light.z);
+                    red[lane] = red[lane] + light.x;
+                    green[lane] = green[lane] + light.y;
+                    blue[lane] = blue[lane] + light.z;
                     weight_sums[lane] += weight;
                 }
             },

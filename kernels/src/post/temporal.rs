@@ -37,7 +37,8 @@ impl<const HAS_DIRECT: bool> PixelKernel<12> for ReprojectVariant<'_, HAS_DIRECT
     #[inline(always)]
     fn pixel(&self, pixel: [i32; 2]) -> [f32; 12] {
         let Reproject { frame, gbuffer, previous_frame, previous_gbuffer: previous, histories } = self.0;
-        let (inv_depth, normal) = (gbuffer.get(GBuffer::INV_DEPTH, pixel), gbuffer.get_vec3(GBuffer::NORMAL, pixel));
+        let inv_depth = gbuffer.get(GBuffer::INV_DEPTH, pixel);
+        let normal = gbuffer.get_vec3(GBuffer::NORMAL, pixel);
         // Positions are scaled by the inverse depth, so that the sky needs no special case.
         let displacement =
             frame.camera.position - previous_frame.camera.position + gbuffer.get_vec3(GBuffer::MOTION, pixel);
@@ -46,7 +47,8 @@ impl<const HAS_DIRECT: bool> PixelKernel<12> for ReprojectVariant<'_, HAS_DIRECT
         let expected_inv_depth = div(inv_depth, depth);
         let tolerance = mad(2.0, depth_gradient(gbuffer, pixel), 0.03 * expected_inv_depth);
 
-        let (mut sums, mut weight_sum) = ([[0.0; 5]; 2], 0.0);
+        let mut sums = [[0.0; 5]; 2];
+        let mut weight_sum = 0.0;
         unrolled!((tap, weight) in previous.bilinear_taps(point), [0 1 2 3] => {
             let is_same_depth = (previous.get(GBuffer::INV_DEPTH, tap) - expected_inv_depth).abs() <= tolerance;
             let normal_weight = max(dot(previous.get_vec3(GBuffer::NORMAL, tap), normal) - Reproject::MIN_NORMAL_COS, 0.0);
@@ -57,18 +59,18 @@ impl<const HAS_DIRECT: bool> PixelKernel<12> for ReprojectVariant<'_, HAS_DIRECT
             });
             weight_sum += weight;
         });
-        let ([width, height], [current_width, current_height]) = (previous.size(), gbuffer.size());
+        let [width, height] = previous.size();
+        let [current_width, current_height] = gbuffer.size();
         let [x, y] = [div(point[0], width), div(point[1], height)];
         let has_history = (depth > 0.0) & (min(x, y) >= 0.0) & (max(x, y) <= 1.0) & (weight_sum > 2e-4);
         // History from a lower resolution counts for fewer samples.
-        let (scale, area_ratio) = (
-            if has_history { rcp(weight_sum) } else { 0.0 },
-            min(div(width * height, current_width * current_height), 1.0),
-        );
+        let scale = if has_history { rcp(weight_sum) } else { 0.0 };
+        let area_ratio = min(div(width * height, current_width * current_height), 1.0);
         let normalized = |[red, green, blue, samples, sample_variance]: [f32; 5]| {
             [red * scale, green * scale, blue * scale, samples * scale * area_ratio, sample_variance * scale]
         };
-        let ([a, b, c, d, e], [f, g, h, i, j]) = (normalized(sums[0]), normalized(sums[1]));
+        let [a, b, c, d, e] = normalized(sums[0]);
+        let [f, g, h, i, j] = normalized(sums[1]);
         let motion = |to: f32, from: f32| if depth > 0.0 { clamp(to - from, -2.0, 2.0) } else { 2.0 };
         let [x, y] =
             [motion(x, div(centre(pixel)[0], current_width)), motion(y, div(centre(pixel)[1], current_height))];
@@ -116,12 +118,14 @@ impl<const HAS_HISTORY: bool> PixelKernel<3> for GradientVariant<'_, HAS_HISTORY
     #[inline(always)]
     fn pixel(&self, pixel: [i32; 2]) -> [f32; 3] {
         let TemporalGradient { light, history } = self.0;
-        let (samples, measured) = (light.get(Moments::SAMPLES, pixel), light.get(Moments::VARIANCE, pixel));
+        let samples = light.get(Moments::SAMPLES, pixel);
+        let measured = light.get(Moments::VARIANCE, pixel);
         let variance = if measured >= 0.0 { measured } else { spatial_variance(light, pixel) };
         if !HAS_HISTORY {
             return [0.0, variance, variance * samples];
         }
-        let (old, has_history) = (luminance(history.get_vec3(0, pixel)), history.get(Moments::SAMPLES, pixel) > 0.0);
+        let old = luminance(history.get_vec3(0, pixel));
+        let has_history = history.get(Moments::SAMPLES, pixel) > 0.0;
         let gradient = if has_history { luminance(light.get_vec3(0, pixel)) - old } else { 0.0 };
         [
             gradient,
@@ -153,7 +157,8 @@ pub struct PoolGradient {
 impl PixelKernel<3> for PoolGradient {
     #[inline(always)]
     fn pixel(&self, [x, y]: [i32; 2]) -> [f32; 3] {
-        let (mut sum, mut weight_sum) = (self.gradient.get_vec3(0, [x, y]), 1.0);
+        let mut sum = self.gradient.get_vec3(0, [x, y]);
+        let mut weight_sum = 1.0;
         unrolled!([dx, dy] in NEIGHBOURS, [0 1 2 3 4 5 6 7] => {
             let other = [x + dx * self.step, y + dy * self.step];
             sum = scale_add(self.gradient.get_vec3(0, other), self.gradient.in_bounds(other), sum);
@@ -204,18 +209,22 @@ impl<const HAS_HISTORY: bool> PixelKernel<6> for AccumulateVariant<'_, HAS_HISTO
     #[inline(always)]
     fn pixel(&self, pixel: [i32; 2]) -> [f32; 6] {
         let TemporalAccumulate { light, gbuffer, history, pools, max_samples, .. } = self.0;
-        let (samples, mut old, mut old_samples, mut old_variance, mut history_samples) =
-            (light.get(Moments::SAMPLES, pixel), splat(0.0), 0.0, 0.0, 0.0);
+        let samples = light.get(Moments::SAMPLES, pixel);
+        let mut old = splat(0.0);
+        let mut old_samples = 0.0;
+        let mut old_variance = 0.0;
+        let mut history_samples = 0.0;
         if HAS_HISTORY {
             // Reflections do not quite follow the motion vectors, so specular pixels keep a shorter history.
             let limit = max_samples * mad(-0.75, gbuffer.get(GBuffer::SPECULAR, pixel), 1.0);
             history_samples = min(history.get(Moments::SAMPLES, pixel), limit);
             old_samples = history_samples * self.0.confidence(pixel);
-            (old, old_variance) = (history.get_vec3(0, pixel), history.get(Moments::VARIANCE, pixel));
+            old = history.get_vec3(0, pixel);
+            old_variance = history.get(Moments::VARIANCE, pixel);
         }
         let total_samples = max(samples + old_samples, 1.0);
-        let (new, sample_variance) =
-            (lerp(old, light.get_vec3(0, pixel), div(samples, total_samples)), pools[1].get(2, pixel));
+        let new = lerp(old, light.get_vec3(0, pixel), div(samples, total_samples));
+        let sample_variance = pools[1].get(2, pixel);
         let sample_variance =
             min(mix(old_variance, sample_variance, div(samples, max(samples + history_samples, 1.0))), 1e30);
         // Each bilinear reprojection also averages neighbours, so the variance falls faster than `1 / samples`.

@@ -24,7 +24,9 @@ impl PixelKernel<8> for ColorBounds {
             vec3(component(0), component(1), self.gbuffer.get(GBuffer::INV_DEPTH, position))
         };
         let centre_color = self.color.get_vec3(0, pixel);
-        let (mut low, mut high, mut closest) = (centre_color, centre_color, motion(pixel));
+        let mut low = centre_color;
+        let mut high = centre_color;
+        let mut closest = motion(pixel);
         unrolled!([dx, dy] in NEIGHBOURS, [0 1 2 3 4 5 6 7] => {
             let other = [x + dx, y + dy];
             let (is_inside, tap_motion) = (self.color.in_bounds(other) > 0.0, motion(other));
@@ -58,10 +60,14 @@ impl TemporalUpscale {
     fn catmull_rom_history(&self, point: [f32; 2]) -> Rgb {
         let ([x, y], [fx, fy]) = self.history.bilinear_cell(point);
         let spline = |t: f32| {
-            let (before, after) = (-0.5 * t * (1.0 - t) * (1.0 - t), -0.5 * t * t * (1.0 - t));
+            let before = -0.5 * t * (1.0 - t) * (1.0 - t);
+            let after = -0.5 * t * t * (1.0 - t);
             [before, 1.0 - t - 2.0 * before + after, t - 2.0 * after + before, after]
         };
-        let (weights_x, weights_y, mut sum, mut weight_sum) = (spline(fx), spline(fy), splat(0.0), 0.0);
+        let weights_x = spline(fx);
+        let weights_y = spline(fy);
+        let mut sum = splat(0.0);
+        let mut weight_sum = 0.0;
         const TAPS: [[usize; 2]; 12] =
             [[1, 0], [2, 0], [0, 1], [1, 1], [2, 1], [3, 1], [0, 2], [1, 2], [2, 2], [3, 2], [1, 3], [2, 3]];
         unrolled!([column, row] in TAPS, [0 1 2 3 4 5 6 7 8 9 10 11] => {
@@ -82,8 +88,10 @@ impl<const HISTORY_FILTER: u32> PixelKernel<3> for UpscaleVariant<'_, HISTORY_FI
         let TemporalUpscale { size: [width, height], color, jitter, weight, history, bounds } = self.0;
         let [u, v] = [div(centre(pixel)[0], *width), div(centre(pixel)[1], *height)];
         let [x, y] = [u * color.size()[0], v * color.size()[1]];
-        let (scale, mut bilinear, mut weighted_sum, mut weight_sum) =
-            (div(*width, color.size()[0]), splat(0.0), splat(0.0), 0.0);
+        let scale = div(*width, color.size()[0]);
+        let mut bilinear = splat(0.0);
+        let mut weighted_sum = splat(0.0);
+        let mut weight_sum = 0.0;
         unrolled!((tap, bilinear_weight) in color.bilinear_taps([x + 0.5 - jitter[0], y + 0.5 - jitter[1]]), [0 1 2 3] => {
             let (sample, dx, dy) = (color.get_vec3(0, tap), tap[0] as f32 + jitter[0] - x, tap[1] as f32 + jitter[1] - y);
             let sample_weight = max(1.0 - mad(dx, dx, dy * dy) * scale * scale, 0.0);

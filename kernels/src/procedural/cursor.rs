@@ -100,7 +100,8 @@ impl GridCursor {
     /// The increase in `t` until the ray leaves the current node, and whether it leaves along X.
     #[inline(always)]
     pub fn t_to_exit(&self, level: u32) -> (f32, bool) {
-        let (along_x, along_z) = (self.x.t_to_exit(level), self.z.t_to_exit(level));
+        let along_x = self.x.t_to_exit(level);
+        let along_z = self.z.t_to_exit(level);
         (min(along_x, along_z), along_x <= along_z)
     }
 

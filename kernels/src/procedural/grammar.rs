@@ -68,9 +68,11 @@ impl ListState {
     /// missed or do not exist are removed too.
     #[inline(always)]
     fn pop_nearest(&mut self, procedural: &Procedural, segment: &RaySegment) -> Option<(u32, f32)> {
-        let (inv_direction, u_list, mut nearest) =
-            (segment.inv_direction(), to_unit_float(self.seed), (0, f32::INFINITY));
-        let (mut remaining, mut still_pending) = (u64::from(self.pending[0]) | u64::from(self.pending[1]) << 32, 0u64);
+        let inv_direction = segment.inv_direction();
+        let u_list = to_unit_float(self.seed);
+        let mut nearest = (0, f32::INFINITY);
+        let mut remaining = u64::from(self.pending[0]) | u64::from(self.pending[1]) << 32;
+        let mut still_pending = 0u64;
         while remaining != 0 {
             let index = remaining.trailing_zeros();
             remaining &= remaining - 1;
@@ -102,7 +104,8 @@ impl Grammar {
         procedural: &Procedural,
         RaySegment { origin, direction, t_min, t_max }: RaySegment,
     ) -> Option<ShapeHit> {
-        let ([first, count], seed) = (self.list, hash(self.seed));
+        let [first, count] = self.list;
+        let seed = hash(self.seed);
         let mut state = ListState {
             origin,
             direction,
@@ -113,7 +116,8 @@ impl Grammar {
             material: NONE,
             part: 0,
         };
-        let (mut ancestors, mut level) = (LevelStack::<ListState, { Self::MAX_NESTING as usize }>::new(), 0u32);
+        let mut ancestors = LevelStack::<ListState, { Self::MAX_NESTING as usize }>::new();
+        let mut level = 0u32;
         let mut best = ShapeHit::new(t_max, splat(0.0));
         for _ in 0..MAX_STEPS {
             let segment = RaySegment {
@@ -125,21 +129,24 @@ impl Grammar {
             let Some((index, t_enter)) = state.pop_nearest(procedural, &segment) else {
                 let Some(parent) = level.checked_sub(1u32) else { break };
                 // SAFETY: each level above this one was set on the way down.
-                (state, level) = (unsafe { ancestors.get(parent) }, parent);
+                state = unsafe { ancestors.get(parent) };
+                level = parent;
                 continue;
             };
             state.part = state.first + index;
-            let (part, segment, t_offset) =
-                (procedural.parts.get(state.part), segment.rebased(t_enter), state.t_offset + t_enter);
-            let (origin, direction) =
-                (part.to_local.apply(segment.origin - part.position), part.to_local.apply(segment.direction));
-            let (material, [first, count]) =
-                (if part.material == NONE { state.material } else { part.material }, part.list);
+            let part = procedural.parts.get(state.part);
+            let segment = segment.rebased(t_enter);
+            let t_offset = state.t_offset + t_enter;
+            let origin = part.to_local.apply(segment.origin - part.position);
+            let direction = part.to_local.apply(segment.direction);
+            let material = if part.material == NONE { state.material } else { part.material };
+            let [first, count] = part.list;
             if count > 0 && level + 1 < Self::MAX_NESTING {
                 ancestors.set(level, state);
-                let (pending, seed) = (low_bits(count), state.child_seed(index));
-                (state, level) =
-                    (ListState { origin, direction, t_offset, first, pending, seed, material, part: 0 }, level + 1);
+                let pending = low_bits(count);
+                let seed = state.child_seed(index);
+                state = ListState { origin, direction, t_offset, first, pending, seed, material, part: 0 };
+                level = level + 1;
             } else if let Some(hit) = part.solid.intersect(RaySegment { origin, direction, ..segment }) {
                 let mut normal = part.to_local.apply_transposed(hit.normal);
                 for parent in (0..level).rev() {

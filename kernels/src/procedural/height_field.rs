@@ -42,7 +42,8 @@ impl HeightField {
     /// z`.
     #[inline(always)]
     fn patch(&self, heights: Buffer<f32>, column: u32, row: u32) -> [f32; 4] {
-        let (row0, row1) = (row * (self.columns + 1) + column, (row + 1) * (self.columns + 1) + column);
+        let row0 = row * (self.columns + 1) + column;
+        let row1 = (row + 1) * (self.columns + 1) + column;
         let [a, b, c, d] = [heights.get(row0), heights.get(row0 + 1), heights.get(row1), heights.get(row1 + 1)];
         [a, b - a, c - a, (d - c) - (b - a)]
     }
@@ -50,14 +51,18 @@ impl HeightField {
     /// The normal from central differences half a cell to each side. Unlike a patch's own normal, it is continuous.
     #[inline(always)]
     pub(super) fn smooth_normal(&self, heights: Buffer<f32>, point: Vec3) -> Vec3 {
-        let (cells, mut normal) = (vec3(self.columns as f32, 0.0, self.rows as f32), vec3(0.0, 1.0, 0.0));
+        let cells = vec3(self.columns as f32, 0.0, self.rows as f32);
+        let mut normal = vec3(0.0, 1.0, 0.0);
         let centre = mul(point + splat(0.5), cells);
         for tap in set_bits(0b1111) {
-            let (is_along_x, side) = (tap < 2, (tap & 1) as f32 - 0.5);
+            let is_along_x = tap < 2;
+            let side = (tap & 1) as f32 - 0.5;
             let position = centre + select(is_along_x, vec3(side, 0.0, 0.0), vec3(0.0, 0.0, side));
-            let (column, row) = (floor_index(position.x, self.columns), floor_index(position.z, self.rows));
-            let ([base, slope_x, slope_z, twist], x, z) =
-                (self.patch(heights, column, row), position.x - column as f32, position.z - row as f32);
+            let column = floor_index(position.x, self.columns);
+            let row = floor_index(position.z, self.rows);
+            let [base, slope_x, slope_z, twist] = self.patch(heights, column, row);
+            let x = position.x - column as f32;
+            let z = position.z - row as f32;
             let height = mad(mad(twist, z, slope_x), x, mad(slope_z, z, base));
             normal -= select(is_along_x, vec3(cells.x, 0.0, 0.0), vec3(0.0, 0.0, cells.z)) * (2.0 * side * height);
         }
@@ -83,10 +88,8 @@ impl HeightField {
             ]
         };
         let c = y - mad(slopes(0.0)[0], cursor.x.fraction, mad(slope_z, cursor.z.fraction, base));
-        let (a, b) = (
-            -twist * cursor.x.direction * cursor.z.direction,
-            dy - mad(slopes(0.0)[0], cursor.x.direction, slopes(0.0)[1] * cursor.z.direction),
-        );
+        let a = -twist * cursor.x.direction * cursor.z.direction;
+        let b = dy - mad(slopes(0.0)[0], cursor.x.direction, slopes(0.0)[1] * cursor.z.direction);
         *side = if *side == 0.0 { 1f32.copysign(c) } else { *side };
         let discriminant = mad(b, b, -4.0 * a * c);
         let q = -0.5 * (b + sqrt(max(discriminant, 0.0)).copysign(b));
@@ -99,7 +102,8 @@ impl HeightField {
     #[inline(always)]
     pub fn intersect(&self, procedural: &Procedural, segment: RaySegment) -> Option<ShapeHit> {
         let [t_enter, t_exit] = segment.clip(segment.inv_direction(), &procedural.bounds)?;
-        let (start, dy) = (segment.at(t_enter), segment.direction.y);
+        let start = segment.at(t_enter);
+        let dy = segment.direction.y;
         let axis = |position: f32, direction: f32, cells: u32| {
             GridAxis::new(0, (position + 0.5) * cells as f32, direction * cells as f32, cells as i32)
         };
@@ -109,10 +113,13 @@ impl HeightField {
             t: 0.0,
         };
         // `side` is 1 above the surface, -1 below it, and 0 until that is known.
-        let (mut level, mut level_offset, mut side) = (self.root_level(), self.level_len(0), 0.0);
+        let mut level = self.root_level();
+        let mut level_offset = self.level_len(0);
+        let mut side = 0.0;
         for _ in 0..MAX_STEPS {
             let (dt, is_along_x) = cursor.t_to_exit(level);
-            let (y, dt_inside) = (mad(dy, cursor.t, start.y), min(dt, t_exit - t_enter - cursor.t));
+            let y = mad(dy, cursor.t, start.y);
+            let dt_inside = min(dt, t_exit - t_enter - cursor.t);
             if level == 0 {
                 if let Some(hit) = self.intersect_patch(procedural.heights, &cursor, [y, dy], dt_inside, &mut side) {
                     return Some(ShapeHit { t: t_enter + hit.t, ..hit });
@@ -125,7 +132,8 @@ impl HeightField {
                 let is_below = max(y, mad(dy, dt_inside, y)) < procedural.heights.get(node);
                 let node_side = f32::from(is_above) - f32::from(is_below);
                 if node_side == 0.0 || node_side == -side {
-                    (level_offset, level) = (level_offset + self.level_len(level), level - 1);
+                    level_offset = level_offset + self.level_len(level);
+                    level = level - 1;
                     continue;
                 }
                 side = node_side;
@@ -136,7 +144,8 @@ impl HeightField {
             }
             // Ascend to the largest node that has just been entered.
             while level + 1 < ancestor_level {
-                (level_offset, level) = (level_offset - self.level_len(level + 1), level + 1);
+                level_offset = level_offset - self.level_len(level + 1);
+                level = level + 1;
             }
         }
         None

@@ -163,7 +163,8 @@ impl<T: Copy, const N: usize> LevelStack<T, N> {
 #[cfg_attr(target_arch = "nvptx64", inline)]
 #[cfg_attr(not(target_arch = "nvptx64"), inline(never))]
 pub fn intersect<const ALL: bool>(scene: &Scene, index: u32, ray: &Ray, t_min: f32) -> Option<Hit> {
-    let (Instance { shape, .. }, segment) = (scene.instances.get(index), RaySegment::from_ray(ray, t_min));
+    let Instance { shape, .. } = scene.instances.get(index);
+    let segment = RaySegment::from_ray(ray, t_min);
     let ShapeHit { t, normal, material } = match shape {
         Shape::Solid(solid) => ShapeHit { material: 0, ..solid.intersect(segment)? },
         Shape::Procedural(procedural) => {
@@ -178,7 +179,8 @@ pub fn intersect<const ALL: bool>(scene: &Scene, index: u32, ray: &Ray, t_min: f
         }
         _ => return None,
     };
-    let ([u, v], is_front) = (encode_normal(normal), dot(normal, segment.direction) < 0.0);
+    let [u, v] = encode_normal(normal);
+    let is_front = dot(normal, segment.direction) < 0.0;
     (t > t_min && t < ray.t_max).then_some(Hit { t, u, v, triangle: material, instance: index, is_front })
 }
 

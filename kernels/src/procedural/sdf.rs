@@ -50,12 +50,13 @@ impl SdfPrimitive {
     #[inline(always)]
     fn distance(&self, point: Vec3) -> (f32, Vec3) {
         let point = self.to_local.apply(point - self.position);
-        let (is_swept, radius) =
-            (self.revolve_radius >= 0.0, sqrt(max(mad(point.x, point.x, point.z * point.z), 1e-30)));
+        let is_swept = self.revolve_radius >= 0.0;
+        let radius = sqrt(max(mad(point.x, point.x, point.z * point.z), 1e-30));
         let profile = select(is_swept, vec3(radius - self.revolve_radius, point.y, 0.0), point);
         let q = abs(profile)
             - select(is_swept, vec3(self.half_extents.x, self.half_extents.y, f32::MAX), self.half_extents);
-        let (outside, q_max) = (vec_max(q, splat(0.0)), max_component(q));
+        let outside = vec_max(q, splat(0.0));
+        let q_max = max_component(q);
         let face_axis = vec3(f32::from(q.x == q_max), f32::from(q.y == q_max), f32::from(q.z == q_max));
         let length = sqrt(dot(outside, outside));
         let gradient = select(length > 0.0, outside * rcp(length), face_axis);
@@ -73,12 +74,14 @@ impl SdfPrimitive {
 /// 1-Lipschitz.
 #[inline(always)]
 fn distance(procedural: &Procedural, point: Vec3) -> (f32, Vec3) {
-    let (mut combined, mut gradient) = (1e30, splat(0.0));
+    let mut combined = 1e30;
+    let mut gradient = splat(0.0);
     for index in 0..procedural.sdf_primitives.len() {
         let primitive @ SdfPrimitive { signs: [combined_sign, primitive_sign], smoothness, .. } =
             procedural.sdf_primitives.get(index);
         let (primitive_distance, primitive_gradient) = primitive.distance(point);
-        let (old, new) = (combined_sign * combined, primitive_sign * primitive_distance);
+        let old = combined_sign * combined;
+        let new = primitive_sign * primitive_distance;
         let blend = clamp(mad(0.5, div(old - new, smoothness), 0.5), 0.0, 1.0);
         let h = min(blend, 1.0 - blend);
         combined = combined_sign * mad(-smoothness * h, h, min(old, new));
@@ -92,11 +95,16 @@ fn distance(procedural: &Procedural, point: Vec3) -> (f32, Vec3) {
 #[inline(always)]
 pub fn intersect(Sdf { min_thickness }: Sdf, procedural: &Procedural, original: RaySegment) -> Option<ShapeHit> {
     let [t_enter, t_exit] = original.clip(original.inv_direction(), &procedural.bounds)?;
-    let (segment, t_per_distance) = (original.rebased(t_enter), rsqrt(dot(original.direction, original.direction)));
-    let (size, end) = (max_component(procedural.bounds.max - procedural.bounds.min), t_exit - t_enter);
+    let segment = original.rebased(t_enter);
+    let t_per_distance = rsqrt(dot(original.direction, original.direction));
+    let size = max_component(procedural.bounds.max - procedural.bounds.min);
+    let end = t_exit - t_enter;
     let min_step = min(MIN_STEP[0] * size, MIN_STEP[1] * min_thickness);
-    let (mut t, mut side, mut refinements) = (0.0, 1.0, 0);
-    let (mut bracket_start, mut bracket_end) = ([0.0; 2], [0.0; 2]);
+    let mut t = 0.0;
+    let mut side = 1.0;
+    let mut refinements = 0;
+    let mut bracket_start = [0.0; 2];
+    let mut bracket_end = [0.0; 2];
     for step in 0..MAX_STEPS {
         let (value, gradient) = distance(procedural, segment.at(t));
         side = if step == 0 { 1f32.copysign(value) } else { side };

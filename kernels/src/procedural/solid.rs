@@ -67,13 +67,17 @@ impl Interval {
     #[inline(always)]
     fn clip_quadric(&mut self, segment: &RaySegment, [base, taper, round]: [f32; 3]) {
         let gradient = |point: Vec3| vec3(point.x, mad(round, point.y, -taper * mad(taper, point.y, base)), point.z);
-        let (origin, direction, radius) = (segment.origin, segment.direction, mad(taper, segment.origin.y, base));
+        let origin = segment.origin;
+        let direction = segment.direction;
+        let radius = mad(taper, segment.origin.y, base);
         let a = dot(direction, mul(direction, vec3(1.0, round - taper * taper, 1.0)));
-        let (a, b) = (max(a.abs(), 1e-20 * dot(direction, direction)).copysign(a), dot(direction, gradient(origin)));
+        let a = max(a.abs(), 1e-20 * dot(direction, direction)).copysign(a);
+        let b = dot(direction, gradient(origin));
         let c = dot(origin, mul(origin, vec3(1.0, round, 1.0))) - radius * radius;
         let discriminant = mad(b, b, -a * c);
         let q = -b - sqrt(max(discriminant, 0.0)).copysign(b);
-        let (t0, t1) = (div(q, a), c * safe_rcp(q));
+        let t0 = div(q, a);
+        let t1 = c * safe_rcp(q);
         let (t0, t1) = (min(t0, t1), max(t0, t1));
         if a < 0.0 {
             // The ray is steeper than the cone's side, so it crosses each nappe once.
@@ -90,11 +94,13 @@ impl Interval {
 /// a root. The segment's origin must be its closest point to the centre.
 #[inline(always)]
 fn intersect_torus(segment: &RaySegment, minor_radius: f32) -> Option<ShapeHit> {
-    let (major_radius, direction_length) = (1.0 - minor_radius, sqrt(dot(segment.direction, segment.direction)));
-    let (origin, direction) = (segment.origin, segment.direction * rcp(direction_length));
+    let major_radius = 1.0 - minor_radius;
+    let direction_length = sqrt(dot(segment.direction, segment.direction));
+    let origin = segment.origin;
+    let direction = segment.direction * rcp(direction_length);
     let half_chord = sqrt(max(1.001 - dot(origin, origin), 0.0));
-    let (mut t, end) =
-        (max(segment.t_min * direction_length, -half_chord), min(segment.t_max * direction_length, half_chord));
+    let mut t = max(segment.t_min * direction_length, -half_chord);
+    let end = min(segment.t_max * direction_length, half_chord);
     let offset = dot(origin, origin) + major_radius * major_radius - minor_radius * minor_radius;
     let curvature_term =
         4.0 * offset - 8.0 * major_radius * major_radius * mad(direction.x, direction.x, direction.z * direction.z);
@@ -104,8 +110,8 @@ fn intersect_torus(segment: &RaySegment, minor_radius: f32) -> Option<ShapeHit> 
             break;
         }
         let point = scale_add(direction, t, origin);
-        let (radius, y_term) =
-            (sqrt(mad(point.x, point.x, point.z * point.z)), mad(point.y, point.y, -minor_radius * minor_radius));
+        let radius = sqrt(mad(point.x, point.x, point.z * point.z));
+        let y_term = mad(point.y, point.y, -minor_radius * minor_radius);
         // The factored form has no cancellation near the surface.
         let value = mad(radius - major_radius, radius - major_radius, y_term)
             * mad(radius + major_radius, radius + major_radius, y_term);
@@ -115,7 +121,8 @@ fn intersect_torus(segment: &RaySegment, minor_radius: f32) -> Option<ShapeHit> 
             vec3(point.x, 0.0, point.z) * (-8.0 * major_radius * major_radius),
         );
         side = if step == 0 { 1f32.copysign(value) } else { side };
-        let (height, slope) = (max(side * value, 0.0), side * dot(gradient, direction));
+        let height = max(side * value, 0.0);
+        let slope = side * dot(gradient, direction);
         let curvature_bound = max(if side > 0.0 { -curvature_term } else { 12.1 + curvature_term }, 1e-3);
         let root = sqrt(mad(slope, slope, 2.0 * curvature_bound * height));
         let step_length =
@@ -181,7 +188,9 @@ impl Solid {
     #[inline(always)]
     pub fn intersect(self, original: RaySegment) -> Option<ShapeHit> {
         let t_closest = -div(dot(original.origin, original.direction), dot(original.direction, original.direction));
-        let (segment, kind, mut interval) = (original.rebased(t_closest), self.kind(), Interval::ALL);
+        let segment = original.rebased(t_closest);
+        let kind = self.kind();
+        let mut interval = Interval::ALL;
         match kind {
             SolidKind::Torus(minor_radius) => interval.enter = intersect_torus(&segment, minor_radius)?,
             SolidKind::Disc => {
@@ -221,14 +230,16 @@ impl Solid {
     /// other sides have it wrapped around them.
     #[inline(always)]
     pub(crate) fn uv_and_tangents(self, point: Vec3, normal: Vec3) -> ([f32; 2], [Vec3; 2]) {
-        let (kind, east) = (self.kind(), vec3(point.z, 0.0, -point.x));
+        let kind = self.kind();
+        let east = vec3(point.z, 0.0, -point.x);
         let is_cap = (normal.y.abs() > 0.999) & !matches!(kind, SolidKind::Torus(_) | SolidKind::Sphere);
         if is_cap | (kind == SolidKind::Box) {
             let right = select(is_cap, vec3(1.0, 0.0, 0.0), cross(UP, normal));
             let up = cross(normal, right);
             return ([mad(dot(point, right), 0.5, 0.5), mad(dot(point, up), 0.5, 0.5)], [right * 2.0, up * 2.0]);
         }
-        let ([u, latitude], radius) = (sphere::uv(point), sqrt(max(dot(east, east), 1e-12)));
+        let [u, latitude] = sphere::uv(point);
+        let radius = sqrt(max(dot(east, east), 1e-12));
         let (v, dpdv_length) = match kind {
             SolidKind::Torus(minor_radius) => {
                 (mad(atan2(point.y, radius - 1.0 + minor_radius), 1.0 / TAU, 0.5), TAU * minor_radius)

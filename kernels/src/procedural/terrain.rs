@@ -60,8 +60,8 @@ impl RayHeight {
     #[inline(always)]
     fn advance(&mut self, dt: f32) {
         let fraction = mad(self.slope, dt, self.fraction);
-        (self.integer, self.fraction) =
-            (self.integer.wrapping_add(floor_to_i32(fraction)), fraction - floor_to_i32(fraction) as f32);
+        self.integer = self.integer.wrapping_add(floor_to_i32(fraction));
+        self.fraction = fraction - floor_to_i32(fraction) as f32;
     }
 }
 
@@ -84,7 +84,8 @@ impl Terrain {
 
     /// In object space.
     pub fn bounds(&self) -> Bounds {
-        let (half, margin) = (0.5 * node_size(self.depth), self.max_displacement(self.depth));
+        let half = 0.5 * node_size(self.depth);
+        let margin = self.max_displacement(self.depth);
         let anchor = vec3(self.anchor[0] as f32, self.anchor[1] as f32, self.anchor[2] as f32);
         Bounds {
             min: vec3(-half, -margin - 2.0, -half) - anchor,
@@ -100,20 +101,19 @@ impl Terrain {
     /// Subdivides a node by midpoint displacement, and returns the corners of the child that the cursor is in.
     #[inline(always)]
     fn child_corners(&self, [a, b, c, d]: Corners, cursor: &GridCursor, level: u32) -> Corners {
-        let (half, amplitude) = (1i32.wrapping_shl(level - 1), HEIGHT_UNITS * self.max_displacement(level));
-        let (x, z, is_right, is_far) = (
-            cursor.x.node_first(level),
-            cursor.z.node_first(level),
-            cursor.x.cell & half != 0,
-            cursor.z.cell & half != 0,
-        );
+        let half = 1i32.wrapping_shl(level - 1);
+        let amplitude = HEIGHT_UNITS * self.max_displacement(level);
+        let x = cursor.x.node_first(level);
+        let z = cursor.z.node_first(level);
+        let is_right = cursor.x.cell & half != 0;
+        let is_far = cursor.z.cell & half != 0;
         let mean = |first: i32, second: i32| first.wrapping_add(second) >> 1;
         let displace = |height: i32, x: i32, z: i32| {
             height.wrapping_add(((to_unit_float(self.hash_at(x, z)) - 0.5) * amplitude) as i32)
         };
         let centre = displace(mean(mean(a, b), mean(c, d)), x + half, z + half);
-        let ([left, right], [near, far]) =
-            (if is_far { [c, d] } else { [a, b] }, if is_right { [b, d] } else { [a, c] });
+        let [left, right] = if is_far { [c, d] } else { [a, b] };
+        let [near, far] = if is_right { [b, d] } else { [a, c] };
         let row_midpoint = displace(mean(left, right), x + half, if is_far { z + 2 * half } else { z });
         let column_midpoint = displace(mean(near, far), if is_right { x + 2 * half } else { x }, z + half);
         let ([a, b], [c, d]) = if is_right {
@@ -134,16 +134,17 @@ impl Terrain {
         level: u32,
         dt: f32,
     ) -> Option<f32> {
-        let (scale, difference) = (rcp(node_size(level)), |to: i32, from: i32| to.wrapping_sub(from) as f32);
-        let (slope_x, slope_z, twist) = (difference(b, a), difference(c, a), difference(d, c) - difference(b, a));
-        let ([x, z], [dx, dz]) = (
-            [cursor.x.offset(level) * scale, cursor.z.offset(level) * scale],
-            [cursor.x.direction * dt * scale, cursor.z.direction * dt * scale],
-        );
+        let scale = rcp(node_size(level));
+        let difference = |to: i32, from: i32| to.wrapping_sub(from) as f32;
+        let slope_x = difference(b, a);
+        let slope_z = difference(c, a);
+        let twist = difference(d, c) - difference(b, a);
+        let [x, z] = [cursor.x.offset(level) * scale, cursor.z.offset(level) * scale];
+        let [dx, dz] = [cursor.x.direction * dt * scale, cursor.z.direction * dt * scale];
         let margin = mad(0.25, (twist * dx * dz).abs(), HEIGHT_UNITS * (self.max_displacement(level) + self.jitter));
         let upper_bound = |x: f32, z: f32| mad(mad(twist, z, slope_x), x, mad(slope_z, z, margin));
-        let (start_clearance, end_clearance) =
-            (y.above(a) - upper_bound(x, z), mad(y.slope, dt, y.above(a)) - upper_bound(x + dx, z + dz));
+        let start_clearance = y.above(a) - upper_bound(x, z);
+        let end_clearance = mad(y.slope, dt, y.above(a)) - upper_bound(x + dx, z + dz);
         // Stop slightly short, since a long step is inexact.
         (min(start_clearance, end_clearance) <= 0.0).then(|| {
             if start_clearance > 0.0 { 0.999 * dt * div(start_clearance, start_clearance - end_clearance) } else { 0.0 }
@@ -163,19 +164,20 @@ impl Terrain {
         dt: f32,
         mut entry_normal: Vec3,
     ) -> Option<(ShapeHit, u32, i32)> {
-        let (seed, base) = (hash(self.hash_at(cursor.x.cell, cursor.z.cell)), a.min(b).min(c.min(d)));
+        let seed = hash(self.hash_at(cursor.x.cell, cursor.z.cell));
+        let base = a.min(b).min(c.min(d));
         let diagonal = if seed & 1 == 0 { 1.0 } else { -1.0 };
-        let (offset, approach) = (
-            mad(cursor.z.fraction - 0.5, diagonal, cursor.x.fraction - 0.5),
-            mad(cursor.z.direction, diagonal, cursor.x.direction),
-        );
-        let (mut side, mut t_start) = (1f32.copysign(offset), 0.0);
+        let offset = mad(cursor.z.fraction - 0.5, diagonal, cursor.x.fraction - 0.5);
+        let approach = mad(cursor.z.direction, diagonal, cursor.x.direction);
+        let mut side = 1f32.copysign(offset);
+        let mut t_start = 0.0;
         let mut t_end = if side * approach < 0.0 { min(-offset * safe_rcp(approach), dt) } else { dt };
         loop {
             let seed = hash(seed ^ side.to_bits());
             let top = base.wrapping_add((to_unit_float(seed) * (HEIGHT_UNITS * self.jitter)) as i32);
             if y.above(top) <= 0.0 && max_component(abs(entry_normal)) == 0.0 {
-                (y.integer, y.fraction) = (top, 0.1);
+                y.integer = top;
+                y.fraction = 0.1;
             }
             if mad(y.slope, t_start, y.above(top)) <= 0.0 {
                 return Some((ShapeHit::new(cursor.t + t_start, entry_normal), seed, top));
@@ -186,7 +188,10 @@ impl Terrain {
                     top,
                 ));
             } else if t_end < dt {
-                (entry_normal, side, t_start, t_end) = (vec3(side, 0.0, side * diagonal), -side, t_end, dt);
+                entry_normal = vec3(side, 0.0, side * diagonal);
+                side = -side;
+                t_start = t_end;
+                t_end = dt;
             } else {
                 return None;
             }
@@ -201,7 +206,8 @@ impl Terrain {
             BAND_NOISE * self.max_displacement(self.depth),
             top as f32 * (1.0 / HEIGHT_UNITS),
         );
-        let (mut chosen, mut total) = (NONE, 0.0);
+        let mut chosen = NONE;
+        let mut total = 0.0;
         for index in 0..procedural.bands.len() {
             let MaterialBand { material, weight, heights: [low, high] } = procedural.bands.get(index);
             if (low..=high).contains(&height) {
@@ -214,7 +220,8 @@ impl Terrain {
 
     #[inline(always)]
     pub fn intersect(&self, procedural: &Procedural, segment: RaySegment) -> Option<ShapeHit> {
-        let (inv_direction, Bounds { min: low, max: high }) = (segment.inv_direction(), procedural.bounds);
+        let inv_direction = segment.inv_direction();
+        let Bounds { min: low, max: high } = procedural.bounds;
         let [t_enter, t_exit] = segment.clip(inv_direction, &procedural.bounds)?;
         let entries = vec_min(mul(low - segment.origin, inv_direction), mul(high - segment.origin, inv_direction));
         let facing = |entry: f32, slope: f32| if entry == t_enter { -1f32.copysign(slope) } else { 0.0 };
@@ -224,17 +231,20 @@ impl Terrain {
             facing(entries.z, inv_direction.z),
         );
 
-        let (start, cells) = (segment.at(t_enter), 1i32.wrapping_shl(self.depth));
+        let start = segment.at(t_enter);
+        let cells = 1i32.wrapping_shl(self.depth);
         let axis =
             |anchor: i32, position: f32, direction: f32| GridAxis::new(anchor + cells / 2, position, direction, cells);
-        let (x, z) =
-            (axis(self.anchor[0], start.x, segment.direction.x), axis(self.anchor[2], start.z, segment.direction.z));
+        let x = axis(self.anchor[0], start.x, segment.direction.x);
+        let z = axis(self.anchor[2], start.z, segment.direction.z);
         let mut y = RayHeight {
             integer: self.anchor[1] * HEIGHT_UNITS as i32,
             fraction: start.y * HEIGHT_UNITS,
             slope: segment.direction.y * HEIGHT_UNITS,
         };
-        let (mut cursor, mut level, mut corners) = (GridCursor { x, z, t: t_enter }, self.depth, [0; 4]);
+        let mut cursor = GridCursor { x, z, t: t_enter };
+        let mut level = self.depth;
+        let mut corners = [0; 4];
         let mut ancestors = LevelStack::<Corners, { Self::MAX_DEPTH as usize + 1 }>::new();
         for _ in 0..MAX_STEPS {
             let (dt, is_along_x) = cursor.t_to_exit(level);
@@ -250,7 +260,8 @@ impl Terrain {
                     entry_normal = vec3(0.0, 1.0, 0.0);
                 }
                 ancestors.set(level, corners);
-                (corners, level) = (self.child_corners(corners, &cursor, level), level - 1);
+                corners = self.child_corners(corners, &cursor, level);
+                level = level - 1;
                 continue;
             }
             let ancestor_level = cursor.step_to_next_node(level, dt, is_along_x);
@@ -264,10 +275,8 @@ impl Terrain {
                 vec3(0.0, 0.0, -1f32.copysign(cursor.z.direction)),
             );
             // SAFETY: that node is an ancestor of the one just left, so it was set on the way down.
-            (corners, level) = (
-                self.child_corners(unsafe { ancestors.get(ancestor_level) }, &cursor, ancestor_level),
-                ancestor_level - 1,
-            );
+            corners = self.child_corners(unsafe { ancestors.get(ancestor_level) }, &cursor, ancestor_level);
+            level = ancestor_level - 1;
         }
         None
     }

@@ -16,7 +16,8 @@ fn neighbours(coordinate: f32, size: u32) -> (u32, u32, f32) {
 /// The indices and bilinear weights of the four texels around a point.
 #[inline(always)]
 fn bilinear_taps([width, height]: [u32; 2], [x, y]: [f32; 2]) -> [(u32, f32); 4] {
-    let ((left, right, fx), (top, bottom, fy)) = (neighbours(x, width), neighbours(y, height));
+    let (left, right, fx) = neighbours(x, width);
+    let (top, bottom, fy) = neighbours(y, height);
     [
         (top * width + left, (1.0 - fy) * (1.0 - fx)),
         (top * width + right, (1.0 - fy) * fx),
@@ -105,7 +106,8 @@ impl Textures {
             }
             Format::Grey16 => splat((words.get(index / 2) >> (index % 2 * 16) & 0xffff) as f32 * (1.0 / 65_535.0)),
             _ => {
-                let (low, high) = (words.get(2 * index), words.get(2 * index + 1));
+                let low = words.get(2 * index);
+                let high = words.get(2 * index + 1);
                 let codes = vec3((low & 0xffff) as f32, (low >> 16) as f32, high as f32) * (1.0 / 65_535.0);
                 // 16-bit sRGB interpolates the 8-bit table: the curve is practically linear between two codes.
                 let decode = |code: f32| {

@@ -56,9 +56,10 @@ impl Textures {
     /// Evaluates any map. The loops have dynamic trip counts, so that the texture lookup is inlined only once.
     #[inline(always)]
     pub(crate) fn evaluate(&self, map: &TextureMap, lookup: &TextureLookup, usage: MapUsage) -> Vec3 {
-        let (texture, lookup) =
-            (self.all.get(map.texture), &TextureLookup { normal: no_hoist(lookup.normal), ..*lookup });
-        let (is_pattern, squares) = (texture.format.is_pattern(), mul(lookup.normal, lookup.normal));
+        let texture = self.all.get(map.texture);
+        let lookup = &TextureLookup { normal: no_hoist(lookup.normal), ..*lookup };
+        let is_pattern = texture.format.is_pattern();
+        let squares = mul(lookup.normal, lookup.normal);
         let is_triplanar = map.is_triplanar != 0 && !is_pattern;
         let axis_weight = |square: f32| max(square - 0.2, 0.0) * square;
         let weights = vec3(axis_weight(squares.x), axis_weight(squares.y), axis_weight(squares.z));
@@ -78,7 +79,8 @@ impl Textures {
             let mut level = 0;
             if lookup.footprint > 0.0 {
                 // Stochastic trilinear filtering: `level = floor(log2(footprint in texels) + u)`.
-                let (area, texels) = (cross(tangents[0], tangents[1]), texture.width as f32 * texture.height as f32);
+                let area = cross(tangents[0], tangents[1]);
+                let texels = texture.width as f32 * texture.height as f32;
                 let footprint_texels =
                     lookup.footprint * lookup.footprint * texels * (map.scale[0] * map.scale[1]).abs();
                 level = floor_index(
@@ -87,7 +89,8 @@ impl Textures {
                 );
             }
             let texel_size = |size: u32| if is_pattern { PATTERN_STEP } else { rcp((size >> level).max(1) as f32) };
-            let (steps, [x, y]) = ([texel_size(texture.width), texel_size(texture.height)], map.transform_uv(uv));
+            let steps = [texel_size(texture.width), texel_size(texture.height)];
+            let [x, y] = map.transform_uv(uv);
             let [mut right, mut up] = [splat(0.0); 2];
             if usage != MapUsage::Color {
                 right = lookup.orthonormalize(tangents[0]) * 1f32.copysign(map.scale[0]);
@@ -95,7 +98,8 @@ impl Textures {
             }
             // Bump mapping takes forward differences, from three taps: here, one step right and one step up.
             for tap in set_bits(if usage == MapUsage::Bump { 0b111 } else { 1 }) {
-                let (dx, dy) = (if tap == 1 { steps[0] } else { 0.0 }, if tap == 2 { steps[1] } else { 0.0 });
+                let dx = if tap == 1 { steps[0] } else { 0.0 };
+                let dy = if tap == 2 { steps[1] } else { 0.0 };
                 let value = if is_pattern {
                     Pattern::color_at(&texture, scale_add(right, dx, scale_add(up, dy, lookup.point * map.scale[0])))
                 } else {

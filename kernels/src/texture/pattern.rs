@@ -23,7 +23,8 @@ impl Pattern {
     #[inline(always)]
     pub(super) fn color_at(Texture { words, format, .. }: &Texture, point: Vec3) -> Rgb {
         let parameter = |index: u32| f32::from_bits(words.get(index));
-        let (mut turbulence, mut amplitude) = (0.0, 1.0);
+        let mut turbulence = 0.0;
+        let mut amplitude = 1.0;
         for octave in 0..words.get(6) {
             turbulence = mad(noise(point * rcp(amplitude), octave).abs(), amplitude, turbulence);
             amplitude *= 0.5;

@@ -48,14 +48,19 @@ impl BufferBuilder {
     /// Adds a primitive for `triangles`, relative to the object's origin. Rotation and scale are applied to the
     /// vertices, since a glTF node cannot shear.
     fn add_primitive(&mut self, baked: &Baked, object: &Object, triangles: &[u32], has_colors: bool) -> Value {
-        let (mut vertex_indices, mut indices) = (HashMap::new(), Vec::new());
-        let (mut positions, mut normals, mut uvs, mut second_uvs, mut colors) =
-            (Vec::<[f32; 3]>::new(), Vec::<[f32; 3]>::new(), Vec::new(), Vec::new(), Vec::<[f32; 3]>::new());
+        let mut vertex_indices = HashMap::new();
+        let mut indices = Vec::new();
+        let mut positions = Vec::<[f32; 3]>::new();
+        let mut normals = Vec::<[f32; 3]>::new();
+        let mut uvs = Vec::new();
+        let mut second_uvs = Vec::new();
+        let mut colors = Vec::<[f32; 3]>::new();
         for &triangle in triangles {
-            let (vertices, corner_normals) =
-                (object.geometry.triangles[triangle as usize].vertices, object.normals(triangle));
+            let vertices = object.geometry.triangles[triangle as usize].vertices;
+            let corner_normals = object.normals(triangle);
             for corner in if object.is_clockwise() { [0, 2, 1] } else { [0, 1, 2] } {
-                let (vertex, normal) = (vertices[corner] as usize, corner_normals[corner]);
+                let vertex = vertices[corner] as usize;
+                let normal = corner_normals[corner];
                 let second_uv = baked.layout.uvs((object.first_face + triangle) as usize)[corner];
                 let key =
                     (vertex, normal.map(|component| (4096.0 * component).round() as i32), second_uv.map(f32::to_bits));
@@ -72,7 +77,8 @@ impl BufferBuilder {
                 }));
             }
         }
-        let (mut attributes, bounds) = (json!({}), Aabb::from_points(positions.iter().copied()));
+        let mut attributes = json!({});
+        let bounds = Aabb::from_points(positions.iter().copied());
         let first = self.accessors.len();
         let arrays = [
             ("POSITION", positions.as_flattened(), 3),
@@ -84,7 +90,8 @@ impl BufferBuilder {
         for (name, values, components) in arrays.into_iter().filter(|array| !array.1.is_empty()) {
             attributes[name] = self.add_accessor(bytemuck::cast_slice(values), components).into();
         }
-        (self.accessors[first]["min"], self.accessors[first]["max"]) = (json!(bounds.min), json!(bounds.max));
+        self.accessors[first]["min"] = json!(bounds.min);
+        self.accessors[first]["max"] = json!(bounds.max);
         json!({"attributes": attributes, "indices": self.add_accessor(bytemuck::cast_slice(&indices), 1)})
     }
 }
@@ -102,11 +109,16 @@ fn extras(baked: &Baked, atlas: u32, format: Format) -> Value {
 }
 
 pub fn encode(baked: &Baked, format: Format, warnings: &mut Vec<String>) -> io::Result<Vec<u8>> {
-    let (level, mut buffer) = (&baked.level, BufferBuilder::default());
-    let (mut converter, mut material_indices) = (MaterialConverter::new(&level.snapshot), HashMap::new());
-    let (mut materials, mut meshes, mut nodes) = (Vec::new(), Vec::new(), Vec::new());
+    let level = &baked.level;
+    let mut buffer = BufferBuilder::default();
+    let mut converter = MaterialConverter::new(&level.snapshot);
+    let mut material_indices = HashMap::new();
+    let mut materials = Vec::new();
+    let mut meshes = Vec::new();
+    let mut nodes = Vec::new();
     for object in &level.objects {
-        let (mut groups, mut primitives) = (BTreeMap::<_, Vec<u32>>::new(), Vec::new());
+        let mut groups = BTreeMap::<_, Vec<u32>>::new();
+        let mut primitives = Vec::new();
         for (triangle, face) in object.triangles().zip(object.faces()) {
             groups.entry((object.material(triangle), baked.layout.atlas_of(face))).or_default().push(triangle);
         }
@@ -130,7 +142,8 @@ pub fn encode(baked: &Baked, format: Format, warnings: &mut Vec<String>) -> io::
             primitive["material"] = material_index.into();
             primitives.push(primitive);
         }
-        let (name, origin) = (&object.name, object.instance.transform.position);
+        let name = &object.name;
+        let origin = object.instance.transform.position;
         nodes.push(json!({"name": name, "mesh": meshes.len(), "translation": origin.as_slice()}));
         meshes.push(json!({"name": name, "primitives": primitives}));
     }

@@ -10,7 +10,8 @@ use tandem_kernels::math::Rgb;
 
 /// `texel` takes a row-major index from the top left.
 pub fn encode_radiance(size: [u32; 2], format: Format, texel: impl Fn(usize) -> Rgb) -> io::Result<Vec<u8>> {
-    let ([width, height], mut bytes) = (size.map(|side| side as usize), Vec::new());
+    let [width, height] = size.map(|side| side as usize);
+    let mut bytes = Vec::new();
     let texels = Vec::from_iter((0..width * height).map(|index| image::Rgb(texel(index).into())));
     match format {
         Format::Hdr => HdrEncoder::new(&mut bytes).encode(&texels, width, height).map_err(io::Error::other)?,
@@ -31,7 +32,8 @@ fn exr(texels: &[image::Rgb<f32>], width: usize, bytes: &mut Vec<u8>) -> exr::er
 /// `texel(x, y)` returns four already encoded values in `[0, 1]`.
 pub fn png([width, height]: [u32; 2], has_alpha: bool, texel: impl Fn(u32, u32) -> [f32; 4]) -> io::Result<Vec<u8>> {
     let (channels, color) = if has_alpha { (4, ExtendedColorType::Rgba8) } else { (3, ExtendedColorType::Rgb8) };
-    let (mut codes, mut bytes) = (Vec::new(), Vec::new());
+    let mut codes = Vec::new();
+    let mut bytes = Vec::new();
     for (x, y) in (0..height).flat_map(|y| (0..width).map(move |x| (x, y))) {
         codes.extend(&texel(x, y).map(|code| (255.0 * code + 0.5) as u8)[..channels]);
     }

@@ -45,7 +45,8 @@ impl ImageSource {
                 image.texel(nearest(y, image.height, height) * image.width as usize + nearest(x, image.width, width))
             })
         };
-        let (srgb_table, has_alpha) = (&**SRGB_CODES, matches!(*self, Self::Color { opacity, .. } if opacity != NONE));
+        let srgb_table = &**SRGB_CODES;
+        let has_alpha = matches!(*self, Self::Color { opacity, .. } if opacity != NONE);
         images::png([width, height], has_alpha, |x, y| match *self {
             Self::Color { .. } => {
                 let to_srgb =

@@ -87,7 +87,8 @@ impl Baked {
         let folder = Folder::open(folder, guard)?;
         folder.create()?;
 
-        let (size, area) = ([self.layout.size; 2], self.layout.size.pow(2) as usize);
+        let size = [self.layout.size; 2];
+        let area = self.layout.size.pow(2) as usize;
         let lightmaps = self.light.par_chunks(area).enumerate().map(|(atlas, texels)| {
             folder.stage(
                 &lightmap_name(atlas as u32, format),
@@ -112,15 +113,19 @@ impl Baked {
     }
 
     fn scene_text(&self) -> String {
-        let (level, to_ron_color) = (&self.level, |color: Rgb| format_numbers(color.cast().as_slice()));
-        let (camera, [width, height], sky_params) = (level.view.to_ron(), level.image_size, level.snapshot.sky);
+        let level = &self.level;
+        let to_ron_color = |color: Rgb| format_numbers(color.cast().as_slice());
+        let camera = level.view.to_ron();
+        let [width, height] = level.image_size;
+        let sky_params = level.snapshot.sky;
         let sky = match level.sky_image() {
             Some(_) => format!("Image(file: \"{SKY_FILE}\", rotation: {})", 360.0 * sky_params.rotation),
             None => format!("Uniform(color: {})", to_ron_color(sky_params.color)),
         };
         let exposure = if self.is_occlusion { 0.0 } else { level.overrides.exposure.unwrap_or(0.0) };
         let auto_exposure = level.overrides.auto_exposure == Some(true);
-        let (tone, bloom) = (level.overrides.tone.unwrap_or_default(), level.overrides.bloom.unwrap_or(0.0));
+        let tone = level.overrides.tone.unwrap_or_default();
+        let bloom = level.overrides.bloom.unwrap_or(0.0);
         format!(
             "{NOTICE}
 Scene(

@@ -111,7 +111,8 @@ impl Link {
     }
 
     fn reconnect_loop(&self, dialer: &Dialer, notify: &Notify) {
-        let (mut delay, mut last_reported) = (RETRY_DELAY_RANGE[0], None);
+        let mut delay = RETRY_DELAY_RANGE[0];
+        let mut last_reported = None;
         loop {
             let on_ready = || {
                 if last_reported.take().is_some() {
@@ -144,7 +145,8 @@ impl Link {
             }
             let was_unproductive = was_up && !std::mem::take(&mut state.has_rendered);
             delay = if was_unproductive { RETRY_DELAY_RANGE[1].min(2 * delay) } else { RETRY_DELAY_RANGE[0] };
-            (state.connection, state.failure) = (None, Some(failure));
+            state.connection = None;
+            state.failure = Some(failure);
             drop(state);
             self.changed.notify_all();
             if self.wait_while(delay, |state| !state.is_closed).is_closed {
@@ -171,14 +173,16 @@ impl Link {
                 _ => return Err(LinkError::transient("it does not get ready")),
             }
         };
-        let ((commands, inbox), (wanted_sender, wanted)) = (mpsc::channel(), mpsc::sync_channel(1));
+        let (commands, inbox) = mpsc::channel();
+        let (wanted_sender, wanted) = mpsc::sync_channel(1);
         let sender = thread::Builder::new().name("sender".into()).spawn(move || Outbox { requests, wanted }.run(inbox));
         sender.map_err(|error| LinkError::transient(format!("cannot start a thread: {error}")))?;
         {
             let mut state = self.lock();
             state.connection =
                 Some(Connection { commands, scene: Default::default(), pending_scenes: 0, replies: HashMap::new() });
-            (state.batch_size, state.has_connected) = (batch_size, true);
+            state.batch_size = batch_size;
+            state.has_connected = true;
         }
         loop {
             self.changed.notify_all();
@@ -210,7 +214,9 @@ impl Link {
                 let time = reply.sent.elapsed();
                 let done =
                     JobStats { rays: rays.min(1 << 44), busy: busy.min(time), round_trip: time.saturating_sub(held) };
-                (reply.done, reply.last_received, state.has_rendered) = (Some(done), Instant::now(), true);
+                reply.done = Some(done);
+                reply.last_received = Instant::now();
+                state.has_rendered = true;
             }
             // Heartbeats, and late replies to cancelled jobs.
             _ => {}

@@ -171,7 +171,8 @@ impl RemoteTracer {
                 rendered: Vec::new(),
             })
         };
-        let (tracers, started) = (addresses.iter().map(open).collect::<Result<Vec<_>, _>>()?, Instant::now());
+        let tracers = addresses.iter().map(open).collect::<Result<Vec<_>, _>>()?;
+        let started = Instant::now();
         for Self { link, .. } in &tracers {
             let is_undecided = |state: &mut State| !state.has_connected && state.failure.is_none();
             let state = link.wait_while(STARTUP_TIMEOUT.saturating_sub(started.elapsed()), is_undecided);
@@ -200,7 +201,8 @@ impl RemoteTracer {
             stop: job.stop.clone(),
         };
         if let Some(connection) = &mut self.link.lock().connection {
-            let (aov, sent) = (job.layer, pending.started);
+            let aov = job.layer;
+            let sent = pending.started;
             let expected = job.tiles.len() * aov.planes() as usize;
             connection.replies.insert(
                 pending.number,
@@ -293,7 +295,8 @@ impl Tracer for RemoteTracer {
             self.round_trips.push_front(done.round_trip);
         }
         let time = done.busy.max((last_received - pending.started).saturating_sub(self.latency()));
-        (self.cost, self.rendered) = (time / pending.key.work(), sums);
+        self.cost = time / pending.key.work();
+        self.rendered = sums;
         let first = pending.key.tiles.start * pending.key.aov.planes();
         Ok(JobResult { tiles: (first..).zip(&self.rendered).collect(), rays: done.rays, time })
     }
@@ -302,7 +305,8 @@ impl Tracer for RemoteTracer {
 impl Drop for RemoteTracer {
     fn drop(&mut self) {
         let mut state = self.link.lock();
-        (state.is_closed, state.connection) = (true, None);
+        state.is_closed = true;
+        state.connection = None;
         self.link.changed.notify_all();
     }
 }

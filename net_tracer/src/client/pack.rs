@@ -47,7 +47,8 @@ impl Packer {
         if !self.arrays.contains_key(&address) {
             let chunk_bytes =
                 (size_of_val(&**values) / TARGET_CHUNKS).next_power_of_two().clamp(MIN_CHUNK_BYTES, MAX_CHUNK_BYTES);
-            let (chunk_len, blob) = (chunk_bytes / size_of::<T>(), |bytes: Vec<u8>| (Digest::of(&bytes), bytes));
+            let chunk_len = chunk_bytes / size_of::<T>();
+            let blob = |bytes: Vec<u8>| (Digest::of(&bytes), bytes);
             let encode =
                 |chunk: &[T]| {
                     blob(chunk.iter().fold(Vec::with_capacity(size_of_val(chunk)), |bytes, &value| {
@@ -88,8 +89,9 @@ impl Packer {
     }
 
     fn mesh(&mut self, mesh: &MeshData) -> MeshRef {
-        let (triangles, vertices, colors) =
-            (self.array(&mesh.triangles), self.array(&mesh.vertices), self.array(&mesh.colors));
+        let triangles = self.array(&mesh.triangles);
+        let vertices = self.array(&mesh.vertices);
+        let colors = self.array(&mesh.colors);
         MeshRef { triangles, vertices, colors, second_uvs: self.array(&mesh.second_uvs), is_static: mesh.is_static }
     }
 
@@ -97,8 +99,10 @@ impl Packer {
         &mut self,
         ProceduralData { sdf_primitives, heights, bands, parts, bounds, kind }: &ProceduralData,
     ) -> ProceduralRef {
-        let (lumps, heights, bands, parts) =
-            (self.array(sdf_primitives), self.array(heights), self.array(bands), self.array(parts));
+        let lumps = self.array(sdf_primitives);
+        let heights = self.array(heights);
+        let bands = self.array(bands);
+        let parts = self.array(parts);
         ProceduralRef { sdf_primitives: lumps, heights, bands, parts, bounds: *bounds, kind: *kind }
     }
 
@@ -157,7 +161,8 @@ impl Packer {
                 .reservoir_history
                 .map(|recall| (recall.frame_index, recall.previous_frame, recall.max_candidates)),
         };
-        let (tiles, samples) = (tiles.clone(), samples.clone());
+        let tiles = tiles.clone();
+        let samples = samples.clone();
         JobRef { number, frame: *frame, layer: *aov, tiles, samples, is_for_display: *is_for_display, resources }
     }
 }

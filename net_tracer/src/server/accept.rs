@@ -38,7 +38,8 @@ impl Acceptor {
             {
                 oldest.abort();
             }
-            let (acceptor, admitted) = (self.clone(), admitted.clone());
+            let acceptor = self.clone();
+            let admitted = admitted.clone();
             handshakes.push_back(tokio::spawn(async move {
                 match timeout(HANDSHAKE_TIMEOUT, acceptor.handshake(stream)).await {
                     Ok(Ok(Some(stream))) => drop(admitted.send(Ok(stream)).await),

@@ -92,8 +92,8 @@ impl BlobStore {
         }
         let (len, chunk_len, chunks) = self.index(&digest)?;
         // The decoded chunks briefly coexist with the final array, so lease twice the size.
-        let (lease, _scratch_lease) =
-            (Arc::new(self.memory.lease(len * size_of::<T>())?), self.memory.lease(len * size_of::<T>())?);
+        let lease = Arc::new(self.memory.lease(len * size_of::<T>())?);
+        let _scratch_lease = self.memory.lease(len * size_of::<T>())?;
         let decode = |chunk_index: usize| {
             let bytes = self.bytes(&chunks[chunk_index])?;
             let mut reader = postcard::Deserializer::from_bytes(&bytes);

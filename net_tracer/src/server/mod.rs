@@ -90,8 +90,8 @@ impl Server {
             .enable_all()
             .build()?;
         let listener = runtime.block_on(TcpListener::bind(address))?;
-        let (client_slots, memory) =
-            (Arc::new(Semaphore::new(config.max_clients.into())), MemoryBudget::new(config.max_bytes));
+        let client_slots = Arc::new(Semaphore::new(config.max_clients.into()));
+        let memory = MemoryBudget::new(config.max_bytes);
         Ok(Self {
             address: listener.local_addr()?,
             listener,
@@ -150,17 +150,18 @@ impl Service {
         self: Arc<Self>,
         call: Request<Streaming<ClientMessage>>,
     ) -> Checked<Response<impl Stream<Item = Checked<ServerMessage>>>> {
-        let (client, log) =
-            (call.remote_addr().map_or("a client".into(), |address| address.to_string()), self.config.log.clone());
+        let client = call.remote_addr().map_or("a client".into(), |address| address.to_string());
+        let log = self.config.log.clone();
         let permit =
             self.admit(&call).inspect_err(|status| log(&format!("{client}: refused: {}", status.message())))?;
-        let ((incoming, mut inbox), (outgoing, responses)) =
-            (mpsc::channel(INBOX_CAPACITY), mpsc::channel(OUTBOX_CAPACITY));
+        let (incoming, mut inbox) = mpsc::channel(INBOX_CAPACITY);
+        let (outgoing, responses) = mpsc::channel(OUTBOX_CAPACITY);
         tokio::spawn(receive_messages(call.into_inner(), incoming));
         tokio::spawn(send_heartbeats(outgoing.downgrade()));
         let run_session = move || {
             log(&format!("{client}: connected"));
-            let (blob_store, session_outgoing) = (BlobStore::new(self.memory.clone()), outgoing.clone());
+            let blob_store = BlobStore::new(self.memory.clone());
+            let session_outgoing = outgoing.clone();
             let new_session = |tracer| Session {
                 tracer,
                 store: blob_store,

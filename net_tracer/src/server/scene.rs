@@ -37,10 +37,8 @@ impl Scene {
     /// Decodes and validates a scene, reusing what it can of `previous`.
     pub fn new(scene: &SceneRef, store: &mut BlobStore, previous: Option<Self>) -> Checked<Self> {
         let mut leases = Leases::new();
-        let (mesh_refs, texture_refs) = (
-            store.array::<MeshRef>(scene.meshes, &mut leases)?,
-            store.array::<TextureRef>(scene.textures, &mut leases)?,
-        );
+        let mesh_refs = store.array::<MeshRef>(scene.meshes, &mut leases)?;
+        let texture_refs = store.array::<TextureRef>(scene.textures, &mut leases)?;
         let validated_cdfs = previous
             .as_ref()
             .map(|previous| (previous.snapshot.sky_cdf.clone(), check::sampled_sky_size(&previous.snapshot)));
@@ -59,7 +57,8 @@ impl Scene {
                 levels,
             })
         };
-        let (textures, lights) = (texture_refs.iter().map(texture).collect::<Checked<_>>()?, &scene.lights);
+        let textures = texture_refs.iter().map(texture).collect::<Checked<_>>()?;
+        let lights = &scene.lights;
         let procedural_refs = store.array::<ProceduralRef>(scene.procedurals, &mut leases)?;
         leases.push(store.memory.lease(BYTES_PER_INSTANCE * procedural_refs.len())?.into());
         let procedural = |&ProceduralRef { sdf_primitives, heights, bands, parts, bounds, kind }| {
@@ -166,8 +165,9 @@ fn build_meshes(mesh_refs: &[MeshRef], store: &mut BlobStore, mut old: Meshes) -
     }
     let build = |(key, (mut data, _bvh_lease, _array_leases)): (MeshRef, (MeshData, Lease, Leases))| {
         let (material_ranges, bounds) = check::mesh(&data)?;
-        let (bvh, count, soup) =
-            (data.bvh.edit(), data.triangles.len() as u32, IndexedTriangles(&data.triangles, &data.vertices));
+        let bvh = data.bvh.edit();
+        let count = data.triangles.len() as u32;
+        let soup = IndexedTriangles(&data.triangles, &data.vertices);
         if data.is_static {
             bvh.build_sbvh(count, soup);
         } else {

@@ -99,8 +99,8 @@ impl Session {
     }
 
     fn render(&mut self, job_ref: &JobRef, arrived: Instant, stop: &StopToken) -> Checked {
-        let (started, scene) =
-            (Instant::now(), self.scene.as_ref().ok_or_else(|| corrupt("a job has come before it"))?);
+        let started = Instant::now();
+        let scene = self.scene.as_ref().ok_or_else(|| corrupt("a job has come before it"))?;
         let (job, _leases) = scene.job(job_ref, &mut self.store, stop)?;
         let reservoirs = job.resources.reservoir_history.map_or(0, |_| ReservoirHistory::reservoir_count(&job.frame));
         if reservoirs > self.reservoirs.as_ref().map_or(0, |(capacity, _)| *capacity) {
@@ -111,7 +111,8 @@ impl Session {
         let max_tiles = (count / TARGET_BATCHES)
             .clamp(BATCH_TILES_RANGE[0], BATCH_TILES_RANGE[1])
             .min(tiles_per_batch.clamp(1, u32::MAX.into()) as u32);
-        let (size, mut rays) = (count.div_ceil(count.div_ceil(max_tiles)), 0);
+        let size = count.div_ceil(count.div_ceil(max_tiles));
+        let mut rays = 0;
         for first in job.tiles.clone().step_by(size as usize) {
             self.tracer
                 .start(Job { tiles: first..job.tiles.end.min(first + size), ..job.clone() })

@@ -47,12 +47,15 @@ static HILBERT_ORDER: LazyLock<[usize; BINS]> = LazyLock::new(|| {
 /// The adjacent bin on the octahedral map, whose edges wrap by mirroring.
 fn neighbour(bin: usize, dx: isize, dy: isize) -> usize {
     let last = SIDE as isize - 1;
-    let (mut column, mut row) = ((bin % SIDE) as isize + dx, (bin / SIDE) as isize + dy);
+    let mut column = (bin % SIDE) as isize + dx;
+    let mut row = (bin / SIDE) as isize + dy;
     if !(0..=last).contains(&column) {
-        (column, row) = (column.clamp(0, last), last - row);
+        column = column.clamp(0, last);
+        row = last - row;
     }
     if !(0..=last).contains(&row) {
-        (column, row) = (last - column, row.clamp(0, last));
+        column = last - column;
+        row = row.clamp(0, last);
     }
     row as usize * SIDE + column as usize
 }
@@ -67,7 +70,8 @@ fn target_pdf(mean_square: f32) -> f32 {
 /// Returns the fraction of the table that is filled, which is the probability of guided sampling, and the cell's packed
 /// table: the bin of each entry, then the entry count of each bin.
 pub fn fit_distribution(samples: &[DirectionalSample]) -> (f32, [u32; WORDS_PER_CELL as usize]) {
-    let (solid_angles, mut second_moments) = (&*SOLID_ANGLES, [0.0; BINS]);
+    let solid_angles = &*SOLID_ANGLES;
+    let mut second_moments = [0.0; BINS];
     for sample in samples {
         second_moments[usize::from(sample.bin)] += sample.second_moment / solid_angles[usize::from(sample.bin)];
     }
@@ -95,7 +99,9 @@ pub fn fit_distribution(samples: &[DirectionalSample]) -> (f32, [u32; WORDS_PER_
     let fraction = GUIDED_FRACTIONS
         [(0..GUIDED_FRACTIONS.len()).fold(0, |best, index| if losses[index] < losses[best] { index } else { best })];
 
-    let (mut bytes, mut filled, mut cumulative) = ([0; TABLE_SIZE + BINS], 0, 0.0);
+    let mut bytes = [0; TABLE_SIZE + BINS];
+    let mut filled = 0;
+    let mut cumulative = 0.0;
     if total.is_normal() {
         for &bin in HILBERT_ORDER.iter() {
             cumulative += weights[bin] / total * fraction * TABLE_SIZE as f32;

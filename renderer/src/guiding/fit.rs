@@ -154,7 +154,8 @@ fn build_cells(batches: &[Batch], importance: impl Fn(&Record) -> f32) -> Vec<gu
 fn directional_sample(record: &Record, next: Option<(&Record, [f32; 2])>, importance: f32) -> DirectionalSample {
     // For the light beyond the next vertex, that cell's moments are far less noisy than this single path.
     let second_moment = next.map_or(record.scattered * record.scattered, |(next, [mean, second_moment])| {
-        let (known, throughput) = ((record.scattered - next.scattered).max(0.0), next.vertex.reflected_throughput);
+        let known = (record.scattered - next.scattered).max(0.0);
+        let throughput = next.vertex.reflected_throughput;
         known * known + 2.0 * known * throughput * mean + throughput * throughput * second_moment
     });
     // Strictly, a path should be weighted by its squared throughput. A few paths would then dominate, so use the

@@ -39,7 +39,8 @@ fn build_subtree(points: &mut [Point], max_cell_weight: f32, depth: u32) -> Vec<
         || build_subtree(above, max_cell_weight, depth + 1),
     );
 
-    let (mut splits, mut cells) = (vec![KdNode { axis: axis as u32, position: threshold, children: [0; 2] }], 0);
+    let mut splits = vec![KdNode { axis: axis as u32, position: threshold, children: [0; 2] }];
+    let mut cells = 0;
     for (side, subtree) in [below, above].into_iter().enumerate() {
         let first = splits.len() as u32;
         let rebase = |link: u32| link + if link < LEAF_FLAG { first } else { cells };
@@ -52,11 +53,14 @@ fn build_subtree(points: &mut [Point], max_cell_weight: f32, depth: u32) -> Vec<
 
 /// The axis of greatest variance, and the mean along it.
 fn choose_split(points: &[Point]) -> (usize, f32) {
-    let (origin, mut sums, mut squares) = (points[0].key, [0.0; 6], [0.0; 6]);
+    let origin = points[0].key;
+    let mut sums = [0.0; 6];
+    let mut squares = [0.0; 6];
     for point in points {
         for axis in 0..6 {
             let offset = f64::from(point.key[axis] - origin[axis]);
-            (sums[axis], squares[axis]) = (sums[axis] + offset, squares[axis] + offset * offset);
+            sums[axis] = sums[axis] + offset;
+            squares[axis] = squares[axis] + offset * offset;
         }
     }
     let means = sums.map(|sum| sum / points.len() as f64);

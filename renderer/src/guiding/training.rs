@@ -49,7 +49,8 @@ struct Moments {
 
 impl Moments {
     fn add(&mut self, value: f32) {
-        (self.sum, self.squares) = (self.sum + value, self.squares + value * value);
+        self.sum = self.sum + value;
+        self.squares = self.squares + value * value;
     }
 }
 
@@ -151,12 +152,14 @@ impl TrainingPass {
             }
             pixels
         };
-        let (total, scattered) = (means(|batch| &batch.total), means(|batch| &batch.scattered));
+        let total = means(|batch| &batch.total);
+        let scattered = means(|batch| &batch.scattered);
         let brightness_floor = BRIGHTNESS_FLOOR * total.iter().map(|pixel| pixel.sum).sum::<f32>() / PIXELS as f32;
         // Blend in the mean of the 4x4 block. Normalised by its own brightness alone, a pixel would hide its own
         // firefly.
         let block_mean = |pixel: usize| {
-            let (side, corner) = (TILE_SIZE as usize, pixel & !(3 * TILE_SIZE as usize + 3));
+            let side = TILE_SIZE as usize;
+            let corner = pixel & !(3 * TILE_SIZE as usize + 3);
             (0..16).map(|offset| total[corner + offset / 4 * side + offset % 4].sum).sum::<f32>() / 16.0
         };
         let importance: Vec<_> =

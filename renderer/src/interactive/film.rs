@@ -48,8 +48,8 @@ impl InteractiveFilm {
         let aov = post::radiance_aov(post_settings);
         self.host.radiance.aov = aov;
         self.host.radiance.restart(frame);
-        let (was_on_device, device_count) =
-            (self.backup_samples.is_some() && scheduler.has_film(), scheduler.device_count());
+        let was_on_device = self.backup_samples.is_some() && scheduler.has_film();
+        let device_count = scheduler.device_count();
         self.backup_samples =
             (!aovs.radiance && !aovs.gbuffer && scheduler.open_film(frame, aov, self.has_gbuffer)?).then_some(0);
         if self.has_gbuffer && self.backup_samples.is_none() {
@@ -107,7 +107,8 @@ impl InteractiveFilm {
     /// Updates the image's albedo and normal for the job's tiles.
     pub fn resolve_gbuffer(&self, job: &Job, image: &mut DisplayImage) {
         let normalized = |normal: [f32; 3]| Vec3::from(normal).try_normalize(1e-6).unwrap_or_default().into();
-        let (film, tiles) = (&self.host.gbuffer, job.tiles.clone());
+        let film = &self.host.gbuffer;
+        let tiles = job.tiles.clone();
         film.resolve(tiles.clone(), 0, Arc::make_mut(&mut image.albedo).as_mut_slice(), |albedo| {
             albedo.map(|channel| channel.min(1.0))
         });
@@ -163,8 +164,8 @@ impl InteractiveFilm {
         self.with_post_device(scheduler, |post, device| post.run_passes(device, time))?;
         let Some(color) = self.pending_image.take_if(|_| !self.post.is_busy()) else { return Ok(()) };
         image.display_size = [color.width, color.height];
-        (image.readback, image.display) =
-            (self.with_post_device(scheduler, |_, device| PostProcessor::read_back(device, color))?, Arc::default());
+        image.readback = self.with_post_device(scheduler, |_, device| PostProcessor::read_back(device, color))?;
+        image.display = Arc::default();
         if !image.radiance.is_empty() {
             image.radiance = Arc::new(self.host.read_rgb(color, 0));
         }
@@ -192,7 +193,9 @@ impl InteractiveFilm {
         image: &mut DisplayImage,
     ) -> Option<u32> {
         let samples = self.backup_samples.take_if(|_| !scheduler.has_film())?;
-        (image.readback, self.post, self.pending_image) = (None, PostProcessor::default(), None);
+        image.readback = None;
+        self.post = PostProcessor::default();
+        self.pending_image = None;
         if self.has_gbuffer {
             self.host.film(Layer::GBuffer).restart(frame);
         }

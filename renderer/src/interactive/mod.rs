@@ -106,9 +106,11 @@ fn jitter(index: u32) -> [f32; 2] {
 
 impl InteractiveRender {
     pub fn new(devices: Devices) -> Self {
-        let (context, scheduler) = (devices.host_context.clone(), DeviceScheduler::new(devices));
-        let (film, depth, irradiance_cache) =
-            (InteractiveFilm::new(&context), HostFilm::new(&context, Layer::Depth), IrradianceCache::new(&context));
+        let context = devices.host_context.clone();
+        let scheduler = DeviceScheduler::new(devices);
+        let film = InteractiveFilm::new(&context);
+        let depth = HostFilm::new(&context, Layer::Depth);
+        let irradiance_cache = IrradianceCache::new(&context);
         let backup_interval = BACKUP_INTERVAL;
         Self {
             scheduler,
@@ -136,7 +138,8 @@ impl InteractiveRender {
         stop: &StopToken,
         has_next_request: impl Fn() -> bool,
     ) -> Result<DisplayImage, Error> {
-        let (stats_before, mut is_new) = (self.scheduler.device_stats().to_vec(), false);
+        let stats_before = self.scheduler.device_stats().to_vec();
+        let mut is_new = false;
         loop {
             is_new |= self.render_once(request, stop)?;
             let started = Instant::now();
@@ -175,7 +178,8 @@ impl InteractiveRender {
             is_equal && key.3.contains(request.aovs) && !request.is_cut
         };
         let kept_aovs = self.view_key.take().filter(is_same_view).map(|(.., aovs)| aovs);
-        let (is_new, aovs) = (kept_aovs.is_none(), kept_aovs.unwrap_or(request.aovs));
+        let is_new = kept_aovs.is_none();
+        let aovs = kept_aovs.unwrap_or(request.aovs);
         self.scheduler.prepare(snapshot)?;
         self.image.times =
             FrameTimes { commit: request.commit_time, upload: started.elapsed(), ..FrameTimes::default() };
@@ -187,8 +191,9 @@ impl InteractiveRender {
             self.irradiance_cache.clear();
         }
         if is_new {
-            (self.progressive, self.view_count, self.change) =
-                (None, self.view_count.wrapping_add(1), self.change_tracker.update(snapshot));
+            self.progressive = None;
+            self.view_count = self.view_count.wrapping_add(1);
+            self.change = self.change_tracker.update(snapshot);
         }
         let task = FrameTask {
             job: Job {
@@ -213,12 +218,14 @@ impl InteractiveRender {
 
     /// Renders a changed view in one go, at the resolution and sample count of `plan`.
     fn render_preview(&mut self, task: &FrameTask, plan: FramePlan) -> Result<(), Error> {
-        let (mut full, [width, height], mut post_settings) =
-            (task.job.frame, plan.size, task.request.post_settings.clone());
+        let mut full = task.job.frame;
+        let [width, height] = plan.size;
+        let mut post_settings = task.request.post_settings.clone();
         if post_settings.denoise {
             // One lens sample per pixel would make the G-buffer itself noisy, so trace a pinhole and splat the depth of
             // field.
-            (post_settings.splatting, full.camera.lens_radius) = (true, 0.0);
+            post_settings.splatting = true;
+            full.camera.lens_radius = 0.0;
         }
         let post_settings = &post_settings;
         let pixel_aspect = (full.width as f32 / width as f32) / (full.height as f32 / height as f32);
@@ -253,7 +260,8 @@ impl InteractiveRender {
             };
             self.post_process(Some((&inputs, true)), Duration::MAX)?;
         }
-        (self.image.samples, self.image.is_finished) = (plan.samples, false);
+        self.image.samples = plan.samples;
+        self.image.is_finished = false;
         self.budget.record(plan.work(), self.image.times.serial_time());
         Ok(())
     }
@@ -288,15 +296,17 @@ impl InteractiveRender {
             self.depth.restart(frame);
         }
         let image = &mut self.image;
-        let (traced_size, display_size) =
-            (keeps_pixels.then_some(image.size), keeps_pixels.then_some(image.display_size));
+        let traced_size = keeps_pixels.then_some(image.size);
+        let display_size = keeps_pixels.then_some(image.display_size);
         resize(&mut image.display, display_size, frame, keeps_pixels);
         resize(&mut image.radiance, display_size, frame, aovs.radiance);
         resize(&mut image.depth, traced_size, frame, aovs.depth);
         resize(&mut image.albedo, traced_size, frame, aovs.gbuffer);
         resize(&mut image.normal, traced_size, frame, aovs.gbuffer);
-        (image.size, image.display_size, image.survival, image.readback) =
-            (frame.size(), frame.size(), frame.first_hit_survival, None);
+        image.size = frame.size();
+        image.display_size = frame.size();
+        image.survival = frame.first_hit_survival;
+        image.readback = None;
         image.times.post += started.elapsed();
         Ok(())
     }
@@ -322,7 +332,8 @@ impl InteractiveRender {
         FrameTask { request: FrameRequest { post_settings, .. }, aovs, is_new, .. }: &FrameTask,
         job: Job,
     ) -> Result<(), Error> {
-        let (started, has_new_depth) = (Instant::now(), aovs.depth && job.samples.start == 0);
+        let started = Instant::now();
+        let has_new_depth = aovs.depth && job.samples.start == 0;
         let aov_job = |aov| Job { layer: aov, resources: Default::default(), ..job.clone() };
         if has_new_depth {
             self.scheduler.render(&Job { samples: 0..1, ..aov_job(Layer::Depth) }, Target::Host(&mut self.depth))?;
@@ -337,7 +348,8 @@ impl InteractiveRender {
         }
         let gbuffer_end = Instant::now();
         self.film.render(&mut self.scheduler, &radiance_job)?;
-        let (image, trace_end) = (&mut self.image, Instant::now());
+        let image = &mut self.image;
+        let trace_end = Instant::now();
         if !post::is_needed(post_settings) {
             self.film.tone_map_tiles(&mut self.scheduler, &job, &post_settings.tone, image)?;
         }

@@ -41,7 +41,10 @@ pub struct Progressive {
 
 impl Progressive {
     pub fn rewind_to(&mut self, samples: u32) {
-        (self.pass, self.next_tile, self.processed_samples, self.last_display) = (0..samples, 0, 0, Default::default());
+        self.pass = 0..samples;
+        self.next_tile = 0;
+        self.processed_samples = 0;
+        self.last_display = Default::default();
     }
 
     fn has_all_samples(&self, pacing: &FramePacing) -> bool {
@@ -53,7 +56,8 @@ impl Progressive {
 impl InteractiveRender {
     /// Does one frame's work on a static view: pending post-processing, guiding training, or a slice of tiles.
     pub(super) fn refine(&mut self, task: &FrameTask) -> Result<(), Error> {
-        let (pacing, frame) = (&task.request.pacing, &task.request.frame);
+        let pacing = &task.request.pacing;
+        let frame = &task.request.frame;
         let mut state = self.progressive.take().map_or_else(|| self.start_progressive(task), Ok)?;
         let has_post_processed = self.advance_post(task, &mut state)?;
         let is_out_of_time = has_post_processed && pacing.budget.is_some();
@@ -89,9 +93,11 @@ impl InteractiveRender {
 
     /// Renders as many tiles of the current pass as fit in one time slice.
     fn trace_slice(&mut self, task: &FrameTask, state: &mut Progressive) -> Result<(), Error> {
-        let (pacing, mut job) = (&task.request.pacing, task.job.clone());
-        let (pixels, tile_count, time_before) =
-            (job.frame.pixel_count() as f64, job.frame.tile_count(), self.image.times.serial_time());
+        let pacing = &task.request.pacing;
+        let mut job = task.job.clone();
+        let pixels = job.frame.pixel_count() as f64;
+        let tile_count = job.frame.tile_count();
+        let time_before = self.image.times.serial_time();
         let affordable_paths = pacing
             .budget
             .map(|time| time.min(MAX_SLICE_TIME))
@@ -117,7 +123,8 @@ impl InteractiveRender {
 
         let time = self.image.times.serial_time() - time_before + self.image.times.upload;
         state.slice_cost = time.as_secs_f64() / (f64::from(tiles) * paths_per_tile);
-        (state.total_time, state.pass_time) = (state.total_time + time, state.pass_time + time);
+        state.total_time = state.total_time + time;
+        state.pass_time = state.pass_time + time;
         state.next_tile = (state.next_tile + tiles) % tile_count;
         if state.next_tile == 0 {
             state.time_since_backup += state.pass_time;
@@ -135,7 +142,9 @@ impl InteractiveRender {
         FrameTask { request, job, is_new, .. }: &FrameTask,
         state: &mut Progressive,
     ) -> Result<bool, Error> {
-        let (pacing, post_settings, samples) = (&request.pacing, &request.post_settings, state.pass.end);
+        let pacing = &request.pacing;
+        let post_settings = &request.post_settings;
+        let samples = state.pass.end;
         let time = pacing.budget.map_or(Duration::MAX, |time| time.min(MAX_SLICE_TIME) / 2);
         if self.film.is_busy() {
             return self.post_process(None, time).map(|()| true);
@@ -147,8 +156,8 @@ impl InteractiveRender {
         let is_due = samples as f32 >= DISPLAY_SAMPLE_RATIO * state.last_display.0 as f32
             || state.total_time > state.last_display.1 + MAX_DISPLAY_INTERVAL;
         let is_shown = is_last || is_due || pacing.budget.is_none();
-        (state.processed_samples, state.last_display) =
-            (samples, if is_shown { (samples, state.total_time) } else { state.last_display });
+        state.processed_samples = samples;
+        state.last_display = if is_shown { (samples, state.total_time) } else { state.last_display };
         let SceneChange { history_frames, has_changed, .. } = self.change;
         let temporal = TemporalSettings {
             output_size: job.frame.size(),
@@ -187,8 +196,8 @@ impl InteractiveRender {
             state.trainer = GuidingTrainer::new_if_worthwhile(&job.frame, expected_samples);
         }
         let Some(trainer) = state.trainer.as_mut().filter(|trainer| !trainer.is_done()) else { return true };
-        let (started, slice) =
-            (Instant::now(), pacing.budget.map_or(Duration::MAX, |time| time.min(MAX_SLICE_TIME) / 2));
+        let started = Instant::now();
+        let slice = pacing.budget.map_or(Duration::MAX, |time| time.min(MAX_SLICE_TIME) / 2);
         trainer.train(&self.context, &job.snapshot, || job.stop.is_requested() || started.elapsed() > slice);
         self.image.times.trace += started.elapsed();
         state.total_time += started.elapsed();

@@ -77,8 +77,8 @@ pub fn probe_inverse_radius(
     [min_radius, max_radius]: [f32; 2],
 ) -> f32 {
     let inverse_distance = |index: u32| {
-        let (radius_squared, (sin, cos)) =
-            ((index as f32 + 0.5) / OCCLUSION_RAYS as f32, (2.399_963 * index as f32).sin_cos());
+        let radius_squared = (index as f32 + 0.5) / OCCLUSION_RAYS as f32;
+        let (sin, cos) = (2.399_963 * index as f32).sin_cos();
         let local = vec3(radius_squared.sqrt() * cos, radius_squared.sqrt() * sin, (1.0 - radius_squared).sqrt());
         let direction = Mat3::basis_around(normal).apply_transposed(local);
         let ray = Ray { origin: position.into(), direction: direction.into(), t_max: 8.0 * max_radius };
@@ -102,10 +102,8 @@ impl ProbeSet {
     /// remain.
     pub fn update(&mut self, Job { snapshot, frame, .. }: &Job, change: &SceneChange, seed: u32) -> usize {
         self.records.retain_mut(|record| {
-            let (index, [min_radius, max_radius]) = (
-                record.instance as usize,
-                radii(frame, frame.project(record.probe.position - frame.camera.position).1),
-            );
+            let index = record.instance as usize;
+            let [min_radius, max_radius] = radii(frame, frame.project(record.probe.position - frame.camera.position).1);
             let shape_and_transform =
                 |instances: &[Instance]| instances.get(index).map(|instance| (instance.shape, instance.transform));
             let is_unmoved = change.prev_instances.is_empty()
@@ -119,7 +117,8 @@ impl ProbeSet {
                 && record.mesh_address == mesh_address_of(snapshot, record.instance)
         });
         self.buckets.iter_mut().for_each(Vec::clear);
-        let (old_count, host_scene) = (self.records.len(), HostScene::new(snapshot));
+        let old_count = self.records.len();
+        let host_scene = HostScene::new(snapshot);
         for index in 0..old_count {
             self.insert_in_buckets(frame, index);
         }
@@ -129,12 +128,12 @@ impl ProbeSet {
                 for &record_index in &self.buckets[candidate.bucket] {
                     let record = &mut self.records[record_index as usize];
                     let weight = record.probe.weight(candidate.position, candidate.normal);
-                    (coverage, record.unused_updates) =
-                        (coverage + weight, if weight > 0.0 { 0 } else { record.unused_updates });
+                    coverage = coverage + weight;
+                    record.unused_updates = if weight > 0.0 { 0 } else { record.unused_updates };
                 }
                 if coverage < MIN_PROBE_COVERAGE {
-                    let (probe, mesh_address) =
-                        (self.probe_at(&host_scene, frame, &candidate), mesh_address_of(snapshot, candidate.instance));
+                    let probe = self.probe_at(&host_scene, frame, &candidate);
+                    let mesh_address = mesh_address_of(snapshot, candidate.instance);
                     self.records.push(Record {
                         probe,
                         samples: 0.0,
@@ -154,7 +153,8 @@ impl ProbeSet {
         let rows = (SPACING * spacing_scale(frame)).recip().ceil();
         let columns = (rows * frame.width as f32 / frame.height as f32).ceil().min(16.0 * rows);
         let generate = |cell: u32| {
-            let (bits, (column, row)) = (hash(seed ^ hash(cell)), (cell % columns as u32, cell / columns as u32));
+            let bits = hash(seed ^ hash(cell));
+            let (column, row) = (cell % columns as u32, cell / columns as u32);
             let raster = [
                 (column as f32 + to_unit_float(bits)) / columns * frame.width as f32,
                 (row as f32 + to_unit_float(bits << 16)) / rows * frame.height as f32,
@@ -165,8 +165,8 @@ impl ProbeSet {
                 t_max: f32::MAX,
             };
             let hit = self.context.instructions.first_hit(host_scene, ray)?;
-            let (surface, [column, row]) =
-                (ray_cast::surface_at(&host_scene.scene, &ray, &hit), bucket_at(frame, raster));
+            let surface = ray_cast::surface_at(&host_scene.scene, &ray, &hit);
+            let [column, row] = bucket_at(frame, raster);
             // A probe's rays cannot skip the triangle that they leave, so they need a larger offset than a path's.
             let position = surface.position.lerp(&surface.spawn_origin(false), 16.0);
             Some((

@@ -56,13 +56,15 @@ impl OfflineRender {
 
     /// The render must have just been restarted, with the frame and post settings that it was saved with.
     pub fn restore(&mut self, reader: &mut dyn Read) -> io::Result<()> {
-        let (mut counts, tiles) = ([0u32; 2], self.frame.tile_count());
+        let mut counts = [0u32; 2];
+        let tiles = self.frame.tile_count();
         read_array_into(reader, &mut counts)?;
         let active_tiles: Vec<u32> = read_array(reader, tiles as usize)?;
         if active_tiles.iter().any(|&tile| tile >= tiles) {
             return Err(io::ErrorKind::InvalidData.into());
         }
-        (self.samples, self.active_tiles) = (counts[0], (counts[1] != 0).then(|| active_tiles.into()));
+        self.samples = counts[0];
+        self.active_tiles = (counts[1] != 0).then(|| active_tiles.into());
         for film in [&mut self.host.radiance, &mut self.host.gbuffer, &mut self.depth] {
             read_array_into(reader, &mut film.samples)?;
             read_array_into(reader, film.sums[..film.samples.len()].as_flattened_mut())?;

@@ -57,10 +57,12 @@ pub struct OfflineRender {
 impl OfflineRender {
     /// Uploads the snapshot to each device, and starts an empty image.
     pub fn new(devices: Devices, snapshot: &Arc<Snapshot>, frame: Frame) -> Result<Self, Error> {
-        let (context, mut scheduler) = (devices.host_context.clone(), DeviceScheduler::new(devices));
+        let context = devices.host_context.clone();
+        let mut scheduler = DeviceScheduler::new(devices);
         scheduler.prepare(snapshot)?;
-        let (host, depth, irradiance_cache) =
-            (HostPostDevice::new(&context), HostFilm::new(&context, Layer::Depth), IrradianceCache::new(&context));
+        let host = HostPostDevice::new(&context);
+        let depth = HostFilm::new(&context, Layer::Depth);
+        let irradiance_cache = IrradianceCache::new(&context);
         let mut render = Self {
             scheduler,
             host,
@@ -87,8 +89,8 @@ impl OfflineRender {
 
     /// Sets the post settings and AOVs of this and later images, and restarts the current one.
     pub fn configure(&mut self, post_settings: PostSettings, aovs: AovSet) {
-        (self.aovs, self.post_settings) =
-            (AovSet { gbuffer: aovs.gbuffer || post::needs_gbuffer(&post_settings), ..aovs }, post_settings);
+        self.aovs = AovSet { gbuffer: aovs.gbuffer || post::needs_gbuffer(&post_settings), ..aovs };
+        self.post_settings = post_settings;
         self.host.radiance.aov = post::radiance_aov(&self.post_settings);
         self.restart(self.frame);
     }
@@ -104,8 +106,13 @@ impl OfflineRender {
         self.post.begin_view(post::HistoryPolicy::Discard);
         self.post.wide_bloom = None;
         self.irradiance_cache.clear();
-        (self.first_sample, self.is_partial) = (0, false);
-        (self.frame, self.samples, self.trainer, self.moments, self.active_tiles) = (frame, 0, None, None, None);
+        self.first_sample = 0;
+        self.is_partial = false;
+        self.frame = frame;
+        self.samples = 0;
+        self.trainer = None;
+        self.moments = None;
+        self.active_tiles = None;
     }
 
     /// Whether every tile has reached the noise threshold.
@@ -222,7 +229,8 @@ impl OfflineRender {
             )?;
         }
         if let Some(tiles) = &self.active_tiles {
-            (job.tiles, job.resources.tile_map) = (0..tiles.len() as u32, tiles.clone());
+            job.tiles = 0..tiles.len() as u32;
+            job.resources.tile_map = tiles.clone();
         }
         let mut radiance_job = job.clone().with_layer(self.host.radiance.aov);
         radiance_job.resources.guiding = self.trainer.as_ref().map(GuidingTrainer::field).cloned().unwrap_or_default();

@@ -99,10 +99,12 @@ impl OfflineRender {
 
     /// Resolves and post-processes the film. If `denoiser` is given, it replaces the built-in one.
     pub fn post_process(&mut self, denoiser: Option<&Oidn>) -> Result<RenderOutput, Error> {
-        let (mut output, tiles, pixels) =
-            (RenderOutput::default(), 0..self.frame.tile_count(), self.frame.pixel_count());
+        let mut output = RenderOutput::default();
+        let tiles = 0..self.frame.tile_count();
+        let pixels = self.frame.pixel_count();
         if self.aovs.depth {
-            (output.depth, output.ids) = (vec![f32::INFINITY; pixels], vec![0; pixels]);
+            output.depth = vec![f32::INFINITY; pixels];
+            output.ids = vec![0; pixels];
             self.depth.resolve(tiles.clone(), 0, &mut output.depth, |[depth, ..]| depth);
             self.depth.resolve(tiles.clone(), 0, &mut output.ids, |[_, id, _]| id as u32);
         }
@@ -115,8 +117,10 @@ impl OfflineRender {
             return Ok(output);
         }
 
-        let (post, device, post_settings, mut gbuffer) =
-            (&mut self.post, &mut self.host, &self.post_settings, Image::NONE);
+        let post = &mut self.post;
+        let device = &mut self.host;
+        let post_settings = &self.post_settings;
+        let mut gbuffer = Image::NONE;
         let inputs = PostInputs {
             is_direct_noise_free: self.is_direct_noise_free,
             settings: post_settings,
@@ -129,15 +133,16 @@ impl OfflineRender {
         if self.aovs.gbuffer {
             gbuffer = post.resolve_gbuffer(device, &inputs)?;
             post.run_passes(device, Duration::MAX)?;
-            (output.albedo, output.normal) =
-                (device.read_rgb(gbuffer, GBuffer::ALBEDO), device.read_rgb(gbuffer, GBuffer::NORMAL));
+            output.albedo = device.read_rgb(gbuffer, GBuffer::ALBEDO);
+            output.normal = device.read_rgb(gbuffer, GBuffer::NORMAL);
             for (albedo, emission) in output.albedo.iter_mut().zip(device.read_rgb(gbuffer, GBuffer::EMISSION)) {
                 *albedo = [0, 1, 2].map(|channel| (albedo[channel] + emission[channel]).min(1.0));
             }
         }
         let denoiser = if post_settings.denoise { denoiser } else { None };
         if let Some(denoiser) = denoiser {
-            let (mut radiance, size) = (device.read_rgb(signals.color, 0), inputs.frame.size());
+            let mut radiance = device.read_rgb(signals.color, 0);
+            let size = inputs.frame.size();
             denoiser
                 .denoise(
                     size,

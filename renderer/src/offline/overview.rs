@@ -26,7 +26,8 @@ impl OfflineRender {
         full_frame: Frame,
         post_settings: &PostSettings,
     ) -> Result<Overview, Error> {
-        let ([width, height], aovs) = (full_frame.size().map(|side| side.div_ceil(DOWNSCALE)), self.aovs);
+        let [width, height] = full_frame.size().map(|side| side.div_ceil(DOWNSCALE));
+        let aovs = self.aovs;
         self.frame = Frame { width, height, ..full_frame };
         let bloom = if post_settings.bloom > 0.0 { BLOOM_SPREAD } else { 0.0 };
         self.configure(

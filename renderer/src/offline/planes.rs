@@ -37,14 +37,15 @@ impl HostFilm {
 
 impl OfflineRender {
     fn films(&mut self) -> impl Iterator<Item = &mut HostFilm> {
-        let (gbuffer, depth) =
-            (self.aovs.gbuffer.then_some(&mut self.host.gbuffer), self.aovs.depth.then_some(&mut self.depth));
+        let gbuffer = self.aovs.gbuffer.then_some(&mut self.host.gbuffer);
+        let depth = self.aovs.depth.then_some(&mut self.depth);
         [Some(&mut self.host.radiance), gbuffer, depth].into_iter().flatten()
     }
 
     /// Until the next restart, renders only `tiles`, with sample indices from `first_sample` on.
     pub fn restrict_to(&mut self, first_sample: u32, tiles: Vec<u32>) {
-        (self.first_sample, self.is_partial) = (first_sample, true);
+        self.first_sample = first_sample;
+        self.is_partial = true;
         self.active_tiles = (tiles.len() < self.frame.tile_count() as usize).then(|| tiles.into());
     }
 
@@ -93,7 +94,8 @@ impl OfflineRender {
 
     /// Call this once every pixel has been given means for exactly `samples` samples in total.
     pub fn finish_merged_batch(&mut self, samples: u32, is_direct_noise_free: bool) -> Result<(), Error> {
-        (self.samples, self.is_direct_noise_free) = (samples, is_direct_noise_free);
+        self.samples = samples;
+        self.is_direct_noise_free = is_direct_noise_free;
         for film in self.films() {
             film.samples.fill(if film.aov == Layer::Depth { 1 } else { samples });
         }

@@ -62,7 +62,9 @@ impl PostProcessor {
         Signals { color, direct }: Signals,
         gbuffer: Image,
     ) -> PostResult<Denoised> {
-        let (frame, size, mut reprojected) = (inputs.frame, inputs.frame.size(), Image::NONE);
+        let frame = inputs.frame;
+        let size = inputs.frame.size();
+        let mut reprojected = Image::NONE;
         let temporal = if self.history.is_some() { inputs.temporal } else { None };
         if temporal.is_some()
             && let Some(history) = self.history
@@ -118,8 +120,8 @@ impl PostProcessor {
         gbuffer: Image,
         history: Option<(Image, TemporalSettings)>,
     ) -> PostResult {
-        let (size, has_changed) =
-            (inputs.frame.size(), history.is_some_and(|(_, settings)| settings.has_scene_changed));
+        let size = inputs.frame.size();
+        let has_changed = history.is_some_and(|(_, settings)| settings.has_scene_changed);
         let (history, max_samples) =
             history.map_or((Image::NONE, 0.0), |(history, temporal)| (history, temporal.max_history_samples));
         let mut gradients = [self.enqueue(device, ("pool", 0), size, TemporalGradient { light, history })?; 4];
@@ -148,8 +150,9 @@ impl PostProcessor {
         color: Image,
         denoised: Denoised,
     ) -> PostResult {
-        let (Denoised { gbuffer, lighting, reprojected, .. }, frame, set) =
-            (denoised, inputs.frame, self.history_set(inputs));
+        let Denoised { gbuffer, lighting, reprojected, .. } = denoised;
+        let frame = inputs.frame;
+        let set = self.history_set(inputs);
         let jitter = if let PixelFilter::Fixed(point) = frame.filter { point } else { [0.5; 2] };
         // When the lighting changes fast, shorten this history too.
         let weight = TAA_SAMPLE_WEIGHT * inputs.samples as f32 * (4.0 / temporal.max_history_samples).clamp(1.0, 50.0);

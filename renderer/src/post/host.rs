@@ -25,7 +25,8 @@ pub struct HostPostDevice {
 
 impl HostPostDevice {
     pub fn new(context: &HostContext) -> Self {
-        let (radiance, gbuffer) = (HostFilm::new(context, Layer::Radiance), HostFilm::new(context, Layer::GBuffer));
+        let radiance = HostFilm::new(context, Layer::Radiance);
+        let gbuffer = HostFilm::new(context, Layer::GBuffer);
         Self {
             radiance,
             gbuffer,
@@ -93,7 +94,8 @@ impl PostDevice for HostPostDevice {
 
     fn tiles(&mut self, aov: Layer, _: u32) -> Result<FilmTiles, TracerError> {
         let film = self.film(aov);
-        let (sums, tiles_per_row) = (film.sums.as_ptr().cast(), (film.width as u32).div_ceil(TILE_SIZE));
+        let sums = film.sums.as_ptr().cast();
+        let tiles_per_row = (film.width as u32).div_ceil(TILE_SIZE);
         let new_counts =
             film.samples.iter().step_by(film.aov.planes() as usize).map(|&samples| samples as f32).collect();
         let counts = &mut self.counts[usize::from(aov == Layer::GBuffer)];
@@ -115,7 +117,8 @@ impl PostDevice for HostPostDevice {
     }
 
     unsafe fn run(&mut self, pass: &Pass, output: Image) -> Result<(), TracerError> {
-        let (rows, instructions) = (PIXELS_PER_TASK.div_ceil(output.width), self.context.instructions);
+        let rows = PIXELS_PER_TASK.div_ceil(output.width);
+        let instructions = self.context.instructions;
         // SAFETY: the caller upholds the contract of `run`, and no two bands share a row.
         let run_band = |band: u32| unsafe {
             instructions.run_pass(pass, output, band * rows..output.height.min((band + 1) * rows))

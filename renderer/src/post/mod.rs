@@ -204,15 +204,18 @@ impl PostProcessor {
 
     /// Queues the passes that resolve the film and, if needed, add its new samples to the running moments.
     pub fn update_moments(&mut self, device: &mut dyn PostDevice, inputs: &PostInputs) -> PostResult<Signals> {
-        let (settings, size) = (inputs.settings, inputs.frame.size());
-        let (tiles, white) = (device.tiles(radiance_aov(settings), inputs.samples)?, (-settings.tone.exposure).exp2());
+        let settings = inputs.settings;
+        let size = inputs.frame.size();
+        let tiles = device.tiles(radiance_aov(settings), inputs.samples)?;
+        let white = (-settings.tone.exposure).exp2();
         let min_outlier = if settings.outlier_rejection { MIN_OUTLIER * white } else { f32::INFINITY };
         let mut update = |index: usize, part: RadiancePart| {
             let film = self.enqueue_transient(device, 0, size, ReadFilm { tiles, part })?;
             if !needs_moments(settings) && !settings.splatting {
                 return Ok(film);
             }
-            let (previous, slot) = (self.moments.last[index].unwrap_or(Image::NONE), self.moments.next_slot(index));
+            let previous = self.moments.last[index].unwrap_or(Image::NONE);
+            let slot = self.moments.next_slot(index);
             let image = self.enqueue(device, slot, size, Moments { film, previous, min_outlier })?;
             Ok(*self.moments.last[index].insert(image))
         };
@@ -260,10 +263,13 @@ impl PostProcessor {
         gbuffer: Image,
         skip_filter: bool,
     ) -> PostResult {
-        let (PostInputs { settings, frame, .. }, size, mut filtered) = (inputs, inputs.frame.size(), None);
+        let PostInputs { settings, frame, .. } = inputs;
+        let size = inputs.frame.size();
+        let mut filtered = None;
         if settings.denoise && !skip_filter {
             let denoised = self.denoise(device, inputs, signals, gbuffer)?;
-            (color, filtered) = (denoised.color, Some(denoised));
+            color = denoised.color;
+            filtered = Some(denoised);
         } else if (settings.splatting || settings.outlier_rejection) && !skip_filter {
             // Subtracting visible emission and adding it back also restores a small light that was rejected as an
             // outlier.
@@ -301,8 +307,10 @@ impl PostProcessor {
         mut color: Image,
         gbuffer: Image,
     ) -> PostResult {
-        let (settings, size_of) = (inputs.settings, |image: Image| [image.width, image.height]);
-        let (mut pyramid, mut smallest) = (Vec::new(), color);
+        let settings = inputs.settings;
+        let size_of = |image: Image| [image.width, image.height];
+        let mut pyramid = Vec::new();
+        let mut smallest = color;
         let wide_bloom = self.wide_bloom;
         let needs_level = |levels: usize, smallest: Image| match wide_bloom {
             Some(_) => levels < BAND_BLOOM_LEVELS,
@@ -316,7 +324,8 @@ impl PostProcessor {
             let half = size_of(smallest).map(|history_set| history_set.div_ceil(2));
             smallest = self.enqueue(device, ("shrunk", pyramid.len()), half, Downsample(smallest))?;
         }
-        let (mut smallest, mut exposure) = (wide_bloom.unwrap_or(smallest), Image::NONE);
+        let mut smallest = wide_bloom.unwrap_or(smallest);
+        let mut exposure = Image::NONE;
         if settings.auto_exposure {
             let pass = AutoExposure {
                 image: smallest,

@@ -87,8 +87,8 @@ impl Oidn {
             check(device)?;
             set_device_int(device, c"numThreads".as_ptr(), threads as c_int);
             commit_device(device);
-            let (filter, [color, albedo, normal]) =
-                (new_filter(device, c"RT".as_ptr()), images.each_mut().map(|image| image.as_mut_ptr()));
+            let filter = new_filter(device, c"RT".as_ptr());
+            let [color, albedo, normal] = images.each_mut().map(|image| image.as_mut_ptr());
             for (name, pixels) in [(c"color", color), (c"albedo", albedo), (c"normal", normal), (c"output", color)] {
                 set_image(filter, name.as_ptr(), pixels.cast(), FLOAT3, width as usize, height as usize, 0, 0, 0);
             }

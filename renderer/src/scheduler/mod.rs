@@ -177,7 +177,8 @@ impl DeviceScheduler {
 
     /// Like [`Self::render`], but with all samples in one batch.
     pub fn render_batch(&mut self, job: &Job, target: &mut Target) -> Result<bool, Error> {
-        let (mut pending, mut rendered) = (vec![job.tiles.clone()], 0);
+        let mut pending = vec![job.tiles.clone()];
+        let mut rendered = 0;
         while let Some(tiles) = pending.pop()
             && (self.has_film || !matches!(target, Target::Device))
             && self.wait_for_any_worker(job)?
@@ -194,7 +195,9 @@ impl DeviceScheduler {
     /// Splits the job's tiles among the workers and waits for them. Returns how many were rendered. Those of a worker
     /// that fails are added to `pending`.
     fn dispatch(&mut self, job: &Job, target: &mut Target, pending: &mut Vec<Range<u32>>) -> Result<usize, Error> {
-        let (mut running, mut next_tile, mut rendered) = (Vec::new(), job.tiles.start, 0);
+        let mut running = Vec::new();
+        let mut next_tile = job.tiles.start;
+        let mut rendered = 0;
         let mut reserve = self.reserved_tiles(job, target);
         let has_same_ranges = |other: &Job| (&other.tiles, &other.samples) == (&job.tiles, &job.samples);
         let next_job = self.next_job.take().filter(|other| has_same_ranges(other) && reserve.is_empty());
@@ -259,7 +262,9 @@ impl DeviceScheduler {
             return None;
         };
         let traced = tracer.finish().map_err(|error| *failure = Some(error)).ok()?;
-        let (planes, samples, mut time) = (job.layer.planes(), job.samples.len() as u32, traced.time);
+        let planes = job.layer.planes();
+        let samples = job.samples.len() as u32;
+        let mut time = traced.time;
         let mut count = traced.tiles.len() / planes as usize;
         let to_film_index =
             |&(number, sums): &(u32, _)| (job.resources.tile(number / planes) * planes + number % planes, sums);

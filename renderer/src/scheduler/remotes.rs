@@ -32,7 +32,8 @@ impl DeviceScheduler {
     pub(super) fn wait_for_any_worker(&mut self, job: &Job) -> Result<bool, Error> {
         let started = Instant::now();
         loop {
-            let (mut is_any_available, mut reasons) = (false, Vec::new());
+            let mut is_any_available = false;
+            let mut reasons = Vec::new();
             for (index, Worker { tracer, failure, .. }) in self.workers.iter_mut().enumerate() {
                 if tracer.availability() != Availability::Local {
                     *failure = tracer.prepare(&job.snapshot).err();

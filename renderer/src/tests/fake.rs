@@ -58,7 +58,8 @@ impl Tracer for FakeTracer {
     fn start(&mut self, job: Job) -> Result<(), TracerError> {
         let tiles = job.tiles.take(if job.stop.is_requested() { 1 } else { usize::MAX });
         let sums: Vec<_> = tiles.map(|tile| (tile, shade_of(tile) * job.samples.len() as f32)).collect();
-        (self.tiles, self.rendered) = (sums.len() as u32, Vec::new());
+        self.tiles = sums.len() as u32;
+        self.rendered = Vec::new();
         if job.uses_device_film {
             self.accumulate(sums, job.samples.start == 0);
         } else {

@@ -79,7 +79,8 @@ fn losing_the_last_tracer_is_an_error() {
 
 #[test]
 fn a_stopped_frame_leaves_every_tile_correctly_normalized() {
-    let ((mut render, add), stop) = (offline_render(&[99, 99]), StopToken::default());
+    let (mut render, add) = offline_render(&[99, 99]);
+    let stop = StopToken::default();
     assert!(add(&mut render, 3, &stop).unwrap());
     stop.request();
     assert!(!add(&mut render, 5, &stop).unwrap());
@@ -89,8 +90,8 @@ fn a_stopped_frame_leaves_every_tile_correctly_normalized() {
 
 #[test]
 fn a_static_view_is_refined_in_time_slices_over_its_preview() {
-    let (mut interactive, request) =
-        (InteractiveRender::new(devices([failing_after(999)])), request(Some(Duration::from_nanos(1))));
+    let mut interactive = InteractiveRender::new(devices([failing_after(999)]));
+    let request = request(Some(Duration::from_nanos(1)));
     let mut render_frame =
         |request: &FrameRequest| interactive.render(request, &StopToken::default(), || false).unwrap();
     let preview = render_frame(&request);
@@ -134,10 +135,9 @@ fn display_request(budget: Option<Duration>) -> FrameRequest {
 fn rendering_recovers_from_a_film_lost_at_any_call() {
     for (calls, budget) in (0..60).flat_map(|calls| [(calls, None), (calls, Some(Duration::from_nanos(1)))]) {
         for interval in [Duration::ZERO, Duration::MAX] {
-            let (mut interactive, request) = (
-                InteractiveRender::new(devices([with_film(calls), with_film(2 * calls), failing_after(9999)])),
-                display_request(budget),
-            );
+            let mut interactive =
+                InteractiveRender::new(devices([with_film(calls), with_film(2 * calls), failing_after(9999)]));
+            let request = display_request(budget);
             interactive.backup_interval = interval;
             let mut images =
                 std::iter::repeat_with(|| interactive.render(&request, &StopToken::default(), || false).unwrap());
@@ -156,8 +156,8 @@ fn rendering_recovers_from_a_film_lost_at_any_call() {
 #[test]
 fn a_lost_film_resumes_from_its_last_backup() {
     let samples = |interval| {
-        let (mut interactive, request) =
-            (InteractiveRender::new(devices([with_film(16), failing_after(9999)])), display_request(None));
+        let mut interactive = InteractiveRender::new(devices([with_film(16), failing_after(9999)]));
+        let request = display_request(None);
         interactive.backup_interval = interval;
         Vec::from_iter((0..6).map(|_| interactive.render(&request, &StopToken::default(), || false).unwrap().samples))
     };

@@ -109,7 +109,9 @@ impl Channel {
         for (component, value) in value.iter_mut().enumerate().take(self.width) {
             let row = |row: usize| self.values[row * self.width + component];
             *value = if self.interpolation == Interpolation::Cubic {
-                let (start, end, one_minus_t) = (row(3 * from + 1), row(3 * to + 1), 1.0 - t);
+                let start = row(3 * from + 1);
+                let end = row(3 * to + 1);
+                let one_minus_t = 1.0 - t;
                 let tangent_term =
                     (row(3 * from + 2) * one_minus_t - row(3 * to) * t) * (self.times[to] - self.times[from]);
                 start + (end - start) * t * t * (3.0 - 2.0 * t) + tangent_term * t * one_minus_t
@@ -142,7 +144,9 @@ impl TransformOffset {
 
 impl TrsAnimation {
     pub fn at(&self, time: f64) -> Affine {
-        let (mut trs, time, [position, rotation, scale]) = (self.rest, looped(time, self.period), &self.channels);
+        let mut trs = self.rest;
+        let time = looped(time, self.period);
+        let [position, rotation, scale] = &self.channels;
         if let Some(channel) = position {
             channel.sample(time, &mut trs.position);
         }

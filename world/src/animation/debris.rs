@@ -77,7 +77,8 @@ struct TrajectoryState {
 
 impl Trajectory {
     fn state_at(&self, gravity: f64, time: f64) -> TrajectoryState {
-        let (mut vertical_speed, mut speed_factor) = (self.velocity.y, 1.0);
+        let mut vertical_speed = self.velocity.y;
+        let mut speed_factor = 1.0;
         let mut state = TrajectoryState { height: self.start.y, travel_time: 0.0, flight_time: 0.0 };
         for _ in 0..BOUNCES {
             let time_to_impact = self.resting_height.map_or(time, |floor| {
@@ -87,10 +88,10 @@ impl Trajectory {
             });
             let step = time_to_impact.min(time - state.flight_time);
             state.height += (vertical_speed - 0.5 * gravity * step) * step;
-            (state.travel_time, state.flight_time) =
-                (state.travel_time + speed_factor * step, state.flight_time + step);
-            (vertical_speed, speed_factor) =
-                (RESTITUTION * (gravity * time_to_impact - vertical_speed), SLIDE_RETENTION * speed_factor);
+            state.travel_time = state.travel_time + speed_factor * step;
+            state.flight_time = state.flight_time + step;
+            vertical_speed = RESTITUTION * (gravity * time_to_impact - vertical_speed);
+            speed_factor = SLIDE_RETENTION * speed_factor;
         }
         state
     }
@@ -109,7 +110,9 @@ impl DebrisMotion {
     pub fn new(params: FractureParams, shards: &Shards, to_world: Affine) -> Self {
         let centroid =
             shards.pieces.iter().map(|piece| piece.centre).sum::<Vector3<f64>>() / shards.pieces.len().max(1) as f64;
-        let (origin, mut rng, mut duration) = (to_world.transform_point(centroid), Rng::new(!params.seed), 0f64);
+        let origin = to_world.transform_point(centroid);
+        let mut rng = Rng::new(!params.seed);
+        let mut duration = 0f64;
         let normal_matrix = to_world.inverse_linear().unwrap_or_default().transpose();
         let make_trajectory = |piece: &Piece| {
             let start = to_world.linear * (piece.centre - centroid);
@@ -136,7 +139,8 @@ impl DebrisMotion {
                     Some(floor - origin.y + extent_below_center(piece, &shards.geometry.vertices, &final_linear));
                 let end = trajectory.state_at(params.gravity, f64::INFINITY);
                 let whole_turns = (trajectory.spin * end.travel_time / TAU).floor();
-                (trajectory.axis, trajectory.spin) = (axis, (angle + TAU * whole_turns) / end.travel_time.max(1e-9));
+                trajectory.axis = axis;
+                trajectory.spin = (angle + TAU * whole_turns) / end.travel_time.max(1e-9);
                 duration = duration.max(end.flight_time);
             }
             trajectory
@@ -167,7 +171,8 @@ impl DebrisMotion {
 
     /// Writes the shards' vertices at `time` seconds after the fracture, and returns their bounds.
     pub fn pose(&self, shards: &Shards, time: f64, vertices: &mut [Vertex]) -> Aabb {
-        let (rest, sign) = (&shards.geometry.vertices, self.transform().linear[0]);
+        let rest = &shards.geometry.vertices;
+        let sign = self.transform().linear[0];
         let normal_matrix = self.launch_transform.inverse_linear().unwrap_or_default().transpose();
         let mut remaining = vertices;
         let piece_vertices: Vec<_> =
@@ -187,12 +192,13 @@ impl DebrisMotion {
                     centre.y = centre.y.max(floor - self.origin.y + extent_below_center(piece, rest, &linear));
                 }
                 let clamp = |x: f64| x.clamp(-crate::limits::MAGNITUDE, crate::limits::MAGNITUDE) as f32;
-                let (linear, normal_matrix) =
-                    ((linear * sign).cast::<f32>(), (rotation * normal_matrix * sign).cast::<f32>());
-                let (rest_center, posed_center) = (piece.centre.cast::<f32>(), (centre * sign).map(clamp));
+                let linear = (linear * sign).cast::<f32>();
+                let normal_matrix = (rotation * normal_matrix * sign).cast::<f32>();
+                let rest_center = piece.centre.cast::<f32>();
+                let posed_center = (centre * sign).map(clamp);
                 for (vertex, rest) in posed.iter_mut().zip(&rest[piece.vertices.clone()]) {
-                    (vertex.position, vertex.normal) =
-                        (linear * (rest.position - rest_center) + posed_center, normal_matrix * rest.normal);
+                    vertex.position = linear * (rest.position - rest_center) + posed_center;
+                    vertex.normal = normal_matrix * rest.normal;
                 }
                 vertex_bounds(posed)
             })

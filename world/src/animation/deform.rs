@@ -85,14 +85,16 @@ impl Deform {
                     let (sin, cos) = sin_cos_turns((turns * position.y).fract());
                     let rotate = |v: Vec3| vec3(cos * v.x + sin * v.z, v.y, cos * v.z - sin * v.x);
                     normal.y -= TAU * turns * (normal.x * position.z - normal.z * position.x);
-                    (*position, *normal) = (rotate(*position), rotate(*normal));
+                    *position = rotate(*position);
+                    *normal = rotate(*normal);
                 }
             }
             Self::Skin(skin) => skin.apply(first, vertices),
             Self::Morph { track, poses } => {
                 let key = track.at(time).map_or(0.0, |key| key.x);
                 let pose = |index: f64| &poses[(index as usize).min(poses.len() - 1)][first..];
-                let (pairs, t) = (pose(key).iter().zip(pose(key + 1.0)), key.fract() as f32);
+                let pairs = pose(key).iter().zip(pose(key + 1.0));
+                let t = key.fract() as f32;
                 for ((vertex, rest), (from, to)) in vertices.iter_mut().zip(rest).zip(pairs) {
                     vertex.position += from.position.lerp(&to.position, t) - rest.position;
                     vertex.normal += from.normal.lerp(&to.normal, t) - rest.normal;

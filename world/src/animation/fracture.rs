@@ -283,7 +283,8 @@ fn cut(face: Face, signed_distance: impl Fn(&Corner) -> f64, sides: &mut [Vec<Fa
             ..from.lerp(to, (signed_distance(from) / (signed_distance(from) - signed_distance(to))) as f32)
         }
     };
-    let (ab, ac) = (crossing(&b, on_ab), crossing(&c, on_ca));
+    let ab = crossing(&b, on_ab);
+    let ac = crossing(&c, on_ca);
     let parts = [
         (side(&a), [a, ab, ac], [on_ab, false, on_ca]),
         (side(&b), [ab, b, c], [on_ab, on_bc, true]),
@@ -308,7 +309,8 @@ impl ShardMesh {
     /// Closes a patch of faces with an offset back and a rim along its boundary edges.
     fn new(faces: &[Face], thickness: f64) -> Self {
         let edges_of = |face: &Face| [0, 1, 2].map(|corner| [face.corners[corner], face.corners[(corner + 1) % 3]]);
-        let (mut vertex_normals, mut edges) = (HashMap::<_, Vector3<f64>>::new(), HashSet::new());
+        let mut vertex_normals = HashMap::<_, Vector3<f64>>::new();
+        let mut edges = HashSet::new();
         for face in faces {
             for [from, to] in edges_of(face) {
                 *vertex_normals.entry(from.position_key()).or_default() += face.area_vector();
@@ -317,7 +319,8 @@ impl ShardMesh {
         }
         let extrude = |corner: Corner| {
             let offset = vertex_normals[&corner.position_key()].try_normalize(0.0).unwrap_or_default() * -thickness;
-            let (position, normal) = ((corner.point() + offset).cast(), -corner.vertex.normal);
+            let position = (corner.point() + offset).cast();
+            let normal = -corner.vertex.normal;
             Corner { vertex: Vertex { position, normal, ..corner.vertex }, ..corner }
         };
         let flat_shaded = |corner: Corner| Corner { vertex: Vertex { normal: splat(0.0), ..corner.vertex }, ..corner };
@@ -370,7 +373,8 @@ mod tests {
         {
             let Shards { geometry, pieces } = fracture(&intact, count, 1, true);
             assert_eq!(pieces.len(), count as usize);
-            let (mut edges, mut volume) = (HashMap::<_, i32>::new(), 0.0);
+            let mut edges = HashMap::<_, i32>::new();
+            let mut volume = 0.0;
             for triangle in geometry.triangles.iter() {
                 let piece = pieces.partition_point(|piece| piece.vertices.end <= triangle.vertices[0] as usize);
                 let corners @ [a, b, c] = triangle.vertices.map(|index| geometry.vertices[index as usize].position);

@@ -28,7 +28,8 @@ impl Rng {
 
     /// A uniform sample on the unit sphere.
     pub fn unit_vector(&mut self) -> Vector3<f64> {
-        let (height, (sin, cos)) = (2.0 * self.uniform() - 1.0, (std::f64::consts::TAU * self.uniform()).sin_cos());
+        let height = 2.0 * self.uniform() - 1.0;
+        let (sin, cos) = (std::f64::consts::TAU * self.uniform()).sin_cos();
         let radius = (1.0 - height * height).sqrt();
         Vector3::new(radius * cos, height, radius * sin)
     }

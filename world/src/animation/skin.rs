@@ -47,7 +47,8 @@ impl Influence {
         let weakest =
             (0..8).fold(0, |weakest, slot| if self.weights[slot] < self.weights[weakest] { slot } else { weakest });
         if weight > self.weights[weakest] {
-            (self.joints[weakest], self.weights[weakest]) = (joint, weight);
+            self.joints[weakest] = joint;
+            self.weights[weakest] = weight;
         }
     }
 }
@@ -90,8 +91,8 @@ impl Skin {
         for (target, &weight) in self.targets.iter().zip(&self.weights).filter(|(_, weight)| **weight != 0.0) {
             for delta in &target[target.partition_point(|delta| (delta.vertex as usize) < first)..] {
                 let Some(vertex) = vertices.get_mut(delta.vertex as usize - first) else { break };
-                (vertex.position, vertex.normal) =
-                    (vertex.position + weight * delta.position, vertex.normal + weight * delta.normal);
+                vertex.position = vertex.position + weight * delta.position;
+                vertex.normal = vertex.normal + weight * delta.normal;
             }
         }
         for (vertex, Influence { joints, weights }) in
@@ -103,7 +104,8 @@ impl Skin {
             let (sum, total) =
                 terms.fold((Matrix3x4::zeros(), 0.0), |(sum, total), (matrix, weight)| (sum + matrix, total + weight));
             if total > 0.0 {
-                let ([x, y, z], normal) = ([0, 1, 2].map(|axis| sum.column(axis)), vertex.normal);
+                let [x, y, z] = [0, 1, 2].map(|axis| sum.column(axis));
+                let normal = vertex.normal;
                 vertex.position = sum * vertex.position.push(1.0) / total;
                 // Transform the normal by the cofactor matrix.
                 vertex.normal = y.cross(&z) * normal.x + z.cross(&x) * normal.y + x.cross(&y) * normal.z;

@@ -34,7 +34,8 @@ impl Timing {
     }
 
     fn wrap(&self, time: f64) -> f64 {
-        let (elapsed, period) = (time - self.first, self.last - self.first);
+        let elapsed = time - self.first;
+        let period = self.last - self.first;
         match self.repeat {
             _ if elapsed < 0.0 || period == 0.0 => time,
             Repeat::Once => time,
@@ -60,12 +61,14 @@ impl<const N: usize> Track<N> {
             Some(&key) if next > 0 => key,
             _ => return Some(from),
         };
-        let (length, t) = (end - start, (time - start) / (end - start));
+        let length = end - start;
+        let t = (time - start) / (end - start);
         Some(match self.timing.curve {
             Curve::Step => from,
             Curve::Linear => from + (to - from) * t,
             Curve::Smooth => {
-                let (one_minus_t, eased) = (1.0 - t, t * t * (3.0 - 2.0 * t));
+                let one_minus_t = 1.0 - t;
+                let eased = t * t * (3.0 - 2.0 * t);
                 from + (to - from) * eased
                     + (self.tangent(next - 1) * one_minus_t - self.tangent(next) * t) * (length * t * one_minus_t)
             }
@@ -113,7 +116,8 @@ mod tests {
 
     #[test]
     fn curves_and_repeats() {
-        let (keys, times) = ([(1.0, 0.0), (3.0, 8.0), (3.0, 2.0), (5.0, 4.0)], [0.0, 1.5, 3.0, 4.0, 5.5, 8.0]);
+        let keys = [(1.0, 0.0), (3.0, 8.0), (3.0, 2.0), (5.0, 4.0)];
+        let times = [0.0, 1.5, 3.0, 4.0, 5.5, 8.0];
         assert_eq!(times.map(track(Curve::Step, Repeat::Once, &keys)), [0.0, 0.0, 2.0, 2.0, 4.0, 4.0]);
         assert_eq!(times.map(track(Curve::Linear, Repeat::Once, &keys)), [0.0, 2.0, 2.0, 3.0, 4.0, 4.0]);
         assert_eq!(times.map(track(Curve::Linear, Repeat::Loop, &keys)), [0.0, 2.0, 2.0, 3.0, 2.0, 3.0]);

@@ -33,14 +33,18 @@ impl MaterialOverrides {
     /// overridden parameter. Thin glass stays thin glass.
     pub fn apply(&self, mut material: Material) -> Material {
         let (surface, transmission) = as_principled(&material);
-        let (color, ggx) =
-            (self.color.unwrap_or(surface.color), self.roughness.map_or(surface.ggx, Ggx::with_roughness));
+        let color = self.color.unwrap_or(surface.color);
+        let ggx = self.roughness.map_or(surface.ggx, Ggx::with_roughness);
         let ior = self.ior.unwrap_or(if material.medium.ior > 1.0 { material.medium.ior } else { 1.5 });
         let keeps_bsdf_type = [self.metallic, self.roughness, self.ior, self.transmission] == [None; 4];
-        let (medium, is_thin_glass) = (Medium { ior, ..material.medium }, material.has_flag(Material::THIN_GLASS));
+        let medium = Medium { ior, ..material.medium };
+        let is_thin_glass = material.has_flag(Material::THIN_GLASS);
         match material.bsdf {
             _ if keeps_bsdf_type && self.color.is_none() => {}
-            _ if is_thin_glass => (material.bsdf, material.medium) = (Material::thin_glass(ior, color).bsdf, medium),
+            _ if is_thin_glass => {
+                material.bsdf = Material::thin_glass(ior, color).bsdf;
+                material.medium = medium;
+            }
             Bsdf::Black | Bsdf::Diffuse(_) if keeps_bsdf_type => material.bsdf = Bsdf::Diffuse(Diffuse { color }),
             Bsdf::Mirror(_) if keeps_bsdf_type => material.bsdf = Bsdf::Mirror(Mirror { color }),
             _ => {
@@ -51,7 +55,8 @@ impl MaterialOverrides {
                     ggx,
                     f0,
                 });
-                (material.medium, material.transmission) = (medium, self.transmission.unwrap_or(transmission));
+                material.medium = medium;
+                material.transmission = self.transmission.unwrap_or(transmission);
             }
         }
         Material {

@@ -87,7 +87,8 @@ pub fn static_view(camera: file::Camera) -> Result<View, String> {
 
 pub fn set_camera(world: &mut World, mut camera: file::Camera) -> Result<(), String> {
     if let file::Camera { position: None, look_at: None, up: None, animation: None, .. } = camera {
-        let (fov, focus_distance) = (camera.fov.map(|it| it.0), camera.focus_distance.map(|it| it.0));
+        let fov = camera.fov.map(|it| it.0);
+        let focus_distance = camera.focus_distance.map(|it| it.0);
         world.lens_override = Some(LensOverride { fov, aperture: camera.aperture.0, focus_distance });
         return Ok(());
     }
@@ -106,7 +107,8 @@ pub fn set_camera(world: &mut World, mut camera: file::Camera) -> Result<(), Str
         for &(time, _) in &keys.keys {
             path.params(time).view().map_err(|why| format!("at time {time}, {why}"))?;
         }
-        (rest, world.camera_path) = (path.params(keys.timing.first), Some(path));
+        rest = path.params(keys.timing.first);
+        world.camera_path = Some(path);
     }
     world.camera = Some(CameraSource::Fixed(rest.view()?));
     Ok(())
@@ -189,7 +191,8 @@ pub fn add_motion<'s>(
         world.add_deformer(index, rest, steps);
     }
     if let Some(located) = &node.burst {
-        let (desc, default) = (source.parse(located)?, FractureParams::DEFAULT);
+        let desc = source.parse(located)?;
+        let default = FractureParams::DEFAULT;
         let burst = FractureParams {
             pieces: desc.pieces.map_or(default.pieces, |pieces| pieces.0),
             speed: desc.speed.map_or(default.speed, |speed| speed.0),
@@ -240,8 +243,9 @@ fn deform<'s>(
                 let path = source.find(located, "mesh", name).inspect(|path| cache.track_file(path))?;
                 Ok(obj::read(&path, &cache.memory, &mut Vec::new())?.geometry)
             };
-            let (base, mut poses, mut loaded) =
-                (read(&base_file)?, Vec::new(), HashMap::from([(None, rest.vertices.clone())]));
+            let base = read(&base_file)?;
+            let mut poses = Vec::new();
+            let mut loaded = HashMap::from([(None, rest.vertices.clone())]);
             for name in keys.keys.iter().map(|(_, key)| key.file.as_deref()) {
                 if let (Some(name), false) = (name, loaded.contains_key(&name)) {
                     let posed = morph_target(&base, read(name)?)

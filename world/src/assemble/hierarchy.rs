@@ -62,7 +62,8 @@ type Channels<'a> = HashMap<(usize, Property), &'a Arc<Channel>>;
 /// Selects the channels of the named clip. Without a name, merges the clips in order, skipping any clip that animates a
 /// property that is already taken.
 fn select_channels<'a>(asset: &'a Asset, clip: Option<&str>) -> Result<Channels<'a>, String> {
-    let (mut chosen, mut names) = (Channels::new(), asset.clips.iter().map(|clip| clip.name.as_str()));
+    let mut chosen = Channels::new();
+    let mut names = asset.clips.iter().map(|clip| clip.name.as_str());
     if let Some(name) = clip.filter(|&name| !name.is_empty() && !names.clone().any(|candidate| candidate == name)) {
         let known: Vec<_> = names.by_ref().take(16).map(quoted).collect();
         return Err(format!(
@@ -147,10 +148,8 @@ impl WorldBuilder<'_> {
         for (index, node) in asset.nodes.iter().enumerate() {
             let node_override = request.overrides.get(&node.name);
             let offset = request.offset_of(node);
-            let (parent, local) = (
-                node.parent.map(|parent| handles[parent].index).or(request.parent),
-                offset.apply(node.matrix.unwrap_or(node.pose.to_affine())),
-            );
+            let parent = node.parent.map(|parent| handles[parent].index).or(request.parent);
+            let local = offset.apply(node.matrix.unwrap_or(node.pose.to_affine()));
             let material =
                 node_override.and_then(|node_override| node_override.material).or(request.material).unwrap_or(NONE);
             let mesh = node.mesh.map(|mesh_index| self.world_mesh(model, mesh_index)).transpose()?;

@@ -117,7 +117,8 @@ impl WorldBuilder<'_> {
         let file::Shape::Mosaic { file, width, columns, tile, gap, relief, photos } = shape else {
             unreachable!("it is no mosaic")
         };
-        let (path, material) = (self.find(source, located, "picture", &file)?, material.unwrap_or(DEFAULT_MATERIAL));
+        let path = self.find(source, located, "picture", &file)?;
+        let material = material.unwrap_or(DEFAULT_MATERIAL);
         if gap.is_some_and(|gap| gap.0 >= 1.0) {
             return Err(source.problem(located, "a gap of 1 leaves nothing of a tile"));
         }

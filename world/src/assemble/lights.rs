@@ -21,7 +21,8 @@ impl WorldBuilder<'_> {
         lights: &[Located<'s, file::Light>],
     ) -> Result<(), Diagnostic> {
         for (index, located) in lights.iter().enumerate() {
-            let (light, mut profile) = (source.parse(located)?, NONE);
+            let light = source.parse(located)?;
+            let mut profile = NONE;
             if let file::Light::Spot { profile: Some(name), .. } = &light {
                 let path = source.find_exported(name);
                 let path =

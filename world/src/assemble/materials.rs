@@ -34,8 +34,8 @@ impl WorldBuilder<'_> {
     ) -> Result<(), Diagnostic> {
         let (format, colors, scale, relief, octaves, distortion) = match source.parse(located)? {
             file::Texture::Image { file, scale, offset, channel, triplanar, relief } => {
-                let (scale, offset) =
-                    (scale.map_or([1.0; 2], |it| it.map(|it| it.0 as f32)), offset.map(|it| it.0 as f32));
+                let scale = scale.map_or([1.0; 2], |it| it.map(|it| it.0 as f32));
+                let offset = offset.map(|it| it.0 as f32);
                 let map = TextureMap {
                     scale,
                     offset,
@@ -96,7 +96,8 @@ impl WorldBuilder<'_> {
         {
             let [metallic, transmission, opacity] =
                 [metallic, transmission, opacity].map(|it| it.map(|it| it.0 as f32));
-            let (roughness, ior) = (roughness.map(|it| it.0 as f32), ior.map(|it| it.0 as f32));
+            let roughness = roughness.map(|it| it.0 as f32);
+            let ior = ior.map(|it| it.0 as f32);
             let overrides = MaterialOverrides {
                 color: tint.map(color),
                 metallic,
@@ -169,7 +170,8 @@ impl WorldBuilder<'_> {
         }
         let Some(mut material) = read(self)? else { return Ok(None) };
         if let Some((overrides, unused_warning)) = self.adjustments.get_mut(name) {
-            (material, *unused_warning) = (overrides.apply(material), None);
+            material = overrides.apply(material);
+            *unused_warning = None;
         }
         let index = self.world.materials.insert(material).index;
         self.world.outline.materials.insert(index, name.into());

@@ -77,7 +77,8 @@ impl MeshRequests {
         uses_file_materials: bool,
         error: impl Fn(String) -> Diagnostic,
     ) -> Result<u32, Diagnostic> {
-        let (name, levels) = (&key.0, key.1);
+        let name = &key.0;
+        let levels = key.1;
         if !self.by_name.contains_key(&key) {
             let path =
                 resolver.find(folder, name).ok_or_else(|| error(format!("cannot find the mesh {}", quoted(name))))?;
@@ -107,7 +108,8 @@ struct MeshFile {
 /// Reads a mesh file and reserves memory for it at `levels` of subdivision, without subdividing it yet.
 fn read_mesh(path: &Path, levels: u32, location: &Diagnostic, cache: &AssetCache) -> Result<MeshFile, Diagnostic> {
     let file = cache.get_or_load(format!("{path:?} {levels}"), &[path], |_| {
-        let (mut asset, mut obj) = (Asset::default(), None);
+        let mut asset = Asset::default();
+        let mut obj = None;
         if files::extension(path) == "obj" {
             let mut model = obj::read(path, &cache.memory, &mut asset.warnings)?;
             asset.meshes.push(std::mem::take(&mut model.geometry).into_mesh());
@@ -149,7 +151,8 @@ pub fn with_materials(mut surfaces: MeshGeometry, materials: &[u32]) -> MeshGeom
 impl WorldBuilder<'_> {
     /// Loads and adds all requested meshes. Memory is reserved for all of them before any is subdivided or tessellated.
     pub(super) fn read_meshes(&mut self) -> Result<(), Diagnostic> {
-        let (requests, cache) = (std::mem::take(&mut self.mesh_requests.list), self.cache);
+        let requests = std::mem::take(&mut self.mesh_requests.list);
+        let cache = self.cache;
         cache.expect_files(requests.iter().filter(|it| matches!(it.source, MeshSource::File(..))).count());
         for MeshRequest { source, location, .. } in &requests {
             if let MeshSource::Quad { cells } = source {
@@ -238,7 +241,8 @@ impl WorldBuilder<'_> {
         };
         let mut indices = Vec::new();
         for material_ref in &model.material_refs {
-            let (mut index, mut normal_strength) = (None, None);
+            let mut index = None;
+            let mut normal_strength = None;
             if let Some(material_ref) = material_ref {
                 index =
                     self.model_material(&material_ref.text, |Self { world, images, warnings, cache, .. }| {

@@ -113,7 +113,8 @@ pub fn check_limits(world: &World, scene_node_count: u32, memory: &MemoryBudget)
     for (node, (body, to_world)) in
         world.graph.nodes.iter().filter_map(|(index, node)| Some((index, node.placed_renderable()?)))
     {
-        let (min, max) = (*limits::SCALE.start(), *limits::SCALE.end());
+        let min = *limits::SCALE.start();
+        let max = *limits::SCALE.end();
         if to_world.inverse_linear().is_none() {
             // Models hide a node by scaling it to zero.
             if world.graph.nodes[node].to_world.linear.determinant() == 0.0 && node >= scene_node_count {

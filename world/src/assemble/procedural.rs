@@ -80,13 +80,16 @@ fn build_sdf<'s>(
     parts: &[Located<'s, file::Lump<'s>>],
     smoothness: f64,
 ) -> Result<ProceduralData, Diagnostic> {
-    let (mut primitives, mut bounds, mut max_bulge) = (Vec::new(), Aabb::EMPTY, 0f32);
+    let mut primitives = Vec::new();
+    let mut bounds = Aabb::EMPTY;
+    let mut max_bulge = 0f32;
     for located in parts {
         let desc = source.parse(located)?;
         let (primitive, part_bounds) = sdf_primitive(&desc, smoothness).map_err(|why| source.problem(located, why))?;
         if desc.mode == Combination::Add {
             // A smooth union bulges where parts meet, but by less than the max smoothness, however many parts meet.
-            (bounds, max_bulge) = (bounds.union(part_bounds), max_bulge.max(primitive.smoothness));
+            bounds = bounds.union(part_bounds);
+            max_bulge = max_bulge.max(primitive.smoothness);
         } else if primitives.is_empty() {
             return Err(source.problem(located, "the first part of a blend must be one that is added"));
         }
@@ -118,7 +121,8 @@ impl WorldBuilder<'_> {
         Named(rules): &Named<'s, file::RuleText<'s>>,
     ) -> Result<(), Diagnostic> {
         let parse_copy = |located: &Located<'s, file::Copy<'s>>| {
-            let (desc, error) = (source.parse(located)?, |why: String| source.problem(located, why));
+            let desc = source.parse(located)?;
+            let error = |why: String| source.problem(located, why);
             let (target, size) = match (analytic_shape(&desc.shape).map_err(error)?, desc.shape) {
                 (Some((form, size)), _) => (Target::Solid(form.into()), size),
                 (None, file::Shape::Rule { name, depth, seed: None }) => {
@@ -128,10 +132,8 @@ impl WorldBuilder<'_> {
                 }
                 _ => return Err(error("a copy is a `Rule` with no `seed`, or a `Sphere`, `Box`, `Cylinder`, `Cone`, `Disc`, `Prism` or `Torus`".into())),
             };
-            let (scale, when) = (
-                desc.scale.map_or([1.0; 3], |it| it.map(|it| it.0)),
-                desc.when.map_or([0.0, 1.0], |it| it.map(|it| it.0 as f32)),
-            );
+            let scale = desc.scale.map_or([1.0; 3], |it| it.map(|it| it.0));
+            let when = desc.when.map_or([0.0, 1.0], |it| it.map(|it| it.0 as f32));
             if when[0] > when[1] {
                 return Err(error("`when` runs from its lower number to its higher".into()));
             }
@@ -146,9 +148,8 @@ impl WorldBuilder<'_> {
             })
         };
         let parse_rule = |(index, (name, located)): (usize, &(String, Located<'s, file::RuleText<'s>>))| {
-            let (desc, error) = (source.parse(located)?, |why: String| {
-                Err(source.problem(located, format!("the rule {}: {why}", quoted(name))))
-            });
+            let desc = source.parse(located)?;
+            let error = |why: String| Err(source.problem(located, format!("the rule {}: {why}", quoted(name))));
             if index >= limits::RULES {
                 return error(past_limit("rules", limits::RULES));
             } else if rules[..index].iter().any(|(known, _)| known == name) {
@@ -210,7 +211,8 @@ impl WorldBuilder<'_> {
         shape: file::Shape<'s>,
         material: u32,
     ) -> Result<Renderable, Diagnostic> {
-        let (error, mut size) = (|why: String| source.problem(located, why), Vector3::repeat(1.0));
+        let error = |why: String| source.problem(located, why);
+        let mut size = Vector3::repeat(1.0);
         let (data, primitive_count) = match shape {
             file::Shape::HeightField { size: extent, file, noise } => {
                 size = extent.map_or([1.0, 0.2, 1.0], |size| size.map(|side| side.0)).into();
@@ -250,9 +252,11 @@ impl WorldBuilder<'_> {
                 return Err(error(past_limit("materials", limits::BANDS)));
             }
             file::Shape::Landscape { depth, size: width, seed, relief, jitter, materials } => {
-                let (cells, seed) = (f64::from(1 << depth.0), seed.map_or(0, |seed| seed.0));
+                let cells = f64::from(1 << depth.0);
+                let seed = seed.map_or(0, |seed| seed.0);
                 size *= width.map_or(1.0, |width| width.0 / cells);
-                let (relief, jitter) = (relief.map_or(0.1, |it| it.0 as f32), jitter.map_or(0.5, |it| it.0 as f32));
+                let relief = relief.map_or(0.1, |it| it.0 as f32);
+                let jitter = jitter.map_or(0.5, |it| it.0 as f32);
                 let landscape = Terrain { depth: depth.0, seed, relief, jitter, anchor: [0; 3] };
                 let bands = materials.iter().map(|band| self.band(source, band, size.x)).collect::<Result<_, _>>()?;
                 if self.world.materials[material].has_medium() {

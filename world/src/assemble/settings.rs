@@ -11,8 +11,8 @@ pub fn overrides<'s>(
     scene: &file::Scene<'s>,
     cache: &AssetCache,
 ) -> Result<SettingsOverride, Diagnostic> {
-    let (render, film) =
-        (&scene.render, scene.film.as_ref().map(|film| source.parse(film)).transpose()?.unwrap_or_default());
+    let render = &scene.render;
+    let film = scene.film.as_ref().map(|film| source.parse(film)).transpose()?.unwrap_or_default();
     let load = |(name, located): (&String, _)| {
         let path = source.find(located, "LUT", name)?;
         cache.get_or_load(format!("LUT {path:?}"), &[&path], |_| lut::load(&path))

@@ -94,8 +94,8 @@ impl WorldBuilder<'_> {
         material: Option<u32>,
         owner: Option<Owner>,
     ) -> Result<Option<Renderable>, Diagnostic> {
-        let (material_or_default, error) =
-            (material.unwrap_or(DEFAULT_MATERIAL), |why: String| source.problem(located, why));
+        let material_or_default = material.unwrap_or(DEFAULT_MATERIAL);
+        let error = |why: String| source.problem(located, why);
         let node = || {
             owner.map(|owner| owner.node).ok_or_else(|| error("a `Model` or a `Mosaic` needs a node of its own".into()))
         };
@@ -131,7 +131,8 @@ impl WorldBuilder<'_> {
                 )
             }
             file::Shape::Mesh { file, subdivide } => {
-                let (folder, key) = (files::folder_of(source.path), (file, subdivide.map_or(0, |levels| levels.0)));
+                let folder = files::folder_of(source.path);
+                let key = (file, subdivide.map_or(0, |levels| levels.0));
                 let mesh =
                     self.mesh_requests.index_by_name(&self.cache.resolver, folder, key, material.is_none(), |why| {
                         source.problem(located, why)
@@ -141,7 +142,8 @@ impl WorldBuilder<'_> {
             file::Shape::Text { text, font, size, depth, bevel, align } => {
                 let bytes =
                     font.as_ref().map(|name| self.read_font(self.find(source, located, "font", name)?)).transpose()?;
-                let (size, depth) = (size.map_or(1.0, |it| it.0 as f32), depth.map(|it| it.0 as f32));
+                let size = size.map_or(1.0, |it| it.0 as f32);
+                let depth = depth.map(|it| it.0 as f32);
                 let bevel = bevel.map_or(0.0, |it| it.0 as f32);
                 let name = font.map_or("the built-in font".into(), |name| format!("the font {}", quoted(&name)));
                 let layout = TextDesc { text: &text, font: bytes.as_deref(), size, depth, bevel, align }.lay_out(&name);

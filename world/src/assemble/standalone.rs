@@ -117,7 +117,8 @@ pub fn starting_scene(
     warnings: &mut Vec<Diagnostic>,
 ) -> Result<String, Diagnostic> {
     let mut world = loading.run(path, || unlit_model(path, loading, warnings))?;
-    let (rotation, scale) = (Vector3::x() * if options.is_z_up { -90.0 } else { 0.0 }, Vector3::repeat(options.scale));
+    let rotation = Vector3::x() * if options.is_z_up { -90.0 } else { 0.0 };
+    let scale = Vector3::repeat(options.scale);
     let roots: Vec<_> =
         world.graph.nodes.iter().filter(|(_, node)| node.parent.is_none()).map(|(index, _)| index).collect();
     let group = world.graph.add(None, Affine::from_parts(Vector3::zeros(), rotation, scale), true, None).index;
@@ -127,7 +128,8 @@ pub fn starting_scene(
     // Use a fresh budget: the model's lights were charged when it was loaded.
     nodes::check_limits(&world, 0, &MemoryBudget::default()).map_err(|(_, why)| Diagnostic::in_file(path, why))?;
 
-    let (Lighting { sky, sun }, [width, height]) = (Lighting::for_model(&world, path), world.settings.size);
+    let Lighting { sky, sun } = Lighting::for_model(&world, path);
+    let [width, height] = world.settings.size;
     let format_triple = |value: Rgb| format_numbers(value.cast().as_slice());
     let camera = match world.camera {
         Some(_) => "camera: (), // Without a position, it is the model's first.".into(),
@@ -193,7 +195,8 @@ fn mean_albedo_and_emission(world: &World) -> [f32; 2] {
         vec3(1.0, albedo, mean(material.emission, material.map(Input::Emission))).cast::<f64>()
     };
     let means: Vec<_> = Vec::from_iter(world.materials.values()).into_par_iter().map(material_means).collect();
-    let (mut by_mesh, mut total) = (HashMap::new(), Vector3::zeros());
+    let mut by_mesh = HashMap::new();
+    let mut total = Vector3::zeros();
     for (body, to_world) in world.shown_renderables() {
         let Shape::Mesh(index) = body.shape else { continue };
         let mesh = &world.meshes[index];

@@ -74,7 +74,8 @@ impl MeshBuilder {
                 return Err(format!("a face is past the limit of {} corners", limits::FACE_CORNERS));
             }
             _ => {
-                let (points, mut triangles) = (corners.iter().map(|&corner| self.corner(corner)), Vec::new());
+                let points = corners.iter().map(|&corner| self.corner(corner));
+                let mut triangles = Vec::new();
                 triangulate(&points.collect::<Result<Vec<_>, _>>()?, &mut triangles);
                 self.triangles.extend(
                     triangles

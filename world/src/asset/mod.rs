@@ -162,7 +162,8 @@ impl Asset {
 /// Corrects the spot half-angles, in degrees, that Blender exports. It writes `inner = outer * (1 - blend)`, but
 /// renders `cos(inner) = lerp(cos(outer), 1, blend)`.
 fn blender_spot_angles([inner, outer]: [f64; 2]) -> [f64; 2] {
-    let (blend, cos_outer) = (1.0 - inner / outer.max(1e-9), outer.to_radians().cos());
+    let blend = 1.0 - inner / outer.max(1e-9);
+    let cos_outer = outer.to_radians().cos();
     [(cos_outer + blend * (1.0 - cos_outer)).min(1.0).acos().to_degrees().min(outer), outer]
 }
 

@@ -90,8 +90,8 @@ impl Body<'_> {
             }
             Self::Binary { bytes, is_big_endian } => {
                 let (Scalar::Signed(size) | Scalar::Unsigned(size) | Scalar::Float(size)) = scalar;
-                let (value_bytes, push) =
-                    (bytes.split_off(..size).ok_or(TRUNCATED)?, |bits: u64, &byte: &u8| bits << 8 | u64::from(byte));
+                let value_bytes = bytes.split_off(..size).ok_or(TRUNCATED)?;
+                let push = |bits: u64, &byte: &u8| bits << 8 | u64::from(byte);
                 let bits =
                     if *is_big_endian { value_bytes.iter().fold(0, push) } else { value_bytes.iter().rfold(0, push) };
                 Ok(match scalar {
@@ -138,7 +138,8 @@ pub fn read(path: &Path, resolver: &PathResolver) -> Result<Asset, Diagnostic> {
     let words = lines.flat_map(|(line, content)| content.split_whitespace().map(move |word| (line, word)));
     let mut body =
         if is_binary { Body::Binary { bytes: &binary, is_big_endian } } else { Body::Text(Box::new(words), 1) };
-    let (mut mesh, mut deferred_faces) = (MeshBuilder::default(), Vec::new());
+    let mut mesh = MeshBuilder::default();
+    let mut deferred_faces = Vec::new();
     for element in elements.iter().filter(|element| !element.properties.is_empty()) {
         element.read(&mut body, &mut mesh, &mut deferred_faces).map_err(|(record, why)| Diagnostic {
             line: if let Body::Text(_, line) = body { Some(line) } else { None },
@@ -161,7 +162,9 @@ pub fn read(path: &Path, resolver: &PathResolver) -> Result<Asset, Diagnostic> {
 fn parse_header<'a>(
     lines: &mut impl Iterator<Item = (usize, &'a str)>,
 ) -> Result<(Vec<Element>, bool), (usize, String)> {
-    let (mut elements, mut is_big_endian, mut last_line) = (Vec::<Element>::new(), false, 1);
+    let mut elements = Vec::<Element>::new();
+    let mut is_big_endian = false;
+    let mut last_line = 1;
     if !lines
         .find(|(_, first)| !first.trim().is_empty())
         .is_some_and(|(_, first)| first.trim().eq_ignore_ascii_case("ply"))

@@ -11,7 +11,8 @@ const HEADER_BYTES: usize = 84;
 const FACET_BYTES: usize = 50;
 
 pub fn read(path: &Path) -> Result<Asset, Diagnostic> {
-    let (bytes, mut mesh) = (files::read(path)?, MeshBuilder::default());
+    let bytes = files::read(path)?;
+    let mut mesh = MeshBuilder::default();
     let declared = bytes.get(80..).and_then(<[u8]>::first_chunk).map(|&count| u32::from_le_bytes(count) as usize);
     // Many binary files also start with "solid", so test the facet count instead. Text read as a count always exceeds
     // the file's length.
@@ -30,7 +31,8 @@ pub fn read(path: &Path) -> Result<Asset, Diagnostic> {
     }
     let not_stl = || Diagnostic::in_file(path, "is cut short, or is not an STL file");
     let text = text_file::decode(path, bytes).map_err(|_| not_stl())?;
-    let (mut corners, mut last_line) = (Vec::new(), 1);
+    let mut corners = Vec::new();
+    let mut last_line = 1;
     for (line, content) in (1..).zip(text.lines()) {
         let words: Vec<_> = content.split_whitespace().collect();
         let Some(keyword) = words.first() else { continue };

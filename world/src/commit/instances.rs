@@ -47,7 +47,8 @@ impl InstanceTable {
         let mut boxes = vec![Aabb::EMPTY; count];
         let chunks = Arc::make_mut(&mut instances).par_chunks_mut(CHUNK).zip(boxes.par_chunks_mut(CHUNK));
         let fill_chunk = |(chunk, (instances, boxes)): (usize, (&mut [Instance], &mut [Aabb]))| {
-            let (mut planes, mut emitters) = (Vec::new(), Vec::new());
+            let mut planes = Vec::new();
+            let mut emitters = Vec::new();
             for (index, (instance, bounds)) in ((chunk * CHUNK) as u32..).zip(instances.iter_mut().zip(boxes)) {
                 let Some(emits) = world.write_instance(index, instance, bounds) else { continue };
                 if instance.shape == Shape::Plane {
@@ -64,8 +65,10 @@ impl InstanceTable {
         if boxes != self.boxes {
             self.tlas = Arc::new(HostBvh::new(WideBvh::build_tlas(&boxes)));
         }
-        (self.instances, self.boxes, self.planes, self.emitters) =
-            (instances, boxes, planes.concat().into(), emitters.concat());
+        self.instances = instances;
+        self.boxes = boxes;
+        self.planes = planes.concat().into();
+        self.emitters = emitters.concat();
     }
 }
 
@@ -87,7 +90,8 @@ impl World {
         let (renderable @ Renderable { shape, material, .. }, transform) =
             self.graph.nodes.get(index).filter(|node| node.is_shown)?.placed_renderable()?;
         let transform = Affine { position: transform.position - self.origin, ..transform };
-        let (inverse, world_bounds) = (transform.inverse_linear()?, self.loose_bounds(shape, &transform));
+        let inverse = transform.inverse_linear()?;
+        let world_bounds = self.loose_bounds(shape, &transform);
         if !limits::is_within_magnitude(&transform, &world_bounds) {
             return None;
         }

@@ -30,7 +30,8 @@ pub fn cluster_of(source: &LightKind, instances: &[Instance], power: f32) -> Opt
             let [first, second] = triangle.edges;
             let centroid = (first + second) / 3.0;
             let radius = [centroid, first - centroid, second - centroid].iter().map(Vec3::norm).fold(0.0, f32::max);
-            let (centre, depth) = (triangle.corner + centroid, triangle.ray_offset);
+            let centre = triangle.corner + centroid;
+            let depth = triangle.ray_offset;
             LightBounds { centre, radius: radius + depth, power, axis: triangle.normal, depth, spread: 0.0 }
         }
         LightKind::Sphere(sphere) => {
@@ -57,7 +58,8 @@ fn merge(parts: &[LightBounds]) -> LightBounds {
         (parts.iter().map(|part| value(part).cast() * f64::from(part.power)).sum::<Vector3<f64>>() / power)
             .cast::<f32>()
     };
-    let (centre, axis) = (mean(|part| part.centre), mean(|part| part.axis));
+    let centre = mean(|part| part.centre);
+    let axis = mean(|part| part.axis);
     let max_over = |value: &dyn Fn(&LightBounds) -> f32| parts.iter().map(value).fold(0.0, f32::max);
     LightBounds {
         centre,
@@ -85,18 +87,20 @@ pub fn build(lights: &[LightBounds], first: u32) -> LightTreeData {
         light_slots: vec![NONE; lights.len()],
     };
     // Children are stored after their parents, so iterating in reverse merges bottom-up.
-    let (mut merged, mut parts) = (vec![LightBounds::default(); count], Vec::new());
+    let mut merged = vec![LightBounds::default(); count];
+    let mut parts = Vec::new();
     for (node, links) in topology.nodes.iter().enumerate().rev() {
         parts.clear();
         for (slot, &link) in links.iter().enumerate().filter(|&(slot, &link)| slot == 0 || link != UNUSED_SLOT) {
             let slot_index = node * WIDTH + slot;
             if let Some(leaf) = link.checked_sub(LEAF) {
                 let [light] = topology.leaves[leaf as usize];
-                (data.links[slot_index], data.light_slots[light as usize]) =
-                    (LEAF_FLAG | (first + light), slot_index as u32);
+                data.links[slot_index] = LEAF_FLAG | (first + light);
+                data.light_slots[light as usize] = slot_index as u32;
                 parts.push(lights[light as usize]);
             } else {
-                (data.links[slot_index], data.parents[link as usize]) = (link, slot_index as u32);
+                data.links[slot_index] = link;
+                data.parents[link as usize] = slot_index as u32;
                 parts.push(merged[link as usize]);
             }
             data.nodes[node].set(slot, &parts[slot]);
@@ -147,7 +151,8 @@ mod tests {
                 let normal = if trial % 4 == 0 { splat(0.0) } else { point(1.0).normalize() };
                 let bsdf_proxy =
                     if trial % 4 == 1 { BsdfProxy::glossy(normal, normal, 0.1) } else { BsdfProxy::diffuse(normal) };
-                let (context, mut chosen) = (LightSampleContext { position: point(5.0), bsdf_proxy }, vec![0.0; count]);
+                let context = LightSampleContext { position: point(5.0), bsdf_proxy };
+                let mut chosen = vec![0.0; count];
                 for step in 0..4096 {
                     if let Some((light, probability, _)) = tree.sample(&context, (step as f32 + 0.5) / 4096.0, step) {
                         let (found, evaluated) = tree.pmf(&context, data.light_slots[light as usize - 5]);

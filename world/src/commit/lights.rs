@@ -113,7 +113,9 @@ impl World {
     /// Builds the light table: a power-weighted CDF over the distant lights plus one entry for all local lights, and
     /// the light tree over the local ones.
     fn gather_lights(&self, inputs: Inputs, instances: &[Instance]) -> LightSet {
-        let (mut sources, mut light_slots, mut first_lights) = (inputs.punctual.clone(), Vec::new(), Vec::new());
+        let mut sources = inputs.punctual.clone();
+        let mut light_slots = Vec::new();
+        let mut first_lights = Vec::new();
         sources.push(LightKind::Sky);
         for &(index, ref instance, _) in &inputs.emitters {
             let before = sources.len();
@@ -203,7 +205,8 @@ impl World {
         let mesh = &self.meshes[mesh];
         let corners @ [a, b, c] = mesh.corners(&mesh.data().triangles[triangle as usize]);
         let area_vector = |[first, second]: [Vec3; 2]| first.cast::<f64>().cross(&second.cast());
-        let (normal, size) = (area_vector([b - a, c - a]).normalize().cast(), (b - a).amax().max((c - a).amax()));
+        let normal = area_vector([b - a, c - a]).normalize().cast();
+        let size = (b - a).amax().max((c - a).amax());
         let world_corners = corners.map(|corner| instance.transform.transform_point(corner, normal, size));
         let edges = [b - a, c - a].map(|edge| instance.transform.to_world.apply(edge));
         TriangleLight {

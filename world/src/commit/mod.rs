@@ -61,7 +61,8 @@ impl CommitState {
     }
 
     pub fn invalidate_instances(&mut self) {
-        (self.snapshot, self.instances_are_valid) = (None, false);
+        self.snapshot = None;
+        self.instances_are_valid = false;
     }
 }
 
@@ -152,7 +153,8 @@ impl World {
     pub fn instance_owners(&self) -> Vec<Option<InstanceOwner>> {
         let nodes = &self.graph.nodes;
         let owner = |index: u32| {
-            let (is_fractured, instancer_index) = (nodes.get(index)?.debris.is_some(), nodes[index].instancer_index);
+            let is_fractured = nodes.get(index)?.debris.is_some();
+            let instancer_index = nodes[index].instancer_index;
             Some(InstanceOwner { node: nodes.handle(self.owner_of(index))?, is_fractured, instancer_index })
         };
         (0..nodes.slot_count()).map(owner).collect()
@@ -169,9 +171,12 @@ fn build_cdf(weights: &[f64]) -> Vec<u32> {
             .map(|index| (index * u64::from(CDF_TOTAL) / weights.len().max(1) as u64) as u32)
             .collect();
     }
-    let (mut cdf, mut running, mut reserved) = (vec![0], 0.0, 0);
+    let mut cdf = vec![0];
+    let mut running = 0.0;
+    let mut reserved = 0;
     for &weight in weights {
-        (running, reserved) = (running + weight, reserved + u32::from(weight > 0.0));
+        running = running + weight;
+        reserved = reserved + u32::from(weight > 0.0);
         cdf.push((running / sum * f64::from(CDF_TOTAL - positive)) as u32 + reserved);
     }
     cdf

@@ -28,7 +28,8 @@ impl SkyDistribution {
     }
 
     pub fn of(texture: &TextureData) -> Self {
-        let (width, height) = (texture.width as usize, texture.height as usize);
+        let width = texture.width as usize;
+        let height = texture.height as usize;
         let texel_solid_angle = |row: usize| {
             let [above, below] = [row, row + 1].map(|edge| (PI * edge as f64 / height as f64).cos());
             TAU * (above - below) / width as f64

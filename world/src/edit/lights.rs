@@ -26,7 +26,8 @@ impl World {
     }
 
     pub fn set_light(&mut self, light: Handle, node: Option<Handle>, sources: Vec<LightKind>) -> EditResult {
-        let (index, punctual) = (find(&self.punctual_lights, light, "light")?, self.new_light(node, sources)?);
+        let index = find(&self.punctual_lights, light, "light")?;
+        let punctual = self.new_light(node, sources)?;
         if replace(&mut self.punctual_lights[index], punctual.clone()) != punctual {
             self.commit_state.invalidate();
         }
@@ -76,6 +77,8 @@ impl World {
 
     /// Sets a fixed camera, discarding any camera animation.
     pub fn set_view(&mut self, view: View) {
-        (self.camera, self.camera_path, self.lens_override) = (Some(CameraSource::Fixed(view)), None, None);
+        self.camera = Some(CameraSource::Fixed(view));
+        self.camera_path = None;
+        self.lens_override = None;
     }
 }

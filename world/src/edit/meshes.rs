@@ -42,7 +42,8 @@ impl World {
         let mut geometry = model.flatten(&memory).map_err(|message| Diagnostic::in_file(path, message))?;
         self.input_files.extend(model.input_files.iter().cloned());
         let textures: Vec<_> = model.textures.values().map(|texture| self.add_texture(texture.clone())).collect();
-        let (mut indices, mut owned_resources) = (Vec::from_iter(0..crate::BUILT_IN_MATERIALS), textures.clone());
+        let mut indices = Vec::from_iter(0..crate::BUILT_IN_MATERIALS);
+        let mut owned_resources = textures.clone();
         for mut material in model.materials.values().skip(indices.len()).copied() {
             for map in material.all_maps() {
                 map.texture = textures.get(map.texture as usize).map_or(NONE, |texture| texture.index);
@@ -71,7 +72,8 @@ impl World {
         let mut builder = MeshBuilder::default();
         for (renderable, to_world) in self.shown_renderables() {
             let (Shape::Mesh(mesh), Some(inverse)) = (renderable.shape, to_world.inverse_linear()) else { continue };
-            let (geometry, first) = (self.meshes[mesh].geometry(), builder.vertices.len());
+            let geometry = self.meshes[mesh].geometry();
+            let first = builder.vertices.len();
             if self.graph.nodes.len() == 1 && to_world == Affine::IDENTITY {
                 return Ok(geometry);
             }
@@ -118,8 +120,10 @@ impl World {
     /// the faces.
     pub fn deform_mesh(&mut self, mesh: Handle, positions: &[[f32; 3]], normals: Option<&[[f32; 3]]>) -> EditResult {
         let mesh = self.mesh_index(mesh)?;
-        let (mesh, inputs) = (&mut self.meshes[mesh], [Some(positions), normals].into_iter().flatten());
-        let (count, is_smooth) = (mesh.data().vertices.len(), mesh.is_smooth);
+        let mesh = &mut self.meshes[mesh];
+        let inputs = [Some(positions), normals].into_iter().flatten();
+        let count = mesh.data().vertices.len();
+        let is_smooth = mesh.is_smooth;
         if let Some(wrong_len) = inputs.map(<[_]>::len).find(|&len| len != count) {
             return Err(EditError::Invalid(format!("the mesh has {count} vertices, not {wrong_len}")));
         }
@@ -137,7 +141,8 @@ impl World {
             let bounds = pose_in_parallel(vertices, |first, vertices| {
                 for (index, (vertex, &[x, y, z])) in (first..).zip(vertices.iter_mut().zip(&positions[first..])) {
                     let &[a, b, c] = normals.map_or(&[0.0; 3], |new_normals| &new_normals[index]);
-                    (vertex.position, vertex.normal) = (vec3(x, y, z), vec3(a, b, c));
+                    vertex.position = vec3(x, y, z);
+                    vertex.normal = vec3(a, b, c);
                 }
             });
             if is_smooth && normals.is_none() {

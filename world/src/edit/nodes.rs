@@ -104,7 +104,8 @@ impl World {
     }
 
     pub fn set_parent(&mut self, node: Handle, parent: Option<Handle>) -> EditResult {
-        let (node, parent) = (self.node_index(node)?, parent.map(|parent| self.node_index(parent)).transpose()?);
+        let node = self.node_index(node)?;
+        let parent = parent.map(|parent| self.node_index(parent)).transpose()?;
         let subtree = self.graph.subtree(node);
         if parent.is_some_and(|parent| subtree.contains(&parent)) {
             return Err(EditError::Invalid("a node cannot be put below itself".into()));
@@ -117,7 +118,8 @@ impl World {
     }
 
     pub fn set_node_material(&mut self, node: Handle, material: Option<Handle>) -> EditResult {
-        let (node, material) = (self.node_index(node)?, material.map(|it| self.material_index(it)).transpose()?);
+        let node = self.node_index(node)?;
+        let material = material.map(|it| self.material_index(it)).transpose()?;
         self.merge_glyphs(node)?;
         let renderable = self.graph.nodes[node].renderable.as_mut().ok_or_else(no_shape_error)?;
         let material =
@@ -148,15 +150,14 @@ impl World {
                 (Playback::Pause, _) => animation.paused_at = Some(animation.local_time(self.time)),
                 (Playback::Resume, None) => {}
                 (Playback::Resume, Some(local_time)) => {
-                    (animation.start, animation.paused_at) = (self.time - local_time, None)
+                    animation.start = self.time - local_time;
+                    animation.paused_at = None;
                 }
                 (Playback::Restart, _) => {
-                    (
-                        animation.start,
-                        animation.paused_at,
-                        animation.overrides_transform,
-                        animation.overrides_visibility,
-                    ) = (self.time, None, false, false);
+                    animation.start = self.time;
+                    animation.paused_at = None;
+                    animation.overrides_transform = false;
+                    animation.overrides_visibility = false;
                 }
             }
         }

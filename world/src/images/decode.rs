@@ -85,7 +85,8 @@ pub fn read_photo(source: &ImageSource, memory: &MemoryBudget) -> Result<Texture
 }
 
 fn to_texture(image: DynamicImage, role: Role) -> Result<TextureData, Failure> {
-    let (size, format) = ([image.width(), image.height()], format_for(image.color(), role));
+    let size = [image.width(), image.height()];
+    let format = format_for(image.color(), role);
     let is_alpha = role == Role::Opacity && image.color().has_alpha();
     // Infinity is usually a sun that overflowed a half float, so it becomes the max half value.
     let sanitize =

@@ -172,12 +172,14 @@ impl Failure {
 /// with their mip maps.
 pub(crate) fn plan_halvings(bytes: Vec<u64>, mebibytes: u32) -> Vec<u32> {
     const MIN_BYTES: u64 = 64;
-    let (mut total, mut halvings): (u64, _) = (bytes.iter().sum(), vec![0; bytes.len()]);
+    let mut total: u64 = bytes.iter().sum();
+    let mut halvings = vec![0; bytes.len()];
     let mut largest: BinaryHeap<_> = bytes.into_iter().zip(0..).collect();
     while total / 3 * 4 > u64::from(mebibytes) << 20
         && let Some((bytes @ MIN_BYTES.., index)) = largest.pop()
     {
-        (total, halvings[index]) = (total - bytes + bytes / 4, halvings[index] + 1);
+        total = total - bytes + bytes / 4;
+        halvings[index] = halvings[index] + 1;
         largest.push((bytes / 4, index));
     }
     halvings
@@ -237,7 +239,8 @@ mod tests {
         use Format::*;
         for format in [Srgb8, Float, Grey8, Linear8, Srgb16, Linear16, Grey16] {
             let texture = TextureData::from_fn([13, 6], format, |x, y| splat(((x * y) % 3) as f32 / 2.0));
-            let (mean, mipmapped) = (approximate_mean(&texture, |texel| texel), texture.mipmapped());
+            let mean = approximate_mean(&texture, |texel| texel);
+            let mipmapped = texture.mipmapped();
             let last = mipmapped.texel(mipmapped.words[mipmapped.words.len() - 3] as usize);
             assert!(mipmapped.levels == 4 && (last - mean).amax() < 0.006, "{format:?}: {last} but {mean}");
         }

@@ -23,7 +23,8 @@ impl World {
         let old = Vec::from_iter(
             graph.nodes[owner].children.iter().copied().filter(|&it| graph.nodes[it].instancer_index.is_some()),
         );
-        let (mut old, mut has_changed) = (old.into_iter(), false);
+        let mut old = old.into_iter();
+        let mut has_changed = false;
         for (index, (local, renderable)) in (0..).zip(instances) {
             let child = old.next().unwrap_or_else(|| graph.add(Some(owner), local, true, None).index);
             let node = &mut graph.nodes[child];
@@ -39,7 +40,8 @@ impl World {
             }
             let mut children = std::mem::take(&mut graph.nodes[owner].children);
             children.retain(|&child| graph.nodes.get(child).is_some());
-            (graph.nodes[owner].children, has_changed) = (children, true);
+            graph.nodes[owner].children = children;
+            has_changed = true;
         }
         if has_changed {
             self.commit_state.invalidate_instances();
@@ -59,7 +61,8 @@ impl World {
                 Renderable::sphere(radius.into(), material),
             ))
         };
-        let (node, instances) = (self.node_index(node)?, particles.map(to_instance).collect::<EditResult<Vec<_>>>()?);
+        let node = self.node_index(node)?;
+        let instances = particles.map(to_instance).collect::<EditResult<Vec<_>>>()?;
         self.merge_glyphs(node)?;
         self.set_instances(node, instances);
         Ok(())

@@ -152,7 +152,8 @@ impl Mosaic {
         // At most two photographs are penalised per tile, so the winner is among the three nearest. The fourth slot is
         // scratch.
         let nearest = |(corner, size)| {
-            let (target, mut best) = (signature(&self.image, corner, size), [(f32::INFINITY, 0); 4]);
+            let target = signature(&self.image, corner, size);
+            let mut best = [(f32::INFINITY, 0); 4];
             for (photo_index, photo) in photos.iter().enumerate() {
                 best[3] = (
                     photo.iter().zip(target).map(|(color, target)| (color - target).norm_squared()).sum(),
@@ -162,7 +163,8 @@ impl Mosaic {
             }
             best
         };
-        let (mut chosen, columns) = (Vec::new(), self.columns as usize);
+        let mut chosen = Vec::new();
+        let columns = self.columns as usize;
         for (index, candidates) in self.tile_regions().map(nearest).collect::<Vec<_>>().into_iter().enumerate() {
             let left = if index % columns > 0 { Some(index - 1) } else { None };
             let neighbors = [left, index.checked_sub(columns)].map(|tile| tile.map(|tile| chosen[tile]));
@@ -181,14 +183,13 @@ impl Mosaic {
         let base_material =
             world.materials[if self.tile.material == NONE { crate::DEFAULT_MATERIAL } else { self.tile.material }];
         let colors: Vec<_> = self.tile_regions().map(|(corner, size)| mean(&self.image, corner, size)).collect();
-        let (photos, mut material_cache) =
-            (if self.photos.is_empty() { Vec::new() } else { self.best_photos() }, HashMap::new());
-        let (side, rows) = (self.width / f64::from(self.columns), self.rows());
+        let photos = if self.photos.is_empty() { Vec::new() } else { self.best_photos() };
+        let mut material_cache = HashMap::new();
+        let side = self.width / f64::from(self.columns);
+        let rows = self.rows();
         let tile = |(index, color): (u32, Rgb)| {
-            let (photo, levels) = (
-                photos.get(index as usize),
-                color.map(|it| (MAX_COLOR_LEVEL * linear_to_srgb(it.min(1.0))).round() as u8),
-            );
+            let photo = photos.get(index as usize);
+            let levels = color.map(|it| (MAX_COLOR_LEVEL * linear_to_srgb(it.min(1.0))).round() as u8);
             let material = *material_cache.entry(photo.ok_or(levels)).or_insert_with(|| {
                 let (color, map) = match photo.map(|&photo| &self.photos[photo]) {
                     None => (levels.map(|level| srgb_to_linear(f32::from(level) / MAX_COLOR_LEVEL)), TextureMap::NONE),

@@ -32,10 +32,12 @@ impl Scatter {
         let total_area = *cdf.last().filter(|&&total_area| total_area > 0.0).ok_or("no face of it is level enough")?;
         let make_instance = |index: u32| {
             let sampler = Sampler::new(self.seed, 0, index);
-            let ([u_triangle, u_edge, u_angle, u_scale], u_radial) = (sampler.get_2d_pair(0), sampler.get_1d(0));
+            let [u_triangle, u_edge, u_angle, u_scale] = sampler.get_2d_pair(0);
+            let u_radial = sampler.get_1d(0);
             let target = total_area * f64::from(u_triangle) / 2f64.powi(32);
             let triangle = cdf.partition_point(|&total| total <= target).min(cdf.len() - 1);
-            let (root, u_edge) = (u_radial.sqrt(), to_unit_float(u_edge));
+            let root = u_radial.sqrt();
+            let u_edge = to_unit_float(u_edge);
             let weighted = || corners(triangle).into_iter().zip([1.0 - root, root * (1.0 - u_edge), root * u_edge]);
             let position: Vector3<f64> = weighted().map(|(corner, weight)| (corner.position * weight).cast()).sum();
             let normal: Vector3<f64> = weighted().map(|(corner, weight)| (corner.normal * weight).cast()).sum();
@@ -45,12 +47,10 @@ impl Scatter {
                 normal.try_normalize(1e-9).unwrap_or(area(triangle).normalize())
             };
             let [tangent, bitangent, _] = Mat3::basis_around(up.cast()).0.map(|axis| axis.cast::<f64>());
-            let ((sin, cos), [min_scale, max_scale]) =
-                ((TAU * f64::from(to_unit_float(u_angle))).sin_cos(), self.scale_range);
-            let (right, scale) = (
-                tangent * cos + bitangent * sin,
-                min_scale + (max_scale - min_scale) * f64::from(to_unit_float(u_scale)),
-            );
+            let (sin, cos) = (TAU * f64::from(to_unit_float(u_angle))).sin_cos();
+            let [min_scale, max_scale] = self.scale_range;
+            let right = tangent * cos + bitangent * sin;
+            let scale = min_scale + (max_scale - min_scale) * f64::from(to_unit_float(u_scale));
             let linear = Matrix3::from_columns(&[right, up, right.cross(&up)]) * scale;
             (Affine { linear, position: position + up * (self.lift * scale) }, self.renderable)
         };

@@ -133,7 +133,8 @@ fn bad_position(path: &Path, text: &str, position: usize, face: &Face) -> Diagno
     let (line, arguments) = attribute_statements(text, "v")
         .nth(position)
         .map_or((face.line, String::new()), |v| (v.line, quoted(v.arguments().trim())));
-    let (limit, face) = (limits::MAGNITUDE, face.line);
+    let limit = limits::MAGNITUDE;
+    let face = face.line;
     Diagnostic::at_line(
         path,
         line,
@@ -154,9 +155,13 @@ impl Geometry {
     ) -> Result<Self, Diagnostic> {
         let attributes = Attributes::new(text, raw, issues);
         let mut geometry = Self::default();
-        let (mut vertices, mut smoothed) = (Welder::new(raw.positions.len()), Welder::new(raw.positions.len()));
+        let mut vertices = Welder::new(raw.positions.len());
+        let mut smoothed = Welder::new(raw.positions.len());
         let mut normal_sums: Vec<Vector3<f64>> = Vec::new();
-        let (mut corners, mut points, mut indices, mut triangles) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let mut corners = Vec::new();
+        let mut points = Vec::new();
+        let mut indices = Vec::new();
+        let mut triangles = Vec::new();
         for (polygon, face) in raw.polygons.iter().zip(&file.faces) {
             read_corners(polygon, &mut corners);
             let has_normals =
@@ -205,13 +210,15 @@ impl Geometry {
         };
         geometry.vertices = vertices.entries.iter().map(vertex).collect();
         geometry.colors = vertex_colors(&file.colors, vertices.entries.iter().map(|entry| entry.0 as usize));
-        (geometry.position_indices, geometry.positions) =
-            (vertices.entries.iter().map(|entry| entry.0).collect(), attributes.positions);
+        geometry.position_indices = vertices.entries.iter().map(|entry| entry.0).collect();
+        geometry.positions = attributes.positions;
         Ok(geometry)
     }
 
     pub fn into_mesh(self) -> AssetMesh {
-        let (triangles, vertices, colors) = (self.triangles.into(), self.vertices.into(), self.colors.into());
+        let triangles = self.triangles.into();
+        let vertices = self.vertices.into();
+        let colors = self.colors.into();
         AssetMesh {
             geometry: MeshGeometry { triangles, vertices, colors, ..MeshGeometry::default() },
             degenerate_triangles: self.degenerate_triangles,

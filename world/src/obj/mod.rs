@@ -51,7 +51,8 @@ pub fn read(path: &Path, memory: &MemoryBudget, warnings: &mut Vec<Diagnostic>) 
         || normalise::normalise(path, &text, &mut issues, sender),
         || ::obj::raw::parse_obj(BufReader::new(ChunkReader { chunks, current: Cursor::default() })),
     );
-    let (file, raw) = (file?, raw.map_err(|error| Diagnostic::in_file(path, error))?);
+    let file = file?;
+    let raw = raw.map_err(|error| Diagnostic::in_file(path, error))?;
     if file.faces.is_empty() {
         return Err(Diagnostic::in_file(path, "the model has no faces; points, lines and curves are not drawn"));
     }

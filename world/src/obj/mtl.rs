@@ -60,7 +60,9 @@ fn library_names(resolver: &PathResolver, folder: &Path, line: &str) -> Vec<Stri
     if resolver.find_exported(folder, line).is_some() {
         return vec![line.into()];
     }
-    let (unescaped, mut names, mut name) = (line.replace("\\ ", " "), Vec::new(), Vec::new());
+    let unescaped = line.replace("\\ ", " ");
+    let mut names = Vec::new();
+    let mut name = Vec::new();
     for word in unescaped.split_ascii_whitespace() {
         name.push(word);
         if word.trim_end_matches('"').to_lowercase().ends_with(".mtl") {
@@ -101,7 +103,9 @@ impl Library {
 
     /// Resolves the model's MTL files. Returns an empty library and the paths to fill it from.
     fn find(model: &Model, resolver: &PathResolver, warnings: &mut Vec<Diagnostic>) -> (Self, Vec<PathBuf>) {
-        let (folder, mut library, mut paths) = (files::folder_of(&model.path), Self::default(), Vec::new());
+        let folder = files::folder_of(&model.path);
+        let mut library = Self::default();
+        let mut paths = Vec::new();
         let mut missing = Vec::new();
         for SourceText { text, line } in &model.libraries {
             for name in library_names(resolver, folder, text) {

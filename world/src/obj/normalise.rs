@@ -92,8 +92,11 @@ pub fn normalise(
         corners: Vec::new(),
         triangles: 0,
     };
-    let (mut slots, mut groups) = (HashMap::new(), HashMap::new());
-    let (mut material_ref, mut slot, mut smoothing_group) = (None::<SourceText>, None, 0);
+    let mut slots = HashMap::new();
+    let mut groups = HashMap::new();
+    let mut material_ref = None::<SourceText>;
+    let mut slot = None;
+    let mut smoothing_group = 0;
     for statement in statements(text) {
         if state.chunk.len() > CHUNK_BYTES {
             // Sending fails only if the parser has stopped, and then its error is the one to report.
@@ -118,9 +121,11 @@ pub fn normalise(
         } else if is(&"usemtl") {
             // Blender writes `(null)` or `None` for no material, but defines `None` in its MTL.
             let name = Some(statement.material_name()).filter(|name| !matches!(name.as_str(), "" | "(null)"));
-            (material_ref, slot) = (name.map(|name| SourceText { text: name, line }), None);
+            material_ref = name.map(|name| SourceText { text: name, line });
+            slot = None;
         } else if is(&"s") {
-            let (name, next) = (statement.words().next().unwrap_or("off").to_lowercase(), groups.len() as u32 + 1);
+            let name = statement.words().next().unwrap_or("off").to_lowercase();
+            let next = groups.len() as u32 + 1;
             smoothing_group =
                 if matches!(name.as_str(), "off" | "0" | "null") { 0 } else { *groups.entry(name).or_insert(next) };
         } else if is(&"mtllib") {
@@ -159,7 +164,9 @@ fn is_number(word: &str) -> bool {
     fn unsigned(text: &[u8]) -> &[u8] {
         if let [b'+' | b'-', rest @ ..] = text { rest } else { text }
     }
-    let (text, mut has_digit, mut has_point) = (unsigned(word.as_bytes()), false, false);
+    let text = unsigned(word.as_bytes());
+    let mut has_digit = false;
+    let mut has_point = false;
     for (index, byte) in text.iter().enumerate() {
         match byte {
             b'0'..=b'9' => has_digit = true,
@@ -176,7 +183,8 @@ fn is_number(word: &str) -> bool {
 
 impl<F: FnOnce() -> [usize; 3]> Normaliser<'_, F> {
     fn add_vertex(&mut self, attribute: usize, statement: &Statement) -> Result<(), String> {
-        let (mut words, out) = (statement.words(), &mut self.out);
+        let mut words = statement.words();
+        let out = &mut self.out;
         // A UV may omit its second coordinate.
         let defaults: &[&str] = if attribute == 1 { &["NaN", "0"] } else { &["NaN"; 3] };
         self.chunk += ATTRIBUTES[attribute];
@@ -199,7 +207,8 @@ impl<F: FnOnce() -> [usize; 3]> Normaliser<'_, F> {
 
     /// Resolves an index, which may be negative (relative), to a 1-based one. `None` if it is out of range.
     fn resolve(&self, attribute: usize, token: &str) -> Option<usize> {
-        let (index, count) = (token.parse::<isize>().ok()?, self.counts[attribute]);
+        let index = token.parse::<isize>().ok()?;
+        let count = self.counts[attribute];
         let distance = index.unsigned_abs();
         match index {
             ..0 => (count + 1).checked_sub(distance).filter(|&index| index > 0),

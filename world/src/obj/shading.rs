@@ -74,7 +74,8 @@ impl Entry {
         let is_pbr = self.has(&["pr", "pm", "map_pr", "map_pm"]);
         let is_phong = !matches!(self.number("illum")?, Some(0.0 | 1.0))
             && (self.has(&["map_ks"]) || self.color("ks")?.is_some_and(|specular| specular.max() > 0.0));
-        let (mut textured, mut factors) = (Material::new(Bsdf::Black), [1.0; Input::COUNT]);
+        let mut textured = Material::new(Bsdf::Black);
+        let mut factors = [1.0; Input::COUNT];
         for (input, keywords) in MAP_KEYWORDS {
             let is_used = match input {
                 Input::Color | Input::Emission => true,
@@ -95,7 +96,8 @@ impl Entry {
                 _ => default,
             })
         };
-        let (color, [normal_strength, bump_height]) = (tint("kd", Input::Color, DEFAULT_GREY)?, textured.relief);
+        let color = tint("kd", Input::Color, DEFAULT_GREY)?;
+        let [normal_strength, bump_height] = textured.relief;
         let mut material = Material {
             maps: textured.maps,
             opacity_map: loader.load(self, &["map_d"], Role::Opacity)?.0,
@@ -105,7 +107,8 @@ impl Entry {
         };
         // A material named `emm0` to `emm9` is a light, even without `Ke`.
         if !material.emits() && matches!(name.as_bytes(), [b'e', b'm', b'm', b'0'..=b'9']) {
-            (material.emission, material.bsdf) = (10.0 * color, Bsdf::Black);
+            material.emission = 10.0 * color;
+            material.bsdf = Bsdf::Black;
         }
         if gains_energy(&material)
             && let Some(kd) = self.statements.get("kd")
@@ -164,7 +167,8 @@ impl Entry {
                 Material::principled((specular + color).inf(&splat(1.0)), 1.0, roughness, medium)
             }
             _ => {
-                let (ggx, f0) = (Ggx::with_roughness(roughness), SPECULAR_SCALE * specular.max().min(1.0));
+                let ggx = Ggx::with_roughness(roughness);
+                let f0 = SPECULAR_SCALE * specular.max().min(1.0);
                 Material::new(Bsdf::Principled(Principled { color, metallic: 0.0, ggx, f0 }))
             }
         })
@@ -177,7 +181,8 @@ fn split_word(text: &str) -> (&str, &str) {
 
 /// Parses the options of a `map_` statement. Returns the UV transform and channel, the `-bm` factor, and the file name.
 fn texture_options(mut text: &str) -> Result<(TextureMap, f32, &str), String> {
-    let (mut map, mut factor) = (TextureMap::NONE, 1.0);
+    let mut map = TextureMap::NONE;
+    let mut factor = 1.0;
     loop {
         let (option, mut rest) = split_word(text);
         let max_numbers = match option {

@@ -26,7 +26,8 @@ impl Statement<'_> {
     /// The arguments as a name or a path. A `#` does not start a comment in `No#1`, or in 3ds Max's `Material #25`.
     pub fn name(&self) -> &str {
         let starts_comment = |&(offset, _): &(usize, _)| {
-            let (before, after) = (&self.rest[..offset], &self.rest[offset + 1..]);
+            let before = &self.rest[..offset];
+            let after = &self.rest[offset + 1..];
             before.ends_with([' ', '\t']) && !after.starts_with(|next: char| next.is_ascii_digit())
         };
         self.rest

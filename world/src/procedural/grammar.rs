@@ -174,11 +174,12 @@ impl Expander<'_> {
     /// A tighter bound than [`Self::loose_support`], by a best-first descent into nested lists.
     fn support(&self, part: (Content, Affine), direction: Vector3<f64>) -> f64 {
         let bound = |(content, transform): (Content, Affine), direction: Vector3<f64>, offset: f64| {
-            let (offset, direction) =
-                (offset + direction.dot(&transform.position), transform.linear.tr_mul(&direction));
+            let offset = offset + direction.dot(&transform.position);
+            let direction = transform.linear.tr_mul(&direction);
             (offset + self.loose_support(content, direction), content, direction, offset)
         };
-        let (mut frontier, mut tightest) = (vec![bound(part, direction, 0.0)], f64::MAX);
+        let mut frontier = vec![bound(part, direction, 0.0)];
+        let mut tightest = f64::MAX;
         for _ in 0..MAX_REFINEMENTS {
             let outermost = (0..frontier.len())
                 .fold(0, |best, index| if frontier[index].0 > frontier[best].0 { index } else { best });
@@ -201,11 +202,10 @@ impl Expander<'_> {
         } else if nesting > Grammar::MAX_NESTING {
             return Err(too_deep());
         }
-        let (RuleSet { rules, log_growth }, bounds) = (self.grammar, [f64::MAX, f64::MIN].map(Vector3::repeat));
-        let (mut parts, mut list) = (
-            Vec::new(),
-            PartList { first: 0, contents: Vec::new(), bounds, solids: 0.0, min_size: f64::MAX, nesting: 1 },
-        );
+        let RuleSet { rules, log_growth } = self.grammar;
+        let bounds = [f64::MAX, f64::MIN].map(Vector3::repeat);
+        let mut parts = Vec::new();
+        let mut list = PartList { first: 0, contents: Vec::new(), bounds, solids: 0.0, min_size: f64::MAX, nesting: 1 };
         for item in if depth == 0 && log_growth[rule][rule].is_finite() {
             &rules[rule].terminal_items
         } else {
@@ -249,7 +249,8 @@ impl Expander<'_> {
             Vector3::from_fn(|axis, _| sign * self.support((content, transform), Vector3::ith(axis, sign)))
         });
         let margin = MARGIN * (high - low).max() + 1e-6 * low.amax().max(high.amax());
-        let (low, high) = (low.add_scalar(-margin), high.add_scalar(margin));
+        let low = low.add_scalar(-margin);
+        let high = high.add_scalar(margin);
         let to_local = match transform.inverse_linear() {
             Some(to_local) if margin < 1e-6 * limits::MAGNITUDE => to_local,
             _ => return Err("a copy in it is past the limits of scale".into()),
@@ -260,7 +261,8 @@ impl Expander<'_> {
         list.min_size =
             list.min_size.min(min_size * transform.linear.column_iter().map(|axis| axis.norm()).fold(0.0, f64::max));
         list.nesting = list.nesting.max(nesting + 1);
-        let (bounds, position) = (Bounds { min: low.cast(), max: high.cast() }, transform.position.cast());
+        let bounds = Bounds { min: low.cast(), max: high.cast() };
+        let position = transform.position.cast();
         Ok(Some(GrammarPart {
             bounds,
             choice_range,

@@ -12,7 +12,8 @@ const MARGIN: f32 = 1e-5;
 
 /// Each pixel becomes a grid vertex, with its first channel as the height.
 pub fn from_image(image: &TextureData) -> Result<ProceduralData, String> {
-    let (max_side, size) = (HeightField::MAX_CELLS + 1, [image.width, image.height]);
+    let max_side = HeightField::MAX_CELLS + 1;
+    let size = [image.width, image.height];
     if size.iter().any(|side| !(2..=max_side).contains(side)) {
         return Err(format!("a height field needs from 2 to {max_side} pixels each way, not {}x{}", size[0], size[1]));
     }
@@ -52,7 +53,8 @@ fn with_pyramid(field: HeightField, mut heights: Vec<f32>) -> ProceduralData {
         let child_range =
             |index: u32| levels.last().map_or_else(|| [heights[index as usize]; 2], |last| last[index as usize]);
         let node = |node: u32| {
-            let (left, top) = (node % columns * 2, node / columns * 2);
+            let left = node % columns * 2;
+            let top = node / columns * 2;
             min_max(
                 (top..height.min(top + footprint))
                     .flat_map(|z| (left..width.min(left + footprint)).map(move |x| z * width + x))

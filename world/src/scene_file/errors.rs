@@ -33,7 +33,8 @@ pub fn explain(text: &str, SpannedError { code, span }: &SpannedError) -> (usize
 }
 
 fn leaves_string_open(line: &str) -> bool {
-    let (mut characters, mut is_open) = (line.chars().peekable(), false);
+    let mut characters = line.chars().peekable();
+    let mut is_open = false;
     while let Some(character) = characters.next() {
         match character {
             '"' => is_open = !is_open,

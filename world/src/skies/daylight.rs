@@ -38,7 +38,8 @@ pub struct Daylight {
 
 /// The distance along a ray to the ground or else to the top of the atmosphere, and whether it hits the ground.
 fn distance_to_boundary(origin: Vec3, direction: Vec3) -> (f32, bool) {
-    let (projection, distance) = (origin.dot(&direction), origin.norm());
+    let projection = origin.dot(&direction);
+    let distance = origin.norm();
     let discriminant = |radius: f32| projection * projection - (distance - radius) * (distance + radius);
     let hits_ground = projection < 0.0 && discriminant(GROUND_RADIUS) > 0.0;
     (
@@ -62,7 +63,8 @@ impl Daylight {
     /// `(Rayleigh scattering, Mie scattering, extinction)` at a point.
     fn coefficients(&self, point: Vec3) -> (Rgb, f32, Rgb) {
         let height = (point.norm() - GROUND_RADIUS).max(0.0);
-        let (rayleigh, mie_density) = (RAYLEIGH_SCATTERING * (-height / 8.0).exp(), self.haze * (-height / 1.2).exp());
+        let rayleigh = RAYLEIGH_SCATTERING * (-height / 8.0).exp();
+        let mie_density = self.haze * (-height / 1.2).exp();
         let ozone = OZONE_ABSORPTION * (1.0 - (height - 25.0).abs() / 15.0).max(0.0);
         (rayleigh, MIE_SCATTERING * mie_density, (rayleigh + ozone).add_scalar(MIE_EXTINCTION * mie_density))
     }
@@ -75,16 +77,19 @@ impl Daylight {
     }
 
     fn sun_direction(&self, azimuth: f32) -> Vec3 {
-        let ((up, horizontal), (east, north)) = (self.elevation.to_radians().sin_cos(), azimuth.to_radians().sin_cos());
+        let (up, horizontal) = self.elevation.to_radians().sin_cos();
+        let (east, north) = azimuth.to_radians().sin_cos();
         vec3(horizontal * east, up, -horizontal * north)
     }
 
     /// Ray marches the in-scattered radiance from `direction`.
     fn radiance(&self, direction: Vec3, to_sun: Vec3) -> Rgb {
-        let (cos, g) = (direction.dot(&to_sun), MIE_ANISOTROPY);
+        let cos = direction.dot(&to_sun);
+        let g = MIE_ANISOTROPY;
         let rayleigh_phase = 3.0 / (16.0 * PI) * (1.0 + cos * cos) + AMBIENT_PHASE;
         let mie_phase = (1.0 - g * g) / (4.0 * PI * (1.0 + g * g - 2.0 * g * cos).powf(1.5)) + AMBIENT_PHASE;
-        let (mut sum, mut transmittance) = (splat(0.0), splat(1.0));
+        let mut sum = splat(0.0);
+        let mut transmittance = splat(1.0);
         for (t, step) in march_steps(distance_to_boundary(VIEWER, direction).0, 20) {
             let (rayleigh, mie, extinction) = self.coefficients(VIEWER + t * direction);
             let scattered = (rayleigh * rayleigh_phase).add_scalar(mie * mie_phase);

@@ -52,13 +52,15 @@ pub fn from_cube_map(faces: [&TextureData; 6]) -> Result<TextureData, String> {
     if let Some(mismatch) =
         faces.iter().position(|face| [face.width, face.height] != [side; 2] || face.format.is_pattern())
     {
-        let (number, TextureData { width, height, .. }) = (mismatch + 1, faces[mismatch]);
+        let number = mismatch + 1;
+        let TextureData { width, height, .. } = faces[mismatch];
         return Err(format!("a cube's faces are square images of one size, but face {number} is {width}x{height}"));
     }
     let format = if faces.iter().all(|face| face.format == faces[0].format) { faces[0].format } else { Format::Float };
     let height = (2 * side).clamp(32, (limits::IMAGE_PIXELS / 2).isqrt() as u32);
     Ok(equirectangular([2 * height, height], format, |direction| {
-        let (axis, [x, y, z]) = (direction.iamax(), (direction / direction.amax()).into());
+        let axis = direction.iamax();
+        let [x, y, z] = (direction / direction.amax()).into();
         let face = 2 * axis + usize::from([x, y, -z][axis] < 0.0);
         let [right, down] = [[z, -y], [-z, -y], [x, -z], [x, z], [x, -y], [-x, -y]][face];
         let [(left, tx), (top, ty)] = [right, down].map(|coordinate| {

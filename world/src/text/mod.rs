@@ -79,12 +79,15 @@ impl OutlineBuilder for OutlineSink {
     }
 
     fn quad_to(&mut self, x1: f32, y1: f32, x: f32, y: f32) {
-        let (control, to) = (self.map_point(x1, y1), self.map_point(x, y));
+        let control = self.map_point(x1, y1);
+        let to = self.map_point(x, y);
         self.path.quadratic_bezier_to(control, to);
     }
 
     fn curve_to(&mut self, x1: f32, y1: f32, x2: f32, y2: f32, x: f32, y: f32) {
-        let (first, second, to) = (self.map_point(x1, y1), self.map_point(x2, y2), self.map_point(x, y));
+        let first = self.map_point(x1, y1);
+        let second = self.map_point(x2, y2);
+        let to = self.map_point(x, y);
         self.path.cubic_bezier_to(first, second, to);
     }
 
@@ -96,7 +99,9 @@ impl OutlineBuilder for OutlineSink {
 /// Splits part of a line into runs of one script, since each script is shaped by its own rules. Spaces and combining
 /// marks do not end a run.
 fn split_by_script(line: &str, part: Range<usize>) -> Vec<Range<usize>> {
-    let (mut runs, mut start, mut current) = (Vec::new(), part.start, None);
+    let mut runs = Vec::new();
+    let mut start = part.start;
+    let mut current = None;
     for (offset, character) in line[part.clone()].char_indices() {
         let script = character.script();
         if !matches!(script, Script::Common | Script::Inherited | Script::Unknown)

@@ -51,7 +51,8 @@ pub fn build_topology(boxes: &[Aabb]) -> Topology<1> {
 
 impl WideBvh<u32> {
     pub fn build_tlas(boxes: &[Aabb]) -> Self {
-        let (topology, mut bvh) = (build_topology(boxes), Self::default());
+        let topology = build_topology(boxes);
+        let mut bvh = Self::default();
         bvh.set_topology(&topology);
         bvh.fit(|leaf, instance, _| {
             [*instance] = topology.leaves[leaf];
@@ -163,7 +164,9 @@ mod tests {
             let Aabb { min: [a, b, c], max: [x, y, z] } = boxes[index as usize];
             [[a, b, c, 0.0], [x, y, z, 0.0], [a, y, c, 0.0]].map(Into::into)
         };
-        let (mut sbvh, mut lbvh, tlas) = (WideBvh::default(), WideBvh::default(), WideBvh::build_tlas(boxes));
+        let mut sbvh = WideBvh::default();
+        let mut lbvh = WideBvh::default();
+        let tlas = WideBvh::build_tlas(boxes);
         sbvh.build_sbvh(boxes.len() as u32, vertices);
         lbvh.build_lbvh(boxes.len() as u32, tlas.bounds(), vertices);
         let [sbvh, lbvh] = [sbvh, lbvh].map(|bvh| {

@@ -93,7 +93,8 @@ impl<L: Send> Subtree<'_, L> {
         update_leaf: &impl Fn(usize, &mut L, &mut Areas) -> SimdAabb,
         areas: &mut Areas,
     ) -> SimdAabb {
-        let (links, mut boxes) = (self.nodes[index].links, [SimdAabb::EMPTY; WIDTH]);
+        let links = self.nodes[index].links;
+        let mut boxes = [SimdAabb::EMPTY; WIDTH];
         for slot in 0..self.nodes[index].children().len() {
             boxes[slot] = self.fit(links[slot], update_leaf, areas);
         }
@@ -112,7 +113,8 @@ impl Node {
             // Pad each box by the worst rounding error of its contents.
             let magnitude = (0..3).fold(f32x4::ZERO, |largest, axis| largest.fast_max(high[axis]).fast_max(-low[axis]));
             for axis in 0..3 {
-                let (low, high) = (low[axis] - magnitude * RELATIVE_ERROR, high[axis] + magnitude * RELATIVE_ERROR);
+                let low = low[axis] - magnitude * RELATIVE_ERROR;
+                let high = high[axis] + magnitude * RELATIVE_ERROR;
                 self.planes[2 * axis][4 * half..][..4].copy_from_slice(low.as_array());
                 self.planes[2 * axis + 1][4 * half..][..4].copy_from_slice(high.as_array());
             }
@@ -139,11 +141,13 @@ impl Triangle4 {
         let by_axis =
             |vertex: usize| f32x4::transpose([lanes[0][vertex], lanes[1][vertex], lanes[2][vertex], lanes[3][vertex]]);
         let (a, b, c) = (by_axis(0), by_axis(1), by_axis(2));
-        let (mut low, mut high) = (a, a);
+        let mut low = a;
+        let mut high = a;
         for axis in 0..3 {
             let (a, b, c) = (a[axis], is_unused.select(a[axis], b[axis]), is_unused.select(a[axis], c[axis]));
             self.coordinates[axis] = [a.to_array(), b.to_array(), c.to_array()];
-            (low[axis], high[axis]) = (a.fast_min(b).fast_min(c), a.fast_max(b).fast_max(c));
+            low[axis] = a.fast_min(b).fast_min(c);
+            high[axis] = a.fast_max(b).fast_max(c);
         }
         areas.primitives += half_areas([high[0] - low[0], high[1] - low[1], high[2] - low[2]]);
         let [a, b, c, d] = f32x4::transpose([low[0], low[1], low[2], low[2]]);

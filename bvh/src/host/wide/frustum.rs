@@ -28,9 +28,11 @@ pub fn per_lane(value: impl Fn(usize) -> f32) -> Float8 {
 /// The minimum and maximum over all lanes.
 #[inline(always)]
 pub fn min_max(groups: &[Float8; GROUPS]) -> [f32; 2] {
-    let (mut low, mut high) = (groups[0], groups[0]);
+    let mut low = groups[0];
+    let mut high = groups[0];
     for group in groups {
-        (low, high) = (per_lane(|i| min(low[i], group[i])), per_lane(|i| max(high[i], group[i])));
+        low = per_lane(|i| min(low[i], group[i]));
+        high = per_lane(|i| max(high[i], group[i]));
     }
     [low.into_iter().fold(low[0], min), high.into_iter().fold(high[0], max)]
 }
@@ -44,8 +46,8 @@ pub fn may_be_coherent(count: usize, first: &Ray, last: &Ray) -> bool {
 
 #[inline(always)]
 pub fn first_if_coherent(rays: &[Ray; PACKET_SIZE], active: u64) -> Option<&Ray> {
-    let (last, first) =
-        (&rays[active.checked_ilog2()? as usize], &rays[active.trailing_zeros() as usize % PACKET_SIZE]);
+    let last = &rays[active.checked_ilog2()? as usize];
+    let first = &rays[active.trailing_zeros() as usize % PACKET_SIZE];
     may_be_coherent(active.count_ones() as usize, first, last).then_some(first)
 }
 
@@ -77,8 +79,12 @@ impl Packet {
     #[inline(always)]
     pub fn new(rays: &[Ray; PACKET_SIZE], active: u64) -> Option<Self> {
         let first = first_if_coherent(rays, active)?;
-        let (length, zeros) = (max_abs_component(first.direction), [[[0.0; LANES]; GROUPS]; 3]);
-        let (mut origin, mut direction, mut inv_direction, mut t_max) = (zeros, zeros, zeros, zeros[0]);
+        let length = max_abs_component(first.direction);
+        let zeros = [[[0.0; LANES]; GROUPS]; 3];
+        let mut origin = zeros;
+        let mut direction = zeros;
+        let mut inv_direction = zeros;
+        let mut t_max = zeros[0];
         let mut sum = 0.0;
         for (index, ray) in rays.iter().enumerate() {
             let (ray, ray_t_max) = if active >> index & 1 == 1 { (ray, ray.t_max) } else { (first, -1.0) };
@@ -125,7 +131,8 @@ impl Packet {
     /// The frustum's entry distance for each of a node's boxes, or infinity on a miss.
     #[inline(always)]
     pub fn intersect_frustum(&self, node: &Node, t_max: f32) -> Float8 {
-        let (mut t_enter, mut t_exit) = ([0.0; WIDTH], [t_max; WIDTH]);
+        let mut t_enter = [0.0; WIDTH];
+        let mut t_exit = [t_max; WIDTH];
         for (frustum_plane, planes) in self.frustum.iter().zip(&node.planes) {
             let distance = per_lane(|i| mad(planes[i], frustum_plane.scale, frustum_plane.offset));
             if frustum_plane.is_entry {
@@ -140,11 +147,14 @@ impl Packet {
     /// Returns a bit for each ray that hits the box.
     #[inline(always)]
     pub fn intersect_box(&self, simd: impl Simd, bounds: Aabb) -> u64 {
-        let (bounds, mut hits) = (bounds.expanded(self.margin), 0);
+        let bounds = bounds.expanded(self.margin);
+        let mut hits = 0;
         for group in 0..GROUPS {
-            let (mut t_enter, mut t_exit) = ([0.0; LANES], self.t_max[group]);
+            let mut t_enter = [0.0; LANES];
+            let mut t_exit = self.t_max[group];
             for axis in 0..3 {
-                let (origin, inv_direction) = (&self.origin[axis][group], &self.inv_direction[axis][group]);
+                let origin = &self.origin[axis][group];
+                let inv_direction = &self.inv_direction[axis][group];
                 let low = per_lane(|i| (bounds.min[axis] - origin[i]) * inv_direction[i]);
                 let high = per_lane(|i| (bounds.max[axis] - origin[i]) * inv_direction[i]);
                 t_enter = per_lane(|i| max(min(low[i], high[i]), t_enter[i]));
@@ -166,7 +176,9 @@ impl Packet {
         vertices: &TriangleVertices,
         mut on_hit: impl FnMut(usize, Hit),
     ) {
-        let (mut x, mut y, mut z) = ([[0.0; LANES]; 3], [[0.0; LANES]; 3], [[0.0; LANES]; 3]);
+        let mut x = [[0.0; LANES]; 3];
+        let mut y = [[0.0; LANES]; 3];
+        let mut z = [[0.0; LANES]; 3];
         let origin = |index: usize| &self.origin[self.axes[index]][group];
         for (index, vertex) in vertices.iter().enumerate() {
             z[index] = per_lane(|i| vertex[2] - origin(2)[i]);
@@ -182,7 +194,8 @@ impl Packet {
         }
         let inv_det = per_lane(|i| 1.0 / (w[i] + u[i] + v[i]));
         let t = per_lane(|i| mad(w[i], z[0][i], mad(u[i], z[1][i], v[i] * z[2][i])) * inv_det[i] * factors[2][i]);
-        let (u, v) = (per_lane(|i| u[i] * inv_det[i]), per_lane(|i| v[i] * inv_det[i]));
+        let u = per_lane(|i| u[i] * inv_det[i]);
+        let v = per_lane(|i| v[i] * inv_det[i]);
         let in_range = simd.le_mask([f32::MIN_POSITIVE; LANES], t) & !simd.le_mask(self.t_max[group], t);
         for lane in set_bits((inside & in_range).into()).map(|lane| lane % LANES) {
             let is_front = (inv_det[lane] > 0.0) == (factors[2][lane] > 0.0);

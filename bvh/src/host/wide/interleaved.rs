@@ -85,7 +85,8 @@ impl<'a> RayState<'a, '_> {
         unsafe {
             let siblings = self.stack.top();
             let (key, slot, next_key) = simd.pop_min(&mut siblings.keys);
-            (self.link, self.level) = (siblings.links[slot % WIDTH], siblings.level);
+            self.link = siblings.links[slot % WIDTH];
+            self.level = siblings.level;
             self.stack.pop_if((next_key > self.t_max_key) & (key != MISS_KEY));
             key <= self.t_max_key
         }
@@ -157,16 +158,21 @@ impl<M: Deref<Target: AsRef<WideBvh<Triangle4>>>, S: Simd> SceneBvh<'_, M, S> {
         let mut stacks = [const { [const { MaybeUninit::uninit() }; STACK_SIZE] }; RAYS_IN_FLIGHT];
         let mut states = [const { RayState::idle() }; RAYS_IN_FLIGHT];
         for (state, slots) in states.iter_mut().zip(&mut stacks) {
-            (state.stack, state.levels[TLAS].nodes) = (Stack::new(slots), &self.tlas.nodes);
+            state.stack = Stack::new(slots);
+            state.levels[TLAS].nodes = &self.tlas.nodes;
         }
-        let (mut edge_tests, mut candidates) =
-            ([EdgeTests::default(); RAYS_IN_FLIGHT], [CandidateHits::default(); RAYS_IN_FLIGHT]);
+        let mut edge_tests = [EdgeTests::default(); RAYS_IN_FLIGHT];
+        let mut candidates = [CandidateHits::default(); RAYS_IN_FLIGHT];
         let mut local_rays = [Ray::default(); RAYS_IN_FLIGHT];
         let lanes_of = |bits: u64| set_bits(bits).map(|lane| lane % RAYS_IN_FLIGHT);
-        let (mut started, mut busy, mut exhausted) = (0, 0u64, 0u64);
+        let mut started = 0;
+        let mut busy = 0u64;
+        let mut exhausted = 0u64;
         while busy != 0 || started < hits.len() {
             // Pick each ray's next step, and prefetch its data.
-            let (mut steps, mut has_step, mut at_leaf) = (StepMasks::default(), 0, 0);
+            let mut steps = StepMasks::default();
+            let mut has_step = 0;
+            let mut at_leaf = 0;
             for lane in lanes_of(busy & !exhausted) {
                 has_step |= u64::from(states[lane].pop_nearest(self.simd)) << lane;
                 at_leaf |= u64::from(states[lane].link >= LEAF) << lane;
@@ -188,10 +194,14 @@ impl<M: Deref<Target: AsRef<WideBvh<Triangle4>>>, S: Simd> SceneBvh<'_, M, S> {
                 }
             }
             for lane in lanes_of(!busy & (u64::MAX >> (64 - RAYS_IN_FLIGHT))).take(hits.len() - started) {
-                let (state, ray) = (&mut states[lane], &rays(started).clipped_to(hits[started]));
+                let state = &mut states[lane];
+                let ray = &rays(started).clipped_to(hits[started]);
                 state.stack.reset_to(SENTINEL);
-                (state.link, state.level, state.index) = (root, TLAS, started);
-                (state.best, state.t_max_key) = (ClosestHit::new(ray.t_max), key_of(ray.t_max));
+                state.link = root;
+                state.level = TLAS;
+                state.index = started;
+                state.best = ClosestHit::new(ray.t_max);
+                state.t_max_key = key_of(ray.t_max);
                 if root < LEAF {
                     state.levels[TLAS].ray = BoxRay::new(ray);
                     state.target = self.tlas.nodes.as_ptr().cast();
@@ -199,7 +209,8 @@ impl<M: Deref<Target: AsRef<WideBvh<Triangle4>>>, S: Simd> SceneBvh<'_, M, S> {
                 } else {
                     steps.instances |= 1 << lane;
                 }
-                (started, busy) = (started + 1, busy | 1 << lane);
+                started = started + 1;
+                busy = busy | 1 << lane;
             }
 
             // Enter instances.
@@ -222,9 +233,12 @@ impl<M: Deref<Target: AsRef<WideBvh<Triangle4>>>, S: Simd> SceneBvh<'_, M, S> {
                     InstanceEntry::Mesh(mesh, local_ray) => {
                         let mesh = self.blases[mesh as usize].as_ref();
                         let Some(root) = mesh.root else { continue };
-                        (state.levels[BLAS].nodes, state.triangles) = (&mesh.nodes, &mesh.leaves);
-                        (local_rays[lane], entering) = (local_ray, entering | 1 << lane);
-                        (state.level, state.instance) = (BLAS, instance);
+                        state.levels[BLAS].nodes = &mesh.nodes;
+                        state.triangles = &mesh.leaves;
+                        local_rays[lane] = local_ray;
+                        entering = entering | 1 << lane;
+                        state.level = BLAS;
+                        state.instance = instance;
                         state.target =
                             select_unpredictable(root < LEAF, mesh.nodes.as_ptr().cast(), mesh.leaves.as_ptr().cast());
                         steps.nodes |= u64::from(root < LEAF) << lane;
@@ -244,7 +258,8 @@ impl<M: Deref<Target: AsRef<WideBvh<Triangle4>>>, S: Simd> SceneBvh<'_, M, S> {
             // Visit nodes, then test triangles. Each target is valid: it is a root, which is first in its array, or
             // comes from a link of its own BVH. All links of a BLAS leave the stack before the next instance does, so
             // those at level `BLAS` belong to the mesh entered last.
-            let (mut inside_mask, mut hit_mask) = (0, 0);
+            let mut inside_mask = 0;
+            let mut hit_mask = 0;
             exhausted = 0;
             for lane in lanes_of(steps.nodes) {
                 // SAFETY: as above.

@@ -43,7 +43,8 @@ impl BoxRay {
 
     #[inline(always)]
     pub fn new(ray: &Ray) -> Self {
-        let (origin, direction) = (widen(ray.origin), widen(ray.direction));
+        let origin = widen(ray.origin);
+        let direction = widen(ray.direction);
         let signs = direction & f32x4::splat(-0.0);
         let inv_direction =
             1.0 / (direction.abs().fast_max(MIN_DIRECTION_RATIO * max_component(direction.abs())) | signs);
@@ -119,7 +120,8 @@ impl CandidateHits {
         while lanes != 0 {
             let lane = lanes.trailing_zeros() as usize % 4;
             lanes &= lanes - 1;
-            let (triangle, is_front) = (leaf.indices[lane], self.back_face_mask >> lane & 1 == 0);
+            let triangle = leaf.indices[lane];
+            let is_front = self.back_face_mask >> lane & 1 == 0;
             let hit = Hit { t: self.t[lane], u: self.u[lane], v: self.v[lane], triangle, instance, is_front };
             if best.is_beaten_by(&hit) && intersector.accepts_hit(&hit) {
                 best.set(hit);
@@ -135,7 +137,8 @@ impl LeafRay {
     pub fn new(ray: &Ray, box_ray: &BoxRay) -> Self {
         let direction = widen(ray.direction);
         let [x, y, z, _] = direction.abs().to_array().map(f32x4::splat);
-        let (is_z, is_y) = (z.simd_ge(x.fast_max(y)), y.simd_gt(x));
+        let is_z = z.simd_ge(x.fast_max(y));
+        let is_y = y.simd_gt(x);
         let permute =
             |vector: f32x4| is_z.select(vector, is_y.select(rotate_axes(rotate_axes(vector)), rotate_axes(vector)));
         let rows = f32x4::from_bits(u32x4::from([0, 1, 2, 2].map(|axis| axis * size_of::<Coordinates>() as u32)));
@@ -158,7 +161,8 @@ impl LeafRay {
         let depths = [relative(2, 0), relative(2, 1), relative(2, 2)];
         let sheared =
             |axis: usize, vertex: usize| simd.mad4(self.shear[axis].into(), depths[vertex], relative(axis, vertex));
-        let (x, y) = ([sheared(0, 0), sheared(0, 1), sheared(0, 2)], [sheared(1, 0), sheared(1, 1), sheared(1, 2)]);
+        let x = [sheared(0, 0), sheared(0, 1), sheared(0, 2)];
+        let y = [sheared(1, 0), sheared(1, 1), sheared(1, 2)];
         let edge = |from: usize, to: usize| x[from] * y[to] - y[from] * x[to];
         let weights @ [w, u, v] = [edge(2, 1), edge(0, 2), edge(1, 0)];
         let none_negative = u.fast_min(v).fast_min(w).simd_ge(f32x4::ZERO);

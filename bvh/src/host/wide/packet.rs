@@ -35,8 +35,9 @@ impl<L> WideBvh<L> {
         mut visit: impl FnMut(&L, &Packet, u64, &mut [ClosestHit; PACKET_SIZE]) -> u64,
     ) -> bool {
         // A stack entry is the frustum's entry distance, and `node * WIDTH + slot`.
-        let (mut stack, mut t_max, mut next) =
-            (ArrayVec::<(f32, u32), 64>::new(), min_max(&packet.t_max)[1], self.root);
+        let mut stack = ArrayVec::<(f32, u32), 64>::new();
+        let mut t_max = min_max(&packet.t_max)[1];
+        let mut next = self.root;
         let mut bounds = self.bounds;
         for _ in 0..MAX_STEPS {
             match next {
@@ -52,7 +53,8 @@ impl<L> WideBvh<L> {
                 }
                 Some(_) if stack.remaining_capacity() < WIDTH => return false,
                 Some(link) => {
-                    let (distances, base) = (packet.intersect_frustum(&self.nodes[link as usize], t_max), stack.len());
+                    let distances = packet.intersect_frustum(&self.nodes[link as usize], t_max);
+                    let base = stack.len();
                     for slot in set_bits(simd.le_mask(distances, [f32::MAX; WIDTH]).into()).map(|slot| slot % WIDTH) {
                         stack.push((distances[slot], link * WIDTH as u32 + slot as u32));
                         let mut index = stack.len() - 1;
@@ -64,7 +66,8 @@ impl<L> WideBvh<L> {
                 }
             }
             next = std::iter::from_fn(|| stack.pop()).find(|entry| entry.0 <= t_max).map(|(_, packed)| {
-                let (node, slot) = (&self.nodes[packed as usize / WIDTH], packed as usize % WIDTH);
+                let node = &self.nodes[packed as usize / WIDTH];
+                let slot = packed as usize % WIDTH;
                 bounds = node.bounds(slot);
                 node.links[slot]
             });
@@ -85,7 +88,8 @@ impl WideBvh<Triangle4> {
         best: &mut [ClosestHit; PACKET_SIZE],
     ) -> u64 {
         let Some(mut packet) = Packet::new(rays, active) else { return active };
-        let ([x, y, z], mut factors) = (packet.axes, [[[0.0; LANES]; 3]; GROUPS]);
+        let [x, y, z] = packet.axes;
+        let mut factors = [[[0.0; LANES]; 3]; GROUPS];
         for (group, factors) in factors.iter_mut().enumerate() {
             let scale = packet.inv_direction[z][group];
             let slope = |axis: usize| per_lane(|i| -packet.direction[axis][group][i] * scale[i]);
@@ -106,8 +110,9 @@ impl WideBvh<Triangle4> {
                             leaf.coordinates[z][index][lane],
                         ]
                     };
-                    let (vertices, triangle, mut remaining) =
-                        ([vertex(0), vertex(1), vertex(2)], leaf.indices[lane], rays);
+                    let vertices = [vertex(0), vertex(1), vertex(2)];
+                    let triangle = leaf.indices[lane];
+                    let mut remaining = rays;
                     while remaining != 0 {
                         let group = remaining.trailing_zeros() as usize / LANES % GROUPS;
                         remaining &= !(0xff << (LANES * group));
@@ -118,7 +123,8 @@ impl WideBvh<Triangle4> {
                             &vertices,
                             #[inline(always)]
                             |lane, hit| {
-                                let (ray, hit) = (LANES * group + lane, Hit { triangle, instance, ..hit });
+                                let ray = LANES * group + lane;
+                                let hit = Hit { triangle, instance, ..hit };
                                 if best[ray].is_beaten_by(&hit) && intersectors[ray].accepts_hit(&hit) {
                                     best[ray].set(hit);
                                     hit_mask |= 1 << ray;
@@ -144,14 +150,18 @@ impl<M: Deref<Target: AsRef<WideBvh<Triangle4>>>, S: Simd> SceneBvh<'_, M, S> {
         intersectors: &[impl Intersector; PACKET_SIZE],
         best: &mut [ClosestHit; PACKET_SIZE],
     ) {
-        let (mut local_rays, mut mesh_rays, mut mesh_index) = (*rays, 0, 0);
+        let mut local_rays = *rays;
+        let mut mesh_rays = 0;
+        let mut mesh_index = 0;
         for ray in set_bits(active) {
             match intersectors[ray].enter_instance(instance, &Ray { t_max: best[ray].t_max, ..rays[ray] }) {
                 InstanceEntry::Miss => {}
                 InstanceEntry::Analytic(t) => best[ray].update(Hit::analytic(instance, t)),
                 InstanceEntry::Procedural(local_hit) => best[ray].update(local_hit.with_instance(instance)),
                 InstanceEntry::Mesh(mesh, local_ray) => {
-                    (local_rays[ray], mesh_rays, mesh_index) = (local_ray, mesh_rays | 1 << ray, mesh)
+                    local_rays[ray] = local_ray;
+                    mesh_rays = mesh_rays | 1 << ray;
+                    mesh_index = mesh;
                 }
             }
         }

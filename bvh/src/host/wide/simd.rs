@@ -18,9 +18,11 @@ pub fn key_of(distance: f32) -> Key {
 
 /// Row `i` has [`MISS_KEY`] in slot `i`, and zeros elsewhere.
 pub const MISS_MASKS: [[Key; WIDTH]; WIDTH] = {
-    let (mut rows, mut slot) = ([[0; WIDTH]; WIDTH], 0);
+    let mut rows = [[0; WIDTH]; WIDTH];
+    let mut slot = 0;
     while slot < WIDTH {
-        (rows[slot][slot], slot) = (MISS_KEY, slot + 1);
+        rows[slot][slot] = MISS_KEY;
+        slot = slot + 1;
     }
     rows
 };

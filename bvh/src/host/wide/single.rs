@@ -50,7 +50,8 @@ impl<L> WideBvh<L> {
                     let first = pop_lowest(&mut mask);
                     link = node.links[first];
                     if mask != 0 {
-                        let (base, mut nearest) = (stack.len(), entry(first));
+                        let base = stack.len();
+                        let mut nearest = entry(first);
                         while mask != 0 {
                             let other = entry(pop_lowest(&mut mask));
                             // SAFETY: BVH depth is bounded, and `STACK_SIZE` allows for it.
@@ -118,7 +119,8 @@ impl<M: Deref<Target: AsRef<WideBvh<Triangle4>>>, S: Simd> Traversal for SceneBv
 impl<M: Deref<Target: AsRef<WideBvh<Triangle4>>>, S: Simd> SceneBvh<'_, M, S> {
     /// Counts the nodes and leaves that a ray visits to find its closest hit.
     pub fn count_steps(&self, ray: &Ray, intersector: &impl Intersector) -> u32 {
-        let (steps, mut best) = (Cell::new(0), ClosestHit::new(ray.t_max));
+        let steps = Cell::new(0);
+        let mut best = ClosestHit::new(ray.t_max);
         let count = || steps.update(|steps| steps + 1);
         self.tlas.traverse::<false>(
             self.simd,
@@ -152,7 +154,8 @@ impl WideBvh<Triangle4> {
         instance: u32,
         intersector: &impl Intersector,
     ) -> Option<Hit> {
-        let (box_ray, mut best) = (BoxRay::new(ray), ClosestHit::new(ray.t_max));
+        let box_ray = BoxRay::new(ray);
+        let mut best = ClosestHit::new(ray.t_max);
         let leaf_ray = LeafRay::new(ray, &box_ray);
         self.traverse::<ANY_HIT>(
             simd,

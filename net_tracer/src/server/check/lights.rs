@@ -27,7 +27,8 @@ pub fn lights(snapshot: &Snapshot) -> Checked {
     let table @ LightTable { all, cdf, tree_slots: slots, links, .. } = &snapshot.lights;
     let is_consistent = cdf.len() >= 2 && cdf.is_sorted() && [cdf[0], cdf[cdf.len() - 1]] == [0, CDF_TOTAL];
     ensure(is_consistent && cdf.len() - 2 <= all.len(), "the lights' chances do not add up")?;
-    let (distant, local) = (cdf.len() - 2, all.len() + 2 - cdf.len());
+    let distant = cdf.len() - 2;
+    let local = all.len() + 2 - cdf.len();
     let is_never_local = table.local_probability <= 0.0 && cdf[distant] == CDF_TOTAL;
     ensure(
         local > 0 || is_never_local || (all.is_empty() && table.local_probability <= 1.0),

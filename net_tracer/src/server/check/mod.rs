@@ -53,7 +53,8 @@ pub fn mesh(MeshData { triangles, vertices, colors, second_uvs, .. }: &MeshData)
         triangles.iter().flat_map(|element| element.vertices).all(|element| is_valid_index(element, vertices)),
         "a triangle names a vertex that is not there",
     )?;
-    let (mut ranges, mut first) = (BTreeMap::new(), 0);
+    let mut ranges = BTreeMap::new();
+    let mut first = 0;
     for run in triangles.chunk_by(|a, b| a.material == b.material) {
         ranges.entry(run[0].material).or_insert([first; 2])[1] = first + run.len() as u32 - 1;
         first += run.len() as u32;

@@ -11,7 +11,8 @@ use tandem_kernels::math::{Rgb, splat};
 use tandem_kernels::texture::TextureMap;
 
 pub fn add(asset: &mut Asset, path: &Path, resolver: &PathResolver, source: &ufbx::Material) {
-    let (pbr, mut maps) = (&source.pbr, [TextureMap::NONE; Input::COUNT]);
+    let pbr = &source.pbr;
+    let mut maps = [TextureMap::NONE; Input::COUNT];
     for (input, property) in [
         (Input::Color, &pbr.base_color),
         (Input::Roughness, &pbr.roughness),
@@ -36,8 +37,8 @@ pub fn add(asset: &mut Asset, path: &Path, resolver: &PathResolver, source: &ufb
     };
     let base = (color(Input::Color, &pbr.base_color, DEFAULT_GREY) * value_or(&pbr.base_factor, 1.0)).map(saturate);
     let medium = Medium { ior: value_or(&pbr.specular_ior, 1.5).clamp(1.0, 100.0), ..Medium::AIR };
-    let (metallic, roughness) =
-        (scalar(Input::Metallic, &pbr.metalness, 0.0), scalar(Input::Roughness, &pbr.roughness, 0.5));
+    let metallic = scalar(Input::Metallic, &pbr.metalness, 0.0);
+    let roughness = scalar(Input::Roughness, &pbr.roughness, 0.5);
     let surface = match source.shader_type {
         ufbx::ShaderType::FbxLambert => Material::new(Bsdf::Diffuse(Diffuse { color: base })),
         _ => Material::principled(base, metallic, roughness, medium),

@@ -36,8 +36,10 @@ impl MeshCache {
 fn build(source: &ufbx::Mesh, materials: &[u32], default_material: u32) -> Result<MeshBuilder, String> {
     // Corners with identical attributes share a vertex. `control_points` maps each vertex back to its FBX control
     // point.
-    let (mut mesh, mut vertex_indices, mut control_points, mut corners) =
-        (MeshBuilder::default(), HashMap::new(), Vec::new(), Vec::new());
+    let mut mesh = MeshBuilder::default();
+    let mut vertex_indices = HashMap::new();
+    let mut control_points = Vec::new();
+    let mut corners = Vec::new();
     for (face_index, face) in source.faces.iter().enumerate() {
         corners.clear();
         for corner in face.index_begin as usize..(face.index_begin + face.num_indices) as usize {
@@ -74,7 +76,8 @@ fn build(source: &ufbx::Mesh, materials: &[u32], default_material: u32) -> Resul
     }
     if let Some(skin) = source.skin_deformers.first() {
         let influence = |&point: &usize| {
-            let (skin_vertex, mut influence) = (skin.vertices.get(point), Influence::default());
+            let skin_vertex = skin.vertices.get(point);
+            let mut influence = Influence::default();
             let weights = skin_vertex.and_then(|skin_vertex| {
                 skin.weights.get(skin_vertex.weight_begin as usize..)?.get(..skin_vertex.num_weights as usize)
             });

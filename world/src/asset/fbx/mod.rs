@@ -64,7 +64,8 @@ pub fn read(path: &Path, cache: &AssetCache) -> Result<Asset, Diagnostic> {
         format!("not valid FBX: {} {}", error.description, error.info()).trim_end().to_string()
     };
     let read = || {
-        let (scene, mut asset) = (ufbx::load_memory(&bytes, options).map_err(describe_error)?, Asset::default());
+        let scene = ufbx::load_memory(&bytes, options).map_err(describe_error)?;
+        let mut asset = Asset::default();
         for texture in &scene.textures {
             // Resolving the file records it as an input, even if no material uses it.
             materials::find_file(path, texture, &cache.resolver);
@@ -95,7 +96,8 @@ pub fn read(path: &Path, cache: &AssetCache) -> Result<Asset, Diagnostic> {
 fn add_nodes(asset: &mut Asset, path: &Path, scene: &ufbx::Scene) -> Result<(), String> {
     let mut mesh_cache = meshes::MeshCache::default();
     for source in &scene.nodes {
-        let (local, mesh) = (&source.local_transform, source.mesh.as_deref());
+        let local = &source.local_transform;
+        let mesh = source.mesh.as_deref();
         let error = |why: String| format!("node {}: {why}", crate::diagnostic::quoted(&source.element.name));
         let clusters = mesh.and_then(|mesh| mesh.skin_deformers.first()).map_or(&[][..], |skin| &skin.clusters);
         let joint = |cluster: &ufbx::Ref<ufbx::SkinCluster>| {
@@ -139,7 +141,8 @@ fn light(asset: &mut Asset, path: &Path, light: &ufbx::Light, exporter: ufbx::Ex
         triple(light.color).map(|channel| clamp_non_negative(channel * light.intensity as f32 * unit)).into()
     };
     let point = punctual::point(Vector3::zeros(), color(if is_blender { 0.25 / PI } else { PI }), None);
-    let (direction, outer) = (-Vector3::z(), f64::from(clamp_non_negative(0.5 * light.outer_angle as f32).min(180.0)));
+    let direction = -Vector3::z();
+    let outer = f64::from(clamp_non_negative(0.5 * light.outer_angle as f32).min(180.0));
     match light.type_ {
         _ if !light.cast_light => None,
         ufbx::LightType::Point => Some(LightKind::Point(point)),
@@ -161,8 +164,8 @@ fn channels(scene: &ufbx::Scene, baked: &ufbx::BakedAnim) -> Result<Vec<(usize, 
         let (times, values): (_, Vec<_>) = keys.map(|(time, value)| (time as f32, value)).unzip();
         Channel::new(times, values.into_flattened(), N, Interpolation::Linear).map(Arc::new)
     }
-    let (mut channels, triples) =
-        (Vec::new(), |keys: &[ufbx::BakedVec3]| channel(keys.iter().map(|key| (key.time, triple(key.value)))));
+    let mut channels = Vec::new();
+    let triples = |keys: &[ufbx::BakedVec3]| channel(keys.iter().map(|key| (key.time, triple(key.value))));
     for node in &baked.nodes {
         let rotations = channel(node.rotation_keys.iter().map(|key| (key.time, quaternion(key.value))))?;
         let trs = [

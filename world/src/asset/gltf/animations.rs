@@ -28,7 +28,8 @@ impl Reader<'_> {
                 json::Interpolation::CubicSpline => Interpolation::Cubic,
             };
             if width > 0 {
-                let (times, values) = (self.buffers.floats(sampler.input)?, self.buffers.floats(sampler.output)?);
+                let times = self.buffers.floats(sampler.input)?;
+                let values = self.buffers.floats(sampler.output)?;
                 channels.push((node, property, Arc::new(Channel::new(times, values, width, interpolation)?)));
             }
         }

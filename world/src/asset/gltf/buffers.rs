@@ -113,7 +113,8 @@ impl<'a> Buffers<'a> {
         [count, width]: [usize; 2],
         mut visit: impl FnMut(usize, f64),
     ) -> ReadResult {
-        let ((bytes, stride), size) = (self.view(view)?, kind.size());
+        let (bytes, stride) = self.view(view)?;
+        let size = kind.size();
         let stride = stride.unwrap_or(0).max(width * size);
         for element in 0..count {
             let start = (offset.0 as usize).saturating_add(element.saturating_mul(stride));
@@ -143,16 +144,14 @@ impl<'a> Buffers<'a> {
     ) -> ReadResult<(Vec<T>, usize)> {
         let accessor = get(&self.root.accessors, index, "accessor")?;
         let read = || {
-            let (kind, width) =
-                (valid(&accessor.component_type, "component type")?.0, valid(&accessor.type_, "type")?.multiplicity());
-            let (count, max_value) = (
-                accessor.count.0 as usize,
-                match kind {
-                    ComponentType::I8 | ComponentType::I16 => 2f64.powi(8 * kind.size() as i32 - 1) - 1.0,
-                    ComponentType::F32 => 1.0,
-                    _ => 2f64.powi(8 * kind.size() as i32) - 1.0,
-                },
-            );
+            let kind = valid(&accessor.component_type, "component type")?.0;
+            let width = valid(&accessor.type_, "type")?.multiplicity();
+            let count = accessor.count.0 as usize;
+            let max_value = match kind {
+                ComponentType::I8 | ComponentType::I16 => 2f64.powi(8 * kind.size() as i32 - 1) - 1.0,
+                ComponentType::F32 => 1.0,
+                _ => 2f64.powi(8 * kind.size() as i32) - 1.0,
+            };
             let convert = |value: f64| {
                 convert(if accessor.normalized && max_value > 1.0 { (value / max_value).max(-1.0) } else { value })
             };
@@ -167,9 +166,11 @@ impl<'a> Buffers<'a> {
                 )?;
             }
             if let Some(sparse) = &accessor.sparse {
-                let (indices, values, mut sparse_indices) = (&sparse.indices, &sparse.values, Vec::new());
-                let (index_kind, sparse_count) =
-                    (valid(&indices.component_type, "component type")?.0, count.min(sparse.count.0 as usize));
+                let indices = &sparse.indices;
+                let values = &sparse.values;
+                let mut sparse_indices = Vec::new();
+                let index_kind = valid(&indices.component_type, "component type")?.0;
+                let sparse_count = count.min(sparse.count.0 as usize);
                 self.scan((indices.buffer_view, indices.byte_offset), index_kind, [sparse_count, 1], |_, element| {
                     sparse_indices.push(element as usize)
                 })?;

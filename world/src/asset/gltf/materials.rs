@@ -36,7 +36,8 @@ impl UvLayout {
 
     /// Transforms a UV and flips `v`, which points down in glTF.
     pub fn apply(&self, [u, v]: [f32; 2]) -> [f32; 2] {
-        let ((sin, cos), [u, v]) = (self.rotation.sin_cos(), [u * self.scale[0], v * self.scale[1]]);
+        let (sin, cos) = self.rotation.sin_cos();
+        let [u, v] = [u * self.scale[0], v * self.scale[1]];
         [cos * u + sin * v, 1.0 - (cos * v - sin * u)]
     }
 }
@@ -55,22 +56,28 @@ pub fn default_material() -> json::Material {
 impl Reader<'_> {
     /// Converts a material and its extensions, and appends it to the asset.
     pub(super) fn add_material(&mut self, source: &json::Material) -> ReadResult<MeshRequirements> {
-        let (pbr, mut requirements) = (&source.pbr_metallic_roughness, MeshRequirements::default());
-        let (mut base, mut base_texture) = (pbr.base_color_factor.0, json!(pbr.base_color_texture));
-        let (mut metallic, mut roughness) = (saturate(pbr.metallic_factor.0), saturate(pbr.roughness_factor.0));
+        let pbr = &source.pbr_metallic_roughness;
+        let mut requirements = MeshRequirements::default();
+        let mut base = pbr.base_color_factor.0;
+        let mut base_texture = json!(pbr.base_color_texture);
+        let mut metallic = saturate(pbr.metallic_factor.0);
+        let mut roughness = saturate(pbr.roughness_factor.0);
         let mut packed = json!(pbr.metallic_roughness_texture);
         if let spec_gloss @ Value::Object(_) = extension!(source, "KHR_materials_pbrSpecularGlossiness") {
-            (base, base_texture) = (numbers(&spec_gloss["diffuseFactor"], 1.0), spec_gloss["diffuseTexture"].clone());
+            base = numbers(&spec_gloss["diffuseFactor"], 1.0);
+            base_texture = spec_gloss["diffuseTexture"].clone();
             let gloss = number(&spec_gloss["glossinessFactor"], 1.0)
                 * if spec_gloss["specularGlossinessTexture"].is_null() { 1.0 } else { 0.5 };
-            (metallic, roughness, packed) = (0.0, 1.0 - saturate(gloss), Value::Null);
+            metallic = 0.0;
+            roughness = 1.0 - saturate(gloss);
+            packed = Value::Null;
         }
         let [red, green, blue, alpha] = base.map(saturate);
-        let (color, color_map) =
-            (Rgb::new(red, green, blue), self.texture_map(&base_texture, Role::Color, &mut requirements)?);
+        let color = Rgb::new(red, green, blue);
+        let color_map = self.texture_map(&base_texture, Role::Color, &mut requirements)?;
 
-        let (volume, specular) =
-            (extension!(source, "KHR_materials_volume"), extension!(source, "KHR_materials_specular"));
+        let volume = extension!(source, "KHR_materials_volume");
+        let specular = extension!(source, "KHR_materials_specular");
         let distance = number(&volume["attenuationDistance"], f32::INFINITY).max(1e-9);
         let absorption = numbers(&volume["attenuationColor"], 1.0)
             .map(|transmittance| clamp_non_negative(-transmittance.max(1e-6).ln() / distance))
@@ -84,7 +91,8 @@ impl Reader<'_> {
         let strength = number(&extension!(source, "KHR_materials_emissive_strength")["emissiveStrength"], 1.0);
         material.emission = source.emissive_factor.0.map(|channel| clamp_non_negative(channel * strength)).into();
         material.maps[Input::Color as usize] = color_map;
-        let (emissive, normals) = (json!(source.emissive_texture), json!(source.normal_texture));
+        let emissive = json!(source.emissive_texture);
+        let normals = json!(source.normal_texture);
         material.relief[0] = number(&normals["scale"], 1.0);
         for (input, texture, channel) in [
             (Input::Normal, &normals, 0),
@@ -144,8 +152,8 @@ impl Reader<'_> {
         else {
             return Ok(());
         };
-        let (factor, texture) =
-            (saturate(number(&transmission["transmissionFactor"], 0.0)), &transmission["transmissionTexture"]);
+        let factor = saturate(number(&transmission["transmissionFactor"], 0.0));
+        let texture = &transmission["transmissionTexture"];
         let volume = extension!(source, "KHR_materials_volume");
         let is_solid = if volume.is_null() {
             self.blender_version.is_some()
@@ -177,8 +185,8 @@ impl Reader<'_> {
     fn add_lightmaps(&mut self, source: &json::Material, material: &mut Material) -> ReadResult {
         let extras = source.extras.as_ref().and_then(|text| serde_json::from_str::<Value>(text.get()).ok());
         let Some(lightmaps) = extras.as_ref().map(|extras| &extras["tandem"]) else { return Ok(()) };
-        let (scale, wrap) =
-            ([clamp_non_negative(number(&lightmaps["intensity"], 1.0)); 2], TextureMap::CLAMP | TextureMap::CLAMP << 2);
+        let scale = [clamp_non_negative(number(&lightmaps["intensity"], 1.0)); 2];
+        let wrap = TextureMap::CLAMP | TextureMap::CLAMP << 2;
         for (input, key) in [(Input::Lightmap, "lightmap"), (Input::LightmapDirection, "direction")] {
             let Some(name) = lightmaps[key].as_str() else { continue };
             let UriTarget::File(Some(file)) = resolve(self.path, name, &self.cache.resolver)? else {
@@ -198,11 +206,9 @@ impl Reader<'_> {
         let Some(image) = self.image_source(texture.source)? else { return Ok(TextureMap::NONE) };
         let transform = &info["extensions"]["KHR_texture_transform"];
         let set = transform["texCoord"].as_u64().or(info["texCoord"].as_u64()).unwrap_or(0) as u32;
-        let (rotation, [left, top], scale) = (
-            number(&transform["rotation"], 0.0),
-            numbers(&transform["offset"], 0.0),
-            numbers(&transform["scale"], 1.0),
-        );
+        let rotation = number(&transform["rotation"], 0.0);
+        let [left, top] = numbers(&transform["offset"], 0.0);
+        let scale = numbers(&transform["scale"], 1.0);
         let (pre_scale, scale) = if rotation == 0.0 { ([1.0; 2], scale) } else { (scale, [1.0; 2]) };
         let uv_layout = UvLayout { set, rotation, scale: pre_scale };
         if *requirements.uv_layout.get_or_insert(uv_layout) != uv_layout {

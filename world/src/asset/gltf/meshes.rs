@@ -34,7 +34,8 @@ impl Reader<'_> {
         requirements: MeshRequirements,
         mesh: &mut MeshBuilder,
     ) -> ReadResult {
-        let (mode, find) = (valid(&source.mode, "mode")?, |semantic| source.attributes.get(&Valid(semantic)).copied());
+        let mode = valid(&source.mode, "mode")?;
+        let find = |semantic| source.attributes.get(&Valid(semantic)).copied();
         let (Mode::Triangles | Mode::TriangleStrip | Mode::TriangleFan, Some(positions)) =
             (mode, find(Semantic::Positions))
         else {
@@ -42,8 +43,9 @@ impl Reader<'_> {
             return Ok(());
         };
         let positions = self.buffers.vectors(positions, None)?;
-        let (first, count, layout) =
-            (mesh.vertices.len(), positions.len(), requirements.uv_layout.unwrap_or(UvLayout::IDENTITY));
+        let first = mesh.vertices.len();
+        let count = positions.len();
+        let layout = requirements.uv_layout.unwrap_or(UvLayout::IDENTITY);
         let normals = find(Semantic::Normals).map(|it| self.buffers.vectors(it, Some(count))).transpose()?;
         let uvs = find(Semantic::TexCoords(layout.set)).map(|it| self.buffers.vectors(it, Some(count))).transpose()?;
         for (vertex, position) in positions.into_iter().enumerate() {
@@ -64,8 +66,8 @@ impl Reader<'_> {
             self.asset.materials[material as usize].1.flags |= Material::VERTEX_COLORS;
         }
         for (joints, weights) in (0..).map_while(|set| find(Semantic::Joints(set)).zip(find(Semantic::Weights(set)))) {
-            let (joints, weights) =
-                (self.buffers.vectors::<4>(joints, Some(count))?, self.buffers.vectors::<4>(weights, Some(count))?);
+            let joints = self.buffers.vectors::<4>(joints, Some(count))?;
+            let weights = self.buffers.vectors::<4>(weights, Some(count))?;
             mesh.influences.resize(first + count, Influence::default());
             for (influence, (joints, weights)) in
                 mesh.influences[first..].iter_mut().zip(joints.into_iter().zip(weights))
@@ -79,7 +81,8 @@ impl Reader<'_> {
             let read = |index: Option<_>| {
                 index.map_or_else(|| Ok(Vec::new()), |index| self.buffers.vectors(index, Some(count)))
             };
-            let (positions, normals) = (read(target.positions)?, read(target.normals)?);
+            let positions = read(target.positions)?;
+            let normals = read(target.normals)?;
             let get = |offsets: &[[f32; 3]], index: usize| offsets.get(index).copied().unwrap_or_default();
             let offsets = (0..positions.len().max(normals.len()))
                 .filter_map(|vertex| MorphDelta::new(first + vertex, get(&positions, vertex), get(&normals, vertex)));

@@ -73,7 +73,8 @@ const BYTES_PER_OBJECT: usize = 512;
 
 pub fn read(path: &Path, cache: &AssetCache) -> Result<Asset, Diagnostic> {
     files::check_memory(path, 2, &cache.memory)?;
-    let (bytes, file_error) = (files::read(path)?, |why: String| Diagnostic::in_file(path, why));
+    let bytes = files::read(path)?;
+    let file_error = |why: String| Diagnostic::in_file(path, why);
     let (text, blob) = match bytes.first_chunk::<12>() {
         // The crate subtracts the 12-byte header from this length without checking for underflow.
         Some(&[b'g', b'l', b'T', b'F', .., 0..12, 0, 0, 0]) => {

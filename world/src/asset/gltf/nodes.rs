@@ -30,7 +30,8 @@ impl Reader<'_> {
     /// Adds the nodes of the default scene. Returns each glTF node's index in the asset, or `None` if it is not in that
     /// scene.
     pub(super) fn add_nodes(&mut self) -> ReadResult<Vec<Option<usize>>> {
-        let (root, mut node_indices) = (self.root, vec![None; self.root.nodes.len()]);
+        let root = self.root;
+        let mut node_indices = vec![None; self.root.nodes.len()];
         let roots = match root.scene {
             None if root.scenes.is_empty() => {
                 let children: std::collections::HashSet<_> =
@@ -41,7 +42,8 @@ impl Reader<'_> {
         };
         let mut pending: Vec<_> = roots.into_iter().rev().map(|index| (index, None, 1)).collect();
         while let Some((index, parent, depth)) = pending.pop() {
-            let (source, node_index) = (get(&root.nodes, index, "node")?, self.asset.nodes.len());
+            let source = get(&root.nodes, index, "node")?;
+            let node_index = self.asset.nodes.len();
             if node_indices[index.value()].replace(node_index).is_some() {
                 return Err(format!("node {index} is in the hierarchy twice"));
             }
