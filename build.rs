@@ -42,8 +42,10 @@ fn main() -> ExitCode {
 }
 
 fn provide_ptx() -> Result<(), Box<dyn Error>> {
+    // Cargo runs this script in `api/`.
+    env::set_current_dir("..")?;
     for path in SOURCES.into_iter().chain([COMMITTED_PTX]) {
-        println!("cargo::rerun-if-changed={path}");
+        println!("cargo::rerun-if-changed=../{path}");
     }
     let out = PathBuf::from(env::var_os("OUT_DIR").ok_or("Cargo sets OUT_DIR")?);
     let hash = format!("{:016x}", hash_sources()?);

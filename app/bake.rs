@@ -15,10 +15,11 @@ use clap::{Args, ValueEnum, value_parser};
 use serde_json::{Value, json};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
+use tandem_formats::{LoadOptions, resolve_scene_path};
 use tandem_lightmap::{Bake, Contents, Error, Format, Layout, Level, Lighting, Settings, is_baked_name, limits};
 use tandem_output::{Guard, Output, resolve};
 use tandem_renderer::Devices;
-use tandem_world::{LoadOptions, World, resolve_scene_path};
+use tandem_world::World;
 
 #[derive(Args)]
 pub struct Flags {

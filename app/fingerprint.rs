@@ -8,8 +8,8 @@ use std::fs::File;
 use std::hash::Hasher;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
+use tandem_formats::asset_cache::FileStamps;
 use tandem_kernels::frame::{Frame, Mode, PixelFilter};
-use tandem_world::asset_cache::FileStamps;
 use twox_hash::XxHash64;
 
 /// A writer that hashes the bytes that pass through it.

@@ -15,9 +15,10 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
+use tandem_formats::{LoadOptions, resolve_scene_path};
 use tandem_output::Guard;
 use tandem_renderer::{DeviceChoice, Devices, Hardware, InstructionSet};
-use tandem_world::{LoadOptions, limits, resolve_scene_path};
+use tandem_world::limits;
 
 /// A real-time path tracer in which CUDA GPUs and all CPU cores draw one picture together.
 #[derive(Parser)]
@@ -323,7 +324,7 @@ impl Machine {
         Hardware {
             threads: requested.or(std::thread::available_parallelism().ok()).unwrap_or(NonZeroUsize::MIN),
             instructions: if self.portable { InstructionSet::Portable } else { InstructionSet::detect() },
-            ptx: include_str!(concat!(env!("OUT_DIR"), "/kernels.ptx")),
+            ptx: tandem_api::PTX,
         }
     }
 }

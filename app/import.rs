@@ -4,8 +4,8 @@ use crate::flags::Import;
 use crate::{console, startup};
 use anyhow::{Context, Result, ensure};
 use std::path::{Path, PathBuf};
+use tandem_formats::{ImportOptions, starting_scene};
 use tandem_output::{Guard, is_descriptor};
-use tandem_world::{ImportOptions, starting_scene};
 
 pub fn run(flags: &Import) -> Result<()> {
     let out = flags.out.clone().unwrap_or_else(|| flags.model.with_extension("ron"));

@@ -5,10 +5,11 @@ use clap::builder::BoolishValueParser;
 use clap::{Arg, Args, ValueEnum};
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
+use tandem_formats::lut;
 use tandem_kernels::frame::{Mode, PixelFilter};
 use tandem_kernels::tonemap::ToneCurve;
+use tandem_world::limits;
 use tandem_world::settings::{EXPOSURE, NOISE, SettingsOverride};
-use tandem_world::{limits, lut};
 
 const REAL_TIME: &str = "Looking good at few samples (on in the window, off in files)";
 const LIGHT: &str = "Light";

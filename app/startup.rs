@@ -6,11 +6,12 @@ use crate::{allocator, console};
 use anyhow::{Result, anyhow, bail};
 use std::path::Path;
 use std::time::{Duration, Instant};
+use tandem_formats::asset_cache::FileStamps;
+use tandem_formats::{Diagnostic, LoadOptions};
 use tandem_kernels::frame::Frame;
 use tandem_renderer::{DeviceStats, Devices};
-use tandem_world::asset_cache::FileStamps;
+use tandem_world::World;
 use tandem_world::settings::{PostSettings, SettingsOverride};
-use tandem_world::{Diagnostic, LoadOptions, World};
 
 pub const BUILT_IN_SCENE: &str = include_str!("../scenes/dusk.ron");
 
@@ -48,8 +49,8 @@ impl LoadedScene {
 pub fn load_world(file: Option<&Path>, load_options: &LoadOptions) -> Result<World> {
     let mut warnings = Vec::new();
     let world = match file {
-        Some(file) => World::load_with(file, load_options, &mut warnings),
-        None => World::parse_with(Path::new("built-in scene"), BUILT_IN_SCENE, load_options, &mut warnings),
+        Some(file) => tandem_formats::load(file, load_options, &mut warnings),
+        None => tandem_formats::parse(Path::new("built-in scene"), BUILT_IN_SCENE, load_options, &mut warnings),
     }?;
     print_warnings(&warnings);
     Ok(world)

@@ -53,7 +53,7 @@ fn scene() -> BenchResult<World> {
         nodes: [{nodes} (name: "lamps", children: [{lights} (name: "moving", children: [{moving}])])])"#,
         materials.collect::<String>()
     );
-    Ok(World::parse(Path::new("lights.ron"), &text, &mut Vec::new())?)
+    Ok(tandem_formats::parse(Path::new("lights.ron"), &text, &Default::default(), &mut Vec::new())?)
 }
 
 /// Treats the local lights as distant ones, which are sampled by power and skip the light tree.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tandem_kernels::frame::Frame;
 use tandem_renderer::{Hardware, InstructionSet, OfflineRender};
 use tandem_tiles::StopToken;
-use tandem_world::{Device, World};
+use tandem_world::Device;
 
 type Pixels = Vec<[f32; 3]>;
 
@@ -23,10 +23,11 @@ fn spot_scene(x: f32, render: &str) -> String {
 
 /// Renders `scene` with a guiding field trained on `training_scene`. Also returns the number of training rays.
 fn render(device: Device, threads: usize, training_scene: Option<&str>, scene: &str, samples: u32) -> (Pixels, u64) {
-    let ptx = include_str!(concat!(env!("OUT_DIR"), "/kernels.ptx"));
+    let ptx = tandem_api::PTX;
     let hardware =
         Hardware { threads: NonZeroUsize::new(threads).unwrap(), instructions: InstructionSet::detect(), ptx };
-    let load = |text: &str| World::parse(Path::new("a.ron"), text, &mut Vec::new()).unwrap();
+    let load =
+        |text: &str| tandem_formats::parse(Path::new("a.ron"), text, &Default::default(), &mut Vec::new()).unwrap();
     let mut world = load(scene);
     let size = [32, 24];
     let stop = StopToken::default();

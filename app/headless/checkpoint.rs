@@ -7,9 +7,9 @@ use crate::{console, fingerprint};
 use anyhow::Result;
 use serde_json::json;
 use std::time::Duration;
+use tandem_formats::asset_cache::FileStamps;
 use tandem_output::Output;
 use tandem_renderer::{OfflineRender, RenderOutput};
-use tandem_world::asset_cache::FileStamps;
 
 pub struct CheckpointWriter {
     file: Checkpoint,

@@ -23,8 +23,8 @@ use checkpoint::CheckpointWriter;
 use indicatif::ProgressBar;
 use partial::PartSpec;
 use std::time::Duration;
+use tandem_formats::asset_cache::FileStamps;
 use tandem_output::{Guard, Output};
-use tandem_world::asset_cache::FileStamps;
 
 const FLAG: &str = "--screenshot";
 

@@ -5,13 +5,14 @@ use crate::console;
 use anyhow::{Result, ensure};
 use std::path::Path;
 use std::sync::Arc;
+use tandem_formats::document;
 use tandem_net_tracer::{Credentials, Notify, RemoteTracer, SelfSigned, Server, ServerConfig};
 use tandem_output::Guard;
 use tandem_renderer::{Devices, MultiDevice};
 use tandem_tiles::Tracer;
-use tandem_world::{Device, document};
+use tandem_world::Device;
 
-const KERNELS_HASH: &str = env!("KERNELS_HASH");
+use tandem_api::KERNELS_HASH;
 const MAX_TOKEN_BYTES: usize = 1024;
 
 /// Reads the token from `file`, or else from `TANDEM_TOKEN`. It is not a flag, because other users can see a command

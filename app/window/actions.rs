@@ -4,7 +4,7 @@ use super::debug_views::ViewMode;
 use super::editor::DocumentOrigin;
 use egui::{Modifiers, Pos2};
 use minifb::Key;
-use tandem_world::document::DocPath;
+use tandem_formats::document::DocPath;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Selection {

@@ -99,7 +99,7 @@ impl Viewer {
         let hit = InstructionSet::detect()
             .first_hit(&scene, Ray { origin: origin.into(), direction: direction.into(), t_max: f32::MAX })?;
         let position = (origin + direction * hit.t).cast() + world.origin();
-        Some((Hit { instance: world.owner_of(hit.instance), ..hit }, position, material_at(&scene.scene, &hit)))
+        Some((Hit { instance: world.owner_of(hit.instance), ..hit }, position, material_at(scene.scene(), &hit)))
     }
 
     /// Returns the distance to the nearest surface below or ahead, if the scene has fractal terrain. Terrain has detail

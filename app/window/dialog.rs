@@ -23,7 +23,7 @@ impl Dialog {
         let show = move || {
             let started = Instant::now();
             let dialog = FileDialog::new().set_directory(scene.parent().unwrap_or(&scene));
-            let extensions = Vec::from_iter(tandem_world::model_extensions().chain(["ron"]));
+            let extensions = Vec::from_iter(tandem_formats::model_extensions().chain(["ron"]));
             let file = match kind {
                 DialogKind::Open => dialog.add_filter("Scenes and models", &extensions).pick_file(),
                 DialogKind::Sky => dialog.add_filter("Panoramas", &["hdr", "exr", "jpg", "jpeg", "png"]).pick_file(),

@@ -11,9 +11,9 @@ use crate::flags::{Flags, Setup};
 use crate::import;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use std::path::PathBuf;
+use tandem_formats::document::{self, DocPath};
 use tandem_renderer::DeviceChoice;
 use tandem_world::View;
-use tandem_world::document::{self, DocPath};
 
 /// A message to show to the user, if there is one.
 type ActionResult = Result<Option<String>>;

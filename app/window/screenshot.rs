@@ -12,11 +12,12 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::thread::{self, JoinHandle};
+use tandem_formats::LoadOptions;
 use tandem_output::{Guard, Output, first_free};
 use tandem_renderer::{DeviceChoice, DisplayImage};
 use tandem_tiles::StopToken;
 use tandem_world::settings::SettingsOverride;
-use tandem_world::{LoadOptions, View, World, limits};
+use tandem_world::{View, limits};
 
 /// Reserves a file that does not exist yet, and so cannot be an input. If it appears in the meantime, it is not
 /// overwritten.
@@ -78,7 +79,7 @@ impl BackgroundRender {
         let thread_stop = stop.clone();
         let render = move || {
             let load_options = LoadOptions { memory_in_use, ..setup.load_options() };
-            let mut world = World::parse_with(&path, &text, &load_options, &mut Vec::new())?;
+            let mut world = tandem_formats::parse(&path, &text, &load_options, &mut Vec::new())?;
             world.set_time(time);
             let overrides = setup.style.overrides()?.over(&SettingsOverride {
                 denoise: world.overrides.denoise.or(Some(true)),

@@ -102,7 +102,7 @@ pub struct TandemKernel {
 
 impl TandemKernel {
     pub fn new(harness: &Harness, bounds: Aabb) -> BenchResult<Self> {
-        let ptx = include_str!(concat!(env!("OUT_DIR"), "/kernels.ptx")).replace(ALL_FEATURES, "0;");
+        let ptx = tandem_api::PTX.replace(ALL_FEATURES, "0;");
         let identity = Mat3([Vec3::x(), Vec3::y(), Vec3::z()]);
         let tlas = WideBvh::build_tlas(&[bounds]).compress();
         let transform = InstanceTransform { to_local: identity, position: Vec3::zeros(), to_world: identity };

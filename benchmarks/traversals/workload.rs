@@ -3,15 +3,15 @@
 use std::path::Path;
 use tandem_bvh::wide::PACKET_SIZE;
 use tandem_bvh::{Hit, Ray, TriangleVertices};
+use tandem_formats::Diagnostic;
 use tandem_kernels::frame::Frame;
 use tandem_kernels::instance::Shape;
 use tandem_kernels::math::Vec3;
 use tandem_kernels::ray_cast::centre_ray;
-use tandem_world::{Diagnostic, World};
 
 /// Loads a scene's triangles in world space, and its camera rays in blocks of 8×8 pixels, ordered as in the renderer.
 pub fn load(scene: &Path, size: [u32; 2], subdivisions: u32) -> Result<(Vec<TriangleVertices>, Vec<Ray>), Diagnostic> {
-    let mut world = World::load(scene, &mut Vec::new())?;
+    let mut world = tandem_formats::load(scene, &Default::default(), &mut Vec::new())?;
     let snapshot = world.commit();
     let mut triangles = Vec::new();
     for instance in snapshot.instances.iter() {

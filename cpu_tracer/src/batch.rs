@@ -146,7 +146,7 @@ impl Batch {
     /// The steps that are the same for every BSDF: surface frames, random samples and guiding cells.
     #[inline(always)]
     fn prepare(&mut self, host: &HostScene, paths: &[Path]) {
-        let scene = &host.scene;
+        let scene = host.scene();
         let active_lanes = 0..self.len.min(LANES);
         self.paths.load(self.len, |lane| &paths[self.indices[lane]]);
         self.transforms
@@ -181,7 +181,7 @@ impl Batch {
     #[inline(always)]
     fn sample_lights_by_mode(&mut self, host: &HostScene, frame: &Frame, tile: &mut Tile) {
         for lane in 0..self.len.min(LANES) {
-            let scene = &host.scene;
+            let scene = host.scene();
             let path = self.paths.get(lane);
             let mut vertex = self.vertex(lane, self.bsdfs.get(lane));
             let slot = tile.number * TILE_PIXELS as u32 + path.pixel;
@@ -195,7 +195,7 @@ impl Batch {
     /// vectorised.
     #[inline(always)]
     fn sample_lights(&mut self, host: &HostScene) {
-        let scene = &host.scene;
+        let scene = host.scene();
         let placeholder = TriangleLight::default();
         let mut picked = 0u64;
         let mut vectorised = 0u64;

@@ -23,7 +23,7 @@ pub fn trace_interleaved<const ANY_HIT: bool>(
     items: &[impl HasRay],
     hits: &mut Vec<Option<Hit>>,
 ) {
-    let scene = &host.scene;
+    let scene = host.scene();
     let bvh = host.scene_bvh(simd);
     intersect_planes(scene, items, hits);
     simd.run(
@@ -45,7 +45,7 @@ pub fn trace_packet<const ANY_HIT: bool>(
     items: &[impl HasRay],
     hits: &mut Vec<Option<Hit>>,
 ) -> bool {
-    let scene = &host.scene;
+    let scene = host.scene();
     let bvh = host.scene_bvh(simd);
     let Some(last @ ..PACKET_SIZE) = items.len().checked_sub(1) else { return false };
     if !may_be_coherent(items.len(), &items[0].ray(), &items[last].ray()) {
@@ -74,7 +74,7 @@ pub fn cross_thin_glass(simd: impl Simd, host: &HostScene, paths: &mut [Path], h
         #[inline(always)]
         || {
             for (path, hit) in paths.iter_mut().zip(hits) {
-                *hit = path.cross_thin_glass(&host.scene, &host.scene_bvh(simd), *hit).or(*hit);
+                *hit = path.cross_thin_glass(host.scene(), &host.scene_bvh(simd), *hit).or(*hit);
             }
         },
     );
@@ -91,7 +91,7 @@ pub fn attenuate_by_thin_glass(
         #[inline(always)]
         || {
             for (shadow_ray, _) in shadow_rays.iter_mut().zip(occluders).filter(|(_, occluder)| occluder.is_none()) {
-                shadow_ray.cross_thin_glass(&host.scene, &host.scene_bvh(simd));
+                shadow_ray.cross_thin_glass(host.scene(), &host.scene_bvh(simd));
             }
         },
     );

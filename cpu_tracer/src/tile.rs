@@ -63,7 +63,7 @@ impl InstructionSet {
 
     /// Counts the BVH nodes and leaves that the ray visits.
     pub fn count_steps(self, host: &HostScene, ray: Ray) -> u32 {
-        let query = SceneQuery::deterministic(&host.scene, PrimitiveId::NONE);
+        let query = SceneQuery::deterministic(host.scene(), PrimitiveId::NONE);
         with_simd!(self, simd => host.scene_bvh(simd).count_steps(&ray, &query))
     }
 
@@ -112,6 +112,6 @@ impl InstructionSet {
 fn first_hit(simd: impl Simd, host: &HostScene, ray: Ray, from: PrimitiveId) -> Option<Hit> {
     simd.run(
         #[inline(always)]
-        || ray_cast::first_hit_from(&host.scene, &host.scene_bvh(simd), ray, from),
+        || ray_cast::first_hit_from(host.scene(), &host.scene_bvh(simd), ray, from),
     )
 }

@@ -125,13 +125,13 @@ impl Wave {
                             *sum = (Rgb::from(*sum) + values).into();
                         };
                         if frame.has(Frame::TRANSPARENT) {
-                            add(Aov::Shadow, path.sample_shadow_catcher(&host.scene, &host.scene_bvh(simd), hit));
+                            add(Aov::Shadow, path.sample_shadow_catcher(host.scene(), &host.scene_bvh(simd), hit));
                         }
                         let mut is_secondary = false;
                         loop {
                             let traced;
                             (traced, is_secondary) = path.trace_aovs(
-                                &host.scene,
+                                host.scene(),
                                 &host.scene_bvh(simd),
                                 frame,
                                 Some(hit),
@@ -210,7 +210,7 @@ impl Wave {
         self.batches[0].paths.append_filtered(LANES, &mut self.paths, is_in_image);
         for path in self.paths.iter_mut().filter(|_| frame.mode == Mode::Probes) {
             let top = corner[1] - corner[1] % TILE_SIZE;
-            path.start_at_probe(&host.scene, [path.pixel % TILE_SIZE, top + path.pixel / TILE_SIZE]);
+            path.start_at_probe(host.scene(), [path.pixel % TILE_SIZE, top + path.pixel / TILE_SIZE]);
         }
     }
 
@@ -240,7 +240,7 @@ impl Wave {
             || {
                 for (index, path) in self.paths.iter_mut().enumerate() {
                     let (interaction, bsdf) =
-                        path.start_at_texel(&host.scene, self.tile.number * TILE_PIXELS as u32 + path.pixel);
+                        path.start_at_texel(host.scene(), self.tile.number * TILE_PIXELS as u32 + path.pixel);
                     kind = bsdf.kind();
                     self.batches[kind].add(index, interaction, bsdf);
                 }
@@ -281,7 +281,7 @@ impl Wave {
                 host.prefetch_surfaces(&hits[index..paths.len().min(index + PREFETCH_BATCH)]);
             }
             let sum = &mut self.tile.sums[paths[index].pixel as usize % MAX_SUMS];
-            let Some((interaction, bsdf)) = paths[index].shade_hit(&host.scene, frame, hits[index], sum) else {
+            let Some((interaction, bsdf)) = paths[index].shade_hit(host.scene(), frame, hits[index], sum) else {
                 continue;
             };
             let batch = &mut self.batches[bsdf.kind()];

@@ -31,8 +31,8 @@ fn seen_from_behind(level: &Level, instructions: InstructionSet) -> Vec<usize> {
         let mut from = PrimitiveId::NONE;
         for bounce in 0..RAYS_PER_PIXEL {
             let Some(hit) = instructions.first_hit_from(&host_scene, ray, from) else { break };
-            let surface = ray_cast::surface_at(&host_scene.scene, &ray, &hit);
-            let material = host_scene.scene.materials.get(material_at(&host_scene.scene, &hit));
+            let surface = ray_cast::surface_at(host_scene.scene(), &ray, &hit);
+            let material = host_scene.scene().materials.get(material_at(host_scene.scene(), &hit));
             let is_double_sided =
                 crate::level::is_lit(&material) && !material.emits() && !material.has_flag(Material::ONE_SIDED);
             hit_counts[hit.instance as usize][usize::from(is_double_sided && !surface.is_front())] += 1;

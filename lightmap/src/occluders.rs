@@ -60,9 +60,9 @@ struct WallHit {
 impl OcclusionTester<'_> {
     /// The anchor at the piece's corner, and the geometric normal there.
     fn anchor_at(&self, piece: &TexelPiece, width: f32) -> (Anchor, Vec3) {
-        let (interaction, down) = piece.interaction(&self.host_scene.scene, piece.corner);
+        let (interaction, down) = piece.interaction(self.host_scene.scene(), piece.corner);
         let instance = piece.instance;
-        let surface = interaction.to_world(&self.host_scene.scene.instances.get(instance).transform, down);
+        let surface = interaction.to_world(&self.host_scene.scene().instances.get(instance).transform, down);
         let position = surface.position.lerp(&surface.spawn_origin(false), 4.0) + surface.normal * (RAY_HEIGHT * width);
         (
             Anchor {
@@ -80,7 +80,7 @@ impl OcclusionTester<'_> {
 
     /// The first hit, if it is a wall. The same chart, alpha cutouts and glass are not.
     fn trace_wall(&self, chart: u32, from: &Anchor, direction: Vec3, t_max: f32) -> Option<WallHit> {
-        let scene = &self.host_scene.scene;
+        let scene = self.host_scene.scene();
         let ray = Ray { origin: from.position.into(), direction: direction.into(), t_max };
         let hit = self.instructions.first_hit_from(&self.host_scene, ray, PrimitiveId::THIN_GLASS)?;
         let object = self.level.object(hit.instance)?;

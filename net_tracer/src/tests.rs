@@ -18,7 +18,6 @@ use tandem_kernels::light::{Light, LightKind};
 use tandem_kernels::math::{splat, vec3};
 use tandem_kernels::texels::TexelPiece;
 use tandem_tiles::*;
-use tandem_world::World;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 
@@ -77,7 +76,7 @@ fn job() -> Job {
 
 /// A job with every kind of resource.
 fn job_of(scene: &str) -> Job {
-    let mut world = World::parse("a.ron".as_ref(), scene, &mut Vec::new()).unwrap();
+    let mut world = tandem_formats::parse("a.ron".as_ref(), scene, &Default::default(), &mut Vec::new()).unwrap();
     let frame = Frame { mode: Mode::Cached, ..Frame::new(world.view([1, 1]).camera(), [20, 12], 3, 0) };
     let mut job = Job::new(&world.commit(), frame, &StopToken::default());
     let cell = GuidingCell {

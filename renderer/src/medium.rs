@@ -54,7 +54,7 @@ impl ExitSearch {
 
     /// The hit's material, if it encloses a medium.
     fn medium_material(&self, hit: &Hit) -> Option<u32> {
-        let material = surface::material_at(&self.host_scene.scene, hit);
+        let material = surface::material_at(self.host_scene.scene(), hit);
         self.host_scene.snapshot.materials[material as usize].has_medium().then_some(material)
     }
 
@@ -71,7 +71,7 @@ impl ExitSearch {
                 tree.trace::<false>(Portable, &ray, index, self).filter(|hit| !hit.is_front)?
             }
             Shape::Solid(_) | Shape::Procedural(_) => {
-                procedural::intersect::<true>(&self.host_scene.scene, index, &ray, 0.0).filter(|hit| !hit.is_front)?
+                procedural::intersect::<true>(self.host_scene.scene(), index, &ray, 0.0).filter(|hit| !hit.is_front)?
             }
             _ => return None,
         };

@@ -43,6 +43,11 @@ impl HostScene {
     }
 
     #[inline(always)]
+    pub fn scene(&self) -> &Scene {
+        &self.scene
+    }
+
+    #[inline(always)]
     fn mesh_of(&self, hit: &Hit) -> Option<IndexedTriangles<'_>> {
         let Shape::Mesh(mesh) = self.scene.instances.get(hit.instance).shape else { return None };
         let mesh = &self.snapshot.meshes[mesh as usize];

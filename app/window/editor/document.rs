@@ -10,8 +10,8 @@ use anyhow::{Context, Result, ensure};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
+use tandem_formats::document::{self, DocPath};
 use tandem_output::{Guard, Output, first_free, resolve};
-use tandem_world::document::{self, DocPath};
 
 /// The built-in scenes: those that refer to no other files.
 pub const BUILT_IN: [(&str, &str); 7] = [

@@ -7,10 +7,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
+use tandem_formats::{AssetCache, Diagnostic, ImportOptions, LoadOptions, starting_scene};
 use tandem_kernels::frame::Frame;
 use tandem_renderer::{Committer, DeviceChoice, Devices};
 use tandem_world::settings::PostSettings;
-use tandem_world::{AssetCache, BvhCache, BvhUpgrade, Diagnostic, ImportOptions, LoadOptions, World, starting_scene};
+use tandem_world::{BvhCache, BvhUpgrade, World};
 
 pub enum SceneSource {
     Text(Arc<str>),
@@ -82,7 +83,7 @@ impl LoadJob {
                 starting_scene(&model, &name, import_options, &load_options, &mut Vec::new())?.into()
             }
         };
-        let mut world = World::parse_with(&self.path, &text, &load_options, &mut warnings)?;
+        let mut world = tandem_formats::parse(&self.path, &text, &load_options, &mut warnings)?;
         let load_time = started.elapsed();
         let is_first = self.committer.is_none();
         let choice = self.devices.or(setup.machine.device.clone()).unwrap_or(world.settings.device.into());

@@ -16,10 +16,10 @@ use loader::{LoadJob, Loader};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
+use tandem_formats::asset_cache::{self, FileStamps, Progress};
+use tandem_formats::{AssetCache, Diagnostic};
 use tandem_output::Guard;
 use tandem_renderer::DeviceChoice;
-use tandem_world::asset_cache::{self, FileStamps, Progress};
-use tandem_world::{AssetCache, Diagnostic};
 use watcher::Watcher;
 
 /// A message or an error to show to the user.

@@ -3,7 +3,7 @@
 use crate::window::actions::Action;
 use egui::ecolor::{gamma_u8_from_linear_f32, linear_f32_from_gamma_u8};
 use egui::{ComboBox, DragValue, Slider, SliderClamping, TextEdit, Ui, vec2};
-use tandem_world::document::{self, DocPath};
+use tandem_formats::document::{self, DocPath};
 use tandem_world::limits::MAGNITUDE;
 
 const LABEL_WIDTH: f32 = 82.0;

@@ -4,10 +4,10 @@ use crate::window::actions::{Action, Selection};
 use crate::window::app::{App, Viewer};
 use egui::{Color32, Painter, Pos2, Rect, Sense, Stroke, Ui, Vec2};
 use nalgebra::Vector3;
+use tandem_formats::document::{self, DocPath};
 use tandem_kernels::frame::Frame;
 use tandem_kernels::light::LightKind;
 use tandem_world::World;
-use tandem_world::document::{self, DocPath};
 
 type Point = Vector3<f64>;
 

@@ -5,9 +5,9 @@ use super::fields::{Field, Form, combo_box, row};
 use super::outliner::light_name;
 use crate::window::actions::{Action, Selection};
 use egui::Ui;
+use tandem_formats::document::{self, DocPath};
 use tandem_kernels::light::LightKind;
 use tandem_world::World;
-use tandem_world::document::{self, DocPath};
 
 const COLOR: Field = ("color", Color, 0.8);
 const ROUGHNESS: Field = ("roughness", Bounded(0.0, 1.0), 0.0);

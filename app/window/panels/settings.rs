@@ -6,7 +6,7 @@ use super::fields::{Field, Form, combo_box, edit_field, row};
 use crate::window::actions::{Action, DialogKind, UiToggle};
 use crate::window::app::Viewer;
 use egui::{DragValue, Ui};
-use tandem_world::document::{self, DocPath};
+use tandem_formats::document::{self, DocPath};
 use tandem_world::limits;
 
 const ENVIRONMENT_MAP_FIELDS: &[Field] = &[("strength", AtLeast(0.0), 1.0), ("rotation", Bounded(-180.0, 180.0), 0.0)];

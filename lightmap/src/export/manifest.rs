@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::Path;
-use tandem_world::BAKED_SCENE;
+use tandem_formats::BAKED_SCENE;
 use twox_hash::XxHash64;
 
 pub const MANIFEST_FILE: &str = "baked.json";
@@ -28,7 +28,7 @@ fn hash(name: &str, bytes: &[u8]) -> String {
 }
 
 fn read_file(path: &Path) -> Option<Vec<u8>> {
-    tandem_world::document::read(path).ok()
+    tandem_formats::document::read(path).ok()
 }
 
 impl Manifest {

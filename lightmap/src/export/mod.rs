@@ -10,11 +10,11 @@ use crate::{Baked, Error, Level};
 use folder::Folder;
 use rayon::prelude::*;
 use std::path::Path;
+use tandem_formats::BAKED_SCENE;
+use tandem_formats::document::format_numbers;
 use tandem_kernels::math::{Rgb, mul};
 use tandem_output::Guard;
 use tandem_tiles::TextureData;
-use tandem_world::BAKED_SCENE;
-use tandem_world::document::format_numbers;
 
 const MODEL_FILE: &str = "baked.glb";
 const NOTICE: &str = "// Written by `tandem bake`, which replaces it.";

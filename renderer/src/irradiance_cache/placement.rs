@@ -165,7 +165,7 @@ impl ProbeSet {
                 t_max: f32::MAX,
             };
             let hit = self.context.instructions.first_hit(host_scene, ray)?;
-            let surface = ray_cast::surface_at(&host_scene.scene, &ray, &hit);
+            let surface = ray_cast::surface_at(host_scene.scene(), &ray, &hit);
             let [column, row] = bucket_at(frame, raster);
             // A probe's rays cannot skip the triangle that they leave, so they need a larger offset than a path's.
             let position = surface.position.lerp(&surface.spawn_origin(false), 16.0);

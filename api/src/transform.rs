@@ -1,6 +1,6 @@
 //! Affine transforms.
 
-use super::check;
+use crate::check;
 use crate::{Error, Result};
 use nalgebra::{Matrix3, Matrix4, Quaternion, UnitQuaternion, Vector3};
 use tandem_world::Affine;

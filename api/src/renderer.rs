@@ -1,6 +1,6 @@
 //! The renderer and its choice of devices.
 
-use super::check;
+use crate::check;
 use crate::{Error, Frame, Output, Result, Scene, Stats};
 use std::fmt;
 use std::num::NonZeroUsize;
@@ -101,7 +101,7 @@ impl Options {
         let hardware = Hardware {
             threads: NonZeroUsize::new(threads).unwrap_or(NonZeroUsize::MIN),
             instructions: InstructionSet::detect(),
-            ptx: include_str!(concat!(env!("OUT_DIR"), "/kernels.ptx")),
+            ptx: crate::PTX,
         };
         let (kind, gpus) = match self.device {
             Device::Auto if cfg!(feature = "cuda") => (Kind::Auto, self.cards),
@@ -136,6 +136,7 @@ impl Default for Options {
 ///
 /// ```
 /// # use tandem::*;
+/// # std::env::set_current_dir("..").unwrap();
 /// let mut scene = Scene::load("scenes/carnival.ron")?;
 /// let mut renderer = Renderer::new(Options::new())?;
 /// let (size, mut pixels) = ([64, 36], vec![0; 64 * 36]);

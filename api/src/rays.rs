@@ -103,7 +103,7 @@ impl RayCaster {
         let local_origin = (Vec3::from(ray.origin).cast() - origin).cast::<f32>();
         let ray = tandem_bvh::Ray { origin: local_origin.into(), direction, t_max };
         let hit = instructions.first_hit(host, ray)?;
-        let surface = ray_cast::surface_at(&host.scene, &ray, &hit);
+        let surface = ray_cast::surface_at(host.scene(), &ray, &hit);
         let InstanceOwner { node, is_fractured, instancer_index } = owners[hit.instance as usize]?;
         let is_mesh = matches!(host.snapshot.instances[hit.instance as usize].shape, Shape::Mesh(_));
         Some(Hit {

@@ -1,6 +1,6 @@
 //! Triangle meshes.
 
-use super::check;
+use crate::check;
 use crate::{Error, MaterialId, Result, Scene};
 use std::path::Path;
 use std::sync::Arc;
@@ -144,6 +144,7 @@ impl Scene {
     ///
     /// ```
     /// # use tandem::*;
+    /// # std::env::set_current_dir("..").unwrap();
     /// let mut scene = Scene::new();
     /// let trellis = scene.load_mesh("scenes/data/trellis.obj")?;
     /// let node = scene.add_node(Node::mesh(trellis))?;
@@ -193,6 +194,7 @@ impl Scene {
     ///
     /// ```
     /// # use tandem::*;
+    /// # std::env::set_current_dir("..").unwrap();
     /// # let mut scene = Scene::new();
     /// let knot = scene.load_mesh("scenes/data/knot.obj")?;
     /// let mut positions = scene.positions(knot)?;

@@ -1,6 +1,6 @@
 //! Environment lighting.
 
-use super::check;
+use crate::check;
 use crate::{Error, Result, Scene, TextureId};
 use tandem_kernels::NONE;
 use tandem_kernels::light::SkySettings;

@@ -1,6 +1,6 @@
 //! Sphere particles.
 
-use super::check;
+use crate::check;
 use crate::{Error, MaterialId, NodeId, Result, Scene};
 use tandem_world::limits;
 

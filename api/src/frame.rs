@@ -1,6 +1,6 @@
 //! Per-frame render settings.
 
-use super::check;
+use crate::check;
 use crate::{Film, Result};
 use std::time::Duration;
 use tandem_kernels::frame as kernel;

@@ -28,7 +28,7 @@ impl Remote {
     pub fn new(address: &str) -> Self {
         Self {
             address: address.into(),
-            credentials: Credentials { kernel_hash: env!("KERNELS_HASH"), token: None, certificate: None },
+            credentials: Credentials { kernel_hash: crate::KERNELS_HASH, token: None, certificate: None },
         }
     }
 

@@ -1,6 +1,6 @@
 //! Extruded 3D text.
 
-use super::check;
+use crate::check;
 use crate::{Error, MeshId, Result, Scene};
 use tandem_world::text::{Align, TextDesc};
 

@@ -1,6 +1,6 @@
 //! Point, spot and sun lights.
 
-use super::check;
+use crate::check;
 use crate::{Error, NodeId, Result, Scene, TextureId};
 use tandem_kernels::NONE;
 use tandem_kernels::light::LightKind;

@@ -1,6 +1,6 @@
 //! The camera, and picking rays.
 
-use super::check;
+use crate::check;
 use crate::{Error, Ray, Result, Scene};
 use tandem_world::{CameraParams, DEFAULT_FOV};
 

@@ -1,7 +1,8 @@
 //! The library's error type.
 
 use std::fmt;
-use tandem_world::{Diagnostic, EditError};
+use tandem_formats::Diagnostic;
+use tandem_world::EditError;
 
 /// The result of a fallible tandem call.
 pub type Result<T, E = Error> = std::result::Result<T, E>;

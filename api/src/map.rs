@@ -1,6 +1,6 @@
 //! Texture mappings.
 
-use super::check;
+use crate::check;
 use crate::{Error, Result, TextureId};
 use tandem_kernels::texture as kernel;
 use tandem_world::World;

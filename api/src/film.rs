@@ -1,6 +1,6 @@
 //! Exposure, bloom, tone mapping and colour grading.
 
-use super::check;
+use crate::check;
 use crate::{Error, Result};
 use std::path::Path;
 use tandem_kernels::tonemap::ToneCurve;
@@ -11,6 +11,7 @@ use tandem_world::settings::{EXPOSURE, SettingsOverride};
 ///
 /// ```
 /// # use tandem::*;
+/// # std::env::set_current_dir("..").unwrap();
 /// let warm = Lut::load("scenes/gallery/data/warm.cube")?;
 /// let film = Film::new().auto_exposure(true).exposure(-0.5).glow(0.05).tone(Tone::Agx).lut(&warm);
 /// let frame = Frame::new([1280, 720]).film(film);
@@ -41,7 +42,7 @@ pub struct Lut(tandem_tiles::Lut);
 impl Lut {
     /// Loads a `.cube` file that holds a 3D LUT, a 1D LUT, or both.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        tandem_world::lut::load(path.as_ref()).map(Self).map_err(Error::file)
+        tandem_formats::lut::load(path.as_ref()).map(Self).map_err(Error::file)
     }
 }
 

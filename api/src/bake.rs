@@ -1,7 +1,7 @@
 //! Lightmap baking.
 
-use super::check;
-use super::renderer::Warnings;
+use crate::check;
+use crate::renderer::Warnings;
 use crate::{Error, NodeId, Options, Result, Scene};
 use std::collections::{BTreeSet, HashMap};
 use std::fmt;

@@ -1,7 +1,7 @@
 //! Materials.
 
-use super::check;
-use super::map::MapSource;
+use crate::check;
+use crate::map::MapSource;
 use crate::{Error, Map, Result, Scene};
 use tandem_kernels::material::{self as kernel, Bsdf, Diffuse, Ggx, Input, Medium, Mirror};
 use tandem_kernels::math::splat;

@@ -1,6 +1,6 @@
 //! Scene graph nodes and their shapes.
 
-use super::check;
+use crate::check;
 use crate::{Error, MaterialId, MeshId, Result, Scene, Transform};
 use tandem_kernels::procedural::{self, SolidKind};
 use tandem_world::{Handle, ShapeDesc, shapes};

@@ -1,6 +1,6 @@
 //! Fracturing shapes into debris.
 
-use super::check;
+use crate::check;
 use crate::{Error, NodeId, Result, Scene};
 use tandem_world::limits;
 

@@ -1,10 +1,11 @@
 //! The scene: loading and animation. The other modules add its editing methods.
 
-use super::check;
+use crate::check;
 use crate::{Error, NodeId, RayCaster, Result};
 use std::fmt;
 use std::path::Path;
-use tandem_world::{Diagnostic, Playback, World, limits, resolve_scene_path};
+use tandem_formats::{Diagnostic, resolve_scene_path};
+use tandem_world::{Playback, World, limits};
 
 /// Everything that is rendered: nodes, meshes, materials, textures, lights, the sky and the camera.
 ///
@@ -15,6 +16,7 @@ use tandem_world::{Diagnostic, Playback, World, limits, resolve_scene_path};
 ///
 /// ```
 /// # use tandem::*;
+/// # std::env::set_current_dir("..").unwrap();
 /// let mut scene = Scene::load("scenes/knots.ron")?;
 /// let knots = scene.find_node("knots").unwrap();
 /// scene.set_transform(knots, Transform::IDENTITY.turned([0.0, 1.0, 0.0], 30.0))?;
@@ -37,7 +39,9 @@ impl Scene {
     /// Loads a `.ron` scene, the output folder of a bake, or a model (glTF, FBX, OBJ, PLY or STL). A model gets a
     /// camera that frames it, and default lighting.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        Self::from_loader(|warnings| World::load(&resolve_scene_path(path.as_ref().into()), warnings))
+        Self::from_loader(|warnings| {
+            tandem_formats::load(&resolve_scene_path(path.as_ref().into()), &Default::default(), warnings)
+        })
     }
 
     /// Parses a scene from RON text, as if it had been read from `path`. Errors name that path, and other files are
@@ -49,7 +53,9 @@ impl Scene {
     /// assert!(error.to_string().starts_with("level.ron:2: "));
     /// ```
     pub fn parse(text: &str, path: impl AsRef<Path>) -> Result<Self> {
-        Self::from_loader(|warnings| World::parse(path.as_ref(), text.trim_start_matches('\u{feff}'), warnings))
+        Self::from_loader(|warnings| {
+            tandem_formats::parse(path.as_ref(), text.trim_start_matches('\u{feff}'), &Default::default(), warnings)
+        })
     }
 
     fn from_loader(load: impl FnOnce(&mut Vec<Diagnostic>) -> Result<World, Diagnostic>) -> Result<Self> {

@@ -1,6 +1,6 @@
 //! Image textures and procedural patterns.
 
-use super::check;
+use crate::check;
 use crate::{Error, Result, Scene};
 use std::path::Path;
 use tandem_kernels::texture::{Format, Pattern};
@@ -136,6 +136,7 @@ impl Scene {
     ///
     /// ```
     /// # use tandem::*;
+    /// # std::env::set_current_dir("..").unwrap();
     /// # let mut scene = Scene::new();
     /// let poster = scene.load_texture("docs/gallery/sun.jpg")?;
     /// scene.remove_texture(poster)?;

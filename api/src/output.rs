@@ -1,6 +1,6 @@
 //! The caller's output buffers, and copying a finished frame into them.
 
-use super::check;
+use crate::check;
 use crate::{Error, Result};
 use std::convert::identity;
 use std::fmt;
