@@ -37,7 +37,8 @@ pub struct Material {
     opacity_map: Option<Map>,
     maps: [Option<Map>; Input::COUNT],
     /// The normal map's strength, and the bump map's height.
-    relief: [f32; 2],
+    normal_strength: f32,
+    bump_height: f32,
     roughness: Option<f32>,
     metallic: Option<f32>,
     transmission: Option<f32>,
@@ -83,7 +84,8 @@ impl Material {
             opacity: 1.0,
             opacity_map: None,
             maps: Default::default(),
-            relief: [0.0; 2],
+            normal_strength: 0.0,
+            bump_height: 0.0,
             roughness: None,
             metallic: None,
             transmission: None,
@@ -225,12 +227,12 @@ impl Material {
     /// Sets a tangent-space normal map, with green pointing up (the OpenGL convention). `strength` scales its slopes.
     /// It must be an image, not a pattern.
     pub fn normal_map(self, map: impl Into<Map>, strength: f32) -> Self {
-        Self { relief: [strength, self.relief[1]], ..self }.with_map(Input::Normal, map)
+        Self { normal_strength: strength, ..self }.with_map(Input::Normal, map)
     }
 
     /// Sets a bump map. `height` is the height of white, as a fraction of the map's width.
     pub fn bump_map(self, map: impl Into<Map>, height: f32) -> Self {
-        Self { relief: [self.relief[0], height], ..self }.with_map(Input::Bump, map)
+        Self { bump_height: height, ..self }.with_map(Input::Bump, map)
     }
 
     /// Sets the fraction of rays that the surface stops, from 0 to 1 (the default). It applies only to meshes: analytic
@@ -343,9 +345,14 @@ impl Material {
         if (material.opacity_map.is_triplanar, material.opacity_map.channel) != (0, 0) {
             return Err(Error::invalid("an opacity map is laid by UVs, and read from its first channel"));
         }
-        check::numbers("a relief", &self.relief, check::ANY)?;
+        check::numbers("a relief", &[self.normal_strength, self.bump_height], check::ANY)?;
         material.opacity *= check::number("an opacity", self.opacity, 0.0..=1.0)? as f32;
-        Ok(kernel::Material { emission: check::color("a radiance", self.emission)?, relief: self.relief, ..material })
+        Ok(kernel::Material {
+            emission: check::color("a radiance", self.emission)?,
+            normal_strength: self.normal_strength,
+            bump_height: self.bump_height,
+            ..material
+        })
     }
 }
 

@@ -129,7 +129,7 @@ impl TextureEvalContext<'_> {
                 _ => MapUsage::Color,
             };
             let value = self.scene.textures.evaluate(&map, &lookup, usage);
-            let [normal_strength, bump_height] = materials.get(self.material).relief;
+            let Material { normal_strength, bump_height, .. } = materials.get(self.material);
             let scalar = component(value, map.channel);
             if usage != MapUsage::Color {
                 perturbation =

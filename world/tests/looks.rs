@@ -52,8 +52,8 @@ fn phong_and_pbr_statements_become_principled() {
 #[test]
 fn bump_and_normal_maps_are_distinguished_by_color() {
     let [heights, normals] = ["bump -bm 2 grey.png", "map_Bump -bm 2 blue.png"].map(from_mtl);
-    assert_eq!((heights.mapped, heights.relief[1]), (Input::Bump.bit(), 0.02));
-    assert_eq!((normals.mapped, normals.relief[0]), (Input::Normal.bit(), 2.0));
+    assert_eq!((heights.mapped, heights.bump_height), (Input::Bump.bit(), 0.02));
+    assert_eq!((normals.mapped, normals.normal_strength), (Input::Normal.bit(), 2.0));
 }
 
 #[test]

@@ -77,8 +77,10 @@ pub struct Material {
     pub maps: [TextureMap; Input::COUNT],
     pub opacity_map: TextureMap,
     pub medium: Medium,
-    /// `[normal map strength, bump height]`. The bump height is that of white, relative to the map's width.
-    pub relief: [f32; 2],
+    /// Scales the slopes of the normal map.
+    pub normal_strength: f32,
+    /// The height of white in the bump map, relative to the map's width.
+    pub bump_height: f32,
 }
 
 impl Material {
@@ -103,7 +105,8 @@ impl Material {
             maps: [TextureMap::NONE; Input::COUNT],
             opacity_map: TextureMap::NONE,
             medium: Medium::AIR,
-            relief: [1.0, 0.01],
+            normal_strength: 1.0,
+            bump_height: 0.01,
         }
     }
 

@@ -233,11 +233,11 @@ impl<'a> MaterialConverter<'a> {
                 ImageSource::Channels([0, 1, 2].map(|channel| (normals.texture, channel))),
                 &[normals],
             );
-            material["normalTexture"]["scale"] = source.relief[0].into();
+            material["normalTexture"]["scale"] = source.normal_strength.into();
         } else {
             let image = ImageSource::NormalsFromHeights {
                 heights: (heights.texture, heights.channel),
-                bump_scale: source.relief[1],
+                bump_scale: source.bump_height,
             };
             self.set_texture(material, "normalTexture", image, &[heights]);
         }

@@ -137,15 +137,18 @@ impl WorldBuilder<'_> {
                 },
             }
             *input.map_or(&mut textured.opacity_map, |input| &mut textured.maps[input as usize]) = map;
-            if let (Some(input @ (Input::Normal | Input::Bump)), Some(strength)) = (input, strength) {
-                textured.relief[usize::from(input == Input::Bump)] = strength;
+            match (input, strength) {
+                (Some(Input::Normal), Some(strength)) => textured.normal_strength = strength,
+                (Some(Input::Bump), Some(height)) => textured.bump_height = height,
+                _ => {}
             }
         }
-        let Material { maps, opacity_map, relief, .. } = textured;
+        let Material { maps, opacity_map, normal_strength, bump_height, .. } = textured;
         let material = Material {
             maps,
             opacity_map,
-            relief,
+            normal_strength,
+            bump_height,
             ..convert_material(desc, |input| textured.map(input).is_some()).map_err(error)?
         };
         if gains_energy(&material) {

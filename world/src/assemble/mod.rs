@@ -175,7 +175,7 @@ impl<'a> WorldBuilder<'a> {
             if textures[material.map(Input::Bump).texture as usize].as_ref().is_some_and(images::looks_like_normal_map)
             {
                 material.maps.swap(Input::Normal as usize, Input::Bump as usize);
-                material.relief[0] = strength;
+                material.normal_strength = strength;
             }
         }
         for material in self.world.materials.values_mut() {

@@ -97,12 +97,12 @@ impl Entry {
             })
         };
         let color = tint("kd", Input::Color, DEFAULT_GREY)?;
-        let [normal_strength, bump_height] = textured.relief;
         let mut material = Material {
             maps: textured.maps,
             opacity_map: loader.load(self, &["map_d"], Role::Opacity)?.0,
             emission: tint("ke", Input::Emission, splat(0.0))?,
-            relief: [normal_strength * factors[Input::Normal as usize], bump_height * factors[Input::Bump as usize]],
+            normal_strength: textured.normal_strength * factors[Input::Normal as usize],
+            bump_height: textured.bump_height * factors[Input::Bump as usize],
             ..self.surface(color, is_pbr, is_phong, |input| textured.map(input).is_some())?
         };
         // A material named `emm0` to `emm9` is a light, even without `Ke`.

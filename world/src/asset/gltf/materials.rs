@@ -93,7 +93,7 @@ impl Reader<'_> {
         material.maps[Input::Color as usize] = color_map;
         let emissive = json!(source.emissive_texture);
         let normals = json!(source.normal_texture);
-        material.relief[0] = number(&normals["scale"], 1.0);
+        material.normal_strength = number(&normals["scale"], 1.0);
         for (input, texture, channel) in [
             (Input::Normal, &normals, 0),
             (Input::Roughness, &packed, 1),
