@@ -77,7 +77,7 @@ fn with_power_sampling(snapshot: Arc<Snapshot>) -> BenchResult<Arc<Snapshot>> {
     let table = &mut snapshot.lights;
     let mut nodes = vec![LightNode::default(); table.nodes.len()];
     let mut node_powers = vec![0.0; table.nodes.len()];
-    for (slot, &link) in table.links.iter().enumerate().rev() {
+    for (slot, &link) in table.children.iter().enumerate().rev() {
         let is_used = link < LEAF_FLAG || table.tree_slots.contains(&(slot as u32));
         let slot_power = link
             .checked_sub(LEAF_FLAG)

@@ -28,8 +28,10 @@ pub struct GuidingVertex {
     /// The pixel's index in its tile.
     pub pixel: u8,
     pub has_shadow_ray: bool,
-    /// The pixel's radiance sum, averaged over RGB, before and after this bounce's shadow ray was added.
-    pub pixel_sum: [f32; 2],
+    /// The pixel's radiance sum, averaged over RGB, before this bounce's shadow ray was added.
+    pub sum_before_direct: f32,
+    /// The same sum, after it was added.
+    pub sum_after_direct: f32,
 }
 
 impl GuidingVertex {
@@ -37,12 +39,12 @@ impl GuidingVertex {
     fn new(scatter: GuidingRecord, shadow_ray: &ShadowRay, sums: &[Rgb]) -> Option<Self> {
         let pixel = shadow_ray.pixel as u8;
         let has_shadow_ray = shadow_ray.has_contribution();
-        (scatter.reflected_throughput > 0.0).then(|| Self {
-            scatter,
-            pixel,
-            has_shadow_ray,
-            pixel_sum: [mean(sums[usize::from(pixel)]); 2],
-        })
+        if scatter.reflected_throughput > 0.0 {
+            let sum = mean(sums[usize::from(pixel)]);
+            Some(Self { scatter, pixel, has_shadow_ray, sum_before_direct: sum, sum_after_direct: sum })
+        } else {
+            None
+        }
     }
 }
 
@@ -188,7 +190,7 @@ impl Wave {
             }
             if let Some(guiding_vertices) = &mut self.guiding_vertices {
                 for vertex in &mut guiding_vertices[finished_vertices..] {
-                    vertex.pixel_sum[1] = mean(self.tile.sums[usize::from(vertex.pixel)]);
+                    vertex.sum_after_direct = mean(self.tile.sums[usize::from(vertex.pixel)]);
                 }
                 finished_vertices = guiding_vertices.len();
             }

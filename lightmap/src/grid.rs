@@ -162,7 +162,7 @@ impl TexelGrid {
             *end += texel.piece_count;
             Some(*end)
         });
-        let data = TexelData { pieces: pieces.concat().into(), starts: [0].into_iter().chain(ends).collect() };
+        let data = TexelData { pieces: pieces.concat().into(), piece_starts: [0].into_iter().chain(ends).collect() };
         drop(pieces);
         let mut texel_indices = vec![NONE; layout.texel_count()];
         for (index, texel) in (0..).zip(&texels) {

@@ -103,7 +103,7 @@ fn job_of(scene: &str) -> Job {
         IrradianceCacheData { probes: [probe].into(), bucket_starts, probe_indices: [0; 16].into() };
     let piece =
         |instance| TexelPiece { corner: splat(0.2), edges: [splat(0.1); 2], instance, triangle: 1, probability: 0.5 };
-    job.resources.texels = TexelData { pieces: [0, 1, 3].map(piece).into(), starts: [0, 1, 3].into() };
+    job.resources.texels = TexelData { pieces: [0, 1, 3].map(piece).into(), piece_starts: [0, 1, 3].into() };
     job.resources.tile_map = [1, 0].into();
     job.resources.previous_instances = job.snapshot.instances.clone();
     job
@@ -325,7 +325,7 @@ fn a_corrupt_scene_is_refused_with_its_cause() {
             "a shape is too far out",
         ),
         (|snapshot| snapshot.lights.tree_slots = Arc::default(), "not among the lights"),
-        (|snapshot| *first(&mut snapshot.lights.links) = 0, "the light tree is broken"),
+        (|snapshot| *first(&mut snapshot.lights.children) = 0, "the light tree is broken"),
         (|snapshot| first(&mut snapshot.materials).mapped = 1 << 20, "wrong about its maps"),
         (|snapshot| snapshot.textures[snapshot.sky.texture as usize].height += 1, "too few texels"),
         (

@@ -127,7 +127,7 @@ pub struct LightsRef {
     pub all: ArrayRef,
     pub cdf: ArrayRef,
     pub nodes: ArrayRef,
-    pub links: ArrayRef,
+    pub children: ArrayRef,
     pub parents: ArrayRef,
     pub tree_slots: ArrayRef,
     pub local_probability: f32,

@@ -33,8 +33,7 @@ pub struct SceneChange {
 impl ChangeTracker {
     /// Records `snapshot`, and returns how it differs from the previous one.
     pub fn update(&mut self, snapshot: &Arc<Snapshot>) -> SceneChange {
-        let [local, suns] = snapshot.lights.strengths;
-        let intensities = [local, suns, luminance(snapshot.sky.color)];
+        let intensities = [snapshot.lights.local_power, snapshot.lights.sun_irradiance, luminance(snapshot.sky.color)];
         let instances = snapshot.instances.clone();
         let old = std::mem::replace(self, Self { snapshot: Arc::downgrade(snapshot), instances, intensities });
         let has_changed = !old.snapshot.ptr_eq(&self.snapshot);

@@ -85,7 +85,7 @@ impl Snapshot {
                     },
                     tree: LightTree {
                         nodes: memory.bind(("light nodes", 0), &self.lights.nodes)?,
-                        children: memory.bind(("light links", 0), &self.lights.links)?,
+                        children: memory.bind(("light links", 0), &self.lights.children)?,
                         parents: memory.bind(("light parents", 0), &self.lights.parents)?,
                     },
                     tree_slots: memory.bind(("light places", 0), &self.lights.tree_slots)?,

@@ -43,23 +43,23 @@ pub struct IrradianceCacheData {
 #[derive(Clone, Default)]
 pub struct TexelData {
     pub pieces: Arc<[TexelPiece]>,
-    pub starts: Arc<[u32]>,
+    pub piece_starts: Arc<[u32]>,
 }
 
 impl TexelData {
     pub fn count(&self) -> usize {
-        self.starts.len().saturating_sub(1)
+        self.piece_starts.len().saturating_sub(1)
     }
 
     /// A copy with only the texels at these indices.
     pub fn select(&self, texels: impl Iterator<Item = usize>) -> Self {
         let mut pieces = Vec::new();
-        let mut starts = vec![0];
+        let mut piece_starts = vec![0];
         for texel in texels {
-            pieces.extend(&self.pieces[self.starts[texel] as usize..self.starts[texel + 1] as usize]);
-            starts.push(pieces.len() as u32);
+            pieces.extend(&self.pieces[self.piece_starts[texel] as usize..self.piece_starts[texel + 1] as usize]);
+            piece_starts.push(pieces.len() as u32);
         }
-        Self { pieces: pieces.into(), starts: starts.into() }
+        Self { pieces: pieces.into(), piece_starts: piece_starts.into() }
     }
 }
 
@@ -130,7 +130,7 @@ impl JobResourceData {
                 },
                 texels: Texels {
                     pieces: memory.bind(("texel pieces", 0), &self.texels.pieces)?,
-                    piece_starts: memory.bind(("texel starts", 0), &self.texels.starts)?,
+                    piece_starts: memory.bind(("texel starts", 0), &self.texels.piece_starts)?,
                 },
                 restir: RestirBuffers {
                     previous_lights: memory.bind(("past lights", 0), &self.previous_lights)?,

@@ -33,15 +33,17 @@ pub struct LightTable {
     pub all: Arc<[Light]>,
     pub cdf: Arc<[u32]>,
     pub nodes: Arc<[LightNode]>,
-    pub links: Arc<[u32]>,
+    pub children: Arc<[u32]>,
     pub parents: Arc<[u32]>,
     pub tree_slots: Arc<[u32]>,
     pub local_probability: f32,
     pub sky_probability: f32,
     pub distant_irradiance: f32,
     pub has_sun_discs: bool,
-    /// The total power of the local lights, and the total irradiance of the suns, both as luminance.
-    pub strengths: [f32; 2],
+    /// The total power of the local lights, as luminance.
+    pub local_power: f32,
+    /// The total irradiance of the suns, as luminance.
+    pub sun_irradiance: f32,
 }
 
 impl LightTable {

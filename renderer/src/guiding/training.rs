@@ -125,14 +125,14 @@ impl TrainingPass {
             for path in visits.chunk_by(|a, b| a.pixel == b.pixel) {
                 let (path, pixel) = (&path[..path.len().min(MAX_RECORDS_PER_PATH)], usize::from(path[0].pixel));
                 let scattered_light =
-                    |visit: &GuidingVertex| (mean(wave.tile.sums[pixel]) - visit.pixel_sum[1]).max(0.0);
+                    |visit: &GuidingVertex| (mean(wave.tile.sums[pixel]) - visit.sum_after_direct).max(0.0);
                 batch.scattered[pixel].add(scattered_light(&path[0]));
                 batch.records.extend(path.iter().enumerate().map(|(offset, visit)| Record {
                     vertex: visit.scatter,
                     pixel: (tile * TILE_PIXELS + pixel) as u16,
                     has_shadow_ray: visit.has_shadow_ray,
                     has_next: offset + 1 < path.len(),
-                    direct: visit.pixel_sum[1] - visit.pixel_sum[0],
+                    direct: visit.sum_after_direct - visit.sum_before_direct,
                     scattered: scattered_light(visit),
                 }));
             }

@@ -172,13 +172,11 @@ impl World {
         }
         let table = LightTable {
             sky_probability: distant.iter().position(|light| light.0 == LightKind::Sky).map_or(0.0, probability),
-            strengths: [
-                local_power as f32,
-                distant
-                    .iter()
-                    .map(|light| if let LightKind::Sun(sun) = light.0 { luminance(sun.irradiance) } else { 0.0 })
-                    .sum(),
-            ],
+            local_power: local_power as f32,
+            sun_irradiance: distant
+                .iter()
+                .map(|light| if let LightKind::Sun(sun) = light.0 { luminance(sun.irradiance) } else { 0.0 })
+                .sum(),
             distant_irradiance: (0.5 * distant_power / inputs.cross_section) as f32,
             has_sun_discs: distant
                 .iter()
@@ -187,7 +185,7 @@ impl World {
             all: distant.iter().chain(&local).map(|light| Light(light.0)).collect(),
             cdf: cdf.into(),
             nodes: tree.nodes.into(),
-            links: tree.links.into(),
+            children: tree.links.into(),
             parents: tree.parents.into(),
             tree_slots: light_slots.into(),
         };

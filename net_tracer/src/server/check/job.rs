@@ -83,7 +83,7 @@ fn is_valid_cache(IrradianceCacheData { probes, bucket_starts, probe_indices }: 
     has_valid_buckets && probe_indices.iter().all(|&probe| is_valid_index(probe, probes))
 }
 
-fn are_valid_texels(TexelData { pieces, starts }: &TexelData, snapshot: &Snapshot) -> bool {
+fn are_valid_texels(TexelData { pieces, piece_starts }: &TexelData, snapshot: &Snapshot) -> bool {
     let has_valid_shape =
         |piece: &TexelPiece| match snapshot.instances.get(piece.instance as usize).map(|instance| instance.shape) {
             Some(Shape::Mesh(mesh)) => {
@@ -93,5 +93,5 @@ fn are_valid_texels(TexelData { pieces, starts }: &TexelData, snapshot: &Snapsho
         };
     let is_valid_range =
         |&[first, end]: &[u32; 2]| first < end && end - first <= MAX_PIECES && end as usize <= pieces.len();
-    starts.len() > 1 && starts.array_windows().all(is_valid_range) && pieces.iter().all(has_valid_shape)
+    piece_starts.len() > 1 && piece_starts.array_windows().all(is_valid_range) && pieces.iter().all(has_valid_shape)
 }

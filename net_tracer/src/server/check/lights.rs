@@ -24,7 +24,7 @@ pub fn distributions(snapshot: &Snapshot) -> Checked {
 }
 
 pub fn lights(snapshot: &Snapshot) -> Checked {
-    let table @ LightTable { all, cdf, tree_slots: slots, links, .. } = &snapshot.lights;
+    let table @ LightTable { all, cdf, tree_slots: slots, children, .. } = &snapshot.lights;
     let is_consistent = cdf.len() >= 2 && cdf.is_sorted() && [cdf[0], cdf[cdf.len() - 1]] == [0, CDF_TOTAL];
     ensure(is_consistent && cdf.len() - 2 <= all.len(), "the lights' chances do not add up")?;
     let distant = cdf.len() - 2;
@@ -37,7 +37,7 @@ pub fn lights(snapshot: &Snapshot) -> Checked {
     ensure(all.iter().all(|light| is_valid_light(light, snapshot)), "a light names what is not there")?;
     ensure(is_valid_tree(table) && (local < 2 || !table.nodes.is_empty()), "the light tree is broken")?;
     let has_light =
-        |&slot: &u32| slot == NONE || local == 1 || links.get(slot as usize).is_some_and(|&link| link >= LEAF_FLAG);
+        |&slot: &u32| slot == NONE || local == 1 || children.get(slot as usize).is_some_and(|&link| link >= LEAF_FLAG);
     ensure(slots.iter().all(has_light), "a light is not in the tree")?;
 
     ensure(is_image_or_none(snapshot, snapshot.sky.texture), "the sky's image is not there")?;
@@ -58,12 +58,12 @@ fn is_valid_light(Light(source): &Light, snapshot: &Snapshot) -> bool {
 }
 
 /// Children must come after their parents, which rules out cycles.
-fn is_valid_tree(LightTable { all, nodes, links, parents, .. }: &LightTable) -> bool {
+fn is_valid_tree(LightTable { all, nodes, children, parents, .. }: &LightTable) -> bool {
     let points_forward = |(slot, &link): (usize, &u32)| match link.checked_sub(LEAF_FLAG) {
         Some(light) => is_valid_index(light, all),
         None => (slot / WIDTH + 1..nodes.len()).contains(&(link as usize)),
     };
     let points_back = |(node, &slot): (usize, &u32)| slot == NONE || slot as usize / WIDTH < node;
-    let is_consistent = links.len() == WIDTH * nodes.len() && parents.len() == nodes.len();
-    is_consistent && links.iter().enumerate().all(points_forward) && parents.iter().enumerate().all(points_back)
+    let is_consistent = children.len() == WIDTH * nodes.len() && parents.len() == nodes.len();
+    is_consistent && children.iter().enumerate().all(points_forward) && parents.iter().enumerate().all(points_back)
 }
