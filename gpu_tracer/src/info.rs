@@ -6,7 +6,7 @@ use cust::device::{Device, DeviceAttribute};
 use cust::error::{CudaError, CudaResult};
 use tandem_tiles::TracerError;
 
-/// The target that `build.rs` compiles for: Turing.
+/// The target that `kernels/ptx` compiles for: Turing.
 const MIN_COMPUTE_CAPABILITY: (i32, i32) = (7, 5);
 
 /// A CUDA device's properties.
