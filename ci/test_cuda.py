@@ -16,7 +16,7 @@ from pictures import BINARY, ROOT, RenderError, agree, render
 
 SPONZA = Path(os.environ["SHARED"], "peers/scenes/sponza.ron")
 # Warp instructions for each ray on Sponza, which docs/performance.md has too. They may grow by a hundredth.
-INSTRUCTIONS = {"wavefront": 355, "megakernel": 451}
+INSTRUCTIONS = 355
 # A job is 28 launches, and the first frame has a job for each GPU, however the later ones are split.
 FAULTS = [
     ("init", "starting the CUDA driver failed"),
@@ -88,12 +88,23 @@ class Cuda(unittest.TestCase):
         self.assertEqual(max(on_gpu.radiance), 11)
 
     def test_a_gpu_gives_the_same_bytes_however_it_is_scheduled(self):
-        # Past 9 rays the wavefront hands over to the megakernel, and with little memory its waves are small.
-        rigs = [{}, {"threads": 1}, {"tuning": "general"}, {"tuning": "megakernel"}, {"memory_mb": 4}]
+        # Past 9 bounces a wave reuses its counters, and with little memory its waves are small.
+        rigs = [{}, {"threads": 1}, {"tuning": "general"}, {"memory_mb": 4}]
         (_, first), *others = in_parallel(lambda rig: draw("cuda", "--bounces 20 --frame-spp 4", **rig), rigs)
         self.assertTrue(agree(first, draw("cpu", "--bounces 20")))
         for rig, drawn in others:
             self.assertTrue((drawn.radiance, drawn.stats["rays"]) == (first.radiance, first.stats["rays"]), rig)
+
+    def test_a_high_bounce_limit_costs_only_the_bounces_that_paths_take(self):
+        def launches(bounces):
+            drawn, counts = counted(lambda **settings: draw("cuda", f"--bounces {bounces} --frame-spp 4", **settings))
+            return drawn, sum(counts["launches_by_device"])
+
+        # The first is queued whole, and the second stops once no path is left.
+        (queued, queued_launches), (polled, polled_launches) = map(launches, [255, 1024])
+        print(f"\n{queued_launches} launches at 255 bounces, and {polled_launches} at 1024")
+        self.assertTrue((polled.radiance, polled.stats["rays"]) == (queued.radiance, queued.stats["rays"]))
+        self.assertLess(polled_launches, queued_launches / 2)
 
     def test_no_fit_gpu_is_one_line_for_auto_and_otherwise_an_error(self):
         for settings, reason in [({"compute": 6.1}, "too old: compute capability 6.1"), ({"devices": 0}, "no GPU")]:
@@ -184,20 +195,19 @@ class Cuda(unittest.TestCase):
         def sponza(**settings):
             return render([BINARY, SPONZA], "--size 256x144 --spp 1 --bounces 4 --device cuda", environment(**settings))
 
-        for schedule, (drawn, counts) in in_parallel(lambda it: counted(sponza, tuning=it), list(INSTRUCTIONS)):
+        drawn, counts = counted(sponza, tuning="")
 
-            def total(*keys, counts=counts):
-                kernels = counts["kernels"].values()
-                return sum(it[keys[0]][keys[1]] if keys[1:] else it[keys[0]] for it in kernels)
+        def total(*keys):
+            return sum(it[keys[0]][keys[1]] if keys[1:] else it[keys[0]] for it in counts["kernels"].values())
 
-            each = total("warp_instructions") / drawn.stats["rays"]
-            efficiency = total("thread_instructions") / total("warp_instructions") / 32
-            sectors = sum(total(f"global_{kind}", "sectors") for kind in ["loads", "stores", "atomics"])
-            traffic = 32 * sectors / drawn.stats["rays"]
-            print(f"\n{schedule}: {each:.0f} warp instructions and {traffic:.0f} bytes a ray, SIMT {efficiency:.1%}")
-            self.assertLessEqual(each, 1.01 * INSTRUCTIONS[schedule])
-            self.assertGreaterEqual(efficiency, 0.6 if schedule == "wavefront" else 0.5)
-            self.assertEqual([total(kind, "warp") for kind in ["f64", "div_rem_64", "ieee_div", "ieee_sqrt"]], [0] * 4)
+        each = total("warp_instructions") / drawn.stats["rays"]
+        efficiency = total("thread_instructions") / total("warp_instructions") / 32
+        sectors = sum(total(f"global_{kind}", "sectors") for kind in ["loads", "stores", "atomics"])
+        traffic = 32 * sectors / drawn.stats["rays"]
+        print(f"\n{each:.1f} warp instructions and {traffic:.0f} bytes a ray, SIMT {efficiency:.1%}")
+        self.assertLessEqual(each, 1.01 * INSTRUCTIONS)
+        self.assertGreaterEqual(efficiency, 0.6)
+        self.assertEqual([total(kind, "warp") for kind in ["f64", "div_rem_64", "ieee_div", "ieee_sqrt"]], [0] * 4)
 
     def test_a_screen_gets_back_only_its_pixels(self):
         def bench(**settings):

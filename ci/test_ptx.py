@@ -17,7 +17,6 @@ KERNELS = {
     "trace_paths",
     "shade_paths",
     "trace_shadows",
-    "finish_paths",
     "trace_paths_procedural",
     "trace_shadows_procedural",
     "trace_depth",
@@ -29,15 +28,21 @@ KERNELS = {
 }
 KERNELS |= set(re.findall(r"\bpass_[a-z_]+\b", (ROOT / "kernels/src/post/mod.rs").read_text()))
 STACK_BYTES = 97 * 8
-# These also have a frame for each level of a rule.
-FIGURE_KERNELS = {
+# These also have a stack frame for each level of a shape grammar.
+PROCEDURAL_KERNELS = {
     "trace_paths_procedural",
     "trace_shadows_procedural",
     "trace_depth",
     "trace_aovs",
     "trace_shadow_catchers",
 }
-RULE_BYTES = 20 * 52
+GRAMMAR_STACK_BYTES = 20 * 52
+
+
+def mask(*names):
+    """The bits of these variants of `Feature`."""
+    variants = re.findall(r"(?m)^    (\w+),$", (ROOT / "kernels/src/features.rs").read_text())
+    return sum(1 << variants.index(name) for name in names)
 
 
 def assemble(card, features):
@@ -54,8 +59,9 @@ def assemble(card, features):
 class Ptx(unittest.TestCase):
     @classmethod
     def setUpClass(cls):
-        # All features, none, those of a textured model, and all but near lights.
-        builds = [(card, features) for card in ["sm_75", "sm_90"] for features in [0xFFFFFFFF, 0, 3, 95]]
+        textured = mask("Cutouts", "Textures")
+        outdoor = textured | mask("AnalyticShapes", "Metal", "Glass", "EnvironmentMap")
+        builds = [(card, features) for card in ["sm_75", "sm_90"] for features in [0xFFFFFFFF, 0, textured, outdoor]]
         with ThreadPoolExecutor(2) as pool:
             cls.builds = dict(zip(builds, pool.map(lambda build: assemble(*build), builds), strict=True))
 
@@ -66,8 +72,8 @@ class Ptx(unittest.TestCase):
             for name, (stack, spills, registers) in kernels.items():
                 with self.subTest(build=build, kernel=name):
                     self.assertEqual(spills, 0)
-                    walk = STACK_BYTES if name.startswith(("trace", "finish")) else 0
-                    self.assertEqual(stack, walk + (RULE_BYTES if name in FIGURE_KERNELS else 0))
+                    traversal = STACK_BYTES if name.startswith("trace") else 0
+                    self.assertEqual(stack, traversal + (GRAMMAR_STACK_BYTES if name in PROCEDURAL_KERNELS else 0))
                     self.assertLessEqual(registers, 64 if name in {"trace_paths", "trace_shadows"} else 255)
 
     def test_a_scene_pays_only_for_its_features(self):

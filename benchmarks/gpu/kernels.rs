@@ -26,7 +26,7 @@ const PASSES: usize = 5;
 /// The fastest pass's time in seconds, and each ray's hit distance.
 pub type Timing = (f32, Vec<f32>);
 
-struct Uploaded<T>(DeviceBuffer<u8>, Buffer<T>);
+struct Uploaded<T: 'static>(DeviceBuffer<u8>, Buffer<'static, T>);
 
 impl<T: Copy> Uploaded<T> {
     fn new(values: &[T]) -> BenchResult<Self> {
@@ -97,7 +97,7 @@ impl Harness {
 pub struct TandemKernel {
     module: Module,
     wave: Wave,
-    _scene: (Uploaded<Instance>, Uploaded<Node>, Uploaded<u32>, Uploaded<BvhView<Triangle>>),
+    _scene: (Uploaded<Instance>, Uploaded<Node>, Uploaded<u32>, Uploaded<BvhView<'static, Triangle>>),
 }
 
 impl TandemKernel {
@@ -135,7 +135,7 @@ impl TandemKernel {
         }
         let paths = Uploaded::new(&queue)?;
         let hits = DeviceBuffer::from_slice(&vec![0f32; capacity * Queue::<PackedHit>::RECORD_BYTES / 4])?;
-        let stage = BounceQueues {
+        let queues = BounceQueues {
             next_counts: std::ptr::null_mut(),
             counts: harness.counts.as_device_ptr().as_mut_ptr().cast(),
             paths: Queue::from_address(paths.address()),
@@ -143,10 +143,10 @@ impl TandemKernel {
             shadow_rays: Queue::from_address(0),
             next_paths: Queue::from_address(0),
         };
-        // SAFETY: with no features enabled, the kernel uses only the fields of the wave and the stage that are set
+        // SAFETY: with no features enabled, the kernel uses only the fields of the wave and the queues that are set
         // here.
         let seconds = unsafe {
-            harness.time(&self.module, "trace_paths", rays.len(), &[argument(&self.wave), argument(&stage)])?
+            harness.time(&self.module, "trace_paths", rays.len(), &[argument(&self.wave), argument(&queues)])?
         };
         let hits = hits.as_host_vec()?;
         Ok((

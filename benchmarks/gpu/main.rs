@@ -55,7 +55,8 @@ fn main() -> BenchResult<()> {
         for (name, (seconds, distances)) in timings {
             let agrees =
                 |&(found, reference): &(&f32, &f32)| found == reference || (found / reference - 1.0).abs() < 1e-3;
-            let (rays, differing) = (rays.len(), rays.len() - distances.iter().zip(&reference).filter(agrees).count());
+            let rays = rays.len();
+            let differing = rays - distances.iter().zip(&reference).filter(agrees).count();
             println!(
                 r#"{{"name": "{name}", "depth": {depth}, "rays": {rays}, "seconds": {seconds}, "differing": {differing}}}"#
             );

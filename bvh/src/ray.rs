@@ -1,9 +1,10 @@
 //! Rays, hits, and the rule that picks the closest hit.
 
+use bytemuck::{Pod, Zeroable};
 use tandem_intrinsics::{max, min, rcp};
 
 /// The points `origin + t * direction` for `0 < t < t_max`. The direction need not be normalised.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 #[repr(C)]
 pub struct Ray {
     pub origin: [f32; 3],

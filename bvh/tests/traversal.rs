@@ -98,7 +98,7 @@ impl Scene {
             let tlas = tlas.compress();
             let meshes = meshes.iter().map(|mesh| mesh.0.compress()).collect::<Vec<_>>();
             let views: Vec<_> = meshes.iter().map(view).collect();
-            let compressed = compressed::SceneBvh::new(view(&tlas), &tlas.nodes[0], buffer(&views));
+            let compressed = compressed::SceneBvh::new(view(&tlas), &tlas.nodes[0], Buffer::from_slice(&views));
             self.run(&format!("{builder}, compressed"), &compressed, rays, &check);
         }
     }
@@ -180,14 +180,9 @@ impl Scene {
     }
 }
 
-fn buffer<T: Copy>(values: &[T]) -> Buffer<T> {
-    // SAFETY: `Scene::trace` keeps the values alive while it traces.
-    unsafe { Buffer::new(values.as_ptr(), values.len() as u32) }
-}
-
-fn view<P: Copy>(bvh: &CompressedBvh<P>) -> compressed::BvhView<P> {
+fn view<P: Copy>(bvh: &CompressedBvh<P>) -> compressed::BvhView<'_, P> {
     // SAFETY: the nodes come from a `CompressedBvh`.
-    unsafe { compressed::BvhView::new(buffer(&bvh.nodes), buffer(&bvh.primitives)) }
+    unsafe { compressed::BvhView::new(Buffer::from_slice(&bvh.nodes), Buffer::from_slice(&bvh.primitives)) }
 }
 
 fn random_point(rng: &mut Rng, size: f32) -> Point {

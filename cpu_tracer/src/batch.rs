@@ -2,29 +2,22 @@
 //! scene run path by path, in short loops whose loads overlap; purely arithmetic steps run eight paths at a time.
 //! Unused lanes hold stale data from earlier paths, which is harmless.
 
-use crate::soa::{LANES, PlainWords, for_each_lane, soa};
-use crate::wave::Tile;
+use crate::soa::{LANES, for_each_lane, soa};
+use crate::tile_radiance::TileRadiance;
+use bytemuck::{Pod, Zeroable};
 use tandem_bvh::wide::{Simd, set_bits};
 use tandem_kernels::frame::{Frame, Mode, TILE_PIXELS};
 use tandem_kernels::guiding::{GuidingCell, KdNode, LEAF_FLAG};
 use tandem_kernels::instance::{Instance, InstanceTransform};
 use tandem_kernels::light::{Light, LightKind, LightPick, LightSample, TriangleLight};
-use tandem_kernels::material::Bsdf;
+use tandem_kernels::material::{Bsdf, BsdfVisitor, Bxdf};
 use tandem_kernels::path::{BounceSamples, GuidingRecord, Path, PathVertex, ScatterSample, ShadowRay};
 use tandem_kernels::surface::{LocalInteraction, SurfaceInteraction};
 use tandem_tiles::HostScene;
 use wide::u32x4;
 
-// SAFETY: its fields are 32-bit floats and integers, laid out in order.
-unsafe impl PlainWords for Path {}
-// SAFETY: likewise.
-unsafe impl PlainWords for InstanceTransform {}
-// SAFETY: likewise.
-unsafe impl PlainWords for ShadowRay {}
-// SAFETY: likewise.
-unsafe impl PlainWords for TriangleLight {}
-
 /// The state of up to [`LANES`] paths while they are shaded, in SoA layout.
+#[derive(Zeroable)]
 pub struct Batch {
     /// Number of lanes in use, from lane 0.
     pub len: usize,
@@ -40,13 +33,42 @@ pub struct Batch {
     guiding_links: [u32; LANES],
     cells: soa!(GuidingCell),
     guided_bins: [u32; LANES],
-    bin_weights: [u32; LANES],
+    bin_counts: [u32; LANES],
     light_picks: soa!(LightPick),
     triangles: soa!(TriangleLight),
     light_samples: soa!(LightSample),
     pub shadow_rays: soa!(ShadowRay),
     scatter_samples: soa!(ScatterSample),
     pub scatter_records: soa!(GuidingRecord),
+}
+
+/// Runs [`Batch::scatter`] compiled for one type of BSDF, so that its loops do not branch on the type.
+struct Scatter<'a, S> {
+    batch: &'a mut Batch,
+    simd: S,
+    host: &'a HostScene,
+    frame: &'a Frame,
+}
+
+impl<S: Simd> BsdfVisitor for Scatter<'_, S> {
+    #[inline(always)]
+    fn visit<B: Pod + Into<Bsdf>>(self) {
+        const { assert!(align_of::<Bsdf>() == 4 && size_of::<B>() < size_of::<Bsdf>()) };
+        let Self { batch, simd, host, frame } = self;
+        simd.run(
+            #[inline(always)]
+            || {
+                batch.scatter(
+                    host,
+                    frame,
+                    // SAFETY: `Bsdf` is `repr(C, u32)` and aligned to a word, so a variant's field starts at word 1.
+                    // Each lane is either still zero or holds the batch's one kind, which is `B`.
+                    #[inline(always)]
+                    |batch, lane| unsafe { batch.bsdfs.get_field::<B>(lane, 1) }.into(),
+                )
+            },
+        );
+    }
 }
 
 /// Gathers each word's top bit into a mask.
@@ -58,8 +80,7 @@ fn sign_mask(words: &[u32; LANES]) -> u64 {
 
 impl Batch {
     pub fn new() -> Box<Self> {
-        // SAFETY: all fields are plain numbers except `Bsdf`, for which zeros mean `Black`.
-        unsafe { Box::new_zeroed().assume_init() }
+        bytemuck::zeroed_box()
     }
 
     /// Starts a path in every lane.
@@ -78,17 +99,18 @@ impl Batch {
         );
     }
 
+    /// Adds a path. All paths that a batch is ever given must have the same kind of BSDF.
     #[inline(always)]
     pub fn add(&mut self, index: usize, interaction: LocalInteraction, bsdf: Bsdf) {
         let lane = self.len % LANES;
         self.interactions.set(lane, interaction);
         self.bsdfs.set(lane, bsdf);
         self.indices[lane] = index;
-        self.len = self.len + 1;
+        self.len += 1;
     }
 
     /// Samples a light and a scattered ray for each lane. The results are left in `shadow_rays` and `paths`.
-    pub fn shade(&mut self, simd: impl Simd, host: &HostScene, frame: &Frame, paths: &[Path], tile: &mut Tile) {
+    pub fn shade(&mut self, simd: impl Simd, host: &HostScene, frame: &Frame, paths: &[Path], tile: &mut TileRadiance) {
         simd.run(
             #[inline(always)]
             || self.prepare(host, paths),
@@ -105,19 +127,8 @@ impl Batch {
                 || self.sample_lights(host),
             );
         }
-        // Monomorphise for each kind of BSDF, so that the loops do not branch on it.
-        macro_rules! scatter {
-            ($($kind:ident),*) => {
-                match self.bsdfs.get(0) {
-                    Bsdf::Black => unreachable!("nothing bounces off it"),
-                    $(Bsdf::$kind(_) => simd.run(#[inline(always)] || {
-                        // SAFETY: a variant's field follows the tag, and consists of plain numbers.
-                        self.scatter(host, frame, #[inline(always)] |batch, lane| Bsdf::$kind(unsafe { batch.bsdfs.get_field(lane, 1) }))
-                    }),)*
-                }
-            };
-        }
-        scatter!(Diffuse, Mirror, Metal, Glass, Principled);
+        let bsdf = self.bsdfs.get(0);
+        bsdf.visit_type(Scatter { batch: self, simd, host, frame });
         if frame.has(Frame::SPLIT) {
             for_each_lane(self.len, |lane| {
                 self.shadow_rays.set(lane, self.paths.get(lane).route_direct(self.shadow_rays.get(lane)))
@@ -134,13 +145,13 @@ impl Batch {
 
     #[inline(always)]
     fn vertex(&self, lane: usize, bsdf: Bsdf) -> PathVertex {
-        let cell = if bsdf.diffuse_albedo().is_some() { self.cells.get(lane) } else { GuidingCell::NONE };
+        let cell = if bsdf.flags().is_lambertian() { self.cells.get(lane) } else { GuidingCell::NONE };
         PathVertex { surface: self.surfaces.get(lane), bsdf, samples: self.samples.get(lane), cell }
     }
 
     #[inline(always)]
     fn is_guided(host: &HostScene, bsdf: Bsdf) -> bool {
-        host.scene.resources.guiding.is_present() && bsdf.diffuse_albedo().is_some()
+        host.scene().resources.guiding.is_present() && bsdf.flags().is_lambertian()
     }
 
     /// The steps that are the same for every BSDF: surface frames, random samples and guiding cells.
@@ -165,7 +176,7 @@ impl Batch {
             |lane| self.samples.set(lane, self.paths.get(lane).draw_samples()),
         );
         if Self::is_guided(host, self.bsdfs.get(0)) {
-            self.find_cells(&host.guiding.nodes);
+            self.find_cells(&host.guiding().nodes);
             for lane in active_lanes {
                 self.cells.set(lane, scene.resources.guiding.cells.get(self.guiding_links[lane] - LEAF_FLAG));
                 self.guided_bins[lane] = scene
@@ -179,7 +190,7 @@ impl Batch {
     }
 
     #[inline(always)]
-    fn sample_lights_by_mode(&mut self, host: &HostScene, frame: &Frame, tile: &mut Tile) {
+    fn sample_lights_by_mode(&mut self, host: &HostScene, frame: &Frame, tile: &mut TileRadiance) {
         for lane in 0..self.len.min(LANES) {
             let scene = host.scene();
             let path = self.paths.get(lane);
@@ -210,7 +221,7 @@ impl Batch {
                 let is_opaque =
                     !scene.instances.get(triangle.instance).has(Instance::CUTOUTS | Instance::EMISSION_MAPS);
                 *lane_triangle = triangle;
-                vectorised = vectorised | u64::from(is_opaque & !path.may_absorb(&bsdf)) << lane;
+                vectorised |= u64::from(is_opaque & !path.may_absorb(&bsdf)) << lane;
             }
         }
         if vectorised != 0 {
@@ -233,7 +244,9 @@ impl Batch {
             self.light_samples
                 .set(lane, self.paths.get(lane).sample_light(scene, &vertex, &self.light_picks.get(lane)));
         }
-        set_bits(self.active_mask() & !picked).for_each(|lane| self.light_samples.set(lane, LightSample::NONE));
+        for lane in set_bits(self.active_mask() & !picked) {
+            self.light_samples.set(lane, LightSample::NONE);
+        }
     }
 
     /// A bit for each lane in use.
@@ -242,7 +255,7 @@ impl Batch {
         u64::MAX.unbounded_shr((LANES - self.len) as u32)
     }
 
-    /// `GuidingField::find` for all lanes, one tree level at a time, so that their dependent loads overlap.
+    /// `GuidingField::find_cell` for all lanes, one tree level at a time, so that their dependent loads overlap.
     #[inline(always)]
     fn find_cells(&mut self, splits: &[KdNode]) {
         let mut keys = [[0.0; LANES]; 8];
@@ -250,9 +263,9 @@ impl Batch {
             self.len,
             #[inline(always)]
             |lane| {
-                keys.iter_mut()
-                    .zip(self.surfaces.get(lane).guiding_key())
-                    .for_each(|(axis, coordinate)| axis[lane] = coordinate)
+                for (axis, coordinate) in keys.iter_mut().zip(self.surfaces.get(lane).guiding_key()) {
+                    axis[lane] = coordinate;
+                }
             },
         );
         self.guiding_links = [0; LANES];
@@ -294,11 +307,11 @@ impl Batch {
                 );
             },
         );
-        self.bin_weights = [0; LANES];
+        self.bin_counts = [0; LANES];
         if Self::is_guided(host, bsdf(self, 0)) {
             for lane in 0..self.len.min(LANES) {
-                self.bin_weights[lane] = host
-                    .scene
+                self.bin_counts[lane] = host
+                    .scene()
                     .resources
                     .guiding
                     .bin_count(self.guiding_links[lane] - LEAF_FLAG, self.scatter_samples.get(lane).bin);
@@ -310,10 +323,8 @@ impl Batch {
             |lane| {
                 let mut path = self.paths.get(lane);
                 let vertex = self.vertex(lane, bsdf(self, lane));
-                self.scatter_records.set(
-                    lane,
-                    path.scatter(survival, &vertex, &self.scatter_samples.get(lane), self.bin_weights[lane]),
-                );
+                self.scatter_records
+                    .set(lane, path.scatter(survival, &vertex, &self.scatter_samples.get(lane), self.bin_counts[lane]));
                 self.paths.set(lane, path);
             },
         );

@@ -7,6 +7,7 @@ mod primary_hits;
 mod rays;
 mod soa;
 mod tile;
+mod tile_radiance;
 mod wave;
 
 pub use tile::InstructionSet;

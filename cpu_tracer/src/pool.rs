@@ -4,27 +4,19 @@ use crate::primary_hits::PrimaryHitCache;
 use crate::{InstructionSet, Wave};
 use crossbeam::channel::{Receiver, Sender, bounded};
 use crossbeam::deque::{Steal, Stealer, Worker};
-use std::cell::UnsafeCell;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::time::Instant;
 use std::{io, iter, mem, thread};
 use tandem_kernels::frame::TileSums;
-use tandem_kernels::light::Reservoir;
-use tandem_tiles::{HostScene, Job, JobResult, ReservoirHistory, TracerError};
+use tandem_tiles::{HostReservoirs, HostScene, Job, JobResult, TracerError};
 
 pub struct ThreadPool {
     workers: Vec<WorkerHandle>,
     started: Instant,
-    reservoirs: [Arc<ReservoirBuffer>; 2],
+    reservoirs: HostReservoirs,
     primary_hits: Arc<PrimaryHitCache>,
 }
-
-#[derive(Default)]
-struct ReservoirBuffer(Vec<UnsafeCell<Reservoir>>);
-
-// SAFETY: a job only reads one buffer, and each reservoir of the other is written by a single path.
-unsafe impl Sync for ReservoirBuffer {}
 
 /// The pool's handle to a worker thread, which exits when this is dropped.
 struct WorkerHandle {
@@ -40,8 +32,6 @@ struct SharedJob {
     host: HostScene,
     stealers: Vec<Stealer<u32>>,
     primary_hits: Option<Arc<PrimaryHitCache>>,
-    /// Keeps alive the buffers that the scene points into.
-    _reservoirs: [Arc<ReservoirBuffer>; 2],
 }
 
 struct Task {
@@ -88,24 +78,12 @@ impl ThreadPool {
         for (position, tile) in job.tiles.clone().enumerate() {
             queues[position * queues.len() / job.tiles.len()].push(tile);
         }
-        let mut host = HostScene::with_resources(&job.snapshot, &job.resources);
-        if let Some(history) = job.resources.reservoir_history {
-            let needed = ReservoirHistory::reservoir_count(&job.frame);
-            let next = &mut self.reservoirs[history.write_index()];
-            if next.0.len() < needed {
-                *next = Arc::new(ReservoirBuffer(iter::repeat_with(UnsafeCell::default).take(needed).collect()));
-            }
-            let buffers =
-                self.reservoirs.each_ref().map(|buffer| (UnsafeCell::raw_get(buffer.0.as_ptr()), buffer.0.len()));
-            // SAFETY: the buffer was sized above, `SharedJob` keeps both alive, and the pool runs one job at a time.
-            host.scene.resources.restir = unsafe { history.bind(buffers, host.scene.resources.restir) };
-        }
+        let host = HostScene::for_job(&job, &mut self.reservoirs);
         let shared = Arc::new(SharedJob {
             primary_hits: PrimaryHitCache::prepare_for(&mut self.primary_hits, &job).then(|| self.primary_hits.clone()),
             job,
             host,
             stealers: queues.iter().map(Worker::stealer).collect(),
-            _reservoirs: self.reservoirs.clone(),
         });
         for (worker, queue) in self.workers.iter_mut().zip(queues) {
             worker
@@ -126,7 +104,7 @@ impl ThreadPool {
         for worker in &mut self.workers {
             let report = worker.reports.recv().map_err(worker_died)?;
             worker.tiles = report.tiles;
-            rays = rays + report.rays;
+            rays += report.rays;
             finished = finished.max(report.finished);
         }
         let results = self.workers.iter().flat_map(|worker| &worker.tiles).map(|(tile, sums)| (*tile, sums)).collect();

@@ -12,7 +12,9 @@ fn intersect_planes(scene: &Scene, items: &[impl HasRay], hits: &mut Vec<Option<
     hits.clear();
     hits.resize(items.len(), None);
     if !scene.planes.is_empty() {
-        items.iter().zip(hits).for_each(|(item, hit)| *hit = item.filter().query(scene).intersect_planes(&item.ray()));
+        for (item, hit) in items.iter().zip(hits) {
+            *hit = item.filter().query(scene).intersect_planes(&item.ray());
+        }
     }
 }
 
@@ -57,13 +59,12 @@ pub fn trace_packet<const ANY_HIT: bool>(
         || {
             let rays = from_fn(|lane| items[lane.min(last)].ray().clipped_to(hits[lane.min(last)]));
             let queries = from_fn(|lane| items[lane.min(last)].filter().query(scene));
-            let packet_hits = bvh.trace_packet::<ANY_HIT>(&rays, u64::MAX >> (PACKET_SIZE - 1 - last), &queries);
-            packet_hits
-                .as_ref()
-                .map(|packet_hits| {
-                    hits.iter_mut().zip(packet_hits).for_each(|(slot, packet_hits)| *slot = packet_hits.or(*slot))
-                })
-                .is_some()
+            let active = u64::MAX >> (PACKET_SIZE - 1 - last);
+            let Some(packet_hits) = &bvh.trace_packet::<ANY_HIT>(&rays, active, &queries) else { return false };
+            for (hit, packet_hit) in hits.iter_mut().zip(packet_hits) {
+                *hit = packet_hit.or(*hit);
+            }
+            true
         },
     )
 }

@@ -1,6 +1,7 @@
 //! Structure-of-arrays storage for any plain type. The compiler auto-vectorises a loop that gets a value from each
 //! lane, does arithmetic and sets the result, so the kernels need no separate SIMD version.
 
+use bytemuck::{Pod, Zeroable};
 use std::array::from_fn;
 use std::marker::PhantomData;
 use std::mem::{MaybeUninit, transmute_copy};
@@ -11,12 +12,15 @@ pub const LANES: usize = 64;
 
 type Word = MaybeUninit<u32>;
 
-/// [`LANES`] values of `WORDS` words each, stored word by word. It is created by zeroing, so zeros must be a valid `T`.
+/// [`LANES`] values of `WORDS` words each, stored word by word.
 #[repr(C, align(64))]
 pub struct Soa<T, const WORDS: usize> {
     words: [[Word; LANES]; WORDS],
     values: PhantomData<T>,
 }
+
+// SAFETY: the words may hold anything, and zeros make a valid `T` in every lane.
+unsafe impl<T: Zeroable, const WORDS: usize> Zeroable for Soa<T, WORDS> {}
 
 /// The [`Soa`] type for a value type.
 macro_rules! soa {
@@ -49,9 +53,9 @@ impl<T: Copy, const WORDS: usize> Soa<T, WORDS> {
     /// Reads only the field that starts at word `first`.
     ///
     /// # Safety
-    /// The value's words from `first` on must hold a `P`, which must be smaller than the value.
+    /// The value's words from `first` on must hold a `P`, or be the initial zeros.
     #[inline(always)]
-    pub unsafe fn get_field<P>(&self, lane: usize, first: usize) -> P {
+    pub unsafe fn get_field<P: Pod>(&self, lane: usize, first: usize) -> P {
         let mut words = [Word::uninit(); WORDS];
         for (word, column) in words.iter_mut().zip(&self.words[first..]) {
             *word = column[lane];
@@ -62,6 +66,7 @@ impl<T: Copy, const WORDS: usize> Soa<T, WORDS> {
 
     #[inline(always)]
     pub fn set(&mut self, lane: usize, value: T) {
+        const { assert!(size_of::<T>() == 4 * WORDS) };
         // SAFETY: the sizes are equal, and a `Word` may hold any bytes, including padding.
         let words: [Word; WORDS] = unsafe { transmute_copy(&value) };
         for (word, column) in words.iter().zip(&mut self.words) {
@@ -70,18 +75,15 @@ impl<T: Copy, const WORDS: usize> Soa<T, WORDS> {
     }
 }
 
-/// # Safety
-/// The type must consist only of 32-bit numbers, at least four of them.
-pub unsafe trait PlainWords: Copy {}
-
 /// The offset of each group of four words. The last group may overlap the one before.
 #[inline(always)]
-fn quad_offsets<const WORDS: usize>() -> impl Iterator<Item = usize> {
+fn quad_offsets<T, const WORDS: usize>() -> impl Iterator<Item = usize> {
+    const { assert!(size_of::<T>() == 4 * WORDS && WORDS >= 4) };
     (0..WORDS.div_ceil(4)).map(|quad| (4 * quad).min(WORDS - 4))
 }
 
 /// Conversion between AoS and SoA by 4×4 transposes, which round the number of lanes up to a multiple of four.
-impl<T: PlainWords, const WORDS: usize> Soa<T, WORDS> {
+impl<T: Pod, const WORDS: usize> Soa<T, WORDS> {
     #[inline(always)]
     pub fn load<'a>(&mut self, len: usize, value: impl Fn(usize) -> &'a T)
     where
@@ -89,9 +91,9 @@ impl<T: PlainWords, const WORDS: usize> Soa<T, WORDS> {
     {
         for first in (0..len.min(LANES)).step_by(4) {
             let rows: [*const T; 4] = from_fn(|lane| ptr::from_ref(value((first + lane).min(len - 1))));
-            for word in quad_offsets::<WORDS>() {
-                // SAFETY: four words from `word` on are in bounds, both in a value and in `self`, and all are plain
-                // numbers.
+            for word in quad_offsets::<T, WORDS>() {
+                // SAFETY: four words from `word` on are in bounds, both in a value and in `self`, and a `Pod` has
+                // no padding.
                 unsafe {
                     let read = |lane: usize| rows[lane].cast::<f32>().add(word).cast::<f32x4>().read_unaligned();
                     for (offset, column) in
@@ -117,7 +119,7 @@ impl<T: PlainWords, const WORDS: usize> Soa<T, WORDS> {
                 end += usize::from(is_kept);
                 output.as_mut_ptr().wrapping_add(row)
             });
-            for word in quad_offsets::<WORDS>() {
+            for word in quad_offsets::<T, WORDS>() {
                 // SAFETY: as in `load`, and `output` has capacity for every lane.
                 unsafe {
                     let read = |offset: usize| self.words[word + offset].as_ptr().add(first).cast::<f32x4>().read();

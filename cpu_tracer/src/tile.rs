@@ -51,12 +51,12 @@ impl InstructionSet {
         }
     }
 
-    /// As [`probe::first_hit`].
+    /// As [`ray_cast::first_hit`].
     pub fn first_hit(self, host: &HostScene, ray: Ray) -> Option<Hit> {
         self.first_hit_from(host, ray, PrimitiveId::NONE)
     }
 
-    /// As [`probe::first_hit_from`].
+    /// As [`ray_cast::first_hit_from`].
     pub fn first_hit_from(self, host: &HostScene, ray: Ray, from: PrimitiveId) -> Option<Hit> {
         with_simd!(self, simd => first_hit(simd, host, ray, from))
     }
@@ -72,7 +72,7 @@ impl InstructionSet {
         with_simd!(self, simd => wave.render_tile(simd, host, frame, tile, samples))
     }
 
-    /// Renders the job's tile `number`, and appends each of its AOVs to `results`. Returns the number of rays traced.
+    /// Renders the job's tile `number`, and appends each of its planes to `results`. Returns the number of rays traced.
     pub(crate) fn render_layer(
         self,
         wave: &mut Wave,
@@ -84,17 +84,17 @@ impl InstructionSet {
         let tile = job.resources.tile(number);
         let frame = &job.frame;
         let samples = job.samples.clone();
-        let aov_count = job.layer.planes();
+        let planes = job.layer.planes();
         if job.layer.is_radiance() {
             let rays = self.render_tile(wave, host, frame, tile, samples);
             results.extend(
-                (number * aov_count..(number + 1) * aov_count)
+                (number * planes..(number + 1) * planes)
                     .zip(wave.tile.sums.as_chunks().0.iter().map(|sums| sums.map(Into::into))),
             );
             return rays;
         }
         let first = results.len();
-        results.extend((0..aov_count).map(|aov| (number * aov_count + aov, [[0.0; 3]; TILE_PIXELS])));
+        results.extend((0..planes).map(|plane| (number * planes + plane, [[0.0; 3]; TILE_PIXELS])));
         if job.layer == Layer::GBuffer {
             return with_simd!(self, simd => wave.render_gbuffer(simd, host, frame, tile, samples, &mut results[first..]));
         }
@@ -103,7 +103,7 @@ impl InstructionSet {
             let Some(pixel) = frame.pixel(tile, pixel_index) else { continue };
             let (ray, depth_scale) = ray_cast::centre_ray(frame, pixel);
             *out = ray_cast::depth(self.first_hit(host, ray), depth_scale);
-            rays = rays + 1;
+            rays += 1;
         }
         rays
     }

@@ -4,22 +4,22 @@
 use crate::batch::Batch;
 use crate::rays::{attenuate_by_thin_glass, cross_thin_glass, trace_interleaved, trace_packet};
 use crate::soa::LANES;
+use crate::tile_radiance::{MAX_SUMS, TileRadiance};
 use std::array::from_fn;
 use std::mem::swap;
 use std::ops::Range;
 use tandem_bvh::Hit;
 use tandem_bvh::wide::Simd;
-use tandem_kernels::frame::{Frame, Layer, Mode, TILE_PIXELS, TILE_SIZE, TileSums};
+use tandem_kernels::frame::{Frame, Mode, TILE_PIXELS, TILE_SIZE, TileSums};
 use tandem_kernels::material::Bsdf;
 use tandem_kernels::math::{Rgb, mean, splat};
-use tandem_kernels::path::{Aov, GuidingRecord, Path, ShadowRay, add_radiance};
+use tandem_kernels::path::{Aov, AovLobe, GuidingRecord, Path, ShadowRay, add_radiance};
 use tandem_tiles::HostScene;
 
 /// New paths are added while there are fewer than this. More would not stay in the cache.
 const TARGET_PATHS: usize = 256;
 /// Number of hits whose triangles are prefetched together.
 const PREFETCH_BATCH: usize = 32;
-const MAX_SUMS: usize = Layer::Directional.planes() as usize * TILE_PIXELS;
 
 /// A diffuse bounce, recorded to train path guiding.
 #[derive(Clone, Copy)]
@@ -48,13 +48,6 @@ impl GuidingVertex {
     }
 }
 
-/// The tile being rendered, or the last one rendered.
-pub struct Tile {
-    pub number: u32,
-    /// Radiance sums, row by row, for each AOV of the frame's layer.
-    pub sums: [Rgb; MAX_SUMS],
-}
-
 /// A thread's working memory, which stops growing after the first tile.
 pub struct Wave {
     /// The paths of the current bounce, their hits, and the paths waiting for the next bounce.
@@ -64,7 +57,7 @@ pub struct Wave {
     shadow_rays: Vec<ShadowRay>,
     /// A shading batch for each kind of BSDF.
     batches: [Box<Batch>; Bsdf::KINDS],
-    pub tile: Tile,
+    pub tile: TileRadiance,
     /// The primary hits of a tile's first sample. The G-buffer pass stores them, and `render_tile` uses them if
     /// present.
     pub(crate) primary_hits: Vec<Option<Hit>>,
@@ -80,7 +73,7 @@ impl Default for Wave {
             next_paths: Vec::new(),
             shadow_rays: Vec::new(),
             batches: from_fn(|_| Batch::new()),
-            tile: Tile { number: 0, sums: [splat(0.0); _] },
+            tile: TileRadiance { number: 0, sums: [splat(0.0); _] },
             primary_hits: Vec::new(),
             guiding_vertices: None,
         }
@@ -129,19 +122,11 @@ impl Wave {
                         if frame.has(Frame::TRANSPARENT) {
                             add(Aov::Shadow, path.sample_shadow_catcher(host.scene(), &host.scene_bvh(simd), hit));
                         }
-                        let mut is_secondary = false;
-                        loop {
-                            let traced;
-                            (traced, is_secondary) = path.trace_aovs(
-                                host.scene(),
-                                &host.scene_bvh(simd),
-                                frame,
-                                Some(hit),
-                                is_secondary,
-                                &mut add,
-                            );
-                            rays += u64::from(traced);
-                            if !is_secondary {
+                        for lobe in [AovLobe::Dominant, AovLobe::Minor] {
+                            let outcome =
+                                path.trace_aovs(host.scene(), &host.scene_bvh(simd), frame, Some(hit), lobe, &mut add);
+                            rays += u64::from(outcome.rays);
+                            if !outcome.needs_minor_lobe {
                                 break;
                             }
                         }
@@ -206,13 +191,16 @@ impl Wave {
     /// Generates a block's paths into `self.paths`.
     fn start_block(&mut self, simd: impl Simd, host: &HostScene, frame: &Frame, corner: [u32; 2], sample: u32) {
         let pixels = [0, 1].map(|axis| from_fn(|lane| corner[axis] + pixel_in_block(lane)[axis]));
+        // Batches are empty between steps, so any of them can serve as scratch space.
         self.batches[0].generate(simd, frame, &pixels, sample);
         let [width, height] = [0, 1].map(|axis| frame.size()[axis] - corner[axis] + corner[axis] % TILE_SIZE);
         let is_in_image = |path: &Path| (path.pixel % TILE_SIZE < width) & (path.pixel / TILE_SIZE < height);
         self.batches[0].paths.append_filtered(LANES, &mut self.paths, is_in_image);
-        for path in self.paths.iter_mut().filter(|_| frame.mode == Mode::Probes) {
+        if frame.mode == Mode::Probes {
             let top = corner[1] - corner[1] % TILE_SIZE;
-            path.start_at_probe(host.scene(), [path.pixel % TILE_SIZE, top + path.pixel / TILE_SIZE]);
+            for path in &mut self.paths {
+                path.start_at_probe(host.scene(), [path.pixel % TILE_SIZE, top + path.pixel / TILE_SIZE]);
+            }
         }
     }
 
@@ -254,7 +242,7 @@ impl Wave {
 
     /// Shades all of `paths` and empties it. Returns how many there were.
     fn shade(&mut self, simd: impl Simd, host: &HostScene, frame: &Frame) -> u64 {
-        if host.scene.has_thin_glass != 0 {
+        if host.scene().has_thin_glass != 0 {
             cross_thin_glass(simd, host, &mut self.paths, &mut self.hits);
         }
         let mut done = 0;
@@ -319,7 +307,7 @@ impl Wave {
     /// Adds the light of the shadow rays from `first` on, which have just been traced, and removes them. Returns their
     /// number.
     fn accumulate_direct_light(&mut self, simd: impl Simd, host: &HostScene, first: usize) -> u64 {
-        if host.scene.has_thin_glass != 0 {
+        if host.scene().has_thin_glass != 0 {
             attenuate_by_thin_glass(simd, host, &mut self.shadow_rays[first..], &self.hits);
         }
         for (shadow_ray, occluder) in self.shadow_rays.drain(first..).zip(&self.hits) {

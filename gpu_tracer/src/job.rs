@@ -4,6 +4,7 @@
 use crate::film::accumulate;
 use crate::gpu::{MirroredBuffer, order_streams};
 use crate::resident::DeviceScene;
+use crate::waves::WaveBuffers;
 use crate::{GpuTracer, TILE_FLOATS};
 use cust::error::{CudaError, CudaResult};
 use cust::event::{Event, EventFlags, EventStatus};
@@ -12,10 +13,6 @@ use std::ops::Range;
 use tandem_kernels::frame::{TILE_PIXELS, TileSums};
 use tandem_kernels::launch::Wave;
 use tandem_tiles::{Job, JobResult};
-
-/// Max rays in a wave, per multiprocessor, assuming that no path ends early. Windows resets a GPU whose kernel runs for
-/// two seconds.
-const MAX_WAVE_RAYS: u32 = 1 << 22;
 
 /// The buffers and events that receive the current job's result.
 pub struct JobOutput {
@@ -69,10 +66,10 @@ impl JobOutput {
 impl GpuTracer {
     fn reserve_sums(&mut self, job: &Job) -> CudaResult<()> {
         // Leave room to grow, since the splitter moves the borders a little every frame.
-        let aov_count = job.layer.planes() as usize;
+        let planes = job.layer.planes() as usize;
         let capacity = (job.tiles.len() * 5 / 4).min(job.frame.tile_count() as usize);
-        let tiles = aov_count * job.tiles.len();
-        let capacity = aov_count * capacity;
+        let tiles = planes * job.tiles.len();
+        let capacity = planes * capacity;
         self.memory_needs.job += capacity * size_of::<TileSums>();
         if self.job_output.sums.as_ref().is_none_or(|sums| sums.host.len() < tiles * TILE_FLOATS) {
             self.gpu.synchronize()?;
@@ -84,11 +81,12 @@ impl GpuTracer {
     }
 
     /// Queues a whole job. Each wave's sums are copied out while the next is traced. No kernel may be running.
-    pub(crate) fn enqueue(&mut self, job: &Job, &DeviceScene { scene, bvh, features }: &DeviceScene) -> CudaResult<()> {
+    pub(crate) fn enqueue(&mut self, job: &Job, device_scene: &DeviceScene) -> CudaResult<()> {
         const TILE: u32 = TILE_PIXELS as u32;
-        self.waves.require_features(features);
-        let aov_count = job.layer.planes();
-        self.memory_needs.job = self.waves.bytes_for(aov_count * TILE);
+        // SAFETY: they go only into waves, and `upload` waits for the kernels before anything is changed.
+        let (scene, bvh) = unsafe { device_scene.kernel_arguments() };
+        let planes = job.layer.planes();
+        self.memory_needs.job = WaveBuffers::bytes_for(planes * TILE);
         if !job.uses_device_film {
             self.reserve_sums(job)?;
         }
@@ -96,19 +94,16 @@ impl GpuTracer {
         let samples = job.samples.len() as u32;
         let tile_count = job.tiles.len() as u32;
         let capacity =
-            waves.reserve(gpu, aov_count * TILE, u64::from(aov_count * TILE) * u64::from(samples * tile_count))?
-                / aov_count;
-        let max_tile_samples =
-            (capacity.min(MAX_WAVE_RAYS / (2 * job.frame.max_bounces + 1) * gpu.multiprocessors) / TILE).max(1);
+            waves.reserve(gpu, planes * TILE, u64::from(planes * TILE) * u64::from(samples * tile_count))? / planes;
+        let max_tile_samples = (capacity / TILE).max(1);
         let wave_tiles = tile_count.div_ceil(tile_count.div_ceil((max_tile_samples / samples).max(1)));
 
-        job_output.tiles =
-            if job.uses_device_film { 0..0 } else { aov_count * job.tiles.start..aov_count * job.tiles.end };
+        job_output.tiles = if job.uses_device_film { 0..0 } else { planes * job.tiles.start..planes * job.tiles.end };
         job_output.started.record(&gpu.compute_stream)?;
         for first_tile in job.tiles.clone().step_by(wave_tiles as usize) {
             let tiles = first_tile..job.tiles.end.min(first_tile + wave_tiles);
             let [start, end] =
-                [tiles.start, tiles.end].map(|tile| ((tile - job.tiles.start) * aov_count) as usize * TILE_FLOATS);
+                [tiles.start, tiles.end].map(|tile| ((tile - job.tiles.start) * planes) as usize * TILE_FLOATS);
             let (sums, initial_sample) = match (job.uses_device_film, &film, &job_output.sums) {
                 (true, Some(film), _) => (film.address_of(job.layer, &tiles)?, 0),
                 (false, _, Some(sums)) => (sums.device.index(start..end).as_device_ptr().as_raw(), job.samples.start),
@@ -121,27 +116,17 @@ impl GpuTracer {
                 let ray_count = job_output.rays.device.as_device_ptr().as_mut_ptr();
                 let frame = job.frame;
                 let paths = pixels * sample_count;
-                let wave = Wave {
-                    scene,
-                    bvh,
-                    frame,
-                    first_tile,
-                    first_sample,
-                    pixels,
-                    paths,
-                    planes: aov_count,
-                    radiance,
-                    ray_count,
-                };
+                let wave =
+                    Wave { scene, bvh, frame, first_tile, first_sample, pixels, paths, planes, radiance, ray_count };
                 // SAFETY: the wave fits its buffers, and `upload` waits for the kernels before anything is changed.
                 // `radiance` has a slice for each sample, and `sums` has room for the tiles.
                 unsafe {
-                    waves.trace(gpu, &wave, job.layer, features)?;
+                    waves.trace(gpu, &wave, job.layer, device_scene.features)?;
                     accumulate(
                         gpu,
                         radiance as u64,
                         sample_count,
-                        aov_count as usize * tiles.len(),
+                        planes as usize * tiles.len(),
                         sums,
                         first_sample == initial_sample,
                     )?;

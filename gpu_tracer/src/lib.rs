@@ -5,7 +5,6 @@ mod film;
 mod gpu;
 mod info;
 mod job;
-mod kernels;
 mod memory;
 mod post;
 mod readback;
@@ -25,7 +24,6 @@ use resident::{DeviceScene, ResidentScene};
 use std::sync::{Arc, Weak};
 use tandem_kernels::frame::TileSums;
 use tandem_kernels::light::Reservoir;
-use tandem_kernels::scene::JobResources;
 use tandem_tiles::{Film, Job, JobResult, PostDevice, ReservoirHistory, Snapshot, Tracer, TracerError};
 use waves::WaveBuffers;
 
@@ -78,7 +76,7 @@ impl GpuTracer {
             name: info.name(),
             memory_needs: MemoryNeeds::default(),
             resident: ResidentScene::default(),
-            waves: WaveBuffers::new(tuning.schedule),
+            waves: WaveBuffers::default(),
             job_output: JobOutput::new().map_err(failed("setting up the GPU"))?,
             reservoirs: Default::default(),
             film: None,
@@ -111,8 +109,8 @@ impl GpuTracer {
         Ok(())
     }
 
-    /// No kernel may be running.
-    fn upload_resources(&mut self, job: &Job) -> CudaResult<JobResources> {
+    /// Uploads the job's resources, and adds them to the scene. No kernel may be running.
+    fn upload_resources(&mut self, job: &Job, scene: &mut DeviceScene) -> CudaResult<()> {
         let needed = job
             .resources
             .reservoir_history
@@ -121,8 +119,8 @@ impl GpuTracer {
         if std::mem::replace(&mut self.memory_needs.resources, bytes) < bytes {
             self.make_room(bytes)?;
         }
-        let resources = self.resident.update_resources(&job.resources)?;
-        let Some(history) = job.resources.reservoir_history else { return Ok(resources) };
+        self.resident.update_resources(&job.resources, scene)?;
+        let Some(history) = job.resources.reservoir_history else { return Ok(()) };
         let next = &mut self.reservoirs[history.write_index()];
         if next.as_ref().is_none_or(|buffer| buffer.len() < needed) {
             // Free the old buffer before allocating its replacement.
@@ -134,7 +132,8 @@ impl GpuTracer {
         let buffers =
             self.reservoirs.each_ref().map(|buffer| buffer.as_ref().map_or((std::ptr::null_mut(), 0), raw_parts));
         // SAFETY: the buffer was sized above, and neither is touched until `upload` has waited for the kernels.
-        Ok(JobResources { restir: unsafe { history.bind(buffers, resources.restir) }, ..resources })
+        unsafe { scene.bind_reservoirs(&history, &job.frame, buffers) };
+        Ok(())
     }
 
     /// Adds context to an error. If memory ran out, this frees everything, to report how much is available.
@@ -163,7 +162,10 @@ impl GpuTracer {
     /// Frees the tracer's buffers. Returns the free memory, in bytes.
     fn free_all(&mut self) -> CudaResult<usize> {
         self.gpu.synchronize()?;
-        (self.resident, self.film, self.post, self.reservoirs) = Default::default();
+        self.resident = ResidentScene::default();
+        self.film = None;
+        self.post = Default::default();
+        self.reservoirs = Default::default();
         self.waves.release();
         self.job_output.release();
         Ok(mem_get_info()?.0)
@@ -189,8 +191,8 @@ impl Tracer for GpuTracer {
         let mut device_scene = self.upload(&job.snapshot)?;
         device_scene.features |= job.frame.features(device_scene.features);
         self.gpu.kernels.require_features(device_scene.features, &self.gpu.context)?;
-        device_scene.scene.resources =
-            self.upload_resources(&job).map_err(|error| self.describe_error("starting a frame", error))?;
+        self.upload_resources(&job, &mut device_scene)
+            .map_err(|error| self.describe_error("starting a frame", error))?;
         self.enqueue(&job, &device_scene).map_err(|error| self.describe_error("starting a frame", error))
     }
 

@@ -51,7 +51,7 @@ impl DeviceMemory {
 impl Memory for DeviceMemory {
     type Error = CudaError;
 
-    unsafe fn bind<T: Element>(&mut self, slot: Slot, values: &Arc<[T]>) -> CudaResult<Buffer<T>> {
+    unsafe fn bind<T: Element>(&mut self, slot: Slot, values: &Arc<[T]>) -> CudaResult<Buffer<'static, T>> {
         if values.is_empty() {
             return Ok(Buffer::EMPTY);
         }

@@ -7,8 +7,10 @@ use std::sync::{Arc, Weak};
 use tandem_bvh::CompressedBvh;
 use tandem_bvh::compressed::{BvhView, SceneBvh};
 use tandem_intrinsics::Buffer;
-use tandem_kernels::scene::{JobResources, Scene};
-use tandem_tiles::{Element, JobResourceData, Memory, Slot, Snapshot};
+use tandem_kernels::frame::Frame;
+use tandem_kernels::light::Reservoir;
+use tandem_kernels::scene::Scene;
+use tandem_tiles::{Element, JobResourceData, Memory, ReservoirHistory, Slot, Snapshot};
 
 /// The latest snapshot, in a GPU's memory.
 #[derive(Default)]
@@ -18,12 +20,32 @@ pub struct ResidentScene {
     resource_memory: DeviceMemory,
 }
 
-/// Points into a [`ResidentScene`]. Only kernels may read through it, and they must finish before the next `update`.
+/// The device addresses of a [`ResidentScene`]. They are private, because the host must not follow them.
 #[derive(Clone, Copy)]
 pub struct DeviceScene {
-    pub scene: Scene,
-    pub bvh: SceneBvh,
+    scene: Scene<'static>,
+    bvh: SceneBvh<'static>,
     pub features: u32,
+}
+
+impl DeviceScene {
+    /// # Safety
+    /// As for [`ReservoirHistory::bind`].
+    pub unsafe fn bind_reservoirs(
+        &mut self,
+        history: &ReservoirHistory,
+        frame: &Frame,
+        buffers: [(*mut Reservoir, usize); 2],
+    ) {
+        // SAFETY: guaranteed by the caller.
+        unsafe { history.bind(frame, buffers, &mut self.scene.resources.restir) };
+    }
+
+    /// # Safety
+    /// Only kernels may read the result, and they must finish before the [`ResidentScene`] is updated or dropped.
+    pub unsafe fn kernel_arguments(&self) -> (Scene<'static>, SceneBvh<'static>) {
+        (self.scene, self.bvh)
+    }
 }
 
 impl ResidentScene {
@@ -35,17 +57,19 @@ impl ResidentScene {
             return Ok(*device_scene);
         }
         self.bound = None;
-        // SAFETY: by the contract of `DeviceScene`.
+        // SAFETY: the buffers can be reached only through `DeviceScene::kernel_arguments`.
         let device_scene = unsafe { bind_scene(snapshot, &mut self.memory)? };
         self.memory.free_unused();
         self.bound = Some((Arc::downgrade(snapshot), device_scene));
         Ok(device_scene)
     }
 
-    /// As `update`, for a job's resources. Only kernels may read the result, and they must finish before the next call.
-    pub fn update_resources(&mut self, resources: &JobResourceData) -> CudaResult<JobResources> {
-        // SAFETY: by the contract above. Unused slots are not freed, since the next job's resources are about as large.
-        unsafe { resources.bind(&mut self.resource_memory) }
+    /// As `update`, for a job's resources, which are added to `device_scene`.
+    pub fn update_resources(&mut self, resources: &JobResourceData, device_scene: &mut DeviceScene) -> CudaResult<()> {
+        // Unused slots are not freed, since the next job's resources are about as large.
+        // SAFETY: the buffers can be reached only through `DeviceScene::kernel_arguments`.
+        device_scene.scene.resources = unsafe { resources.bind(&mut self.resource_memory)? };
+        Ok(())
     }
 }
 
@@ -59,7 +83,7 @@ unsafe fn bind_scene<M: Memory>(snapshot: &Snapshot, memory: &mut M) -> Result<D
         let blases = (snapshot.meshes.iter().enumerate())
             .map(|(index, mesh)| bind_bvh(1 + index, mesh.compressed_bvh(), memory))
             .collect::<Result<_, _>>()?;
-        let bvh = SceneBvh::new(bind_bvh(0, tlas, memory)?, &tlas.nodes[0], memory.bind(("trees", 0), &blases)?);
+        let bvh = SceneBvh::new(bind_bvh(0, tlas, memory)?, &tlas.nodes[0], memory.bind(("BLASes", 0), &blases)?);
         Ok(DeviceScene { scene: snapshot.bind(memory)?, bvh, features: snapshot.features() })
     }
 }
@@ -70,10 +94,13 @@ unsafe fn bind_bvh<P: Element, M: Memory>(
     index: usize,
     bvh: &CompressedBvh<P>,
     memory: &mut M,
-) -> Result<BvhView<P>, M::Error> {
+) -> Result<BvhView<'static, P>, M::Error> {
     // SAFETY: guaranteed by the caller, and the nodes come from a `CompressedBvh`.
     unsafe {
-        Ok(BvhView::new(memory.bind(("nodes", index), &bvh.nodes)?, memory.bind(("leaves", index), &bvh.primitives)?))
+        Ok(BvhView::new(
+            memory.bind(("BVH nodes", index), &bvh.nodes)?,
+            memory.bind(("BVH primitives", index), &bvh.primitives)?,
+        ))
     }
 }
 
@@ -83,7 +110,7 @@ struct ByteCounter(usize);
 impl Memory for ByteCounter {
     type Error = Infallible;
 
-    unsafe fn bind<T: Element>(&mut self, _: Slot, values: &Arc<[T]>) -> Result<Buffer<T>, Infallible> {
+    unsafe fn bind<T: Element>(&mut self, _: Slot, values: &Arc<[T]>) -> Result<Buffer<'static, T>, Infallible> {
         const ALLOCATION_GRANULARITY: usize = 512;
         self.0 += size_of_val(&**values).next_multiple_of(ALLOCATION_GRANULARITY);
         Ok(Buffer::EMPTY)

@@ -1,38 +1,35 @@
 //! The buffers for a wave of paths, and the launches that trace it. Only the GPU knows how many paths survive each
-//! bounce, so a whole wave is queued at once.
+//! bounce, so every bounce of a wave is queued at once, unless the bounce limit is very high.
 
 use crate::gpu::{Gpu, Grid, allocate, arguments};
 use cust::error::CudaResult;
-use cust::memory::{DeviceBuffer, mem_get_info};
-use tandem_kernels::features::{Feature, ORDINARY};
+use cust::memory::{CopyDestination, DeviceBuffer, mem_get_info};
+use std::mem::offset_of;
+use tandem_kernels::features::Feature;
 use tandem_kernels::frame::{Frame, Layer};
-use tandem_kernels::launch::{BounceCounters, BounceQueues, PackedHit, Queue, Wave};
+use tandem_kernels::launch::{BounceCounters, BounceQueues, PackedHit, Queue, RayKind, Wave};
 use tandem_kernels::path::{Path, ShadowRay};
 
 /// Max paths in a wave, per multiprocessor: 16 for each resident lane, so that few lanes idle at the end.
 const MAX_WAVE_PATHS: u32 = 1 << 14;
-/// The few paths still alive after this many rays are finished by the megakernel, if it supports the scene's features.
-/// This bounds the number of launches per wave.
-const MAX_STAGES: u32 = 9;
-const COUNTS_BYTES: usize = (MAX_STAGES as usize + 1) * size_of::<BounceCounters>();
+/// The number of bounces whose counters are zeroed when a wave starts. Later bounces reuse them in a ring.
+const COUNTER_SETS: u32 = 10;
+/// With a bounce limit of at least this, a wave would have more calls than the driver's queue holds (about 1,024), so
+/// queueing it blocks in any case. The host then checks every [`POLL_INTERVAL`] bounces whether any path is left.
+const MIN_POLLED_BOUNCES: u32 = 256;
+const POLL_INTERVAL: u32 = 16;
+
+// The buffer holds the counters, and then an array for each of these, in this order. They are sizes per path.
 const RADIANCE_BYTES: usize = size_of::<[f32; 3]>();
-/// Bytes per path in each queue. The queues follow the counts and the radiance in memory, in this order.
-const QUEUE_BYTES: [usize; 4] = [
-    Queue::<Path>::RECORD_BYTES,
-    Queue::<Path>::RECORD_BYTES,
-    Queue::<PackedHit>::RECORD_BYTES,
-    Queue::<ShadowRay>::RECORD_BYTES,
-];
+const PATH_BYTES: usize = Queue::<Path>::RECORD_BYTES;
+const HIT_BYTES: usize = Queue::<PackedHit>::RECORD_BYTES;
+const SHADOW_RAY_BYTES: usize = Queue::<ShadowRay>::RECORD_BYTES;
+/// There are two queues of paths.
+const BYTES_PER_PATH: usize = RADIANCE_BYTES + 2 * PATH_BYTES + HIT_BYTES + SHADOW_RAY_BYTES;
+const COUNTS_BYTES: usize = COUNTER_SETS as usize * size_of::<BounceCounters>();
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Schedule {
-    #[default]
-    Wavefront,
-    Megakernel,
-}
-
+#[derive(Default)]
 pub struct WaveBuffers {
-    schedule: Schedule,
     memory: Option<DeviceBuffer<u32>>,
     /// The allocated size, in paths. It is a multiple of 256.
     capacity: u32,
@@ -41,25 +38,13 @@ pub struct WaveBuffers {
 }
 
 impl WaveBuffers {
-    pub fn new(schedule: Schedule) -> Self {
-        Self { schedule, memory: None, capacity: 0, requested: 0 }
-    }
-
-    /// Switches to the wavefront for good if the megakernel lacks one of these features. No kernel may be running.
-    pub fn require_features(&mut self, features: u32) {
-        if features > ORDINARY && self.schedule == Schedule::Megakernel {
-            *self = Self::new(Schedule::Wavefront);
-        }
-    }
-
-    pub fn bytes_for(&self, paths: u32) -> usize {
-        let queues = if self.schedule == Schedule::Wavefront { QUEUE_BYTES.iter().sum() } else { 0 };
-        COUNTS_BYTES + paths as usize * (RADIANCE_BYTES + queues)
+    pub fn bytes_for(paths: u32) -> usize {
+        COUNTS_BYTES + paths as usize * BYTES_PER_PATH
     }
 
     /// Frees the buffers, and returns whether there were any. No kernel may be running.
     pub fn release(&mut self) -> bool {
-        std::mem::replace(self, Self::new(self.schedule)).memory.is_some()
+        std::mem::take(self).memory.is_some()
     }
 
     /// Allocates for up to `paths` paths, in at most half of the free memory, but for at least `min_paths`. Returns the
@@ -70,9 +55,9 @@ impl WaveBuffers {
             self.release();
             // Leave room to grow, since the frame's size and the splitter's borders keep changing.
             let requested = (2 * paths).min(max_paths.into()) as u32;
-            let affordable = mem_get_info()?.0 / 2 / (self.bytes_for(1) - COUNTS_BYTES);
+            let affordable = mem_get_info()?.0 / 2 / BYTES_PER_PATH;
             let capacity = (affordable.min(requested as usize) as u32 / 256 * 256).max(min_paths);
-            self.memory = Some(allocate(self.bytes_for(capacity) / 4)?);
+            self.memory = Some(allocate(Self::bytes_for(capacity) / 4)?);
             self.capacity = capacity;
             self.requested = requested;
         }
@@ -87,25 +72,41 @@ impl WaveBuffers {
         self.address(COUNTS_BYTES) as _
     }
 
-    /// The byte offset of a bounce's counters. They form a ring, so late bounces reuse those of early ones.
+    /// The byte offset of a bounce's counters.
     fn counts_offset(bounce: u32) -> usize {
-        (bounce % (MAX_STAGES + 1)) as usize * size_of::<BounceCounters>()
+        (bounce % COUNTER_SETS) as usize * size_of::<BounceCounters>()
     }
 
     /// The queues for one bounce. The two path queues swap roles each bounce.
-    pub fn stage(&self, bounce: u32) -> BounceQueues {
-        let queue = |index: usize| {
-            let offset: usize = QUEUE_BYTES[..index].iter().sum();
-            self.address(COUNTS_BYTES + self.capacity as usize * (RADIANCE_BYTES + offset))
+    fn queues(&self, bounce: u32) -> BounceQueues {
+        let mut end = self.address(COUNTS_BYTES + self.capacity as usize * RADIANCE_BYTES);
+        let mut next_array = |record_bytes: usize| {
+            let start = end;
+            end += u64::from(self.capacity) * record_bytes as u64;
+            start
         };
+        let mut paths = Queue::from_address(next_array(PATH_BYTES));
+        let mut next_paths = Queue::from_address(next_array(PATH_BYTES));
+        if bounce % 2 == 1 {
+            std::mem::swap(&mut paths, &mut next_paths);
+        }
         BounceQueues {
             counts: self.address(Self::counts_offset(bounce)) as _,
             next_counts: self.address(Self::counts_offset(bounce + 1)) as _,
-            paths: Queue::from_address(queue(bounce as usize % 2)),
-            next_paths: Queue::from_address(queue(1 - bounce as usize % 2)),
-            hits: Queue::from_address(queue(2)),
-            shadow_rays: Queue::from_address(queue(3)),
+            paths,
+            next_paths,
+            hits: Queue::from_address(next_array(HIT_BYTES)),
+            shadow_rays: Queue::from_address(next_array(SHADOW_RAY_BYTES)),
         }
+    }
+
+    /// Waits for the launches so far, and returns how many paths they have queued for this bounce.
+    fn count_paths(memory: &DeviceBuffer<u32>, gpu: &Gpu, bounce: u32) -> CudaResult<u32> {
+        let word = (Self::counts_offset(bounce) + offset_of!(BounceCounters, paths.queued)) / 4;
+        let mut count = [0];
+        gpu.compute_stream.synchronize()?;
+        memory.index(word..word + 1).copy_to(&mut count)?;
+        Ok(count[0])
     }
 
     /// Queues the launches that render the wave's layer into `radiance`.
@@ -132,36 +133,37 @@ impl WaveBuffers {
                 }
                 Layer::Radiance | Layer::Split | Layer::Directional => {}
             }
-            if self.schedule == Schedule::Megakernel {
-                return gpu.launch("finish_paths", persistent, arguments![*wave, self.stage(0), 1u32]);
-            }
-            let [trace_paths, trace_shadows] = match features & Feature::Procedurals.bit() {
-                0 => ["trace_paths", "trace_shadows"],
-                _ => ["trace_paths_procedural", "trace_shadows_procedural"],
-            };
-            gpu.launch("start_paths", per_path, arguments![*wave, self.stage(0)])?;
+            let has = |feature: Feature| features & feature.bit() != 0;
+            let trace_paths = if has(Feature::Procedurals) { "trace_paths_procedural" } else { "trace_paths" };
+            let trace_shadows = if has(Feature::Procedurals) { "trace_shadows_procedural" } else { "trace_shadows" };
+            let is_polled = wave.frame.max_bounces >= MIN_POLLED_BOUNCES;
+            gpu.launch("start_paths", per_path, arguments![*wave, self.queues(0)])?;
             for bounce in 0..=wave.frame.max_bounces {
-                let stage = self.stage(bounce);
-                if bounce == MAX_STAGES && features <= ORDINARY {
-                    return gpu.launch("finish_paths", persistent, arguments![*wave, stage, 0u32]);
-                } else if bounce >= MAX_STAGES {
+                let should_poll = is_polled && bounce > 0 && bounce.is_multiple_of(POLL_INTERVAL);
+                if should_poll && Self::count_paths(memory, gpu, bounce)? == 0 {
+                    break;
+                }
+                if bounce + 1 >= COUNTER_SETS {
                     let next = Self::counts_offset(bounce + 1);
                     memory
                         .index(next / 4..(next + size_of::<BounceCounters>()) / 4)
                         .set_32_async(0, &gpu.compute_stream)?;
                 }
-                let cross_thin_glass = |is_for_shadows: u32| match features & Feature::ThinGlass.bit() {
-                    0 => Ok(()),
-                    _ => gpu.launch("trace_thin_glass", per_path, arguments![*wave, stage, is_for_shadows]),
+                let queues = self.queues(bounce);
+                let cross_thin_glass = |rays: RayKind| {
+                    if has(Feature::ThinGlass) {
+                        gpu.launch("trace_thin_glass", per_path, arguments![*wave, queues, rays])?;
+                    }
+                    CudaResult::Ok(())
                 };
                 if bounce > 0 || !wave.frame.has(Frame::TEXELS) {
-                    gpu.launch(trace_paths, persistent, arguments![*wave, stage])?;
-                    cross_thin_glass(0)?;
+                    gpu.launch(trace_paths, persistent, arguments![*wave, queues])?;
+                    cross_thin_glass(RayKind::Path)?;
                 }
-                gpu.launch("shade_paths", per_path, arguments![*wave, stage])?;
+                gpu.launch("shade_paths", per_path, arguments![*wave, queues])?;
                 if bounce < wave.frame.max_bounces {
-                    cross_thin_glass(1)?;
-                    gpu.launch(trace_shadows, persistent, arguments![*wave, stage])?;
+                    cross_thin_glass(RayKind::Shadow)?;
+                    gpu.launch(trace_shadows, persistent, arguments![*wave, queues])?;
                 }
             }
         }

@@ -1,26 +1,35 @@
 //! A read-only array that both the CPU and the GPU kernels can index.
 
-/// A read-only array in the memory of whichever device runs the kernels.
+use core::marker::PhantomData;
+
+/// A read-only array in the memory of whichever device runs the kernels. Like a slice, it borrows that memory for `'a`.
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[repr(C, align(16))]
-pub struct Buffer<T> {
+pub struct Buffer<'a, T> {
     start: *const T,
     len: u32,
+    borrow: PhantomData<&'a [T]>,
 }
 
 // SAFETY: a buffer only reads, and `new` requires that nothing writes its memory.
-unsafe impl<T: Sync> Send for Buffer<T> {}
+unsafe impl<T: Sync> Send for Buffer<'_, T> {}
 // SAFETY: as for `Send`.
-unsafe impl<T: Sync> Sync for Buffer<T> {}
+unsafe impl<T: Sync> Sync for Buffer<'_, T> {}
 
-impl<T: Copy> Buffer<T> {
-    pub const EMPTY: Self = Self { start: core::ptr::null(), len: 0 };
+impl<'a, T: Copy> Buffer<'a, T> {
+    pub const EMPTY: Self = Self { start: core::ptr::null(), len: 0, borrow: PhantomData };
 
     /// # Safety
     /// Whenever this buffer or a copy of it is read, `start` must point to `len` values that nothing writes,
-    /// in the memory of the device that reads.
+    /// in the memory of the device that reads. Before it is handed to safe code, shorten `'a` to the life of that memory.
     pub unsafe fn new(start: *const T, len: u32) -> Self {
-        Self { start, len }
+        Self { start, len, borrow: PhantomData }
+    }
+
+    /// A buffer for the CPU to read.
+    #[cfg(not(target_arch = "nvptx64"))]
+    pub fn from_slice(values: &'a [T]) -> Self {
+        Self { start: values.as_ptr(), len: values.len() as u32, borrow: PhantomData }
     }
 
     #[inline(always)]

@@ -1,5 +1,7 @@
 //! CPU implementations of the intrinsics.
 
+use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
 /// `a * b + c`. Fused only if the baseline target has FMA: elsewhere `mul_add` is a library call.
 #[inline(always)]
 pub fn mad(a: f32, b: f32, c: f32) -> f32 {
@@ -71,11 +73,14 @@ pub unsafe fn load_read_only<T: Copy>(src: *const T) -> T {
 }
 
 /// # Safety
-/// `dst` must be valid for writes, aligned to 16 bytes and, on a GPU, in global memory.
+/// `dst` must be valid for writes, aligned to 16 bytes and, on a GPU, in global memory. Any concurrent access to it
+/// must be atomic.
 #[inline(always)]
-pub unsafe fn store_quad(dst: *mut [u32; 4], words: [u32; 4]) {
-    // SAFETY: guaranteed by the caller.
-    unsafe { *dst = words };
+pub(crate) unsafe fn store_quad(dst: *mut [u32; 4], words: [u32; 4]) {
+    for (index, word) in words.into_iter().enumerate() {
+        // SAFETY: guaranteed by the caller.
+        unsafe { AtomicU32::from_ptr(dst.cast::<u32>().add(index)) }.store(word, Relaxed);
+    }
 }
 
 /// Returns `value`. On a GPU it is an optimisation barrier: what is computed from the result is not hoisted out of

@@ -10,6 +10,7 @@
 )]
 
 mod buffer;
+mod output_buffer;
 #[cfg(target_arch = "nvptx64")]
 pub mod simt;
 #[cfg_attr(target_arch = "nvptx64", path = "nvptx.rs")]
@@ -17,6 +18,7 @@ pub mod simt;
 mod target;
 
 pub use buffer::Buffer;
+pub use output_buffer::OutputBuffer;
 pub use target::*;
 
 /// [`byte_as_float`] fills the float's other three bytes with this, which adds [`BYTE_BIAS`] to the value.
@@ -26,5 +28,3 @@ pub const BYTE_BIAS: f32 = f32::from_le_bytes([FILLER_BYTE, 0, FILLER_BYTE, FILL
 /// The PTX text of the [`features`] mask. Replacing it with another mask before the driver compiles the PTX specialises
 /// the kernels, by dead code elimination.
 pub const ALL_FEATURES: &str = "0xffffffff; // features";
-/// What `build.rs` puts in its place in the megakernel.
-pub const ORDINARY_FEATURES: &str = "0x7f; // ordinary features";

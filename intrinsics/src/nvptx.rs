@@ -1,6 +1,7 @@
 //! CUDA implementations of the intrinsics. Division, roots and exponentials are accurate to about 2 ulp.
 
-pub use crate::simt::{no_hoist, store as store_quad};
+pub use crate::simt::no_hoist;
+pub(crate) use crate::simt::store as store_quad;
 use core::arch::{asm, nvptx};
 use core::mem::MaybeUninit;
 

@@ -178,8 +178,9 @@ impl SharedScratch {
     /// As for `write`.
     #[inline(always)]
     pub unsafe fn read(self, index: u32) -> [u32; 2] {
-        let (address, a, b);
-        address = self.0 + index * Self::ROW_BYTES;
+        let a;
+        let b;
+        let address = self.0 + index * Self::ROW_BYTES;
         // SAFETY: as in `write`. Neither is `pure`, so they keep their order.
         unsafe {
             asm!("ld.shared.v2.b32 {{{}, {}}}, [{}];", out(reg32) a, out(reg32) b, in(reg32) address, options(nomem, nostack))

@@ -8,8 +8,8 @@ pub const CDF_TOTAL: u32 = 1 << 31;
 
 /// A CDF of `count + 1` entries, from 0 to [`CDF_TOTAL`], that starts at index `first` of `cdf`.
 #[derive(Clone, Copy)]
-pub struct DiscreteDistribution {
-    pub cdf: Buffer<u32>,
+pub struct DiscreteDistribution<'a> {
+    pub cdf: Buffer<'a, u32>,
     pub first: u32,
     pub count: u32,
 }
@@ -21,7 +21,7 @@ pub struct DiscreteSample {
     pub u_remapped: f32,
 }
 
-impl DiscreteDistribution {
+impl DiscreteDistribution<'_> {
     #[inline(always)]
     pub fn sample(&self, random: u32) -> DiscreteSample {
         let target = random >> 1;

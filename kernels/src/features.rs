@@ -14,7 +14,6 @@ pub enum Feature {
     /// All lights other than suns and the sky.
     LocalLights,
     EnvironmentMap,
-    // The rest are left out of the megakernel, which has no registers to spare.
     Principled,
     /// Mip maps, and any texture other than a UV-mapped colour or opacity image in a basic format.
     AdvancedTextures,
@@ -30,9 +29,6 @@ pub enum Feature {
     /// Analytic solids and procedural shapes. They have separate traversal kernels, with more registers.
     Procedurals,
 }
-
-/// The bits of the features that the megakernel has.
-pub const ORDINARY: u32 = Feature::Principled.bit() - 1;
 
 impl Feature {
     #[inline(always)]

@@ -228,7 +228,8 @@ impl Frame {
     /// Converts a pixel and an offset within it to film coordinates: from the camera axis, in half image heights.
     #[inline(always)]
     pub fn film_point(&self, [x, y]: [u32; 2], [right, down]: [f32; 2]) -> [f32; 2] {
-        let (width, height) = (self.width as f32, self.height as f32);
+        let width = self.width as f32;
+        let height = self.height as f32;
         let [x, y] = [x as i32, y as i32];
         let scale = div(2.0, height);
         [

@@ -6,6 +6,7 @@
 //! evaluating its pdf are one load each.
 
 use crate::math::*;
+use bytemuck::{Pod, Zeroable};
 use tandem_intrinsics::Buffer;
 
 /// Resolution of the octahedral map of directions. Bins are in row-major order.
@@ -42,7 +43,7 @@ impl KdNode {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C)]
 pub struct GuidingCell {
@@ -71,14 +72,14 @@ impl GuidingCell {
 
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct GuidingField {
+pub struct GuidingField<'a> {
     /// The k-d tree, root first.
-    pub nodes: Buffer<KdNode>,
-    pub cells: Buffer<GuidingCell>,
-    pub direction_tables: Buffer<u32>,
+    pub nodes: Buffer<'a, KdNode>,
+    pub cells: Buffer<'a, GuidingCell>,
+    pub direction_tables: Buffer<'a, u32>,
 }
 
-impl GuidingField {
+impl GuidingField<'_> {
     pub const NONE: Self = Self { nodes: Buffer::EMPTY, cells: Buffer::EMPTY, direction_tables: Buffer::EMPTY };
 
     #[inline(always)]

@@ -4,7 +4,8 @@ use crate::NONE;
 use crate::features::Feature;
 use crate::math::*;
 use crate::procedural::Solid;
-use tandem_bvh::Ray;
+use bytemuck::{Pod, Zeroable};
+use tandem_bvh::{Hit, Ray};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
@@ -90,8 +91,28 @@ impl Instance {
     }
 }
 
+/// Identifies a triangle of an instance, or an analytic shape.
+#[derive(Clone, Copy, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub struct PrimitiveId {
+    pub instance: u32,
+    pub triangle: u32,
+}
+
+impl PrimitiveId {
+    pub const NONE: Self = Self { instance: NONE, triangle: 0 };
+    /// No primitive either, but marks a ray that has passed through thin glass, so that it no longer counts as a camera
+    /// ray.
+    pub const THIN_GLASS: Self = Self { instance: NONE - 1, triangle: 0 };
+
+    #[inline(always)]
+    pub fn of(hit: &Hit) -> Self {
+        Self { instance: hit.instance, triangle: hit.triangle }
+    }
+}
+
 /// An affine transform and its inverse.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C)]
 pub struct InstanceTransform {

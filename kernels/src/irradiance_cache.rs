@@ -40,11 +40,11 @@ impl Probe {
 
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct IrradianceCache {
-    pub probes: Buffer<Probe>,
+pub struct IrradianceCache<'a> {
+    pub probes: Buffer<'a, Probe>,
     /// Where each bucket's probes start in `probe_indices`: row-major, with one extra entry for the end.
-    pub bucket_starts: Buffer<u32>,
-    pub probe_indices: Buffer<u32>,
+    pub bucket_starts: Buffer<'a, u32>,
+    pub probe_indices: Buffer<'a, u32>,
 }
 
 /// Column and row of the bucket nearest to an image position, given in pixels.
@@ -56,7 +56,7 @@ pub fn bucket_at(frame: &Frame, [x, y]: [f32; 2]) -> [u32; 2] {
     ]
 }
 
-impl IrradianceCache {
+impl IrradianceCache<'_> {
     pub const NONE: Self = Self { probes: Buffer::EMPTY, bucket_starts: Buffer::EMPTY, probe_indices: Buffer::EMPTY };
     /// A point whose weights sum to less than this is not covered by the cache.
     const MIN_WEIGHT: f32 = 0.02;
@@ -76,7 +76,7 @@ impl IrradianceCache {
             let probe = self.probes.get(self.probe_indices.get(entry));
             let weight = probe.weight(position, normal);
             sum = scale_add(probe.radiance, weight, sum);
-            weight_sum = weight_sum + weight;
+            weight_sum += weight;
         }
         (weight_sum > Self::MIN_WEIGHT).then(|| sum * rcp(weight_sum))
     }

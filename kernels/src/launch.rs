@@ -4,6 +4,7 @@ use crate::frame::Frame;
 use crate::path::{Path, ShadowRay};
 use crate::scene::Scene;
 use crate::tonemap::ToneMapper;
+use bytemuck::{Pod, Zeroable};
 use core::marker::PhantomData;
 use tandem_bvh::Hit;
 use tandem_bvh::compressed::SceneBvh;
@@ -16,8 +17,8 @@ pub const BLOCK_THREADS: u32 = 128;
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Wave {
-    pub scene: Scene,
-    pub bvh: SceneBvh,
+    pub scene: Scene<'static>,
+    pub bvh: SceneBvh<'static>,
     pub frame: Frame,
     pub first_tile: u32,
     pub first_sample: u32,
@@ -63,8 +64,16 @@ pub struct QueueCounters {
     pub taken: u32,
 }
 
+/// Which of a bounce's two kinds of ray a kernel works on.
+#[derive(Clone, Copy, PartialEq)]
+#[repr(u32)]
+pub enum RayKind {
+    Path,
+    Shadow,
+}
+
 /// A `Hit` as stored in a queue. `t` is infinite for a miss.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct PackedHit {
     pub t: f32,
@@ -122,6 +131,6 @@ pub struct TonemapJob {
     /// Samples per pixel in these tiles.
     pub samples: u32,
     /// Radiance sums of the whole image, indexed by tile and pixel.
-    pub sums: Buffer<f32>,
+    pub sums: Buffer<'static, f32>,
     pub tone_mapper: ToneMapper,
 }

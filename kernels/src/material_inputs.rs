@@ -1,8 +1,8 @@
-//! Evaluates a material's texture maps at a hit, including normal and bump mapping.
+//! Evaluates a material's inputs at a hit: its texture maps, including normal and bump maps, and their effect on the BSDF.
 
 use crate::features::Feature;
 use crate::instance::{InstanceTransform, Shape};
-use crate::material::{Input, Material};
+use crate::material::{Bsdf, Glass, Input, Material, MediumStack, Principled};
 use crate::math::*;
 use crate::procedural;
 use crate::scene::Scene;
@@ -27,7 +27,7 @@ pub struct MaterialInputs {
 
 /// What texture evaluation needs to know about a hit, besides its [`LocalInteraction`].
 pub struct TextureEvalContext<'a> {
-    pub scene: &'a Scene,
+    pub scene: &'a Scene<'a>,
     pub hit: &'a Hit,
     pub material: u32,
     pub uv: [f32; 2],
@@ -54,6 +54,23 @@ impl MaterialInputs {
         let (mut local, material, _, uv) = LocalInteraction::from_hit(scene, hit, origin, direction);
         TextureEvalContext { scene, hit, material, uv, direction, cone_width: 0.0, u_level: 0.0 }
             .evaluate(&mut local, input.bit())
+    }
+
+    /// Applies the inputs to a principled material, and picks its glass lobe with probability `(1 - metallic) *
+    /// transmission`, or else its opaque lobes. `u_lobe` supplies the random number for that, if one is needed.
+    #[inline(always)]
+    pub fn resolve_principled(&self, principled: Principled, transmission: f32, u_lobe: impl FnOnce() -> f32) -> Bsdf {
+        let ggx = principled.ggx.scaled(self.roughness);
+        let metallic = min(principled.metallic * self.metallic, 1.0);
+        let glass_probability = (1.0 - metallic) * min(transmission * self.transmission, 1.0);
+        if glass_probability > 0.0 && u_lobe() < glass_probability {
+            // A ray crosses two surfaces, so each tints by `sqrt(color)`.
+            let tint = vec3(sqrt(principled.color.x), sqrt(principled.color.y), sqrt(principled.color.z));
+            return Bsdf::Glass(Glass { ior: 1.0, tint, far_media: MediumStack::AIR, ggx });
+        }
+        let metallic = min(div(metallic, 1.0 - glass_probability), 1.0);
+        let f0 = min(principled.f0 * self.specular, 1.0);
+        Bsdf::Principled(Principled { ggx, metallic, f0, ..principled })
     }
 }
 
@@ -113,11 +130,11 @@ impl TextureEvalContext<'_> {
             u_level: self.u_level,
         };
 
-        let inputs = inputs & materials.get(self.material).mapped;
+        let inputs = inputs & Input::ALL_BITS & materials.get(self.material).mapped;
         let mut result = MaterialInputs::UNTEXTURED;
         let mut perturbation = splat(0.0);
         for input in set_bits(inputs) {
-            // SAFETY: `mapped` has bits only for inputs, and `maps` has an entry for each input.
+            // SAFETY: `inputs` has bits only for inputs, and `maps` has an entry for each input.
             let map: TextureMap = unsafe {
                 materials
                     .get_field(self.material, offset_of!(Material, maps) + input as usize * size_of::<TextureMap>())
@@ -145,7 +162,7 @@ impl TextureEvalContext<'_> {
                 emission: select(is(Input::Emission), value, result.emission),
             };
         }
-        if inputs >= Input::Normal.bit() {
+        if inputs & Input::NORMAL_BITS != 0 {
             let side = 1f32.copysign(dot(view, geometric_normal));
             local.shading_normal = mul(
                 ensure_valid_reflection(normalize(normal + perturbation) * side, geometric_normal * side, view),

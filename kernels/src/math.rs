@@ -1,5 +1,6 @@
 //! Vector maths on each device's fast instructions, and trigonometry that is the same on all devices.
 
+use bytemuck::{Pod, Zeroable};
 use core::f32::consts::{FRAC_PI_2, PI, TAU};
 pub(crate) use tandem_intrinsics::{div, exp, floor, mad, max, min, rcp, rsqrt, sqrt};
 
@@ -150,7 +151,7 @@ pub fn reflect(w: Vec3, normal: Vec3) -> Vec3 {
 }
 
 /// A row-major 3x3 matrix.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C)]
 pub struct Mat3(pub [Vec3; 3]);

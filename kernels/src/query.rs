@@ -1,13 +1,17 @@
 //! Ray queries against the whole scene: infinite planes first, then the BVH, with analytic shapes and alpha tests at
 //! its leaves.
 
+pub use crate::instance::PrimitiveId;
+
 use crate::features::Feature;
 use crate::instance::{Instance, Shape};
 use crate::material::Material;
-use crate::math::div;
+use crate::math::{div, dot};
+use crate::procedural::{RaySegment, ShapeHit, encode_normal};
 use crate::sampler::{hash, to_unit_float};
 use crate::scene::Scene;
-use crate::{NONE, procedural, sphere, surface};
+use crate::{NONE, sphere, surface};
+use bytemuck::{Pod, Zeroable};
 use tandem_bvh::{Hit, InstanceEntry, Intersector, Ray, Traversal};
 
 /// Plane hits beyond this are ignored, so that squared distances stay finite.
@@ -21,28 +25,26 @@ pub(crate) fn intersect_plane(plane: &Instance, ray: &Ray) -> f32 {
     if t < MAX_PLANE_DISTANCE { t } else { 0.0 }
 }
 
-/// Identifies a triangle of an instance, or an analytic shape.
-#[derive(Clone, Copy, Default, PartialEq)]
-#[repr(C)]
-pub struct PrimitiveId {
-    pub instance: u32,
-    pub triangle: u32,
-}
-
-impl PrimitiveId {
-    pub const NONE: Self = Self { instance: NONE, triangle: 0 };
-    /// No primitive either, but marks a ray that has passed through thin glass, so that it no longer counts as a camera
-    /// ray.
-    pub const THIN_GLASS: Self = Self { instance: NONE - 1, triangle: 0 };
-
-    #[inline(always)]
-    pub fn of(hit: &Hit) -> Self {
-        Self { instance: hit.instance, triangle: hit.triangle }
-    }
+/// The first hit beyond `t_min` on instance `index`, a solid or a procedural shape. The ray is in object space.
+/// Terrains and grammars, which are never thin glass, are tested only if `ALL`. On a CPU this is not inlined, to keep
+/// the traversal loops small.
+#[cfg_attr(target_arch = "nvptx64", inline)]
+#[cfg_attr(not(target_arch = "nvptx64"), inline(never))]
+pub fn intersect_procedural<const ALL: bool>(scene: &Scene, index: u32, ray: &Ray, t_min: f32) -> Option<Hit> {
+    let Instance { shape, .. } = scene.instances.get(index);
+    let segment = RaySegment::from_ray(ray, t_min);
+    let ShapeHit { t, normal, material } = match shape {
+        Shape::Solid(solid) => ShapeHit { material: 0, ..solid.intersect(segment)? },
+        Shape::Procedural(procedural) => scene.procedurals.get(procedural).intersect::<ALL>(segment)?,
+        _ => return None,
+    };
+    let [u, v] = encode_normal(normal);
+    let is_front = dot(normal, segment.direction) < 0.0;
+    (t > t_min && t < ray.t_max).then_some(Hit { t, u, v, triangle: material, instance: index, is_front })
 }
 
 /// Decides which hits a ray ignores.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C)]
 pub struct RayFilter {
     /// The primitive that the ray leaves and, for a shadow ray, the light that it aims at. A flat one is never hit: on
@@ -57,14 +59,14 @@ impl RayFilter {
     pub const NONE: Self = Self { from: PrimitiveId::NONE, to: PrimitiveId::NONE, alpha_seed: 0 };
 
     #[inline(always)]
-    pub fn query(self, scene: &Scene) -> SceneQuery<'_> {
+    pub fn query<'a>(self, scene: &'a Scene<'a>) -> SceneQuery<'a> {
         SceneQuery { scene, filter: self, is_stochastic: true, has_procedurals: true }
     }
 }
 
 /// A scene and a [`RayFilter`]: the callbacks that BVH traversal runs at its leaves.
 pub struct SceneQuery<'a> {
-    pub scene: &'a Scene,
+    pub scene: &'a Scene<'a>,
     pub filter: RayFilter,
     /// If false, the alpha test is a threshold at 0.5, and thin glass counts as a hit.
     is_stochastic: bool,
@@ -75,7 +77,7 @@ pub struct SceneQuery<'a> {
 impl<'a> SceneQuery<'a> {
     /// A query without a stochastic alpha test, for a ray that leaves `from`.
     #[inline(always)]
-    pub fn deterministic(scene: &'a Scene, from: PrimitiveId) -> Self {
+    pub fn deterministic(scene: &'a Scene<'a>, from: PrimitiveId) -> Self {
         Self { is_stochastic: false, ..RayFilter { from, ..RayFilter::NONE }.query(scene) }
     }
 
@@ -97,7 +99,8 @@ impl<'a> SceneQuery<'a> {
     #[inline(always)]
     pub fn intersect_planes(&self, ray: &Ray) -> Option<Hit> {
         let mut nearest = None;
-        for slot in 0..if Feature::AnalyticShapes.is_on() { self.scene.planes.len() } else { 0 } {
+        let plane_count = if Feature::AnalyticShapes.is_on() { self.scene.planes.len() } else { 0 };
+        for slot in 0..plane_count {
             let plane = self.scene.planes.get(slot);
             let instance = self.scene.instances.get(plane);
             let t = intersect_plane(&instance, ray);
@@ -132,7 +135,7 @@ impl Intersector for SceneQuery<'_> {
         {
             InstanceEntry::Miss
         } else if self.has_procedurals && Feature::Procedurals.is_on() && !matches!(instance.shape, Shape::Sphere) {
-            procedural::intersect::<true>(self.scene, index, &local, 0.0)
+            intersect_procedural::<true>(self.scene, index, &local, 0.0)
                 .map_or(InstanceEntry::Miss, InstanceEntry::from)
         } else {
             // Planes are never in the BVH, so this is a sphere.

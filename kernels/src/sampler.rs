@@ -1,7 +1,9 @@
 //! Owen-scrambled Sobol sampling: Burley, "Practical Hash-based Owen Scrambling" (2020). Samples are a pure function of
 //! seed, pixel, sample index and dimension. Each 2D sample comes from its own shuffled and scrambled 2D Sobol sequence.
 
-#[derive(Clone, Copy)]
+use bytemuck::{Pod, Zeroable};
+
+#[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct Sampler {
     key: u32,

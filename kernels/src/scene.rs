@@ -9,40 +9,41 @@ use crate::math::{Rgb, Vec3};
 use crate::procedural::Procedural;
 use crate::texels::Texels;
 use crate::texture::Textures;
+use bytemuck::{Pod, Zeroable};
 use tandem_intrinsics::Buffer;
 
 /// The flat arrays of a scene. Every index in them is in range.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Scene {
-    pub instances: Buffer<Instance>,
+pub struct Scene<'a> {
+    pub instances: Buffer<'a, Instance>,
     /// Indices of the instances that are infinite planes, which have no bounds and so are not in the TLAS.
-    pub planes: Buffer<u32>,
-    pub meshes: Buffer<Mesh>,
-    pub procedurals: Buffer<Procedural>,
-    pub materials: Buffer<Material>,
-    pub textures: Textures,
-    pub lights: Lights,
+    pub planes: Buffer<'a, u32>,
+    pub meshes: Buffer<'a, Mesh<'a>>,
+    pub procedurals: Buffer<'a, Procedural<'a>>,
+    pub materials: Buffer<'a, Material>,
+    pub textures: Textures<'a>,
+    pub lights: Lights<'a>,
     /// 0 or 1.
     pub has_thin_glass: u32,
-    pub resources: JobResources,
+    pub resources: JobResources<'a>,
 }
 
 /// Per-job data that is not part of the scene snapshot. Any of it may be empty.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct JobResources {
-    pub guiding: GuidingField,
-    pub irradiance_cache: IrradianceCache,
-    pub restir: RestirBuffers,
-    pub texels: Texels,
+pub struct JobResources<'a> {
+    pub guiding: GuidingField<'a>,
+    pub irradiance_cache: IrradianceCache<'a>,
+    pub restir: RestirBuffers<'a>,
+    pub texels: Texels<'a>,
     /// The previous frame's instances, for motion vectors. Their number may differ from this frame's.
-    pub previous_instances: Buffer<Instance>,
+    pub previous_instances: Buffer<'a, Instance>,
     /// Maps the job's tile indices to image tiles. Empty means the identity.
-    pub tile_map: Buffer<u32>,
+    pub tile_map: Buffer<'a, u32>,
 }
 
-impl JobResources {
+impl JobResources<'_> {
     pub const NONE: Self = Self {
         guiding: GuidingField::NONE,
         irradiance_cache: IrradianceCache::NONE,
@@ -60,12 +61,12 @@ impl JobResources {
 
 #[derive(Clone, Copy, PartialEq)]
 #[repr(C)]
-pub struct Mesh {
-    pub triangles: Buffer<Triangle>,
-    pub vertices: Buffer<Vertex>,
+pub struct Mesh<'a> {
+    pub triangles: Buffer<'a, Triangle>,
+    pub vertices: Buffer<'a, Vertex>,
     /// Vertex colours and lightmap UVs: one per vertex, or empty.
-    pub colors: Buffer<Rgb>,
-    pub second_uvs: Buffer<[f32; 2]>,
+    pub colors: Buffer<'a, Rgb>,
+    pub second_uvs: Buffer<'a, [f32; 2]>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -77,7 +78,7 @@ pub struct Triangle {
     pub material: u32,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C, align(16))]
 pub struct Vertex {
@@ -87,7 +88,7 @@ pub struct Vertex {
     pub uv: [f32; 2],
 }
 
-impl Mesh {
+impl Mesh<'_> {
     #[inline(always)]
     pub(crate) fn triangle_vertices(&self, Triangle { vertices: [a, b, c], .. }: Triangle) -> [Vertex; 3] {
         [self.vertices.get(a), self.vertices.get(b), self.vertices.get(c)]

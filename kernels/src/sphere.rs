@@ -15,7 +15,8 @@ pub fn intersect(ray: &Ray) -> Option<f32> {
 pub fn intersect_after(ray: &Ray, t_min: f32) -> Option<f32> {
     let origin = Vec3::from(ray.origin);
     let direction = Vec3::from(ray.direction);
-    let (a, b) = (dot(direction, direction), -dot(origin, direction));
+    let a = dot(direction, direction);
+    let b = -dot(origin, direction);
     let inverse_a = rcp(a);
     let closest_point = scale_add(direction, b * inverse_a, origin);
     let discriminant = 1.0 - dot(closest_point, closest_point);

@@ -2,15 +2,20 @@
 
 use crate::features::Feature;
 use crate::guiding::GuidingKey;
-use crate::instance::{Instance, InstanceTransform, Shape, WorldPoint};
+use crate::instance::{Instance, InstanceTransform, PrimitiveId, Shape, WorldPoint};
 use crate::material::Material;
 use crate::math::*;
 use crate::scene::{Scene, Vertex};
+use crate::texels::TexelPiece;
 use crate::{NONE, procedural, sphere};
+use bytemuck::{Pod, Zeroable};
 use tandem_bvh::Hit;
 
+/// A texel's point that was moved so far off its triangle that a barycentric exceeds this uses the geometric normal.
+const MAX_BARYCENTRIC: f32 = 2.0;
+
 /// The geometry at a hit, in object space.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct LocalInteraction {
     pub(crate) point: Vec3,
@@ -23,7 +28,7 @@ pub struct LocalInteraction {
 }
 
 /// The geometry at a hit, in world space.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C)]
 pub struct SurfaceInteraction {
     pub position: Vec3,
@@ -52,7 +57,11 @@ impl LocalInteraction {
     pub fn from_hit(scene: &Scene, hit: &Hit, origin: Vec3, direction: Vec3) -> (Self, u32, Rgb, [f32; 2]) {
         let instance = scene.instances.get(hit.instance);
         // The point is reprojected onto the surface, which is more accurate than `origin + t * direction`.
-        let (point, edges, error_scale, material, uv);
+        let point;
+        let edges;
+        let error_scale;
+        let material;
+        let uv;
         let mut shading_normal = splat(0.0);
         let mut vertex_color = splat(1.0);
         if let Shape::Mesh(mesh) = instance.shape {
@@ -162,6 +171,21 @@ impl SurfaceInteraction {
         let position = self.position;
         let normal = self.shading_normal;
         [position.x, position.y, position.z, normal.x, normal.y, normal.z]
+    }
+}
+
+impl TexelPiece {
+    /// The interaction at `point`, and the direction of a ray that hits the baked side head on.
+    #[inline(always)]
+    pub fn interaction(&self, scene: &Scene, point: Vec3) -> (LocalInteraction, Vec3) {
+        let PrimitiveId { instance, triangle } = self.primitive();
+        let hit = Hit { t: 0.0, u: point.x, v: point.y, triangle, instance, is_front: true };
+        let transform = scene.instances.get(instance).transform;
+        let (mut local, ..) =
+            LocalInteraction::from_hit(scene, &hit, transform.to_world.apply(point) + transform.position, splat(0.0));
+        local.shading_normal = select(max_component(abs(point)) > MAX_BARYCENTRIC, splat(0.0), local.shading_normal);
+        let normal = normalize(transform.to_local.apply_transposed(normalize(local.normal_and_size().0)));
+        (local, select(self.triangle & Self::BACK == 0, -normal, normal))
     }
 }
 

@@ -1,15 +1,9 @@
 //! Lightmap texels, as the surface regions where a bake's paths start.
 
+use crate::instance::PrimitiveId;
 use crate::math::*;
-use crate::query::PrimitiveId;
-use crate::scene::Scene;
-use crate::surface::LocalInteraction;
 use crate::warp;
-use tandem_bvh::Hit;
 use tandem_intrinsics::Buffer;
-
-/// A point that was moved so far off its triangle that a barycentric exceeds this uses the geometric normal.
-const MAX_BARYCENTRIC: f32 = 2.0;
 
 /// Part of a texel's surface: a triangle, a parallelogram or a point. On a mesh its coordinates are `(u, v, 0)`, the
 /// barycentrics of a `Hit`. On an analytic shape they are in object space.
@@ -43,26 +37,13 @@ impl TexelPiece {
         PrimitiveId { instance: self.instance, triangle: self.triangle & (Self::BACK - 1) }
     }
 
-    /// The interaction at `point`, and the direction of a ray that hits the baked side head on.
-    #[inline(always)]
-    pub fn interaction(&self, scene: &Scene, point: Vec3) -> (LocalInteraction, Vec3) {
-        let PrimitiveId { instance, triangle } = self.primitive();
-        let hit = Hit { t: 0.0, u: point.x, v: point.y, triangle, instance, is_front: true };
-        let transform = scene.instances.get(instance).transform;
-        let (mut local, ..) =
-            LocalInteraction::from_hit(scene, &hit, transform.to_world.apply(point) + transform.position, splat(0.0));
-        local.shading_normal = select(max_component(abs(point)) > MAX_BARYCENTRIC, splat(0.0), local.shading_normal);
-        let normal = normalize(transform.to_local.apply_transposed(normalize(local.normal_and_size().0)));
-        (local, select(self.triangle & Self::BACK == 0, -normal, normal))
-    }
-
     /// Samples one of `count` pieces by linear search. Returns its index, and `u` rescaled for reuse.
     #[inline(always)]
     pub fn sample_index(count: u32, probability: impl Fn(u32) -> f32, mut u: f32) -> (u32, f32) {
         let mut index = 0;
         while index + 1 < count && u >= probability(index) {
-            u = u - probability(index);
-            index = index + 1;
+            u -= probability(index);
+            index += 1;
         }
         (index, min(div(u, probability(index)), 1.0))
     }
@@ -71,13 +52,13 @@ impl TexelPiece {
 /// The texels of a bake, numbered like pixels: by tile, then within the tile.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Texels {
-    pub pieces: Buffer<TexelPiece>,
+pub struct Texels<'a> {
+    pub pieces: Buffer<'a, TexelPiece>,
     /// Where each texel's pieces start, with one extra entry for the end. Every texel has at least one piece.
-    pub piece_starts: Buffer<u32>,
+    pub piece_starts: Buffer<'a, u32>,
 }
 
-impl Texels {
+impl Texels<'_> {
     pub const NONE: Self = Self { pieces: Buffer::EMPTY, piece_starts: Buffer::EMPTY };
 
     /// Samples a point uniformly over a texel's pieces. Indices past the end, which pad the last tile, use the last

@@ -6,10 +6,10 @@ use crate::instance::{Instance, Shape};
 use crate::material::{Bsdf, Input, Material};
 use crate::material_inputs::MaterialInputs;
 use crate::math::*;
-use crate::query::{PrimitiveId, intersect_plane};
+use crate::query::{PrimitiveId, intersect_plane, intersect_procedural};
 use crate::scene::Scene;
 use crate::surface::{LocalInteraction, mesh_material};
-use crate::{NONE, procedural, sphere};
+use crate::{NONE, sphere};
 use tandem_bvh::{Hit, InstanceEntry, Intersector, Ray, Traversal};
 
 /// Max sheets per ray. Any further ones are ignored.
@@ -26,7 +26,7 @@ pub struct ThinGlassHit {
 }
 
 struct ThinGlassQuery<'a> {
-    scene: &'a Scene,
+    scene: &'a Scene<'a>,
     from: PrimitiveId,
     t_min: f32,
 }
@@ -39,7 +39,7 @@ impl Intersector for ThinGlassQuery<'_> {
             _ if !instance.has(Instance::THIN_GLASS) => InstanceEntry::Miss,
             Shape::Mesh(mesh) => InstanceEntry::Mesh(mesh, instance.local_ray(ray)),
             Shape::Solid(_) | Shape::Procedural(_) if Feature::Procedurals.is_on() => {
-                procedural::intersect::<false>(self.scene, index, &instance.local_ray(ray), self.t_min)
+                intersect_procedural::<false>(self.scene, index, &instance.local_ray(ray), self.t_min)
                     .map_or(InstanceEntry::Miss, InstanceEntry::from)
             }
             _ => sphere::intersect_after(&instance.local_ray(ray), self.t_min)
@@ -80,7 +80,7 @@ pub fn for_each_crossing(
         }
         let hit = bvh.trace::<false>(&Ray { t_max: plane.t, ..ray }, &query).unwrap_or(plane);
         query.t_min = hit.t * (1.0 + MIN_SEPARATION);
-        remaining = remaining - 1;
+        remaining -= 1;
         if hit.instance == NONE || !visit(evaluate_crossing(scene, hit, &ray)) || remaining == 0 {
             return;
         }

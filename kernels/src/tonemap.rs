@@ -22,9 +22,9 @@ pub enum ToneCurve {
 #[repr(C)]
 pub struct ToneMapper {
     /// sRGB values in `[0, 1]` for [`SRGB_TABLE_SIZE`] evenly spaced linear values.
-    pub srgb_table: Buffer<f32>,
+    pub srgb_table: Buffer<'static, f32>,
     /// A 3D LUT of `lut_size^3` sRGB colours, with red varying fastest; or empty.
-    pub lut: Buffer<Rgb>,
+    pub lut: Buffer<'static, Rgb>,
     pub lut_size: u32,
     /// Exposure, as a linear factor.
     pub gain: f32,

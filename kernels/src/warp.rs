@@ -6,7 +6,8 @@ use core::f32::consts::{FRAC_PI_4, TAU};
 /// Uniform on the unit disc, by Shirley and Chiu's concentric map.
 #[inline(always)]
 pub fn concentric_disc([u, v]: [f32; 2]) -> [f32; 2] {
-    let (a, b) = (mad(u, 2.0, -1.0), mad(v, 2.0, -1.0));
+    let a = mad(u, 2.0, -1.0);
+    let b = mad(v, 2.0, -1.0);
     let is_x_major = a.abs() > b.abs();
     let (radius, other) = if is_x_major { (a, b) } else { (b, a) };
     let (sin, cos) = sin_cos_small(FRAC_PI_4 * div(other, max(radius.abs(), f32::MIN_POSITIVE)));
@@ -50,7 +51,9 @@ pub struct SphericalTriangle {
 impl SphericalTriangle {
     #[inline(always)]
     pub fn new([a, b, c]: [Vec3; 3]) -> Self {
-        let (a, b, c) = (normalize(a), normalize(b), normalize(c));
+        let a = normalize(a);
+        let b = normalize(b);
+        let c = normalize(c);
         let volume = dot(a, cross(b, c)).abs();
         Self { vertices: [a, b, c], volume, solid_angle: 2.0 * atan2(volume, 1.0 + dot(a, b) + dot(a + b, c)) }
     }

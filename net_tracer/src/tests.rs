@@ -3,7 +3,7 @@
 use crate::blob::Compressed;
 use crate::client::dial::Dialer;
 use crate::client::pack::Packer;
-use crate::server::{blob_store::BlobStore, check, memory::MemoryBudget, scene::Scene};
+use crate::server::{blob_store::BlobStore, memory::MemoryBudget, scene::Scene};
 use crate::wire::*;
 use crate::*;
 use std::num::NonZeroUsize;
@@ -316,24 +316,24 @@ fn a_corrupt_scene_is_refused_with_its_cause() {
     }
     type Corruption = fn(&mut Snapshot);
     let corruptions: [(Corruption, &str); 10] = [
-        (|snapshot| first(&mut mesh(snapshot).triangles).vertices[1] = 99, "names a vertex"),
+        (|snapshot| first(&mut mesh(snapshot).triangles).vertices[1] = 99, "a vertex index"),
         (|snapshot| first(&mut mesh(snapshot).vertices).position.x = f32::NAN, "too far out"),
-        (|snapshot| first(&mut snapshot.instances).shape = Shape::Mesh(7), "a mesh is not there"),
-        (|snapshot| first(&mut snapshot.instances).material = NONE, "a material is not there"),
+        (|snapshot| first(&mut snapshot.instances).shape = Shape::Mesh(7), "a mesh index"),
+        (|snapshot| first(&mut snapshot.instances).material = NONE, "a material index"),
         (
             |snapshot| Arc::make_mut(&mut snapshot.instances)[1].transform.position.y = f32::INFINITY,
             "a shape is too far out",
         ),
         (|snapshot| snapshot.lights.tree_slots = Arc::default(), "not among the lights"),
-        (|snapshot| *first(&mut snapshot.lights.children) = 0, "the light tree is broken"),
-        (|snapshot| first(&mut snapshot.materials).mapped = 1 << 20, "wrong about its maps"),
+        (|snapshot| *first(&mut snapshot.lights.children) = 0, "the light tree is malformed"),
+        (|snapshot| first(&mut snapshot.materials).mapped = 1 << 20, "do not match its maps"),
         (|snapshot| snapshot.textures[snapshot.sky.texture as usize].height += 1, "too few texels"),
         (
             |snapshot| {
                 *first(&mut snapshot.lights.all) = Light(LightKind::Sky);
                 snapshot.sky_cdf = Arc::default();
             },
-            "the sky's chances",
+            "the sky's CDF",
         ),
     ];
     let address = serve(config());
@@ -345,6 +345,19 @@ fn a_corrupt_scene_is_refused_with_its_cause() {
         assert!(message.starts_with("the scene is corrupt: ") && message.contains(cause), "{message}");
     }
     assert_serves(&address, &credentials());
+}
+
+#[test]
+fn cached_validation_notices_a_mesh_or_sky_that_changes_in_place() {
+    let mut snapshot = Arc::into_inner(job().snapshot).unwrap();
+    let mut cache = ValidationCache::default();
+    assert_eq!(snapshot.validate(&mut cache), Ok(()));
+    let first = std::mem::replace(&mut Arc::make_mut(&mut snapshot.sky_cdf)[0], 1);
+    assert_eq!(snapshot.validate(&mut cache), Err(Invalid("the sky's CDF is malformed")));
+    Arc::make_mut(&mut snapshot.sky_cdf)[0] = first;
+    assert_eq!(snapshot.validate(&mut cache), Ok(()));
+    Arc::make_mut(&mut Arc::make_mut(&mut snapshot.meshes[0]).triangles)[0].vertices[0] = 99;
+    assert_eq!(snapshot.validate(&mut cache), Err(Invalid("a vertex index is out of range")));
 }
 
 /// The CPU bounds-checks every index that a GPU would not, so input that passes validation must not make it fail.
@@ -393,7 +406,7 @@ fn fuzzed_input_that_passes_validation_can_be_traced() {
                 render(&mut *tracer, &job.clone().with_layer(aov)).unwrap();
             }
             let bake = as_bake(job);
-            if check::job(&bake).is_ok() {
+            if bake.validate().is_ok() {
                 render(&mut *tracer, &bake).unwrap();
             }
         }

@@ -6,7 +6,7 @@ use tandem_bvh::wide::Portable;
 use tandem_bvh::{Hit, InstanceEntry, Intersector, Ray, Traversal};
 use tandem_kernels::instance::{Instance, Shape};
 use tandem_kernels::math::{Vec3, splat};
-use tandem_kernels::{NONE, procedural, surface};
+use tandem_kernels::{NONE, query, surface};
 use tandem_tiles::{HostScene, Snapshot};
 
 /// The material whose interior contains `point`, or [`NONE`]. Casts a ray straight up, and picks the nearest instance
@@ -71,7 +71,8 @@ impl ExitSearch {
                 tree.trace::<false>(Portable, &ray, index, self).filter(|hit| !hit.is_front)?
             }
             Shape::Solid(_) | Shape::Procedural(_) => {
-                procedural::intersect::<true>(self.host_scene.scene(), index, &ray, 0.0).filter(|hit| !hit.is_front)?
+                query::intersect_procedural::<true>(self.host_scene.scene(), index, &ray, 0.0)
+                    .filter(|hit| !hit.is_front)?
             }
             _ => return None,
         };

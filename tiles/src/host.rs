@@ -1,13 +1,17 @@
 //! A snapshot bound to host memory, for the CPU to trace.
 
-use crate::{Element, GuidingData, IndexedTriangles, JobResourceData, Memory, MeshData, Slot, Snapshot};
+use crate::{
+    Element, GuidingData, IndexedTriangles, Job, JobResourceData, Memory, MeshData, ReservoirHistory, Slot, Snapshot,
+};
 use std::any::Any;
 use std::convert::Infallible;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
 use tandem_bvh::wide::SceneBvh;
 use tandem_bvh::{Hit, TriangleSoup};
 use tandem_intrinsics::Buffer;
 use tandem_kernels::instance::Shape;
+use tandem_kernels::light::Reservoir;
 use tandem_kernels::scene::Scene;
 
 /// A scene with at most this many triangles is assumed to stay in the cache.
@@ -16,11 +20,11 @@ const PREFETCH_THRESHOLD: usize = 1 << 13;
 /// A snapshot, ready for the CPU to trace. Its arrays are shared rather than copied.
 pub struct HostScene {
     pub snapshot: Arc<Snapshot>,
-    pub guiding: GuidingData,
-    /// Points into `_memory`, so no copy of it may outlive `self`.
-    pub scene: Scene,
+    guiding: GuidingData,
+    /// Points into `memory`, so it is lent out only with its lifetime shortened to that of `self`.
+    scene: Scene<'static>,
     is_large: bool,
-    _memory: HostMemory,
+    memory: HostMemory,
 }
 
 impl HostScene {
@@ -30,21 +34,60 @@ impl HostScene {
 
     pub fn with_resources(snapshot: &Arc<Snapshot>, resources: &JobResourceData) -> Self {
         let mut memory = HostMemory::default();
-        // SAFETY: the scene is stored beside its memory, and is only ever borrowed.
-        let (Ok(scene), Ok(bound)) = unsafe { (snapshot.bind(&mut memory), resources.bind(&mut memory)) };
+        // SAFETY: the scene is stored beside its memory, and no part of it can outlive a borrow of `self`.
+        let Ok(scene) = unsafe { snapshot.bind(&mut memory) };
+        // SAFETY: as for the scene.
+        let Ok(bound) = unsafe { resources.bind(&mut memory) };
         let is_large = snapshot.meshes.iter().map(|mesh| mesh.triangles.len()).sum::<usize>() > PREFETCH_THRESHOLD;
         Self {
             snapshot: snapshot.clone(),
             is_large,
             scene: Scene { resources: bound, ..scene },
             guiding: resources.guiding.clone(),
-            _memory: memory,
+            memory,
         }
     }
 
+    /// Binds a job's snapshot and resources and, if it asks for ReSTIR history, the tracer's reservoirs.
+    pub fn for_job(job: &Job, reservoirs: &mut HostReservoirs) -> Self {
+        let mut host = Self::with_resources(&job.snapshot, &job.resources);
+        let Some(history) = job.resources.reservoir_history else { return host };
+        for buffer in &mut reservoirs.0 {
+            // An earlier job's scene that is still alive keeps its buffers to itself.
+            if Arc::get_mut(buffer).is_none() {
+                *buffer = Arc::default();
+            }
+        }
+        let needed = ReservoirHistory::reservoir_count(&job.frame);
+        let next = &mut reservoirs.0[history.write_index()];
+        if next.len() < needed {
+            *next = std::iter::repeat_with(AtomicReservoir::default).take(needed).collect();
+        }
+        host.memory.0.push(Box::new(reservoirs.0.clone()));
+        let buffers = reservoirs.0.each_ref().map(|buffer| (buffer.as_ptr().cast_mut().cast(), buffer.len()));
+        // SAFETY: the buffers have the layout of reservoirs, which are `Pod`, and are atomics, which may be written through
+        // a shared reference. `memory` keeps them alive, and no other scene has them or can get them while it does.
+        unsafe { history.bind(&job.frame, buffers, &mut host.scene.resources.restir) };
+        host
+    }
+
+    /// The scene for the kernels. No copy of any part of it can outlive `self`:
+    ///
+    /// ```compile_fail,E0505
+    /// fn dangle(host: tandem_tiles::HostScene) {
+    ///     let materials = host.scene().materials;
+    ///     drop(host);
+    ///     materials.get(0);
+    /// }
+    /// ```
     #[inline(always)]
-    pub fn scene(&self) -> &Scene {
+    pub fn scene(&self) -> &Scene<'_> {
         &self.scene
+    }
+
+    #[inline(always)]
+    pub fn guiding(&self) -> &GuidingData {
+        &self.guiding
     }
 
     #[inline(always)]
@@ -74,6 +117,15 @@ impl HostScene {
     }
 }
 
+/// The two buffers of ReSTIR reservoirs that a CPU tracer keeps between jobs.
+#[derive(Default)]
+pub struct HostReservoirs([Arc<[AtomicReservoir]>; 2]);
+
+/// Room for a [`Reservoir`] that any thread may write.
+#[derive(Default)]
+#[repr(C, align(16))]
+struct AtomicReservoir([AtomicU32; size_of::<Reservoir>() / 4]);
+
 /// Binds arrays by sharing them, and keeps them all alive until it is dropped.
 #[derive(Default)]
 pub struct HostMemory(Vec<Box<dyn Any + Send + Sync>>);
@@ -81,7 +133,7 @@ pub struct HostMemory(Vec<Box<dyn Any + Send + Sync>>);
 impl Memory for HostMemory {
     type Error = Infallible;
 
-    unsafe fn bind<T: Element>(&mut self, _: Slot, values: &Arc<[T]>) -> Result<Buffer<T>, Infallible> {
+    unsafe fn bind<T: Element>(&mut self, _: Slot, values: &Arc<[T]>) -> Result<Buffer<'static, T>, Infallible> {
         self.0.push(Box::new(values.clone()));
         // SAFETY: the values are shared, hence immutable, and are kept alive for as long as the caller may read them.
         Ok(unsafe { Buffer::new(values.as_ptr(), values.len() as u32) })

@@ -1,6 +1,7 @@
 //! Internal to tandem: the interface between the frame loop and the tracers, and the load balancing of tiles.
 
 mod arrays;
+mod error;
 mod film;
 mod host;
 mod memory;
@@ -9,19 +10,24 @@ mod procedural;
 mod resources;
 mod snapshot;
 mod splitter;
+mod srgb;
 mod texture;
 mod tone;
 mod tracer;
+mod validate;
 
 pub use arrays::shared_array;
+pub use error::TracerError;
 pub use film::{Film, PostDevice, Readback};
-pub use host::{HostMemory, HostScene};
+pub use host::{HostMemory, HostReservoirs, HostScene};
 pub use memory::{Element, Memory, Slot};
 pub use mesh::{HostBvh, IndexedTriangles, MeshData, padded_position};
 pub use procedural::ProceduralData;
 pub use resources::{GuidingData, IrradianceCacheData, JobResourceData, ReservoirHistory, TexelData};
 pub use snapshot::{LightTable, Snapshot};
 pub use splitter::{Assignment, Splitter};
-pub use texture::{TextureData, linear_to_srgb, srgb_table, srgb_to_linear};
-pub use tone::{Lut, SRGB_CODES, ToneData};
-pub use tracer::{Availability, Job, JobResult, StopToken, Tracer, TracerError};
+pub use srgb::{SRGB_CODES, linear_to_srgb, srgb_table, srgb_to_linear};
+pub use texture::TextureData;
+pub use tone::{Lut, ToneData};
+pub use tracer::{Availability, Job, JobResult, StopToken, Tracer};
+pub use validate::{Invalid, ValidationCache};

@@ -27,7 +27,8 @@ pub trait Memory {
     ///
     /// # Safety
     /// The buffer must be read only by this device, only while `self` lives, and only until the slot is bound again.
-    unsafe fn bind<T: Element>(&mut self, slot: Slot, values: &Arc<[T]>) -> Result<Buffer<T>, Self::Error>;
+    /// Its lifetime does not enforce that, so it must not reach safe code as it is.
+    unsafe fn bind<T: Element>(&mut self, slot: Slot, values: &Arc<[T]>) -> Result<Buffer<'static, T>, Self::Error>;
 }
 
 static SRGB_TABLE: LazyLock<Arc<[f32]>> = LazyLock::new(|| (*srgb_table()).into());
@@ -37,7 +38,7 @@ impl Snapshot {
     ///
     /// # Safety
     /// The scene must be read only by that device, and only until `memory` is dropped or bound again.
-    pub unsafe fn bind<M: Memory>(&self, memory: &mut M) -> Result<Scene, M::Error> {
+    pub unsafe fn bind<M: Memory>(&self, memory: &mut M) -> Result<Scene<'static>, M::Error> {
         // SAFETY: no slot is used twice, and every buffer ends up in the scene, for which the caller guarantees the
         // rest of what `Memory::bind` requires.
         unsafe {
@@ -52,7 +53,7 @@ impl Snapshot {
             let meshes = self.meshes.iter().enumerate().map(mesh).collect::<Result<_, _>>()?;
             let procedural = |(index, procedural): (usize, &ProceduralData)| {
                 Ok(Procedural {
-                    sdf_primitives: memory.bind(("lumps", index), &procedural.sdf_primitives)?,
+                    sdf_primitives: memory.bind(("SDF primitives", index), &procedural.sdf_primitives)?,
                     heights: memory.bind(("heights", index), &procedural.heights)?,
                     bands: memory.bind(("bands", index), &procedural.bands)?,
                     parts: memory.bind(("parts", index), &procedural.parts)?,
@@ -69,7 +70,7 @@ impl Snapshot {
                 instances: memory.bind(("instances", 0), &self.instances)?,
                 planes: memory.bind(("planes", 0), &self.planes)?,
                 meshes: memory.bind(("meshes", 0), &meshes)?,
-                procedurals: memory.bind(("figures", 0), &procedurals)?,
+                procedurals: memory.bind(("procedurals", 0), &procedurals)?,
                 materials: memory.bind(("materials", 0), &self.materials)?,
                 textures: Textures {
                     all: memory.bind(("textures", 0), &textures)?,
@@ -77,18 +78,18 @@ impl Snapshot {
                 },
                 lights: Lights {
                     all: memory.bind(("lights", 0), &self.lights.all)?,
-                    cdf: memory.bind(("light totals", 0), &self.lights.cdf)?,
+                    cdf: memory.bind(("light CDF", 0), &self.lights.cdf)?,
                     sky: Sky {
-                        cdf: memory.bind(("sky totals", 0), &self.sky_cdf)?,
+                        cdf: memory.bind(("sky CDF", 0), &self.sky_cdf)?,
                         settings: self.sky,
                         probability: self.lights.sky_probability,
                     },
                     tree: LightTree {
                         nodes: memory.bind(("light nodes", 0), &self.lights.nodes)?,
-                        children: memory.bind(("light links", 0), &self.lights.children)?,
+                        children: memory.bind(("light children", 0), &self.lights.children)?,
                         parents: memory.bind(("light parents", 0), &self.lights.parents)?,
                     },
-                    tree_slots: memory.bind(("light places", 0), &self.lights.tree_slots)?,
+                    tree_slots: memory.bind(("light tree slots", 0), &self.lights.tree_slots)?,
                     local_probability: self.lights.local_probability,
                     distant_irradiance: self.lights.distant_irradiance,
                     has_sun_discs: self.lights.has_sun_discs.into(),

@@ -64,9 +64,8 @@ impl TriangleSoup for IndexedTriangles<'_> {
 /// Reads a vertex's position in one SIMD load, which the compiler does not generate from the fields.
 #[inline(always)]
 pub fn padded_position(vertex: &Vertex) -> PaddedPoint {
-    const { assert!(std::mem::offset_of!(Vertex, position) == 0 && align_of::<Vertex>() >= align_of::<PaddedPoint>()) };
-    // SAFETY: a vertex is eight floats with no padding, aligned as asserted above, and this reads the first four.
-    unsafe { *std::ptr::from_ref(vertex).cast() }
+    const { assert!(std::mem::offset_of!(Vertex, position) == 0) };
+    bytemuck::must_cast_ref::<Vertex, [PaddedPoint; 2]>(vertex)[0]
 }
 
 /// A BVH in the CPU's layout, with a copy in the GPU's layout that is made on first use.

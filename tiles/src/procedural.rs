@@ -4,7 +4,7 @@ use std::sync::Arc;
 use tandem_bvh::Aabb;
 use tandem_kernels::procedural::{Bounds, GrammarPart, MaterialBand, ProceduralKind, SdfPrimitive};
 
-/// The host's copy of a `Figure`.
+/// The host's copy of a `Procedural`.
 #[derive(Clone)]
 pub struct ProceduralData {
     pub sdf_primitives: Arc<[SdfPrimitive]>,
@@ -18,8 +18,14 @@ pub struct ProceduralData {
 impl ProceduralData {
     /// A shape whose arrays are all empty.
     pub fn new(kind: ProceduralKind, bounds: Bounds) -> Self {
-        let (sdf_primitives, heights, bands, parts) = Default::default();
-        Self { sdf_primitives, heights, bands, parts, bounds, kind }
+        Self {
+            sdf_primitives: Arc::default(),
+            heights: Arc::default(),
+            bands: Arc::default(),
+            parts: Arc::default(),
+            bounds,
+            kind,
+        }
     }
 
     pub fn aabb(&self) -> Aabb {

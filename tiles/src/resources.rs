@@ -2,7 +2,7 @@
 
 use crate::Memory;
 use std::sync::Arc;
-use tandem_intrinsics::Buffer;
+use tandem_intrinsics::{Buffer, OutputBuffer};
 use tandem_kernels::frame::{Frame, TILE_PIXELS};
 use tandem_kernels::guiding::{GuidingCell, GuidingField, KdNode};
 use tandem_kernels::instance::Instance;
@@ -84,23 +84,27 @@ impl ReservoirHistory {
         self.frame_index as usize % 2
     }
 
+    /// Points `restir` at the tracer's two buffers. One that is too short for its frame is left out.
+    ///
     /// # Safety
-    /// Each buffer is an address and a length in the device's memory, and the one at `write_index` must have room for
-    /// the job's frame. Nothing else may use them until the job is done.
-    pub unsafe fn bind(&self, buffers: [(*mut Reservoir, usize); 2], restir: RestirBuffers) -> RestirBuffers {
+    /// Each buffer is an address and a length in the device's memory. They must stay valid, and nothing else may use
+    /// them, for as long as `restir` or a copy of it is used.
+    pub unsafe fn bind(&self, frame: &Frame, buffers: [(*mut Reservoir, usize); 2], restir: &mut RestirBuffers) {
         let (previous, len) = buffers[1 - self.write_index()];
         let needed = Self::reservoir_count(&self.previous_frame);
-        // SAFETY: guaranteed by the caller.
-        let previous = if len >= needed { unsafe { Buffer::new(previous, needed as u32) } } else { Buffer::EMPTY };
-        let Self { frame_index, previous_frame, max_candidates } = *self;
-        RestirBuffers {
-            previous,
-            previous_frame,
-            max_candidates,
-            next: buffers[self.write_index()].0,
-            stamp: frame_index,
-            ..restir
+        if len >= needed {
+            // SAFETY: guaranteed by the caller.
+            restir.previous = unsafe { Buffer::new(previous, needed as u32) };
         }
+        let (next, len) = buffers[self.write_index()];
+        let needed = Self::reservoir_count(frame);
+        if len >= needed {
+            // SAFETY: guaranteed by the caller.
+            restir.next = unsafe { OutputBuffer::new(next.cast(), needed as u32) };
+        }
+        restir.previous_frame = self.previous_frame;
+        restir.max_candidates = self.max_candidates;
+        restir.stamp = self.frame_index;
     }
 }
 
@@ -114,30 +118,30 @@ impl JobResourceData {
     ///
     /// # Safety
     /// The result must be read only by that device, and only until `memory` is dropped or has other resources bound.
-    pub unsafe fn bind<M: Memory>(&self, memory: &mut M) -> Result<JobResources, M::Error> {
+    pub unsafe fn bind<M: Memory>(&self, memory: &mut M) -> Result<JobResources<'static>, M::Error> {
         // SAFETY: no slot is used twice, and the caller guarantees the rest of what `Memory::bind` requires.
         unsafe {
             Ok(JobResources {
                 guiding: GuidingField {
-                    nodes: memory.bind(("guide splits", 0), &self.guiding.nodes)?,
-                    cells: memory.bind(("guide cells", 0), &self.guiding.cells)?,
-                    direction_tables: memory.bind(("guide lotteries", 0), &self.guiding.direction_tables)?,
+                    nodes: memory.bind(("guiding nodes", 0), &self.guiding.nodes)?,
+                    cells: memory.bind(("guiding cells", 0), &self.guiding.cells)?,
+                    direction_tables: memory.bind(("guiding direction tables", 0), &self.guiding.direction_tables)?,
                 },
                 irradiance_cache: IrradianceCache {
                     probes: memory.bind(("probes", 0), &self.irradiance_cache.probes)?,
                     bucket_starts: memory.bind(("bucket starts", 0), &self.irradiance_cache.bucket_starts)?,
-                    probe_indices: memory.bind(("bucket members", 0), &self.irradiance_cache.probe_indices)?,
+                    probe_indices: memory.bind(("probe indices", 0), &self.irradiance_cache.probe_indices)?,
                 },
                 texels: Texels {
                     pieces: memory.bind(("texel pieces", 0), &self.texels.pieces)?,
-                    piece_starts: memory.bind(("texel starts", 0), &self.texels.piece_starts)?,
+                    piece_starts: memory.bind(("piece starts", 0), &self.texels.piece_starts)?,
                 },
                 restir: RestirBuffers {
-                    previous_lights: memory.bind(("past lights", 0), &self.previous_lights)?,
+                    previous_lights: memory.bind(("previous lights", 0), &self.previous_lights)?,
                     ..RestirBuffers::NONE
                 },
-                previous_instances: memory.bind(("past instances", 0), &self.previous_instances)?,
-                tile_map: memory.bind(("picks", 0), &self.tile_map)?,
+                previous_instances: memory.bind(("previous instances", 0), &self.previous_instances)?,
+                tile_map: memory.bind(("tile map", 0), &self.tile_map)?,
             })
         }
     }

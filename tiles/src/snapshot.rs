@@ -10,8 +10,9 @@ use tandem_kernels::light::tree::LightNode;
 use tandem_kernels::light::{Light, LightKind, SkySettings};
 use tandem_kernels::material::{Bsdf, Material};
 
-/// The host's copy of a `Scene`, which documents the fields. Every index must be in range. Whatever has not changed is
-/// shared with the previous snapshot and keeps its index, which is how a device tells what to upload.
+/// The host's copy of a `Scene`, which documents the fields. Every index must be in range, which
+/// [`validate`](Self::validate) checks. Whatever has not changed is shared with the previous snapshot and keeps its
+/// index, which is how a device tells what to upload.
 #[derive(Clone)]
 pub struct Snapshot {
     pub instances: Arc<[Instance]>,

@@ -1,7 +1,8 @@
 //! Textures in host memory, and their mip maps.
 
+use crate::srgb::{SRGB_CODES, linear_to_srgb, srgb_table, srgb_to_linear};
 use rayon::prelude::*;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 use tandem_kernels::math::{Rgb, splat};
 use tandem_kernels::texture::{Format, Pattern};
 
@@ -13,21 +14,6 @@ pub struct TextureData {
     pub height: u32,
     pub format: Format,
     pub levels: u32,
-}
-
-pub fn srgb_to_linear(encoded: f32) -> f32 {
-    if encoded <= 0.04045 { encoded / 12.92 } else { ((encoded + 0.055) / 1.055).powf(2.4) }
-}
-
-pub fn linear_to_srgb(linear: f32) -> f32 {
-    if linear <= 0.003_130_8 { 12.92 * linear } else { 1.055 * linear.powf(1.0 / 2.4) - 0.055 }
-}
-
-/// The linear value of each 8-bit code.
-pub fn srgb_table() -> &'static [f32; 256] {
-    static TABLE: LazyLock<[f32; 256]> =
-        LazyLock::new(|| std::array::from_fn(|code| srgb_to_linear(code as f32 / 255.0)));
-    &TABLE
 }
 
 impl TextureData {
@@ -79,7 +65,7 @@ impl TextureData {
     /// Builds an image from a function that gives the linear colour at each column and row.
     pub fn from_fn(size @ [width, height]: [u32; 2], format: Format, texel: impl Fn(u32, u32) -> Rgb + Sync) -> Self {
         let texel_size = Self::texel_bytes(format);
-        let codes = &**crate::SRGB_CODES;
+        let codes = &**SRGB_CODES;
         let mut bytes = vec![0; width as usize * height as usize * texel_size];
         bytes.par_chunks_mut(width as usize * texel_size).enumerate().for_each(|(y, row)| {
             for (x, out) in (0..).zip(row.chunks_mut(texel_size)) {

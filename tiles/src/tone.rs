@@ -1,14 +1,9 @@
 //! Tone mapping settings in host memory.
 
-use crate::{Memory, linear_to_srgb};
-use std::sync::{Arc, LazyLock};
+use crate::{Memory, SRGB_CODES};
+use std::sync::Arc;
 use tandem_kernels::math::Rgb;
-use tandem_kernels::tonemap::{SRGB_TABLE_SIZE, ToneCurve, ToneMapper};
-
-/// The sRGB encoding, from 0 to 1, of [`SRGB_TABLE_SIZE`] evenly spaced linear values.
-pub static SRGB_CODES: LazyLock<Arc<[f32]>> = LazyLock::new(|| {
-    (0..SRGB_TABLE_SIZE).map(|step| linear_to_srgb(step as f32 / (SRGB_TABLE_SIZE - 1) as f32)).collect()
-});
+use tandem_kernels::tonemap::{ToneCurve, ToneMapper};
 
 /// The host's copy of a `ToneMapper`.
 #[derive(Clone, Debug, Default, PartialEq)]

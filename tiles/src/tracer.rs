@@ -1,6 +1,6 @@
 //! The [`Tracer`] trait that every device implements, and the jobs that it runs.
 
-use crate::{Film, JobResourceData, PostDevice, Snapshot};
+use crate::{Film, JobResourceData, PostDevice, Snapshot, TracerError};
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -126,8 +126,3 @@ impl StopToken {
         self.0.load(Relaxed)
     }
 }
-
-/// The reason why a tracer can no longer render.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct TracerError(pub String);

@@ -21,15 +21,15 @@ pub struct Triangle {
 /// The nodes and primitives of a `CompressedBvh`, in device memory.
 #[derive(Clone, Copy, PartialEq)]
 #[repr(C)]
-pub struct BvhView<P> {
-    nodes: Buffer<Node>,
-    primitives: Buffer<P>,
+pub struct BvhView<'a, P> {
+    nodes: Buffer<'a, Node>,
+    primitives: Buffer<'a, P>,
 }
 
-impl<P> BvhView<P> {
+impl<'a, P> BvhView<'a, P> {
     /// # Safety
     /// `nodes` must come from a `CompressedBvh`: the traversal stack relies on its depth limit.
-    pub unsafe fn new(nodes: Buffer<Node>, primitives: Buffer<P>) -> Self {
+    pub unsafe fn new(nodes: Buffer<'a, Node>, primitives: Buffer<'a, P>) -> Self {
         Self { nodes, primitives }
     }
 }
@@ -37,38 +37,30 @@ impl<P> BvhView<P> {
 /// The TLAS, and a BLAS per mesh.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct SceneBvh {
-    tlas: BvhView<u32>,
-    blases: Buffer<BvhView<Triangle>>,
+pub struct SceneBvh<'a> {
+    tlas: BvhView<'a, u32>,
+    blases: Buffer<'a, BvhView<'a, Triangle>>,
     /// If the scene has only one instance, its bit in the root's primitive mask, so that rays can skip the TLAS.
     /// Otherwise 0.
     single_instance_bit: u32,
 }
 
-impl SceneBvh {
+impl<'a> SceneBvh<'a> {
     /// `root` is a copy of the TLAS's first node.
-    pub fn new(tlas: BvhView<u32>, root: &Node, blases: Buffer<BvhView<Triangle>>) -> Self {
+    pub fn new(tlas: BvhView<'a, u32>, root: &Node, blases: Buffer<'a, BvhView<'a, Triangle>>) -> Self {
         let is_single = root.inner_mask == 0 && root.primitive_mask.count_ones() == 1;
         Self { tlas, blases, single_instance_bit: if is_single { root.primitive_mask } else { 0 } }
     }
 }
 
 /// A [`RayQuery`] that keeps its ray and hit in registers.
-pub struct RegisterQuery<L> {
-    pub ray: Ray,
-    pub intersector: L,
-    pub is_any_hit: bool,
-    pub hit: Hit,
+struct RegisterQuery<L, const ANY_HIT: bool> {
+    ray: Ray,
+    intersector: L,
+    hit: Hit,
 }
 
-impl<L> RegisterQuery<L> {
-    #[inline(always)]
-    pub fn new(ray: Ray, intersector: L, is_any_hit: bool) -> Self {
-        Self { ray, intersector, is_any_hit, hit: Hit::analytic(0, f32::INFINITY) }
-    }
-}
-
-impl<L: Intersector> Intersector for RegisterQuery<L> {
+impl<L: Intersector, const ANY_HIT: bool> Intersector for RegisterQuery<L, ANY_HIT> {
     #[inline(always)]
     fn enter_instance(&self, instance: u32, ray: &Ray) -> InstanceEntry {
         self.intersector.enter_instance(instance, ray)
@@ -80,7 +72,7 @@ impl<L: Intersector> Intersector for RegisterQuery<L> {
     }
 }
 
-impl<L: Intersector> RayQuery for RegisterQuery<L> {
+impl<L: Intersector, const ANY_HIT: bool> RayQuery for RegisterQuery<L, ANY_HIT> {
     #[inline(always)]
     fn ray(&self) -> Ray {
         self.ray
@@ -88,7 +80,7 @@ impl<L: Intersector> RayQuery for RegisterQuery<L> {
 
     #[inline(always)]
     fn is_any_hit(&self) -> bool {
-        self.is_any_hit
+        ANY_HIT
     }
 
     #[inline(always)]
@@ -102,12 +94,12 @@ impl<L: Intersector> RayQuery for RegisterQuery<L> {
     }
 }
 
-impl Traversal for SceneBvh {
+impl Traversal for SceneBvh<'_> {
     #[inline]
     fn trace<const ANY_HIT: bool>(&self, ray: &Ray, intersector: &impl Intersector) -> Option<Hit> {
         let mut state = TraversalState::finished();
         let mut stack = LocalStack::default();
-        let mut query = RegisterQuery::new(*ray, intersector, ANY_HIT);
+        let mut query = RegisterQuery::<_, ANY_HIT> { ray: *ray, intersector, hit: Hit::analytic(0, f32::INFINITY) };
         state.restart(self, ray.t_max);
         while !state.is_done() {
             if state.is_ready_for(Step::Instance) {

@@ -124,7 +124,7 @@ impl PendingPrimitives {
 }
 
 /// The state of one ray's traversal, apart from its stack.
-pub struct TraversalState {
+pub struct TraversalState<'a> {
     /// Inner nodes to visit: the last node's children, or a group popped from the stack.
     nodes: Group,
     /// Triangles can be postponed while more nodes are visited, until one of those nodes yields `new_primitives`.
@@ -134,7 +134,7 @@ pub struct TraversalState {
     stack_len: u32,
     /// The current instance, or [`NO_INSTANCE`] in the TLAS. The next three fields belong to that level.
     instance: u32,
-    bvh: BvhView<Triangle>,
+    bvh: BvhView<'a, Triangle>,
     ray: BoxRay,
     shear: Shear,
     /// Distance to the best hit, or infinity. No hit beyond `t_max` can beat it.
@@ -142,7 +142,7 @@ pub struct TraversalState {
     t_max: f32,
 }
 
-impl TraversalState {
+impl<'a> TraversalState<'a> {
     /// A state with nothing left to do.
     #[inline(always)]
     pub fn finished() -> Self {
@@ -162,7 +162,7 @@ impl TraversalState {
 
     /// Starts a new ray. Only its `t_max` is needed until the first step.
     #[inline(always)]
-    pub fn restart(&mut self, scene_bvh: &SceneBvh, t_max: f32) {
+    pub fn restart(&mut self, scene_bvh: &SceneBvh<'a>, t_max: f32) {
         self.nodes = if scene_bvh.single_instance_bit == 0 { Group::ROOT } else { Group::EMPTY };
         self.triangles.group.bits = 0;
         self.new_primitives.group = Group { first: 0, bits: scene_bvh.single_instance_bit | INSTANCE_FLAG };
@@ -228,7 +228,12 @@ impl TraversalState {
     /// Takes a [`Step::Instance`]. Not `inline(always)`: inlining it early would keep the unused words of an
     /// [`InstanceEntry`] live around the loop.
     #[inline]
-    pub fn switch_level(&mut self, scene_bvh: &SceneBvh, query: &mut impl RayQuery, stack: &mut impl TraversalStack) {
+    pub fn switch_level(
+        &mut self,
+        scene_bvh: &SceneBvh<'a>,
+        query: &mut impl RayQuery,
+        stack: &mut impl TraversalStack,
+    ) {
         let mut ray = Ray { t_max: self.t_max, ..query.ray() };
         let instances = &mut self.new_primitives.group;
         self.bvh.nodes = scene_bvh.tlas.nodes;

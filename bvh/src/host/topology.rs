@@ -133,8 +133,8 @@ impl<D: Splittable, const LEAF_SIZE: usize> PendingSubtree<LEAF_SIZE> for Greedy
             children.push(other);
             let mut max_priority = -1.0;
             for (slot, &priority) in priorities.iter().enumerate() {
-                (max_priority, largest) =
-                    (max(priority, max_priority), select_unpredictable(priority > max_priority, slot, largest));
+                largest = select_unpredictable(priority > max_priority, slot, largest);
+                max_priority = max(priority, max_priority);
             }
             if max_priority < 0.0 {
                 break;

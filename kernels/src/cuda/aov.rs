@@ -3,7 +3,7 @@
 use super::TILE;
 use crate::launch::Wave;
 use crate::math::Vec3;
-use crate::path::{Aov, HasRay};
+use crate::path::{Aov, AovLobe, HasRay};
 use crate::ray_cast;
 use tandem_intrinsics::simt::{Warp, add, no_hoist, thread_index};
 
@@ -40,16 +40,16 @@ unsafe extern "ptx-kernel" fn trace_depth(wave: Wave) {
 #[unsafe(no_mangle)]
 unsafe extern "ptx-kernel" fn trace_aovs(wave: Wave) {
     let mut rays = 0;
-    let mut is_minor_pass = false;
+    let mut lobe = AovLobe::Dominant;
     while let Some(path) = wave.start_path(no_hoist(thread_index())) {
         // SAFETY: guaranteed by the caller.
         let emit = |aov, values: Vec3| unsafe { wave.add_aov(path.pixel + aov as u32 * TILE, values.into()) };
-        let traced;
-        (traced, is_minor_pass) = path.trace_aovs(&wave.scene, &wave.bvh, &wave.frame, None, is_minor_pass, emit);
-        rays += traced;
-        if !is_minor_pass {
+        let outcome = path.trace_aovs(&wave.scene, &wave.bvh, &wave.frame, None, lobe, emit);
+        rays += outcome.rays;
+        if !outcome.needs_minor_lobe {
             break;
         }
+        lobe = AovLobe::Minor;
     }
     // SAFETY: every lane gets here.
     unsafe {

@@ -5,7 +5,6 @@
 
 mod aov;
 mod film;
-mod megakernel;
 mod queue;
 mod thin_glass;
 mod traverse;

@@ -1,6 +1,7 @@
 //! Wavefront queues: reading, writing, warp-compacted appends, and work fetching for persistent warps.
 
 use crate::launch::{Queue, QueueCounters};
+use bytemuck::Pod;
 use core::mem::MaybeUninit;
 use tandem_intrinsics::load_read_only;
 use tandem_intrinsics::simt::{Ballot, WARP_SIZE, Warp, load, store};
@@ -9,7 +10,7 @@ use tandem_intrinsics::simt::{Ballot, WARP_SIZE, Warp, load, store};
 #[repr(C, align(16))]
 struct Aligned<T>(T);
 
-impl<T: Copy> Queue<T> {
+impl<T: Pod> Queue<T> {
     const CHUNKS: usize = Self::RECORD_BYTES / 16;
 
     #[inline(always)]
@@ -56,7 +57,7 @@ impl<T: Copy> Queue<T> {
     #[inline(always)]
     pub unsafe fn set(&self, index: u32, value: T) {
         let mut record = MaybeUninit::<Aligned<T>>::zeroed();
-        // SAFETY: guaranteed by the caller. `T` has no padding, and the bytes after it stay zero.
+        // SAFETY: guaranteed by the caller. A `Pod` has no padding, and the bytes after it stay zero.
         unsafe {
             record.as_mut_ptr().cast::<T>().write(value);
             for chunk in 0..Self::CHUNKS {
@@ -93,22 +94,14 @@ pub struct WorkFetcher {
 }
 
 impl WorkFetcher {
-    /// # Safety
-    /// `counters` must be in global memory.
-    #[inline(always)]
-    pub unsafe fn new(counters: *mut QueueCounters, end: u32) -> Self {
-        // SAFETY: guaranteed by the caller.
-        Self { next: 0, end, taken: unsafe { &raw mut (*counters).taken } }
-    }
-
     /// Fetches the indices of the records that earlier kernels have queued.
     ///
     /// # Safety
-    /// As for `new`, and this kernel must not append to the queue.
+    /// `counters` must be in global memory, and this kernel must not append to the queue.
     #[inline(always)]
     pub unsafe fn for_queue(counters: *mut QueueCounters) -> Self {
         // SAFETY: guaranteed by the caller.
-        unsafe { Self::new(counters, queue_len(counters)) }
+        unsafe { Self { next: 0, end: queue_len(counters), taken: &raw mut (*counters).taken } }
     }
 
     /// Gives an index to each lane in `requests`, while any are left. Other lanes must ignore the result.
@@ -117,7 +110,7 @@ impl WorkFetcher {
         let reserved = self.next.wrapping_neg() % WARP_SIZE;
         let mut first = self.next;
         if requests.count() > reserved {
-            // SAFETY: `new` requires the counter to be in global memory.
+            // SAFETY: `for_queue` requires the counter to be in global memory.
             self.next = unsafe { warp.fetch_add(self.taken, WARP_SIZE) }.wrapping_sub(reserved);
             first = if requests.rank() < reserved { first } else { self.next };
         }

@@ -1,19 +1,19 @@
 //! The wavefront kernel for thin glass. It runs only in scenes that have some.
 
 use super::queue::queue_len;
-use crate::launch::{BounceQueues, Wave};
+use crate::launch::{BounceQueues, RayKind, Wave};
 use tandem_bvh::Hit;
 use tandem_intrinsics::simt::thread_index;
 
 /// # Safety
-/// Launch one thread per path of the wave, between `trace_paths` and `shade_paths` or, if `is_for_shadows`, between
+/// Launch one thread per path of the wave, between `trace_paths` and `shade_paths` or, for shadow rays, between
 /// `shade_paths` and `trace_shadows`.
 #[unsafe(no_mangle)]
-unsafe extern "ptx-kernel" fn trace_thin_glass(wave: Wave, queues: BounceQueues, is_for_shadows: u32) {
+unsafe extern "ptx-kernel" fn trace_thin_glass(wave: Wave, queues: BounceQueues, rays: RayKind) {
     let index = thread_index();
     // SAFETY: guaranteed by the caller. A thread accesses only its own records, which earlier kernels have written.
     unsafe {
-        if is_for_shadows != 0 {
+        if rays == RayKind::Shadow {
             if index < queue_len(&raw mut (*queues.counts).shadow_rays) {
                 let mut shadow_ray = queues.shadow_rays.get_coherent(index);
                 shadow_ray.cross_thin_glass(&wave.scene, &wave.bvh);

@@ -46,12 +46,12 @@ impl TraversalStack for Stack<'_> {
 /// # Safety
 /// `state` must have used this stack since its ray started.
 #[inline(always)]
-pub unsafe fn traverse_until(
+pub unsafe fn traverse_until<'a>(
     warp: Warp,
     min_active: u32,
-    bvh: &SceneBvh,
+    bvh: &SceneBvh<'a>,
     query: &mut impl RayQuery,
-    state: &mut TraversalState,
+    state: &mut TraversalState<'a>,
     stack: &mut Stack,
 ) {
     let mut active = warp.vote(!state.is_done()).count();

@@ -7,6 +7,7 @@ use super::traverse::{Stack, traverse_until};
 use crate::NONE;
 use crate::launch::{BounceQueues, PackedHit, Queue, QueueCounters, Wave};
 use crate::path::{HasRay, Path, ShadowRay};
+use bytemuck::Pod;
 use tandem_bvh::compressed::{LocalStack, RayQuery, TraversalState};
 use tandem_bvh::{Hit, InstanceEntry, Intersector, Ray};
 use tandem_intrinsics::simt::{WARP_SIZE, Warp, no_hoist, thread_index};
@@ -53,7 +54,7 @@ unsafe extern "ptx-kernel" fn shade_paths(wave: Wave, queues: BounceQueues) {
 }
 
 macro_rules! traversals {
-    ($paths:ident, $shadows:ident, $has_figures:literal) => {
+    ($paths:ident, $shadows:ident, $has_procedurals:literal) => {
         /// # Safety
         /// Launch any number of blocks, after the kernel that queued the paths.
         #[unsafe(no_mangle)]
@@ -61,7 +62,7 @@ macro_rules! traversals {
             // SAFETY: guaranteed by the caller. Each path has a slot in the hit queue.
             unsafe {
                 let on_miss = |index| queues.hits.set(index, Hit::analytic(0, f32::INFINITY).into());
-                trace_queue::<_, $has_figures>(
+                trace_queue::<_, $has_procedurals>(
                     &wave,
                     queues.paths,
                     &raw mut (*queues.counts).paths,
@@ -82,7 +83,7 @@ macro_rules! traversals {
                     wave.accumulate(pixel, radiance);
                 };
                 let counters = &raw mut (*queues.counts).shadow_rays;
-                trace_queue::<_, $has_figures>(&wave, queues.shadow_rays, counters, queues.hits, on_miss);
+                trace_queue::<_, $has_procedurals>(&wave, queues.shadow_rays, counters, queues.hits, on_miss);
             }
         }
     };
@@ -102,7 +103,7 @@ struct QueuedQuery<'a, R, const PROCEDURALS: bool> {
     index: u32,
 }
 
-impl<R: Copy, const PROCEDURALS: bool> QueuedQuery<'_, R, PROCEDURALS> {
+impl<R: Pod, const PROCEDURALS: bool> QueuedQuery<'_, R, PROCEDURALS> {
     #[inline(always)]
     fn record(&self) -> R {
         // SAFETY: the type's invariant.
@@ -110,7 +111,7 @@ impl<R: Copy, const PROCEDURALS: bool> QueuedQuery<'_, R, PROCEDURALS> {
     }
 }
 
-impl<R: HasRay + Copy, const PROCEDURALS: bool> Intersector for QueuedQuery<'_, R, PROCEDURALS> {
+impl<R: HasRay + Pod, const PROCEDURALS: bool> Intersector for QueuedQuery<'_, R, PROCEDURALS> {
     #[inline(always)]
     fn enter_instance(&self, instance: u32, ray: &Ray) -> InstanceEntry {
         self.record().filter().query(&self.wave.scene).with_procedurals(PROCEDURALS).enter_instance(instance, ray)
@@ -122,7 +123,7 @@ impl<R: HasRay + Copy, const PROCEDURALS: bool> Intersector for QueuedQuery<'_, 
     }
 }
 
-impl<R: HasRay + Copy, const PROCEDURALS: bool> RayQuery for QueuedQuery<'_, R, PROCEDURALS> {
+impl<R: HasRay + Pod, const PROCEDURALS: bool> RayQuery for QueuedQuery<'_, R, PROCEDURALS> {
     #[inline(always)]
     fn ray(&self) -> Ray {
         self.record().ray()
@@ -153,7 +154,7 @@ impl<R: HasRay + Copy, const PROCEDURALS: bool> RayQuery for QueuedQuery<'_, R, 
 /// # Safety
 /// Every lane must call this exactly once. `counters` must belong to `records`, as for [`WorkFetcher::for_queue`].
 #[inline(always)]
-unsafe fn trace_queue<R: HasRay + Copy, const PROCEDURALS: bool>(
+unsafe fn trace_queue<R: HasRay + Pod, const PROCEDURALS: bool>(
     wave: &Wave,
     records: Queue<R>,
     counters: *mut QueueCounters,

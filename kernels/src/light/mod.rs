@@ -1,7 +1,7 @@
-//! Light sampling: picks a light, then a point on it, and evaluates the pdf of both for MIS.
+//! Lights: how one is picked, how each kind samples a point, and the pdf of both for MIS.
 
 mod punctual;
-mod restir;
+mod reservoir;
 mod sky;
 mod sphere;
 mod torus;
@@ -9,7 +9,7 @@ pub mod tree;
 mod triangle;
 
 pub use punctual::{PointLight, SpotLight, SunLight};
-pub use restir::{Resampler, Reservoir, RestirBuffers, ShadingPoint};
+pub use reservoir::{Reservoir, RestirBuffers};
 pub use sky::{Sky, SkySettings};
 pub use sphere::SphereLight;
 pub use triangle::TriangleLight;
@@ -17,13 +17,10 @@ pub use triangle::TriangleLight;
 use crate::NONE;
 use crate::distribution::DiscreteDistribution;
 use crate::features::Feature;
-use crate::instance::{Instance, Shape};
-use crate::material::Input;
-use crate::material_inputs::MaterialInputs;
+use crate::instance::{Instance, PrimitiveId, Shape};
 use crate::math::*;
-use crate::query::PrimitiveId;
 use crate::sampler::to_unit_float;
-use crate::scene::Scene;
+use bytemuck::{Pod, Zeroable};
 use tandem_bvh::Hit;
 use tandem_intrinsics::Buffer;
 use tree::{LightSampleContext, LightTree};
@@ -48,15 +45,15 @@ pub struct Light(pub LightKind);
 /// The scene's lights, and the distributions that pick among them.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Lights {
+pub struct Lights<'a> {
     /// Distant lights first, then local ones.
-    pub all: Buffer<Light>,
+    pub all: Buffer<'a, Light>,
     /// CDF of a [`DiscreteDistribution`] over the distant lights, with a last entry for all local lights together.
-    pub cdf: Buffer<u32>,
-    pub tree: LightTree,
+    pub cdf: Buffer<'a, u32>,
+    pub tree: LightTree<'a>,
     /// For each primitive of an emissive instance, from its `first_light` on: its light tree slot, or [`NONE`].
-    pub tree_slots: Buffer<u32>,
-    pub sky: Sky,
+    pub tree_slots: Buffer<'a, u32>,
+    pub sky: Sky<'a>,
     /// Probability of picking a local light.
     pub local_probability: f32,
     /// A rough estimate of the luminance that the distant lights give a surface.
@@ -66,7 +63,7 @@ pub struct Lights {
 }
 
 /// A sample of the light that arrives at a point, ignoring occlusion.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct LightSample {
     /// A unit vector towards the light.
@@ -99,28 +96,28 @@ impl LightSample {
 }
 
 /// A picked light, its probability, and the random numbers for sampling a point on it.
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq, Pod, Zeroable)]
 #[repr(C)]
 pub struct LightPick {
     pub light: u32,
-    probability: f32,
-    u_remapped: f32,
-    random: u32,
+    pub(crate) probability: f32,
+    pub(crate) u_remapped: f32,
+    pub(crate) random: u32,
 }
 
 impl LightPick {
     #[inline(always)]
-    fn uv(&self) -> [f32; 2] {
+    pub(crate) fn uv(&self) -> [f32; 2] {
         [self.u_remapped, to_unit_float(self.random)]
     }
-    /// Folds the probability of this pick into a sample's pdf and value.
 
+    /// Folds the probability of this pick into a sample's pdf and value.
     #[inline(always)]
-    fn apply_probability(&self, sample: LightSample) -> LightSample {
+    pub(crate) fn apply_probability(&self, sample: LightSample) -> LightSample {
         LightSample { value: sample.value * rcp(self.probability), pdf: sample.pdf * self.probability, ..sample }
     }
 
-    /// A branch-free [`Lights::sample`], for when the picked light is `triangle`, which must be opaque and not
+    /// A branch-free `sample_picked_light`, for when the picked light is `triangle`, which must be opaque and not
     /// [near](TriangleLight::is_near).
     #[inline(always)]
     pub fn sample_by_area(&self, triangle: &TriangleLight, from: Vec3) -> LightSample {
@@ -128,7 +125,7 @@ impl LightPick {
     }
 }
 
-impl Lights {
+impl Lights<'_> {
     /// Picks a distant light by power, or a local light through the light tree.
     #[inline(always)]
     pub fn pick(&self, context: &LightSampleContext, random: [u32; 2]) -> Option<LightPick> {
@@ -153,52 +150,12 @@ impl Lights {
         Some(LightPick { light: index, probability, u_remapped, random: random[1] })
     }
 
-    /// Samples the picked light as seen from `from`. The pdf is `P(light) * p(direction | light)`.
-    #[inline(always)]
-    pub fn sample(&self, scene: &Scene, pick: &LightPick, from: Vec3) -> Option<LightSample> {
-        let u = pick.uv();
-        let has_local = Feature::LocalLights.is_on();
-        let mut hit_uv = [0.0; 2];
-        let mut sample = match self.all.get(pick.light).0 {
-            LightKind::Triangle(triangle) if has_local => triangle.sample(scene, from, u).map(|(sample, uv)| {
-                hit_uv = uv;
-                sample
-            }),
-            LightKind::Sphere(sphere) if has_local => sphere.sample(scene, from, u).map(|(sample, uv)| {
-                hit_uv = uv;
-                sample
-            }),
-            LightKind::Point(point) if has_local => Some(point.sample(from)),
-            LightKind::Spot(spot) if has_local => spot.sample(&scene.textures, from),
-            LightKind::Sun(sun) => Some(sun.sample(u)),
-            LightKind::Sky if Feature::EnvironmentMap.is_on() => {
-                self.sky.sample(&scene.textures, [(u[0] * u32::MAX as f32) as u32, pick.random])
-            }
-            LightKind::Triangle(_)
-            | LightKind::Sphere(_)
-            | LightKind::Point(_)
-            | LightKind::Spot(_)
-            | LightKind::Sky => None,
-        }?;
-        let PrimitiveId { instance, triangle } = sample.primitive;
-        if Feature::AdvancedTextures.is_on()
-            && instance != NONE
-            && scene.instances.get(instance).has(Instance::EMISSION_MAPS)
-        {
-            let t = dot(sample.end - from, sample.direction);
-            let [u, v] = hit_uv;
-            let hit = Hit { t, u, v, triangle, instance, is_front: true };
-            let inputs = MaterialInputs::evaluate_one(Input::Emission, scene, &hit, from, sample.direction);
-            sample.value = mul(sample.value, inputs.emission);
-        }
-        Some(pick.apply_probability(sample))
-    }
-
     /// Calls `visit` with the radiance and the light sampling pdf of each sun whose disc contains `direction`.
     #[inline(always)]
     pub(crate) fn for_each_sun(&self, direction: Vec3, mut visit: impl FnMut(Rgb, f32)) {
         let distant = DiscreteDistribution { cdf: self.cdf, first: 0, count: self.cdf.len().saturating_sub(2) };
-        for index in 0..if Feature::AdvancedLights.is_on() && self.has_sun_discs != 0 { distant.count } else { 0 } {
+        let count = if Feature::AdvancedLights.is_on() && self.has_sun_discs != 0 { distant.count } else { 0 };
+        for index in 0..count {
             if let LightKind::Sun(sun) = self.all.get(index).0
                 && let Some((radiance, pdf)) = sun.evaluate(direction)
             {

@@ -2,8 +2,8 @@
 
 use super::{DISTANT, LightSample};
 use crate::features::Feature;
+use crate::instance::PrimitiveId;
 use crate::math::*;
-use crate::query::PrimitiveId;
 use crate::texture::{TextureMap, Textures};
 use crate::{NONE, warp};
 use core::f32::consts::TAU;
@@ -53,7 +53,7 @@ fn delta_sample(direction: Vec3, end: Vec3, value: Rgb) -> LightSample {
 impl PointLight {
     /// `Li = I / d^2`, windowed by `max(1 - (d / range)^4, 0)^2` if the light has a range.
     #[inline(always)]
-    pub(super) fn sample(&self, from: Vec3) -> LightSample {
+    pub(crate) fn sample(&self, from: Vec3) -> LightSample {
         let to_light = self.position - from;
         let inverse_distance = rsqrt(dot(to_light, to_light));
         let mut falloff = inverse_distance * inverse_distance;
@@ -68,7 +68,7 @@ impl PointLight {
 
 impl SpotLight {
     #[inline(always)]
-    pub(super) fn sample(&self, textures: &Textures, from: Vec3) -> Option<LightSample> {
+    pub(crate) fn sample(&self, textures: &Textures, from: Vec3) -> Option<LightSample> {
         let mut sample = self.point.sample(from);
         let perpendicular = cross(sample.direction, self.direction);
         let angle = atan2(sqrt(dot(perpendicular, perpendicular)), -dot(sample.direction, self.direction));
@@ -105,7 +105,7 @@ impl SunLight {
     }
 
     #[inline(always)]
-    pub(super) fn sample(&self, u: [f32; 2]) -> LightSample {
+    pub(crate) fn sample(&self, u: [f32; 2]) -> LightSample {
         let centre = delta_sample(-self.direction, DISTANT, self.irradiance);
         if !Feature::AdvancedLights.is_on() || self.one_minus_cos_max == 0.0 {
             return centre;

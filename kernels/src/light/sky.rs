@@ -4,8 +4,8 @@ use super::{DISTANT, LightSample};
 use crate::NONE;
 use crate::distribution::DiscreteDistribution;
 use crate::features::Feature;
+use crate::instance::PrimitiveId;
 use crate::math::*;
-use crate::query::PrimitiveId;
 use crate::texture::{Texture, TextureMap, Textures};
 use core::f32::consts::{FRAC_1_PI, PI, TAU};
 use tandem_intrinsics::Buffer;
@@ -24,15 +24,15 @@ pub struct SkySettings {
 
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Sky {
+pub struct Sky<'a> {
     /// The marginal CDF over the image's rows, then each row's conditional CDF over its texels.
-    pub cdf: Buffer<u32>,
+    pub cdf: Buffer<'a, u32>,
     pub settings: SkySettings,
     /// Probability that light sampling picks the sky. If it is zero, `cdf` may be empty.
     pub probability: f32,
 }
 
-impl Sky {
+impl Sky<'_> {
     /// The radiance from a direction, and its light sampling pdf: `P(sky) * P(texel) / texel solid angle`.
     #[inline(always)]
     pub fn evaluate(&self, textures: &Textures, direction: Vec3) -> (Rgb, f32) {
@@ -56,7 +56,7 @@ impl Sky {
     }
 
     #[inline(always)]
-    pub(super) fn sample(&self, textures: &Textures, random: [u32; 2]) -> Option<LightSample> {
+    pub(crate) fn sample(&self, textures: &Textures, random: [u32; 2]) -> Option<LightSample> {
         let texture = textures.all.get(self.settings.texture);
         let row = self.marginal(&texture).sample(random[0]);
         let column = self.conditional(&texture, row.index).sample(random[1]);
@@ -85,12 +85,12 @@ impl Sky {
     }
 
     #[inline(always)]
-    fn marginal(&self, texture: &Texture) -> DiscreteDistribution {
+    fn marginal(&self, texture: &Texture) -> DiscreteDistribution<'_> {
         DiscreteDistribution { cdf: self.cdf, first: 0, count: texture.height }
     }
 
     #[inline(always)]
-    fn conditional(&self, texture: &Texture, row: u32) -> DiscreteDistribution {
+    fn conditional(&self, texture: &Texture, row: u32) -> DiscreteDistribution<'_> {
         DiscreteDistribution {
             cdf: self.cdf,
             first: texture.height + 1 + row * (texture.width + 1),

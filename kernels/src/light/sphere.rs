@@ -4,14 +4,13 @@
 
 use super::{LightSample, torus};
 use crate::features::Feature;
-use crate::instance::{Instance, Shape};
+use crate::instance::{Instance, PrimitiveId, Shape};
 use crate::math::*;
 use crate::procedural::{RaySegment, Solid, SolidKind, decode_normal, encode_normal};
-use crate::query::PrimitiveId;
-use crate::scene::Scene;
 use crate::warp;
 use core::f32::consts::TAU;
 use tandem_bvh::Hit;
+use tandem_intrinsics::Buffer;
 
 /// In object space: nearer hits than this are on the surface that is being shaded.
 const SELF_HIT_EPSILON: f32 = 1e-5;
@@ -66,8 +65,13 @@ pub(super) fn pdf(instance: &Instance, hit: &Hit, from: Vec3, direction: Vec3) -
 impl SphereLight {
     /// Returns the sample, and the `u` and `v` that a `Hit` at that point would have.
     #[inline(always)]
-    pub(super) fn sample(&self, scene: &Scene, from: Vec3, u: [f32; 2]) -> Option<(LightSample, [f32; 2])> {
-        let original = scene.instances.get(self.instance);
+    pub(crate) fn sample(
+        &self,
+        instances: &Buffer<Instance>,
+        from: Vec3,
+        u: [f32; 2],
+    ) -> Option<(LightSample, [f32; 2])> {
+        let original = instances.get(self.instance);
         if let Some((solid, minor_radius)) = as_torus(&original) {
             let (local_direction, hit, local_solid_angle) =
                 torus::sample(solid, minor_radius, original.local_point(from), u)?;
@@ -101,7 +105,10 @@ impl SphereLight {
             let origin = original.local_point(from);
             let direction = original.transform.to_local.apply(world_direction);
             let hit = solid.intersect(RaySegment { origin, direction, t_min: SELF_HIT_EPSILON, t_max: f32::MAX })?;
-            (dot(hit.normal, direction) < 0.0).then_some(())?;
+            let is_front = dot(hit.normal, direction) < 0.0;
+            if !is_front {
+                return None;
+            }
             t = hit.t;
             hit_uv = encode_normal(hit.normal);
         }

@@ -5,6 +5,7 @@
 use crate::NONE;
 use crate::math::*;
 use crate::sampler::{hash, to_unit_float};
+use bytemuck::{Pod, Zeroable};
 use tandem_intrinsics::Buffer;
 
 pub const WIDTH: usize = 8;
@@ -41,13 +42,13 @@ pub struct LightNode {
 /// A child is identified by its tree slot, `node * WIDTH + slot`.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct LightTree {
+pub struct LightTree<'a> {
     /// The root comes first.
-    pub nodes: Buffer<LightNode>,
+    pub nodes: Buffer<'a, LightNode>,
     /// The child link of each tree slot.
-    pub children: Buffer<u32>,
+    pub children: Buffer<'a, u32>,
     /// The tree slot that links to each node; [`NONE`] for the root.
-    pub parents: Buffer<u32>,
+    pub parents: Buffer<'a, u32>,
 }
 
 /// The shading point that a light is picked for.
@@ -58,7 +59,7 @@ pub struct LightSampleContext {
 }
 
 /// A coarse model of a BSDF, for estimating how much a light matters to it.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct BsdfProxy {
     /// Zero if the BSDF takes light from both sides.
@@ -144,7 +145,7 @@ fn prefix_sums([a, b, c, d, e, f, g, h]: [f32; WIDTH]) -> [f32; WIDTH] {
     [a, ab, min(ab + c, half), half, half + e, half + ef, half + (ef + g), half + (ef + g + h)]
 }
 
-impl LightTree {
+impl LightTree<'_> {
     /// The importance of a node's children. Each branch fetches the node itself, or a GPU would hold all of it in
     /// registers across the branch.
     #[inline(always)]
@@ -218,7 +219,7 @@ impl LightTree {
             }
             let child_probability = div(end - start, sums[WIDTH - 1]);
             link = self.children.get(link * WIDTH as u32 + slot);
-            probability = probability * child_probability;
+            probability *= child_probability;
             // Rescaling uses up bits of the random number, so refill its low bits from a hash.
             random = div(target - start, end - start)
                 + to_unit_float(hash(seed ^ link)) * min(div(0.5 * f32::EPSILON, child_probability), 1.0);

@@ -1,15 +1,14 @@
 //! Emissive triangles, sampled by area or, from close up, by solid angle.
 
 use super::LightSample;
+use crate::instance::PrimitiveId;
 use crate::math::*;
-use crate::query::PrimitiveId;
-use crate::scene::Scene;
-use crate::surface;
 use crate::warp::{self, SphericalTriangle};
+use bytemuck::{Pod, Zeroable};
 use tandem_bvh::Hit;
 
 /// An emissive triangle, in world space.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C)]
 pub struct TriangleLight {
@@ -78,7 +77,12 @@ impl TriangleLight {
 
     /// Returns the sample, scaled by the opacity at that point, and its barycentrics.
     #[inline(always)]
-    pub(super) fn sample(&self, scene: &Scene, from: Vec3, u: [f32; 2]) -> Option<(LightSample, [f32; 2])> {
+    pub(crate) fn sample(
+        &self,
+        from: Vec3,
+        u: [f32; 2],
+        opacity: impl FnOnce(&Hit) -> f32,
+    ) -> Option<(LightSample, [f32; 2])> {
         if !self.is_in_front(from) {
             return None;
         }
@@ -88,7 +92,7 @@ impl TriangleLight {
         };
         let sample = self.sample_at(from, barycentrics, solid_angle);
         let hit = Hit { t: 0.0, u, v, triangle: self.triangle, instance: self.instance, is_front: true };
-        Some((LightSample { value: sample.value * surface::opacity(scene, &hit), ..sample }, barycentrics))
+        Some((LightSample { value: sample.value * opacity(&hit), ..sample }, barycentrics))
     }
 
     /// Whether `point` is on the emitting side. Points in the triangle's plane, to within rounding, get no light.
@@ -100,7 +104,7 @@ impl TriangleLight {
     /// The light sample at the given barycentrics, which were drawn uniformly over `solid_angle` or, if that is `None`,
     /// by area.
     #[inline(always)]
-    pub(super) fn sample_at(&self, from: Vec3, [u, v]: [f32; 2], solid_angle: Option<f32>) -> LightSample {
+    pub(crate) fn sample_at(&self, from: Vec3, [u, v]: [f32; 2], solid_angle: Option<f32>) -> LightSample {
         let point = scale_add(self.edges[0], u, scale_add(self.edges[1], v, self.corner));
         let to_light = point - from;
         let height = dot(from - self.corner, self.normal);

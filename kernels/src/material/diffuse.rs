@@ -1,12 +1,13 @@
 //! The diffuse BRDF.
 
-use super::{BsdfEval, BsdfSample, Bxdf};
+use super::{BsdfEval, BsdfFlags, BsdfSample, Bxdf};
 use crate::math::*;
 use crate::warp;
+use bytemuck::{Pod, Zeroable};
 use core::f32::consts::FRAC_1_PI;
 
 /// Lambertian reflection: `f = color / pi`, sampled with `pdf = cos / pi`.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C)]
 pub struct Diffuse {
@@ -27,7 +28,7 @@ impl Bxdf for Diffuse {
     }
 
     #[inline(always)]
-    fn is_specular(&self) -> bool {
-        false
+    fn flags(&self) -> BsdfFlags {
+        BsdfFlags::DIFFUSE
     }
 }

@@ -1,11 +1,16 @@
 //! The GGX (Trowbridge-Reitz) microfacet distribution.
 
+use super::BsdfFlags;
 use crate::math::*;
 use crate::warp;
+use bytemuck::{Pod, Zeroable};
 use core::f32::consts::PI;
 
+/// A lobe with a larger alpha than this is not [`BsdfFlags::SHARP`].
+const MAX_SHARP_ALPHA: f32 = 0.1;
+
 /// An isotropic GGX distribution with separable Smith masking. `alpha = roughness^2`.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C)]
 pub struct Ggx {
@@ -38,6 +43,12 @@ impl Ggx {
     #[inline(always)]
     pub fn alpha(self) -> f32 {
         self.alpha
+    }
+
+    /// The flags of a lobe with this distribution that is not treated as specular.
+    #[inline(always)]
+    pub(super) fn glossy_flags(self) -> BsdfFlags {
+        if self.alpha > MAX_SHARP_ALPHA { BsdfFlags::GLOSSY } else { BsdfFlags::GLOSSY.union(BsdfFlags::SHARP) }
     }
 
     /// Smith's masking function: `G1(w) = 2 cos / (cos + sqrt(alpha^2 sin^2 + cos^2))`.

@@ -1,11 +1,12 @@
 //! The smooth or rough dielectric BSDF.
 
-use super::{BsdfEval, BsdfSample, Bxdf, DELTA_PDF, Ggx, MediumStack};
+use super::{BsdfEval, BsdfFlags, BsdfSample, Bxdf, DELTA_PDF, Ggx, MediumStack};
 use crate::math::*;
+use bytemuck::{Pod, Zeroable};
 
 /// A boundary between two dielectrics: Walter et al., "Microfacet Models for Refraction through Rough Surfaces" (2007).
 /// Reflection is sampled with probability `F`, and refraction with `1 - F`.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C)]
 pub struct Glass {
@@ -19,6 +20,12 @@ pub struct Glass {
 }
 
 impl Glass {
+    /// With matched indices every microfacet transmits straight through, so that is specular too.
+    #[inline(always)]
+    fn is_specular(&self) -> bool {
+        self.ggx.is_smooth() || (self.ior - 1.0).abs() < 1e-3
+    }
+
     /// The exact Fresnel reflectance `F`, and the cosine of the refracted direction (0 for total internal reflection).
     #[inline(always)]
     pub(crate) fn fresnel(&self, cos: f32) -> (f32, f32) {
@@ -88,9 +95,9 @@ impl Bxdf for Glass {
         (cos > 0.0 && dot(wi, wm) * wi.z > 0.0).then_some(BsdfEval { value: weight * pdf, pdf })
     }
 
-    /// With matched indices every microfacet transmits straight through, so that is specular too.
     #[inline(always)]
-    fn is_specular(&self) -> bool {
-        self.ggx.is_smooth() || (self.ior - 1.0).abs() < 1e-3
+    fn flags(&self) -> BsdfFlags {
+        let lobe = if self.is_specular() { BsdfFlags::SPECULAR } else { self.ggx.glossy_flags() };
+        lobe.union(BsdfFlags::TRANSMISSION)
     }
 }

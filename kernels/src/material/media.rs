@@ -4,11 +4,12 @@ use super::{Material, Medium};
 use crate::NONE;
 use crate::features::Feature;
 use crate::math::*;
+use bytemuck::{Pod, Zeroable};
 use tandem_intrinsics::Buffer;
 
 /// The materials that a ray is inside, by falling priority and padded with [`NONE`]. The first is the current medium;
 /// of equal priorities, the last entered comes first. Entering a fourth evicts the last entry.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C)]
 pub struct MediumStack(pub [u32; 3]);

@@ -1,10 +1,11 @@
 //! The smooth or rough conductor BRDF.
 
-use super::{BsdfEval, BsdfSample, Bxdf, Ggx, Mirror};
+use super::{BsdfEval, BsdfFlags, BsdfSample, Bxdf, Ggx, Mirror};
 use crate::math::*;
+use bytemuck::{Pod, Zeroable};
 
 /// A conductor with the complex index of refraction `eta + i k`.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C)]
 pub struct Metal {
@@ -68,7 +69,7 @@ impl Bxdf for Metal {
     }
 
     #[inline(always)]
-    fn is_specular(&self) -> bool {
-        self.ggx.is_smooth()
+    fn flags(&self) -> BsdfFlags {
+        if self.ggx.is_smooth() { BsdfFlags::SPECULAR } else { self.ggx.glossy_flags() }
     }
 }

@@ -1,10 +1,11 @@
 //! The perfect mirror BRDF.
 
-use super::{BsdfEval, BsdfSample, Bxdf, DELTA_PDF};
+use super::{BsdfEval, BsdfFlags, BsdfSample, Bxdf, DELTA_PDF};
 use crate::math::*;
+use bytemuck::{Pod, Zeroable};
 
 /// Specular reflection with a constant reflectance: no Fresnel term.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C)]
 pub struct Mirror {
@@ -23,7 +24,7 @@ impl Bxdf for Mirror {
     }
 
     #[inline(always)]
-    fn is_specular(&self) -> bool {
-        true
+    fn flags(&self) -> BsdfFlags {
+        BsdfFlags::SPECULAR
     }
 }

@@ -1,8 +1,9 @@
 //! The opaque part of the principled (metallic-roughness) BSDF.
 
-use super::{BsdfEval, BsdfSample, Bxdf, Ggx};
+use super::{BsdfEval, BsdfFlags, BsdfSample, Bxdf, Ggx};
 use crate::math::*;
 use crate::warp;
+use bytemuck::{Pod, Zeroable};
 use core::f32::consts::FRAC_1_PI;
 
 /// Alpha is clamped to this. A narrower lobe would need a delta special case, and looks no sharper.
@@ -15,7 +16,7 @@ const MIN_ALPHA: f32 = 1e-3;
 /// `f = F D G1(wo) G1(wi) / (4 cos_o cos_i) + (1 - metallic) (color / pi) T(wo) T(wi) / T_mean`
 ///
 /// `T = 1 - E`, where `E` is the specular layer's directional albedo.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C)]
 pub struct Principled {
@@ -27,6 +28,11 @@ pub struct Principled {
 }
 
 impl Principled {
+    #[inline(always)]
+    pub(super) fn metal(color: Rgb, ggx: Ggx) -> Self {
+        Self { color, metallic: 1.0, ggx, f0: 0.0 }
+    }
+
     #[inline(always)]
     fn distribution(&self) -> Ggx {
         self.ggx.with_min_alpha(MIN_ALPHA)
@@ -118,7 +124,8 @@ impl Bxdf for Principled {
     }
 
     #[inline(always)]
-    fn is_specular(&self) -> bool {
-        false
+    fn flags(&self) -> BsdfFlags {
+        let base = if self.metallic < 0.5 { BsdfFlags::DIFFUSE } else { BsdfFlags::empty() };
+        self.ggx.glossy_flags().union(base)
     }
 }

@@ -1,42 +1,38 @@
 //! The material record: a material's parameters and texture maps, before they are evaluated at a hit.
 
 use super::{Bsdf, Ggx, Glass, MediumStack, Principled};
+use crate::indexed_enum::indexed_enum;
 use crate::math::*;
 use crate::texture::TextureMap;
 
-/// The material inputs that a texture map can drive.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Input {
-    Color,
-    Roughness,
-    Metallic,
-    Specular,
-    Transmission,
-    Emission,
-    /// Tangent-space normal map.
-    Normal,
-    /// Height map, for bump mapping.
-    Bump,
-    /// Baked irradiance, read with the mesh's second UVs and multiplied by the map's `scale[0]`.
-    Lightmap,
-    /// The baked mean light direction `d`, stored as `d / 2 + 0.5` and read with the second UVs.
-    LightmapDirection,
+indexed_enum! {
+    /// The material inputs that a texture map can drive.
+    #[derive(Clone, Copy, Debug, PartialEq)]
+    pub enum Input {
+        Color,
+        Roughness,
+        Metallic,
+        Specular,
+        Transmission,
+        Emission,
+        /// Tangent-space normal map.
+        Normal,
+        /// Height map, for bump mapping.
+        Bump,
+        /// Baked irradiance, read with the mesh's second UVs and multiplied by the map's `scale[0]`.
+        Lightmap,
+        /// The baked mean light direction `d`, stored as `d / 2 + 0.5` and read with the second UVs.
+        LightmapDirection,
+    }
 }
 
 impl Input {
-    pub const COUNT: usize = 10;
-    pub const ALL: [Self; Self::COUNT] = [
-        Self::Color,
-        Self::Roughness,
-        Self::Metallic,
-        Self::Specular,
-        Self::Transmission,
-        Self::Emission,
-        Self::Normal,
-        Self::Bump,
-        Self::Lightmap,
-        Self::LightmapDirection,
-    ];
+    /// The mask of all inputs.
+    pub const ALL_BITS: u32 = (1 << Self::COUNT) - 1;
+    /// The mask of the inputs that perturb the shading normal.
+    pub const NORMAL_BITS: u32 = Self::Normal.bit() | Self::Bump.bit();
+    /// The mask of the inputs that hold baked light, and are read with the mesh's second UVs.
+    pub const BAKED_BITS: u32 = Self::Lightmap.bit() | Self::LightmapDirection.bit();
 
     #[inline(always)]
     pub const fn bit(self) -> u32 {
@@ -133,6 +129,11 @@ impl Material {
     #[inline(always)]
     pub fn map(&self, input: Input) -> TextureMap {
         self.maps[input as usize]
+    }
+
+    /// The mask of the inputs that have a map: what `mapped` must hold.
+    pub fn inputs_with_maps(&self) -> u32 {
+        Input::ALL.into_iter().filter(|&input| self.map(input).is_some()).map(Input::bit).sum()
     }
 
     /// Includes the opacity map.

@@ -2,13 +2,13 @@
 
 use super::{HasRay, Path, PathVertex, ShadowRay};
 use crate::features::Feature;
-use crate::frame::Frame;
+use crate::frame::{Frame, Layer};
 use crate::guiding::GuidingCell;
-use crate::instance::Shape;
+use crate::indexed_enum::indexed_enum;
+use crate::instance::{PrimitiveId, Shape};
 use crate::light::LightSample;
 use crate::material::{Bsdf, Diffuse, Material};
 use crate::math::*;
-use crate::query::PrimitiveId;
 use crate::scene::Scene;
 use crate::surface::{LocalInteraction, SurfaceInteraction, material_at};
 use tandem_bvh::{Hit, Ray, Traversal};
@@ -18,21 +18,41 @@ const MAX_SPECULAR_BOUNCES: u32 = 6;
 /// Surfaces with a lower GGX alpha than this count as specular.
 const MAX_SPECULAR_ALPHA: f32 = 0.011;
 
-/// The planes of the G-buffer [`Layer`](crate::frame::Layer). Rays continue through mirrors and glass, so that the
-/// denoiser keeps the edges and textures seen in them.
-#[derive(Clone, Copy)]
-pub enum Aov {
-    /// Includes emission that is seen through mirrors and glass.
-    Albedo,
-    Normal,
-    /// Directly visible emission.
-    Emission,
-    /// World-space offset from the point to its position in the previous frame.
-    Motion,
-    /// `(1 / depth, is specular, is opaque)`. Depth continues through flat mirrors, to the virtual image.
-    Geometry,
-    /// For a shadow catcher: `(1, unoccluded luminance, occluded part of that)`.
-    Shadow,
+indexed_enum! {
+    /// The planes of the G-buffer [`Layer`]. Rays continue through mirrors and glass, so that the
+    /// denoiser keeps the edges and textures seen in them.
+    #[derive(Clone, Copy)]
+    pub enum Aov {
+        /// Includes emission that is seen through mirrors and glass.
+        Albedo,
+        Normal,
+        /// Directly visible emission.
+        Emission,
+        /// World-space offset from the point to its position in the previous frame.
+        Motion,
+        /// `(1 / depth, is specular, is opaque)`. Depth continues through flat mirrors, to the virtual image.
+        Geometry,
+        /// For a shadow catcher: `(1, unoccluded luminance, occluded part of that)`.
+        Shadow,
+    }
+}
+
+const _: () = assert!(Layer::GBuffer.planes() as usize == Aov::COUNT);
+
+/// Which of reflection and refraction an AOV ray follows at glass.
+#[derive(Clone, Copy, PartialEq)]
+pub enum AovLobe {
+    /// The stronger one.
+    Dominant,
+    Minor,
+}
+
+/// The result of [`Path::trace_aovs`].
+pub struct AovOutcome {
+    pub rays: u32,
+    /// Whether the first surface has a significant minor lobe that is yet to be followed. If so, trace a fresh copy of the
+    /// path with [`AovLobe::Minor`], to add that lobe's albedo.
+    pub needs_minor_lobe: bool,
 }
 
 /// What one segment of an AOV path hit.
@@ -54,10 +74,10 @@ fn is_shadow_catcher(scene: &Scene, hit: &Hit) -> bool {
 }
 
 impl Path {
-    /// Continues the ray at a specular surface, along the dominant lobe unless `takes_minor_lobe`. Returns the minor
+    /// Continues the ray at a specular surface, along `lobe`. Returns the minor
     /// lobe's weight, or `None` if the surface is not specular.
     #[inline(always)]
-    fn follow_specular(&mut self, surface: &SurfaceInteraction, bsdf: &Bsdf, takes_minor_lobe: bool) -> Option<f32> {
+    fn follow_specular(&mut self, surface: &SurfaceInteraction, bsdf: &Bsdf, lobe: AovLobe) -> Option<f32> {
         let normal = surface.shading_normal;
         let view = -self.direction;
         let cos = max(dot(view, normal), 1e-6);
@@ -75,7 +95,7 @@ impl Path {
             Bsdf::Glass(glass) if glass.ggx.alpha() < MAX_SPECULAR_ALPHA => {
                 let (reflectance, cos_t) = glass.fresnel(cos);
                 let inv_eta = rcp(glass.ior);
-                refracts = (reflectance > 0.5) == takes_minor_lobe;
+                refracts = (reflectance > 0.5) == (lobe == AovLobe::Minor);
                 minor_weight = min(reflectance, 1.0 - reflectance);
                 if refracts {
                     direction = normalize(scale_add(normal, mad(cos, inv_eta, -cos_t), view * -inv_eta));
@@ -95,12 +115,12 @@ impl Path {
     /// no loop-carried values.
     #[cfg_attr(target_arch = "nvptx64", inline)]
     #[cfg_attr(not(target_arch = "nvptx64"), inline(always))]
-    fn shade_aov(&mut self, scene: &Scene, frame: &Frame, hit: Option<Hit>, takes_minor_lobe: bool) -> AovHit {
+    fn shade_aov(&mut self, scene: &Scene, frame: &Frame, hit: Option<Hit>, lobe: AovLobe) -> AovHit {
         let mut aov = AovHit::default();
         let Some((local, bsdf)) = self.shade_hit(scene, frame, hit, &mut aov.emission) else { return aov };
         let instance = scene.instances.get(self.instance());
         let surface = self.surface(&local, &instance.transform);
-        let minor_weight = self.follow_specular(&surface, &bsdf, takes_minor_lobe);
+        let minor_weight = self.follow_specular(&surface, &bsdf, lobe);
         let distorts = !matches!(instance.shape, Shape::Mesh(_) | Shape::Plane) || matches!(bsdf, Bsdf::Glass(_));
         AovHit {
             albedo: bsdf.albedo(),
@@ -113,7 +133,7 @@ impl Path {
         }
     }
 
-    /// Tints the throughput by the thin glass before `far`, and returns whether that changed it. Inlined late, like
+    /// Tints the throughput by the thin glass before `t_max`, and returns whether that changed it. Inlined late, like
     /// `shade_aov`.
     #[cfg_attr(target_arch = "nvptx64", inline)]
     #[cfg_attr(not(target_arch = "nvptx64"), inline(always))]
@@ -129,11 +149,8 @@ impl Path {
         has_crossed
     }
 
-    /// Traces a new camera path through specular surfaces, along the dominant lobe at each, and passes its AOVs to
-    /// `add`. `primary_hit` is the first ray's result, if that is already known.
-    ///
-    /// Returns the number of rays traced, and whether the first surface has a significant minor lobe. If so, call this
-    /// again on a fresh path with `is_minor_pass`, to add that lobe's albedo.
+    /// Traces a new camera path through specular surfaces, along `first_lobe` at the first and the dominant lobe at the
+    /// others, and passes its AOVs to `add`. `primary_hit` is the first ray's result, if that is already known.
     #[inline(always)]
     pub fn trace_aovs(
         mut self,
@@ -141,16 +158,17 @@ impl Path {
         bvh: &impl Traversal,
         frame: &Frame,
         mut primary_hit: Option<Option<Hit>>,
-        is_minor_pass: bool,
+        first_lobe: AovLobe,
         mut add: impl FnMut(Aov, Vec3),
-    ) -> (u32, bool) {
+    ) -> AovOutcome {
+        let is_minor_pass = first_lobe == AovLobe::Minor;
         let frame = Frame { max_bounces: frame.max_bounces.min(MAX_SPECULAR_BOUNCES) + 1, ..*frame };
         let mut rays = 0;
         let cos_axis = dot(self.direction, frame.camera.axes.0[2]);
         let mut normal = splat(0.0);
-        // Depth keeps accumulating while the path has hit only flat mirrors.
         let mut has_minor_lobe = false;
         let mut is_opaque = false;
+        // Depth keeps accumulating while the path has hit only flat mirrors.
         let mut is_flat = true;
         let mut depth = 0.0;
         loop {
@@ -165,7 +183,7 @@ impl Path {
             depth += if is_flat { hit.map_or(f32::INFINITY, |hit| hit.t * cos_axis) } else { 0.0 };
             if let (1, Some(hit), false) = (rays, &hit, is_minor_pass) {
                 if frame.has(Frame::TRANSPARENT) && !is_opaque && is_shadow_catcher(scene, hit) {
-                    return (rays, false);
+                    return AovOutcome { rays, needs_minor_lobe: false };
                 }
                 if hit.instance < scene.resources.previous_instances.len() {
                     add(Aov::Motion, self.motion(scene, hit));
@@ -174,8 +192,9 @@ impl Path {
             }
 
             let is_direct = (rays == 1) & (mean(self.throughput) >= 1.0);
-            let aov = self.shade_aov(scene, &frame, hit, is_minor_pass && rays == 1);
-            if max_component(aov.emission) > 0.0 && !(is_minor_pass && rays == 1) {
+            let lobe = if rays == 1 { first_lobe } else { AovLobe::Dominant };
+            let aov = self.shade_aov(scene, &frame, hit, lobe);
+            if max_component(aov.emission) > 0.0 && lobe == AovLobe::Dominant {
                 add(if is_direct { Aov::Emission } else { Aov::Albedo }, aov.emission);
             }
             if !aov.is_surface {
@@ -195,7 +214,7 @@ impl Path {
             add(Aov::Normal, normal);
             add(Aov::Geometry, vec3(rcp(max(depth, 1e-12)), f32::from(rays > 1), f32::from(is_opaque)));
         }
-        (rays, has_minor_lobe && !is_minor_pass)
+        AovOutcome { rays, needs_minor_lobe: has_minor_lobe && !is_minor_pass }
     }
 
     #[inline(always)]

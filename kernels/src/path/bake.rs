@@ -78,7 +78,7 @@ pub(super) fn lookup_lightmap(scene: &Scene, hit: &Hit, material: u32, local: &L
     let [a, b, c] = mesh.triangles.get(hit.triangle).vertices;
     let [a, b, c] = [mesh.second_uvs.get(a), mesh.second_uvs.get(b), mesh.second_uvs.get(c)];
     let lightmap_uv = |axis: usize| mad(b[axis] - a[axis], hit.u, mad(c[axis] - a[axis], hit.v, a[axis]));
-    let has_normal_map = record().mapped & (Input::Normal.bit() | Input::Bump.bit()) != 0;
+    let has_normal_map = record().mapped & Input::NORMAL_BITS != 0;
     let has_direction = has_normal_map && record().map(Input::LightmapDirection).is_some();
     let mut light = splat(FRAC_1_PI * record().map(Input::Lightmap).scale[0]);
     // A loop, so that the texture lookup is inlined only once.

@@ -4,11 +4,13 @@ use super::{HasRay, Path, PathVertex, mis_weight};
 use crate::frame::TILE_PIXELS;
 use crate::light::tree::LightSampleContext;
 use crate::light::{LightPick, LightSample};
-use crate::material::{Bsdf, BsdfEval, Bxdf};
+use crate::light_sampling::sample_picked_light;
+use crate::material::{Bsdf, BsdfEval, BsdfFlags, Bxdf};
 use crate::math::*;
 use crate::query::RayFilter;
 use crate::scene::Scene;
 use crate::thin_glass;
+use bytemuck::{Pod, Zeroable};
 use tandem_bvh::{Ray, Traversal};
 
 /// A shadow ray stops at this fraction of its length, so that it misses any surface that the light is set into.
@@ -17,7 +19,7 @@ const SHADOW_T_MAX: f32 = 1.0 - 1e-5;
 const MIN_TRACE_PROBABILITY: f32 = 0.1;
 
 /// A shadow ray, with the radiance to add to the pixel if it is unoccluded.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C)]
 pub struct ShadowRay {
     pub ray: Ray,
@@ -78,7 +80,7 @@ impl Path {
 
     #[inline(always)]
     pub fn pick_light(&self, scene: &Scene, vertex: &PathVertex) -> Option<LightPick> {
-        if vertex.bsdf.is_specular() {
+        if !vertex.bsdf.flags().is_non_specular() {
             return None;
         }
         let context = LightSampleContext { position: vertex.surface.position, bsdf_proxy: vertex.bsdf_proxy(self) };
@@ -89,14 +91,14 @@ impl Path {
     /// unchanged.
     #[inline(always)]
     pub fn may_absorb(&self, bsdf: &Bsdf) -> bool {
-        matches!(bsdf, Bsdf::Glass(_)) | !self.media.is_air()
+        bsdf.flags().contains(BsdfFlags::TRANSMISSION) | !self.media.is_air()
     }
 
     /// Samples a point on the picked light, and attenuates it by the medium that the shadow ray starts in.
     #[inline(always)]
     pub fn sample_light(&self, scene: &Scene, vertex: &PathVertex, pick: &LightPick) -> LightSample {
         let from = vertex.surface.position;
-        let Some(light) = scene.lights.sample(scene, pick, from) else { return LightSample::NONE };
+        let Some(light) = sample_picked_light(scene, pick, from) else { return LightSample::NONE };
         let media = self.media_after(vertex, dot(light.direction, vertex.surface.normal) < 0.0);
         let distance = if light.is_distant() { f32::MAX } else { dot(light.end - from, light.direction) };
         LightSample { value: media.attenuate(&scene.materials, light.value, distance), ..light }

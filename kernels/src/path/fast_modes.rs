@@ -2,10 +2,11 @@
 
 use super::{Path, PathVertex};
 use crate::frame::{Frame, Mode, TILE_SIZE};
+use crate::light::LightSample;
 use crate::light::tree::BsdfProxy;
-use crate::light::{LightSample, Resampler, ShadingPoint};
 use crate::material::{Bsdf, Bxdf, Diffuse, Ggx, Mirror};
 use crate::math::*;
+use crate::restir::{Resampler, ShadingPoint};
 use crate::sampler::to_unit_float;
 use crate::scene::Scene;
 use crate::surface::SurfaceInteraction;
@@ -13,18 +14,6 @@ use crate::warp;
 use core::f32::consts::PI;
 
 impl Bsdf {
-    /// The albedo, if the BSDF is diffuse or a rough principled dielectric.
-    #[inline(always)]
-    fn near_diffuse_albedo(&self) -> Option<Rgb> {
-        match self {
-            Self::Diffuse(diffuse) => Some(diffuse.color),
-            Self::Principled(principled) if principled.metallic < 0.5 && principled.ggx.alpha() > 0.1 => {
-                Some(self.albedo())
-            }
-            _ => None,
-        }
-    }
-
     /// Makes everything diffuse for ambient occlusion, and metal and glass perfectly specular for Whitted.
     #[inline(always)]
     pub(super) fn simplify(&mut self, mode: Mode) {
@@ -77,7 +66,7 @@ impl Path {
             if let Some(sample) = self.apply_mode(scene, frame, vertex, sum) {
                 return sample;
             }
-            let is_first_diffuse = self.is_at_first_hit() && vertex.bsdf.near_diffuse_albedo().is_some();
+            let is_first_diffuse = self.is_at_first_hit() && vertex.bsdf.flags().is_near_diffuse();
             if frame.has(Frame::RESTIR) && is_first_diffuse && scene.lights.local_probability > 0.0 {
                 let SurfaceInteraction { position, shading_normal: normal, .. } = vertex.surface;
                 let samples = &mut vertex.samples;
@@ -111,8 +100,9 @@ impl Path {
     fn apply_mode(&self, scene: &Scene, frame: &Frame, vertex: &mut PathVertex, sum: &mut Rgb) -> Option<LightSample> {
         let surface = vertex.surface;
         let samples = &mut vertex.samples;
-        match (frame.mode, vertex.bsdf.near_diffuse_albedo()) {
-            (Mode::Occlusion(max_distance), _) => {
+        let flags = vertex.bsdf.flags();
+        match frame.mode {
+            Mode::Occlusion(max_distance) => {
                 samples.end_path();
                 // A cosine-weighted sample of a unit white environment: `Li / pdf = pi / cos`.
                 let local = warp::cosine_hemisphere([to_unit_float(samples.light[0]), to_unit_float(samples.light[1])]);
@@ -122,16 +112,14 @@ impl Path {
                 return Some(LightSample { direction, end, value, ..LightSample::NONE });
             }
             // A scattered ray is needed only to find the sky.
-            (Mode::Whitted, _)
-                if !vertex.bsdf.is_specular() && max_component(scene.lights.sky.settings.color) == 0.0 =>
-            {
+            Mode::Whitted if flags.is_non_specular() && max_component(scene.lights.sky.settings.color) == 0.0 => {
                 samples.end_path()
             }
-            (Mode::Cached, Some(color)) => {
+            Mode::Cached if flags.is_near_diffuse() => {
                 if let Some(indirect) =
                     scene.resources.irradiance_cache.interpolate(frame, surface.position, surface.normal)
                 {
-                    super::add_radiance(sum, mul(mul(self.throughput, color), indirect));
+                    super::add_radiance(sum, mul(mul(self.throughput, vertex.bsdf.albedo()), indirect));
                     samples.end_path();
                 }
             }

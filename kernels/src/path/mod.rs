@@ -12,7 +12,7 @@ mod fast_modes;
 mod scatter;
 mod shade;
 
-pub use aov::Aov;
+pub use aov::{Aov, AovLobe, AovOutcome};
 pub use direct_light::ShadowRay;
 pub use scatter::{GuidingRecord, ScatterSample};
 
@@ -22,19 +22,20 @@ use crate::frame::{Frame, TILE_SIZE};
 use crate::guiding::GuidingCell;
 use crate::instance::InstanceTransform;
 use crate::light::tree::BsdfProxy;
-use crate::material::{Bsdf, DELTA_PDF, MediumStack};
+use crate::material::{Bsdf, Bxdf, DELTA_PDF, MediumStack};
 use crate::math::*;
 use crate::query::{PrimitiveId, RayFilter};
 use crate::sampler::{Sampler, to_unit_float};
 use crate::scene::Scene;
 use crate::surface::{LocalInteraction, SurfaceInteraction};
+use bytemuck::{Pod, Zeroable};
 use tandem_bvh::{Hit, Ray};
 
 /// With [`Frame::BLUE_NOISE`], how many of each pixel's first samples use the blue noise sampler.
 const BLUE_NOISE_SAMPLES: u32 = 8;
 
 /// The state of a path between bounces.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct Path {
     origin: Vec3,
@@ -87,7 +88,7 @@ impl HasRay for Path {
 }
 
 /// The random samples for one bounce.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C)]
 pub struct BounceSamples {
     light: [u32; 2],
@@ -240,7 +241,7 @@ impl Path {
         let surface = self.surface(&local, &scene.instances.get(self.instance()).transform);
         let samples = self.draw_samples();
         let guiding = &scene.resources.guiding;
-        let is_guided = guiding.is_present() && bsdf.diffuse_albedo().is_some();
+        let is_guided = guiding.is_present() && bsdf.flags().is_lambertian();
         let cell_index = is_guided.then(|| guiding.find_cell(&surface.guiding_key()));
         let mut vertex = PathVertex {
             surface,

@@ -2,9 +2,10 @@
 
 use super::{Path, PathVertex};
 use crate::guiding::{self, GuidingKey, TABLE_SIZE};
-use crate::material::{Bsdf, BsdfEval, BsdfSample, Bxdf, DELTA_PDF};
+use crate::material::{Bsdf, BsdfEval, BsdfFlags, BsdfSample, Bxdf, DELTA_PDF};
 use crate::math::*;
 use crate::sampler::to_unit_float;
+use bytemuck::{Pod, Zeroable};
 
 /// Without path guiding, throughput-based Russian roulette starts after this many bounces.
 const MIN_BOUNCES: u32 = 2;
@@ -13,7 +14,7 @@ const MIN_SURVIVAL: f32 = 0.1;
 
 /// A direction sampled from the BSDF or the guiding field. `weight = f cos / p_bsdf` and `pdf = p_bsdf` either way;
 /// [`Path::scatter`] corrects for the mixture.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C)]
 pub struct ScatterSample {
     pub direction: Vec3,
@@ -26,11 +27,11 @@ pub struct ScatterSample {
 }
 
 /// What a bounce contributes to training the guiding field.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct GuidingRecord {
     pub key: GuidingKey,
-    /// `mean(throughput * albedo)` at the vertex, or 0 if the BSDF is not diffuse.
+    /// `mean(throughput * albedo)` at the vertex, or 0 if the BSDF is not Lambertian.
     pub reflected_throughput: f32,
     /// The bin of the sampled direction.
     pub bin: u32,
@@ -49,8 +50,10 @@ impl Path {
         let (basis, wo) = vertex.shading_frame(self);
         let [u_bits, v_bits] = vertex.samples.scatter;
         let guided_fraction = vertex.cell.guided_fraction;
-        let (u, v) = (to_unit_float(u_bits), to_unit_float(v_bits));
-        let (direction, sample);
+        let u = to_unit_float(u_bits);
+        let v = to_unit_float(v_bits);
+        let direction;
+        let sample;
         if u < guided_fraction {
             direction = guiding::direction_in(guided_bin, [to_unit_float(u_bits.wrapping_mul(TABLE_SIZE)), v]);
             let wi = basis.apply(direction);
@@ -77,7 +80,8 @@ impl Path {
         const LOW_RANGE: f32 = 0.05;
         const LOW_PROBABILITY: f32 = 0.15;
         const HIGH_WEIGHT: f32 = (1.0 - LOW_RANGE) / (1.0 - LOW_PROBABILITY);
-        let applies = matches!(bsdf, Bsdf::Glass(_)) & bsdf.is_specular() & (self.pdf != DELTA_PDF);
+        let applies =
+            bsdf.flags().contains(BsdfFlags::SPECULAR.union(BsdfFlags::TRANSMISSION)) & (self.pdf != DELTA_PDF);
         let (remapped, weight) = if u < LOW_PROBABILITY {
             (u * (LOW_RANGE / LOW_PROBABILITY), LOW_RANGE / LOW_PROBABILITY)
         } else {
@@ -109,7 +113,11 @@ impl Path {
         let cell = &vertex.cell;
         let mixture_pdf = mad(1.0 - cell.guided_fraction, bsdf_pdf, guiding::pdf(bin_count, direction));
         let pdf_ratio = if cell.is_trained() { div(mixture_pdf, max(bsdf_pdf, f32::MIN_POSITIVE)) } else { 1.0 };
-        let reflected_throughput = vertex.bsdf.diffuse_albedo().map_or(0.0, |color| mean(mul(self.throughput, color)));
+        let reflected_throughput = if vertex.bsdf.flags().is_lambertian() {
+            mean(mul(self.throughput, vertex.bsdf.diffuse_color()))
+        } else {
+            0.0
+        };
         let is_importance_unset = self.importance == 0.0;
         if is_importance_unset & cell.is_trained() {
             self.importance = rcp(mad(reflected_throughput, cell.radiance, cell.pixel_epsilon));
@@ -132,8 +140,8 @@ impl Path {
             * if vertex.samples.roulette < survival_probability { rcp(pdf_ratio * survival_probability) } else { 0.0 };
         self.roulette_scale *= pdf_ratio;
         self.media = self.media_after(vertex, cos_theta < 0.0);
-        (self.pdf, self.bsdf_proxy) =
-            (if vertex.samples.bsdf_mis > 0.0 { bsdf_pdf } else { 0.0 }, vertex.bsdf_proxy(self));
+        self.pdf = if vertex.samples.bsdf_mis > 0.0 { bsdf_pdf } else { 0.0 };
+        self.bsdf_proxy = vertex.bsdf_proxy(self);
         self.origin = vertex.surface.spawn_origin(cos_theta < 0.0);
         self.direction = direction;
         GuidingRecord {

@@ -5,11 +5,11 @@ use super::bake::lookup_lightmap;
 use super::{HasRay, Path, add_radiance, mis_weight};
 use crate::features::Feature;
 use crate::frame::{Frame, Mode};
+use crate::instance::PrimitiveId;
 use crate::light::tree::LightSampleContext;
-use crate::material::{Bsdf, DELTA_PDF, Glass, Input, Material, MediumStack, Mirror, Principled};
+use crate::material::{Bsdf, BsdfFlags, Bxdf, DELTA_PDF, Input, Material, Mirror};
 use crate::material_inputs::{MaterialInputs, TextureEvalContext};
 use crate::math::*;
-use crate::query::PrimitiveId;
 use crate::sampler::{hash, to_unit_float};
 use crate::scene::Scene;
 use crate::surface::LocalInteraction;
@@ -98,8 +98,8 @@ impl Path {
             && (record().has_flag(Material::ADVANCED_TEXTURES) || cone_width > 0.0);
         if has_advanced_textures {
             // Skip normal and bump maps after a diffuse bounce, where the wide cone would filter them away.
-            let input_mask =
-                if cone_width > 0.0 && self.cone_width < 0.0 { Input::Normal.bit() } else { Input::Lightmap.bit() } - 1;
+            let skipped = if cone_width > 0.0 && self.cone_width < 0.0 { Input::NORMAL_BITS } else { 0 };
+            let input_mask = !(skipped | Input::BAKED_BITS);
             let direction = self.direction;
             let u_level = self.hashed_random(1);
             inputs = TextureEvalContext { scene, hit: &hit, material, uv, direction, cone_width, u_level }
@@ -130,7 +130,12 @@ impl Path {
             }
             Bsdf::Metal(metal) if has_advanced_textures => metal.ggx = metal.ggx.scaled(inputs.roughness),
             &mut Bsdf::Principled(principled) if Feature::Principled.is_on() => {
-                bsdf = self.resolve_principled(principled, record().transmission, &inputs);
+                bsdf = inputs.resolve_principled(
+                    principled,
+                    record().transmission,
+                    #[inline(always)]
+                    || self.sampler.get_1d(!self.bounce ^ 1 << 20),
+                );
             }
             _ => {}
         }
@@ -138,10 +143,10 @@ impl Path {
         if has_advanced_textures
             && record().mapped & Input::Lightmap.bit() != 0
             && !frame.has(Frame::TEXELS)
-            && let Some(color) = bsdf.dielectric_color()
+            && bsdf.flags().contains(BsdfFlags::DIFFUSE)
             && let Some(baked) = lookup_lightmap(scene, &hit, material, &local)
         {
-            add_radiance(sum, mul(mul(self.throughput, color), baked));
+            add_radiance(sum, mul(mul(self.throughput, bsdf.diffuse_color()), baked));
             return None;
         }
         if let (true, Bsdf::Glass(glass)) = (Feature::Glass.is_on(), &mut bsdf) {
@@ -163,7 +168,7 @@ impl Path {
             }
             bsdf.simplify(frame.mode);
         }
-        self.bounce = self.bounce + 1;
+        self.bounce += 1;
         self.from = PrimitiveId::of(&hit);
         (self.bounce <= frame.max_bounces).then_some((local, bsdf))
     }
@@ -192,23 +197,6 @@ impl Path {
         let pixel_spread = div(2.0 * CAMERA_SPREAD * frame.camera.tan_half_fov, frame.height as f32);
         let width = mad(distance, if is_diffuse { DIFFUSE_SPREAD } else { pixel_spread }, self.cone_width.abs());
         self.cone_width = if is_diffuse { -width } else { width };
-    }
-
-    /// Applies the textures to a principled material, and picks its glass lobe with probability `(1 - metallic) *
-    /// transmission`, or else its opaque lobes.
-    #[inline(always)]
-    fn resolve_principled(&self, principled: Principled, transmission: f32, inputs: &MaterialInputs) -> Bsdf {
-        let ggx = principled.ggx.scaled(inputs.roughness);
-        let metallic = min(principled.metallic * inputs.metallic, 1.0);
-        let glass_probability = (1.0 - metallic) * min(transmission * inputs.transmission, 1.0);
-        if glass_probability > 0.0 && self.sampler.get_1d(!self.bounce ^ 1 << 20) < glass_probability {
-            // A ray crosses two surfaces, so each tints by `sqrt(color)`.
-            let tint = vec3(sqrt(principled.color.x), sqrt(principled.color.y), sqrt(principled.color.z));
-            return Bsdf::Glass(Glass { ior: 1.0, tint, far_media: MediumStack::AIR, ggx });
-        }
-        let metallic = min(div(metallic, 1.0 - glass_probability), 1.0);
-        let f0 = min(principled.f0 * inputs.specular, 1.0);
-        Bsdf::Principled(Principled { ggx, metallic, f0, ..principled })
     }
 
     /// The BSDF sampling half of the MIS estimator: `beta * Le * p_bsdf^2 / (p_bsdf^2 + p_light^2)`.

@@ -13,7 +13,7 @@ pub struct FilmTiles {
     pub sums: *const f32,
     pub tiles_across: u32,
     /// Sample count of each tile. If it is empty, every tile has `samples`.
-    pub tile_samples: Buffer<f32>,
+    pub tile_samples: Buffer<'static, f32>,
     pub samples: f32,
 }
 

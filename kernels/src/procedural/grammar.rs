@@ -146,7 +146,7 @@ impl Grammar {
                 let pending = low_bits(count);
                 let seed = state.child_seed(index);
                 state = ListState { origin, direction, t_offset, first, pending, seed, material, part: 0 };
-                level = level + 1;
+                level += 1;
             } else if let Some(hit) = part.solid.intersect(RaySegment { origin, direction, ..segment }) {
                 let mut normal = part.to_local.apply_transposed(hit.normal);
                 for parent in (0..level).rev() {

@@ -132,8 +132,8 @@ impl HeightField {
                 let is_below = max(y, mad(dy, dt_inside, y)) < procedural.heights.get(node);
                 let node_side = f32::from(is_above) - f32::from(is_below);
                 if node_side == 0.0 || node_side == -side {
-                    level_offset = level_offset + self.level_len(level);
-                    level = level - 1;
+                    level_offset += self.level_len(level);
+                    level -= 1;
                     continue;
                 }
                 side = node_side;
@@ -145,7 +145,7 @@ impl HeightField {
             // Ascend to the largest node that has just been entered.
             while level + 1 < ancestor_level {
                 level_offset = level_offset - self.level_len(level + 1);
-                level = level + 1;
+                level += 1;
             }
         }
         None

@@ -17,9 +17,7 @@ pub use solid::{Solid, SolidKind};
 pub use terrain::{MaterialBand, Terrain};
 
 use crate::NONE;
-use crate::instance::{Instance, Shape};
 use crate::math::*;
-use crate::scene::Scene;
 use core::mem::MaybeUninit;
 use tandem_bvh::{Hit, Ray};
 use tandem_intrinsics::Buffer;
@@ -41,11 +39,11 @@ pub enum ProceduralKind {
 /// A procedural shape. Each kind uses one of the buffers.
 #[derive(Clone, Copy, PartialEq)]
 #[repr(C)]
-pub struct Procedural {
-    pub sdf_primitives: Buffer<SdfPrimitive>,
-    pub heights: Buffer<f32>,
-    pub bands: Buffer<MaterialBand>,
-    pub parts: Buffer<GrammarPart>,
+pub struct Procedural<'a> {
+    pub sdf_primitives: Buffer<'a, SdfPrimitive>,
+    pub heights: Buffer<'a, f32>,
+    pub bands: Buffer<'a, MaterialBand>,
+    pub parts: Buffer<'a, GrammarPart>,
     pub bounds: Bounds,
     pub kind: ProceduralKind,
 }
@@ -113,9 +111,10 @@ impl RaySegment {
     /// The slab test: returns where the segment enters and leaves the box, if it overlaps it.
     #[inline(always)]
     fn clip(&self, inv_direction: Vec3, bounds: &Bounds) -> Option<[f32; 2]> {
-        let [low, high] = [mul(bounds.min - self.origin, inv_direction), mul(bounds.max - self.origin, inv_direction)];
-        let [t_enter, t_exit] =
-            [max(max_component(vec_min(low, high)), self.t_min), min(-max_component(-vec_max(low, high)), self.t_max)];
+        let low = mul(bounds.min - self.origin, inv_direction);
+        let high = mul(bounds.max - self.origin, inv_direction);
+        let t_enter = max(max_component(vec_min(low, high)), self.t_min);
+        let t_exit = min(-max_component(-vec_max(low, high)), self.t_max);
         (t_enter <= t_exit).then_some([t_enter, t_exit])
     }
 }
@@ -157,34 +156,19 @@ impl<T: Copy, const N: usize> LevelStack<T, N> {
     }
 }
 
-/// The first hit beyond `t_min` on instance `index`, a solid or a procedural shape. The ray is in object space.
-/// Terrains and grammars, which are never thin glass, are tested only if `ALL`. On a CPU this is not inlined, to keep
-/// the traversal loops small.
-#[cfg_attr(target_arch = "nvptx64", inline)]
-#[cfg_attr(not(target_arch = "nvptx64"), inline(never))]
-pub fn intersect<const ALL: bool>(scene: &Scene, index: u32, ray: &Ray, t_min: f32) -> Option<Hit> {
-    let Instance { shape, .. } = scene.instances.get(index);
-    let segment = RaySegment::from_ray(ray, t_min);
-    let ShapeHit { t, normal, material } = match shape {
-        Shape::Solid(solid) => ShapeHit { material: 0, ..solid.intersect(segment)? },
-        Shape::Procedural(procedural) => {
-            let procedural = scene.procedurals.get(procedural);
-            match procedural.kind {
-                ProceduralKind::Sdf(sdf) => sdf::intersect(sdf, &procedural, segment),
-                ProceduralKind::HeightField(field) => field.intersect(&procedural, segment),
-                ProceduralKind::Terrain(terrain) if ALL => terrain.intersect(&procedural, segment),
-                ProceduralKind::Grammar(grammar) if ALL => grammar.intersect(&procedural, segment),
-                ProceduralKind::Terrain(_) | ProceduralKind::Grammar(_) => None,
-            }?
+impl Procedural<'_> {
+    /// Terrains and grammars are tested only if `ALL`.
+    #[inline(always)]
+    pub(crate) fn intersect<const ALL: bool>(&self, segment: RaySegment) -> Option<ShapeHit> {
+        match self.kind {
+            ProceduralKind::Sdf(sdf) => sdf::intersect(sdf, self, segment),
+            ProceduralKind::HeightField(field) => field.intersect(self, segment),
+            ProceduralKind::Terrain(terrain) if ALL => terrain.intersect(self, segment),
+            ProceduralKind::Grammar(grammar) if ALL => grammar.intersect(self, segment),
+            ProceduralKind::Terrain(_) | ProceduralKind::Grammar(_) => None,
         }
-        _ => return None,
-    };
-    let [u, v] = encode_normal(normal);
-    let is_front = dot(normal, segment.direction) < 0.0;
-    (t > t_min && t < ray.t_max).then_some(Hit { t, u, v, triangle: material, instance: index, is_front })
-}
+    }
 
-impl Procedural {
     /// The magnitude of the coordinates that a hit is computed from, for error bounds. A terrain uses integers except
     /// within a cell, so its magnitude is 1.
     #[inline(always)]

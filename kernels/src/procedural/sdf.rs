@@ -4,7 +4,8 @@ use super::{Procedural, RaySegment, ShapeHit};
 use crate::math::*;
 
 /// The initial minimum step is the smaller of these fractions of the shape's size and of its thinnest part.
-const MIN_STEP: [f32; 2] = [3e-4, 0.02];
+const MIN_STEP_PER_SIZE: f32 = 3e-4;
+const MIN_STEP_PER_THICKNESS: f32 = 0.02;
 /// The minimum step grows with each iteration, fast enough that this many always cross the whole shape.
 const MAX_STEPS: u32 = 400;
 const REFINEMENTS: u32 = 5;
@@ -99,7 +100,7 @@ pub fn intersect(Sdf { min_thickness }: Sdf, procedural: &Procedural, original: 
     let t_per_distance = rsqrt(dot(original.direction, original.direction));
     let size = max_component(procedural.bounds.max - procedural.bounds.min);
     let end = t_exit - t_enter;
-    let min_step = min(MIN_STEP[0] * size, MIN_STEP[1] * min_thickness);
+    let min_step = min(MIN_STEP_PER_SIZE * size, MIN_STEP_PER_THICKNESS * min_thickness);
     let mut t = 0.0;
     let mut side = 1.0;
     let mut refinements = 0;

@@ -29,6 +29,13 @@ pub struct Solid(u32);
 const UP: Vec3 = vec3(0.0, 1.0, 0.0);
 const TORUS_STEPS: u32 = 96;
 
+/// Whether a ray enters or leaves a convex shape at a surface.
+#[derive(Clone, Copy, PartialEq)]
+enum Crossing {
+    Entry,
+    Exit,
+}
+
 /// The interval of a ray that is inside a convex shape, with the normals at both ends.
 struct Interval {
     enter: ShapeHit,
@@ -42,10 +49,10 @@ impl Interval {
     };
 
     #[inline(always)]
-    fn clip(&mut self, t: f32, normal: Vec3, is_entry: bool) {
-        if is_entry & (t > self.enter.t) {
+    fn clip(&mut self, t: f32, normal: Vec3, crossing: Crossing) {
+        if (crossing == Crossing::Entry) & (t > self.enter.t) {
             self.enter = ShapeHit::new(t, normal);
-        } else if !is_entry & (t < self.exit.t) {
+        } else if (crossing == Crossing::Exit) & (t < self.exit.t) {
             self.exit = ShapeHit::new(t, normal);
         }
     }
@@ -54,7 +61,8 @@ impl Interval {
     #[inline(always)]
     fn clip_half_space(&mut self, segment: &RaySegment, normal: Vec3, offset: f32) {
         let inv_slope = safe_rcp(dot(segment.direction, normal));
-        self.clip((offset - dot(segment.origin, normal)) * inv_slope, normal, inv_slope < 0.0);
+        let crossing = if inv_slope < 0.0 { Crossing::Entry } else { Crossing::Exit };
+        self.clip((offset - dot(segment.origin, normal)) * inv_slope, normal, crossing);
     }
 
     #[inline(always)]
@@ -76,16 +84,18 @@ impl Interval {
         let c = dot(origin, mul(origin, vec3(1.0, round, 1.0))) - radius * radius;
         let discriminant = mad(b, b, -a * c);
         let q = -b - sqrt(max(discriminant, 0.0)).copysign(b);
-        let t0 = div(q, a);
-        let t1 = c * safe_rcp(q);
-        let (t0, t1) = (min(t0, t1), max(t0, t1));
+        let root = div(q, a);
+        let other_root = c * safe_rcp(q);
+        let t0 = min(root, other_root);
+        let t1 = max(root, other_root);
         if a < 0.0 {
             // The ray is steeper than the cone's side, so it crosses each nappe once.
             let t = if direction.y > 0.0 { t0 } else { t1 };
-            self.clip(t, gradient(segment.at(t)), direction.y <= 0.0);
+            let crossing = if direction.y <= 0.0 { Crossing::Entry } else { Crossing::Exit };
+            self.clip(t, gradient(segment.at(t)), crossing);
         } else {
-            self.clip(if discriminant < 0.0 { f32::MAX } else { t0 }, gradient(segment.at(t0)), true);
-            self.clip(t1, gradient(segment.at(t1)), false);
+            self.clip(if discriminant < 0.0 { f32::MAX } else { t0 }, gradient(segment.at(t0)), Crossing::Entry);
+            self.clip(t1, gradient(segment.at(t1)), Crossing::Exit);
         }
     }
 }
@@ -196,7 +206,10 @@ impl Solid {
             SolidKind::Disc => {
                 interval.enter = ShapeHit::new(-segment.origin.y * safe_rcp(segment.direction.y), UP);
                 let point = segment.at(interval.enter.t);
-                (mad(point.x, point.x, point.z * point.z) <= 1.0).then_some(())?;
+                let is_inside = mad(point.x, point.x, point.z * point.z) <= 1.0;
+                if !is_inside {
+                    return None;
+                }
             }
             SolidKind::Box => {
                 interval.clip_slab(&segment, vec3(1.0, 0.0, 0.0));

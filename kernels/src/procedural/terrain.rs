@@ -261,7 +261,7 @@ impl Terrain {
                 }
                 ancestors.set(level, corners);
                 corners = self.child_corners(corners, &cursor, level);
-                level = level - 1;
+                level -= 1;
                 continue;
             }
             let ancestor_level = cursor.step_to_next_node(level, dt, is_along_x);

@@ -26,7 +26,7 @@ fn bilinear_taps([width, height]: [u32; 2], [x, y]: [f32; 2]) -> [(u32, f32); 4]
     ]
 }
 
-impl Textures {
+impl Textures<'_> {
     /// The fast path: the map must be a UV-mapped image in a [basic format](Format::is_basic).
     #[inline(always)]
     pub(crate) fn look_up(&self, map: &TextureMap, uv: [f32; 2]) -> Rgb {

@@ -52,7 +52,7 @@ impl TextureLookup {
     }
 }
 
-impl Textures {
+impl Textures<'_> {
     /// Evaluates any map. The loops have dynamic trip counts, so that the texture lookup is inlined only once.
     #[inline(always)]
     pub(crate) fn evaluate(&self, map: &TextureMap, lookup: &TextureLookup, usage: MapUsage) -> Vec3 {

@@ -27,7 +27,7 @@ pub enum Format {
     Linear16,
     /// Two texels per word; linear.
     Grey16,
-    /// This and the formats after it have no texels: the words encode a [`Pattern`].
+    /// Like the other [patterns](Self::is_pattern), it has no texels: its words encode a [`Pattern`].
     Checker,
     Turbulence,
     Marble,
@@ -42,7 +42,7 @@ impl Format {
 
     #[inline(always)]
     pub fn is_pattern(self) -> bool {
-        self as u32 >= Self::Checker as u32
+        matches!(self, Self::Checker | Self::Turbulence | Self::Marble | Self::Wood)
     }
 }
 
@@ -50,8 +50,8 @@ impl Format {
 /// rounded down. For `n >= 1`, `words[len - n]` is the index of the first texel of level `n`.
 #[derive(Clone, Copy, PartialEq)]
 #[repr(C)]
-pub struct Texture {
-    pub words: Buffer<u32>,
+pub struct Texture<'a> {
+    pub words: Buffer<'a, u32>,
     pub width: u32,
     pub height: u32,
     pub format: Format,
@@ -120,8 +120,8 @@ impl TextureMap {
 
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Textures {
-    pub all: Buffer<Texture>,
+pub struct Textures<'a> {
+    pub all: Buffer<'a, Texture<'a>>,
     /// The linear value of each of the 256 sRGB codes.
-    pub srgb_to_linear: Buffer<f32>,
+    pub srgb_to_linear: Buffer<'a, f32>,
 }

@@ -15,7 +15,12 @@ pub struct Pattern {
 }
 
 impl Pattern {
-    pub fn words(&self) -> [u32; 8] {
+    pub const WORDS: usize = 8;
+    /// Indices into [`Self::words`], which start with the two colours.
+    pub const OCTAVES_WORD: u32 = 6;
+    const DISTORTION_WORD: u32 = 7;
+
+    pub fn words(&self) -> [u32; Self::WORDS] {
         let [[r, g, b], [red, green, blue]] = self.colors.map(|color| <[f32; 3]>::from(color).map(f32::to_bits));
         [r, g, b, red, green, blue, self.octaves, self.distortion.to_bits()]
     }
@@ -25,11 +30,11 @@ impl Pattern {
         let parameter = |index: u32| f32::from_bits(words.get(index));
         let mut turbulence = 0.0;
         let mut amplitude = 1.0;
-        for octave in 0..words.get(6) {
+        for octave in 0..words.get(Self::OCTAVES_WORD) {
             turbulence = mad(noise(point * rcp(amplitude), octave).abs(), amplitude, turbulence);
             amplitude *= 0.5;
         }
-        let displacement = parameter(7) * turbulence;
+        let displacement = parameter(Self::DISTORTION_WORD) * turbulence;
         let t = match format {
             Format::Checker => {
                 // The bias keeps a face that lies on a cell boundary in one cell, despite rounding.

@@ -1,7 +1,7 @@
 //! The blobs that the server holds for one client, and the arrays decoded from them.
 
-use super::check::{Checked, corrupt, ensure};
 use super::memory::{Lease, MemoryBudget};
+use super::refusal::{Checked, corrupt, ensure};
 use crate::blob::{Compressed, Digest};
 use crate::parallel;
 use crate::wire::{ArrayRef, ChunkIndex};

@@ -2,8 +2,8 @@
 
 mod accept;
 pub(crate) mod blob_store;
-pub(crate) mod check;
 pub(crate) mod memory;
+mod refusal;
 pub(crate) mod scene;
 mod session;
 
@@ -12,8 +12,8 @@ use crate::auth::{MIN_TOKEN_LENGTH, local_token, tls};
 use crate::wire::*;
 use accept::Acceptor;
 use blob_store::BlobStore;
-use check::Checked;
 use memory::MemoryBudget;
+use refusal::Checked;
 use session::{Incoming, Outgoing, Session};
 use std::collections::VecDeque;
 use std::convert::Infallible;

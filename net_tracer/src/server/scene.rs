@@ -1,8 +1,8 @@
 //! Rebuilds snapshots and jobs from a client's blobs. The BVHs are built here, so none has to be trusted.
 
 use super::blob_store::{BlobStore, Leases};
-use super::check::{self, Checked, MaterialRanges};
 use super::memory::Lease;
+use super::refusal::{Checked, corrupt, ensure};
 use crate::wire::*;
 use rayon::prelude::*;
 use std::collections::HashMap;
@@ -18,17 +18,20 @@ const BYTES_PER_TRIANGLE: usize = 250;
 const BYTES_PER_INSTANCE: usize = 600;
 const BYTES_PER_MESH: usize = 1024;
 
+/// Bounds the time that one job can take.
+const MAX_JOB_SAMPLES: usize = 64;
+
 pub type Meshes = HashMap<MeshRef, Arc<Mesh>>;
 
 pub struct Scene {
     pub snapshot: Arc<Snapshot>,
     pub meshes: Meshes,
+    validated: ValidationCache,
     _leases: Leases,
 }
 
 pub struct Mesh {
     data: Arc<MeshData>,
-    material_ranges: MaterialRanges,
     _bvh_lease: Lease,
     _array_leases: Leases,
 }
@@ -39,10 +42,10 @@ impl Scene {
         let mut leases = Leases::new();
         let mesh_refs = store.array::<MeshRef>(scene.meshes, &mut leases)?;
         let texture_refs = store.array::<TextureRef>(scene.textures, &mut leases)?;
-        let validated_cdfs = previous
-            .as_ref()
-            .map(|previous| (previous.snapshot.sky_cdf.clone(), check::sampled_sky_size(&previous.snapshot)));
-        let built = previous.map_or_else(|| store.memory.swap_meshes(Meshes::new()), |previous| previous.meshes);
+        let (built, mut validated) = match previous {
+            Some(previous) => (previous.meshes, previous.validated),
+            None => (store.memory.swap_meshes(Meshes::new()), ValidationCache::default()),
+        };
         let meshes = build_meshes(&mesh_refs, store, built)?;
         let instances: Arc<[Instance]> = store.array(scene.instances, &mut leases)?;
         leases.push(
@@ -97,20 +100,16 @@ impl Scene {
             sky: scene.sky,
             sky_cdf: store.array(scene.sky_cdf, &mut leases)?,
         };
-        if !validated_cdfs.is_some_and(|(cdfs, size)| {
-            Arc::ptr_eq(&cdfs, &snapshot.sky_cdf) && size == check::sampled_sky_size(&snapshot)
-        }) {
-            check::distributions(&snapshot)?;
-        }
-        check::scene(&snapshot, &Vec::from_iter(mesh_refs.iter().map(|mesh| &meshes[mesh].material_ranges)))?;
-        let boxes = snapshot.instances.iter().map(|instance| check::bounds(instance_bounds(instance, &snapshot)));
-        snapshot.tlas = Arc::new(HostBvh::new(WideBvh::build_tlas(&boxes.collect::<Checked<Vec<_>>>()?)));
-        Ok(Self { snapshot: snapshot.into(), meshes, _leases: leases })
+        snapshot.validate(&mut validated).map_err(corrupt)?;
+        let boxes = Vec::from_iter(snapshot.instances.iter().map(|instance| instance_bounds(instance, &snapshot)));
+        ensure(boxes.iter().all(is_in_range), "a shape is too far out")?;
+        snapshot.tlas = Arc::new(HostBvh::new(WideBvh::build_tlas(&boxes)));
+        Ok(Self { snapshot: snapshot.into(), meshes, validated, _leases: leases })
     }
 
     pub fn job(
         &self,
-        JobRef { frame, layer: aov, tiles, samples, resources, .. }: &JobRef,
+        JobRef { frame, layer, tiles, samples, resources, .. }: &JobRef,
         store: &mut BlobStore,
         stop: &StopToken,
     ) -> Checked<(Job, Leases)> {
@@ -137,10 +136,12 @@ impl Scene {
                 ReservoirHistory { frame_index, previous_frame, max_candidates }
             }),
         };
-        check::frame(frame, &self.snapshot)?;
+        Job::validate_limits(frame).map_err(corrupt)?;
+        ensure(samples.len() <= MAX_JOB_SAMPLES, "the samples are past the limits")?;
         let job =
             Job { resources, tiles: tiles.clone(), samples: samples.clone(), ..Job::new(&self.snapshot, *frame, stop) };
-        check::job(&job).map(|()| (job.with_layer(*aov), leases))
+        job.validate().map_err(corrupt)?;
+        Ok((job.with_layer(*layer), leases))
     }
 }
 
@@ -165,19 +166,25 @@ fn build_meshes(mesh_refs: &[MeshRef], store: &mut BlobStore, mut old: Meshes) -
         new.insert(*mesh, (data, bvh_lease, arrays));
     }
     let build = |(key, (mut data, _bvh_lease, _array_leases)): (MeshRef, (MeshData, Lease, Leases))| {
-        let (material_ranges, bounds) = check::mesh(&data)?;
+        data.validate().map_err(corrupt)?;
         let bvh = data.bvh.edit();
         let count = data.triangles.len() as u32;
         let soup = IndexedTriangles(&data.triangles, &data.vertices);
         if data.is_static {
             bvh.build_sbvh(count, soup);
         } else {
+            let bounds = Aabb::from_padded_points(data.vertices.iter().map(padded_position));
             bvh.build_lbvh(count, bounds, soup);
         }
-        Ok((key, Arc::new(Mesh { data: data.into(), material_ranges, _bvh_lease, _array_leases })))
+        Ok((key, Arc::new(Mesh { data: data.into(), _bvh_lease, _array_leases })))
     };
     meshes.extend(new.into_par_iter().map(build).collect::<Checked<Vec<_>>>()?);
     Ok(meshes)
+}
+
+/// Whether the TLAS builder can take these bounds.
+fn is_in_range(bounds: &Aabb) -> bool {
+    *bounds == Aabb::EMPTY || bounds.min.iter().chain(&bounds.max).all(|x| x.abs() <= MeshData::MAX_COORDINATE)
 }
 
 /// World-space bounds, padded for the rounding of the transform and of rays transformed to object space. Empty for a

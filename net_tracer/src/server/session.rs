@@ -1,8 +1,8 @@
 //! Serves one client, on a thread of its own.
 
 use super::blob_store::BlobStore;
-use super::check::{Checked, corrupt};
 use super::memory::Lease;
+use super::refusal::{Checked, corrupt};
 use super::scene::Scene;
 use crate::tile_codec;
 use crate::wire::{ClientMessage, JobRef, ServerMessage};
@@ -17,7 +17,7 @@ use tonic::Status;
 const TARGET_BATCHES: u32 = 4;
 /// Min and max tiles per batch. Fewer would leave cores idle at the end of a batch, and more would take memory.
 const BATCH_TILES_RANGE: [u32; 2] = [256, 2048];
-/// A multiple of every AOV's plane count, so that a message holds whole tiles.
+/// A multiple of every layer's plane count, so that a message holds whole tiles.
 const TILE_PLANES_PER_MESSAGE: usize = 48;
 
 pub struct Incoming {
@@ -29,7 +29,7 @@ pub struct Incoming {
 /// A message for the client. Tiles are compressed later, on a network thread.
 pub enum Outgoing {
     Message(ServerMessage),
-    Tiles { job: u64, sums: Vec<TileSums>, aov: Layer, is_for_display: bool },
+    Tiles { job: u64, sums: Vec<TileSums>, layer: Layer, is_for_display: bool },
     Error(Status),
 }
 
@@ -37,8 +37,8 @@ impl Outgoing {
     pub fn into_message(self) -> Checked<ServerMessage> {
         match self {
             Self::Message(message) => Ok(message),
-            Self::Tiles { job, sums, aov, is_for_display } => {
-                Ok(ServerMessage::Tiles { job, sums: tile_codec::pack(&sums, aov, is_for_display) })
+            Self::Tiles { job, sums, layer, is_for_display } => {
+                Ok(ServerMessage::Tiles { job, sums: tile_codec::pack(&sums, layer, is_for_display) })
             }
             Self::Error(status) => Err(status),
         }
@@ -131,7 +131,7 @@ impl Session {
                 self.send(Outgoing::Tiles {
                     job: job_ref.number,
                     sums,
-                    aov: job.layer,
+                    layer: job.layer,
                     is_for_display: job_ref.is_for_display,
                 })?;
             }

@@ -117,11 +117,6 @@ mod tests {
     use tandem_kernels::light::TriangleLight;
     use tandem_kernels::light::tree::{BsdfProxy, LightSampleContext, LightTree};
 
-    fn buffer<T: Copy>(values: &[T]) -> Buffer<T> {
-        // SAFETY: the test keeps `values` alive for as long as it uses the buffer.
-        unsafe { Buffer::new(values.as_ptr(), values.len() as u32) }
-    }
-
     #[test]
     fn sampling_matches_the_pmf_and_reaches_every_contributing_light() {
         let mut rng = fastrand::Rng::with_seed(1);
@@ -145,8 +140,11 @@ mod tests {
             let clusters: Vec<_> =
                 lights.iter().filter_map(|&light| cluster_of(&LightKind::Triangle(light), &[], 0.1)).collect();
             let data = build(&clusters, 5);
-            let tree =
-                LightTree { nodes: buffer(&data.nodes), children: buffer(&data.links), parents: buffer(&data.parents) };
+            let tree = LightTree {
+                nodes: Buffer::from_slice(&data.nodes),
+                children: Buffer::from_slice(&data.links),
+                parents: Buffer::from_slice(&data.parents),
+            };
             for trial in 0..12 {
                 let normal = if trial % 4 == 0 { splat(0.0) } else { point(1.0).normalize() };
                 let bsdf_proxy =

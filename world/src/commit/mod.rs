@@ -19,7 +19,7 @@ use std::sync::{Arc, LazyLock};
 use tandem_kernels::distribution::CDF_TOTAL;
 use tandem_kernels::material::{Bsdf, Input, Material};
 use tandem_kernels::texture::Format;
-use tandem_tiles::{MeshData, Snapshot, TextureData};
+use tandem_tiles::{MeshData, Snapshot, TextureData, ValidationCache};
 
 /// The node that an instance in a snapshot belongs to.
 #[derive(Clone, Copy)]
@@ -40,6 +40,7 @@ pub struct CommitState {
     /// The texture that `sky` was built from.
     sampled_sky_size: Option<Handle>,
     sky: sky::SkyDistribution,
+    validated: ValidationCache,
 }
 
 impl CommitState {
@@ -78,8 +79,15 @@ impl World {
             self.make_mipmaps();
         }
 
-        let CommitState { mut instance_table, instances_are_valid, mut light_set, sampled_sky_size, mut sky, .. } =
-            std::mem::take(&mut self.commit_state);
+        let CommitState {
+            mut instance_table,
+            instances_are_valid,
+            mut light_set,
+            sampled_sky_size,
+            mut sky,
+            mut validated,
+            ..
+        } = std::mem::take(&mut self.commit_state);
         if !instances_are_valid {
             instance_table.update(self);
         }
@@ -110,6 +118,7 @@ impl World {
             sky: self.sky,
             sky_cdf: sky.cdf.clone(),
         });
+        debug_assert_eq!(snapshot.validate(&mut validated), Ok(()));
         self.commit_state = CommitState {
             snapshot: Some(snapshot.clone()),
             instance_table,
@@ -117,6 +126,7 @@ impl World {
             light_set,
             sampled_sky_size: sky_texture,
             sky,
+            validated,
         };
         snapshot
     }

@@ -6,13 +6,13 @@
 //! function `p_hat` ignores visibility. Balance heuristic MIS weights keep the result unbiased, except that they assume
 //! that sphere and spot lights have not moved.
 
-use super::{Light, LightKind, LightPick, LightSample, Lights};
 use crate::distribution::{CDF_TOTAL, DiscreteDistribution};
-use crate::frame::{Frame, TILE_PIXELS, TILE_SIZE};
+use crate::frame::{TILE_PIXELS, TILE_SIZE};
+use crate::light::{Light, LightKind, LightPick, LightSample, Lights, Reservoir, RestirBuffers};
 use crate::math::*;
 use crate::sampler::{hash, to_unit_float};
 use crate::scene::Scene;
-use tandem_intrinsics::{Buffer, store_quad};
+use tandem_intrinsics::Buffer;
 
 /// Max offset of the two reused reservoirs from the reprojected position, in pixels.
 const SEARCH_RADIUS: f32 = 3.0;
@@ -20,53 +20,6 @@ const SEARCH_RADIUS: f32 = 3.0;
 /// NEW_CANDIDATE_INTERVAL`, which pays for the resampling.
 const ENOUGH_CANDIDATES: u32 = 12;
 const NEW_CANDIDATE_INTERVAL: u32 = 4;
-
-/// A pixel's selected light sample, and the shading point that it was selected for.
-#[derive(Clone, Copy, Default, PartialEq)]
-#[repr(C, align(16))]
-pub struct Reservoir {
-    /// Its probability field holds `1 / W`, where `W` is the unbiased contribution weight; infinity if the reservoir is
-    /// empty.
-    pick: LightPick,
-    position: Vec3,
-    /// `stamp << 8 | M`: the frame that wrote the reservoir, and its candidate count.
-    stamp_and_count: u32,
-    normal: Vec3,
-    /// `p_hat` of the sample at this shading point.
-    target_pdf: f32,
-}
-
-/// A tracer's reservoirs, indexed by tile and pixel. Tiles that another tracer rendered have a stale stamp.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct RestirBuffers {
-    /// Reservoirs for all tiles of `previous_frame`, or empty.
-    pub previous: Buffer<Reservoir>,
-    pub previous_frame: Frame,
-    /// The previous frame's lights, the same number as now; or empty if they have not changed.
-    pub previous_lights: Buffer<Light>,
-    /// Cap on a reused reservoir's `M`. At most 127.
-    pub max_candidates: u32,
-    /// Reservoirs for all tiles of this frame. Only a pixel's first sample writes.
-    pub next: *mut Reservoir,
-    pub stamp: u32,
-}
-
-// SAFETY: each reservoir of `next` is written by only one path.
-unsafe impl Send for RestirBuffers {}
-// SAFETY: likewise.
-unsafe impl Sync for RestirBuffers {}
-
-impl RestirBuffers {
-    pub const NONE: Self = Self {
-        previous: Buffer::EMPTY,
-        previous_frame: Frame::NONE,
-        previous_lights: Buffer::EMPTY,
-        max_candidates: 0,
-        next: core::ptr::null_mut(),
-        stamp: 0,
-    };
-}
 
 /// A diffuse surface point that ReSTIR picks a light for.
 #[derive(Clone, Copy)]
@@ -78,22 +31,33 @@ pub struct ShadingPoint {
     pub slot: Option<u32>,
 }
 
-impl Lights {
+/// Which frame's version of a light a target function is evaluated with.
+#[derive(Clone, Copy, PartialEq)]
+enum LightState {
+    Current,
+    /// Falls back to the current one where the previous one is not known.
+    Previous,
+}
+
+impl Lights<'_> {
     /// The target function `p_hat = luminance(Li) * max(cos, 0) / p(direction | light)`, without visibility or emission
-    /// textures. With `is_previous`, it uses the light as it was in the previous frame, where possible.
+    /// textures.
     #[inline(always)]
-    fn target_pdf(&self, scene: &Scene, pick: &LightPick, from: Vec3, normal: Vec3, is_previous: bool) -> f32 {
+    fn target_pdf(&self, scene: &Scene, pick: &LightPick, from: Vec3, normal: Vec3, state: LightState) -> f32 {
         // The other kinds refer to an instance or a texture, which may no longer exist.
         let is_self_contained =
             |lights: &Buffer<Light>| matches!(lights.get(pick.light).0, LightKind::Triangle(_) | LightKind::Point(_));
         let previous = scene.resources.restir.previous_lights;
-        let lights =
-            if is_previous && !previous.is_empty() && is_self_contained(&previous) { previous } else { self.all };
+        let lights = if state == LightState::Previous && !previous.is_empty() && is_self_contained(&previous) {
+            previous
+        } else {
+            self.all
+        };
         let sample = match lights.get(pick.light).0 {
             LightKind::Triangle(triangle) => {
                 Some(triangle.sample_at(from, crate::warp::uniform_triangle(pick.uv()), None))
             }
-            LightKind::Sphere(sphere) => sphere.sample(scene, from, pick.uv()).map(|(sample, _)| sample),
+            LightKind::Sphere(sphere) => sphere.sample(&scene.instances, from, pick.uv()).map(|(sample, _)| sample),
             LightKind::Point(point) => Some(point.sample(from)),
             LightKind::Spot(spot) => spot.sample(&scene.textures, from),
             LightKind::Sun(_) | LightKind::Sky => None,
@@ -190,8 +154,8 @@ impl Resampler {
                 & (dot(neighbour.normal, normal) > 0.95)
                 & (neighbour.pick.light < scene.lights.all.len())
             {
-                sources = sources | 1 << tap;
-                candidates = candidates + neighbour.candidates(restir);
+                sources |= 1 << tap;
+                candidates += neighbour.candidates(restir);
             }
             taps = [taps[1], slot];
             random = hash(random);
@@ -245,14 +209,14 @@ impl Resampler {
                 continue;
             }
             // The balance heuristic, over every source that could have produced this sample.
-            let target = lights.target_pdf(scene, &reservoir.pick, position, normal, false);
+            let target = lights.target_pdf(scene, &reservoir.pick, position, normal, LightState::Current);
             let mis_numerator =
                 if is_new { target } else { reservoir.target_pdf * reservoir.candidates(restir) as f32 };
             let mut mis_denominator = mad(new_probability, target, if is_new { 0.0 } else { mis_numerator });
             for other in set_bits(sources & !NEW_CANDIDATE & !(1 << source)) {
                 let other = self.tap(scene, other);
                 mis_denominator = mad(
-                    lights.target_pdf(scene, &reservoir.pick, other.position, other.normal, true),
+                    lights.target_pdf(scene, &reservoir.pick, other.position, other.normal, LightState::Previous),
                     other.candidates(restir) as f32,
                     mis_denominator,
                 );
@@ -271,7 +235,7 @@ impl Resampler {
             probability: if weight_sum > 0.0 { div(selected_target, weight_sum) } else { f32::INFINITY },
             ..selected
         };
-        if let Some(slot) = slot.filter(|_| !restir.next.is_null()) {
+        if let Some(slot) = slot {
             let reservoir = Reservoir {
                 pick,
                 position,
@@ -279,15 +243,7 @@ impl Resampler {
                 normal,
                 target_pdf: selected_target,
             };
-            // SAFETY: the slot is within the frame's reservoirs, and only this path writes it. A reservoir is twelve
-            // words.
-            unsafe {
-                let quads = core::mem::transmute::<Reservoir, [[u32; 4]; 3]>(reservoir);
-                let dst = restir.next.add(slot as usize).cast::<[u32; 4]>();
-                store_quad(dst, quads[0]);
-                store_quad(dst.add(1), quads[1]);
-                store_quad(dst.add(2), quads[2]);
-            }
+            restir.next.set(slot, bytemuck::must_cast(reservoir));
         }
         scene.lights.pick_local_or_distant((weight_sum > 0.0).then_some(pick), weight_sum, hash(random))
     }

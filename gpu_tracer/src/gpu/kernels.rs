@@ -1,31 +1,21 @@
 //! The kernel modules: a general one with every feature, and one specialised for the scene's. Both render the same
 //! image.
 
+use super::ContextGuard;
 use crate::failed;
-use crate::gpu::ContextGuard;
+use crate::tuning::Specialisation;
 use cust::context::Context;
 use cust::error::CudaResult;
 use cust::module::Module;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
-use tandem_intrinsics::{ALL_FEATURES, ORDINARY_FEATURES};
-use tandem_kernels::features::ORDINARY;
+use tandem_intrinsics::ALL_FEATURES;
 use tandem_tiles::TracerError;
 
 /// Specialisation starts only after this long. The process cannot exit while the driver compiles, so short runs skip
 /// it.
 const SPECIALISATION_DELAY: Duration = Duration::from_millis(500);
-
-/// When to compile kernels for only the features that the scene uses.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Specialisation {
-    /// The driver takes seconds to compile kernels that are not in its cache. Frames use the general ones meanwhile.
-    #[default]
-    InBackground,
-    Blocking,
-    Never,
-}
 
 /// The context must be current for every method, and when this is dropped.
 pub struct Kernels {
@@ -53,7 +43,7 @@ impl Kernels {
     pub fn require_features(&mut self, features: u32, context: &Arc<Context>) -> Result<(), TracerError> {
         if features & !self.features != 0 {
             self.specialised = None;
-            self.features = self.features | features;
+            self.features |= features;
         }
         let is_blocking = self.specialisation == Specialisation::Blocking;
         let is_due = is_blocking || self.first_use.get_or_insert_with(Instant::now).elapsed() > SPECIALISATION_DELAY;
@@ -67,8 +57,7 @@ impl Kernels {
             let context = context.clone();
             let compile = move || {
                 let _guard = ContextGuard::make_current(&context);
-                let ptx = ptx.replace(ALL_FEATURES, &format!("{features};"));
-                Module::from_ptx(ptx.replace(ORDINARY_FEATURES, &format!("{};", features & ORDINARY)), &[])
+                Module::from_ptx(ptx.replace(ALL_FEATURES, &format!("{features};")), &[])
             };
             // If no thread can be spawned, keep using the general kernels.
             self.compiling =

@@ -2,12 +2,12 @@
 
 use super::materials::{find_texture, is_image_or_none};
 use super::{Checked, ensure, is_valid_index};
+use crate::{LightTable, Snapshot};
 use tandem_kernels::NONE;
 use tandem_kernels::distribution::CDF_TOTAL;
 use tandem_kernels::instance::Shape;
 use tandem_kernels::light::tree::{LEAF_FLAG, WIDTH};
 use tandem_kernels::light::{Light, LightKind};
-use tandem_tiles::{LightTable, Snapshot};
 
 /// The size of the sky's image, if its CDFs have the matching length.
 pub fn sampled_sky_size(snapshot: &Snapshot) -> Option<[usize; 2]> {
@@ -16,33 +16,33 @@ pub fn sampled_sky_size(snapshot: &Snapshot) -> Option<[usize; 2]> {
 }
 
 /// Validates the sky's CDFs: the marginal over rows, then each row's conditional.
-pub fn distributions(snapshot: &Snapshot) -> Checked {
+pub fn sky_cdf(snapshot: &Snapshot) -> Checked {
     let Some([width, height]) = sampled_sky_size(snapshot) else { return Ok(()) };
     let (rows, columns) = snapshot.sky_cdf.split_at(height + 1);
     let is_cdf = |cdf: &[u32]| cdf[0] == 0 && cdf.is_sorted() && cdf[cdf.len() - 1] <= CDF_TOTAL;
-    ensure(is_cdf(rows) && columns.chunks(width + 1).all(is_cdf), "chances do not add up")
+    ensure(is_cdf(rows) && columns.chunks(width + 1).all(is_cdf), "the sky's CDF is malformed")
 }
 
 pub fn lights(snapshot: &Snapshot) -> Checked {
     let table @ LightTable { all, cdf, tree_slots: slots, children, .. } = &snapshot.lights;
     let is_consistent = cdf.len() >= 2 && cdf.is_sorted() && [cdf[0], cdf[cdf.len() - 1]] == [0, CDF_TOTAL];
-    ensure(is_consistent && cdf.len() - 2 <= all.len(), "the lights' chances do not add up")?;
+    ensure(is_consistent && cdf.len() - 2 <= all.len(), "the lights' CDF is malformed")?;
     let distant = cdf.len() - 2;
     let local = all.len() + 2 - cdf.len();
     let is_never_local = table.local_probability <= 0.0 && cdf[distant] == CDF_TOTAL;
     ensure(
         local > 0 || is_never_local || (all.is_empty() && table.local_probability <= 1.0),
-        "there is no near light to choose",
+        "a local light can be picked, but there is none",
     )?;
-    ensure(all.iter().all(|light| is_valid_light(light, snapshot)), "a light names what is not there")?;
-    ensure(is_valid_tree(table) && (local < 2 || !table.nodes.is_empty()), "the light tree is broken")?;
+    ensure(all.iter().all(|light| is_valid_light(light, snapshot)), "a light's shape or texture is missing")?;
+    ensure(is_valid_tree(table) && (local < 2 || !table.nodes.is_empty()), "the light tree is malformed")?;
     let has_light =
         |&slot: &u32| slot == NONE || local == 1 || children.get(slot as usize).is_some_and(|&link| link >= LEAF_FLAG);
     ensure(slots.iter().all(has_light), "a light is not in the tree")?;
 
-    ensure(is_image_or_none(snapshot, snapshot.sky.texture), "the sky's image is not there")?;
+    ensure(is_image_or_none(snapshot, snapshot.sky.texture), "the sky's image is missing")?;
     let is_sampled = table.sky_probability > 0.0 || all.contains(&Light(LightKind::Sky));
-    ensure(!is_sampled || sampled_sky_size(snapshot).is_some(), "the sky's chances are not those of its image")
+    ensure(!is_sampled || sampled_sky_size(snapshot).is_some(), "the sky's CDF does not match its image")
 }
 
 fn is_valid_light(Light(source): &Light, snapshot: &Snapshot) -> bool {

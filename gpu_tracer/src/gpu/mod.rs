@@ -1,6 +1,7 @@
 //! A CUDA context with its two streams, and kernel launches.
 
-use crate::kernels::Kernels;
+mod kernels;
+
 use crate::{GpuInfo, Tuning, failed};
 use cust::context::{Context, CurrentContext};
 use cust::error::CudaResult;
@@ -8,6 +9,7 @@ use cust::event::{Event, EventFlags};
 use cust::memory::{DeviceBuffer, DeviceCopy, LockedBuffer};
 use cust::stream::{Stream, StreamFlags, StreamWaitEventFlags};
 use cust::sys;
+use kernels::Kernels;
 use std::ffi::c_void;
 use std::sync::Arc;
 use tandem_kernels::launch::BLOCK_THREADS;

@@ -1,9 +1,10 @@
 //! Validates textures and materials.
 
 use super::{Checked, ensure, is_valid_index};
+use crate::{Snapshot, TextureData};
 use tandem_kernels::NONE;
 use tandem_kernels::material::{Bsdf, Input, Material};
-use tandem_tiles::{Snapshot, TextureData};
+use tandem_kernels::texture::Pattern;
 
 const MAX_SIDE: u32 = 1 << 16;
 const MAX_TEXELS: usize = 1 << 29;
@@ -12,8 +13,11 @@ const MAX_OCTAVES: u32 = 16;
 /// A texture with no texels is a placeholder. It is valid, but nothing may refer to it.
 pub fn texture(texture @ &TextureData { ref words, width, height, format, levels }: &TextureData) -> Checked {
     if format.is_pattern() {
-        let has_valid_layout = [width, height, levels] == [1; 3] && words.len() == 8;
-        return ensure(has_valid_layout && words[6] <= MAX_OCTAVES, "a pattern makes no sense");
+        let has_valid_layout = [width, height, levels] == [1; 3] && words.len() == Pattern::WORDS;
+        return ensure(
+            has_valid_layout && words[Pattern::OCTAVES_WORD as usize] <= MAX_OCTAVES,
+            "a pattern is malformed",
+        );
     }
     ensure(width.max(height) <= MAX_SIDE && (1..=17).contains(&levels), "a texture is too large")?;
     let capacity = (4 * words.len() / TextureData::texel_bytes(format)).min(MAX_TEXELS);
@@ -36,17 +40,21 @@ pub fn is_image_or_none(snapshot: &Snapshot, texture: u32) -> bool {
 
 pub fn material(material: &Material, snapshot: &Snapshot) -> Checked {
     let are_present = material.maps.iter().all(|map| !map.is_some() || find_texture(snapshot, map.texture).is_some());
-    let images = [material.opacity_map, material.map(Input::Lightmap), material.map(Input::LightmapDirection)];
-    ensure(are_present && images.iter().all(|map| is_image_or_none(snapshot, map.texture)), "a texture is not there")?;
-    let mapped: u32 = Input::ALL.into_iter().filter(|&input| material.map(input).is_some()).map(Input::bit).sum();
-    let is_plain = mapped <= Input::Color.bit() && is_image_or_none(snapshot, material.map(Input::Color).texture);
+    ensure(are_present, "a texture is missing")?;
+    let needs_image = |input: &Input| input.bit() & Input::BAKED_BITS != 0;
+    let baked_maps = Input::ALL.into_iter().filter(needs_image).map(|input| material.map(input));
+    for map in baked_maps.chain([material.opacity_map]) {
+        ensure(is_image_or_none(snapshot, map.texture), "an opacity map or a lightmap is not an image")?;
+    }
+    let mapped = material.inputs_with_maps();
+    let is_plain = mapped & !Input::Color.bit() == 0 && is_image_or_none(snapshot, material.map(Input::Color).texture);
     ensure(
         material.mapped == mapped && (is_plain || material.has_flag(Material::ADVANCED_TEXTURES)),
-        "a material is wrong about its maps",
+        "a material's flags do not match its maps",
     )?;
     let Bsdf::Glass(glass) = material.bsdf else { return Ok(()) };
     ensure(
         glass.far_media.0.iter().all(|&medium| medium == NONE || is_valid_index(medium, &snapshot.materials)),
-        "a medium is not there",
+        "a medium is out of range",
     )
 }

@@ -1,0 +1,53 @@
+//! Samples a point on a picked light, with the emitter's opacity and emission textures applied.
+
+use crate::NONE;
+use crate::features::Feature;
+use crate::instance::{Instance, PrimitiveId};
+use crate::light::{LightKind, LightPick, LightSample};
+use crate::material::Input;
+use crate::material_inputs::MaterialInputs;
+use crate::math::*;
+use crate::scene::Scene;
+use crate::surface;
+use tandem_bvh::Hit;
+
+/// Samples the picked light as seen from `from`. The pdf is `P(light) * p(direction | light)`.
+#[inline(always)]
+pub fn sample_picked_light(scene: &Scene, pick: &LightPick, from: Vec3) -> Option<LightSample> {
+    let u = pick.uv();
+    let has_local = Feature::LocalLights.is_on();
+    let mut sample;
+    let mut hit_uv = [0.0; 2];
+    match scene.lights.all.get(pick.light).0 {
+        LightKind::Triangle(triangle) if has_local => {
+            (sample, hit_uv) = triangle.sample(
+                from,
+                u,
+                #[inline(always)]
+                |hit| surface::opacity(scene, hit),
+            )?;
+        }
+        LightKind::Sphere(sphere) if has_local => (sample, hit_uv) = sphere.sample(&scene.instances, from, u)?,
+        LightKind::Point(point) if has_local => sample = point.sample(from),
+        LightKind::Spot(spot) if has_local => sample = spot.sample(&scene.textures, from)?,
+        LightKind::Sun(sun) => sample = sun.sample(u),
+        LightKind::Sky if Feature::EnvironmentMap.is_on() => {
+            sample = scene.lights.sky.sample(&scene.textures, [(u[0] * u32::MAX as f32) as u32, pick.random])?;
+        }
+        LightKind::Triangle(_) | LightKind::Sphere(_) | LightKind::Point(_) | LightKind::Spot(_) | LightKind::Sky => {
+            return None;
+        }
+    }
+    let PrimitiveId { instance, triangle } = sample.primitive;
+    if Feature::AdvancedTextures.is_on()
+        && instance != NONE
+        && scene.instances.get(instance).has(Instance::EMISSION_MAPS)
+    {
+        let t = dot(sample.end - from, sample.direction);
+        let [u, v] = hit_uv;
+        let hit = Hit { t, u, v, triangle, instance, is_front: true };
+        let inputs = MaterialInputs::evaluate_one(Input::Emission, scene, &hit, from, sample.direction);
+        sample.value = mul(sample.value, inputs.emission);
+    }
+    Some(pick.apply_probability(sample))
+}
