@@ -1,6 +1,7 @@
-//! BSDF tests: chi-square of sampling against the pdf, reciprocity, energy conservation and Fresnel.
+//! BSDF tests: chi-square of sampling against the pdf, reciprocity, albedo against quadrature, flags and Fresnel.
 
 use fastrand::Rng;
+use nalgebra::Complex;
 use std::f64::consts::{PI, TAU};
 use tandem_kernels::material::*;
 use tandem_kernels::math::{Vec3, splat, vec3};
@@ -156,16 +157,144 @@ fn lossless_materials_conserve_energy() {
     }
 }
 
-#[test]
-fn rough_materials_lose_only_masked_energy() {
-    for (roughness, min_albedo) in [(0.02, 0.95), (0.3, 0.85), (1.0, 0.25)] {
-        for bsdf in [gold(roughness), glass(1.5, roughness), glass(1.0 / 1.5, roughness)] {
-            for wo in views() {
-                assert!((min_albedo..1.0001).contains(&albedo(bsdf, wo)), "{bsdf:?} from {wo:?}: {}", albedo(bsdf, wo));
+/// Fresnel reflectance for the index `eta + i k`, from the complex amplitudes of the two polarisations.
+fn reference_fresnel(cos: f64, eta: f64, k: f64) -> f64 {
+    let index_squared = Complex::new(eta, k).powi(2);
+    let radicand = index_squared - (1.0 - cos * cos);
+    let modulus = radicand.re.hypot(radicand.im);
+    let root = Complex::new((0.5 * (modulus + radicand.re)).sqrt(), (0.5 * (modulus - radicand.re)).sqrt());
+    let perpendicular = (cos - root) / (cos + root);
+    let parallel = (index_squared * cos - root) / (index_squared * cos + root);
+    0.5 * (perpendicular.norm_sqr() + parallel.norm_sqr())
+}
+
+/// The power that a GGX surface scatters from `wo`, by quadrature over its microfacet normals `wm`:
+///
+/// `E = integral of D(wm) G1(wo) max(wo . wm, 0) / cos_o * P * G1(wi) dwm`
+///
+/// `scatter` takes `wo . wm` and `wm.z`, and returns the fraction `P` that the microfacet scatters and the cosine of `wi`,
+/// which is positive if `wi` leaves on the proper side. This shares no code with the kernels.
+fn reference_albedo(roughness: f32, wo: Vec3, scatter: impl Fn(f64, f64) -> (f64, f64)) -> f64 {
+    const STEPS: usize = 400;
+    let alpha = f64::from(roughness).powi(2);
+    let masking =
+        |cos: f64| if cos > 0.0 { 2.0 / (1.0 + (1.0 + alpha * alpha * (cos.powi(-2) - 1.0)).sqrt()) } else { 0.0 };
+    let cos_o = f64::from(wo.z);
+    let sin_o = (1.0 - cos_o * cos_o).sqrt();
+    let mut sum = 0.0;
+    for row in 0..STEPS {
+        // With `tan(polar) = alpha tan(t)`, the measure `D(wm) wm.z dwm` is `sin(2 t) dt dazimuth / (2 pi)`.
+        let t = (row as f64 + 0.5) / STEPS as f64 * 0.5 * PI;
+        let (sin_m, cos_m) = (alpha * t.tan()).atan().sin_cos();
+        for column in 0..STEPS {
+            let azimuth = (column as f64 + 0.5) / STEPS as f64 * PI;
+            let cos = sin_o * sin_m * azimuth.cos() + cos_o * cos_m;
+            if cos > 0.0 {
+                let (fraction, cos_i) = scatter(cos, cos_m);
+                sum += (2.0 * t).sin() * cos / cos_m * fraction * masking(cos_i);
             }
         }
     }
-    assert_eq!(albedo(Bsdf::Black, views()[0]), 0.0);
+    sum * masking(cos_o) / cos_o * 0.5 * PI / (STEPS * STEPS) as f64
+}
+
+fn reference_reflection(roughness: f32, wo: Vec3, fresnel: impl Fn(f64) -> f64) -> f64 {
+    reference_albedo(roughness, wo, |cos, cos_m| (fresnel(cos), 2.0 * cos * cos_m - f64::from(wo.z)))
+}
+
+fn reference_refraction(roughness: f32, wo: Vec3, eta: f64) -> f64 {
+    reference_albedo(roughness, wo, |cos, cos_m| {
+        let cos_t = (1.0 - (1.0 - cos * cos) / (eta * eta)).max(0.0).sqrt();
+        (1.0 - reference_fresnel(cos, eta, 0.0), f64::from(wo.z) / eta - (cos / eta - cos_t) * cos_m)
+    })
+}
+
+/// Every pair of a roughness and a view.
+fn rough_cases() -> impl Iterator<Item = (f32, Vec3)> {
+    [0.02, 0.3, 0.6, 1.0].into_iter().flat_map(|roughness| views().map(|wo| (roughness, wo)))
+}
+
+#[track_caller]
+fn assert_albedo(bsdf: Bsdf, wo: Vec3, expected: f64, relative_tolerance: f64) {
+    let actual = albedo(bsdf, wo);
+    assert!((actual / expected - 1.0).abs() < relative_tolerance, "{bsdf:?} from {wo:?}: {actual}, not {expected}");
+}
+
+#[test]
+fn rough_metal_has_the_albedo_of_its_microfacets() {
+    for (roughness, wo) in rough_cases() {
+        let expected = reference_reflection(roughness, wo, |cos| reference_fresnel(cos, 0.14, 3.98));
+        assert_albedo(gold(roughness), wo, expected, 0.01);
+    }
+}
+
+#[test]
+fn rough_glass_has_the_albedo_of_its_microfacets() {
+    for (roughness, wo) in rough_cases() {
+        for eta in [1.5, 1.0 / 1.5, 2.4] {
+            let reflected = reference_reflection(roughness, wo, |cos| reference_fresnel(cos, eta, 0.0));
+            let refracted = reference_refraction(roughness, wo, eta);
+            for tint in [1.0, 0.4] {
+                let ggx = Ggx::with_roughness(roughness);
+                let glass = Glass { ior: eta as f32, tint: splat(tint), far_media: MediumStack::AIR, ggx };
+                assert_albedo(glass.into(), wo, reflected + f64::from(tint) * refracted, 0.01);
+            }
+        }
+    }
+}
+
+#[test]
+fn principled_has_the_albedo_of_its_layers() {
+    let schlick = |f0: f64| move |cos: f64| f0 + (1.0 - f0) * (1.0 - cos).powi(5);
+    for (roughness, wo) in rough_cases() {
+        let metal = reference_reflection(roughness, wo, schlick(0.6));
+        // The base reflects its colour's fraction of what the specular layer lets through.
+        let specular = reference_reflection(roughness, wo, schlick(0.04));
+        let dielectric = specular + 0.6 * (1.0 - specular);
+        for metallic in [0.0, 0.5, 1.0] {
+            let expected = dielectric + f64::from(metallic) * (metal - dielectric);
+            assert_albedo(principled(0.6, metallic, roughness, 0.04), wo, expected, 0.02);
+        }
+    }
+}
+
+#[test]
+fn diffuse_and_mirror_reflect_their_colour_and_black_nothing() {
+    for wo in views() {
+        assert_albedo(Diffuse { color: splat(0.3) }.into(), wo, 0.3, 1e-5);
+        assert_albedo(Mirror { color: splat(0.7) }.into(), wo, 0.7, 1e-5);
+        assert_eq!(albedo(Bsdf::Black, wo), 0.0);
+    }
+}
+
+#[test]
+fn flags_name_the_lobes() {
+    const DIFFUSE: BsdfFlags = BsdfFlags::DIFFUSE;
+    const GLOSSY: BsdfFlags = BsdfFlags::GLOSSY;
+    const SHARP: BsdfFlags = BsdfFlags::SHARP;
+    const SPECULAR: BsdfFlags = BsdfFlags::SPECULAR;
+    const TRANSMISSION: BsdfFlags = BsdfFlags::TRANSMISSION;
+    for (bsdf, flags) in [
+        (Bsdf::Black, BsdfFlags::empty()),
+        (white(), DIFFUSE),
+        (Mirror { color: splat(1.0) }.into(), SPECULAR),
+        (gold(0.0), SPECULAR),
+        (gold(0.2), GLOSSY | SHARP),
+        (glass(1.5, 0.0), SPECULAR | TRANSMISSION),
+        (glass(1.0, 0.5), SPECULAR | TRANSMISSION),
+        (glass(1.5, 0.5), GLOSSY | TRANSMISSION),
+        (principled(0.8, 0.4, 0.5, 0.04), DIFFUSE | GLOSSY),
+        (principled(0.8, 0.0, 0.0, 0.04), DIFFUSE | GLOSSY | SHARP),
+        (principled(0.8, 0.5, 0.5, 0.04), GLOSSY),
+    ] {
+        assert_eq!(bsdf.flags(), flags, "{bsdf:?}");
+        let wo = views()[1];
+        assert_eq!(bsdf.evaluate(wo, vec3(-wo.x, -wo.y, wo.z)).is_some(), flags.is_non_specular(), "{bsdf:?}");
+        for sample in samples(bsdf, wo).take(1000) {
+            assert_eq!(sample.pdf == DELTA_PDF, flags.contains(SPECULAR), "{bsdf:?}");
+            assert!(sample.wi.z > 0.0 || flags.contains(TRANSMISSION), "{bsdf:?}");
+        }
+    }
 }
 
 #[test]
