@@ -1,12 +1,15 @@
 //! Terminal output: progress bars, and printing that does not panic on a closed pipe.
 
 use anyhow::{Context, Result};
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use std::io::{self, ErrorKind, Write};
+use std::sync::{Arc, Once};
 use std::time::Duration;
+use tandem::Work;
+pub use tandem_output::console::{eprint, note, warn};
+use tandem_renderer::device_stats::describe_throughput;
 
-/// Progress bar steps per stage, such as one frame of a sequence.
-pub const BAR_STEPS: u64 = 10_000;
+const BAR_STEPS: u64 = 1 << 24;
 
 /// On Windows, attaches to the parent process's console, if there is one.
 pub fn attach() {
@@ -37,15 +40,6 @@ pub fn is_detached() -> bool {
     !io::IsTerminal::is_terminal(&io::stderr())
 }
 
-/// Prints a line to standard error, ignoring any failure.
-pub fn eprint(line: &str) {
-    let _ = writeln!(io::stderr(), "{line}");
-}
-
-pub fn note(line: &str) {
-    eprint(&format!("note: {line}"));
-}
-
 /// Prints a line to standard output. A broken pipe is not an error.
 pub fn print(line: &str) -> Result<()> {
     match writeln!(io::stdout(), "{line}") {
@@ -59,9 +53,42 @@ pub fn print_table(rows: Vec<(String, String)>) -> Result<()> {
     rows.iter().try_for_each(|(name, value)| print(&format!("{name:width$}  {value}")))
 }
 
-pub fn progress_bar(stage_count: u64, message: &'static str) -> Result<ProgressBar> {
-    let style = ProgressStyle::with_template("{wide_bar} {percent:>3}% {msg}, {eta} left")?;
-    let bar = ProgressBar::new(BAR_STEPS * stage_count).with_style(style).with_message(message);
-    bar.enable_steady_tick(Duration::from_millis(250));
-    Ok(bar)
+/// A progress bar that stays hidden until it is first updated, so that messages before then are printed plainly. Clones
+/// are the same bar.
+#[derive(Clone)]
+pub struct Bar {
+    bar: ProgressBar,
+    shown: Arc<Once>,
+}
+
+impl Bar {
+    pub fn new() -> Result<Self> {
+        let style = ProgressStyle::with_template("{wide_bar} {percent:>3}% {msg}, {eta} left")?;
+        let bar = ProgressBar::with_draw_target(Some(BAR_STEPS), ProgressDrawTarget::hidden()).with_style(style);
+        Ok(Self { bar, shown: Arc::new(Once::new()) })
+    }
+
+    pub fn update(&self, fraction: f64, message: String) {
+        self.bar.set_position((fraction * BAR_STEPS as f64) as u64);
+        self.bar.set_message(message);
+        self.shown.call_once(|| {
+            self.bar.reset_eta();
+            self.bar.set_draw_target(ProgressDrawTarget::stderr());
+            self.bar.enable_steady_tick(Duration::from_millis(250));
+        });
+    }
+
+    /// Hides the bar while `print` runs.
+    pub fn suspend(&self, print: impl FnOnce()) {
+        self.bar.suspend(print);
+    }
+
+    pub fn clear(&self) {
+        self.bar.finish_and_clear();
+    }
+}
+
+/// Formats work as in `64 spp, 41.5 Mrays/s, cuda:0 90% cpu 10%`, where `spp` is the `unit`.
+pub fn describe_work(work: &Work, unit: &str) -> String {
+    format!("{} {unit}, {}", work.samples, describe_throughput(&work.devices, work.trace_time))
 }

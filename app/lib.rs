@@ -3,9 +3,10 @@
 #[cfg(feature = "network")]
 pub use tandem_api::Remote;
 #[cfg(feature = "bake")]
-pub use tandem_api::{Bake, Lighting, Lightmaps};
+pub use tandem_api::{Bake, Baker, Lighting, Lightmaps};
 pub use tandem_api::{
-    Burst, Camera, Device, DeviceStats, Error, ErrorKind, Film, Filter, Frame, Hit, Light, LightId, Lut, Map, Material,
-    MaterialId, Mesh, MeshId, Metal, Mode, Node, NodeId, Options, Output, Particle, Ray, RayCaster, Renderer, Result,
-    Scene, Sky, Stats, Text, Texture, TextureId, Tone, Transform,
+    Burst, Camera, Device, DeviceStats, Error, ErrorKind, Film, Filter, Frame, Hit, Layer, Light, LightId, Loader, Lut,
+    Map, Material, MaterialId, Mesh, MeshId, Metal, Mode, Monitor, Node, NodeId, Options, Output, Particle, Picture,
+    Progress, Ray, RayCaster, Renderer, Result, Scene, Sequence, Sky, Stage, Stats, Still, Text, Texture, TextureId,
+    Tone, Transform, Work, merge_parts,
 };

@@ -5,6 +5,7 @@ use anyhow::{Context, Result};
 use std::fmt;
 use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
 use std::time::{Duration, Instant};
+use tandem::ErrorKind;
 use tandem_tiles::StopToken;
 
 const SIGINT: i32 = 2;
@@ -35,15 +36,13 @@ impl std::error::Error for Interrupted {}
 
 /// Turns the signals into a stop request. Only a further Ctrl-C exits immediately, since a closing terminal or a
 /// service manager may send the other signals several times.
-pub fn install_handlers() -> Result<StopToken> {
-    let stop = StopToken::default();
-    let handler_stop = stop.clone();
+pub fn on_signal(request_stop: impl Fn() + Send + 'static) -> Result<()> {
     let mut first_signal_time: Option<Instant> = None;
     let handler = move |signal: i32| match first_signal_time {
         None => {
             first_signal_time = Some(Instant::now());
             FIRST_SIGNAL.store(signal, SeqCst);
-            handler_stop.request();
+            request_stop();
         }
         Some(first_signal_time) if signal == SIGINT && first_signal_time.elapsed() > DUPLICATE_WINDOW => {
             console::eprint("error: interrupted again before the work was saved");
@@ -51,8 +50,22 @@ pub fn install_handlers() -> Result<StopToken> {
         }
         Some(_) => {}
     };
-    listen(handler).context("cannot listen for signals")?;
-    Ok(stop)
+    listen(handler).context("cannot listen for signals")
+}
+
+/// Like [`on_signal`], for a caller that polls.
+pub fn stop_token() -> Result<StopToken> {
+    let stop = StopToken::default();
+    let handler_stop = stop.clone();
+    on_signal(move || handler_stop.request()).map(|()| stop)
+}
+
+/// The error for work that the library ended early, for this `cause`. `outcome` says what became of the work.
+pub fn incomplete_error(cause: &tandem::Error, outcome: String) -> anyhow::Error {
+    match cause.kind() {
+        ErrorKind::Stopped => Interrupted(outcome).into(),
+        _ => anyhow::anyhow!("{cause}; {outcome}"),
+    }
 }
 
 #[cfg(unix)]

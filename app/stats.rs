@@ -6,38 +6,41 @@ use std::fs::File;
 use std::io::{BufReader, Read};
 use std::path::Path;
 use std::time::Duration;
+use tandem::{DeviceStats, Work};
 use tandem_output::{Guard, Output};
-use tandem_renderer::DeviceStats;
+use tandem_renderer::{TimingsSummary, device_stats};
 
 /// An existing file that is larger than this is not a statistics file.
 const MAX_BYTES: u64 = 1 << 20;
 
-#[derive(Default)]
-pub struct Stats {
-    pub spp: u32,
-    pub load: Duration,
-    pub build: Duration,
-    pub render: Duration,
-    pub device_stats: Vec<DeviceStats>,
-    /// Rays traced to train path guiding, which count towards no device.
-    pub training_rays: u64,
+/// The statistics that every command reports.
+pub fn work_to_json(work: &Work, load_time: Duration) -> Value {
+    let device_json = |device: &DeviceStats| json!({"name": device.name, "tiles": device.tiles, "rays": device.rays});
+    json!({
+        "spp": work.samples,
+        "load_seconds": load_time.as_secs_f64(),
+        "build_seconds": work.build_time.as_secs_f64(),
+        "render_seconds": work.trace_time.as_secs_f64(),
+        "rays": work.training_rays + device_stats::total_rays(&work.devices),
+        "devices": Vec::from_iter(work.devices.iter().map(device_json)),
+    })
 }
 
-impl Stats {
-    pub fn to_json(&self) -> Value {
-        let devices = self
-            .device_stats
-            .iter()
-            .map(|device| json!({"name": device.name, "tiles": device.tiles, "rays": device.rays}));
-        json!({
-            "spp": self.spp,
-            "load_seconds": self.load.as_secs_f64(),
-            "build_seconds": self.build.as_secs_f64(),
-            "render_seconds": self.render.as_secs_f64(),
-            "rays": self.training_rays + DeviceStats::total(&self.device_stats).1,
-            "devices": devices.collect::<Vec<_>>(),
-        })
-    }
+pub fn timings_to_json(timings: &TimingsSummary) -> Value {
+    let milliseconds = |interval: Duration| 1e3 * interval.as_secs_f64();
+    json!({
+        "frames": timings.frames,
+        "frame_ms": {
+            "p50": milliseconds(timings.median_interval),
+            "p95": milliseconds(timings.p95_interval),
+            "p99": milliseconds(timings.p99_interval),
+            "max": milliseconds(timings.max_interval),
+        },
+        "on_time": timings.on_time,
+        "size": timings.median_size,
+        "spp": timings.median_samples,
+        "survival": (1e3 * f64::from(timings.median_survival)).round() / 1e3,
+    })
 }
 
 /// The output of `--stats`. It overwrites only earlier statistics or an empty file.

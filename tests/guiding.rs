@@ -31,7 +31,7 @@ fn render(device: Device, threads: usize, training_scene: Option<&str>, scene: &
     let mut world = load(scene);
     let size = [32, 24];
     let stop = StopToken::default();
-    let frame = Frame::new(world.view(size).camera(), size, world.settings.bounces, 0);
+    let frame = Frame::new(world.view(size).camera(), size, world.settings.bounces(), 0);
     let snapshot = world.commit();
     let mut offline = OfflineRender::new(hardware.open(device, Arc::new(|_| {})).unwrap(), &snapshot, frame).unwrap();
     if let Some(training_scene) = training_scene {

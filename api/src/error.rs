@@ -1,7 +1,6 @@
 //! The library's error type.
 
 use std::fmt;
-use tandem_formats::Diagnostic;
 use tandem_world::EditError;
 
 /// The result of a fallible tandem call.
@@ -41,7 +40,7 @@ pub enum ErrorKind {
     Invalid,
     /// The requested devices are unavailable, or the last device has failed.
     Device,
-    /// The caller cancelled the work before it had a result.
+    /// The caller cancelled the work before it was finished.
     Stopped,
 }
 
@@ -57,8 +56,19 @@ impl Error {
         Self { kind: ErrorKind::Invalid, message: message.to_string() }
     }
 
-    pub(crate) fn file(error: Diagnostic) -> Self {
+    pub(crate) fn stopped(message: &str) -> Self {
+        Self { kind: ErrorKind::Stopped, message: message.into() }
+    }
+
+    /// `error` must name the file.
+    #[cfg(feature = "formats")]
+    pub(crate) fn file(error: impl fmt::Display) -> Self {
         Self { kind: ErrorKind::File, message: error.to_string() }
+    }
+
+    #[cfg(feature = "formats")]
+    pub(crate) fn in_file(path: &std::path::Path, reason: impl fmt::Display) -> Self {
+        Self::file(format_args!("{}: {reason}", path.display()))
     }
 
     pub(crate) fn device(error: tandem_renderer::Error) -> Self {

@@ -1,12 +1,12 @@
 //! Per-frame render settings.
 
 use crate::check;
-use crate::{Film, Result};
+use crate::error::{Error, Result};
+use crate::film::Film;
 use std::time::Duration;
-use tandem_kernels::frame as kernel;
 use tandem_renderer::{AovSet, FramePacing};
-use tandem_world::settings::{PostSettings, SettingsOverride};
-use tandem_world::{World, limits};
+use tandem_world::limits;
+use tandem_world::settings::{self, Filter, Mode, Settings};
 
 /// The settings for rendering one frame. While these and the scene stay the same, successive frames accumulate samples
 /// into the same image.
@@ -22,69 +22,37 @@ use tandem_world::{World, limits};
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Frame {
-    size: [u32; 2],
-    samples: Option<u32>,
+    pub(crate) settings: Settings,
+    pub(crate) samples: Option<u32>,
+    pub(crate) seed: u64,
     max_samples: u32,
     target_fps: Option<f32>,
-    bounces: Option<u32>,
-    seed: u64,
-    is_guided: Option<bool>,
-    overrides: SettingsOverride,
-    real_time: Option<bool>,
     film: Film,
     pub(crate) aovs: AovSet,
     pub(crate) is_cut: bool,
 }
 
-/// The integrator, which decides how diffuse surfaces are lit. All but [`Paths`](Self::Paths) trade accuracy for speed.
-/// See [`Frame::mode`].
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
-pub enum Mode {
-    /// Path tracing. This is the default.
-    Paths,
-    /// Ambient occlusion: uniform white light, blocked only by geometry within this distance. 0 picks a distance from
-    /// the scene's size.
-    Occlusion(f32),
-    /// Whitted-style ray tracing: direct light, with sharp reflection and refraction.
-    Whitted,
-    /// Direct light, with indirect light interpolated from an irradiance cache of a few thousand records.
-    Cached,
-}
-
-/// The pixel reconstruction filter. See [`Frame::filter`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Filter {
-    /// A box one pixel wide. This is the default.
-    Box,
-    /// A Blackman-Harris window three pixels wide, for smoother edges.
-    BlackmanHarris,
-}
-
 impl Frame {
     /// Creates a frame of this width and height, with one sample per pixel.
     pub fn new(size: [u32; 2]) -> Self {
-        let max_samples = limits::SPP;
-        let aovs = AovSet::default();
+        Self::from_settings(Settings { size: Some(size), ..Settings::default() })
+    }
+
+    pub(crate) fn from_settings(settings: Settings) -> Self {
         Self {
-            size,
+            settings,
             samples: None,
-            max_samples,
-            target_fps: None,
-            bounces: None,
             seed: 0,
-            is_guided: None,
-            overrides: SettingsOverride::default(),
-            real_time: None,
+            max_samples: limits::SPP,
+            target_fps: None,
             film: Film::new(),
-            aovs,
+            aovs: AovSet::default(),
             is_cut: false,
         }
     }
 
     /// Sets the samples per pixel that each frame adds. With a [`target_fps`](Self::target_fps), the count then stays
-    /// fixed and the resolution adapts instead.
+    /// fixed and the resolution adapts instead. For a [`Still`](crate::Still), it is the count of the finished picture.
     pub fn samples(self, samples: u32) -> Self {
         Self { samples: Some(samples), ..self }
     }
@@ -105,7 +73,7 @@ impl Frame {
     /// Sets the max number of scattering events on a path: 0 shows only emitters and the sky, and 1 is direct light.
     /// The default is the scene file's, or else 8.
     pub fn bounces(self, bounces: u32) -> Self {
-        Self { bounces: Some(bounces), ..self }
+        Self { settings: Settings { bounces: Some(bounces), ..self.settings }, ..self }
     }
 
     /// Sets the random seed. Without a target frame rate, the same seed gives the same image.
@@ -118,7 +86,7 @@ impl Frame {
     ///
     /// The guiding field is trained once, on the CPU. Without a target frame rate, one frame waits for the training.
     pub fn guiding(self, is_guided: bool) -> Self {
-        Self { is_guided: Some(is_guided), ..self }
+        Self { settings: Settings { guiding: Some(is_guided), ..self.settings }, ..self }
     }
 
     /// Marks a camera cut: this frame discards all history from earlier frames, including the estimate of their cost.
@@ -148,27 +116,25 @@ impl Frame {
     }
 
     /// Validates the settings, and fills in those that are unset from the real-time preset and then the scene.
-    pub(crate) fn resolve(&self, world: &mut World) -> Result<(kernel::Frame, PostSettings, FramePacing)> {
-        check::size(self.size)?;
-        let check_samples = |count| check::count("a number of samples", count, 1..=limits::SPP);
+    pub(crate) fn layered(&self, scene: &Settings) -> Result<Settings> {
+        if let Some(samples) = self.samples {
+            check::count("a number of samples", samples, settings::SPP)?;
+        }
+        let own = self.film.0.clone().over(&self.settings);
+        own.validate().map_err(Error::invalid)?;
+        Ok(own.over_scene(scene))
+    }
+
+    pub(crate) fn pacing(&self, settings: &Settings) -> Result<FramePacing> {
         let check_fps =
             |fps| check::number("a frame rate", fps, *limits::FPS.start() as f32..=*limits::FPS.end() as f32);
-        let pacing = FramePacing {
+        Ok(FramePacing {
             budget: self.target_fps.map(check_fps).transpose()?.map(|fps| Duration::from_secs_f64(1.0 / fps)),
-            samples: self.samples.map(check_samples).transpose()?,
-            max_samples: check_samples(self.max_samples)?,
+            samples: self.samples,
+            max_samples: check::count("a number of samples", self.max_samples, settings::SPP)?,
             max_time: None,
-            is_guided: self.is_guided.unwrap_or(world.settings.uses_guiding),
-        };
-        let bounces = check::count("the bounces", self.bounces.unwrap_or(world.settings.bounces), 0..=limits::BOUNCES)?;
-        if let Some(kernel::Mode::Occlusion(distance)) = self.overrides.mode {
-            check::number("an occlusion's reach", distance, check::NON_NEGATIVE)?;
-        }
-        let preset = self.real_time.map(SettingsOverride::real_time).unwrap_or_default();
-        let settings = self.film.resolve()?.over(&self.overrides).over(&preset).over(&world.overrides);
-        let mut frame = kernel::Frame::new(world.rebase_for_view(world.view(self.size)), self.size, bounces, self.seed);
-        let post_settings = world.apply_overrides(&settings, &mut frame);
-        Ok((frame, post_settings, pacing))
+            is_guided: settings.guiding(),
+        })
     }
 }
 
@@ -181,65 +147,58 @@ impl Frame {
     /// [`outlier_rejection`](Self::outlier_rejection), [`resampling`](Self::resampling) and [`Film::dither`]. Each of
     /// those can still be overridden.
     pub fn real_time(self, is_on: bool) -> Self {
-        Self { real_time: Some(is_on), ..self }
+        Self { settings: Settings { real_time: Some(is_on), ..self.settings }, ..self }
     }
 
     /// Sets whether to denoise, with temporal accumulation and an à-trous filter (SVGF). The denoiser also upscales a
     /// frame that was rendered smaller to hold the frame rate. It fades out as a still image goes from 32 to 512
     /// samples per pixel.
     pub fn denoise(self, is_on: bool) -> Self {
-        Self { overrides: SettingsOverride { denoise: Some(is_on), ..self.overrides }, ..self }
+        Self { settings: Settings { denoise: Some(is_on), ..self.settings }, ..self }
     }
 
     /// Sets whether textures are mip-mapped, with the level chosen by each ray's footprint.
     pub fn mipmaps(self, is_on: bool) -> Self {
-        Self { overrides: SettingsOverride { mipmaps: Some(is_on), ..self.overrides }, ..self }
+        Self { settings: Settings { mipmaps: Some(is_on), ..self.settings }, ..self }
     }
 
     /// Sets whether mirrors and glass are roughened for light on its way to a diffuse surface (path regularisation).
     /// This blurs caustics, and makes them less noisy.
     pub fn caustic_blur(self, is_on: bool) -> Self {
-        Self { overrides: SettingsOverride { caustic_blur: Some(is_on), ..self.overrides }, ..self }
+        Self { settings: Settings { caustic_blur: Some(is_on), ..self.settings }, ..self }
     }
 
     /// Sets whether to suppress fireflies, by dimming samples that are far brighter than the rest of their pixel's.
     pub fn outlier_rejection(self, is_on: bool) -> Self {
-        Self { overrides: SettingsOverride { outlier_rejection: Some(is_on), ..self.overrides }, ..self }
+        Self { settings: Settings { outlier_rejection: Some(is_on), ..self.settings }, ..self }
     }
 
     /// Sets whether to choose among many lights by reusing the last frame's samples (ReSTIR DI), while the view or the
     /// scene moves. The denoiser does better without it, so [`real_time`](Self::real_time) turns it on only if
     /// denoising is off.
     pub fn resampling(self, is_on: bool) -> Self {
-        Self { overrides: SettingsOverride { restir: Some(is_on), ..self.overrides }, ..self }
+        Self { settings: Settings { restir: Some(is_on), ..self.settings }, ..self }
     }
 
     /// Sets whether samples are splatted as discs, which smooths noise and depth of field at low sample counts.
     pub fn discs(self, is_on: bool) -> Self {
-        Self { overrides: SettingsOverride { splatting: Some(is_on), ..self.overrides }, ..self }
+        Self { settings: Settings { splatting: Some(is_on), ..self.settings }, ..self }
     }
 
     /// Sets whether the background is transparent: the sky is left out, and shadow catchers show only their shadows.
     /// [`Output::rgba`](crate::Output::rgba) receives the alpha.
     pub fn transparent(self, is_on: bool) -> Self {
-        Self { overrides: SettingsOverride { transparent: Some(is_on), ..self.overrides }, ..self }
+        Self { settings: Settings { transparent: Some(is_on), ..self.settings }, ..self }
     }
 
     /// Selects the integrator. See [`Mode`].
     pub fn mode(self, mode: Mode) -> Self {
-        let mode = match mode {
-            Mode::Paths => kernel::Mode::Paths,
-            Mode::Occlusion(distance) => kernel::Mode::Occlusion(distance),
-            Mode::Whitted => kernel::Mode::Whitted,
-            Mode::Cached => kernel::Mode::Cached,
-        };
-        Self { overrides: SettingsOverride { mode: Some(mode), ..self.overrides }, ..self }
+        Self { settings: Settings { mode: Some(mode), ..self.settings }, ..self }
     }
 
     /// Selects the pixel filter. See [`Filter`].
     pub fn filter(self, filter: Filter) -> Self {
-        let filter = if filter == Filter::Box { kernel::PixelFilter::Box } else { kernel::PixelFilter::BlackmanHarris };
-        Self { overrides: SettingsOverride { filter: Some(filter), ..self.overrides }, ..self }
+        Self { settings: Settings { filter: Some(filter), ..self.settings }, ..self }
     }
 
     /// Sets the exposure, bloom, tone mapping and colour grading. See [`Film`].

@@ -7,14 +7,25 @@ mod bake;
 mod burst;
 mod camera;
 mod check;
+#[cfg(feature = "formats")]
+mod checkpoint;
 mod error;
 mod film;
+#[cfg(feature = "formats")]
+mod fingerprint;
 mod frame;
+#[cfg(feature = "formats")]
+#[doc(hidden)]
+pub mod internal;
 mod light;
+#[cfg(feature = "formats")]
+mod loader;
 mod map;
 mod material;
 mod mesh;
+mod monitor;
 mod node;
+mod options;
 mod output;
 mod particle;
 mod rays;
@@ -24,31 +35,41 @@ mod renderer;
 mod scene;
 mod sky;
 mod stats;
+mod still;
 mod text;
 mod texture;
 mod transform;
 
 #[cfg(feature = "bake")]
-pub use bake::{Bake, Lighting, Lightmaps};
+pub use bake::{Bake, Baker, Lighting, Lightmaps};
 pub use burst::Burst;
 pub use camera::Camera;
 pub use error::{Error, ErrorKind, Result};
-pub use film::{Film, Lut, Tone};
-pub use frame::{Filter, Frame, Mode};
+pub use film::{Film, Lut};
+pub use frame::Frame;
 pub use light::{Light, LightId};
+#[cfg(feature = "formats")]
+pub use loader::Loader;
 pub use map::Map;
 pub use material::{Material, MaterialId, Metal};
 pub use mesh::{Mesh, MeshId};
+pub use monitor::{Monitor, Progress, Stage, Work};
 pub use node::{Node, NodeId};
+pub use options::{Device, Options};
 pub use output::Output;
 pub use particle::Particle;
 pub use rays::{Hit, Ray, RayCaster};
 #[cfg(feature = "network")]
 pub use remote::Remote;
-pub use renderer::{Device, Options, Renderer};
+pub use renderer::Renderer;
 pub use scene::Scene;
 pub use sky::Sky;
-pub use stats::{DeviceStats, Stats};
+pub use stats::Stats;
+#[cfg(feature = "formats")]
+pub use still::merge_parts;
+pub use still::{Layer, Picture, Sequence, Still};
+pub use tandem_renderer::DeviceStats;
+pub use tandem_world::settings::{Filter, Mode, Tone};
 pub use text::Text;
 pub use texture::{Texture, TextureId};
 pub use transform::Transform;

@@ -110,9 +110,7 @@ impl<'a> Output<'a> {
             }
         }
         if let Some(bytes) = self.rgba {
-            // The top byte of a display pixel is `255 - alpha`.
-            let unpack = |pixel: u32| (pixel.rotate_left(8) ^ 0xff).to_be_bytes();
-            resize_nearest(&image.display, image.display_size, bytes.as_chunks_mut().0, self.size, unpack);
+            resize_nearest(&image.display, image.display_size, bytes.as_chunks_mut().0, self.size, display_to_rgba);
         }
         if let Some(pixels) = self.packed {
             resize_nearest(&image.display, image.display_size, pixels, self.size, |pixel| pixel & 0xff_ffff);
@@ -125,6 +123,11 @@ impl<'a> Output<'a> {
         }
         Ok(())
     }
+}
+
+/// Unpacks a display pixel, whose top byte is `255 - alpha`.
+pub(crate) fn display_to_rgba(pixel: u32) -> [u8; 4] {
+    (pixel.rotate_left(8) ^ 0xff).to_be_bytes()
 }
 
 impl fmt::Debug for Output<'_> {

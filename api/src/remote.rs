@@ -19,7 +19,7 @@ use tandem_renderer::{Devices, Notify};
 #[derive(Clone)]
 #[must_use]
 pub struct Remote {
-    address: String,
+    pub(crate) address: String,
     credentials: Credentials,
 }
 
@@ -45,15 +45,23 @@ impl Remote {
         self.credentials.certificate = Some(certificate.into());
         self
     }
+}
 
-    pub(crate) fn connect(self, mut devices: Devices, notify: &Notify) -> Result<Devices> {
-        let tracers = RemoteTracer::connect(&[self.address], &self.credentials, notify)
+/// Adds the servers to `devices`. Neighbours with the same credentials are dialled together, so that those which are
+/// unreachable share one timeout.
+pub(crate) fn connect(remotes: &[Remote], devices: &mut Devices, notify: &Notify) -> Result<()> {
+    let has_same_credentials = |a: &Remote, b: &Remote| {
+        a.credentials.token == b.credentials.token && a.credentials.certificate == b.credentials.certificate
+    };
+    for group in remotes.chunk_by(has_same_credentials) {
+        let addresses = Vec::from_iter(group.iter().map(|remote| remote.address.clone()));
+        let tracers = RemoteTracer::connect(&addresses, &group[0].credentials, notify)
             .map_err(|error| Error::device(error.into()))?;
         for tracer in tracers {
             devices.add(Box::new(tracer));
         }
-        Ok(devices)
     }
+    Ok(())
 }
 
 impl fmt::Debug for Remote {

@@ -1,133 +1,10 @@
-//! The renderer and its choice of devices.
+//! The interactive renderer.
 
-use crate::check;
+use crate::options::{Notes, Options};
 use crate::{Error, Frame, Output, Result, Scene, Stats};
 use std::fmt;
-use std::num::NonZeroUsize;
-use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
-use tandem_renderer::{
-    Committer, DeviceChoice, Devices, FrameRequest, Hardware, InstructionSet, InteractiveSession, Notify,
-};
-use tandem_world::{Device as Kind, limits};
-
-/// Non-fatal problems that the devices have reported.
-pub(crate) type Warnings = Arc<Mutex<Vec<String>>>;
-
-/// The devices to render with. See [`Options::device`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Device {
-    /// The CPU and every usable GPU, if there are any.
-    #[default]
-    Auto,
-    /// Only the CPU. The CUDA driver is not loaded.
-    Cpu,
-    /// Every usable GPU, without the CPU. At least one GPU is required.
-    Cuda,
-    /// Only the GPU with this CUDA device number.
-    CudaCard(u32),
-    /// The CPU and every usable GPU. At least one GPU is required.
-    Hybrid,
-}
-
-/// The devices and threads that a [`Renderer`] uses.
-///
-/// ```
-/// # use tandem::*;
-/// let beside_a_game = Renderer::new(Options::new().spare_cores(2))?;
-/// let on_one_core = Renderer::new(Options::new().device(Device::Cpu).threads(1))?;
-/// # Ok::<(), Error>(())
-/// ```
-#[derive(Clone, Debug)]
-#[must_use]
-pub struct Options {
-    device: Device,
-    cards: Vec<u32>,
-    threads: Option<u32>,
-    spare_cores: u32,
-    #[cfg(feature = "network")]
-    remotes: Vec<crate::Remote>,
-}
-
-impl Options {
-    /// Creates the default options: every usable device, with one CPU core left free.
-    pub fn new() -> Self {
-        Self {
-            device: Device::Auto,
-            cards: Vec::new(),
-            threads: None,
-            spare_cores: 1,
-            #[cfg(feature = "network")]
-            remotes: Vec::new(),
-        }
-    }
-
-    /// Selects the devices. GPUs require the Cargo feature `cuda`.
-    pub fn device(self, device: Device) -> Self {
-        Self { device, ..self }
-    }
-
-    /// Restricts a [`device`](Self::device) choice of every GPU to the GPUs with these CUDA device numbers.
-    pub fn cards(self, numbers: &[u32]) -> Self {
-        Self { cards: numbers.into(), ..self }
-    }
-
-    /// Leaves this many CPU cores to the game. The renderer always uses at least one. This replaces any
-    /// [`threads`](Self::threads) setting.
-    pub fn spare_cores(self, spare_cores: u32) -> Self {
-        Self { spare_cores, threads: None, ..self }
-    }
-
-    /// Uses exactly this many CPU threads, from 1 to 4,096. This replaces any [`spare_cores`](Self::spare_cores)
-    /// setting.
-    pub fn threads(self, threads: u32) -> Self {
-        Self { threads: Some(threads), ..self }
-    }
-
-    /// Adds a remote server as an extra device. See [`Remote`](crate::Remote).
-    #[cfg(feature = "network")]
-    pub fn remote(mut self, remote: crate::Remote) -> Self {
-        self.remotes.push(remote);
-        self
-    }
-
-    pub(crate) fn open_devices(self, warnings: &Warnings) -> Result<Devices> {
-        let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
-        let threads = match self.threads {
-            Some(threads) => check::count("the number of threads", threads, 1..=limits::THREADS)? as usize,
-            None => cores.saturating_sub(self.spare_cores as usize),
-        };
-        let hardware = Hardware {
-            threads: NonZeroUsize::new(threads).unwrap_or(NonZeroUsize::MIN),
-            instructions: InstructionSet::detect(),
-            ptx: crate::PTX,
-        };
-        let (kind, gpus) = match self.device {
-            Device::Auto if cfg!(feature = "cuda") => (Kind::Auto, self.cards),
-            Device::Auto | Device::Cpu => (Kind::Cpu, Vec::new()),
-            Device::Cuda => (Kind::Cuda, self.cards),
-            Device::CudaCard(number) => (Kind::Cuda, vec![number]),
-            Device::Hybrid => (Kind::Hybrid, self.cards),
-        };
-        let shared_warnings = warnings.clone();
-        let notify: Notify = Arc::new(move |message| {
-            if let Ok(mut warnings) = shared_warnings.lock() {
-                warnings.push(message.into());
-            }
-        });
-        let devices = hardware.open(DeviceChoice { kind: Some(kind), gpus }, notify.clone()).map_err(Error::device)?;
-        #[cfg(feature = "network")]
-        let devices = self.remotes.into_iter().try_fold(devices, |devices, remote| remote.connect(devices, &notify))?;
-        Ok(devices)
-    }
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Self::new()
-    }
-}
+use tandem_renderer::{Committer, FrameRequest, InteractiveSession, PostSettings, kernel_frame};
 
 /// Renders frames. It owns the devices and the image accumulated so far.
 ///
@@ -153,7 +30,7 @@ impl Default for Options {
 pub struct Renderer {
     session: InteractiveSession,
     committer: Committer,
-    warnings: Warnings,
+    notes: Notes,
     /// The time that it took to copy the last frame into the caller's buffers.
     copy_time: Duration,
     frame_count: u64,
@@ -164,13 +41,14 @@ pub struct Renderer {
 impl Renderer {
     /// Opens the devices and starts the render threads, which stop when the renderer is dropped.
     pub fn new(options: Options) -> Result<Self> {
-        let warnings = Warnings::default();
-        let devices = options.open_devices(&warnings)?;
+        let notes = Notes::default();
+        let notify = options.collect_notes(&notes);
+        let devices = options.open_devices(&notify, &notify)?;
         let committer = devices.committer.clone();
         Ok(Self {
             session: InteractiveSession::new(devices).map_err(Error::device)?,
             committer,
-            warnings,
+            notes,
             copy_time: Duration::ZERO,
             frame_count: 0,
             max_frame_bytes: 0,
@@ -242,30 +120,36 @@ impl Renderer {
     /// # Ok::<(), Error>(())
     /// ```
     pub fn take_notes(&mut self) -> Vec<String> {
-        self.warnings.lock().map(|mut warnings| std::mem::take(&mut *warnings)).unwrap_or_default()
+        self.notes.lock().map(|mut notes| std::mem::take(&mut *notes)).unwrap_or_default()
     }
 
-    fn build_request(&mut self, scene: &mut Scene, settings: &Frame) -> Result<FrameRequest> {
-        let (frame, post_settings, pacing) = settings.resolve(&mut scene.world)?;
+    fn build_request(&mut self, scene: &mut Scene, frame: &Frame) -> Result<FrameRequest> {
+        let world = &mut scene.world;
+        let settings = frame.layered(&world.settings)?;
+        let pacing = frame.pacing(&settings)?;
+        let camera = world.rebase_for_view(world.view(settings.size()));
+        let kernel_frame = kernel_frame(world, &settings, camera, frame.seed);
+        let post_settings = PostSettings::new(&settings);
+
         let started = Instant::now();
         let frame_bytes =
-            frame.pixel_count() as u64 * InteractiveSession::bytes_per_pixel(&post_settings, settings.aovs);
+            kernel_frame.pixel_count() as u64 * InteractiveSession::bytes_per_pixel(&post_settings, frame.aovs);
         if frame_bytes > self.max_frame_bytes {
-            InteractiveSession::check_memory(&scene.world, frame.size(), &post_settings, settings.aovs)
+            InteractiveSession::check_memory(world, settings.size(), &post_settings, frame.aovs)
                 .map_err(Error::invalid)?;
             self.max_frame_bytes = frame_bytes;
         }
-        let snapshot = self.committer.commit(&mut scene.world);
+        let snapshot = self.committer.commit(world);
         self.frame_count += 1;
         Ok(FrameRequest {
             number: self.frame_count,
             snapshot,
             commit_time: started.elapsed(),
-            frame,
+            frame: kernel_frame,
             post_settings,
-            aovs: settings.aovs,
+            aovs: frame.aovs,
             pacing,
-            is_cut: settings.is_cut,
+            is_cut: frame.is_cut,
         })
     }
 

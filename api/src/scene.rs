@@ -4,7 +4,7 @@ use crate::check;
 use crate::{Error, NodeId, RayCaster, Result};
 use std::fmt;
 use std::path::Path;
-use tandem_formats::{Diagnostic, resolve_scene_path};
+use tandem_formats::Diagnostic;
 use tandem_world::{Playback, World, limits};
 
 /// Everything that is rendered: nodes, meshes, materials, textures, lights, the sky and the camera.
@@ -26,6 +26,9 @@ use tandem_world::{Playback, World, limits};
 pub struct Scene {
     pub(crate) world: World,
     warnings: Vec<String>,
+    /// What checkpoints and parts recognise the scene by. A scene that is built in code starts with none.
+    #[cfg(feature = "formats")]
+    pub(crate) source: Option<crate::fingerprint::SceneSource>,
     /// The cached ray caster. It shares the meshes, so it is dropped before one changes, to let that happen in place.
     pub(crate) caster: Option<RayCaster>,
 }
@@ -39,9 +42,7 @@ impl Scene {
     /// Loads a `.ron` scene, the output folder of a bake, or a model (glTF, FBX, OBJ, PLY or STL). A model gets a
     /// camera that frames it, and default lighting.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        Self::from_loader(|warnings| {
-            tandem_formats::load(&resolve_scene_path(path.as_ref().into()), &Default::default(), warnings)
-        })
+        crate::Loader::new().load(path)
     }
 
     /// Parses a scene from RON text, as if it had been read from `path`. Errors name that path, and other files are
@@ -53,15 +54,7 @@ impl Scene {
     /// assert!(error.to_string().starts_with("level.ron:2: "));
     /// ```
     pub fn parse(text: &str, path: impl AsRef<Path>) -> Result<Self> {
-        Self::from_loader(|warnings| {
-            tandem_formats::parse(path.as_ref(), text.trim_start_matches('\u{feff}'), &Default::default(), warnings)
-        })
-    }
-
-    fn from_loader(load: impl FnOnce(&mut Vec<Diagnostic>) -> Result<World, Diagnostic>) -> Result<Self> {
-        let mut scene = Self::new();
-        scene.world = scene.load_with(|_, warnings| load(warnings))?;
-        Ok(scene)
+        crate::Loader::new().parse(text, path)
     }
 
     /// Runs a loader on the world, and collects its warnings.

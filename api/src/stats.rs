@@ -1,7 +1,7 @@
 //! Per-frame statistics.
 
 use std::time::Duration;
-use tandem_renderer::DisplayImage;
+use tandem_renderer::{DeviceStats, DisplayImage, device_stats};
 
 /// Statistics for one frame: what was rendered, and how long each stage took.
 ///
@@ -40,18 +40,6 @@ pub struct Stats {
     pub devices: Vec<DeviceStats>,
 }
 
-/// The work that one device did for a frame. See [`Stats`].
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct DeviceStats {
-    /// The device's name, such as `cpu` or `cuda:0`.
-    pub name: String,
-    /// Tiles rendered. A tile is 16×16 pixels.
-    pub tiles: u64,
-    /// Rays traced, including shadow rays.
-    pub rays: u64,
-}
-
 impl Stats {
     pub(crate) fn from_image(image: DisplayImage) -> Self {
         Self {
@@ -59,16 +47,12 @@ impl Stats {
             size: image.size,
             samples: image.samples,
             is_finished: image.is_finished,
-            rays: image.device_stats.iter().map(|device| device.rays).sum(),
+            rays: device_stats::total_rays(&image.device_stats),
             commit_time: image.times.commit,
             upload_time: image.times.upload,
             trace_time: image.times.trace,
             develop_time: image.times.gbuffer + image.times.post,
-            devices: image
-                .device_stats
-                .into_iter()
-                .map(|device| DeviceStats { name: device.name, tiles: device.tiles, rays: device.rays })
-                .collect(),
+            devices: image.device_stats,
         }
     }
 }

@@ -7,26 +7,24 @@ use super::dialog::Dialog;
 use super::editor::{DocumentOrigin, Editor, LoadResult, Message};
 use super::frame_controller::FrameController;
 use super::input::InputFrame;
+use super::options::{Options, Summary};
 use super::panels::{FrameHistory, UiOutput, UiState};
 use super::screen::Screen;
 use super::screenshot::BackgroundRender;
 use super::title::Title;
-use crate::console;
-use crate::flags::Flags;
-use crate::stats::Stats;
-use crate::timings::Timings;
 use anyhow::{Result, anyhow};
 use egui::Pos2;
 use minifb::Key;
 use nalgebra::Vector3;
-use serde_json::Value;
 use std::sync::mpsc::{Receiver, channel};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
+use tandem_api::Work;
 use tandem_bvh::{Hit, Ray};
 use tandem_kernels::frame::Frame;
 use tandem_kernels::surface::material_at;
-use tandem_renderer::{DeviceStats, DisplayImage, InstructionSet, InteractiveSession};
+use tandem_output::console;
+use tandem_renderer::{DisplayImage, InstructionSet, InteractiveSession, Notify, Timings, device_stats};
 use tandem_tiles::{HostScene, Snapshot};
 use tandem_world::View;
 
@@ -34,7 +32,7 @@ use tandem_world::View;
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
 
 pub struct App<'a> {
-    pub flags: &'a Flags,
+    pub options: &'a Options,
     pub editor: Editor,
     /// Another scene that is being opened. It replaces `editor` only if it loads.
     pub pending_editor: Option<Editor>,
@@ -56,7 +54,8 @@ pub struct App<'a> {
     /// The point that the current orbit turns around.
     pivot: Option<Vector3<f64>>,
     heat_map: Option<CachedHeatMap>,
-    stats: Stats,
+    load_time: Duration,
+    work: Work,
     timings: Timings,
     last_motion_frame: Option<Instant>,
     last_progress_update: Instant,
@@ -117,19 +116,18 @@ impl Viewer {
 }
 
 impl<'a> App<'a> {
-    pub fn new(flags: &'a Flags) -> Self {
-        let origin = flags.setup.scene.clone().map_or(DocumentOrigin::BuiltIn(0), DocumentOrigin::from_path);
-        let mut setup = flags.setup.clone();
-        let (status_sender, server_messages) = channel();
-        setup.remotes.watcher = Some(status_sender);
+    pub fn new(options: &'a Options) -> Self {
+        let origin = options.scene.clone().map_or(DocumentOrigin::BuiltIn(0), DocumentOrigin::from_path);
+        let (message_sender, server_messages) = channel();
+        let server_watcher: Notify = Arc::new(move |message| drop(message_sender.send(message.into())));
         Self {
-            flags,
-            editor: Editor::new(origin, setup, flags.shot.at, true),
+            options,
+            editor: Editor::new(origin, options.setup.clone(), server_watcher, options.start_time, true),
             pending_editor: None,
             viewer: None,
             image: DisplayImage::black([2, 2]),
             title: Title::new(),
-            ui_state: UiState::new(!flags.no_panels),
+            ui_state: UiState::new(options.has_panels),
             frame_history: FrameHistory::default(),
             selection: None,
             background_render: None,
@@ -140,7 +138,8 @@ impl<'a> App<'a> {
             server_messages,
             pivot: None,
             heat_map: None,
-            stats: Stats::default(),
+            load_time: Duration::ZERO,
+            work: Work::default(),
             timings: Timings::default(),
             last_motion_frame: None,
             last_progress_update: Instant::now(),
@@ -189,8 +188,8 @@ impl<'a> App<'a> {
             return Ok(previous_error != self.editor.error || was_opening != self.pending_editor.is_some());
         };
         if is_first {
-            self.stats.load = loaded.load_time;
-            self.stats.build = loaded.build_time;
+            self.load_time = loaded.load_time;
+            self.work.build_time = loaded.build_time;
         }
         let new_session = loaded
             .devices
@@ -198,7 +197,7 @@ impl<'a> App<'a> {
             .map(|devices| anyhow::Ok((devices.names(), InteractiveSession::new(devices)?)))
             .transpose()?;
         let camera_controller = CameraController::new(loaded.world.radius().into(), self.editor.take_start_bookmark());
-        let new_controller = FrameController::new(self.flags, loaded);
+        let new_controller = FrameController::new(self.options, loaded);
         match (&mut self.viewer, new_session) {
             (None, None) => return Ok(true),
             (None, Some((device_names, session))) => {
@@ -327,8 +326,9 @@ impl<'a> App<'a> {
         {
             self.timings.record(previous.elapsed(), &newest);
         }
-        (self.stats.spp, self.stats.render) = (newest.samples, self.stats.render + newest.times.serial_time());
-        DeviceStats::add(&mut self.stats.device_stats, &newest.device_stats);
+        self.work.samples = newest.samples;
+        self.work.trace_time += newest.times.serial_time();
+        device_stats::add(&mut self.work.devices, &newest.device_stats);
         self.title.record(&newest);
         self.frame_history.record(&newest);
         viewer.frame_controller.on_image(&newest);
@@ -368,7 +368,7 @@ impl<'a> App<'a> {
     }
 
     /// Saves any unsaved edits and background render, and returns the statistics.
-    pub fn close(&mut self) -> Value {
+    pub fn close(&mut self) -> Summary {
         let document = &mut self.editor.document;
         match document.flush_draft() {
             Ok(()) if document.is_edited() => {
@@ -385,9 +385,12 @@ impl<'a> App<'a> {
             console::note("finishing the snapshot; Ctrl-C twice drops it");
             self.announce(background_render.finish());
         }
-        let mut stats = self.stats.to_json();
-        stats["motion"] =
-            self.timings.to_json(self.viewer.as_ref().and_then(|viewer| viewer.frame_controller.budget()));
-        stats
+        Summary {
+            load_time: self.load_time,
+            work: self.work.clone(),
+            motion: self.timings.summary(self.viewer.as_ref().and_then(|viewer| viewer.frame_controller.budget())),
+            guard: self.editor.guard(),
+            load_error: if self.viewer.is_none() { self.editor.error.clone() } else { None },
+        }
     }
 }

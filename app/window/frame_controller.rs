@@ -2,7 +2,7 @@
 
 use super::camera_controller::CameraController;
 use super::editor::LoadResult;
-use crate::flags::Flags;
+use super::options::Options;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
@@ -42,20 +42,19 @@ pub struct FrameController {
 
 impl FrameController {
     pub fn new(
-        flags: &Flags,
+        options: &Options,
         LoadResult { mut world, bvh_upgrade, committer, frame, post_settings, .. }: LoadResult,
     ) -> Self {
         let pacing = FramePacing {
-            is_guided: world.settings.uses_guiding,
-            budget: Some(Duration::from_secs_f64(1.0 / flags.target_fps.unwrap_or(DEFAULT_FPS))),
-            samples: flags.shot.frame_spp,
-            max_samples: flags
-                .shot
-                .spp
-                .or(flags.shot.time.map(|_| limits::SPP))
+            is_guided: options.setup.settings.guiding.unwrap_or(world.settings.guiding()),
+            budget: Some(Duration::from_secs_f64(1.0 / options.target_fps.unwrap_or(DEFAULT_FPS))),
+            samples: options.frame_samples,
+            max_samples: options
+                .max_samples
+                .or(options.max_time.map(|_| limits::SPP))
                 .or(world.settings.spp)
                 .unwrap_or(DEFAULT_SPP),
-            max_time: flags.shot.time,
+            max_time: options.max_time,
         };
         let snapshot = world.commit();
         let aovs = AovSet::default();

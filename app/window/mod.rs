@@ -10,23 +10,22 @@ mod dialog;
 mod editor;
 mod frame_controller;
 mod input;
+mod options;
 mod panels;
 mod perform;
 mod screen;
 mod screenshot;
 mod title;
 
-pub use screen::show_error;
+pub use options::{Options, Setup, Summary};
+pub use screen::{check_display, show_error};
 
-use crate::flags::Flags;
-use crate::stats::StatsFile;
-use crate::{console, signals};
 use actions::Action;
 use anyhow::{Result, bail};
 use app::App;
 use screen::Screen;
 use std::time::{Duration, Instant};
-use tandem_output::Guard;
+use tandem_output::console;
 
 /// Input is read at this interval, and whenever a frame arrives.
 const TICK: Duration = Duration::from_millis(10);
@@ -34,44 +33,34 @@ const TICK: Duration = Duration::from_millis(10);
 const STARTUP_TIMEOUT: Duration = Duration::from_millis(1000);
 const DEFAULT_SIZE: [u32; 2] = [1280, 720];
 
-pub fn open(flags: &Flags) -> Result<()> {
-    screen::check_display()?;
-    // The scene's other input files are not known yet, so this is checked again on exit.
-    StatsFile::claim(flags.stats.as_deref(), &mut Guard::protecting(&flags.setup.scene))?;
-    let mut app = App::new(flags);
+/// Runs the window until it is closed. Call [`check_display`] first.
+pub fn open(options: &Options) -> Result<Summary> {
+    let mut app = App::new(options);
     app.poll_world(STARTUP_TIMEOUT)?;
     check_startup_error(&app)?;
     let size = app.viewer.as_ref().map(|viewer| viewer.frame_controller.last_request().1.size());
-    let size = flags
+    let size = options
         .setup
+        .settings
         .size
-        .unwrap_or(app.ui_state.window_size_for(size.unwrap_or(DEFAULT_SIZE), flags.ui_scale.unwrap_or(1.0)));
-    let mut screen = Screen::open(&app.title.text(), size, flags.ui_scale)?;
-    let quit_key = if flags.no_panels { "Esc" } else { "Ctrl+Q" };
+        .unwrap_or(app.ui_state.window_size_for(size.unwrap_or(DEFAULT_SIZE), options.ui_scale.unwrap_or(1.0)));
+    let mut screen = Screen::open(&app.title.text(), size, options.ui_scale)?;
+    let quit_key = if options.has_panels { "Ctrl+Q" } else { "Esc" };
     console::eprint(&format!(
         "W A S D Q E move, arrows or a drag look, a click selects, H lists all keys, {quit_key} quits"
     ));
-    let interrupted = signals::install_handlers()?;
+    let interrupted = (options.catch_signals)()?;
     let result = run(&mut app, &mut screen, || interrupted.is_requested());
     drop(screen);
-    let stats = app.close();
-    result?;
-    StatsFile::claim(flags.stats.as_deref(), &mut app.editor.guard())?.write(&stats)?;
-    if app.viewer.is_none()
-        && let Some(error) = &app.editor.error
-    {
-        console::eprint(&format!("error: {error}"));
-        // Exit directly: the window has already shown the error, and `main` would show it again.
-        std::process::exit(1);
-    }
-    Ok(())
+    let summary = app.close();
+    result.map(|()| summary)
 }
 
 /// Fails if the first scene is broken and there is a terminal to report that in. Without one, the window shows the
 /// error, and the user can open another scene.
 fn check_startup_error(app: &App) -> Result<()> {
     match &app.editor.error {
-        Some(error) if app.viewer.is_none() && !console::is_detached() => bail!("{error}"),
+        Some(error) if app.viewer.is_none() && app.options.has_terminal => bail!("{error}"),
         _ => Ok(()),
     }
 }

@@ -5,13 +5,13 @@ use super::app::App;
 use super::debug_views::ViewMode;
 use super::dialog::Dialog;
 use super::editor::{Document, DocumentOrigin, Editor};
+use super::options::{Options, Setup};
 use super::screen::Screen;
 use super::screenshot::{self, BackgroundRender, BackgroundRenderOptions};
-use crate::flags::{Flags, Setup};
-use crate::import;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use std::path::PathBuf;
 use tandem_formats::document::{self, DocPath};
+use tandem_output::relative_path;
 use tandem_renderer::DeviceChoice;
 use tandem_world::View;
 
@@ -19,9 +19,9 @@ use tandem_world::View;
 type ActionResult = Result<Option<String>>;
 
 /// Splits device names into a choice of local devices and the addresses of remote ones.
-fn device_choice(names: &[String], flags: &Flags) -> Result<(DeviceChoice, Vec<String>)> {
+fn device_choice(names: &[String], options: &Options) -> Result<(DeviceChoice, Vec<String>)> {
     let (remote, local): (Vec<_>, Vec<_>) =
-        names.iter().cloned().partition(|name| flags.setup.remotes.addresses.contains(name));
+        names.iter().cloned().partition(|name| options.setup.remotes.contains(name));
     let local = if local.is_empty() && !remote.is_empty() { "none".into() } else { local.join(",") };
     Ok((local.parse().ok().context("one device has to stay on")?, remote))
 }
@@ -48,7 +48,7 @@ impl App<'_> {
                 *ui_state.toggle_mut(UiToggle::ClickToFocus) = false
             }
             (Action::Escape, _) if self.selection.is_some() => self.selection = None,
-            (Action::Escape, _) if !self.flags.no_panels => {}
+            (Action::Escape, _) if self.options.has_panels => {}
             (Action::Escape | Action::Quit, _) => {
                 self.prepare_to_close()?;
                 self.is_quitting = true;
@@ -119,18 +119,19 @@ impl App<'_> {
             (Action::ToggleDevice(name), Some(viewer)) => {
                 let is_enabled = |known: &&String| viewer.device_names.contains(known) != (**known == name);
                 let enabled = Vec::from_iter(self.known_devices.iter().filter(is_enabled).cloned());
-                let (local, remote) = device_choice(&enabled, self.flags)?;
+                let (local, remote) = device_choice(&enabled, self.options)?;
                 self.editor.switch_devices(local, remote);
             }
             (Action::Screenshot, Some(viewer)) => {
                 return screenshot::save(&self.image, size, &viewer.view()).map(Some);
             }
-            (Action::BackgroundRender, _) if let Some(render) = &self.background_render => render.stop.request(),
+            (Action::BackgroundRender, _) if let Some(render) = &self.background_render => render.stop(),
             (Action::BackgroundRender, Some(viewer)) => {
-                let size = Some(size.map(|side| side * ui_state.background_render_scale));
+                let mut setup = self.editor.setup().clone();
+                setup.settings.size = Some(size.map(|side| side * ui_state.background_render_scale));
                 let options = BackgroundRenderOptions {
-                    setup: Setup { size, ..self.editor.setup().clone() },
-                    devices: device_choice(&viewer.device_names, self.flags)?.0,
+                    setup,
+                    devices: device_choice(&viewer.device_names, self.options)?.0,
                     view: viewer.view(),
                     time: viewer.frame_controller.world.time(),
                     spp: ui_state.background_render_spp,
@@ -204,7 +205,7 @@ impl App<'_> {
     fn open(&mut self, origin: DocumentOrigin) -> Result<()> {
         self.prepare_to_close()?;
         let setup = Setup { camera: None, ..self.editor.setup().clone() };
-        let editor = Editor::new(origin, setup, 0.0, self.viewer.is_none());
+        let editor = Editor::new(origin, setup, self.editor.server_watcher.clone(), 0.0, self.viewer.is_none());
         if self.viewer.is_some() {
             self.pending_editor = Some(editor);
         } else {
@@ -226,7 +227,7 @@ impl App<'_> {
             DialogKind::Open => self.open(DocumentOrigin::from_path(file))?,
             DialogKind::Sky => self.set(
                 &DocPath::of("sky"),
-                &format!("Image(file: {})", document::format_string(&import::relative_path(&scene, &file)?)),
+                &format!("Image(file: {})", document::format_string(&relative_path(&scene, &file)?)),
             )?,
             DialogKind::SaveAs => {
                 if !matches!(DocumentOrigin::from_path(file.clone()), DocumentOrigin::Scene(_)) {

@@ -53,7 +53,7 @@ impl Screen {
         if requested[0] > max_size[0] || requested[1] > max_size[1] {
             let [x_scale, y_scale] = [0, 1].map(|axis| f64::from(screen[axis]) / f64::from(requested[axis]));
             size = requested.map(|side| ((f64::from(side) * x_scale.min(y_scale)).round() as u32).max(1));
-            crate::console::note(&format!(
+            tandem_output::console::note(&format!(
                 "a window of {}x{} is too large for the screen; it is {}x{}",
                 requested[0], requested[1], size[0], size[1]
             ));

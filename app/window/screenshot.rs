@@ -1,23 +1,19 @@
 //! Saves the view, either as it is displayed or rendered afresh in the background.
 
 use super::editor::Document;
-use crate::console;
-use crate::encode::{self, ImageFile};
-use crate::flags::Setup;
-use crate::headless::{OfflineOptions, OfflineSession};
-use crate::startup::{self, RenderContext};
-use crate::stats::Stats;
+use super::options::Setup;
 use anyhow::{Result, anyhow};
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::thread::{self, JoinHandle};
-use tandem_formats::LoadOptions;
-use tandem_output::{Guard, Output, first_free};
+use tandem_api::{ErrorKind, Monitor, Still, internal};
+use tandem_output::{Guard, Output, console, first_free};
 use tandem_renderer::{DeviceChoice, DisplayImage};
-use tandem_tiles::StopToken;
-use tandem_world::settings::SettingsOverride;
+use tandem_world::settings::Settings;
 use tandem_world::{View, limits};
+
+const FEWER_SAMPLES: &str = "with fewer samples than were asked for";
 
 /// Reserves a file that does not exist yet, and so cannot be an input. If it appears in the meantime, it is not
 /// overwritten.
@@ -41,14 +37,14 @@ fn write_screenshot(write: impl FnOnce(&Output) -> Result<()>) -> Result<String>
 /// Saves the displayed image as a PNG. Also prints the camera, for pasting into a scene file.
 pub fn save(image: &DisplayImage, window_size: [u32; 2], view: &View) -> Result<String> {
     console::eprint(&format!("camera: {},", view.to_ron()));
-    write_screenshot(|output| Ok(output.write(&encode::display_to_png(image, window_size)?)?))
+    write_screenshot(|output| Ok(internal::write_png(image, window_size, output)?))
 }
 
 /// A denoised offline render of the current view, on a background thread. The UI calls it a snapshot.
 pub struct BackgroundRender {
     thread: JoinHandle<Result<String>>,
     percent: Arc<AtomicU32>,
-    pub stop: StopToken,
+    monitor: Monitor,
 }
 
 pub struct BackgroundRenderOptions {
@@ -61,61 +57,46 @@ pub struct BackgroundRenderOptions {
     pub memory_in_use: u64,
 }
 
+impl BackgroundRenderOptions {
+    /// Loads the scene afresh, renders it and saves it. Returns a message for the user.
+    fn render(self, text: &str, path: &Path, monitor: &Monitor) -> Result<String> {
+        let setup = &self.setup;
+        let mut scene = internal::with_memory_in_use(setup.loader.clone(), self.memory_in_use).parse(text, path)?;
+        scene.set_time(self.time)?;
+        let world = internal::world_mut(&mut scene);
+        world.set_view(self.view);
+        let denoise = setup.settings.over_scene(&world.settings).denoise.or(Some(true));
+        let frame = internal::frame(Settings { denoise, ..setup.settings.clone() }).seed(setup.seed).samples(self.spp);
+        let still = internal::finishing_first_sample(Still::new(frame).for_file("snapshot.png"));
+        let picture = still.render(&mut scene, setup.options_for(&self.devices).monitor(monitor))?;
+
+        let message = write_screenshot(|output| Ok(internal::write_picture(&picture, output)?))?;
+        Ok(match picture.interruption() {
+            None => message,
+            Some(cause) if cause.kind() == ErrorKind::Stopped => format!("{message}, {FEWER_SAMPLES}"),
+            Some(cause) => format!("{cause}; {message}, {FEWER_SAMPLES}"),
+        })
+    }
+}
+
 impl BackgroundRender {
-    pub fn start(
-        document: &Document,
-        BackgroundRenderOptions { mut setup, devices, view, time, spp, memory_in_use }: BackgroundRenderOptions,
-    ) -> Result<Self> {
-        // Unlike the window, this render must not wait for ever for servers that are away.
-        setup.remotes.watcher = None;
-        if let Some(size) = setup.size {
-            limits::check_image_size(size).map_err(anyhow::Error::msg)?;
-        }
+    pub fn start(document: &Document, options: BackgroundRenderOptions) -> Result<Self> {
+        limits::check_image_size(options.setup.settings.size()).map_err(anyhow::Error::msg)?;
         let path = document.path.clone();
         let text = document.text().to_string();
         let percent = Arc::<AtomicU32>::default();
-        let stop = StopToken::default();
         let thread_percent = percent.clone();
-        let thread_stop = stop.clone();
-        let render = move || {
-            let load_options = LoadOptions { memory_in_use, ..setup.load_options() };
-            let mut world = tandem_formats::parse(&path, &text, &load_options, &mut Vec::new())?;
-            world.set_time(time);
-            let overrides = setup.style.overrides()?.over(&SettingsOverride {
-                denoise: world.overrides.denoise.or(Some(true)),
-                ..SettingsOverride::default()
-            });
-            let (frame, post_settings) =
-                startup::apply_flags(&setup, overrides, &mut world, startup::Destination::File)?;
-            world.set_view(view);
-            let devices = setup.open_devices(devices)?;
-            let stats = Stats::default();
-            let options = OfflineOptions {
-                spp: Some(spp),
-                may_use_oidn: true,
-                finishes_first_sample: true,
-                ..OfflineOptions::default()
-            };
-            let mut session = OfflineSession::new(
-                RenderContext { world, devices, frame, post_settings, stats },
-                options,
-                thread_stop,
-            )?;
-            let result = session
-                .render_frame(0, time, None, &|fraction, _| thread_percent.store((100.0 * fraction) as u32, Relaxed))?;
-            let cause = session.device_error.map_or(String::new(), |error| format!("{error}; "));
-            let image = result.image.ok_or_else(|| anyhow!("{cause}the snapshot has no samples"))?;
-            let message = write_screenshot(|output| {
-                let file = ImageFile::new(output.path().into()).map_err(anyhow::Error::msg)?;
-                file.save(output, &image, frame.size(), &[])
-            })?;
-            Ok(if result.is_finished {
-                message
-            } else {
-                format!("{cause}{message}, with fewer samples than were asked for")
-            })
-        };
-        Ok(Self { thread: thread::Builder::new().name("snapshot".into()).spawn(render)?, percent, stop })
+        let monitor = Monitor::new()
+            .on_progress(move |progress| thread_percent.store((100.0 * progress.fraction) as u32, Relaxed))
+            .on_note(console::note);
+        let thread_monitor = monitor.clone();
+        let render = move || options.render(&text, &path, &thread_monitor);
+        Ok(Self { thread: thread::Builder::new().name("background render".into()).spawn(render)?, percent, monitor })
+    }
+
+    /// Asks the render to stop, and to save what it has so far.
+    pub fn stop(&self) {
+        self.monitor.cancel();
     }
 
     pub fn progress(&self) -> f32 {
@@ -128,7 +109,7 @@ impl BackgroundRender {
 
     /// Stops the render, and waits for it to save what it has so far.
     pub fn finish(self) -> Result<String> {
-        self.stop.request();
+        self.stop();
         self.thread.join().unwrap_or_else(|_| Err(anyhow!("the snapshot has failed")))
     }
 }

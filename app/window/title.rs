@@ -1,7 +1,7 @@
 //! The window's title, which carries the statistics and messages even when the panels are hidden.
 
-use crate::startup::describe_throughput;
 use std::time::{Duration, Instant};
+use tandem_renderer::device_stats::{self, describe_throughput};
 use tandem_renderer::{DeviceStats, DisplayImage};
 
 /// Statistics are averaged over at least this long, so that they stay readable.
@@ -51,7 +51,7 @@ impl Title {
         }
         self.frame_count = self.frame_count + 1;
         self.busy_time = self.busy_time + image.times.serial_time();
-        DeviceStats::add(&mut self.device_stats, &image.device_stats);
+        device_stats::add(&mut self.device_stats, &image.device_stats);
         let [width, height] = image.size;
         let size = if image.size == image.full_size { String::new() } else { format!(" at {width}x{height}") };
         self.quality = format!("{} spp{size}", image.samples);

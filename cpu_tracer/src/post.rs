@@ -18,16 +18,18 @@ struct RowRunner<S> {
 
 impl<S: Simd> PassRunner for RowRunner<S> {
     #[inline(always)]
-    unsafe fn run<const N: usize>(self, work: &impl StripKernel<N>) {
+    unsafe fn run<const N: usize>(self, pass: &impl StripKernel<N>) {
         let Self { simd, image, rows } = self;
         let width = image.width as usize;
         simd.run(
             #[inline(always)]
             move || {
                 // With a local copy, the compiler knows that no store to the image can alias it.
-                let work = *work;
+                let pass = *pass;
                 for (y, x) in rows.flat_map(|y| (0..width).step_by(STRIP).map(move |x| (y, x))) {
-                    for (channel, values) in work.strip::<STRIP>([x as i32, y as i32]).iter().enumerate() {
+                    // SAFETY: the strip starts inside the image, and the caller guarantees the pass's inputs.
+                    let planes = unsafe { pass.strip::<STRIP>([x as i32, y as i32]) };
+                    for (channel, values) in planes.iter().enumerate() {
                         // SAFETY: these pixels are inside the image, in rows that only this caller writes.
                         unsafe {
                             let destination = image.skip_planes(channel).start.add(y as usize * width + x);

@@ -1,5 +1,7 @@
 //! Internal to tandem: turns scene files, models and images into a [`World`], and pictures into files.
 
+pub mod picture;
+
 use std::path::Path;
 use tandem_world::World;
 pub use tandem_world::{

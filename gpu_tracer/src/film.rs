@@ -110,7 +110,7 @@ impl DeviceFilm {
         }
     }
 
-    fn resolve(
+    fn tone_map(
         &mut self,
         gpu: &Gpu,
         post: &mut PostBuffers,
@@ -189,11 +189,11 @@ impl Film for GpuTracer {
         self.with_film("adding to the picture", |film, gpu| film.add(gpu, layer, tiles, samples.start == 0))
     }
 
-    fn resolve(&mut self, tiles: Range<u32>, samples: u32, tone: &ToneData) -> Result<Arc<dyn Readback>, TracerError> {
+    fn tone_map(&mut self, tiles: Range<u32>, samples: u32, tone: &ToneData) -> Result<Arc<dyn Readback>, TracerError> {
         let _guard = ContextGuard::make_current(&self.gpu.context);
         let film = self.film.as_mut().ok_or_else(no_film)?;
-        let readback = film.resolve(&self.gpu, &mut self.post, tiles, samples, tone);
-        Ok(readback.map_err(|error| self.describe_error("developing the picture", error))?)
+        let readback = film.tone_map(&self.gpu, &mut self.post, tiles, samples, tone);
+        Ok(readback.map_err(|error| self.describe_error("tone mapping", error))?)
     }
 
     fn read(&mut self) -> Result<Vec<TileSums>, TracerError> {

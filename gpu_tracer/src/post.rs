@@ -23,9 +23,12 @@ pub struct PostBuffers {
 }
 
 impl PostBuffers {
-    /// Uploads the tone mapping tables. Only kernels may read the result, and they must finish before the next call.
-    pub fn tone(&mut self, tone: &ToneData) -> CudaResult<ToneMapper> {
-        // SAFETY: by the contract above: every readback waits for its kernels first.
+    /// Uploads the tone mapping tables.
+    ///
+    /// # Safety
+    /// Only kernels may read the result, and they must finish before the next call.
+    pub unsafe fn tone(&mut self, tone: &ToneData) -> CudaResult<ToneMapper> {
+        // SAFETY: guaranteed by the caller.
         unsafe { tone.bind(&mut self.tone_tables) }
     }
 }
@@ -33,7 +36,7 @@ impl PostBuffers {
 impl GpuTracer {
     fn with_post<T>(&mut self, work: impl FnOnce(&mut PostBuffers, &Gpu) -> CudaResult<T>) -> Result<T, TracerError> {
         let _guard = ContextGuard::make_current(&self.gpu.context);
-        work(&mut self.post, &self.gpu).map_err(|error| self.describe_error("developing the picture", error))
+        work(&mut self.post, &self.gpu).map_err(|error| self.describe_error("post-processing", error))
     }
 }
 
@@ -55,16 +58,17 @@ impl PostDevice for GpuTracer {
         Ok(self.post.images[&slot].as_device_ptr().as_mut_ptr().cast())
     }
 
-    fn tiles(&mut self, layer: Layer, samples: u32) -> Result<FilmTiles, TracerError> {
-        self.with_film("developing the picture", |film, _| {
+    unsafe fn tiles(&mut self, layer: Layer, samples: u32) -> Result<FilmTiles, TracerError> {
+        self.with_film("post-processing", |film, _| {
             let sums = film.address_of(layer, &(0..film.frame.tile_count()))? as _;
             let tiles_across = film.frame.tiles_across();
             Ok(FilmTiles { sums, tiles_across, tile_samples: Buffer::EMPTY, samples: samples as f32 })
         })
     }
 
-    fn tone(&mut self, tone: &ToneData) -> Result<ToneMapper, TracerError> {
-        self.with_post(|post, _| post.tone(tone))
+    unsafe fn tone(&mut self, tone: &ToneData) -> Result<ToneMapper, TracerError> {
+        // SAFETY: guaranteed by the caller.
+        self.with_post(|post, _| unsafe { post.tone(tone) })
     }
 
     unsafe fn run(&mut self, pass: &Pass, Image { start, width, height }: Image) -> Result<(), TracerError> {

@@ -15,9 +15,9 @@ use std::time::{Duration, Instant};
 use tandem_kernels::frame::{Frame, Layer, Mode};
 use tandem_kernels::math::{Rgb, Vec3};
 use tandem_renderer::arrays::{read_array_into, write_array};
-use tandem_renderer::{BakeSession, Devices, HostContext};
+use tandem_renderer::{BakeSession, Devices, HostContext, kernel_frame};
 use tandem_tiles::{HostScene, StopToken};
-use tandem_world::settings::SettingsOverride;
+use tandem_world::settings as scene;
 use tandem_world::{World, limits};
 
 const DEFAULT_SAMPLES: u32 = 32;
@@ -67,21 +67,22 @@ impl Baked {
 }
 
 fn bake_frame(world: &mut World, settings: &Settings) -> Frame {
-    let bounces = settings.bounces.unwrap_or(world.settings.bounces).max(1);
-    let mut frame = Frame::new(Frame::NONE.camera, [1; 2], bounces, settings.seed);
     let (mode, effects) = match settings.lighting {
-        Lighting::Full => (Mode::Paths, 0),
-        Lighting::Mixed => (Mode::Paths, Frame::PUNCTUAL_INDIRECT_ONLY),
-        Lighting::Indirect => (Mode::Paths, Frame::INDIRECT_ONLY),
-        Lighting::Occlusion(max_distance) => (Mode::Occlusion(max_distance), 0),
+        Lighting::Full => (scene::Mode::Paths, 0),
+        Lighting::Mixed => (scene::Mode::Paths, Frame::PUNCTUAL_INDIRECT_ONLY),
+        Lighting::Indirect => (scene::Mode::Paths, Frame::INDIRECT_ONLY),
+        Lighting::Occlusion(max_distance) => (scene::Mode::Occlusion(max_distance), 0),
     };
-    // A firefly in one probe would show as a blotch.
-    let caustic_blur = world.overrides.caustic_blur.max(Some(settings.is_preview));
-    let mipmaps = world.overrides.mipmaps.or(Some(true));
-    world.apply_overrides(
-        &SettingsOverride { mode: Some(mode), caustic_blur, mipmaps, ..SettingsOverride::default() },
-        &mut frame,
-    );
+    let render_settings = scene::Settings {
+        size: Some([1; 2]),
+        bounces: Some(settings.bounces.unwrap_or(world.settings.bounces()).max(1)),
+        mode: Some(mode),
+        // A firefly in one of a preview's probes would show as a blotch.
+        caustic_blur: Some(world.settings.caustic_blur() || settings.is_preview),
+        mipmaps: world.settings.mipmaps.or(Some(true)),
+        ..scene::Settings::default()
+    };
+    let frame = kernel_frame(world, &render_settings, Frame::NONE.camera, settings.seed);
     Frame { effects: frame.effects | effects, ..frame }
 }
 
@@ -95,15 +96,15 @@ impl Bake {
         devices: Devices,
     ) -> Result<Self, Error> {
         crate::level::check_memory(world, &settings, level.face_count(), layout.atlas_count())?;
-        let aov = if settings.is_directional { Layer::Directional } else { Layer::Split };
-        let session = BakeSession::new(devices, &level.snapshot, aov)?;
+        let layer = if settings.is_directional { Layer::Directional } else { Layer::Split };
+        let session = BakeSession::new(devices, &level.snapshot, layer)?;
         let context = session.host_context();
         let grid =
             context.pool.install(|| TexelGrid::new(&level, &layout, &occlusion_tester(&level, &layout, context)));
         if grid.texels.is_empty() {
             return Err(Error::Unbakeable("the scene has no face that is large enough to bake".into()));
         }
-        settings.is_guided &= world.settings.uses_guiding && !settings.is_preview;
+        settings.is_guided &= world.settings.guiding() && !settings.is_preview;
         let default_samples = if settings.is_preview { PREVIEW_SAMPLES } else { DEFAULT_SAMPLES };
         Ok(Self {
             frame: bake_frame(world, &settings),
@@ -138,8 +139,8 @@ impl Bake {
     pub fn samples_left(&self) -> u32 {
         let affordable = match self.settings.time {
             Some(limit) if self.samples > 0 => {
-                let t_to_exit = limit.saturating_sub(self.elapsed);
-                (t_to_exit.div_duration_f64(self.elapsed) * f64::from(self.samples)).round() as u32
+                let time_left = limit.saturating_sub(self.elapsed);
+                (time_left.div_duration_f64(self.elapsed) * f64::from(self.samples)).round() as u32
             }
             _ => u32::MAX,
         };
@@ -166,9 +167,9 @@ impl Bake {
         let tiles = pool.install(|| accumulator.active_tiles(self.passes));
         let Some(sums) = self.session.render(&frame, &self.grid.data, &tiles, samples, stop)? else { return Ok(false) };
         pool.install(|| accumulator.add_pass(sums, &tiles, count));
-        self.samples = self.samples + count;
-        self.passes = self.passes + 1;
-        self.elapsed = self.elapsed + started.elapsed();
+        self.samples += count;
+        self.passes += 1;
+        self.elapsed += started.elapsed();
         Ok(true)
     }
 

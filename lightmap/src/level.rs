@@ -12,7 +12,7 @@ use tandem_kernels::scene::Vertex;
 use tandem_kernels::texture::TextureMap;
 use tandem_renderer::Devices;
 use tandem_tiles::{IndexedTriangles, MeshData, Snapshot};
-use tandem_world::settings::SettingsOverride;
+use tandem_world::settings::Settings as RenderSettings;
 use tandem_world::{MeshGeometry, View, World, shapes};
 
 /// Side of the square that replaces an infinite plane, as a multiple of the level's diagonal.
@@ -28,7 +28,7 @@ pub struct Level {
     pub(crate) material_names: BTreeMap<u32, String>,
     pub(crate) view: View,
     pub(crate) image_size: [u32; 2],
-    pub(crate) overrides: SettingsOverride,
+    pub(crate) render_settings: RenderSettings,
 }
 
 pub struct Object {
@@ -155,7 +155,7 @@ impl Level {
         settings: &Settings,
         warnings: &mut Vec<String>,
     ) -> Result<Self, Error> {
-        if world.overrides.mipmaps != Some(false) {
+        if world.settings.mipmaps != Some(false) {
             world.enable_mipmaps();
         }
         world.merge_all_glyphs().map_err(|error| Error::Unbakeable(error.to_string()))?;
@@ -212,9 +212,9 @@ impl Level {
             snapshot,
             objects,
             material_names: material_names.into_iter().map(|(index, name)| (index, name.into())).collect(),
-            view: world.view(world.settings.size),
-            image_size: world.settings.size,
-            overrides: world.overrides.clone(),
+            view: world.view(world.settings.size()),
+            image_size: world.settings.size(),
+            render_settings: world.settings.clone(),
         };
         warnings.extend(level.face_camera(devices.host_context.instructions, settings.faces_camera));
         Ok(level)

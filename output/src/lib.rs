@@ -3,6 +3,7 @@
 //! An [`Output`] can only be obtained from a [`Guard`], which knows the run's input files, so no writer can overwrite
 //! an input.
 
+pub mod console;
 mod guard;
 mod output;
 mod temporary;
@@ -36,6 +37,20 @@ pub fn resolve(path: &Path) -> PathBuf {
     let path = path.read_link().map_or(path.clone(), |target| path.with_file_name("").join(target));
     let via_parent = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
     path.canonicalize().ok().or_else(via_parent).unwrap_or(path)
+}
+
+/// Returns the path by which a scene refers to a file: relative to the scene's folder, with forward slashes.
+pub fn relative_path(scene: &Path, file: &Path) -> Result<String, Error> {
+    let folder = |path: &Path| {
+        Path::new(".").join(path).parent().and_then(|parent| parent.canonicalize().ok()).unwrap_or_default()
+    };
+    let from = folder(scene);
+    let to = folder(file).join(file.file_name().unwrap_or_default());
+    let common_len = from.components().zip(to.components()).take_while(|(a, b)| a == b).count();
+    let up = from.components().skip(common_len).map(|_| std::path::Component::ParentDir);
+    let path: PathBuf = if common_len == 0 { to.clone() } else { up.chain(to.components().skip(common_len)).collect() };
+    let path = path.to_str().ok_or_else(|| Error::new(file, "a scene can only name a path in UTF-8"))?;
+    Ok(path.replace(std::path::MAIN_SEPARATOR, "/"))
 }
 
 /// Whether the path names an open file descriptor, such as `/dev/stdout`. Those are appended to, never replaced.

@@ -1,4 +1,4 @@
-//! A film and its post-processing in a tracer's own memory.
+//! A film and its post-processing, in the memory of the host or of one GPU.
 
 use crate::{Slot, ToneData, TracerError};
 use std::ops::Range;
@@ -7,18 +7,18 @@ use tandem_kernels::frame::{Frame, Layer, TileSums};
 use tandem_kernels::post::{FilmTiles, Image, Pass};
 use tandem_kernels::tonemap::ToneMapper;
 
-/// An accumulation buffer in a tracer's own memory, so that only display pixels have to be read back. It is lost if the
-/// tracer fails. It keeps no sample counts: every tile must get its samples in order, starting from 0.
+/// An accumulation buffer. One in a GPU's memory sends back only display pixels, and is lost if that GPU fails. Unlike
+/// the host's, it keeps no sample counts: every tile must get its samples in order, starting from 0.
 pub trait Film {
     /// Sizes the film for the frame and a radiance layer, with a G-buffer if `has_gbuffer`.
     fn restart(&mut self, frame: &Frame, layer: Layer, has_gbuffer: bool) -> Result<(), TracerError>;
 
-    /// Accumulates another tracer's result for these samples: a contiguous range of tiles, in any order. The film's own
-    /// tracer may be running a job meanwhile.
+    /// Accumulates a tracer's result for these samples, in any order. A GPU's film takes only a contiguous range of
+    /// tiles, and its own tracer may be running a job meanwhile.
     fn add(&mut self, layer: Layer, tiles: &[(u32, &TileSums)], samples: Range<u32>) -> Result<(), TracerError>;
 
     /// Tone maps tiles of plain radiance, each a sum of `samples` samples, and starts reading them back.
-    fn resolve(&mut self, tiles: Range<u32>, samples: u32, tone: &ToneData) -> Result<Arc<dyn Readback>, TracerError>;
+    fn tone_map(&mut self, tiles: Range<u32>, samples: u32, tone: &ToneData) -> Result<Arc<dyn Readback>, TracerError>;
 
     /// Reads back the radiance sums of every tile.
     fn read(&mut self) -> Result<Vec<TileSums>, TracerError>;
@@ -36,12 +36,17 @@ pub trait PostDevice {
     /// contents until a larger size is requested.
     fn image_buffer(&mut self, slot: Slot, floats: usize) -> Result<*mut f32, TracerError>;
 
-    /// The film's sums for a layer, valid until the film is restarted or this layer is requested again. If the film
-    /// keeps no counts, every tile is taken to have `samples` samples.
-    fn tiles(&mut self, layer: Layer, samples: u32) -> Result<FilmTiles, TracerError>;
+    /// The film's sums for a layer. If the film keeps no counts, every tile is taken to have `samples` samples.
+    ///
+    /// # Safety
+    /// Only this device may read the result, and only until the film changes or this layer is requested again.
+    unsafe fn tiles(&mut self, layer: Layer, samples: u32) -> Result<FilmTiles, TracerError>;
 
-    /// Binds the tone mapping settings. The result is valid until the next call.
-    fn tone(&mut self, tone: &ToneData) -> Result<ToneMapper, TracerError>;
+    /// Binds the tone mapping settings.
+    ///
+    /// # Safety
+    /// Only this device may read the result, and only until it is dropped or binds other settings.
+    unsafe fn tone(&mut self, tone: &ToneData) -> Result<ToneMapper, TracerError>;
 
     /// # Safety
     /// As for [`Pass::run`]. The image must be in an `image_buffer`, with room for all of the pass's channels.

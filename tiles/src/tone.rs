@@ -40,7 +40,9 @@ impl ToneData {
     pub unsafe fn bind<M: Memory>(&self, memory: &mut M) -> Result<ToneMapper, M::Error> {
         let (lut_size, colors) = self.lut.clone().map(|lut| (lut.side, lut.colors)).unwrap_or_default();
         // SAFETY: guaranteed by the caller.
-        let (srgb_table, lut) = unsafe { (memory.bind(("codes", 0), &SRGB_CODES)?, memory.bind(("LUT", 0), &colors)?) };
+        let srgb_table = unsafe { memory.bind(("sRGB table", 0), &SRGB_CODES) }?;
+        // SAFETY: likewise.
+        let lut = unsafe { memory.bind(("LUT", 0), &colors) }?;
         Ok(ToneMapper {
             srgb_table,
             lut,

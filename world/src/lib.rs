@@ -45,7 +45,7 @@ pub use diagnostic::Diagnostic;
 pub use edit::{EditError, Playback, ShapeDesc};
 pub use measure::Summary;
 pub use mesh::{MeshGeometry, smooth_normals};
-pub use scene_file::Device;
+pub use settings::Device;
 pub use view::{CameraParams, DEFAULT_FOV, View};
 
 use animation::NodeAnimation;
@@ -74,8 +74,8 @@ const BUILT_IN_MATERIALS: u32 = 2;
 
 /// An editable, animated scene. [`World::commit`] flattens it into an immutable snapshot for rendering.
 pub struct World {
-    pub settings: RenderSettings,
-    pub overrides: settings::SettingsOverride,
+    /// The layer of settings that the scene asks for.
+    pub settings: settings::Settings,
     /// The scene's radius, cached at first use so that it stays fixed while things move.
     initial_radius: OnceLock<f32>,
     /// The active camera is the first that is set of `camera_path`, `camera` and `auto_framing`.
@@ -121,23 +121,6 @@ pub struct World {
     input_files: BTreeSet<PathBuf>,
 }
 
-/// The render settings that the scene asks for.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct RenderSettings {
-    pub size: [u32; 2],
-    pub spp: Option<u32>,
-    pub bounces: u32,
-    pub device: Device,
-    pub fps: f64,
-    /// Shutter interval for motion blur, in seconds.
-    pub shutter: f64,
-    pub uses_guiding: bool,
-    /// Whether normal and bump maps were read when the scene was loaded.
-    pub uses_normal_maps: bool,
-    /// The texture budget that the scene was loaded with, in MiB.
-    pub texture_memory: u32,
-}
-
 /// Options for loading a scene. They override the scene file's own settings.
 #[derive(Clone, Default)]
 pub struct LoadOptions {
@@ -181,18 +164,7 @@ impl Default for World {
         materials.insert(materials::default_material(false));
         materials.insert(materials::default_material(true));
         Self {
-            settings: RenderSettings {
-                size: [1280, 720],
-                spp: None,
-                bounces: 8,
-                device: Device::Auto,
-                fps: 24.0,
-                shutter: 0.0,
-                uses_guiding: true,
-                uses_normal_maps: true,
-                texture_memory: 4096,
-            },
-            overrides: settings::SettingsOverride::default(),
+            settings: settings::Settings::default(),
             initial_radius: OnceLock::new(),
             camera_path: None,
             camera: None,

@@ -1,117 +1,305 @@
-//! Rendering and post-processing settings. They are layered: flags and the library override the scene file, which
-//! overrides the offline or interactive defaults.
+//! Render settings. Each is described once, in the table below, with its type, its default, its range and its name in a
+//! scene file.
+//!
+//! [`Settings`] is one layer of them. Flags and the library fill in a layer that overrides the scene file's, and what no
+//! layer sets has its default. The renderer turns the result into kernel records.
 
-use crate::World;
+pub mod records;
+
+use crate::limits;
 use std::ops::RangeInclusive;
-use tandem_kernels::frame::{Frame, Mode, PixelFilter};
-use tandem_kernels::tonemap::ToneCurve;
-use tandem_tiles::{Lut, ToneData};
+pub use tandem_tiles::Lut;
 
+const DEFAULT_OFFLINE_SPP: u32 = 64;
+/// The default cap on samples per pixel when there is a noise target.
+const DEFAULT_ADAPTIVE_SPP: u32 = 4096;
+
+pub const SPP: RangeInclusive<u32> = 1..=limits::SPP;
+pub const BOUNCES: RangeInclusive<u32> = 0..=limits::BOUNCES;
+pub const TEXTURE_MEMORY: RangeInclusive<u32> = 1..=u32::MAX;
+pub const SHUTTER: RangeInclusive<f64> = 0.0..=limits::MAGNITUDE;
 pub const EXPOSURE: RangeInclusive<f32> = -60.0..=60.0;
 pub const NOISE: RangeInclusive<f32> = 1e-5..=1.0;
-/// Default ambient occlusion distance, as a fraction of the scene's radius.
-const DEFAULT_AO_DISTANCE: f32 = 0.15;
+pub const BLOOM: RangeInclusive<f32> = 0.0..=1.0;
+/// An ambient occlusion distance that is given explicitly.
+pub const OCCLUSION_DISTANCE: RangeInclusive<f32> = 1e-9..=limits::MAGNITUDE as f32;
 
-macro_rules! settings_override {
-    ($($(#[$doc:meta])* $name:ident: $kind:ty),+ $(,)?) => {
+/// The kinds of local device to render with.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Device {
+    #[default]
+    Auto,
+    Cpu,
+    Cuda,
+    Hybrid,
+}
+
+/// The integrator, which decides how diffuse surfaces are lit. All but [`Paths`](Self::Paths) trade accuracy for speed.
+/// See `Frame::mode`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Mode {
+    /// Path tracing. This is the default.
+    Paths,
+    /// Ambient occlusion: uniform white light, blocked only by geometry within this distance. 0 picks a distance from
+    /// the scene's size.
+    Occlusion(f32),
+    /// Whitted-style ray tracing: direct light, with sharp reflection and refraction.
+    Whitted,
+    /// Direct light, with indirect light interpolated from an irradiance cache of a few thousand records.
+    Cached,
+}
+
+/// The pixel reconstruction filter. See `Frame::filter`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Filter {
+    /// A box one pixel wide. This is the default.
+    Box,
+    /// A Blackman-Harris window three pixels wide, for smoother edges.
+    BlackmanHarris,
+}
+
+/// A tone mapping curve. See `Film::tone`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Tone {
+    /// Leaves colours unchanged, and only rolls off the highlights. This is the default.
+    Neutral,
+    /// AgX: a wide dynamic range, in which bright colours desaturate towards white.
+    Agx,
+    /// ACES: a filmic curve with high contrast.
+    Aces,
+    /// Plain sRGB, which clips at 1.
+    Srgb,
+}
+
+/// A setting whose value is one of a few names.
+pub trait Choice: Copy + 'static {
+    /// Each value, with its name in flags and stored files. A scene file uses the variant's own name.
+    const NAMED: &'static [(&'static str, Self)];
+
+    fn name(self) -> &'static str {
+        let is_same_variant = |value: &Self| std::mem::discriminant(value) == std::mem::discriminant(&self);
+        Self::NAMED.iter().find(|(_, value)| is_same_variant(value)).expect("every variant is listed").0
+    }
+
+    fn from_name(name: &str) -> Option<Self> {
+        Self::NAMED.iter().find(|(known, _)| *known == name).map(|&(_, value)| value)
+    }
+}
+
+impl Choice for Mode {
+    const NAMED: &'static [(&'static str, Self)] = &[
+        ("paths", Self::Paths),
+        ("occlusion", Self::Occlusion(0.0)),
+        ("whitted", Self::Whitted),
+        ("cached", Self::Cached),
+    ];
+}
+
+impl Choice for Filter {
+    const NAMED: &'static [(&'static str, Self)] = &[("box", Self::Box), ("blackman-harris", Self::BlackmanHarris)];
+}
+
+impl Choice for Tone {
+    const NAMED: &'static [(&'static str, Self)] =
+        &[("neutral", Self::Neutral), ("agx", Self::Agx), ("aces", Self::Aces), ("srgb", Self::Srgb)];
+}
+
+/// The block of a scene file that holds a setting.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Section {
+    Render,
+    Film,
+}
+
+/// The description of one setting, for code that handles all of them alike.
+pub struct SettingInfo {
+    pub section: Section,
+    /// Its name within that section of a scene file.
+    pub field: &'static str,
+    /// Borrows its value from a layer.
+    pub slot: fn(&mut Settings) -> Slot<'_>,
+}
+
+/// One setting of a layer, with its valid range if it is a number.
+pub enum Slot<'a> {
+    Switch(&'a mut Option<bool>),
+    Count(&'a mut Option<u32>, RangeInclusive<u32>),
+    Float(&'a mut Option<f32>, RangeInclusive<f32>),
+    Double(&'a mut Option<f64>, RangeInclusive<f64>),
+    Size(&'a mut Option<[u32; 2]>),
+    Device(&'a mut Option<Device>),
+    Mode(&'a mut Option<Mode>),
+    Filter(&'a mut Option<Filter>),
+    Tone(&'a mut Option<Tone>),
+    Lut(&'a mut Option<Lut>),
+}
+
+/// Each row is `name: type = default, section "field", kind of slot(range);`. A setting with a default gets a method of
+/// the same name, which returns the value or else that default.
+macro_rules! settings {
+    ($(
+        $(#[$doc:meta])*
+        $name:ident: $type:ty $(= $default:expr)?, $section:ident $field:literal, $slot:ident $(($range:expr))?;
+    )+) => {
         /// One layer of settings. `None` defers to the layer below.
-        #[derive(Clone, Debug, Default)]
-        pub struct SettingsOverride {
-            $($(#[$doc])* pub $name: Option<$kind>),+
+        #[derive(Clone, Debug, Default, PartialEq)]
+        pub struct Settings {
+            $($(#[$doc])* pub $name: Option<$type>,)+
+            /// Turns the real-time preset on or off. A scene file has no field for it.
+            pub real_time: Option<bool>,
         }
 
-        impl SettingsOverride {
-            /// Fills this layer's unset fields from `other`.
-            pub fn over(self, other: &Self) -> Self {
-                Self { $($name: self.$name.or_else(|| other.$name.clone())),+ }
+        impl Settings {
+            /// Every setting that a scene file can hold.
+            pub const INFO: &[SettingInfo] = &[$(SettingInfo {
+                section: Section::$section,
+                field: $field,
+                slot: |settings| Slot::$slot(&mut settings.$name $(, $range)?),
+            }),+];
+
+            /// Fills this layer's unset fields from `below`.
+            pub fn over(self, below: &Self) -> Self {
+                Self {
+                    $($name: self.$name.or_else(|| below.$name.clone()),)+
+                    real_time: self.real_time.or(below.real_time),
+                }
             }
+
+            $($(pub fn $name(&self) -> $type {
+                self.$name.unwrap_or($default)
+            })?)+
         }
     };
 }
 
-settings_override! {
-    /// An ambient occlusion distance of 0 is derived from the scene's size.
-    mode: Mode,
-    filter: PixelFilter,
-    denoise: bool,
-    noise: f32,
-    mipmaps: bool,
-    caustic_blur: bool,
-    outlier_rejection: bool,
-    restir: bool,
-    /// If `restir` is unset: whether to use ReSTIR when the denoiser is off. With the denoiser it does more harm than
-    /// good.
-    restir_without_denoiser: bool,
-    splatting: bool,
-    transparent: bool,
-    exposure: f32,
-    auto_exposure: bool,
-    bloom: f32,
-    tone: ToneCurve,
-    lut: Lut,
-    dither: bool,
+settings! {
+    /// Width and height, in pixels.
+    size: [u32; 2] = [1280, 720], Render "size", Size;
+    /// Samples per pixel of a finished image. The default depends on the kind of render: see [`Self::offline_spp`].
+    spp: u32, Render "spp", Count(SPP);
+    /// Max scattering events on a path.
+    bounces: u32 = 8, Render "bounces", Count(BOUNCES);
+    device: Device = Device::Auto, Render "device", Device;
+    /// Frames per second of a sequence.
+    fps: f64 = 24.0, Render "fps", Double(limits::FPS);
+    /// Shutter interval for motion blur, in seconds.
+    shutter: f64 = 0.0, Render "shutter", Double(SHUTTER);
+    /// Whether path guiding may be used.
+    guiding: bool = true, Render "guiding", Switch;
+    /// The texture budget, in MiB. It applies when the scene is loaded.
+    texture_memory: u32 = 4096, Render "texture_memory", Count(TEXTURE_MEMORY);
+    /// Whether normal and bump maps are read. It applies when the scene is loaded.
+    normal_maps: bool = true, Render "relief", Switch;
+    mode: Mode = Mode::Paths, Render "mode", Mode;
+    denoise: bool = false, Render "denoise", Switch;
+    /// The target of adaptive sampling, as a fraction of display white. Without one, every pixel gets every sample.
+    noise: f32, Render "noise", Float(NOISE);
+    mipmaps: bool = false, Render "mipmaps", Switch;
+    /// Path regularisation: roughens specular surfaces after a diffuse bounce.
+    caustic_blur: bool = false, Render "caustic_blur", Switch;
+    outlier_rejection: bool = false, Render "outlier_rejection", Switch;
+    /// ReSTIR DI. The default depends on other settings: see [`Self::uses_restir`].
+    restir: bool, Render "resampling", Switch;
+    /// Whether samples are splatted as discs.
+    splatting: bool = false, Render "discs", Switch;
+    /// In stops.
+    exposure: f32 = 0.0, Film "exposure", Float(EXPOSURE);
+    auto_exposure: bool = false, Film "auto_exposure", Switch;
+    /// The fraction of the light that bloom spreads.
+    bloom: f32 = 0.0, Film "glow", Float(BLOOM);
+    tone: Tone = Tone::Neutral, Film "tone", Tone;
+    /// A colour grade, applied after tone mapping.
+    lut: Lut, Film "lut", Lut;
+    filter: Filter = Filter::Box, Film "filter", Filter;
+    dither: bool = false, Film "dither", Switch;
+    /// Whether the sky is left out, and shadow catchers show only their shadows.
+    transparent: bool = false, Film "transparent", Switch;
 }
 
-impl SettingsOverride {
+impl Settings {
     /// Turns on, or off, every effect that makes one sample per pixel look good.
-    pub fn real_time(is_on: bool) -> Self {
-        let [denoise, mipmaps, caustic_blur, outlier_rejection, restir_without_denoiser, dither] = [Some(is_on); 6];
-        Self { denoise, mipmaps, caustic_blur, outlier_rejection, restir_without_denoiser, dither, ..Self::default() }
+    pub fn real_time_preset(is_on: bool) -> Self {
+        let switch = Some(is_on);
+        Self {
+            real_time: switch,
+            denoise: switch,
+            mipmaps: switch,
+            caustic_blur: switch,
+            outlier_rejection: switch,
+            dither: switch,
+            ..Self::default()
+        }
+    }
+
+    /// Puts this layer over the preset that its `real_time` selects, and both over a scene's settings.
+    pub fn over_scene(&self, scene: &Self) -> Self {
+        let preset = self.real_time.map(Self::real_time_preset).unwrap_or_default();
+        self.clone().over(&preset).over(scene)
+    }
+
+    /// By default ReSTIR is part of the real-time preset, but only without the denoiser, which does better without it.
+    pub fn uses_restir(&self) -> bool {
+        self.restir.unwrap_or(self.real_time == Some(true) && !self.denoise())
+    }
+
+    /// Samples per pixel of an offline render. With a noise target, it is a cap.
+    pub fn offline_spp(&self) -> u32 {
+        self.spp.unwrap_or(if self.noise.is_some() { DEFAULT_ADAPTIVE_SPP } else { DEFAULT_OFFLINE_SPP })
+    }
+
+    /// Checks every setting of this layer against its range.
+    pub fn validate(&self) -> Result<(), String> {
+        // A slot borrows mutably.
+        let mut layer = self.clone();
+        for SettingInfo { field, slot, .. } in Self::INFO {
+            match slot(&mut layer) {
+                Slot::Count(&mut Some(value), range) => check_range(field, value, range)?,
+                Slot::Float(&mut Some(value), range) => check_range(field, value, range)?,
+                Slot::Double(&mut Some(value), range) => check_range(field, value, range)?,
+                Slot::Size(&mut Some(size)) => limits::check_image_size(size)?,
+                Slot::Mode(&mut Some(Mode::Occlusion(distance))) => {
+                    check_range("reach", distance, 0.0..=*OCCLUSION_DISTANCE.end())?;
+                }
+                _ => {}
+            }
+        }
+        Ok(())
     }
 }
 
-/// Post-processing settings. The default is tone mapping alone.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct PostSettings {
-    pub denoise: bool,
-    pub outlier_rejection: bool,
-    pub splatting: bool,
-    pub is_transparent: bool,
-    /// Adaptive sampling, for offline renders: a tile is finished once its noise is this low.
-    pub noise_threshold: Option<f32>,
-    pub bloom: f32,
-    pub auto_exposure: bool,
-    pub tone: ToneData,
+fn check_range<T: PartialOrd + std::fmt::Display>(
+    field: &str,
+    value: T,
+    range: RangeInclusive<T>,
+) -> Result<(), String> {
+    if range.contains(&value) {
+        return Ok(());
+    }
+    Err(format!("`{field}` must be from {} to {}, not {value}", range.start(), range.end()))
 }
 
-impl World {
-    /// Configures `frame` from fully layered `overrides`, in which unset means off, and returns the post-processing
-    /// settings.
-    pub fn apply_overrides(&mut self, overrides: &SettingsOverride, frame: &mut Frame) -> PostSettings {
-        let is_on = |setting: Option<bool>| setting == Some(true);
-        let fallback = if is_on(overrides.denoise) { None } else { overrides.restir_without_denoiser };
-        let effects = [
-            (overrides.mipmaps, Frame::MIPMAPS),
-            (overrides.caustic_blur, Frame::CAUSTIC_BLUR),
-            (overrides.denoise.max(overrides.splatting), Frame::BLUE_NOISE),
-            (overrides.transparent, Frame::TRANSPARENT),
-            (overrides.restir.or(fallback), Frame::RESTIR),
-        ];
-        frame.effects = effects.into_iter().filter(|&(setting, _)| is_on(setting)).map(|(_, effect)| effect).sum();
-        frame.filter = overrides.filter.unwrap_or_default();
-        frame.mode = match overrides.mode.unwrap_or_default() {
-            Mode::Occlusion(0.0) => {
-                Mode::Occlusion(DEFAULT_AO_DISTANCE * *self.initial_radius.get_or_init(|| self.radius()))
-            }
-            mode => mode,
-        };
-        if is_on(overrides.mipmaps) {
-            self.enable_mipmaps();
-        }
-        PostSettings {
-            denoise: is_on(overrides.denoise),
-            outlier_rejection: is_on(overrides.outlier_rejection),
-            splatting: is_on(overrides.splatting),
-            is_transparent: is_on(overrides.transparent),
-            noise_threshold: overrides.noise,
-            bloom: overrides.bloom.unwrap_or(0.0),
-            auto_exposure: is_on(overrides.auto_exposure),
-            tone: ToneData {
-                exposure: overrides.exposure.unwrap_or(0.0),
-                curve: overrides.tone.unwrap_or_default(),
-                lut: overrides.lut.clone(),
-                is_dithered: is_on(overrides.dither),
-            },
-        }
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_layer_overrides_its_preset_which_overrides_the_scene() {
+        let scene = Settings { denoise: Some(false), mipmaps: Some(false), bounces: Some(3), ..Settings::default() };
+        let layer = Settings { real_time: Some(true), mipmaps: Some(false), ..Settings::default() };
+        let merged = layer.over_scene(&scene);
+        assert!(merged.denoise() && !merged.mipmaps() && !merged.uses_restir());
+        assert_eq!((merged.bounces(), merged.size()), (3, [1280, 720]));
+        assert!(Settings { denoise: Some(false), ..layer }.over_scene(&scene).uses_restir());
+    }
+
+    #[test]
+    fn a_number_outside_its_range_is_named() {
+        let error = |settings: Settings| settings.validate().unwrap_err();
+        assert_eq!(error(Settings { bloom: Some(2.0), ..Settings::default() }), "`glow` must be from 0 to 1, not 2");
+        assert!(error(Settings { shutter: Some(f64::NAN), ..Settings::default() }).contains("`shutter`"));
+        assert!(error(Settings { mode: Some(Mode::Occlusion(-1.0)), ..Settings::default() }).contains("`reach`"));
     }
 }

@@ -145,7 +145,7 @@ fn cameras_lights_and_textures_are_imported() {
         let view = world.view([1, 1]);
         let snapshot = world.commit();
         assert_eq!(
-            (view.position.z, view.forward.z, view.fov.round(), world.settings.size),
+            (view.position.z, view.forward.z, view.fov.round(), world.settings.size()),
             (5.0, -1.0, 29.0, [1440, 720])
         );
         let spots = snapshot.lights.all.iter().filter_map(|light| {

@@ -107,7 +107,7 @@ const SCENE_WITH_LUT: &[u8] = br#"Scene(film: (lut: "a.cube"))"#;
 #[test]
 fn lut_may_be_1d_or_have_a_domain() {
     let middle = |text: &str| {
-        let lut = load(&[("a.ron", SCENE_WITH_LUT), ("a.cube", text.as_bytes())]).unwrap().0.overrides.lut.unwrap();
+        let lut = load(&[("a.ron", SCENE_WITH_LUT), ("a.cube", text.as_bytes())]).unwrap().0.settings.lut.unwrap();
         lut.colors[lut.colors.len() / 2]
     };
     assert_eq!(

@@ -39,9 +39,12 @@ fn scene(text: &str) -> Result<(tandem_world::World, Vec<String>), String> {
 fn settings_and_defaults() {
     let (world, warnings) = scene(SCENE).unwrap();
     assert_eq!(warnings, [""; 0]);
-    let settings = world.settings;
-    assert_eq!((settings.size, settings.spp, settings.bounces, settings.device), ([64, 48], Some(3), 2, Device::Cpu));
-    let view = world.view(settings.size);
+    let settings = &world.settings;
+    assert_eq!(
+        (settings.size(), settings.spp, settings.bounces(), settings.device()),
+        ([64, 48], Some(3), 2, Device::Cpu)
+    );
+    let view = world.view(settings.size());
     assert_eq!((view.focus_distance, view.aperture, view.up.y), (4.0, 0.0, 1.0));
 }
 

@@ -3,8 +3,6 @@
 use super::Message;
 use super::draft::Draft;
 use super::loader::SceneSource;
-use crate::import;
-use crate::startup::BUILT_IN_SCENE;
 use crate::window::screenshot::{new_file, unused_file};
 use anyhow::{Context, Result, ensure};
 use std::path::{Path, PathBuf};
@@ -15,7 +13,7 @@ use tandem_output::{Guard, Output, first_free, resolve};
 
 /// The built-in scenes: those that refer to no other files.
 pub const BUILT_IN: [(&str, &str); 7] = [
-    ("dusk", BUILT_IN_SCENE),
+    ("dusk", include_str!("../../../scenes/dusk.ron")),
     ("principled", include_str!("../../../scenes/gallery/principled.ron")),
     ("metals", include_str!("../../../scenes/gallery/metals.ron")),
     ("rough-glass", include_str!("../../../scenes/gallery/rough-glass.ron")),
@@ -339,8 +337,10 @@ impl Document {
         let file = output.path().to_path_buf();
         let mut text = self.text.clone();
         if resolve(&file).parent() != resolve(&self.path).parent() {
-            text = document::rename_files(&text, &self.path, |referenced| import::relative_path(&file, referenced))?
-                .into();
+            text = document::rename_files(&text, &self.path, |referenced| {
+                anyhow::Ok(tandem_output::relative_path(&file, referenced)?)
+            })?
+            .into();
         }
         let bytes = document::encode_like(&text, self.disk_bytes.as_deref().unwrap_or_default());
         output.write(&bytes)?;

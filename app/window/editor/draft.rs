@@ -1,12 +1,12 @@
 //! Drafts: unsaved edits, stored in the user's state folder so that they survive closing or a crash.
 
-use crate::console;
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 use std::fs;
 use std::path::{Path, PathBuf};
+use tandem_api::internal::stable_hash;
 use tandem_output::Guard;
-use twox_hash::XxHash64;
+use tandem_output::console;
 
 pub struct Draft {
     folder: Option<PathBuf>,
@@ -23,7 +23,7 @@ impl Draft {
     pub fn for_path(path: &Path) -> Self {
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
         let path_bytes = path.as_os_str().as_encoded_bytes();
-        let name = format!("{}-{:016x}", String::from_iter(stem.chars().take(40)), XxHash64::oneshot(0, path_bytes));
+        let name = format!("{}-{:016x}", String::from_iter(stem.chars().take(40)), stable_hash(path_bytes));
         Self { folder: tandem_output::state_folder().map(|folder| folder.join("unsaved")), name, last_seen_text: None }
     }
 

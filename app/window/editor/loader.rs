@@ -1,16 +1,16 @@
 //! Loads a world on a background thread, so that the window stays responsive.
 
-use crate::flags::Setup;
-use crate::startup;
+use crate::window::options::Setup;
 use anyhow::{Context, Result, anyhow};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
+use tandem_api::internal;
 use tandem_formats::{AssetCache, Diagnostic, ImportOptions, LoadOptions, starting_scene};
 use tandem_kernels::frame::Frame;
-use tandem_renderer::{Committer, DeviceChoice, Devices};
-use tandem_world::settings::PostSettings;
+use tandem_renderer::{Committer, DeviceChoice, Devices, Notify, PostSettings, kernel_frame};
+use tandem_world::settings::Settings;
 use tandem_world::{BvhCache, BvhUpgrade, World};
 
 pub enum SceneSource {
@@ -23,12 +23,13 @@ pub struct LoadJob {
     pub source: SceneSource,
     pub path: PathBuf,
     pub setup: Setup,
+    pub server_watcher: Notify,
     pub cache: Arc<AssetCache>,
     /// Bytes held by the scene on screen, until this one replaces it.
     pub memory_in_use: u64,
     pub time: f64,
     pub bvh_cache: BvhCache,
-    /// If this is `None`, the job opens devices: `devices`, or else those that the flags or the scene ask for.
+    /// If this is `None`, the job opens devices: `devices`, or else those that the setup or the scene ask for.
     pub committer: Option<Committer>,
     pub devices: Option<DeviceChoice>,
 }
@@ -73,32 +74,46 @@ impl LoadJob {
         let started = Instant::now();
         let setup = &self.setup;
         let mut warnings = Vec::new();
-        let overrides = setup.style.overrides()?;
-        let load_options = LoadOptions { cache: self.cache, memory_in_use: self.memory_in_use, ..setup.load_options() };
+        let load_options = LoadOptions {
+            cache: self.cache,
+            memory_in_use: self.memory_in_use,
+            ..internal::load_options(&setup.loader)
+        };
         let text = match self.source {
             SceneSource::Text(text) => text,
             SceneSource::Model(model) => {
-                let name = crate::import::relative_path(&self.path, &model)?;
-                let import_options = ImportOptions { size: setup.size, ..ImportOptions::default() };
+                let name = tandem_output::relative_path(&self.path, &model)?;
+                let import_options = ImportOptions { size: setup.settings.size, ..ImportOptions::default() };
                 starting_scene(&model, &name, import_options, &load_options, &mut Vec::new())?.into()
             }
         };
         let mut world = tandem_formats::parse(&self.path, &text, &load_options, &mut warnings)?;
         let load_time = started.elapsed();
         let is_first = self.committer.is_none();
-        let choice = self.devices.or(setup.machine.device.clone()).unwrap_or(world.settings.device.into());
+        let choice = self.devices.or(setup.local_devices.clone()).unwrap_or(world.settings.device().into());
         let (committer, devices) = match self.committer {
             Some(committer) => (committer, None),
-            None => setup.open_devices(choice).map(|opened| (opened.committer.clone(), Some(opened)))?,
+            None => {
+                let watcher = (!setup.remotes.is_empty()).then_some(self.server_watcher);
+                let opened = internal::open_devices(&setup.options_for(&choice), watcher)?;
+                (opened.committer.clone(), Some(opened))
+            }
         };
         let started = Instant::now();
         world.set_time(self.time);
         world.reuse_bvhs(self.bvh_cache);
         let bvh_upgrade = world.defer_sbvh_builds();
-        let (frame, post_settings) = startup::apply_flags(setup, overrides, &mut world, startup::Destination::Window)?;
+        // The window only starts at the bookmark, and keeps the scene's camera to return to.
+        if let Some(name) = &setup.camera {
+            internal::check_camera(&world, name)?;
+        }
+        let settings = setup.settings.over_scene(&world.settings).over(&Settings::real_time_preset(true));
+        let camera = world.view(settings.size()).camera();
+        let frame = kernel_frame(&mut world, &settings, camera, setup.seed);
+        let post_settings = PostSettings::new(&settings);
         committer.commit(&mut world);
         if is_first {
-            crate::allocator::release_free_memory();
+            (setup.release_free_memory)();
         }
         Ok(LoadResult {
             text,

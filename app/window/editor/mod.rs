@@ -10,16 +10,15 @@ pub use document::{BUILT_IN, Document, DocumentOrigin};
 pub use loader::LoadResult;
 
 use super::frame_controller::FrameController;
-use crate::flags::Setup;
-use crate::startup;
+use super::options::Setup;
 use loader::{LoadJob, Loader};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 use tandem_formats::asset_cache::{self, FileStamps, Progress};
 use tandem_formats::{AssetCache, Diagnostic};
-use tandem_output::Guard;
-use tandem_renderer::DeviceChoice;
+use tandem_output::{Guard, console};
+use tandem_renderer::{DeviceChoice, Notify};
 use watcher::Watcher;
 
 /// A message or an error to show to the user.
@@ -28,7 +27,7 @@ pub type Message = anyhow::Result<String>;
 /// Which devices the next load opens, if any.
 enum DeviceRequest {
     Keep,
-    /// Those that the flags or the scene ask for.
+    /// Those that the setup or the scene ask for.
     FromSettings,
     Chosen(DeviceChoice),
 }
@@ -40,6 +39,8 @@ pub struct Editor {
     /// The warnings from loading the displayed scene.
     pub warnings: Vec<Diagnostic>,
     pub messages: Vec<Message>,
+    /// Is told of servers that connect and disconnect.
+    pub server_watcher: Notify,
     setup: Setup,
     /// The scene time for the first load.
     start_time: f64,
@@ -53,12 +54,19 @@ pub struct Editor {
 }
 
 impl Editor {
-    pub fn new(origin: DocumentOrigin, setup: Setup, start_time: f64, needs_devices: bool) -> Self {
+    pub fn new(
+        origin: DocumentOrigin,
+        setup: Setup,
+        server_watcher: Notify,
+        start_time: f64,
+        needs_devices: bool,
+    ) -> Self {
         Self {
             document: Document::new(origin),
             error: None,
             warnings: Vec::new(),
             messages: Vec::new(),
+            server_watcher,
             setup,
             start_time,
             cache: Arc::new(AssetCache::retaining()),
@@ -87,7 +95,7 @@ impl Editor {
         self.document.save(file, &self.setup.guard(&inputs))
     }
 
-    /// Takes the `--camera` bookmark, which only the first load has to contain.
+    /// Takes the starting bookmark, which only the first load has to contain.
     pub fn take_start_bookmark(&mut self) -> Option<String> {
         self.setup.camera.take()
     }
@@ -117,7 +125,7 @@ impl Editor {
     }
 
     pub fn switch_devices(&mut self, choice: DeviceChoice, remotes: Vec<String>) {
-        self.setup.remotes.addresses = remotes;
+        self.setup.remotes = remotes;
         self.device_request = DeviceRequest::Chosen(choice);
         self.needs_reload = true;
     }
@@ -169,7 +177,9 @@ impl Editor {
         }
         if loaded.warnings != self.warnings {
             self.warnings = std::mem::take(&mut loaded.warnings);
-            startup::print_warnings(&self.warnings);
+            for warning in &self.warnings {
+                console::warn(warning);
+            }
         }
         if loaded.devices.is_some() && matches!(self.device_request, DeviceRequest::FromSettings) {
             self.device_request = DeviceRequest::Keep;
@@ -199,6 +209,7 @@ impl Editor {
             source,
             path: self.document.path.clone(),
             setup: self.setup.clone(),
+            server_watcher: self.server_watcher.clone(),
             cache: self.cache.clone(),
             memory_in_use: match (same_scene, controller) {
                 (Some(controller), _) => controller.world.unshared_memory(),

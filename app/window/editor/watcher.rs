@@ -47,8 +47,9 @@ impl Default for Watcher {
             }
         };
         let backend = notify::recommended_watcher(on_event);
-        let backend = backend
-            .inspect_err(|error| crate::console::note(&format!("changes to files will not be noticed: {error}")));
+        let backend = backend.inspect_err(|error| {
+            tandem_output::console::note(&format!("changes to files will not be noticed: {error}"))
+        });
         Self { backend: backend.ok(), folders: HashSet::new(), events }
     }
 }

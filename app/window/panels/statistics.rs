@@ -6,7 +6,7 @@ use crate::window::debug_views::{HEAT_COLORS, MAX_HEAT_STEPS, ViewMode, device_c
 use egui::{Color32, Grid, Rect, Sense, Ui, pos2, vec2};
 use std::collections::VecDeque;
 use std::time::Duration;
-use tandem_renderer::{DeviceStats, DisplayImage, FrameTimes};
+use tandem_renderer::{DeviceStats, DisplayImage, FrameTimes, device_stats};
 
 const HISTORY_FRAMES: usize = 120;
 /// The number of recent frames that the figures are averaged over.
@@ -50,9 +50,10 @@ pub fn show(ui: &mut Ui, app: &App, actions: &mut Vec<Action>) {
     let count = app.frame_history.0.len().clamp(1, AVERAGED_FRAMES);
     for (frame_times, frame_stats) in app.frame_history.0.iter().take(AVERAGED_FRAMES) {
         times += *frame_times;
-        DeviceStats::add(&mut device_stats, frame_stats);
+        device_stats::add(&mut device_stats, frame_stats);
     }
-    let (tiles, rays) = DeviceStats::total(&device_stats);
+    let tiles = device_stats::total_tiles(&device_stats);
+    let rays = device_stats::total_rays(&device_stats);
     let rate = |rays: u64| {
         format!("{:.1} Mrays/s", 1e-6 * rays as f64 / (times.trace + times.gbuffer).as_secs_f64().max(1e-9))
     };

@@ -53,7 +53,9 @@ impl PassRunner for ThreadPerPixel {
         let x = index % image.width.max(1);
         let y = index / image.width.max(1);
         if y < image.height {
-            for (plane, [value]) in pass.strip([x as i32, y as i32]).into_iter().enumerate() {
+            // SAFETY: the pixel is inside the image, and the caller guarantees the pass's inputs.
+            let planes = unsafe { pass.strip([x as i32, y as i32]) };
+            for (plane, [value]) in planes.into_iter().enumerate() {
                 // SAFETY: the pixel is inside the image, and only this thread writes it.
                 unsafe { *image.skip_planes(plane).start.add(index as usize) = value };
             }

@@ -70,7 +70,7 @@ impl AutoExposure {
 
 impl StripKernel<1> for AutoExposure {
     #[inline(always)]
-    fn strip<const L: usize>(&self, _: [i32; 2]) -> [[f32; L]; 1] {
+    unsafe fn strip<const L: usize>(&self, _: [i32; 2]) -> [[f32; L]; 1] {
         let mut sum = 0.0;
         let mut weight_sum = 0.0;
         let mut log_sum = 0.0;
@@ -100,7 +100,7 @@ pub struct Tonemap {
 
 impl StripKernel<1> for Tonemap {
     #[inline(always)]
-    fn strip<const L: usize>(&self, [x, y]: [i32; 2]) -> [[f32; L]; 1] {
+    unsafe fn strip<const L: usize>(&self, [x, y]: [i32; 2]) -> [[f32; L]; 1] {
         let gain =
             if self.exposure.is_some() { exp(self.exposure.get(0, [0; 2]) * core::f32::consts::LN_2) } else { 1.0 };
         let mut alphas = [1.0; L];

@@ -41,8 +41,8 @@ impl FilmTiles {
         for lane in 0..L {
             let mut means = [splat(0.0); P];
             for (plane, mean) in means.iter_mut().enumerate() {
-                // SAFETY: a strip lies within one tile, and the caller of `Pass::run` guarantees that the tiles are
-                // valid.
+                // SAFETY: a strip lies within one tile, and the caller of `StripKernel::strip` guarantees that the
+                // tiles are valid.
                 let read = |channel| unsafe {
                     load_read_only(self.sums.add(3 * (first + plane * TILE_PIXELS + lane) + channel))
                 };
@@ -80,7 +80,7 @@ pub enum RadiancePart {
 
 impl StripKernel<4> for ReadFilm {
     #[inline(always)]
-    fn strip<const L: usize>(&self, first: [i32; 2]) -> [[f32; L]; 4] {
+    unsafe fn strip<const L: usize>(&self, first: [i32; 2]) -> [[f32; L]; 4] {
         let indirect_weight = if let RadiancePart::Total = self.part { 1.0 } else { 0.0 };
         let planes = |mean: Rgb, samples: f32| [mean.x, mean.y, mean.z, samples];
         match self.part {
@@ -121,7 +121,7 @@ impl GBuffer {
 
 impl StripKernel<15> for GBuffer {
     #[inline(always)]
-    fn strip<const L: usize>(&self, first: [i32; 2]) -> [[f32; L]; 15] {
+    unsafe fn strip<const L: usize>(&self, first: [i32; 2]) -> [[f32; L]; 15] {
         self.0.strip(
             first,
             #[inline(always)]
@@ -224,11 +224,14 @@ impl<const IS_FIRST: bool> PixelKernel<10> for MomentsVariant<'_, IS_FIRST> {
 
 impl StripKernel<10> for Moments {
     #[inline(always)]
-    fn strip<const L: usize>(&self, first: [i32; 2]) -> [[f32; L]; 10] {
-        if self.previous.is_some() {
-            MomentsVariant::<false>(self).strip(first)
-        } else {
-            MomentsVariant::<true>(self).strip(first)
+    unsafe fn strip<const L: usize>(&self, first: [i32; 2]) -> [[f32; L]; 10] {
+        // SAFETY: guaranteed by the caller.
+        unsafe {
+            if self.previous.is_some() {
+                MomentsVariant::<false>(self).strip(first)
+            } else {
+                MomentsVariant::<true>(self).strip(first)
+            }
         }
     }
 }

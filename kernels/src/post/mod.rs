@@ -19,6 +19,8 @@ use crate::math::*;
 use tandem_intrinsics::load_read_only;
 
 /// A planar float image. Each plane is in row-major order from the top left.
+///
+/// It is only an address, and may dangle. The sole way to read through it is [`StripKernel::strip`], which is `unsafe`.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Image {
@@ -59,8 +61,8 @@ impl Image {
     #[inline(always)]
     fn get(&self, plane: usize, [x, y]: [i32; 2]) -> f32 {
         let row = y.min(self.height as i32 - 1).max(0) as usize * self.width as usize;
-        // SAFETY: only passes call this, with a plane that they require and a column within the guard. The caller of
-        // `Pass::run` guarantees that the images are valid.
+        // SAFETY: this private method is reached only from `StripKernel::strip`, whose caller guarantees that the images
+        // are valid. A pass reads only the planes that it requires, and columns within the guard.
         unsafe { load_read_only(self.start.add(plane * self.stride() + row).offset(x as isize)) }
     }
 
@@ -134,7 +136,10 @@ fn centre([x, y]: [i32; 2]) -> [f32; 2] {
 pub trait StripKernel<const N: usize>: Copy {
     /// Computes `L` consecutive pixels of a row. They start at a multiple of `L`, and may run past the row's end. `L`
     /// divides 16.
-    fn strip<const L: usize>(&self, first: [i32; 2]) -> [[f32; L]; N];
+    ///
+    /// # Safety
+    /// The inputs must be as [`Pass::run`] requires, and `first` must be inside the output image.
+    unsafe fn strip<const L: usize>(&self, first: [i32; 2]) -> [[f32; L]; N];
 }
 
 /// A [`StripKernel`] that is written for a single pixel. It must have no loops.
@@ -144,7 +149,7 @@ trait PixelKernel<const N: usize>: Copy {
 
 impl<const N: usize, W: PixelKernel<N>> StripKernel<N> for W {
     #[inline(always)]
-    fn strip<const L: usize>(&self, [x, y]: [i32; 2]) -> [[f32; L]; N] {
+    unsafe fn strip<const L: usize>(&self, [x, y]: [i32; 2]) -> [[f32; L]; N] {
         let mut planes = [[0.0; L]; N];
         for lane in 0..L {
             let values = self.pixel([x + lane as i32, y]);

@@ -51,7 +51,7 @@ pub struct SplatSetup {
 
 impl StripKernel<4> for SplatSetup {
     #[inline(always)]
-    fn strip<const L: usize>(&self, [x, y]: [i32; 2]) -> [[f32; L]; 4] {
+    unsafe fn strip<const L: usize>(&self, [x, y]: [i32; 2]) -> [[f32; L]; 4] {
         let gbuffer = &self.gbuffer;
         let pixel = |lane: usize| [x + lane as i32, y];
         let edge_stops: [_; L] = from_fn(
@@ -121,7 +121,7 @@ pub struct Splat {
 
 impl StripKernel<3> for Splat {
     #[inline(always)]
-    fn strip<const L: usize>(&self, [x, y]: [i32; 2]) -> [[f32; L]; 3] {
+    unsafe fn strip<const L: usize>(&self, [x, y]: [i32; 2]) -> [[f32; L]; 3] {
         let [mut red, mut green, mut blue] = [[0.0; L]; 3];
         for_each_in_disc(
             MAX_RADIUS,
@@ -173,7 +173,7 @@ impl Defocus {
 
 impl StripKernel<3> for Defocus {
     #[inline(always)]
-    fn strip<const L: usize>(&self, [x, y]: [i32; 2]) -> [[f32; L]; 3] {
+    unsafe fn strip<const L: usize>(&self, [x, y]: [i32; 2]) -> [[f32; L]; 3] {
         // Behind the focal plane, the blur is largest at infinity. In front of it, the blur is clamped to 1.5 times
         // that.
         let max_radius = clamp(1.5 * self.inv_focus_distance * self.coc_scale, 1.0, Self::MAX_COC);

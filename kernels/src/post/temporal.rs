@@ -80,11 +80,14 @@ impl<const HAS_DIRECT: bool> PixelKernel<12> for ReprojectVariant<'_, HAS_DIRECT
 
 impl StripKernel<12> for Reproject {
     #[inline(always)]
-    fn strip<const L: usize>(&self, first: [i32; 2]) -> [[f32; L]; 12] {
-        if self.histories[1].is_some() {
-            ReprojectVariant::<true>(self).strip(first)
-        } else {
-            ReprojectVariant::<false>(self).strip(first)
+    unsafe fn strip<const L: usize>(&self, first: [i32; 2]) -> [[f32; L]; 12] {
+        // SAFETY: guaranteed by the caller.
+        unsafe {
+            if self.histories[1].is_some() {
+                ReprojectVariant::<true>(self).strip(first)
+            } else {
+                ReprojectVariant::<false>(self).strip(first)
+            }
         }
     }
 }
@@ -137,11 +140,14 @@ impl<const HAS_HISTORY: bool> PixelKernel<3> for GradientVariant<'_, HAS_HISTORY
 
 impl StripKernel<3> for TemporalGradient {
     #[inline(always)]
-    fn strip<const L: usize>(&self, first: [i32; 2]) -> [[f32; L]; 3] {
-        if self.history.is_some() {
-            GradientVariant::<true>(self).strip(first)
-        } else {
-            GradientVariant::<false>(self).strip(first)
+    unsafe fn strip<const L: usize>(&self, first: [i32; 2]) -> [[f32; L]; 3] {
+        // SAFETY: guaranteed by the caller.
+        unsafe {
+            if self.history.is_some() {
+                GradientVariant::<true>(self).strip(first)
+            } else {
+                GradientVariant::<false>(self).strip(first)
+            }
         }
     }
 }
@@ -241,11 +247,14 @@ impl<const HAS_HISTORY: bool> PixelKernel<6> for AccumulateVariant<'_, HAS_HISTO
 
 impl StripKernel<6> for TemporalAccumulate {
     #[inline(always)]
-    fn strip<const L: usize>(&self, first: [i32; 2]) -> [[f32; L]; 6] {
-        if self.history.is_some() {
-            AccumulateVariant::<true>(self).strip(first)
-        } else {
-            AccumulateVariant::<false>(self).strip(first)
+    unsafe fn strip<const L: usize>(&self, first: [i32; 2]) -> [[f32; L]; 6] {
+        // SAFETY: guaranteed by the caller.
+        unsafe {
+            if self.history.is_some() {
+                AccumulateVariant::<true>(self).strip(first)
+            } else {
+                AccumulateVariant::<false>(self).strip(first)
+            }
         }
     }
 }

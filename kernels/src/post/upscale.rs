@@ -113,12 +113,15 @@ impl<const HISTORY_FILTER: u32> PixelKernel<3> for UpscaleVariant<'_, HISTORY_FI
 
 impl StripKernel<3> for TemporalUpscale {
     #[inline(always)]
-    fn strip<const L: usize>(&self, first: [i32; 2]) -> [[f32; L]; 3] {
+    unsafe fn strip<const L: usize>(&self, first: [i32; 2]) -> [[f32; L]; 3] {
         // Above 1.5x upscaling, bilinear blur is too fine to be worth the cost of Catmull-Rom.
-        match (self.history.is_some(), self.size[0] > 1.5 * self.color.size()[0]) {
-            (false, _) => UpscaleVariant::<0>(self).strip(first),
-            (true, true) => UpscaleVariant::<1>(self).strip(first),
-            (true, false) => UpscaleVariant::<2>(self).strip(first),
+        // SAFETY: guaranteed by the caller.
+        unsafe {
+            match (self.history.is_some(), self.size[0] > 1.5 * self.color.size()[0]) {
+                (false, _) => UpscaleVariant::<0>(self).strip(first),
+                (true, true) => UpscaleVariant::<1>(self).strip(first),
+                (true, false) => UpscaleVariant::<2>(self).strip(first),
+            }
         }
     }
 }

@@ -122,10 +122,10 @@ impl Baked {
             Some(_) => format!("Image(file: \"{SKY_FILE}\", rotation: {})", 360.0 * sky_params.rotation),
             None => format!("Uniform(color: {})", to_ron_color(sky_params.color)),
         };
-        let exposure = if self.is_occlusion { 0.0 } else { level.overrides.exposure.unwrap_or(0.0) };
-        let auto_exposure = level.overrides.auto_exposure == Some(true);
-        let tone = level.overrides.tone.unwrap_or_default();
-        let bloom = level.overrides.bloom.unwrap_or(0.0);
+        let exposure = if self.is_occlusion { 0.0 } else { level.render_settings.exposure() };
+        let auto_exposure = level.render_settings.auto_exposure();
+        let tone = level.render_settings.tone();
+        let bloom = level.render_settings.bloom();
         format!(
             "{NOTICE}
 Scene(

@@ -8,7 +8,7 @@ mod fit;
 mod kd_tree;
 mod training;
 
-use crate::film::HostContext;
+use crate::device::HostContext;
 use std::ops::Range;
 use std::sync::Arc;
 use tandem_kernels::frame::{Frame, Mode};

@@ -49,8 +49,8 @@ struct Moments {
 
 impl Moments {
     fn add(&mut self, value: f32) {
-        self.sum = self.sum + value;
-        self.squares = self.squares + value * value;
+        self.sum += value;
+        self.squares += value * value;
     }
 }
 

@@ -2,26 +2,31 @@
 //! view is then refined progressively at full resolution, over that preview, in time slices short enough not to delay
 //! the next change.
 
-mod film;
+mod budget;
+mod display_image;
 mod progressive;
 mod restir;
+mod session;
+mod timings;
 
-use crate::budget::{FrameBudget, FramePlan};
-use crate::change::{ChangeTracker, SceneChange};
-use crate::display_image::{AovSet, DisplayImage, FrameTimes, resize_nearest};
-use crate::film::{HostContext, HostFilm};
-use crate::irradiance_cache::IrradianceCache;
-use crate::post::{self, PostInputs, TemporalSettings};
-use crate::scheduler::{DeviceScheduler, Target};
-use crate::{DeviceStats, Devices, Error, frame_setup};
-use film::{InteractiveFilm, finish_readback, is_gbuffer_unneeded};
+pub use display_image::{DisplayImage, FrameTimes, resize_nearest};
+pub use session::InteractiveSession;
+pub use timings::{Timings, TimingsSummary};
+
+use crate::device::{Devices, stats};
+use crate::error::Error;
+use crate::film::AovSet;
+use crate::pipeline::{CacheUpdate, FilmLayout, FilmLocation, Pipeline, PostImages, TracePasses};
+use crate::post::{HistoryPolicy, PostInputs, PostSettings, TemporalSettings, is_gbuffer_finished};
+use crate::setup::{self, ChangeTracker, SceneChange};
+use budget::{FrameBudget, FramePlan};
 use progressive::Progressive;
 use restir::RestirState;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
-use tandem_kernels::frame::{Frame, Layer, Mode, PixelFilter};
-use tandem_tiles::{Job, Snapshot, StopToken};
-use tandem_world::settings::PostSettings;
+use tandem_kernels::frame::{Frame, Mode, PixelFilter};
+use tandem_kernels::math::Vec3;
+use tandem_tiles::{Job, Snapshot, StopToken, ToneData};
 
 /// Render time between backups of a device film, and so about the most work that is lost with a GPU.
 const BACKUP_INTERVAL: Duration = Duration::from_secs(5);
@@ -62,14 +67,13 @@ pub struct FramePacing {
 
 /// The state of an interactive render that persists from frame to frame.
 pub struct InteractiveRender {
-    pub scheduler: DeviceScheduler,
-    context: HostContext,
-    film: InteractiveFilm,
+    pipeline: Pipeline,
     pub backup_interval: Duration,
-    depth: HostFilm,
+    /// The result of the queued post-processing passes, if it is to be displayed.
+    pending_images: Option<PostImages>,
     budget: FrameBudget,
     /// Identifies what `image` shows.
-    view_key: Option<(Weak<Snapshot>, Frame, PostSettings, AovSet)>,
+    view_key: Option<ViewKey>,
     image: DisplayImage,
     /// `None` while the image is only a preview.
     progressive: Option<Progressive>,
@@ -79,7 +83,33 @@ pub struct InteractiveRender {
     /// How the scene had changed when the current view began.
     change: SceneChange,
     restir: RestirState,
-    irradiance_cache: IrradianceCache,
+}
+
+/// All that an image depends on.
+struct ViewKey {
+    snapshot: Weak<Snapshot>,
+    frame: Frame,
+    post_settings: PostSettings,
+    aovs: AovSet,
+}
+
+impl ViewKey {
+    /// Whether the request adds samples to this image. An AOV that is no longer requested is still updated, in case it
+    /// is requested again.
+    fn is_continued_by(&self, request: &FrameRequest) -> bool {
+        !request.is_cut
+            && self.snapshot.as_ptr() == Arc::as_ptr(&request.snapshot)
+            && self.frame == request.frame
+            && self.post_settings == request.post_settings
+            && self.aovs.contains(request.aovs)
+    }
+}
+
+/// How far a round of post-processing goes.
+#[derive(Clone, Copy, PartialEq)]
+enum PostResult {
+    MomentsOnly,
+    Displayed,
 }
 
 /// A request, with the values derived from it that the rendering steps share.
@@ -106,18 +136,10 @@ fn jitter(index: u32) -> [f32; 2] {
 
 impl InteractiveRender {
     pub fn new(devices: Devices) -> Self {
-        let context = devices.host_context.clone();
-        let scheduler = DeviceScheduler::new(devices);
-        let film = InteractiveFilm::new(&context);
-        let depth = HostFilm::new(&context, Layer::Depth);
-        let irradiance_cache = IrradianceCache::new(&context);
-        let backup_interval = BACKUP_INTERVAL;
         Self {
-            scheduler,
-            context,
-            film,
-            backup_interval,
-            depth,
+            pipeline: Pipeline::new(devices),
+            backup_interval: BACKUP_INTERVAL,
+            pending_images: None,
             budget: FrameBudget::default(),
             view_key: None,
             image: DisplayImage::default(),
@@ -126,7 +148,6 @@ impl InteractiveRender {
             change_tracker: ChangeTracker::default(),
             change: SceneChange::default(),
             restir: RestirState::default(),
-            irradiance_cache,
         }
     }
 
@@ -138,26 +159,21 @@ impl InteractiveRender {
         stop: &StopToken,
         has_next_request: impl Fn() -> bool,
     ) -> Result<DisplayImage, Error> {
-        let stats_before = self.scheduler.device_stats().to_vec();
+        let stats_before = self.pipeline.scheduler.device_stats().to_vec();
         let mut is_new = false;
         loop {
             is_new |= self.render_once(request, stop)?;
             let started = Instant::now();
             if !has_next_request() {
-                finish_readback(&mut self.scheduler, &mut self.image)?;
+                self.finish_readback()?;
             }
             self.image.times.post += started.elapsed();
-            match (
-                self.film.recover(&self.scheduler, &request.frame, &request.post_settings.tone, &mut self.image),
-                &mut self.progressive,
-            ) {
-                (None, _) => break,
-                (Some(samples), Some(progressive)) => progressive.rewind_to(samples),
-                (Some(_), None) => self.view_key = None,
+            if !self.recover(request)? {
+                break;
             }
         }
-        let device_stats = DeviceStats::since(self.scheduler.device_stats(), &stats_before);
-        let tile_owners = self.scheduler.tile_owners.clone();
+        let device_stats = stats::since(self.pipeline.scheduler.device_stats(), &stats_before);
+        let tile_owners = self.pipeline.scheduler.tile_owners.clone();
         Ok(DisplayImage {
             number: request.number,
             full_size: request.frame.size(),
@@ -172,15 +188,10 @@ impl InteractiveRender {
     fn render_once(&mut self, request: &FrameRequest, stop: &StopToken) -> Result<bool, Error> {
         let started = Instant::now();
         let FrameRequest { snapshot, frame, post_settings, pacing, .. } = request;
-        // An AOV that is no longer requested is still updated, in case it is requested again.
-        let is_same_view = |key: &(Weak<_>, Frame, PostSettings, AovSet)| {
-            let is_equal = key.0.as_ptr() == Arc::as_ptr(snapshot) && (&key.1, &key.2) == (frame, post_settings);
-            is_equal && key.3.contains(request.aovs) && !request.is_cut
-        };
-        let kept_aovs = self.view_key.take().filter(is_same_view).map(|(.., aovs)| aovs);
+        let kept_aovs = self.view_key.take().filter(|key| key.is_continued_by(request)).map(|key| key.aovs);
         let is_new = kept_aovs.is_none();
         let aovs = kept_aovs.unwrap_or(request.aovs);
-        self.scheduler.prepare(snapshot)?;
+        self.pipeline.scheduler.prepare(snapshot)?;
         self.image.times =
             FrameTimes { commit: request.commit_time, upload: started.elapsed(), ..FrameTimes::default() };
         if request.is_cut {
@@ -188,7 +199,7 @@ impl InteractiveRender {
             self.restir.on_camera_cut();
         }
         if request.is_cut || frame.mode != Mode::Cached {
-            self.irradiance_cache.clear();
+            self.pipeline.clear_irradiance_cache();
         }
         if is_new {
             self.progressive = None;
@@ -198,7 +209,7 @@ impl InteractiveRender {
         let task = FrameTask {
             job: Job {
                 is_for_display: !aovs.radiance,
-                ..Job::new(snapshot, frame_setup::frame_for_tracing(snapshot, *frame, post_settings), stop)
+                ..Job::new(snapshot, setup::frame_for_tracing(snapshot, *frame, post_settings), stop)
             },
             request,
             aovs,
@@ -211,7 +222,12 @@ impl InteractiveRender {
             _ => self.refine(&task)?,
         }
         if !stop.is_requested() {
-            self.view_key = Some((Arc::downgrade(snapshot), *frame, post_settings.clone(), aovs));
+            self.view_key = Some(ViewKey {
+                snapshot: Arc::downgrade(snapshot),
+                frame: *frame,
+                post_settings: post_settings.clone(),
+                aovs,
+            });
         }
         Ok(is_new)
     }
@@ -239,10 +255,9 @@ impl InteractiveRender {
         let frame = Frame { width, height, pixel_aspect, first_hit_survival: plan.survival, seed, filter, ..full };
         self.start_image(task, &frame, InitialPixels::Zeroed)?;
         let mut job = Job { frame, tiles: 0..frame.tile_count(), samples: 0..plan.samples, ..task.job.clone() };
-        self.start_pass(task, &mut job)?;
-        let is_direct_noise_free = frame_setup::is_direct_noise_free(&job);
-        self.trace_tiles(task, job)?;
-        if post::is_needed(post_settings) {
+        self.attach_restir(task, &mut job);
+        self.trace_tiles(task, &job)?;
+        if post_settings.needs_passes() {
             let output_size = [full.width.min(MAX_UPSCALE * width), full.height.min(MAX_UPSCALE * height)];
             let temporal = TemporalSettings {
                 output_size,
@@ -251,14 +266,15 @@ impl InteractiveRender {
             };
             let frame = Frame { camera: task.request.frame.camera, ..frame };
             let inputs = PostInputs {
-                is_direct_noise_free,
+                is_direct_noise_free: setup::is_direct_noise_free(&job.snapshot, &job.frame),
                 settings: post_settings,
                 frame,
                 samples: plan.samples,
                 temporal: Some(temporal),
                 adaptation_rate: ADAPTATION_RATE,
             };
-            self.post_process(Some((&inputs, true)), Duration::MAX)?;
+            self.enqueue_post(&inputs, PostResult::Displayed)?;
+            self.run_post(Duration::MAX)?;
         }
         self.image.samples = plan.samples;
         self.image.is_finished = false;
@@ -288,13 +304,22 @@ impl InteractiveRender {
         let keeps_pixels = initial == InitialPixels::Resized;
         let started = Instant::now();
         if keeps_pixels {
-            finish_readback(&mut self.scheduler, &mut self.image)?;
+            self.finish_readback()?;
             self.image.display_mut();
         }
-        self.film.restart(&mut self.scheduler, frame, *aovs, &request.post_settings, *is_new && request.is_cut)?;
-        if aovs.depth {
-            self.depth.restart(frame);
-        }
+        let post_settings = &request.post_settings;
+        let layout = FilmLayout {
+            layer: post_settings.radiance_layer(),
+            has_gbuffer: aovs.gbuffer || post_settings.needs_gbuffer(),
+            has_depth: aovs.depth,
+            // For these AOVs the sums would have to be read back anyway.
+            location: if aovs.radiance || aovs.gbuffer { FilmLocation::Host } else { FilmLocation::PreferDevice },
+        };
+        let is_cut = *is_new && request.is_cut;
+        let uses_history = post_settings.denoise || post_settings.auto_exposure;
+        let history = if uses_history && !is_cut { HistoryPolicy::Keep } else { HistoryPolicy::Discard };
+        self.pending_images = None;
+        self.pipeline.restart(frame, layout, history)?;
         let image = &mut self.image;
         let traced_size = keeps_pixels.then_some(image.size);
         let display_size = keeps_pixels.then_some(image.display_size);
@@ -311,72 +336,118 @@ impl InteractiveRender {
         Ok(())
     }
 
-    /// Attaches the irradiance cache and the ReSTIR history to the first job of a pass over the image.
-    fn start_pass(&mut self, task: &FrameTask, job: &mut Job) -> Result<(), Error> {
-        let started = Instant::now();
-        if job.frame.mode == Mode::Cached {
-            let change = if task.is_new { self.change.clone() } else { SceneChange::default() };
-            job.resources.irradiance_cache =
-                self.irradiance_cache.update(&mut self.scheduler, job, &change, job.samples.len() as u32)?;
-        }
+    /// Enables ReSTIR for the first job of a new view.
+    fn attach_restir(&mut self, task: &FrameTask, job: &mut Job) {
         if task.is_new && task.request.frame.has(Frame::RESTIR) {
             self.restir.prepare(job, task.request.post_settings.denoise);
         }
-        self.image.times.trace += started.elapsed();
-        Ok(())
     }
 
     /// Renders the job's tiles, and tone maps them unless the post-processor will.
-    fn trace_tiles(
-        &mut self,
-        FrameTask { request: FrameRequest { post_settings, .. }, aovs, is_new, .. }: &FrameTask,
-        job: Job,
-    ) -> Result<(), Error> {
+    fn trace_tiles(&mut self, task: &FrameTask, job: &Job) -> Result<(), Error> {
+        let post_settings = &task.request.post_settings;
+        let change = if task.is_new { self.change.clone() } else { SceneChange::default() };
+        let has_new_depth = task.aovs.depth && job.samples.start == 0;
+        let is_first_of_pass = job.tiles.start == 0;
+        let passes = TracePasses {
+            depth: has_new_depth,
+            gbuffer: self.pipeline.layout().has_gbuffer && !is_gbuffer_finished(post_settings, job.samples.start),
+            previous_instances: change.prev_instances.clone(),
+            cache_update: is_first_of_pass.then(|| CacheUpdate { change, expected_samples: job.samples.len() as u32 }),
+        };
+        let traced = self.pipeline.trace(job, passes)?;
+
         let started = Instant::now();
-        let has_new_depth = aovs.depth && job.samples.start == 0;
-        let aov_job = |aov| Job { layer: aov, resources: Default::default(), ..job.clone() };
-        if has_new_depth {
-            self.scheduler.render(&Job { samples: 0..1, ..aov_job(Layer::Depth) }, Target::Host(&mut self.depth))?;
+        if !post_settings.needs_passes() {
+            self.tone_map_tiles(job, &post_settings.tone)?;
         }
-        let radiance_job = job.clone().with_layer(post::radiance_aov(post_settings));
-        if self.film.has_gbuffer() && !is_gbuffer_unneeded(post_settings, job.samples.start) {
-            let mut gbuffer_job = aov_job(Layer::GBuffer);
-            gbuffer_job.resources.previous_instances =
-                if *is_new { self.change.prev_instances.clone() } else { Arc::default() };
-            self.scheduler.announce_next(&radiance_job);
-            self.film.render(&mut self.scheduler, &gbuffer_job)?;
-        }
-        let gbuffer_end = Instant::now();
-        self.film.render(&mut self.scheduler, &radiance_job)?;
+        let film = self.pipeline.host_film();
         let image = &mut self.image;
-        let trace_end = Instant::now();
-        if !post::is_needed(post_settings) {
-            self.film.tone_map_tiles(&mut self.scheduler, &job, &post_settings.tone, image)?;
+        let tiles = || job.tiles.clone();
+        if task.aovs.radiance && !post_settings.needs_passes() {
+            film.radiance.resolve(tiles(), 0, Arc::make_mut(&mut image.radiance).as_mut_slice(), |mean| mean);
         }
-        if aovs.gbuffer {
-            self.film.resolve_gbuffer(&job, image);
+        if task.aovs.gbuffer {
+            let clamped = |albedo: [f32; 3]| albedo.map(|channel| channel.min(1.0));
+            let normalized = |normal: [f32; 3]| Vec3::from(normal).try_normalize(1e-6).unwrap_or_default().into();
+            film.gbuffer.resolve(tiles(), 0, Arc::make_mut(&mut image.albedo).as_mut_slice(), clamped);
+            film.gbuffer.resolve(tiles(), 1, Arc::make_mut(&mut image.normal).as_mut_slice(), normalized);
         }
         if has_new_depth {
-            self.depth.resolve(job.tiles, 0, Arc::make_mut(&mut image.depth).as_mut_slice(), |[depth, ..]| depth);
+            film.depth.resolve(tiles(), 0, Arc::make_mut(&mut image.depth).as_mut_slice(), |[depth, ..]| depth);
         }
         image.times += FrameTimes {
-            gbuffer: gbuffer_end - started,
-            trace: trace_end - gbuffer_end,
-            post: trace_end.elapsed(),
+            gbuffer: traced.aov_time,
+            trace: traced.radiance_time,
+            post: started.elapsed(),
             ..FrameTimes::default()
         };
         Ok(())
     }
 
-    /// Queues post-processing for `inputs`, whose flag says whether to display the result, then runs passes for about
-    /// `time`.
-    fn post_process(&mut self, inputs: Option<(&PostInputs, bool)>, time: Duration) -> Result<(), Error> {
-        let started = Instant::now();
-        if let Some((inputs, is_shown)) = inputs {
-            self.film.enqueue_post(&mut self.scheduler, inputs, is_shown)?;
+    /// Updates the display pixels of the job's tiles. A GPU's readback of the whole image is left pending.
+    fn tone_map_tiles(&mut self, job: &Job, tone: &ToneData) -> Result<(), Error> {
+        let is_whole_image = job.tiles.len() == job.frame.tile_count() as usize;
+        let may_overlap = is_whole_image && self.pipeline.is_on_device();
+        if !may_overlap {
+            self.finish_readback()?;
         }
-        self.film.run_post(&mut self.scheduler, time, &mut self.image)?;
+        self.image.readback = self.pipeline.tone_map_tiles(job.tiles.clone(), job.samples.end, tone)?;
+        if may_overlap { Ok(()) } else { self.finish_readback() }
+    }
+
+    /// Queues the passes that add the new samples to the moments, and those that produce an image if one is due.
+    fn enqueue_post(&mut self, inputs: &PostInputs, result: PostResult) -> Result<(), Error> {
+        let started = Instant::now();
+        self.pipeline.update_moments(inputs)?;
+        self.pending_images = match result {
+            PostResult::Displayed => self.pipeline.enqueue_image(inputs, None)?,
+            PostResult::MomentsOnly => None,
+        };
         self.image.times.post += started.elapsed();
         Ok(())
+    }
+
+    /// Runs queued passes for about `time`. If they complete an image on a GPU, its readback is left pending.
+    fn run_post(&mut self, time: Duration) -> Result<(), Error> {
+        let started = Instant::now();
+        self.pipeline.run_passes(time)?;
+        if !self.pipeline.has_queued_passes()
+            && let Some(images) = self.pending_images.take()
+        {
+            self.image.display_size = [images.color.width, images.color.height];
+            self.image.display = Arc::default();
+            self.image.readback = self.pipeline.read_back(&images)?;
+            if !self.image.radiance.is_empty() {
+                self.image.radiance = Arc::new(self.pipeline.host_film().read_rgb(images.color, 0));
+            }
+            if !self.pipeline.is_on_device() {
+                self.finish_readback()?;
+            }
+        }
+        self.image.times.post += started.elapsed();
+        Ok(())
+    }
+
+    fn finish_readback(&mut self) -> Result<(), Error> {
+        self.image.finish_readback().or_else(|error| self.pipeline.lose_film(error))
+    }
+
+    /// If the device film has been lost, goes back to the host's backup. Returns whether it was lost.
+    fn recover(&mut self, request: &FrameRequest) -> Result<bool, Error> {
+        let Some(samples) = self.pipeline.recover(&request.frame) else { return Ok(false) };
+        self.pending_images = None;
+        self.image.readback = None;
+        self.image.display_mut();
+        if samples > 0 {
+            let tiles = 0..request.frame.tile_count();
+            self.image.readback = self.pipeline.tone_map_tiles(tiles, samples, &request.post_settings.tone)?;
+            self.finish_readback()?;
+        }
+        match &mut self.progressive {
+            Some(progressive) => progressive.rewind_to(samples),
+            None => self.view_key = None,
+        }
+        Ok(true)
     }
 }

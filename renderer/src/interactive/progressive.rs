@@ -1,14 +1,12 @@
 //! Progressive refinement of a static view at full resolution, in passes over all tiles.
 
-use super::{ADAPTATION_RATE, FramePacing, FrameTask, InitialPixels, InteractiveRender};
-use crate::change::SceneChange;
-use crate::guiding::GuidingTrainer;
-use crate::post::{self, PostInputs, TemporalSettings};
-use crate::{Error, frame_setup};
+use super::{ADAPTATION_RATE, FramePacing, FrameTask, InitialPixels, InteractiveRender, PostResult};
+use crate::error::Error;
+use crate::post::{PostInputs, TemporalSettings};
+use crate::setup::{self, SceneChange};
 use std::ops::Range;
 use std::time::{Duration, Instant};
 use tandem_kernels::frame::Frame;
-use tandem_tiles::{IrradianceCacheData, Job};
 
 /// Cap on a time slice whatever the budget, so that a static view responds at once to a change.
 const MAX_SLICE_TIME: Duration = Duration::from_millis(40);
@@ -30,13 +28,13 @@ pub struct Progressive {
     total_time: Duration,
     /// Seconds per path in the last slice, which may lie in a costlier region of the image than the average.
     slice_cost: f64,
-    trainer: Option<GuidingTrainer>,
-    cache: IrradianceCacheData,
     seed_offset: u32,
     /// Sample count when the post-processor last updated its moments.
     processed_samples: u32,
-    /// Sample count and render time of the last displayed image.
-    last_display: (u32, Duration),
+    /// Sample count of the last displayed image.
+    displayed_samples: u32,
+    /// `total_time` when that image was displayed.
+    displayed_at: Duration,
 }
 
 impl Progressive {
@@ -44,7 +42,8 @@ impl Progressive {
         self.pass = 0..samples;
         self.next_tile = 0;
         self.processed_samples = 0;
-        self.last_display = Default::default();
+        self.displayed_samples = 0;
+        self.displayed_at = Duration::ZERO;
     }
 
     fn has_all_samples(&self, pacing: &FramePacing) -> bool {
@@ -65,13 +64,13 @@ impl InteractiveRender {
             self.trace_slice(task, &mut state)?;
             if state.next_tile == 0 && state.time_since_backup >= self.backup_interval {
                 state.time_since_backup = Duration::ZERO;
-                self.film.back_up(&mut self.scheduler, frame, state.pass.end)?;
+                self.pipeline.back_up(frame, state.pass.end)?;
             }
             self.advance_post(task, &mut state)?;
         }
         self.image.samples = if state.next_tile == 0 { state.pass.end } else { state.pass.start };
-        let is_shown = !post::is_needed(&task.request.post_settings) || state.last_display.0 == state.pass.end;
-        self.image.is_finished = state.has_all_samples(pacing) && is_shown && !self.film.is_busy();
+        let is_shown = !task.request.post_settings.needs_passes() || state.displayed_samples == state.pass.end;
+        self.image.is_finished = state.has_all_samples(pacing) && is_shown && !self.pipeline.has_queued_passes();
         self.progressive = Some(state);
         Ok(())
     }
@@ -106,25 +105,20 @@ impl InteractiveRender {
         if state.next_tile == 0 {
             let count = pacing.samples.unwrap_or((affordable_paths.unwrap_or(0.0) / pixels) as u32).max(1);
             state.pass = state.pass.end..pacing.max_samples.min(state.pass.end.saturating_add(count));
-            job.samples = state.pass.clone();
-            self.start_pass(task, &mut job)?;
-            state.cache = job.resources.irradiance_cache.clone();
+            self.attach_restir(task, &mut job);
         }
         let paths_per_tile = pixels / f64::from(tile_count) * state.pass.len() as f64;
         let tiles = affordable_paths
             .map_or(tile_count, |paths| (paths / paths_per_tile) as u32)
             .clamp(1, tile_count - state.next_tile);
-        job.resources.guiding = state.trainer.as_ref().map(GuidingTrainer::field).cloned().unwrap_or_default();
-        job.resources.irradiance_cache = state.cache.clone();
-        self.trace_tiles(
-            task,
-            Job { tiles: state.next_tile..state.next_tile + tiles, samples: state.pass.clone(), ..job },
-        )?;
+        job.tiles = state.next_tile..state.next_tile + tiles;
+        job.samples = state.pass.clone();
+        self.trace_tiles(task, &job)?;
 
         let time = self.image.times.serial_time() - time_before + self.image.times.upload;
         state.slice_cost = time.as_secs_f64() / (f64::from(tiles) * paths_per_tile);
-        state.total_time = state.total_time + time;
-        state.pass_time = state.pass_time + time;
+        state.total_time += time;
+        state.pass_time += time;
         state.next_tile = (state.next_tile + tiles) % tile_count;
         if state.next_tile == 0 {
             state.time_since_backup += state.pass_time;
@@ -146,18 +140,21 @@ impl InteractiveRender {
         let post_settings = &request.post_settings;
         let samples = state.pass.end;
         let time = pacing.budget.map_or(Duration::MAX, |time| time.min(MAX_SLICE_TIME) / 2);
-        if self.film.is_busy() {
-            return self.post_process(None, time).map(|()| true);
+        if self.pipeline.has_queued_passes() {
+            return self.run_post(time).map(|()| true);
         }
-        if !post::is_needed(post_settings) || state.next_tile > 0 || state.processed_samples == samples {
+        if !post_settings.needs_passes() || state.next_tile > 0 || state.processed_samples == samples {
             return Ok(false);
         }
         let is_last = state.has_all_samples(pacing);
-        let is_due = samples as f32 >= DISPLAY_SAMPLE_RATIO * state.last_display.0 as f32
-            || state.total_time > state.last_display.1 + MAX_DISPLAY_INTERVAL;
+        let is_due = samples as f32 >= DISPLAY_SAMPLE_RATIO * state.displayed_samples as f32
+            || state.total_time > state.displayed_at + MAX_DISPLAY_INTERVAL;
         let is_shown = is_last || is_due || pacing.budget.is_none();
         state.processed_samples = samples;
-        state.last_display = if is_shown { (samples, state.total_time) } else { state.last_display };
+        if is_shown {
+            state.displayed_samples = samples;
+            state.displayed_at = state.total_time;
+        }
         let SceneChange { history_frames, has_changed, .. } = self.change;
         let temporal = TemporalSettings {
             output_size: job.frame.size(),
@@ -172,33 +169,41 @@ impl InteractiveRender {
             ADAPTATION_RATE
         };
         let inputs = PostInputs {
-            is_direct_noise_free: frame_setup::is_direct_noise_free(job),
+            is_direct_noise_free: setup::is_direct_noise_free(&job.snapshot, &job.frame),
             settings: post_settings,
             frame: request.frame,
             samples,
             temporal: Some(temporal),
             adaptation_rate,
         };
-        self.post_process(Some((&inputs, is_shown)), time).map(|()| true)
+        self.enqueue_post(&inputs, if is_shown { PostResult::Displayed } else { PostResult::MomentsOnly })?;
+        self.run_post(time)?;
+        Ok(true)
     }
 
     /// Trains path guiding, if that is due. Returns whether there is time left to render.
     fn train_guiding(&mut self, state: &mut Progressive, FrameTask { job, request, .. }: &FrameTask) -> bool {
         let pacing = &request.pacing;
-        if state.trainer.is_none() && state.next_tile == 0 && pacing.is_guided {
+        if state.next_tile == 0 && pacing.is_guided {
             // A view that has been static for this long is likely to stay so a few times as long.
             let frame_samples = pacing
                 .samples
                 .filter(|&samples| pacing.budget.is_none() && samples >= MIN_GUIDED_FRAME_SAMPLES)
                 .unwrap_or(0);
-            let expected_samples =
-                state.pass.end.saturating_mul(3).max(frame_samples).min(pacing.max_samples - state.pass.end);
-            state.trainer = GuidingTrainer::new_if_worthwhile(&job.frame, expected_samples);
+            let expected_samples = state
+                .pass
+                .end
+                .saturating_mul(3)
+                .max(frame_samples)
+                .min(pacing.max_samples.saturating_sub(state.pass.end));
+            self.pipeline.plan_guiding(&job.frame, None, expected_samples);
         }
-        let Some(trainer) = state.trainer.as_mut().filter(|trainer| !trainer.is_done()) else { return true };
+        if !self.pipeline.needs_training() {
+            return true;
+        }
         let started = Instant::now();
         let slice = pacing.budget.map_or(Duration::MAX, |time| time.min(MAX_SLICE_TIME) / 2);
-        trainer.train(&self.context, &job.snapshot, || job.stop.is_requested() || started.elapsed() > slice);
+        self.pipeline.train_guiding(&job.snapshot, || job.stop.is_requested() || started.elapsed() > slice);
         self.image.times.trace += started.elapsed();
         state.total_time += started.elapsed();
         pacing.budget.is_none()

@@ -4,12 +4,12 @@ mod placement;
 
 pub use placement::{MIN_PROBE_COVERAGE, probe_inverse_radius};
 
-use crate::Error;
-use crate::change::{MAX_LIGHT_LAG, SceneChange};
-use crate::film::{HostContext, HostFilm};
-use crate::scheduler::{DeviceScheduler, Target};
+use crate::device::{DeviceScheduler, HostContext, Target};
+use crate::error::Error;
+use crate::film::HostFilm;
+use crate::setup::{MAX_LIGHT_LAG, SceneChange};
 use placement::{ProbeSet, Record};
-use tandem_kernels::frame::{Frame, Layer, Mode, PixelFilter, TILE_SIZE};
+use tandem_kernels::frame::{Frame, Mode, PixelFilter, TILE_SIZE};
 use tandem_kernels::math::{Rgb, luminance};
 use tandem_kernels::sampler::hash;
 use tandem_tiles::{IrradianceCacheData, Job, JobResourceData};
@@ -31,7 +31,7 @@ pub struct IrradianceCache {
 
 impl IrradianceCache {
     pub fn new(context: &HostContext) -> Self {
-        Self { probes: ProbeSet::new(context), film: HostFilm::new(context, Layer::Radiance), job_count: 0 }
+        Self { probes: ProbeSet::new(context), film: HostFilm::new(context), job_count: 0 }
     }
 
     pub fn clear(&mut self) {
@@ -39,7 +39,7 @@ impl IrradianceCache {
         self.job_count = 0;
     }
 
-    /// Updates the cache for a job that covers the whole image. `expected_samples` is the image's expected total per
+    /// Updates the cache for the whole of the job's frame. `expected_samples` is the image's expected total per
     /// pixel.
     pub fn update(
         &mut self,
@@ -105,10 +105,10 @@ impl IrradianceCache {
             samples: 0..samples,
             ..Job::new(&job.snapshot, frame, &job.stop)
         };
-        self.film.restart(&frame);
+        self.film.radiance.restart(&frame);
         scheduler.render(&job, Target::Host(&mut self.film))?;
         let mut estimates = vec![None; frame.pixel_count()];
-        self.film.resolve(job.tiles, 0, &mut estimates, |estimate| Some(Rgb::from(estimate)));
+        self.film.radiance.resolve(job.tiles, 0, &mut estimates, |estimate| Some(Rgb::from(estimate)));
         let traced: Vec<_> =
             records.iter_mut().zip(estimates).filter_map(|(record, estimate)| Some((record, estimate?))).collect();
         let pairs = traced.iter().map(|(record, estimate)| [record.probe.radiance, *estimate].map(luminance));

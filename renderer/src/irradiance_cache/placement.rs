@@ -1,12 +1,12 @@
 //! Poisson-disc placement of irradiance cache probes, by dart throwing in screen space. A candidate point becomes a
 //! probe if no existing probe covers it.
 
-use crate::InstructionSet;
-use crate::change::SceneChange;
-use crate::film::HostContext;
+use crate::device::HostContext;
+use crate::setup::SceneChange;
 use rayon::prelude::*;
 use std::sync::Arc;
 use tandem_bvh::Ray;
+use tandem_cpu_tracer::InstructionSet;
 use tandem_kernels::frame::Frame;
 use tandem_kernels::instance::{Instance, Shape};
 use tandem_kernels::irradiance_cache::{GRID_SIZE, Probe, bucket_at};

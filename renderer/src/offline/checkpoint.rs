@@ -3,9 +3,29 @@
 
 use super::{OfflineRender, RenderOutput};
 use crate::arrays::{read_array, read_array_into, write_array};
-use crate::post;
+use crate::post::Signals;
 use std::io::{self, Read, Write};
-use tandem_kernels::post::Moments;
+use std::time::Duration;
+use tandem_kernels::post::{Image, Moments};
+
+/// How far an image has got. A checkpoint stores this beside the arrays.
+#[derive(Clone, Copy, Default)]
+pub struct CheckpointPosition {
+    pub band: u32,
+    /// Set with a time limit, once the first band is done: every other band gets as many samples as it did.
+    pub target_spp: Option<u32>,
+    /// Render time over all bands, including the current one.
+    pub elapsed: Duration,
+}
+
+/// Stores a session's state, wherever and as often as it likes.
+pub trait CheckpointWriter {
+    /// Whether a periodic write is due. The session also writes when an image ends or is interrupted.
+    fn is_due(&self) -> bool;
+
+    /// A failure must not end the render, so the writer reports it itself.
+    fn write(&mut self, position: CheckpointPosition, write_arrays: &dyn Fn(&mut dyn Write) -> io::Result<()>);
+}
 
 impl RenderOutput {
     pub fn save(&self, writer: &mut dyn Write) -> io::Result<()> {
@@ -33,22 +53,26 @@ impl RenderOutput {
 }
 
 impl OfflineRender {
+    /// The images that hold the running moments: those of all light and, when denoising, those of direct light.
+    fn moment_images(&self, signals: Signals) -> Vec<Image> {
+        if self.post_settings.denoise { vec![signals.color, signals.direct] } else { vec![signals.color] }
+    }
+
     /// The last batch must have completed on every tile.
     pub fn save(&self, writer: &mut dyn Write) -> io::Result<()> {
-        write_array(writer, &[self.samples, self.active_tiles.is_some().into()])?;
-        write_array(writer, self.active_tiles.as_deref().unwrap_or_default())?;
-        for film in [&self.host.radiance, &self.host.gbuffer, &self.depth] {
-            write_array(writer, &film.samples)?;
-            write_array(writer, film.sums[..film.samples.len()].as_flattened())?;
+        let active_tiles = self.image.active_tiles.as_deref();
+        write_array(writer, &[self.image.samples, active_tiles.is_some().into()])?;
+        write_array(writer, active_tiles.unwrap_or_default())?;
+        let film = self.pipeline.host_film();
+        for buffer in [&film.radiance, &film.gbuffer, &film.depth] {
+            write_array(writer, &buffer.samples)?;
+            write_array(writer, buffer.sums().as_flattened())?;
         }
-        for moments in self
-            .moments
-            .iter()
-            .flat_map(|signals| [signals.color, signals.direct])
-            .take(1 + usize::from(self.post_settings.denoise))
-        {
-            for plane in 0..Moments::PLANES {
-                write_array(writer, self.host.plane(moments, plane))?;
+        if let Some(signals) = self.pipeline.signals() {
+            for moments in self.moment_images(signals) {
+                for plane in 0..Moments::PLANES {
+                    write_array(writer, film.plane(moments, plane))?;
+                }
             }
         }
         Ok(())
@@ -57,30 +81,28 @@ impl OfflineRender {
     /// The render must have just been restarted, with the frame and post settings that it was saved with.
     pub fn restore(&mut self, reader: &mut dyn Read) -> io::Result<()> {
         let mut counts = [0u32; 2];
-        let tiles = self.frame.tile_count();
         read_array_into(reader, &mut counts)?;
-        let active_tiles: Vec<u32> = read_array(reader, tiles as usize)?;
-        if active_tiles.iter().any(|&tile| tile >= tiles) {
+        let [samples, has_active_tiles] = counts;
+        let tile_count = self.image.frame.tile_count();
+        let active_tiles: Vec<u32> = read_array(reader, tile_count as usize)?;
+        if active_tiles.iter().any(|&tile| tile >= tile_count) {
             return Err(io::ErrorKind::InvalidData.into());
         }
-        self.samples = counts[0];
-        self.active_tiles = (counts[1] != 0).then(|| active_tiles.into());
-        for film in [&mut self.host.radiance, &mut self.host.gbuffer, &mut self.depth] {
-            read_array_into(reader, &mut film.samples)?;
-            read_array_into(reader, film.sums[..film.samples.len()].as_flattened_mut())?;
+        self.image.samples = samples;
+        self.image.active_tiles = (has_active_tiles != 0).then(|| active_tiles.into());
+        let film = self.pipeline.host_film_mut();
+        for buffer in [&mut film.radiance, &mut film.gbuffer, &mut film.depth] {
+            read_array_into(reader, &mut buffer.samples)?;
+            read_array_into(reader, buffer.sums_mut().as_flattened_mut())?;
         }
-        if post::needs_moments(&self.post_settings) && self.samples > 0 {
-            let signals = self
-                .post
-                .allocate_for_resume(&mut self.host, &self.post_settings, self.frame.size())
-                .map_err(|error| io::Error::other(error.0))?;
-            for moments in [signals.color, signals.direct].into_iter().take(1 + usize::from(self.post_settings.denoise))
-            {
+        if self.post_settings.needs_moments() && samples > 0 {
+            let size = self.image.frame.size();
+            let signals = self.pipeline.allocate_moments(&self.post_settings, size).map_err(io::Error::other)?;
+            for moments in self.moment_images(signals) {
                 for plane in 0..Moments::PLANES {
-                    read_array_into(reader, self.host.plane_mut(moments, plane))?;
+                    read_array_into(reader, self.pipeline.host_film_mut().plane_mut(moments, plane))?;
                 }
             }
-            self.moments = Some(signals);
         }
         Ok(())
     }

@@ -1,13 +1,13 @@
 //! A low-resolution overview of an image that is rendered in bands. It gives all bands a common exposure and the coarse
 //! bloom levels.
 
-use super::OfflineRender;
-use crate::post::{BAND_BLOOM_LEVELS, BLOOM_SPREAD, PostProcessor};
-use crate::{AovSet, Error};
+use super::{OfflineRender, Outputs};
+use crate::error::Error;
+use crate::film::AovSet;
+use crate::post::{BAND_BLOOM_LEVELS, BLOOM_SPREAD, PostSettings};
 use std::sync::Arc;
 use tandem_kernels::frame::Frame;
 use tandem_tiles::{Snapshot, StopToken};
-use tandem_world::settings::PostSettings;
 
 /// Divisor of the width and height.
 const DOWNSCALE: u32 = 1 << BAND_BLOOM_LEVELS;
@@ -27,25 +27,25 @@ impl OfflineRender {
         post_settings: &PostSettings,
     ) -> Result<Overview, Error> {
         let [width, height] = full_frame.size().map(|side| side.div_ceil(DOWNSCALE));
-        let aovs = self.aovs;
-        self.frame = Frame { width, height, ..full_frame };
+        let outputs = self.outputs;
+        self.image.frame = Frame { width, height, ..full_frame };
         let bloom = if post_settings.bloom > 0.0 { BLOOM_SPREAD } else { 0.0 };
         self.configure(
             PostSettings { bloom, noise_threshold: None, ..post_settings.clone() },
-            AovSet { radiance: true, ..aovs },
-        );
-        while self.samples < SAMPLES {
+            Outputs { display: false, aovs: AovSet { radiance: true, ..outputs.aovs } },
+        )?;
+        while self.image.samples < SAMPLES {
             self.add_samples(
                 snapshot,
                 full_frame.camera,
-                self.next_batch_samples().min(SAMPLES - self.samples),
+                self.next_batch_samples().min(SAMPLES - self.image.samples),
                 &StopToken::default(),
             )?;
         }
         let low_res = self.post_process(None)?.radiance;
         let mut band_settings = PostSettings { auto_exposure: false, ..post_settings.clone() };
-        band_settings.tone.exposure += self.metered_stops();
-        self.configure(band_settings, aovs);
+        band_settings.tone.exposure += self.pipeline.metered_stops();
+        self.configure(band_settings, outputs)?;
         Ok(Overview(if bloom > 0.0 { low_res } else { Vec::new() }))
     }
 
@@ -53,10 +53,8 @@ impl OfflineRender {
     /// restart.
     pub fn set_wide_bloom(&mut self, Overview(low_res): &Overview, first_row: u32) -> Result<(), Error> {
         if !low_res.is_empty() {
-            let size = self.frame.size().map(|side| side.div_ceil(DOWNSCALE));
-            let image = PostProcessor::allocate(&mut self.host, ("wide glow", 0), size, 3)?;
-            self.host.write_rgb(image, &low_res[(first_row / DOWNSCALE * size[0]) as usize..]);
-            self.post.wide_bloom = Some(image);
+            let size = self.image.frame.size().map(|side| side.div_ceil(DOWNSCALE));
+            self.pipeline.set_wide_bloom(size, &low_res[(first_row / DOWNSCALE * size[0]) as usize..])?;
         }
         Ok(())
     }

@@ -124,10 +124,10 @@ impl PostProcessor {
         let has_changed = history.is_some_and(|(_, settings)| settings.has_scene_changed);
         let (history, max_samples) =
             history.map_or((Image::NONE, 0.0), |(history, temporal)| (history, temporal.max_history_samples));
-        let mut gradients = [self.enqueue(device, ("pool", 0), size, TemporalGradient { light, history })?; 4];
+        let mut gradients = [self.enqueue(device, ("gradient", 0), size, TemporalGradient { light, history })?; 4];
         for level in 1..if has_changed { 4 } else { 2 } {
             let pass = PoolGradient { gradient: gradients[level - 1], step: 3i32.pow(level as u32 - 1) };
-            gradients[level] = self.enqueue(device, ("pool", level), size, pass)?;
+            gradients[level] = self.enqueue(device, ("gradient", level), size, pass)?;
         }
         let mut counts = if has_changed { [0.0, 9.0, 81.0, 729.0] } else { [0.0; 4] };
         if component == DIRECT {
@@ -159,13 +159,13 @@ impl PostProcessor {
         let size = temporal.output_size.map(|length| length as f32);
         let mut pass = TemporalUpscale { size, color, jitter, weight, history: Image::NONE, bounds: Image::NONE };
         if let Some(history) = self.history {
-            let bounds = ColorBounds { color, gbuffer, reprojected: reprojected };
+            let bounds = ColorBounds { color, gbuffer, reprojected };
             // A queued moments pass may still read the spare buffer, so it must not be reallocated.
             assert!(Pass::from(bounds).planes() <= Moments::PLANES);
             pass.bounds = self.enqueue(device, self.moments.spare_slot(), frame.size(), bounds)?;
             pass.history = history.output;
         }
-        let output = self.enqueue(device, ("picture", set), temporal.output_size, pass)?;
+        let output = self.enqueue(device, ("upscaled", set), temporal.output_size, pass)?;
         self.pending = Some(FrameHistory { set, frame, gbuffer, lighting, output });
         Ok(output)
     }

@@ -1,12 +1,13 @@
-//! The post-processing pipeline: chooses an image's passes, their order and their buffers. Passes are queued, so that a
+//! Post-processing: chooses an image's passes, their order and their buffers. Passes are queued, so that a
 //! slow machine can run a few at a time.
 
 mod denoise;
-mod host;
-pub mod oidn;
+mod oidn;
+mod settings;
 
 pub use denoise::TemporalSettings;
-pub use host::HostPostDevice;
+pub use oidn::Oidn;
+pub use settings::PostSettings;
 
 use denoise::FrameHistory;
 use std::collections::VecDeque;
@@ -15,7 +16,6 @@ use std::time::{Duration, Instant};
 use tandem_kernels::frame::{Frame, Layer};
 use tandem_kernels::post::*;
 use tandem_tiles::{PostDevice, Readback, Slot, TracerError};
-use tandem_world::settings::PostSettings;
 
 type PostResult<T = Image> = Result<T, TracerError>;
 
@@ -29,27 +29,10 @@ pub const BLOOM_SPREAD: f32 = 0.6;
 pub const BAND_BLOOM_LEVELS: usize = 4;
 /// When denoising, alpha gets one filter pass for each of these that exceeds the sample count.
 const ALPHA_FILTER_SAMPLES: [u32; 2] = [256, 32];
-const DISPLAY_SLOT: Slot = ("print", 0);
+const DISPLAY_SLOT: Slot = ("display", 0);
 /// Planes in each of the three transient buffers, which short-lived images at the traced resolution share. It is enough
 /// for the largest.
 const TRANSIENT_PLANES: usize = 5;
-
-pub fn needs_gbuffer(settings: &PostSettings) -> bool {
-    settings.denoise || settings.splatting || settings.is_transparent || settings.outlier_rejection
-}
-
-pub fn radiance_aov(settings: &PostSettings) -> Layer {
-    if settings.denoise { Layer::Split } else { Layer::Radiance }
-}
-
-pub fn needs_moments(settings: &PostSettings) -> bool {
-    settings.denoise || settings.outlier_rejection || settings.noise_threshold.is_some()
-}
-
-/// Whether any whole-image pass is needed. If not, tiles can be tone mapped independently.
-pub fn is_needed(settings: &PostSettings) -> bool {
-    needs_gbuffer(settings) || settings.bloom > 0.0 || settings.auto_exposure
-}
 
 /// Whether a new view may reuse the previous view's temporal history and exposure.
 #[derive(Clone, Copy, PartialEq)]
@@ -58,10 +41,18 @@ pub enum HistoryPolicy {
     Discard,
 }
 
+/// Whether [`PostProcessor::reconstruct`] removes noise.
+#[derive(Clone, Copy, PartialEq)]
+pub enum ImageFilter {
+    /// The denoiser, splatting or outlier removal, as the settings ask.
+    BuiltIn,
+    /// The image has been denoised elsewhere, or has converged.
+    Skip,
+}
+
 /// Queues and runs post-processing passes, and owns the temporal history.
 ///
-/// All of its images are on one device, which every call must be given. That device's film must not change while
-/// passes are queued.
+/// Its images are addresses on one device. Nothing reads them until [`Self::run_passes`], whose contract keeps them valid.
 #[derive(Default)]
 pub struct PostProcessor {
     queue: VecDeque<(Pass, Image)>,
@@ -76,9 +67,9 @@ pub struct PostProcessor {
     exposure: PingPong,
     pending_exposure: Option<PingPong>,
     /// Alpha of the latest result, if the film is transparent.
-    pub alpha: Option<Image>,
+    alpha: Option<Image>,
     /// When rendering a band: the coarse bloom levels, computed from the whole image.
-    pub wide_bloom: Option<Image>,
+    wide_bloom: Option<Image>,
 }
 
 /// Two buffers that alternate, for an image that is computed from its previous value.
@@ -113,12 +104,12 @@ impl MomentBuffers {
         if self.last[index].is_some() {
             std::mem::swap(&mut self.slots[index], &mut self.spare);
         }
-        ("tally", self.slots[index])
+        ("moments", self.slots[index])
     }
 
     /// Usable as scratch space until the next update.
     fn spare_slot(&self) -> Slot {
-        ("tally", self.spare)
+        ("moments", self.spare)
     }
 }
 
@@ -146,12 +137,36 @@ pub struct PostInputs<'a> {
     pub adaptation_rate: f32,
 }
 
+impl PostInputs<'_> {
+    /// Whether an interactive view has so many samples that it is shown without denoising.
+    pub fn has_denoiser_faded_out(&self) -> bool {
+        self.settings.denoise && self.temporal.is_some() && TemporalSettings::has_faded_out(self.samples)
+    }
+
+    /// Whether the film's G-buffer, if it has one, is resolved. An offline render takes its AOVs from the result.
+    pub fn reads_gbuffer(&self) -> bool {
+        self.temporal.is_none() || (self.settings.needs_gbuffer() && !is_gbuffer_finished(self.settings, self.samples))
+    }
+}
+
+/// Whether an interactive view with this many samples can stop tracing its G-buffer: the denoiser has faded out, and no
+/// other pass reads it.
+pub fn is_gbuffer_finished(settings: &PostSettings, samples: u32) -> bool {
+    let has_other_reader =
+        settings.is_transparent || settings.splatting || (settings.outlier_rejection && !settings.denoise);
+    TemporalSettings::has_faded_out(samples) && !has_other_reader
+}
+
 impl PostProcessor {
     /// Starts a new view. Call this after the film has been restarted.
     pub fn begin_view(&mut self, policy: HistoryPolicy) {
         self.queue.clear();
         self.history = self.current.take().or(self.history);
-        (self.moments, self.pending, self.pending_exposure) = Default::default();
+        self.moments = MomentBuffers::default();
+        self.pending = None;
+        self.pending_exposure = None;
+        self.alpha = None;
+        self.wide_bloom = None;
         if policy == HistoryPolicy::Discard {
             self.history = None;
             self.exposure.last = None;
@@ -161,6 +176,14 @@ impl PostProcessor {
     /// A one-pixel image: the stops that auto-exposure added to the latest result.
     pub fn exposure_stops(&self) -> Option<Image> {
         self.exposure.last
+    }
+
+    pub fn alpha(&self) -> Option<Image> {
+        self.alpha
+    }
+
+    pub fn set_wide_bloom(&mut self, image: Image) {
+        self.wide_bloom = Some(image);
     }
 
     pub fn is_busy(&self) -> bool {
@@ -197,21 +220,25 @@ impl PostProcessor {
         pass: impl Into<Pass>,
     ) -> PostResult {
         let pass = pass.into();
-        assert!(pass.planes() <= TRANSIENT_PLANES, "the shelf would move from under the passes that are queued");
-        Self::allocate(device, ("draft", index), size, TRANSIENT_PLANES)?;
-        self.enqueue(device, ("draft", index), size, pass)
+        assert!(
+            pass.planes() <= TRANSIENT_PLANES,
+            "a transient buffer must not be reallocated while passes are queued"
+        );
+        Self::allocate(device, ("transient", index), size, TRANSIENT_PLANES)?;
+        self.enqueue(device, ("transient", index), size, pass)
     }
 
     /// Queues the passes that resolve the film and, if needed, add its new samples to the running moments.
     pub fn update_moments(&mut self, device: &mut dyn PostDevice, inputs: &PostInputs) -> PostResult<Signals> {
         let settings = inputs.settings;
         let size = inputs.frame.size();
-        let tiles = device.tiles(radiance_aov(settings), inputs.samples)?;
+        // SAFETY: only `run_passes` reads the tiles, and its caller guarantees that they are still valid.
+        let tiles = unsafe { device.tiles(settings.radiance_layer(), inputs.samples) }?;
         let white = (-settings.tone.exposure).exp2();
         let min_outlier = if settings.outlier_rejection { MIN_OUTLIER * white } else { f32::INFINITY };
         let mut update = |index: usize, part: RadiancePart| {
             let film = self.enqueue_transient(device, 0, size, ReadFilm { tiles, part })?;
-            if !needs_moments(settings) && !settings.splatting {
+            if !settings.needs_moments() && !settings.splatting {
                 return Ok(film);
             }
             let previous = self.moments.last[index].unwrap_or(Image::NONE);
@@ -241,8 +268,9 @@ impl PostProcessor {
     }
 
     pub fn resolve_gbuffer(&mut self, device: &mut dyn PostDevice, inputs: &PostInputs) -> PostResult {
-        let tiles = device.tiles(Layer::GBuffer, inputs.samples)?;
-        self.enqueue(device, ("guides", self.history_set(inputs)), inputs.frame.size(), GBuffer(tiles))
+        // SAFETY: only `run_passes` reads the tiles, and its caller guarantees that they are still valid.
+        let tiles = unsafe { device.tiles(Layer::GBuffer, inputs.samples) }?;
+        self.enqueue(device, ("G-buffer", self.history_set(inputs)), inputs.frame.size(), GBuffer(tiles))
     }
 
     /// Picks a set of buffers that the history is not in. Low-resolution frames avoid set 0, so that on a slow machine
@@ -253,7 +281,7 @@ impl PostProcessor {
         first + usize::from(self.history.is_some_and(|history| history.set == first))
     }
 
-    /// Queues denoising, splatting or outlier removal, unless `skip_filter` is set; then depth of field and temporal
+    /// Queues denoising, splatting or outlier removal, as `filter` says; then depth of field and temporal
     /// upscaling.
     pub fn reconstruct(
         &mut self,
@@ -261,16 +289,16 @@ impl PostProcessor {
         inputs: &PostInputs,
         signals @ Signals { mut color, direct }: Signals,
         gbuffer: Image,
-        skip_filter: bool,
+        filter: ImageFilter,
     ) -> PostResult {
         let PostInputs { settings, frame, .. } = inputs;
         let size = inputs.frame.size();
         let mut filtered = None;
-        if settings.denoise && !skip_filter {
+        if settings.denoise && filter == ImageFilter::BuiltIn {
             let denoised = self.denoise(device, inputs, signals, gbuffer)?;
             color = denoised.color;
             filtered = Some(denoised);
-        } else if (settings.splatting || settings.outlier_rejection) && !skip_filter {
+        } else if (settings.splatting || settings.outlier_rejection) && filter == ImageFilter::BuiltIn {
             // Subtracting visible emission and adding it back also restores a small light that was rejected as an
             // outlier.
             let mut light =
@@ -321,8 +349,8 @@ impl PostProcessor {
         };
         while needs_level(pyramid.len(), smallest) {
             pyramid.push(smallest);
-            let half = size_of(smallest).map(|history_set| history_set.div_ceil(2));
-            smallest = self.enqueue(device, ("shrunk", pyramid.len()), half, Downsample(smallest))?;
+            let half = size_of(smallest).map(|side| side.div_ceil(2));
+            smallest = self.enqueue(device, ("downsampled", pyramid.len()), half, Downsample(smallest))?;
         }
         let mut smallest = wide_bloom.unwrap_or(smallest);
         let mut exposure = Image::NONE;
@@ -333,7 +361,7 @@ impl PostProcessor {
                 rate: inputs.adaptation_rate,
                 transparency: settings.is_transparent.into(),
             };
-            exposure = self.enqueue(device, ("meter", self.exposure.next), [1, 1], pass)?;
+            exposure = self.enqueue(device, ("exposure", self.exposure.next), [1, 1], pass)?;
             self.pending_exposure = Some(self.exposure.advanced(exposure));
         }
         if settings.bloom > 0.0 {
@@ -341,7 +369,7 @@ impl PostProcessor {
                 let weight = if level == 0 { settings.bloom } else { BLOOM_SPREAD };
                 smallest = self.enqueue(
                     device,
-                    ("grown", level),
+                    ("upsampled", level),
                     size_of(finer),
                     Upsample { fine: finer, coarse: smallest, coarse_weight: weight },
                 )?;
@@ -358,22 +386,29 @@ impl PostProcessor {
             let Some(alpha) = self.alpha else { break };
             self.alpha = Some(self.enqueue(
                 device,
-                ("matte", step),
+                ("alpha", step),
                 size_of(gbuffer),
                 AlphaFilter { alpha, gbuffer, step: 1 << step },
             )?);
         }
         let alpha = self.alpha.unwrap_or(Image::NONE);
-        let tone_map_pass = Tonemap { color, alpha, exposure, tone_mapper: device.tone(&settings.tone)? };
+        // SAFETY: only `run_passes` reads the tables, and its caller guarantees that they are still valid.
+        let tone_mapper = unsafe { device.tone(&settings.tone) }?;
+        let tone_map_pass = Tonemap { color, alpha, exposure, tone_mapper };
         self.enqueue(device, DISPLAY_SLOT, size_of(color), tone_map_pass).map(|_| color)
     }
 
     /// Runs queued passes until `time` has elapsed, but at least one.
-    pub fn run_passes(&mut self, device: &mut dyn PostDevice, time: Duration) -> PostResult<()> {
+    ///
+    /// # Safety
+    /// Every earlier call on this post-processor must have been given this same `device`, and only images that those
+    /// calls returned for the current view, with the frame that the film was started with. Since the oldest queued pass
+    /// was queued, the film must not have changed, and no method here may have been called twice.
+    pub unsafe fn run_passes(&mut self, device: &mut dyn PostDevice, time: Duration) -> PostResult<()> {
         let started = Instant::now();
         while let Some((pass, image)) = self.queue.pop_front() {
-            // SAFETY: the methods above give each pass the inputs that it requires, all on this device, and `enqueue`
-            // has allocated its output in a slot that none of those inputs uses.
+            // SAFETY: the methods above give each pass the inputs that it requires, and the caller guarantees that they
+            // are still valid on this device. `enqueue` has allocated the output in a slot that none of them uses.
             unsafe { device.run(&pass, image)? };
             if self.is_busy() && started.elapsed() >= time {
                 return Ok(());

@@ -94,7 +94,7 @@ impl Film for FakeTracer {
         self.count_call()
     }
 
-    fn resolve(&mut self, tiles: Range<u32>, samples: u32, _: &ToneData) -> Result<Arc<dyn Readback>, TracerError> {
+    fn tone_map(&mut self, tiles: Range<u32>, samples: u32, _: &ToneData) -> Result<Arc<dyn Readback>, TracerError> {
         self.count_call()?;
         let (frame, sums) = self.film.clone().unwrap();
         let pixels = |tile: u32| {

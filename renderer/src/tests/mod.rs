@@ -2,8 +2,8 @@
 
 mod fake;
 
+use crate::device::MAX_BATCH_SAMPLES;
 use crate::interactive::InteractiveRender;
-use crate::scheduler::MAX_BATCH_SAMPLES;
 use crate::*;
 use fake::{FakeTracer, failing_after, shade_of, tone_mapped};
 use std::num::NonZeroUsize;
@@ -21,8 +21,7 @@ fn with_film(calls: u32) -> FakeTracer {
 fn devices(fakes: impl IntoIterator<Item = FakeTracer>) -> Devices {
     let tracers = fakes.into_iter().map(|fake| Box::new(fake) as Box<dyn Tracer>).collect();
     let committer = Committer::new(NonZeroUsize::MIN, false).unwrap();
-    let host_context =
-        crate::film::HostContext { pool: committer.pool.clone(), instructions: crate::InstructionSet::Portable };
+    let host_context = HostContext { pool: committer.pool.clone(), instructions: crate::InstructionSet::Portable };
     Devices { host_context, tracers, notify: Arc::new(|_| {}), committer, waits_for_servers: false }
 }
 

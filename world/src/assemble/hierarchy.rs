@@ -243,7 +243,8 @@ impl WorldBuilder<'_> {
             let viewpoint = CameraSource::Attached { node: handle, fov };
             world.bookmarks.push((node.name.clone(), viewpoint));
             if let (None, None, Some(aspect @ 0.1..=10.0)) = (world.camera, request.parent, aspect) {
-                world.settings.size[0] = (f64::from(world.settings.size[1]) * aspect).round() as u32;
+                let [_, height] = world.settings.size();
+                world.settings.size = Some([(f64::from(height) * aspect).round() as u32, height]);
             }
             world.camera.get_or_insert(viewpoint);
         }

@@ -113,7 +113,7 @@ impl WorldBuilder<'_> {
         }
         let mut textured = Material::new(Bsdf::Black);
         for (input, name) in take_textures(&mut desc) {
-            if matches!(input, Some(Input::Normal | Input::Bump)) && !self.world.settings.uses_normal_maps {
+            if matches!(input, Some(Input::Normal | Input::Bump)) && !self.world.settings.normal_maps() {
                 source.record_input(&name);
                 continue;
             }

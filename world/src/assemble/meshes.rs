@@ -214,7 +214,7 @@ impl WorldBuilder<'_> {
         let (name, asset_material) = &asset.materials[index];
         let read = |builder: &mut Self| {
             let mut material: Material = *asset_material;
-            if !builder.world.settings.uses_normal_maps {
+            if !builder.world.settings.normal_maps() {
                 material = material.with_map(Input::Normal, TextureMap::NONE);
             }
             for map in material.all_maps().filter(|map| map.is_some()) {
@@ -249,7 +249,7 @@ impl WorldBuilder<'_> {
                         let found = library.material(
                             model,
                             material_ref,
-                            world.settings.uses_normal_maps,
+                            world.settings.normal_maps(),
                             &cache.resolver,
                             images,
                             warnings,

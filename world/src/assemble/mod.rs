@@ -16,7 +16,8 @@ mod standalone;
 use crate::images::{self, TextureRequests};
 use crate::obj::MtlCache;
 use crate::procedural::grammar::RuleSet;
-use crate::scene_file::{self as file, LineIndex, Source};
+use crate::scene_file::{LineIndex, Source};
+use crate::settings::Settings;
 use crate::skies::ProceduralSky;
 use crate::text::GlyphKey;
 use crate::view::CameraSource;
@@ -72,9 +73,8 @@ pub fn scene(
 ) -> Result<World, Diagnostic> {
     let source = Source { path, text, lines: &LineIndex::of(text), cache: &loading.cache };
     let scene = source.scene()?;
-    let overrides = settings::overrides(source, &scene, &loading.cache)?;
-    let mut builder = WorldBuilder::new(scene.render, loading, warnings);
-    builder.world.overrides = overrides;
+    let settings = settings::read(source, &scene, &loading.cache)?;
+    let mut builder = WorldBuilder::new(&settings, loading, warnings);
     if let Some(camera) = &scene.camera {
         animation::set_camera(&mut builder.world, source.parse(camera)?).map_err(|why| source.problem(camera, why))?;
     }
@@ -122,19 +122,14 @@ pub fn scene(
 }
 
 impl<'a> WorldBuilder<'a> {
-    fn new(render: file::Render, loading: &'a LoadOptions, warnings: &'a mut Vec<Diagnostic>) -> Self {
+    fn new(settings: &Settings, loading: &'a LoadOptions, warnings: &'a mut Vec<Diagnostic>) -> Self {
         let mut world = World { is_for_bake: loading.is_for_bake, ..World::default() };
-        let settings = &mut world.settings;
-        settings.size = render.size.map_or(settings.size, |size| size.0);
-        settings.spp = render.spp.map(|spp| spp.0);
-        settings.bounces = render.bounces.map_or(settings.bounces, |bounces| bounces.0);
-        settings.device = render.device;
-        settings.fps = render.fps.map_or(settings.fps, |fps| fps.0);
-        settings.shutter = render.shutter.map_or(settings.shutter, |shutter| shutter.0);
-        settings.uses_guiding = render.guiding.unwrap_or(settings.uses_guiding);
-        settings.uses_normal_maps = loading.normal_maps.or(render.relief).unwrap_or(settings.uses_normal_maps);
-        settings.texture_memory =
-            loading.texture_memory.or(render.texture_memory.map(|it| it.0)).unwrap_or(settings.texture_memory);
+        world.settings = Settings {
+            normal_maps: loading.normal_maps,
+            texture_memory: loading.texture_memory,
+            ..Settings::default()
+        }
+        .over(settings);
         let cache = &loading.cache;
         Self {
             world,
@@ -169,7 +164,7 @@ impl<'a> WorldBuilder<'a> {
             self.world.meshes.remove(mesh);
         }
         self.warnings.extend(self.adjustments.into_values().filter_map(|(_, unused)| unused));
-        let textures = self.images.load(self.world.settings.texture_memory, self.cache, self.warnings)?;
+        let textures = self.images.load(self.world.settings.texture_memory(), self.cache, self.warnings)?;
         for (index, strength) in self.ambiguous_bump_maps {
             let material = &mut self.world.materials[index];
             if textures[material.map(Input::Bump).texture as usize].as_ref().is_some_and(images::looks_like_normal_map)

@@ -8,7 +8,7 @@ use crate::graph::Renderable;
 use crate::memory::MemoryBudget;
 use crate::punctual::PunctualLight;
 use crate::skies::ProceduralSky;
-use crate::{Affine, Diagnostic, LoadOptions, World, asset, files, images, scene_file};
+use crate::{Affine, Diagnostic, LoadOptions, World, asset, files, images};
 use nalgebra::Vector3;
 use rayon::prelude::*;
 use std::collections::HashMap;
@@ -56,7 +56,7 @@ fn is_hierarchy(path: &Path) -> bool {
 
 /// Loads a model at time 0, with its own lights but no default lighting.
 pub fn unlit_model(path: &Path, loading: &LoadOptions, warnings: &mut Vec<Diagnostic>) -> Result<World, Diagnostic> {
-    let mut builder = WorldBuilder::new(scene_file::Render::default(), loading, warnings);
+    let mut builder = WorldBuilder::new(&Default::default(), loading, warnings);
     if is_hierarchy(path) {
         let (path, location, overrides) = (path.into(), Diagnostic::in_file(path, ""), Default::default());
         builder.model_requests.push(ModelRequest {
@@ -129,7 +129,7 @@ pub fn starting_scene(
     nodes::check_limits(&world, 0, &MemoryBudget::default()).map_err(|(_, why)| Diagnostic::in_file(path, why))?;
 
     let Lighting { sky, sun } = Lighting::for_model(&world, path);
-    let [width, height] = world.settings.size;
+    let [width, height] = world.settings.size();
     let format_triple = |value: Rgb| format_numbers(value.cast().as_slice());
     let camera = match world.camera {
         Some(_) => "camera: (), // Without a position, it is the model's first.".into(),

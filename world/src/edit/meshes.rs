@@ -33,8 +33,8 @@ impl World {
     pub fn load_mesh(&mut self, path: &Path, warnings: &mut Vec<Diagnostic>) -> Result<Handle, Diagnostic> {
         let memory = self.memory_budget();
         let options = LoadOptions {
-            normal_maps: Some(self.settings.uses_normal_maps),
-            texture_memory: Some(self.settings.texture_memory),
+            normal_maps: Some(self.settings.normal_maps()),
+            texture_memory: Some(self.settings.texture_memory()),
             memory_in_use: memory.used(),
             ..LoadOptions::default()
         };

@@ -1,0 +1,137 @@
+//! Loads scenes with limits and options that override their own.
+
+use crate::check;
+use crate::error::{Error, Result};
+use crate::fingerprint::SceneSource;
+use crate::scene::Scene;
+use std::path::Path;
+use tandem_formats::{LoadOptions, resolve_scene_path};
+use tandem_world::settings;
+
+/// Options for loading a scene. [`Scene::load`] and [`Scene::parse`] use the defaults.
+///
+/// ```
+/// # use tandem::*;
+/// # std::env::set_current_dir("..").unwrap();
+/// let scene = Loader::new().relief(false).texture_memory(256).load("scenes/dusk.ron")?;
+/// # Ok::<(), Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Loader {
+    normal_maps: Option<bool>,
+    texture_memory: Option<u32>,
+    memory: Option<u32>,
+    pub(crate) memory_in_use: u64,
+    pub(crate) is_for_bake: bool,
+}
+
+impl Loader {
+    /// Creates a loader that overrides nothing.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets whether normal and bump maps are read. The default is the scene file's, or else `true`.
+    pub fn relief(self, is_on: bool) -> Self {
+        Self { normal_maps: Some(is_on), ..self }
+    }
+
+    /// Scales the largest textures down until all fit in this many MiB. The default is the scene file's, or else 4,096.
+    pub fn texture_memory(self, mebibytes: u32) -> Self {
+        Self { texture_memory: Some(mebibytes), ..self }
+    }
+
+    /// Refuses a scene, or later a render of it, that needs more than this many MiB. The default is what the system
+    /// lets this process have.
+    pub fn memory(self, mebibytes: u32) -> Self {
+        Self { memory: Some(mebibytes), ..self }
+    }
+
+    /// Like [`Scene::load`], with these options.
+    pub fn load(&self, path: impl AsRef<Path>) -> Result<Scene> {
+        let path = resolve_scene_path(path.as_ref().into());
+        let options = self.checked_options()?;
+        let mut scene = Scene::new();
+        scene.world = scene.load_with(|_, warnings| tandem_formats::load(&path, &options, warnings))?;
+        scene.source = Some(SceneSource { path: Some(path), ..source_files(&options) });
+        Ok(scene)
+    }
+
+    /// Like [`Scene::parse`], with these options.
+    pub fn parse(&self, text: &str, path: impl AsRef<Path>) -> Result<Scene> {
+        let text = text.trim_start_matches('\u{feff}');
+        let options = self.checked_options()?;
+        let mut scene = Scene::new();
+        scene.world = scene.load_with(|_, warnings| tandem_formats::parse(path.as_ref(), text, &options, warnings))?;
+        scene.source = Some(SceneSource { identity: text.into(), ..source_files(&options) });
+        Ok(scene)
+    }
+
+    fn checked_options(&self) -> Result<LoadOptions> {
+        if let Some(mebibytes) = self.texture_memory {
+            check::count("the texture memory", mebibytes, settings::TEXTURE_MEMORY)?;
+        }
+        Ok(self.options())
+    }
+
+    pub(crate) fn options(&self) -> LoadOptions {
+        LoadOptions {
+            normal_maps: self.normal_maps,
+            texture_memory: self.texture_memory,
+            memory_limit: self.memory.map(|mebibytes| u64::from(mebibytes) << 20),
+            memory_in_use: self.memory_in_use,
+            is_for_bake: self.is_for_bake,
+            ..LoadOptions::default()
+        }
+    }
+}
+
+fn source_files(options: &LoadOptions) -> SceneSource {
+    SceneSource { files: options.cache.files().into_keys().collect(), ..SceneSource::default() }
+}
+
+/// # What a scene file provides
+impl Scene {
+    /// Returns the image size that the scene file asks for, or else 1280×720.
+    pub fn image_size(&self) -> [u32; 2] {
+        self.world.settings.size()
+    }
+
+    /// Makes one of the scene file's bookmarks, or one of its models' cameras, the scene's camera.
+    ///
+    /// ```
+    /// # use tandem::*;
+    /// let text = r#"Scene(bookmarks: {"top": (position: (0, 9, 1), look_at: (0, 0, 0))})"#;
+    /// let mut scene = Scene::parse(text, "level.ron")?;
+    /// scene.use_camera("top")?;
+    /// assert_eq!(scene.camera(scene.image_size())?.position(), [0.0, 9.0, 1.0]);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn use_camera(&mut self, name: &str) -> Result<()> {
+        check_camera(&self.world, name)?;
+        self.world.use_bookmark(name);
+        if let Some(source) = &mut self.source {
+            source.camera = Some(name.into());
+        }
+        Ok(())
+    }
+
+    /// Names this state of the scene, for [checkpoints](crate::Still::checkpoint) and [parts](crate::Still::part).
+    ///
+    /// Those recognise a scene by the contents of the files that it was loaded from, and by this name. They cannot see
+    /// edits made in code. So a scene that is built in code needs a name, and one that is edited needs a name that
+    /// changes whenever the edits do. A parsed scene starts with its own text as its name.
+    pub fn set_identity(&mut self, name: &str) {
+        self.source.get_or_insert_default().identity = name.into();
+    }
+}
+
+pub(crate) fn check_camera(world: &tandem_world::World, name: &str) -> Result<()> {
+    if world.bookmark(name).is_some() {
+        return Ok(());
+    }
+    let names = Vec::from_iter(world.bookmarks().map(|(name, _)| format!("`{name}`"))).join(", ");
+    let names = if names.is_empty() { "none" } else { &names };
+    Err(Error::invalid(format!("the scene has no camera or bookmark `{name}`; it has {names}")))
+}

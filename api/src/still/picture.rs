@@ -1,0 +1,144 @@
+//! The result of an offline render.
+
+use crate::error::Error;
+use crate::monitor::Work;
+use std::fmt;
+use tandem_renderer::{AovSet, RenderOutput};
+
+/// An AOV that a [`Still`](crate::Still) can render beside its colours. An `.exr` file holds those that were rendered.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Layer {
+    /// See [`Picture::albedo`].
+    Albedo,
+    /// See [`Picture::normal`].
+    Normal,
+    /// See [`Picture::depth`].
+    Depth,
+    /// See [`Picture::ids`].
+    Id,
+}
+
+impl tandem_world::settings::Choice for Layer {
+    const NAMED: &'static [(&'static str, Self)] =
+        &[("albedo", Self::Albedo), ("normal", Self::Normal), ("depth", Self::Depth), ("id", Self::Id)];
+}
+
+/// The AOVs that provide radiance and these layers.
+pub fn required_aovs(layers: &[Layer]) -> AovSet {
+    AovSet {
+        radiance: true,
+        depth: layers.contains(&Layer::Depth) || layers.contains(&Layer::Id),
+        gbuffer: layers.contains(&Layer::Albedo) || layers.contains(&Layer::Normal),
+    }
+}
+
+pub enum Content {
+    Image(RenderOutput),
+    #[cfg(feature = "formats")]
+    Part(Box<super::part::Part>),
+}
+
+/// A rendered image. Its buffers are in row-major order from the top left, and are `None` if they were not rendered.
+///
+/// ```
+/// # use tandem::*;
+/// let mut scene = Scene::new();
+/// scene.add_node(Node::sphere(1.0))?;
+/// scene.set_camera(Camera::look_at([0.0, 0.0, 5.0], [0.0; 3]))?;
+/// scene.set_sky(Sky::uniform([0.5; 3]))?;
+/// let picture = Still::new(Frame::new([9, 9])).layers(&[Layer::Id]).render(&mut scene, Options::new())?;
+/// assert_eq!(picture.radiance().unwrap()[0], [0.5; 3]);
+/// assert_eq!(picture.rgba().unwrap()[..4], [188, 188, 188, 255]);
+/// assert!(picture.ids().unwrap()[40] != 0 && picture.depth().is_none());
+/// # Ok::<(), Error>(())
+/// ```
+pub struct Picture {
+    pub(super) size: [u32; 2],
+    pub(super) content: Content,
+    pub(super) layers: Vec<Layer>,
+    pub(super) work: Work,
+    pub(super) noisy_fraction: f64,
+    pub(super) interruption: Option<Error>,
+    #[cfg(feature = "formats")]
+    pub(super) input_files: std::collections::BTreeSet<std::path::PathBuf>,
+}
+
+impl Picture {
+    /// Returns the width and height, in pixels.
+    pub fn size(&self) -> [u32; 2] {
+        self.size
+    }
+
+    pub(super) fn buffer<T>(&self, select: fn(&RenderOutput) -> &Vec<T>) -> Option<&[T]> {
+        match &self.content {
+            Content::Image(image) => Some(select(image).as_slice()).filter(|pixels| !pixels.is_empty()),
+            #[cfg(feature = "formats")]
+            Content::Part(_) => None,
+        }
+    }
+
+    fn layer<T>(&self, layer: Layer, select: fn(&RenderOutput) -> &Vec<T>) -> Option<&[T]> {
+        if self.layers.contains(&layer) { self.buffer(select) } else { None }
+    }
+
+    /// Returns tone-mapped sRGB, four bytes per pixel: red, green, blue and straight (not premultiplied) alpha.
+    pub fn rgba(&self) -> Option<Vec<u8>> {
+        Some(self.buffer(|image| &image.display)?.iter().copied().flat_map(crate::output::display_to_rgba).collect())
+    }
+
+    /// Returns linear HDR radiance, premultiplied by alpha: after denoising and bloom, but before exposure and tone
+    /// mapping.
+    pub fn radiance(&self) -> Option<&[[f32; 3]]> {
+        self.buffer(|image| &image.radiance)
+    }
+
+    /// Returns the alpha of a [transparent](crate::Frame::transparent) picture.
+    pub fn alpha(&self) -> Option<&[f32]> {
+        self.buffer(|image| &image.alpha)
+    }
+
+    /// Returns the albedo of the visible surface, looking through mirrors and clear glass.
+    pub fn albedo(&self) -> Option<&[[f32; 3]]> {
+        self.layer(Layer::Albedo, |image| &image.albedo)
+    }
+
+    /// Returns the world-space shading normal of the same surface, or zero where there is none.
+    pub fn normal(&self) -> Option<&[[f32; 3]]> {
+        self.layer(Layer::Normal, |image| &image.normal)
+    }
+
+    /// Returns the depth along the view axis at each pixel's centre, or infinity where nothing is hit.
+    pub fn depth(&self) -> Option<&[f32]> {
+        self.layer(Layer::Depth, |image| &image.depth)
+    }
+
+    /// Returns a number for the object at each pixel's centre, or 0 where nothing is hit. An object keeps its number
+    /// from frame to frame.
+    pub fn ids(&self) -> Option<&[u32]> {
+        self.layer(Layer::Id, |image| &image.ids)
+    }
+
+    /// Returns the samples, rays and time that went into this picture.
+    pub fn work(&self) -> &Work {
+        &self.work
+    }
+
+    /// Returns the fraction of the picture that reached its sample or time limit before its
+    /// [`noise`](crate::Still::noise) target. It is 0 if there was no target.
+    pub fn noisy_fraction(&self) -> f64 {
+        self.noisy_fraction
+    }
+
+    /// Returns why the picture has fewer samples than were asked for, if it does: the render was cancelled, or lost its
+    /// last device.
+    pub fn interruption(&self) -> Option<&Error> {
+        self.interruption.as_ref()
+    }
+}
+
+impl fmt::Debug for Picture {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.debug_struct("Picture").field("size", &self.size).field("work", &self.work).finish_non_exhaustive()
+    }
+}

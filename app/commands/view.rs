@@ -1,0 +1,52 @@
+//! The default command: opens the window.
+
+use crate::flags::Flags;
+use crate::stats::{self, StatsFile};
+use crate::{allocator, console, signals, window};
+use anyhow::Result;
+use tandem::Monitor;
+use tandem_output::Guard;
+
+fn options(flags: &Flags) -> Result<window::Options> {
+    let setup = &flags.setup;
+    Ok(window::Options {
+        scene: setup.scene.clone(),
+        start_time: flags.shot.at,
+        target_fps: flags.target_fps,
+        frame_samples: flags.shot.frame_spp,
+        max_samples: flags.shot.spp,
+        max_time: flags.shot.time,
+        has_panels: !flags.no_panels,
+        ui_scale: flags.ui_scale,
+        has_terminal: !console::is_detached(),
+        catch_signals: signals::stop_token,
+        setup: window::Setup {
+            camera: setup.camera.clone(),
+            settings: setup.settings()?,
+            seed: setup.seed,
+            loader: setup.loader(),
+            local_devices: setup.machine.device.clone(),
+            remotes: setup.remotes.addresses.clone(),
+            device_options: setup.machine.options(&setup.remotes)?.monitor(&Monitor::new().on_note(console::note)),
+            other_inputs: setup.input_files().cloned().collect(),
+            release_free_memory: allocator::release_free_memory,
+        },
+    })
+}
+
+pub fn run(flags: &Flags) -> Result<()> {
+    window::check_display()?;
+    // The scene's other input files are not known yet, so this is checked again on exit.
+    StatsFile::claim(flags.stats.as_deref(), &mut Guard::protecting(&flags.setup.scene))?;
+    let mut summary = window::open(&options(flags)?)?;
+
+    let mut stats = stats::work_to_json(&summary.work, summary.load_time);
+    stats["motion"] = stats::timings_to_json(&summary.motion);
+    StatsFile::claim(flags.stats.as_deref(), &mut summary.guard)?.write(&stats)?;
+    if let Some(error) = summary.load_error {
+        console::eprint(&format!("error: {error}"));
+        // Exit directly: the window has already shown the error, and `main` would show it again.
+        std::process::exit(1);
+    }
+    Ok(())
+}

@@ -1,0 +1,159 @@
+//! Writes every EXR file: pictures, parts of distributed renders, and lightmaps. Also reads parts back.
+
+use exr::block::UncompressedBlock;
+use exr::block::lines::LineRefMut;
+use exr::block::reader::ChunksReader;
+use exr::block::writer::ChunksWriter;
+use exr::meta::BlockDescription;
+use exr::meta::header::Header;
+use exr::prelude::{AttributeValue, ChannelDescription, Compression, IntegerBounds, LineOrder, SampleType, Text, Vec2};
+use std::fs::File;
+use std::io::{self, BufReader};
+use tandem_output::Sink;
+
+pub const RGB: [&str; 3] = ["R", "G", "B"];
+
+/// One channel of a file.
+pub struct Channel<'a> {
+    name: String,
+    values: Values<'a>,
+}
+
+enum Values<'a> {
+    /// Pixel `i` has `values[i * stride]`.
+    Floats {
+        values: &'a [f32],
+        stride: usize,
+    },
+    Integers(&'a [u32]),
+}
+
+impl<'a> Channel<'a> {
+    pub fn floats(name: &str, values: &'a [f32]) -> Self {
+        Self { name: name.into(), values: Values::Floats { values, stride: 1 } }
+    }
+
+    pub fn integers(name: &str, values: &'a [u32]) -> Self {
+        Self { name: name.into(), values: Values::Integers(values) }
+    }
+
+    /// Returns the three channels of a layer. The main layer's name is empty.
+    pub fn vec3(layer: &str, names: [&str; 3], pixels: &'a [[f32; 3]]) -> [Self; 3] {
+        let dot = if layer.is_empty() { "" } else { "." };
+        [0, 1, 2].map(|component| Self {
+            name: format!("{layer}{dot}{}", names[component]),
+            values: Values::Floats { values: &pixels.as_flattened()[component..], stride: 3 },
+        })
+    }
+
+    fn description(&self) -> ChannelDescription {
+        let sample_type = match self.values {
+            Values::Floats { .. } => SampleType::F32,
+            Values::Integers(_) => SampleType::U32,
+        };
+        ChannelDescription::named(self.name.as_str(), sample_type)
+    }
+}
+
+/// Marks a file as a rectangle of a larger image.
+pub struct Crop<'a> {
+    /// The rectangle's top left corner.
+    pub position: [u32; 2],
+    pub full_size: [u32; 2],
+    /// A text attribute that describes the larger image.
+    pub attribute_name: &'a str,
+    pub attribute_text: &'a [u8],
+}
+
+/// Writes scan lines instead of tiles, since every engine reads those. It goes block by block, to avoid a second copy
+/// of the image.
+pub fn write(mut channels: Vec<Channel>, size: [u32; 2], crop: Option<Crop>, out: &mut dyn Sink) -> io::Result<()> {
+    let [width, height] = size.map(|side| side as usize);
+    channels.sort_by(|a, b| a.name.cmp(&b.name));
+    let mut header = Header::new("".into(), (width, height), channels.iter().map(Channel::description).collect());
+    header.own_attributes.layer_name = None;
+    if let Some(crop) = crop {
+        let [x, y] = crop.position;
+        let [full_width, full_height] = crop.full_size.map(|side| side as usize);
+        let text = AttributeValue::Text(Text::from_slice_unchecked(crop.attribute_text));
+        header.own_attributes.layer_position = Vec2(x as i32, y as i32);
+        header.shared_attributes.display_window = IntegerBounds::from_dimensions((full_width, full_height));
+        header.own_attributes.other.insert(crop.attribute_name.into(), text);
+    }
+    let header = header.with_encoding(Compression::ZIP16, BlockDescription::ScanLines, LineOrder::Increasing);
+
+    let fill_line = |line: LineRefMut| {
+        let Vec2(x, y) = line.location.position;
+        let offset = y * width + x;
+        let written = match channels[line.location.channel].values {
+            Values::Floats { values, stride } => line.write_samples(|x| values[(offset + x) * stride]),
+            Values::Integers(values) => line.write_samples(|x| values[offset + x]),
+        };
+        written.expect("a line has room for its own samples");
+    };
+    let written = exr::block::write(out, [header].into_iter().collect(), true, |meta, writer| {
+        let mut blocks = meta
+            .collect_ordered_blocks(|block| UncompressedBlock::from_lines(&meta.headers[0].channels, block, fill_line));
+        let mut compressor = writer.sequential_blocks_compressor(&meta);
+        blocks.try_for_each(|(index, block)| compressor.compress_block(index, block))
+    });
+    written.map_err(flatten_error)
+}
+
+/// Keeps only the message, since the error's chain would print the cause twice.
+fn flatten_error(error: exr::error::Error) -> io::Error {
+    io::Error::other(error.to_string())
+}
+
+/// An EXR file whose header has been read.
+pub struct Reader(exr::block::reader::Reader<BufReader<File>>);
+
+impl Reader {
+    pub fn new(file: File) -> io::Result<Self> {
+        let reader = exr::block::read(BufReader::new(file), false).map_err(flatten_error)?;
+        if reader.headers().is_empty() {
+            return Err(io::Error::other("it has no header"));
+        }
+        Ok(Self(reader))
+    }
+
+    fn header(&self) -> &Header {
+        &self.0.headers()[0]
+    }
+
+    pub fn text_attribute(&self, name: &str) -> Option<&[u8]> {
+        match self.header().own_attributes.other.get(&Text::from(name))? {
+            AttributeValue::Text(text) => Some(text.bytes()),
+            _ => None,
+        }
+    }
+
+    /// The width and height, if the file is one flat image whose channels are all 32-bit floats.
+    pub fn float_image_size(&self) -> Option<[usize; 2]> {
+        let header = self.header();
+        let is_flat = self.0.headers().len() == 1 && !header.deep;
+        let is_float = header.channels.uniform_sample_type == Some(SampleType::F32);
+        (is_flat && is_float).then(|| [header.layer_size.width(), header.layer_size.height()])
+    }
+
+    pub fn channel_names(&self) -> Vec<String> {
+        self.header().channels.list.iter().map(|channel| channel.name.to_string()).collect()
+    }
+
+    /// Calls `on_row` with each run of values: its channel's index, its first pixel, and the values.
+    pub fn read_rows(self, on_row: &mut dyn FnMut(usize, [u32; 2], &[f32])) -> io::Result<()> {
+        let channels = self.header().channels.clone();
+        let mut values = Vec::new();
+        let chunks = self.0.all_chunks(true).map_err(flatten_error)?;
+        let read = chunks.decompress_sequential(true, |_, block| {
+            for line in block.lines(&channels) {
+                let Vec2(x, y) = line.location.position;
+                values.resize(line.location.sample_count, 0.0);
+                line.read_samples_into_slice(&mut values)?;
+                on_row(line.location.channel, [x as u32, y as u32], &values);
+            }
+            Ok(())
+        });
+        read.map_err(flatten_error)
+    }
+}

@@ -1,0 +1,17 @@
+//! Messages for the user, on standard error. The library never prints: only the program and its window use these.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+/// Prints a line to standard error, ignoring any failure.
+pub fn eprint(line: &str) {
+    let _ = writeln!(io::stderr(), "{line}");
+}
+
+pub fn note(line: &str) {
+    eprint(&format!("note: {line}"));
+}
+
+pub fn warn(message: impl Display) {
+    eprint(&format!("warning: {message}"));
+}

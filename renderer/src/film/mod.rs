@@ -1,0 +1,98 @@
+//! The film in host memory, and the CPU as the device that post-processes it.
+
+mod buffer;
+mod post_device;
+
+pub use buffer::AovBuffer;
+
+use crate::device::HostContext;
+use post_device::ImagePool;
+use std::ops::Range;
+use std::sync::Arc;
+use tandem_kernels::frame::{Frame, Layer, TileSums};
+use tandem_tiles::{Film, Readback, ToneData, TracerError};
+
+/// The AOVs requested in addition to the display pixels.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct AovSet {
+    pub radiance: bool,
+    /// Depth and node id.
+    pub depth: bool,
+    /// Albedo and normal.
+    pub gbuffer: bool,
+}
+
+impl AovSet {
+    pub fn contains(self, other: Self) -> bool {
+        self.radiance >= other.radiance && self.depth >= other.depth && self.gbuffer >= other.gbuffer
+    }
+}
+
+/// A [`Film`] that cannot be lost. Unlike a GPU's, it counts each tile's samples, so tiles may have different counts.
+pub struct HostFilm {
+    pub radiance: AovBuffer,
+    pub gbuffer: AovBuffer,
+    /// No other film has depth, so [`Film::restart`] leaves this alone.
+    pub depth: AovBuffer,
+    images: ImagePool,
+    context: HostContext,
+}
+
+impl HostFilm {
+    pub fn new(context: &HostContext) -> Self {
+        Self {
+            radiance: AovBuffer::new(context, Layer::Radiance),
+            gbuffer: AovBuffer::new(context, Layer::GBuffer),
+            depth: AovBuffer::new(context, Layer::Depth),
+            images: ImagePool::default(),
+            context: context.clone(),
+        }
+    }
+
+    fn buffer_mut(&mut self, layer: Layer) -> &mut AovBuffer {
+        match layer {
+            Layer::GBuffer => &mut self.gbuffer,
+            Layer::Depth => &mut self.depth,
+            Layer::Radiance | Layer::Split | Layer::Directional => &mut self.radiance,
+        }
+    }
+}
+
+impl Film for HostFilm {
+    fn restart(&mut self, frame: &Frame, layer: Layer, has_gbuffer: bool) -> Result<(), TracerError> {
+        self.radiance.layer = layer;
+        self.radiance.restart(frame);
+        if has_gbuffer {
+            self.gbuffer.restart(frame);
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, layer: Layer, tiles: &[(u32, &TileSums)], samples: Range<u32>) -> Result<(), TracerError> {
+        self.buffer_mut(layer).add(tiles, samples.len() as u32);
+        Ok(())
+    }
+
+    fn tone_map(&mut self, tiles: Range<u32>, _: u32, tone: &ToneData) -> Result<Arc<dyn Readback>, TracerError> {
+        Ok(Arc::new(DeferredToneMap { radiance: self.radiance.clone(), tiles, tone: tone.clone() }))
+    }
+
+    fn read(&mut self) -> Result<Vec<TileSums>, TracerError> {
+        Ok(self.radiance.sums().to_vec())
+    }
+}
+
+/// Tone maps straight into the destination, which saves a copy of the pixels. It shares the film's sums, so drop it
+/// before adding to them.
+struct DeferredToneMap {
+    radiance: AovBuffer,
+    tiles: Range<u32>,
+    tone: ToneData,
+}
+
+impl Readback for DeferredToneMap {
+    fn copy_to(&self, image: &mut [u32]) -> Result<(), TracerError> {
+        self.radiance.tone_map(self.tiles.clone(), image, &self.tone);
+        Ok(())
+    }
+}

@@ -1,0 +1,118 @@
+//! Runs post-processing passes on the CPU.
+
+use super::HostFilm;
+use rayon::prelude::*;
+use std::collections::HashMap;
+use std::sync::Arc;
+use tandem_intrinsics::Buffer;
+use tandem_kernels::frame::{Layer, TILE_SIZE};
+use tandem_kernels::post::{FilmTiles, Image, Pass};
+use tandem_kernels::tonemap::ToneMapper;
+use tandem_tiles::{HostMemory, PostDevice, Readback, Slot, ToneData, TracerError};
+
+const PIXELS_PER_TASK: u32 = 1 << 13;
+
+/// The memory that post-processing uses on the host.
+#[derive(Default)]
+pub struct ImagePool {
+    buffers: HashMap<Slot, Vec<f32>>,
+    /// Per-tile sample counts of the radiance and of the G-buffer, as of the last call to `tiles` for each.
+    radiance_counts: Vec<f32>,
+    gbuffer_counts: Vec<f32>,
+    tone_tables: HostMemory,
+}
+
+impl HostFilm {
+    /// The slot that holds `image`, and the range of `plane` within that slot's buffer.
+    fn locate(&self, image: Image, plane: usize) -> (Slot, std::ops::Range<usize>) {
+        let start = image.skip_planes(plane).start.cast_const();
+        let found = self.images.buffers.iter().find(|(_, buffer)| buffer.as_ptr_range().contains(&start));
+        let (slot, buffer) = found.expect("the image is in this pool");
+        let first = (start.addr() - buffer.as_ptr().addr()) / size_of::<f32>();
+        (*slot, first..first + image.width as usize * image.height as usize)
+    }
+
+    pub fn plane(&self, image: Image, plane: usize) -> &[f32] {
+        let (slot, range) = self.locate(image, plane);
+        &self.images.buffers[&slot][range]
+    }
+
+    pub fn plane_mut(&mut self, image: Image, plane: usize) -> &mut [f32] {
+        let (slot, range) = self.locate(image, plane);
+        &mut self.images.buffers.entry(slot).or_default()[range]
+    }
+
+    /// Interleaves three consecutive planes, starting at `first`.
+    pub fn read_rgb(&self, image: Image, first: usize) -> Vec<[f32; 3]> {
+        let [red, green, blue] = [0, 1, 2].map(|plane| self.plane(image, first + plane));
+        red.iter().zip(green).zip(blue).map(|((&red, &green), &blue)| [red, green, blue]).collect()
+    }
+
+    /// The pixels must be finite.
+    pub fn write_rgb(&mut self, image: Image, pixels: &[[f32; 3]]) {
+        for plane in 0..3 {
+            self.plane_mut(image, plane).iter_mut().zip(pixels).for_each(|(float, pixel)| *float = pixel[plane]);
+        }
+    }
+}
+
+struct HostReadback(Vec<u32>);
+
+impl Readback for HostReadback {
+    fn copy_to(&self, image: &mut [u32]) -> Result<(), TracerError> {
+        image.copy_from_slice(&self.0);
+        Ok(())
+    }
+}
+
+impl PostDevice for HostFilm {
+    fn image_buffer(&mut self, slot: Slot, floats: usize) -> Result<*mut f32, TracerError> {
+        let buffer = self.images.buffers.entry(slot).or_default();
+        if buffer.len() < floats {
+            *buffer = vec![0.0; floats];
+        }
+        Ok(buffer.as_mut_ptr())
+    }
+
+    unsafe fn tiles(&mut self, layer: Layer, _: u32) -> Result<FilmTiles, TracerError> {
+        let (buffer, counts) = match layer {
+            Layer::GBuffer => (&self.gbuffer, &mut self.images.gbuffer_counts),
+            _ => (&self.radiance, &mut self.images.radiance_counts),
+        };
+        let planes = buffer.layer.planes() as usize;
+        *counts = buffer.samples.iter().step_by(planes).map(|&samples| samples as f32).collect();
+        Ok(FilmTiles {
+            sums: buffer.sums().as_ptr().cast(),
+            tiles_across: (buffer.width as u32).div_ceil(TILE_SIZE),
+            // SAFETY: `counts` is kept until this layer is next requested, and the caller reads it no longer than that.
+            tile_samples: unsafe { Buffer::new(counts.as_ptr(), counts.len() as u32) },
+            samples: 0.0,
+        })
+    }
+
+    unsafe fn tone(&mut self, tone: &ToneData) -> Result<ToneMapper, TracerError> {
+        self.images.tone_tables = HostMemory::default();
+        // SAFETY: the tables are kept until the next call, and the caller reads them no longer than that.
+        let Ok(tone) = unsafe { tone.bind(&mut self.images.tone_tables) };
+        Ok(tone)
+    }
+
+    unsafe fn run(&mut self, pass: &Pass, output: Image) -> Result<(), TracerError> {
+        let rows = PIXELS_PER_TASK.div_ceil(output.width);
+        let instructions = self.context.instructions;
+        // SAFETY: the caller upholds the contract of `run`, and no two bands share a row.
+        let run_band = |band: u32| unsafe {
+            instructions.run_pass(pass, output, band * rows..output.height.min((band + 1) * rows))
+        };
+        match output.height.div_ceil(rows) {
+            1 => run_band(0),
+            bands => self.context.pool.install(|| (0..bands).into_par_iter().for_each(run_band)),
+        }
+        Ok(())
+    }
+
+    fn read_back(&mut self, slot: Slot, [width, height]: [u32; 2]) -> Result<Arc<dyn Readback>, TracerError> {
+        let floats = &self.images.buffers[&slot][Image::GUARD..][..width as usize * height as usize];
+        Ok(Arc::new(HostReadback(floats.iter().map(|pixel| pixel.to_bits()).collect())))
+    }
+}

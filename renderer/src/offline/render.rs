@@ -1,0 +1,243 @@
+//! Accumulates the samples of one offline image, or of one band of it.
+
+use super::Outputs;
+use crate::device::stats::DeviceStats;
+use crate::device::{Devices, MAX_BATCH_SAMPLES};
+use crate::error::Error;
+use crate::film::AovSet;
+use crate::pipeline::{self, CacheUpdate, FilmLayout, FilmLocation, Pipeline, TracePasses};
+use crate::post::{HistoryPolicy, PostInputs, PostSettings};
+use crate::setup::{self, ChangeTracker};
+use std::sync::Arc;
+use tandem_kernels::camera::Camera;
+use tandem_kernels::frame::{Frame, Mode};
+use tandem_tiles::{Job, Snapshot, StopToken};
+
+/// Max samples per batch with outlier rejection, so that a single outlier still stands out.
+const MAX_OUTLIER_BATCH: u32 = 8;
+/// The irradiance cache is lit for at least this many samples per pixel, however small the first batch is.
+const MIN_EXPECTED_SAMPLES: u32 = 16;
+
+/// Accumulates the samples of one image. Batches may use different snapshots, which is how motion blur is rendered.
+pub struct OfflineRender {
+    pub(super) pipeline: Pipeline,
+    pub(super) post_settings: PostSettings,
+    pub(super) outputs: Outputs,
+    pub(super) image: Accumulation,
+    change_tracker: ChangeTracker,
+}
+
+/// What the film holds so far.
+pub(super) struct Accumulation {
+    pub frame: Frame,
+    /// Samples rendered so far, starting at `first_sample`.
+    pub samples: u32,
+    /// Nonzero only in a part of a distributed render.
+    pub first_sample: u32,
+    pub is_partial: bool,
+    /// The tiles that still get samples: the unconverged ones, or those of a part. `None` means all.
+    pub active_tiles: Option<Arc<[u32]>>,
+    pub is_direct_noise_free: bool,
+}
+
+impl Accumulation {
+    fn new(frame: Frame) -> Self {
+        Self { frame, samples: 0, first_sample: 0, is_partial: false, active_tiles: None, is_direct_noise_free: false }
+    }
+
+    pub fn post_inputs<'a>(&self, settings: &'a PostSettings) -> PostInputs<'a> {
+        PostInputs {
+            settings,
+            frame: self.frame,
+            samples: self.samples,
+            is_direct_noise_free: self.is_direct_noise_free,
+            temporal: None,
+            adaptation_rate: 1.0,
+        }
+    }
+}
+
+impl OfflineRender {
+    /// Uploads the snapshot to each device, and starts an empty image.
+    pub fn new(devices: Devices, snapshot: &Arc<Snapshot>, frame: Frame) -> Result<Self, Error> {
+        let mut pipeline = Pipeline::new(devices);
+        pipeline.scheduler.prepare(snapshot)?;
+        let mut render = Self {
+            pipeline,
+            post_settings: PostSettings::default(),
+            outputs: Outputs::default(),
+            image: Accumulation::new(frame),
+            change_tracker: ChangeTracker::default(),
+        };
+        render.restart(frame)?;
+        Ok(render)
+    }
+
+    /// Sets the post settings and outputs of this and later images, and restarts the current one.
+    pub fn configure(&mut self, post_settings: PostSettings, outputs: Outputs) -> Result<(), Error> {
+        self.post_settings = post_settings;
+        self.outputs = outputs;
+        self.restart(self.image.frame)
+    }
+
+    pub fn restart(&mut self, frame: Frame) -> Result<(), Error> {
+        let layout = FilmLayout {
+            layer: self.post_settings.radiance_layer(),
+            has_gbuffer: self.outputs.aovs.gbuffer || self.post_settings.needs_gbuffer(),
+            has_depth: self.outputs.aovs.depth,
+            // Losing a GPU then loses no samples. The cost is only one readback per batch.
+            location: FilmLocation::Host,
+        };
+        self.image = Accumulation::new(frame);
+        self.pipeline.clear_irradiance_cache();
+        self.pipeline.restart(&frame, layout, HistoryPolicy::Discard)
+    }
+
+    /// Approximate peak memory use during tracing and post-processing.
+    pub fn bytes_per_pixel(post_settings: &PostSettings, aovs: AovSet) -> usize {
+        pipeline::bytes_per_pixel(post_settings, aovs)
+    }
+
+    /// Whether every tile has reached the noise threshold.
+    pub fn is_converged(&self) -> bool {
+        self.image.active_tiles.as_ref().is_some_and(|tiles| tiles.is_empty())
+    }
+
+    /// Fraction of the tiles not known to have reached the noise threshold.
+    pub fn unconverged_fraction(&self) -> f64 {
+        let Some(tiles) = &self.image.active_tiles else { return 1.0 };
+        tiles.len() as f64 / f64::from(self.image.frame.tile_count())
+    }
+
+    /// Whether no tile has any samples.
+    pub fn is_blank(&self) -> bool {
+        self.pipeline.host_film().radiance.samples.iter().all(|&samples| samples == 0)
+    }
+
+    /// Samples that every pixel has, except in converged tiles.
+    pub fn samples(&self) -> u32 {
+        self.image.samples
+    }
+
+    /// Totals since creation, including devices that were lost.
+    pub fn device_stats(&self) -> &[DeviceStats] {
+        self.pipeline.scheduler.device_stats()
+    }
+
+    /// Rays traced to train path guiding since creation. They are not in any device's stats.
+    pub fn training_rays(&self) -> u64 {
+        self.pipeline.training_rays()
+    }
+
+    fn frame_for_tracing(&self, snapshot: &Arc<Snapshot>, camera: Camera) -> Frame {
+        setup::frame_for_tracing(snapshot, Frame { camera, ..self.image.frame }, &self.post_settings)
+    }
+
+    /// Determines whether the direct light is noise-free, without rendering. `add_samples` also does so.
+    pub fn detect_noise_free_direct(&mut self, snapshot: &Arc<Snapshot>) {
+        let frame = self.frame_for_tracing(snapshot, self.image.frame.camera);
+        self.image.is_direct_noise_free = setup::is_direct_noise_free(snapshot, &frame);
+    }
+
+    /// Samples per pixel for the next batch. It depends on neither timing nor thread count, so the sums always round
+    /// the same way. The first batches are small, so that the splitter can measure the devices.
+    pub fn next_batch_samples(&self) -> u32 {
+        let scheduler = &self.pipeline.scheduler;
+        let done = self.image.samples;
+        let max_samples = if self.post_settings.outlier_rejection {
+            (done / 4).min(MAX_OUTLIER_BATCH)
+        } else if self.post_settings.needs_moments() || scheduler.has_remotes() {
+            // Variance is estimated from the differences between batches, so it needs several. A server joins late,
+            // and its load takes a few batches to settle.
+            done / 4
+        } else {
+            done
+        };
+        let samples_per_batch = scheduler.batch_size() / self.image.frame.pixel_count() as u64;
+        samples_per_batch.min(max_samples.into()).clamp(1, MAX_BATCH_SAMPLES.into()) as u32
+    }
+
+    /// Trains path guiding for the rest of the image, unless that has been done or `expected_samples` is too few. If
+    /// stopped, it keeps what it has learnt so far.
+    pub fn train_guiding(
+        &mut self,
+        snapshot: &Arc<Snapshot>,
+        camera: Camera,
+        expected_samples: u32,
+        is_stopped: impl Fn() -> bool + Sync,
+    ) {
+        if !self.pipeline.has_planned_guiding() {
+            self.pipeline.plan_guiding(&self.frame_for_tracing(snapshot, camera), None, expected_samples);
+            self.pipeline.train_guiding(snapshot, is_stopped);
+        }
+    }
+
+    /// Adds `count` samples to every active tile, and returns whether all got them. If `stop` interrupts it, the film
+    /// is still valid, but no more samples may be added.
+    pub fn add_samples(
+        &mut self,
+        snapshot: &Arc<Snapshot>,
+        camera: Camera,
+        count: u32,
+        stop: &StopToken,
+    ) -> Result<bool, Error> {
+        let mut job = Job::new(snapshot, self.frame_for_tracing(snapshot, camera), stop);
+        let image = &mut self.image;
+        image.frame.camera = camera;
+        image.is_direct_noise_free = setup::is_direct_noise_free(snapshot, &job.frame);
+        let first_sample = image.first_sample + image.samples;
+        job.samples = first_sample..first_sample + count;
+        if let Some(tiles) = &image.active_tiles {
+            job.tiles = 0..tiles.len() as u32;
+            job.resources.tile_map = tiles.clone();
+        }
+
+        let layout = self.pipeline.layout();
+        let mut passes = TracePasses {
+            depth: layout.has_depth && image.samples == 0,
+            gbuffer: layout.has_gbuffer,
+            ..TracePasses::default()
+        };
+        if job.frame.mode == Mode::Cached {
+            let change = self.change_tracker.update(snapshot);
+            passes.cache_update = Some(CacheUpdate { change, expected_samples: count.max(MIN_EXPECTED_SAMPLES) });
+        }
+        let is_complete = self.pipeline.trace(&job, passes)?.is_complete;
+        if is_complete {
+            image.samples += count;
+        }
+        if self.post_settings.needs_moments() && !image.is_partial {
+            self.update_convergence()?;
+        }
+        Ok(is_complete)
+    }
+
+    /// Like [`Self::add_samples`], but if the last device is lost the film is rolled back, so it can still be
+    /// checkpointed.
+    pub fn add_samples_atomically(
+        &mut self,
+        snapshot: &Arc<Snapshot>,
+        camera: Camera,
+        count: u32,
+    ) -> Result<(), Error> {
+        let film = self.pipeline.host_film();
+        let can_fail = !self.pipeline.scheduler.has_cpu();
+        let backup = can_fail.then(|| [film.radiance.clone(), film.gbuffer.clone(), film.depth.clone()]);
+        let result = self.add_samples(snapshot, camera, count, &StopToken::default());
+        if result.is_err()
+            && let Some(backup) = backup
+        {
+            let film = self.pipeline.host_film_mut();
+            [film.radiance, film.gbuffer, film.depth] = backup;
+        }
+        result.map(drop)
+    }
+
+    /// Mean radiance, without post-processing. Tiles with no samples are black.
+    pub fn radiance(&self) -> Vec<[f32; 3]> {
+        let frame = &self.image.frame;
+        let mut pixels = vec![[0.0; 3]; frame.pixel_count()];
+        self.pipeline.host_film().radiance.resolve(0..frame.tile_count(), 0, &mut pixels, |mean| mean);
+        pixels
+    }
+}

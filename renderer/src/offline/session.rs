@@ -1,0 +1,466 @@
+//! Renders one image after another, each until it reaches its sample count, its noise target or its time limit.
+
+use super::overview::Overview;
+use super::shutter::Shutter;
+use super::{Bands, CheckpointPosition, CheckpointWriter, OfflineRender, Outputs, RenderOutput};
+use crate::device::stats::{self, DeviceStats};
+use crate::device::{Committer, Devices};
+use crate::error::Error;
+use crate::post::{Oidn, PostSettings};
+use crate::setup::kernel_frame;
+use std::io::{self, Read};
+use std::ops::Range;
+use std::sync::Arc;
+use std::thread;
+use std::time::{Duration, Instant};
+use tandem_kernels::frame::Frame;
+use tandem_tiles::{Snapshot, StopToken};
+use tandem_world::World;
+use tandem_world::settings::Settings;
+
+/// An image of up to this many pixels still gets its first samples after a stop request.
+const MAX_QUICK_PIXELS: usize = 1 << 21;
+
+#[derive(Default)]
+pub struct OfflineOptions {
+    /// Fully layered: the scene's own settings are not consulted.
+    pub settings: Settings,
+    pub seed: u64,
+    pub outputs: Outputs,
+    /// The tracing time of each image.
+    pub time_limit: Option<Duration>,
+    /// Samples per pixel in each batch. The default suits the devices.
+    pub batch_samples: Option<u32>,
+    /// Replaces the built-in denoiser.
+    pub denoiser: Option<Oidn>,
+    /// Every pixel gets at least one sample, even if the render is stopped.
+    pub finishes_first_sample: bool,
+    pub stop: StopToken,
+}
+
+/// One image of a sequence.
+#[derive(Clone, Copy)]
+pub struct Shot {
+    /// Varies the seed, since noise that stays fixed from frame to frame looks like dirt on the lens.
+    pub number: u32,
+    /// The scene time at which the shutter opens.
+    pub time: f64,
+    /// That of the next image, if there is one. The scene is committed for it while this one's last batch is traced.
+    pub next_time: Option<f64>,
+}
+
+/// An image in progress. The samples of its current band are in the session, so only one may exist at a time.
+pub struct ImageState {
+    pub(super) shot: Shot,
+    pub(super) position: CheckpointPosition,
+    /// The sample indices to render: all of them, unless this is a part.
+    pub(super) sample_range: Range<u32>,
+    finished_bands: RenderOutput,
+    overview: Overview,
+    /// The part of `position.elapsed` that was restored from a checkpoint.
+    resumed_time: Duration,
+    /// The session's totals when this image was begun.
+    stats_before: Vec<DeviceStats>,
+    training_rays_before: u64,
+    build_time_before: Duration,
+}
+
+/// The work done on an image so far.
+pub struct ImageProgress {
+    /// From 0 to 1.
+    pub fraction: f64,
+    pub samples: u32,
+    /// Tracing time since this image was begun or resumed.
+    pub trace_time: Duration,
+    /// Tracing time before it was resumed.
+    pub resumed_time: Duration,
+    /// Each device's work during `trace_time`.
+    pub device_stats: Vec<DeviceStats>,
+    pub training_rays: u64,
+    pub build_time: Duration,
+}
+
+pub struct RenderResult {
+    /// `None` if the render was stopped before it had any samples.
+    pub image: Option<RenderOutput>,
+    /// False if it was stopped, or lost its last device.
+    pub is_finished: bool,
+    /// With a noise target: the fraction of the tiles that have not reached it.
+    pub noisy_fraction: f64,
+    pub progress: ImageProgress,
+}
+
+/// Whether a batch of samples may be left half done.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum BatchKind {
+    Interruptible,
+    /// A checkpoint must hold complete batches, rendered with a fully trained guiding field.
+    Atomic,
+}
+
+/// Renders images of one world to completion. Every call must be given that world.
+pub struct OfflineSession {
+    options: OfflineOptions,
+    post_settings: PostSettings,
+    /// The frame of the whole image, not of a band.
+    frame: Frame,
+    bands: Bands,
+    shutter: Shutter,
+    committer: Committer,
+    pub(super) render: OfflineRender,
+    build_time: Duration,
+    trace_time: Duration,
+    device_error: Option<Error>,
+}
+
+/// Evaluates the animation at `time`, and returns the snapshot and `frame` with the camera of that time.
+fn commit_at(world: &mut World, committer: &Committer, frame: Frame, time: f64) -> (Arc<Snapshot>, Frame) {
+    if time != world.time() {
+        world.set_time(time);
+    }
+    let camera = world.rebase_for_view(world.view(frame.size()));
+    (committer.commit(world), Frame { camera, ..frame })
+}
+
+impl OfflineSession {
+    /// Commits the world at its current time, and uploads it. The film is allocated with the first image.
+    pub fn new(devices: Devices, world: &mut World, options: OfflineOptions) -> Result<Self, Error> {
+        let started = Instant::now();
+        let settings = &options.settings;
+        let frame = kernel_frame(world, settings, world.view(settings.size()).camera(), options.seed);
+        let post_settings = PostSettings::new(settings);
+        let committer = devices.committer.clone();
+        let mut render = OfflineRender::new(devices, &committer.commit(world), Frame { width: 1, height: 1, ..frame })?;
+        render.configure(post_settings.clone(), options.outputs)?;
+
+        let shutter_duration = if world.duration() > 0.0 { settings.shutter() } else { 0.0 };
+        let may_stop_early = options.time_limit.is_some() || settings.noise.is_some();
+        Ok(Self {
+            bands: Bands::new(&frame, &post_settings, options.outputs.aovs),
+            shutter: Shutter::new(shutter_duration, settings.offline_spp(), may_stop_early),
+            options,
+            post_settings,
+            frame,
+            committer,
+            render,
+            build_time: started.elapsed(),
+            trace_time: Duration::ZERO,
+            device_error: None,
+        })
+    }
+
+    pub fn options(&self) -> &OfflineOptions {
+        &self.options
+    }
+
+    pub fn post_settings(&self) -> &PostSettings {
+        &self.post_settings
+    }
+
+    /// The frame of the whole image, with the camera that the session started with.
+    pub fn frame(&self) -> &Frame {
+        &self.frame
+    }
+
+    pub fn bands(&self) -> Bands {
+        self.bands
+    }
+
+    /// The samples per pixel of a finished image.
+    pub fn spp(&self) -> u32 {
+        self.options.settings.offline_spp()
+    }
+
+    /// In seconds. It is 0 without motion blur, or if nothing moves.
+    pub fn shutter_duration(&self) -> f64 {
+        self.shutter.duration
+    }
+
+    /// Approximate peak memory use, apart from the scene.
+    pub fn peak_bytes(&self) -> u64 {
+        self.bands.peak_bytes(&self.frame, &self.post_settings, self.options.outputs)
+    }
+
+    /// Time spent on commits that did not overlap tracing, and on the first upload.
+    pub fn build_time(&self) -> Duration {
+        self.build_time
+    }
+
+    pub fn trace_time(&self) -> Duration {
+        self.trace_time
+    }
+
+    /// Totals over all images.
+    pub fn device_stats(&self) -> &[DeviceStats] {
+        self.render.device_stats()
+    }
+
+    pub fn training_rays(&self) -> u64 {
+        self.render.training_rays()
+    }
+
+    /// Set once the last device is lost. No more samples are added, but those so far can still be saved.
+    pub fn device_error(&self) -> Option<&Error> {
+        self.device_error.as_ref()
+    }
+
+    pub(super) fn commit_at(&self, world: &mut World, time: f64) -> (Arc<Snapshot>, Frame) {
+        commit_at(world, &self.committer, self.frame, time)
+    }
+
+    pub(super) fn new_state(&self, shot: Shot) -> ImageState {
+        ImageState {
+            shot,
+            position: CheckpointPosition::default(),
+            sample_range: 0..self.spp(),
+            finished_bands: RenderOutput::default(),
+            overview: Overview::default(),
+            resumed_time: Duration::ZERO,
+            stats_before: self.device_stats().to_vec(),
+            training_rays_before: self.training_rays(),
+            build_time_before: self.build_time,
+        }
+    }
+
+    /// Clears the film for the image's current band, and returns that band's frame.
+    pub(super) fn start_band(&mut self, state: &ImageState) -> Result<Frame, Error> {
+        let full_frame = Frame { seed: self.frame.seed.wrapping_add(state.shot.number), ..self.frame };
+        let frame = full_frame.band(self.bands.traced_rows(state.position.band));
+        self.render.restart(frame).map(|()| frame)
+    }
+
+    /// Starts an image, which [`Self::render`] then completes.
+    pub fn begin(&mut self, world: &mut World, shot: Shot) -> Result<ImageState, Error> {
+        // Auto-exposure and bloom depend on the whole image, so a banded render takes them from a small version of it.
+        let mut overview = Overview::default();
+        if self.bands.count() > 1 && (self.post_settings.auto_exposure || self.post_settings.bloom > 0.0) {
+            let (snapshot, frame) = self.commit_at(world, shot.time);
+            overview = self.render.render_overview(&snapshot, frame, &self.post_settings)?;
+        }
+        let state = ImageState { overview, ..self.new_state(shot) };
+        self.start_band(&state)?;
+        Ok(state)
+    }
+
+    /// Continues an image that has just begun from what a [`CheckpointWriter`] stored, with the same scene and settings.
+    /// Returns the samples per pixel that its current band has.
+    pub fn restore(
+        &mut self,
+        world: &mut World,
+        state: &mut ImageState,
+        position: CheckpointPosition,
+        arrays: &mut dyn Read,
+    ) -> io::Result<u32> {
+        if position.band >= self.bands.count() {
+            return Err(io::ErrorKind::InvalidData.into());
+        }
+        state.position = position;
+        state.resumed_time = position.elapsed;
+        state.finished_bands = RenderOutput::restore(arrays, self.frame.pixel_count())?;
+        self.start_band(state).map_err(io::Error::other)?;
+        self.render.restore(arrays)?;
+        self.render.detect_noise_free_direct(&self.commit_at(world, state.shot.time).0);
+        Ok(self.render.samples())
+    }
+
+    /// Renders and post-processes the rest of an image. `on_progress` is called after each batch of samples.
+    pub fn render(
+        &mut self,
+        world: &mut World,
+        mut state: ImageState,
+        mut checkpoint: Option<&mut dyn CheckpointWriter>,
+        on_progress: &dyn Fn(ImageProgress),
+    ) -> Result<RenderResult, Error> {
+        let mut is_finished = true;
+        let mut is_blank = state.position.band == 0;
+        let mut noisy_fraction = 0.0;
+        let mut max_samples = 0;
+        loop {
+            self.render_band(world, &mut state, &mut checkpoint, on_progress);
+            if is_finished && self.samples_left(&state) > 0 {
+                is_finished = false;
+                // Save now: a stop may have been requested since the last batch, or the last device lost during it.
+                if let Some(checkpoint) = &mut checkpoint {
+                    self.write_checkpoint(&state, *checkpoint);
+                }
+            }
+            let rows = self.bands.output_rows(state.position.band);
+            noisy_fraction += self.render.unconverged_fraction() * rows.len() as f64 / f64::from(self.frame.height);
+            is_blank &= self.render.is_blank();
+            max_samples = max_samples.max(self.render.samples());
+            self.post_process_band(&mut state)?;
+            if self.is_last_band(&state) {
+                break;
+            }
+            state.position.band += 1;
+            if self.options.time_limit.is_some() {
+                state.position.target_spp.get_or_insert(self.render.samples().max(1));
+            }
+            self.start_band(&state)?;
+        }
+        let progress = ImageProgress { samples: max_samples, ..self.progress(&state, 1.0) };
+        Ok(RenderResult { image: (!is_blank).then_some(state.finished_bands), is_finished, noisy_fraction, progress })
+    }
+
+    fn is_last_band(&self, state: &ImageState) -> bool {
+        state.position.band + 1 == self.bands.count()
+    }
+
+    fn render_band(
+        &mut self,
+        world: &mut World,
+        state: &mut ImageState,
+        checkpoint: &mut Option<&mut dyn CheckpointWriter>,
+        on_progress: &dyn Fn(ImageProgress),
+    ) {
+        let kind = if checkpoint.is_some() { BatchKind::Atomic } else { BatchKind::Interruptible };
+        while self.add_batch(world, state, kind) {
+            let done = f64::from(self.render.samples());
+            let left = self.samples_left(state);
+            let bands_done = f64::from(state.position.band) + done / (done + f64::from(left)).max(1.0);
+            on_progress(self.progress(state, bands_done / f64::from(self.bands.count())));
+            let is_end = left == 0 && self.is_last_band(state);
+            if let Some(checkpoint) = checkpoint
+                && (is_end || checkpoint.is_due())
+            {
+                self.write_checkpoint(state, *checkpoint);
+            }
+        }
+    }
+
+    fn write_checkpoint(&self, state: &ImageState, checkpoint: &mut dyn CheckpointWriter) {
+        checkpoint.write(state.position, &|writer| {
+            state.finished_bands.save(writer)?;
+            self.render.save(writer)
+        });
+    }
+
+    /// Post-processes the current band, and appends it to the image without its margins.
+    fn post_process_band(&mut self, state: &mut ImageState) -> Result<(), Error> {
+        let first_row = self.bands.traced_rows(state.position.band).start;
+        self.render.set_wide_bloom(&state.overview, first_row)?;
+        let band = self.render.post_process(self.options.denoiser.as_ref())?;
+        if self.bands.count() == 1 {
+            state.finished_bands = band;
+            return Ok(());
+        }
+        let rows = self.bands.output_rows(state.position.band);
+        let offset_of = |row: u32| (row - first_row) as usize * self.frame.width as usize;
+        state.finished_bands.append(&band, offset_of(rows.start)..offset_of(rows.end), self.frame.pixel_count());
+        Ok(())
+    }
+
+    pub(super) fn progress(&self, state: &ImageState, fraction: f64) -> ImageProgress {
+        ImageProgress {
+            fraction,
+            samples: self.render.samples(),
+            trace_time: state.position.elapsed - state.resumed_time,
+            resumed_time: state.resumed_time,
+            device_stats: stats::since(self.device_stats(), &state.stats_before),
+            training_rays: self.training_rays() - state.training_rays_before,
+            build_time: self.build_time - state.build_time_before,
+        }
+    }
+
+    /// Traces one batch of samples, while another thread commits the scene for the next batch. Returns `false` if no
+    /// samples are left, the render was stopped, or the last device was lost.
+    pub(super) fn add_batch(&mut self, world: &mut World, state: &mut ImageState, kind: BatchKind) -> bool {
+        let first_sample = state.sample_range.start + self.render.samples();
+        let count = self
+            .samples_left(state)
+            .min(self.shutter.samples_left_in_slice(first_sample))
+            .min(self.options.batch_samples.unwrap_or(self.render.next_batch_samples()));
+        let ignores_stop = first_sample == 0 && self.options.finishes_first_sample;
+        if count == 0 || self.device_error.is_some() || (self.options.stop.is_requested() && !ignores_stop) {
+            return false;
+        }
+
+        let started = Instant::now();
+        let time = state.shot.time + self.shutter.time_of(first_sample);
+        let (snapshot, full_frame) = self.commit_at(world, time);
+        let band_frame = full_frame.band(self.bands.traced_rows(state.position.band));
+        self.build_time += started.elapsed();
+
+        let started = Instant::now();
+        let stop = match kind {
+            BatchKind::Interruptible => self.options.stop.clone(),
+            BatchKind::Atomic => StopToken::default(),
+        };
+        self.train_guiding(&snapshot, &band_frame, state, &stop);
+        // Interrupting the training still yields an image, if one sample per pixel is quick to render.
+        let is_quick = stop.is_requested() && band_frame.pixel_count() <= MAX_QUICK_PIXELS;
+        let must_finish = self.render.samples() == 0 && (is_quick || self.options.finishes_first_sample);
+        let stop = if must_finish { StopToken::default() } else { stop };
+
+        let next_time = self.time_of_next_batch(state, first_sample + count);
+        let Self { committer, frame, render, .. } = self;
+        let result = thread::scope(|scope| {
+            if let Some(next_time) = next_time
+                && next_time != time
+            {
+                // If no thread can be started, the next batch commits for itself.
+                let _ =
+                    thread::Builder::new().spawn_scoped(scope, move || commit_at(world, committer, *frame, next_time));
+            }
+            match kind {
+                BatchKind::Interruptible => render.add_samples(&snapshot, band_frame.camera, count, &stop).map(drop),
+                BatchKind::Atomic => render.add_samples_atomically(&snapshot, band_frame.camera, count),
+            }
+        });
+        self.device_error = result.err();
+        state.position.elapsed += started.elapsed();
+        self.trace_time += started.elapsed();
+        self.device_error.is_none()
+    }
+
+    /// The scene time of the batch that starts at `sample`, which after the last sample is the next image's first.
+    fn time_of_next_batch(&self, state: &ImageState, sample: u32) -> Option<f64> {
+        if sample < state.sample_range.end {
+            return Some(state.shot.time + self.shutter.time_of(sample));
+        }
+        if !self.is_last_band(state) {
+            return None;
+        }
+        Some(state.shot.next_time? + self.shutter.time_of(state.sample_range.start))
+    }
+
+    /// Trains path guiding, if that is due.
+    fn train_guiding(&mut self, snapshot: &Arc<Snapshot>, band_frame: &Frame, state: &ImageState, stop: &StopToken) {
+        let limit = self.band_time_limit(state);
+        // With a time limit, the total is unknown until the first samples have been timed.
+        let is_too_early = limit.is_some() && self.render.samples() == 0;
+        // The guiding field is valid for one instant, so motion blur rules it out.
+        if !self.options.settings.guiding() || self.shutter.duration > 0.0 || is_too_early {
+            return;
+        }
+        let expected_samples =
+            if limit.is_some() { self.samples_left(state) } else { state.position.target_spp.unwrap_or(self.spp()) };
+        let started = Instant::now();
+        let is_late = || limit.is_some_and(|limit| started.elapsed() > limit / 4);
+        self.render.train_guiding(snapshot, band_frame.camera, expected_samples, || stop.is_requested() || is_late());
+    }
+
+    fn band_time_limit(&self, state: &ImageState) -> Option<Duration> {
+        if state.position.target_spp.is_some() {
+            return None;
+        }
+        self.options.time_limit.map(|time| time / self.bands.count())
+    }
+
+    /// Samples left for this band. With a time limit, they are estimated from its time so far.
+    pub(super) fn samples_left(&self, state: &ImageState) -> u32 {
+        if self.render.is_converged() {
+            return 0;
+        }
+        let done = self.render.samples();
+        let left = state.position.target_spp.unwrap_or(state.sample_range.len() as u32).saturating_sub(done);
+        match self.band_time_limit(state) {
+            Some(limit) if done > 0 => {
+                let elapsed = state.position.elapsed;
+                let affordable = limit.saturating_sub(elapsed).div_duration_f64(elapsed) * f64::from(done);
+                left.min(affordable.round() as u32)
+            }
+            _ => left,
+        }
+    }
+}

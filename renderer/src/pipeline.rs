@@ -1,0 +1,452 @@
+//! The sequence of passes that every kind of render goes through:
+//!
+//! 1. [`Pipeline::train_guiding`], once per image.
+//! 2. [`Pipeline::trace`], once per batch of samples: the irradiance cache, depth, the G-buffer and radiance.
+//! 3. [`Pipeline::update_moments`], if the settings need each pixel's variance.
+//! 4. [`Pipeline::enqueue_image`]: denoising, depth of field, upscaling, exposure, bloom and tone mapping. Where only
+//!    tone mapping is needed, [`Pipeline::tone_map_tiles`] does it in one step, for just the tiles that changed.
+//!
+//! The film is on the host or on a GPU. This module hides which, and falls back to the host if that GPU is lost.
+
+use crate::device::{DeviceScheduler, Devices, HostContext, Target};
+use crate::error::Error;
+use crate::film::{AovSet, HostFilm};
+use crate::guiding::GuidingTrainer;
+use crate::irradiance_cache::IrradianceCache;
+use crate::post::{HistoryPolicy, ImageFilter, Oidn, PostInputs, PostProcessor, PostSettings, Signals};
+use crate::setup::SceneChange;
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+use tandem_kernels::frame::{Frame, Layer, Mode};
+use tandem_kernels::instance::Instance;
+use tandem_kernels::post::{GBuffer, Image};
+use tandem_tiles::{
+    Film, IrradianceCacheData, Job, JobResourceData, PostDevice, Readback, Snapshot, TexelData, ToneData, TracerError,
+};
+
+/// Where a film should be.
+#[derive(Clone, Copy, PartialEq)]
+pub enum FilmLocation {
+    Host,
+    /// On the largest GPU if there is one, so that only display pixels are read back.
+    PreferDevice,
+}
+
+/// What a film holds.
+#[derive(Clone, Copy)]
+pub struct FilmLayout {
+    /// The kind of radiance.
+    pub layer: Layer,
+    pub has_gbuffer: bool,
+    pub has_depth: bool,
+    pub location: FilmLocation,
+}
+
+/// The optional passes of one call to [`Pipeline::trace`]. The film must have room for them.
+#[derive(Default)]
+pub struct TracePasses {
+    /// Set for the first job of each sweep over the image. It applies only in [`Mode::Cached`].
+    pub cache_update: Option<CacheUpdate>,
+    pub depth: bool,
+    pub gbuffer: bool,
+    /// For the G-buffer's motion vectors. Empty if nothing has moved.
+    pub previous_instances: Arc<[Instance]>,
+}
+
+pub struct CacheUpdate {
+    pub change: SceneChange,
+    /// The samples per pixel that the image is expected to get.
+    pub expected_samples: u32,
+}
+
+pub struct Traced {
+    /// Whether every tile got every sample. Only a stop request or the loss of the device film prevents that.
+    pub is_complete: bool,
+    /// Time spent on depth and the G-buffer.
+    pub aov_time: Duration,
+    /// Time spent on radiance, including the irradiance cache.
+    pub radiance_time: Duration,
+}
+
+/// The results of [`Pipeline::enqueue_image`]. They hold their pixels once the queued passes have run.
+#[derive(Clone, Copy)]
+pub struct PostImages {
+    /// Linear radiance, just before tone mapping.
+    pub color: Image,
+    /// [`Image::NONE`] if it was not needed.
+    pub gbuffer: Image,
+    pub alpha: Option<Image>,
+}
+
+/// Approximate peak memory use of a pipeline during tracing and post-processing.
+pub fn bytes_per_pixel(settings: &PostSettings, aovs: AovSet) -> usize {
+    let costs = [
+        (true, 50),
+        (aovs.depth, 20),
+        (settings.bloom > 0.0 || settings.auto_exposure, 40),
+        (aovs.gbuffer || settings.needs_gbuffer(), 270),
+        (settings.needs_moments(), 100),
+        (settings.denoise, 250),
+    ];
+    costs.into_iter().filter(|&(is_needed, _)| is_needed).map(|(_, bytes)| bytes).sum()
+}
+
+/// Owns the devices, the film, and all that is learnt about an image while it is rendered.
+///
+/// It keeps `post` consistent with the film, which is what makes running the passes sound: queued passes are dropped
+/// before the film changes, and all of `post`'s images are forgotten when the film moves to another device.
+pub struct Pipeline {
+    /// Callers may read its statistics and upload snapshots. All rendering goes through this module.
+    pub scheduler: DeviceScheduler,
+    context: HostContext,
+    /// The film or, while that is on a device, a backup of its radiance.
+    host: HostFilm,
+    /// Samples per pixel in that backup. `Some` exactly while the film is on a device.
+    backup_samples: Option<u32>,
+    layout: FilmLayout,
+    post: PostProcessor,
+    /// The latest result of `update_moments` for this image.
+    signals: Option<Signals>,
+    irradiance_cache: IrradianceCache,
+    irradiance_cache_data: IrradianceCacheData,
+    trainer: Option<GuidingTrainer>,
+    training_rays: u64,
+}
+
+/// # The film
+impl Pipeline {
+    pub fn new(devices: Devices) -> Self {
+        let context = devices.host_context.clone();
+        Self {
+            scheduler: DeviceScheduler::new(devices),
+            host: HostFilm::new(&context),
+            backup_samples: None,
+            layout: FilmLayout {
+                layer: Layer::Radiance,
+                has_gbuffer: false,
+                has_depth: false,
+                location: FilmLocation::Host,
+            },
+            post: PostProcessor::default(),
+            signals: None,
+            irradiance_cache: IrradianceCache::new(&context),
+            irradiance_cache_data: IrradianceCacheData::default(),
+            trainer: None,
+            training_rays: 0,
+            context,
+        }
+    }
+
+    pub fn host_context(&self) -> &HostContext {
+        &self.context
+    }
+
+    /// Starts a new image: clears the film, and forgets the guiding field.
+    pub fn restart(&mut self, frame: &Frame, layout: FilmLayout, history: HistoryPolicy) -> Result<(), Error> {
+        self.trainer = None;
+        self.restart_film(frame, layout, history)
+    }
+
+    /// Like [`Self::restart`], but keeps the guiding field.
+    pub fn restart_film(&mut self, frame: &Frame, layout: FilmLayout, history: HistoryPolicy) -> Result<(), Error> {
+        let was_on_device = self.is_on_device();
+        let was_lost = self.is_film_lost();
+        let device_count = self.scheduler.device_count();
+        // Reset first, so that an early return cannot leave images of the old film behind.
+        let mut post = std::mem::take(&mut self.post);
+        self.signals = None;
+        self.layout = layout;
+
+        let is_on_device = layout.location == FilmLocation::PreferDevice
+            && self.scheduler.open_film(frame, layout.layer, layout.has_gbuffer)?;
+        self.backup_samples = is_on_device.then_some(0);
+        self.host.restart(frame, layout.layer, layout.has_gbuffer && !is_on_device)?;
+        if layout.has_depth {
+            self.host.depth.restart(frame);
+        }
+
+        let has_moved = was_lost || was_on_device != is_on_device || device_count != self.scheduler.device_count();
+        if !has_moved {
+            post.begin_view(history);
+            self.post = post;
+        }
+        Ok(())
+    }
+
+    pub fn layout(&self) -> FilmLayout {
+        self.layout
+    }
+
+    pub fn is_on_device(&self) -> bool {
+        self.backup_samples.is_some()
+    }
+
+    fn is_film_lost(&self) -> bool {
+        self.is_on_device() && !self.scheduler.has_film()
+    }
+
+    pub fn host_film(&self) -> &HostFilm {
+        &self.host
+    }
+
+    pub fn host_film_mut(&mut self) -> &mut HostFilm {
+        self.abandon_passes();
+        &mut self.host
+    }
+
+    /// Call this before the film changes, since queued passes point into it.
+    fn abandon_passes(&mut self) {
+        if self.post.is_busy() {
+            self.post = PostProcessor::default();
+            self.signals = None;
+        }
+    }
+
+    /// Copies a device film to the host. Every pixel must have exactly `samples` samples.
+    pub fn back_up(&mut self, frame: &Frame, samples: u32) -> Result<(), Error> {
+        if self.is_on_device()
+            && let Some(sums) = self.scheduler.with_film(|film| film.read())?
+        {
+            self.host.restart(frame, self.layout.layer, false)?;
+            self.host.add(self.layout.layer, &Vec::from_iter((0..).zip(&sums)), 0..samples)?;
+            self.backup_samples = Some(samples);
+        }
+        Ok(())
+    }
+
+    /// If the device film has been lost, switches to the host's backup and returns its sample count.
+    pub fn recover(&mut self, frame: &Frame) -> Option<u32> {
+        if !self.is_film_lost() {
+            return None;
+        }
+        self.post = PostProcessor::default();
+        self.signals = None;
+        if self.layout.has_gbuffer {
+            self.host.gbuffer.restart(frame);
+        }
+        self.backup_samples.take()
+    }
+
+    /// Reports that a readback has failed, which counts as the loss of the device film.
+    pub fn lose_film(&mut self, error: TracerError) -> Result<(), Error> {
+        self.scheduler.with_film(|_| Err::<(), _>(error)).map(drop)
+    }
+}
+
+/// # Tracing
+impl Pipeline {
+    /// Schedules path guiding for this image, unless that has been done or `expected_samples` is too few to repay the
+    /// training. A lightmap passes its `texels`, to train on those in place of camera rays.
+    pub fn plan_guiding(&mut self, frame: &Frame, texels: Option<&TexelData>, expected_samples: u32) {
+        if self.trainer.is_none()
+            && let Some(trainer) = GuidingTrainer::new_if_worthwhile(frame, expected_samples)
+        {
+            self.trainer = Some(match texels {
+                Some(texels) => trainer.for_texels(texels),
+                None => trainer,
+            });
+        }
+    }
+
+    pub fn has_planned_guiding(&self) -> bool {
+        self.trainer.is_some()
+    }
+
+    pub fn needs_training(&self) -> bool {
+        self.trainer.as_ref().is_some_and(|trainer| !trainer.is_done())
+    }
+
+    /// Trains the planned guiding field until it is done or `is_interrupted`. A later call continues.
+    pub fn train_guiding(&mut self, snapshot: &Arc<Snapshot>, is_interrupted: impl Fn() -> bool + Sync) {
+        if let Some(trainer) = &mut self.trainer {
+            let rays_before = trainer.rays();
+            trainer.train(&self.context, snapshot, is_interrupted);
+            self.training_rays += trainer.rays() - rays_before;
+        }
+    }
+
+    /// Rays traced to train path guiding since creation. They are not in any device's stats.
+    pub fn training_rays(&self) -> u64 {
+        self.training_rays
+    }
+
+    pub fn clear_irradiance_cache(&mut self) {
+        self.irradiance_cache.clear();
+        self.irradiance_cache_data = IrradianceCacheData::default();
+    }
+
+    /// Adds the job's samples to the film. The job's layer, guiding field and irradiance cache are set here.
+    pub fn trace(&mut self, job: &Job, passes: TracePasses) -> Result<Traced, Error> {
+        self.abandon_passes();
+        let started = Instant::now();
+        let mut radiance_job = job.clone().with_layer(self.layout.layer);
+        if let Some(trainer) = &self.trainer {
+            radiance_job.resources.guiding = trainer.field().clone();
+        }
+        if job.frame.mode == Mode::Cached {
+            if let Some(CacheUpdate { change, expected_samples }) = &passes.cache_update {
+                self.irradiance_cache_data =
+                    self.irradiance_cache.update(&mut self.scheduler, job, change, *expected_samples)?;
+            }
+            radiance_job.resources.irradiance_cache = self.irradiance_cache_data.clone();
+        }
+
+        let aovs_started = Instant::now();
+        let aov_job = |layer: Layer| {
+            let resources = JobResourceData { tile_map: job.resources.tile_map.clone(), ..JobResourceData::default() };
+            Job { layer, resources, ..job.clone() }
+        };
+        if passes.depth {
+            self.scheduler.render(&Job { samples: 0..1, ..aov_job(Layer::Depth) }, Target::Host(&mut self.host))?;
+        }
+        if passes.gbuffer {
+            let mut gbuffer_job = aov_job(Layer::GBuffer);
+            gbuffer_job.resources.previous_instances = passes.previous_instances;
+            self.scheduler.announce_next(&radiance_job);
+            self.render_to_film(&gbuffer_job)?;
+        }
+        let aov_time = aovs_started.elapsed();
+
+        let is_complete = self.render_to_film(&radiance_job)?;
+        Ok(Traced { is_complete, aov_time, radiance_time: started.elapsed() - aov_time })
+    }
+
+    fn render_to_film(&mut self, job: &Job) -> Result<bool, Error> {
+        let target = if self.is_on_device() { Target::Device } else { Target::Host(&mut self.host) };
+        self.scheduler.render(job, target)
+    }
+}
+
+/// # Post-processing
+///
+/// These methods return `None`, or do nothing, if the device film is lost.
+impl Pipeline {
+    fn with_post_device<T>(
+        &mut self,
+        work: impl FnOnce(&mut PostProcessor, &mut dyn PostDevice) -> Result<T, TracerError>,
+    ) -> Result<Option<T>, Error> {
+        if self.is_on_device() {
+            return self.scheduler.with_post_device(|device| work(&mut self.post, device));
+        }
+        Ok(Some(work(&mut self.post, &mut self.host)?))
+    }
+
+    /// Tone maps tiles of `samples` samples with no other post-processing, and starts reading them back.
+    pub fn tone_map_tiles(
+        &mut self,
+        tiles: Range<u32>,
+        samples: u32,
+        tone: &ToneData,
+    ) -> Result<Option<Arc<dyn Readback>>, Error> {
+        self.abandon_passes();
+        let tone_map = |film: &mut dyn Film| film.tone_map(tiles, samples, tone);
+        if self.is_on_device() { self.scheduler.with_film(tone_map) } else { Ok(Some(tone_map(&mut self.host)?)) }
+    }
+
+    /// Queues the passes that resolve the film and add its new samples to each pixel's running moments.
+    pub fn update_moments(&mut self, inputs: &PostInputs) -> Result<(), Error> {
+        self.abandon_passes();
+        self.signals = self.with_post_device(|post, device| post.update_moments(device, inputs))?;
+        Ok(())
+    }
+
+    /// The latest result of [`Self::update_moments`] for this image.
+    pub fn signals(&self) -> Option<Signals> {
+        self.signals
+    }
+
+    /// Allocates the moments of a render that resumes from a checkpoint, on the host. The caller must fill them.
+    pub fn allocate_moments(&mut self, settings: &PostSettings, size: [u32; 2]) -> Result<Signals, Error> {
+        assert!(!self.is_on_device(), "only a film on the host is checkpointed");
+        let signals = self.post.allocate_for_resume(&mut self.host, settings, size)?;
+        Ok(*self.signals.insert(signals))
+    }
+
+    /// Queues the passes that turn the latest moments into display pixels. An `external` denoiser replaces the built-in
+    /// one, and needs the film on the host.
+    pub fn enqueue_image(&mut self, inputs: &PostInputs, external: Option<&Oidn>) -> Result<Option<PostImages>, Error> {
+        let Some(mut signals) = self.signals else { return Ok(None) };
+        let mut gbuffer = Image::NONE;
+        if self.layout.has_gbuffer && inputs.reads_gbuffer() {
+            let resolved = self.with_post_device(|post, device| post.resolve_gbuffer(device, inputs))?;
+            let Some(resolved) = resolved else { return Ok(None) };
+            gbuffer = resolved;
+        }
+        let mut filter = if inputs.has_denoiser_faded_out() { ImageFilter::Skip } else { ImageFilter::BuiltIn };
+        if let Some(denoiser) = external
+            && inputs.settings.denoise
+        {
+            signals.color = self.denoise_externally(denoiser, signals.color, gbuffer)?;
+            filter = ImageFilter::Skip;
+        }
+        self.with_post_device(|post, device| {
+            let color = post.reconstruct(device, inputs, signals, gbuffer, filter)?;
+            let color = post.bloom_and_tone_map(device, inputs, color, gbuffer)?;
+            Ok(PostImages { color, gbuffer, alpha: post.alpha() })
+        })
+    }
+
+    fn denoise_externally(&mut self, denoiser: &Oidn, color: Image, gbuffer: Image) -> Result<Image, Error> {
+        self.run_passes(Duration::MAX)?;
+        let size = [color.width, color.height];
+        let mut radiance = self.host.read_rgb(color, 0);
+        let mut albedo = self.read_albedo(gbuffer);
+        let mut normal = self.host.read_rgb(gbuffer, GBuffer::NORMAL);
+        denoiser
+            .denoise(size, [&mut radiance, &mut albedo, &mut normal], self.context.pool.current_num_threads())
+            .map_err(|reason| Error(format!("Open Image Denoise has failed: {reason}")))?;
+        let denoised = PostProcessor::allocate(&mut self.host, ("externally denoised", 0), size, 3)?;
+        self.host.write_rgb(denoised, &radiance);
+        Ok(denoised)
+    }
+
+    /// The albedo AOV of a G-buffer on the host. Emission counts as albedo, as denoisers expect.
+    pub fn read_albedo(&self, gbuffer: Image) -> Vec<[f32; 3]> {
+        let mut albedo = self.host.read_rgb(gbuffer, GBuffer::ALBEDO);
+        for (albedo, emission) in albedo.iter_mut().zip(self.host.read_rgb(gbuffer, GBuffer::EMISSION)) {
+            *albedo = [0, 1, 2].map(|channel| (albedo[channel] + emission[channel]).min(1.0));
+        }
+        albedo
+    }
+
+    /// Runs auto-exposure on the latest moments, with no other post-processing.
+    pub fn meter_exposure(&mut self, inputs: &PostInputs) -> Result<(), Error> {
+        let Some(Signals { color, .. }) = self.signals else { return Ok(()) };
+        let settings = &PostSettings { bloom: 0.0, is_transparent: false, ..inputs.settings.clone() };
+        let inputs = PostInputs { settings, ..*inputs };
+        self.with_post_device(|post, device| post.bloom_and_tone_map(device, &inputs, color, Image::NONE))?;
+        self.run_passes(Duration::MAX)
+    }
+
+    /// The stops that auto-exposure added most recently. The film must be on the host.
+    pub fn metered_stops(&self) -> f32 {
+        self.post.exposure_stops().map_or(0.0, |stops| self.host.plane(stops, 0)[0])
+    }
+
+    /// Supplies the coarse bloom levels of a band, from the whole image. They last until the next restart.
+    pub fn set_wide_bloom(&mut self, size: [u32; 2], pixels: &[[f32; 3]]) -> Result<(), Error> {
+        assert!(!self.is_on_device(), "only a film on the host is rendered in bands");
+        self.abandon_passes();
+        let image = PostProcessor::allocate(&mut self.host, ("wide bloom", 0), size, 3)?;
+        self.host.write_rgb(image, pixels);
+        self.post.set_wide_bloom(image);
+        Ok(())
+    }
+
+    pub fn has_queued_passes(&self) -> bool {
+        self.post.is_busy()
+    }
+
+    /// Runs queued passes until `time` has elapsed, but at least one.
+    pub fn run_passes(&mut self, time: Duration) -> Result<(), Error> {
+        // SAFETY: every image of `post` is on the device that has the film, since `post` is reset whenever the film
+        // moves. Every method that changes the film or resolves it again first drops the queued passes.
+        self.with_post_device(|post, device| unsafe { post.run_passes(device, time) }).map(drop)
+    }
+
+    /// Starts reading back the display pixels of `images`, whose passes must have run.
+    pub fn read_back(&mut self, images: &PostImages) -> Result<Option<Arc<dyn Readback>>, Error> {
+        self.with_post_device(|_, device| PostProcessor::read_back(device, images.color))
+    }
+}

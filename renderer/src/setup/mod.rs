@@ -1,0 +1,55 @@
+//! Frame setup that all sessions share: from settings and a snapshot to the frame that the tracers get.
+
+mod change;
+mod medium;
+
+pub use change::{ChangeTracker, MAX_LIGHT_LAG, SceneChange};
+
+use crate::post::PostSettings;
+use std::sync::Arc;
+use tandem_kernels::camera::Camera;
+use tandem_kernels::frame::{Frame, Mode};
+use tandem_tiles::Snapshot;
+use tandem_world::World;
+use tandem_world::settings::{Settings, records};
+
+/// Turns fully layered settings into the kernels' record of them, and builds the world's mip maps if they are needed.
+pub fn kernel_frame(world: &mut World, settings: &Settings, camera: Camera, seed: u64) -> Frame {
+    let mut frame = Frame::new(camera, settings.size(), settings.bounces(), seed);
+    let effects = [
+        (settings.mipmaps(), Frame::MIPMAPS),
+        (settings.caustic_blur(), Frame::CAUSTIC_BLUR),
+        (settings.denoise() || settings.splatting(), Frame::BLUE_NOISE),
+        (settings.transparent(), Frame::TRANSPARENT),
+        (settings.uses_restir(), Frame::RESTIR),
+    ];
+    for (is_on, effect) in effects {
+        if is_on {
+            frame.effects |= effect;
+        }
+    }
+    frame.filter = records::pixel_filter(settings.filter());
+    frame.mode = records::mode(settings.mode(), world);
+    if settings.mipmaps() {
+        world.enable_mipmaps();
+    }
+    frame
+}
+
+/// Whether one shadow ray gives a pixel's exact direct light, which then needs no denoising.
+pub fn is_direct_noise_free(snapshot: &Snapshot, frame: &Frame) -> bool {
+    snapshot.lights.is_noise_free() && frame.camera.lens_radius == 0.0 && !matches!(frame.mode, Mode::Occlusion(_))
+}
+
+/// Adapts a requested frame for the tracers: finds the camera's medium, and uses a pinhole if splatting adds the depth
+/// of field afterwards. Clears the ReSTIR flag, which is set again only for a view that has just changed.
+pub fn frame_for_tracing(snapshot: &Arc<Snapshot>, mut frame: Frame, post_settings: &PostSettings) -> Frame {
+    if post_settings.splatting {
+        frame.camera.lens_radius = 0.0;
+    }
+    Frame {
+        medium: medium::enclosing_medium(snapshot, frame.camera.position),
+        effects: frame.effects & !Frame::RESTIR,
+        ..frame
+    }
+}
