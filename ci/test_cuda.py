@@ -78,22 +78,22 @@ class Cuda(unittest.TestCase):
             draw("cuda:0,cuda:2", devices=2)
 
     def test_coincident_faces_look_the_same_on_both_devices(self):
-        lamps = ", ".join(f'"{index}": Emissive(radiance: ({index}, 1, 0))' for index in range(12))
+        emitters = ", ".join(f'"{index}": Emissive(radiance: ({index}, 1, 0))' for index in range(12))
         nodes = ", ".join(f'(shape: Quad(), material: "{index}")' for index in range(12))
         with tempfile.TemporaryDirectory() as folder:
             scene = Path(folder, "a.ron")
-            scene.write_text(f"Scene(materials: {{{lamps}}}, nodes: [{nodes}])")
+            scene.write_text(f"Scene(materials: {{{emitters}}}, nodes: [{nodes}])")
             on_cpu, on_gpu = (render([BINARY, scene], f"--size 32x32 --device {device}") for device in ["cpu", "cuda"])
         self.assertTrue(agree(on_gpu, on_cpu))
         self.assertEqual(max(on_gpu.radiance), 11)
 
     def test_a_gpu_gives_the_same_bytes_however_it_is_scheduled(self):
         # Past 9 bounces a wave reuses its counters, and with little memory its waves are small.
-        rigs = [{}, {"threads": 1}, {"tuning": "general"}, {"memory_mb": 4}]
-        (_, first), *others = in_parallel(lambda rig: draw("cuda", "--bounces 20 --frame-spp 4", **rig), rigs)
+        setups = [{}, {"threads": 1}, {"tuning": "general"}, {"memory_mb": 4}]
+        (_, first), *others = in_parallel(lambda setup: draw("cuda", "--bounces 20 --frame-spp 4", **setup), setups)
         self.assertTrue(agree(first, draw("cpu", "--bounces 20")))
-        for rig, drawn in others:
-            self.assertTrue((drawn.radiance, drawn.stats["rays"]) == (first.radiance, first.stats["rays"]), rig)
+        for setup, drawn in others:
+            self.assertTrue((drawn.radiance, drawn.stats["rays"]) == (first.radiance, first.stats["rays"]), setup)
 
     def test_a_high_bounce_limit_costs_only_the_bounces_that_paths_take(self):
         def launches(bounces):
@@ -117,7 +117,7 @@ class Cuda(unittest.TestCase):
         def run(case):
             return counted(lambda **settings: draw(case[0], **settings), devices=case[1], fail=case[2][0])
 
-        cases = [(*rig, fault) for rig in [("hybrid", 2), ("cuda", 2), ("cuda", 1)] for fault in FAULTS]
+        cases = [(*setup, fault) for setup in [("hybrid", 2), ("cuda", 2), ("cuda", 1)] for fault in FAULTS]
         for (device, cards, (fault, reason)), (drawn, counts) in in_parallel(run, cases):
             with self.subTest(device=device, cards=cards, fault=fault):
                 self.assertEqual(counts["totals"]["leaked_allocations"] if counts else 0, 0)

@@ -23,25 +23,25 @@ __device__ void test_triangle(const float4 *triangle, Ray &ray) {
     if (u >= 0 && v >= 0 && u + v <= 1 && t > 0 && t < ray.far) ray.far = t;
 }
 
-// `counts` holds the number of rays, and of those taken. A walk's `step` says whether it goes on.
-template <class Walk>
-__device__ void trace_all(Walk walk, const float4 *rays, unsigned *counts, float *distances) {
+// `counts` holds the number of rays, and of those taken. A traversal's `step` says whether it goes on.
+template <class Traversal>
+__device__ void trace_all(Traversal traversal, const float4 *rays, unsigned *counts, float *distances) {
     const unsigned total = counts[0], lane = threadIdx.x % 32;
     unsigned index = 0;
-    bool is_walking = false;
+    bool is_active = false;
     Ray ray = {};
     for (bool has_more = true; has_more;) {
-        unsigned idle = __ballot_sync(ALL, !is_walking);
+        unsigned idle = __ballot_sync(ALL, !is_active);
         unsigned first = __shfl_sync(ALL, lane == 0 ? atomicAdd(counts + 1, __popc(idle)) : 0, 0);
         has_more = first + __popc(idle) < total;
-        if (!is_walking && (index = first + __popc(idle & ((1u << lane) - 1))) < total) {
+        if (!is_active && (index = first + __popc(idle & ((1u << lane) - 1))) < total) {
             float4 o = __ldg(rays + 2 * index), d = __ldg(rays + 2 * index + 1);
             ray = {{o.x, o.y, o.z}, {d.x, d.y, d.z}, {inverse_of(d.x), inverse_of(d.y), inverse_of(d.z)}, INFINITY};
-            walk.start(ray);
-            is_walking = true;
+            traversal.start(ray);
+            is_active = true;
         }
-        while (__popc(__ballot_sync(ALL, is_walking)) > (has_more ? REFILL_AT : 0)) {
-            if (is_walking && !(is_walking = walk.step(ray))) distances[index] = ray.far;
+        while (__popc(__ballot_sync(ALL, is_active)) > (has_more ? REFILL_AT : 0)) {
+            if (is_active && !(is_active = traversal.step(ray))) distances[index] = ray.far;
         }
     }
 }
@@ -124,8 +124,8 @@ struct FourWide {
             auto order = [&](int i, int j) {
                 bool swaps = enter[j] < enter[i];
                 unsigned first = swaps ? links[j] : links[i], second = swaps ? links[i] : links[j];
-                float least = fminf(enter[i], enter[j]), most = fmaxf(enter[i], enter[j]);
-                links[i] = first, links[j] = second, enter[i] = least, enter[j] = most;
+                float t_near = fminf(enter[i], enter[j]), t_far = fmaxf(enter[i], enter[j]);
+                links[i] = first, links[j] = second, enter[i] = t_near, enter[j] = t_far;
             };
             order(0, 1), order(2, 3), order(0, 2), order(1, 3), order(1, 2);
 #pragma unroll

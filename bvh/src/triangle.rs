@@ -18,8 +18,9 @@ pub struct Shear {
 impl Shear {
     #[inline(always)]
     pub fn new(ray: &Ray) -> Self {
-        let [x, y, z] = ray.direction;
-        let (x, y, z) = (x.abs(), y.abs(), z.abs());
+        let x = ray.direction[0].abs();
+        let y = ray.direction[1].abs();
+        let z = ray.direction[2].abs();
         let axis = if z >= max(x, y) { 2 } else { u32::from(y > x) };
         let [x, y, z] = permute(ray.direction, axis);
         let scale = rcp(z);

@@ -87,12 +87,12 @@ impl Scene {
             let tlas = WideBvh::build_tlas(&self.instances.iter().map(instance_bounds).collect::<Vec<_>>());
             let portable = wide::SceneBvh { tlas: &tlas, blases: &meshes, simd: wide::Portable };
             self.run(&format!("{builder}, portable"), &portable, rays, &check);
-            self.run_batched(&format!("{builder}, portable together"), &portable, rays, &check);
+            self.run_batched(&format!("{builder}, portable, batched"), &portable, rays, &check);
             #[cfg(target_arch = "x86_64")]
             if let Some(simd) = wide::Avx2::detect() {
                 let avx2 = wide::SceneBvh { tlas: &tlas, blases: &meshes, simd };
                 self.run(&format!("{builder}, avx2"), &avx2, rays, &check);
-                self.run_batched(&format!("{builder}, avx2 together"), &avx2, rays, &check);
+                self.run_batched(&format!("{builder}, avx2, batched"), &avx2, rays, &check);
             }
 
             let tlas = tlas.compress();
@@ -129,7 +129,7 @@ impl Scene {
             let mut active = 0;
             for (ray, &lane) in chunk.iter().zip(&lanes) {
                 packet[lane] = *ray;
-                active = active | 1 << lane;
+                active |= 1 << lane;
             }
             let hits = scene_bvh.trace_packet::<false>(&packet, active, &[self; PACKET_SIZE]);
             if let (Some(hits), Some(occluders)) =
@@ -147,7 +147,7 @@ impl Scene {
         scene_bvh.trace_interleaved::<false, _>(|index| rays[index], |_| self, &mut hits);
         scene_bvh.trace_interleaved::<true, _>(|index| rays[index], |_| self, &mut occluders);
         for (index, ray) in rays.iter().enumerate() {
-            check(&format!("{name} in a relay"), ray, hits[index], occluders[index].is_some());
+            check(&format!("{name}, interleaved"), ray, hits[index], occluders[index].is_some());
         }
     }
 
@@ -251,7 +251,7 @@ fn coherent_rays_in_packets() {
         let instances = (0..[1, 7][seed as usize % 2]).map(|index| (2 - index % 3, random_point(rng, 2.0))).collect();
         let scene = Scene { meshes, instances, has_cutouts: seed % 3 == 1, packets_traced: 0.into() };
         hits += scene.assert_matches_brute_force(&coherent_rays(rng, 15, 6.0));
-        assert!(scene.packets_traced.get() >= 15, "{:?} packets ran together", scene.packets_traced);
+        assert!(scene.packets_traced.get() >= 15, "{:?} packets were traced", scene.packets_traced);
     }
     assert!(hits > 1500, "{hits} of 4860 rays hit");
 }
@@ -311,7 +311,8 @@ fn duplicate_and_degenerate_triangles() {
     let rng = &mut Rng::with_seed(2);
     let mut mesh = random_triangles(rng, 6).repeat(150);
     for _ in 0..50 {
-        let (a, b) = (random_point(rng, 2.0), random_point(rng, 2.0));
+        let a = random_point(rng, 2.0);
+        let b = random_point(rng, 2.0);
         mesh.extend([[a, a, a], [a, b, b]]);
     }
     assert!(Scene::single(mesh).assert_matches_brute_force(&random_rays(rng, 1000)) > 5);

@@ -40,11 +40,8 @@ impl DeviceMemory {
             None => bytes,
         };
         // SAFETY: the empty `host_copy` marks all of it as not yet written.
-        Ok(DeviceArray {
-            allocation: unsafe { DeviceBuffer::uninitialized(capacity)? },
-            host_copy: Box::new(()),
-            is_in_use: true,
-        })
+        let allocation = unsafe { DeviceBuffer::uninitialized(capacity)? };
+        Ok(DeviceArray { allocation, host_copy: Box::new(()), is_in_use: true })
     }
 }
 

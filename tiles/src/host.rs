@@ -1,15 +1,10 @@
 //! A snapshot bound to host memory, for the CPU to trace.
 
-use crate::{
-    Element, GuidingData, IndexedTriangles, Job, JobResourceData, Memory, MeshData, ReservoirHistory, Slot, Snapshot,
-};
-use std::any::Any;
-use std::convert::Infallible;
+use crate::{GuidingData, HostMemory, IndexedTriangles, Job, JobResourceData, MeshData, ReservoirHistory, Snapshot};
 use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 use tandem_bvh::wide::SceneBvh;
 use tandem_bvh::{Hit, TriangleSoup};
-use tandem_intrinsics::Buffer;
 use tandem_kernels::instance::Shape;
 use tandem_kernels::light::Reservoir;
 use tandem_kernels::scene::Scene;
@@ -63,7 +58,7 @@ impl HostScene {
         if next.len() < needed {
             *next = std::iter::repeat_with(AtomicReservoir::default).take(needed).collect();
         }
-        host.memory.0.push(Box::new(reservoirs.0.clone()));
+        host.memory.keep_alive(reservoirs.0.clone());
         let buffers = reservoirs.0.each_ref().map(|buffer| (buffer.as_ptr().cast_mut().cast(), buffer.len()));
         // SAFETY: the buffers have the layout of reservoirs, which are `Pod`, and are atomics, which may be written through
         // a shared reference. `memory` keeps them alive, and no other scene has them or can get them while it does.
@@ -125,17 +120,3 @@ pub struct HostReservoirs([Arc<[AtomicReservoir]>; 2]);
 #[derive(Default)]
 #[repr(C, align(16))]
 struct AtomicReservoir([AtomicU32; size_of::<Reservoir>() / 4]);
-
-/// Binds arrays by sharing them, and keeps them all alive until it is dropped.
-#[derive(Default)]
-pub struct HostMemory(Vec<Box<dyn Any + Send + Sync>>);
-
-impl Memory for HostMemory {
-    type Error = Infallible;
-
-    unsafe fn bind<T: Element>(&mut self, _: Slot, values: &Arc<[T]>) -> Result<Buffer<'static, T>, Infallible> {
-        self.0.push(Box::new(values.clone()));
-        // SAFETY: the values are shared, hence immutable, and are kept alive for as long as the caller may read them.
-        Ok(unsafe { Buffer::new(values.as_ptr(), values.len() as u32) })
-    }
-}

@@ -1,6 +1,8 @@
 //! Binds a snapshot to a device's memory, giving a `Scene` that points into it.
 
 use crate::{MeshData, ProceduralData, Snapshot, TextureData, srgb_table};
+use std::any::Any;
+use std::convert::Infallible;
 use std::sync::{Arc, LazyLock};
 use tandem_intrinsics::Buffer;
 use tandem_kernels::light::tree::LightTree;
@@ -29,6 +31,26 @@ pub trait Memory {
     /// The buffer must be read only by this device, only while `self` lives, and only until the slot is bound again.
     /// Its lifetime does not enforce that, so it must not reach safe code as it is.
     unsafe fn bind<T: Element>(&mut self, slot: Slot, values: &Arc<[T]>) -> Result<Buffer<'static, T>, Self::Error>;
+}
+
+/// Binds arrays by sharing them, and keeps them all alive until it is dropped.
+#[derive(Default)]
+pub struct HostMemory(Vec<Box<dyn Any + Send + Sync>>);
+
+impl HostMemory {
+    pub(crate) fn keep_alive(&mut self, value: impl Any + Send + Sync) {
+        self.0.push(Box::new(value));
+    }
+}
+
+impl Memory for HostMemory {
+    type Error = Infallible;
+
+    unsafe fn bind<T: Element>(&mut self, _: Slot, values: &Arc<[T]>) -> Result<Buffer<'static, T>, Infallible> {
+        self.keep_alive(values.clone());
+        // SAFETY: the values are shared, hence immutable, and are kept alive for as long as the caller may read them.
+        Ok(unsafe { Buffer::new(values.as_ptr(), values.len() as u32) })
+    }
 }
 
 static SRGB_TABLE: LazyLock<Arc<[f32]>> = LazyLock::new(|| (*srgb_table()).into());

@@ -89,8 +89,8 @@ impl Splitter {
         let mut lost_work = 0.0;
         for tracer in by_latency {
             if tracer.latency < time {
-                total = total + rate_of(tracer);
-                lost_work = lost_work + rate_of(tracer) * tracer.latency;
+                total += rate_of(tracer);
+                lost_work += rate_of(tracer) * tracer.latency;
                 time = (work + lost_work) / total;
             }
         }

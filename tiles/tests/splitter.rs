@@ -46,7 +46,7 @@ impl Simulation {
             let time = self.latencies[tracer] + noise * cost / self.speeds[tracer];
             self.splitter.record(tracer, count, 1, Duration::from_secs_f64(time));
             if assignment != Assignment::Probe {
-                first = first + count as usize;
+                first += count as usize;
                 longest = longest.max(time);
             }
         }

@@ -47,7 +47,7 @@ impl BoxRay {
 
     /// Permutes a mask's nibbles from slot order to traversal order, with the nearest slot highest.
     #[inline(always)]
-    pub fn to_traversal_order(&self, nibbles: u32) -> u32 {
+    pub fn in_traversal_order(&self, nibbles: u32) -> u32 {
         let swap = |bits: u32, shift: u32, low_mask: u32| (bits & low_mask) << shift | (bits & !low_mask) >> shift;
         let halves = nibbles.rotate_left(self.octant & 16);
         swap(swap(halves, self.octant & 8, 0x00ff_00ff), self.octant & 4, 0x0f0f_0f0f)

@@ -278,7 +278,7 @@ impl<'a> TraversalState<'a> {
         let hits = node.intersect(&self.ray, self.t_max);
         self.nodes = Group {
             first: node.first_child,
-            bits: self.ray.to_traversal_order(hits & node.inner_mask << 3) | node.inner_mask,
+            bits: self.ray.in_traversal_order(hits & node.inner_mask << 3) | node.inner_mask,
         };
         let group = Group { first: node.first_primitive, bits: ((hits >> 3) * 0xf) & node.primitive_mask };
         self.new_primitives = PendingPrimitives { group, node_mask: node.primitive_mask };
@@ -318,11 +318,11 @@ impl<'a> TraversalState<'a> {
             let [first, bits] = unsafe { stack.read(self.stack_len - 1) };
             if bits & INSTANCE_FLAG == 0 {
                 self.nodes = Group { first, bits };
-                self.stack_len = self.stack_len - 1;
+                self.stack_len -= 1;
             } else if !self.triangles.has_work() {
                 self.new_primitives.group = Group { first, bits };
                 self.instance = NO_INSTANCE;
-                self.stack_len = self.stack_len - 1;
+                self.stack_len -= 1;
             }
         }
     }

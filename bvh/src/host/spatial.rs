@@ -77,7 +77,8 @@ impl BinMapping {
     ) -> SimdAabb {
         let coordinate = |vertex: &f32x4| vertex.as_array()[axis];
         for (low, high) in [(0, 1), (1, 2), (0, 1)] {
-            let (a, b) = (vertices[low], vertices[high]);
+            let a = vertices[low];
+            let b = vertices[high];
             let is_sorted = f32x4::splat(coordinate(&a)).simd_le(f32x4::splat(coordinate(&b)));
             vertices[low] = is_sorted.select(a, b);
             vertices[high] = is_sorted.select(b, a);
@@ -151,14 +152,14 @@ fn best_split(bins: &Bins, len: usize, capacity: usize, mut min_cost: f32) -> Op
         let mut above = [(0.0, 0); BINS];
         for bin in (1..BINS).rev() {
             bounds = bounds.union(row[bin].bounds);
-            count = count + row[bin].exits as usize;
+            count += row[bin].exits as usize;
             above[bin] = (bounds.half_area_or_zero() * count as f32, count);
         }
         bounds = SimdAabb::EMPTY;
         count = 0;
         for bin in 1..BINS {
             bounds = bounds.union(row[bin - 1].bounds);
-            count = count + row[bin - 1].entries as usize;
+            count += row[bin - 1].entries as usize;
             let cost = bounds.half_area_or_zero() * count as f32 + above[bin].0;
             let above_count = above[bin].1;
             if cost < min_cost && count.max(above_count) < len && count + above_count <= capacity {

@@ -70,7 +70,7 @@ fn write_tokens(stream: TokenStream, code: &mut String) {
     }
 }
 
-/// The lexer turns a doc comment into `#[doc = ".."]` or `#![doc = ".."]`. If the tokens start with one, returns the rest.
+/// The lexer turns a doc comment into `#[doc = ".."]` or `#![doc = ".."]`. Returns what follows a leading one.
 fn skip_doc_attribute(tokens: &[TokenTree]) -> Option<&[TokenTree]> {
     let is_doc = |group: &Group| {
         group.delimiter() == Delimiter::Bracket

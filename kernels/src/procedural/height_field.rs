@@ -144,7 +144,7 @@ impl HeightField {
             }
             // Ascend to the largest node that has just been entered.
             while level + 1 < ancestor_level {
-                level_offset = level_offset - self.level_len(level + 1);
+                level_offset -= self.level_len(level + 1);
                 level += 1;
             }
         }

@@ -35,7 +35,7 @@ impl TextureLookup {
     /// The UV and tangents of one triplanar projection, upright and unmirrored when seen from outside.
     #[inline(always)]
     fn triplanar_projection(&self, axis: u32) -> ([f32; 2], [Vec3; 2]) {
-        let (x, y, z) = (self.normal.x, self.normal.y, self.normal.z);
+        let [x, y, z]: [f32; 3] = self.normal.into();
         let tangents = match axis {
             0 => [vec3(0.0, 0.0, -1f32.copysign(x)), vec3(0.0, 1.0, 0.0)],
             1 => [vec3(1.0, 0.0, 0.0), vec3(0.0, 0.0, -1f32.copysign(y))],

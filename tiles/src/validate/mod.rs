@@ -12,7 +12,7 @@ mod procedural;
 
 use crate::{MeshData, Snapshot};
 use geometry::MaterialRanges;
-use std::collections::HashMap;
+use std::collections::hash_map::{Entry, HashMap};
 use std::sync::{Arc, Weak};
 
 /// Why a snapshot or a job cannot be traced.
@@ -58,12 +58,13 @@ impl ValidationCache {
     fn validate_meshes(&mut self, snapshot: &Snapshot) -> Checked {
         let mut known = std::mem::take(&mut self.meshes);
         for mesh in &snapshot.meshes {
+            // The placeholders of removed meshes are all one mesh.
+            let Entry::Vacant(entry) = self.meshes.entry(address(mesh)) else { continue };
             if let Some(valid) = known.remove(&address(mesh)) {
-                self.meshes.insert(address(mesh), valid);
-            } else if !self.meshes.contains_key(&address(mesh)) {
+                entry.insert(valid);
+            } else {
                 mesh.validate()?;
-                let valid = ValidMesh { _mesh: Arc::downgrade(mesh), material_ranges: MaterialRanges::of(mesh) };
-                self.meshes.insert(address(mesh), valid);
+                entry.insert(ValidMesh { _mesh: Arc::downgrade(mesh), material_ranges: MaterialRanges::of(mesh) });
             }
         }
         Ok(())

@@ -140,11 +140,15 @@ impl Triangle4 {
         let is_unused = f32x4::from_bits(u32x4::from(self.indices).simd_eq(u32x4::splat(NO_PRIMITIVE)));
         let by_axis =
             |vertex: usize| f32x4::transpose([lanes[0][vertex], lanes[1][vertex], lanes[2][vertex], lanes[3][vertex]]);
-        let (a, b, c) = (by_axis(0), by_axis(1), by_axis(2));
+        let a = by_axis(0);
+        let b = by_axis(1);
+        let c = by_axis(2);
         let mut low = a;
         let mut high = a;
         for axis in 0..3 {
-            let (a, b, c) = (a[axis], is_unused.select(a[axis], b[axis]), is_unused.select(a[axis], c[axis]));
+            let a = a[axis];
+            let b = is_unused.select(a, b[axis]);
+            let c = is_unused.select(a, c[axis]);
             self.coordinates[axis] = [a.to_array(), b.to_array(), c.to_array()];
             low[axis] = a.fast_min(b).fast_min(c);
             high[axis] = a.fast_max(b).fast_max(c);

@@ -186,7 +186,9 @@ impl Packet {
             y[index] = per_lane(|i| mad(factors[1][i], z[index][i], vertex[1] - origin(1)[i]));
         }
         let edge = |from: usize, to: usize| per_lane(|i| x[from][i] * y[to][i] - y[from][i] * x[to][i]);
-        let (w, u, v) = (edge(2, 1), edge(0, 2), edge(1, 0));
+        let w = edge(2, 1);
+        let u = edge(0, 2);
+        let v = edge(1, 0);
         let inside = simd.le_mask([0.0; LANES], per_lane(|i| min(min(u[i], v[i]), w[i])))
             ^ simd.le_mask(per_lane(|i| max(max(u[i], v[i]), w[i])), [0.0; LANES]);
         if inside == 0 {

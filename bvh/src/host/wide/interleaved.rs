@@ -209,8 +209,8 @@ impl<M: Deref<Target: AsRef<WideBvh<Triangle4>>>, S: Simd> SceneBvh<'_, M, S> {
                 } else {
                     steps.instances |= 1 << lane;
                 }
-                started = started + 1;
-                busy = busy | 1 << lane;
+                started += 1;
+                busy |= 1 << lane;
             }
 
             // Enter instances.
@@ -236,7 +236,7 @@ impl<M: Deref<Target: AsRef<WideBvh<Triangle4>>>, S: Simd> SceneBvh<'_, M, S> {
                         state.levels[BLAS].nodes = &mesh.nodes;
                         state.triangles = &mesh.leaves;
                         local_rays[lane] = local_ray;
-                        entering = entering | 1 << lane;
+                        entering |= 1 << lane;
                         state.level = BLAS;
                         state.instance = instance;
                         state.target =

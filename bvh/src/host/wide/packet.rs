@@ -160,7 +160,7 @@ impl<M: Deref<Target: AsRef<WideBvh<Triangle4>>>, S: Simd> SceneBvh<'_, M, S> {
                 InstanceEntry::Procedural(local_hit) => best[ray].update(local_hit.with_instance(instance)),
                 InstanceEntry::Mesh(mesh, local_ray) => {
                     local_rays[ray] = local_ray;
-                    mesh_rays = mesh_rays | 1 << ray;
+                    mesh_rays |= 1 << ray;
                     mesh_index = mesh;
                 }
             }
