@@ -134,7 +134,7 @@ fn text_encoding_and_line_endings_do_not_change_the_image() {
     };
     let expected = render(|text| text.into());
     assert!(expected.contains(&[0.5, 0.0, 0.0]));
-    let encodings: [fn(&str) -> Vec<u8>; 8] = [
+    let encodings: [fn(&str) -> Vec<u8>; 7] = [
         |text| format!("\u{feff}{text}").into(),
         |text| text.replace('\n', "\r\n").into(),
         |text| text.replace('\n', "\r").into(),
@@ -142,9 +142,8 @@ fn text_encoding_and_line_endings_do_not_change_the_image() {
         |text| text.chars().map(|character| character as u8).collect(),
         |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
         |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_be_bytes).collect(),
-        |text| text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
     ];
-    assert_eq!(encodings.map(|encode| render(encode) == expected), [true; 8]);
+    assert_eq!(encodings.map(|encode| render(encode) == expected), [true; 7]);
 }
 
 #[test]

@@ -195,8 +195,20 @@ fn bad_arguments_say_what_is_wrong_and_change_nothing() -> Result<()> {
         (scene.set_vertices(mesh, &[[f32::NAN; 3]; 3], None), "a position must be from -1e12 to 1e12, not NaN"),
         (scene.set_transform(node, Transform::IDENTITY.rotated([0.0; 4])), "not NaN"),
         (scene.set_transform(node, Transform::from_matrix(by_rows)), "given by rows?"),
-        (scene.add_node(Node::sphere(0.0)).map(drop), "radius must be from 1e-9 to 1e9, not 0"),
-        (scene.add_material(Material::diffuse([-1.0; 3])).map(drop), "not -1"),
+        (scene.add_node(Node::sphere(0.0)).map(drop), "`radius`: expected a number above 0, found 0"),
+        (scene.add_node(Node::sphere(1e-12)).map(drop), "must be from 1e-9 to 1e9"),
+        (
+            scene.add_material(Material::mirror([1.0; 3]).roughness(0.5)).map(drop),
+            "a `Mirror` material has no `roughness`",
+        ),
+        (
+            scene.add_node(Node::procedural(tandem::Procedural::landscape(99))).map(drop),
+            "`depth`: expected a whole number",
+        ),
+        (
+            scene.add_material(Material::diffuse([-1.0; 3])).map(drop),
+            "`color`: expected a number of 0 or more, found -1",
+        ),
         (scene.add_texture(Texture::rgba([2, 2], &[0; 12])).map(drop), "expected 16 bytes"),
         (scene.add_light(Light::sun([0.0; 3], [1.0; 3])).map(drop), "is zero"),
         (scene.set_camera(Camera::look_at([1.0; 3], [1.0; 3])), "is the same as"),

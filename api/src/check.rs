@@ -4,8 +4,8 @@ use crate::{Error, Result};
 use nalgebra::Vector3;
 use std::fmt::LowerExp;
 use std::ops::RangeInclusive;
-use tandem_kernels::math::Rgb;
 use tandem_world::limits;
+use tandem_world::math::Rgb;
 
 pub const MAX_MAGNITUDE: f32 = limits::MAGNITUDE as f32;
 pub const ANY: RangeInclusive<f32> = -MAX_MAGNITUDE..=MAX_MAGNITUDE;

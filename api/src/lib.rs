@@ -19,6 +19,8 @@ mod frame;
 pub mod internal;
 mod light;
 #[cfg(feature = "formats")]
+mod load;
+#[cfg(feature = "formats")]
 mod loader;
 mod map;
 mod material;
@@ -28,6 +30,7 @@ mod node;
 mod options;
 mod output;
 mod particle;
+mod procedural;
 mod rays;
 #[cfg(feature = "network")]
 mod remote;
@@ -58,6 +61,7 @@ pub use node::{Node, NodeId};
 pub use options::{Device, Options};
 pub use output::Output;
 pub use particle::Particle;
+pub use procedural::{Part, Procedural, Rule};
 pub use rays::{Hit, Ray, RayCaster};
 #[cfg(feature = "network")]
 pub use remote::Remote;

@@ -1,10 +1,8 @@
 //! Point, spot and sun lights.
 
-use crate::check;
 use crate::{Error, NodeId, Result, Scene, TextureId};
-use tandem_kernels::NONE;
-use tandem_kernels::light::LightKind;
-use tandem_world::{Handle, World, punctual};
+use tandem_world::Handle;
+use tandem_world::description::{LightDesc, ParamSet, light};
 
 /// A handle to a light in a [`Scene`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -29,42 +27,25 @@ pub struct LightId(Handle);
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Light {
-    kind: Kind,
-    /// The direction, colour and half-angles of each beam. A point light and a sun have exactly one.
-    beams: Vec<([f32; 3], [f32; 3], [f32; 2])>,
-    position: [f32; 3],
+    desc: LightDesc<Handle>,
     parent: Option<NodeId>,
-    range: Option<f32>,
-    profile: Option<TextureId>,
-    size: Option<f32>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Kind {
-    Point,
-    Spot,
-    Sun,
 }
 
 impl Light {
-    fn from_kind(kind: Kind, position: [f32; 3]) -> Self {
-        Self { kind, beams: Vec::new(), position, parent: None, range: None, profile: None, size: None }
-    }
-
     /// Creates a point light. `intensity` is the radiant intensity, or power per steradian.
     pub fn point(position: [f32; 3], intensity: [f32; 3]) -> Self {
-        Self::from_kind(Kind::Point, position).beam([0.0; 3], intensity, [0.0; 2])
+        Self { desc: LightDesc::point(position, intensity), parent: None }
     }
 
     /// Creates a spot light that shines along `direction`. `angles` are the inner and outer half-angles of its cone, in
     /// degrees, between which it fades out.
     pub fn spot(position: [f32; 3], direction: [f32; 3], intensity: [f32; 3], angles: [f32; 2]) -> Self {
-        Self::from_kind(Kind::Spot, position).beam(direction, intensity, angles)
+        Self { desc: LightDesc::spot(position, direction, intensity, angles.map(f64::from)), parent: None }
     }
 
     /// Creates a directional light. `direction` is the way that the light travels.
     pub fn sun(direction: [f32; 3], irradiance: [f32; 3]) -> Self {
-        Self::from_kind(Kind::Sun, [0.0; 3]).beam(direction, irradiance, [0.0; 2])
+        Self { desc: LightDesc::sun(direction, irradiance), parent: None }
     }
 
     /// Attaches the light to a node. Its position and direction are then relative to the node, and it is hidden and
@@ -75,53 +56,26 @@ impl Light {
 
     /// Makes a point or spot light fade to nothing at this distance.
     pub fn range(self, distance: f32) -> Self {
-        Self { range: Some(distance), ..self }
+        Self { desc: self.desc.with(&light::RANGE, distance), ..self }
     }
 
     /// Adds another beam to a spot light, with arguments as for [`spot`](Self::spot).
     pub fn beam(mut self, direction: [f32; 3], intensity: [f32; 3], angles: [f32; 2]) -> Self {
-        self.beams.push((direction, intensity, angles));
+        let [inner, outer] = angles;
+        let beam = ParamSet::default().with(&light::DIRECTION, direction).with(&light::INTENSITY, intensity);
+        self.desc.beams.push(beam.with(&light::INNER, inner).with(&light::OUTER, outer));
         self
     }
 
     /// Makes a spot light project this image (a cookie, or gobo). The image's height spans the outer cone.
     pub fn profile(self, image: TextureId) -> Self {
-        Self { profile: Some(image), ..self }
+        Self { desc: self.desc.with_profile(Some(image.0)), ..self }
     }
 
     /// Sets a sun's angular diameter in degrees, which softens its shadows. The default is 0, and the real sun's is
     /// 0.53.
     pub fn size(self, degrees: f32) -> Self {
-        Self { size: Some(degrees), ..self }
-    }
-
-    /// Validates the light, and returns its parent node and one light source per beam.
-    fn resolve(self, world: &World) -> Result<(Option<Handle>, Vec<LightKind>)> {
-        if self.kind != Kind::Spot && (self.beams.len() > 1 || self.profile.is_some()) {
-            return Err(Error::invalid("only a spot has beams or a profile"));
-        }
-        let has_wrong_option = if self.kind == Kind::Sun { self.range.is_some() } else { self.size.is_some() };
-        if has_wrong_option {
-            return Err(Error::invalid("only a sun has a size, and only the others have a range"));
-        }
-        let position = check::vector("a light's position", self.position)?;
-        let range =
-            self.range.map(|range| check::number("a light's range", range, 1e-9..=check::MAX_MAGNITUDE)).transpose()?;
-        let profile =
-            self.profile.map_or(Ok(NONE), |image| world.image(image.0).map(|entry| entry.0)).map_err(Error::edit)?;
-        let check_angle = |degrees| check::number("a light's angle", degrees, 0.0..=180.0);
-        let to_source = |&(direction, color, [inner, outer]): &(_, _, [f32; 2])| {
-            let direction = check::vector("a light's direction", direction)?;
-            let color = check::color("a light's colour", color)?;
-            let point = punctual::point(position, color, range);
-            match self.kind {
-                Kind::Point => Ok(LightKind::Point(point)),
-                Kind::Spot => punctual::spot(point, direction, [check_angle(inner)?, check_angle(outer)?], profile),
-                Kind::Sun => punctual::sun(direction, color, check_angle(self.size.unwrap_or(0.0))?),
-            }
-            .map_err(Error::invalid)
-        };
-        Ok((self.parent.map(|parent| parent.0), self.beams.iter().map(to_source).collect::<Result<_>>()?))
+        Self { desc: self.desc.with(&light::SIZE, degrees), ..self }
     }
 }
 
@@ -129,14 +83,12 @@ impl Light {
 impl Scene {
     /// Adds a light. See [`Light`].
     pub fn add_light(&mut self, light: Light) -> Result<LightId> {
-        let (node, sources) = light.resolve(&self.world)?;
-        self.world.add_light(node, sources).map(LightId).map_err(Error::edit)
+        self.world.add_light(light.parent.map(|parent| parent.0), light.desc).map(LightId).map_err(Error::edit)
     }
 
     /// Replaces a light, including its parent.
     pub fn set_light(&mut self, light: LightId, new: Light) -> Result<()> {
-        let (node, sources) = new.resolve(&self.world)?;
-        self.world.set_light(light.0, node, sources).map_err(Error::edit)
+        self.world.set_light(light.0, new.parent.map(|parent| parent.0), new.desc).map_err(Error::edit)
     }
 
     /// Removes a light.

@@ -1,9 +1,8 @@
 //! Texture mappings.
 
-use crate::check;
-use crate::{Error, Result, TextureId};
-use tandem_kernels::texture as kernel;
-use tandem_world::World;
+use crate::TextureId;
+use tandem_world::Handle;
+use tandem_world::description::TextureBinding;
 
 /// A texture, together with how a [`Material`](crate::Material) maps it onto a surface. A plain [`TextureId`] converts
 /// to a map with the default settings.
@@ -18,17 +17,7 @@ use tandem_world::World;
 /// ```
 #[derive(Clone, Copy, Debug)]
 #[must_use]
-pub struct Map {
-    texture: TextureId,
-    mapping: kernel::TextureMap,
-}
-
-/// The kinds of texture that a material input accepts.
-#[derive(Clone, Copy)]
-pub(crate) enum MapSource {
-    ImageOnly,
-    ImageOrPattern,
-}
+pub struct Map(pub(crate) TextureBinding<Handle>);
 
 impl From<TextureId> for Map {
     fn from(texture: TextureId) -> Self {
@@ -40,42 +29,28 @@ impl Map {
     /// Creates the default mapping. An image is mapped by UVs. A pattern is evaluated in a space that moves with the
     /// shape, in world units.
     pub fn new(texture: TextureId) -> Self {
-        Self { texture, mapping: kernel::TextureMap::NONE }
+        Self(TextureBinding::new(texture.0))
     }
 
     /// Scales the texture coordinates: an image is sampled at `uv * scale + offset`. A pattern uses the first component
     /// for all three axes.
     pub fn scale(self, scale: [f32; 2]) -> Self {
-        Self { mapping: kernel::TextureMap { scale, ..self.mapping }, ..self }
+        Self(TextureBinding { scale, ..self.0 })
     }
 
     /// Offsets the texture coordinates. See [`scale`](Self::scale).
     pub fn offset(self, offset: [f32; 2]) -> Self {
-        Self { mapping: kernel::TextureMap { offset, ..self.mapping }, ..self }
+        Self(TextureBinding { offset, ..self.0 })
     }
 
     /// Selects the channel for a scalar input such as roughness: 0 for red (the default), 1 for green or 2 for blue.
     pub fn channel(self, channel: u32) -> Self {
-        Self { mapping: kernel::TextureMap { channel, ..self.mapping }, ..self }
+        Self(TextureBinding { channel, ..self.0 })
     }
 
     /// Uses triplanar mapping, which needs no UVs. The image is projected along the shape's three axes, and repeats
     /// once per world unit.
     pub fn triplanar(self) -> Self {
-        Self { mapping: kernel::TextureMap { is_triplanar: 1, ..self.mapping }, ..self }
-    }
-
-    pub(crate) fn resolve(self, world: &World, map_source: MapSource) -> Result<kernel::TextureMap> {
-        check::numbers(
-            "a map's scale or offset",
-            [self.mapping.scale, self.mapping.offset].as_flattened(),
-            check::ANY,
-        )?;
-        check::count("a channel", self.mapping.channel, 0..=2)?;
-        let index = match map_source {
-            MapSource::ImageOnly => world.image(self.texture.0).map(|entry| entry.0),
-            MapSource::ImageOrPattern => world.texture_index(self.texture.0),
-        };
-        Ok(kernel::TextureMap { texture: index.map_err(Error::edit)?, ..self.mapping })
+        Self(TextureBinding { is_triplanar: true, ..self.0 })
     }
 }

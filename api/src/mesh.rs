@@ -2,11 +2,11 @@
 
 use crate::check;
 use crate::{Error, MaterialId, Result, Scene};
-use std::path::Path;
+
 use std::sync::Arc;
-use tandem_kernels::math::vec3;
-use tandem_kernels::scene::{Triangle, Vertex};
 use tandem_tiles::shared_array;
+use tandem_world::geometry::{Triangle, Vertex};
+use tandem_world::math::vec3;
 use tandem_world::{DEFAULT_MATERIAL, Handle, MeshGeometry, VERTEX_COLOR_MATERIAL, World, limits, smooth_normals};
 
 /// A handle to a mesh in a [`Scene`].
@@ -137,22 +137,6 @@ impl Scene {
     /// mesh quickly during play, add an empty one and fill it with [`set_mesh`](Self::set_mesh).
     pub fn add_mesh(&mut self, mesh: Mesh<'_>) -> Result<MeshId> {
         Ok(MeshId(self.world.add_mesh(mesh.resolve(&self.world)?)))
-    }
-
-    /// Loads an OBJ, PLY or STL file as one mesh, along with the materials and textures that it refers to. Those are
-    /// freed when the mesh is removed.
-    ///
-    /// ```
-    /// # use tandem::*;
-    /// # std::env::set_current_dir("..").unwrap();
-    /// let mut scene = Scene::new();
-    /// let trellis = scene.load_mesh("scenes/data/trellis.obj")?;
-    /// let node = scene.add_node(Node::mesh(trellis))?;
-    /// assert_eq!(scene.mesh_of(node)?, Some(trellis));
-    /// # Ok::<(), Error>(())
-    /// ```
-    pub fn load_mesh(&mut self, path: impl AsRef<Path>) -> Result<MeshId> {
-        self.load_with(|world, warnings| world.load_mesh(path.as_ref(), warnings)).map(MeshId)
     }
 
     /// Replaces a mesh's triangles and vertex data, in every node that instances it. Its BVH is rebuilt with the fast

@@ -1,9 +1,8 @@
 //! Scene graph nodes and their shapes.
 
-use crate::check;
-use crate::{Error, MaterialId, MeshId, Result, Scene, Transform};
-use tandem_kernels::procedural::{self, SolidKind};
-use tandem_world::{Handle, ShapeDesc, shapes};
+use crate::{Error, MaterialId, MeshId, Procedural, Result, Scene, Transform};
+use tandem_world::description::{ShapeDesc, ShapeKind, shape};
+use tandem_world::{Handle, NodeShape};
 
 /// A handle to a node in a [`Scene`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -23,10 +22,17 @@ pub struct NodeId(pub(crate) Handle);
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Node {
-    shape: Option<ShapeDesc>,
-    material: Option<MaterialId>,
-    transform: Transform,
+    pub(crate) shape: Option<Shape>,
+    pub(crate) material: Option<MaterialId>,
+    pub(crate) transform: Transform,
     parent: Option<NodeId>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Shape {
+    Mesh(MeshId),
+    Simple(ShapeDesc),
+    Procedural(Procedural),
 }
 
 impl Node {
@@ -37,58 +43,68 @@ impl Node {
 
     /// Creates an instance of a mesh. The mesh is stored once, however many nodes instance it.
     pub fn mesh(mesh: MeshId) -> Self {
-        Self { shape: Some(ShapeDesc::Mesh(mesh.0)), ..Self::group() }
+        Self { shape: Some(Shape::Mesh(mesh)), ..Self::group() }
     }
 
     /// Creates an analytic sphere, centred on the origin.
     pub fn sphere(radius: f32) -> Self {
-        Self { shape: Some(ShapeDesc::Sphere { radius: radius.into() }), ..Self::group() }
+        Self::simple(ShapeDesc::new(ShapeKind::Sphere).with(&shape::RADIUS, radius))
     }
 
     /// Creates a rectangle, centred on the origin and facing +Y, with this size along X and Z.
     pub fn quad(size: [f32; 2]) -> Self {
-        Self { shape: Some(ShapeDesc::Quad { size: size.map(f64::from) }), ..Self::group() }
+        Self::simple(ShapeDesc::new(ShapeKind::Quad).with(&shape::QUAD_SIZE, size))
     }
 
     /// Creates an infinite plane through the origin, facing +Y.
     pub fn plane() -> Self {
-        Self { shape: Some(ShapeDesc::Plane), ..Self::group() }
+        Self::simple(ShapeDesc::new(ShapeKind::Plane))
     }
 
-    fn analytic(kind: SolidKind, size: [f32; 3]) -> Self {
-        Self { shape: Some(ShapeDesc::Solid { form: kind, size: size.map(f64::from) }), ..Self::group() }
+    fn simple(desc: ShapeDesc) -> Self {
+        Self { shape: Some(Shape::Simple(desc)), ..Self::group() }
+    }
+
+    /// Creates a height field, a blend, a landscape or the expansion of a rule. See [`Procedural`].
+    pub fn procedural(shape: Procedural) -> Self {
+        Self { shape: Some(Shape::Procedural(shape)), ..Self::group() }
     }
 
     /// Creates an analytic box with these side lengths, centred on the origin.
     pub fn cuboid(size: [f32; 3]) -> Self {
-        Self::analytic(SolidKind::Box, size.map(|side| 0.5 * side))
+        Self::simple(ShapeDesc::new(ShapeKind::Box).with(&shape::BOX_SIZE, size))
     }
 
     /// Creates an analytic cylinder along Y, centred on the origin.
     pub fn cylinder(radius: f32, height: f32) -> Self {
-        Self::analytic(SolidKind::Cylinder, [radius, 0.5 * height, radius])
+        Self::simple(ShapeDesc::new(ShapeKind::Cylinder).with(&shape::RADIUS, radius).with(&shape::HEIGHT, height))
     }
 
     /// Creates an analytic cone along Y, with its tip at `height / 2` above the origin.
     pub fn cone(radius: f32, height: f32) -> Self {
-        Self::analytic(SolidKind::Cone, [radius, 0.5 * height, radius])
+        Self::simple(ShapeDesc::new(ShapeKind::Cone).with(&shape::RADIUS, radius).with(&shape::HEIGHT, height))
     }
 
     /// Creates an analytic disc, centred on the origin and facing +Y.
     pub fn disc(radius: f32) -> Self {
-        Self::analytic(SolidKind::Disc, [radius; 3])
+        Self::simple(ShapeDesc::new(ShapeKind::Disc).with(&shape::RADIUS, radius))
     }
 
     /// Creates a regular prism along Y, centred on the origin, with 3 to 64 sides. `radius` is the distance from the
     /// axis to its edges.
     pub fn prism(sides: u32, radius: f32, height: f32) -> Self {
-        Self::analytic(SolidKind::Prism(sides), [radius, 0.5 * height, radius])
+        Self::simple(
+            ShapeDesc::new(ShapeKind::Prism)
+                .with(&shape::SIDES, sides)
+                .with(&shape::RADIUS, radius)
+                .with(&shape::HEIGHT, height),
+        )
     }
 
     /// Creates an analytic torus around Y. `radius` is the major radius, to the middle of the tube, and `tube` is the
     /// minor radius, which must be the smaller.
     pub fn torus(radius: f32, tube: f32) -> Self {
-        Self::analytic(SolidKind::Torus(tube / (radius + tube)), [radius + tube; 3])
+        Self::simple(ShapeDesc::new(ShapeKind::Torus).with(&shape::RADIUS, radius).with(&shape::TUBE, tube))
     }
 
     /// Sets the material of the whole shape. The default is a mesh's own materials, or else grey. Children do not
@@ -112,29 +128,16 @@ impl Node {
 impl Scene {
     /// Adds a node, which starts out visible. See [`Node`].
     pub fn add_node(&mut self, node: Node) -> Result<NodeId> {
-        match node.shape {
-            Some(ShapeDesc::Sphere { radius }) => check::numbers("a sphere's radius", &[radius as f32], check::LENGTH)?,
-            Some(ShapeDesc::Quad { size }) => {
-                check::numbers("a quad's size", &size.map(|side| side as f32), check::LENGTH)?
-            }
-            Some(ShapeDesc::Solid { form: kind, size }) => {
-                check::numbers("a shape's radius, or half its size", &size.map(|side| side as f32), check::LENGTH)?;
-                match kind {
-                    SolidKind::Prism(sides) => {
-                        _ = check::count("a prism's sides", sides, 3..=procedural::Solid::MAX_SIDES)?
-                    }
-                    SolidKind::Torus(tube) => {
-                        shapes::torus(size[0] * f64::from(1.0 - tube), size[0] * f64::from(tube))
-                            .map_err(Error::invalid)?;
-                    }
-                    _ => {}
-                }
-            }
-            _ => {}
-        }
+        let transform = node.transform.to_affine()?;
+        let shape = match node.shape {
+            None => None,
+            Some(Shape::Mesh(mesh)) => Some(NodeShape::Mesh(mesh.0)),
+            Some(Shape::Simple(desc)) => Some(NodeShape::Simple(desc)),
+            Some(Shape::Procedural(procedural)) => Some(procedural.build(&self.world)?),
+        };
         let parent = node.parent.map(|parent| parent.0);
         let material = node.material.map(|material| material.0);
-        self.world.add_node(parent, node.transform.to_affine()?, node.shape, material).map(NodeId).map_err(Error::edit)
+        self.world.add_node(parent, transform, shape, material).map(NodeId).map_err(Error::edit)
     }
 
     /// Removes a node, its descendants and their lights. Their meshes and materials stay in the scene.

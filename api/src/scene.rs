@@ -1,10 +1,7 @@
-//! The scene: loading and animation. The other modules add its editing methods.
+//! The scene: the other modules add its methods for loading and editing.
 
-use crate::check;
-use crate::{Error, NodeId, RayCaster, Result};
+use crate::{Error, NodeId, RayCaster, Result, check};
 use std::fmt;
-use std::path::Path;
-use tandem_formats::Diagnostic;
 use tandem_world::{Playback, World, limits};
 
 /// Everything that is rendered: nodes, meshes, materials, textures, lights, the sky and the camera.
@@ -25,7 +22,7 @@ use tandem_world::{Playback, World, limits};
 #[derive(Default)]
 pub struct Scene {
     pub(crate) world: World,
-    warnings: Vec<String>,
+    pub(crate) warnings: Vec<String>,
     /// What checkpoints and parts recognise the scene by. A scene that is built in code starts with none.
     #[cfg(feature = "formats")]
     pub(crate) source: Option<crate::fingerprint::SceneSource>,
@@ -37,35 +34,6 @@ impl Scene {
     /// Creates an empty scene with a black sky.
     pub fn new() -> Self {
         Self::default()
-    }
-
-    /// Loads a `.ron` scene, the output folder of a bake, or a model (glTF, FBX, OBJ, PLY or STL). A model gets a
-    /// camera that frames it, and default lighting.
-    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        crate::Loader::new().load(path)
-    }
-
-    /// Parses a scene from RON text, as if it had been read from `path`. Errors name that path, and other files are
-    /// resolved relative to it.
-    ///
-    /// ```
-    /// # use tandem::*;
-    /// let error = Scene::parse("Scene(\n  nods: [],\n)", "level.ron").unwrap_err();
-    /// assert!(error.to_string().starts_with("level.ron:2: "));
-    /// ```
-    pub fn parse(text: &str, path: impl AsRef<Path>) -> Result<Self> {
-        crate::Loader::new().parse(text, path)
-    }
-
-    /// Runs a loader on the world, and collects its warnings.
-    pub(crate) fn load_with<T>(
-        &mut self,
-        load: impl FnOnce(&mut World, &mut Vec<Diagnostic>) -> Result<T, Diagnostic>,
-    ) -> Result<T> {
-        let mut warnings = Vec::new();
-        let value = load(&mut self.world, &mut warnings).map_err(Error::file)?;
-        self.warnings.extend(warnings.iter().map(Diagnostic::to_string));
-        Ok(value)
     }
 
     /// Returns and clears the warnings from loading files. A warning is a problem that had a sensible fallback, such as

@@ -1,11 +1,8 @@
 //! Environment lighting.
 
-use crate::check;
 use crate::{Error, Result, Scene, TextureId};
-use tandem_kernels::NONE;
-use tandem_kernels::light::SkySettings;
-use tandem_kernels::math::splat;
-use tandem_world::skies::{self, Daylight, ProceduralSky};
+use tandem_world::description::{SkyDesc, SkyKind, sky};
+use tandem_world::skies;
 
 /// The environment: what a ray sees when it hits nothing. It also lights the scene.
 ///
@@ -20,38 +17,38 @@ use tandem_world::skies::{self, Daylight, ProceduralSky};
 /// ```
 #[derive(Clone, Debug)]
 #[must_use]
-pub struct Sky(SkyKind);
-
-#[derive(Clone, Copy, Debug)]
-enum SkyKind {
-    Uniform([f32; 3]),
-    Gradient([[f32; 3]; 3]),
-    Image { texture: TextureId, strength: f32, rotation: f32 },
-    Cube { faces: [TextureId; 6], strength: f32, rotation: f32 },
-    Daylight(Daylight),
+pub struct Sky {
+    desc: SkyDesc,
+    /// An environment map, or the faces of a cube map.
+    images: Vec<TextureId>,
 }
 
 impl Sky {
+    fn from_images(kind: SkyKind, images: &[TextureId], strength: f32, rotation: f32) -> Self {
+        let desc = SkyDesc::new(kind).with(&sky::STRENGTH, strength).with(&sky::ROTATION, rotation);
+        Self { desc, images: images.into() }
+    }
+
     /// Creates a sky with the same radiance in every direction.
     pub fn uniform(color: [f32; 3]) -> Self {
-        Self(SkyKind::Uniform(color))
+        Self { desc: SkyDesc::new(SkyKind::Uniform).with(&sky::COLOR, color), images: Vec::new() }
     }
 
     /// Creates a sky that fades from the `horizon` colour up to the `zenith` and down to the `ground`.
     pub fn gradient(zenith: [f32; 3], horizon: [f32; 3], ground: [f32; 3]) -> Self {
-        Self(SkyKind::Gradient([zenith, horizon, ground]))
+        Self { desc: SkyDesc::gradient([zenith, horizon, ground]), images: Vec::new() }
     }
 
     /// Creates a sky from an equirectangular environment map, whose centre lies along −Z. It is multiplied by
     /// `strength`, and rotated about +Y by `rotation` degrees.
     pub fn image(texture: TextureId, strength: f32, rotation: f32) -> Self {
-        Self(SkyKind::Image { texture, strength, rotation })
+        Self::from_images(SkyKind::Image, &[texture], strength, rotation)
     }
 
     /// Like [`image`](Self::image), but from a cube map of six square faces, in the order +X, −X, +Y, −Y, +Z, −Z. Cube
     /// maps are left-handed, so the +Z face is seen along −Z. The faces are copied when the sky is set.
     pub fn cube(faces: [TextureId; 6], strength: f32, rotation: f32) -> Self {
-        Self(SkyKind::Cube { faces, strength, rotation })
+        Self::from_images(SkyKind::Cube, &faces, strength, rotation)
     }
 
     /// Creates a daylight sky, with atmospheric scattering and a sun.
@@ -60,7 +57,12 @@ impl Sky {
     /// `haze` is 1 on a clear day, and at most 100. At a `strength` of 1, a white surface under a high sun has a
     /// radiance of about 1.
     pub fn daylight(elevation: f32, azimuth: f32, haze: f32, strength: f32) -> Self {
-        Self(SkyKind::Daylight(Daylight { elevation, azimuth, haze, strength, ..Daylight::DEFAULT }))
+        let desc = SkyDesc::new(SkyKind::Daylight)
+            .with(&sky::ELEVATION, elevation)
+            .with(&sky::AZIMUTH, azimuth)
+            .with(&sky::HAZE, haze)
+            .with(&sky::STRENGTH, strength);
+        Self { desc, images: Vec::new() }
     }
 }
 
@@ -68,43 +70,16 @@ impl Sky {
 impl Scene {
     /// Replaces the sky. A new scene's sky is black. See [`Sky`].
     pub fn set_sky(&mut self, sky: Sky) -> Result<()> {
-        let check_color = |rgb| check::color("a sky's colour", rgb);
-        let check_strength =
-            |strength| check::number("a sky's strength", strength, check::NON_NEGATIVE).map(|_| strength);
-        let to_turns = |degrees| {
-            check::number("a sky's rotation", degrees, check::ANY).map(|angle| (angle / 360.0).rem_euclid(1.0) as f32)
-        };
-        match sky.0 {
-            SkyKind::Uniform(radiance) => {
-                self.world.set_sky(SkySettings { color: check_color(radiance)?, texture: NONE, rotation: 0.0 })
-            }
-            SkyKind::Gradient([zenith, horizon, ground]) => {
-                self.world.set_procedural_sky(ProceduralSky::Gradient([
-                    check_color(zenith)?,
-                    check_color(horizon)?,
-                    check_color(ground)?,
-                ]));
-            }
-            SkyKind::Image { texture, strength, rotation } => {
-                let texture = self.world.image(texture.0).map_err(Error::edit)?.0;
-                self.world.set_sky(SkySettings {
-                    color: splat(check_strength(strength)?),
-                    texture,
-                    rotation: to_turns(rotation)?,
-                });
-            }
-            SkyKind::Cube { faces, strength, rotation } => {
-                let faces: Result<Vec<_>, _> = faces.iter().map(|face| self.world.image(face.0)).collect();
+        let Sky { desc, images } = sky;
+        desc.check().map_err(Error::invalid)?;
+        match desc.kind {
+            SkyKind::Uniform | SkyKind::Gradient | SkyKind::Daylight => self.world.set_sky(desc),
+            SkyKind::Image => self.world.set_sky_with_shared_texture(desc, images[0].0).map_err(Error::edit)?,
+            SkyKind::Cube => {
+                let faces: Result<Vec<_>, _> = images.iter().map(|face| self.world.image(face.0)).collect();
                 let faces = faces.map_err(Error::edit)?;
                 let image = skies::from_cube_map(std::array::from_fn(|face| faces[face].1)).map_err(Error::invalid)?;
-                self.world.set_owned_sky(image, check_strength(strength)?, to_turns(rotation)?);
-            }
-            SkyKind::Daylight(daylight) => {
-                check::number("the sun's elevation", daylight.elevation, -90.0..=90.0)?;
-                check::number("a haze", daylight.haze, 0.0..=100.0)?;
-                let azimuth = 360.0 * to_turns(daylight.azimuth)?;
-                let strength = check_strength(daylight.strength)?;
-                self.world.set_procedural_sky(ProceduralSky::Daylight(Daylight { azimuth, strength, ..daylight }));
+                self.world.set_sky_with_image(desc, image);
             }
         }
         Ok(())

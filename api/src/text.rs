@@ -1,8 +1,8 @@
 //! Extruded 3D text.
 
-use crate::check;
 use crate::{Error, MeshId, Result, Scene};
-use tandem_world::text::{Align, TextDesc};
+use tandem_world::description::{ShapeDesc, ShapeKind, shape};
+use tandem_world::geometry::text::{Align, TextDesc};
 
 /// Text that [`Scene::add_text`] extrudes into a closed mesh. It stands on the X axis, centred, and faces +Z.
 ///
@@ -22,7 +22,7 @@ pub struct Text<'a>(TextDesc<'a>);
 impl<'a> Text<'a> {
     /// Creates text of one or more lines, in the built-in font, Ubuntu Light.
     pub fn new(text: &'a str) -> Self {
-        Self(TextDesc { text, font: None, size: 1.0, depth: None, bevel: 0.0, align: Align::Centre })
+        Self(TextDesc::new(text, None, &Default::default(), Align::default()))
     }
 
     /// Sets the font, from the bytes of a TrueType or OpenType file.
@@ -50,8 +50,12 @@ impl<'a> Text<'a> {
 impl Scene {
     /// Adds a mesh of the text. Fails if the font is malformed or lacks one of the characters.
     pub fn add_text(&mut self, Text(text): Text<'_>) -> Result<MeshId> {
-        check::numbers("a text's size or depth", &[text.size, text.depth.unwrap_or(1.0)], check::LENGTH)?;
-        check::numbers("a text's bevel", &[text.bevel], check::NON_NEGATIVE)?;
+        let mut desc =
+            ShapeDesc::new(ShapeKind::Text).with(&shape::TEXT_SIZE, text.size).with(&shape::BEVEL, text.bevel);
+        if let Some(depth) = text.depth {
+            desc.params.set(&shape::TEXT_DEPTH, depth);
+        }
+        desc.check().map_err(Error::invalid)?;
         self.world.add_text(&text).map(MeshId).map_err(Error::edit)
     }
 }

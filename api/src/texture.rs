@@ -1,12 +1,7 @@
 //! Image textures and procedural patterns.
 
-use crate::check;
-use crate::{Error, Result, Scene};
-use std::path::Path;
-use tandem_kernels::texture::{Format, Pattern};
-use tandem_tiles::TextureData;
-use tandem_world::images::Role;
-use tandem_world::materials::default_pattern;
+use crate::{Error, Result, Scene, check};
+use tandem_world::texture::{Format, PatternDesc, PatternKind, TextureData};
 use tandem_world::{Handle, limits};
 
 /// A handle to a texture in a [`Scene`].
@@ -40,7 +35,7 @@ enum Texels<'a> {
     Rgba(&'a [u8], Format),
     Linear(&'a [[f32; 3]]),
     Mask(&'a [u8]),
-    Pattern(Format, [[f32; 3]; 2]),
+    Pattern(PatternKind, [[f32; 3]; 2]),
 }
 
 impl<'a> Texture<'a> {
@@ -65,28 +60,28 @@ impl<'a> Texture<'a> {
         Self { size, texels: Texels::Mask(levels), noise: None }
     }
 
-    fn pattern(format: Format, colors: [[f32; 3]; 2]) -> Self {
-        Self { size: [1, 1], texels: Texels::Pattern(format, colors), noise: None }
+    fn pattern(kind: PatternKind, colors: [[f32; 3]; 2]) -> Self {
+        Self { size: [1, 1], texels: Texels::Pattern(kind, colors), noise: None }
     }
 
     /// Creates a 3D checkerboard of unit cubes in two colours.
     pub fn checker(colors: [[f32; 3]; 2]) -> Self {
-        Self::pattern(Format::Checker, colors)
+        Self::pattern(PatternKind::Checker, colors)
     }
 
     /// Creates fractal turbulence that blends from the first colour to the second.
     pub fn turbulence(colors: [[f32; 3]; 2]) -> Self {
-        Self::pattern(Format::Turbulence, colors)
+        Self::pattern(PatternKind::Turbulence, colors)
     }
 
     /// Creates marble, with veins of the second colour across the X axis.
     pub fn marble(colors: [[f32; 3]; 2]) -> Self {
-        Self::pattern(Format::Marble, colors)
+        Self::pattern(PatternKind::Marble, colors)
     }
 
     /// Creates wood, with rings around the Y axis that fade from the first colour to the second.
     pub fn wood(colors: [[f32; 3]; 2]) -> Self {
-        Self::pattern(Format::Wood, colors)
+        Self::pattern(PatternKind::Wood, colors)
     }
 
     /// Sets a pattern's number of noise octaves, up to 12, and how strongly the noise distorts its veins or rings.
@@ -112,13 +107,13 @@ impl<'a> Texture<'a> {
                 check::length("texels", levels.len(), texel_count)?;
                 TextureData::new(size, Format::Grey8, levels)
             }
-            Texels::Pattern(format, [first, second]) => {
-                let defaults = default_pattern(format);
+            Texels::Pattern(kind, [first, second]) => {
+                let defaults = PatternDesc::new(kind);
                 let (octaves, distortion) = self.noise.unwrap_or((defaults.octaves, defaults.distortion));
                 check::count("a number of octaves", octaves, 0..=limits::OCTAVES)?;
                 check::number("a distortion", distortion, check::ANY)?;
                 let colors = [check::color("a colour", first)?, check::color("a colour", second)?];
-                TextureData::pattern(format, &Pattern { colors, octaves, distortion })
+                PatternDesc { kind, colors, octaves, distortion }.texture()
             }
         })
     }
@@ -129,27 +124,6 @@ impl Scene {
     /// Adds a texture for use by materials, spot lights or the sky. See [`Texture`].
     pub fn add_texture(&mut self, texture: Texture<'_>) -> Result<TextureId> {
         Ok(TextureId(self.world.add_texture(texture.resolve()?)))
-    }
-
-    /// Loads a colour texture from a TGA, PNG, JPEG, BMP, GIF, HDR or EXR file. 8-bit and 16-bit images are decoded
-    /// from sRGB.
-    ///
-    /// ```
-    /// # use tandem::*;
-    /// # std::env::set_current_dir("..").unwrap();
-    /// # let mut scene = Scene::new();
-    /// let poster = scene.load_texture("docs/gallery/sun.jpg")?;
-    /// scene.remove_texture(poster)?;
-    /// # Ok::<(), Error>(())
-    /// ```
-    pub fn load_texture(&mut self, path: impl AsRef<Path>) -> Result<TextureId> {
-        self.world.load_texture(path.as_ref(), Role::Color).map(TextureId).map_err(Error::file)
-    }
-
-    /// Like [`load_texture`](Self::load_texture), but without sRGB decoding: for normals, roughness and other
-    /// non-colour data.
-    pub fn load_data_texture(&mut self, path: impl AsRef<Path>) -> Result<TextureId> {
-        self.world.load_texture(path.as_ref(), Role::Data).map(TextureId).map_err(Error::file)
     }
 
     /// Downscales the largest textures until all of them, with their mip maps, fit in this many MiB.

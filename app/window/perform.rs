@@ -88,7 +88,7 @@ impl App<'_> {
             }
             (Action::SetBookmark(name), Some(viewer)) => {
                 let view = viewer.view();
-                self.set(&DocPath::of("bookmarks").key(&name), &view.to_ron())?;
+                self.set(&DocPath::of("bookmarks").key(&name), &document::format_view(&view))?;
                 if let Some(viewer) = self.viewer.as_mut().filter(|viewer| viewer.camera_controller.is_free()) {
                     viewer.camera_controller.bookmark = Some(name.clone());
                 }
@@ -177,7 +177,7 @@ impl App<'_> {
     /// comments.
     fn set_camera_to_view(&mut self, view: View) -> Result<()> {
         let camera = DocPath::of("camera");
-        let view_text = view.to_ron();
+        let view_text = document::format_view(&view);
         let is_animated = document::get(self.editor.document.text(), &camera.field("animation")).is_some();
         ensure!(!is_animated, "the scene's camera is animated; set a bookmark instead");
         if document::get(self.editor.document.text(), &camera).is_none() {

@@ -1,25 +1,24 @@
-//! Internal to tandem: turns scene files, models and images into a [`World`], and pictures into files.
+//! Internal to tandem: turns scene files, models and images into a [`World`](tandem_world::World), and pictures into
+//! files.
 
+mod assemble;
+pub mod asset;
+pub mod asset_cache;
+mod diagnostic;
+pub mod document;
+mod files;
+pub mod images;
+mod load;
+mod load_options;
+pub mod lut;
+pub mod outline;
+mod path_resolver;
 pub mod picture;
+mod scene_file;
+mod text_file;
 
-use std::path::Path;
-use tandem_world::World;
-pub use tandem_world::{
-    AssetCache, BAKED_SCENE, Diagnostic, ImportOptions, LoadOptions, asset_cache, document, lut, model_extensions,
-    resolve_scene_path, starting_scene,
-};
-
-/// Loads a `.ron` scene, or a model file with default lighting. Recoverable errors go into `warnings`.
-pub fn load(path: &Path, options: &LoadOptions, warnings: &mut Vec<Diagnostic>) -> Result<World, Diagnostic> {
-    World::load_with(path, options, warnings)
-}
-
-/// Parses `text` as a scene. `path` is used to resolve relative file names and in diagnostics.
-pub fn parse(
-    path: &Path,
-    text: &str,
-    options: &LoadOptions,
-    warnings: &mut Vec<Diagnostic>,
-) -> Result<World, Diagnostic> {
-    World::parse_with(path, text, options, warnings)
-}
+pub use assemble::{ImportOptions, from_asset, starting_scene};
+pub use asset_cache::AssetCache;
+pub use diagnostic::Diagnostic;
+pub use load::{BAKED_SCENE, load, load_mesh, load_texture, model_extensions, parse, resolve_scene_path};
+pub use load_options::LoadOptions;

@@ -12,8 +12,10 @@ use tandem_kernels::scene::Vertex;
 use tandem_kernels::texture::TextureMap;
 use tandem_renderer::Devices;
 use tandem_tiles::{IndexedTriangles, MeshData, Snapshot};
+use tandem_world::description::{self, MaterialDesc};
+use tandem_world::geometry::tessellate;
 use tandem_world::settings::Settings as RenderSettings;
-use tandem_world::{MeshGeometry, View, World, shapes};
+use tandem_world::{MeshGeometry, View, World};
 
 /// Side of the square that replaces an infinite plane, as a multiple of the level's diagonal.
 const PLANE_SIDE: f32 = 1.5;
@@ -25,6 +27,8 @@ pub struct Level {
     pub(crate) snapshot: Arc<Snapshot>,
     /// Sorted by instance index.
     pub objects: Vec<Object>,
+    /// The descriptions of the snapshot's materials.
+    pub(crate) materials: Vec<MaterialDesc>,
     pub(crate) material_names: BTreeMap<u32, String>,
     pub(crate) view: View,
     pub(crate) image_size: [u32; 2],
@@ -72,7 +76,7 @@ fn plane_proxy(plane: &Instance, bounds: Aabb) -> MeshGeometry {
     let centre = plane.transform.to_local.apply(Vec3::from(bounds.centre()) - plane.transform.position);
     let side =
         |axis: Vec3| PLANE_SIDE * Vec3::from(bounds.extent()).norm() / plane.transform.to_world.apply(axis).norm();
-    let mut square = shapes::grid([1, 1], NONE);
+    let mut square = tessellate::grid([1, 1], NONE);
     for Vertex { position, uv, .. } in Arc::make_mut(&mut square.vertices) {
         *position = vec3(centre.x + position.x * side(Vec3::x()), 0.0, centre.z + position.z * side(Vec3::z()));
         *uv = [position.x, -position.z];
@@ -80,8 +84,9 @@ fn plane_proxy(plane: &Instance, bounds: Aabb) -> MeshGeometry {
     square
 }
 
-/// Analytic shapes ignore opacity, so their proxy meshes must too. Gives each an opaque copy of its material.
-fn with_opaque_shapes(snapshot: Arc<Snapshot>) -> Arc<Snapshot> {
+/// Analytic shapes ignore opacity, so their proxy meshes must too. Gives each an opaque copy of its material, which is
+/// added to `descs` too.
+fn with_opaque_shapes(snapshot: Arc<Snapshot>, descs: &mut Vec<MaterialDesc>) -> Arc<Snapshot> {
     let mut changed = (*snapshot).clone();
     let mut copies = HashMap::new();
     let mut materials = snapshot.materials.to_vec();
@@ -98,6 +103,8 @@ fn with_opaque_shapes(snapshot: Arc<Snapshot>) -> Arc<Snapshot> {
                 opacity_map: TextureMap::NONE,
                 ..materials[instance.material as usize]
             });
+            let opaque = descs[instance.material as usize].clone().with(description::Input::Opacity, 1.0);
+            descs.push(opaque.with_texture(description::Input::Opacity, None));
             materials.len() as u32 - 1
         });
         let flags = instance.flags & !Instance::CUTOUTS;
@@ -113,10 +120,10 @@ fn with_meshes_for_solids(snapshot: Arc<Snapshot>) -> Arc<Snapshot> {
     let mut meshes = HashMap::new();
     for (index, instance) in snapshot.instances.iter().enumerate() {
         let (key, make): (_, &dyn Fn() -> Option<MeshGeometry>) = match instance.shape {
-            Shape::Solid(solid) => (Ok(solid), &move || Some(shapes::solid(solid))),
+            Shape::Solid(solid) => (Ok(solid), &move || Some(tessellate::solid(solid))),
             Shape::Procedural(figure) => (Err(figure), &{
                 let figure = &snapshot.procedurals[figure as usize];
-                move || shapes::height_field(figure)
+                move || tessellate::height_field(figure)
             }),
             _ => continue,
         };
@@ -162,10 +169,12 @@ impl Level {
         // Rendering over a fractal terrain may have moved the origin.
         world.set_origin(Default::default());
         let original = devices.committer.commit(world);
-        let snapshot = with_meshes_for_solids(with_opaque_shapes(original.clone()));
+        let mut materials =
+            Vec::from_iter(world.materials.slots().map(|desc| desc.cloned().unwrap_or_else(MaterialDesc::grey)));
+        let snapshot = with_meshes_for_solids(with_opaque_shapes(original.clone(), &mut materials));
         let [node_names, material_names] = world.names();
         let bounds = world.framing_bounds();
-        let sphere = shapes::sphere(NONE);
+        let sphere = tessellate::sphere(NONE);
         let mut objects = Vec::new();
         let mut faces = 0;
         let mut procedural_count = 0;
@@ -175,7 +184,7 @@ impl Level {
                 Shape::Sphere => sphere.clone(),
                 Shape::Plane if snapshot.planes.binary_search(&index).is_ok() => plane_proxy(&instance, bounds),
                 Shape::Plane => continue,
-                Shape::Solid(solid) => shapes::solid(solid),
+                Shape::Solid(solid) => tessellate::solid(solid),
                 Shape::Procedural(_) => {
                     procedural_count += 1;
                     continue;
@@ -211,6 +220,7 @@ impl Level {
         let mut level = Self {
             snapshot,
             objects,
+            materials,
             material_names: material_names.into_iter().map(|(index, name)| (index, name.into())).collect(),
             view: world.view(world.settings.size()),
             image_size: world.settings.size(),

@@ -14,13 +14,25 @@ pub struct Affine {
 }
 
 impl Affine {
+    /// Whether a shape with this transform and these world-space bounds stays within [`limits::MAGNITUDE`].
+    #[inline]
+    pub(crate) fn is_within_magnitude(&self, bounds: &Aabb) -> bool {
+        let is_near = self.position.iter().all(|coordinate| coordinate.abs() <= 2.0 * limits::MAGNITUDE);
+        if !is_near {
+            return false;
+        }
+        let max_abs_coordinate: f64 =
+            if bounds.is_empty() { self.position.amax() } else { bounds.max_abs_coordinate().into() };
+        max_abs_coordinate <= limits::MAGNITUDE
+    }
+
     pub const IDENTITY: Self = Self {
         linear: Matrix3::new(1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0),
         position: Vector3::new(0.0, 0.0, 0.0),
     };
 
     /// Scale, then rotation about X, Y and Z in that order, then translation.
-    pub(crate) fn from_parts(position: Vector3<f64>, degrees: Vector3<f64>, scale: Vector3<f64>) -> Self {
+    pub fn from_parts(position: Vector3<f64>, degrees: Vector3<f64>, scale: Vector3<f64>) -> Self {
         let angles = degrees.map(f64::to_radians);
         Self { linear: Rotation3::from_euler_angles(angles.x, angles.y, angles.z).into_inner(), position }
             .prescaled(scale)

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 pub struct Handle {
     /// Unique within the process, so a handle from another world is detected as stale too.
     serial: u64,
-    pub(crate) index: u32,
+    pub index: u32,
 }
 
 pub struct Arena<T> {
@@ -56,6 +56,10 @@ impl<T> Arena<T> {
 
     pub fn len(&self) -> usize {
         self.slots.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.slots.is_empty()
     }
 
     /// One past the highest index ever used.

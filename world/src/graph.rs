@@ -2,9 +2,14 @@
 
 use crate::Affine;
 use crate::arena::{Arena, Handle};
+use crate::description::{ShapeDesc, shape};
+use crate::procedural::Analytic;
 use nalgebra::Vector3;
 use tandem_kernels::instance::Shape;
 use tandem_kernels::procedural::SolidKind;
+
+/// In place of a node's material: each triangle keeps its own.
+pub const OWN_MATERIALS: u32 = tandem_kernels::NONE;
 
 #[derive(Default)]
 pub struct SceneGraph {
@@ -30,10 +35,10 @@ pub struct Node {
 /// A node's shape and material.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Renderable {
-    pub shape: Shape,
+    pub(crate) shape: Shape,
     /// A scale for the shape alone, which children do not inherit: a sphere's radius, or a quad's size.
     pub size: Vector3<f64>,
-    /// A material index, or `NONE` to use the shape's own per-triangle materials.
+    /// A material index, or [`OWN_MATERIALS`].
     pub material: u32,
 }
 
@@ -46,18 +51,33 @@ impl Renderable {
         Self { shape: Shape::Sphere, size: Vector3::repeat(radius), material }
     }
 
-    /// An analytic shape. `size` holds its half-extents or radii.
-    pub fn solid(form: SolidKind, size: Vector3<f64>, material: u32) -> Self {
-        Self { shape: Shape::Solid(form.into()), size, material }
+    pub fn analytic(Analytic { kind, size }: Analytic, material: u32) -> Self {
+        let shape = if kind == SolidKind::Sphere { Shape::Sphere } else { Shape::Solid(kind.into()) };
+        Self { shape, size, material }
     }
 
     pub fn plane(material: u32) -> Self {
         Self { shape: Shape::Plane, size: Vector3::repeat(1.0), material }
     }
 
-    pub fn quad(unit_mesh: u32, [x, z]: [f64; 2], material: u32) -> Self {
+    /// `unit_mesh` is a quad of 1 by 1.
+    pub fn quad(unit_mesh: u32, desc: &ShapeDesc, material: u32) -> Self {
+        let [x, z] = desc.params.pair(&shape::QUAD_SIZE);
         // The Y scale affects only ray offsets, which are smallest if it matches the shorter side.
         Self { shape: Shape::Mesh(unit_mesh), size: Vector3::new(x, x.min(z), z), material }
+    }
+
+    pub fn mesh(&self) -> Option<u32> {
+        if let Shape::Mesh(mesh) = self.shape { Some(mesh) } else { None }
+    }
+
+    pub fn is_plane(&self) -> bool {
+        self.shape == Shape::Plane
+    }
+
+    /// Whether it is an analytic shape other than a sphere or a plane.
+    pub fn is_solid(&self) -> bool {
+        matches!(self.shape, Shape::Solid(_))
     }
 }
 
@@ -74,19 +94,14 @@ impl Node {
 }
 
 impl SceneGraph {
-    pub fn add(
-        &mut self,
-        parent: Option<u32>,
-        local: Affine,
-        is_visible: bool,
-        renderable: Option<Renderable>,
-    ) -> Handle {
+    /// Adds a visible node.
+    pub fn add(&mut self, parent: Option<u32>, local: Affine, renderable: Option<Renderable>) -> Handle {
         let node = Node {
             parent,
             children: Vec::new(),
             local,
             to_world: local,
-            is_visible,
+            is_visible: true,
             is_shown: false,
             renderable,
             instancer_index: None,

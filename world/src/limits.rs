@@ -45,14 +45,7 @@ pub fn check_image_size([width, height]: [u32; 2]) -> Result<(), String> {
     }
 }
 
-/// Whether a shape with this transform and these world-space bounds stays within [`MAGNITUDE`].
-#[inline]
-pub(crate) fn is_within_magnitude(to_world: &crate::Affine, bounds: &tandem_bvh::Aabb) -> bool {
-    let is_near = to_world.position.iter().all(|coordinate| coordinate.abs() <= 2.0 * MAGNITUDE);
-    if !is_near {
-        return false;
-    }
-    let max_abs_coordinate: f64 =
-        if bounds.is_empty() { to_world.position.amax() } else { bounds.max_abs_coordinate().into() };
-    max_abs_coordinate <= MAGNITUDE
+/// Whether a number from a file is finite and within [`MAGNITUDE`].
+pub fn is_within_limits(value: &f32) -> bool {
+    value.abs() <= MAGNITUDE as f32
 }

@@ -1,6 +1,7 @@
 //! Cameras: their parameters in a scene file, the validated [`View`], and automatic framing.
 
 use crate::Handle;
+use crate::description::Range;
 use crate::graph::SceneGraph;
 use nalgebra::Vector3;
 use tandem_bvh::Aabb;
@@ -8,6 +9,8 @@ use tandem_kernels::camera::Camera;
 use tandem_kernels::math::Mat3;
 
 pub const DEFAULT_FOV: f64 = 40.0;
+pub const FOV: Range =
+    Range::new(Range::POSITIVE.min, 180f32.next_down() as f64, "a field of view between 0 and 180 degrees");
 
 /// Look-at camera parameters as a scene file gives them, not yet validated.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -47,7 +50,7 @@ impl CameraParams {
 
 /// Lens settings that a scene applies to a camera that it does not position itself.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct LensOverride {
+pub struct LensOverride {
     pub fov: Option<f64>,
     pub aperture: f64,
     pub focus_distance: Option<f64>,
@@ -62,7 +65,7 @@ impl LensOverride {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) enum CameraSource {
+pub enum CameraSource {
     Fixed(View),
     /// A model's camera, which follows its node and looks along the node's −Z.
     Attached {
@@ -104,7 +107,7 @@ pub struct View {
 impl View {
     /// A view of all of `bounds` from the +Z side: a three-quarter view from above, or `head_on`, which suits a room
     /// with its own lights.
-    pub(crate) fn framing(bounds: Aabb, size: [u32; 2], head_on: bool) -> Self {
+    pub fn framing(bounds: Aabb, size: [u32; 2], head_on: bool) -> Self {
         let extent = bounds.extent();
         let head_on = head_on && extent[0].min(extent[1]) > 0.1 * extent[2];
         let forward = if head_on { -Vector3::z() } else { Vector3::new(-0.5, -0.45, -1.0).normalize() };
@@ -129,7 +132,7 @@ impl View {
     }
 
     /// A view from low in the middle of `bounds` along its longer horizontal axis, like that of a person in a building.
-    pub(crate) fn inside(bounds: Aabb) -> Self {
+    pub fn inside(bounds: Aabb) -> Self {
         let centre = Vector3::from(bounds.centre()).cast();
         let extent = Vector3::from(bounds.extent()).cast::<f64>();
         let (forward, length) = if extent.x > extent.z { (Vector3::x(), extent.x) } else { (-Vector3::z(), extent.z) };
@@ -155,15 +158,5 @@ impl View {
             lens_radius: self.aperture as f32,
             focus_distance: self.focus_distance as f32,
         }
-    }
-
-    /// Formats the camera in scene file syntax.
-    pub fn to_ron(&self) -> String {
-        let look_at = self.position + self.focus_distance * self.forward;
-        let [position, look_at, up] =
-            [self.position, look_at, self.up].map(|it| crate::document::format_numbers(it.as_slice()));
-        let fov = self.fov as f32;
-        let aperture = self.aperture as f32;
-        format!("(position: {position}, look_at: {look_at}, up: {up}, fov: {fov}, aperture: {aperture})")
     }
 }

@@ -342,7 +342,11 @@ impl Document {
             })?
             .into();
         }
-        let bytes = document::encode_like(&text, self.disk_bytes.as_deref().unwrap_or_default());
+        let bytes = match document::encode_like(&text, self.disk_bytes.as_deref().unwrap_or_default()) {
+            Ok(bytes) => bytes,
+            Err(why) if resolve(&file) == resolve(&self.path) => anyhow::bail!("{}: {why}", file.display()),
+            Err(_) => text.as_bytes().into(),
+        };
         output.write(&bytes)?;
         // The paths were rewritten, so the texts in the history are relative to the wrong folder.
         if text != self.text {

@@ -5,8 +5,8 @@ use crate::window::app::{App, Viewer};
 use egui::{Color32, Painter, Pos2, Rect, Sense, Stroke, Ui, Vec2};
 use nalgebra::Vector3;
 use tandem_formats::document::{self, DocPath};
+use tandem_formats::outline;
 use tandem_kernels::frame::Frame;
-use tandem_kernels::light::LightKind;
 use tandem_world::World;
 
 type Point = Vector3<f64>;
@@ -41,14 +41,6 @@ impl Overlay {
     }
 }
 
-fn light_position(world: &World, light: u32) -> Option<Point> {
-    match world.light_source(light)?.1? {
-        LightKind::Point(point) => Some(point.position.cast()),
-        LightKind::Spot(spot) => Some(spot.point.position.cast()),
-        _ => None,
-    }
-}
-
 /// Draws the overlays, and turns clicks and drags on them into actions.
 pub fn show(ui: &mut Ui, viewport: Rect, viewer: &Viewer, app: &App, actions: &mut Vec<Action>) {
     let world = &viewer.frame_controller.world;
@@ -63,7 +55,7 @@ pub fn show(ui: &mut Ui, viewport: Rect, viewer: &Viewer, app: &App, actions: &m
         )
     };
     for light in 0..world.outline.lights.len().min(MAX_LIGHT_MARKERS) as u32 {
-        let Some((point, _)) = light_position(world, light).and_then(|position| overlay.project(position)) else {
+        let Some((point, _)) = world.light_position(light).and_then(|position| overlay.project(position)) else {
             continue;
         };
         overlay.painter.circle(point, 4.0, MARKER_COLOR, (1.0, Color32::BLACK));
@@ -129,7 +121,7 @@ fn draw_selection(overlay: &Overlay, world: &World, selection: Selection) -> Opt
         Selection::Light(light) => {
             let item = world.outline.lights[light as usize];
             let parent_node = if item.is_from_model() { world.parent_of(item.node?) } else { item.node };
-            Some((light_position(world, light)?, world.doc_path_of_light(light), parent_node))
+            Some((world.light_position(light)?, outline::doc_path_of_light(world, light), parent_node))
         }
         Selection::Node(node, _) => {
             let bounds = world.bounds_of(Some(node));
@@ -144,7 +136,7 @@ fn draw_selection(overlay: &Overlay, world: &World, selection: Selection) -> Opt
                 }
                 anchor = Vector3::from(bounds.centre()).cast();
             }
-            Some((anchor, world.doc_path_of_node(node), world.parent_of(node)))
+            Some((anchor, outline::doc_path_of_node(world, node), world.parent_of(node)))
         }
     }
 }

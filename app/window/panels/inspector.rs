@@ -6,8 +6,9 @@ use super::outliner::light_name;
 use crate::window::actions::{Action, Selection};
 use egui::Ui;
 use tandem_formats::document::{self, DocPath};
-use tandem_kernels::light::LightKind;
+use tandem_formats::outline;
 use tandem_world::World;
+use tandem_world::description::{LightKind, MaterialKind};
 
 const COLOR: Field = ("color", Color, 0.8);
 const ROUGHNESS: Field = ("roughness", Bounded(0.0, 1.0), 0.0);
@@ -73,7 +74,7 @@ pub fn show(ui: &mut Ui, form: &mut Form, world: &World, selection: Selection) {
 }
 
 fn transform_editor(ui: &mut Ui, form: &mut Form, world: &World, node: u32) {
-    let path = world.doc_path_of_node(node);
+    let path = outline::doc_path_of_node(world, node);
     let existing = form.get(&path).unwrap_or_default();
     let fields = [("position", Vector(drag_speed(world)), 0.0), ("rotation", Vector(0.5), 0.0), ("scale", Scale, 1.0)];
     let (animated, editable): (Vec<Field>, Vec<Field>) =
@@ -88,6 +89,14 @@ fn transform_editor(ui: &mut Ui, form: &mut Form, world: &World, node: u32) {
 /// Returns a power of ten that suits the scene's size.
 fn drag_speed(world: &World) -> f64 {
     10f64.powf((0.003 * f64::from(world.radius())).log10().round())
+}
+
+/// A material's current value for a field of `Adjusted`: the value at which the adjustment changes nothing.
+fn material_value(world: &World, material: u32, field: &str) -> Option<Vec<f64>> {
+    let desc = world.materials.get(material)?.clone().into_principled();
+    let field = if field == "radiance" { "emission" } else { field };
+    let slot = MaterialKind::Principled.slots().find(|slot| slot.param.name == field)?;
+    Some(desc.value(slot.input).0[..slot.param.param_type.components()].into())
 }
 
 fn label_of(kind: &str) -> &str {
@@ -108,8 +117,9 @@ fn material_editor(ui: &mut Ui, form: &mut Form, world: &World, node: u32, mater
     }
     // Faces with no material get a new scene material when they are edited. It is assigned to the whole node, so this
     // is offered only if it would hide no other material.
-    let assigned =
-        form.get(&world.doc_path_of_node(node).field("material")).map(|name| name.trim_matches('"').to_string());
+    let assigned = form
+        .get(&outline::doc_path_of_node(world, node).field("material"))
+        .map(|name| name.trim_matches('"').to_string());
     let unused_name = || {
         (1..).map(|number| format!("material {number}")).find(|name| {
             form.get(&materials_path.key(name)).is_none()
@@ -133,7 +143,7 @@ fn material_editor(ui: &mut Ui, form: &mut Form, world: &World, node: u32, mater
     if let Some(label) = combo_box(ui, "kind", label_of(kind), &labels[usize::from(!is_from_model)..]) {
         let (chosen, initial, fields) = MATERIALS[labels.iter().position(|&other| other == label).unwrap_or(0)];
         let has_color = chosen != "Adjusted" && fields.iter().any(|field| field.0 == "color");
-        let color = if has_color { world.material_value(material, "color") } else { None };
+        let color = if has_color { material_value(world, material, "color") } else { None };
         let mut values =
             vec![color.map_or(initial.into(), |color| format!("color: {}", document::format_numbers(&color)))];
         for (field, _) in TEXTURES.iter().filter(|(_, kinds)| kinds.contains(&chosen)) {
@@ -146,36 +156,35 @@ fn material_editor(ui: &mut Ui, form: &mut Form, world: &World, node: u32, mater
         form.choice(ui, &path, "name", &METALS);
     }
     let fields = MATERIALS.iter().find(|entry| entry.0 == kind).map_or(&[][..], |entry| entry.2);
-    form.fields(ui, &path, fields, |field| world.material_value(material, field));
+    form.fields(ui, &path, fields, |field| material_value(world, material, field));
     if existing.is_none() && form.actions.len() > first_action {
         form.actions.insert(first_action, Action::Set(path, format!("{kind}()")));
         if is_new {
-            form.set(world.doc_path_of_node(node).field("material"), document::format_string(&name));
+            form.set(outline::doc_path_of_node(world, node).field("material"), document::format_string(&name));
         }
     }
 }
 
 fn light_editor(ui: &mut Ui, form: &mut Form, world: &World, light: u32) {
-    let (path, Some((source, _))) = (world.doc_path_of_light(light), world.light_source(light)) else { return };
+    let Some(source) = world.punctual_lights.get(light).map(|light| &light.desc) else { return };
+    let path = outline::doc_path_of_light(world, light);
     ui.strong(light_name(world, light));
     let position = ("position", Vector(drag_speed(world)), 0.0);
     let direction = ("direction", Vector(0.01), 0.0);
     let intensity = ("intensity", HdrColor, 1.0);
-    let fields: &[Field] = match source {
+    let fields: &[Field] = match source.kind {
         _ if world.outline.lights[light as usize].is_from_model() => {
             &[intensity, position, ("rotation", Vector(0.5), 0.0)]
         }
-        LightKind::Sun(_) => &[("irradiance", HdrColor, 1.0), direction, ("size", Bounded(0.0, 45.0), 0.0)],
-        LightKind::Spot(_) if form.get(&path.field("direction")).is_some() => {
+        LightKind::Sun => &[("irradiance", HdrColor, 1.0), direction, ("size", Bounded(0.0, 45.0), 0.0)],
+        LightKind::Spot if form.get(&path.field("direction")).is_some() => {
             &[intensity, position, direction, ("outer", Bounded(0.0, 89.0), 45.0), ("inner", Bounded(0.0, 89.0), 0.0)]
         }
         _ => &[intensity, position],
     };
-    form.fields(ui, &path, fields, |field| match (field, source) {
-        ("intensity", LightKind::Point(point)) => Some(point.intensity.cast().as_slice().into()),
-        ("intensity", LightKind::Spot(spot)) => Some(spot.point.intensity.cast().as_slice().into()),
-        ("intensity", LightKind::Sun(sun)) => Some(sun.irradiance.cast().as_slice().into()),
-        ("inner", LightKind::Spot(spot)) => Some(vec![spot.inner.to_degrees().into()]),
+    form.fields(ui, &path, fields, |field| match field {
+        "intensity" => Some(source.params.value(source.kind.color_param()).0.into()),
+        "inner" => source.resolved_beams().next().map(|beam| vec![beam.inner]),
         _ => None,
     });
     if !world.outline.lights[light as usize].is_from_model() && ui.button("Remove it").clicked() {

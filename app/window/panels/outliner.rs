@@ -2,18 +2,18 @@
 
 use crate::window::actions::{Action, Selection};
 use egui::{Button, ScrollArea, Ui};
-use tandem_kernels::light::LightKind;
 use tandem_world::World;
+use tandem_world::description::LightKind;
 
 const HEIGHT: f32 = 130.0;
 /// Items past this limit can still be clicked in the viewport.
 const MAX_ROWS: usize = 20_000;
 
 pub fn light_name(world: &World, light: u32) -> String {
-    let kind = match world.light_source(light) {
-        Some((LightKind::Sun(_), _)) => "sun",
-        Some((LightKind::Spot(_), _)) => "spot light",
-        _ => "point light",
+    let kind = match world.punctual_lights[light].desc.kind {
+        LightKind::Sun => "sun",
+        LightKind::Spot => "spot light",
+        LightKind::Point => "point light",
     };
     world.outline.lights[light as usize]
         .node

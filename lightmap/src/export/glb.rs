@@ -4,50 +4,69 @@ use super::materials::MaterialConverter;
 use super::{Format, direction_name, lightmap_name};
 use crate::Baked;
 use crate::level::Object;
+use gltf::json::accessor::{ComponentType, GenericComponentType, Type};
+use gltf::json::buffer::{Target, View};
+use gltf::json::image::MimeType;
+use gltf::json::mesh::{Mode, Primitive, Semantic};
+use gltf::json::validation::Checked::Valid;
+use gltf::json::{self, Accessor, Index, Root};
 use rayon::prelude::*;
 use serde_json::{Value, json};
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
 use std::io;
 use tandem_bvh::Aabb;
-use tandem_kernels::material::Material;
 
-const FLOAT: u32 = 5126;
-const UNSIGNED_INT: u32 = 5125;
-const ARRAY_BUFFER: u32 = 34962;
-const ELEMENT_ARRAY_BUFFER: u32 = 34963;
-
+/// A glTF document and its one buffer.
 #[derive(Default)]
-struct BufferBuilder {
+struct GlbBuilder {
+    root: Root,
     bytes: Vec<u8>,
-    views: Vec<Value>,
-    accessors: Vec<Value>,
 }
 
-impl BufferBuilder {
-    fn add_view(&mut self, bytes: &[u8]) -> usize {
-        self.views.push(json!({"buffer": 0, "byteOffset": self.bytes.len(), "byteLength": bytes.len()}));
+impl GlbBuilder {
+    fn add_view(&mut self, bytes: &[u8], target: Option<Target>) -> Index<View> {
+        let view = self.root.push(View {
+            buffer: Index::new(0),
+            byte_offset: Some(self.bytes.len().into()),
+            byte_length: bytes.len().into(),
+            byte_stride: None,
+            target: target.map(Valid),
+            name: None,
+            extensions: None,
+            extras: None,
+        });
         self.bytes.extend(bytes);
         self.bytes.resize(self.bytes.len().next_multiple_of(4), 0);
-        self.views.len() - 1
+        view
     }
 
-    fn add_accessor(&mut self, bytes: &[u8], components: usize) -> usize {
-        let (kind, component_type, target) = if components == 1 {
-            ("SCALAR".into(), UNSIGNED_INT, ELEMENT_ARRAY_BUFFER)
-        } else {
-            (format!("VEC{components}"), FLOAT, ARRAY_BUFFER)
+    /// Scalars are indices, and vectors are vertex attributes of floats.
+    fn add_accessor(&mut self, bytes: &[u8], element: Type) -> Index<Accessor> {
+        let (component, target) = match element {
+            Type::Scalar => (ComponentType::U32, Target::ElementArrayBuffer),
+            _ => (ComponentType::F32, Target::ArrayBuffer),
         };
-        let view = self.add_view(bytes);
-        self.views[view]["target"] = target.into();
-        self.accessors.push(
-            json!({"bufferView": view, "componentType": component_type, "count": bytes.len() / 4 / components, "type": kind}),
-        );
-        self.accessors.len() - 1
+        let view = self.add_view(bytes, Some(target));
+        self.root.push(Accessor {
+            buffer_view: Some(view),
+            byte_offset: None,
+            count: (bytes.len() / component.size() / element.multiplicity()).into(),
+            component_type: Valid(GenericComponentType(component)),
+            type_: Valid(element),
+            min: None,
+            max: None,
+            normalized: false,
+            sparse: None,
+            name: None,
+            extensions: None,
+            extras: None,
+        })
     }
 
     /// Adds a primitive for `triangles`, relative to the object's origin. Rotation and scale are applied to the
     /// vertices, since a glTF node cannot shear.
-    fn add_primitive(&mut self, baked: &Baked, object: &Object, triangles: &[u32], has_colors: bool) -> Value {
+    fn add_primitive(&mut self, baked: &Baked, object: &Object, triangles: &[u32], has_colors: bool) -> Primitive {
         let mut vertex_indices = HashMap::new();
         let mut indices = Vec::new();
         let mut positions = Vec::<[f32; 3]>::new();
@@ -77,22 +96,47 @@ impl BufferBuilder {
                 }));
             }
         }
-        let mut attributes = json!({});
-        let bounds = Aabb::from_points(positions.iter().copied());
-        let first = self.accessors.len();
-        let arrays = [
-            ("POSITION", positions.as_flattened(), 3),
-            ("NORMAL", normals.as_flattened(), 3),
-            ("TEXCOORD_0", uvs.as_flattened(), 2),
-            ("TEXCOORD_1", second_uvs.as_flattened(), 2),
-            ("COLOR_0", if has_colors { colors.as_flattened() } else { &[] }, 3),
-        ];
-        for (name, values, components) in arrays.into_iter().filter(|array| !array.1.is_empty()) {
-            attributes[name] = self.add_accessor(bytemuck::cast_slice(values), components).into();
+        let position_accessor = self.add_accessor(bytemuck::cast_slice(&positions), Type::Vec3);
+        let bounds = Aabb::from_points(positions);
+        self.root.accessors[position_accessor.value()].min = Some(json!(bounds.min));
+        self.root.accessors[position_accessor.value()].max = Some(json!(bounds.max));
+        let mut attributes = BTreeMap::from([(Valid(Semantic::Positions), position_accessor)]);
+        for (semantic, values, element) in [
+            (Semantic::Normals, normals.as_flattened(), Type::Vec3),
+            (Semantic::TexCoords(0), uvs.as_flattened(), Type::Vec2),
+            (Semantic::TexCoords(1), second_uvs.as_flattened(), Type::Vec2),
+            (Semantic::Colors(0), if has_colors { colors.as_flattened() } else { &[] }, Type::Vec3),
+        ] {
+            if !values.is_empty() {
+                attributes.insert(Valid(semantic), self.add_accessor(bytemuck::cast_slice(values), element));
+            }
         }
-        self.accessors[first]["min"] = json!(bounds.min);
-        self.accessors[first]["max"] = json!(bounds.max);
-        json!({"attributes": attributes, "indices": self.add_accessor(bytemuck::cast_slice(&indices), 1)})
+        Primitive {
+            attributes,
+            indices: Some(self.add_accessor(bytemuck::cast_slice(&indices), Type::Scalar)),
+            material: None,
+            mode: Valid(Mode::Triangles),
+            targets: None,
+            extensions: None,
+            extras: None,
+        }
+    }
+
+    fn finish(mut self) -> io::Result<Vec<u8>> {
+        self.root.asset.generator = Some(concat!("tandem ", env!("CARGO_PKG_VERSION")).into());
+        self.root.push(json::Buffer {
+            byte_length: self.bytes.len().into(),
+            uri: None,
+            name: None,
+            extensions: None,
+            extras: None,
+        });
+        let text = self.root.to_vec()?;
+        // The headers take 28 bytes, and the JSON is padded.
+        let length = u32::try_from(28 + text.len().next_multiple_of(4) + self.bytes.len());
+        let length = length.map_err(|_| io::Error::other("a .glb holds at most 4 GiB"))?;
+        let header = gltf::binary::Header { magic: *b"glTF", version: 2, length };
+        gltf::Glb { header, json: text.into(), bin: Some(self.bytes.into()) }.to_vec().map_err(io::Error::other)
     }
 }
 
@@ -110,80 +154,54 @@ fn extras(baked: &Baked, atlas: u32, format: Format) -> Value {
 
 pub fn encode(baked: &Baked, format: Format, warnings: &mut Vec<String>) -> io::Result<Vec<u8>> {
     let level = &baked.level;
-    let mut buffer = BufferBuilder::default();
+    let mut glb = GlbBuilder::default();
     let mut converter = MaterialConverter::new(&level.snapshot);
-    let mut material_indices = HashMap::new();
-    let mut materials = Vec::new();
-    let mut meshes = Vec::new();
+    // A material is exported once for each atlas that it is in.
+    let mut exported_materials = HashMap::new();
     let mut nodes = Vec::new();
     for object in &level.objects {
         let mut groups = BTreeMap::<_, Vec<u32>>::new();
-        let mut primitives = Vec::new();
         for (triangle, face) in object.triangles().zip(object.faces()) {
             groups.entry((object.material(triangle), baked.layout.atlas_of(face))).or_default().push(triangle);
         }
-        for (key @ (index, atlas), triangles) in groups {
-            let source = &level.snapshot.materials[index as usize];
-            let mut primitive =
-                buffer.add_primitive(baked, object, &triangles, source.has_flag(Material::VERTEX_COLORS));
-            let material_index = *material_indices.entry(key).or_insert_with(|| {
-                let mut material = converter.convert(source);
-                let name = level.material_names.get(&index).cloned().unwrap_or(format!("material {index}"));
-                material["name"] = atlas
-                    .filter(|&atlas_number| atlas_number > 0)
-                    .map_or(name.clone(), |atlas_number| format!("{name} in atlas {atlas_number}"))
-                    .into();
-                if let Some(atlas) = atlas {
-                    material["extras"] = extras(baked, atlas, format);
+        let mut primitives = Vec::new();
+        for ((index, atlas), triangles) in groups {
+            let source = &level.materials[index as usize];
+            let material = match exported_materials.entry((index, atlas)) {
+                Entry::Occupied(exported) => *exported.get(),
+                Entry::Vacant(new) => {
+                    let mut material = converter.convert(source);
+                    let name = level.material_names.get(&index).cloned().unwrap_or(format!("material {index}"));
+                    material.name = Some(match atlas {
+                        Some(atlas @ 1..) => format!("{name} in atlas {atlas}"),
+                        _ => name,
+                    });
+                    if let Some(atlas) = atlas {
+                        material.extras = Some(serde_json::value::to_raw_value(&extras(baked, atlas, format))?);
+                    }
+                    *new.insert(glb.root.push(material))
                 }
-                materials.push(material);
-                materials.len() - 1
-            });
-            primitive["material"] = material_index.into();
-            primitives.push(primitive);
+            };
+            let primitive = glb.add_primitive(baked, object, &triangles, source.uses_vertex_colors);
+            primitives.push(Primitive { material: Some(material), ..primitive });
         }
-        let name = &object.name;
-        let origin = object.instance.transform.position;
-        nodes.push(json!({"name": name, "mesh": meshes.len(), "translation": origin.as_slice()}));
-        meshes.push(json!({"name": name, "primitives": primitives}));
+        let name = Some(object.name.clone());
+        let mesh =
+            glb.root.push(json::Mesh { name: name.clone(), primitives, weights: None, extensions: None, extras: None });
+        let translation = Some(object.instance.transform.position.into());
+        nodes.push(glb.root.push(json::Node { name, mesh: Some(mesh), translation, ..json::Node::default() }));
     }
+    glb.root.scene = Some(glb.root.push(json::Scene { nodes, name: None, extensions: None, extras: None }));
     if converter.has_flattened {
         warnings.push("glTF has no patterns or triplanar maps, so those are exported as their mean".into());
     }
+    converter.finish(&mut glb.root);
     let pngs =
         converter.images.par_iter().map(|source| source.encode(&level.snapshot)).collect::<io::Result<Vec<_>>>()?;
-    let images =
-        Vec::from_iter(pngs.iter().map(|png| json!({"bufferView": buffer.add_view(png), "mimeType": "image/png"})));
-    let mut root = json!({
-        "asset": {"version": "2.0", "generator": concat!("tandem ", env!("CARGO_PKG_VERSION"))},
-        "scene": 0,
-        "scenes": [{"nodes": Vec::from_iter(0..nodes.len())}],
-        "buffers": [{"byteLength": buffer.bytes.len()}],
-    });
-    let lists = [
-        ("extensionsUsed", converter.extensions.into_iter().map(Value::from).collect()),
-        ("nodes", nodes),
-        ("meshes", meshes),
-        ("materials", materials),
-        ("textures", converter.textures),
-        ("samplers", converter.samplers),
-        ("images", images),
-        ("accessors", buffer.accessors),
-        ("bufferViews", buffer.views),
-    ];
-    for (name, list) in lists {
-        if !list.is_empty() {
-            root[name] = list.into();
-        }
+    for png in pngs {
+        let buffer_view = Some(glb.add_view(&png, None));
+        let mime_type = Some(MimeType("image/png".into()));
+        glb.root.push(json::Image { buffer_view, mime_type, uri: None, name: None, extensions: None, extras: None });
     }
-    container(root.to_string().into(), &buffer.bytes)
-}
-
-fn container(mut json_chunk: Vec<u8>, bytes: &[u8]) -> io::Result<Vec<u8>> {
-    json_chunk.resize(json_chunk.len().next_multiple_of(4), b' ');
-    let length = u32::try_from(28 + json_chunk.len() + bytes.len())
-        .map_err(|_| io::Error::other("a .glb holds at most 4 GiB"))?;
-    let [version, length, json_length, bytes_length] =
-        [2, length, json_chunk.len() as u32, bytes.len() as u32].map(u32::to_le_bytes);
-    Ok([b"glTF", &version[..], &length, &json_length, b"JSON", &json_chunk, &bytes_length, b"BIN\0", bytes].concat())
+    glb.finish()
 }

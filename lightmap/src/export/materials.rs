@@ -1,15 +1,19 @@
 //! Converts materials to their closest glTF equivalents, and lists the images that they need.
 
 use super::images;
-use serde_json::{Value, json};
-use std::collections::BTreeSet;
+use gltf::json::extensions;
+use gltf::json::material::{AlphaMode, EmissiveFactor, NormalTexture, PbrBaseColorFactor, StrengthFactor};
+use gltf::json::texture::{Info, Sampler, WrappingMode};
+use gltf::json::validation::Checked::Valid;
+use gltf::json::{self, Index, Root};
+use serde_json::{Map, Value, json};
 use std::io;
 use tandem_kernels::NONE;
-use tandem_kernels::material::{Bsdf, Input, Material};
-use tandem_kernels::math::{Rgb, mul, splat, vec3};
-use tandem_kernels::texture::TextureMap;
 use tandem_tiles::{SRGB_CODES, Snapshot};
-use tandem_world::images::approximate_mean;
+use tandem_world::description::material::dielectric_f0;
+use tandem_world::description::{Input, MaterialDesc, MaterialKind, TextureBinding, Wrap};
+use tandem_world::math::{Rgb, splat, vec3};
+use tandem_world::texture::approximate_mean;
 
 /// How to build one exported image. Textures are indices into the snapshot.
 #[derive(Clone, Copy, PartialEq)]
@@ -69,177 +73,209 @@ impl ImageSource {
 pub struct MaterialConverter<'a> {
     snapshot: &'a Snapshot,
     pub images: Vec<ImageSource>,
-    pub textures: Vec<Value>,
-    pub samplers: Vec<Value>,
-    pub extensions: BTreeSet<&'static str>,
+    /// The wrap modes of each sampler.
+    samplers: Vec<[Wrap; 2]>,
+    /// The image and the sampler of each texture.
+    textures: Vec<(u32, u32)>,
+    extensions: Vec<&'static str>,
     /// Whether any pattern or triplanar map was replaced by its mean.
     pub has_flattened: bool,
 }
 
-fn find_or_insert<T: PartialEq>(list: &mut Vec<T>, item: T) -> usize {
-    list.iter().position(|existing| *existing == item).unwrap_or_else(|| {
-        list.push(item);
-        list.len() - 1
-    })
+/// What glTF can keep of an input's texture.
+#[derive(Clone, Copy)]
+struct Exported {
+    binding: Option<TextureBinding>,
+    /// The mean of a texture that glTF cannot represent, to be multiplied into the factor. Otherwise 1.
+    factor: Rgb,
+    channel: u32,
 }
 
-fn clamped_factors(color: Rgb) -> Vec<f32> {
-    color.iter().map(|channel| channel.clamp(0.0, 1.0)).collect()
+impl Exported {
+    fn texture(&self) -> u32 {
+        self.binding.map_or(NONE, |binding| binding.texture)
+    }
+
+    fn texture_channel(&self) -> (u32, u32) {
+        self.binding.map_or((NONE, 0), |binding| (binding.texture, binding.channel))
+    }
+
+    fn scalar(&self, value: f32) -> f32 {
+        (value * self.factor[self.channel as usize]).clamp(0.0, 1.0)
+    }
+}
+
+fn find_or_insert<T: PartialEq>(list: &mut Vec<T>, item: T) -> u32 {
+    let index = list.iter().position(|existing| *existing == item).unwrap_or(list.len());
+    if index == list.len() {
+        list.push(item);
+    }
+    index as u32
+}
+
+fn saturated(color: Rgb) -> Rgb {
+    color.map(|channel| channel.clamp(0.0, 1.0))
 }
 
 impl<'a> MaterialConverter<'a> {
     pub fn new(snapshot: &'a Snapshot) -> Self {
-        let (images, textures, samplers, extensions) = Default::default();
-        Self { snapshot, images, textures, samplers, extensions, has_flattened: false }
+        Self {
+            snapshot,
+            images: Vec::new(),
+            samplers: Vec::new(),
+            textures: Vec::new(),
+            extensions: Vec::new(),
+            has_flattened: false,
+        }
     }
 
-    /// Returns `(map, 1)` if glTF can represent the map, and otherwise no map and its mean, to be multiplied into the
-    /// factor.
-    fn map_or_mean(&mut self, map: TextureMap) -> (TextureMap, Rgb) {
-        let Some(texture) = self.snapshot.textures.get(map.texture as usize) else { return (map, splat(1.0)) };
-        let mean = match (texture.format.is_pattern(), map.is_triplanar) {
-            (true, _) => 0.5 * (texture.texel(0) + texture.texel(1)),
-            (false, 1..) => approximate_mean(texture, |texel| texel),
-            (false, 0) => return (map, splat(1.0)),
+    /// Adds the samplers, textures and extensions that the materials use.
+    pub fn finish(&self, root: &mut Root) {
+        for wraps in &self.samplers {
+            let [wrap_s, wrap_t] = wraps.map(|wrap| match wrap {
+                Wrap::Repeat => Valid(WrappingMode::Repeat),
+                Wrap::Clamp => Valid(WrappingMode::ClampToEdge),
+                Wrap::Mirror => Valid(WrappingMode::MirroredRepeat),
+            });
+            root.push(Sampler { wrap_s, wrap_t, ..Sampler::default() });
+        }
+        for &(image, sampler) in &self.textures {
+            let sampler = Some(Index::new(sampler));
+            root.push(json::Texture { source: Index::new(image), sampler, name: None, extensions: None, extras: None });
+        }
+        root.extensions_used = self.extensions.iter().map(|&name| name.into()).collect();
+        root.extensions_used.sort();
+    }
+
+    fn export(&mut self, source: &MaterialDesc, input: Input) -> Exported {
+        let Some(&binding) = source.texture(input) else {
+            return Exported { binding: None, factor: splat(1.0), channel: 0 };
+        };
+        let texture = &self.snapshot.textures[binding.texture as usize];
+        let mean = if texture.format.is_pattern() {
+            0.5 * (texture.texel(0) + texture.texel(1))
+        } else if binding.is_triplanar {
+            approximate_mean(texture, |texel| texel)
+        } else {
+            return Exported { binding: Some(binding), factor: splat(1.0), channel: binding.channel };
         };
         self.has_flattened = true;
-        (TextureMap::NONE, mean)
+        Exported { binding: None, factor: mean, channel: binding.channel }
     }
 
-    fn add_extension(&mut self, owner: &mut Value, extension: &'static str, value: Value) {
-        self.extensions.insert(extension);
-        owner["extensions"][extension] = value;
+    fn add_extension(&mut self, extensions: &mut Map<String, Value>, name: &'static str, value: Value) {
+        find_or_insert(&mut self.extensions, name);
+        extensions.insert(name.into(), value);
     }
 
-    /// Sets `owner[name]` to a texture of `image`, with the wrap mode and UV transform of the first map that is set.
-    /// Does nothing if none is.
-    fn set_texture(&mut self, owner: &mut Value, name: &str, image: ImageSource, maps: &[TextureMap]) {
-        let Some(map) = maps.iter().find(|map| map.is_some()) else { return };
-        let [wrap_s, wrap_t] = [map.wrap & 3, map.wrap >> 2].map(|wrap| match wrap {
-            TextureMap::CLAMP => 33071,
-            TextureMap::MIRROR => 33648,
-            _ => 10497,
-        });
-        let sampler = find_or_insert(&mut self.samplers, json!({"wrapS": wrap_s, "wrapT": wrap_t}));
-        let texture = json!({"source": find_or_insert(&mut self.images, image), "sampler": sampler});
-        owner[name] = json!({"index": find_or_insert(&mut self.textures, texture)});
-        if (map.scale, map.offset) != (TextureMap::NONE.scale, TextureMap::NONE.offset) {
-            let offset = [map.offset[0], 1.0 - map.scale[1] - map.offset[1]];
-            self.add_extension(
-                &mut owner[name],
-                "KHR_texture_transform",
-                json!({"scale": map.scale, "offset": offset}),
-            );
+    /// A texture of `image`, with the wrap mode and UV transform of the first of `inputs` that has a binding.
+    fn texture_info(&mut self, image: ImageSource, inputs: &[Exported]) -> Option<Info> {
+        let binding = inputs.iter().find_map(|input| input.binding)?;
+        let texture = (find_or_insert(&mut self.images, image), find_or_insert(&mut self.samplers, binding.wrap));
+        let index = Index::new(find_or_insert(&mut self.textures, texture));
+        let mut info = Info { index, tex_coord: 0, extensions: None, extras: None };
+        if binding.scale != [1.0; 2] || binding.offset != [0.0; 2] {
+            let offset = [binding.offset[0], 1.0 - binding.scale[1] - binding.offset[1]];
+            let transform = json!({"scale": binding.scale, "offset": offset});
+            self.add_extension(&mut info.extensions.get_or_insert_default().others, "KHR_texture_transform", transform);
         }
+        Some(info)
     }
 
-    pub fn convert(&mut self, source: &Material) -> Value {
-        let default_f0 = ((source.medium.ior - 1.0) / (source.medium.ior + 1.0)).powi(2);
-        let (color, metallic, alpha, specular, transmission) = match source.bsdf {
-            Bsdf::Black | Bsdf::Diffuse(_) => (source.bsdf.albedo(), 0.0, 1.0, 0.0, 0.0),
-            Bsdf::Mirror(mirror) => (mirror.color, 1.0, 0.0, 1.0, 0.0),
-            Bsdf::Metal(metal) => (source.bsdf.albedo(), 1.0, metal.ggx.alpha(), 1.0, 0.0),
-            Bsdf::Glass(glass) => (glass.tint, 0.0, glass.ggx.alpha(), 1.0, 1.0),
-            Bsdf::Principled(principled) => (
-                principled.color,
-                principled.metallic,
-                principled.ggx.alpha(),
-                principled.f0 / default_f0.max(1e-9),
-                source.transmission,
-            ),
-        };
-        let [color_map, roughness_map, metallic_map, transmission_map] =
-            [Input::Color, Input::Roughness, Input::Metallic, Input::Transmission]
-                .map(|input| self.map_or_mean(source.map(input)));
-        let factor = |value: f32, (map, mean): (TextureMap, Rgb)| (value * mean[map.channel as usize]).clamp(0.0, 1.0);
-        let channel = |(map, _): (TextureMap, Rgb)| (map.texture, map.channel);
-        let (opacity, opacity_map) = if source.has_flag(Material::THIN_GLASS) {
-            (1.0, TextureMap::NONE)
-        } else {
-            (source.opacity, source.opacity_map)
-        };
-        let mut pbr = json!({
-            "baseColorFactor": ([clamped_factors(mul(color, color_map.1)), vec![opacity]].concat()),
-            "metallicFactor": factor(metallic, metallic_map),
-            "roughnessFactor": factor(alpha.sqrt(), roughness_map),
-        });
-        let image = ImageSource::Color { color: color_map.0.texture, opacity: opacity_map.texture };
-        self.set_texture(&mut pbr, "baseColorTexture", image, &[color_map.0, opacity_map]);
-        let image = ImageSource::Channels([(NONE, 0), channel(roughness_map), channel(metallic_map)]);
-        self.set_texture(&mut pbr, "metallicRoughnessTexture", image, &[roughness_map.0, metallic_map.0]);
+    pub fn convert(&mut self, source: &MaterialDesc) -> json::Material {
+        let surface = source.clone().into_principled();
+        let [color, opacity, roughness, metallic] =
+            [Input::Color, Input::Opacity, Input::Roughness, Input::Metallic].map(|input| self.export(source, input));
+        let alpha = source.scalar(Input::Opacity);
+        let mut material = json::Material::default();
+        let pbr = &mut material.pbr_metallic_roughness;
+        let base_color = saturated(surface.color(Input::Color).component_mul(&color.factor));
+        pbr.base_color_factor = PbrBaseColorFactor(base_color.push(alpha).into());
+        pbr.metallic_factor = StrengthFactor(metallic.scalar(surface.scalar(Input::Metallic)));
+        pbr.roughness_factor = StrengthFactor(roughness.scalar(surface.scalar(Input::Roughness)));
+        let image = ImageSource::Color { color: color.texture(), opacity: opacity.texture() };
+        pbr.base_color_texture = self.texture_info(image, &[color, opacity]);
+        let image = ImageSource::Channels([(NONE, 0), roughness.texture_channel(), metallic.texture_channel()]);
+        pbr.metallic_roughness_texture = self.texture_info(image, &[roughness, metallic]);
         // A pure emitter must not emit from its back, and a volume's boundary must be single-sided.
-        let is_double_sided =
-            !source.has_flag(Material::ONE_SIDED) && source.bsdf != Bsdf::Black && !source.has_medium();
-        let mut material = json!({"pbrMetallicRoughness": pbr, "doubleSided": is_double_sided});
-        if opacity < 1.0 || opacity_map.is_some() {
-            material["alphaMode"] = if opacity < 1.0 { "BLEND" } else { "MASK" }.into();
+        material.double_sided = !source.is_one_sided && source.kind != MaterialKind::Emissive && !source.has_medium();
+        if source.is_cutout() {
+            material.alpha_mode = Valid(if alpha < 1.0 { AlphaMode::Blend } else { AlphaMode::Mask });
         }
-        if specular < 0.999 {
-            self.add_extension(&mut material, "KHR_materials_specular", json!({"specularFactor": specular}));
+        let mut others = Map::new();
+        self.add_dielectric(source, &surface, &mut others);
+        self.add_emission(source, &mut material, &mut others);
+        material.normal_texture = self.normal_texture(source);
+        if !others.is_empty() {
+            material.extensions = Some(extensions::material::Material { others });
         }
-        if specular > 0.0 && metallic < 1.0 && source.medium.ior != 1.5 {
-            self.add_extension(&mut material, "KHR_materials_ior", json!({"ior": source.medium.ior.max(1.0)}));
-        }
-        if transmission > 0.0 {
-            let mut values = json!({"transmissionFactor": factor(transmission, transmission_map)});
-            self.set_texture(
-                &mut values,
-                "transmissionTexture",
-                ImageSource::Channels([channel(transmission_map); 3]),
-                &[transmission_map.0],
-            );
-            self.add_extension(&mut material, "KHR_materials_transmission", values);
-        }
-        self.add_volume(source, &mut material);
-        self.add_emission(source, &mut material);
-        self.add_normal_map(source, &mut material);
         material
     }
 
-    fn add_volume(&mut self, source: &Material, material: &mut Value) {
-        if source.has_medium() {
-            let distance = source.medium.absorption.max().max(1e-6).recip();
-            let transmittance =
-                clamped_factors(source.medium.absorption.map(|absorption| (-absorption * distance).exp()));
-            let volume =
-                json!({"thicknessFactor": 1, "attenuationDistance": distance, "attenuationColor": transmittance});
-            self.add_extension(material, "KHR_materials_volume", volume);
+    /// Adds the specular layer, the transmission and the volume. `surface` is `source` as a principled material.
+    fn add_dielectric(&mut self, source: &MaterialDesc, surface: &MaterialDesc, extensions: &mut Map<String, Value>) {
+        let ior = source.scalar(Input::Ior);
+        let specular = match source.kind {
+            MaterialKind::Diffuse | MaterialKind::ShadowCatcher | MaterialKind::Emissive => 0.0,
+            MaterialKind::Principled => source.scalar(Input::Specular) / dielectric_f0(ior).max(1e-9),
+            _ => 1.0,
+        };
+        if specular < 0.999 {
+            self.add_extension(extensions, "KHR_materials_specular", json!({"specularFactor": specular}));
         }
-    }
-
-    fn add_emission(&mut self, source: &Material, material: &mut Value) {
-        if source.emits() {
-            let (map, mean) = self.map_or_mean(source.map(Input::Emission));
-            let strength = mul(source.emission, mean).max().max(1.0);
-            material["emissiveFactor"] = clamped_factors(mul(source.emission, mean) / strength).into();
-            self.set_texture(
-                material,
-                "emissiveTexture",
-                ImageSource::Color { color: map.texture, opacity: NONE },
-                &[map],
-            );
-            if strength > 1.0 {
-                self.add_extension(material, "KHR_materials_emissive_strength", json!({"emissiveStrength": strength}));
+        if specular > 0.0 && surface.scalar(Input::Metallic) < 1.0 && ior != 1.5 {
+            self.add_extension(extensions, "KHR_materials_ior", json!({"ior": ior.max(1.0)}));
+        }
+        if surface.scalar(Input::Transmission) > 0.0 {
+            let transmission = self.export(source, Input::Transmission);
+            let mut values = json!({"transmissionFactor": transmission.scalar(surface.scalar(Input::Transmission))});
+            let image = ImageSource::Channels([transmission.texture_channel(); 3]);
+            if let Some(info) = self.texture_info(image, &[transmission]) {
+                values["transmissionTexture"] = json!(info);
             }
+            self.add_extension(extensions, "KHR_materials_transmission", values);
+        }
+        if source.has_medium() {
+            let absorption = source.color(Input::Absorption);
+            let distance = absorption.max().max(1e-6).recip();
+            let transmittance = saturated(absorption.map(|absorption| (-absorption * distance).exp()));
+            let volume = json!({"thicknessFactor": 1, "attenuationDistance": distance, "attenuationColor": transmittance.as_slice()});
+            self.add_extension(extensions, "KHR_materials_volume", volume);
         }
     }
 
-    fn add_normal_map(&mut self, source: &Material, material: &mut Value) {
-        let [normals, heights] = [Input::Normal, Input::Bump].map(|input| self.map_or_mean(source.map(input)).0);
-        if normals.is_some() {
-            self.set_texture(
-                material,
-                "normalTexture",
-                ImageSource::Channels([0, 1, 2].map(|channel| (normals.texture, channel))),
-                &[normals],
-            );
-            material["normalTexture"]["scale"] = source.normal_strength.into();
-        } else {
-            let image = ImageSource::NormalsFromHeights {
-                heights: (heights.texture, heights.channel),
-                bump_scale: source.bump_height,
-            };
-            self.set_texture(material, "normalTexture", image, &[heights]);
+    fn add_emission(
+        &mut self,
+        source: &MaterialDesc,
+        material: &mut json::Material,
+        extensions: &mut Map<String, Value>,
+    ) {
+        if !source.emits() {
+            return;
         }
+        let emission = self.export(source, Input::Emission);
+        let radiance = source.color(Input::Emission).component_mul(&emission.factor);
+        let strength = radiance.max().max(1.0);
+        material.emissive_factor = EmissiveFactor(saturated(radiance / strength).into());
+        let image = ImageSource::Color { color: emission.texture(), opacity: NONE };
+        material.emissive_texture = self.texture_info(image, &[emission]);
+        if strength > 1.0 {
+            self.add_extension(extensions, "KHR_materials_emissive_strength", json!({"emissiveStrength": strength}));
+        }
+    }
+
+    /// glTF has no bump maps, so one is converted to a normal map.
+    fn normal_texture(&mut self, source: &MaterialDesc) -> Option<NormalTexture> {
+        let [normals, heights] = [Input::Normal, Input::Bump].map(|input| self.export(source, input));
+        let (info, scale) = if normals.binding.is_some() {
+            let image = ImageSource::Channels([0, 1, 2].map(|channel| (normals.texture(), channel)));
+            (self.texture_info(image, &[normals])?, source.scalar(Input::Normal))
+        } else {
+            let bump_scale = source.scalar(Input::Bump);
+            let image = ImageSource::NormalsFromHeights { heights: heights.texture_channel(), bump_scale };
+            (self.texture_info(image, &[heights])?, 1.0)
+        };
+        let extensions = info.extensions.map(|info| extensions::material::NormalTexture { others: info.others });
+        Some(NormalTexture { index: info.index, scale, tex_coord: 0, extensions, extras: None })
     }
 }

@@ -11,7 +11,7 @@ use folder::Folder;
 use rayon::prelude::*;
 use std::path::Path;
 use tandem_formats::BAKED_SCENE;
-use tandem_formats::document::format_numbers;
+use tandem_formats::document::{format_numbers, format_view};
 use tandem_kernels::math::{Rgb, mul};
 use tandem_output::Guard;
 use tandem_tiles::TextureData;
@@ -115,7 +115,7 @@ impl Baked {
     fn scene_text(&self) -> String {
         let level = &self.level;
         let to_ron_color = |color: Rgb| format_numbers(color.cast().as_slice());
-        let camera = level.view.to_ron();
+        let camera = format_view(&level.view);
         let [width, height] = level.image_size;
         let sky_params = level.snapshot.sky;
         let sky = match level.sky_image() {

@@ -4,7 +4,7 @@
 use super::fracture::{Piece, Shards};
 use super::rng::Rng;
 use crate::Affine;
-use crate::mesh::vertex_bounds;
+use crate::geometry::vertex_bounds;
 use nalgebra::{Matrix3, Rotation3, Unit, Vector3};
 use rayon::prelude::*;
 use std::f64::consts::TAU;

@@ -3,7 +3,7 @@
 
 use super::skin::Skin;
 use super::track::Track;
-use crate::mesh::pose_in_parallel;
+use crate::geometry::pose_in_parallel;
 use std::f32::consts::TAU;
 use std::sync::Arc;
 use tandem_bvh::Aabb;
@@ -107,12 +107,12 @@ impl Deform {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::mesh::smooth_normals;
-    use crate::shapes;
+    use crate::geometry::smooth_normals;
+    use crate::geometry::tessellate;
 
     #[test]
     fn normals_match_the_deformed_surface() {
-        let sphere = shapes::sphere(0);
+        let sphere = tessellate::sphere(0);
         let wave = Deform::Wave { amplitude: vec3(0.05, 0.2, 0.0), frequency: vec3(0.5, 0.1, 0.2), period: 2.0 };
         let steps = vec![wave, Deform::Twist { turns: 0.1, period: 1.0 }];
         let mut posed = sphere.vertices.to_vec();

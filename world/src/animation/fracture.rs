@@ -2,8 +2,8 @@
 //! into a closed shell.
 
 use super::rng::Rng;
+use crate::geometry::MeshGeometry;
 use crate::memory::Cost;
-use crate::mesh::MeshGeometry;
 use nalgebra::Vector3;
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
@@ -357,20 +357,22 @@ impl ShardMesh {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::shapes;
+    use crate::geometry::tessellate;
 
     #[test]
     fn a_shard_of_a_flat_face_has_few_triangles() {
-        let Shards { geometry, pieces } = fracture(&shapes::grid([1, 1], 0), 5000, 1, true);
+        let Shards { geometry, pieces } = fracture(&tessellate::grid([1, 1], 0), 5000, 1, true);
         // The mean cell of random cuts is a quadrilateral, and a prism over that has 12 triangles.
         assert!(geometry.triangles.len() < 15 * pieces.len(), "{}", geometry.triangles.len());
     }
 
     #[test]
     fn shards_are_watertight_and_cover_the_surface() {
-        for (intact, expected_area, count) in
-            [(shapes::grid([1, 1], 0), 1.0, 200), (shapes::sphere(0), 12.54, 200), (shapes::sphere(0), 12.54, 900)]
-        {
+        for (intact, expected_area, count) in [
+            (tessellate::grid([1, 1], 0), 1.0, 200),
+            (tessellate::sphere(0), 12.54, 200),
+            (tessellate::sphere(0), 12.54, 900),
+        ] {
             let Shards { geometry, pieces } = fracture(&intact, count, 1, true);
             assert_eq!(pieces.len(), count as usize);
             let mut edges = HashMap::<_, i32>::new();

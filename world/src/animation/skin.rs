@@ -1,29 +1,13 @@
 //! Morph targets followed by linear blend skinning, for the meshes of imported models.
 
 use super::channels::{Channel, TransformOffset, looped};
+use crate::geometry::{Influence, MorphDelta, MorphTarget};
 use crate::graph::SceneGraph;
 use crate::{Affine, Handle, limits};
 use nalgebra::Matrix3x4;
 use std::sync::Arc;
-use tandem_kernels::math::{Vec3, splat};
+use tandem_kernels::math::splat;
 use tandem_kernels::scene::Vertex;
-
-/// The eight joints with the largest weights on a vertex.
-#[derive(Clone, Copy, Default)]
-pub struct Influence {
-    joints: [u16; 8],
-    weights: [f32; 8],
-}
-
-/// A sparse morph target, sorted by vertex index.
-pub type MorphTarget = Vec<MorphDelta>;
-
-#[derive(Clone, Copy)]
-pub struct MorphDelta {
-    vertex: u32,
-    position: Vec3,
-    normal: Vec3,
-}
 
 pub struct Skin {
     pub targets: Arc<[MorphTarget]>,
@@ -40,17 +24,6 @@ pub struct Skin {
     /// The morph weights and skinning matrices from the last `update`.
     pub weights: Vec<f32>,
     pub matrices: Vec<Matrix3x4<f32>>,
-}
-
-impl Influence {
-    pub fn add(&mut self, joint: u16, weight: f32) {
-        let weakest =
-            (0..8).fold(0, |weakest, slot| if self.weights[slot] < self.weights[weakest] { slot } else { weakest });
-        if weight > self.weights[weakest] {
-            self.joints[weakest] = joint;
-            self.weights[weakest] = weight;
-        }
-    }
 }
 
 impl MorphDelta {

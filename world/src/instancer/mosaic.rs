@@ -1,22 +1,17 @@
 //! Mosaics: an image as a floor of tiles, each with a flat colour or the best-matching photograph.
 
-use crate::graph::Renderable;
-use crate::images::{self, Role};
-use crate::memory::Cost;
-use crate::{Affine, AssetCache, Diagnostic, World, files, limits};
+use crate::Affine;
+use crate::arena::Arena;
+use crate::description::{Input, MaterialDesc, MaterialKind, TextureBinding};
+use crate::geometry::DEFAULT_MATERIAL;
+use crate::graph::{OWN_MATERIALS, Renderable};
+use crate::math::{Rgb, linear_to_srgb, splat, srgb_to_linear};
 use nalgebra::{Matrix3, Vector3};
 use rayon::prelude::*;
 use std::collections::HashMap;
-use std::path::Path;
-use tandem_kernels::NONE;
-use tandem_kernels::material::{Bsdf, Input, Material};
-use tandem_kernels::math::{Rgb, luminance, splat};
-use tandem_kernels::texture::TextureMap;
-use tandem_tiles::{TextureData, linear_to_srgb, srgb_to_linear};
+use tandem_kernels::math::luminance;
+use tandem_tiles::TextureData;
 
-const PHOTO_EXTENSIONS: [&str; 6] = ["bmp", "gif", "jpeg", "jpg", "png", "tga"];
-/// A photograph is halved until its shorter side is at most this many pixels.
-const MAX_PHOTO_SIDE: u32 = 256;
 /// Tile colours are quantised to `0..=MAX_COLOR_LEVEL` per sRGB channel, and tiles of the same colour share a material.
 const MAX_COLOR_LEVEL: f32 = 63.0;
 /// Multiplies the matching error of a photograph that the tile to the left or above already uses.
@@ -63,70 +58,21 @@ fn center_crop(photo: &TextureData) -> ([f64; 2], f64) {
     ([photo.width, photo.height].map(|extent| f64::from(extent - side) / 2.0), side.into())
 }
 
-/// Loads a folder's photographs, sorted by name. Unreadable ones are skipped with a warning.
-pub fn read_photos(
-    folder: &Path,
-    cache: &AssetCache,
-    warnings: &mut Vec<Diagnostic>,
-) -> Result<Vec<TextureData>, String> {
-    let entries = folder.read_dir().map_err(|error| format!("cannot be read: {error}"))?;
-    let is_photo =
-        |path: &std::path::PathBuf| PHOTO_EXTENSIONS.contains(&files::extension(path).as_str()) && path.is_file();
-    let mut paths =
-        Vec::from_iter(entries.flatten().map(|entry| entry.path()).filter(is_photo).take(limits::PHOTOS + 1));
-    if paths.len() > limits::PHOTOS {
-        return Err(format!("is past the limit of {} photographs", limits::PHOTOS));
-    }
-    paths.sort();
-    cache.expect_files(paths.len());
-    for path in &paths {
-        cache.resolver.record(path);
-    }
-    // An estimate for typical aspect ratios, including mip maps.
-    let cost = Cost::bytes(paths.len() as u64 * u64::from(MAX_PHOTO_SIDE * MAX_PHOTO_SIDE) * 8);
-    cache
-        .memory
-        .reserve(cost, format_args!("these {} photographs", paths.len()))
-        .map_err(|message| format!("is too large: {message}"))?;
-    let downscale = |photo: TextureData| {
-        let halvings = (photo.width.min(photo.height).div_ceil(MAX_PHOTO_SIDE)).next_power_of_two().ilog2();
-        images::shrink(photo, halvings)
+/// Applies a colour and a texture to `base`: to the emission of a pure emitter, and otherwise to the base colour.
+fn recolored(base: &MaterialDesc, color: Rgb, texture: Option<TextureBinding>) -> MaterialDesc {
+    let (material, input, color) = match base.kind {
+        MaterialKind::Emissive => (base.clone(), Input::Emission, base.color(Input::Emission).component_mul(&color)),
+        // A conductor has no colour to set.
+        MaterialKind::Metal => {
+            let metal = MaterialDesc::new(MaterialKind::Principled)
+                .with(Input::Metallic, 1.0)
+                .with(Input::Specular, 0.0)
+                .with(Input::Roughness, base.value(Input::Roughness));
+            (metal, Input::Color, color)
+        }
+        _ => (base.clone(), Input::Color, color),
     };
-    let read = |path: &std::path::PathBuf| {
-        cache
-            .get_or_load(format!("photo {path:?}"), &[path], |_| images::load_photo(path, &cache.memory).map(downscale))
-    };
-    let results = cache.memory.map(&paths, |path| images::estimate(path, Role::Color).1.scratch, read);
-    let mut photos = Vec::new();
-    for result in results {
-        match result {
-            Ok(photo) => photos.push(photo),
-            Err(diagnostic) => warnings.push(diagnostic),
-        }
-    }
-    if photos.is_empty() {
-        Err("has no .jpg, .png, .tga, .bmp or .gif picture that can be read".into())
-    } else {
-        Ok(photos)
-    }
-}
-
-/// Applies a colour and texture map to `material`: to the emission of a pure emitter, and otherwise to the base colour.
-fn recolored(mut material: Material, color: Rgb, map: TextureMap) -> Material {
-    match &mut material.bsdf {
-        Bsdf::Black => {
-            material.emission.component_mul_assign(&color);
-            return material.with_map(Input::Emission, map);
-        }
-        Bsdf::Diffuse(it) => it.color = color,
-        Bsdf::Principled(it) => it.color = color,
-        Bsdf::Mirror(it) => it.color = color,
-        Bsdf::Glass(it) => it.tint = color,
-        Bsdf::Metal(it) => {
-            return recolored(Material::principled(color, 1.0, it.ggx.alpha().sqrt(), material.medium), color, map);
-        }
-    }
-    material.with_map(Input::Color, map)
+    material.with(input, color).with_texture(input, texture)
 }
 
 impl Mosaic {
@@ -177,11 +123,14 @@ impl Mosaic {
         chosen
     }
 
-    /// The tiles' instances, laid out in the XZ plane like a quad. Adds the materials and textures that they need to
-    /// `world`.
-    pub fn tiles(&self, world: &mut World) -> Vec<(Affine, Renderable)> {
-        let base_material =
-            world.materials[if self.tile.material == NONE { crate::DEFAULT_MATERIAL } else { self.tile.material }];
+    /// The tiles' instances, laid out in the XZ plane like a quad. Adds the materials and textures that they need.
+    pub fn tiles(
+        &self,
+        materials: &mut Arena<MaterialDesc>,
+        textures: &mut Arena<TextureData>,
+    ) -> Vec<(Affine, Renderable)> {
+        let base = if self.tile.material == OWN_MATERIALS { DEFAULT_MATERIAL } else { self.tile.material };
+        let base_material = materials[base].clone();
         let colors: Vec<_> = self.tile_regions().map(|(corner, size)| mean(&self.image, corner, size)).collect();
         let photos = if self.photos.is_empty() { Vec::new() } else { self.best_photos() };
         let mut material_cache = HashMap::new();
@@ -192,22 +141,16 @@ impl Mosaic {
             let levels = color.map(|it| (MAX_COLOR_LEVEL * linear_to_srgb(it.min(1.0))).round() as u8);
             let material = *material_cache.entry(photo.ok_or(levels)).or_insert_with(|| {
                 let (color, map) = match photo.map(|&photo| &self.photos[photo]) {
-                    None => (levels.map(|level| srgb_to_linear(f32::from(level) / MAX_COLOR_LEVEL)), TextureMap::NONE),
+                    None => (levels.map(|level| srgb_to_linear(f32::from(level) / MAX_COLOR_LEVEL)), None),
                     Some(photo) => {
                         let scale =
                             [photo.width, photo.height].map(|extent| center_crop(photo).1 as f32 / extent as f32);
-                        let texture = world.textures.insert(photo.clone()).index;
-                        (
-                            splat(1.0),
-                            TextureMap {
-                                scale,
-                                offset: scale.map(|fraction| 0.5 - 0.5 * fraction),
-                                ..TextureMap::of(texture)
-                            },
-                        )
+                        let offset = scale.map(|fraction| 0.5 - 0.5 * fraction);
+                        let texture = textures.insert(photo.clone()).index;
+                        (splat(1.0), Some(TextureBinding { scale, offset, ..TextureBinding::new(texture) }))
                     }
                 };
-                world.materials.insert(recolored(base_material, color, map)).index
+                materials.insert(recolored(&base_material, color, map)).index
             });
             let centered = |cell: u32, count: u32| f64::from(cell) + 0.5 - 0.5 * f64::from(count);
             let height = self.height_scale * f64::from(linear_to_srgb(luminance(color)));

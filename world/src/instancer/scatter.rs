@@ -1,7 +1,9 @@
 //! Scatters instances of a shape over a surface.
 
+use crate::Affine;
+use crate::geometry::MeshGeometry;
 use crate::graph::Renderable;
-use crate::{Affine, MeshGeometry};
+use crate::math::area_vector;
 use nalgebra::{Matrix3, Vector3};
 use std::f64::consts::TAU;
 use tandem_kernels::math::Mat3;
@@ -24,7 +26,7 @@ impl Scatter {
     /// Places the instances uniformly by area, each with a random scale and a random rotation about its up axis.
     pub fn distribute(&self, geometry: &MeshGeometry) -> Result<Vec<(Affine, Renderable)>, &'static str> {
         let corners = |triangle: usize| geometry.triangles[triangle].vertices.map(|it| geometry.vertices[it as usize]);
-        let area = |triangle: usize| crate::obj::area_vector(corners(triangle).map(|corner| corner.position.cast()));
+        let area = |triangle: usize| area_vector(corners(triangle).map(|corner| corner.position.cast()));
         let cdf = Vec::from_iter((0..geometry.triangles.len()).map(area).scan(0.0, |total, area| {
             *total += if area.angle(&Vector3::y()).to_degrees() <= self.max_slope + 1e-6 { area.norm() } else { 0.0 };
             Some(*total)

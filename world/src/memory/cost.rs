@@ -1,8 +1,5 @@
 //! Memory estimates for each part of a scene, in bytes. `benchmarks/memory` compares them with measured peaks.
 
-use crate::MeshGeometry;
-use crate::animation::NodeAnimation;
-use crate::animation::channels::TrsAnimation;
 use std::ops::Add;
 use tandem_kernels::material::Material;
 use tandem_kernels::scene::{Triangle, Vertex};
@@ -40,7 +37,7 @@ impl Cost {
         Self { resident, scratch: 0 }
     }
 
-    fn each(count: usize, bytes: u64) -> Self {
+    pub(crate) fn each(count: usize, bytes: u64) -> Self {
         Self::bytes((count as u64).saturating_mul(bytes))
     }
 
@@ -50,11 +47,6 @@ impl Cost {
 
     pub fn nodes(count: usize) -> Self {
         Self::each(count, NODE)
-    }
-
-    /// The cost of `count` animated nodes, assuming that the B-tree that holds them is half full.
-    pub fn animations(count: usize) -> Self {
-        Self::each(count, (2 * size_of::<NodeAnimation>() + size_of::<TrsAnimation>()) as u64)
     }
 
     pub fn lights(count: usize) -> Self {
@@ -73,11 +65,6 @@ impl Cost {
     pub fn mesh(triangles: usize, vertices: usize) -> Self {
         let resident = Self::bytes(MESH) + Self::each(triangles, size_of::<Triangle>() as u64 + BVH);
         Self { scratch: triangles as u64 * BVH_BUILD, ..resident + Self::vertices(vertices) }
-    }
-
-    pub fn geometry(geometry: &MeshGeometry) -> Self {
-        let attributes = Self::array(&geometry.colors) + Self::array(&geometry.second_uvs);
-        Self::mesh(geometry.triangles.len(), geometry.vertices.len()) + attributes
     }
 
     /// Adds the rest pose, and the second vertex array and BVH of double buffering.

@@ -8,7 +8,7 @@ pub use system::address_limit;
 
 use rayon::prelude::*;
 use std::fmt::{self, Display};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// A number of bytes, displayed as MiB or GiB.
 pub struct Bytes(pub u64);
@@ -82,12 +82,12 @@ impl MemoryBudget {
     }
 
     /// Sets the limit in bytes, and clears all usage except the bytes that other scenes hold.
-    pub(crate) fn reset(&self, limit: Option<u64>, other_scenes: u64) {
+    pub fn reset(&self, limit: Option<u64>, other_scenes: u64) {
         *self.lock() = Usage { limit, other_scenes, resident: other_scenes, ..Usage::default() };
     }
 
     /// Records memory that has already been allocated, without checking the limit.
-    pub(crate) fn record(&self, cost: Cost) {
+    pub fn record(&self, cost: Cost) {
         let mut usage = self.lock();
         *usage = usage.with(cost);
     }
@@ -104,11 +104,7 @@ impl MemoryBudget {
 
     /// Reserves all of `costs` or none. On failure, returns the index of the first that does not fit, and a message
     /// with the total size.
-    pub(crate) fn reserve_all<D: Display>(
-        &self,
-        costs: &[Cost],
-        what: impl Fn(usize) -> D,
-    ) -> Result<(), (usize, String)> {
+    pub fn reserve_all<D: Display>(&self, costs: &[Cost], what: impl Fn(usize) -> D) -> Result<(), (usize, String)> {
         let mut usage = self.lock();
         let mut grown = *usage;
         let mut first_over_limit = None;
@@ -150,7 +146,7 @@ impl MemoryBudget {
     }
 
     /// Maps the items in parallel if their scratch memory fits at the same time, and otherwise sequentially.
-    pub(crate) fn map<T: Sync, R: Send>(
+    pub fn map<T: Sync, R: Send>(
         &self,
         items: &[T],
         scratch: impl Fn(&T) -> u64,
@@ -163,43 +159,5 @@ impl MemoryBudget {
         } else {
             items.iter().map(work).collect()
         }
-    }
-}
-
-impl crate::World {
-    /// A budget that accounts for everything the world holds now. Takes time linear in the number of meshes and
-    /// textures.
-    pub fn memory_budget(&self) -> MemoryBudget {
-        let budget = MemoryBudget::default();
-        budget.reset(self.memory_limit, 0);
-        budget.record(Cost::animations(self.animations.len()) + Cost::lights(self.commit_state.light_count()));
-        budget.record(Cost::nodes(self.graph.nodes.len()) + Cost::materials(self.materials.len()));
-        for mesh in self.meshes.values() {
-            budget.record(Cost::mesh(mesh.data().triangles.len(), mesh.data().vertices.len()));
-        }
-        for texture in self.textures.values() {
-            budget.record(Cost::array(&texture.words));
-        }
-        for procedural in &self.procedurals {
-            budget.record(Cost::array(&procedural.data.heights));
-        }
-        budget
-    }
-
-    /// The bytes that this world would not share with a reload of its scene through the same [`crate::AssetCache`].
-    pub fn unshared_memory(&self) -> u64 {
-        let textures = self.textures.values().map(|texture| Cost::array(&texture.words));
-        let heights = self.procedurals.iter().map(|procedural| Cost::array(&procedural.data.heights));
-        // The cache holds a reference to the vertices of each mesh that it loaded from a file.
-        let cached = self.meshes.values().map(|mesh| mesh.data()).filter(|mesh| Arc::strong_count(&mesh.vertices) > 1);
-        let meshes = cached.map(|mesh| Cost::mesh(mesh.triangles.len(), mesh.vertices.len()));
-        let shared: u64 = textures.chain(heights).chain(meshes).map(|cost| cost.resident).sum();
-        self.memory_budget().used() - shared
-    }
-
-    /// Checks that there is room for the host's copy of the BVHs in the GPU's layout.
-    pub fn check_memory_for_gpu(&self) -> Result<(), String> {
-        let triangles = self.meshes.values().map(|mesh| mesh.data().triangles.len()).sum();
-        self.memory_budget().reserve(Cost::gpu_bvh(triangles), "its BVHs for a GPU")
     }
 }

@@ -1,7 +1,7 @@
 //! Expands a shape grammar, whose rules may be recursive, into finite lists of parts: one list per rule and depth.
 
-use crate::diagnostic::quoted;
-use crate::{Affine, Diagnostic, limits};
+use super::{Analytic, ProceduralShape, past_limit};
+use crate::{Affine, limits, quoted};
 use nalgebra::Vector3;
 use std::collections::HashMap;
 use tandem_kernels::procedural::{Bounds, Grammar, GrammarPart, ProceduralKind, Solid, SolidKind};
@@ -15,7 +15,7 @@ const MARGIN: f64 = 1e-4;
 
 #[derive(Clone, Copy)]
 pub enum Target {
-    Solid(Solid),
+    Shape(Analytic),
     /// A rule's index, and an optional depth override.
     Rule(usize, Option<u32>),
 }
@@ -24,13 +24,12 @@ pub enum Target {
 pub struct RuleItem {
     pub target: Target,
     pub transform: Affine,
-    pub material: u32,
+    /// By default that of the item or node that holds it.
+    pub material: Option<u32>,
     /// The item is present if the random number that its whole list shares falls in this range, and a random number of
     /// its own is below `probability`.
     pub when: [f32; 2],
     pub probability: f32,
-    /// Where the item is in the scene file, for errors.
-    pub location: Diagnostic,
 }
 
 pub struct RuleDef {
@@ -38,6 +37,21 @@ pub struct RuleDef {
     pub items: Vec<RuleItem>,
     /// Used instead of `items` when the recursion depth runs out.
     pub terminal_items: Vec<RuleItem>,
+}
+
+pub struct RuleError {
+    pub rule: usize,
+    /// The item that it is about, if any, counting the rule's `items` and then its `terminal_items`.
+    pub item: Option<usize>,
+    pub message: String,
+}
+
+/// An item that names a rule.
+struct Edge<'a> {
+    from: usize,
+    to: usize,
+    index: usize,
+    item: &'a RuleItem,
 }
 
 #[derive(Default)]
@@ -54,20 +68,29 @@ fn log_volume_scale(item: &RuleItem) -> f64 {
 
 impl RuleSet {
     /// Checks that every recursion terminates and shrinks.
-    pub fn new(rules: Vec<RuleDef>) -> Result<Self, Diagnostic> {
+    pub fn new(rules: Vec<RuleDef>) -> Result<Self, RuleError> {
+        let mut edges = Vec::new();
+        for (from, rule) in rules.iter().enumerate() {
+            let error = |item, message| Err(RuleError { rule: from, item, message });
+            let rule_error = |why: String| error(None, format!("the rule {}: {why}", quoted(&rule.name)));
+            if from >= limits::RULES {
+                return rule_error(past_limit("rules", limits::RULES));
+            } else if rules[..from].iter().any(|earlier| earlier.name == rule.name) {
+                return rule_error("there is another of that name".into());
+            } else if rule.items.len().max(rule.terminal_items.len()) > Grammar::MAX_PARTS as usize {
+                return rule_error(past_limit("copies", Grammar::MAX_PARTS));
+            }
+            for (index, item) in rule.items.iter().chain(&rule.terminal_items).enumerate() {
+                if item.when[0] > item.when[1] {
+                    return error(Some(index), "`when` runs from its lower number to its higher".into());
+                }
+                if let Target::Rule(to, _) = item.target {
+                    edges.push(Edge { from, to, index, item });
+                }
+            }
+        }
         let mut log_growth = vec![vec![f64::NEG_INFINITY; rules.len()]; rules.len()];
-        let edges = || {
-            let items = rules.iter().enumerate().flat_map(|(from, rule)| {
-                rule.items
-                    .iter()
-                    .map(move |it| (from, it, false))
-                    .chain(rule.terminal_items.iter().map(move |it| (from, it, true)))
-            });
-            items.filter_map(|(from, item, is_terminal)| {
-                if let Target::Rule(to, _) = item.target { Some((from, to, item, is_terminal)) } else { None }
-            })
-        };
-        for (from, to, item, _) in edges() {
+        for &Edge { from, to, item, .. } in &edges {
             log_growth[from][to] = log_growth[from][to].max(log_volume_scale(item));
         }
         // Floyd-Warshall, for the longest paths.
@@ -79,18 +102,19 @@ impl RuleSet {
                 }
             }
         }
-        let cyclic_edges = || edges().filter(|&(from, to, ..)| log_growth[to][from].is_finite());
-        let error = |(from, _, item, _): (usize, usize, &RuleItem, bool), reason: &str| Diagnostic {
-            message: format!("the rule {} {reason}", quoted(&rules[from].name)),
-            ..item.location.clone()
+        edges.retain(|edge| log_growth[edge.to][edge.from].is_finite());
+        let error = |edge: &Edge, reason: &str| RuleError {
+            rule: edge.from,
+            item: Some(edge.index),
+            message: format!("the rule {} {reason}", quoted(&rules[edge.from].name)),
         };
-        if let Some(edge) = cyclic_edges().find(|&(.., is_terminal)| is_terminal) {
+        if let Some(edge) = edges.iter().find(|edge| edge.index >= rules[edge.from].items.len()) {
             return Err(error(edge, "never ends: its `end` leads back to it"));
         }
-        let cycle_growth = |&(from, to, item, _): &(usize, usize, &RuleItem, bool)| {
+        let cycle_growth = |&Edge { from, to, item, .. }: &Edge| {
             log_volume_scale(item) + if from == to { 0.0 } else { log_growth[to][from] }
         };
-        if let Some(edge) = cyclic_edges().find(|edge| cycle_growth(edge) > -1e-9) {
+        if let Some(edge) = edges.iter().find(|edge| cycle_growth(edge) > -1e-9) {
             return Err(error(edge, "never shrinks: by this copy it comes back no smaller than it was"));
         }
         Ok(Self { rules, log_growth })
@@ -100,8 +124,8 @@ impl RuleSet {
         self.rules.iter().position(|rule| rule.name == name)
     }
 
-    /// Expands a rule to `depth`, with seed 0. Also returns the expected number of analytic shapes in it.
-    pub fn expand(&self, rule: usize, depth: u32) -> Result<(ProceduralData, f64), String> {
+    /// Expands a rule to `depth`, with seed 0.
+    pub fn expand(&self, rule: usize, depth: u32) -> Result<ProceduralShape, String> {
         let mut expander = Expander {
             grammar: self,
             default_depth: depth,
@@ -122,7 +146,17 @@ impl RuleSet {
         }
         let kind = ProceduralKind::Grammar(Grammar { seed: 0, list: [list.first, list.contents.len() as u32] });
         let data = ProceduralData::new(kind, Bounds { min: min.cast(), max: max.cast() });
-        Ok((ProceduralData { parts: expander.parts.into(), ..data }, list.solids))
+        Ok(ProceduralShape::new(ProceduralData { parts: expander.parts.into(), ..data }, list.solids))
+    }
+}
+
+impl ProceduralShape {
+    /// The same expansion of a rule, with other random choices.
+    pub fn with_seed(mut self, seed: u32) -> Self {
+        if let ProceduralKind::Grammar(grammar) = &mut self.data.kind {
+            grammar.seed = seed;
+        }
+        self
     }
 }
 
@@ -212,7 +246,7 @@ impl Expander<'_> {
             &rules[rule].items
         } {
             let content = match item.target {
-                Target::Solid(solid) => Content::Solid(solid),
+                Target::Shape(shape) => Content::Solid(shape.kind.into()),
                 Target::Rule(other, depth_override) => {
                     let depth = if log_growth[other][rule].is_finite() {
                         depth_override.unwrap_or(depth).min(depth - 1)
@@ -237,7 +271,9 @@ impl Expander<'_> {
 
     /// Adds an item to `list` and returns its part for the kernels, or `None` if it is empty.
     fn add_part(&self, list: &mut PartList, item: &RuleItem, content: Content) -> Result<Option<GrammarPart>, String> {
-        let &RuleItem { transform, material, when: choice_range, probability, .. } = item;
+        let &RuleItem { target, transform, material, when: choice_range, probability } = item;
+        let transform = if let Target::Shape(shape) = target { transform.prescaled(shape.size) } else { transform };
+        let material = material.unwrap_or(tandem_kernels::NONE);
         let (solid, part_range, solids, min_size, nesting) = match content {
             Content::Solid(solid) => (solid, [0; 2], 1.0, 2.0, 0),
             Content::List(inner) => match &self.lists[inner] {

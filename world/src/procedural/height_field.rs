@@ -1,5 +1,7 @@
 //! Builds height fields and their min-max pyramids (Tevs, Ihrke and Seidel 2008).
 
+use super::ProceduralShape;
+use crate::description::{ParamSet, shape};
 use rayon::prelude::*;
 use tandem_kernels::math::vec3;
 use tandem_kernels::procedural::{Bounds, HeightField, ProceduralKind};
@@ -11,18 +13,22 @@ use tandem_tiles::{ProceduralData, TextureData};
 const MARGIN: f32 = 1e-5;
 
 /// Each pixel becomes a grid vertex, with its first channel as the height.
-pub fn from_image(image: &TextureData) -> Result<ProceduralData, String> {
+pub fn from_image(image: &TextureData) -> Result<ProceduralShape, String> {
     let max_side = HeightField::MAX_CELLS + 1;
     let size = [image.width, image.height];
     if size.iter().any(|side| !(2..=max_side).contains(side)) {
         return Err(format!("a height field needs from 2 to {max_side} pixels each way, not {}x{}", size[0], size[1]));
     }
     let heights = (0..image.texel_count()).into_par_iter().map(|index| image.texel(index).x).collect();
-    Ok(with_pyramid(HeightField { columns: size[0] - 1, rows: size[1] - 1 }, heights))
+    Ok(with_heights(size.map(|side| side - 1), heights))
 }
 
-/// Fractal noise (fBm) normalised to `[0, 1]`, with about `hills` hills across.
-pub fn from_noise(cells: u32, hills: f32, octaves: u32, seed: u32) -> ProceduralData {
+/// Fractal noise (fBm) normalised to `[0, 1]`. See [`shape::NOISE_PARAMS`].
+pub fn from_noise(params: &ParamSet) -> ProceduralShape {
+    let cells = params.integer(&shape::NOISE_CELLS);
+    let hills = params.scalar(&shape::HILLS) as f32;
+    let octaves = params.integer(&shape::OCTAVES);
+    let seed = params.integer(&shape::SEED);
     let height = |index: u32| {
         let point = vec3((index % (cells + 1)) as f32, 0.0, (index / (cells + 1)) as f32) * (hills / cells as f32);
         let octave_offset = |octave: u32| vec3(0.0, 4096.0 * to_unit_float(hash(hash(seed) ^ octave)), 0.0);
@@ -35,15 +41,16 @@ pub fn from_noise(cells: u32, hills: f32, octaves: u32, seed: u32) -> Procedural
     for height in &mut heights {
         *height = (*height - low) / (high - low).max(f32::MIN_POSITIVE);
     }
-    with_pyramid(HeightField { columns: cells, rows: cells }, heights)
+    with_heights([cells; 2], heights)
 }
 
 fn min_max(ranges: impl Iterator<Item = [f32; 2]>) -> [f32; 2] {
     ranges.fold([f32::MAX, f32::MIN], |total, range| [total[0].min(range[0]), total[1].max(range[1])])
 }
 
-/// Appends the min-max pyramid to `heights`, coarsest level first.
-fn with_pyramid(field: HeightField, mut heights: Vec<f32>) -> ProceduralData {
+/// `heights` has a value for each grid vertex. The min-max pyramid is appended to it, coarsest level first.
+pub(super) fn with_heights([columns, rows]: [u32; 2], mut heights: Vec<f32>) -> ProceduralShape {
+    let field = HeightField { columns, rows };
     let mut levels: Vec<Vec<[f32; 2]>> = Vec::new();
     for level in 1..=field.root_level() {
         let [columns, rows] = field.nodes(level);
@@ -67,5 +74,6 @@ fn with_pyramid(field: HeightField, mut heights: Vec<f32>) -> ProceduralData {
     let margin = MARGIN * (1.0 + low.abs().max(high.abs()));
     heights.extend(levels.iter().rev().flatten().flat_map(|&[low, high]| [low - margin, high + margin]));
     let bounds = Bounds { min: vec3(-0.5, low - margin, -0.5), max: vec3(0.5, high + margin, 0.5) };
-    ProceduralData { heights: heights.into(), ..ProceduralData::new(ProceduralKind::HeightField(field), bounds) }
+    let data = ProceduralData::new(ProceduralKind::HeightField(field), bounds);
+    ProceduralShape::new(ProceduralData { heights: heights.into(), ..data }, f64::from(columns * rows))
 }

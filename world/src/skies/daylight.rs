@@ -1,9 +1,8 @@
 //! A single-scattering sky model: Nishita et al., "Display of the Earth Taking into Account Atmospheric Scattering"
 //! (1993), with the constants of Hillaire (2020). Lengths are in kilometres.
 
-use crate::punctual;
+use crate::description::{ParamSet, sky};
 use std::f32::consts::PI;
-use tandem_kernels::light::{LightKind, SunLight};
 use tandem_kernels::math::{Rgb, Vec3, mul, splat, vec3};
 use tandem_kernels::texture::Format;
 use tandem_tiles::TextureData;
@@ -57,8 +56,16 @@ fn march_steps(length: f32, count: u32) -> impl Iterator<Item = (f32, f32)> {
 }
 
 impl Daylight {
-    pub const DEFAULT: Self =
-        Self { elevation: 45.0, azimuth: 0.0, haze: 1.0, ground: splat(0.2), strength: 1.0, sun_size: 0.53 };
+    pub fn new(params: &ParamSet) -> Self {
+        Self {
+            elevation: params.scalar(&sky::ELEVATION) as f32,
+            azimuth: params.scalar(&sky::AZIMUTH).rem_euclid(360.0) as f32,
+            haze: params.scalar(&sky::HAZE) as f32,
+            ground: params.color(&sky::GROUND_ALBEDO),
+            strength: params.scalar(&sky::STRENGTH) as f32,
+            sun_size: params.scalar(&sky::SUN_SIZE) as f32,
+        }
+    }
 
     /// `(Rayleigh scattering, Mie scattering, extinction)` at a point.
     fn coefficients(&self, point: Vec3) -> (Rgb, f32, Rgb) {
@@ -113,13 +120,9 @@ impl Daylight {
         })
     }
 
-    pub(crate) fn sun(&self) -> LightKind {
+    /// The direction in which sunlight travels, and its irradiance at the viewer.
+    pub(crate) fn sun(&self) -> (Vec3, Rgb) {
         let to_sun = self.sun_direction(self.azimuth);
-        let irradiance = self.strength * self.sun_irradiance_at(VIEWER, to_sun);
-        LightKind::Sun(SunLight {
-            direction: -to_sun,
-            irradiance,
-            one_minus_cos_max: punctual::one_minus_cos_radius(self.sun_size.into()),
-        })
+        (-to_sun, self.strength * self.sun_irradiance_at(VIEWER, to_sun))
     }
 }

@@ -2,27 +2,26 @@
 
 mod daylight;
 
-pub use daylight::Daylight;
+pub(crate) use daylight::Daylight;
 
+use crate::description::{SkyDesc, SkyKind, sky};
 use crate::limits;
 use std::f32::consts::{PI, TAU};
 use tandem_kernels::math::{Rgb, Vec3, vec3};
 use tandem_kernels::texture::Format;
 use tandem_tiles::TextureData;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum ProceduralSky {
-    /// The colours of the zenith, the horizon and the ground.
-    Gradient([Rgb; 3]),
-    Daylight(Daylight),
-}
-
-impl ProceduralSky {
-    pub(crate) fn image(self) -> TextureData {
-        match self {
-            Self::Gradient(colors) => gradient(colors),
-            Self::Daylight(daylight) => daylight.image(),
+/// The environment map of a procedural sky. `None` for any other.
+pub fn generate(desc: &SkyDesc) -> Option<TextureData> {
+    let params = &desc.params;
+    match desc.kind {
+        SkyKind::Gradient => {
+            let horizon = params.value(&sky::HORIZON);
+            let ground = params.given(&sky::GRADIENT_GROUND).unwrap_or(horizon);
+            Some(gradient([params.color(&sky::ZENITH), horizon.color(), ground.color()]))
         }
+        SkyKind::Daylight => Some(Daylight::new(params).image()),
+        SkyKind::Uniform | SkyKind::Image | SkyKind::Cube => None,
     }
 }
 

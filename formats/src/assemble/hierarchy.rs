@@ -1,0 +1,285 @@
+//! Instantiates the node hierarchy of an asset under the scene node that references it.
+
+use super::WorldBuilder;
+use super::meshes::with_materials;
+use crate::asset::{Asset, Node, Property};
+use crate::diagnostic::quoted;
+use crate::{Diagnostic, files};
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::PathBuf;
+use std::sync::Arc;
+use tandem_world::PunctualLight;
+use tandem_world::animation::channels::{Channel, TransformOffset, TrsAnimation};
+use tandem_world::animation::deform::Deform;
+use tandem_world::animation::skin::Skin;
+use tandem_world::graph::OWN_MATERIALS;
+use tandem_world::graph::Renderable;
+use tandem_world::memory::Cost;
+use tandem_world::outline::{LightItem, NodeItem};
+use tandem_world::view::CameraSource;
+use tandem_world::{Affine, Handle};
+
+use tandem_world::math::Rgb;
+
+/// A scene's reference to a model.
+pub struct ModelRequest {
+    pub path: PathBuf,
+    pub parent: Option<u32>,
+    /// Replaces all of the model's materials.
+    pub material: Option<u32>,
+    pub clip: Option<String>,
+    pub overrides: BTreeMap<String, NodeOverride>,
+    /// Where the scene file references the model, for diagnostics.
+    pub location: Diagnostic,
+}
+
+impl ModelRequest {
+    /// A request for the model as it is, at the root.
+    pub fn new(path: PathBuf, location: Diagnostic) -> Self {
+        Self { path, parent: None, material: None, clip: None, overrides: BTreeMap::new(), location }
+    }
+
+    fn offset_of(&self, node: &Node) -> TransformOffset {
+        self.overrides.get(&node.name).map_or(TransformOffset(Affine::IDENTITY), |node_override| node_override.offset)
+    }
+}
+
+/// A scene's overrides for one named node of a model.
+pub struct NodeOverride {
+    pub offset: TransformOffset,
+    pub is_visible: Option<bool>,
+    pub material: Option<u32>,
+    pub intensity: Option<Rgb>,
+    pub location: Diagnostic,
+}
+
+/// A loaded model, with the world indices of the meshes and materials that have been added so far.
+pub struct LoadedModel {
+    asset: Arc<Asset>,
+    instance_cost: Cost,
+    meshes: HashMap<usize, u32>,
+    /// [`UNUSED`] for a material that nothing has used yet.
+    materials: Vec<u32>,
+}
+
+const UNUSED: u32 = u32::MAX;
+
+type Channels<'a> = HashMap<(usize, Property), &'a Arc<Channel>>;
+
+/// Selects the channels of the named clip. Without a name, merges the clips in order, skipping any clip that animates a
+/// property that is already taken.
+fn select_channels<'a>(asset: &'a Asset, clip: Option<&str>) -> Result<Channels<'a>, String> {
+    let mut chosen = Channels::new();
+    let mut names = asset.clips.iter().map(|clip| clip.name.as_str());
+    if let Some(name) = clip.filter(|&name| !name.is_empty() && !names.clone().any(|candidate| candidate == name)) {
+        let known: Vec<_> = names.by_ref().take(16).map(quoted).collect();
+        return Err(format!(
+            "the model has no clip {}; it has {}",
+            quoted(name),
+            if known.is_empty() { "none".into() } else { known.join(", ") }
+        ));
+    }
+    for candidate in asset.clips.iter().filter(|candidate| clip.is_none_or(|name| name == candidate.name)) {
+        if !candidate.channels.iter().any(|&(node, property, _)| chosen.contains_key(&(node, property))) {
+            chosen.extend(candidate.channels.iter().map(|(node, property, channel)| ((*node, *property), channel)));
+        }
+    }
+    Ok(chosen)
+}
+
+impl WorldBuilder<'_> {
+    pub(super) fn read_models(&mut self) -> Result<(), Diagnostic> {
+        let requests = std::mem::take(&mut self.model_requests);
+        let identities = Vec::from_iter(requests.iter().map(|request| files::canonical_path(&request.path)));
+        let mut loaded = HashMap::new();
+        for (request, identity) in requests.iter().zip(&identities) {
+            if let Entry::Vacant(new) = loaded.entry(identity) {
+                self.cache.expect_files(1);
+                let asset = self.importer.read(&request.path)?;
+                new.insert(self.prepare_model(asset, &request.location)?);
+            }
+        }
+        let costs = Vec::from_iter(identities.iter().map(|identity| loaded[identity].instance_cost));
+        let what = |index: usize| format!("the {} nodes of this model", loaded[&identities[index]].asset.nodes.len());
+        self.cache
+            .memory
+            .reserve_all(&costs, what)
+            .map_err(|(index, why)| requests[index].location.with_message(why))?;
+
+        for (request, identity) in requests.iter().zip(&identities) {
+            self.instantiate_model(request, loaded.get_mut(identity).expect("it was opened above"))?;
+        }
+        Ok(())
+    }
+
+    /// Adds an asset that is in memory already.
+    pub(super) fn add_asset(&mut self, asset: Asset, request: &ModelRequest) -> Result<(), Diagnostic> {
+        let mut model = self.prepare_model(Arc::new(asset), &request.location)?;
+        self.cache
+            .memory
+            .reserve(model.instance_cost, "its nodes")
+            .map_err(|why| request.location.with_message(why))?;
+        self.instantiate_model(request, &mut model)
+    }
+
+    fn prepare_model(&mut self, asset: Arc<Asset>, location: &Diagnostic) -> Result<LoadedModel, Diagnostic> {
+        if let Some(sky) = &asset.sky {
+            self.sky.get_or_insert_with(|| (sky.clone(), None));
+        }
+        self.cache
+            .memory
+            .reserve(asset.cost(), "the meshes of this model")
+            .map_err(|why| location.with_message(why))?;
+        self.warnings.extend(asset.warnings.iter().cloned());
+        Ok(LoadedModel {
+            instance_cost: asset.instance_cost(),
+            meshes: HashMap::new(),
+            materials: vec![UNUSED; asset.materials.len()],
+            asset,
+        })
+    }
+
+    /// Adds one copy of a model's nodes to the world, with their animation and skinning.
+    fn instantiate_model(&mut self, request: &ModelRequest, model: &mut LoadedModel) -> Result<(), Diagnostic> {
+        let asset = model.asset.clone();
+        let channels = select_channels(&asset, request.clip.as_deref())
+            .map_err(|message| Diagnostic { message, ..request.location.clone() })?;
+        let period = channels.values().map(|channel| channel.end()).fold(0.0, f64::max);
+        let names: HashSet<_> = asset.nodes.iter().map(|node| &node.name).collect();
+        // Only a warning, because re-exporting a model can easily drop a node.
+        for (name, node_override) in request.overrides.iter().filter(|(name, _)| !names.contains(name)) {
+            self.warnings.push(Diagnostic {
+                message: format!("the model has no part {}", quoted(name)),
+                ..node_override.location.clone()
+            });
+        }
+        let mut handles: Vec<Handle> = Vec::new();
+        for (index, node) in asset.nodes.iter().enumerate() {
+            let node_override = request.overrides.get(&node.name);
+            let offset = request.offset_of(node);
+            let parent = node.parent.map(|parent| handles[parent].index).or(request.parent);
+            let local = offset.apply(node.matrix.unwrap_or(node.pose.to_affine()));
+            let material = node_override.and_then(|node_override| node_override.material).or(request.material);
+            let renderable = self.node_renderable(model, node, material, &request.location)?;
+            let handle = self.world.insert_node(parent, local, renderable);
+            let is_visible =
+                node_override.and_then(|node_override| node_override.is_visible).unwrap_or(!node.is_hidden);
+            self.world.graph.set_visible(handle.index, is_visible);
+            let trs_channels = [Property::Position, Property::Rotation, Property::Scale]
+                .map(|it| channels.get(&(index, it)).map(|&it| it.clone()));
+            if trs_channels.iter().any(Option::is_some) {
+                self.world.animations.entry(handle.index).or_default().trs_animation =
+                    Some(Box::new(TrsAnimation { rest: node.pose, channels: trs_channels, period, offset }));
+            }
+            handles.push(handle);
+            self.add_attachments(
+                node,
+                handle,
+                request,
+                node_override.and_then(|node_override| node_override.intensity),
+            );
+        }
+        for (index, node) in asset.nodes.iter().enumerate() {
+            if !node.is_deformed() {
+                continue;
+            }
+            let Some(asset_mesh) = node.mesh.map(|mesh_index| &asset.meshes[mesh_index]) else { continue };
+            let weight_channel =
+                |first: usize| Some((first, (*channels.get(&(index, Property::Weights(first)))?).clone()));
+            let channels: Vec<_> = (0..node.weights.len()).filter_map(weight_channel).collect();
+            let skin = Skin {
+                targets: asset_mesh.morph_targets.clone(),
+                rest_weights: node.weights.clone(),
+                period: if channels.len() + node.joints.len() > 0 { period } else { 0.0 },
+                channels,
+                influences: asset_mesh.influences.clone(),
+                joints: node
+                    .joints
+                    .iter()
+                    .map(|&(joint, inverse_bind)| (handles.get(joint).copied(), inverse_bind))
+                    .collect(),
+                offset: request.offset_of(node),
+                weights: Vec::new(),
+                matrices: Vec::new(),
+            };
+            let rest = with_materials(asset_mesh.geometry.clone(), &model.materials);
+            self.world.add_deformer(handles[index].index, rest, vec![Deform::Skin(Box::new(skin))]);
+        }
+        // Each deformed node has its own copy of its mesh, so a mesh that only such nodes use needs no BVH.
+        let rigid_meshes: HashSet<_> =
+            asset.nodes.iter().filter(|node| !node.is_deformed()).flat_map(|node| node.mesh).collect();
+        let deformed_only = model.meshes.extract_if(|&mesh_index, _| {
+            (!asset.meshes[mesh_index].influences.is_empty() || !asset.meshes[mesh_index].morph_targets.is_empty())
+                && !rigid_meshes.contains(&mesh_index)
+        });
+        for (_, mesh) in deformed_only {
+            self.unused_meshes.push(mesh);
+        }
+        Ok(())
+    }
+
+    /// `material` replaces the node's own.
+    fn node_renderable(
+        &mut self,
+        model: &mut LoadedModel,
+        node: &Node,
+        material: Option<u32>,
+        location: &Diagnostic,
+    ) -> Result<Option<Renderable>, Diagnostic> {
+        if let Some(mesh) = node.mesh {
+            return Ok(Some(Renderable::of_mesh(self.world_mesh(model, mesh)?, material.unwrap_or(OWN_MATERIALS))));
+        }
+        let Some((shape, own_material)) = &node.shape else { return Ok(None) };
+        let material = match material {
+            Some(material) => material,
+            None => self.world_material(model, *own_material)?,
+        };
+        self.world.simple_shape(shape, material).map(Some).map_err(|why| location.with_message(why))
+    }
+
+    /// The world index of one of the model's materials, which is added on first use.
+    fn world_material(&mut self, model: &mut LoadedModel, index: usize) -> Result<u32, Diagnostic> {
+        if model.materials[index] == UNUSED {
+            model.materials[index] = self.asset_material(&model.asset, index, false)?;
+        }
+        Ok(model.materials[index])
+    }
+
+    /// The world index of one of the model's meshes. The mesh and its materials are added on first use.
+    fn world_mesh(&mut self, model: &mut LoadedModel, mesh_index: usize) -> Result<u32, Diagnostic> {
+        if let Some(&mesh) = model.meshes.get(&mesh_index) {
+            return Ok(mesh);
+        }
+        for run in model.asset.clone().meshes[mesh_index].geometry.triangles.chunk_by(|a, b| a.material == b.material) {
+            self.world_material(model, run[0].material as usize)?;
+        }
+        let mesh = self.add_mesh(model.asset.meshes[mesh_index].clone(), &model.materials);
+        Ok(*model.meshes.entry(mesh_index).or_insert(mesh))
+    }
+
+    /// Registers a model node's name, light and camera.
+    fn add_attachments(&mut self, node: &Node, handle: Handle, request: &ModelRequest, intensity: Option<Rgb>) {
+        let world = &mut self.world;
+        world.named_nodes.entry(node.name.clone()).or_insert(handle);
+        if self.cache.is_retaining() {
+            world.outline.nodes.push(NodeItem { name: node.name.clone(), index: 0, owner: request.parent });
+        }
+        if let Some(mut desc) = node.light.clone() {
+            if let Some(intensity) = intensity {
+                desc.params.set(desc.kind.color_param(), intensity);
+            }
+            world.punctual_lights.insert(PunctualLight { node: Some(handle.index), desc });
+            world.outline.lights.push(LightItem { node: Some(handle.index), index: None });
+        }
+        if let Some((fov, aspect)) = node.camera.filter(|&(fov, _)| fov > 0.0 && fov < 180.0) {
+            let viewpoint = CameraSource::Attached { node: handle, fov };
+            world.bookmarks.push((node.name.clone(), viewpoint));
+            if let (None, None, Some(aspect @ 0.1..=10.0)) = (world.camera, request.parent, aspect) {
+                let [_, height] = world.settings.size();
+                world.settings.size = Some([(f64::from(height) * aspect).round() as u32, height]);
+            }
+            world.camera.get_or_insert(viewpoint);
+        }
+    }
+}

@@ -1,0 +1,201 @@
+//! Adds a scene file's materials and textures, and the materials of its assets.
+
+use super::WorldBuilder;
+use crate::Diagnostic;
+use crate::asset::Asset;
+use crate::diagnostic::{ENERGY_GAIN_WARNING, missing_texture_warning, quoted};
+use crate::images::Role;
+use crate::scene_file::{self as file, Located, Source, color};
+use tandem_world::description::{Input, MaterialDesc, MaterialKind, TextureBinding};
+use tandem_world::memory::Cost;
+use tandem_world::texture::{PatternDesc, PatternKind};
+use tandem_world::{DEFAULT_MATERIAL, VERTEX_COLOR_MATERIAL};
+
+/// An entry of the scene's `textures`.
+#[derive(Clone)]
+pub struct NamedTexture {
+    binding: TextureBinding<TextureSource>,
+    /// Normal map strength or bump height.
+    strength: Option<f32>,
+}
+
+#[derive(Clone)]
+enum TextureSource {
+    /// An image is loaded only if a material uses it, and is decoded for that use.
+    File(String),
+    /// A texture index.
+    Pattern(u32),
+}
+
+impl WorldBuilder<'_> {
+    pub(super) fn add_texture<'s>(
+        &mut self,
+        source: Source<'s>,
+        name: &str,
+        located: &Located<'s, file::Texture>,
+    ) -> Result<(), Diagnostic> {
+        let texture = self.named_texture(source, source.parse(located)?);
+        if self.textures.insert(name.into(), texture).is_some() {
+            return Err(source.error(located, format!("there is already a texture named {}", quoted(name))));
+        }
+        Ok(())
+    }
+
+    fn named_texture(&mut self, source: Source, texture: file::Texture) -> NamedTexture {
+        let (kind, colors, scale, relief, octaves, distortion) = match texture {
+            file::Texture::Image { file, scale, offset, channel, triplanar, relief } => {
+                source.record_input(&file);
+                let mut binding = TextureBinding::new(TextureSource::File(file));
+                binding.scale = scale.map_or(binding.scale, |scale| scale.map(|factor| factor.0 as f32));
+                binding.offset = offset.map(|offset| offset.0 as f32);
+                binding.channel = channel as u32;
+                binding.is_triplanar = triplanar;
+                return NamedTexture { binding, strength: relief.map(|relief| relief.0 as f32) };
+            }
+            file::Texture::Checker { colors, scale, relief } => {
+                (PatternKind::Checker, colors, scale, relief, None, None)
+            }
+            file::Texture::Turbulence { colors, scale, relief, octaves } => {
+                (PatternKind::Turbulence, colors, scale, relief, octaves, None)
+            }
+            file::Texture::Marble { colors, scale, relief, octaves, distortion } => {
+                (PatternKind::Marble, colors, scale, relief, octaves, distortion)
+            }
+            file::Texture::Wood { colors, scale, relief, octaves, distortion } => {
+                (PatternKind::Wood, colors, scale, relief, octaves, distortion)
+            }
+        };
+        let mut pattern = PatternDesc::new(kind);
+        pattern.colors = colors.map_or(pattern.colors, |colors| colors.map(color));
+        pattern.octaves = octaves.map_or(pattern.octaves, |octaves| octaves.0);
+        pattern.distortion = distortion.map_or(pattern.distortion, |distortion| distortion.0 as f32);
+        let mut binding = TextureBinding::new(TextureSource::Pattern(self.images.add(pattern.texture())));
+        binding.scale = scale.map_or(binding.scale, |scale| [scale.0 as f32; 2]);
+        NamedTexture { binding, strength: relief.map(|relief| relief.0 as f32) }
+    }
+
+    /// Adds a named scene material and requests its textures. An `Adjusted` material is only recorded, for
+    /// [`Self::asset_material`].
+    pub(super) fn add_material<'s>(
+        &mut self,
+        source: Source<'s>,
+        name: &str,
+        located: &Located<'s, file::Material>,
+    ) -> Result<(), Diagnostic> {
+        let error = |why: &str| source.error(located, why);
+        if self.world.named_materials.contains_key(name) || self.adjustments.contains_key(name) {
+            return Err(error(&format!("there is already a material named {}", quoted(name))));
+        }
+        let file::Material { mut desc, texture_names, is_adjustment, metal } = source.parse(located)?;
+        if is_adjustment {
+            self.adjustments.insert(name.into(), (desc, Some(error("no model has a material of this name to adjust"))));
+            return Ok(());
+        }
+        for (input, texture_name) in texture_names {
+            self.bind_texture(source, located, &mut desc, input, texture_name)?;
+        }
+        if desc.kind == MaterialKind::Metal {
+            match (metal, desc.given(Input::Eta), desc.given(Input::K)) {
+                (Some(metal), None, None) => {
+                    let [eta, k] = metal.complex_ior();
+                    desc = desc.with(Input::Eta, eta).with(Input::K, k);
+                }
+                (None, Some(_), Some(_)) => {}
+                _ => return Err(error("a metal has either a `name`, such as Gold, or both `eta` and `k`")),
+            }
+        }
+        if desc.gains_energy() {
+            self.warnings.push(error(ENERGY_GAIN_WARNING));
+        }
+        source.reserve(located, Cost::materials(1), "this material")?;
+        let handle = self.world.materials.insert(desc);
+        self.world.named_materials.insert(name.into(), handle);
+        self.world.outline.materials.insert(handle.index, name.into());
+        Ok(())
+    }
+
+    /// `name` is an entry of the scene's `textures`, or else a file.
+    fn bind_texture<'s>(
+        &mut self,
+        source: Source<'s>,
+        located: &Located<'s, file::Material>,
+        material: &mut MaterialDesc,
+        input: Input,
+        name: String,
+    ) -> Result<(), Diagnostic> {
+        if self.ignores(input) {
+            source.record_input(&name);
+            return Ok(());
+        }
+        let NamedTexture { binding, strength } = match self.textures.get(&name) {
+            Some(named) => named.clone(),
+            None => NamedTexture { binding: TextureBinding::new(TextureSource::File(name)), strength: None },
+        };
+        let is_pattern = matches!(binding.texture, TextureSource::Pattern(_));
+        binding.check(input, is_pattern).map_err(|why| source.error(located, why))?;
+        let texture = match &binding.texture {
+            TextureSource::Pattern(index) => *index,
+            TextureSource::File(file) => {
+                let Some(path) = source.find_exported(file) else {
+                    self.warnings.push(source.error(located, missing_texture_warning(file)));
+                    return Ok(());
+                };
+                self.images.index_of(path, Role::of(input))
+            }
+        };
+        material.set_texture(input, Some(binding.with_texture(texture)));
+        if let (Input::Normal | Input::Bump, Some(strength)) = (input, strength) {
+            material.set(input, strength);
+        }
+        Ok(())
+    }
+
+    /// Whether the settings say not to load textures for this input.
+    fn ignores(&self, input: Input) -> bool {
+        matches!(input, Input::Normal | Input::Bump) && !self.world.settings.normal_maps()
+    }
+
+    /// The world's index for one of an asset's materials. A scene material of the same name takes its place, and an
+    /// `Adjusted` one overrides its values. Faces whose material is undefined get a built-in one.
+    pub(super) fn asset_material(
+        &mut self,
+        asset: &Asset,
+        index: usize,
+        has_vertex_colors: bool,
+    ) -> Result<u32, Diagnostic> {
+        let built_in = if has_vertex_colors { VERTEX_COLOR_MATERIAL } else { DEFAULT_MATERIAL };
+        let material = &asset.materials[index];
+        let Some(name) = &material.name else { return Ok(built_in) };
+        if let Some(scene_material) = self.world.named_materials.get(name) {
+            return Ok(scene_material.index);
+        }
+        for file in &asset.material_files {
+            self.cache.track_file(file);
+        }
+        for warning in asset.material_warnings.iter().chain(&material.warnings) {
+            if self.material_warnings.insert(warning.clone()) {
+                self.warnings.push(warning.clone());
+            }
+        }
+        let Some(mut desc) = material.desc.clone()? else { return Ok(built_in) };
+        for input in [Input::Normal, Input::Bump] {
+            if self.ignores(input) {
+                desc.set_texture(input, None);
+            }
+        }
+        let mut desc = desc.map_textures(|&image| {
+            let (source, role) = asset.images[image as usize].clone();
+            self.images.index_of(source, role)
+        });
+        if let Some((adjustment, unused_warning)) = self.adjustments.get_mut(name) {
+            desc = desc.adjusted(adjustment);
+            *unused_warning = None;
+        }
+        let world_index = self.world.materials.insert(desc).index;
+        self.world.outline.materials.insert(world_index, name.clone());
+        if let Some(strength) = material.bump_as_normal_strength {
+            self.ambiguous_bump_maps.push((world_index, strength));
+        }
+        Ok(world_index)
+    }
+}

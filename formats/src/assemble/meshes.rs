@@ -1,0 +1,198 @@
+//! Loads the meshes that a scene references, and their materials.
+
+use super::WorldBuilder;
+use crate::asset::{self, Asset, Importer};
+use crate::diagnostic::quoted;
+use crate::path_resolver::PathResolver;
+use crate::{AssetCache, Diagnostic, files};
+use std::collections::HashMap;
+use std::convert::Infallible;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use tandem_world::geometry::text::Layout;
+use tandem_world::geometry::{DEFAULT_MATERIAL, Mesh, MeshGeometry, SourceMesh, subdivide, tessellate};
+use tandem_world::memory::Cost;
+
+/// The meshes to load, without duplicates, in order of mesh index.
+#[derive(Default)]
+pub struct MeshRequests {
+    list: Vec<MeshRequest>,
+    texts: Vec<Layout>,
+    by_identity: HashMap<MeshSource, u32>,
+    /// Keyed by file name and subdivision level. Saves a file system lookup for each instance.
+    by_name: HashMap<(String, u32), u32>,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum MeshSource {
+    /// A mesh file and its subdivision level.
+    File(PathBuf, u32),
+    Quad {
+        cells: [u32; 2],
+    },
+    /// An index into `MeshRequests::texts`.
+    Text(usize),
+}
+
+struct MeshRequest {
+    source: MeshSource,
+    /// False if every node overrides the materials, in which case their textures are not loaded.
+    uses_file_materials: bool,
+    /// The first reference in the scene file, for diagnostics.
+    location: Diagnostic,
+}
+
+impl MeshRequests {
+    pub fn index_of(
+        &mut self,
+        source: MeshSource,
+        uses_file_materials: bool,
+        location: impl FnOnce() -> Diagnostic,
+    ) -> u32 {
+        let identity = if let MeshSource::File(path, levels) = &source {
+            MeshSource::File(files::canonical_path(path), *levels)
+        } else {
+            source.clone()
+        };
+        *self.by_identity.entry(identity).or_insert_with(|| {
+            self.list.push(MeshRequest { source, uses_file_materials, location: location() });
+            self.list.len() as u32 - 1
+        })
+    }
+
+    pub fn add_text(&mut self, layout: Layout, location: Diagnostic) -> u32 {
+        self.texts.push(layout);
+        self.index_of(MeshSource::Text(self.texts.len() - 1), false, || location)
+    }
+
+    /// Resolves a mesh file by name and requests it. `error` attaches a message to the referencing line.
+    pub fn index_by_name(
+        &mut self,
+        resolver: &PathResolver,
+        folder: &Path,
+        key: (String, u32),
+        uses_file_materials: bool,
+        error: impl Fn(String) -> Diagnostic,
+    ) -> Result<u32, Diagnostic> {
+        let name = &key.0;
+        let levels = key.1;
+        if !self.by_name.contains_key(&key) {
+            let path =
+                resolver.find(folder, name).ok_or_else(|| error(format!("cannot find the mesh {}", quoted(name))))?;
+            if !asset::MESH_EXTENSIONS.contains(&files::extension(&path).as_str()) {
+                return Err(error(format!(
+                    "the mesh {} is not an .obj, .ply or .stl file; glTF and FBX are a `Model`",
+                    quoted(name)
+                )));
+            }
+            let index = self.index_of(MeshSource::File(path, levels), false, || error(String::new()));
+            self.by_name.insert(key.clone(), index);
+        }
+        let index = self.by_name[&key];
+        self.list[index as usize].uses_file_materials |= uses_file_materials;
+        Ok(index)
+    }
+}
+
+/// A file that holds one mesh. The mesh has been taken out of the asset, so that it can be changed without a copy.
+struct MeshFile {
+    mesh: SourceMesh,
+    asset: Asset,
+}
+
+/// Reads a mesh file and reserves memory for it at `levels` of subdivision, without subdividing it yet.
+fn read_mesh(
+    importer: &Importer,
+    cache: &AssetCache,
+    path: &Path,
+    levels: u32,
+    location: &Diagnostic,
+) -> Result<MeshFile, Diagnostic> {
+    let mut asset = Arc::unwrap_or_clone(importer.read(path)?);
+    let file = MeshFile { mesh: asset.meshes.pop().unwrap_or_default(), asset };
+    let geometry = &file.mesh.geometry;
+    let reserved = if levels > 0 {
+        subdivide::reserve(geometry, levels, &cache.memory)
+    } else {
+        cache.memory.reserve(geometry.cost(), format_args!("this mesh of {} triangles", geometry.triangles.len()))
+    };
+    reserved.map(|()| file).map_err(|why| location.with_message(why))
+}
+
+fn subdivided(path: &Path, mesh: SourceMesh, levels: u32, cache: &AssetCache) -> SourceMesh {
+    if levels == 0 {
+        return mesh;
+    }
+    let refine = |_: &mut _| Ok::<_, Infallible>(subdivide::subdivide(&mesh.geometry, levels));
+    cache.expect_files(1);
+    let Ok(geometry) = cache.get_or_load(format!("{path:?} subdivided {levels}"), &[path], refine);
+    SourceMesh { geometry, ..SourceMesh::default() }
+}
+
+/// Remaps the triangles' material indices from the file's to the world's.
+pub fn with_materials(mut geometry: MeshGeometry, materials: &[u32]) -> MeshGeometry {
+    for triangle in Arc::make_mut(&mut geometry.triangles) {
+        triangle.material = materials[triangle.material as usize];
+    }
+    geometry
+}
+
+impl WorldBuilder<'_> {
+    /// Loads and adds all requested meshes. Memory is reserved for all of them before any is subdivided or tessellated.
+    pub(super) fn read_meshes(&mut self) -> Result<(), Diagnostic> {
+        let requests = std::mem::take(&mut self.mesh_requests.list);
+        let cache = self.cache;
+        cache.expect_files(requests.iter().filter(|it| matches!(it.source, MeshSource::File(..))).count());
+        for MeshRequest { source, location, .. } in &requests {
+            if let MeshSource::Quad { cells } = source {
+                let [triangles, vertices] = tessellate::grid_size(*cells);
+                let reserved = cache
+                    .memory
+                    .reserve(Cost::mesh(triangles, vertices), format_args!("this quad of {triangles} triangles"));
+                reserved.map_err(|why| location.with_message(why))?;
+            }
+        }
+        let scratch = |request: &MeshRequest| match &request.source {
+            MeshSource::File(path, _) => asset::MESH_FILE_MEMORY_FACTOR * files::size(path),
+            MeshSource::Quad { .. } | MeshSource::Text(_) => 0,
+        };
+        let read = |MeshRequest { source, location, .. }: &MeshRequest| match source {
+            MeshSource::File(path, levels) => read_mesh(&self.importer, cache, path, *levels, location).map(Some),
+            MeshSource::Quad { .. } | MeshSource::Text(_) => Ok(None),
+        };
+        let files = cache.memory.map(&requests, scratch, read).into_iter().collect::<Result<Vec<_>, _>>()?;
+
+        for (MeshRequest { source, uses_file_materials, location }, file) in requests.into_iter().zip(files) {
+            let MeshFile { mesh, asset } = match source {
+                MeshSource::Quad { cells } => {
+                    self.world.quad_mesh(cells);
+                    continue;
+                }
+                MeshSource::Text(index) => {
+                    let geometry = self.mesh_requests.texts[index].mesh().map_err(|why| location.with_message(why))?;
+                    self.world.meshes.insert(Mesh::new(geometry));
+                    continue;
+                }
+                MeshSource::File(path, levels) => {
+                    let file = file.expect("it was read above");
+                    MeshFile { mesh: subdivided(&path, file.mesh, levels, cache), ..file }
+                }
+            };
+            self.warnings.extend(asset.warnings.iter().cloned());
+            let mut materials = vec![DEFAULT_MATERIAL; asset.materials.len()];
+            if uses_file_materials {
+                for (index, material) in materials.iter_mut().enumerate() {
+                    *material = self.asset_material(&asset, index, !mesh.geometry.colors.is_empty())?;
+                }
+            }
+            self.add_mesh(mesh, &materials);
+        }
+        Ok(())
+    }
+
+    pub(super) fn add_mesh(&mut self, asset_mesh: SourceMesh, materials: &[u32]) -> u32 {
+        let mut mesh = Mesh::new(with_materials(asset_mesh.geometry, materials));
+        mesh.degenerate_triangles = asset_mesh.degenerate_triangles;
+        self.world.meshes.insert(mesh).index
+    }
+}

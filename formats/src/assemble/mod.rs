@@ -1,0 +1,205 @@
+//! Builds a [`World`] from a scene file or a standalone model.
+
+mod animation;
+mod hierarchy;
+mod instancers;
+mod lights;
+mod materials;
+mod meshes;
+mod nodes;
+mod procedural;
+mod settings;
+mod shapes;
+mod standalone;
+
+use crate::asset::Importer;
+use crate::images::{self, TextureRequests};
+use crate::scene_file::{LineIndex, Source};
+use crate::{AssetCache, Diagnostic, LoadOptions};
+use meshes::MeshRequests;
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::convert::Infallible;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use tandem_world::description::{Input, MaterialDesc, SkyDesc};
+use tandem_world::geometry::text::GlyphKey;
+use tandem_world::math::splat;
+use tandem_world::procedural::ProceduralShape;
+use tandem_world::procedural::grammar::RuleSet;
+use tandem_world::settings::Settings;
+use tandem_world::view::CameraSource;
+use tandem_world::{World, skies};
+
+pub use standalone::{ImportOptions, from_asset, model, starting_scene, unlit_model};
+
+/// A world under construction. Files and costly geometry are queued until `read_files`, so that a scene over the memory
+/// budget is rejected before much work is done.
+struct WorldBuilder<'a> {
+    world: World,
+    mesh_requests: MeshRequests,
+    model_requests: Vec<hierarchy::ModelRequest>,
+    unused_meshes: Vec<u32>,
+    rules: RuleSet,
+    /// Expanded rules, keyed by rule index and depth.
+    rule_cache: HashMap<(usize, u32), ProceduralShape>,
+    height_fields: Vec<procedural::PendingHeightField>,
+    fonts: HashMap<PathBuf, Arc<[u8]>>,
+    /// Total glyphs in all text shapes so far.
+    glyph_count: usize,
+    /// Glyphs whose shared meshes have been charged to the memory budget.
+    counted_glyphs: HashSet<GlyphKey>,
+    importer: Importer<'a>,
+    /// The warnings about assets' materials so far. Models that share an MTL file all have its warnings.
+    material_warnings: HashSet<Diagnostic>,
+    instancers: Vec<instancers::Instancer>,
+    /// Total scattered copies and mosaic tiles so far.
+    instance_count: u64,
+    images: TextureRequests,
+    /// `Adjusted` materials by name, each with the warning to report if no model uses it.
+    adjustments: BTreeMap<String, (MaterialDesc, Option<Diagnostic>)>,
+    textures: HashMap<String, materials::NamedTexture>,
+    /// MTL materials whose bump map may really be a normal map, and the strength to use if it is.
+    ambiguous_bump_maps: Vec<(u32, f32)>,
+    /// The sky, and the index that its environment map will have if that is loaded from files.
+    sky: Option<(SkyDesc, Option<u32>)>,
+    cache: &'a AssetCache,
+    warnings: &'a mut Vec<Diagnostic>,
+}
+
+/// Builds the world that the scene file `text` describes.
+pub fn scene(
+    path: &Path,
+    text: &str,
+    options: &LoadOptions,
+    warnings: &mut Vec<Diagnostic>,
+) -> Result<World, Diagnostic> {
+    let source = Source { path, text, lines: &LineIndex::of(text), cache: &options.cache };
+    let scene = source.scene()?;
+    let settings = settings::read(source, &scene, &options.cache)?;
+    let mut builder = WorldBuilder::new(&settings, options, warnings);
+    if let Some(camera) = &scene.camera {
+        animation::set_camera(&mut builder.world, source.parse(camera)?).map_err(|why| source.error(camera, why))?;
+    }
+    for (name, located) in &scene.bookmarks.0 {
+        let view = animation::static_view(source.parse(located)?).map_err(|why| source.error(located, why))?;
+        builder.world.bookmarks.push((name.clone(), CameraSource::Fixed(view)));
+    }
+    if let Some(sky) = &scene.sky {
+        builder.set_sky(source, sky)?;
+    }
+    for (name, texture) in &scene.textures.0 {
+        builder.add_texture(source, name, texture)?;
+    }
+    for (name, material) in &scene.materials.0 {
+        builder.add_material(source, name, material)?;
+    }
+    builder.add_rules(source, &scene.rules)?;
+    let file_nodes = builder.add_nodes(source, &scene.nodes)?;
+    builder.add_lights(source, None, &scene.lights)?;
+    let instancers = std::mem::take(&mut builder.instancers);
+    let mut world = builder.read_files()?;
+    instancers::instantiate(&mut world, instancers)?;
+    world.check_limits(file_nodes.len() as u32, &options.cache.memory).map_err(|(node, why)| {
+        // A model's nodes come after the scene's and have no line, so report the nearest ancestor that has one.
+        let mut ancestors = std::iter::successors(Some(node), |&node| world.graph.nodes[node].parent);
+        match ancestors.find_map(|node| file_nodes.get(node as usize)?.shape.as_ref()) {
+            Some(shape) => source.error(shape, why),
+            None => Diagnostic::in_file(path, why),
+        }
+    })?;
+    let animated = Vec::from_iter((0..).zip(file_nodes).filter(|(_, node)| animation::is_animated(node)));
+    animation::reserve_memory(&world, source, &animated)?;
+    for (index, node) in animated {
+        animation::add_animation(&mut world, source, index, node, &options.cache)?;
+    }
+    if !world.animations.is_empty() {
+        world.set_time(0.0);
+        // Fix the automatic framing now, so that it does not depend on which frame is rendered first.
+        world.view([1, 1]);
+    }
+    if world.punctual_lights.is_empty() && scene.sky.is_none() && !world.has_emitters() {
+        warnings.push(Diagnostic::in_file(path, "the scene has no sky, light or glowing material, so it is black"));
+    }
+    Ok(world)
+}
+
+impl<'a> WorldBuilder<'a> {
+    fn new(settings: &Settings, options: &'a LoadOptions, warnings: &'a mut Vec<Diagnostic>) -> Self {
+        let mut world = World::default();
+        world.is_for_bake = options.is_for_bake;
+        let from_options = Settings {
+            normal_maps: options.normal_maps,
+            texture_memory: options.texture_memory,
+            ..Settings::default()
+        };
+        world.settings = from_options.over(settings);
+        let cache = &options.cache;
+        Self {
+            world,
+            mesh_requests: MeshRequests::default(),
+            model_requests: Vec::new(),
+            unused_meshes: Vec::new(),
+            rules: RuleSet::default(),
+            rule_cache: HashMap::new(),
+            height_fields: Vec::new(),
+            fonts: HashMap::new(),
+            glyph_count: 0,
+            counted_glyphs: HashSet::new(),
+            importer: Importer::new(cache),
+            material_warnings: HashSet::new(),
+            instancers: Vec::new(),
+            instance_count: 0,
+            images: TextureRequests::default(),
+            adjustments: BTreeMap::new(),
+            textures: HashMap::new(),
+            ambiguous_bump_maps: Vec::new(),
+            sky: None,
+            cache,
+            warnings,
+        }
+    }
+
+    /// Loads all queued meshes, models, height fields and textures, and finishes the world.
+    fn read_files(mut self) -> Result<World, Diagnostic> {
+        self.read_meshes()?;
+        self.read_models()?;
+        self.make_height_fields()?;
+        for mesh in self.unused_meshes {
+            self.world.meshes.remove(mesh);
+        }
+        self.warnings.extend(self.adjustments.into_values().filter_map(|(_, unused)| unused));
+        let textures = self.images.load(self.world.settings.texture_memory(), self.cache, self.warnings)?;
+        for (index, strength) in self.ambiguous_bump_maps {
+            let material = &mut self.world.materials[index];
+            if let Some(&bump) = material.texture(Input::Bump)
+                && textures[bump.texture as usize].as_ref().is_some_and(images::looks_like_normal_map)
+            {
+                material.set_texture(Input::Bump, None);
+                material.set_texture(Input::Normal, Some(bump));
+                material.set(Input::Normal, strength);
+            }
+        }
+        for material in self.world.materials.values_mut() {
+            let missing = material.textures().filter(|(_, binding)| textures[binding.texture as usize].is_none());
+            for input in Vec::from_iter(missing.map(|(input, _)| input)) {
+                material.drop_missing_texture(input);
+            }
+        }
+        // A white texture keeps the index of one that is missing, which a light's profile may refer to.
+        for texture in textures {
+            self.world.textures.insert(texture.unwrap_or_else(|| images::constant(splat(1.0))));
+        }
+        match self.sky {
+            Some((sky, Some(texture))) => self.world.set_sky_with_own_texture(sky, texture),
+            Some((sky, None)) => {
+                let generate = |_: &mut _| Ok::<_, Infallible>(skies::generate(&sky));
+                match self.cache.get_or_load(format!("{sky:?}"), &[], generate) {
+                    Ok(Some(image)) => self.world.set_sky_with_image(sky, image),
+                    Ok(None) => self.world.set_sky(sky),
+                }
+            }
+            None => {}
+        }
+        Ok(self.world)
+    }
+}

@@ -1,0 +1,105 @@
+//! Builds a scene file's node hierarchy.
+
+use super::WorldBuilder;
+use super::shapes::Owner;
+use crate::Diagnostic;
+use crate::diagnostic::{quoted, too_deep};
+use crate::scene_file::{self as file, Source, vector};
+use nalgebra::Vector3;
+use tandem_world::description::{Kind, ShapeKind};
+use tandem_world::memory::Cost;
+use tandem_world::outline::NodeItem;
+use tandem_world::{Affine, limits};
+
+impl WorldBuilder<'_> {
+    /// Adds the nodes depth first, and returns their descriptions in order of node index.
+    pub(super) fn add_nodes<'n, 's>(
+        &mut self,
+        source: Source<'s>,
+        roots: &'n [file::Node<'s>],
+    ) -> Result<Vec<&'n file::Node<'s>>, Diagnostic> {
+        let mut file_nodes = Vec::new();
+        let mut pending: Vec<_> = roots.iter().enumerate().rev().map(|node| (node, None, 1)).collect();
+        while let Some(((sibling_index, node), parent, depth)) = pending.pop() {
+            let material = node
+                .material
+                .as_ref()
+                .map(|name| self.material_named(&source.parse(name)?).map_err(|why| source.error(name, why)))
+                .transpose()?;
+            let mut renderable = None;
+            if let Some(shape) = &node.shape {
+                if depth > limits::NESTING {
+                    return Err(source.error(shape, too_deep()));
+                }
+                let needs_mesh = !node.deform.is_empty() || node.burst.is_some() || !node.scatter.is_empty();
+                renderable = self.renderable(
+                    source,
+                    shape,
+                    material,
+                    Some(Owner { node: file_nodes.len() as u32, needs_mesh }),
+                )?;
+                source.reserve(shape, Cost::nodes(1), "this node")?;
+            } else if let Some(name) = &node.material {
+                self.warnings
+                    .push(source.error(name, "this node has no shape, and children do not inherit its material"));
+            }
+            let [position, rotation, scale] = trs(node);
+            let local = Affine::from_parts(position, rotation, scale);
+            let handle = self.world.insert_node(parent, local, renderable);
+            self.world.graph.set_visible(handle.index, node.visible.unwrap_or(true));
+            self.add_scatters(source, handle.index, &node.scatter)?;
+
+            if let Some(name) = &node.name {
+                self.world.named_nodes.entry(name.clone()).or_insert(handle);
+            }
+            if self.cache.is_retaining() {
+                self.world.outline.nodes.push(NodeItem {
+                    name: label(source, node),
+                    index: sibling_index,
+                    owner: None,
+                });
+            }
+            self.add_lights(source, Some(handle.index), &node.lights)?;
+            file_nodes.push(node);
+            pending.extend(node.children.iter().enumerate().rev().map(|child| (child, Some(handle.index), depth + 1)));
+        }
+        Ok(file_nodes)
+    }
+
+    pub(super) fn material_named(&self, name: &String) -> Result<u32, String> {
+        self.world.named_materials.get(name).map(|named| named.index).ok_or_else(|| {
+            let distance = |known: &str| strsim::osa_distance(&known.to_lowercase(), &name.to_lowercase());
+            let nearest = self
+                .world
+                .named_materials
+                .keys()
+                .map(|known| (distance(known), known))
+                .min()
+                .filter(|near| near.0 <= 2);
+            let hint = nearest.map_or(String::new(), |(_, known)| format!("; did you mean {}?", quoted(known)));
+            format!("unknown material {}{hint}", quoted(name))
+        })
+    }
+}
+
+/// The name shown in the editor's outline.
+fn label<'s>(source: Source<'s>, node: &file::Node<'s>) -> String {
+    if let Some(name) = &node.name {
+        return name.clone();
+    }
+    let Some(Ok(shape)) = node.shape.as_ref().map(|shape| source.parse(shape)) else { return "group".into() };
+    match shape.desc.kind {
+        ShapeKind::Mesh | ShapeKind::Model => shape.file_name().rsplit(['/', '\\']).next().unwrap_or_default().into(),
+        ShapeKind::Rule => shape.rule,
+        kind => kind.name().to_lowercase(),
+    }
+}
+
+/// The node's position, rotation and scale.
+pub fn trs(node: &file::Node) -> [Vector3<f64>; 3] {
+    [
+        vector(node.position),
+        vector(node.rotation),
+        node.scale.map_or([1.0; 3], |scale| scale.map(|factor| factor.0)).into(),
+    ]
+}

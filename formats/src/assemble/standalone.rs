@@ -1,0 +1,220 @@
+//! Opens a model without a scene file, and gives it default lighting.
+
+use super::WorldBuilder;
+use super::hierarchy::ModelRequest;
+use super::meshes::MeshSource;
+use crate::asset::{self, Asset};
+use crate::document::{format_numbers, format_string, format_view};
+use crate::{Diagnostic, LoadOptions, files};
+use nalgebra::Vector3;
+use rayon::prelude::*;
+use std::collections::HashMap;
+use std::path::Path;
+use tandem_world::description::{Input, LightDesc, MaterialDesc, MaterialKind, SkyDesc};
+use tandem_world::graph::{OWN_MATERIALS, Renderable};
+use tandem_world::math::{Rgb, Vec3, area_vector, splat, vec3};
+use tandem_world::memory::MemoryBudget;
+use tandem_world::texture::approximate_mean;
+use tandem_world::{Affine, PunctualLight, World};
+
+/// The albedo that the default daylight is exposed for. Darker models get more light, up to `MAX_GAIN` times.
+const REFERENCE_ALBEDO: f32 = 0.6;
+const MAX_GAIN: f32 = 5.0;
+const SKY: [Rgb; 3] = [vec3(0.45, 0.62, 1.0), vec3(0.6, 0.64, 0.72), vec3(0.13, 0.135, 0.15)];
+const SUN_DIRECTION: Vec3 = vec3(0.35, -1.0, -0.17);
+/// Sky radiance for a model that has its own lights. It matches Blender's default world.
+const DIM_SKY_RADIANCE: f32 = 0.05;
+/// A glTF or FBX model with a lower area-weighted mean emission has only emissive details, and still needs daylight.
+const MIN_MEAN_EMISSION: f32 = 0.05;
+
+struct Lighting {
+    /// Zenith, horizon and ground colours.
+    sky: [Rgb; 3],
+    sun: Option<Rgb>,
+}
+
+/// How to convert a model to a scene's units and axes.
+#[derive(Clone, Copy)]
+pub struct ImportOptions {
+    pub scale: f64,
+    pub is_z_up: bool,
+    /// The image size to frame the camera for.
+    pub size: Option<[u32; 2]>,
+}
+
+impl Default for ImportOptions {
+    fn default() -> Self {
+        Self { scale: 1.0, is_z_up: false, size: None }
+    }
+}
+
+fn is_hierarchy(path: &Path) -> bool {
+    asset::MODEL_EXTENSIONS.contains(&files::extension(path).as_str())
+}
+
+/// Loads a model at time 0, with its own lights but no default lighting.
+pub fn unlit_model(
+    path: &Path,
+    load_options: &LoadOptions,
+    warnings: &mut Vec<Diagnostic>,
+) -> Result<World, Diagnostic> {
+    let mut builder = WorldBuilder::new(&Default::default(), load_options, warnings);
+    if is_hierarchy(path) {
+        builder.model_requests.push(ModelRequest::new(path.into(), Diagnostic::in_file(path, "")));
+    } else if asset::MESH_EXTENSIONS.contains(&files::extension(path).as_str()) {
+        let renderable = Renderable::of_mesh(
+            builder.mesh_requests.index_of(MeshSource::File(path.into(), 0), true, || Diagnostic::in_file(path, "")),
+            OWN_MATERIALS,
+        );
+        builder.world.insert_node(None, Affine::IDENTITY, Some(renderable));
+    } else if !path.exists() {
+        return Err(Diagnostic::in_file(path, "no such file"));
+    } else {
+        return Err(Diagnostic::in_file(path, "not an .obj, .gltf, .glb, .fbx, .ply or .stl file"));
+    }
+    finish_model(builder, path)
+}
+
+/// Builds the world that an asset in memory describes, with nothing added. Diagnostics name `path`.
+pub fn from_asset(
+    asset: Asset,
+    path: &Path,
+    options: &LoadOptions,
+    warnings: &mut Vec<Diagnostic>,
+) -> Result<World, Diagnostic> {
+    options.run(path, || {
+        let mut builder = WorldBuilder::new(&Default::default(), options, warnings);
+        builder.add_asset(asset, &ModelRequest::new(path.into(), Diagnostic::in_file(path, "")))?;
+        finish_model(builder, path)
+    })
+}
+
+fn finish_model(builder: WorldBuilder, path: &Path) -> Result<World, Diagnostic> {
+    let memory = &builder.cache.memory;
+    let mut world = builder.read_files()?;
+    if world.renderables().next().is_none() {
+        return Err(Diagnostic::in_file(path, "the model has no mesh in its scene"));
+    }
+    world.check_limits(0, memory).map_err(|(_, why)| Diagnostic::in_file(path, why))?;
+    world.set_time(0.0);
+    Ok(world)
+}
+
+/// Loads a model and adds default lighting.
+pub fn model(path: &Path, load_options: &LoadOptions, warnings: &mut Vec<Diagnostic>) -> Result<World, Diagnostic> {
+    let mut world = unlit_model(path, load_options, warnings)?;
+    let Lighting { sky, sun } = Lighting::for_model(&world, path);
+    world.set_sky(SkyDesc::gradient(sky));
+    if let Some(irradiance) = sun {
+        world
+            .punctual_lights
+            .insert(PunctualLight { node: None, desc: LightDesc::sun(SUN_DIRECTION.normalize(), irradiance) });
+    }
+    // Fix the automatic framing now, so that it does not depend on which frame is rendered first.
+    world.view([1, 1]);
+    Ok(world)
+}
+
+/// Generates a scene file that looks the same as opening the model directly. `name` is the model's path relative to
+/// that file.
+pub fn starting_scene(
+    path: &Path,
+    name: &str,
+    options: ImportOptions,
+    load_options: &LoadOptions,
+    warnings: &mut Vec<Diagnostic>,
+) -> Result<String, Diagnostic> {
+    let mut world = load_options.run(path, || unlit_model(path, load_options, warnings))?;
+    let rotation = Vector3::x() * if options.is_z_up { -90.0 } else { 0.0 };
+    let scale = Vector3::repeat(options.scale);
+    let roots: Vec<_> =
+        world.graph.nodes.iter().filter(|(_, node)| node.parent.is_none()).map(|(index, _)| index).collect();
+    let group = world.graph.add(None, Affine::from_parts(Vector3::zeros(), rotation, scale), None).index;
+    for root in roots {
+        world.graph.set_parent(root, Some(group));
+    }
+    // Use a fresh budget: the model's lights were charged when it was loaded.
+    world.check_limits(0, &MemoryBudget::default()).map_err(|(_, why)| Diagnostic::in_file(path, why))?;
+
+    let Lighting { sky, sun } = Lighting::for_model(&world, path);
+    let [width, height] = world.settings.size();
+    let format_triple = |value: Rgb| format_numbers(value.cast().as_slice());
+    let camera = match world.camera {
+        Some(_) => "camera: (), // Without a position, it is the model's first.".into(),
+        None => format!("camera: {},", format_view(&world.view(options.size.unwrap_or([width, height])))),
+    };
+    let mut node =
+        format!("shape: {}(file: {})", if is_hierarchy(path) { "Model" } else { "Mesh" }, format_string(name));
+    if options.is_z_up {
+        node += &format!(", rotation: {}", format_numbers(rotation.as_slice()));
+    }
+    if options.scale != 1.0 {
+        node += &format!(", scale: {}", format_numbers(scale.as_slice()));
+    }
+    let [zenith, horizon, ground] = sky.map(format_triple);
+    let sun = sun.map(|it| {
+        format!("\n        Sun(direction: {}, irradiance: {}),\n    ", format_triple(SUN_DIRECTION), format_triple(it))
+    });
+    Ok(format!(
+        "Scene(
+    version: 1,
+    {camera}
+    render: (size: ({width}, {height})),
+    sky: Gradient(zenith: {zenith}, horizon: {horizon}, ground: {ground}),
+    nodes: [
+        ({node}),
+    ],
+    lights: [{}],
+)
+",
+        sun.unwrap_or_default()
+    ))
+}
+
+impl Lighting {
+    fn for_model(world: &World, path: &Path) -> Self {
+        let [albedo, emission] = mean_albedo_and_emission(world);
+        if !world.punctual_lights.is_empty() {
+            Self { sky: [splat(DIM_SKY_RADIANCE); 3], sun: None }
+        } else if world.has_emitters() && (emission >= MIN_MEAN_EMISSION || !is_hierarchy(path)) {
+            // The emitters light the model. A dim sky fills in what they do not reach.
+            Self { sky: SKY.map(|color| DIM_SKY_RADIANCE * color), sun: None }
+        } else {
+            let gain = (REFERENCE_ALBEDO / albedo).clamp(1.0, MAX_GAIN);
+            Self { sky: SKY.map(|color| 0.6 * gain * color), sun: Some(gain * vec3(2.4, 2.25, 2.0)) }
+        }
+    }
+}
+
+/// The area-weighted means of albedo and emission over all visible meshes, using each colour's max component.
+fn mean_albedo_and_emission(world: &World) -> [f32; 2] {
+    let mean = |material: &MaterialDesc, input| {
+        let color = material.color(input);
+        match material.texture(input) {
+            Some(binding) => {
+                approximate_mean(&world.textures[binding.texture], |texel| splat(texel.component_mul(&color).max())).x
+            }
+            None => color.max(),
+        }
+    };
+    let material_means = |material: &MaterialDesc| {
+        let has_albedo = matches!(material.kind, MaterialKind::Diffuse | MaterialKind::Principled);
+        let albedo = if has_albedo { mean(material, Input::Color) } else { REFERENCE_ALBEDO };
+        // Weighted by area and summed, this gives `(area, area * albedo, area * emission)`.
+        vec3(1.0, albedo, mean(material, Input::Emission)).cast::<f64>()
+    };
+    let means: Vec<_> = Vec::from_iter(world.materials.values()).into_par_iter().map(material_means).collect();
+    let mut by_mesh = HashMap::new();
+    let mut total = Vector3::zeros();
+    for (renderable, to_world) in world.shown_renderables() {
+        let Some(index) = renderable.mesh() else { continue };
+        let mesh = &world.meshes[index];
+        let area_weighted = |triangle| {
+            area_vector(mesh.corners(triangle).map(|it| it.cast())).norm() * means[triangle.material as usize]
+        };
+        let mesh_sums: &Vector3<f64> =
+            by_mesh.entry(index).or_insert_with(|| mesh.data().triangles.iter().map(area_weighted).sum());
+        total += mesh_sums * to_world.linear.determinant().abs().powf(2.0 / 3.0);
+    }
+    if total.x > 0.0 { [total.y, total.z].map(|sum| (sum / total.x) as f32) } else { [REFERENCE_ALBEDO, 0.0] }
+}

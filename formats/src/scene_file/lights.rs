@@ -1,0 +1,79 @@
+//! The scene format's lights and skies.
+
+use super::described::{Fields, ReadField, Variants, parse_enum, parse_params, read_param};
+use serde::de::MapAccess;
+use serde::{Deserialize, Deserializer};
+use std::sync::LazyLock;
+use tandem_world::description::light::BEAM_PARAMS;
+use tandem_world::description::{Kind, LightDesc, LightKind, ParamSet, SkyDesc, SkyKind};
+
+/// A light whose profile is a file name.
+pub struct Light(pub LightDesc<String>);
+
+static LIGHTS: LazyLock<Variants> = LazyLock::new(|| {
+    let fields = |&kind| match kind {
+        LightKind::Spot => Fields::of(kind).optional(&["profile", "beams"]),
+        _ => Fields::of(kind),
+    };
+    LightKind::ALL.iter().map(fields).collect()
+});
+
+impl<'de> Deserialize<'de> for Light {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        parse_enum(deserializer, "Light", &LIGHTS, |variant| Self(LightDesc::new(LightKind::ALL[variant])))
+    }
+}
+
+impl<'de> ReadField<'de> for Light {
+    fn read_field<A: MapAccess<'de>>(&mut self, name: &str, map: &mut A) -> Result<(), A::Error> {
+        let Self(desc) = self;
+        match name {
+            "profile" => desc.profile = map.next_value()?,
+            "beams" => desc.beams = map.next_value::<Vec<Beam>>()?.into_iter().map(|Beam(params)| params).collect(),
+            _ => read_param(desc.kind.params(), name, map, &mut desc.params)?,
+        }
+        Ok(())
+    }
+}
+
+struct Beam(ParamSet);
+
+impl<'de> Deserialize<'de> for Beam {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        static FIELDS: LazyLock<Fields> = LazyLock::new(|| Fields::new("Beam", BEAM_PARAMS));
+        parse_params(deserializer, &FIELDS, BEAM_PARAMS).map(Self)
+    }
+}
+
+pub struct Sky {
+    pub desc: SkyDesc,
+    /// An `Image`'s one file, or a `Cube`'s faces.
+    pub files: Vec<String>,
+}
+
+static SKIES: LazyLock<Variants> = LazyLock::new(|| {
+    let fields = |&kind| match kind {
+        SkyKind::Image => Fields::of(kind).required(&["file"]),
+        SkyKind::Cube => Fields::of(kind).required(&["files"]),
+        _ => Fields::of(kind),
+    };
+    SkyKind::ALL.iter().map(fields).collect()
+});
+
+impl<'de> Deserialize<'de> for Sky {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let start = |variant: usize| Self { desc: SkyDesc::new(SkyKind::ALL[variant]), files: Vec::new() };
+        parse_enum(deserializer, "Sky", &SKIES, start)
+    }
+}
+
+impl<'de> ReadField<'de> for Sky {
+    fn read_field<A: MapAccess<'de>>(&mut self, name: &str, map: &mut A) -> Result<(), A::Error> {
+        match name {
+            "file" => self.files = vec![map.next_value()?],
+            "files" => self.files = map.next_value()?,
+            _ => read_param(self.desc.kind.params(), name, map, &mut self.desc.params)?,
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,69 @@
+//! Numeric types that are range-checked during parsing, while the line number is still known.
+
+use super::described::Number;
+use nalgebra::Vector3;
+use serde::de::{DeserializeSeed, Error};
+use serde::{Deserialize, Deserializer};
+use tandem_world::description::Range;
+use tandem_world::math::Rgb;
+use tandem_world::{limits, settings};
+
+macro_rules! reals {
+    ($($name:ident: $range:expr;)+) => {$(
+        #[derive(Clone, Copy, Default)]
+        pub struct $name(pub f64);
+
+        impl<'de> Deserialize<'de> for $name {
+            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                Number($range).deserialize(deserializer).map(Self)
+            }
+        }
+    )+};
+}
+
+reals! {
+    Real: Range::ANY;
+    NonNegative: Range::NON_NEGATIVE;
+    Positive: Range::POSITIVE;
+    Fraction: Range::FRACTION;
+    Span: Range::SPAN;
+    HalfAngle: Range::HALF_ANGLE;
+    Stops: Range::new((*settings::EXPOSURE.start()).into(), (*settings::EXPOSURE.end()).into(), "from -60 to 60 stops");
+    Noise: Range::new((*settings::NOISE.start()).into(), (*settings::NOISE.end()).into(), "a noise from 0.00001 to 1");
+    Fov: tandem_world::view::FOV;
+    Fps: Range::new(*limits::FPS.start(), *limits::FPS.end(), "from 0.001 to 100000 frames a second");
+}
+
+/// Any number but zero.
+#[derive(Clone, Copy)]
+pub struct Scale(pub f64);
+
+impl<'de> Deserialize<'de> for Scale {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match Real::deserialize(deserializer)? {
+            Real(0.0) => Err(D::Error::custom("expected a scale other than 0, found 0")),
+            Real(scale) => Ok(Self(scale)),
+        }
+    }
+}
+
+pub type Triple = [Real; 3];
+pub type Color = [NonNegative; 3];
+
+pub fn vector(triple: Triple) -> Vector3<f64> {
+    triple.map(|Real(value)| value).into()
+}
+
+pub fn color(channels: Color) -> Rgb {
+    channels.map(|NonNegative(value)| value as f32).into()
+}
+
+/// An integer in `MIN..=MAX`.
+#[derive(Clone, Copy)]
+pub struct Count<const MIN: u32, const MAX: u32>(pub u32);
+
+impl<'de, const MIN: u32, const MAX: u32> Deserialize<'de> for Count<MIN, MAX> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Ok(Self(Number(Range::integers(MIN, MAX)).deserialize(deserializer)? as u32))
+    }
+}

@@ -1,0 +1,215 @@
+//! The schema of version 1 of the scene format, as documented in `docs/scene-format.md`.
+
+use super::Located;
+use super::animation::*;
+use super::numbers::*;
+use super::shapes::{RuleText, Scatter, Shape};
+use super::{Light, Material, Sky, Texture};
+use serde::de::{Error, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+
+use tandem_world::limits;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Scene<'a> {
+    #[serde(rename = "version")]
+    _version: Option<Version>,
+    #[serde(borrow)]
+    pub camera: Option<Located<'a, Camera>>,
+    #[serde(default)]
+    pub bookmarks: Named<'a, Camera>,
+    #[serde(default)]
+    pub render: Render,
+    pub film: Option<Located<'a, Film>>,
+    pub sky: Option<Located<'a, Sky>>,
+    #[serde(default)]
+    pub textures: Named<'a, Texture>,
+    #[serde(default)]
+    pub materials: Named<'a, Material>,
+    #[serde(default)]
+    pub rules: Named<'a, RuleText<'a>>,
+    #[serde(default)]
+    pub nodes: Vec<Node<'a>>,
+    #[serde(default)]
+    pub lights: Vec<Located<'a, Light>>,
+}
+
+struct Version;
+
+impl<'de> Deserialize<'de> for Version {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match Count::<1, { u32::MAX }>::deserialize(deserializer)?.0 {
+            1 => Ok(Self),
+            newer => {
+                Err(D::Error::custom(format!("the scene is of version {newer}, and this tandem reads only version 1")))
+            }
+        }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Camera {
+    pub position: Option<Triple>,
+    pub look_at: Option<Triple>,
+    pub up: Option<Triple>,
+    pub fov: Option<Fov>,
+    #[serde(default)]
+    pub aperture: NonNegative,
+    pub focus_distance: Option<Positive>,
+    pub animation: Option<Animation<CameraKey>>,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(deny_unknown_fields)]
+pub struct Render {
+    pub size: Option<Size>,
+    pub spp: Option<Count<1, { limits::SPP }>>,
+    pub bounces: Option<Count<0, { limits::BOUNCES }>>,
+    #[serde(default)]
+    pub device: Device,
+    pub fps: Option<Fps>,
+    pub shutter: Option<NonNegative>,
+    pub guiding: Option<bool>,
+    pub texture_memory: Option<Count<1, { u32::MAX }>>,
+    pub relief: Option<bool>,
+    pub mode: Option<Mode>,
+    pub denoise: Option<bool>,
+    pub noise: Option<Noise>,
+    pub mipmaps: Option<bool>,
+    pub caustic_blur: Option<bool>,
+    pub outlier_rejection: Option<bool>,
+    pub resampling: Option<bool>,
+    pub discs: Option<bool>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub enum Mode {
+    Paths,
+    Occlusion { reach: Option<Span> },
+    Whitted,
+    Cached,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Film {
+    pub exposure: Option<Stops>,
+    pub auto_exposure: Option<bool>,
+    pub glow: Option<Fraction>,
+    pub tone: Option<Tone>,
+    pub lut: Option<String>,
+    pub filter: Option<Filter>,
+    pub dither: Option<bool>,
+    pub transparent: Option<bool>,
+}
+
+#[derive(Deserialize)]
+pub enum Tone {
+    Neutral,
+    #[serde(alias = "AgX")]
+    Agx,
+    #[serde(alias = "ACES")]
+    Aces,
+    Srgb,
+}
+
+#[derive(Deserialize)]
+pub enum Filter {
+    Box,
+    BlackmanHarris,
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "[Count<0, { u32::MAX }>; 2]")]
+pub struct Size(pub [u32; 2]);
+
+impl TryFrom<[Count<0, { u32::MAX }>; 2]> for Size {
+    type Error = String;
+
+    fn try_from([width, height]: [Count<0, { u32::MAX }>; 2]) -> Result<Self, String> {
+        limits::check_image_size([width.0, height.0]).map(|()| Self([width.0, height.0]))
+    }
+}
+
+/// A map from names to values. It keeps the file's order and any duplicate names, which a hash map would silently drop.
+pub struct Named<'a, T>(pub Vec<(String, Located<'a, T>)>);
+
+impl<T> Default for Named<'_, T> {
+    fn default() -> Self {
+        Self(Vec::new())
+    }
+}
+
+impl<'de: 'a, 'a, T> Deserialize<'de> for Named<'a, T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Self::default())
+    }
+}
+
+impl<'de: 'a, 'a, T> Visitor<'de> for Named<'a, T> {
+    type Value = Self;
+
+    fn expecting(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str("a map from names, in braces")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        while let Some(entry) = map.next_entry()? {
+            self.0.push(entry);
+        }
+        Ok(self)
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Node<'a> {
+    pub name: Option<String>,
+    #[serde(borrow)]
+    pub shape: Option<Located<'a, Shape<'a>>>,
+    pub material: Option<Located<'a, String>>,
+    #[serde(default)]
+    pub position: Triple,
+    #[serde(default)]
+    pub rotation: Triple,
+    pub scale: Option<[Scale; 3]>,
+    pub visible: Option<bool>,
+    #[serde(default)]
+    pub spin: Triple,
+    pub animation: Option<Located<'a, Animation<NodeKey>>>,
+    #[serde(default)]
+    pub deform: Vec<Located<'a, Deform>>,
+    pub burst: Option<Located<'a, Burst>>,
+    #[serde(default)]
+    pub lights: Vec<Located<'a, Light>>,
+    #[serde(default)]
+    pub scatter: Vec<Located<'a, Scatter<'a>>>,
+    #[serde(default)]
+    pub children: Vec<Node<'a>>,
+}
+
+/// Overrides for one node of a model.
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Part {
+    #[serde(default)]
+    pub position: Triple,
+    #[serde(default)]
+    pub rotation: Triple,
+    pub scale: Option<[Scale; 3]>,
+    pub visible: Option<bool>,
+    pub material: Option<String>,
+    pub intensity: Option<Color>,
+}
+
+#[derive(Clone, Copy, Default, Deserialize)]
+pub enum Device {
+    #[default]
+    Auto,
+    Cpu,
+    Cuda,
+    Hybrid,
+}

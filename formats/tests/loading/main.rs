@@ -1,0 +1,11 @@
+//! What files mean, the line that each error names, and that mutated files cause no panic.
+
+mod animation;
+mod assets;
+mod common;
+mod documents;
+mod formats;
+mod gltf;
+mod materials;
+mod models;
+mod scenes;

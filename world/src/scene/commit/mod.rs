@@ -1,0 +1,240 @@
+//! Flattens the scene graph into a [`Snapshot`], rebuilding only what has changed since the last commit.
+
+mod instances;
+mod light_tree;
+mod lights;
+mod materials;
+mod punctual;
+mod sky;
+mod upgrade;
+
+pub use upgrade::{BvhCache, BvhUpgrade};
+
+use super::World;
+use crate::Handle;
+use crate::description::{Input, SkyKind};
+use crate::procedural::ProceduralShape;
+use instances::{InstanceTable, instance_flags};
+use lights::LightSet;
+use rayon::prelude::*;
+use std::collections::BTreeSet;
+use std::sync::{Arc, LazyLock};
+use tandem_kernels::distribution::CDF_TOTAL;
+use tandem_kernels::material::{Bsdf, Material};
+use tandem_kernels::texture::Format;
+use tandem_tiles::{MeshData, Snapshot, TextureData, ValidationCache};
+
+/// The node that an instance in a snapshot belongs to.
+#[derive(Clone, Copy)]
+pub struct InstanceOwner {
+    pub node: Handle,
+    pub is_fractured: bool,
+    /// If the node is an instancer, which of its instances this is.
+    pub instancer_index: Option<u32>,
+}
+
+/// The results of the last commit, and which of them are still valid.
+#[derive(Default)]
+pub struct CommitState {
+    snapshot: Option<Arc<Snapshot>>,
+    /// Indexed like the world's materials.
+    materials: Arc<[Material]>,
+    materials_are_valid: bool,
+    punctual_lights: Vec<punctual::LocalLight>,
+    punctual_lights_are_valid: bool,
+    instance_table: InstanceTable,
+    instances_are_valid: bool,
+    light_set: LightSet,
+    /// The texture that `sky` was built from.
+    sampled_sky: Option<Handle>,
+    sky: sky::SkyDistribution,
+    validated: ValidationCache,
+}
+
+impl CommitState {
+    pub fn light_count(&self) -> usize {
+        self.light_set.table.all.len()
+    }
+
+    /// Forces a new snapshot, for a change that does not affect the instances.
+    pub fn invalidate(&mut self) {
+        self.snapshot = None;
+    }
+
+    pub fn invalidate_materials(&mut self) {
+        self.invalidate();
+        self.materials_are_valid = false;
+    }
+
+    pub fn invalidate_lights(&mut self) {
+        self.invalidate();
+        self.punctual_lights_are_valid = false;
+    }
+
+    pub fn invalidate_texture(&mut self, texture: Handle) {
+        // A material's flags depend on the formats of its textures.
+        self.invalidate_materials();
+        if self.sampled_sky == Some(texture) {
+            self.sampled_sky = None;
+            self.sky = Default::default();
+        }
+    }
+
+    pub fn invalidate_instances(&mut self) {
+        self.snapshot = None;
+        self.instances_are_valid = false;
+    }
+}
+
+impl World {
+    /// Returns a snapshot of the world: the same `Arc` as last time if nothing has changed.
+    pub fn commit(&mut self) -> Arc<Snapshot> {
+        if let Some(snapshot) = &self.commit_state.snapshot {
+            return snapshot.clone();
+        }
+        let stale: Vec<_> = self.meshes.values_mut().filter(|mesh| mesh.needs_bvh_update()).collect();
+        stale.into_par_iter().for_each(|mesh| _ = mesh.update_bvh());
+        if self.has_mipmaps {
+            self.make_mipmaps();
+        }
+
+        self.update_material_records();
+        self.update_light_records();
+        let mut instance_table = std::mem::take(&mut self.commit_state.instance_table);
+        if !self.commit_state.instances_are_valid {
+            instance_table.update(self);
+        }
+        let sky_texture = self.sky_texture.and_then(|texture| self.textures.handle(texture));
+        if self.commit_state.sampled_sky != sky_texture {
+            let image = self.sky_texture.map(|texture| &self.textures[texture]);
+            self.commit_state.sky = image.map(sky::SkyDistribution::of).unwrap_or_default();
+            self.commit_state.sampled_sky = sky_texture;
+        }
+        let sky = sky::sky_record(&self.sky, self.sky_texture);
+        // The daylight sky is smooth enough for BSDF sampling, so give all light samples to its sun.
+        let sky_fluence = if self.sky.kind == SkyKind::Daylight { 0.0 } else { self.commit_state.sky.fluence(&sky) };
+        let mut light_set = std::mem::take(&mut self.commit_state.light_set);
+        light_set.update(self, &mut instance_table, sky_fluence);
+
+        // Removed items leave placeholders, so that the others keep their indices.
+        static EMPTY_MESH: LazyLock<Arc<MeshData>> = LazyLock::new(Arc::default);
+        static EMPTY_PROCEDURAL: LazyLock<ProceduralShape> = LazyLock::new(ProceduralShape::placeholder);
+        let empty_texture = TextureData::new([0, 0], Format::Srgb8, &[]);
+        let snapshot = Arc::new(Snapshot {
+            instances: instance_table.instances.clone(),
+            tlas: instance_table.tlas.clone(),
+            planes: instance_table.planes.clone(),
+            meshes: self.meshes.slots().map(|mesh| mesh.map_or(&*EMPTY_MESH, |mesh| mesh.data()).clone()).collect(),
+            procedurals: self
+                .procedurals
+                .slots()
+                .map(|shape| shape.unwrap_or(&EMPTY_PROCEDURAL).data.clone())
+                .collect(),
+            materials: self.commit_state.materials.clone(),
+            textures: self.textures.slots().map(|texture| texture.unwrap_or(&empty_texture).clone()).collect(),
+            lights: light_set.table.clone(),
+            sky,
+            sky_cdf: self.commit_state.sky.cdf.clone(),
+        });
+        debug_assert_eq!(snapshot.validate(&mut self.commit_state.validated), Ok(()));
+        self.commit_state.snapshot = Some(snapshot.clone());
+        self.commit_state.instance_table = instance_table;
+        self.commit_state.instances_are_valid = true;
+        self.commit_state.light_set = light_set;
+        snapshot
+    }
+
+    fn make_mipmaps(&mut self) {
+        let bindings = self.materials.values().flat_map(|material| material.textures());
+        // Traversal reads an opacity at full resolution.
+        let filtered = bindings.filter(|&(input, _)| input != Input::Opacity).map(|(_, binding)| binding.texture);
+        let missing: BTreeSet<_> = filtered.filter(|&texture| self.textures[texture].lacks_mipmaps()).collect();
+        let mipmapped: Vec<_> = missing.par_iter().map(|&texture| self.textures[texture].mipmapped()).collect();
+        for (texture, mipmapped) in missing.into_iter().zip(mipmapped) {
+            self.textures[texture] = mipmapped;
+        }
+    }
+
+    fn update_material_records(&mut self) {
+        let state = &mut self.commit_state;
+        if std::mem::replace(&mut state.materials_are_valid, true) {
+            return;
+        }
+        let record = |desc| materials::material_record(desc, &self.textures);
+        let records: Arc<[Material]> =
+            self.materials.slots().map(|desc| desc.map_or(Material::new(Bsdf::Black), record)).collect();
+        // Only a node that is added or changed can use a new material, and that has invalidated the instances already.
+        let instance_data = |record: &Material| (record.emits(), instance_flags(record));
+        if records.iter().zip(&*state.materials).any(|(new, old)| instance_data(new) != instance_data(old)) {
+            state.instances_are_valid = false;
+        }
+        state.materials = records;
+    }
+
+    fn update_light_records(&mut self) {
+        let state = &mut self.commit_state;
+        if std::mem::replace(&mut state.punctual_lights_are_valid, true) {
+            return;
+        }
+        state.punctual_lights.clear();
+        for light in self.punctual_lights.values() {
+            punctual::append_records(light.node, &light.desc, &mut state.punctual_lights);
+        }
+    }
+
+    /// Valid during a commit, once the material records are up to date.
+    #[inline]
+    fn material_record(&self, material: u32) -> &Material {
+        &self.commit_state.materials[material as usize]
+    }
+
+    pub fn is_committed(&self) -> bool {
+        self.commit_state.snapshot.is_some()
+    }
+
+    /// The owner of each instance in the last snapshot. Valid only if there has been no edit since the commit.
+    pub fn instance_owners(&self) -> Vec<Option<InstanceOwner>> {
+        let nodes = &self.graph.nodes;
+        let owner = |index: u32| {
+            let is_fractured = nodes.get(index)?.debris.is_some();
+            let instancer_index = nodes[index].instancer_index;
+            Some(InstanceOwner { node: nodes.handle(self.owner_of(index))?, is_fractured, instancer_index })
+        };
+        (0..nodes.slot_count()).map(owner).collect()
+    }
+}
+
+/// The fixed-point CDF of a `DiscreteDistribution` proportional to `weights`. Every positive weight gets a non-zero
+/// probability, however small it is. If none is positive, the distribution is uniform.
+fn build_cdf(weights: &[f64]) -> Vec<u32> {
+    let (sum, positive) =
+        weights.iter().fold((0.0, 0), |(sum, count), &weight| (sum + weight, count + u32::from(weight > 0.0)));
+    if positive == 0 {
+        return (0..=weights.len() as u64)
+            .map(|index| (index * u64::from(CDF_TOTAL) / weights.len().max(1) as u64) as u32)
+            .collect();
+    }
+    let mut cdf = vec![0];
+    let mut running = 0.0;
+    let mut reserved = 0;
+    for &weight in weights {
+        running += weight;
+        reserved += u32::from(weight > 0.0);
+        cdf.push((running / sum * f64::from(CDF_TOTAL - positive)) as u32 + reserved);
+    }
+    cdf
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cdf_is_exact_and_keeps_every_positive_weight() {
+        assert_eq!(
+            build_cdf(&[1.0, 0.0, 1e-30, 1.0]),
+            [0, CDF_TOTAL / 2 - 1, CDF_TOTAL / 2 - 1, CDF_TOTAL / 2, CDF_TOTAL]
+        );
+        assert_eq!(build_cdf(&[0.0, 0.0]), [0, CDF_TOTAL / 2, CDF_TOTAL]);
+    }
+}

@@ -1,0 +1,95 @@
+//! Editing lights and the sky.
+
+use super::{EditError, EditResult, find};
+use crate::description::{LightDesc, SkyDesc};
+use crate::scene::{PunctualLight, World};
+use crate::{Handle, skies};
+use std::mem::replace;
+use tandem_tiles::TextureData;
+
+impl World {
+    pub fn lights(&self) -> Vec<Handle> {
+        self.punctual_lights.iter().filter_map(|(index, _)| self.punctual_lights.handle(index)).collect()
+    }
+
+    fn new_light(&self, node: Option<Handle>, desc: LightDesc<Handle>) -> EditResult<PunctualLight> {
+        desc.check().map_err(EditError::Invalid)?;
+        let profile = desc.profile.map(|texture| self.image(texture)).transpose()?.map(|(index, _)| index);
+        let node = node.map(|node| self.node_index(node)).transpose()?;
+        Ok(PunctualLight { node, desc: desc.with_profile(profile) })
+    }
+
+    pub fn add_light(&mut self, node: Option<Handle>, desc: LightDesc<Handle>) -> EditResult<Handle> {
+        let light = self.new_light(node, desc)?;
+        self.commit_state.invalidate_lights();
+        Ok(self.punctual_lights.insert(light))
+    }
+
+    pub fn set_light(&mut self, light: Handle, node: Option<Handle>, desc: LightDesc<Handle>) -> EditResult {
+        let index = find(&self.punctual_lights, light, "light")?;
+        let light = self.new_light(node, desc)?;
+        self.replace_light(index, light);
+        Ok(())
+    }
+
+    /// `light` must have been checked.
+    pub fn replace_light(&mut self, index: u32, light: PunctualLight) {
+        if self.punctual_lights[index] != light {
+            self.punctual_lights[index] = light;
+            self.commit_state.invalidate_lights();
+        }
+    }
+
+    pub fn remove_light(&mut self, light: Handle) -> EditResult {
+        self.punctual_lights.remove(find(&self.punctual_lights, light, "light")?);
+        self.commit_state.invalidate_lights();
+        Ok(())
+    }
+
+    pub fn sky(&self) -> &SkyDesc {
+        &self.sky
+    }
+
+    /// Sets a uniform or a procedural sky, which must have been checked.
+    pub fn set_sky(&mut self, sky: SkyDesc) {
+        if sky != self.sky {
+            match skies::generate(&sky) {
+                Some(image) => self.set_sky_with_image(sky, image),
+                None => self.replace_sky(sky, None),
+            }
+        }
+    }
+
+    /// Sets a sky and its environment map, which is removed with it.
+    pub fn set_sky_with_image(&mut self, sky: SkyDesc, image: TextureData) {
+        let texture = self.add_texture(image).index;
+        self.set_sky_with_own_texture(sky, texture);
+    }
+
+    /// Like [`Self::set_sky_with_image`], for an image that has been added already.
+    pub fn set_sky_with_own_texture(&mut self, sky: SkyDesc, texture: u32) {
+        self.replace_sky(sky, Some(texture));
+        self.owns_sky_texture = true;
+    }
+
+    /// Sets a sky whose environment map stays in the world when the sky is replaced.
+    pub fn set_sky_with_shared_texture(&mut self, sky: SkyDesc, texture: Handle) -> EditResult {
+        let (texture, _) = self.image(texture)?;
+        self.replace_sky(sky, Some(texture));
+        Ok(())
+    }
+
+    fn replace_sky(&mut self, sky: SkyDesc, texture: Option<u32>) {
+        let old_texture = replace(&mut self.sky_texture, texture);
+        if sky != self.sky || texture != old_texture {
+            self.commit_state.invalidate();
+        }
+        self.sky = sky;
+        if texture != old_texture
+            && replace(&mut self.owns_sky_texture, false)
+            && let Some(old_texture) = old_texture
+        {
+            self.textures.remove(old_texture);
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! Scene statistics and bounds.
+
+use super::World;
+use crate::Affine;
+use tandem_bvh::Aabb;
+use tandem_kernels::instance::Shape;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Summary {
+    /// Counted per instance, as is `degenerate_triangles`.
+    pub triangles: u64,
+    pub degenerate_triangles: u64,
+    pub stored_triangles: u64,
+    /// Triangles, analytic shapes, and the primitives that procedural shapes are equivalent to.
+    pub primitives: u64,
+    pub instances: usize,
+    pub meshes: usize,
+    pub textures: usize,
+    /// Tight around meshes and spheres, and loose around other shapes. Infinite planes are left out.
+    pub bounds: Aabb,
+}
+
+impl World {
+    /// Cheap world-space bounds of a shape, from its transformed box. Loose for a rotated mesh.
+    #[inline]
+    pub(crate) fn loose_bounds(&self, shape: Shape, to_world: &Affine) -> Aabb {
+        match shape {
+            Shape::Mesh(mesh) if !self.meshes[mesh].bounds.is_empty() => {
+                to_world.transform_bounds(self.meshes[mesh].bounds)
+            }
+            Shape::Sphere => to_world.unit_sphere_bounds(),
+            Shape::Solid(solid) => to_world
+                .transform_bounds(Aabb { min: (-solid.half_extents()).into(), max: solid.half_extents().into() }),
+            Shape::Procedural(procedural) => to_world.transform_bounds(self.procedurals[procedural].bounds),
+            _ => Aabb::EMPTY,
+        }
+    }
+
+    pub fn summary(&self) -> Summary {
+        let mut summary = Summary {
+            triangles: 0,
+            degenerate_triangles: 0,
+            stored_triangles: self.meshes.values().map(|mesh| mesh.data().triangles.len() as u64).sum(),
+            primitives: 0,
+            instances: 0,
+            meshes: self.meshes.len(),
+            textures: self.textures.len() - usize::from(self.sky.kind.is_procedural()),
+            bounds: Aabb::EMPTY,
+        };
+        for (renderable, to_world) in self.shown_renderables() {
+            let mut bounds = self.loose_bounds(renderable.shape, &to_world);
+            if let Shape::Mesh(mesh) = renderable.shape {
+                let mesh = &self.meshes[mesh];
+                summary.triangles += mesh.data().triangles.len() as u64;
+                summary.degenerate_triangles += mesh.degenerate_triangles;
+                // Visit the vertices only if the loose bounds would grow the scene's.
+                if summary.bounds.union(bounds) != summary.bounds {
+                    let points =
+                        mesh.data().vertices.iter().map(|vertex| to_world.transform_point(vertex.position.cast()));
+                    bounds = Aabb::from_points(points.map(|point| point.cast::<f32>().into()));
+                }
+            }
+            summary.primitives = summary.primitives.saturating_add(match renderable.shape {
+                Shape::Mesh(mesh) => self.meshes[mesh].data().triangles.len() as u64,
+                Shape::Procedural(procedural) => self.procedurals[procedural].primitives.round() as u64,
+                _ => 1,
+            });
+            summary.instances += 1;
+            summary.bounds = summary.bounds.union(bounds);
+        }
+        summary
+    }
+
+    /// The bounds for a camera to frame. Never empty, nor a single point.
+    pub fn framing_bounds(&self) -> Aabb {
+        let bounds = self.summary().bounds;
+        if bounds.is_empty() || bounds.min == bounds.max { Aabb { min: [-1.0; 3], max: [1.0; 3] } } else { bounds }
+    }
+
+    /// Half the diagonal of the scene's bounds. Flat meshes count only if there is nothing else, since a floor is often
+    /// huge.
+    pub fn radius(&self) -> f32 {
+        self.radius_of(
+            self.shown_renderables()
+                .map(|(renderable, to_world)| (renderable.shape, self.loose_bounds(renderable.shape, &to_world))),
+        )
+    }
+
+    pub(crate) fn radius_of(&self, shapes: impl Iterator<Item = (Shape, Aabb)>) -> f32 {
+        let mut all = Aabb::EMPTY;
+        let mut non_flat = Aabb::EMPTY;
+        for (shape, bounds) in shapes {
+            all = all.union(bounds);
+            if !matches!(shape, Shape::Mesh(mesh) if self.meshes[mesh].bounds.extent().contains(&0.0)) {
+                non_flat = non_flat.union(bounds);
+            }
+        }
+        let radius = |bounds: Aabb| 0.5 * nalgebra::Vector3::from(bounds.extent()).norm();
+        [non_flat, all].map(radius).into_iter().find(|radius| radius.is_normal()).unwrap_or(1.0)
+    }
+}

@@ -1,0 +1,97 @@
+//! Queries for the editor, and the outline that maps each node, light and material back to the scene file's text.
+
+use super::World;
+use crate::Affine;
+use crate::description::{LightKind, light};
+use nalgebra::Vector3;
+use std::collections::BTreeMap;
+use tandem_bvh::Aabb;
+use tandem_kernels::instance::Shape;
+
+#[derive(Default)]
+pub struct Outline {
+    /// All three are indexed like the world's own arenas. Unnamed materials are left out.
+    pub nodes: Vec<NodeItem>,
+    pub lights: Vec<LightItem>,
+    pub materials: BTreeMap<u32, String>,
+    /// For each instancer node, the scene file's materials that its scattered copies or tiles use.
+    pub instancer_materials: BTreeMap<u32, Vec<u32>>,
+}
+
+pub struct NodeItem {
+    pub name: String,
+    /// Position among its siblings in the text. Unused if it has an `owner`.
+    pub index: usize,
+    /// For a node of an imported model, the scene file's node that references the model.
+    pub owner: Option<u32>,
+}
+
+#[derive(Clone, Copy)]
+pub struct LightItem {
+    pub node: Option<u32>,
+    /// Position in its `lights` list. `None` for a light of an imported model.
+    pub index: Option<usize>,
+}
+
+impl LightItem {
+    pub fn is_from_model(&self) -> bool {
+        self.index.is_none()
+    }
+}
+
+impl World {
+    pub fn parent_of(&self, node: u32) -> Option<u32> {
+        self.graph.nodes[node].parent
+    }
+
+    /// The node's children, without an instancer's generated ones, which loading adds last.
+    pub fn children_of(&self, node: u32) -> &[u32] {
+        let children = &self.graph.nodes[node].children;
+        &children[..children.partition_point(|&child| self.graph.nodes[child].instancer_index.is_none())]
+    }
+
+    pub fn is_node_visible(&self, node: u32) -> bool {
+        self.graph.nodes[node].is_visible
+    }
+
+    /// The node's world transform, or the identity for `None` (the root).
+    pub fn to_world(&self, node: Option<u32>) -> Affine {
+        node.map_or(Affine::IDENTITY, |node| self.graph.nodes[node].to_world)
+    }
+
+    /// Where a point or a spot is in the world. `None` for a sun, and for a light that is hidden.
+    pub fn light_position(&self, light: u32) -> Option<Vector3<f64>> {
+        let light = self.punctual_lights.get(light)?;
+        if light.desc.kind == LightKind::Sun || light.node.is_some_and(|node| !self.graph.nodes[node].is_shown) {
+            return None;
+        }
+        Some(self.to_world(light.node).transform_point(light.desc.params.vector(&light::POSITION)))
+    }
+
+    /// Indices of the materials that the node's shape uses.
+    pub fn materials_of_node(&self, node: u32) -> Vec<u32> {
+        self.graph.nodes[node].renderable.iter().flat_map(|renderable| self.material_indices(renderable)).collect()
+    }
+
+    /// Indices of the materials that the node's scattered copies or tiles use.
+    pub fn materials_of_instances(&self, node: u32) -> &[u32] {
+        self.outline.instancer_materials.get(&node).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn has_mesh(&self, node: u32) -> bool {
+        self.graph.nodes[node].renderable.is_some_and(|renderable| matches!(renderable.shape, Shape::Mesh(_)))
+    }
+
+    /// World-space bounds of a node's subtree, or of the whole scene for `None`. Empty for an infinite plane.
+    pub fn bounds_of(&self, node: Option<u32>) -> Aabb {
+        let Some(node) = node else { return self.framing_bounds() };
+        let renderables = self
+            .graph
+            .subtree(node)
+            .into_iter()
+            .filter_map(|descendant| self.graph.nodes[descendant].placed_renderable());
+        renderables
+            .map(|(renderable, to_world)| self.loose_bounds(renderable.shape, &to_world))
+            .fold(Aabb::EMPTY, Aabb::union)
+    }
+}
