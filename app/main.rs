@@ -11,8 +11,6 @@ mod frame_names;
 mod signals;
 mod startup;
 mod stats;
-#[cfg(feature = "window")]
-mod window;
 
 use clap::Parser;
 use flags::Flags;
@@ -29,7 +27,7 @@ fn main() -> ExitCode {
     console::eprint(&format!("error: {error:#}"));
     #[cfg(feature = "window")]
     if flags.command.is_none() && flags.screenshot.is_none() && console::is_detached() {
-        window::show_error(&format!("{error:#}"));
+        tandem_viewer::show_error(&format!("{error:#}"));
     }
     ExitCode::FAILURE
 }

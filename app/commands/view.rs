@@ -2,14 +2,15 @@
 
 use crate::flags::Flags;
 use crate::stats::{self, StatsFile};
-use crate::{allocator, console, signals, window};
+use crate::{allocator, console, signals};
 use anyhow::Result;
 use tandem::Monitor;
 use tandem_output::Guard;
+use tandem_viewer as viewer;
 
-fn options(flags: &Flags) -> Result<window::Options> {
+fn options(flags: &Flags) -> Result<viewer::Options> {
     let setup = &flags.setup;
-    Ok(window::Options {
+    Ok(viewer::Options {
         scene: setup.scene.clone(),
         start_time: flags.shot.at,
         target_fps: flags.target_fps,
@@ -20,7 +21,7 @@ fn options(flags: &Flags) -> Result<window::Options> {
         ui_scale: flags.ui_scale,
         has_terminal: !console::is_detached(),
         catch_signals: signals::stop_token,
-        setup: window::Setup {
+        setup: viewer::Setup {
             camera: setup.camera.clone(),
             settings: setup.settings()?,
             seed: setup.seed,
@@ -35,10 +36,10 @@ fn options(flags: &Flags) -> Result<window::Options> {
 }
 
 pub fn run(flags: &Flags) -> Result<()> {
-    window::check_display()?;
+    viewer::check_display()?;
     // The scene's other input files are not known yet, so this is checked again on exit.
     StatsFile::claim(flags.stats.as_deref(), &mut Guard::protecting(&flags.setup.scene))?;
-    let mut summary = window::open(&options(flags)?)?;
+    let mut summary = viewer::open(&options(flags)?)?;
 
     let mut stats = stats::work_to_json(&summary.work, summary.load_time);
     stats["motion"] = stats::timings_to_json(&summary.motion);

@@ -1,10 +1,10 @@
 //! Editors for scene-wide settings: the sky, new lights, the lens, the film and background renders.
 
-use super::UiState;
 use super::fields::FieldKind::*;
 use super::fields::{Field, Form, combo_box, edit_field, row};
-use crate::window::actions::{Action, DialogKind, UiToggle};
-use crate::window::app::Viewer;
+use crate::actions::{Action, DialogKind, UiToggle};
+use crate::ui_state::UiState;
+use crate::viewer::Viewer;
 use egui::{DragValue, Ui};
 use tandem_formats::document::{self, DocPath};
 use tandem_world::limits;

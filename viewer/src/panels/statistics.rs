@@ -1,14 +1,13 @@
 //! The statistics overlay: a frame time graph, stage times and per-device figures.
 
-use crate::window::actions::Action;
-use crate::window::app::App;
-use crate::window::debug_views::{HEAT_COLORS, MAX_HEAT_STEPS, ViewMode, device_color};
+use crate::actions::Action;
+use crate::app::App;
+use crate::debug_views::{HEAT_COLORS, MAX_HEAT_STEPS, ViewMode, device_color};
+use crate::frame_history::{FrameHistory, HISTORY_FRAMES};
 use egui::{Color32, Grid, Rect, Sense, Ui, pos2, vec2};
-use std::collections::VecDeque;
 use std::time::Duration;
-use tandem_renderer::{DeviceStats, DisplayImage, FrameTimes, device_stats};
+use tandem_renderer::{FrameTimes, device_stats};
 
-const HISTORY_FRAMES: usize = 120;
 /// The number of recent frames that the figures are averaged over.
 const AVERAGED_FRAMES: usize = 15;
 /// A stage of a frame: its name, its colour, and how to read its time.
@@ -20,17 +19,6 @@ const STAGES: [Stage; 5] = [
     ("trace", 0x2f_8fff, |times| times.trace),
     ("develop", 0xff_9f1c, |times| times.post),
 ];
-
-/// The stage times and device statistics of recent frames, newest first.
-#[derive(Default)]
-pub struct FrameHistory(VecDeque<(FrameTimes, Vec<DeviceStats>)>);
-
-impl FrameHistory {
-    pub fn record(&mut self, image: &DisplayImage) {
-        self.0.push_front((image.times, image.device_stats.clone()));
-        self.0.truncate(HISTORY_FRAMES);
-    }
-}
 
 fn color(packed: u32) -> Color32 {
     let [_, red, green, blue] = packed.to_be_bytes();
@@ -47,8 +35,8 @@ pub fn show(ui: &mut Ui, app: &App, actions: &mut Vec<Action>) {
     graph(ui, &app.frame_history, viewer.frame_controller.budget().unwrap_or_default());
     let mut times = FrameTimes::default();
     let mut device_stats = Vec::new();
-    let count = app.frame_history.0.len().clamp(1, AVERAGED_FRAMES);
-    for (frame_times, frame_stats) in app.frame_history.0.iter().take(AVERAGED_FRAMES) {
+    let count = app.frame_history.newest_first().len().clamp(1, AVERAGED_FRAMES);
+    for (frame_times, frame_stats) in app.frame_history.newest_first().take(AVERAGED_FRAMES) {
         times += *frame_times;
         device_stats::add(&mut device_stats, frame_stats);
     }
@@ -105,7 +93,7 @@ fn graph(ui: &mut Ui, history: &FrameHistory, budget: Duration) {
     let (area, _) = ui.allocate_exact_size(vec2(2.0 * HISTORY_FRAMES as f32, 64.0), Sense::hover());
     let painter = ui.painter_at(area);
     painter.rect_filled(area, 0.0, Color32::from_gray(10));
-    for (age, (times, _)) in history.0.iter().enumerate() {
+    for (age, (times, _)) in history.newest_first().enumerate() {
         let right = area.right() - 2.0 * age as f32;
         let mut bottom = area.bottom();
         for (_, tint, time) in STAGES {

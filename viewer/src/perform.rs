@@ -1,13 +1,13 @@
 //! Carries out the user's actions.
 
-use super::actions::{Action, DialogKind, Selection, UiToggle};
-use super::app::App;
-use super::debug_views::ViewMode;
-use super::dialog::Dialog;
-use super::editor::{Document, DocumentOrigin, Editor};
-use super::options::{Options, Setup};
-use super::screen::Screen;
-use super::screenshot::{self, BackgroundRender, BackgroundRenderOptions};
+use crate::actions::{Action, DialogKind, Selection, UiToggle};
+use crate::app::App;
+use crate::debug_views::ViewMode;
+use crate::dialog::Dialog;
+use crate::editor::{Document, DocumentOrigin, Editor};
+use crate::options::{Options, Setup};
+use crate::screen::Screen;
+use crate::screenshot::{self, BackgroundRender, BackgroundRenderOptions};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use std::path::PathBuf;
 use tandem_formats::document::{self, DocPath};

@@ -1,6 +1,6 @@
 //! Debug views: which device rendered each tile, and the traversal cost of each camera ray.
 
-use super::screen::blend;
+use crate::screen::blend;
 use rayon::prelude::*;
 use tandem_kernels::frame::{Frame, TILE_SIZE};
 use tandem_kernels::ray_cast;

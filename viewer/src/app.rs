@@ -1,17 +1,20 @@
 //! The window's state, and how it receives loaded worlds and rendered frames.
 
-use super::actions::Selection;
-use super::camera_controller::{CameraController, CameraInput};
-use super::debug_views::{self, ViewMode};
-use super::dialog::Dialog;
-use super::editor::{DocumentOrigin, Editor, LoadResult, Message};
-use super::frame_controller::FrameController;
-use super::input::InputFrame;
-use super::options::{Options, Summary};
-use super::panels::{FrameHistory, UiOutput, UiState};
-use super::screen::Screen;
-use super::screenshot::BackgroundRender;
-use super::title::Title;
+use crate::actions::Selection;
+use crate::camera_controller::{CameraController, CameraInput};
+use crate::debug_views::{self, ViewMode};
+use crate::dialog::Dialog;
+use crate::editor::{DocumentOrigin, Editor, Message};
+use crate::frame_controller::FrameController;
+use crate::frame_history::FrameHistory;
+use crate::input::InputFrame;
+use crate::loader::LoadResult;
+use crate::options::{Options, Summary};
+use crate::screen::Screen;
+use crate::screenshot::BackgroundRender;
+use crate::title::Title;
+use crate::ui_state::{UiOutput, UiState};
+use crate::viewer::Viewer;
 use anyhow::{Result, anyhow};
 use egui::Pos2;
 use minifb::Key;
@@ -20,13 +23,10 @@ use std::sync::mpsc::{Receiver, channel};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 use tandem_api::Work;
-use tandem_bvh::{Hit, Ray};
 use tandem_kernels::frame::Frame;
-use tandem_kernels::surface::material_at;
 use tandem_output::console;
-use tandem_renderer::{DisplayImage, InstructionSet, InteractiveSession, Notify, Timings, device_stats};
+use tandem_renderer::{DisplayImage, InteractiveSession, Notify, Timings, device_stats};
 use tandem_tiles::{HostScene, Snapshot};
-use tandem_world::View;
 
 /// How often the progress of background work is redrawn.
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
@@ -67,52 +67,6 @@ struct CachedHeatMap {
     frame: Frame,
     pixels: Vec<u32>,
     size: [u32; 2],
-}
-
-/// A loaded world, with its camera and its render session.
-pub struct Viewer {
-    pub frame_controller: FrameController,
-    pub camera_controller: CameraController,
-    session: InteractiveSession,
-    pub device_names: Vec<String>,
-}
-
-impl Viewer {
-    pub fn view(&self) -> View {
-        self.camera_controller.view(&self.frame_controller.world).unwrap_or(self.frame_controller.scene_view())
-    }
-
-    /// Returns the hit, its world position and its material at a point of the viewport, with coordinates from 0 to 1.
-    pub fn pick(&self, point: Pos2) -> Option<(Hit, Vector3<f64>, u32)> {
-        let frame = self.frame_controller.last_request().1;
-        self.cast(frame.direction_through([point.x * frame.width as f32, point.y * frame.height as f32]).normalize())
-    }
-
-    /// Like `pick`, but along a unit direction from the camera. The hit's `instance` is replaced by the node that owns
-    /// it.
-    fn cast(&self, direction: Vector3<f32>) -> Option<(Hit, Vector3<f64>, u32)> {
-        let (snapshot, frame) = self.frame_controller.last_request();
-        let world = &self.frame_controller.world;
-        let scene = HostScene::new(snapshot);
-        let origin = frame.camera.position;
-        let hit = InstructionSet::detect()
-            .first_hit(&scene, Ray { origin: origin.into(), direction: direction.into(), t_max: f32::MAX })?;
-        let position = (origin + direction * hit.t).cast() + world.origin();
-        Some((Hit { instance: world.owner_of(hit.instance), ..hit }, position, material_at(scene.scene(), &hit)))
-    }
-
-    /// Returns the distance to the nearest surface below or ahead, if the scene has fractal terrain. Terrain has detail
-    /// at every scale, so no fixed camera speed suits it.
-    fn clearance(&self) -> Option<f64> {
-        if !self.frame_controller.world.has_terrain() {
-            return None;
-        }
-        let directions = [-self.view().up, self.view().forward];
-        directions
-            .into_iter()
-            .filter_map(|direction| Some(f64::from(self.cast(direction.cast())?.0.t)))
-            .reduce(f64::min)
-    }
 }
 
 impl<'a> App<'a> {

@@ -1,8 +1,8 @@
 //! Decides when to submit a frame to the render session, and at what scene time.
 
-use super::camera_controller::CameraController;
-use super::editor::LoadResult;
-use super::options::Options;
+use crate::camera_controller::CameraController;
+use crate::loader::LoadResult;
+use crate::options::Options;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};

@@ -1,7 +1,7 @@
 //! Translates minifb's keyboard and mouse input into egui events and, while no text is being typed, into shortcuts and
 //! held keys.
 
-use super::desktop::ButtonEvent;
+use crate::desktop::ButtonEvent;
 use egui::{Event, Modifiers, MouseWheelUnit, PointerButton, Pos2, TouchPhase, vec2};
 use minifb::{InputCallback, Key, MouseButton, MouseMode, Window};
 use std::collections::HashSet;

@@ -1,6 +1,6 @@
 //! Loads a world on a background thread, so that the window stays responsive.
 
-use crate::window::options::Setup;
+use crate::options::Setup;
 use anyhow::{Context, Result, anyhow};
 use std::path::PathBuf;
 use std::sync::Arc;

@@ -1,9 +1,9 @@
 //! The menu bar.
 
-use crate::window::actions::{Action, DialogKind, UiToggle};
-use crate::window::app::App;
-use crate::window::debug_views::ViewMode;
-use crate::window::editor::{BUILT_IN, DocumentOrigin};
+use crate::actions::{Action, DialogKind, UiToggle};
+use crate::app::App;
+use crate::debug_views::ViewMode;
+use crate::editor::{BUILT_IN, DocumentOrigin};
 use egui::{Align, Button, Layout, MenuBar, Ui};
 
 pub fn show(ui: &mut Ui, app: &App, actions: &mut Vec<Action>) {

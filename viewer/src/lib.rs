@@ -1,5 +1,5 @@
-//! The interactive window. The main thread reads input, animates the scene and presents frames. Other threads load
-//! scenes and render.
+//! Internal to tandem: the interactive window and its editor. The main thread reads input, animates the scene and
+//! presents frames. Other threads load scenes and render.
 
 mod actions;
 mod app;
@@ -9,13 +9,18 @@ mod desktop;
 mod dialog;
 mod editor;
 mod frame_controller;
+mod frame_history;
 mod input;
+mod loader;
+mod new_files;
 mod options;
 mod panels;
 mod perform;
 mod screen;
 mod screenshot;
 mod title;
+mod ui_state;
+mod viewer;
 
 pub use options::{Options, Setup, Summary};
 pub use screen::{check_display, show_error};
@@ -26,6 +31,7 @@ use app::App;
 use screen::Screen;
 use std::time::{Duration, Instant};
 use tandem_output::console;
+use ui_state::UiOutput;
 
 /// Input is read at this interval, and whenever a frame arrives.
 const TICK: Duration = Duration::from_millis(10);
@@ -71,7 +77,7 @@ fn run(app: &mut App, screen: &mut Screen, is_interrupted: impl Fn() -> bool) ->
     let mut needs_layout = true;
     while screen.is_open() && !is_interrupted() && !app.is_quitting {
         let input = screen.read_input();
-        let mut ui_output = panels::UiOutput::default();
+        let mut ui_output = UiOutput::default();
         let mut needs_painting = needs_layout || screen.is_layout_due() || !input.events.is_empty();
         if needs_painting {
             screen.lay_out(&input, |ui| panels::show(ui, app, &mut ui_output));

@@ -3,7 +3,7 @@
 use super::fields::FieldKind::*;
 use super::fields::{Field, Form, combo_box, row};
 use super::outliner::light_name;
-use crate::window::actions::{Action, Selection};
+use crate::actions::{Action, Selection};
 use egui::Ui;
 use tandem_formats::document::{self, DocPath};
 use tandem_formats::outline;

@@ -1,7 +1,7 @@
 //! User actions, and their keyboard shortcuts.
 
-use super::debug_views::ViewMode;
-use super::editor::DocumentOrigin;
+use crate::debug_views::ViewMode;
+use crate::editor::DocumentOrigin;
 use egui::{Modifiers, Pos2};
 use minifb::Key;
 use tandem_formats::document::DocPath;

@@ -1,7 +1,8 @@
 //! Viewport overlays: a marker for each light, and the selection's bounding box and translation gizmo.
 
-use crate::window::actions::{Action, Selection};
-use crate::window::app::{App, Viewer};
+use crate::actions::{Action, Selection};
+use crate::app::App;
+use crate::viewer::Viewer;
 use egui::{Color32, Painter, Pos2, Rect, Sense, Stroke, Ui, Vec2};
 use nalgebra::Vector3;
 use tandem_formats::document::{self, DocPath};

@@ -2,8 +2,8 @@
 
 use super::Message;
 use super::draft::Draft;
-use super::loader::SceneSource;
-use crate::window::screenshot::{new_file, unused_file};
+use crate::loader::SceneSource;
+use crate::new_files::{new_file, unused_file};
 use anyhow::{Context, Result, ensure};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;

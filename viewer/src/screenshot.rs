@@ -1,32 +1,20 @@
 //! Saves the view, either as it is displayed or rendered afresh in the background.
 
-use super::editor::Document;
-use super::options::Setup;
+use crate::editor::Document;
+use crate::new_files::unused_file;
+use crate::options::Setup;
 use anyhow::{Result, anyhow};
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::thread::{self, JoinHandle};
 use tandem_api::{ErrorKind, Monitor, Still, internal};
-use tandem_output::{Guard, Output, console, first_free};
+use tandem_output::{Output, console};
 use tandem_renderer::{DeviceChoice, DisplayImage};
 use tandem_world::settings::Settings;
 use tandem_world::{View, limits};
 
 const FEWER_SAMPLES: &str = "with fewer samples than were asked for";
-
-/// Reserves a file that does not exist yet, and so cannot be an input. If it appears in the meantime, it is not
-/// overwritten.
-pub fn new_file(path: &Path) -> Result<Output> {
-    Ok(Guard::default().claim(path, "saving")?.only_if_new())
-}
-
-/// Reserves the first unused name in the current folder, or else in the home folder: a double-clicked program may start
-/// in a folder that the user cannot write to.
-pub fn unused_file(name: impl Fn(u64) -> String) -> Result<Output> {
-    let in_folder = |folder: &Path| new_file(&first_free(|number| folder.join(name(number))));
-    in_folder(Path::new("")).or_else(|error| std::env::home_dir().map_or(Err(error), |home| in_folder(&home)))
-}
 
 fn write_screenshot(write: impl FnOnce(&Output) -> Result<()>) -> Result<String> {
     let output = unused_file(|number| format!("tandem-{number:04}.png"))?;

@@ -1,6 +1,6 @@
 //! Editor widgets for each kind of value in a scene's text.
 
-use crate::window::actions::Action;
+use crate::actions::Action;
 use egui::ecolor::{gamma_u8_from_linear_f32, linear_f32_from_gamma_u8};
 use egui::{ComboBox, DragValue, Slider, SliderClamping, TextEdit, Ui, vec2};
 use tandem_formats::document::{self, DocPath};

@@ -1,7 +1,7 @@
 //! The OS window: reads its input, and composites the panels over the rendered image.
 
-use super::desktop::{self, Desktop};
-use super::input::{Input, InputFrame};
+use crate::desktop::{self, Desktop};
+use crate::input::{Input, InputFrame};
 use anyhow::{Result, anyhow, ensure};
 use egui::{ClippedPrimitive, Context, RawInput, Rect, TexturesDelta, Ui, ViewportId, vec2};
 use egui_software_backend::{BufferMutRef, ColorFieldOrder, EguiSoftwareRender};

@@ -1,6 +1,6 @@
 //! Native file dialogs, run on another thread so that the window stays responsive.
 
-use super::actions::DialogKind;
+use crate::actions::DialogKind;
 use anyhow::{Result, ensure};
 use rfd::FileDialog;
 use std::path::{Path, PathBuf};

@@ -3,15 +3,13 @@
 
 mod document;
 mod draft;
-mod loader;
 mod watcher;
 
 pub use document::{BUILT_IN, Document, DocumentOrigin};
-pub use loader::LoadResult;
 
-use super::frame_controller::FrameController;
-use super::options::Setup;
-use loader::{LoadJob, Loader};
+use crate::frame_controller::FrameController;
+use crate::loader::{LoadJob, LoadResult, Loader};
+use crate::options::Setup;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;

@@ -1,6 +1,6 @@
 //! The outliner: a list of the scene's lights and nodes.
 
-use crate::window::actions::{Action, Selection};
+use crate::actions::{Action, Selection};
 use egui::{Button, ScrollArea, Ui};
 use tandem_world::World;
 use tandem_world::description::LightKind;

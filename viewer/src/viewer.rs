@@ -1,0 +1,56 @@
+//! A loaded world, with its camera and its render session.
+
+use crate::camera_controller::CameraController;
+use crate::frame_controller::FrameController;
+use egui::Pos2;
+use nalgebra::Vector3;
+use tandem_bvh::{Hit, Ray};
+use tandem_kernels::surface::material_at;
+use tandem_renderer::{InstructionSet, InteractiveSession};
+use tandem_tiles::HostScene;
+use tandem_world::View;
+
+pub struct Viewer {
+    pub frame_controller: FrameController,
+    pub camera_controller: CameraController,
+    pub session: InteractiveSession,
+    pub device_names: Vec<String>,
+}
+
+impl Viewer {
+    pub fn view(&self) -> View {
+        self.camera_controller.view(&self.frame_controller.world).unwrap_or(self.frame_controller.scene_view())
+    }
+
+    /// Returns the hit, its world position and its material at a point of the viewport, with coordinates from 0 to 1.
+    pub fn pick(&self, point: Pos2) -> Option<(Hit, Vector3<f64>, u32)> {
+        let frame = self.frame_controller.last_request().1;
+        self.cast(frame.direction_through([point.x * frame.width as f32, point.y * frame.height as f32]).normalize())
+    }
+
+    /// Like `pick`, but along a unit direction from the camera. The hit's `instance` is replaced by the node that owns
+    /// it.
+    fn cast(&self, direction: Vector3<f32>) -> Option<(Hit, Vector3<f64>, u32)> {
+        let (snapshot, frame) = self.frame_controller.last_request();
+        let world = &self.frame_controller.world;
+        let scene = HostScene::new(snapshot);
+        let origin = frame.camera.position;
+        let hit = InstructionSet::detect()
+            .first_hit(&scene, Ray { origin: origin.into(), direction: direction.into(), t_max: f32::MAX })?;
+        let position = (origin + direction * hit.t).cast() + world.origin();
+        Some((Hit { instance: world.owner_of(hit.instance), ..hit }, position, material_at(scene.scene(), &hit)))
+    }
+
+    /// Returns the distance to the nearest surface below or ahead, if the scene has fractal terrain. Terrain has detail
+    /// at every scale, so no fixed camera speed suits it.
+    pub fn clearance(&self) -> Option<f64> {
+        if !self.frame_controller.world.has_terrain() {
+            return None;
+        }
+        let directions = [-self.view().up, self.view().forward];
+        directions
+            .into_iter()
+            .filter_map(|direction| Some(f64::from(self.cast(direction.cast())?.0.t)))
+            .reduce(f64::min)
+    }
+}
