@@ -123,12 +123,13 @@ pub struct SettingInfo {
     pub slot: fn(&mut Settings) -> Slot<'_>,
 }
 
-/// One setting of a layer, with its valid range if it is a number.
+/// One setting of a layer, with its valid range if it is a number. A real number also has that range in words, for
+/// errors.
 pub enum Slot<'a> {
     Switch(&'a mut Option<bool>),
     Count(&'a mut Option<u32>, RangeInclusive<u32>),
-    Float(&'a mut Option<f32>, RangeInclusive<f32>),
-    Double(&'a mut Option<f64>, RangeInclusive<f64>),
+    Float(&'a mut Option<f32>, RangeInclusive<f32>, &'static str),
+    Double(&'a mut Option<f64>, RangeInclusive<f64>, &'static str),
     Size(&'a mut Option<[u32; 2]>),
     Device(&'a mut Option<Device>),
     Mode(&'a mut Option<Mode>),
@@ -142,7 +143,7 @@ pub enum Slot<'a> {
 macro_rules! settings {
     ($(
         $(#[$doc:meta])*
-        $name:ident: $type:ty $(= $default:expr)?, $section:ident $field:literal, $slot:ident $(($range:expr))?;
+        $name:ident: $type:ty $(= $default:expr)?, $section:ident $field:literal, $slot:ident $(($($range:expr),+))?;
     )+) => {
         /// One layer of settings. `None` defers to the layer below.
         #[derive(Clone, Debug, Default, PartialEq)]
@@ -157,7 +158,7 @@ macro_rules! settings {
             pub const INFO: &[SettingInfo] = &[$(SettingInfo {
                 section: Section::$section,
                 field: $field,
-                slot: |settings| Slot::$slot(&mut settings.$name $(, $range)?),
+                slot: |settings| Slot::$slot(&mut settings.$name $($(, $range)+)?),
             }),+];
 
             /// Fills this layer's unset fields from `below`.
@@ -184,9 +185,9 @@ settings! {
     bounces: u32 = 8, Render "bounces", Count(BOUNCES);
     device: Device = Device::Auto, Render "device", Device;
     /// Frames per second of a sequence.
-    fps: f64 = 24.0, Render "fps", Double(limits::FPS);
+    fps: f64 = 24.0, Render "fps", Double(limits::FPS, "from 0.001 to 100000 frames a second");
     /// Shutter interval for motion blur, in seconds.
-    shutter: f64 = 0.0, Render "shutter", Double(SHUTTER);
+    shutter: f64 = 0.0, Render "shutter", Double(SHUTTER, "a number of 0 or more");
     /// Whether path guiding may be used.
     guiding: bool = true, Render "guiding", Switch;
     /// The texture budget, in MiB. It applies when the scene is loaded.
@@ -196,7 +197,7 @@ settings! {
     mode: Mode = Mode::Paths, Render "mode", Mode;
     denoise: bool = false, Render "denoise", Switch;
     /// The target of adaptive sampling, as a fraction of display white. Without one, every pixel gets every sample.
-    noise: f32, Render "noise", Float(NOISE);
+    noise: f32, Render "noise", Float(NOISE, "a noise from 0.00001 to 1");
     mipmaps: bool = false, Render "mipmaps", Switch;
     /// Path regularisation: roughens specular surfaces after a diffuse bounce.
     caustic_blur: bool = false, Render "caustic_blur", Switch;
@@ -206,10 +207,10 @@ settings! {
     /// Whether samples are splatted as discs.
     splatting: bool = false, Render "discs", Switch;
     /// In stops.
-    exposure: f32 = 0.0, Film "exposure", Float(EXPOSURE);
+    exposure: f32 = 0.0, Film "exposure", Float(EXPOSURE, "from -60 to 60 stops");
     auto_exposure: bool = false, Film "auto_exposure", Switch;
     /// The fraction of the light that bloom spreads.
-    bloom: f32 = 0.0, Film "glow", Float(BLOOM);
+    bloom: f32 = 0.0, Film "glow", Float(BLOOM, "a number from 0 to 1");
     tone: Tone = Tone::Neutral, Film "tone", Tone;
     /// A colour grade, applied after tone mapping.
     lut: Lut, Film "lut", Lut;
@@ -257,8 +258,8 @@ impl Settings {
         for SettingInfo { field, slot, .. } in Self::INFO {
             match slot(&mut layer) {
                 Slot::Count(&mut Some(value), range) => check_range(field, value, range)?,
-                Slot::Float(&mut Some(value), range) => check_range(field, value, range)?,
-                Slot::Double(&mut Some(value), range) => check_range(field, value, range)?,
+                Slot::Float(&mut Some(value), range, _) => check_range(field, value, range)?,
+                Slot::Double(&mut Some(value), range, _) => check_range(field, value, range)?,
                 Slot::Size(&mut Some(size)) => limits::check_image_size(size)?,
                 Slot::Mode(&mut Some(Mode::Occlusion(distance))) => {
                     check_range("reach", distance, 0.0..=*OCCLUSION_DISTANCE.end())?;

@@ -155,7 +155,7 @@ pub fn accumulate(render: &mut OfflineRender, path: &Path, expected: &PartMetada
 
     let Extent { columns, rows, samples } = metadata.extent();
     let mut count = 0;
-    let read = reader.read_rows(&mut |channel, [x, y], means| {
+    let read = reader.read_rows(|channel, [x, y], means| {
         let (plane, component) = channels[channel];
         render.add_means(plane, component, [columns.start + x, rows.start + y], means, &samples);
         count += means.len();

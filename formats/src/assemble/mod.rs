@@ -8,7 +8,6 @@ mod materials;
 mod meshes;
 mod nodes;
 mod procedural;
-mod settings;
 mod shapes;
 mod standalone;
 
@@ -75,7 +74,7 @@ pub fn scene(
 ) -> Result<World, Diagnostic> {
     let source = Source { path, text, lines: &LineIndex::of(text), cache: &options.cache };
     let scene = source.scene()?;
-    let settings = settings::read(source, &scene, &options.cache)?;
+    let settings = source.settings(&scene.render, scene.film.as_ref())?;
     let mut builder = WorldBuilder::new(&settings, options, warnings);
     if let Some(camera) = &scene.camera {
         animation::set_camera(&mut builder.world, source.parse(camera)?).map_err(|why| source.error(camera, why))?;

@@ -141,7 +141,7 @@ impl Reader {
     }
 
     /// Calls `on_row` with each run of values: its channel's index, its first pixel, and the values.
-    pub fn read_rows(self, on_row: &mut dyn FnMut(usize, [u32; 2], &[f32])) -> io::Result<()> {
+    pub fn read_rows(self, mut on_row: impl FnMut(usize, [u32; 2], &[f32])) -> io::Result<()> {
         let channels = self.header().channels.clone();
         let mut values = Vec::new();
         let chunks = self.0.all_chunks(true).map_err(flatten_error)?;

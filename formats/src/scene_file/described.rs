@@ -78,8 +78,16 @@ pub fn parse_params<'de, D: Deserializer<'de>>(
             read_param(self.0, name, map, &mut self.1)
         }
     }
-    let visitor = StructVisitor { fields, value: Params(params, ParamSet::default()) };
-    Ok(deserializer.deserialize_struct(fields.name, &fields.all, visitor)?.1)
+    Ok(parse_struct(deserializer, fields, Params(params, ParamSet::default()))?.1)
+}
+
+/// Parses a struct into `value`, which starts empty.
+pub fn parse_struct<'de, D: Deserializer<'de>, T: ReadField<'de>>(
+    deserializer: D,
+    fields: &'static Fields,
+    value: T,
+) -> Result<T, D::Error> {
+    deserializer.deserialize_struct(fields.name, &fields.all, StructVisitor { fields, value })
 }
 
 /// Reads the one of `params` that has this name into `values`.

@@ -7,6 +7,7 @@ mod lights;
 mod materials;
 mod numbers;
 mod schema;
+mod settings;
 mod shapes;
 mod textures;
 

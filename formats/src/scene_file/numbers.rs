@@ -6,7 +6,6 @@ use serde::de::{DeserializeSeed, Error};
 use serde::{Deserialize, Deserializer};
 use tandem_world::description::Range;
 use tandem_world::math::Rgb;
-use tandem_world::{limits, settings};
 
 macro_rules! reals {
     ($($name:ident: $range:expr;)+) => {$(
@@ -28,10 +27,7 @@ reals! {
     Fraction: Range::FRACTION;
     Span: Range::SPAN;
     HalfAngle: Range::HALF_ANGLE;
-    Stops: Range::new((*settings::EXPOSURE.start()).into(), (*settings::EXPOSURE.end()).into(), "from -60 to 60 stops");
-    Noise: Range::new((*settings::NOISE.start()).into(), (*settings::NOISE.end()).into(), "a noise from 0.00001 to 1");
     Fov: tandem_world::view::FOV;
-    Fps: Range::new(*limits::FPS.start(), *limits::FPS.end(), "from 0.001 to 100000 frames a second");
 }
 
 /// Any number but zero.

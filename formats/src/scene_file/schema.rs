@@ -3,12 +3,11 @@
 use super::Located;
 use super::animation::*;
 use super::numbers::*;
+use super::settings::{Film, Render};
 use super::shapes::{RuleText, Scatter, Shape};
 use super::{Light, Material, Sky, Texture};
 use serde::de::{Error, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
-
-use tandem_world::limits;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -59,79 +58,6 @@ pub struct Camera {
     pub aperture: NonNegative,
     pub focus_distance: Option<Positive>,
     pub animation: Option<Animation<CameraKey>>,
-}
-
-#[derive(Deserialize, Default)]
-#[serde(deny_unknown_fields)]
-pub struct Render {
-    pub size: Option<Size>,
-    pub spp: Option<Count<1, { limits::SPP }>>,
-    pub bounces: Option<Count<0, { limits::BOUNCES }>>,
-    #[serde(default)]
-    pub device: Device,
-    pub fps: Option<Fps>,
-    pub shutter: Option<NonNegative>,
-    pub guiding: Option<bool>,
-    pub texture_memory: Option<Count<1, { u32::MAX }>>,
-    pub relief: Option<bool>,
-    pub mode: Option<Mode>,
-    pub denoise: Option<bool>,
-    pub noise: Option<Noise>,
-    pub mipmaps: Option<bool>,
-    pub caustic_blur: Option<bool>,
-    pub outlier_rejection: Option<bool>,
-    pub resampling: Option<bool>,
-    pub discs: Option<bool>,
-}
-
-#[derive(Clone, Copy, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub enum Mode {
-    Paths,
-    Occlusion { reach: Option<Span> },
-    Whitted,
-    Cached,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Film {
-    pub exposure: Option<Stops>,
-    pub auto_exposure: Option<bool>,
-    pub glow: Option<Fraction>,
-    pub tone: Option<Tone>,
-    pub lut: Option<String>,
-    pub filter: Option<Filter>,
-    pub dither: Option<bool>,
-    pub transparent: Option<bool>,
-}
-
-#[derive(Deserialize)]
-pub enum Tone {
-    Neutral,
-    #[serde(alias = "AgX")]
-    Agx,
-    #[serde(alias = "ACES")]
-    Aces,
-    Srgb,
-}
-
-#[derive(Deserialize)]
-pub enum Filter {
-    Box,
-    BlackmanHarris,
-}
-
-#[derive(Deserialize)]
-#[serde(try_from = "[Count<0, { u32::MAX }>; 2]")]
-pub struct Size(pub [u32; 2]);
-
-impl TryFrom<[Count<0, { u32::MAX }>; 2]> for Size {
-    type Error = String;
-
-    fn try_from([width, height]: [Count<0, { u32::MAX }>; 2]) -> Result<Self, String> {
-        limits::check_image_size([width.0, height.0]).map(|()| Self([width.0, height.0]))
-    }
 }
 
 /// A map from names to values. It keeps the file's order and any duplicate names, which a hash map would silently drop.
@@ -203,13 +129,4 @@ pub struct Part {
     pub visible: Option<bool>,
     pub material: Option<String>,
     pub intensity: Option<Color>,
-}
-
-#[derive(Clone, Copy, Default, Deserialize)]
-pub enum Device {
-    #[default]
-    Auto,
-    Cpu,
-    Cuda,
-    Hybrid,
 }

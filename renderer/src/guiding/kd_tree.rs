@@ -59,8 +59,8 @@ fn choose_split(points: &[Point]) -> (usize, f32) {
     for point in points {
         for axis in 0..6 {
             let offset = f64::from(point.key[axis] - origin[axis]);
-            sums[axis] = sums[axis] + offset;
-            squares[axis] = squares[axis] + offset * offset;
+            sums[axis] += offset;
+            squares[axis] += offset * offset;
         }
     }
     let means = sums.map(|sum| sum / points.len() as f64);

@@ -128,7 +128,7 @@ impl ProbeSet {
                 for &record_index in &self.buckets[candidate.bucket] {
                     let record = &mut self.records[record_index as usize];
                     let weight = record.probe.weight(candidate.position, candidate.normal);
-                    coverage = coverage + weight;
+                    coverage += weight;
                     record.unused_updates = if weight > 0.0 { 0 } else { record.unused_updates };
                 }
                 if coverage < MIN_PROBE_COVERAGE {
