@@ -105,6 +105,8 @@ pub struct Pipeline {
     /// Samples per pixel in that backup. `Some` exactly while the film is on a device.
     backup_samples: Option<u32>,
     layout: FilmLayout,
+    /// The film's width and height.
+    size: [u32; 2],
     post: PostProcessor,
     /// The latest result of `update_moments` for this image.
     signals: Option<Signals>,
@@ -128,6 +130,7 @@ impl Pipeline {
                 has_depth: false,
                 location: FilmLocation::Host,
             },
+            size: [0; 2],
             post: PostProcessor::default(),
             signals: None,
             irradiance_cache: IrradianceCache::new(&context),
@@ -157,6 +160,7 @@ impl Pipeline {
         let mut post = std::mem::take(&mut self.post);
         self.signals = None;
         self.layout = layout;
+        self.size = frame.size();
 
         let is_on_device = layout.location == FilmLocation::PreferDevice
             && self.scheduler.open_film(frame, layout.layer, layout.has_gbuffer)?;
@@ -332,6 +336,16 @@ impl Pipeline {
         Ok(Some(work(&mut self.post, &mut self.host)?))
     }
 
+    /// Panics unless passes for `inputs` may be queued now. Otherwise they could read outside their images.
+    fn check_inputs(&self, inputs: &PostInputs) {
+        let settings = inputs.settings;
+        let fits_film = inputs.frame.size() == self.size
+            && settings.radiance_layer() == self.layout.layer
+            && (self.layout.has_gbuffer || !settings.needs_gbuffer());
+        assert!(fits_film, "the film was started for another frame or other settings");
+        assert!(!self.post.has_queued_image(), "the last image's passes have not run");
+    }
+
     /// Tone maps tiles of `samples` samples with no other post-processing, and starts reading them back.
     pub fn tone_map_tiles(
         &mut self,
@@ -347,6 +361,7 @@ impl Pipeline {
     /// Queues the passes that resolve the film and add its new samples to each pixel's running moments.
     pub fn update_moments(&mut self, inputs: &PostInputs) -> Result<(), Error> {
         self.abandon_passes();
+        self.check_inputs(inputs);
         self.signals = self.with_post_device(|post, device| post.update_moments(device, inputs))?;
         Ok(())
     }
@@ -366,6 +381,7 @@ impl Pipeline {
     /// Queues the passes that turn the latest moments into display pixels. An `external` denoiser replaces the built-in
     /// one, and needs the film on the host.
     pub fn enqueue_image(&mut self, inputs: &PostInputs, external: Option<&Oidn>) -> Result<Option<PostImages>, Error> {
+        self.check_inputs(inputs);
         let Some(mut signals) = self.signals else { return Ok(None) };
         let mut gbuffer = Image::NONE;
         if self.layout.has_gbuffer && inputs.reads_gbuffer() {
@@ -412,6 +428,7 @@ impl Pipeline {
 
     /// Runs auto-exposure on the latest moments, with no other post-processing.
     pub fn meter_exposure(&mut self, inputs: &PostInputs) -> Result<(), Error> {
+        self.check_inputs(inputs);
         let Some(Signals { color, .. }) = self.signals else { return Ok(()) };
         let settings = &PostSettings { bloom: 0.0, is_transparent: false, ..inputs.settings.clone() };
         let inputs = PostInputs { settings, ..*inputs };
@@ -441,7 +458,8 @@ impl Pipeline {
     /// Runs queued passes until `time` has elapsed, but at least one.
     pub fn run_passes(&mut self, time: Duration) -> Result<(), Error> {
         // SAFETY: every image of `post` is on the device that has the film, since `post` is reset whenever the film
-        // moves. Every method that changes the film or resolves it again first drops the queued passes.
+        // moves. Every method that changes the film or resolves it again first drops the queued passes, and
+        // `check_inputs` has matched each pass to the film.
         self.with_post_device(|post, device| unsafe { post.run_passes(device, time) }).map(drop)
     }
 

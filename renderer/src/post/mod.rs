@@ -190,6 +190,11 @@ impl PostProcessor {
         !self.queue.is_empty()
     }
 
+    /// Whether the passes of [`Self::bloom_and_tone_map`] are still queued.
+    pub fn has_queued_image(&self) -> bool {
+        matches!(self.queue.back(), Some((Pass::Tonemap(_), _)))
+    }
+
     /// Allocates an image in `slot`. No queued pass may use that slot at another size.
     pub fn allocate(device: &mut dyn PostDevice, slot: Slot, [width, height]: [u32; 2], planes: usize) -> PostResult {
         let image = Image { width, height, ..Image::NONE };
