@@ -1,6 +1,7 @@
 """Running tandem headless, and comparing what it draws."""
 
 import json
+import os
 import subprocess
 import tempfile
 from array import array
@@ -10,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
-BINARY = ROOT / "target/release/tandem"
+BINARY = Path(os.environ.get("TANDEM_BINARY", ROOT / "target/release/tandem"))
 
 # Rounding sends a few paths elsewhere, so devices agree closely on most values rather than exactly on all.
 MOST_DIFFERING = 0.02

@@ -130,13 +130,13 @@ class Cuda(unittest.TestCase):
                     self.assertTrue(agree(drawn, self.on_cpu))
 
     def test_a_screen_survives_the_loss_of_the_gpu_that_has_its_film(self):
-        build = "cargo test --workspace --test screen --no-run --message-format=json"
+        build = "cargo test --workspace --test suite --no-run --message-format=json"
         built = subprocess.run(build.split(), cwd=ROOT, capture_output=True, text=True, check=True).stdout
-        program = re.findall(r'"executable":"([^"]*/screen-[^"]*)"', built)[-1]
+        program = re.findall(r'"executable":"([^"]*/suite-[^"]*)"', built)[-1]
 
         def run(fault):
             def test(**settings):
-                command, env = [program, "--ignored", "--nocapture"], environment(**settings)
+                command, env = [program, "screen::", "--ignored", "--nocapture"], environment(**settings)
                 return subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True, check=False)
 
             return counted(test, devices=2, fail=fault)

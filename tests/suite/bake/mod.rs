@@ -1,8 +1,6 @@
 //! Lightmap baking. The ignored tests need a GPU or the simulated driver.
 
 mod cli;
-#[path = "../common/mod.rs"]
-mod common;
 mod texels;
 
 const CUBE: &str = "v -1 -1 -1\nv -1 -1 1\nv -1 1 -1\nv -1 1 1\nv 1 -1 -1\nv 1 -1 1\nv 1 1 -1\nv 1 1 1
@@ -26,6 +24,6 @@ fn cornell_box() -> String {
     )
 }
 
-fn test_dir(scene: &str) -> common::TestDir {
-    common::TestDir::with(&[("a.ron", scene.as_bytes()), ("cube.obj", CUBE.as_bytes())])
+fn test_dir(scene: &str) -> crate::common::TestDir {
+    crate::common::TestDir::with(&[("a.ron", scene.as_bytes()), ("cube.obj", CUBE.as_bytes())])
 }

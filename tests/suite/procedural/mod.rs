@@ -1,7 +1,5 @@
 //! Analytic and procedural shapes. The ignored tests need a GPU or the simulated driver.
 
-#[path = "../common/mod.rs"]
-mod common;
 mod equivalence;
 mod errors;
 mod features;

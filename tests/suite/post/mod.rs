@@ -1,8 +1,6 @@
 //! Post-processing, denoising and the fast render modes.
 
 mod cli;
-#[path = "../common/mod.rs"]
-mod common;
 mod interactive;
 
 /// The mean squared error of the red channel.

@@ -1,8 +1,7 @@
 //! The command line, as a script would use it.
 
-mod common;
 
-use common::*;
+use crate::common::*;
 use serde_json::{Value, json};
 
 const SMALL: &str = "--size 50x35 --spp 9";

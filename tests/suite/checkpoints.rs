@@ -1,8 +1,7 @@
 //! `--checkpoint`, `--resume` and `tandem import`.
 
-mod common;
 
-use common::*;
+use crate::common::*;
 
 const SCENE: &[u8] = br#"Scene(camera: (position: (0, 1, 3), look_at: (0, 0, 0)), render: (size: (16, 8)), sky: Uniform(color: (1, 1, 1)),
     nodes: [(shape: Plane), (shape: Sphere(radius: 0.5))])"#;
@@ -27,7 +26,7 @@ fn resumed_render_is_bit_identical() {
 
 #[test]
 fn version_1_checkpoint_still_opens() {
-    let dir = TestDir::with(&[("a.ron", SCENE), ("state", include_bytes!("data/version-1.checkpoint"))]);
+    let dir = TestDir::with(&[("a.ron", SCENE), ("state", include_bytes!("../data/version-1.checkpoint"))]);
     let resumed = dir.render("a.ron --spp 65 --checkpoint state --resume --stats stats.json");
     let stats: serde_json::Value = serde_json::from_slice(&dir.read("stats.json")).unwrap();
     assert!(

@@ -1,8 +1,7 @@
 //! Animated scenes on the command line: frame sequences, motion blur and `tandem bench`.
 
-mod common;
 
-use common::*;
+use crate::common::*;
 use serde_json::Value;
 
 /// An emissive bar, a quarter of the image wide, that crosses the image in one second.

@@ -1,8 +1,7 @@
 //! Distributed rendering: `--samples`, `--region`, `tandem merge`, and the scripts that `tandem farm` generates.
 
-mod common;
 
-use common::*;
+use crate::common::*;
 
 const SCENE: &[u8] =
     br#"Scene(camera: (position: (0, 1, 3), look_at: (0, 0, 0)), render: (size: (40, 24), device: Cpu),
@@ -66,7 +65,7 @@ fn merged_parts_match_a_direct_render() {
 
 #[test]
 fn version_1_part_still_opens() {
-    let dir = TestDir::with(&[("a.ron", SCENE), ("old.exr", include_bytes!("data/version-1.part"))]);
+    let dir = TestDir::with(&[("a.ron", SCENE), ("old.exr", include_bytes!("../data/version-1.part"))]);
     succeed(&dir, "merge old.exr --out merged.exr");
     let merged = channel_values(&dir, "merged.exr");
     let red = merged[merged.len() * 2 / 3..].iter().sum::<f32>() / (merged.len() / 3) as f32;

@@ -162,7 +162,7 @@ fn resumed_bake_is_bit_identical() {
 #[test]
 fn version_1_checkpoint_still_opens() {
     let scene = b"Scene(sky: Uniform(color: (1, 1, 1)), nodes: [(shape: Quad(size: (2, 1)))])";
-    let dir = TestDir::with(&[("a.ron", scene), ("state", include_bytes!("../data/version-1-bake.checkpoint"))]);
+    let dir = TestDir::with(&[("a.ron", scene), ("state", include_bytes!("../../data/version-1-bake.checkpoint"))]);
     let (stderr, stats) = bake(&dir, "a.ron --out b --size 16 --spp 9 --checkpoint state --resume");
     assert!(stderr.contains("going on from 8 samples") && stats["rays"] == 256, "{stderr}");
     assert!(dir.render("b --size 8x8 --spp 1").iter().any(|pixel| (pixel[0] - 0.8).abs() < 1e-3));

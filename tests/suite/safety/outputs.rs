@@ -67,7 +67,7 @@ fn scene_with_every_input() -> (TestDir, Vec<PathBuf>) {
         ("print.stl", STL.as_bytes()),
         ("lamp.gltf", GLTF.as_bytes()),
         ("lamp.bin", positions.as_flattened()),
-        ("rig.fbx", include_bytes!("../../formats/tests/data/triangle.fbx")),
+        ("rig.fbx", include_bytes!("../../../formats/tests/data/triangle.fbx")),
         ("font.ttf", epaint_default_fonts::UBUNTU_LIGHT),
     ]);
     let folder = dir.0.path();

@@ -1,6 +1,6 @@
 //! Offline renders, through the command line.
 
-use super::common::*;
+use crate::common::*;
 use super::{CORNER, squared_error};
 use exr::prelude::{FlatSamples, read_all_flat_layers_from_file};
 use std::collections::HashMap;

@@ -1,11 +1,9 @@
 //! Scenes whose radiance is known in closed form.
 
-#[path = "../common/mod.rs"]
-mod common;
 mod lights;
 mod surfaces;
 
-use common::*;
+use crate::common::*;
 use std::f64::consts::PI;
 
 const CUBE: &str = "v -1 -1 -1\nv -1 -1 1\nv -1 1 -1\nv -1 1 1\nv 1 -1 -1\nv 1 -1 1\nv 1 1 -1\nv 1 1 1\n";

@@ -1,8 +1,7 @@
 //! The library API, as a game or a tool would use it.
 
-mod common;
 
-use common::{TestDir, mean};
+use crate::common::{TestDir, mean};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use tandem::*;

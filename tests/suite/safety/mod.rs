@@ -1,13 +1,10 @@
 //! No user file is ever overwritten, and no input can exhaust memory.
 
 mod bakes;
-#[path = "../common/mod.rs"]
-#[expect(dead_code, reason = "these tests look at files, not at pictures")]
-mod common;
 mod memory;
 mod outputs;
 
-use common::TestDir;
+use crate::common::TestDir;
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};

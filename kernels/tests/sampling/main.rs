@@ -1,0 +1,4 @@
+//! Tests of the BSDFs and the random numbers.
+
+mod materials;
+mod numbers;
