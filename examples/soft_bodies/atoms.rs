@@ -90,7 +90,7 @@ impl Matter {
             *position += *velocity * STEP;
         }
         self.broken = self.broken + before - self.bonds.len();
-        self.steps = self.steps + 1;
+        self.steps += 1;
     }
 }
 

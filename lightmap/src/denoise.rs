@@ -1,6 +1,7 @@
 //! Variance-guided à-trous filter on texels (Schied et al. 2017). It crosses neither chart borders nor walls.
 
-use crate::grid::{NEIGHBOUR_OFFSETS, Texel, TexelGrid};
+use crate::grid::{Texel, TexelGrid};
+use crate::raster::NEIGHBOUR_OFFSETS;
 use rayon::prelude::*;
 use tandem_kernels::math::{Rgb, Vec3, luminance};
 
@@ -53,8 +54,8 @@ pub fn denoise(grid: &TexelGrid, mut signals: Vec<Signal>, tolerances: [f32; 4])
                 let distance = luminance(signals[index].light - signals[centre].light) / (tolerance * deviation);
                 let weight = weight * (-distance * distance).exp();
                 sum.light += signals[index].light * weight;
-                sum.variance = sum.variance + signals[index].variance * weight * weight;
-                total = total + weight;
+                sum.variance += signals[index].variance * weight * weight;
+                total += weight;
             }
             Signal { light: sum.light / total, variance: sum.variance / (total * total) }
         };

@@ -1,7 +1,8 @@
 //! Dilation: fills the gutters between charts from their borders, for bilinear filtering and mip maps.
 
 use crate::Layout;
-use crate::grid::{NEIGHBOUR_OFFSETS, TexelGrid};
+use crate::grid::TexelGrid;
+use crate::raster::NEIGHBOUR_OFFSETS;
 use tandem_kernels::math::{Vec3, splat};
 
 /// Expands one value per grid texel into completely filled atlases.

@@ -2,7 +2,7 @@
 
 use crate::level::Object;
 use crate::occluders::{Anchor, OcclusionTester};
-use crate::raster::{AtlasTriangle, Point};
+use crate::raster::{AtlasTriangle, NEIGHBOUR_OFFSETS, Point};
 use crate::{Layout, Level};
 use rayon::prelude::*;
 use tandem_kernels::NONE;
@@ -217,6 +217,3 @@ impl TexelGrid {
         })
     }
 }
-
-/// Offsets of a texel's eight neighbours, the four edge neighbours first.
-pub const NEIGHBOUR_OFFSETS: [[i32; 2]; 8] = [[1, 0], [0, 1], [-1, 0], [0, -1], [1, 1], [-1, 1], [-1, -1], [1, -1]];

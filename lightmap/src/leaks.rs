@@ -1,6 +1,7 @@
 //! Fixes light and shadow leaks in texels that touch [walls](crate::occluders).
 
-use crate::grid::{NEIGHBOUR_OFFSETS, Texel, TexelGrid};
+use crate::grid::{Texel, TexelGrid};
+use crate::raster::NEIGHBOUR_OFFSETS;
 use rayon::prelude::*;
 use tandem_kernels::math::{Rgb, luminance, splat};
 

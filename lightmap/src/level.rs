@@ -121,9 +121,9 @@ fn with_meshes_for_solids(snapshot: Arc<Snapshot>) -> Arc<Snapshot> {
     for (index, instance) in snapshot.instances.iter().enumerate() {
         let (key, make): (_, &dyn Fn() -> Option<MeshGeometry>) = match instance.shape {
             Shape::Solid(solid) => (Ok(solid), &move || Some(tessellate::solid(solid))),
-            Shape::Procedural(figure) => (Err(figure), &{
-                let figure = &snapshot.procedurals[figure as usize];
-                move || tessellate::height_field(figure)
+            Shape::Procedural(procedural) => (Err(procedural), &{
+                let procedural = &snapshot.procedurals[procedural as usize];
+                move || tessellate::height_field(procedural)
             }),
             _ => continue,
         };

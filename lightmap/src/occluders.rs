@@ -1,7 +1,7 @@
 //! Moves the sample points of texels that other geometry (a "wall") intersects or covers. Left alone, such texels would
 //! leak shadow out from under it, or light through it.
 
-use crate::grid::NEIGHBOUR_OFFSETS;
+use crate::raster::NEIGHBOUR_OFFSETS;
 use crate::{Layout, Level};
 use tandem_bvh::Ray;
 use tandem_kernels::instance::Shape;

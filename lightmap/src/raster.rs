@@ -2,6 +2,9 @@
 
 use nalgebra::{Matrix2, Vector2};
 
+/// Offsets of a texel's eight neighbours, the four edge neighbours first.
+pub const NEIGHBOUR_OFFSETS: [[i32; 2]; 8] = [[1, 0], [0, 1], [-1, 0], [0, -1], [1, 1], [-1, 1], [-1, -1], [1, -1]];
+
 pub type Point = Vector2<f64>;
 
 /// Smaller coverage is rounding error and is dropped. It is scaled by the triangle's width, if that is under a texel.
@@ -29,7 +32,7 @@ impl Polygon {
                 (before >= 0.0).then_some(from).into_iter().chain(crossing).take(clipped.points.len() - clipped.len)
             {
                 clipped.points[clipped.len] = point;
-                clipped.len = clipped.len + 1;
+                clipped.len += 1;
             }
         }
         clipped

@@ -134,8 +134,8 @@ impl Seams {
             let factor = (f64::from(sample.cost) * (-(step / MAX_RELATIVE_STEP).powi(2)).exp()).sqrt();
             let row = taps(sample).map(|(texel, weight)| (texel, factor * weight * scales[texel] / mean));
             for (texel, weight) in row {
-                residual[texel] = residual[texel] - weight * factor * step;
-                diagonal[texel] = diagonal[texel] + weight * weight;
+                residual[texel] -= weight * factor * step;
+                diagonal[texel] += weight * weight;
             }
             rows.push(row.map(|(texel, weight)| (texel as u32, weight as f32)));
         }

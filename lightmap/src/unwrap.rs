@@ -99,8 +99,8 @@ fn is_too_steep(object: &Object) -> bool {
     for [first, second] in object.triangles().map(|triangle| object.edges(triangle)) {
         let normal = first.cross(&second);
         let is_steep = normal.dot(&up).abs() < STEEP_COSINE * normal.norm();
-        steep = steep + f64::from(is_steep) * normal.norm();
-        total = total + normal.norm();
+        steep += f64::from(is_steep) * normal.norm();
+        total += normal.norm();
     }
     steep > MAX_STEEP_FRACTION * total
 }

@@ -1,6 +1,5 @@
 //! `--checkpoint`, `--resume` and `tandem import`.
 
-
 use crate::common::*;
 
 const SCENE: &[u8] = br#"Scene(camera: (position: (0, 1, 3), look_at: (0, 0, 0)), render: (size: (16, 8)), sky: Uniform(color: (1, 1, 1)),

@@ -1,6 +1,5 @@
 //! The command line, as a script would use it.
 
-
 use crate::common::*;
 use serde_json::{Value, json};
 

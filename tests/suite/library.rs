@@ -1,6 +1,5 @@
 //! The library API, as a game or a tool would use it.
 
-
 use crate::common::{TestDir, mean};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;

@@ -1,6 +1,5 @@
 //! Distributed rendering: `--samples`, `--region`, `tandem merge`, and the scripts that `tandem farm` generates.
 
-
 use crate::common::*;
 
 const SCENE: &[u8] =

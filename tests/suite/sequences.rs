@@ -1,6 +1,5 @@
 //! Animated scenes on the command line: frame sequences, motion blur and `tandem bench`.
 
-
 use crate::common::*;
 use serde_json::Value;
 

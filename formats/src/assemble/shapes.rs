@@ -156,7 +156,7 @@ impl WorldBuilder<'_> {
             let mut cost = layout.instances_cost();
             for (key, glyph) in layout.glyphs() {
                 if self.counted_glyphs.insert(key) {
-                    cost = cost + layout.glyph_cost(glyph);
+                    cost += layout.glyph_cost(glyph);
                 }
             }
             source.reserve(located, cost, "this text")?;

@@ -170,7 +170,7 @@ impl Asset {
     pub fn cost(&self) -> Cost {
         let mut cost = Cost::array(&self.nodes) + Cost::materials(self.materials.len());
         for mesh in &self.meshes {
-            cost = cost + mesh.geometry.cost() + Cost::array(&mesh.influences);
+            cost += mesh.geometry.cost() + Cost::array(&mesh.influences);
             cost = mesh.morph_targets.iter().fold(cost, |cost, target| cost + Cost::array(target));
         }
         self.embedded.values().fold(cost, |cost, bytes| cost + Cost::array(bytes))
@@ -181,13 +181,13 @@ impl Asset {
         let animated = self.clips.iter().flat_map(|clip| &clip.channels).map(|&(node, ..)| node);
         let mut cost = Cost::nodes(self.nodes.len()) + NodeAnimation::cost(HashSet::<_>::from_iter(animated).len());
         for node in &self.nodes {
-            cost = cost + Cost::array(node.name.as_bytes()) + Cost::lights(node.light.iter().len());
+            cost += Cost::array(node.name.as_bytes()) + Cost::lights(node.light.iter().len());
             if node.is_deformed()
                 && let Some(mesh) = node.mesh
             {
                 let geometry = &self.meshes[mesh].geometry;
-                cost = cost + Cost::animated_mesh(geometry.triangles.len(), geometry.vertices.len());
-                cost = cost + NodeAnimation::cost(1) + Cost::array(&node.joints) + Cost::array(&node.weights);
+                cost += Cost::animated_mesh(geometry.triangles.len(), geometry.vertices.len());
+                cost += NodeAnimation::cost(1) + Cost::array(&node.joints) + Cost::array(&node.weights);
             }
         }
         cost

@@ -111,6 +111,7 @@ impl<'de> Deserialize<'de> for HeightNoise {
 
 /// One primitive of a `Blend`, which is rendered as an SDF.
 #[derive(Deserialize)]
+// RON lets a file write the name of a struct, so that name is part of the format.
 #[serde(deny_unknown_fields, rename = "Lump")]
 pub struct BlendPart<'a> {
     #[serde(borrow)]

@@ -3,7 +3,7 @@
 use super::TILE;
 use crate::launch::TonemapJob;
 use crate::math::rcp;
-use crate::post::{Image, PassRunner, StripKernel};
+
 use tandem_intrinsics::simt::thread_index;
 
 /// Adds `count` consecutive arrays of floats to `sums`, in a fixed order. If `is_first`, it overwrites `sums` instead.
@@ -39,26 +39,5 @@ unsafe extern "ptx-kernel" fn tonemap_tiles(job: TonemapJob, display: *mut u32) 
         let [pixel] = job.tone_mapper.to_display([mean(0), mean(1), mean(2)], [x, y]);
         // SAFETY: the pixel is inside the image, and only this thread writes it.
         unsafe { *display.add((y * job.frame.width + x) as usize) = pixel };
-    }
-}
-
-/// Runs a post-processing pass with one thread per pixel of the output image.
-pub struct ThreadPerPixel(pub Image);
-
-impl PassRunner for ThreadPerPixel {
-    #[inline(always)]
-    unsafe fn run<const N: usize>(self, pass: &impl StripKernel<N>) {
-        let index = thread_index();
-        let Self(image) = self;
-        let x = index % image.width.max(1);
-        let y = index / image.width.max(1);
-        if y < image.height {
-            // SAFETY: the pixel is inside the image, and the caller guarantees the pass's inputs.
-            let planes = unsafe { pass.strip([x as i32, y as i32]) };
-            for (plane, [value]) in planes.into_iter().enumerate() {
-                // SAFETY: the pixel is inside the image, and only this thread writes it.
-                unsafe { *image.skip_planes(plane).start.add(index as usize) = value };
-            }
-        }
     }
 }

@@ -10,8 +10,6 @@ mod thin_glass;
 mod traverse;
 mod wavefront;
 
-pub use film::ThreadPerPixel;
-
 use crate::frame::{Frame, Mode, TILE_PIXELS, TILE_SIZE};
 use crate::launch::{BLOCK_THREADS, Wave};
 use crate::math::*;

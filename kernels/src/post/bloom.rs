@@ -76,7 +76,7 @@ impl StripKernel<1> for AutoExposure {
         let mut log_sum = 0.0;
         self.for_each_pixel(|brightness, weight| {
             sum = mad(brightness, weight, sum);
-            weight_sum = weight_sum + weight;
+            weight_sum += weight;
         });
         // Without a floor, a black background would overexpose the foreground.
         let min_luminance = div(0.1 * sum, weight_sum) + 1e-6;

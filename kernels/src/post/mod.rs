@@ -4,6 +4,8 @@
 mod atrous;
 mod bloom;
 mod film;
+#[cfg(target_arch = "nvptx64")]
+mod gpu;
 mod splat;
 mod temporal;
 mod upscale;
@@ -188,7 +190,7 @@ macro_rules! passes {
             #[unsafe(no_mangle)]
             unsafe extern "ptx-kernel" fn $kernel(pass: $name, start: *mut f32, width: u32, height: u32) {
                 // SAFETY: guaranteed by the caller.
-                unsafe { crate::cuda::ThreadPerPixel(Image { start, width, height }).run::<$planes>(&pass) };
+                unsafe { gpu::ThreadPerPixel(Image { start, width, height }).run::<$planes>(&pass) };
             }
         )+
 

@@ -134,9 +134,9 @@ impl StripKernel<3> for Splat {
                     let weight =
                         splat_weight(&self.gbuffer, [other, pixel], max(self.splats.get(3, other), 1.0), distance);
                     let light = self.splats.get_vec3(0, other) * (weight * self.splats.in_bounds(other));
-                    red[lane] = red[lane] + light.x;
-                    green[lane] = green[lane] + light.y;
-                    blue[lane] = blue[lane] + light.z;
+                    red[lane] += light.x;
+                    green[lane] += light.y;
+                    blue[lane] += light.z;
                 }
             },
         );
@@ -196,9 +196,9 @@ impl StripKernel<3> for Defocus {
                     let coverage = clamp(radius + 0.5 - distance, 0.0, 1.0) * self.color.in_bounds(other);
                     let weight = div(coverage, max(radius * radius, stride * stride * (1.0 / 3.0)));
                     let light = self.color.get_vec3(0, other) * weight;
-                    red[lane] = red[lane] + light.x;
-                    green[lane] = green[lane] + light.y;
-                    blue[lane] = blue[lane] + light.z;
+                    red[lane] += light.x;
+                    green[lane] += light.y;
+                    blue[lane] += light.z;
                     weight_sums[lane] += weight;
                 }
             },

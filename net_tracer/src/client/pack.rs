@@ -99,11 +99,11 @@ impl Packer {
         &mut self,
         ProceduralData { sdf_primitives, heights, bands, parts, bounds, kind }: &ProceduralData,
     ) -> ProceduralRef {
-        let lumps = self.array(sdf_primitives);
+        let sdf_primitives = self.array(sdf_primitives);
         let heights = self.array(heights);
         let bands = self.array(bands);
         let parts = self.array(parts);
-        ProceduralRef { sdf_primitives: lumps, heights, bands, parts, bounds: *bounds, kind: *kind }
+        ProceduralRef { sdf_primitives, heights, bands, parts, bounds: *bounds, kind: *kind }
     }
 
     fn texture(&mut self, &TextureData { ref words, width, height, format, levels }: &TextureData) -> TextureRef {

@@ -29,7 +29,7 @@ pub fn kernel_frame(world: &mut World, settings: &Settings, camera: Camera, seed
         }
     }
     frame.filter = records::pixel_filter(settings.filter());
-    frame.mode = records::mode(settings.mode(), world);
+    frame.mode = records::mode(settings.mode(), || world.initial_radius());
     if settings.mipmaps() {
         world.enable_mipmaps();
     }

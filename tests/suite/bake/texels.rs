@@ -195,7 +195,7 @@ fn seams_on_a_sphere_are_continuous() {
         }
         for t in (0..=10).map(|step| step as f32 / 10.0) {
             let [here, there] = [a.lerp(b, t), c.lerp(d, t)].map(|uv| bilinear(&light, 96, uv));
-            seams = seams + 1;
+            seams += 1;
             max_step = max_step.max((here / there - 1.0).abs());
         }
     }

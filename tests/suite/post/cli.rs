@@ -1,7 +1,7 @@
 //! Offline renders, through the command line.
 
-use crate::common::*;
 use super::{CORNER, squared_error};
+use crate::common::*;
 use exr::prelude::{FlatSamples, read_all_flat_layers_from_file};
 use std::collections::HashMap;
 

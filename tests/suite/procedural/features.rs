@@ -20,8 +20,8 @@ fn text_is_closed_and_kerned() {
             let mut origin = [0, 1, 2].map(|axis| target[axis] - 50.0 * direction[axis]);
             let mut depth = 0;
             while let Some(hit) = scene.cast_ray(Ray::new(origin, direction)) {
-                depth = depth + if hit.is_front { 1 } else { -1 };
-                crossed = crossed + 1;
+                depth += if hit.is_front { 1 } else { -1 };
+                crossed += 1;
                 origin = [0, 1, 2].map(|axis| hit.position[axis] - 1e-6 * hit.normal[axis]);
                 assert!(depth >= 0, "a back is met from outside");
             }

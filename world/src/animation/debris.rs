@@ -88,8 +88,8 @@ impl Trajectory {
             });
             let step = time_to_impact.min(time - state.flight_time);
             state.height += (vertical_speed - 0.5 * gravity * step) * step;
-            state.travel_time = state.travel_time + speed_factor * step;
-            state.flight_time = state.flight_time + step;
+            state.travel_time += speed_factor * step;
+            state.flight_time += step;
             vertical_speed = RESTITUTION * (gravity * time_to_impact - vertical_speed);
             speed_factor = SLIDE_RETENTION * speed_factor;
         }

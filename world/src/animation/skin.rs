@@ -64,8 +64,8 @@ impl Skin {
         for (target, &weight) in self.targets.iter().zip(&self.weights).filter(|(_, weight)| **weight != 0.0) {
             for delta in &target[target.partition_point(|delta| (delta.vertex as usize) < first)..] {
                 let Some(vertex) = vertices.get_mut(delta.vertex as usize - first) else { break };
-                vertex.position = vertex.position + weight * delta.position;
-                vertex.normal = vertex.normal + weight * delta.normal;
+                vertex.position += weight * delta.position;
+                vertex.normal += weight * delta.normal;
             }
         }
         for (vertex, Influence { joints, weights }) in

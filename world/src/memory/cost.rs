@@ -1,6 +1,6 @@
 //! Memory estimates for each part of a scene, in bytes. `benchmarks/memory` compares them with measured peaks.
 
-use std::ops::Add;
+use std::ops::{Add, AddAssign};
 use tandem_kernels::material::Material;
 use tandem_kernels::scene::{Triangle, Vertex};
 
@@ -29,6 +29,12 @@ impl Add for Cost {
 
     fn add(self, other: Self) -> Self {
         Self { resident: self.resident.saturating_add(other.resident), scratch: self.scratch.max(other.scratch) }
+    }
+}
+
+impl AddAssign for Cost {
+    fn add_assign(&mut self, other: Self) {
+        *self = *self + other;
     }
 }
 

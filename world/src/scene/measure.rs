@@ -86,6 +86,11 @@ impl World {
         )
     }
 
+    /// The [`Self::radius`] at the first call.
+    pub fn initial_radius(&self) -> f32 {
+        *self.initial_radius.get_or_init(|| self.radius())
+    }
+
     pub(crate) fn radius_of(&self, shapes: impl Iterator<Item = (Shape, Aabb)>) -> f32 {
         let mut all = Aabb::EMPTY;
         let mut non_flat = Aabb::EMPTY;

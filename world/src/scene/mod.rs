@@ -44,7 +44,7 @@ pub struct World {
     /// The layer of settings that the scene asks for.
     pub settings: Settings,
     /// The scene's radius, cached at first use so that it stays fixed while things move.
-    pub(crate) initial_radius: OnceLock<f32>,
+    initial_radius: OnceLock<f32>,
     /// The active camera is the first that is set of `camera_path`, `camera` and `auto_framing`.
     pub camera_path: Option<CameraPath>,
     pub camera: Option<CameraSource>,

@@ -1,19 +1,17 @@
 //! Turns settings into the kernels' records of them. Only the renderer needs this.
 
 use super::{Filter, Mode, Tone};
-use crate::World;
+
 use tandem_kernels::frame::{self, PixelFilter};
 use tandem_kernels::tonemap::ToneCurve;
 
 /// Default ambient occlusion distance, as a fraction of the scene's radius.
 const DEFAULT_AO_DISTANCE: f32 = 0.15;
 
-pub fn mode(mode: Mode, world: &World) -> frame::Mode {
+pub fn mode(mode: Mode, scene_radius: impl FnOnce() -> f32) -> frame::Mode {
     match mode {
         Mode::Paths => frame::Mode::Paths,
-        Mode::Occlusion(0.0) => {
-            frame::Mode::Occlusion(DEFAULT_AO_DISTANCE * *world.initial_radius.get_or_init(|| world.radius()))
-        }
+        Mode::Occlusion(0.0) => frame::Mode::Occlusion(DEFAULT_AO_DISTANCE * scene_radius()),
         Mode::Occlusion(distance) => frame::Mode::Occlusion(distance),
         Mode::Whitted => frame::Mode::Whitted,
         Mode::Cached => frame::Mode::Cached,

@@ -22,7 +22,7 @@ pub const MISS_MASKS: [[Key; WIDTH]; WIDTH] = {
     let mut slot = 0;
     while slot < WIDTH {
         rows[slot][slot] = MISS_KEY;
-        slot = slot + 1;
+        slot += 1;
     }
     rows
 };

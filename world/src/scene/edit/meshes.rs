@@ -56,7 +56,7 @@ impl World {
         let mut cost = Cost::default();
         for (renderable, _) in self.shown_renderables() {
             if let Shape::Mesh(mesh) = renderable.shape {
-                cost = cost + self.meshes[mesh].geometry().cost();
+                cost += self.meshes[mesh].geometry().cost();
             }
         }
         memory.reserve(cost, "all of its instances as one mesh")?;

@@ -1,0 +1,25 @@
+//! How a GPU runs a post-processing pass.
+
+use super::{Image, PassRunner, StripKernel};
+use tandem_intrinsics::simt::thread_index;
+
+/// Runs a post-processing pass with one thread per pixel of the output image.
+pub struct ThreadPerPixel(pub Image);
+
+impl PassRunner for ThreadPerPixel {
+    #[inline(always)]
+    unsafe fn run<const N: usize>(self, pass: &impl StripKernel<N>) {
+        let index = thread_index();
+        let Self(image) = self;
+        let x = index % image.width.max(1);
+        let y = index / image.width.max(1);
+        if y < image.height {
+            // SAFETY: the pixel is inside the image, and the caller guarantees the pass's inputs.
+            let planes = unsafe { pass.strip([x as i32, y as i32]) };
+            for (plane, [value]) in planes.into_iter().enumerate() {
+                // SAFETY: the pixel is inside the image, and only this thread writes it.
+                unsafe { *image.skip_planes(plane).start.add(index as usize) = value };
+            }
+        }
+    }
+}
