@@ -3,7 +3,7 @@
 import re
 import subprocess
 
-from pictures import ROOT
+from pictures import BINARY, ROOT, render
 from test_window import WindowCase, change, wait_for
 
 EXAMPLES = ROOT / "target/debug/examples"
@@ -20,7 +20,22 @@ class Examples(WindowCase):
 
     def test_hello_writes_a_picture(self):
         subprocess.run([EXAMPLES / "hello"], cwd=self.folder, check=True)
-        self.assertGreater((self.folder / "hello.png").stat().st_size, 50_000)
+        # A glowing quad that fills the view shows the picture as radiance.
+        (self.folder / "a.ron").write_text("""Scene(
+            camera: (position: (0, 4.5, 0), look_at: (0, 0, 0), up: (0, 0, -1), fov: 90),
+            materials: {"picture": Emissive(radiance: (1, 1, 1), texture: "hello.png")},
+            nodes: [(shape: Quad(size: (16, 9)), material: "picture")],
+        )""")
+        radiance = render([BINARY, self.folder / "a.ron"], "--device cpu --size 16x9").radiance
+
+        def color(column, row_from_bottom):
+            return radiance[3 * (16 * row_from_bottom + column) :][:3]
+
+        red, green, blue = color(8, 4)
+        self.assertTrue(red > green > 1.3 * blue > 0.05, "the ball is gold")
+        red, green, blue = color(0, 8)
+        self.assertTrue(0.3 < red < green < blue, "the sky is pale blue")
+        self.assertGreater(min(color(0, 0)), 0.4, "the floor is in the sun")
 
     def test_a_click_breaks_what_is_under_the_pointer(self):
         self.launch([EXAMPLES / "debris"], (960, 540))

@@ -53,7 +53,12 @@ class Signals(unittest.TestCase):
 
     def test_a_bake_saves_too(self):
         flags = f"bake {ROOT}/scenes/trellis.ron --device cpu --size 128 --spp 16000000 --no-guiding --out baked"
-        self.assertIn("interrupted; saved", self.interrupt(flags, signal.SIGTERM))
+        process = self.start(f"{flags} --checkpoint a.state")
+        # Unwrapping comes first, and may take longer than `start` waits.
+        wait_for((self.folder / "a.state").exists)
+        process.send_signal(signal.SIGTERM)
+        self.assertEqual(process.wait(60), 128 + signal.SIGTERM)
+        self.assertIn("interrupted; saved", process.stderr.read())
         self.assertTrue((self.folder / "baked/lightmap-0.exr").exists())
 
     def test_a_sequence_and_a_part_leave_nothing_half_drawn(self):

@@ -2,7 +2,7 @@
 
 use crate::level::Object;
 use crate::occluders::{Anchor, OcclusionTester};
-use crate::raster::{AtlasTriangle, NEIGHBOUR_OFFSETS, Point};
+use crate::raster::{AtlasTriangle, Point};
 use crate::{Layout, Level};
 use rayon::prelude::*;
 use tandem_kernels::NONE;
