@@ -15,7 +15,7 @@ SIZE = 640, 480
 # In the picture: the middle, clear of the arrows. In the panel: the code of the selection's colour.
 ON_IT = 155, 299
 COLOUR_FIELD = 525, 235
-POSITION_FIELD = 475, 392
+POSITION_FIELD = 475, 434
 SQUARE = "mtllib a.mtl\nv -1 -1 0\nv 1 -1 0\nv 1 1 0\nv -1 1 0\nusemtl paint\nf 1 2 3 4\n"
 SCENE = """// My scene.\r
 Scene(\r

@@ -17,7 +17,7 @@ pub mod picture;
 mod scene_file;
 mod text_file;
 
-pub use assemble::{ImportOptions, from_asset, starting_scene};
+pub use assemble::{ImportOptions, NeedsReload, apply_edit, from_asset, starting_scene};
 pub use asset_cache::AssetCache;
 pub use diagnostic::Diagnostic;
 pub use load::{BAKED_SCENE, load, load_mesh, load_texture, model_extensions, parse, resolve_scene_path};

@@ -4,6 +4,8 @@ use crate::document::DocPath;
 use tandem_world::World;
 use tandem_world::outline::LightItem;
 
+pub use crate::scene_file::ADJUSTED;
+
 /// The path of the value that holds the node's `position`, `rotation`, `scale`, `visible` and `material`.
 pub fn doc_path_of_node(world: &World, node: u32) -> DocPath {
     let item = &world.outline.nodes[node as usize];

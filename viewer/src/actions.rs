@@ -84,7 +84,7 @@ pub const HELP: [(&str, &str); 23] = [
     ("Shift+P", "Render a large snapshot in the background"),
     ("Tab", "Hide or show the panels"),
     ("F3", "Statistics and devices"),
-    ("F4, F5", "Tint tiles by device; heat map of the trees"),
+    ("F4, F5", "Tint tiles by device; BVH heat map"),
     ("Ctrl+plus, minus", "Larger or smaller panels"),
     ("H, F1", "This list"),
     ("Esc", "Close this list, or deselect"),

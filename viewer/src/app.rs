@@ -10,6 +10,7 @@ use crate::frame_history::FrameHistory;
 use crate::input::InputFrame;
 use crate::loader::LoadResult;
 use crate::options::{Options, Summary};
+use crate::outline_rows;
 use crate::screen::Screen;
 use crate::screenshot::BackgroundRender;
 use crate::title::Title;
@@ -151,24 +152,30 @@ impl<'a> App<'a> {
             .map(|devices| anyhow::Ok((devices.names(), InteractiveSession::new(devices)?)))
             .transpose()?;
         let camera_controller = CameraController::new(loaded.world.radius().into(), self.editor.take_start_bookmark());
+        let outline_rows = outline_rows::list(&loaded.world);
         let new_controller = FrameController::new(self.options, loaded);
         match (&mut self.viewer, new_session) {
             (None, None) => return Ok(true),
             (None, Some((device_names, session))) => {
-                self.viewer =
-                    Some(Viewer { frame_controller: new_controller, camera_controller, session, device_names })
+                self.viewer = Some(Viewer {
+                    frame_controller: new_controller,
+                    camera_controller,
+                    session,
+                    device_names,
+                    outline_rows,
+                })
             }
             (Some(viewer), new_session) => {
+                viewer.outline_rows = outline_rows;
                 if is_first {
                     viewer.frame_controller = new_controller;
                     viewer.camera_controller = camera_controller;
                     self.selection = None;
                 } else {
-                    viewer.camera_controller.on_reload(
-                        [&viewer.frame_controller.world, &new_controller.world],
-                        [viewer.frame_controller.scene_view(), new_controller.scene_view()],
-                    );
-                    viewer.frame_controller.replace_with(new_controller);
+                    viewer.change_world(|controller| {
+                        controller.replace_with(new_controller);
+                        true
+                    });
                 }
                 if let Some(new_session) = new_session {
                     (viewer.device_names, viewer.session) = new_session;
@@ -188,6 +195,24 @@ impl<'a> App<'a> {
             self.known_devices.dedup();
         }
         Ok(true)
+    }
+
+    /// Applies the latest edits to the displayed world, or has it reloaded. Returns whether it has changed.
+    pub fn apply_edits(&mut self) -> bool {
+        if !self.editor.has_edits_to_apply() {
+            return false;
+        }
+        let Some(viewer) = &mut self.viewer else {
+            self.editor.request_reload();
+            return false;
+        };
+        viewer.change_world(|controller| {
+            let has_changed = self.editor.apply_edits(&mut controller.world);
+            if has_changed {
+                controller.on_edit(self.options);
+            }
+            has_changed
+        })
     }
 
     /// Collects messages, finished background renders and dialog results. Returns whether there is anything new to
@@ -237,7 +262,7 @@ impl<'a> App<'a> {
             // Orbit around the selection, or else around whatever is at the centre of the view.
             let find_pivot = || {
                 let selected = if let Some(Selection::Node(node, _)) = self.selection {
-                    Some(viewer.frame_controller.world.bounds_of(Some(node)))
+                    Some(viewer.frame_controller.bounds_of(node))
                 } else {
                     None
                 };

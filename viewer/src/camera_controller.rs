@@ -50,11 +50,18 @@ impl CameraInput {
     }
 }
 
+/// The views of a world before it changed.
+pub struct Views {
+    pub shown: View,
+    /// That of the scene's own camera.
+    pub scene: View,
+}
+
 pub struct CameraController {
     /// The free view. `None` while the camera follows the bookmark, or else the scene's camera.
     view: Option<View>,
     /// The active bookmark, until the user moves the camera. If `view` is set too, the bookmark has just been created
-    /// there, and the scene has yet to reload.
+    /// there, and the scene has yet to get it.
     pub bookmark: Option<String>,
     scene_radius: f64,
     /// The distance to nearby terrain. If set, it determines the speed instead of the scene's radius.
@@ -76,19 +83,23 @@ impl CameraController {
         self.view.is_some()
     }
 
-    /// Carries the view over to a reloaded world. `old` and `new` are the views of the two worlds' own cameras: a free
-    /// view takes on any lens setting that differs between them.
-    pub fn on_reload(&mut self, [old_world, new_world]: [&World; 2], [old, new]: [View; 2]) {
-        self.scene_radius = new_world.radius().into();
+    pub fn scene_radius(&self) -> f64 {
+        self.scene_radius
+    }
+
+    /// Carries the view over an edit or a reload. `new` is the view of the scene's own camera now: a free view takes on
+    /// any of its lens settings that have changed.
+    pub fn on_world_changed(&mut self, world: &World, before: Views, new: View) {
+        self.scene_radius = world.radius().into();
         if let Some(name) = &self.bookmark {
-            let is_gone = new_world.bookmark(name).is_none();
-            if is_gone {
-                self.view = self.view(old_world);
-                self.bookmark = None;
-            } else {
+            if world.bookmark(name).is_some() {
                 self.view = None;
+            } else {
+                self.view = Some(before.shown);
+                self.bookmark = None;
             }
         } else if let Some(view) = self.view.as_mut() {
+            let old = before.scene;
             for (value, old, new) in [
                 (&mut view.fov, old.fov, new.fov),
                 (&mut view.aperture, old.aperture, new.aperture),

@@ -1,13 +1,15 @@
 //! Decides when to submit a frame to the render session, and at what scene time.
 
 use crate::camera_controller::CameraController;
-use crate::loader::LoadResult;
+use crate::loader::{LoadResult, frame_settings};
 use crate::options::Options;
+use std::cell::Cell;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
+use tandem_bvh::Aabb;
 use tandem_kernels::frame::Frame;
-use tandem_renderer::{AovSet, Committer, DisplayImage, FramePacing, FrameRequest, InteractiveSession};
+use tandem_renderer::{AovSet, Committer, DisplayImage, FramePacing, FrameRequest, InteractiveSession, PostSettings};
 use tandem_tiles::Snapshot;
 use tandem_world::{BvhUpgrade, View, World, limits};
 
@@ -38,6 +40,26 @@ pub struct FrameController {
     initial_size: [u32; 2],
     /// The largest frame that fits the memory budget. A larger window shows a stretched image.
     max_pixels: f64,
+    /// The last result of `bounds_of`, until the world changes.
+    cached_bounds: Cell<Option<(u32, Aabb)>>,
+}
+
+fn pacing(options: &Options, world: &World) -> FramePacing {
+    FramePacing {
+        is_guided: options.setup.settings.guiding.unwrap_or(world.settings.guiding()),
+        budget: Some(Duration::from_secs_f64(1.0 / options.target_fps.unwrap_or(DEFAULT_FPS))),
+        samples: options.frame_samples,
+        max_samples: options
+            .max_samples
+            .or(options.max_time.map(|_| limits::SPP))
+            .or(world.settings.spp)
+            .unwrap_or(DEFAULT_SPP),
+        max_time: options.max_time,
+    }
+}
+
+fn max_pixels(world: &World, post_settings: &PostSettings) -> f64 {
+    (world.memory_budget().available() / InteractiveSession::bytes_per_pixel(post_settings, AovSet::default())) as f64
 }
 
 impl FrameController {
@@ -45,21 +67,10 @@ impl FrameController {
         options: &Options,
         LoadResult { mut world, bvh_upgrade, committer, frame, post_settings, .. }: LoadResult,
     ) -> Self {
-        let pacing = FramePacing {
-            is_guided: options.setup.settings.guiding.unwrap_or(world.settings.guiding()),
-            budget: Some(Duration::from_secs_f64(1.0 / options.target_fps.unwrap_or(DEFAULT_FPS))),
-            samples: options.frame_samples,
-            max_samples: options
-                .max_samples
-                .or(options.max_time.map(|_| limits::SPP))
-                .or(world.settings.spp)
-                .unwrap_or(DEFAULT_SPP),
-            max_time: options.max_time,
-        };
+        let pacing = pacing(options, &world);
         let snapshot = world.commit();
         let aovs = AovSet::default();
-        let max_pixels =
-            (world.memory_budget().available() / InteractiveSession::bytes_per_pixel(&post_settings, aovs)) as f64;
+        let max_pixels = max_pixels(&world, &post_settings);
         let request = FrameRequest {
             number: 0,
             snapshot,
@@ -84,6 +95,7 @@ impl FrameController {
             playing_since: Some(Instant::now()),
             initial_size: frame.size(),
             max_pixels,
+            cached_bounds: Cell::new(None),
         }
     }
 
@@ -95,6 +107,31 @@ impl FrameController {
         next.queued_upgrades.append(&mut self.queued_upgrades);
         next.running_upgrades.append(&mut self.running_upgrades);
         *self = next;
+    }
+
+    /// Takes up whatever an edit of the world may have changed, and starts a new frame.
+    pub fn on_edit(&mut self, options: &Options) {
+        let (frame, post_settings) = frame_settings(&options.setup, &mut self.world);
+        self.initial_size = frame.size();
+        self.max_pixels = max_pixels(&self.world, &post_settings);
+        self.duration = self.world.duration();
+        self.request.frame = frame;
+        self.request.post_settings = post_settings;
+        self.request.pacing = pacing(options, &self.world);
+        self.cached_bounds.take();
+        self.last_change = None;
+    }
+
+    /// The world-space bounds of a node and its descendants.
+    pub fn bounds_of(&self, node: u32) -> Aabb {
+        if let Some((cached_node, bounds)) = self.cached_bounds.get()
+            && cached_node == node
+        {
+            return bounds;
+        }
+        let bounds = self.world.bounds_of(Some(node));
+        self.cached_bounds.set(Some((node, bounds)));
+        bounds
     }
 
     pub fn cut(&mut self) {
@@ -174,6 +211,7 @@ impl FrameController {
         let started = Instant::now();
         if has_queue_space && self.is_playing() {
             self.world.set_time(self.playback_time().min(self.duration));
+            self.cached_bounds.take();
         }
         let camera = self.world.rebase_for_view(camera_controller.view(&self.world).unwrap_or(self.scene_view()));
         let snapshot = self.committer.commit(&mut self.world);

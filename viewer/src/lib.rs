@@ -14,6 +14,7 @@ mod input;
 mod loader;
 mod new_files;
 mod options;
+mod outline_rows;
 mod panels;
 mod perform;
 mod screen;
@@ -96,7 +97,7 @@ fn run(app: &mut App, screen: &mut Screen, is_interrupted: impl Fn() -> bool) ->
         if ui_output.is_released {
             app.editor.document.end_gesture();
         }
-        needs_layout |= app.poll_world(Duration::ZERO)? | app.poll_background_tasks();
+        needs_layout |= app.poll_world(Duration::ZERO)? | app.poll_background_tasks() | app.apply_edits();
         check_startup_error(app)?;
 
         if app.submit_frames(screen.viewport_size()) {

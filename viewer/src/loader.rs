@@ -69,6 +69,13 @@ impl Loader {
     }
 }
 
+/// Layers the setup's settings over the scene's, and both over the real-time preset.
+pub fn frame_settings(setup: &Setup, world: &mut World) -> (Frame, PostSettings) {
+    let settings = setup.settings.over_scene(&world.settings).over(&Settings::real_time_preset(true));
+    let camera = world.view(settings.size()).camera();
+    (kernel_frame(world, &settings, camera, setup.seed), PostSettings::new(&settings))
+}
+
 impl LoadJob {
     fn run(self) -> Result<LoadResult> {
         let started = Instant::now();
@@ -107,10 +114,7 @@ impl LoadJob {
         if let Some(name) = &setup.camera {
             internal::check_camera(&world, name)?;
         }
-        let settings = setup.settings.over_scene(&world.settings).over(&Settings::real_time_preset(true));
-        let camera = world.view(settings.size()).camera();
-        let frame = kernel_frame(&mut world, &settings, camera, setup.seed);
-        let post_settings = PostSettings::new(&settings);
+        let (frame, post_settings) = frame_settings(setup, &mut world);
         committer.commit(&mut world);
         if is_first {
             (setup.release_free_memory)();

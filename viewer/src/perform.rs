@@ -4,13 +4,13 @@ use crate::actions::{Action, DialogKind, Selection, UiToggle};
 use crate::app::App;
 use crate::debug_views::ViewMode;
 use crate::dialog::Dialog;
-use crate::editor::{Document, DocumentOrigin, Editor};
+use crate::editor::{DocumentOrigin, Editor};
 use crate::options::{Options, Setup};
 use crate::screen::Screen;
 use crate::screenshot::{self, BackgroundRender, BackgroundRenderOptions};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use std::path::PathBuf;
-use tandem_formats::document::{self, DocPath};
+use tandem_formats::document::{self, DocPath, SceneText};
 use tandem_output::relative_path;
 use tandem_renderer::DeviceChoice;
 use tandem_world::View;
@@ -56,14 +56,14 @@ impl App<'_> {
             (Action::ShowDialog(_), _) if self.dialog.is_some() => {}
             (Action::ShowDialog(kind), _) => self.dialog = Some(Dialog::open(kind, &self.editor.document.path)?),
             (Action::Open(origin), _) => self.open(origin)?,
-            (Action::Undo, _) => self.document_mut().undo(),
-            (Action::Redo, _) => self.document_mut().redo(),
-            (Action::Revert, _) => self.document_mut().revert(),
+            (Action::Undo, _) => self.editor.document.undo(),
+            (Action::Redo, _) => self.editor.document.redo(),
+            (Action::Revert, _) => self.editor.document.revert(),
             (Action::Save, _) => return self.save(None),
             (Action::Set(path, value), _) => self.set(&path, &value)?,
             (Action::Remove(path), _) => {
                 self.selection = None;
-                self.document_mut().remove(&path)?;
+                self.editor.document.remove(&path)?;
             }
             (_, None) => {}
             (Action::ResetView, _) => self.jump_to(None, None),
@@ -143,12 +143,6 @@ impl App<'_> {
         Ok(None)
     }
 
-    /// Returns the document for editing, and schedules a reload.
-    fn document_mut(&mut self) -> &mut Document {
-        self.editor.request_reload();
-        &mut self.editor.document
-    }
-
     /// Writes the draft before the document is closed. If that fails, the first attempt is an error and the second goes
     /// ahead.
     fn prepare_to_close(&mut self) -> Result<()> {
@@ -170,7 +164,7 @@ impl App<'_> {
 
     fn set(&mut self, path: &DocPath, value: &str) -> Result<()> {
         ensure!(self.editor.is_editable(), "the scene cannot be edited until its file loads");
-        self.document_mut().set(path, value)
+        self.editor.document.set(path, value)
     }
 
     /// Writes the view into the scene's camera. An existing camera is edited field by field, which preserves its
@@ -178,13 +172,12 @@ impl App<'_> {
     fn set_camera_to_view(&mut self, view: View) -> Result<()> {
         let camera = DocPath::of("camera");
         let view_text = document::format_view(&view);
-        let is_animated = document::get(self.editor.document.text(), &camera.field("animation")).is_some();
-        ensure!(!is_animated, "the scene's camera is animated; set a bookmark instead");
-        if document::get(self.editor.document.text(), &camera).is_none() {
-            return self.set(&camera, &view_text);
-        }
+        let Some(existing) = self.editor.document.text().get(&camera) else { return self.set(&camera, &view_text) };
+        ensure!(existing.field("animation").is_none(), "the scene's camera is animated; set a bookmark instead");
+        let view_text = SceneText::new(view_text);
         for field in ["position", "look_at", "up", "fov", "aperture"] {
-            self.set(&camera.field(field), document::get(&view_text, &DocPath::of(field)).unwrap_or_default())?;
+            let value = view_text.get(&DocPath::of(field)).context("the view cannot be written")?;
+            self.set(&camera.field(field), value.text())?;
         }
         self.set(&camera.field("focus_distance"), &document::format_numbers(&[view.focus_distance]))
     }
@@ -193,11 +186,11 @@ impl App<'_> {
     fn set_lens(&mut self, field: &'static str, value: f64) -> Result<()> {
         let bookmark = self.viewer.as_ref().and_then(|viewer| viewer.camera_controller.bookmark.as_ref());
         let camera = bookmark.map_or(DocPath::of("camera"), |name| DocPath::of("bookmarks").key(name));
-        let camera_text = document::get(self.editor.document.text(), &camera);
-        if let (Some(name), None) = (bookmark, camera_text) {
+        let existing = self.editor.document.text().get(&camera);
+        if let (Some(name), None) = (bookmark, existing) {
             bail!("{name} is a model's camera; to change its lens, first make this view the camera");
         }
-        let is_keyed = camera_text.is_some_and(|camera_text| document::is_keyed(camera_text, field));
+        let is_keyed = existing.is_some_and(|existing| existing.is_keyed(field));
         ensure!(!is_keyed, "the camera's keys set its `{field}`; set a bookmark, and edit that");
         self.set(&camera.field(field), &document::format_numbers(&[value]))
     }

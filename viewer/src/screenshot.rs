@@ -71,7 +71,7 @@ impl BackgroundRender {
     pub fn start(document: &Document, options: BackgroundRenderOptions) -> Result<Self> {
         limits::check_image_size(options.setup.settings.size()).map_err(anyhow::Error::msg)?;
         let path = document.path.clone();
-        let text = document.text().to_string();
+        let text = document.text().as_str().to_string();
         let percent = Arc::<AtomicU32>::default();
         let thread_percent = percent.clone();
         let monitor = Monitor::new()

@@ -1,7 +1,8 @@
 //! A loaded world, with its camera and its render session.
 
-use crate::camera_controller::CameraController;
+use crate::camera_controller::{CameraController, Views};
 use crate::frame_controller::FrameController;
+use crate::outline_rows::OutlineRow;
 use egui::Pos2;
 use nalgebra::Vector3;
 use tandem_bvh::{Hit, Ray};
@@ -15,9 +16,21 @@ pub struct Viewer {
     pub camera_controller: CameraController,
     pub session: InteractiveSession,
     pub device_names: Vec<String>,
+    pub outline_rows: Vec<OutlineRow>,
 }
 
 impl Viewer {
+    /// Edits or replaces the world through `change`, which returns whether it has, and carries the view over.
+    pub fn change_world(&mut self, change: impl FnOnce(&mut FrameController) -> bool) -> bool {
+        let before = Views { shown: self.view(), scene: self.frame_controller.scene_view() };
+        let has_changed = change(&mut self.frame_controller);
+        if has_changed {
+            let scene_view = self.frame_controller.scene_view();
+            self.camera_controller.on_world_changed(&self.frame_controller.world, before, scene_view);
+        }
+        has_changed
+    }
+
     pub fn view(&self) -> View {
         self.camera_controller.view(&self.frame_controller.world).unwrap_or(self.frame_controller.scene_view())
     }

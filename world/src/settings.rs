@@ -161,6 +161,11 @@ macro_rules! settings {
                 slot: |settings| Slot::$slot(&mut settings.$name $($(, $range)+)?),
             }),+];
 
+            /// A layer that holds every default.
+            pub fn defaults() -> Self {
+                Self { $($($name: Some($default),)?)+ ..Self::default() }
+            }
+
             /// Fills this layer's unset fields from `below`.
             pub fn over(self, below: &Self) -> Self {
                 Self {

@@ -86,33 +86,50 @@ pub fn static_view(camera: file::Camera) -> Result<View, String> {
     }
 }
 
-pub fn set_camera(world: &mut World, mut camera: file::Camera) -> Result<(), String> {
-    if let file::Camera { position: None, look_at: None, up: None, animation: None, .. } = camera {
-        let fov = camera.fov.map(|it| it.0);
-        let focus_distance = camera.focus_distance.map(|it| it.0);
-        world.lens_override = Some(LensOverride { fov, aperture: camera.aperture.0, focus_distance });
-        return Ok(());
-    }
-    let keys = camera.animation.take().map(|animation| Keys::new(animation, |key| key.time.0)).transpose()?;
-    let mut rest = rest_params(&camera, keys.as_ref())?;
-    if let Some(keys) = keys {
-        let path = CameraPath {
-            rest,
-            position: keys.vectors(|key| key.position),
-            look_at: keys.vectors(|key| key.look_at),
-            up: keys.vectors(|key| key.up),
-            fov: keys.numbers(|key| Some(key.fov?.0)),
-            aperture: keys.numbers(|key| Some(key.aperture?.0)),
-            focus_distance: keys.numbers(|key| Some(key.focus_distance?.0)),
-        };
-        for &(time, _) in &keys.keys {
-            path.params(time).view().map_err(|why| format!("at time {time}, {why}"))?;
+/// What a scene file's `camera` sets in the world. The default is for a file that has none.
+#[derive(Default)]
+pub struct CameraSetup {
+    pub camera: Option<CameraSource>,
+    path: Option<CameraPath>,
+    lens_override: Option<LensOverride>,
+}
+
+impl CameraSetup {
+    pub fn new(mut camera: file::Camera) -> Result<Self, String> {
+        let mut setup = Self::default();
+        if let file::Camera { position: None, look_at: None, up: None, animation: None, .. } = camera {
+            let fov = camera.fov.map(|it| it.0);
+            let focus_distance = camera.focus_distance.map(|it| it.0);
+            setup.lens_override = Some(LensOverride { fov, aperture: camera.aperture.0, focus_distance });
+            return Ok(setup);
         }
-        rest = path.params(keys.timing.first);
-        world.camera_path = Some(path);
+        let keys = camera.animation.take().map(|animation| Keys::new(animation, |key| key.time.0)).transpose()?;
+        let mut rest = rest_params(&camera, keys.as_ref())?;
+        if let Some(keys) = keys {
+            let path = CameraPath {
+                rest,
+                position: keys.vectors(|key| key.position),
+                look_at: keys.vectors(|key| key.look_at),
+                up: keys.vectors(|key| key.up),
+                fov: keys.numbers(|key| Some(key.fov?.0)),
+                aperture: keys.numbers(|key| Some(key.aperture?.0)),
+                focus_distance: keys.numbers(|key| Some(key.focus_distance?.0)),
+            };
+            for &(time, _) in &keys.keys {
+                path.params(time).view().map_err(|why| format!("at time {time}, {why}"))?;
+            }
+            rest = path.params(keys.timing.first);
+            setup.path = Some(path);
+        }
+        setup.camera = Some(CameraSource::Fixed(rest.view()?));
+        Ok(setup)
     }
-    world.camera = Some(CameraSource::Fixed(rest.view()?));
-    Ok(())
+
+    pub fn install(self, world: &mut World) {
+        world.camera = self.camera;
+        world.camera_path = self.path;
+        world.lens_override = self.lens_override;
+    }
 }
 
 pub fn is_animated(node: &file::Node) -> bool {
@@ -178,7 +195,7 @@ pub fn add_animation<'s>(
         let mut track = keys.numbers(|key| key.visible.map(f64::from));
         track.timing.curve = Curve::Step;
         // Before the first visibility key, the node's `visible` field applies.
-        track.keys.insert(0, (-1.0, Vector1::new(node.visible.unwrap_or(true).into())));
+        track.keys.insert(0, (-1.0, Vector1::new(super::nodes::is_visible(node).into())));
         track
     });
 

@@ -4,6 +4,7 @@ use super::WorldBuilder;
 use super::meshes::with_materials;
 use crate::asset::{Asset, Node, Property};
 use crate::diagnostic::quoted;
+use crate::scene_file::{self as file, vector};
 use crate::{Diagnostic, files};
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -13,14 +14,13 @@ use tandem_world::PunctualLight;
 use tandem_world::animation::channels::{Channel, TransformOffset, TrsAnimation};
 use tandem_world::animation::deform::Deform;
 use tandem_world::animation::skin::Skin;
-use tandem_world::graph::OWN_MATERIALS;
-use tandem_world::graph::Renderable;
+use tandem_world::description::LightDesc;
+use tandem_world::graph::{OWN_MATERIALS, Renderable};
+use tandem_world::math::Rgb;
 use tandem_world::memory::Cost;
-use tandem_world::outline::{LightItem, NodeItem};
+use tandem_world::outline::{LightItem, NodeItem, PartSource};
 use tandem_world::view::CameraSource;
 use tandem_world::{Affine, Handle};
-
-use tandem_world::math::Rgb;
 
 /// A scene's reference to a model.
 pub struct ModelRequest {
@@ -52,6 +52,23 @@ pub struct NodeOverride {
     pub material: Option<u32>,
     pub intensity: Option<Rgb>,
     pub location: Diagnostic,
+}
+
+pub fn part_offset(part: &file::Part) -> TransformOffset {
+    let scale = part.scale.map_or([1.0; 3], |scale| scale.map(|factor| factor.0));
+    TransformOffset(Affine::from_parts(vector(part.position), vector(part.rotation), scale.into()))
+}
+
+/// A model's light, with the intensity that the scene overrides its own with, if any.
+pub fn part_light(mut desc: LightDesc, intensity: Option<Rgb>) -> LightDesc {
+    if let Some(intensity) = intensity {
+        desc.params.set(desc.kind.color_param(), intensity);
+    }
+    desc
+}
+
+fn rest_transform(node: &Node) -> Affine {
+    node.matrix.unwrap_or(node.pose.to_affine())
 }
 
 /// A loaded model, with the world indices of the meshes and materials that have been added so far.
@@ -159,7 +176,7 @@ impl WorldBuilder<'_> {
             let node_override = request.overrides.get(&node.name);
             let offset = request.offset_of(node);
             let parent = node.parent.map(|parent| handles[parent].index).or(request.parent);
-            let local = offset.apply(node.matrix.unwrap_or(node.pose.to_affine()));
+            let local = offset.apply(rest_transform(node));
             let material = node_override.and_then(|node_override| node_override.material).or(request.material);
             let renderable = self.node_renderable(model, node, material, &request.location)?;
             let handle = self.world.insert_node(parent, local, renderable);
@@ -262,15 +279,16 @@ impl WorldBuilder<'_> {
     fn add_attachments(&mut self, node: &Node, handle: Handle, request: &ModelRequest, intensity: Option<Rgb>) {
         let world = &mut self.world;
         world.named_nodes.entry(node.name.clone()).or_insert(handle);
+        let mut light = None;
+        if let Some(desc) = &node.light {
+            let overridden = PunctualLight { node: Some(handle.index), desc: part_light(desc.clone(), intensity) };
+            light = Some((world.punctual_lights.insert(overridden).index, desc.clone()));
+            world.outline.lights.push(LightItem { node: Some(handle.index), index: None });
+        }
         if self.cache.is_retaining() {
             world.outline.nodes.push(NodeItem { name: node.name.clone(), index: 0, owner: request.parent });
-        }
-        if let Some(mut desc) = node.light.clone() {
-            if let Some(intensity) = intensity {
-                desc.params.set(desc.kind.color_param(), intensity);
-            }
-            world.punctual_lights.insert(PunctualLight { node: Some(handle.index), desc });
-            world.outline.lights.push(LightItem { node: Some(handle.index), index: None });
+            let source = PartSource { local: rest_transform(node), is_visible: !node.is_hidden, light };
+            world.outline.parts.insert(handle.index, source);
         }
         if let Some((fov, aspect)) = node.camera.filter(|&(fov, _)| fov > 0.0 && fov < 180.0) {
             let viewpoint = CameraSource::Attached { node: handle, fov };

@@ -139,6 +139,7 @@ impl WorldBuilder<'_> {
         };
         let count = u64::from(mosaic.columns) * u64::from(mosaic.rows());
         let material = mosaic.tile.material;
+        self.world.outline.material_uses.mosaics.insert(material);
         self.add_instancer(node, Kind::Mosaic(mosaic), count, material, source.error(located, ""))
     }
 }

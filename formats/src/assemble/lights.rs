@@ -45,6 +45,7 @@ impl WorldBuilder<'_> {
             SkyKind::Uniform | SkyKind::Gradient | SkyKind::Daylight => None,
         };
         self.sky = Some((desc, texture));
+        self.world.outline.sky_files = Some(files);
         Ok(())
     }
 

@@ -6,10 +6,11 @@ use crate::asset::Asset;
 use crate::diagnostic::{ENERGY_GAIN_WARNING, missing_texture_warning, quoted};
 use crate::images::Role;
 use crate::scene_file::{self as file, Located, Source, color};
-use tandem_world::description::{Input, MaterialDesc, MaterialKind, TextureBinding};
+use tandem_world::description::{Input, MaterialDesc, MaterialKind, NamedMetal, TextureBinding};
 use tandem_world::memory::Cost;
+use tandem_world::outline::{MaterialSource, TextureFixup};
 use tandem_world::texture::{PatternDesc, PatternKind};
-use tandem_world::{DEFAULT_MATERIAL, VERTEX_COLOR_MATERIAL};
+use tandem_world::{DEFAULT_MATERIAL, VERTEX_COLOR_MATERIAL, World};
 
 /// An entry of the scene's `textures`.
 #[derive(Clone)]
@@ -25,6 +26,29 @@ enum TextureSource {
     File(String),
     /// A texture index.
     Pattern(u32),
+}
+
+/// Gives a metal the optical constants that its `name` stands for.
+pub fn with_metal(desc: MaterialDesc, metal: Option<NamedMetal>) -> Result<MaterialDesc, &'static str> {
+    if desc.kind != MaterialKind::Metal {
+        return Ok(desc);
+    }
+    match (metal, desc.given(Input::Eta), desc.given(Input::K)) {
+        (Some(metal), None, None) => {
+            let [eta, k] = metal.complex_ior();
+            Ok(desc.with(Input::Eta, eta).with(Input::K, k))
+        }
+        (None, Some(_), Some(_)) => Ok(desc),
+        _ => Err("a metal has either a `name`, such as Gold, or both `eta` and `k`"),
+    }
+}
+
+/// Applies a fixup to a material, and records it so that a live edit can apply it again.
+pub fn fix_texture(world: &mut World, material: u32, fixup: TextureFixup) {
+    fixup.apply(&mut world.materials[material]);
+    if let Some(source) = world.outline.material_sources.get_mut(&material) {
+        source.fixups.push(fixup);
+    }
 }
 
 impl WorldBuilder<'_> {
@@ -91,27 +115,28 @@ impl WorldBuilder<'_> {
             self.adjustments.insert(name.into(), (desc, Some(error("no model has a material of this name to adjust"))));
             return Ok(());
         }
-        for (input, texture_name) in texture_names {
+        for (input, texture_name) in texture_names.iter().cloned() {
             self.bind_texture(source, located, &mut desc, input, texture_name)?;
         }
-        if desc.kind == MaterialKind::Metal {
-            match (metal, desc.given(Input::Eta), desc.given(Input::K)) {
-                (Some(metal), None, None) => {
-                    let [eta, k] = metal.complex_ior();
-                    desc = desc.with(Input::Eta, eta).with(Input::K, k);
-                }
-                (None, Some(_), Some(_)) => {}
-                _ => return Err(error("a metal has either a `name`, such as Gold, or both `eta` and `k`")),
-            }
-        }
+        let desc = with_metal(desc, metal).map_err(error)?;
         if desc.gains_energy() {
             self.warnings.push(error(ENERGY_GAIN_WARNING));
         }
         source.reserve(located, Cost::materials(1), "this material")?;
         let handle = self.world.materials.insert(desc);
         self.world.named_materials.insert(name.into(), handle);
-        self.world.outline.materials.insert(handle.index, name.into());
+        self.add_to_outline(handle.index, name, texture_names);
         Ok(())
+    }
+
+    /// Records a material's name and, for the editor, its description as it is now.
+    fn add_to_outline(&mut self, index: u32, name: &str, texture_names: Vec<(Input, String)>) {
+        self.world.outline.materials.insert(index, name.into());
+        if self.cache.is_retaining() {
+            let source =
+                MaterialSource { base: self.world.materials[index].clone(), texture_names, fixups: Vec::new() };
+            self.world.outline.material_sources.insert(index, source);
+        }
     }
 
     /// `name` is an entry of the scene's `textures`, or else a file.
@@ -183,16 +208,17 @@ impl WorldBuilder<'_> {
                 desc.set_texture(input, None);
             }
         }
-        let mut desc = desc.map_textures(|&image| {
+        let desc = desc.map_textures(|&image| {
             let (source, role) = asset.images[image as usize].clone();
             self.images.index_of(source, role)
         });
+        let world_index = self.world.materials.insert(desc).index;
+        self.add_to_outline(world_index, name, Vec::new());
         if let Some((adjustment, unused_warning)) = self.adjustments.get_mut(name) {
-            desc = desc.adjusted(adjustment);
+            let desc = &mut self.world.materials[world_index];
+            *desc = desc.clone().adjusted(adjustment);
             *unused_warning = None;
         }
-        let world_index = self.world.materials.insert(desc).index;
-        self.world.outline.materials.insert(world_index, name.clone());
         if let Some(strength) = material.bump_as_normal_strength {
             self.ambiguous_bump_maps.push((world_index, strength));
         }

@@ -4,6 +4,7 @@ mod animation;
 mod hierarchy;
 mod instancers;
 mod lights;
+mod live;
 mod materials;
 mod meshes;
 mod nodes;
@@ -15,6 +16,7 @@ use crate::asset::Importer;
 use crate::images::{self, TextureRequests};
 use crate::scene_file::{LineIndex, Source};
 use crate::{AssetCache, Diagnostic, LoadOptions};
+use materials::fix_texture;
 use meshes::MeshRequests;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::convert::Infallible;
@@ -23,12 +25,14 @@ use std::sync::Arc;
 use tandem_world::description::{Input, MaterialDesc, SkyDesc};
 use tandem_world::geometry::text::GlyphKey;
 use tandem_world::math::splat;
+use tandem_world::outline::TextureFixup;
 use tandem_world::procedural::ProceduralShape;
 use tandem_world::procedural::grammar::RuleSet;
 use tandem_world::settings::Settings;
 use tandem_world::view::CameraSource;
 use tandem_world::{World, skies};
 
+pub use live::{NeedsReload, apply_edit};
 pub use standalone::{ImportOptions, from_asset, model, starting_scene, unlit_model};
 
 /// A world under construction. Files and costly geometry are queued until `read_files`, so that a scene over the memory
@@ -77,7 +81,8 @@ pub fn scene(
     let settings = source.settings(&scene.render, scene.film.as_ref())?;
     let mut builder = WorldBuilder::new(&settings, options, warnings);
     if let Some(camera) = &scene.camera {
-        animation::set_camera(&mut builder.world, source.parse(camera)?).map_err(|why| source.error(camera, why))?;
+        let setup = animation::CameraSetup::new(source.parse(camera)?).map_err(|why| source.error(camera, why))?;
+        setup.install(&mut builder.world);
     }
     for (name, located) in &scene.bookmarks.0 {
         let view = animation::static_view(source.parse(located)?).map_err(|why| source.error(located, why))?;
@@ -93,7 +98,9 @@ pub fn scene(
         builder.add_material(source, name, material)?;
     }
     builder.add_rules(source, &scene.rules)?;
+    builder.world.outline.material_uses.has_rules_or_landscapes = !scene.rules.0.is_empty();
     let file_nodes = builder.add_nodes(source, &scene.nodes)?;
+    builder.world.outline.file_node_count = file_nodes.len() as u32;
     builder.add_lights(source, None, &scene.lights)?;
     let instancers = std::mem::take(&mut builder.instancers);
     let mut world = builder.read_files()?;
@@ -169,19 +176,17 @@ impl<'a> WorldBuilder<'a> {
         self.warnings.extend(self.adjustments.into_values().filter_map(|(_, unused)| unused));
         let textures = self.images.load(self.world.settings.texture_memory(), self.cache, self.warnings)?;
         for (index, strength) in self.ambiguous_bump_maps {
-            let material = &mut self.world.materials[index];
-            if let Some(&bump) = material.texture(Input::Bump)
+            if let Some(bump) = self.world.materials[index].texture(Input::Bump)
                 && textures[bump.texture as usize].as_ref().is_some_and(images::looks_like_normal_map)
             {
-                material.set_texture(Input::Bump, None);
-                material.set_texture(Input::Normal, Some(bump));
-                material.set(Input::Normal, strength);
+                fix_texture(&mut self.world, index, TextureFixup::BumpIsNormalMap { strength });
             }
         }
-        for material in self.world.materials.values_mut() {
-            let missing = material.textures().filter(|(_, binding)| textures[binding.texture as usize].is_none());
+        for index in 0..self.world.materials.slot_count() {
+            let bindings = self.world.materials[index].textures();
+            let missing = bindings.filter(|(_, binding)| textures[binding.texture as usize].is_none());
             for input in Vec::from_iter(missing.map(|(input, _)| input)) {
-                material.drop_missing_texture(input);
+                fix_texture(&mut self.world, index, TextureFixup::Missing(input));
             }
         }
         // A white texture keeps the index of one that is missing, which a light's profile may refer to.

@@ -43,10 +43,8 @@ impl WorldBuilder<'_> {
                 self.warnings
                     .push(source.error(name, "this node has no shape, and children do not inherit its material"));
             }
-            let [position, rotation, scale] = trs(node);
-            let local = Affine::from_parts(position, rotation, scale);
-            let handle = self.world.insert_node(parent, local, renderable);
-            self.world.graph.set_visible(handle.index, node.visible.unwrap_or(true));
+            let handle = self.world.insert_node(parent, local_transform(node), renderable);
+            self.world.graph.set_visible(handle.index, is_visible(node));
             self.add_scatters(source, handle.index, &node.scatter)?;
 
             if let Some(name) = &node.name {
@@ -58,6 +56,9 @@ impl WorldBuilder<'_> {
                     index: sibling_index,
                     owner: None,
                 });
+                if parent.is_none() {
+                    self.world.outline.roots.push(handle.index);
+                }
             }
             self.add_lights(source, Some(handle.index), &node.lights)?;
             file_nodes.push(node);
@@ -93,6 +94,15 @@ fn label<'s>(source: Source<'s>, node: &file::Node<'s>) -> String {
         ShapeKind::Rule => shape.rule,
         kind => kind.name().to_lowercase(),
     }
+}
+
+pub fn local_transform(node: &file::Node) -> Affine {
+    let [position, rotation, scale] = trs(node);
+    Affine::from_parts(position, rotation, scale)
+}
+
+pub fn is_visible(node: &file::Node) -> bool {
+    node.visible.unwrap_or(true)
 }
 
 /// The node's position, rotation and scale.

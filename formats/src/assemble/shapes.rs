@@ -1,21 +1,20 @@
 //! Builds the shape of a scene node.
 
 use super::WorldBuilder;
-use super::hierarchy::{ModelRequest, NodeOverride};
+use super::hierarchy::{ModelRequest, NodeOverride, part_offset};
 use super::meshes::MeshSource;
 use crate::diagnostic::quoted;
-use crate::scene_file::{self as file, Located, Source, color, vector};
+use crate::scene_file::{self as file, Located, Source, color};
 use crate::{Diagnostic, asset, files};
 use std::path::PathBuf;
 use std::sync::Arc;
-use tandem_world::animation::channels::TransformOffset;
+use tandem_world::DEFAULT_MATERIAL;
 use tandem_world::description::{MaterialDesc, ShapeKind, shape};
 use tandem_world::geometry::text::TextDesc;
 use tandem_world::glyphs::{MIN_GLYPHS, suits_instancing};
 use tandem_world::graph::{OWN_MATERIALS, Renderable};
 use tandem_world::memory::Cost;
 use tandem_world::procedural::Analytic;
-use tandem_world::{Affine, DEFAULT_MATERIAL};
 
 /// The node that a shape belongs to.
 #[derive(Clone, Copy)]
@@ -38,10 +37,9 @@ impl WorldBuilder<'_> {
     }
 
     fn node_override(&self, part: file::Part, location: Diagnostic) -> Result<NodeOverride, Diagnostic> {
-        let scale = part.scale.map_or([1.0; 3], |scale| scale.map(|factor| factor.0));
-        let material = part.material.map(|name| self.material_named(&name)).transpose();
+        let material = part.material.as_ref().map(|name| self.material_named(name)).transpose();
         Ok(NodeOverride {
-            offset: TransformOffset(Affine::from_parts(vector(part.position), vector(part.rotation), scale.into())),
+            offset: part_offset(&part),
             is_visible: part.visible,
             material: material.map_err(|message| Diagnostic { message, ..location.clone() })?,
             intensity: part.intensity.map(color),
@@ -76,6 +74,7 @@ impl WorldBuilder<'_> {
         };
         let shape = source.parse(located)?;
         let desc = &shape.desc;
+        self.world.outline.material_uses.has_rules_or_landscapes |= desc.kind == ShapeKind::Landscape;
         let renderable = match desc.kind {
             ShapeKind::Model => {
                 self.request_model(source, located, shape, material, node()?)?;
@@ -148,6 +147,9 @@ impl WorldBuilder<'_> {
         let text = TextDesc::new(&shape.text, font.as_deref(), &shape.desc.params, shape.align);
         let layout = text.lay_out(&font_name).map_err(|why| location.with_message(why))?;
         self.glyph_count += layout.glyph_count();
+        if self.glyph_count >= MIN_GLYPHS {
+            self.world.outline.material_uses.long_texts.insert(material);
+        }
         if let Some(Owner { node, needs_mesh: false }) = owner
             && self.glyph_count >= MIN_GLYPHS
             && layout.glyph_count() > 0
@@ -173,7 +175,14 @@ impl WorldBuilder<'_> {
         located: &Located<'s, file::Shape<'s>>,
         renderable: &Renderable,
     ) {
-        if renderable.mesh().is_none() && self.world.materials_of(renderable).any(MaterialDesc::is_cutout) {
+        if renderable.mesh().is_some() {
+            return;
+        }
+        if self.cache.is_retaining() {
+            let materials = Vec::from_iter(self.world.material_indices(renderable));
+            self.world.outline.material_uses.solid_shapes.extend(materials);
+        }
+        if self.world.materials_of(renderable).any(MaterialDesc::is_cutout) {
             let why =
                 "this shape stays solid: only a `Mesh`, a `Model`, a `Quad` or `Text` shows its material's opacity";
             self.warnings.push(source.error(located, why));

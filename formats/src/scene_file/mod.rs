@@ -14,7 +14,7 @@ mod textures;
 pub use animation::*;
 
 pub use lights::{Light, Sky};
-pub use materials::Material;
+pub use materials::{ADJUSTED, Material};
 pub use numbers::{Triple, color, vector};
 pub use schema::*;
 pub use shapes::*;

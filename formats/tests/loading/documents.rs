@@ -42,12 +42,47 @@ fn an_edit_changes_one_value_and_nothing_else() {
             "],\n    lights: [\n        Sun(direction: (1, 1, 1), irradiance: (1, 1, 1)),\n    ],\n)",
         ),
     ] {
-        let edited = set(SCENE, &doc_path, value).unwrap();
-        assert_eq!((&edited, get(&edited, &doc_path)), (&SCENE.replace(old, new), Some(value)));
-        tandem_formats::parse("a.ron".as_ref(), &edited, &Default::default(), &mut Vec::new()).unwrap();
+        let mut text = SceneText::new(SCENE);
+        text.set(&doc_path, value).unwrap();
+        assert_eq!(text.as_str(), SCENE.replace(old, new));
+        assert_eq!(text.get(&doc_path).map(Element::text), Some(value));
+        tandem_formats::parse("a.ron".as_ref(), text.as_str(), &Default::default(), &mut Vec::new()).unwrap();
+        text.undo();
+        assert_eq!(text.as_str(), SCENE);
     }
-    assert_eq!(get(SCENE, &nodes.item(0).field("position")).and_then(parse_numbers), Some(vec![0.0, 1.0, 0.0]));
-    assert_eq!((get(SCENE, &DocPath::of("film")), set("Scene(", &nodes, "[]")), (None, None));
+    let text = SceneText::new(SCENE);
+    assert_eq!(text.get(&nodes.item(0).field("position")).and_then(Element::numbers), Some(vec![0.0, 1.0, 0.0]));
+    assert!(text.get(&DocPath::of("film")).is_none());
+    assert_eq!(SceneText::new("Scene(").set(&nodes, "[]"), None);
+}
+
+/// The name and the text of every value, depth first.
+fn all_values(element: Element<'_>) -> Vec<(&str, &str)> {
+    [(element.name(), element.text())].into_iter().chain(element.members().flat_map(all_values)).collect()
+}
+
+#[track_caller]
+fn assert_index_is_current(text: &SceneText) {
+    let fresh = SceneText::new(text.as_str());
+    assert_eq!(text.root().map(all_values), fresh.root().map(all_values));
+}
+
+#[test]
+fn the_index_follows_any_replacement_even_through_malformed_texts() {
+    const PIECES: [&str; 12] = ["", "é", "1", "(", ")", "), (", ", ", "\"", "//", "/*", "\n", "a: [2]"];
+    let mut rng = fastrand::Rng::with_seed(6);
+    let mut text = SceneText::new(SCENE);
+    for _ in 0..3000 {
+        let mut changed = SCENE.to_string();
+        let start = rng.usize(..SCENE.len() - 4);
+        changed.replace_range(start..start + rng.usize(..4), rng.choice(PIECES).unwrap());
+        text.replace(&changed);
+        assert_eq!(text.as_str(), changed);
+        assert_index_is_current(&text);
+        text.undo();
+        assert_eq!(text.as_str(), SCENE);
+        assert_index_is_current(&text);
+    }
 }
 
 #[test]
@@ -56,9 +91,10 @@ fn random_edits_to_the_example_scenes_keep_every_comment_and_load() {
     for name in ["dusk", "carnival", "gallery/nested", "gallery/spots"] {
         let path = format!("../scenes/{name}.ron");
         let original = fs::read_to_string(&path).unwrap();
-        let mut text = original.clone();
+        let mut text = SceneText::new(&original);
+        let mut steps = vec![original.clone()];
         for _ in 0..40 {
-            let node = DocPath::of("nodes").item(rng.usize(..count(get(&text, &DocPath::of("nodes")).unwrap())));
+            let node = DocPath::of("nodes").item(rng.usize(..text.get(&DocPath::of("nodes")).unwrap().members().len()));
             let (doc_path, value) = match rng.u8(..3) {
                 0 => (
                     node.field(["position", "rotation", "scale"][rng.usize(..3)]),
@@ -67,13 +103,31 @@ fn random_edits_to_the_example_scenes_keep_every_comment_and_load() {
                 1 => (DocPath::of("film").field("glow"), format_numbers(&[rng.f64()])),
                 _ => (DocPath::of("materials").key(&rng.char(..).to_string()), "Diffuse()".into()),
             };
-            text = set(&text, &doc_path, &value).unwrap();
-            assert_eq!(get(&text, &doc_path), Some(&*value));
+            text.set(&doc_path, &value).unwrap();
+            assert_eq!(text.get(&doc_path).map(Element::text), Some(&*value));
+            assert_index_is_current(&text);
+            if rng.bool() {
+                text.end_step();
+                steps.push(text.as_str().into());
+            }
         }
+        steps.push(text.as_str().into());
+        steps.dedup();
+        for earlier in steps.iter().rev().skip(1) {
+            text.undo();
+            assert_eq!(text.as_str(), earlier);
+        }
+        assert!(!text.can_undo());
+        for later in &steps[1..] {
+            text.redo();
+            assert_eq!(text.as_str(), later);
+            assert_index_is_current(&text);
+        }
+        let text = text.as_str();
         let comments =
             |text: &str| Vec::from_iter(text.lines().filter_map(|line| Some(line.split_once("//")?.1.to_string())));
-        assert_eq!(comments(&text), comments(&original));
-        tandem_formats::parse(path.as_ref(), &text, &Default::default(), &mut Vec::new()).unwrap();
+        assert_eq!(comments(text), comments(&original));
+        tandem_formats::parse(path.as_ref(), text, &Default::default(), &mut Vec::new()).unwrap();
     }
 }
 
@@ -154,14 +208,18 @@ fn reloading_reads_and_builds_only_what_changed() {
 fn a_field_is_keyed_if_any_key_has_it() {
     let node =
         "(scale: (2, 2, 2), animation: Some((keys: [(time: 0, rotation: None), (time: 1, position: (0, 1, 0))])))";
+    let is_keyed = |text: &str, field| SceneText::new(text).root().unwrap().is_keyed(field);
     assert_eq!(["position", "rotation", "scale"].map(|field| is_keyed(node, field)), [true, false, false]);
-    assert!(!is_keyed("(position: (0, 1, 0))", "position") && !is_keyed("", "position"));
+    assert!(!is_keyed("(position: (0, 1, 0))", "position"));
 }
 
 #[test]
 fn a_member_is_removed_with_its_comma_and_its_line() {
     let text = "Scene(\n    lights: [\n        A(a: 1),\n        B, // Stays.\n    ],\n    bookmarks: {\"1\": (), \"2\": ()},\n)";
-    let without = |doc_path: DocPath| remove(text, &doc_path);
+    let without = |doc_path: DocPath| {
+        let mut text = SceneText::new(text);
+        text.remove(&doc_path).map(|()| text.as_str().to_string())
+    };
     assert_eq!(without(DocPath::of("lights").item(0)).unwrap(), text.replace("        A(a: 1),\n", ""));
     assert_eq!(without(DocPath::of("lights").item(1)).unwrap(), text.replace("B, ", ""));
     assert_eq!(without(DocPath::of("bookmarks").key("1")).unwrap(), text.replace("\"1\": (), ", ""));
@@ -177,6 +235,6 @@ fn only_the_names_of_files_are_renamed() {
         materials: {"a": Diffuse(texture: "b", bump_texture: "@a")}, // "a"
         nodes: [(name: "a", material: "a", children: [(shape: Mesh(file: "@a"))])])"#;
     let rename = |file: &std::path::Path| Ok::<_, ()>(format!("../{}", file.file_name().unwrap().display()));
-    let renamed = rename_files(&text.replace('@', ""), &folder.path().join("s.ron"), rename);
+    let renamed = rename_files(&SceneText::new(text.replace('@', "")), &folder.path().join("s.ron"), rename);
     assert_eq!(renamed.unwrap(), text.replace('@', "../"));
 }

@@ -6,6 +6,7 @@ mod common;
 mod documents;
 mod formats;
 mod gltf;
+mod live_edits;
 mod materials;
 mod models;
 mod scenes;

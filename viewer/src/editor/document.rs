@@ -1,14 +1,15 @@
 //! The text of the open scene, with its undo history and its file.
 
 use super::Message;
-use super::draft::Draft;
+use super::draft::{Draft, UnsavedEdits};
 use crate::loader::SceneSource;
 use crate::new_files::{new_file, unused_file};
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
-use tandem_formats::document::{self, DocPath};
+use tandem_formats::document::{self, Changes, DocPath, SceneText};
 use tandem_output::{Guard, Output, first_free, resolve};
 
 /// The built-in scenes: those that refer to no other files.
@@ -21,8 +22,6 @@ pub const BUILT_IN: [(&str, &str); 7] = [
     ("lens", include_str!("../../../scenes/gallery/lens.ron")),
     ("embers", include_str!("../../../scenes/gallery/embers.ron")),
 ];
-/// The approximate size of the undo history.
-const MAX_UNDO_BYTES: usize = 256 << 20;
 const DRAFT_DELAY: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
@@ -36,17 +35,17 @@ pub struct Document {
     origin: DocumentOrigin,
     /// The scene's path. File names in the text are relative to it.
     pub path: PathBuf,
-    text: Arc<str>,
+    text: SceneText,
     /// The text as it was last loaded, generated or saved.
     saved_text: Option<Arc<str>>,
     /// The file's raw bytes at that time.
     disk_bytes: Option<Vec<u8>>,
-    redo_stack: Vec<Arc<str>>,
-    undo_stack: Vec<Arc<str>>,
-    /// Set during a drag, whose edits form a single undo step.
-    is_in_gesture: bool,
+    /// Whether `text` differs from `saved_text`.
+    is_edited: bool,
     draft: Draft,
     draft_state: DraftState,
+    /// A thread that is writing the draft. It works on a copy of `draft`, which it returns.
+    autosave: Option<JoinHandle<(Draft, Result<()>)>>,
     /// For a model: the scene file beside it that refers to it, if there is one.
     pub companion_scene: Option<PathBuf>,
 }
@@ -90,7 +89,7 @@ impl Document {
         };
         let companion_scene =
             matches!(&origin, DocumentOrigin::Model(model) if scene_refers_to(model)).then(|| path.clone());
-        let text = saved_text.clone().unwrap_or_default();
+        let text = SceneText::new(saved_text.as_deref().unwrap_or_default());
         let draft = origin.draft();
         Self {
             origin,
@@ -98,11 +97,10 @@ impl Document {
             text,
             saved_text,
             disk_bytes: None,
-            redo_stack: Vec::new(),
-            undo_stack: Vec::new(),
-            is_in_gesture: false,
+            is_edited: false,
             draft,
             draft_state: DraftState::NotRestored,
+            autosave: None,
             companion_scene,
         }
     }
@@ -126,12 +124,16 @@ impl Document {
         format!("tandem{name}{}", if self.is_edited() { " *" } else { "" })
     }
 
-    pub fn text(&self) -> &str {
+    pub fn text(&self) -> &SceneText {
         &self.text
     }
 
+    pub(super) fn take_changes(&mut self) -> Changes {
+        self.text.take_changes()
+    }
+
     pub fn is_edited(&self) -> bool {
-        self.saved_text.as_ref().is_some_and(|saved_text| *saved_text != self.text)
+        self.is_edited
     }
 
     pub fn has_changed_on_disk(&self) -> bool {
@@ -158,19 +160,20 @@ impl Document {
             },
             _ => {}
         }
-        Ok(SceneSource::Text(self.text.clone()))
+        Ok(SceneSource::Text(self.text.as_str().into()))
     }
 
     fn reload_from_disk(&mut self, text: Arc<str>, messages: &mut Vec<Message>) {
-        if self.is_edited() && text != self.text {
-            messages.push(self.back_up_edits(&self.text, "Ctrl+Z brings back your edits"));
+        if self.is_edited && *text != *self.text.as_str() {
+            // The backup replaces the draft, so it no longer matters whether that was written.
+            let _ = self.finish_autosave();
+            messages.push(self.back_up_edits(self.text.as_str(), "Ctrl+Z brings back your edits"));
         }
         if self.saved_text.replace(text.clone()).is_some() {
-            self.is_in_gesture = false;
-            self.replace_text(text.clone());
-            self.is_in_gesture = false;
+            self.replace_text(&text);
+        } else {
+            self.text = SceneText::new(&*text);
         }
-        self.text = text;
     }
 
     fn back_up_edits(&self, text: &str, detail: &str) -> Message {
@@ -184,18 +187,17 @@ impl Document {
     pub(super) fn finish_first_load(&mut self, loaded: &Arc<str>, messages: &mut Vec<Message>) -> bool {
         if self.saved_text.is_none() {
             self.saved_text = Some(loaded.clone());
-            self.text = loaded.clone();
+            self.text = SceneText::new(&**loaded);
         }
         // Clear the history, so that undo cannot return to a broken file that has since been repaired.
-        self.undo_stack = Vec::new();
+        self.text.clear_history();
         self.draft_state = DraftState::UpToDate;
-        match self.draft.adopt().filter(|[_, text]| *text != *self.text) {
+        match self.draft.adopt().filter(|[_, text]| text != self.text.as_str()) {
             // Text that was generated for a model has no file, so it cannot have been changed on disk since the draft.
             Some([draft_base, text])
-                if *draft_base == *self.text || !matches!(self.origin, DocumentOrigin::Scene(_)) =>
+                if draft_base == self.text.as_str() || !matches!(self.origin, DocumentOrigin::Scene(_)) =>
             {
-                self.replace_text(text.into());
-                self.end_gesture();
+                self.replace_text(&text);
                 messages.push(Ok("your unsaved edits are back; Ctrl+Z takes them away".into()));
             }
             Some([_, text]) => messages.push(self.back_up_edits(&text, "it no longer fits your unsaved edits")),
@@ -204,85 +206,110 @@ impl Document {
         self.is_edited()
     }
 
-    fn replace_text(&mut self, text: Arc<str>) {
-        let old = std::mem::replace(&mut self.text, text);
-        if old != self.text && !std::mem::replace(&mut self.is_in_gesture, true) {
-            self.redo_stack.clear();
-            self.undo_stack.push(old);
-            let excess = self.undo_stack.len().saturating_sub((MAX_UNDO_BYTES / self.text.len().max(1)).max(8));
-            self.undo_stack.drain(..excess);
-        }
-        self.mark_draft_dirty();
+    /// Replaces the whole text, as an undo step of its own.
+    fn replace_text(&mut self, text: &str) {
+        self.text.end_step();
+        self.text.replace(text);
+        self.text.end_step();
+        self.on_text_changed();
     }
 
-    fn mark_draft_dirty(&mut self) {
+    fn on_text_changed(&mut self) {
+        self.is_edited = self.saved_text.as_deref().is_some_and(|saved_text| saved_text != self.text.as_str());
         if matches!(self.draft_state, DraftState::UpToDate | DraftState::Failed) {
             self.draft_state = DraftState::DirtySince(Instant::now());
         }
     }
 
     pub fn remove(&mut self, path: &DocPath) -> Result<()> {
-        self.replace_text(
-            document::remove(&self.text, path).context("it cannot be removed from the scene's text")?.into(),
-        );
+        self.text.remove(path).context("it cannot be removed from the scene's text")?;
+        self.on_text_changed();
         Ok(())
     }
 
     pub fn set(&mut self, path: &DocPath, value: &str) -> Result<()> {
-        let text =
-            document::set(&self.text, path, value).context("the scene's text is broken, so it cannot be edited")?;
-        self.replace_text(text.into());
-        Ok(())
+        let result = self.text.set(path, value);
+        self.on_text_changed();
+        result.context("the scene's text is broken, so it cannot be edited")
     }
 
+    /// The edits of one gesture, such as a drag, form a single undo step.
     pub fn end_gesture(&mut self) {
-        self.is_in_gesture = false;
+        self.text.end_step();
     }
 
     pub fn revert(&mut self) {
         if let Some(saved_text) = self.saved_text.clone() {
-            self.replace_text(saved_text);
+            self.replace_text(&saved_text);
         }
     }
 
-    pub fn can_undo(&self) -> bool {
-        !self.undo_stack.is_empty()
-    }
-
-    pub fn can_redo(&self) -> bool {
-        !self.redo_stack.is_empty()
-    }
-
     pub fn undo(&mut self) {
-        if let Some(text) = self.undo_stack.pop() {
-            self.redo_stack.push(std::mem::replace(&mut self.text, text));
-            self.end_gesture();
-            self.mark_draft_dirty();
+        if self.text.can_undo() {
+            self.text.undo();
+            self.on_text_changed();
         }
     }
 
     pub fn redo(&mut self) {
-        if let Some(text) = self.redo_stack.pop() {
-            self.undo_stack.push(std::mem::replace(&mut self.text, text));
-            self.end_gesture();
-            self.mark_draft_dirty();
+        if self.text.can_redo() {
+            self.text.redo();
+            self.on_text_changed();
         }
     }
 
     pub(super) fn is_draft_dirty(&self) -> bool {
-        matches!(self.draft_state, DraftState::DirtySince(_))
+        matches!(self.draft_state, DraftState::DirtySince(_)) || self.autosave.is_some()
     }
 
-    /// Updates the draft once it has been out of date for `DRAFT_DELAY`.
+    /// Updates the draft once it has been out of date for `DRAFT_DELAY`. That takes as long as the scene is large, so
+    /// another thread does it.
     pub fn autosave_draft(&mut self) -> Result<()> {
-        match self.draft_state {
-            DraftState::DirtySince(since) if since.elapsed() > DRAFT_DELAY => self.update_draft(),
-            _ => Ok(()),
+        if self.autosave.as_ref().is_some_and(|thread| !thread.is_finished()) {
+            return Ok(());
         }
+        self.finish_autosave()?;
+        if matches!(self.draft_state, DraftState::DirtySince(since) if since.elapsed() > DRAFT_DELAY) {
+            let mut draft = self.draft.clone();
+            let edits = self.unsaved_edits();
+            let write = move || {
+                let result = draft.update(edits);
+                (draft, result)
+            };
+            let Ok(thread) = thread::Builder::new().name("draft".into()).spawn(write) else {
+                return self.update_draft();
+            };
+            self.autosave = Some(thread);
+            self.draft_state = DraftState::UpToDate;
+        }
+        Ok(())
+    }
+
+    /// Waits for the thread that is writing the draft, if there is one.
+    fn finish_autosave(&mut self) -> Result<()> {
+        let Some(thread) = self.autosave.take() else { return Ok(()) };
+        let result = match thread.join() {
+            Ok((draft, result)) => {
+                self.draft = draft;
+                result
+            }
+            Err(_) => Err(anyhow!("writing the draft has failed")),
+        };
+        if result.is_err() && self.draft_state == DraftState::UpToDate {
+            self.draft_state = DraftState::Failed;
+        }
+        result
+    }
+
+    fn unsaved_edits(&self) -> Option<UnsavedEdits> {
+        let base = self.saved_text.clone().filter(|_| self.is_edited)?;
+        Some(UnsavedEdits { base, text: self.text.as_str().into() })
     }
 
     /// Updates the draft now, because the document is about to be closed.
     pub fn flush_draft(&mut self) -> Result<()> {
+        // A write that has failed is tried again below.
+        let _ = self.finish_autosave();
         match self.draft_state {
             DraftState::DirtySince(_) => self.update_draft(),
             // Another window may have replaced or removed the draft.
@@ -291,20 +318,10 @@ impl Document {
         }
     }
 
-    /// Writes the draft, or removes it if there are no unsaved edits.
     fn update_draft(&mut self) -> Result<()> {
-        self.draft_state = DraftState::UpToDate;
-        let saved_text = match &self.saved_text {
-            Some(saved_text) if self.is_edited() => saved_text.clone(),
-            _ => {
-                self.draft.remove();
-                return Ok(());
-            }
-        };
-        self.draft
-            .write(&saved_text, &self.text)
-            .inspect_err(|_| self.draft_state = DraftState::Failed)
-            .context("unsaved edits cannot be kept")
+        let result = self.draft.update(self.unsaved_edits());
+        self.draft_state = if result.is_ok() { DraftState::UpToDate } else { DraftState::Failed };
+        result
     }
 
     /// Saves to a new file, as the last resort when the window is closing and the draft cannot be written.
@@ -335,30 +352,32 @@ impl Document {
 
     fn save_to(&mut self, output: &Output) -> Result<PathBuf> {
         let file = output.path().to_path_buf();
-        let mut text = self.text.clone();
-        if resolve(&file).parent() != resolve(&self.path).parent() {
-            text = document::rename_files(&text, &self.path, |referenced| {
-                anyhow::Ok(tandem_output::relative_path(&file, referenced)?)
+        let text = if resolve(&file).parent() == resolve(&self.path).parent() {
+            self.text.as_str().into()
+        } else {
+            document::rename_files(&self.text, &self.path, |referenced| {
+                tandem_output::relative_path(&file, referenced)
             })?
-            .into();
-        }
+        };
         let bytes = match document::encode_like(&text, self.disk_bytes.as_deref().unwrap_or_default()) {
             Ok(bytes) => bytes,
             Err(why) if resolve(&file) == resolve(&self.path) => anyhow::bail!("{}: {why}", file.display()),
             Err(_) => text.as_bytes().into(),
         };
         output.write(&bytes)?;
-        // The paths were rewritten, so the texts in the history are relative to the wrong folder.
-        if text != self.text {
-            self.text = text;
-            self.undo_stack = Vec::new();
-            self.redo_stack = Vec::new();
+        // If the paths were rewritten, those in the history are relative to the wrong folder.
+        if text != self.text.as_str() {
+            self.text.replace(&text);
+            self.text.clear_history();
         }
         self.companion_scene = None;
+        // The draft is removed, so it no longer matters whether it was written.
+        let _ = self.finish_autosave();
         self.draft.remove();
         self.origin = DocumentOrigin::Scene(file.clone());
         self.path = file.clone();
-        self.saved_text = Some(self.text.clone());
+        self.saved_text = Some(text.into());
+        self.is_edited = false;
         self.disk_bytes = Some(bytes);
         self.draft = self.origin.draft();
         Ok(file)

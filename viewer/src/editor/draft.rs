@@ -4,15 +4,22 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use tandem_api::internal::stable_hash;
-use tandem_output::Guard;
-use tandem_output::console;
+use tandem_output::{Guard, console};
 
+pub struct UnsavedEdits {
+    /// The text that the edits were made to.
+    pub base: Arc<str>,
+    pub text: String,
+}
+
+#[derive(Clone)]
 pub struct Draft {
     folder: Option<PathBuf>,
     name: String,
     /// The text that this window last read from the draft, or wrote to it.
-    last_seen_text: Option<String>,
+    last_seen_text: Option<Arc<str>>,
 }
 
 fn write_private(file: &Path, text: &str) -> Result<()> {
@@ -50,15 +57,24 @@ impl Draft {
             // written.
             let _ = self.create_folder();
         }
-        self.read().inspect(|[_, text]| self.last_seen_text = Some(text.clone()))
+        self.read().inspect(|[_, text]| self.last_seen_text = Some(text.as_str().into()))
     }
 
     /// Returns the draft's text, if another window wrote it.
     fn foreign_text(&self) -> Option<String> {
-        self.read().map(|[_, text]| text).filter(|text| self.last_seen_text.as_ref() != Some(text))
+        self.read().map(|[_, text]| text).filter(|text| self.last_seen_text.as_deref() != Some(text))
     }
 
-    pub fn write(&mut self, base: &str, text: &str) -> Result<()> {
+    /// Writes the draft, or removes it if there are no edits.
+    pub fn update(&mut self, edits: Option<UnsavedEdits>) -> Result<()> {
+        let Some(UnsavedEdits { base, text }) = edits else {
+            self.remove();
+            return Ok(());
+        };
+        self.write(&base, &text).context("unsaved edits cannot be kept")
+    }
+
+    fn write(&mut self, base: &str, text: &str) -> Result<()> {
         if let Some(other) = self.foreign_text().filter(|other| other != text) {
             let file = self.back_up(&other)?;
             console::note(&format!("another window's unsaved edits are kept in {}", file.display()));

@@ -1,5 +1,6 @@
-//! The open scene. Its text is the single source of truth: an edit changes the text, and the world is reloaded from it,
-//! just as when a file changes on disk. So what is saved is always what was shown.
+//! The open scene. Its text is the single source of truth: an edit changes the text, and the world follows. A value that
+//! can be changed in place is, and anything else is reloaded, as when a file changes on disk. Both give the same world,
+//! so what is saved is always what was shown.
 
 mod document;
 mod draft;
@@ -17,6 +18,7 @@ use tandem_formats::asset_cache::{self, FileStamps, Progress};
 use tandem_formats::{AssetCache, Diagnostic};
 use tandem_output::{Guard, console};
 use tandem_renderer::{DeviceChoice, Notify};
+use tandem_world::World;
 use watcher::Watcher;
 
 /// A message or an error to show to the user.
@@ -47,8 +49,17 @@ pub struct Editor {
     needs_reload: bool,
     device_request: DeviceRequest,
     watcher: Watcher,
-    /// The text and files that the displayed world was loaded from. `None` until this document has loaded.
-    displayed: Option<(Arc<str>, FileStamps)>,
+    /// The revision of the text that the latest load was started with.
+    loading_revision: u64,
+    /// `None` until this document has loaded.
+    displayed: Option<Displayed>,
+}
+
+/// What the displayed world corresponds to.
+#[derive(PartialEq)]
+struct Displayed {
+    text_revision: u64,
+    files: FileStamps,
 }
 
 impl Editor {
@@ -72,6 +83,7 @@ impl Editor {
             needs_reload: true,
             device_request: if needs_devices { DeviceRequest::FromSettings } else { DeviceRequest::Keep },
             watcher: Watcher::default(),
+            loading_revision: 0,
             displayed: None,
         }
     }
@@ -101,6 +113,7 @@ impl Editor {
     pub fn is_busy(&self) -> bool {
         self.loader.is_some()
             || self.needs_reload
+            || self.document.text().has_changes()
             || self.watcher.has_pending_events()
             || self.document.is_draft_dirty()
     }
@@ -128,9 +141,35 @@ impl Editor {
         self.needs_reload = true;
     }
 
-    /// Call this after each change to the document.
     pub fn request_reload(&mut self) {
         self.needs_reload = true;
+    }
+
+    /// Edits that are made during a load wait for its world.
+    pub fn has_edits_to_apply(&self) -> bool {
+        self.loader.is_none() && self.document.text().has_changes()
+    }
+
+    /// Applies the edits to the displayed world, and requests a reload if any needs one. Returns whether the world may
+    /// have changed.
+    pub fn apply_edits(&mut self, world: &mut World) -> bool {
+        let changes = self.document.take_changes();
+        let is_world_current = self.error.is_none() && !self.needs_reload;
+        let Some(displayed) = self.displayed.as_mut().filter(|_| is_world_current) else {
+            self.needs_reload = true;
+            return false;
+        };
+        let text = self.document.text();
+        for (applied_count, path) in changes.paths.iter().enumerate() {
+            if tandem_formats::apply_edit(world, text, path, &self.cache).is_err() {
+                self.needs_reload = true;
+                return applied_count > 0;
+            }
+        }
+        displayed.text_revision = text.revision();
+        // Only a load can correct the warnings' line numbers.
+        self.needs_reload = changes.has_moved_lines && !self.warnings.is_empty();
+        true
     }
 
     /// Starts a reload if one is needed. Returns a newly loaded world, if there is one, and whether it is this
@@ -164,7 +203,7 @@ impl Editor {
         let has_problems = self.error.is_some() || !self.warnings.is_empty();
         has_problems
             || self.document.has_changed_on_disk()
-            || self.displayed.as_ref().is_none_or(|(_, files)| asset_cache::have_changed(files))
+            || self.displayed.as_ref().is_none_or(|displayed| asset_cache::have_changed(&displayed.files))
     }
 
     fn accept(&mut self, mut loaded: LoadResult) -> Option<(LoadResult, bool)> {
@@ -182,17 +221,21 @@ impl Editor {
         if loaded.devices.is_some() && matches!(self.device_request, DeviceRequest::FromSettings) {
             self.device_request = DeviceRequest::Keep;
         }
-        let source = Some((loaded.text.clone(), self.cache.files()));
-        // Otherwise the reload was triggered by an unrelated file in a watched folder.
+        let source = Some(Displayed { text_revision: self.loading_revision, files: self.cache.files() });
+        // Otherwise the reload has found nothing new, as when an unrelated file in a watched folder has changed.
         let is_new = source != self.displayed || had_error || loaded.devices.is_some();
         self.displayed = source;
         is_new.then_some((loaded, is_first))
     }
 
     fn start_load(&mut self, controller: Option<&FrameController>) -> anyhow::Result<()> {
-        let files = self.displayed.iter().flat_map(|(_, files)| files.keys().cloned());
+        let files = self.displayed.iter().flat_map(|displayed| displayed.files.keys().cloned());
         self.watcher.watch(files.chain(self.document.file()));
-        let source = self.document.source(&mut self.messages)?;
+        let source = self.document.source(&mut self.messages);
+        // The load includes every edit so far.
+        self.document.take_changes();
+        self.loading_revision = self.document.text().revision();
+        let source = source?;
         let same_scene = if self.displayed.is_some() { controller } else { None };
         let (committer, devices) = match &self.device_request {
             DeviceRequest::Keep => (controller.map(|controller| controller.committer().clone()), None),

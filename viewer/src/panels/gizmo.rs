@@ -8,7 +8,6 @@ use nalgebra::Vector3;
 use tandem_formats::document::{self, DocPath};
 use tandem_formats::outline;
 use tandem_kernels::frame::Frame;
-use tandem_world::World;
 
 type Point = Vector3<f64>;
 
@@ -65,12 +64,12 @@ pub fn show(ui: &mut Ui, viewport: Rect, viewer: &Viewer, app: &App, actions: &m
         }
     }
     let Some((anchor, path, parent_node)) =
-        app.selection.and_then(|selection| draw_selection(&overlay, world, selection))
+        app.selection.and_then(|selection| draw_selection(&overlay, viewer, selection))
     else {
         return;
     };
-    let item_text = document::get(app.editor.document.text(), &path).unwrap_or_default();
-    if document::is_keyed(item_text, "position") {
+    let item = app.editor.document.text().get(&path);
+    if item.is_some_and(|item| item.is_keyed("position")) {
         return;
     }
     let Some((centre, depth)) = overlay.project(anchor) else { return };
@@ -108,7 +107,7 @@ pub fn show(ui: &mut Ui, viewport: Rect, viewer: &Viewer, app: &App, actions: &m
     if translation != Point::zeros()
         && let Some(from_world) = world.to_world(parent_node).try_inverse()
     {
-        let position = document::get(item_text, &DocPath::of("position")).and_then(document::parse_numbers);
+        let position = item.and_then(|item| item.field("position")?.numbers());
         let new_position = position.filter(|numbers| numbers.len() == 3).map_or(Point::zeros(), Point::from_vec)
             + from_world.linear * translation;
         actions.push(Action::Set(path.field("position"), document::format_numbers(new_position.as_slice())));
@@ -117,7 +116,8 @@ pub fn show(ui: &mut Ui, viewport: Rect, viewer: &Viewer, app: &App, actions: &m
 
 /// Draws the selection's bounding box. Returns the gizmo's origin, the selection's path in the text, and the node that
 /// its position is relative to.
-fn draw_selection(overlay: &Overlay, world: &World, selection: Selection) -> Option<(Point, DocPath, Option<u32>)> {
+fn draw_selection(overlay: &Overlay, viewer: &Viewer, selection: Selection) -> Option<(Point, DocPath, Option<u32>)> {
+    let world = &viewer.frame_controller.world;
     match selection {
         Selection::Light(light) => {
             let item = world.outline.lights[light as usize];
@@ -125,7 +125,7 @@ fn draw_selection(overlay: &Overlay, world: &World, selection: Selection) -> Opt
             Some((world.light_position(light)?, outline::doc_path_of_light(world, light), parent_node))
         }
         Selection::Node(node, _) => {
-            let bounds = world.bounds_of(Some(node));
+            let bounds = viewer.frame_controller.bounds_of(node);
             let mut anchor = world.to_world(Some(node)).position;
             if !bounds.is_empty() {
                 let corner =

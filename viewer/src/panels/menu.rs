@@ -37,8 +37,8 @@ pub fn show(ui: &mut Ui, app: &App, actions: &mut Vec<Action>) {
             item(ui, "Quit", "Ctrl+Q", true, Action::Quit);
         });
         ui.menu_button("Edit", |ui| {
-            item(ui, "Undo", "Ctrl+Z", document.can_undo(), Action::Undo);
-            item(ui, "Redo", "Ctrl+Y", document.can_redo(), Action::Redo);
+            item(ui, "Undo", "Ctrl+Z", document.text().can_undo(), Action::Undo);
+            item(ui, "Redo", "Ctrl+Y", document.text().can_redo(), Action::Redo);
             item(ui, "Discard all edits", "", document.is_edited(), Action::Revert);
         });
         ui.menu_button("View", |ui| {
@@ -56,7 +56,7 @@ pub fn show(ui: &mut Ui, app: &App, actions: &mut Vec<Action>) {
             ui.separator();
             item(ui, "Statistics and devices", "F3", true, Action::Toggle(UiToggle::Statistics));
             item(ui, "Tint tiles by device", "F4", true, Action::ToggleViewMode(ViewMode::DeviceTint));
-            item(ui, "Heat map of the trees", "F5", true, Action::ToggleViewMode(ViewMode::HeatMap));
+            item(ui, "BVH heat map", "F5", true, Action::ToggleViewMode(ViewMode::HeatMap));
             item(ui, "Hide the panels", "Tab", true, Action::Toggle(UiToggle::Panels));
         });
         item(ui, "Help", "", true, Action::Toggle(UiToggle::Help));

@@ -1,12 +1,14 @@
 //! The UI that is drawn over the image. Panels read the app's state, and request changes as actions.
 
-mod fields;
+mod form;
 mod gizmo;
 mod inspector;
+mod material;
 mod menu;
 mod outliner;
 mod settings;
 mod statistics;
+mod widgets;
 
 use crate::actions::{Action, HELP};
 use crate::app::App;
@@ -92,9 +94,9 @@ fn side_panel(ui: &mut Ui, app: &mut App, actions: &mut Vec<Action>) {
     let Some(viewer) = &app.viewer else { return };
     let world = &viewer.frame_controller.world;
     let text = app.editor.document.text();
-    outliner::show(ui, world, app.selection, actions);
+    outliner::show(ui, viewer, app.selection, actions);
     ui.separator();
-    let mut form = fields::Form { text, actions };
+    let mut form = form::Form { text, scene_radius: viewer.camera_controller.scene_radius(), actions };
     match app.selection {
         Some(selection) => inspector::show(ui, &mut form, world, selection),
         None => drop(ui.weak("Click something to edit it.")),

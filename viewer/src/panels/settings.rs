@@ -1,51 +1,24 @@
 //! Editors for scene-wide settings: the sky, new lights, the lens, the film and background renders.
 
-use super::fields::FieldKind::*;
-use super::fields::{Field, Form, combo_box, edit_field, row};
+use super::form::{Form, Item};
+use super::widgets::{combo_box, edit_param, row};
 use crate::actions::{Action, DialogKind, UiToggle};
 use crate::ui_state::UiState;
 use crate::viewer::Viewer;
 use egui::{DragValue, Ui};
-use tandem_formats::document::{self, DocPath};
-use tandem_world::limits;
-
-const ENVIRONMENT_MAP_FIELDS: &[Field] = &[("strength", AtLeast(0.0), 1.0), ("rotation", Bounded(-180.0, 180.0), 0.0)];
-/// Each kind of sky: its name, the initial text of a new one, and its fields. The last kind cannot be chosen here.
-const SKIES: [(&str, &str, &[Field]); 5] = [
-    ("Uniform", "color: (0.8, 0.8, 0.8)", &[("color", HdrColor, 0.0)]),
-    (
-        "Gradient",
-        "zenith: (0.3, 0.4, 0.6), horizon: (0.4, 0.4, 0.45), ground: (0.1, 0.1, 0.1)",
-        &[("zenith", HdrColor, 0.0), ("horizon", HdrColor, 0.0), ("ground", HdrColor, 0.0)],
-    ),
-    (
-        "Daylight",
-        "elevation: 35, azimuth: 140",
-        &[
-            ("elevation", Bounded(-10.0, 90.0), 45.0),
-            ("azimuth", Bounded(0.0, 360.0), 0.0),
-            ("haze", Bounded(0.0, 20.0), 1.0),
-            ("sun_size", Bounded(0.0, 20.0), 0.53),
-            ("strength", AtLeast(0.0), 1.0),
-        ],
-    ),
-    ("Image", "", ENVIRONMENT_MAP_FIELDS),
-    ("Cube", "", ENVIRONMENT_MAP_FIELDS),
-];
+use std::fmt::Debug;
+use tandem_formats::document::{self, DocPath, Element};
+use tandem_world::description::{Kind, LightKind, Param, Range, SkyKind, sky};
+use tandem_world::settings::{Choice, Section, SettingInfo, Settings, Slot};
+use tandem_world::{World, limits, view};
 
 pub fn show(ui: &mut Ui, form: &mut Form, viewer: &Viewer, ui_state: &mut UiState) {
     ui.collapsing("Sky and lights", |ui| {
-        sky_editor(ui, form);
+        sky_editor(ui, form, &viewer.frame_controller.world);
         add_light_buttons(ui, form, viewer);
     });
     ui.collapsing("Lens and bookmarks", |ui| lens_editor(ui, form, viewer, ui_state.is_focusing));
-    ui.collapsing("Film", |ui| {
-        let film = DocPath::of("film");
-        form.fields(ui, &film, &[("exposure", Bounded(-10.0, 10.0), 0.0), ("glow", Bounded(0.0, 0.5), 0.0)], |_| None);
-        form.choice(ui, &film, "tone", &["Neutral", "Agx", "Aces", "Srgb"]);
-        form.checkbox(ui, &film, "auto_exposure", false);
-        form.checkbox(ui, &film, "transparent", false);
-    });
+    ui.collapsing("Film", |ui| film_editor(ui, form, &viewer.frame_controller.world));
     ui.collapsing("Large snapshot", |ui| {
         let [width, height] =
             viewer.frame_controller.last_request().1.size().map(|side| side * ui_state.background_render_scale);
@@ -62,22 +35,58 @@ pub fn show(ui: &mut Ui, form: &mut Form, viewer: &Viewer, ui_state: &mut UiStat
     });
 }
 
-fn sky_editor(ui: &mut Ui, form: &mut Form) {
-    let path = DocPath::of("sky");
-    let kinds = SKIES.map(|(kind, ..)| kind);
-    let (kind, find) =
-        (form.get(&path).map_or("none", document::variant), |kind: &str| SKIES.iter().find(|entry| entry.0 == kind));
-    match combo_box(ui, "sky", kind, &kinds[..4]).and_then(find) {
-        Some(("Image", ..)) => form.actions.push(Action::ShowDialog(DialogKind::Sky)),
-        Some((chosen, initial, _)) => form.set(path.clone(), format!("{chosen}({initial})")),
-        None => {}
+fn film_editor(ui: &mut Ui, form: &mut Form, world: &World) {
+    let film = form.item(DocPath::of("film"));
+    let mut shown = world.settings.clone().over(&Settings::real_time_preset(true)).over(&Settings::defaults());
+    for &SettingInfo { field, slot, .. } in Settings::INFO.iter().filter(|info| info.section == Section::Film) {
+        match slot(&mut shown) {
+            Slot::Switch(&mut Some(is_on)) => form.checkbox(ui, &film, field, is_on),
+            Slot::Float(&mut Some(value), range, ..) => {
+                let range = Range::new((*range.start()).into(), (*range.end()).into(), "a number");
+                form.param(ui, &film, &Param::scalar(field, range), Some(value.into()));
+            }
+            Slot::Tone(&mut Some(tone)) => choice_editor(ui, form, &film, field, tone),
+            Slot::Filter(&mut Some(filter)) => choice_editor(ui, form, &film, field, filter),
+            // A LUT is a file, and the film has no setting of the other types.
+            _ => {}
+        }
     }
-    let horizon = form.get(&path.field("horizon")).and_then(document::parse_numbers);
-    form.fields(ui, &path, find(kind).map_or(&[], |entry| entry.2), |field| {
-        if field == "ground" { horizon.clone() } else { None }
-    });
-    if kind == "Image" && ui.button("Choose another…").clicked() {
+}
+
+/// A scene file names a choice by its variant, which is what `Debug` prints.
+fn choice_editor<C: Choice + Debug>(ui: &mut Ui, form: &mut Form, item: &Item, field: &'static str, current: C) {
+    let variants = Vec::from_iter(C::NAMED.iter().map(|(_, choice)| format!("{choice:?}")));
+    form.choice(ui, item, field, &format!("{current:?}"), &variants);
+}
+
+fn sky_editor(ui: &mut Ui, form: &mut Form, world: &World) {
+    let item = form.item(DocPath::of("sky"));
+    let kind_named = |name: &str| SkyKind::ALL.iter().copied().find(|kind| kind.name() == name);
+    let kind = item.element.map(Element::variant).and_then(kind_named);
+    // The dialog chooses one file, and a cube has six.
+    let choices = SkyKind::ALL.iter().filter(|&&kind| kind != SkyKind::Cube).map(|kind| kind.name());
+    if let Some(chosen) = combo_box(ui, "sky", kind.map_or("none", SkyKind::name), choices).and_then(kind_named) {
+        form.actions.push(match initial_sky(chosen) {
+            Some(fields) => Action::Set(item.path.clone(), format!("{}({fields})", chosen.name())),
+            None => Action::ShowDialog(DialogKind::Sky),
+        });
+    }
+    let horizon = world.sky().params.value(&sky::HORIZON);
+    for param in kind.map_or(&[][..], SkyKind::params) {
+        form.param(ui, &item, param, (*param == sky::GRADIENT_GROUND).then_some(horizon));
+    }
+    if kind == Some(SkyKind::Image) && ui.button("Choose another…").clicked() {
         form.actions.push(Action::ShowDialog(DialogKind::Sky));
+    }
+}
+
+/// The fields that a new sky starts with. `None` if it needs files.
+fn initial_sky(kind: SkyKind) -> Option<&'static str> {
+    match kind {
+        SkyKind::Uniform => Some("color: (0.8, 0.8, 0.8)"),
+        SkyKind::Gradient => Some("zenith: (0.3, 0.4, 0.6), horizon: (0.4, 0.4, 0.45), ground: (0.1, 0.1, 0.1)"),
+        SkyKind::Daylight => Some("elevation: 35, azimuth: 140"),
+        SkyKind::Image | SkyKind::Cube => None,
     }
 }
 
@@ -87,8 +96,8 @@ fn add_light_buttons(ui: &mut Ui, form: &mut Form, viewer: &Viewer) {
     let lights = DocPath::of("lights");
     row(ui, "add", |ui| {
         let mut chosen = None;
-        for kind in ["Point", "Spot", "Sun"] {
-            if ui.button(kind).clicked() {
+        for &kind in LightKind::ALL {
+            if ui.button(kind.name()).clicked() {
                 chosen = Some(kind);
             }
         }
@@ -98,23 +107,25 @@ fn add_light_buttons(ui: &mut Ui, form: &mut Form, viewer: &Viewer) {
             [view.position, view.forward].map(|vector| document::format_numbers(vector.as_slice()));
         let intensity = document::format_numbers(&[(2.0 * distance * distance).min(limits::MAGNITUDE); 3]);
         let light = match kind {
-            "Point" => format!("Point(position: {position}, intensity: {intensity})"),
-            "Spot" => format!("Spot(position: {position}, direction: {direction}, intensity: {intensity}, outer: 20)"),
-            _ => format!("Sun(direction: {direction}, irradiance: (2, 2, 2), size: 2)"),
+            LightKind::Point => format!("Point(position: {position}, intensity: {intensity})"),
+            LightKind::Spot => {
+                format!("Spot(position: {position}, direction: {direction}, intensity: {intensity}, outer: 20)")
+            }
+            LightKind::Sun => format!("Sun(direction: {direction}, irradiance: (2, 2, 2), size: 2)"),
         };
-        form.set(lights.item(form.get(&lights).map_or(0, document::count)), light);
+        form.set(lights.item(form.get(&lights).map_or(0, |list| list.members().len())), light);
     });
 }
 
 fn lens_editor(ui: &mut Ui, form: &mut Form, viewer: &Viewer, is_focusing: bool) {
     let view = viewer.view();
-    for (name, kind, current) in [
-        ("fov", Bounded(5.0, 150.0), view.fov),
-        ("aperture", AtLeast(0.0), view.aperture),
-        ("focus_distance", AtLeast(1e-6), view.focus_distance),
+    for (param, current) in [
+        (Param::scalar("fov", view::FOV), view.fov),
+        (Param::scalar("aperture", Range::NON_NEGATIVE), view.aperture),
+        (Param::scalar("focus_distance", Range::SPAN), view.focus_distance),
     ] {
-        if let Some(new) = edit_field(ui, name, kind, &[current]) {
-            form.actions.push(Action::SetLens(name, new[0]));
+        if let Some(new) = edit_param(ui, &param, vec![current], form.scene_radius) {
+            form.actions.push(Action::SetLens(param.name, new[0]));
         }
     }
     ui.horizontal(|ui| {

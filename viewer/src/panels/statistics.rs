@@ -15,9 +15,9 @@ type Stage = (&'static str, u32, fn(&FrameTimes) -> Duration);
 const STAGES: [Stage; 5] = [
     ("commit", 0x88_8888, |times| times.commit),
     ("upload", 0xd6_5db1, |times| times.upload),
-    ("surfaces", 0x00_c9a7, |times| times.gbuffer),
+    ("G-buffer", 0x00_c9a7, |times| times.gbuffer),
     ("trace", 0x2f_8fff, |times| times.trace),
-    ("develop", 0xff_9f1c, |times| times.post),
+    ("post", 0xff_9f1c, |times| times.post),
 ];
 
 fn color(packed: u32) -> Color32 {
@@ -45,7 +45,7 @@ pub fn show(ui: &mut Ui, app: &App, actions: &mut Vec<Action>) {
     let rate = |rays: u64| {
         format!("{:.1} Mrays/s", 1e-6 * rays as f64 / (times.trace + times.gbuffer).as_secs_f64().max(1e-9))
     };
-    Grid::new("figures").min_col_width(10.0).spacing(vec2(8.0, 0.0)).show(ui, |ui| {
+    Grid::new("statistics").min_col_width(10.0).spacing(vec2(8.0, 0.0)).show(ui, |ui| {
         let row = |ui: &mut Ui, tint: u32, name: &str, value: String| {
             swatch(ui, tint);
             ui.label(name);

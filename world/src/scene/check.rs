@@ -2,6 +2,7 @@
 
 use super::World;
 use crate::description::MaterialDesc;
+use crate::graph::Renderable;
 use crate::limits;
 use crate::memory::{Cost, MemoryBudget};
 use std::collections::HashMap;
@@ -15,27 +16,10 @@ impl World {
         let mut emitters = Vec::new();
         let mut light_costs = Vec::new();
         let mut emissive_counts = HashMap::new();
-        for (node, (renderable, to_world)) in
-            self.graph.nodes.iter().filter_map(|(index, node)| Some((index, node.placed_renderable()?)))
-        {
-            let min = *limits::SCALE.start();
-            let max = *limits::SCALE.end();
-            if to_world.inverse_linear().is_none() {
-                // Models hide a node by scaling it to zero.
-                if self.graph.nodes[node].to_world.linear.determinant() == 0.0 && node >= scene_node_count {
-                    continue;
-                }
-                return Err((
-                    node,
-                    format!("with its parents, this shape is scaled past the limits of {min:e} to {max:e}"),
-                ));
-            }
-            if !to_world.is_within_magnitude(&self.loose_bounds(renderable.shape, &to_world)) {
-                return Err((
-                    node,
-                    format!("this shape reaches past the limit of {:e} from the origin", limits::MAGNITUDE),
-                ));
-            }
+        for (node, _) in self.graph.nodes.iter() {
+            let Some(renderable) = self.check_placement(node, scene_node_count).map_err(|why| (node, why))? else {
+                continue;
+            };
             if self.materials_of(&renderable).any(MaterialDesc::emits) {
                 let lights = match renderable.shape {
                     Shape::Mesh(mesh) => *emissive_counts
@@ -56,6 +40,24 @@ impl World {
         }
         let reserved = memory.reserve_all(&light_costs, |_| "these glowing triangles");
         reserved.map_err(|(index, why)| (emitters[index], why))
+    }
+
+    /// Checks one node's world scale and distance from the origin. Returns what it draws, if anything.
+    pub fn check_placement(&self, node: u32, scene_node_count: u32) -> Result<Option<Renderable>, String> {
+        let Some((renderable, to_world)) = self.graph.nodes[node].placed_renderable() else { return Ok(None) };
+        if to_world.inverse_linear().is_none() {
+            // Models hide a node by scaling it to zero.
+            if self.graph.nodes[node].to_world.linear.determinant() == 0.0 && node >= scene_node_count {
+                return Ok(None);
+            }
+            let min = limits::SCALE.start();
+            let max = limits::SCALE.end();
+            return Err(format!("with its parents, this shape is scaled past the limits of {min:e} to {max:e}"));
+        }
+        if !to_world.is_within_magnitude(&self.loose_bounds(renderable.shape, &to_world)) {
+            return Err(format!("this shape reaches past the limit of {:e} from the origin", limits::MAGNITUDE));
+        }
+        Ok(Some(renderable))
     }
 
     fn count_emissive_triangles(&self, mesh: u32, material: u32) -> usize {

@@ -2,9 +2,9 @@
 
 use super::World;
 use crate::Affine;
-use crate::description::{LightKind, light};
+use crate::description::{Input, LightDesc, LightKind, MaterialDesc, light};
 use nalgebra::Vector3;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use tandem_bvh::Aabb;
 use tandem_kernels::instance::Shape;
 
@@ -16,6 +16,71 @@ pub struct Outline {
     pub materials: BTreeMap<u32, String>,
     /// For each instancer node, the scene file's materials that its scattered copies or tiles use.
     pub instancer_materials: BTreeMap<u32, Vec<u32>>,
+    /// The nodes of the scene file's `nodes` list, in order.
+    pub roots: Vec<u32>,
+    /// The scene file's own nodes come first, then those of its models, and then generated ones.
+    pub file_node_count: u32,
+    /// Keyed by node index.
+    pub parts: BTreeMap<u32, PartSource>,
+    /// Keyed by material index.
+    pub material_sources: BTreeMap<u32, MaterialSource>,
+    pub material_uses: MaterialUses,
+    /// The images that the scene file's sky names. `None` if the file has no sky.
+    pub sky_files: Option<Vec<String>>,
+}
+
+/// A model's node as the model has it, without the scene file's overrides.
+#[derive(Clone)]
+pub struct PartSource {
+    pub local: Affine,
+    pub is_visible: bool,
+    /// The index and the description of its light.
+    pub light: Option<(u32, LightDesc)>,
+}
+
+/// What is needed to build a material again without reading its textures.
+pub struct MaterialSource {
+    /// The material as it was loaded, before any adjustment and before the `fixups`.
+    pub base: MaterialDesc,
+    /// The textures that a scene file's material names.
+    pub texture_names: Vec<(Input, String)>,
+    pub fixups: Vec<TextureFixup>,
+}
+
+/// A correction to a material that is known only once its textures have been read.
+#[derive(Clone, Copy)]
+pub enum TextureFixup {
+    /// MTL files call both height maps and normal maps "bump".
+    BumpIsNormalMap {
+        strength: f32,
+    },
+    Missing(Input),
+}
+
+impl TextureFixup {
+    pub fn apply(self, material: &mut MaterialDesc) {
+        match self {
+            Self::BumpIsNormalMap { strength } => {
+                material.set_texture(Input::Normal, material.texture(Input::Bump).copied());
+                material.set_texture(Input::Bump, None);
+                material.set(Input::Normal, strength);
+            }
+            Self::Missing(input) => material.drop_missing_texture(input),
+        }
+    }
+}
+
+/// The materials whose values have affected what was loaded.
+#[derive(Default)]
+pub struct MaterialUses {
+    /// Each tile of a mosaic has a recoloured copy of its material.
+    pub mosaics: BTreeSet<u32>,
+    /// A long text is instanced only if its material allows it.
+    pub long_texts: BTreeSet<u32>,
+    /// Shapes that are not meshes ignore opacity, with a warning.
+    pub solid_shapes: BTreeSet<u32>,
+    /// These shapes reject some kinds of glass.
+    pub has_rules_or_landscapes: bool,
 }
 
 pub struct NodeItem {
@@ -40,6 +105,12 @@ impl LightItem {
 }
 
 impl World {
+    /// Makes the default camera and the default occlusion distance be measured again, as they would be after a load.
+    pub fn forget_measurements(&mut self) {
+        self.auto_framing.take();
+        self.initial_radius.take();
+    }
+
     pub fn parent_of(&self, node: u32) -> Option<u32> {
         self.graph.nodes[node].parent
     }

@@ -4,7 +4,7 @@ mod daylight;
 
 pub(crate) use daylight::Daylight;
 
-use crate::description::{SkyDesc, SkyKind, sky};
+use crate::description::{Param, SkyDesc, SkyKind, sky};
 use crate::limits;
 use std::f32::consts::{PI, TAU};
 use tandem_kernels::math::{Rgb, Vec3, vec3};
@@ -23,6 +23,14 @@ pub fn generate(desc: &SkyDesc) -> Option<TextureData> {
         SkyKind::Daylight => Some(Daylight::new(params).image()),
         SkyKind::Uniform | SkyKind::Image | SkyKind::Cube => None,
     }
+}
+
+/// Whether two skies are known to have the same environment map. A daylight map takes long to compute, and does not
+/// depend on the sun's azimuth, size or strength.
+pub(crate) fn have_same_image(a: &SkyDesc, b: &SkyDesc) -> bool {
+    let is_same = |param: &Param| a.params.value(param) == b.params.value(param);
+    let are_daylight = a.kind == SkyKind::Daylight && b.kind == SkyKind::Daylight;
+    a == b || (are_daylight && [sky::ELEVATION, sky::HAZE, sky::GROUND_ALBEDO].iter().all(is_same))
 }
 
 fn equirectangular(

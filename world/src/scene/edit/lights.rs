@@ -1,7 +1,7 @@
 //! Editing lights and the sky.
 
 use super::{EditError, EditResult, find};
-use crate::description::{LightDesc, SkyDesc};
+use crate::description::{LightDesc, SkyDesc, SkyKind};
 use crate::scene::{PunctualLight, World};
 use crate::{Handle, skies};
 use std::mem::replace;
@@ -58,6 +58,25 @@ impl World {
                 None => self.replace_sky(sky, None),
             }
         }
+    }
+
+    /// Like [`Self::set_sky`], but keeps the environment map's index. An image or a cube, which must be the kind of
+    /// the current sky, keeps the map itself.
+    pub fn update_sky(&mut self, sky: SkyDesc) {
+        let own_texture = self.sky_texture.filter(|_| self.owns_sky_texture);
+        let Some(texture) = own_texture.and_then(|texture| self.textures.handle(texture)) else {
+            return self.set_sky(sky);
+        };
+        if sky.kind == SkyKind::Uniform {
+            return self.set_sky(sky);
+        }
+        if !skies::have_same_image(&sky, &self.sky)
+            && let Some(image) = skies::generate(&sky)
+        {
+            self.textures[texture.index] = image;
+            self.commit_state.invalidate_texture(texture);
+        }
+        self.replace_sky(sky, Some(texture.index));
     }
 
     /// Sets a sky and its environment map, which is removed with it.

@@ -1,0 +1,77 @@
+//! Live edits of the transform and visibility of a node, or of a model's part.
+
+use super::{NeedsReload, Outcome, can_be_framed_again, parse, require, with_fields};
+use crate::assemble::hierarchy::{part_light, part_offset};
+use crate::assemble::nodes::{is_visible, local_transform};
+use crate::document::{Element, Step};
+use crate::scene_file::{self as file, color};
+use tandem_world::{Affine, PunctualLight, World};
+
+const PLACEMENT_FIELDS: [&str; 4] = ["position", "rotation", "scale", "visible"];
+
+/// The innermost node that `steps` lead into, if any, and the steps that remain. `None` if the world lacks that node.
+pub fn enclosing_node<'s>(world: &World, steps: &'s [Step]) -> Option<(Option<u32>, &'s [Step])> {
+    let [Step::Field("nodes"), Step::Item(index), rest @ ..] = steps else { return Some((None, steps)) };
+    let mut node = *world.outline.roots.get(*index)?;
+    let mut remaining = rest;
+    while let [Step::Field("children"), Step::Item(index), rest @ ..] = remaining {
+        // A model's nodes come after the children that the file lists.
+        node = *world.children_of(node).get(*index).filter(|&&child| child < world.outline.file_node_count)?;
+        remaining = rest;
+    }
+    Some((Some(node), remaining))
+}
+
+pub fn update_node(world: &mut World, node: u32, field: &str, element: Element) -> Outcome {
+    require(PLACEMENT_FIELDS.contains(&field))?;
+    // The other fields are left out because a node's children may be most of the file.
+    let text = with_fields(element, |name| PLACEMENT_FIELDS.contains(&name));
+    let parsed: file::Node = parse(&text)?;
+    place(world, node, local_transform(&parsed), is_visible(&parsed))
+}
+
+/// `parts` holds the overrides for the model that the node `owner` refers to.
+pub fn update_part(world: &mut World, owner: u32, name: &str, field: &str, parts: Option<Element>) -> Outcome {
+    let model_nodes = world.graph.subtree(owner);
+    let is_the_part = |&node: &u32| {
+        world.outline.nodes.get(node as usize).is_some_and(|item| item.owner == Some(owner) && item.name == name)
+    };
+    let node = model_nodes.iter().copied().find(is_the_part).ok_or(NeedsReload)?;
+    let source = world.outline.parts.get(&node).ok_or(NeedsReload)?.clone();
+    // If a part is listed twice, the last entry counts.
+    let entry = parts.and_then(|parts| parts.members().rfind(|entry| entry.name() == name));
+    let part: file::Part = entry.map(|entry| parse(entry.text())).transpose()?.unwrap_or_default();
+
+    if field == "intensity" {
+        let (index, desc) = source.light.ok_or(NeedsReload)?;
+        world.replace_light(
+            index,
+            PunctualLight { node: Some(node), desc: part_light(desc, part.intensity.map(color)) },
+        );
+        return Ok(());
+    }
+    require(PLACEMENT_FIELDS.contains(&field))?;
+    // The part may be a joint of a skin anywhere in the model.
+    let is_deformed = |node| world.animations.get(node).is_some_and(|animation| animation.deformer.is_some());
+    require(!model_nodes.iter().any(is_deformed))?;
+    place(world, node, part_offset(&part).apply(source.local), part.visible.unwrap_or(source.is_visible))
+}
+
+fn place(world: &mut World, node: u32, local: Affine, is_visible: bool) -> Outcome {
+    // The limits are checked in the rest pose, which is not known for a node that animation moves.
+    let subtree = world.graph.subtree(node);
+    let ancestors = std::iter::successors(world.parent_of(node), |&ancestor| world.parent_of(ancestor));
+    let is_animated = ancestors.chain(subtree.iter().copied()).any(|node| world.animations.contains_key(&node));
+    require(!is_animated && can_be_framed_again(world))?;
+
+    let handle = world.graph.nodes.handle(node).ok_or(NeedsReload)?;
+    let old_local = world.graph.nodes[node].local;
+    world.set_transform(handle, local).map_err(|_| NeedsReload)?;
+    if subtree.iter().any(|&node| world.check_placement(node, world.outline.file_node_count).is_err()) {
+        world.set_transform(handle, old_local).map_err(|_| NeedsReload)?;
+        return Err(NeedsReload);
+    }
+    world.set_visible(handle, is_visible).map_err(|_| NeedsReload)?;
+    world.forget_measurements();
+    Ok(())
+}

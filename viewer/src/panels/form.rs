@@ -1,0 +1,65 @@
+//! Reads values from the scene's text, and turns edits of them into actions.
+
+use super::widgets::{combo_box, edit_param, row};
+use crate::actions::Action;
+use egui::Ui;
+use tandem_formats::document::{self, DocPath, Element, SceneText};
+use tandem_world::description::{Param, Value};
+
+pub struct Form<'a> {
+    pub text: &'a SceneText,
+    pub scene_radius: f64,
+    pub actions: &'a mut Vec<Action>,
+}
+
+/// Something in the scene that has fields, such as a node or a material.
+pub struct Item<'a> {
+    pub path: DocPath,
+    /// `None` if the text does not have it yet.
+    pub element: Option<Element<'a>>,
+}
+
+impl<'a> Item<'a> {
+    pub fn field(&self, name: &'static str) -> Option<Element<'a>> {
+        self.element?.field(name)
+    }
+}
+
+impl<'a> Form<'a> {
+    pub fn get(&self, path: &DocPath) -> Option<Element<'a>> {
+        self.text.get(path)
+    }
+
+    pub fn item(&self, path: DocPath) -> Item<'a> {
+        Item { element: self.get(&path), path }
+    }
+
+    pub fn set(&mut self, path: DocPath, value: impl Into<String>) {
+        self.actions.push(Action::Set(path, value.into()));
+    }
+
+    /// Shows an editor for one of the item's fields. If the text omits it, its value is `fallback`, or else the
+    /// parameter's default. With neither, leaving it out has a meaning of its own, and no editor is shown.
+    pub fn param(&mut self, ui: &mut Ui, item: &Item, param: &Param, fallback: Option<Value>) {
+        let count = param.param_type.components();
+        let written = item.field(param.name).and_then(Element::numbers).filter(|numbers| numbers.len() == count);
+        let Some(current) = written.or_else(|| Some(fallback.or(param.default)?.0[..count].into())) else { return };
+        if let Some(new) = edit_param(ui, param, current, self.scene_radius) {
+            self.set(item.path.field(param.name), document::format_numbers(&new));
+        }
+    }
+
+    pub fn checkbox(&mut self, ui: &mut Ui, item: &Item, name: &'static str, default: bool) {
+        let mut is_on = item.field(name).map_or(default, |written| written.text() == "true");
+        if row(ui, name, |ui| ui.checkbox(&mut is_on, "").changed()) {
+            self.set(item.path.field(name), is_on.to_string());
+        }
+    }
+
+    /// Shows a combo box of unit variants.
+    pub fn choice(&mut self, ui: &mut Ui, item: &Item, name: &'static str, current: &str, variants: &[String]) {
+        if let Some(chosen) = combo_box(ui, name, current, variants.iter().map(String::as_str)) {
+            self.set(item.path.field(name), chosen);
+        }
+    }
+}
