@@ -24,7 +24,7 @@ fn write_screenshot(write: impl FnOnce(&Output) -> Result<()>) -> Result<String>
 
 /// Saves the displayed image as a PNG. Also prints the camera, for pasting into a scene file.
 pub fn save(image: &DisplayImage, window_size: [u32; 2], view: &View) -> Result<String> {
-    console::eprint(&format!("camera: {},", tandem_formats::document::format_view(&view)));
+    console::eprint(&format!("camera: {},", tandem_formats::document::format_view(view)));
     write_screenshot(|output| Ok(internal::write_png(image, window_size, output)?))
 }
 

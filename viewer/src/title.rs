@@ -49,8 +49,8 @@ impl Title {
         if image.device_stats.iter().all(|device| device.tiles == 0) {
             return;
         }
-        self.frame_count = self.frame_count + 1;
-        self.busy_time = self.busy_time + image.times.serial_time();
+        self.frame_count += 1;
+        self.busy_time += image.times.serial_time();
         device_stats::add(&mut self.device_stats, &image.device_stats);
         let [width, height] = image.size;
         let size = if image.size == image.full_size { String::new() } else { format!(" at {width}x{height}") };
