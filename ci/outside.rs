@@ -8,7 +8,7 @@ fn main() -> tandem::Result<()> {
     scene.add_node(Node::sphere(1.0).material(red))?;
     scene.set_sky(Sky::uniform([1.0; 3]))?;
     let size = [16, 16];
-let mut pixels = [[0.0; 3]; 256];
+    let mut pixels = [[0.0; 3]; 256];
     let output = Output::new(size).radiance(&mut pixels);
     let stats = Renderer::new(Options::new())?.render(&mut scene, Frame::new(size), output)?;
     let drawer = stats.devices.into_iter().find(|device| device.tiles > 0).map(|device| device.name);

@@ -1,7 +1,7 @@
 //! `tandem bake`, and rendering its output folder with `tandem DIR`.
 
-use super::common::{TestDir, mean};
 use super::*;
+use crate::common::{TestDir, mean};
 use serde_json::Value;
 
 /// Runs a bake that must succeed, and returns its standard error and statistics.

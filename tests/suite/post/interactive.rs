@@ -1,7 +1,7 @@
 //! Interactive frames, through the library API.
 
-use super::common::mean;
 use super::{CORNER, squared_error};
+use crate::common::mean;
 use tandem::*;
 
 const SIZE: [u32; 2] = [64, 48];
