@@ -91,7 +91,7 @@ impl Trajectory {
             state.travel_time += speed_factor * step;
             state.flight_time += step;
             vertical_speed = RESTITUTION * (gravity * time_to_impact - vertical_speed);
-            speed_factor = SLIDE_RETENTION * speed_factor;
+            speed_factor *= SLIDE_RETENTION;
         }
         state
     }
