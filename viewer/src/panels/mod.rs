@@ -71,7 +71,7 @@ pub fn show(ui: &mut Ui, app: &mut App, output: &mut UiOutput) {
     let last_size = ui.memory(|memory| memory.area_rect("notices")).map(|area| area.size());
     let notices_area =
         corner("notices", Align2::LEFT_BOTTOM, viewport.left_bottom() + vec2(8.0, -8.0)).show(ui, |ui| {
-            ui.set_max_width(viewport.width() - 32.0);
+            ui.set_max_width((viewport.width() - 32.0).max(0.0));
             notices(ui, app, actions);
         });
     // egui positions an area by its size in the previous layout, so lay out again if the size has changed.
@@ -80,8 +80,9 @@ pub fn show(ui: &mut Ui, app: &mut App, output: &mut UiOutput) {
     }
     if app.ui_state.has_help {
         corner("help", Align2::CENTER_CENTER, window.center()).show(ui, |ui| {
-            let list =
-                ScrollArea::vertical().max_height(window.height() - 32.0).min_scrolled_height(window.height() - 32.0);
+            let list = ScrollArea::vertical()
+                .max_height((window.height() - 32.0).max(0.0))
+                .min_scrolled_height((window.height() - 32.0).max(0.0));
             Frame::popup(ui.style()).show(ui, |ui| list.show(ui, help))
         });
     }
