@@ -119,7 +119,7 @@ impl Scene {
 
     /// Names this state of the scene, for [checkpoints](crate::Still::checkpoint) and [parts](crate::Still::part).
     ///
-    /// Those recognise a scene by the contents of the files that it was loaded from, and by this name. They cannot see
+    /// They recognise a scene by the contents of the files that it was loaded from, and by this name. They cannot see
     /// edits made in code. So a scene that is built in code needs a name, and one that is edited needs a name that
     /// changes whenever the edits do. A parsed scene starts with its own text as its name.
     pub fn set_identity(&mut self, name: &str) {

@@ -11,7 +11,8 @@ pub fn read(path: &Path, memory: &MemoryBudget) -> Result<String, Diagnostic> {
     decode(path, files::read(path)?)
 }
 
-/// Bytes that are not valid become U+FFFD. Exporters put them in comments and names, where they do no harm.
+/// Bytes that are not valid become U+FFFD. Exporters put them in comments and names, so they are no error in
+/// themselves.
 pub fn decode(path: &Path, bytes: impl AsRef<[u8]>) -> Result<String, Diagnostic> {
     let (text, _, _) = UTF_8.decode(bytes.as_ref());
     // DOS ends a file with Ctrl-Z, and some programs pad it with zeros.

@@ -53,7 +53,7 @@ impl CameraInput {
 /// The views of a world before it changed.
 pub struct Views {
     pub shown: View,
-    /// That of the scene's own camera.
+    /// The view of the scene's own camera.
     pub scene: View,
 }
 

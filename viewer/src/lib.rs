@@ -17,6 +17,7 @@ mod options;
 mod outline_rows;
 mod panels;
 mod perform;
+mod projection;
 mod screen;
 mod screenshot;
 mod title;

@@ -14,6 +14,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use tandem_formats::picture::Format;
 use tandem_kernels::frame as kernel;
+use tandem_kernels::tonemap::ToneCurve;
 use tandem_renderer::{
     AovSet, CheckpointPosition, CheckpointWriter, Extent, ImageState, OfflineOptions, OfflineSession, Outputs,
 };
@@ -254,11 +255,18 @@ fn checkpoint_fingerprint(scene: &Scene, session: &OfflineSession) -> Result<Val
         let post_settings = session.post_settings();
         let tone = &post_settings.tone;
         let lut_sum = tone.lut.as_ref().map_or(0.0, |lut| lut.colors.iter().map(|color| color.sum()).sum());
+        // Checkpoints store these numbers.
+        let curve = match tone.curve {
+            ToneCurve::Neutral => 0.0,
+            ToneCurve::Agx => 1.0,
+            ToneCurve::Aces => 2.0,
+            ToneCurve::Srgb => 3.0,
+        };
         let film = [
             tone.exposure,
             post_settings.bloom,
             f32::from(post_settings.auto_exposure),
-            tone.curve as u32 as f32,
+            curve,
             f32::from(tone.is_dithered),
             lut_sum,
         ];

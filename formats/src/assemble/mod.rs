@@ -140,6 +140,7 @@ impl<'a> WorldBuilder<'a> {
         };
         world.settings = from_options.over(settings);
         let cache = &options.cache;
+        let importer = Importer::new(cache, world.settings.normal_maps());
         Self {
             world,
             mesh_requests: MeshRequests::default(),
@@ -151,7 +152,7 @@ impl<'a> WorldBuilder<'a> {
             fonts: HashMap::new(),
             glyph_count: 0,
             counted_glyphs: HashSet::new(),
-            importer: Importer::new(cache),
+            importer,
             material_warnings: HashSet::new(),
             instancers: Vec::new(),
             instance_count: 0,

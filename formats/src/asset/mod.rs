@@ -113,11 +113,13 @@ pub const MESH_FILE_MEMORY_FACTOR: u64 = 6;
 pub(crate) struct Importer<'a> {
     cache: &'a AssetCache,
     mtl_cache: obj::MtlCache,
+    /// If not, an MTL's normal and bump maps are skipped, along with whatever is wrong with them.
+    reads_normal_maps: bool,
 }
 
 impl<'a> Importer<'a> {
-    pub fn new(cache: &'a AssetCache) -> Self {
-        Self { cache, mtl_cache: obj::MtlCache::default() }
+    pub fn new(cache: &'a AssetCache, reads_normal_maps: bool) -> Self {
+        Self { cache, mtl_cache: obj::MtlCache::default(), reads_normal_maps }
     }
 
     pub fn read(&self, path: &Path) -> Result<Arc<Asset>, Diagnostic> {
@@ -125,7 +127,7 @@ impl<'a> Importer<'a> {
         let extension = files::extension(path);
         if extension == "obj" {
             // It caches only its geometry, so that a change to an MTL file does not read that again.
-            return obj::read(path, cache, &self.mtl_cache).map(Arc::new);
+            return obj::read(path, self).map(Arc::new);
         }
         cache.get_or_load(format!("{path:?}"), &[path], |other_files| {
             let check_mesh_file = || files::check_memory(path, MESH_FILE_MEMORY_FACTOR, &cache.memory);

@@ -160,6 +160,20 @@ fn a_file_that_is_not_utf_8_loads_but_is_not_saved_over() {
 }
 
 #[test]
+fn material_names_that_decode_alike_are_refused() {
+    let load = |names: [&str; 2]| {
+        let [first, second] = names;
+        let obj = format!("mtllib a.mtl\nv 0 0 0\nv 1 0 0\nv 0 1 0\nusemtl {second}\nf 1 2 3");
+        let mtl = format!("newmtl {first}\nKd 1 0 0\nnewmtl {second}\nKd 0 1 0");
+        crate::common::load(&[("a.obj", &latin_1(&obj)), ("a.mtl", &latin_1(&mtl))])
+    };
+    let (mut world, warnings) = load(["weiß", "grün"]).unwrap();
+    assert_eq!(world.commit().materials.last().unwrap().bsdf.albedo().y, 1.0);
+    assert_eq!(warnings, [""; 0]);
+    crate::common::assert_message(&load(["grön", "grün"]).err().unwrap(), "a.mtl:3: ", "not UTF-8");
+}
+
+#[test]
 fn utf_16_needs_its_byte_order_mark() {
     let bytes = Vec::from_iter("Scene()".encode_utf16().flat_map(u16::to_le_bytes));
     let error = decode("a.ron".as_ref(), bytes).unwrap_err().to_string();

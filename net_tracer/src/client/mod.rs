@@ -176,7 +176,8 @@ impl RemoteTracer {
         for Self { link, .. } in &tracers {
             let is_undecided = |state: &mut State| !state.has_connected && state.failure.is_none();
             let state = link.wait_while(STARTUP_TIMEOUT.saturating_sub(started.elapsed()), is_undecided);
-            match state.failure.as_ref().filter(|_| !state.has_connected) {
+            let first_failure = if state.has_connected { None } else { state.failure.as_ref() };
+            match first_failure {
                 Some(failure) if failure.is_permanent => {
                     return Err(TracerError(format!("{}: {}", link.address, failure.reason)));
                 }

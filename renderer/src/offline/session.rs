@@ -45,7 +45,8 @@ pub struct Shot {
     pub number: u32,
     /// The scene time at which the shutter opens.
     pub time: f64,
-    /// That of the next image, if there is one. The scene is committed for it while this one's last batch is traced.
+    /// The time of the next image, if there is one. The scene is committed for it while this one's last
+    /// batch is traced.
     pub next_time: Option<f64>,
 }
 

@@ -302,7 +302,10 @@ impl Document {
     }
 
     fn unsaved_edits(&self) -> Option<UnsavedEdits> {
-        let base = self.saved_text.clone().filter(|_| self.is_edited)?;
+        if !self.is_edited {
+            return None;
+        }
+        let base = self.saved_text.clone()?;
         Some(UnsavedEdits { base, text: self.text.as_str().into() })
     }
 

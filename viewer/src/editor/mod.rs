@@ -27,7 +27,7 @@ pub type Message = anyhow::Result<String>;
 /// Which devices the next load opens, if any.
 enum DeviceRequest {
     Keep,
-    /// Those that the setup or the scene ask for.
+    /// The devices that the options or the scene ask for.
     FromSettings,
     Chosen(DeviceChoice),
 }
@@ -155,7 +155,7 @@ impl Editor {
     pub fn apply_edits(&mut self, world: &mut World) -> bool {
         let changes = self.document.take_changes();
         let is_world_current = self.error.is_none() && !self.needs_reload;
-        let Some(displayed) = self.displayed.as_mut().filter(|_| is_world_current) else {
+        let (Some(displayed), true) = (&mut self.displayed, is_world_current) else {
             self.needs_reload = true;
             return false;
         };

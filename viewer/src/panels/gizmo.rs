@@ -2,12 +2,12 @@
 
 use crate::actions::{Action, Selection};
 use crate::app::App;
+use crate::projection::Projection;
 use crate::viewer::Viewer;
 use egui::{Color32, Painter, Pos2, Rect, Sense, Stroke, Ui, Vec2};
 use nalgebra::Vector3;
 use tandem_formats::document::{self, DocPath};
 use tandem_formats::outline;
-use tandem_kernels::frame::Frame;
 
 type Point = Vector3<f64>;
 
@@ -20,7 +20,7 @@ const MARKER_COLOR: Color32 = Color32::from_rgb(255, 200, 60);
 const MAX_LIGHT_MARKERS: usize = 64;
 
 struct Overlay {
-    frame: Frame,
+    projection: Projection,
     viewport: Rect,
     painter: Painter,
 }
@@ -28,9 +28,8 @@ struct Overlay {
 impl Overlay {
     /// Returns a world point's screen position and depth, or `None` if it is behind the camera or far off screen.
     fn project(&self, point: Point) -> Option<(Pos2, f32)> {
-        let ([x, y], depth) = self.frame.project(point.cast() - self.frame.camera.position);
-        let screen_position =
-            self.viewport.lerp_inside(Vec2::new(x / self.frame.width as f32, y / self.frame.height as f32));
+        let (in_image, depth) = self.projection.project(point);
+        let screen_position = self.viewport.lerp_inside(Vec2::from(in_image));
         (depth > 0.0 && screen_position.to_vec2().length() < 2e4).then_some((screen_position, depth))
     }
 
@@ -44,9 +43,8 @@ impl Overlay {
 /// Draws the overlays, and turns clicks and drags on them into actions.
 pub fn show(ui: &mut Ui, viewport: Rect, viewer: &Viewer, app: &App, actions: &mut Vec<Action>) {
     let world = &viewer.frame_controller.world;
-    let mut frame = viewer.frame_controller.last_request().1;
-    frame.camera.position += world.origin().cast();
-    let overlay = Overlay { frame, viewport, painter: ui.painter_at(viewport) };
+    let projection = Projection::new(viewer.frame_controller.last_request().1, world.origin());
+    let overlay = Overlay { projection, viewport, painter: ui.painter_at(viewport) };
     let add_handle = |point: Pos2, name: (&str, usize), sense| {
         ui.interact(
             Rect::from_center_size(point, Vec2::splat(2.0 * HANDLE_RADIUS)).intersect(viewport),
@@ -73,8 +71,8 @@ pub fn show(ui: &mut Ui, viewport: Rect, viewer: &Viewer, app: &App, actions: &m
         return;
     }
     let Some((centre, depth)) = overlay.project(anchor) else { return };
-    let camera = overlay.frame.camera;
-    let world_per_point = f64::from(2.0 * overlay.frame.camera.tan_half_fov * depth / viewport.height());
+
+    let world_per_point = f64::from(overlay.projection.height_at(depth) / viewport.height());
     let mut translation = Point::zeros();
     for (axis, color) in AXIS_COLORS.into_iter().enumerate() {
         let arrow = Point::ith(axis, f64::from(ARROW_LENGTH) * world_per_point);
@@ -102,8 +100,7 @@ pub fn show(ui: &mut Ui, viewport: Rect, viewer: &Viewer, app: &App, actions: &m
         6.0,
         (2.0, if handle.hovered() || handle.dragged() { Color32::WHITE } else { MARKER_COLOR }),
     );
-    translation +=
-        (camera.axes.0[0] * handle.drag_delta().x - camera.axes.0[1] * handle.drag_delta().y).cast() * world_per_point;
+    translation += overlay.projection.along_image(handle.drag_delta().x, handle.drag_delta().y) * world_per_point;
     if translation != Point::zeros()
         && let Some(from_world) = world.to_world(parent_node).try_inverse()
     {

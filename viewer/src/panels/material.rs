@@ -98,7 +98,8 @@ fn kind_named(name: &str) -> Option<MaterialKind> {
     MaterialKind::ALL.into_iter().find(|kind| kind.name() == name)
 }
 
-/// The text of a material of another kind, which keeps the colour and whichever textures that kind has.
+/// The text of a material of another kind, which keeps the colour, and whichever textures that kind has along with
+/// the values that they multiply.
 fn converted(item: &Item, principled: &MaterialDesc, kind: MaterialKind) -> String {
     let mut fields = Vec::new();
     match kind {
@@ -109,9 +110,13 @@ fn converted(item: &Item, principled: &MaterialDesc, kind: MaterialKind) -> Stri
     if let Some(slot) = kind.slots().find(|slot| slot.input == Input::Color) {
         fields.push(format!("{}: {}", slot.param.name, document::format_numbers(&principled.value(Input::Color).0)));
     }
-    for field in item.element.into_iter().flat_map(Element::members) {
-        if kind.slots().any(|slot| slot.texture_field == Some(field.name())) {
-            fields.push(format!("{}: {}", field.name(), field.text()));
+    let member = |name: &str| item.element.into_iter().flat_map(Element::members).find(|field| field.name() == name);
+    for slot in kind.slots() {
+        let Some(texture) = slot.texture_field.and_then(member) else { continue };
+        fields.push(format!("{}: {}", texture.name(), texture.text()));
+        let is_set = fields.iter().any(|field| field.contains(&format!("{}: ", slot.param.name)));
+        if !is_set && let Some(value) = member(slot.param.name) {
+            fields.push(format!("{}: {}", value.name(), value.text()));
         }
     }
     format!("{}({})", kind.name(), fields.join(", "))

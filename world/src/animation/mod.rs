@@ -30,7 +30,7 @@ pub struct NodeAnimation {
     pub visibility: Option<Track<1>>,
     /// Whether the application has set the node's transform, which disables the animation of it.
     pub overrides_transform: bool,
-    /// Likewise for its visibility.
+    /// Whether the application has set the node's visibility, which disables the animation of it.
     pub overrides_visibility: bool,
     pub deformer: Option<Deformer>,
     pub fracture: Option<Box<Fracture>>,

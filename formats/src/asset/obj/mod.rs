@@ -10,8 +10,8 @@ mod statements;
 pub use geometry::Geometry;
 pub use mtl::MtlCache;
 
-use super::{Asset, AssetMaterial};
-use crate::AssetCache;
+use super::{Asset, AssetMaterial, Importer};
+
 use crate::diagnostic::RepeatedWarnings;
 use crate::{Diagnostic, text_file};
 use mtl::Library;
@@ -45,7 +45,8 @@ pub struct SourceText {
 /// Memory that the parser and the mesh need for each number or face corner in the file.
 const BYTES_PER_WORD: usize = 32;
 
-pub(super) fn read(path: &Path, cache: &AssetCache, mtl_cache: &MtlCache) -> Result<Asset, Diagnostic> {
+pub(super) fn read(path: &Path, importer: &Importer) -> Result<Asset, Diagnostic> {
+    let &Importer { cache, ref mtl_cache, reads_normal_maps } = importer;
     let mut model = cache.get_or_load(format!("{path:?}"), &[path], |_| {
         let mut warnings = Vec::new();
         let (geometry, Normalised { material_refs, libraries, .. }) = parse(path, &cache.memory, &mut warnings)?;
@@ -62,8 +63,13 @@ pub(super) fn read(path: &Path, cache: &AssetCache, mtl_cache: &MtlCache) -> Res
             AssetMaterial { name: None, desc: Ok(None), warnings: Vec::new(), bump_as_normal_strength: None };
         if let Some(material_ref) = material_ref {
             material.name = Some(material_ref.text.clone());
-            let mut reader =
-                MaterialReader { model: &model, resolver: &cache.resolver, asset: &mut asset, material: &mut material };
+            let mut reader = MaterialReader {
+                model: &model,
+                resolver: &cache.resolver,
+                asset: &mut asset,
+                material: &mut material,
+                reads_normal_maps,
+            };
             material.desc = library
                 .as_ref()
                 .map_err(Diagnostic::clone)

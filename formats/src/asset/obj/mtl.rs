@@ -7,7 +7,7 @@ use crate::asset::Asset;
 use crate::diagnostic::{RepeatedWarnings, quoted};
 use crate::path_resolver::PathResolver;
 use crate::{AssetCache, Diagnostic, files, text_file};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use tandem_world::description::MaterialDesc;
@@ -158,10 +158,17 @@ fn parse(
 ) -> Result<Entries, Diagnostic> {
     let mut issues = RepeatedWarnings::default();
     let mut entries: Vec<(String, Entry)> = Vec::new();
+    let mut damaged_names = HashSet::new();
+    let mut ambiguous_line = None;
     for statement in statements(&text_file::read(file, &cache.memory)?) {
         let keyword = statement.keyword.to_lowercase();
         if keyword == "newmtl" {
-            entries.push((statement.material_name(), Entry { file: file.into(), statements: HashMap::new() }));
+            let name = statement.material_name();
+            // Decoding makes all bytes that are not UTF-8 alike, so these may be the names of two materials.
+            if name.contains(char::REPLACEMENT_CHARACTER) && !damaged_names.insert(name.clone()) {
+                ambiguous_line.get_or_insert(statement.line);
+            }
+            entries.push((name, Entry { file: file.into(), statements: HashMap::new() }));
         } else if !keyword.starts_with("map_") && !KEYWORDS.split(' ').any(|known| known == keyword) {
             issues.add_with_word("unknown statement, skipped", statement.line, statement.keyword);
         } else if let None | Some("xyz" | "spectral") = statement.words().next() {
@@ -178,6 +185,11 @@ fn parse(
             }
             entry.statements.insert(keyword, SourceText { text: name.into(), line: statement.line });
         }
+    }
+    if let Some(line) = ambiguous_line {
+        let why =
+            "this name is not UTF-8, and cannot be told from an earlier one; convert the .obj and the .mtl to UTF-8";
+        return Err(Diagnostic::at_line(file, line, why));
     }
     issues.report(file, warnings);
     // Reversed, so that the first of two entries with the same name wins.

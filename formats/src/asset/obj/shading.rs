@@ -31,6 +31,7 @@ pub(super) struct MaterialReader<'a> {
     pub resolver: &'a PathResolver,
     pub asset: &'a mut Asset,
     pub material: &'a mut AssetMaterial,
+    pub reads_normal_maps: bool,
 }
 
 impl MaterialReader<'_> {
@@ -78,7 +79,8 @@ impl Entry {
         for (input, keywords) in MAP_KEYWORDS {
             let is_used = match input {
                 Input::Roughness | Input::Metallic | Input::Specular => is_pbr || is_phong,
-                Input::Bump => !material.has_texture(Input::Normal),
+                Input::Normal => reader.reads_normal_maps,
+                Input::Bump => reader.reads_normal_maps && !material.has_texture(Input::Normal),
                 _ => true,
             };
             if is_used && let Some((binding, factor)) = reader.texture(self, keywords, Role::of(input))? {
@@ -143,7 +145,7 @@ impl Entry {
         let specular = specular.filter(|specular| specular.max() > 0.0).unwrap_or(splat(1.0));
         let (kind, color, scalars) = match illum {
             _ if is_pbr => {
-                let filter = self.color("tf")?.filter(|_| matches!(illum, Some(4 | 6 | 7 | 9)));
+                let filter = if matches!(illum, Some(4 | 6 | 7 | 9)) { self.color("tf")? } else { None };
                 let transmission = (Input::Transmission, filter.map(|filter| filter.mean().min(1.0)));
                 let metallic = (Input::Metallic, fraction("pm", Input::Metallic)?);
                 (MaterialKind::Principled, color, vec![roughness, metallic, transmission, (Input::Ior, ior)])
