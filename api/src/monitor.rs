@@ -44,6 +44,7 @@ pub struct Monitor {
     pub(crate) stop: StopToken,
     on_progress: Callback<Progress>,
     on_note: Callback<str>,
+    #[cfg_attr(not(feature = "formats"), expect(dead_code, reason = "only loading and saving give warnings"))]
     on_warning: Callback<str>,
 }
 

@@ -32,16 +32,14 @@ fn list_folder(folder: &Path) -> Listing {
     names.into_iter().map(|name| (normalize_name(&name.to_string_lossy()), name)).collect()
 }
 
-/// An exporter that does not write UTF-8 leaves U+FFFD in place of a name's other characters. Finds the entry that has
-/// the same ASCII around them, if there is just one.
+/// An exporter that writes Latin-1 or the like leaves U+FFFD in place of each letter that is not ASCII. Finds the entry
+/// that has such letters in just those places and is otherwise the same, if there is only one.
 fn only_match_of_damaged<'a>(listing: &'a Listing, name: &str) -> Option<&'a OsString> {
-    fn ascii_runs(name: &str) -> impl Iterator<Item = &str> {
-        name.split(|character: char| !character.is_ascii()).filter(|run| !run.is_empty())
-    }
     if !name.contains(char::REPLACEMENT_CHARACTER) {
         return None;
     }
-    let mut matches = listing.iter().filter(|(entry, _)| !entry.is_ascii() && ascii_runs(entry).eq(ascii_runs(name)));
+    let damage = |character: char| if character.is_ascii() { character } else { char::REPLACEMENT_CHARACTER };
+    let mut matches = listing.iter().filter(|(entry, _)| entry.chars().map(damage).eq(name.chars()));
     let (_, first) = matches.next()?;
     matches.next().is_none().then_some(first)
 }

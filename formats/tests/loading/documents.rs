@@ -188,6 +188,8 @@ fn a_latin_1_name_finds_its_file_unless_two_would_fit() {
     assert_eq!(world.summary().triangles, 1);
     let ambiguous = crate::common::load(&[("a.ron", &scene), ("façade.obj", mesh), ("fañade.obj", mesh)]);
     assert!(ambiguous.err().unwrap().contains("cannot find the mesh"));
+    let unrelated = crate::common::load(&[("a.ron", &scene), ("faççade.obj", mesh)]);
+    assert!(unrelated.err().unwrap().contains("cannot find the mesh"));
 }
 
 #[test]

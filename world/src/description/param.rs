@@ -49,7 +49,7 @@ impl Range {
             Err(format!("{value:e} is past the limit of {MAGNITUDE:e}"))
         } else if (min as f32..=max as f32).contains(&(value as f32)) {
             // Compared as `f32`, so that a bound such as 0.01 is in range when the library passes it.
-            Ok(value)
+            Ok(value.clamp(min, max))
         } else {
             Err(format!("expected {expected}, found {value}"))
         }
