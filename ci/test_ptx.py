@@ -22,7 +22,6 @@ KERNELS = {
     "trace_depth",
     "trace_thin_glass",
     "sum_samples",
-    "tonemap_tiles",
     "trace_aovs",
     "trace_shadow_catchers",
 }

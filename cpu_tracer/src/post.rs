@@ -1,32 +1,28 @@
-//! Runs post-processing passes and tone mapping on the CPU, sixteen pixels at a time.
+//! Runs post-processing passes on the CPU, sixteen pixels at a time.
 
 use crate::InstructionSet;
 use crate::tile::with_simd;
-use std::array::from_fn;
-use std::ops::Range;
 use tandem_bvh::wide::Simd;
-use tandem_kernels::post::{Image, Pass, PassRunner, StripKernel};
-use tandem_kernels::tonemap::ToneMapper;
+use tandem_kernels::post::{ImageRows, Pass, PassRunner, StripKernel};
 
 const STRIP: usize = 16;
 
 struct RowRunner<S> {
     simd: S,
-    image: Image,
-    rows: Range<u32>,
+    output: ImageRows,
 }
 
 impl<S: Simd> PassRunner for RowRunner<S> {
     #[inline(always)]
     unsafe fn run<const N: usize>(self, pass: &impl StripKernel<N>) {
-        let Self { simd, image, rows } = self;
+        let Self { simd, output: ImageRows { image, first_row, end_row } } = self;
         let width = image.width as usize;
         simd.run(
             #[inline(always)]
             move || {
                 // With a local copy, the compiler knows that no store to the image can alias it.
                 let pass = *pass;
-                for (y, x) in rows.flat_map(|y| (0..width).step_by(STRIP).map(move |x| (y, x))) {
+                for (y, x) in (first_row..end_row).flat_map(|y| (0..width).step_by(STRIP).map(move |x| (y, x))) {
                     // SAFETY: the strip starts inside the image, and the caller guarantees the pass's inputs.
                     let planes = unsafe { pass.strip::<STRIP>([x as i32, y as i32]) };
                     for (channel, values) in planes.iter().enumerate() {
@@ -51,15 +47,8 @@ impl InstructionSet {
     ///
     /// # Safety
     /// As for [`Pass::run`]. The rows must be inside the image, and nothing else may use them meanwhile.
-    pub unsafe fn run_pass(self, pass: &Pass, image: Image, rows: Range<u32>) {
+    pub unsafe fn run_pass(self, pass: &Pass, output: ImageRows) {
         // SAFETY: guaranteed by the caller.
-        with_simd!(self, simd => unsafe { pass.run(RowRunner { simd, image, rows }) });
-    }
-
-    /// Tone maps one row of a tile, from sums of `samples` samples. `first` is the position of the row's first pixel.
-    pub fn tone_map(self, tone: &ToneMapper, sums: &[[f32; 3]; STRIP], samples: u32, first: [u32; 2]) -> [u32; STRIP] {
-        with_simd!(self, simd => simd.run(#[inline(always)] || {
-            tone.to_display(from_fn(|channel| from_fn(|lane| sums[lane][channel] / samples as f32)), first)
-        }))
+        with_simd!(self, simd => unsafe { pass.run(RowRunner { simd, output }) });
     }
 }

@@ -1,25 +1,19 @@
 //! A film in the GPU's memory.
 
 use crate::gpu::{ContextGuard, Gpu, Grid, MirroredBuffer, allocate, arguments, order_streams};
-use crate::post::PostBuffers;
-use crate::readback::StagingBuffer;
 use crate::{GpuTracer, TILE_FLOATS, failed};
 use cust::error::{CudaError, CudaResult};
 use cust::memory::{AsyncCopyDestination, CopyDestination, DeviceBuffer};
 use std::ops::Range;
-use std::sync::Arc;
-use tandem_intrinsics::Buffer;
 use tandem_kernels::frame::{Frame, Layer, TILE_PIXELS, TileSums};
-use tandem_kernels::launch::TonemapJob;
-use tandem_tiles::{Film, Readback, ToneData, TracerError};
+use tandem_tiles::{Film, TracerError};
 
 pub struct DeviceFilm {
     pub frame: Frame,
     /// The layer of radiance that `sums` holds.
     layer: Layer,
-    /// Indexed by tile, then pixel. This and `display` are sized for the largest frame so far.
+    /// Indexed by tile, then pixel. It is sized for the largest frame so far.
     sums: DeviceBuffer<f32>,
-    display: DeviceBuffer<u32>,
     gbuffer: Option<DeviceBuffer<f32>>,
     /// Stages other tracers' tiles for upload. Its first `staging_used` floats may still be in flight.
     staging: Option<MirroredBuffer<f32>>,
@@ -49,7 +43,7 @@ pub unsafe fn accumulate(
 impl DeviceFilm {
     fn bytes_for(frame: &Frame, layer: Layer, has_gbuffer: bool) -> usize {
         let aov_count = layer.planes() as usize + usize::from(has_gbuffer) * Layer::GBuffer.planes() as usize;
-        frame.tile_count() as usize * (aov_count * size_of::<TileSums>() + TILE_PIXELS * size_of::<u32>())
+        frame.tile_count() as usize * aov_count * size_of::<TileSums>()
     }
 
     fn new(frame: &Frame, layer: Layer, has_gbuffer: bool) -> CudaResult<Self> {
@@ -63,7 +57,6 @@ impl DeviceFilm {
             } else {
                 None
             },
-            display: allocate(tiles * TILE_PIXELS)?,
             staging: None,
             staging_used: 0,
         })
@@ -110,31 +103,6 @@ impl DeviceFilm {
         }
     }
 
-    fn tone_map(
-        &mut self,
-        gpu: &Gpu,
-        post: &mut PostBuffers,
-        tiles: Range<u32>,
-        samples: u32,
-        tone: &ToneData,
-    ) -> CudaResult<Arc<StagingBuffer>> {
-        assert!(tiles.end <= self.frame.tile_count());
-        // The last readback may still be copying from `display`.
-        order_streams(&gpu.copy_stream, &gpu.compute_stream)?;
-        // SAFETY: the frame's tiles are in `sums` and its pixels in `display`, and the kernel is waited for.
-        unsafe {
-            let sums = Buffer::new(self.sums.as_device_ptr().as_ptr(), self.sums.len() as u32);
-            let params =
-                TonemapJob { frame: self.frame, first_tile: tiles.start, samples, sums, tone_mapper: post.tone(tone)? };
-            let threads = Grid::Exactly((tiles.len() * TILE_PIXELS) as u32);
-            gpu.launch("tonemap_tiles", threads, arguments![params, self.display.as_device_ptr()])?;
-        }
-        gpu.compute_stream.synchronize()?;
-        self.staging_used = 0;
-
-        post.staging.start_copy(gpu, &self.display, &self.frame, tiles)
-    }
-
     fn read(&self) -> CudaResult<Vec<TileSums>> {
         let mut tiles = vec![[[0.0; 3]; TILE_PIXELS]; (self.frame.tile_count() * self.layer.planes()) as usize];
         self.sums.index(..tiles.len() * TILE_FLOATS).copy_to(tiles.as_flattened_mut().as_flattened_mut())?;
@@ -162,7 +130,7 @@ impl Film for GpuTracer {
     fn restart(&mut self, frame: &Frame, layer: Layer, has_gbuffer: bool) -> Result<(), TracerError> {
         if let Some(film) = &mut self.film
             && film.layer == layer
-            && film.display.len() >= frame.tile_count() as usize * TILE_PIXELS
+            && film.sums.len() >= (frame.tile_count() * layer.planes()) as usize * TILE_FLOATS
             && (film.gbuffer.is_some() || !has_gbuffer)
         {
             film.frame = *frame;
@@ -187,13 +155,6 @@ impl Film for GpuTracer {
             self.make_room(bytes).map_err(failed("adding to the picture"))?;
         }
         self.with_film("adding to the picture", |film, gpu| film.add(gpu, layer, tiles, samples.start == 0))
-    }
-
-    fn tone_map(&mut self, tiles: Range<u32>, samples: u32, tone: &ToneData) -> Result<Arc<dyn Readback>, TracerError> {
-        let _guard = ContextGuard::make_current(&self.gpu.context);
-        let film = self.film.as_mut().ok_or_else(no_film)?;
-        let readback = film.tone_map(&self.gpu, &mut self.post, tiles, samples, tone);
-        Ok(readback.map_err(|error| self.describe_error("tone mapping", error))?)
     }
 
     fn read(&mut self) -> Result<Vec<TileSums>, TracerError> {

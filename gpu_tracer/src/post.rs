@@ -7,11 +7,12 @@ use crate::readback::StagingPool;
 use cust::error::{CudaError, CudaResult};
 use cust::memory::DeviceBuffer;
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::Arc;
 use tandem_intrinsics::Buffer;
-use tandem_kernels::frame::{Frame, Layer};
+use tandem_kernels::frame::Layer;
 use tandem_kernels::launch::BLOCK_THREADS;
-use tandem_kernels::post::{FilmTiles, Image, Pass};
+use tandem_kernels::post::{FilmTiles, Image, ImageRows, Pass};
 use tandem_kernels::tonemap::ToneMapper;
 use tandem_tiles::{PostDevice, Readback, Slot, ToneData, TracerError};
 
@@ -19,18 +20,7 @@ use tandem_tiles::{PostDevice, Readback, Slot, ToneData, TracerError};
 pub struct PostBuffers {
     images: HashMap<Slot, DeviceBuffer<u32>>,
     tone_tables: DeviceMemory,
-    pub staging: StagingPool,
-}
-
-impl PostBuffers {
-    /// Uploads the tone mapping tables.
-    ///
-    /// # Safety
-    /// Only kernels may read the result, and they must finish before the next call.
-    pub unsafe fn tone(&mut self, tone: &ToneData) -> CudaResult<ToneMapper> {
-        // SAFETY: guaranteed by the caller.
-        unsafe { tone.bind(&mut self.tone_tables) }
-    }
+    staging: StagingPool,
 }
 
 impl GpuTracer {
@@ -68,29 +58,30 @@ impl PostDevice for GpuTracer {
 
     unsafe fn tone(&mut self, tone: &ToneData) -> Result<ToneMapper, TracerError> {
         // SAFETY: guaranteed by the caller.
-        self.with_post(|post, _| unsafe { post.tone(tone) })
+        self.with_post(|post, _| unsafe { tone.bind(&mut post.tone_tables) })
     }
 
-    unsafe fn run(&mut self, pass: &Pass, Image { start, width, height }: Image) -> Result<(), TracerError> {
+    unsafe fn run(&mut self, pass: &Pass, output: ImageRows) -> Result<(), TracerError> {
         self.with_post(|_, gpu| {
             if matches!(pass, Pass::Tonemap(_)) {
                 // The last readback may still be copying from the output image.
                 order_streams(&gpu.copy_stream, &gpu.compute_stream)?;
             }
-            let threads = Grid::Exactly((width * height).next_multiple_of(BLOCK_THREADS));
+            let pixels = output.image.width * (output.end_row - output.first_row);
+            let threads = Grid::Exactly(pixels.next_multiple_of(BLOCK_THREADS));
             let (name, params) = pass.kernel();
-            let &[start, width, height] = arguments![start, width, height];
+            let &[output] = arguments![output];
             // SAFETY: guaranteed by the caller.
-            unsafe { gpu.launch(name, threads, &[params.cast_mut().cast(), start, width, height]) }
+            unsafe { gpu.launch(name, threads, &[params.cast_mut().cast(), output]) }
         })
     }
 
-    fn read_back(&mut self, slot: Slot, [width, height]: [u32; 2]) -> Result<Arc<dyn Readback>, TracerError> {
+    fn read_back(&mut self, slot: Slot, pixels: Vec<Range<usize>>) -> Result<Arc<dyn Readback>, TracerError> {
         let readback = self.with_post(|post, gpu| {
             gpu.compute_stream.synchronize()?;
             let buffer = post.images.get(&slot).ok_or(CudaError::InvalidValue)?;
-            let frame = Frame { width, height, ..Frame::NONE };
-            post.staging.start_copy(gpu, &buffer.index(Image::GUARD..), &frame, 0..frame.tile_count())
+
+            post.staging.start_copy(gpu, &buffer.index(Image::GUARD..), pixels)
         })?;
         if let Some(film) = &mut self.film {
             film.staging_used = 0;

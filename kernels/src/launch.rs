@@ -3,12 +3,10 @@
 use crate::frame::Frame;
 use crate::path::{Path, ShadowRay};
 use crate::scene::Scene;
-use crate::tonemap::ToneMapper;
 use bytemuck::{Pod, Zeroable};
 use core::marker::PhantomData;
 use tandem_bvh::Hit;
 use tandem_bvh::compressed::SceneBvh;
-use tandem_intrinsics::Buffer;
 
 /// Threads per block, for every kernel.
 pub const BLOCK_THREADS: u32 = 128;
@@ -120,17 +118,4 @@ impl<T> Queue<T> {
     pub fn from_address(address: u64) -> Self {
         Self { start: address as *mut _, records: PhantomData }
     }
-}
-
-/// A range of film tiles to tone map.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct TonemapJob {
-    pub frame: Frame,
-    pub first_tile: u32,
-    /// Samples per pixel in these tiles.
-    pub samples: u32,
-    /// Radiance sums of the whole image, indexed by tile and pixel.
-    pub sums: Buffer<'static, f32>,
-    pub tone_mapper: ToneMapper,
 }

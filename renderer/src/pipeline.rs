@@ -4,7 +4,7 @@
 //! 2. [`Pipeline::trace`], once per batch of samples: the irradiance cache, depth, the G-buffer and radiance.
 //! 3. [`Pipeline::update_moments`], if the settings need each pixel's variance.
 //! 4. [`Pipeline::enqueue_image`]: denoising, depth of field, upscaling, exposure, bloom and tone mapping. Where only
-//!    tone mapping is needed, [`Pipeline::tone_map_tiles`] does it in one step, for just the tiles that changed.
+//!    tone mapping is needed, [`Pipeline::tone_map_tiles`] runs that pass alone, on just the tiles that changed.
 //!
 //! The film is on the host or on a GPU. This module hides which, and falls back to the host if that GPU is lost.
 
@@ -13,7 +13,7 @@ use crate::error::Error;
 use crate::film::{AovSet, HostFilm};
 use crate::guiding::GuidingTrainer;
 use crate::irradiance_cache::IrradianceCache;
-use crate::post::{HistoryPolicy, ImageFilter, Oidn, PostInputs, PostProcessor, PostSettings, Signals};
+use crate::post::{self, HistoryPolicy, ImageFilter, Oidn, PostInputs, PostProcessor, PostSettings, Signals};
 use crate::setup::SceneChange;
 use std::ops::Range;
 use std::sync::Arc;
@@ -354,8 +354,10 @@ impl Pipeline {
         tone: &ToneData,
     ) -> Result<Option<Arc<dyn Readback>>, Error> {
         self.abandon_passes();
-        let tone_map = |film: &mut dyn Film| film.tone_map(tiles, samples, tone);
-        if self.is_on_device() { self.scheduler.with_film(tone_map) } else { Ok(Some(tone_map(&mut self.host)?)) }
+        let frame = Frame { width: self.size[0], height: self.size[1], ..Frame::NONE };
+        let layer = self.layout.layer;
+        // SAFETY: the film was started with this size and layer, and the queue has just been emptied.
+        self.with_post_device(|_, device| unsafe { post::tone_map_tiles(device, &frame, layer, tiles, samples, tone) })
     }
 
     /// Queues the passes that resolve the film and add its new samples to each pixel's running moments.

@@ -4,7 +4,7 @@ use crate::{Slot, ToneData, TracerError};
 use std::ops::Range;
 use std::sync::Arc;
 use tandem_kernels::frame::{Frame, Layer, TileSums};
-use tandem_kernels::post::{FilmTiles, Image, Pass};
+use tandem_kernels::post::{FilmTiles, ImageRows, Pass};
 use tandem_kernels::tonemap::ToneMapper;
 
 /// An accumulation buffer. One in a GPU's memory sends back only display pixels, and is lost if that GPU fails. Unlike
@@ -17,16 +17,13 @@ pub trait Film {
     /// tiles, and its own tracer may be running a job meanwhile.
     fn add(&mut self, layer: Layer, tiles: &[(u32, &TileSums)], samples: Range<u32>) -> Result<(), TracerError>;
 
-    /// Tone maps tiles of plain radiance, each a sum of `samples` samples, and starts reading them back.
-    fn tone_map(&mut self, tiles: Range<u32>, samples: u32, tone: &ToneData) -> Result<Arc<dyn Readback>, TracerError>;
-
     /// Reads back the radiance sums of every tile.
     fn read(&mut self) -> Result<Vec<TileSums>, TracerError>;
 }
 
-/// An asynchronous readback of tone-mapped tiles, which can overlap the next job.
+/// An asynchronous readback of display pixels, which can overlap the next job.
 pub trait Readback: Send + Sync {
-    /// Waits for the tiles, and copies them into an image of `0x00RRGGBB` pixels, in rows from the top left.
+    /// Waits for the pixels, and copies them to their places in `image`.
     fn copy_to(&self, image: &mut [u32]) -> Result<(), TracerError>;
 }
 
@@ -49,9 +46,11 @@ pub trait PostDevice {
     unsafe fn tone(&mut self, tone: &ToneData) -> Result<ToneMapper, TracerError>;
 
     /// # Safety
-    /// As for [`Pass::run`]. The image must be in an `image_buffer`, with room for all of the pass's channels.
-    unsafe fn run(&mut self, pass: &Pass, output: Image) -> Result<(), TracerError>;
+    /// As for [`Pass::run`]. The image must be in an `image_buffer`, with room for all of the pass's planes, and the
+    /// rows inside it.
+    unsafe fn run(&mut self, pass: &Pass, output: ImageRows) -> Result<(), TracerError>;
 
-    /// Starts reading back an image of display pixels, which begins after the guard floats of the slot's buffer.
-    fn read_back(&mut self, slot: Slot, size: [u32; 2]) -> Result<Arc<dyn Readback>, TracerError>;
+    /// Starts reading back these ranges, in ascending order, of an image of display pixels. The image begins after the
+    /// guard floats of the slot's buffer.
+    fn read_back(&mut self, slot: Slot, pixels: Vec<Range<usize>>) -> Result<Arc<dyn Readback>, TracerError>;
 }

@@ -85,7 +85,7 @@ impl Material {
     pub const THIN_GLASS: u32 = 2;
     /// With a transparent background, the camera sees only the shadows that fall on it.
     pub const SHADOW_CATCHER: u32 = 4;
-    /// It has a map other than a UV-mapped colour image in a basic format. Set by the scene commit.
+    /// The material has a map other than a UV-mapped colour image in a basic format. Set by the scene commit.
     pub const ADVANCED_TEXTURES: u32 = 8;
     /// Back faces are culled for camera rays only, so it still casts shadows.
     pub const ONE_SIDED: u32 = 16;

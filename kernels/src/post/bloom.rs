@@ -1,8 +1,7 @@
-//! The image pyramid for bloom, auto-exposure, and the final tone mapping pass.
+//! The image pyramid, from which bloom and auto-exposure are computed.
 
 use super::{Image, PixelKernel, StripKernel, centre, unrolled};
 use crate::math::*;
-use crate::tonemap::ToneMapper;
 
 /// Halves the image size, rounding up, with a `[1 3 3 1] / 8` filter.
 #[derive(Clone, Copy)]
@@ -83,49 +82,5 @@ impl StripKernel<1> for AutoExposure {
         self.for_each_pixel(|brightness, weight| log_sum = mad(log2(max(brightness, min_luminance)), weight, log_sum));
         let stops = log2(0.18) - div(log_sum, weight_sum);
         [[if self.previous.is_some() { mix(self.previous.get(0, [0; 2]), stops, self.rate) } else { stops }; L]]
-    }
-}
-
-/// Outputs display pixels as the bits of floats: `0xTTRRGGBB`, where `TT = 255 - alpha`.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct Tonemap {
-    pub color: Image,
-    /// Optional: a single plane, of any size.
-    pub alpha: Image,
-    /// Optional: the output of [`AutoExposure`].
-    pub exposure: Image,
-    pub tone_mapper: ToneMapper,
-}
-
-impl StripKernel<1> for Tonemap {
-    #[inline(always)]
-    unsafe fn strip<const L: usize>(&self, [x, y]: [i32; 2]) -> [[f32; L]; 1] {
-        let gain =
-            if self.exposure.is_some() { exp(self.exposure.get(0, [0; 2]) * core::f32::consts::LN_2) } else { 1.0 };
-        let mut alphas = [1.0; L];
-        let mut colors = [[0.0; L]; 3];
-        if self.alpha.is_some() {
-            for (column, alpha) in (x..).zip(&mut alphas) {
-                let [u, v] = centre([column, y]);
-                let scale = div(self.alpha.size()[0], self.color.size()[0]);
-                *alpha = self.alpha.get(0, self.alpha.clamp_x([(u * scale) as i32, (v * scale) as i32]));
-            }
-        }
-        for (lane, alpha) in alphas.iter_mut().enumerate() {
-            // The output has straight alpha, so bloom over a transparent background needs some alpha of its own.
-            let color = self.color.get_vec3(0, [x + lane as i32, y]) * gain;
-            *alpha = max(*alpha, min(max_component(color) * self.tone_mapper.gain, 1.0));
-            let color = color * rcp(max(*alpha, 1e-3));
-            colors[0][lane] = color.x;
-            colors[1][lane] = color.y;
-            colors[2][lane] = color.z;
-        }
-        let pixels = self.tone_mapper.to_display(colors, [x as u32, y as u32]);
-        let mut words = [0.0; L];
-        for lane in 0..L {
-            words[lane] = f32::from_bits(pixels[lane] | (255 - floor_index(mad(alphas[lane], 255.0, 0.5), 256)) << 24);
-        }
-        [words]
     }
 }

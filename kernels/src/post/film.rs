@@ -23,9 +23,9 @@ unsafe impl Send for FilmTiles {}
 unsafe impl Sync for FilmTiles {}
 
 impl FilmTiles {
-    /// Calls `convert` with each pixel's sample count and the mean of each of its `P` planes.
+    /// Calls `convert` with each pixel's sample count and the sum of each of its `P` planes.
     #[inline(always)]
-    fn strip<const P: usize, const L: usize, const N: usize>(
+    fn map_sums<const P: usize, const L: usize, const N: usize>(
         &self,
         [x, y]: [i32; 2],
         convert: impl Fn(f32, [Vec3; P]) -> [f32; N],
@@ -36,25 +36,44 @@ impl FilmTiles {
         let tile = y / TILE_SIZE * self.tiles_across + x / TILE_SIZE;
         let samples = if self.tile_samples.is_empty() { self.samples } else { self.tile_samples.get(tile) };
         let first = tile as usize * P * TILE_PIXELS + (y % TILE_SIZE * TILE_SIZE + x % TILE_SIZE) as usize;
-        // A tile with no samples holds stale sums from an earlier image.
-        let scale = if samples > 0.0 { rcp(samples) } else { 0.0 };
         for lane in 0..L {
-            let mut means = [splat(0.0); P];
-            for (plane, mean) in means.iter_mut().enumerate() {
+            let mut sums = [splat(0.0); P];
+            for (plane, sum) in sums.iter_mut().enumerate() {
                 // SAFETY: a strip lies within one tile, and the caller of `StripKernel::strip` guarantees that the
                 // tiles are valid.
                 let read = |channel| unsafe {
                     load_read_only(self.sums.add(3 * (first + plane * TILE_PIXELS + lane) + channel))
                 };
-                let clamped = |channel| clamp(read(channel) * scale, -MAX_VALUE, MAX_VALUE);
-                *mean = vec3(clamped(0), clamped(1), clamped(2));
+                *sum = vec3(read(0), read(1), read(2));
             }
-            let values = convert(samples, means);
+            let values = convert(samples, sums);
             for plane in 0..N {
                 planes[plane][lane] = values[plane];
             }
         }
         planes
+    }
+
+    /// Like [`Self::map_sums`], with the means.
+    #[inline(always)]
+    fn map_means<const P: usize, const L: usize, const N: usize>(
+        &self,
+        first: [i32; 2],
+        convert: impl Fn(f32, [Vec3; P]) -> [f32; N],
+    ) -> [[f32; L]; N] {
+        self.map_sums(
+            first,
+            #[inline(always)]
+            |samples, mut planes: [Vec3; P]| {
+                // A tile with no samples holds stale sums from an earlier image.
+                let scale = if samples > 0.0 { rcp(samples) } else { 0.0 };
+                let mean = |sum: f32| clamp(sum * scale, -MAX_VALUE, MAX_VALUE);
+                for plane in &mut planes {
+                    *plane = vec3(mean(plane.x), mean(plane.y), mean(plane.z));
+                }
+                convert(samples, planes)
+            },
+        )
     }
 }
 
@@ -78,18 +97,46 @@ pub enum RadiancePart {
     Direct,
 }
 
+impl ReadFilm {
+    #[inline(always)]
+    fn indirect_weight(&self) -> f32 {
+        if let RadiancePart::Total = self.part { 1.0 } else { 0.0 }
+    }
+
+    /// A strip's mean radiance. It divides by the sample count, so that it rounds as the radiance saved to a file does.
+    #[inline(always)]
+    pub(super) fn radiance<const L: usize>(&self, first: [i32; 2]) -> [[f32; L]; 3] {
+        let mean = |sum: Rgb, samples: f32| {
+            let channel = |sum: f32| if samples > 0.0 { div(sum, samples) } else { 0.0 };
+            [channel(sum.x), channel(sum.y), channel(sum.z)]
+        };
+        match self.part {
+            RadiancePart::Unsplit => self.tiles.map_sums(
+                first,
+                #[inline(always)]
+                |samples, [sum]| mean(sum, samples),
+            ),
+            _ => self.tiles.map_sums(
+                first,
+                #[inline(always)]
+                |samples, [indirect, direct]| mean(scale_add(indirect, self.indirect_weight(), direct), samples),
+            ),
+        }
+    }
+}
+
 impl StripKernel<4> for ReadFilm {
     #[inline(always)]
     unsafe fn strip<const L: usize>(&self, first: [i32; 2]) -> [[f32; L]; 4] {
-        let indirect_weight = if let RadiancePart::Total = self.part { 1.0 } else { 0.0 };
+        let indirect_weight = self.indirect_weight();
         let planes = |mean: Rgb, samples: f32| [mean.x, mean.y, mean.z, samples];
         match self.part {
-            RadiancePart::Unsplit => self.tiles.strip(
+            RadiancePart::Unsplit => self.tiles.map_means(
                 first,
                 #[inline(always)]
                 |samples, [mean]| planes(mean, samples),
             ),
-            _ => self.tiles.strip(
+            _ => self.tiles.map_means(
                 first,
                 #[inline(always)]
                 |samples, [indirect, direct]| planes(scale_add(indirect, indirect_weight, direct), samples),
@@ -122,7 +169,7 @@ impl GBuffer {
 impl StripKernel<15> for GBuffer {
     #[inline(always)]
     unsafe fn strip<const L: usize>(&self, first: [i32; 2]) -> [[f32; L]; 15] {
-        self.0.strip(
+        self.0.map_means(
             first,
             #[inline(always)]
             |_, planes: [Vec3; Layer::GBuffer.planes() as usize]| {

@@ -8,13 +8,15 @@ mod film;
 mod gpu;
 mod splat;
 mod temporal;
+mod tonemap;
 mod upscale;
 
 pub use atrous::{AlphaFilter, Atrous, Remodulate};
-pub use bloom::{AutoExposure, Downsample, Tonemap, Upsample};
+pub use bloom::{AutoExposure, Downsample, Upsample};
 pub use film::{Demodulate, FilmTiles, GBuffer, Moments, RadiancePart, ReadFilm};
 pub use splat::{Defocus, Splat, SplatSetup};
 pub use temporal::{PoolGradient, Reproject, TemporalAccumulate, TemporalGradient};
+pub use tonemap::{ProcessedImage, Tonemap, TonemapInput};
 pub use upscale::{ColorBounds, TemporalUpscale};
 
 use crate::math::*;
@@ -117,6 +119,21 @@ impl Image {
     }
 }
 
+/// The part of its output image that one run of a pass computes.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct ImageRows {
+    pub image: Image,
+    pub first_row: u32,
+    pub end_row: u32,
+}
+
+impl From<Image> for ImageRows {
+    fn from(image: Image) -> Self {
+        Self { image, first_row: 0, end_row: image.height }
+    }
+}
+
 /// An explicitly unrolled loop. A CPU vectorises across pixels only if the code for one pixel has no loop.
 macro_rules! unrolled {
     ($item:pat in $array:expr, [$($index:literal)+] => $body:expr) => {{
@@ -185,12 +202,12 @@ macro_rules! passes {
 
         $(
             /// # Safety
-            /// As for [`Pass::run`]. Launch one thread per output pixel.
+            /// As for [`Pass::run`]. Launch one thread per pixel of the rows, which must be inside the image.
             #[cfg(target_arch = "nvptx64")]
             #[unsafe(no_mangle)]
-            unsafe extern "ptx-kernel" fn $kernel(pass: $name, start: *mut f32, width: u32, height: u32) {
+            unsafe extern "ptx-kernel" fn $kernel(pass: $name, output: ImageRows) {
                 // SAFETY: guaranteed by the caller.
-                unsafe { gpu::ThreadPerPixel(Image { start, width, height }).run::<$planes>(&pass) };
+                unsafe { gpu::ThreadPerPixel(output).run::<$planes>(&pass) };
             }
         )+
 

@@ -148,7 +148,7 @@ impl<T: Copy, const N: usize> LevelStack<T, N> {
     }
 
     /// # Safety
-    /// That level must have been set.
+    /// The entry for `level` must have been written.
     #[inline(always)]
     unsafe fn get(&self, level: u32) -> T {
         // SAFETY: guaranteed by the caller.

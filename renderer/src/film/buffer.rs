@@ -5,7 +5,6 @@ use rayon::prelude::*;
 use std::ops::Range;
 use std::sync::Arc;
 use tandem_kernels::frame::{Frame, Layer, TILE_PIXELS, TILE_SIZE, TileSums};
-use tandem_tiles::{HostMemory, ToneData};
 
 const SIZE: usize = TILE_SIZE as usize;
 /// With fewer tiles, one thread finishes before the others have woken.
@@ -31,14 +30,14 @@ impl AovBuffer {
         Self { width: 1, layer, samples: Vec::new(), sums: Arc::default(), context: context.clone() }
     }
 
-    /// Calls `convert_row` with the sums of each row of a tile's plane, their sample count, and the row's first pixel.
-    /// The direct and indirect planes of split radiance are added together first.
-    fn resolve_rows<P: Send + Copy>(
+    /// Writes `convert(mean)` for each pixel of `plane`. The direct and indirect planes of split radiance are added
+    /// together first.
+    pub fn resolve<P: Send + Copy>(
         &self,
         tiles: Range<u32>,
         plane: usize,
         image: &mut [P],
-        convert_row: impl Fn(&[[f32; 3]; SIZE], u32, [u32; 2]) -> [P; SIZE] + Sync,
+        convert: impl Fn([f32; 3]) -> P + Sync,
     ) {
         let tiles = tiles.start as usize..tiles.end as usize;
         let tiles_per_row = self.width.div_ceil(SIZE);
@@ -48,7 +47,7 @@ impl AovBuffer {
                 let left = tile % tiles_per_row * SIZE;
                 let samples @ 1.. = self.samples[index] else { continue };
                 for (y, (image_row, sums)) in
-                    (tile_row * SIZE..).zip(band.chunks_mut(self.width).zip(self.sums[index].as_chunks().0))
+                    (tile_row * SIZE..).zip(band.chunks_mut(self.width).zip(self.sums[index].as_chunks::<SIZE>().0))
                 {
                     let mut sums = *sums;
                     if self.layer == Layer::Split {
@@ -57,8 +56,9 @@ impl AovBuffer {
                             *sum += direct;
                         }
                     }
-                    let pixels = convert_row(&sums, samples, [left as u32, y as u32]);
-                    image_row[left..].iter_mut().zip(pixels).for_each(|(out, pixel)| *out = pixel);
+                    for (pixel, sum) in image_row[left..].iter_mut().zip(sums) {
+                        *pixel = convert(sum.map(|channel| channel / samples as f32));
+                    }
                 }
             }
         };
@@ -111,28 +111,5 @@ impl AovBuffer {
             let entries = self.samples.par_iter_mut().zip(sums).zip(new_sums);
             self.context.pool.install(|| entries.with_min_len(MIN_PARALLEL_TILES / 2).for_each(add_tile));
         }
-    }
-
-    /// Writes `convert(mean)` for each pixel of `plane`.
-    pub fn resolve<P: Send + Copy>(
-        &self,
-        tiles: Range<u32>,
-        plane: usize,
-        image: &mut [P],
-        convert: impl Fn([f32; 3]) -> P + Sync,
-    ) {
-        self.resolve_rows(tiles, plane, image, |sums, samples, _| {
-            sums.map(|sum| convert(sum.map(|channel| channel / samples as f32)))
-        });
-    }
-
-    /// Writes tone-mapped sRGB, as `0x00RRGGBB`.
-    pub(super) fn tone_map(&self, tiles: Range<u32>, image: &mut [u32], tone: &ToneData) {
-        let mut memory = HostMemory::default();
-        // SAFETY: `memory` outlives every use of `tone`.
-        let Ok(tone) = unsafe { tone.bind(&mut memory) };
-        self.resolve_rows(tiles, 0, image, |sums, samples, first_pixel| {
-            self.context.instructions.tone_map(&tone, sums, samples, first_pixel)
-        });
     }
 }

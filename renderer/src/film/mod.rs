@@ -8,9 +8,8 @@ pub use buffer::AovBuffer;
 use crate::device::HostContext;
 use post_device::ImagePool;
 use std::ops::Range;
-use std::sync::Arc;
 use tandem_kernels::frame::{Frame, Layer, TileSums};
-use tandem_tiles::{Film, Readback, ToneData, TracerError};
+use tandem_tiles::{Film, TracerError};
 
 /// The AOVs requested in addition to the display pixels.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -73,26 +72,7 @@ impl Film for HostFilm {
         Ok(())
     }
 
-    fn tone_map(&mut self, tiles: Range<u32>, _: u32, tone: &ToneData) -> Result<Arc<dyn Readback>, TracerError> {
-        Ok(Arc::new(DeferredToneMap { radiance: self.radiance.clone(), tiles, tone: tone.clone() }))
-    }
-
     fn read(&mut self) -> Result<Vec<TileSums>, TracerError> {
         Ok(self.radiance.sums().to_vec())
-    }
-}
-
-/// Tone maps straight into the destination, which saves a copy of the pixels. It shares the film's sums, so drop it
-/// before adding to them.
-struct DeferredToneMap {
-    radiance: AovBuffer,
-    tiles: Range<u32>,
-    tone: ToneData,
-}
-
-impl Readback for DeferredToneMap {
-    fn copy_to(&self, image: &mut [u32]) -> Result<(), TracerError> {
-        self.radiance.tone_map(self.tiles.clone(), image, &self.tone);
-        Ok(())
     }
 }

@@ -3,10 +3,11 @@
 use super::HostFilm;
 use rayon::prelude::*;
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::Arc;
 use tandem_intrinsics::Buffer;
 use tandem_kernels::frame::{Layer, TILE_SIZE};
-use tandem_kernels::post::{FilmTiles, Image, Pass};
+use tandem_kernels::post::{FilmTiles, Image, ImageRows, Pass};
 use tandem_kernels::tonemap::ToneMapper;
 use tandem_tiles::{HostMemory, PostDevice, Readback, Slot, ToneData, TracerError};
 
@@ -24,7 +25,7 @@ pub struct ImagePool {
 
 impl HostFilm {
     /// The slot that holds `image`, and the range of `plane` within that slot's buffer.
-    fn locate(&self, image: Image, plane: usize) -> (Slot, std::ops::Range<usize>) {
+    fn locate(&self, image: Image, plane: usize) -> (Slot, Range<usize>) {
         let start = image.skip_planes(plane).start.cast_const();
         let found = self.images.buffers.iter().find(|(_, buffer)| buffer.as_ptr_range().contains(&start));
         let (slot, buffer) = found.expect("the image is in this pool");
@@ -56,11 +57,14 @@ impl HostFilm {
     }
 }
 
-struct HostReadback(Vec<u32>);
+/// Runs of display pixels, each with the index of its first.
+struct HostReadback(Vec<(usize, Vec<u32>)>);
 
 impl Readback for HostReadback {
     fn copy_to(&self, image: &mut [u32]) -> Result<(), TracerError> {
-        image.copy_from_slice(&self.0);
+        for (first, pixels) in &self.0 {
+            image[*first..][..pixels.len()].copy_from_slice(pixels);
+        }
         Ok(())
     }
 }
@@ -97,22 +101,25 @@ impl PostDevice for HostFilm {
         Ok(tone)
     }
 
-    unsafe fn run(&mut self, pass: &Pass, output: Image) -> Result<(), TracerError> {
-        let rows = PIXELS_PER_TASK.div_ceil(output.width);
+    unsafe fn run(&mut self, pass: &Pass, output: ImageRows) -> Result<(), TracerError> {
+        let band_rows = PIXELS_PER_TASK.div_ceil(output.image.width);
         let instructions = self.context.instructions;
-        // SAFETY: the caller upholds the contract of `run`, and no two bands share a row.
-        let run_band = |band: u32| unsafe {
-            instructions.run_pass(pass, output, band * rows..output.height.min((band + 1) * rows))
+        let run_band = |band: u32| {
+            let first_row = output.first_row + band * band_rows;
+            let end_row = output.end_row.min(first_row + band_rows);
+            // SAFETY: the caller upholds the contract of `run`, and no two bands share a row.
+            unsafe { instructions.run_pass(pass, ImageRows { first_row, end_row, ..output }) }
         };
-        match output.height.div_ceil(rows) {
+        match (output.end_row - output.first_row).div_ceil(band_rows) {
             1 => run_band(0),
             bands => self.context.pool.install(|| (0..bands).into_par_iter().for_each(run_band)),
         }
         Ok(())
     }
 
-    fn read_back(&mut self, slot: Slot, [width, height]: [u32; 2]) -> Result<Arc<dyn Readback>, TracerError> {
-        let floats = &self.images.buffers[&slot][Image::GUARD..][..width as usize * height as usize];
-        Ok(Arc::new(HostReadback(floats.iter().map(|pixel| pixel.to_bits()).collect())))
+    fn read_back(&mut self, slot: Slot, pixels: Vec<Range<usize>>) -> Result<Arc<dyn Readback>, TracerError> {
+        let floats = &self.images.buffers[&slot][Image::GUARD..];
+        let copy = |range: Range<usize>| (range.start, floats[range].iter().map(|pixel| pixel.to_bits()).collect());
+        Ok(Arc::new(HostReadback(pixels.into_iter().map(copy).collect())))
     }
 }

@@ -2,10 +2,12 @@
 //! slow machine can run a few at a time.
 
 mod denoise;
+mod display;
 mod oidn;
 mod settings;
 
 pub use denoise::TemporalSettings;
+pub use display::tone_map_tiles;
 pub use oidn::Oidn;
 pub use settings::PostSettings;
 
@@ -399,7 +401,8 @@ impl PostProcessor {
         let alpha = self.alpha.unwrap_or(Image::NONE);
         // SAFETY: only `run_passes` reads the tables, and its caller guarantees that they are still valid.
         let tone_mapper = unsafe { device.tone(&settings.tone) }?;
-        let tone_map_pass = Tonemap { color, alpha, exposure, tone_mapper };
+        let tone_map_pass =
+            Tonemap { input: TonemapInput::Processed(ProcessedImage { color, alpha, exposure }), tone_mapper };
         self.enqueue(device, DISPLAY_SLOT, size_of(color), tone_map_pass).map(|_| color)
     }
 
@@ -414,7 +417,7 @@ impl PostProcessor {
         while let Some((pass, image)) = self.queue.pop_front() {
             // SAFETY: the methods above give each pass the inputs that it requires, and the caller guarantees that they
             // are still valid on this device. `enqueue` has allocated the output in a slot that none of them uses.
-            unsafe { device.run(&pass, image)? };
+            unsafe { device.run(&pass, image.into())? };
             if self.is_busy() && started.elapsed() >= time {
                 return Ok(());
             }
@@ -426,6 +429,7 @@ impl PostProcessor {
 
     /// Starts reading back the display pixels for the result of `bloom_and_tone_map`. The queue must be empty.
     pub fn read_back(device: &mut dyn PostDevice, color: Image) -> PostResult<Arc<dyn Readback>> {
-        device.read_back(DISPLAY_SLOT, [color.width, color.height])
+        let all_pixels = 0..color.width as usize * color.height as usize;
+        device.read_back(DISPLAY_SLOT, vec![all_pixels])
     }
 }

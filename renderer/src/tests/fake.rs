@@ -1,10 +1,13 @@
 //! A fake tracer that fills each tile with a unique shade, and fails after a set number of calls.
 
+use crate::film::HostFilm;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 use tandem_kernels::frame::{Frame, Layer, TILE_PIXELS, TileSums};
-use tandem_tiles::{Film, Job, JobResult, Readback, Snapshot, ToneData, Tracer, TracerError};
+use tandem_kernels::post::{FilmTiles, ImageRows, Pass};
+use tandem_kernels::tonemap::ToneMapper;
+use tandem_tiles::{Film, Job, JobResult, PostDevice, Readback, Slot, Snapshot, ToneData, Tracer, TracerError};
 
 #[derive(Default)]
 pub struct FakeTracer {
@@ -13,7 +16,7 @@ pub struct FakeTracer {
     pub rendered: Vec<(u32, TileSums)>,
     pub tiles: u32,
     /// With a film, the fake stands in for a GPU.
-    pub film: Option<(Frame, Vec<f32>)>,
+    pub film: Option<HostFilm>,
     /// A slow fake never reports its job as done.
     pub is_slow: bool,
 }
@@ -24,15 +27,8 @@ impl FakeTracer {
         Ok(())
     }
 
-    fn sums(&mut self) -> &mut Vec<f32> {
-        &mut self.film.as_mut().unwrap().1
-    }
-
-    fn accumulate(&mut self, tiles: impl IntoIterator<Item = (u32, f32)>, is_first: bool) {
-        for (tile, new) in tiles {
-            let sum = &mut self.sums()[tile as usize];
-            *sum = if is_first { new } else { *sum + new };
-        }
+    fn own_film(&mut self) -> &mut HostFilm {
+        self.film.as_mut().unwrap()
     }
 }
 
@@ -57,13 +53,13 @@ impl Tracer for FakeTracer {
     /// A stopped job renders only its first tile.
     fn start(&mut self, job: Job) -> Result<(), TracerError> {
         let tiles = job.tiles.take(if job.stop.is_requested() { 1 } else { usize::MAX });
-        let sums: Vec<_> = tiles.map(|tile| (tile, shade_of(tile) * job.samples.len() as f32)).collect();
-        self.tiles = sums.len() as u32;
-        self.rendered = Vec::new();
+        let sums = |tile| [[shade_of(tile) * job.samples.len() as f32; 3]; TILE_PIXELS];
+        self.rendered = tiles.map(|tile| (tile, sums(tile))).collect();
+        self.tiles = self.rendered.len() as u32;
         if job.uses_device_film {
-            self.accumulate(sums, job.samples.start == 0);
-        } else {
-            self.rendered.extend(sums.into_iter().map(|(tile, sum)| (tile, [[sum; 3]; TILE_PIXELS])));
+            let rendered = std::mem::take(&mut self.rendered);
+            let tiles = Vec::from_iter(rendered.iter().map(|(tile, sums)| (*tile, sums)));
+            self.own_film().add(job.layer, &tiles, job.samples)?;
         }
         Ok(())
     }
@@ -81,45 +77,64 @@ impl Tracer for FakeTracer {
     fn film(&mut self) -> Option<&mut dyn Film> {
         if self.film.is_some() { Some(self) } else { None }
     }
+
+    fn post_device(&mut self) -> Option<&mut dyn PostDevice> {
+        Some(self)
+    }
 }
 
 impl Film for FakeTracer {
-    fn restart(&mut self, frame: &Frame, _: Layer, _: bool) -> Result<(), TracerError> {
-        self.film = Some((*frame, vec![f32::NAN; frame.tile_count() as usize]));
-        self.count_call()
-    }
-
-    fn add(&mut self, _: Layer, tiles: &[(u32, &TileSums)], samples: Range<u32>) -> Result<(), TracerError> {
-        self.accumulate(tiles.iter().map(|&(tile, sums)| (tile, sums[0][0])), samples.start == 0);
-        self.count_call()
-    }
-
-    fn tone_map(&mut self, tiles: Range<u32>, samples: u32, _: &ToneData) -> Result<Arc<dyn Readback>, TracerError> {
+    fn restart(&mut self, frame: &Frame, layer: Layer, has_gbuffer: bool) -> Result<(), TracerError> {
         self.count_call()?;
-        let (frame, sums) = self.film.clone().unwrap();
-        let pixels = |tile: u32| {
-            let display_pixel = tone_mapped(sums[tile as usize] / samples as f32);
-            let inside = (0..TILE_PIXELS as u32).filter_map(move |pixel_index| frame.pixel(tile, pixel_index));
-            inside.map(move |[x, y]| ((y * frame.width + x) as usize, display_pixel))
-        };
-        // The readback counts as a separate call, so it can fail separately.
-        Ok(Arc::new(FakeReadback(self.count_call().ok().map(|()| tiles.flat_map(pixels).collect()))))
+        self.own_film().restart(frame, layer, has_gbuffer)
+    }
+
+    fn add(&mut self, layer: Layer, tiles: &[(u32, &TileSums)], samples: Range<u32>) -> Result<(), TracerError> {
+        self.count_call()?;
+        self.own_film().add(layer, tiles, samples)
     }
 
     fn read(&mut self) -> Result<Vec<TileSums>, TracerError> {
         self.count_call()?;
-        Ok(self.sums().iter().map(|&sum| [[sum; 3]; TILE_PIXELS]).collect())
+        self.own_film().read()
     }
 }
 
-struct FakeReadback(Option<Vec<(usize, u32)>>);
+impl PostDevice for FakeTracer {
+    fn image_buffer(&mut self, slot: Slot, floats: usize) -> Result<*mut f32, TracerError> {
+        self.own_film().image_buffer(slot, floats)
+    }
 
-impl Readback for FakeReadback {
-    fn copy_to(&self, image: &mut [u32]) -> Result<(), TracerError> {
-        for &(index, pixel) in self.0.as_ref().ok_or(TracerError("it broke".into()))? {
-            image[index] = pixel;
+    unsafe fn tiles(&mut self, layer: Layer, samples: u32) -> Result<FilmTiles, TracerError> {
+        // SAFETY: guaranteed by the caller.
+        unsafe { self.own_film().tiles(layer, samples) }
+    }
+
+    unsafe fn tone(&mut self, tone: &ToneData) -> Result<ToneMapper, TracerError> {
+        // SAFETY: guaranteed by the caller.
+        unsafe { self.own_film().tone(tone) }
+    }
+
+    unsafe fn run(&mut self, pass: &Pass, output: ImageRows) -> Result<(), TracerError> {
+        self.count_call()?;
+        // SAFETY: guaranteed by the caller.
+        unsafe { self.own_film().run(pass, output) }
+    }
+
+    /// Fails only once the pixels are asked for, as an asynchronous copy would.
+    fn read_back(&mut self, slot: Slot, pixels: Vec<Range<usize>>) -> Result<Arc<dyn Readback>, TracerError> {
+        match self.count_call() {
+            Ok(()) => self.own_film().read_back(slot, pixels),
+            Err(_) => Ok(Arc::new(FailedReadback)),
         }
-        Ok(())
+    }
+}
+
+struct FailedReadback;
+
+impl Readback for FailedReadback {
+    fn copy_to(&self, _: &mut [u32]) -> Result<(), TracerError> {
+        Err(TracerError("it broke".into()))
     }
 }
 

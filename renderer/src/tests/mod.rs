@@ -3,6 +3,7 @@
 mod fake;
 
 use crate::device::MAX_BATCH_SAMPLES;
+use crate::film::HostFilm;
 use crate::interactive::InteractiveRender;
 use crate::*;
 use fake::{FakeTracer, failing_after, shade_of, tone_mapped};
@@ -15,7 +16,7 @@ use tandem_tiles::{StopToken, Tracer};
 use tandem_world::World;
 
 fn with_film(calls: u32) -> FakeTracer {
-    FakeTracer { film: Some((request(None).frame, Vec::new())), ..failing_after(calls) }
+    FakeTracer { film: Some(HostFilm::new(&devices([]).host_context)), ..failing_after(calls) }
 }
 
 fn devices(fakes: impl IntoIterator<Item = FakeTracer>) -> Devices {
