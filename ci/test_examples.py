@@ -20,7 +20,7 @@ class Examples(WindowCase):
 
     def test_hello_writes_a_picture(self):
         subprocess.run([EXAMPLES / "hello"], cwd=self.folder, check=True)
-        # A glowing quad that fills the view shows the picture as radiance.
+        # An emissive quad that fills the view shows the picture as radiance.
         (self.folder / "a.ron").write_text("""Scene(
             camera: (position: (0, 4.5, 0), look_at: (0, 0, 0), up: (0, 0, -1), fov: 90),
             materials: {"picture": Emissive(radiance: (1, 1, 1), texture: "hello.png")},

@@ -185,7 +185,7 @@ impl Layout {
         let &Settings { size, density, padding, .. } = settings;
         let area = level.area();
         if area == 0.0 {
-            return Err(Error::Unbakeable("the scene has no matte surface to bake".into()));
+            return Err(Error::Unbakeable("the scene has no diffuse surface to bake".into()));
         } else if 4 * padding > size {
             return Err(Error::Unbakeable(format!(
                 "a padding of {padding} leaves no room in an atlas of {size}x{size}"

@@ -17,4 +17,5 @@ mod procedural;
 mod safety;
 mod screen;
 mod sequences;
+mod stills;
 mod uploads;

@@ -81,7 +81,7 @@ impl Splitter {
     /// Each tracer's mean rate over a frame of `work`, after latency: `rate * (1 - latency / frame_time)`. It is 0 for
     /// a tracer that is unavailable or has no rate yet.
     fn effective_rates(&self, work: f64) -> Vec<f64> {
-        let rate_of = |tracer: &RateEstimate| tracer.rate.filter(|_| !tracer.is_unavailable).unwrap_or(0.0);
+        let rate_of = |tracer: &RateEstimate| if tracer.is_unavailable { 0.0 } else { tracer.rate.unwrap_or(0.0) };
         let mut by_latency = Vec::from_iter(self.tracers.iter().filter(|tracer| rate_of(tracer) > 0.0));
         by_latency.sort_by(|a, b| a.latency.total_cmp(&b.latency));
         let mut time = f64::INFINITY;

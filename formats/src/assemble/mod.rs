@@ -124,7 +124,7 @@ pub fn scene(
         world.view([1, 1]);
     }
     if world.punctual_lights.is_empty() && scene.sky.is_none() && !world.has_emitters() {
-        warnings.push(Diagnostic::in_file(path, "the scene has no sky, light or glowing material, so it is black"));
+        warnings.push(Diagnostic::in_file(path, "the scene has no sky, light or emissive material, so it is black"));
     }
     Ok(world)
 }

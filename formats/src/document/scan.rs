@@ -10,7 +10,7 @@ use std::ops::Range;
 pub struct Member {
     /// Its field name or key. Empty if it has none.
     pub name: String,
-    /// Where its name starts, or else its value.
+    /// Byte offset of the element's name, or of its value if it has no name.
     pub start: usize,
     pub value: Range<usize>,
 }

@@ -322,7 +322,7 @@ fn emitters_past_the_memory_budget_are_left_for_a_reload_to_report() {
     text.set(&emission, "(1, 1, 1)").unwrap();
     assert_eq!(apply_edit(&mut world, &text, &emission, &options.cache), Err(NeedsReload));
     assert!(!world.has_emitters());
-    assert!(load(text.as_str()).err().unwrap().message.contains("these glowing triangles"));
+    assert!(load(text.as_str()).err().unwrap().message.contains("these emissive triangles"));
 }
 
 #[test]

@@ -179,7 +179,7 @@ fn failed_bake_reports_its_cause_and_changes_no_file() {
     }
     for (flags, status, cause) in [
         ("a.ron --out b --density 1e4", 1, "a.ron: at a density of 10000 the scene needs at least 2"),
-        ("mirror.ron --out b", 1, "no matte surface"),
+        ("mirror.ron --out b", 1, "no diffuse surface"),
         ("flat.obj --out b", 1, "flat.obj"),
         ("b/baked.ron --out b", 1, "one of the input files"),
         ("a.ron --out cube.obj/b", 1, "cannot be written"),

@@ -29,7 +29,7 @@ fn oversized_scenes_are_rejected_with_line_and_size() {
         (r#"(shape: Model(file: "a.gltf"))"#, "the 20001 nodes of this model"),
         ("(shape: Quad(cells: (2048, 2048)))", "this quad of 8388608 triangles"),
         ("(shape: Quad(cells: (256, 256)), deform: [Twist(angle: 9)])", "this deformation"),
-        (r#"(shape: Quad(cells: (256, 256)), material: "lamp")"#, "glowing triangles"),
+        (r#"(shape: Quad(cells: (256, 256)), material: "lamp")"#, "emissive triangles"),
         ("(shape: Sphere(), burst: (time: 1, pieces: 100000))", "this burst of 100000 pieces"),
         ("(shape: HeightField(noise: (cells: 2048)))", "this height field"),
         (r#"(shape: HeightField(file: "a.tga"))"#, "this height field"),

@@ -101,23 +101,23 @@ fn kind_named(name: &str) -> Option<MaterialKind> {
 /// The text of a material of another kind, which keeps the colour, and whichever textures that kind has along with
 /// the values that they multiply.
 fn converted(item: &Item, principled: &MaterialDesc, kind: MaterialKind) -> String {
-    let mut fields = Vec::new();
-    match kind {
-        MaterialKind::Metal => fields.push("name: Gold, roughness: 0.2".into()),
-        MaterialKind::Emissive => fields.push("radiance: (5, 5, 5)".into()),
-        _ => {}
-    }
+    let mut fields: Vec<(&str, String)> = match kind {
+        MaterialKind::Metal => vec![("name", "Gold".into()), ("roughness", "0.2".into())],
+        MaterialKind::Emissive => vec![("radiance", "(5, 5, 5)".into())],
+        _ => Vec::new(),
+    };
     if let Some(slot) = kind.slots().find(|slot| slot.input == Input::Color) {
-        fields.push(format!("{}: {}", slot.param.name, document::format_numbers(&principled.value(Input::Color).0)));
+        fields.push((slot.param.name, document::format_numbers(&principled.value(Input::Color).0)));
     }
     let member = |name: &str| item.element.into_iter().flat_map(Element::members).find(|field| field.name() == name);
     for slot in kind.slots() {
         let Some(texture) = slot.texture_field.and_then(member) else { continue };
-        fields.push(format!("{}: {}", texture.name(), texture.text()));
-        let is_set = fields.iter().any(|field| field.contains(&format!("{}: ", slot.param.name)));
+        fields.push((texture.name(), texture.text().into()));
+        let is_set = fields.iter().any(|&(name, _)| name == slot.param.name);
         if !is_set && let Some(value) = member(slot.param.name) {
-            fields.push(format!("{}: {}", value.name(), value.text()));
+            fields.push((value.name(), value.text().into()));
         }
     }
+    let fields = Vec::from_iter(fields.iter().map(|(name, value)| format!("{name}: {value}")));
     format!("{}({})", kind.name(), fields.join(", "))
 }

@@ -31,14 +31,14 @@ impl World {
                 if total_lights > limits::TRIANGLES {
                     return Err((
                         node,
-                        format!("the scene is past the limit of {} glowing triangles", limits::TRIANGLES),
+                        format!("the scene is past the limit of {} emissive triangles", limits::TRIANGLES),
                     ));
                 }
                 emitters.push(node);
                 light_costs.push(Cost::lights(lights));
             }
         }
-        let reserved = memory.reserve_all(&light_costs, |_| "these glowing triangles");
+        let reserved = memory.reserve_all(&light_costs, |_| "these emissive triangles");
         reserved.map_err(|(index, why)| (emitters[index], why))
     }
 

@@ -154,7 +154,7 @@ fn light(asset: &mut Asset, path: &Path, light: &ufbx::Light, exporter: ufbx::Ex
             Some(LightDesc::spot(0.0, direction, intensity, if is_blender { blender_spot_angles(cone) } else { cone }))
         }
         _ => {
-            asset.warn(path, "an area or volume light is left out; a glowing mesh can take its place".into());
+            asset.warn(path, "an area or volume light is left out; an emissive mesh can take its place".into());
             None
         }
     }

@@ -11,6 +11,7 @@ use tandem_world::geometry::MeshGeometry;
 use tandem_world::geometry::SourceMesh;
 use tandem_world::geometry::triangulate;
 use tandem_world::limits;
+use tandem_world::limits::is_within_limits;
 use tandem_world::math::area_vector;
 
 use tandem_world::geometry::{Triangle, Vertex};
@@ -78,19 +79,15 @@ impl<K: Copy + PartialEq> Welder<K> {
     }
 }
 
-fn is_within_limits(value: f32) -> bool {
-    value.abs() <= limits::MAGNITUDE as f32
-}
-
 impl Attributes {
     fn new(text: &str, raw: &RawObj, issues: &mut RepeatedWarnings) -> Self {
-        let checked = |vector: Vec3| vector.iter().all(|&value| is_within_limits(value)).then_some(vector);
+        let checked = |vector: Vec3| vector.iter().all(is_within_limits).then_some(vector);
         let attributes = Self {
             positions: raw.positions.iter().map(|&(x, y, z, _)| checked(Vec3::new(x, y, z))).collect(),
             uvs: raw
                 .tex_coords
                 .iter()
-                .map(|&(u, v, _)| (is_within_limits(u) && is_within_limits(v)).then_some([u, v]))
+                .map(|&(u, v, _)| (is_within_limits(&u) && is_within_limits(&v)).then_some([u, v]))
                 .collect(),
             normals: raw.normals.iter().map(|&(x, y, z)| checked(Vec3::new(x, y, z))?.try_normalize(1e-18)).collect(),
         };

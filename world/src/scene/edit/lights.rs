@@ -63,7 +63,7 @@ impl World {
     /// Like [`Self::set_sky`], but keeps the environment map's index. An image or a cube, which must be the kind of
     /// the current sky, keeps the map itself.
     pub fn update_sky(&mut self, sky: SkyDesc) {
-        let own_texture = self.sky_texture.filter(|_| self.owns_sky_texture);
+        let own_texture = if self.owns_sky_texture { self.sky_texture } else { None };
         let Some(texture) = own_texture.and_then(|texture| self.textures.handle(texture)) else {
             return self.set_sky(sky);
         };
