@@ -105,7 +105,7 @@ impl Remotes {
 #[cfg(feature = "network")]
 pub fn read_token(file: Option<&Path>) -> Result<Option<String>> {
     let text = match file {
-        Some(file) => Some(document::decode(file, document::read(file)?)?),
+        Some(file) => Some(document::decode(file, &document::read(file)?)?.into_owned()),
         None => std::env::var("TANDEM_TOKEN").ok().filter(|token| !token.is_empty()),
     };
     let token = text.map(|text| text.trim().to_string());
@@ -118,7 +118,7 @@ pub fn read_token(file: Option<&Path>) -> Result<Option<String>> {
 
 #[cfg(feature = "network")]
 pub fn read_certificate(file: &Path) -> Result<Vec<u8>> {
-    let text = document::decode(file, document::read(file)?)?;
+    let text = document::decode(file, &document::read(file)?)?.into_owned();
     ensure!(text.contains("-----BEGIN CERTIFICATE-----"), "{}: has no certificate in PEM", file.display());
     Ok(text.into())
 }

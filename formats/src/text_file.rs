@@ -2,27 +2,38 @@
 
 use crate::{Diagnostic, files};
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use std::borrow::Cow;
 use std::path::Path;
 use tandem_world::memory::MemoryBudget;
 
-/// Reads and decodes a file, normalising its line endings to LF.
-pub fn read(path: &Path, memory: &MemoryBudget) -> Result<String, Diagnostic> {
+/// Reads a file's bytes, if there is memory for them and for their text.
+pub fn read_bytes(path: &Path, memory: &MemoryBudget) -> Result<Vec<u8>, Diagnostic> {
     files::check_memory(path, 2, memory)?;
-    decode(path, files::read(path)?)
+    files::read(path)
 }
 
-/// Bytes that are not valid become U+FFFD. Exporters put them in comments and names, so they are no error in
-/// themselves.
-pub fn decode(path: &Path, bytes: impl AsRef<[u8]>) -> Result<String, Diagnostic> {
-    let (text, _, _) = UTF_8.decode(bytes.as_ref());
+/// Reads and decodes a file. That copies it, so a large one is better left to [`read_bytes`] and [`decode`].
+pub fn read(path: &Path, memory: &MemoryBudget) -> Result<String, Diagnostic> {
+    decode(path, &read_bytes(path, memory)?).map(Cow::into_owned)
+}
+
+/// Decodes text, and normalises its line endings to LF. Bytes that are not valid become U+FFFD. Exporters put them in
+/// comments and names, so they are no error in themselves.
+pub fn decode<'a>(path: &Path, bytes: &'a [u8]) -> Result<Cow<'a, str>, Diagnostic> {
     // DOS ends a file with Ctrl-Z, and some programs pad it with zeros.
-    let mut text = text.trim_end_matches(['\0', '\x1a']).to_owned();
-    if text.contains('\r') {
-        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace('\r', "\n");
+    const PADDING: [char; 2] = ['\0', '\x1a'];
+    // Non-breaking spaces come from pasted text, and stray byte order marks from concatenated files.
+    const SPACES: [char; 2] = ['\u{a0}', '\u{feff}'];
+
+    let (mut text, _, _) = UTF_8.decode(bytes);
+    if text.ends_with(PADDING) {
+        text = text.trim_end_matches(PADDING).to_owned().into();
     }
-    if !text.is_ascii() {
-        // Non-breaking spaces come from pasted text, and stray byte order marks from concatenated files.
-        text = text.replace(['\u{a0}', '\u{feff}'], " ");
+    if text.contains('\r') {
+        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace('\r', "\n").into();
+    }
+    if !text.is_ascii() && text.contains(SPACES) {
+        text = text.replace(SPACES, " ").into();
     }
     match text.find('\0') {
         Some(offset) => Err(Diagnostic::at_line(

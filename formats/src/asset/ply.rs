@@ -125,7 +125,7 @@ pub fn read(path: &Path, resolver: &PathResolver) -> Result<Asset, Diagnostic> {
         let newline = if bytes[end..].starts_with(b"\r\n") { 2 } else { 1 };
         binary = bytes.split_off(bytes.len().min(end + newline));
     }
-    let text = text_file::decode(path, bytes)?;
+    let text = text_file::decode(path, &bytes)?;
     // MeshLab references a texture this way. It is not loaded, but is recorded so that no output overwrites it.
     for line in text.lines().take_while(|line| line.trim() != "end_header") {
         if let Some(name) = line.trim().strip_prefix("comment TextureFile ") {

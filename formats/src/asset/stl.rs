@@ -30,7 +30,7 @@ pub fn read(path: &Path) -> Result<Asset, Diagnostic> {
         return Ok(asset);
     }
     let not_stl = || Diagnostic::in_file(path, "is cut short, or is not an STL file");
-    let text = text_file::decode(path, bytes).map_err(|_| not_stl())?;
+    let text = text_file::decode(path, &bytes).map_err(|_| not_stl())?;
     let mut corners = Vec::new();
     let mut last_line = 1;
     for (line, content) in (1..).zip(text.lines()) {

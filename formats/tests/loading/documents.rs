@@ -143,7 +143,7 @@ fn a_file_keeps_its_encoding_and_its_line_endings() {
         utf16(u16::to_le_bytes),
         utf16(u16::to_be_bytes),
     ] {
-        assert_eq!(encode_like(&decode("a.ron".as_ref(), bytes.clone()).unwrap(), &bytes), Ok(bytes));
+        assert_eq!(encode_like(&decode("a.ron".as_ref(), &bytes).unwrap(), &bytes), Ok(bytes));
     }
 }
 
@@ -176,7 +176,7 @@ fn material_names_that_decode_alike_are_refused() {
 #[test]
 fn utf_16_needs_its_byte_order_mark() {
     let bytes = Vec::from_iter("Scene()".encode_utf16().flat_map(u16::to_le_bytes));
-    let error = decode("a.ron".as_ref(), bytes).unwrap_err().to_string();
+    let error = decode("a.ron".as_ref(), &bytes).unwrap_err().to_string();
     assert!(error.starts_with("a.ron:1: ") && error.contains("byte order mark"), "{error}");
 }
 

@@ -151,7 +151,7 @@ impl Document {
                 Ok(bytes) if self.disk_bytes.as_ref() == Some(&bytes) => {}
                 read => {
                     let bytes = read?;
-                    let text: Arc<str> = document::decode(file, bytes.clone())?.into();
+                    let text: Arc<str> = document::decode(file, &bytes)?.into();
                     if self.saved_text.as_ref() != Some(&text) {
                         self.reload_from_disk(text, messages);
                     }

@@ -82,7 +82,7 @@ pub fn read(path: &Path, cache: &AssetCache) -> Result<Asset, Diagnostic> {
         }
         Some([b'g', b'l', b'T', b'F', ..]) => {
             let glb = gltf::Glb::from_slice(&bytes).map_err(|error| file_error(format!("broken .glb: {error}")))?;
-            (text_file::decode(path, &glb.json)?, glb.bin)
+            (text_file::decode(path, &glb.json)?.into_owned().into(), glb.bin)
         }
         _ => (text_file::decode(path, &bytes)?, None::<Cow<_>>),
     };

@@ -90,7 +90,8 @@ fn parse(
     memory: &MemoryBudget,
     warnings: &mut Vec<Diagnostic>,
 ) -> Result<(Geometry, Normalised), Diagnostic> {
-    let text = text_file::read(path, memory)?;
+    let bytes = text_file::read_bytes(path, memory)?;
+    let text = text_file::decode(path, &bytes)?;
     let words = text.as_bytes().array_windows().filter(|&&[before, after]| (before <= b' ') & (after > b' ')).count();
     let needed = (2 * text.len() + BYTES_PER_WORD * words) as u64;
     memory.check(needed, "this model").map_err(|why| Diagnostic::in_file(path, why))?;
