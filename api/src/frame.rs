@@ -71,9 +71,15 @@ impl Frame {
     }
 
     /// Sets the max number of scattering events on a path: 0 shows only emitters and the sky, and 1 is direct light.
-    /// The default is the scene file's, or else 8.
+    /// The default is the scene file's, or else 8 and up to 32 more on glass.
     pub fn bounces(self, bounces: u32) -> Self {
         Self { settings: Settings { bounces: Some(bounces), ..self.settings }, ..self }
+    }
+
+    /// Sets whether light is transported as in pbrt and Mitsuba, so that pictures can be compared with theirs: rough
+    /// surfaces scatter only once and so lose energy, and coarse meshes show the shadow terminator.
+    pub fn textbook(self, is_on: bool) -> Self {
+        Self { settings: Settings { textbook: Some(is_on), ..self.settings }, ..self }
     }
 
     /// Sets the random seed. Without a target frame rate, the same seed gives the same image.

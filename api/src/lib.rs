@@ -24,6 +24,7 @@ mod load;
 mod loader;
 mod map;
 mod material;
+mod material_layers;
 mod mesh;
 mod monitor;
 mod node;

@@ -20,6 +20,7 @@ use tandem_world::settings;
 #[must_use]
 pub struct Loader {
     normal_maps: Option<bool>,
+    variant: Option<String>,
     texture_memory: Option<u32>,
     memory: Option<u32>,
     pub(crate) memory_in_use: u64,
@@ -35,6 +36,12 @@ impl Loader {
     /// Sets whether normal and bump maps are read. The default is the scene file's, or else `true`.
     pub fn relief(self, is_on: bool) -> Self {
         Self { normal_maps: Some(is_on), ..self }
+    }
+
+    /// Selects a variant of the materials (`KHR_materials_variants`), in every glTF model that has one of this name. It
+    /// is an error if none has.
+    pub fn variant(self, name: impl Into<String>) -> Self {
+        Self { variant: Some(name.into()), ..self }
     }
 
     /// Scales the largest textures down until all fit in this many MiB. The default is the scene file's, or else 4,096.
@@ -78,6 +85,7 @@ impl Loader {
     pub(crate) fn options(&self) -> LoadOptions {
         LoadOptions {
             normal_maps: self.normal_maps,
+            variant: self.variant.clone(),
             texture_memory: self.texture_memory,
             memory_limit: self.memory.map(|mebibytes| u64::from(mebibytes) << 20),
             memory_in_use: self.memory_in_use,

@@ -50,11 +50,11 @@ impl Material {
         Self(MaterialDesc::new(kind))
     }
 
-    fn with(self, input: Input, value: impl Into<Value>) -> Self {
+    pub(crate) fn with(self, input: Input, value: impl Into<Value>) -> Self {
         Self(self.0.with(input, value))
     }
 
-    fn with_map(self, input: Input, map: impl Into<Map>) -> Self {
+    pub(crate) fn with_map(self, input: Input, map: impl Into<Map>) -> Self {
         Self(self.0.with_texture(input, Some(map.into().0)))
     }
 
@@ -162,11 +162,6 @@ impl Material {
     /// 1.5.
     pub fn ior(self, ior: f32) -> Self {
         self.with(Input::Ior, ior)
-    }
-
-    /// Sets a texture that multiplies the reflectance of a principled material's specular layer.
-    pub fn specular_map(self, map: impl Into<Map>) -> Self {
-        self.with_map(Input::Specular, map)
     }
 
     /// Sets the absorption coefficient inside glass or a principled material. Light is attenuated by `exp(-absorption *

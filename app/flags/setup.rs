@@ -22,6 +22,10 @@ pub struct Setup {
     #[arg(long, value_name = "NAME")]
     pub camera: Option<String>,
 
+    /// Use this variant of a glTF model's materials
+    #[arg(long, value_name = "NAME")]
+    pub variant: Option<String>,
+
     #[command(flatten)]
     pub machine: Machine,
 
@@ -32,7 +36,7 @@ pub struct Setup {
     #[arg(long, value_name = "WxH", value_parser = parse_size)]
     pub size: Option<[u32; 2]>,
 
-    /// Max scattering events on a path: 0 shows only emitters and sky, 1 is direct light
+    /// Max scattering events on a path: 0 shows only emitters and sky, 1 is direct light [default: 8, and up to 32 more on glass]
     #[arg(long, value_name = "N", value_parser = count(settings::BOUNCES))]
     pub bounces: Option<u32>,
 
@@ -43,6 +47,10 @@ pub struct Setup {
     /// Turn off path guiding, which takes CPU time to train and reduces noise indoors
     #[arg(long)]
     pub no_guiding: bool,
+
+    /// Transport light as pbrt and Mitsuba do, for comparisons: rough surfaces scatter only once, and lose energy
+    #[arg(long)]
+    pub textbook: bool,
 
     /// Do not read normal and bump maps, which is quicker
     #[arg(long)]
@@ -117,6 +125,9 @@ impl Setup {
         if self.no_relief {
             loader = loader.relief(false);
         }
+        if let Some(name) = &self.variant {
+            loader = loader.variant(name);
+        }
         if let Some(mebibytes) = self.texture_memory {
             loader = loader.texture_memory(mebibytes);
         }
@@ -129,6 +140,7 @@ impl Setup {
             size: self.size,
             bounces: self.bounces,
             guiding: self.no_guiding.then_some(false),
+            textbook: self.textbook.then_some(true),
             ..self.render.settings()?
         })
     }

@@ -101,10 +101,15 @@ impl Batch {
 
     /// Adds a path. All paths that a batch is ever given must have the same kind of BSDF.
     #[inline(always)]
-    pub fn add(&mut self, index: usize, interaction: LocalInteraction, bsdf: Bsdf) {
+    pub fn add(&mut self, index: usize, interaction: LocalInteraction, bsdf: &Bsdf) {
         let lane = self.len % LANES;
         self.interactions.set(lane, interaction);
-        self.bsdfs.set(lane, bsdf);
+        if let Bsdf::Layered(_) = bsdf {
+            self.bsdfs.set(lane, *bsdf);
+        } else {
+            // SAFETY: the other words are padding in this variant.
+            unsafe { self.bsdfs.set_prefix(lane, bsdf, Bsdf::PLAIN_WORDS) };
+        }
         self.indices[lane] = index;
         self.len += 1;
     }
@@ -280,6 +285,25 @@ impl Batch {
         }
     }
 
+    /// Handles the few shadow rays that start in the shadow terminator.
+    #[inline(always)]
+    fn lift_shadow_rays(&mut self, host: &HostScene, frame: &Frame) {
+        let mut is_below_horizon = [0u32; LANES];
+        for_each_lane(
+            self.len,
+            #[inline(always)]
+            |lane| {
+                let ray = self.shadow_rays.get(lane);
+                is_below_horizon[lane] = u32::from(ray.is_below_horizon() & ray.has_contribution()) << 31;
+            },
+        );
+        for lane in set_bits(sign_mask(&is_below_horizon) & self.active_mask()) {
+            let mut ray = self.shadow_rays.get(lane);
+            self.paths.get(lane).lift_shadow_ray(host.scene(), frame, &self.surfaces.get(lane), &mut ray);
+            self.shadow_rays.set(lane, ray);
+        }
+    }
+
     /// Builds each lane's shadow ray, and samples its next direction. `bsdf` returns a lane's BSDF, whose variant is
     /// known at compile time.
     #[inline(always)]
@@ -297,6 +321,7 @@ impl Batch {
                 );
             },
         );
+        self.lift_shadow_rays(host, frame);
         for_each_lane(
             self.len,
             #[inline(always)]

@@ -64,6 +64,20 @@ impl<T: Copy, const WORDS: usize> Soa<T, WORDS> {
         unsafe { transmute_copy(&words) }
     }
 
+    /// Writes only the value's first `count` words.
+    ///
+    /// # Safety
+    /// Whatever the other words hold, they must make a valid `T` together with these.
+    #[inline(always)]
+    pub unsafe fn set_prefix(&mut self, lane: usize, value: &T, count: usize) {
+        const { assert!(size_of::<T>() == 4 * WORDS && align_of::<T>() == 4) };
+        // SAFETY: the sizes and alignments are equal, and a `Word` may hold any bytes, including padding.
+        let words = unsafe { &*ptr::from_ref(value).cast::<[Word; WORDS]>() };
+        for (word, column) in words.iter().zip(&mut self.words).take(count) {
+            column[lane] = *word;
+        }
+    }
+
     #[inline(always)]
     pub fn set(&mut self, lane: usize, value: T) {
         const { assert!(size_of::<T>() == 4 * WORDS) };

@@ -232,7 +232,7 @@ impl Wave {
                     let (interaction, bsdf) =
                         path.start_at_texel(host.scene(), self.tile.number * TILE_PIXELS as u32 + path.pixel);
                     kind = bsdf.kind();
-                    self.batches[kind].add(index, interaction, bsdf);
+                    self.batches[kind].add(index, interaction, &bsdf);
                 }
             },
         );
@@ -271,11 +271,12 @@ impl Wave {
                 host.prefetch_surfaces(&hits[index..paths.len().min(index + PREFETCH_BATCH)]);
             }
             let sum = &mut self.tile.sums[paths[index].pixel as usize % MAX_SUMS];
-            let Some((interaction, bsdf)) = paths[index].shade_hit(host.scene(), frame, hits[index], sum) else {
+            let Some((interaction, bsdf)) = paths[index].shade_hit::<true>(host.scene(), frame, hits[index], sum)
+            else {
                 continue;
             };
             let batch = &mut self.batches[bsdf.kind()];
-            batch.add(index, interaction, bsdf);
+            batch.add(index, interaction, &bsdf);
             if batch.len == LANES {
                 *done = index + 1;
                 return Some(bsdf.kind());

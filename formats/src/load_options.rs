@@ -10,6 +10,8 @@ use tandem_world::World;
 pub struct LoadOptions {
     /// Whether normal and bump maps are read.
     pub normal_maps: Option<bool>,
+    /// The variant of the materials, for every model that has one of this name.
+    pub variant: Option<String>,
     /// Texture budget, in MiB.
     pub texture_memory: Option<u32>,
     /// Memory budget for the whole scene, in bytes. Defaults to what the process may use.

@@ -8,7 +8,7 @@ use std::mem::offset_of;
 use tandem_kernels::features::Feature;
 use tandem_kernels::frame::{Frame, Layer};
 use tandem_kernels::launch::{BounceCounters, BounceQueues, PackedHit, Queue, RayKind, Wave};
-use tandem_kernels::path::{Path, ShadowRay};
+use tandem_kernels::path::{AovLobe, Path, ShadowRay};
 
 /// Max paths in a wave, per multiprocessor: 16 for each resident lane, so that few lanes idle at the end.
 const MAX_WAVE_PATHS: u32 = 1 << 14;
@@ -77,9 +77,13 @@ impl WaveBuffers {
         (bounce % COUNTER_SETS) as usize * size_of::<BounceCounters>()
     }
 
+    fn queues_offset(&self) -> usize {
+        COUNTS_BYTES + self.capacity as usize * RADIANCE_BYTES
+    }
+
     /// The queues for one bounce. The two path queues swap roles each bounce.
     fn queues(&self, bounce: u32) -> BounceQueues {
-        let mut end = self.address(COUNTS_BYTES + self.capacity as usize * RADIANCE_BYTES);
+        let mut end = self.address(self.queues_offset());
         let mut next_array = |record_bytes: usize| {
             let start = end;
             end += u64::from(self.capacity) * record_bytes as u64;
@@ -116,6 +120,7 @@ impl WaveBuffers {
     /// GPU memory, use only features that the kernels have, and not change until they have run.
     pub unsafe fn trace(&self, gpu: &Gpu, wave: &Wave, layer: Layer, features: u32) -> CudaResult<()> {
         let Some(memory) = &self.memory else { return Ok(()) };
+        let has = |feature: Feature| features & feature.bit() != 0;
         let per_path = Grid::Exactly(wave.paths);
         let persistent = Grid::Resident(wave.paths);
         // SAFETY: guaranteed by the caller. The kernels are launched in their required order, on one stream.
@@ -129,16 +134,23 @@ impl WaveBuffers {
                     if wave.frame.has(Frame::TRANSPARENT) {
                         gpu.launch("trace_shadow_catchers", per_path, arguments![*wave])?;
                     }
-                    return gpu.launch("trace_aovs", per_path, arguments![*wave]);
+                    // The queues are free, so the first holds a flag for each path.
+                    let needs_minor_lobe = Queue::<u32>::from_address(self.address(self.queues_offset()));
+                    gpu.launch("trace_aovs", per_path, arguments![*wave, AovLobe::Dominant, needs_minor_lobe])?;
+                    if has(Feature::Glass) {
+                        gpu.launch("trace_aovs", per_path, arguments![*wave, AovLobe::Minor, needs_minor_lobe])?;
+                    }
+                    return Ok(());
                 }
                 Layer::Radiance | Layer::Split | Layer::Directional => {}
             }
-            let has = |feature: Feature| features & feature.bit() != 0;
+
             let trace_paths = if has(Feature::Procedurals) { "trace_paths_procedural" } else { "trace_paths" };
             let trace_shadows = if has(Feature::Procedurals) { "trace_shadows_procedural" } else { "trace_shadows" };
-            let is_polled = wave.frame.max_bounces >= MIN_POLLED_BOUNCES;
+            let last_bounce = wave.frame.max_bounces + if has(Feature::Glass) { wave.frame.glass_bounces } else { 0 };
+            let is_polled = last_bounce >= MIN_POLLED_BOUNCES;
             gpu.launch("start_paths", per_path, arguments![*wave, self.queues(0)])?;
-            for bounce in 0..=wave.frame.max_bounces {
+            for bounce in 0..=last_bounce {
                 let should_poll = is_polled && bounce > 0 && bounce.is_multiple_of(POLL_INTERVAL);
                 if should_poll && Self::count_paths(memory, gpu, bounce)? == 0 {
                     break;
@@ -161,7 +173,7 @@ impl WaveBuffers {
                     cross_thin_glass(RayKind::Path)?;
                 }
                 gpu.launch("shade_paths", per_path, arguments![*wave, queues])?;
-                if bounce < wave.frame.max_bounces {
+                if bounce < last_bounce {
                     cross_thin_glass(RayKind::Shadow)?;
                     gpu.launch(trace_shadows, persistent, arguments![*wave, queues])?;
                 }

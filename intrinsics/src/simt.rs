@@ -112,6 +112,16 @@ pub unsafe fn add(dst: *mut f32, value: f32) {
     unsafe { asm!("red.global.add.f32 [{}], {};", in(reg64) dst, in(reg32) value, options(nostack)) };
 }
 
+/// Stores one float. Assigning through a pointer held in a struct would give a slower generic store.
+///
+/// # Safety
+/// `dst` must be in global memory.
+#[inline(always)]
+pub unsafe fn store_float(dst: *mut f32, value: f32) {
+    // SAFETY: guaranteed by the caller.
+    unsafe { asm!("st.global.f32 [{}], {};", in(reg64) dst, in(reg32) value, options(nostack)) };
+}
+
 /// A 16-byte load that, unlike a read-only one, sees this thread's own stores.
 ///
 /// # Safety

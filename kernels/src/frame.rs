@@ -26,6 +26,8 @@ pub struct Frame {
     pub shift_y: f32,
     /// Max path length, in bounces.
     pub max_bounces: u32,
+    /// How many bounces on glass a path may have that do not count towards `max_bounces`.
+    pub glass_bounces: u32,
     /// Russian roulette survival probability at a non-specular first hit. Lower is faster and noisier, but unbiased.
     pub first_hit_survival: f32,
     pub seed: u32,
@@ -145,6 +147,7 @@ impl Frame {
         pixel_aspect: 1.0,
         shift_y: 0.0,
         max_bounces: 0,
+        glass_bounces: 0,
         first_hit_survival: 1.0,
         seed: 0,
         medium: NONE,
@@ -152,6 +155,9 @@ impl Frame {
         filter: PixelFilter::Box,
         mode: Mode::Paths,
     };
+
+    /// Enough that glass which traps light by total internal reflection loses under 2% of it.
+    pub const MAX_GLASS_BOUNCES: u32 = 32;
 
     /// Textures are read at the mip level that matches the ray cone.
     pub const MIPMAPS: u32 = 1;
@@ -175,6 +181,8 @@ impl Frame {
     pub const INDIRECT_ONLY: u32 = 256;
     /// A bake leaves out the direct light of point lights, spot lights and suns.
     pub const PUNCTUAL_INDIRECT_ONLY: u32 = 512;
+    /// Light transport as in pbrt and Mitsuba: single-scattering microfacets, and shading normals as they are.
+    pub const TEXTBOOK: u32 = 1024;
 
     pub fn new(camera: Camera, [width, height]: [u32; 2], max_bounces: u32, seed: u64) -> Self {
         let seed = seed as u32 ^ crate::sampler::hash((seed >> 32) as u32);
@@ -201,6 +209,7 @@ impl Frame {
             (Feature::FastModes, self.uses_fast_modes()),
             // Caustic blur turns mirrors into principled BSDFs.
             (Feature::Principled, self.has(Self::CAUSTIC_BLUR)),
+            (Feature::RoughGlass, self.has(Self::CAUSTIC_BLUR) && has(Feature::Glass)),
         ];
         uses.into_iter().filter(|&(_, is_used)| is_used).map(|(feature, _)| feature.bit()).sum()
     }

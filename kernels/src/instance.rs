@@ -54,6 +54,9 @@ impl Instance {
     pub const THIN_GLASS: u32 = 2;
     pub const EMISSION_MAPS: u32 = 4;
     pub const ONE_SIDED: u32 = 8;
+    /// A mesh that lies in its plane `y = 0`. Its hits are found on that plane, which is exact however large it is, and a
+    /// ray that leaves it ignores all of it.
+    pub const FLAT: u32 = 16;
 
     #[inline(always)]
     pub fn has(&self, flags: u32) -> bool {
@@ -104,6 +107,20 @@ impl PrimitiveId {
     /// No primitive either, but marks a ray that has passed through thin glass, so that it no longer counts as a camera
     /// ray.
     pub const THIN_GLASS: Self = Self { instance: NONE - 1, triangle: 0 };
+    /// No primitive either, but marks a shadow ray towards a light that is above the shading normal's horizon and below
+    /// the triangle's.
+    pub const BELOW_HORIZON: Self = Self { instance: NONE - 2, triangle: 0 };
+
+    /// Every triangle of an instance.
+    #[inline(always)]
+    pub fn all_of(instance: u32) -> Self {
+        Self { instance, triangle: NONE }
+    }
+
+    #[inline(always)]
+    pub fn contains(&self, hit: &Hit) -> bool {
+        *self == Self::of(hit) || *self == Self::all_of(hit.instance)
+    }
 
     #[inline(always)]
     pub fn of(hit: &Hit) -> Self {

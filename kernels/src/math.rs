@@ -95,6 +95,12 @@ pub fn log2(x: f32) -> f32 {
     mad(series, t * (2.0 * core::f32::consts::LOG2_E), ((x.to_bits() >> 23 & 0xff) as i32 - 127) as f32)
 }
 
+/// `x^exponent` for `x >= 0` and a positive exponent, to the accuracy of [`log2`].
+#[inline(always)]
+pub fn pow(x: f32, exponent: f32) -> f32 {
+    exp(log2(x) * exponent * core::f32::consts::LN_2)
+}
+
 /// `if condition { if_true } else { if_false }`, per component, so that a CPU can vectorise it across paths.
 #[inline(always)]
 pub fn select(condition: bool, if_true: Vec3, if_false: Vec3) -> Vec3 {
@@ -179,6 +185,13 @@ impl Mat3 {
         let a = -rcp(sign + z.z);
         let b = z.x * z.y * a;
         Self([vec3(mad(sign * z.x * z.x, a, 1.0), sign * b, -sign * z.x), vec3(b, mad(z.y * z.y, a, sign), -z.y), z])
+    }
+
+    /// An orthonormal basis with `z` as its third row, and its first row towards `tangent`, which must not be along `z`.
+    #[inline(always)]
+    pub fn basis_with_tangent(z: Vec3, tangent: Vec3) -> Self {
+        let x = normalize(scale_add(z, -dot(tangent, z), tangent));
+        Self([x, cross(z, x), z])
     }
 }
 

@@ -145,7 +145,7 @@ impl Intersector for SceneQuery<'_> {
 
     #[inline(always)]
     fn accepts_hit(&self, hit: &Hit) -> bool {
-        if PrimitiveId::of(hit) == self.filter.from || PrimitiveId::of(hit) == self.filter.to {
+        if self.filter.from.contains(hit) || PrimitiveId::of(hit) == self.filter.to {
             return false;
         }
         let needs_alpha_test = Feature::Cutouts.is_on() || Feature::AdvancedTextures.is_on();

@@ -20,11 +20,11 @@ const MAX_BARYCENTRIC: f32 = 2.0;
 pub struct LocalInteraction {
     pub(crate) point: Vec3,
     /// Two vectors that span the tangent plane, counter-clockwise. For a triangle, its edges.
-    edges: [Vec3; 2],
+    pub(crate) edges: [Vec3; 2],
     /// Interpolated or mapped normal, not normalised. Zero for flat shading.
     pub(crate) shading_normal: Vec3,
     /// Intersection error, relative to that of a triangle with these edges.
-    error_scale: f32,
+    pub(crate) error_scale: f32,
 }
 
 /// The geometry at a hit, in world space.
@@ -57,7 +57,7 @@ impl LocalInteraction {
     pub fn from_hit(scene: &Scene, hit: &Hit, origin: Vec3, direction: Vec3) -> (Self, u32, Rgb, [f32; 2]) {
         let instance = scene.instances.get(hit.instance);
         // The point is reprojected onto the surface, which is more accurate than `origin + t * direction`.
-        let point;
+        let mut point;
         let edges;
         let error_scale;
         let material;
@@ -71,6 +71,14 @@ impl LocalInteraction {
             point = interpolate([a.position, b.position, c.position], hit);
             edges = [b.position - a.position, c.position - a.position];
             error_scale = 1.0;
+            if instance.has(Instance::FLAT) {
+                let origin = instance.local_point(origin);
+                let direction = instance.transform.to_local.apply(direction);
+                let on_plane = scale_add(direction, -div(origin.y, direction.y), origin);
+                // From far away or at a grazing angle, the barycentrics are the more accurate.
+                let is_nearer = max_component(abs(on_plane - origin)) < max_component(abs(edges[0]));
+                point = select(is_nearer, vec3(on_plane.x, 0.0, on_plane.z), point);
+            }
             shading_normal = interpolate([a.normal, b.normal, c.normal], hit);
             uv = interpolate_uv(&vertices, hit);
             material = instance.material_or(triangle.material);
@@ -189,9 +197,15 @@ impl TexelPiece {
     }
 }
 
-/// The opacity at a hit. Only meshes have alpha cutouts.
+/// The opacity at a hit on a mesh.
 #[inline(always)]
 pub fn opacity(scene: &Scene, hit: &Hit) -> f32 {
+    masked(scene, hit, |material| material.opacity)
+}
+
+/// The material's `factor`, times its opacity map at a hit on a mesh. 1 for any other shape.
+#[inline(always)]
+pub(crate) fn masked(scene: &Scene, hit: &Hit, factor: impl Fn(&Material) -> f32) -> f32 {
     if !Feature::Cutouts.is_on() {
         return 1.0;
     }
@@ -201,10 +215,24 @@ pub fn opacity(scene: &Scene, hit: &Hit) -> f32 {
     let triangle = mesh.triangles.get(hit.triangle);
     let material = scene.materials.get(instance.material_or(triangle.material));
     if !material.opacity_map.is_some() {
-        return material.opacity;
+        return factor(&material);
     }
-    material.opacity
+    factor(&material)
         * scene.textures.look_up_mask(&material.opacity_map, interpolate_uv(&mesh.triangle_vertices(triangle), hit))
+}
+
+/// The second UVs at a hit, if it is on a mesh that has them.
+#[inline(always)]
+pub(crate) fn second_uv(scene: &Scene, hit: &Hit) -> Option<[f32; 2]> {
+    let Shape::Mesh(mesh) = scene.instances.get(hit.instance).shape else { return None };
+    let mesh = scene.meshes.get(mesh);
+    if mesh.second_uvs.is_empty() {
+        return None;
+    }
+    let [a, b, c] = mesh.triangles.get(hit.triangle).vertices;
+    let [a, b, c] = [mesh.second_uvs.get(a), mesh.second_uvs.get(b), mesh.second_uvs.get(c)];
+    let coordinate = |i: usize| mad(b[i] - a[i], hit.u, mad(c[i] - a[i], hit.v, a[i]));
+    Some([coordinate(0), coordinate(1)])
 }
 
 #[inline(always)]

@@ -3,12 +3,12 @@
 
 use crate::features::Feature;
 use crate::instance::{Instance, Shape};
-use crate::material::{Bsdf, Input, Material};
-use crate::material_inputs::MaterialInputs;
+use crate::material::{Bsdf, Coat, Input, Material, ThinFilm};
+use crate::material_inputs::{MaterialInputs, SeparateTransmission, TextureEvalContext};
 use crate::math::*;
 use crate::query::{PrimitiveId, intersect_plane, intersect_procedural};
 use crate::scene::Scene;
-use crate::surface::{LocalInteraction, mesh_material};
+use crate::surface::{self, LocalInteraction, mesh_material};
 use crate::{NONE, sphere};
 use tandem_bvh::{Hit, InstanceEntry, Intersector, Ray, Traversal};
 
@@ -17,12 +17,18 @@ const MAX_CROSSINGS: u32 = 32;
 /// Hits closer together than this fraction of their distance count as one sheet.
 const MIN_SEPARATION: f32 = 1e-5;
 
+/// The inputs that decide where a thin wall is clear.
+const COVERAGE_BITS: u32 = Input::Transmission.bit() | Input::Metallic.bit() | Input::Roughness.bit();
+
 pub struct ThinGlassHit {
     pub hit: Hit,
-    /// Reflectance of both faces, with all internal reflections: `2 F / (1 + F)`.
+    /// The probability that a path stops here. For plain glass it is the reflectance of both faces, with all internal
+    /// reflections: `2 F / (1 + F)`.
     pub reflectance: f32,
     /// Multiplies the transmitted light.
     pub tint: Rgb,
+    /// Whether the eye sees the sheet rather than what is behind it.
+    pub is_opaque: bool,
 }
 
 struct ThinGlassQuery<'a> {
@@ -50,13 +56,16 @@ impl Intersector for ThinGlassQuery<'_> {
     #[inline(always)]
     fn accepts_hit(&self, hit: &Hit) -> bool {
         let is_thin_glass = || self.scene.materials.get(mesh_material(self.scene, hit)).has_flag(Material::THIN_GLASS);
-        hit.t > self.t_min && PrimitiveId::of(hit) != self.from && is_thin_glass()
+        hit.t > self.t_min && !self.from.contains(hit) && is_thin_glass()
     }
 }
 
 /// Calls `visit` for each sheet of thin glass along a ray, nearest first, until it returns false.
+///
+/// AOVs have few registers to spare on a GPU, and need not be exact. Then a coat and a film are ignored, and a wall that is
+/// clear only in places counts as opaque.
 #[inline(always)]
-pub fn for_each_crossing(
+pub fn for_each_crossing<const IS_EXACT: bool>(
     scene: &Scene,
     bvh: &impl Traversal,
     ray: Ray,
@@ -81,25 +90,51 @@ pub fn for_each_crossing(
         let hit = bvh.trace::<false>(&Ray { t_max: plane.t, ..ray }, &query).unwrap_or(plane);
         query.t_min = hit.t * (1.0 + MIN_SEPARATION);
         remaining -= 1;
-        if hit.instance == NONE || !visit(evaluate_crossing(scene, hit, &ray)) || remaining == 0 {
+        if hit.instance == NONE || !visit(evaluate_crossing::<IS_EXACT>(scene, hit, &ray)) || remaining == 0 {
             return;
         }
     }
 }
 
 #[inline(always)]
-fn evaluate_crossing(scene: &Scene, hit: Hit, ray: &Ray) -> ThinGlassHit {
-    let origin = Vec3::from(ray.origin);
+fn evaluate_crossing<const IS_EXACT: bool>(scene: &Scene, hit: Hit, ray: &Ray) -> ThinGlassHit {
     let direction = Vec3::from(ray.direction);
-    let (local, material, ..) = LocalInteraction::from_hit(scene, &hit, origin, direction);
-    let Bsdf::Glass(glass) = scene.materials.get(material).bsdf else {
-        return ThinGlassHit { hit, reflectance: 0.0, tint: splat(1.0) };
-    };
+    let (mut local, material, vertex_color, uv) = LocalInteraction::from_hit(scene, &hit, ray.origin.into(), direction);
+    let record = || scene.materials.get(material);
     let normal = local.to_world(&scene.instances.get(hit.instance).transform, direction).shading_normal;
-    let face_reflectance = glass.fresnel(dot(normal, normalize(direction)).abs()).0;
-    let mut tint = glass.tint;
-    if scene.materials.get(material).mapped != 0 {
-        tint = mul(tint, MaterialInputs::evaluate_one(Input::Color, scene, &hit, origin, direction).color);
+    let cos = clamp(dot(normal, normalize(direction)).abs(), 1e-6, 1.0);
+    let mut inputs = MaterialInputs::UNTEXTURED;
+    if record().mapped != 0 {
+        let context = TextureEvalContext { scene, hit: &hit, material, uv, direction, cone_width: 0.0, u_level: 0.0 };
+        let wanted =
+            if IS_EXACT { COVERAGE_BITS | Input::Specular.bit() | Input::Color.bit() } else { Input::Color.bit() };
+        inputs = context.evaluate(&mut local, wanted);
     }
-    ThinGlassHit { hit, reflectance: div(2.0 * face_reflectance, 1.0 + face_reflectance), tint }
+
+    match record().bsdf {
+        Bsdf::Glass(glass) => {
+            let face_reflectance = glass.fresnel(cos).0;
+            let reflectance = div(2.0 * face_reflectance, 1.0 + face_reflectance);
+            ThinGlassHit { hit, reflectance, tint: mul(glass.tint, inputs.color), is_opaque: false }
+        }
+        // Any part of a thin-walled principled material may be opaque, frosted or cut out.
+        Bsdf::Layered(mut bsdf) if Feature::Layered.is_on() => {
+            inputs.apply_to_layered(&mut bsdf, record().transmission);
+            let film = if IS_EXACT { record().film } else { ThinFilm::NONE };
+            bsdf.coat = if IS_EXACT { bsdf.coat } else { Coat::NONE };
+            let clear = SeparateTransmission::through_clear_wall(&bsdf, &film, cos);
+            let clear_area = if clear.is_some() { bsdf.transmission * (1.0 - bsdf.base.metallic) } else { 0.0 };
+            let clear = clear.unwrap_or(SeparateTransmission::NONE);
+            let color = mul(bsdf.base.color, mul(vertex_color, inputs.color));
+            let opacity = surface::masked(scene, &hit, |material| material.sheet_opacity);
+            let probability = mix(1.0, clear.probability(), opacity);
+            ThinGlassHit {
+                hit,
+                reflectance: 1.0 - probability,
+                tint: lerp(splat(1.0), mul(clear.fraction, color), opacity) * rcp(max(probability, 1e-6)),
+                is_opaque: mix(1.0, clear_area, opacity) < 0.5 || (!IS_EXACT && record().mapped & COVERAGE_BITS != 0),
+            }
+        }
+        _ => ThinGlassHit { hit, reflectance: 0.0, tint: splat(1.0), is_opaque: false },
+    }
 }

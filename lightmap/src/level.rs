@@ -61,11 +61,12 @@ pub(crate) struct SharedEdge {
 /// Whether the material needs a lightmap. Mirrors, metals, glass and black surfaces do not.
 pub(crate) fn is_lit(material: &Material) -> bool {
     let is_fully = |fraction: f32, input: Input| fraction >= 1.0 && !material.map(input).is_some();
-    match material.bsdf {
-        Bsdf::Diffuse(Diffuse { color }) | Bsdf::Principled(Principled { color, .. }) if color == splat(0.0) => false,
-        Bsdf::Diffuse(_) => true,
-        Bsdf::Principled(principled) => {
-            !is_fully(principled.metallic, Input::Metallic) && !is_fully(material.transmission, Input::Transmission)
+    match (material.bsdf, material.bsdf.as_principled()) {
+        (Bsdf::Diffuse(Diffuse { color }), _) => color != splat(0.0),
+        (_, Some(Principled { color, metallic, .. })) => {
+            color != splat(0.0)
+                && !is_fully(metallic, Input::Metallic)
+                && !is_fully(material.transmission, Input::Transmission)
         }
         _ => false,
     }

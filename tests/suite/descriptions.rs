@@ -72,6 +72,62 @@ fn materials() -> Vec<Change> {
         M(r#"Principled(color: RED, opacity_texture: "mask.png")"#, |t| principled().opacity_map(t.mask)),
         M(r#"Principled(color: RED, normal_texture: "color.png")"#, |t| principled().normal_map(t.data, 1.0)),
         M(r#"Principled(color: RED, bump_texture: "bumps")"#, |t| principled().bump_map(t.data, 0.25)),
+        M("Principled(color: RED, specular: 0.5, specular_color: RED)", |_| {
+            principled().specular(0.5).specular_color(RED)
+        }),
+        M(r#"Principled(color: RED, specular_color_texture: "checks")"#, |t| principled().specular_color_map(t.checks)),
+        M("Principled(color: RED, anisotropy: 0.75, anisotropy_rotation: 30)", |_| {
+            principled().anisotropy(0.75).anisotropy_rotation(30.0)
+        }),
+        M(r#"Principled(color: RED, anisotropy_texture: "checks", anisotropy_rotation_texture: "checks")"#, |t| {
+            principled().anisotropy_map(t.checks).anisotropy_rotation_map(t.checks)
+        }),
+        M(r#"Principled(color: RED, anisotropy: 1, anisotropy_direction_texture: "color.png")"#, |t| {
+            principled().anisotropy(1.0).anisotropy_direction_map(t.data)
+        }),
+        M("Principled(color: RED, coat: 0.5, coat_color: RED, coat_roughness: 0.25, coat_ior: 2)", |_| {
+            principled().coat(0.5).coat_color(RED).coat_roughness(0.25).coat_ior(2.0)
+        }),
+        M(r#"Principled(color: RED, coat_texture: "checks", coat_color_texture: "color.png")"#, |t| {
+            principled().coat_map(t.checks).coat_color_map(t.color)
+        }),
+        M(
+            r#"Principled(color: RED, coat: 1, coat_roughness_texture: "checks", coat_normal_texture: "color.png")"#,
+            |t| principled().coat(1.0).coat_roughness_map(t.checks).coat_normal_map(t.data, 1.0),
+        ),
+        M("Principled(color: RED, sheen: RED, sheen_roughness: 0.25)", |_| {
+            principled().sheen(RED).sheen_roughness(0.25)
+        }),
+        M(r#"Principled(color: RED, sheen_texture: "color.png", sheen_roughness_texture: "checks")"#, |t| {
+            principled().sheen_map(t.color).sheen_roughness_map(t.checks)
+        }),
+        M("Principled(color: RED, iridescence: 0.5, iridescence_ior: 2, iridescence_thickness: 300)", |_| {
+            principled().iridescence(0.5).iridescence_ior(2.0).iridescence_thickness(300.0)
+        }),
+        M(
+            r#"Principled(color: RED, iridescence_texture: "checks", iridescence_min_thickness: 200, iridescence_thickness_texture: "checks")"#,
+            |t| {
+                principled()
+                    .iridescence_map(t.checks)
+                    .iridescence_min_thickness(200.0)
+                    .iridescence_thickness_map(t.checks)
+            },
+        ),
+        M("Principled(color: RED, diffuse_transmission: 0.5, diffuse_transmission_color: RED)", |_| {
+            principled().diffuse_transmission(0.5).diffuse_transmission_color(RED)
+        }),
+        M(
+            r#"Principled(color: RED, diffuse_transmission_texture: "checks", diffuse_transmission_color_texture: "color.png")"#,
+            |t| principled().diffuse_transmission_map(t.checks).diffuse_transmission_color_map(t.color),
+        ),
+        M("Principled(color: RED, transmission: 1, dispersion: 2)", |_| principled().transmission(1.0).dispersion(2.0)),
+        M("Glass(dispersion: 2)", |_| Material::glass(1.5).dispersion(2.0)),
+        M("Principled(color: RED, transmission: 0.5, thin_walled: true)", |_| {
+            principled().transmission(0.5).thin_walled(true)
+        }),
+        M("Principled(color: RED, transmission: 0.5, roughness: 0, thin_walled: true)", |_| {
+            principled().transmission(0.5).roughness(0.0).thin_walled(true)
+        }),
     ]
 }
 

@@ -81,7 +81,9 @@ impl Snapshot {
                 self.lights.all.iter().any(|light| !matches!(light.0, LightKind::Sun(_) | LightKind::Sky)),
             ),
             (Feature::EnvironmentMap, self.sky.texture != NONE),
-            (Feature::Principled, has(|material| matches!(material.bsdf, Bsdf::Principled(_)))),
+            (Feature::Principled, has(|material| material.bsdf.as_principled().is_some())),
+            (Feature::Layered, has(|material| matches!(material.bsdf, Bsdf::Layered(_)) || material.dispersion > 0.0)),
+            (Feature::RoughGlass, has(Material::has_rough_glass)),
             (
                 Feature::AdvancedTextures,
                 has(|material| {

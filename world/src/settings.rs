@@ -186,7 +186,7 @@ settings! {
     size: [u32; 2] = [1280, 720], Render "size", Size;
     /// Samples per pixel of a finished image. The default depends on the kind of render: see [`Self::offline_spp`].
     spp: u32, Render "spp", Count(SPP);
-    /// Max scattering events on a path.
+    /// Max scattering events on a path. Unless it is given, most of those on glass are not counted.
     bounces: u32 = 8, Render "bounces", Count(BOUNCES);
     device: Device = Device::Auto, Render "device", Device;
     /// Frames per second of a sequence.
@@ -200,6 +200,8 @@ settings! {
     /// Whether normal and bump maps are read. It applies when the scene is loaded.
     normal_maps: bool = true, Render "relief", Switch;
     mode: Mode = Mode::Paths, Render "mode", Mode;
+    /// Light transport as in pbrt and Mitsuba, for comparisons.
+    textbook: bool = false, Render "textbook", Switch;
     denoise: bool = false, Render "denoise", Switch;
     /// The target of adaptive sampling, as a fraction of display white. Without one, every pixel gets every sample.
     noise: f32, Render "noise", Float(NOISE, "a noise from 0.00001 to 1");

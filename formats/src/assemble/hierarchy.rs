@@ -7,8 +7,8 @@ use crate::diagnostic::quoted;
 use crate::scene_file::{self as file, vector};
 use crate::{Diagnostic, files};
 use std::collections::hash_map::Entry;
-use std::collections::{BTreeMap, HashMap, HashSet};
-use std::path::PathBuf;
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use tandem_world::PunctualLight;
 use tandem_world::animation::channels::{Channel, TransformOffset, TrsAnimation};
@@ -29,6 +29,7 @@ pub struct ModelRequest {
     /// Replaces all of the model's materials.
     pub material: Option<u32>,
     pub clip: Option<String>,
+    pub variant: Option<String>,
     pub overrides: BTreeMap<String, NodeOverride>,
     /// Where the scene file references the model, for diagnostics.
     pub location: Diagnostic,
@@ -37,7 +38,7 @@ pub struct ModelRequest {
 impl ModelRequest {
     /// A request for the model as it is, at the root.
     pub fn new(path: PathBuf, location: Diagnostic) -> Self {
-        Self { path, parent: None, material: None, clip: None, overrides: BTreeMap::new(), location }
+        Self { path, parent: None, material: None, clip: None, variant: None, overrides: BTreeMap::new(), location }
     }
 
     fn offset_of(&self, node: &Node) -> TransformOffset {
@@ -84,18 +85,19 @@ const UNUSED: u32 = u32::MAX;
 
 type Channels<'a> = HashMap<(usize, Property), &'a Arc<Channel>>;
 
+/// The first few names, for a message.
+fn list_names<'a>(names: impl IntoIterator<Item = &'a String>) -> String {
+    let names = Vec::from_iter(names.into_iter().take(16).map(|name| quoted(name)));
+    if names.is_empty() { "none".into() } else { names.join(", ") }
+}
+
 /// Selects the channels of the named clip. Without a name, merges the clips in order, skipping any clip that animates a
 /// property that is already taken.
 fn select_channels<'a>(asset: &'a Asset, clip: Option<&str>) -> Result<Channels<'a>, String> {
     let mut chosen = Channels::new();
-    let mut names = asset.clips.iter().map(|clip| clip.name.as_str());
+    let names = asset.clips.iter().map(|clip| &clip.name);
     if let Some(name) = clip.filter(|&name| !name.is_empty() && !names.clone().any(|candidate| candidate == name)) {
-        let known: Vec<_> = names.by_ref().take(16).map(quoted).collect();
-        return Err(format!(
-            "the model has no clip {}; it has {}",
-            quoted(name),
-            if known.is_empty() { "none".into() } else { known.join(", ") }
-        ));
+        return Err(format!("the model has no clip {}; it has {}", quoted(name), list_names(names)));
     }
     for candidate in asset.clips.iter().filter(|candidate| clip.is_none_or(|name| name == candidate.name)) {
         if !candidate.channels.iter().any(|&(node, property, _)| chosen.contains_key(&(node, property))) {
@@ -106,15 +108,24 @@ fn select_channels<'a>(asset: &'a Asset, clip: Option<&str>) -> Result<Channels<
 }
 
 impl WorldBuilder<'_> {
-    pub(super) fn read_models(&mut self) -> Result<(), Diagnostic> {
+    pub(super) fn read_models(&mut self, path: &Path) -> Result<(), Diagnostic> {
         let requests = std::mem::take(&mut self.model_requests);
-        let identities = Vec::from_iter(requests.iter().map(|request| files::canonical_path(&request.path)));
+        let overriding_variant = self.world.variant.clone();
+        let identity_of = |request: &ModelRequest| (files::canonical_path(&request.path), request.variant.clone());
+        let identities = Vec::from_iter(requests.iter().map(identity_of));
         let mut loaded = HashMap::new();
         for (request, identity) in requests.iter().zip(&identities) {
             if let Entry::Vacant(new) = loaded.entry(identity) {
                 self.cache.expect_files(1);
-                let asset = self.importer.read(&request.path)?;
+                let asset = self.read_model(request, overriding_variant.as_deref())?;
                 new.insert(self.prepare_model(asset, &request.location)?);
+            }
+        }
+        if let Some(name) = &overriding_variant {
+            let known = BTreeSet::from_iter(loaded.values().flat_map(|model| &model.asset.variants));
+            if !known.contains(name) {
+                let why = format!("no model has the variant {}; there are {}", quoted(name), list_names(known));
+                return Err(Diagnostic::in_file(path, why));
             }
         }
         let costs = Vec::from_iter(identities.iter().map(|identity| loaded[identity].instance_cost));
@@ -128,6 +139,22 @@ impl WorldBuilder<'_> {
             self.instantiate_model(request, loaded.get_mut(identity).expect("it was opened above"))?;
         }
         Ok(())
+    }
+
+    /// Reads a model with the overriding variant of its materials if it has that, and else with the request's.
+    fn read_model(&self, request: &ModelRequest, overriding_variant: Option<&str>) -> Result<Arc<Asset>, Diagnostic> {
+        let has_variant = |asset: &Asset, name: &str| asset.variants.iter().any(|variant| variant == name);
+        let own_variant = request.variant.as_deref();
+        let mut asset = self.importer.read(&request.path, overriding_variant.or(own_variant))?;
+        let Some(own_name) = own_variant else { return Ok(asset) };
+        if !has_variant(&asset, own_name) {
+            let why = format!("the model has no variant {}; it has {}", quoted(own_name), list_names(&asset.variants));
+            return Err(request.location.with_message(why));
+        }
+        if overriding_variant.is_some_and(|name| !has_variant(&asset, name)) {
+            asset = self.importer.read(&request.path, own_variant)?;
+        }
+        Ok(asset)
     }
 
     /// Adds an asset that is in memory already.

@@ -169,7 +169,9 @@ impl WorldBuilder<'_> {
             }
         };
         material.set_texture(input, Some(binding.with_texture(texture)));
-        if let (Input::Normal | Input::Bump, Some(strength)) = (input, strength) {
+        if let Some(strength) = strength
+            && input.perturbs_normal()
+        {
             material.set(input, strength);
         }
         Ok(())
@@ -177,7 +179,7 @@ impl WorldBuilder<'_> {
 
     /// Whether the settings say not to load textures for this input.
     fn ignores(&self, input: Input) -> bool {
-        matches!(input, Input::Normal | Input::Bump) && !self.world.settings.normal_maps()
+        input.perturbs_normal() && !self.world.settings.normal_maps()
     }
 
     /// The world's index for one of an asset's materials. A scene material of the same name takes its place, and an
@@ -203,7 +205,7 @@ impl WorldBuilder<'_> {
             }
         }
         let Some(mut desc) = material.desc.clone()? else { return Ok(built_in) };
-        for input in [Input::Normal, Input::Bump] {
+        for input in [Input::Normal, Input::Bump, Input::CoatNormal] {
             if self.ignores(input) {
                 desc.set_texture(input, None);
             }

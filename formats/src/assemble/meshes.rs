@@ -108,7 +108,7 @@ fn read_mesh(
     levels: u32,
     location: &Diagnostic,
 ) -> Result<MeshFile, Diagnostic> {
-    let mut asset = Arc::unwrap_or_clone(importer.read(path)?);
+    let mut asset = Arc::unwrap_or_clone(importer.read(path, None)?);
     let file = MeshFile { mesh: asset.meshes.pop().unwrap_or_default(), asset };
     let geometry = &file.mesh.geometry;
     let reserved = if levels > 0 {

@@ -103,7 +103,7 @@ pub fn scene(
     builder.world.outline.file_node_count = file_nodes.len() as u32;
     builder.add_lights(source, None, &scene.lights)?;
     let instancers = std::mem::take(&mut builder.instancers);
-    let mut world = builder.read_files()?;
+    let mut world = builder.read_files(path)?;
     instancers::instantiate(&mut world, instancers)?;
     world.check_limits(file_nodes.len() as u32, &options.cache.memory).map_err(|(node, why)| {
         // A model's nodes come after the scene's and have no line, so report the nearest ancestor that has one.
@@ -133,6 +133,7 @@ impl<'a> WorldBuilder<'a> {
     fn new(settings: &Settings, options: &'a LoadOptions, warnings: &'a mut Vec<Diagnostic>) -> Self {
         let mut world = World::default();
         world.is_for_bake = options.is_for_bake;
+        world.variant.clone_from(&options.variant);
         let from_options = Settings {
             normal_maps: options.normal_maps,
             texture_memory: options.texture_memory,
@@ -167,9 +168,9 @@ impl<'a> WorldBuilder<'a> {
     }
 
     /// Loads all queued meshes, models, height fields and textures, and finishes the world.
-    fn read_files(mut self) -> Result<World, Diagnostic> {
+    fn read_files(mut self, path: &Path) -> Result<World, Diagnostic> {
         self.read_meshes()?;
-        self.read_models()?;
+        self.read_models(path)?;
         self.make_height_fields()?;
         for mesh in self.unused_meshes {
             self.world.meshes.remove(mesh);

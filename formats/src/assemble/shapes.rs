@@ -121,8 +121,13 @@ impl WorldBuilder<'_> {
         if !asset::MODEL_EXTENSIONS.contains(&files::extension(&path).as_str()) {
             return Err(error("a `Model` is a .gltf, .glb or .fbx file, and the others are a `Mesh`:"));
         }
-        let mut request =
-            ModelRequest { parent: Some(node), material, clip: shape.clip, ..ModelRequest::new(path, error("")) };
+        let mut request = ModelRequest {
+            parent: Some(node),
+            material,
+            clip: shape.clip,
+            variant: shape.variant,
+            ..ModelRequest::new(path, error(""))
+        };
         for (name, part) in shape.model_parts.0 {
             request.overrides.insert(name, self.node_override(source.parse(&part)?, source.error(&part, ""))?);
         }

@@ -91,7 +91,7 @@ pub fn from_asset(
 
 fn finish_model(builder: WorldBuilder, path: &Path) -> Result<World, Diagnostic> {
     let memory = &builder.cache.memory;
-    let mut world = builder.read_files()?;
+    let mut world = builder.read_files(path)?;
     if world.renderables().next().is_none() {
         return Err(Diagnostic::in_file(path, "the model has no mesh in its scene"));
     }

@@ -36,6 +36,8 @@ pub struct Asset {
     /// Parents come before their children. Names are unique.
     pub nodes: Vec<Node>,
     pub clips: Vec<Clip>,
+    /// The names of the variants of its materials.
+    pub variants: Vec<String>,
     /// A uniform or procedural sky, which is used unless a scene file sets its own.
     pub sky: Option<SkyDesc>,
     /// Other files that were read, such as glTF buffers.
@@ -122,20 +124,21 @@ impl<'a> Importer<'a> {
         Self { cache, mtl_cache: obj::MtlCache::default(), reads_normal_maps }
     }
 
-    pub fn read(&self, path: &Path) -> Result<Arc<Asset>, Diagnostic> {
+    /// A model that has no such `variant` of its materials gets its default ones.
+    pub fn read(&self, path: &Path, variant: Option<&str>) -> Result<Arc<Asset>, Diagnostic> {
         let cache = self.cache;
         let extension = files::extension(path);
         if extension == "obj" {
             // It caches only its geometry, so that a change to an MTL file does not read that again.
             return obj::read(path, self).map(Arc::new);
         }
-        cache.get_or_load(format!("{path:?}"), &[path], |other_files| {
+        cache.get_or_load(format!("{path:?} {variant:?}"), &[path], |other_files| {
             let check_mesh_file = || files::check_memory(path, MESH_FILE_MEMORY_FACTOR, &cache.memory);
             let mut asset = match extension.as_str() {
                 "ply" => check_mesh_file().and_then(|()| ply::read(path, &cache.resolver))?,
                 "stl" => check_mesh_file().and_then(|()| stl::read(path))?,
                 "fbx" => fbx::read(path, cache)?,
-                _ => gltf::read(path, cache)?,
+                _ => gltf::read(path, cache, variant)?,
             };
             make_names_unique(asset.nodes.iter_mut().map(|node| &mut node.name), "node");
             make_names_unique(asset.materials.iter_mut().flat_map(|material| &mut material.name), "material");

@@ -18,7 +18,7 @@ pub enum Failure {
 }
 
 fn format_for(color: ColorType, role: Role) -> Format {
-    if let Role::Alpha { .. } | Role::InverseTransmission { .. } = role {
+    if let Role::Alpha { .. } | Role::InverseAlpha { .. } = role {
         return Format::Grey8;
     }
     let is_grey = role == Role::Opacity || (role == Role::Data && !color.has_color());
@@ -97,10 +97,10 @@ fn to_texture(image: DynamicImage, role: Role) -> Result<TextureData, Failure> {
             let level = |alpha: u8| threshold.map_or(alpha, |threshold| if alpha >= threshold { 255 } else { 0 });
             image.into_rgba8().pixels().map(|pixel| level(pixel[3])).collect()
         }
-        _ if let Role::InverseTransmission { factor } = role => image
-            .into_rgb8()
+        _ if let Role::InverseAlpha { factor } = role => image
+            .into_rgba8()
             .pixels()
-            .map(|pixel| 255 - (u32::from(pixel[0]) * u32::from(factor) / 255) as u8)
+            .map(|pixel| 255 - (u32::from(pixel[3]) * u32::from(factor) / 255) as u8)
             .collect(),
         Format::Srgb8 | Format::Linear8 => image.into_rgba8().into_raw(),
         Format::Grey8 if is_alpha => image.into_rgba8().pixels().map(|pixel| pixel[3]).collect(),

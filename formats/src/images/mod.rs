@@ -28,8 +28,8 @@ pub enum Role {
     Alpha {
         threshold: Option<u8>,
     },
-    /// Opacity from a transmission map: `1 - red * factor / 255`.
-    InverseTransmission {
+    /// Roughness from a glossiness in the alpha channel: `1 - alpha * factor / 255`.
+    InverseAlpha {
         factor: u8,
     },
     /// Linear data, with no sRGB decoding.

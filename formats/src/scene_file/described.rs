@@ -237,6 +237,7 @@ impl<'de> Visitor<'de> for ValueVisitor<'_> {
     fn visit_some<D: Deserializer<'de>>(self, deserializer: D) -> Result<Self::Value, D::Error> {
         match self.0.param_type {
             ParamType::Scalar => Ok(Some(Number(self.0.range).deserialize(deserializer)?.into())),
+            ParamType::Switch => Ok(Some(bool::deserialize(deserializer)?.into())),
             tuple => deserializer.deserialize_tuple(tuple.components(), self),
         }
     }

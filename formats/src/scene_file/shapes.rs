@@ -20,6 +20,7 @@ pub struct Shape<'a> {
     /// A model, a mesh, or the image of a height field or a mosaic.
     pub file: Option<String>,
     pub clip: Option<String>,
+    pub variant: Option<String>,
     pub model_parts: Named<'a, Part>,
     pub noise: Option<HeightNoise>,
     pub blend_parts: Vec<Located<'a, BlendPart<'a>>>,
@@ -35,7 +36,7 @@ pub struct Shape<'a> {
 static VARIANTS: LazyLock<Variants> = LazyLock::new(|| {
     let fields = |&kind| {
         let (required, optional): (&[_], &[_]) = match kind {
-            ShapeKind::Model => (&["file"], &["clip", "parts"]),
+            ShapeKind::Model => (&["file"], &["clip", "variant", "parts"]),
             ShapeKind::Mesh => (&["file"], &[]),
             ShapeKind::HeightField => (&[], &["file", "noise"]),
             ShapeKind::Blend => (&["parts"], &[]),
@@ -56,6 +57,7 @@ impl<'de: 'a, 'a> Deserialize<'de> for Shape<'a> {
             desc: ShapeDesc::new(ShapeKind::ALL[variant]),
             file: None,
             clip: None,
+            variant: None,
             model_parts: Named::default(),
             noise: None,
             blend_parts: Vec::new(),
@@ -75,6 +77,7 @@ impl<'de: 'a, 'a> ReadField<'de> for Shape<'a> {
         match (name, self.desc.kind) {
             ("file", ShapeKind::HeightField) => self.file = map.next_value()?,
             ("file", _) => self.file = Some(map.next_value()?),
+            ("variant", _) => self.variant = map.next_value()?,
             ("clip", _) => self.clip = map.next_value()?,
             ("parts", ShapeKind::Model) => self.model_parts = map.next_value()?,
             ("parts", _) => self.blend_parts = map.next_value()?,

@@ -191,17 +191,24 @@ fn interpolation_modes_match_the_specification() {
 }
 
 #[test]
-fn glass_is_solid_only_with_a_volume_or_from_blender() {
-    let glass = |volume: Value, generator: &str| {
+fn glass_is_solid_if_its_volume_or_its_geometry_says_so() {
+    let closed = |height: f32| {
+        let [a, b, c, d] = [[0., 0., 0.], [1., 0., 0.], [0., 1., 0.], [0., 0., height]];
+        [a, c, b, a, b, d, a, d, c, b, c, d].concat()
+    };
+    let shaped = |positions: &[f32], volume: Value, generator: &str| {
         let mut model = Model::new();
+        model.0["meshes"][0]["primitives"][0]["attributes"]["POSITION"] = model.add_accessor("VEC3", positions).into();
         model.0["asset"]["generator"] = generator.into();
         model.0["materials"][0]["extensions"] = json!({"KHR_materials_transmission": {"transmissionFactor": 1}, "KHR_materials_ior": {"ior": 1.25}, "KHR_materials_volume": volume});
         first_material(&mut model.load().unwrap().0)
     };
-    assert!(
-        glass(Value::Null, "").has_flag(Material::THIN_GLASS)
-            && glass(Value::Null, "Khronos glTF Blender I/O v5.0.1").has_medium()
-    );
+    let glass = |volume, generator| shaped(&closed(1.0)[..9], volume, generator);
+    for generator in ["", "Khronos glTF Blender I/O v5.0.1"] {
+        assert!(glass(Value::Null, generator).has_flag(Material::THIN_WALLED), "a sheet has no inside");
+        assert!(shaped(&closed(0.02), Value::Null, generator).has_medium(), "a slab has both its faces");
+        assert!(!shaped(&closed(0.02), json!({"thicknessFactor": 0}), generator).has_medium());
+    }
     let solid =
         glass(json!({"thicknessFactor": 1, "attenuationDistance": 2, "attenuationColor": [1, (-1f64).exp(), 1]}), "");
     assert!(solid.has_medium() && solid.medium.ior == 1.25 && (solid.medium.absorption.y - 0.5).abs() < 1e-6);

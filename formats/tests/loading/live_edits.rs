@@ -9,6 +9,7 @@ use tandem_formats::document::{DocPath, SceneText, format_numbers};
 use tandem_formats::{AssetCache, Diagnostic, LoadOptions, NeedsReload, apply_edit};
 use tandem_tiles::Snapshot;
 use tandem_world::World;
+use tandem_world::description::ParamType;
 use tandem_world::description::{Kind, MaterialKind, Param, SkyKind};
 use tempfile::TempDir;
 
@@ -160,7 +161,11 @@ fn random_numbers(rng: &mut Rng, count: usize) -> String {
 }
 
 fn random_value(rng: &mut Rng, param: &Param) -> String {
-    if param.range.is_integer() { rng.u8(..9).to_string() } else { random_numbers(rng, param.param_type.components()) }
+    match param.param_type {
+        ParamType::Switch => rng.bool().to_string(),
+        _ if param.range.is_integer() => rng.u8(..9).to_string(),
+        numeric => random_numbers(rng, numeric.components()),
+    }
 }
 
 fn random_placement(rng: &mut Rng, item: &DocPath) -> (DocPath, String) {

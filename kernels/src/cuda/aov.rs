@@ -1,7 +1,7 @@
 //! Kernels for depth and the G-buffer. Each thread traces its whole path, without queues.
 
 use super::TILE;
-use crate::launch::Wave;
+use crate::launch::{Queue, Wave};
 use crate::math::Vec3;
 use crate::path::{Aov, AovLobe, HasRay};
 use crate::ray_cast;
@@ -35,21 +35,25 @@ unsafe extern "ptx-kernel" fn trace_depth(wave: Wave) {
     }
 }
 
+/// Follows `lobe` at the first glass of each path. The dominant lobe's launch sets `needs_minor_lobe` to 0 or 1 for each
+/// path, and the minor lobe's reads it. One launch for both would run out of registers.
+///
 /// # Safety
-/// Launch one thread per path of the wave. `radiance` must have room for all planes of each.
+/// Launch one thread per path of the wave. `radiance` must have room for all planes of each, and `needs_minor_lobe` for
+/// a record.
 #[unsafe(no_mangle)]
-unsafe extern "ptx-kernel" fn trace_aovs(wave: Wave) {
+unsafe extern "ptx-kernel" fn trace_aovs(wave: Wave, lobe: AovLobe, needs_minor_lobe: Queue<u32>) {
     let mut rays = 0;
-    let mut lobe = AovLobe::Dominant;
-    while let Some(path) = wave.start_path(no_hoist(thread_index())) {
-        // SAFETY: guaranteed by the caller.
-        let emit = |aov, values: Vec3| unsafe { wave.add_aov(path.pixel + aov as u32 * TILE, values.into()) };
-        let outcome = path.trace_aovs(&wave.scene, &wave.bvh, &wave.frame, None, lobe, emit);
-        rays += outcome.rays;
-        if !outcome.needs_minor_lobe {
-            break;
+    // SAFETY: guaranteed by the caller. Each thread accesses only its own record.
+    unsafe {
+        if let Some(path) = wave.start_path(thread_index())
+            && (lobe == AovLobe::Dominant || needs_minor_lobe.get_coherent(thread_index()) != 0)
+        {
+            let emit = |aov, values: Vec3| wave.add_aov(path.pixel + aov as u32 * TILE, values.into());
+            let outcome = path.trace_aovs(&wave.scene, &wave.bvh, &wave.frame, None, lobe, emit);
+            needs_minor_lobe.set(no_hoist(thread_index()), outcome.needs_minor_lobe.into());
+            rays = outcome.rays;
         }
-        lobe = AovLobe::Minor;
     }
     // SAFETY: every lane gets here.
     unsafe {

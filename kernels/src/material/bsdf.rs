@@ -1,6 +1,8 @@
 //! The closed set of BSDFs, and dispatch over it.
 
-use super::{BsdfEval, BsdfFlags, BsdfSample, Bxdf, Diffuse, Ggx, Glass, Metal, Mirror, Principled};
+use super::{
+    BsdfEval, BsdfFlags, BsdfSample, Bxdf, Diffuse, Ggx, Glass, Layered, Metal, Mirror, Principled, SmoothGlass,
+};
 use crate::features::Feature;
 use crate::indexed_enum::indexed_enum;
 use crate::math::*;
@@ -17,6 +19,7 @@ macro_rules! bsdfs {
         #[derive(Clone, Copy, Debug, PartialEq, Zeroable)]
         #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
         #[repr(C, u32)]
+        #[allow(clippy::large_enum_variant, reason = "the kernels have no heap")]
         pub enum Bsdf {
             /// Absorbs all light.
             Black,
@@ -27,6 +30,8 @@ macro_rules! bsdfs {
             enum Kind { Black, $($name,)+ }
         }
 
+        $(const _: () = assert!(matches!(Kind::$name, Kind::Layered) || size_of::<$name>() < 4 * Bsdf::PLAIN_WORDS);)+
+
         $(impl From<$name> for Bsdf {
             #[inline(always)]
             fn from(bxdf: $name) -> Self {
@@ -36,6 +41,8 @@ macro_rules! bsdfs {
 
         impl Bsdf {
             pub const KINDS: usize = Kind::COUNT;
+            /// The words that every variant but [`Self::Layered`] fits in, the tag included. [`Glass`] is the largest.
+            pub const PLAIN_WORDS: usize = 1 + size_of::<Glass>() / 4;
 
             /// An index below [`Self::KINDS`] that identifies the variant.
             #[inline(always)]
@@ -88,18 +95,38 @@ bsdfs! {
     Diffuse,
     Mirror,
     Metal if Feature::Metal,
-    Glass if Feature::Glass,
+    Glass if Feature::RoughGlass,
+    SmoothGlass if Feature::Glass,
     Principled if Feature::Principled,
+    Layered if Feature::Layered,
 }
 
 impl Bsdf {
+    /// The glass, whether it is rough or smooth.
+    #[inline(always)]
+    pub fn as_glass(&self) -> Option<Glass> {
+        match *self {
+            Self::Glass(glass) | Self::SmoothGlass(SmoothGlass(glass)) if Feature::Glass.is_on() => Some(glass),
+            _ => None,
+        }
+    }
+
+    /// The metallic-roughness part of a principled BSDF, whether or not it has layers.
+    #[inline(always)]
+    pub fn as_principled(&self) -> Option<Principled> {
+        match *self {
+            Self::Principled(principled) if Feature::Principled.is_on() => Some(principled),
+            Self::Layered(layered) if Feature::Layered.is_on() => Some(layered.base),
+            _ => None,
+        }
+    }
+
     /// The colour of the diffuse lobe, or black if there is none.
     #[inline(always)]
     pub(crate) fn diffuse_color(&self) -> Rgb {
         match self {
             Self::Diffuse(diffuse) => diffuse.color,
-            Self::Principled(principled) if Feature::Principled.is_on() => principled.color,
-            _ => splat(0.0),
+            _ => self.as_principled().map_or(splat(0.0), |principled| principled.color),
         }
     }
 
@@ -110,10 +137,15 @@ impl Bsdf {
             Self::Black => splat(0.0),
             Self::Diffuse(Diffuse { color })
             | Self::Mirror(Mirror { color })
-            | Self::Glass(Glass { tint: color, .. }) => color,
+            | Self::Glass(Glass { tint: color, .. })
+            | Self::SmoothGlass(SmoothGlass(Glass { tint: color, .. })) => color,
             Self::Metal(metal) => metal.reflectance(1.0),
             Self::Principled(principled) => {
                 lerp(principled.color, splat(1.0), 2.0 * min(principled.f0, 0.5) * (1.0 - principled.metallic))
+            }
+            Self::Layered(Layered { base, fresnel, .. }) => {
+                let dielectric = base.color + mul(fresnel.dielectric, splat(1.0) - base.color);
+                lerp(dielectric, fresnel.metal, base.metallic)
             }
         }
     }
@@ -126,6 +158,23 @@ impl Bsdf {
             Self::Principled(principled) if Feature::Principled.is_on() => {
                 principled.color = mul(principled.color, color)
             }
+            Self::Layered(layered) if Feature::Layered.is_on() => layered.base.color = mul(layered.base.color, color),
+            _ => {}
+        }
+    }
+
+    /// Replaces the roughness of every microfacet lobe.
+    #[inline(always)]
+    pub(crate) fn map_roughness(&mut self, convert: impl Fn(Ggx) -> Ggx) {
+        match self {
+            Self::Metal(metal) => metal.ggx = convert(metal.ggx),
+            Self::Glass(glass) => glass.ggx = convert(glass.ggx),
+            Self::Principled(principled) => principled.ggx = convert(principled.ggx),
+            Self::Layered(layered) if Feature::Layered.is_on() => {
+                layered.base.ggx = convert(layered.base.ggx);
+                layered.thin_ggx = convert(layered.thin_ggx);
+                layered.coat.ggx = convert(layered.coat.ggx);
+            }
             _ => {}
         }
     }
@@ -133,15 +182,9 @@ impl Bsdf {
     /// Path regularisation: raises the GGX alpha to at least `alpha`.
     #[inline(always)]
     pub(crate) fn regularize(&mut self, alpha: f32) {
-        match self {
-            Self::Black | Self::Diffuse(_) => {}
-            &mut Self::Mirror(Mirror { color }) => {
-                let ggx = Ggx::with_roughness(0.0).with_min_alpha(alpha);
-                *self = Self::Principled(Principled::metal(color, ggx));
-            }
-            Self::Metal(metal) => metal.ggx = metal.ggx.with_min_alpha(alpha),
-            Self::Glass(glass) => glass.ggx = glass.ggx.with_min_alpha(alpha),
-            Self::Principled(principled) => principled.ggx = principled.ggx.with_min_alpha(alpha),
+        if let Self::Mirror(Mirror { color }) = *self {
+            *self = Self::Principled(Principled::new(color, 1.0, Ggx::SMOOTH, 0.0));
         }
+        self.map_roughness(|ggx| ggx.with_min_alpha(alpha));
     }
 }

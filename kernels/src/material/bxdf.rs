@@ -59,7 +59,7 @@ impl BsdfFlags {
     /// surface as diffuse.
     #[inline(always)]
     pub fn is_near_diffuse(self) -> bool {
-        self.contains(Self::DIFFUSE) && !self.intersects(Self::SHARP.union(Self::SPECULAR))
+        self.contains(Self::DIFFUSE) && !self.intersects(Self::SHARP.union(Self::SPECULAR).union(Self::TRANSMISSION))
     }
 
     /// Whether there is a lobe that [`Bxdf::evaluate`] can find, and so a reason to sample a light.

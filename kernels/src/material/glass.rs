@@ -1,4 +1,4 @@
-//! The smooth or rough dielectric BSDF.
+//! The smooth and the rough dielectric BSDF.
 
 use super::{BsdfEval, BsdfFlags, BsdfSample, Bxdf, DELTA_PDF, Ggx, MediumStack};
 use crate::math::*;
@@ -6,6 +6,8 @@ use bytemuck::{Pod, Zeroable};
 
 /// A boundary between two dielectrics: Walter et al., "Microfacet Models for Refraction through Rough Surfaces" (2007).
 /// Reflection is sampled with probability `F`, and refraction with `1 - F`.
+///
+/// As a [`Bxdf`] it must be rough. Shading turns it into [`SmoothGlass`] where it [is specular](Self::is_specular).
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C)]
@@ -17,12 +19,25 @@ pub struct Glass {
     /// The medium stack on the far side.
     pub far_media: MediumStack,
     pub ggx: Ggx,
+    /// Multiplies the Fresnel reflectance: 1, or 0 if layers above have accounted for the reflection.
+    pub reflects: f32,
 }
 
+/// Perfectly specular glass.
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[repr(C)]
+pub struct SmoothGlass(pub Glass);
+
 impl Glass {
+    #[inline(always)]
+    pub fn new(ior: f32, tint: Rgb, ggx: Ggx) -> Self {
+        Self { ior, tint, far_media: MediumStack::AIR, ggx, reflects: 1.0 }
+    }
+
     /// With matched indices every microfacet transmits straight through, so that is specular too.
     #[inline(always)]
-    fn is_specular(&self) -> bool {
+    pub fn is_specular(&self) -> bool {
         self.ggx.is_smooth() || (self.ior - 1.0).abs() < 1e-3
     }
 
@@ -36,21 +51,33 @@ impl Glass {
         let cos_t = sqrt(cos2_t);
         let perpendicular = div(cos - self.ior * cos_t, cos + self.ior * cos_t);
         let parallel = div(self.ior * cos - cos_t, self.ior * cos + cos_t);
-        (0.5 * mad(perpendicular, perpendicular, parallel * parallel), cos_t)
+        (0.5 * self.reflects * mad(perpendicular, perpendicular, parallel * parallel), cos_t)
+    }
+
+    /// Reflects or refracts at the normal `wm`. Returns the direction and `F`, unless it leaves on the wrong side.
+    #[inline(always)]
+    fn scatter(&self, wo: Vec3, wm: Vec3, u_lobe: f32) -> Option<(Vec3, f32)> {
+        let cos = dot(wo, wm);
+        let (reflectance, cos_t) = self.fresnel(cos);
+        let reflects = u_lobe < reflectance;
+        let inv_eta = rcp(self.ior);
+        let wi = select(reflects, reflect(wo, wm), scale_add(wm, mad(cos, inv_eta, -cos_t), wo * -inv_eta));
+        (reflects == (wi.z > 0.0)).then_some((wi, reflectance))
+    }
+
+    /// Refraction tints the light, and scales its radiance by `1 / eta^2`.
+    #[inline(always)]
+    fn color_towards(&self, wi: Vec3) -> Rgb {
+        select(wi.z > 0.0, splat(1.0), self.tint * rcp(self.ior * self.ior))
     }
 
     /// The weight `f cos / pdf` and the pdf of scattering from `wo` to `wi` at the microfacet `wm`. With `V = D(wm)
-    /// G1(wo) / wo.z`:
-    /// - reflection: `pdf = F V / 4`, and `weight = G1(wi)`;
-    /// - refraction: `pdf = (1 - F) V |wo . wm| |wi . wm| / (wi . wm + wo . wm / eta)^2`, and `weight = tint G1(wi) /
-    ///   eta^2`.
+    /// G1(wo) / wo.z` and `S = (1 + gain) G2(wo, wi) / G1(wo)`:
+    /// - reflection: `pdf = F V / 4`, and `weight = S`;
+    /// - refraction: `pdf = (1 - F) V |wo . wm| |wi . wm| / (wi . wm + wo . wm / eta)^2`, and `weight = S tint / eta^2`.
     #[inline(always)]
     fn weight_and_pdf(&self, wo: Vec3, wi: Vec3, wm: Vec3, reflectance: f32) -> BsdfSample {
-        // Refraction scales radiance by `1 / eta^2`.
-        let transmittance = select(wi.z > 0.0, splat(1.0), self.tint * rcp(self.ior * self.ior));
-        if self.is_specular() {
-            return BsdfSample { wi, weight: transmittance, pdf: DELTA_PDF };
-        }
+        let microfacets = self.ggx.microfacets();
         let wo_dot_wm = dot(wo, wm);
         let wi_dot_wm = dot(wi, wm);
         let denominator = wi_dot_wm + div(wo_dot_wm, self.ior);
@@ -59,10 +86,11 @@ impl Glass {
         } else {
             div((reflectance - 1.0) * wo_dot_wm * wi_dot_wm, denominator * denominator)
         };
+        let gain = microfacets.glass_gain(wo, wi, self.ior);
         BsdfSample {
             wi,
-            weight: transmittance * self.ggx.g1(wi),
-            pdf: lobe_factor * self.ggx.visible_pdf_over_cos(wo, wm),
+            weight: self.color_towards(wi) * (microfacets.shadowing(wo, wi) * (1.0 + gain)),
+            pdf: lobe_factor * microfacets.visible_pdf_over_cos(wo, wm),
         }
     }
 }
@@ -70,26 +98,15 @@ impl Glass {
 impl Bxdf for Glass {
     #[inline(always)]
     fn sample(&self, wo: Vec3, u: [f32; 2], u_lobe: impl FnOnce() -> f32) -> Option<BsdfSample> {
-        let (wm, u_lobe) = if self.is_specular() {
-            (vec3(0.0, 0.0, 1.0), u[0])
-        } else {
-            (self.ggx.sample_visible_normal(wo, u), u_lobe())
-        };
-        let cos = dot(wo, wm);
-        let (reflectance, cos_t) = self.fresnel(cos);
-        let reflects = u_lobe < reflectance;
-        let inv_eta = rcp(self.ior);
-        let wi = if reflects { reflect(wo, wm) } else { scale_add(wm, mad(cos, inv_eta, -cos_t), wo * -inv_eta) };
-        (reflects == (wi.z > 0.0)).then_some(self.weight_and_pdf(wo, wi, wm, reflectance))
+        let wm = self.ggx.microfacets().sample_visible_normal(wo, u);
+        let (wi, reflectance) = self.scatter(wo, wm, u_lobe())?;
+        Some(self.weight_and_pdf(wo, wi, wm, reflectance))
     }
 
     #[inline(always)]
     fn evaluate(&self, wo: Vec3, wi: Vec3) -> Option<BsdfEval> {
-        if self.is_specular() {
-            return None;
-        }
         let half = normalize(scale_add(wi, if wi.z > 0.0 { 1.0 } else { self.ior }, wo));
-        let wm = if half.z > 0.0 { half } else { -half };
+        let wm = select(half.z > 0.0, half, -half);
         let cos = dot(wo, wm);
         let BsdfSample { weight, pdf, .. } = self.weight_and_pdf(wo, wi, wm, self.fresnel(cos).0);
         (cos > 0.0 && dot(wi, wm) * wi.z > 0.0).then_some(BsdfEval { value: weight * pdf, pdf })
@@ -97,7 +114,24 @@ impl Bxdf for Glass {
 
     #[inline(always)]
     fn flags(&self) -> BsdfFlags {
-        let lobe = if self.is_specular() { BsdfFlags::SPECULAR } else { self.ggx.glossy_flags() };
-        lobe.union(BsdfFlags::TRANSMISSION)
+        self.ggx.glossy_flags().union(BsdfFlags::TRANSMISSION)
+    }
+}
+
+impl Bxdf for SmoothGlass {
+    #[inline(always)]
+    fn sample(&self, wo: Vec3, [u, _]: [f32; 2], _: impl FnOnce() -> f32) -> Option<BsdfSample> {
+        let (wi, _) = self.0.scatter(wo, vec3(0.0, 0.0, 1.0), u)?;
+        Some(BsdfSample { wi, weight: self.0.color_towards(wi), pdf: DELTA_PDF })
+    }
+
+    #[inline(always)]
+    fn evaluate(&self, _: Vec3, _: Vec3) -> Option<BsdfEval> {
+        None
+    }
+
+    #[inline(always)]
+    fn flags(&self) -> BsdfFlags {
+        BsdfFlags::SPECULAR.union(BsdfFlags::TRANSMISSION)
     }
 }

@@ -38,14 +38,14 @@ impl Metal {
         vec3(fresnel(cos, eta.x, k.x), fresnel(cos, eta.y, k.y), fresnel(cos, eta.z, k.z))
     }
 
-    /// Reflection at the microfacet `wm`: `pdf = D(wm) G1(wo) / (4 cos_o)`, and `weight = f cos / pdf = F G1(wi)`.
+    /// Reflection at the microfacet `wm`.
     #[inline(always)]
     fn reflection(&self, wo: Vec3, wi: Vec3, wm: Vec3) -> Option<BsdfSample> {
         if wi.z <= 0.0 {
             return None;
         }
-        let weight = self.reflectance(dot(wo, wm)) * self.ggx.g1(wi);
-        Some(BsdfSample { wi, weight, pdf: 0.25 * self.ggx.visible_pdf_over_cos(wo, wm) })
+        let reflection = self.ggx.microfacets().reflection(wo, wi, wm);
+        Some(BsdfSample { wi, weight: reflection.color_weight(self.reflectance(reflection.cos)), pdf: reflection.pdf })
     }
 }
 
@@ -55,7 +55,7 @@ impl Bxdf for Metal {
         if self.ggx.is_smooth() {
             return Mirror { color: self.reflectance(wo.z) }.sample(wo, u, u_lobe);
         }
-        let wm = self.ggx.sample_visible_normal(wo, u);
+        let wm = self.ggx.microfacets().sample_visible_normal(wo, u);
         self.reflection(wo, reflect(wo, wm), wm)
     }
 

@@ -1,19 +1,17 @@
 //! The opaque part of the principled (metallic-roughness) BSDF.
 
+use super::ggx::{Microfacets, schlick_weight};
 use super::{BsdfEval, BsdfFlags, BsdfSample, Bxdf, Ggx};
 use crate::math::*;
 use crate::warp;
 use bytemuck::{Pod, Zeroable};
 use core::f32::consts::FRAC_1_PI;
 
-/// Alpha is clamped to this. A narrower lobe would need a delta special case, and looks no sharper.
-const MIN_ALPHA: f32 = 1e-3;
-
 /// A blend of a metal and a dielectric, which is a specular layer over a diffuse base. Both use GGX and Schlick's
 /// Fresnel. The base gets the energy that the specular layer does not reflect, on the way in and out: Kelemen and
 /// Szirmay-Kalos, "A Microfacet Based Coupled Specular-Matte BRDF Model with Importance Sampling" (2001).
 ///
-/// `f = F D G1(wo) G1(wi) / (4 cos_o cos_i) + (1 - metallic) (color / pi) T(wo) T(wi) / T_mean`
+/// `f = metallic f_metal + (1 - metallic) (f_specular + (color / pi) T(wo) T(wi) / T_mean)`
 ///
 /// `T = 1 - E`, where `E` is the specular layer's directional albedo.
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
@@ -25,55 +23,45 @@ pub struct Principled {
     pub ggx: Ggx,
     /// The specular layer's reflectance at normal incidence.
     pub f0: f32,
+    /// Its reflectance at grazing incidence.
+    pub f90: f32,
+}
+
+/// Fresnel reflectance at normal incidence against air: `F0 = ((ior - 1) / (ior + 1))^2`.
+#[inline(always)]
+pub fn dielectric_f0(ior: f32) -> f32 {
+    let amplitude = div(ior - 1.0, ior + 1.0);
+    amplitude * amplitude
 }
 
 impl Principled {
     #[inline(always)]
-    pub(super) fn metal(color: Rgb, ggx: Ggx) -> Self {
-        Self { color, metallic: 1.0, ggx, f0: 0.0 }
+    pub fn new(color: Rgb, metallic: f32, ggx: Ggx, f0: f32) -> Self {
+        Self { color, metallic, ggx, f0, f90: Self::default_f90(f0) }
     }
 
+    /// It is 1, but fades to 0 with `f0`, so that an index of refraction of 1 reflects nothing.
     #[inline(always)]
-    fn distribution(&self) -> Ggx {
-        self.ggx.with_min_alpha(MIN_ALPHA)
+    pub(super) fn default_f90(f0: f32) -> f32 {
+        min(50.0 * f0, 1.0)
     }
 
-    /// The specular layer's reflectance at grazing incidence. It fades to 0 with `f0`, so that the layer can be turned
-    /// off.
+    /// Scales the specular layer's reflectance at every angle.
     #[inline(always)]
-    fn f90(&self) -> f32 {
-        min(50.0 * self.f0, 1.0)
-    }
-
-    /// A fit of the specular layer's directional albedo `E`, accurate to 0.01. The argument is `(1 - cos)^n` for `n` =
-    /// 1, 2, 5 and 15. The fit is linear in those, so passing their cosine-weighted means gives the mean albedo.
-    #[inline(always)]
-    fn specular_albedo(&self, [first, second, fifth, fifteenth]: [f32; 4]) -> f32 {
-        let alpha = self.ggx.alpha();
-        let k = rcp(mad(30.0, alpha, 1.0));
-        let cubic = |[a, b, c, d]: [f32; 4]| mad(mad(mad(d, k, c), k, b), k, a);
-        let fresnel_term =
-            mad(fifth, cubic([-0.1352, 2.3578, 0.5508, -1.9352]), fifteenth * cubic([0.1278, -2.0206, 1.9383, 0.1146]));
-        let fresnel_term = mad(second, cubic([0.0056, 0.9338, -2.7245, 1.8504]), fresnel_term);
-        let quadratic = |[a, b, c]: [f32; 3]| mad(mad(c, alpha, b), alpha, a);
-        let masking_loss =
-            alpha * mad(first, quadratic([1.295, -4.4924, 2.9758]), quadratic([-0.0306, 2.1012, -1.392]));
-        mad(self.f0, 1.0 - masking_loss, (self.f90() - self.f0) * max(fresnel_term, 0.0))
+    pub fn with_specular_weight(self, weight: f32) -> Self {
+        Self { f0: min(self.f0 * weight, 1.0), f90: min(self.f90 * weight, 1.0), ..self }
     }
 
     /// `T = 1 - E`: the fraction of the light that reaches the diffuse base.
     #[inline(always)]
-    fn transmittance(&self, cos: f32) -> f32 {
-        let first = 1.0 - cos;
-        let second = (1.0 - cos) * (1.0 - cos);
-        let fifth = second * second * first;
-        max(1.0 - self.specular_albedo([first, second, fifth, fifth * fifth * fifth]), 0.0)
+    fn transmittance(&self, microfacets: &Microfacets, w: Vec3) -> f32 {
+        1.0 - microfacets.albedo(w).with_fresnel(self.f0, self.f90)
     }
 
     /// Probability of sampling the specular lobe rather than the diffuse one.
     #[inline(always)]
     fn specular_probability(&self, wo: Vec3) -> f32 {
-        let transmitted = self.transmittance(wo.z);
+        let transmitted = self.transmittance(&self.ggx.glossy_microfacets(), wo);
         let base_weight = max_component(self.color);
         let specular_weight = mix(2.0 * (1.0 - transmitted), max(base_weight, 0.05), self.metallic);
         div(specular_weight, max(mad((1.0 - self.metallic) * transmitted, base_weight, specular_weight), 1e-12))
@@ -82,23 +70,19 @@ impl Principled {
     /// `f cos_i`, and the pdf `p D G1(wo) / (4 cos_o) + (1 - p) cos_i / pi`, where `p` is the specular probability.
     #[inline(always)]
     fn value_and_pdf(&self, wo: Vec3, wi: Vec3) -> BsdfEval {
-        let ggx = self.distribution();
-        let wm = normalize(wo + wi);
-        let specular_pdf = 0.25 * ggx.visible_pdf_over_cos(wo, wm);
+        let microfacets = self.ggx.glossy_microfacets();
+        let reflection = microfacets.reflection(wo, wi, normalize(wo + wi));
+        let grazing = schlick_weight(reflection.cos);
+        let metal = reflection.color_weight(lerp(self.color, splat(1.0), grazing));
+        let specular = lerp(splat(reflection.weight(mix(self.f0, self.f90, grazing))), metal, self.metallic);
+
         let diffuse_pdf = wi.z * FRAC_1_PI;
-        let one_minus_cos = max(1.0 - dot(wo, wm), 0.0);
-        let f0 = lerp(splat(self.f0), self.color, self.metallic);
-        let fresnel = lerp(
-            f0,
-            splat(mix(self.f90(), 1.0, self.metallic)),
-            one_minus_cos * one_minus_cos * one_minus_cos * one_minus_cos * one_minus_cos,
-        );
-        let mean_transmittance = max(1.0 - self.specular_albedo([1.0 / 3.0, 1.0 / 6.0, 1.0 / 21.0, 1.0 / 136.0]), 1e-3);
-        let diffuse_scale =
-            (1.0 - self.metallic) * div(self.transmittance(wo.z) * self.transmittance(wi.z), mean_transmittance);
+        let mean_transmittance = max(1.0 - microfacets.mean_albedo().with_fresnel(self.f0, self.f90), 1e-3);
+        let transmittance = self.transmittance(&microfacets, wo) * self.transmittance(&microfacets, wi);
+        let diffuse_scale = (1.0 - self.metallic) * div(transmittance, mean_transmittance);
         BsdfEval {
-            value: scale_add(self.color, diffuse_scale * diffuse_pdf, fresnel * (specular_pdf * ggx.g1(wi))),
-            pdf: mix(diffuse_pdf, specular_pdf, self.specular_probability(wo)),
+            value: scale_add(self.color, diffuse_scale * diffuse_pdf, specular * reflection.pdf),
+            pdf: mix(diffuse_pdf, reflection.pdf, self.specular_probability(wo)),
         }
     }
 }
@@ -111,7 +95,7 @@ impl Bxdf for Principled {
         let u = min(if is_specular { div(u, p_specular) } else { div(u - p_specular, 1.0 - p_specular) }, 1.0);
         let wi = select(
             is_specular,
-            reflect(wo, self.distribution().sample_visible_normal(wo, [u, v])),
+            reflect(wo, self.ggx.glossy_microfacets().sample_visible_normal(wo, [u, v])),
             warp::cosine_hemisphere([u, v]),
         );
         let BsdfEval { value, pdf } = self.value_and_pdf(wo, wi);

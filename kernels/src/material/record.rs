@@ -1,6 +1,6 @@
 //! The material record: a material's parameters and texture maps, before they are evaluated at a hit.
 
-use super::{Bsdf, Ggx, Glass, MediumStack, Principled};
+use super::{Bsdf, Ggx, Glass, ThinFilm};
 use crate::indexed_enum::indexed_enum;
 use crate::math::*;
 use crate::texture::TextureMap;
@@ -23,12 +23,37 @@ indexed_enum! {
         Lightmap,
         /// The baked mean light direction `d`, stored as `d / 2 + 0.5` and read with the second UVs.
         LightmapDirection,
+        SpecularColor,
+        Anisotropy,
+        AnisotropyRotation,
+        /// A tangent-space direction `d`, stored in red and green as `d / 2 + 0.5`.
+        AnisotropyDirection,
+        Coat,
+        CoatColor,
+        CoatRoughness,
+        CoatNormal,
+        Sheen,
+        SheenRoughness,
+        Iridescence,
+        IridescenceThickness,
+        DiffuseTransmission,
+        DiffuseTransmissionColor,
     }
 }
 
 impl Input {
     /// The mask of all inputs.
     pub const ALL_BITS: u32 = (1 << Self::COUNT) - 1;
+    /// The mask of the inputs that every kind of BSDF reads when it is shaded.
+    pub const BASE_BITS: u32 = Self::Color.bit()
+        | Self::Roughness.bit()
+        | Self::Metallic.bit()
+        | Self::Specular.bit()
+        | Self::Transmission.bit()
+        | Self::Emission.bit()
+        | Self::NORMAL_BITS;
+    /// The mask of the inputs that only a [layered](super::Layered) BSDF has.
+    pub const LAYER_BITS: u32 = Self::ALL_BITS & !(Self::BASE_BITS | Self::BAKED_BITS);
     /// The mask of the inputs that perturb the shading normal.
     pub const NORMAL_BITS: u32 = Self::Normal.bit() | Self::Bump.bit();
     /// The mask of the inputs that hold baked light, and are read with the mesh's second UVs.
@@ -56,6 +81,7 @@ impl Medium {
     pub const AIR: Self = Self { absorption: splat(0.0), ior: 1.0, priority: 0 };
 }
 
+/// A GPU reads it 16 bytes at a time, so the fields that traversal needs come first, and the maps are aligned.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C, align(16))]
@@ -63,25 +89,34 @@ pub struct Material {
     /// Radiance emitted from the front face.
     pub emission: Rgb,
     pub flags: u32,
-    pub bsdf: Bsdf,
-    /// Multiplied by `opacity_map`. A ray passes through with probability `1 - opacity`.
+    pub opacity_map: TextureMap,
+    /// Multiplied by `opacity_map`. A ray passes through with probability `1 - opacity`. It is 0 for thin glass.
     pub opacity: f32,
+    /// The opacity of thin glass.
+    pub sheet_opacity: f32,
     /// Mask of the [`Input`]s that have a map. Set by the scene commit.
     pub mapped: u32,
     /// The fraction of a principled material's dielectric part that is glass.
     pub transmission: f32,
+    pub bsdf: Bsdf,
     pub maps: [TextureMap; Input::COUNT],
-    pub opacity_map: TextureMap,
     pub medium: Medium,
     /// Scales the slopes of the normal map.
     pub normal_strength: f32,
     /// The height of white in the bump map, relative to the map's width.
     pub bump_height: f32,
+    pub coat_normal_strength: f32,
+    /// Turns the direction of anisotropy from `dp/du` towards `dp/dv`, in turns.
+    pub anisotropy_rotation: f32,
+    pub film: ThinFilm,
+    /// 20 over the Abbe number of the medium.
+    pub dispersion: f32,
 }
 
 impl Material {
     pub const VERTEX_COLORS: u32 = 1;
-    /// Its `bsdf` is glass, and its `opacity` is 0, which hides it from normal traversal.
+    /// Light passes straight through it. Its `opacity` is 0, which hides it from normal traversal, and its `bsdf` is glass,
+    /// or layered and thin-walled.
     pub const THIN_GLASS: u32 = 2;
     /// With a transparent background, the camera sees only the shadows that fall on it.
     pub const SHADOW_CATCHER: u32 = 4;
@@ -89,6 +124,13 @@ impl Material {
     pub const ADVANCED_TEXTURES: u32 = 8;
     /// Back faces are culled for camera rays only, so it still casts shadows.
     pub const ONE_SIDED: u32 = 16;
+    /// A layered material whose `transmission` is through a sheet, which has no medium behind it.
+    pub const THIN_WALLED: u32 = 32;
+    /// One of its maps is read with the mesh's second UVs.
+    pub const SECOND_UVS: u32 = 64;
+
+    /// A thin wall that transmits with a lower GGX alpha than this is clear rather than frosted.
+    pub const MAX_CLEAR_ALPHA: f32 = 0.011;
 
     pub const fn new(bsdf: Bsdf) -> Self {
         Self {
@@ -103,22 +145,21 @@ impl Material {
             medium: Medium::AIR,
             normal_strength: 1.0,
             bump_height: 0.01,
+            coat_normal_strength: 1.0,
+            anisotropy_rotation: 0.0,
+            film: ThinFilm::NONE,
+            dispersion: 0.0,
+            sheet_opacity: 1.0,
         }
     }
 
     pub fn glass(medium: Medium, roughness: f32, tint: Rgb) -> Self {
-        let glass = Glass { ior: medium.ior, tint, far_media: MediumStack::AIR, ggx: Ggx::with_roughness(roughness) };
+        let glass = Glass::new(medium.ior, tint, Ggx::with_roughness(roughness));
         Self { medium, ..Self::new(Bsdf::Glass(glass)) }
     }
 
     pub fn thin_glass(ior: f32, tint: Rgb) -> Self {
         Self { flags: Self::THIN_GLASS, opacity: 0.0, ..Self::glass(Medium { ior, ..Medium::AIR }, 0.0, tint) }
-    }
-
-    pub fn principled(color: Rgb, metallic: f32, roughness: f32, medium: Medium) -> Self {
-        let amplitude = (medium.ior - 1.0) / (medium.ior + 1.0);
-        let principled = Principled { color, metallic, ggx: Ggx::with_roughness(roughness), f0: amplitude * amplitude };
-        Self { medium, ..Self::new(Bsdf::Principled(principled)) }
     }
 
     pub fn with_map(mut self, input: Input, map: TextureMap) -> Self {
@@ -151,12 +192,30 @@ impl Material {
         max_component(self.emission) > 0.0
     }
 
+    /// Whether vertex colours multiply its emission. They do on an unlit material, which has no other colour.
+    #[inline(always)]
+    pub fn has_vertex_emission(&self) -> bool {
+        self.has_flag(Self::VERTEX_COLORS) && matches!(self.bsdf, Bsdf::Black)
+    }
+
+    /// Whether traversal may have to ignore a hit on it.
     pub fn is_cutout(&self) -> bool {
         self.opacity < 1.0 || self.opacity_map.is_some()
     }
 
     /// Whether a ray can refract into it.
+    #[inline(always)]
     pub fn has_medium(&self) -> bool {
-        (matches!(self.bsdf, Bsdf::Glass(_)) && !self.has_flag(Self::THIN_GLASS)) || self.transmission > 0.0
+        let transmits = matches!(self.bsdf, Bsdf::Glass(_)) | (self.transmission > 0.0);
+        transmits & !self.has_flag(Self::THIN_GLASS | Self::THIN_WALLED)
+    }
+
+    /// Whether shading may make rough glass of it.
+    pub fn has_rough_glass(&self) -> bool {
+        let ggx = match self.bsdf {
+            Bsdf::Glass(glass) => Some(glass.ggx),
+            _ => self.bsdf.as_principled().map(|principled| principled.ggx),
+        };
+        self.has_medium() && ggx.is_some_and(|ggx| ggx.alpha() > 0.0)
     }
 }

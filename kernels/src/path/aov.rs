@@ -7,10 +7,11 @@ use crate::guiding::GuidingCell;
 use crate::indexed_enum::indexed_enum;
 use crate::instance::{PrimitiveId, Shape};
 use crate::light::LightSample;
-use crate::material::{Bsdf, Diffuse, Material};
+use crate::material::{Bsdf, Diffuse, Material, SmoothGlass};
 use crate::math::*;
 use crate::scene::Scene;
 use crate::surface::{LocalInteraction, SurfaceInteraction, material_at};
+use crate::thin_glass;
 use tandem_bvh::{Hit, Ray, Traversal};
 
 /// Max mirror and glass bounces that an AOV ray follows.
@@ -41,6 +42,7 @@ const _: () = assert!(Layer::GBuffer.planes() as usize == Aov::COUNT);
 
 /// Which of reflection and refraction an AOV ray follows at glass.
 #[derive(Clone, Copy, PartialEq)]
+#[repr(u32)]
 pub enum AovLobe {
     /// The stronger one.
     Dominant,
@@ -92,7 +94,7 @@ impl Path {
             {
                 principled.color
             }
-            Bsdf::Glass(glass) if glass.ggx.alpha() < MAX_SPECULAR_ALPHA => {
+            Bsdf::Glass(glass) | Bsdf::SmoothGlass(SmoothGlass(glass)) if glass.ggx.alpha() < MAX_SPECULAR_ALPHA => {
                 let (reflectance, cos_t) = glass.fresnel(cos);
                 let inv_eta = rcp(glass.ior);
                 refracts = (reflectance > 0.5) == (lobe == AovLobe::Minor);
@@ -117,11 +119,11 @@ impl Path {
     #[cfg_attr(not(target_arch = "nvptx64"), inline(always))]
     fn shade_aov(&mut self, scene: &Scene, frame: &Frame, hit: Option<Hit>, lobe: AovLobe) -> AovHit {
         let mut aov = AovHit::default();
-        let Some((local, bsdf)) = self.shade_hit(scene, frame, hit, &mut aov.emission) else { return aov };
+        let Some((local, bsdf)) = self.shade_hit::<false>(scene, frame, hit, &mut aov.emission) else { return aov };
         let instance = scene.instances.get(self.instance());
         let surface = self.surface(&local, &instance.transform);
         let minor_weight = self.follow_specular(&surface, &bsdf, lobe);
-        let distorts = !matches!(instance.shape, Shape::Mesh(_) | Shape::Plane) || matches!(bsdf, Bsdf::Glass(_));
+        let distorts = !matches!(instance.shape, Shape::Mesh(_) | Shape::Plane) || bsdf.as_glass().is_some();
         AovHit {
             albedo: bsdf.albedo(),
             normal: surface.shading_normal,
@@ -133,17 +135,30 @@ impl Path {
         }
     }
 
-    /// Tints the throughput by the thin glass before `t_max`, and returns whether that changed it. Inlined late, like
-    /// `shade_aov`.
+    /// Tints the throughput by the thin glass before `hit`, and returns whether there was any. A thin wall that looks
+    /// opaque becomes the hit. Inlined late, like `shade_aov`.
     #[cfg_attr(target_arch = "nvptx64", inline)]
     #[cfg_attr(not(target_arch = "nvptx64"), inline(always))]
-    fn tint_by_thin_glass(&mut self, scene: &Scene, bvh: &impl Traversal, t_max: f32) -> bool {
-        let ray = Ray { t_max, ..self.ray() };
-        let mut probe_ray = ShadowRay { ray, filter: self.filter(), radiance: self.throughput, pixel: 0 };
-        probe_ray.cross_thin_glass(scene, bvh);
-        let has_crossed = max_component(abs(probe_ray.radiance - self.throughput)) > 0.0;
+    fn tint_by_thin_glass(&mut self, scene: &Scene, bvh: &impl Traversal, hit: &mut Option<Hit>) -> bool {
+        let ray = Ray { t_max: hit.map_or(f32::MAX, |hit| hit.t), ..self.ray() };
+        let mut has_crossed = false;
+        thin_glass::for_each_crossing::<false>(
+            scene,
+            bvh,
+            ray,
+            self.from,
+            #[inline(always)]
+            |sheet| {
+                if sheet.is_opaque {
+                    *hit = Some(sheet.hit);
+                } else {
+                    self.throughput = mul(self.throughput, sheet.tint) * (1.0 - sheet.reflectance);
+                    has_crossed = true;
+                }
+                !sheet.is_opaque
+            },
+        );
         if has_crossed {
-            self.throughput = probe_ray.radiance;
             self.from = PrimitiveId::THIN_GLASS;
         }
         has_crossed
@@ -162,7 +177,7 @@ impl Path {
         mut add: impl FnMut(Aov, Vec3),
     ) -> AovOutcome {
         let is_minor_pass = first_lobe == AovLobe::Minor;
-        let frame = Frame { max_bounces: frame.max_bounces.min(MAX_SPECULAR_BOUNCES) + 1, ..*frame };
+        let frame = Frame { max_bounces: frame.max_bounces.min(MAX_SPECULAR_BOUNCES) + 1, glass_bounces: 0, ..*frame };
         let mut rays = 0;
         let cos_axis = dot(self.direction, frame.camera.axes.0[2]);
         let mut normal = splat(0.0);
@@ -172,12 +187,12 @@ impl Path {
         let mut is_flat = true;
         let mut depth = 0.0;
         loop {
-            let hit = match primary_hit.take() {
+            let mut hit = match primary_hit.take() {
                 Some(hit) => hit,
                 None => self.filter().query(scene).trace::<false>(bvh, self.ray()),
             };
             if Feature::ThinGlass.is_on() && scene.has_thin_glass != 0 {
-                is_opaque |= self.tint_by_thin_glass(scene, bvh, hit.map_or(f32::MAX, |hit| hit.t));
+                is_opaque |= self.tint_by_thin_glass(scene, bvh, &mut hit);
             }
             rays += 1;
             depth += if is_flat { hit.map_or(f32::INFINITY, |hit| hit.t * cos_axis) } else { 0.0 };
@@ -232,9 +247,9 @@ impl Path {
     #[inline(always)]
     pub fn sample_shadow_catcher(mut self, scene: &Scene, bvh: &impl Traversal, hit: Option<Hit>) -> Vec3 {
         let Some(hit) = &hit.filter(|hit| is_shadow_catcher(scene, hit)) else { return splat(0.0) };
-        let (local, material, ..) = LocalInteraction::from_hit(scene, hit, self.origin, self.direction);
+        let (mut local, material, ..) = LocalInteraction::from_hit(scene, hit, self.origin, self.direction);
         self.bounce = 1;
-        self.from = PrimitiveId::of(hit);
+        self.leave(scene, hit, &mut local);
         let surface = self.surface(&local, &scene.instances.get(hit.instance).transform);
         let bsdf = scene.materials.get(material).bsdf;
         let vertex = PathVertex {
@@ -247,7 +262,10 @@ impl Path {
             Some(pick) => self.sample_light(scene, &vertex, &pick),
             None => LightSample::NONE,
         };
-        let light_ray = self.make_shadow_ray(&vertex, &LightSample { pdf: f32::INFINITY, ..light_sample });
+        let mut light_ray = self.make_shadow_ray(&vertex, &LightSample { pdf: f32::INFINITY, ..light_sample });
+        if light_ray.is_below_horizon() {
+            light_ray.radiance = splat(0.0);
+        }
         let scatter_sample = self.sample_direction(&vertex, 0);
         self.scatter(1.0, &vertex, &scatter_sample, 0);
         let (sky, sky_pdf) = scene.lights.sky.evaluate(&scene.textures, self.direction);

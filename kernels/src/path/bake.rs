@@ -2,13 +2,12 @@
 
 use super::{Path, ShadowRay};
 use crate::frame::{Frame, TILE_PIXELS};
-use crate::instance::Shape;
 use crate::light::{LightKind, LightPick};
 use crate::material::{Bsdf, Diffuse, Input, MediumStack};
 use crate::math::*;
 use crate::sampler::to_unit_float;
 use crate::scene::Scene;
-use crate::surface::LocalInteraction;
+use crate::surface::{self, LocalInteraction};
 use crate::texels::sample_basis_index;
 use core::f32::consts::FRAC_1_PI;
 use tandem_bvh::Hit;
@@ -69,15 +68,8 @@ impl Path {
 /// `d` is the mean light direction.
 #[inline(always)]
 pub(super) fn lookup_lightmap(scene: &Scene, hit: &Hit, material: u32, local: &LocalInteraction) -> Option<Rgb> {
-    let Shape::Mesh(mesh) = scene.instances.get(hit.instance).shape else { return None };
-    let mesh = scene.meshes.get(mesh);
+    let lightmap_uv = surface::second_uv(scene, hit)?;
     let record = || scene.materials.get(material);
-    if mesh.second_uvs.is_empty() {
-        return None;
-    }
-    let [a, b, c] = mesh.triangles.get(hit.triangle).vertices;
-    let [a, b, c] = [mesh.second_uvs.get(a), mesh.second_uvs.get(b), mesh.second_uvs.get(c)];
-    let lightmap_uv = |axis: usize| mad(b[axis] - a[axis], hit.u, mad(c[axis] - a[axis], hit.v, a[axis]));
     let has_normal_map = record().mapped & Input::NORMAL_BITS != 0;
     let has_direction = has_normal_map && record().map(Input::LightmapDirection).is_some();
     let mut light = splat(FRAC_1_PI * record().map(Input::Lightmap).scale[0]);
@@ -86,7 +78,7 @@ pub(super) fn lookup_lightmap(scene: &Scene, hit: &Hit, material: u32, local: &L
         let map =
             if is_direction == 0 { record().map(Input::Lightmap) } else { record().map(Input::LightmapDirection) };
         let value =
-            scene.textures.bilinear(&map, &scene.textures.all.get(map.texture), 0, [lightmap_uv(0), -lightmap_uv(1)]);
+            scene.textures.bilinear(&map, &scene.textures.all.get(map.texture), 0, [lightmap_uv[0], -lightmap_uv[1]]);
         if is_direction == 0 {
             light = mul(light, value);
             continue;

@@ -2,6 +2,7 @@
 
 use super::{HasRay, Path, PathVertex, mis_weight};
 use crate::frame::TILE_PIXELS;
+use crate::instance::PrimitiveId;
 use crate::light::tree::LightSampleContext;
 use crate::light::{LightPick, LightSample};
 use crate::light_sampling::sample_picked_light;
@@ -53,7 +54,7 @@ impl ShadowRay {
     /// ray.
     #[inline(always)]
     pub fn cross_thin_glass(&mut self, scene: &Scene, bvh: &impl Traversal) {
-        thin_glass::for_each_crossing(
+        thin_glass::for_each_crossing::<true>(
             scene,
             bvh,
             self.ray,
@@ -109,28 +110,34 @@ impl Path {
     /// `L = beta * f cos * (Li / p_light) * p_light^2 / (p_light^2 + p_bsdf^2) / q`
     ///
     /// `q` is the probability of tracing the ray, which is below 1 only with path guiding. The radiance is zero if the
-    /// ray need not be traced.
+    /// ray need not be traced. One that is [below the horizon](ShadowRay::is_below_horizon) must be lifted first.
     #[inline(always)]
     pub fn make_shadow_ray(&self, vertex: &PathVertex, light: &LightSample) -> ShadowRay {
         let (basis, wo) = vertex.shading_frame(self);
         let wi = basis.apply(light.direction);
         let bsdf = vertex.bsdf.evaluate(wo, wi).unwrap_or(BsdfEval::NONE);
-        let radiance = mul(mul(self.throughput, bsdf.value), light.value)
-            * mis_weight(light.pdf, bsdf.pdf * vertex.samples.bsdf_mis);
+        let is_same_side = vertex.is_same_side(wi, light.direction);
+        // Scattering never takes such a direction, so light sampling has the full weight.
+        let is_below_horizon = !is_same_side & (wi.z > 0.0) & !vertex.bsdf.flags().contains(BsdfFlags::TRANSMISSION);
+        let bsdf_pdf = if is_same_side { bsdf.pdf * vertex.samples.bsdf_mis } else { 0.0 };
+        let radiance = mul(mul(self.throughput, bsdf.value), light.value) * mis_weight(light.pdf, bsdf_pdf);
 
         // No roulette up to the first guided vertex, where the guiding cells would show along shadow edges.
         let raw_probability = mean(radiance) * self.importance * vertex.cell.shadow_ray_scale;
         let uses_roulette = vertex.cell.is_trained() & (self.importance > 0.0);
         let trace_probability = if uses_roulette { min(max(raw_probability, MIN_TRACE_PROBABILITY), 1.0) } else { 1.0 };
-        let is_traced = vertex.is_same_side(wi, light.direction) & (1.0 - vertex.samples.roulette <= trace_probability);
+        let is_traced = (is_same_side | is_below_horizon) & (1.0 - vertex.samples.roulette <= trace_probability);
 
-        let origin = vertex.surface.spawn_origin(wi.z < 0.0);
+        let origin = vertex.surface.spawn_origin(vertex.side(wi) < 0.0);
         let direction = select(light.is_distant(), light.direction, light.end - origin);
         let t_max = if light.is_distant() { f32::MAX } else { SHADOW_T_MAX };
         ShadowRay {
             ray: Ray { origin: origin.into(), direction: direction.into(), t_max },
             filter: RayFilter {
-                from: self.from,
+                from: PrimitiveId {
+                    instance: if is_below_horizon { PrimitiveId::BELOW_HORIZON.instance } else { self.from.instance },
+                    ..self.from
+                },
                 to: light.primitive,
                 alpha_seed: self.sampler.hash_seed(self.bounce.wrapping_mul(2) | 1),
             },

@@ -19,8 +19,8 @@ impl Bsdf {
     pub(super) fn simplify(&mut self, mode: Mode) {
         match (mode, &mut *self) {
             (Mode::Occlusion(_), _) => *self = Self::Diffuse(Diffuse { color: self.albedo() }),
-            (Mode::Whitted, Self::Metal(metal)) => metal.ggx = Ggx::with_roughness(0.0),
-            (Mode::Whitted, Self::Glass(glass)) => glass.ggx = Ggx::with_roughness(0.0),
+            (Mode::Whitted, Self::Metal(metal)) => metal.ggx = Ggx::SMOOTH,
+            (Mode::Whitted, Self::Glass(glass)) => glass.ggx = Ggx::SMOOTH,
             (Mode::Whitted, Self::Principled(principled)) if principled.metallic >= 0.5 => {
                 *self = Self::Mirror(Mirror { color: principled.color })
             }

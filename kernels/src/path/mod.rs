@@ -9,8 +9,10 @@ mod aov;
 mod bake;
 mod direct_light;
 mod fast_modes;
+mod resolve_bsdf;
 mod scatter;
 mod shade;
+mod terminator;
 
 pub use aov::{Aov, AovLobe, AovOutcome};
 pub use direct_light::ShadowRay;
@@ -22,7 +24,7 @@ use crate::frame::{Frame, TILE_SIZE};
 use crate::guiding::GuidingCell;
 use crate::instance::InstanceTransform;
 use crate::light::tree::BsdfProxy;
-use crate::material::{Bsdf, Bxdf, DELTA_PDF, MediumStack};
+use crate::material::{Bsdf, BsdfFlags, Bxdf, DELTA_PDF, MediumStack};
 use crate::math::*;
 use crate::query::{PrimitiveId, RayFilter};
 use crate::sampler::{Sampler, to_unit_float};
@@ -33,6 +35,9 @@ use tandem_bvh::{Hit, Ray};
 
 /// With [`Frame::BLUE_NOISE`], how many of each pixel's first samples use the blue noise sampler.
 const BLUE_NOISE_SAMPLES: u32 = 8;
+
+/// What a bounce that is one of [`Frame::glass_bounces`] adds to `Path::bounce`. It exceeds any `max_bounces`.
+const GLASS_BOUNCE: u32 = 1 << 12;
 
 /// The state of a path between bounces.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -55,6 +60,8 @@ pub struct Path {
     media: MediumStack,
     /// `1 / estimated pixel value`, set at the first guided vertex; 0 until then.
     importance: f32,
+    /// The number of bounces so far, plus [`GLASS_BOUNCE`] for each that was free. It differs at each vertex, and so
+    /// also selects the random numbers.
     bounce: u32,
     sampler: Sampler,
     /// Pixel index within the tile. On a GPU, the index of the path's accumulator instead.
@@ -120,7 +127,12 @@ impl PathVertex {
     /// The shading frame, and `wo` in that frame.
     #[inline(always)]
     fn shading_frame(&self, path: &Path) -> (Mat3, Vec3) {
-        let basis = Mat3::basis_around(self.surface.shading_normal);
+        let basis = match &self.bsdf {
+            Bsdf::Layered(layered) if Feature::Layered.is_on() => {
+                Mat3::basis_with_tangent(self.surface.shading_normal, layered.tangent)
+            }
+            _ => Mat3::basis_around(self.surface.shading_normal),
+        };
         let wo = basis.apply(-path.direction);
         (basis, vec3(wo.x, wo.y, max(wo.z, 1e-6)))
     }
@@ -129,7 +141,7 @@ impl PathVertex {
     fn bsdf_proxy(&self, path: &Path) -> BsdfProxy {
         let normal = self.surface.shading_normal;
         match self.bsdf {
-            Bsdf::Glass(_) => BsdfProxy::ISOTROPIC,
+            _ if self.bsdf.flags().contains(BsdfFlags::TRANSMISSION) => BsdfProxy::ISOTROPIC,
             Bsdf::Metal(metal) if Feature::Metal.is_on() => {
                 BsdfProxy::glossy(normal, -path.direction, metal.ggx.alpha())
             }
@@ -138,15 +150,27 @@ impl PathVertex {
                 -path.direction,
                 if principled.metallic > 0.5 { principled.ggx.alpha() } else { 1.0 },
             ),
+            Bsdf::Layered(layered) if Feature::Layered.is_on() => {
+                let is_glossy = (layered.metalness() > 0.5) & (layered.anisotropy == 0.0);
+                BsdfProxy::glossy(normal, -path.direction, if is_glossy { layered.base.ggx.alpha() } else { 1.0 })
+            }
             _ => BsdfProxy::diffuse(normal),
         }
     }
 
-    /// Whether a direction is on the same side of the shading normal and the geometric normal. If not, light would
-    /// leak.
+    /// Positive if the BSDF takes `wi` as reflected, and negative if as transmitted.
+    #[inline(always)]
+    fn side(&self, wi: Vec3) -> f32 {
+        match &self.bsdf {
+            Bsdf::Layered(layered) if Feature::Layered.is_on() && layered.is_reflection(wi) => 1.0,
+            _ => wi.z,
+        }
+    }
+
+    /// Whether the BSDF and the geometric normal put a direction on the same side. If not, light would leak.
     #[inline(always)]
     fn is_same_side(&self, local: Vec3, world: Vec3) -> bool {
-        local.z * dot(world, self.surface.normal) > 0.0
+        self.side(local) * dot(world, self.surface.normal) > 0.0
     }
 }
 
@@ -232,7 +256,7 @@ impl Path {
         let interaction = if self.is_before_texel(frame) {
             Some(self.start_at_texel(scene, pixel_index))
         } else {
-            self.shade_hit(scene, frame, hit, sum)
+            self.shade_hit::<true>(scene, frame, hit, sum)
         };
         let Some((local, bsdf)) = interaction else {
             self.throughput = splat(0.0);
@@ -252,7 +276,13 @@ impl Path {
         let light = self.sample_direct_light(scene, frame, &mut vertex, pixel_index, sum);
         let shadow_ray = (max_component(light.value) > 0.0).then(
             #[inline(always)]
-            || self.make_shadow_ray(&vertex, &light),
+            || {
+                let mut shadow_ray = self.make_shadow_ray(&vertex, &light);
+                if shadow_ray.is_below_horizon() {
+                    self.lift_shadow_ray(scene, frame, &surface, &mut shadow_ray);
+                }
+                shadow_ray
+            },
         );
         let scatter_sample = self.sample_direction(
             &vertex,
@@ -268,10 +298,16 @@ impl Path {
         max_component(self.throughput) > 0.0
     }
 
+    /// The bounces so far that count towards [`Frame::max_bounces`].
+    #[inline(always)]
+    fn counted_bounces(&self) -> u32 {
+        if Feature::Glass.is_on() { self.bounce % GLASS_BOUNCE } else { self.bounce }
+    }
+
     /// The medium stack of a ray that leaves the vertex.
     #[inline(always)]
     fn media_after(&self, vertex: &PathVertex, is_transmitted: bool) -> MediumStack {
-        let Bsdf::Glass(glass) = vertex.bsdf else { return self.media };
+        let Some(glass) = vertex.bsdf.as_glass() else { return self.media };
         MediumStack::select(is_transmitted, glass.far_media, self.media)
     }
 }

@@ -20,8 +20,8 @@ pub struct ScatterSample {
     pub direction: Vec3,
     weight: Rgb,
     pdf: f32,
-    /// Cosine with the shading normal. Negative for transmission.
-    cos_theta: f32,
+    /// Negative for transmission.
+    side: f32,
     /// The direction's bin in the guiding field's octahedral map.
     pub bin: u32,
 }
@@ -69,7 +69,7 @@ impl Path {
         }
         let weight = select(vertex.is_same_side(sample.wi, direction), sample.weight, splat(0.0));
         let bin = if u < guided_fraction { guided_bin } else { guiding::bin_of(direction) };
-        ScatterSample { direction, weight, pdf: sample.pdf, cos_theta: sample.wi.z, bin }
+        ScatterSample { direction, weight, pdf: sample.pdf, side: vertex.side(sample.wi), bin }
     }
 
     /// Remaps `u` so that smooth glass reflects more often just after a non-specular bounce, and returns it with the
@@ -109,7 +109,7 @@ impl Path {
         sample: &ScatterSample,
         bin_count: u32,
     ) -> GuidingRecord {
-        let ScatterSample { direction, weight, pdf: bsdf_pdf, cos_theta, bin } = *sample;
+        let ScatterSample { direction, weight, pdf: bsdf_pdf, side, bin } = *sample;
         let cell = &vertex.cell;
         let mixture_pdf = mad(1.0 - cell.guided_fraction, bsdf_pdf, guiding::pdf(bin_count, direction));
         let pdf_ratio = if cell.is_trained() { div(mixture_pdf, max(bsdf_pdf, f32::MIN_POSITIVE)) } else { 1.0 };
@@ -122,7 +122,9 @@ impl Path {
         if is_importance_unset & cell.is_trained() {
             self.importance = rcp(mad(reflected_throughput, cell.radiance, cell.pixel_epsilon));
         }
-        if let (Bsdf::Glass(glass), true) = (vertex.bsdf, cos_theta < 0.0) {
+        if let Some(glass) = vertex.bsdf.as_glass()
+            && side < 0.0
+        {
             self.roulette_scale *= glass.ior * glass.ior;
         }
         let throughput = mul(self.throughput, weight);
@@ -130,7 +132,7 @@ impl Path {
             first_hit_survival
         } else if cell.is_trained() & !is_importance_unset {
             max(reflected_throughput * self.importance * cell.survival_scale, MIN_SURVIVAL)
-        } else if self.bounce <= MIN_BOUNCES {
+        } else if self.counted_bounces() <= MIN_BOUNCES {
             1.0
         } else {
             sqrt(max_component(throughput) * self.roulette_scale)
@@ -139,10 +141,10 @@ impl Path {
         self.throughput = throughput
             * if vertex.samples.roulette < survival_probability { rcp(pdf_ratio * survival_probability) } else { 0.0 };
         self.roulette_scale *= pdf_ratio;
-        self.media = self.media_after(vertex, cos_theta < 0.0);
+        self.media = self.media_after(vertex, side < 0.0);
         self.pdf = if vertex.samples.bsdf_mis > 0.0 { bsdf_pdf } else { 0.0 };
         self.bsdf_proxy = vertex.bsdf_proxy(self);
-        self.origin = vertex.surface.spawn_origin(cos_theta < 0.0);
+        self.origin = vertex.surface.spawn_origin(side < 0.0);
         self.direction = direction;
         GuidingRecord {
             key: vertex.surface.guiding_key(),

@@ -2,12 +2,12 @@
 //! textures.
 
 use super::bake::lookup_lightmap;
-use super::{HasRay, Path, add_radiance, mis_weight};
+use super::{GLASS_BOUNCE, HasRay, Path, add_radiance, mis_weight};
 use crate::features::Feature;
 use crate::frame::{Frame, Mode};
-use crate::instance::PrimitiveId;
+use crate::instance::{Instance, PrimitiveId};
 use crate::light::tree::LightSampleContext;
-use crate::material::{Bsdf, BsdfFlags, Bxdf, DELTA_PDF, Input, Material, Mirror};
+use crate::material::{Bsdf, BsdfFlags, Bxdf, DELTA_PDF, Ggx, Input, Material, Mirror, SmoothGlass};
 use crate::material_inputs::{MaterialInputs, TextureEvalContext};
 use crate::math::*;
 use crate::sampler::{hash, to_unit_float};
@@ -26,12 +26,6 @@ const CAUSTIC_BLUR_ALPHA: f32 = 0.16;
 const CAMERA_SPREAD: f32 = 0.5;
 
 impl Path {
-    /// An unstratified random number for the current ray, independent for each `purpose`.
-    #[inline(always)]
-    fn hashed_random(&self, purpose: u32) -> f32 {
-        to_unit_float(hash(hash(self.filter().alpha_seed) ^ purpose.wrapping_mul(0x9e37_79b9)))
-    }
-
     /// Takes the ray through the thin glass in front of `hit`. Each sheet reflects it with probability equal to its
     /// reflectance, or else tints the throughput. Returns the hit on the sheet that reflects, if any.
     #[inline(always)]
@@ -39,7 +33,7 @@ impl Path {
         let mut u = self.sampler.get_1d(!self.bounce);
         let mut reflected_at = None;
         let ray = Ray { t_max: hit.map_or(f32::MAX, |hit| hit.t), ..self.ray() };
-        thin_glass::for_each_crossing(
+        thin_glass::for_each_crossing::<true>(
             scene,
             bvh,
             ray,
@@ -60,9 +54,9 @@ impl Path {
     }
 
     /// Adds the light emitted at the hit (or by the sky, on a miss) to `sum`. Returns the interaction and its BSDF, or
-    /// `None` if the path ends here.
+    /// `None` if the path ends here. AOVs do without layers and dispersion, which spares a GPU their code.
     #[inline(always)]
-    pub fn shade_hit(
+    pub fn shade_hit<const WITH_LAYERS: bool>(
         &mut self,
         scene: &Scene,
         frame: &Frame,
@@ -92,33 +86,48 @@ impl Path {
             self.propagate_cone(frame, hit.t);
         }
         let mut inputs = MaterialInputs::UNTEXTURED;
+        let vertex_normal = local.shading_normal;
+        let direction = self.direction;
         let cone_width = if frame.has(Frame::MIPMAPS) { self.cone_width.abs() } else { 0.0 };
+        let random_seed = self.filter().alpha_seed;
+        let context = || {
+            let u_level = to_unit_float(hash(hash(random_seed) ^ 0x9e37_79b9));
+            TextureEvalContext { scene, hit: &hit, material, uv, direction, cone_width, u_level }
+        };
         let has_advanced_textures = Feature::AdvancedTextures.is_on()
             && record().mapped != 0
             && (record().has_flag(Material::ADVANCED_TEXTURES) || cone_width > 0.0);
         if has_advanced_textures {
             // Skip normal and bump maps after a diffuse bounce, where the wide cone would filter them away.
             let skipped = if cone_width > 0.0 && self.cone_width < 0.0 { Input::NORMAL_BITS } else { 0 };
-            let input_mask = !(skipped | Input::BAKED_BITS);
-            let direction = self.direction;
-            let u_level = self.hashed_random(1);
-            inputs = TextureEvalContext { scene, hit: &hit, material, uv, direction, cone_width, u_level }
-                .evaluate(&mut local, input_mask);
+            let unused = if WITH_LAYERS { 0 } else { Input::Specular.bit() };
+            inputs = context().evaluate(&mut local, !(skipped | unused));
         } else if Feature::Textures.is_on() && record().mapped != 0 {
             inputs.color = scene.textures.look_up(&record().map(Input::Color), uv);
         }
-        let direction = self.direction;
         let to_local = || scene.instances.get(hit.instance).transform.to_local;
         if record().emits() && !skips_emission && local.is_front_facing(&to_local(), direction) {
             let instance = scene.instances.get(hit.instance);
-            let context = LightSampleContext { position: self.origin, bsdf_proxy: self.bsdf_proxy };
+            let light_context = LightSampleContext { position: self.origin, bsdf_proxy: self.bsdf_proxy };
             let needs_mis = Feature::LocalLights.is_on() && self.pdf != DELTA_PDF;
-            let light_pdf = if needs_mis { scene.lights.pdf(&instance, &hit, &context, direction) } else { 0.0 };
-            add_radiance(sum, self.mis_contribution(mul(record().emission, inputs.emission), light_pdf));
+            let light_pdf = if needs_mis { scene.lights.pdf(&instance, &hit, &light_context, direction) } else { 0.0 };
+            let radiance = mul(record().emission, inputs.emission_with(&record(), vertex_color));
+            add_radiance(sum, self.mis_contribution(radiance, light_pdf));
         }
 
         let mut bsdf = record().bsdf;
         bsdf.tint(mul(vertex_color, inputs.color));
+        let mut transmission = record().transmission;
+        if let Bsdf::Layered(layered) = bsdf
+            && Feature::Layered.is_on()
+        {
+            // The layers are on the outside of a solid.
+            let is_solid = record().has_medium();
+            if !WITH_LAYERS || (is_solid && !local.is_front_facing(&to_local(), direction)) {
+                bsdf = Bsdf::Principled(layered.without_layers());
+                transmission = if is_solid { transmission } else { 0.0 };
+            }
+        }
         match &mut bsdf {
             Bsdf::Black => return None,
             // Thin glass is only shaded when `cross_thin_glass` has chosen reflection.
@@ -132,11 +141,17 @@ impl Path {
             &mut Bsdf::Principled(principled) if Feature::Principled.is_on() => {
                 bsdf = inputs.resolve_principled(
                     principled,
-                    record().transmission,
+                    transmission,
                     #[inline(always)]
-                    || self.sampler.get_1d(!self.bounce ^ 1 << 20),
+                    || self.lobe_sample(),
                 );
             }
+            &mut Bsdf::Layered(layered) if WITH_LAYERS && Feature::Layered.is_on() => {
+                let layered = context().layered(layered, &inputs, &local, vertex_normal);
+                bsdf = self.resolve_layered(&layered, record().has_medium());
+            }
+            // Neither can get here. Saying so removes their code from a GPU's kernels.
+            Bsdf::Layered(_) | Bsdf::SmoothGlass(_) => return None,
             _ => {}
         }
         // A lightmap already holds all the light that arrives here, so the path ends.
@@ -150,14 +165,14 @@ impl Path {
             return None;
         }
         if let (true, Bsdf::Glass(glass)) = (Feature::Glass.is_on(), &mut bsdf) {
-            (glass.far_media, glass.ior) =
-                self.media.cross(&scene.materials, material, local.is_front_facing(&to_local(), direction));
-            // A boundary inside a medium of higher priority is a false intersection, and must not tint.
-            glass.tint = select(
-                Feature::NestedDielectrics.is_on() && glass.ior == 1.0 && glass.far_media.0[0] == self.media.0[0],
-                splat(1.0),
-                glass.tint,
-            );
+            let is_entering = local.is_front_facing(&to_local(), direction);
+            let is_boundary = self.resolve_media(scene, glass, material, is_entering);
+            if WITH_LAYERS && Feature::Layered.is_on() && is_boundary && record().dispersion > 0.0 {
+                self.disperse(glass, record().medium.ior, record().dispersion, is_entering);
+            }
+        }
+        if frame.has(Frame::TEXTBOOK) {
+            bsdf.map_roughness(Ggx::single_scattering);
         }
         if frame.has(Frame::CAUSTIC_BLUR) && self.cone_width < 0.0 {
             bsdf.regularize(CAUSTIC_BLUR_ALPHA);
@@ -168,9 +183,28 @@ impl Path {
             }
             bsdf.simplify(frame.mode);
         }
-        self.bounce += 1;
-        self.from = PrimitiveId::of(&hit);
-        (self.bounce <= frame.max_bounces).then_some((local, bsdf))
+        if let Bsdf::Glass(glass) = bsdf
+            && Feature::Glass.is_on()
+            && (!Feature::RoughGlass.is_on() || glass.is_specular())
+        {
+            bsdf = Bsdf::SmoothGlass(SmoothGlass(glass));
+        }
+
+        let is_free = Feature::Glass.is_on()
+            && record().has_medium()
+            && self.bounce > 0
+            && self.bounce / GLASS_BOUNCE < frame.glass_bounces;
+        self.bounce += if is_free { GLASS_BOUNCE } else { 1 };
+        self.leave(scene, &hit, &mut local);
+        (self.counted_bounces() <= frame.max_bounces).then_some((local, bsdf))
+    }
+
+    /// Makes the next rays ignore the hit. Those that ignore a whole flat mesh need not start clear of its triangles' error.
+    #[inline(always)]
+    pub(super) fn leave(&mut self, scene: &Scene, hit: &Hit, local: &mut LocalInteraction) {
+        let is_flat = scene.instances.get(hit.instance).has(Instance::FLAT);
+        self.from = if is_flat { PrimitiveId::all_of(hit.instance) } else { PrimitiveId::of(hit) };
+        local.error_scale *= f32::from(!is_flat);
     }
 
     /// Adds the radiance of the sky and the suns along a ray that hit nothing.

@@ -1,7 +1,7 @@
 //! How a GPU runs a post-processing pass.
 
 use super::{ImageRows, PassRunner, StripKernel};
-use tandem_intrinsics::simt::thread_index;
+use tandem_intrinsics::simt::{store_float, thread_index};
 
 /// Runs a post-processing pass with one thread per output pixel.
 pub struct ThreadPerPixel(pub ImageRows);
@@ -18,7 +18,7 @@ impl PassRunner for ThreadPerPixel {
             let planes = unsafe { pass.strip([x as i32, y as i32]) };
             for (plane, [value]) in planes.into_iter().enumerate() {
                 // SAFETY: the pixel is inside the image, and only this thread writes it.
-                unsafe { *image.skip_planes(plane).start.add(index as usize) = value };
+                unsafe { store_float(image.skip_planes(plane).start.add(index as usize), value) };
             }
         }
     }

@@ -46,7 +46,7 @@ impl TextureLookup {
 
     /// The unit vector along the part of `tangent` that is perpendicular to the normal, or zero.
     #[inline(always)]
-    fn orthonormalize(&self, tangent: Vec3) -> Vec3 {
+    pub(crate) fn orthonormalize(&self, tangent: Vec3) -> Vec3 {
         let projected = scale_add(self.normal, -dot(tangent, self.normal), tangent);
         projected * rsqrt(max(dot(projected, projected), 1e-30))
     }
@@ -60,7 +60,7 @@ impl Textures<'_> {
         let lookup = &TextureLookup { normal: no_hoist(lookup.normal), ..*lookup };
         let is_pattern = texture.format.is_pattern();
         let squares = mul(lookup.normal, lookup.normal);
-        let is_triplanar = map.is_triplanar != 0 && !is_pattern;
+        let is_triplanar = map.projection == TextureMap::TRIPLANAR && !is_pattern;
         let axis_weight = |square: f32| max(square - 0.2, 0.0) * square;
         let weights = vec3(axis_weight(squares.x), axis_weight(squares.y), axis_weight(squares.z));
         let weights = select(is_triplanar, weights * rcp(3.0 * mean(weights)), vec3(1.0, 0.0, 0.0));

@@ -69,8 +69,8 @@ pub struct TextureMap {
     pub offset: [f32; 2],
     /// The channel that scalar inputs read: 0, 1 or 2 for red, green or blue.
     pub channel: u32,
-    /// 1 to project along the three object-space axes instead of using UVs; else 0.
-    pub is_triplanar: u32,
+    /// 0 for the first UVs, [`Self::TRIPLANAR`] or [`Self::SECOND_UVS`].
+    pub projection: u32,
     /// Wrap modes, for `u` in bits 0-1 and for `v` in bits 2-3: 0 to repeat, [`Self::CLAMP`] or [`Self::MIRROR`].
     pub wrap: u32,
 }
@@ -79,9 +79,12 @@ impl TextureMap {
     pub const NONE: Self = Self::of(NONE);
     pub const CLAMP: u32 = 1;
     pub const MIRROR: u32 = 2;
+    /// Projected along the three object-space axes.
+    pub const TRIPLANAR: u32 = 1;
+    pub const SECOND_UVS: u32 = 2;
 
     pub const fn of(texture: u32) -> Self {
-        Self { texture, scale: [1.0; 2], offset: [0.0; 2], channel: 0, is_triplanar: 0, wrap: 0 }
+        Self { texture, scale: [1.0; 2], offset: [0.0; 2], channel: 0, projection: 0, wrap: 0 }
     }
 
     #[inline(always)]

@@ -10,12 +10,21 @@ const THETA_BINS: usize = 16;
 const PHI_BINS: usize = 16;
 const SAMPLES: usize = 100_000;
 
+fn gold_with(ggx: Ggx) -> Bsdf {
+    Bsdf::Metal(Metal { eta: vec3(0.14, 0.37, 1.44), k: vec3(3.98, 2.39, 1.6), ggx })
+}
+
 fn gold(roughness: f32) -> Bsdf {
-    Bsdf::Metal(Metal { eta: vec3(0.14, 0.37, 1.44), k: vec3(3.98, 2.39, 1.6), ggx: Ggx::with_roughness(roughness) })
+    gold_with(Ggx::with_roughness(roughness))
+}
+
+fn textbook(roughness: f32) -> Ggx {
+    Ggx::with_roughness(roughness).single_scattering()
 }
 
 fn glass(ior: f32, roughness: f32) -> Bsdf {
-    Bsdf::Glass(Glass { ior, tint: splat(1.0), far_media: MediumStack::AIR, ggx: Ggx::with_roughness(roughness) })
+    let glass = Glass::new(ior, splat(1.0), Ggx::with_roughness(roughness));
+    if glass.is_specular() { SmoothGlass(glass).into() } else { glass.into() }
 }
 
 fn white() -> Bsdf {
@@ -23,13 +32,35 @@ fn white() -> Bsdf {
 }
 
 fn principled(color: f32, metallic: f32, roughness: f32, f0: f32) -> Bsdf {
-    Bsdf::Principled(Principled { color: splat(color), metallic, ggx: Ggx::with_roughness(roughness), f0 })
+    Principled::new(splat(color), metallic, Ggx::with_roughness(roughness), f0).into()
 }
 
-fn rough_materials() -> [Bsdf; 12] {
-    let tinted =
-        Glass { ior: 1.3, tint: vec3(0.9, 0.5, 0.1), far_media: MediumStack::AIR, ggx: Ggx::with_roughness(0.7) };
-    [
+/// A white base of this roughness under each kind of layer, as metal and as a dielectric. None absorbs anything.
+fn layered(roughness: f32) -> Vec<Layered> {
+    let ggx = Ggx::with_roughness(roughness);
+    let coat = Coat { weight: 1.0, ggx, ..Coat::NONE };
+    let sheen = Sheen { color: splat(1.0), roughness };
+    let on = |metallic| {
+        let base = Layered::over(Principled::new(splat(1.0), metallic, ggx, 0.04));
+        let thin = Layered { transmission: 0.7, has_thin_lobe: 1.0, ..base };
+        [
+            base,
+            Layered { anisotropy: 0.5, ..base },
+            Layered { anisotropy: 1.0, ..base },
+            Layered { coat, ..base },
+            Layered { sheen, ..base },
+            Layered { diffuse_transmission: 0.4, ..base },
+            thin,
+            Layered { coat, sheen, diffuse_transmission: 0.5, anisotropy: 0.3, ..thin },
+        ]
+    };
+    [on(0.0), on(1.0)].concat()
+}
+
+fn rough_materials() -> Vec<Bsdf> {
+    let tinted = Glass::new(1.3, vec3(0.9, 0.5, 0.1), Ggx::with_roughness(0.7));
+    vec![
+        gold_with(textbook(0.7)),
         principled(0.8, 0.0, 0.4, 0.04),
         principled(0.02, 0.0, 0.6, 0.1),
         principled(0.7, 0.5, 0.5, 0.04),
@@ -94,7 +125,11 @@ fn chi_square(sampled: Bsdf, evaluated: Bsdf, wo: Vec3) -> f64 {
 
 #[test]
 fn sampled_directions_match_the_pdf() {
-    for bsdf in rough_materials() {
+    let mut tilted_coat = layered(0.5)[3];
+    tilted_coat.coat.normal = direction(0.1, 2.0);
+    for bsdf in
+        rough_materials().into_iter().chain(layered(0.5)[1..8].iter().chain([&tilted_coat]).map(|&it| it.into()))
+    {
         for wo in views() {
             let deviations = chi_square(bsdf, bsdf, wo);
             assert!(deviations < 4.0, "{bsdf:?} from {wo:?}: {deviations}");
@@ -109,7 +144,7 @@ fn chi_square_test_detects_a_slightly_wrong_pdf() {
 
 #[test]
 fn sample_is_consistent_with_evaluate() {
-    for bsdf in rough_materials() {
+    for bsdf in rough_materials().into_iter().chain(layered(0.4).into_iter().map(Bsdf::from)) {
         for wo in views() {
             for sample in samples(bsdf, wo).take(2000).filter(|sample| sample.pdf > 1e-3) {
                 let eval = bsdf.evaluate(wo, sample.wi).unwrap();
@@ -131,10 +166,61 @@ fn reflection_is_reciprocal() {
     }
 }
 
+#[test]
+fn refraction_is_reciprocal_up_to_the_square_of_the_index() {
+    let [outside, inside] = [direction(0.7, 1.0), direction(0.5, 4.0)];
+    let flipped = |w: Vec3| vec3(w.x, w.y, -w.z);
+    let entering = glass(1.5, 0.8).evaluate(outside, flipped(inside)).unwrap().value.x / inside.z;
+    let leaving = glass(1.0 / 1.5, 0.8).evaluate(inside, flipped(outside)).unwrap().value.x / outside.z;
+    assert!((1.5 * 1.5 * entering / leaving - 1.0).abs() < 1e-3, "{entering} and {leaving}");
+}
+
+#[test]
+fn each_layer_on_its_own_is_reciprocal() {
+    let ggx = Ggx::with_roughness(0.5);
+    let black = Layered::over(Principled::new(splat(0.0), 0.0, ggx, 0.0));
+    let metal = Layered::over(Principled::new(splat(0.8), 1.0, ggx, 0.0));
+    let plastic = Layered::over(Principled::new(splat(0.8), 0.0, ggx, 0.04));
+    let clear = Layered::over(Principled::new(splat(0.8), 0.0, ggx, 0.0));
+    for (layered, side) in [
+        (Layered { coat: Coat { weight: 1.0, ggx, ..Coat::NONE }, ..black }, 1.0),
+        (Layered { sheen: Sheen { color: splat(0.7), roughness: 0.5 }, ..black }, 1.0),
+        (Layered { anisotropy: 0.8, ..metal }, 1.0),
+        (Layered { anisotropy: 0.8, ..plastic }, 1.0),
+        (Layered { diffuse_transmission: 1.0, ..plastic }, -1.0),
+        (Layered { transmission: 1.0, has_thin_lobe: 1.0, ..clear }, -1.0),
+    ] {
+        let [_, a, b] = views();
+        let f = |wo: Vec3, wi: Vec3| layered.evaluate(wo, vec3(wi.x, wi.y, side * wi.z)).unwrap().value.x / wi.z;
+        assert!((f(a, b) / f(b, a) - 1.0).abs() < 1e-3, "{layered:?}");
+    }
+}
+
+#[test]
+fn a_film_of_a_quarter_wave_cancels_the_reflection_and_one_of_no_thickness_changes_nothing() {
+    let film = |thickness| ThinFilm { weight: 1.0, ior: 1.5f32.sqrt(), thickness, min_thickness: 0.0 };
+    let reflectance = |thickness| film(thickness).reflectance(1.0, splat(0.04)).y;
+    assert!((reflectance(0.0) - 0.04).abs() < 1e-3);
+    assert!(reflectance(0.25 * 550.0 / film(0.0).ior) < 0.003);
+    assert!(reflectance(0.5 * 550.0 / film(0.0).ior) > 0.03);
+}
+
+#[test]
+fn dispersion_has_its_abbe_number_and_keeps_the_mean_colour() {
+    let ior = |channel| dispersion::dispersed_ior(1.5, 20.0 / 50.0, channel, 0.5);
+    // Between the C and F lines, the index differs by `(n - 1) / V`. The red and blue bands are a little further apart.
+    assert!((0.010..0.012).contains(&(ior(2) - ior(0))) && ior(0) < ior(1) && ior(1) < ior(2));
+    let color = vec3(0.5, 0.0, 0.25);
+    let mean: Vec3 = (0..300).map(|step| dispersion::pick_channel(color, (step as f32 + 0.5) / 300.0).1 / 300.0).sum();
+    assert!((mean - color).iter().all(|error| error.abs() < 1e-4));
+}
+
 /// Directional albedo in the red channel. The `1 / eta^2` of refraction is undone, so that this measures power.
 fn albedo(bsdf: Bsdf, wo: Vec3) -> f64 {
     let power = |sample: BsdfSample| match bsdf {
-        Bsdf::Glass(glass) if sample.wi.z < 0.0 => sample.weight.x * glass.ior * glass.ior,
+        Bsdf::Glass(glass) | Bsdf::SmoothGlass(SmoothGlass(glass)) if sample.wi.z < 0.0 => {
+            sample.weight.x * glass.ior * glass.ior
+        }
         _ => sample.weight.x,
     };
     samples(bsdf, wo).map(|sample| f64::from(power(sample))).sum::<f64>() / SAMPLES as f64
@@ -221,22 +307,21 @@ fn assert_albedo(bsdf: Bsdf, wo: Vec3, expected: f64, relative_tolerance: f64) {
 }
 
 #[test]
-fn rough_metal_has_the_albedo_of_its_microfacets() {
+fn single_scattering_metal_has_the_albedo_of_its_microfacets() {
     for (roughness, wo) in rough_cases() {
         let expected = reference_reflection(roughness, wo, |cos| reference_fresnel(cos, 0.14, 3.98));
-        assert_albedo(gold(roughness), wo, expected, 0.01);
+        assert_albedo(gold_with(textbook(roughness)), wo, expected, 0.01);
     }
 }
 
 #[test]
-fn rough_glass_has_the_albedo_of_its_microfacets() {
+fn single_scattering_glass_has_the_albedo_of_its_microfacets() {
     for (roughness, wo) in rough_cases() {
         for eta in [1.5, 1.0 / 1.5, 2.4] {
             let reflected = reference_reflection(roughness, wo, |cos| reference_fresnel(cos, eta, 0.0));
             let refracted = reference_refraction(roughness, wo, eta);
             for tint in [1.0, 0.4] {
-                let ggx = Ggx::with_roughness(roughness);
-                let glass = Glass { ior: eta as f32, tint: splat(tint), far_media: MediumStack::AIR, ggx };
+                let glass = Glass::new(eta as f32, splat(tint), textbook(roughness));
                 assert_albedo(glass.into(), wo, reflected + f64::from(tint) * refracted, 0.01);
             }
         }
@@ -244,7 +329,7 @@ fn rough_glass_has_the_albedo_of_its_microfacets() {
 }
 
 #[test]
-fn principled_has_the_albedo_of_its_layers() {
+fn single_scattering_principled_has_the_albedo_of_its_layers() {
     let schlick = |f0: f64| move |cos: f64| f0 + (1.0 - f0) * (1.0 - cos).powi(5);
     for (roughness, wo) in rough_cases() {
         let metal = reference_reflection(roughness, wo, schlick(0.6));
@@ -253,7 +338,7 @@ fn principled_has_the_albedo_of_its_layers() {
         let dielectric = specular + 0.6 * (1.0 - specular);
         for metallic in [0.0, 0.5, 1.0] {
             let expected = dielectric + f64::from(metallic) * (metal - dielectric);
-            assert_albedo(principled(0.6, metallic, roughness, 0.04), wo, expected, 0.02);
+            assert_albedo(Principled::new(splat(0.6), metallic, textbook(roughness), 0.04).into(), wo, expected, 0.02);
         }
     }
 }
@@ -297,17 +382,66 @@ fn flags_name_the_lobes() {
     }
 }
 
-#[test]
-fn white_principled_dielectric_conserves_energy() {
-    for roughness in [0.0, 0.1, 0.3, 0.6, 1.0] {
-        for f0 in [0.0, 0.04, 0.17] {
-            for wo in views() {
-                let reflected = albedo(principled(1.0, 0.0, roughness, f0), wo);
-                assert!((reflected - 1.0).abs() < 0.015, "{roughness}, {f0} from {wo:?}: {reflected}");
-                assert!(albedo(principled(1.0, 0.5, roughness, f0), wo) < 1.01);
+/// Checks that the materials have an albedo of 1 at every roughness and angle, and lists all that do not.
+#[track_caller]
+fn assert_lossless(tolerance: f64, materials: impl Fn(f32) -> Vec<Bsdf>) {
+    const LATTICE: u32 = 17_711;
+    let mut failures = Vec::new();
+    for roughness in [0.0, 0.1, 0.25, 0.4, 0.6, 0.8, 1.0] {
+        for (index, bsdf) in materials(roughness).into_iter().enumerate() {
+            for (polar, azimuth) in [(0.0, 0.0), (0.6, 0.4), (1.0, 1.5), (1.3, 0.0), (1.5, 0.9)] {
+                let mut sum = 0.0;
+                for step in 0..LATTICE {
+                    let coordinate = |factor: f64| (factor * (f64::from(step) + 0.5)).fract() as f32;
+                    let u = [coordinate(1.0 / f64::from(LATTICE)), coordinate(0.618_033_988_7)];
+                    let Some(sample) = bsdf.sample(direction(polar, azimuth), u, || coordinate(0.754_877_666)) else {
+                        continue;
+                    };
+                    let compression =
+                        bsdf.as_glass().filter(|_| sample.wi.z < 0.0).map_or(1.0, |glass| glass.ior.powi(2));
+                    sum += f64::from(sample.weight.x * compression) / f64::from(LATTICE);
+                }
+                if (sum - 1.0).abs() > tolerance {
+                    failures
+                        .push(format!("material {index}, roughness {roughness}, {polar} from the normal: {sum:.3}"));
+                }
             }
         }
     }
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+#[test]
+fn white_metal_and_principled_lose_no_energy() {
+    assert_lossless(0.02, |roughness| {
+        let metal = Metal { eta: splat(0.0), k: splat(3.0), ggx: Ggx::with_roughness(roughness) };
+        let white = |(metallic, f0)| principled(1.0, metallic, roughness, f0);
+        [(1.0, 0.04), (0.5, 0.04), (0.0, 0.0), (0.0, 0.04), (0.0, 0.17), (0.0, 0.5)]
+            .map(white)
+            .into_iter()
+            .chain([metal.into()])
+            .collect()
+    });
+}
+
+#[test]
+fn white_layers_lose_no_energy() {
+    assert_lossless(0.02, |roughness| {
+        let mut with_film = layered(roughness)[0];
+        with_film.add_film(&ThinFilm { weight: 1.0, ior: 2.0, thickness: 300.0, min_thickness: 0.0 }, 0.8);
+        layered(roughness).into_iter().chain([with_film]).map(Bsdf::from).collect()
+    });
+}
+
+#[test]
+fn rough_glass_loses_no_energy_from_either_side() {
+    assert_lossless(0.02, |roughness| {
+        [1.33, 1.5, 2.4].into_iter().flat_map(|ior| [glass(ior, roughness), glass(1.0 / ior, roughness)]).collect()
+    });
+}
+
+#[test]
+fn smooth_principled_reflects_its_f0_head_on() {
     assert!((albedo(principled(0.0, 0.0, 0.0, 0.04), views()[0]) - 0.04).abs() < 1e-3);
     assert!((albedo(principled(0.6, 1.0, 0.0, 0.04), views()[0]) - 0.6).abs() < 1e-3);
 }

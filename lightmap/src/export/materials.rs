@@ -24,6 +24,8 @@ pub enum ImageSource {
     },
     /// A `(texture, channel)` for each of red, green and blue. A missing texture gives 1.
     Channels([(u32, u32); 3]),
+    /// One channel of a texture in all four channels, since each extension reads a different one.
+    Scalar((u32, u32)),
     /// A normal map derived from a height map.
     NormalsFromHeights {
         heights: (u32, u32),
@@ -36,7 +38,9 @@ impl ImageSource {
         let sources = match *self {
             Self::Color { color, opacity } => [color, opacity, NONE],
             Self::Channels(channels) => channels.map(|(texture, _)| texture),
-            Self::NormalsFromHeights { heights: (texture, _), .. } => [texture, NONE, NONE],
+            Self::Scalar((texture, _)) | Self::NormalsFromHeights { heights: (texture, _), .. } => {
+                [texture, NONE, NONE]
+            }
         };
         let images = sources.map(|texture| snapshot.textures.get(texture as usize));
         let [width, height] =
@@ -50,7 +54,8 @@ impl ImageSource {
             })
         };
         let srgb_table = &**SRGB_CODES;
-        let has_alpha = matches!(*self, Self::Color { opacity, .. } if opacity != NONE);
+        let has_alpha =
+            matches!(*self, Self::Color { opacity, .. } if opacity != NONE) || matches!(self, Self::Scalar(_));
         images::png([width, height], has_alpha, |x, y| match *self {
             Self::Color { .. } => {
                 let to_srgb =
@@ -60,6 +65,7 @@ impl ImageSource {
             Self::Channels(channels) => {
                 Rgb::from_fn(|channel, _| texel(channel, x, y)[channels[channel].1 as usize]).push(1.0).into()
             }
+            Self::Scalar((_, channel)) => [texel(0, x, y)[channel as usize]; 4],
             Self::NormalsFromHeights { heights: (_, channel), bump_scale } => {
                 let [left, right, above, below] = [(x + width - 1, y), (x + 1, y), (x, y + height - 1), (x, y + 1)]
                     .map(|(x, y)| 0.5 * bump_scale * texel(0, x, y)[channel as usize]);
@@ -69,6 +75,45 @@ impl ImageSource {
         })
     }
 }
+
+/// An input, and the names of its factor and its texture.
+type Property = (Input, &'static str, &'static str);
+
+/// The first property of each is the layer's weight.
+const LAYER_EXTENSIONS: [(&str, &[Property]); 6] = [
+    ("KHR_materials_anisotropy", &[(Input::Anisotropy, "anisotropyStrength", "")]),
+    (
+        "KHR_materials_clearcoat",
+        &[
+            (Input::Coat, "clearcoatFactor", "clearcoatTexture"),
+            (Input::CoatRoughness, "clearcoatRoughnessFactor", "clearcoatRoughnessTexture"),
+        ],
+    ),
+    (
+        "KHR_materials_diffuse_transmission",
+        &[
+            (Input::DiffuseTransmission, "diffuseTransmissionFactor", "diffuseTransmissionTexture"),
+            (Input::DiffuseTransmissionColor, "diffuseTransmissionColorFactor", "diffuseTransmissionColorTexture"),
+        ],
+    ),
+    ("KHR_materials_dispersion", &[(Input::Dispersion, "dispersion", "")]),
+    (
+        "KHR_materials_iridescence",
+        &[
+            (Input::Iridescence, "iridescenceFactor", "iridescenceTexture"),
+            (Input::IridescenceIor, "iridescenceIor", ""),
+            (Input::IridescenceMinThickness, "iridescenceThicknessMinimum", ""),
+            (Input::IridescenceThickness, "iridescenceThicknessMaximum", "iridescenceThicknessTexture"),
+        ],
+    ),
+    (
+        "KHR_materials_sheen",
+        &[
+            (Input::Sheen, "sheenColorFactor", "sheenColorTexture"),
+            (Input::SheenRoughness, "sheenRoughnessFactor", "sheenRoughnessTexture"),
+        ],
+    ),
+];
 
 pub struct MaterialConverter<'a> {
     snapshot: &'a Snapshot,
@@ -154,7 +199,8 @@ impl<'a> MaterialConverter<'a> {
         let texture = &self.snapshot.textures[binding.texture as usize];
         let mean = if texture.format.is_pattern() {
             0.5 * (texture.texel(0) + texture.texel(1))
-        } else if binding.is_triplanar {
+        } else if binding.is_triplanar || binding.uses_second_uvs {
+            // The lightmap takes the second UVs.
             approximate_mean(texture, |texel| texel)
         } else {
             return Exported { binding: Some(binding), factor: splat(1.0), channel: binding.channel };
@@ -204,6 +250,7 @@ impl<'a> MaterialConverter<'a> {
         }
         let mut others = Map::new();
         self.add_dielectric(source, &surface, &mut others);
+        self.add_layers(source, &mut others);
         self.add_emission(source, &mut material, &mut others);
         material.normal_texture = self.normal_texture(source);
         if !others.is_empty() {
@@ -217,11 +264,24 @@ impl<'a> MaterialConverter<'a> {
         let ior = source.scalar(Input::Ior);
         let specular = match source.kind {
             MaterialKind::Diffuse | MaterialKind::ShadowCatcher | MaterialKind::Emissive => 0.0,
-            MaterialKind::Principled => source.scalar(Input::Specular) / dielectric_f0(ior).max(1e-9),
+            MaterialKind::Principled => source.scalar(Input::Reflectance) / dielectric_f0(ior).max(1e-9),
             _ => 1.0,
         };
+        let mut values = Map::new();
+        if source.kind == MaterialKind::Principled {
+            self.add_property(source, &mut values, Input::Specular, "specularFactor", "specularTexture");
+            self.add_property(source, &mut values, Input::SpecularColor, "specularColorFactor", "specularColorTexture");
+        }
         if specular < 0.999 {
-            self.add_extension(extensions, "KHR_materials_specular", json!({"specularFactor": specular}));
+            values.insert("specularFactor".into(), json!(specular * source.scalar(Input::Specular)));
+        } else if specular > 1.001 {
+            values.insert(
+                "specularColorFactor".into(),
+                json!((source.color(Input::SpecularColor) * specular).as_slice()),
+            );
+        }
+        if !values.is_empty() {
+            self.add_extension(extensions, "KHR_materials_specular", values.into());
         }
         if specular > 0.0 && surface.scalar(Input::Metallic) < 1.0 && ior != 1.5 {
             self.add_extension(extensions, "KHR_materials_ior", json!({"ior": ior.max(1.0)}));
@@ -241,6 +301,76 @@ impl<'a> MaterialConverter<'a> {
             let transmittance = saturated(absorption.map(|absorption| (-absorption * distance).exp()));
             let volume = json!({"thicknessFactor": 1, "attenuationDistance": distance, "attenuationColor": transmittance.as_slice()});
             self.add_extension(extensions, "KHR_materials_volume", volume);
+        }
+    }
+
+    /// Adds an input's factor and texture to an extension's values, if the material sets the input.
+    fn add_property(
+        &mut self,
+        source: &MaterialDesc,
+        values: &mut Map<String, Value>,
+        input: Input,
+        factor: &str,
+        texture: &str,
+    ) {
+        if source.given(input).is_none() && !source.has_texture(input) {
+            return;
+        }
+        let exported = self.export(source, input);
+        let image = if input.is_color() {
+            values.insert(factor.into(), json!(source.color(input).component_mul(&exported.factor).as_slice()));
+            ImageSource::Color { color: exported.texture(), opacity: NONE }
+        } else {
+            values.insert(factor.into(), json!(source.scalar(input) * exported.factor[exported.channel as usize]));
+            ImageSource::Scalar(exported.texture_channel())
+        };
+        if let Some(info) = self.texture_info(image, &[exported]) {
+            values.insert(texture.into(), json!(info));
+        }
+    }
+
+    /// Adds the extensions for the layers that the material has.
+    fn add_layers(&mut self, source: &MaterialDesc, extensions: &mut Map<String, Value>) {
+        for (name, properties) in LAYER_EXTENSIONS {
+            let (weight, ..) = properties[0];
+            if source.color(weight).max() == 0.0 {
+                continue;
+            }
+            let mut values = Map::new();
+            for &(input, factor, texture) in properties {
+                // glTF's defaults differ from ours, so every value is written.
+                self.add_property(
+                    &source.clone().with(input, source.value(input)),
+                    &mut values,
+                    input,
+                    factor,
+                    texture,
+                );
+            }
+            if weight == Input::Anisotropy {
+                values
+                    .insert("anisotropyRotation".into(), json!(source.scalar(Input::AnisotropyRotation).to_radians()));
+                let [strength, direction] =
+                    [weight, Input::AnisotropyDirection].map(|input| self.export(source, input));
+                values.remove("");
+                if direction.binding.is_some() {
+                    let channels = [(direction.texture(), 0), (direction.texture(), 1), strength.texture_channel()];
+                    values.insert(
+                        "anisotropyTexture".into(),
+                        json!(self.texture_info(ImageSource::Channels(channels), &[direction])),
+                    );
+                }
+            }
+            if weight == Input::Coat {
+                let normals = self.export(source, Input::CoatNormal);
+                let image = ImageSource::Channels([0, 1, 2].map(|channel| (normals.texture(), channel)));
+                if let Some(info) = self.texture_info(image, &[normals]) {
+                    let mut info = json!(info);
+                    info["scale"] = json!(source.scalar(Input::CoatNormal));
+                    values.insert("clearcoatNormalTexture".into(), info);
+                }
+            }
+            self.add_extension(extensions, name, values.into());
         }
     }
 

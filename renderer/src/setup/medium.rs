@@ -6,11 +6,15 @@ use tandem_bvh::wide::Portable;
 use tandem_bvh::{Hit, InstanceEntry, Intersector, Ray, Traversal};
 use tandem_kernels::instance::{Instance, Shape};
 use tandem_kernels::math::{Vec3, splat};
-use tandem_kernels::{NONE, query, surface};
+use tandem_kernels::{NONE, query, ray_cast, surface};
 use tandem_tiles::{HostScene, Snapshot};
 
+/// Directions that probe an open surface from below: straight up, and 30 degrees off to each side.
+const UPWARDS: [[f32; 3]; 5] =
+    [[0.0, 1.0, 0.0], [0.5, 0.87, 0.0], [-0.5, 0.87, 0.0], [0.0, 0.87, 0.5], [0.0, 0.87, -0.5]];
+
 /// The material whose interior contains `point`, or [`NONE`]. Casts a ray straight up, and picks the nearest instance
-/// whose glass it first hits from behind. Going up also finds water that is modelled as only a surface.
+/// whose glass it first hits from behind, if that encloses the point. Water may be modelled as only a surface.
 pub fn enclosing_medium(snapshot: &Arc<Snapshot>, point: Vec3) -> u32 {
     if !snapshot
         .materials
@@ -37,8 +41,12 @@ struct ExitSearch {
 
 impl Intersector for ExitSearch {
     fn enter_instance(&self, instance: u32, ray: &Ray) -> InstanceEntry {
-        let exit = self.find_exit(instance, ray).filter(|exit| exit.0 < self.nearest.get().0);
-        self.nearest.update(|nearest| exit.unwrap_or(nearest));
+        if let Some(exit @ (distance, material)) = self.find_exit(instance, ray)
+            && distance < self.nearest.get().0
+            && (self.is_closed_below(instance, ray.origin) || self.is_submerged(material, ray.origin))
+        {
+            self.nearest.set(exit);
+        }
         InstanceEntry::Miss
     }
 
@@ -50,6 +58,27 @@ impl Intersector for ExitSearch {
 impl ExitSearch {
     fn instance(&self, index: u32) -> &Instance {
         &self.host_scene.snapshot.instances[index as usize]
+    }
+
+    /// Whether the instance, which is above `point`, also bounds it from below.
+    fn is_closed_below(&self, index: u32, point: [f32; 3]) -> bool {
+        let down = Ray { origin: point, direction: [0.0, -1.0, 0.0], t_max: f32::MAX };
+        self.instance(index).shape == Shape::Plane || self.find_exit(index, &down).is_some()
+    }
+
+    /// Whether an open surface of `material` covers `point` as water does: it fills much of the view upwards, and no sky
+    /// shows past it.
+    fn is_submerged(&self, material: u32, point: [f32; 3]) -> bool {
+        let mut covered = 0;
+        for direction in UPWARDS {
+            let ray = Ray { origin: point, direction, t_max: f32::MAX };
+            let Some(hit) = ray_cast::first_hit(self.host_scene.scene(), &self.host_scene.scene_bvh(Portable), ray)
+            else {
+                return false;
+            };
+            covered += usize::from(self.medium_material(&hit) == Some(material));
+        }
+        covered >= 2
     }
 
     /// The hit's material, if it encloses a medium.

@@ -22,11 +22,15 @@ pub fn kernel_frame(world: &mut World, settings: &Settings, camera: Camera, seed
         (settings.denoise() || settings.splatting(), Frame::BLUE_NOISE),
         (settings.transparent(), Frame::TRANSPARENT),
         (settings.uses_restir(), Frame::RESTIR),
+        (settings.textbook(), Frame::TEXTBOOK),
     ];
     for (is_on, effect) in effects {
         if is_on {
             frame.effects |= effect;
         }
+    }
+    if settings.bounces.is_none() && !settings.textbook() {
+        frame.glass_bounces = Frame::MAX_GLASS_BOUNCES;
     }
     frame.filter = records::pixel_filter(settings.filter());
     frame.mode = records::mode(settings.mode(), || world.initial_radius());

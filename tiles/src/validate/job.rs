@@ -25,7 +25,12 @@ fn has_valid_size(frame: &Frame) -> bool {
 impl Job {
     /// Checks a frame's size and bounce limit. Only a frame that passes can have its tiles counted.
     pub fn validate_limits(frame: &Frame) -> Result<(), Invalid> {
-        ensure(has_valid_size(frame) && frame.max_bounces <= MAX_BOUNCES, "the picture is past the limits")
+        ensure(
+            has_valid_size(frame)
+                && frame.max_bounces <= MAX_BOUNCES
+                && frame.glass_bounces <= Frame::MAX_GLASS_BOUNCES,
+            "the picture is past the limits",
+        )
     }
 
     /// Checks that the kernels can run this job, given that its snapshot is valid.

@@ -52,6 +52,7 @@ pub fn material(material: &Material, snapshot: &Snapshot) -> Checked {
         material.mapped == mapped && (is_plain || material.has_flag(Material::ADVANCED_TEXTURES)),
         "a material's flags do not match its maps",
     )?;
+    ensure(!matches!(material.bsdf, Bsdf::SmoothGlass(_)), "only shading makes smooth glass")?;
     let Bsdf::Glass(glass) = material.bsdf else { return Ok(()) };
     ensure(
         glass.far_media.0.iter().all(|&medium| medium == NONE || is_valid_index(medium, &snapshot.materials)),

@@ -4,7 +4,7 @@ use super::widgets::{combo_box, edit_param, row};
 use crate::actions::Action;
 use egui::Ui;
 use tandem_formats::document::{self, DocPath, Element, SceneText};
-use tandem_world::description::{Param, Value};
+use tandem_world::description::{Param, ParamType, Value};
 
 pub struct Form<'a> {
     pub text: &'a SceneText,
@@ -41,6 +41,14 @@ impl<'a> Form<'a> {
     /// Shows an editor for one of the item's fields. If the text omits it, its value is `fallback`, or else the
     /// parameter's default. With neither, leaving it out has a meaning of its own, and no editor is shown.
     pub fn param(&mut self, ui: &mut Ui, item: &Item, param: &Param, fallback: Option<Value>) {
+        if param.param_type == ParamType::Switch {
+            return self.checkbox(
+                ui,
+                item,
+                param.name,
+                fallback.or(param.default).is_some_and(|value| value.scalar() > 0.0),
+            );
+        }
         let count = param.param_type.components();
         let written = item.field(param.name).and_then(Element::numbers).filter(|numbers| numbers.len() == count);
         let Some(current) = written.or_else(|| Some(fallback.or(param.default)?.0[..count].into())) else { return };

@@ -7,6 +7,7 @@ use egui::Ui;
 use tandem_formats::document::{self, DocPath, Element};
 use tandem_formats::outline::{self, ADJUSTED};
 use tandem_world::World;
+use tandem_world::description::material::Slot;
 use tandem_world::description::{Input, MaterialDesc, MaterialKind, NamedMetal};
 
 /// What a model's material is called in the list of kinds, as long as the scene only adjusts it.
@@ -79,11 +80,18 @@ fn edit(ui: &mut Ui, form: &mut Form, name: &str, desc: &MaterialDesc, new_varia
     }
     // An adjustment has the fields of a principled material, and starts from the values at which it changes nothing.
     let current = if kind.is_some() { desc } else { &principled };
-    for slot in kind.unwrap_or(MaterialKind::Principled).slots() {
-        let is_set_by_name = metal.is_some() && matches!(slot.input, Input::Eta | Input::K);
-        if slot.has_field && !is_set_by_name {
+    let is_set_by_name = |input| metal.is_some() && matches!(input, Input::Eta | Input::K);
+    let (advanced, basic): (Vec<_>, Vec<_>) = (kind.unwrap_or(MaterialKind::Principled).slots())
+        .filter(|slot| slot.has_field && !is_set_by_name(slot.input))
+        .partition(|slot| slot.input.is_advanced());
+    let mut show_slots = |ui: &mut Ui, slots: &[Slot]| {
+        for slot in slots {
             form.param(ui, &item, &slot.param, Some(current.value(slot.input)));
         }
+    };
+    show_slots(ui, &basic);
+    if !advanced.is_empty() {
+        ui.collapsing("more", |ui| show_slots(ui, &advanced));
     }
 
     let is_added = item.element.is_none() && form.actions.len() > first_action;

@@ -73,7 +73,7 @@ pub fn edit_param(ui: &mut Ui, param: &Param, mut value: Vec<f64>, scene_radius:
     let has_changed = row(ui, param.name, |ui| match param.param_type {
         ParamType::Color if is_reflectance(param) => color_editor(ui, &mut value) | hex_editor(ui, &mut value),
         ParamType::Color => hdr_color_editor(ui, &mut value, param.range),
-        ParamType::Scalar => match slider_range(param) {
+        ParamType::Scalar | ParamType::Switch => match slider_range(param) {
             Some(range) => slider(ui, &mut value[0], range),
             None => scalar_editor(ui, &mut value[0], param.range),
         },

@@ -63,12 +63,14 @@ pub enum ParamType {
     Vector,
     /// Linear RGB.
     Color,
+    /// `true` or `false`, held as 1 or 0.
+    Switch,
 }
 
 impl ParamType {
     pub fn components(self) -> usize {
         match self {
-            Self::Scalar => 1,
+            Self::Scalar | Self::Switch => 1,
             Self::Pair => 2,
             Self::Vector | Self::Color => 3,
         }
@@ -106,6 +108,12 @@ impl From<f64> for Value {
 impl From<f32> for Value {
     fn from(value: f32) -> Self {
         Self::splat(value.into())
+    }
+}
+
+impl From<bool> for Value {
+    fn from(is_on: bool) -> Self {
+        Self::splat(is_on.into())
     }
 }
 
@@ -152,6 +160,11 @@ impl Param {
 
     pub const fn scalar(name: &'static str, range: Range) -> Self {
         Self::new(name, ParamType::Scalar, range)
+    }
+
+    /// It is off by default.
+    pub const fn switch(name: &'static str) -> Self {
+        Self::new(name, ParamType::Switch, Range::integers(0, 1)).or(0.0)
     }
 
     pub const fn pair(name: &'static str, range: Range) -> Self {

@@ -66,7 +66,7 @@ fn recolored(base: &MaterialDesc, color: Rgb, texture: Option<TextureBinding>) -
         MaterialKind::Metal => {
             let metal = MaterialDesc::new(MaterialKind::Principled)
                 .with(Input::Metallic, 1.0)
-                .with(Input::Specular, 0.0)
+                .with(Input::Reflectance, 0.0)
                 .with(Input::Roughness, base.value(Input::Roughness));
             (metal, Input::Color, color)
         }

@@ -85,6 +85,8 @@ pub struct World {
     /// In bytes. `None` means the system's limit.
     pub memory_limit: Option<u64>,
     pub is_for_bake: bool,
+    /// The variant of its models' materials that it was loaded with, if that overrides the scene file.
+    pub variant: Option<String>,
     pub input_files: BTreeSet<PathBuf>,
 }
 
@@ -131,6 +133,7 @@ impl Default for World {
             commit_state: CommitState::default(),
             memory_limit: None,
             is_for_bake: false,
+            variant: None,
             input_files: BTreeSet::new(),
         }
     }

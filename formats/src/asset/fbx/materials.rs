@@ -53,15 +53,70 @@ pub fn add(asset: &mut Asset, path: &Path, resolver: &PathResolver, source: &ufb
     {
         material.set(Input::Ior, ior.clamp(1.0, 100.0));
     }
-    let has_glass = source.features.pbr.enabled && source.shader_type != ufbx::ShaderType::BlenderPhong;
-    if has_glass && let Some(transmission) = scalar(&pbr.transmission_factor) {
-        material.set(Input::Transmission, saturate(transmission));
+    let is_pbr = source.features.pbr.enabled && source.shader_type != ufbx::ShaderType::BlenderPhong;
+    if is_pbr && !is_lambert {
+        add_layers(asset, path, resolver, source, &mut material);
     }
     // As in MTL, an opacity of 0 nearly always means opaque.
     if let Some(opacity) = scalar(&pbr.opacity).filter(|&opacity| opacity > 0.0) {
         material.set(Input::Opacity, saturate(opacity));
     }
     asset.materials.push(AssetMaterial::new(source.element.name.to_string(), material));
+}
+
+/// Reads the transmission and the layers of a physically based material. A texture replaces the constant.
+fn add_layers(
+    asset: &mut Asset,
+    path: &Path,
+    resolver: &PathResolver,
+    source: &ufbx::Material,
+    material: &mut MaterialDesc,
+) {
+    let pbr = &source.pbr;
+    let is_set = |property: &ufbx::MaterialMap| property.texture.is_some() || property.value_vec4.x > 0.0;
+    let factor = |property: &ufbx::MaterialMap| if property.has_value { property.value_vec4.x } else { 1.0 };
+    let mut properties = vec![
+        (Input::Transmission, &pbr.transmission_factor, 1.0),
+        (Input::Specular, &pbr.specular_factor, 1.0),
+        (Input::SpecularColor, &pbr.specular_color, 1.0),
+        (Input::Anisotropy, &pbr.specular_anisotropy, 1.0),
+        (Input::AnisotropyRotation, &pbr.specular_rotation, 360.0),
+    ];
+    if is_set(&pbr.coat_factor) {
+        properties.extend([
+            (Input::Coat, &pbr.coat_factor, 1.0),
+            (Input::CoatColor, &pbr.coat_color, 1.0),
+            (Input::CoatRoughness, &pbr.coat_roughness, 1.0),
+            (Input::CoatIor, &pbr.coat_ior, 1.0),
+        ]);
+        material.set_texture(Input::CoatNormal, texture_binding(asset, path, resolver, &pbr.coat_normal, Role::Data));
+    }
+    if is_set(&pbr.sheen_factor) {
+        properties.push((Input::Sheen, &pbr.sheen_color, factor(&pbr.sheen_factor)));
+        properties.push((Input::SheenRoughness, &pbr.sheen_roughness, 1.0));
+    }
+    if is_set(&pbr.thin_film_thickness) && factor(&pbr.thin_film_factor) > 0.0 {
+        // OpenPBR, which alone has a weight for its film, gives the thickness in micrometres.
+        let to_nanometres = if pbr.thin_film_factor.has_value { 1000.0 } else { 1.0 };
+        material.set(Input::Iridescence, Input::Iridescence.clamp(factor(&pbr.thin_film_factor)));
+        properties.push((Input::IridescenceThickness, &pbr.thin_film_thickness, to_nanometres));
+        if pbr.thin_film_ior.has_value {
+            material.set(Input::IridescenceIor, Input::IridescenceIor.clamp(pbr.thin_film_ior.value_vec4.x));
+        }
+    }
+    for (input, property, scale) in properties {
+        let ufbx::Vec4 { x, y, z, .. } = property.value_vec4;
+        if input != Input::CoatIor {
+            material.set_texture(input, texture_binding(asset, path, resolver, property, Role::of(input)));
+        }
+        if property.has_value && !material.has_texture(input) {
+            let value = if input.is_color() && property.value_components > 1 { [x, y, z] } else { [x; 3] };
+            material.set(input, input.clamp(value.map(|number| scale * number)));
+        }
+    }
+    if source.features.thin_walled.enabled {
+        material.set(Input::ThinWalled, true);
+    }
 }
 
 pub fn find_file(model: &Path, texture: &ufbx::Texture, resolver: &PathResolver) -> Option<PathBuf> {

@@ -11,14 +11,15 @@ use gltf::json::validation::Checked::Valid;
 use gltf::json::{self, Index};
 use serde_json::{Value, json};
 use std::sync::Arc;
-use tandem_world::description::material::{DEFAULT_GREY, dielectric_f0};
+use tandem_world::description::material::DEFAULT_GREY;
 use tandem_world::description::{Input, MaterialDesc, MaterialKind, TextureBinding, Wrap};
 use tandem_world::math::{Rgb, splat};
 
 /// What a material requires of the meshes that use it.
 #[derive(Clone, Copy, Default)]
 pub struct MeshRequirements {
-    /// All of its texture maps share one UV set. A map has no rotation, so that is baked into the UVs.
+    /// Its texture maps share the mesh's first UVs, unless they read its second as they are. A map has no rotation, so that
+    /// is baked into the first.
     pub uv_layout: Option<UvLayout>,
     pub emits_both_sides: bool,
 }
@@ -60,41 +61,24 @@ impl Reader<'_> {
         let mut requirements = MeshRequirements::default();
         let mut base = pbr.base_color_factor.0;
         let mut base_texture = json!(pbr.base_color_texture);
-        let mut metallic = saturate(pbr.metallic_factor.0);
-        let mut roughness = saturate(pbr.roughness_factor.0);
         let mut packed = json!(pbr.metallic_roughness_texture);
-        if let spec_gloss @ Value::Object(_) = extension!(source, "KHR_materials_pbrSpecularGlossiness") {
+        let spec_gloss = extension!(source, "KHR_materials_pbrSpecularGlossiness");
+        if !spec_gloss.is_null() {
             base = numbers(&spec_gloss["diffuseFactor"], 1.0);
             base_texture = spec_gloss["diffuseTexture"].clone();
-            let gloss = number(&spec_gloss["glossinessFactor"], 1.0)
-                * if spec_gloss["specularGlossinessTexture"].is_null() { 1.0 } else { 0.5 };
-            metallic = 0.0;
-            roughness = 1.0 - saturate(gloss);
             packed = Value::Null;
         }
         let [red, green, blue, alpha] = base.map(saturate);
         let color = Rgb::new(red, green, blue);
         let color_map = self.texture_binding(&base_texture, Role::Color, &mut requirements)?;
 
-        let volume = extension!(source, "KHR_materials_volume");
-        let specular = extension!(source, "KHR_materials_specular");
-        let distance = number(&volume["attenuationDistance"], f32::INFINITY).max(1e-9);
-        let absorption: Rgb = numbers(&volume["attenuationColor"], 1.0)
-            .map(|transmittance| clamp_non_negative(-transmittance.max(1e-6).ln() / distance))
-            .into();
-        let ior = number(&extension!(source, "KHR_materials_ior")["ior"], 1.5).clamp(1.0, 100.0);
-        let specular_tint = Rgb::from(numbers(&specular["specularColorFactor"], 1.0)).mean();
-        let f0 = saturate(dielectric_f0(ior) * specular_tint) * saturate(number(&specular["specularFactor"], 1.0));
         let strength = number(&extension!(source, "KHR_materials_emissive_strength")["emissiveStrength"], 1.0);
         let emissive = json!(source.emissive_texture);
         let normals = json!(source.normal_texture);
         let mut material = MaterialDesc::new(MaterialKind::Principled)
             .with(Input::Color, color)
-            .with(Input::Metallic, metallic)
-            .with(Input::Roughness, roughness)
-            .with(Input::Ior, ior)
-            .with(Input::Specular, f0)
-            .with(Input::Absorption, absorption)
+            .with(Input::Metallic, saturate(pbr.metallic_factor.0))
+            .with(Input::Roughness, saturate(pbr.roughness_factor.0))
             .with(Input::Emission, source.emissive_factor.0.map(|channel| clamp_non_negative(channel * strength)))
             .with(Input::Normal, number(&normals["scale"], 1.0))
             .with_texture(Input::Color, color_map);
@@ -110,7 +94,7 @@ impl Reader<'_> {
                 None => {}
             }
         }
-        self.add_transmission(source, &mut material, &mut requirements)?;
+        self.add_layers(source, &mut material, &mut requirements)?;
         if !extension!(source, "KHR_materials_unlit").is_null() {
             material = MaterialDesc::new(MaterialKind::Emissive)
                 .with(Input::Emission, color)
@@ -119,7 +103,6 @@ impl Reader<'_> {
         self.add_lightmaps(source, &mut material)?;
         let cutoff = source.alpha_cutoff.map_or(0.5, |cutoff| cutoff.0);
         match source.alpha_mode {
-            _ if material.is_thin_glass() => {}
             Valid(AlphaMode::Mask) if color_map.is_none() || alpha < cutoff => {
                 material.set(Input::Opacity, f32::from(alpha >= cutoff));
             }
@@ -128,7 +111,7 @@ impl Reader<'_> {
                 material.set_texture(Input::Opacity, self.texture_binding(&base_texture, role, &mut requirements)?);
             }
             Valid(AlphaMode::Blend) => {
-                material.set(Input::Opacity, material.scalar(Input::Opacity) * alpha);
+                material.set(Input::Opacity, alpha);
                 if color_map.is_some() {
                     let role = Role::Alpha { threshold: None };
                     material.set_texture(Input::Opacity, self.texture_binding(&base_texture, role, &mut requirements)?);
@@ -136,48 +119,10 @@ impl Reader<'_> {
             }
             _ => {}
         }
-        material.is_one_sided = !source.double_sided && !material.has_medium() && !material.is_thin_glass();
+        material.is_one_sided = !source.double_sided && !material.transmits();
         let emits_both_sides = source.double_sided && material.emits();
         self.asset.materials.push(AssetMaterial::new(source.name.clone().unwrap_or_default(), material));
         Ok(MeshRequirements { emits_both_sides, ..requirements })
-    }
-
-    /// Applies `KHR_materials_transmission`. Without a volume the surface is thin-walled, except in files from Blender,
-    /// which omits the volume for solid glass.
-    fn add_transmission(
-        &mut self,
-        source: &json::Material,
-        material: &mut MaterialDesc,
-        requirements: &mut MeshRequirements,
-    ) -> ReadResult {
-        let transmission = extension!(source, "KHR_materials_transmission");
-        let factor = saturate(number(&transmission["transmissionFactor"], 0.0));
-        let texture = &transmission["transmissionTexture"];
-        let volume = extension!(source, "KHR_materials_volume");
-        let is_solid = if volume.is_null() {
-            self.blender_version.is_some()
-        } else {
-            number(&volume["thicknessFactor"], 0.0) > 0.0
-        };
-        if factor == 0.0 {
-            return Ok(());
-        }
-        let transmitted = factor * (1.0 - material.scalar(Input::Metallic));
-        if is_solid {
-            material.set(Input::Transmission, factor);
-            material.set_texture(Input::Transmission, self.texture_binding(texture, Role::Data, requirements)?);
-        } else if !texture.is_null() {
-            let role = Role::InverseTransmission { factor: (255.0 * factor).round() as u8 };
-            material.set_texture(Input::Opacity, self.texture_binding(texture, role, requirements)?);
-        } else if transmitted > 0.9 && !material.emits() {
-            *material = MaterialDesc::new(MaterialKind::ThinGlass)
-                .with(Input::Ior, material.value(Input::Ior))
-                .with(Input::Color, material.value(Input::Color))
-                .with_texture(Input::Color, material.texture(Input::Color).copied());
-        } else {
-            material.set(Input::Opacity, 1.0 - transmitted);
-        }
-        Ok(())
     }
 
     /// Adds the lightmaps that `tandem bake` recorded in the material's `extras`.
@@ -198,7 +143,7 @@ impl Reader<'_> {
     }
 
     /// Converts a `textureInfo` object.  `None` if it is null, or its image is missing.
-    fn texture_binding(
+    pub(super) fn texture_binding(
         &mut self,
         info: &Value,
         role: Role,
@@ -214,7 +159,9 @@ impl Reader<'_> {
         let scale = numbers(&transform["scale"], 1.0);
         let (pre_scale, scale) = if rotation == 0.0 { ([1.0; 2], scale) } else { (scale, [1.0; 2]) };
         let uv_layout = UvLayout { set, rotation, scale: pre_scale };
-        if *requirements.uv_layout.get_or_insert(uv_layout) != uv_layout {
+        let differs = *requirements.uv_layout.get_or_insert(uv_layout) != uv_layout;
+        let uses_second_uvs = differs && set == 1 && rotation == 0.0;
+        if differs && !uses_second_uvs {
             self.warn("a material's textures differ in their UV set or rotation; all get the first one's");
         }
         let sampler = texture.sampler.map(|sampler| get(&self.root.samplers, sampler, "sampler")).transpose()?;
@@ -225,7 +172,7 @@ impl Reader<'_> {
         };
         let wrap = sampler.map_or([Wrap::Repeat; 2], |sampler| [sampler.wrap_s, sampler.wrap_t].map(wrap_of));
         let offset = [left, 1.0 - scale[1] - top];
-        Ok(Some(TextureBinding { scale, offset, wrap, ..self.asset.add_image(image, role) }))
+        Ok(Some(TextureBinding { scale, offset, wrap, uses_second_uvs, ..self.asset.add_image(image, role) }))
     }
 
     /// Locates an image. Warns and returns `None` if it is missing.

@@ -1,7 +1,7 @@
 //! glTF meshes. The primitives of a mesh are merged into one triangle mesh.
 
 use super::materials::{MeshRequirements, UvLayout};
-use super::{ReadResult, Reader, valid};
+use super::{ReadResult, Reader, extension, valid};
 use crate::asset::saturate;
 use gltf::json::mesh::{Mesh, Mode, Primitive, Semantic};
 use gltf::json::validation::Checked::Valid;
@@ -15,7 +15,7 @@ impl Reader<'_> {
         let mut mesh = MeshBuilder::default();
         for primitive in &source.primitives {
             let default_material = requirements.len() - 1;
-            match primitive.material.map(|index| index.value()) {
+            match self.material_of(primitive) {
                 Some(index) if index >= default_material => return Err(format!("there is no material {index}")),
                 index => {
                     let material = index.unwrap_or(default_material);
@@ -25,6 +25,16 @@ impl Reader<'_> {
         }
         self.asset.meshes.push(mesh.finish());
         Ok(())
+    }
+
+    /// The index of the primitive's material in the chosen variant, or else of its own.
+    fn material_of(&self, primitive: &Primitive) -> Option<usize> {
+        let mut mappings = extension!(primitive, "KHR_materials_variants")["mappings"].as_array().into_iter().flatten();
+        let is_chosen = |variant: &serde_json::Value| self.variant.is_some() && variant.as_u64() == self.variant;
+        let mapping =
+            mappings.find(|mapping| mapping["variants"].as_array().is_some_and(|all| all.iter().any(is_chosen)));
+        let in_variant = mapping.and_then(|mapping| mapping["material"].as_u64());
+        in_variant.map(|index| index as usize).or(primitive.material.map(|index| index.value()))
     }
 
     fn add_primitive(

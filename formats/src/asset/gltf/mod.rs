@@ -3,9 +3,11 @@
 
 mod animations;
 mod buffers;
+mod layers;
 mod materials;
 mod meshes;
 mod nodes;
+mod walls;
 
 use super::Asset;
 use crate::diagnostic::quoted;
@@ -16,12 +18,18 @@ use std::borrow::Cow;
 use std::path::Path;
 
 /// Extensions that are supported or safe to ignore. A file that requires any other is rejected.
-const KNOWN_EXTENSIONS: [&str; 13] = [
+const KNOWN_EXTENSIONS: &[&str] = &[
     "EXT_mesh_gpu_instancing",
     "KHR_lights_punctual",
+    "KHR_materials_anisotropy",
+    "KHR_materials_clearcoat",
+    "KHR_materials_diffuse_transmission",
+    "KHR_materials_dispersion",
     "KHR_materials_emissive_strength",
     "KHR_materials_ior",
+    "KHR_materials_iridescence",
     "KHR_materials_pbrSpecularGlossiness",
+    "KHR_materials_sheen",
     "KHR_materials_specular",
     "KHR_materials_transmission",
     "KHR_materials_unlit",
@@ -29,6 +37,7 @@ const KNOWN_EXTENSIONS: [&str; 13] = [
     "KHR_materials_volume",
     "KHR_mesh_quantization",
     "KHR_texture_transform",
+    "KHR_xmp",
     "KHR_xmp_json_ld",
 ];
 
@@ -41,6 +50,8 @@ struct Reader<'a> {
     buffers: buffers::Buffers<'a>,
     /// Major and minor version of Blender's exporter, if it wrote the file.
     blender_version: Option<[u32; 2]>,
+    /// The index of the chosen variant of the materials.
+    variant: Option<u64>,
     asset: Asset,
 }
 
@@ -71,7 +82,7 @@ fn valid<T: Copy>(checked: &json::validation::Checked<T>, what: &str) -> ReadRes
 /// Upper bound on the memory of one parsed JSON object.
 const BYTES_PER_OBJECT: usize = 512;
 
-pub fn read(path: &Path, cache: &AssetCache) -> Result<Asset, Diagnostic> {
+pub fn read(path: &Path, cache: &AssetCache, variant: Option<&str>) -> Result<Asset, Diagnostic> {
     files::check_memory(path, 2, &cache.memory)?;
     let bytes = files::read(path)?;
     let file_error = |why: String| Diagnostic::in_file(path, why);
@@ -102,8 +113,11 @@ pub fn read(path: &Path, cache: &AssetCache) -> Result<Asset, Diagnostic> {
     for name in root.extensions_used.iter().filter(|name| !KNOWN_EXTENSIONS.contains(&name.as_str())) {
         asset.warn(path, format!("the extension {} is ignored", quoted(name)));
     }
+    let variants = extension!(root, "KHR_materials_variants")["variants"].as_array().into_iter().flatten();
+    asset.variants = variants.map(|variant| variant["name"].as_str().unwrap_or_default().into()).collect();
+    let variant = asset.variants.iter().position(|name| Some(name.as_str()) == variant).map(|index| index as u64);
     let buffers = buffers::Buffers::read(path, &root, blob, &mut asset.files, cache, bytes_used as u64)?;
-    let mut reader = Reader { path, cache, root: &root, buffers, blender_version, asset };
+    let mut reader = Reader { path, cache, root: &root, buffers, blender_version, variant, asset };
     reader.read_all().map_err(file_error)?;
     Ok(reader.asset)
 }
@@ -148,6 +162,7 @@ impl Reader<'_> {
         for (index, mesh) in self.root.meshes.iter().enumerate() {
             self.add_mesh(mesh, &requirements).map_err(|why| format!("mesh {index}: {why}"))?;
         }
+        self.choose_walls();
         let node_indices = self.add_nodes()?;
         for (index, animation) in self.root.animations.iter().enumerate() {
             self.add_clip(animation, &node_indices).map_err(|why| format!("animation {index}: {why}"))?;

@@ -12,12 +12,15 @@ use tandem_world::description::{Input, MaterialDesc, MaterialKind, TextureBindin
 use tandem_world::math::splat;
 
 /// The keywords for each input's texture map, in order of priority. Blender writes a roughness map as `map_Ns`.
-const MAP_KEYWORDS: [(Input, &[&str]); 8] = [
+const MAP_KEYWORDS: [(Input, &[&str]); 11] = [
     (Input::Color, &["map_kd"]),
     (Input::Emission, &["map_ke"]),
     (Input::Roughness, &["map_pr", "map_ns"]),
     (Input::Metallic, &["map_pm"]),
     (Input::Specular, &["map_ks"]),
+    (Input::Sheen, &["map_ps"]),
+    (Input::Coat, &["map_pc"]),
+    (Input::CoatRoughness, &["map_pcr"]),
     (Input::Normal, &["norm", "map_norm"]),
     (Input::Bump, &["map_bump", "bump"]),
     (Input::Opacity, &["map_d"]),
@@ -79,6 +82,7 @@ impl Entry {
         for (input, keywords) in MAP_KEYWORDS {
             let is_used = match input {
                 Input::Roughness | Input::Metallic | Input::Specular => is_pbr || is_phong,
+                Input::Sheen | Input::Coat | Input::CoatRoughness => is_pbr,
                 Input::Normal => reader.reads_normal_maps,
                 Input::Bump => reader.reads_normal_maps && !material.has_texture(Input::Normal),
                 _ => true,
@@ -100,6 +104,9 @@ impl Entry {
         }
         let diffuse_color = material.color(Input::Color);
         self.set_surface(&mut material, is_pbr, is_phong)?;
+        if is_pbr {
+            self.set_layers(&mut material)?;
+        }
         // A material named `emm0` to `emm9` is a light, even without `Ke`.
         if !material.emits() && matches!(name.as_bytes(), [b'e', b'm', b'm', b'0'..=b'9']) {
             material.kind = MaterialKind::Emissive;
@@ -120,6 +127,24 @@ impl Entry {
             material.set(Input::Opacity, opacity.min(1.0));
         }
         Ok(material)
+    }
+
+    /// Reads the sheen, the clearcoat and the anisotropy of the PBR extension. A texture replaces the value.
+    fn set_layers(&self, material: &mut MaterialDesc) -> Result<(), Diagnostic> {
+        for (keyword, input, scale) in [
+            ("ps", Input::Sheen, 1.0),
+            ("pc", Input::Coat, 1.0),
+            ("pcr", Input::CoatRoughness, 1.0),
+            ("aniso", Input::Anisotropy, 1.0),
+            ("anisor", Input::AnisotropyRotation, 360.0),
+        ] {
+            if let Some(value) = self.number(keyword)?
+                && !material.has_texture(input)
+            {
+                material.set(input, input.clamp(scale * value));
+            }
+        }
+        Ok(())
     }
 
     /// Chooses the kind of material. `illum` 3 and 5 request ray-traced reflection, 6 and 7 refraction, and 4 and 9
@@ -164,7 +189,7 @@ impl Entry {
             }
             _ => {
                 let f0 = SPECULAR_SCALE * specular.max().min(1.0);
-                (MaterialKind::Principled, color, vec![roughness, (Input::Specular, Some(f0))])
+                (MaterialKind::Principled, color, vec![roughness, (Input::Reflectance, Some(f0))])
             }
         };
         material.kind = kind;

@@ -81,7 +81,7 @@ pub fn instance_flags(material: &Material) -> u32 {
     flag(material.is_cutout(), Instance::CUTOUTS)
         | flag(material.has_flag(Material::THIN_GLASS), Instance::THIN_GLASS)
         | flag(material.has_flag(Material::ONE_SIDED), Instance::ONE_SIDED)
-        | flag(material.map(Input::Emission).is_some(), Instance::EMISSION_MAPS)
+        | flag(material.map(Input::Emission).is_some() || material.has_vertex_emission(), Instance::EMISSION_MAPS)
 }
 
 impl World {
@@ -97,7 +97,9 @@ impl World {
         if !transform.is_within_magnitude(&world_bounds) {
             return None;
         }
-        let mut flags = 0;
+        let is_flat = |bounds: &Aabb| bounds.min[1] == 0.0 && bounds.max[1] == 0.0;
+        let mut flags =
+            if matches!(shape, Shape::Mesh(mesh) if is_flat(&self.meshes[mesh].bounds)) { Instance::FLAT } else { 0 };
         let mut emits = false;
         for material in self.material_indices(&renderable) {
             flags |= instance_flags(self.material_record(material));

@@ -2,7 +2,10 @@
 
 use crate::arena::Arena;
 use crate::description::{Input, MaterialDesc, MaterialKind, TextureBinding, Wrap};
-use tandem_kernels::material::{self as kernel, Bsdf, Diffuse, Ggx, Material, Medium, Metal, Mirror, Principled};
+use crate::math::splat;
+use tandem_kernels::material::{
+    self as kernel, Bsdf, Coat, Diffuse, Ggx, Layered, Material, Medium, Metal, Mirror, Principled, Sheen, ThinFilm,
+};
 use tandem_kernels::texture::TextureMap;
 use tandem_tiles::TextureData;
 
@@ -18,6 +21,20 @@ const TEXTURE_SLOTS: [(Input, kernel::Input); kernel::Input::COUNT] = [
     (Input::Bump, kernel::Input::Bump),
     (Input::Lightmap, kernel::Input::Lightmap),
     (Input::LightmapDirection, kernel::Input::LightmapDirection),
+    (Input::SpecularColor, kernel::Input::SpecularColor),
+    (Input::Anisotropy, kernel::Input::Anisotropy),
+    (Input::AnisotropyRotation, kernel::Input::AnisotropyRotation),
+    (Input::AnisotropyDirection, kernel::Input::AnisotropyDirection),
+    (Input::Coat, kernel::Input::Coat),
+    (Input::CoatColor, kernel::Input::CoatColor),
+    (Input::CoatRoughness, kernel::Input::CoatRoughness),
+    (Input::CoatNormal, kernel::Input::CoatNormal),
+    (Input::Sheen, kernel::Input::Sheen),
+    (Input::SheenRoughness, kernel::Input::SheenRoughness),
+    (Input::Iridescence, kernel::Input::Iridescence),
+    (Input::IridescenceThickness, kernel::Input::IridescenceThickness),
+    (Input::DiffuseTransmission, kernel::Input::DiffuseTransmission),
+    (Input::DiffuseTransmissionColor, kernel::Input::DiffuseTransmissionColor),
 ];
 
 pub fn material_record(desc: &MaterialDesc, textures: &Arena<TextureData>) -> Material {
@@ -26,9 +43,11 @@ pub fn material_record(desc: &MaterialDesc, textures: &Arena<TextureData>) -> Ma
         normal_strength: desc.scalar(Input::Normal),
         bump_height: desc.scalar(Input::Bump),
         opacity_map: desc.texture(Input::Opacity).map_or(TextureMap::NONE, texture_map),
+        opacity: if desc.is_thin_glass() { 0.0 } else { desc.scalar(Input::Opacity) },
+        sheet_opacity: if desc.is_thin_glass() { desc.scalar(Input::Opacity) } else { 1.0 },
+        dispersion: desc.scalar(Input::Dispersion),
         ..surface(desc)
     };
-    record.opacity *= desc.scalar(Input::Opacity);
     for (input, slot) in TEXTURE_SLOTS {
         if let Some(binding) = desc.texture(input) {
             record = record.with_map(slot, texture_map(binding));
@@ -41,17 +60,23 @@ pub fn material_record(desc: &MaterialDesc, textures: &Arena<TextureData>) -> Ma
     if desc.uses_vertex_colors {
         record.flags |= Material::VERTEX_COLORS;
     }
+    if desc.textures().any(|(_, binding)| binding.uses_second_uvs) {
+        record.flags |= Material::SECOND_UVS;
+    }
     if desc.is_one_sided {
         record.flags |= Material::ONE_SIDED;
     }
     let is_basic = |(input, binding): (Input, &TextureBinding)| match input {
         Input::Opacity => true,
         Input::Color => {
-            textures[binding.texture].format.is_basic() && !binding.is_triplanar && binding.wrap == [Wrap::Repeat; 2]
+            textures[binding.texture].format.is_basic()
+                && !binding.is_triplanar
+                && !binding.uses_second_uvs
+                && binding.wrap == [Wrap::Repeat; 2]
         }
         _ => false,
     };
-    if !desc.textures().all(is_basic) {
+    if !desc.textures().all(is_basic) || record.has_vertex_emission() {
         record.flags |= Material::ADVANCED_TEXTURES;
     }
     record
@@ -69,9 +94,14 @@ fn surface(desc: &MaterialDesc) -> Material {
     };
     match desc.kind {
         MaterialKind::Principled => {
-            let metallic = desc.scalar(Input::Metallic);
-            let bsdf = Bsdf::Principled(Principled { color, metallic, ggx, f0: desc.scalar(Input::Specular) });
-            Material { medium, transmission: desc.scalar(Input::Transmission), ..Material::new(bsdf) }
+            let base = Principled::new(color, desc.scalar(Input::Metallic), ggx, desc.scalar(Input::Reflectance));
+            let material = if desc.has_layers() {
+                layered(desc, base)
+            } else {
+                let f0 = (base.f0 * desc.color(Input::SpecularColor).x).min(1.0);
+                Material::new(Principled { f0, ..base }.with_specular_weight(desc.scalar(Input::Specular)).into())
+            };
+            Material { medium, transmission: desc.scalar(Input::Transmission), ..material }
         }
         MaterialKind::Diffuse => Material::new(Bsdf::Diffuse(Diffuse { color })),
         MaterialKind::ShadowCatcher => {
@@ -87,6 +117,44 @@ fn surface(desc: &MaterialDesc) -> Material {
     }
 }
 
+fn layered(desc: &MaterialDesc, base: Principled) -> Material {
+    let reflectance = |input| desc.color(input).inf(&splat(1.0));
+    let specular = desc.scalar(Input::Specular);
+    let mut bsdf = Layered {
+        anisotropy: desc.scalar(Input::Anisotropy),
+        thin_ggx: Ggx::with_roughness(desc.transmission_roughness()),
+        diffuse_transmission: desc.scalar(Input::DiffuseTransmission),
+        diffuse_transmission_color: reflectance(Input::DiffuseTransmissionColor),
+        coat: Coat {
+            weight: desc.scalar(Input::Coat),
+            color: reflectance(Input::CoatColor),
+            ggx: Ggx::with_roughness(desc.scalar(Input::CoatRoughness)),
+            ior: desc.scalar(Input::CoatIor),
+            ..Coat::NONE
+        },
+        sheen: Sheen { color: reflectance(Input::Sheen), roughness: desc.scalar(Input::SheenRoughness) },
+        ..Layered::over(base.with_specular_weight(specular))
+    };
+    let f0 = desc.color(Input::SpecularColor) * base.f0;
+    // A texture may bring a colour above 1 back into range, so shading clamps it then.
+    let f0 = if desc.has_texture(Input::SpecularColor) { f0 } else { f0.inf(&splat(1.0)) };
+    bsdf.fresnel.dielectric = f0 * specular;
+
+    let flag = |is_set: bool, flag: u32| if is_set { flag } else { 0 };
+    Material {
+        flags: flag(desc.is_thin_walled(), Material::THIN_WALLED) | flag(desc.is_thin_glass(), Material::THIN_GLASS),
+        coat_normal_strength: desc.scalar(Input::CoatNormal),
+        anisotropy_rotation: desc.scalar(Input::AnisotropyRotation) / 360.0,
+        film: ThinFilm {
+            weight: desc.scalar(Input::Iridescence),
+            ior: desc.scalar(Input::IridescenceIor),
+            thickness: desc.scalar(Input::IridescenceThickness),
+            min_thickness: desc.scalar(Input::IridescenceMinThickness),
+        },
+        ..Material::new(bsdf.into())
+    }
+}
+
 fn texture_map(binding: &TextureBinding) -> TextureMap {
     let [wrap_u, wrap_v] = binding.wrap.map(|wrap| match wrap {
         Wrap::Repeat => 0,
@@ -98,7 +166,11 @@ fn texture_map(binding: &TextureBinding) -> TextureMap {
         scale: binding.scale,
         offset: binding.offset,
         channel: binding.channel,
-        is_triplanar: binding.is_triplanar.into(),
+        projection: match (binding.is_triplanar, binding.uses_second_uvs) {
+            (true, _) => TextureMap::TRIPLANAR,
+            (false, true) => TextureMap::SECOND_UVS,
+            (false, false) => 0,
+        },
         wrap: wrap_u | wrap_v << 2,
     }
 }

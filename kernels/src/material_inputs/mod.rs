@@ -1,12 +1,16 @@
 //! Evaluates a material's inputs at a hit: its texture maps, including normal and bump maps, and their effect on the BSDF.
 
+mod layers;
+
+pub use layers::{LayeredHit, SeparateTransmission};
+
 use crate::features::Feature;
 use crate::instance::{InstanceTransform, Shape};
-use crate::material::{Bsdf, Glass, Input, Material, MediumStack, Principled};
+use crate::material::{Bsdf, Glass, Input, Material, Principled};
 use crate::math::*;
 use crate::procedural;
 use crate::scene::Scene;
-use crate::surface::LocalInteraction;
+use crate::surface::{self, LocalInteraction};
 use crate::texture::{MapUsage, TextureLookup, TextureMap};
 use core::f32::consts::{PI, TAU};
 use core::mem::offset_of;
@@ -51,26 +55,64 @@ impl MaterialInputs {
     /// Evaluates a single input at a hit, at the finest mip level.
     #[inline(always)]
     pub fn evaluate_one(input: Input, scene: &Scene, hit: &Hit, origin: Vec3, direction: Vec3) -> Self {
-        let (mut local, material, _, uv) = LocalInteraction::from_hit(scene, hit, origin, direction);
-        TextureEvalContext { scene, hit, material, uv, direction, cone_width: 0.0, u_level: 0.0 }
-            .evaluate(&mut local, input.bit())
+        let (mut local, material, vertex_color, uv) = LocalInteraction::from_hit(scene, hit, origin, direction);
+        let context = TextureEvalContext { scene, hit, material, uv, direction, cone_width: 0.0, u_level: 0.0 };
+        let inputs = context.evaluate(&mut local, input.bit());
+        Self { emission: inputs.emission_with(&scene.materials.get(material), vertex_color), ..inputs }
+    }
+
+    /// The factor for the material's emission.
+    #[inline(always)]
+    pub fn emission_with(&self, material: &Material, vertex_color: Rgb) -> Rgb {
+        let has_vertex_emission = Feature::AdvancedTextures.is_on() && material.has_vertex_emission();
+        select(has_vertex_emission, mul(self.emission, vertex_color), self.emission)
+    }
+
+    /// Applies the inputs other than the colour to the metallic-roughness part of a material.
+    #[inline(always)]
+    pub fn apply(&self, principled: Principled) -> Principled {
+        let ggx = principled.ggx.scaled(self.roughness);
+        let metallic = min(principled.metallic * self.metallic, 1.0);
+        Principled { ggx, metallic, ..principled.with_specular_weight(self.specular) }
     }
 
     /// Applies the inputs to a principled material, and picks its glass lobe with probability `(1 - metallic) *
     /// transmission`, or else its opaque lobes. `u_lobe` supplies the random number for that, if one is needed.
     #[inline(always)]
     pub fn resolve_principled(&self, principled: Principled, transmission: f32, u_lobe: impl FnOnce() -> f32) -> Bsdf {
-        let ggx = principled.ggx.scaled(self.roughness);
-        let metallic = min(principled.metallic * self.metallic, 1.0);
-        let glass_probability = (1.0 - metallic) * min(transmission * self.transmission, 1.0);
+        let principled = self.apply(principled);
+        let glass_probability = (1.0 - principled.metallic) * min(transmission * self.transmission, 1.0);
         if glass_probability > 0.0 && u_lobe() < glass_probability {
-            // A ray crosses two surfaces, so each tints by `sqrt(color)`.
-            let tint = vec3(sqrt(principled.color.x), sqrt(principled.color.y), sqrt(principled.color.z));
-            return Bsdf::Glass(Glass { ior: 1.0, tint, far_media: MediumStack::AIR, ggx });
+            return Bsdf::Glass(solid_glass(&principled));
         }
-        let metallic = min(div(metallic, 1.0 - glass_probability), 1.0);
-        let f0 = min(principled.f0 * self.specular, 1.0);
-        Bsdf::Principled(Principled { ggx, metallic, f0, ..principled })
+        let metallic = min(div(principled.metallic, 1.0 - glass_probability), 1.0);
+        Bsdf::Principled(Principled { metallic, ..principled })
+    }
+}
+
+/// The glass of a principled material, before its index of refraction is known. A ray crosses two surfaces, so each tints
+/// by `sqrt(color)`.
+#[inline(always)]
+pub(crate) fn solid_glass(&Principled { color, ggx, .. }: &Principled) -> Glass {
+    Glass::new(1.0, vec3(sqrt(color.x), sqrt(color.y), sqrt(color.z)), ggx)
+}
+
+/// A hit in the space of texture lookups: object space with the instance's scale applied.
+struct TextureSpace {
+    lookup: TextureLookup,
+    second_uv: [f32; 2],
+    scale: Vec3,
+    geometric_normal: Vec3,
+    view: Vec3,
+}
+
+impl TextureSpace {
+    /// The shading normal for a [`LocalInteraction`], after a normal or bump map has added `perturbation`.
+    #[inline(always)]
+    fn perturbed_normal(&self, perturbation: Vec3) -> Vec3 {
+        let side = 1f32.copysign(dot(self.view, self.geometric_normal));
+        let normal = normalize(self.lookup.normal + perturbation) * side;
+        mul(ensure_valid_reflection(normal, self.geometric_normal * side, self.view), self.scale)
     }
 }
 
@@ -100,14 +142,10 @@ impl TextureEvalContext<'_> {
         }
     }
 
-    /// Evaluates the maps of the inputs in the mask `inputs`. Normal and bump maps perturb the shading normal of
-    /// `local`.
     #[inline(always)]
-    pub fn evaluate(&self, local: &mut LocalInteraction, inputs: u32) -> MaterialInputs {
-        let materials = self.scene.materials;
+    fn texture_space(&self, local: &LocalInteraction) -> TextureSpace {
         let InstanceTransform { to_local, to_world: Mat3([x, y, z]), .. } =
             self.scene.instances.get(self.hit.instance).transform;
-        // Lookups are made in object space with the instance's scale applied, so that lengths are in world units.
         let scale2 = mul(x, x) + mul(y, y) + mul(z, z);
         let inv_scale = vec3(rsqrt(scale2.x), rsqrt(scale2.y), rsqrt(scale2.z));
         let scale = mul(scale2, inv_scale);
@@ -130,24 +168,48 @@ impl TextureEvalContext<'_> {
             u_level: self.u_level,
         };
 
-        let inputs = inputs & Input::ALL_BITS & materials.get(self.material).mapped;
+        let mut second_uv = self.uv;
+        if self.scene.materials.get(self.material).has_flag(Material::SECOND_UVS) {
+            second_uv = surface::second_uv(self.scene, self.hit).unwrap_or(self.uv);
+        }
+        TextureSpace { lookup, second_uv, scale, geometric_normal, view }
+    }
+
+    /// The value of the map of the input with this index, and the channel of it that a scalar input reads.
+    ///
+    /// # Safety
+    /// The index must be below [`Input::COUNT`].
+    #[inline(always)]
+    unsafe fn read_map(&self, input: u32, space: &TextureSpace, usage: MapUsage) -> (Vec3, f32) {
+        let offset = offset_of!(Material, maps) + input as usize * size_of::<TextureMap>();
+        // SAFETY: `maps` has an entry for each input.
+        let map: TextureMap = unsafe { self.scene.materials.get_field(self.material, offset) };
+        let [u, v] = if map.projection == TextureMap::SECOND_UVS { space.second_uv } else { space.lookup.uv };
+        let value = self.scene.textures.evaluate(&map, &TextureLookup { uv: [u, v], ..space.lookup }, usage);
+        (value, component(value, map.channel))
+    }
+
+    /// Evaluates the maps of those of [`Input::BASE_BITS`] that are in the mask `inputs`. Normal and bump maps perturb
+    /// the shading normal of `local`.
+    #[inline(always)]
+    pub fn evaluate(&self, local: &mut LocalInteraction, inputs: u32) -> MaterialInputs {
+        let materials = self.scene.materials;
+        let space = self.texture_space(local);
+        let wanted = inputs & Input::BASE_BITS;
+        let inputs = wanted & materials.get(self.material).mapped;
         let mut result = MaterialInputs::UNTEXTURED;
         let mut perturbation = splat(0.0);
         for input in set_bits(inputs) {
-            // SAFETY: `inputs` has bits only for inputs, and `maps` has an entry for each input.
-            let map: TextureMap = unsafe {
-                materials
-                    .get_field(self.material, offset_of!(Material, maps) + input as usize * size_of::<TextureMap>())
-            };
-            let is = |other: Input| input == other as u32;
+            // `wanted` is mostly a constant, so the other inputs are compiled out.
+            let is = |other: Input| wanted & other.bit() != 0 && input == other as u32;
             let usage = match (is(Input::Normal), is(Input::Bump)) {
                 (true, _) => MapUsage::Normal,
                 (_, true) => MapUsage::Bump,
                 _ => MapUsage::Color,
             };
-            let value = self.scene.textures.evaluate(&map, &lookup, usage);
+            // SAFETY: `inputs` has bits only for inputs.
+            let (value, scalar) = unsafe { self.read_map(input, &space, usage) };
             let Material { normal_strength, bump_height, .. } = materials.get(self.material);
-            let scalar = component(value, map.channel);
             if usage != MapUsage::Color {
                 perturbation =
                     scale_add(value, if is(Input::Normal) { normal_strength } else { bump_height }, perturbation);
@@ -163,11 +225,7 @@ impl TextureEvalContext<'_> {
             };
         }
         if inputs & Input::NORMAL_BITS != 0 {
-            let side = 1f32.copysign(dot(view, geometric_normal));
-            local.shading_normal = mul(
-                ensure_valid_reflection(normalize(normal + perturbation) * side, geometric_normal * side, view),
-                scale,
-            );
+            local.shading_normal = space.perturbed_normal(perturbation);
         }
         result
     }

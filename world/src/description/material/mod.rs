@@ -1,87 +1,19 @@
 //! Materials: their kinds, their inputs, and the textures bound to those.
 
-use super::param::{Param, ParamType, Range, Value};
+mod binding;
+mod input;
+
+pub use binding::{TextureBinding, Wrap};
+pub use input::{Input, Slot};
+pub use tandem_kernels::material::dielectric_f0;
+
+use super::param::{Param, Value};
 use crate::math::{Rgb, splat};
+use tandem_kernels::material::Material;
 
 pub const DEFAULT_GREY: f32 = 0.8;
-
-/// A property of a material. It may have a value, a texture that multiplies the value, or both.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Input {
-    Color,
-    Metallic,
-    Roughness,
-    Ior,
-    /// The specular layer's reflectance at normal incidence (F0). By default it follows from the [`Self::Ior`].
-    Specular,
-    /// The fraction of the non-metallic part that is glass.
-    Transmission,
-    /// The absorption coefficient inside glass, per unit of distance.
-    Absorption,
-    /// Where dielectrics overlap, the higher priority fills the overlap.
-    Priority,
-    /// The real and imaginary parts of a conductor's index of refraction.
-    Eta,
-    K,
-    /// Radiance emitted from the front face.
-    Emission,
-    Opacity,
-    /// A tangent-space normal map. The value scales its slopes.
-    Normal,
-    /// A height map. The value is the height of white, relative to the map's width.
-    Bump,
-    /// Baked irradiance, read with the second UVs. The value multiplies it.
-    Lightmap,
-    /// The baked mean direction of the light.
-    LightmapDirection,
-}
-
-impl Input {
-    /// Its name, range and default, and the name of its texture, on most kinds of material.
-    fn slot(self) -> Slot {
-        const ROUGHNESS: Range = Range::new(0.0, 1.0, "a roughness from 0 to 1");
-        const IOR: Range = Range::new(0.01, 100.0, "an index of refraction from 0.01 to 100");
-        let fraction = |name| Param::scalar(name, Range::FRACTION);
-        let value = |param| Slot { input: self, param, has_field: true, texture_field: None };
-        let textured = |param, texture_field| Slot { texture_field: Some(texture_field), ..value(param) };
-        let texture_only = |param, texture_field| Slot { has_field: false, ..textured(param, texture_field) };
-        let imported = |param| Slot { has_field: false, ..value(param) };
-        match self {
-            Self::Color => textured(Param::color("color").or(DEFAULT_GREY.into()), "texture"),
-            Self::Metallic => textured(fraction("metallic").or(0.0), "metallic_texture"),
-            Self::Roughness => textured(Param::scalar("roughness", ROUGHNESS).or(0.5), "roughness_texture"),
-            Self::Ior => value(Param::scalar("ior", IOR).or(1.5)),
-            Self::Specular => texture_only(fraction("specular"), "specular_texture"),
-            Self::Transmission => textured(fraction("transmission").or(0.0), "transmission_texture"),
-            Self::Absorption => value(Param::color("absorption").or(0.0)),
-            Self::Priority => value(Param::scalar("priority", Range::integers(0, 1000)).or(0.0)),
-            Self::Eta => value(Param::color("eta")),
-            Self::K => value(Param::color("k")),
-            Self::Emission => textured(Param::color("emission").or(0.0), "emission_texture"),
-            Self::Opacity => textured(fraction("opacity").or(1.0), "opacity_texture"),
-            Self::Normal => texture_only(Param::scalar("normal_strength", Range::ANY).or(1.0), "normal_texture"),
-            Self::Bump => texture_only(Param::scalar("bump_height", Range::ANY).or(0.01), "bump_texture"),
-            Self::Lightmap => imported(Param::scalar("lightmap", Range::NON_NEGATIVE).or(1.0)),
-            Self::LightmapDirection => imported(Param::scalar("lightmap_direction", Range::ANY)),
-        }
-    }
-
-    /// Whether its texture holds colours, and so is decoded from sRGB.
-    pub fn is_color(self) -> bool {
-        self == Self::Lightmap || self.slot().param.param_type == ParamType::Color
-    }
-}
-
-/// An input, as one kind of material offers it.
-#[derive(Clone, Copy, Debug)]
-pub struct Slot {
-    pub input: Input,
-    pub param: Param,
-    /// Whether a scene file gives the value in a field of the material, named like `param`.
-    pub has_field: bool,
-    /// The field that names its texture, if it takes one.
-    pub texture_field: Option<&'static str>,
-}
+/// A higher reflectance than this is that of a specular-glossiness metal.
+const MAX_DIELECTRIC_F0: f32 = 0.5;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum MaterialKind {
@@ -123,7 +55,7 @@ impl MaterialKind {
     pub fn slots(self) -> impl Iterator<Item = Slot> {
         use Input::*;
         let own: &[Input] = match self {
-            Self::Principled => &[Color, Metallic, Roughness, Ior, Specular, Transmission, Absorption, Priority],
+            Self::Principled => &[Color, Metallic, Roughness, Ior, Transmission, Absorption, Priority],
             Self::Diffuse | Self::Mirror | Self::ShadowCatcher => &[Color],
             Self::Metal => &[Eta, K, Roughness],
             Self::Glass => &[Ior, Roughness, Absorption, Priority],
@@ -131,7 +63,12 @@ impl MaterialKind {
             Self::Emissive => &[],
         };
         let common: &[Input] = if self == Self::ThinGlass { &[] } else { &[Emission, Opacity, Normal, Bump] };
-        own.iter().chain(common).map(move |&input| self.slot(input))
+        let layers: &[Input] = match self {
+            Self::Principled => &Input::LAYERS,
+            Self::Glass => &[Dispersion],
+            _ => &[],
+        };
+        own.iter().chain(common).chain(layers).map(move |&input| self.slot(input))
     }
 
     /// The input with this kind's exceptions to its usual name, default and texture.
@@ -155,59 +92,6 @@ impl MaterialKind {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Wrap {
-    #[default]
-    Repeat,
-    Clamp,
-    Mirror,
-}
-
-/// A texture, and how it is mapped onto a surface. An image is read at `uv * scale + offset`, and a pattern is scaled by
-/// `scale[0]`.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct TextureBinding<T = u32> {
-    pub texture: T,
-    pub scale: [f32; 2],
-    pub offset: [f32; 2],
-    /// The channel that a scalar input reads: 0, 1 or 2 for red, green or blue.
-    pub channel: u32,
-    /// Whether it is projected along the three object-space axes, instead of by UVs.
-    pub is_triplanar: bool,
-    /// For `u` and `v`.
-    pub wrap: [Wrap; 2],
-}
-
-impl<T> TextureBinding<T> {
-    pub fn new(texture: T) -> Self {
-        Self { texture, scale: [1.0; 2], offset: [0.0; 2], channel: 0, is_triplanar: false, wrap: [Wrap::Repeat; 2] }
-    }
-
-    /// The same mapping of another texture.
-    pub fn with_texture<U>(&self, texture: U) -> TextureBinding<U> {
-        let &Self { scale, offset, channel, is_triplanar, wrap, .. } = self;
-        TextureBinding { texture, scale, offset, channel, is_triplanar, wrap }
-    }
-
-    /// Checks that it can drive `input`.
-    pub fn check(&self, input: Input, is_pattern: bool) -> Result<(), String> {
-        for number in [self.scale, self.offset].as_flattened() {
-            Range::ANY.check(f64::from(*number)).map_err(|why| format!("a texture's scale or offset: {why}"))?;
-        }
-        Range::integers(0, 2).check(self.channel.into()).map_err(|why| format!("`channel`: {why}"))?;
-        match input {
-            Input::Opacity if is_pattern || self.is_triplanar => {
-                Err("an opacity is an image that is laid by UVs".into())
-            }
-            Input::Opacity if self.channel != 0 => {
-                Err("an opacity is its image's alpha or grey level, not a `channel`".into())
-            }
-            Input::Normal if is_pattern => Err("a pattern has no normals; it can be a `bump_texture`".into()),
-            _ => Ok(()),
-        }
-    }
-}
-
 /// `T` refers to a texture: an index, or a handle until the material is added to a world.
 #[derive(Clone, Debug, PartialEq)]
 pub struct MaterialDesc<T = u32> {
@@ -226,12 +110,6 @@ fn insert_sorted<V>(list: &mut Vec<(Input, V)>, input: Input, value: V) {
         Ok(index) => list[index].1 = value,
         Err(index) => list.insert(index, (input, value)),
     }
-}
-
-/// Fresnel reflectance at normal incidence against air: `F0 = ((ior - 1) / (ior + 1))^2`.
-pub fn dielectric_f0(ior: f32) -> f32 {
-    let amplitude = (ior - 1.0) / (ior + 1.0);
-    amplitude * amplitude
 }
 
 impl<T> MaterialDesc<T> {
@@ -328,12 +206,12 @@ impl<T> MaterialDesc<T> {
         if let Some(value) = self.given(input) {
             return value;
         }
-        if input == Input::Specular {
+        if input == Input::Reflectance {
             return dielectric_f0(self.scalar(Input::Ior)).into();
         }
         let slot = self.kind.slot(input);
         if slot.has_field && self.has_texture(input) {
-            Value::splat(1.0)
+            input.value_under_texture()
         } else {
             slot.param.default.unwrap_or(Value::splat(0.0))
         }
@@ -356,15 +234,53 @@ impl<T> MaterialDesc<T> {
         self.scalar(Input::Opacity) < 1.0 || self.has_texture(Input::Opacity)
     }
 
+    /// Whether light that it transmits passes a sheet, rather than entering a solid.
+    pub fn is_thin_walled(&self) -> bool {
+        self.kind == MaterialKind::ThinGlass || self.scalar(Input::ThinWalled) > 0.0
+    }
+
+    /// Whether light may pass straight through it, shadow rays included. It may not if the wall emits, since light
+    /// sampling has to find it, or has sheen.
     pub fn is_thin_glass(&self) -> bool {
+        let is_clear = self.transmission_roughness().powi(2) < Material::MAX_CLEAR_ALPHA;
         self.kind == MaterialKind::ThinGlass
+            || (self.is_thin_walled()
+                && self.scalar(Input::Transmission) > 0.0
+                && (is_clear || self.has_texture(Input::Roughness))
+                && self.color(Input::Sheen).max() == 0.0
+                && !self.emits())
+    }
+
+    /// The roughness with which a thin wall blurs what is behind it. Matched indices blur nothing.
+    pub fn transmission_roughness(&self) -> f32 {
+        self.scalar(Input::Roughness) * (2.0 * self.scalar(Input::Ior) - 2.0).clamp(0.0, 1.0)
+    }
+
+    /// Whether light passes through it at all, as glass or diffusely.
+    pub fn transmits(&self) -> bool {
+        self.has_medium()
+            || self.kind == MaterialKind::ThinGlass
+            || self.scalar(Input::Transmission) + self.scalar(Input::DiffuseTransmission) > 0.0
+    }
+
+    /// Whether it has anything that the metallic-roughness model lacks.
+    pub fn has_layers(&self) -> bool {
+        use Input::*;
+        let tint = self.color(SpecularColor);
+        let is_on = |input| self.color(input).max() > 0.0;
+        self.kind == MaterialKind::Principled
+            && ([Anisotropy, Coat, Sheen, Iridescence, DiffuseTransmission].into_iter().any(is_on)
+                || tint.min() != tint.max()
+                || self.has_texture(SpecularColor)
+                || self.scalar(Reflectance) * tint.max() > MAX_DIELECTRIC_F0
+                || (self.is_thin_walled() && is_on(Transmission)))
     }
 
     /// Whether a ray can refract into it.
     pub fn has_medium(&self) -> bool {
         match self.kind {
             MaterialKind::Glass => true,
-            MaterialKind::Principled => self.scalar(Input::Transmission) > 0.0,
+            MaterialKind::Principled => self.scalar(Input::Transmission) > 0.0 && !self.is_thin_walled(),
             _ => false,
         }
     }
@@ -416,7 +332,7 @@ impl<T> MaterialDesc<T> {
             .with(Input::Metallic, metallic)
             .with(Input::Roughness, roughness)
             .with(Input::Transmission, transmission)
-            .with(Input::Specular, 0.04f32)
+            .with(Input::Reflectance, 0.04f32)
     }
 
     /// Overrides the values that `adjustment` gives, as a scene file's `Adjusted` does. The textures stay. The material
@@ -435,19 +351,19 @@ impl<T> MaterialDesc<T> {
                 _ => self.into_principled(),
             };
             if is_given(Input::Ior) {
-                self.unset(Input::Specular);
+                self.unset(Input::Reflectance);
             } else if self.scalar(Input::Ior) <= 1.0 {
                 // Glass with an index of 1 would be invisible.
-                self.set(Input::Specular, self.value(Input::Specular));
+                self.set(Input::Reflectance, self.value(Input::Reflectance));
                 self.unset(Input::Ior);
             }
         }
         for (input, value) in adjustment.given_values() {
-            if !self.is_thin_glass() || matches!(input, Input::Color | Input::Ior | Input::Emission) {
+            if self.kind != ThinGlass || matches!(input, Input::Color | Input::Ior | Input::Emission) {
                 self.set(input, value);
             }
         }
-        self.is_one_sided &= !self.has_medium();
+        self.is_one_sided &= !self.transmits();
         self
     }
 }

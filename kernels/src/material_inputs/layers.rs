@@ -1,0 +1,175 @@
+//! Builds a layered BSDF at a hit, from the material's record and its maps.
+
+use super::{MaterialInputs, TextureEvalContext, TextureSpace};
+use crate::features::Feature;
+use crate::material::{Input, Layered, Material, ThinFilm};
+use crate::math::*;
+use crate::surface::LocalInteraction;
+use crate::texture::MapUsage;
+
+/// Upper bound on the probability of following the transmitted light, so that the reflections are not too rare.
+const MAX_TRANSMISSION_PROBABILITY: f32 = 0.9;
+
+/// A layered BSDF at a hit.
+pub struct LayeredHit {
+    pub bsdf: Layered,
+    pub transmission: SeparateTransmission,
+}
+
+/// The light that a layered BSDF's own lobes leave out, because it refracts into a solid or passes straight through a
+/// clear thin wall.
+#[derive(Clone, Copy)]
+pub struct SeparateTransmission {
+    /// Its fraction of the light, before the base colour tints it.
+    pub fraction: Rgb,
+}
+
+impl SeparateTransmission {
+    pub const NONE: Self = Self { fraction: splat(0.0) };
+
+    /// The probability with which a path should follow it.
+    #[inline(always)]
+    pub fn probability(&self) -> f32 {
+        min(max_component(self.fraction), MAX_TRANSMISSION_PROBABILITY)
+    }
+
+    /// What passes straight through [thin glass](Material::THIN_GLASS), or `None` where that is frosted. `bsdf` has had
+    /// the base's inputs [applied](MaterialInputs::apply_to_layered).
+    #[inline(always)]
+    pub fn through_clear_wall(bsdf: &Layered, film: &ThinFilm, cos: f32) -> Option<Self> {
+        (bsdf.thin_ggx.alpha() < Material::MAX_CLEAR_ALPHA)
+            .then_some(Self { fraction: bsdf.transmitted_when_clear(film, cos) })
+    }
+}
+
+impl MaterialInputs {
+    /// Like [`Self::apply`], for the base of a layered material with this `transmission`.
+    #[inline(always)]
+    pub fn apply_to_layered(&self, bsdf: &mut Layered, transmission: f32) {
+        bsdf.base = self.apply(bsdf.base);
+        bsdf.transmission = min(transmission * self.transmission, 1.0);
+        bsdf.thin_ggx = bsdf.thin_ggx.scaled(self.roughness);
+    }
+}
+
+/// The layers' inputs that are not simply multiplied into the BSDF.
+struct SurfaceInputs {
+    coat_perturbation: Vec3,
+    anisotropy_direction: [f32; 2],
+    anisotropy_rotation: f32,
+    film: ThinFilm,
+}
+
+impl TextureEvalContext<'_> {
+    /// Multiplies `bsdf` by the maps of the layers' inputs.
+    #[inline(always)]
+    fn apply_layer_maps(&self, space: &TextureSpace, bsdf: &mut Layered) -> SurfaceInputs {
+        let record = || self.scene.materials.get(self.material);
+        let mut inputs = SurfaceInputs {
+            coat_perturbation: splat(0.0),
+            anisotropy_direction: [1.0, 0.0],
+            anisotropy_rotation: record().anisotropy_rotation,
+            film: record().film,
+        };
+        for input in set_bits(record().mapped & Input::LAYER_BITS) {
+            let is = |other: Input| input == other as u32;
+            let usage = if is(Input::CoatNormal) { MapUsage::Normal } else { MapUsage::Color };
+            // SAFETY: the mask has bits only for inputs.
+            let (value, scalar) = unsafe { self.read_map(input, space, usage) };
+            let fraction = clamp(scalar, 0.0, 1.0);
+            let factor = |other: Input| if is(other) { fraction } else { 1.0 };
+            let tint = |other: Input, color: &mut Rgb| *color = select(is(other), mul(*color, value), *color);
+
+            tint(Input::SpecularColor, &mut bsdf.fresnel.dielectric);
+            tint(Input::CoatColor, &mut bsdf.coat.color);
+            tint(Input::Sheen, &mut bsdf.sheen.color);
+            tint(Input::DiffuseTransmissionColor, &mut bsdf.diffuse_transmission_color);
+            bsdf.anisotropy *= factor(Input::Anisotropy);
+            bsdf.coat.weight *= factor(Input::Coat);
+            bsdf.coat.ggx = bsdf.coat.ggx.scaled(factor(Input::CoatRoughness));
+            bsdf.sheen.roughness *= factor(Input::SheenRoughness);
+            bsdf.diffuse_transmission *= factor(Input::DiffuseTransmission);
+            inputs.anisotropy_rotation *= factor(Input::AnisotropyRotation);
+            inputs.film.weight *= factor(Input::Iridescence);
+            if is(Input::IridescenceThickness) {
+                inputs.film.thickness = mix(inputs.film.min_thickness, inputs.film.thickness, fraction);
+            }
+            if is(Input::AnisotropyDirection) {
+                inputs.anisotropy_direction = [value.x - 0.5, value.y - 0.5];
+            }
+            if is(Input::CoatNormal) {
+                inputs.coat_perturbation = value * record().coat_normal_strength;
+            }
+        }
+        inputs
+    }
+
+    /// The direction of anisotropy, in world space. It is perpendicular to `normal`, the shading normal.
+    #[inline(always)]
+    fn world_tangent(&self, space: &TextureSpace, inputs: &SurfaceInputs, normal: Vec3) -> Vec3 {
+        let [dpdu, dpdv] = space.lookup.tangents;
+        let right = space.lookup.orthonormalize(dpdu);
+        let up = cross(space.lookup.normal, right);
+        let up = up * 1f32.copysign(dot(up, dpdv));
+        let (sin, cos) = sin_cos_turns(inputs.anisotropy_rotation);
+        let [x, y] = inputs.anisotropy_direction;
+        let tangent = scale_add(right, cos * x - sin * y, up * (sin * x + cos * y));
+
+        let scale = space.scale;
+        let tangent = vec3(div(tangent.x, scale.x), div(tangent.y, scale.y), div(tangent.z, scale.z));
+        let tangent = self.scene.instances.get(self.hit.instance).transform.to_world.apply(tangent);
+        let tangent = scale_add(normal, -dot(tangent, normal), tangent);
+        // A mesh without UVs has no tangents.
+        select(dot(tangent, tangent) > 1e-8, normalize(tangent), Mat3::basis_around(normal).0[0])
+    }
+
+    /// Completes `bsdf`, a record's BSDF whose base colour is final. `inputs` have been evaluated into `local`, and
+    /// `vertex_normal` is its shading normal from before that: the coat does not follow the base's normal map.
+    #[cfg_attr(target_arch = "nvptx64", inline(always))]
+    #[cfg_attr(not(target_arch = "nvptx64"), inline(never))]
+    pub fn layered(
+        &self,
+        mut bsdf: Layered,
+        inputs: &MaterialInputs,
+        local: &LocalInteraction,
+        vertex_normal: Vec3,
+    ) -> LayeredHit {
+        let record = || self.scene.materials.get(self.material);
+        let transform = self.scene.instances.get(self.hit.instance).transform;
+        let surface = local.to_world(&transform, self.direction);
+        let cos = clamp(-dot(surface.shading_normal, self.direction), 1e-6, 1.0);
+        inputs.apply_to_layered(&mut bsdf, record().transmission);
+        let mut coat_local = LocalInteraction { shading_normal: vertex_normal, ..*local };
+        let mut clear_transmission = None;
+        if Feature::ThinGlass.is_on() && record().has_flag(Material::THIN_GLASS) {
+            // This must match what the crossing found, which ignores normal maps.
+            let normal = coat_local.to_world(&transform, self.direction).shading_normal;
+            let cos = clamp(-dot(normal, self.direction), 1e-6, 1.0);
+            clear_transmission = SeparateTransmission::through_clear_wall(&bsdf, &record().film, cos);
+        }
+        bsdf.has_thin_lobe = f32::from(record().has_flag(Material::THIN_WALLED) && clear_transmission.is_none());
+
+        let space = self.texture_space(&coat_local);
+        let surface_inputs = self.apply_layer_maps(&space, &mut bsdf);
+        bsdf.fresnel.metal = bsdf.base.color;
+        bsdf.set_dielectric_f0(vec_min(bsdf.fresnel.dielectric, splat(1.0)) * inputs.specular);
+        if surface_inputs.film.weight > 0.0 && surface_inputs.film.thickness > 0.0 {
+            bsdf.add_film(&surface_inputs.film, cos);
+        }
+
+        bsdf.tangent = self.world_tangent(&space, &surface_inputs, surface.shading_normal);
+        let basis = Mat3::basis_with_tangent(surface.shading_normal, bsdf.tangent);
+        bsdf.geometric_normal = basis.apply(surface.normal);
+        if bsdf.coat.weight > 0.0 {
+            coat_local.shading_normal = space.perturbed_normal(surface_inputs.coat_perturbation);
+            bsdf.coat.normal = basis.apply(coat_local.to_world(&transform, self.direction).shading_normal);
+        }
+
+        let mut transmission = clear_transmission.unwrap_or(SeparateTransmission::NONE);
+        if Feature::Glass.is_on() && record().has_medium() {
+            let wo = basis.apply(-self.direction);
+            transmission.fraction = bsdf.transmitted(vec3(wo.x, wo.y, cos));
+        }
+        LayeredHit { bsdf, transmission }
+    }
+}
