@@ -23,6 +23,7 @@ KERNELS = {
     "trace_thin_glass",
     "sum_samples",
     "trace_aovs",
+    "trace_transparency",
     "trace_shadow_catchers",
 }
 KERNELS |= set(re.findall(r"\bpass_[a-z_]+\b", (ROOT / "kernels/src/post/mod.rs").read_text()))
@@ -33,6 +34,7 @@ PROCEDURAL_KERNELS = {
     "trace_shadows_procedural",
     "trace_depth",
     "trace_aovs",
+    "trace_transparency",
     "trace_shadow_catchers",
 }
 GRAMMAR_STACK_BYTES = 20 * 52

@@ -77,7 +77,8 @@ impl Frame {
     }
 
     /// Sets whether light is transported as in pbrt and Mitsuba, so that pictures can be compared with theirs: rough
-    /// surfaces scatter only once and so lose energy, and coarse meshes show the shadow terminator.
+    /// surfaces scatter only once and so lose energy, coarse meshes show the shadow terminator, and no light of no
+    /// size gets through solid glass or off a mirror.
     pub fn textbook(self, is_on: bool) -> Self {
         Self { settings: Settings { textbook: Some(is_on), ..self.settings }, ..self }
     }
@@ -195,6 +196,22 @@ impl Frame {
     /// [`Output::rgba`](crate::Output::rgba) receives the alpha.
     pub fn transparent(self, is_on: bool) -> Self {
         Self { settings: Settings { transparent: Some(is_on), ..self.settings }, ..self }
+    }
+
+    /// Shows this radiance behind the subject, in place of the sky. The sky still lights the scene, and shows in reflections.
+    pub fn background(self, color: [f32; 3]) -> Self {
+        Self { settings: Settings { background: Some(color), ..self.settings }, ..self }
+    }
+
+    /// Blurs the sky behind the subject over this angle, from 0 to 90 degrees. Its light and its reflections stay sharp.
+    pub fn background_blur(self, degrees: f32) -> Self {
+        Self { settings: Settings { background_blur: Some(degrees), ..self.settings }, ..self }
+    }
+
+    /// Sets whether small lights cast caustics through glass and off mirrors, by photons that the CPU traces. The default
+    /// is the scene file's, or else `true`.
+    pub fn caustics(self, is_on: bool) -> Self {
+        Self { settings: Settings { caustics: Some(is_on), ..self.settings }, ..self }
     }
 
     /// Selects the integrator. See [`Mode`].

@@ -74,6 +74,7 @@ pub use stats::Stats;
 pub use still::merge_parts;
 pub use still::{Layer, Picture, Sequence, Still};
 pub use tandem_renderer::DeviceStats;
+pub use tandem_world::RayVisibility;
 pub use tandem_world::settings::{Filter, Mode, Tone};
 pub use text::Text;
 pub use texture::{Texture, TextureId};

@@ -1,17 +1,17 @@
-//! Point, spot and sun lights.
+//! Point, spot, sun and area lights.
 
 use crate::{Error, NodeId, Result, Scene, TextureId};
 use tandem_world::Handle;
-use tandem_world::description::{LightDesc, ParamSet, light};
+use tandem_world::description::{LightDesc, LightKind, ParamSet, light};
 
 /// A handle to a light in a [`Scene`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct LightId(Handle);
 
-/// A point, spot or sun light.
+/// A point, spot, sun, rectangle or disc light.
 ///
-/// A light of no size is invisible to the camera and in mirrors. For a light that can be seen, give a node a
-/// [`Material::emissive`](crate::Material::emissive).
+/// A light casts no shadow, and one of no size is invisible to the camera and in mirrors. For a lamp that is a solid
+/// object, give a node a [`Material::emissive`](crate::Material::emissive).
 ///
 /// ```
 /// # use tandem::*;
@@ -48,6 +48,64 @@ impl Light {
         Self { desc: LightDesc::sun(direction, irradiance), parent: None }
     }
 
+    /// Creates a rectangular area light, such as a softbox, with this width and height. It shines downwards until it is
+    /// [aimed](Self::look_at). `intensity` is the radiant intensity along its normal, whatever its size.
+    ///
+    /// ```
+    /// # use tandem::*;
+    /// # let mut scene = Scene::new();
+    /// let softbox = Light::rectangle([2.0, 3.0, 2.0], [1.0, 0.5], [40.0; 3]);
+    /// scene.add_light(softbox.look_at([0.0; 3]).spread(90.0).temperature(4500.0))?;
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn rectangle(position: [f32; 3], size: [f32; 2], intensity: [f32; 3]) -> Self {
+        let desc = LightDesc { kind: LightKind::Rectangle, ..LightDesc::point(position, intensity) };
+        Self { desc: desc.with(&light::RECTANGLE_SIZE, size), parent: None }
+    }
+
+    /// Like [`rectangle`](Self::rectangle), but round.
+    pub fn disc(position: [f32; 3], radius: f32, intensity: [f32; 3]) -> Self {
+        let desc = LightDesc { kind: LightKind::Disc, ..LightDesc::point(position, intensity) };
+        Self { desc: desc.with(&light::DISC_RADIUS, radius), parent: None }
+    }
+
+    /// Aims a spot, a rectangle or a disc at a point, in place of any direction that it has.
+    pub fn look_at(mut self, target: [f32; 3]) -> Self {
+        self.desc.params.unset(&light::DIRECTION);
+        Self { desc: self.desc.with(&light::LOOK_AT, target), ..self }
+    }
+
+    /// Sets which way a rectangle's height points. The default is +Y.
+    pub fn up(self, up: [f32; 3]) -> Self {
+        Self { desc: self.desc.with(&light::UP, up), ..self }
+    }
+
+    /// Sets the full angle that a rectangle or a disc shines into, from 1 to 180 degrees, which is the default.
+    pub fn spread(self, degrees: f32) -> Self {
+        Self { desc: self.desc.with(&light::SPREAD, degrees), ..self }
+    }
+
+    /// Sets whether the camera sees a rectangle or a disc. By default only reflections show it.
+    pub fn in_camera(self, is_seen: bool) -> Self {
+        Self { desc: self.desc.with(&light::IN_CAMERA, is_seen), ..self }
+    }
+
+    /// Makes a point or spot light a sphere, which softens its shadows and shows in reflections.
+    pub fn radius(self, radius: f32) -> Self {
+        Self { desc: self.desc.with(&light::RADIUS, radius), ..self }
+    }
+
+    /// Tints the light with the colour of a black body, from 1,000 to 40,000 kelvin.
+    pub fn temperature(self, kelvin: f32) -> Self {
+        Self { desc: self.desc.with(&light::TEMPERATURE, kelvin), ..self }
+    }
+
+    /// Shapes a point or spot light by a photometric profile from `Scene::load_ies`. The light's intensity is then that of
+    /// the profile's peak. A point's profile hangs downwards, and a spot's along its direction.
+    pub fn ies(self, profile: TextureId) -> Self {
+        Self { desc: LightDesc { ies: Some(profile.0), ..self.desc }, ..self }
+    }
+
     /// Attaches the light to a node. Its position and direction are then relative to the node, and it is hidden and
     /// removed with the node.
     pub fn parent(self, parent: NodeId) -> Self {
@@ -69,7 +127,7 @@ impl Light {
 
     /// Makes a spot light project this image (a cookie, or gobo). The image's height spans the outer cone.
     pub fn profile(self, image: TextureId) -> Self {
-        Self { desc: self.desc.with_profile(Some(image.0)), ..self }
+        Self { desc: LightDesc { profile: Some(image.0), ..self.desc }, ..self }
     }
 
     /// Sets a sun's angular diameter in degrees, which softens its shadows. The default is 0, and the real sun's is
@@ -96,7 +154,7 @@ impl Scene {
         self.world.remove_light(light.0).map_err(Error::edit)
     }
 
-    /// Returns all point, spot and sun lights. Those from a scene file are in the file's order: first the lights of its
+    /// Returns all lights. Those from a scene file are in the file's order: first the lights of its
     /// nodes, then its top-level `lights`.
     pub fn lights(&self) -> Vec<LightId> {
         self.world.lights().into_iter().map(LightId).collect()

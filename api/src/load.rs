@@ -58,6 +58,11 @@ impl Scene {
         tandem_formats::load_texture(&mut self.world, path.as_ref(), Role::Data).map(TextureId).map_err(Error::file)
     }
 
+    /// Loads a photometric profile from an IES file, for [`Light::ies`](crate::Light::ies).
+    pub fn load_ies(&mut self, path: impl AsRef<Path>) -> Result<TextureId> {
+        tandem_formats::load_ies(&mut self.world, path.as_ref()).map(TextureId).map_err(Error::file)
+    }
+
     /// Loads a model as one mesh, along with the materials and textures that it refers to. Those are
     /// freed when the mesh is removed.
     ///

@@ -2,7 +2,7 @@
 
 use crate::{Error, MaterialId, MeshId, Procedural, Result, Scene, Transform};
 use tandem_world::description::{ShapeDesc, ShapeKind, shape};
-use tandem_world::{Handle, NodeShape};
+use tandem_world::{Handle, NodeShape, RayVisibility};
 
 /// A handle to a node in a [`Scene`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -205,6 +205,19 @@ impl Scene {
     /// ```
     pub fn set_visible(&mut self, node: NodeId, is_visible: bool) -> Result<()> {
         self.world.set_visible(node.0, is_visible).map_err(Error::edit)
+    }
+
+    /// Hides a node and its descendants from some kinds of ray. Ray casts still hit them.
+    ///
+    /// ```
+    /// # use tandem::*;
+    /// # let mut scene = Scene::new();
+    /// let reflector = scene.add_node(Node::quad([2.0, 2.0]))?;
+    /// scene.set_ray_visibility(reflector, RayVisibility { camera: false, ..RayVisibility::default() })?;
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn set_ray_visibility(&mut self, node: NodeId, visibility: RayVisibility) -> Result<()> {
+        self.world.set_ray_visibility(node.0, visibility).map_err(Error::edit)
     }
 
     /// Returns a node's own visibility flag. A visible node is still not rendered while one of its ancestors is hidden.

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 use tandem_formats::picture::Format;
 use tandem_world::limits;
-use tandem_world::settings::Choice;
+use tandem_world::settings::{BACKGROUND, Choice};
 
 /// An output path whose extension names a picture format.
 #[derive(Clone)]
@@ -46,6 +46,16 @@ pub fn within(range: RangeInclusive<f32>) -> impl Fn(&str) -> Result<f32, String
     move |text| {
         let number = text.parse().ok().filter(|number| range.contains(number));
         number.ok_or_else(|| format!("expected a number from {} to {}", range.start(), range.end()))
+    }
+}
+
+/// Accepts a grey, or three channels.
+pub fn parse_color(text: &str) -> Result<[f32; 3], String> {
+    let channels = text.split(',').map(|channel| within(BACKGROUND)(channel.trim()));
+    match channels.collect::<Result<Vec<_>, _>>()?[..] {
+        [grey] => Ok([grey; 3]),
+        [red, green, blue] => Ok([red, green, blue]),
+        _ => Err("expected one number, or three such as 0.8,0.7,0.6".into()),
     }
 }
 

@@ -1,12 +1,14 @@
 //! Flags that override the scene's render and post-processing settings.
 
-use super::parse::{choice, within};
+use super::parse::{choice, parse_color, within};
 use anyhow::{Result, bail};
 use clap::builder::BoolishValueParser;
 use clap::{Arg, Args, ValueEnum};
 use std::path::PathBuf;
 use tandem_formats::lut;
-use tandem_world::settings::{BLOOM, EXPOSURE, Filter, Mode, NOISE, OCCLUSION_DISTANCE, Settings, Tone};
+use tandem_world::settings::{
+    BACKGROUND_BLUR, BLOOM, EXPOSURE, Filter, Mode, NOISE, OCCLUSION_DISTANCE, Settings, Tone,
+};
 
 const REAL_TIME: &str = "Real-time effects (on in the window, off in files)";
 const LIGHT: &str = "Light transport";
@@ -72,6 +74,10 @@ pub struct RenderFlags {
     #[arg(long, value_name = "DISTANCE", help_heading = LIGHT, value_parser = within(OCCLUSION_DISTANCE))]
     reach: Option<f32>,
 
+    /// Caustics from small lights, through glass and off mirrors, by photon mapping [default: on]
+    #[arg(long, switch = LIGHT)]
+    caustics: Option<bool>,
+
     /// Splat samples as discs, which smooths noise and depth of field
     #[arg(long, switch = LIGHT)]
     discs: Option<bool>,
@@ -107,6 +113,14 @@ pub struct RenderFlags {
     /// A transparent background: no sky, and shadow catchers show only their shadows
     #[arg(long, switch = FILM)]
     transparent: Option<bool>,
+
+    /// Show this linear colour behind the subject, in place of the sky that lights it: a grey, or R,G,B
+    #[arg(long, value_name = "COLOR", help_heading = FILM, value_parser = parse_color)]
+    background: Option<[f32; 3]>,
+
+    /// Blur the sky behind the subject over this angle
+    #[arg(long, value_name = "DEGREES", help_heading = FILM, value_parser = within(BACKGROUND_BLUR))]
+    background_blur: Option<f32>,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -143,6 +157,9 @@ impl RenderFlags {
             filter: self.filter,
             dither: self.dither,
             transparent: self.transparent,
+            background: self.background,
+            background_blur: self.background_blur,
+            caustics: self.caustics,
             ..Settings::default()
         })
     }

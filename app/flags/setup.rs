@@ -48,7 +48,7 @@ pub struct Setup {
     #[arg(long)]
     pub no_guiding: bool,
 
-    /// Transport light as pbrt and Mitsuba do, for comparisons: rough surfaces scatter only once, and lose energy
+    /// Transport light as pbrt and Mitsuba do, for comparisons: rough surfaces scatter only once, and lights of no size cast no caustics
     #[arg(long)]
     pub textbook: bool,
 

@@ -106,8 +106,15 @@ impl TandemKernel {
         let identity = Mat3([Vec3::x(), Vec3::y(), Vec3::z()]);
         let tlas = WideBvh::build_tlas(&[bounds]).compress();
         let transform = InstanceTransform { to_local: identity, position: Vec3::zeros(), to_world: identity };
-        let instance =
-            Instance { shape: Shape::Mesh(0), material: 0, flags: 0, transform, determinant: 1.0, first_light: 0 };
+        let instance = Instance {
+            shape: Shape::Mesh(0),
+            material: 0,
+            flags: 0,
+            transform,
+            determinant: 1.0,
+            first_light: 0,
+            pane_material: 0,
+        };
         let instances = Uploaded::new(&[instance])?;
         let nodes = Uploaded::new(&tlas.nodes)?;
         let leaves = Uploaded::new(&tlas.primitives)?;

@@ -35,7 +35,7 @@ pub fn load(scene: &Path, size: [u32; 2], subdivisions: u32) -> Result<(Vec<Tria
         let lane = index % 64;
         let blocks_across = size[0] / 8;
         let offset = [lane % 4 + lane / 8 % 2 * 4, lane / 4 % 2 + lane / 16 * 2];
-        centre_ray(&frame, [block % blocks_across * 8 + offset[0], block / blocks_across * 8 + offset[1]]).0
+        centre_ray(&frame, [block % blocks_across * 8 + offset[0], block / blocks_across * 8 + offset[1]])
     };
     let triangles = triangles.into_iter().map(|vertices| vertices.map(Into::into)).collect();
     Ok((triangles, (0..size[0] * size[1]).map(ray).collect()))

@@ -3,7 +3,7 @@
 //! Unused lanes hold stale data from earlier paths, which is harmless.
 
 use crate::soa::{LANES, for_each_lane, soa};
-use crate::tile_radiance::TileRadiance;
+use crate::tile_radiance::{MAX_SUMS, TileRadiance};
 use bytemuck::{Pod, Zeroable};
 use tandem_bvh::wide::{Simd, set_bits};
 use tandem_kernels::frame::{Frame, Mode, TILE_PIXELS};
@@ -11,7 +11,7 @@ use tandem_kernels::guiding::{GuidingCell, KdNode, LEAF_FLAG};
 use tandem_kernels::instance::{Instance, InstanceTransform};
 use tandem_kernels::light::{Light, LightKind, LightPick, LightSample, TriangleLight};
 use tandem_kernels::material::{Bsdf, BsdfVisitor, Bxdf};
-use tandem_kernels::path::{BounceSamples, GuidingRecord, Path, PathVertex, ScatterSample, ShadowRay};
+use tandem_kernels::path::{BounceSamples, GuidingRecord, Path, PathVertex, ScatterSample, ShadowRay, add_radiance};
 use tandem_kernels::surface::{LocalInteraction, SurfaceInteraction};
 use tandem_tiles::HostScene;
 use wide::u32x4;
@@ -34,6 +34,8 @@ pub struct Batch {
     cells: soa!(GuidingCell),
     guided_bins: [u32; LANES],
     bin_counts: [u32; LANES],
+    /// The radiance from the photon map.
+    caustics: [[f32; 3]; LANES],
     light_picks: soa!(LightPick),
     triangles: soa!(TriangleLight),
     light_samples: soa!(LightSample),
@@ -88,14 +90,22 @@ impl Batch {
         simd.run(
             #[inline(always)]
             move || {
-                let frame = *frame;
-                let [columns, rows] = *pixels;
-                for_each_lane(
-                    LANES,
-                    #[inline(always)]
-                    |lane| self.paths.set(lane, Path::generate(&frame, [columns[lane], rows[lane]], sample)),
-                );
+                // The usual camera gets a loop without the code of the others.
+                if frame.camera.is_plain() {
+                    self.generate_lanes(Frame { camera: frame.camera.as_plain(), ..*frame }, *pixels, sample);
+                } else {
+                    self.generate_lanes(*frame, *pixels, sample);
+                }
             },
+        );
+    }
+
+    #[inline(always)]
+    fn generate_lanes(&mut self, frame: Frame, [columns, rows]: [[u32; LANES]; 2], sample: u32) {
+        for_each_lane(
+            LANES,
+            #[inline(always)]
+            |lane| self.paths.set(lane, Path::generate(&frame, [columns[lane], rows[lane]], sample)),
         );
     }
 
@@ -132,6 +142,13 @@ impl Batch {
                 || self.sample_lights(host),
             );
         }
+        let mut lanes_with_caustics = 0;
+        if host.scene().resources.photons.settings.is_present() {
+            lanes_with_caustics = simd.run(
+                #[inline(always)]
+                || self.gather_caustics(host, frame),
+            );
+        }
         let bsdf = self.bsdfs.get(0);
         bsdf.visit_type(Scatter { batch: self, simd, host, frame });
         if frame.has(Frame::SPLIT) {
@@ -146,6 +163,25 @@ impl Batch {
                 self.paths.set(lane, path);
             }
         }
+        // This comes last, since a directional bake has only now chosen each path's plane.
+        for lane in set_bits(lanes_with_caustics) {
+            add_radiance(&mut tile.sums[self.paths.get(lane).pixel as usize % MAX_SUMS], self.caustics[lane].into());
+        }
+    }
+
+    /// Fills `caustics` for the lanes that find photons, and returns the mask of those.
+    #[inline(always)]
+    fn gather_caustics(&mut self, host: &HostScene, frame: &Frame) -> u64 {
+        let mut found = 0;
+        for lane in 0..self.len.min(LANES) {
+            let path = self.paths.get(lane);
+            let flags = self.bsdfs.get(lane).flags();
+            if let Some(photon) = path.sample_photons(host.scene(), frame, &self.surfaces.get(lane), flags) {
+                self.caustics[lane] = path.reflect_photon(&self.vertex(lane, self.bsdfs.get(lane)), &photon).into();
+                found |= 1 << lane;
+            }
+        }
+        found
     }
 
     #[inline(always)]

@@ -1,6 +1,7 @@
 //! Internal to tandem: all CPU cores as one tracer.
 
 mod batch;
+mod particles;
 mod pool;
 mod post;
 mod primary_hits;
@@ -10,6 +11,7 @@ mod tile;
 mod tile_radiance;
 mod wave;
 
+pub use particles::ParticleOrigin;
 pub use tile::InstructionSet;
 pub use wave::{GuidingVertex, Wave};
 

@@ -101,8 +101,7 @@ impl InstructionSet {
         let mut rays = 0;
         for (pixel_index, out) in (0..).zip(&mut results[first].1) {
             let Some(pixel) = frame.pixel(tile, pixel_index) else { continue };
-            let (ray, depth_scale) = ray_cast::centre_ray(frame, pixel);
-            *out = ray_cast::depth(self.first_hit(host, ray), depth_scale);
+            *out = with_simd!(self, simd => depth(simd, host, frame, pixel));
             rays += 1;
         }
         rays
@@ -113,5 +112,12 @@ fn first_hit(simd: impl Simd, host: &HostScene, ray: Ray, from: PrimitiveId) -> 
     simd.run(
         #[inline(always)]
         || ray_cast::first_hit_from(host.scene(), &host.scene_bvh(simd), ray, from),
+    )
+}
+
+fn depth(simd: impl Simd, host: &HostScene, frame: &Frame, pixel: [u32; 2]) -> [f32; 3] {
+    simd.run(
+        #[inline(always)]
+        || ray_cast::depth(host.scene(), &host.scene_bvh(simd), frame, pixel),
     )
 }

@@ -119,12 +119,18 @@ impl Wave {
                             let sum = &mut aovs[aov as usize].1[path.pixel as usize % TILE_PIXELS];
                             *sum = (Rgb::from(*sum) + values).into();
                         };
-                        if frame.has(Frame::TRANSPARENT) {
-                            add(Aov::Shadow, path.sample_shadow_catcher(host.scene(), &host.scene_bvh(simd), hit));
+                        let bvh = host.scene_bvh(simd);
+                        let mut refracted = path;
+                        if frame.has(Frame::TRANSPARENT)
+                            && let Some(seen) = refracted.see_through_glass(host.scene(), &bvh, frame, Some(hit))
+                        {
+                            add(Aov::Geometry, seen.opacity_change());
+                            if let Some(hit) = &seen.shadow_catcher {
+                                add(Aov::Shadow, refracted.sample_shadow_catcher(host.scene(), &bvh, frame, hit));
+                            }
                         }
                         for lobe in [AovLobe::Dominant, AovLobe::Minor] {
-                            let outcome =
-                                path.trace_aovs(host.scene(), &host.scene_bvh(simd), frame, Some(hit), lobe, &mut add);
+                            let outcome = path.trace_aovs(host.scene(), &bvh, frame, Some(hit), lobe, &mut add);
                             rays += u64::from(outcome.rays);
                             if !outcome.needs_minor_lobe {
                                 break;
@@ -199,7 +205,7 @@ impl Wave {
         if frame.mode == Mode::Probes {
             let top = corner[1] - corner[1] % TILE_SIZE;
             for path in &mut self.paths {
-                path.start_at_probe(host.scene(), [path.pixel % TILE_SIZE, top + path.pixel / TILE_SIZE]);
+                path.start_at_probe(host.scene(), frame, [path.pixel % TILE_SIZE, top + path.pixel / TILE_SIZE]);
             }
         }
     }
@@ -230,7 +236,7 @@ impl Wave {
             || {
                 for (index, path) in self.paths.iter_mut().enumerate() {
                     let (interaction, bsdf) =
-                        path.start_at_texel(host.scene(), self.tile.number * TILE_PIXELS as u32 + path.pixel);
+                        path.start_at_texel(host.scene(), frame, self.tile.number * TILE_PIXELS as u32 + path.pixel);
                     kind = bsdf.kind();
                     self.batches[kind].add(index, interaction, &bsdf);
                 }
@@ -242,7 +248,7 @@ impl Wave {
 
     /// Shades all of `paths` and empties it. Returns how many there were.
     fn shade(&mut self, simd: impl Simd, host: &HostScene, frame: &Frame) -> u64 {
-        if host.scene().has_thin_glass != 0 {
+        if host.scene().has_sheets() {
             cross_thin_glass(simd, host, &mut self.paths, &mut self.hits);
         }
         let mut done = 0;
@@ -308,7 +314,7 @@ impl Wave {
     /// Adds the light of the shadow rays from `first` on, which have just been traced, and removes them. Returns their
     /// number.
     fn accumulate_direct_light(&mut self, simd: impl Simd, host: &HostScene, first: usize) -> u64 {
-        if host.scene().has_thin_glass != 0 {
+        if host.scene().has_sheets() {
             attenuate_by_thin_glass(simd, host, &mut self.shadow_rays[first..], &self.hits);
         }
         for (shadow_ray, occluder) in self.shadow_rays.drain(first..).zip(&self.hits) {

@@ -77,3 +77,9 @@ pub fn load_texture(world: &mut World, path: &Path, role: Role) -> Result<Handle
     world.add_input_file(path);
     Ok(world.add_texture(texture))
 }
+
+pub fn load_ies(world: &mut World, path: &Path) -> Result<Handle, Diagnostic> {
+    let texture = crate::ies::load(path, &world.memory_budget())?;
+    world.add_input_file(path);
+    Ok(world.add_texture(texture))
+}

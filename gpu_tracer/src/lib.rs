@@ -189,7 +189,7 @@ impl Tracer for GpuTracer {
     fn start(&mut self, job: Job) -> Result<(), TracerError> {
         let _guard = ContextGuard::make_current(&self.gpu.context);
         let mut device_scene = self.upload(&job.snapshot)?;
-        device_scene.features |= job.frame.features(device_scene.features);
+        device_scene.features |= job.features(device_scene.features);
         self.gpu.kernels.require_features(device_scene.features, &self.gpu.context)?;
         self.upload_resources(&job, &mut device_scene)
             .map_err(|error| self.describe_error("starting a frame", error))?;

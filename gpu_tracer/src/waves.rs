@@ -132,7 +132,8 @@ impl WaveBuffers {
                 Layer::Depth => return gpu.launch("trace_depth", per_path, arguments![*wave]),
                 Layer::GBuffer => {
                     if wave.frame.has(Frame::TRANSPARENT) {
-                        gpu.launch("trace_shadow_catchers", per_path, arguments![*wave])?;
+                        gpu.launch("trace_transparency", per_path, arguments![*wave, self.queues(0)])?;
+                        gpu.launch("trace_shadow_catchers", per_path, arguments![*wave, self.queues(0)])?;
                     }
                     // The queues are free, so the first holds a flag for each path.
                     let needs_minor_lobe = Queue::<u32>::from_address(self.address(self.queues_offset()));

@@ -17,12 +17,14 @@ pub enum Feature {
     Principled,
     /// Mip maps, and any texture other than a UV-mapped colour or opacity image in a basic format.
     AdvancedTextures,
+    /// Thin glass, and solid panes.
     ThinGlass,
     /// Glass with a medium priority.
     NestedDielectrics,
-    /// Light ranges, spot light profiles, and suns with an angular size.
+    /// Light ranges, profiles, area lights, and points, spots and suns that have a size.
     AdvancedLights,
-    /// Anything in `Frame::effects`, such as caustic blur, a transparent background or baking; and pixel filters.
+    /// Anything in `Frame::effects`, such as caustic blur, a transparent background or baking; pixel filters; and cameras
+    /// other than a plain perspective one.
     FrameOptions,
     /// The approximate integrator modes, ReSTIR, and indirect-only bakes.
     FastModes,
@@ -32,6 +34,10 @@ pub enum Feature {
     Layered,
     /// Glass that is rough anywhere, or that caustic blur may roughen.
     RoughGlass,
+    /// Instances that some kinds of ray do not see.
+    RayVisibility,
+    /// A photon map.
+    Caustics,
 }
 
 impl Feature {

@@ -4,6 +4,7 @@ use crate::NONE;
 use crate::camera::Camera;
 use crate::features::Feature;
 use crate::math::*;
+use tandem_bvh::Ray;
 
 pub const TILE_SIZE: u32 = 16;
 pub const TILE_PIXELS: usize = (TILE_SIZE * TILE_SIZE) as usize;
@@ -21,9 +22,7 @@ pub struct Frame {
     pub height: u32,
     /// Pixel width over height. It is not 1 when the image is rendered small and then stretched.
     pub pixel_aspect: f32,
-    /// Vertical shift of the image centre above the camera axis, in half image heights. Nonzero for a band of a larger
-    /// image.
-    pub shift_y: f32,
+
     /// Max path length, in bounces.
     pub max_bounces: u32,
     /// How many bounces on glass a path may have that do not count towards `max_bounces`.
@@ -35,6 +34,8 @@ pub struct Frame {
     pub medium: u32,
     /// Bit flags: [`Self::MIPMAPS`] and the constants after it.
     pub effects: u32,
+    /// With [`Self::BACKGROUND_COLOR`], its radiance.
+    pub background: Rgb,
     pub filter: PixelFilter,
     pub mode: Mode,
 }
@@ -135,23 +136,18 @@ impl Layer {
 impl Frame {
     /// An empty frame.
     pub const NONE: Self = Self {
-        camera: Camera {
-            position: splat(0.0),
-            axes: Mat3([splat(0.0); 3]),
-            tan_half_fov: 1.0,
-            lens_radius: 0.0,
-            focus_distance: 1.0,
-        },
+        camera: Camera::NONE,
         width: 0,
         height: 0,
         pixel_aspect: 1.0,
-        shift_y: 0.0,
+
         max_bounces: 0,
         glass_bounces: 0,
         first_hit_survival: 1.0,
         seed: 0,
         medium: NONE,
         effects: 0,
+        background: splat(0.0),
         filter: PixelFilter::Box,
         mode: Mode::Paths,
     };
@@ -163,7 +159,7 @@ impl Frame {
     pub const MIPMAPS: u32 = 1;
     /// Path regularisation: surfaces hit after a diffuse bounce are roughened.
     pub const CAUSTIC_BLUR: u32 = 2;
-    /// Camera rays see neither the sky nor shadow catchers.
+    /// The camera sees neither the sky nor shadow catchers, not even through clear glass.
     pub const TRANSPARENT: u32 = 4;
     /// Lights at the first hit are chosen by ReSTIR DI, with the scene's
     /// [`RestirBuffers`](crate::light::RestirBuffers).
@@ -181,8 +177,17 @@ impl Frame {
     pub const INDIRECT_ONLY: u32 = 256;
     /// A bake leaves out the direct light of point lights, spot lights and suns.
     pub const PUNCTUAL_INDIRECT_ONLY: u32 = 512;
-    /// Light transport as in pbrt and Mitsuba: single-scattering microfacets, and shading normals as they are.
+    /// Light transport as in pbrt and Mitsuba: single-scattering microfacets, shading normals as they are, and panes that
+    /// block shadow rays.
     pub const TEXTBOOK: u32 = 1024;
+    /// The camera sees [`Self::background`] in place of the sky, through clear glass too.
+    pub const BACKGROUND_COLOR: u32 = 2048;
+    /// It sees the sky's blurred image in the same way.
+    pub const BACKGROUND_BLUR: u32 = 4096;
+    /// The mask of the effects that change what is behind the subject.
+    pub const BACKGROUNDS: u32 = Self::TRANSPARENT | Self::BACKGROUND_COLOR | Self::BACKGROUND_BLUR;
+    /// The renderer traces no photons. The kernels do not read this flag.
+    pub const NO_PHOTONS: u32 = 8192;
 
     pub fn new(camera: Camera, [width, height]: [u32; 2], max_bounces: u32, seed: u64) -> Self {
         let seed = seed as u32 ^ crate::sampler::hash((seed >> 32) as u32);
@@ -203,8 +208,9 @@ impl Frame {
     /// The mask of kernel features that this frame needs on top of the scene's.
     pub fn features(&self, scene_features: u32) -> u32 {
         let has = |feature: Feature| scene_features & feature.bit() != 0;
+        let has_effects = self.effects & !Self::NO_PHOTONS != 0;
         let uses = [
-            (Feature::FrameOptions, self.effects != 0 || self.filter != PixelFilter::Box),
+            (Feature::FrameOptions, has_effects || self.filter != PixelFilter::Box || !self.camera.is_plain()),
             (Feature::AdvancedTextures, self.has(Self::MIPMAPS) && has(Feature::Textures)),
             (Feature::FastModes, self.uses_fast_modes()),
             // Caustic blur turns mirrors into principled BSDFs.
@@ -220,10 +226,14 @@ impl Frame {
         if height == self.height {
             return *self;
         }
-        let camera =
-            Camera { tan_half_fov: self.camera.tan_half_fov * height as f32 / self.height as f32, ..self.camera };
-        let shift_y = (self.height as f32 - (rows.start + rows.end) as f32) / height as f32;
-        Self { camera, height, shift_y, seed: self.seed ^ crate::sampler::hash(rows.start), ..*self }
+        let Camera { film_scale, shift: [shift_x, shift_y], .. } = self.camera;
+        let centre = (self.height as f32 - (rows.start + rows.end) as f32) / self.height as f32;
+        let camera = Camera {
+            film_scale: film_scale * height as f32 / self.height as f32,
+            shift: [shift_x, shift_y + centre * film_scale],
+            ..self.camera
+        };
+        Self { camera, height, seed: self.seed ^ crate::sampler::hash(rows.start), ..*self }
     }
 
     pub fn size(&self) -> [u32; 2] {
@@ -234,41 +244,58 @@ impl Frame {
         self.width as usize * self.height as usize
     }
 
-    /// Converts a pixel and an offset within it to film coordinates: from the camera axis, in half image heights.
+    /// Converts a pixel and an offset within it to film coordinates: from the image centre, in half image heights.
     #[inline(always)]
-    pub fn film_point(&self, [x, y]: [u32; 2], [right, down]: [f32; 2]) -> [f32; 2] {
+    fn film_point(&self, [x, y]: [u32; 2], [right, down]: [f32; 2]) -> [f32; 2] {
         let width = self.width as f32;
         let height = self.height as f32;
         let [x, y] = [x as i32, y as i32];
         let scale = div(2.0, height);
-        [
-            (x as f32 - 0.5 * width + right) * (scale * self.pixel_aspect),
-            mad(0.5 * height - y as f32 - down, scale, self.shift_y),
-        ]
+        [(x as f32 - 0.5 * width + right) * (scale * self.pixel_aspect), (0.5 * height - y as f32 - down) * scale]
     }
 
-    /// The world-space direction through an image position (in pixels), scaled to unit view depth.
+    /// In half image heights.
     #[inline(always)]
-    pub fn direction_through(&self, point: [f32; 2]) -> Vec3 {
-        let [right, up] = self.film_point([0; 2], point);
-        let scale = self.camera.tan_half_fov;
-        self.camera.axes.apply_transposed(vec3(right * scale, up * scale, 1.0))
+    fn half_width(&self) -> f32 {
+        div(self.width as f32 * self.pixel_aspect, self.height as f32)
     }
 
-    /// Projects a camera-relative point. Returns its image position in pixels, and its view depth.
+    /// The origin and unit direction of the camera ray through a point of a pixel. `lens` is a sample in the unit square.
+    #[inline(always)]
+    pub fn camera_ray(&self, pixel: [u32; 2], offset: [f32; 2], lens: [f32; 2]) -> (Vec3, Vec3) {
+        self.camera.ray(self.film_point(pixel, offset), self.half_width(), lens)
+    }
+
+    /// The ray through an image position, in pixels, and through the centre of the lens.
+    #[inline(always)]
+    pub fn ray_through(&self, point: [f32; 2]) -> Ray {
+        let (origin, direction) = self.camera_ray([0; 2], point, [0.5; 2]);
+        Ray { origin: origin.into(), direction: direction.into(), t_max: f32::MAX }
+    }
+
+    /// The offset from the camera to what is seen at an image position, times its inverse depth. So the sky needs no
+    /// special case.
+    #[inline(always)]
+    pub fn unproject(&self, point: [f32; 2], inv_depth: f32) -> Vec3 {
+        let (origin, direction) = self.camera.line_of_sight(self.film_point([0; 2], point), self.half_width());
+        self.camera.axes.apply_transposed(scale_add(origin, inv_depth, direction))
+    }
+
+    /// Projects the point at `offset / w` from the camera. Returns its image position in pixels, and its depth times `w`.
+    #[inline(always)]
+    pub fn project_scaled(&self, offset: Vec3, w: f32) -> ([f32; 2], f32) {
+        let ([x, y], depth) = self.camera.project(offset, w, self.half_width());
+        let half_height = 0.5 * self.height as f32;
+        (
+            [mad(x, div(half_height, self.pixel_aspect), 0.5 * self.width as f32), mad(y, -half_height, half_height)],
+            depth,
+        )
+    }
+
+    /// Projects a camera-relative point. Returns its image position in pixels, and its depth.
     #[inline(always)]
     pub fn project(&self, offset: Vec3) -> ([f32; 2], f32) {
-        let view = self.camera.axes.apply(offset);
-        let width = self.width as f32;
-        let height = self.height as f32;
-        let scale = div(0.5 * height, self.camera.tan_half_fov * view.z);
-        (
-            [
-                mad(view.x, div(scale, self.pixel_aspect), 0.5 * width),
-                mad(view.y, -scale, 0.5 * height * (1.0 + self.shift_y)),
-            ],
-            view.z,
-        )
+        self.project_scaled(offset, 1.0)
     }
 
     #[inline(always)]

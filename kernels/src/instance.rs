@@ -29,13 +29,15 @@ pub struct Instance {
     pub shape: Shape,
     /// The material of the whole shape, or [`NONE`] if each triangle has its own.
     pub material: u32,
-    /// [`Self::CUTOUTS`] and so on. A flag is set if any of the instance's materials has that property.
+    /// [`Self::CUTOUTS`] and so on. A material's property is flagged if any of the instance's materials has it.
     pub flags: u32,
     pub transform: InstanceTransform,
     /// `|det(to_world)|`.
     pub determinant: f32,
     /// If the instance is emissive, `first_light + triangle` (wrapping) indexes `Lights::tree_slots`.
     pub first_light: u32,
+    /// With [`Self::PANES`], the material that they have.
+    pub pane_material: u32,
 }
 
 /// Relative error bound for a short chain of float operations.
@@ -50,13 +52,24 @@ pub struct WorldPoint {
 }
 
 impl Instance {
-    pub const CUTOUTS: u32 = 1;
-    pub const THIN_GLASS: u32 = 2;
-    pub const EMISSION_MAPS: u32 = 4;
-    pub const ONE_SIDED: u32 = 8;
+    pub const HIDDEN_FROM_CAMERA: u32 = 1;
+    pub const HIDDEN_FROM_SHADOW_RAYS: u32 = 1 << 1;
+    /// Scattered rays are told apart by the pdf that they were sampled with: low, high or a delta.
+    pub const HIDDEN_FROM_DIFFUSE: u32 = 1 << 2;
+    pub const HIDDEN_FROM_GLOSSY: u32 = 1 << 3;
+    pub const HIDDEN_FROM_SPECULAR: u32 = 1 << 4;
+    /// The mask of the five flags above.
+    pub const HIDDEN: u32 = (1 << 5) - 1;
+    /// All its faces of `pane_material` belong to thin, flat slabs of clear glass. Those hardly displace a ray, so they
+    /// act as thin glass for shadow rays, and for paths that have scattered.
+    pub const PANES: u32 = 1 << 5;
+    pub const CUTOUTS: u32 = 1 << 6;
+    pub const THIN_GLASS: u32 = 1 << 7;
+    pub const EMISSION_MAPS: u32 = 1 << 8;
+    pub const ONE_SIDED: u32 = 1 << 9;
     /// A mesh that lies in its plane `y = 0`. Its hits are found on that plane, which is exact however large it is, and a
     /// ray that leaves it ignores all of it.
-    pub const FLAT: u32 = 16;
+    pub const FLAT: u32 = 1 << 10;
 
     #[inline(always)]
     pub fn has(&self, flags: u32) -> bool {
@@ -104,9 +117,8 @@ pub struct PrimitiveId {
 
 impl PrimitiveId {
     pub const NONE: Self = Self { instance: NONE, triangle: 0 };
-    /// No primitive either, but marks a ray that has passed through thin glass, so that it no longer counts as a camera
-    /// ray.
-    pub const THIN_GLASS: Self = Self { instance: NONE - 1, triangle: 0 };
+    /// No primitive either, but marks a ray that does not come from the camera.
+    pub const NOT_CAMERA: Self = Self { instance: NONE - 1, triangle: 0 };
     /// No primitive either, but marks a shadow ray towards a light that is above the shading normal's horizon and below
     /// the triangle's.
     pub const BELOW_HORIZON: Self = Self { instance: NONE - 2, triangle: 0 };

@@ -9,7 +9,7 @@ use crate::material_inputs::MaterialInputs;
 use crate::math::*;
 use crate::scene::Scene;
 use crate::surface;
-use tandem_bvh::Hit;
+use tandem_bvh::{Hit, Ray};
 
 /// Samples the picked light as seen from `from`. The pdf is `P(light) * p(direction | light)`.
 #[inline(always)]
@@ -20,23 +20,33 @@ pub fn sample_picked_light(scene: &Scene, pick: &LightPick, from: Vec3) -> Optio
     let mut hit_uv = [0.0; 2];
     match scene.lights.all.get(pick.light).0 {
         LightKind::Triangle(triangle) if has_local => {
+            let map = scene.lights.emission_map(&scene.instances.get(triangle.instance), triangle.triangle);
             (sample, hit_uv) = triangle.sample(
                 from,
                 u,
+                map,
                 #[inline(always)]
                 |hit| surface::opacity(scene, hit),
             )?;
         }
-        LightKind::Sphere(sphere) if has_local => (sample, hit_uv) = sphere.sample(&scene.instances, from, u)?,
-        LightKind::Point(point) if has_local => sample = point.sample(from),
-        LightKind::Spot(spot) if has_local => sample = spot.sample(&scene.textures, from)?,
+        LightKind::Sphere(sphere) if has_local => {
+            (sample, hit_uv) = sphere.sample(&scene.instances, from, u)?;
+            let instance = scene.instances.get(sphere.instance);
+            if Feature::Cutouts.is_on() && instance.has(Instance::CUTOUTS) {
+                let ray = Ray { origin: from.into(), direction: (sample.end - from).into(), t_max: 1.0 };
+                let hit = Hit { u: hit_uv[0], v: hit_uv[1], ..Hit::analytic(sphere.instance, 1.0) };
+                sample.value *= surface::analytic_opacity(scene, &hit, &instance.local_ray(&ray));
+            }
+        }
+        LightKind::Point(point) if has_local => sample = point.sample(from, u),
+        LightKind::Spot(spot) if has_local => sample = spot.sample(&scene.textures, from, u)?,
+        LightKind::Area(area) if has_local && Feature::AdvancedLights.is_on() => sample = area.sample(from, u)?,
         LightKind::Sun(sun) => sample = sun.sample(u),
         LightKind::Sky if Feature::EnvironmentMap.is_on() => {
             sample = scene.lights.sky.sample(&scene.textures, [(u[0] * u32::MAX as f32) as u32, pick.random])?;
         }
-        LightKind::Triangle(_) | LightKind::Sphere(_) | LightKind::Point(_) | LightKind::Spot(_) | LightKind::Sky => {
-            return None;
-        }
+        // The scene has no light of this kind.
+        _ => return None,
     }
     let PrimitiveId { instance, triangle } = sample.primitive;
     if Feature::AdvancedTextures.is_on()

@@ -126,6 +126,18 @@ pub fn max_component(v: Vec3) -> f32 {
 }
 
 #[inline(always)]
+pub fn min_component(v: Vec3) -> f32 {
+    min(min(v.x, v.y), v.z)
+}
+
+/// The reciprocal of each component, kept finite so that a slab test never computes `0 * infinity`.
+#[inline(always)]
+pub fn safe_inverse(direction: Vec3) -> Vec3 {
+    let invert = |x: f32| rcp(max(x.abs(), 1e-20).copysign(x));
+    vec3(invert(direction.x), invert(direction.y), invert(direction.z))
+}
+
+#[inline(always)]
 pub fn vec_min(a: Vec3, b: Vec3) -> Vec3 {
     vec3(min(a.x, b.x), min(a.y, b.y), min(a.z, b.z))
 }

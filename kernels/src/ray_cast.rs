@@ -1,7 +1,7 @@
 //! Deterministic single-ray queries, for depth, picking and game logic.
 
 use crate::frame::Frame;
-use crate::math::dot;
+
 use crate::query::{PrimitiveId, SceneQuery};
 use crate::scene::Scene;
 use crate::surface::{LocalInteraction, SurfaceInteraction};
@@ -19,21 +19,19 @@ pub fn first_hit_from(scene: &Scene, bvh: &impl Traversal, ray: Ray, from: Primi
     SceneQuery::deterministic(scene, from).trace::<false>(bvh, ray)
 }
 
-/// The ray through the centres of the pixel and the lens, and its cosine with the view axis.
+/// The ray through the centres of the pixel and the lens.
 #[inline(always)]
-pub fn centre_ray(frame: &Frame, pixel: [u32; 2]) -> (Ray, f32) {
-    let (origin, direction) = frame.camera.ray(frame.film_point(pixel, [0.5; 2]), [0.5; 2]);
-    (
-        Ray { origin: origin.into(), direction: direction.into(), t_max: f32::MAX },
-        dot(direction, frame.camera.axes.0[2]),
-    )
+pub fn centre_ray(frame: &Frame, pixel: [u32; 2]) -> Ray {
+    let (origin, direction) = frame.camera_ray(pixel, [0.5; 2], [0.5; 2]);
+    Ray { origin: origin.into(), direction: direction.into(), t_max: f32::MAX }
 }
 
-/// A pixel of [`Layer::Depth`](crate::frame::Layer::Depth), from the hit of a [`centre_ray`]. Depth is measured along
-/// the view axis, and is infinite for a miss.
+/// A pixel of [`Layer::Depth`](crate::frame::Layer::Depth). The depth of a miss is infinite.
 #[inline(always)]
-pub fn depth(hit: Option<Hit>, cos_axis: f32) -> [f32; 3] {
-    hit.map_or([f32::INFINITY, 0.0, 0.0], |hit| [hit.t * cos_axis, (hit.instance + 1) as f32, 0.0])
+pub fn depth(scene: &Scene, bvh: &impl Traversal, frame: &Frame, pixel: [u32; 2]) -> [f32; 3] {
+    let ray = centre_ray(frame, pixel);
+    let Some(hit) = SceneQuery::from_camera(scene).trace::<false>(bvh, ray) else { return [f32::INFINITY, 0.0, 0.0] };
+    [hit.t * frame.camera.depth_rate(ray.direction.into()) + frame.camera.near, (hit.instance + 1) as f32, 0.0]
 }
 
 pub fn surface_at(scene: &Scene, ray: &Ray, hit: &Hit) -> SurfaceInteraction {

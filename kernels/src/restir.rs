@@ -4,7 +4,7 @@
 //!
 //! A sample is a light index and the random numbers for a point on it, so it follows a moving light. The target
 //! function `p_hat` ignores visibility. Balance heuristic MIS weights keep the result unbiased, except that they assume
-//! that sphere and spot lights have not moved.
+//! that sphere, spot and area lights have not moved.
 
 use crate::distribution::{CDF_TOTAL, DiscreteDistribution};
 use crate::frame::{TILE_PIXELS, TILE_SIZE};
@@ -58,8 +58,9 @@ impl Lights<'_> {
                 Some(triangle.sample_at(from, crate::warp::uniform_triangle(pick.uv()), None))
             }
             LightKind::Sphere(sphere) => sphere.sample(&scene.instances, from, pick.uv()).map(|(sample, _)| sample),
-            LightKind::Point(point) => Some(point.sample(from)),
-            LightKind::Spot(spot) => spot.sample(&scene.textures, from),
+            LightKind::Point(point) => Some(point.sample(from, pick.uv())),
+            LightKind::Spot(spot) => spot.sample(&scene.textures, from, pick.uv()),
+            LightKind::Area(area) => area.sample(from, pick.uv()),
             LightKind::Sun(_) | LightKind::Sky => None,
         };
         let LightSample { value, direction, .. } = sample.unwrap_or(LightSample::NONE);
@@ -129,7 +130,7 @@ impl Resampler {
         let frame = &restir.previous_frame;
         let mut random = hash(point.seed);
         let ([x, y], depth) = frame.project(position - frame.camera.position);
-        let half_pixel_size = div(depth * frame.camera.tan_half_fov, frame.height as f32);
+        let half_pixel_size = div(frame.camera.half_height_at(depth), frame.height as f32);
         let mut taps = [0; 2];
         let mut sources = 0;
         let mut candidates = 0;

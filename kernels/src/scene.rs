@@ -1,11 +1,13 @@
 //! A committed scene, as the kernels see it.
 
+use crate::features::Feature;
 use crate::guiding::GuidingField;
 use crate::instance::Instance;
 use crate::irradiance_cache::IrradianceCache;
 use crate::light::{Lights, RestirBuffers};
 use crate::material::Material;
 use crate::math::{Rgb, Vec3};
+use crate::photon_map::PhotonMap;
 use crate::procedural::Procedural;
 use crate::texels::Texels;
 use crate::texture::Textures;
@@ -24,9 +26,17 @@ pub struct Scene<'a> {
     pub materials: Buffer<'a, Material>,
     pub textures: Textures<'a>,
     pub lights: Lights<'a>,
-    /// 0 or 1.
-    pub has_thin_glass: u32,
+    /// Those of [`Instance::THIN_GLASS`] and [`Instance::PANES`] that any instance has.
+    pub sheet_flags: u32,
     pub resources: JobResources<'a>,
+}
+
+impl Scene<'_> {
+    /// Whether rays need the second traversal that finds thin glass and panes.
+    #[inline(always)]
+    pub fn has_sheets(&self) -> bool {
+        Feature::ThinGlass.is_on() && self.sheet_flags != 0
+    }
 }
 
 /// Per-job data that is not part of the scene snapshot. Any of it may be empty.
@@ -35,6 +45,7 @@ pub struct Scene<'a> {
 pub struct JobResources<'a> {
     pub guiding: GuidingField<'a>,
     pub irradiance_cache: IrradianceCache<'a>,
+    pub photons: PhotonMap<'a>,
     pub restir: RestirBuffers<'a>,
     pub texels: Texels<'a>,
     /// The previous frame's instances, for motion vectors. Their number may differ from this frame's.
@@ -47,6 +58,7 @@ impl JobResources<'_> {
     pub const NONE: Self = Self {
         guiding: GuidingField::NONE,
         irradiance_cache: IrradianceCache::NONE,
+        photons: PhotonMap::NONE,
         restir: RestirBuffers::NONE,
         texels: Texels::NONE,
         previous_instances: Buffer::EMPTY,

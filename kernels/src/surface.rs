@@ -9,7 +9,7 @@ use crate::scene::{Scene, Vertex};
 use crate::texels::TexelPiece;
 use crate::{NONE, procedural, sphere};
 use bytemuck::{Pod, Zeroable};
-use tandem_bvh::Hit;
+use tandem_bvh::{Hit, Ray};
 
 /// A texel's point that was moved so far off its triangle that a barycentric exceeds this uses the geometric normal.
 const MAX_BARYCENTRIC: f32 = 2.0;
@@ -48,6 +48,19 @@ fn interpolate([a, b, c]: [Vec3; 3], hit: &Hit) -> Vec3 {
 fn interpolate_uv([a, b, c]: &[Vertex; 3], hit: &Hit) -> [f32; 2] {
     let coordinate = |i: usize| mad(b.uv[i] - a.uv[i], hit.u, mad(c.uv[i] - a.uv[i], hit.v, a.uv[i]));
     [coordinate(0), coordinate(1)]
+}
+
+/// The UV at a hit on a shape other than a mesh. `point` is in object space.
+#[inline(always)]
+fn analytic_uv(shape: Shape, hit: &Hit, point: Vec3) -> [f32; 2] {
+    match shape {
+        Shape::Solid(solid) if Feature::Procedurals.is_on() => {
+            solid.uv_and_tangents(point, procedural::decode_normal(hit)).0
+        }
+        Shape::Procedural(_) if Feature::Procedurals.is_on() => [point.x + 0.5, 0.5 - point.z],
+        Shape::Sphere if Feature::AnalyticShapes.is_on() => sphere::uv(point),
+        _ => [point.x, -point.z],
+    }
 }
 
 impl LocalInteraction {
@@ -93,15 +106,13 @@ impl LocalInteraction {
             let on_ray = scale_add(instance.transform.to_local.apply(direction), hit.t, instance.local_point(origin));
             material = analytic_material(&instance, hit);
             if let (Shape::Solid(_) | Shape::Procedural(_), true) = (instance.shape, Feature::Procedurals.is_on()) {
-                let Mat3([tangent, bitangent, normal]) = Mat3::basis_around(procedural::decode_normal(hit));
+                let Mat3([tangent, bitangent, _]) = Mat3::basis_around(procedural::decode_normal(hit));
                 let mut size = 1.0;
-                let mut shape_uv = [on_ray.x + 0.5, 0.5 - on_ray.z];
+
                 if let Shape::Procedural(procedural) = instance.shape {
                     let procedural = scene.procedurals.get(procedural);
                     size = procedural.magnitude();
                     shading_normal = procedural.shading_normal(on_ray);
-                } else if let (Shape::Solid(solid), 1..) = (instance.shape, scene.materials.get(material).mapped) {
-                    shape_uv = solid.uv_and_tangents(on_ray, normal).0;
                 }
                 // This point is not reprojected, so its error grows with the shape's size and the ray origin's
                 // distance.
@@ -109,19 +120,21 @@ impl LocalInteraction {
                 point = on_ray;
                 edges = [tangent, bitangent];
                 error_scale = mad(size, 4.0, origin_magnitude);
-                uv = shape_uv;
             } else if Feature::AnalyticShapes.is_on() && matches!(instance.shape, Shape::Sphere) {
                 let Mat3([tangent, bitangent, normal]) = Mat3::basis_around(normalize(on_ray));
                 point = normal;
                 edges = [tangent, bitangent];
                 error_scale = 1.5;
-                uv = if scene.materials.get(material).mapped != 0 { sphere::uv(point) } else { [0.0; 2] };
             } else {
                 point = vec3(on_ray.x, 0.0, on_ray.z);
                 edges = [vec3(0.0, 0.0, 1.0), vec3(1.0, 0.0, 0.0)];
                 error_scale = 0.0;
-                uv = [on_ray.x, -on_ray.z];
             }
+            uv = if scene.materials.get(material).has_maps() {
+                analytic_uv(instance.shape, hit, on_ray)
+            } else {
+                [0.0; 2]
+            };
         }
         (Self { point, edges, shading_normal, error_scale }, material, vertex_color, uv)
     }
@@ -197,15 +210,16 @@ impl TexelPiece {
     }
 }
 
+/// The value of the material's opacity map, or 1 if it has none.
+#[inline(always)]
+pub(crate) fn opacity_mask(scene: &Scene, material: &Material, uv: impl FnOnce() -> [f32; 2]) -> f32 {
+    let has_map = Feature::Cutouts.is_on() && material.opacity_map.is_some();
+    if has_map { scene.textures.look_up_mask(&material.opacity_map, uv()) } else { 1.0 }
+}
+
 /// The opacity at a hit on a mesh.
 #[inline(always)]
 pub fn opacity(scene: &Scene, hit: &Hit) -> f32 {
-    masked(scene, hit, |material| material.opacity)
-}
-
-/// The material's `factor`, times its opacity map at a hit on a mesh. 1 for any other shape.
-#[inline(always)]
-pub(crate) fn masked(scene: &Scene, hit: &Hit, factor: impl Fn(&Material) -> f32) -> f32 {
     if !Feature::Cutouts.is_on() {
         return 1.0;
     }
@@ -214,11 +228,28 @@ pub(crate) fn masked(scene: &Scene, hit: &Hit, factor: impl Fn(&Material) -> f32
     let mesh = scene.meshes.get(mesh);
     let triangle = mesh.triangles.get(hit.triangle);
     let material = scene.materials.get(instance.material_or(triangle.material));
-    if !material.opacity_map.is_some() {
-        return factor(&material);
-    }
-    factor(&material)
-        * scene.textures.look_up_mask(&material.opacity_map, interpolate_uv(&mesh.triangle_vertices(triangle), hit))
+    material.opacity
+        * opacity_mask(
+            scene,
+            &material,
+            #[inline(always)]
+            || interpolate_uv(&mesh.triangle_vertices(triangle), hit),
+        )
+}
+
+/// The opacity at a hit on any other shape, by a ray in its object space.
+#[inline(always)]
+pub(crate) fn analytic_opacity(scene: &Scene, hit: &Hit, ray: &Ray) -> f32 {
+    let instance = scene.instances.get(hit.instance);
+    let material = scene.materials.get(analytic_material(&instance, hit));
+    let point = scale_add(ray.direction.into(), hit.t, ray.origin.into());
+    material.opacity
+        * opacity_mask(
+            scene,
+            &material,
+            #[inline(always)]
+            || analytic_uv(instance.shape, hit, point),
+        )
 }
 
 /// The second UVs at a hit, if it is on a mesh that has them.
@@ -255,4 +286,9 @@ pub fn mesh_material(scene: &Scene, hit: &Hit) -> u32 {
     let instance = scene.instances.get(hit.instance);
     let Shape::Mesh(mesh) = instance.shape else { return instance.material };
     instance.material_or(scene.meshes.get(mesh).triangles.get(hit.triangle).material)
+}
+
+#[inline(always)]
+pub(crate) fn is_shadow_catcher(scene: &Scene, hit: &Hit) -> bool {
+    scene.materials.get(material_at(scene, hit)).has_flag(Material::SHADOW_CATCHER)
 }

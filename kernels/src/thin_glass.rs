@@ -1,12 +1,14 @@
 //! Thin glass (thin dielectric). It does not bend rays, so normal traversal ignores it, and a second traversal finds
 //! the sheets along the ray. This lets shadow rays through, and costs nothing in scenes without thin glass.
+//!
+//! [Solid panes](Instance::PANES) are crossed in the same way by the rays that pass them.
 
 use crate::features::Feature;
 use crate::instance::{Instance, Shape};
-use crate::material::{Bsdf, Coat, Input, Material, ThinFilm};
+use crate::material::{Bsdf, Coat, Ggx, Glass, Input, Material, ThinFilm};
 use crate::material_inputs::{MaterialInputs, SeparateTransmission, TextureEvalContext};
 use crate::math::*;
-use crate::query::{PrimitiveId, intersect_plane, intersect_procedural};
+use crate::query::{RayFilter, intersect_plane, intersect_procedural};
 use crate::scene::Scene;
 use crate::surface::{self, LocalInteraction, mesh_material};
 use crate::{NONE, sphere};
@@ -22,8 +24,7 @@ const COVERAGE_BITS: u32 = Input::Transmission.bit() | Input::Metallic.bit() | I
 
 pub struct ThinGlassHit {
     pub hit: Hit,
-    /// The probability that a path stops here. For plain glass it is the reflectance of both faces, with all internal
-    /// reflections: `2 F / (1 + F)`.
+    /// The probability that a path stops here. For plain glass it is the reflectance of both faces.
     pub reflectance: f32,
     /// Multiplies the transmitted light.
     pub tint: Rgb,
@@ -33,8 +34,14 @@ pub struct ThinGlassHit {
 
 struct ThinGlassQuery<'a> {
     scene: &'a Scene<'a>,
-    from: PrimitiveId,
+    filter: RayFilter,
     t_min: f32,
+}
+
+/// The flags of the instances that have sheets for this ray.
+#[inline(always)]
+fn sheet_flags(filter: &RayFilter) -> u32 {
+    Instance::THIN_GLASS | filter.kind() & Instance::PANES
 }
 
 impl Intersector for ThinGlassQuery<'_> {
@@ -42,7 +49,7 @@ impl Intersector for ThinGlassQuery<'_> {
     fn enter_instance(&self, index: u32, ray: &Ray) -> InstanceEntry {
         let instance = self.scene.instances.get(index);
         match instance.shape {
-            _ if !instance.has(Instance::THIN_GLASS) => InstanceEntry::Miss,
+            _ if !instance.has(sheet_flags(&self.filter)) || self.filter.hides(&instance) => InstanceEntry::Miss,
             Shape::Mesh(mesh) => InstanceEntry::Mesh(mesh, instance.local_ray(ray)),
             Shape::Solid(_) | Shape::Procedural(_) if Feature::Procedurals.is_on() => {
                 intersect_procedural::<false>(self.scene, index, &instance.local_ray(ray), self.t_min)
@@ -55,8 +62,12 @@ impl Intersector for ThinGlassQuery<'_> {
 
     #[inline(always)]
     fn accepts_hit(&self, hit: &Hit) -> bool {
-        let is_thin_glass = || self.scene.materials.get(mesh_material(self.scene, hit)).has_flag(Material::THIN_GLASS);
-        hit.t > self.t_min && !self.from.contains(hit) && is_thin_glass()
+        let is_sheet = || {
+            let material = mesh_material(self.scene, hit);
+            self.scene.materials.get(material).has_flag(Material::THIN_GLASS)
+                || self.filter.passes_pane(&self.scene.instances.get(hit.instance), || material)
+        };
+        hit.t > self.t_min && !self.filter.from.contains(hit) && is_sheet()
     }
 }
 
@@ -69,10 +80,13 @@ pub fn for_each_crossing<const IS_EXACT: bool>(
     scene: &Scene,
     bvh: &impl Traversal,
     ray: Ray,
-    from: PrimitiveId,
+    filter: RayFilter,
     mut visit: impl FnMut(ThinGlassHit) -> bool,
 ) {
-    let mut query = ThinGlassQuery { scene, from, t_min: 0.0 };
+    if scene.sheet_flags & sheet_flags(&filter) == 0 {
+        return;
+    }
+    let mut query = ThinGlassQuery { scene, filter, t_min: 0.0 };
     let mut remaining = MAX_CROSSINGS;
     loop {
         let mut plane = Hit::analytic(NONE, ray.t_max);
@@ -82,27 +96,37 @@ pub fn for_each_crossing<const IS_EXACT: bool>(
             if scene.instances.get(index).has(Instance::THIN_GLASS)
                 && t > query.t_min
                 && t < plane.t
-                && index != from.instance
+                && index != filter.from.instance
+                && !filter.hides(&scene.instances.get(index))
             {
                 plane = Hit::analytic(index, t);
             }
         }
         let hit = bvh.trace::<false>(&Ray { t_max: plane.t, ..ray }, &query).unwrap_or(plane);
-        query.t_min = hit.t * (1.0 + MIN_SEPARATION);
+        let previous_t = core::mem::replace(&mut query.t_min, hit.t * (1.0 + MIN_SEPARATION));
         remaining -= 1;
-        if hit.instance == NONE || !visit(evaluate_crossing::<IS_EXACT>(scene, hit, &ray)) || remaining == 0 {
+        if hit.instance == NONE || !visit(evaluate_crossing::<IS_EXACT>(scene, hit, &ray, previous_t)) || remaining == 0
+        {
             return;
         }
     }
 }
 
+/// `2 F / (1 + F)`: the reflectance of two faces, with all the reflections between them.
 #[inline(always)]
-fn evaluate_crossing<const IS_EXACT: bool>(scene: &Scene, hit: Hit, ray: &Ray) -> ThinGlassHit {
+fn slab_reflectance(face_reflectance: f32) -> f32 {
+    div(2.0 * face_reflectance, 1.0 + face_reflectance)
+}
+
+/// `previous_t` is where the ray crossed the sheet before this one, or 0.
+#[inline(always)]
+fn evaluate_crossing<const IS_EXACT: bool>(scene: &Scene, hit: Hit, ray: &Ray, previous_t: f32) -> ThinGlassHit {
     let direction = Vec3::from(ray.direction);
     let (mut local, material, vertex_color, uv) = LocalInteraction::from_hit(scene, &hit, ray.origin.into(), direction);
     let record = || scene.materials.get(material);
-    let normal = local.to_world(&scene.instances.get(hit.instance).transform, direction).shading_normal;
-    let cos = clamp(dot(normal, normalize(direction)).abs(), 1e-6, 1.0);
+    let surface = local.to_world(&scene.instances.get(hit.instance).transform, direction);
+    let is_front = surface.is_front();
+    let cos = clamp(dot(surface.shading_normal, normalize(direction)).abs(), 1e-6, 1.0);
     let mut inputs = MaterialInputs::UNTEXTURED;
     if record().mapped != 0 {
         let context = TextureEvalContext { scene, hit: &hit, material, uv, direction, cone_width: 0.0, u_level: 0.0 };
@@ -111,10 +135,27 @@ fn evaluate_crossing<const IS_EXACT: bool>(scene: &Scene, hit: Hit, ray: &Ray) -
         inputs = context.evaluate(&mut local, wanted);
     }
 
+    if IS_EXACT && !record().has_flag(Material::THIN_GLASS) {
+        // A pane reflects and tints where the ray enters it, and absorbs where the ray leaves.
+        let medium = record().medium;
+        let (face_reflectance, cos_inside) = Glass::new(medium.ior, splat(1.0), Ggx::SMOOTH).fresnel(cos);
+        let tint = match record().bsdf {
+            Bsdf::Glass(glass) => mul(glass.tint, glass.tint),
+            principled => mul(principled.diffuse_color(), mul(vertex_color, inputs.color)),
+        };
+        let straight = if previous_t > 0.0 { (hit.t - previous_t) * sqrt(dot(direction, direction)) } else { 0.0 };
+        let depth = medium.absorption * -(straight * div(cos, max(cos_inside, 1e-6)));
+        return ThinGlassHit {
+            hit,
+            reflectance: if is_front { slab_reflectance(face_reflectance) } else { 0.0 },
+            tint: select(is_front, tint, vec3(exp(depth.x), exp(depth.y), exp(depth.z))),
+            is_opaque: false,
+        };
+    }
+
     match record().bsdf {
         Bsdf::Glass(glass) => {
-            let face_reflectance = glass.fresnel(cos).0;
-            let reflectance = div(2.0 * face_reflectance, 1.0 + face_reflectance);
+            let reflectance = slab_reflectance(glass.fresnel(cos).0);
             ThinGlassHit { hit, reflectance, tint: mul(glass.tint, inputs.color), is_opaque: false }
         }
         // Any part of a thin-walled principled material may be opaque, frosted or cut out.
@@ -126,7 +167,7 @@ fn evaluate_crossing<const IS_EXACT: bool>(scene: &Scene, hit: Hit, ray: &Ray) -
             let clear_area = if clear.is_some() { bsdf.transmission * (1.0 - bsdf.base.metallic) } else { 0.0 };
             let clear = clear.unwrap_or(SeparateTransmission::NONE);
             let color = mul(bsdf.base.color, mul(vertex_color, inputs.color));
-            let opacity = surface::masked(scene, &hit, |material| material.sheet_opacity);
+            let opacity = record().sheet_opacity * surface::opacity_mask(scene, &record(), || uv);
             let probability = mix(1.0, clear.probability(), opacity);
             ThinGlassHit {
                 hit,

@@ -27,7 +27,7 @@ fn seen_from_behind(level: &Level, instructions: InstructionSet) -> Vec<usize> {
     let frame =
         Frame { pixel_aspect: width as f32 / height as f32, ..Frame::new(level.view.camera(), [RESOLUTION; 2], 0, 0) };
     for pixel in 0..RESOLUTION * RESOLUTION {
-        let mut ray = ray_cast::centre_ray(&frame, [pixel % RESOLUTION, pixel / RESOLUTION]).0;
+        let mut ray = ray_cast::centre_ray(&frame, [pixel % RESOLUTION, pixel / RESOLUTION]);
         let mut from = PrimitiveId::NONE;
         for bounce in 0..RAYS_PER_PIXEL {
             let Some(hit) = instructions.first_hit_from(&host_scene, ray, from) else { break };

@@ -9,10 +9,10 @@ use tandem_kernels::instance::{Instance, Shape};
 use tandem_kernels::material::{Bsdf, Diffuse, Input, Material, Principled};
 use tandem_kernels::math::{Vec3, splat, vec3};
 use tandem_kernels::scene::Vertex;
-use tandem_kernels::texture::TextureMap;
+
 use tandem_renderer::Devices;
 use tandem_tiles::{IndexedTriangles, MeshData, Snapshot};
-use tandem_world::description::{self, MaterialDesc};
+use tandem_world::description::MaterialDesc;
 use tandem_world::geometry::tessellate;
 use tandem_world::settings::Settings as RenderSettings;
 use tandem_world::{MeshGeometry, View, World};
@@ -85,35 +85,6 @@ fn plane_proxy(plane: &Instance, bounds: Aabb) -> MeshGeometry {
     square
 }
 
-/// Analytic shapes ignore opacity, so their proxy meshes must too. Gives each an opaque copy of its material, which is
-/// added to `descs` too.
-fn with_opaque_shapes(snapshot: Arc<Snapshot>, descs: &mut Vec<MaterialDesc>) -> Arc<Snapshot> {
-    let mut changed = (*snapshot).clone();
-    let mut copies = HashMap::new();
-    let mut materials = snapshot.materials.to_vec();
-    for (index, instance) in snapshot.instances.iter().enumerate() {
-        if matches!(instance.shape, Shape::Mesh(_))
-            || !instance.has(Instance::CUTOUTS)
-            || instance.has(Instance::THIN_GLASS)
-        {
-            continue;
-        }
-        let material = *copies.entry(instance.material).or_insert_with(|| {
-            materials.push(Material {
-                opacity: 1.0,
-                opacity_map: TextureMap::NONE,
-                ..materials[instance.material as usize]
-            });
-            let opaque = descs[instance.material as usize].clone().with(description::Input::Opacity, 1.0);
-            descs.push(opaque.with_texture(description::Input::Opacity, None));
-            materials.len() as u32 - 1
-        });
-        let flags = instance.flags & !Instance::CUTOUTS;
-        Arc::make_mut(&mut changed.instances)[index] = Instance { material, flags, ..*instance };
-    }
-    if copies.is_empty() { snapshot } else { Snapshot { materials: materials.into(), ..changed }.into() }
-}
-
 /// Tessellates analytic solids and height fields, so that the baked geometry is the exported geometry. Emissive ones
 /// stay analytic, since the light table refers to them as such.
 fn with_meshes_for_solids(snapshot: Arc<Snapshot>) -> Arc<Snapshot> {
@@ -170,9 +141,9 @@ impl Level {
         // Rendering over a fractal terrain may have moved the origin.
         world.set_origin(Default::default());
         let original = devices.committer.commit(world);
-        let mut materials =
+        let materials =
             Vec::from_iter(world.materials.slots().map(|desc| desc.cloned().unwrap_or_else(MaterialDesc::grey)));
-        let snapshot = with_meshes_for_solids(with_opaque_shapes(original.clone(), &mut materials));
+        let snapshot = with_meshes_for_solids(original.clone());
         let [node_names, material_names] = world.names();
         let bounds = world.framing_bounds();
         let sphere = tessellate::sphere(NONE);

@@ -82,7 +82,7 @@ impl OcclusionTester<'_> {
     fn trace_wall(&self, chart: u32, from: &Anchor, direction: Vec3, t_max: f32) -> Option<WallHit> {
         let scene = self.host_scene.scene();
         let ray = Ray { origin: from.position.into(), direction: direction.into(), t_max };
-        let hit = self.instructions.first_hit_from(&self.host_scene, ray, PrimitiveId::THIN_GLASS)?;
+        let hit = self.instructions.first_hit_from(&self.host_scene, ray, PrimitiveId::NOT_CAMERA)?;
         let object = self.level.object(hit.instance)?;
         let material = scene.materials.get(material_at(scene, &hit));
         let is_same_chart = match object.instance.shape {

@@ -9,13 +9,14 @@ use std::ops::Range;
 use std::time::Duration;
 use tandem_kernels::frame::{Frame, Layer};
 use tandem_kernels::light::SkySettings;
+use tandem_kernels::photon_map::PhotonSettings;
 use tandem_kernels::procedural::{Bounds, ProceduralKind};
 use tandem_kernels::texture::Format;
 use tonic::Status;
 use tonic::codec::{Codec, DecodeBuf, Decoder, EncodeBuf, Encoder};
 
 /// Increment this with any change to the wire format. The kernels' own types are covered by the hash of their sources.
-const VERSION: u32 = 3;
+const VERSION: u32 = 4;
 pub const METHOD: &str = "/tandem.Tracer/Trace";
 /// Metadata key of the protocol id, which is checked before any message is read.
 pub const PROTOCOL_KEY: &str = "tandem-protocol";
@@ -130,6 +131,11 @@ pub struct LightsRef {
     pub children: ArrayRef,
     pub parents: ArrayRef,
     pub tree_slots: ArrayRef,
+    pub emission_starts: ArrayRef,
+    pub emission_tables: ArrayRef,
+    pub analytic: ArrayRef,
+    pub analytic_nodes: ArrayRef,
+
     pub local_probability: f32,
     pub sky_probability: f32,
     pub distant_irradiance: f32,
@@ -155,6 +161,10 @@ pub struct ResourcesRef {
     pub probes: ArrayRef,
     pub bucket_starts: ArrayRef,
     pub probe_indices: ArrayRef,
+    pub photon_nodes: ArrayRef,
+    pub photon_discs: ArrayRef,
+    pub photons: ArrayRef,
+    pub photon_settings: PhotonSettings,
     pub pieces: ArrayRef,
     pub piece_starts: ArrayRef,
     pub previous_instances: ArrayRef,

@@ -38,7 +38,7 @@ impl BakeSession {
 
     /// Trains path guiding, if `expected_samples` is enough to repay the cost.
     pub fn train_guiding(&mut self, frame: &Frame, texels: &TexelData, expected_samples: u32, stop: &StopToken) {
-        self.pipeline.plan_guiding(&texel_frame(texels, frame), Some(texels), expected_samples);
+        self.pipeline.plan_guiding(&self.snapshot, &texel_frame(texels, frame), texels, expected_samples);
         self.pipeline.train_guiding(&self.snapshot, || stop.is_requested());
     }
 
@@ -69,7 +69,7 @@ impl BakeSession {
         self.pipeline.scheduler.device_stats()
     }
 
-    /// Rays traced to train path guiding. They are not in any device's stats.
+    /// Rays traced for path guiding and photon maps. They are not in any device's stats.
     pub fn training_rays(&self) -> u64 {
         self.pipeline.training_rays()
     }

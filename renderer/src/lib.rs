@@ -8,6 +8,7 @@
 
 pub mod arrays;
 mod bake;
+mod caustics;
 mod device;
 mod error;
 mod film;

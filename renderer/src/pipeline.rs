@@ -1,13 +1,15 @@
 //! The sequence of passes that every kind of render goes through:
 //!
 //! 1. [`Pipeline::train_guiding`], once per image.
-//! 2. [`Pipeline::trace`], once per batch of samples: the irradiance cache, depth, the G-buffer and radiance.
+//! 2. [`Pipeline::trace`], once per batch of samples: the irradiance cache, depth, the G-buffer, and radiance
+//!    with its photon maps.
 //! 3. [`Pipeline::update_moments`], if the settings need each pixel's variance.
 //! 4. [`Pipeline::enqueue_image`]: denoising, depth of field, upscaling, exposure, bloom and tone mapping. Where only
 //!    tone mapping is needed, [`Pipeline::tone_map_tiles`] runs that pass alone, on just the tiles that changed.
 //!
 //! The film is on the host or on a GPU. This module hides which, and falls back to the host if that GPU is lost.
 
+use crate::caustics::{Caustics, MapRequest, PhotonBudget};
 use crate::device::{DeviceScheduler, Devices, HostContext, Target};
 use crate::error::Error;
 use crate::film::{AovSet, HostFilm};
@@ -22,7 +24,8 @@ use tandem_kernels::frame::{Frame, Layer, Mode};
 use tandem_kernels::instance::Instance;
 use tandem_kernels::post::{GBuffer, Image};
 use tandem_tiles::{
-    Film, IrradianceCacheData, Job, JobResourceData, PostDevice, Readback, Snapshot, TexelData, ToneData, TracerError,
+    Film, IrradianceCacheData, Job, JobResourceData, PhotonData, PostDevice, Readback, Snapshot, TexelData, ToneData,
+    TracerError,
 };
 
 /// Where a film should be.
@@ -99,6 +102,8 @@ pub fn bytes_per_pixel(settings: &PostSettings, aovs: AovSet) -> usize {
 pub struct Pipeline {
     /// Callers may read its statistics and upload snapshots. All rendering goes through this module.
     pub scheduler: DeviceScheduler,
+    /// Applies to all tracing from the time that it is set.
+    pub photon_budget: PhotonBudget,
     context: HostContext,
     /// The film or, while that is on a device, a backup of its radiance.
     host: HostFilm,
@@ -112,6 +117,7 @@ pub struct Pipeline {
     signals: Option<Signals>,
     irradiance_cache: IrradianceCache,
     irradiance_cache_data: IrradianceCacheData,
+    caustics: Caustics,
     trainer: Option<GuidingTrainer>,
     training_rays: u64,
 }
@@ -135,6 +141,8 @@ impl Pipeline {
             signals: None,
             irradiance_cache: IrradianceCache::new(&context),
             irradiance_cache_data: IrradianceCacheData::default(),
+            photon_budget: PhotonBudget::Full,
+            caustics: Caustics::default(),
             trainer: None,
             training_rays: 0,
             context,
@@ -242,14 +250,15 @@ impl Pipeline {
 impl Pipeline {
     /// Schedules path guiding for this image, unless that has been done or `expected_samples` is too few to repay the
     /// training. A lightmap passes its `texels`, to train on those in place of camera rays.
-    pub fn plan_guiding(&mut self, frame: &Frame, texels: Option<&TexelData>, expected_samples: u32) {
+    pub fn plan_guiding(&mut self, snapshot: &Arc<Snapshot>, frame: &Frame, texels: &TexelData, expected_samples: u32) {
         if self.trainer.is_none()
             && let Some(trainer) = GuidingTrainer::new_if_worthwhile(frame, expected_samples)
         {
-            self.trainer = Some(match texels {
-                Some(texels) => trainer.for_texels(texels),
-                None => trainer,
-            });
+            let request = MapRequest { snapshot, frame, texels, budget: self.photon_budget };
+            let latest_photons = self.caustics.latest_map(snapshot).cloned();
+            let trainer = trainer
+                .with_photons(latest_photons.unwrap_or_else(|| self.caustics.map_for(&self.context, &request, 0).0));
+            self.trainer = Some(if frame.has(Frame::TEXELS) { trainer.for_texels(texels) } else { trainer });
         }
     }
 
@@ -270,9 +279,14 @@ impl Pipeline {
         }
     }
 
-    /// Rays traced to train path guiding since creation. They are not in any device's stats.
+    /// Rays traced for path guiding and photon maps since creation. They are not in any device's stats.
     pub fn training_rays(&self) -> u64 {
-        self.training_rays
+        self.training_rays + self.caustics.rays()
+    }
+
+    /// Makes sure that the next image does not depend on the last one's photon map.
+    pub fn clear_photon_map(&mut self) {
+        self.caustics.forget_map();
     }
 
     pub fn clear_irradiance_cache(&mut self) {
@@ -280,7 +294,7 @@ impl Pipeline {
         self.irradiance_cache_data = IrradianceCacheData::default();
     }
 
-    /// Adds the job's samples to the film. The job's layer, guiding field and irradiance cache are set here.
+    /// Adds the job's samples to the film. The job's layer, guiding field, irradiance cache and photon maps are set here.
     pub fn trace(&mut self, job: &Job, passes: TracePasses) -> Result<Traced, Error> {
         self.abandon_passes();
         let started = Instant::now();
@@ -295,6 +309,8 @@ impl Pipeline {
             }
             radiance_job.resources.irradiance_cache = self.irradiance_cache_data.clone();
         }
+
+        self.attach_photons(job, &mut radiance_job, job.samples.start);
 
         let aovs_started = Instant::now();
         let aov_job = |layer: Layer| {
@@ -312,8 +328,28 @@ impl Pipeline {
         }
         let aov_time = aovs_started.elapsed();
 
-        let is_complete = self.render_to_film(&radiance_job)?;
+        let mut is_complete = self.render_to_film(&radiance_job)?;
+        while is_complete && radiance_job.samples.end < job.samples.end {
+            let first_sample = radiance_job.samples.end;
+            self.attach_photons(job, &mut radiance_job, first_sample);
+            is_complete = self.render_to_film(&radiance_job)?;
+        }
         Ok(Traced { is_complete, aov_time, radiance_time: started.elapsed() - aov_time })
+    }
+
+    /// Narrows `part` to those of the job's samples, from `first_sample` on, that share a photon map, and gives it that map.
+    fn attach_photons(&mut self, job: &Job, part: &mut Job, first_sample: u32) {
+        // Free the last map before the next is built.
+        part.resources.photons = PhotonData::default();
+        let request = MapRequest {
+            snapshot: &job.snapshot,
+            frame: &job.frame,
+            texels: &job.resources.texels,
+            budget: self.photon_budget,
+        };
+        let (photons, end) = self.caustics.map_for(&self.context, &request, first_sample);
+        part.resources.photons = photons;
+        part.samples = first_sample..end.min(job.samples.end);
     }
 
     fn render_to_film(&mut self, job: &Job) -> Result<bool, Error> {

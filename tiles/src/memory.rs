@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock};
 use tandem_intrinsics::Buffer;
 use tandem_kernels::light::tree::LightTree;
 use tandem_kernels::light::{Lights, Sky};
-use tandem_kernels::material::Material;
+
 use tandem_kernels::procedural::Procedural;
 use tandem_kernels::scene::{JobResources, Mesh, Scene};
 use tandem_kernels::texture::{Texture, Textures};
@@ -112,11 +112,15 @@ impl Snapshot {
                         parents: memory.bind(("light parents", 0), &self.lights.parents)?,
                     },
                     tree_slots: memory.bind(("light tree slots", 0), &self.lights.tree_slots)?,
+                    emission_starts: memory.bind(("emission starts", 0), &self.lights.emission_starts)?,
+                    emission_tables: memory.bind(("emission tables", 0), &self.lights.emission_tables)?,
+                    analytic: memory.bind(("analytic lights", 0), &self.lights.analytic)?,
+                    analytic_nodes: memory.bind(("analytic light nodes", 0), &self.lights.analytic_nodes)?,
                     local_probability: self.lights.local_probability,
                     distant_irradiance: self.lights.distant_irradiance,
                     has_sun_discs: self.lights.has_sun_discs.into(),
                 },
-                has_thin_glass: self.materials.iter().any(|material| material.has_flag(Material::THIN_GLASS)).into(),
+                sheet_flags: self.sheet_flags(),
                 resources: JobResources::NONE,
             })
         }

@@ -8,14 +8,17 @@ use tandem_kernels::guiding::{GuidingCell, GuidingField, KdNode};
 use tandem_kernels::instance::Instance;
 use tandem_kernels::irradiance_cache::{IrradianceCache, Probe};
 use tandem_kernels::light::{Light, Reservoir, RestirBuffers};
+use tandem_kernels::photon_map::{Photon, PhotonDisc, PhotonMap, PhotonSettings};
 use tandem_kernels::scene::JobResources;
 use tandem_kernels::texels::{TexelPiece, Texels};
+use tandem_kernels::threaded_bvh::ThreadedNode;
 
 /// The host's copy of `JobResources`, which documents the fields. Every index must be in range. The default is empty.
 #[derive(Clone, Default)]
 pub struct JobResourceData {
     pub guiding: GuidingData,
     pub irradiance_cache: IrradianceCacheData,
+    pub photons: PhotonData,
     pub texels: TexelData,
     pub previous_instances: Arc<[Instance]>,
     pub previous_lights: Arc<[Light]>,
@@ -37,6 +40,27 @@ pub struct IrradianceCacheData {
     pub probes: Arc<[Probe]>,
     pub bucket_starts: Arc<[u32]>,
     pub probe_indices: Arc<[u32]>,
+}
+
+/// The host's copy of the photon map.
+#[derive(Clone, Default)]
+pub struct PhotonData {
+    pub nodes: Arc<[ThreadedNode]>,
+    pub discs: Arc<[PhotonDisc]>,
+    pub photons: Arc<[Photon]>,
+    pub settings: PhotonSettings,
+}
+
+impl PhotonData {
+    /// The map, for the CPU to read.
+    pub fn on_host(&self) -> PhotonMap<'_> {
+        PhotonMap {
+            nodes: Buffer::from_slice(&self.nodes),
+            discs: Buffer::from_slice(&self.discs),
+            photons: Buffer::from_slice(&self.photons),
+            settings: self.settings,
+        }
+    }
 }
 
 /// The host's copy of a lightmap's texels.
@@ -131,6 +155,12 @@ impl JobResourceData {
                     probes: memory.bind(("probes", 0), &self.irradiance_cache.probes)?,
                     bucket_starts: memory.bind(("bucket starts", 0), &self.irradiance_cache.bucket_starts)?,
                     probe_indices: memory.bind(("probe indices", 0), &self.irradiance_cache.probe_indices)?,
+                },
+                photons: PhotonMap {
+                    nodes: memory.bind(("photon nodes", 0), &self.photons.nodes)?,
+                    discs: memory.bind(("photon discs", 0), &self.photons.discs)?,
+                    photons: memory.bind(("photons", 0), &self.photons.photons)?,
+                    settings: self.photons.settings,
                 },
                 texels: Texels {
                     pieces: memory.bind(("texel pieces", 0), &self.texels.pieces)?,

@@ -3,12 +3,15 @@
 use crate::{HostBvh, MeshData, ProceduralData, TextureData};
 use rayon::prelude::*;
 use std::sync::Arc;
+use tandem_bvh::Aabb;
 use tandem_kernels::NONE;
 use tandem_kernels::features::Feature;
 use tandem_kernels::instance::{Instance, Shape};
 use tandem_kernels::light::tree::LightNode;
-use tandem_kernels::light::{Light, LightKind, SkySettings};
+use tandem_kernels::light::{AnalyticLight, Light, LightKind, PointLight, SkySettings};
 use tandem_kernels::material::{Bsdf, Material};
+use tandem_kernels::math::Vec3;
+use tandem_kernels::threaded_bvh::ThreadedNode;
 
 /// The host's copy of a `Scene`, which documents the fields. Every index must be in range, which
 /// [`validate`](Self::validate) checks. Whatever has not changed is shared with the previous snapshot and keeps its
@@ -16,6 +19,8 @@ use tandem_kernels::material::{Bsdf, Material};
 #[derive(Clone)]
 pub struct Snapshot {
     pub instances: Arc<[Instance]>,
+    /// The union of their flags.
+    pub instance_flags: u32,
     /// Covers the instances that are visible and bounded.
     pub tlas: Arc<HostBvh<u32>>,
     pub planes: Arc<[u32]>,
@@ -37,6 +42,10 @@ pub struct LightTable {
     pub children: Arc<[u32]>,
     pub parents: Arc<[u32]>,
     pub tree_slots: Arc<[u32]>,
+    pub emission_starts: Arc<[u32]>,
+    pub emission_tables: Arc<[u32]>,
+    pub analytic: Arc<[AnalyticLight]>,
+    pub analytic_nodes: Arc<[ThreadedNode]>,
     pub local_probability: f32,
     pub sky_probability: f32,
     pub distant_irradiance: f32,
@@ -51,8 +60,8 @@ impl LightTable {
     /// Whether one shadow ray gives the exact direct light: there is at most one light, and it is a delta light.
     pub fn is_noise_free(&self) -> bool {
         match *self.all {
-            [] | [Light(LightKind::Point(_) | LightKind::Spot(_))] => true,
-            [Light(LightKind::Sun(sun))] => sun.one_minus_cos_max == 0.0,
+            [] => true,
+            [Light(light)] => light.nominal_radiance() == f32::INFINITY,
             _ => false,
         }
     }
@@ -64,9 +73,17 @@ impl Snapshot {
         let has = |test: fn(&Material) -> bool| self.materials.iter().any(test);
         let has_colors = self.meshes.iter().any(|mesh| !mesh.colors.is_empty());
         let has_analytic_shapes = self.instances.iter().any(|instance| !matches!(instance.shape, Shape::Mesh(_)));
+        let needs_procedurals = |instance: &Instance| match instance.shape {
+            Shape::Solid(_) | Shape::Procedural(_) => true,
+            // Only the kernels for those have room for its alpha test.
+            Shape::Sphere => instance.has(Instance::CUTOUTS) && !instance.has(Instance::THIN_GLASS),
+            Shape::Mesh(_) | Shape::Plane => false,
+        };
+        let is_extended_point = |point: PointLight| point.inv_range > 0.0 || point.radius > 0.0;
         let is_extended = |light: &Light| match light.0 {
-            LightKind::Point(point) => point.inv_range > 0.0,
-            LightKind::Spot(spot) => spot.point.inv_range > 0.0 || spot.profile != NONE,
+            LightKind::Point(point) => is_extended_point(point),
+            LightKind::Spot(spot) => is_extended_point(spot.point) || spot.profile != NONE || spot.ies != NONE,
+            LightKind::Area(_) => true,
             LightKind::Sun(sun) => sun.one_minus_cos_max > 0.0,
             _ => false,
         };
@@ -91,15 +108,46 @@ impl Snapshot {
                         || material.opacity_map.wrap != 0
                 }) || self.textures.iter().any(|texture| !texture.format.is_basic()),
             ),
-            (Feature::ThinGlass, has(|material| material.has_flag(Material::THIN_GLASS))),
+            (Feature::ThinGlass, self.sheet_flags() != 0),
+            (Feature::RayVisibility, self.instance_flags & Instance::HIDDEN != 0),
             (Feature::NestedDielectrics, has(|material| material.medium.priority > 0)),
-            (
-                Feature::Procedurals,
-                self.instances.iter().any(|instance| matches!(instance.shape, Shape::Solid(_) | Shape::Procedural(_))),
-            ),
+            (Feature::Procedurals, self.instances.iter().any(needs_procedurals)),
             (Feature::AdvancedLights, self.lights.all.iter().any(is_extended)),
         ];
         uses.into_iter().filter(|&(_, is_used)| is_used).map(|(feature, _)| feature.bit()).sum()
+    }
+
+    pub(crate) fn sheet_flags(&self) -> u32 {
+        self.instance_flags & (Instance::THIN_GLASS | Instance::PANES)
+    }
+
+    /// World-space bounds, padded for the rounding of the transform and of rays transformed to object space. Empty for a
+    /// plane.
+    pub fn instance_bounds(&self, Instance { shape, transform, .. }: &Instance) -> Aabb {
+        let rows = transform.to_world.0;
+        let transform_bounds = |bounds: Aabb| {
+            let half_extent = transform.to_world.abs().apply(0.5 * Vec3::from(bounds.extent()));
+            (
+                transform.position + transform.to_world.apply(bounds.centre().into()),
+                half_extent,
+                bounds.max_abs_coordinate(),
+            )
+        };
+        let (centre, half_extent, size) = match *shape {
+            Shape::Sphere => (transform.position, rows.map(|row| row.norm()).into(), 1.0),
+            Shape::Solid(solid) => (transform.position, transform.to_world.abs().apply(solid.half_extents()), 1.0),
+            Shape::Procedural(index) => transform_bounds(self.procedurals[index as usize].aabb()),
+            Shape::Mesh(mesh)
+                if let bounds = self.meshes[mesh as usize].bvh.wide().bounds()
+                    && !bounds.is_empty() =>
+            {
+                transform_bounds(bounds)
+            }
+            _ => return Aabb::EMPTY,
+        };
+        let max_scale = rows.iter().map(|row| row.abs().sum()).fold(0.0, f32::max);
+        Aabb { min: (centre - half_extent).into(), max: (centre + half_extent).into() }
+            .expanded(12.0 * f32::EPSILON * (size * max_scale + transform.position.amax()))
     }
 
     pub fn is_compressed(&self) -> bool {

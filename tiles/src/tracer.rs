@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
+use tandem_kernels::features::Feature;
 use tandem_kernels::frame::{Frame, Layer, TileSums};
 
 /// A device that renders tiles. It runs one job at a time: each `start` is followed by one `finish`.
@@ -95,6 +96,12 @@ impl Job {
             is_for_display: false,
             stop,
         }
+    }
+
+    /// The mask of kernel features that this job needs on top of its scene's.
+    pub fn features(&self, scene_features: u32) -> u32 {
+        let caustics = if self.resources.photons.settings.is_present() { Feature::Caustics.bit() } else { 0 };
+        self.frame.features(scene_features) | caustics
     }
 
     pub fn with_layer(self, layer: Layer) -> Self {

@@ -25,7 +25,7 @@ pub enum Action {
     Set(DocPath, String),
     Remove(DocPath),
     /// Sets a field of the camera.
-    SetLens(&'static str, f64),
+    SetLens(&'static str, String),
     SetCameraToView,
     Undo,
     Redo,

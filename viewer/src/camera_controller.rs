@@ -3,6 +3,7 @@
 use nalgebra::{Rotation3, Unit, Vector3};
 use std::f64::consts::PI;
 use std::time::Duration;
+use tandem_world::view::Projection;
 use tandem_world::{View, World};
 
 /// The fly speed, in scene radii per second.
@@ -109,6 +110,9 @@ impl CameraController {
                     *value = new;
                 }
             }
+            if old.frustum != new.frustum {
+                view.frustum = new.frustum;
+            }
         }
     }
 
@@ -137,15 +141,21 @@ impl CameraController {
             base_speed * SPEED_PER_NOTCH.powf(self.speed_notches) * if input.boost { BOOST_FACTOR } else { 1.0 };
         let [right, up, forward] = view.axes();
         let [sideways, upwards, forwards] = input.movement;
-        if let Some(heading) = (sideways * right + upwards * view.up + forwards * forward).try_normalize(1e-9) {
+        let ahead = if view.frustum.projection == Projection::Orthographic { 0.0 } else { forwards };
+        if let Some(heading) = (sideways * right + upwards * view.up + ahead * forward).try_normalize(1e-9) {
             view.position += speed * seconds * heading;
         }
 
         let offset = input.pivot.map_or(forward * view.focus_distance, |pivot| pivot - view.position);
-        let view_height = 2.0 * (0.5 * view.fov).to_radians().tan() * offset.dot(&forward).abs();
+        let view_height = view.height_at(offset.dot(&forward).abs());
         view.position -= view_height * (input.pan[0] * right + input.pan[1] * up);
-        if input.pivot.is_some() {
-            view.position += offset * (1.0 - ZOOM_PER_NOTCH.powf(input.wheel));
+        let zoom = if input.pivot.is_some() { ZOOM_PER_NOTCH.powf(input.wheel) } else { 1.0 };
+        if view.frustum.projection == Projection::Orthographic {
+            // Coming closer would not enlarge anything, so flying forwards zooms too.
+            let zoom = zoom * (-forwards * seconds).exp();
+            view.frustum.height = Some((view_height * zoom).clamp(1e-9, 1e9));
+        } else {
+            view.position += offset * (1.0 - zoom);
         }
 
         let angle = if input.pivot.is_some() { ORBIT_ANGLE } else { view.fov.to_radians() };
@@ -175,6 +185,7 @@ mod tests {
             fov: 90.0,
             aperture: 0.0,
             focus_distance: 1.0,
+            frustum: Default::default(),
         };
         let mut controller = CameraController::new(scene_radius, None);
         (0..ticks).for_each(|_| controller.update(view, input, Duration::from_secs(1) / ticks));

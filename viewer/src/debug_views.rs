@@ -46,7 +46,7 @@ pub fn heat_map(scene: &HostScene, frame: Frame) -> (Vec<u32>, [u32; 2]) {
     let frame = Frame { width, height, ..frame };
     let instructions = InstructionSet::detect();
     let color = |index: u32| {
-        let steps = instructions.count_steps(scene, ray_cast::centre_ray(&frame, [index % width, index / width]).0);
+        let steps = instructions.count_steps(scene, ray_cast::centre_ray(&frame, [index % width, index / width]));
         let ramp_position = (steps * 4 * 255 / MAX_HEAT_STEPS).min(4 * 255 - 1);
         blend(
             HEAT_COLORS[ramp_position as usize / 255],

@@ -99,12 +99,13 @@ impl App<'_> {
                 self.set_camera_to_view(view)?;
                 self.jump_to(Some(view), None);
             }
-            (Action::SetLens(field, value), _) => self.set_lens(field, value)?,
+            (Action::SetLens(field, value), _) => self.set_lens(field, &value)?,
             (Action::FocusAt(point), Some(viewer)) => {
                 *ui_state.toggle_mut(UiToggle::ClickToFocus) = false;
                 let view = viewer.view();
                 let (_, position, _) = viewer.pick(point).context("there is nothing there to focus on")?;
-                self.set_lens("focus_distance", (position - view.position).dot(&view.forward))?;
+                let distance = (position - view.position).dot(&view.forward);
+                self.set_lens("focus_distance", &document::format_numbers(&[distance]))?;
                 return Ok((view.aperture == 0.0).then(|| "focused; open the aperture to see it".into()));
             }
             (Action::SelectAt(point), Some(viewer)) => {
@@ -175,15 +176,21 @@ impl App<'_> {
         let Some(existing) = self.editor.document.text().get(&camera) else { return self.set(&camera, &view_text) };
         ensure!(existing.field("animation").is_none(), "the scene's camera is animated; set a bookmark instead");
         let view_text = SceneText::new(view_text);
-        for field in ["position", "look_at", "up", "fov", "aperture"] {
-            let value = view_text.get(&DocPath::of(field)).context("the view cannot be written")?;
-            self.set(&camera.field(field), value.text())?;
+        for field in ["focal_length", "f_stop", "projection", "height", "shift", "near"] {
+            if view_text.get(&DocPath::of(field)).is_none() {
+                self.remove_if_present(&camera.field(field))?;
+            }
+        }
+        for field in ["position", "look_at", "up", "fov", "aperture", "projection", "height", "shift", "near"] {
+            if let Some(value) = view_text.get(&DocPath::of(field)) {
+                self.set(&camera.field(field), value.text())?;
+            }
         }
         self.set(&camera.field("focus_distance"), &document::format_numbers(&[view.focus_distance]))
     }
 
     /// Sets a lens field of the active bookmark, or else of the scene's camera.
-    fn set_lens(&mut self, field: &'static str, value: f64) -> Result<()> {
+    fn set_lens(&mut self, field: &'static str, value: &str) -> Result<()> {
         let bookmark = self.viewer.as_ref().and_then(|viewer| viewer.camera_controller.bookmark.as_ref());
         let camera = bookmark.map_or(DocPath::of("camera"), |name| DocPath::of("bookmarks").key(name));
         let existing = self.editor.document.text().get(&camera);
@@ -192,7 +199,17 @@ impl App<'_> {
         }
         let is_keyed = existing.is_some_and(|existing| existing.is_keyed(field));
         ensure!(!is_keyed, "the camera's keys set its `{field}`; set a bookmark, and edit that");
-        self.set(&camera.field(field), &document::format_numbers(&[value]))
+        // Each pair gives one thing in two ways, and a camera may have only one of them.
+        for pair in [["fov", "focal_length"], ["aperture", "f_stop"]].iter().filter(|pair| pair.contains(&field)) {
+            for other in pair.iter().filter(|&&other| other != field) {
+                self.remove_if_present(&camera.field(other))?;
+            }
+        }
+        self.set(&camera.field(field), value)
+    }
+
+    fn remove_if_present(&mut self, path: &DocPath) -> Result<()> {
+        if self.editor.document.text().get(path).is_some() { self.editor.document.remove(path) } else { Ok(()) }
     }
 
     fn open(&mut self, origin: DocumentOrigin) -> Result<()> {

@@ -21,7 +21,7 @@ impl Projection {
 
     /// The height of the image at this depth, in world units.
     pub fn height_at(&self, depth: f32) -> f32 {
-        2.0 * self.0.camera.tan_half_fov * depth
+        2.0 * self.0.camera.half_height_at(depth)
     }
 
     /// The world vector that goes so far across and down the image.

@@ -38,19 +38,17 @@ impl Viewer {
     /// Returns the hit, its world position and its material at a point of the viewport, with coordinates from 0 to 1.
     pub fn pick(&self, point: Pos2) -> Option<(Hit, Vector3<f64>, u32)> {
         let frame = self.frame_controller.last_request().1;
-        self.cast(frame.direction_through([point.x * frame.width as f32, point.y * frame.height as f32]).normalize())
+        self.cast(frame.ray_through([point.x * frame.width as f32, point.y * frame.height as f32]))
     }
 
-    /// Like `pick`, but along a unit direction from the camera. The hit's `instance` is replaced by the node that owns
+    /// Like `pick`, but along a ray in the snapshot's space. The hit's `instance` is replaced by the node that owns
     /// it.
-    fn cast(&self, direction: Vector3<f32>) -> Option<(Hit, Vector3<f64>, u32)> {
-        let (snapshot, frame) = self.frame_controller.last_request();
+    fn cast(&self, ray: Ray) -> Option<(Hit, Vector3<f64>, u32)> {
+        let (snapshot, _) = self.frame_controller.last_request();
         let world = &self.frame_controller.world;
         let scene = HostScene::new(snapshot);
-        let origin = frame.camera.position;
-        let hit = InstructionSet::detect()
-            .first_hit(&scene, Ray { origin: origin.into(), direction: direction.into(), t_max: f32::MAX })?;
-        let position = (origin + direction * hit.t).cast() + world.origin();
+        let hit = InstructionSet::detect().first_hit(&scene, ray)?;
+        let position = (Vector3::from(ray.origin) + Vector3::from(ray.direction) * hit.t).cast() + world.origin();
         Some((Hit { instance: world.owner_of(hit.instance), ..hit }, position, material_at(scene.scene(), &hit)))
     }
 
@@ -60,10 +58,13 @@ impl Viewer {
         if !self.frame_controller.world.has_terrain() {
             return None;
         }
+        let origin = self.frame_controller.last_request().1.camera.position.into();
         let directions = [-self.view().up, self.view().forward];
         directions
             .into_iter()
-            .filter_map(|direction| Some(f64::from(self.cast(direction.cast())?.0.t)))
+            .filter_map(|direction| {
+                Some(f64::from(self.cast(Ray { origin, direction: direction.cast().into(), t_max: f32::MAX })?.0.t))
+            })
             .reduce(f64::min)
     }
 }

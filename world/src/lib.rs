@@ -4,6 +4,7 @@
 mod affine;
 pub mod animation;
 mod arena;
+mod blackbody;
 pub mod description;
 pub mod geometry;
 pub mod graph;
@@ -23,9 +24,11 @@ pub use affine::Affine;
 pub use animation::debris::FractureParams;
 pub use arena::Handle;
 pub use geometry::{DEFAULT_MATERIAL, MeshGeometry, VERTEX_COLOR_MATERIAL, smooth_normals};
+pub use graph::RayVisibility;
 pub use quote::quoted;
 pub use scene::{
-    BvhCache, BvhUpgrade, EditError, InstanceOwner, NodeShape, Playback, PunctualLight, Summary, World, glyphs, outline,
+    BvhCache, BvhUpgrade, EditError, InstanceOwner, NodeShape, Playback, SceneLight, Summary, World, glyphs,
+    light_bounds, light_power, outline,
 };
 pub use settings::Device;
 pub use view::{CameraParams, DEFAULT_FOV, View};

@@ -21,6 +21,8 @@ pub const SHUTTER: RangeInclusive<f64> = 0.0..=limits::MAGNITUDE;
 pub const EXPOSURE: RangeInclusive<f32> = -60.0..=60.0;
 pub const NOISE: RangeInclusive<f32> = 1e-5..=1.0;
 pub const BLOOM: RangeInclusive<f32> = 0.0..=1.0;
+pub const BACKGROUND: RangeInclusive<f32> = 0.0..=limits::MAGNITUDE as f32;
+pub const BACKGROUND_BLUR: RangeInclusive<f32> = 0.0..=90.0;
 /// An ambient occlusion distance that is given explicitly.
 pub const OCCLUSION_DISTANCE: RangeInclusive<f32> = 1e-9..=limits::MAGNITUDE as f32;
 
@@ -131,6 +133,7 @@ pub enum Slot<'a> {
     Float(&'a mut Option<f32>, RangeInclusive<f32>, &'static str),
     Double(&'a mut Option<f64>, RangeInclusive<f64>, &'static str),
     Size(&'a mut Option<[u32; 2]>),
+    Color(&'a mut Option<[f32; 3]>),
     Device(&'a mut Option<Device>),
     Mode(&'a mut Option<Mode>),
     Filter(&'a mut Option<Filter>),
@@ -202,6 +205,8 @@ settings! {
     mode: Mode = Mode::Paths, Render "mode", Mode;
     /// Light transport as in pbrt and Mitsuba, for comparisons.
     textbook: bool = false, Render "textbook", Switch;
+    /// Whether small lights cast caustics by photon mapping.
+    caustics: bool = true, Render "caustics", Switch;
     denoise: bool = false, Render "denoise", Switch;
     /// The target of adaptive sampling, as a fraction of display white. Without one, every pixel gets every sample.
     noise: f32, Render "noise", Float(NOISE, "a noise from 0.00001 to 1");
@@ -225,6 +230,10 @@ settings! {
     dither: bool = false, Film "dither", Switch;
     /// Whether the sky is left out, and shadow catchers show only their shadows.
     transparent: bool = false, Film "transparent", Switch;
+    /// The radiance that the camera sees in place of the sky, which still lights the scene.
+    background: [f32; 3], Film "background", Color;
+    /// The angle over which the sky is blurred where the camera sees it, in degrees.
+    background_blur: f32 = 0.0, Film "background_blur", Float(BACKGROUND_BLUR, "an angle from 0 to 90 degrees");
 }
 
 impl Settings {
@@ -267,6 +276,11 @@ impl Settings {
                 Slot::Count(&mut Some(value), range) => check_range(field, value, range)?,
                 Slot::Float(&mut Some(value), range, _) => check_range(field, value, range)?,
                 Slot::Double(&mut Some(value), range, _) => check_range(field, value, range)?,
+                Slot::Color(&mut Some(color)) => {
+                    for channel in color {
+                        check_range(field, channel, BACKGROUND)?;
+                    }
+                }
                 Slot::Size(&mut Some(size)) => limits::check_image_size(size)?,
                 Slot::Mode(&mut Some(Mode::Occlusion(distance))) => {
                     check_range("reach", distance, 0.0..=*OCCLUSION_DISTANCE.end())?;

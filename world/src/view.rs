@@ -5,12 +5,76 @@ use crate::description::Range;
 use crate::graph::SceneGraph;
 use nalgebra::Vector3;
 use tandem_bvh::Aabb;
-use tandem_kernels::camera::Camera;
+use tandem_kernels::camera::{self as kernel, Camera};
 use tandem_kernels::math::Mat3;
 
 pub const DEFAULT_FOV: f64 = 40.0;
 pub const FOV: Range =
     Range::new(Range::POSITIVE.min, 180f32.next_down() as f64, "a field of view between 0 and 180 degrees");
+
+/// In image heights.
+pub const SHIFT: Range = Range::new(-10.0, 10.0, "a shift from -10 to 10");
+/// In millimetres.
+pub const FOCAL_LENGTH: Range = Range::new(0.1, 100_000.0, "a focal length from 0.1 to 100000 mm");
+pub const F_STOP: Range = Range::new(0.01, 1000.0, "an f-number from 0.01 to 1000");
+/// That of a full-frame camera, in millimetres.
+const SENSOR_HEIGHT: f64 = 24.0;
+
+/// The vertical field of view of a lens, in degrees.
+pub fn fov_of(focal_length: f64) -> f64 {
+    2.0 * (0.5 * SENSOR_HEIGHT / focal_length).atan().to_degrees()
+}
+
+pub fn focal_length_of(fov: f64) -> f64 {
+    0.5 * SENSOR_HEIGHT / (0.5 * fov).to_radians().tan()
+}
+
+/// The size of a lens's opening.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Aperture {
+    Radius(f64),
+    /// An f-number. It takes the scene's unit for a metre.
+    FStop(f64),
+}
+
+impl Default for Aperture {
+    fn default() -> Self {
+        Self::Radius(0.0)
+    }
+}
+
+impl Aperture {
+    pub fn radius(self, fov: f64) -> f64 {
+        match self {
+            Self::Radius(radius) => radius,
+            Self::FStop(f_number) => 0.5e-3 * focal_length_of(fov) / f_number,
+        }
+    }
+}
+
+/// How a camera maps directions to its image.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Projection {
+    /// A pinhole or a thin lens. This is the default.
+    #[default]
+    Perspective,
+    /// Parallel rays, with no depth of field.
+    Orthographic,
+    /// An equirectangular image of all directions, with no depth of field.
+    Panoramic,
+}
+
+/// What a camera takes in, apart from its field of view.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Frustum {
+    pub projection: Projection,
+    /// That of an orthographic image, in world units. By default it is what the field of view spans at the focus.
+    pub height: Option<f64>,
+    /// Lens shift: how far the image moves right and up, in image heights.
+    pub shift: [f64; 2],
+    /// Nothing nearer than this is seen.
+    pub near: f64,
+}
 
 /// Look-at camera parameters as a scene file gives them, not yet validated.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -19,13 +83,14 @@ pub struct CameraParams {
     pub look_at: Vector3<f64>,
     pub up: Option<Vector3<f64>>,
     pub fov: f64,
-    pub aperture: f64,
+    pub aperture: Aperture,
     pub focus_distance: Option<f64>,
+    pub frustum: Frustum,
 }
 
 impl CameraParams {
     pub fn view(&self) -> Result<View, &'static str> {
-        let Self { position, fov, aperture, .. } = *self;
+        let Self { position, fov, aperture, frustum, .. } = *self;
         let to_target = self.look_at - self.position;
         let unit = |vector: Vector3<f64>| vector.try_normalize(1e-30);
         let forward = unit(to_target).ok_or("the camera's `look_at` is the same as its `position`")?;
@@ -42,7 +107,8 @@ impl CameraParams {
             forward,
             up,
             fov,
-            aperture,
+            aperture: aperture.radius(fov),
+            frustum,
             focus_distance: self.focus_distance.unwrap_or(to_target.norm()),
         })
     }
@@ -52,15 +118,28 @@ impl CameraParams {
 #[derive(Clone, Copy, Default)]
 pub struct LensOverride {
     pub fov: Option<f64>,
-    pub aperture: f64,
+    pub aperture: Aperture,
     pub focus_distance: Option<f64>,
+    pub projection: Option<Projection>,
+    pub height: Option<f64>,
+    pub shift: Option<[f64; 2]>,
+    pub near: Option<f64>,
 }
 
 impl LensOverride {
     pub fn apply(self, view: View) -> View {
         let fov = self.fov.unwrap_or(view.fov);
         let focus_distance = self.focus_distance.unwrap_or(view.focus_distance);
-        View { fov, aperture: self.aperture, focus_distance, ..view }
+        View { fov, aperture: self.aperture.radius(fov), focus_distance, frustum: self.apply_to(view.frustum), ..view }
+    }
+
+    pub fn apply_to(self, frustum: Frustum) -> Frustum {
+        Frustum {
+            projection: self.projection.unwrap_or(frustum.projection),
+            height: self.height.or(frustum.height),
+            shift: self.shift.unwrap_or(frustum.shift),
+            near: self.near.unwrap_or(frustum.near),
+        }
     }
 }
 
@@ -71,14 +150,15 @@ pub enum CameraSource {
     Attached {
         node: Handle,
         fov: f64,
+        frustum: Frustum,
     },
 }
 
 impl CameraSource {
     pub fn view(self, graph: &SceneGraph) -> Option<View> {
-        let (to_world, fov) = match self {
+        let (to_world, fov, frustum) = match self {
             Self::Fixed(view) => return Some(view),
-            Self::Attached { node, fov } => (graph.nodes[graph.nodes.index_of(node)?].to_world, fov),
+            Self::Attached { node, fov, frustum } => (graph.nodes[graph.nodes.index_of(node)?].to_world, fov, frustum),
         };
         let is_valid = to_world.inverse_linear().is_some()
             && to_world.position.iter().all(|x| x.abs() <= crate::limits::MAGNITUDE);
@@ -87,7 +167,17 @@ impl CameraSource {
         }
         let look_at = to_world.position - to_world.linear.column(2).normalize();
         let up = Some(to_world.linear.column(1).into());
-        CameraParams { position: to_world.position, look_at, up, fov, aperture: 0.0, focus_distance: None }.view().ok()
+        CameraParams {
+            position: to_world.position,
+            look_at,
+            up,
+            fov,
+            aperture: Aperture::default(),
+            focus_distance: None,
+            frustum,
+        }
+        .view()
+        .ok()
     }
 }
 
@@ -102,6 +192,7 @@ pub struct View {
     pub fov: f64,
     pub aperture: f64,
     pub focus_distance: f64,
+    pub frustum: Frustum,
 }
 
 impl View {
@@ -113,7 +204,16 @@ impl View {
         let forward = if head_on { -Vector3::z() } else { Vector3::new(-0.5, -0.45, -1.0).normalize() };
         let position = Vector3::zeros();
         let up = Vector3::y();
-        Self { position, forward, up, fov: DEFAULT_FOV, aperture: 0.0, focus_distance: 1.0 }.moved_to_fit(bounds, size)
+        Self {
+            position,
+            forward,
+            up,
+            fov: DEFAULT_FOV,
+            aperture: 0.0,
+            focus_distance: 1.0,
+            frustum: Frustum::default(),
+        }
+        .moved_to_fit(bounds, size)
     }
 
     /// Moves the camera, without rotating it, so that all of `bounds` is in frame.
@@ -128,7 +228,8 @@ impl View {
             (offset.dot(&right).abs() / aspect).max(offset.dot(&up).abs()) / slope - offset.dot(&forward)
         };
         let distance = bounds.corners().map(required_distance).into_iter().fold(1e-9, f64::max);
-        Self { position: centre - distance * forward, focus_distance: distance, ..self }
+        let frustum = Frustum { height: None, ..self.frustum };
+        Self { position: centre - distance * forward, focus_distance: distance, frustum, ..self }
     }
 
     /// A view from low in the middle of `bounds` along its longer horizontal axis, like that of a person in a building.
@@ -137,7 +238,15 @@ impl View {
         let extent = Vector3::from(bounds.extent()).cast::<f64>();
         let (forward, length) = if extent.x > extent.z { (Vector3::x(), extent.x) } else { (-Vector3::z(), extent.z) };
         let position = centre - 0.3 * extent.y * Vector3::y();
-        Self { position, forward, up: Vector3::y(), fov: 60.0, aperture: 0.0, focus_distance: (0.5 * length).max(1e-9) }
+        Self {
+            position,
+            forward,
+            up: Vector3::y(),
+            fov: 60.0,
+            aperture: 0.0,
+            focus_distance: (0.5 * length).max(1e-9),
+            frustum: Frustum::default(),
+        }
     }
 
     /// The orthonormal basis `[right, up, forward]`.
@@ -150,12 +259,29 @@ impl View {
         (0.5 * self.fov).to_radians().tan()
     }
 
+    /// The image's height in world units at this depth. A panorama counts as its field of view.
+    pub fn height_at(&self, depth: f64) -> f64 {
+        match self.frustum.projection {
+            Projection::Orthographic => self.frustum.height.unwrap_or(2.0 * self.tan_half_fov() * self.focus_distance),
+            Projection::Perspective | Projection::Panoramic => 2.0 * self.tan_half_fov() * depth,
+        }
+    }
+
     pub fn camera(&self) -> Camera {
+        let Frustum { projection, shift, near, .. } = self.frustum;
+        let (projection, film_scale, shift, lens_radius) = match projection {
+            Projection::Perspective => (kernel::Projection::Perspective, self.tan_half_fov(), shift, self.aperture),
+            Projection::Orthographic => (kernel::Projection::Orthographic, 0.5 * self.height_at(0.0), shift, 0.0),
+            Projection::Panoramic => (kernel::Projection::Panoramic, std::f64::consts::FRAC_PI_2, [0.0; 2], 0.0),
+        };
         Camera {
             position: self.position.cast(),
             axes: Mat3(self.axes().map(|axis| axis.cast())),
-            tan_half_fov: self.tan_half_fov() as f32,
-            lens_radius: self.aperture as f32,
+            projection,
+            film_scale: film_scale as f32,
+            shift: shift.map(|shift| (2.0 * shift * film_scale) as f32),
+            near: near as f32,
+            lens_radius: lens_radius as f32,
             focus_distance: self.focus_distance as f32,
         }
     }

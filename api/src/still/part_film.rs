@@ -33,7 +33,7 @@ pub struct PartFilm {
     lut: Vec<[f32; 3]>,
     /// The camera's position, and its right, up and forward axes.
     camera: [[f32; 3]; 4],
-    /// `tan(fov / 2)`, the aperture and the focus distance.
+    /// `tan(fov / 2)`, the aperture and the focus distance. Only depth of field needs them, so the projection is left out.
     lens: [f32; 3],
 }
 
@@ -57,7 +57,7 @@ impl PartFilm {
             dither: settings.dither(),
             lut: settings.lut.iter().flat_map(|lut| lut.colors.iter().map(|&color| color.into())).collect(),
             camera: [camera.position, right, up, forward].map(Into::into),
-            lens: [camera.tan_half_fov, camera.lens_radius, camera.focus_distance],
+            lens: [camera.film_scale, camera.lens_radius, camera.focus_distance],
         }
     }
 
@@ -76,8 +76,13 @@ impl PartFilm {
 
     pub fn frame(&self) -> Frame {
         let [position, axes @ ..] = self.camera.map(Into::into);
-        let [tan_half_fov, lens_radius, focus_distance] = self.lens;
-        Frame::new(Camera { position, axes: Mat3(axes), tan_half_fov, lens_radius, focus_distance }, self.size, 0, 0)
+        let [film_scale, lens_radius, focus_distance] = self.lens;
+        Frame::new(
+            Camera { position, axes: Mat3(axes), film_scale, lens_radius, focus_distance, ..Camera::NONE },
+            self.size,
+            0,
+            0,
+        )
     }
 
     /// Returns `None` if a name is unknown.

@@ -14,7 +14,9 @@ use tandem_world::description::{ShapeKind, shape};
 use tandem_world::geometry::Vertex;
 use tandem_world::geometry::{MeshGeometry, smooth_normals};
 use tandem_world::memory::Cost;
-use tandem_world::view::{CameraParams, CameraSource, DEFAULT_FOV, LensOverride, View};
+use tandem_world::view::{
+    Aperture, CameraParams, CameraSource, DEFAULT_FOV, Frustum, LensOverride, Projection, View, fov_of,
+};
 use tandem_world::{FractureParams, World};
 
 /// Keyframes, checked to be non-empty and sorted by time.
@@ -62,19 +64,46 @@ impl<K> Keys<K> {
     }
 }
 
+/// The fields of a camera that do not place it.
+fn lens(camera: &file::Camera) -> Result<LensOverride, String> {
+    if camera.fov.is_some() && camera.focal_length.is_some() {
+        return Err("a camera has a `fov` or a `focal_length`, not both".into());
+    }
+    let aperture = match (camera.aperture, camera.f_stop) {
+        (Some(_), Some(_)) => return Err("a camera has an `aperture` or an `f_stop`, not both".into()),
+        (None, Some(f_stop)) => Aperture::FStop(f_stop.0),
+        (radius, None) => Aperture::Radius(radius.unwrap_or_default().0),
+    };
+    Ok(LensOverride {
+        fov: camera.fov.map(|fov| fov.0).or(camera.focal_length.map(|length| fov_of(length.0))),
+        aperture,
+        focus_distance: camera.focus_distance.map(|distance| distance.0),
+        projection: camera.projection.map(|projection| match projection {
+            file::Projection::Perspective => Projection::Perspective,
+            file::Projection::Orthographic => Projection::Orthographic,
+            file::Projection::Panoramic => Projection::Panoramic,
+        }),
+        height: camera.height.map(|height| height.0),
+        shift: camera.shift.map(|shift| shift.map(|amount| amount.0)),
+        near: camera.near.map(|near| near.0),
+    })
+}
+
 /// The camera's rest parameters. A missing `position` or `look_at` is taken from the first key that has one.
 fn rest_params(camera: &file::Camera, keys: Option<&Keys<CameraKey>>) -> Result<CameraParams, String> {
     let required = |name: &str, value: Option<Triple>, keyed: fn(&CameraKey) -> Option<Triple>| {
         let first_key = || keys?.keys.iter().find_map(|(_, key)| keyed(key));
         value.or_else(first_key).map(vector).ok_or(format!("the camera has no `{name}`"))
     };
+    let lens = lens(camera)?;
     Ok(CameraParams {
         position: required("position", camera.position, |key| key.position)?,
         look_at: required("look_at", camera.look_at, |key| key.look_at)?,
         up: camera.up.map(vector),
-        fov: camera.fov.map_or(DEFAULT_FOV, |fov| fov.0),
-        aperture: camera.aperture.0,
-        focus_distance: camera.focus_distance.map(|distance| distance.0),
+        fov: lens.fov.unwrap_or(DEFAULT_FOV),
+        aperture: lens.aperture,
+        focus_distance: lens.focus_distance,
+        frustum: lens.apply_to(Frustum::default()),
     })
 }
 
@@ -98,9 +127,7 @@ impl CameraSetup {
     pub fn new(mut camera: file::Camera) -> Result<Self, String> {
         let mut setup = Self::default();
         if let file::Camera { position: None, look_at: None, up: None, animation: None, .. } = camera {
-            let fov = camera.fov.map(|it| it.0);
-            let focus_distance = camera.focus_distance.map(|it| it.0);
-            setup.lens_override = Some(LensOverride { fov, aperture: camera.aperture.0, focus_distance });
+            setup.lens_override = Some(lens(&camera)?);
             return Ok(setup);
         }
         let keys = camera.animation.take().map(|animation| Keys::new(animation, |key| key.time.0)).transpose()?;

@@ -2,6 +2,7 @@
 
 use super::WorldBuilder;
 use super::meshes::with_materials;
+use crate::asset::Camera;
 use crate::asset::{Asset, Node, Property};
 use crate::diagnostic::quoted;
 use crate::scene_file::{self as file, vector};
@@ -10,7 +11,7 @@ use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use tandem_world::PunctualLight;
+use tandem_world::SceneLight;
 use tandem_world::animation::channels::{Channel, TransformOffset, TrsAnimation};
 use tandem_world::animation::deform::Deform;
 use tandem_world::animation::skin::Skin;
@@ -20,7 +21,7 @@ use tandem_world::math::Rgb;
 use tandem_world::memory::Cost;
 use tandem_world::outline::{LightItem, NodeItem, PartSource};
 use tandem_world::view::CameraSource;
-use tandem_world::{Affine, Handle};
+use tandem_world::{Affine, Handle, RayVisibility};
 
 /// A scene's reference to a model.
 pub struct ModelRequest {
@@ -50,6 +51,7 @@ impl ModelRequest {
 pub struct NodeOverride {
     pub offset: TransformOffset,
     pub is_visible: Option<bool>,
+    pub ray_visibility: RayVisibility,
     pub material: Option<u32>,
     pub intensity: Option<Rgb>,
     pub location: Diagnostic,
@@ -210,6 +212,9 @@ impl WorldBuilder<'_> {
             let is_visible =
                 node_override.and_then(|node_override| node_override.is_visible).unwrap_or(!node.is_hidden);
             self.world.graph.set_visible(handle.index, is_visible);
+            if let Some(node_override) = node_override {
+                self.world.graph.set_ray_visibility(handle.index, node_override.ray_visibility);
+            }
             let trs_channels = [Property::Position, Property::Rotation, Property::Scale]
                 .map(|it| channels.get(&(index, it)).map(|&it| it.clone()));
             if trs_channels.iter().any(Option::is_some) {
@@ -308,8 +313,8 @@ impl WorldBuilder<'_> {
         world.named_nodes.entry(node.name.clone()).or_insert(handle);
         let mut light = None;
         if let Some(desc) = &node.light {
-            let overridden = PunctualLight { node: Some(handle.index), desc: part_light(desc.clone(), intensity) };
-            light = Some((world.punctual_lights.insert(overridden).index, desc.clone()));
+            let overridden = SceneLight { node: Some(handle.index), desc: part_light(desc.clone(), intensity) };
+            light = Some((world.scene_lights.insert(overridden).index, desc.clone()));
             world.outline.lights.push(LightItem { node: Some(handle.index), index: None });
         }
         if self.cache.is_retaining() {
@@ -317,8 +322,8 @@ impl WorldBuilder<'_> {
             let source = PartSource { local: rest_transform(node), is_visible: !node.is_hidden, light };
             world.outline.parts.insert(handle.index, source);
         }
-        if let Some((fov, aspect)) = node.camera.filter(|&(fov, _)| fov > 0.0 && fov < 180.0) {
-            let viewpoint = CameraSource::Attached { node: handle, fov };
+        if let Some(Camera { fov, aspect, frustum }) = node.camera.filter(Camera::is_valid) {
+            let viewpoint = CameraSource::Attached { node: handle, fov, frustum };
             world.bookmarks.push((node.name.clone(), viewpoint));
             if let (None, None, Some(aspect @ 0.1..=10.0)) = (world.camera, request.parent, aspect) {
                 let [_, height] = world.settings.size();

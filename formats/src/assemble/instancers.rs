@@ -128,9 +128,7 @@ impl WorldBuilder<'_> {
                 Some(tile) => self.prototype(source, &tile, Some(material))?,
                 None => {
                     let brick = ShapeDesc::new(ShapeKind::Box).with(&shape::BOX_SIZE, [1.0, 0.4, 1.0]);
-                    let brick = self.world.simple_shape(&brick, material).map_err(|why| source.error(located, why))?;
-                    self.warn_if_opacity_ignored(source, located, &brick);
-                    brick
+                    self.world.simple_shape(&brick, material).map_err(|why| source.error(located, why))?
                 }
             },
             gap: params.scalar(&shape::GAP),

@@ -1,15 +1,16 @@
 //! Builds a scene file's lights and sky.
 
 use super::WorldBuilder;
-use crate::Diagnostic;
 use crate::diagnostic::quoted;
 use crate::images::{self, Role};
 use crate::scene_file::{self as file, Located, Source};
+use crate::{Diagnostic, ies};
+use std::path::PathBuf;
 use tandem_world::description::SkyKind;
 use tandem_world::memory::Cost;
 use tandem_world::outline::LightItem;
 use tandem_world::texture::TextureData;
-use tandem_world::{PunctualLight, skies};
+use tandem_world::{SceneLight, skies};
 
 impl WorldBuilder<'_> {
     pub(super) fn add_lights<'s>(
@@ -25,12 +26,28 @@ impl WorldBuilder<'_> {
                 let missing = || source.error(located, format!("cannot find the profile {}", quoted(name)));
                 profile = Some(self.images.index_of(source.find_exported(name).ok_or_else(missing)?, Role::Color));
             }
+            let mut ies = None;
+            if let Some(name) = &desc.ies {
+                let missing = || source.error(located, format!("cannot find the IES profile {}", quoted(name)));
+                ies = Some(self.ies_texture(source.find_exported(name).ok_or_else(missing)?)?);
+            }
             desc.check().map_err(|why| source.error(located, why))?;
             source.reserve(located, Cost::lights(1 + desc.beams.len()), "this light")?;
-            self.world.punctual_lights.insert(PunctualLight { node, desc: desc.with_profile(profile) });
+            self.world.scene_lights.insert(SceneLight { node, desc: desc.with_textures(profile, ies) });
             self.world.outline.lights.push(LightItem { node, index: Some(index) });
         }
         Ok(())
+    }
+
+    /// Lights that name one file share its texture.
+    fn ies_texture(&mut self, path: PathBuf) -> Result<u32, Diagnostic> {
+        if let Some(&texture) = self.ies_textures.get(&path) {
+            return Ok(texture);
+        }
+        let image =
+            self.cache.get_or_load(format!("IES {path:?}"), &[&path], |_| ies::load(&path, &self.cache.memory))?;
+        self.cache.memory.record(Cost::array(&image.words));
+        Ok(*self.ies_textures.entry(path).or_insert(self.images.add(image)))
     }
 
     pub(super) fn set_sky<'s>(

@@ -47,6 +47,7 @@ struct WorldBuilder<'a> {
     rule_cache: HashMap<(usize, u32), ProceduralShape>,
     height_fields: Vec<procedural::PendingHeightField>,
     fonts: HashMap<PathBuf, Arc<[u8]>>,
+    ies_textures: HashMap<PathBuf, u32>,
     /// Total glyphs in all text shapes so far.
     glyph_count: usize,
     /// Glyphs whose shared meshes have been charged to the memory budget.
@@ -123,7 +124,7 @@ pub fn scene(
         // Fix the automatic framing now, so that it does not depend on which frame is rendered first.
         world.view([1, 1]);
     }
-    if world.punctual_lights.is_empty() && scene.sky.is_none() && !world.has_emitters() {
+    if world.scene_lights.is_empty() && scene.sky.is_none() && !world.has_emitters() {
         warnings.push(Diagnostic::in_file(path, "the scene has no sky, light or emissive material, so it is black"));
     }
     Ok(world)
@@ -151,6 +152,7 @@ impl<'a> WorldBuilder<'a> {
             rule_cache: HashMap::new(),
             height_fields: Vec::new(),
             fonts: HashMap::new(),
+            ies_textures: HashMap::new(),
             glyph_count: 0,
             counted_glyphs: HashSet::new(),
             importer,

@@ -9,7 +9,7 @@ use crate::{Diagnostic, asset, files};
 use std::path::PathBuf;
 use std::sync::Arc;
 use tandem_world::DEFAULT_MATERIAL;
-use tandem_world::description::{MaterialDesc, ShapeKind, shape};
+use tandem_world::description::{ShapeKind, shape};
 use tandem_world::geometry::text::TextDesc;
 use tandem_world::glyphs::{MIN_GLYPHS, suits_instancing};
 use tandem_world::graph::{OWN_MATERIALS, Renderable};
@@ -41,6 +41,7 @@ impl WorldBuilder<'_> {
         Ok(NodeOverride {
             offset: part_offset(&part),
             is_visible: part.visible,
+            ray_visibility: part.ray_visibility(),
             material: material.map_err(|message| Diagnostic { message, ..location.clone() })?,
             intensity: part.intensity.map(color),
             location,
@@ -103,7 +104,7 @@ impl WorldBuilder<'_> {
                 None => self.procedural_shape(source, located, shape, material_or_default)?,
             },
         };
-        self.warn_if_opacity_ignored(source, located, &renderable);
+
         Ok(Some(renderable))
     }
 
@@ -172,25 +173,5 @@ impl WorldBuilder<'_> {
         }
         source.reserve(located, layout.mesh_cost(), "this text")?;
         Ok(Some(Renderable::of_mesh(self.mesh_requests.add_text(layout, location), material)))
-    }
-
-    pub(super) fn warn_if_opacity_ignored<'s>(
-        &mut self,
-        source: Source<'s>,
-        located: &Located<'s, file::Shape<'s>>,
-        renderable: &Renderable,
-    ) {
-        if renderable.mesh().is_some() {
-            return;
-        }
-        if self.cache.is_retaining() {
-            let materials = Vec::from_iter(self.world.material_indices(renderable));
-            self.world.outline.material_uses.solid_shapes.extend(materials);
-        }
-        if self.world.materials_of(renderable).any(MaterialDesc::is_cutout) {
-            let why =
-                "this shape stays solid: only a `Mesh`, a `Model`, a `Quad` or `Text` shows its material's opacity";
-            self.warnings.push(source.error(located, why));
-        }
     }
 }

@@ -15,7 +15,7 @@ use tandem_world::graph::{OWN_MATERIALS, Renderable};
 use tandem_world::math::{Rgb, Vec3, area_vector, splat, vec3};
 use tandem_world::memory::MemoryBudget;
 use tandem_world::texture::approximate_mean;
-use tandem_world::{Affine, PunctualLight, World};
+use tandem_world::{Affine, SceneLight, World};
 
 /// The albedo that the default daylight is exposed for. Darker models get more light, up to `MAX_GAIN` times.
 const REFERENCE_ALBEDO: f32 = 0.6;
@@ -107,8 +107,8 @@ pub fn model(path: &Path, load_options: &LoadOptions, warnings: &mut Vec<Diagnos
     world.set_sky(SkyDesc::gradient(sky));
     if let Some(irradiance) = sun {
         world
-            .punctual_lights
-            .insert(PunctualLight { node: None, desc: LightDesc::sun(SUN_DIRECTION.normalize(), irradiance) });
+            .scene_lights
+            .insert(SceneLight { node: None, desc: LightDesc::sun(SUN_DIRECTION.normalize(), irradiance) });
     }
     // Fix the automatic framing now, so that it does not depend on which frame is rendered first.
     world.view([1, 1]);
@@ -174,7 +174,7 @@ pub fn starting_scene(
 impl Lighting {
     fn for_model(world: &World, path: &Path) -> Self {
         let [albedo, emission] = mean_albedo_and_emission(world);
-        if !world.punctual_lights.is_empty() {
+        if !world.scene_lights.is_empty() {
             Self { sky: [splat(DIM_SKY_RADIANCE); 3], sun: None }
         } else if world.has_emitters() && (emission >= MIN_MEAN_EMISSION || !is_hierarchy(path)) {
             // The emitters light the model. A dim sky fills in what they do not reach.

@@ -14,10 +14,12 @@ use std::sync::Arc;
 use tandem_world::Affine;
 use tandem_world::animation::NodeAnimation;
 use tandem_world::animation::channels::{Channel, Trs};
+use tandem_world::description::Range;
 use tandem_world::description::{LightDesc, MaterialDesc, ShapeDesc, SkyDesc, TextureBinding};
 use tandem_world::geometry::SourceMesh;
 use tandem_world::limits::{self, is_within_limits};
 use tandem_world::memory::Cost;
+use tandem_world::view::{DEFAULT_FOV, Frustum, Projection};
 
 /// Formats that hold a single mesh.
 pub const MESH_EXTENSIONS: [&str; 3] = ["obj", "ply", "stl"];
@@ -82,8 +84,29 @@ pub struct Node {
     /// One weight for each of the mesh's morph targets.
     pub weights: Vec<f32>,
     pub light: Option<LightDesc>,
-    /// Vertical field of view in degrees, and aspect ratio. The camera looks along −Z.
-    pub camera: Option<(f64, Option<f64>)>,
+    pub camera: Option<Camera>,
+}
+
+/// A model's camera, which looks along its node's −Z.
+#[derive(Clone, Copy)]
+pub struct Camera {
+    /// Vertical, in degrees.
+    pub fov: f64,
+    pub aspect: Option<f64>,
+    pub frustum: Frustum,
+}
+
+impl Camera {
+    pub fn orthographic([width, height]: [f64; 2], near: f64) -> Self {
+        let frustum =
+            Frustum { projection: Projection::Orthographic, height: Some(height), near, ..Frustum::default() };
+        Self { fov: DEFAULT_FOV, aspect: Some(width / height), frustum }
+    }
+
+    pub fn is_valid(&self) -> bool {
+        let has_size = self.frustum.height.is_none_or(|height| Range::SPAN.check(height).is_ok());
+        self.fov > 0.0 && self.fov < 180.0 && has_size && Range::NON_NEGATIVE.check(self.frustum.near).is_ok()
+    }
 }
 
 impl Node {

@@ -1,6 +1,6 @@
 //! Writes values in scene file syntax.
 
-use tandem_world::View;
+use tandem_world::view::{Frustum, Projection, View};
 
 /// Formats a single number or a tuple, to `f32` precision, or to four decimals where that is finer (far from the
 /// origin, as on a terrain).
@@ -22,5 +22,18 @@ pub fn format_view(view: &View) -> String {
     let [position, look_at, up] = [view.position, look_at, view.up].map(|it| format_numbers(it.as_slice()));
     let fov = view.fov as f32;
     let aperture = view.aperture as f32;
-    format!("(position: {position}, look_at: {look_at}, up: {up}, fov: {fov}, aperture: {aperture})")
+    let mut text = format!("(position: {position}, look_at: {look_at}, up: {up}, fov: {fov}, aperture: {aperture}");
+    let Frustum { projection, height, shift, near } = view.frustum;
+    let optional_fields = [
+        ("projection", (projection != Projection::Perspective).then(|| format!("{projection:?}"))),
+        ("height", height.map(|height| format_numbers(&[height]))),
+        ("shift", (shift != [0.0; 2]).then(|| format_numbers(&shift))),
+        ("near", (near > 0.0).then(|| format_numbers(&[near]))),
+    ];
+    for (name, value) in optional_fields {
+        if let Some(value) = value {
+            text += &format!(", {name}: {value}");
+        }
+    }
+    text + ")"
 }

@@ -7,12 +7,13 @@ use std::sync::LazyLock;
 use tandem_world::description::light::BEAM_PARAMS;
 use tandem_world::description::{Kind, LightDesc, LightKind, ParamSet, SkyDesc, SkyKind};
 
-/// A light whose profile is a file name.
+/// A light whose profiles are file names.
 pub struct Light(pub LightDesc<String>);
 
 static LIGHTS: LazyLock<Variants> = LazyLock::new(|| {
     let fields = |&kind| match kind {
-        LightKind::Spot => Fields::of(kind).optional(&["profile", "beams"]),
+        LightKind::Spot => Fields::of(kind).optional(&["profile", "ies", "beams"]),
+        LightKind::Point => Fields::of(kind).optional(&["ies"]),
         _ => Fields::of(kind),
     };
     LightKind::ALL.iter().map(fields).collect()
@@ -29,6 +30,7 @@ impl<'de> ReadField<'de> for Light {
         let Self(desc) = self;
         match name {
             "profile" => desc.profile = map.next_value()?,
+            "ies" => desc.ies = map.next_value()?,
             "beams" => desc.beams = map.next_value::<Vec<Beam>>()?.into_iter().map(|Beam(params)| params).collect(),
             _ => read_param(desc.kind.params(), name, map, &mut desc.params)?,
         }

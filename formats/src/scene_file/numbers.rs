@@ -28,6 +28,9 @@ reals! {
     Span: Range::SPAN;
     HalfAngle: Range::HALF_ANGLE;
     Fov: tandem_world::view::FOV;
+    FocalLength: tandem_world::view::FOCAL_LENGTH;
+    FStop: tandem_world::view::F_STOP;
+    Shift: tandem_world::view::SHIFT;
 }
 
 /// Any number but zero.

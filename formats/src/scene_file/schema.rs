@@ -8,6 +8,7 @@ use super::shapes::{RuleText, Scatter, Shape};
 use super::{Light, Material, Sky, Texture};
 use serde::de::{Error, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
+use tandem_world::RayVisibility;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -54,10 +55,22 @@ pub struct Camera {
     pub look_at: Option<Triple>,
     pub up: Option<Triple>,
     pub fov: Option<Fov>,
-    #[serde(default)]
-    pub aperture: NonNegative,
+    pub focal_length: Option<FocalLength>,
+    pub aperture: Option<NonNegative>,
+    pub f_stop: Option<FStop>,
     pub focus_distance: Option<Positive>,
+    pub projection: Option<Projection>,
+    pub height: Option<Span>,
+    pub shift: Option<[Shift; 2]>,
+    pub near: Option<NonNegative>,
     pub animation: Option<Animation<CameraKey>>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+pub enum Projection {
+    Perspective,
+    Orthographic,
+    Panoramic,
 }
 
 /// A map from names to values. It keeps the file's order and any duplicate names, which a hash map would silently drop.
@@ -103,6 +116,9 @@ pub struct Node<'a> {
     pub rotation: Triple,
     pub scale: Option<[Scale; 3]>,
     pub visible: Option<bool>,
+    in_camera: Option<bool>,
+    casts_shadows: Option<bool>,
+    in_reflections: Option<bool>,
     #[serde(default)]
     pub spin: Triple,
     pub animation: Option<Located<'a, Animation<NodeKey>>>,
@@ -127,6 +143,26 @@ pub struct Part {
     pub rotation: Triple,
     pub scale: Option<[Scale; 3]>,
     pub visible: Option<bool>,
+    in_camera: Option<bool>,
+    casts_shadows: Option<bool>,
+    in_reflections: Option<bool>,
     pub material: Option<String>,
     pub intensity: Option<Color>,
+}
+
+fn ray_visibility(switches: [Option<bool>; 3]) -> RayVisibility {
+    let [camera, shadows, reflections] = switches.map(|switch| switch.unwrap_or(true));
+    RayVisibility { camera, shadows, reflections }
+}
+
+impl Node<'_> {
+    pub fn ray_visibility(&self) -> RayVisibility {
+        ray_visibility([self.in_camera, self.casts_shadows, self.in_reflections])
+    }
+}
+
+impl Part {
+    pub fn ray_visibility(&self) -> RayVisibility {
+        ray_visibility([self.in_camera, self.casts_shadows, self.in_reflections])
+    }
 }

@@ -1,6 +1,7 @@
 //! The `render` and `film` blocks. Their fields and ranges come from [`Settings::INFO`].
 
 use super::described::{Fields, Number, ReadField, parse_struct};
+use super::numbers::{Color, color};
 use super::numbers::{Count, Span};
 use super::{Located, Source};
 use crate::{Diagnostic, lut};
@@ -74,6 +75,7 @@ impl<'de> ReadField<'de> for Block {
                 *value = map.next_value_seed(OptionalNumber(Range::new(*range.start(), *range.end(), expected)))?;
             }
             Slot::Size(value) => *value = map.next_value::<Option<Size>>()?.map(|size| size.0),
+            Slot::Color(value) => *value = map.next_value::<Option<Color>>()?.map(|channels| color(channels).into()),
             Slot::Device(value) => *value = Some(map.next_value::<Device>()?.into()),
             Slot::Mode(value) => *value = map.next_value::<Option<Mode>>()?.map(Into::into),
             Slot::Filter(value) => *value = map.next_value::<Option<Filter>>()?.map(Into::into),

@@ -13,7 +13,11 @@ fn an_asset_in_memory_gives_the_snapshot_of_the_same_scene_file() {
     asset.nodes = vec![
         Node { name: "ball".into(), shape: Some((ball, 0)), ..Node::default() },
         Node { name: "lamp".into(), light: Some(LightDesc::point([0.0, 5.0, 0.0], 9.0)), ..Node::default() },
-        Node { name: "camera".into(), camera: Some((25.0, None)), ..Node::default() },
+        Node {
+            name: "camera".into(),
+            camera: Some(tandem_formats::asset::Camera { fov: 25.0, aspect: None, frustum: Default::default() }),
+            ..Node::default()
+        },
     ];
     let mut from_asset = tandem_formats::from_asset(asset, "a".as_ref(), &Default::default(), &mut Vec::new()).unwrap();
 

@@ -1,10 +1,11 @@
 //! Kernels for depth and the G-buffer. Each thread traces its whole path, without queues.
 
 use super::TILE;
-use crate::launch::{Queue, Wave};
+use crate::launch::{BounceQueues, Queue, Wave};
 use crate::math::Vec3;
-use crate::path::{Aov, AovLobe, HasRay};
+use crate::path::{Aov, AovLobe};
 use crate::ray_cast;
+use tandem_bvh::Hit;
 use tandem_intrinsics::simt::{Warp, add, no_hoist, thread_index};
 
 impl Wave {
@@ -29,8 +30,7 @@ unsafe extern "ptx-kernel" fn trace_depth(wave: Wave) {
         let warp = Warp::full();
         warp.reduce_add(wave.ray_count, warp.vote(pixel.is_some()).count());
         if let Some(pixel) = pixel {
-            let (ray, cos_axis) = ray_cast::centre_ray(&wave.frame, pixel);
-            wave.add_aov(accumulator, ray_cast::depth(ray_cast::first_hit(&wave.scene, &wave.bvh, ray), cos_axis));
+            wave.add_aov(accumulator, ray_cast::depth(&wave.scene, &wave.bvh, &wave.frame, pixel));
         }
     }
 }
@@ -63,20 +63,41 @@ unsafe extern "ptx-kernel" fn trace_aovs(wave: Wave, lobe: AovLobe, needs_minor_
     }
 }
 
-/// Fills the shadow catcher AOV, for which `trace_aovs` has no registers left.
+/// Finds how much of the background each path sees, and queues those that end at a shadow catcher for
+/// `trace_shadow_catchers`. One kernel for both would run out of registers.
 ///
 /// # Safety
-/// As for `trace_aovs`.
+/// Launch one thread per path of the wave, with the first bounce's queues. `radiance` must have room for all planes of
+/// each path.
 #[unsafe(no_mangle)]
-unsafe extern "ptx-kernel" fn trace_shadow_catchers(wave: Wave) {
-    if let Some(path) = wave.start_path(thread_index()) {
-        let hit = path.filter().query(&wave.scene).trace::<false>(&wave.bvh, path.ray());
-        // SAFETY: guaranteed by the caller.
-        unsafe {
-            wave.add_aov(
-                path.pixel + Aov::Shadow as u32 * TILE,
-                path.sample_shadow_catcher(&wave.scene, &wave.bvh, hit).into(),
-            )
-        };
+unsafe extern "ptx-kernel" fn trace_transparency(wave: Wave, queues: BounceQueues) {
+    let mut catcher = Hit::analytic(0, f32::INFINITY);
+    // SAFETY: guaranteed by the caller. Each thread accesses only its own records.
+    unsafe {
+        if let Some(mut path) = wave.start_path(thread_index())
+            && let Some(seen) = path.see_through_glass(&wave.scene, &wave.bvh, &wave.frame, None)
+        {
+            wave.add_aov(path.pixel + Aov::Geometry as u32 * TILE, seen.opacity_change().into());
+            catcher = seen.shadow_catcher.unwrap_or(catcher);
+            queues.paths.set(no_hoist(thread_index()), path);
+        }
+        queues.hits.set(no_hoist(thread_index()), catcher.into());
+    }
+}
+
+/// Fills the shadow catcher AOV.
+///
+/// # Safety
+/// As for `trace_transparency`, which must have run with the same queues.
+#[unsafe(no_mangle)]
+unsafe extern "ptx-kernel" fn trace_shadow_catchers(wave: Wave, queues: BounceQueues) {
+    // SAFETY: guaranteed by the caller. A path has been stored wherever the hit is not a miss.
+    unsafe {
+        let hit = Hit::from(queues.hits.get(thread_index()));
+        if hit.t < f32::INFINITY {
+            let path = queues.paths.get(thread_index());
+            let shadow = path.sample_shadow_catcher(&wave.scene, &wave.bvh, &wave.frame, &hit);
+            wave.add_aov(path.pixel + Aov::Shadow as u32 * TILE, shadow.into());
+        }
     }
 }

@@ -54,7 +54,7 @@ impl Wave {
         let (pixel, accumulator) = self.locate(path_index);
         let mut path = Path::generate(&self.frame, pixel?, self.first_sample + path_index / self.pixels.max(1));
         if self.frame.uses_fast_modes() && matches!(self.frame.mode, Mode::Probes) {
-            path.start_at_probe(&self.scene, pixel?);
+            path.start_at_probe(&self.scene, &self.frame, pixel?);
         }
         path.pixel = accumulator;
         Some(path)
@@ -94,8 +94,7 @@ impl Wave {
         let mut emitted = splat(0.0);
         let tile = self.first_tile + path.pixel / TILE / self.planes.max(1) % (self.pixels / TILE).max(1);
         let pixel_index = self.scene.resources.tile(tile) * TILE + path.pixel % TILE;
-        // Saved first, since a directional bake reroutes the path to other planes.
-        let accumulator = path.pixel;
+
         let shadow_ray = path.advance(&self.scene, &self.frame, hit, pixel_index, &mut emitted);
         let mut shadow_ray =
             shadow_ray.map(|ray| if self.frame.has(Frame::SPLIT) { path.route_direct(ray) } else { ray });
@@ -104,7 +103,7 @@ impl Wave {
             shadow_ray = shadow_ray.and(Some(routed));
         }
         // SAFETY: guaranteed by the caller.
-        unsafe { self.accumulate(accumulator, emitted) };
+        unsafe { self.accumulate(path.pixel, emitted) };
         ShadeResult {
             has_shadow_ray: shadow_ray.is_some(),
             shadow_ray: shadow_ray.filter(|ray| ray.filter.query(&self.scene).intersect_planes(&ray.ray).is_none()),

@@ -1,5 +1,7 @@
 //! Lights: how one is picked, how each kind samples a point, and the pdf of both for MIS.
 
+mod area;
+mod emission_map;
 mod punctual;
 mod reservoir;
 mod sky;
@@ -8,6 +10,8 @@ mod torus;
 pub mod tree;
 mod triangle;
 
+pub use area::AreaLight;
+pub use emission_map::{EmissionMap, TriangleCells};
 pub use punctual::{PointLight, SpotLight, SunLight};
 pub use reservoir::{Reservoir, RestirBuffers};
 pub use sky::{Sky, SkySettings};
@@ -20,8 +24,10 @@ use crate::features::Feature;
 use crate::instance::{Instance, PrimitiveId, Shape};
 use crate::math::*;
 use crate::sampler::to_unit_float;
+use crate::texture::Textures;
+use crate::threaded_bvh::{ThreadedNode, for_each_item};
 use bytemuck::{Pod, Zeroable};
-use tandem_bvh::Hit;
+use tandem_bvh::{Hit, Ray};
 use tandem_intrinsics::Buffer;
 use tree::{LightSampleContext, LightTree};
 
@@ -33,8 +39,45 @@ pub enum LightKind {
     Sphere(SphereLight),
     Point(PointLight),
     Spot(SpotLight),
+    Area(AreaLight),
     Sun(SunLight),
     Sky,
+}
+
+impl LightKind {
+    /// Its radiance as luminance, before any texture or falloff. That of a delta light is infinite. The sky has no one
+    /// radiance, and gives 0.
+    #[inline(always)]
+    pub fn nominal_radiance(&self) -> f32 {
+        match self {
+            Self::Triangle(TriangleLight { radiance, .. })
+            | Self::Sphere(SphereLight { radiance, .. })
+            | Self::Area(AreaLight { radiance, .. }) => luminance(*radiance),
+            Self::Point(point) | Self::Spot(SpotLight { point, .. }) if point.is_sphere() => {
+                luminance(point.radiance())
+            }
+            Self::Sun(sun) if sun.one_minus_cos_max > 0.0 => luminance(sun.radiance()),
+            Self::Point(_) | Self::Spot(_) | Self::Sun(_) => f32::INFINITY,
+            Self::Sky => 0.0,
+        }
+    }
+}
+
+/// A light that rays can find although it is not geometry: an area light, or a point or a spot with a radius.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[repr(C)]
+pub struct AnalyticLight {
+    pub light: u32,
+    pub tree_slot: u32,
+}
+
+/// Where a ray finds an [`AnalyticLight`].
+pub struct LightHit {
+    pub distance: f32,
+    pub radiance: Rgb,
+    /// The solid angle pdf of sampling that light in the ray's direction.
+    pub pdf: f32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -53,6 +96,13 @@ pub struct Lights<'a> {
     pub tree: LightTree<'a>,
     /// For each primitive of an emissive instance, from its `first_light` on: its light tree slot, or [`NONE`].
     pub tree_slots: Buffer<'a, u32>,
+    /// Parallel to `tree_slots`: where the primitive's [`EmissionMap`] starts in `emission_tables`, or [`NONE`]. It is empty
+    /// if there are no tables.
+    pub emission_starts: Buffer<'a, u32>,
+    pub emission_tables: Buffer<'a, u32>,
+    pub analytic: Buffer<'a, AnalyticLight>,
+    /// The BVH over `analytic`.
+    pub analytic_nodes: Buffer<'a, ThreadedNode>,
     pub sky: Sky<'a>,
     /// Probability of picking a local light.
     pub local_probability: f32,
@@ -106,6 +156,12 @@ pub struct LightPick {
 }
 
 impl LightPick {
+    /// A light that has been picked by other means than [`Lights::pick`].
+    #[inline(always)]
+    pub fn new(light: u32, probability: f32, [u, v]: [u32; 2]) -> Self {
+        Self { light, probability, u_remapped: to_unit_float(u), random: v }
+    }
+
     #[inline(always)]
     pub(crate) fn uv(&self) -> [f32; 2] {
         [self.u_remapped, to_unit_float(self.random)]
@@ -125,7 +181,7 @@ impl LightPick {
     }
 }
 
-impl Lights<'_> {
+impl<'a> Lights<'a> {
     /// Picks a distant light by power, or a local light through the light tree.
     #[inline(always)]
     pub fn pick(&self, context: &LightSampleContext, random: [u32; 2]) -> Option<LightPick> {
@@ -168,22 +224,79 @@ impl Lights<'_> {
     /// | local) * p(direction | light)`. It is 0 for emitters that are never sampled.
     #[inline(always)]
     pub(crate) fn pdf(&self, instance: &Instance, hit: &Hit, context: &LightSampleContext, direction: Vec3) -> f32 {
-        if matches!(instance.shape, Shape::Plane)
-            || (Feature::Procedurals.is_on() && matches!(instance.shape, Shape::Procedural(_)))
-        {
+        if !Self::samples_shape(instance.shape) {
             return 0.0;
         }
         let slot = self.tree_slots.get(instance.first_light.wrapping_add(hit.triangle));
         if slot == NONE {
             return 0.0;
         }
-        let is_only_light = self.all.len() == self.cdf.len() - 1;
-        let (light, tree_probability) =
-            if is_only_light { (self.all.len() - 1, 1.0) } else { self.tree.pmf(context, slot) };
+        let (light, probability) = self.pick_probability(context, slot);
         let solid_angle_pdf = match self.all.get(light).0 {
-            LightKind::Triangle(triangle) => triangle.pdf(context.position, hit.t, -dot(triangle.normal, direction)),
+            LightKind::Triangle(triangle) => {
+                let map = self.emission_map(instance, hit.triangle);
+                triangle.pdf(context.position, hit, -dot(triangle.normal, direction), map)
+            }
             _ => sphere::pdf(instance, hit, context.position, direction),
         };
-        self.local_probability * tree_probability * solid_angle_pdf
+        probability * solid_angle_pdf
+    }
+
+    /// Whether such a shape is among the lights if it emits. Only BSDF sampling finds the emission of the others.
+    #[inline(always)]
+    pub(crate) fn samples_shape(shape: Shape) -> bool {
+        !(matches!(shape, Shape::Plane) || (Feature::Procedurals.is_on() && matches!(shape, Shape::Procedural(_))))
+    }
+
+    /// The light in a slot of the tree, and the probability that [`Self::pick`] picks it.
+    #[inline(always)]
+    pub(crate) fn pick_probability(&self, context: &LightSampleContext, slot: u32) -> (u32, f32) {
+        let is_only_light = self.all.len() == self.cdf.len() - 1;
+        let (light, probability) = if is_only_light { (self.all.len() - 1, 1.0) } else { self.tree.pmf(context, slot) };
+        (light, self.local_probability * probability)
+    }
+
+    /// The distribution over an emissive triangle, if it is sampled by its texture.
+    #[inline(always)]
+    pub(crate) fn emission_map(&self, instance: &Instance, triangle: u32) -> Option<EmissionMap<'a>> {
+        let primitive = instance.first_light.wrapping_add(triangle);
+        if !Feature::AdvancedTextures.is_on() || primitive >= self.emission_starts.len() {
+            return None;
+        }
+        let start = self.emission_starts.get(primitive);
+        (start != NONE).then(|| EmissionMap::at(self.emission_tables, start))
+    }
+
+    /// Calls `visit` for each analytic light that a ray finds before `t_max`. The direction must be a unit vector.
+    #[inline(always)]
+    pub(crate) fn for_each_analytic(
+        &self,
+        textures: &Textures,
+        ray: &Ray,
+        mut visit: impl FnMut(AnalyticLight, LightHit),
+    ) {
+        let origin = Vec3::from(ray.origin);
+        let direction = Vec3::from(ray.direction);
+        let inv_direction = safe_inverse(direction);
+        // A light that lies on a surface is in front of it.
+        let t_max = ray.t_max * (1.0 + 1e-5);
+        for_each_item(
+            self.analytic_nodes,
+            #[inline(always)]
+            |node| node.is_hit(origin, inv_direction, t_max),
+            #[inline(always)]
+            |item| {
+                let analytic = self.analytic.get(item);
+                let hit = match self.all.get(analytic.light).0 {
+                    LightKind::Area(area) => area.intersect(origin, direction),
+                    LightKind::Point(point) => point.intersect(origin, direction),
+                    LightKind::Spot(spot) => spot.intersect(textures, origin, direction),
+                    _ => None,
+                };
+                if let Some(hit) = hit.filter(|hit| hit.distance < t_max) {
+                    visit(analytic, hit);
+                }
+            },
+        );
     }
 }

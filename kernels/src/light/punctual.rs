@@ -1,12 +1,12 @@
 //! Point lights, spot lights and suns.
 
-use super::{DISTANT, LightSample};
+use super::{DISTANT, LightHit, LightSample};
 use crate::features::Feature;
 use crate::instance::PrimitiveId;
 use crate::math::*;
 use crate::texture::{TextureMap, Textures};
 use crate::{NONE, warp};
-use core::f32::consts::TAU;
+use core::f32::consts::{FRAC_1_PI, PI, TAU};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
@@ -16,6 +16,8 @@ pub struct PointLight {
     pub intensity: Rgb,
     /// `1 / range`, or 0 for no limit.
     pub inv_range: f32,
+    /// Above 0 it is a sphere of uniform radiance, which rays find and pass through.
+    pub radius: f32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -30,7 +32,10 @@ pub struct SpotLight {
     pub outer: f32,
     /// A projected texture (gobo), or [`NONE`].
     pub profile: u32,
-    /// The texture's up: a unit vector perpendicular to `direction`.
+    /// A photometric profile, or [`NONE`]: an image whose rows go from `direction` to its opposite, and whose columns go
+    /// around it, starting at `up`.
+    pub ies: u32,
+    /// The textures' up: a unit vector perpendicular to `direction`.
     pub up: Vec3,
 }
 
@@ -51,49 +56,119 @@ fn delta_sample(direction: Vec3, end: Vec3, value: Rgb) -> LightSample {
 }
 
 impl PointLight {
-    /// `Li = I / d^2`, windowed by `max(1 - (d / range)^4, 0)^2` if the light has a range.
     #[inline(always)]
-    pub(crate) fn sample(&self, from: Vec3) -> LightSample {
-        let to_light = self.position - from;
-        let inverse_distance = rsqrt(dot(to_light, to_light));
-        let mut falloff = inverse_distance * inverse_distance;
-        if Feature::AdvancedLights.is_on() && self.inv_range > 0.0 {
-            let relative_distance2 = dot(to_light, to_light) * self.inv_range * self.inv_range;
-            let window = max(1.0 - relative_distance2 * relative_distance2, 0.0);
-            falloff *= window * window;
+    pub fn is_sphere(&self) -> bool {
+        Feature::AdvancedLights.is_on() && self.radius > 0.0
+    }
+
+    /// `L = I / (pi r^2)`.
+    #[inline(always)]
+    pub(super) fn radiance(&self) -> Rgb {
+        self.intensity * rcp(PI * self.radius * self.radius)
+    }
+
+    /// `max(1 - (d / range)^4, 0)^2`, or 1 if the light has no range.
+    #[inline(always)]
+    fn window(&self, distance2: f32) -> f32 {
+        if !Feature::AdvancedLights.is_on() {
+            return 1.0;
         }
+        let relative_distance2 = distance2 * self.inv_range * self.inv_range;
+        let window = max(1.0 - relative_distance2 * relative_distance2, 0.0);
+        window * window
+    }
+
+    /// `1 - cos(theta_max)` of the cone that the sphere subtends. From inside it is 2: all directions.
+    #[inline(always)]
+    fn cone_height(&self, distance2: f32) -> f32 {
+        let sin2 = div(self.radius * self.radius, distance2);
+        if sin2 < 1.0 { div(sin2, 1.0 + sqrt(1.0 - sin2)) } else { 2.0 }
+    }
+
+    /// The light of the sphere along a ray, and the squared distance by which the ray misses its centre.
+    #[inline(always)]
+    fn light_along(&self, origin: Vec3, direction: Vec3) -> (LightHit, f32) {
+        let to_centre = self.position - origin;
+        let distance2 = dot(to_centre, to_centre);
+        let along = dot(to_centre, direction);
+        let across = scale_add(direction, -along, to_centre);
+        let half_chord = sqrt(max(self.radius * self.radius - dot(across, across), 0.0));
+        let hit = LightHit {
+            distance: if distance2 > self.radius * self.radius { along - half_chord } else { along + half_chord },
+            radiance: self.radiance() * self.window(distance2),
+            pdf: rcp(TAU * self.cone_height(distance2)),
+        };
+        (hit, dot(across, across))
+    }
+
+    /// For a point, `Li = I / d^2`. A sphere is sampled over the cone that it subtends.
+    #[inline(always)]
+    pub(crate) fn sample(&self, from: Vec3, u: [f32; 2]) -> LightSample {
+        let to_light = self.position - from;
+        let distance2 = dot(to_light, to_light);
+        let inverse_distance = rsqrt(distance2);
+        if self.is_sphere() {
+            let in_cone = warp::spherical_cap(u, self.cone_height(distance2));
+            let direction = Mat3::basis_around(to_light * inverse_distance).apply_transposed(in_cone);
+            let (LightHit { distance, radiance, pdf }, _) = self.light_along(from, direction);
+            let end = scale_add(direction, distance, from);
+            return LightSample { direction, end, value: radiance * rcp(pdf), pdf, primitive: PrimitiveId::NONE };
+        }
+        let falloff = inverse_distance * inverse_distance * self.window(distance2);
         delta_sample(to_light * inverse_distance, self.position, self.intensity * falloff)
+    }
+
+    #[inline(always)]
+    pub(super) fn intersect(&self, origin: Vec3, direction: Vec3) -> Option<LightHit> {
+        let (hit, miss_distance2) = self.light_along(origin, direction);
+        ((miss_distance2 < self.radius * self.radius) & (hit.distance > 0.0)).then_some(hit)
     }
 }
 
 impl SpotLight {
+    /// What the cone and the profiles let through against `to_light`, or `None` outside the cone.
     #[inline(always)]
-    pub(crate) fn sample(&self, textures: &Textures, from: Vec3) -> Option<LightSample> {
-        let mut sample = self.point.sample(from);
-        let perpendicular = cross(sample.direction, self.direction);
-        let angle = atan2(sqrt(dot(perpendicular, perpendicular)), -dot(sample.direction, self.direction));
-        if angle > self.inner {
-            sample.value *= div(self.outer - angle, self.outer - self.inner);
+    fn filter(&self, textures: &Textures, to_light: Vec3) -> Option<Rgb> {
+        let perpendicular = cross(to_light, self.direction);
+        let cos_angle = -dot(to_light, self.direction);
+        let angle = atan2(sqrt(dot(perpendicular, perpendicular)), cos_angle);
+        if angle > self.outer {
+            return None;
         }
-        if Feature::AdvancedLights.is_on() && self.profile != NONE && angle < self.outer {
-            // The texture's height spans the outer cone.
-            let texture = textures.all.get(self.profile);
-            let (sin, cos) = sin_cos_turns(self.outer * (1.0 / TAU));
-            let scale = div(0.5 * cos, sin * dot(sample.direction, self.direction));
-            let right = dot(sample.direction, cross(self.direction, self.up)) * scale;
-            let x = div(right * texture.height as f32, texture.width as f32);
-            let y = dot(sample.direction, self.up) * scale;
+        let mut filter = splat(if angle > self.inner { div(self.outer - angle, self.outer - self.inner) } else { 1.0 });
+        let has_textures = u32::from(self.profile != NONE) | u32::from(self.ies != NONE) << 1;
+        // A loop, so that the texture lookup is inlined only once.
+        for is_ies in set_bits(if Feature::AdvancedLights.is_on() { has_textures } else { 0 }) {
+            let texture = textures.all.get(if is_ies == 0 { self.profile } else { self.ies });
             let clamp_to_texels =
                 |coordinate: f32, size: u32| clamp(coordinate, div(0.5, size as f32), 1.0 - div(0.5, size as f32));
-            let color = textures.bilinear(
-                &TextureMap::NONE,
-                &texture,
-                0,
-                [clamp_to_texels(0.5 + x, texture.width), clamp_to_texels(0.5 - y, texture.height)],
-            );
-            sample.value = mul(sample.value, color) * f32::from(x.abs() < 0.5);
+            let right = -dot(to_light, cross(self.direction, self.up));
+            let up = -dot(to_light, self.up);
+            let mut point = [atan2(-right, up) * (1.0 / TAU), angle * FRAC_1_PI];
+            if is_ies == 0 {
+                // The texture's height spans the outer cone.
+                let (sin, cos) = sin_cos_turns(self.outer * (1.0 / TAU));
+                let scale = div(0.5 * cos, sin * cos_angle);
+                let x = div(right * scale * texture.height as f32, texture.width as f32);
+                filter *= f32::from(x.abs() < 0.5);
+                point = [clamp_to_texels(0.5 + x, texture.width), 0.5 - up * scale];
+            }
+            let point = [point[0], clamp_to_texels(point[1], texture.height)];
+            filter = mul(filter, textures.bilinear(&TextureMap::NONE, &texture, 0, point));
         }
-        (angle < self.outer).then_some(sample)
+        Some(filter)
+    }
+
+    #[inline(always)]
+    pub(crate) fn sample(&self, textures: &Textures, from: Vec3, u: [f32; 2]) -> Option<LightSample> {
+        let sample = self.point.sample(from, u);
+        Some(LightSample { value: mul(sample.value, self.filter(textures, sample.direction)?), ..sample })
+    }
+
+    #[inline(always)]
+    pub(super) fn intersect(&self, textures: &Textures, origin: Vec3, direction: Vec3) -> Option<LightHit> {
+        let hit = self.point.intersect(origin, direction)?;
+        Some(LightHit { radiance: mul(hit.radiance, self.filter(textures, direction)?), ..hit })
     }
 }
 
@@ -102,6 +177,11 @@ impl SunLight {
     #[inline(always)]
     fn integrated_radiance(&self) -> Rgb {
         self.irradiance * rcp(1.0 - 0.5 * self.one_minus_cos_max)
+    }
+
+    #[inline(always)]
+    pub(super) fn radiance(&self) -> Rgb {
+        self.integrated_radiance() * rcp(TAU * self.one_minus_cos_max)
     }
 
     #[inline(always)]
@@ -120,6 +200,6 @@ impl SunLight {
     pub(crate) fn evaluate(&self, direction: Vec3) -> Option<(Rgb, f32)> {
         let chord = direction + self.direction;
         let pdf = rcp(TAU * self.one_minus_cos_max);
-        (0.5 * dot(chord, chord) < self.one_minus_cos_max).then(|| (self.integrated_radiance() * pdf, pdf))
+        (0.5 * dot(chord, chord) < self.one_minus_cos_max).then(|| (self.radiance(), pdf))
     }
 }

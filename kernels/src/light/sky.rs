@@ -18,6 +18,8 @@ pub struct SkySettings {
     pub color: Rgb,
     /// An equirectangular image, or [`NONE`].
     pub texture: u32,
+    /// A blurred copy for the background, or else the same texture.
+    pub blurred_texture: u32,
     /// Rotation about +Y, in turns.
     pub rotation: f32,
 }
@@ -33,6 +35,17 @@ pub struct Sky<'a> {
 }
 
 impl Sky<'_> {
+    /// The sky as the background shows it with [`Frame::BACKGROUND_BLUR`](crate::frame::Frame::BACKGROUND_BLUR). It is never
+    /// sampled.
+    #[inline(always)]
+    pub(crate) fn blurred(self) -> Self {
+        Self {
+            settings: SkySettings { texture: self.settings.blurred_texture, ..self.settings },
+            probability: 0.0,
+            ..self
+        }
+    }
+
     /// The radiance from a direction, and its light sampling pdf: `P(sky) * P(texel) / texel solid angle`.
     #[inline(always)]
     pub fn evaluate(&self, textures: &Textures, direction: Vec3) -> (Rgb, f32) {

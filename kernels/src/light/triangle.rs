@@ -1,6 +1,6 @@
-//! Emissive triangles, sampled by area or, from close up, by solid angle.
+//! Emissive triangles, sampled by area, by solid angle from close up, or by their texture.
 
-use super::LightSample;
+use super::{EmissionMap, LightSample};
 use crate::instance::PrimitiveId;
 use crate::math::*;
 use crate::warp::{self, SphericalTriangle};
@@ -57,11 +57,15 @@ impl TriangleLight {
         (spherical.solid_angle > MIN_SOLID_ANGLE).then_some(spherical)
     }
 
-    /// The solid angle pdf: `1 / solid_angle` from close up, or else `distance^2 / (area |cos|)`.
+    /// The solid angle pdf: `1 / solid_angle` from close up, or else `distance^2 / (area |cos|)`, times the texture's
+    /// relative pdf if it has one.
     #[inline(always)]
-    pub(super) fn pdf(&self, from: Vec3, distance: f32, cos: f32) -> f32 {
-        self.spherical_triangle(from)
-            .map_or(div(distance * distance, self.area * cos.abs()), |spherical| rcp(spherical.solid_angle))
+    pub(super) fn pdf(&self, from: Vec3, hit: &Hit, cos: f32, map: Option<EmissionMap>) -> f32 {
+        let area_pdf = div(hit.t * hit.t, self.area * cos.abs());
+        match map {
+            Some(map) => area_pdf * map.relative_pdf([hit.u, hit.v]),
+            None => self.spherical_triangle(from).map_or(area_pdf, |spherical| rcp(spherical.solid_angle)),
+        }
     }
 
     /// The barycentrics where a ray crosses the triangle's plane (Möller-Trumbore), clamped to the triangle.
@@ -81,18 +85,26 @@ impl TriangleLight {
         &self,
         from: Vec3,
         u: [f32; 2],
+        map: Option<EmissionMap>,
         opacity: impl FnOnce(&Hit) -> f32,
     ) -> Option<(LightSample, [f32; 2])> {
         if !self.is_in_front(from) {
             return None;
         }
-        let (barycentrics @ [u, v], solid_angle) = match self.spherical_triangle(from) {
-            Some(spherical) => (self.barycentrics(from, spherical.sample(u)), Some(spherical.solid_angle)),
-            None => (warp::uniform_triangle(u), None),
-        };
+        let mut barycentrics = warp::uniform_triangle(u);
+        let mut solid_angle = None;
+        let mut relative_pdf = 1.0;
+        if let Some(map) = map {
+            (barycentrics, relative_pdf) = map.sample(u);
+        } else if let Some(spherical) = self.spherical_triangle(from) {
+            barycentrics = self.barycentrics(from, spherical.sample(u));
+            solid_angle = Some(spherical.solid_angle);
+        }
         let sample = self.sample_at(from, barycentrics, solid_angle);
+        let [u, v] = barycentrics;
         let hit = Hit { t: 0.0, u, v, triangle: self.triangle, instance: self.instance, is_front: true };
-        Some((LightSample { value: sample.value * opacity(&hit), ..sample }, barycentrics))
+        let weight = opacity(&hit) * if map.is_some() { rcp(relative_pdf) } else { 1.0 };
+        Some((LightSample { value: sample.value * weight, pdf: sample.pdf * relative_pdf, ..sample }, barycentrics))
     }
 
     /// Whether `point` is on the emitting side. Points in the triangle's plane, to within rounding, get no light.

@@ -121,6 +121,17 @@ impl Bsdf {
         }
     }
 
+    /// Whether it has only sharp lobes, so that [photons](crate::photon_map) go on from it.
+    #[inline(always)]
+    pub fn casts_caustics(&self) -> bool {
+        match self {
+            Self::Mirror(_) | Self::SmoothGlass(_) => true,
+            Self::Metal(Metal { ggx, .. }) | Self::Glass(Glass { ggx, .. }) => ggx.casts_caustics(),
+            Self::Principled(principled) => principled.is_metal() & principled.ggx.casts_caustics(),
+            Self::Black | Self::Diffuse(_) | Self::Layered(_) => false,
+        }
+    }
+
     /// The colour of the diffuse lobe, or black if there is none.
     #[inline(always)]
     pub(crate) fn diffuse_color(&self) -> Rgb {

@@ -8,6 +8,8 @@ use core::f32::consts::PI;
 
 /// A lobe with a larger alpha than this is not [`BsdfFlags::SHARP`].
 const MAX_SHARP_ALPHA: f32 = 0.1;
+/// Up to this alpha, light sampling at the lobe would make fireflies on the surfaces around it.
+const MAX_CASTER_ALPHA: f32 = 0.0401;
 /// A BSDF that has no delta case clamps alpha to this. A narrower lobe looks no sharper.
 const MIN_ALPHA: f32 = 1e-3;
 
@@ -54,6 +56,11 @@ impl Ggx {
     #[inline(always)]
     pub fn alpha(self) -> f32 {
         self.alpha
+    }
+
+    #[inline(always)]
+    pub(super) fn casts_caustics(self) -> bool {
+        self.alpha <= MAX_CASTER_ALPHA
     }
 
     /// The flags of a lobe with this distribution that is not treated as specular.

@@ -46,6 +46,12 @@ impl Principled {
         min(50.0 * f0, 1.0)
     }
 
+    /// Whether it has next to no diffuse base.
+    #[inline(always)]
+    pub(super) fn is_metal(&self) -> bool {
+        self.metallic >= 0.9
+    }
+
     /// Scales the specular layer's reflectance at every angle.
     #[inline(always)]
     pub fn with_specular_weight(self, weight: f32) -> Self {

@@ -188,6 +188,11 @@ impl Material {
     }
 
     #[inline(always)]
+    pub fn has_maps(&self) -> bool {
+        self.mapped != 0 || self.opacity_map.is_some()
+    }
+
+    #[inline(always)]
     pub fn emits(&self) -> bool {
         max_component(self.emission) > 0.0
     }
@@ -210,12 +215,55 @@ impl Material {
         transmits & !self.has_flag(Self::THIN_GLASS | Self::THIN_WALLED)
     }
 
+    /// The roughness of its main lobe before any map applies, if it has a microfacet lobe.
+    fn ggx(&self) -> Option<Ggx> {
+        match self.bsdf {
+            Bsdf::Glass(glass) => Some(glass.ggx),
+            Bsdf::Metal(metal) => Some(metal.ggx),
+            _ => self.bsdf.as_principled().map(|principled| principled.ggx),
+        }
+    }
+
     /// Whether shading may make rough glass of it.
     pub fn has_rough_glass(&self) -> bool {
-        let ggx = match self.bsdf {
-            Bsdf::Glass(glass) => Some(glass.ggx),
-            _ => self.bsdf.as_principled().map(|principled| principled.ggx),
+        self.has_medium() && self.ggx().is_some_and(|ggx| ggx.alpha() > 0.0)
+    }
+
+    /// Whether shading may give a BSDF that [casts caustics](Bsdf::casts_caustics).
+    pub fn may_cast_caustics(&self) -> bool {
+        let is_sharp = self.mapped & Input::Roughness.bit() != 0 || self.ggx().is_some_and(Ggx::casts_caustics);
+        match self.bsdf {
+            Bsdf::Principled(principled) => is_sharp && (principled.is_metal() || self.has_medium()),
+            Bsdf::Layered(_) => is_sharp && self.has_medium(),
+            Bsdf::Metal(_) | Bsdf::Glass(_) => is_sharp,
+            other => other.casts_caustics(),
+        }
+    }
+
+    /// Whether shading may give a BSDF that does not.
+    pub fn may_receive_caustics(&self) -> bool {
+        match self.bsdf {
+            Bsdf::Black => false,
+            Bsdf::Principled(principled) => {
+                let is_uniform = self.mapped & (Input::Metallic.bit() | Input::Transmission.bit()) == 0;
+                let has_no_base = principled.is_metal() || self.transmission >= 1.0;
+                !(is_uniform && has_no_base && principled.ggx.casts_caustics())
+            }
+            other => !other.casts_caustics(),
+        }
+    }
+
+    /// Whether it is solid glass that is plain and clear enough for [panes](crate::instance::Instance::PANES).
+    pub fn suits_panes(&self) -> bool {
+        /// Such a lobe blurs a shadow less than the sun's own size does.
+        const MAX_ALPHA: f32 = 0.003;
+        let is_all_glass = match self.bsdf {
+            Bsdf::Glass(_) => true,
+            Bsdf::Principled(principled) => principled.metallic == 0.0 && self.transmission >= 1.0,
+            _ => false,
         };
-        self.has_medium() && ggx.is_some_and(|ggx| ggx.alpha() > 0.0)
+        let is_plain = self.mapped & !Input::Color.bit() == 0 && !self.is_cutout() && !self.emits();
+        let is_clear = self.ggx().is_some_and(|ggx| ggx.alpha() <= MAX_ALPHA);
+        self.has_medium() && is_all_glass && is_plain && is_clear && self.medium.ior >= 1.0
     }
 }

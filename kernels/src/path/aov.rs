@@ -1,16 +1,14 @@
 //! AOVs (the G-buffer): what the camera sees apart from lighting, for the denoiser, AOV output and alpha.
 
-use super::{HasRay, Path, PathVertex, ShadowRay};
-use crate::features::Feature;
+use super::flags::{PASSES_PANES, REFLECTED};
+use super::{HasRay, Path};
 use crate::frame::{Frame, Layer};
-use crate::guiding::GuidingCell;
 use crate::indexed_enum::indexed_enum;
-use crate::instance::{PrimitiveId, Shape};
-use crate::light::LightSample;
-use crate::material::{Bsdf, Diffuse, Material, SmoothGlass};
+use crate::instance::Shape;
+use crate::material::{Bsdf, Glass, SmoothGlass};
 use crate::math::*;
 use crate::scene::Scene;
-use crate::surface::{LocalInteraction, SurfaceInteraction, material_at};
+use crate::surface::{SurfaceInteraction, is_shadow_catcher};
 use crate::thin_glass;
 use tandem_bvh::{Hit, Ray, Traversal};
 
@@ -31,7 +29,7 @@ indexed_enum! {
         Emission,
         /// World-space offset from the point to its position in the previous frame.
         Motion,
-        /// `(1 / depth, is specular, is opaque)`. Depth continues through flat mirrors, to the virtual image.
+        /// `(1 / depth, is specular, opacity)`. Depth continues through flat mirrors, to the virtual image.
         Geometry,
         /// For a shadow catcher: `(1, unoccluded luminance, occluded part of that)`.
         Shadow,
@@ -70,9 +68,13 @@ struct AovHit {
     is_flat: bool,
 }
 
+/// The reflectance of smooth glass, and the refracted direction.
 #[inline(always)]
-fn is_shadow_catcher(scene: &Scene, hit: &Hit) -> bool {
-    scene.materials.get(material_at(scene, hit)).has_flag(Material::SHADOW_CATCHER)
+pub(super) fn split_at_glass(glass: &Glass, view: Vec3, normal: Vec3) -> (f32, Vec3) {
+    let cos = max(dot(view, normal), 1e-6);
+    let (reflectance, cos_t) = glass.fresnel(cos);
+    let inv_eta = rcp(glass.ior);
+    (reflectance, normalize(scale_add(normal, mad(cos, inv_eta, -cos_t), view * -inv_eta)))
 }
 
 impl Path {
@@ -95,12 +97,11 @@ impl Path {
                 principled.color
             }
             Bsdf::Glass(glass) | Bsdf::SmoothGlass(SmoothGlass(glass)) if glass.ggx.alpha() < MAX_SPECULAR_ALPHA => {
-                let (reflectance, cos_t) = glass.fresnel(cos);
-                let inv_eta = rcp(glass.ior);
+                let (reflectance, refracted) = split_at_glass(&glass, view, normal);
                 refracts = (reflectance > 0.5) == (lobe == AovLobe::Minor);
                 minor_weight = min(reflectance, 1.0 - reflectance);
                 if refracts {
-                    direction = normalize(scale_add(normal, mad(cos, inv_eta, -cos_t), view * -inv_eta));
+                    direction = refracted;
                     self.media = glass.far_media;
                 }
                 select(refracts, glass.tint * (1.0 - reflectance), splat(reflectance))
@@ -108,6 +109,8 @@ impl Path {
             _ => return None,
         };
         self.origin = surface.spawn_origin(refracts);
+        // The ray goes on as if the surface were perfectly smooth, which also keeps panes solid.
+        self.bounce_and_flags = self.bounce_and_flags & !PASSES_PANES | if refracts { 0 } else { REFLECTED };
         self.direction = direction;
         self.throughput = mul(self.throughput, weight);
         Some(minor_weight)
@@ -139,14 +142,14 @@ impl Path {
     /// opaque becomes the hit. Inlined late, like `shade_aov`.
     #[cfg_attr(target_arch = "nvptx64", inline)]
     #[cfg_attr(not(target_arch = "nvptx64"), inline(always))]
-    fn tint_by_thin_glass(&mut self, scene: &Scene, bvh: &impl Traversal, hit: &mut Option<Hit>) -> bool {
+    pub(super) fn tint_by_thin_glass(&mut self, scene: &Scene, bvh: &impl Traversal, hit: &mut Option<Hit>) -> bool {
         let ray = Ray { t_max: hit.map_or(f32::MAX, |hit| hit.t), ..self.ray() };
         let mut has_crossed = false;
         thin_glass::for_each_crossing::<false>(
             scene,
             bvh,
             ray,
-            self.from,
+            self.filter(),
             #[inline(always)]
             |sheet| {
                 if sheet.is_opaque {
@@ -158,9 +161,7 @@ impl Path {
                 !sheet.is_opaque
             },
         );
-        if has_crossed {
-            self.from = PrimitiveId::THIN_GLASS;
-        }
+
         has_crossed
     }
 
@@ -179,23 +180,23 @@ impl Path {
         let is_minor_pass = first_lobe == AovLobe::Minor;
         let frame = Frame { max_bounces: frame.max_bounces.min(MAX_SPECULAR_BOUNCES) + 1, glass_bounces: 0, ..*frame };
         let mut rays = 0;
-        let cos_axis = dot(self.direction, frame.camera.axes.0[2]);
+        let depth_rate = frame.camera.depth_rate(self.direction);
         let mut normal = splat(0.0);
         let mut has_minor_lobe = false;
         let mut is_opaque = false;
         // Depth keeps accumulating while the path has hit only flat mirrors.
         let mut is_flat = true;
-        let mut depth = 0.0;
+        let mut depth = frame.camera.near;
         loop {
             let mut hit = match primary_hit.take() {
                 Some(hit) => hit,
                 None => self.filter().query(scene).trace::<false>(bvh, self.ray()),
             };
-            if Feature::ThinGlass.is_on() && scene.has_thin_glass != 0 {
+            if scene.has_sheets() {
                 is_opaque |= self.tint_by_thin_glass(scene, bvh, &mut hit);
             }
             rays += 1;
-            depth += if is_flat { hit.map_or(f32::INFINITY, |hit| hit.t * cos_axis) } else { 0.0 };
+            depth += if is_flat { hit.map_or(f32::INFINITY, |hit| hit.t * depth_rate) } else { 0.0 };
             if let (1, Some(hit), false) = (rays, &hit, is_minor_pass) {
                 if frame.has(Frame::TRANSPARENT) && !is_opaque && is_shadow_catcher(scene, hit) {
                     return AovOutcome { rays, needs_minor_lobe: false };
@@ -240,56 +241,5 @@ impl Path {
         let motion = previous.transform.to_world.apply(local) - current.transform.to_world.apply(local)
             + (previous.transform.position - current.transform.position);
         select(previous.determinant > 0.0, motion, splat(0.0))
-    }
-
-    /// A new camera path's sample of [`Aov::Shadow`], for a transparent frame. It takes one light sample and one
-    /// cosine-weighted sky sample; the latter counts only in directions that light sampling never picks.
-    #[inline(always)]
-    pub fn sample_shadow_catcher(mut self, scene: &Scene, bvh: &impl Traversal, hit: Option<Hit>) -> Vec3 {
-        let Some(hit) = &hit.filter(|hit| is_shadow_catcher(scene, hit)) else { return splat(0.0) };
-        let (mut local, material, ..) = LocalInteraction::from_hit(scene, hit, self.origin, self.direction);
-        self.bounce = 1;
-        self.leave(scene, hit, &mut local);
-        let surface = self.surface(&local, &scene.instances.get(hit.instance).transform);
-        let bsdf = scene.materials.get(material).bsdf;
-        let vertex = PathVertex {
-            surface,
-            bsdf: Bsdf::Diffuse(Diffuse { color: bsdf.albedo() }),
-            samples: self.draw_samples(),
-            cell: GuidingCell::NONE,
-        };
-        let light_sample = match self.pick_light(scene, &vertex) {
-            Some(pick) => self.sample_light(scene, &vertex, &pick),
-            None => LightSample::NONE,
-        };
-        let mut light_ray = self.make_shadow_ray(&vertex, &LightSample { pdf: f32::INFINITY, ..light_sample });
-        if light_ray.is_below_horizon() {
-            light_ray.radiance = splat(0.0);
-        }
-        let scatter_sample = self.sample_direction(&vertex, 0);
-        self.scatter(1.0, &vertex, &scatter_sample, 0);
-        let (sky, sky_pdf) = scene.lights.sky.evaluate(&scene.textures, self.direction);
-        let radiance = mul(sky, self.throughput) * f32::from(sky_pdf == 0.0);
-        let mut shadow = vec3(1.0, 0.0, 0.0);
-        for is_sky in set_bits(u32::from(light_ray.has_contribution()) | u32::from(max_component(radiance) > 0.0) << 1)
-        {
-            let ray = if is_sky == 0 {
-                light_ray
-            } else {
-                ShadowRay { ray: self.ray(), filter: self.filter(), radiance, pixel: 0 }
-            };
-            let is_blocked = ray.filter.query(scene).trace::<true>(bvh, ray.ray).is_some();
-            let mut transmitted = ray;
-            if Feature::ThinGlass.is_on() && scene.has_thin_glass != 0 && !is_blocked {
-                transmitted.cross_thin_glass(scene, bvh);
-            }
-            let unoccluded = luminance(ray.radiance);
-            shadow += vec3(
-                0.0,
-                unoccluded,
-                if is_blocked { unoccluded } else { unoccluded - luminance(transmitted.radiance) },
-            );
-        }
-        shadow
     }
 }

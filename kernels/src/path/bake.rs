@@ -20,20 +20,20 @@ impl Path {
     /// Whether this is a bake's new path, which has no camera ray to trace and needs [`Self::start_at_texel`].
     #[inline(always)]
     pub fn is_before_texel(&self, frame: &Frame) -> bool {
-        frame.has(Frame::TEXELS) && self.bounce == 0
+        frame.has(Frame::TEXELS) && self.bounce() == 0
     }
 
     /// Replaces `shade_hit` at a bake's first vertex: samples a point of the texel, as a white diffuse surface seen
     /// head on.
     #[inline(always)]
-    pub fn start_at_texel(&mut self, scene: &Scene, texel: u32) -> (LocalInteraction, Bsdf) {
+    pub fn start_at_texel(&mut self, scene: &Scene, frame: &Frame, texel: u32) -> (LocalInteraction, Bsdf) {
         let [u, v, ..] = self.sampler.get_2d_pair(0);
         let (piece, point) = scene.resources.texels.sample(texel, [to_unit_float(u), to_unit_float(v)]);
         let (local, direction) = piece.interaction(scene, point);
         self.direction = direction;
         self.from = piece.primitive();
         self.media = MediumStack::AIR;
-        self.bounce = 1;
+        self.bounce_and_flags = 1 | Self::flags_after_diffuse(frame);
         self.cone_width = 1e-20;
         (local, Bsdf::Diffuse(Diffuse { color: splat(1.0) }))
     }
@@ -44,7 +44,7 @@ impl Path {
         let is_punctual = || {
             matches!(scene.lights.all.get(pick.light).0, LightKind::Point(_) | LightKind::Spot(_) | LightKind::Sun(_))
         };
-        self.bounce == 1
+        self.bounce() == 1
             && (frame.has(Frame::INDIRECT_ONLY) || (frame.has(Frame::PUNCTUAL_INDIRECT_ONLY) && is_punctual()))
     }
 
@@ -53,7 +53,7 @@ impl Path {
     #[inline(always)]
     pub fn route_by_direction(&mut self, shadow_ray: ShadowRay) -> ShadowRay {
         let [.., u_light, u_path] = self.sampler.get_2d_pair(0);
-        let stride = if self.bounce == 1 { 2 * TILE_PIXELS as u32 } else { 0 };
+        let stride = if self.bounce() == 1 { 2 * TILE_PIXELS as u32 } else { 0 };
         let to_light = normalize(shadow_ray.ray.direction.into());
         self.pixel = self.pixel.wrapping_add(stride * sample_basis_index(self.direction, to_unit_float(u_path)));
         ShadowRay {

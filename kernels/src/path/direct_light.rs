@@ -2,7 +2,7 @@
 
 use super::{HasRay, Path, PathVertex, mis_weight};
 use crate::frame::TILE_PIXELS;
-use crate::instance::PrimitiveId;
+use crate::instance::{Instance, PrimitiveId};
 use crate::light::tree::LightSampleContext;
 use crate::light::{LightPick, LightSample};
 use crate::light_sampling::sample_picked_light;
@@ -15,7 +15,7 @@ use bytemuck::{Pod, Zeroable};
 use tandem_bvh::{Ray, Traversal};
 
 /// A shadow ray stops at this fraction of its length, so that it misses any surface that the light is set into.
-const SHADOW_T_MAX: f32 = 1.0 - 1e-5;
+pub(super) const SHADOW_T_MAX: f32 = 1.0 - 1e-5;
 /// Lower bound on the probability that guided Russian roulette keeps a shadow ray.
 const MIN_TRACE_PROBABILITY: f32 = 0.1;
 
@@ -58,7 +58,7 @@ impl ShadowRay {
             scene,
             bvh,
             self.ray,
-            self.filter.from,
+            self.filter,
             #[inline(always)]
             |sheet| {
                 self.radiance = mul(self.radiance, sheet.tint) * (1.0 - sheet.reflectance);
@@ -85,7 +85,9 @@ impl Path {
             return None;
         }
         let context = LightSampleContext { position: vertex.surface.position, bsdf_proxy: vertex.bsdf_proxy(self) };
-        scene.lights.pick(&context, vertex.samples.light)
+        let pick = scene.lights.pick(&context, vertex.samples.light)?;
+        let is_covered = || scene.resources.photons.covers(scene.lights.all.get(pick.light).0.nominal_radiance());
+        (!(self.is_caustic(scene) && is_covered())).then_some(pick)
     }
 
     /// Whether the shadow ray may pass through an absorbing medium. If not, `sample_light` returns the light's sample
@@ -100,6 +102,13 @@ impl Path {
     pub fn sample_light(&self, scene: &Scene, vertex: &PathVertex, pick: &LightPick) -> LightSample {
         let from = vertex.surface.position;
         let Some(light) = sample_picked_light(scene, pick, from) else { return LightSample::NONE };
+        // `pick_light` cannot tell this for the sky, whose radiance depends on the direction.
+        if self.is_caustic(scene)
+            && light.is_distant()
+            && scene.resources.photons.covers(luminance(light.value) * light.pdf)
+        {
+            return LightSample::NONE;
+        }
         let media = self.media_after(vertex, dot(light.direction, vertex.surface.normal) < 0.0);
         let distance = if light.is_distant() { f32::MAX } else { dot(light.end - from, light.direction) };
         LightSample { value: media.attenuate(&scene.materials, light.value, distance), ..light }
@@ -131,16 +140,16 @@ impl Path {
         let origin = vertex.surface.spawn_origin(vertex.side(wi) < 0.0);
         let direction = select(light.is_distant(), light.direction, light.end - origin);
         let t_max = if light.is_distant() { f32::MAX } else { SHADOW_T_MAX };
+        let instance = if is_below_horizon { PrimitiveId::BELOW_HORIZON.instance } else { self.from.instance };
+        let is_in_air = self.media_after(vertex, vertex.side(wi) < 0.0).is_air();
         ShadowRay {
             ray: Ray { origin: origin.into(), direction: direction.into(), t_max },
-            filter: RayFilter {
-                from: PrimitiveId {
-                    instance: if is_below_horizon { PrimitiveId::BELOW_HORIZON.instance } else { self.from.instance },
-                    ..self.from
-                },
-                to: light.primitive,
-                alpha_seed: self.sampler.hash_seed(self.bounce.wrapping_mul(2) | 1),
-            },
+            filter: RayFilter::new(
+                PrimitiveId { instance, ..self.from },
+                light.primitive,
+                Instance::HIDDEN_FROM_SHADOW_RAYS | self.pane_kind(is_in_air),
+                self.sampler.hash_seed(self.bounce().wrapping_mul(2) | 1),
+            ),
             radiance: radiance * if is_traced { rcp(trace_probability) } else { 0.0 },
             pixel: self.pixel,
         }

@@ -33,7 +33,7 @@ impl Path {
     /// For [`Mode::Probes`]: restarts a new path at its pixel's probe, in a cosine-weighted direction. Its pdf is set
     /// to 0, so that it ignores the direct light that light sampling finds.
     #[inline(always)]
-    pub fn start_at_probe(&mut self, scene: &Scene, [x, y]: [u32; 2]) {
+    pub fn start_at_probe(&mut self, scene: &Scene, frame: &Frame, [x, y]: [u32; 2]) {
         let probes = scene.resources.irradiance_cache.probes;
         let probe = probes.get((y * TILE_SIZE + x).min(probes.len() - 1));
         let [u, v, ..] = self.sampler.get_2d_pair(0);
@@ -42,12 +42,12 @@ impl Path {
         self.origin = probe.position;
         self.bsdf_proxy = BsdfProxy::diffuse(probe.normal);
         self.pdf = 0.0;
-        self.bounce = 1;
+        self.bounce_and_flags = 1 | Self::flags_after_diffuse(frame);
     }
 
     #[inline(always)]
     pub fn is_at_first_hit(&self) -> bool {
-        self.bounce == 1
+        self.bounce() == 1
     }
 
     /// `pick_light` and `sample_light`, plus ReSTIR and the [fast modes](Frame::uses_fast_modes), which may add to

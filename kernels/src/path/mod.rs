@@ -7,16 +7,23 @@
 
 mod aov;
 mod bake;
+mod caustics;
 mod direct_light;
+mod emission;
 mod fast_modes;
+mod flags;
+mod photon;
 mod resolve_bsdf;
 mod scatter;
 mod shade;
 mod terminator;
+mod transparency;
 
 pub use aov::{Aov, AovLobe, AovOutcome};
 pub use direct_light::ShadowRay;
+pub use photon::{Deposit, Particle, PhotonSource};
 pub use scatter::{GuidingRecord, ScatterSample};
+pub use transparency::SeeThrough;
 
 use crate::NONE;
 use crate::features::Feature;
@@ -35,9 +42,6 @@ use tandem_bvh::{Hit, Ray};
 
 /// With [`Frame::BLUE_NOISE`], how many of each pixel's first samples use the blue noise sampler.
 const BLUE_NOISE_SAMPLES: u32 = 8;
-
-/// What a bounce that is one of [`Frame::glass_bounces`] adds to `Path::bounce`. It exceeds any `max_bounces`.
-const GLASS_BOUNCE: u32 = 1 << 12;
 
 /// The state of a path between bounces.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -60,9 +64,8 @@ pub struct Path {
     media: MediumStack,
     /// `1 / estimated pixel value`, set at the first guided vertex; 0 until then.
     importance: f32,
-    /// The number of bounces so far, plus [`GLASS_BOUNCE`] for each that was free. It differs at each vertex, and so
-    /// also selects the random numbers.
-    bounce: u32,
+    /// [`Self::bounce`], and the [`flags`] above it.
+    bounce_and_flags: u32,
     sampler: Sampler,
     /// Pixel index within the tile. On a GPU, the index of the path's accumulator instead.
     pub pixel: u32,
@@ -90,7 +93,7 @@ impl HasRay for Path {
 
     #[inline(always)]
     fn filter(&self) -> RayFilter {
-        RayFilter { from: self.from, to: PrimitiveId::NONE, alpha_seed: self.sampler.hash_seed(2 * self.bounce) }
+        RayFilter::new(self.from, PrimitiveId::NONE, self.ray_kind(), self.sampler.hash_seed(2 * self.bounce()))
     }
 }
 
@@ -199,8 +202,17 @@ impl Path {
             Sampler::new(frame.seed, y.wrapping_mul(frame.width).wrapping_add(x), sample)
         };
         let [right, down, lens_u, lens_v] = sampler.get_2d_pair(0);
-        let film = frame.film_point([x, y], frame.filter.sample([to_unit_float(right), to_unit_float(down)]));
-        let (origin, direction) = frame.camera.ray(film, [to_unit_float(lens_u), to_unit_float(lens_v)]);
+        let offset = frame.filter.sample([to_unit_float(right), to_unit_float(down)]);
+        let (origin, direction) = frame.camera_ray([x, y], offset, [to_unit_float(lens_u), to_unit_float(lens_v)]);
+        Self {
+            media: MediumStack([frame.medium, NONE, NONE]),
+            pixel: y % TILE_SIZE * TILE_SIZE + x % TILE_SIZE,
+            ..Self::new(origin, direction, sampler)
+        }
+    }
+
+    #[inline(always)]
+    fn new(origin: Vec3, direction: Vec3, sampler: Sampler) -> Self {
         Self {
             origin,
             direction,
@@ -209,11 +221,11 @@ impl Path {
             pdf: DELTA_PDF,
             throughput: splat(1.0),
             roulette_scale: 1.0,
-            media: MediumStack([frame.medium, NONE, NONE]),
+            media: MediumStack::AIR,
             importance: 0.0,
-            bounce: 0,
+            bounce_and_flags: 0,
             sampler,
-            pixel: y % TILE_SIZE * TILE_SIZE + x % TILE_SIZE,
+            pixel: 0,
             cone_width: 0.0,
         }
     }
@@ -236,13 +248,13 @@ impl Path {
 
     #[inline(always)]
     pub fn draw_samples(&self) -> BounceSamples {
-        let [light_u, light_v, bsdf_u, bsdf_v] = self.sampler.get_2d_pair(self.bounce);
-        let roulette = self.sampler.get_1d(self.bounce.wrapping_mul(2) | 1);
+        let [light_u, light_v, bsdf_u, bsdf_v] = self.sampler.get_2d_pair(self.bounce());
+        let roulette = self.sampler.get_1d(self.bounce().wrapping_mul(2) | 1);
         BounceSamples { light: [light_u, light_v], scatter: [bsdf_u, bsdf_v], roulette, bsdf_mis: 1.0 }
     }
 
-    /// Runs one whole bounce: shades `hit`, samples a light, and scatters. Emitted light is added to `sum`, and the
-    /// shadow ray, if any, is returned for the caller to trace. The path continues if it then
+    /// Runs one whole bounce: shades `hit`, samples a light, and scatters. Emitted light and caustics are added to `sum`,
+    /// and the shadow ray, if any, is returned for the caller to trace. The path continues if it then
     /// [`is_alive`](Self::is_alive).
     #[inline(always)]
     pub fn advance(
@@ -254,7 +266,7 @@ impl Path {
         sum: &mut Rgb,
     ) -> Option<ShadowRay> {
         let interaction = if self.is_before_texel(frame) {
-            Some(self.start_at_texel(scene, pixel_index))
+            Some(self.start_at_texel(scene, frame, pixel_index))
         } else {
             self.shade_hit::<true>(scene, frame, hit, sum)
         };
@@ -273,6 +285,9 @@ impl Path {
             samples,
             cell: cell_index.map_or(GuidingCell::NONE, |cell_index| guiding.cells.get(cell_index)),
         };
+        if let Some(photon) = self.sample_photons(scene, frame, &surface, bsdf.flags()) {
+            add_radiance(sum, self.reflect_photon(&vertex, &photon));
+        }
         let light = self.sample_direct_light(scene, frame, &mut vertex, pixel_index, sum);
         let shadow_ray = (max_component(light.value) > 0.0).then(
             #[inline(always)]
@@ -296,12 +311,6 @@ impl Path {
     #[inline(always)]
     pub fn is_alive(&self) -> bool {
         max_component(self.throughput) > 0.0
-    }
-
-    /// The bounces so far that count towards [`Frame::max_bounces`].
-    #[inline(always)]
-    fn counted_bounces(&self) -> u32 {
-        if Feature::Glass.is_on() { self.bounce % GLASS_BOUNCE } else { self.bounce }
     }
 
     /// The medium stack of a ray that leaves the vertex.

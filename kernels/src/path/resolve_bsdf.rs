@@ -1,6 +1,7 @@
 //! The parts of building a BSDF that depend on the path: its random choices, and the media that it is in.
 
 use super::Path;
+use super::flags::DISPERSED;
 use crate::features::Feature;
 use crate::material::dispersion::{dispersed_ior, pick_channel};
 use crate::material::{Bsdf, Glass};
@@ -17,7 +18,7 @@ impl Path {
     /// The random number that picks between a material's glass and its other lobes.
     #[inline(always)]
     pub(super) fn lobe_sample(&self) -> f32 {
-        self.sampler.get_1d(!self.bounce ^ LOBE_DIMENSION)
+        self.sampler.get_1d(!self.bounce() ^ LOBE_DIMENSION)
     }
 
     /// Picks between refracting into a solid and the layered BSDF's own lobes, and weights the throughput for that. At a
@@ -49,6 +50,7 @@ impl Path {
     pub(super) fn disperse(&mut self, glass: &mut Glass, ior: f32, dispersion: f32, is_entering: bool) {
         let (channel, throughput) = pick_channel(self.throughput, self.sampler.get_1d(CHANNEL_DIMENSION));
         self.throughput = throughput;
+        self.bounce_and_flags |= DISPERSED;
         let ratio = div(dispersed_ior(ior, dispersion, channel, self.sampler.get_1d(WAVELENGTH_DIMENSION)), ior);
         glass.ior *= if is_entering { ratio } else { rcp(ratio) };
     }

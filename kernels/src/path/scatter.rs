@@ -1,6 +1,8 @@
 //! Sampling the next direction, from the BSDF or the guiding field, and Russian roulette.
 
+use super::flags::REFLECTED;
 use super::{Path, PathVertex};
+use crate::features::Feature;
 use crate::guiding::{self, GuidingKey, TABLE_SIZE};
 use crate::material::{Bsdf, BsdfEval, BsdfFlags, BsdfSample, Bxdf, DELTA_PDF};
 use crate::math::*;
@@ -18,10 +20,10 @@ const MIN_SURVIVAL: f32 = 0.1;
 #[repr(C)]
 pub struct ScatterSample {
     pub direction: Vec3,
-    weight: Rgb,
+    pub(super) weight: Rgb,
     pdf: f32,
     /// Negative for transmission.
-    side: f32,
+    pub(super) side: f32,
     /// The direction's bin in the guiding field's octahedral map.
     pub bin: u32,
 }
@@ -60,7 +62,7 @@ impl Path {
             let BsdfEval { value, pdf } = vertex.bsdf.evaluate(wo, wi).unwrap_or(BsdfEval::NONE);
             sample = BsdfSample { wi, weight: value * rcp(max(pdf, f32::MIN_POSITIVE)), pdf };
         } else {
-            let u_lobe = || self.sampler.get_1d(self.bounce.wrapping_mul(2));
+            let u_lobe = || self.sampler.get_1d(self.bounce().wrapping_mul(2));
             let (u, remap_weight) =
                 self.oversample_reflection(&vertex.bsdf, div(u - guided_fraction, 1.0 - guided_fraction));
             let bsdf_sample = vertex.bsdf.sample(wo, [u, v], u_lobe).unwrap_or(BsdfSample::NONE);
@@ -128,7 +130,7 @@ impl Path {
             self.roulette_scale *= glass.ior * glass.ior;
         }
         let throughput = mul(self.throughput, weight);
-        let survival_probability = if (self.bounce == 1) & (bsdf_pdf != DELTA_PDF) {
+        let survival_probability = if (self.bounce() == 1) & (bsdf_pdf != DELTA_PDF) {
             first_hit_survival
         } else if cell.is_trained() & !is_importance_unset {
             max(reflected_throughput * self.importance * cell.survival_scale, MIN_SURVIVAL)
@@ -142,6 +144,9 @@ impl Path {
             * if vertex.samples.roulette < survival_probability { rcp(pdf_ratio * survival_probability) } else { 0.0 };
         self.roulette_scale *= pdf_ratio;
         self.media = self.media_after(vertex, side < 0.0);
+        if Feature::FrameOptions.is_on() {
+            self.bounce_and_flags |= if side < 0.0 { 0 } else { REFLECTED };
+        }
         self.pdf = if vertex.samples.bsdf_mis > 0.0 { bsdf_pdf } else { 0.0 };
         self.bsdf_proxy = vertex.bsdf_proxy(self);
         self.origin = vertex.surface.spawn_origin(side < 0.0);

@@ -1,23 +1,23 @@
-//! Shading a ray's hit or miss: adds emitted light with its MIS weight, and builds the BSDF from the material's
-//! textures.
+//! Shading a ray's hit or miss: adds the light that it finds, and builds the BSDF from the material's textures.
 
 use super::bake::lookup_lightmap;
-use super::{GLASS_BOUNCE, HasRay, Path, add_radiance, mis_weight};
+use super::flags::{DIFFUSE_PDF_THRESHOLD, GLASS_BOUNCE};
+use super::{HasRay, Path, add_radiance};
+use crate::camera::Projection;
 use crate::features::Feature;
 use crate::frame::{Frame, Mode};
 use crate::instance::{Instance, PrimitiveId};
-use crate::light::tree::LightSampleContext;
+use crate::query::RayFilter;
+
 use crate::material::{Bsdf, BsdfFlags, Bxdf, DELTA_PDF, Ggx, Input, Material, Mirror, SmoothGlass};
 use crate::material_inputs::{MaterialInputs, TextureEvalContext};
 use crate::math::*;
 use crate::sampler::{hash, to_unit_float};
 use crate::scene::Scene;
-use crate::surface::LocalInteraction;
+use crate::surface::{LocalInteraction, is_shadow_catcher};
 use crate::thin_glass;
 use tandem_bvh::{Hit, Ray, Traversal};
 
-/// A bounce sampled with a lower pdf than this counts as diffuse.
-const DIFFUSE_PDF_THRESHOLD: f32 = 4.0;
 /// Spread angle of the ray cone after a diffuse bounce, in radians.
 const DIFFUSE_SPREAD: f32 = 0.05;
 /// Minimum GGX alpha after a diffuse bounce, with [`Frame::CAUSTIC_BLUR`].
@@ -30,22 +30,32 @@ impl Path {
     /// reflectance, or else tints the throughput. Returns the hit on the sheet that reflects, if any.
     #[inline(always)]
     pub fn cross_thin_glass(&mut self, scene: &Scene, bvh: &impl Traversal, hit: Option<Hit>) -> Option<Hit> {
-        let mut u = self.sampler.get_1d(!self.bounce);
+        Some(self.cross_sheets(scene, bvh, hit.map_or(f32::MAX, |hit| hit.t), self.filter())?.0)
+    }
+
+    /// Like [`Self::cross_thin_glass`]. It also returns the probability with which that sheet reflects.
+    #[inline(always)]
+    pub(super) fn cross_sheets(
+        &mut self,
+        scene: &Scene,
+        bvh: &impl Traversal,
+        t_max: f32,
+        filter: RayFilter,
+    ) -> Option<(Hit, f32)> {
+        let mut u = self.sampler.get_1d(!self.bounce());
         let mut reflected_at = None;
-        let ray = Ray { t_max: hit.map_or(f32::MAX, |hit| hit.t), ..self.ray() };
         thin_glass::for_each_crossing::<true>(
             scene,
             bvh,
-            ray,
-            self.from,
+            Ray { t_max, ..self.ray() },
+            filter,
             #[inline(always)]
             |sheet| {
                 if u < sheet.reflectance {
-                    reflected_at = Some(sheet.hit);
+                    reflected_at = Some((sheet.hit, sheet.reflectance));
                 } else {
                     u = div(u - sheet.reflectance, 1.0 - sheet.reflectance);
                     self.throughput = mul(self.throughput, sheet.tint);
-                    self.from = PrimitiveId::THIN_GLASS;
                 }
                 reflected_at.is_none()
             },
@@ -54,23 +64,24 @@ impl Path {
     }
 
     /// Adds the light emitted at the hit (or by the sky, on a miss) to `sum`. Returns the interaction and its BSDF, or
-    /// `None` if the path ends here. AOVs do without layers and dispersion, which spares a GPU their code.
+    /// `None` if the path ends here. Unless `IS_FULL`, it does without layers, dispersion and MIS, as AOVs can. That
+    /// spares a GPU their code.
     #[inline(always)]
-    pub fn shade_hit<const WITH_LAYERS: bool>(
+    pub fn shade_hit<const IS_FULL: bool>(
         &mut self,
         scene: &Scene,
         frame: &Frame,
         hit: Option<Hit>,
         sum: &mut Rgb,
     ) -> Option<(LocalInteraction, Bsdf)> {
-        let is_background_hidden =
-            frame.has(Frame::TRANSPARENT) && self.bounce == 0 && self.from.instance == crate::NONE;
-        let is_excluded = |effect: u32| frame.has(effect) && self.bounce == 1;
-        let skips_emission = is_excluded(Frame::INDIRECT_ONLY);
-        let skips_suns = is_excluded(Frame::PUNCTUAL_INDIRECT_ONLY);
-        let Some(hit) = hit else {
-            if !is_background_hidden && !skips_emission {
-                self.shade_miss(scene, skips_suns, sum);
+        let skips_emission = self.is_direct_excluded(frame, Frame::INDIRECT_ONLY);
+        if !skips_emission {
+            self.add_analytic_lights::<IS_FULL>(scene, frame, hit.map_or(f32::MAX, |hit| hit.t), sum);
+        }
+        let is_see_through = frame.has(Frame::TRANSPARENT) && self.sees_background();
+        let Some(hit) = hit.filter(|hit| !(is_see_through && is_shadow_catcher(scene, hit))) else {
+            if !skips_emission {
+                self.shade_miss(scene, frame, sum);
             }
             return None;
         };
@@ -78,9 +89,7 @@ impl Path {
         let (mut local, material, vertex_color, uv) =
             LocalInteraction::from_hit(scene, &hit, self.origin, self.direction);
         let record = || scene.materials.get(material);
-        if is_background_hidden && record().has_flag(Material::SHADOW_CATCHER) {
-            return None;
-        }
+
         self.throughput = self.media.attenuate(&scene.materials, self.throughput, hit.t);
         if frame.has(Frame::MIPMAPS | Frame::CAUSTIC_BLUR | Frame::SPLIT) {
             self.propagate_cone(frame, hit.t);
@@ -89,7 +98,7 @@ impl Path {
         let vertex_normal = local.shading_normal;
         let direction = self.direction;
         let cone_width = if frame.has(Frame::MIPMAPS) { self.cone_width.abs() } else { 0.0 };
-        let random_seed = self.filter().alpha_seed;
+        let random_seed = self.filter().alpha_seed();
         let context = || {
             let u_level = to_unit_float(hash(hash(random_seed) ^ 0x9e37_79b9));
             TextureEvalContext { scene, hit: &hit, material, uv, direction, cone_width, u_level }
@@ -100,19 +109,15 @@ impl Path {
         if has_advanced_textures {
             // Skip normal and bump maps after a diffuse bounce, where the wide cone would filter them away.
             let skipped = if cone_width > 0.0 && self.cone_width < 0.0 { Input::NORMAL_BITS } else { 0 };
-            let unused = if WITH_LAYERS { 0 } else { Input::Specular.bit() };
+            let unused = if IS_FULL { 0 } else { Input::Specular.bit() };
             inputs = context().evaluate(&mut local, !(skipped | unused));
         } else if Feature::Textures.is_on() && record().mapped != 0 {
             inputs.color = scene.textures.look_up(&record().map(Input::Color), uv);
         }
         let to_local = || scene.instances.get(hit.instance).transform.to_local;
         if record().emits() && !skips_emission && local.is_front_facing(&to_local(), direction) {
-            let instance = scene.instances.get(hit.instance);
-            let light_context = LightSampleContext { position: self.origin, bsdf_proxy: self.bsdf_proxy };
-            let needs_mis = Feature::LocalLights.is_on() && self.pdf != DELTA_PDF;
-            let light_pdf = if needs_mis { scene.lights.pdf(&instance, &hit, &light_context, direction) } else { 0.0 };
-            let radiance = mul(record().emission, inputs.emission_with(&record(), vertex_color));
-            add_radiance(sum, self.mis_contribution(radiance, light_pdf));
+            let texture = inputs.emission_with(&record(), vertex_color);
+            self.add_surface_emission::<IS_FULL>(scene, &hit, record().emission, texture, sum);
         }
 
         let mut bsdf = record().bsdf;
@@ -123,14 +128,16 @@ impl Path {
         {
             // The layers are on the outside of a solid.
             let is_solid = record().has_medium();
-            if !WITH_LAYERS || (is_solid && !local.is_front_facing(&to_local(), direction)) {
+            if !IS_FULL || (is_solid && !local.is_front_facing(&to_local(), direction)) {
                 bsdf = Bsdf::Principled(layered.without_layers());
                 transmission = if is_solid { transmission } else { 0.0 };
             }
         }
+        let is_pane = IS_FULL && self.filter().passes_pane(&scene.instances.get(hit.instance), || material);
         match &mut bsdf {
             Bsdf::Black => return None,
-            // Thin glass is only shaded when `cross_thin_glass` has chosen reflection.
+            // These are only shaded when `cross_thin_glass` has chosen reflection.
+            _ if is_pane => bsdf = Bsdf::Mirror(Mirror { color: splat(1.0) }),
             Bsdf::Glass(_) if Feature::ThinGlass.is_on() && record().has_flag(Material::THIN_GLASS) => {
                 bsdf = Bsdf::Mirror(Mirror { color: splat(1.0) });
             }
@@ -146,7 +153,7 @@ impl Path {
                     || self.lobe_sample(),
                 );
             }
-            &mut Bsdf::Layered(layered) if WITH_LAYERS && Feature::Layered.is_on() => {
+            &mut Bsdf::Layered(layered) if IS_FULL && Feature::Layered.is_on() => {
                 let layered = context().layered(layered, &inputs, &local, vertex_normal);
                 bsdf = self.resolve_layered(&layered, record().has_medium());
             }
@@ -167,10 +174,11 @@ impl Path {
         if let (true, Bsdf::Glass(glass)) = (Feature::Glass.is_on(), &mut bsdf) {
             let is_entering = local.is_front_facing(&to_local(), direction);
             let is_boundary = self.resolve_media(scene, glass, material, is_entering);
-            if WITH_LAYERS && Feature::Layered.is_on() && is_boundary && record().dispersion > 0.0 {
+            if IS_FULL && Feature::Layered.is_on() && is_boundary && record().dispersion > 0.0 {
                 self.disperse(glass, record().medium.ior, record().dispersion, is_entering);
             }
         }
+        self.flag_vertex(scene, frame, &bsdf);
         if frame.has(Frame::TEXTBOOK) {
             bsdf.map_roughness(Ggx::single_scattering);
         }
@@ -192,9 +200,9 @@ impl Path {
 
         let is_free = Feature::Glass.is_on()
             && record().has_medium()
-            && self.bounce > 0
-            && self.bounce / GLASS_BOUNCE < frame.glass_bounces;
-        self.bounce += if is_free { GLASS_BOUNCE } else { 1 };
+            && self.bounce() > 0
+            && self.bounce() / GLASS_BOUNCE < frame.glass_bounces;
+        self.bounce_and_flags += if is_free { GLASS_BOUNCE } else { 1 };
         self.leave(scene, &hit, &mut local);
         (self.counted_bounces() <= frame.max_bounces).then_some((local, bsdf))
     }
@@ -207,35 +215,19 @@ impl Path {
         local.error_scale *= f32::from(!is_flat);
     }
 
-    /// Adds the radiance of the sky and the suns along a ray that hit nothing.
-    #[inline(always)]
-    fn shade_miss(&self, scene: &Scene, skips_suns: bool, sum: &mut Rgb) {
-        let mut add_light = |radiance: Rgb, light_pdf: f32| {
-            add_radiance(
-                sum,
-                self.mis_contribution(self.media.attenuate(&scene.materials, radiance, f32::MAX), light_pdf),
-            );
-        };
-        let (radiance, light_pdf) = scene.lights.sky.evaluate(&scene.textures, self.direction);
-        add_light(radiance, light_pdf);
-        if !skips_suns {
-            scene.lights.for_each_sun(self.direction, add_light);
-        }
-    }
-
     /// Widens the ray cone over `distance`, ignoring surface curvature: Akenine-Möller et al., "Texture Level of Detail
     /// Strategies for Real-Time Ray Tracing" (2019).
     #[inline(always)]
     fn propagate_cone(&mut self, frame: &Frame, distance: f32) {
         let is_diffuse = self.cone_width < 0.0 || self.pdf < DIFFUSE_PDF_THRESHOLD;
-        let pixel_spread = div(2.0 * CAMERA_SPREAD * frame.camera.tan_half_fov, frame.height as f32);
-        let width = mad(distance, if is_diffuse { DIFFUSE_SPREAD } else { pixel_spread }, self.cone_width.abs());
+        let half_height = frame.camera.half_height_at(distance);
+        let growth = if is_diffuse {
+            distance * DIFFUSE_SPREAD
+        } else {
+            div(2.0 * CAMERA_SPREAD * half_height, frame.height as f32)
+        };
+        let is_parallel = frame.camera.is(Projection::Orthographic) && !is_diffuse;
+        let width = if is_parallel { growth } else { self.cone_width.abs() + growth };
         self.cone_width = if is_diffuse { -width } else { width };
-    }
-
-    /// The BSDF sampling half of the MIS estimator: `beta * Le * p_bsdf^2 / (p_bsdf^2 + p_light^2)`.
-    #[inline(always)]
-    fn mis_contribution(&self, radiance: Rgb, light_pdf: f32) -> Rgb {
-        mul(self.throughput, radiance) * mis_weight(self.pdf, light_pdf)
     }
 }

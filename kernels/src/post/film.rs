@@ -176,7 +176,7 @@ impl StripKernel<15> for GBuffer {
                 let [albedo, normal, emission, motion, geometry, shadow] = planes;
                 let normal = normal * rsqrt(max(dot(normal, normal), 1e-12));
                 let alpha = mad(shadow.x, div(shadow.z, max(shadow.y, 1e-20)), geometry.z);
-                let alpha = min(alpha, 1.0);
+                let alpha = clamp(alpha, 0.0, 1.0);
                 [
                     normal.x, normal.y, normal.z, geometry.x, albedo.x, albedo.y, albedo.z, emission.x, emission.y,
                     emission.z, motion.x, motion.y, motion.z, geometry.y, alpha,

@@ -30,20 +30,25 @@ impl Reproject {
     const MIN_NORMAL_COS: f32 = 0.6;
 }
 
+/// With `IS_PLAIN`, both frames have a [plain](crate::camera::Camera::is_plain) camera.
 #[derive(Clone, Copy)]
-struct ReprojectVariant<'a, const HAS_DIRECT: bool>(&'a Reproject);
+struct ReprojectVariant<'a, const HAS_DIRECT: bool, const IS_PLAIN: bool>(&'a Reproject);
 
-impl<const HAS_DIRECT: bool> PixelKernel<12> for ReprojectVariant<'_, HAS_DIRECT> {
+impl<const HAS_DIRECT: bool, const IS_PLAIN: bool> PixelKernel<12> for ReprojectVariant<'_, HAS_DIRECT, IS_PLAIN> {
     #[inline(always)]
     fn pixel(&self, pixel: [i32; 2]) -> [f32; 12] {
         let Reproject { frame, gbuffer, previous_frame, previous_gbuffer: previous, histories } = self.0;
+        let specialise =
+            |frame: &Frame| Frame { camera: if IS_PLAIN { frame.camera.as_plain() } else { frame.camera }, ..*frame };
+        let frame = specialise(frame);
+        let previous_frame = specialise(previous_frame);
         let inv_depth = gbuffer.get(GBuffer::INV_DEPTH, pixel);
         let normal = gbuffer.get_vec3(GBuffer::NORMAL, pixel);
-        // Positions are scaled by the inverse depth, so that the sky needs no special case.
+
         let displacement =
             frame.camera.position - previous_frame.camera.position + gbuffer.get_vec3(GBuffer::MOTION, pixel);
-        let (point, depth) =
-            previous_frame.project(scale_add(displacement, inv_depth, frame.direction_through(centre(pixel))));
+        let offset = scale_add(displacement, inv_depth, frame.unproject(centre(pixel), inv_depth));
+        let (point, depth) = previous_frame.project_scaled(offset, inv_depth);
         let expected_inv_depth = div(inv_depth, depth);
         let tolerance = mad(2.0, depth_gradient(gbuffer, pixel), 0.03 * expected_inv_depth);
 
@@ -83,10 +88,11 @@ impl StripKernel<12> for Reproject {
     unsafe fn strip<const L: usize>(&self, first: [i32; 2]) -> [[f32; L]; 12] {
         // SAFETY: guaranteed by the caller.
         unsafe {
-            if self.histories[1].is_some() {
-                ReprojectVariant::<true>(self).strip(first)
-            } else {
-                ReprojectVariant::<false>(self).strip(first)
+            match (self.histories[1].is_some(), self.frame.camera.is_plain() && self.previous_frame.camera.is_plain()) {
+                (true, true) => ReprojectVariant::<true, true>(self).strip(first),
+                (false, true) => ReprojectVariant::<false, true>(self).strip(first),
+                (true, false) => ReprojectVariant::<true, false>(self).strip(first),
+                (false, false) => ReprojectVariant::<false, false>(self).strip(first),
             }
         }
     }

@@ -99,6 +99,15 @@ impl TextureMap {
         [mad(u, self.scale[0], self.offset[0]), -mad(v, self.scale[1], self.offset[1])]
     }
 
+    /// The index of the texel at `uv`, in an image of this size.
+    pub fn texel_at(&self, uv: [f32; 2], size @ [width, height]: [u32; 2]) -> usize {
+        use crate::math::{floor, floor_index};
+        let [x, y] = self.apply_wrap(self.transform_uv(uv), size);
+        let index =
+            |coordinate: f32, size: u32| floor_index((coordinate - floor(coordinate)) * size as f32, size) as usize;
+        index(y, height) * width as usize + index(x, width)
+    }
+
     /// Applies the clamp and mirror modes for an image of this size. The result stays half a texel inside the edges, so
     /// that filtering does not wrap around.
     #[inline(always)]

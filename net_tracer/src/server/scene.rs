@@ -9,8 +9,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use tandem_bvh::Aabb;
 use tandem_bvh::wide::WideBvh;
-use tandem_kernels::instance::{Instance, Shape};
-use tandem_kernels::math::Vec3;
+use tandem_kernels::instance::Instance;
+
 use tandem_tiles::*;
 
 /// Approximate peak memory use while the CPU and GPU BVHs are built.
@@ -76,6 +76,7 @@ impl Scene {
         };
         let procedurals = procedural_refs.iter().map(procedural).collect::<Checked<_>>()?;
         let mut snapshot = Snapshot {
+            instance_flags: instances.iter().fold(0, |flags, instance| flags | instance.flags),
             instances,
             tlas: Arc::default(),
             planes: store.array(scene.planes, &mut leases)?,
@@ -90,6 +91,10 @@ impl Scene {
                 children: store.array(lights.children, &mut leases)?,
                 parents: store.array(lights.parents, &mut leases)?,
                 tree_slots: store.array(lights.tree_slots, &mut leases)?,
+                emission_starts: store.array(lights.emission_starts, &mut leases)?,
+                emission_tables: store.array(lights.emission_tables, &mut leases)?,
+                analytic: store.array(lights.analytic, &mut leases)?,
+                analytic_nodes: store.array(lights.analytic_nodes, &mut leases)?,
                 local_probability: lights.local_probability,
                 sky_probability: lights.sky_probability,
                 distant_irradiance: lights.distant_irradiance,
@@ -101,7 +106,7 @@ impl Scene {
             sky_cdf: store.array(scene.sky_cdf, &mut leases)?,
         };
         snapshot.validate(&mut validated).map_err(corrupt)?;
-        let boxes = Vec::from_iter(snapshot.instances.iter().map(|instance| instance_bounds(instance, &snapshot)));
+        let boxes = Vec::from_iter(snapshot.instances.iter().map(|instance| snapshot.instance_bounds(instance)));
         ensure(boxes.iter().all(is_in_range), "a shape is too far out")?;
         snapshot.tlas = Arc::new(HostBvh::new(WideBvh::build_tlas(&boxes)));
         Ok(Self { snapshot: snapshot.into(), meshes, validated, _leases: leases })
@@ -124,6 +129,12 @@ impl Scene {
                 probes: store.array(resources.probes, &mut leases)?,
                 bucket_starts: store.array(resources.bucket_starts, &mut leases)?,
                 probe_indices: store.array(resources.probe_indices, &mut leases)?,
+            },
+            photons: PhotonData {
+                nodes: store.array(resources.photon_nodes, &mut leases)?,
+                discs: store.array(resources.photon_discs, &mut leases)?,
+                photons: store.array(resources.photons, &mut leases)?,
+                settings: resources.photon_settings,
             },
             texels: TexelData {
                 pieces: store.array(resources.pieces, &mut leases)?,
@@ -185,33 +196,4 @@ fn build_meshes(mesh_refs: &[MeshRef], store: &mut BlobStore, mut old: Meshes) -
 /// Whether the TLAS builder can take these bounds.
 fn is_in_range(bounds: &Aabb) -> bool {
     *bounds == Aabb::EMPTY || bounds.min.iter().chain(&bounds.max).all(|x| x.abs() <= MeshData::MAX_COORDINATE)
-}
-
-/// World-space bounds, padded for the rounding of the transform and of rays transformed to object space. Empty for a
-/// plane.
-fn instance_bounds(Instance { shape, transform, .. }: &Instance, snapshot: &Snapshot) -> Aabb {
-    let rows = transform.to_world.0;
-    let transform_bounds = |bounds: Aabb| {
-        let half_extent = transform.to_world.abs().apply(0.5 * Vec3::from(bounds.extent()));
-        (
-            transform.position + transform.to_world.apply(bounds.centre().into()),
-            half_extent,
-            bounds.max_abs_coordinate(),
-        )
-    };
-    let (centre, half_extent, size) = match *shape {
-        Shape::Sphere => (transform.position, rows.map(|row| row.norm()).into(), 1.0),
-        Shape::Solid(solid) => (transform.position, transform.to_world.abs().apply(solid.half_extents()), 1.0),
-        Shape::Procedural(index) => transform_bounds(snapshot.procedurals[index as usize].aabb()),
-        Shape::Mesh(mesh)
-            if let bounds = snapshot.meshes[mesh as usize].bvh.wide().bounds()
-                && !bounds.is_empty() =>
-        {
-            transform_bounds(bounds)
-        }
-        _ => return Aabb::EMPTY,
-    };
-    let max_scale = rows.iter().map(|row| row.abs().sum()).fold(0.0, f32::max);
-    Aabb { min: (centre - half_extent).into(), max: (centre + half_extent).into() }
-        .expanded(12.0 * f32::EPSILON * (size * max_scale + transform.position.amax()))
 }

@@ -12,7 +12,7 @@ use crate::device::HostContext;
 use std::ops::Range;
 use std::sync::Arc;
 use tandem_kernels::frame::{Frame, Mode};
-use tandem_tiles::{GuidingData, HostScene, JobResourceData, Snapshot, TexelData};
+use tandem_tiles::{GuidingData, HostScene, JobResourceData, PhotonData, Snapshot, TexelData};
 use training::TrainingPass;
 
 /// Sets the training budget, within the limits below.
@@ -33,6 +33,7 @@ pub struct GuidingTrainer {
     field: GuidingData,
     /// The texels to train on, in a lightmap bake.
     texels: TexelData,
+    photons: PhotonData,
     is_done: bool,
 }
 
@@ -51,6 +52,7 @@ impl GuidingTrainer {
             samples,
             field: GuidingData::default(),
             texels: TexelData::default(),
+            photons: PhotonData::default(),
             is_done: false,
         }
     }
@@ -63,6 +65,10 @@ impl GuidingTrainer {
         }
     }
 
+    pub fn with_photons(self, photons: PhotonData) -> Self {
+        Self { photons, ..self }
+    }
+
     /// Trains until done, or until `is_interrupted`, which is polled between batches of paths.
     pub fn train(&mut self, context: &HostContext, snapshot: &Arc<Snapshot>, is_interrupted: impl Fn() -> bool + Sync) {
         context.pool.install(|| {
@@ -72,6 +78,7 @@ impl GuidingTrainer {
                 let resources = JobResourceData {
                     guiding: self.field.clone(),
                     texels: self.texels.clone(),
+                    photons: self.photons.clone(),
                     ..JobResourceData::default()
                 };
                 let host_scene = HostScene::with_resources(snapshot, &resources);
@@ -86,6 +93,7 @@ impl GuidingTrainer {
                 self.is_done = !is_coarse || self.field.cells.is_empty();
             }
             self.training.batches = Vec::new();
+            self.photons = PhotonData::default();
         });
     }
 

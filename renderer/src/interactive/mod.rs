@@ -13,6 +13,7 @@ pub use display_image::{DisplayImage, FrameTimes, resize_nearest};
 pub use session::InteractiveSession;
 pub use timings::{Timings, TimingsSummary};
 
+use crate::caustics::PhotonBudget;
 use crate::device::{Devices, stats};
 use crate::error::Error;
 use crate::film::AovSet;
@@ -34,6 +35,10 @@ const BACKUP_INTERVAL: Duration = Duration::from_secs(5);
 const MAX_UPSCALE: u32 = 2;
 /// Fraction of the way that auto-exposure moves towards its target on each moving frame.
 const ADAPTATION_RATE: f32 = 0.1;
+/// A photon map of this size takes about one time slice to build.
+const PHOTONS_PER_THREAD: u32 = 1 << 15;
+/// A new frame with no more samples than this is probably a game's, and gets a quick photon map.
+const MAX_BRIEF_SAMPLES: u32 = 4;
 
 #[derive(Clone)]
 pub struct FrameRequest {
@@ -206,6 +211,7 @@ impl InteractiveRender {
             self.view_count = self.view_count.wrapping_add(1);
             self.change = self.change_tracker.update(snapshot);
         }
+        self.pipeline.photon_budget = self.photon_budget(request, is_new);
         let task = FrameTask {
             job: Job {
                 is_for_display: !aovs.radiance,
@@ -230,6 +236,23 @@ impl InteractiveRender {
             });
         }
         Ok(is_new)
+    }
+
+    fn photon_budget(&self, FrameRequest { pacing, frame, .. }: &FrameRequest, is_new: bool) -> PhotonBudget {
+        match pacing.budget {
+            Some(_) if is_new => PhotonBudget::Preview,
+            Some(_) => {
+                // The CPU builds the maps, so they must not keep a faster device waiting.
+                let samples_per_batch = self.pipeline.scheduler.batch_size() / frame.pixel_count() as u64;
+                PhotonBudget::Responsive {
+                    max_photons: PHOTONS_PER_THREAD
+                        * self.pipeline.host_context().pool.current_num_threads().min(32) as u32,
+                    min_pass_samples: (samples_per_batch / 2).clamp(1, 8) as u32,
+                }
+            }
+            None if is_new && pacing.samples.unwrap_or(1) <= MAX_BRIEF_SAMPLES => PhotonBudget::Brief,
+            None => PhotonBudget::Full,
+        }
     }
 
     /// Renders a changed view in one go, at the resolution and sample count of `plan`.

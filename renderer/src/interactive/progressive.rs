@@ -196,7 +196,7 @@ impl InteractiveRender {
                 .saturating_mul(3)
                 .max(frame_samples)
                 .min(pacing.max_samples.saturating_sub(state.pass.end));
-            self.pipeline.plan_guiding(&job.frame, None, expected_samples);
+            self.pipeline.plan_guiding(&job.snapshot, &job.frame, &job.resources.texels, expected_samples);
         }
         if !self.pipeline.needs_training() {
             return true;

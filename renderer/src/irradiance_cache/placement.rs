@@ -64,7 +64,7 @@ fn spacing_scale(frame: &Frame) -> f32 {
 
 /// Min and max world-space radius of a probe at `depth`.
 fn radii(frame: &Frame, depth: f32) -> [f32; 2] {
-    RADIUS_RANGE.map(|fraction| (fraction * spacing_scale(frame)).min(0.25) * 2.0 * frame.camera.tan_half_fov * depth)
+    RADIUS_RANGE.map(|fraction| (fraction * spacing_scale(frame)).min(0.25) * 2.0 * frame.camera.half_height_at(depth))
 }
 
 /// Inverse radius of a probe, with the radius clamped to the given range. The radius is half the harmonic mean distance
@@ -159,11 +159,7 @@ impl ProbeSet {
                 (column as f32 + to_unit_float(bits)) / columns * frame.width as f32,
                 (row as f32 + to_unit_float(bits << 16)) / rows * frame.height as f32,
             ];
-            let ray = Ray {
-                origin: frame.camera.position.into(),
-                direction: frame.direction_through(raster).normalize().into(),
-                t_max: f32::MAX,
-            };
+            let ray = frame.ray_through(raster);
             let hit = self.context.instructions.first_hit(host_scene, ray)?;
             let surface = ray_cast::surface_at(host_scene.scene(), &ray, &hit);
             let [column, row] = bucket_at(frame, raster);

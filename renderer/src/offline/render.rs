@@ -11,7 +11,7 @@ use crate::setup::{self, ChangeTracker};
 use std::sync::Arc;
 use tandem_kernels::camera::Camera;
 use tandem_kernels::frame::{Frame, Mode};
-use tandem_tiles::{Job, Snapshot, StopToken};
+use tandem_tiles::{Job, Snapshot, StopToken, TexelData};
 
 /// Max samples per batch with outlier rejection, so that a single outlier still stands out.
 const MAX_OUTLIER_BATCH: u32 = 8;
@@ -90,6 +90,7 @@ impl OfflineRender {
         };
         self.image = Accumulation::new(frame);
         self.pipeline.clear_irradiance_cache();
+        self.pipeline.clear_photon_map();
         self.pipeline.restart(&frame, layout, HistoryPolicy::Discard)
     }
 
@@ -124,7 +125,7 @@ impl OfflineRender {
         self.pipeline.scheduler.device_stats()
     }
 
-    /// Rays traced to train path guiding since creation. They are not in any device's stats.
+    /// Rays traced for path guiding and photon maps since creation. They are not in any device's stats.
     pub fn training_rays(&self) -> u64 {
         self.pipeline.training_rays()
     }
@@ -167,7 +168,12 @@ impl OfflineRender {
         is_stopped: impl Fn() -> bool + Sync,
     ) {
         if !self.pipeline.has_planned_guiding() {
-            self.pipeline.plan_guiding(&self.frame_for_tracing(snapshot, camera), None, expected_samples);
+            self.pipeline.plan_guiding(
+                snapshot,
+                &self.frame_for_tracing(snapshot, camera),
+                &TexelData::default(),
+                expected_samples,
+            );
             self.pipeline.train_guiding(snapshot, is_stopped);
         }
     }

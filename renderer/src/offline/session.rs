@@ -3,6 +3,7 @@
 use super::overview::Overview;
 use super::shutter::Shutter;
 use super::{Bands, CheckpointPosition, CheckpointWriter, OfflineRender, Outputs, RenderOutput};
+use crate::caustics::PhotonBudget;
 use crate::device::stats::{self, DeviceStats};
 use crate::device::{Committer, Devices};
 use crate::error::Error;
@@ -135,6 +136,9 @@ impl OfflineSession {
         render.configure(post_settings.clone(), options.outputs)?;
 
         let shutter_duration = if world.duration() > 0.0 { settings.shutter() } else { 0.0 };
+        if shutter_duration > 0.0 {
+            render.pipeline.photon_budget = PhotonBudget::Brief;
+        }
         let may_stop_early = options.time_limit.is_some() || settings.noise.is_some();
         Ok(Self {
             bands: Bands::new(&frame, &post_settings, options.outputs.aovs),

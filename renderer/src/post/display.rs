@@ -66,7 +66,7 @@ mod tests {
     #[test]
     fn pixel_ranges_cover_exactly_the_tiles() {
         let axes = Mat3([splat(0.0); 3]);
-        let camera = Camera { position: splat(0.0), axes, tan_half_fov: 1.0, lens_radius: 0.0, focus_distance: 1.0 };
+        let camera = Camera { axes, ..Camera::NONE };
         let frame = Frame::new(camera, [40, 37], 0, 0);
         for tiles in (0..9).flat_map(|start| (start + 1..=9).map(move |end| start..end)) {
             let pixels = |tile| (0..TILE_PIXELS as u32).filter_map(move |index| frame.pixel(tile, index));

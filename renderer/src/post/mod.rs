@@ -322,7 +322,7 @@ impl PostProcessor {
             )?;
         }
         if settings.splatting && frame.camera.lens_radius > 0.0 {
-            let coc_scale = frame.camera.lens_radius * 0.5 * frame.height as f32 / frame.camera.tan_half_fov;
+            let coc_scale = frame.camera.lens_radius * 0.5 * frame.height as f32 / frame.camera.film_scale;
             let inv_focus_distance = frame.camera.focus_distance.recip();
             color =
                 self.enqueue_transient(device, 0, size, Defocus { color, gbuffer, inv_focus_distance, coc_scale })?;

@@ -13,7 +13,7 @@ use tandem_tiles::Snapshot;
 use tandem_world::World;
 use tandem_world::settings::{Settings, records};
 
-/// Turns fully layered settings into the kernels' record of them, and builds the world's mip maps if they are needed.
+/// Turns fully layered settings into the kernels' record of them, and has the world build the images that those need.
 pub fn kernel_frame(world: &mut World, settings: &Settings, camera: Camera, seed: u64) -> Frame {
     let mut frame = Frame::new(camera, settings.size(), settings.bounces(), seed);
     let effects = [
@@ -23,6 +23,9 @@ pub fn kernel_frame(world: &mut World, settings: &Settings, camera: Camera, seed
         (settings.transparent(), Frame::TRANSPARENT),
         (settings.uses_restir(), Frame::RESTIR),
         (settings.textbook(), Frame::TEXTBOOK),
+        (settings.textbook() || !settings.caustics(), Frame::NO_PHOTONS),
+        (settings.background.is_some(), Frame::BACKGROUND_COLOR),
+        (settings.background_blur() > 0.0, Frame::BACKGROUND_BLUR),
     ];
     for (is_on, effect) in effects {
         if is_on {
@@ -32,6 +35,8 @@ pub fn kernel_frame(world: &mut World, settings: &Settings, camera: Camera, seed
     if settings.bounces.is_none() && !settings.textbook() {
         frame.glass_bounces = Frame::MAX_GLASS_BOUNCES;
     }
+    frame.background = settings.background.unwrap_or_default().into();
+    world.set_background_blur(settings.background_blur());
     frame.filter = records::pixel_filter(settings.filter());
     frame.mode = records::mode(settings.mode(), || world.initial_radius());
     if settings.mipmaps() {

@@ -47,7 +47,7 @@ fn square_form_factor() -> f64 {
 }
 
 #[test]
-fn punctual_lights() {
+fn scene_lights() {
     let lit = |light: &str| floor_radiance("", &format!("lights: [{light}]"), &[]);
     assert_near(lit("Point(position: (0, 2, 0), intensity: (8, 8, 8))"), 2.0 / PI);
     assert_near(lit("Sun(direction: (1, -1, 0), irradiance: (2, 2, 2))"), 2f64.sqrt() / PI);

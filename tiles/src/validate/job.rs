@@ -1,7 +1,7 @@
 //! Validates a job's frame and resources.
 
-use super::{Checked, Invalid, ensure, is_valid_index};
-use crate::{GuidingData, IrradianceCacheData, Job, Snapshot, TexelData};
+use super::{Checked, Invalid, ensure, is_valid_index, is_valid_threaded_bvh};
+use crate::{GuidingData, IrradianceCacheData, Job, PhotonData, Snapshot, TexelData};
 use tandem_kernels::NONE;
 use tandem_kernels::frame::{Frame, Mode};
 use tandem_kernels::guiding::{KdNode, LEAF_FLAG, WORDS_PER_CELL};
@@ -49,6 +49,11 @@ impl Job {
         ensure(is_valid_guiding(&resources.guiding), "the guiding field is malformed")?;
         let has_probes = frame.mode != Mode::Probes || !resources.irradiance_cache.probes.is_empty();
         ensure(is_valid_cache(&resources.irradiance_cache) && has_probes, "the irradiance cache is malformed")?;
+        let PhotonData { nodes, discs, photons, .. } = &resources.photons;
+        ensure(
+            discs.len() == photons.len() && is_valid_threaded_bvh(nodes, discs.len()),
+            "the photon map is malformed",
+        )?;
         let has_texels = !frame.has(Frame::TEXELS) || are_valid_texels(&resources.texels, snapshot);
         ensure(has_texels, "the lightmap texels are malformed")?;
         restir(self)

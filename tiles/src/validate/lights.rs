@@ -1,13 +1,13 @@
 //! Validates the lights, the light tree and the sky.
 
 use super::materials::{find_texture, is_image_or_none};
-use super::{Checked, ensure, is_valid_index};
+use super::{Checked, ensure, is_valid_index, is_valid_threaded_bvh};
 use crate::{LightTable, Snapshot};
 use tandem_kernels::NONE;
 use tandem_kernels::distribution::CDF_TOTAL;
 use tandem_kernels::instance::Shape;
 use tandem_kernels::light::tree::{LEAF_FLAG, WIDTH};
-use tandem_kernels::light::{Light, LightKind};
+use tandem_kernels::light::{AnalyticLight, Light, LightKind};
 
 /// The size of the sky's image, if its CDFs have the matching length.
 pub fn sampled_sky_size(snapshot: &Snapshot) -> Option<[usize; 2]> {
@@ -40,9 +40,28 @@ pub fn lights(snapshot: &Snapshot) -> Checked {
         |&slot: &u32| slot == NONE || local == 1 || children.get(slot as usize).is_some_and(|&link| link >= LEAF_FLAG);
     ensure(slots.iter().all(has_light), "a light is not in the tree")?;
 
-    ensure(is_image_or_none(snapshot, snapshot.sky.texture), "the sky's image is missing")?;
+    let is_listed = |light: &AnalyticLight| {
+        is_valid_index(light.light, all) && light.tree_slot != NONE && has_light(&light.tree_slot)
+    };
+    let has_analytic_lights =
+        table.analytic.iter().all(is_listed) && is_valid_threaded_bvh(&table.analytic_nodes, table.analytic.len());
+    ensure(has_analytic_lights, "the list of analytic lights is malformed")?;
+    let has_table = |&start: &u32| start == NONE || is_valid_emission_table(&table.emission_tables, start as usize);
+    ensure(table.emission_starts.iter().all(has_table), "a textured light's distribution is malformed")?;
+
+    let has_images =
+        [snapshot.sky.texture, snapshot.sky.blurred_texture].iter().all(|&image| is_image_or_none(snapshot, image));
+    ensure(has_images, "the sky's image is missing")?;
     let is_sampled = table.sky_probability > 0.0 || all.contains(&Light(LightKind::Sky));
     ensure(!is_sampled || sampled_sky_size(snapshot).is_some(), "the sky's CDF does not match its image")
+}
+
+/// The CDF's values can only spoil the image, so just its extent is checked.
+fn is_valid_emission_table(tables: &[u32], start: usize) -> bool {
+    const MAX_SIDE: u32 = 1024;
+    tables
+        .get(start)
+        .is_some_and(|&side| (1..=MAX_SIDE).contains(&side) && start + 1 + ((side * side) as usize) < tables.len())
 }
 
 fn is_valid_light(Light(source): &Light, snapshot: &Snapshot) -> bool {
@@ -52,8 +71,8 @@ fn is_valid_light(Light(source): &Light, snapshot: &Snapshot) -> bool {
             matches!(shape(light.instance), Some(Shape::Mesh(mesh)) if is_valid_index(light.triangle, &snapshot.meshes[mesh as usize].triangles))
         }
         LightKind::Sphere(light) => matches!(shape(light.instance), Some(Shape::Sphere | Shape::Solid(_))),
-        LightKind::Spot(light) => is_image_or_none(snapshot, light.profile),
-        LightKind::Point(_) | LightKind::Sun(_) | LightKind::Sky => true,
+        LightKind::Spot(light) => is_image_or_none(snapshot, light.profile) && is_image_or_none(snapshot, light.ies),
+        LightKind::Point(_) | LightKind::Area(_) | LightKind::Sun(_) | LightKind::Sky => true,
     }
 }
 

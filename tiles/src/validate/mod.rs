@@ -14,6 +14,7 @@ use crate::{MeshData, Snapshot};
 use geometry::MaterialRanges;
 use std::collections::hash_map::{Entry, HashMap};
 use std::sync::{Arc, Weak};
+use tandem_kernels::threaded_bvh::ThreadedNode;
 
 /// Why a snapshot or a job cannot be traced.
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
@@ -28,6 +29,13 @@ fn ensure(condition: bool, reason: &'static str) -> Checked {
 
 fn is_valid_index<T>(index: u32, values: &[T]) -> bool {
     (index as usize) < values.len()
+}
+
+/// Every skip must lead forwards, without overflow, and every leaf to items that exist.
+fn is_valid_threaded_bvh(nodes: &[ThreadedNode], item_count: usize) -> bool {
+    nodes.iter().all(|node| {
+        (1..=nodes.len()).contains(&(node.subtree_size as usize)) && node.items().end as usize <= item_count
+    })
 }
 
 /// The large parts of the last snapshot that passed, which need no second check in the next one.

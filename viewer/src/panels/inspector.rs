@@ -10,6 +10,9 @@ use tandem_formats::outline;
 use tandem_world::World;
 use tandem_world::description::{Kind, light};
 
+/// What the temperature of a light that has none is shown as.
+const WHITE_KELVIN: f64 = 6500.0;
+
 pub fn show(ui: &mut Ui, form: &mut Form, world: &World, selection: Selection) {
     match selection {
         Selection::Light(light) => light_editor(ui, form, world, light),
@@ -36,10 +39,13 @@ fn transform_editor(ui: &mut Ui, form: &mut Form, world: &World, node: u32) {
         }
     }
     form.checkbox(ui, &item, "visible", world.is_node_visible(node));
+    for field in ["in_camera", "casts_shadows", "in_reflections"] {
+        form.checkbox(ui, &item, field, true);
+    }
 }
 
 fn light_editor(ui: &mut Ui, form: &mut Form, world: &World, light: u32) {
-    let Some(desc) = world.punctual_lights.get(light).map(|light| &light.desc) else { return };
+    let Some(desc) = world.scene_lights.get(light).map(|light| &light.desc) else { return };
     let item = form.item(outline::doc_path_of_light(world, light));
     ui.strong(light_name(world, light));
     if world.outline.lights[light as usize].is_from_model() {
@@ -49,9 +55,16 @@ fn light_editor(ui: &mut Ui, form: &mut Form, world: &World, light: u32) {
         form.param(ui, &item, &ROTATION, None);
         return;
     }
-    let inner_angle = desc.resolved_beams().next().map(|beam| beam.inner.into());
+    let beam = desc.resolved_beams().next();
     for param in desc.kind.params() {
-        form.param(ui, &item, param, if *param == light::INNER { inner_angle } else { None });
+        let fallback = match *param {
+            light::INNER => beam.map(|beam| beam.inner.into()),
+            light::OUTER => beam.map(|beam| beam.outer.into()),
+            light::TEMPERATURE => Some(WHITE_KELVIN.into()),
+            light::DIRECTION if desc.direction().is_none() && desc.beams.is_empty() => Some(light::DOWN.into()),
+            _ => None,
+        };
+        form.param(ui, &item, param, fallback);
     }
     if ui.button("Remove it").clicked() {
         form.actions.push(Action::Remove(item.path));

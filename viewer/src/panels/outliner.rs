@@ -12,10 +12,12 @@ const INDENT: f32 = 10.0;
 const MAX_INDENT_LEVELS: usize = 12;
 
 pub fn light_name(world: &World, light: u32) -> String {
-    let kind = match world.punctual_lights[light].desc.kind {
+    let kind = match world.scene_lights[light].desc.kind {
         LightKind::Sun => "sun",
         LightKind::Spot => "spot light",
         LightKind::Point => "point light",
+        LightKind::Rectangle => "rectangle light",
+        LightKind::Disc => "disc light",
     };
     world.outline.lights[light as usize]
         .node

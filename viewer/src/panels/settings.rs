@@ -10,6 +10,7 @@ use std::fmt::Debug;
 use tandem_formats::document::{self, DocPath, Element};
 use tandem_world::description::{Kind, LightKind, Param, Range, SkyKind, sky};
 use tandem_world::settings::{Choice, Section, SettingInfo, Settings, Slot};
+use tandem_world::view::{Aperture, Frustum, Projection};
 use tandem_world::{World, limits, view};
 
 pub fn show(ui: &mut Ui, form: &mut Form, viewer: &Viewer, ui_state: &mut UiState) {
@@ -45,12 +46,21 @@ fn film_editor(ui: &mut Ui, form: &mut Form, world: &World) {
                 let range = Range::new((*range.start()).into(), (*range.end()).into(), "a number");
                 form.param(ui, &film, &Param::scalar(field, range), Some(value.into()));
             }
+            Slot::Color(&mut color) => optional_color_editor(ui, form, &film, field, color),
             Slot::Tone(&mut Some(tone)) => choice_editor(ui, form, &film, field, tone),
             Slot::Filter(&mut Some(filter)) => choice_editor(ui, form, &film, field, filter),
             // A LUT is a file, and the film has no setting of the other types.
             _ => {}
         }
     }
+}
+
+fn optional_color_editor(ui: &mut Ui, form: &mut Form, item: &Item, field: &'static str, color: Option<[f32; 3]>) {
+    let mut is_set = color.is_some();
+    if row(ui, field, |ui| ui.checkbox(&mut is_set, "a colour").changed()) {
+        form.set(item.path.field(field), if is_set { "(0.8, 0.8, 0.8)" } else { "None" });
+    }
+    form.param(ui, item, &Param::color(field), color.map(Into::into));
 }
 
 /// A scene file names a choice by its variant, which is what `Debug` prints.
@@ -94,7 +104,8 @@ fn initial_sky(kind: SkyKind) -> Option<&'static str> {
 fn add_light_buttons(ui: &mut Ui, form: &mut Form, viewer: &Viewer) {
     let view = viewer.view();
     let lights = DocPath::of("lights");
-    row(ui, "add", |ui| {
+    ui.horizontal_wrapped(|ui| {
+        ui.label("add");
         let mut chosen = None;
         for &kind in LightKind::ALL {
             if ui.button(kind.name()).clicked() {
@@ -112,6 +123,14 @@ fn add_light_buttons(ui: &mut Ui, form: &mut Form, viewer: &Viewer) {
                 format!("Spot(position: {position}, direction: {direction}, intensity: {intensity}, outer: 20)")
             }
             LightKind::Sun => format!("Sun(direction: {direction}, irradiance: (2, 2, 2), size: 2)"),
+            LightKind::Rectangle | LightKind::Disc => {
+                let size = if kind == LightKind::Disc {
+                    format!("radius: {}", document::format_numbers(&[0.25 * distance]))
+                } else {
+                    format!("size: {}", document::format_numbers(&[0.5 * distance; 2]))
+                };
+                format!("{}(position: {position}, direction: {direction}, intensity: {intensity}, {size})", kind.name())
+            }
         };
         form.set(lights.item(form.get(&lights).map_or(0, |list| list.members().len())), light);
     });
@@ -119,13 +138,37 @@ fn add_light_buttons(ui: &mut Ui, form: &mut Form, viewer: &Viewer) {
 
 fn lens_editor(ui: &mut Ui, form: &mut Form, viewer: &Viewer, is_focusing: bool) {
     let view = viewer.view();
-    for (param, current) in [
-        (Param::scalar("fov", view::FOV), view.fov),
-        (Param::scalar("aperture", Range::NON_NEGATIVE), view.aperture),
-        (Param::scalar("focus_distance", Range::SPAN), view.focus_distance),
-    ] {
-        if let Some(new) = edit_param(ui, &param, vec![current], form.scene_radius) {
-            form.actions.push(Action::SetLens(param.name, new[0]));
+    let Frustum { projection, shift, near, .. } = view.frustum;
+    if let Some(chosen) = combo_box(
+        ui,
+        "projection",
+        &format!("{projection:?}"),
+        ["Perspective", "Orthographic", "Panoramic"].into_iter(),
+    ) {
+        form.actions.push(Action::SetLens("projection", chosen.into()));
+    }
+    let focal_length = view::focal_length_of(view.fov);
+    let mut fields = match projection {
+        Projection::Perspective => vec![
+            (Param::scalar("fov", view::FOV), vec![view.fov]),
+            (Param::scalar("focal_length", view::FOCAL_LENGTH), vec![focal_length]),
+            (Param::scalar("aperture", Range::NON_NEGATIVE), vec![view.aperture]),
+            (
+                Param::scalar("f_stop", view::F_STOP),
+                vec![(Aperture::FStop(1.0).radius(view.fov) / view.aperture).min(view::F_STOP.max)],
+            ),
+            (Param::scalar("focus_distance", Range::SPAN), vec![view.focus_distance]),
+        ],
+        Projection::Orthographic => vec![(Param::scalar("height", Range::SPAN), vec![view.height_at(0.0)])],
+        Projection::Panoramic => Vec::new(),
+    };
+    if projection != Projection::Panoramic {
+        fields.push((Param::pair("shift", view::SHIFT), shift.into()));
+    }
+    fields.push((Param::scalar("near", Range::NON_NEGATIVE), vec![near]));
+    for (param, current) in fields {
+        if let Some(new) = edit_param(ui, &param, current, form.scene_radius) {
+            form.actions.push(Action::SetLens(param.name, document::format_numbers(&new)));
         }
     }
     ui.horizontal(|ui| {

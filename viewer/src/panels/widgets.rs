@@ -29,6 +29,9 @@ fn slider_range(param: &Param) -> Option<RangeInclusive<f64>> {
         "fov" => 5.0..=150.0,
         "exposure" => -10.0..=10.0,
         "glow" => 0.0..=0.5,
+        "temperature" => 1000.0..=12_000.0,
+        "focal_length" => 10.0..=300.0,
+        "background_blur" => 0.0..=45.0,
         _ if max - min <= MAX_SLIDER_SPAN && !param.range.is_integer() => min..=max,
         _ => return None,
     })

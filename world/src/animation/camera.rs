@@ -1,7 +1,7 @@
 //! Keyframed cameras.
 
 use super::track::Track;
-use crate::view::{CameraParams, View};
+use crate::view::{Aperture, CameraParams, View};
 
 pub struct CameraPath {
     /// The values of the properties that have no keyframes.
@@ -22,7 +22,8 @@ impl CameraPath {
             look_at: self.look_at.at(time).unwrap_or(self.rest.look_at),
             up: self.up.at(time).or(self.rest.up),
             fov: scalar(&self.fov).unwrap_or(self.rest.fov),
-            aperture: scalar(&self.aperture).unwrap_or(self.rest.aperture),
+            aperture: scalar(&self.aperture).map_or(self.rest.aperture, Aperture::Radius),
+            frustum: self.rest.frustum,
             focus_distance: scalar(&self.focus_distance).or(self.rest.focus_distance),
         }
     }

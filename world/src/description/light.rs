@@ -1,13 +1,18 @@
-//! Punctual lights: points, spots and suns. Area lights come from emissive materials instead.
+//! Lights that are not geometry: points, spots, suns, rectangles and discs.
 
 use super::param::{Kind, Param, ParamSet, Range, Value};
+use crate::blackbody;
 use crate::math::{Rgb, unit_direction};
 use nalgebra::Vector3;
 
 pub const POSITION: Param = Param::vector("position", Range::ANY).required();
 /// The way that the light travels.
 pub const DIRECTION: Param = Param::vector("direction", Range::ANY);
-/// Radiant intensity: power per steradian.
+/// A point to aim at, in place of a [`DIRECTION`].
+pub const LOOK_AT: Param = Param::vector("look_at", Range::ANY);
+/// Which way a rectangle's height points.
+pub const UP: Param = Param::vector("up", Range::ANY);
+/// Radiant intensity: power per steradian. For a rectangle or a disc, that along its direction.
 pub const INTENSITY: Param = Param::color("intensity");
 /// The distance at which the light has faded to nothing. By default it never does.
 pub const RANGE: Param = Param::scalar("range", Range::SPAN);
@@ -18,8 +23,21 @@ pub const IRRADIANCE: Param = Param::color("irradiance").required();
 /// A sun's angular diameter, in degrees.
 pub const SIZE: Param = Param::scalar("size", Range::HALF_ANGLE).or(0.0);
 
+/// The colour of a black body, in kelvin. It tints the light, and keeps a white light's luminance.
+pub const TEMPERATURE: Param = Param::scalar("temperature", Range::new(1000.0, 40_000.0, "from 1000 to 40000 kelvin"));
+/// That of a point's or a spot's sphere.
+pub const RADIUS: Param = Param::scalar("radius", Range::NON_NEGATIVE).or(0.0);
+pub const DISC_RADIUS: Param = Param::scalar("radius", Range::SPAN).or(0.5);
+pub const RECTANGLE_SIZE: Param = Param::pair("size", Range::SPAN).or(1.0);
+/// The full angle that a rectangle or a disc shines into, in degrees.
+pub const SPREAD: Param = Param::scalar("spread", Range::new(1.0, 180.0, "an angle from 1 to 180 degrees")).or(180.0);
+pub const IN_CAMERA: Param = Param::switch("in_camera");
+
 /// The parameters of a spot's further beams. Those left out are the spot's own.
 pub const BEAM_PARAMS: &[Param] = &[DIRECTION.required(), INTENSITY, INNER, OUTER];
+
+/// The direction of a light that may be given none.
+pub const DOWN: Vector3<f64> = Vector3::new(0.0, -1.0, 0.0);
 
 /// The default [`INNER`], as a fraction of [`OUTER`].
 const DEFAULT_INNER_FRACTION: f64 = 0.75;
@@ -29,24 +47,48 @@ pub enum LightKind {
     Point,
     Spot,
     Sun,
+    Rectangle,
+    Disc,
 }
 
 impl Kind for LightKind {
-    const ALL: &[Self] = &[Self::Point, Self::Spot, Self::Sun];
+    const ALL: &[Self] = &[Self::Point, Self::Spot, Self::Sun, Self::Rectangle, Self::Disc];
 
     fn name(self) -> &'static str {
         match self {
             Self::Point => "Point",
             Self::Spot => "Spot",
             Self::Sun => "Sun",
+            Self::Rectangle => "Rectangle",
+            Self::Disc => "Disc",
         }
     }
 
     fn params(self) -> &'static [Param] {
         match self {
-            Self::Point => const { &[POSITION, INTENSITY.required(), RANGE] },
-            Self::Spot => const { &[POSITION, DIRECTION, INTENSITY.required(), INNER, OUTER, RANGE] },
-            Self::Sun => const { &[DIRECTION.required(), IRRADIANCE, SIZE] },
+            Self::Point => const { &[POSITION, INTENSITY.required(), TEMPERATURE, RADIUS, RANGE] },
+            Self::Spot => {
+                const { &[POSITION, DIRECTION, LOOK_AT, INTENSITY.required(), TEMPERATURE, INNER, OUTER, RADIUS, RANGE] }
+            }
+            Self::Sun => const { &[DIRECTION.required(), IRRADIANCE, TEMPERATURE, SIZE] },
+            Self::Rectangle => {
+                const {
+                    &[
+                        POSITION,
+                        DIRECTION,
+                        LOOK_AT,
+                        UP,
+                        INTENSITY.required(),
+                        TEMPERATURE,
+                        RECTANGLE_SIZE,
+                        SPREAD,
+                        IN_CAMERA,
+                    ]
+                }
+            }
+            Self::Disc => {
+                const { &[POSITION, DIRECTION, LOOK_AT, INTENSITY.required(), TEMPERATURE, DISC_RADIUS, SPREAD, IN_CAMERA] }
+            }
         }
     }
 }
@@ -67,6 +109,8 @@ pub struct LightDesc<T = u32> {
     pub beams: Vec<ParamSet>,
     /// An image that a spot projects.
     pub profile: Option<T>,
+    /// A point's or a spot's photometric profile, as an equirectangular image.
+    pub ies: Option<T>,
 }
 
 /// One cone of a spot, with all defaults applied.
@@ -80,7 +124,7 @@ pub struct Beam {
 
 impl<T> LightDesc<T> {
     pub fn new(kind: LightKind) -> Self {
-        Self { kind, params: ParamSet::default(), beams: Vec::new(), profile: None }
+        Self { kind, params: ParamSet::default(), beams: Vec::new(), profile: None, ies: None }
     }
 
     pub fn point(position: impl Into<Value>, intensity: impl Into<Value>) -> Self {
@@ -106,15 +150,34 @@ impl<T> LightDesc<T> {
         self
     }
 
-    pub fn with_profile<U>(self, profile: Option<U>) -> LightDesc<U> {
-        LightDesc { kind: self.kind, params: self.params, beams: self.beams, profile }
+    /// The same light, with other references to its textures.
+    pub fn with_textures<U>(self, profile: Option<U>, ies: Option<U>) -> LightDesc<U> {
+        LightDesc { kind: self.kind, params: self.params, beams: self.beams, profile, ies }
+    }
+
+    /// The way that it is aimed, if it is. It is not normalised.
+    pub fn direction(&self) -> Option<Vector3<f64>> {
+        let to_target = self.params.given(&LOOK_AT).map(|target| target.vector() - self.params.vector(&POSITION));
+        to_target.or(self.params.given(&DIRECTION).map(Value::vector))
+    }
+
+    /// The factor that its temperature gives its colour.
+    pub fn tint(&self) -> Rgb {
+        self.params.given(&TEMPERATURE).map_or(Rgb::repeat(1.0), |kelvin| blackbody::color(kelvin.scalar()))
     }
 
     /// All the cones of a spot, its own first.
     pub fn resolved_beams(&self) -> impl Iterator<Item = Beam> {
-        let own = self.params.given(&DIRECTION).map(|_| &self.params);
-        own.into_iter().chain(&self.beams).map(|beam| {
+        let own = self.direction().map(|direction| (&self.params, direction));
+        let others = self.beams.iter().map(|beam| (beam, beam.vector(&DIRECTION)));
+        own.into_iter().chain(others).map(|(beam, direction)| {
             let inherited = |param: &Param| beam.given(param).unwrap_or(self.params.value(param));
+            // A photometric profile gives the beam its shape, unless it has a cone too.
+            let has_cone = self.ies.is_none()
+                || [&INNER, &OUTER].iter().any(|angle| beam.given(angle).or(self.params.given(angle)).is_some());
+            if !has_cone {
+                return Beam { direction, intensity: inherited(&INTENSITY).color(), inner: 180.0, outer: 180.0 };
+            }
             let outer = inherited(&OUTER).scalar();
             // The spot's inner angle might not fit inside a beam that has an outer angle of its own.
             let inner = match beam.given(&OUTER) {
@@ -122,7 +185,7 @@ impl<T> LightDesc<T> {
                 None => beam.given(&INNER).or(self.params.given(&INNER)),
             };
             Beam {
-                direction: beam.vector(&DIRECTION),
+                direction,
                 intensity: inherited(&INTENSITY).color(),
                 inner: inner.map_or(DEFAULT_INNER_FRACTION * outer, Value::scalar),
                 outer,
@@ -133,12 +196,24 @@ impl<T> LightDesc<T> {
     pub fn check(&self) -> Result<(), String> {
         const NO_DIRECTION: &str = "the light's `direction` is zero";
         self.params.check(self.kind.params(), self.kind.name())?;
+        if self.params.given(&LOOK_AT).is_some() {
+            if self.params.given(&DIRECTION).is_some() {
+                return Err("a light has a `direction` or a `look_at`, not both".into());
+            }
+            self.direction().and_then(unit_direction).ok_or("the light's `look_at` is the same as its `position`")?;
+        }
+        if self.ies.is_some() && !matches!(self.kind, LightKind::Point | LightKind::Spot) {
+            return Err("only a point or a spot has an IES profile".into());
+        }
         if self.kind != LightKind::Spot {
             if !self.beams.is_empty() || self.profile.is_some() {
                 return Err("only a spot has beams or a profile".into());
             }
-            if self.kind == LightKind::Sun && unit_direction(self.params.vector(&DIRECTION)).is_none() {
-                return Err(NO_DIRECTION.into());
+            let direction = unit_direction(self.direction().unwrap_or(DOWN)).ok_or(NO_DIRECTION)?;
+            let is_across =
+                |up: Value| unit_direction(up.vector()).is_some_and(|up| up.cross(&direction).norm() > 1e-4);
+            if !self.params.given(&UP).is_none_or(is_across) {
+                return Err("the light's `up` is zero, or along its direction".into());
             }
             return Ok(());
         }
@@ -146,7 +221,7 @@ impl<T> LightDesc<T> {
             beam.check(BEAM_PARAMS, "Beam")?;
         }
         if self.resolved_beams().next().is_none() {
-            return Err("a spot needs a `direction`, or `beams`".into());
+            return Err("a spot needs a `direction`, a `look_at` or `beams`".into());
         }
         for beam in self.resolved_beams() {
             if beam.inner > beam.outer {

@@ -213,6 +213,10 @@ impl ParamSet {
         }
     }
 
+    pub fn unset(&mut self, param: &Param) {
+        self.0.retain(|&(name, _)| name != param.name);
+    }
+
     pub fn with(mut self, param: &Param, value: impl Into<Value>) -> Self {
         self.set(param, value);
         self

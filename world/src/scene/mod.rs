@@ -12,7 +12,7 @@ mod memory;
 pub mod outline;
 mod procedural;
 
-pub use commit::{BvhCache, BvhUpgrade, InstanceOwner};
+pub use commit::{BvhCache, BvhUpgrade, InstanceOwner, light_bounds, light_power};
 pub use edit::{EditError, NodeShape, Playback};
 pub use measure::Summary;
 
@@ -66,12 +66,14 @@ pub struct World {
     pub materials: Arena<MaterialDesc>,
     pub textures: Arena<TextureData>,
     has_mipmaps: bool,
-    pub punctual_lights: Arena<PunctualLight>,
+    pub scene_lights: Arena<SceneLight>,
     sky: SkyDesc,
     /// The sky's equirectangular environment map, unless it is uniform.
     sky_texture: Option<u32>,
     /// Whether that texture has no other user, and so is removed when the sky is replaced.
     owns_sky_texture: bool,
+    /// How far the sky is blurred as a background, in degrees.
+    background_blur: f32,
     pub named_nodes: HashMap<String, Handle>,
     pub named_materials: HashMap<String, Handle>,
     /// Keyed by node index.
@@ -91,7 +93,7 @@ pub struct World {
 }
 
 #[derive(Clone, PartialEq)]
-pub struct PunctualLight {
+pub struct SceneLight {
     /// The node that the light is attached to, if any. The light inherits its transform and visibility.
     pub node: Option<u32>,
     pub desc: LightDesc,
@@ -120,10 +122,11 @@ impl Default for World {
             materials,
             textures: Arena::default(),
             has_mipmaps: false,
-            punctual_lights: Arena::default(),
+            scene_lights: Arena::default(),
             sky: SkyDesc::black(),
             sky_texture: None,
             owns_sky_texture: false,
+            background_blur: 0.0,
             named_nodes: HashMap::new(),
             named_materials: HashMap::new(),
             animations: BTreeMap::new(),

@@ -77,8 +77,7 @@ pub struct MaterialUses {
     pub mosaics: BTreeSet<u32>,
     /// A long text is instanced only if its material allows it.
     pub long_texts: BTreeSet<u32>,
-    /// Shapes that are not meshes ignore opacity, with a warning.
-    pub solid_shapes: BTreeSet<u32>,
+
     /// These shapes reject some kinds of glass.
     pub has_rules_or_landscapes: bool,
 }
@@ -130,9 +129,9 @@ impl World {
         node.map_or(Affine::IDENTITY, |node| self.graph.nodes[node].to_world)
     }
 
-    /// Where a point or a spot is in the world. `None` for a sun, and for a light that is hidden.
+    /// Where a light is in the world. `None` for a sun, and for a light that is hidden.
     pub fn light_position(&self, light: u32) -> Option<Vector3<f64>> {
-        let light = self.punctual_lights.get(light)?;
+        let light = self.scene_lights.get(light)?;
         if light.desc.kind == LightKind::Sun || light.node.is_some_and(|node| !self.graph.nodes[node].is_shown) {
             return None;
         }

@@ -1,7 +1,9 @@
 //! Procedural skies and cube maps. Each is converted to an equirectangular environment map.
 
+mod blur;
 mod daylight;
 
+pub(crate) use blur::blurred;
 pub(crate) use daylight::Daylight;
 
 use crate::description::{Param, SkyDesc, SkyKind, sky};

@@ -3,8 +3,8 @@
 use super::{NeedsReload, Outcome, parse, require};
 use crate::document::Element;
 use crate::scene_file as file;
-use tandem_world::description::{Kind, SkyKind};
-use tandem_world::{PunctualLight, World};
+use tandem_world::description::{Kind, LightDesc, SkyKind};
+use tandem_world::{SceneLight, World};
 
 /// Updates the light at `index` in the `lights` of a node, or of the scene.
 pub fn update_light(world: &mut World, node: Option<u32>, index: usize, field: &str, element: Element) -> Outcome {
@@ -14,8 +14,8 @@ pub fn update_light(world: &mut World, node: Option<u32>, index: usize, field: &
     // The other fields name a file, or add beams that count against the memory budget.
     require(desc.kind.params().iter().any(|param| param.name == field))?;
     desc.check().map_err(|_| NeedsReload)?;
-    let profile = world.punctual_lights[light].desc.profile;
-    world.replace_light(light, PunctualLight { node, desc: desc.with_profile(profile) });
+    let LightDesc { profile, ies, .. } = world.scene_lights[light].desc;
+    world.replace_light(light, SceneLight { node, desc: desc.with_textures(profile, ies) });
     Ok(())
 }
 

@@ -35,7 +35,7 @@ pub fn update_material(world: &mut World, scene: Element, name: &str, cache: &As
     require(!edited.is_empty())?;
 
     if edited.iter().any(|(index, desc)| desc.emits() != world.materials[*index].emits()) {
-        let warns_if_black = world.punctual_lights.is_empty() && scene.field("sky").is_none();
+        let warns_if_black = world.scene_lights.is_empty() && scene.field("sky").is_none();
         require(!warns_if_black && can_be_framed_again(world))?;
         return replace_emitters(world, edited, cache);
     }
@@ -68,7 +68,6 @@ fn changes_what_was_loaded(world: &World, index: u32, new: &MaterialDesc) -> boo
     let differs = |property: fn(&MaterialDesc) -> bool| property(old) != property(new);
     (uses.mosaics.contains(&index) && old != new)
         || (uses.long_texts.contains(&index) && differs(suits_instancing))
-        || (uses.solid_shapes.contains(&index) && differs(MaterialDesc::is_cutout))
         || (uses.has_rules_or_landscapes && (differs(MaterialDesc::has_medium) || differs(MaterialDesc::is_thin_glass)))
 }
 

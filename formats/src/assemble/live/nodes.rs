@@ -5,9 +5,10 @@ use crate::assemble::hierarchy::{part_light, part_offset};
 use crate::assemble::nodes::{is_visible, local_transform};
 use crate::document::{Element, Step};
 use crate::scene_file::{self as file, color};
-use tandem_world::{Affine, PunctualLight, World};
+use tandem_world::{Affine, RayVisibility, SceneLight, World};
 
-const PLACEMENT_FIELDS: [&str; 4] = ["position", "rotation", "scale", "visible"];
+const PLACEMENT_FIELDS: [&str; 7] =
+    ["position", "rotation", "scale", "visible", "in_camera", "casts_shadows", "in_reflections"];
 
 /// The innermost node that `steps` lead into, if any, and the steps that remain. `None` if the world lacks that node.
 pub fn enclosing_node<'s>(world: &World, steps: &'s [Step]) -> Option<(Option<u32>, &'s [Step])> {
@@ -27,7 +28,7 @@ pub fn update_node(world: &mut World, node: u32, field: &str, element: Element) 
     // The other fields are left out because a node's children may be most of the file.
     let text = with_fields(element, |name| PLACEMENT_FIELDS.contains(&name));
     let parsed: file::Node = parse(&text)?;
-    place(world, node, local_transform(&parsed), is_visible(&parsed))
+    place(world, node, local_transform(&parsed), is_visible(&parsed), parsed.ray_visibility())
 }
 
 /// `parts` holds the overrides for the model that the node `owner` refers to.
@@ -44,20 +45,23 @@ pub fn update_part(world: &mut World, owner: u32, name: &str, field: &str, parts
 
     if field == "intensity" {
         let (index, desc) = source.light.ok_or(NeedsReload)?;
-        world.replace_light(
-            index,
-            PunctualLight { node: Some(node), desc: part_light(desc, part.intensity.map(color)) },
-        );
+        world.replace_light(index, SceneLight { node: Some(node), desc: part_light(desc, part.intensity.map(color)) });
         return Ok(());
     }
     require(PLACEMENT_FIELDS.contains(&field))?;
     // The part may be a joint of a skin anywhere in the model.
     let is_deformed = |node| world.animations.get(node).is_some_and(|animation| animation.deformer.is_some());
     require(!model_nodes.iter().any(is_deformed))?;
-    place(world, node, part_offset(&part).apply(source.local), part.visible.unwrap_or(source.is_visible))
+    place(
+        world,
+        node,
+        part_offset(&part).apply(source.local),
+        part.visible.unwrap_or(source.is_visible),
+        part.ray_visibility(),
+    )
 }
 
-fn place(world: &mut World, node: u32, local: Affine, is_visible: bool) -> Outcome {
+fn place(world: &mut World, node: u32, local: Affine, is_visible: bool, rays: RayVisibility) -> Outcome {
     // The limits are checked in the rest pose, which is not known for a node that animation moves.
     let subtree = world.graph.subtree(node);
     let ancestors = std::iter::successors(world.parent_of(node), |&ancestor| world.parent_of(ancestor));
@@ -72,6 +76,7 @@ fn place(world: &mut World, node: u32, local: Affine, is_visible: bool) -> Outco
         return Err(NeedsReload);
     }
     world.set_visible(handle, is_visible).map_err(|_| NeedsReload)?;
+    world.set_ray_visibility(handle, rays).map_err(|_| NeedsReload)?;
     world.forget_measurements();
     Ok(())
 }

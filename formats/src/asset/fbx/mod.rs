@@ -4,12 +4,14 @@ mod materials;
 mod meshes;
 
 use super::{Asset, Clip, Node, Property, blender_spot_angles, clamp_non_negative};
+use crate::asset::Camera;
 use crate::{AssetCache, Diagnostic, files};
 use nalgebra::{Matrix3, Vector3};
 use std::path::Path;
 use std::sync::Arc;
 use tandem_world::animation::channels::{Channel, Interpolation, Trs};
 use tandem_world::memory::Bytes;
+use tandem_world::view::Frustum;
 use tandem_world::{Affine, limits};
 
 use tandem_world::description::{LightDesc, MaterialDesc};
@@ -124,15 +126,25 @@ fn add_nodes(asset: &mut Asset, path: &Path, scene: &ufbx::Scene) -> Result<(), 
             joints: clusters.iter().map(joint).collect(),
             weights: mesh.into_iter().flat_map(meshes::blend_channels).map(|channel| channel.weight as f32).collect(),
             light: source.light.as_deref().and_then(|fbx_light| light(asset, path, fbx_light, scene.metadata.exporter)),
-            camera: source
-                .camera
-                .as_deref()
-                .filter(|camera| camera.projection_mode == ufbx::ProjectionMode::Perspective)
-                .map(|camera| (camera.field_of_view_deg.y, Some(camera.aspect_ratio))),
+            camera: source.camera.as_deref().map(|camera| convert_camera(camera, source)),
         };
         asset.nodes.push(node);
     }
     Ok(())
+}
+
+fn convert_camera(camera: &ufbx::Camera, node: &ufbx::Node) -> Camera {
+    if camera.projection_mode == ufbx::ProjectionMode::Perspective {
+        return Camera {
+            fov: camera.field_of_view_deg.y,
+            aspect: Some(camera.aspect_ratio),
+            frustum: Frustum::default(),
+        };
+    }
+    // The size is in the node's own units.
+    let to_world = &node.node_to_world;
+    let scale = Vector3::new(to_world.m01, to_world.m11, to_world.m21).norm();
+    Camera::orthographic([camera.orthographic_size.x, camera.orthographic_size.y].map(|side| side * scale), 0.0)
 }
 
 /// Converts a light. Blender exports intensities in watts. For other exporters, an intensity of 1 renders a white

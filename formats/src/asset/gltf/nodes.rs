@@ -1,9 +1,11 @@
 //! The glTF node hierarchy, with its cameras, lights, skins and instances.
 
 use super::{ReadResult, Reader, extension, get, number, numbers};
+use crate::asset::Camera;
 use crate::asset::{Node, blender_spot_angles, clamp_non_negative, is_within_limits};
 use crate::diagnostic::too_deep;
 use tandem_world::animation::channels::Trs;
+use tandem_world::view::Frustum;
 
 use gltf::json::{self, Index};
 use nalgebra::{Matrix4, Vector3};
@@ -25,6 +27,22 @@ fn affine(columns: [f32; 16]) -> ReadResult<Affine> {
     } else {
         Err("a matrix is not finite, or is past the limit".into())
     }
+}
+
+fn convert_camera(camera: &json::Camera) -> Option<Camera> {
+    if let Some(lens) = &camera.perspective {
+        let frustum = Frustum { near: lens.znear.max(0.0).into(), ..Frustum::default() };
+        return Some(Camera {
+            fov: f64::from(lens.yfov).to_degrees(),
+            aspect: lens.aspect_ratio.map(f64::from),
+            frustum,
+        });
+    }
+    let lens = camera.orthographic.as_ref()?;
+    Some(Camera::orthographic(
+        [lens.xmag, lens.ymag].map(|half| 2.0 * f64::from(half.abs())),
+        lens.znear.max(0.0).into(),
+    ))
 }
 
 impl Reader<'_> {
@@ -78,10 +96,7 @@ impl Reader<'_> {
         )?;
         weights.resize(mesh_index.map_or(0, |mesh_index| self.asset.meshes[mesh_index].morph_targets.len()), 0.0);
         let camera = source.camera.map(|index| get(&self.root.cameras, index, "camera")).transpose()?;
-        if camera.is_some_and(|camera| camera.perspective.is_none()) {
-            self.warn("an orthographic camera is left out");
-        }
-        let lens = camera.and_then(|camera| camera.perspective.as_ref());
+
         let rotation = source.rotation.unwrap_or_default().0;
         let node = Node {
             name: source.name.clone().or_else(|| mesh?.name.clone()).unwrap_or_default(),
@@ -91,7 +106,7 @@ impl Reader<'_> {
             mesh: mesh_index,
             weights,
             light: self.light(&extension!(source, "KHR_lights_punctual")["light"])?,
-            camera: lens.map(|lens| (f64::from(lens.yfov).to_degrees(), lens.aspect_ratio.map(f64::from))),
+            camera: camera.and_then(convert_camera),
             ..Node::default()
         };
         let Some(poses) = self.instances(&extension!(source, "EXT_mesh_gpu_instancing")["attributes"])? else {

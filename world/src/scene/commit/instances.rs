@@ -1,14 +1,17 @@
 //! Builds the instance array, which is indexed like the nodes, and the TLAS over it.
 
+use super::panes::PaneFinder;
 use crate::Affine;
 use crate::affine::to_mat3;
 use crate::geometry::DEFAULT_MATERIAL;
+use crate::graph::RayVisibility;
 use crate::graph::Renderable;
 use crate::scene::World;
 use rayon::prelude::*;
 use std::sync::Arc;
 use tandem_bvh::Aabb;
 use tandem_bvh::wide::WideBvh;
+use tandem_kernels::NONE;
 use tandem_kernels::instance::{Instance, InstanceTransform, Shape};
 use tandem_kernels::material::{Input, Material};
 use tandem_kernels::math::{Mat3, splat};
@@ -29,6 +32,7 @@ const EMPTY_INSTANCE: Instance = Instance {
     },
     determinant: 0.0,
     first_light: 0,
+    pane_material: NONE,
 };
 
 #[derive(Default)]
@@ -40,6 +44,9 @@ pub struct InstanceTable {
     pub planes: Arc<[u32]>,
     /// Indices of the instances that have an emissive material.
     pub emitters: Vec<u32>,
+    /// The union of the instances' flags.
+    pub flags: u32,
+    panes: PaneFinder,
 }
 
 impl InstanceTable {
@@ -67,6 +74,8 @@ impl InstanceTable {
         if boxes != self.boxes {
             self.tlas = Arc::new(HostBvh::new(WideBvh::build_tlas(&boxes)));
         }
+        self.panes.mark(world, Arc::make_mut(&mut instances));
+        self.flags = instances.iter().fold(0, |flags, instance| flags | instance.flags);
         self.instances = instances;
         self.boxes = boxes;
         self.planes = planes.concat().into();
@@ -84,13 +93,23 @@ pub fn instance_flags(material: &Material) -> u32 {
         | flag(material.map(Input::Emission).is_some() || material.has_vertex_emission(), Instance::EMISSION_MAPS)
 }
 
+/// Diffuse rays carry the sky's shadows, so a shape without shadows is hidden from them too. But the rays that MIS pairs
+/// with light sampling must still find an emitter.
+#[inline]
+fn hidden_flags(visibility: RayVisibility, emits: bool) -> u32 {
+    let unless = |is_visible: bool, flags: u32| if is_visible { 0 } else { flags };
+    unless(visibility.camera, Instance::HIDDEN_FROM_CAMERA)
+        | unless(visibility.shadows, Instance::HIDDEN_FROM_SHADOW_RAYS | unless(emits, Instance::HIDDEN_FROM_DIFFUSE))
+        | unless(visibility.reflections, Instance::HIDDEN_FROM_SPECULAR | unless(emits, Instance::HIDDEN_FROM_GLOSSY))
+}
+
 impl World {
     /// Writes a node's instance and bounds, and returns whether it is emissive. `None` if it draws nothing or is beyond
     /// the limits.
     #[inline]
     fn write_instance(&self, index: u32, instance: &mut Instance, bounds: &mut Aabb) -> Option<bool> {
-        let (renderable @ Renderable { shape, material, .. }, transform) =
-            self.graph.nodes.get(index).filter(|node| node.is_shown)?.placed_renderable()?;
+        let node = self.graph.nodes.get(index).filter(|node| node.is_shown)?;
+        let (renderable @ Renderable { shape, material, .. }, transform) = node.placed_renderable()?;
         let transform = Affine { position: transform.position - self.origin, ..transform };
         let inverse = transform.inverse_linear()?;
         let world_bounds = self.loose_bounds(shape, &transform);
@@ -105,6 +124,7 @@ impl World {
             flags |= instance_flags(self.material_record(material));
             emits |= self.material_record(material).emits();
         }
+        flags |= hidden_flags(node.effective_ray_visibility, emits);
         *instance = Instance {
             transform: InstanceTransform {
                 to_local: to_mat3(inverse),
@@ -116,6 +136,7 @@ impl World {
             material,
             flags,
             first_light: 0,
+            pane_material: NONE,
         };
         // Pad the bounds by the rounding error of transforming a ray into object space, where coordinates may be
         // larger.

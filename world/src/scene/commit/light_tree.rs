@@ -21,7 +21,7 @@ pub struct LightTreeData {
 }
 
 /// Bounds the position, orientation and power of one light. `None` for a distant light.
-pub fn cluster_of(source: &LightKind, instances: &[Instance], power: f32) -> Option<LightBounds> {
+pub fn light_bounds(source: &LightKind, instances: &[Instance], power: f32) -> Option<LightBounds> {
     // A zero axis with a spread of 1 gives the importance of an isotropic emitter.
     let isotropic =
         |centre: Vec3, radius: f32| LightBounds { centre, radius, power, axis: splat(0.0), depth: 0.0, spread: 1.0 };
@@ -41,12 +41,17 @@ pub fn cluster_of(source: &LightKind, instances: &[Instance], power: f32) -> Opt
             let row_sum = |row: &Vec3| to_world.0.iter().map(|other| row.dot(other).abs()).sum();
             isotropic(position, to_world.0.iter().map(row_sum).fold(0.0, f32::max).sqrt())
         }
-        LightKind::Point(point) => isotropic(point.position, 0.0),
+        LightKind::Point(point) => isotropic(point.position, point.radius),
         LightKind::Spot(spot) => LightBounds {
             axis: spot.direction,
-            spread: (-spot.outer.cos()).max(0.0) + 0.1,
-            ..isotropic(spot.point.position, 0.0)
+            spread: (-spot.outer.min(std::f32::consts::PI).cos()).max(0.0) + 0.1,
+            depth: spot.point.radius,
+            ..isotropic(spot.point.position, spot.point.radius)
         },
+        LightKind::Area(area) => {
+            let [width, height] = area.half_size;
+            LightBounds { axis: area.axes.0[2], spread: 0.0, ..isotropic(area.centre, width.hypot(height)) }
+        }
         LightKind::Sun(_) | LightKind::Sky => return None,
     })
 }
@@ -138,7 +143,7 @@ mod tests {
             };
             let lights: Vec<_> = (0..count).map(triangle).collect();
             let clusters: Vec<_> =
-                lights.iter().filter_map(|&light| cluster_of(&LightKind::Triangle(light), &[], 0.1)).collect();
+                lights.iter().filter_map(|&light| light_bounds(&LightKind::Triangle(light), &[], 0.1)).collect();
             let data = build(&clusters, 5);
             let tree = LightTree {
                 nodes: Buffer::from_slice(&data.nodes),

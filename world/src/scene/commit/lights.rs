@@ -1,7 +1,8 @@
 //! Gathers the scene's lights and builds the distributions for selecting one.
 
+use super::emission_maps::{EmissionMaps, MapKey};
 use super::instances::InstanceTable;
-use super::{build_cdf, light_tree, punctual};
+use super::{build_cdf, light_records, light_tree};
 use crate::description::SkyKind;
 use crate::scene::World;
 use crate::skies::Daylight;
@@ -10,9 +11,9 @@ use std::sync::Arc;
 use tandem_kernels::NONE;
 use tandem_kernels::distribution::CDF_TOTAL;
 use tandem_kernels::instance::{Instance, Shape};
-use tandem_kernels::light::{Light, LightKind, SphereLight, SpotLight, TriangleLight};
+use tandem_kernels::light::{AnalyticLight, Light, LightKind, SphereLight, TriangleLight};
 use tandem_kernels::math::{Rgb, Vec3, luminance};
-use tandem_tiles::LightTable;
+use tandem_tiles::{LightTable, TextureData, ThreadedBvh};
 
 /// How much of a sun's or sky's power reaches what is in view can only be guessed. So if a scene has both distant and
 /// local lights, each group is selected with at least this probability.
@@ -26,15 +27,18 @@ pub struct LightSet {
     built_from: Inputs,
     /// `(instance index, first_light)` for each emissive instance.
     first_lights: Vec<(u32, u32)>,
+    emission_maps: EmissionMaps,
 }
 
 /// Everything that the light table depends on. It is rebuilt only when these change.
 #[derive(Default, PartialEq)]
 struct Inputs {
-    punctual: Vec<LightKind>,
+    /// The lights that are not geometry.
+    records: Vec<LightKind>,
     /// `(instance index, instance, mesh revision)` for each emissive instance.
     emitters: Vec<(u32, Instance, u64)>,
     emissions: Vec<(u32, Rgb)>,
+    emission_maps: Vec<MapKey>,
     sky_fluence: f64,
     /// The scene's cross-sectional area, which converts a distant light's irradiance to power.
     cross_section: f64,
@@ -43,23 +47,22 @@ struct Inputs {
 impl LightSet {
     /// Rebuilds the light table if its inputs have changed, and sets `first_light` in the emissive instances.
     pub fn update(&mut self, world: &World, instance_table: &mut InstanceTable, sky_fluence: f64) {
-        let mut punctual: Vec<_> =
-            world.commit_state.punctual_lights.iter().filter_map(|light| light.in_world(&world.graph)).collect();
-        for light in &mut punctual {
-            if let LightKind::Point(point) | LightKind::Spot(SpotLight { point, .. }) = light {
-                point.position = (point.position.cast() - world.origin).cast();
-            }
-        }
+        let mut records: Vec<_> = world
+            .commit_state
+            .light_records
+            .iter()
+            .filter_map(|light| light.in_world(&world.graph, world.origin))
+            .collect();
         if world.sky.kind == SkyKind::Daylight {
-            punctual.push(punctual::sun_of(&Daylight::new(&world.sky.params)));
+            records.push(light_records::sun_of(&Daylight::new(&world.sky.params)));
         }
         let emitter = |&index: &u32| {
             let instance = Instance { first_light: 0, ..instance_table.instances[index as usize] };
             (index, instance, if let Shape::Mesh(mesh) = instance.shape { world.meshes[mesh].revision } else { 0 })
         };
-        let has_local = !instance_table.emitters.is_empty() || !punctual.iter().all(is_distant);
+        let has_local = !instance_table.emitters.is_empty() || !records.iter().all(is_distant);
         let mut cross_section = 1.0;
-        if has_local && (sky_fluence > 0.0 || punctual.iter().any(is_distant)) {
+        if has_local && (sky_fluence > 0.0 || records.iter().any(is_distant)) {
             let shapes = instance_table
                 .instances
                 .iter()
@@ -71,14 +74,20 @@ impl LightSet {
         let emissive = (0..).zip(&*world.commit_state.materials).filter(|(_, material)| material.emits());
         let emissions = emissive.map(|(index, material)| (index, material.emission)).collect();
         let inputs = Inputs {
-            punctual,
+            records,
             emitters: instance_table.emitters.iter().map(emitter).collect(),
             emissions,
+            emission_maps: MapKey::all_of(world),
             sky_fluence,
             cross_section,
         };
         if inputs != self.built_from {
-            *self = world.gather_lights(inputs, &instance_table.instances);
+            let mut emission_maps = std::mem::take(&mut self.emission_maps);
+            if inputs.emission_maps != self.built_from.emission_maps {
+                emission_maps = EmissionMaps::default();
+            }
+            emission_maps.update(world, inputs.emitters.iter().map(|(_, instance, _)| instance));
+            *self = world.gather_lights(inputs, &instance_table.instances, emission_maps);
         }
         for &(index, first) in &self.first_lights {
             if instance_table.instances[index as usize].first_light != first {
@@ -113,8 +122,8 @@ impl World {
 
     /// Builds the light table: a power-weighted CDF over the distant lights plus one entry for all local lights, and
     /// the light tree over the local ones.
-    fn gather_lights(&self, inputs: Inputs, instances: &[Instance]) -> LightSet {
-        let mut sources = inputs.punctual.clone();
+    fn gather_lights(&self, inputs: Inputs, instances: &[Instance], emission_maps: EmissionMaps) -> LightSet {
+        let mut sources = inputs.records.clone();
         let mut light_slots = Vec::new();
         let mut first_lights = Vec::new();
         sources.push(LightKind::Sky);
@@ -140,9 +149,21 @@ impl World {
                 light_slots.resize(light_slots.len() + (last - first + 1) as usize, NONE);
             }
         }
-        let with_power = sources
-            .into_iter()
-            .map(|source| (source, power(&source, instances, inputs.cross_section, inputs.sky_fluence)));
+        let textured = |source: &LightKind| {
+            let (instance, triangle) = primitive_of(source)?;
+            emission_maps.get(self, &instances[instance as usize], triangle)
+        };
+        let with_power = sources.into_iter().map(|source| {
+            let power = match source {
+                LightKind::Sky => inputs.sky_fluence * inputs.cross_section,
+                LightKind::Sun(_) => light_power(&source, instances) * inputs.cross_section,
+                LightKind::Spot(spot) if spot.ies != NONE => {
+                    light_power(&source, instances) * mean_over_cone(&self.textures[spot.ies], spot.outer)
+                }
+                _ => light_power(&source, instances) * textured(&source).map_or(1.0, |triangle| triangle.mean.into()),
+            };
+            (source, power)
+        });
         let (distant, local): (Vec<_>, Vec<_>) =
             with_power.filter(|light| light.1 > 0.0).partition(|light| is_distant(&light.0));
 
@@ -162,15 +183,28 @@ impl World {
         let power_fraction = |power: f64| ((power / local_power) as f32).max(MIN_POWER_FRACTION);
         let clusters: Vec<_> = local
             .iter()
-            .filter_map(|(source, power)| light_tree::cluster_of(source, instances, power_fraction(*power)))
+            .filter_map(|(source, power)| light_tree::light_bounds(source, instances, power_fraction(*power)))
             .collect();
         let tree = light_tree::build(&clusters, distant.len() as u32);
-        for ((instance, triangle), slot) in
-            local.iter().zip(tree.light_slots).filter_map(|(light, slot)| Some((primitive_of(&light.0)?, slot)))
-        {
-            let (_, first) = first_lights[first_lights.partition_point(|first| first.0 < instance)];
-            light_slots[first.wrapping_add(triangle) as usize] = slot;
+        let mut emission_starts = vec![NONE; if emission_maps.tables.is_empty() { 0 } else { light_slots.len() }];
+        let mut analytic = Vec::new();
+        for (index, ((source, _), slot)) in local.iter().zip(tree.light_slots).enumerate() {
+            if let Some((instance, triangle)) = primitive_of(source) {
+                let (_, first) = first_lights[first_lights.partition_point(|first| first.0 < instance)];
+                let primitive = first.wrapping_add(triangle) as usize;
+                light_slots[primitive] = slot;
+                if let Some(start) = textured(source).and_then(|triangle| triangle.table_start) {
+                    emission_starts[primitive] = start;
+                }
+            } else if clusters[index].radius > 0.0 {
+                analytic
+                    .push((AnalyticLight { light: (distant.len() + index) as u32, tree_slot: slot }, clusters[index]));
+            }
         }
+        let mut analytic_bvh = ThreadedBvh::over_centres(analytic.iter().map(|(_, bounds)| bounds.centre), 1);
+        let analytic = Vec::from_iter(analytic_bvh.order.iter().map(|&index| analytic[index as usize]));
+        analytic_bvh.fit(|item| (analytic[item].1.centre, analytic[item].1.radius));
+
         let table = LightTable {
             sky_probability: distant.iter().position(|light| light.0 == LightKind::Sky).map_or(0.0, probability),
             local_power: local_power as f32,
@@ -189,8 +223,12 @@ impl World {
             children: tree.links.into(),
             parents: tree.parents.into(),
             tree_slots: light_slots.into(),
+            emission_starts: emission_starts.into(),
+            emission_tables: emission_maps.tables.clone(),
+            analytic: analytic.iter().map(|&(light, _)| light).collect(),
+            analytic_nodes: analytic_bvh.nodes.into(),
         };
-        LightSet { table, built_from: inputs, first_lights }
+        LightSet { table, built_from: inputs, first_lights, emission_maps }
     }
 
     fn triangle_light(
@@ -221,8 +259,22 @@ impl World {
     }
 }
 
-/// A light's approximate power, as luminance. For a distant light it is the flux through `cross_section`.
-fn power(source: &LightKind, instances: &[Instance], cross_section: f64, sky_fluence: f64) -> f64 {
+/// The mean of an IES profile over the directions up to `outer` from its axis.
+fn mean_over_cone(profile: &TextureData, outer: f32) -> f64 {
+    let [width, height] = [profile.width, profile.height].map(|side| side as usize);
+    let mut sum = 0.0;
+    let mut total_weight = 0.0;
+    for row in 0..(f64::from(outer) / PI * height as f64).ceil().clamp(1.0, height as f64) as usize {
+        let weight = (PI * (row as f64 + 0.5) / height as f64).sin();
+        sum += weight * (0..width).map(|column| f64::from(luminance(profile.texel(row * width + column)))).sum::<f64>();
+        total_weight += weight * width as f64;
+    }
+    sum / total_weight
+}
+
+/// A light's approximate power as luminance, without its textures. For a sun it is the flux through a unit area. The
+/// sky's is not known here, and is given as 0.
+pub fn light_power(source: &LightKind, instances: &[Instance]) -> f64 {
     let (color, extent) = match *source {
         LightKind::Triangle(triangle) => (triangle.radiance, PI * f64::from(triangle.area)),
         LightKind::Sphere(sphere) => {
@@ -238,9 +290,16 @@ fn power(source: &LightKind, instances: &[Instance], cross_section: f64, sky_flu
             (sphere.radiance, PI * 2.0 * TAU * f64::from(squares) / 3.0)
         }
         LightKind::Point(point) => (point.intensity, 2.0 * TAU),
-        LightKind::Spot(spot) => (spot.point.intensity, TAU * (1.0 - f64::from(0.5 * (spot.inner + spot.outer)).cos())),
-        LightKind::Sun(sun) => (sun.irradiance, cross_section),
-        LightKind::Sky => return sky_fluence * cross_section,
+        LightKind::Spot(spot) => {
+            (spot.point.intensity, TAU * (1.0 - f64::from(0.5 * (spot.inner + spot.outer)).min(PI).cos()))
+        }
+        LightKind::Area(area) => {
+            // `pi` for a Lambertian light, and near `pi tan^2(spread / 2) / 3` for a narrow one.
+            let solid_angle = PI / (1.0 + 3.0 * f64::from(area.inv_tan_spread).powi(2));
+            (area.radiance, solid_angle * f64::from(area.area()))
+        }
+        LightKind::Sun(sun) => (sun.irradiance, 1.0),
+        LightKind::Sky => return 0.0,
     };
     f64::from(luminance(color)) * extent
 }

@@ -1,19 +1,24 @@
 //! Flattens the scene graph into a [`Snapshot`], rebuilding only what has changed since the last commit.
 
+mod emission_maps;
 mod instances;
+mod light_records;
 mod light_tree;
 mod lights;
 mod materials;
-mod punctual;
+mod panes;
 mod sky;
 mod upgrade;
 
+pub use light_tree::light_bounds;
+pub use lights::light_power;
 pub use upgrade::{BvhCache, BvhUpgrade};
 
 use super::World;
 use crate::Handle;
 use crate::description::{Input, SkyKind};
 use crate::procedural::ProceduralShape;
+use crate::skies;
 use instances::{InstanceTable, instance_flags};
 use lights::LightSet;
 use rayon::prelude::*;
@@ -40,14 +45,16 @@ pub struct CommitState {
     /// Indexed like the world's materials.
     materials: Arc<[Material]>,
     materials_are_valid: bool,
-    punctual_lights: Vec<punctual::LocalLight>,
-    punctual_lights_are_valid: bool,
+    light_records: Vec<light_records::LocalLight>,
+    light_records_are_valid: bool,
     instance_table: InstanceTable,
     instances_are_valid: bool,
     light_set: LightSet,
     /// The texture that `sky` was built from.
     sampled_sky: Option<Handle>,
     sky: sky::SkyDistribution,
+    /// That texture as a background, and the angle that it is blurred over.
+    blurred_sky: Option<(f32, TextureData)>,
     validated: ValidationCache,
 }
 
@@ -68,7 +75,7 @@ impl CommitState {
 
     pub fn invalidate_lights(&mut self) {
         self.invalidate();
-        self.punctual_lights_are_valid = false;
+        self.light_records_are_valid = false;
     }
 
     pub fn invalidate_texture(&mut self, texture: Handle) {
@@ -77,6 +84,7 @@ impl CommitState {
         if self.sampled_sky == Some(texture) {
             self.sampled_sky = None;
             self.sky = Default::default();
+            self.blurred_sky = None;
         }
     }
 
@@ -109,8 +117,14 @@ impl World {
             let image = self.sky_texture.map(|texture| &self.textures[texture]);
             self.commit_state.sky = image.map(sky::SkyDistribution::of).unwrap_or_default();
             self.commit_state.sampled_sky = sky_texture;
+            self.commit_state.blurred_sky = None;
         }
-        let sky = sky::sky_record(&self.sky, self.sky_texture);
+        let blurred_sky = self.blurred_sky();
+        let mut sky = sky::sky_record(&self.sky, self.sky_texture);
+        if blurred_sky.is_some() {
+            // It goes after the world's own textures.
+            sky.blurred_texture = self.textures.slot_count();
+        }
         // The daylight sky is smooth enough for BSDF sampling, so give all light samples to its sun.
         let sky_fluence = if self.sky.kind == SkyKind::Daylight { 0.0 } else { self.commit_state.sky.fluence(&sky) };
         let mut light_set = std::mem::take(&mut self.commit_state.light_set);
@@ -122,6 +136,7 @@ impl World {
         let empty_texture = TextureData::new([0, 0], Format::Srgb8, &[]);
         let snapshot = Arc::new(Snapshot {
             instances: instance_table.instances.clone(),
+            instance_flags: instance_table.flags,
             tlas: instance_table.tlas.clone(),
             planes: instance_table.planes.clone(),
             meshes: self.meshes.slots().map(|mesh| mesh.map_or(&*EMPTY_MESH, |mesh| mesh.data()).clone()).collect(),
@@ -131,7 +146,12 @@ impl World {
                 .map(|shape| shape.unwrap_or(&EMPTY_PROCEDURAL).data.clone())
                 .collect(),
             materials: self.commit_state.materials.clone(),
-            textures: self.textures.slots().map(|texture| texture.unwrap_or(&empty_texture).clone()).collect(),
+            textures: self
+                .textures
+                .slots()
+                .map(|texture| texture.unwrap_or(&empty_texture).clone())
+                .chain(blurred_sky)
+                .collect(),
             lights: light_set.table.clone(),
             sky,
             sky_cdf: self.commit_state.sky.cdf.clone(),
@@ -142,6 +162,14 @@ impl World {
         self.commit_state.instances_are_valid = true;
         self.commit_state.light_set = light_set;
         snapshot
+    }
+
+    fn blurred_sky(&mut self) -> Option<TextureData> {
+        let degrees = self.background_blur;
+        let image = &self.textures[self.sky_texture.filter(|_| degrees > 0.0)?];
+        let cached = &mut self.commit_state.blurred_sky;
+        cached.take_if(|(cached_degrees, _)| *cached_degrees != degrees);
+        Some(cached.get_or_insert_with(|| (degrees, skies::blurred(image, degrees))).1.clone())
     }
 
     fn make_mipmaps(&mut self) {
@@ -164,7 +192,7 @@ impl World {
         let records: Arc<[Material]> =
             self.materials.slots().map(|desc| desc.map_or(Material::new(Bsdf::Black), record)).collect();
         // Only a node that is added or changed can use a new material, and that has invalidated the instances already.
-        let instance_data = |record: &Material| (record.emits(), instance_flags(record));
+        let instance_data = |record: &Material| (record.emits(), instance_flags(record), record.suits_panes());
         if records.iter().zip(&*state.materials).any(|(new, old)| instance_data(new) != instance_data(old)) {
             state.instances_are_valid = false;
         }
@@ -173,12 +201,12 @@ impl World {
 
     fn update_light_records(&mut self) {
         let state = &mut self.commit_state;
-        if std::mem::replace(&mut state.punctual_lights_are_valid, true) {
+        if std::mem::replace(&mut state.light_records_are_valid, true) {
             return;
         }
-        state.punctual_lights.clear();
-        for light in self.punctual_lights.values() {
-            punctual::append_records(light.node, &light.desc, &mut state.punctual_lights);
+        state.light_records.clear();
+        for light in self.scene_lights.values() {
+            light_records::append_records(light.node, &light.desc, &mut state.light_records);
         }
     }
 

@@ -26,7 +26,7 @@ pub fn sky_record(desc: &SkyDesc, texture: Option<u32>) -> SkySettings {
         SkyKind::Image | SkyKind::Cube => (strength, (params.scalar(&sky::ROTATION) / 360.0).rem_euclid(1.0) as f32),
         SkyKind::Daylight => (strength, (-Daylight::new(params).azimuth / 360.0).rem_euclid(1.0)),
     };
-    SkySettings { color, texture: texture.unwrap_or(NONE), rotation }
+    SkySettings { color, texture: texture.unwrap_or(NONE), blurred_texture: texture.unwrap_or(NONE), rotation }
 }
 
 /// Samples in proportion to `max(L - THRESHOLD * mean, 0)`, since BSDF sampling handles the rest as well. After Karlík

@@ -2,52 +2,61 @@
 
 use super::{EditError, EditResult, find};
 use crate::description::{LightDesc, SkyDesc, SkyKind};
-use crate::scene::{PunctualLight, World};
+use crate::scene::{SceneLight, World};
 use crate::{Handle, skies};
 use std::mem::replace;
 use tandem_tiles::TextureData;
 
 impl World {
     pub fn lights(&self) -> Vec<Handle> {
-        self.punctual_lights.iter().filter_map(|(index, _)| self.punctual_lights.handle(index)).collect()
+        self.scene_lights.iter().filter_map(|(index, _)| self.scene_lights.handle(index)).collect()
     }
 
-    fn new_light(&self, node: Option<Handle>, desc: LightDesc<Handle>) -> EditResult<PunctualLight> {
+    fn new_light(&self, node: Option<Handle>, desc: LightDesc<Handle>) -> EditResult<SceneLight> {
         desc.check().map_err(EditError::Invalid)?;
-        let profile = desc.profile.map(|texture| self.image(texture)).transpose()?.map(|(index, _)| index);
+        let index_of = |texture: Option<Handle>| texture.map(|texture| Ok(self.image(texture)?.0)).transpose();
+        let profile = index_of(desc.profile)?;
+        let ies = index_of(desc.ies)?;
         let node = node.map(|node| self.node_index(node)).transpose()?;
-        Ok(PunctualLight { node, desc: desc.with_profile(profile) })
+        Ok(SceneLight { node, desc: desc.with_textures(profile, ies) })
     }
 
     pub fn add_light(&mut self, node: Option<Handle>, desc: LightDesc<Handle>) -> EditResult<Handle> {
         let light = self.new_light(node, desc)?;
         self.commit_state.invalidate_lights();
-        Ok(self.punctual_lights.insert(light))
+        Ok(self.scene_lights.insert(light))
     }
 
     pub fn set_light(&mut self, light: Handle, node: Option<Handle>, desc: LightDesc<Handle>) -> EditResult {
-        let index = find(&self.punctual_lights, light, "light")?;
+        let index = find(&self.scene_lights, light, "light")?;
         let light = self.new_light(node, desc)?;
         self.replace_light(index, light);
         Ok(())
     }
 
     /// `light` must have been checked.
-    pub fn replace_light(&mut self, index: u32, light: PunctualLight) {
-        if self.punctual_lights[index] != light {
-            self.punctual_lights[index] = light;
+    pub fn replace_light(&mut self, index: u32, light: SceneLight) {
+        if self.scene_lights[index] != light {
+            self.scene_lights[index] = light;
             self.commit_state.invalidate_lights();
         }
     }
 
     pub fn remove_light(&mut self, light: Handle) -> EditResult {
-        self.punctual_lights.remove(find(&self.punctual_lights, light, "light")?);
+        self.scene_lights.remove(find(&self.scene_lights, light, "light")?);
         self.commit_state.invalidate_lights();
         Ok(())
     }
 
     pub fn sky(&self) -> &SkyDesc {
         &self.sky
+    }
+
+    /// Makes snapshots hold a copy of the sky's image that is blurred over this angle, in degrees.
+    pub fn set_background_blur(&mut self, degrees: f32) {
+        if replace(&mut self.background_blur, degrees) != degrees {
+            self.commit_state.invalidate();
+        }
     }
 
     /// Sets a uniform or a procedural sky, which must have been checked.

@@ -119,7 +119,7 @@ impl World {
         if self.materials.values().any(|material| material.textures().any(|(_, binding)| binding.texture == texture)) {
             return Err(EditError::InUse("texture", "a material"));
         }
-        if self.punctual_lights.values().any(|light| light.desc.profile == Some(texture)) {
+        if self.scene_lights.values().any(|light| [light.desc.profile, light.desc.ies].contains(&Some(texture))) {
             return Err(EditError::InUse("texture", "a light"));
         }
         if self.sky_texture == Some(texture) {

@@ -4,7 +4,7 @@ use super::{EditError, EditResult, NodeShape, Playback, find};
 use crate::animation::{Trigger, fracture};
 use crate::description::{ShapeDesc, ShapeKind};
 use crate::geometry::DEFAULT_MATERIAL;
-use crate::graph::{OWN_MATERIALS, Renderable};
+use crate::graph::{OWN_MATERIALS, RayVisibility, Renderable};
 use crate::procedural::Analytic;
 use crate::scene::World;
 use crate::{Affine, FractureParams, Handle, limits};
@@ -80,7 +80,7 @@ impl World {
                 }
             }
         }
-        self.punctual_lights.retain(|light| light.node.is_none_or(|node| self.graph.nodes.get(node).is_some()));
+        self.scene_lights.retain(|light| light.node.is_none_or(|node| self.graph.nodes.get(node).is_some()));
         self.terrains.retain(|&terrain| self.graph.nodes.index_of(terrain).is_some());
         self.commit_state.invalidate_lights();
         self.commit_state.invalidate_instances();
@@ -114,6 +114,13 @@ impl World {
         if self.graph.set_visible(node, is_visible) {
             self.commit_state.invalidate_instances();
             self.pose(&self.graph.subtree(node));
+        }
+        Ok(())
+    }
+
+    pub fn set_ray_visibility(&mut self, node: Handle, visibility: RayVisibility) -> EditResult {
+        if self.graph.set_ray_visibility(self.node_index(node)?, visibility) {
+            self.commit_state.invalidate_instances();
         }
         Ok(())
     }

@@ -1,0 +1,63 @@
+//! Gathering caustics from the [photon map](crate::photon_map) at a path's vertices.
+
+use super::flags::AT_CASTER;
+use super::{Path, PathVertex};
+use crate::frame::Frame;
+use crate::material::{BsdfEval, BsdfFlags, Bxdf};
+use crate::math::*;
+use crate::photon_map::{PhotonQuery, PhotonSample};
+use crate::scene::Scene;
+use crate::surface::SurfaceInteraction;
+
+/// Sets a bounce's sampler dimension apart from its others.
+const PHOTON_DIMENSION: u32 = 1 << 23;
+/// Caps the factor by which a shading normal may raise a photon's weight. It is unbounded at grazing angles.
+pub(super) const MAX_SHADING_NORMAL_GAIN: f32 = 4.0;
+/// Caps the GGX alpha that [`Path::reflect_photon`] widens a lobe to.
+const MAX_BLUR_ALPHA: f32 = 0.2;
+
+impl Path {
+    /// Samples the caustic light that arrives at the latest vertex, if that is a receiver.
+    #[inline(always)]
+    pub fn sample_photons(
+        &self,
+        scene: &Scene,
+        frame: &Frame,
+        surface: &SurfaceInteraction,
+        flags: BsdfFlags,
+    ) -> Option<PhotonSample> {
+        let map = &scene.resources.photons;
+        if !map.settings.is_present() || self.has_any(AT_CASTER) {
+            return None;
+        }
+        // What reaches the camera by way of a rough bounce is blurred anyway, so faint caustics are seldom gathered there.
+        let is_seen_sharply = self.pdf > super::flags::DIFFUSE_PDF_THRESHOLD;
+        let probability = if is_seen_sharply { 1.0 } else { map.settings.indirect_probability };
+        let u = div(self.sampler.get_1d(self.bounce() | PHOTON_DIMENSION), probability);
+        if u >= 1.0 {
+            return None;
+        }
+        let query = PhotonQuery {
+            position: surface.position,
+            normal: surface.normal,
+            is_two_sided: flags.contains(BsdfFlags::TRANSMISSION),
+            max_bounces: frame.max_bounces.saturating_sub(self.counted_bounces()),
+        };
+        let sample = map.sample(&query, u)?;
+        Some(PhotonSample { irradiance: sample.irradiance * rcp(probability), ..sample })
+    }
+
+    /// `L = beta * f * E * cos_shading / cos_geometric`. A sharp lobe is widened to the angle that the photon's disc
+    /// subtends. Otherwise it would pick out single photons as fireflies.
+    #[inline(always)]
+    pub fn reflect_photon(&self, vertex: &PathVertex, photon: &PhotonSample) -> Rgb {
+        let (basis, wo) = vertex.shading_frame(self);
+        let wi = basis.apply(photon.direction);
+        let mut bsdf = vertex.bsdf;
+        bsdf.map_roughness(|ggx| ggx.with_min_alpha(min(0.5 * photon.angular_radius, MAX_BLUR_ALPHA)));
+        let value = bsdf.evaluate(wo, wi).unwrap_or(BsdfEval::NONE).value;
+        let cos = max(dot(photon.direction, vertex.surface.normal).abs(), wi.z.abs() * (1.0 / MAX_SHADING_NORMAL_GAIN));
+        let scale = if vertex.is_same_side(wi, photon.direction) { rcp(cos) } else { 0.0 };
+        mul(mul(self.throughput, value), photon.irradiance) * scale
+    }
+}

@@ -1,0 +1,124 @@
+//! The light that a path's ray finds: emissive surfaces, analytic lights, the sky, and the background that may replace it.
+
+use super::flags::DISPERSED;
+use super::{HasRay, Path, add_radiance, mis_weight};
+use crate::features::Feature;
+use crate::frame::Frame;
+use crate::light::tree::LightSampleContext;
+use crate::light::{AreaLight, LightKind, Lights};
+use crate::material::DELTA_PDF;
+use crate::math::*;
+use crate::scene::Scene;
+use tandem_bvh::{Hit, Ray};
+
+impl Path {
+    /// The BSDF sampling half of the MIS estimator: `beta * Le * p_bsdf^2 / (p_bsdf^2 + p_light^2)`.
+    #[inline(always)]
+    fn mis_contribution(&self, radiance: Rgb, light_pdf: f32) -> Rgb {
+        mul(self.throughput, radiance) * mis_weight(self.pdf, light_pdf)
+    }
+
+    #[inline(always)]
+    fn light_context(&self) -> LightSampleContext {
+        LightSampleContext { position: self.origin, bsdf_proxy: self.bsdf_proxy }
+    }
+
+    /// Whether photons carry the light of this radiance in place of the path.
+    #[inline(always)]
+    fn leaves_to_photons(&self, scene: &Scene, radiance: f32) -> bool {
+        self.is_caustic(scene) && scene.resources.photons.covers(radiance)
+    }
+
+    /// Whether an indirect-only bake leaves out what the path's ray finds, by `effect`.
+    #[inline(always)]
+    pub(super) fn is_direct_excluded(&self, frame: &Frame, effect: u32) -> bool {
+        frame.has(effect) && self.bounce() == 1
+    }
+
+    /// Adds the light of an emissive surface: the material's `emission`, times its `texture` at the hit. AOVs, whose rays
+    /// are all specular, do without MIS.
+    #[inline(always)]
+    pub(super) fn add_surface_emission<const WITH_MIS: bool>(
+        &self,
+        scene: &Scene,
+        hit: &Hit,
+        emission: Rgb,
+        texture: Rgb,
+        sum: &mut Rgb,
+    ) {
+        let instance = scene.instances.get(hit.instance);
+        if WITH_MIS && self.leaves_to_photons(scene, luminance(emission)) && Lights::samples_shape(instance.shape) {
+            return;
+        }
+        let needs_mis = WITH_MIS && Feature::LocalLights.is_on() && self.pdf != DELTA_PDF;
+        let light_pdf =
+            if needs_mis { scene.lights.pdf(&instance, hit, &self.light_context(), self.direction) } else { 0.0 };
+        add_radiance(sum, self.mis_contribution(mul(emission, texture), light_pdf));
+    }
+
+    /// Adds the light of the analytic lights that the ray passes through before `t_max`.
+    #[inline(always)]
+    pub(super) fn add_analytic_lights<const WITH_MIS: bool>(
+        &self,
+        scene: &Scene,
+        frame: &Frame,
+        t_max: f32,
+        sum: &mut Rgb,
+    ) {
+        if !(Feature::AdvancedLights.is_on() && Feature::LocalLights.is_on()) || scene.lights.analytic.is_empty() {
+            return;
+        }
+        scene.lights.for_each_analytic(
+            &scene.textures,
+            &Ray { t_max, ..self.ray() },
+            #[inline(always)]
+            |analytic, hit| {
+                let light = || scene.lights.all.get(analytic.light).0;
+                let is_hidden = match light() {
+                    LightKind::Area(area) => self.bounce() == 0 && area.flags & AreaLight::SEEN_BY_CAMERA == 0,
+                    _ => self.bounce() == 0 || self.is_direct_excluded(frame, Frame::PUNCTUAL_INDIRECT_ONLY),
+                };
+                if is_hidden || (WITH_MIS && self.leaves_to_photons(scene, light().nominal_radiance())) {
+                    return;
+                }
+                let mut light_pdf = 0.0;
+                if WITH_MIS && self.pdf != DELTA_PDF {
+                    light_pdf = hit.pdf * scene.lights.pick_probability(&self.light_context(), analytic.tree_slot).1;
+                }
+                let radiance = self.media.attenuate(&scene.materials, hit.radiance, hit.distance);
+                add_radiance(sum, self.mis_contribution(radiance, light_pdf));
+            },
+        );
+    }
+
+    /// Adds the radiance of the sky and the suns, or of the background, along a ray that hit nothing.
+    #[inline(always)]
+    pub(super) fn shade_miss(&mut self, scene: &Scene, frame: &Frame, sum: &mut Rgb) {
+        self.throughput = self.media.attenuate(&scene.materials, self.throughput, f32::MAX);
+        let is_background = frame.has(Frame::BACKGROUNDS) && self.sees_background();
+        if is_background && frame.has(Frame::TRANSPARENT) {
+            // Alpha stands for the grey part of what glass lets through. The rest keeps the colour of tinted glass.
+            let colored = self.throughput - splat(min_component(self.throughput));
+            self.throughput = select(self.has_any(DISPERSED), splat(0.0), colored);
+            if !self.is_alive() {
+                return;
+            }
+        }
+        if is_background && frame.has(Frame::BACKGROUND_COLOR) {
+            return add_radiance(sum, mul(self.throughput, frame.background));
+        }
+        let is_blurred = is_background && frame.has(Frame::BACKGROUND_BLUR);
+        let sky = if is_blurred { scene.lights.sky.blurred() } else { scene.lights.sky };
+        let mut add_light = |radiance: Rgb, light_pdf: f32| {
+            if !(self.leaves_to_photons(scene, luminance(radiance)) && light_pdf > 0.0) {
+                add_radiance(sum, self.mis_contribution(radiance, light_pdf));
+            }
+        };
+        let (radiance, light_pdf) = sky.evaluate(&scene.textures, self.direction);
+        add_light(radiance, light_pdf);
+        // A sharp sun would look wrong in a blurred sky.
+        if !is_blurred && !self.is_direct_excluded(frame, Frame::PUNCTUAL_INDIRECT_ONLY) {
+            scene.lights.for_each_sun(self.direction, add_light);
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! Turns deposits into a photon map: gives each a disc that suits the density around it, and builds the BVH over those.
+
+use rayon::prelude::*;
+use std::f32::consts::PI;
+use std::ops::Range;
+use tandem_bvh::Aabb;
+use tandem_kernels::math::mean;
+use tandem_kernels::path::Deposit;
+use tandem_kernels::photon_map::PhotonDisc;
+use tandem_tiles::{PhotonData, ThreadedBvh};
+
+const LEAF_PHOTONS: usize = 8;
+/// The density around a photon is measured in its smallest subtree of at least this many.
+const MIN_MEASURED_PHOTONS: usize = 12;
+/// A larger subtree counts as only this many, since it is then a stray photon's nearest cluster and not its surroundings.
+const MAX_MEASURED_PHOTONS: usize = 32;
+
+/// The photons of one subtree.
+#[derive(Clone)]
+struct Cluster {
+    items: Range<usize>,
+    flux: f32,
+}
+
+/// The area of a surface that fills these bounds. Photons on a line still get some width.
+fn covered_area(bounds: Aabb) -> f32 {
+    let length = bounds.extent().into_iter().fold(0.0, f32::max);
+    bounds.half_area().max(length * length / 16.0)
+}
+
+/// Each disc overlaps about `neighbours` photons. One with more than their mean flux is larger in proportion, so none
+/// shows as a firefly.
+pub fn build(deposits: &[Deposit], neighbours: f32) -> PhotonData {
+    let mut bvh = ThreadedBvh::over_centres(deposits.iter().map(|deposit| deposit.position), LEAF_PHOTONS);
+    let deposits: Vec<Deposit> = bvh.order.par_iter().map(|&index| deposits[index as usize]).collect();
+
+    let mut clusters = vec![Cluster { items: 0..0, flux: 0.0 }; bvh.nodes.len()];
+    for (index, node) in bvh.nodes.iter().enumerate().rev() {
+        clusters[index] = if node.subtree_size == 1 {
+            let items = node.items().start as usize..node.items().end as usize;
+            Cluster { flux: deposits[items.clone()].iter().map(|deposit| mean(deposit.photon.flux)).sum(), items }
+        } else {
+            let [left, right] = bvh.children(index).map(|child| &clusters[child]);
+            Cluster { items: left.items.start..right.items.end, flux: left.flux + right.flux }
+        };
+    }
+
+    let mut radii = vec![0.0; deposits.len()];
+    // For each node, the subtree that its density is measured in.
+    let mut measured_in = vec![0; bvh.nodes.len()];
+    for (index, node) in bvh.nodes.iter().enumerate() {
+        if clusters[index].items.len() >= MIN_MEASURED_PHOTONS {
+            measured_in[index] = index;
+        }
+        let measured = measured_in[index];
+        if node.subtree_size > 1 {
+            for child in bvh.children(index) {
+                measured_in[child] = measured;
+            }
+            continue;
+        }
+        let bounds = Aabb { min: bvh.nodes[measured].min.into(), max: bvh.nodes[measured].max.into() };
+        let count = clusters[measured].items.len();
+        let area_per_photon = covered_area(bounds) / count.min(MAX_MEASURED_PHOTONS) as f32;
+        let mean_flux = clusters[measured].flux / count as f32;
+        for item in clusters[index].items.clone() {
+            let Deposit { position, photon } = &deposits[item];
+            let excess = (mean(photon.flux) / mean_flux).clamp(1.0, MAX_MEASURED_PHOTONS as f32);
+            let min_radius = 1e-5 * position.amax().max(photon.distance).max(1e-9);
+            // A lone photon has no density to go by.
+            let radius = if count == 1 { photon.distance } else { (neighbours * excess * area_per_photon / PI).sqrt() };
+            radii[item] = radius.max(min_radius);
+        }
+    }
+
+    bvh.fit(|item| (deposits[item].position, radii[item]));
+    let disc =
+        |(deposit, radius): (&Deposit, &f32)| PhotonDisc { centre: deposit.position, inv_radius2: radius.powi(-2) };
+    PhotonData {
+        nodes: bvh.nodes.into(),
+        discs: deposits.iter().zip(&radii).map(disc).collect(),
+        photons: deposits.iter().map(|deposit| deposit.photon).collect(),
+        settings: Default::default(),
+    }
+}
+
+/// Whether a deposit may go into a map.
+pub fn is_valid(Deposit { position, photon }: &Deposit) -> bool {
+    let flux = mean(photon.flux);
+    flux > 0.0 && flux.is_finite() && position.amax() < 1e15 && position.iter().all(|x| x.is_finite())
+}
