@@ -7,6 +7,6 @@ pub use tandem_api::{Bake, Baker, Lighting, Lightmaps};
 pub use tandem_api::{
     Burst, Camera, Device, DeviceStats, Error, ErrorKind, Film, Filter, Frame, Hit, Layer, Light, LightId, Loader, Lut,
     Map, Material, MaterialId, Mesh, MeshId, Metal, Mode, Monitor, Node, NodeId, Options, Output, Part, Particle,
-    Picture, Procedural, Progress, Ray, RayCaster, Renderer, Result, Rule, Scene, Sequence, Sky, Stage, Stats, Still,
-    Text, Texture, TextureId, Tone, Transform, Work, merge_parts,
+    Picture, Procedural, Progress, Ray, RayCaster, RayVisibility, Renderer, Result, Rule, Scene, Sequence, Sky, Stage,
+    Stats, Still, Text, Texture, TextureId, Tone, Transform, Work, merge_parts,
 };

@@ -1,5 +1,6 @@
 //! Internal to tandem: all CPU cores as one tracer.
 
+mod aovs;
 mod batch;
 mod particles;
 mod pool;

@@ -1,8 +1,8 @@
 //! Traces batches of rays: coherent ones as packets, and the rest by interleaved traversal.
 
 use std::array::from_fn;
-use tandem_bvh::Hit;
 use tandem_bvh::wide::{PACKET_SIZE, Simd, may_be_coherent};
+use tandem_bvh::{Aabb, Hit, Ray};
 use tandem_kernels::path::{HasRay, Path, ShadowRay};
 use tandem_kernels::scene::Scene;
 use tandem_tiles::HostScene;
@@ -57,7 +57,11 @@ pub fn trace_packet<const ANY_HIT: bool>(
     simd.run(
         #[inline(always)]
         || {
-            let rays = from_fn(|lane| items[lane.min(last)].ray().clipped_to(hits[lane.min(last)]));
+            let mut rays = [Ray::default(); PACKET_SIZE];
+            for (lane, ray) in rays.iter_mut().enumerate() {
+                *ray = items[lane.min(last)].ray();
+                ray.t_max = ray.clipped_to(hits[lane.min(last)]).t_max;
+            }
             let queries = from_fn(|lane| items[lane.min(last)].filter().query(scene));
             let active = u64::MAX >> (PACKET_SIZE - 1 - last);
             let Some(packet_hits) = &bvh.trace_packet::<ANY_HIT>(&rays, active, &queries) else { return false };
@@ -69,13 +73,25 @@ pub fn trace_packet<const ANY_HIT: bool>(
     )
 }
 
+/// Most rays pass nowhere near the thin glass, and can skip its traversal.
+#[inline(always)]
+fn may_cross_sheets(sheet_bounds: &Option<Aabb>, ray: &Ray) -> bool {
+    match sheet_bounds {
+        Some(bounds) => bounds.is_hit_by(ray),
+        None => true,
+    }
+}
+
 /// Passes each path through the thin glass before its hit. If the glass reflects it, that becomes its hit instead.
 pub fn cross_thin_glass(simd: impl Simd, host: &HostScene, paths: &mut [Path], hits: &mut [Option<Hit>]) {
+    let sheet_bounds = host.snapshot.sheet_bounds();
     simd.run(
         #[inline(always)]
         || {
             for (path, hit) in paths.iter_mut().zip(hits) {
-                *hit = path.cross_thin_glass(host.scene(), &host.scene_bvh(simd), *hit).or(*hit);
+                if may_cross_sheets(&sheet_bounds, &path.ray().clipped_to(*hit)) {
+                    *hit = path.cross_thin_glass(host.scene(), &host.scene_bvh(simd), *hit).or(*hit);
+                }
             }
         },
     );
@@ -88,11 +104,14 @@ pub fn attenuate_by_thin_glass(
     shadow_rays: &mut [ShadowRay],
     occluders: &[Option<Hit>],
 ) {
+    let sheet_bounds = host.snapshot.sheet_bounds();
     simd.run(
         #[inline(always)]
         || {
-            for (shadow_ray, _) in shadow_rays.iter_mut().zip(occluders).filter(|(_, occluder)| occluder.is_none()) {
-                shadow_ray.cross_thin_glass(host.scene(), &host.scene_bvh(simd));
+            for (shadow_ray, occluder) in shadow_rays.iter_mut().zip(occluders) {
+                if occluder.is_none() && may_cross_sheets(&sheet_bounds, &shadow_ray.ray) {
+                    shadow_ray.cross_thin_glass(host.scene(), &host.scene_bvh(simd));
+                }
             }
         },
     );

@@ -1,6 +1,7 @@
 //! The CPU's wavefront scheduler. A few hundred paths of one tile take each step together, and as they end, new ones
 //! are added in blocks of 8×8 pixels.
 
+use crate::aovs::trace_aovs;
 use crate::batch::Batch;
 use crate::rays::{attenuate_by_thin_glass, cross_thin_glass, trace_interleaved, trace_packet};
 use crate::soa::LANES;
@@ -13,7 +14,9 @@ use tandem_bvh::wide::Simd;
 use tandem_kernels::frame::{Frame, Mode, TILE_PIXELS, TILE_SIZE, TileSums};
 use tandem_kernels::material::Bsdf;
 use tandem_kernels::math::{Rgb, mean, splat};
-use tandem_kernels::path::{Aov, AovLobe, GuidingRecord, Path, ShadowRay, add_radiance};
+use tandem_kernels::path::{Aov, GuidingRecord, Path, ShadowRay, add_radiance};
+use tandem_kernels::scene::Scene;
+use tandem_kernels::surface::LocalInteraction;
 use tandem_tiles::HostScene;
 
 /// New paths are added while there are fewer than this. More would not stay in the cache.
@@ -92,6 +95,19 @@ fn blocks(frame: &Frame, tile: u32, samples: Range<u32>) -> impl Iterator<Item =
     samples.flat_map(move |sample| corners.into_iter().flatten().map(move |corner| (corner, sample)))
 }
 
+/// Adds the vertex, if any, to the batch for its kind of BSDF. Returns that kind if the batch is then full.
+#[inline(always)]
+fn add_to_batch(
+    batches: &mut [Box<Batch>; Bsdf::KINDS],
+    index: usize,
+    vertex: Option<(LocalInteraction, Bsdf)>,
+) -> Option<usize> {
+    let (interaction, bsdf) = vertex?;
+    let batch = &mut batches[bsdf.kind()];
+    batch.add(index, interaction, &bsdf);
+    (batch.len == LANES).then_some(bsdf.kind())
+}
+
 impl Wave {
     /// Accumulates a tile's G-buffer into `aovs`. Returns the number of rays traced.
     pub(crate) fn render_gbuffer(
@@ -115,27 +131,11 @@ impl Wave {
                 #[inline(always)]
                 || {
                     for (path, &hit) in self.paths.drain(..).zip(&self.hits) {
-                        let mut add = |aov: Aov, values: Rgb| {
+                        let add = |aov: Aov, values: Rgb| {
                             let sum = &mut aovs[aov as usize].1[path.pixel as usize % TILE_PIXELS];
                             *sum = (Rgb::from(*sum) + values).into();
                         };
-                        let bvh = host.scene_bvh(simd);
-                        let mut refracted = path;
-                        if frame.has(Frame::TRANSPARENT)
-                            && let Some(seen) = refracted.see_through_glass(host.scene(), &bvh, frame, Some(hit))
-                        {
-                            add(Aov::Geometry, seen.opacity_change());
-                            if let Some(hit) = &seen.shadow_catcher {
-                                add(Aov::Shadow, refracted.sample_shadow_catcher(host.scene(), &bvh, frame, hit));
-                            }
-                        }
-                        for lobe in [AovLobe::Dominant, AovLobe::Minor] {
-                            let outcome = path.trace_aovs(host.scene(), &bvh, frame, Some(hit), lobe, &mut add);
-                            rays += u64::from(outcome.rays);
-                            if !outcome.needs_minor_lobe {
-                                break;
-                            }
-                        }
+                        rays += trace_aovs(simd, host, frame, path, hit, add);
                     }
                 },
             );
@@ -252,10 +252,7 @@ impl Wave {
             cross_thin_glass(simd, host, &mut self.paths, &mut self.hits);
         }
         let mut done = 0;
-        while let Some(full_kind) = simd.run(
-            #[inline(always)]
-            || self.shade_hits(host, frame, &mut done),
-        ) {
+        while let Some(full_kind) = self.shade_hits(simd, host, frame, &mut done) {
             self.shade_batch(simd, host, frame, full_kind);
         }
         for kind in 0..Bsdf::KINDS {
@@ -269,23 +266,52 @@ impl Wave {
 
     /// Handles the hits from `done` on, sorting the surviving paths into batches. If a batch fills up, stops and
     /// returns its kind.
+    fn shade_hits(&mut self, simd: impl Simd, host: &HostScene, frame: &Frame, done: &mut usize) -> Option<usize> {
+        let scene = host.scene();
+        // The usual scene and frame get a loop without the tests for the others.
+        if scene.is_plain() && frame.effects == 0 && frame.mode == Mode::Paths {
+            simd.run(
+                #[inline(always)]
+                || {
+                    self.sort_into_batches(
+                        host,
+                        &scene.as_plain(),
+                        &Frame { effects: 0, mode: Mode::Paths, ..*frame },
+                        done,
+                    )
+                },
+            )
+        } else {
+            simd.run(
+                #[inline(always)]
+                || self.sort_into_batches(host, scene, frame, done),
+            )
+        }
+    }
+
     #[inline(always)]
-    fn shade_hits(&mut self, host: &HostScene, frame: &Frame, done: &mut usize) -> Option<usize> {
+    fn sort_into_batches(&mut self, host: &HostScene, scene: &Scene, frame: &Frame, done: &mut usize) -> Option<usize> {
         let Self { paths, hits, .. } = self;
         for index in *done..paths.len() {
             if index.is_multiple_of(PREFETCH_BATCH) {
                 host.prefetch_surfaces(&hits[index..paths.len().min(index + PREFETCH_BATCH)]);
             }
-            let sum = &mut self.tile.sums[paths[index].pixel as usize % MAX_SUMS];
-            let Some((interaction, bsdf)) = paths[index].shade_hit::<true>(host.scene(), frame, hits[index], sum)
-            else {
-                continue;
+            let path = &mut paths[index];
+            let sum = &mut self.tile.sums[path.pixel as usize % MAX_SUMS];
+            let Some(hit) = path.reach_surface::<true>(scene, frame, hits[index], sum) else { continue };
+            let batches = &mut self.batches;
+            // These are the steps of `Path::shade_hit`. Each branch has its own copy of the last one, so that the many
+            // words of a layered BSDF do not slow the others.
+            let full_kind = if path.meets_layers(scene, &hit) {
+                let bsdf = path.layered_bsdf(scene, frame, &hit);
+                add_to_batch(batches, index, path.make_vertex::<true>(scene, frame, hit, bsdf, sum))
+            } else {
+                let Some(bsdf) = path.plain_bsdf::<true>(scene, &hit) else { continue };
+                add_to_batch(batches, index, path.make_vertex::<true>(scene, frame, hit, bsdf, sum))
             };
-            let batch = &mut self.batches[bsdf.kind()];
-            batch.add(index, interaction, &bsdf);
-            if batch.len == LANES {
+            if full_kind.is_some() {
                 *done = index + 1;
-                return Some(bsdf.kind());
+                return full_kind;
             }
         }
         *done = paths.len();

@@ -8,7 +8,7 @@ use std::mem::offset_of;
 use tandem_kernels::features::Feature;
 use tandem_kernels::frame::{Frame, Layer};
 use tandem_kernels::launch::{BounceCounters, BounceQueues, PackedHit, Queue, RayKind, Wave};
-use tandem_kernels::path::{AovLobe, Path, ShadowRay};
+use tandem_kernels::path::{AovLobe, AovState, CatcherRay, Path, ShadowRay};
 
 /// Max paths in a wave, per multiprocessor: 16 for each resident lane, so that few lanes idle at the end.
 const MAX_WAVE_PATHS: u32 = 1 << 14;
@@ -77,13 +77,9 @@ impl WaveBuffers {
         (bounce % COUNTER_SETS) as usize * size_of::<BounceCounters>()
     }
 
-    fn queues_offset(&self) -> usize {
-        COUNTS_BYTES + self.capacity as usize * RADIANCE_BYTES
-    }
-
     /// The queues for one bounce. The two path queues swap roles each bounce.
     fn queues(&self, bounce: u32) -> BounceQueues {
-        let mut end = self.address(self.queues_offset());
+        let mut end = self.address(COUNTS_BYTES + self.capacity as usize * RADIANCE_BYTES);
         let mut next_array = |record_bytes: usize| {
             let start = end;
             end += u64::from(self.capacity) * record_bytes as u64;
@@ -130,19 +126,7 @@ impl WaveBuffers {
                 .set_32_async(0, &gpu.compute_stream)?;
             match layer {
                 Layer::Depth => return gpu.launch("trace_depth", per_path, arguments![*wave]),
-                Layer::GBuffer => {
-                    if wave.frame.has(Frame::TRANSPARENT) {
-                        gpu.launch("trace_transparency", per_path, arguments![*wave, self.queues(0)])?;
-                        gpu.launch("trace_shadow_catchers", per_path, arguments![*wave, self.queues(0)])?;
-                    }
-                    // The queues are free, so the first holds a flag for each path.
-                    let needs_minor_lobe = Queue::<u32>::from_address(self.address(self.queues_offset()));
-                    gpu.launch("trace_aovs", per_path, arguments![*wave, AovLobe::Dominant, needs_minor_lobe])?;
-                    if has(Feature::Glass) {
-                        gpu.launch("trace_aovs", per_path, arguments![*wave, AovLobe::Minor, needs_minor_lobe])?;
-                    }
-                    return Ok(());
-                }
+                Layer::GBuffer => return self.trace_gbuffer(gpu, wave, features),
                 Layer::Radiance | Layer::Split | Layer::Directional => {}
             }
 
@@ -177,6 +161,33 @@ impl WaveBuffers {
                 if bounce < last_bounce {
                     cross_thin_glass(RayKind::Shadow)?;
                     gpu.launch(trace_shadows, persistent, arguments![*wave, queues])?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// # Safety
+    /// As for [`Self::trace`].
+    unsafe fn trace_gbuffer(&self, gpu: &Gpu, wave: &Wave, features: u32) -> CudaResult<()> {
+        let has = |feature: Feature| features & feature.bit() != 0;
+        let per_path = Grid::Exactly(wave.paths);
+        let queues = self.queues(0);
+        // There are no shadow rays, so their queue holds the AOV states.
+        let states = queues.shadow_rays.reused_for::<AovState>();
+        let lobes = if has(Feature::Glass) { &[AovLobe::Dominant, AovLobe::Minor][..] } else { &[AovLobe::Dominant] };
+        let max_rays = if has(Feature::Specular) { AovState::max_rays(&wave.frame) } else { 1 };
+        // SAFETY: guaranteed by the caller. The kernels are launched in their required order, on one stream.
+        unsafe {
+            if wave.frame.has(Frame::TRANSPARENT) {
+                gpu.launch("trace_transparency", per_path, arguments![*wave, queues])?;
+                for ray in [CatcherRay::ToLight, CatcherRay::ToSky] {
+                    gpu.launch("trace_shadow_catchers", per_path, arguments![*wave, queues, ray])?;
+                }
+            }
+            for &lobe in lobes {
+                for rays_before in 0..max_rays {
+                    gpu.launch("trace_aovs", per_path, arguments![*wave, lobe, rays_before, queues.paths, states])?;
                 }
             }
         }

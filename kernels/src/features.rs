@@ -38,6 +38,10 @@ pub enum Feature {
     RayVisibility,
     /// A photon map.
     Caustics,
+    /// Alpha cutouts on shapes other than meshes.
+    AnalyticCutouts,
+    /// Any surface that an AOV ray may go on from. It only decides how many kernels are launched.
+    Specular,
 }
 
 impl Feature {

@@ -213,6 +213,7 @@ impl Frame {
             (Feature::FrameOptions, has_effects || self.filter != PixelFilter::Box || !self.camera.is_plain()),
             (Feature::AdvancedTextures, self.has(Self::MIPMAPS) && has(Feature::Textures)),
             (Feature::FastModes, self.uses_fast_modes()),
+            (Feature::Specular, matches!(self.mode, Mode::Whitted)),
             // Caustic blur turns mirrors into principled BSDFs.
             (Feature::Principled, self.has(Self::CAUSTIC_BLUR)),
             (Feature::RoughGlass, self.has(Self::CAUSTIC_BLUR) && has(Feature::Glass)),

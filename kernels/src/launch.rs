@@ -115,6 +115,12 @@ impl<T> Queue<T> {
         index / 32 * 32 * (Self::RECORD_BYTES / 16) as u32 + index % 32
     }
 
+    /// The same memory, as a queue of records that are no larger.
+    pub fn reused_for<U>(self) -> Queue<U> {
+        const { assert!(Queue::<U>::RECORD_BYTES <= Self::RECORD_BYTES) };
+        Queue { start: self.start, records: PhantomData }
+    }
+
     pub fn from_address(address: u64) -> Self {
         Self { start: address as *mut _, records: PhantomData }
     }

@@ -32,7 +32,7 @@ pub fn sample_picked_light(scene: &Scene, pick: &LightPick, from: Vec3) -> Optio
         LightKind::Sphere(sphere) if has_local => {
             (sample, hit_uv) = sphere.sample(&scene.instances, from, u)?;
             let instance = scene.instances.get(sphere.instance);
-            if Feature::Cutouts.is_on() && instance.has(Instance::CUTOUTS) {
+            if Feature::AnalyticCutouts.is_on() && instance.has(Instance::CUTOUTS) {
                 let ray = Ray { origin: from.into(), direction: (sample.end - from).into(), t_max: 1.0 };
                 let hit = Hit { u: hit_uv[0], v: hit_uv[1], ..Hit::analytic(sphere.instance, 1.0) };
                 sample.value *= surface::analytic_opacity(scene, &hit, &instance.local_ray(&ray));

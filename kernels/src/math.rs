@@ -2,6 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 use core::f32::consts::{FRAC_PI_2, PI, TAU};
+
 pub(crate) use tandem_intrinsics::{div, exp, floor, mad, max, min, rcp, rsqrt, sqrt};
 
 pub type Vec3 = nalgebra::Vector3<f32>;

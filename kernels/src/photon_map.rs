@@ -40,6 +40,9 @@ pub struct Photon {
     pub distance: f32,
     /// A unit vector back towards that caster.
     pub direction: Vec3,
+    /// The probability that a lookup counts it, which its flux is divided by. Where the photons are faint, most lookups
+    /// can then end early.
+    pub probability: f32,
 }
 
 #[derive(Clone, Copy)]
@@ -74,7 +77,10 @@ impl PhotonSettings {
 #[derive(Clone, Copy)]
 pub struct PhotonSample {
     pub direction: Vec3,
+    /// That of all the photons.
     pub irradiance: Rgb,
+    /// The same amount of light, in the colour of this photon.
+    pub own_irradiance: Rgb,
     /// The angle that its disc subtends from the last caster.
     pub angular_radius: f32,
 }
@@ -86,6 +92,8 @@ pub struct PhotonQuery {
     /// Whether light that arrives from behind counts too.
     pub is_two_sided: bool,
     pub max_bounces: u32,
+    /// Only photons whose probability is above this random number count.
+    pub u_roulette: f32,
 }
 
 impl PhotonMap<'_> {
@@ -106,12 +114,13 @@ impl PhotonMap<'_> {
     /// photon is picked in proportion to its term, so that the BSDF is evaluated only once.
     #[inline(always)]
     pub fn sample(&self, query: &PhotonQuery, mut u: f32) -> Option<PhotonSample> {
+        let mut sum = splat(0.0);
         let mut total = 0.0;
         let mut picked = 0;
         for_each_item(
             self.nodes,
             #[inline(always)]
-            |node| node.contains(query.position),
+            |node| node.contains(query.position) & (query.u_roulette < node.max_probability),
             #[inline(always)]
             |index| {
                 let disc = self.discs.get(index);
@@ -125,15 +134,18 @@ impl PhotonMap<'_> {
                 let height = dot(offset, photon.normal);
                 let is_same_surface = (if query.is_two_sided { cos.abs() } else { cos } > MIN_NORMAL_COS)
                     & (height * height * disc.inv_radius2 < MAX_PLANE_DISTANCE * MAX_PLANE_DISTANCE);
-                let weight = mean(photon.flux) * falloff * disc.inv_radius2;
-                if is_same_surface & (photon.bounces <= query.max_bounces) & (weight > 0.0) {
+                let counts = (photon.bounces <= query.max_bounces) & (query.u_roulette < photon.probability);
+                let term = photon.flux * (FRAC_2_PI * falloff * disc.inv_radius2);
+                let weight = mean(term);
+                if is_same_surface & counts & (weight > 0.0) {
+                    sum += term;
                     // Reservoir sampling, with one random number that is rescaled at each step.
                     total += weight;
                     let probability = div(weight, total);
                     let is_picked = u < probability;
                     picked = if is_picked { index } else { picked };
-                    u = if is_picked { div(u, probability) } else { div(u - probability, 1.0 - probability) };
-                    u = min(u, 1.0 - f32::EPSILON);
+                    let (start, width) = if is_picked { (0.0, probability) } else { (probability, 1.0 - probability) };
+                    u = min(div(u - start, width), 1.0 - f32::EPSILON);
                 }
             },
         );
@@ -143,7 +155,8 @@ impl PhotonMap<'_> {
         let photon = self.photons.get(picked);
         Some(PhotonSample {
             direction: photon.direction,
-            irradiance: photon.flux * div(FRAC_2_PI * total, mean(photon.flux)),
+            irradiance: sum,
+            own_irradiance: photon.flux * div(total, mean(photon.flux)),
             angular_radius: div(rsqrt(self.discs.get(picked).inv_radius2), photon.distance),
         })
     }

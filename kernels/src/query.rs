@@ -179,7 +179,7 @@ impl<'a> SceneQuery<'a> {
     #[inline(always)]
     fn is_cut_out(&self, hit: &Hit, local_ray: &Ray, crossings: u32) -> bool {
         let instance = || self.scene.instances.get(hit.instance);
-        if !Feature::Cutouts.is_on() || !instance().has(Instance::CUTOUTS) {
+        if !Feature::AnalyticCutouts.is_on() || !instance().has(Instance::CUTOUTS) {
             return false;
         }
         let opacity = surface::analytic_opacity(self.scene, hit, local_ray);
@@ -211,7 +211,8 @@ impl Intersector for SceneQuery<'_> {
     fn enter_instance(&self, index: u32, ray: &Ray) -> InstanceEntry {
         let instance = self.scene.instances.get(index);
         let local = instance.local_ray(ray);
-        let is_plain_sphere = matches!(instance.shape, Shape::Sphere) && !instance.has(Instance::CUTOUTS);
+        let is_plain_sphere = matches!(instance.shape, Shape::Sphere)
+            && !(Feature::AnalyticCutouts.is_on() && instance.has(Instance::CUTOUTS));
         if let Shape::Mesh(mesh) = instance.shape {
             if self.filter.hides(&instance) { InstanceEntry::Miss } else { InstanceEntry::Mesh(mesh, local) }
         } else if !Feature::AnalyticShapes.is_on() || index == self.filter.to.instance || self.skips(&instance) {

@@ -40,7 +40,7 @@ enum LightState {
 }
 
 impl Lights<'_> {
-    /// The target function `p_hat = luminance(Li) * max(cos, 0) / p(direction | light)`, without visibility or emission
+    /// The target function `p_hat = luminance(Li) * max(cos, 0) / p(direction | light)`, without visibility or
     /// textures.
     #[inline(always)]
     fn target_pdf(&self, scene: &Scene, pick: &LightPick, from: Vec3, normal: Vec3, state: LightState) -> f32 {
@@ -53,13 +53,17 @@ impl Lights<'_> {
         } else {
             self.all
         };
+        // This runs in loops, and a GPU must not keep what one kind of light derives from these across them.
+        let from = no_hoist(from);
+        let u_remapped = f32::from_bits(tandem_intrinsics::no_hoist(pick.u_remapped.to_bits()));
+        let pick = &LightPick { light: tandem_intrinsics::no_hoist(pick.light), u_remapped, ..*pick };
         let sample = match lights.get(pick.light).0 {
             LightKind::Triangle(triangle) => {
                 Some(triangle.sample_at(from, crate::warp::uniform_triangle(pick.uv()), None))
             }
             LightKind::Sphere(sphere) => sphere.sample(&scene.instances, from, pick.uv()).map(|(sample, _)| sample),
             LightKind::Point(point) => Some(point.sample(from, pick.uv())),
-            LightKind::Spot(spot) => spot.sample(&scene.textures, from, pick.uv()),
+            LightKind::Spot(spot) => spot.sample_cone(from, pick.uv()),
             LightKind::Area(area) => area.sample(from, pick.uv()),
             LightKind::Sun(_) | LightKind::Sky => None,
         };

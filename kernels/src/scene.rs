@@ -37,6 +37,23 @@ impl Scene<'_> {
     pub fn has_sheets(&self) -> bool {
         Feature::ThinGlass.is_on() && self.sheet_flags != 0
     }
+
+    /// Whether it has no sheets, analytic lights or photons.
+    #[inline(always)]
+    pub fn is_plain(&self) -> bool {
+        !self.has_sheets() && self.lights.analytic.is_empty() && !self.resources.photons.settings.is_present()
+    }
+
+    /// A [plain](Self::is_plain) scene, with constants that let the compiler drop the code for those.
+    #[inline(always)]
+    pub fn as_plain(&self) -> Self {
+        Self {
+            lights: Lights { analytic: Buffer::EMPTY, ..self.lights },
+            sheet_flags: 0,
+            resources: JobResources { photons: PhotonMap::NONE, ..self.resources },
+            ..*self
+        }
+    }
 }
 
 /// Per-job data that is not part of the scene snapshot. Any of it may be empty.

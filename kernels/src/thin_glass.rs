@@ -73,7 +73,7 @@ impl Intersector for ThinGlassQuery<'_> {
 
 /// Calls `visit` for each sheet of thin glass along a ray, nearest first, until it returns false.
 ///
-/// AOVs have few registers to spare on a GPU, and need not be exact. Then a coat and a film are ignored, and a wall that is
+/// AOVs have few registers to spare on a GPU, and need not be exact. Then a coat, a film and a pattern are ignored, and a wall that is
 /// clear only in places counts as opaque.
 #[inline(always)]
 pub fn for_each_crossing<const IS_EXACT: bool>(
@@ -128,11 +128,11 @@ fn evaluate_crossing<const IS_EXACT: bool>(scene: &Scene, hit: Hit, ray: &Ray, p
     let is_front = surface.is_front();
     let cos = clamp(dot(surface.shading_normal, normalize(direction)).abs(), 1e-6, 1.0);
     let mut inputs = MaterialInputs::UNTEXTURED;
-    if record().mapped != 0 {
+    if IS_EXACT && record().mapped != 0 {
         let context = TextureEvalContext { scene, hit: &hit, material, uv, direction, cone_width: 0.0, u_level: 0.0 };
-        let wanted =
-            if IS_EXACT { COVERAGE_BITS | Input::Specular.bit() | Input::Color.bit() } else { Input::Color.bit() };
-        inputs = context.evaluate(&mut local, wanted);
+        inputs = context.evaluate(&mut local, COVERAGE_BITS | Input::Specular.bit() | Input::Color.bit());
+    } else if !IS_EXACT && record().mapped & Input::Color.bit() != 0 {
+        inputs.color = scene.textures.look_up_image(&record().map(Input::Color), uv).unwrap_or(splat(1.0));
     }
 
     if IS_EXACT && !record().has_flag(Material::THIN_GLASS) {

@@ -9,24 +9,42 @@ use tandem_intrinsics::Buffer;
 #[repr(C, align(16))]
 pub struct ThreadedNode {
     pub min: Vec3,
-    /// The number of nodes in its subtree, itself included.
-    pub subtree_size: u32,
+    /// See [`Self::leaf_link`]. For an inner node it is the size of its subtree, shifted in the same way.
+    pub link: u32,
     pub max: Vec3,
-    /// A leaf's first item and item count, packed by [`Self::pack_items`]. 0 for an inner node.
-    pub packed_items: u32,
+    /// The highest probability with which a query visits any item below it.
+    pub max_probability: f32,
 }
 
 impl ThreadedNode {
-    pub const MAX_LEAF_ITEMS: u32 = 31;
+    pub const MAX_LEAF_ITEMS: u32 = (1 << Self::COUNT_BITS) - 1;
+    const COUNT_BITS: u32 = 5;
 
-    pub fn pack_items(first: u32, count: u32) -> u32 {
-        first * (Self::MAX_LEAF_ITEMS + 1) + count
+    /// A leaf's first item, above its number of items, which is not 0.
+    pub fn leaf_link(first: u32, count: u32) -> u32 {
+        first << Self::COUNT_BITS | count
+    }
+
+    pub fn inner_link(subtree_size: u32) -> u32 {
+        subtree_size << Self::COUNT_BITS
     }
 
     #[inline(always)]
+    pub fn is_leaf(&self) -> bool {
+        self.link & Self::MAX_LEAF_ITEMS != 0
+    }
+
+    /// The number of nodes in its subtree, itself included.
+    #[inline(always)]
+    pub fn subtree_size(&self) -> u32 {
+        if self.is_leaf() { 1 } else { self.link >> Self::COUNT_BITS }
+    }
+
+    /// Empty for an inner node.
+    #[inline(always)]
     pub fn items(&self) -> core::ops::Range<u32> {
-        let first = self.packed_items / (Self::MAX_LEAF_ITEMS + 1);
-        first..first + self.packed_items % (Self::MAX_LEAF_ITEMS + 1)
+        let first = self.link >> Self::COUNT_BITS;
+        first..first + (self.link & Self::MAX_LEAF_ITEMS)
     }
 
     #[inline(always)]
@@ -61,7 +79,7 @@ pub fn for_each_item(
             }
             index += 1;
         } else {
-            index += node.subtree_size;
+            index += node.subtree_size();
         }
     }
 }

@@ -77,6 +77,8 @@ fn bake_frame(world: &mut World, settings: &Settings) -> Frame {
         size: Some([1; 2]),
         bounces: Some(settings.bounces.unwrap_or(world.settings.bounces()).max(1)),
         mode: Some(mode),
+        caustics: world.settings.caustics,
+        textbook: world.settings.textbook,
         // A firefly in one of a preview's probes would show as a blotch.
         caustic_blur: Some(world.settings.caustic_blur() || settings.is_preview),
         mipmaps: world.settings.mipmaps.or(Some(true)),

@@ -41,7 +41,19 @@ impl TestDir {
     pub fn render(&self, arguments: &str) -> Vec<[f32; 3]> {
         let (status, stderr) = self.run(&format!("{arguments} --device cpu --screenshot out.pfm"));
         assert!(status == 0 && !stderr.contains("warning"), "{stderr}");
-        let bytes = self.read("out.pfm");
+        self.read_pfm("out.pfm")
+    }
+
+    /// Like [`Self::render`], on the machine's GPUs.
+    pub fn render_on_gpu(&self, arguments: &str) -> Vec<[f32; 3]> {
+        let mut command = self.command(&format!("{arguments} --device cuda --screenshot out.pfm"));
+        let output = command.env_remove("CUDA_VISIBLE_DEVICES").output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        self.read_pfm("out.pfm")
+    }
+
+    pub fn read_pfm(&self, name: &str) -> Vec<[f32; 3]> {
+        let bytes = self.read(name);
         let values = bytes.splitn(4, |&byte| byte == b'\n').last().unwrap().as_chunks().0;
         values.as_chunks().0.iter().map(|pixel| pixel.map(f32::from_le_bytes)).collect()
     }

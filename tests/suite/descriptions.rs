@@ -19,6 +19,7 @@ struct Textures {
     color: TextureId,
     data: TextureId,
     mask: TextureId,
+    ies: TextureId,
 }
 
 /// What a row of the table changes in a scene of one quad and one ball, under a grey sky.
@@ -150,6 +151,34 @@ fn lights_and_skies() -> Vec<Change> {
         ),
         L("Sun(direction: DOWN, irradiance: RED)", |_| Light::sun(DOWN, RED)),
         L("Sun(direction: DOWN, irradiance: RED, size: 20)", |_| Light::sun(DOWN, RED).size(20.0)),
+        L("Sun(direction: DOWN, irradiance: RED, temperature: 3000)", |_| Light::sun(DOWN, RED).temperature(3000.0)),
+        L("Point(position: AT, intensity: RED, radius: 0.5, temperature: 9000)", |_| {
+            Light::point(AT, RED).radius(0.5).temperature(9000.0)
+        }),
+        L(r#"Point(position: AT, intensity: RED, ies: "a.ies")"#, |t| Light::point(AT, RED).ies(t.ies)),
+        L(
+            r#"Spot(position: AT, look_at: (0, 1, 0), intensity: RED, inner: 30, radius: 0.25, temperature: 2000, ies: "a.ies")"#,
+            |t| {
+                Light::spot(AT, DOWN, RED, [30.0, 45.0])
+                    .look_at([0.0, 1.0, 0.0])
+                    .radius(0.25)
+                    .temperature(2000.0)
+                    .ies(t.ies)
+            },
+        ),
+        L(
+            "Rectangle(position: AT, direction: (0, -1, 0), intensity: RED, size: (2, 1), up: (1, 0, 1), in_camera: true)",
+            |_| Light::rectangle(AT, [2.0, 1.0], RED).up([1.0, 0.0, 1.0]).in_camera(true),
+        ),
+        L("Rectangle(position: AT, look_at: (0, 0, 0), intensity: RED, spread: 40, temperature: 4000)", |_| {
+            Light::rectangle(AT, [1.0; 2], RED).look_at([0.0; 3]).spread(40.0).temperature(4000.0)
+        }),
+        L("Disc(position: AT, direction: (0, -1, 0), intensity: RED, in_camera: true)", |_| {
+            Light::disc(AT, 0.5, RED).in_camera(true)
+        }),
+        L("Disc(position: AT, look_at: (0, 0, 0), intensity: RED, radius: 2, spread: 90, temperature: 4000)", |_| {
+            Light::disc(AT, 2.0, RED).look_at([0.0; 3]).spread(90.0).temperature(4000.0)
+        }),
         S("Uniform(color: RED)", |_| Sky::uniform(RED)),
         S("Gradient(zenith: RED, horizon: (1, 1, 1))", |_| Sky::gradient(RED, [1.0; 3], [1.0; 3])),
         S(r#"Image(file: "color.png", strength: 2, rotation: -70)"#, |t| Sky::image(t.color, 2.0, -70.0)),
@@ -250,6 +279,7 @@ impl Change {
     fn scene_from_library(&self, folder: &Path) -> Scene {
         let mut scene = Scene::new();
         let textures = Textures {
+            ies: scene.load_ies(folder.join("a.ies")).unwrap(),
             checks: scene.add_texture(Texture::checker([RED, [0.0, 0.0, 1.0]])).unwrap(),
             color: scene.load_texture(folder.join("color.png")).unwrap(),
             data: scene.load_data_texture(folder.join("color.png")).unwrap(),
@@ -280,6 +310,7 @@ fn table() -> impl Iterator<Item = Change> {
 #[test]
 fn a_file_and_the_library_give_the_same_picture() {
     let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("a.ies"), include_str!("../../scenes/gallery/data/downlight.ies")).unwrap();
     let colors = image::RgbImage::from_fn(4, 4, |x, y| image::Rgb([60 * x as u8, 255 - 70 * y as u8, 200]));
     colors.save(folder.path().join("color.png")).unwrap();
     image::GrayImage::from_raw(2, 2, MASK.into()).unwrap().save(folder.path().join("mask.png")).unwrap();

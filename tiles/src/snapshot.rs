@@ -2,7 +2,7 @@
 
 use crate::{HostBvh, MeshData, ProceduralData, TextureData};
 use rayon::prelude::*;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use tandem_bvh::Aabb;
 use tandem_kernels::NONE;
 use tandem_kernels::features::Feature;
@@ -21,6 +21,8 @@ pub struct Snapshot {
     pub instances: Arc<[Instance]>,
     /// The union of their flags.
     pub instance_flags: u32,
+    /// Caches [`Self::sheet_bounds`].
+    pub sheet_bounds: OnceLock<Option<Aabb>>,
     /// Covers the instances that are visible and bounded.
     pub tlas: Arc<HostBvh<u32>>,
     pub planes: Arc<[u32]>,
@@ -73,10 +75,15 @@ impl Snapshot {
         let has = |test: fn(&Material) -> bool| self.materials.iter().any(test);
         let has_colors = self.meshes.iter().any(|mesh| !mesh.colors.is_empty());
         let has_analytic_shapes = self.instances.iter().any(|instance| !matches!(instance.shape, Shape::Mesh(_)));
+        let is_analytic_cutout = |instance: &Instance| {
+            !matches!(instance.shape, Shape::Mesh(_))
+                && instance.has(Instance::CUTOUTS)
+                && !instance.has(Instance::THIN_GLASS)
+        };
         let needs_procedurals = |instance: &Instance| match instance.shape {
             Shape::Solid(_) | Shape::Procedural(_) => true,
             // Only the kernels for those have room for its alpha test.
-            Shape::Sphere => instance.has(Instance::CUTOUTS) && !instance.has(Instance::THIN_GLASS),
+            Shape::Sphere => is_analytic_cutout(instance),
             Shape::Mesh(_) | Shape::Plane => false,
         };
         let is_extended_point = |point: PointLight| point.inv_range > 0.0 || point.radius > 0.0;
@@ -109,6 +116,12 @@ impl Snapshot {
                 }) || self.textures.iter().any(|texture| !texture.format.is_basic()),
             ),
             (Feature::ThinGlass, self.sheet_flags() != 0),
+            (Feature::AnalyticCutouts, self.instances.iter().any(is_analytic_cutout)),
+            // AOVs take a layered material for its base, which may be a polished metal.
+            (
+                Feature::Specular,
+                has(|material| material.may_cast_caustics() || matches!(material.bsdf, Bsdf::Layered(_))),
+            ),
             (Feature::RayVisibility, self.instance_flags & Instance::HIDDEN != 0),
             (Feature::NestedDielectrics, has(|material| material.medium.priority > 0)),
             (Feature::Procedurals, self.instances.iter().any(needs_procedurals)),
@@ -119,6 +132,16 @@ impl Snapshot {
 
     pub(crate) fn sheet_flags(&self) -> u32 {
         self.instance_flags & (Instance::THIN_GLASS | Instance::PANES)
+    }
+
+    /// The bounds of all thin glass and panes, or `None` if a plane is among them.
+    pub fn sheet_bounds(&self) -> Option<Aabb> {
+        *self.sheet_bounds.get_or_init(|| {
+            let mut sheets = self.instances.iter().filter(|instance| instance.has(self.sheet_flags()));
+            sheets.try_fold(Aabb::EMPTY, |bounds, instance| {
+                (!matches!(instance.shape, Shape::Plane)).then(|| bounds.union(self.instance_bounds(instance)))
+            })
+        })
     }
 
     /// World-space bounds, padded for the rounding of the transform and of rays transformed to object space. Empty for a

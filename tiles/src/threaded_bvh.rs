@@ -37,7 +37,7 @@ impl ThreadedBvh {
 
     /// The children of an inner node.
     pub fn children(&self, node: usize) -> [usize; 2] {
-        [node + 1, node + 1 + self.nodes[node + 1].subtree_size as usize]
+        [node + 1, node + 1 + self.nodes[node + 1].subtree_size() as usize]
     }
 
     /// Makes the nodes bound each item's sphere, which `sphere` gives as a centre and a radius.
@@ -53,7 +53,7 @@ impl ThreadedBvh {
                 let (centre, radius) = sphere(item as usize);
                 include(centre - splat(radius), centre + splat(radius));
             }
-            if self.nodes[index].subtree_size > 1 {
+            if !self.nodes[index].is_leaf() {
                 for child in self.children(index) {
                     include(self.nodes[child].min, self.nodes[child].max);
                 }
@@ -78,10 +78,10 @@ fn partition(items: &mut [Item], axis: usize, position: f32) -> usize {
 fn build(items: &mut [Item], first: usize, depth: u32, max_leaf_items: usize, nodes: &mut Vec<ThreadedNode>) {
     let bounds = Aabb::from_points(items.iter().map(|item| item.centre));
     let root = nodes.len();
-    nodes.push(ThreadedNode { min: bounds.min.into(), max: bounds.max.into(), subtree_size: 1, packed_items: 0 });
+    nodes.push(ThreadedNode { min: bounds.min.into(), max: bounds.max.into(), link: 0, max_probability: 1.0 });
     let count = items.len();
     if count <= max_leaf_items {
-        nodes[root].packed_items = ThreadedNode::pack_items(first as u32, count as u32);
+        nodes[root].link = ThreadedNode::leaf_link(first as u32, count as u32);
         return;
     }
 
@@ -102,7 +102,7 @@ fn build(items: &mut [Item], first: usize, depth: u32, max_leaf_items: usize, no
         build(left, first, depth + 1, max_leaf_items, nodes);
         build(right, first + middle, depth + 1, max_leaf_items, nodes);
     }
-    nodes[root].subtree_size = (nodes.len() - root) as u32;
+    nodes[root].link = ThreadedNode::inner_link((nodes.len() - root) as u32);
 }
 
 #[cfg(test)]

@@ -1,7 +1,7 @@
 //! Axis-aligned bounding boxes.
 
 use super::simd_aabb::{PaddedPoint, SimdAabb};
-use crate::ray::max_abs_component;
+use crate::ray::{Ray, max_abs_component};
 use std::array::from_fn;
 use tandem_intrinsics::{max, min};
 
@@ -66,5 +66,19 @@ impl Aabb {
     pub fn half_area(&self) -> f32 {
         let [x, y, z] = self.extent();
         x * y + z * (x + y)
+    }
+
+    /// The slab test. It errs towards a hit.
+    #[inline(always)]
+    pub fn is_hit_by(&self, ray: &Ray) -> bool {
+        let mut t_enter = 0.0;
+        let mut t_exit = ray.t_max;
+        for (axis, inverse) in ray.inverse_direction().into_iter().enumerate() {
+            let to_min = (self.min[axis] - ray.origin[axis]) * inverse;
+            let to_max = (self.max[axis] - ray.origin[axis]) * inverse;
+            t_enter = max(t_enter, min(to_min, to_max));
+            t_exit = min(t_exit, max(to_min, to_max));
+        }
+        t_enter <= t_exit * (1.0 + 4.0 * RELATIVE_ERROR)
     }
 }

@@ -311,3 +311,51 @@ fn no_number_anywhere_causes_a_panic() {
     }
     assert!(loaded > 100);
 }
+
+#[test]
+fn an_orthographic_camera_keeps_its_size_and_its_near_plane() {
+    let mut model = Model::new();
+    model.0["cameras"] =
+        json!([{"type": "orthographic", "orthographic": {"xmag": 3, "ymag": 1.5, "znear": 0.5, "zfar": 9}}]);
+    model.0["nodes"][0]["camera"] = 0.into();
+    let (world, warnings) = model.load().unwrap();
+    let view = world.view([1, 1]);
+    assert_eq!((view.height_at(7.0), view.frustum.near, world.settings.size()), (3.0, 0.5, [1440, 720]));
+    assert_eq!(warnings, [""; 0]);
+}
+
+#[test]
+fn a_variant_replaces_materials_and_an_unknown_one_lists_those_that_exist() {
+    let mut model = Model::new();
+    let blue = json!({"name": "blue", "pbrMetallicRoughness": {"baseColorFactor": [0, 0, 1, 1]}});
+    model.0["materials"].as_array_mut().unwrap().push(blue);
+    model.0["extensions"] = json!({"KHR_materials_variants": {"variants": [{"name": "Red"}, {"name": "Navy"}]}});
+    model.0["meshes"][0]["primitives"][0]["extensions"] =
+        json!({"KHR_materials_variants": {"mappings": [{"material": 1, "variants": [1]}]}});
+    let color = |variant: &str| {
+        let (mut world, _) =
+            model.in_scene(&format!(r#"nodes: [(shape: Model(file: "a.gltf", variant: "{variant}"))]"#))?;
+        Ok::<_, String>(first_material(&mut world).bsdf.as_principled().unwrap().color.z)
+    };
+    assert_eq!([color("Red"), color("Navy")], [Ok(0.0), Ok(1.0)]);
+    let error = color("Green").unwrap_err();
+    assert!(error.contains("a.ron:1") && error.contains("Navy"), "{error}");
+}
+
+#[test]
+fn a_specular_glossiness_metal_stays_a_mirror_of_its_colour() {
+    let with_extensions = |extensions: Value| {
+        let mut model = Model::new();
+        model.0["materials"][0] = json!({"pbrMetallicRoughness": {"baseColorFactor": [0, 0, 0, 1], "metallicFactor": 0}, "extensions": extensions});
+        first_material(&mut model.load().unwrap().0).bsdf.albedo()
+    };
+    let gold = [1.0, 0.75, 0.25];
+    for extensions in [
+        json!({"KHR_materials_pbrSpecularGlossiness": {"diffuseFactor": [0, 0, 0, 1], "specularFactor": gold}}),
+        json!({"KHR_materials_ior": {"ior": 1000}, "KHR_materials_specular": {"specularColorFactor": gold}}),
+        json!({"KHR_materials_ior": {"ior": 0}, "KHR_materials_specular": {"specularColorFactor": gold}}),
+    ] {
+        let albedo = with_extensions(extensions.clone());
+        assert!((0..3).all(|channel| (albedo[channel] - gold[channel]).abs() < 0.01), "{extensions}: {albedo}");
+    }
+}

@@ -164,6 +164,7 @@ fn random_value(rng: &mut Rng, param: &Param) -> String {
     match param.param_type {
         ParamType::Switch => rng.bool().to_string(),
         _ if param.range.is_integer() => rng.u8(..9).to_string(),
+        _ if param.range.min >= 1.0 => (param.range.min + rng.f64()).to_string(),
         numeric => random_numbers(rng, numeric.components()),
     }
 }
@@ -185,8 +186,8 @@ fn random_material_edit(rng: &mut Rng, text: &SceneText) -> (DocPath, String) {
     }
     let kind = MaterialKind::ALL.into_iter().find(|kind| kind.name() == material.variant());
     let params = kind.unwrap_or(MaterialKind::Principled).slots().filter(|slot| slot.has_field).map(|slot| slot.param);
-    // A named metal takes no optical constants, and opacity on the sphere is a warning.
-    let is_allowed = |param: &Param| !["eta", "k"].contains(&param.name) && (name, param.name) != ("gold", "opacity");
+    // A named metal takes no optical constants.
+    let is_allowed = |param: &Param| !["eta", "k"].contains(&param.name);
     let param = rng.choice(Vec::from_iter(params.filter(is_allowed))).unwrap();
     (path.field(param.name), random_value(rng, &param))
 }
@@ -345,7 +346,6 @@ fn edits_that_change_the_structure_or_the_warnings_need_a_reload() {
         (SCENE, material("paint"), "Mirror()"),
         (SCENE, material("plain").field("texture"), "\"tiles.png\""),
         (SCENE, material("plain").field("color"), "(2, 2, 2)"),
-        (SCENE, material("gold").field("opacity"), "0.5"),
         (SCENE, DocPath::of("lights").item(2), "Point(position: (0, 0, 0), intensity: (1, 1, 1))"),
         (SCENE, DocPath::of("sky"), "Image(file: \"tiles.png\")"),
         (SCENE, DocPath::of("render").field("relief"), "false"),

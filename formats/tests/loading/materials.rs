@@ -91,7 +91,7 @@ fn errors_report_their_line() {
         (r#"materials: {"a": Metal(name: Tin)}"#, "`Tin`"),
         (r#"textures: {"a": Wood()}, materials: {"a": Mirror(normal_texture: "a")}"#, "a pattern has no normals"),
         (r#"textures: {"a": Wood(), "a": Marble()}"#, "already a texture named `a`"),
-        ("lights: [Spot(position: (0, 0, 0), intensity: (1, 1, 1))]", "a `direction`, or `beams`"),
+        ("lights: [Spot(position: (0, 0, 0), intensity: (1, 1, 1))]", "a `direction`, a `look_at` or `beams`"),
     ] {
         let scene = format!("Scene(\n{field})");
         let model = format!("{SQUARE}f 1 2 3 4");

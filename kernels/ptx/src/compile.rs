@@ -37,7 +37,8 @@ pub fn compile(target_dir: &Path) -> Result<String, Box<dyn Error>> {
         .arg(format!("--emit=asm={}", assembly.display()))
         // The target is unstable. This enables it on a stable compiler, for this build only.
         .env("RUSTC_BOOTSTRAP", "1")
-        .env("CARGO_ENCODED_RUSTFLAGS", format!("-Ctarget-cpu={TARGET_CPU}"))
+        // A jump table would keep its unreachable cases, as traps.
+        .env("CARGO_ENCODED_RUSTFLAGS", format!("-Ctarget-cpu={TARGET_CPU}\x1f-Cjump-tables=no"))
         .env_remove("RUSTC_WORKSPACE_WRAPPER")
         .status()?;
     if !status.success() {

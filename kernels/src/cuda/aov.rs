@@ -1,9 +1,10 @@
-//! Kernels for depth and the G-buffer. Each thread traces its whole path, without queues.
+//! Kernels for depth and the G-buffer. Each path keeps its own queue records, which are not compacted. They are
+//! read again after each traversal, since that needs most of the registers.
 
 use super::TILE;
 use crate::launch::{BounceQueues, Queue, Wave};
 use crate::math::Vec3;
-use crate::path::{Aov, AovLobe};
+use crate::path::{Aov, AovLobe, AovState, CatcherRay, Path, SeeThrough};
 use crate::ray_cast;
 use tandem_bvh::Hit;
 use tandem_intrinsics::simt::{Warp, add, no_hoist, thread_index};
@@ -35,31 +36,48 @@ unsafe extern "ptx-kernel" fn trace_depth(wave: Wave) {
     }
 }
 
-/// Follows `lobe` at the first glass of each path. The dominant lobe's launch sets `needs_minor_lobe` to 0 or 1 for each
-/// path, and the minor lobe's reads it. One launch for both would run out of registers.
+/// Traces the next AOV ray of each path, after `rays_before` of them. The paths follow `lobe` at their first glass. The
+/// minor lobe's launches read the `states` that the dominant one's have left.
 ///
 /// # Safety
-/// Launch one thread per path of the wave. `radiance` must have room for all planes of each, and `needs_minor_lobe` for
-/// a record.
+/// Launch one thread per path of the wave, with `rays_before` counting up from 0. `radiance` must have room for all planes
+/// of each path, and the queues for a record.
 #[unsafe(no_mangle)]
-unsafe extern "ptx-kernel" fn trace_aovs(wave: Wave, lobe: AovLobe, needs_minor_lobe: Queue<u32>) {
-    let mut rays = 0;
-    // SAFETY: guaranteed by the caller. Each thread accesses only its own record.
+unsafe extern "ptx-kernel" fn trace_aovs(
+    wave: Wave,
+    lobe: AovLobe,
+    rays_before: u32,
+    paths: Queue<Path>,
+    states: Queue<AovState>,
+) {
+    let index = || no_hoist(thread_index());
+    // SAFETY: guaranteed by the caller. Each thread accesses only its own records, and every lane reaches the vote.
     unsafe {
-        if let Some(path) = wave.start_path(thread_index())
-            && (lobe == AovLobe::Dominant || needs_minor_lobe.get_coherent(thread_index()) != 0)
-        {
-            let emit = |aov, values: Vec3| wave.add_aov(path.pixel + aov as u32 * TILE, values.into());
-            let outcome = path.trace_aovs(&wave.scene, &wave.bvh, &wave.frame, None, lobe, emit);
-            needs_minor_lobe.set(no_hoist(thread_index()), outcome.needs_minor_lobe.into());
-            rays = outcome.rays;
+        if rays_before == 0 {
+            let mut state = AovState::NONE;
+            if (lobe == AovLobe::Dominant || states.get_coherent(index()).needs_minor_lobe())
+                && let Some(path) = wave.start_path(index())
+            {
+                paths.set(index(), path);
+                state = AovState::new(&wave.frame, &path, lobe);
+            }
+            states.set(index(), state);
         }
-    }
-    // SAFETY: every lane gets here.
-    unsafe {
+        let has_ray = !states.get_coherent(index()).is_done();
         let warp = Warp::full();
-        // Sums the lanes' ray counts with one ballot per bit.
-        warp.reduce_add(wave.ray_count, (0..5).map(|bit| warp.vote(rays >> bit & 1 != 0).count() << bit).sum());
+        warp.reduce_add(wave.ray_count, warp.vote(has_ray).count());
+        if has_ray {
+            let visible = paths.get_coherent(index()).find_visible(&wave.scene, &wave.bvh, None);
+            let mut path = paths.get_coherent(index());
+            let mut state = states.get_coherent(index());
+            let accumulator = path.pixel;
+            let add = |aov, values: Vec3| wave.add_aov(accumulator + aov as u32 * TILE, values.into());
+            path.add_aovs(&wave.scene, &wave.frame, &mut state, visible, add);
+            states.set(index(), state);
+            if !state.is_done() {
+                paths.set(index(), path);
+            }
+        }
     }
 }
 
@@ -71,32 +89,40 @@ unsafe extern "ptx-kernel" fn trace_aovs(wave: Wave, lobe: AovLobe, needs_minor_
 /// each path.
 #[unsafe(no_mangle)]
 unsafe extern "ptx-kernel" fn trace_transparency(wave: Wave, queues: BounceQueues) {
-    let mut catcher = Hit::analytic(0, f32::INFINITY);
+    let index = || no_hoist(thread_index());
     // SAFETY: guaranteed by the caller. Each thread accesses only its own records.
     unsafe {
-        if let Some(mut path) = wave.start_path(thread_index())
-            && let Some(seen) = path.see_through_glass(&wave.scene, &wave.bvh, &wave.frame, None)
-        {
-            wave.add_aov(path.pixel + Aov::Geometry as u32 * TILE, seen.opacity_change().into());
-            catcher = seen.shadow_catcher.unwrap_or(catcher);
-            queues.paths.set(no_hoist(thread_index()), path);
+        queues.hits.set(index(), Hit::analytic(0, f32::INFINITY).into());
+        let Some(path) = wave.start_path(index()) else { return };
+        queues.paths.set(index(), path);
+        loop {
+            let visible = queues.paths.get_coherent(index()).find_visible(&wave.scene, &wave.bvh, None);
+            let mut path = queues.paths.get_coherent(index());
+            let accumulator = path.pixel;
+            let add = |aov, values: Vec3| wave.add_aov(accumulator + aov as u32 * TILE, values.into());
+            let outcome = path.see_through_glass(&wave.scene, &wave.frame, visible, add);
+            queues.paths.set(index(), path);
+            match outcome {
+                SeeThrough::Refracted => {}
+                SeeThrough::Background(Some(catcher)) => return queues.hits.set(index(), catcher.into()),
+                SeeThrough::Background(None) | SeeThrough::Opaque => return,
+            }
         }
-        queues.hits.set(no_hoist(thread_index()), catcher.into());
     }
 }
 
-/// Fills the shadow catcher AOV.
+/// Adds one ray's share to the shadow catcher AOV.
 ///
 /// # Safety
 /// As for `trace_transparency`, which must have run with the same queues.
 #[unsafe(no_mangle)]
-unsafe extern "ptx-kernel" fn trace_shadow_catchers(wave: Wave, queues: BounceQueues) {
+unsafe extern "ptx-kernel" fn trace_shadow_catchers(wave: Wave, queues: BounceQueues, ray: CatcherRay) {
     // SAFETY: guaranteed by the caller. A path has been stored wherever the hit is not a miss.
     unsafe {
         let hit = Hit::from(queues.hits.get(thread_index()));
         if hit.t < f32::INFINITY {
             let path = queues.paths.get(thread_index());
-            let shadow = path.sample_shadow_catcher(&wave.scene, &wave.bvh, &wave.frame, &hit);
+            let shadow = path.sample_shadow_catcher(&wave.scene, &wave.bvh, &wave.frame, &hit, ray);
             wave.add_aov(path.pixel + Aov::Shadow as u32 * TILE, shadow.into());
         }
     }

@@ -268,8 +268,9 @@ impl<'a> Lights<'a> {
     }
 
     /// Calls `visit` for each analytic light that a ray finds before `t_max`. The direction must be a unit vector.
+    /// AOVs do without spots, whose profiles take many registers.
     #[inline(always)]
-    pub(crate) fn for_each_analytic(
+    pub(crate) fn for_each_analytic<const WITH_SPOTS: bool>(
         &self,
         textures: &Textures,
         ray: &Ray,
@@ -290,7 +291,7 @@ impl<'a> Lights<'a> {
                 let hit = match self.all.get(analytic.light).0 {
                     LightKind::Area(area) => area.intersect(origin, direction),
                     LightKind::Point(point) => point.intersect(origin, direction),
-                    LightKind::Spot(spot) => spot.intersect(textures, origin, direction),
+                    LightKind::Spot(spot) if WITH_SPOTS => spot.intersect(textures, origin, direction),
                     _ => None,
                 };
                 if let Some(hit) = hit.filter(|hit| hit.distance < t_max) {

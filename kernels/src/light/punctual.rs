@@ -126,16 +126,25 @@ impl PointLight {
 }
 
 impl SpotLight {
-    /// What the cone and the profiles let through against `to_light`, or `None` outside the cone.
+    /// The angle from its axis to the light that goes against `to_light`.
+    #[inline(always)]
+    fn angle(&self, to_light: Vec3) -> f32 {
+        let perpendicular = cross(to_light, self.direction);
+        atan2(sqrt(dot(perpendicular, perpendicular)), -dot(to_light, self.direction))
+    }
+
+    /// What the cone lets through at this angle, or `None` outside it.
+    #[inline(always)]
+    fn falloff(&self, angle: f32) -> Option<f32> {
+        (angle < self.outer)
+            .then(|| if angle > self.inner { div(self.outer - angle, self.outer - self.inner) } else { 1.0 })
+    }
+
+    /// What the cone and the profiles let through against `to_light`.
     #[inline(always)]
     fn filter(&self, textures: &Textures, to_light: Vec3) -> Option<Rgb> {
-        let perpendicular = cross(to_light, self.direction);
-        let cos_angle = -dot(to_light, self.direction);
-        let angle = atan2(sqrt(dot(perpendicular, perpendicular)), cos_angle);
-        if angle > self.outer {
-            return None;
-        }
-        let mut filter = splat(if angle > self.inner { div(self.outer - angle, self.outer - self.inner) } else { 1.0 });
+        let angle = self.angle(to_light);
+        let mut filter = splat(self.falloff(angle)?);
         let has_textures = u32::from(self.profile != NONE) | u32::from(self.ies != NONE) << 1;
         // A loop, so that the texture lookup is inlined only once.
         for is_ies in set_bits(if Feature::AdvancedLights.is_on() { has_textures } else { 0 }) {
@@ -148,7 +157,7 @@ impl SpotLight {
             if is_ies == 0 {
                 // The texture's height spans the outer cone.
                 let (sin, cos) = sin_cos_turns(self.outer * (1.0 / TAU));
-                let scale = div(0.5 * cos, sin * cos_angle);
+                let scale = div(0.5 * cos, -sin * dot(to_light, self.direction));
                 let x = div(right * scale * texture.height as f32, texture.width as f32);
                 filter *= f32::from(x.abs() < 0.5);
                 point = [clamp_to_texels(0.5 + x, texture.width), 0.5 - up * scale];
@@ -163,6 +172,13 @@ impl SpotLight {
     pub(crate) fn sample(&self, textures: &Textures, from: Vec3, u: [f32; 2]) -> Option<LightSample> {
         let sample = self.point.sample(from, u);
         Some(LightSample { value: mul(sample.value, self.filter(textures, sample.direction)?), ..sample })
+    }
+
+    /// Like [`Self::sample`], without the profiles.
+    #[inline(always)]
+    pub(crate) fn sample_cone(&self, from: Vec3, u: [f32; 2]) -> Option<LightSample> {
+        let sample = self.point.sample(from, u);
+        Some(LightSample { value: sample.value * self.falloff(self.angle(sample.direction))?, ..sample })
     }
 
     #[inline(always)]

@@ -192,8 +192,9 @@ impl LightTree<'_> {
     pub fn sample(&self, context: &LightSampleContext, mut random: f32, seed: u32) -> Option<(u32, f32, f32)> {
         if let Some(p_first) = self.pair_probability() {
             let is_second = random >= p_first;
-            let (start, child_probability) =
-                core::hint::select_unpredictable(is_second, (p_first, 1.0 - p_first), (0.0, p_first));
+            // In arithmetic, because a CPU would branch to select between floats, and often mispredict.
+            let start = f32::from(is_second) * p_first;
+            let child_probability = (f32::from(is_second) - p_first).abs();
             return Some((
                 self.children.get(is_second.into()) - LEAF_FLAG,
                 child_probability,

@@ -161,19 +161,6 @@ impl Bsdf {
         }
     }
 
-    /// Multiplies the base colour by a texture or vertex colour.
-    #[inline(always)]
-    pub(crate) fn tint(&mut self, color: Rgb) {
-        match self {
-            Self::Diffuse(diffuse) => diffuse.color = mul(diffuse.color, color),
-            Self::Principled(principled) if Feature::Principled.is_on() => {
-                principled.color = mul(principled.color, color)
-            }
-            Self::Layered(layered) if Feature::Layered.is_on() => layered.base.color = mul(layered.base.color, color),
-            _ => {}
-        }
-    }
-
     /// Replaces the roughness of every microfacet lobe.
     #[inline(always)]
     pub(crate) fn map_roughness(&mut self, convert: impl Fn(Ggx) -> Ggx) {

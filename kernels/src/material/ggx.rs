@@ -59,7 +59,7 @@ impl Ggx {
     }
 
     #[inline(always)]
-    pub(super) fn casts_caustics(self) -> bool {
+    pub(crate) fn casts_caustics(self) -> bool {
         self.alpha <= MAX_CASTER_ALPHA
     }
 

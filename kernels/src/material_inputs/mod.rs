@@ -2,7 +2,7 @@
 
 mod layers;
 
-pub use layers::{LayeredHit, SeparateTransmission};
+pub use layers::SeparateTransmission;
 
 use crate::features::Feature;
 use crate::instance::{InstanceTransform, Shape};

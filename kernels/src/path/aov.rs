@@ -10,6 +10,7 @@ use crate::math::*;
 use crate::scene::Scene;
 use crate::surface::{SurfaceInteraction, is_shadow_catcher};
 use crate::thin_glass;
+use bytemuck::{Pod, Zeroable};
 use tandem_bvh::{Hit, Ray, Traversal};
 
 /// Max mirror and glass bounces that an AOV ray follows.
@@ -47,12 +48,75 @@ pub enum AovLobe {
     Minor,
 }
 
-/// The result of [`Path::trace_aovs`].
-pub struct AovOutcome {
+/// What an AOV ray finds.
+pub struct VisibleHit {
+    pub(super) hit: Option<Hit>,
+    /// The transmittance of the thin glass before that.
+    pub(super) tint: Rgb,
+    pub(super) has_crossed_glass: bool,
+}
+
+/// What an AOV path carries from one ray to the next, besides the [`Path`].
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct AovState {
     pub rays: u32,
+    flags: u32,
+    depth: f32,
+    depth_rate: f32,
+    normal: Vec3,
+}
+
+impl AovState {
+    const MINOR_PASS: u32 = 1;
+    const HAS_MINOR_LOBE: u32 = 2;
+    const OPAQUE: u32 = 4;
+    /// Depth keeps accumulating until the path hits something other than a flat mirror.
+    const DISTORTED: u32 = 8;
+    const DONE: u32 = 16;
+
+    /// The most rays that one lobe's path has.
+    #[inline(always)]
+    pub fn max_rays(frame: &Frame) -> u32 {
+        frame.max_bounces.min(MAX_SPECULAR_BOUNCES) + 2
+    }
+
+    /// For a pixel that is outside the image.
+    pub const NONE: Self = Self { rays: 0, flags: Self::DONE, depth: 0.0, depth_rate: 0.0, normal: splat(0.0) };
+
+    /// For a new camera path, which is to follow `first_lobe` at its first surface and the dominant lobe at the others.
+    #[inline(always)]
+    pub fn new(frame: &Frame, path: &Path, first_lobe: AovLobe) -> Self {
+        Self {
+            rays: 0,
+            flags: if first_lobe == AovLobe::Minor { Self::MINOR_PASS } else { 0 },
+            depth: frame.camera.near,
+            depth_rate: frame.camera.depth_rate(path.direction),
+            normal: splat(0.0),
+        }
+    }
+
+    #[inline(always)]
+    fn has(&self, flag: u32) -> bool {
+        self.flags & flag != 0
+    }
+
+    #[inline(always)]
+    fn set_if(&mut self, condition: bool, flag: u32) {
+        self.flags |= if condition { flag } else { 0 };
+    }
+
+    #[inline(always)]
+    pub fn is_done(&self) -> bool {
+        self.has(Self::DONE)
+    }
+
     /// Whether the first surface has a significant minor lobe that is yet to be followed. If so, trace a fresh copy of the
     /// path with [`AovLobe::Minor`], to add that lobe's albedo.
-    pub needs_minor_lobe: bool,
+    #[inline(always)]
+    pub fn needs_minor_lobe(&self) -> bool {
+        self.has(Self::HAS_MINOR_LOBE) && !self.has(Self::MINOR_PASS)
+    }
 }
 
 /// What one segment of an AOV path hit.
@@ -138,99 +202,92 @@ impl Path {
         }
     }
 
-    /// Tints the throughput by the thin glass before `hit`, and returns whether there was any. A thin wall that looks
+    /// Traces an AOV ray, unless its `known_hit` is given, and crosses the thin glass before the hit. A thin wall that looks
     /// opaque becomes the hit. Inlined late, like `shade_aov`.
     #[cfg_attr(target_arch = "nvptx64", inline)]
     #[cfg_attr(not(target_arch = "nvptx64"), inline(always))]
-    pub(super) fn tint_by_thin_glass(&mut self, scene: &Scene, bvh: &impl Traversal, hit: &mut Option<Hit>) -> bool {
-        let ray = Ray { t_max: hit.map_or(f32::MAX, |hit| hit.t), ..self.ray() };
-        let mut has_crossed = false;
-        thin_glass::for_each_crossing::<false>(
-            scene,
-            bvh,
-            ray,
-            self.filter(),
-            #[inline(always)]
-            |sheet| {
-                if sheet.is_opaque {
-                    *hit = Some(sheet.hit);
-                } else {
-                    self.throughput = mul(self.throughput, sheet.tint) * (1.0 - sheet.reflectance);
-                    has_crossed = true;
-                }
-                !sheet.is_opaque
-            },
-        );
-
-        has_crossed
+    pub fn find_visible(&self, scene: &Scene, bvh: &impl Traversal, known_hit: Option<Option<Hit>>) -> VisibleHit {
+        let hit = match known_hit {
+            Some(hit) => hit,
+            None => self.filter().query(scene).trace::<false>(bvh, self.ray()),
+        };
+        let mut visible = VisibleHit { hit, tint: splat(1.0), has_crossed_glass: false };
+        if scene.has_sheets() {
+            thin_glass::for_each_crossing::<false>(
+                scene,
+                bvh,
+                Ray { t_max: hit.map_or(f32::MAX, |hit| hit.t), ..self.ray() },
+                self.filter(),
+                #[inline(always)]
+                |sheet| {
+                    if sheet.is_opaque {
+                        visible.hit = Some(sheet.hit);
+                    } else {
+                        visible.tint = mul(visible.tint, sheet.tint) * (1.0 - sheet.reflectance);
+                        visible.has_crossed_glass = true;
+                    }
+                    !sheet.is_opaque
+                },
+            );
+        }
+        visible
     }
 
-    /// Traces a new camera path through specular surfaces, along `first_lobe` at the first and the dominant lobe at the
-    /// others, and passes its AOVs to `add`. `primary_hit` is the first ray's result, if that is already known.
+    /// Passes the AOVs of what the path's ray has found to `add`. At a specular surface the path goes on, and
+    /// at any other its state is done.
     #[inline(always)]
-    pub fn trace_aovs(
-        mut self,
+    pub fn add_aovs(
+        &mut self,
         scene: &Scene,
-        bvh: &impl Traversal,
         frame: &Frame,
-        mut primary_hit: Option<Option<Hit>>,
-        first_lobe: AovLobe,
+        state: &mut AovState,
+        VisibleHit { hit, tint, has_crossed_glass }: VisibleHit,
         mut add: impl FnMut(Aov, Vec3),
-    ) -> AovOutcome {
-        let is_minor_pass = first_lobe == AovLobe::Minor;
-        let frame = Frame { max_bounces: frame.max_bounces.min(MAX_SPECULAR_BOUNCES) + 1, glass_bounces: 0, ..*frame };
-        let mut rays = 0;
-        let depth_rate = frame.camera.depth_rate(self.direction);
-        let mut normal = splat(0.0);
-        let mut has_minor_lobe = false;
-        let mut is_opaque = false;
-        // Depth keeps accumulating while the path has hit only flat mirrors.
-        let mut is_flat = true;
-        let mut depth = frame.camera.near;
-        loop {
-            let mut hit = match primary_hit.take() {
-                Some(hit) => hit,
-                None => self.filter().query(scene).trace::<false>(bvh, self.ray()),
-            };
-            if scene.has_sheets() {
-                is_opaque |= self.tint_by_thin_glass(scene, bvh, &mut hit);
+    ) {
+        let frame = Frame { max_bounces: AovState::max_rays(frame) - 1, glass_bounces: 0, ..*frame };
+        let is_first = state.rays == 0;
+        let is_minor_pass = state.has(AovState::MINOR_PASS);
+        self.throughput = mul(self.throughput, tint);
+        state.rays += 1;
+        state.set_if(has_crossed_glass, AovState::OPAQUE);
+        if !state.has(AovState::DISTORTED) {
+            state.depth += hit.map_or(f32::INFINITY, |hit| hit.t * state.depth_rate);
+        }
+        if let (Some(hit), true) = (&hit, is_first && !is_minor_pass) {
+            if frame.has(Frame::TRANSPARENT) && !has_crossed_glass && is_shadow_catcher(scene, hit) {
+                state.flags |= AovState::DONE;
+                return;
             }
-            rays += 1;
-            depth += if is_flat { hit.map_or(f32::INFINITY, |hit| hit.t * depth_rate) } else { 0.0 };
-            if let (1, Some(hit), false) = (rays, &hit, is_minor_pass) {
-                if frame.has(Frame::TRANSPARENT) && !is_opaque && is_shadow_catcher(scene, hit) {
-                    return AovOutcome { rays, needs_minor_lobe: false };
-                }
-                if hit.instance < scene.resources.previous_instances.len() {
-                    add(Aov::Motion, self.motion(scene, hit));
-                }
-                is_opaque = true;
+            if hit.instance < scene.resources.previous_instances.len() {
+                add(Aov::Motion, self.motion(scene, hit));
             }
+            state.flags |= AovState::OPAQUE;
+        }
 
-            let is_direct = (rays == 1) & (mean(self.throughput) >= 1.0);
-            let lobe = if rays == 1 { first_lobe } else { AovLobe::Dominant };
-            let aov = self.shade_aov(scene, &frame, hit, lobe);
-            if max_component(aov.emission) > 0.0 && lobe == AovLobe::Dominant {
-                add(if is_direct { Aov::Emission } else { Aov::Albedo }, aov.emission);
-            }
-            if !aov.is_surface {
-                break;
-            } else if !aov.is_specular {
-                add(Aov::Albedo, mul(self.throughput, aov.albedo));
-                normal = aov.normal;
-                break;
-            }
-            is_flat &= aov.is_flat;
-            if rays == 1 {
-                has_minor_lobe = aov.minor_weight > 0.01;
-                normal = aov.normal;
-            }
+        let is_direct = is_first & (mean(self.throughput) >= 1.0);
+        let lobe = if is_first && is_minor_pass { AovLobe::Minor } else { AovLobe::Dominant };
+        let aov = self.shade_aov(scene, &frame, hit, lobe);
+        if max_component(aov.emission) > 0.0 && lobe == AovLobe::Dominant {
+            add(if is_direct { Aov::Emission } else { Aov::Albedo }, aov.emission);
+        }
+        if aov.is_specular {
+            state.set_if(!aov.is_flat, AovState::DISTORTED);
+            state.set_if(is_first && aov.minor_weight > 0.01, AovState::HAS_MINOR_LOBE);
+            state.normal = select(is_first, aov.normal, state.normal);
+            return;
+        }
+        if aov.is_surface {
+            add(Aov::Albedo, mul(self.throughput, aov.albedo));
+            state.normal = aov.normal;
         }
         if !is_minor_pass {
-            add(Aov::Normal, normal);
-            add(Aov::Geometry, vec3(rcp(max(depth, 1e-12)), f32::from(rays > 1), f32::from(is_opaque)));
+            add(Aov::Normal, state.normal);
+            add(
+                Aov::Geometry,
+                vec3(rcp(max(state.depth, 1e-12)), f32::from(!is_first), f32::from(state.has(AovState::OPAQUE))),
+            );
         }
-        AovOutcome { rays, needs_minor_lobe: has_minor_lobe && !is_minor_pass }
+        state.flags |= AovState::DONE;
     }
 
     #[inline(always)]

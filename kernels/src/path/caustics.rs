@@ -1,13 +1,15 @@
 //! Gathering caustics from the [photon map](crate::photon_map) at a path's vertices.
 
-use super::flags::AT_CASTER;
+use super::flags::{AT_CASTER, DIFFUSE_PDF_THRESHOLD};
 use super::{Path, PathVertex};
 use crate::frame::Frame;
 use crate::material::{BsdfEval, BsdfFlags, Bxdf};
 use crate::math::*;
 use crate::photon_map::{PhotonQuery, PhotonSample};
+use crate::sampler::{hash, to_unit_float};
 use crate::scene::Scene;
 use crate::surface::SurfaceInteraction;
+use core::f32::consts::FRAC_1_PI;
 
 /// Sets a bounce's sampler dimension apart from its others.
 const PHOTON_DIMENSION: u32 = 1 << 23;
@@ -30,11 +32,11 @@ impl Path {
         if !map.settings.is_present() || self.has_any(AT_CASTER) {
             return None;
         }
-        // What reaches the camera by way of a rough bounce is blurred anyway, so faint caustics are seldom gathered there.
-        let is_seen_sharply = self.pdf > super::flags::DIFFUSE_PDF_THRESHOLD;
+        // What reaches the camera by way of a rough bounce is blurred anyway, so fewer lookups will do there.
+        let is_seen_sharply = self.pdf > DIFFUSE_PDF_THRESHOLD;
         let probability = if is_seen_sharply { 1.0 } else { map.settings.indirect_probability };
-        let u = div(self.sampler.get_1d(self.bounce() | PHOTON_DIMENSION), probability);
-        if u >= 1.0 {
+        let u_roulette = div(self.sampler.get_1d(self.bounce() | PHOTON_DIMENSION), probability);
+        if u_roulette >= 1.0 {
             return None;
         }
         let query = PhotonQuery {
@@ -42,9 +44,16 @@ impl Path {
             normal: surface.normal,
             is_two_sided: flags.contains(BsdfFlags::TRANSMISSION),
             max_bounces: frame.max_bounces.saturating_sub(self.counted_bounces()),
+            u_roulette,
         };
-        let sample = map.sample(&query, u)?;
-        Some(PhotonSample { irradiance: sample.irradiance * rcp(probability), ..sample })
+        let sample =
+            map.sample(&query, to_unit_float(hash(self.sampler.hash_seed(self.bounce() | PHOTON_DIMENSION))))?;
+        let scale = rcp(probability);
+        Some(PhotonSample {
+            irradiance: sample.irradiance * scale,
+            own_irradiance: sample.own_irradiance * scale,
+            ..sample
+        })
     }
 
     /// `L = beta * f * E * cos_shading / cos_geometric`. A sharp lobe is widened to the angle that the photon's disc
@@ -58,6 +67,8 @@ impl Path {
         let value = bsdf.evaluate(wo, wi).unwrap_or(BsdfEval::NONE).value;
         let cos = max(dot(photon.direction, vertex.surface.normal).abs(), wi.z.abs() * (1.0 / MAX_SHADING_NORMAL_GAIN));
         let scale = if vertex.is_same_side(wi, photon.direction) { rcp(cos) } else { 0.0 };
-        mul(mul(self.throughput, value), photon.irradiance) * scale
+        // The diffuse part hardly depends on which photon was picked, so it gets the colour of them all.
+        let diffuse = vec_min(value, bsdf.diffuse_color() * (FRAC_1_PI * max(wi.z, 0.0)));
+        mul(self.throughput, mul(diffuse, photon.irradiance) + mul(value - diffuse, photon.own_irradiance)) * scale
     }
 }

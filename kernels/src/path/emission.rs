@@ -38,7 +38,7 @@ impl Path {
     /// Adds the light of an emissive surface: the material's `emission`, times its `texture` at the hit. AOVs, whose rays
     /// are all specular, do without MIS.
     #[inline(always)]
-    pub(super) fn add_surface_emission<const WITH_MIS: bool>(
+    pub(super) fn add_surface_emission<const IS_FULL: bool>(
         &self,
         scene: &Scene,
         hit: &Hit,
@@ -47,10 +47,10 @@ impl Path {
         sum: &mut Rgb,
     ) {
         let instance = scene.instances.get(hit.instance);
-        if WITH_MIS && self.leaves_to_photons(scene, luminance(emission)) && Lights::samples_shape(instance.shape) {
+        if IS_FULL && self.leaves_to_photons(scene, luminance(emission)) && Lights::samples_shape(instance.shape) {
             return;
         }
-        let needs_mis = WITH_MIS && Feature::LocalLights.is_on() && self.pdf != DELTA_PDF;
+        let needs_mis = IS_FULL && Feature::LocalLights.is_on() && self.pdf != DELTA_PDF;
         let light_pdf =
             if needs_mis { scene.lights.pdf(&instance, hit, &self.light_context(), self.direction) } else { 0.0 };
         add_radiance(sum, self.mis_contribution(mul(emission, texture), light_pdf));
@@ -58,7 +58,7 @@ impl Path {
 
     /// Adds the light of the analytic lights that the ray passes through before `t_max`.
     #[inline(always)]
-    pub(super) fn add_analytic_lights<const WITH_MIS: bool>(
+    pub(super) fn add_analytic_lights<const IS_FULL: bool>(
         &self,
         scene: &Scene,
         frame: &Frame,
@@ -68,7 +68,7 @@ impl Path {
         if !(Feature::AdvancedLights.is_on() && Feature::LocalLights.is_on()) || scene.lights.analytic.is_empty() {
             return;
         }
-        scene.lights.for_each_analytic(
+        scene.lights.for_each_analytic::<IS_FULL>(
             &scene.textures,
             &Ray { t_max, ..self.ray() },
             #[inline(always)]
@@ -78,11 +78,11 @@ impl Path {
                     LightKind::Area(area) => self.bounce() == 0 && area.flags & AreaLight::SEEN_BY_CAMERA == 0,
                     _ => self.bounce() == 0 || self.is_direct_excluded(frame, Frame::PUNCTUAL_INDIRECT_ONLY),
                 };
-                if is_hidden || (WITH_MIS && self.leaves_to_photons(scene, light().nominal_radiance())) {
+                if is_hidden || (IS_FULL && self.leaves_to_photons(scene, light().nominal_radiance())) {
                     return;
                 }
                 let mut light_pdf = 0.0;
-                if WITH_MIS && self.pdf != DELTA_PDF {
+                if IS_FULL && self.pdf != DELTA_PDF {
                     light_pdf = hit.pdf * scene.lights.pick_probability(&self.light_context(), analytic.tree_slot).1;
                 }
                 let radiance = self.media.attenuate(&scene.materials, hit.radiance, hit.distance);

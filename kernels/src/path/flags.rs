@@ -56,10 +56,8 @@ impl Path {
         if !(scene.resources.photons.settings.is_present() || scene.has_sheets() || frame.has(Frame::BACKGROUNDS)) {
             return;
         }
-        let is_specular = match bsdf {
-            Bsdf::Glass(glass) => glass.is_specular(),
-            _ => !bsdf.flags().is_non_specular(),
-        };
+        let is_smooth_glass = matches!(bsdf, Bsdf::Glass(glass) if glass.is_specular());
+        let is_specular = is_smooth_glass | !bsdf.flags().is_non_specular();
         let kind = if bsdf.casts_caustics() { AT_CASTER } else { HAS_RECEIVER };
         let panes = if is_specular || frame.has(Frame::TEXTBOOK) { 0 } else { PASSES_PANES };
         self.bounce_and_flags = self.bounce_and_flags & !AT_CASTER | kind | panes;

@@ -19,11 +19,12 @@ mod shade;
 mod terminator;
 mod transparency;
 
-pub use aov::{Aov, AovLobe, AovOutcome};
+pub use aov::{Aov, AovLobe, AovState, VisibleHit};
 pub use direct_light::ShadowRay;
 pub use photon::{Deposit, Particle, PhotonSource};
 pub use scatter::{GuidingRecord, ScatterSample};
-pub use transparency::SeeThrough;
+pub use shade::TexturedHit;
+pub use transparency::{CatcherRay, SeeThrough};
 
 use crate::NONE;
 use crate::features::Feature;

@@ -140,6 +140,7 @@ struct Stop {
 }
 
 /// What a particle does next.
+#[allow(clippy::large_enum_variant, reason = "the kernels have no heap")]
 enum Step {
     Trace,
     Shade(Hit),
@@ -241,6 +242,7 @@ impl Particle {
                             flux: splat(1.0),
                             distance: 1.0,
                             direction: surface.normal,
+                            probability: 1.0,
                         };
                         deposit(Deposit { position: surface.position, photon });
                     }
@@ -287,6 +289,7 @@ impl Path {
             flux: self.media.attenuate(&scene.materials, self.throughput, hit.t) * rcp(clamp(probability, 0.01, 1.0)),
             distance: hit.t,
             direction: -self.direction,
+            probability: 1.0,
         };
         Deposit { position: surface.position, photon }
     }

@@ -1,11 +1,12 @@
-//! The parts of building a BSDF that depend on the path: its random choices, and the media that it is in.
+//! Builds the BSDF at a hit, from the material, its textures, the path's random choices and the media that it is in.
 
-use super::Path;
 use super::flags::DISPERSED;
+use super::{HasRay, Path, TexturedHit};
 use crate::features::Feature;
+use crate::frame::Frame;
 use crate::material::dispersion::{dispersed_ior, pick_channel};
-use crate::material::{Bsdf, Glass};
-use crate::material_inputs::{LayeredHit, solid_glass};
+use crate::material::{Bsdf, Diffuse, Ggx, Glass, Material, Metal, Mirror, Principled};
+use crate::material_inputs::solid_glass;
 use crate::math::*;
 use crate::scene::Scene;
 
@@ -17,16 +18,70 @@ const WAVELENGTH_DIMENSION: u32 = 1 << 22;
 impl Path {
     /// The random number that picks between a material's glass and its other lobes.
     #[inline(always)]
-    pub(super) fn lobe_sample(&self) -> f32 {
+    fn lobe_sample(&self) -> f32 {
         self.sampler.get_1d(!self.bounce() ^ LOBE_DIMENSION)
+    }
+
+    #[inline(always)]
+    fn is_at_pane(&self, scene: &Scene, hit: &TexturedHit) -> bool {
+        self.filter().passes_pane(&scene.instances.get(hit.hit.instance), || hit.material)
+    }
+
+    /// Whether the hit needs [`Self::layered_bsdf`]. The layers of a solid are on its outside.
+    #[inline(always)]
+    pub fn meets_layers(&self, scene: &Scene, hit: &TexturedHit) -> bool {
+        let record = || scene.materials.get(hit.material);
+        Feature::Layered.is_on()
+            && matches!(record().bsdf, Bsdf::Layered(_))
+            && (!record().has_medium() || self.is_in_front(scene, &hit.hit, &hit.local))
+            && !self.is_at_pane(scene, hit)
+    }
+
+    /// The BSDF without its layers, or `None` if it is black.
+    #[inline(always)]
+    pub fn plain_bsdf<const IS_FULL: bool>(&self, scene: &Scene, hit: &TexturedHit) -> Option<Bsdf> {
+        let record = || scene.materials.get(hit.material);
+        let mut bsdf = record().bsdf;
+        let mut transmission = record().transmission;
+        if let Bsdf::Layered(layered) = bsdf
+            && Feature::Layered.is_on()
+        {
+            bsdf = Bsdf::Principled(layered.without_layers());
+            transmission = if record().has_medium() { transmission } else { 0.0 };
+        }
+        // Panes and thin glass are only shaded when `cross_thin_glass` has chosen reflection.
+        let reflection = Bsdf::Mirror(Mirror { color: splat(1.0) });
+        if IS_FULL && self.is_at_pane(scene, hit) {
+            return Some(reflection);
+        }
+        let textured = |ggx: Ggx| if hit.has_advanced_textures { ggx.scaled(hit.inputs.roughness) } else { ggx };
+        Some(match bsdf {
+            Bsdf::Diffuse(Diffuse { color }) => Bsdf::Diffuse(Diffuse { color: mul(color, hit.inputs.color) }),
+            Bsdf::Mirror(mirror) => Bsdf::Mirror(mirror),
+            Bsdf::Glass(_) if Feature::ThinGlass.is_on() && record().has_flag(Material::THIN_GLASS) => reflection,
+            Bsdf::Glass(glass) => Bsdf::Glass(Glass { ggx: textured(glass.ggx), ..glass }),
+            Bsdf::Metal(metal) => Bsdf::Metal(Metal { ggx: textured(metal.ggx), ..metal }),
+            Bsdf::Principled(principled) if Feature::Principled.is_on() => hit.inputs.resolve_principled(
+                Principled { color: mul(principled.color, hit.inputs.color), ..principled },
+                transmission,
+                #[inline(always)]
+                || self.lobe_sample(),
+            ),
+            _ => return None,
+        })
     }
 
     /// Picks between refracting into a solid and the layered BSDF's own lobes, and weights the throughput for that. At a
     /// clear thin wall the pick has been made: only paths that did not pass through are shaded.
     #[inline(always)]
-    pub(super) fn resolve_layered(&mut self, layered: &LayeredHit, is_solid: bool) -> Bsdf {
+    pub fn layered_bsdf(&mut self, scene: &Scene, frame: &Frame, hit: &TexturedHit) -> Bsdf {
+        let record = || scene.materials.get(hit.material);
+        let Bsdf::Layered(mut layered) = record().bsdf else { return Bsdf::Black };
+        layered.base.color = mul(layered.base.color, hit.inputs.color);
+        let context = self.texture_context(scene, frame, &hit.hit, hit.material, hit.uv);
+        let layered = context.layered(layered, &hit.inputs, &hit.local, hit.vertex_normal);
         let probability = layered.transmission.probability();
-        if is_solid && self.lobe_sample() < probability {
+        if record().has_medium() && self.lobe_sample() < probability {
             self.throughput = mul(self.throughput, layered.transmission.fraction) * rcp(probability);
             return Bsdf::Glass(Glass { reflects: 0.0, ..solid_glass(&layered.bsdf.base) });
         }

@@ -1,4 +1,4 @@
-//! Shading a ray's hit or miss: adds the light that it finds, and builds the BSDF from the material's textures.
+//! Shading a ray's hit or miss: adds the light that it finds, evaluates the material's textures, and counts the bounce.
 
 use super::bake::lookup_lightmap;
 use super::flags::{DIFFUSE_PDF_THRESHOLD, GLASS_BOUNCE};
@@ -7,11 +7,10 @@ use crate::camera::Projection;
 use crate::features::Feature;
 use crate::frame::{Frame, Mode};
 use crate::instance::{Instance, PrimitiveId};
-use crate::query::RayFilter;
-
-use crate::material::{Bsdf, BsdfFlags, Bxdf, DELTA_PDF, Ggx, Input, Material, Mirror, SmoothGlass};
+use crate::material::{Bsdf, BsdfFlags, Bxdf, DELTA_PDF, Ggx, Input, Material, SmoothGlass};
 use crate::material_inputs::{MaterialInputs, TextureEvalContext};
 use crate::math::*;
+use crate::query::RayFilter;
 use crate::sampler::{hash, to_unit_float};
 use crate::scene::Scene;
 use crate::surface::{LocalInteraction, is_shadow_catcher};
@@ -24,6 +23,19 @@ const DIFFUSE_SPREAD: f32 = 0.05;
 const CAUSTIC_BLUR_ALPHA: f32 = 0.16;
 /// Spread of a camera ray's cone, in pixels. It is below 1 because jittering the samples already filters.
 const CAMERA_SPREAD: f32 = 0.5;
+
+/// A hit on a surface, with its material's textures evaluated.
+pub struct TexturedHit {
+    pub(super) hit: Hit,
+    pub(super) local: LocalInteraction,
+    pub(super) material: u32,
+    pub(super) uv: [f32; 2],
+    /// The shading normal before normal and bump maps.
+    pub(super) vertex_normal: Vec3,
+    /// Its colour includes the vertex colour.
+    pub(super) inputs: MaterialInputs,
+    pub(super) has_advanced_textures: bool,
+}
 
 impl Path {
     /// Takes the ray through the thin glass in front of `hit`. Each sheet reflects it with probability equal to its
@@ -74,16 +86,37 @@ impl Path {
         hit: Option<Hit>,
         sum: &mut Rgb,
     ) -> Option<(LocalInteraction, Bsdf)> {
+        let hit = self.reach_surface::<IS_FULL>(scene, frame, hit, sum)?;
+        let bsdf = if IS_FULL && self.meets_layers(scene, &hit) {
+            self.layered_bsdf(scene, frame, &hit)
+        } else {
+            self.plain_bsdf::<IS_FULL>(scene, &hit)?
+        };
+        self.make_vertex::<IS_FULL>(scene, frame, hit, bsdf, sum)
+    }
+
+    /// The first step of [`Self::shade_hit`]: adds the light that the ray finds, and evaluates the surface's textures.
+    #[inline(always)]
+    pub fn reach_surface<const IS_FULL: bool>(
+        &mut self,
+        scene: &Scene,
+        frame: &Frame,
+        hit: Option<Hit>,
+        sum: &mut Rgb,
+    ) -> Option<TexturedHit> {
         let skips_emission = self.is_direct_excluded(frame, Frame::INDIRECT_ONLY);
         if !skips_emission {
             self.add_analytic_lights::<IS_FULL>(scene, frame, hit.map_or(f32::MAX, |hit| hit.t), sum);
         }
         let is_see_through = frame.has(Frame::TRANSPARENT) && self.sees_background();
-        let Some(hit) = hit.filter(|hit| !(is_see_through && is_shadow_catcher(scene, hit))) else {
-            if !skips_emission {
-                self.shade_miss(scene, frame, sum);
+        let hit = match hit {
+            Some(hit) if !(is_see_through && is_shadow_catcher(scene, &hit)) => hit,
+            _ => {
+                if !skips_emission {
+                    self.shade_miss(scene, frame, sum);
+                }
+                return None;
             }
-            return None;
         };
         // The material and the instance are fetched at each use: a copy held across a branch would be spilled whole.
         let (mut local, material, vertex_color, uv) =
@@ -96,71 +129,37 @@ impl Path {
         }
         let mut inputs = MaterialInputs::UNTEXTURED;
         let vertex_normal = local.shading_normal;
-        let direction = self.direction;
-        let cone_width = if frame.has(Frame::MIPMAPS) { self.cone_width.abs() } else { 0.0 };
-        let random_seed = self.filter().alpha_seed();
-        let context = || {
-            let u_level = to_unit_float(hash(hash(random_seed) ^ 0x9e37_79b9));
-            TextureEvalContext { scene, hit: &hit, material, uv, direction, cone_width, u_level }
-        };
+        let is_filtered = frame.has(Frame::MIPMAPS) && self.cone_width != 0.0;
         let has_advanced_textures = Feature::AdvancedTextures.is_on()
             && record().mapped != 0
-            && (record().has_flag(Material::ADVANCED_TEXTURES) || cone_width > 0.0);
+            && (record().has_flag(Material::ADVANCED_TEXTURES) || is_filtered);
         if has_advanced_textures {
             // Skip normal and bump maps after a diffuse bounce, where the wide cone would filter them away.
-            let skipped = if cone_width > 0.0 && self.cone_width < 0.0 { Input::NORMAL_BITS } else { 0 };
+            let skipped = if is_filtered && self.cone_width < 0.0 { Input::NORMAL_BITS } else { 0 };
             let unused = if IS_FULL { 0 } else { Input::Specular.bit() };
-            inputs = context().evaluate(&mut local, !(skipped | unused));
+            inputs = self.texture_context(scene, frame, &hit, material, uv).evaluate(&mut local, !(skipped | unused));
         } else if Feature::Textures.is_on() && record().mapped != 0 {
             inputs.color = scene.textures.look_up(&record().map(Input::Color), uv);
         }
-        let to_local = || scene.instances.get(hit.instance).transform.to_local;
-        if record().emits() && !skips_emission && local.is_front_facing(&to_local(), direction) {
+        if record().emits() && !skips_emission && self.is_in_front(scene, &hit, &local) {
             let texture = inputs.emission_with(&record(), vertex_color);
             self.add_surface_emission::<IS_FULL>(scene, &hit, record().emission, texture, sum);
         }
+        inputs.color = mul(vertex_color, inputs.color);
+        Some(TexturedHit { hit, local, material, uv, vertex_normal, inputs, has_advanced_textures })
+    }
 
-        let mut bsdf = record().bsdf;
-        bsdf.tint(mul(vertex_color, inputs.color));
-        let mut transmission = record().transmission;
-        if let Bsdf::Layered(layered) = bsdf
-            && Feature::Layered.is_on()
-        {
-            // The layers are on the outside of a solid.
-            let is_solid = record().has_medium();
-            if !IS_FULL || (is_solid && !local.is_front_facing(&to_local(), direction)) {
-                bsdf = Bsdf::Principled(layered.without_layers());
-                transmission = if is_solid { transmission } else { 0.0 };
-            }
-        }
-        let is_pane = IS_FULL && self.filter().passes_pane(&scene.instances.get(hit.instance), || material);
-        match &mut bsdf {
-            Bsdf::Black => return None,
-            // These are only shaded when `cross_thin_glass` has chosen reflection.
-            _ if is_pane => bsdf = Bsdf::Mirror(Mirror { color: splat(1.0) }),
-            Bsdf::Glass(_) if Feature::ThinGlass.is_on() && record().has_flag(Material::THIN_GLASS) => {
-                bsdf = Bsdf::Mirror(Mirror { color: splat(1.0) });
-            }
-            Bsdf::Glass(glass) if has_advanced_textures => {
-                glass.ggx = glass.ggx.scaled(inputs.roughness);
-            }
-            Bsdf::Metal(metal) if has_advanced_textures => metal.ggx = metal.ggx.scaled(inputs.roughness),
-            &mut Bsdf::Principled(principled) if Feature::Principled.is_on() => {
-                bsdf = inputs.resolve_principled(
-                    principled,
-                    transmission,
-                    #[inline(always)]
-                    || self.lobe_sample(),
-                );
-            }
-            &mut Bsdf::Layered(layered) if IS_FULL && Feature::Layered.is_on() => {
-                let layered = context().layered(layered, &inputs, &local, vertex_normal);
-                bsdf = self.resolve_layered(&layered, record().has_medium());
-            }
-            // Neither can get here. Saying so removes their code from a GPU's kernels.
-            Bsdf::Layered(_) | Bsdf::SmoothGlass(_) => return None,
-            _ => {}
-        }
+    /// The last step of [`Self::shade_hit`]: adapts the BSDF to the path and the frame, and counts the bounce.
+    #[inline(always)]
+    pub fn make_vertex<const IS_FULL: bool>(
+        &mut self,
+        scene: &Scene,
+        frame: &Frame,
+        TexturedHit { hit, mut local, material, has_advanced_textures, .. }: TexturedHit,
+        mut bsdf: Bsdf,
+        sum: &mut Rgb,
+    ) -> Option<(LocalInteraction, Bsdf)> {
+        let record = || scene.materials.get(material);
         // A lightmap already holds all the light that arrives here, so the path ends.
         if has_advanced_textures
             && record().mapped & Input::Lightmap.bit() != 0
@@ -172,7 +171,7 @@ impl Path {
             return None;
         }
         if let (true, Bsdf::Glass(glass)) = (Feature::Glass.is_on(), &mut bsdf) {
-            let is_entering = local.is_front_facing(&to_local(), direction);
+            let is_entering = self.is_in_front(scene, &hit, &local);
             let is_boundary = self.resolve_media(scene, glass, material, is_entering);
             if IS_FULL && Feature::Layered.is_on() && is_boundary && record().dispersion > 0.0 {
                 self.disperse(glass, record().medium.ior, record().dispersion, is_entering);
@@ -198,13 +197,38 @@ impl Path {
             bsdf = Bsdf::SmoothGlass(SmoothGlass(glass));
         }
 
-        let is_free = Feature::Glass.is_on()
-            && record().has_medium()
-            && self.bounce() > 0
-            && self.bounce() / GLASS_BOUNCE < frame.glass_bounces;
-        self.bounce_and_flags += if is_free { GLASS_BOUNCE } else { 1 };
         self.leave(scene, &hit, &mut local);
-        (self.counted_bounces() <= frame.max_bounces).then_some((local, bsdf))
+        self.count_bounce(scene, frame, material).then_some((local, bsdf))
+    }
+
+    /// Returns whether the path may scatter at this vertex.
+    #[inline(always)]
+    pub(super) fn count_bounce(&mut self, scene: &Scene, frame: &Frame, material: u32) -> bool {
+        let is_free = Feature::Glass.is_on()
+            && self.bounce() / GLASS_BOUNCE < frame.glass_bounces
+            && self.bounce() > 0
+            && scene.materials.get(material).has_medium();
+        self.bounce_and_flags += if is_free { GLASS_BOUNCE } else { 1 };
+        self.counted_bounces() <= frame.max_bounces
+    }
+
+    #[inline(always)]
+    pub(super) fn is_in_front(&self, scene: &Scene, hit: &Hit, local: &LocalInteraction) -> bool {
+        local.is_front_facing(&scene.instances.get(hit.instance).transform.to_local, self.direction)
+    }
+
+    #[inline(always)]
+    pub(super) fn texture_context<'a>(
+        &self,
+        scene: &'a Scene,
+        frame: &Frame,
+        hit: &'a Hit,
+        material: u32,
+        uv: [f32; 2],
+    ) -> TextureEvalContext<'a> {
+        let cone_width = if frame.has(Frame::MIPMAPS) { self.cone_width.abs() } else { 0.0 };
+        let u_level = to_unit_float(hash(hash(self.filter().alpha_seed()) ^ 0x9e37_79b9));
+        TextureEvalContext { scene, hit, material, uv, direction: self.direction, cone_width, u_level }
     }
 
     /// Makes the next rays ignore the hit. Those that ignore a whole flat mesh need not start clear of its triangles' error.

@@ -190,6 +190,7 @@ pub trait PassRunner {
 macro_rules! passes {
     ($($name:ident: $planes:literal $kernel:ident),+) => {
         #[derive(Clone, Copy)]
+        #[allow(clippy::large_enum_variant, reason = "the kernels have no heap")]
         pub enum Pass {
             $($name($name)),+
         }

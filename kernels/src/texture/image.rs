@@ -34,6 +34,16 @@ impl Textures<'_> {
         self.filter_bilinear::<true>(&texture, [texture.width, texture.height], 0, map.transform_uv(uv))
     }
 
+    /// Like [`Self::look_up`], for an image of any format. `None` unless the map is an image that is laid by the first UVs.
+    #[inline(always)]
+    pub(crate) fn look_up_image(&self, map: &TextureMap, uv: [f32; 2]) -> Option<Rgb> {
+        let texture = self.all.get(map.texture);
+        if map.projection != 0 || texture.format.is_pattern() {
+            return None;
+        }
+        Some(self.bilinear(map, &texture, 0, map.transform_uv(uv)))
+    }
+
     /// Reads only the first channel, which keeps the code small enough for alpha tests during traversal. The map must
     /// be a UV-mapped image.
     #[inline(always)]

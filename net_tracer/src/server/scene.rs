@@ -77,6 +77,7 @@ impl Scene {
         let procedurals = procedural_refs.iter().map(procedural).collect::<Checked<_>>()?;
         let mut snapshot = Snapshot {
             instance_flags: instances.iter().fold(0, |flags, instance| flags | instance.flags),
+            sheet_bounds: Default::default(),
             instances,
             tlas: Arc::default(),
             planes: store.array(scene.planes, &mut leases)?,

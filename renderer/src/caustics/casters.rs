@@ -17,12 +17,15 @@ const MAX_DETAILED_INSTANCES: usize = 256;
 /// A cell is split a little off its middle, where symmetrical models have faces.
 const SPLIT_FRACTION: f32 = 0.4871;
 
+/// Boxes, each with the material of the triangles in it.
+type MaterialBoxes = Arc<[(u32, Aabb)]>;
+
 /// The boxes around the triangles of static meshes, by material, in object space.
 #[derive(Default)]
-pub struct CasterCache(HashMap<usize, (Weak<MeshData>, Arc<[(u32, Aabb)]>)>);
+pub struct CasterCache(HashMap<usize, (Weak<MeshData>, MaterialBoxes)>);
 
 /// Boxes around runs of consecutive triangles that have one material. Those are mostly close together.
-fn boxes_by_material(mesh: &MeshData) -> Arc<[(u32, Aabb)]> {
+fn boxes_by_material(mesh: &MeshData) -> MaterialBoxes {
     let mut groups = HashMap::<u32, Vec<&[Triangle]>>::new();
     for run in mesh.triangles.chunk_by(|a, b| a.material == b.material) {
         groups.entry(run[0].material).or_default().push(run);
@@ -102,7 +105,7 @@ impl CasterCache {
         boxes
     }
 
-    fn mesh_boxes(&mut self, mesh: &Arc<MeshData>) -> Arc<[(u32, Aabb)]> {
+    fn mesh_boxes(&mut self, mesh: &Arc<MeshData>) -> MaterialBoxes {
         let entry = self.0.entry(Arc::as_ptr(mesh).addr());
         entry.or_insert_with(|| (Arc::downgrade(mesh), boxes_by_material(mesh))).1.clone()
     }

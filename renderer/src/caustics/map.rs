@@ -14,6 +14,7 @@ const LEAF_PHOTONS: usize = 8;
 const MIN_MEASURED_PHOTONS: usize = 12;
 /// A larger subtree counts as only this many, since it is then a stray photon's nearest cluster and not its surroundings.
 const MAX_MEASURED_PHOTONS: usize = 32;
+const MIN_LOOKUP_PROBABILITY: f32 = 1.0 / 8.0;
 
 /// The photons of one subtree.
 #[derive(Clone)]
@@ -29,14 +30,14 @@ fn covered_area(bounds: Aabb) -> f32 {
 }
 
 /// Each disc overlaps about `neighbours` photons. One with more than their mean flux is larger in proportion, so none
-/// shows as a firefly.
-pub fn build(deposits: &[Deposit], neighbours: f32) -> PhotonData {
+/// shows as a firefly. Where the irradiance is below `faint_irradiance`, lookups skip the photons at random.
+pub fn build(deposits: &[Deposit], neighbours: f32, faint_irradiance: f32) -> PhotonData {
     let mut bvh = ThreadedBvh::over_centres(deposits.iter().map(|deposit| deposit.position), LEAF_PHOTONS);
-    let deposits: Vec<Deposit> = bvh.order.par_iter().map(|&index| deposits[index as usize]).collect();
+    let mut deposits: Vec<Deposit> = bvh.order.par_iter().map(|&index| deposits[index as usize]).collect();
 
     let mut clusters = vec![Cluster { items: 0..0, flux: 0.0 }; bvh.nodes.len()];
     for (index, node) in bvh.nodes.iter().enumerate().rev() {
-        clusters[index] = if node.subtree_size == 1 {
+        clusters[index] = if node.is_leaf() {
             let items = node.items().start as usize..node.items().end as usize;
             Cluster { flux: deposits[items.clone()].iter().map(|deposit| mean(deposit.photon.flux)).sum(), items }
         } else {
@@ -53,7 +54,7 @@ pub fn build(deposits: &[Deposit], neighbours: f32) -> PhotonData {
             measured_in[index] = index;
         }
         let measured = measured_in[index];
-        if node.subtree_size > 1 {
+        if !node.is_leaf() {
             for child in bvh.children(index) {
                 measured_in[child] = measured;
             }
@@ -64,16 +65,28 @@ pub fn build(deposits: &[Deposit], neighbours: f32) -> PhotonData {
         let area_per_photon = covered_area(bounds) / count.min(MAX_MEASURED_PHOTONS) as f32;
         let mean_flux = clusters[measured].flux / count as f32;
         for item in clusters[index].items.clone() {
-            let Deposit { position, photon } = &deposits[item];
+            let Deposit { position, photon } = &mut deposits[item];
             let excess = (mean(photon.flux) / mean_flux).clamp(1.0, MAX_MEASURED_PHOTONS as f32);
             let min_radius = 1e-5 * position.amax().max(photon.distance).max(1e-9);
             // A lone photon has no density to go by.
             let radius = if count == 1 { photon.distance } else { (neighbours * excess * area_per_photon / PI).sqrt() };
             radii[item] = radius.max(min_radius);
+            if faint_irradiance * area_per_photon > mean_flux {
+                photon.probability = (mean_flux / (faint_irradiance * area_per_photon)).max(MIN_LOOKUP_PROBABILITY);
+                photon.flux /= photon.probability;
+            }
         }
     }
 
     bvh.fit(|item| (deposits[item].position, radii[item]));
+    for index in (0..bvh.nodes.len()).rev() {
+        let node = bvh.nodes[index];
+        bvh.nodes[index].max_probability = if node.is_leaf() {
+            node.items().map(|item| deposits[item as usize].photon.probability).fold(0.0, f32::max)
+        } else {
+            bvh.children(index).map(|child| bvh.nodes[child].max_probability).into_iter().fold(0.0, f32::max)
+        };
+    }
     let disc =
         |(deposit, radius): (&Deposit, &f32)| PhotonDisc { centre: deposit.position, inv_radius2: radius.powi(-2) };
     PhotonData {

@@ -21,7 +21,7 @@ use tandem_kernels::sampler::hash;
 use tandem_tiles::{PhotonData, Snapshot, TexelData};
 
 /// The photons that a disc of the first map overlaps.
-const FIRST_NEIGHBOURS: f32 = 12.0;
+const FIRST_NEIGHBOURS: f32 = 10.0;
 /// That number falls as `pass^-SHRINK_EXPONENT`. At 1/3 the bias and the noise fall alike.
 const SHRINK_EXPONENT: f32 = 1.0 / 3.0;
 const FIRST_PASS_SAMPLES: u32 = 4;
@@ -158,7 +158,7 @@ impl Caustics {
             let neighbours = FIRST_NEIGHBOURS * passes_so_far.powf(-SHRINK_EXPONENT);
             let data = context.pool.install(|| {
                 let deposits = plan.trace(context, snapshot, hash(frame.seed) ^ samples.start, photons, &mut self.rays);
-                PhotonData { settings: plan.settings, ..map::build(&deposits, neighbours) }
+                PhotonData { settings: plan.settings, ..map::build(&deposits, neighbours, plan.faint_irradiance) }
             });
             PassMap { samples, seed: frame.seed, data }
         });

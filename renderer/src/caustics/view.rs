@@ -90,7 +90,7 @@ impl ViewProbe {
         for deposit in &mut deposits {
             deposit.photon.flux /= pixels;
         }
-        Importance { importons: map::build(&deposits, IMPORTON_NEIGHBOURS), coverage }
+        Importance { importons: map::build(&deposits, IMPORTON_NEIGHBOURS, 0.0), coverage }
     }
 }
 
@@ -98,8 +98,13 @@ impl Importance {
     /// About what a photon adds to the mean luminance of the image, if its receiver is mid grey.
     pub fn contribution(&self, Deposit { position, photon }: &Deposit) -> f32 {
         const REFLECTED_RADIANCE: f32 = 0.5 * std::f32::consts::FRAC_1_PI;
-        let query =
-            PhotonQuery { position: *position, normal: photon.normal, is_two_sided: false, max_bounces: u32::MAX };
+        let query = PhotonQuery {
+            position: *position,
+            normal: photon.normal,
+            is_two_sided: false,
+            max_bounces: u32::MAX,
+            u_roulette: 0.0,
+        };
         let density = self.importons.on_host().sample(&query, 0.5).map_or(0.0, |sample| mean(sample.irradiance));
         REFLECTED_RADIANCE * mean(photon.flux) * density
     }

@@ -55,16 +55,14 @@ fn baked_height_field_is_one_chart_and_matches_path_tracing() {
 }
 
 #[test]
-fn analytic_shapes_ignore_opacity() {
+fn analytic_shapes_keep_their_opacity() {
     let dir = test_dir(
         r#"Scene(camera: (position: (0, 5, 2), look_at: (0, 0, 0), fov: 30), render: (size: (48, 48), bounces: 2),
         sky: Uniform(color: (1, 1, 1)), materials: {"veil": Principled(color: (0.8, 0.2, 0.2), ior: 1, opacity: 0.3)},
         nodes: [(shape: Quad(size: (5, 5))), (shape: Box(), material: "veil", position: (-0.7, 0.6, 0)),
             (shape: Sphere(radius: 0.5), material: "veil", position: (0.7, 0.6, 0))])"#,
     );
-    assert!(bake(&dir, "a.ron --out baked --size 128").0.contains("this shape stays solid"));
-    let opaque = String::from_utf8(dir.read("a.ron")).unwrap().replace(", opacity: 0.3", "");
-    std::fs::write(dir.0.path().join("a.ron"), opaque).unwrap();
+    bake(&dir, "a.ron --out baked --size 128");
     let error = max_block_error(&dir, "baked");
     assert!(error < 0.05, "{error}");
 }

@@ -1,4 +1,4 @@
-//! Light ranges, spot beams and profiles, sun discs, textured emitters and skies.
+//! Light ranges, spot beams and profiles, area lights, sun discs, textured emitters and skies.
 
 use super::*;
 
@@ -99,4 +99,68 @@ fn daylight_is_blue_above_and_reddens_where_the_sun_sets() {
         "{noon:?} {sunset:?} {opposite:?}"
     );
     assert!((0.9..1.3).contains(&floor_radiance("", "sky: Daylight(elevation: 90)", &[])));
+}
+
+#[test]
+fn rectangles_discs_and_spheres_give_their_closed_forms() {
+    assert_near(lit("Rectangle(position: (0, 1, 0), size: (2, 2), intensity: (4, 4, 4))", &[]), square_form_factor());
+    assert_near(lit("Disc(position: (0, 1, 0), radius: 1, intensity: (1, 1, 1))", &[]), 0.5 / PI);
+    assert_eq!(lit("Disc(position: (0, 1, 0), look_at: (0, 2, 0), intensity: (1, 1, 1))", &[]), 0.0);
+    for radius in [0.01, 1.0] {
+        assert_near(lit(&format!("Point(position: (0, 2, 0), radius: {radius}, intensity: (8, 8, 8))"), &[]), 2.0 / PI);
+        assert_near(
+            lit(&format!("Spot(position: (0, 2, 0), look_at: (0, 0, 0), radius: {radius}, intensity: (8, 8, 8))"), &[]),
+            2.0 / PI,
+        );
+    }
+    // Under a light that fills its cone of half-angle `h`, `E = pi L (1 - h / tan h)`.
+    let half_angle = 10f64.to_radians();
+    let spread = lit("Rectangle(position: (0, 1, 0), size: (2, 2), spread: 20, intensity: (4, 4, 4))", &[]);
+    assert_near(spread, 1.0 - half_angle / half_angle.tan());
+}
+
+#[test]
+fn an_area_light_blocks_nothing_and_shows_in_mirrors_but_only_on_request_in_the_camera() {
+    let lights = "lights: [Rectangle(position: (0, 1, 0), size: (2, 2), intensity: (4, 4, 4)), Sun(direction: (0, -1, 0), irradiance: (1, 1, 1))]";
+    assert_near(
+        floor_radiance("", &format!("sky: Uniform(color: (1, 1, 1)), {lights}"), &[]),
+        square_form_factor() + 1.0 + 1.0 / PI,
+    );
+    let seen = |towards: &str, fields: &str| {
+        let rest = format!(
+            r#"materials: {{"mirror": Mirror()}}, nodes: [(shape: Plane, material: "mirror")],
+            lights: [Rectangle(position: (0, 1, 0), size: (4, 0.5), up: (0, 0, 1), intensity: (6, 6, 6), {fields})]"#
+        );
+        radiance_towards("(1.5, 0.5, 0)", towards, &rest, &[], "--spp 1")
+    };
+    assert_near(seen("(1.5, 0, 0)", ""), 3.0);
+    assert_eq!([seen("(1.5, 1, 0)", ""), seen("(1.5, 0, 0.2)", "")], [0.0; 2]);
+    assert_near(seen("(1.5, 1, 0)", "in_camera: true"), 3.0);
+}
+
+#[test]
+fn an_ies_profile_shapes_a_light_around_its_direction() {
+    // Straight down it has its peak. At 45 degrees it has half of that in the plane of 0 degrees, and none opposite.
+    let profile = b"IESNA91\r\nTILT=NONE\r\n1 1 1 3 2 1 2 0 0 0\r\n1 1 1\r\n0 30 60\r\n0 180\r\n80 40 40\r\n80 0 0\r\n";
+    let lit_from =
+        |light: &str| lit(&format!(r#"{light}, intensity: (1, 1, 1), ies: "a.ies")"#), &[("a.ies", profile)]);
+    assert_near(lit_from("Point(position: (0, 1, 0)"), 1.0 / PI);
+    assert_near(lit_from("Spot(position: (1, 1, 0), look_at: (0, 0, 0)"), 2f64.powf(-1.5) / PI);
+    assert_near(lit_from("Point(position: (0, 1, 1)"), 0.5 * 2f64.powf(-1.5) / PI * 119.0 / 120.0);
+    assert!(lit_from("Point(position: (0, 1, -1)") < 1e-3);
+}
+
+#[test]
+fn a_textured_emitter_is_sampled_where_it_is_bright() {
+    let mut rows = [[BLACK; 32]; 32];
+    rows[9][20] = WHITE;
+    let scene = r#"Scene(camera: (position: (3, 0.5, 0), look_at: (0, 0, 0), fov: 0.01), render: (size: (16, 16), spp: 16, bounces: 1),
+        materials: {"white": Diffuse(color: (1, 1, 1)), "screen": Emissive(radiance: (1024, 1024, 1024), texture: "a.png")},
+        nodes: [(shape: Plane, material: "white"), (shape: Quad(), material: "screen", position: (0, 20, 0), rotation: (180, 0, 0))])"#;
+    let image = TestDir::with(&[("a.ron", scene.as_bytes()), ("a.png", &png(&rows.each_ref().map(|row| &row[..])))])
+        .render("a.ron");
+    let expected = 1.0 / 400.0 / PI;
+    assert!((mean(&image) / expected - 1.0).abs() < 0.08, "{}", mean(&image));
+    // Sampled by area, nearly every pixel would be black.
+    assert!(image.iter().filter(|pixel| f64::from(pixel[0]) < 0.2 * expected).count() < image.len() / 10);
 }

@@ -1,7 +1,11 @@
 //! Scenes whose radiance is known in closed form.
 
+mod backgrounds;
+mod cameras;
+mod caustics;
 mod lights;
 mod surfaces;
+mod visibility;
 
 use crate::common::*;
 use std::f64::consts::PI;

@@ -77,7 +77,7 @@ fn adaptive_sampling_meets_its_target_and_skips_converged_tiles() {
 }
 
 #[test]
-fn caustic_blur_and_outlier_rejection_remove_fireflies() {
+fn photons_caustic_blur_and_outlier_rejection_each_remove_fireflies() {
     let scene = CORNER
         .replace("Diffuse()", "Mirror()")
         .replace("(2, 2, 2)", "(3200, 3200, 3200)")
@@ -87,7 +87,10 @@ fn caustic_blur_and_outlier_rejection_remove_fireflies() {
         let image = dir.render(&format!("a.ron --spp 64 {flags}"));
         image[..10 * 64].iter().map(|pixel| pixel[0]).fold(0.0, f32::max)
     };
-    assert!(brightest("") > 5.0 && brightest("--caustic-blur") < 1.5 && brightest("--outlier-rejection") < 1.5);
+    assert!(brightest("--caustics=off") > 5.0);
+    for flags in ["", "--caustics=off --caustic-blur", "--caustics=off --outlier-rejection"] {
+        assert!(brightest(flags) < 1.5, "{flags}");
+    }
 }
 
 #[test]
@@ -109,14 +112,15 @@ fn outlier_rejection_keeps_small_lights_and_the_noise_target_follows_auto_exposu
 }
 
 #[test]
-fn thin_glass_has_full_alpha_and_shadows_a_shadow_catcher() {
+fn thin_glass_is_partly_transparent_and_shadows_a_shadow_catcher() {
     let scene = br#"Scene(camera: (position: (0, 9, 0), look_at: (0, 0, 0), fov: 40), film: (transparent: true),
         materials: {"ground": ShadowCatcher(), "pane": ThinGlass(color: (0.5, 0.5, 0.5))}, lights: [Sun(direction: (1, -1, 0), irradiance: (1, 1, 1))],
         nodes: [(shape: Quad(size: (6, 2)), material: "ground"), (shape: Quad(), material: "pane", position: (0, 2, 0))])"#;
     let dir = TestDir::with(&[("a.ron", scene)]);
     assert_eq!(dir.run("a.ron --size 33x33 --spp 16 --screenshot a.png").0, 0);
     let png = image::open(dir.0.path().join("a.png")).unwrap().into_rgba8();
-    assert!(png[(16, 16)][3] == 255 && (130..150).contains(&png[(26, 16)][3]) && png[(6, 16)][3] == 0);
+    // The pane lets 46% through, both of the background and of the sun.
+    assert!((130..150).contains(&png[(16, 16)][3]) && (130..150).contains(&png[(26, 16)][3]) && png[(6, 16)][3] == 0);
 }
 
 #[test]

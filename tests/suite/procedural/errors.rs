@@ -62,18 +62,3 @@ fn a_damaged_font_gives_a_mesh_or_an_error() {
     }
     assert!((10..60).contains(&meshes), "{meshes}");
 }
-
-#[test]
-fn unsupported_opacity_gives_a_warning() {
-    for (shape, count) in
-        [("Sphere()", 1), ("Box()", 1), ("Plane", 1), ("HeightField(noise: (cells: 4))", 1), ("Quad()", 0)]
-    {
-        let text = format!(
-            r#"Scene(sky: Uniform(color: (1, 1, 1)), materials: {{"a": Principled(opacity: 0.5)}},
-            nodes: [(shape: {shape}, material: "a")])"#
-        );
-        let warnings = Scene::parse(&text, "a.ron").unwrap().take_warnings();
-        assert_eq!(warnings.len(), count, "{shape}");
-        assert!(warnings.iter().all(|it| it.to_string().contains("a.ron:2: this shape stays solid")), "{warnings:?}");
-    }
-}

@@ -34,7 +34,8 @@ fn is_valid_index<T>(index: u32, values: &[T]) -> bool {
 /// Every skip must lead forwards, without overflow, and every leaf to items that exist.
 fn is_valid_threaded_bvh(nodes: &[ThreadedNode], item_count: usize) -> bool {
     nodes.iter().all(|node| {
-        (1..=nodes.len()).contains(&(node.subtree_size as usize)) && node.items().end as usize <= item_count
+        (1..=nodes.len()).contains(&(node.subtree_size() as usize))
+            && (!node.is_leaf() || node.items().end as usize <= item_count)
     })
 }
 

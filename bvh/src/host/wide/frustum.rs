@@ -21,7 +21,9 @@ const MAX_SPREAD: f32 = 0.2;
 #[inline(always)]
 pub fn per_lane(value: impl Fn(usize) -> f32) -> Float8 {
     let mut values = [0.0; LANES];
-    values.iter_mut().enumerate().for_each(|(lane, out)| *out = value(lane));
+    for (lane, out) in values.iter_mut().enumerate() {
+        *out = value(lane);
+    }
     values
 }
 

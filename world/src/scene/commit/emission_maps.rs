@@ -57,11 +57,25 @@ impl MapKey {
     }
 }
 
-/// A small copy of an emission map.
+/// A small copy of an emission map's luminance.
 struct CoarseMap {
     map: TextureMap,
-    image: TextureData,
+    size: [u32; 2],
+    luminances: Vec<f32>,
     floor: f32,
+}
+
+/// The mean luminance over a texel's square. Bilinear filtering spreads some of its neighbours' light into it.
+fn filtered_luminance(image: &TextureData, index: usize) -> f32 {
+    let [width, height] = [image.width, image.height].map(|side| side as usize);
+    let taps = |at: usize, size: usize| [((at + size - 1) % size, 0.125), (at, 0.75), ((at + 1) % size, 0.125)];
+    let mut sum = 0.0;
+    for (row, row_weight) in taps(index / width, height) {
+        for (column, column_weight) in taps(index % width, width) {
+            sum += row_weight * column_weight * luminance(image.texel(row * width + column));
+        }
+    }
+    sum
 }
 
 impl CoarseMap {
@@ -71,20 +85,21 @@ impl CoarseMap {
         }
         // Scaling down may round a few dim texels to black.
         let floor = (WEIGHT_FLOOR * luminance(approximate_mean(&image, |texel| texel))).max(1e-6);
-        Self { map, image, floor }
+        let luminances = (0..image.texel_count()).map(|index| filtered_luminance(&image, index)).collect();
+        Self { map, size: [image.width, image.height], luminances, floor }
     }
 
     /// The number of cells that would give a triangle one for each texel.
     fn cells_for(&self, [a, b, c]: [[f32; 2]; 3]) -> f32 {
         let uv_area = 0.5 * ((b[0] - a[0]) * (c[1] - a[1]) - (b[1] - a[1]) * (c[0] - a[0]));
-        let texels = (uv_area * self.map.scale[0] * self.map.scale[1]).abs() * self.image.texel_count() as f32;
+        let texels = (uv_area * self.map.scale[0] * self.map.scale[1]).abs() * self.luminances.len() as f32;
         (2.0 * texels).min(MAX_SIDE * MAX_SIDE)
     }
 
     fn cell_weights(&self, [a, b, c]: [[f32; 2]; 3], cells: TriangleCells) -> Vec<f64> {
         let luminance_at = |[u, v]: [f32; 2]| {
             let uv = [0, 1].map(|axis| a[axis] + u * (b[axis] - a[axis]) + v * (c[axis] - a[axis]));
-            luminance(self.image.texel(self.map.texel_at(uv, [self.image.width, self.image.height])))
+            self.luminances[self.map.texel_at(uv, self.size)]
         };
         let weight = |cell: u32| {
             let sum: f32 = CELL_SAMPLES.iter().map(|&u| luminance_at(cells.point_in(cell, u))).sum();

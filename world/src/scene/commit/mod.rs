@@ -137,6 +137,7 @@ impl World {
         let snapshot = Arc::new(Snapshot {
             instances: instance_table.instances.clone(),
             instance_flags: instance_table.flags,
+            sheet_bounds: Default::default(),
             tlas: instance_table.tlas.clone(),
             planes: instance_table.planes.clone(),
             meshes: self.meshes.slots().map(|mesh| mesh.map_or(&*EMPTY_MESH, |mesh| mesh.data()).clone()).collect(),
