@@ -41,10 +41,10 @@ check_std() {
 # Sets RUFF, MYPY and PTXAS.
 need_python_tools() {
     local folder=$TOOLS/python
-    if [ ! -e "$folder/ready" ]; then
+    if [ ! -e "$folder/installed" ]; then
         python3 -m venv "$folder"
-        "$folder/bin/pip" -q install ruff mypy 'nvidia-cuda-nvcc>=13,<14'
-        touch "$folder/ready"
+        "$folder/bin/pip" -q install ruff mypy numpy 'nvidia-cuda-nvcc>=13,<14'
+        touch "$folder/installed"
     fi
     RUFF=$folder/bin/ruff
     MYPY=$folder/bin/mypy
