@@ -12,6 +12,8 @@ const MAX_SHARP_ALPHA: f32 = 0.1;
 const MAX_CASTER_ALPHA: f32 = 0.0401;
 /// A BSDF that has no delta case clamps alpha to this. A narrower lobe looks no sharper.
 const MIN_ALPHA: f32 = 1e-3;
+/// The alpha along the grain of a smooth surface with full anisotropy.
+const BRUSHED_MIRROR_ALPHA: f32 = 0.1;
 
 /// The roughness of a lobe. `alpha = roughness^2`.
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
@@ -123,10 +125,13 @@ pub(super) fn schlick_weight(cos: f32) -> f32 {
 }
 
 impl Microfacets {
-    /// Roughens the distribution along X, as glTF's `anisotropyStrength` does.
+    /// Roughens the distribution along X and smooths it along Y, up to a ratio of 10, as Cycles does: Burley, "Physically
+    /// Based Shading at Disney" (2012). That would leave a mirror as it is, so X also gets a minimum.
     #[inline(always)]
     pub fn stretched(self, anisotropy: f32) -> Self {
-        Self { alpha_x: mad(1.0 - self.alpha_x, anisotropy * anisotropy, self.alpha_x), ..self }
+        let aspect = sqrt(1.0 - 0.9 * anisotropy);
+        let alpha_x = max(div(self.alpha_x, aspect), BRUSHED_MIRROR_ALPHA * anisotropy * anisotropy);
+        Self { alpha_x: min(alpha_x, 1.0), alpha_y: max(self.alpha_y * aspect, MIN_ALPHA), ..self }
     }
 
     #[inline(always)]

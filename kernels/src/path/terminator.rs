@@ -18,15 +18,20 @@ impl ShadowRay {
 }
 
 /// The offset from a point of a triangle to the curved surface that its vertex normals imply, on the side that `outward`
-/// points to. It is zero where that surface is flat or concave.
+/// points to. It is zero where that surface is flat or concave, or where `to_light` is below its horizon, as it may be
+/// with a normal map.
 #[inline(always)]
-fn offset_to_smooth_surface([a, b, c]: [Vertex; 3], point: Vec3, outward: Vec3) -> Vec3 {
+fn offset_to_smooth_surface([a, b, c]: [Vertex; 3], point: Vec3, outward: Vec3, to_light: Vec3) -> Vec3 {
     let [to_a, to_b, to_c] = [a.position - point, b.position - point, c.position - point];
     // Scaled so that the products neither overflow nor underflow.
     let scale = rcp(max(max_component(abs(to_a)), max_component(abs(to_b))));
     let area = |first: Vec3, second: Vec3| dot(cross(first * scale, second * scale), outward);
     let areas = vec3(area(to_b, to_c), area(to_c, to_a), area(to_a, to_b));
     let weights = areas * rcp(areas.x + areas.y + areas.z);
+    let smooth_normal = a.normal * weights.x + b.normal * weights.y + c.normal * weights.z;
+    if dot(smooth_normal, to_light) * dot(smooth_normal, outward) <= 0.0 {
+        return splat(0.0);
+    }
     let to_tangent_plane = |to_vertex: Vec3, normal: Vec3| {
         let normal = normal * rsqrt(max(dot(normal, normal), 1e-20)).copysign(dot(normal, outward));
         normal * max(dot(to_vertex, normal), 0.0)
@@ -50,7 +55,9 @@ impl Path {
             let mesh = scene.meshes.get(mesh);
             let vertices = mesh.triangle_vertices(mesh.triangles.get(self.from.triangle));
             let outward = normalize(instance.transform.to_world.apply_transposed(surface.normal));
-            let local_offset = offset_to_smooth_surface(vertices, instance.local_point(surface.position), outward);
+            let to_light = instance.transform.to_local.apply(ray.ray.direction.into());
+            let local_offset =
+                offset_to_smooth_surface(vertices, instance.local_point(surface.position), outward, to_light);
             offset = instance.transform.to_world.apply(local_offset);
         }
         // A lift of less than the ray's own offset is only rounding.
