@@ -16,7 +16,7 @@ pub use host::{
     aabb::Aabb,
     compress::{CompressedBvh, CompressibleLeaf},
     simd_aabb::{PaddedPoint, PaddedVertices},
-    soup::{TriangleSoup, prefetch},
+    soup::TriangleSoup,
     topology, wide,
 };
 pub use ray::{ClosestHit, Hit, Ray, TIE_TOLERANCE};

@@ -9,7 +9,7 @@ use tandem_bvh::wide::{Simd, set_bits};
 use tandem_kernels::frame::{Frame, Mode, TILE_PIXELS};
 use tandem_kernels::guiding::{GuidingCell, KdNode, LEAF_FLAG};
 use tandem_kernels::instance::{Instance, InstanceTransform};
-use tandem_kernels::light::{Light, LightKind, LightPick, LightSample, TriangleLight};
+use tandem_kernels::light::{Light, LightKind, LightPick, LightSample, SkyPoint, TriangleLight};
 use tandem_kernels::material::{Bsdf, BsdfVisitor, Bxdf};
 use tandem_kernels::path::{BounceSamples, GuidingRecord, Path, PathVertex, ScatterSample, ShadowRay, add_radiance};
 use tandem_kernels::surface::{LocalInteraction, SurfaceInteraction};
@@ -37,6 +37,7 @@ pub struct Batch {
     /// The radiance from the photon map.
     caustics: [[f32; 3]; LANES],
     light_picks: soa!(LightPick),
+    sky_points: [SkyPoint; LANES],
     triangles: soa!(TriangleLight),
     light_samples: soa!(LightSample),
     pub shadow_rays: soa!(ShadowRay),
@@ -251,6 +252,7 @@ impl Batch {
         let placeholder = TriangleLight::default();
         let mut picked = 0u64;
         let mut vectorised = 0u64;
+        let mut on_sky = 0u64;
         let mut triangles = [&placeholder; LANES];
         for (lane, lane_triangle) in triangles.iter_mut().enumerate().take(self.len) {
             let path = self.paths.get(lane);
@@ -258,7 +260,9 @@ impl Batch {
             let Some(pick) = path.pick_light(scene, &self.vertex(lane, bsdf)) else { continue };
             self.light_picks.set(lane, pick);
             picked |= 1 << lane;
-            if let Light(LightKind::Triangle(triangle)) = &host.snapshot.lights.all[pick.light as usize] {
+            let Light(light) = &host.snapshot.lights.all[pick.light as usize];
+            on_sky |= u64::from(matches!(light, LightKind::Sky)) << lane;
+            if let LightKind::Triangle(triangle) = light {
                 let is_opaque =
                     !scene.instances.get(triangle.instance).has(Instance::CUTOUTS | Instance::EMISSION_MAPS);
                 *lane_triangle = triangle;
@@ -280,13 +284,30 @@ impl Batch {
             );
             vectorised &= !sign_mask(&is_near);
         }
-        for lane in set_bits(picked & !vectorised) {
+        self.sample_sky(host, on_sky);
+        for lane in set_bits(picked & !vectorised & !on_sky) {
             let vertex = self.vertex(lane, self.bsdfs.get(lane));
             self.light_samples
                 .set(lane, self.paths.get(lane).sample_light(scene, &vertex, &self.light_picks.get(lane)));
         }
         for lane in set_bits(self.active_mask() & !picked) {
             self.light_samples.set(lane, LightSample::NONE);
+        }
+    }
+
+    /// Samples the sky in the given lanes. The first loop is short, so that its searches overlap, and it prefetches the
+    /// texels for the second.
+    #[inline(always)]
+    fn sample_sky(&mut self, host: &HostScene, lanes: u64) {
+        let scene = host.scene();
+        for lane in set_bits(lanes) {
+            self.sky_points[lane] = self.light_picks.get(lane).sky_point(&scene.lights.sky, &scene.textures);
+        }
+        for lane in set_bits(lanes) {
+            let light =
+                self.light_picks.get(lane).sample_sky_at(&scene.lights.sky, &scene.textures, self.sky_points[lane]);
+            let vertex = self.vertex(lane, self.bsdfs.get(lane));
+            self.light_samples.set(lane, self.paths.get(lane).attenuate_light(scene, &vertex, light));
         }
     }
 

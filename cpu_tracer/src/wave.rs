@@ -14,14 +14,14 @@ use tandem_bvh::wide::Simd;
 use tandem_kernels::frame::{Frame, Mode, TILE_PIXELS, TILE_SIZE, TileSums};
 use tandem_kernels::material::Bsdf;
 use tandem_kernels::math::{Rgb, mean, splat};
-use tandem_kernels::path::{Aov, GuidingRecord, Path, ShadowRay, add_radiance};
+use tandem_kernels::path::{Aov, GuidingRecord, HasRay, Path, ShadowRay, add_radiance};
 use tandem_kernels::scene::Scene;
-use tandem_kernels::surface::LocalInteraction;
+use tandem_kernels::surface::{LocalInteraction, prefetch_texels};
 use tandem_tiles::HostScene;
 
 /// New paths are added while there are fewer than this. More would not stay in the cache.
 const TARGET_PATHS: usize = 256;
-/// Number of hits whose triangles are prefetched together.
+/// Number of hits whose triangles and texels are prefetched together.
 const PREFETCH_BATCH: usize = 32;
 
 /// A diffuse bounce, recorded to train path guiding.
@@ -93,6 +93,23 @@ const fn pixel_in_block(lane: usize) -> [u32; 2] {
 fn blocks(frame: &Frame, tile: u32, samples: Range<u32>) -> impl Iterator<Item = ([u32; 2], u32)> {
     let corners = [0, 8, 8 * TILE_SIZE, 8 * TILE_SIZE + 8].map(|start| frame.pixel(tile, start));
     samples.flat_map(move |sample| corners.into_iter().flatten().map(move |corner| (corner, sample)))
+}
+
+/// Prefetches the texels of the sky and the surfaces that these paths have found.
+#[inline(always)]
+fn prefetch_images(scene: &Scene, frame: &Frame, paths: &[Path], hits: &[Option<Hit>]) {
+    if scene.textures.all.is_empty() {
+        return;
+    }
+    for (path, hit) in paths.iter().zip(hits) {
+        match hit {
+            // Neighbouring camera rays find the same texels.
+            None if path.bounce() == 0 => {}
+            None => scene.lights.sky.prefetch(&scene.textures, path.ray().direction.into()),
+            Some(hit) if !frame.has(Frame::MIPMAPS) => prefetch_texels(scene, hit),
+            Some(_) => {}
+        }
+    }
 }
 
 /// Adds the vertex, if any, to the batch for its kind of BSDF. Returns that kind if the batch is then full.
@@ -294,7 +311,9 @@ impl Wave {
         let Self { paths, hits, .. } = self;
         for index in *done..paths.len() {
             if index.is_multiple_of(PREFETCH_BATCH) {
-                host.prefetch_surfaces(&hits[index..paths.len().min(index + PREFETCH_BATCH)]);
+                let next = index..paths.len().min(index + PREFETCH_BATCH);
+                host.prefetch_surfaces(&hits[next.clone()]);
+                prefetch_images(scene, frame, &paths[next.clone()], &hits[next]);
             }
             let path = &mut paths[index];
             let sum = &mut self.tile.sums[path.pixel as usize % MAX_SUMS];

@@ -51,6 +51,12 @@ impl<'a, T: Copy> Buffer<'a, T> {
         unsafe { crate::load_read_only(self.start.add(index as usize)) }
     }
 
+    /// The index need not be in range.
+    #[inline(always)]
+    pub fn prefetch(&self, index: u32) {
+        crate::prefetch(self.start.wrapping_add(index as usize));
+    }
+
     /// Loads one field of an element, at a byte offset known only at run time. Indexing into a copy of the element
     /// would spill it to local memory on a GPU.
     ///

@@ -40,9 +40,23 @@ pub fn rsqrt(x: f32) -> f32 {
     1.0 / x.sqrt()
 }
 
+/// `2^k exp(r)`, with a polynomial for `exp(r)`. Unlike a library call, it vectorises. Its relative error is below 1e-6.
 #[inline(always)]
 pub fn exp(x: f32) -> f32 {
-    x.exp()
+    const LN_2_HIGH: f32 = 355.0 / 512.0;
+    const LN_2_LOW: f32 = -2.121_944_4e-4;
+    // Adding this rounds to an integer, which it leaves in the low bits of the mantissa.
+    const ROUNDER: f32 = 12_582_912.0;
+    // At the lower bound the exponent's bits are 0, and so is the result.
+    let x = min(max(x, -88.0), 88.0);
+    let rounded = mad(x, core::f32::consts::LOG2_E, ROUNDER);
+    let k = rounded - ROUNDER;
+    let r = mad(k, -LN_2_LOW, mad(k, -LN_2_HIGH, x));
+    let mut series = 1.0 / 720.0;
+    for coefficient in [1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0] {
+        series = mad(series, r, coefficient);
+    }
+    series * f32::from_bits(rounded.to_bits().wrapping_add(127) << 23)
 }
 
 #[inline(always)]
@@ -88,4 +102,28 @@ pub(crate) unsafe fn store_quad(dst: *mut [u32; 4], words: [u32; 4]) {
 #[inline(always)]
 pub fn no_hoist(value: u32) -> u32 {
     value
+}
+
+/// Prefetches a cache line. The address need not be valid.
+#[inline(always)]
+pub fn prefetch<T>(_address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults, and every x86-64 CPU supports it.
+    unsafe {
+        core::arch::x86_64::_mm_prefetch::<{ core::arch::x86_64::_MM_HINT_T0 }>(_address.cast());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::exp;
+
+    #[test]
+    fn exp_matches_the_library() {
+        for step in -8700..8700 {
+            let x = step as f32 * 0.01;
+            assert!((exp(x) / x.exp() - 1.0).abs() < 1e-6, "{x}");
+        }
+        assert_eq!([exp(0.0), exp(-100.0), exp(f32::NEG_INFINITY)], [1.0, 0.0, 0.0]);
+    }
 }

@@ -115,3 +115,7 @@ pub unsafe fn load_read_only<T: Copy>(src: *const T) -> T {
         value.assume_init()
     }
 }
+
+/// Does nothing: other warps hide the latency.
+#[inline(always)]
+pub fn prefetch<T>(_address: *const T) {}

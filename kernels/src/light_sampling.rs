@@ -43,7 +43,7 @@ pub fn sample_picked_light(scene: &Scene, pick: &LightPick, from: Vec3) -> Optio
         LightKind::Area(area) if has_local && Feature::AdvancedLights.is_on() => sample = area.sample(from, u)?,
         LightKind::Sun(sun) => sample = sun.sample(u),
         LightKind::Sky if Feature::EnvironmentMap.is_on() => {
-            sample = scene.lights.sky.sample(&scene.textures, [(u[0] * u32::MAX as f32) as u32, pick.random])?;
+            sample = scene.lights.sky.sample_at(&scene.textures, pick.sky_point(&scene.lights.sky, &scene.textures));
         }
         // The scene has no light of this kind.
         _ => return None,

@@ -280,6 +280,21 @@ pub fn material_at(scene: &Scene, hit: &Hit) -> u32 {
     if let Shape::Mesh(_) = instance.shape { mesh_material(scene, hit) } else { analytic_material(&instance, hit) }
 }
 
+/// Prefetches the texels that shading a hit on a mesh reads without mip maps.
+#[inline(always)]
+pub fn prefetch_texels(scene: &Scene, hit: &Hit) {
+    let instance = scene.instances.get(hit.instance);
+    let Shape::Mesh(mesh) = instance.shape else { return };
+    let mesh = scene.meshes.get(mesh);
+    let triangle = mesh.triangles.get(hit.triangle);
+    let material = instance.material_or(triangle.material);
+    let uv = interpolate_uv(&mesh.triangle_vertices(triangle), hit);
+    for input in set_bits(scene.materials.get(material).mapped) {
+        // SAFETY: `mapped` has bits only for inputs.
+        scene.textures.prefetch(&unsafe { Material::load_map(&scene.materials, material, input) }, uv);
+    }
+}
+
 /// The material index at a hit on a mesh.
 #[inline(always)]
 pub fn mesh_material(scene: &Scene, hit: &Hit) -> u32 {

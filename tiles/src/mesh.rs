@@ -2,7 +2,8 @@
 
 use std::sync::{Arc, OnceLock};
 use tandem_bvh::wide::{Triangle4, WideBvh};
-use tandem_bvh::{CompressedBvh, CompressibleLeaf, PaddedPoint, PaddedVertices, TriangleSoup, compressed, prefetch};
+use tandem_bvh::{CompressedBvh, CompressibleLeaf, PaddedPoint, PaddedVertices, TriangleSoup, compressed};
+use tandem_intrinsics::prefetch;
 use tandem_kernels::math::Rgb;
 use tandem_kernels::scene::{Triangle, Vertex};
 

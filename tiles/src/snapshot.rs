@@ -157,7 +157,7 @@ impl Snapshot {
             )
         };
         let (centre, half_extent, size) = match *shape {
-            Shape::Sphere => (transform.position, rows.map(|row| row.norm()).into(), 1.0),
+            Shape::Sphere => (transform.position, rows.map(|row| row.dot(&row).sqrt()).into(), 1.0),
             Shape::Solid(solid) => (transform.position, transform.to_world.abs().apply(solid.half_extents()), 1.0),
             Shape::Procedural(index) => transform_bounds(self.procedurals[index as usize].aabb()),
             Shape::Mesh(mesh)

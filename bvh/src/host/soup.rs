@@ -17,13 +17,3 @@ impl<F: Fn(u32) -> PaddedVertices + Sync + Copy> TriangleSoup for F {
         self(triangle)
     }
 }
-
-/// Prefetches a cache line. The address need not be valid.
-#[inline(always)]
-pub fn prefetch<T>(_address: *const T) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch never faults, and every x86-64 CPU supports it.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_address.cast());
-    }
-}

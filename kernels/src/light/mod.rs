@@ -14,7 +14,7 @@ pub use area::AreaLight;
 pub use emission_map::{EmissionMap, TriangleCells};
 pub use punctual::{PointLight, SpotLight, SunLight};
 pub use reservoir::{Reservoir, RestirBuffers};
-pub use sky::{Sky, SkySettings};
+pub use sky::{Sky, SkyPoint, SkySettings};
 pub use sphere::SphereLight;
 pub use triangle::TriangleLight;
 
@@ -171,6 +171,18 @@ impl LightPick {
     #[inline(always)]
     pub(crate) fn apply_probability(&self, sample: LightSample) -> LightSample {
         LightSample { value: sample.value * rcp(self.probability), pdf: sample.pdf * self.probability, ..sample }
+    }
+
+    /// The first half of `sample_picked_light`, for when the picked light is the sky.
+    #[inline(always)]
+    pub fn sky_point(&self, sky: &Sky, textures: &Textures) -> SkyPoint {
+        sky.sample_point(textures, [(self.u_remapped * u32::MAX as f32) as u32, self.random])
+    }
+
+    /// The second half.
+    #[inline(always)]
+    pub fn sample_sky_at(&self, sky: &Sky, textures: &Textures, point: SkyPoint) -> LightSample {
+        self.apply_probability(sky.sample_at(textures, point))
     }
 
     /// A branch-free `sample_picked_light`, for when the picked light is `triangle`, which must be opaque and not

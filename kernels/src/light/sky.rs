@@ -7,6 +7,7 @@ use crate::features::Feature;
 use crate::instance::PrimitiveId;
 use crate::math::*;
 use crate::texture::{Texture, TextureMap, Textures};
+use bytemuck::Zeroable;
 use core::f32::consts::{FRAC_1_PI, PI, TAU};
 use tandem_intrinsics::Buffer;
 
@@ -34,6 +35,14 @@ pub struct Sky<'a> {
     pub probability: f32,
 }
 
+/// A sampled point of the sky's image, in `[0, 1]^2`.
+#[derive(Clone, Copy, Zeroable)]
+pub struct SkyPoint {
+    x: f32,
+    y: f32,
+    texel_probability: f32,
+}
+
 impl Sky<'_> {
     /// The sky as the background shows it with [`Frame::BACKGROUND_BLUR`](crate::frame::Frame::BACKGROUND_BLUR). It is never
     /// sampled.
@@ -46,6 +55,26 @@ impl Sky<'_> {
         }
     }
 
+    /// A direction's point in the image, and the sine of its polar angle.
+    #[inline(always)]
+    fn project(&self, direction: Vec3) -> ([f32; 2], f32) {
+        let sin_theta = sqrt(mad(direction.x, direction.x, direction.z * direction.z));
+        let x = mad(atan2(direction.x, -direction.z), 1.0 / TAU, 0.5 + self.settings.rotation);
+        ([x - floor(x), atan2(sin_theta, direction.y) * FRAC_1_PI], sin_theta)
+    }
+
+    /// Prefetches what [`Self::evaluate`] reads.
+    #[inline(always)]
+    pub fn prefetch(&self, textures: &Textures, direction: Vec3) {
+        if self.settings.texture != NONE {
+            let texture = textures.all.get(self.settings.texture);
+            let (point, _) = self.project(direction);
+            let [column, row] = texel_at(&texture, point);
+            self.cdf.prefetch(self.conditional(&texture, row).first + column);
+            texture.prefetch(point);
+        }
+    }
+
     /// The radiance from a direction, and its light sampling pdf: `P(sky) * P(texel) / texel solid angle`.
     #[inline(always)]
     pub fn evaluate(&self, textures: &Textures, direction: Vec3) -> (Rgb, f32) {
@@ -53,14 +82,10 @@ impl Sky<'_> {
             return (self.settings.color, 0.0);
         }
         let texture = textures.all.get(self.settings.texture);
-        let sin_theta = sqrt(mad(direction.x, direction.x, direction.z * direction.z));
-        let x = mad(atan2(direction.x, -direction.z), 1.0 / TAU, 0.5 + self.settings.rotation);
-        let x = x - floor(x);
-        let y = atan2(sin_theta, direction.y) * FRAC_1_PI;
+        let ([x, y], sin_theta) = self.project(direction);
         let mut pdf = 0.0;
         if self.probability > 0.0 {
-            let column = ((x * texture.width as f32) as u32).min(texture.width - 1);
-            let row = ((y * texture.height as f32) as u32).min(texture.height - 1);
+            let [column, row] = texel_at(&texture, [x, y]);
             let texel_probability =
                 self.marginal(&texture).probability(row) * self.conditional(&texture, row).probability(column);
             pdf = div(self.probability * texel_probability, texel_solid_angle(&texture, sin_theta));
@@ -69,22 +94,29 @@ impl Sky<'_> {
     }
 
     #[inline(always)]
-    pub(crate) fn sample(&self, textures: &Textures, random: [u32; 2]) -> Option<LightSample> {
+    pub(crate) fn sample_point(&self, textures: &Textures, random: [u32; 2]) -> SkyPoint {
         let texture = textures.all.get(self.settings.texture);
         let row = self.marginal(&texture).sample(random[0]);
         let column = self.conditional(&texture, row.index).sample(random[1]);
         let x = div(column.index as f32 + column.u_remapped, texture.width as f32);
         let y = div(row.index as f32 + row.u_remapped, texture.height as f32);
+        texture.prefetch([x, y]);
+        SkyPoint { x, y, texel_probability: row.probability * column.probability }
+    }
+
+    #[inline(always)]
+    pub(crate) fn sample_at(&self, textures: &Textures, SkyPoint { x, y, texel_probability }: SkyPoint) -> LightSample {
+        let texture = textures.all.get(self.settings.texture);
         let (sin_theta, cos_theta) = sin_cos_turns(0.5 * y);
         let (sin_phi, cos_phi) = sin_cos_turns(x - 0.5 - self.settings.rotation);
-        let pdf = div(row.probability * column.probability, texel_solid_angle(&texture, sin_theta));
-        Some(LightSample {
+        let pdf = div(texel_probability, texel_solid_angle(&texture, sin_theta));
+        LightSample {
             direction: vec3(sin_theta * sin_phi, cos_theta, -sin_theta * cos_phi),
             end: DISTANT,
             value: self.radiance(textures, &texture, x, y) * rcp(pdf),
             pdf,
             primitive: PrimitiveId::NONE,
-        })
+        }
     }
 
     #[inline(always)]
@@ -110,6 +142,11 @@ impl Sky<'_> {
             count: texture.width,
         }
     }
+}
+
+#[inline(always)]
+fn texel_at(texture: &Texture, [x, y]: [f32; 2]) -> [u32; 2] {
+    [floor_index(x * texture.width as f32, texture.width), floor_index(y * texture.height as f32, texture.height)]
 }
 
 /// `2 pi^2 sin(theta) / (width * height)`.

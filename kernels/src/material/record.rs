@@ -4,6 +4,8 @@ use super::{Bsdf, Ggx, Glass, ThinFilm};
 use crate::indexed_enum::indexed_enum;
 use crate::math::*;
 use crate::texture::TextureMap;
+use core::mem::offset_of;
+use tandem_intrinsics::Buffer;
 
 indexed_enum! {
     /// The material inputs that a texture map can drive.
@@ -170,6 +172,17 @@ impl Material {
     #[inline(always)]
     pub fn map(&self, input: Input) -> TextureMap {
         self.maps[input as usize]
+    }
+
+    /// [`Self::map`] for an input that is known only at run time, without a copy of the record.
+    ///
+    /// # Safety
+    /// `input` must be below [`Input::COUNT`].
+    #[inline(always)]
+    pub(crate) unsafe fn load_map(materials: &Buffer<Self>, material: u32, input: u32) -> TextureMap {
+        let offset = offset_of!(Self, maps) + input as usize * size_of::<TextureMap>();
+        // SAFETY: `maps` has an entry for each input.
+        unsafe { materials.get_field(material, offset) }
     }
 
     /// The mask of the inputs that have a map: what `mapped` must hold.

@@ -125,8 +125,7 @@ impl TextureEvalContext<'_> {
 
     /// Completes `bsdf`, a record's BSDF whose base colour is final. `inputs` have been evaluated into `local`, and
     /// `vertex_normal` is its shading normal from before that: the coat does not follow the base's normal map.
-    #[cfg_attr(target_arch = "nvptx64", inline(always))]
-    #[cfg_attr(not(target_arch = "nvptx64"), inline(never))]
+    #[inline(always)]
     pub fn layered(
         &self,
         mut bsdf: Layered,
@@ -157,7 +156,11 @@ impl TextureEvalContext<'_> {
             bsdf.add_film(&surface_inputs.film, cos);
         }
 
-        bsdf.tangent = self.world_tangent(&space, &surface_inputs, surface.shading_normal);
+        bsdf.tangent = if bsdf.anisotropy > 0.0 {
+            self.world_tangent(&space, &surface_inputs, surface.shading_normal)
+        } else {
+            Mat3::basis_around(surface.shading_normal).0[0]
+        };
         let basis = Mat3::basis_with_tangent(surface.shading_normal, bsdf.tangent);
         bsdf.geometric_normal = basis.apply(surface.normal);
         if bsdf.coat.weight > 0.0 {

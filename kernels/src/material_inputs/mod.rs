@@ -13,7 +13,7 @@ use crate::scene::Scene;
 use crate::surface::{self, LocalInteraction};
 use crate::texture::{MapUsage, TextureLookup, TextureMap};
 use core::f32::consts::{PI, TAU};
-use core::mem::offset_of;
+
 use tandem_bvh::Hit;
 
 /// Minimum cosine between the geometric normal and a reflection about a perturbed shading normal.
@@ -181,9 +181,8 @@ impl TextureEvalContext<'_> {
     /// The index must be below [`Input::COUNT`].
     #[inline(always)]
     unsafe fn read_map(&self, input: u32, space: &TextureSpace, usage: MapUsage) -> (Vec3, f32) {
-        let offset = offset_of!(Material, maps) + input as usize * size_of::<TextureMap>();
-        // SAFETY: `maps` has an entry for each input.
-        let map: TextureMap = unsafe { self.scene.materials.get_field(self.material, offset) };
+        // SAFETY: guaranteed by the caller.
+        let map = unsafe { Material::load_map(&self.scene.materials, self.material, input) };
         let [u, v] = if map.projection == TextureMap::SECOND_UVS { space.second_uv } else { space.lookup.uv };
         let value = self.scene.textures.evaluate(&map, &TextureLookup { uv: [u, v], ..space.lookup }, usage);
         (value, component(value, map.channel))

@@ -100,8 +100,14 @@ impl Path {
     /// Samples a point on the picked light, and attenuates it by the medium that the shadow ray starts in.
     #[inline(always)]
     pub fn sample_light(&self, scene: &Scene, vertex: &PathVertex, pick: &LightPick) -> LightSample {
+        let Some(light) = sample_picked_light(scene, pick, vertex.surface.position) else { return LightSample::NONE };
+        self.attenuate_light(scene, vertex, light)
+    }
+
+    /// The second half of [`Self::sample_light`]. It also drops the light that photons bring.
+    #[inline(always)]
+    pub fn attenuate_light(&self, scene: &Scene, vertex: &PathVertex, light: LightSample) -> LightSample {
         let from = vertex.surface.position;
-        let Some(light) = sample_picked_light(scene, pick, from) else { return LightSample::NONE };
         // `pick_light` cannot tell this for the sky, whose radiance depends on the direction.
         if self.is_caustic(scene)
             && light.is_distant()

@@ -29,7 +29,7 @@ impl Path {
     /// The number of bounces so far, plus [`GLASS_BOUNCE`] for each that was free. It differs at each vertex, and so also
     /// selects the random numbers.
     #[inline(always)]
-    pub(super) fn bounce(&self) -> u32 {
+    pub fn bounce(&self) -> u32 {
         self.bounce_and_flags & !ALL_FLAGS
     }
 

@@ -4,6 +4,9 @@ use super::{Format, Texture, TextureMap, Textures};
 use crate::features::Feature;
 use crate::math::*;
 
+/// An image up to this size is assumed to stay in the cache.
+const MAX_CACHED_WORDS: u32 = 1 << 14;
+
 /// The two texels on either side of a repeating coordinate, and the weight of the second.
 #[inline(always)]
 fn neighbours(coordinate: f32, size: u32) -> (u32, u32, f32) {
@@ -26,7 +29,36 @@ fn bilinear_taps([width, height]: [u32; 2], [x, y]: [f32; 2]) -> [(u32, f32); 4]
     ]
 }
 
+impl Texture<'_> {
+    /// Prefetches the two rows of the finest level that a bilinear lookup at `point` reads.
+    #[inline(always)]
+    pub(crate) fn prefetch(&self, point: [f32; 2]) {
+        let bytes_per_texel = match self.format {
+            Format::Grey8 => 1,
+            Format::Grey16 => 2,
+            Format::Srgb16 | Format::Linear16 => 8,
+            Format::Float => 12,
+            _ => 4,
+        };
+        let [(upper, _), _, (lower, _), _] = bilinear_taps([self.width, self.height], point);
+        for texel in [upper, lower] {
+            let word = (u64::from(texel) * bytes_per_texel / 4) as u32;
+            self.words.prefetch(word);
+            self.words.prefetch(word.wrapping_add(bytes_per_texel as u32 / 2));
+        }
+    }
+}
+
 impl Textures<'_> {
+    /// Prefetches a map's texels, if it is a large image that is laid by the first UVs.
+    #[inline(always)]
+    pub(crate) fn prefetch(&self, map: &TextureMap, uv: [f32; 2]) {
+        let texture = self.all.get(map.texture);
+        if map.projection == 0 && texture.words.len() > MAX_CACHED_WORDS {
+            texture.prefetch(map.transform_uv(uv));
+        }
+    }
+
     /// The fast path: the map must be a UV-mapped image in a [basic format](Format::is_basic).
     #[inline(always)]
     pub(crate) fn look_up(&self, map: &TextureMap, uv: [f32; 2]) -> Rgb {

@@ -1,9 +1,10 @@
 //! Computes a BVH's leaves and bounds from the bottom up. This ends every build, and is all that a refit does.
 
 use super::{LEAF, NO_PRIMITIVE, Node, Triangle4, WIDTH, WideBvh};
+use crate::TriangleSoup;
 use crate::host::aabb::RELATIVE_ERROR;
 use crate::host::simd_aabb::{SimdAabb, half_areas};
-use crate::{TriangleSoup, prefetch};
+use tandem_intrinsics::prefetch;
 
 use rayon::prelude::*;
 use wide::{f32x4, u32x4};

@@ -8,10 +8,11 @@ use super::simd::{Key, MISS_KEY, key_of};
 use super::{LEAF, Node, SceneBvh, Simd, Triangle4, WIDTH, WideBvh};
 use crate::host::stack::Stack;
 use crate::ray::ClosestHit;
-use crate::{Hit, InstanceEntry, Intersector, MAX_DEPTH, Ray, prefetch};
+use crate::{Hit, InstanceEntry, Intersector, MAX_DEPTH, Ray};
 use std::hint::select_unpredictable;
 use std::mem::MaybeUninit;
 use std::ops::Deref;
+use tandem_intrinsics::prefetch;
 
 /// Rays traversed at once. Their state and their prefetched nodes fit in the L1 cache.
 const RAYS_IN_FLIGHT: usize = 32;
