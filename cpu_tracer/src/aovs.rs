@@ -23,7 +23,7 @@ pub fn trace_aovs(
         let mut path = new_path;
         let mut known_hit = Some(primary_hit);
         let outcome = loop {
-            let visible = path.find_visible(scene, &bvh, known_hit.take());
+            let visible = path.find_visible::<true>(scene, &bvh, known_hit.take());
             match path.see_through_glass(scene, frame, visible, &mut add) {
                 SeeThrough::Refracted => {}
                 outcome => break outcome,
@@ -42,7 +42,7 @@ pub fn trace_aovs(
         let mut state = AovState::new(frame, &path, lobe);
         let mut known_hit = Some(primary_hit);
         while !state.is_done() {
-            let visible = path.find_visible(scene, &bvh, known_hit.take());
+            let visible = path.find_visible::<false>(scene, &bvh, known_hit.take());
             path.add_aovs(scene, frame, &mut state, visible, &mut add);
         }
         rays += u64::from(state.rays);

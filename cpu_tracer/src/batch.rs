@@ -9,7 +9,7 @@ use tandem_bvh::wide::{Simd, set_bits};
 use tandem_kernels::frame::{Frame, Mode, TILE_PIXELS};
 use tandem_kernels::guiding::{GuidingCell, KdNode, LEAF_FLAG};
 use tandem_kernels::instance::{Instance, InstanceTransform};
-use tandem_kernels::light::{Light, LightKind, LightPick, LightSample, SkyPoint, TriangleLight};
+use tandem_kernels::light::{Light, LightKind, LightPick, LightSample, TriangleLight};
 use tandem_kernels::material::{Bsdf, BsdfVisitor, Bxdf};
 use tandem_kernels::path::{BounceSamples, GuidingRecord, Path, PathVertex, ScatterSample, ShadowRay, add_radiance};
 use tandem_kernels::surface::{LocalInteraction, SurfaceInteraction};
@@ -37,7 +37,6 @@ pub struct Batch {
     /// The radiance from the photon map.
     caustics: [[f32; 3]; LANES],
     light_picks: soa!(LightPick),
-    sky_points: [SkyPoint; LANES],
     triangles: soa!(TriangleLight),
     light_samples: soa!(LightSample),
     pub shadow_rays: soa!(ShadowRay),
@@ -187,13 +186,14 @@ impl Batch {
 
     #[inline(always)]
     fn vertex(&self, lane: usize, bsdf: Bsdf) -> PathVertex {
-        let cell = if bsdf.flags().is_lambertian() { self.cells.get(lane) } else { GuidingCell::NONE };
+        let cell = if bsdf.is_guided() { self.cells.get(lane) } else { GuidingCell::NONE };
         PathVertex { surface: self.surfaces.get(lane), bsdf, samples: self.samples.get(lane), cell }
     }
 
+    /// Whether any lane may be guided. They all have the same kind of BSDF.
     #[inline(always)]
     fn is_guided(host: &HostScene, bsdf: Bsdf) -> bool {
-        host.scene().resources.guiding.is_present() && bsdf.flags().is_lambertian()
+        host.scene().resources.guiding.is_present() && bsdf.is_of_guided_kind()
     }
 
     /// The steps that are the same for every BSDF: surface frames, random samples and guiding cells.
@@ -284,7 +284,9 @@ impl Batch {
             );
             vectorised &= !sign_mask(&is_near);
         }
-        self.sample_sky(host, on_sky);
+        if on_sky != 0 {
+            self.sample_sky(host, on_sky);
+        }
         for lane in set_bits(picked & !vectorised & !on_sky) {
             let vertex = self.vertex(lane, self.bsdfs.get(lane));
             self.light_samples
@@ -295,17 +297,17 @@ impl Batch {
         }
     }
 
-    /// Samples the sky in the given lanes. The first loop is short, so that its searches overlap, and it prefetches the
-    /// texels for the second.
+    /// Samples the sky in the given lanes.
     #[inline(always)]
     fn sample_sky(&mut self, host: &HostScene, lanes: u64) {
         let scene = host.scene();
-        for lane in set_bits(lanes) {
-            self.sky_points[lane] = self.light_picks.get(lane).sky_point(&scene.lights.sky, &scene.textures);
+        let mut randoms = [[0; LANES]; 2];
+        for (index, lane) in set_bits(lanes).enumerate() {
+            [randoms[0][index], randoms[1][index]] = self.light_picks.get(lane).sky_randoms();
         }
-        for lane in set_bits(lanes) {
-            let light =
-                self.light_picks.get(lane).sample_sky_at(&scene.lights.sky, &scene.textures, self.sky_points[lane]);
+        let points = scene.lights.sky.sample_points(&scene.textures, &randoms, lanes.count_ones() as usize);
+        for (lane, point) in set_bits(lanes).zip(&points) {
+            let light = self.light_picks.get(lane).sample_sky_at(&scene.lights.sky, &scene.textures, *point);
             let vertex = self.vertex(lane, self.bsdfs.get(lane));
             self.light_samples.set(lane, self.paths.get(lane).attenuate_light(scene, &vertex, light));
         }
@@ -361,6 +363,20 @@ impl Batch {
         }
     }
 
+    /// Vectorised code runs both sides of a branch, so there is a loop without guiding.
+    #[inline(always)]
+    fn sample_directions<const IS_GUIDED: bool>(&mut self, bsdf: impl Fn(&Self, usize) -> Bsdf) {
+        for_each_lane(
+            self.len,
+            #[inline(always)]
+            |lane| {
+                let vertex = self.vertex(lane, bsdf(self, lane));
+                let guided_bin = IS_GUIDED.then_some(self.guided_bins[lane]);
+                self.scatter_samples.set(lane, self.paths.get(lane).sample_direction(&vertex, guided_bin));
+            },
+        );
+    }
+
     /// Builds each lane's shadow ray, and samples its next direction. `bsdf` returns a lane's BSDF, whose variant is
     /// known at compile time.
     #[inline(always)]
@@ -379,18 +395,9 @@ impl Batch {
             },
         );
         self.lift_shadow_rays(host, frame);
-        for_each_lane(
-            self.len,
-            #[inline(always)]
-            |lane| {
-                self.scatter_samples.set(
-                    lane,
-                    self.paths.get(lane).sample_direction(&self.vertex(lane, bsdf(self, lane)), self.guided_bins[lane]),
-                );
-            },
-        );
         self.bin_counts = [0; LANES];
         if Self::is_guided(host, bsdf(self, 0)) {
+            self.sample_directions::<true>(&bsdf);
             for lane in 0..self.len.min(LANES) {
                 self.bin_counts[lane] = host
                     .scene()
@@ -398,6 +405,8 @@ impl Batch {
                     .guiding
                     .bin_count(self.guiding_links[lane] - LEAF_FLAG, self.scatter_samples.get(lane).bin);
             }
+        } else {
+            self.sample_directions::<false>(&bsdf);
         }
         for_each_lane(
             self.len,

@@ -75,8 +75,10 @@ fn interpolate(angles: &[f64], angle: f64, value: impl Fn(usize) -> f64) -> f64 
 impl Profile {
     fn parse(path: &Path, text: &str) -> Result<Self, Diagnostic> {
         let mut lines = (1..).zip(text.lines());
-        let tilt =
-            lines.find_map(|(line, text)| Some((line, text.trim().to_uppercase().strip_prefix("TILT")?.to_owned())));
+        let tilt = lines.find_map(|(line, text)| {
+            let (key, value) = text.split_once('=')?;
+            key.trim().eq_ignore_ascii_case("TILT").then_some((line, value.trim()))
+        });
         let (line, tilt) =
             tilt.ok_or_else(|| Diagnostic::in_file(path, "this is not an IES file: it has no `TILT=` line"))?;
         let words = lines.flat_map(|(line, text)| {
@@ -86,7 +88,7 @@ impl Profile {
         });
         let mut numbers = Numbers { path, words, line };
         // How the lamp dims when it is tilted does not change the shape of its light.
-        if tilt.ends_with("INCLUDE") {
+        if tilt.eq_ignore_ascii_case("INCLUDE") {
             numbers.next("the lamp's geometry")?;
             let pairs = numbers.count("the number of tilt angles")?;
             numbers.list(2 * pairs, "the tilt factors")?;
@@ -102,6 +104,10 @@ impl Profile {
         let vertical = numbers.angles(vertical_count, "the vertical angles", 180.0)?;
         let horizontal = numbers.angles(horizontal_count, "the horizontal angles", 360.0)?;
         let candelas = numbers.list(vertical_count * horizontal_count, "the intensities")?;
+        // Some files end with a remark, but a further number means that the counts or the separators were misread.
+        if numbers.next("").is_ok() {
+            return Err(numbers.error("there are more intensities than the numbers of angles call for"));
+        }
         if !candelas.iter().any(|&candela| candela > 0.0) {
             return Err(numbers.error("the lamp gives no light in any direction"));
         }
@@ -150,7 +156,7 @@ mod tests {
     fn parse(horizontal: &str, candelas: &str) -> Result<Profile, String> {
         let planes = horizontal.split(' ').count();
         let text =
-            format!("IESNA:LM-63-2002\nTILT=NONE\n1 900 1 2 {planes} 1 2 0 0 0\n1 1 9\n0 90\n{horizontal}\n{candelas}");
+            format!("Tilted downlight\nTILT=NONE\n1 900 1 2 {planes} 1 2 0 0 0\n1 1 9\n0 90\n{horizontal}\n{candelas}");
         Profile::parse(Path::new("a.ies"), &text).map_err(|error| error.to_string())
     }
 
@@ -174,6 +180,7 @@ mod tests {
         assert_eq!(error("0", "8"), "a.ies:7: the file ends before the intensities");
         assert_eq!(error("0", "8\nNaN"), "a.ies:8: expected a number for the intensities, found `NaN`");
         assert_eq!(error("90 0", "1 1 1 1"), "a.ies:6: the horizontal angles must rise from 0 to at most 360");
+        assert_eq!(error("0", "8,5 4,5"), "a.ies:7: there are more intensities than the numbers of angles call for");
         assert_eq!(error("0", "0 0"), "a.ies:7: the lamp gives no light in any direction");
     }
 }

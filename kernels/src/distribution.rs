@@ -24,15 +24,30 @@ pub struct DiscreteSample {
 impl DiscreteDistribution<'_> {
     #[inline(always)]
     pub fn sample(&self, random: u32) -> DiscreteSample {
-        let target = random >> 1;
-        let mut position = self.first;
+        let mut position = [self.first];
+        self.search(&mut position, &[random]);
+        self.sample_at(position[0], random)
+    }
+
+    /// Searches several CDFs of this one's length, one level at a time so that a CPU overlaps their loads. Each of
+    /// `positions` goes from the start of its CDF to the interval that its random number falls in.
+    #[inline(always)]
+    pub fn search(&self, positions: &mut [u32], randoms: &[u32]) {
         let mut remaining = self.count;
         while remaining > 1 {
             let half = remaining / 2;
-            position =
-                core::hint::select_unpredictable(self.cdf.get(position + half) <= target, position + half, position);
+            for (position, random) in positions.iter_mut().zip(randoms) {
+                let middle = *position + half;
+                *position = core::hint::select_unpredictable(self.cdf.get(middle) <= random >> 1, middle, *position);
+            }
             remaining -= half;
         }
+    }
+
+    /// The sample for a `position` that [`Self::search`] has found.
+    #[inline(always)]
+    pub fn sample_at(&self, position: u32, random: u32) -> DiscreteSample {
+        let target = random >> 1;
         let start = self.cdf.get(position);
         let width = (self.cdf.get(position + 1) - start) as f32;
         DiscreteSample {

@@ -77,10 +77,10 @@ impl PhotonSettings {
 #[derive(Clone, Copy)]
 pub struct PhotonSample {
     pub direction: Vec3,
-    /// That of all the photons.
+    /// The sum over all the photons.
     pub irradiance: Rgb,
-    /// The same amount of light, in the colour of this photon.
-    pub own_irradiance: Rgb,
+    /// The same amount of light, in the colour of the photon that was picked.
+    pub irradiance_in_picked_color: Rgb,
     /// The angle that its disc subtends from the last caster.
     pub angular_radius: f32,
 }
@@ -156,7 +156,7 @@ impl PhotonMap<'_> {
         Some(PhotonSample {
             direction: photon.direction,
             irradiance: sum,
-            own_irradiance: photon.flux * div(total, mean(photon.flux)),
+            irradiance_in_picked_color: photon.flux * div(total, mean(photon.flux)),
             angular_radius: div(rsqrt(self.discs.get(picked).inv_radius2), photon.distance),
         })
     }

@@ -17,7 +17,7 @@ pub const SHIFT: Range = Range::new(-10.0, 10.0, "a shift from -10 to 10");
 /// In millimetres.
 pub const FOCAL_LENGTH: Range = Range::new(0.1, 100_000.0, "a focal length from 0.1 to 100000 mm");
 pub const F_STOP: Range = Range::new(0.01, 1000.0, "an f-number from 0.01 to 1000");
-/// That of a full-frame camera, in millimetres.
+/// The height of a full-frame sensor, in millimetres.
 const SENSOR_HEIGHT: f64 = 24.0;
 
 /// The vertical field of view of a lens, in degrees.
@@ -68,7 +68,7 @@ pub enum Projection {
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Frustum {
     pub projection: Projection,
-    /// That of an orthographic image, in world units. By default it is what the field of view spans at the focus.
+    /// The height of an orthographic image, in world units. By default, what the field of view spans at the focus.
     pub height: Option<f64>,
     /// Lens shift: how far the image moves right and up, in image heights.
     pub shift: [f64; 2],

@@ -20,7 +20,7 @@ pub struct SceneText {
 /// What has been edited, undone or redone.
 #[derive(Default)]
 pub struct Changes {
-    /// The values that have changed, without duplicates. For a removal, it is the list or map.
+    /// The values that have changed, without duplicates. For a removal, it is the parent.
     pub paths: Vec<DocPath>,
     /// Whether lines were added or removed, so that earlier diagnostics may name the wrong ones.
     pub has_moved_lines: bool,
@@ -74,9 +74,9 @@ impl SceneText {
         Some(())
     }
 
-    /// Removes a member of a list or a map. `None` if there is none at `path`, or it cannot be removed cleanly.
+    /// Removes a field, or a member of a list or a map. `None` if there is none at `path`, or it cannot be removed cleanly.
     pub fn remove(&mut self, path: &DocPath) -> Option<()> {
-        let step = path.steps().last().filter(|step| !matches!(step, Step::Field(_)))?;
+        let step = path.steps().last()?;
         let member = self.get(&path.parent())?.member(step)?;
         self.edit(&path.parent(), Splice::removing(&self.text, member)?);
         Some(())

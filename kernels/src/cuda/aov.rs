@@ -67,7 +67,7 @@ unsafe extern "ptx-kernel" fn trace_aovs(
         let warp = Warp::full();
         warp.reduce_add(wave.ray_count, warp.vote(has_ray).count());
         if has_ray {
-            let visible = paths.get_coherent(index()).find_visible(&wave.scene, &wave.bvh, None);
+            let visible = paths.get_coherent(index()).find_visible::<false>(&wave.scene, &wave.bvh, None);
             let mut path = paths.get_coherent(index());
             let mut state = states.get_coherent(index());
             let accumulator = path.pixel;
@@ -96,7 +96,7 @@ unsafe extern "ptx-kernel" fn trace_transparency(wave: Wave, queues: BounceQueue
         let Some(path) = wave.start_path(index()) else { return };
         queues.paths.set(index(), path);
         loop {
-            let visible = queues.paths.get_coherent(index()).find_visible(&wave.scene, &wave.bvh, None);
+            let visible = queues.paths.get_coherent(index()).find_visible::<true>(&wave.scene, &wave.bvh, None);
             let mut path = queues.paths.get_coherent(index());
             let accumulator = path.pixel;
             let add = |aov, values: Vec3| wave.add_aov(accumulator + aov as u32 * TILE, values.into());

@@ -173,13 +173,13 @@ impl LightPick {
         LightSample { value: sample.value * rcp(self.probability), pdf: sample.pdf * self.probability, ..sample }
     }
 
-    /// The first half of `sample_picked_light`, for when the picked light is the sky.
+    /// The random numbers for [`Sky::sample_points`], if the picked light is the sky.
     #[inline(always)]
-    pub fn sky_point(&self, sky: &Sky, textures: &Textures) -> SkyPoint {
-        sky.sample_point(textures, [(self.u_remapped * u32::MAX as f32) as u32, self.random])
+    pub fn sky_randoms(&self) -> [u32; 2] {
+        [(self.u_remapped * u32::MAX as f32) as u32, self.random]
     }
 
-    /// The second half.
+    /// `sample_picked_light` for the point that those give.
     #[inline(always)]
     pub fn sample_sky_at(&self, sky: &Sky, textures: &Textures, point: SkyPoint) -> LightSample {
         self.apply_probability(sky.sample_at(textures, point))

@@ -93,15 +93,31 @@ impl Sky<'_> {
         (self.radiance(textures, &texture, x, y), pdf)
     }
 
+    /// Samples the first `len` of `N` points, each from a pair of random numbers, and prefetches their texels.
     #[inline(always)]
-    pub(crate) fn sample_point(&self, textures: &Textures, random: [u32; 2]) -> SkyPoint {
+    pub fn sample_points<const N: usize>(
+        &self,
+        textures: &Textures,
+        [for_rows, for_columns]: &[[u32; N]; 2],
+        len: usize,
+    ) -> [SkyPoint; N] {
         let texture = textures.all.get(self.settings.texture);
-        let row = self.marginal(&texture).sample(random[0]);
-        let column = self.conditional(&texture, row.index).sample(random[1]);
-        let x = div(column.index as f32 + column.u_remapped, texture.width as f32);
-        let y = div(row.index as f32 + row.u_remapped, texture.height as f32);
-        texture.prefetch([x, y]);
-        SkyPoint { x, y, texel_probability: row.probability * column.probability }
+        let len = len.min(N);
+        let mut rows = [0; N];
+        self.marginal(&texture).search(&mut rows[..len], for_rows);
+        let mut positions = rows.map(|row| self.conditional(&texture, row).first);
+        self.conditional(&texture, 0).search(&mut positions[..len], for_columns);
+
+        let mut points = [SkyPoint::zeroed(); N];
+        for index in 0..len {
+            let row = self.marginal(&texture).sample_at(rows[index], for_rows[index]);
+            let column = self.conditional(&texture, row.index).sample_at(positions[index], for_columns[index]);
+            let x = div(column.index as f32 + column.u_remapped, texture.width as f32);
+            let y = div(row.index as f32 + row.u_remapped, texture.height as f32);
+            texture.prefetch([x, y]);
+            points[index] = SkyPoint { x, y, texel_probability: row.probability * column.probability };
+        }
+        points
     }
 
     #[inline(always)]

@@ -132,6 +132,17 @@ impl Bsdf {
         }
     }
 
+    /// Whether paths are guided at it. The guiding field ignores `wo`, so at a glossy surface it would add noise.
+    #[inline(always)]
+    pub fn is_guided(&self) -> bool {
+        self.is_of_guided_kind() & self.flags().is_near_diffuse()
+    }
+
+    #[inline(always)]
+    pub fn is_of_guided_kind(&self) -> bool {
+        matches!(self, Self::Diffuse(_) | Self::Principled(_))
+    }
+
     /// The colour of the diffuse lobe, or black if there is none.
     #[inline(always)]
     pub(crate) fn diffuse_color(&self) -> Rgb {

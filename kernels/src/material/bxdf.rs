@@ -48,15 +48,8 @@ bitflags! {
 }
 
 impl BsdfFlags {
-    /// Whether there is a diffuse lobe and nothing else. Only such surfaces are guided: the guiding field ignores `wo`,
-    /// so on glossy ones it adds noise.
-    #[inline(always)]
-    pub fn is_lambertian(self) -> bool {
-        self == Self::DIFFUSE
-    }
-
-    /// Whether the reflected light hardly depends on the view, so that ReSTIR and the irradiance cache may treat the
-    /// surface as diffuse.
+    /// Whether the reflected light hardly depends on the view, so that path guiding, ReSTIR and the irradiance cache
+    /// may treat the surface as diffuse.
     #[inline(always)]
     pub fn is_near_diffuse(self) -> bool {
         self.contains(Self::DIFFUSE) && !self.intersects(Self::SHARP.union(Self::SPECULAR).union(Self::TRANSMISSION))

@@ -65,6 +65,12 @@ impl Ggx {
         self.alpha <= MAX_CASTER_ALPHA
     }
 
+    /// The alpha, or 0 with single scattering. The share of multiple scattering grows with it.
+    #[inline(always)]
+    pub(super) fn multiple_scattering_alpha(self) -> f32 {
+        self.alpha * self.multiple_scattering
+    }
+
     /// The flags of a lobe with this distribution that is not treated as specular.
     #[inline(always)]
     pub(super) fn glossy_flags(self) -> BsdfFlags {

@@ -4,6 +4,9 @@ use super::{BsdfEval, BsdfFlags, BsdfSample, Bxdf, DELTA_PDF, Ggx, MediumStack};
 use crate::math::*;
 use bytemuck::{Pod, Zeroable};
 
+/// How many more directions [`Glass::resample`] tries on the roughest glass than on nearly smooth glass.
+const MAX_EXTRA_CANDIDATES: f32 = 16.0;
+
 /// A boundary between two dielectrics: Walter et al., "Microfacet Models for Refraction through Rough Surfaces" (2007).
 /// Reflection is sampled with probability `F`, and refraction with `1 - F`.
 ///
@@ -20,7 +23,7 @@ pub struct Glass {
     pub far_media: MediumStack,
     pub ggx: Ggx,
     /// Multiplies the Fresnel reflectance: 1, or 0 if layers above have accounted for the reflection.
-    pub reflects: f32,
+    pub reflection_weight: f32,
 }
 
 /// Perfectly specular glass.
@@ -32,7 +35,7 @@ pub struct SmoothGlass(pub Glass);
 impl Glass {
     #[inline(always)]
     pub fn new(ior: f32, tint: Rgb, ggx: Ggx) -> Self {
-        Self { ior, tint, far_media: MediumStack::AIR, ggx, reflects: 1.0 }
+        Self { ior, tint, far_media: MediumStack::AIR, ggx, reflection_weight: 1.0 }
     }
 
     /// With matched indices every microfacet transmits straight through, so that is specular too.
@@ -51,7 +54,7 @@ impl Glass {
         let cos_t = sqrt(cos2_t);
         let perpendicular = div(cos - self.ior * cos_t, cos + self.ior * cos_t);
         let parallel = div(self.ior * cos - cos_t, self.ior * cos + cos_t);
-        (0.5 * self.reflects * mad(perpendicular, perpendicular, parallel * parallel), cos_t)
+        (0.5 * self.reflection_weight * mad(perpendicular, perpendicular, parallel * parallel), cos_t)
     }
 
     /// Reflects or refracts at the normal `wm`. Returns the direction and `F`, unless it leaves on the wrong side.
@@ -63,6 +66,41 @@ impl Glass {
         let inv_eta = rcp(self.ior);
         let wi = select(reflects, reflect(wo, wm), scale_add(wm, mad(cos, inv_eta, -cos_t), wo * -inv_eta));
         (reflects == (wi.z > 0.0)).then_some((wi, reflectance))
+    }
+
+    /// [`Bxdf::sample`], with resampled importance sampling where the glass is very rough. Most directions are then
+    /// masked, and the gain scales up the rest. Over the many bounces inside, those weights would compound into fireflies.
+    ///
+    /// The pdf stays that of one candidate, which does for MIS.
+    #[inline(always)]
+    pub(crate) fn resample(&self, wo: Vec3, u: [f32; 2], u_lobe: f32, mut u_pick: f32) -> BsdfSample {
+        // The candidates lie on the R3 sequence (Roberts 2018).
+        const STEPS: [f32; 3] = [0.819_172_5, 0.671_043_6, 0.549_700_5];
+        let alpha = self.ggx.multiple_scattering_alpha();
+        let candidates = 1 + (MAX_EXTRA_CANDIDATES * alpha * sqrt(alpha)) as u32;
+        let mut picked = BsdfSample::NONE;
+        let mut total = 0.0;
+        for candidate in 0..candidates {
+            let shifted = |u: f32, axis: usize| {
+                let u = mad(candidate as f32, STEPS[axis], u);
+                u - floor(u)
+            };
+            let Some(sample) = self.sample(wo, [shifted(u[0], 0), shifted(u[1], 1)], || shifted(u_lobe, 2)) else {
+                continue;
+            };
+            let color = self.color_towards(sample.wi);
+            let target = div(max_component(sample.weight), max(max_component(color), 1e-20));
+            total += target;
+            let probability = div(target, max(total, 1e-20));
+            if u_pick < probability {
+                picked = BsdfSample { weight: color, ..sample };
+                u_pick = div(u_pick, probability);
+            } else {
+                u_pick = div(u_pick - probability, 1.0 - probability);
+            }
+            u_pick = min(u_pick, 1.0 - f32::EPSILON);
+        }
+        BsdfSample { weight: picked.weight * div(total, candidates as f32), ..picked }
     }
 
     /// Refraction tints the light, and scales its radiance by `1 / eta^2`.

@@ -46,9 +46,9 @@ pub struct Layered {
 #[repr(C)]
 pub struct Fresnel {
     pub dielectric: Rgb,
-    /// What the dielectric keeps from the diffuse base. A tinted highlight keeps its strongest channel in all three, so
-    /// that the base does not take on the opposite colour.
-    pub blocking: Rgb,
+    /// The dielectric's, as albedo scaling uses it to attenuate the diffuse base. For a tinted highlight it is the
+    /// strongest channel in all three, so that the base does not take on the opposite colour.
+    pub for_albedo_scaling: Rgb,
     pub metal: Rgb,
 }
 
@@ -64,7 +64,7 @@ struct Lobes {
 }
 
 /// All that depends on `wo` but not on `wi`.
-struct View {
+struct OutgoingTerms {
     wo: Vec3,
     /// The fractions of the light that reach the coat and the base.
     coat_scale: f32,
@@ -80,7 +80,7 @@ impl Layered {
     pub fn over(base: Principled) -> Self {
         Self {
             base,
-            fresnel: Fresnel { dielectric: splat(base.f0), blocking: splat(base.f0), metal: base.color },
+            fresnel: Fresnel { dielectric: splat(base.f0), for_albedo_scaling: splat(base.f0), metal: base.color },
             anisotropy: 0.0,
             tangent: vec3(1.0, 0.0, 0.0),
             geometric_normal: vec3(0.0, 0.0, 1.0),
@@ -97,19 +97,19 @@ impl Layered {
     #[inline(always)]
     pub fn set_dielectric_f0(&mut self, f0: Rgb) {
         self.fresnel.dielectric = vec_min(f0, splat(1.0));
-        self.fresnel.blocking = splat(max_component(self.fresnel.dielectric));
+        self.fresnel.for_albedo_scaling = splat(max_component(self.fresnel.dielectric));
     }
 
     /// Covers the base with a film, as seen at an angle whose cosine is `cos`.
     #[inline(always)]
     pub fn add_film(&mut self, film: &ThinFilm, cos: f32) {
-        let Fresnel { dielectric, blocking, metal } = self.fresnel;
+        let Fresnel { dielectric, for_albedo_scaling, metal } = self.fresnel;
         let on_dielectric = film.equivalent_f0(cos, dielectric);
         self.base.f90 = mix(self.base.f90, 1.0, film.weight);
         self.fresnel = Fresnel {
             dielectric: lerp(dielectric, on_dielectric, film.weight),
             // A film absorbs nothing, so each channel that it does not reflect goes on.
-            blocking: lerp(blocking, on_dielectric, film.weight),
+            for_albedo_scaling: lerp(for_albedo_scaling, on_dielectric, film.weight),
             metal: lerp(metal, film.equivalent_f0(cos, metal), film.weight),
         };
     }
@@ -130,7 +130,7 @@ impl Layered {
     /// The fraction of the light that the glass-like part transmits, before it is tinted.
     #[inline(always)]
     pub fn transmitted(&self, wo: Vec3) -> Rgb {
-        self.view(wo).entering * self.transmission
+        self.outgoing_terms(wo).entering * self.transmission
     }
 
     /// [`Self::transmitted`] for a clear thin wall, which every ray that crosses it needs. To be quick it takes the
@@ -159,7 +159,7 @@ impl Layered {
     /// What the specular lobe lets through, given its albedo.
     #[inline(always)]
     fn transmittance(&self, albedo: LobeAlbedo) -> Rgb {
-        let f0 = self.fresnel.blocking;
+        let f0 = self.fresnel.for_albedo_scaling;
         let channel = |f0: f32| 1.0 - albedo.with_fresnel(f0, max(self.base.f90, f0));
         vec3(channel(f0.x), channel(f0.y), channel(f0.z))
     }
@@ -180,7 +180,7 @@ impl Layered {
     }
 
     #[inline(always)]
-    fn view(&self, wo: Vec3) -> View {
+    fn outgoing_terms(&self, wo: Vec3) -> OutgoingTerms {
         let sheen_albedo = if self.sheen.is_present() { self.sheen.albedo(wo) } else { 0.0 };
         let coat_scale = 1.0 - sheen_albedo;
         let mut coat_albedo = 0.0;
@@ -204,13 +204,13 @@ impl Layered {
             diffuse_transmission: max_component(mul(entering, transmitted_color)),
             thin: max_component(mul(entering, self.thin_color())),
         };
-        View { wo, coat_scale, base_scale, entering, probabilities: weights.normalized() }
+        OutgoingTerms { wo, coat_scale, base_scale, entering, probabilities: weights.normalized() }
     }
 
     /// Samples one lobe, chosen by `u`.
     #[inline(always)]
-    fn sample_direction(&self, view: &View, [u, v]: [f32; 2]) -> Option<Vec3> {
-        let View { wo, probabilities, .. } = *view;
+    fn sample_direction(&self, terms: &OutgoingTerms, [u, v]: [f32; 2]) -> Option<Vec3> {
+        let OutgoingTerms { wo, probabilities, .. } = *terms;
         let mut choice = LobeChoice { u, is_made: false };
         let is_sheen = choice.takes(probabilities.sheen);
         let is_coat = choice.takes(probabilities.coat);
@@ -234,8 +234,8 @@ impl Layered {
 
     /// `f cos_i` and the pdf, each summed over the lobes.
     #[inline(always)]
-    fn value_and_pdf(&self, view: &View, wi: Vec3) -> BsdfEval {
-        let View { wo, probabilities, entering, .. } = *view;
+    fn value_and_pdf(&self, terms: &OutgoingTerms, wi: Vec3) -> BsdfEval {
+        let OutgoingTerms { wo, probabilities, entering, .. } = *terms;
         let is_above = wi.z > 0.0;
         // A transmission lobe is a reflection lobe, mirrored through the surface.
         let mirrored = vec3(wi.x, wi.y, max(wi.z.abs(), 1e-7));
@@ -258,7 +258,7 @@ impl Layered {
                 let metal = lerp(metal, splat(1.0), grazing);
                 let weight =
                     lerp(reflection.color_weight(dielectric), reflection.color_weight(metal), self.base.metallic);
-                mul(view.base_scale, weight)
+                mul(terms.base_scale, weight)
             } else {
                 mul(entering, self.thin_color()) * reflection.weight(1.0)
             };
@@ -274,7 +274,7 @@ impl Layered {
         }
         if self.coat.weight > 0.0 {
             let coat = self.coat.evaluate(wo, wi);
-            value = scale_add(coat.value, view.coat_scale * f32::from(self.is_reflection(wi)), value);
+            value = scale_add(coat.value, terms.coat_scale * f32::from(self.is_reflection(wi)), value);
             pdf = mad(probabilities.coat, coat.pdf, pdf);
         }
         BsdfEval { value, pdf }
@@ -319,15 +319,15 @@ impl LobeChoice {
 impl Bxdf for Layered {
     #[inline(always)]
     fn sample(&self, wo: Vec3, u: [f32; 2], _: impl FnOnce() -> f32) -> Option<BsdfSample> {
-        let view = self.view(wo);
-        let wi = self.sample_direction(&view, u)?;
-        let BsdfEval { value, pdf } = self.value_and_pdf(&view, wi);
+        let terms = self.outgoing_terms(wo);
+        let wi = self.sample_direction(&terms, u)?;
+        let BsdfEval { value, pdf } = self.value_and_pdf(&terms, wi);
         (pdf > 0.0).then_some(BsdfSample { wi, weight: value * rcp(pdf), pdf })
     }
 
     #[inline(always)]
     fn evaluate(&self, wo: Vec3, wi: Vec3) -> Option<BsdfEval> {
-        let eval = self.value_and_pdf(&self.view(wo), wi);
+        let eval = self.value_and_pdf(&self.outgoing_terms(wo), wi);
         (eval.pdf > 0.0).then_some(eval)
     }
 

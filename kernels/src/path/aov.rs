@@ -202,31 +202,37 @@ impl Path {
         }
     }
 
-    /// Traces an AOV ray, unless its `known_hit` is given, and crosses the thin glass before the hit. A thin wall that looks
-    /// opaque becomes the hit. Inlined late, like `shade_aov`.
+    /// Traces an AOV ray, unless its `known_hit` is given, and crosses the thin glass before the hit. Alpha needs the exact
+    /// transmittance. Unless `IS_EXACT`, a thin wall that looks opaque becomes the hit. Inlined late, like `shade_aov`.
     #[cfg_attr(target_arch = "nvptx64", inline)]
     #[cfg_attr(not(target_arch = "nvptx64"), inline(always))]
-    pub fn find_visible(&self, scene: &Scene, bvh: &impl Traversal, known_hit: Option<Option<Hit>>) -> VisibleHit {
+    pub fn find_visible<const IS_EXACT: bool>(
+        &self,
+        scene: &Scene,
+        bvh: &impl Traversal,
+        known_hit: Option<Option<Hit>>,
+    ) -> VisibleHit {
         let hit = match known_hit {
             Some(hit) => hit,
             None => self.filter().query(scene).trace::<false>(bvh, self.ray()),
         };
         let mut visible = VisibleHit { hit, tint: splat(1.0), has_crossed_glass: false };
         if scene.has_sheets() {
-            thin_glass::for_each_crossing::<false>(
+            thin_glass::for_each_crossing::<IS_EXACT>(
                 scene,
                 bvh,
                 Ray { t_max: hit.map_or(f32::MAX, |hit| hit.t), ..self.ray() },
                 self.filter(),
                 #[inline(always)]
                 |sheet| {
-                    if sheet.is_opaque {
+                    let stops = !IS_EXACT && sheet.is_opaque;
+                    if stops {
                         visible.hit = Some(sheet.hit);
                     } else {
                         visible.tint = mul(visible.tint, sheet.tint) * (1.0 - sheet.reflectance);
                         visible.has_crossed_glass = true;
                     }
-                    !sheet.is_opaque
+                    !stops
                 },
             );
         }

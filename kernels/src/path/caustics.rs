@@ -51,7 +51,7 @@ impl Path {
         let scale = rcp(probability);
         Some(PhotonSample {
             irradiance: sample.irradiance * scale,
-            own_irradiance: sample.own_irradiance * scale,
+            irradiance_in_picked_color: sample.irradiance_in_picked_color * scale,
             ..sample
         })
     }
@@ -69,6 +69,7 @@ impl Path {
         let scale = if vertex.is_same_side(wi, photon.direction) { rcp(cos) } else { 0.0 };
         // The diffuse part hardly depends on which photon was picked, so it gets the colour of them all.
         let diffuse = vec_min(value, bsdf.diffuse_color() * (FRAC_1_PI * max(wi.z, 0.0)));
-        mul(self.throughput, mul(diffuse, photon.irradiance) + mul(value - diffuse, photon.own_irradiance)) * scale
+        mul(self.throughput, mul(diffuse, photon.irradiance) + mul(value - diffuse, photon.irradiance_in_picked_color))
+            * scale
     }
 }

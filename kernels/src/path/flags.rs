@@ -20,7 +20,9 @@ pub(super) const AT_CASTER: u32 = 1 << 29;
 pub(super) const REFLECTED: u32 = 1 << 28;
 /// Dispersion has narrowed it to one channel.
 pub(super) const DISPERSED: u32 = 1 << 27;
-const ALL_FLAGS: u32 = PASSES_PANES | HAS_RECEIVER | AT_CASTER | REFLECTED | DISPERSED;
+/// Its latest vertex has no diffuse lobe, so its ray is a reflection however rough that is.
+pub(super) const AT_GLOSSY: u32 = 1 << 26;
+const ALL_FLAGS: u32 = PASSES_PANES | HAS_RECEIVER | AT_CASTER | REFLECTED | DISPERSED | AT_GLOSSY;
 
 /// What a bounce that is one of [`Frame::glass_bounces`] adds to [`Path::bounce`]. It exceeds any `max_bounces`.
 pub(super) const GLASS_BOUNCE: u32 = 1 << 12;
@@ -91,7 +93,7 @@ impl Path {
             Instance::HIDDEN_FROM_CAMERA
         } else if self.pdf == DELTA_PDF {
             Instance::HIDDEN_FROM_SPECULAR
-        } else if self.pdf < DIFFUSE_PDF_THRESHOLD {
+        } else if self.pdf < DIFFUSE_PDF_THRESHOLD && !self.has_any(AT_GLOSSY) {
             Instance::HIDDEN_FROM_DIFFUSE
         } else {
             Instance::HIDDEN_FROM_GLOSSY

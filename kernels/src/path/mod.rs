@@ -278,7 +278,7 @@ impl Path {
         let surface = self.surface(&local, &scene.instances.get(self.instance()).transform);
         let samples = self.draw_samples();
         let guiding = &scene.resources.guiding;
-        let is_guided = guiding.is_present() && bsdf.flags().is_lambertian();
+        let is_guided = guiding.is_present() && bsdf.is_guided();
         let cell_index = is_guided.then(|| guiding.find_cell(&surface.guiding_key()));
         let mut vertex = PathVertex {
             surface,
@@ -300,10 +300,8 @@ impl Path {
                 shadow_ray
             },
         );
-        let scatter_sample = self.sample_direction(
-            &vertex,
-            cell_index.map_or(0, |cell_index| guiding.sample_bin(cell_index, samples.scatter[0])),
-        );
+        let scatter_sample = self
+            .sample_direction(&vertex, cell_index.map(|cell_index| guiding.sample_bin(cell_index, samples.scatter[0])));
         let bin_count = cell_index.map_or(0, |cell_index| guiding.bin_count(cell_index, scatter_sample.bin));
         self.scatter(frame.first_hit_survival, &vertex, &scatter_sample, bin_count);
         shadow_ray.filter(ShadowRay::has_contribution)

@@ -300,7 +300,7 @@ impl Path {
     fn scatter_particle(&mut self, vertex: &PathVertex, is_photon: bool) {
         // This also keeps `sample_direction` from favouring reflection.
         self.pdf = DELTA_PDF;
-        let sample = self.sample_direction(vertex, 0);
+        let sample = self.sample_direction(vertex, None);
         let is_transmitted = sample.side < 0.0;
         let mut weight = sample.weight;
         if is_photon {

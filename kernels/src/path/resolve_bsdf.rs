@@ -83,7 +83,7 @@ impl Path {
         let probability = layered.transmission.probability();
         if record().has_medium() && self.lobe_sample() < probability {
             self.throughput = mul(self.throughput, layered.transmission.fraction) * rcp(probability);
-            return Bsdf::Glass(Glass { reflects: 0.0, ..solid_glass(&layered.bsdf.base) });
+            return Bsdf::Glass(Glass { reflection_weight: 0.0, ..solid_glass(&layered.bsdf.base) });
         }
         self.throughput *= rcp(1.0 - probability);
         Bsdf::Layered(layered.bsdf)

@@ -1,6 +1,6 @@
 //! Sampling the next direction, from the BSDF or the guiding field, and Russian roulette.
 
-use super::flags::REFLECTED;
+use super::flags::{AT_GLOSSY, REFLECTED};
 use super::{Path, PathVertex};
 use crate::features::Feature;
 use crate::guiding::{self, GuidingKey, TABLE_SIZE};
@@ -13,6 +13,8 @@ use bytemuck::{Pod, Zeroable};
 const MIN_BOUNCES: u32 = 2;
 /// Lower bound on the survival probability of guided Russian roulette.
 const MIN_SURVIVAL: f32 = 0.1;
+/// Sets a bounce's sampler dimension apart from its others.
+const RESAMPLING_DIMENSION: u32 = 1 << 25;
 
 /// A direction sampled from the BSDF or the guiding field. `weight = f cos / p_bsdf` and `pdf = p_bsdf` either way;
 /// [`Path::scatter`] corrects for the mixture.
@@ -33,7 +35,7 @@ pub struct ScatterSample {
 #[repr(C)]
 pub struct GuidingRecord {
     pub key: GuidingKey,
-    /// `mean(throughput * albedo)` at the vertex, or 0 if the BSDF is not Lambertian.
+    /// `mean(throughput * albedo)` at the vertex, or 0 if the BSDF is not guided.
     pub reflected_throughput: f32,
     /// The bin of the sampled direction.
     pub bin: u32,
@@ -46,17 +48,18 @@ pub struct GuidingRecord {
 
 impl Path {
     /// Samples the guiding field with the cell's guided fraction as its probability, or else the BSDF. `guided_bin` is
-    /// the result of `GuidingField::sample_bin` for this vertex's first scatter sample.
+    /// the result of `GuidingField::sample_bin` for this vertex's first scatter sample, or `None` without guiding.
     #[inline(always)]
-    pub fn sample_direction(&self, vertex: &PathVertex, guided_bin: u32) -> ScatterSample {
+    pub fn sample_direction(&self, vertex: &PathVertex, guided_bin: Option<u32>) -> ScatterSample {
         let (basis, wo) = vertex.shading_frame(self);
         let [u_bits, v_bits] = vertex.samples.scatter;
-        let guided_fraction = vertex.cell.guided_fraction;
+        let guided_fraction = if guided_bin.is_some() { vertex.cell.guided_fraction } else { 0.0 };
         let u = to_unit_float(u_bits);
         let v = to_unit_float(v_bits);
         let direction;
         let sample;
-        if u < guided_fraction {
+        let guided_bin = guided_bin.filter(|_| u < guided_fraction);
+        if let Some(guided_bin) = guided_bin {
             direction = guiding::direction_in(guided_bin, [to_unit_float(u_bits.wrapping_mul(TABLE_SIZE)), v]);
             let wi = basis.apply(direction);
             let BsdfEval { value, pdf } = vertex.bsdf.evaluate(wo, wi).unwrap_or(BsdfEval::NONE);
@@ -65,12 +68,18 @@ impl Path {
             let u_lobe = || self.sampler.get_1d(self.bounce().wrapping_mul(2));
             let (u, remap_weight) =
                 self.oversample_reflection(&vertex.bsdf, div(u - guided_fraction, 1.0 - guided_fraction));
-            let bsdf_sample = vertex.bsdf.sample(wo, [u, v], u_lobe).unwrap_or(BsdfSample::NONE);
+            let bsdf_sample = match &vertex.bsdf {
+                Bsdf::Glass(glass) if Feature::RoughGlass.is_on() => {
+                    let u_pick = self.sampler.get_1d(self.bounce() | RESAMPLING_DIMENSION);
+                    glass.resample(wo, [u, v], u_lobe(), u_pick)
+                }
+                bsdf => bsdf.sample(wo, [u, v], u_lobe).unwrap_or(BsdfSample::NONE),
+            };
             sample = BsdfSample { weight: bsdf_sample.weight * remap_weight, ..bsdf_sample };
             direction = normalize(basis.apply_transposed(sample.wi));
         }
         let weight = select(vertex.is_same_side(sample.wi, direction), sample.weight, splat(0.0));
-        let bin = if u < guided_fraction { guided_bin } else { guiding::bin_of(direction) };
+        let bin = guided_bin.unwrap_or(guiding::bin_of(direction));
         ScatterSample { direction, weight, pdf: sample.pdf, side: vertex.side(sample.wi), bin }
     }
 
@@ -115,11 +124,8 @@ impl Path {
         let cell = &vertex.cell;
         let mixture_pdf = mad(1.0 - cell.guided_fraction, bsdf_pdf, guiding::pdf(bin_count, direction));
         let pdf_ratio = if cell.is_trained() { div(mixture_pdf, max(bsdf_pdf, f32::MIN_POSITIVE)) } else { 1.0 };
-        let reflected_throughput = if vertex.bsdf.flags().is_lambertian() {
-            mean(mul(self.throughput, vertex.bsdf.diffuse_color()))
-        } else {
-            0.0
-        };
+        let reflected_throughput =
+            if vertex.bsdf.is_guided() { mean(mul(self.throughput, vertex.bsdf.albedo())) } else { 0.0 };
         let is_importance_unset = self.importance == 0.0;
         if is_importance_unset & cell.is_trained() {
             self.importance = rcp(mad(reflected_throughput, cell.radiance, cell.pixel_epsilon));
@@ -146,6 +152,10 @@ impl Path {
         self.media = self.media_after(vertex, side < 0.0);
         if Feature::FrameOptions.is_on() {
             self.bounce_and_flags |= if side < 0.0 { 0 } else { REFLECTED };
+        }
+        if Feature::RayVisibility.is_on() {
+            let is_glossy = !vertex.bsdf.flags().contains(BsdfFlags::DIFFUSE);
+            self.bounce_and_flags = self.bounce_and_flags & !AT_GLOSSY | if is_glossy { AT_GLOSSY } else { 0 };
         }
         self.pdf = if vertex.samples.bsdf_mis > 0.0 { bsdf_pdf } else { 0.0 };
         self.bsdf_proxy = vertex.bsdf_proxy(self);

@@ -106,7 +106,7 @@ impl Path {
                 self.make_shadow_ray(&vertex, &LightSample { pdf: f32::INFINITY, ..light })
             }
             CatcherRay::ToSky => {
-                let scatter_sample = self.sample_direction(&vertex, 0);
+                let scatter_sample = self.sample_direction(&vertex, None);
                 self.scatter(1.0, &vertex, &scatter_sample, 0);
                 let (sky, sky_pdf) = scene.lights.sky.evaluate(&scene.textures, self.direction);
                 let radiance = mul(sky, self.throughput) * f32::from(sky_pdf == 0.0);

@@ -14,6 +14,8 @@ const LEAF_PHOTONS: usize = 8;
 const MIN_MEASURED_PHOTONS: usize = 12;
 /// A larger subtree counts as only this many, since it is then a stray photon's nearest cluster and not its surroundings.
 const MAX_MEASURED_PHOTONS: usize = 32;
+/// A bright photon's disc has at most this many times the usual area.
+const MAX_AREA_RATIO: f32 = 32.0;
 const MIN_LOOKUP_PROBABILITY: f32 = 1.0 / 8.0;
 
 /// The photons of one subtree.
@@ -66,7 +68,7 @@ pub fn build(deposits: &[Deposit], neighbours: f32, faint_irradiance: f32) -> Ph
         let mean_flux = clusters[measured].flux / count as f32;
         for item in clusters[index].items.clone() {
             let Deposit { position, photon } = &mut deposits[item];
-            let excess = (mean(photon.flux) / mean_flux).clamp(1.0, MAX_MEASURED_PHOTONS as f32);
+            let excess = (mean(photon.flux) / mean_flux).clamp(1.0, MAX_AREA_RATIO);
             let min_radius = 1e-5 * position.amax().max(photon.distance).max(1e-9);
             // A lone photon has no density to go by.
             let radius = if count == 1 { photon.distance } else { (neighbours * excess * area_per_photon / PI).sqrt() };

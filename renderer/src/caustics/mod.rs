@@ -6,9 +6,9 @@
 
 mod casters;
 mod emitters;
+mod importance;
 mod map;
 mod plan;
-mod view;
 
 use crate::device::HostContext;
 use casters::CasterCache;

@@ -4,7 +4,7 @@
 
 use super::casters::{CasterCache, Cell};
 use super::emitters::{self, EmitterGroup};
-use super::view::{Importance, ViewProbe};
+use super::importance::{Importance, ViewProbe};
 use super::{MapRequest, map};
 use crate::device::HostContext;
 use rayon::prelude::*;
@@ -25,6 +25,8 @@ const MIN_RADIANCE_RATIO: f32 = 60.0;
 const LEARNING_RATE: f64 = 0.7;
 /// This fraction of the photons is aimed without regard to the pilot rounds, so that no caustic is missed for good.
 const DEFENSIVE_FRACTION: f64 = 0.08;
+/// How much the neighbours of a target get of its score, together.
+const NEIGHBOUR_SHARE: f64 = 0.4;
 /// A target with more than this fraction of the photons is split.
 const MAX_TARGET_FRACTION: f64 = 1.0 / 96.0;
 /// Photons for each camera path are this times the square root of the caustics' fraction of the image's light.
@@ -100,12 +102,12 @@ fn first_targets(
     group_index: usize,
     group: &EmitterGroup,
     root: &Cell,
-    landmarks: &[(Vec3, f32)],
+    visible_points: &[(Vec3, f32)],
     splits: usize,
 ) -> Vec<Target> {
     let apparent_area = |cell: &Cell| {
         let distance2 = |&(point, size): &(Vec3, f32)| cell.distance_to(point).powi(2) + size * size;
-        cell.bounds.half_area() / landmarks.iter().map(distance2).fold(f32::INFINITY, f32::min)
+        cell.bounds.half_area() / visible_points.iter().map(distance2).fold(f32::INFINITY, f32::min)
     };
     let with_priority = |cell: Cell| {
         let priority = apparent_area(&cell).max(group.relative_size(&cell)?.powi(2));
@@ -146,8 +148,8 @@ impl Plan {
 
         let lights = Aabb::from_points(groups.iter().flat_map(EmitterGroup::positions).map(Into::into));
         let root = Cell::around(&casters.boxes(snapshot, importance.bounds().union(lights)))?;
-        let landmarks = importance.landmarks();
-        let group_targets = |(index, group)| first_targets(index, group, &root, &landmarks, effort.first_splits);
+        let visible_points = importance.visible_points();
+        let group_targets = |(index, group)| first_targets(index, group, &root, &visible_points, effort.first_splits);
         let mut targets: Vec<_> = groups.par_iter().enumerate().flat_map_iter(group_targets).collect();
         let total_prior: f64 = targets.iter().map(|target| target.prior).sum();
         if !(total_prior > 0.0 && total_prior.is_finite()) {
@@ -203,13 +205,32 @@ impl Plan {
             // Each flux has been divided by the target's expected number of photons.
             mean_squares[traced.target] += squares * self.targets[traced.target].probability() * f64::from(photons);
         }
-        let sum_of_roots: f64 = mean_squares.iter().map(|mean_square| mean_square.sqrt()).sum();
+        let roots = self.shared_with_neighbours(&Vec::from_iter(mean_squares.into_iter().map(f64::sqrt)));
+        let sum_of_roots: f64 = roots.iter().sum();
         if sum_of_roots > 0.0 && sum_of_roots.is_finite() {
-            for (target, mean_square) in self.targets.iter_mut().zip(mean_squares) {
-                target.learnt += LEARNING_RATE * (mean_square.sqrt() / sum_of_roots - target.learnt);
+            for (target, root) in self.targets.iter_mut().zip(roots) {
+                target.learnt += LEARNING_RATE * (root / sum_of_roots - target.learnt);
             }
         }
         total as f32
+    }
+
+    /// Spreads a part of each target's score over the cells that touch it. A caustic often reaches a little way into
+    /// those, too little for the pilot photons to find.
+    fn shared_with_neighbours(&self, scores: &[f64]) -> Vec<f64> {
+        let mut shared = scores.to_vec();
+        for (target, &score) in self.targets.iter().zip(scores).filter(|&(_, &score)| score > 0.0) {
+            let is_neighbour = |&index: &usize| {
+                let other = &self.targets[index];
+                other.group == target.group
+                    && other.cell.distance_to(target.cell.centre()) <= 1.01 * target.cell.radius()
+            };
+            let neighbours = Vec::from_iter((0..scores.len()).filter(is_neighbour));
+            for &index in &neighbours {
+                shared[index] += NEIGHBOUR_SHARE * score / neighbours.len() as f64;
+            }
+        }
+        shared
     }
 
     /// Traces about `photons` photons, and returns their deposits.

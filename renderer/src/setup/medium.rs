@@ -1,21 +1,38 @@
 //! Finds the medium that the camera is in.
 
 use std::cell::Cell;
+use std::f32::consts::TAU;
 use std::sync::Arc;
 use tandem_bvh::wide::Portable;
 use tandem_bvh::{Hit, InstanceEntry, Intersector, Ray, Traversal};
+use tandem_kernels::frame::Frame;
 use tandem_kernels::instance::{Instance, Shape};
 use tandem_kernels::math::{Vec3, splat};
 use tandem_kernels::{NONE, query, ray_cast, surface};
 use tandem_tiles::{HostScene, Snapshot};
 
-/// Directions that probe an open surface from below: straight up, and 30 degrees off to each side.
-const UPWARDS: [[f32; 3]; 5] =
-    [[0.0, 1.0, 0.0], [0.5, 0.87, 0.0], [-0.5, 0.87, 0.0], [0.0, 0.87, 0.5], [0.0, 0.87, -0.5]];
+/// The elevations, in degrees, of the rays that look for a way past an open surface.
+const PROBE_ELEVATIONS: [f32; 3] = [5.0, 20.0, 50.0];
+const PROBE_AZIMUTHS: u8 = 8;
+/// How far waves may rise above the points that those rays find, relative to the depth.
+const WAVE_MARGIN: f32 = 0.25;
+
+/// The material that camera rays start in, or [`NONE`]. There is one for the whole image, so it is also `NONE` if a near
+/// plane or an orthographic film lies only partly inside.
+pub fn camera_medium(snapshot: &Arc<Snapshot>, frame: &Frame) -> u32 {
+    if frame.camera.is_plain() {
+        return enclosing_medium(snapshot, frame.camera.position);
+    }
+    let medium_at = |pixel| enclosing_medium(snapshot, frame.camera_ray(pixel, [0.5; 2], [0.5; 2]).0);
+    let [right, bottom] = frame.size().map(|side| side.saturating_sub(1));
+    let centre = medium_at([right / 2, bottom / 2]);
+    let corners = [[0, 0], [right, 0], [0, bottom], [right, bottom]];
+    if centre != NONE && corners.into_iter().all(|corner| medium_at(corner) == centre) { centre } else { NONE }
+}
 
 /// The material whose interior contains `point`, or [`NONE`]. Casts a ray straight up, and picks the nearest instance
 /// whose glass it first hits from behind, if that encloses the point. Water may be modelled as only a surface.
-pub fn enclosing_medium(snapshot: &Arc<Snapshot>, point: Vec3) -> u32 {
+fn enclosing_medium(snapshot: &Arc<Snapshot>, point: Vec3) -> u32 {
     if !snapshot
         .materials
         .iter()
@@ -43,7 +60,7 @@ impl Intersector for ExitSearch {
     fn enter_instance(&self, instance: u32, ray: &Ray) -> InstanceEntry {
         if let Some(exit @ (distance, material)) = self.find_exit(instance, ray)
             && distance < self.nearest.get().0
-            && (self.is_closed_below(instance, ray.origin) || self.is_submerged(material, ray.origin))
+            && (self.is_closed_below(instance, ray.origin) || self.is_submerged(material, ray.origin, distance))
         {
             self.nearest.set(exit);
         }
@@ -66,19 +83,24 @@ impl ExitSearch {
         self.instance(index).shape == Shape::Plane || self.find_exit(index, &down).is_some()
     }
 
-    /// Whether an open surface of `material` covers `point` as water does: it fills much of the view upwards, and no sky
-    /// shows past it.
-    fn is_submerged(&self, material: u32, point: [f32; 3]) -> bool {
-        let mut covered = 0;
-        for direction in UPWARDS {
-            let ray = Ray { origin: point, direction, t_max: f32::MAX };
-            let Some(hit) = ray_cast::first_hit(self.host_scene.scene(), &self.host_scene.scene_bvh(Portable), ray)
-            else {
-                return false;
-            };
-            covered += usize::from(self.medium_material(&hit) == Some(material));
+    /// Whether an open surface of `material`, at `depth` above `point`, covers it as water does: no ray gets higher
+    /// without crossing it. Rays get past a canopy or a shelf.
+    fn is_submerged(&self, material: u32, point: [f32; 3], depth: f32) -> bool {
+        let mut surface_height = depth;
+        let mut other_height = 0f32;
+        for elevation in PROBE_ELEVATIONS {
+            let (up, out) = elevation.to_radians().sin_cos();
+            for step in 0..PROBE_AZIMUTHS {
+                let (sin, cos) = (TAU * f32::from(step) / f32::from(PROBE_AZIMUTHS)).sin_cos();
+                let ray = Ray { origin: point, direction: [out * cos, up, out * sin], t_max: f32::MAX };
+                let bvh = self.host_scene.scene_bvh(Portable);
+                let Some(hit) = ray_cast::first_hit(self.host_scene.scene(), &bvh, ray) else { return false };
+                let is_surface = self.medium_material(&hit) == Some(material);
+                let height = if is_surface { &mut surface_height } else { &mut other_height };
+                *height = height.max(hit.t * up);
+            }
         }
-        covered >= 2
+        other_height <= surface_height * (1.0 + WAVE_MARGIN)
     }
 
     /// The hit's material, if it encloses a medium.

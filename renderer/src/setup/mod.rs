@@ -11,11 +11,13 @@ use tandem_kernels::camera::Camera;
 use tandem_kernels::frame::{Frame, Mode};
 use tandem_tiles::Snapshot;
 use tandem_world::World;
-use tandem_world::settings::{Settings, records};
+use tandem_world::settings::{BACKGROUND_BLUR, Settings, records};
 
 /// Turns fully layered settings into the kernels' record of them, and has the world build the images that those need.
 pub fn kernel_frame(world: &mut World, settings: &Settings, camera: Camera, seed: u64) -> Frame {
     let mut frame = Frame::new(camera, settings.size(), settings.bounces(), seed);
+    // Alpha cannot tint, so coloured glass keeps some of the sky's light. It must not show the sky's detail.
+    let background_blur = if settings.transparent() { *BACKGROUND_BLUR.end() } else { settings.background_blur() };
     let effects = [
         (settings.mipmaps(), Frame::MIPMAPS),
         (settings.caustic_blur(), Frame::CAUSTIC_BLUR),
@@ -25,7 +27,7 @@ pub fn kernel_frame(world: &mut World, settings: &Settings, camera: Camera, seed
         (settings.textbook(), Frame::TEXTBOOK),
         (settings.textbook() || !settings.caustics(), Frame::NO_PHOTONS),
         (settings.background.is_some(), Frame::BACKGROUND_COLOR),
-        (settings.background_blur() > 0.0, Frame::BACKGROUND_BLUR),
+        (background_blur > 0.0, Frame::BACKGROUND_BLUR),
     ];
     for (is_on, effect) in effects {
         if is_on {
@@ -36,7 +38,7 @@ pub fn kernel_frame(world: &mut World, settings: &Settings, camera: Camera, seed
         frame.glass_bounces = Frame::MAX_GLASS_BOUNCES;
     }
     frame.background = settings.background.unwrap_or_default().into();
-    world.set_background_blur(settings.background_blur());
+    world.set_background_blur(background_blur);
     frame.filter = records::pixel_filter(settings.filter());
     frame.mode = records::mode(settings.mode(), || world.initial_radius());
     if settings.mipmaps() {
@@ -56,9 +58,5 @@ pub fn frame_for_tracing(snapshot: &Arc<Snapshot>, mut frame: Frame, post_settin
     if post_settings.splatting {
         frame.camera.lens_radius = 0.0;
     }
-    Frame {
-        medium: medium::enclosing_medium(snapshot, frame.camera.position),
-        effects: frame.effects & !Frame::RESTIR,
-        ..frame
-    }
+    Frame { medium: medium::camera_medium(snapshot, &frame), effects: frame.effects & !Frame::RESTIR, ..frame }
 }

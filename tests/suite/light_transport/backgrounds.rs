@@ -58,3 +58,15 @@ fn glass_lets_a_transparent_background_through_and_keeps_its_colour() {
         assert!((alpha - expected).abs() < 0.01 && (red - expected).abs() < 0.01, "{target}: {red}, {alpha}");
     }
 }
+
+#[test]
+fn a_thin_wall_is_transparent_where_its_textures_make_it_clear() {
+    let scene = r#"Scene(camera: (position: (0, 1, 0), look_at: (0, 0, 0), fov: 50), render: (size: (8, 8), spp: 16),
+        materials: {"window": Principled(color: (1, 1, 1), transmission: 1, thin_walled: true, roughness_texture: "a.png")},
+        nodes: [(shape: Quad(), material: "window")])"#;
+    let halves = png(&[&[[[0; 3]; 8], [[255; 3]; 8]].concat()]);
+    let folder = TestDir::with(&[("a.ron", scene.as_bytes()), ("a.png", &halves)]);
+    assert_eq!(folder.run("a.ron --transparent --device cpu --screenshot out.png").0, 0);
+    let image = image::load_from_memory(&folder.read("out.png")).unwrap().to_rgba8();
+    assert_eq!([image[(2, 4)][3], image[(6, 4)][3]], [10, 255]);
+}

@@ -175,7 +175,11 @@ fn the_medium_around_the_camera_absorbs() {
     for (water, depth) in [
         ("Sphere(radius: 9)", 2.0f64),
         ("Plane, position: (0, 1, 0)", 2.0),
-        ("Quad(size: (9, 9)), position: (0, 1, 0)", 2.0),
+        ("Quad(size: (99, 99)), position: (0, 1, 0)", 2.0),
+        ("Quad(size: (9, 9)), position: (0, 1, 0)", 0.0),
+        // A pool in a room, and a shelf in it.
+        ("Quad(size: (9, 9)), position: (0, 1, 0)), (shape: Box(size: (8, 8, 8))", 2.0),
+        ("Quad(size: (5, 5)), position: (0, 1, 1)), (shape: Box(size: (18, 8, 18))", 0.0),
         (r#"Mesh(file: "a.obj"), scale: (5, -5, 5), rotation: (10, 20, 30)"#, 2.0),
         (r#"Mesh(file: "a.obj"), position: (0, 3, 0)"#, 0.0),
         ("Plane, position: (0, -1, 0)", 0.0),
@@ -188,6 +192,14 @@ fn the_medium_around_the_camera_absorbs() {
         let dir = TestDir::with(&[("a.ron", scene.as_bytes()), ("a.obj", model.as_bytes())]);
         assert_near(mean(&dir.render("a.ron --size 4x4")), (-0.7 * depth).exp());
     }
+}
+
+#[test]
+fn rays_start_in_the_medium_at_the_near_plane() {
+    let scene = r#"Scene(camera: (position: (0, 0, 9), look_at: (0, 0, 0), fov: 0.1, near: 7),
+        materials: {"water": Glass(absorption: (0.7, 0, 0)), "lamp": Emissive(radiance: (1, 1, 1))},
+        nodes: [(shape: Quad(), material: "lamp", rotation: (90, 0, 0)), (material: "water", shape: Sphere(radius: 3))])"#;
+    assert_near(mean(&TestDir::with(&[("a.ron", scene.as_bytes())]).render("a.ron --size 4x4")), (-1.4f64).exp());
 }
 
 #[test]

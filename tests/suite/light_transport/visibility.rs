@@ -32,6 +32,14 @@ fn a_node_and_its_children_can_be_hidden_from_each_kind_of_ray() {
 }
 
 #[test]
+fn rough_metal_shows_nothing_that_is_hidden_from_reflections() {
+    let rest = r#"sky: Uniform(color: (1, 1, 1)),
+        materials: {"black": Diffuse(color: (0, 0, 0)), "metal": Principled(color: (1, 1, 1), metallic: 1, roughness: 0.7)},
+        nodes: [(shape: Quad(), material: "metal"), (shape: Plane, material: "black", position: (0, 1, 0), in_reflections: false)]"#;
+    assert_near(radiance_towards("(1, 0.5, 0)", "(0, 0, 0)", rest, &[], ""), 1.0);
+}
+
+#[test]
 fn a_hidden_emitter_lights_as_before() {
     for field in ["in_camera", "casts_shadows", "in_reflections"] {
         let lamp = format!(

@@ -6,6 +6,7 @@ use super::outliner::light_name;
 use super::widgets::{POSITION, ROTATION, SCALE, row};
 use crate::actions::{Action, Selection};
 use egui::{Label, RichText, Ui};
+use tandem_formats::document::Element;
 use tandem_formats::outline;
 use tandem_world::World;
 use tandem_world::description::{Kind, light};
@@ -65,6 +66,9 @@ fn light_editor(ui: &mut Ui, form: &mut Form, world: &World, light: u32) {
             _ => None,
         };
         form.param(ui, &item, param, fallback);
+    }
+    if let Some(file) = item.field("ies").and_then(Element::string) {
+        row(ui, "ies", |ui| ui.add(Label::new(file).truncate()));
     }
     if ui.button("Remove it").clicked() {
         form.actions.push(Action::Remove(item.path));

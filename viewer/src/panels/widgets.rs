@@ -57,15 +57,11 @@ fn is_reflectance(param: &Param) -> bool {
 
 pub fn row<R>(ui: &mut Ui, name: &str, controls: impl FnOnce(&mut Ui) -> R) -> R {
     let contents = |ui: &mut Ui| {
-        let (rect, _) = ui.allocate_exact_size(vec2(LABEL_WIDTH, 18.0), egui::Sense::hover());
         let font = egui::TextStyle::Body.resolve(ui.style());
-        ui.painter().text(
-            rect.left_center(),
-            egui::Align2::LEFT_CENTER,
-            name.replace('_', " "),
-            font,
-            ui.visuals().text_color(),
-        );
+        let color = ui.visuals().text_color();
+        let label = ui.painter().layout(name.replace('_', " "), font, color, LABEL_WIDTH);
+        let (rect, _) = ui.allocate_exact_size(vec2(LABEL_WIDTH, label.size().y.max(18.0)), egui::Sense::hover());
+        ui.painter().galley(rect.left_center() - vec2(0.0, 0.5 * label.size().y), label, color);
         ui.push_id(name, controls).inner
     };
     ui.horizontal(contents).inner

@@ -12,7 +12,7 @@ pub const DIRECTION: Param = Param::vector("direction", Range::ANY);
 pub const LOOK_AT: Param = Param::vector("look_at", Range::ANY);
 /// Which way a rectangle's height points.
 pub const UP: Param = Param::vector("up", Range::ANY);
-/// Radiant intensity: power per steradian. For a rectangle or a disc, that along its direction.
+/// Radiant intensity: power per steradian. For a rectangle or a disc, it is measured along its direction.
 pub const INTENSITY: Param = Param::color("intensity");
 /// The distance at which the light has faded to nothing. By default it never does.
 pub const RANGE: Param = Param::scalar("range", Range::SPAN);
@@ -25,7 +25,7 @@ pub const SIZE: Param = Param::scalar("size", Range::HALF_ANGLE).or(0.0);
 
 /// The colour of a black body, in kelvin. It tints the light, and keeps a white light's luminance.
 pub const TEMPERATURE: Param = Param::scalar("temperature", Range::new(1000.0, 40_000.0, "from 1000 to 40000 kelvin"));
-/// That of a point's or a spot's sphere.
+/// The radius of a point's or a spot's sphere.
 pub const RADIUS: Param = Param::scalar("radius", Range::NON_NEGATIVE).or(0.0);
 pub const DISC_RADIUS: Param = Param::scalar("radius", Range::SPAN).or(0.5);
 pub const RECTANGLE_SIZE: Param = Param::pair("size", Range::SPAN).or(1.0);
@@ -172,8 +172,9 @@ impl<T> LightDesc<T> {
         let others = self.beams.iter().map(|beam| (beam, beam.vector(&DIRECTION)));
         own.into_iter().chain(others).map(|(beam, direction)| {
             let inherited = |param: &Param| beam.given(param).unwrap_or(self.params.value(param));
-            // A photometric profile gives the beam its shape, unless it has a cone too.
+            // A photometric profile gives the beam its shape, unless it has a cone too. A projected image needs one.
             let has_cone = self.ies.is_none()
+                || self.profile.is_some()
                 || [&INNER, &OUTER].iter().any(|angle| beam.given(angle).or(self.params.given(angle)).is_some());
             if !has_cone {
                 return Beam { direction, intensity: inherited(&INTENSITY).color(), inner: 180.0, outer: 180.0 };

@@ -15,12 +15,20 @@ pub struct Unit<const INPUTS: usize> {
 }
 
 impl<const INPUTS: usize, const UNITS: usize> Fit<INPUTS, UNITS> {
-    /// The loops are over indices, which unroll into constants. On a GPU, loops over references do not.
+    #[inline(always)]
+    pub fn at(&self, x: [f32; INPUTS]) -> f32 {
+        // The compiler unrolls only short loops, and the loop over paths around them vectorises only if all are.
+        const { assert!(UNITS <= 18) };
+        self.bias + self.sum::<0>(x) + self.sum::<6>(x) + self.sum::<12>(x)
+    }
+
+    /// The sum of up to six units. The loops are over indices, which unroll into constants. On a GPU, loops over
+    /// references do not.
     #[inline(always)]
     #[expect(clippy::needless_range_loop, reason = "see above")]
-    pub fn at(&self, x: [f32; INPUTS]) -> f32 {
-        let mut result = self.bias;
-        for index in 0..UNITS {
+    fn sum<const FIRST: usize>(&self, x: [f32; INPUTS]) -> f32 {
+        let mut result = -0.0;
+        for index in FIRST..UNITS.min(FIRST + 6) {
             let unit = &self.units[index];
             let mut sum = unit.bias;
             for input in 0..INPUTS {

@@ -288,9 +288,12 @@ impl<T> MaterialDesc<T> {
     /// Whether the albedo exceeds 1. Under a texture that is allowed, since the value may brighten a dark image.
     pub fn gains_energy(&self) -> bool {
         use MaterialKind::*;
-        matches!(self.kind, Principled | Diffuse | Mirror | ShadowCatcher)
-            && self.color(Input::Color).max() > 1.0
-            && !self.has_texture(Input::Color)
+        let exceeds_one = |input| self.color(input).max() > 1.0 && !self.has_texture(input);
+        match self.kind {
+            Principled => [Input::Color, Input::Sheen, Input::DiffuseTransmissionColor].into_iter().any(exceeds_one),
+            Diffuse | Mirror | ShadowCatcher => exceeds_one(Input::Color),
+            _ => false,
+        }
     }
 
     /// Checks that its kind has every input that is given, and that each is in range.

@@ -53,7 +53,7 @@ pub struct CommitState {
     /// The texture that `sky` was built from.
     sampled_sky: Option<Handle>,
     sky: sky::SkyDistribution,
-    /// That texture as a background, and the angle that it is blurred over.
+    /// The angle of the background blur, and the sky's texture blurred over it.
     blurred_sky: Option<(f32, TextureData)>,
     validated: ValidationCache,
 }

@@ -17,7 +17,7 @@ const BRIEF_SIZE: [u32; 2] = [32, 16];
 const COUNTED_FRACTION: f32 = 0.98;
 /// Importons have wide discs, so that photons are also aimed just outside what is seen.
 const IMPORTON_NEIGHBOURS: f32 = 24.0;
-const LANDMARKS: usize = 32;
+const VISIBLE_POINTS: usize = 32;
 
 /// The small image, before it is traced.
 pub struct ViewProbe {
@@ -110,9 +110,9 @@ impl Importance {
     }
 
     /// A few points that stand for what is seen, each with the size of its share of the view.
-    pub fn landmarks(&self) -> Vec<(Vec3, f32)> {
+    pub fn visible_points(&self) -> Vec<(Vec3, f32)> {
         let discs = &self.importons.discs;
-        let step = discs.len().div_ceil(LANDMARKS).max(1);
+        let step = discs.len().div_ceil(VISIBLE_POINTS).max(1);
         discs.iter().step_by(step).map(|disc| (disc.centre, 4.0 / disc.inv_radius2.sqrt())).collect()
     }
 
