@@ -51,16 +51,17 @@ fn squared_error(image: &Pixels, reference: &Pixels) -> f32 {
 
 #[test]
 fn guiding_reduces_noise_and_is_unbiased_even_if_mistrained() {
-    let scene = spot_scene(1.0, "");
-    let other = spot_scene(-1.0, "");
-    let on_cpu = |training_scene: Option<&str>, samples| render(Device::Cpu, 2, training_scene, &scene, samples).0;
-    let reference = on_cpu(None, 1024);
-    let unguided = on_cpu(None, 32);
-    let guided = on_cpu(Some(&scene), 32);
-    assert!(squared_error(&guided, &reference) < 0.4 * squared_error(&unguided, &reference));
-    for (training_scene, samples, tolerance) in [(&scene, 256, 0.01), (&other, 1024, 0.02)] {
-        let ratio = mean(&on_cpu(Some(training_scene), samples)) / mean(&reference);
-        assert!((ratio - 1.0).abs() < tolerance, "{ratio}");
+    for material in ["Diffuse", "Principled"] {
+        let [scene, other] = [1.0, -1.0].map(|x| spot_scene(x, "").replace("Diffuse", material));
+        let on_cpu = |training_scene: Option<&str>, samples| render(Device::Cpu, 2, training_scene, &scene, samples).0;
+        let reference = on_cpu(None, 1024);
+        let unguided = on_cpu(None, 32);
+        let guided = on_cpu(Some(&scene), 32);
+        assert!(squared_error(&guided, &reference) < 0.4 * squared_error(&unguided, &reference), "{material}");
+        for (training_scene, samples, tolerance) in [(&scene, 256, 0.01), (&other, 1024, 0.02)] {
+            let ratio = mean(&on_cpu(Some(training_scene), samples)) / mean(&reference);
+            assert!((ratio - 1.0).abs() < tolerance, "{material}: {ratio}");
+        }
     }
 }
 

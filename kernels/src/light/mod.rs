@@ -49,13 +49,13 @@ impl LightKind {
     /// radiance, and gives 0.
     #[inline(always)]
     pub fn nominal_radiance(&self) -> f32 {
+        // Arms that are joined by `|` select an address, which makes a GPU copy the light to local memory.
         match self {
-            Self::Triangle(TriangleLight { radiance, .. })
-            | Self::Sphere(SphereLight { radiance, .. })
-            | Self::Area(AreaLight { radiance, .. }) => luminance(*radiance),
-            Self::Point(point) | Self::Spot(SpotLight { point, .. }) if point.is_sphere() => {
-                luminance(point.radiance())
-            }
+            Self::Triangle(triangle) => luminance(triangle.radiance),
+            Self::Sphere(sphere) => luminance(sphere.radiance),
+            Self::Area(area) => luminance(area.radiance),
+            Self::Point(point) if point.is_sphere() => luminance(point.radiance()),
+            Self::Spot(spot) if spot.point.is_sphere() => luminance(spot.point.radiance()),
             Self::Sun(sun) if sun.one_minus_cos_max > 0.0 => luminance(sun.radiance()),
             Self::Point(_) | Self::Spot(_) | Self::Sun(_) => f32::INFINITY,
             Self::Sky => 0.0,

@@ -13,18 +13,22 @@ mod emission;
 mod fast_modes;
 mod flags;
 mod photon;
+mod photon_source;
 mod resolve_bsdf;
 mod scatter;
 mod shade;
+mod shadow_catcher;
 mod terminator;
 mod transparency;
 
 pub use aov::{Aov, AovLobe, AovState, VisibleHit};
 pub use direct_light::ShadowRay;
-pub use photon::{Deposit, Particle, PhotonSource};
+pub use photon::{Deposit, Particle};
+pub use photon_source::PhotonSource;
 pub use scatter::{GuidingRecord, ScatterSample};
 pub use shade::TexturedHit;
-pub use transparency::{CatcherRay, SeeThrough};
+pub use shadow_catcher::CatcherRay;
+pub use transparency::SeeThrough;
 
 use crate::NONE;
 use crate::features::Feature;

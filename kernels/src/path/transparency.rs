@@ -1,16 +1,13 @@
-//! Alpha for a transparent background: how much of it shows through clear glass, and the shadows on shadow catchers.
+//! Alpha for a transparent background: how much of it shows through clear glass.
 
 use super::aov::{Aov, VisibleHit, split_at_glass};
 use super::flags::PASSES_PANES;
-use super::{HasRay, Path, PathVertex, ShadowRay, TexturedHit};
+use super::{Path, TexturedHit};
 use crate::frame::Frame;
-use crate::guiding::GuidingCell;
-use crate::light::LightSample;
-use crate::material::{Bsdf, Diffuse};
 use crate::math::*;
 use crate::scene::Scene;
-use crate::surface::{LocalInteraction, is_shadow_catcher, material_at};
-use tandem_bvh::{Hit, Traversal};
+use crate::surface::{is_shadow_catcher, material_at};
+use tandem_bvh::Hit;
 
 /// How one step of [`Path::see_through_glass`] ends.
 pub enum SeeThrough {
@@ -19,15 +16,6 @@ pub enum SeeThrough {
     Opaque,
     /// The path has left the scene, or its ray has this hit on a shadow catcher.
     Background(Option<Hit>),
-}
-
-/// The two rays that sample a shadow catcher's shadow.
-#[derive(Clone, Copy, PartialEq)]
-#[repr(u32)]
-pub enum CatcherRay {
-    ToLight,
-    /// It is cosine-weighted, and counts only in directions that light sampling never picks.
-    ToSky,
 }
 
 impl Path {
@@ -72,54 +60,5 @@ impl Path {
         self.media = glass.far_media;
         self.bounce_and_flags &= !PASSES_PANES;
         (self.count_bounce(scene, frame, material) && self.is_alive()).then_some(())
-    }
-
-    /// One ray's share of [`Aov::Shadow`], where the path's own ray hits a shadow catcher.
-    #[inline(always)]
-    pub fn sample_shadow_catcher(
-        mut self,
-        scene: &Scene,
-        bvh: &impl Traversal,
-        frame: &Frame,
-        hit: &Hit,
-        kind: CatcherRay,
-    ) -> Vec3 {
-        let (mut local, material, ..) = LocalInteraction::from_hit(scene, hit, self.origin, self.direction);
-        self.bounce_and_flags = 1 | Self::flags_after_diffuse(frame);
-        let transmittance = min_component(core::mem::replace(&mut self.throughput, splat(1.0)));
-        self.leave(scene, hit, &mut local);
-        let surface = self.surface(&local, &scene.instances.get(hit.instance).transform);
-        let bsdf = scene.materials.get(material).bsdf;
-        let vertex = PathVertex {
-            surface,
-            bsdf: Bsdf::Diffuse(Diffuse { color: bsdf.albedo() }),
-            samples: self.draw_samples(),
-            cell: GuidingCell::NONE,
-        };
-        let mut ray = match kind {
-            CatcherRay::ToLight => {
-                let light = self.pick_light(scene, &vertex).map_or(
-                    LightSample::NONE,
-                    #[inline(always)]
-                    |pick| self.sample_light(scene, &vertex, &pick),
-                );
-                self.make_shadow_ray(&vertex, &LightSample { pdf: f32::INFINITY, ..light })
-            }
-            CatcherRay::ToSky => {
-                let scatter_sample = self.sample_direction(&vertex, None);
-                self.scatter(1.0, &vertex, &scatter_sample, 0);
-                let (sky, sky_pdf) = scene.lights.sky.evaluate(&scene.textures, self.direction);
-                let radiance = mul(sky, self.throughput) * f32::from(sky_pdf == 0.0);
-                ShadowRay { ray: self.ray(), filter: self.filter(), radiance, pixel: 0 }
-            }
-        };
-
-        let unoccluded = if ray.is_below_horizon() { 0.0 } else { luminance(ray.radiance) };
-        if unoccluded == 0.0 || ray.filter.query(scene).trace::<true>(bvh, ray.ray).is_some() {
-            ray.radiance = splat(0.0);
-        } else if scene.has_sheets() {
-            ray.cross_thin_glass(scene, bvh);
-        }
-        vec3(f32::from(kind == CatcherRay::ToLight), unoccluded, unoccluded - luminance(ray.radiance)) * transmittance
     }
 }

@@ -121,3 +121,12 @@ fn mip_maps_turn_a_fine_texture_into_its_mean() {
     };
     assert!(is_uniform("--mipmaps") && !is_uniform(""));
 }
+
+#[test]
+fn frosted_glass_makes_no_fireflies_under_an_even_sky() {
+    let scene = r#"Scene(camera: (position: (0, 0, 4), look_at: (0, 0, 0), fov: 20), render: (size: (32, 32), spp: 64),
+        sky: Uniform(color: (1, 1, 1)), materials: {"a": Glass(roughness: 0.7)}, nodes: [(shape: Sphere(), material: "a")])"#;
+    let image = TestDir::with(&[("a.ron", scene.as_bytes())]).render("a.ron");
+    assert_near(mean(&image), 1.0);
+    assert!(image.iter().all(|pixel| pixel[0] < 1.4));
+}
