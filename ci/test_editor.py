@@ -15,7 +15,9 @@ SIZE = 640, 480
 # In the picture: the middle, clear of the arrows. In the panel: the code of the selection's colour.
 ON_IT = 155, 299
 COLOUR_FIELD = 525, 235
-POSITION_FIELD = 475, 434
+POSITION_FIELD = 475, 455
+LENS_SECTION = 430, 223
+FOCAL_LENGTH_FIELD = 594, 286
 SQUARE = "mtllib a.mtl\nv -1 -1 0\nv 1 -1 0\nv 1 1 0\nv -1 1 0\nusemtl paint\nf 1 2 3 4\n"
 SCENE = """// My scene.\r
 Scene(\r
@@ -145,6 +147,15 @@ class Editor(WindowCase):
         wait_for(lambda: "position: (0, 0, 5), look_at: (0, 0, 0" in self.log().replace("-0.0000", "0"))
         self.xdotool("key ctrl+z sleep 1")
         wait_for(lambda: self.xdotool("key p") or "position: (0, 0, 5), look_at: (0, 0, -9)" in self.log())
+
+    def test_a_focal_length_replaces_the_field_of_view(self):
+        self.scene.write_text(SCENE.replace("look_at:", "fov: 30, look_at:"))
+        self.edit("scene.ron")
+        self.click(LENS_SECTION)
+        self.click(FOCAL_LENGTH_FIELD)
+        self.xdotool("key ctrl+a type 85")
+        self.xdotool("sleep 0.2 key ctrl+s")
+        wait_for(lambda: "(position: (0, 0, 9), look_at: (0, 0, 0), focal_length: 85)" in self.scene.read_text())
 
     def test_what_keys_set_is_not_edited(self):
         keys = "animation: (keys: [(time: 0, %s)]))"

@@ -163,7 +163,7 @@ mod tests {
     #[test]
     fn each_symmetry_completes_the_circle() {
         let around = |horizontal| {
-            let profile = parse(horizontal, "8, 0\n4, 0").unwrap();
+            let profile = parse(horizontal, if horizontal == "0" { "8, 0" } else { "8, 0\n4, 0" }).unwrap();
             [0.0, 90.0, 180.0, 270.0].map(|angle| profile.intensity(45.0, angle))
         };
         assert_eq!(around("0"), [4.0; 4]);

@@ -104,6 +104,28 @@ pub fn no_hoist(value: u32) -> u32 {
     value
 }
 
+#[inline(always)]
+pub fn integer_min(a: i32, b: i32) -> i32 {
+    a.min(b)
+}
+
+#[inline(always)]
+pub fn integer_max(a: i32, b: i32) -> i32 {
+    a.max(b)
+}
+
+/// The index of the highest set bit. There must be one.
+#[inline(always)]
+pub fn highest_bit(bits: u32) -> u32 {
+    31u32.wrapping_sub(bits.leading_zeros())
+}
+
+/// The lowest `count` bits, where `count` is below 32.
+#[inline(always)]
+pub fn low_bits(bits: u32, count: u32) -> u32 {
+    bits & !(u32::MAX << count)
+}
+
 /// Prefetches a cache line. The address need not be valid.
 #[inline(always)]
 pub fn prefetch<T>(_address: *const T) {

@@ -6,9 +6,9 @@ use core::arch::{asm, nvptx};
 use core::mem::MaybeUninit;
 
 macro_rules! instructions {
-    ($($name:ident($($argument:ident),+) = $text:literal;)+) => {$(
+    ($type:ty: $($name:ident($($argument:ident),+) = $text:literal;)+) => {$(
         #[inline(always)]
-        pub fn $name($($argument: f32),+) -> f32 {
+        pub fn $name($($argument: $type),+) -> $type {
             let result;
             // SAFETY: the instruction touches only these registers.
             unsafe { asm!($text, out(reg32) result, $(in(reg32) $argument,)+ options(pure, nomem, nostack)) };
@@ -18,11 +18,25 @@ macro_rules! instructions {
 }
 
 instructions! {
+    f32:
     div(a, b) = "div.approx.ftz.f32 {}, {}, {};";
     rcp(x) = "rcp.approx.ftz.f32 {}, {};";
     sqrt(x) = "sqrt.approx.ftz.f32 {}, {};";
     rsqrt(x) = "rsqrt.approx.ftz.f32 {}, {};";
     exp2(x) = "ex2.approx.ftz.f32 {}, {};";
+}
+
+// The compiler would use several instructions for each of these.
+instructions! {
+    i32:
+    integer_min(a, b) = "min.s32 {}, {}, {};";
+    integer_max(a, b) = "max.s32 {}, {}, {};";
+}
+
+instructions! {
+    u32:
+    highest_bit(bits) = "bfind.u32 {}, {};";
+    low_bits(bits, count) = "bfe.u32 {}, {}, 0, {};";
 }
 
 #[inline(always)]

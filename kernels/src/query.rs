@@ -81,6 +81,12 @@ impl RayFilter {
         self.seed_and_kind & !Self::KIND_BITS
     }
 
+    /// Whether the hit is on the primitive that the ray leaves, or on the light that it aims at.
+    #[inline(always)]
+    pub(crate) fn excludes(&self, hit: &Hit) -> bool {
+        self.from.contains(hit) || PrimitiveId::of(hit) == self.to
+    }
+
     /// Whether the instance is hidden from this kind of ray.
     #[inline(always)]
     pub(crate) fn hides(&self, instance: &Instance) -> bool {
@@ -227,14 +233,22 @@ impl Intersector for SceneQuery<'_> {
 
     #[inline(always)]
     fn accepts_hit(&self, hit: &Hit) -> bool {
-        if self.filter.from.contains(hit) || PrimitiveId::of(hit) == self.filter.to {
-            return false;
-        }
-        let needs_test = Feature::Cutouts.is_on() || Feature::AdvancedTextures.is_on() || Feature::ThinGlass.is_on();
+        !self.filter.excludes(hit) && (!needs_material_test(self.scene, hit) || self.is_stopped_by_material(hit))
+    }
+}
+
+/// Whether rays may pass through the mesh at a hit.
+#[inline(always)]
+pub(crate) fn needs_material_test(scene: &Scene, hit: &Hit) -> bool {
+    (Feature::Cutouts.is_on() || Feature::AdvancedTextures.is_on() || Feature::ThinGlass.is_on())
+        && scene.instances.get(hit.instance).has(Instance::CUTOUTS | Instance::ONE_SIDED | Instance::PANES)
+}
+
+impl SceneQuery<'_> {
+    /// Whether the material at a hit on a mesh stops the ray.
+    #[inline(always)]
+    pub(crate) fn is_stopped_by_material(&self, hit: &Hit) -> bool {
         let instance = || self.scene.instances.get(hit.instance);
-        if !needs_test || !instance().has(Instance::CUTOUTS | Instance::ONE_SIDED | Instance::PANES) {
-            return true;
-        }
         if self.filter.passes_pane(&instance(), || surface::mesh_material(self.scene, hit)) {
             return false;
         }

@@ -288,9 +288,9 @@ fn assert_edits_equal_a_fresh_scene(device: Device, seeds: u64) {
                 hits += usize::from(actual.is_some());
             }
 
-            let (image, depth) = render(&mut renderer, &mut mirrored.scene, 16, 1);
+            let (image, depth) = render(&mut renderer, &mut mirrored.scene, 16, 3);
             let [(same_seed, fresh_depth), (other_seed, _)] =
-                [1, 2].map(|seed| render(&mut reference, &mut fresh, 16, seed));
+                [3, 4].map(|seed| render(&mut reference, &mut fresh, 16, seed));
             let error = mean_abs_difference(&image, &other_seed);
             let noise = mean_abs_difference(&same_seed, &other_seed);
             assert!(error <= 1.25 * noise + 2e-4, "seed {seed}, step {step}: {error} against a noise of {noise}");

@@ -1,7 +1,7 @@
 //! The compressed 8-wide node, and its ray-box test.
 
 use crate::Ray;
-use tandem_intrinsics::{BYTE_BIAS, byte_as_float, mad};
+use tandem_intrinsics::{BYTE_BIAS, byte_as_float, integer_max, integer_min, mad};
 
 /// Eight children in 80 bytes, with their bounds quantised to 8 bits.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -107,7 +107,8 @@ fn hit_length<const SLOT: u32>([x, y, z]: &[Slabs; 3], t_max: f32) -> f32 {
     let distance = |slabs: &Slabs, planes| {
         mad(byte_as_float::<SLOT>(planes, slabs.filler), slabs.t_step, slabs.t_origin).to_bits() as i32
     };
-    let t_enter = distance(x, x.near).max(distance(y, y.near)).max(distance(z, z.near)).max(0);
-    let t_exit = distance(x, x.far).min(distance(y, y.far)).min(distance(z, z.far)).min(t_max.to_bits() as i32);
+    let t_enter = integer_max(distance(x, x.near).max(distance(y, y.near)).max(distance(z, z.near)), 0);
+    let t_exit =
+        integer_min(distance(x, x.far).min(distance(y, y.far)).min(distance(z, z.far)), t_max.to_bits() as i32);
     mad(f32::from_bits(t_exit as u32), T_EXIT_SCALE, -f32::from_bits(t_enter as u32))
 }

@@ -5,7 +5,7 @@ use super::node::{BoxRay, NIBBLE_HIGH_BITS, NIBBLE_LOW_BITS};
 use super::{BvhView, SceneBvh, Triangle};
 use crate::{Hit, InstanceEntry, Intersector, MAX_DEPTH, Ray, Shear};
 use core::mem::MaybeUninit;
-use tandem_intrinsics::Buffer;
+use tandem_intrinsics::{Buffer, highest_bit, low_bits};
 
 /// One group per level of the TLAS and of a BLAS, plus the instances left over on entering a BLAS.
 pub const STACK_SIZE: u32 = 2 * MAX_DEPTH as u32 + 1;
@@ -63,7 +63,7 @@ const NO_INSTANCE: u32 = u32::MAX;
 
 #[inline(always)]
 fn popcount_below(bits: u32, bit: u32) -> u32 {
-    (bits & !(u32::MAX << bit)).count_ones()
+    low_bits(bits, bit).count_ones()
 }
 
 impl Group {
@@ -78,7 +78,7 @@ impl Group {
     /// Clears the highest set bit within `mask`, and returns its index. There must be one.
     #[inline(always)]
     fn pop_highest(&mut self, mask: u32) -> u32 {
-        let bit = 31u32.wrapping_sub((self.bits & mask).leading_zeros());
+        let bit = highest_bit(self.bits & mask);
         self.bits ^= 1u32.wrapping_shl(bit);
         bit
     }
@@ -287,10 +287,14 @@ impl<'a> TraversalState<'a> {
 
     #[inline(always)]
     fn refill_triangles(&mut self) {
-        if !self.triangles.has_work() & (self.instance != NO_INSTANCE) {
-            self.triangles = self.new_primitives;
-            self.new_primitives.group.bits = 0;
-        }
+        let is_free = !self.triangles.has_work() & (self.instance != NO_INSTANCE);
+        let take = |new: u32, old: u32| core::hint::select_unpredictable(is_free, new, old);
+        let (new, old) = (self.new_primitives, self.triangles);
+        self.triangles = PendingPrimitives {
+            group: Group { first: take(new.group.first, old.group.first), bits: take(new.group.bits, old.group.bits) },
+            node_mask: take(new.node_mask, old.node_mask),
+        };
+        self.new_primitives.group.bits = take(0, new.group.bits);
     }
 
     /// Takes a [`Step::Triangle`].

@@ -14,6 +14,7 @@ use crate::frame::{Frame, Mode, TILE_PIXELS, TILE_SIZE};
 use crate::launch::{BLOCK_THREADS, Wave};
 use crate::math::*;
 use crate::path::{HasRay, Path, ShadowRay, add_radiance};
+use crate::surface::SurfaceInteraction;
 use tandem_bvh::Hit;
 use tandem_intrinsics::simt::{SharedScratch, WARP_SIZE, add};
 use tandem_intrinsics::trap;
@@ -25,13 +26,6 @@ const _: () =
 #[panic_handler]
 fn panic(_: &core::panic::PanicInfo) -> ! {
     trap()
-}
-
-/// The shadow ray that shading a path produced.
-struct ShadeResult {
-    shadow_ray: Option<ShadowRay>,
-    /// For ray statistics: also true if an infinite plane has already occluded the ray.
-    has_shadow_ray: bool,
 }
 
 impl Wave {
@@ -89,24 +83,22 @@ impl Wave {
     /// # Safety
     /// The path must belong to this wave.
     #[inline]
-    unsafe fn shade(&self, path: &mut Path, hit: &Hit) -> ShadeResult {
+    unsafe fn shade(&self, path: &mut Path, hit: &Hit) -> Option<(ShadowRay, SurfaceInteraction)> {
         let hit = self.closest_with_planes(path, hit);
         let mut emitted = splat(0.0);
         let tile = self.first_tile + path.pixel / TILE / self.planes.max(1) % (self.pixels / TILE).max(1);
         let pixel_index = self.scene.resources.tile(tile) * TILE + path.pixel % TILE;
 
-        let shadow_ray = path.advance(&self.scene, &self.frame, hit, pixel_index, &mut emitted);
+        let connection = path.advance(&self.scene, &self.frame, hit, pixel_index, &mut emitted);
+        let surface = connection.map(|(_, surface)| surface);
         let mut shadow_ray =
-            shadow_ray.map(|ray| if self.frame.has(Frame::SPLIT) { path.route_direct(ray) } else { ray });
+            connection.map(|(ray, _)| if self.frame.has(Frame::SPLIT) { path.route_direct(ray) } else { ray });
         if self.frame.has(Frame::DIRECTIONAL) {
             let routed = path.route_by_direction(shadow_ray.unwrap_or_default());
             shadow_ray = shadow_ray.and(Some(routed));
         }
         // SAFETY: guaranteed by the caller.
         unsafe { self.accumulate(path.pixel, emitted) };
-        ShadeResult {
-            has_shadow_ray: shadow_ray.is_some(),
-            shadow_ray: shadow_ray.filter(|ray| ray.filter.query(&self.scene).intersect_planes(&ray.ray).is_none()),
-        }
+        shadow_ray.zip(surface)
     }
 }

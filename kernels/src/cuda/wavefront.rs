@@ -7,7 +7,8 @@ use super::traverse::{Stack, traverse_until};
 use crate::NONE;
 use crate::launch::{BounceQueues, PackedHit, Queue, QueueCounters, Wave};
 use crate::path::{HasRay, Path, ShadowRay};
-use bytemuck::Pod;
+use crate::query::needs_material_test;
+use bytemuck::{Pod, Zeroable};
 use tandem_bvh::compressed::{LocalStack, RayQuery, TraversalState};
 use tandem_bvh::{Hit, InstanceEntry, Intersector, Ray};
 use tandem_intrinsics::simt::{WARP_SIZE, Warp, no_hoist, thread_index};
@@ -36,20 +37,28 @@ unsafe extern "ptx-kernel" fn shade_paths(wave: Wave, queues: BounceQueues) {
         if index / WARP_SIZE * WARP_SIZE >= count {
             return;
         }
-        let mut shadow_ray = None;
-        let mut next_path = None;
+        let mut connection = None;
+        let mut path = Path::zeroed();
         let mut was_traced = false;
-        let mut has_shadow_ray = false;
         if index < count {
-            let mut path = queues.paths.get(index);
+            path = queues.paths.get(index);
             was_traced = !path.is_before_texel(&wave.frame);
             let hit = if was_traced { queues.hits.get(index).into() } else { Hit::analytic(0, f32::INFINITY) };
-            super::ShadeResult { shadow_ray, has_shadow_ray } = wave.shade(&mut path, &hit);
-            next_path = Some(path).filter(Path::is_alive);
+            connection = wave.shade(&mut path, &hit);
         }
-        warp.reduce_add(wave.ray_count, warp.vote(was_traced).count() + warp.vote(has_shadow_ray).count());
+        // Storing the path first frees the registers that lifting a shadow ray needs.
+        queues.next_paths.append(warp, &raw mut (*queues.next_counts).paths, Some(path).filter(Path::is_alive));
+
+        let mut shadow_ray = None;
+        if let Some((mut ray, surface)) = connection {
+            if ray.is_below_horizon() {
+                path.lift_shadow_ray(&wave.scene, &wave.frame, &surface, &mut ray);
+            }
+            shadow_ray = Some(ray).filter(ShadowRay::has_contribution);
+        }
+        warp.reduce_add(wave.ray_count, warp.vote(was_traced).count() + warp.vote(shadow_ray.is_some()).count());
+        let shadow_ray = shadow_ray.filter(|ray| ray.filter.query(&wave.scene).intersect_planes(&ray.ray).is_none());
         queues.shadow_rays.append(warp, &raw mut (*queues.counts).shadow_rays, shadow_ray);
-        queues.next_paths.append(warp, &raw mut (*queues.next_counts).paths, next_path);
     }
 }
 
@@ -119,7 +128,10 @@ impl<R: HasRay + Pod, const PROCEDURALS: bool> Intersector for QueuedQuery<'_, R
 
     #[inline(always)]
     fn accepts_hit(&self, hit: &Hit) -> bool {
-        self.record().filter().query(&self.wave.scene).accepts_hit(hit)
+        // These are the steps of `SceneQuery::accepts_hit`. Each loads only the part of the record that it needs.
+        let scene = &self.wave.scene;
+        !self.record().filter().excludes(hit)
+            && (!needs_material_test(scene, hit) || self.record().filter().query(scene).is_stopped_by_material(hit))
     }
 }
 

@@ -259,8 +259,8 @@ impl Path {
     }
 
     /// Runs one whole bounce: shades `hit`, samples a light, and scatters. Emitted light and caustics are added to `sum`,
-    /// and the shadow ray, if any, is returned for the caller to trace. The path continues if it then
-    /// [`is_alive`](Self::is_alive).
+    /// and the shadow ray, if any, is returned with its surface for the caller to [lift](Self::lift_shadow_ray) and
+    /// trace. The path continues if it then [`is_alive`](Self::is_alive).
     #[inline(always)]
     pub fn advance(
         &mut self,
@@ -269,7 +269,7 @@ impl Path {
         hit: Option<Hit>,
         pixel_index: u32,
         sum: &mut Rgb,
-    ) -> Option<ShadowRay> {
+    ) -> Option<(ShadowRay, SurfaceInteraction)> {
         let interaction = if self.is_before_texel(frame) {
             Some(self.start_at_texel(scene, frame, pixel_index))
         } else {
@@ -296,19 +296,13 @@ impl Path {
         let light = self.sample_direct_light(scene, frame, &mut vertex, pixel_index, sum);
         let shadow_ray = (max_component(light.value) > 0.0).then(
             #[inline(always)]
-            || {
-                let mut shadow_ray = self.make_shadow_ray(&vertex, &light);
-                if shadow_ray.is_below_horizon() {
-                    self.lift_shadow_ray(scene, frame, &surface, &mut shadow_ray);
-                }
-                shadow_ray
-            },
+            || self.make_shadow_ray(&vertex, &light),
         );
         let scatter_sample = self
             .sample_direction(&vertex, cell_index.map(|cell_index| guiding.sample_bin(cell_index, samples.scatter[0])));
         let bin_count = cell_index.map_or(0, |cell_index| guiding.bin_count(cell_index, scatter_sample.bin));
         self.scatter(frame.first_hit_survival, &vertex, &scatter_sample, bin_count);
-        shadow_ray.filter(ShadowRay::has_contribution)
+        Some((shadow_ray.filter(ShadowRay::has_contribution)?, surface))
     }
 
     #[inline(always)]

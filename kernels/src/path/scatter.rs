@@ -125,7 +125,7 @@ impl Path {
         let mixture_pdf = mad(1.0 - cell.guided_fraction, bsdf_pdf, guiding::pdf(bin_count, direction));
         let pdf_ratio = if cell.is_trained() { div(mixture_pdf, max(bsdf_pdf, f32::MIN_POSITIVE)) } else { 1.0 };
         let reflected_throughput =
-            if vertex.bsdf.is_guided() { mean(mul(self.throughput, vertex.bsdf.albedo())) } else { 0.0 };
+            if vertex.bsdf.is_guided() { mean(mul(self.throughput, vertex.bsdf.diffuse_color())) } else { 0.0 };
         let is_importance_unset = self.importance == 0.0;
         if is_importance_unset & cell.is_trained() {
             self.importance = rcp(mad(reflected_throughput, cell.radiance, cell.pixel_epsilon));

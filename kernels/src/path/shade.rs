@@ -161,7 +161,8 @@ impl Path {
     ) -> Option<(LocalInteraction, Bsdf)> {
         let record = || scene.materials.get(material);
         // A lightmap already holds all the light that arrives here, so the path ends.
-        if has_advanced_textures
+        if Feature::AdvancedTextures.is_on()
+            && has_advanced_textures
             && record().mapped & Input::Lightmap.bit() != 0
             && !frame.has(Frame::TEXELS)
             && bsdf.flags().contains(BsdfFlags::DIFFUSE)

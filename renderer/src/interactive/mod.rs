@@ -239,6 +239,8 @@ impl InteractiveRender {
     }
 
     fn photon_budget(&self, FrameRequest { pacing, frame, .. }: &FrameRequest, is_new: bool) -> PhotonBudget {
+        // Unlike `is_new`, this also holds when a lost film makes the image start again.
+        let is_first_pass = self.progressive.as_ref().is_none_or(Progressive::is_at_start);
         match pacing.budget {
             Some(_) if is_new => PhotonBudget::Preview,
             Some(_) => {
@@ -250,7 +252,7 @@ impl InteractiveRender {
                     min_pass_samples: (samples_per_batch / 2).clamp(1, 8) as u32,
                 }
             }
-            None if is_new && pacing.samples.unwrap_or(1) <= MAX_BRIEF_SAMPLES => PhotonBudget::Brief,
+            None if is_first_pass && pacing.samples.unwrap_or(1) <= MAX_BRIEF_SAMPLES => PhotonBudget::Brief,
             None => PhotonBudget::Full,
         }
     }

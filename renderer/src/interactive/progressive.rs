@@ -38,6 +38,10 @@ pub struct Progressive {
 }
 
 impl Progressive {
+    pub(super) fn is_at_start(&self) -> bool {
+        self.pass.end == 0
+    }
+
     pub fn rewind_to(&mut self, samples: u32) {
         self.pass = 0..samples;
         self.next_tile = 0;

@@ -2,7 +2,8 @@
 
 use super::*;
 
-/// A white floor, of which the camera sees a patch 0.2 wide around the origin, from below anything else.
+/// A white floor, of which the camera sees a patch 0.2 wide around the origin, from below anything else. So small an
+/// image has few photons, and needs hundreds of samples for their bias to fall below 2%.
 fn floor_scene(materials: &str, nodes: &str, rest: &str) -> String {
     format!(
         r#"Scene(camera: (position: (0, 0.2, 0), look_at: (0, 0, 0), fov: 53), render: (size: (32, 32), spp: 32),
@@ -43,7 +44,7 @@ fn every_kind_of_small_light_shines_by_way_of_a_mirror_as_its_image_would() {
         assert_within(0.02, lit(&light), expected);
     }
     let lamp = format!(r#"{MIRROR_ABOVE}, (shape: Quad(size: (0.05, 0.02)), material: "lamp", position: (1, 1.5, 0))"#);
-    let image = floor(r#""lamp": Emissive(radiance: (1000, 1000, 1000))"#, &lamp, "", "--bounces 2");
+    let image = floor(r#""lamp": Emissive(radiance: (1000, 1000, 1000))"#, &lamp, "", "--bounces 2 --spp 512");
     assert_within(0.02, mean(&image), from_image * cos);
     assert!(image.iter().all(|pixel| f64::from(pixel[0]) < 1.5 * from_image), "a firefly");
 }
@@ -69,7 +70,7 @@ fn caustics_count_their_bounces_and_can_be_left_out() {
 #[test]
 fn the_sun_gets_through_thick_glass_and_keeps_its_flux_under_water() {
     let block = r#"(shape: Box(size: (1, 1, 1)), material: "glass", position: (0, 3, 0))"#;
-    assert_within(0.02, mean(&floor("", block, SUN, "")), SLAB_TRANSMITTANCE / PI);
+    assert_within(0.02, mean(&floor("", block, SUN, "--spp 512")), SLAB_TRANSMITTANCE / PI);
     let water = r#""water": Glass(ior: 1.33, absorption: (0.1, 0.1, 0.1))"#;
     let surface = r#"(shape: Plane, material: "water", position: (0, 3, 0))"#;
     let reflectance = (0.33f64 / 2.33).powi(2);
@@ -123,7 +124,11 @@ fn photon_maps_depend_on_neither_threads_nor_batches() {
 #[test]
 fn real_time_effects_show_the_same_caustics() {
     let block = r#"(shape: Box(size: (1, 1, 1)), material: "glass", position: (0, 3, 0))"#;
-    assert_within(0.03, mean(&floor("", block, SUN, "--real-time --denoise=builtin")), SLAB_TRANSMITTANCE / PI);
+    assert_within(
+        0.03,
+        mean(&floor("", block, SUN, "--real-time --denoise=builtin --spp 512")),
+        SLAB_TRANSMITTANCE / PI,
+    );
 }
 
 #[test]
@@ -142,7 +147,9 @@ fn a_gpu_draws_the_same_caustics_lights_cameras_and_backgrounds() {
     ] {
         let folder = TestDir::with(&[("a.ron", scene.replace("fov: 53", lens).as_bytes())]);
         let arguments = format!("a.ron --spp 4 {flags}");
-        let on_cpu = folder.render(&arguments);
+        // A transparent background warns that a PFM has no alpha.
+        assert_eq!(folder.run(&format!("{arguments} --device cpu --screenshot cpu.pfm")).0, 0);
+        let on_cpu = folder.read_pfm("cpu.pfm");
         let on_gpu = folder.render_on_gpu(&arguments);
         let differs = |(a, b): &(&[f32; 3], &[f32; 3])| {
             (0..3).any(|channel| (a[channel] - b[channel]).abs() > 0.01 * a[channel] + 1e-4)
