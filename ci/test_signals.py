@@ -33,7 +33,8 @@ class Signals(unittest.TestCase):
         return process
 
     def interrupt(self, flags, number):
-        process = self.start(flags)
+        # Whatever started the tests may ignore the signal, and that is inherited.
+        process = self.start(flags, before=["env", "--default-signal"])
         process.send_signal(number)
         self.assertEqual(process.wait(60), 128 + number)
         return process.stderr.read()
