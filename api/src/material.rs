@@ -164,6 +164,12 @@ impl Material {
         self.with(Input::Ior, ior)
     }
 
+    /// Sets a texture that takes the [`ior`](Self::ior) of glass or a principled material from 1, at black, to its value,
+    /// at white.
+    pub fn ior_map(self, map: impl Into<Map>) -> Self {
+        self.with_map(Input::Ior, map)
+    }
+
     /// Sets the absorption coefficient inside glass or a principled material. Light is attenuated by `exp(-absorption *
     /// distance)`.
     pub fn absorption(self, absorption: [f32; 3]) -> Self {

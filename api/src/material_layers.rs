@@ -100,6 +100,11 @@ impl Material {
         self.with(Input::CoatIor, ior)
     }
 
+    /// Sets a texture that takes [`coat_ior`](Self::coat_ior) from 1, at black, to its value, at white.
+    pub fn coat_ior_map(self, map: impl Into<Map>) -> Self {
+        self.with_map(Input::CoatIor, map)
+    }
+
     /// Adds the soft highlight of velvet or dust, in this colour.
     pub fn sheen(self, color: [f32; 3]) -> Self {
         self.with(Input::Sheen, color)
@@ -133,6 +138,11 @@ impl Material {
     /// Sets the film's index of refraction, from 1 to 4. The default is 1.3.
     pub fn iridescence_ior(self, ior: f32) -> Self {
         self.with(Input::IridescenceIor, ior)
+    }
+
+    /// Sets a texture that takes [`iridescence_ior`](Self::iridescence_ior) from 1, at black, to its value, at white.
+    pub fn iridescence_ior_map(self, map: impl Into<Map>) -> Self {
+        self.with_map(Input::IridescenceIor, map)
     }
 
     /// Sets the film's thickness. The default is 400.
@@ -175,6 +185,11 @@ impl Material {
     /// diamond. [`Material::glass`] takes it too.
     pub fn dispersion(self, dispersion: f32) -> Self {
         self.with(Input::Dispersion, dispersion)
+    }
+
+    /// Sets a texture that multiplies [`dispersion`](Self::dispersion).
+    pub fn dispersion_map(self, map: impl Into<Map>) -> Self {
+        self.with_map(Input::Dispersion, map)
     }
 
     /// Sets whether the [transmission](Self::transmission) is through a single sheet, which does not refract. Roughness

@@ -1,8 +1,10 @@
 //! Traces batches of rays: coherent ones as packets, and the rest by interleaved traversal.
 
+use crate::tile_radiance::{MAX_SUMS, TileRadiance};
 use std::array::from_fn;
 use tandem_bvh::wide::{PACKET_SIZE, Simd, may_be_coherent};
 use tandem_bvh::{Aabb, Hit, Ray};
+use tandem_kernels::frame::Frame;
 use tandem_kernels::path::{HasRay, Path, ShadowRay};
 use tandem_kernels::scene::Scene;
 use tandem_tiles::HostScene;
@@ -83,14 +85,22 @@ fn may_cross_sheets(sheet_bounds: &Option<Aabb>, ray: &Ray) -> bool {
 }
 
 /// Passes each path through the thin glass before its hit. If the glass reflects it, that becomes its hit instead.
-pub fn cross_thin_glass(simd: impl Simd, host: &HostScene, paths: &mut [Path], hits: &mut [Option<Hit>]) {
+pub fn cross_thin_glass(
+    simd: impl Simd,
+    host: &HostScene,
+    frame: &Frame,
+    paths: &mut [Path],
+    hits: &mut [Option<Hit>],
+    tile: &mut TileRadiance,
+) {
     let sheet_bounds = host.snapshot.sheet_bounds();
     simd.run(
         #[inline(always)]
         || {
             for (path, hit) in paths.iter_mut().zip(hits) {
                 if may_cross_sheets(&sheet_bounds, &path.ray().clipped_to(*hit)) {
-                    *hit = path.cross_thin_glass(host.scene(), &host.scene_bvh(simd), *hit).or(*hit);
+                    let sum = &mut tile.sums[path.pixel as usize % MAX_SUMS];
+                    *hit = path.cross_thin_glass(host.scene(), frame, &host.scene_bvh(simd), *hit, sum).or(*hit);
                 }
             }
         },

@@ -266,7 +266,7 @@ impl Wave {
     /// Shades all of `paths` and empties it. Returns how many there were.
     fn shade(&mut self, simd: impl Simd, host: &HostScene, frame: &Frame) -> u64 {
         if host.scene().has_sheets() {
-            cross_thin_glass(simd, host, &mut self.paths, &mut self.hits);
+            cross_thin_glass(simd, host, frame, &mut self.paths, &mut self.hits, &mut self.tile);
         }
         let mut done = 0;
         while let Some(full_kind) = self.shade_hits(simd, host, frame, &mut done) {

@@ -30,7 +30,8 @@ pub enum Feature {
     FastModes,
     /// Analytic solids and procedural shapes. They have separate traversal kernels, with more registers.
     Procedurals,
-    /// Principled materials with a coat, sheen or any other input beyond metallic-roughness; and dispersion.
+    /// Principled materials with a coat, sheen or any other input beyond metallic-roughness; and glass whose index of
+    /// refraction varies.
     Layered,
     /// Glass that is rough anywhere, or that caustic blur may roughen.
     RoughGlass,

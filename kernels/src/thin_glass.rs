@@ -1,7 +1,8 @@
 //! Thin glass (thin dielectric). It does not bend rays, so normal traversal ignores it, and a second traversal finds
 //! the sheets along the ray. This lets shadow rays through, and costs nothing in scenes without thin glass.
 //!
-//! [Solid panes](Instance::PANES) are crossed in the same way by the rays that pass them.
+//! A *sheet* is any surface that is crossed this way: `ThinGlass`, a thin-walled principled material where it is clear
+//! rather than frosted, or a face of a flat, solid [pane](Instance::PANES) for the rays that pass those.
 
 use crate::features::Feature;
 use crate::instance::{Instance, Shape};
@@ -21,6 +22,8 @@ const MIN_SEPARATION: f32 = 1e-5;
 
 /// The inputs that decide where a thin wall is clear.
 const COVERAGE_BITS: u32 = Input::Transmission.bit() | Input::Metallic.bit() | Input::Roughness.bit();
+/// The inputs that decide how much light a clear wall lets through.
+const TRANSMITTANCE_BITS: u32 = Input::Color.bit() | Input::Specular.bit() | Input::Ior.bit();
 
 pub struct ThinGlassHit {
     pub hit: Hit,
@@ -73,8 +76,8 @@ impl Intersector for ThinGlassQuery<'_> {
 
 /// Calls `visit` for each sheet of thin glass along a ray, nearest first, until it returns false.
 ///
-/// AOVs have few registers to spare on a GPU, and need not be exact. Then a coat, a film and a pattern are ignored, and a wall that is
-/// clear only in places counts as opaque.
+/// AOVs have few registers to spare on a GPU, and need not be exact. Then a coat, a film and a pattern are ignored, and a
+/// wall that is clear only in places counts as opaque.
 #[inline(always)]
 pub fn for_each_crossing<const IS_EXACT: bool>(
     scene: &Scene,
@@ -128,9 +131,9 @@ fn evaluate_crossing<const IS_EXACT: bool>(scene: &Scene, hit: Hit, ray: &Ray, p
     let is_front = surface.is_front();
     let cos = clamp(dot(surface.shading_normal, normalize(direction)).abs(), 1e-6, 1.0);
     let mut inputs = MaterialInputs::UNTEXTURED;
+    let context = TextureEvalContext { scene, hit: &hit, material, uv, direction, cone_width: 0.0, u_level: 0.0 };
     if IS_EXACT && record().mapped != 0 {
-        let context = TextureEvalContext { scene, hit: &hit, material, uv, direction, cone_width: 0.0, u_level: 0.0 };
-        inputs = context.evaluate(&mut local, COVERAGE_BITS | Input::Specular.bit() | Input::Color.bit());
+        inputs = context.evaluate(&mut local, COVERAGE_BITS | TRANSMITTANCE_BITS);
     } else if !IS_EXACT && record().mapped & Input::Color.bit() != 0 {
         inputs.color = scene.textures.look_up_image(&record().map(Input::Color), uv).unwrap_or(splat(1.0));
     }
@@ -160,9 +163,13 @@ fn evaluate_crossing<const IS_EXACT: bool>(scene: &Scene, hit: Hit, ray: &Ray, p
         }
         // Any part of a thin-walled principled material may be opaque, frosted or cut out.
         Bsdf::Layered(mut bsdf) if Feature::Layered.is_on() => {
-            inputs.apply_to_layered(&mut bsdf, record().transmission);
-            let film = if IS_EXACT { record().film } else { ThinFilm::NONE };
-            bsdf.coat = if IS_EXACT { bsdf.coat } else { Coat::NONE };
+            inputs.apply_to_layered(&mut bsdf, record().transmission, record().medium.ior);
+            let mut film = ThinFilm::NONE;
+            if IS_EXACT {
+                film = context.apply_clear_wall_maps(&mut bsdf, &inputs, &local);
+            } else {
+                bsdf.coat = Coat::NONE;
+            }
             let clear = SeparateTransmission::through_clear_wall(&bsdf, &film, cos);
             let clear_area = if clear.is_some() { bsdf.transmission * (1.0 - bsdf.base.metallic) } else { 0.0 };
             let clear = clear.unwrap_or(SeparateTransmission::NONE);

@@ -122,6 +122,16 @@ fn materials() -> Vec<Change> {
             |t| principled().diffuse_transmission_map(t.checks).diffuse_transmission_color_map(t.color),
         ),
         M("Principled(color: RED, transmission: 1, dispersion: 2)", |_| principled().transmission(1.0).dispersion(2.0)),
+        M(r#"Glass(ior_texture: "checks", dispersion_texture: "checks")"#, |t| {
+            Material::glass(1.5).ior_map(t.checks).dispersion_map(t.checks)
+        }),
+        M(r#"Principled(color: RED, ior: 2, ior_texture: "checks")"#, |t| principled().ior(2.0).ior_map(t.checks)),
+        M(r#"Principled(color: RED, coat: 1, coat_ior_texture: "checks")"#, |t| {
+            principled().coat(1.0).coat_ior_map(t.checks)
+        }),
+        M(r#"Principled(color: RED, iridescence: 1, iridescence_ior_texture: "checks")"#, |t| {
+            principled().iridescence(1.0).iridescence_ior_map(t.checks)
+        }),
         M("Glass(dispersion: 2)", |_| Material::glass(1.5).dispersion(2.0)),
         M("Principled(color: RED, transmission: 0.5, thin_walled: true)", |_| {
             principled().transmission(0.5).thin_walled(true)

@@ -106,7 +106,7 @@ impl Snapshot {
             ),
             (Feature::EnvironmentMap, self.sky.texture != NONE),
             (Feature::Principled, has(|material| material.bsdf.as_principled().is_some())),
-            (Feature::Layered, has(|material| matches!(material.bsdf, Bsdf::Layered(_)) || material.dispersion > 0.0)),
+            (Feature::Layered, has(|material| matches!(material.bsdf, Bsdf::Layered(_)) || material.has_varying_ior())),
             (Feature::RoughGlass, has(Material::has_rough_glass)),
             (
                 Feature::AdvancedTextures,

@@ -62,7 +62,8 @@ impl App<'_> {
             (Action::Save, _) => return self.save(None),
             (Action::Set(path, value), _) => self.set(&path, &value)?,
             (Action::Remove(path), _) => {
-                self.selection = None;
+                // Removing a light renumbers the others.
+                self.selection.take_if(|selection| matches!(selection, Selection::Light(_)));
                 self.editor.document.remove(&path)?;
             }
             (_, None) => {}

@@ -178,6 +178,14 @@ impl WorldBuilder<'_> {
             .reserve(asset.cost(), "the meshes of this model")
             .map_err(|why| location.with_message(why))?;
         self.warnings.extend(asset.warnings.iter().cloned());
+        // A material that another variant uses may be adjusted, though it is not in the scene now.
+        if !asset.variants.is_empty() {
+            for name in asset.materials.iter().filter_map(|material| material.name.as_ref()) {
+                if let Some((_, unused_warning)) = self.adjustments.get_mut(name) {
+                    *unused_warning = None;
+                }
+            }
+        }
         Ok(LoadedModel {
             instance_cost: asset.instance_cost(),
             meshes: HashMap::new(),
@@ -199,6 +207,9 @@ impl WorldBuilder<'_> {
                 message: format!("the model has no part {}", quoted(name)),
                 ..node_override.location.clone()
             });
+        }
+        if let Some(owner) = request.parent.filter(|_| self.cache.is_retaining() && !asset.variants.is_empty()) {
+            self.world.outline.variants.insert(owner, asset.variants.clone());
         }
         let mut handles: Vec<Handle> = Vec::new();
         for (index, node) in asset.nodes.iter().enumerate() {

@@ -112,7 +112,8 @@ impl WorldBuilder<'_> {
         }
         let file::Material { mut desc, texture_names, is_adjustment, metal } = source.parse(located)?;
         if is_adjustment {
-            self.adjustments.insert(name.into(), (desc, Some(error("no model has a material of this name to adjust"))));
+            let unused = error(&format!("no model has a material named {} to adjust", quoted(name)));
+            self.adjustments.insert(name.into(), (desc, Some(unused)));
             return Ok(());
         }
         for (input, texture_name) in texture_names.iter().cloned() {

@@ -227,7 +227,7 @@ fn a_scene_adjusts_or_replaces_a_models_materials_and_parts() {
     assert_eq!(world.summary().instances, 2);
     assert_eq!(
         warnings,
-        ["a.ron:1: the model has no part `b`", "a.ron:1: no model has a material of this name to adjust"]
+        ["a.ron:1: the model has no part `b`", "a.ron:1: no model has a material named `gone` to adjust"]
     );
     let (world, _) = full_model().in_scene(r#"materials: {"paint": Mirror()}, nodes: [(shape: Model(file: "a.gltf")), (shape: Model(file: "a.gltf"))]"#).unwrap();
     assert_eq!((world.summary().instances, world.summary().meshes, world.summary().textures), (6, 3, 0));
@@ -340,6 +340,8 @@ fn a_variant_replaces_materials_and_an_unknown_one_lists_those_that_exist() {
     assert_eq!([color("Red"), color("Navy")], [Ok(0.0), Ok(1.0)]);
     let error = color("Green").unwrap_err();
     assert!(error.contains("a.ron:1") && error.contains("Navy"), "{error}");
+    let adjusted = r#"materials: {"blue": Adjusted(coat: 1)}, nodes: [(shape: Model(file: "a.gltf"))]"#;
+    assert!(model.in_scene(adjusted).unwrap().1.is_empty());
 }
 
 #[test]

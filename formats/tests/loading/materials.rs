@@ -48,6 +48,17 @@ fn phong_and_pbr_statements_become_principled() {
 }
 
 #[test]
+fn a_layer_alone_makes_an_mtl_material_principled() {
+    let layered = |statements: &str| match from_mtl(statements).bsdf {
+        Bsdf::Layered(layered) => layered,
+        _ => panic!("{statements}"),
+    };
+    assert_eq!(layered("Kd 1 0 0\nPc 0.5").coat.weight, 0.5);
+    assert_eq!(layered("Ps 0 0 1").sheen.color.as_slice(), [0.0, 0.0, 1.0]);
+    assert!(matches!(from_mtl("Pc 0\nPs 0\naniso 0").bsdf, Bsdf::Diffuse(_)));
+}
+
+#[test]
 fn bump_and_normal_maps_are_distinguished_by_color() {
     let [heights, normals] = ["bump -bm 2 grey.png", "map_Bump -bm 2 blue.png"].map(from_mtl);
     assert_eq!((heights.mapped, heights.bump_height), (Input::Bump.bit(), 0.02));

@@ -63,10 +63,18 @@ impl Wave {
         let mut finite = splat(0.0);
         add_radiance(&mut finite, radiance);
         if max_component(finite) > 0.0 {
-            for channel in 0..3 {
-                // SAFETY: guaranteed by the caller.
-                unsafe { add(self.radiance.add(accumulator as usize).cast::<f32>().add(channel), finite[channel]) };
-            }
+            // SAFETY: guaranteed by the caller.
+            unsafe { self.add_to_accumulator(accumulator, finite) };
+        }
+    }
+
+    /// # Safety
+    /// `accumulator` must come from `locate`.
+    #[inline(always)]
+    unsafe fn add_to_accumulator(&self, accumulator: u32, value: Rgb) {
+        for channel in 0..3 {
+            // SAFETY: guaranteed by the caller.
+            unsafe { add(self.radiance.add(accumulator as usize).cast::<f32>().add(channel), value[channel]) };
         }
     }
 

@@ -2,6 +2,7 @@
 
 use super::queue::queue_len;
 use crate::launch::{BounceQueues, RayKind, Wave};
+use crate::math::*;
 use tandem_bvh::Hit;
 use tandem_intrinsics::simt::thread_index;
 
@@ -22,8 +23,12 @@ unsafe extern "ptx-kernel" fn trace_thin_glass(wave: Wave, queues: BounceQueues,
         } else if index < queue_len(&raw mut (*queues.counts).paths) {
             let mut path = queues.paths.get_coherent(index);
             let hit = wave.closest_with_planes(&path, &Hit::from(queues.hits.get_coherent(index)));
-            if let Some(sheet) = path.cross_thin_glass(&wave.scene, &wave.bvh, hit) {
+            let mut correction = splat(0.0);
+            if let Some(sheet) = path.cross_thin_glass(&wave.scene, &wave.frame, &wave.bvh, hit, &mut correction) {
                 queues.hits.set(index, sheet.into());
+            }
+            if max_component(abs(correction)) > 0.0 {
+                wave.add_to_accumulator(path.pixel, correction);
             }
             queues.paths.set(index, path);
         }

@@ -5,7 +5,7 @@
 
 use super::albedo::LobeAlbedo;
 use super::ggx::{Microfacets, schlick_weight};
-use super::{BsdfEval, BsdfFlags, BsdfSample, Bxdf, Coat, Ggx, Principled, Sheen, ThinFilm};
+use super::{BsdfEval, BsdfFlags, BsdfSample, Bxdf, Coat, Ggx, Principled, Sheen, ThinFilm, dielectric_f0};
 use crate::math::*;
 use crate::warp;
 use bytemuck::{Pod, Zeroable};
@@ -100,6 +100,16 @@ impl Layered {
         self.fresnel.for_albedo_scaling = splat(max_component(self.fresnel.dielectric));
     }
 
+    /// Rescales the dielectric's reflectances for another index of refraction. Their strength and tint stay.
+    #[inline(always)]
+    pub fn change_ior(&mut self, old_ior: f32, new_ior: f32) {
+        let old_f0 = max(dielectric_f0(old_ior), 1e-12);
+        let new_f0 = dielectric_f0(new_ior);
+        self.base.f0 *= div(new_f0, old_f0);
+        self.base.f90 *= div(Principled::default_f90(new_f0), Principled::default_f90(old_f0));
+        self.fresnel.dielectric *= div(new_f0, old_f0);
+    }
+
     /// Covers the base with a film, as seen at an angle whose cosine is `cos`.
     #[inline(always)]
     pub fn add_film(&mut self, film: &ThinFilm, cos: f32) {
@@ -134,11 +144,12 @@ impl Layered {
     }
 
     /// [`Self::transmitted`] for a clear thin wall, which every ray that crosses it needs. To be quick it takes the
-    /// surface as smooth, and reads none of the layers' maps: `self` is the record's BSDF with its base completed.
+    /// surface as smooth. `film` must not have been [added](Self::add_film) yet.
     #[inline(always)]
     pub fn transmitted_when_clear(&self, film: &ThinFilm, cos: f32) -> Rgb {
-        let Principled { metallic, f0, f90, .. } = self.base;
-        let mut reflectance = splat(mix(f0, f90, schlick_weight(cos)));
+        let Principled { metallic, f90, .. } = self.base;
+        let f0 = self.fresnel.for_albedo_scaling.x;
+        let mut reflectance = splat(mix(f0, max(f90, f0), schlick_weight(cos)));
         if film.weight > 0.0 {
             reflectance = lerp(reflectance, film.reflectance(cos, splat(f0)), film.weight);
         }

@@ -40,6 +40,11 @@ indexed_enum! {
         IridescenceThickness,
         DiffuseTransmission,
         DiffuseTransmissionColor,
+        /// A map of an index of refraction takes it from 1, at black, to its value, at white.
+        Ior,
+        CoatIor,
+        IridescenceIor,
+        Dispersion,
     }
 }
 
@@ -53,7 +58,10 @@ impl Input {
         | Self::Specular.bit()
         | Self::Transmission.bit()
         | Self::Emission.bit()
+        | Self::MEDIUM_BITS
         | Self::NORMAL_BITS;
+    /// The mask of the inputs that vary a medium's index of refraction.
+    pub const MEDIUM_BITS: u32 = Self::Ior.bit() | Self::Dispersion.bit();
     /// The mask of the inputs that only a [layered](super::Layered) BSDF has.
     pub const LAYER_BITS: u32 = Self::ALL_BITS & !(Self::BASE_BITS | Self::BAKED_BITS);
     /// The mask of the inputs that perturb the shading normal.
@@ -226,6 +234,12 @@ impl Material {
     pub fn has_medium(&self) -> bool {
         let transmits = matches!(self.bsdf, Bsdf::Glass(_)) | (self.transmission > 0.0);
         transmits & !self.has_flag(Self::THIN_GLASS | Self::THIN_WALLED)
+    }
+
+    /// Whether its index of refraction depends on the wavelength or on a map.
+    #[inline(always)]
+    pub fn has_varying_ior(&self) -> bool {
+        (self.dispersion > 0.0) | (self.mapped & Input::Ior.bit() != 0)
     }
 
     /// The roughness of its main lobe before any map applies, if it has a microfacet lobe.

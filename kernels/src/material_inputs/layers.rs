@@ -9,6 +9,14 @@ use crate::texture::MapUsage;
 
 /// Upper bound on the probability of following the transmitted light, so that the reflections are not too rare.
 const MAX_TRANSMISSION_PROBABILITY: f32 = 0.9;
+/// The layers' inputs that affect what passes a clear thin wall.
+const CLEAR_WALL_BITS: u32 = Input::SpecularColor.bit()
+    | Input::Coat.bit()
+    | Input::CoatColor.bit()
+    | Input::CoatIor.bit()
+    | Input::Iridescence.bit()
+    | Input::IridescenceIor.bit()
+    | Input::IridescenceThickness.bit();
 
 /// A layered BSDF at a hit.
 pub struct LayeredHit {
@@ -20,7 +28,7 @@ pub struct LayeredHit {
 /// clear thin wall.
 #[derive(Clone, Copy)]
 pub struct SeparateTransmission {
-    /// Its fraction of the light, before the base colour tints it.
+    /// Its fraction of the light. The glass or the sheet that it passes then tints it by the base colour.
     pub fraction: Rgb,
 }
 
@@ -34,7 +42,7 @@ impl SeparateTransmission {
     }
 
     /// What passes straight through [thin glass](Material::THIN_GLASS), or `None` where that is frosted. `bsdf` has had
-    /// the base's inputs [applied](MaterialInputs::apply_to_layered).
+    /// its maps applied, but has no film yet.
     #[inline(always)]
     pub fn through_clear_wall(bsdf: &Layered, film: &ThinFilm, cos: f32) -> Option<Self> {
         (bsdf.thin_ggx.alpha() < Material::MAX_CLEAR_ALPHA)
@@ -43,9 +51,12 @@ impl SeparateTransmission {
 }
 
 impl MaterialInputs {
-    /// Like [`Self::apply`], for the base of a layered material with this `transmission`.
+    /// Like [`Self::apply`], for the base of a layered material with this `transmission` and `ior`.
     #[inline(always)]
-    pub fn apply_to_layered(&self, bsdf: &mut Layered, transmission: f32) {
+    pub fn apply_to_layered(&self, bsdf: &mut Layered, transmission: f32, ior: f32) {
+        if self.ior_factor < 1.0 {
+            bsdf.change_ior(ior, self.mapped_ior(ior));
+        }
         bsdf.base = self.apply(bsdf.base);
         bsdf.transmission = min(transmission * self.transmission, 1.0);
         bsdf.thin_ggx = bsdf.thin_ggx.scaled(self.roughness);
@@ -53,7 +64,7 @@ impl MaterialInputs {
 }
 
 /// The layers' inputs that are not simply multiplied into the BSDF.
-struct SurfaceInputs {
+struct LayerInputs {
     coat_perturbation: Vec3,
     anisotropy_direction: [f32; 2],
     anisotropy_rotation: f32,
@@ -61,18 +72,20 @@ struct SurfaceInputs {
 }
 
 impl TextureEvalContext<'_> {
-    /// Multiplies `bsdf` by the maps of the layers' inputs.
+    /// Multiplies `bsdf` by the maps of those of the layers' inputs that are in `mask`, and its dielectric's reflectance
+    /// by `specular`.
     #[inline(always)]
-    fn apply_layer_maps(&self, space: &TextureSpace, bsdf: &mut Layered) -> SurfaceInputs {
+    fn apply_layer_maps(&self, space: &TextureSpace, bsdf: &mut Layered, specular: f32, mask: u32) -> LayerInputs {
         let record = || self.scene.materials.get(self.material);
-        let mut inputs = SurfaceInputs {
+        let mut inputs = LayerInputs {
             coat_perturbation: splat(0.0),
             anisotropy_direction: [1.0, 0.0],
             anisotropy_rotation: record().anisotropy_rotation,
             film: record().film,
         };
-        for input in set_bits(record().mapped & Input::LAYER_BITS) {
-            let is = |other: Input| input == other as u32;
+        for input in set_bits(record().mapped & mask & Input::LAYER_BITS) {
+            // `mask` is a constant, so the other inputs are compiled out.
+            let is = |other: Input| mask & other.bit() != 0 && input == other as u32;
             let usage = if is(Input::CoatNormal) { MapUsage::Normal } else { MapUsage::Color };
             // SAFETY: the mask has bits only for inputs.
             let (value, scalar) = unsafe { self.read_map(input, space, usage) };
@@ -87,10 +100,12 @@ impl TextureEvalContext<'_> {
             bsdf.anisotropy *= factor(Input::Anisotropy);
             bsdf.coat.weight *= factor(Input::Coat);
             bsdf.coat.ggx = bsdf.coat.ggx.scaled(factor(Input::CoatRoughness));
+            bsdf.coat.ior = mix(1.0, bsdf.coat.ior, factor(Input::CoatIor));
             bsdf.sheen.roughness *= factor(Input::SheenRoughness);
             bsdf.diffuse_transmission *= factor(Input::DiffuseTransmission);
             inputs.anisotropy_rotation *= factor(Input::AnisotropyRotation);
             inputs.film.weight *= factor(Input::Iridescence);
+            inputs.film.ior = mix(1.0, inputs.film.ior, factor(Input::IridescenceIor));
             if is(Input::IridescenceThickness) {
                 inputs.film.thickness = mix(inputs.film.min_thickness, inputs.film.thickness, fraction);
             }
@@ -101,12 +116,24 @@ impl TextureEvalContext<'_> {
                 inputs.coat_perturbation = value * record().coat_normal_strength;
             }
         }
+        bsdf.set_dielectric_f0(vec_min(bsdf.fresnel.dielectric, splat(1.0)) * specular);
         inputs
+    }
+
+    /// Applies the layers' maps that a ray needs to cross a clear thin wall. Returns the film there.
+    #[inline(always)]
+    pub fn apply_clear_wall_maps(
+        &self,
+        bsdf: &mut Layered,
+        inputs: &MaterialInputs,
+        local: &LocalInteraction,
+    ) -> ThinFilm {
+        self.apply_layer_maps(&self.texture_space(local), bsdf, inputs.specular, CLEAR_WALL_BITS).film
     }
 
     /// The direction of anisotropy, in world space. It is perpendicular to `normal`, the shading normal.
     #[inline(always)]
-    fn world_tangent(&self, space: &TextureSpace, inputs: &SurfaceInputs, normal: Vec3) -> Vec3 {
+    fn world_tangent(&self, space: &TextureSpace, inputs: &LayerInputs, normal: Vec3) -> Vec3 {
         let [dpdu, dpdv] = space.lookup.tangents;
         let right = space.lookup.orthonormalize(dpdu);
         let up = cross(space.lookup.normal, right);
@@ -137,34 +164,34 @@ impl TextureEvalContext<'_> {
         let transform = self.scene.instances.get(self.hit.instance).transform;
         let surface = local.to_world(&transform, self.direction);
         let cos = clamp(-dot(surface.shading_normal, self.direction), 1e-6, 1.0);
-        inputs.apply_to_layered(&mut bsdf, record().transmission);
+        inputs.apply_to_layered(&mut bsdf, record().transmission, record().medium.ior);
         let mut coat_local = LocalInteraction { shading_normal: vertex_normal, ..*local };
+        let space = self.texture_space(&coat_local);
+        let layer_inputs = self.apply_layer_maps(&space, &mut bsdf, inputs.specular, Input::LAYER_BITS);
+
         let mut clear_transmission = None;
         if Feature::ThinGlass.is_on() && record().has_flag(Material::THIN_GLASS) {
             // This must match what the crossing found, which ignores normal maps.
             let normal = coat_local.to_world(&transform, self.direction).shading_normal;
             let cos = clamp(-dot(normal, self.direction), 1e-6, 1.0);
-            clear_transmission = SeparateTransmission::through_clear_wall(&bsdf, &record().film, cos);
+            clear_transmission = SeparateTransmission::through_clear_wall(&bsdf, &layer_inputs.film, cos);
         }
         bsdf.has_thin_lobe = f32::from(record().has_flag(Material::THIN_WALLED) && clear_transmission.is_none());
 
-        let space = self.texture_space(&coat_local);
-        let surface_inputs = self.apply_layer_maps(&space, &mut bsdf);
         bsdf.fresnel.metal = bsdf.base.color;
-        bsdf.set_dielectric_f0(vec_min(bsdf.fresnel.dielectric, splat(1.0)) * inputs.specular);
-        if surface_inputs.film.weight > 0.0 && surface_inputs.film.thickness > 0.0 {
-            bsdf.add_film(&surface_inputs.film, cos);
+        if layer_inputs.film.weight > 0.0 && layer_inputs.film.thickness > 0.0 {
+            bsdf.add_film(&layer_inputs.film, cos);
         }
 
         bsdf.tangent = if bsdf.anisotropy > 0.0 {
-            self.world_tangent(&space, &surface_inputs, surface.shading_normal)
+            self.world_tangent(&space, &layer_inputs, surface.shading_normal)
         } else {
             Mat3::basis_around(surface.shading_normal).0[0]
         };
         let basis = Mat3::basis_with_tangent(surface.shading_normal, bsdf.tangent);
         bsdf.geometric_normal = basis.apply(surface.normal);
         if bsdf.coat.weight > 0.0 {
-            coat_local.shading_normal = space.perturbed_normal(surface_inputs.coat_perturbation);
+            coat_local.shading_normal = space.perturbed_normal(layer_inputs.coat_perturbation);
             bsdf.coat.normal = basis.apply(coat_local.to_world(&transform, self.direction).shading_normal);
         }
 

@@ -27,6 +27,9 @@ pub struct MaterialInputs {
     pub specular: f32,
     pub transmission: f32,
     pub emission: Rgb,
+    /// This one multiplies `ior - 1`.
+    pub ior_factor: f32,
+    pub dispersion: f32,
 }
 
 /// What texture evaluation needs to know about a hit, besides its [`LocalInteraction`].
@@ -50,9 +53,11 @@ impl MaterialInputs {
         specular: 1.0,
         transmission: 1.0,
         emission: splat(1.0),
+        ior_factor: 1.0,
+        dispersion: 1.0,
     };
 
-    /// Evaluates a single input at a hit, at the finest mip level.
+    /// Evaluates a single input at a hit, at the finest mip level. The emission includes any vertex colour.
     #[inline(always)]
     pub fn evaluate_one(input: Input, scene: &Scene, hit: &Hit, origin: Vec3, direction: Vec3) -> Self {
         let (mut local, material, vertex_color, uv) = LocalInteraction::from_hit(scene, hit, origin, direction);
@@ -66,6 +71,12 @@ impl MaterialInputs {
     pub fn emission_with(&self, material: &Material, vertex_color: Rgb) -> Rgb {
         let has_vertex_emission = Feature::AdvancedTextures.is_on() && material.has_vertex_emission();
         select(has_vertex_emission, mul(self.emission, vertex_color), self.emission)
+    }
+
+    /// The material's index of refraction at this hit.
+    #[inline(always)]
+    pub fn mapped_ior(&self, ior: f32) -> f32 {
+        mix(1.0, ior, clamp(self.ior_factor, 0.0, 1.0))
     }
 
     /// Applies the inputs other than the colour to the metallic-roughness part of a material.
@@ -188,17 +199,17 @@ impl TextureEvalContext<'_> {
         (value, component(value, map.channel))
     }
 
-    /// Evaluates the maps of those of [`Input::BASE_BITS`] that are in the mask `inputs`. Normal and bump maps perturb
+    /// Evaluates the maps of those of [`Input::BASE_BITS`] that are in `mask`. Normal and bump maps perturb
     /// the shading normal of `local`.
     #[inline(always)]
-    pub fn evaluate(&self, local: &mut LocalInteraction, inputs: u32) -> MaterialInputs {
+    pub fn evaluate(&self, local: &mut LocalInteraction, mask: u32) -> MaterialInputs {
         let materials = self.scene.materials;
         let space = self.texture_space(local);
-        let wanted = inputs & Input::BASE_BITS;
-        let inputs = wanted & materials.get(self.material).mapped;
+        let wanted = mask & Input::BASE_BITS;
+        let mapped = wanted & materials.get(self.material).mapped;
         let mut result = MaterialInputs::UNTEXTURED;
         let mut perturbation = splat(0.0);
-        for input in set_bits(inputs) {
+        for input in set_bits(mapped) {
             // `wanted` is mostly a constant, so the other inputs are compiled out.
             let is = |other: Input| wanted & other.bit() != 0 && input == other as u32;
             let usage = match (is(Input::Normal), is(Input::Bump)) {
@@ -206,7 +217,7 @@ impl TextureEvalContext<'_> {
                 (_, true) => MapUsage::Bump,
                 _ => MapUsage::Color,
             };
-            // SAFETY: `inputs` has bits only for inputs.
+            // SAFETY: `mapped` has bits only for inputs.
             let (value, scalar) = unsafe { self.read_map(input, &space, usage) };
             let Material { normal_strength, bump_height, .. } = materials.get(self.material);
             if usage != MapUsage::Color {
@@ -221,9 +232,11 @@ impl TextureEvalContext<'_> {
                 specular: set(Input::Specular, result.specular),
                 transmission: set(Input::Transmission, result.transmission),
                 emission: select(is(Input::Emission), value, result.emission),
+                ior_factor: set(Input::Ior, result.ior_factor),
+                dispersion: set(Input::Dispersion, result.dispersion),
             };
         }
-        if inputs & Input::NORMAL_BITS != 0 {
+        if mapped & Input::NORMAL_BITS != 0 {
             local.shading_normal = space.perturbed_normal(perturbation);
         }
         result

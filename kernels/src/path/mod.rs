@@ -18,6 +18,7 @@ mod resolve_bsdf;
 mod scatter;
 mod shade;
 mod shadow_catcher;
+mod sheets;
 mod terminator;
 mod transparency;
 

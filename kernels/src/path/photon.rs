@@ -23,6 +23,9 @@ const IMPORTON_RECEIVERS: u32 = 2;
 pub struct Deposit {
     pub position: Vec3,
     pub photon: Photon,
+    /// The distance along the receiver to the tangent plane of the caster that the photon left. A wider disc would leak
+    /// light under that caster.
+    pub clearance: f32,
 }
 
 /// Where a particle's ray ends.
@@ -107,6 +110,7 @@ impl Particle {
         let frame = Frame { effects: 0, ..*frame };
         let mut receivers_left = if is_photon { 1 } else { IMPORTON_RECEIVERS };
         let mut rays = 0;
+        let mut caster_normal = None;
         loop {
             step = match step {
                 Step::Trace => {
@@ -114,7 +118,7 @@ impl Particle {
                     let Some(stop) = path.trace_particle(scene, bvh, f32::MAX, path.filter()) else { return rays };
                     let material = scene.materials.get(material_at(scene, &stop.hit));
                     if material.may_receive_caustics() {
-                        deposit(path.deposit_at(scene, stop));
+                        deposit(path.deposit_at(scene, stop, caster_normal));
                     }
                     if receivers_left == 1 && !material.may_cast_caustics() {
                         return rays;
@@ -138,12 +142,13 @@ impl Particle {
                             direction: surface.normal,
                             probability: 1.0,
                         };
-                        deposit(Deposit { position: surface.position, photon });
+                        deposit(Deposit { position: surface.position, photon, clearance: f32::MAX });
                     }
                     receivers_left -= u32::from(!bsdf.casts_caustics());
                     if receivers_left == 0 {
                         return rays;
                     }
+                    caster_normal = is_photon.then_some(surface.normal);
                     let samples = path.draw_samples();
                     path.scatter_particle(&PathVertex { surface, bsdf, samples, cell: GuidingCell::NONE }, is_photon);
                     if !path.is_alive() {
@@ -162,7 +167,8 @@ impl Path {
     fn trace_particle(&mut self, scene: &Scene, bvh: &impl Traversal, t_max: f32, filter: RayFilter) -> Option<Stop> {
         let hit = filter.query(scene).trace::<false>(bvh, Ray { t_max, ..self.ray() });
         if scene.has_sheets()
-            && let Some((hit, probability)) = self.cross_sheets(scene, bvh, hit.map_or(t_max, |hit| hit.t), filter)
+            && let Some((hit, probability)) =
+                self.cross_sheets(scene, bvh, hit.map_or(t_max, |hit| hit.t), filter, |_, _| {})
         {
             return Some(Stop { hit, sheet_probability: Some(probability) });
         }
@@ -171,7 +177,7 @@ impl Path {
 
     /// The flux is divided by the probability of stopping here, since the path that gathers it stops by chance too.
     #[inline(always)]
-    fn deposit_at(&self, scene: &Scene, Stop { hit, sheet_probability }: Stop) -> Deposit {
+    fn deposit_at(&self, scene: &Scene, Stop { hit, sheet_probability }: Stop, caster_normal: Option<Vec3>) -> Deposit {
         let (local, material, _, uv) = LocalInteraction::from_hit(scene, &hit, self.origin, self.direction);
         let surface = self.surface(&local, &scene.instances.get(hit.instance).transform);
         let material = scene.materials.get(material);
@@ -185,7 +191,11 @@ impl Path {
             direction: -self.direction,
             probability: 1.0,
         };
-        Deposit { position: surface.position, photon }
+        let clearance = caster_normal.map_or(f32::MAX, |normal| {
+            let cos = dot(normal, surface.normal);
+            hit.t * dot(normal, self.direction).abs() * rsqrt(max(1.0 - cos * cos, 1e-20))
+        });
+        Deposit { position: surface.position, photon, clearance }
     }
 
     /// Samples the BSDF, with no Russian roulette, which would make the photons' flux uneven. A photon needs the adjoint

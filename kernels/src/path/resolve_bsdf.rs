@@ -6,12 +6,13 @@ use crate::features::Feature;
 use crate::frame::Frame;
 use crate::material::dispersion::{dispersed_ior, pick_channel};
 use crate::material::{Bsdf, Diffuse, Ggx, Glass, Material, Metal, Mirror, Principled};
-use crate::material_inputs::solid_glass;
+use crate::material_inputs::{MaterialInputs, solid_glass};
 use crate::math::*;
 use crate::scene::Scene;
 
-/// Sampler dimensions, or bits that set a bounce's dimension apart from those of every other bounce.
+/// Combined with the bounce, so that each bounce has a sampler dimension of its own for picking a lobe.
 const LOBE_DIMENSION: u32 = 1 << 20;
+/// Sampler dimensions that are the same at every bounce, so that a path keeps its wavelength.
 const CHANNEL_DIMENSION: u32 = 1 << 21;
 const WAVELENGTH_DIMENSION: u32 = 1 << 22;
 
@@ -37,7 +38,7 @@ impl Path {
             && !self.is_at_pane(scene, hit)
     }
 
-    /// The BSDF without its layers, or `None` if it is black.
+    /// The BSDF without its layers, or `None` if it is black. `IS_FULL` is as in [`Self::shade_hit`].
     #[inline(always)]
     pub fn plain_bsdf<const IS_FULL: bool>(&self, scene: &Scene, hit: &TexturedHit) -> Option<Bsdf> {
         let record = || scene.materials.get(hit.material);
@@ -94,19 +95,35 @@ impl Path {
     #[inline(always)]
     pub(super) fn resolve_media(&self, scene: &Scene, glass: &mut Glass, material: u32, is_entering: bool) -> bool {
         (glass.far_media, glass.ior) = self.media.cross(&scene.materials, material, is_entering);
-        let is_false =
-            Feature::NestedDielectrics.is_on() && glass.ior == 1.0 && glass.far_media.0[0] == self.media.0[0];
-        glass.tint = select(is_false, splat(1.0), glass.tint);
-        !is_false
+        let is_boundary =
+            !Feature::NestedDielectrics.is_on() || glass.ior != 1.0 || glass.far_media.0[0] != self.media.0[0];
+        glass.tint = select(is_boundary, glass.tint, splat(1.0));
+        is_boundary
     }
 
-    /// Narrows the path to one wavelength, and adjusts the glass for it. `ior` is that of the glass's own medium.
+    /// Adjusts the glass's relative index of refraction for its maps and its dispersion. `ior` is the absolute index of its
+    /// medium. Dispersion narrows the path to one colour channel, and to a wavelength in that channel's band.
     #[inline(always)]
-    pub(super) fn disperse(&mut self, glass: &mut Glass, ior: f32, dispersion: f32, is_entering: bool) {
-        let (channel, throughput) = pick_channel(self.throughput, self.sampler.get_1d(CHANNEL_DIMENSION));
-        self.throughput = throughput;
-        self.bounce_and_flags |= DISPERSED;
-        let ratio = div(dispersed_ior(ior, dispersion, channel, self.sampler.get_1d(WAVELENGTH_DIMENSION)), ior);
-        glass.ior *= if is_entering { ratio } else { rcp(ratio) };
+    pub(super) fn vary_ior(
+        &mut self,
+        glass: &mut Glass,
+        ior: f32,
+        dispersion: f32,
+        inputs: &MaterialInputs,
+        is_entering: bool,
+    ) {
+        let mut varied = inputs.mapped_ior(ior);
+        let dispersion = dispersion * inputs.dispersion;
+        if dispersion > 0.0 {
+            let (channel, throughput) = pick_channel(self.throughput, self.sampler.get_1d(CHANNEL_DIMENSION));
+            self.throughput = throughput;
+            self.bounce_and_flags |= DISPERSED;
+            varied = dispersed_ior(varied, dispersion, channel, self.sampler.get_1d(WAVELENGTH_DIMENSION));
+        }
+        let ratio = if is_entering { div(varied, ior) } else { div(ior, varied) };
+        glass.ior *= ratio;
+        // Radiance is still scaled by the medium's own `1 / eta^2`. Otherwise a path that enters and leaves at different
+        // indices would gain or lose energy.
+        glass.tint *= ratio * ratio;
     }
 }

@@ -10,12 +10,10 @@ use crate::instance::{Instance, PrimitiveId};
 use crate::material::{Bsdf, BsdfFlags, Bxdf, DELTA_PDF, Ggx, Input, Material, SmoothGlass};
 use crate::material_inputs::{MaterialInputs, TextureEvalContext};
 use crate::math::*;
-use crate::query::RayFilter;
 use crate::sampler::{hash, to_unit_float};
 use crate::scene::Scene;
 use crate::surface::{LocalInteraction, is_shadow_catcher};
-use crate::thin_glass;
-use tandem_bvh::{Hit, Ray, Traversal};
+use tandem_bvh::Hit;
 
 /// Spread angle of the ray cone after a diffuse bounce, in radians.
 const DIFFUSE_SPREAD: f32 = 0.05;
@@ -38,43 +36,6 @@ pub struct TexturedHit {
 }
 
 impl Path {
-    /// Takes the ray through the thin glass in front of `hit`. Each sheet reflects it with probability equal to its
-    /// reflectance, or else tints the throughput. Returns the hit on the sheet that reflects, if any.
-    #[inline(always)]
-    pub fn cross_thin_glass(&mut self, scene: &Scene, bvh: &impl Traversal, hit: Option<Hit>) -> Option<Hit> {
-        Some(self.cross_sheets(scene, bvh, hit.map_or(f32::MAX, |hit| hit.t), self.filter())?.0)
-    }
-
-    /// Like [`Self::cross_thin_glass`]. It also returns the probability with which that sheet reflects.
-    #[inline(always)]
-    pub(super) fn cross_sheets(
-        &mut self,
-        scene: &Scene,
-        bvh: &impl Traversal,
-        t_max: f32,
-        filter: RayFilter,
-    ) -> Option<(Hit, f32)> {
-        let mut u = self.sampler.get_1d(!self.bounce());
-        let mut reflected_at = None;
-        thin_glass::for_each_crossing::<true>(
-            scene,
-            bvh,
-            Ray { t_max, ..self.ray() },
-            filter,
-            #[inline(always)]
-            |sheet| {
-                if u < sheet.reflectance {
-                    reflected_at = Some((sheet.hit, sheet.reflectance));
-                } else {
-                    u = div(u - sheet.reflectance, 1.0 - sheet.reflectance);
-                    self.throughput = mul(self.throughput, sheet.tint);
-                }
-                reflected_at.is_none()
-            },
-        );
-        reflected_at
-    }
-
     /// Adds the light emitted at the hit (or by the sky, on a miss) to `sum`. Returns the interaction and its BSDF, or
     /// `None` if the path ends here. Unless `IS_FULL`, it does without layers, dispersion and MIS, as AOVs can. That
     /// spares a GPU their code.
@@ -136,7 +97,11 @@ impl Path {
         if has_advanced_textures {
             // Skip normal and bump maps after a diffuse bounce, where the wide cone would filter them away.
             let skipped = if is_filtered && self.cone_width < 0.0 { Input::NORMAL_BITS } else { 0 };
-            let unused = if IS_FULL { 0 } else { Input::Specular.bit() };
+            let unused = match (IS_FULL, Feature::Layered.is_on()) {
+                (true, true) => 0,
+                (true, false) => Input::MEDIUM_BITS,
+                (false, _) => Input::MEDIUM_BITS | Input::Specular.bit(),
+            };
             inputs = self.texture_context(scene, frame, &hit, material, uv).evaluate(&mut local, !(skipped | unused));
         } else if Feature::Textures.is_on() && record().mapped != 0 {
             inputs.color = scene.textures.look_up(&record().map(Input::Color), uv);
@@ -155,7 +120,7 @@ impl Path {
         &mut self,
         scene: &Scene,
         frame: &Frame,
-        TexturedHit { hit, mut local, material, has_advanced_textures, .. }: TexturedHit,
+        TexturedHit { hit, mut local, material, inputs, has_advanced_textures, .. }: TexturedHit,
         mut bsdf: Bsdf,
         sum: &mut Rgb,
     ) -> Option<(LocalInteraction, Bsdf)> {
@@ -174,8 +139,8 @@ impl Path {
         if let (true, Bsdf::Glass(glass)) = (Feature::Glass.is_on(), &mut bsdf) {
             let is_entering = self.is_in_front(scene, &hit, &local);
             let is_boundary = self.resolve_media(scene, glass, material, is_entering);
-            if IS_FULL && Feature::Layered.is_on() && is_boundary && record().dispersion > 0.0 {
-                self.disperse(glass, record().medium.ior, record().dispersion, is_entering);
+            if IS_FULL && Feature::Layered.is_on() && is_boundary && record().has_varying_ior() {
+                self.vary_ior(glass, record().medium.ior, record().dispersion, &inputs, is_entering);
             }
         }
         self.flag_vertex(scene, frame, &bsdf);

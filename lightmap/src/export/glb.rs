@@ -193,7 +193,7 @@ pub fn encode(baked: &Baked, format: Format, warnings: &mut Vec<String>) -> io::
     }
     glb.root.scene = Some(glb.root.push(json::Scene { nodes, name: None, extensions: None, extras: None }));
     if converter.has_flattened {
-        warnings.push("glTF has no patterns or triplanar maps, so those are exported as their mean".into());
+        warnings.push("glTF has no patterns, triplanar maps or maps of an index of refraction, so those are exported as their mean".into());
     }
     converter.finish(&mut glb.root);
     let pngs =

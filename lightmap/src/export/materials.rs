@@ -123,7 +123,7 @@ pub struct MaterialConverter<'a> {
     /// The image and the sampler of each texture.
     textures: Vec<(u32, u32)>,
     extensions: Vec<&'static str>,
-    /// Whether any pattern or triplanar map was replaced by its mean.
+    /// Whether any texture was replaced by its mean.
     pub has_flattened: bool,
 }
 
@@ -148,6 +148,26 @@ impl Exported {
     fn scalar(&self, value: f32) -> f32 {
         (value * self.factor[self.channel as usize]).clamp(0.0, 1.0)
     }
+}
+
+/// Whether glTF has a texture for this input. The strength of anisotropy shares one with its direction.
+fn has_gltf_texture(source: &MaterialDesc, input: Input) -> bool {
+    match input {
+        Input::Ior | Input::IridescenceIor | Input::Dispersion => false,
+        Input::Anisotropy => source.has_texture(Input::AnisotropyDirection),
+        _ => true,
+    }
+}
+
+/// The factor to write for a scalar input, which includes the mean of a texture that is not exported.
+fn scalar_factor(source: &MaterialDesc, input: Input, exported: &Exported) -> f32 {
+    let at_black = match input {
+        Input::Ior | Input::IridescenceIor => 1.0,
+        Input::IridescenceThickness => source.scalar(Input::IridescenceMinThickness),
+        _ => 0.0,
+    };
+    let texel = exported.scalar(1.0);
+    at_black * (1.0 - texel) + source.scalar(input) * texel
 }
 
 fn find_or_insert<T: PartialEq>(list: &mut Vec<T>, item: T) -> u32 {
@@ -199,7 +219,7 @@ impl<'a> MaterialConverter<'a> {
         let texture = &self.snapshot.textures[binding.texture as usize];
         let mean = if texture.format.is_pattern() {
             0.5 * (texture.texel(0) + texture.texel(1))
-        } else if binding.is_triplanar || binding.uses_second_uvs {
+        } else if binding.is_triplanar || binding.uses_second_uvs || !has_gltf_texture(source, input) {
             // The lightmap takes the second UVs.
             approximate_mean(texture, |texel| texel)
         } else {
@@ -283,6 +303,7 @@ impl<'a> MaterialConverter<'a> {
         if !values.is_empty() {
             self.add_extension(extensions, "KHR_materials_specular", values.into());
         }
+        let ior = scalar_factor(source, Input::Ior, &self.export(source, Input::Ior));
         if specular > 0.0 && surface.scalar(Input::Metallic) < 1.0 && ior != 1.5 {
             self.add_extension(extensions, "KHR_materials_ior", json!({"ior": ior.max(1.0)}));
         }
@@ -321,7 +342,7 @@ impl<'a> MaterialConverter<'a> {
             values.insert(factor.into(), json!(source.color(input).component_mul(&exported.factor).as_slice()));
             ImageSource::Color { color: exported.texture(), opacity: NONE }
         } else {
-            values.insert(factor.into(), json!(source.scalar(input) * exported.factor[exported.channel as usize]));
+            values.insert(factor.into(), json!(scalar_factor(source, input, &exported)));
             ImageSource::Scalar(exported.texture_channel())
         };
         if let Some(info) = self.texture_info(image, &[exported]) {

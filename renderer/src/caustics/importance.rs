@@ -96,7 +96,7 @@ impl ViewProbe {
 
 impl Importance {
     /// About what a photon adds to the mean luminance of the image, if its receiver is mid grey.
-    pub fn contribution(&self, Deposit { position, photon }: &Deposit) -> f32 {
+    pub fn contribution(&self, Deposit { position, photon, .. }: &Deposit) -> f32 {
         const REFLECTED_RADIANCE: f32 = 0.5 * std::f32::consts::FRAC_1_PI;
         let query = PhotonQuery {
             position: *position,

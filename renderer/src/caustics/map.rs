@@ -16,6 +16,8 @@ const MIN_MEASURED_PHOTONS: usize = 12;
 const MAX_MEASURED_PHOTONS: usize = 32;
 /// A bright photon's disc has at most this many times the usual area.
 const MAX_AREA_RATIO: f32 = 32.0;
+/// A disc shrinks to keep clear of its caster, but only to this fraction of its radius, which bounds the noise.
+const MIN_RADIUS_RATIO: f32 = 0.125;
 const MIN_LOOKUP_PROBABILITY: f32 = 1.0 / 8.0;
 
 /// The photons of one subtree.
@@ -67,12 +69,12 @@ pub fn build(deposits: &[Deposit], neighbours: f32, faint_irradiance: f32) -> Ph
         let area_per_photon = covered_area(bounds) / count.min(MAX_MEASURED_PHOTONS) as f32;
         let mean_flux = clusters[measured].flux / count as f32;
         for item in clusters[index].items.clone() {
-            let Deposit { position, photon } = &mut deposits[item];
+            let Deposit { position, photon, clearance } = &mut deposits[item];
             let excess = (mean(photon.flux) / mean_flux).clamp(1.0, MAX_AREA_RATIO);
             let min_radius = 1e-5 * position.amax().max(photon.distance).max(1e-9);
             // A lone photon has no density to go by.
             let radius = if count == 1 { photon.distance } else { (neighbours * excess * area_per_photon / PI).sqrt() };
-            radii[item] = radius.max(min_radius);
+            radii[item] = radius.min(*clearance).max(MIN_RADIUS_RATIO * radius).max(min_radius);
             if faint_irradiance * area_per_photon > mean_flux {
                 photon.probability = (mean_flux / (faint_irradiance * area_per_photon)).max(MIN_LOOKUP_PROBABILITY);
                 photon.flux /= photon.probability;
@@ -100,7 +102,7 @@ pub fn build(deposits: &[Deposit], neighbours: f32, faint_irradiance: f32) -> Ph
 }
 
 /// Whether a deposit may go into a map.
-pub fn is_valid(Deposit { position, photon }: &Deposit) -> bool {
+pub fn is_valid(Deposit { position, photon, .. }: &Deposit) -> bool {
     let flux = mean(photon.flux);
     flux > 0.0 && flux.is_finite() && position.amax() < 1e15 && position.iter().all(|x| x.is_finite())
 }

@@ -68,6 +68,25 @@ fn analytic_shapes_keep_their_opacity() {
 }
 
 #[test]
+fn textures_that_gltf_lacks_are_exported_as_their_mean() {
+    let dir = test_dir(
+        r#"Scene(textures: {"half": Checker(colors: ((0, 0, 0), (1, 1, 1)))}, sky: Uniform(color: (1, 1, 1)),
+        materials: {"a": Principled(ior: 3, ior_texture: "half", iridescence: 1, iridescence_ior: 2,
+            iridescence_ior_texture: "half", iridescence_thickness_texture: "half", dispersion_texture: "half")},
+        nodes: [(shape: Quad(), material: "a")])"#,
+    );
+    assert!(bake(&dir, "a.ron --out b --size 32 --spp 1").0.contains("exported as their mean"));
+    // The JSON chunk comes after 20 bytes of headers.
+    let glb = dir.read("b/baked.glb");
+    let root: Value = serde_json::Deserializer::from_slice(&glb[20..]).into_iter().next().unwrap().unwrap();
+    let extensions = &root["materials"][0]["extensions"];
+    assert_eq!(extensions["KHR_materials_ior"]["ior"], 2.0);
+    assert_eq!(extensions["KHR_materials_iridescence"]["iridescenceIor"], 1.5);
+    assert_eq!(extensions["KHR_materials_iridescence"]["iridescenceThicknessMaximum"], 250.0);
+    assert_eq!(extensions["KHR_materials_dispersion"], serde_json::json!({"dispersion": 0.5}));
+}
+
+#[test]
 fn back_facing_walls_are_reported_or_flipped() {
     let dir = test_dir(
         &cornell_box().replace("(0, 0, -90)", "(0, 0, 90), name: \"left\"").replace("(90, 0, 0)", "(-90, 0, 0)"),

@@ -35,12 +35,91 @@ fn lights_shine_through_thin_glass_of_any_shape() {
 }
 
 #[test]
+fn thin_glass_tints_only_the_area_lights_behind_it() {
+    let light = "lights: [Rectangle(position: (0, 2, 0), size: (2, 2), intensity: (4, 4, 4), in_camera: true)]";
+    let looking_up = |pane: &str, heights: [f64; 2]| {
+        let [first, second] = heights.map(|y| format!(r#"(shape: Quad(), material: "pane", position: (0, {y}, 0))"#));
+        let rest = format!(r#"materials: {{"pane": {pane}}}, nodes: [{first}, {second}], {light}"#);
+        radiance_towards("(0.1, 0, 0)", "(0.1, 1, 0)", &rest, &[], "")
+    };
+    assert_near(looking_up("ThinGlass(color: (0.5, 1, 1), ior: 1)", [3.0, 4.0]), 1.0);
+    assert_near(looking_up("ThinGlass(color: (0.5, 1, 1), ior: 1)", [1.0, 3.0]), 0.5);
+    assert_near(looking_up("ThinGlass(color: (0, 0, 0))", [3.0, 4.0]), 1.0);
+    let clear_wall = "Principled(color: (1, 1, 1), roughness: 0, transmission: 1, thin_walled: true, specular: 0)";
+    assert_near(looking_up(clear_wall, [3.0, 4.0]), 1.0);
+}
+
+#[test]
+fn an_even_map_of_an_index_of_refraction_equals_the_value_that_it_gives() {
+    let render = |material: &str| {
+        let scene = format!(
+            r#"Scene(camera: (position: (0, 0, 4), look_at: (0, 0, 0)), render: (size: (16, 16), spp: 1024),
+            sky: Gradient(zenith: (4, 4, 4), horizon: (0.2, 0.2, 0.2), ground: (1, 0, 0)),
+            textures: {{"grey": Checker(colors: ((0.25, 0.25, 0.25), (0.25, 0.25, 0.25))),
+                "black": Checker(colors: ((0, 0, 0), (0, 0, 0)))}},
+            materials: {{"it": {material})}}, nodes: [(shape: Sphere(), material: "it")])"#
+        );
+        TestDir::with(&[("a.ron", scene.as_bytes())]).render("a.ron")
+    };
+    for (start, field) in [
+        ("Glass(", "ior"),
+        ("Glass(roughness: 0.3, ", "ior"),
+        ("Principled(color: (0, 0, 0), roughness: 0.2, ", "ior"),
+        ("Principled(color: (0, 0, 0), specular: 0, coat: 1, ", "coat_ior"),
+        ("Principled(color: (0, 0, 0), iridescence: 1, ", "iridescence_ior"),
+    ] {
+        for (texture, value) in [("grey", 1.25), ("black", 1.0)] {
+            let mapped = render(&format!(r#"{start}{field}: 2, {field}_texture: "{texture}""#));
+            let plain = render(&format!("{start}{field}: {value}"));
+            let pairs = mapped.as_flattened().iter().zip(plain.as_flattened());
+            let difference: f32 = pairs.map(|(a, b)| (a - b).abs()).sum();
+            let total: f32 = plain.as_flattened().iter().sum();
+            assert!(difference < 0.002 * total, "{start}{field}, {texture}: {}", difference / total);
+        }
+    }
+}
+
+#[test]
+fn the_maps_of_a_clear_walls_layers_also_change_what_it_transmits() {
+    for layer in [
+        r#"coat: 1, coat_color: (0, 1, 1), coat_texture: "black""#,
+        r#"coat: 1, coat_ior: 2.5, coat_ior_texture: "black""#,
+        r#"iridescence_ior: 2.5, iridescence_texture: "black""#,
+        r#"iridescence: 1, iridescence_ior: 2, iridescence_thickness_texture: "black""#,
+        r#"ior: 3, specular_color_texture: "black""#,
+    ] {
+        let rest = format!(
+            r#"{FURNACE}, textures: {{"black": Checker(colors: ((0, 0, 0), (0, 0, 0)))}},
+            materials: {{"it": Principled(color: (1, 1, 1), roughness: 0, transmission: 1, thin_walled: true, {layer})}},
+            nodes: [(shape: Quad(), material: "it")]"#
+        );
+        assert_near(radiance_towards("(0.1, 4, 0)", "(0, 0, 0)", &rest, &[], ""), 1.0);
+    }
+}
+
+#[test]
+fn specular_scales_the_reflection_of_solid_glass() {
+    let reflectance = |specular: f64| {
+        let rest = format!(
+            r#"{FURNACE}, nodes: [(shape: Sphere(), material: "it")],
+            materials: {{"it": Principled(roughness: 0, transmission: 1, absorption: (99, 99, 99), specular: {specular})}}"#
+        );
+        radiance_towards("(0, 0, 4)", "(0, 0, 0)", &rest, &[], "--spp 8192")
+    };
+    assert_near(reflectance(1.0), 0.04);
+    assert_near(reflectance(0.5), 0.02);
+    assert!(reflectance(0.0) < 1e-6);
+}
+
+#[test]
 fn white_furnace() {
     for material in [
         "ThinGlass()",
         "Principled(color: (1, 1, 1), roughness: 0.3)",
         "Principled(color: (1, 1, 1), roughness: 0, metallic: 0.3, transmission: 0.5)",
         r#"Mirror(bump_texture: "dents")"#,
+        r#"Glass(roughness: 0.3, ior_texture: "dents")"#,
+        r#"Principled(color: (1, 1, 1), transmission: 0.5, ior: 2, ior_texture: "dents")"#,
     ] {
         let rest = format!(
             r#"{FURNACE}, textures: {{"dents": Turbulence(scale: 9, relief: 0.5)}}, materials: {{"it": {material}}}, nodes: [(shape: Sphere(), material: "it")]"#

@@ -3,22 +3,25 @@
 use super::form::Form;
 use super::material;
 use super::outliner::light_name;
-use super::widgets::{POSITION, ROTATION, SCALE, row};
+use super::widgets::{POSITION, ROTATION, SCALE, combo_box, row};
 use crate::actions::{Action, Selection};
 use egui::{Label, RichText, Ui};
-use tandem_formats::document::Element;
+use tandem_formats::document::{self, Element};
 use tandem_formats::outline;
 use tandem_world::World;
 use tandem_world::description::{Kind, light};
 
 /// What the temperature of a light that has none is shown as.
 const WHITE_KELVIN: f64 = 6500.0;
+/// Stands for a model's own materials in the list of its variants.
+const DEFAULT_VARIANT: &str = "(default)";
 
 pub fn show(ui: &mut Ui, form: &mut Form, world: &World, selection: Selection) {
     match selection {
         Selection::Light(light) => light_editor(ui, form, world, light),
         Selection::Node(node, clicked_material) => {
             ui.add(Label::new(RichText::new(&world.outline.nodes[node as usize].name).strong()).truncate());
+            variant_editor(ui, form, world, node);
             material::show(ui, form, world, node, clicked_material);
             transform_editor(ui, form, world, node);
             if let Some(parent) = world.parent_of(node)
@@ -27,6 +30,24 @@ pub fn show(ui: &mut Ui, form: &mut Form, world: &World, selection: Selection) {
                 form.actions.push(Action::Select(Some(Selection::Node(parent, None))));
             }
         }
+    }
+}
+
+/// Offers the variants of the materials of the model that the node is, or is a part of.
+fn variant_editor(ui: &mut Ui, form: &mut Form, world: &World, node: u32) {
+    let owner = world.outline.nodes[node as usize].owner.unwrap_or(node);
+    let Some(names) = world.outline.variants.get(&owner) else { return };
+    if let Some(name) = world.variant.as_ref().filter(|name| names.contains(name)) {
+        row(ui, "variant", |ui| ui.weak(name).on_hover_text("It is set by --variant."));
+        return;
+    }
+    let path = outline::doc_path_of_node(world, owner).field("shape").field("variant");
+    let written = form.get(&path).and_then(Element::string);
+    let choices = [DEFAULT_VARIANT].into_iter().chain(names.iter().map(String::as_str));
+    match combo_box(ui, "variant", written.as_deref().unwrap_or(DEFAULT_VARIANT), choices) {
+        Some(DEFAULT_VARIANT) => form.actions.push(Action::Remove(path)),
+        Some(name) => form.set(path, document::format_string(name)),
+        None => {}
     }
 }
 

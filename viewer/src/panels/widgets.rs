@@ -192,7 +192,13 @@ pub fn combo_box<'c>(
         chosen
     };
     row(ui, name, |ui| {
-        ComboBox::from_id_salt("choice").selected_text(current).width(140.0).show_ui(ui, list).inner.flatten()
+        ComboBox::from_id_salt("choice")
+            .selected_text(current)
+            .width(140.0)
+            .truncate()
+            .show_ui(ui, list)
+            .inner
+            .flatten()
     })
     .filter(|&chosen| chosen != current)
 }

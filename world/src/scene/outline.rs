@@ -22,6 +22,8 @@ pub struct Outline {
     pub file_node_count: u32,
     /// Keyed by node index.
     pub parts: BTreeMap<u32, PartSource>,
+    /// For each of the scene file's nodes whose model has variants of its materials, their names.
+    pub variants: BTreeMap<u32, Vec<String>>,
     /// Keyed by material index.
     pub material_sources: BTreeMap<u32, MaterialSource>,
     pub material_uses: MaterialUses,

@@ -75,7 +75,7 @@ impl Entry {
     }
 
     pub fn convert(&self, name: &str, reader: &mut MaterialReader) -> Result<MaterialDesc, Diagnostic> {
-        let is_pbr = self.has(&["pr", "pm", "map_pr", "map_pm"]);
+        let is_pbr = self.has(&["pr", "pm", "map_pr", "map_pm"]) || self.has_layers()?;
         let is_phong = !matches!(self.number("illum")?, Some(0.0 | 1.0))
             && (self.has(&["map_ks"]) || self.color("ks")?.is_some_and(|specular| specular.max() > 0.0));
         let mut material = MaterialDesc::new(MaterialKind::Diffuse);
@@ -129,10 +129,23 @@ impl Entry {
         Ok(material)
     }
 
+    /// Some exporters write these as 0 for every material, which does not make it physically based.
+    fn has_layers(&self) -> Result<bool, Diagnostic> {
+        let mut has_layers = self.has(&["map_ps", "map_pc"]);
+        for keyword in ["ps", "pc", "aniso"] {
+            has_layers |= self.color(keyword)?.is_some_and(|weight| weight.max() > 0.0);
+        }
+        Ok(has_layers)
+    }
+
     /// Reads the sheen, the clearcoat and the anisotropy of the PBR extension. A texture replaces the value.
     fn set_layers(&self, material: &mut MaterialDesc) -> Result<(), Diagnostic> {
+        if let Some(sheen) = self.color("ps")?
+            && !material.has_texture(Input::Sheen)
+        {
+            material.set(Input::Sheen, sheen.inf(&splat(1.0)));
+        }
         for (keyword, input, scale) in [
-            ("ps", Input::Sheen, 1.0),
             ("pc", Input::Coat, 1.0),
             ("pcr", Input::CoatRoughness, 1.0),
             ("aniso", Input::Anisotropy, 1.0),

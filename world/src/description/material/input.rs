@@ -9,6 +9,7 @@ pub enum Input {
     Color,
     Metallic,
     Roughness,
+    /// A texture takes this and the other indices of refraction from 1, at black, to their value, at white.
     Ior,
     /// The specular layer's reflectance at normal incidence (F0). By default it follows from the [`Self::Ior`].
     Reflectance,
@@ -114,7 +115,7 @@ impl Input {
             Self::Color => textured(Param::color("color").or(DEFAULT_GREY.into()), "texture"),
             Self::Metallic => textured(fraction("metallic").or(0.0), "metallic_texture"),
             Self::Roughness => textured(roughness("roughness").or(0.5), "roughness_texture"),
-            Self::Ior => value(Param::scalar("ior", IOR).or(1.5)),
+            Self::Ior => textured(Param::scalar("ior", IOR).or(1.5), "ior_texture"),
             Self::Reflectance => imported(fraction("reflectance")),
             Self::Transmission => textured(fraction("transmission").or(0.0), "transmission_texture"),
             Self::Absorption => value(Param::color("absorption").or(0.0)),
@@ -139,14 +140,16 @@ impl Input {
             Self::Coat => textured(fraction("coat").or(0.0), "coat_texture"),
             Self::CoatColor => textured(Param::color("coat_color").or(1.0), "coat_color_texture"),
             Self::CoatRoughness => textured(roughness("coat_roughness").or(0.03), "coat_roughness_texture"),
-            Self::CoatIor => value(Param::scalar("coat_ior", LAYER_IOR).or(1.5)),
+            Self::CoatIor => textured(Param::scalar("coat_ior", LAYER_IOR).or(1.5), "coat_ior_texture"),
             Self::CoatNormal => {
                 texture_only(Param::scalar("coat_normal_strength", Range::ANY).or(1.0), "coat_normal_texture")
             }
             Self::Sheen => textured(Param::color("sheen").or(0.0), "sheen_texture"),
             Self::SheenRoughness => textured(roughness("sheen_roughness").or(0.5), "sheen_roughness_texture"),
             Self::Iridescence => textured(fraction("iridescence").or(0.0), "iridescence_texture"),
-            Self::IridescenceIor => value(Param::scalar("iridescence_ior", LAYER_IOR).or(1.3)),
+            Self::IridescenceIor => {
+                textured(Param::scalar("iridescence_ior", LAYER_IOR).or(1.3), "iridescence_ior_texture")
+            }
             Self::IridescenceThickness => {
                 textured(Param::scalar("iridescence_thickness", THICKNESS).or(400.0), "iridescence_thickness_texture")
             }
@@ -157,7 +160,7 @@ impl Input {
             Self::DiffuseTransmissionColor => {
                 textured(Param::color("diffuse_transmission_color").or(1.0), "diffuse_transmission_color_texture")
             }
-            Self::Dispersion => value(Param::scalar("dispersion", DISPERSION).or(0.0)),
+            Self::Dispersion => textured(Param::scalar("dispersion", DISPERSION).or(0.0), "dispersion_texture"),
             Self::ThinWalled => value(Param::switch("thin_walled")),
         }
     }
@@ -166,7 +169,9 @@ impl Input {
     pub(super) fn value_under_texture(self) -> Value {
         match self {
             Self::AnisotropyRotation => Value::splat(360.0),
-            Self::IridescenceThickness => self.slot().param.default.expect("a thickness has a default"),
+            Self::IridescenceThickness | Self::Ior | Self::CoatIor | Self::IridescenceIor => {
+                self.slot().param.default.expect("these have defaults")
+            }
             _ => Value::splat(1.0),
         }
     }

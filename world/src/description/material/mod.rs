@@ -81,7 +81,7 @@ impl MaterialKind {
                 slot.param = slot.param.or(1.0);
                 slot.texture_field = None;
             }
-            (Self::ShadowCatcher, Input::Color) => slot.texture_field = None,
+            (Self::ShadowCatcher, Input::Color) | (Self::ThinGlass, Input::Ior) => slot.texture_field = None,
             (Self::Emissive, Input::Emission) => {
                 slot.param = Param { name: "radiance", ..slot.param.required() };
                 slot.texture_field = Some("texture");
@@ -268,12 +268,15 @@ impl<T> MaterialDesc<T> {
         use Input::*;
         let tint = self.color(SpecularColor);
         let is_on = |input| self.color(input).max() > 0.0;
+        // Plain glass reflects by its index of refraction alone.
+        let scales_specular = self.scalar(Specular) * tint.max() != 1.0 || self.has_texture(Specular);
         self.kind == MaterialKind::Principled
             && ([Anisotropy, Coat, Sheen, Iridescence, DiffuseTransmission].into_iter().any(is_on)
                 || tint.min() != tint.max()
                 || self.has_texture(SpecularColor)
+                || self.has_texture(Ior)
                 || self.scalar(Reflectance) * tint.max() > MAX_DIELECTRIC_F0
-                || (self.is_thin_walled() && is_on(Transmission)))
+                || (is_on(Transmission) && (self.is_thin_walled() || scales_specular)))
     }
 
     /// Whether a ray can refract into it.

@@ -35,6 +35,10 @@ const TEXTURE_SLOTS: [(Input, kernel::Input); kernel::Input::COUNT] = [
     (Input::IridescenceThickness, kernel::Input::IridescenceThickness),
     (Input::DiffuseTransmission, kernel::Input::DiffuseTransmission),
     (Input::DiffuseTransmissionColor, kernel::Input::DiffuseTransmissionColor),
+    (Input::Ior, kernel::Input::Ior),
+    (Input::CoatIor, kernel::Input::CoatIor),
+    (Input::IridescenceIor, kernel::Input::IridescenceIor),
+    (Input::Dispersion, kernel::Input::Dispersion),
 ];
 
 pub fn material_record(desc: &MaterialDesc, textures: &Arena<TextureData>) -> Material {
