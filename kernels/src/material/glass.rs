@@ -125,9 +125,11 @@ impl Glass {
             div((reflectance - 1.0) * wo_dot_wm * wi_dot_wm, denominator * denominator)
         };
         let gain = microfacets.glass_gain(wo, wi, self.ior);
+        // Under layers, all the light that is left must enter. The gain suits only both lobes together.
+        let scale = mix(1.0, microfacets.shadowing(wo, wi) * (1.0 + gain), self.reflection_weight);
         BsdfSample {
             wi,
-            weight: self.color_towards(wi) * (microfacets.shadowing(wo, wi) * (1.0 + gain)),
+            weight: self.color_towards(wi) * scale,
             pdf: lobe_factor * microfacets.visible_pdf_over_cos(wo, wm),
         }
     }

@@ -117,6 +117,7 @@ fn white_furnace() {
         "ThinGlass()",
         "Principled(color: (1, 1, 1), roughness: 0.3)",
         "Principled(color: (1, 1, 1), roughness: 0, metallic: 0.3, transmission: 0.5)",
+        "Principled(color: (1, 1, 1), roughness: 0.5, transmission: 1, coat: 0.1)",
         r#"Mirror(bump_texture: "dents")"#,
         r#"Glass(roughness: 0.3, ior_texture: "dents")"#,
         r#"Principled(color: (1, 1, 1), transmission: 0.5, ior: 2, ior_texture: "dents")"#,
