@@ -153,7 +153,7 @@ fn vertex_colours_show_where_there_is_no_material() {
 #[test]
 fn mtl_entries() {
     let diffuse = |grey| Bsdf::Diffuse(Diffuse { color: splat(grey) });
-    let library = "newmtl Material #25\nKd 0.25\nPs 1\nrefl -type sphere x.png\nnewmtl Material #26 # glows\nKD .5 .5 .5\nKe 1 2 3\n\
+    let library = "newmtl Material #25\nKd 0.25\nKm 1\nrefl -type sphere x.png\nnewmtl Material #26 # glows\nKD .5 .5 .5\nKe 1 2 3\n\
         newmtl emm3\nKd 0.5 0.5 0.5\nKe 0 0 0\nnewmtl veil\nd 0.25\nnewmtl solid\nd 0\nnewmtl unused\nKd nonsense\n\
         newmtl mirror\nKd 0 0 0\nKs 1 1 1\nillum 5\nnewmtl glass\nNi 1.4\nillum 7";
     let material = |name| material_of(&with_library(name, library, &[]).unwrap().0, 0);
