@@ -2,7 +2,7 @@
 
 use crate::tile_radiance::{MAX_SUMS, TileRadiance};
 use std::array::from_fn;
-use tandem_bvh::wide::{PACKET_SIZE, Simd, may_be_coherent};
+use tandem_bvh::wide::{PACKET_SIZE, Portable, Simd, may_be_coherent};
 use tandem_bvh::{Aabb, Hit, Ray};
 use tandem_kernels::frame::Frame;
 use tandem_kernels::path::{HasRay, Path, ShadowRay};
@@ -125,4 +125,12 @@ pub fn attenuate_by_thin_glass(
             }
         },
     );
+}
+
+/// Few frames need this, so it is compiled once, without SIMD.
+#[inline(never)]
+pub fn find_start_media(host: &HostScene, frame: &Frame, paths: &mut [Path]) {
+    for path in paths {
+        path.find_start_media(host.scene(), frame, &host.scene_bvh(Portable));
+    }
 }

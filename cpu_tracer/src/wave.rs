@@ -3,7 +3,7 @@
 
 use crate::aovs::trace_aovs;
 use crate::batch::Batch;
-use crate::rays::{attenuate_by_thin_glass, cross_thin_glass, trace_interleaved, trace_packet};
+use crate::rays::{attenuate_by_thin_glass, cross_thin_glass, find_start_media, trace_interleaved, trace_packet};
 use crate::soa::LANES;
 use crate::tile_radiance::{MAX_SUMS, TileRadiance};
 use std::array::from_fn;
@@ -224,6 +224,9 @@ impl Wave {
             for path in &mut self.paths {
                 path.start_at_probe(host.scene(), frame, [path.pixel % TILE_SIZE, top + path.pixel / TILE_SIZE]);
             }
+        }
+        if frame.film_cuts_media() {
+            find_start_media(host, frame, &mut self.paths);
         }
     }
 

@@ -135,6 +135,9 @@ impl WaveBuffers {
             let last_bounce = wave.frame.max_bounces + if has(Feature::Glass) { wave.frame.glass_bounces } else { 0 };
             let is_polled = last_bounce >= MIN_POLLED_BOUNCES;
             gpu.launch("start_paths", per_path, arguments![*wave, self.queues(0)])?;
+            if wave.frame.film_cuts_media() {
+                gpu.launch("trace_start_media", per_path, arguments![*wave, self.queues(0)])?;
+            }
             for bounce in 0..=last_bounce {
                 let should_poll = is_polled && bounce > 0 && bounce.is_multiple_of(POLL_INTERVAL);
                 if should_poll && Self::count_paths(memory, gpu, bounce)? == 0 {

@@ -30,7 +30,7 @@ pub struct Frame {
     /// Russian roulette survival probability at a non-specular first hit. Lower is faster and noisier, but unbiased.
     pub first_hit_survival: f32,
     pub seed: u32,
-    /// The glass material that the camera is inside, or [`NONE`].
+    /// The glass material that the [film's centre](Self::film_centre) is inside, or [`NONE`].
     pub medium: u32,
     /// Bit flags: [`Self::MIPMAPS`] and the constants after it.
     pub effects: u32,
@@ -152,7 +152,8 @@ impl Frame {
         mode: Mode::Paths,
     };
 
-    /// Enough that glass which traps light by total internal reflection loses under 2% of it.
+    /// Enough that glass which traps light by total internal reflection loses under 2% of it. Rough glass is made rougher
+    /// inside for the second half of them, so that the light finds its way out in time.
     pub const MAX_GLASS_BOUNCES: u32 = 32;
 
     /// Textures are read at the mip level that matches the ray cone.
@@ -188,6 +189,8 @@ impl Frame {
     pub const BACKGROUNDS: u32 = Self::TRANSPARENT | Self::BACKGROUND_COLOR | Self::BACKGROUND_BLUR;
     /// The renderer traces no photons. The kernels do not read this flag.
     pub const NO_PHOTONS: u32 = 8192;
+    /// Camera rays do not all start in [`Self::medium`], so each path must find its own.
+    pub const FILM_CUTS_MEDIA: u32 = 16_384;
 
     pub fn new(camera: Camera, [width, height]: [u32; 2], max_bounces: u32, seed: u64) -> Self {
         let seed = seed as u32 ^ crate::sampler::hash((seed >> 32) as u32);
@@ -197,6 +200,11 @@ impl Frame {
     #[inline(always)]
     pub fn has(&self, effect: u32) -> bool {
         Feature::FrameOptions.is_on() && self.effects & effect != 0
+    }
+
+    /// Whether new paths need [`Path::find_start_media`](crate::path::Path::find_start_media).
+    pub fn film_cuts_media(&self) -> bool {
+        self.has(Self::FILM_CUTS_MEDIA) && !self.has(Self::TEXELS) && self.mode != Mode::Probes
     }
 
     #[inline(always)]
@@ -265,6 +273,12 @@ impl Frame {
     #[inline(always)]
     pub fn camera_ray(&self, pixel: [u32; 2], offset: [f32; 2], lens: [f32; 2]) -> (Vec3, Vec3) {
         self.camera.ray(self.film_point(pixel, offset), self.half_width(), lens)
+    }
+
+    /// Where the camera ray through the middle of the image starts.
+    #[inline(always)]
+    pub fn film_centre(&self) -> Vec3 {
+        self.ray_through([0.5 * self.width as f32, 0.5 * self.height as f32]).origin.into()
     }
 
     /// The ray through an image position, in pixels, and through the centre of the lens.

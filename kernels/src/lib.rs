@@ -21,7 +21,7 @@ pub mod launch;
 pub mod light;
 pub mod light_sampling;
 pub mod material;
-mod material_inputs;
+pub mod material_inputs;
 pub mod math;
 pub mod path;
 pub mod photon_map;
@@ -39,7 +39,7 @@ pub mod texture;
 mod thin_glass;
 pub mod threaded_bvh;
 pub mod tonemap;
-mod warp;
+pub mod warp;
 
 /// The invalid index.
 pub const NONE: u32 = u32::MAX;

@@ -7,7 +7,7 @@
 use crate::features::Feature;
 use crate::instance::{Instance, Shape};
 use crate::material::{Bsdf, Coat, Ggx, Glass, Input, Material, ThinFilm};
-use crate::material_inputs::{MaterialInputs, SeparateTransmission, TextureEvalContext};
+use crate::material_inputs::{MaterialInputs, SeparateTransmission, TextureEvalContext, TextureSpace};
 use crate::math::*;
 use crate::query::{RayFilter, intersect_plane, intersect_procedural};
 use crate::scene::Scene;
@@ -132,8 +132,10 @@ fn evaluate_crossing<const IS_EXACT: bool>(scene: &Scene, hit: Hit, ray: &Ray, p
     let cos = clamp(dot(surface.shading_normal, normalize(direction)).abs(), 1e-6, 1.0);
     let mut inputs = MaterialInputs::UNTEXTURED;
     let context = TextureEvalContext { scene, hit: &hit, material, uv, direction, cone_width: 0.0, u_level: 0.0 };
+    let mut space = TextureSpace::default();
     if IS_EXACT && record().mapped != 0 {
-        inputs = context.evaluate(&mut local, COVERAGE_BITS | TRANSMITTANCE_BITS);
+        space = context.texture_space(&local);
+        inputs = context.evaluate_in(&space, &mut local, COVERAGE_BITS | TRANSMITTANCE_BITS);
     } else if !IS_EXACT && record().mapped & Input::Color.bit() != 0 {
         inputs.color = scene.textures.look_up_image(&record().map(Input::Color), uv).unwrap_or(splat(1.0));
     }
@@ -166,7 +168,7 @@ fn evaluate_crossing<const IS_EXACT: bool>(scene: &Scene, hit: Hit, ray: &Ray, p
             inputs.apply_to_layered(&mut bsdf, record().transmission, record().medium.ior);
             let mut film = ThinFilm::NONE;
             if IS_EXACT {
-                film = context.apply_clear_wall_maps(&mut bsdf, &inputs, &local);
+                film = context.apply_clear_wall_maps(&mut bsdf, &inputs, &space);
             } else {
                 bsdf.coat = Coat::NONE;
             }

@@ -6,7 +6,7 @@ use super::meshes::MeshSource;
 use crate::asset::{self, Asset};
 use crate::document::{format_numbers, format_string, format_view};
 use crate::{Diagnostic, LoadOptions, files};
-use nalgebra::Vector3;
+use nalgebra::{Vector2, Vector3};
 use rayon::prelude::*;
 use std::collections::HashMap;
 use std::path::Path;
@@ -24,8 +24,8 @@ const SKY: [Rgb; 3] = [vec3(0.45, 0.62, 1.0), vec3(0.6, 0.64, 0.72), vec3(0.13, 
 const SUN_DIRECTION: Vec3 = vec3(0.35, -1.0, -0.17);
 /// Sky radiance for a model that has its own lights. It matches Blender's default world.
 const DIM_SKY_RADIANCE: f32 = 0.05;
-/// A glTF or FBX model with a lower area-weighted mean emission has only emissive details, and still needs daylight.
-const MIN_MEAN_EMISSION: f32 = 0.05;
+/// A model gets daylight unless its own lights give white paint this radiance, on half of what the camera sees.
+const MIN_ILLUMINATION: f32 = 0.05;
 
 struct Lighting {
     /// Zenith, horizon and ground colours.
@@ -103,7 +103,7 @@ fn finish_model(builder: WorldBuilder, path: &Path) -> Result<World, Diagnostic>
 /// Loads a model and adds default lighting.
 pub fn model(path: &Path, load_options: &LoadOptions, warnings: &mut Vec<Diagnostic>) -> Result<World, Diagnostic> {
     let mut world = unlit_model(path, load_options, warnings)?;
-    let Lighting { sky, sun } = Lighting::for_model(&world, path);
+    let Lighting { sky, sun } = Lighting::for_model(&mut world);
     world.set_sky(SkyDesc::gradient(sky));
     if let Some(irradiance) = sun {
         world
@@ -136,7 +136,7 @@ pub fn starting_scene(
     // Use a fresh budget: the model's lights were charged when it was loaded.
     world.check_limits(0, &MemoryBudget::default()).map_err(|(_, why)| Diagnostic::in_file(path, why))?;
 
-    let Lighting { sky, sun } = Lighting::for_model(&world, path);
+    let Lighting { sky, sun } = Lighting::for_model(&mut world);
     let [width, height] = world.settings.size();
     let format_triple = |value: Rgb| format_numbers(value.cast().as_slice());
     let camera = match world.camera {
@@ -172,49 +172,50 @@ pub fn starting_scene(
 }
 
 impl Lighting {
-    fn for_model(world: &World, path: &Path) -> Self {
-        let [albedo, emission] = mean_albedo_and_emission(world);
-        if !world.scene_lights.is_empty() {
+    fn for_model(world: &mut World) -> Self {
+        let has_lights = !world.scene_lights.is_empty();
+        let is_lit = (has_lights || world.has_emitters()) && {
+            let view = world.view(world.settings.size());
+            world.median_illumination(view).is_none_or(|illumination| illumination >= MIN_ILLUMINATION)
+        };
+        if is_lit && has_lights {
             Self { sky: [splat(DIM_SKY_RADIANCE); 3], sun: None }
-        } else if world.has_emitters() && (emission >= MIN_MEAN_EMISSION || !is_hierarchy(path)) {
+        } else if is_lit {
             // The emitters light the model. A dim sky fills in what they do not reach.
             Self { sky: SKY.map(|color| DIM_SKY_RADIANCE * color), sun: None }
         } else {
-            let gain = (REFERENCE_ALBEDO / albedo).clamp(1.0, MAX_GAIN);
+            let gain = (REFERENCE_ALBEDO / mean_albedo(world)).clamp(1.0, MAX_GAIN);
             Self { sky: SKY.map(|color| 0.6 * gain * color), sun: Some(gain * vec3(2.4, 2.25, 2.0)) }
         }
     }
 }
 
-/// The area-weighted means of albedo and emission over all visible meshes, using each colour's max component.
-fn mean_albedo_and_emission(world: &World) -> [f32; 2] {
-    let mean = |material: &MaterialDesc, input| {
-        let color = material.color(input);
-        match material.texture(input) {
+/// The area-weighted mean albedo of all visible meshes, using each colour's max component.
+fn mean_albedo(world: &World) -> f32 {
+    let albedo = |material: &MaterialDesc| {
+        let color = material.color(Input::Color);
+        match material.texture(Input::Color) {
+            _ if !matches!(material.kind, MaterialKind::Diffuse | MaterialKind::Principled) => REFERENCE_ALBEDO,
             Some(binding) => {
                 approximate_mean(&world.textures[binding.texture], |texel| splat(texel.component_mul(&color).max())).x
             }
             None => color.max(),
         }
     };
-    let material_means = |material: &MaterialDesc| {
-        let has_albedo = matches!(material.kind, MaterialKind::Diffuse | MaterialKind::Principled);
-        let albedo = if has_albedo { mean(material, Input::Color) } else { REFERENCE_ALBEDO };
-        // Weighted by area and summed, this gives `(area, area * albedo, area * emission)`.
-        vec3(1.0, albedo, mean(material, Input::Emission)).cast::<f64>()
-    };
+    // Weighted by area and summed, these give `(area, area * albedo)`.
+    let material_means = |material: &MaterialDesc| Vector2::new(1.0, f64::from(albedo(material)));
     let means: Vec<_> = Vec::from_iter(world.materials.values()).into_par_iter().map(material_means).collect();
     let mut by_mesh = HashMap::new();
-    let mut total = Vector3::zeros();
+    let mut total = Vector2::zeros();
     for (renderable, to_world) in world.shown_renderables() {
         let Some(index) = renderable.mesh() else { continue };
         let mesh = &world.meshes[index];
         let area_weighted = |triangle| {
             area_vector(mesh.corners(triangle).map(|it| it.cast())).norm() * means[triangle.material as usize]
         };
-        let mesh_sums: &Vector3<f64> =
+        let mesh_sums: &Vector2<f64> =
             by_mesh.entry(index).or_insert_with(|| mesh.data().triangles.iter().map(area_weighted).sum());
         total += mesh_sums * to_world.linear.determinant().abs().powf(2.0 / 3.0);
     }
-    if total.x > 0.0 { [total.y, total.z].map(|sum| (sum / total.x) as f32) } else { [REFERENCE_ALBEDO, 0.0] }
+    if total.x > 0.0 { (total.y / total.x) as f32 } else { REFERENCE_ALBEDO }
 }

@@ -54,7 +54,7 @@ impl Wave {
         Some(path)
     }
 
-    /// Adds finite radiance to a path's accumulator.
+    /// Adds finite radiance, which may be negative, to a path's accumulator.
     ///
     /// # Safety
     /// `accumulator` must come from `locate`.
@@ -62,19 +62,11 @@ impl Wave {
     unsafe fn accumulate(&self, accumulator: u32, radiance: Rgb) {
         let mut finite = splat(0.0);
         add_radiance(&mut finite, radiance);
-        if max_component(finite) > 0.0 {
-            // SAFETY: guaranteed by the caller.
-            unsafe { self.add_to_accumulator(accumulator, finite) };
-        }
-    }
-
-    /// # Safety
-    /// `accumulator` must come from `locate`.
-    #[inline(always)]
-    unsafe fn add_to_accumulator(&self, accumulator: u32, value: Rgb) {
-        for channel in 0..3 {
-            // SAFETY: guaranteed by the caller.
-            unsafe { add(self.radiance.add(accumulator as usize).cast::<f32>().add(channel), value[channel]) };
+        if max_component(abs(finite)) > 0.0 {
+            for channel in 0..3 {
+                // SAFETY: guaranteed by the caller.
+                unsafe { add(self.radiance.add(accumulator as usize).cast::<f32>().add(channel), finite[channel]) };
+            }
         }
     }
 

@@ -27,9 +27,7 @@ unsafe extern "ptx-kernel" fn trace_thin_glass(wave: Wave, queues: BounceQueues,
             if let Some(sheet) = path.cross_thin_glass(&wave.scene, &wave.frame, &wave.bvh, hit, &mut correction) {
                 queues.hits.set(index, sheet.into());
             }
-            if max_component(abs(correction)) > 0.0 {
-                wave.add_to_accumulator(path.pixel, correction);
-            }
+            wave.accumulate(path.pixel, correction);
             queues.paths.set(index, path);
         }
     }

@@ -25,6 +25,21 @@ unsafe extern "ptx-kernel" fn start_paths(wave: Wave, queues: BounceQueues) {
 }
 
 /// # Safety
+/// Launch one thread per path of the wave, straight after `start_paths`.
+#[unsafe(no_mangle)]
+unsafe extern "ptx-kernel" fn trace_start_media(wave: Wave, queues: BounceQueues) {
+    let index = thread_index();
+    // SAFETY: guaranteed by the caller. A thread accesses only its own record, which `start_paths` has written.
+    unsafe {
+        if index < queue_len(&raw mut (*queues.counts).paths) {
+            let mut path = queues.paths.get_coherent(index);
+            path.find_start_media(&wave.scene, &wave.frame, &wave.bvh);
+            queues.paths.set(index, path);
+        }
+    }
+}
+
+/// # Safety
 /// Launch one thread per path of the wave, after `trace_paths` unless the paths start at lightmap texels.
 #[unsafe(no_mangle)]
 unsafe extern "ptx-kernel" fn shade_paths(wave: Wave, queues: BounceQueues) {

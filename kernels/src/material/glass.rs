@@ -38,6 +38,14 @@ impl Glass {
         Self { ior, tint, far_media: MediumStack::AIR, ggx, reflection_weight: 1.0 }
     }
 
+    /// Multiplies the relative index of refraction. Radiance is still scaled by the former `1 / eta^2`. Otherwise a path
+    /// that enters and leaves at different indices would gain or lose energy.
+    #[inline(always)]
+    pub(crate) fn scale_ior(&mut self, factor: f32) {
+        self.ior *= factor;
+        self.tint *= factor * factor;
+    }
+
     /// With matched indices every microfacet transmits straight through, so that is specular too.
     #[inline(always)]
     pub fn is_specular(&self) -> bool {

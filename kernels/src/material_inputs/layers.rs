@@ -122,13 +122,8 @@ impl TextureEvalContext<'_> {
 
     /// Applies the layers' maps that a ray needs to cross a clear thin wall. Returns the film there.
     #[inline(always)]
-    pub fn apply_clear_wall_maps(
-        &self,
-        bsdf: &mut Layered,
-        inputs: &MaterialInputs,
-        local: &LocalInteraction,
-    ) -> ThinFilm {
-        self.apply_layer_maps(&self.texture_space(local), bsdf, inputs.specular, CLEAR_WALL_BITS).film
+    pub fn apply_clear_wall_maps(&self, bsdf: &mut Layered, inputs: &MaterialInputs, space: &TextureSpace) -> ThinFilm {
+        self.apply_layer_maps(space, bsdf, inputs.specular, CLEAR_WALL_BITS).film
     }
 
     /// The direction of anisotropy, in world space. It is perpendicular to `normal`, the shading normal.

@@ -109,7 +109,8 @@ pub(crate) fn solid_glass(&Principled { color, ggx, .. }: &Principled) -> Glass 
 }
 
 /// A hit in the space of texture lookups: object space with the instance's scale applied.
-struct TextureSpace {
+#[derive(Clone, Copy, Default)]
+pub struct TextureSpace {
     lookup: TextureLookup,
     second_uv: [f32; 2],
     scale: Vec3,
@@ -154,7 +155,7 @@ impl TextureEvalContext<'_> {
     }
 
     #[inline(always)]
-    fn texture_space(&self, local: &LocalInteraction) -> TextureSpace {
+    pub fn texture_space(&self, local: &LocalInteraction) -> TextureSpace {
         let InstanceTransform { to_local, to_world: Mat3([x, y, z]), .. } =
             self.scene.instances.get(self.hit.instance).transform;
         let scale2 = mul(x, x) + mul(y, y) + mul(z, z);
@@ -203,8 +204,13 @@ impl TextureEvalContext<'_> {
     /// the shading normal of `local`.
     #[inline(always)]
     pub fn evaluate(&self, local: &mut LocalInteraction, mask: u32) -> MaterialInputs {
+        self.evaluate_in(&self.texture_space(local), local, mask)
+    }
+
+    /// [`Self::evaluate`], for a caller that has the hit's [texture space](Self::texture_space).
+    #[inline(always)]
+    pub fn evaluate_in(&self, space: &TextureSpace, local: &mut LocalInteraction, mask: u32) -> MaterialInputs {
         let materials = self.scene.materials;
-        let space = self.texture_space(local);
         let wanted = mask & Input::BASE_BITS;
         let mapped = wanted & materials.get(self.material).mapped;
         let mut result = MaterialInputs::UNTEXTURED;
@@ -218,7 +224,7 @@ impl TextureEvalContext<'_> {
                 _ => MapUsage::Color,
             };
             // SAFETY: `mapped` has bits only for inputs.
-            let (value, scalar) = unsafe { self.read_map(input, &space, usage) };
+            let (value, scalar) = unsafe { self.read_map(input, space, usage) };
             let Material { normal_strength, bump_height, .. } = materials.get(self.material);
             if usage != MapUsage::Color {
                 perturbation =

@@ -19,6 +19,7 @@ mod scatter;
 mod shade;
 mod shadow_catcher;
 mod sheets;
+mod start_medium;
 mod terminator;
 mod transparency;
 
@@ -29,6 +30,7 @@ pub use photon_source::PhotonSource;
 pub use scatter::{GuidingRecord, ScatterSample};
 pub use shade::TexturedHit;
 pub use shadow_catcher::CatcherRay;
+pub use start_medium::for_each_boundary;
 pub use transparency::SeeThrough;
 
 use crate::NONE;

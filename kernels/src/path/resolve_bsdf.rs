@@ -101,6 +101,26 @@ impl Path {
         is_boundary
     }
 
+    /// Adjusts the relative index of refraction of nested glass for the map of the medium beside it. A map has no value
+    /// inside its medium, so the value from where the path entered stands for it. `ior_factor` is the value here.
+    #[inline(always)]
+    pub(super) fn map_neighbour_ior(
+        &self,
+        scene: &Scene,
+        glass: &mut Glass,
+        material: u32,
+        ior_factor: f32,
+        is_boundary: bool,
+    ) {
+        glass.far_media = glass.far_media.with_ior_factor(material, ior_factor);
+        if is_boundary {
+            let far = glass.far_media.neighbour_ior_scale(&scene.materials, material);
+            let near = self.media.neighbour_ior_scale(&scene.materials, material);
+            // A GPU's division is not exact, and must not change glass that has no such neighbour.
+            glass.scale_ior(if far == near { 1.0 } else { div(far, near) });
+        }
+    }
+
     /// Adjusts the glass's relative index of refraction for its maps and its dispersion. `ior` is the absolute index of its
     /// medium. Dispersion narrows the path to one colour channel, and to a wavelength in that channel's band.
     #[inline(always)]
@@ -120,10 +140,6 @@ impl Path {
             self.bounce_and_flags |= DISPERSED;
             varied = dispersed_ior(varied, dispersion, channel, self.sampler.get_1d(WAVELENGTH_DIMENSION));
         }
-        let ratio = if is_entering { div(varied, ior) } else { div(ior, varied) };
-        glass.ior *= ratio;
-        // Radiance is still scaled by the medium's own `1 / eta^2`. Otherwise a path that enters and leaves at different
-        // indices would gain or lose energy.
-        glass.tint *= ratio * ratio;
+        glass.scale_ior(if is_entering { div(varied, ior) } else { div(ior, varied) });
     }
 }

@@ -19,6 +19,8 @@ use tandem_bvh::Hit;
 const DIFFUSE_SPREAD: f32 = 0.05;
 /// Minimum GGX alpha after a diffuse bounce, with [`Frame::CAUSTIC_BLUR`].
 const CAUSTIC_BLUR_ALPHA: f32 = 0.16;
+/// Minimum GGX alpha of rough glass, for a path that has been trapped in it.
+const TRAPPED_ALPHA: f32 = 0.4;
 /// Spread of a camera ray's cone, in pixels. It is below 1 because jittering the samples already filters.
 const CAMERA_SPREAD: f32 = 0.5;
 
@@ -139,11 +141,22 @@ impl Path {
         if let (true, Bsdf::Glass(glass)) = (Feature::Glass.is_on(), &mut bsdf) {
             let is_entering = self.is_in_front(scene, &hit, &local);
             let is_boundary = self.resolve_media(scene, glass, material, is_entering);
-            if IS_FULL && Feature::Layered.is_on() && is_boundary && record().has_varying_ior() {
-                self.vary_ior(glass, record().medium.ior, record().dispersion, &inputs, is_entering);
+            if IS_FULL && Feature::Layered.is_on() {
+                if Feature::NestedDielectrics.is_on() {
+                    self.map_neighbour_ior(scene, glass, material, inputs.ior_factor, is_boundary);
+                }
+                if is_boundary && record().has_varying_ior() {
+                    self.vary_ior(glass, record().medium.ior, record().dispersion, &inputs, is_entering);
+                }
             }
         }
         self.flag_vertex(scene, frame, &bsdf);
+        if let (true, Bsdf::Glass(glass)) = (IS_FULL && Feature::RoughGlass.is_on(), &mut bsdf)
+            && self.is_trapped(frame)
+            && !glass.is_specular()
+        {
+            glass.ggx = glass.ggx.with_min_alpha(TRAPPED_ALPHA);
+        }
         if frame.has(Frame::TEXTBOOK) {
             bsdf.map_roughness(Ggx::single_scattering);
         }
@@ -165,6 +178,13 @@ impl Path {
 
         self.leave(scene, &hit, &mut local);
         self.count_bounce(scene, frame, material).then_some((local, bsdf))
+    }
+
+    /// Whether the path is inside glass, and has used over half of its free bounces. Slight roughness turns light into
+    /// directions of total internal reflection, and may take hundreds of bounces to turn it out again.
+    #[inline(always)]
+    fn is_trapped(&self, frame: &Frame) -> bool {
+        2 * (self.bounce() / GLASS_BOUNCE) > frame.glass_bounces && !self.media.is_air()
     }
 
     /// Returns whether the path may scatter at this vertex.

@@ -8,7 +8,7 @@ const PATTERN_STEP: f32 = 1.0 / 256.0;
 
 /// Where a texture is evaluated. Vectors are in object space with the instance's scale applied, so textures move with
 /// the shape but lengths are in world units.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct TextureLookup {
     pub point: Vec3,
     /// The unit shading normal, on the front side.

@@ -152,22 +152,16 @@ impl Exported {
 
 /// Whether glTF has a texture for this input. The strength of anisotropy shares one with its direction.
 fn has_gltf_texture(source: &MaterialDesc, input: Input) -> bool {
-    match input {
-        Input::Ior | Input::IridescenceIor | Input::Dispersion => false,
-        Input::Anisotropy => source.has_texture(Input::AnisotropyDirection),
-        _ => true,
+    if input == Input::Anisotropy {
+        return source.has_texture(Input::AnisotropyDirection);
     }
+    let mut properties = LAYER_EXTENSIONS.iter().flat_map(|(_, properties)| *properties);
+    input != Input::Ior && !properties.any(|&(listed, _, texture)| listed == input && texture.is_empty())
 }
 
 /// The factor to write for a scalar input, which includes the mean of a texture that is not exported.
 fn scalar_factor(source: &MaterialDesc, input: Input, exported: &Exported) -> f32 {
-    let at_black = match input {
-        Input::Ior | Input::IridescenceIor => 1.0,
-        Input::IridescenceThickness => source.scalar(Input::IridescenceMinThickness),
-        _ => 0.0,
-    };
-    let texel = exported.scalar(1.0);
-    at_black * (1.0 - texel) + source.scalar(input) * texel
+    source.scalar_at_texel(input, exported.scalar(1.0))
 }
 
 fn find_or_insert<T: PartialEq>(list: &mut Vec<T>, item: T) -> u32 {

@@ -8,6 +8,7 @@ use super::importance::{Importance, ViewProbe};
 use super::{MapRequest, map};
 use crate::device::HostContext;
 use rayon::prelude::*;
+use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 use tandem_bvh::Aabb;
@@ -29,6 +30,8 @@ const DEFENSIVE_FRACTION: f64 = 0.08;
 const NEIGHBOUR_SHARE: f64 = 0.4;
 /// A target with more than this fraction of the photons is split.
 const MAX_TARGET_FRACTION: f64 = 1.0 / 96.0;
+/// Photons get this many times a path's free bounces on glass. A photon ends where glass is roughened to let it out.
+const PHOTON_GLASS_BOUNCE_FACTOR: u32 = 8;
 /// Photons for each camera path are this times the square root of the caustics' fraction of the image's light.
 const PHOTONS_PER_PATH: f32 = 1.0;
 const MIN_PHOTONS_PER_PATH: f32 = 1.0 / 256.0;
@@ -160,8 +163,11 @@ impl Plan {
             target.learnt = target.prior;
         }
 
-        let frame =
-            Frame { max_bounces: request.frame.max_bounces, glass_bounces: request.frame.glass_bounces, ..Frame::NONE };
+        let frame = Frame {
+            max_bounces: request.frame.max_bounces,
+            glass_bounces: PHOTON_GLASS_BOUNCE_FACTOR * request.frame.glass_bounces,
+            ..Frame::NONE
+        };
         let settings = PhotonSettings { min_radiance, indirect_probability: 1.0 };
         let mut plan = Self { groups, targets, frame, settings, photons_per_path: 0.0, faint_irradiance: 0.0 };
         let host = HostScene::new(snapshot);
@@ -218,14 +224,16 @@ impl Plan {
     /// Spreads a part of each target's score over the cells that touch it. A caustic often reaches a little way into
     /// those, too little for the pilot photons to find.
     fn shared_with_neighbours(&self, scores: &[f64]) -> Vec<f64> {
+        let mut groups: HashMap<usize, Vec<usize>> = HashMap::new();
+        for (index, target) in self.targets.iter().enumerate() {
+            groups.entry(target.group).or_default().push(index);
+        }
         let mut shared = scores.to_vec();
         for (target, &score) in self.targets.iter().zip(scores).filter(|&(_, &score)| score > 0.0) {
             let is_neighbour = |&index: &usize| {
-                let other = &self.targets[index];
-                other.group == target.group
-                    && other.cell.distance_to(target.cell.centre()) <= 1.01 * target.cell.radius()
+                self.targets[index].cell.distance_to(target.cell.centre()) <= 1.01 * target.cell.radius()
             };
-            let neighbours = Vec::from_iter((0..scores.len()).filter(is_neighbour));
+            let neighbours = Vec::from_iter(groups[&target.group].iter().copied().filter(is_neighbour));
             for &index in &neighbours {
                 shared[index] += NEIGHBOUR_SHARE * score / neighbours.len() as f64;
             }

@@ -7,7 +7,9 @@ use tandem_bvh::wide::Portable;
 use tandem_bvh::{Hit, InstanceEntry, Intersector, Ray, Traversal};
 use tandem_kernels::frame::Frame;
 use tandem_kernels::instance::{Instance, Shape};
+use tandem_kernels::material::Material;
 use tandem_kernels::math::{Vec3, splat};
+use tandem_kernels::path::for_each_boundary;
 use tandem_kernels::{NONE, query, ray_cast, surface};
 use tandem_tiles::{HostScene, Snapshot};
 
@@ -16,37 +18,35 @@ const PROBE_ELEVATIONS: [f32; 3] = [5.0, 20.0, 50.0];
 const PROBE_AZIMUTHS: u8 = 8;
 /// How far waves may rise above the points that those rays find, relative to the depth.
 const WAVE_MARGIN: f32 = 0.25;
+/// The film is searched for boundaries of media along this many rays squared.
+const FILM_PROBES: u8 = 17;
 
-/// The material that camera rays start in, or [`NONE`]. There is one for the whole image, so it is also `NONE` if a near
-/// plane or an orthographic film lies only partly inside.
-pub fn camera_medium(snapshot: &Arc<Snapshot>, frame: &Frame) -> u32 {
-    if frame.camera.is_plain() {
-        return enclosing_medium(snapshot, frame.camera.position);
+/// Sets the medium that the frame's camera rays start in, and whether they differ in that.
+pub fn with_camera_medium(snapshot: &Arc<Snapshot>, frame: Frame) -> Frame {
+    let mut frame = Frame { medium: NONE, effects: frame.effects & !Frame::FILM_CUTS_MEDIA, ..frame };
+    let matters = |material: &Material| material.medium.absorption != splat(0.0) || material.medium.priority > 0;
+    if snapshot.materials.iter().any(matters) {
+        let search = ExitSearch { host_scene: HostScene::new(snapshot), nearest: Cell::new((f32::INFINITY, NONE)) };
+        frame.medium = search.enclosing_medium(frame.film_centre());
+        if !frame.camera.is_plain() && film_cuts_media(&search.host_scene, &frame) {
+            frame.effects |= Frame::FILM_CUTS_MEDIA;
+        }
     }
-    let medium_at = |pixel| enclosing_medium(snapshot, frame.camera_ray(pixel, [0.5; 2], [0.5; 2]).0);
-    let [right, bottom] = frame.size().map(|side| side.saturating_sub(1));
-    let centre = medium_at([right / 2, bottom / 2]);
-    let corners = [[0, 0], [right, 0], [0, bottom], [right, bottom]];
-    if centre != NONE && corners.into_iter().all(|corner| medium_at(corner) == centre) { centre } else { NONE }
+    frame
 }
 
-/// The material whose interior contains `point`, or [`NONE`]. Casts a ray straight up, and picks the nearest instance
-/// whose glass it first hits from behind, if that encloses the point. Water may be modelled as only a surface.
-fn enclosing_medium(snapshot: &Arc<Snapshot>, point: Vec3) -> u32 {
-    if !snapshot
-        .materials
-        .iter()
-        .any(|material| material.medium.absorption != splat(0.0) || material.medium.priority > 0)
-    {
-        return NONE;
+/// Whether a boundary of a medium crosses the near plane or the orthographic film.
+fn film_cuts_media(host_scene: &HostScene, frame: &Frame) -> bool {
+    let coordinate = |step: u8, size: u32| f32::from(step) / f32::from(FILM_PROBES - 1) * size as f32;
+    let bvh = host_scene.scene_bvh(Portable);
+    let mut is_cut = false;
+    for row in 0..FILM_PROBES {
+        for column in 0..FILM_PROBES {
+            let end = frame.ray_through([coordinate(column, frame.width), coordinate(row, frame.height)]).origin;
+            for_each_boundary(host_scene.scene(), &bvh, frame.film_centre(), end.into(), |_, _| is_cut = true);
+        }
     }
-    let search = ExitSearch { host_scene: HostScene::new(snapshot), nearest: Cell::new((f32::INFINITY, NONE)) };
-    let up = Ray { origin: point.into(), direction: [0.0, 1.0, 0.0], t_max: f32::MAX };
-    for &plane in snapshot.planes.iter() {
-        _ = search.enter_instance(plane, &up);
-    }
-    search.host_scene.scene_bvh(Portable).trace::<false>(&up, &search);
-    search.nearest.get().1
+    is_cut
 }
 
 /// Visits every instance along a ray and tests each separately.
@@ -73,6 +73,17 @@ impl Intersector for ExitSearch {
 }
 
 impl ExitSearch {
+    /// The material whose interior contains `point`, or [`NONE`]. Casts a ray straight up, and picks the nearest instance
+    /// whose glass it first hits from behind, if that encloses the point. Water may be modelled as only a surface.
+    fn enclosing_medium(&self, point: Vec3) -> u32 {
+        let up = Ray { origin: point.into(), direction: [0.0, 1.0, 0.0], t_max: f32::MAX };
+        for &plane in self.host_scene.snapshot.planes.iter() {
+            _ = self.enter_instance(plane, &up);
+        }
+        self.host_scene.scene_bvh(Portable).trace::<false>(&up, self);
+        self.nearest.get().1
+    }
+
     fn instance(&self, index: u32) -> &Instance {
         &self.host_scene.snapshot.instances[index as usize]
     }

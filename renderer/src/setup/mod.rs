@@ -58,5 +58,5 @@ pub fn frame_for_tracing(snapshot: &Arc<Snapshot>, mut frame: Frame, post_settin
     if post_settings.splatting {
         frame.camera.lens_radius = 0.0;
     }
-    Frame { medium: medium::camera_medium(snapshot, &frame), effects: frame.effects & !Frame::RESTIR, ..frame }
+    medium::with_camera_medium(snapshot, Frame { effects: frame.effects & !Frame::RESTIR, ..frame })
 }

@@ -52,3 +52,28 @@ fn an_f_stop_is_the_focal_length_over_the_lens_diameter() {
     let both = TestDir::with(&[("a.ron", b"Scene(\ncamera: (aperture: 0.1, f_stop: 2))")]).run("info a.ron");
     assert!(both.0 == 1 && both.1.contains("a.ron:2: a camera has an `aperture` or an `f_stop`, not both"), "{both:?}");
 }
+
+#[test]
+fn a_film_that_cuts_through_glass_absorbs_only_there() {
+    // The left half of the film is inside a box, with one unit of it left to cross. An opaque lamp is inside it too.
+    for (lens, inside) in [
+        ("projection: Orthographic, height: 2, near: 4", ""),
+        ("fov: 1, near: 4", ""),
+        (
+            "fov: 1, near: 4",
+            r#"(shape: Quad(size: (9, 9)), material: "lamp", position: (0, 0, -0.999), rotation: (90, 0, 0))"#,
+        ),
+    ] {
+        for offset in [-0.001, 0.001] {
+            let scene = format!(
+                r#"Scene(camera: (position: ({offset}, 0, 4), look_at: ({offset}, 0, 0), {lens}), render: (size: (8, 1), spp: 4),
+                sky: Uniform(color: (1, 1, 1)),
+                materials: {{"ink": Glass(ior: 1, absorption: (1, 1, 1)), "lamp": Emissive(radiance: (1, 1, 1))}},
+                nodes: [(shape: Box(size: (20, 20, 2)), material: "ink", position: (-10, 0, 0)), {inside}])"#
+            );
+            let image = TestDir::with(&[("a.ron", scene.as_bytes())]).render("a.ron");
+            assert_near(image[2][0].into(), (-1f64).exp());
+            assert_near(image[5][0].into(), 1.0);
+        }
+    }
+}

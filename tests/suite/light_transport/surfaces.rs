@@ -210,3 +210,33 @@ fn frosted_glass_makes_no_fireflies_under_an_even_sky() {
     assert_near(mean(&image), 1.0);
     assert!(image.iter().all(|pixel| pixel[0] < 1.4));
 }
+
+#[test]
+fn the_default_bounces_let_light_out_of_frosted_glass() {
+    for (glass, towards) in [("ior: 2.4, roughness: 0.25", "(0.5, 0, 0)"), ("roughness: 0.12", "(0, 0.99, 0)")] {
+        let scene = format!(
+            r#"Scene(camera: (position: (0, 0, 90), look_at: {towards}, fov: 0.01), render: (size: (8, 8), spp: 512), {FURNACE},
+            materials: {{"it": Glass({glass})}}, nodes: [(shape: Sphere(), material: "it")])"#
+        );
+        let actual = mean(&TestDir::with(&[("a.ron", scene.as_bytes())]).render("a.ron"));
+        assert!((actual - 1.0).abs() < 0.02, "{glass}: {actual}");
+    }
+}
+
+#[test]
+fn nested_glass_sees_the_mapped_ior_of_the_glass_around_it() {
+    let render = |outer: &str| {
+        let scene = format!(
+            r#"Scene(camera: (position: (0, 0, 4), look_at: (0, 0, 0), fov: 20), render: (size: (16, 16), spp: 64),
+            sky: Gradient(zenith: (4, 0, 0), horizon: (0, 1, 0), ground: (0, 0, 2)),
+            textures: {{"grey": Checker(colors: ((0.2, 0.2, 0.2), (0.2, 0.2, 0.2)))}},
+            materials: {{"outer": Glass({outer}, priority: 1), "inner": Glass(ior: 1.5, priority: 2)}},
+            nodes: [(shape: Sphere(), material: "outer"), (shape: Sphere(radius: 0.6), material: "inner")])"#
+        );
+        TestDir::with(&[("a.ron", scene.as_bytes())]).render("a.ron")
+    };
+    let mapped = render(r#"ior: 2, ior_texture: "grey""#);
+    let plain = render("ior: 1.2");
+    let difference: f32 = mapped.as_flattened().iter().zip(plain.as_flattened()).map(|(a, b)| (a - b).abs()).sum();
+    assert!(difference < 0.03 * plain.as_flattened().iter().sum::<f32>(), "{difference}");
+}

@@ -10,6 +10,7 @@ mod instancers;
 mod measure;
 mod memory;
 pub mod outline;
+mod own_light;
 mod procedural;
 
 pub use commit::{BvhCache, BvhUpgrade, InstanceOwner, light_bounds, light_power};

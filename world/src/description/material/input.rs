@@ -176,6 +176,11 @@ impl Input {
         }
     }
 
+    /// A scalar input's value where its texture is black. An iridescent film's thickness falls to its own minimum instead.
+    pub(super) fn value_at_black(self) -> f32 {
+        if matches!(self, Self::Ior | Self::CoatIor | Self::IridescenceIor) { 1.0 } else { 0.0 }
+    }
+
     /// The value nearest to `value` that is in range, for numbers from a model.
     pub fn clamp(self, value: impl Into<Value>) -> Value {
         let Range { min, max, .. } = self.slot().param.range;

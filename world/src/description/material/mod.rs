@@ -221,6 +221,15 @@ impl<T> MaterialDesc<T> {
         self.value(input).scalar() as f32
     }
 
+    /// A scalar input's value where its texture is `texel`.
+    pub fn scalar_at_texel(&self, input: Input, texel: f32) -> f32 {
+        let at_black = match input {
+            Input::IridescenceThickness => self.scalar(Input::IridescenceMinThickness),
+            _ => input.value_at_black(),
+        };
+        at_black * (1.0 - texel) + self.scalar(input) * texel
+    }
+
     pub fn color(&self, input: Input) -> Rgb {
         self.value(input).color()
     }
