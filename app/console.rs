@@ -6,7 +6,7 @@ use std::io::{self, ErrorKind, Write};
 use std::sync::{Arc, Once};
 use std::time::Duration;
 use tandem::Work;
-pub use tandem_output::console::{eprint, note, warn};
+pub use tandem_output::console::{eprint, has_warned, note, warn};
 use tandem_renderer::device_stats::describe_throughput;
 
 const BAR_STEPS: u64 = 1 << 24;

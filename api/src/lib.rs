@@ -75,6 +75,7 @@ pub use still::merge_parts;
 pub use still::{Layer, Picture, Sequence, Still};
 pub use tandem_renderer::DeviceStats;
 pub use tandem_world::RayVisibility;
+pub use tandem_world::description::Wrap;
 pub use tandem_world::settings::{Filter, Mode, Tone};
 pub use text::Text;
 pub use texture::{Texture, TextureId};

@@ -37,8 +37,8 @@ impl Scene {
         Ok(value)
     }
 
-    /// Loads a colour texture from a TGA, PNG, JPEG, BMP, GIF, HDR or EXR file. 8-bit and 16-bit images are decoded
-    /// from sRGB.
+    /// Loads a colour texture from a PNG, JPEG, WebP, TIFF, TGA, BMP, GIF, DDS, KTX2, HDR or EXR file. 8-bit and 16-bit
+    /// images are decoded from sRGB.
     ///
     /// ```
     /// # use tandem::*;

@@ -23,6 +23,7 @@ pub struct Loader {
     variant: Option<String>,
     texture_memory: Option<u32>,
     memory: Option<u32>,
+    is_strict: bool,
     pub(crate) memory_in_use: u64,
     pub(crate) is_for_bake: bool,
 }
@@ -53,6 +54,11 @@ impl Loader {
     /// lets this process have.
     pub fn memory(self, mebibytes: u32) -> Self {
         Self { memory: Some(mebibytes), ..self }
+    }
+
+    /// Sets whether a warning, such as one for a missing texture, is an error. The default is `false`.
+    pub fn strict(self, is_strict: bool) -> Self {
+        Self { is_strict, ..self }
     }
 
     /// Like [`Scene::load`], with these options.
@@ -90,6 +96,7 @@ impl Loader {
             memory_limit: self.memory.map(|mebibytes| u64::from(mebibytes) << 20),
             memory_in_use: self.memory_in_use,
             is_for_bake: self.is_for_bake,
+            is_strict: self.is_strict,
             ..LoadOptions::default()
         }
     }

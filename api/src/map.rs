@@ -2,7 +2,7 @@
 
 use crate::TextureId;
 use tandem_world::Handle;
-use tandem_world::description::TextureBinding;
+use tandem_world::description::{TextureBinding, Wrap};
 
 /// A texture, together with how a [`Material`](crate::Material) maps it onto a surface. A plain [`TextureId`] converts
 /// to a map with the default settings.
@@ -41,6 +41,26 @@ impl Map {
     /// Offsets the texture coordinates. See [`scale`](Self::scale).
     pub fn offset(self, offset: [f32; 2]) -> Self {
         Self(TextureBinding { offset, ..self.0 })
+    }
+
+    /// Rotates an image's coordinates anticlockwise, after the scale and before the offset.
+    pub fn rotation(self, degrees: f32) -> Self {
+        Self(TextureBinding { rotation: degrees, ..self.0 })
+    }
+
+    /// Sets what an image shows beyond its edges, along `u` and along `v`.
+    pub fn wrap(self, wrap: [Wrap; 2]) -> Self {
+        Self(TextureBinding { wrap, ..self.0 })
+    }
+
+    /// Shows an image's texels as sharp squares, instead of interpolating them.
+    pub fn nearest(self) -> Self {
+        Self(TextureBinding { is_nearest: true, ..self.0 })
+    }
+
+    /// Selects one of a loaded model's UV sets, counted from 0. A mesh that has no such set uses its first.
+    pub fn uv_set(self, uv_set: u32) -> Self {
+        Self(TextureBinding { uv_set, ..self.0 })
     }
 
     /// Selects the channel for a scalar input such as roughness: 0 for red (the default), 1 for green or 2 for blue.

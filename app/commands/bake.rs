@@ -62,7 +62,7 @@ pub fn run(flags: &Bake) -> Result<()> {
 fn bake_and_save(flags: &Bake, bar: &Bar) -> Result<String> {
     let started = Instant::now();
     let bake = flags.settings()?;
-    let mut scene = startup::load_scene(Some(&flags.scene), &internal::for_bake(flags.memory.loader()))?;
+    let mut scene = startup::load_scene(Some(&flags.scene), &internal::for_bake(flags.loading.loader()))?;
     let load_time = started.elapsed();
 
     let mut guard = startup::guard(&scene, flags.remotes.input_files());

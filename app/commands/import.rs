@@ -11,7 +11,7 @@ use tandem_output::{Guard, is_descriptor, relative_path};
 pub fn run(flags: &Import) -> Result<()> {
     let out = flags.out.clone().unwrap_or_else(|| flags.model.with_extension("ron"));
     ensure!(!out.is_file() || is_descriptor(&out), "{}: is there already; name another file with --out", out.display());
-    let load_options = internal::load_options(&flags.memory.loader());
+    let load_options = internal::load_options(&flags.loading.loader());
     let import_options = ImportOptions { scale: flags.units, is_z_up: flags.z_up, size: None };
     let mut warnings = Vec::new();
     let name = relative_path(if is_descriptor(&out) { Path::new("scene.ron") } else { &out }, &flags.model)?;

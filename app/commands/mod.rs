@@ -17,6 +17,7 @@ use crate::flags::{Command, Flags};
 use crate::{allocator, console};
 use anyhow::{Context, Result};
 use clap::CommandFactory;
+use tandem_renderer::Hardware;
 
 pub fn run(flags: &Flags) -> Result<()> {
     if tandem_world::memory::address_limit().is_some() {
@@ -29,6 +30,13 @@ pub fn run(flags: &Flags) -> Result<()> {
     let threads = std::thread::available_parallelism().map_or(hardware.threads, |cores| cores.min(hardware.threads));
     rayon::ThreadPoolBuilder::new().num_threads(threads.get()).build_global().context("cannot start the threads")?;
 
+    dispatch(flags, &hardware)?;
+    // A strict load has failed by now. These are the warnings of what came after it.
+    anyhow::ensure!(!(flags.is_strict() && console::has_warned()), "warnings are errors in strict mode");
+    Ok(())
+}
+
+fn dispatch(flags: &Flags, hardware: &Hardware) -> Result<()> {
     if let Some(command) = &flags.command {
         return run_subcommand(command);
     }
@@ -46,7 +54,7 @@ pub fn run(flags: &Flags) -> Result<()> {
 
 fn run_subcommand(command: &Command) -> Result<()> {
     match command {
-        Command::Info { file, json, memory } => info::print(file, memory, *json),
+        Command::Info { file, json, loading } => info::print(file, loading, *json),
         Command::Bench(flags) => bench::run(flags),
         #[cfg(feature = "bake")]
         Command::Bake(flags) => bake::run(flags),

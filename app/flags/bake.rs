@@ -2,7 +2,7 @@
 
 use super::devices::{Machine, Remotes};
 use super::parse::{count, parse_scene_time, parse_seconds, scene_path, within};
-use super::setup::Memory;
+use super::setup::Loading;
 use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
 use std::path::PathBuf;
@@ -108,7 +108,7 @@ pub struct Bake {
     pub remotes: Remotes,
 
     #[command(flatten)]
-    pub memory: Memory,
+    pub loading: Loading,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]

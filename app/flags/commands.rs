@@ -2,7 +2,7 @@
 
 use super::devices::Machine;
 use super::parse::{PictureFile, count, parse_address, parse_fps, parse_unit, picture_file};
-use super::setup::{Memory, Setup, Shot};
+use super::setup::{Loading, Setup, Shot};
 use clap::{Args, value_parser};
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -58,7 +58,7 @@ pub struct Import {
     pub z_up: bool,
 
     #[command(flatten)]
-    pub memory: Memory,
+    pub loading: Loading,
 }
 
 #[derive(Args)]

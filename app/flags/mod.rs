@@ -15,7 +15,7 @@ pub use devices::Machine;
 #[cfg(feature = "network")]
 pub use devices::{read_certificate, read_token};
 pub use parse::PictureFile;
-pub use setup::{Memory, Setup, Shot};
+pub use setup::{Loading, Setup, Shot};
 
 use clap::{Parser, Subcommand};
 use parse::{parse_fps, parse_region, parse_samples, picture_file, scene_path, within};
@@ -97,7 +97,7 @@ pub enum Command {
         json: bool,
 
         #[command(flatten)]
-        memory: Memory,
+        loading: Loading,
     },
     /// Write a scene that shows a model, to start from
     Import(Import),
@@ -119,6 +119,16 @@ pub enum Command {
 }
 
 impl Flags {
+    pub fn is_strict(&self) -> bool {
+        match &self.command {
+            Some(Command::Bench(bench)) => bench.setup.loading.strict,
+            #[cfg(feature = "bake")]
+            Some(Command::Bake(bake)) => bake.loading.strict,
+            Some(Command::Farm(farm)) => farm.setup.loading.strict,
+            _ => self.setup.loading.strict,
+        }
+    }
+
     pub fn machine(&self) -> &Machine {
         match &self.command {
             Some(Command::Bench(bench)) => &bench.setup.machine,

@@ -61,7 +61,7 @@ pub struct Setup {
     pub texture_memory: Option<u32>,
 
     #[command(flatten)]
-    pub memory: Memory,
+    pub loading: Loading,
 
     #[command(flatten)]
     pub render: RenderFlags,
@@ -104,24 +104,29 @@ pub struct Shot {
 }
 
 #[derive(Args, Clone)]
-pub struct Memory {
+pub struct Loading {
     /// Refuse a scene that needs more than this many MiB [default: what the system lets this process have]
     #[arg(long, value_name = "MIB", value_parser = value_parser!(u32).range(1..))]
     memory: Option<u32>,
+
+    /// Make warnings errors, such as those for a missing texture or for a part of a model that is not drawn
+    #[arg(long)]
+    pub strict: bool,
 }
 
-impl Memory {
+impl Loading {
     pub fn loader(&self) -> Loader {
+        let loader = Loader::new().strict(self.strict);
         match self.memory {
-            Some(mebibytes) => Loader::new().memory(mebibytes),
-            None => Loader::new(),
+            Some(mebibytes) => loader.memory(mebibytes),
+            None => loader,
         }
     }
 }
 
 impl Setup {
     pub fn loader(&self) -> Loader {
-        let mut loader = self.memory.loader();
+        let mut loader = self.loading.loader();
         if self.no_relief {
             loader = loader.relief(false);
         }

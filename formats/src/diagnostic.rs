@@ -43,6 +43,13 @@ pub(crate) fn too_deep() -> String {
     format!("nodes are nested past the limit of {} deep", tandem_world::limits::NESTING)
 }
 
+/// The end of a message about a name that may be a typo for a known one. It is empty if none is close.
+pub(crate) fn suggestion<'a>(name: &str, known: impl IntoIterator<Item = &'a String>) -> String {
+    let distance = |known: &str| strsim::osa_distance(&known.to_lowercase(), &name.to_lowercase());
+    let nearest = known.into_iter().map(|known| (distance(known), known)).min().filter(|near| near.0 <= 2);
+    nearest.map_or(String::new(), |(_, known)| format!("; did you mean {}?", quoted(known)))
+}
+
 pub(crate) fn missing_texture_warning(name: &str) -> String {
     format!("cannot find the texture {}; drawing without it", quoted(name))
 }
@@ -62,6 +69,10 @@ struct WarningGroup {
 }
 
 impl RepeatedWarnings {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn add(&mut self, message: &'static str, line: impl FnOnce() -> usize) {
         self.add_with(message, || (line(), String::new()));
     }

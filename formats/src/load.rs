@@ -26,7 +26,7 @@ pub fn load(path: &Path, options: &LoadOptions, warnings: &mut Vec<Diagnostic>) 
             parse(path, &text_file::read(path, &options.cache.memory)?, options, warnings)
         }
         kind if model_extensions().any(|it| it == kind) => {
-            options.run(path, || assemble::model(path, options, warnings))
+            options.run(path, warnings, |warnings| assemble::model(path, options, warnings))
         }
         _ if path.is_dir() => {
             Err(Diagnostic::in_file(path, format!("is a folder, and has no {BAKED_SCENE} from a bake")))
@@ -50,7 +50,9 @@ pub fn parse(
     // one.
     let parser = std::thread::Builder::new().stack_size(64 << 20);
     std::thread::scope(|scope| {
-        match parser.spawn_scoped(scope, || options.run(path, || assemble::scene(path, text, options, warnings))) {
+        match parser.spawn_scoped(scope, || {
+            options.run(path, warnings, |warnings| assemble::scene(path, text, options, warnings))
+        }) {
             Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
             Err(error) => Err(Diagnostic::in_file(path, format!("cannot start a thread to read it: {error}"))),
         }
@@ -65,7 +67,7 @@ pub fn load_mesh(world: &mut World, path: &Path, warnings: &mut Vec<Diagnostic>)
         memory_in_use: world.memory_budget().used(),
         ..LoadOptions::default()
     };
-    let model = options.run(path, || assemble::unlit_model(path, &options, warnings))?;
+    let model = options.run(path, warnings, |warnings| assemble::unlit_model(path, &options, warnings))?;
     world.add_flattened(&model).map_err(|why| Diagnostic::in_file(path, why))
 }
 

@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use unicode_normalization::UnicodeNormalization;
 
 #[derive(Default)]
 pub struct PathResolver(Mutex<State>);
@@ -19,9 +20,9 @@ struct State {
 /// A folder's entries, keyed by [`normalize_name`].
 type Listing = HashMap<String, OsString>;
 
-/// Lower-cases a name and collapses runs of whitespace.
+/// Lower-cases a name, composes its accents (macOS decomposes them), and collapses runs of whitespace.
 fn normalize_name(name: &str) -> String {
-    name.to_lowercase().split_whitespace().collect::<Vec<_>>().join(" ")
+    name.nfc().collect::<String>().to_lowercase().split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 fn list_folder(folder: &Path) -> Listing {
@@ -69,7 +70,7 @@ impl PathResolver {
         }
     }
 
-    /// Resolves `name` relative to `folder`, tolerating backslashes and the wrong letter case.
+    /// Resolves `name` relative to `folder`, tolerating backslashes, the wrong letter case and another Unicode form.
     pub fn find(&self, folder: &Path, name: &str) -> Option<PathBuf> {
         let exact = folder.join(name);
         if exact.is_file() {
@@ -87,11 +88,6 @@ impl PathResolver {
         self.find(folder, name)
             .or_else(|| (0..parts.len()).find_map(|first| self.walk(folder, &parts[first..])))
             .or_else(|| self.walk(folder, &["textures", parts.last()?]))
-    }
-
-    /// Records a file that is referenced but may never be read, such as an occlusion map.
-    pub fn record_exported(&self, folder: &Path, name: &str) {
-        self.find_exported(folder, name);
     }
 
     fn walk(&self, folder: &Path, parts: &[&str]) -> Option<PathBuf> {

@@ -20,14 +20,15 @@ pub fn read(path: &Path, memory: &MemoryBudget) -> Result<String, Diagnostic> {
 /// Decodes text, and normalises its line endings to LF. Bytes that are not valid become U+FFFD. Exporters put them in
 /// comments and names, so they are no error in themselves.
 pub fn decode<'a>(path: &Path, bytes: &'a [u8]) -> Result<Cow<'a, str>, Diagnostic> {
-    // DOS ends a file with Ctrl-Z, and some programs pad it with zeros.
+    // DOS ends a file with Ctrl-Z, and some programs pad it with zeros, which a line break may follow.
     const PADDING: [char; 2] = ['\0', '\x1a'];
     // Non-breaking spaces come from pasted text, and stray byte order marks from concatenated files.
     const SPACES: [char; 2] = ['\u{a0}', '\u{feff}'];
 
     let (mut text, _, _) = UTF_8.decode(bytes);
-    if text.ends_with(PADDING) {
-        text = text.trim_end_matches(PADDING).to_owned().into();
+    let content = text.trim_end_matches(|character| PADDING.contains(&character) || "\r\n".contains(character));
+    if let Some(padding) = text[content.len()..].find(PADDING) {
+        text = text[..content.len() + padding].to_owned().into();
     }
     if text.contains('\r') {
         text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace('\r', "\n").into();

@@ -6,7 +6,7 @@ use crate::instance::Instance;
 use crate::irradiance_cache::IrradianceCache;
 use crate::light::{Lights, RestirBuffers};
 use crate::material::Material;
-use crate::math::{Rgb, Vec3};
+use crate::math::{Rgb, Vec3, dot, scale_add};
 use crate::photon_map::PhotonMap;
 use crate::procedural::Procedural;
 use crate::texels::Texels;
@@ -93,9 +93,13 @@ impl JobResources<'_> {
 pub struct Mesh<'a> {
     pub triangles: Buffer<'a, Triangle>,
     pub vertices: Buffer<'a, Vertex>,
-    /// Vertex colours and lightmap UVs: one per vertex, or empty.
+    /// The vertex colours and their alphas: one per vertex, or empty.
     pub colors: Buffer<'a, Rgb>,
-    pub second_uvs: Buffer<'a, [f32; 2]>,
+    pub alphas: Buffer<'a, f32>,
+    /// The UV sets after the first, one whole set after another. Lightmaps use the first of these.
+    pub extra_uvs: Buffer<'a, [f32; 2]>,
+    /// One per triangle, or empty.
+    pub tangents: Buffer<'a, TriangleTangents>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -115,6 +119,37 @@ pub struct Vertex {
     /// Zero for flat shading.
     pub normal: Vec3,
     pub uv: [f32; 2],
+}
+
+/// The tangents at a triangle's corners, for normal maps and anisotropy. They are given in terms of its edges, so they
+/// follow any deformation, and vertices need not be split for them.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[repr(C, align(16))]
+pub struct TriangleTangents {
+    /// The tangent is `x edge1 + y edge2`, less its part along the corner's normal.
+    pub corners: [[f32; 2]; 3],
+    /// The bitangent is `handedness * normal × tangent`. It is 0 if the triangle has no tangents.
+    pub handedness: f32,
+    pub padding: f32,
+}
+
+impl TriangleTangents {
+    pub const NONE: Self = Self { corners: [[0.0; 2]; 3], handedness: 0.0, padding: 0.0 };
+
+    #[inline(always)]
+    pub fn is_some(&self) -> bool {
+        self.handedness != 0.0
+    }
+
+    #[inline(always)]
+    pub fn at_corners(&self, [a, b, c]: &[Vertex; 3]) -> [Vec3; 3] {
+        let tangent = |[x, y]: [f32; 2], normal: Vec3| {
+            let in_plane = scale_add(b.position - a.position, x, (c.position - a.position) * y);
+            scale_add(normal, -dot(in_plane, normal), in_plane)
+        };
+        [tangent(self.corners[0], a.normal), tangent(self.corners[1], b.normal), tangent(self.corners[2], c.normal)]
+    }
 }
 
 impl Mesh<'_> {

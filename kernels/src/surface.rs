@@ -40,7 +40,7 @@ pub struct SurfaceInteraction {
 }
 
 #[inline(always)]
-fn interpolate([a, b, c]: [Vec3; 3], hit: &Hit) -> Vec3 {
+pub(crate) fn interpolate([a, b, c]: [Vec3; 3], hit: &Hit) -> Vec3 {
     scale_add(b - a, hit.u, scale_add(c - a, hit.v, a))
 }
 
@@ -210,11 +210,29 @@ impl TexelPiece {
     }
 }
 
-/// The value of the material's opacity map, or 1 if it has none.
+/// The product of the material's opacity map and the vertex alpha, where it has those.
 #[inline(always)]
-pub(crate) fn opacity_mask(scene: &Scene, material: &Material, uv: impl FnOnce() -> [f32; 2]) -> f32 {
+pub(crate) fn opacity_mask(scene: &Scene, material: &Material, hit: &Hit, uv: impl FnOnce() -> [f32; 2]) -> f32 {
     let has_map = Feature::Cutouts.is_on() && material.opacity_map.is_some();
-    if has_map { scene.textures.look_up_mask(&material.opacity_map, uv()) } else { 1.0 }
+    let mask = if has_map { scene.textures.look_up_mask(&material.opacity_map, uv()) } else { 1.0 };
+    if !Feature::AdvancedTextures.is_on() || !material.has_flag(Material::VERTEX_ALPHA) {
+        return mask;
+    }
+    let alpha = mask * vertex_alpha(scene, hit);
+    if material.alpha_cutoff > 0.0 { f32::from(alpha >= material.alpha_cutoff) } else { alpha }
+}
+
+#[inline(always)]
+fn vertex_alpha(scene: &Scene, hit: &Hit) -> f32 {
+    // Loading these again takes fewer registers than keeping them from before the texture lookup.
+    let Shape::Mesh(mesh) = scene.instances.get(tandem_intrinsics::no_hoist(hit.instance)).shape else { return 1.0 };
+    let mesh = scene.meshes.get(mesh);
+    if mesh.alphas.is_empty() {
+        return 1.0;
+    }
+    let [a, b, c] = mesh.triangles.get(hit.triangle).vertices;
+    let [a, b, c] = [mesh.alphas.get(a), mesh.alphas.get(b), mesh.alphas.get(c)];
+    mad(b - a, hit.u, mad(c - a, hit.v, a))
 }
 
 /// The opacity at a hit on a mesh.
@@ -232,6 +250,7 @@ pub fn opacity(scene: &Scene, hit: &Hit) -> f32 {
         * opacity_mask(
             scene,
             &material,
+            hit,
             #[inline(always)]
             || interpolate_uv(&mesh.triangle_vertices(triangle), hit),
         )
@@ -247,21 +266,24 @@ pub(crate) fn analytic_opacity(scene: &Scene, hit: &Hit, ray: &Ray) -> f32 {
         * opacity_mask(
             scene,
             &material,
+            hit,
             #[inline(always)]
             || analytic_uv(instance.shape, hit, point),
         )
 }
 
-/// The second UVs at a hit, if it is on a mesh that has them.
+/// The UV at a hit in a set after the first, if it is on a mesh that has that set.
 #[inline(always)]
-pub(crate) fn second_uv(scene: &Scene, hit: &Hit) -> Option<[f32; 2]> {
+pub(crate) fn extra_uv(scene: &Scene, hit: &Hit, set: u32) -> Option<[f32; 2]> {
     let Shape::Mesh(mesh) = scene.instances.get(hit.instance).shape else { return None };
     let mesh = scene.meshes.get(mesh);
-    if mesh.second_uvs.is_empty() {
+    let first = u64::from(set - 1) * u64::from(mesh.vertices.len());
+    if first >= mesh.extra_uvs.len().into() {
         return None;
     }
     let [a, b, c] = mesh.triangles.get(hit.triangle).vertices;
-    let [a, b, c] = [mesh.second_uvs.get(a), mesh.second_uvs.get(b), mesh.second_uvs.get(c)];
+    let uv = |vertex: u32| mesh.extra_uvs.get(first as u32 + vertex);
+    let [a, b, c] = [uv(a), uv(b), uv(c)];
     let coordinate = |i: usize| mad(b[i] - a[i], hit.u, mad(c[i] - a[i], hit.v, a[i]));
     Some([coordinate(0), coordinate(1)])
 }

@@ -176,7 +176,7 @@ fn evaluate_crossing<const IS_EXACT: bool>(scene: &Scene, hit: Hit, ray: &Ray, p
             let clear_area = if clear.is_some() { bsdf.transmission * (1.0 - bsdf.base.metallic) } else { 0.0 };
             let clear = clear.unwrap_or(SeparateTransmission::NONE);
             let color = mul(bsdf.base.color, mul(vertex_color, inputs.color));
-            let opacity = record().sheet_opacity * surface::opacity_mask(scene, &record(), || uv);
+            let opacity = record().sheet_opacity * surface::opacity_mask(scene, &record(), &hit, || uv);
             let probability = mix(1.0, clear.probability(), opacity);
             ThinGlassHit {
                 hit,

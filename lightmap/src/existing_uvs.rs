@@ -12,7 +12,7 @@ pub fn layout(level: &Level, size: u32) -> Result<Layout, &'static str> {
     let mut layout = Layout { size, corners: Vec::new(), charts: Vec::new(), atlases: Vec::new() };
     for object in &level.objects {
         for (index, triangle) in (0..).zip(&*object.geometry.triangles) {
-            let source_uvs = triangle.vertices.map(|vertex| object.geometry.second_uvs.get(vertex as usize).copied());
+            let source_uvs = triangle.vertices.map(|vertex| object.geometry.extra_uvs.get(vertex as usize).copied());
             let uvs = source_uvs.map(|uv| uv.map_or([0.0; 2], |[u, v]| [u, 1.0 - v]));
             let is_lit = level.is_lit(object, index);
             if is_lit && source_uvs[0].is_none() {

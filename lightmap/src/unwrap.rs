@@ -45,8 +45,8 @@ impl UnwrapMesh {
             ignored: object.triangles().map(|triangle| !level.is_lit(object, triangle)).collect(),
             ..Self::default()
         };
-        if keeps_uvs && !geometry.second_uvs.is_empty() {
-            return Self { uvs: Some(geometry.second_uvs.to_vec()), ..unwrap_mesh };
+        if keeps_uvs && let Some(second_uvs) = geometry.extra_uv_sets().next() {
+            return Self { uvs: Some(second_uvs.to_vec()), ..unwrap_mesh };
         }
         if object.is_height_field && !is_too_steep(object) {
             let [width, depth] = [Vec3::x(), Vec3::z()].map(|axis| to_world.apply(axis).norm());
@@ -191,7 +191,7 @@ impl Layout {
                 "a padding of {padding} leaves no room in an atlas of {size}x{size}"
             )));
         }
-        if settings.keeps_uvs && level.objects.iter().all(|object| object.geometry.second_uvs.is_empty()) {
+        if settings.keeps_uvs && level.objects.iter().all(|object| object.geometry.extra_uvs.is_empty()) {
             warnings.push("no mesh has a second set of UVs to keep".into());
         } else if settings.keeps_uvs && density.is_none() {
             match existing_uvs::layout(level, size) {

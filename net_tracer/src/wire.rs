@@ -16,7 +16,7 @@ use tonic::Status;
 use tonic::codec::{Codec, DecodeBuf, Decoder, EncodeBuf, Encoder};
 
 /// Increment this with any change to the wire format. The kernels' own types are covered by the hash of their sources.
-const VERSION: u32 = 4;
+const VERSION: u32 = 5;
 pub const METHOD: &str = "/tandem.Tracer/Trace";
 /// Metadata key of the protocol id, which is checked before any message is read.
 pub const PROTOCOL_KEY: &str = "tandem-protocol";
@@ -100,7 +100,9 @@ pub struct MeshRef {
     pub triangles: ArrayRef,
     pub vertices: ArrayRef,
     pub colors: ArrayRef,
-    pub second_uvs: ArrayRef,
+    pub alphas: ArrayRef,
+    pub extra_uvs: ArrayRef,
+    pub tangents: ArrayRef,
     pub is_static: bool,
 }
 

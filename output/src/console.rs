@@ -2,6 +2,9 @@
 
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+static HAS_WARNED: AtomicBool = AtomicBool::new(false);
 
 /// Prints a line to standard error, ignoring any failure.
 pub fn eprint(line: &str) {
@@ -13,5 +16,10 @@ pub fn note(line: &str) {
 }
 
 pub fn warn(message: impl Display) {
+    HAS_WARNED.store(true, Relaxed);
     eprint(&format!("warning: {message}"));
+}
+
+pub fn has_warned() -> bool {
+    HAS_WARNED.load(Relaxed)
 }

@@ -69,7 +69,9 @@ impl Snapshot {
                     triangles: memory.bind(("triangles", index), &mesh.triangles)?,
                     vertices: memory.bind(("vertices", index), &mesh.vertices)?,
                     colors: memory.bind(("colors", index), &mesh.colors)?,
-                    second_uvs: memory.bind(("second UVs", index), &mesh.second_uvs)?,
+                    alphas: memory.bind(("alphas", index), &mesh.alphas)?,
+                    extra_uvs: memory.bind(("extra UVs", index), &mesh.extra_uvs)?,
+                    tangents: memory.bind(("tangents", index), &mesh.tangents)?,
                 })
             };
             let meshes = self.meshes.iter().enumerate().map(mesh).collect::<Result<_, _>>()?;
@@ -84,7 +86,7 @@ impl Snapshot {
                 })
             };
             let procedurals = self.procedurals.iter().enumerate().map(procedural).collect::<Result<_, _>>()?;
-            let texture = |(index, &TextureData { ref words, width, height, format, levels })| {
+            let texture = |(index, &TextureData { ref words, width, height, format, levels, .. })| {
                 Ok(Texture { words: memory.bind(("texels", index), words)?, width, height, format, levels })
             };
             let textures = self.textures.iter().enumerate().map(texture).collect::<Result<_, _>>()?;

@@ -5,14 +5,16 @@ use tandem_bvh::wide::{Triangle4, WideBvh};
 use tandem_bvh::{CompressedBvh, CompressibleLeaf, PaddedPoint, PaddedVertices, TriangleSoup, compressed};
 use tandem_intrinsics::prefetch;
 use tandem_kernels::math::Rgb;
-use tandem_kernels::scene::{Triangle, Vertex};
+use tandem_kernels::scene::{Triangle, TriangleTangents, Vertex};
 
 #[derive(Clone, Default)]
 pub struct MeshData {
     pub triangles: Arc<[Triangle]>,
     pub vertices: Arc<[Vertex]>,
     pub colors: Arc<[Rgb]>,
-    pub second_uvs: Arc<[[f32; 2]]>,
+    pub alphas: Arc<[f32]>,
+    pub extra_uvs: Arc<[[f32; 2]]>,
+    pub tangents: Arc<[TriangleTangents]>,
     pub bvh: HostBvh<Triangle4>,
     /// Whether the mesh is expected not to change. If so, a GPU gets a BVH built for it rather than a quick conversion.
     pub is_static: bool,

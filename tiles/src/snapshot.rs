@@ -111,8 +111,8 @@ impl Snapshot {
             (
                 Feature::AdvancedTextures,
                 has(|material| {
-                    material.has_flag(Material::ADVANCED_TEXTURES | Material::ONE_SIDED)
-                        || material.opacity_map.wrap != 0
+                    material.has_flag(Material::ADVANCED_TEXTURES | Material::ONE_SIDED | Material::VERTEX_ALPHA)
+                        || !material.opacity_map.is_basic()
                 }) || self.textures.iter().any(|texture| !texture.format.is_basic()),
             ),
             (Feature::ThinGlass, self.sheet_flags() != 0),

@@ -14,6 +14,8 @@ pub struct TextureData {
     pub height: u32,
     pub format: Format,
     pub levels: u32,
+    /// The columns and rows of UDIM tiles that it holds. Each covers one unit of UV.
+    pub tiles: [u8; 2],
 }
 
 impl TextureData {
@@ -22,11 +24,11 @@ impl TextureData {
         let (whole, rest) = bytes.as_chunks();
         let last = (!rest.is_empty()).then(|| std::array::from_fn(|index| rest.get(index).copied().unwrap_or(0)));
         let words = whole.iter().copied().chain(last).map(u32::from_le_bytes).collect();
-        Self { words, width, height, format, levels: 1 }
+        Self { words, width, height, format, levels: 1, tiles: [1; 2] }
     }
 
     pub fn pattern(format: Format, pattern: &Pattern) -> Self {
-        Self { words: pattern.words().into(), width: 1, height: 1, format, levels: 1 }
+        Self { words: pattern.words().into(), width: 1, height: 1, format, levels: 1, tiles: [1; 2] }
     }
 
     pub const fn texel_bytes(format: Format) -> usize {

@@ -38,6 +38,12 @@ impl Affine {
             .prescaled(scale)
     }
 
+    /// This transform with `offset` applied first.
+    #[inline]
+    pub(crate) fn pretranslated(self, offset: Vector3<f64>) -> Self {
+        Self { position: self.transform_point(offset), ..self }
+    }
+
     /// This transform with `scale` applied first.
     #[inline]
     pub(crate) fn prescaled(mut self, scale: Vector3<f64>) -> Self {

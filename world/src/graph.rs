@@ -68,33 +68,39 @@ pub struct Renderable {
     pub(crate) shape: Shape,
     /// A scale for the shape alone, which children do not inherit: a sphere's radius, or a quad's size.
     pub size: Vector3<f64>,
+    /// A translation for the shape alone: the origin of a mesh at map coordinates.
+    pub offset: Vector3<f64>,
     /// A material index, or [`OWN_MATERIALS`].
     pub material: u32,
 }
 
 impl Renderable {
     pub fn of_mesh(mesh: u32, material: u32) -> Self {
-        Self { shape: Shape::Mesh(mesh), size: Vector3::repeat(1.0), material }
+        Self { shape: Shape::Mesh(mesh), size: Vector3::repeat(1.0), offset: Vector3::zeros(), material }
     }
 
     pub fn sphere(radius: f64, material: u32) -> Self {
-        Self { shape: Shape::Sphere, size: Vector3::repeat(radius), material }
+        Self { shape: Shape::Sphere, size: Vector3::repeat(radius), offset: Vector3::zeros(), material }
     }
 
     pub fn analytic(Analytic { kind, size }: Analytic, material: u32) -> Self {
         let shape = if kind == SolidKind::Sphere { Shape::Sphere } else { Shape::Solid(kind.into()) };
-        Self { shape, size, material }
+        Self { shape, size, offset: Vector3::zeros(), material }
     }
 
     pub fn plane(material: u32) -> Self {
-        Self { shape: Shape::Plane, size: Vector3::repeat(1.0), material }
+        Self { shape: Shape::Plane, size: Vector3::repeat(1.0), offset: Vector3::zeros(), material }
     }
 
     /// `unit_mesh` is a quad of 1 by 1.
     pub fn quad(unit_mesh: u32, desc: &ShapeDesc, material: u32) -> Self {
         let [x, z] = desc.params.pair(&shape::QUAD_SIZE);
         // The Y scale affects only ray offsets, which are smallest if it matches the shorter side.
-        Self { shape: Shape::Mesh(unit_mesh), size: Vector3::new(x, x.min(z), z), material }
+        Self { shape: Shape::Mesh(unit_mesh), size: Vector3::new(x, x.min(z), z), offset: Vector3::zeros(), material }
+    }
+
+    pub fn with_offset(self, offset: Vector3<f64>) -> Self {
+        Self { offset, ..self }
     }
 
     pub fn mesh(&self) -> Option<u32> {
@@ -118,7 +124,7 @@ impl Node {
         let renderable = self.renderable?;
         Some(match self.debris.as_deref() {
             Some(&(mesh, to_world)) => (Renderable::of_mesh(mesh, renderable.material), to_world),
-            None => (renderable, self.to_world.prescaled(renderable.size)),
+            None => (renderable, self.to_world.pretranslated(renderable.offset).prescaled(renderable.size)),
         })
     }
 }

@@ -12,6 +12,7 @@ pub const NESTING: usize = 256;
 /// Max triangles in one mesh. Also the max emissive triangles in the scene, counted per instance.
 pub const TRIANGLES: usize = 100_000_000;
 pub const FACE_CORNERS: usize = 16_384;
+pub const UV_SETS: usize = 8;
 pub const QUAD_CELLS: u32 = 2048;
 pub const OCTAVES: u32 = 12;
 pub const PIECES: u32 = 100_000;

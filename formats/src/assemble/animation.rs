@@ -307,7 +307,8 @@ fn deform<'s>(
 }
 
 /// The vertices of `base`, moved to the positions of the corresponding `v` statements in `pose`.
-fn morph_target(base: &Geometry, pose: Geometry) -> Result<Vec<Vertex>, String> {
+fn morph_target(base: &Geometry, mut pose: Geometry) -> Result<Vec<Vertex>, String> {
+    pose.move_origin_to(base.origin);
     if pose.positions.len() != base.positions.len() {
         return Err(format!("it has {} `v` statements, not {}", pose.positions.len(), base.positions.len()));
     }

@@ -94,9 +94,10 @@ fn list_names<'a>(names: impl IntoIterator<Item = &'a String>) -> String {
 }
 
 /// Selects the channels of the named clip. Without a name, merges the clips in order, skipping any clip that animates a
-/// property that is already taken.
-fn select_channels<'a>(asset: &'a Asset, clip: Option<&str>) -> Result<Channels<'a>, String> {
+/// property that is already taken. Also returns the time after which they loop.
+fn select_channels<'a>(asset: &'a Asset, clip: Option<&str>) -> Result<(Channels<'a>, f64), String> {
     let mut chosen = Channels::new();
+    let mut period = 0f64;
     let names = asset.clips.iter().map(|clip| &clip.name);
     if let Some(name) = clip.filter(|&name| !name.is_empty() && !names.clone().any(|candidate| candidate == name)) {
         return Err(format!("the model has no clip {}; it has {}", quoted(name), list_names(names)));
@@ -104,9 +105,14 @@ fn select_channels<'a>(asset: &'a Asset, clip: Option<&str>) -> Result<Channels<
     for candidate in asset.clips.iter().filter(|candidate| clip.is_none_or(|name| name == candidate.name)) {
         if !candidate.channels.iter().any(|&(node, property, _)| chosen.contains_key(&(node, property))) {
             chosen.extend(candidate.channels.iter().map(|(node, property, channel)| ((*node, *property), channel)));
+            period = candidate
+                .channels
+                .iter()
+                .map(|(.., channel)| channel.end())
+                .fold(period.max(candidate.duration), f64::max);
         }
     }
-    Ok(chosen)
+    Ok((chosen, period))
 }
 
 impl WorldBuilder<'_> {
@@ -178,6 +184,10 @@ impl WorldBuilder<'_> {
             .reserve(asset.cost(), "the meshes of this model")
             .map_err(|why| location.with_message(why))?;
         self.warnings.extend(asset.warnings.iter().cloned());
+        self.note_material_names(&asset);
+        self.world.outline.part_names.extend(asset.nodes.iter().map(|node| node.name.clone()));
+        self.world.outline.clip_names.extend(asset.clips.iter().map(|clip| clip.name.clone()));
+        self.world.outline.variant_names.extend(asset.variants.iter().cloned());
         // A material that another variant uses may be adjusted, though it is not in the scene now.
         if !asset.variants.is_empty() {
             for name in asset.materials.iter().filter_map(|material| material.name.as_ref()) {
@@ -197,9 +207,8 @@ impl WorldBuilder<'_> {
     /// Adds one copy of a model's nodes to the world, with their animation and skinning.
     fn instantiate_model(&mut self, request: &ModelRequest, model: &mut LoadedModel) -> Result<(), Diagnostic> {
         let asset = model.asset.clone();
-        let channels = select_channels(&asset, request.clip.as_deref())
+        let (channels, period) = select_channels(&asset, request.clip.as_deref())
             .map_err(|message| Diagnostic { message, ..request.location.clone() })?;
-        let period = channels.values().map(|channel| channel.end()).fold(0.0, f64::max);
         let names: HashSet<_> = asset.nodes.iter().map(|node| &node.name).collect();
         // Only a warning, because re-exporting a model can easily drop a node.
         for (name, node_override) in request.overrides.iter().filter(|(name, _)| !names.contains(name)) {
@@ -232,6 +241,11 @@ impl WorldBuilder<'_> {
                 self.world.animations.entry(handle.index).or_default().trs_animation =
                     Some(Box::new(TrsAnimation { rest: node.pose, channels: trs_channels, period, offset }));
             }
+            if let Some(channel) = channels.get(&(index, Property::Visibility))
+                && node_override.is_none_or(|node_override| node_override.is_visible.is_none())
+            {
+                self.world.animations.entry(handle.index).or_default().visibility = Some(channel.to_step_track(period));
+            }
             handles.push(handle);
             self.add_attachments(
                 node,
@@ -260,8 +274,8 @@ impl WorldBuilder<'_> {
                     .map(|&(joint, inverse_bind)| (handles.get(joint).copied(), inverse_bind))
                     .collect(),
                 offset: request.offset_of(node),
-                weights: Vec::new(),
-                matrices: Vec::new(),
+                bind_space: node.bind_transform.map(|transform| (handles[0], transform)),
+                pose: Default::default(),
             };
             let rest = with_materials(asset_mesh.geometry.clone(), &model.materials);
             self.world.add_deformer(handles[index].index, rest, vec![Deform::Skin(Box::new(skin))]);
@@ -288,7 +302,8 @@ impl WorldBuilder<'_> {
         location: &Diagnostic,
     ) -> Result<Option<Renderable>, Diagnostic> {
         if let Some(mesh) = node.mesh {
-            return Ok(Some(Renderable::of_mesh(self.world_mesh(model, mesh)?, material.unwrap_or(OWN_MATERIALS))));
+            let renderable = Renderable::of_mesh(self.world_mesh(model, mesh)?, material.unwrap_or(OWN_MATERIALS));
+            return Ok(Some(renderable.with_offset(model.asset.meshes[mesh].origin)));
         }
         let Some((shape, own_material)) = &node.shape else { return Ok(None) };
         let material = match material {

@@ -27,6 +27,17 @@ pub struct Instancer {
     location: Diagnostic,
 }
 
+impl Instancer {
+    /// The shape that it makes copies of.
+    pub fn renderable_mut(&mut self) -> Option<&mut Renderable> {
+        match &mut self.kind {
+            Kind::Scatter(scatter) => Some(&mut scatter.renderable),
+            Kind::Mosaic(mosaic) => Some(&mut mosaic.tile),
+            Kind::Glyphs { .. } => None,
+        }
+    }
+}
+
 impl WorldBuilder<'_> {
     fn add_instancer(
         &mut self,
@@ -155,7 +166,12 @@ pub fn instantiate(world: &mut World, instancers: Vec<Instancer>) -> Result<(), 
             Kind::Mosaic(mosaic) => mosaic.tiles(&mut world.materials, &mut world.textures),
             Kind::Scatter(scatter) => {
                 let error = |why| location.with_message(format!("cannot scatter over it: {why}"));
-                scatter.distribute(&world.tessellate(node).map_err(error)?).map_err(error)?
+                let mut copies = scatter.distribute(&world.tessellate(node).map_err(error)?).map_err(error)?;
+                let offset = world.graph.nodes[node].renderable.map(|surface| surface.offset).unwrap_or_default();
+                for (transform, _) in &mut copies {
+                    transform.position += offset;
+                }
+                copies
             }
         };
         instances_by_node.entry(node).or_default().extend(instances);

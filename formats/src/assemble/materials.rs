@@ -3,7 +3,7 @@
 use super::WorldBuilder;
 use crate::Diagnostic;
 use crate::asset::Asset;
-use crate::diagnostic::{ENERGY_GAIN_WARNING, missing_texture_warning, quoted};
+use crate::diagnostic::{ENERGY_GAIN_WARNING, missing_texture_warning, quoted, suggestion};
 use crate::images::Role;
 use crate::scene_file::{self as file, Located, Source, color};
 use tandem_world::description::{Input, MaterialDesc, MaterialKind, NamedMetal, TextureBinding};
@@ -67,11 +67,26 @@ impl WorldBuilder<'_> {
 
     fn named_texture(&mut self, source: Source, texture: file::Texture) -> NamedTexture {
         let (kind, colors, scale, relief, octaves, distortion) = match texture {
-            file::Texture::Image { file, scale, offset, channel, triplanar, relief } => {
+            file::Texture::Image {
+                file,
+                scale,
+                rotation,
+                offset,
+                wrap,
+                nearest,
+                uv_set,
+                channel,
+                triplanar,
+                relief,
+            } => {
                 source.record_input(&file);
                 let mut binding = TextureBinding::new(TextureSource::File(file));
                 binding.scale = scale.map_or(binding.scale, |scale| scale.map(|factor| factor.0 as f32));
                 binding.offset = offset.map(|offset| offset.0 as f32);
+                binding.rotation = rotation.0 as f32;
+                binding.wrap = wrap.map(Into::into);
+                binding.is_nearest = nearest;
+                binding.uv_set = uv_set;
                 binding.channel = channel as u32;
                 binding.is_triplanar = triplanar;
                 return NamedTexture { binding, strength: relief.map(|relief| relief.0 as f32) };
@@ -126,6 +141,7 @@ impl WorldBuilder<'_> {
         source.reserve(located, Cost::materials(1), "this material")?;
         let handle = self.world.materials.insert(desc);
         self.world.named_materials.insert(name.into(), handle);
+        self.unused_materials.get_mut().insert(name.into(), error(""));
         self.add_to_outline(handle.index, name, texture_names);
         Ok(())
     }
@@ -162,11 +178,11 @@ impl WorldBuilder<'_> {
         let texture = match &binding.texture {
             TextureSource::Pattern(index) => *index,
             TextureSource::File(file) => {
-                let Some(path) = source.find_exported(file) else {
+                let Some(image) = source.find_image(file) else {
                     self.warnings.push(source.error(located, missing_texture_warning(file)));
                     return Ok(());
                 };
-                self.images.index_of(path, Role::of(input))
+                self.images.index_of(image, Role::of(input))
             }
         };
         material.set_texture(input, Some(binding.with_texture(texture)));
@@ -176,6 +192,22 @@ impl WorldBuilder<'_> {
             material.set(input, strength);
         }
         Ok(())
+    }
+
+    /// Notes the names in a model that the scene's materials could have matched.
+    pub(super) fn note_material_names(&mut self, asset: &Asset) {
+        self.world.outline.material_names.extend(asset.materials.iter().filter_map(|material| material.name.clone()));
+    }
+
+    /// A material that nothing refers to was probably meant to replace one in a model.
+    pub(super) fn warn_of_unmatched_materials(&mut self) {
+        let known = &self.world.outline.material_names;
+        for (name, location) in self.unused_materials.take() {
+            if !known.is_empty() && !known.contains(&name) {
+                let why = format!("no node uses the material {}, and no model has one of that name", quoted(&name));
+                self.warnings.push(location.with_message(why + &suggestion(&name, known)));
+            }
+        }
     }
 
     /// Whether the settings say not to load textures for this input.

@@ -1,16 +1,19 @@
 //! Loads the meshes that a scene references, and their materials.
 
 use super::WorldBuilder;
+use super::instancers::Instancer;
 use crate::asset::{self, Asset, Importer};
 use crate::diagnostic::quoted;
 use crate::path_resolver::PathResolver;
 use crate::{AssetCache, Diagnostic, files};
+use nalgebra::Vector3;
 use std::collections::HashMap;
 use std::convert::Infallible;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use tandem_world::description::{ShapeDesc, shape};
 use tandem_world::geometry::text::Layout;
-use tandem_world::geometry::{DEFAULT_MATERIAL, Mesh, MeshGeometry, SourceMesh, subdivide, tessellate};
+use tandem_world::geometry::{DEFAULT_MATERIAL, Mesh, MeshGeometry, SourceMesh, catmull_clark, subdivide, tessellate};
 use tandem_world::memory::Cost;
 
 /// The meshes to load, without duplicates, in order of mesh index.
@@ -19,14 +22,27 @@ pub struct MeshRequests {
     list: Vec<MeshRequest>,
     texts: Vec<Layout>,
     by_identity: HashMap<MeshSource, u32>,
-    /// Keyed by file name and subdivision level. Saves a file system lookup for each instance.
-    by_name: HashMap<(String, u32), u32>,
+    /// Keyed by file name and subdivision. Saves a file system lookup for each instance.
+    by_name: HashMap<(String, Subdivision), u32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Subdivision {
+    levels: u32,
+    is_catmull_clark: bool,
+}
+
+impl Subdivision {
+    pub const NONE: Self = Self { levels: 0, is_catmull_clark: false };
+
+    pub fn of(ShapeDesc { params, .. }: &ShapeDesc) -> Self {
+        Self { levels: params.integer(&shape::SUBDIVIDE), is_catmull_clark: params.scalar(&shape::CATMULL_CLARK) > 0.0 }
+    }
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum MeshSource {
-    /// A mesh file and its subdivision level.
-    File(PathBuf, u32),
+    File(PathBuf, Subdivision),
     Quad {
         cells: [u32; 2],
     },
@@ -49,8 +65,8 @@ impl MeshRequests {
         uses_file_materials: bool,
         location: impl FnOnce() -> Diagnostic,
     ) -> u32 {
-        let identity = if let MeshSource::File(path, levels) = &source {
-            MeshSource::File(files::canonical_path(path), *levels)
+        let identity = if let MeshSource::File(path, subdivision) = &source {
+            MeshSource::File(files::canonical_path(path), *subdivision)
         } else {
             source.clone()
         };
@@ -70,12 +86,12 @@ impl MeshRequests {
         &mut self,
         resolver: &PathResolver,
         folder: &Path,
-        key: (String, u32),
+        key: (String, Subdivision),
         uses_file_materials: bool,
         error: impl Fn(String) -> Diagnostic,
     ) -> Result<u32, Diagnostic> {
         let name = &key.0;
-        let levels = key.1;
+        let subdivision = key.1;
         if !self.by_name.contains_key(&key) {
             let path =
                 resolver.find(folder, name).ok_or_else(|| error(format!("cannot find the mesh {}", quoted(name))))?;
@@ -85,7 +101,7 @@ impl MeshRequests {
                     quoted(name)
                 )));
             }
-            let index = self.index_of(MeshSource::File(path, levels), false, || error(String::new()));
+            let index = self.index_of(MeshSource::File(path, subdivision), false, || error(String::new()));
             self.by_name.insert(key.clone(), index);
         }
         let index = self.by_name[&key];
@@ -100,33 +116,46 @@ struct MeshFile {
     asset: Asset,
 }
 
-/// Reads a mesh file and reserves memory for it at `levels` of subdivision, without subdividing it yet.
+/// Reads a mesh file and reserves memory for its subdivision, without subdividing it yet.
 fn read_mesh(
     importer: &Importer,
     cache: &AssetCache,
     path: &Path,
-    levels: u32,
+    Subdivision { levels, is_catmull_clark }: Subdivision,
     location: &Diagnostic,
 ) -> Result<MeshFile, Diagnostic> {
     let mut asset = Arc::unwrap_or_clone(importer.read(path, None)?);
     let file = MeshFile { mesh: asset.meshes.pop().unwrap_or_default(), asset };
     let geometry = &file.mesh.geometry;
     let reserved = if levels > 0 {
-        subdivide::reserve(geometry, levels, &cache.memory)
+        let first_level = if is_catmull_clark {
+            catmull_clark::first_level_triangles(&file.mesh)
+        } else {
+            4 * geometry.triangles.len()
+        };
+        subdivide::reserve(geometry, first_level, levels, &cache.memory)
     } else {
         cache.memory.reserve(geometry.cost(), format_args!("this mesh of {} triangles", geometry.triangles.len()))
     };
     reserved.map(|()| file).map_err(|why| location.with_message(why))
 }
 
-fn subdivided(path: &Path, mesh: SourceMesh, levels: u32, cache: &AssetCache) -> SourceMesh {
+fn subdivided(path: &Path, mesh: SourceMesh, subdivision: Subdivision, cache: &AssetCache) -> SourceMesh {
+    let Subdivision { levels, is_catmull_clark } = subdivision;
     if levels == 0 {
         return mesh;
     }
-    let refine = |_: &mut _| Ok::<_, Infallible>(subdivide::subdivide(&mesh.geometry, levels));
+    let refine = |_: &mut _| {
+        let geometry = if is_catmull_clark {
+            catmull_clark::subdivide(&mesh, levels)
+        } else {
+            subdivide::subdivide(&mesh.geometry, levels)
+        };
+        Ok::<_, Infallible>(geometry)
+    };
     cache.expect_files(1);
-    let Ok(geometry) = cache.get_or_load(format!("{path:?} subdivided {levels}"), &[path], refine);
-    SourceMesh { geometry, ..SourceMesh::default() }
+    let Ok(geometry) = cache.get_or_load(format!("{path:?} {subdivision:?}"), &[path], refine);
+    SourceMesh { geometry, origin: mesh.origin, ..SourceMesh::default() }
 }
 
 /// Remaps the triangles' material indices from the file's to the world's.
@@ -157,11 +186,14 @@ impl WorldBuilder<'_> {
             MeshSource::Quad { .. } | MeshSource::Text(_) => 0,
         };
         let read = |MeshRequest { source, location, .. }: &MeshRequest| match source {
-            MeshSource::File(path, levels) => read_mesh(&self.importer, cache, path, *levels, location).map(Some),
+            MeshSource::File(path, subdivision) => {
+                read_mesh(&self.importer, cache, path, *subdivision, location).map(Some)
+            }
             MeshSource::Quad { .. } | MeshSource::Text(_) => Ok(None),
         };
         let files = cache.memory.map(&requests, scratch, read).into_iter().collect::<Result<Vec<_>, _>>()?;
 
+        let mut origins = HashMap::new();
         for (MeshRequest { source, uses_file_materials, location }, file) in requests.into_iter().zip(files) {
             let MeshFile { mesh, asset } = match source {
                 MeshSource::Quad { cells } => {
@@ -173,19 +205,31 @@ impl WorldBuilder<'_> {
                     self.world.meshes.insert(Mesh::new(geometry));
                     continue;
                 }
-                MeshSource::File(path, levels) => {
+                MeshSource::File(path, subdivision) => {
                     let file = file.expect("it was read above");
-                    MeshFile { mesh: subdivided(&path, file.mesh, levels, cache), ..file }
+                    MeshFile { mesh: subdivided(&path, file.mesh, subdivision, cache), ..file }
                 }
             };
             self.warnings.extend(asset.warnings.iter().cloned());
+            self.note_material_names(&asset);
             let mut materials = vec![DEFAULT_MATERIAL; asset.materials.len()];
             if uses_file_materials {
                 for (index, material) in materials.iter_mut().enumerate() {
                     *material = self.asset_material(&asset, index, !mesh.geometry.colors.is_empty())?;
                 }
             }
-            self.add_mesh(mesh, &materials);
+            let origin = mesh.origin;
+            let index = self.add_mesh(mesh, &materials);
+            if origin != Vector3::zeros() {
+                origins.insert(index, origin);
+            }
+        }
+        // The nodes were made before their meshes had been read.
+        let in_nodes = self.world.graph.nodes.values_mut().filter_map(|node| node.renderable.as_mut());
+        for renderable in in_nodes.chain(self.instancers.iter_mut().filter_map(Instancer::renderable_mut)) {
+            if let Some(&origin) = renderable.mesh().and_then(|mesh| origins.get(&mesh)) {
+                renderable.offset = origin;
+            }
         }
         Ok(())
     }
@@ -193,6 +237,7 @@ impl WorldBuilder<'_> {
     pub(super) fn add_mesh(&mut self, asset_mesh: SourceMesh, materials: &[u32]) -> u32 {
         let mut mesh = Mesh::new(with_materials(asset_mesh.geometry, materials));
         mesh.degenerate_triangles = asset_mesh.degenerate_triangles;
+        mesh.points = asset_mesh.points;
         self.world.meshes.insert(mesh).index
     }
 }

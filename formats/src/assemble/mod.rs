@@ -18,6 +18,7 @@ use crate::scene_file::{LineIndex, Source};
 use crate::{AssetCache, Diagnostic, LoadOptions};
 use materials::fix_texture;
 use meshes::MeshRequests;
+use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::convert::Infallible;
 use std::path::{Path, PathBuf};
@@ -61,6 +62,8 @@ struct WorldBuilder<'a> {
     images: TextureRequests,
     /// `Adjusted` materials by name, each with the warning to report if no model uses it.
     adjustments: BTreeMap<String, (MaterialDesc, Option<Diagnostic>)>,
+    /// The scene's materials that it has not referred to so far, and where each is defined.
+    unused_materials: RefCell<BTreeMap<String, Diagnostic>>,
     textures: HashMap<String, materials::NamedTexture>,
     /// MTL materials whose bump map may really be a normal map, and the strength to use if it is.
     ambiguous_bump_maps: Vec<(u32, f32)>,
@@ -114,13 +117,15 @@ pub fn scene(
             None => Diagnostic::in_file(path, why),
         }
     })?;
+    world.generate_tangents();
     let animated = Vec::from_iter((0..).zip(file_nodes).filter(|(_, node)| animation::is_animated(node)));
     animation::reserve_memory(&world, source, &animated)?;
     for (index, node) in animated {
         animation::add_animation(&mut world, source, index, node, &options.cache)?;
     }
+    world.set_time(0.0);
+    world.choose_home();
     if !world.animations.is_empty() {
-        world.set_time(0.0);
         // Fix the automatic framing now, so that it does not depend on which frame is rendered first.
         world.view([1, 1]);
     }
@@ -161,6 +166,7 @@ impl<'a> WorldBuilder<'a> {
             instance_count: 0,
             images: TextureRequests::default(),
             adjustments: BTreeMap::new(),
+            unused_materials: RefCell::default(),
             textures: HashMap::new(),
             ambiguous_bump_maps: Vec::new(),
             sky: None,
@@ -174,6 +180,7 @@ impl<'a> WorldBuilder<'a> {
         self.read_meshes()?;
         self.read_models(path)?;
         self.make_height_fields()?;
+        self.warn_of_unmatched_materials();
         for mesh in self.unused_meshes {
             self.world.meshes.remove(mesh);
         }

@@ -3,7 +3,7 @@
 use super::WorldBuilder;
 use super::shapes::Owner;
 use crate::Diagnostic;
-use crate::diagnostic::{quoted, too_deep};
+use crate::diagnostic::{quoted, suggestion, too_deep};
 use crate::scene_file::{self as file, Source, vector};
 use nalgebra::Vector3;
 use tandem_world::description::{Kind, ShapeKind};
@@ -69,18 +69,10 @@ impl WorldBuilder<'_> {
     }
 
     pub(super) fn material_named(&self, name: &String) -> Result<u32, String> {
-        self.world.named_materials.get(name).map(|named| named.index).ok_or_else(|| {
-            let distance = |known: &str| strsim::osa_distance(&known.to_lowercase(), &name.to_lowercase());
-            let nearest = self
-                .world
-                .named_materials
-                .keys()
-                .map(|known| (distance(known), known))
-                .min()
-                .filter(|near| near.0 <= 2);
-            let hint = nearest.map_or(String::new(), |(_, known)| format!("; did you mean {}?", quoted(known)));
-            format!("unknown material {}{hint}", quoted(name))
-        })
+        let known = &self.world.named_materials;
+        self.unused_materials.borrow_mut().remove(name);
+        let index = known.get(name).map(|named| named.index);
+        index.ok_or_else(|| format!("unknown material {}{}", quoted(name), suggestion(name, known.keys())))
     }
 }
 

@@ -2,14 +2,14 @@
 
 use super::WorldBuilder;
 use super::hierarchy::{ModelRequest, NodeOverride, part_offset};
-use super::meshes::MeshSource;
+use super::meshes::{MeshSource, Subdivision};
 use crate::diagnostic::quoted;
 use crate::scene_file::{self as file, Located, Source, color};
 use crate::{Diagnostic, asset, files};
 use std::path::PathBuf;
 use std::sync::Arc;
 use tandem_world::DEFAULT_MATERIAL;
-use tandem_world::description::{ShapeKind, shape};
+use tandem_world::description::ShapeKind;
 use tandem_world::geometry::text::TextDesc;
 use tandem_world::glyphs::{MIN_GLYPHS, suits_instancing};
 use tandem_world::graph::{OWN_MATERIALS, Renderable};
@@ -94,7 +94,7 @@ impl WorldBuilder<'_> {
             }
             ShapeKind::Mesh => {
                 let folder = files::folder_of(source.path);
-                let key = (shape.file_name().into(), desc.params.integer(&shape::SUBDIVIDE));
+                let key = (shape.file_name().into(), Subdivision::of(desc));
                 let mesh =
                     self.mesh_requests.index_by_name(&self.cache.resolver, folder, key, material.is_none(), error)?;
                 Renderable::of_mesh(mesh, material.unwrap_or(OWN_MATERIALS))

@@ -2,7 +2,7 @@
 
 use super::WorldBuilder;
 use super::hierarchy::ModelRequest;
-use super::meshes::MeshSource;
+use super::meshes::{MeshSource, Subdivision};
 use crate::asset::{self, Asset};
 use crate::document::{format_numbers, format_string, format_view};
 use crate::{Diagnostic, LoadOptions, files};
@@ -63,7 +63,9 @@ pub fn unlit_model(
         builder.model_requests.push(ModelRequest::new(path.into(), Diagnostic::in_file(path, "")));
     } else if asset::MESH_EXTENSIONS.contains(&files::extension(path).as_str()) {
         let renderable = Renderable::of_mesh(
-            builder.mesh_requests.index_of(MeshSource::File(path.into(), 0), true, || Diagnostic::in_file(path, "")),
+            builder
+                .mesh_requests
+                .index_of(MeshSource::File(path.into(), Subdivision::NONE), true, || Diagnostic::in_file(path, "")),
             OWN_MATERIALS,
         );
         builder.world.insert_node(None, Affine::IDENTITY, Some(renderable));
@@ -82,7 +84,7 @@ pub fn from_asset(
     options: &LoadOptions,
     warnings: &mut Vec<Diagnostic>,
 ) -> Result<World, Diagnostic> {
-    options.run(path, || {
+    options.run(path, warnings, |warnings| {
         let mut builder = WorldBuilder::new(&Default::default(), options, warnings);
         builder.add_asset(asset, &ModelRequest::new(path.into(), Diagnostic::in_file(path, "")))?;
         finish_model(builder, path)
@@ -96,7 +98,9 @@ fn finish_model(builder: WorldBuilder, path: &Path) -> Result<World, Diagnostic>
         return Err(Diagnostic::in_file(path, "the model has no mesh in its scene"));
     }
     world.check_limits(0, memory).map_err(|(_, why)| Diagnostic::in_file(path, why))?;
+    world.generate_tangents();
     world.set_time(0.0);
+    world.choose_home();
     Ok(world)
 }
 
@@ -124,7 +128,7 @@ pub fn starting_scene(
     load_options: &LoadOptions,
     warnings: &mut Vec<Diagnostic>,
 ) -> Result<String, Diagnostic> {
-    let mut world = load_options.run(path, || unlit_model(path, load_options, warnings))?;
+    let mut world = load_options.run(path, warnings, |warnings| unlit_model(path, load_options, warnings))?;
     let rotation = Vector3::x() * if options.is_z_up { -90.0 } else { 0.0 };
     let scale = Vector3::repeat(options.scale);
     let roots: Vec<_> =
@@ -133,6 +137,7 @@ pub fn starting_scene(
     for root in roots {
         world.graph.set_parent(root, Some(group));
     }
+    world.choose_home();
     // Use a fresh budget: the model's lights were charged when it was loaded.
     world.check_limits(0, &MemoryBudget::default()).map_err(|(_, why)| Diagnostic::in_file(path, why))?;
 

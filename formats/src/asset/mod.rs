@@ -5,9 +5,11 @@ mod gltf;
 pub(crate) mod obj;
 mod ply;
 mod stl;
+mod uv_sets;
 
 use crate::images::{ImageSource, Role};
 use crate::{AssetCache, Diagnostic, files};
+use nalgebra::Vector3;
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -15,10 +17,12 @@ use tandem_world::Affine;
 use tandem_world::animation::NodeAnimation;
 use tandem_world::animation::channels::{Channel, Trs};
 use tandem_world::description::Range;
-use tandem_world::description::{LightDesc, MaterialDesc, ShapeDesc, SkyDesc, TextureBinding};
-use tandem_world::geometry::SourceMesh;
+use tandem_world::description::material::VertexAlpha;
+use tandem_world::description::{Input, LightDesc, MaterialDesc, ShapeDesc, SkyDesc, TextureBinding};
+use tandem_world::geometry::points::{self, Point};
+use tandem_world::geometry::{MeshBuilder, SourceMesh};
 use tandem_world::limits::{self, is_within_limits};
-use tandem_world::memory::Cost;
+use tandem_world::memory::{Cost, MemoryBudget};
 use tandem_world::view::{DEFAULT_FOV, Frustum, Projection};
 
 /// Formats that hold a single mesh.
@@ -81,6 +85,8 @@ pub struct Node {
     pub shape: Option<(ShapeDesc, usize)>,
     /// Each skin joint's node index and inverse bind matrix.
     pub joints: Arc<[(usize, Affine)]>,
+    /// If the skin also follows this node: its transform from the asset's first node when the skin was bound.
+    pub bind_transform: Option<Affine>,
     /// One weight for each of the mesh's morph targets.
     pub weights: Vec<f32>,
     pub light: Option<LightDesc>,
@@ -121,6 +127,7 @@ pub enum Property {
     Position,
     Rotation,
     Scale,
+    Visibility,
     /// Morph target weights, starting at this target.
     Weights(usize),
 }
@@ -128,6 +135,8 @@ pub enum Property {
 #[derive(Clone)]
 pub struct Clip {
     pub name: String,
+    /// It lasts this long, or until its last key if that is later.
+    pub duration: f64,
     pub channels: Vec<(usize, Property, Arc<Channel>)>,
 }
 
@@ -158,7 +167,7 @@ impl<'a> Importer<'a> {
         cache.get_or_load(format!("{path:?} {variant:?}"), &[path], |other_files| {
             let check_mesh_file = || files::check_memory(path, MESH_FILE_MEMORY_FACTOR, &cache.memory);
             let mut asset = match extension.as_str() {
-                "ply" => check_mesh_file().and_then(|()| ply::read(path, &cache.resolver))?,
+                "ply" => check_mesh_file().and_then(|()| ply::read(path, cache))?,
                 "stl" => check_mesh_file().and_then(|()| stl::read(path))?,
                 "fbx" => fbx::read(path, cache)?,
                 _ => gltf::read(path, cache, variant)?,
@@ -166,6 +175,7 @@ impl<'a> Importer<'a> {
             make_names_unique(asset.nodes.iter_mut().map(|node| &mut node.name), "node");
             make_names_unique(asset.materials.iter_mut().flat_map(|material| &mut material.name), "material");
             make_names_unique(asset.clips.iter_mut().map(|clip| &mut clip.name), "clip");
+            asset.drop_meshes_without_area();
             other_files.clone_from(&asset.files);
             Ok(Arc::new(asset))
         })
@@ -183,15 +193,43 @@ fn make_names_unique<'a>(names: impl Iterator<Item = &'a mut String>, kind: &str
 }
 
 impl Asset {
-    /// Wraps a single mesh, with one default material named after the file.
-    fn from_mesh(path: &Path, mesh: SourceMesh) -> Result<Self, Diagnostic> {
+    /// Wraps a single mesh. It has a material for each of `textures`, or else one, and they are named after the file.
+    fn from_mesh(path: &Path, mesh: SourceMesh, textures: Vec<Option<ImageSource>>) -> Result<Self, Diagnostic> {
         if mesh.geometry.triangles.is_empty() && mesh.degenerate_triangles == 0 {
-            return Err(Diagnostic::in_file(path, "the model has no faces; points and lines are not drawn"));
+            return Err(Diagnostic::in_file(path, "the model has no faces and no points"));
         }
-        let material =
+        let mut plain =
             if mesh.geometry.colors.is_empty() { MaterialDesc::grey() } else { MaterialDesc::vertex_colored() };
+        plain.vertex_alpha = (!mesh.geometry.alphas.is_empty()).then_some(VertexAlpha::Blend);
         let name = path.file_stem().unwrap_or_default().to_string_lossy();
-        Ok(Self { meshes: vec![mesh], materials: vec![AssetMaterial::new(name, material)], ..Self::default() })
+        let mut asset = Self { meshes: vec![mesh], ..Self::default() };
+        for image in if textures.is_empty() { vec![None] } else { textures } {
+            // A scan's vertex colours are a coarser copy of its texture.
+            let material = image.map_or(plain.clone(), |image| {
+                MaterialDesc::grey().with_texture(Input::Color, Some(asset.add_image(image, Role::Color)))
+            });
+            asset.materials.push(AssetMaterial::new(name.clone(), material));
+        }
+        Ok(asset)
+    }
+
+    /// Removes each flat mesh that its node flattens along another axis, to a line, unless that scale is animated.
+    fn drop_meshes_without_area(&mut self) {
+        let channels = self.clips.iter().flat_map(|clip| &clip.channels);
+        let scaled =
+            HashSet::<_>::from_iter(channels.filter(|channel| channel.1 == Property::Scale).map(|channel| channel.0));
+        for (index, node) in self.nodes.iter_mut().enumerate() {
+            let (Some(mesh), Some(flattened)) = (node.mesh, node.pose.flattened_axis()) else { continue };
+            let vertices = &self.meshes[mesh].geometry.vertices;
+            let is_flat_along =
+                |axis: usize| vertices.iter().all(|vertex| vertex.position[axis] == vertices[0].position[axis]);
+            if !scaled.contains(&index)
+                && !node.is_deformed()
+                && (0..3).any(|axis| axis != flattened && is_flat_along(axis))
+            {
+                node.mesh = None;
+            }
+        }
     }
 
     /// Memory for the asset and its meshes, which all instances share.
@@ -223,8 +261,11 @@ impl Asset {
 
     fn warn(&mut self, path: &Path, message: String) {
         const MAX_WARNINGS: usize = 32;
+        let is_last = self.warnings.len() == MAX_WARNINGS;
         let warning = Diagnostic::in_file(path, message);
-        if self.warnings.len() < MAX_WARNINGS && !self.warnings.contains(&warning) {
+        if self.warnings.len() <= MAX_WARNINGS && !self.warnings.contains(&warning) {
+            let warning =
+                if is_last { warning.with_message("there are more warnings, which are not shown") } else { warning };
             self.warnings.push(warning);
         }
     }
@@ -234,6 +275,15 @@ impl Asset {
         self.images.push((image, role));
         TextureBinding::new(self.images.len() as u32 - 1)
     }
+}
+
+/// The mesh for a file that has only points, which are relative to `origin`.
+fn point_cloud(points: Vec<Point>, origin: Vector3<f64>, memory: &MemoryBudget) -> Result<SourceMesh, String> {
+    memory.check(points::cost(points.len()).resident, format_args!("this cloud of {} points", points.len()))?;
+    let mut mesh = MeshBuilder::default();
+    mesh.origin = origin;
+    mesh.add_points(points, 0)?;
+    Ok(mesh.finish())
 }
 
 /// Corrects the spot half-angles, in degrees, that Blender exports. It writes `inner = outer * (1 - blend)`, but

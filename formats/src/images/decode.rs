@@ -1,24 +1,34 @@
 //! Decodes image files to texels.
 
-use super::{ImageSource, Role};
+use super::codecs::{self, Codec, CubeMap, Decoded, Header};
+use super::{ImageSource, Role, udim};
 use crate::files;
-use image::codecs::hdr::HdrDecoder;
-use image::metadata::Orientation;
-use image::{ColorType, DynamicImage, ImageDecoder, ImageFormat, ImageReader};
+use image::{ColorType, DynamicImage};
+use std::borrow::Cow;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Cursor, Seek};
-use tandem_world::limits;
+use std::path::Path;
 use tandem_world::memory::{Cost, MemoryBudget};
-use tandem_world::texture::Format;
-use tandem_world::texture::TextureData;
+use tandem_world::texture::{Format, TextureData};
+use tandem_world::{limits, skies};
 
 pub enum Failure {
     Unreadable(String),
     TooLarge(String),
 }
 
+impl Failure {
+    pub fn in_tile(self, file: &Path) -> Self {
+        let name = file.file_name().unwrap_or_default().display();
+        match self {
+            Self::Unreadable(why) => Self::Unreadable(format!("tile {name}: {why}")),
+            Self::TooLarge(why) => Self::TooLarge(format!("tile {name}: {why}")),
+        }
+    }
+}
+
 fn format_for(color: ColorType, role: Role) -> Format {
-    if let Role::Alpha { .. } | Role::InverseAlpha { .. } = role {
+    if let Role::Alpha { .. } | Role::InverseAlpha { .. } | Role::Inverse = role {
         return Format::Grey8;
     }
     let is_grey = role == Role::Opacity || (role == Role::Data && !color.has_color());
@@ -33,59 +43,67 @@ fn format_for(color: ColorType, role: Role) -> Format {
     }
 }
 
-/// An image's size and colour type, which are known without decoding it.
-#[derive(Clone, Copy)]
-pub struct Header {
-    size: (u32, u32),
-    color: ColorType,
+impl ImageSource {
+    fn codec(&self, start: &[u8]) -> Option<Codec> {
+        Codec::detect(start, self.embedded.is_some() || files::extension(&self.file) == "tga")
+    }
+}
+
+/// `None` if it is unreadable.
+pub fn header(source: &ImageSource) -> Option<Header> {
+    fn from(source: &ImageSource, mut reader: impl BufRead + Seek) -> Option<Header> {
+        source.codec(reader.fill_buf().ok()?)?.header(reader).ok()
+    }
+    match &source.embedded {
+        Some((_, bytes)) => from(source, Cursor::new(&bytes[..])),
+        None if !source.tiles.is_empty() => udim::header(&source.tiles),
+        None => from(source, BufReader::new(File::open(&source.file).ok()?)),
+    }
 }
 
 impl Header {
-    fn of(decoder: &impl ImageDecoder) -> Self {
-        Self { size: decoder.dimensions(), color: decoder.color_type() }
-    }
-
-    pub fn read(ImageSource { file, embedded }: &ImageSource) -> Option<Self> {
-        fn from(reader: ImageReader<impl BufRead + Seek>) -> Option<Header> {
-            let mut reader = reader.with_guessed_format().ok()?;
-            reader.no_limits();
-            Some(Header::of(&reader.into_decoder().ok()?))
-        }
-        if let Some((_, bytes)) = embedded {
-            return from(ImageReader::new(Cursor::new(bytes)));
-        }
-        let mut reader = BufReader::new(File::open(file).ok()?);
-        // The strict decoder rejects this signature.
-        if reader.fill_buf().ok()?.starts_with(b"#?RGBE") {
-            return Some(Self::of(&HdrDecoder::new_nonstrict(reader).ok()?));
-        }
-        from(ImageReader::open(file).ok()?)
-    }
-
     pub fn pixels(self) -> u64 {
-        (u64::from(self.size.0) * u64::from(self.size.1)).min(limits::IMAGE_PIXELS)
+        (u64::from(self.size[0]) * u64::from(self.size[1])).min(limits::IMAGE_PIXELS)
     }
 
     /// The memory cost of loading the image. The decoded image and the texels before packing count as scratch memory.
     pub fn cost(self, role: Role) -> Cost {
-        let resident = self.pixels() * TextureData::texel_bytes(format_for(self.color, role)) as u64;
-        Cost { resident, scratch: resident + self.pixels() * u64::from(self.color.bytes_per_pixel().max(4)) }
+        // A cube map becomes a panorama with a third more pixels.
+        let texels = if self.cube_map.is_some() { self.pixels() / 3 * 4 } else { self.pixels() };
+        let resident = texels * TextureData::texel_bytes(format_for(self.color, role)) as u64;
+        Cost { resident, scratch: resident + texels * u64::from(self.color.bytes_per_pixel().max(4)) }
     }
 }
 
 pub fn read(source: &ImageSource, role: Role, memory: &MemoryBudget) -> Result<TextureData, Failure> {
-    to_texture(decode(source, role, memory)?.0, role)
+    let (header, Decoded { image, .. }) = decode(source, role, memory)?;
+    match header.cube_map {
+        Some(convention) if role == Role::Sky => to_panorama(image, convention),
+        _ => Ok(to_texture(image, role)),
+    }
 }
 
 /// Decodes an image and applies its EXIF orientation. Textures ignore the orientation, since UVs refer to the stored
 /// layout.
 pub fn read_photo(source: &ImageSource, memory: &MemoryBudget) -> Result<TextureData, Failure> {
-    let (mut image, orientation) = decode(source, Role::Color, memory)?;
+    let (_, Decoded { mut image, orientation }) = decode(source, Role::Color, memory)?;
     image.apply_orientation(orientation);
-    to_texture(image, Role::Color)
+    Ok(to_texture(image, Role::Color))
 }
 
-fn to_texture(image: DynamicImage, role: Role) -> Result<TextureData, Failure> {
+fn to_panorama(image: DynamicImage, convention: CubeMap) -> Result<TextureData, Failure> {
+    let side = image.height() / 6;
+    let face = |index: u32| image.crop_imm(0, index * side, image.width(), side);
+    let faces = match convention {
+        CubeMap::Direct3d => [0, 1, 2, 3, 4, 5].map(face),
+        // The middle of an OpenEXR panorama is +Z, so this turns it by 180 degrees.
+        CubeMap::OpenExr => [face(1), face(0), face(2).rotate180(), face(3).rotate180(), face(4), face(5)],
+    };
+    drop(image);
+    skies::from_cube_map(faces.map(|face| to_texture(face, Role::Sky)).each_ref()).map_err(Failure::Unreadable)
+}
+
+fn to_texture(image: DynamicImage, role: Role) -> TextureData {
     let size = [image.width(), image.height()];
     let format = format_for(image.color(), role);
     let is_alpha = role == Role::Opacity && image.color().has_alpha();
@@ -102,6 +120,7 @@ fn to_texture(image: DynamicImage, role: Role) -> Result<TextureData, Failure> {
             .pixels()
             .map(|pixel| 255 - (u32::from(pixel[3]) * u32::from(factor) / 255) as u8)
             .collect(),
+        _ if role == Role::Inverse => image.into_luma8().iter().map(|level| 255 - level).collect(),
         Format::Srgb8 | Format::Linear8 => image.into_rgba8().into_raw(),
         Format::Grey8 if is_alpha => image.into_rgba8().pixels().map(|pixel| pixel[3]).collect(),
         Format::Grey8 => image.into_luma8().into_raw(),
@@ -113,43 +132,27 @@ fn to_texture(image: DynamicImage, role: Role) -> Result<TextureData, Failure> {
         }
         _ => image.into_rgb32f().iter().flat_map(|&channel| sanitize(channel).to_le_bytes()).collect(),
     };
-    Ok(TextureData::new(size, format, &bytes))
+    TextureData::new(size, format, &bytes)
 }
 
-fn decode(
-    ImageSource { file, embedded }: &ImageSource,
-    role: Role,
-    memory: &MemoryBudget,
-) -> Result<(DynamicImage, Orientation), Failure> {
-    if embedded.is_none() {
-        files::check_memory(file, 1, memory).map_err(|problem| Failure::TooLarge(problem.message))?;
+fn decode(source: &ImageSource, role: Role, memory: &MemoryBudget) -> Result<(Header, Decoded), Failure> {
+    let bytes: Cow<[u8]> = match &source.embedded {
+        Some((_, bytes)) => bytes[..].into(),
+        None => {
+            files::check_memory(&source.file, 1, memory).map_err(|problem| Failure::TooLarge(problem.message))?;
+            files::read(&source.file).map_err(|problem| Failure::Unreadable(problem.message))?.into()
+        }
+    };
+    let codec = source.codec(&bytes).ok_or_else(|| Failure::Unreadable(format!("not a {} image", codecs::NAMES)))?;
+    let broken = |why: String| Failure::Unreadable(format!("broken image: {why}"));
+    let header @ Header { size: [width, height], .. } = codec.header(Cursor::new(&bytes[..])).map_err(broken)?;
+    if width == 0 || height == 0 {
+        return Err(Failure::Unreadable("the image has no pixels".into()));
     }
-    let bytes = embedded.as_ref().map_or_else(|| files::read(file), |(_, bytes)| Ok(bytes.to_vec()));
-    let mut bytes = bytes.map_err(|problem| Failure::Unreadable(problem.message))?;
-    if bytes.starts_with(b"#?RGBE") {
-        // The decoder accepts only the format's other signature.
-        bytes.splice(..6, *b"#?RADIANCE");
-    }
-    // Files often have the wrong extension, so detect the format from the content. Only TGA has no signature.
-    let format = image::guess_format(&bytes).ok().filter(ImageFormat::reading_enabled);
-    let format = format.or((embedded.is_some() || files::extension(file) == "tga").then_some(ImageFormat::Tga));
-    let format =
-        format.ok_or_else(|| Failure::Unreadable("not a TGA, PNG, JPEG, HDR, EXR, BMP or GIF image".into()))?;
-    let decode_error = |error: image::ImageError| Failure::Unreadable(format!("broken image: {error}"));
-    let mut reader = ImageReader::with_format(Cursor::new(bytes), format);
-    reader.no_limits();
-    let mut decoder = reader.into_decoder().map_err(decode_error)?;
-    let orientation = decoder.orientation().unwrap_or(Orientation::NoTransforms);
-    match decoder.dimensions() {
-        (0, _) | (_, 0) => return Err(Failure::Unreadable("the image has no pixels".into())),
-        size => limits::check_image_size(size.into()).map_err(Failure::TooLarge)?,
-    }
-    let header @ Header { size: (width, height), .. } = Header::of(&decoder);
-    let decoding = memory.check(header.cost(role).scratch, format_args!("this image of {width}x{height}"));
-    decoding.map_err(Failure::TooLarge)?;
-    let image = DynamicImage::from_decoder(decoder).map_err(decode_error)?;
-    // Many TGA writers fill an unused alpha channel with zeros.
-    let unused_alpha =
-        format == ImageFormat::Tga && image.as_rgba8().is_some_and(|rgba| rgba.pixels().all(|pixel| pixel[3] == 0));
-    Ok((if unused_alpha { image.into_rgb8().into() } else { image }, orientation))
+    limits::check_image_size(header.size).map_err(Failure::TooLarge)?;
+    let scratch = header.cost(role).scratch;
+    memory.check(scratch, format_args!("this image of {width}x{height}")).map_err(Failure::TooLarge)?;
+    // Tiles and channels that are not read may take more than the image itself, though not without bound.
+    let max_bytes = (4 * scratch + (256 << 20)).min(memory.available());
+    Ok((header, codec.decode(&bytes, max_bytes).map_err(broken)?))
 }

@@ -1,17 +1,22 @@
 //! Loads a scene's textures, downscaling them to fit the texture memory budget.
 
+mod codecs;
 mod decode;
 mod photos;
+mod udim;
 
 pub(crate) use photos::read_photos;
 
+use crate::path_resolver::PathResolver;
 use crate::{AssetCache, Diagnostic, files};
-use decode::{Failure, Header};
+use codecs::Header;
+use decode::Failure;
 use rayon::prelude::*;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use tandem_world::description::Input;
+use tandem_world::limits;
 use tandem_world::math::Rgb;
 use tandem_world::memory::{Cost, MemoryBudget};
 use tandem_world::texture::Format;
@@ -32,6 +37,8 @@ pub enum Role {
     InverseAlpha {
         factor: u8,
     },
+    /// Roughness from a glossiness map: 1 minus the grey level.
+    Inverse,
     /// Linear data, with no sRGB decoding.
     Data,
     /// An environment map. Decoded like `Color`, but failing to load it is an error.
@@ -54,15 +61,46 @@ pub struct ImageSource {
     pub file: PathBuf,
     /// The index and encoded bytes of an image embedded in `file`.
     pub embedded: Option<(usize, Arc<[u8]>)>,
+    /// If it is a UDIM texture, its tiles. `file` is then the first of them.
+    tiles: Vec<udim::Tile>,
 }
 
 impl From<PathBuf> for ImageSource {
     fn from(file: PathBuf) -> Self {
-        Self { file, embedded: None }
+        Self { file, embedded: None, tiles: Vec::new() }
     }
 }
 
 impl ImageSource {
+    pub fn embedded(file: &Path, index: usize, bytes: Arc<[u8]>) -> Self {
+        Self { embedded: Some((index, bytes)), ..file.to_path_buf().into() }
+    }
+
+    /// Finds the image that an exporter has named, which may be a set of UDIM tiles.
+    pub(crate) fn find(resolver: &PathResolver, folder: &Path, name: &str) -> Option<Self> {
+        resolver.find_exported(folder, name).map(Self::from).or_else(|| {
+            let tiles = udim::find_tiles(resolver, folder, name);
+            Some(Self { file: tiles.first()?.file.clone(), embedded: None, tiles })
+        })
+    }
+
+    pub(crate) fn tile_count(&self) -> usize {
+        self.tiles.len()
+    }
+
+    fn files(&self) -> Vec<&Path> {
+        self.tiles.iter().skip(1).map(|tile| &*tile.file).chain([&*self.file]).collect()
+    }
+
+    /// Decodes it, and halves it this many times.
+    fn read(&self, role: Role, halvings: u32, memory: &MemoryBudget) -> Result<TextureData, Failure> {
+        if self.tiles.is_empty() {
+            Ok(shrink(decode::read(self, role, memory)?, halvings))
+        } else {
+            udim::read(self, role, halvings, memory)
+        }
+    }
+
     fn error(&self, message: String) -> Diagnostic {
         let which = self.embedded.as_ref().map_or(String::new(), |(index, _)| format!("image {index}: "));
         Diagnostic::in_file(&self.file, which + &message)
@@ -73,7 +111,7 @@ impl ImageSource {
 #[derive(Default)]
 pub(crate) struct TextureRequests {
     list: Vec<Request>,
-    indices: HashMap<(PathBuf, Option<usize>, Role), u32>,
+    indices: HashMap<(PathBuf, Option<usize>, usize, Role), u32>,
 }
 
 enum Request {
@@ -84,7 +122,7 @@ enum Request {
 impl Request {
     fn header(&self) -> Option<Header> {
         match self {
-            Self::File(image, _) => Header::read(image),
+            Self::File(image, _) => decode::header(image),
             Self::Generated(_) => None,
         }
     }
@@ -101,7 +139,12 @@ impl Request {
 impl TextureRequests {
     pub fn index_of(&mut self, image: impl Into<ImageSource>, role: Role) -> u32 {
         let image: ImageSource = image.into();
-        let key = (files::canonical_path(&image.file), image.embedded.as_ref().map(|embedded| embedded.0), role);
+        let key = (
+            files::canonical_path(&image.file),
+            image.embedded.as_ref().map(|embedded| embedded.0),
+            image.tiles.len(),
+            role,
+        );
         *self.indices.entry(key).or_insert_with(|| {
             self.list.push(Request::File(image, role));
             self.list.len() as u32 - 1
@@ -124,10 +167,19 @@ impl TextureRequests {
         cache.expect_files(self.indices.len());
         let headers: Vec<_> = self.list.par_iter().map(Request::header).collect();
         let full_costs = Vec::from_iter(self.list.iter().zip(&headers).map(|(request, header)| request.cost(*header)));
-        let halvings = plan_halvings(full_costs.iter().map(|cost| cost.resident).collect(), mebibytes);
+        let mut halvings = plan_halvings(full_costs.iter().map(|cost| cost.resident).collect(), mebibytes);
         for (index, request) in self.list.iter().enumerate() {
             let (Request::File(image, role), Some(header)) = (request, headers[index]) else { continue };
-            let with_mipmaps = (full_costs[index].resident >> (2 * halvings[index])) / 3 * 4;
+            let halved = |count: u32| header.size.map(|side| (side >> count).max(1));
+            let mut resident = full_costs[index].resident >> (2 * halvings[index]);
+            if !image.tiles.is_empty() {
+                // Tiles that are each within the limits may be past them together.
+                while limits::check_image_size(halved(halvings[index])).is_err() {
+                    halvings[index] += 1;
+                }
+                resident = Header { size: halved(halvings[index]), ..header }.cost(*role).resident;
+            }
+            let with_mipmaps = resident / 3 * 4;
             let sampled_pixels = if *role == Role::Sky { header.pixels() >> (2 * halvings[index]) } else { 0 };
             let cost = Cost::bytes(with_mipmaps) + Cost::sky_distribution(sampled_pixels as usize);
             let reserved = cache.memory.reserve(cost, "this image");
@@ -137,16 +189,22 @@ impl TextureRequests {
             Request::File(image, role) => {
                 let key = format!(
                     "{:?}",
-                    (&image.file, image.embedded.as_ref().map(|it| (it.0, it.1.as_ptr())), role, halving_count)
+                    (
+                        &image.file,
+                        image.embedded.as_ref().map(|it| (it.0, it.1.as_ptr())),
+                        &image.tiles,
+                        role,
+                        halving_count
+                    )
                 );
                 let decode = |_: &mut _| {
-                    let texture = shrink(decode::read(image, *role, &cache.memory)?, halving_count);
+                    let texture = image.read(*role, halving_count, &cache.memory)?;
                     // The editor needs mip maps. Caching them saves rebuilding them after each edit.
                     let needs_mipmaps =
                         cache.is_retaining() && matches!(role, Role::Color | Role::Data) && texture.lacks_mipmaps();
                     Ok(if needs_mipmaps { texture.mipmapped() } else { texture })
                 };
-                cache.get_or_load(key, &[&image.file], decode)
+                cache.get_or_load(key, &image.files(), decode)
             }
             Request::Generated(texture) => Ok(shrink(texture.clone(), halving_count)),
         };
@@ -196,7 +254,7 @@ pub(crate) fn load_photo(path: &Path, memory: &MemoryBudget) -> Result<TextureDa
 
 /// An image's pixel count and memory cost, from its header. Both are 0 if that is unreadable.
 pub(crate) fn estimate(path: &Path, role: Role) -> (usize, Cost) {
-    let header = Header::read(&path.to_path_buf().into());
+    let header = decode::header(&path.to_path_buf().into());
     header.map_or_else(Default::default, |header| (header.pixels() as usize, header.cost(role)))
 }
 

@@ -21,6 +21,7 @@ pub use shapes::*;
 pub use textures::*;
 
 use crate::diagnostic::quoted;
+use crate::images::ImageSource;
 use crate::{AssetCache, Diagnostic, files};
 use ron::extensions::Extensions;
 use ron::value::RawValue;
@@ -120,9 +121,14 @@ impl<'a> Source<'a> {
         self.cache.resolver.find_exported(files::folder_of(self.path), name)
     }
 
+    /// Like [`Self::find_exported`], for a texture, which may be a set of UDIM tiles.
+    pub fn find_image(&self, name: &str) -> Option<ImageSource> {
+        ImageSource::find(&self.cache.resolver, files::folder_of(self.path), name)
+    }
+
     /// Records a file as an input even if it is never read, so that no output overwrites it.
     pub fn record_input(&self, name: &str) {
-        self.cache.resolver.record_exported(files::folder_of(self.path), name);
+        self.find_image(name);
     }
 
     fn line_of<T>(&self, located: &Located<'a, T>) -> usize {

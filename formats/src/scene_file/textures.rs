@@ -1,7 +1,7 @@
 //! The scene format's textures.
 
 use super::numbers::*;
-use tandem_world::limits;
+use tandem_world::{description, limits};
 
 use serde::Deserialize;
 
@@ -13,6 +13,24 @@ pub enum Channel {
     Blue = 2,
 }
 
+#[derive(Clone, Copy, Default, Deserialize)]
+pub enum Wrap {
+    #[default]
+    Repeat,
+    Clamp,
+    Mirror,
+}
+
+impl From<Wrap> for description::Wrap {
+    fn from(wrap: Wrap) -> Self {
+        match wrap {
+            Wrap::Repeat => Self::Repeat,
+            Wrap::Clamp => Self::Clamp,
+            Wrap::Mirror => Self::Mirror,
+        }
+    }
+}
+
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub enum Texture {
@@ -20,7 +38,15 @@ pub enum Texture {
         file: String,
         scale: Option<[Scale; 2]>,
         #[serde(default)]
+        rotation: Real,
+        #[serde(default)]
         offset: [Real; 2],
+        #[serde(default)]
+        wrap: [Wrap; 2],
+        #[serde(default)]
+        nearest: bool,
+        #[serde(default)]
+        uv_set: u32,
         #[serde(default)]
         channel: Channel,
         #[serde(default)]

@@ -121,6 +121,8 @@ pub struct Material {
     pub film: ThinFilm,
     /// 20 over the Abbe number of the medium.
     pub dispersion: f32,
+    /// If above 0, with [`Self::VERTEX_ALPHA`]: the product of the map and the vertex alpha is 1 from here on, and 0 below.
+    pub alpha_cutoff: f32,
 }
 
 impl Material {
@@ -136,8 +138,8 @@ impl Material {
     pub const ONE_SIDED: u32 = 16;
     /// A layered material whose `transmission` is through a sheet, which has no medium behind it.
     pub const THIN_WALLED: u32 = 32;
-    /// One of its maps is read with the mesh's second UVs.
-    pub const SECOND_UVS: u32 = 64;
+    /// A mesh's vertex alphas multiply its opacity.
+    pub const VERTEX_ALPHA: u32 = 64;
 
     /// A thin wall that transmits with a lower GGX alpha than this is clear rather than frosted.
     pub const MAX_CLEAR_ALPHA: f32 = 0.011;
@@ -159,6 +161,7 @@ impl Material {
             anisotropy_rotation: 0.0,
             film: ThinFilm::NONE,
             dispersion: 0.0,
+            alpha_cutoff: 0.0,
             sheet_opacity: 1.0,
         }
     }
@@ -214,6 +217,11 @@ impl Material {
     }
 
     #[inline(always)]
+    pub(crate) fn ignores_tangents(&self) -> bool {
+        self.mapped & Input::NORMAL_BITS == 0 && !matches!(self.bsdf, Bsdf::Layered(_))
+    }
+
+    #[inline(always)]
     pub fn emits(&self) -> bool {
         max_component(self.emission) > 0.0
     }
@@ -226,7 +234,7 @@ impl Material {
 
     /// Whether traversal may have to ignore a hit on it.
     pub fn is_cutout(&self) -> bool {
-        self.opacity < 1.0 || self.opacity_map.is_some()
+        self.opacity < 1.0 || self.opacity_map.is_some() || self.has_flag(Self::VERTEX_ALPHA)
     }
 
     /// Whether a ray can refract into it.

@@ -112,7 +112,6 @@ pub(crate) fn solid_glass(&Principled { color, ggx, .. }: &Principled) -> Glass 
 #[derive(Clone, Copy, Default)]
 pub struct TextureSpace {
     lookup: TextureLookup,
-    second_uv: [f32; 2],
     scale: Vec3,
     geometric_normal: Vec3,
     view: Vec3,
@@ -154,6 +153,20 @@ impl TextureEvalContext<'_> {
         }
     }
 
+    /// The mesh's interpolated tangent in object space, and its handedness, if it has one here.
+    #[inline(always)]
+    fn mesh_tangent(&self) -> Option<(Vec3, f32)> {
+        let Shape::Mesh(mesh) = self.scene.instances.get(self.hit.instance).shape else { return None };
+        let mesh = self.scene.meshes.get(mesh);
+        if mesh.tangents.is_empty() || self.scene.materials.get(self.material).ignores_tangents() {
+            return None;
+        }
+        let tangents = mesh.tangents.get(self.hit.triangle);
+        let corners = tangents.at_corners(&mesh.triangle_vertices(mesh.triangles.get(self.hit.triangle)));
+        let tangent = surface::interpolate(corners, self.hit);
+        (tangents.is_some() & (dot(tangent, tangent) > 0.0)).then_some((tangent, tangents.handedness))
+    }
+
     #[inline(always)]
     pub fn texture_space(&self, local: &LocalInteraction) -> TextureSpace {
         let InstanceTransform { to_local, to_world: Mat3([x, y, z]), .. } =
@@ -169,22 +182,24 @@ impl TextureEvalContext<'_> {
             geometric_normal,
         );
         let [dpdu, dpdv] = self.tangents(local.point);
+        let mut tangents = [mul(dpdu, scale), mul(dpdv, scale)];
+        if let Some((tangent, handedness)) = self.mesh_tangent() {
+            let area = cross(tangents[0], tangents[1]);
+            let area = sqrt(dot(area, area));
+            let tangent = normalize(mul(tangent, scale)) * if area > 0.0 { sqrt(area) } else { 1.0 };
+            tangents = [tangent, cross(normal, tangent) * handedness];
+        }
         let view = -normalize(mul(to_local.apply(self.direction), scale));
         let lookup = TextureLookup {
             point: mul(local.point, scale),
             normal,
             uv: self.uv,
-            tangents: [mul(dpdu, scale), mul(dpdv, scale)],
+            tangents,
             // The cone's footprint is an ellipse. Use the circle of equal area: `width / sqrt(cos)`.
             footprint: self.cone_width * rsqrt(max(dot(view, geometric_normal).abs(), 0.01)),
             u_level: self.u_level,
         };
-
-        let mut second_uv = self.uv;
-        if self.scene.materials.get(self.material).has_flag(Material::SECOND_UVS) {
-            second_uv = surface::second_uv(self.scene, self.hit).unwrap_or(self.uv);
-        }
-        TextureSpace { lookup, second_uv, scale, geometric_normal, view }
+        TextureSpace { lookup, scale, geometric_normal, view }
     }
 
     /// The value of the map of the input with this index, and the channel of it that a scalar input reads.
@@ -195,9 +210,12 @@ impl TextureEvalContext<'_> {
     unsafe fn read_map(&self, input: u32, space: &TextureSpace, usage: MapUsage) -> (Vec3, f32) {
         // SAFETY: guaranteed by the caller.
         let map = unsafe { Material::load_map(&self.scene.materials, self.material, input) };
-        let [u, v] = if map.projection == TextureMap::SECOND_UVS { space.second_uv } else { space.lookup.uv };
+        let [mut u, mut v] = space.lookup.uv;
+        if map.projection != 0 && map.projection != TextureMap::TRIPLANAR {
+            [u, v] = surface::extra_uv(self.scene, self.hit, map.projection.into()).unwrap_or([u, v]);
+        }
         let value = self.scene.textures.evaluate(&map, &TextureLookup { uv: [u, v], ..space.lookup }, usage);
-        (value, component(value, map.channel))
+        (value, component(value, map.channel.into()))
     }
 
     /// Evaluates the maps of those of [`Input::BASE_BITS`] that are in `mask`. Normal and bump maps perturb

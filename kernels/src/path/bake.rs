@@ -68,7 +68,7 @@ impl Path {
 /// `d` is the mean light direction.
 #[inline(always)]
 pub(super) fn lookup_lightmap(scene: &Scene, hit: &Hit, material: u32, local: &LocalInteraction) -> Option<Rgb> {
-    let lightmap_uv = surface::second_uv(scene, hit)?;
+    let lightmap_uv = surface::extra_uv(scene, hit, 1)?;
     let record = || scene.materials.get(material);
     let has_normal_map = record().mapped & Input::NORMAL_BITS != 0;
     let has_direction = has_normal_map && record().map(Input::LightmapDirection).is_some();

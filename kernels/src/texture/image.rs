@@ -55,15 +55,15 @@ impl Textures<'_> {
     pub(crate) fn prefetch(&self, map: &TextureMap, uv: [f32; 2]) {
         let texture = self.all.get(map.texture);
         if map.projection == 0 && texture.words.len() > MAX_CACHED_WORDS {
-            texture.prefetch(map.transform_uv(uv));
+            texture.prefetch(map.scale_uv(uv));
         }
     }
 
-    /// The fast path: the map must be a UV-mapped image in a [basic format](Format::is_basic).
+    /// The fast path: the map must be [basic](TextureMap::is_basic), and so must its [format](Format::is_basic).
     #[inline(always)]
     pub(crate) fn look_up(&self, map: &TextureMap, uv: [f32; 2]) -> Rgb {
         let texture = self.all.get(map.texture);
-        self.filter_bilinear::<true>(&texture, [texture.width, texture.height], 0, map.transform_uv(uv))
+        self.filter_bilinear::<true>(&texture, [texture.width, texture.height], 0, map.scale_uv(uv))
     }
 
     /// Like [`Self::look_up`], for an image of any format. `None` unless the map is an image that is laid by the first UVs.
@@ -83,7 +83,7 @@ impl Textures<'_> {
         let Texture { words, width, height, format, .. } = self.all.get(map.texture);
         let mut sum = 0.0;
         let point = if Feature::AdvancedTextures.is_on() {
-            map.apply_wrap(map.transform_uv(uv), [width, height])
+            map.apply_sampler(map.transform_uv(uv), [width, height])
         } else {
             map.transform_uv(uv)
         };
@@ -109,7 +109,7 @@ impl Textures<'_> {
     pub(crate) fn bilinear(&self, map: &TextureMap, texture: &Texture, level: u32, point: [f32; 2]) -> Rgb {
         let level_offset = if level == 0 { 0 } else { texture.words.get(texture.words.len() - level) };
         let size = [(texture.width >> level).max(1), (texture.height >> level).max(1)];
-        self.filter_bilinear::<false>(texture, size, level_offset, map.apply_wrap(point, size))
+        self.filter_bilinear::<false>(texture, size, level_offset, map.apply_sampler(point, size))
     }
 
     #[inline(always)]

@@ -14,7 +14,7 @@ pub struct TextureLookup {
     /// The unit shading normal, on the front side.
     pub normal: Vec3,
     pub uv: [f32; 2],
-    /// `[dp/du, dp/dv]`.
+    /// `[dp/du, dp/dv]`, or the mesh's own tangent and bitangent, scaled to span the same area.
     pub tangents: [Vec3; 2],
     /// Width of the ray cone's footprint. 0 selects the finest mip level.
     pub footprint: f32,
@@ -81,8 +81,7 @@ impl Textures<'_> {
                 // Stochastic trilinear filtering: `level = floor(log2(footprint in texels) + u)`.
                 let area = cross(tangents[0], tangents[1]);
                 let texels = texture.width as f32 * texture.height as f32;
-                let footprint_texels =
-                    lookup.footprint * lookup.footprint * texels * (map.scale[0] * map.scale[1]).abs();
+                let footprint_texels = lookup.footprint * lookup.footprint * texels * map.determinant().abs();
                 level = floor_index(
                     mad(0.5, log2(footprint_texels * rsqrt(dot(area, area))), lookup.u_level),
                     texture.levels,
@@ -93,8 +92,10 @@ impl Textures<'_> {
             let [x, y] = map.transform_uv(uv);
             let [mut right, mut up] = [splat(0.0); 2];
             if usage != MapUsage::Color {
-                right = lookup.orthonormalize(tangents[0]) * 1f32.copysign(map.scale[0]);
-                up = lookup.orthonormalize(tangents[1]) * 1f32.copysign(map.scale[1]);
+                // The image's own axes, by the inverse of the map's transform.
+                let sign = 1f32.copysign(map.determinant());
+                right = lookup.orthonormalize(scale_add(tangents[0], map.scale[1], tangents[1] * -map.shear[1])) * sign;
+                up = lookup.orthonormalize(scale_add(tangents[1], map.scale[0], tangents[0] * -map.shear[0])) * sign;
             }
             // Bump mapping takes forward differences, from three taps: here, one step right and one step up.
             for tap in set_bits(if usage == MapUsage::Bump { 0b111 } else { 1 }) {
@@ -113,7 +114,7 @@ impl Textures<'_> {
                     MapUsage::Bump => {
                         let sign = |offset_tap: u32| f32::from(tap == 0) - f32::from(tap == offset_tap);
                         scale_add(right, div(sign(1), steps[0]), up * div(sign(2), steps[1]))
-                            * component(value, map.channel)
+                            * component(value, map.channel.into())
                     }
                 };
                 sum = scale_add(contribution, component(weights, axis), sum);

@@ -8,6 +8,8 @@ pub use lookup::{MapUsage, TextureLookup};
 pub use pattern::{Pattern, noise};
 
 use crate::NONE;
+use crate::features::Feature;
+use crate::math::{clamp, div, floor, floor_index, mad};
 use tandem_intrinsics::Buffer;
 
 /// Texel formats. Images keep the bit depth of their file, and channels are packed from the lowest bits up.
@@ -35,7 +37,7 @@ pub enum Format {
 }
 
 impl Format {
-    /// Whether it can be read without [`Feature::AdvancedTextures`](crate::features::Feature::AdvancedTextures).
+    /// Whether it can be read without [`Feature::AdvancedTextures`].
     pub fn is_basic(self) -> bool {
         matches!(self, Self::Srgb8 | Self::Float | Self::Grey8)
     }
@@ -58,7 +60,7 @@ pub struct Texture<'a> {
     pub levels: u32,
 }
 
-/// A texture as a material uses it, looked up at `uv * scale + offset`. A pattern is scaled by `scale[0]`.
+/// A texture as a material uses it, looked up at `uv * scale + vu * shear + offset`. A pattern is scaled by `scale[0]`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C)]
@@ -67,24 +69,28 @@ pub struct TextureMap {
     pub texture: u32,
     pub scale: [f32; 2],
     pub offset: [f32; 2],
+    /// The off-diagonal terms, which a rotation gives.
+    pub shear: [f32; 2],
     /// The channel that scalar inputs read: 0, 1 or 2 for red, green or blue.
-    pub channel: u32,
-    /// 0 for the first UVs, [`Self::TRIPLANAR`] or [`Self::SECOND_UVS`].
-    pub projection: u32,
-    /// Wrap modes, for `u` in bits 0-1 and for `v` in bits 2-3: 0 to repeat, [`Self::CLAMP`] or [`Self::MIRROR`].
-    pub wrap: u32,
+    pub channel: u8,
+    /// The index of a UV set, or [`Self::TRIPLANAR`].
+    pub projection: u8,
+    /// Wrap modes, for `u` in bits 0-1 and for `v` in bits 2-3: 0 to repeat, [`Self::CLAMP`] or [`Self::MIRROR`]. It may
+    /// also have [`Self::NEAREST`].
+    pub sampler: u16,
 }
 
 impl TextureMap {
     pub const NONE: Self = Self::of(NONE);
-    pub const CLAMP: u32 = 1;
-    pub const MIRROR: u32 = 2;
+    pub const CLAMP: u16 = 1;
+    pub const MIRROR: u16 = 2;
+    /// Texels are not interpolated.
+    pub const NEAREST: u16 = 16;
     /// Projected along the three object-space axes.
-    pub const TRIPLANAR: u32 = 1;
-    pub const SECOND_UVS: u32 = 2;
+    pub const TRIPLANAR: u8 = u8::MAX;
 
     pub const fn of(texture: u32) -> Self {
-        Self { texture, scale: [1.0; 2], offset: [0.0; 2], channel: 0, projection: 0, wrap: 0 }
+        Self { texture, scale: [1.0; 2], offset: [0.0; 2], shear: [0.0; 2], channel: 0, projection: 0, sampler: 0 }
     }
 
     #[inline(always)]
@@ -92,40 +98,57 @@ impl TextureMap {
         self.texture != NONE
     }
 
-    /// Applies the scale and offset, and flips `v`, since images start at the top left.
+    /// Whether it can be read without [`Feature::AdvancedTextures`], given an image in a basic format.
+    pub fn is_basic(&self) -> bool {
+        self.shear == [0.0; 2] && self.projection == 0 && self.sampler == 0
+    }
+
+    /// The factor by which the transform scales areas. It is negative if it mirrors.
     #[inline(always)]
-    fn transform_uv(&self, [u, v]: [f32; 2]) -> [f32; 2] {
-        use crate::math::mad;
+    pub fn determinant(&self) -> f32 {
+        self.scale[0] * self.scale[1] - self.shear[0] * self.shear[1]
+    }
+
+    /// Applies the scale and offset of a [basic](Self::is_basic) map, and flips `v`, since images start at the top left.
+    #[inline(always)]
+    fn scale_uv(&self, [u, v]: [f32; 2]) -> [f32; 2] {
         [mad(u, self.scale[0], self.offset[0]), -mad(v, self.scale[1], self.offset[1])]
+    }
+
+    /// [`Self::scale_uv`] for any map.
+    #[inline(always)]
+    fn transform_uv(&self, uv @ [u, v]: [f32; 2]) -> [f32; 2] {
+        let [x, y] = self.scale_uv(uv);
+        if Feature::AdvancedTextures.is_on() { [mad(v, self.shear[0], x), mad(-u, self.shear[1], y)] } else { [x, y] }
     }
 
     /// The index of the texel at `uv`, in an image of this size.
     pub fn texel_at(&self, uv: [f32; 2], size @ [width, height]: [u32; 2]) -> usize {
-        use crate::math::{floor, floor_index};
-        let [x, y] = self.apply_wrap(self.transform_uv(uv), size);
+        let [x, y] = self.apply_sampler(self.transform_uv(uv), size);
         let index =
             |coordinate: f32, size: u32| floor_index((coordinate - floor(coordinate)) * size as f32, size) as usize;
         index(y, height) * width as usize + index(x, width)
     }
 
-    /// Applies the clamp and mirror modes for an image of this size. The result stays half a texel inside the edges, so
+    /// Applies the sampler for an image of this size. A clamped or mirrored result stays half a texel inside the edges, so
     /// that filtering does not wrap around.
     #[inline(always)]
-    fn apply_wrap(&self, [x, y]: [f32; 2], [width, height]: [u32; 2]) -> [f32; 2] {
-        use crate::math::{clamp, div, floor, mad};
-        let wrap_axis = |coordinate: f32, wrap: u32, size: u32| {
+    fn apply_sampler(&self, [x, y]: [f32; 2], [width, height]: [u32; 2]) -> [f32; 2] {
+        let sample_axis = |coordinate: f32, wrap: u16, size: u32| {
             let mirrored = 1.0 - (mad(floor(0.5 * coordinate), -2.0, coordinate) - 1.0).abs();
             let half_texel = div(0.5, size as f32);
-            if wrap == 0 {
+            let wrapped = if wrap == 0 {
                 coordinate
             } else {
                 clamp(if wrap == Self::MIRROR { mirrored } else { coordinate }, half_texel, 1.0 - half_texel)
-            }
+            };
+            let texel_centre = mad(floor(wrapped * size as f32), 2.0, 1.0) * half_texel;
+            if self.sampler & Self::NEAREST == 0 { wrapped } else { texel_centre }
         };
-        if self.wrap == 0 {
+        if self.sampler == 0 {
             [x, y]
         } else {
-            [wrap_axis(x, self.wrap & 3, width), -wrap_axis(-y, self.wrap >> 2, height)]
+            [sample_axis(x, self.sampler & 3, width), -sample_axis(-y, self.sampler >> 2 & 3, height)]
         }
     }
 }

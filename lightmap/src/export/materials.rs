@@ -118,8 +118,8 @@ const LAYER_EXTENSIONS: [(&str, &[Property]); 6] = [
 pub struct MaterialConverter<'a> {
     snapshot: &'a Snapshot,
     pub images: Vec<ImageSource>,
-    /// The wrap modes of each sampler.
-    samplers: Vec<[Wrap; 2]>,
+    /// The wrap modes of each sampler, and whether its filter is nearest.
+    samplers: Vec<([Wrap; 2], bool)>,
     /// The image and the sampler of each texture.
     textures: Vec<(u32, u32)>,
     extensions: Vec<&'static str>,
@@ -190,13 +190,14 @@ impl<'a> MaterialConverter<'a> {
 
     /// Adds the samplers, textures and extensions that the materials use.
     pub fn finish(&self, root: &mut Root) {
-        for wraps in &self.samplers {
+        for &(wraps, is_nearest) in &self.samplers {
             let [wrap_s, wrap_t] = wraps.map(|wrap| match wrap {
                 Wrap::Repeat => Valid(WrappingMode::Repeat),
                 Wrap::Clamp => Valid(WrappingMode::ClampToEdge),
                 Wrap::Mirror => Valid(WrappingMode::MirroredRepeat),
             });
-            root.push(Sampler { wrap_s, wrap_t, ..Sampler::default() });
+            let mag_filter = is_nearest.then_some(Valid(json::texture::MagFilter::Nearest));
+            root.push(Sampler { wrap_s, wrap_t, mag_filter, ..Sampler::default() });
         }
         for &(image, sampler) in &self.textures {
             let sampler = Some(Index::new(sampler));
@@ -213,7 +214,7 @@ impl<'a> MaterialConverter<'a> {
         let texture = &self.snapshot.textures[binding.texture as usize];
         let mean = if texture.format.is_pattern() {
             0.5 * (texture.texel(0) + texture.texel(1))
-        } else if binding.is_triplanar || binding.uses_second_uvs || !has_gltf_texture(source, input) {
+        } else if binding.is_triplanar || binding.uv_set > 0 || !has_gltf_texture(source, input) {
             // The lightmap takes the second UVs.
             approximate_mean(texture, |texel| texel)
         } else {
@@ -231,12 +232,20 @@ impl<'a> MaterialConverter<'a> {
     /// A texture of `image`, with the wrap mode and UV transform of the first of `inputs` that has a binding.
     fn texture_info(&mut self, image: ImageSource, inputs: &[Exported]) -> Option<Info> {
         let binding = inputs.iter().find_map(|input| input.binding)?;
-        let texture = (find_or_insert(&mut self.images, image), find_or_insert(&mut self.samplers, binding.wrap));
+        let texture = (
+            find_or_insert(&mut self.images, image),
+            find_or_insert(&mut self.samplers, (binding.wrap, binding.is_nearest)),
+        );
         let index = Index::new(find_or_insert(&mut self.textures, texture));
         let mut info = Info { index, tex_coord: 0, extensions: None, extras: None };
-        if binding.scale != [1.0; 2] || binding.offset != [0.0; 2] {
-            let offset = [binding.offset[0], 1.0 - binding.scale[1] - binding.offset[1]];
-            let transform = json!({"scale": binding.scale, "offset": offset});
+        let tiles = self.snapshot.textures[binding.texture as usize].tiles;
+        let [scale, offset] =
+            [binding.scale, binding.offset].map(|pair| [0, 1].map(|axis| pair[axis] / f32::from(tiles[axis])));
+        if scale != [1.0; 2] || offset != [0.0; 2] || binding.rotation != 0.0 {
+            // In glTF, `v` points down.
+            let (sin, cos) = binding.rotation.to_radians().sin_cos();
+            let offset = [offset[0] - sin * scale[1], 1.0 - cos * scale[1] - offset[1]];
+            let transform = json!({"scale": scale, "rotation": binding.rotation.to_radians(), "offset": offset});
             self.add_extension(&mut info.extensions.get_or_insert_default().others, "KHR_texture_transform", transform);
         }
         Some(info)

@@ -92,7 +92,10 @@ impl Packer {
         let triangles = self.array(&mesh.triangles);
         let vertices = self.array(&mesh.vertices);
         let colors = self.array(&mesh.colors);
-        MeshRef { triangles, vertices, colors, second_uvs: self.array(&mesh.second_uvs), is_static: mesh.is_static }
+        let alphas = self.array(&mesh.alphas);
+        let extra_uvs = self.array(&mesh.extra_uvs);
+        let tangents = self.array(&mesh.tangents);
+        MeshRef { triangles, vertices, colors, alphas, extra_uvs, tangents, is_static: mesh.is_static }
     }
 
     fn procedural(
@@ -106,7 +109,7 @@ impl Packer {
         ProceduralRef { sdf_primitives, heights, bands, parts, bounds: *bounds, kind: *kind }
     }
 
-    fn texture(&mut self, &TextureData { ref words, width, height, format, levels }: &TextureData) -> TextureRef {
+    fn texture(&mut self, &TextureData { ref words, width, height, format, levels, .. }: &TextureData) -> TextureRef {
         TextureRef { words: self.array_as(words, u32::to_le_bytes), size: [width, height], format, levels }
     }
 

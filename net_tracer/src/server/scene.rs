@@ -58,6 +58,8 @@ impl Scene {
                 height,
                 format,
                 levels,
+                // The materials' maps already allow for UDIM tiles.
+                tiles: [1; 2],
             })
         };
         let textures = texture_refs.iter().map(texture).collect::<Checked<_>>()?;
@@ -170,7 +172,9 @@ fn build_meshes(mesh_refs: &[MeshRef], store: &mut BlobStore, mut old: Meshes) -
             triangles: store.array(mesh.triangles, &mut arrays)?,
             vertices: store.array(mesh.vertices, &mut arrays)?,
             colors: store.array(mesh.colors, &mut arrays)?,
-            second_uvs: store.array(mesh.second_uvs, &mut arrays)?,
+            alphas: store.array(mesh.alphas, &mut arrays)?,
+            extra_uvs: store.array(mesh.extra_uvs, &mut arrays)?,
+            tangents: store.array(mesh.tangents, &mut arrays)?,
             bvh: HostBvh::default(),
             is_static: mesh.is_static,
         };

@@ -15,10 +15,12 @@ impl MeshData {
 
     /// Checks all that does not depend on the rest of a snapshot, which is enough to build a BVH.
     pub fn validate(&self) -> Result<(), Invalid> {
-        let Self { triangles, vertices, colors, second_uvs, .. } = self;
+        let Self { triangles, vertices, colors, alphas, extra_uvs, tangents, .. } = self;
         ensure(triangles.len() <= MAX_TRIANGLES, "a mesh has too many triangles")?;
         ensure(colors.is_empty() || colors.len() == vertices.len(), "a mesh has the wrong number of colours")?;
-        ensure(second_uvs.is_empty() || second_uvs.len() == vertices.len(), "a mesh has the wrong number of UVs")?;
+        ensure(alphas.is_empty() || alphas.len() == vertices.len(), "a mesh has the wrong number of alphas")?;
+        ensure(extra_uvs.len().is_multiple_of(vertices.len()), "a mesh has the wrong number of UVs")?;
+        ensure(tangents.is_empty() || tangents.len() == triangles.len(), "a mesh has the wrong number of tangents")?;
         for vertex in &**vertices {
             let position: [f32; 3] = vertex.position.into();
             ensure(position.iter().all(|x| x.abs() <= Self::MAX_COORDINATE), "a vertex is too far out")?;

@@ -11,7 +11,7 @@ const MAX_TEXELS: usize = 1 << 29;
 const MAX_OCTAVES: u32 = 16;
 
 /// A texture with no texels is a placeholder. It is valid, but nothing may refer to it.
-pub fn texture(texture @ &TextureData { ref words, width, height, format, levels }: &TextureData) -> Checked {
+pub fn texture(texture @ &TextureData { ref words, width, height, format, levels, .. }: &TextureData) -> Checked {
     if format.is_pattern() {
         let has_valid_layout = [width, height, levels] == [1; 3] && words.len() == Pattern::WORDS;
         return ensure(

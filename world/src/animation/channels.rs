@@ -1,12 +1,18 @@
 //! Keyframe channels of imported models (glTF, FBX): translation, rotation and scale (TRS), each with its own keys.
 
+use super::track::{Curve, Repeat, Timing, Track};
 use crate::{Affine, limits};
 use nalgebra::{Quaternion, UnitQuaternion, Vector3, Vector4};
 use std::sync::Arc;
 
+/// Relative to the largest scale, a smaller one than this stands for 0. Maya writes 1e-12.
+const ZERO_SCALE: f32 = 1e-8;
+/// What takes its place, since rays need the transform's inverse.
+const FLATTENED_SCALE: f32 = 1e-4;
+
 #[derive(Clone, Copy)]
 pub struct Trs {
-    position: [f32; 3],
+    position: [f64; 3],
     /// A quaternion as `[x, y, z, w]`, not necessarily normalised.
     rotation: [f32; 4],
     scale: [f32; 3],
@@ -25,6 +31,8 @@ pub struct Channel {
     values: Vec<f32>,
     width: usize,
     interpolation: Interpolation,
+    /// What a position's values are relative to, so that they are precise at map coordinates.
+    pub origin: Vector3<f64>,
 }
 
 /// A scene file's adjustment to a model's node: a translation in the parent's space, and a rotation and scale in the
@@ -63,17 +71,27 @@ impl Default for Trs {
 }
 
 impl Trs {
-    pub fn new(position: [f32; 3], rotation: [f32; 4], scale: [f32; 3]) -> Result<Self, String> {
-        [&position[..], &rotation, &scale].into_iter().try_for_each(check_finite).map(|()| Self {
-            position,
-            rotation,
-            scale,
-        })
+    pub fn new(position: [f64; 3], rotation: [f32; 4], scale: [f32; 3]) -> Result<Self, String> {
+        [&position.map(|coordinate| coordinate as f32)[..], &rotation, &scale]
+            .into_iter()
+            .try_for_each(check_finite)
+            .map(|()| Self { position, rotation, scale })
+    }
+
+    /// The axis that it scales to nothing, if there is just one. That flattens a shape, where more would hide it.
+    pub fn flattened_axis(&self) -> Option<usize> {
+        let scale = Vector3::from(self.scale).abs();
+        let mut flattened = (0..3).filter(|&axis| scale[axis] < ZERO_SCALE * scale.max());
+        flattened.next().filter(|_| flattened.next().is_none())
     }
 
     pub fn to_affine(&self) -> Affine {
+        let mut scale = Vector3::from(self.scale);
+        if let Some(axis) = self.flattened_axis() {
+            scale[axis] = FLATTENED_SCALE * scale.amax();
+        }
         let linear = unit_quaternion(self.rotation).to_rotation_matrix().into_inner();
-        Affine { linear, position: Vector3::from(self.position).cast() }.prescaled(Vector3::from(self.scale).cast())
+        Affine { linear, position: self.position.into() }.prescaled(scale.cast())
     }
 }
 
@@ -88,11 +106,30 @@ impl Channel {
         if values.len() != needed {
             return Err(format!("its {} keys need {needed} numbers, not {}", times.len(), values.len()));
         }
-        Ok(Self { times, values, width, interpolation })
+        Ok(Self { times, values, width, interpolation, origin: Vector3::zeros() })
+    }
+
+    /// Shifts the keys so that `start` becomes time 0.
+    pub fn starting_at(mut self, start: f64) -> Self {
+        for time in &mut self.times {
+            *time = (f64::from(*time) - start) as f32;
+        }
+        self
     }
 
     pub fn end(&self) -> f64 {
         self.times.last().map_or(0.0, |&last| last.into())
+    }
+
+    /// A channel of one number as a stepped track that loops over `period`.
+    pub fn to_step_track(&self, period: f64) -> Track<1> {
+        let timing = Timing { first: 0.0, last: period, curve: Curve::Step, repeat: Repeat::Loop };
+        let key = |&time: &f32| {
+            let mut value = [0.0];
+            self.sample(time, &mut value);
+            (f64::from(time), nalgebra::Vector1::new(f64::from(value[0])))
+        };
+        Track { timing, keys: self.times.iter().map(key).collect() }
     }
 
     /// The keys on either side of `time`, and the interpolation parameter between them.
@@ -147,8 +184,10 @@ impl TrsAnimation {
         let mut trs = self.rest;
         let time = looped(time, self.period);
         let [position, rotation, scale] = &self.channels;
-        if let Some(channel) = position {
-            channel.sample(time, &mut trs.position);
+        if let Some(channel) = position.as_ref().filter(|channel| !channel.times.is_empty()) {
+            let mut relative = [0.0; 3];
+            channel.sample(time, &mut relative);
+            trs.position = (channel.origin + Vector3::from(relative).cast()).into();
         }
         if let Some(channel) = rotation {
             channel.sample_rotation(time, &mut trs.rotation);

@@ -13,8 +13,10 @@ pub const TUBE: Param = Param::scalar("tube", Range::POSITIVE);
 pub const DEFAULT_TUBE_FRACTION: f64 = 0.25;
 pub const QUAD_SIZE: Param = Param::pair("size", Range::POSITIVE).or(1.0);
 pub const QUAD_CELLS: Param = Param::pair("cells", Range::integers(1, limits::QUAD_CELLS)).or(1.0);
-/// Levels of Loop subdivision.
+/// Levels of subdivision.
 pub const SUBDIVIDE: Param = Param::scalar("subdivide", Range::integers(0, 32)).or(0.0);
+/// Whether that is Catmull-Clark subdivision, rather than Loop's.
+pub const CATMULL_CLARK: Param = Param::switch("catmull_clark");
 pub const SEED: Param = Param::scalar("seed", Range::SEED).or(0.0);
 
 pub const HEIGHT_FIELD_SIZE: Param = Param::vector("size", Range::POSITIVE).or_vector([1.0, 0.2, 1.0]);
@@ -128,7 +130,7 @@ impl Kind for ShapeKind {
     fn params(self) -> &'static [Param] {
         match self {
             Self::Model | Self::Plane => &[],
-            Self::Mesh => &[SUBDIVIDE],
+            Self::Mesh => &[SUBDIVIDE, CATMULL_CLARK],
             Self::Sphere | Self::Disc => &[RADIUS],
             Self::Quad => &[QUAD_SIZE, QUAD_CELLS],
             Self::Box => &[BOX_SIZE],

@@ -1,5 +1,6 @@
 //! Triangle meshes, and the refit or rebuild that each one's BVH needs after a change.
 
+use super::points::PointCount;
 use crate::Handle;
 use crate::memory::Cost;
 use rayon::prelude::*;
@@ -8,7 +9,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use tandem_bvh::Aabb;
 use tandem_kernels::math::{Rgb, Vec3, splat};
-use tandem_kernels::scene::{Triangle, Vertex};
+use tandem_kernels::scene::{Triangle, TriangleTangents, Vertex};
 use tandem_tiles::{IndexedTriangles, MeshData, padded_position};
 
 /// A refitted BVH is rebuilt once its SAH cost exceeds this multiple of its cost when it was built.
@@ -23,15 +24,20 @@ const CHUNK: usize = 4096;
 pub struct MeshGeometry {
     pub triangles: Arc<[Triangle]>,
     pub vertices: Arc<[Vertex]>,
-    /// `colors` and `second_uvs` are each either per vertex or empty.
+    /// `colors` and `alphas` are each either per vertex or empty.
     pub colors: Arc<[Rgb]>,
-    pub second_uvs: Arc<[[f32; 2]]>,
+    pub alphas: Arc<[f32]>,
+    /// The UV sets after the first, one whole set after another.
+    pub extra_uvs: Arc<[[f32; 2]]>,
+    /// Per triangle, or empty.
+    pub tangents: Arc<[TriangleTangents]>,
 }
 
 impl MeshGeometry {
     pub fn cost(&self) -> Cost {
-        let attributes = Cost::array(&self.colors) + Cost::array(&self.second_uvs);
-        Cost::mesh(self.triangles.len(), self.vertices.len()) + attributes
+        let colors = Cost::array(&self.colors) + Cost::array(&self.alphas);
+        let mapping = Cost::array(&self.extra_uvs) + Cost::array(&self.tangents);
+        Cost::mesh(self.triangles.len(), self.vertices.len()) + colors + mapping
     }
 
     pub fn of(mesh: &MeshData) -> Self {
@@ -39,8 +45,30 @@ impl MeshGeometry {
             triangles: mesh.triangles.clone(),
             vertices: mesh.vertices.clone(),
             colors: mesh.colors.clone(),
-            second_uvs: mesh.second_uvs.clone(),
+            alphas: mesh.alphas.clone(),
+            extra_uvs: mesh.extra_uvs.clone(),
+            tangents: mesh.tangents.clone(),
         }
+    }
+
+    fn store_in(self, mesh: &mut MeshData) {
+        mesh.triangles = self.triangles;
+        mesh.vertices = self.vertices;
+        mesh.colors = self.colors;
+        mesh.alphas = self.alphas;
+        mesh.extra_uvs = self.extra_uvs;
+        mesh.tangents = self.tangents;
+    }
+
+    /// The UV sets after the first.
+    pub fn extra_uv_sets(&self) -> impl Iterator<Item = &[[f32; 2]]> {
+        self.extra_uvs.chunks(self.vertices.len().max(1))
+    }
+
+    /// A vertex's UV in this set, or in the first if there is no such set.
+    pub fn uv(&self, set: u32, vertex: u32) -> [f32; 2] {
+        let extra = set.checked_sub(1).and_then(|extra| self.extra_uv_sets().nth(extra as usize));
+        extra.map_or(self.vertices[vertex as usize].uv, |uvs| uvs[vertex as usize])
     }
 }
 
@@ -55,6 +83,7 @@ pub struct Mesh {
     pub materials: Vec<u32>,
     /// The number of zero-area triangles that were dropped. Their vertices are kept, and count towards the bounds.
     pub degenerate_triangles: u64,
+    pub points: PointCount,
     pub bounds: Aabb,
     /// Whether it was created with vertex normals.
     pub is_smooth: bool,
@@ -97,6 +126,7 @@ impl Mesh {
             spare: None,
             materials: Vec::new(),
             degenerate_triangles: 0,
+            points: PointCount::default(),
             bounds: Aabb::EMPTY,
             is_smooth: false,
             has_derived_normals: false,
@@ -128,7 +158,8 @@ impl Mesh {
         triangle.vertices.map(|vertex| self.data().vertices[vertex as usize].position)
     }
 
-    pub fn replace(&mut self, MeshGeometry { triangles, vertices, colors, second_uvs }: MeshGeometry) {
+    pub fn replace(&mut self, geometry: MeshGeometry) {
+        let MeshGeometry { triangles, vertices, .. } = &geometry;
         let materials_in_chunk = |chunk: &[Triangle]| {
             Vec::from_iter(chunk.chunk_by(|a, b| a.material == b.material).map(|run| run[0].material))
         };
@@ -139,14 +170,17 @@ impl Mesh {
         let measured = vertices.par_chunks(CHUNK).map(|chunk| (vertex_bounds(chunk), has_normals(chunk)));
         (self.bounds, self.is_smooth) = measured.reduce(|| (Aabb::EMPTY, false), |a, b| (a.0.union(b.0), a.1 || b.1));
         self.degenerate_triangles = 0;
+        self.points = PointCount::default();
         self.has_derived_normals = !self.is_smooth;
         self.swap_if_shared();
         self.current.pending = None;
-        let data = self.begin_edit(BvhUpdate::BuildMorton);
-        data.triangles = triangles;
-        data.vertices = vertices;
-        data.colors = colors;
-        data.second_uvs = second_uvs;
+        geometry.store_in(self.begin_edit(BvhUpdate::BuildMorton));
+    }
+
+    /// The BVH stays as it is.
+    pub(crate) fn set_tangents(&mut self, tangents: Arc<[TriangleTangents]>) {
+        self.spare = None;
+        Arc::make_mut(&mut self.current.data).tangents = tangents;
     }
 
     /// Moves the vertices. `pose` returns their bounds, and must write every position and normal, because the buffer
@@ -155,11 +189,7 @@ impl Mesh {
         let latest = self.swap_if_shared().filter(|latest| !Arc::ptr_eq(&latest.triangles, &self.data().triangles));
         let data = self.begin_edit(if latest.is_some() { BvhUpdate::BuildMorton } else { BvhUpdate::Refit });
         if let Some(latest) = latest {
-            let MeshGeometry { triangles, vertices, colors, second_uvs } = MeshGeometry::of(&latest);
-            data.triangles = triangles;
-            data.vertices = vertices;
-            data.colors = colors;
-            data.second_uvs = second_uvs;
+            MeshGeometry::of(&latest).store_in(data);
         }
         self.bounds = pose(&data.triangles, Arc::make_mut(&mut data.vertices));
     }
@@ -194,12 +224,17 @@ impl Mesh {
 
     /// Takes the BVH of a mesh with the same geometry, whose materials may differ.
     pub fn adopt_bvh(&mut self, copy: Self) {
-        let triangles = self.data().triangles.clone();
+        let geometry = self.geometry();
         self.current = copy.current;
         self.spare = None;
         self.revision = copy.revision;
-        if !Arc::ptr_eq(&triangles, &self.data().triangles) && triangles != self.data().triangles {
-            Arc::make_mut(&mut self.current.data).triangles = triangles;
+        let built = self.data();
+        let has_same_triangles =
+            Arc::ptr_eq(&geometry.triangles, &built.triangles) || geometry.triangles == built.triangles;
+        let has_same_tangents = Arc::ptr_eq(&geometry.tangents, &built.tangents) || geometry.tangents == built.tangents;
+        let has_same_colors = geometry.colors == built.colors && geometry.alphas == built.alphas;
+        if !(has_same_triangles && has_same_tangents && has_same_colors && geometry.extra_uvs == built.extra_uvs) {
+            geometry.store_in(Arc::make_mut(&mut self.current.data));
         }
     }
 

@@ -7,6 +7,8 @@ use crate::math::Vec3;
 pub struct Influence {
     pub joints: [u16; 8],
     pub weights: [f32; 8],
+    /// How far it is skinned by dual quaternions rather than linearly, from 0 to 1.
+    pub dual_quaternion_weight: f32,
 }
 
 impl Influence {

@@ -16,12 +16,13 @@ struct ControlMesh {
     /// Only their UVs are maintained; positions and normals are filled in at the end.
     vertices: Vec<Vertex>,
     colors: Vec<Vec3>,
+    alphas: Vec<f32>,
     corners: Vec<[u32; 3]>,
 }
 
 /// Gives each distinct key an id, and returns the id of every input. Calls `on_group` once per id, in order, with the
 /// key and its `(key, input index)` occurrences.
-fn assign_ids<K: Ord + Copy + Send>(
+pub(super) fn assign_ids<K: Ord + Copy + Send>(
     keys: impl Iterator<Item = K>,
     mut on_group: impl FnMut(K, &[(K, u32)]),
 ) -> Vec<u32> {
@@ -35,6 +36,15 @@ fn assign_ids<K: Ord + Copy + Send>(
         on_group(run[0].0, run);
     }
     ids
+}
+
+/// The distinct positions, and each vertex's index among them.
+pub(super) fn weld(vertices: &[Vertex]) -> (Vec<Vec3>, Vec<u32>) {
+    let mut points = Vec::new();
+    // Adding 0.0 turns -0.0 into +0.0, so that the two weld.
+    let keys = vertices.iter().map(|vertex| <[f32; 3]>::from(vertex.position).map(|x| (x + 0.0).to_bits()));
+    let indices = assign_ids(keys, |key, _| points.push(key.map(f32::from_bits).into()));
+    (points, indices)
 }
 
 /// The edge opposite each corner, with its lower index first.
@@ -105,6 +115,7 @@ impl ControlMesh {
         let first = self.vertices.len();
         let vertices = &mut self.vertices;
         let colors = &mut self.colors;
+        let alphas = &mut self.alphas;
         let edge_ids = assign_ids(edges(&self.corners), |ends, _| {
             let [a, b] = ends.map(|end| end as usize);
             let uv = [0, 1].map(|axis| 0.5 * (vertices[a].uv[axis] + vertices[b].uv[axis]));
@@ -113,14 +124,18 @@ impl ControlMesh {
                 let color = 0.5 * (colors[a] + colors[b]);
                 colors.push(color);
             }
+            if a < alphas.len() {
+                alphas.push(0.5 * (alphas[a] + alphas[b]));
+            }
         });
         self.corners = split_triangles(&self.corners, &edge_ids, first);
     }
 }
 
-/// Checks the subdivided mesh's size against the limits, and reserves it in the memory budget.
-pub fn reserve(geometry: &MeshGeometry, levels: u32, memory: &MemoryBudget) -> Result<(), String> {
-    let count = (geometry.triangles.len() as u128) << (2 * levels.min(40));
+/// Checks the subdivided mesh's size against the limits, and reserves it in the memory budget. It has `first_level`
+/// triangles after one level, and each further level quadruples them.
+pub fn reserve(geometry: &MeshGeometry, first_level: usize, levels: u32, memory: &MemoryBudget) -> Result<(), String> {
+    let count = (first_level as u128) << (2 * levels.min(40)) >> 2;
     if count > limits::TRIANGLES as u128 {
         let input_count = geometry.triangles.len();
         let max = limits::TRIANGLES;
@@ -134,19 +149,22 @@ pub fn reserve(geometry: &MeshGeometry, levels: u32, memory: &MemoryBudget) -> R
 /// Subdivides `levels` times and recomputes the normals. Boundary and non-manifold edges are creases. Call [`reserve`]
 /// first.
 pub fn subdivide(geometry: &MeshGeometry, levels: u32) -> MeshGeometry {
-    let mut points = Vec::new();
-    // Adding 0.0 turns -0.0 into +0.0, so that the two weld.
-    let keys = geometry.vertices.iter().map(|vertex| <[f32; 3]>::from(vertex.position).map(|x| (x + 0.0).to_bits()));
-    let welded = assign_ids(keys, |key, _| points.push(key.map(f32::from_bits).into()));
+    let (points, welded) = weld(&geometry.vertices);
     let corners: Vec<_> = geometry.triangles.iter().map(|triangle| triangle.vertices).collect();
     let faces = corners.iter().map(|corners| corners.map(|corner| welded[corner as usize])).collect();
-    let mut control_mesh =
-        ControlMesh { points, faces, vertices: geometry.vertices.to_vec(), colors: geometry.colors.to_vec(), corners };
+    let mut control_mesh = ControlMesh {
+        points,
+        faces,
+        vertices: geometry.vertices.to_vec(),
+        colors: geometry.colors.to_vec(),
+        alphas: geometry.alphas.to_vec(),
+        corners,
+    };
     for _ in 0..levels {
         control_mesh.refine();
     }
 
-    let ControlMesh { points, faces, mut vertices, colors, corners } = control_mesh;
+    let ControlMesh { points, faces, mut vertices, colors, alphas, corners } = control_mesh;
     let material = |index: usize| geometry.triangles[index >> (2 * levels)].material;
     let triangles = |indices: Vec<[u32; 3]>| {
         Vec::from_iter(
@@ -167,6 +185,7 @@ pub fn subdivide(geometry: &MeshGeometry, levels: u32) -> MeshGeometry {
         triangles: corners.into(),
         vertices: vertices.into(),
         colors: colors.into(),
+        alphas: alphas.into(),
         ..MeshGeometry::default()
     }
 }
@@ -198,7 +217,7 @@ mod tests {
         assert!(fine.vertices.iter().all(|vertex| (0.4..0.44).contains(&vertex.position.norm())));
         assert_eq!((fine.triangles.len(), fine.triangles[1023].material, fine.triangles[1024].material), (8192, 0, 1));
         assert!(
-            reserve(&control_mesh, 12, &MemoryBudget::default()).unwrap_err().contains("134217728, past the limit")
+            reserve(&control_mesh, 32, 12, &MemoryBudget::default()).unwrap_err().contains("134217728, past the limit")
         );
     }
 

@@ -104,13 +104,14 @@ impl World {
         elapsed.is_some()
     }
 
-    /// A node's world transform at any scene time.
+    /// The world transform of a node's [tessellation](Self::tessellate) at any scene time.
     fn world_transform_at(&self, node: u32, time: f64) -> Affine {
         let local = |node: u32| {
             self.animations.get(&node).and_then(|it| it.transform_at(time)).unwrap_or(self.graph.nodes[node].local)
         };
         let ancestors = std::iter::successors(Some(node), |&node| self.graph.nodes[node].parent);
-        ancestors.fold(Affine::IDENTITY, |to_ancestor, node| local(node) * to_ancestor)
+        let offset = self.graph.nodes[node].renderable.map_or(Vector3::zeros(), |renderable| renderable.offset);
+        ancestors.fold(Affine::IDENTITY.pretranslated(offset), |to_ancestor, node| local(node) * to_ancestor)
     }
 
     /// `[triangle count, vertex count]` of what [`Self::tessellate`] would return, or slightly more.
@@ -128,7 +129,7 @@ impl World {
         }
     }
 
-    /// A node's shape as a triangle mesh, with the shape's size applied.
+    /// A node's shape as a triangle mesh, with the shape's size applied, but not its offset.
     pub fn tessellate(&self, node: u32) -> Result<MeshGeometry, &'static str> {
         let renderable = self.graph.nodes[node]
             .renderable
@@ -158,7 +159,8 @@ impl World {
         self.animations.entry(node).or_default().deformer =
             Some(Deformer { mesh, rest: vertices, steps, posed_at: None });
         let renderable = &mut self.graph.nodes[node].renderable;
-        *renderable = renderable.map(|renderable| Renderable::of_mesh(mesh, renderable.material));
+        *renderable =
+            renderable.map(|renderable| Renderable::of_mesh(mesh, renderable.material).with_offset(renderable.offset));
     }
 
     /// Cuts the node's shape into shards now, to fly apart at `trigger`. Returns their memory cost.

@@ -13,8 +13,10 @@ impl World {
             .and_then(|path| path.view(self.time))
             .or_else(|| self.camera?.view(&self.graph))
             .unwrap_or_else(|| {
-                let (bounds, head_on) = *self.auto_framing.get_or_init(|| (self.framing_bounds(), self.has_emitters()));
-                View::framing(bounds, size, head_on)
+                let (bounds, head_on) =
+                    *self.auto_framing.get_or_init(|| (self.framing_bounds_around(self.home), self.has_emitters()));
+                let view = View::framing(bounds, size, head_on);
+                View { position: view.position + self.home, ..view }
             });
         self.lens_override.map_or(view, |lens| lens.apply(view))
     }

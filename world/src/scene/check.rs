@@ -46,8 +46,8 @@ impl World {
     pub fn check_placement(&self, node: u32, scene_node_count: u32) -> Result<Option<Renderable>, String> {
         let Some((renderable, to_world)) = self.graph.nodes[node].placed_renderable() else { return Ok(None) };
         if to_world.inverse_linear().is_none() {
-            // Models hide a node by scaling it to zero.
-            if self.graph.nodes[node].to_world.linear.determinant() == 0.0 && node >= scene_node_count {
+            // Models hide a node by scaling it to zero, which Maya writes as 1e-12.
+            if to_world.linear.amax() <= *limits::SCALE.end() && node >= scene_node_count {
                 return Ok(None);
             }
             let min = limits::SCALE.start();

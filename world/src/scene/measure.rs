@@ -2,14 +2,18 @@
 
 use super::World;
 use crate::Affine;
+use crate::geometry::near_origin;
+use crate::graph::Renderable;
+use nalgebra::Vector3;
 use tandem_bvh::Aabb;
 use tandem_kernels::instance::Shape;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Summary {
-    /// Counted per instance, as is `degenerate_triangles`.
+    /// Those of faces. They are counted per instance, as are `degenerate_triangles` and `points`.
     pub triangles: u64,
     pub degenerate_triangles: u64,
+    pub points: u64,
     pub stored_triangles: u64,
     /// Triangles, analytic shapes, and the primitives that procedural shapes are equivalent to.
     pub primitives: u64,
@@ -36,10 +40,38 @@ impl World {
         }
     }
 
+    /// [`Self::shown_renderables`], with transforms that are relative to `origin`.
+    fn renderables_around(&self, origin: Vector3<f64>) -> impl Iterator<Item = (Renderable, Affine)> {
+        let shifted = move |to_world: Affine| Affine { position: to_world.position - origin, ..to_world };
+        self.shown_renderables().map(move |(renderable, to_world)| (renderable, shifted(to_world)))
+    }
+
+    pub fn home(&self) -> Vector3<f64> {
+        self.home
+    }
+
+    /// Moves the home of a loaded world to its camera, or else to its shapes, if that is far from zero.
+    pub fn choose_home(&mut self) {
+        self.home = if self.camera.is_some() || self.camera_path.is_some() {
+            near_origin([self.view([1, 1]).position])
+        } else {
+            let all =
+                self.shown_renderables().map(|(renderable, to_world)| self.loose_bounds(renderable.shape, &to_world));
+            let corners = all.filter(|bounds| !bounds.is_empty()).flat_map(|bounds| [bounds.min, bounds.max]);
+            near_origin(corners.map(|corner| Vector3::from(corner).cast()))
+        };
+    }
+
     pub fn summary(&self) -> Summary {
+        self.summary_around(Vector3::zeros())
+    }
+
+    /// A summary whose bounds are relative to `origin`, and so are precise near it.
+    pub fn summary_around(&self, origin: Vector3<f64>) -> Summary {
         let mut summary = Summary {
             triangles: 0,
             degenerate_triangles: 0,
+            points: 0,
             stored_triangles: self.meshes.values().map(|mesh| mesh.data().triangles.len() as u64).sum(),
             primitives: 0,
             instances: 0,
@@ -47,11 +79,12 @@ impl World {
             textures: self.textures.len() - usize::from(self.sky.kind.is_procedural()),
             bounds: Aabb::EMPTY,
         };
-        for (renderable, to_world) in self.shown_renderables() {
+        for (renderable, to_world) in self.renderables_around(origin) {
             let mut bounds = self.loose_bounds(renderable.shape, &to_world);
             if let Shape::Mesh(mesh) = renderable.shape {
                 let mesh = &self.meshes[mesh];
-                summary.triangles += mesh.data().triangles.len() as u64;
+                summary.triangles += mesh.data().triangles.len() as u64 - mesh.points.triangles;
+                summary.points += mesh.points.points;
                 summary.degenerate_triangles += mesh.degenerate_triangles;
                 // Visit the vertices only if the loose bounds would grow the scene's.
                 if summary.bounds.union(bounds) != summary.bounds {
@@ -73,7 +106,11 @@ impl World {
 
     /// The bounds for a camera to frame. Never empty, nor a single point.
     pub fn framing_bounds(&self) -> Aabb {
-        let bounds = self.summary().bounds;
+        self.framing_bounds_around(Vector3::zeros())
+    }
+
+    pub(super) fn framing_bounds_around(&self, origin: Vector3<f64>) -> Aabb {
+        let bounds = self.summary_around(origin).bounds;
         if bounds.is_empty() || bounds.min == bounds.max { Aabb { min: [-1.0; 3], max: [1.0; 3] } } else { bounds }
     }
 
@@ -81,7 +118,7 @@ impl World {
     /// huge.
     pub fn radius(&self) -> f32 {
         self.radius_of(
-            self.shown_renderables()
+            self.renderables_around(self.home)
                 .map(|(renderable, to_world)| (renderable.shape, self.loose_bounds(renderable.shape, &to_world))),
         )
     }
@@ -100,7 +137,7 @@ impl World {
                 non_flat = non_flat.union(bounds);
             }
         }
-        let radius = |bounds: Aabb| 0.5 * nalgebra::Vector3::from(bounds.extent()).norm();
+        let radius = |bounds: Aabb| 0.5 * Vector3::from(bounds.extent()).norm();
         [non_flat, all].map(radius).into_iter().find(|radius| radius.is_normal()).unwrap_or(1.0)
     }
 }

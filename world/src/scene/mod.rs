@@ -12,6 +12,7 @@ mod memory;
 pub mod outline;
 mod own_light;
 mod procedural;
+mod tangents;
 
 pub use commit::{BvhCache, BvhUpgrade, InstanceOwner, light_bounds, light_power};
 pub use edit::{EditError, NodeShape, Playback};
@@ -49,7 +50,7 @@ pub struct World {
     /// The active camera is the first that is set of `camera_path`, `camera` and `auto_framing`.
     pub camera_path: Option<CameraPath>,
     pub camera: Option<CameraSource>,
-    /// The bounds that the default camera frames, and whether it faces them head on.
+    /// The bounds that the default camera frames, relative to `home`, and whether it faces them head on.
     auto_framing: OnceLock<(Aabb, bool)>,
     pub lens_override: Option<LensOverride>,
     pub bookmarks: Vec<(String, CameraSource)>,
@@ -62,6 +63,8 @@ pub struct World {
     terrains: Vec<Handle>,
     /// The floating origin that snapshots are relative to.
     origin: nalgebra::Vector3<f64>,
+    /// Where that origin is unless a terrain moves it. It is zero but for a scene at map coordinates.
+    home: nalgebra::Vector3<f64>,
     /// The unit meshes shared by all quads, keyed by grid resolution.
     quad_meshes: HashMap<[u32; 2], u32>,
     pub materials: Arena<MaterialDesc>,
@@ -119,6 +122,7 @@ impl Default for World {
             procedurals: Arena::default(),
             terrains: Vec::new(),
             origin: nalgebra::Vector3::zeros(),
+            home: nalgebra::Vector3::zeros(),
             quad_meshes: HashMap::new(),
             materials,
             textures: Arena::default(),

@@ -24,6 +24,11 @@ pub struct Outline {
     pub parts: BTreeMap<u32, PartSource>,
     /// For each of the scene file's nodes whose model has variants of its materials, their names.
     pub variants: BTreeMap<u32, Vec<String>>,
+    /// The names in all the models, by which a scene can refer to their materials, nodes, clips and variants.
+    pub material_names: BTreeSet<String>,
+    pub part_names: BTreeSet<String>,
+    pub clip_names: BTreeSet<String>,
+    pub variant_names: BTreeSet<String>,
     /// Keyed by material index.
     pub material_sources: BTreeMap<u32, MaterialSource>,
     pub material_uses: MaterialUses,

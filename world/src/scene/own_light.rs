@@ -33,9 +33,13 @@ impl World {
     /// The median, over the surfaces in the view, of the radiance that their diffuse part would have if it were white. The
     /// sky must be black. Surfaces that only emit need no light, and are left out; if there are no others, it is `None`.
     pub fn median_illumination(&mut self, view: View) -> Option<f32> {
+        let frame = Frame::new(self.rebase_for_view(view), IMAGE_SIZE, BOUNCES, 0);
+        // Quick BVHs will do for so few rays. The slow builds are left for a render, if there is one.
+        let deferred = self.defer_sbvh_builds();
         let host = HostScene::new(&self.commit());
-        let view = View { position: view.position - self.origin, ..view };
-        let frame = Frame::new(view.camera(), IMAGE_SIZE, BOUNCES, 0);
+        if let Some(still_to_build) = deferred {
+            self.apply_upgrade(still_to_build);
+        }
         let [width, height] = IMAGE_SIZE;
         let illumination = |pixel: u32| {
             let ray = ray_cast::centre_ray(&frame, [pixel % width, pixel / width]);

@@ -33,7 +33,12 @@ impl World {
             ShapeKind::Landscape => Vector3::repeat(terrain::cell_size(&desc.params)),
             _ => Vector3::repeat(1.0),
         };
-        Ok(Renderable { shape: Shape::Procedural(self.procedurals.insert(built).index), size, material })
+        Ok(Renderable {
+            shape: Shape::Procedural(self.procedurals.insert(built).index),
+            size,
+            offset: Vector3::zeros(),
+            material,
+        })
     }
 
     /// Replaces the placeholder that a renderable was given by [`Self::add_procedural`].
@@ -73,13 +78,13 @@ impl World {
     }
 
     /// Returns the camera for the next snapshot. A terrain has more cells than an `f32` can tell apart, so if there is
-    /// one, this first moves the origin close to the camera.
+    /// one, this first moves the origin close to the camera. Otherwise it is at the world's home.
     pub fn rebase_for_view(&mut self, view: View) -> Camera {
         let terrains = self.terrains.iter().filter_map(|&node| self.terrain(node));
         let step = terrains.map(|(_, transform)| ORIGIN_STEP * transform.linear.column(0).norm()).reduce(f64::min);
         let origin = step
             .filter(|step| step.is_normal())
-            .map_or(Vector3::zeros(), |step| view.position.map(|coordinate| (coordinate / step).round() * step));
+            .map_or(self.home, |step| view.position.map(|coordinate| (coordinate / step).round() * step));
         self.set_origin(origin);
         View { position: view.position - origin, ..view }.camera()
     }

@@ -1,80 +1,173 @@
 //! FBX materials. ufbx maps each exporter's shading model to one set of PBR inputs.
 
-use crate::asset::{Asset, AssetMaterial, clamp_non_negative, is_within_limits, saturate};
-use crate::diagnostic::missing_texture_warning;
-use crate::files;
-use crate::images::{ImageSource, Role};
-use crate::path_resolver::PathResolver;
-use std::path::{Path, PathBuf};
-use tandem_world::description::{Input, MaterialDesc, MaterialKind, TextureBinding, Wrap};
+use super::Reader;
+use super::textures::{TextureBinder, UvSetRef, texture_of};
+use crate::asset::uv_sets::UvSets;
+use crate::asset::{AssetMaterial, clamp_non_negative, saturate};
+use crate::images::Role;
+use tandem_world::description::material::VertexAlpha;
+use tandem_world::description::{Input, MaterialDesc, MaterialKind};
 use tandem_world::math::Rgb;
+use ufbx::{MaterialMap, ShaderType};
 
-pub fn add(asset: &mut Asset, path: &Path, resolver: &PathResolver, source: &ufbx::Material) {
-    let pbr = &source.pbr;
-    let is_lambert = source.shader_type == ufbx::ShaderType::FbxLambert;
-    let mut material = MaterialDesc::new(if is_lambert { MaterialKind::Diffuse } else { MaterialKind::Principled });
-    let cutouts = [&pbr.opacity, &source.fbx.transparency_color, &source.fbx.transparency_factor];
-    let cutout = cutouts.into_iter().find(|property| property.texture.is_some()).unwrap_or(&pbr.opacity);
-    for (input, property) in [
-        (Input::Color, &pbr.base_color),
-        (Input::Roughness, &pbr.roughness),
-        (Input::Metallic, &pbr.metalness),
-        (Input::Emission, &pbr.emission_color),
-        (Input::Normal, &pbr.normal_map),
-        (Input::Opacity, cutout),
-    ] {
-        material.set_texture(input, texture_binding(asset, path, resolver, property, Role::of(input)));
-    }
-    let scalar =
-        |property: &ufbx::MaterialMap| property.has_value.then(|| clamp_non_negative(property.value_vec4.x as f32));
-    // In FBX a texture replaces the constant instead of multiplying it.
-    let color = |input, property: &ufbx::MaterialMap, factor| {
-        let ufbx::Vec4 { x, y, z, .. } = property.value_vec4;
-        let color = if property.has_value && !material.has_texture(input) {
-            Rgb::from([x, y, z].map(|channel| clamp_non_negative(channel as f32)))
-        } else {
-            material.color(input)
-        };
-        color * scalar(factor).unwrap_or(1.0)
-    };
-    let base_color = color(Input::Color, &pbr.base_color, &pbr.base_factor).map(saturate);
-    let emission = color(Input::Emission, &pbr.emission_color, &pbr.emission_factor).map(clamp_non_negative);
-    material.set(Input::Color, base_color);
-    material.set(Input::Emission, emission);
-    for (input, property) in [(Input::Metallic, &pbr.metalness), (Input::Roughness, &pbr.roughness)] {
-        if let Some(value) = scalar(property)
-            && !material.has_texture(input)
-        {
-            material.set(input, saturate(value));
+fn scalar(property: &MaterialMap) -> Option<f32> {
+    property.has_value.then(|| clamp_non_negative(property.value_vec4.x as f32))
+}
+
+fn color(property: &MaterialMap) -> Option<Rgb> {
+    let ufbx::Vec4 { x, y, z, .. } = property.value_vec4;
+    property.has_value.then(|| Rgb::from([x, y, z].map(|channel| clamp_non_negative(channel as f32))))
+}
+
+impl Reader<'_> {
+    /// Adds the file's materials, which keep their indices, and then the [defaults](Self::default_material).
+    pub(super) fn add_materials(&mut self) {
+        let no_textures = UvSets::new(UvSetRef::Index(1));
+        for material in &self.scene.materials {
+            let mut binder = TextureBinder { reader: self, material, uv_sets: no_textures.clone() };
+            let converted = convert(&mut binder);
+            let uv_sets = binder.uv_sets;
+            self.uv_sets.push(uv_sets);
+            self.asset.materials.push(converted);
+        }
+        let blended = MaterialDesc::vertex_colored().with_vertex_alpha(VertexAlpha::Blend);
+        for desc in [MaterialDesc::grey(), MaterialDesc::vertex_colored(), blended] {
+            self.uv_sets.push(no_textures.clone());
+            self.asset.materials.push(AssetMaterial::new("default", desc));
         }
     }
-    if let Some(ior) = scalar(&pbr.specular_ior)
-        && !is_lambert
+
+    /// The material for a mesh's faces that have none. It shows their vertex colours.
+    pub(super) fn default_material(&self, mesh: &ufbx::Mesh) -> u32 {
+        let alphas = || mesh.vertex_color.values.iter().map(|color| color.w);
+        // An alpha that is all 0 is not in use.
+        let is_blended = alphas().any(|alpha| alpha < 1.0) && alphas().any(|alpha| alpha > 0.0);
+        self.scene.materials.len() as u32 + u32::from(mesh.vertex_color.exists) + u32::from(is_blended)
+    }
+}
+
+fn convert(binder: &mut TextureBinder) -> AssetMaterial {
+    let source = binder.material;
+    let pbr = &source.pbr;
+    let is_lambert = source.shader_type == ShaderType::FbxLambert;
+    let mut material = MaterialDesc::new(if is_lambert { MaterialKind::Diffuse } else { MaterialKind::Principled });
+    // The opacity is first, since it can read only the first UV set.
+    add_opacity(binder, &mut material);
+    for (input, property, factor) in [
+        (Input::Color, &pbr.base_color, &pbr.base_factor),
+        (Input::Emission, &pbr.emission_color, &pbr.emission_factor),
+    ] {
+        material.set_texture(input, binder.bind(property, Role::Color));
+        // In FBX a texture replaces the constant instead of multiplying it.
+        let constant = color(property).filter(|_| !material.has_texture(input)).unwrap_or(material.color(input));
+        let clamp = if input == Input::Color { saturate } else { clamp_non_negative };
+        material.set(input, (constant * scalar(factor).unwrap_or(1.0)).map(clamp));
+    }
+    if !is_lambert {
+        add_specular(binder, &mut material);
+    }
+    if source.features.pbr.enabled && source.shader_type != ShaderType::BlenderPhong && !is_lambert {
+        add_layers(binder, &mut material);
+    }
+    let bump_as_normal_strength = add_relief(binder, &mut material);
+
+    if [&pbr.displacement_map, &source.fbx.displacement, &source.fbx.vector_displacement]
+        .map(texture_of)
+        .iter()
+        .any(Option::is_some)
     {
-        material.set(Input::Ior, ior.clamp(1.0, 100.0));
+        binder.warn("its displacement is not drawn");
     }
-    let is_pbr = source.features.pbr.enabled && source.shader_type != ufbx::ShaderType::BlenderPhong;
-    if is_pbr && !is_lambert {
-        add_layers(asset, path, resolver, source, &mut material);
+    if scalar(&pbr.subsurface_factor) > Some(0.0) {
+        binder.warn("its subsurface scattering is not drawn");
     }
+    AssetMaterial { bump_as_normal_strength, ..AssetMaterial::new(source.element.name.to_string(), material) }
+}
+
+fn add_opacity(binder: &mut TextureBinder, material: &mut MaterialDesc) {
+    let ufbx::Material { element, fbx, pbr, features, .. } = binder.material;
+    let maps = [&pbr.opacity, &fbx.transparency_color, &fbx.transparency_factor];
+    if let Some(map) = maps.into_iter().find(|map| texture_of(map).is_some()) {
+        material.set_texture(Input::Opacity, binder.bind(map, Role::Opacity));
+    }
+    let opacity = scalar(&pbr.opacity).or_else(|| {
+        // A physical material's transparency is its transmission.
+        if features.pbr.enabled || maps.iter().any(|map| texture_of(map).is_some()) {
+            return None;
+        }
+        // Maya puts the amount in the colour, and 3ds Max in the factor. Both also write the result.
+        let stated = ufbx::find_prop(&element.props, "Opacity").map(|property| property.value_vec4.x as f32);
+        let tint = color(&fbx.transparency_color).map_or(1.0, |color| color.mean());
+        stated.or(scalar(&fbx.transparency_factor).map(|factor| 1.0 - factor * tint))
+    });
     // As in MTL, an opacity of 0 nearly always means opaque.
-    if let Some(opacity) = scalar(&pbr.opacity).filter(|&opacity| opacity > 0.0) {
+    if let Some(opacity) = opacity.filter(|&opacity| opacity > 0.0) {
         material.set(Input::Opacity, saturate(opacity));
     }
-    asset.materials.push(AssetMaterial::new(source.element.name.to_string(), material));
+}
+
+/// Sets a roughness from the file's, or else from its glossiness. A texture replaces the constant.
+fn add_roughness(
+    binder: &mut TextureBinder,
+    material: &mut MaterialDesc,
+    input: Input,
+    [roughness, glossiness]: [&MaterialMap; 2],
+) {
+    // Blender puts a roughness map where Phong's shininess belongs.
+    let role = if binder.material.shader_type == ShaderType::FbxPhong { Role::Inverse } else { Role::Data };
+    let binding = binder.bind(roughness, role).or_else(|| binder.bind(glossiness, Role::Inverse));
+    material.set_texture(input, binding);
+    if let (None, Some(value)) = (binding, scalar(roughness).or(scalar(glossiness).map(|gloss| 1.0 - gloss))) {
+        material.set(input, saturate(value));
+    }
+}
+
+fn add_specular(binder: &mut TextureBinder, material: &mut MaterialDesc) {
+    let pbr = &binder.material.pbr;
+    add_roughness(binder, material, Input::Roughness, [&pbr.roughness, &pbr.glossiness]);
+    material.set_texture(Input::Metallic, binder.bind(&pbr.metalness, Role::Data));
+    if let Some(metalness) = scalar(&pbr.metalness).filter(|_| !material.has_texture(Input::Metallic)) {
+        material.set(Input::Metallic, saturate(metalness));
+    }
+    if let Some(ior) = scalar(&pbr.specular_ior) {
+        material.set(Input::Ior, ior.clamp(1.0, 100.0));
+    }
+    if binder.material.shader_type == ShaderType::FbxPhong {
+        let map = [&pbr.specular_color, &pbr.specular_factor].into_iter().find(|map| texture_of(map).is_some());
+        material.set_texture(Input::Specular, map.and_then(|map| binder.bind(map, Role::Data)));
+    }
+}
+
+/// Binds the normal map or the bump map. Most materials have one slot for both, so its texels must tell which it is: then
+/// this returns the strength that it has as a normal map.
+fn add_relief(binder: &mut TextureBinder, material: &mut MaterialDesc) -> Option<f32> {
+    let ufbx::Material { fbx, pbr, shader_type, .. } = binder.material;
+    let has_shared_slot = matches!(
+        shader_type,
+        ShaderType::OslStandardSurface
+            | ShaderType::ArnoldStandardSurface
+            | ShaderType::E3DsMaxPhysicalMaterial
+            | ShaderType::OpenpbrMaterial
+    );
+    if !has_shared_slot && texture_of(&pbr.normal_map).is_some() {
+        material.set_texture(Input::Normal, binder.bind(&pbr.normal_map, Role::Data));
+        return None;
+    }
+    // A map that the physical material has switched off is still in the legacy slot.
+    let map = if pbr.normal_map.texture.is_some() { &pbr.normal_map } else { &fbx.bump };
+    material.set_texture(Input::Bump, Some(binder.bind(map, Role::Data)?));
+    let amount = if map.value_components == 1 { scalar(map) } else { scalar(&fbx.bump_factor) };
+    let strength = amount.filter(|&amount| amount > 0.0).unwrap_or(1.0);
+    material.set(Input::Bump, material.scalar(Input::Bump) * strength);
+    Some(strength)
 }
 
 /// Reads the transmission and the layers of a physically based material. A texture replaces the constant.
-fn add_layers(
-    asset: &mut Asset,
-    path: &Path,
-    resolver: &PathResolver,
-    source: &ufbx::Material,
-    material: &mut MaterialDesc,
-) {
+fn add_layers(binder: &mut TextureBinder, material: &mut MaterialDesc) {
+    let source = binder.material;
     let pbr = &source.pbr;
-    let is_set = |property: &ufbx::MaterialMap| property.texture.is_some() || property.value_vec4.x > 0.0;
-    let factor = |property: &ufbx::MaterialMap| if property.has_value { property.value_vec4.x } else { 1.0 };
+    let is_set = |property: &MaterialMap| texture_of(property).is_some() || property.value_vec4.x > 0.0;
+    let factor = |property: &MaterialMap| if property.has_value { property.value_vec4.x } else { 1.0 };
     let mut properties = vec![
         (Input::Transmission, &pbr.transmission_factor, 1.0),
         (Input::Specular, &pbr.specular_factor, 1.0),
@@ -86,10 +179,10 @@ fn add_layers(
         properties.extend([
             (Input::Coat, &pbr.coat_factor, 1.0),
             (Input::CoatColor, &pbr.coat_color, 1.0),
-            (Input::CoatRoughness, &pbr.coat_roughness, 1.0),
             (Input::CoatIor, &pbr.coat_ior, 1.0),
         ]);
-        material.set_texture(Input::CoatNormal, texture_binding(asset, path, resolver, &pbr.coat_normal, Role::Data));
+        add_roughness(binder, material, Input::CoatRoughness, [&pbr.coat_roughness, &pbr.coat_glossiness]);
+        material.set_texture(Input::CoatNormal, binder.bind(&pbr.coat_normal, Role::Data));
     }
     if is_set(&pbr.sheen_factor) {
         properties.push((Input::Sheen, &pbr.sheen_color, factor(&pbr.sheen_factor)));
@@ -107,7 +200,7 @@ fn add_layers(
     for (input, property, scale) in properties {
         let ufbx::Vec4 { x, y, z, .. } = property.value_vec4;
         if input != Input::CoatIor {
-            material.set_texture(input, texture_binding(asset, path, resolver, property, Role::of(input)));
+            material.set_texture(input, binder.bind(property, Role::of(input)));
         }
         if property.has_value && !material.has_texture(input) {
             let value = if input.is_color() && property.value_components > 1 { [x, y, z] } else { [x; 3] };
@@ -117,40 +210,4 @@ fn add_layers(
     if source.features.thin_walled.enabled {
         material.set(Input::ThinWalled, true);
     }
-}
-
-pub fn find_file(model: &Path, texture: &ufbx::Texture, resolver: &PathResolver) -> Option<PathBuf> {
-    let names = [&texture.relative_filename, &texture.absolute_filename, &texture.filename];
-    names.iter().find_map(|name| resolver.find_exported(files::folder_of(model), name))
-}
-
-fn texture_binding(
-    asset: &mut Asset,
-    path: &Path,
-    resolver: &PathResolver,
-    property: &ufbx::MaterialMap,
-    role: Role,
-) -> Option<TextureBinding> {
-    let texture = property.texture.as_deref()?.file_textures.first()?;
-    let image = if texture.content.is_empty() {
-        let Some(file) = find_file(path, texture, resolver) else {
-            asset.warn(path, missing_texture_warning(&texture.relative_filename));
-            return None;
-        };
-        file.into()
-    } else {
-        let index = texture.element.typed_id as usize;
-        let bytes = asset.embedded.entry(index).or_insert_with(|| texture.content[..].into());
-        ImageSource { file: path.into(), embedded: Some((index, bytes.clone())) }
-    };
-    let [scale, offset] =
-        [texture.uv_transform.scale, texture.uv_transform.translation].map(|it| [it.x as f32, it.y as f32]);
-    let wrap = [texture.wrap_u, texture.wrap_v]
-        .map(|mode| if mode == ufbx::WrapMode::Clamp { Wrap::Clamp } else { Wrap::Repeat });
-    let mut binding = TextureBinding { wrap, ..asset.add_image(image, role) };
-    if texture.has_uv_transform && scale.iter().chain(&offset).all(is_within_limits) {
-        binding.scale = scale;
-        binding.offset = offset;
-    }
-    Some(binding)
 }

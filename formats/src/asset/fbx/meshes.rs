@@ -1,102 +1,244 @@
-//! FBX meshes, with their skin weights and blend shapes.
+//! FBX meshes, smooth previews and NURBS surfaces.
 
-use super::triple;
-use crate::asset::{Asset, saturate};
+use super::deformers::{self, ControlPoints};
+use super::textures::UvSetRef;
+use super::{Reader, triple, vector};
+use crate::asset::saturate;
 use std::collections::HashMap;
-use std::collections::hash_map::Entry;
-use tandem_world::geometry::MeshBuilder;
-use tandem_world::geometry::{Influence, MorphDelta};
-use tandem_world::math::Rgb;
-use tandem_world::math::srgb_to_linear;
+use tandem_world::geometry::{MeshBuilder, near_origin};
+use tandem_world::limits;
+use tandem_world::math::{Rgb, srgb_to_linear};
+use tandem_world::memory::Cost;
+use ufbx::SubdivisionDisplayMode;
 
-/// Indices of the meshes built so far, keyed by ufbx mesh and the materials that a node assigns to it.
+/// A smooth preview stops at the level before the one with more triangles than this.
+const MAX_PREVIEW_TRIANGLES: usize = 1 << 22;
+/// The range of the number of segments in each span of a NURBS surface.
+const SPAN_SEGMENTS: [u32; 2] = [4, 32];
+
+/// Indices of the meshes built so far, keyed by ufbx element and the materials that a node assigns to it.
 #[derive(Default)]
 pub struct MeshCache(HashMap<(u32, Vec<u32>), usize>);
 
-pub fn blend_channels(mesh: &ufbx::Mesh) -> impl Iterator<Item = &ufbx::BlendChannel> {
-    mesh.blend_deformers.iter().flat_map(|deformer| &deformer.channels)
-}
-
 impl MeshCache {
-    /// Returns the index of the node's mesh, building it on first use. The asset's last two materials must be the
-    /// defaults, without and with vertex colours.
-    pub fn index_of(&mut self, asset: &mut Asset, node: &ufbx::Node, mesh: &ufbx::Mesh) -> Result<usize, String> {
-        let materials = node.materials.iter().map(|material| material.element.typed_id).collect();
-        match self.0.entry((mesh.element.typed_id, materials)) {
-            Entry::Occupied(cached) => Ok(*cached.get()),
-            Entry::Vacant(new) => {
-                let default_material = asset.materials.len() as u32 - 2 + u32::from(mesh.vertex_color.exists);
-                asset.meshes.push(build(mesh, &new.key().1, default_material)?.finish());
-                Ok(*new.insert(asset.meshes.len() - 1))
-            }
+    /// Returns the index of the node's mesh, if it has one, and builds that on first use.
+    pub fn index_of(&mut self, reader: &mut Reader, node: &ufbx::Node) -> Result<Option<usize>, String> {
+        let surface = node.attrib.as_deref().and_then(ufbx::as_nurbs_surface);
+        let element = match (&node.mesh, surface) {
+            (Some(mesh), _) => &mesh.element,
+            (None, Some(surface)) => &surface.element,
+            (None, None) => return Ok(None),
+        };
+        let key = (element.element_id, Vec::from_iter(node.materials.iter().map(|material| material.element.typed_id)));
+        if let Some(&index) = self.0.get(&key) {
+            return Ok(Some(index));
         }
+        let built = match (&node.mesh, surface) {
+            (Some(mesh), _) => Some(reader.polygon_mesh(node, mesh, &key.1)?),
+            (None, Some(surface)) => reader.nurbs_mesh(node, surface, &key.1)?,
+            (None, None) => None,
+        };
+        let Some(mesh) = built else { return Ok(None) };
+        reader.reserve(Cost::mesh(mesh.triangles.len(), mesh.vertices.len()).resident as usize)?;
+        reader.asset.meshes.push(mesh.finish());
+        self.0.insert(key, reader.asset.meshes.len() - 1);
+        Ok(Some(reader.asset.meshes.len() - 1))
     }
 }
 
-fn build(source: &ufbx::Mesh, materials: &[u32], default_material: u32) -> Result<MeshBuilder, String> {
-    // Corners with identical attributes share a vertex. `control_points` maps each vertex back to its FBX control
-    // point.
-    let mut mesh = MeshBuilder::default();
-    let mut vertex_indices = HashMap::new();
-    let mut control_points = Vec::new();
-    let mut corners = Vec::new();
-    for (face_index, face) in source.faces.iter().enumerate() {
-        corners.clear();
-        for corner in face.index_begin as usize..(face.index_begin + face.num_indices) as usize {
-            let normal = if source.vertex_normal.exists { triple(source.vertex_normal[corner]) } else { [0.0; 3] };
-            let uv = source
-                .vertex_uv
-                .exists
-                .then(|| source.vertex_uv[corner])
-                .map_or([0.0; 2], |uv| [uv.x as f32, uv.y as f32]);
-            let second_uv = source.uv_sets.get(1).filter(|set| set.vertex_uv.exists).map(|set| set.vertex_uv[corner]);
-            let second_uv = second_uv.map(|uv| [uv.x as f32, uv.y as f32]);
-            let color = source
-                .vertex_color
-                .exists
-                .then(|| source.vertex_color[corner])
-                .map(|it| [it.x, it.y, it.z].map(|it| saturate(it as f32)));
-            let key = (
-                source.vertex_indices[corner],
-                normal.map(f32::to_bits),
-                [uv, second_uv.unwrap_or_default()].map(|uv| uv.map(f32::to_bits)),
-                color.map(|it| it.map(f32::to_bits)),
-            );
-            let vertex = *vertex_indices.entry(key).or_insert(control_points.len() as u32);
-            if vertex as usize == control_points.len() {
-                control_points.push(key.0 as usize);
-                mesh.add_vertex(triple(source.vertex_position[corner]), normal, uv)?;
-                mesh.add_second_uvs(vertex as usize, second_uv.into_iter());
-                mesh.colors.extend(color.map(|color| Rgb::from(color.map(srgb_to_linear))));
-            }
-            corners.push(vertex);
+/// What tells two corners at one control point apart.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Corner {
+    normal: [f32; 3],
+    uvs: [[f32; 2]; limits::UV_SETS],
+    color: Option<[f32; 4]>,
+    tangent: Option<[f32; 4]>,
+}
+
+/// The mesh's UV sets in the order that one material reads them, and the one whose tangents it needs.
+struct UvSources<'a> {
+    sets: Vec<Option<&'a ufbx::UvSet>>,
+    with_tangents: Option<&'a ufbx::UvSet>,
+}
+
+impl Corner {
+    fn read(mesh: &ufbx::Mesh, index: usize, sources: &UvSources) -> Self {
+        let mut corner = Self::default();
+        if mesh.vertex_normal.exists {
+            corner.normal = triple(mesh.vertex_normal[index]);
         }
-        let slot = source.face_material.get(face_index).copied().unwrap_or(0);
-        mesh.add_face(&corners, materials.get(slot as usize).copied().unwrap_or(default_material))?;
-    }
-    if let Some(skin) = source.skin_deformers.first() {
-        let influence = |&point: &usize| {
-            let skin_vertex = skin.vertices.get(point);
-            let mut influence = Influence::default();
-            let weights = skin_vertex.and_then(|skin_vertex| {
-                skin.weights.get(skin_vertex.weight_begin as usize..)?.get(..skin_vertex.num_weights as usize)
-            });
-            for entry in weights.unwrap_or_default() {
-                influence.add(entry.cluster_index as u16, saturate(entry.weight as f32));
+        for (uv, set) in corner.uvs.iter_mut().zip(&sources.sets) {
+            if let Some(set) = set {
+                *uv = [set.vertex_uv[index].x as f32, set.vertex_uv[index].y as f32];
             }
-            influence
-        };
-        mesh.influences = control_points.iter().map(influence).collect();
+        }
+        if mesh.vertex_color.exists {
+            let ufbx::Vec4 { x, y, z, w } = mesh.vertex_color[index];
+            corner.color = Some([x, y, z, w].map(|channel| saturate(channel as f32)));
+        }
+        if let Some(set) = sources.with_tangents {
+            let tangent = vector(set.vertex_tangent[index]);
+            let handedness =
+                vector(mesh.vertex_normal[index]).cross(&tangent).dot(&vector(set.vertex_bitangent[index]));
+            corner.tangent = Some(tangent.push(handedness.signum()).cast().into());
+        }
+        corner
     }
-    for channel in blend_channels(source) {
-        let offsets = |shape| {
-            let offset_at = move |point| triple(ufbx::get_blend_shape_vertex_offset(shape, point));
-            control_points
-                .iter()
-                .enumerate()
-                .filter_map(move |(vertex, &point)| MorphDelta::new(vertex, offset_at(point), [0.0; 3]))
-        };
-        mesh.morph_targets.push(channel.target_shape.as_deref().into_iter().flat_map(offsets).collect());
+
+    fn add_to(&self, mesh: &mut MeshBuilder, position: [f32; 3], sources: &UvSources) -> Result<(), String> {
+        let vertex = mesh.vertices.len();
+        mesh.add_vertex(position, self.normal, self.uvs[0])?;
+        for set in (1..sources.sets.len()).filter(|&set| sources.sets[set].is_some()) {
+            mesh.set_uvs(set, vertex, [self.uvs[set]]);
+        }
+        if let Some([red, green, blue, alpha]) = self.color {
+            mesh.set_colors(vertex, [Rgb::new(red, green, blue).map(srgb_to_linear)]);
+            mesh.set_alphas(vertex, Some(alpha).filter(|&alpha| alpha < 1.0));
+        }
+        mesh.set_tangents(vertex, self.tangent);
+        Ok(())
     }
-    Ok(mesh)
+}
+
+impl Reader<'_> {
+    fn polygon_mesh(
+        &mut self,
+        node: &ufbx::Node,
+        source: &ufbx::Mesh,
+        materials: &[u32],
+    ) -> Result<MeshBuilder, String> {
+        let cache = self.read_cache(node, source)?;
+        let is_deformed = cache.is_some() || !source.skin_deformers.is_empty() || !source.blend_deformers.is_empty();
+        let smoothed = self.smooth_preview(node, source, is_deformed)?;
+        let (mut mesh, indices) = self.build(smoothed.as_deref().unwrap_or(source), materials, is_deformed)?;
+        if source.num_line_faces + source.num_point_faces > 0 {
+            self.warn_of_node(node, "its lines and points are not drawn");
+        }
+        if is_deformed {
+            let subdivision = smoothed.as_ref().and_then(|smoothed| smoothed.subdivision_result.as_deref());
+            let points = ControlPoints { indices: &indices, subdivision };
+            deformers::add(&mut mesh, source, &points, node, cache, |bytes| self.reserve(bytes))?;
+        }
+        Ok(mesh)
+    }
+
+    /// The Catmull-Clark surface, with its creases, if the file shows the mesh as that.
+    fn smooth_preview(
+        &mut self,
+        node: &ufbx::Node,
+        source: &ufbx::Mesh,
+        is_deformed: bool,
+    ) -> Result<Option<ufbx::MeshRoot>, String> {
+        if !matches!(
+            source.subdivision_display_mode,
+            SubdivisionDisplayMode::Smooth | SubdivisionDisplayMode::HullAndSmooth
+        ) {
+            return Ok(None);
+        }
+        let wanted = source.subdivision_preview_levels as usize;
+        let fits = |levels: &usize| source.num_indices << (2 * levels - 1) <= MAX_PREVIEW_TRIANGLES;
+        let levels = (1..=wanted.min(12)).take_while(fits).count();
+        if levels < wanted {
+            self.warn_of_node(
+                node,
+                &format!("it is smoothed {levels} times, not {wanted}, which would be too many triangles"),
+            );
+        }
+        if levels == 0 || source.num_triangles == 0 {
+            return Ok(None);
+        }
+        let options = ufbx::SubdivideOpts {
+            temp_allocator: self.limit.refining_allocator(),
+            result_allocator: self.limit.refining_allocator(),
+            evaluate_source_vertices: is_deformed,
+            ..Default::default()
+        };
+        ufbx::subdivide_mesh(source, levels, options).map(Some).map_err(|error| self.limit.describe(error))
+    }
+
+    fn nurbs_mesh(
+        &mut self,
+        node: &ufbx::Node,
+        surface: &ufbx::NurbsSurface,
+        materials: &[u32],
+    ) -> Result<Option<MeshBuilder>, String> {
+        let [min, max] = SPAN_SEGMENTS;
+        let options = ufbx::TessellateSurfaceOpts {
+            temp_allocator: self.limit.refining_allocator(),
+            result_allocator: self.limit.refining_allocator(),
+            span_subdivision_u: surface.span_subdivision_u.clamp(min, max) as usize,
+            span_subdivision_v: surface.span_subdivision_v.clamp(min, max) as usize,
+            skip_mesh_parts: true,
+        };
+        match ufbx::tessellate_nurbs_surface(surface, options) {
+            Ok(mesh) => Ok(Some(self.build(&mesh, materials, false)?.0)),
+            Err(error) if error.type_ == ufbx::ErrorType::MemoryLimit => Err(self.limit.describe(error)),
+            Err(_) => {
+                self.warn_of_node(node, "its NURBS surface is not valid, and is not drawn");
+                Ok(None)
+            }
+        }
+    }
+
+    fn uv_sources<'m>(&self, mesh: &'m ufbx::Mesh, material: u32) -> UvSources<'m> {
+        let find = |reference: &UvSetRef| match reference {
+            UvSetRef::Index(index) => mesh.uv_sets.get(*index),
+            UvSetRef::Name(name) => mesh.uv_sets.iter().find(|set| set.name == name.as_str()).or(mesh.uv_sets.first()),
+        };
+        let sets = self.uv_sets[material as usize].all(&UvSetRef::Index(0)).map(find);
+        let sets = Vec::from_iter(sets.map(|set| set.filter(|set| set.vertex_uv.exists)));
+        let desc = self.asset.materials[material as usize].desc.as_ref().ok().and_then(Option::as_ref);
+        let with_tangents = desc.and_then(|desc| *sets.get(desc.tangent_uv_set()? as usize)?);
+        let has_frame =
+            |set: &&ufbx::UvSet| set.vertex_tangent.exists && set.vertex_bitangent.exists && mesh.vertex_normal.exists;
+        UvSources { with_tangents: with_tangents.filter(has_frame), sets }
+    }
+
+    /// Corners with identical attributes share a vertex. Also returns the control point of each vertex.
+    fn build(
+        &self,
+        source: &ufbx::Mesh,
+        materials: &[u32],
+        is_deformed: bool,
+    ) -> Result<(MeshBuilder, Vec<u32>), String> {
+        /// An unbounded search would be quadratic at the hub of a large fan. A miss only costs a duplicate vertex.
+        const MAX_SEARCH: usize = 64;
+        let mut mesh = MeshBuilder::default();
+        if !is_deformed {
+            mesh.origin = near_origin(source.vertices.iter().map(|&position| vector(position)));
+        }
+        let default_material = self.default_material(source);
+        let mut sources = HashMap::new();
+        let mut control_points = Vec::new();
+        // For each control point, its vertices, and the corner and the material that each was made for.
+        let mut known = vec![Vec::<(u32, usize, u32)>::new(); source.num_vertices];
+        let mut corners = Vec::new();
+        for (face_index, face) in source.faces.iter().enumerate() {
+            if source.face_hole.get(face_index) == Some(&true) {
+                continue;
+            }
+            let slot = source.face_material.get(face_index).copied().unwrap_or(0);
+            let material = materials.get(slot as usize).copied().unwrap_or(default_material);
+            sources.entry(material).or_insert_with(|| self.uv_sources(source, material));
+            corners.clear();
+            for index in face.index_begin as usize..(face.index_begin + face.num_indices) as usize {
+                let point = source.vertex_indices[index];
+                let corner = Corner::read(source, index, &sources[&material]);
+                let Some(known) = known.get_mut(point as usize) else { return Err("a face names no vertex".into()) };
+                let mut recent = known.iter().rev().take(MAX_SEARCH);
+                let same =
+                    recent.find(|&&(_, other, material)| Corner::read(source, other, &sources[&material]) == corner);
+                let vertex = same.map_or(control_points.len() as u32, |&(vertex, ..)| vertex);
+                if vertex as usize == control_points.len() {
+                    known.push((vertex, index, material));
+                    control_points.push(point);
+                    let position = (vector(source.vertex_position[index]) - mesh.origin).cast().into();
+                    corner.add_to(&mut mesh, position, &sources[&material])?;
+                }
+                corners.push(vertex);
+            }
+            mesh.add_face(&corners, material)?;
+        }
+        Ok((mesh, control_points))
+    }
 }

@@ -1,6 +1,7 @@
 //! glTF buffers, and bounds-checked decoding of accessors.
 
-use super::{ReadResult, get, valid};
+use super::meshopt::CompressedView;
+use super::{ReadResult, extension, get, valid};
 use crate::diagnostic::quoted;
 use crate::path_resolver::PathResolver;
 use crate::{AssetCache, Diagnostic, files};
@@ -9,8 +10,10 @@ use gltf::json::accessor::{Accessor, ComponentType};
 use gltf::json::buffer::View;
 use gltf::json::validation::USize64;
 use gltf::json::{Index, Root};
+use serde::Deserialize;
 use std::borrow::Cow;
 use std::cell::Cell;
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use tandem_world::limits;
 use tandem_world::memory::MemoryBudget;
@@ -22,9 +25,15 @@ const VALUES_PER_BUFFER_BYTE: u64 = 64;
 /// Each value is stored twice: decoded, and in a mesh.
 const BYTES_PER_VALUE: u64 = 8;
 
+const MESHOPT_EXTENSIONS: [&str; 2] = ["EXT_meshopt_compression", "KHR_meshopt_compression"];
+
 pub struct Buffers<'a> {
     root: &'a Root,
     buffers: Vec<Cow<'a, [u8]>>,
+    /// The contents of compressed buffer views, keyed by index.
+    decoded_views: HashMap<usize, Vec<u8>>,
+    /// The values of the current primitive's Draco-compressed accessors, keyed by index.
+    decoded_accessors: HashMap<usize, Vec<f32>>,
     value_budget: Cell<u64>,
     memory: &'a MemoryBudget,
     /// Memory used so far to read this model.
@@ -64,6 +73,10 @@ impl<'a> Buffers<'a> {
         for (index, buffer) in root.buffers.iter().enumerate() {
             let error = |why: String| Diagnostic::in_file(path, format!("buffer {index}: {why}"));
             buffers.push(match buffer.uri.as_deref().map(|uri| (uri, resolve(path, uri, &cache.resolver))) {
+                // It stands for what compressed views decode to.
+                _ if MESHOPT_EXTENSIONS.iter().any(|&name| extension!(buffer, name)["fallback"] == true) => {
+                    Cow::default()
+                }
                 None => blob.take().unwrap_or_default(),
                 Some((_, Ok(UriTarget::Bytes(bytes)))) => bytes.into(),
                 Some((_, Ok(UriTarget::File(Some(file))))) => {
@@ -77,20 +90,52 @@ impl<'a> Buffers<'a> {
         }
         let bytes: u64 = buffers.iter().map(|buffer: &Cow<[u8]>| buffer.len() as u64).sum();
         let value_budget = Cell::new(BASE_VALUE_BUDGET + VALUES_PER_BUFFER_BYTE * bytes);
-        Ok(Self { root, buffers, value_budget, memory: &cache.memory, bytes_used: Cell::new(bytes_used) })
+        let mut all = Self {
+            root,
+            buffers,
+            decoded_views: HashMap::new(),
+            decoded_accessors: HashMap::new(),
+            value_budget,
+            memory: &cache.memory,
+            bytes_used: Cell::new(bytes_used),
+        };
+        for index in 0..root.buffer_views.len() {
+            all.decompress_view(index)
+                .map_err(|why| Diagnostic::in_file(path, format!("buffer view {index}: {why}")))?;
+        }
+        Ok(all)
+    }
+
+    fn decompress_view(&mut self, index: usize) -> ReadResult {
+        let mut extensions = MESHOPT_EXTENSIONS.iter().map(|&name| extension!(self.root.buffer_views[index], name));
+        let Some(description) = extensions.find(|description| !description.is_null()) else { return Ok(()) };
+        let view = CompressedView::deserialize(description).map_err(|error| error.to_string())?;
+        self.charge_values(view.decoded_bytes() as u64 / 4)?;
+        let buffer = self.buffers.get(view.buffer).ok_or_else(|| format!("there is no buffer {}", view.buffer))?;
+        self.decoded_views.insert(index, view.decode(buffer)?);
+        Ok(())
+    }
+
+    pub fn set_decompressed(&mut self, accessor: Index<Accessor>, values: Vec<f32>) {
+        self.decoded_accessors.insert(accessor.value(), values);
+    }
+
+    pub fn clear_decompressed(&mut self) {
+        self.decoded_accessors.clear();
     }
 
     /// A buffer view's bytes and stride.
     pub fn view(&self, index: Index<View>) -> ReadResult<(&[u8], Option<usize>)> {
         let view = get(&self.root.buffer_views, index, "buffer view")?;
+        let stride = view.byte_stride.map(|stride| stride.0);
+        if let Some(decoded) = self.decoded_views.get(&index.value()) {
+            return Ok((decoded, stride));
+        }
         let buffer =
             self.buffers.get(view.buffer.value()).ok_or_else(|| format!("there is no buffer {}", view.buffer))?;
         let rest = buffer.get(view.byte_offset.unwrap_or_default().0 as usize..);
         let bytes = rest.and_then(|rest| rest.get(..view.byte_length.0 as usize));
-        Ok((
-            bytes.ok_or_else(|| format!("buffer view {index} runs past the end of its buffer"))?,
-            view.byte_stride.map(|it| it.0),
-        ))
+        Ok((bytes.ok_or_else(|| format!("buffer view {index} runs past the end of its buffer"))?, stride))
     }
 
     /// Charges `count` decoded values to the value budget and the memory budget.
@@ -156,6 +201,9 @@ impl<'a> Buffers<'a> {
             let convert = |value: f64| {
                 convert(if accessor.normalized && max_value > 1.0 { (value / max_value).max(-1.0) } else { value })
             };
+            if let Some(values) = self.decoded_accessors.get(&index.value()) {
+                return Ok((values.iter().map(|&value| convert(value.into())).collect(), width));
+            }
             self.charge_values(accessor.count.0.saturating_mul(width as u64))?;
             let mut decoded = vec![convert(0.0); count * width];
             if let Some(view) = accessor.buffer_view {
@@ -197,6 +245,14 @@ impl<'a> Buffers<'a> {
         let values = Some(self.read_accessor(index, |value| value as f32)?.0)
             .filter(|values| values.iter().all(crate::asset::is_within_limits));
         values.ok_or_else(|| format!("accessor {index} has a number that is not finite, or is past the limit"))
+    }
+
+    /// Vertex colours, which have three components or four.
+    pub fn colors(&self, index: Index<Accessor>, count: usize) -> ReadResult<Vec<[f32; 4]>> {
+        if valid(&get(&self.root.accessors, index, "accessor")?.type_, "type")?.multiplicity() == 4 {
+            return self.vectors(index, Some(count));
+        }
+        Ok(self.vectors(index, Some(count))?.into_iter().map(|[red, green, blue]| [red, green, blue, 1.0]).collect())
     }
 
     /// The first `N` components of each element, without checking their range. If `count` is given, the number of

@@ -2,46 +2,33 @@
 
 use super::buffers::{UriTarget, resolve};
 use super::{ReadResult, Reader, extension, get, number, numbers};
+use crate::asset::uv_sets::UvSets;
 use crate::asset::{AssetMaterial, clamp_non_negative, saturate};
-use crate::diagnostic::missing_texture_warning;
+use crate::diagnostic::{missing_texture_warning, quoted};
 use crate::images::{ImageSource, Role};
 use gltf::json::material::{AlphaMode, PbrBaseColorFactor, PbrMetallicRoughness, StrengthFactor};
-use gltf::json::texture::WrappingMode;
+use gltf::json::texture::{MagFilter, WrappingMode};
 use gltf::json::validation::Checked::Valid;
 use gltf::json::{self, Index};
 use serde_json::{Value, json};
 use std::sync::Arc;
-use tandem_world::description::material::DEFAULT_GREY;
+use tandem_world::description::material::{DEFAULT_GREY, VertexAlpha};
 use tandem_world::description::{Input, MaterialDesc, MaterialKind, TextureBinding, Wrap};
 use tandem_world::math::{Rgb, splat};
 
 /// What a material requires of the meshes that use it.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone)]
 pub struct MeshRequirements {
-    /// Its texture maps share the mesh's first UVs, unless they read its second as they are. A map has no rotation, so that
-    /// is baked into the first.
-    pub uv_layout: Option<UvLayout>,
+    /// The material's name, for warnings.
+    name: String,
+    pub uv_sets: UvSets<u32>,
+    pub needs_tangents: bool,
     pub emits_both_sides: bool,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub struct UvLayout {
-    pub set: u32,
-    rotation: f32,
-    /// Applied before the rotation, if there is one.
-    scale: [f32; 2],
-}
-
-impl UvLayout {
-    pub const IDENTITY: Self = Self { set: 0, rotation: 0.0, scale: [1.0; 2] };
-
-    /// Transforms a UV and flips `v`, which points down in glTF.
-    pub fn apply(&self, [u, v]: [f32; 2]) -> [f32; 2] {
-        let (sin, cos) = self.rotation.sin_cos();
-        let [u, v] = [u * self.scale[0], v * self.scale[1]];
-        [cos * u + sin * v, 1.0 - (cos * v - sin * u)]
-    }
-}
+/// The extensions that give a texture an image in another format. A file that has a fallback for one is read with that,
+/// since it has lost no more.
+const IMAGE_EXTENSIONS: [&str; 3] = ["EXT_texture_webp", "KHR_texture_basisu", "MSFT_texture_dds"];
 
 /// The material for primitives that have none. glTF's own default is a rough metal, which authors never intend.
 pub fn default_material() -> json::Material {
@@ -58,7 +45,13 @@ impl Reader<'_> {
     /// Converts a material and its extensions, and appends it to the asset.
     pub(super) fn add_material(&mut self, source: &json::Material) -> ReadResult<MeshRequirements> {
         let pbr = &source.pbr_metallic_roughness;
-        let mut requirements = MeshRequirements::default();
+        let name = source.name.clone().unwrap_or_default();
+        let mut requirements = MeshRequirements {
+            name: name.clone(),
+            uv_sets: UvSets::new(1),
+            needs_tangents: false,
+            emits_both_sides: false,
+        };
         let mut base = pbr.base_color_factor.0;
         let mut base_texture = json!(pbr.base_color_texture);
         let mut packed = json!(pbr.metallic_roughness_texture);
@@ -121,8 +114,32 @@ impl Reader<'_> {
         }
         material.is_one_sided = !source.double_sided && !material.transmits();
         let emits_both_sides = source.double_sided && material.emits();
-        self.asset.materials.push(AssetMaterial::new(source.name.clone().unwrap_or_default(), material));
-        Ok(MeshRequirements { emits_both_sides, ..requirements })
+        let needs_tangents = material.tangent_uv_set().is_some();
+        self.asset.materials.push(AssetMaterial::new(name, material));
+        Ok(MeshRequirements { needs_tangents, emits_both_sides, ..requirements })
+    }
+
+    /// Lets a material's opacity follow the vertex alphas of a primitive that has them. Returns whether it does.
+    pub(super) fn use_vertex_alpha(&mut self, index: usize) -> bool {
+        let (Some(source), Ok(Some(material))) =
+            (self.root.materials.get(index), &mut self.asset.materials[index].desc)
+        else {
+            return false;
+        };
+        match source.alpha_mode {
+            Valid(AlphaMode::Blend) => material.vertex_alpha = Some(VertexAlpha::Blend),
+            Valid(AlphaMode::Mask) => {
+                let cutoff = source.alpha_cutoff.map_or(0.5, |cutoff| cutoff.0);
+                let cutoff = saturate(cutoff / source.pbr_metallic_roughness.base_color_factor.0[3]);
+                material.vertex_alpha = (cutoff > 0.0).then_some(VertexAlpha::Cutoff(cutoff));
+                // The threshold is now for the product, not for the texture alone.
+                if let Some(binding) = material.texture(Input::Opacity).filter(|_| cutoff > 0.0) {
+                    self.asset.images[binding.texture as usize].1 = Role::Alpha { threshold: None };
+                }
+            }
+            _ => {}
+        }
+        material.vertex_alpha.is_some()
     }
 
     /// Adds the lightmaps that `tandem bake` recorded in the material's `extras`.
@@ -151,19 +168,22 @@ impl Reader<'_> {
     ) -> ReadResult<Option<TextureBinding>> {
         let Some(index) = info["index"].as_u64() else { return Ok(None) };
         let texture = get(&self.root.textures, Index::new(index as u32), "texture")?;
-        let Some(image) = self.image_source(texture.source)? else { return Ok(None) };
+        let others = IMAGE_EXTENSIONS.iter().filter_map(|&name| extension!(texture, name)["source"].as_u64());
+        let mut sources = [texture.source].into_iter().chain(others.map(|index| Index::new(index as u32)));
+        let Some(source) = sources.find(|source| source.value() < self.root.images.len()) else {
+            self.warn_of_material(requirements, "a texture has no image that can be read; drawing without it");
+            return Ok(None);
+        };
+        let Some(image) = self.image_source(source, requirements)? else { return Ok(None) };
         let transform = &info["extensions"]["KHR_texture_transform"];
         let set = transform["texCoord"].as_u64().or(info["texCoord"].as_u64()).unwrap_or(0) as u32;
         let rotation = number(&transform["rotation"], 0.0);
         let [left, top] = numbers(&transform["offset"], 0.0);
         let scale = numbers(&transform["scale"], 1.0);
-        let (pre_scale, scale) = if rotation == 0.0 { ([1.0; 2], scale) } else { (scale, [1.0; 2]) };
-        let uv_layout = UvLayout { set, rotation, scale: pre_scale };
-        let differs = *requirements.uv_layout.get_or_insert(uv_layout) != uv_layout;
-        let uses_second_uvs = differs && set == 1 && rotation == 0.0;
-        if differs && !uses_second_uvs {
-            self.warn("a material's textures differ in their UV set or rotation; all get the first one's");
-        }
+        let Some(uv_set) = requirements.uv_sets.index_of(set) else {
+            self.warn_of_material(requirements, "it reads too many UV sets; drawing without a texture");
+            return Ok(None);
+        };
         let sampler = texture.sampler.map(|sampler| get(&self.root.samplers, sampler, "sampler")).transpose()?;
         let wrap_of = |mode| match mode {
             Valid(WrappingMode::ClampToEdge) => Wrap::Clamp,
@@ -171,22 +191,38 @@ impl Reader<'_> {
             _ => Wrap::Repeat,
         };
         let wrap = sampler.map_or([Wrap::Repeat; 2], |sampler| [sampler.wrap_s, sampler.wrap_t].map(wrap_of));
-        let offset = [left, 1.0 - scale[1] - top];
-        Ok(Some(TextureBinding { scale, offset, wrap, uses_second_uvs, ..self.asset.add_image(image, role) }))
+        let is_nearest = sampler.is_some_and(|sampler| sampler.mag_filter == Some(Valid(MagFilter::Nearest)));
+        // In glTF, `v` points down.
+        let (sin, cos) = rotation.sin_cos();
+        let offset = [left + sin * scale[1], 1.0 - cos * scale[1] - top];
+        let rotation = rotation.to_degrees();
+        Ok(Some(TextureBinding {
+            scale,
+            rotation,
+            offset,
+            uv_set,
+            wrap,
+            is_nearest,
+            ..self.asset.add_image(image, role)
+        }))
+    }
+
+    fn warn_of_material(&mut self, requirements: &MeshRequirements, message: &str) {
+        self.warn(format!("material {}: {message}", quoted(&requirements.name)));
     }
 
     /// Locates an image. Warns and returns `None` if it is missing.
-    fn image_source(&mut self, index: Index<json::Image>) -> ReadResult<Option<ImageSource>> {
+    fn image_source(
+        &mut self,
+        index: Index<json::Image>,
+        requirements: &MeshRequirements,
+    ) -> ReadResult<Option<ImageSource>> {
         let file = self.path;
-        let embedded =
-            |bytes: Arc<[u8]>| Some(ImageSource { file: file.into(), embedded: Some((index.value(), bytes)) });
+        let embedded = |bytes: Arc<[u8]>| Some(ImageSource::embedded(file, index.value(), bytes));
         if let Some(bytes) = self.asset.embedded.get(&index.value()) {
             return Ok(embedded(bytes.clone()));
         }
-        let Some(image) = self.root.images.get(index.value()) else {
-            self.warn("a texture has no image that can be read; drawing without it");
-            return Ok(None);
-        };
+        let image = get(&self.root.images, index, "image")?;
         let uri = image.uri.as_deref().unwrap_or_default();
         let bytes: Arc<[u8]> = match image.buffer_view {
             Some(view) => {
@@ -198,7 +234,7 @@ impl Reader<'_> {
                 UriTarget::Bytes(bytes) => bytes.into(),
                 UriTarget::File(Some(file)) => return Ok(Some(file.into())),
                 UriTarget::File(None) => {
-                    self.warn(missing_texture_warning(uri));
+                    self.warn_of_material(requirements, &missing_texture_warning(uri));
                     return Ok(None);
                 }
             },

@@ -1,30 +1,51 @@
 //! glTF meshes. The primitives of a mesh are merged into one triangle mesh.
 
-use super::materials::{MeshRequirements, UvLayout};
+use super::materials::MeshRequirements;
 use super::{ReadResult, Reader, extension, valid};
 use crate::asset::saturate;
+use crate::diagnostic::quoted;
 use gltf::json::mesh::{Mesh, Mode, Primitive, Semantic};
 use gltf::json::validation::Checked::Valid;
-use tandem_world::geometry::MeshBuilder;
-use tandem_world::geometry::{Influence, MorphDelta};
-
-use tandem_world::math::{Rgb, splat};
+use nalgebra::Vector3;
+use tandem_world::geometry::points::{self, Point};
+use tandem_world::geometry::{Influence, MeshBuilder, MorphDelta, near_origin};
+use tandem_world::math::Rgb;
 
 impl Reader<'_> {
     pub(super) fn add_mesh(&mut self, source: &Mesh, requirements: &[MeshRequirements]) -> ReadResult {
         let mut mesh = MeshBuilder::default();
+        mesh.origin = self.origin_of(source);
         for primitive in &source.primitives {
+            if matches!(primitive.mode, Valid(Mode::Lines | Mode::LineLoop | Mode::LineStrip)) {
+                self.warn(format!("mesh {}: lines are not drawn", quoted(source.name.as_deref().unwrap_or_default())));
+                continue;
+            }
             let default_material = requirements.len() - 1;
             match self.material_of(primitive) {
                 Some(index) if index >= default_material => return Err(format!("there is no material {index}")),
                 index => {
                     let material = index.unwrap_or(default_material);
-                    self.add_primitive(primitive, material as u32, requirements[material], &mut mesh)?;
+                    self.add_primitive(primitive, material as u32, &requirements[material], &mut mesh)?;
                 }
             }
         }
         self.asset.meshes.push(mesh.finish());
         Ok(())
+    }
+
+    /// An origin near the bounds that the file gives for the mesh. Skinning needs the positions as they are.
+    fn origin_of(&self, mesh: &Mesh) -> Vector3<f64> {
+        let corners = |primitive: &Primitive| {
+            let is_skinned = primitive.attributes.contains_key(&Valid(Semantic::Joints(0)));
+            let positions = primitive.attributes.get(&Valid(Semantic::Positions));
+            let accessor = positions.and_then(|index| self.root.accessors.get(index.value()));
+            let accessor = accessor.filter(|accessor| !is_skinned && !accessor.normalized);
+            let corner = |bound: Option<&serde_json::Value>| {
+                Vector3::from_fn(|axis, _| bound.and_then(|bound| bound[axis].as_f64()).unwrap_or(0.0))
+            };
+            [corner(accessor.and_then(|it| it.min.as_ref())), corner(accessor.and_then(|it| it.max.as_ref()))]
+        };
+        near_origin(mesh.primitives.iter().flat_map(corners))
     }
 
     /// The index of the primitive's material in the chosen variant, or else of its own.
@@ -41,41 +62,56 @@ impl Reader<'_> {
         &mut self,
         source: &Primitive,
         material: u32,
-        requirements: MeshRequirements,
+        requirements: &MeshRequirements,
         mesh: &mut MeshBuilder,
     ) -> ReadResult {
         let mode = valid(&source.mode, "mode")?;
         let find = |semantic| source.attributes.get(&Valid(semantic)).copied();
-        let (Mode::Triangles | Mode::TriangleStrip | Mode::TriangleFan, Some(positions)) =
-            (mode, find(Semantic::Positions))
-        else {
-            self.warn("points and lines are not drawn");
-            return Ok(());
-        };
-        let positions = self.buffers.vectors(positions, None)?;
+        let Some(positions) = find(Semantic::Positions) else { return Ok(()) };
+        let compressed_indices = self.decompress(source)?;
+        let mut positions = self.buffers.vectors::<3>(positions, None)?;
+        for position in &mut positions {
+            *position = (Vector3::from(*position).cast() - mesh.origin).cast().into();
+        }
         let first = mesh.vertices.len();
         let count = positions.len();
-        let layout = requirements.uv_layout.unwrap_or(UvLayout::IDENTITY);
         let normals = find(Semantic::Normals).map(|it| self.buffers.vectors(it, Some(count))).transpose()?;
-        let uvs = find(Semantic::TexCoords(layout.set)).map(|it| self.buffers.vectors(it, Some(count))).transpose()?;
+        let normal_at = |vertex: usize| normals.as_ref().map_or([0.0; 3], |all| all[vertex]);
+        let colors =
+            find(Semantic::Colors(0)).map(|it| self.buffers.colors(it, count)).transpose()?.unwrap_or_default();
+        let rgb = |&[red, green, blue, _]: &[f32; 4]| Rgb::new(red, green, blue).map(saturate);
+        if let Ok(Some(desc)) = &mut self.asset.materials[material as usize].desc {
+            desc.uses_vertex_colors |= !colors.is_empty();
+        }
+        if mode == Mode::Points {
+            self.buffers.charge_bytes(points::cost(count).resident)?;
+            let point = |(vertex, position): (usize, [f32; 3])| Point {
+                position: position.into(),
+                normal: normal_at(vertex).into(),
+                color: colors.get(vertex).map(rgb),
+            };
+            return mesh.add_points(positions.into_iter().enumerate().map(point).collect(), material);
+        }
+
+        let read_uvs = |&set: &u32| {
+            let uvs = find(Semantic::TexCoords(set)).map(|it| self.buffers.vectors(it, Some(count))).transpose()?;
+            // In glTF, `v` points down.
+            Ok(Vec::from_iter(uvs.into_iter().flatten().map(|[u, v]| [u, 1.0 - v])))
+        };
+        let mut uv_sets = requirements.uv_sets.all(&0).map(read_uvs).collect::<ReadResult<Vec<_>>>()?.into_iter();
+        let uvs = uv_sets.next().unwrap_or_default();
         for (vertex, position) in positions.into_iter().enumerate() {
-            let uv = layout.apply(uvs.as_ref().map_or([0.0; 2], |all| all[vertex]));
-            mesh.add_vertex(position, normals.as_ref().map_or([0.0; 3], |all| all[vertex]), uv)?;
+            mesh.add_vertex(position, normal_at(vertex), uvs.get(vertex).copied().unwrap_or([0.0, 1.0]))?;
         }
-        if let Some(uvs) = find(Semantic::TexCoords(1)) {
-            mesh.add_second_uvs(
-                first,
-                self.buffers.vectors(uvs, Some(count))?.into_iter().map(|uv| UvLayout::IDENTITY.apply(uv)),
-            );
+        for (set, uvs) in (1..).zip(uv_sets) {
+            mesh.set_uvs(set, first, uvs);
         }
-        if let Some(colors) = find(Semantic::Colors(0)) {
-            mesh.colors.resize(first, splat(1.0));
-            mesh.colors.extend(
-                self.buffers.vectors(colors, Some(count))?.into_iter().map(|color| Rgb::from(color.map(saturate))),
-            );
-            if let Ok(Some(desc)) = &mut self.asset.materials[material as usize].desc {
-                desc.uses_vertex_colors = true;
-            }
+        if let Some(tangents) = find(Semantic::Tangents).filter(|_| requirements.needs_tangents && normals.is_some()) {
+            mesh.set_tangents(first, self.buffers.vectors(tangents, Some(count))?);
+        }
+        mesh.set_colors(first, colors.iter().map(rgb));
+        if colors.iter().any(|color| color[3] < 1.0) && self.use_vertex_alpha(material as usize) {
+            mesh.set_alphas(first, colors.iter().map(|color| saturate(color[3])));
         }
         for (joints, weights) in (0..).map_while(|set| find(Semantic::Joints(set)).zip(find(Semantic::Weights(set)))) {
             let joints = self.buffers.vectors::<4>(joints, Some(count))?;
@@ -102,8 +138,12 @@ impl Reader<'_> {
             mesh.morph_targets[target_index].extend(offsets);
         }
 
-        let indices =
-            source.indices.map_or_else(|| Ok((0..count as u32).collect()), |index| self.buffers.indices(index))?;
+        let mode = if compressed_indices.is_some() { Mode::Triangles } else { mode };
+        let indices = match (compressed_indices, source.indices) {
+            (Some(indices), _) => indices,
+            (None, Some(accessor)) => self.buffers.indices(accessor)?,
+            (None, None) => (0..count as u32).collect(),
+        };
         if let Some(index) = indices.iter().find(|&&index| index as usize >= count) {
             return Err(format!("a face names vertex {index}, and there are only {count}"));
         }

@@ -3,43 +3,23 @@
 
 mod animations;
 mod buffers;
+mod document;
+mod draco;
 mod layers;
 mod materials;
 mod meshes;
+mod meshopt;
 mod nodes;
 mod walls;
 
 use super::Asset;
 use crate::diagnostic::quoted;
 use crate::{AssetCache, Diagnostic, files, text_file};
+use document::{KNOWN_EXTENSIONS, Supplement};
 use gltf::json::{self, Index, Root};
 use serde_json::Value;
 use std::borrow::Cow;
 use std::path::Path;
-
-/// Extensions that are supported or safe to ignore. A file that requires any other is rejected.
-const KNOWN_EXTENSIONS: &[&str] = &[
-    "EXT_mesh_gpu_instancing",
-    "KHR_lights_punctual",
-    "KHR_materials_anisotropy",
-    "KHR_materials_clearcoat",
-    "KHR_materials_diffuse_transmission",
-    "KHR_materials_dispersion",
-    "KHR_materials_emissive_strength",
-    "KHR_materials_ior",
-    "KHR_materials_iridescence",
-    "KHR_materials_pbrSpecularGlossiness",
-    "KHR_materials_sheen",
-    "KHR_materials_specular",
-    "KHR_materials_transmission",
-    "KHR_materials_unlit",
-    "KHR_materials_variants",
-    "KHR_materials_volume",
-    "KHR_mesh_quantization",
-    "KHR_texture_transform",
-    "KHR_xmp",
-    "KHR_xmp_json_ld",
-];
 
 type ReadResult<T = ()> = Result<T, String>;
 
@@ -47,6 +27,7 @@ struct Reader<'a> {
     path: &'a Path,
     cache: &'a AssetCache,
     root: &'a Root,
+    supplement: &'a Supplement,
     buffers: buffers::Buffers<'a>,
     /// Major and minor version of Blender's exporter, if it wrote the file.
     blender_version: Option<[u32; 2]>,
@@ -75,8 +56,12 @@ fn numbers<const N: usize>(value: &Value, default: f32) -> [f32; N] {
     std::array::from_fn(|index| number(&value[index], default))
 }
 
-fn valid<T: Copy>(checked: &json::validation::Checked<T>, what: &str) -> ReadResult<T> {
-    if let json::validation::Checked::Valid(value) = checked { Ok(*value) } else { Err(format!("unknown {what}")) }
+fn valid<T: Clone>(checked: &json::validation::Checked<T>, what: &str) -> ReadResult<T> {
+    if let json::validation::Checked::Valid(value) = checked {
+        Ok(value.clone())
+    } else {
+        Err(format!("unknown {what}"))
+    }
 }
 
 /// Upper bound on the memory of one parsed JSON object.
@@ -99,7 +84,7 @@ pub fn read(path: &Path, cache: &AssetCache, variant: Option<&str>) -> Result<As
     };
     let bytes_used = bytes.len() + 2 * text.len() + BYTES_PER_OBJECT * text.matches('{').count();
     cache.memory.check(bytes_used as u64, "this model").map_err(file_error)?;
-    let root = parse(path, &text, blob.is_some())?;
+    let (root, supplement) = document::parse(path, &text, blob.is_some())?;
     for uri in root.images.iter().filter_map(|image| image.uri.as_deref()).filter(|uri| !uri.starts_with("data:")) {
         // Resolving the file records it as an input, even if no material uses it.
         buffers::find_file(path, uri, &cache.resolver);
@@ -117,40 +102,10 @@ pub fn read(path: &Path, cache: &AssetCache, variant: Option<&str>) -> Result<As
     asset.variants = variants.map(|variant| variant["name"].as_str().unwrap_or_default().into()).collect();
     let variant = asset.variants.iter().position(|name| Some(name.as_str()) == variant).map(|index| index as u64);
     let buffers = buffers::Buffers::read(path, &root, blob, &mut asset.files, cache, bytes_used as u64)?;
-    let mut reader = Reader { path, cache, root: &root, buffers, blender_version, variant, asset };
+    let mut reader =
+        Reader { path, cache, root: &root, supplement: &supplement, buffers, blender_version, variant, asset };
     reader.read_all().map_err(file_error)?;
     Ok(reader.asset)
-}
-
-/// Parses the JSON. The version and required extensions are checked first, since an unknown one may make the rest fail
-/// to parse.
-fn parse(path: &Path, text: &str, is_binary: bool) -> Result<Root, Diagnostic> {
-    #[derive(serde::Deserialize)]
-    #[serde(rename_all = "camelCase")]
-    struct Needs {
-        asset: Value,
-        #[serde(default)]
-        extensions_required: Vec<String>,
-    }
-    let syntax_error = |error: serde_json::Error| Diagnostic {
-        line: (!is_binary).then_some(error.line()),
-        ..Diagnostic::in_file(path, format!("not valid glTF: {error}"))
-    };
-    let requirements: Needs = serde_json::from_str(text).map_err(syntax_error)?;
-    if !requirements.asset["version"].as_str().is_some_and(|version| version.starts_with('2')) {
-        return Err(Diagnostic::in_file(
-            path,
-            format!("is of glTF version {}, and only 2 is read", requirements.asset["version"]),
-        ));
-    }
-    if let Some(name) = requirements.extensions_required.iter().find(|name| !KNOWN_EXTENSIONS.contains(&name.as_str()))
-    {
-        return Err(Diagnostic::in_file(
-            path,
-            format!("needs the extension {}, which is not supported; export it without", quoted(name)),
-        ));
-    }
-    serde_json::from_str(text).map_err(syntax_error)
 }
 
 impl Reader<'_> {
@@ -164,8 +119,8 @@ impl Reader<'_> {
         }
         self.choose_walls();
         let node_indices = self.add_nodes()?;
-        for (index, animation) in self.root.animations.iter().enumerate() {
-            self.add_clip(animation, &node_indices).map_err(|why| format!("animation {index}: {why}"))?;
+        for index in 0..self.root.animations.len() {
+            self.add_clip(index, &node_indices).map_err(|why| format!("animation {index}: {why}"))?;
         }
         Ok(())
     }

@@ -2,7 +2,7 @@
 
 use super::{ReadResult, Reader, extension, get, number, numbers};
 use crate::asset::Camera;
-use crate::asset::{Node, blender_spot_angles, clamp_non_negative, is_within_limits};
+use crate::asset::{Node, blender_spot_angles, clamp_non_negative};
 use crate::diagnostic::too_deep;
 use tandem_world::animation::channels::Trs;
 use tandem_world::view::Frustum;
@@ -19,10 +19,10 @@ use tandem_world::math::Rgb;
 /// From this version on, Blender's exporter scales punctual lights, but not emission, by this many lumens per watt.
 const BLENDER_IN_LUMENS: ([u32; 2], f32) = ([3, 4], 683.0);
 
-fn affine(columns: [f32; 16]) -> ReadResult<Affine> {
-    let matrix = Matrix4::from_column_slice(&columns).cast::<f64>();
+fn affine(columns: [f64; 16]) -> ReadResult<Affine> {
+    let matrix = Matrix4::from_column_slice(&columns);
     let transform = Affine { linear: matrix.fixed_view::<3, 3>(0, 0).into(), position: matrix.column(3).xyz() };
-    if columns.iter().all(is_within_limits) {
+    if columns.iter().all(|entry| entry.abs() <= limits::MAGNITUDE) {
         Ok(transform)
     } else {
         Err("a matrix is not finite, or is past the limit".into())
@@ -57,9 +57,13 @@ impl Reader<'_> {
                     root.nodes.iter().flat_map(|node| node.children.iter().flatten()).collect();
                 (0..root.nodes.len() as u32).map(Index::new).filter(|index| !children.contains(index)).collect()
             }
-            index => get(&root.scenes, index.unwrap_or(Index::new(0)), "scene")?.nodes.clone(),
+            None => {
+                root.scenes.iter().map(|scene| scene.nodes.clone()).find(|nodes| !nodes.is_empty()).unwrap_or_default()
+            }
+            Some(index) => get(&root.scenes, index, "scene")?.nodes.clone(),
         };
-        let mut pending: Vec<_> = roots.into_iter().rev().map(|index| (index, None, 1)).collect();
+        let centre = self.add_centre()?;
+        let mut pending: Vec<_> = roots.into_iter().rev().map(|index| (index, centre, 1)).collect();
         while let Some((index, parent, depth)) = pending.pop() {
             let source = get(&root.nodes, index, "node")?;
             let node_index = self.asset.nodes.len();
@@ -69,7 +73,7 @@ impl Reader<'_> {
             if depth > limits::NESTING {
                 return Err(too_deep());
             }
-            self.add_node(source, parent).map_err(|why| format!("node {index}: {why}"))?;
+            self.add_node(index.value(), parent).map_err(|why| format!("node {index}: {why}"))?;
             pending.extend(source.children.iter().flatten().rev().map(|&child| (child, Some(node_index), depth + 1)));
         }
         let skins = root
@@ -87,7 +91,18 @@ impl Reader<'_> {
         Ok(node_indices)
     }
 
-    fn add_node(&mut self, source: &json::Node, parent: Option<usize>) -> ReadResult {
+    /// Adds a root for `CESIUM_RTC`, which gives the model's place on the earth with +Z up. Returns its index.
+    fn add_centre(&mut self) -> ReadResult<Option<usize>> {
+        let centre = &extension!(self.root, "CESIUM_RTC")["center"];
+        let [Some(x), Some(y), Some(z)] = [0, 1, 2].map(|axis| centre[axis].as_f64()) else { return Ok(None) };
+        let pose = Trs::new([x, z, -y], [0.0, 0.0, 0.0, 1.0], [1.0; 3])?;
+        self.asset.nodes.push(Node { name: "centre".into(), pose, ..Node::default() });
+        Ok(Some(self.asset.nodes.len() - 1))
+    }
+
+    fn add_node(&mut self, index: usize, parent: Option<usize>) -> ReadResult {
+        let source = &self.root.nodes[index];
+        let precise = &self.supplement.nodes[index];
         let mesh = source.mesh.map(|index| get(&self.root.meshes, index, "mesh")).transpose()?;
         let mesh_index = source.mesh.map(|index| index.value());
         let mut weights = source.weights.clone().or_else(|| mesh?.weights.clone()).unwrap_or_default();
@@ -101,8 +116,9 @@ impl Reader<'_> {
         let node = Node {
             name: source.name.clone().or_else(|| mesh?.name.clone()).unwrap_or_default(),
             parent,
-            pose: Trs::new(source.translation.unwrap_or_default(), rotation, source.scale.unwrap_or([1.0; 3]))?,
-            matrix: source.matrix.map(affine).transpose()?,
+            pose: Trs::new(precise.translation.unwrap_or_default(), rotation, source.scale.unwrap_or([1.0; 3]))?,
+            matrix: precise.matrix.map(affine).transpose()?,
+            is_hidden: extension!(source, "KHR_node_visibility")["visible"] == false,
             mesh: mesh_index,
             weights,
             light: self.light(&extension!(source, "KHR_lights_punctual")["light"])?,
@@ -133,7 +149,7 @@ impl Reader<'_> {
         let rotations =
             index("ROTATION").map_or_else(|| Ok(vec![[0.0; 4]; count]), |it| self.buffers.vectors(it, Some(count)))?;
         let all = triples("TRANSLATION", 0.0)?.into_iter().zip(rotations).zip(triples("SCALE", 1.0)?);
-        all.map(|((position, rotation), scale)| Trs::new(position, rotation, scale))
+        all.map(|((position, rotation), scale)| Trs::new(position.map(f64::from), rotation, scale))
             .collect::<ReadResult<_>>()
             .map(Some)
     }
@@ -147,7 +163,13 @@ impl Reader<'_> {
                 .copied()
                 .flatten()
                 .ok_or_else(|| format!("its joint, node {node}, is not in the scene"))?;
-            Ok((node_index, matrices.get(index).copied().map_or(Ok(Affine::IDENTITY), affine)?))
+            Ok((
+                node_index,
+                matrices
+                    .get(index)
+                    .copied()
+                    .map_or(Ok(Affine::IDENTITY), |columns: [f32; 16]| affine(columns.map(f64::from)))?,
+            ))
         };
         skin.joints.iter().enumerate().map(joint).collect()
     }

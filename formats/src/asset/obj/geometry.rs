@@ -7,16 +7,10 @@ use nalgebra::Vector3;
 use obj::raw::object::{Polygon, RawObj};
 use std::path::Path;
 use tandem_world::description::material::DEFAULT_GREY;
-use tandem_world::geometry::MeshGeometry;
-use tandem_world::geometry::SourceMesh;
-use tandem_world::geometry::triangulate;
-use tandem_world::limits;
-use tandem_world::limits::is_within_limits;
-use tandem_world::math::area_vector;
-
-use tandem_world::geometry::{Triangle, Vertex};
-use tandem_world::math::srgb_to_linear;
-use tandem_world::math::{Rgb, Vec3, splat};
+use tandem_world::geometry::points::Point;
+use tandem_world::geometry::{MeshGeometry, Polygons, SourceMesh, Triangle, Vertex, near_origin, triangulate};
+use tandem_world::limits::{self, is_within_limits};
+use tandem_world::math::{Rgb, Vec3, area_vector, splat, srgb_to_linear};
 
 /// In place of an index.
 const NONE: u32 = u32::MAX;
@@ -27,6 +21,9 @@ pub struct Geometry {
     pub vertices: Vec<Vertex>,
     pub colors: Vec<Rgb>,
     degenerate_triangles: u64,
+    polygons: Polygons,
+    /// What the positions are relative to.
+    pub origin: Vector3<f64>,
     /// The file's `v` statements. `None` where one is invalid.
     pub positions: Vec<Option<Vec3>>,
     /// The index into `positions` of each vertex.
@@ -35,6 +32,7 @@ pub struct Geometry {
 
 /// The file's vertex attributes. `None` where one is invalid.
 struct Attributes {
+    origin: Vector3<f64>,
     positions: Vec<Option<Vec3>>,
     uvs: Vec<Option<[f32; 2]>>,
     normals: Vec<Option<Vec3>>,
@@ -82,7 +80,8 @@ impl<K: Copy + PartialEq> Welder<K> {
 impl Attributes {
     fn new(text: &str, raw: &RawObj, issues: &mut RepeatedWarnings) -> Self {
         let checked = |vector: Vec3| vector.iter().all(is_within_limits).then_some(vector);
-        let attributes = Self {
+        let mut attributes = Self {
+            origin: Vector3::zeros(),
             positions: raw.positions.iter().map(|&(x, y, z, _)| checked(Vec3::new(x, y, z))).collect(),
             uvs: raw
                 .tex_coords
@@ -91,6 +90,7 @@ impl Attributes {
                 .collect(),
             normals: raw.normals.iter().map(|&(x, y, z)| checked(Vec3::new(x, y, z))?.try_normalize(1e-18)).collect(),
         };
+        attributes.move_to_near_origin(text);
         let mut warn_invalid = |attribute: usize, message, invalid: &mut dyn Iterator<Item = bool>| {
             for (index, _) in invalid.enumerate().filter(|entry| entry.1) {
                 issues.add(message, || {
@@ -115,6 +115,20 @@ impl Attributes {
             &mut attributes.normals.iter().map(Option::is_none),
         );
         attributes
+    }
+
+    /// obj-rs has rounded the positions to `f32`, so those at map coordinates are read again.
+    fn move_to_near_origin(&mut self, text: &str) {
+        self.origin = near_origin(self.positions.iter().flatten().map(|position| position.cast()));
+        if self.origin == Vector3::zeros() {
+            return;
+        }
+        for (position, statement) in self.positions.iter_mut().zip(attribute_statements(text, "v")) {
+            if let Some(position) = position {
+                let precise = statement.words().map(|word| word.parse().unwrap_or(0.0));
+                *position = (Vector3::from_iterator(precise) - self.origin).cast();
+            }
+        }
     }
 }
 
@@ -187,6 +201,7 @@ impl Geometry {
             if triangles.is_empty() {
                 issues.add("a face with no area, skipped", || face.line);
             }
+            geometry.polygons.add(&indices, geometry.triangles.len()..geometry.triangles.len() + triangles.len());
             normal_sums.resize(smoothed.entries.len(), Vector3::zeros());
             for &triangle @ [a, b, c] in &triangles {
                 geometry
@@ -214,7 +229,25 @@ impl Geometry {
         geometry.colors = vertex_colors(&file.colors, vertices.entries.iter().map(|entry| entry.0 as usize));
         geometry.position_indices = vertices.entries.iter().map(|entry| entry.0).collect();
         geometry.positions = attributes.positions;
+        geometry.origin = attributes.origin;
         Ok(geometry)
+    }
+
+    pub fn move_origin_to(&mut self, origin: Vector3<f64>) {
+        let shift = (std::mem::replace(&mut self.origin, origin) - origin).cast::<f32>();
+        let in_vertices = self.vertices.iter_mut().map(|vertex| &mut vertex.position);
+        for position in in_vertices.chain(self.positions.iter_mut().flatten()) {
+            *position += shift;
+        }
+    }
+
+    /// For a file with no faces: its positions as a point cloud.
+    pub(super) fn points(&self, file: &Normalised) -> Vec<Point> {
+        let colors = vertex_colors(&file.colors, 0..self.positions.len());
+        let point = |(index, position): (usize, &Option<Vec3>)| {
+            Some(Point { position: (*position)?, normal: splat(0.0), color: colors.get(index).copied() })
+        };
+        self.positions.iter().enumerate().filter_map(point).collect()
     }
 
     pub fn into_mesh(self) -> SourceMesh {
@@ -223,6 +256,8 @@ impl Geometry {
         let colors = self.colors.into();
         SourceMesh {
             geometry: MeshGeometry { triangles, vertices, colors, ..MeshGeometry::default() },
+            origin: self.origin,
+            polygons: self.polygons.into(),
             degenerate_triangles: self.degenerate_triangles,
             ..SourceMesh::default()
         }

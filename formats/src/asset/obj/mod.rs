@@ -10,7 +10,7 @@ mod statements;
 pub use geometry::Geometry;
 pub use mtl::MtlCache;
 
-use super::{Asset, AssetMaterial, Importer};
+use super::{Asset, AssetMaterial, Importer, point_cloud};
 
 use crate::diagnostic::RepeatedWarnings;
 use crate::{Diagnostic, text_file};
@@ -49,8 +49,16 @@ pub(super) fn read(path: &Path, importer: &Importer) -> Result<Asset, Diagnostic
     let &Importer { cache, ref mtl_cache, reads_normal_maps } = importer;
     let mut model = cache.get_or_load(format!("{path:?}"), &[path], |_| {
         let mut warnings = Vec::new();
-        let (geometry, Normalised { material_refs, libraries, .. }) = parse(path, &cache.memory, &mut warnings)?;
-        Ok::<_, Diagnostic>(Model { path: path.into(), mesh: geometry.into_mesh(), material_refs, libraries, warnings })
+        let (geometry, mut file) = parse(path, &cache.memory, &mut warnings)?;
+        let mesh = if file.faces.is_empty() {
+            file.material_refs.push(None);
+            point_cloud(geometry.points(&file), geometry.origin, &cache.memory)
+                .map_err(|why| Diagnostic::in_file(path, why))?
+        } else {
+            geometry.into_mesh()
+        };
+        let Normalised { material_refs, libraries, .. } = file;
+        Ok::<_, Diagnostic>(Model { path: path.into(), mesh, material_refs, libraries, warnings })
     })?;
     let mut asset = Asset {
         meshes: vec![std::mem::take(&mut model.mesh)],
@@ -104,8 +112,10 @@ fn parse(
     );
     let file = file?;
     let raw = raw.map_err(|error| Diagnostic::in_file(path, error))?;
-    if file.faces.is_empty() {
-        return Err(Diagnostic::in_file(path, "the model has no faces; points, lines and curves are not drawn"));
+    // A file that has UVs or anything amiss is more likely to be cut short than to be a point cloud.
+    let is_point_cloud = !raw.positions.is_empty() && raw.tex_coords.is_empty() && issues.is_empty();
+    if file.faces.is_empty() && !is_point_cloud {
+        return Err(Diagnostic::in_file(path, "the model has no faces; lines and curves are not drawn"));
     }
     let geometry = Geometry::build(path, &text, &raw, &file, &mut issues)?;
     issues.report(path, warnings);

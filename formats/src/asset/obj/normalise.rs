@@ -21,7 +21,6 @@ pub const ATTRIBUTES: [&str; 3] = ["v", "vt", "vn"];
 const IGNORED: &[&str] = &[
     "o",
     "g",
-    "l",
     "p",
     "vp",
     "vc",
@@ -131,6 +130,8 @@ pub fn normalise(
                 if matches!(name.as_str(), "off" | "0" | "null") { 0 } else { *groups.entry(name).or_insert(next) };
         } else if is(&"mtllib") {
             state.out.libraries.push(SourceText { text: statement.name().into(), line });
+        } else if is(&"l") {
+            state.issues.add("a line, which is not drawn", || line);
         } else if FREE_FORM.iter().any(is) {
             state.issues.add("free-form curves and surfaces are not drawn; export them as polygons", || line);
         } else if !IGNORED.iter().any(is) {
@@ -198,7 +199,9 @@ impl<F: FnOnce() -> [usize; 3]> Normaliser<'_, F> {
             return Err(format!("{} after the numbers; is a line break missing?", quoted(word)));
         }
         if let (0, Some(red), Some(green), Some(blue)) = (attribute, words.next(), words.next(), words.next()) {
-            let color = [red, green, blue].map(|word| word.parse().unwrap_or(f32::NAN));
+            // Some scanners write a colour, though not a position, in their locale's notation.
+            let color = [red, green, blue]
+                .map(|word| word.parse().or_else(|_| word.replace(',', ".").parse()).unwrap_or(f32::NAN));
             out.colors.resize(self.counts[0], None);
             out.colors.push(Some(color).filter(|color| color.iter().all(|channel| channel.is_finite())));
         }

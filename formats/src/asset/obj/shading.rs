@@ -4,11 +4,10 @@ use super::mtl::{Entry, parse_number};
 use super::{Model, SourceText};
 use crate::asset::{Asset, AssetMaterial};
 use crate::diagnostic::{ENERGY_GAIN_WARNING, missing_texture_warning, quoted};
-use crate::images::Role;
+use crate::images::{ImageSource, Role};
 use crate::path_resolver::PathResolver;
 use crate::{Diagnostic, files};
-use std::path::PathBuf;
-use tandem_world::description::{Input, MaterialDesc, MaterialKind, TextureBinding};
+use tandem_world::description::{Input, MaterialDesc, MaterialKind, TextureBinding, Wrap};
 use tandem_world::math::splat;
 
 /// The keywords for each input's texture map, in order of priority. Blender writes a roughness map as `map_Ns`.
@@ -50,17 +49,17 @@ impl MaterialReader<'_> {
         };
         let (mapping, factor, name) =
             texture_options(text).map_err(|why| Diagnostic::at_line(&entry.file, *line, why))?;
-        let Some(path) = entry.find_texture(name, self.model, self.resolver) else {
+        let Some(image) = entry.find_texture(name, self.model, self.resolver) else {
             self.material.warnings.push(Diagnostic::at_line(&entry.file, *line, missing_texture_warning(name)));
             return Ok(None);
         };
-        Ok(Some((mapping.with_texture(self.asset.add_image(path.into(), role).texture), factor)))
+        Ok(Some((mapping.with_texture(self.asset.add_image(image, role).texture), factor)))
     }
 }
 
 impl Entry {
-    fn find_texture(&self, name: &str, model: &Model, resolver: &PathResolver) -> Option<PathBuf> {
-        [&self.file, &model.path].into_iter().find_map(|file| resolver.find_exported(files::folder_of(file), name))
+    fn find_texture(&self, name: &str, model: &Model, resolver: &PathResolver) -> Option<ImageSource> {
+        [&self.file, &model.path].into_iter().find_map(|file| ImageSource::find(resolver, files::folder_of(file), name))
     }
 
     /// Records the file in a map statement's arguments as an input.
@@ -101,6 +100,12 @@ impl Entry {
             // Maya writes a black colour where a texture replaces it.
             let color = self.color(keyword)?.filter(|color| color.max() > 0.0 || !material.has_texture(input));
             material.set(input, color.unwrap_or(material.color(input)));
+        }
+        for keyword in ["disp", "map_disp", "decal"] {
+            if let Some(SourceText { line, .. }) = self.statements.get(keyword) {
+                let why = format!("material {}: its `{keyword}` map is not drawn", quoted(name));
+                reader.material.warnings.push(Diagnostic::at_line(&self.file, *line, why));
+            }
         }
         let diffuse_color = material.color(Input::Color);
         self.set_surface(&mut material, is_pbr, is_phong)?;
@@ -233,8 +238,10 @@ fn texture_options(mut text: &str) -> Result<(TextureBinding<()>, f32, &str), St
             "-boost" | "-texres" | "-blendu" | "-blendv" | "-cc" | "-clamp" | "-imfchan" | "-type" | "-colorspace" => {
                 let value;
                 (value, text) = split_word(rest);
-                if option == "-imfchan" {
-                    map.channel = "rgb".find(value).unwrap_or(0) as u32;
+                match option {
+                    "-imfchan" => map.channel = "rgb".find(value).unwrap_or(0) as u32,
+                    "-clamp" if value.eq_ignore_ascii_case("on") => map.wrap = [Wrap::Clamp; 2],
+                    _ => {}
                 }
                 continue;
             }

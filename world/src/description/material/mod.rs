@@ -92,6 +92,14 @@ impl MaterialKind {
     }
 }
 
+/// What becomes of the product of a vertex alpha and the opacity's texture.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum VertexAlpha {
+    Blend,
+    /// The surface is cut away where it is below this.
+    Cutoff(f32),
+}
+
 /// `T` refers to a texture: an index, or a handle until the material is added to a world.
 #[derive(Clone, Debug, PartialEq)]
 pub struct MaterialDesc<T = u32> {
@@ -101,6 +109,8 @@ pub struct MaterialDesc<T = u32> {
     textures: Vec<(Input, TextureBinding<T>)>,
     /// Whether a mesh's vertex colours multiply the colour.
     pub uses_vertex_colors: bool,
+    /// If set, a mesh's vertex alphas multiply the opacity's texture.
+    pub vertex_alpha: Option<VertexAlpha>,
     /// Whether camera rays cull its back faces. It still casts shadows.
     pub is_one_sided: bool,
 }
@@ -114,7 +124,14 @@ fn insert_sorted<V>(list: &mut Vec<(Input, V)>, input: Input, value: V) {
 
 impl<T> MaterialDesc<T> {
     pub fn new(kind: MaterialKind) -> Self {
-        Self { kind, values: Vec::new(), textures: Vec::new(), uses_vertex_colors: false, is_one_sided: false }
+        Self {
+            kind,
+            values: Vec::new(),
+            textures: Vec::new(),
+            uses_vertex_colors: false,
+            vertex_alpha: None,
+            is_one_sided: false,
+        }
     }
 
     /// The material of faces that specify none, and have no vertex colours.
@@ -125,6 +142,10 @@ impl<T> MaterialDesc<T> {
     /// The material of faces that specify none, but have vertex colours.
     pub fn vertex_colored() -> Self {
         Self { uses_vertex_colors: true, ..Self::grey().with(Input::Color, 1.0) }
+    }
+
+    pub fn with_vertex_alpha(self, vertex_alpha: VertexAlpha) -> Self {
+        Self { vertex_alpha: Some(vertex_alpha), ..self }
     }
 
     pub fn set(&mut self, input: Input, value: impl Into<Value>) {
@@ -191,8 +212,8 @@ impl<T> MaterialDesc<T> {
         for (input, binding) in self.textures() {
             textures.push((input, binding.with_texture(convert(input, binding)?)));
         }
-        let &Self { kind, uses_vertex_colors, is_one_sided, .. } = self;
-        Ok(MaterialDesc { kind, values: self.values.clone(), textures, uses_vertex_colors, is_one_sided })
+        let &Self { kind, uses_vertex_colors, vertex_alpha, is_one_sided, .. } = self;
+        Ok(MaterialDesc { kind, values: self.values.clone(), textures, uses_vertex_colors, vertex_alpha, is_one_sided })
     }
 
     pub fn map_textures<U>(&self, mut convert: impl FnMut(&T) -> U) -> MaterialDesc<U> {
@@ -240,7 +261,7 @@ impl<T> MaterialDesc<T> {
 
     /// Whether rays pass through it at random.
     pub fn is_cutout(&self) -> bool {
-        self.scalar(Input::Opacity) < 1.0 || self.has_texture(Input::Opacity)
+        self.scalar(Input::Opacity) < 1.0 || self.has_texture(Input::Opacity) || self.vertex_alpha.is_some()
     }
 
     /// Whether light that it transmits passes a sheet, rather than entering a solid.

@@ -92,7 +92,7 @@ impl CoarseMap {
     /// The number of cells that would give a triangle one for each texel.
     fn cells_for(&self, [a, b, c]: [[f32; 2]; 3]) -> f32 {
         let uv_area = 0.5 * ((b[0] - a[0]) * (c[1] - a[1]) - (b[1] - a[1]) * (c[0] - a[0]));
-        let texels = (uv_area * self.map.scale[0] * self.map.scale[1]).abs() * self.luminances.len() as f32;
+        let texels = (uv_area * self.map.determinant()).abs() * self.luminances.len() as f32;
         (2.0 * texels).min(MAX_SIDE * MAX_SIDE)
     }
 

@@ -1,6 +1,7 @@
 //! Turns material descriptions into the kernels' records.
 
 use crate::arena::Arena;
+use crate::description::material::VertexAlpha;
 use crate::description::{Input, MaterialDesc, MaterialKind, TextureBinding, Wrap};
 use crate::math::splat;
 use tandem_kernels::material::{
@@ -42,6 +43,7 @@ const TEXTURE_SLOTS: [(Input, kernel::Input); kernel::Input::COUNT] = [
 ];
 
 pub fn material_record(desc: &MaterialDesc, textures: &Arena<TextureData>) -> Material {
+    let texture_map = |binding: &TextureBinding| texture_map(binding, &textures[binding.texture]);
     let mut record = Material {
         emission: desc.color(Input::Emission),
         normal_strength: desc.scalar(Input::Normal),
@@ -64,20 +66,16 @@ pub fn material_record(desc: &MaterialDesc, textures: &Arena<TextureData>) -> Ma
     if desc.uses_vertex_colors {
         record.flags |= Material::VERTEX_COLORS;
     }
-    if desc.textures().any(|(_, binding)| binding.uses_second_uvs) {
-        record.flags |= Material::SECOND_UVS;
+    if let Some(vertex_alpha) = desc.vertex_alpha {
+        record.flags |= Material::VERTEX_ALPHA;
+        record.alpha_cutoff = if let VertexAlpha::Cutoff(cutoff) = vertex_alpha { cutoff } else { 0.0 };
     }
     if desc.is_one_sided {
         record.flags |= Material::ONE_SIDED;
     }
     let is_basic = |(input, binding): (Input, &TextureBinding)| match input {
         Input::Opacity => true,
-        Input::Color => {
-            textures[binding.texture].format.is_basic()
-                && !binding.is_triplanar
-                && !binding.uses_second_uvs
-                && binding.wrap == [Wrap::Repeat; 2]
-        }
+        Input::Color => textures[binding.texture].format.is_basic() && texture_map(binding).is_basic(),
         _ => false,
     };
     if !desc.textures().all(is_basic) || record.has_vertex_emission() {
@@ -159,22 +157,22 @@ fn layered(desc: &MaterialDesc, base: Principled) -> Material {
     }
 }
 
-fn texture_map(binding: &TextureBinding) -> TextureMap {
+fn texture_map(binding: &TextureBinding, texture: &TextureData) -> TextureMap {
     let [wrap_u, wrap_v] = binding.wrap.map(|wrap| match wrap {
         Wrap::Repeat => 0,
         Wrap::Clamp => TextureMap::CLAMP,
         Wrap::Mirror => TextureMap::MIRROR,
     });
+    let (sin, cos) = if texture.format.is_pattern() { (0.0, 1.0) } else { binding.rotation.to_radians().sin_cos() };
+    let [scale_u, scale_v] = binding.scale;
+    let [columns, rows] = texture.tiles.map(f32::from);
     TextureMap {
         texture: binding.texture,
-        scale: binding.scale,
-        offset: binding.offset,
-        channel: binding.channel,
-        projection: match (binding.is_triplanar, binding.uses_second_uvs) {
-            (true, _) => TextureMap::TRIPLANAR,
-            (false, true) => TextureMap::SECOND_UVS,
-            (false, false) => 0,
-        },
-        wrap: wrap_u | wrap_v << 2,
+        scale: [cos * scale_u / columns, cos * scale_v / rows],
+        shear: [-sin * scale_v / columns, sin * scale_u / rows],
+        offset: [binding.offset[0] / columns, binding.offset[1] / rows],
+        channel: binding.channel as u8,
+        projection: if binding.is_triplanar { TextureMap::TRIPLANAR } else { binding.uv_set as u8 },
+        sampler: wrap_u | wrap_v << 2 | if binding.is_nearest { TextureMap::NEAREST } else { 0 },
     }
 }

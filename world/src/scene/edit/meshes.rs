@@ -3,7 +3,8 @@
 use super::{EditError, EditResult, find};
 use crate::geometry::text::TextDesc;
 use crate::geometry::{
-    Mesh, MeshBuilder, MeshGeometry, VERTEX_COLOR_MATERIAL, pose_in_parallel, smooth_normals, subdivide,
+    Mesh, MeshBuilder, MeshGeometry, TriangleTangents, VERTEX_COLOR_MATERIAL, pose_in_parallel, smooth_normals,
+    subdivide, tangents,
 };
 use crate::graph::Renderable;
 use crate::memory::{Cost, MemoryBudget};
@@ -61,6 +62,7 @@ impl World {
         }
         memory.reserve(cost, "all of its instances as one mesh")?;
         let mut builder = MeshBuilder::default();
+        let mut all_tangents = Vec::new();
         for (renderable, to_world) in self.shown_renderables() {
             let (Shape::Mesh(mesh), Some(inverse)) = (renderable.shape, to_world.inverse_linear()) else { continue };
             let geometry = self.meshes[mesh].geometry();
@@ -75,18 +77,26 @@ impl World {
                     *uv,
                 )?;
             }
-            if !geometry.colors.is_empty() {
-                builder.colors.resize(first, vec3(1.0, 1.0, 1.0));
-                builder.colors.extend(geometry.colors.iter());
+            builder.set_colors(first, geometry.colors.iter().copied());
+            builder.set_alphas(first, geometry.alphas.iter().copied());
+            for (set, uvs) in (1..).zip(geometry.extra_uv_sets()) {
+                builder.set_uvs(set, first, uvs.iter().copied());
             }
-            builder.add_second_uvs(first, geometry.second_uvs.iter().copied());
-            for triangle in geometry.triangles.iter() {
+            let is_mirrored = inverse.determinant() < 0.0;
+            for (index, triangle) in geometry.triangles.iter().enumerate() {
                 let [a, b, c] = triangle.vertices.map(|vertex| first as u32 + vertex);
-                builder
-                    .add_face(&if inverse.determinant() < 0.0 { [a, c, b] } else { [a, b, c] }, triangle.material)?;
+                let count = builder.triangles.len();
+                builder.add_face(&if is_mirrored { [a, c, b] } else { [a, b, c] }, triangle.material)?;
+                if let Some(&own) = geometry.tangents.get(index).filter(|_| builder.triangles.len() > count) {
+                    all_tangents.resize(count, TriangleTangents::NONE);
+                    all_tangents.push(if is_mirrored { tangents::mirrored(own) } else { own });
+                }
             }
         }
-        Ok(builder.finish().geometry)
+        if !all_tangents.is_empty() {
+            all_tangents.resize(builder.triangles.len(), TriangleTangents::NONE);
+        }
+        Ok(MeshGeometry { tangents: all_tangents.into(), ..builder.finish().geometry })
     }
 
     pub fn replace_mesh(&mut self, mesh: Handle, geometry: MeshGeometry) -> EditResult {
@@ -98,7 +108,8 @@ impl World {
 
     pub fn subdivide_mesh(&mut self, mesh: Handle, levels: u32) -> EditResult {
         let coarse = self.meshes[self.mesh_index(mesh)?].geometry();
-        subdivide::reserve(&coarse, levels, &self.memory_budget()).map_err(EditError::Invalid)?;
+        subdivide::reserve(&coarse, 4 * coarse.triangles.len(), levels, &self.memory_budget())
+            .map_err(EditError::Invalid)?;
         let fine = subdivide::subdivide(&coarse, levels);
         if levels == 0 { Ok(()) } else { self.replace_mesh(mesh, fine) }
     }
