@@ -157,3 +157,17 @@ fn the_sample_scenes_render() {
         assert!(image::load_from_memory(&dir.read("a.png")).unwrap().into_luma8().iter().any(|&grey| grey > 100));
     }
 }
+
+#[test]
+fn strict_makes_warnings_errors_and_info_lists_names() {
+    let model = b"mtllib gone.mtl\nv 0 0 0\nv 1 0 0\nv 0 1 0\nusemtl paint\nf 1 2 3";
+    let dir = TestDir::with(&[("a.obj", model)]);
+    for command in ["info a.obj", "import a.obj", "a.obj --size 8x8 --spp 1 --screenshot a.png"] {
+        let (status, message) = dir.run(&format!("{command} --strict"));
+        assert!(status == 1 && message.contains("error: a.obj:1: cannot find"), "{command}: {message}");
+        assert_eq!(dir.0.path().read_dir().unwrap().count(), 1);
+    }
+    let info: serde_json::Value =
+        serde_json::from_slice(&dir.command("info a.obj --json").output().unwrap().stdout).unwrap();
+    assert_eq!(info["materials"], serde_json::json!(["paint"]));
+}

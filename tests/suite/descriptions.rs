@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 use tandem::{
-    Camera, Device, Frame, Light, Material, Metal, Node, Options, Output, Part, Procedural, Renderer, Rule, Scene, Sky,
-    Text, Texture, TextureId, Transform,
+    Camera, Device, Frame, Light, Map, Material, Metal, Node, Options, Output, Part, Procedural, Renderer, Rule, Scene,
+    Sky, Text, Texture, TextureId, Transform, Wrap,
 };
 use tandem_world::description::{Kind, LightKind, MaterialKind, ShapeKind, SkyKind};
 
@@ -70,6 +70,10 @@ fn materials() -> Vec<Change> {
         M(r#"Principled(color: RED, transmission_texture: "checks")"#, |t| principled().transmission_map(t.checks)),
         M("Principled(color: RED, emission: RED, opacity: 0.5)", |_| principled().emission(RED).opacity(0.5)),
         M(r#"Principled(color: RED, emission_texture: "color.png")"#, |t| principled().emission_map(t.color)),
+        M(r#"Diffuse(texture: "turned")"#, |t| {
+            let turned = Map::new(t.color).rotation(30.0).wrap([Wrap::Clamp, Wrap::Mirror]).nearest().uv_set(1);
+            Material::diffuse([1.0; 3]).texture(turned)
+        }),
         M(r#"Principled(color: RED, opacity_texture: "mask.png")"#, |t| principled().opacity_map(t.mask)),
         M(r#"Principled(color: RED, normal_texture: "color.png")"#, |t| principled().normal_map(t.data, 1.0)),
         M(r#"Principled(color: RED, bump_texture: "bumps")"#, |t| principled().bump_map(t.data, 0.25)),
@@ -271,7 +275,8 @@ impl Change {
             r#"Scene(
                 camera: (position: (0, 2, 4), look_at: (0, 0, 0)),
                 sky: {sky},
-                textures: {{"checks": Checker(colors: (RED, (0, 0, 1))), "bumps": Image(file: "color.png", relief: 0.25)}},
+                textures: {{"checks": Checker(colors: (RED, (0, 0, 1))), "bumps": Image(file: "color.png", relief: 0.25),
+                    "turned": Image(file: "color.png", rotation: 30, wrap: (Clamp, Mirror), nearest: true, uv_set: 1)}},
                 materials: {{"subject": {material}}},
                 rules: {{"halves": (end: [(shape: Sphere())], copies: [
                     (shape: Rule(name: "halves"), scale: (0.5, 0.5, 0.5), position: (-0.5, 0, 0)),

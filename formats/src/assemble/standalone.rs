@@ -26,11 +26,15 @@ const SUN_DIRECTION: Vec3 = vec3(0.35, -1.0, -0.17);
 const DIM_SKY_RADIANCE: f32 = 0.05;
 /// A model gets daylight unless its own lights give white paint this radiance, on half of what the camera sees.
 const MIN_ILLUMINATION: f32 = 0.05;
+/// Above this they would burn the picture out, and the exposure is lowered to bring it to 1.
+const MAX_ILLUMINATION: f32 = 4.0;
 
 struct Lighting {
     /// Zenith, horizon and ground colours.
     sky: [Rgb; 3],
     sun: Option<Rgb>,
+    /// In stops.
+    exposure: Option<f32>,
 }
 
 /// How to convert a model to a scene's units and axes.
@@ -107,8 +111,9 @@ fn finish_model(builder: WorldBuilder, path: &Path) -> Result<World, Diagnostic>
 /// Loads a model and adds default lighting.
 pub fn model(path: &Path, load_options: &LoadOptions, warnings: &mut Vec<Diagnostic>) -> Result<World, Diagnostic> {
     let mut world = unlit_model(path, load_options, warnings)?;
-    let Lighting { sky, sun } = Lighting::for_model(&mut world);
+    let Lighting { sky, sun, exposure } = Lighting::for_model(&mut world);
     world.set_sky(SkyDesc::gradient(sky));
+    world.settings.exposure = exposure;
     if let Some(irradiance) = sun {
         world
             .scene_lights
@@ -141,7 +146,7 @@ pub fn starting_scene(
     // Use a fresh budget: the model's lights were charged when it was loaded.
     world.check_limits(0, &MemoryBudget::default()).map_err(|(_, why)| Diagnostic::in_file(path, why))?;
 
-    let Lighting { sky, sun } = Lighting::for_model(&mut world);
+    let Lighting { sky, sun, exposure } = Lighting::for_model(&mut world);
     let [width, height] = world.settings.size();
     let format_triple = |value: Rgb| format_numbers(value.cast().as_slice());
     let camera = match world.camera {
@@ -157,6 +162,7 @@ pub fn starting_scene(
         node += &format!(", scale: {}", format_numbers(scale.as_slice()));
     }
     let [zenith, horizon, ground] = sky.map(format_triple);
+    let film = exposure.map(|stops| format!("\n    film: (exposure: {stops}),")).unwrap_or_default();
     let sun = sun.map(|it| {
         format!("\n        Sun(direction: {}, irradiance: {}),\n    ", format_triple(SUN_DIRECTION), format_triple(it))
     });
@@ -164,7 +170,7 @@ pub fn starting_scene(
         "Scene(
     version: 1,
     {camera}
-    render: (size: ({width}, {height})),
+    render: (size: ({width}, {height})),{film}
     sky: Gradient(zenith: {zenith}, horizon: {horizon}, ground: {ground}),
     nodes: [
         ({node}),
@@ -179,18 +185,19 @@ pub fn starting_scene(
 impl Lighting {
     fn for_model(world: &mut World) -> Self {
         let has_lights = !world.scene_lights.is_empty();
-        let is_lit = (has_lights || world.has_emitters()) && {
-            let view = world.view(world.settings.size());
-            world.median_illumination(view).is_none_or(|illumination| illumination >= MIN_ILLUMINATION)
+        let illumination = if has_lights || world.has_emitters() {
+            world.median_illumination(world.view(world.settings.size())).unwrap_or(1.0)
+        } else {
+            0.0
         };
-        if is_lit && has_lights {
-            Self { sky: [splat(DIM_SKY_RADIANCE); 3], sun: None }
-        } else if is_lit {
-            // The emitters light the model. A dim sky fills in what they do not reach.
-            Self { sky: SKY.map(|color| DIM_SKY_RADIANCE * color), sun: None }
+        if illumination >= MIN_ILLUMINATION {
+            // A dim sky fills in what the model's own light does not reach.
+            let sky = if has_lights { [splat(DIM_SKY_RADIANCE); 3] } else { SKY.map(|color| DIM_SKY_RADIANCE * color) };
+            let exposure = (illumination > MAX_ILLUMINATION).then(|| -illumination.log2().round().min(60.0));
+            Self { sky, sun: None, exposure }
         } else {
             let gain = (REFERENCE_ALBEDO / mean_albedo(world)).clamp(1.0, MAX_GAIN);
-            Self { sky: SKY.map(|color| 0.6 * gain * color), sun: Some(gain * vec3(2.4, 2.25, 2.0)) }
+            Self { sky: SKY.map(|color| 0.6 * gain * color), sun: Some(gain * vec3(2.4, 2.25, 2.0)), exposure: None }
         }
     }
 }

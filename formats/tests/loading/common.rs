@@ -65,7 +65,7 @@ pub fn fuzz(name: &str, original: impl AsRef<[u8]>, others: &[(&str, &[u8])]) ->
             bytes.splice(offset..bytes.len().min(offset + rng.usize(..3)), TOKENS[rng.usize(..TOKENS.len())].bytes());
         }
         let mut files = others.to_vec();
-        files.insert(if name.ends_with(".mtl") || name.ends_with(".cube") { 1 } else { 0 }, (name, &bytes));
+        files.insert(usize::from([".mtl", ".cube", ".image"].iter().any(|kind| name.ends_with(kind))), (name, &bytes));
         let play = |(mut world, _): (World, _)| {
             for time in [0.0, 1.5, 1e12] {
                 world.set_time(time);

@@ -51,11 +51,7 @@ fn text_and_binary_give_the_same_mesh() {
 
 #[test]
 fn unusual_files_load_with_a_warning() {
-    let faces_first = "ply\nformat ascii 1.0\ncomment once format binary_little_endian\nelement face 1\n\
-property list uchar int vertex_indices\nproperty uchar red\nelement vertex 3\nproperty float x\nproperty float y\n\
-property float z\nend_header\n3 0 1 2 255\n0 0 0\n1 0 0\n0 1 0\n";
     for (name, bytes, warning) in [
-        ("a.ply", faces_first.into(), "own colours"),
         ("a.stl", STL.replace("endsolid a", "").into_bytes(), "no `endsolid`"),
         ("a.stl", [binary_stl(), vec![0; 100]].concat(), "room for 2 more"),
     ] {
@@ -96,7 +92,8 @@ fn errors_name_the_line_and_the_cause() {
         ("a.ply", PLY.replace("1 2 3", "1 2 9").into(), "a.ply:18:", "names vertex 9"),
         ("a.ply", PLY.replace("float y", "quad y").into(), "a.ply:6:", "unknown type"),
         ("a.ply", PLY.replace("vertex 4", "vertex 99999999999").into(), "a.ply:18:", "ends too soon"),
-        ("a.ply", PLY.replace("face 1", "face 0").into(), "a.ply:", "no faces"),
+        ("a.ply", PLY.replace("face 1", "face 0").replace("vertex 4", "vertex 0").into(), "a.ply:", "no faces"),
+        ("a.ply", PLY.replace("element vertex", "elemnt vertex").into(), "a.ply:4:", "unexpected"),
         ("a.ply", binary_ply(false)[..260].into(), "a.ply: ", "ends too soon"),
         ("a.stl", STL.replace("2 0 0", "2 0").into(), "a.stl:5:", "three numbers"),
         ("a.stl", STL.replace("2 0 0", "nan 0 0").into(), "a.stl:7:", "not finite"),

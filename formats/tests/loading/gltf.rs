@@ -9,11 +9,11 @@ use tandem_kernels::texture::TextureMap;
 use tandem_world::World;
 
 /// A glTF model's JSON, and the bytes of its only buffer.
-struct Model(Value, Vec<u8>);
+pub struct Model(pub Value, Vec<u8>);
 
 impl Model {
     /// A model of one triangle, with corners at the origin, +X and +Y.
-    fn new() -> Self {
+    pub fn new() -> Self {
         let json = json!({"asset": {"version": "2.0"}, "scenes": [{"nodes": [0]}], "nodes": [{"name": "a", "mesh": 0}], "accessors": [], "bufferViews": [],
             "materials": [{"name": "paint", "pbrMetallicRoughness": {"baseColorFactor": [0.5, 0.25, 0, 1], "metallicFactor": 0}}]});
         let mut model = Self(json, Vec::new());
@@ -22,7 +22,7 @@ impl Model {
         model
     }
 
-    fn add_accessor(&mut self, kind: &str, numbers: &[f32]) -> usize {
+    pub fn add_accessor(&mut self, kind: &str, numbers: &[f32]) -> usize {
         let index = self.0["accessors"].as_array().unwrap().len();
         let width = kind.strip_prefix("VEC").map_or(1, |it| it.parse().unwrap());
         self.0["bufferViews"]
@@ -38,7 +38,7 @@ impl Model {
     }
 
     /// Adds an animation clip with keys at 0 and 2 seconds.
-    fn animate(&mut self, name: &str, node: usize, path: &str, interpolation: &str, values: &[f32]) {
+    pub fn animate(&mut self, name: &str, node: usize, path: &str, interpolation: &str, values: &[f32]) {
         let input = self.add_accessor("SCALAR", &[0.0, 2.0]);
         let output = self.add_accessor("SCALAR", values);
         let mut clips = self.0["animations"].as_array().cloned().unwrap_or_default();
@@ -46,7 +46,7 @@ impl Model {
         self.0["animations"] = clips.into();
     }
 
-    fn gltf(&self) -> String {
+    pub fn gltf(&self) -> String {
         let mut json = self.0.clone();
         let data = base64::prelude::BASE64_STANDARD.encode(&self.1);
         json["buffers"] =
@@ -62,11 +62,11 @@ impl Model {
         [b"glTF\x02\0\0\0", &(12 + chunks.len() as u32).to_le_bytes()[..], &chunks].concat()
     }
 
-    fn load(&self) -> Result<(World, Vec<String>), String> {
+    pub fn load(&self) -> Result<(World, Vec<String>), String> {
         load(&[("a.glb", &self.glb())])
     }
 
-    fn in_scene(&self, scene: &str) -> Result<(World, Vec<String>), String> {
+    pub fn in_scene(&self, scene: &str) -> Result<(World, Vec<String>), String> {
         load(&[
             ("a.ron", format!("Scene(sky: Uniform(color: (1, 1, 1)), {scene})").as_bytes()),
             ("a.gltf", self.gltf().as_bytes()),
@@ -156,7 +156,7 @@ fn cameras_lights_and_textures_are_imported() {
         assert_eq!(Vec::from_iter(spots), [(intensity, 0.25, 0.5)]);
         let Material { maps: [color, ..], opacity_map, .. } = first_material(&mut world);
         assert_eq!(
-            (color.scale, color.offset, color.wrap),
+            (color.scale, color.offset, color.sampler),
             ([2.0, 4.0], [0.25, -3.5], TextureMap::CLAMP | TextureMap::MIRROR << 2)
         );
         assert_eq!([0, 1].map(|index| snapshot.textures[opacity_map.texture as usize].texel(index).x), [0.0, 1.0]);
@@ -251,11 +251,7 @@ fn percent_encoded_uris_are_resolved() {
 #[test]
 fn errors_say_what_is_wrong_and_where() {
     for (pointer, value, message) in [
-        (
-            "/extensionsRequired",
-            json!(["KHR_draco_mesh_compression"]),
-            "needs the extension `KHR_draco_mesh_compression`",
-        ),
+        ("/extensionsRequired", json!(["EXT_texture_avif"]), "needs the extension `EXT_texture_avif`"),
         ("/asset/version", json!("1.0"), "version \"1.0\""),
         ("/accessors/0/count", json!(4), "mesh 0: accessor 0: it runs past the end"),
         ("/accessors/0/count", json!(1u64 << 40), "far more data than the file holds"),

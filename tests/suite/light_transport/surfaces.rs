@@ -240,3 +240,12 @@ fn nested_glass_sees_the_mapped_ior_of_the_glass_around_it() {
     let difference: f32 = mapped.as_flattened().iter().zip(plain.as_flattened()).map(|(a, b)| (a - b).abs()).sum();
     assert!(difference < 0.03 * plain.as_flattened().iter().sum::<f32>(), "{difference}");
 }
+
+#[test]
+fn vertex_alpha_lets_the_sky_through() {
+    let card = "ply\nformat ascii 1.0\nelement vertex 3\nproperty float x\nproperty float y\nproperty float z\n\
+property float red\nproperty float alpha\nelement face 1\nproperty list uchar int vertex_indices\nend_header\n\
+-1 -1 0 0 0\n1 -1 0 0 0\n0 3 0 0 1\n3 0 1 2\n";
+    let rest = format!(r#"{FURNACE}, nodes: [(shape: Mesh(file: "a.ply"))]"#);
+    assert_near(radiance_towards("(0, 0, 4)", "(0, 0, 0)", &rest, &[("a.ply", card.as_bytes())], ""), 0.75);
+}

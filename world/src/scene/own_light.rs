@@ -37,6 +37,8 @@ impl World {
         // Quick BVHs will do for so few rays. The slow builds are left for a render, if there is one.
         let deferred = self.defer_sbvh_builds();
         let host = HostScene::new(&self.commit());
+        // A loader may go on to add lights without the editing methods.
+        self.commit_state.invalidate_lights();
         if let Some(still_to_build) = deferred {
             self.apply_upgrade(still_to_build);
         }

@@ -63,6 +63,9 @@ fn convert(binder: &mut TextureBinder) -> AssetMaterial {
         let clamp = if input == Input::Color { saturate } else { clamp_non_negative };
         material.set(input, (constant * scalar(factor).unwrap_or(1.0)).map(clamp));
     }
+    // FBX does not say whether a material shows vertex colours. A plain grey one is a placeholder, as on a painted sculpt.
+    let base_color = material.color(Input::Color);
+    material.uses_vertex_colors = !material.has_texture(Input::Color) && base_color.min() == base_color.max();
     if !is_lambert {
         add_specular(binder, &mut material);
     }
@@ -98,7 +101,8 @@ fn add_opacity(binder: &mut TextureBinder, material: &mut MaterialDesc) {
         // Maya puts the amount in the colour, and 3ds Max in the factor. Both also write the result.
         let stated = ufbx::find_prop(&element.props, "Opacity").map(|property| property.value_vec4.x as f32);
         let tint = color(&fbx.transparency_color).map_or(1.0, |color| color.mean());
-        stated.or(scalar(&fbx.transparency_factor).map(|factor| 1.0 - factor * tint))
+        let factor = scalar(&fbx.transparency_factor).unwrap_or(f32::from(fbx.transparency_color.has_value));
+        stated.or(Some(1.0 - factor * tint))
     });
     // As in MTL, an opacity of 0 nearly always means opaque.
     if let Some(opacity) = opacity.filter(|&opacity| opacity > 0.0) {

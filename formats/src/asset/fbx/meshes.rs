@@ -153,7 +153,11 @@ impl Reader<'_> {
             evaluate_source_vertices: is_deformed,
             ..Default::default()
         };
-        ufbx::subdivide_mesh(source, levels, options).map(Some).map_err(|error| self.limit.describe(error))
+        self.refined(
+            node,
+            ufbx::subdivide_mesh(source, levels, options),
+            "it cannot be smoothed, and is drawn as it is",
+        )
     }
 
     fn nurbs_mesh(
@@ -170,11 +174,23 @@ impl Reader<'_> {
             span_subdivision_v: surface.span_subdivision_v.clamp(min, max) as usize,
             skip_mesh_parts: true,
         };
-        match ufbx::tessellate_nurbs_surface(surface, options) {
-            Ok(mesh) => Ok(Some(self.build(&mesh, materials, false)?.0)),
+        let tessellated = ufbx::tessellate_nurbs_surface(surface, options);
+        let mesh = self.refined(node, tessellated, "its NURBS surface is not valid, and is not drawn")?;
+        mesh.map(|mesh| Ok(self.build(&mesh, materials, false)?.0)).transpose()
+    }
+
+    /// Running out of memory is an error. Any other failure of one shape gives `warning`.
+    fn refined(
+        &mut self,
+        node: &ufbx::Node,
+        result: ufbx::Result<ufbx::MeshRoot>,
+        warning: &str,
+    ) -> Result<Option<ufbx::MeshRoot>, String> {
+        match result {
+            Ok(mesh) => Ok(Some(mesh)),
             Err(error) if error.type_ == ufbx::ErrorType::MemoryLimit => Err(self.limit.describe(error)),
             Err(_) => {
-                self.warn_of_node(node, "its NURBS surface is not valid, and is not drawn");
+                self.warn_of_node(node, warning);
                 Ok(None)
             }
         }

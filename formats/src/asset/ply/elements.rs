@@ -100,7 +100,9 @@ impl Record {
 impl Contents {
     pub fn new(elements: &[Element], texture_count: usize) -> Self {
         let is_face = |element: &Element| matches!(element.name.as_str(), "face" | "tristrips") && element.count > 0;
-        Self { has_faces: elements.iter().any(is_face), texture_count, ..Self::default() }
+        let is_uv = |property: &Property| property.name == "texcoord" || FIELDS[U].contains(&property.name.as_str());
+        let has_uvs = elements.iter().flat_map(|element| &element.properties).any(is_uv);
+        Self { has_uvs, has_faces: elements.iter().any(is_face), texture_count, ..Self::default() }
     }
 
     /// Reads all records of an element. An error includes the record's index.
@@ -122,7 +124,6 @@ impl Contents {
             added.map_err(|why| (index, why))?;
         }
         if is_vertex {
-            self.has_uvs |= fields.contains(&Some(U));
             self.store_vertices().map_err(|why| (0, why))?;
         }
         Ok(())
@@ -172,7 +173,6 @@ impl Contents {
             return self.mesh.add_face(&face.corners, material);
         }
         // A face with its own UVs or colour needs its own vertices.
-        self.has_uvs |= has_own_uvs;
         let first = self.mesh.vertices.len();
         for (corner, &index) in face.corners.iter().enumerate() {
             let vertex = self.mesh.vertex(index)?;

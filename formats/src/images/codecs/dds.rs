@@ -4,11 +4,13 @@ use super::{CubeMap, Header, describe};
 use dds::header::ParseOptions;
 use dds::{Channels, ColorFormat, Decoder, Format, ImageViewMut, Precision};
 use image::{ColorType, DynamicImage, Rgb32FImage, RgbImage, RgbaImage};
-use std::io::{Cursor, Read};
+use std::io::{Cursor, Read, Seek, SeekFrom};
 
-/// Many writers get some field of the header wrong.
-fn open<R: Read>(reader: R) -> Result<Decoder<R>, String> {
-    Decoder::new_with_options(reader, &ParseOptions::new_permissive(None)).map_err(describe)
+/// Many writers get some field of the header wrong. The file's length helps to mend it.
+fn open<R: Read + Seek>(mut reader: R) -> Result<Decoder<R>, String> {
+    let length = reader.seek(SeekFrom::End(0)).map_err(describe)?;
+    reader.rewind().map_err(describe)?;
+    Decoder::new_with_options(reader, &ParseOptions::new_permissive(Some(length))).map_err(describe)
 }
 
 fn header_of<R>(decoder: &Decoder<R>) -> Header {
@@ -24,7 +26,7 @@ fn header_of<R>(decoder: &Decoder<R>) -> Header {
     Header { size: [size.width, height], color, cube_map: is_cube_map.then_some(CubeMap::Direct3d) }
 }
 
-pub fn header(reader: impl Read) -> Result<Header, String> {
+pub fn header(reader: impl Read + Seek) -> Result<Header, String> {
     Ok(header_of(&open(reader)?))
 }
 

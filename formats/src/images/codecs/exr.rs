@@ -108,12 +108,11 @@ pub fn decode(bytes: &[u8], max_bytes: u64) -> Result<DynamicImage, String> {
     let mut image = if part.channels.list.iter().any(|channel| channel.sampling != Vec2(1, 1)) {
         read_subsampled(bytes, part, &layer, max_bytes)?
     } else {
-        let mut image = read_channels(bytes, part, &layer).map_err(describe)?;
-        if let Color::LuminanceChroma(_) = layer.color {
-            convert_luminance_chroma(&mut image, &primaries.unwrap_or(REC_709));
-        }
-        image
+        read_channels(bytes, part, &layer).map_err(describe)?
     };
+    if let Color::LuminanceChroma(_) = layer.color {
+        convert_luminance_chroma(&mut image, &primaries.unwrap_or(REC_709));
+    }
     if let Some(matrix) = primaries.filter(|&primaries| primaries != REC_709).as_ref().and_then(to_rec_709) {
         for pixel in image.pixels_mut() {
             let converted = matrix * Vector3::from_column_slice(&pixel.0[..3]);
@@ -165,7 +164,7 @@ fn read_channels(bytes: &[u8], part: &Part, layer: &Layer) -> exr::error::Result
     Ok(image)
 }
 
-/// The `exr` crate cannot read chroma that has half the resolution. This one can, and converts it to RGB.
+/// The `exr` crate cannot read chroma that has half the resolution. This one can.
 fn read_subsampled(bytes: &[u8], part: &Part, layer: &Layer, max_bytes: u64) -> Result<Rgba32FImage, String> {
     let mut options = oxideav_openexr::DecodeOptions::new();
     options.part = layer.part as u32;
@@ -174,10 +173,17 @@ fn read_subsampled(bytes: &[u8], part: &Part, layer: &Layer, max_bytes: u64) -> 
     let source = oxideav_openexr::decode_with(bytes, &options).map_err(describe)?;
     let [width, height] = size_of(part);
     let mut image = Rgba32FImage::new(width, height);
+    let weights = Vector3::from(oxideav_openexr::luminance_weights_of(&source.attributes));
     let row_length = source.width() as usize;
     for (index, values) in source.pixels().chunks(source.components()).enumerate() {
         if let Some(pixel) = pixel_at(&mut image, part, [index % row_length, index / row_length]) {
             *pixel = std::array::from_fn(|component| values[component.min(values.len() - 1)]);
+            if let Color::LuminanceChroma(_) = layer.color {
+                // It has converted them to RGB, but with the wrong weights if the primaries are XYZ.
+                let luminance = weights.dot(&Vector3::from_column_slice(&pixel[..3]));
+                let chroma = |channel: f32| if luminance == 0.0 { 0.0 } else { channel / luminance - 1.0 };
+                *pixel = [chroma(pixel[0]), luminance, chroma(pixel[2]), pixel[3]];
+            }
         }
     }
     Ok(image)

@@ -4,6 +4,7 @@ mod common;
 mod dds;
 mod exr;
 mod ktx2;
+mod tiff;
 
 use image::metadata::Orientation;
 use image::{ColorType, DynamicImage, ImageFormat};
@@ -18,6 +19,7 @@ pub enum Codec {
     Dds,
     Exr,
     Ktx2,
+    Tiff,
 }
 
 /// What an image will be once it is decoded.
@@ -52,6 +54,7 @@ impl Codec {
         match image::guess_format(start) {
             Ok(ImageFormat::Dds) => Some(Self::Dds),
             Ok(ImageFormat::OpenExr) => Some(Self::Exr),
+            Ok(ImageFormat::Tiff) => Some(Self::Tiff),
             Ok(format) if format.reading_enabled() => Some(Self::Common(format)),
             _ if start.starts_with(b"#?RGBE") => Some(Self::Common(ImageFormat::Hdr)),
             _ if start.starts_with(ktx2::SIGNATURE) => Some(Self::Ktx2),
@@ -65,6 +68,7 @@ impl Codec {
             Self::Dds => dds::header(reader),
             Self::Exr => exr::header(reader),
             Self::Ktx2 => ktx2::header(reader),
+            Self::Tiff => tiff::header(reader),
         }
     }
 
@@ -75,6 +79,7 @@ impl Codec {
             Self::Dds => dds::decode(bytes).map(Decoded::from),
             Self::Exr => exr::decode(bytes, max_bytes).map(Decoded::from),
             Self::Ktx2 => ktx2::decode(bytes).map(Decoded::from),
+            Self::Tiff => tiff::decode(bytes, max_bytes),
         }
     }
 }
