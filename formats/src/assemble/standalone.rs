@@ -225,8 +225,10 @@ fn mean_albedo(world: &World) -> f32 {
         let area_weighted = |triangle| {
             area_vector(mesh.corners(triangle).map(|it| it.cast())).norm() * means[triangle.material as usize]
         };
+        // Fixed chunks keep the order of the additions, and so the picture, the same in every run.
+        let chunk_sums = mesh.data().triangles.par_chunks(1 << 12).map(|chunk| chunk.iter().map(area_weighted).sum());
         let mesh_sums: &Vector2<f64> =
-            by_mesh.entry(index).or_insert_with(|| mesh.data().triangles.iter().map(area_weighted).sum());
+            by_mesh.entry(index).or_insert_with(|| chunk_sums.collect::<Vec<Vector2<f64>>>().iter().sum());
         total += mesh_sums * to_world.linear.determinant().abs().powf(2.0 / 3.0);
     }
     if total.x > 0.0 { (total.y / total.x) as f32 } else { REFERENCE_ALBEDO }

@@ -3,8 +3,11 @@
 
 use super::{MeshGeometry, Triangle, TriangleTangents, Vertex};
 use crate::math::Vec3;
-use foldhash::HashMap;
+use foldhash::fast::FixedState;
 use rayon::prelude::*;
+use std::collections::BTreeMap;
+use std::hash::BuildHasher;
+use tandem_kernels::math::atan2;
 
 /// Expresses a triangle's tangents in terms of its edges. `handedness` is 1 if the bitangent is `normal × tangent`, and
 /// -1 if it is the opposite. The result is [`TriangleTangents::NONE`] if any of it is degenerate.
@@ -16,13 +19,14 @@ pub fn encode(vertices: [&Vertex; 3], tangents: [Vec3; 3], handedness: f32) -> T
     let face_normal = edge1.cross(&edge2);
     let normal_of =
         |vertex: &Vertex| if vertex.normal == Vec3::zeros() { face_normal.normalize() } else { vertex.normal };
-    let corners = [0, 1, 2].map(|corner| {
+    let mut corners = [[0.0; 2]; 3];
+    for corner in 0..3 {
         let normal = normal_of(vertices[corner]);
-        let tangent = (tangents[corner] - normal * normal.dot(&tangents[corner])).normalize();
-        // Cramer's rule, for `tangent = x edge1 + y edge2 + z normal`.
-        [tangent.cross(&edge2), edge1.cross(&tangent)]
-            .map(|cross| cross.dot(&normal) / (face_normal.dot(&normal) * size))
-    });
+        let tangent = tangents[corner] - normal * normal.dot(&tangents[corner]);
+        // Cramer's rule, for `unit tangent = x edge1 + y edge2 + z normal`.
+        let scale = (tangent.norm() * face_normal.dot(&normal) * size).recip();
+        corners[corner] = [tangent.cross(&edge2).dot(&normal) * scale, edge1.cross(&tangent).dot(&normal) * scale];
+    }
     let handedness = handedness.signum() * normal_of(vertices[0]).dot(&face_normal).signum();
     let is_valid = corners.as_flattened().iter().all(|number| number.is_finite()) && handedness.is_finite();
     if is_valid { TriangleTangents { corners, handedness, padding: 0.0 } } else { TriangleTangents::NONE }
@@ -50,13 +54,59 @@ impl Contribution {
             return None;
         }
         let dpdu = (edge1 * (c[1] - a[1]) - edge2 * (b[1] - a[1])) * uv_area.signum();
-        let tangents = [0, 1, 2].map(|corner| {
+        let mut tangents = [Vec3::zeros(); 3];
+        for corner in 0..3 {
             let normal = vertices[corner].normal;
             let project = |vector: Vec3| (vector - normal * normal.dot(&vector)).try_normalize(0.0).unwrap_or_default();
-            let [next, previous] = [1, 2].map(|step| project(positions[(corner + step) % 3] - positions[corner]));
-            project(dpdu) * next.dot(&previous).clamp(-1.0, 1.0).acos()
-        });
+            let next = project(positions[(corner + 1) % 3] - positions[corner]);
+            let previous = project(positions[(corner + 2) % 3] - positions[corner]);
+            tangents[corner] = project(dpdu) * atan2(next.cross(&previous).norm(), next.dot(&previous));
+        }
         Some(Self { tangents, is_mirrored: uv_area < 0.0 })
+    }
+}
+
+/// Maps each vertex to the first that has the same position, normal and UV.
+fn weld(geometry: &MeshGeometry, uv_set: u32) -> Vec<u32> {
+    let bits = |vertex: u32| {
+        let Vertex { position, normal, .. } = geometry.vertices[vertex as usize];
+        let [u, v] = geometry.uv(uv_set, vertex);
+        // Adding 0 turns -0 into 0.
+        [position.x, position.y, position.z, normal.x, normal.y, normal.z, u, v].map(|number| (number + 0.0).to_bits())
+    };
+    // Sorting by hash runs on all cores, and misses the cache far less than a hash table.
+    let hashed = |vertex: u32| (FixedState::default().hash_one(bits(vertex)), vertex);
+    let mut sorted: Vec<_> = (0..geometry.vertices.len() as u32).into_par_iter().map(hashed).collect();
+    sorted.par_sort_unstable();
+    let mut welded = Vec::from_iter(0..sorted.len() as u32);
+    for equal in sorted.chunk_by(|a, b| a.0 == b.0 && bits(a.1) == bits(b.1)) {
+        for &(_, vertex) in &equal[1..] {
+            welded[vertex as usize] = equal[0].1;
+        }
+    }
+    welded
+}
+
+/// The sums of the contributions around each vertex, in one UV set.
+struct TangentSums {
+    welded: Vec<u32>,
+    /// One for each handedness.
+    sums: Vec<[Vec3; 2]>,
+}
+
+impl TangentSums {
+    fn new(geometry: &MeshGeometry, uv_set: u32) -> Self {
+        Self { welded: weld(geometry, uv_set), sums: vec![Default::default(); geometry.vertices.len()] }
+    }
+
+    fn add(&mut self, triangle: &Triangle, contribution: &Contribution) {
+        for (vertex, tangent) in triangle.vertices.into_iter().zip(contribution.tangents) {
+            self.sums[self.welded[vertex as usize] as usize][usize::from(contribution.is_mirrored)] += tangent;
+        }
+    }
+
+    fn at(&self, vertex: u32, is_mirrored: bool) -> Vec3 {
+        self.sums[self.welded[vertex as usize] as usize][usize::from(is_mirrored)]
     }
 }
 
@@ -74,53 +124,31 @@ pub fn generate(
     let contribution = |(index, triangle): (usize, &Triangle)| {
         let set = uv_set_of(triangle).filter(|_| !stored_at(index).is_some())?;
         let uvs = triangle.vertices.map(|vertex| geometry.uv(set, vertex));
-        Some((index, set, Contribution::of(corners_of(index), uvs)?))
+        Some((set, Contribution::of(corners_of(index), uvs)?))
     };
-    let contributions: Vec<_> = triangles.par_iter().enumerate().filter_map(contribution).collect();
-    if contributions.is_empty() {
+    if !triangles.iter().enumerate().any(|entry| contribution(entry).is_some()) {
         return None;
     }
+    let contributions: Vec<_> = triangles.par_iter().enumerate().map(contribution).collect();
 
-    // Each group has a sum for each handedness. Most corners find theirs through their vertex, without hashing.
-    let mut sums: Vec<[Vec3; 2]> = Vec::new();
-    let mut groups_by_value = HashMap::default();
-    let mut known_groups = vec![None; vertices.len()];
-    let mut corner_groups = Vec::with_capacity(contributions.len());
-    for &(index, set, Contribution { tangents, is_mirrored }) in &contributions {
-        let groups = triangles[index].vertices.map(|vertex| match known_groups[vertex as usize] {
-            Some((known_set, group)) if known_set == set => group,
-            _ => {
-                let Vertex { position, normal, .. } = vertices[vertex as usize];
-                let [u, v] = geometry.uv(set, vertex);
-                let value = [position.x, position.y, position.z, normal.x, normal.y, normal.z, u, v];
-                let count = groups_by_value.len() as u32;
-                // Adding 0 turns -0 into 0.
-                let group = *groups_by_value.entry(value.map(|number| (number + 0.0).to_bits())).or_insert(count);
-                known_groups[vertex as usize] = Some((set, group));
-                group
-            }
-        });
-        sums.resize(groups_by_value.len(), Default::default());
-        for (group, tangent) in groups.into_iter().zip(tangents) {
-            sums[group as usize][usize::from(is_mirrored)] += tangent;
+    let mut sums_by_set = BTreeMap::new();
+    for (triangle, contribution) in triangles.iter().zip(&contributions) {
+        if let Some((set, contribution)) = contribution {
+            sums_by_set.entry(*set).or_insert_with(|| TangentSums::new(geometry, *set)).add(triangle, contribution);
         }
-        corner_groups.push(groups);
     }
 
-    let finish = |((index, _, own), groups): (&(usize, u32, Contribution), &[u32; 3])| {
-        let corners = corners_of(*index);
-        let tangents = [0, 1, 2].map(|corner| {
-            let is_flat = corners[corner].normal == Vec3::zeros();
-            if is_flat { own.tangents[corner] } else { sums[groups[corner] as usize][usize::from(own.is_mirrored)] }
-        });
+    let finish = |(index, contribution): (usize, &Option<(u32, Contribution)>)| {
+        let Some((set, own)) = contribution else { return stored_at(index) };
+        let corners = corners_of(index);
+        let sums = &sums_by_set[set];
+        let mut tangents = own.tangents;
+        for corner in (0..3).filter(|&corner| corners[corner].normal != Vec3::zeros()) {
+            tangents[corner] = sums.at(triangles[index].vertices[corner], own.is_mirrored);
+        }
         encode(corners, tangents, if own.is_mirrored { -1.0 } else { 1.0 })
     };
-    let generated: Vec<_> = contributions.par_iter().zip(&corner_groups).map(finish).collect();
-    let mut all = Vec::from_iter((0..triangles.len()).map(stored_at));
-    for (&(index, ..), tangents) in contributions.iter().zip(generated) {
-        all[index] = tangents;
-    }
-    Some(all)
+    Some(contributions.par_iter().enumerate().map(finish).collect())
 }
 
 #[cfg(test)]

@@ -100,8 +100,7 @@ fn parse(
 ) -> Result<(Geometry, Normalised), Diagnostic> {
     let bytes = text_file::read_bytes(path, memory)?;
     let text = text_file::decode(path, &bytes)?;
-    let words = text.as_bytes().array_windows().filter(|&&[before, after]| (before <= b' ') & (after > b' ')).count();
-    let needed = (2 * text.len() + BYTES_PER_WORD * words) as u64;
+    let needed = (2 * text.len() + BYTES_PER_WORD * approximate_word_count(&text)) as u64;
     memory.check(needed, "this model").map_err(|why| Diagnostic::in_file(path, why))?;
     let mut issues = RepeatedWarnings::default();
     let (sender, chunks) = channel();
@@ -119,7 +118,16 @@ fn parse(
     }
     let geometry = Geometry::build(path, &text, &raw, &file, &mut issues)?;
     issues.report(path, warnings);
+    // Every face is an allocation, and freeing them need not hold up the load.
+    rayon::spawn(move || drop(raw));
     Ok((geometry, file))
+}
+
+/// Counts in chunks whose count fits a byte, which vectorises well. Misses the words that start a chunk.
+fn approximate_word_count(text: &str) -> usize {
+    let starts_word = |(&before, &after): (&u8, &u8)| u8::from((before <= b' ') & (after > b' '));
+    let count = |chunk: &[u8]| usize::from(chunk.iter().zip(&chunk[1..]).map(starts_word).sum::<u8>());
+    text.as_bytes().chunks(257).map(count).sum()
 }
 
 /// Reads chunks of text from another thread as one stream.
