@@ -163,7 +163,7 @@ fn bad_credentials_are_refused_and_the_server_survives() {
     for (credentials, cause) in [
         (Credentials { token: None, ..credentials() }, "needs a token"),
         (Credentials { token: Some(format!("{TOKEN}!")), ..credentials() }, "the token is wrong"),
-        (Credentials { kernel_hash: "other", ..credentials() }, "speaks protocol 4-k, and the client 4-other"),
+        (Credentials { kernel_hash: "other", ..credentials() }, "speaks protocol 5-k, and the client 5-other"),
         (
             Credentials { certificate: Some(SelfSigned::new().unwrap().certificate.into()), ..credentials() },
             "TLS has failed",

@@ -196,7 +196,8 @@ impl WorldBuilder<'_> {
 
     /// Notes the names in a model that the scene's materials could have matched.
     pub(super) fn note_material_names(&mut self, asset: &Asset) {
-        self.world.outline.material_names.extend(asset.materials.iter().filter_map(|material| material.name.clone()));
+        let listed = &asset.materials[..asset.materials.len() - asset.unlisted_materials];
+        self.world.outline.material_names.extend(listed.iter().filter_map(|material| material.name.clone()));
     }
 
     /// A material that nothing refers to was probably meant to replace one in a model.

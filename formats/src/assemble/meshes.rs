@@ -36,7 +36,8 @@ impl Subdivision {
     pub const NONE: Self = Self { levels: 0, is_catmull_clark: false };
 
     pub fn of(ShapeDesc { params, .. }: &ShapeDesc) -> Self {
-        Self { levels: params.integer(&shape::SUBDIVIDE), is_catmull_clark: params.scalar(&shape::CATMULL_CLARK) > 0.0 }
+        let is_catmull_clark = params.scalar(&shape::CATMULL_CLARK) > 0.0;
+        Self { levels: params.integer(&shape::SUBDIVIDE).max(is_catmull_clark.into()), is_catmull_clark }
     }
 }
 
@@ -142,7 +143,7 @@ fn read_mesh(
 
 fn subdivided(path: &Path, mesh: SourceMesh, subdivision: Subdivision, cache: &AssetCache) -> SourceMesh {
     let Subdivision { levels, is_catmull_clark } = subdivision;
-    if levels == 0 {
+    if levels == 0 || mesh.points.points > 0 {
         return mesh;
     }
     let refine = |_: &mut _| {

@@ -1,6 +1,7 @@
 //! Builds a [`World`] from a scene file or a standalone model.
 
 mod animation;
+mod default_lighting;
 mod hierarchy;
 mod instancers;
 mod lights;

@@ -36,6 +36,8 @@ pub struct Asset {
     /// Triangles index `materials`, and the materials' texture maps index `images`.
     pub meshes: Vec<SourceMesh>,
     pub materials: Vec<AssetMaterial>,
+    /// How many at the end of `materials` the importer has made up, so that users are not told of them.
+    pub unlisted_materials: usize,
     pub images: Vec<(ImageSource, Role)>,
     /// Encoded images embedded in the file, keyed by their index in it.
     embedded: HashMap<usize, Arc<[u8]>>,
@@ -278,7 +280,11 @@ impl Asset {
 }
 
 /// The mesh for a file that has only points, which are relative to `origin`.
-fn point_cloud(points: Vec<Point>, origin: Vector3<f64>, memory: &MemoryBudget) -> Result<SourceMesh, String> {
+fn point_cloud(mut points: Vec<Point>, origin: Vector3<f64>, memory: &MemoryBudget) -> Result<SourceMesh, String> {
+    if origin != Vector3::zeros() {
+        // Scanners write 0 0 0 where they found nothing.
+        points.retain(|point| point.position != -origin.cast());
+    }
     memory.check(points::cost(points.len()).resident, format_args!("this cloud of {} points", points.len()))?;
     let mut mesh = MeshBuilder::default();
     mesh.origin = origin;

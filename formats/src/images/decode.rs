@@ -144,7 +144,7 @@ fn decode(source: &ImageSource, role: Role, memory: &MemoryBudget) -> Result<(He
         }
     };
     let codec = source.codec(&bytes).ok_or_else(|| Failure::Unreadable(format!("not a {} image", codecs::NAMES)))?;
-    let broken = |why: String| Failure::Unreadable(format!("broken image: {why}"));
+    let broken = |why: String| Failure::Unreadable(format!("broken or unsupported image: {why}"));
     let header @ Header { size: [width, height], .. } = codec.header(Cursor::new(&bytes[..])).map_err(broken)?;
     if width == 0 || height == 0 {
         return Err(Failure::Unreadable("the image has no pixels".into()));

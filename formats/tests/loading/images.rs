@@ -177,7 +177,7 @@ fn a_small_file_that_claims_to_be_vast_is_refused() {
             bytes[offset..offset + 4].copy_from_slice(&60_000u32.to_le_bytes());
         }
         let message = load_texture("image", &[("image", &bytes)]).err().unwrap();
-        assert!(message.contains("past the limit") || message.contains("broken image"), "{message}");
+        assert!(message.contains("past the limit") || message.contains("broken or unsupported image"), "{message}");
     }
 }
 

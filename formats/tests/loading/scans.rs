@@ -24,6 +24,7 @@ fn vertices_keep_their_map_coordinates() {
     let lines = |keyword: &str| FAR.map(|position| format!("{keyword}{position}\n")).concat();
     for (name, text) in [
         ("a.obj", lines("v ") + "f 1 2 3"),
+        ("no return.obj", lines("v ") + "v 0 0 0\nf 1 2 3"),
         ("a.ply", ply("VERTICES element face 1\nproperty list uchar int vertex_indices", &(lines("") + "3 0 1 2"))),
         ("a.stl", format!("solid a\nfacet normal 0 0 0\nouter loop\n{}endloop\nendfacet\nendsolid", lines("vertex "))),
     ] {
@@ -110,5 +111,31 @@ fn a_scene_can_subdivide_a_quad_by_either_scheme() {
         let is_centre = |&vertex: &u32| mesh.vertices[vertex as usize].position == vec3(0.5, 0.5, 0.0);
         let at_centre = mesh.triangles.iter().filter(|triangle| triangle.vertices.iter().any(is_centre)).count();
         assert_eq!(at_centre, if scheme.is_empty() { 6 } else { 8 });
+    }
+}
+
+#[test]
+fn ply_colours_are_scaled_by_their_real_range() {
+    for (kind, names, red) in [
+        ("float", ["red", "green", "blue"], "255 0 0"),
+        ("float", ["red", "green", "blue"], "1,0 0 0"),
+        ("ushort", ["red", "green", "blue"], "255 0 0"),
+        ("ushort", ["red", "green", "blue"], "65535 0 0"),
+        ("float", ["f_dc_0", "f_dc_1", "f_dc_2"], "1.8 -1.8 -1.8"),
+    ] {
+        let properties = names.map(|name| format!("property {kind} {name}\n")).concat();
+        let body = ["0 0 0", "1 0 0", "0 1 0"].map(|point| format!("{point} {red}\n")).concat();
+        let mut world = open("a.ply", ply(&format!("VERTICES {properties}made by a scanner"), &body));
+        assert!((world.commit().meshes[0].colors[0] - vec3(1.0, 0.0, 0.0)).amax() < 1e-4, "{kind} {red}");
+    }
+}
+
+#[test]
+fn outliers_and_unused_vertices_are_not_framed() {
+    let cloud = String::from_iter((0..400).map(|index| format!("v {} {} 1\n", index % 20, index / 20))) + "v 3000 0 0";
+    let header = "element vertex 4\nproperty float x\nproperty float y\nproperty float z\n\
+        element face 1\nproperty list uchar int vertex_indices";
+    for (name, text) in [("a.obj", cloud), ("a.ply", ply(header, "0 0 0\n19 0 0\n0 19 0\n3000 0 0\n3 0 1 2"))] {
+        assert!((19.0..22.0).contains(&open(name, text).framing_bounds().max[0]), "{name}");
     }
 }

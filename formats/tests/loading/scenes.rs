@@ -93,7 +93,7 @@ fn a_missing_or_broken_texture_is_only_a_warning() {
     let text = "Scene(sky: Uniform(color: (1, 1, 1)),\nmaterials: {\"a\": Diffuse(texture: \"no.png\"), \"b\": Diffuse(texture: \"bad.png\")})";
     let (_, warnings) = load(&[("a.ron", text.as_bytes()), ("bad.png", b"\x89PNG\r\n\x1a\nnothing")]).unwrap();
     assert_message(&warnings[0], "a.ron:2: ", "cannot find the texture `no.png`");
-    assert_message(&warnings[1], "bad.png: ", "broken image");
+    assert_message(&warnings[1], "bad.png: ", "broken or unsupported image");
 }
 
 #[test]

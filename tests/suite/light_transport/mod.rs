@@ -20,9 +20,11 @@ fn assert_near(actual: f64, expected: f64) {
 
 /// The radiance of a white floor at the origin, lit directly by `nodes` and by the scene fields in `rest`.
 fn floor_radiance(nodes: &str, rest: &str, files: &[(&str, &[u8])]) -> f64 {
+    // Beside a model, a material that nothing uses gives a warning.
+    let lamp = if nodes.contains("lamp") { r#""lamp": Emissive(radiance: (1, 1, 1))"# } else { "" };
     let scene = format!(
         r#"Scene(camera: (position: (3, 0.5, 0), look_at: (0, 0, 0), fov: 0.01), render: (size: (8, 8), spp: 1024, bounces: 1),
-        materials: {{"white": Diffuse(color: (1, 1, 1)), "lamp": Emissive(radiance: (1, 1, 1))}},
+        materials: {{"white": Diffuse(color: (1, 1, 1)), {lamp}}},
         nodes: [(shape: Plane, material: "white"), {nodes}], {rest})"#
     );
     mean(&TestDir::with(&[files, &[("a.ron", scene.as_bytes())]].concat()).render("a.ron"))

@@ -2,8 +2,9 @@
 
 use super::World;
 use crate::Affine;
-use crate::geometry::near_origin;
+use crate::geometry::{Mesh, near_origin};
 use crate::graph::Renderable;
+use crate::math::{Vec3, quantile};
 use nalgebra::Vector3;
 use tandem_bvh::Aabb;
 use tandem_kernels::instance::Shape;
@@ -22,6 +23,23 @@ pub struct Summary {
     pub textures: usize,
     /// Tight around meshes and spheres, and loose around other shapes. Infinite planes are left out.
     pub bounds: Aabb,
+    /// The same, without the outliers of point clouds.
+    main_bounds: Aabb,
+}
+
+/// The bounds of a point cloud, without the few points that lie far from the rest.
+fn bounds_without_outliers(mesh: &Mesh, to_world: &Affine) -> Aabb {
+    const SAMPLES: usize = 10_000;
+    let vertices = &mesh.data().vertices;
+    let samples = vertices.iter().step_by(vertices.len().div_ceil(SAMPLES));
+    let points = Vec::from_iter(samples.map(|vertex| to_world.transform_point(vertex.position.cast()).cast::<f32>()));
+    let corner = |fraction| {
+        [0, 1, 2].map(|axis| quantile(points.iter().map(|point| point[axis]).collect(), fraction).unwrap_or(0.0))
+    };
+    let core = Aabb { min: corner(0.01), max: corner(0.99) };
+    let reach = core.expanded(0.5 * Vector3::from(core.extent()).max());
+    let is_near = |point: &&Vec3| (0..3).all(|axis| (reach.min[axis]..=reach.max[axis]).contains(&point[axis]));
+    Aabb::from_points(points.iter().filter(is_near).map(|&point| point.into()))
 }
 
 impl World {
@@ -78,6 +96,7 @@ impl World {
             meshes: self.meshes.len(),
             textures: self.textures.len() - usize::from(self.sky.kind.is_procedural()),
             bounds: Aabb::EMPTY,
+            main_bounds: Aabb::EMPTY,
         };
         for (renderable, to_world) in self.renderables_around(origin) {
             let mut bounds = self.loose_bounds(renderable.shape, &to_world);
@@ -87,7 +106,7 @@ impl World {
                 summary.points += mesh.points.points;
                 summary.degenerate_triangles += mesh.degenerate_triangles;
                 // Visit the vertices only if the loose bounds would grow the scene's.
-                if summary.bounds.union(bounds) != summary.bounds {
+                if summary.main_bounds.union(bounds) != summary.main_bounds {
                     let points =
                         mesh.data().vertices.iter().map(|vertex| to_world.transform_point(vertex.position.cast()));
                     bounds = Aabb::from_points(points.map(|point| point.cast::<f32>().into()));
@@ -100,6 +119,13 @@ impl World {
             });
             summary.instances += 1;
             summary.bounds = summary.bounds.union(bounds);
+            let mesh = renderable.mesh().map(|mesh| &self.meshes[mesh]);
+            if let Some(cloud) = mesh
+                .filter(|mesh| mesh.points.triangles == mesh.data().triangles.len() as u64 && mesh.points.points > 0)
+            {
+                bounds = bounds_without_outliers(cloud, &to_world);
+            }
+            summary.main_bounds = summary.main_bounds.union(bounds);
         }
         summary
     }
@@ -110,7 +136,7 @@ impl World {
     }
 
     pub(super) fn framing_bounds_around(&self, origin: Vector3<f64>) -> Aabb {
-        let bounds = self.summary_around(origin).bounds;
+        let bounds = self.summary_around(origin).main_bounds;
         if bounds.is_empty() || bounds.min == bounds.max { Aabb { min: [-1.0; 3], max: [1.0; 3] } } else { bounds }
     }
 

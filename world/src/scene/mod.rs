@@ -17,6 +17,7 @@ mod tangents;
 pub use commit::{BvhCache, BvhUpgrade, InstanceOwner, light_bounds, light_power};
 pub use edit::{EditError, NodeShape, Playback};
 pub use measure::Summary;
+pub use own_light::Illumination;
 
 use crate::Affine;
 use crate::animation::NodeAnimation;

@@ -1,7 +1,7 @@
 //! Estimates how well a world's own lights and emitters light what its camera sees, from a few thousand rays.
 
 use super::World;
-use crate::math::{Vec3, splat};
+use crate::math::{Vec3, quantile, splat};
 use crate::view::View;
 use rayon::prelude::*;
 use std::f32::consts::FRAC_1_PI;
@@ -29,10 +29,16 @@ const MAX_CROSSINGS: usize = 8;
 /// A shadow ray stops this fraction of the way to its light, so that it does not hit it.
 const SHADOW_RAY_REACH: f32 = 0.999;
 
+/// Statistics of the radiance that the surfaces in a view would have if they were white and diffuse.
+pub struct Illumination {
+    /// It counts only the diffuse part of each surface.
+    pub diffuse_median: f32,
+    pub upper_quartile: f32,
+}
+
 impl World {
-    /// The median, over the surfaces in the view, of the radiance that their diffuse part would have if it were white. The
-    /// sky must be black. Surfaces that only emit need no light, and are left out; if there are no others, it is `None`.
-    pub fn median_illumination(&mut self, view: View) -> Option<f32> {
+    /// The sky must be black. Surfaces that only emit need no light, and are left out; if there are no others, it is `None`.
+    pub fn illumination(&mut self, view: View) -> Option<Illumination> {
         let frame = Frame::new(self.rebase_for_view(view), IMAGE_SIZE, BOUNCES, 0);
         // Quick BVHs will do for so few rays. The slow builds are left for a render, if there is one.
         let deferred = self.defer_sbvh_builds();
@@ -51,11 +57,11 @@ impl World {
             }
             let surface = ray_cast::surface_at(host.scene(), &ray, &hit);
             let sample = |index| illumination_sample(&host, surface, hit, Sampler::new(0, pixel, index));
-            Some(diffuse_fraction(&host, &hit, &ray) * (0..SAMPLES).map(sample).sum::<f32>() / SAMPLES as f32)
+            let whole = (0..SAMPLES).map(sample).sum::<f32>() / SAMPLES as f32;
+            Some((diffuse_fraction(&host, &hit, &ray) * whole, whole))
         };
-        let mut values: Vec<_> = (0..width * height).into_par_iter().filter_map(illumination).collect();
-        values.sort_by(f32::total_cmp);
-        values.get(values.len() / 2).copied()
+        let (diffuse, whole) = (0..width * height).into_par_iter().filter_map(illumination).unzip();
+        Some(Illumination { diffuse_median: quantile(diffuse, 0.5)?, upper_quartile: quantile(whole, 0.75)? })
     }
 }
 

@@ -2,8 +2,9 @@
 
 use super::{Reader, caches, deformers, quaternion, triple, vector};
 use crate::asset::{Clip, Property};
+use crate::diagnostic::quoted;
 use nalgebra::Vector3;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 use tandem_world::animation::channels::{Channel, Interpolation};
 use tandem_world::geometry::near_origin;
@@ -71,7 +72,28 @@ fn extrapolated_elements(stack: &ufbx::AnimStack) -> HashSet<u32> {
     extrapolated.map(|property| property.element.element_id).collect()
 }
 
+/// A switch cannot be blended, so the top layer that has keys for it decides.
+fn visibility_curve<'a>(stack: &'a ufbx::AnimStack, node: &'a ufbx::Node) -> Option<&'a ufbx::AnimCurve> {
+    let properties = stack.layers.iter().filter_map(|layer| layer.find_anim_prop(&node.element, "Visibility"));
+    let curves = properties.filter_map(|property| property.anim_value.curves[0].as_deref());
+    curves.filter(|curve| !curve.keyframes.is_empty()).last()
+}
+
 impl Reader<'_> {
+    fn warn_of_animated_materials(&mut self, stack: &ufbx::AnimStack) {
+        let changes = |curve: &ufbx::AnimCurve| curve.min_value != curve.max_value;
+        let mut names = BTreeSet::new();
+        for property in stack.layers.iter().flat_map(|layer| &layer.anim_props) {
+            let is_material = property.element.type_ == ufbx::ElementType::Material;
+            if is_material && property.anim_value.curves.iter().flatten().any(|curve| changes(curve)) {
+                names.insert(&*property.element.name);
+            }
+        }
+        for name in names {
+            self.warn(format!("material {}: its animation is not played", quoted(name)));
+        }
+    }
+
     /// Curves are sampled on every frame of the file's, and halfway between.
     fn sample_rate(&self) -> f64 {
         let fps = self.scene.settings.frames_per_second;
@@ -143,10 +165,11 @@ impl Reader<'_> {
         }
         for node in &self.scene.nodes {
             let index = node.element.typed_id;
-            if let Some(keys) = properties.get(&(node.element.element_id, "Visibility"))
+            if let Some(curve) = visibility_curve(stack, node)
                 && !self.always_hidden.contains(&index)
             {
-                add(index, Property::Visibility, channel(keys.iter().map(|key| (key.time, [key.value.x as f32])))?);
+                let (times, values) = curve.keyframes.iter().map(|key| (key.time as f32, key.value as f32)).unzip();
+                add(index, Property::Visibility, Channel::new(times, values, 1, Interpolation::Step)?);
             }
             let mut first_target = 0;
             let uncached = node.mesh.as_deref().filter(|mesh| !self.cache_times.contains_key(&mesh.element.element_id));
@@ -164,6 +187,7 @@ impl Reader<'_> {
             }
         }
         channels.extend(self.cache_channels(start)?);
+        self.warn_of_animated_materials(stack);
         let duration = if channels.is_empty() { 0.0 } else { end - start };
         self.asset.clips.push(Clip { name: stack.element.name.to_string(), duration, channels });
         Ok(())

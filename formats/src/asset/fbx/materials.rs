@@ -35,15 +35,27 @@ impl Reader<'_> {
             self.uv_sets.push(no_textures.clone());
             self.asset.materials.push(AssetMaterial::new("default", desc));
         }
+        let needs_default = self.scene.meshes.iter().any(|mesh| mesh.materials.is_empty());
+        self.asset.unlisted_materials = if needs_default { 2 } else { 3 };
     }
 
     /// The material for a mesh's faces that have none. It shows their vertex colours.
     pub(super) fn default_material(&self, mesh: &ufbx::Mesh) -> u32 {
+        let [grey, colored, blended] = [0, 1, 2].map(|offset| self.scene.materials.len() as u32 + offset);
         let alphas = || mesh.vertex_color.values.iter().map(|color| color.w);
         // An alpha that is all 0 is not in use.
         let is_blended = alphas().any(|alpha| alpha < 1.0) && alphas().any(|alpha| alpha > 0.0);
-        self.scene.materials.len() as u32 + u32::from(mesh.vertex_color.exists) + u32::from(is_blended)
+        match (has_colors(mesh), is_blended) {
+            (false, _) => grey,
+            (true, false) => colored,
+            (true, true) => blended,
+        }
     }
+}
+
+/// A colour set that has never been painted is all black.
+pub(super) fn has_colors(mesh: &ufbx::Mesh) -> bool {
+    mesh.vertex_color.exists && mesh.vertex_color.values.iter().any(|color| color.x + color.y + color.z > 0.0)
 }
 
 fn convert(binder: &mut TextureBinder) -> AssetMaterial {
@@ -117,7 +129,7 @@ fn add_roughness(
     input: Input,
     [roughness, glossiness]: [&MaterialMap; 2],
 ) {
-    // Blender puts a roughness map where Phong's shininess belongs.
+    // Phong's shininess map holds gloss. Blender puts a roughness map there, but its files have another shader type.
     let role = if binder.material.shader_type == ShaderType::FbxPhong { Role::Inverse } else { Role::Data };
     let binding = binder.bind(roughness, role).or_else(|| binder.bind(glossiness, Role::Inverse));
     material.set_texture(input, binding);

@@ -62,7 +62,7 @@ struct UvSources<'a> {
 }
 
 impl Corner {
-    fn read(mesh: &ufbx::Mesh, index: usize, sources: &UvSources) -> Self {
+    fn read(mesh: &ufbx::Mesh, index: usize, sources: &UvSources, has_colors: bool) -> Self {
         let mut corner = Self::default();
         if mesh.vertex_normal.exists {
             corner.normal = triple(mesh.vertex_normal[index]);
@@ -72,7 +72,7 @@ impl Corner {
                 *uv = [set.vertex_uv[index].x as f32, set.vertex_uv[index].y as f32];
             }
         }
-        if mesh.vertex_color.exists {
+        if has_colors {
             let ufbx::Vec4 { x, y, z, w } = mesh.vertex_color[index];
             corner.color = Some([x, y, z, w].map(|channel| saturate(channel as f32)));
         }
@@ -98,6 +98,14 @@ impl Corner {
         mesh.set_tangents(vertex, self.tangent);
         Ok(())
     }
+}
+
+/// A vertex of a control point. It refers to the corner that it was made for, since a copy would take far more memory.
+#[derive(Clone)]
+struct KnownVertex {
+    vertex: u32,
+    corner: usize,
+    material: u32,
 }
 
 impl Reader<'_> {
@@ -224,10 +232,10 @@ impl Reader<'_> {
             mesh.origin = near_origin(source.vertices.iter().map(|&position| vector(position)));
         }
         let default_material = self.default_material(source);
+        let has_colors = super::materials::has_colors(source);
         let mut sources = HashMap::new();
         let mut control_points = Vec::new();
-        // For each control point, its vertices, and the corner and the material that each was made for.
-        let mut known = vec![Vec::<(u32, usize, u32)>::new(); source.num_vertices];
+        let mut known = vec![Vec::<KnownVertex>::new(); source.num_vertices];
         let mut corners = Vec::new();
         for (face_index, face) in source.faces.iter().enumerate() {
             if source.face_hole.get(face_index) == Some(&true) {
@@ -239,14 +247,14 @@ impl Reader<'_> {
             corners.clear();
             for index in face.index_begin as usize..(face.index_begin + face.num_indices) as usize {
                 let point = source.vertex_indices[index];
-                let corner = Corner::read(source, index, &sources[&material]);
+                let corner = Corner::read(source, index, &sources[&material], has_colors);
                 let Some(known) = known.get_mut(point as usize) else { return Err("a face names no vertex".into()) };
                 let mut recent = known.iter().rev().take(MAX_SEARCH);
-                let same =
-                    recent.find(|&&(_, other, material)| Corner::read(source, other, &sources[&material]) == corner);
-                let vertex = same.map_or(control_points.len() as u32, |&(vertex, ..)| vertex);
+                let same = recent
+                    .find(|known| Corner::read(source, known.corner, &sources[&known.material], has_colors) == corner);
+                let vertex = same.map_or(control_points.len() as u32, |known| known.vertex);
                 if vertex as usize == control_points.len() {
-                    known.push((vertex, index, material));
+                    known.push(KnownVertex { vertex, corner: index, material });
                     control_points.push(point);
                     let position = (vector(source.vertex_position[index]) - mesh.origin).cast().into();
                     corner.add_to(&mut mesh, position, &sources[&material])?;

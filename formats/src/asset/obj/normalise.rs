@@ -21,7 +21,6 @@ pub const ATTRIBUTES: [&str; 3] = ["v", "vt", "vn"];
 const IGNORED: &[&str] = &[
     "o",
     "g",
-    "p",
     "vp",
     "vc",
     "vw",
@@ -97,6 +96,7 @@ pub fn normalise(
     let mut material_ref = None::<SourceText>;
     let mut slot = None;
     let mut smoothing_group = 0;
+    let mut first_point_line = None;
     for statement in statements(text) {
         if state.chunk.len() > CHUNK_BYTES {
             // Sending fails only if the parser has stopped, and then its error is the one to report.
@@ -132,6 +132,8 @@ pub fn normalise(
             state.out.libraries.push(SourceText { text: statement.name().into(), line });
         } else if is(&"l") {
             state.issues.add("a line, which is not drawn", || line);
+        } else if is(&"p") {
+            first_point_line.get_or_insert(line);
         } else if FREE_FORM.iter().any(is) {
             state.issues.add("free-form curves and surfaces are not drawn; export them as polygons", || line);
         } else if !IGNORED.iter().any(is) {
@@ -145,6 +147,9 @@ pub fn normalise(
             }
             state.issues.add_with_word("unknown statement, skipped", line, statement.keyword);
         }
+    }
+    if let Some(line) = first_point_line.filter(|_| !state.out.faces.is_empty()) {
+        state.issues.add("points, which are drawn only if the file has no faces", || line);
     }
     let _ = (chunks.send(state.chunk), chunks.send(state.deferred_faces));
     Ok(state.out)

@@ -19,22 +19,29 @@ const FIELDS: [&[&str]; 13] = [
     &["nz", "normal_z"],
     &["s", "u", "texture_u", "texture_s"],
     &["t", "v", "texture_v", "texture_t"],
-    &["red", "diffuse_red", "r"],
-    &["green", "diffuse_green", "g"],
-    &["blue", "diffuse_blue", "b"],
+    &["red", "diffuse_red", "r", "f_dc_0"],
+    &["green", "diffuse_green", "g", "f_dc_1"],
+    &["blue", "diffuse_blue", "b", "f_dc_2"],
     &["alpha", "diffuse_alpha"],
     &["texnumber"],
 ];
+// Indices into `FIELDS`.
 const U: usize = 6;
 const RED: usize = 8;
 const ALPHA: usize = 11;
 const TEXTURE: usize = 12;
+
+/// The -1 that ends a triangle strip.
+const STRIP_END: u32 = u32::MAX;
+/// A Gaussian splat stores its colour, less a half, as the coefficient of this constant spherical harmonic.
+const SPHERICAL_HARMONIC_0: f64 = 0.282_094_8;
 
 /// One record of an element.
 #[derive(Clone, Default)]
 struct Record {
     /// Indexed like [`FIELDS`].
     numbers: [f64; FIELDS.len()],
+    /// In sRGB, relative to the white of its type.
     color: Option<Rgb>,
     alpha: Option<f32>,
     corners: Vec<u32>,
@@ -70,6 +77,9 @@ impl Record {
             let Some(length_type) = *length_type else {
                 let number = body.number(*scalar)?;
                 match *field {
+                    Some(field @ RED..ALPHA) if name.starts_with("f_dc") => {
+                        self.numbers[field] = (0.5 + SPHERICAL_HARMONIC_0 * number).min(1.0)
+                    }
                     Some(field @ RED..=ALPHA) => self.numbers[field] = number / f64::from(scalar.white()),
                     Some(field) => self.numbers[field] = number,
                     None => {}
@@ -78,9 +88,9 @@ impl Record {
             };
             for _ in 0..body.index(length_type)? {
                 match name.as_str() {
-                    // A strip ends with -1, which `as` would make 0.
                     "vertex_indices" if element.name == "tristrips" => {
-                        self.corners.push(body.number(*scalar)? as i64 as u32)
+                        let index = body.number(*scalar)?;
+                        self.corners.push(if index < 0.0 { STRIP_END } else { index as u32 })
                     }
                     "vertex_indices" | "vertex_index" if element.name == "face" => {
                         self.corners.push(body.index(*scalar)?)
@@ -90,10 +100,39 @@ impl Record {
                 }
             }
         }
-        let channel = |field: usize| saturate(self.numbers[field] as f32);
-        self.color = fields.contains(&Some(RED)).then(|| Rgb::from_fn(|index, _| srgb_to_linear(channel(RED + index))));
-        self.alpha = fields.contains(&Some(ALPHA)).then(|| channel(ALPHA));
+        self.color = fields.contains(&Some(RED)).then(|| Rgb::from_fn(|index, _| self.numbers[RED + index] as f32));
+        self.alpha = fields.contains(&Some(ALPHA)).then(|| self.numbers[ALPHA] as f32);
         Ok(())
+    }
+}
+
+/// The factor that brings channels to the range 0 to 1, given the highest of them. Some programs write 0 to 255 whatever
+/// the type: as a float that is far above white, and in 16 bits all but black.
+fn channel_scale(highest: f32) -> f32 {
+    const BYTE_IN_16_BITS: f32 = 255.0 / 65_535.0;
+    if highest > 2.0 {
+        1.0 / 255.0
+    } else if highest <= BYTE_IN_16_BITS && highest != 1.0 / 255.0 {
+        1.0 / BYTE_IN_16_BITS
+    } else {
+        1.0
+    }
+}
+
+fn to_linear(color: Rgb, scale: f32) -> Rgb {
+    color.map(|channel| srgb_to_linear(saturate(channel * scale)))
+}
+
+/// Moves the vertices that no face uses onto one that is used, so that they do not count towards the bounds.
+fn gather_unused_vertices(mesh: &mut MeshBuilder) {
+    let Some(first) = mesh.triangles.first() else { return };
+    let position = mesh.vertices[first.vertices[0] as usize].position;
+    let mut is_used = vec![false; mesh.vertices.len()];
+    for vertex in mesh.triangles.iter().flat_map(|triangle| triangle.vertices) {
+        is_used[vertex as usize] = true;
+    }
+    for (vertex, _) in mesh.vertices.iter_mut().zip(is_used).filter(|&(_, is_used)| !is_used) {
+        vertex.position = position;
     }
 }
 
@@ -148,8 +187,12 @@ impl Contents {
 
     fn store_vertices(&mut self) -> Result<(), String> {
         self.mesh.origin = near_origin(self.vertices.iter().map(|vertex| vertex.position));
+        let scale = channel_scale(self.colors.iter().map(|color| color.max()).fold(0.0, f32::max));
+        self.colors.iter_mut().for_each(|color| *color = to_linear(*color, scale));
+        let scale = channel_scale(self.alphas.iter().copied().fold(0.0, f32::max));
+        self.alphas.iter_mut().for_each(|alpha| *alpha = saturate(*alpha * scale));
         // Many programs write an alpha that they do not use, as all 1 or all 0.
-        if self.alphas.iter().all(|&alpha| alpha == 1.0) || self.alphas.iter().all(|&alpha| alpha == 0.0) {
+        if self.alphas.iter().all(|&alpha| alpha > 0.999) || self.alphas.iter().all(|&alpha| alpha == 0.0) {
             self.alphas.clear();
         }
         if self.has_faces {
@@ -179,7 +222,8 @@ impl Contents {
             let uv = if has_own_uvs { face.corner_uvs.as_chunks().0[corner] } else { vertex.uv };
             self.mesh.add_vertex(vertex.position.into(), vertex.normal.into(), uv)?;
             // MeshLab gives faces a plain white when the vertices have the colours.
-            let own_color = face.color.filter(|color| color.min() < 1.0 || self.colors.is_empty());
+            let own_color = face.color.map(|color| to_linear(color, channel_scale(color.max().max(1.0))));
+            let own_color = own_color.filter(|color| color.min() < 1.0 || self.colors.is_empty());
             self.mesh.set_colors(first + corner, own_color.or(self.colors.get(index as usize).copied()));
             let own_alpha = face.alpha.filter(|&alpha| alpha > 0.0 && alpha < 1.0);
             self.mesh.set_alphas(first + corner, own_alpha.or(self.alphas.get(index as usize).copied()));
@@ -188,7 +232,7 @@ impl Contents {
     }
 
     fn add_strips(&mut self, indices: &[u32]) -> Result<(), String> {
-        for strip in indices.split(|&index| index == u32::MAX) {
+        for strip in indices.split(|&index| index == STRIP_END) {
             for (position, &[a, b, c]) in strip.array_windows().enumerate() {
                 let corners = if position % 2 == 0 { vec![a, b, c] } else { vec![b, a, c] };
                 self.add_face(&Record { corners, ..Record::default() })?;
@@ -212,6 +256,7 @@ impl Contents {
         for face in std::mem::take(&mut self.deferred_faces) {
             self.add_face(&face)?;
         }
+        gather_unused_vertices(&mut self.mesh);
         Ok(self.mesh.finish())
     }
 }

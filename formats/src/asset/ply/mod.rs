@@ -29,14 +29,17 @@ pub fn read(path: &Path, cache: &AssetCache) -> Result<Asset, Diagnostic> {
     let (elements, is_big_endian) =
         parse_header(&mut lines).map_err(|(line, why)| Diagnostic::at_line(path, line, why))?;
     let words = lines.flat_map(|(line, content)| content.split_whitespace().map(move |word| (line, word)));
-    let mut body =
-        if is_binary { Body::Binary { bytes: &binary, is_big_endian } } else { Body::Text(Box::new(words), 1) };
+    let mut body = if is_binary {
+        Body::Binary { bytes: &binary, is_big_endian }
+    } else {
+        Body::Text { words: Box::new(words), line: 1 }
+    };
     let mut warnings = Vec::new();
     let mut textures = find_textures(path, &text, cache, &mut warnings);
     let mut contents = Contents::new(&elements, textures.len());
     for element in elements.iter().filter(|element| !element.properties.is_empty()) {
         contents.read(element, &mut body).map_err(|(record, why)| Diagnostic {
-            line: if let Body::Text(_, line) = body { Some(line) } else { None },
+            line: if let Body::Text { line, .. } = body { Some(line) } else { None },
             ..Diagnostic::in_file(path, format!("{} {} of {}: {why}", element.name, record + 1, element.count))
         })?;
         if element.name == "edge" && element.count > 0 {

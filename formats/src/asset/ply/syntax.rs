@@ -26,8 +26,12 @@ pub struct Element {
 }
 
 pub enum Body<'a> {
-    /// The remaining tokens with their line numbers, and the line of the last token read.
-    Text(Box<dyn Iterator<Item = (usize, &'a str)> + 'a>, usize),
+    Text {
+        /// The remaining words, each with its line number.
+        words: Box<dyn Iterator<Item = (usize, &'a str)> + 'a>,
+        /// The line of the last word read.
+        line: usize,
+    },
     Binary {
         bytes: &'a [u8],
         is_big_endian: bool,
@@ -63,10 +67,12 @@ impl Body<'_> {
     pub fn number(&mut self, scalar: Scalar) -> Result<f64, String> {
         const TRUNCATED: &str = "the file ends too soon";
         match self {
-            Self::Text(words, line) => {
+            Self::Text { words, line } => {
                 let word;
                 (*line, word) = words.next().ok_or(TRUNCATED)?;
-                word.parse().map_err(|_| format!("expected a number, found {}", quoted(word)))
+                // Some scanners write their locale's decimal comma.
+                let number = word.parse().or_else(|_| word.replace(',', ".").parse());
+                number.map_err(|_| format!("expected a number, found {}", quoted(word)))
             }
             Self::Binary { bytes, is_big_endian } => {
                 let (Scalar::Signed(size) | Scalar::Unsigned(size) | Scalar::Float(size)) = scalar;
@@ -90,6 +96,13 @@ impl Body<'_> {
             .filter(|&integer| f64::from(integer) == number)
             .ok_or_else(|| format!("{number} is not a count or an index"))
     }
+}
+
+fn resembles_declaration(words: &[&str]) -> bool {
+    let first = words[0].to_lowercase();
+    KEYWORDS.iter().any(|keyword| strsim::osa_distance(&first, keyword) <= 2)
+        || first.parse::<f64>().is_ok()
+        || words.iter().any(|word| Scalar::from_name(word).is_ok())
 }
 
 /// Returns the elements, and whether the body is big-endian. An error includes its line.
@@ -125,8 +138,7 @@ pub fn parse_header<'a>(
             }
             (["end_header"], _) => return Ok((elements, is_big_endian)),
             // Old versions of Blender leave out the word `comment`. Skipping a misspelt declaration would misread the body.
-            ([first, ..], None)
-                if !KEYWORDS.iter().any(|keyword| strsim::osa_distance(&first.to_lowercase(), keyword) <= 2) => {}
+            (words, _) if !resembles_declaration(words) => {}
             _ => return Err((line, format!("unexpected {} in the header", quoted(content.trim())))),
         }
         last_line = line;
