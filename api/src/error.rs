@@ -61,7 +61,6 @@ impl Error {
     }
 
     /// `error` must name the file.
-    #[cfg(feature = "formats")]
     pub(crate) fn file(error: impl fmt::Display) -> Self {
         Self { kind: ErrorKind::File, message: error.to_string() }
     }

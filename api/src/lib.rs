@@ -25,6 +25,7 @@ mod loader;
 mod map;
 mod material;
 mod material_layers;
+mod material_media;
 mod mesh;
 mod monitor;
 mod node;

@@ -46,7 +46,7 @@ pub enum Metal {
 }
 
 impl Material {
-    fn of(kind: MaterialKind) -> Self {
+    pub(crate) fn of(kind: MaterialKind) -> Self {
         Self(MaterialDesc::new(kind))
     }
 
@@ -170,7 +170,7 @@ impl Material {
         self.with_map(Input::Ior, map)
     }
 
-    /// Sets the absorption coefficient inside glass or a principled material. Light is attenuated by `exp(-absorption *
+    /// Sets the absorption coefficient of a volume, or inside glass or a principled material. Light is attenuated by `exp(-absorption *
     /// distance)`.
     pub fn absorption(self, absorption: [f32; 3]) -> Self {
         self.with(Input::Absorption, absorption)

@@ -71,7 +71,7 @@ impl Scene {
         }
         self.caster = None;
         self.world.set_time(seconds);
-        Ok(())
+        self.world.check_grid_frames().map_err(Error::file)
     }
 
     /// Returns the scene's current time, in seconds. It starts at 0.

@@ -1,14 +1,15 @@
 //! Image textures and procedural patterns.
 
 use crate::{Error, Result, Scene, check};
+use tandem_world::grid::GridSource;
 use tandem_world::texture::{Format, PatternDesc, PatternKind, TextureData};
-use tandem_world::{Handle, limits};
+use tandem_world::{Handle, World, limits};
 
 /// A handle to a texture in a [`Scene`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct TextureId(pub(crate) Handle);
 
-/// An image texture, or a procedural 3D pattern.
+/// An image texture, a procedural 3D pattern, or a grid of voxels.
 ///
 /// An image borrows the caller's texels, in row-major order from the top left, and [`Scene::add_texture`] copies them.
 /// Images wrap by repeating.
@@ -36,6 +37,7 @@ enum Texels<'a> {
     Linear(&'a [[f32; 3]]),
     Mask(&'a [u8]),
     Pattern(PatternKind, [[f32; 3]; 2]),
+    Grid([u32; 3], &'a [f32]),
 }
 
 impl<'a> Texture<'a> {
@@ -58,6 +60,12 @@ impl<'a> Texture<'a> {
     /// [`Material::opacity_map`](crate::Material::opacity_map).
     pub fn mask(size: [u32; 2], levels: &'a [u8]) -> Self {
         Self { size, texels: Texels::Mask(levels), noise: None }
+    }
+
+    /// Creates a grid for a [volume](crate::Material::volume), from one value per voxel. X varies fastest, and then Y. The
+    /// grid is scaled evenly to fit into the bounds of the volume's shape, and is 0 around it.
+    pub fn grid(size: [u32; 3], voxels: &'a [f32]) -> Self {
+        Self { size: [1, 1], texels: Texels::Grid(size, voxels), noise: None }
     }
 
     fn pattern(kind: PatternKind, colors: [[f32; 3]; 2]) -> Self {
@@ -90,7 +98,7 @@ impl<'a> Texture<'a> {
         Self { noise: Some((octaves, distortion)), ..self }
     }
 
-    fn resolve(self) -> Result<TextureData> {
+    fn resolve(self, world: &World) -> Result<TextureData> {
         let texel_count = check::size(self.size)?;
         let size @ [width, _] = self.size;
         Ok(match self.texels {
@@ -106,6 +114,16 @@ impl<'a> Texture<'a> {
             Texels::Mask(levels) => {
                 check::length("texels", levels.len(), texel_count)?;
                 TextureData::new(size, Format::Grey8, levels)
+            }
+            Texels::Grid(size, voxels) => {
+                for side in size {
+                    check::count("a side of a grid", side, 1..=limits::GRID_SIDE as u32)?;
+                }
+                let sides = size.map(|side| side as usize);
+                check::length("voxels", voxels.len(), sides.iter().product())?;
+                check::numbers("a voxel", voxels, check::NON_NEGATIVE)?;
+                let domain = [[-0.5; 3].into(), size.map(|side| f64::from(side) - 0.5).into()];
+                GridSource::dense(sides, voxels).build(Some(domain), &world.memory_budget()).map_err(Error::invalid)?
             }
             Texels::Pattern(kind, [first, second]) => {
                 let defaults = PatternDesc::new(kind);
@@ -123,7 +141,7 @@ impl<'a> Texture<'a> {
 impl Scene {
     /// Adds a texture for use by materials, spot lights or the sky. See [`Texture`].
     pub fn add_texture(&mut self, texture: Texture<'_>) -> Result<TextureId> {
-        Ok(TextureId(self.world.add_texture(texture.resolve()?)))
+        Ok(TextureId(self.world.add_texture(texture.resolve(&self.world)?)))
     }
 
     /// Downscales the largest textures until all of them, with their mip maps, fit in this many MiB.
@@ -146,7 +164,7 @@ impl Scene {
     /// # Ok::<(), Error>(())
     /// ```
     pub fn set_texture(&mut self, texture: TextureId, new: Texture<'_>) -> Result<()> {
-        self.world.set_texture(texture.0, new.resolve()?).map_err(Error::edit)
+        self.world.set_texture(texture.0, new.resolve(&self.world)?).map_err(Error::edit)
     }
 
     /// Removes a texture. Fails with [`ErrorKind::InUse`](crate::ErrorKind::InUse) if a material, a light or the sky

@@ -23,7 +23,13 @@ pub fn trace_aovs(
         let mut path = new_path;
         let mut known_hit = Some(primary_hit);
         let outcome = loop {
-            let visible = path.find_visible::<true>(scene, &bvh, known_hit.take());
+            let mut visible = path.find_visible::<true>(scene, &bvh, known_hit.take());
+            if scene.has_volumes() {
+                simd.run(
+                    #[inline(always)]
+                    || path.see_through_volumes(scene, &bvh, &mut visible),
+                );
+            }
             match path.see_through_glass(scene, frame, visible, &mut add) {
                 SeeThrough::Refracted => {}
                 outcome => break outcome,
@@ -42,7 +48,13 @@ pub fn trace_aovs(
         let mut state = AovState::new(frame, &path, lobe);
         let mut known_hit = Some(primary_hit);
         while !state.is_done() {
-            let visible = path.find_visible::<false>(scene, &bvh, known_hit.take());
+            let mut visible = path.find_visible::<false>(scene, &bvh, known_hit.take());
+            if scene.has_volumes() {
+                simd.run(
+                    #[inline(always)]
+                    || path.add_volume_aovs(scene, &bvh, &mut state, &mut visible, &mut add),
+                );
+            }
             path.add_aovs(scene, frame, &mut state, visible, &mut add);
         }
         rays += u64::from(state.rays);

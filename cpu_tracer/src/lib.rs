@@ -2,6 +2,7 @@
 
 mod aovs;
 mod batch;
+mod media;
 mod particles;
 mod pool;
 mod post;

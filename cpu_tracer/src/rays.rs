@@ -1,11 +1,12 @@
 //! Traces batches of rays: coherent ones as packets, and the rest by interleaved traversal.
 
+use crate::media::attenuate_by_volumes;
 use crate::tile_radiance::{MAX_SUMS, TileRadiance};
 use std::array::from_fn;
 use tandem_bvh::wide::{PACKET_SIZE, Portable, Simd, may_be_coherent};
 use tandem_bvh::{Aabb, Hit, Ray};
 use tandem_kernels::frame::Frame;
-use tandem_kernels::path::{HasRay, Path, ShadowRay};
+use tandem_kernels::path::{HasRay, Path, ShadowRay, add_radiance};
 use tandem_kernels::scene::Scene;
 use tandem_tiles::HostScene;
 
@@ -107,8 +108,23 @@ pub fn cross_thin_glass(
     );
 }
 
+/// Replaces the hit of each path that thin glass will reflect, but leaves the paths as they are.
+pub fn find_reflecting_sheets(simd: impl Simd, host: &HostScene, paths: &[Path], hits: &mut [Option<Hit>]) {
+    let sheet_bounds = host.snapshot.sheet_bounds();
+    simd.run(
+        #[inline(always)]
+        || {
+            for (path, hit) in paths.iter().zip(hits) {
+                if may_cross_sheets(&sheet_bounds, &path.ray().clipped_to(*hit)) {
+                    *hit = path.find_reflecting_sheet(host.scene(), &host.scene_bvh(simd), *hit).or(*hit);
+                }
+            }
+        },
+    );
+}
+
 /// Attenuates each unoccluded shadow ray by the thin glass along it.
-pub fn attenuate_by_thin_glass(
+fn attenuate_by_thin_glass(
     simd: impl Simd,
     host: &HostScene,
     shadow_rays: &mut [ShadowRay],
@@ -125,6 +141,27 @@ pub fn attenuate_by_thin_glass(
             }
         },
     );
+}
+
+/// Adds the light of shadow rays that have been traced, attenuated by all that they pass through.
+pub fn add_unoccluded_light(
+    simd: impl Simd,
+    host: &HostScene,
+    frame: &Frame,
+    shadow_rays: &mut [ShadowRay],
+    occluders: &[Option<Hit>],
+    tile: &mut TileRadiance,
+) {
+    if host.scene().has_sheets() {
+        attenuate_by_thin_glass(simd, host, shadow_rays, occluders);
+    }
+    if host.scene().has_volumes() && frame.shows_media() {
+        attenuate_by_volumes(simd, host, shadow_rays, occluders);
+    }
+    for (shadow_ray, occluder) in shadow_rays.iter().zip(occluders) {
+        let contribution = shadow_ray.radiance * f32::from(occluder.is_none());
+        add_radiance(&mut tile.sums[shadow_ray.pixel as usize % MAX_SUMS], contribution);
+    }
 }
 
 /// Few frames need this, so it is compiled once, without SIMD.

@@ -3,7 +3,10 @@
 
 use crate::aovs::trace_aovs;
 use crate::batch::Batch;
-use crate::rays::{attenuate_by_thin_glass, cross_thin_glass, find_start_media, trace_interleaved, trace_packet};
+use crate::media;
+use crate::rays::{
+    add_unoccluded_light, cross_thin_glass, find_reflecting_sheets, find_start_media, trace_interleaved, trace_packet,
+};
 use crate::soa::LANES;
 use crate::tile_radiance::{MAX_SUMS, TileRadiance};
 use std::array::from_fn;
@@ -14,7 +17,7 @@ use tandem_bvh::wide::Simd;
 use tandem_kernels::frame::{Frame, Mode, TILE_PIXELS, TILE_SIZE, TileSums};
 use tandem_kernels::material::Bsdf;
 use tandem_kernels::math::{Rgb, mean, splat};
-use tandem_kernels::path::{Aov, GuidingRecord, HasRay, Path, ShadowRay, add_radiance};
+use tandem_kernels::path::{Aov, GuidingRecord, HasRay, Path, ShadowRay};
 use tandem_kernels::scene::Scene;
 use tandem_kernels::surface::{LocalInteraction, prefetch_texels};
 use tandem_tiles::HostScene;
@@ -58,6 +61,8 @@ pub struct Wave {
     hits: Vec<Option<Hit>>,
     next_paths: Vec<Path>,
     shadow_rays: Vec<ShadowRay>,
+    /// The occluders of shadow rays that are traced while `hits` is in use.
+    occluders: Vec<Option<Hit>>,
     /// A shading batch for each kind of BSDF.
     batches: [Box<Batch>; Bsdf::KINDS],
     pub tile: TileRadiance,
@@ -75,6 +80,7 @@ impl Default for Wave {
             hits: Vec::new(),
             next_paths: Vec::new(),
             shadow_rays: Vec::new(),
+            occluders: Vec::new(),
             batches: from_fn(|_| Batch::new()),
             tile: TileRadiance { number: 0, sums: [splat(0.0); _] },
             primary_hits: Vec::new(),
@@ -189,12 +195,12 @@ impl Wave {
                     rays += self.shade_block(simd, host, frame);
                 }
                 if trace_packet::<true>(simd, host, &self.shadow_rays[first..], &mut self.hits) {
-                    rays += self.accumulate_direct_light(simd, host, first);
+                    rays += self.accumulate_direct_light(simd, host, frame, first);
                 }
             }
             if !self.shadow_rays.is_empty() {
                 trace_interleaved::<true>(simd, host, &self.shadow_rays, &mut self.hits);
-                rays += self.accumulate_direct_light(simd, host, 0);
+                rays += self.accumulate_direct_light(simd, host, frame, 0);
             }
             if let Some(guiding_vertices) = &mut self.guiding_vertices {
                 for vertex in &mut guiding_vertices[finished_vertices..] {
@@ -266,10 +272,27 @@ impl Wave {
         self.paths.clear();
     }
 
-    /// Shades all of `paths` and empties it. Returns how many there were.
+    /// Shades all of `paths` and empties it. Returns the number of their rays, and of any that it traces itself.
     fn shade(&mut self, simd: impl Simd, host: &HostScene, frame: &Frame) -> u64 {
-        if host.scene().has_sheets() {
+        let scene = host.scene();
+        let mut rays = self.paths.len() as u64;
+        let has_media = scene.has_media() && frame.shows_media();
+        if has_media {
+            rays += self.add_light_along_rays(simd, host, frame);
+            if scene.has_sheets() {
+                find_reflecting_sheets(simd, host, &self.paths, &mut self.hits);
+            }
+            media::track_media(simd, host, &mut self.paths, &mut self.hits);
+        }
+        if scene.has_sheets() {
             cross_thin_glass(simd, host, frame, &mut self.paths, &mut self.hits, &mut self.tile);
+        }
+        if has_media {
+            let traced = (&mut self.paths, &mut self.hits);
+            media::scatter_collisions(simd, host, frame, traced, &mut self.next_paths, &mut self.shadow_rays);
+        }
+        if scene.has_subsurface() && frame.shows_media() {
+            media::scatter_under_surfaces(simd, host, frame, &mut self.paths, &mut self.hits);
         }
         let mut done = 0;
         while let Some(full_kind) = self.shade_hits(simd, host, frame, &mut done) {
@@ -281,7 +304,20 @@ impl Wave {
             }
         }
         self.paths.clear();
-        done as u64
+        rays
+    }
+
+    /// Adds the light that is emitted along the paths' rays, or scattered into them. It is added at once, so that the guiding
+    /// field does not learn it as the direct light of the rays' hits. Returns the number of rays traced.
+    fn add_light_along_rays(&mut self, simd: impl Simd, host: &HostScene, frame: &Frame) -> u64 {
+        let first = self.shadow_rays.len();
+        media::sample_ray_emission(simd, host, frame, &self.paths, &self.hits, &mut self.shadow_rays);
+        media::sample_in_scattering(simd, host, frame, &self.paths, &self.hits, &mut self.shadow_rays);
+        let shadow_rays = &mut self.shadow_rays[first..];
+        trace_interleaved::<true>(simd, host, shadow_rays, &mut self.occluders);
+        add_unoccluded_light(simd, host, frame, shadow_rays, &self.occluders, &mut self.tile);
+        self.shadow_rays.truncate(first);
+        self.occluders.len() as u64
     }
 
     /// Handles the hits from `done` on, sorting the surviving paths into batches. If a batch fills up, stops and
@@ -361,14 +397,9 @@ impl Wave {
 
     /// Adds the light of the shadow rays from `first` on, which have just been traced, and removes them. Returns their
     /// number.
-    fn accumulate_direct_light(&mut self, simd: impl Simd, host: &HostScene, first: usize) -> u64 {
-        if host.scene().has_sheets() {
-            attenuate_by_thin_glass(simd, host, &mut self.shadow_rays[first..], &self.hits);
-        }
-        for (shadow_ray, occluder) in self.shadow_rays.drain(first..).zip(&self.hits) {
-            let contribution = shadow_ray.radiance * f32::from(occluder.is_none());
-            add_radiance(&mut self.tile.sums[shadow_ray.pixel as usize % MAX_SUMS], contribution);
-        }
+    fn accumulate_direct_light(&mut self, simd: impl Simd, host: &HostScene, frame: &Frame, first: usize) -> u64 {
+        add_unoccluded_light(simd, host, frame, &mut self.shadow_rays[first..], &self.hits, &mut self.tile);
+        self.shadow_rays.truncate(first);
         self.hits.len() as u64
     }
 }

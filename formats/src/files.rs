@@ -16,12 +16,15 @@ pub fn folder_of(file: &Path) -> &Path {
     file.parent().unwrap_or(Path::new(""))
 }
 
-pub fn read(path: &Path) -> Result<Vec<u8>, Diagnostic> {
-    let unreadable = |error: std::io::Error| match error.kind() {
+fn unreadable(path: &Path, error: &std::io::Error) -> Diagnostic {
+    match error.kind() {
         ErrorKind::NotFound => Diagnostic::in_file(path, "no such file"),
         _ => Diagnostic::in_file(path, format!("cannot be read: {error}")),
-    };
-    let metadata = fs::metadata(path).map_err(unreadable)?;
+    }
+}
+
+fn check_readable(path: &Path) -> Result<(), Diagnostic> {
+    let metadata = fs::metadata(path).map_err(|error| unreadable(path, &error))?;
     // Reading a pipe or a device might never end.
     if !metadata.is_file() {
         return Err(Diagnostic::in_file(path, "is not a regular file"));
@@ -29,7 +32,17 @@ pub fn read(path: &Path) -> Result<Vec<u8>, Diagnostic> {
     if metadata.len() > limits::FILE_BYTES {
         return Err(Diagnostic::in_file(path, format!("is past the limit of {} GiB", limits::FILE_BYTES >> 30)));
     }
-    fs::read(path).map_err(unreadable)
+    Ok(())
+}
+
+pub fn read(path: &Path) -> Result<Vec<u8>, Diagnostic> {
+    check_readable(path)?;
+    fs::read(path).map_err(|error| unreadable(path, &error))
+}
+
+pub fn open(path: &Path) -> Result<fs::File, Diagnostic> {
+    check_readable(path)?;
+    fs::File::open(path).map_err(|error| unreadable(path, &error))
 }
 
 /// The file's size in bytes, or 0 if it cannot be read.

@@ -17,6 +17,7 @@ mod path_resolver;
 pub mod picture;
 mod scene_file;
 mod text_file;
+mod vdb;
 
 pub use assemble::{ImportOptions, NeedsReload, apply_edit, from_asset, starting_scene};
 pub use asset_cache::AssetCache;

@@ -1,5 +1,6 @@
 //! Internal to tandem: one CUDA device as a tracer.
 
+mod bounce;
 mod driver;
 mod film;
 mod gpu;

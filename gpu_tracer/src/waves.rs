@@ -1,13 +1,14 @@
 //! The buffers for a wave of paths, and the launches that trace it. Only the GPU knows how many paths survive each
 //! bounce, so every bounce of a wave is queued at once, unless the bounce limit is very high.
 
+use crate::bounce::BounceLaunches;
 use crate::gpu::{Gpu, Grid, allocate, arguments};
 use cust::error::CudaResult;
 use cust::memory::{CopyDestination, DeviceBuffer, mem_get_info};
 use std::mem::offset_of;
 use tandem_kernels::features::Feature;
 use tandem_kernels::frame::{Frame, Layer};
-use tandem_kernels::launch::{BounceCounters, BounceQueues, PackedHit, Queue, RayKind, Wave};
+use tandem_kernels::launch::{BounceCounters, BounceQueues, PackedHit, Queue, QueueCounters, Wave};
 use tandem_kernels::path::{AovLobe, AovState, CatcherRay, Path, ShadowRay};
 
 /// Max paths in a wave, per multiprocessor: 16 for each resident lane, so that few lanes idle at the end.
@@ -118,7 +119,6 @@ impl WaveBuffers {
         let Some(memory) = &self.memory else { return Ok(()) };
         let has = |feature: Feature| features & feature.bit() != 0;
         let per_path = Grid::Exactly(wave.paths);
-        let persistent = Grid::Resident(wave.paths);
         // SAFETY: guaranteed by the caller. The kernels are launched in their required order, on one stream.
         unsafe {
             memory
@@ -130,9 +130,14 @@ impl WaveBuffers {
                 Layer::Radiance | Layer::Split | Layer::Directional => {}
             }
 
-            let trace_paths = if has(Feature::Procedurals) { "trace_paths_procedural" } else { "trace_paths" };
-            let trace_shadows = if has(Feature::Procedurals) { "trace_shadows_procedural" } else { "trace_shadows" };
-            let last_bounce = wave.frame.max_bounces + if has(Feature::Glass) { wave.frame.glass_bounces } else { 0 };
+            let free_bounces = if has(Feature::Media) {
+                Frame::MAX_MEDIUM_BOUNCES
+            } else if has(Feature::Glass) {
+                wave.frame.glass_bounces
+            } else {
+                0
+            };
+            let last_bounce = wave.frame.max_bounces + free_bounces;
             let is_polled = last_bounce >= MIN_POLLED_BOUNCES;
             gpu.launch("start_paths", per_path, arguments![*wave, self.queues(0)])?;
             if wave.frame.film_cuts_media() {
@@ -149,22 +154,13 @@ impl WaveBuffers {
                         .index(next / 4..(next + size_of::<BounceCounters>()) / 4)
                         .set_32_async(0, &gpu.compute_stream)?;
                 }
-                let queues = self.queues(bounce);
-                let cross_thin_glass = |rays: RayKind| {
-                    if has(Feature::ThinGlass) {
-                        gpu.launch("trace_thin_glass", per_path, arguments![*wave, queues, rays])?;
-                    }
-                    CudaResult::Ok(())
-                };
+                let launches = BounceLaunches { gpu, wave, queues: self.queues(bounce), features };
                 if bounce > 0 || !wave.frame.has(Frame::TEXELS) {
-                    gpu.launch(trace_paths, persistent, arguments![*wave, queues])?;
-                    cross_thin_glass(RayKind::Path)?;
+                    let counters = Self::counts_offset(bounce) + offset_of!(BounceCounters, shadow_rays);
+                    let counters = memory.index(counters / 4..(counters + size_of::<QueueCounters>()) / 4);
+                    launches.trace_paths(counters)?;
                 }
-                gpu.launch("shade_paths", per_path, arguments![*wave, queues])?;
-                if bounce < last_bounce {
-                    cross_thin_glass(RayKind::Shadow)?;
-                    gpu.launch(trace_shadows, persistent, arguments![*wave, queues])?;
-                }
+                launches.shade(bounce < last_bounce)?;
             }
         }
         Ok(())

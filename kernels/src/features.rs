@@ -41,6 +41,9 @@ pub enum Feature {
     Caustics,
     /// Alpha cutouts on shapes other than meshes.
     AnalyticCutouts,
+    /// Volumes, and glass that scatters inside.
+    Media,
+    Subsurface,
     /// Any surface that an AOV ray may go on from. It only decides how many kernels are launched.
     Specular,
 }

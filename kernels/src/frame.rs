@@ -156,6 +156,9 @@ impl Frame {
     /// inside for the second half of them, so that the light finds its way out in time.
     pub const MAX_GLASS_BOUNCES: u32 = 32;
 
+    /// Max free bounces of a path, once it scatters in media. It bounds the time that a dense medium takes.
+    pub const MAX_MEDIUM_BOUNCES: u32 = 1024;
+
     /// Textures are read at the mip level that matches the ray cone.
     pub const MIPMAPS: u32 = 1;
     /// Path regularisation: surfaces hit after a diffuse bounce are roughened.
@@ -178,8 +181,8 @@ impl Frame {
     pub const INDIRECT_ONLY: u32 = 256;
     /// A bake leaves out the direct light of point lights, spot lights and suns.
     pub const PUNCTUAL_INDIRECT_ONLY: u32 = 512;
-    /// Light transport as in pbrt and Mitsuba: single-scattering microfacets, shading normals as they are, and panes that
-    /// block shadow rays.
+    /// Light transport as in pbrt and Mitsuba: single-scattering microfacets, shading normals as they are, panes that
+    /// block shadow rays, and scattering in media that counts as a bounce.
     pub const TEXTBOOK: u32 = 1024;
     /// The camera sees [`Self::background`] in place of the sky, through clear glass too.
     pub const BACKGROUND_COLOR: u32 = 2048;
@@ -205,6 +208,11 @@ impl Frame {
     /// Whether new paths need [`Path::find_start_media`](crate::path::Path::find_start_media).
     pub fn film_cuts_media(&self) -> bool {
         self.has(Self::FILM_CUTS_MEDIA) && !self.has(Self::TEXELS) && self.mode != Mode::Probes
+    }
+
+    /// Ambient occlusion ignores media and subsurface scattering.
+    pub fn shows_media(&self) -> bool {
+        !matches!(self.mode, Mode::Occlusion(_))
     }
 
     #[inline(always)]

@@ -70,10 +70,16 @@ impl Instance {
     /// A mesh that lies in its plane `y = 0`. Its hits are found on that plane, which is exact however large it is, and a
     /// ray that leaves it ignores all of it.
     pub const FLAT: u32 = 1 << 10;
+    pub const VOLUME: u32 = 1 << 11;
 
     #[inline(always)]
     pub fn has(&self, flags: u32) -> bool {
         self.flags & flags != 0
+    }
+
+    /// Whether it only bounds a volume, and so is left out of the TLAS. A mesh stays in it, as a cut-out.
+    pub fn has_no_surface(&self) -> bool {
+        self.has(Self::VOLUME) && !matches!(self.shape, Shape::Mesh(_))
     }
 
     #[inline(always)]
@@ -122,6 +128,8 @@ impl PrimitiveId {
     /// No primitive either, but marks a shadow ray towards a light that is above the shading normal's horizon and below
     /// the triangle's.
     pub const BELOW_HORIZON: Self = Self { instance: NONE - 2, triangle: 0 };
+    /// No primitive either, but marks a path that leaves a random walk at its hit.
+    pub const SUBSURFACE: Self = Self { instance: NONE - 3, triangle: 0 };
 
     /// Every triangle of an instance.
     #[inline(always)]

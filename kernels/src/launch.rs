@@ -62,12 +62,15 @@ pub struct QueueCounters {
     pub taken: u32,
 }
 
-/// Which of a bounce's two kinds of ray a kernel works on.
+/// What a launch of `trace_thin_glass` does.
 #[derive(Clone, Copy, PartialEq)]
 #[repr(u32)]
-pub enum RayKind {
-    Path,
-    Shadow,
+pub enum SheetPass {
+    /// Replaces each path's hit with the sheet that reflects it, if any.
+    FindReflections,
+    /// Also tints the paths.
+    Paths,
+    ShadowRays,
 }
 
 /// A `Hit` as stored in a queue. `t` is infinite for a miss.

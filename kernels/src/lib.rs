@@ -39,6 +39,7 @@ pub mod texture;
 mod thin_glass;
 pub mod threaded_bvh;
 pub mod tonemap;
+pub mod volume;
 pub mod warp;
 
 /// The invalid index.

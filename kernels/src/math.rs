@@ -138,6 +138,14 @@ pub fn safe_inverse(direction: Vec3) -> Vec3 {
     vec3(invert(direction.x), invert(direction.y), invert(direction.z))
 }
 
+/// The distances at which a line enters and leaves a box. It misses if the first is the greater.
+#[inline(always)]
+pub fn slab_distances(low: Vec3, high: Vec3, origin: Vec3, direction: Vec3) -> [f32; 2] {
+    let to_low = mul(low - origin, safe_inverse(direction));
+    let to_high = mul(high - origin, safe_inverse(direction));
+    [max_component(vec_min(to_low, to_high)), min_component(vec_max(to_low, to_high))]
+}
+
 #[inline(always)]
 pub fn vec_min(a: Vec3, b: Vec3) -> Vec3 {
     vec3(min(a.x, b.x), min(a.y, b.y), min(a.z, b.z))

@@ -33,6 +33,12 @@ impl Sampler {
         Self::new(seed, (x >> 8 | (y >> 8) << 8) ^ !(index << 16), morton_index)
     }
 
+    /// The same sample of an independent sequence.
+    #[inline(always)]
+    pub fn reseeded(self) -> Self {
+        Self { key: hash(self.key.wrapping_add(1)), ..self }
+    }
+
     /// Whether this is sample 0 of its pixel. `blue_noise` marks that with the top bit of the index.
     #[inline(always)]
     pub fn is_first_sample(self) -> bool {
@@ -72,6 +78,22 @@ impl Sampler {
     #[inline(always)]
     pub fn hash_seed(self, dimension: u32) -> u32 {
         (self.key ^ self.reversed_index).wrapping_add(dimension.wrapping_mul(0x9e37_79b9))
+    }
+}
+
+/// Unstratified random numbers, for a loop that takes an unknown number of them.
+pub struct RandomStream(u32);
+
+impl RandomStream {
+    #[inline(always)]
+    pub fn new(seed: u32) -> Self {
+        Self(hash(seed))
+    }
+
+    #[inline(always)]
+    pub fn next_f32(&mut self) -> f32 {
+        self.0 = self.0.wrapping_add(0x9e37_79b9);
+        to_unit_float(hash(self.0))
     }
 }
 

@@ -11,6 +11,7 @@ use crate::photon_map::PhotonMap;
 use crate::procedural::Procedural;
 use crate::texels::Texels;
 use crate::texture::Textures;
+use crate::volume::Volumes;
 use bytemuck::{Pod, Zeroable};
 use tandem_intrinsics::Buffer;
 
@@ -28,20 +29,46 @@ pub struct Scene<'a> {
     pub lights: Lights<'a>,
     /// Those of [`Instance::THIN_GLASS`] and [`Instance::PANES`] that any instance has.
     pub sheet_flags: u32,
+    pub volumes: Volumes<'a>,
+    /// [`Self::MEDIA`] and the constants after it.
+    pub media_flags: u32,
     pub resources: JobResources<'a>,
 }
 
 impl Scene<'_> {
+    /// It has volumes, or glass that scatters inside.
+    pub const MEDIA: u32 = 1;
+    pub const EMISSIVE_VOLUMES: u32 = 2;
+    pub const SUBSURFACE: u32 = 4;
+
+    #[inline(always)]
+    pub fn has_media(&self) -> bool {
+        Feature::Media.is_on() && self.media_flags & Self::MEDIA != 0
+    }
+
+    #[inline(always)]
+    pub fn has_volumes(&self) -> bool {
+        Feature::Media.is_on() && !self.volumes.all.is_empty()
+    }
+
+    #[inline(always)]
+    pub fn has_subsurface(&self) -> bool {
+        Feature::Subsurface.is_on() && self.media_flags & Self::SUBSURFACE != 0
+    }
+
     /// Whether rays need the second traversal that finds thin glass and panes.
     #[inline(always)]
     pub fn has_sheets(&self) -> bool {
         Feature::ThinGlass.is_on() && self.sheet_flags != 0
     }
 
-    /// Whether it has no sheets, analytic lights or photons.
+    /// Whether it has no sheets, media, analytic lights or photons.
     #[inline(always)]
     pub fn is_plain(&self) -> bool {
-        !self.has_sheets() && self.lights.analytic.is_empty() && !self.resources.photons.settings.is_present()
+        !self.has_sheets()
+            && self.media_flags == 0
+            && self.lights.analytic.is_empty()
+            && !self.resources.photons.settings.is_present()
     }
 
     /// A [plain](Self::is_plain) scene, with constants that let the compiler drop the code for those.
@@ -50,6 +77,7 @@ impl Scene<'_> {
         Self {
             lights: Lights { analytic: Buffer::EMPTY, ..self.lights },
             sheet_flags: 0,
+            media_flags: 0,
             resources: JobResources { photons: PhotonMap::NONE, ..self.resources },
             ..*self
         }

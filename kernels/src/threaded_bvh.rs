@@ -1,5 +1,5 @@
 //! A binary BVH in depth-first order with skip links. Traversing it needs no stack, so it fits inside shading on a GPU.
-//! It holds photons and analytic lights.
+//! It holds photons, analytic lights and volumes.
 
 use crate::math::*;
 use tandem_intrinsics::Buffer;

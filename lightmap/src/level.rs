@@ -90,7 +90,7 @@ fn plane_proxy(plane: &Instance, bounds: Aabb) -> MeshGeometry {
 fn with_meshes_for_solids(snapshot: Arc<Snapshot>) -> Arc<Snapshot> {
     let mut changed = (*snapshot).clone();
     let mut meshes = HashMap::new();
-    for (index, instance) in snapshot.instances.iter().enumerate() {
+    for (index, instance) in snapshot.instances.iter().enumerate().filter(|(_, instance)| !instance.has_no_surface()) {
         let (key, make): (_, &dyn Fn() -> Option<MeshGeometry>) = match instance.shape {
             Shape::Solid(solid) => (Ok(solid), &move || Some(tessellate::solid(solid))),
             Shape::Procedural(procedural) => (Err(procedural), &{
@@ -151,7 +151,9 @@ impl Level {
         let mut faces = 0;
         let mut procedural_count = 0;
         for (index, &instance) in (0..).zip(&*snapshot.instances) {
+            let is_volume = |material: &Material| material.has_flag(Material::VOLUME);
             let geometry = match instance.shape {
+                _ if snapshot.materials.get(instance.material as usize).is_some_and(is_volume) => continue,
                 Shape::Mesh(mesh) => MeshGeometry::of(&snapshot.meshes[mesh as usize]),
                 Shape::Sphere => sphere.clone(),
                 Shape::Plane if snapshot.planes.binary_search(&index).is_ok() => plane_proxy(&instance, bounds),
@@ -184,6 +186,9 @@ impl Level {
             }
         }
         check_memory(world, settings, faces, 1)?;
+        if !snapshot.volumes.is_empty() {
+            warnings.push("volumes shade and light the lightmaps, but are not exported".into());
+        }
         if procedural_count > 0 {
             warnings.push(format!(
                 "blends, rules and landscapes cast shadows, but are not baked or exported; the scene has {procedural_count}"

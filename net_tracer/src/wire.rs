@@ -93,6 +93,8 @@ pub struct SceneRef {
     pub lights: LightsRef,
     pub sky: SkySettings,
     pub sky_cdf: ArrayRef,
+    pub volumes: ArrayRef,
+    pub volume_nodes: ArrayRef,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]

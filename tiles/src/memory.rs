@@ -11,6 +11,7 @@ use tandem_kernels::light::{Lights, Sky};
 use tandem_kernels::procedural::Procedural;
 use tandem_kernels::scene::{JobResources, Mesh, Scene};
 use tandem_kernels::texture::{Texture, Textures};
+use tandem_kernels::volume::Volumes;
 
 /// Identifies an array by its purpose and by the index of its mesh or texture. The next snapshot's array in the same
 /// slot is likely to be similar.
@@ -123,6 +124,11 @@ impl Snapshot {
                     has_sun_discs: self.lights.has_sun_discs.into(),
                 },
                 sheet_flags: self.sheet_flags(),
+                volumes: Volumes {
+                    all: memory.bind(("volumes", 0), &self.volumes)?,
+                    nodes: memory.bind(("volume nodes", 0), &self.volume_nodes)?,
+                },
+                media_flags: self.media_flags(),
                 resources: JobResources::NONE,
             })
         }

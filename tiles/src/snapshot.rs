@@ -11,7 +11,9 @@ use tandem_kernels::light::tree::LightNode;
 use tandem_kernels::light::{AnalyticLight, Light, LightKind, PointLight, SkySettings};
 use tandem_kernels::material::{Bsdf, Material};
 use tandem_kernels::math::Vec3;
+use tandem_kernels::scene::Scene;
 use tandem_kernels::threaded_bvh::ThreadedNode;
+use tandem_kernels::volume::Volume;
 
 /// The host's copy of a `Scene`, which documents the fields. Every index must be in range, which
 /// [`validate`](Self::validate) checks. Whatever has not changed is shared with the previous snapshot and keeps its
@@ -33,6 +35,8 @@ pub struct Snapshot {
     pub lights: LightTable,
     pub sky: SkySettings,
     pub sky_cdf: Arc<[u32]>,
+    pub volumes: Arc<[Volume]>,
+    pub volume_nodes: Arc<[ThreadedNode]>,
 }
 
 /// The host's copy of `Lights`, which documents the fields.
@@ -78,7 +82,7 @@ impl Snapshot {
         let is_analytic_cutout = |instance: &Instance| {
             !matches!(instance.shape, Shape::Mesh(_))
                 && instance.has(Instance::CUTOUTS)
-                && !instance.has(Instance::THIN_GLASS)
+                && !instance.has(Instance::THIN_GLASS | Instance::VOLUME)
         };
         let needs_procedurals = |instance: &Instance| match instance.shape {
             Shape::Solid(_) | Shape::Procedural(_) => true,
@@ -122,12 +126,26 @@ impl Snapshot {
                 Feature::Specular,
                 has(|material| material.may_cast_caustics() || matches!(material.bsdf, Bsdf::Layered(_))),
             ),
+            (Feature::Media, self.media_flags() & Scene::MEDIA != 0),
+            (Feature::Subsurface, self.media_flags() & Scene::SUBSURFACE != 0),
             (Feature::RayVisibility, self.instance_flags & Instance::HIDDEN != 0),
             (Feature::NestedDielectrics, has(|material| material.medium.priority > 0)),
             (Feature::Procedurals, self.instances.iter().any(needs_procedurals)),
             (Feature::AdvancedLights, self.lights.all.iter().any(is_extended)),
         ];
         uses.into_iter().filter(|&(_, is_used)| is_used).map(|(feature, _)| feature.bit()).sum()
+    }
+
+    /// [`Scene::media_flags`].
+    pub fn media_flags(&self) -> u32 {
+        let has = |test: fn(&Material) -> bool| self.materials.iter().any(test);
+        let has_murky_glass = has(|material| material.has_medium() && material.medium.scatters());
+        let flags = [
+            (Scene::MEDIA, has_murky_glass || !self.volumes.is_empty()),
+            (Scene::EMISSIVE_VOLUMES, self.volumes.iter().any(|volume| volume.emission.max() > 0.0)),
+            (Scene::SUBSURFACE, has(|material| material.has_flag(Material::SUBSURFACE))),
+        ];
+        flags.into_iter().filter(|&(_, is_set)| is_set).map(|(flag, _)| flag).sum()
     }
 
     pub(crate) fn sheet_flags(&self) -> u32 {
@@ -144,9 +162,12 @@ impl Snapshot {
         })
     }
 
-    /// World-space bounds, padded for the rounding of the transform and of rays transformed to object space. Empty for a
-    /// plane.
-    pub fn instance_bounds(&self, Instance { shape, transform, .. }: &Instance) -> Aabb {
+    /// World-space bounds, padded for the rounding of the transform and of rays transformed to object space. Empty for
+    /// what is not in the TLAS.
+    pub fn instance_bounds(&self, instance @ Instance { shape, transform, .. }: &Instance) -> Aabb {
+        if instance.has_no_surface() {
+            return Aabb::EMPTY;
+        }
         let rows = transform.to_world.0;
         let transform_bounds = |bounds: Aabb| {
             let half_extent = transform.to_world.abs().apply(0.5 * Vec3::from(bounds.extent()));

@@ -42,6 +42,13 @@ impl ThreadedBvh {
 
     /// Makes the nodes bound each item's sphere, which `sphere` gives as a centre and a radius.
     pub fn fit(&mut self, sphere: impl Fn(usize) -> (Vec3, f32)) {
+        self.fit_boxes(|item| {
+            let (centre, radius) = sphere(item);
+            [centre - splat(radius), centre + splat(radius)]
+        });
+    }
+
+    pub fn fit_boxes(&mut self, corners: impl Fn(usize) -> [Vec3; 2]) {
         for index in (0..self.nodes.len()).rev() {
             let mut min = splat(f32::INFINITY);
             let mut max = splat(f32::NEG_INFINITY);
@@ -50,8 +57,8 @@ impl ThreadedBvh {
                 max = max.sup(&high);
             };
             for item in self.nodes[index].items() {
-                let (centre, radius) = sphere(item as usize);
-                include(centre - splat(radius), centre + splat(radius));
+                let [low, high] = corners(item as usize);
+                include(low, high);
             }
             if !self.nodes[index].is_leaf() {
                 for child in self.children(index) {

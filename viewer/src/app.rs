@@ -291,7 +291,11 @@ impl<'a> App<'a> {
             frame_controller.apply_bvh_upgrades();
         }
         frame_controller.update(session, camera_controller, size);
-        session.pending() > 0
+        let is_pending = session.pending() > 0;
+        if let Err(why) = frame_controller.world.check_grid_frames() {
+            self.title.announce(why, true);
+        }
+        is_pending
     }
 
     /// Collects a finished frame, waiting for up to `timeout`. Returns whether there was one.

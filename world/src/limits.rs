@@ -13,6 +13,12 @@ pub const NESTING: usize = 256;
 pub const TRIANGLES: usize = 100_000_000;
 pub const FACE_CORNERS: usize = 16_384;
 pub const UV_SETS: usize = 8;
+/// Bricks of 8×8×8 voxels in the bounds of a grid, empty ones included: 2,580 voxels cubed.
+pub const GRID_BRICKS: usize = 1 << 25;
+/// Voxels along one axis of a grid.
+pub const GRID_SIDE: i64 = 1 << 20;
+/// 32-bit words in a grid.
+pub const GRID_WORDS: usize = 1 << 31;
 pub const QUAD_CELLS: u32 = 2048;
 pub const OCTAVES: u32 = 12;
 pub const PIECES: u32 = 100_000;

@@ -67,6 +67,7 @@ pub fn plan_halvings(bytes: Vec<u64>, mebibytes: u32) -> Vec<u32> {
 }
 
 pub fn shrink(texture: TextureData, halvings: u32) -> TextureData {
+    let halvings = if texture.format.is_image() { halvings } else { 0 };
     (0..halvings).fold(texture, |texture, _| texture.downsampled())
 }
 

@@ -116,6 +116,7 @@ impl<'a> Sequence<'a> {
         #[cfg(feature = "formats")]
         if let Some(spec) = &self.stored.part {
             let result = self.session.render_part(world, shot, &spec.extent, &on_progress).map_err(Error::device)?;
+            world.check_grid_frames().map_err(Error::file)?;
             let Some(result) = result else { return Err(self.interrupt()) };
             let metadata = spec.metadata(&self.session, shot, &result);
             let part = super::part::Part { metadata, planes: result.planes };
@@ -123,6 +124,7 @@ impl<'a> Sequence<'a> {
         }
 
         let state = self.session.begin(world, shot).map_err(Error::device)?;
+        world.check_grid_frames().map_err(Error::file)?;
         #[cfg(feature = "formats")]
         let state = self.stored.resume(&mut self.session, world, state, &monitor)?;
         let checkpoint = cfg_select! {
@@ -130,6 +132,7 @@ impl<'a> Sequence<'a> {
             _ => { None }
         };
         let result = self.session.render(world, state, checkpoint, &on_progress).map_err(Error::device)?;
+        world.check_grid_frames().map_err(Error::file)?;
         self.samples = result.progress.samples;
         let Some(image) = result.image else { return Err(self.interrupt()) };
         if !result.is_finished {

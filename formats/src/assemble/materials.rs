@@ -1,12 +1,13 @@
 //! Adds a scene file's materials and textures, and the materials of its assets.
 
 use super::WorldBuilder;
+use super::grids::GridFile;
 use crate::Diagnostic;
 use crate::asset::Asset;
 use crate::diagnostic::{ENERGY_GAIN_WARNING, missing_texture_warning, quoted, suggestion};
 use crate::images::Role;
 use crate::scene_file::{self as file, Located, Source, color};
-use tandem_world::description::{Input, MaterialDesc, MaterialKind, NamedMetal, TextureBinding};
+use tandem_world::description::{Input, MaterialDesc, MaterialKind, NamedMetal, TextureBinding, TextureKind};
 use tandem_world::memory::Cost;
 use tandem_world::outline::{MaterialSource, TextureFixup};
 use tandem_world::texture::{PatternDesc, PatternKind};
@@ -26,6 +27,7 @@ enum TextureSource {
     File(String),
     /// A texture index.
     Pattern(u32),
+    Grid(GridFile),
 }
 
 /// Gives a metal the optical constants that its `name` stands for.
@@ -90,6 +92,11 @@ impl WorldBuilder<'_> {
                 binding.channel = channel as u32;
                 binding.is_triplanar = triplanar;
                 return NamedTexture { binding, strength: relief.map(|relief| relief.0 as f32) };
+            }
+            file::Texture::Grid { file, name, fps, fit } => {
+                source.record_input(&file);
+                let grid = GridFile { file, name, fps: fps.map(|fps| fps.0), is_fitted: fit.unwrap_or(true) };
+                return NamedTexture { binding: TextureBinding::new(TextureSource::Grid(grid)), strength: None };
             }
             file::Texture::Checker { colors, scale, relief } => {
                 (PatternKind::Checker, colors, scale, relief, None, None)
@@ -171,12 +178,20 @@ impl WorldBuilder<'_> {
         }
         let NamedTexture { binding, strength } = match self.textures.get(&name) {
             Some(named) => named.clone(),
-            None => NamedTexture { binding: TextureBinding::new(TextureSource::File(name)), strength: None },
+            None => {
+                let file = GridFile::named_directly(&name).map_or(TextureSource::File(name), TextureSource::Grid);
+                NamedTexture { binding: TextureBinding::new(file), strength: None }
+            }
         };
-        let is_pattern = matches!(binding.texture, TextureSource::Pattern(_));
-        binding.check(input, is_pattern).map_err(|why| source.error(located, why))?;
+        let kind = match binding.texture {
+            TextureSource::File(_) => TextureKind::Image,
+            TextureSource::Pattern(_) => TextureKind::Pattern,
+            TextureSource::Grid(_) => TextureKind::Grid,
+        };
+        binding.check(input, kind).map_err(|why| source.error(located, why))?;
         let texture = match &binding.texture {
             TextureSource::Pattern(index) => *index,
+            TextureSource::Grid(grid) => self.grid_texture(source, located, grid, input)?,
             TextureSource::File(file) => {
                 let Some(image) = source.find_image(file) else {
                     self.warnings.push(source.error(located, missing_texture_warning(file)));

@@ -2,6 +2,7 @@
 
 mod animation;
 mod default_lighting;
+mod grids;
 mod hierarchy;
 mod instancers;
 mod lights;
@@ -50,6 +51,8 @@ struct WorldBuilder<'a> {
     height_fields: Vec<procedural::PendingHeightField>,
     fonts: HashMap<PathBuf, Arc<[u8]>>,
     ies_textures: HashMap<PathBuf, u32>,
+    grid_textures: HashMap<String, u32>,
+    memory_limit: Option<u64>,
     /// Total glyphs in all text shapes so far.
     glyph_count: usize,
     /// Glyphs whose shared meshes have been charged to the memory budget.
@@ -159,6 +162,8 @@ impl<'a> WorldBuilder<'a> {
             height_fields: Vec::new(),
             fonts: HashMap::new(),
             ies_textures: HashMap::new(),
+            grid_textures: HashMap::new(),
+            memory_limit: options.memory_limit,
             glyph_count: 0,
             counted_glyphs: HashSet::new(),
             importer,

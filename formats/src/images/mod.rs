@@ -131,6 +131,8 @@ impl Request {
     fn cost(&self, header: Option<Header>) -> Cost {
         match self {
             Self::File(_, role) => header.map_or(Cost::default(), |header| header.cost(*role)),
+            // A grid cannot be scaled down, so it is outside the texture budget.
+            Self::Generated(texture) if texture.format == Format::Grid => Cost::default(),
             Self::Generated(texture) => Cost::array(&texture.words),
         }
     }

@@ -53,6 +53,12 @@ pub enum Texture {
         triplanar: bool,
         relief: Option<Real>,
     },
+    Grid {
+        file: String,
+        name: Option<String>,
+        fps: Option<Positive>,
+        fit: Option<bool>,
+    },
     Checker {
         colors: Option<[Color; 2]>,
         scale: Option<Positive>,

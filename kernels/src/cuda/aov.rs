@@ -67,7 +67,14 @@ unsafe extern "ptx-kernel" fn trace_aovs(
         let warp = Warp::full();
         warp.reduce_add(wave.ray_count, warp.vote(has_ray).count());
         if has_ray {
-            let visible = paths.get_coherent(index()).find_visible::<false>(&wave.scene, &wave.bvh, None);
+            let mut visible = paths.get_coherent(index()).find_visible::<false>(&wave.scene, &wave.bvh, None);
+            if wave.scene.has_volumes() {
+                let path = paths.get_coherent(index());
+                let mut state = states.get_coherent(index());
+                let add = |aov, values: Vec3| wave.add_aov(path.pixel + aov as u32 * TILE, values.into());
+                path.add_volume_aovs(&wave.scene, &wave.bvh, &mut state, &mut visible, add);
+                states.set(index(), state);
+            }
             let mut path = paths.get_coherent(index());
             let mut state = states.get_coherent(index());
             let accumulator = path.pixel;
@@ -96,7 +103,10 @@ unsafe extern "ptx-kernel" fn trace_transparency(wave: Wave, queues: BounceQueue
         let Some(path) = wave.start_path(index()) else { return };
         queues.paths.set(index(), path);
         loop {
-            let visible = queues.paths.get_coherent(index()).find_visible::<true>(&wave.scene, &wave.bvh, None);
+            let mut visible = queues.paths.get_coherent(index()).find_visible::<true>(&wave.scene, &wave.bvh, None);
+            if wave.scene.has_volumes() {
+                queues.paths.get_coherent(index()).see_through_volumes(&wave.scene, &wave.bvh, &mut visible);
+            }
             let mut path = queues.paths.get_coherent(index());
             let accumulator = path.pixel;
             let add = |aov, values: Vec3| wave.add_aov(accumulator + aov as u32 * TILE, values.into());

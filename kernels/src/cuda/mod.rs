@@ -5,6 +5,7 @@
 
 mod aov;
 mod film;
+mod media;
 mod queue;
 mod thin_glass;
 mod traverse;

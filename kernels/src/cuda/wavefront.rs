@@ -6,7 +6,7 @@ use super::queue::{WorkFetcher, queue_len};
 use super::traverse::{Stack, traverse_until};
 use crate::NONE;
 use crate::launch::{BounceQueues, PackedHit, Queue, QueueCounters, Wave};
-use crate::path::{HasRay, Path, ShadowRay};
+use crate::path::{Collision, HasRay, Path, ShadowRay};
 use crate::query::needs_material_test;
 use bytemuck::{Pod, Zeroable};
 use tandem_bvh::compressed::{LocalStack, RayQuery, TraversalState};
@@ -55,7 +55,13 @@ unsafe extern "ptx-kernel" fn shade_paths(wave: Wave, queues: BounceQueues) {
         let mut connection = None;
         let mut path = Path::zeroed();
         let mut was_traced = false;
-        if index < count {
+        // `shade_collisions` takes the paths that have collided in a medium.
+        let has_collided = || {
+            wave.scene.has_media()
+                && !queues.paths.get(index).is_before_texel(&wave.frame)
+                && Collision::of(&queues.hits.get(index).into()).is_some()
+        };
+        if index < count && !has_collided() {
             path = queues.paths.get(index);
             was_traced = !path.is_before_texel(&wave.frame);
             let hit = if was_traced { queues.hits.get(index).into() } else { Hit::analytic(0, f32::INFINITY) };

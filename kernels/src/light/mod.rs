@@ -2,6 +2,7 @@
 
 mod area;
 mod emission_map;
+pub(crate) mod equiangular;
 mod punctual;
 mod reservoir;
 mod sky;
@@ -29,7 +30,7 @@ use crate::threaded_bvh::{ThreadedNode, for_each_item};
 use bytemuck::{Pod, Zeroable};
 use tandem_bvh::{Hit, Ray};
 use tandem_intrinsics::Buffer;
-use tree::{LightSampleContext, LightTree};
+use tree::{LightSampleContext, LightTree, Segment, TreeSample};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
@@ -197,11 +198,36 @@ impl<'a> Lights<'a> {
     /// Picks a distant light by power, or a local light through the light tree.
     #[inline(always)]
     pub fn pick(&self, context: &LightSampleContext, random: [u32; 2]) -> Option<LightPick> {
+        let picked = self.pick_with(
+            random,
+            #[inline(always)]
+            |u| self.tree.sample(context, u, random[0]),
+        );
+        Some(picked?.0)
+    }
+
+    /// Like [`Self::pick`], for a segment. Also returns the light's tree slot, or [`NONE`] if the tree was not needed.
+    #[inline(always)]
+    pub(crate) fn pick_for_segment(&self, segment: &Segment, random: [u32; 2]) -> Option<(LightPick, u32)> {
+        self.pick_with(
+            random,
+            #[inline(always)]
+            |u| self.tree.sample_for_segment(segment, u, random[0]),
+        )
+    }
+
+    #[inline(always)]
+    fn pick_with(
+        &self,
+        random: [u32; 2],
+        sample_tree: impl FnOnce(f32) -> Option<TreeSample>,
+    ) -> Option<(LightPick, u32)> {
         if self.all.is_empty() {
             return None;
         }
         let distant_count = self.cdf.len() - 2;
         let mut index = distant_count;
+        let mut tree_slot = NONE;
         let mut probability = 1.0;
         let mut u_remapped = to_unit_float(random[0]);
         if distant_count > 0 {
@@ -211,11 +237,13 @@ impl<'a> Lights<'a> {
             u_remapped = choice.u_remapped;
         }
         if Feature::LocalLights.is_on() && index == distant_count && self.all.len() > distant_count + 1 {
-            let tree_probability;
-            (index, tree_probability, u_remapped) = self.tree.sample(context, u_remapped, random[0])?;
-            probability *= tree_probability;
+            let sample = sample_tree(u_remapped)?;
+            index = sample.light;
+            tree_slot = sample.tree_slot;
+            probability *= sample.probability;
+            u_remapped = sample.u_remapped;
         }
-        Some(LightPick { light: index, probability, u_remapped, random: random[1] })
+        Some((LightPick { light: index, probability, u_remapped, random: random[1] }, tree_slot))
     }
 
     /// Calls `visit` with the radiance and the light sampling pdf of each sun whose disc contains `direction`.

@@ -6,6 +6,7 @@ use crate::NONE;
 use crate::math::*;
 use crate::sampler::{hash, to_unit_float};
 use bytemuck::{Pod, Zeroable};
+use core::f32::consts::FRAC_1_PI;
 use tandem_intrinsics::Buffer;
 
 pub const WIDTH: usize = 8;
@@ -56,6 +57,23 @@ pub struct LightTree<'a> {
 pub struct LightSampleContext {
     pub position: Vec3,
     pub bsdf_proxy: BsdfProxy,
+}
+
+/// The part of a ray through a medium that a light is picked for.
+#[derive(Clone, Copy)]
+pub struct Segment {
+    pub start: Vec3,
+    pub direction: Vec3,
+    pub length: f32,
+}
+
+/// A light that a descent of the tree has picked.
+pub struct TreeSample {
+    pub light: u32,
+    pub tree_slot: u32,
+    pub probability: f32,
+    /// The random number, rescaled for reuse.
+    pub u_remapped: f32,
 }
 
 /// A coarse model of a BSDF, for estimating how much a light matters to it.
@@ -133,6 +151,20 @@ impl LightNode {
         }
         weights
     }
+
+    /// Each child's importance to a segment: its power, times roughly the integral of the inverse square of the distance.
+    #[inline(always)]
+    fn importance_to(&self, segment: &Segment) -> [f32; WIDTH] {
+        let mut weights = [0.0; WIDTH];
+        for (slot, weight) in weights.iter_mut().enumerate() {
+            let to_centre = vec3(self.centre[0][slot], self.centre[1][slot], self.centre[2][slot]) - segment.start;
+            let nearest = clamp(dot(to_centre, segment.direction), 0.0, segment.length);
+            let offset = scale_add(segment.direction, -nearest, to_centre);
+            let distance = sqrt(max(mad(0.25 * self.radius[slot], self.radius[slot], dot(offset, offset)), 1e-24));
+            *weight = div(self.power[slot], distance * mad(segment.length, FRAC_1_PI, distance));
+        }
+        weights
+    }
 }
 
 /// Inclusive prefix sums, added as a tree for a shorter dependency chain.
@@ -186,25 +218,47 @@ impl LightTree<'_> {
         (self.nodes.len() == 1 && power[1] > 0.0 && power[2] == 0.0).then_some(min(max(power[0], 0.05), 0.95))
     }
 
-    /// Descends the tree, picking each child in proportion to its importance. Returns the light's index, its
-    /// probability, and the random number rescaled for reuse.
+    /// Picks a light for a point.
     #[inline(always)]
-    pub fn sample(&self, context: &LightSampleContext, mut random: f32, seed: u32) -> Option<(u32, f32, f32)> {
+    pub fn sample(&self, context: &LightSampleContext, random: f32, seed: u32) -> Option<TreeSample> {
         if let Some(p_first) = self.pair_probability() {
             let is_second = random >= p_first;
             // In arithmetic, because a CPU would branch to select between floats, and often mispredict.
             let start = f32::from(is_second) * p_first;
             let child_probability = (f32::from(is_second) - p_first).abs();
-            return Some((
-                self.children.get(is_second.into()) - LEAF_FLAG,
-                child_probability,
-                min(div(random - start, child_probability), 1.0),
-            ));
+            return Some(TreeSample {
+                light: self.children.get(is_second.into()) - LEAF_FLAG,
+                tree_slot: is_second.into(),
+                probability: child_probability,
+                u_remapped: min(div(random - start, child_probability), 1.0),
+            });
         }
+        self.descend(
+            random,
+            seed,
+            #[inline(always)]
+            |node| self.importance(node, context),
+        )
+    }
+
+    #[inline(always)]
+    pub fn sample_for_segment(&self, segment: &Segment, random: f32, seed: u32) -> Option<TreeSample> {
+        self.descend(
+            random,
+            seed,
+            #[inline(always)]
+            |node| self.nodes.get(node).importance_to(segment),
+        )
+    }
+
+    /// Descends the tree, picking each child in proportion to its importance.
+    #[inline(always)]
+    fn descend(&self, mut random: f32, seed: u32, importance: impl Fn(u32) -> [f32; WIDTH]) -> Option<TreeSample> {
         let mut link = 0;
+        let mut tree_slot = 0;
         let mut probability = 1.0;
         while link < LEAF_FLAG {
-            let sums = prefix_sums(self.importance(link, context));
+            let sums = prefix_sums(importance(link));
             let target = min(random, 1.0 - f32::EPSILON) * sums[WIDTH - 1];
             let mut slot = 0;
             let mut start = 0.0;
@@ -219,14 +273,15 @@ impl LightTree<'_> {
                 return None;
             }
             let child_probability = div(end - start, sums[WIDTH - 1]);
-            link = self.children.get(link * WIDTH as u32 + slot);
+            tree_slot = link * WIDTH as u32 + slot;
+            link = self.children.get(tree_slot);
             probability *= child_probability;
             // Rescaling uses up bits of the random number, so refill its low bits from a hash.
             random = div(target - start, end - start)
                 + to_unit_float(hash(seed ^ link)) * min(div(0.5 * f32::EPSILON, child_probability), 1.0);
             random -= floor(random);
         }
-        Some((link - LEAF_FLAG, probability, random))
+        Some(TreeSample { light: link - LEAF_FLAG, tree_slot, probability, u_remapped: random })
     }
 
     /// The light in a tree slot, and the probability that `sample` picks it: the product of the child probabilities up

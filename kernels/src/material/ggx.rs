@@ -26,6 +26,12 @@ pub struct Ggx {
 }
 
 impl Ggx {
+    /// Samples a microfacet normal that is visible from `wo`.
+    #[inline(always)]
+    pub(crate) fn sample_normal(self, wo: Vec3, u: [f32; 2]) -> Vec3 {
+        self.glossy_microfacets().sample_visible_normal(wo, u)
+    }
+
     pub const SMOOTH: Self = Self { alpha: 0.0, multiple_scattering: 1.0 };
 
     #[inline(always)]

@@ -36,6 +36,8 @@ pub struct Layered {
     /// The fraction of the diffuse base that scatters to the far side.
     pub diffuse_transmission: f32,
     pub diffuse_transmission_color: Rgb,
+    /// The fraction of the diffuse reflection that a random walk takes the place of.
+    pub subsurface: f32,
     pub coat: Coat,
     pub sheen: Sheen,
 }
@@ -89,6 +91,7 @@ impl Layered {
             thin_ggx: base.ggx,
             diffuse_transmission: 0.0,
             diffuse_transmission_color: splat(1.0),
+            subsurface: 0.0,
             coat: Coat::NONE,
             sheen: Sheen::NONE,
         }
@@ -143,6 +146,13 @@ impl Layered {
         self.outgoing_terms(wo).entering * self.transmission
     }
 
+    /// The fraction of the light that enters the random walk.
+    #[inline(always)]
+    pub fn entering_subsurface(&self, wo: Vec3) -> Rgb {
+        let diffuse = (1.0 - self.transmission) * (1.0 - self.diffuse_transmission);
+        self.outgoing_terms(wo).entering * (diffuse * self.subsurface)
+    }
+
     /// [`Self::transmitted`] for a clear thin wall, which every ray that crosses it needs. To be quick it takes the
     /// surface as smooth. `film` must not have been [added](Self::add_film) yet.
     #[inline(always)]
@@ -180,7 +190,7 @@ impl Layered {
     fn diffuse_colors(&self) -> [Rgb; 2] {
         let opaque = 1.0 - self.transmission;
         [
-            self.base.color * (opaque * (1.0 - self.diffuse_transmission)),
+            self.base.color * (opaque * (1.0 - self.diffuse_transmission) * (1.0 - self.subsurface)),
             self.diffuse_transmission_color * (opaque * self.diffuse_transmission),
         ]
     }

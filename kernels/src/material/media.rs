@@ -4,6 +4,7 @@ use super::{Material, Medium};
 use crate::NONE;
 use crate::features::Feature;
 use crate::math::*;
+use crate::volume::exponential::transmittance;
 use bytemuck::{Pod, Zeroable};
 use tandem_intrinsics::Buffer;
 
@@ -48,6 +49,25 @@ impl MediumStack {
             radiance
         } else {
             mul(radiance, vec3(exp(log_transmittance.x), exp(log_transmittance.y), exp(log_transmittance.z)))
+        }
+    }
+
+    /// The current medium, if it scatters.
+    #[inline(always)]
+    pub fn scattering_medium(&self, materials: &Buffer<Material>) -> Option<Medium> {
+        if !(Feature::Media.is_on() && Feature::Glass.is_on()) || self.is_air() {
+            return None;
+        }
+        Some(materials.get(material_of(self.0[0])).medium).filter(Medium::scatters)
+    }
+
+    /// Like [`Self::attenuate`], for a ray whose collisions are not sampled. It also loses what is scattered.
+    #[inline(always)]
+    pub fn transmit(&self, materials: &Buffer<Material>, radiance: Rgb, distance: f32) -> Rgb {
+        let radiance = self.attenuate(materials, radiance, distance);
+        match self.scattering_medium(materials) {
+            Some(medium) => mul(radiance, transmittance(medium.scattering, distance)),
+            None => radiance,
         }
     }
 

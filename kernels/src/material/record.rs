@@ -45,6 +45,7 @@ indexed_enum! {
         CoatIor,
         IridescenceIor,
         Dispersion,
+        Subsurface,
     }
 }
 
@@ -75,7 +76,7 @@ impl Input {
     }
 }
 
-/// The homogeneous, absorbing interior of a dielectric.
+/// The homogeneous interior of a dielectric.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(C)]
@@ -85,10 +86,28 @@ pub struct Medium {
     pub ior: f32,
     /// Where media overlap, the higher priority wins. Two with priority 0 do not nest: each is taken to border on air.
     pub priority: u32,
+    /// Scattering coefficient, and the phase function's `g`.
+    pub scattering: Rgb,
+    pub anisotropy: f32,
 }
 
 impl Medium {
-    pub const AIR: Self = Self { absorption: splat(0.0), ior: 1.0, priority: 0 };
+    pub const AIR: Self =
+        Self { absorption: splat(0.0), ior: 1.0, priority: 0, scattering: splat(0.0), anisotropy: 0.0 };
+
+    #[inline(always)]
+    pub fn scatters(&self) -> bool {
+        max_component(self.scattering) > 0.0
+    }
+}
+
+/// The medium of a random walk. Its albedo follows from the surface's colour.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[repr(C)]
+pub struct Subsurface {
+    pub extinction: Rgb,
+    pub anisotropy: f32,
 }
 
 /// A GPU reads it 16 bytes at a time, so the fields that traversal needs come first, and the maps are aligned.
@@ -123,6 +142,7 @@ pub struct Material {
     pub dispersion: f32,
     /// If above 0, with [`Self::VERTEX_ALPHA`]: the product of the map and the vertex alpha is 1 from here on, and 0 below.
     pub alpha_cutoff: f32,
+    pub subsurface: Subsurface,
 }
 
 impl Material {
@@ -140,6 +160,10 @@ impl Material {
     pub const THIN_WALLED: u32 = 32;
     /// A mesh's vertex alphas multiply its opacity.
     pub const VERTEX_ALPHA: u32 = 64;
+    /// It bounds a [`Volume`](crate::volume::Volume). Its `opacity` is 0.
+    pub const VOLUME: u32 = 128;
+    /// A layered material with subsurface scattering.
+    pub const SUBSURFACE: u32 = 256;
 
     /// A thin wall that transmits with a lower GGX alpha than this is clear rather than frosted.
     pub const MAX_CLEAR_ALPHA: f32 = 0.011;
@@ -163,6 +187,7 @@ impl Material {
             dispersion: 0.0,
             alpha_cutoff: 0.0,
             sheet_opacity: 1.0,
+            subsurface: Subsurface { extinction: splat(1.0), anisotropy: 0.0 },
         }
     }
 
@@ -261,7 +286,7 @@ impl Material {
 
     /// Whether shading may make rough glass of it.
     pub fn has_rough_glass(&self) -> bool {
-        self.has_medium() && self.ggx().is_some_and(|ggx| ggx.alpha() > 0.0)
+        self.has_medium() && (self.ggx().is_some_and(|ggx| ggx.alpha() > 0.0) || self.medium.scatters())
     }
 
     /// Whether shading may give a BSDF that [casts caustics](Bsdf::casts_caustics).
@@ -299,6 +324,6 @@ impl Material {
         };
         let is_plain = self.mapped & !Input::Color.bit() == 0 && !self.is_cutout() && !self.emits();
         let is_clear = self.ggx().is_some_and(|ggx| ggx.alpha() <= MAX_ALPHA);
-        self.has_medium() && is_all_glass && is_plain && is_clear && self.medium.ior >= 1.0
+        self.has_medium() && is_all_glass && is_plain && is_clear && self.medium.ior >= 1.0 && !self.medium.scatters()
     }
 }

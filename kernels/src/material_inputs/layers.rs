@@ -22,6 +22,8 @@ const CLEAR_WALL_BITS: u32 = Input::SpecularColor.bit()
 pub struct LayeredHit {
     pub bsdf: Layered,
     pub transmission: SeparateTransmission,
+    /// The fraction of the light that enters the random walk, which the BSDF's own lobes also leave out.
+    pub subsurface: Rgb,
 }
 
 /// The light that a layered BSDF's own lobes leave out, because it refracts into a solid or passes straight through a
@@ -103,6 +105,7 @@ impl TextureEvalContext<'_> {
             bsdf.coat.ior = mix(1.0, bsdf.coat.ior, factor(Input::CoatIor));
             bsdf.sheen.roughness *= factor(Input::SheenRoughness);
             bsdf.diffuse_transmission *= factor(Input::DiffuseTransmission);
+            bsdf.subsurface *= factor(Input::Subsurface);
             inputs.anisotropy_rotation *= factor(Input::AnisotropyRotation);
             inputs.film.weight *= factor(Input::Iridescence);
             inputs.film.ior = mix(1.0, inputs.film.ior, factor(Input::IridescenceIor));
@@ -191,10 +194,11 @@ impl TextureEvalContext<'_> {
         }
 
         let mut transmission = clear_transmission.unwrap_or(SeparateTransmission::NONE);
+        let wo = basis.apply(-self.direction);
+        let wo = vec3(wo.x, wo.y, cos);
         if Feature::Glass.is_on() && record().has_medium() {
-            let wo = basis.apply(-self.direction);
-            transmission.fraction = bsdf.transmitted(vec3(wo.x, wo.y, cos));
+            transmission.fraction = bsdf.transmitted(wo);
         }
-        LayeredHit { bsdf, transmission }
+        LayeredHit { bsdf, transmission, subsurface: bsdf.entering_subsurface(wo) }
     }
 }

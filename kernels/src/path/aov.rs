@@ -30,7 +30,7 @@ indexed_enum! {
         Emission,
         /// World-space offset from the point to its position in the previous frame.
         Motion,
-        /// `(1 / depth, is specular, opacity)`. Depth continues through flat mirrors, to the virtual image.
+        /// `(1 / depth, is specular or in a volume, opacity)`. Depth continues through flat mirrors, to the virtual image.
         Geometry,
         /// For a shadow catcher: `(1, unoccluded luminance, occluded part of that)`.
         Shadow,
@@ -51,7 +51,7 @@ pub enum AovLobe {
 /// What an AOV ray finds.
 pub struct VisibleHit {
     pub(super) hit: Option<Hit>,
-    /// The transmittance of the thin glass before that.
+    /// The transmittance of the thin glass and the volumes before that.
     pub(super) tint: Rgb,
     pub(super) has_crossed_glass: bool,
 }
@@ -74,6 +74,10 @@ impl AovState {
     /// Depth keeps accumulating until the path hits something other than a flat mirror.
     const DISTORTED: u32 = 8;
     const DONE: u32 = 16;
+    /// The path has crossed a volume, whose light does not follow the motion vectors.
+    const VEILED: u32 = 32;
+    /// The depth and the normal are a volume's.
+    const HIDDEN: u32 = 64;
 
     /// The most rays that one lobe's path has.
     #[inline(always)]
@@ -109,6 +113,23 @@ impl AovState {
     #[inline(always)]
     pub fn is_done(&self) -> bool {
         self.has(Self::DONE)
+    }
+
+    /// Whether the next ray is one that the dominant lobe's path has had already.
+    #[inline(always)]
+    pub(super) fn repeats_first_ray(&self) -> bool {
+        self.rays == 0 && self.has(Self::MINOR_PASS)
+    }
+
+    /// Records a volume on the next ray. If it hides what is behind it, it has a `distance`.
+    #[inline(always)]
+    pub(super) fn cross_volume(&mut self, distance: Option<f32>, normal: Vec3) {
+        self.flags |= Self::VEILED;
+        if let Some(distance) = distance.filter(|_| !self.has(Self::DISTORTED)) {
+            self.depth = mad(distance, self.depth_rate, self.depth);
+            self.normal = normal;
+            self.flags |= Self::HIDDEN | Self::DISTORTED;
+        }
     }
 
     /// Whether the first surface has a significant minor lobe that is yet to be followed. If so, trace a fresh copy of the
@@ -279,18 +300,22 @@ impl Path {
         if aov.is_specular {
             state.set_if(!aov.is_flat, AovState::DISTORTED);
             state.set_if(is_first && aov.minor_weight > 0.01, AovState::HAS_MINOR_LOBE);
-            state.normal = select(is_first, aov.normal, state.normal);
+            state.normal = select(is_first & !state.has(AovState::HIDDEN), aov.normal, state.normal);
             return;
         }
         if aov.is_surface {
             add(Aov::Albedo, mul(self.throughput, aov.albedo));
-            state.normal = aov.normal;
+            state.normal = select(state.has(AovState::HIDDEN), state.normal, aov.normal);
         }
         if !is_minor_pass {
             add(Aov::Normal, state.normal);
             add(
                 Aov::Geometry,
-                vec3(rcp(max(state.depth, 1e-12)), f32::from(!is_first), f32::from(state.has(AovState::OPAQUE))),
+                vec3(
+                    rcp(max(state.depth, 1e-12)),
+                    f32::from(!is_first | state.has(AovState::VEILED)),
+                    f32::from(state.has(AovState::OPAQUE)),
+                ),
             );
         }
         state.flags |= AovState::DONE;

@@ -11,6 +11,7 @@ use crate::math::*;
 use crate::query::RayFilter;
 use crate::scene::Scene;
 use crate::thin_glass;
+use crate::volume::tracking::volume_transmittance;
 use bytemuck::{Pod, Zeroable};
 use tandem_bvh::{Ray, Traversal};
 
@@ -48,6 +49,24 @@ impl ShadowRay {
     #[inline(always)]
     pub fn has_contribution(&self) -> bool {
         max_component(self.radiance) > 0.0
+    }
+
+    /// Multiplies the radiance by the transmittance of all that does not stop the ray: thin glass and volumes. A cut-out
+    /// stops it at random instead, during traversal.
+    #[inline(always)]
+    pub fn attenuate(&mut self, scene: &Scene, bvh: &impl Traversal) {
+        if scene.has_sheets() {
+            self.cross_thin_glass(scene, bvh);
+        }
+        if scene.has_volumes() {
+            self.cross_volumes(scene, bvh);
+        }
+    }
+
+    #[inline(always)]
+    pub fn cross_volumes(&mut self, scene: &Scene, bvh: &impl Traversal) {
+        self.radiance =
+            mul(self.radiance, volume_transmittance(scene, bvh, &self.ray, &self.filter).unwrap_or(splat(1.0)));
     }
 
     /// Multiplies the radiance by the transmittance, `tint * (1 - reflectance)`, of each sheet of thin glass along the
@@ -117,7 +136,7 @@ impl Path {
         }
         let media = self.media_after(vertex, dot(light.direction, vertex.surface.normal) < 0.0);
         let distance = if light.is_distant() { f32::MAX } else { dot(light.end - from, light.direction) };
-        LightSample { value: media.attenuate(&scene.materials, light.value, distance), ..light }
+        LightSample { value: media.transmit(&scene.materials, light.value, distance), ..light }
     }
 
     /// The light sampling half of the MIS estimator:

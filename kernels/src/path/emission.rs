@@ -19,7 +19,7 @@ impl Path {
     }
 
     #[inline(always)]
-    fn light_context(&self) -> LightSampleContext {
+    pub(super) fn light_context(&self) -> LightSampleContext {
         LightSampleContext { position: self.origin, bsdf_proxy: self.bsdf_proxy }
     }
 
@@ -65,6 +65,27 @@ impl Path {
         t_max: f32,
         sum: &mut Rgb,
     ) {
+        // Among media, each light needs its own transmittance. `sample_ray_emission` finds that.
+        if !(IS_FULL && scene.has_media()) {
+            self.for_each_analytic_light::<IS_FULL>(
+                scene,
+                frame,
+                t_max,
+                #[inline(always)]
+                |t, radiance| add_radiance(sum, self.media.attenuate(&scene.materials, radiance, t)),
+            );
+        }
+    }
+
+    /// Calls `visit` with the distance to each of those lights, and what it adds to the pixel through a vacuum.
+    #[inline(always)]
+    pub(super) fn for_each_analytic_light<const IS_FULL: bool>(
+        &self,
+        scene: &Scene,
+        frame: &Frame,
+        t_max: f32,
+        mut visit: impl FnMut(f32, Rgb),
+    ) {
         if !(Feature::AdvancedLights.is_on() && Feature::LocalLights.is_on()) || scene.lights.analytic.is_empty() {
             return;
         }
@@ -85,8 +106,7 @@ impl Path {
                 if IS_FULL && self.pdf != DELTA_PDF {
                     light_pdf = hit.pdf * scene.lights.pick_probability(&self.light_context(), analytic.tree_slot).1;
                 }
-                let radiance = self.media.attenuate(&scene.materials, hit.radiance, hit.distance);
-                add_radiance(sum, self.mis_contribution(radiance, light_pdf));
+                visit(hit.distance, self.mis_contribution(hit.radiance, light_pdf));
             },
         );
     }

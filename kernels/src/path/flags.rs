@@ -22,23 +22,30 @@ pub(super) const REFLECTED: u32 = 1 << 28;
 pub(super) const DISPERSED: u32 = 1 << 27;
 /// Its latest vertex has no diffuse lobe, so its ray is a reflection however rough that is.
 pub(super) const AT_GLOSSY: u32 = 1 << 26;
-const ALL_FLAGS: u32 = PASSES_PANES | HAS_RECEIVER | AT_CASTER | REFLECTED | DISPERSED | AT_GLOSSY;
+/// It has scattered in a medium.
+pub(super) const AFTER_MEDIUM: u32 = 1 << 25;
+const ALL_FLAGS: u32 = AFTER_MEDIUM | PASSES_PANES | HAS_RECEIVER | AT_CASTER | REFLECTED | DISPERSED | AT_GLOSSY;
 
-/// What a bounce that is one of [`Frame::glass_bounces`] adds to [`Path::bounce`]. It exceeds any `max_bounces`.
-pub(super) const GLASS_BOUNCE: u32 = 1 << 12;
+/// What a bounce in a medium, or one of [`Frame::glass_bounces`], adds to [`Path::bounce`]. It exceeds any `max_bounces`.
+pub(super) const FREE_BOUNCE: u32 = 1 << 12;
 
 impl Path {
-    /// The number of bounces so far, plus [`GLASS_BOUNCE`] for each that was free. It differs at each vertex, and so also
+    /// The number of bounces so far, plus [`FREE_BOUNCE`] for each that was free. It differs at each vertex, and so also
     /// selects the random numbers.
     #[inline(always)]
     pub fn bounce(&self) -> u32 {
         self.bounce_and_flags & !ALL_FLAGS
     }
 
+    #[inline(always)]
+    pub(super) fn free_bounces(&self) -> u32 {
+        self.bounce() / FREE_BOUNCE
+    }
+
     /// The bounces so far that count towards [`Frame::max_bounces`].
     #[inline(always)]
     pub(super) fn counted_bounces(&self) -> u32 {
-        self.bounce_and_flags % GLASS_BOUNCE
+        self.bounce_and_flags % FREE_BOUNCE
     }
 
     #[inline(always)]

@@ -3,7 +3,7 @@
 //!
 //! A path is plain state, advanced by small steps that each device schedules in its own way. [`Path::advance`] shows
 //! their order. Steps that do not take the scene are pure arithmetic: a CPU vectorises them over eight paths, so they
-//! return zeros rather than `None`.
+//! return zeros rather than `None`. Participating media add the steps that `medium.rs` lists.
 
 mod aov;
 mod bake;
@@ -12,19 +12,25 @@ mod direct_light;
 mod emission;
 mod fast_modes;
 mod flags;
+mod in_scattering;
+mod medium;
+mod medium_aov;
 mod photon;
 mod photon_source;
+mod ray_emission;
 mod resolve_bsdf;
 mod scatter;
 mod shade;
 mod shadow_catcher;
 mod sheets;
 mod start_medium;
+mod subsurface;
 mod terminator;
 mod transparency;
 
 pub use aov::{Aov, AovLobe, AovState, VisibleHit};
 pub use direct_light::ShadowRay;
+pub use medium::Collision;
 pub use photon::{Deposit, Particle};
 pub use photon_source::PhotonSource;
 pub use scatter::{GuidingRecord, ScatterSample};

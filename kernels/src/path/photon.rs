@@ -13,6 +13,8 @@ use crate::query::RayFilter;
 use crate::sampler::Sampler;
 use crate::scene::Scene;
 use crate::surface::{self, LocalInteraction, material_at};
+use crate::volume::exponential::transmittance;
+use crate::volume::tracking::volume_transmittance;
 use tandem_bvh::{Hit, Ray, Traversal};
 
 /// An importon ends at its second receiver, so that caustics which light the view from outside it count too.
@@ -75,9 +77,7 @@ impl Particle {
             if shadow_ray.filter.query(scene).trace::<true>(bvh, shadow_ray.ray).is_some() {
                 return None;
             }
-            if scene.has_sheets() {
-                shadow_ray.cross_thin_glass(scene, bvh);
-            }
+            shadow_ray.attenuate(scene, bvh);
         }
         path.throughput = mul(path.throughput, shadow_ray.radiance);
 
@@ -86,7 +86,7 @@ impl Particle {
         let is_front = local.is_front_facing(&scene.instances.get(hit.instance).transform.to_local, path.direction);
         if !is_front && scene.materials.get(material).has_medium() {
             path.media = MediumStack([material, NONE, NONE]);
-            path.throughput = path.media.attenuate(&scene.materials, path.throughput, shadow_ray.ray.t_max);
+            path.throughput = path.media.transmit(&scene.materials, path.throughput, shadow_ray.ray.t_max);
         }
         Some(Self { path, step: Step::Shade(hit), is_photon: true })
     }
@@ -162,17 +162,31 @@ impl Particle {
 }
 
 impl Path {
-    /// The first surface or reflecting sheet along the ray.
+    /// The first surface or reflecting sheet along the ray. A particle is not scattered by media, only dimmed: camera
+    /// paths find the scattered light.
     #[inline(always)]
     fn trace_particle(&mut self, scene: &Scene, bvh: &impl Traversal, t_max: f32, filter: RayFilter) -> Option<Stop> {
         let hit = filter.query(scene).trace::<false>(bvh, Ray { t_max, ..self.ray() });
+        let mut stop = hit.map(|hit| Stop { hit, sheet_probability: None });
         if scene.has_sheets()
             && let Some((hit, probability)) =
                 self.cross_sheets(scene, bvh, hit.map_or(t_max, |hit| hit.t), filter, |_, _| {})
         {
-            return Some(Stop { hit, sheet_probability: Some(probability) });
+            stop = Some(Stop { hit, sheet_probability: Some(probability) });
         }
-        Some(Stop { hit: hit?, sheet_probability: None })
+        if scene.has_media() {
+            self.dim_particle(scene, bvh, stop?.hit.t, &filter);
+        }
+        stop
+    }
+
+    #[inline(always)]
+    fn dim_particle(&mut self, scene: &Scene, bvh: &impl Traversal, t_max: f32, filter: &RayFilter) {
+        let through_volumes = volume_transmittance(scene, bvh, &Ray { t_max, ..self.ray() }, filter);
+        self.throughput = mul(self.throughput, through_volumes.unwrap_or(splat(1.0)));
+        if let Some(medium) = self.media.scattering_medium(&scene.materials) {
+            self.throughput = mul(self.throughput, transmittance(medium.scattering, t_max));
+        }
     }
 
     /// The flux is divided by the probability of stopping here, since the path that gathers it stops by chance too.

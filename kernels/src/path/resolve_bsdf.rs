@@ -36,12 +36,16 @@ impl Path {
             && matches!(record().bsdf, Bsdf::Layered(_))
             && (!record().has_medium() || self.is_in_front(scene, &hit.hit, &hit.local))
             && !self.is_at_pane(scene, hit)
+            && !self.is_leaving_subsurface(scene)
     }
 
     /// The BSDF without its layers, or `None` if it is black. `IS_FULL` is as in [`Self::shade_hit`].
     #[inline(always)]
     pub fn plain_bsdf<const IS_FULL: bool>(&self, scene: &Scene, hit: &TexturedHit) -> Option<Bsdf> {
         let record = || scene.materials.get(hit.material);
+        if IS_FULL && self.is_leaving_subsurface(scene) {
+            return Some(Bsdf::Diffuse(Diffuse { color: splat(1.0) }));
+        }
         let mut bsdf = record().bsdf;
         let mut transmission = record().transmission;
         if let Bsdf::Layered(layered) = bsdf

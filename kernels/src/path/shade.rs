@@ -1,7 +1,7 @@
 //! Shading a ray's hit or miss: adds the light that it finds, evaluates the material's textures, and counts the bounce.
 
 use super::bake::lookup_lightmap;
-use super::flags::{DIFFUSE_PDF_THRESHOLD, GLASS_BOUNCE};
+use super::flags::{AFTER_MEDIUM, DIFFUSE_PDF_THRESHOLD, FREE_BOUNCE};
 use super::{HasRay, Path, add_radiance};
 use crate::camera::Projection;
 use crate::features::Feature;
@@ -19,7 +19,7 @@ use tandem_bvh::Hit;
 const DIFFUSE_SPREAD: f32 = 0.05;
 /// Minimum GGX alpha after a diffuse bounce, with [`Frame::CAUSTIC_BLUR`].
 const CAUSTIC_BLUR_ALPHA: f32 = 0.16;
-/// Minimum GGX alpha of rough glass, for a path that has been trapped in it.
+/// Minimum GGX alpha of rough glass, for a path that has been trapped or has scattered in it.
 const TRAPPED_ALPHA: f32 = 0.4;
 /// Spread of a camera ray's cone, in pixels. It is below 1 because jittering the samples already filters.
 const CAMERA_SPREAD: f32 = 0.5;
@@ -67,7 +67,8 @@ impl Path {
         hit: Option<Hit>,
         sum: &mut Rgb,
     ) -> Option<TexturedHit> {
-        let skips_emission = self.is_direct_excluded(frame, Frame::INDIRECT_ONLY);
+        let skips_emission =
+            self.is_direct_excluded(frame, Frame::INDIRECT_ONLY) || (IS_FULL && self.is_leaving_subsurface(scene));
         if !skips_emission {
             self.add_analytic_lights::<IS_FULL>(scene, frame, hit.map_or(f32::MAX, |hit| hit.t), sum);
         }
@@ -152,8 +153,7 @@ impl Path {
         }
         self.flag_vertex(scene, frame, &bsdf);
         if let (true, Bsdf::Glass(glass)) = (IS_FULL && Feature::RoughGlass.is_on(), &mut bsdf)
-            && self.is_trapped(frame)
-            && !glass.is_specular()
+            && (self.is_trapped(frame) && !glass.is_specular() || self.is_leaving_murky_glass(scene, frame))
         {
             glass.ggx = glass.ggx.with_min_alpha(TRAPPED_ALPHA);
         }
@@ -184,17 +184,28 @@ impl Path {
     /// directions of total internal reflection, and may take hundreds of bounces to turn it out again.
     #[inline(always)]
     fn is_trapped(&self, frame: &Frame) -> bool {
-        2 * (self.bounce() / GLASS_BOUNCE) > frame.glass_bounces && !self.media.is_air()
+        2 * self.free_bounces() > frame.glass_bounces && !self.media.is_air()
+    }
+
+    /// Whether the path has scattered inside the glass that it is in. Its light is diffuse by then, so roughening the
+    /// surface hardly shows, and lets light sampling find the lamps outside.
+    #[inline(always)]
+    fn is_leaving_murky_glass(&self, scene: &Scene, frame: &Frame) -> bool {
+        scene.has_media()
+            && self.has_any(AFTER_MEDIUM)
+            && !frame.has(Frame::TEXTBOOK)
+            && self.media.scattering_medium(&scene.materials).is_some()
     }
 
     /// Returns whether the path may scatter at this vertex.
     #[inline(always)]
     pub(super) fn count_bounce(&mut self, scene: &Scene, frame: &Frame, material: u32) -> bool {
+        let shares_with_media = scene.has_media() && self.has_any(AFTER_MEDIUM) && frame.glass_bounces > 0;
         let is_free = Feature::Glass.is_on()
-            && self.bounce() / GLASS_BOUNCE < frame.glass_bounces
+            && self.free_bounces() < if shares_with_media { Frame::MAX_MEDIUM_BOUNCES } else { frame.glass_bounces }
             && self.bounce() > 0
             && scene.materials.get(material).has_medium();
-        self.bounce_and_flags += if is_free { GLASS_BOUNCE } else { 1 };
+        self.bounce_and_flags += if is_free { FREE_BOUNCE } else { 1 };
         self.counted_bounces() <= frame.max_bounces
     }
 
@@ -228,7 +239,7 @@ impl Path {
     /// Widens the ray cone over `distance`, ignoring surface curvature: Akenine-Möller et al., "Texture Level of Detail
     /// Strategies for Real-Time Ray Tracing" (2019).
     #[inline(always)]
-    fn propagate_cone(&mut self, frame: &Frame, distance: f32) {
+    pub(super) fn propagate_cone(&mut self, frame: &Frame, distance: f32) {
         let is_diffuse = self.cone_width < 0.0 || self.pdf < DIFFUSE_PDF_THRESHOLD;
         let half_height = frame.camera.half_height_at(distance);
         let growth = if is_diffuse {

@@ -63,8 +63,8 @@ impl Path {
         let unoccluded = if ray.is_below_horizon() { 0.0 } else { luminance(ray.radiance) };
         if unoccluded == 0.0 || ray.filter.query(scene).trace::<true>(bvh, ray.ray).is_some() {
             ray.radiance = splat(0.0);
-        } else if scene.has_sheets() {
-            ray.cross_thin_glass(scene, bvh);
+        } else {
+            ray.attenuate(scene, bvh);
         }
         vec3(f32::from(kind == CatcherRay::ToLight), unoccluded, unoccluded - luminance(ray.radiance)) * transmittance
     }

@@ -42,6 +42,13 @@ impl Path {
         reflection.map(|(hit, _)| hit)
     }
 
+    /// The hit that [`Self::cross_thin_glass`] would give, without its tints.
+    #[inline(always)]
+    pub fn find_reflecting_sheet(mut self, scene: &Scene, bvh: &impl Traversal, hit: Option<Hit>) -> Option<Hit> {
+        let t_max = hit.map_or(f32::MAX, |hit| hit.t);
+        self.cross_sheets(scene, bvh, t_max, self.filter(), |_, _| {}).map(|(hit, _)| hit)
+    }
+
     /// Returns the sheet that reflects the ray, if any, and the probability of that. `before_tint` is called at each
     /// sheet that the ray passes.
     #[inline(always)]

@@ -7,6 +7,7 @@ use crate::frame::Frame;
 use crate::math::*;
 use crate::scene::Scene;
 use crate::surface::{is_shadow_catcher, material_at};
+use crate::volume::exponential::transmittance;
 use tandem_bvh::Hit;
 
 /// How one step of [`Path::see_through_glass`] ends.
@@ -32,7 +33,7 @@ impl Path {
     ) -> SeeThrough {
         self.throughput = mul(self.throughput, tint);
         let Some(glass_hit) = hit.filter(|hit| !is_shadow_catcher(scene, hit)) else {
-            self.throughput = self.media.attenuate(&scene.materials, self.throughput, f32::MAX);
+            self.throughput = self.media.transmit(&scene.materials, self.throughput, f32::MAX);
             if has_crossed_glass || self.bounce() > 0 {
                 add(Aov::Geometry, vec3(0.0, 0.0, -min_component(self.throughput)));
             }
@@ -46,6 +47,9 @@ impl Path {
     fn refract(&mut self, scene: &Scene, frame: &Frame, hit: Hit) -> Option<()> {
         if !scene.materials.get(material_at(scene, &hit)).has_medium() {
             return None;
+        }
+        if let Some(medium) = self.media.scattering_medium(&scene.materials) {
+            self.throughput = mul(self.throughput, transmittance(medium.scattering, hit.t));
         }
         let hit = self.reach_surface::<false>(scene, &Frame { effects: 0, ..*frame }, Some(hit), &mut splat(0.0))?;
         let mut glass = self.plain_bsdf::<false>(scene, &hit)?.as_glass().filter(|glass| glass.ggx.casts_caustics())?;

@@ -34,6 +34,8 @@ pub enum Format {
     Turbulence,
     Marble,
     Wood,
+    /// A [voxel grid](crate::volume::grid), which only a volume can use.
+    Grid,
 }
 
 impl Format {
@@ -45,6 +47,10 @@ impl Format {
     #[inline(always)]
     pub fn is_pattern(self) -> bool {
         matches!(self, Self::Checker | Self::Turbulence | Self::Marble | Self::Wood)
+    }
+
+    pub fn is_image(self) -> bool {
+        !self.is_pattern() && self != Self::Grid
     }
 }
 

@@ -26,7 +26,7 @@ impl Pattern {
     }
 
     #[inline(always)]
-    pub(super) fn color_at(Texture { words, format, .. }: &Texture, point: Vec3) -> Rgb {
+    pub(crate) fn color_at(Texture { words, format, .. }: &Texture, point: Vec3) -> Rgb {
         let parameter = |index: u32| f32::from_bits(words.get(index));
         let mut turbulence = 0.0;
         let mut amplitude = 1.0;

@@ -255,7 +255,7 @@ impl<'a> MaterialConverter<'a> {
         let surface = source.clone().into_principled();
         let [color, opacity, roughness, metallic] =
             [Input::Color, Input::Opacity, Input::Roughness, Input::Metallic].map(|input| self.export(source, input));
-        let alpha = source.scalar(Input::Opacity);
+        let alpha = if source.kind == MaterialKind::Volume { 0.0 } else { source.scalar(Input::Opacity) };
         let mut material = json::Material::default();
         let pbr = &mut material.pbr_metallic_roughness;
         let base_color = saturated(surface.color(Input::Color).component_mul(&color.factor));

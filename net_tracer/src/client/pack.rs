@@ -144,6 +144,8 @@ impl Packer {
             },
             sky: snapshot.sky,
             sky_cdf: self.array(&snapshot.sky_cdf),
+            volumes: self.array(&snapshot.volumes),
+            volume_nodes: self.array(&snapshot.volume_nodes),
         }
     }
 

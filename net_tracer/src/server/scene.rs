@@ -107,6 +107,8 @@ impl Scene {
             },
             sky: scene.sky,
             sky_cdf: store.array(scene.sky_cdf, &mut leases)?,
+            volumes: store.array(scene.volumes, &mut leases)?,
+            volume_nodes: store.array(scene.volume_nodes, &mut leases)?,
         };
         snapshot.validate(&mut validated).map_err(corrupt)?;
         let boxes = Vec::from_iter(snapshot.instances.iter().map(|instance| snapshot.instance_bounds(instance)));

@@ -24,7 +24,9 @@ const FILM_PROBES: u8 = 17;
 /// Sets the medium that the frame's camera rays start in, and whether they differ in that.
 pub fn with_camera_medium(snapshot: &Arc<Snapshot>, frame: Frame) -> Frame {
     let mut frame = Frame { medium: NONE, effects: frame.effects & !Frame::FILM_CUTS_MEDIA, ..frame };
-    let matters = |material: &Material| material.medium.absorption != splat(0.0) || material.medium.priority > 0;
+    let matters = |Material { medium, .. }: &Material| {
+        medium.absorption != splat(0.0) || medium.scatters() || medium.priority > 0
+    };
     if snapshot.materials.iter().any(matters) {
         let search = ExitSearch { host_scene: HostScene::new(snapshot), nearest: Cell::new((f32::INFINITY, NONE)) };
         frame.medium = search.enclosing_medium(frame.film_centre());

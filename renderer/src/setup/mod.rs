@@ -49,7 +49,10 @@ pub fn kernel_frame(world: &mut World, settings: &Settings, camera: Camera, seed
 
 /// Whether one shadow ray gives a pixel's exact direct light, which then needs no denoising.
 pub fn is_direct_noise_free(snapshot: &Snapshot, frame: &Frame) -> bool {
-    snapshot.lights.is_noise_free() && frame.camera.lens_radius == 0.0 && !matches!(frame.mode, Mode::Occlusion(_))
+    snapshot.lights.is_noise_free()
+        && snapshot.media_flags() == 0
+        && frame.camera.lens_radius == 0.0
+        && !matches!(frame.mode, Mode::Occlusion(_))
 }
 
 /// Adapts a requested frame for the tracers: finds the camera's medium, and uses a pinhole if splatting adds the depth

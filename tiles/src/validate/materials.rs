@@ -4,7 +4,7 @@ use super::{Checked, ensure, is_valid_index};
 use crate::{Snapshot, TextureData};
 use tandem_kernels::NONE;
 use tandem_kernels::material::{Bsdf, Input, Material};
-use tandem_kernels::texture::Pattern;
+use tandem_kernels::texture::{Format, Pattern};
 
 const MAX_SIDE: u32 = 1 << 16;
 const MAX_TEXELS: usize = 1 << 29;
@@ -12,6 +12,10 @@ const MAX_OCTAVES: u32 = 16;
 
 /// A texture with no texels is a placeholder. It is valid, but nothing may refer to it.
 pub fn texture(texture @ &TextureData { ref words, width, height, format, levels, .. }: &TextureData) -> Checked {
+    if format == Format::Grid {
+        ensure([width, height, levels] == [1; 3], "a grid is malformed")?;
+        return super::volumes::grid(words);
+    }
     if format.is_pattern() {
         let has_valid_layout = [width, height, levels] == [1; 3] && words.len() == Pattern::WORDS;
         return ensure(
@@ -35,11 +39,12 @@ pub fn find_texture(snapshot: &Snapshot, texture: u32) -> Option<&TextureData> {
 }
 
 pub fn is_image_or_none(snapshot: &Snapshot, texture: u32) -> bool {
-    texture == NONE || find_texture(snapshot, texture).is_some_and(|texture| !texture.format.is_pattern())
+    texture == NONE || find_texture(snapshot, texture).is_some_and(|texture| texture.format.is_image())
 }
 
 pub fn material(material: &Material, snapshot: &Snapshot) -> Checked {
-    let are_present = material.maps.iter().all(|map| !map.is_some() || find_texture(snapshot, map.texture).is_some());
+    let is_present = |texture| find_texture(snapshot, texture).is_some_and(|texture| texture.format != Format::Grid);
+    let are_present = material.maps.iter().all(|map| !map.is_some() || is_present(map.texture));
     ensure(are_present, "a texture is missing")?;
     let needs_image = |input: &Input| input.bit() & Input::BAKED_BITS != 0;
     let baked_maps = Input::ALL.into_iter().filter(needs_image).map(|input| material.map(input));

@@ -9,6 +9,7 @@ mod job;
 mod lights;
 mod materials;
 mod procedural;
+mod volumes;
 
 use crate::{MeshData, Snapshot};
 use geometry::MaterialRanges;
@@ -105,6 +106,7 @@ impl Snapshot {
             procedural::procedural(shape, self)?;
         }
         geometry::instances(self, self.meshes.iter().map(|mesh| &cache.meshes[&address(mesh)].material_ranges))?;
+        volumes::volumes(self)?;
         lights::lights(self)
     }
 }

@@ -83,7 +83,7 @@ fn edit(ui: &mut Ui, form: &mut Form, name: &str, desc: &MaterialDesc, new_varia
     let is_set_by_name = |input| metal.is_some() && matches!(input, Input::Eta | Input::K);
     let (advanced, basic): (Vec<_>, Vec<_>) = (kind.unwrap_or(MaterialKind::Principled).slots())
         .filter(|slot| slot.has_field && !is_set_by_name(slot.input))
-        .partition(|slot| slot.input.is_advanced());
+        .partition(|slot| slot.input.is_advanced() && kind != Some(MaterialKind::Volume));
     let mut show_slots = |ui: &mut Ui, slots: &[Slot]| {
         for slot in slots {
             form.param(ui, &item, &slot.param, Some(current.value(slot.input)));
@@ -112,6 +112,7 @@ fn converted(item: &Item, principled: &MaterialDesc, kind: MaterialKind) -> Stri
     let mut fields: Vec<(&str, String)> = match kind {
         MaterialKind::Metal => vec![("name", "Gold".into()), ("roughness", "0.2".into())],
         MaterialKind::Emissive => vec![("radiance", "(5, 5, 5)".into())],
+        MaterialKind::Volume => vec![("scattering", "(1, 1, 1)".into())],
         _ => Vec::new(),
     };
     if let Some(slot) = kind.slots().find(|slot| slot.input == Input::Color) {

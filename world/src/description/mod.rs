@@ -12,7 +12,7 @@ pub mod shape;
 pub mod sky;
 
 pub use light::{LightDesc, LightKind};
-pub use material::{Input, MaterialDesc, MaterialKind, Slot, TextureBinding, Wrap};
+pub use material::{Input, MaterialDesc, MaterialKind, Slot, TextureBinding, TextureKind, Wrap};
 pub use metal::NamedMetal;
 pub use param::{Desc, Kind, Param, ParamSet, ParamType, Range, Value};
 pub use shape::{ShapeDesc, ShapeKind};

@@ -20,12 +20,13 @@ impl World {
     /// The time after which nothing changes; infinite if some animation never ends.
     pub fn duration(&self) -> f64 {
         let camera = self.camera_path.as_ref().map(|path| path.position.timing.end());
-        self.animations.values().map(NodeAnimation::end).chain(camera).fold(0.0, f64::max)
+        self.animations.values().map(NodeAnimation::end).chain(camera).fold(self.grid_sequences.end(), f64::max)
     }
 
     /// Evaluates all animation at `time`, which must be within the limits.
     pub fn set_time(&mut self, time: f64) {
         self.time = time;
+        self.load_grid_frames(time);
         self.pose(&Vec::from_iter(self.animations.keys().copied()));
     }
 

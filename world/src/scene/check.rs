@@ -1,7 +1,7 @@
 //! Checks a loaded world against the limits.
 
 use super::World;
-use crate::description::MaterialDesc;
+use crate::description::MaterialKind;
 use crate::graph::Renderable;
 use crate::limits;
 use crate::memory::{Cost, MemoryBudget};
@@ -20,7 +20,8 @@ impl World {
             let Some(renderable) = self.check_placement(node, scene_node_count).map_err(|why| (node, why))? else {
                 continue;
             };
-            if self.materials_of(&renderable).any(MaterialDesc::emits) {
+            if self.materials_of(&renderable).any(|material| material.emits() && material.kind != MaterialKind::Volume)
+            {
                 let lights = match renderable.shape {
                     Shape::Mesh(mesh) => *emissive_counts
                         .entry((mesh, renderable.material))

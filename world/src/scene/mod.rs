@@ -6,6 +6,7 @@ mod check;
 mod commit;
 mod edit;
 pub mod glyphs;
+mod grid_sequences;
 mod instancers;
 mod measure;
 mod memory;
@@ -16,6 +17,7 @@ mod tangents;
 
 pub use commit::{BvhCache, BvhUpgrade, InstanceOwner, light_bounds, light_power};
 pub use edit::{EditError, NodeShape, Playback};
+pub use grid_sequences::GridSequence;
 pub use measure::Summary;
 pub use own_light::Illumination;
 
@@ -87,6 +89,7 @@ pub struct World {
     glyph_meshes: HashMap<GlyphKey, u32>,
     /// Keyed by node index.
     instanced_texts: HashMap<u32, glyphs::InstancedText>,
+    grid_sequences: grid_sequences::GridSequences,
     time: f64,
     commit_state: CommitState,
     /// In bytes. `None` means the system's limit.
@@ -138,6 +141,7 @@ impl Default for World {
             animations: BTreeMap::new(),
             glyph_meshes: HashMap::new(),
             instanced_texts: HashMap::new(),
+            grid_sequences: Default::default(),
             time: 0.0,
             commit_state: CommitState::default(),
             memory_limit: None,

@@ -1,7 +1,7 @@
 //! A world's procedural shapes, and the floating origin that follows the camera over a terrain.
 
 use super::World;
-use crate::description::{ShapeDesc, ShapeKind, shape};
+use crate::description::{MaterialKind, ShapeDesc, ShapeKind, shape};
 use crate::graph::Renderable;
 use crate::procedural::{ProceduralShape, terrain};
 use crate::{Affine, Handle, View};
@@ -54,6 +54,8 @@ impl World {
         let material = &self.materials[material];
         if kind == ShapeKind::Landscape && material.has_medium() {
             Err("is glass, and a landscape has no inside")
+        } else if material.kind == MaterialKind::Volume {
+            Err("is a volume, which cannot fill a rule or a landscape")
         } else if material.is_thin_glass() {
             // Traversal would skip the whole instance.
             Err("is thin glass, which cannot be mixed into a rule or a landscape")

@@ -59,7 +59,7 @@ fn gradient([zenith, horizon, ground]: [Rgb; 3]) -> TextureData {
 pub fn from_cube_map(faces: [&TextureData; 6]) -> Result<TextureData, String> {
     let side = faces[0].width;
     if let Some(mismatch) =
-        faces.iter().position(|face| [face.width, face.height] != [side; 2] || face.format.is_pattern())
+        faces.iter().position(|face| [face.width, face.height] != [side; 2] || !face.format.is_image())
     {
         let number = mismatch + 1;
         let TextureData { width, height, .. } = faces[mismatch];

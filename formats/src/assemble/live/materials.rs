@@ -6,7 +6,7 @@ use crate::assemble::materials::with_metal;
 use crate::document::{DocPath, Element};
 use crate::scene_file as file;
 use tandem_world::World;
-use tandem_world::description::MaterialDesc;
+use tandem_world::description::{MaterialDesc, MaterialKind};
 use tandem_world::glyphs::suits_instancing;
 use tandem_world::outline::MaterialSource;
 
@@ -66,9 +66,11 @@ fn changes_what_was_loaded(world: &World, index: u32, new: &MaterialDesc) -> boo
     let old = &world.materials[index];
     let uses = &world.outline.material_uses;
     let differs = |property: fn(&MaterialDesc) -> bool| property(old) != property(new);
+    let is_volume = |desc: &MaterialDesc| desc.kind == MaterialKind::Volume;
     (uses.mosaics.contains(&index) && old != new)
         || (uses.long_texts.contains(&index) && differs(suits_instancing))
-        || (uses.has_rules_or_landscapes && (differs(MaterialDesc::has_medium) || differs(MaterialDesc::is_thin_glass)))
+        || (uses.has_rules_or_landscapes
+            && (differs(MaterialDesc::has_medium) || differs(MaterialDesc::is_thin_glass) || differs(is_volume)))
 }
 
 fn replace(world: &mut World, materials: Vec<(u32, MaterialDesc)>) {

@@ -3,6 +3,24 @@
 use super::Input;
 use crate::description::Range;
 use crate::limits::UV_SETS;
+use crate::texture::TextureData;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum TextureKind {
+    Image,
+    Pattern,
+    Grid,
+}
+
+impl TextureKind {
+    pub fn of(texture: &TextureData) -> Self {
+        match texture.format {
+            format if format.is_image() => Self::Image,
+            format if format.is_pattern() => Self::Pattern,
+            _ => Self::Grid,
+        }
+    }
+}
 
 /// What an image shows beyond its edges.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -59,7 +77,8 @@ impl<T> TextureBinding<T> {
     }
 
     /// Checks that it can drive `input`.
-    pub fn check(&self, input: Input, is_pattern: bool) -> Result<(), String> {
+    pub fn check(&self, input: Input, kind: TextureKind) -> Result<(), String> {
+        let is_pattern = kind == TextureKind::Pattern;
         for number in [self.scale, self.offset].as_flattened().iter().chain([&self.rotation]) {
             Range::ANY
                 .check(f64::from(*number))
@@ -68,6 +87,12 @@ impl<T> TextureBinding<T> {
         Range::integers(0, 2).check(self.channel.into()).map_err(|why| format!("`channel`: {why}"))?;
         Range::integers(0, UV_SETS as u32 - 1).check(self.uv_set.into()).map_err(|why| format!("`uv_set`: {why}"))?;
         match input {
+            _ if input.is_volumetric() && kind == TextureKind::Image => {
+                Err("a volume's texture is a grid or a pattern, not an image".into())
+            }
+            _ if !input.is_volumetric() && kind == TextureKind::Grid => {
+                Err("a grid can only be a volume's density or temperature".into())
+            }
             Input::Opacity if is_pattern || self.is_triplanar => {
                 Err("an opacity is an image that is laid by UVs".into())
             }

@@ -67,11 +67,26 @@ pub enum Input {
     Dispersion,
     /// 1 if the transmission is through a sheet, and 0 if it is into a solid.
     ThinWalled,
+    /// The scattering coefficient of a volume or inside glass, per unit of distance.
+    Scattering,
+    /// The mean cosine of scattering in a volume, inside glass or under a surface.
+    ScatteringAnisotropy,
+    /// The fraction of the diffuse light that takes a random walk.
+    Subsurface,
+    /// Times the scale, it is how far the light of each channel spreads.
+    SubsurfaceRadius,
+    SubsurfaceScale,
+    /// Multiplies a volume's coefficients.
+    Density,
+    /// The height above its origin over which a volume thins by a factor of `e`, or 0 if it does not.
+    Falloff,
+    /// In kelvins. Above 0, a volume glows like a black body.
+    Temperature,
 }
 
 impl Input {
     /// The inputs that a principled material has beyond the metallic-roughness model.
-    pub(super) const LAYERS: [Self; 20] = {
+    pub(super) const LAYERS: [Self; 25] = {
         use Input::*;
         [
             Specular,
@@ -94,6 +109,11 @@ impl Input {
             DiffuseTransmissionColor,
             Dispersion,
             ThinWalled,
+            Subsurface,
+            SubsurfaceRadius,
+            SubsurfaceScale,
+            Scattering,
+            ScatteringAnisotropy,
         ]
     };
 
@@ -105,6 +125,9 @@ impl Input {
         const ROTATION: Range = Range::new(-360.0, 360.0, "an angle from -360 to 360 degrees");
         const DISPERSION: Range = Range::new(0.0, 20.0, "a dispersion from 0 to 20");
         const LAYER_IOR: Range = Range::new(1.0, 4.0, "an index of refraction from 1 to 4");
+        const MEAN_COSINE: Range = Range::new(-0.99, 0.99, "an anisotropy from -0.99 to 0.99");
+        const TEMPERATURE: Range = Range::new(0.0, 40_000.0, "a temperature from 0 to 40000 kelvins");
+        let non_negative = |name| Param::scalar(name, Range::NON_NEGATIVE);
         let roughness = |name| Param::scalar(name, ROUGHNESS);
         let fraction = |name| Param::scalar(name, Range::FRACTION);
         let value = |param| Slot { input: self, param, has_field: true, texture_field: None };
@@ -162,6 +185,16 @@ impl Input {
             }
             Self::Dispersion => textured(Param::scalar("dispersion", DISPERSION).or(0.0), "dispersion_texture"),
             Self::ThinWalled => value(Param::switch("thin_walled")),
+            Self::Scattering => value(Param::color("scattering").or(0.0)),
+            Self::ScatteringAnisotropy => value(Param::scalar("scattering_anisotropy", MEAN_COSINE).or(0.0)),
+            Self::Subsurface => textured(fraction("subsurface").or(0.0), "subsurface_texture"),
+            Self::SubsurfaceRadius => {
+                value(Param::vector("subsurface_radius", Range::NON_NEGATIVE).or_vector([1.0, 0.2, 0.1]))
+            }
+            Self::SubsurfaceScale => value(non_negative("subsurface_scale").or(0.05)),
+            Self::Density => textured(non_negative("density").or(1.0), "density_texture"),
+            Self::Falloff => value(non_negative("falloff").or(0.0)),
+            Self::Temperature => textured(Param::scalar("temperature", TEMPERATURE).or(0.0), "temperature_texture"),
         }
     }
 
@@ -169,6 +202,7 @@ impl Input {
     pub(super) fn value_under_texture(self) -> Value {
         match self {
             Self::AnisotropyRotation => Value::splat(360.0),
+            Self::Temperature => Value::splat(1000.0),
             Self::IridescenceThickness | Self::Ior | Self::CoatIor | Self::IridescenceIor => {
                 self.slot().param.default.expect("these have defaults")
             }
@@ -190,6 +224,11 @@ impl Input {
     /// Whether it is a property of a layer, or otherwise seldom needed. A panel keeps these apart.
     pub fn is_advanced(self) -> bool {
         Self::LAYERS.contains(&self)
+    }
+
+    /// Whether its texture is read throughout a volume, rather than on a surface.
+    pub fn is_volumetric(self) -> bool {
+        matches!(self, Self::Density | Self::Temperature)
     }
 
     /// Whether its texture is a normal or a bump map.

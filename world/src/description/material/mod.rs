@@ -3,7 +3,7 @@
 mod binding;
 mod input;
 
-pub use binding::{TextureBinding, Wrap};
+pub use binding::{TextureBinding, TextureKind, Wrap};
 pub use input::{Input, Slot};
 pub use tandem_kernels::material::dielectric_f0;
 
@@ -29,12 +29,14 @@ pub enum MaterialKind {
     Emissive,
     /// Diffuse, but with a transparent background the camera sees only the shadows on it.
     ShadowCatcher,
+    /// A participating medium that fills its shape, whose surface is not seen.
+    Volume,
 }
 
 impl MaterialKind {
-    pub const ALL: [Self; 8] = {
+    pub const ALL: [Self; 9] = {
         use MaterialKind::*;
-        [Principled, Diffuse, Metal, Glass, ThinGlass, Mirror, Emissive, ShadowCatcher]
+        [Principled, Diffuse, Metal, Glass, ThinGlass, Mirror, Emissive, ShadowCatcher, Volume]
     };
 
     /// Its name in a scene file.
@@ -48,6 +50,7 @@ impl MaterialKind {
             Self::Mirror => "Mirror",
             Self::Emissive => "Emissive",
             Self::ShadowCatcher => "ShadowCatcher",
+            Self::Volume => "Volume",
         }
     }
 
@@ -61,11 +64,13 @@ impl MaterialKind {
             Self::Glass => &[Ior, Roughness, Absorption, Priority],
             Self::ThinGlass => &[Color, Ior],
             Self::Emissive => &[],
+            Self::Volume => &[Absorption, Scattering, ScatteringAnisotropy, Density, Falloff, Emission, Temperature],
         };
-        let common: &[Input] = if self == Self::ThinGlass { &[] } else { &[Emission, Opacity, Normal, Bump] };
+        let common: &[Input] =
+            if matches!(self, Self::ThinGlass | Self::Volume) { &[] } else { &[Emission, Opacity, Normal, Bump] };
         let layers: &[Input] = match self {
             Self::Principled => &Input::LAYERS,
-            Self::Glass => &[Dispersion],
+            Self::Glass => &[Dispersion, Scattering, ScatteringAnisotropy],
             _ => &[],
         };
         own.iter().chain(common).chain(layers).map(move |&input| self.slot(input))
@@ -81,7 +86,10 @@ impl MaterialKind {
                 slot.param = slot.param.or(1.0);
                 slot.texture_field = None;
             }
-            (Self::ShadowCatcher, Input::Color) | (Self::ThinGlass, Input::Ior) => slot.texture_field = None,
+            (Self::ShadowCatcher, Input::Color) | (Self::ThinGlass, Input::Ior) | (Self::Volume, Input::Emission) => {
+                slot.texture_field = None
+            }
+            (Self::Volume, Input::ScatteringAnisotropy) => slot.param.name = "anisotropy",
             (Self::Emissive, Input::Emission) => {
                 slot.param = Param { name: "radiance", ..slot.param.required() };
                 slot.texture_field = Some("texture");
@@ -230,6 +238,9 @@ impl<T> MaterialDesc<T> {
         if input == Input::Reflectance {
             return dielectric_f0(self.scalar(Input::Ior)).into();
         }
+        if input == Input::Emission && self.scalar(Input::Temperature) > 0.0 {
+            return Value::splat(1.0);
+        }
         let slot = self.kind.slot(input);
         if slot.has_field && self.has_texture(input) {
             input.value_under_texture()
@@ -261,7 +272,10 @@ impl<T> MaterialDesc<T> {
 
     /// Whether rays pass through it at random.
     pub fn is_cutout(&self) -> bool {
-        self.scalar(Input::Opacity) < 1.0 || self.has_texture(Input::Opacity) || self.vertex_alpha.is_some()
+        self.scalar(Input::Opacity) < 1.0
+            || self.has_texture(Input::Opacity)
+            || self.vertex_alpha.is_some()
+            || self.kind == MaterialKind::Volume
     }
 
     /// Whether light that it transmits passes a sheet, rather than entering a solid.
@@ -301,7 +315,7 @@ impl<T> MaterialDesc<T> {
         // Plain glass reflects by its index of refraction alone.
         let scales_specular = self.scalar(Specular) * tint.max() != 1.0 || self.has_texture(Specular);
         self.kind == MaterialKind::Principled
-            && ([Anisotropy, Coat, Sheen, Iridescence, DiffuseTransmission].into_iter().any(is_on)
+            && ([Anisotropy, Coat, Sheen, Iridescence, DiffuseTransmission, Subsurface].into_iter().any(is_on)
                 || tint.min() != tint.max()
                 || self.has_texture(SpecularColor)
                 || self.has_texture(Ior)
@@ -357,7 +371,7 @@ impl<T> MaterialDesc<T> {
         let roughness = self.scalar(Input::Roughness);
         let (color, metallic, roughness, transmission) = match self.kind {
             Principled => return self,
-            Diffuse | ShadowCatcher => (color, 0.0, 1.0, 0.0),
+            Diffuse | ShadowCatcher | Volume => (color, 0.0, 1.0, 0.0),
             Emissive => (splat(0.0), 0.0, 1.0, 0.0),
             Mirror => (color, 1.0, 0.0, 0.0),
             Metal => (conductor_f0(self.color(Input::Eta), self.color(Input::K)), 1.0, roughness, 0.0),

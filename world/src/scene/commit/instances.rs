@@ -60,7 +60,7 @@ impl InstanceTable {
             let mut emitters = Vec::new();
             for (index, (instance, bounds)) in ((chunk * CHUNK) as u32..).zip(instances.iter_mut().zip(boxes)) {
                 let Some(emits) = world.write_instance(index, instance, bounds) else { continue };
-                if instance.shape == Shape::Plane {
+                if instance.shape == Shape::Plane && !instance.has_no_surface() {
                     planes.push(index);
                 }
                 if emits {
@@ -89,6 +89,7 @@ pub fn instance_flags(material: &Material) -> u32 {
     let flag = |is_set: bool, flag: u32| if is_set { flag } else { 0 };
     flag(material.is_cutout(), Instance::CUTOUTS)
         | flag(material.has_flag(Material::THIN_GLASS), Instance::THIN_GLASS)
+        | flag(material.has_flag(Material::VOLUME), Instance::VOLUME)
         | flag(material.has_flag(Material::ONE_SIDED), Instance::ONE_SIDED)
         | flag(material.map(Input::Emission).is_some() || material.has_vertex_emission(), Instance::EMISSION_MAPS)
 }
@@ -96,7 +97,7 @@ pub fn instance_flags(material: &Material) -> u32 {
 /// Diffuse rays carry the sky's shadows, so a shape without shadows is hidden from them too. But the rays that MIS pairs
 /// with light sampling must still find an emitter.
 #[inline]
-fn hidden_flags(visibility: RayVisibility, emits: bool) -> u32 {
+pub fn hidden_flags(visibility: RayVisibility, emits: bool) -> u32 {
     let unless = |is_visible: bool, flags: u32| if is_visible { 0 } else { flags };
     unless(visibility.camera, Instance::HIDDEN_FROM_CAMERA)
         | unless(visibility.shadows, Instance::HIDDEN_FROM_SHADOW_RAYS | unless(emits, Instance::HIDDEN_FROM_DIFFUSE))
@@ -146,7 +147,7 @@ impl World {
             _ => 1.0,
         };
         let stretch = instance.transform.to_world.0.iter().map(|row| row.abs().sum()).fold(0.0, f32::max);
-        if !world_bounds.is_empty() {
+        if !world_bounds.is_empty() && !instance.has_no_surface() {
             *bounds = world_bounds.expanded(4.0 * f32::EPSILON * size * stretch);
         }
         Some(emits)

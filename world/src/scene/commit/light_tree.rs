@@ -120,6 +120,7 @@ mod tests {
     use super::*;
     use tandem_intrinsics::Buffer;
     use tandem_kernels::light::TriangleLight;
+    use tandem_kernels::light::tree::TreeSample;
     use tandem_kernels::light::tree::{BsdfProxy, LightSampleContext, LightTree};
 
     #[test]
@@ -157,7 +158,9 @@ mod tests {
                 let context = LightSampleContext { position: point(5.0), bsdf_proxy };
                 let mut chosen = vec![0.0; count];
                 for step in 0..4096 {
-                    if let Some((light, probability, _)) = tree.sample(&context, (step as f32 + 0.5) / 4096.0, step) {
+                    if let Some(TreeSample { light, probability, .. }) =
+                        tree.sample(&context, (step as f32 + 0.5) / 4096.0, step)
+                    {
                         let (found, evaluated) = tree.pmf(&context, data.light_slots[light as usize - 5]);
                         assert!(found == light && (evaluated - probability).abs() < 1e-5);
                         chosen[light as usize - 5] += 1.0 / 4096.0;

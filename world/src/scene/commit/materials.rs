@@ -4,8 +4,10 @@ use crate::arena::Arena;
 use crate::description::material::VertexAlpha;
 use crate::description::{Input, MaterialDesc, MaterialKind, TextureBinding, Wrap};
 use crate::math::splat;
+use std::f32::consts::PI;
 use tandem_kernels::material::{
-    self as kernel, Bsdf, Coat, Diffuse, Ggx, Layered, Material, Medium, Metal, Mirror, Principled, Sheen, ThinFilm,
+    self as kernel, Bsdf, Coat, Diffuse, Ggx, Layered, Material, Medium, Metal, Mirror, Principled, Sheen, Subsurface,
+    ThinFilm,
 };
 use tandem_kernels::texture::TextureMap;
 use tandem_tiles::TextureData;
@@ -40,9 +42,14 @@ const TEXTURE_SLOTS: [(Input, kernel::Input); kernel::Input::COUNT] = [
     (Input::CoatIor, kernel::Input::CoatIor),
     (Input::IridescenceIor, kernel::Input::IridescenceIor),
     (Input::Dispersion, kernel::Input::Dispersion),
+    (Input::Subsurface, kernel::Input::Subsurface),
 ];
 
 pub fn material_record(desc: &MaterialDesc, textures: &Arena<TextureData>) -> Material {
+    if desc.kind == MaterialKind::Volume {
+        // The rest of it is in the record of each of its instances.
+        return surface(desc);
+    }
     let texture_map = |binding: &TextureBinding| texture_map(binding, &textures[binding.texture]);
     let mut record = Material {
         emission: desc.color(Input::Emission),
@@ -93,6 +100,8 @@ fn surface(desc: &MaterialDesc) -> Material {
         ior: desc.scalar(Input::Ior),
         absorption: desc.color(Input::Absorption),
         priority: desc.scalar(Input::Priority) as u32,
+        scattering: desc.color(Input::Scattering),
+        anisotropy: desc.scalar(Input::ScatteringAnisotropy),
     };
     match desc.kind {
         MaterialKind::Principled => {
@@ -116,6 +125,7 @@ fn surface(desc: &MaterialDesc) -> Material {
         MaterialKind::ThinGlass => Material::thin_glass(medium.ior, color),
         MaterialKind::Mirror => Material::new(Bsdf::Mirror(Mirror { color })),
         MaterialKind::Emissive => Material::new(Bsdf::Black),
+        MaterialKind::Volume => Material { flags: Material::VOLUME, opacity: 0.0, ..Material::new(Bsdf::Black) },
     }
 }
 
@@ -127,6 +137,7 @@ fn layered(desc: &MaterialDesc, base: Principled) -> Material {
         thin_ggx: Ggx::with_roughness(desc.transmission_roughness()),
         diffuse_transmission: desc.scalar(Input::DiffuseTransmission),
         diffuse_transmission_color: reflectance(Input::DiffuseTransmissionColor),
+        subsurface: desc.scalar(Input::Subsurface),
         coat: Coat {
             weight: desc.scalar(Input::Coat),
             color: reflectance(Input::CoatColor),
@@ -144,7 +155,10 @@ fn layered(desc: &MaterialDesc, base: Principled) -> Material {
 
     let flag = |is_set: bool, flag: u32| if is_set { flag } else { 0 };
     Material {
-        flags: flag(desc.is_thin_walled(), Material::THIN_WALLED) | flag(desc.is_thin_glass(), Material::THIN_GLASS),
+        flags: flag(desc.is_thin_walled(), Material::THIN_WALLED)
+            | flag(desc.is_thin_glass(), Material::THIN_GLASS)
+            | flag(bsdf.subsurface > 0.0, Material::SUBSURFACE),
+        subsurface: subsurface(desc),
         coat_normal_strength: desc.scalar(Input::CoatNormal),
         anisotropy_rotation: desc.scalar(Input::AnisotropyRotation) / 360.0,
         film: ThinFilm {
@@ -155,6 +169,16 @@ fn layered(desc: &MaterialDesc, base: Principled) -> Material {
         },
         ..Material::new(bsdf.into())
     }
+}
+
+/// Blender's radius is `4 pi` transport mean free paths.
+fn subsurface(desc: &MaterialDesc) -> Subsurface {
+    const MIN_RADIUS: f32 = 1e-9;
+    let anisotropy = desc.scalar(Input::ScatteringAnisotropy);
+    let radius = desc.color(Input::SubsurfaceRadius) * desc.scalar(Input::SubsurfaceScale);
+    // A channel with no radius at all would use up the walk's steps without moving.
+    let radius = radius.sup(&splat((1e-3 * radius.max()).max(MIN_RADIUS)));
+    Subsurface { extinction: radius.map(|radius| 4.0 * PI / (radius * (1.0 - anisotropy))), anisotropy }
 }
 
 fn texture_map(binding: &TextureBinding, texture: &TextureData) -> TextureMap {

@@ -9,6 +9,7 @@ mod materials;
 mod panes;
 mod sky;
 mod upgrade;
+mod volumes;
 
 pub use light_tree::light_bounds;
 pub use lights::light_power;
@@ -25,6 +26,7 @@ use rayon::prelude::*;
 use std::collections::BTreeSet;
 use std::sync::{Arc, LazyLock};
 use tandem_kernels::distribution::CDF_TOTAL;
+use tandem_kernels::instance::Instance;
 use tandem_kernels::material::{Bsdf, Material};
 use tandem_kernels::texture::Format;
 use tandem_tiles::{MeshData, Snapshot, TextureData, ValidationCache};
@@ -130,6 +132,9 @@ impl World {
         let mut light_set = std::mem::take(&mut self.commit_state.light_set);
         light_set.update(self, &mut instance_table, sky_fluence);
 
+        let has_volumes = instance_table.flags & Instance::VOLUME != 0;
+        let (volumes, volume_nodes) = self.volume_table(if has_volumes { &instance_table.instances } else { &[] });
+
         // Removed items leave placeholders, so that the others keep their indices.
         static EMPTY_MESH: LazyLock<Arc<MeshData>> = LazyLock::new(Arc::default);
         static EMPTY_PROCEDURAL: LazyLock<ProceduralShape> = LazyLock::new(ProceduralShape::placeholder);
@@ -156,6 +161,8 @@ impl World {
             lights: light_set.table.clone(),
             sky,
             sky_cdf: self.commit_state.sky.cdf.clone(),
+            volumes,
+            volume_nodes,
         });
         debug_assert_eq!(snapshot.validate(&mut self.commit_state.validated), Ok(()));
         self.commit_state.snapshot = Some(snapshot.clone());

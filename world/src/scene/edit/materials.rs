@@ -2,7 +2,7 @@
 
 use super::{EditError, EditResult, find};
 use crate::Handle;
-use crate::description::MaterialDesc;
+use crate::description::{MaterialDesc, TextureKind};
 use crate::scene::World;
 use crate::texture::{plan_halvings, shrink};
 use std::mem::replace;
@@ -26,7 +26,7 @@ impl World {
         desc.check().map_err(EditError::Invalid)?;
         desc.try_map_textures(|input, binding| {
             let texture = self.texture_index(binding.texture)?;
-            binding.check(input, self.textures[texture].format.is_pattern()).map_err(EditError::Invalid)?;
+            binding.check(input, TextureKind::of(&self.textures[texture])).map_err(EditError::Invalid)?;
             Ok(texture)
         })
     }
@@ -77,8 +77,10 @@ impl World {
 
     pub fn set_texture(&mut self, texture: Handle, data: TextureData) -> EditResult {
         let index = self.texture_index(texture)?;
-        if self.textures[index].format.is_pattern() != data.format.is_pattern() {
-            return Err(EditError::Invalid("an image cannot become a pattern, nor a pattern an image".into()));
+        if TextureKind::of(&self.textures[index]) != TextureKind::of(&data) {
+            return Err(EditError::Invalid(
+                "an image, a pattern or a grid can only be replaced by one of its own kind".into(),
+            ));
         }
         self.textures[index] = data;
         self.commit_state.invalidate_texture(texture);
@@ -89,8 +91,8 @@ impl World {
     pub fn image(&self, texture: Handle) -> EditResult<(u32, &TextureData)> {
         let index = self.texture_index(texture)?;
         let image = &self.textures[index];
-        if image.format.is_pattern() {
-            return Err(EditError::Invalid("this needs an image, not a pattern".into()));
+        if !image.format.is_image() {
+            return Err(EditError::Invalid("this needs an image, not a pattern or a grid".into()));
         }
         Ok((index, image))
     }
@@ -121,6 +123,9 @@ impl World {
         }
         if self.scene_lights.values().any(|light| [light.desc.profile, light.desc.ies].contains(&Some(texture))) {
             return Err(EditError::InUse("texture", "a light"));
+        }
+        if self.grid_sequences.uses(texture) {
+            return Err(EditError::InUse("texture", "a sequence of grids"));
         }
         if self.sky_texture == Some(texture) {
             return Err(EditError::InUse("texture", "the sky"));

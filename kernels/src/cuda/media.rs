@@ -1,0 +1,151 @@
+//! The wavefront kernels for participating media and subsurface scattering. They run only in scenes that have those, in
+//! the order of the steps in [`crate::path`].
+
+use super::queue::queue_len;
+use crate::launch::{BounceQueues, Wave};
+use crate::path::{Collision, Path, ShadowRay};
+use tandem_bvh::Hit;
+use tandem_intrinsics::simt::{Warp, no_hoist, thread_index};
+
+impl BounceQueues {
+    /// This thread's path and its hit, if it has one.
+    ///
+    /// # Safety
+    /// The paths must have been traced, and no other thread may write this one's records.
+    #[inline(always)]
+    unsafe fn traced_path(&self, wave: &Wave) -> Option<(Path, Option<Hit>)> {
+        let index = no_hoist(thread_index());
+        // SAFETY: guaranteed by the caller.
+        unsafe {
+            if index >= queue_len(&raw mut (*self.counts).paths) {
+                return None;
+            }
+            let path = self.paths.get_coherent(index);
+            Some((path, wave.closest_with_planes(&path, &self.hits.get_coherent(index).into())))
+        }
+    }
+
+    /// # Safety
+    /// This thread must have a [traced path](Self::traced_path).
+    #[inline(always)]
+    unsafe fn replace_path(&self, path: Path, hit: Option<Hit>) {
+        // SAFETY: guaranteed by the caller.
+        unsafe {
+            self.paths.set(thread_index(), path);
+            self.hits.set(thread_index(), hit.unwrap_or(Hit::analytic(0, f32::INFINITY)).into());
+        }
+    }
+
+    /// # Safety
+    /// Every lane must call this, and the queue must have room for a ray from each.
+    #[inline(always)]
+    unsafe fn push_shadow_ray(&self, wave: &Wave, ray: Option<ShadowRay>) {
+        // SAFETY: guaranteed by the caller.
+        unsafe {
+            let warp = Warp::full();
+            warp.reduce_add(wave.ray_count, warp.vote(ray.is_some()).count());
+            let ray = ray.filter(|ray| ray.filter.query(&wave.scene).intersect_planes(&ray.ray).is_none());
+            self.shadow_rays.append(warp, &raw mut (*self.counts).shadow_rays, ray);
+        }
+    }
+}
+
+/// # Safety
+/// Launch one thread per path of the wave, after `trace_paths`, with an empty queue of shadow rays.
+#[unsafe(no_mangle)]
+unsafe extern "ptx-kernel" fn trace_ray_emission(wave: Wave, queues: BounceQueues) {
+    // SAFETY: guaranteed by the caller. Every lane reaches the push, with at most one ray.
+    unsafe {
+        let mut ray = None;
+        if let Some((path, hit)) = queues.traced_path(&wave) {
+            ray = path.sample_ray_emission(&wave.scene, &wave.frame, &wave.bvh, hit);
+        }
+        queues.push_shadow_ray(&wave, ray);
+    }
+}
+
+/// # Safety
+/// As for `trace_ray_emission`.
+#[unsafe(no_mangle)]
+unsafe extern "ptx-kernel" fn trace_in_scattering(wave: Wave, queues: BounceQueues) {
+    // SAFETY: guaranteed by the caller. Every lane reaches the push, with at most one ray.
+    unsafe {
+        let mut ray = None;
+        if let Some((path, hit)) = queues.traced_path(&wave)
+            && let Some((to_light, t)) = path.sample_in_scattering(&wave.scene, &wave.frame, &wave.bvh, hit)
+        {
+            // Reading the path again frees its registers until here.
+            let path = queues.paths.get_coherent(no_hoist(thread_index()));
+            let radiance = path.attenuate_up_to(&wave.scene, &wave.bvh, t, to_light.radiance);
+            ray = Some(ShadowRay { radiance, ..to_light }).filter(ShadowRay::has_contribution);
+        }
+        queues.push_shadow_ray(&wave, ray);
+    }
+}
+
+/// # Safety
+/// Launch one thread per path of the wave, after `trace_paths`.
+#[unsafe(no_mangle)]
+unsafe extern "ptx-kernel" fn trace_collisions(wave: Wave, queues: BounceQueues) {
+    // SAFETY: guaranteed by the caller. A thread accesses only its own records.
+    unsafe {
+        if let Some((mut path, hit)) = queues.traced_path(&wave) {
+            let hit = path.track_media(&wave.scene, &wave.bvh, hit);
+            queues.replace_path(path, hit);
+        }
+    }
+}
+
+/// Shades the paths that `shade_paths` leaves out.
+///
+/// # Safety
+/// Launch one thread per path of the wave, after `trace_collisions`.
+#[unsafe(no_mangle)]
+unsafe extern "ptx-kernel" fn shade_collisions(wave: Wave, queues: BounceQueues) {
+    // SAFETY: guaranteed by the caller. Every lane reaches the votes. With `shade_paths`, each path appends at most one
+    // record to each queue.
+    unsafe {
+        let mut scattered = None;
+        let mut shadow_ray = None;
+        if let Some((mut path, Some(hit))) = queues.traced_path(&wave)
+            && let Some(collision) = Collision::of(&hit)
+        {
+            shadow_ray = path.scatter_in_medium(&wave.scene, &wave.frame, collision);
+            scattered = Some(path);
+        }
+        let warp = Warp::full();
+        warp.reduce_add(wave.ray_count, warp.vote(scattered.is_some()).count());
+        queues.next_paths.append(warp, &raw mut (*queues.next_counts).paths, scattered.filter(Path::is_alive));
+        queues.push_shadow_ray(&wave, shadow_ray);
+    }
+}
+
+/// # Safety
+/// Launch one thread per path of the wave, straight before `shade_paths`.
+#[unsafe(no_mangle)]
+unsafe extern "ptx-kernel" fn trace_subsurface(wave: Wave, queues: BounceQueues) {
+    // SAFETY: guaranteed by the caller. A thread accesses only its own records.
+    unsafe {
+        if let Some((mut path, Some(hit))) = queues.traced_path(&wave)
+            && Collision::of(&hit).is_none()
+        {
+            let hit = path.scatter_under_surface(&wave.scene, &wave.frame, &wave.bvh, hit);
+            queues.replace_path(path, hit);
+        }
+    }
+}
+
+/// # Safety
+/// Launch one thread per path of the wave, before `trace_shadows`.
+#[unsafe(no_mangle)]
+unsafe extern "ptx-kernel" fn trace_volume_shadows(wave: Wave, queues: BounceQueues) {
+    let index = thread_index();
+    // SAFETY: guaranteed by the caller. A thread accesses only its own record, which an earlier kernel has written.
+    unsafe {
+        if index < queue_len(&raw mut (*queues.counts).shadow_rays) {
+            let mut shadow_ray = queues.shadow_rays.get_coherent(index);
+            shadow_ray.cross_volumes(&wave.scene, &wave.bvh);
+            queues.shadow_rays.set(index, shadow_ray);
+        }
+    }
+}

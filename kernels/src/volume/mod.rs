@@ -1,0 +1,83 @@
+//! Participating media that fill shapes.
+//!
+//! A ray keeps no record of the volumes that it is in. It finds its [intervals](interval) in each of them anew, and their
+//! coefficients add up. So volumes may overlap and nest in any way, and a ray may start anywhere.
+
+mod blackbody;
+pub(crate) mod boundary;
+pub(crate) mod exponential;
+mod field;
+pub mod grid;
+pub(crate) mod interval;
+pub(crate) mod tracking;
+
+pub use blackbody::blackbody_color;
+pub use field::Field;
+
+use crate::math::*;
+use crate::threaded_bvh::ThreadedNode;
+use tandem_intrinsics::Buffer;
+
+/// A medium, placed in an instance. Its coefficients are per unit of distance, where the density is 1.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[repr(C, align(16))]
+pub struct Volume {
+    /// The shape's bounds, in world space.
+    pub min: Vec3,
+    pub instance: u32,
+    pub max: Vec3,
+    /// On a mesh, only the faces of this material bound it.
+    pub material: u32,
+    pub absorption: Rgb,
+    /// Those of [`Instance::HIDDEN`](crate::instance::Instance::HIDDEN) that apply to it.
+    pub hidden: u32,
+    pub scattering: Rgb,
+    /// The phase function's `g`.
+    pub anisotropy: f32,
+    /// The unit vector along which height is measured from the instance's origin, or zero if the height has no effect.
+    pub up: Vec3,
+    /// Above the origin, the density falls by a factor of `e` over this height. At 0 there is none there.
+    pub falloff: f32,
+    /// Radiance per unit of distance.
+    pub emission: Rgb,
+    /// In kelvins, where `heat` is 1. If it is above 0, the emission is a black body's rather than following the density.
+    pub temperature: f32,
+    pub density: Field,
+    pub heat: Field,
+    /// 1 if a ray's collisions are too few or too even to place its light samples, and else 0.
+    pub samples_in_scattering: u32,
+}
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Volumes<'a> {
+    pub all: Buffer<'a, Volume>,
+    /// The BVH over `all`.
+    pub nodes: Buffer<'a, ThreadedNode>,
+}
+
+impl Volume {
+    /// Where an unbounded volume ends. Squared distances stay finite up to here.
+    pub const MAX_DISTANCE: f32 = 1e15;
+    /// A volume ends this many times its `falloff` above its origin, where its density is 1e-7.
+    pub const FALLOFF_HEIGHTS: f32 = 16.0;
+
+    /// The field that its emission varies with.
+    #[inline(always)]
+    pub(crate) fn emission_field(&self) -> Field {
+        Field::select(self.temperature > 0.0, self.heat, self.density)
+    }
+
+    /// The radiance that it emits per unit of distance, where that field has this value.
+    #[inline(always)]
+    pub(crate) fn emission_at(&self, value: f32) -> Rgb {
+        if self.temperature > 0.0 {
+            // The Stefan-Boltzmann law.
+            let squared = value * value;
+            mul(self.emission, blackbody_color(self.temperature * value)) * (squared * squared)
+        } else {
+            self.emission * value
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! Builds a record for each volume material of each instance, and the BVH over them.
+
+use super::instances::hidden_flags;
+use crate::Affine;
+use crate::affine::to_mat3;
+use crate::description::{Input, MaterialDesc, MaterialKind};
+use crate::grid;
+use crate::math::{Vec3, splat};
+use crate::scene::World;
+use nalgebra::{Matrix3, Vector3};
+use std::sync::Arc;
+use tandem_kernels::instance::{Instance, Shape};
+use tandem_kernels::math::Mat3;
+use tandem_kernels::texture::Format;
+use tandem_kernels::threaded_bvh::ThreadedNode;
+use tandem_kernels::volume::grid::BRICK_SIZE;
+use tandem_kernels::volume::{Field, Volume};
+use tandem_tiles::ThreadedBvh;
+
+/// An uneven volume that may have a higher optical depth than this is lit at its collisions alone.
+const MAX_THIN_OPTICAL_DEPTH: f32 = 8.0;
+
+fn to_matrix(Mat3(rows): Mat3) -> Matrix3<f64> {
+    Matrix3::from_rows(&rows.map(|row| row.cast().transpose()))
+}
+
+impl World {
+    pub(super) fn volume_table(&self, instances: &[Instance]) -> (Arc<[Volume]>, Arc<[ThreadedNode]>) {
+        let mut volumes = Vec::new();
+        for (index, instance) in (0..).zip(instances).filter(|(_, instance)| instance.has(Instance::VOLUME)) {
+            let Some((renderable, _)) = self.graph.nodes[index].placed_renderable() else { continue };
+            let materials = self.material_indices(&renderable);
+            let of_volumes = materials.filter(|&material| self.materials[material].kind == MaterialKind::Volume);
+            volumes.extend(of_volumes.map(|material| self.volume_record(index, instance, material)));
+        }
+        let mut bvh = ThreadedBvh::over_centres(volumes.iter().map(|volume| 0.5 * (volume.min + volume.max)), 1);
+        let volumes: Arc<[Volume]> = bvh.order.iter().map(|&index| volumes[index as usize]).collect();
+        bvh.fit_boxes(|index| [volumes[index].min, volumes[index].max]);
+        (volumes, bvh.nodes.into())
+    }
+
+    fn volume_record(&self, index: u32, instance: &Instance, material: u32) -> Volume {
+        let desc = &self.materials[material];
+        let to_world =
+            Affine { linear: to_matrix(instance.transform.to_world), position: instance.transform.position.cast() };
+        let is_plane = instance.shape == Shape::Plane;
+        let [min, max] = if is_plane {
+            [splat(-Volume::MAX_DISTANCE), splat(Volume::MAX_DISTANCE)]
+        } else {
+            let bounds = self.loose_bounds(instance.shape, &to_world);
+            let bounds = bounds.expanded(16.0 * f32::EPSILON * bounds.max_abs_coordinate());
+            [bounds.min.into(), bounds.max.into()]
+        };
+        let density = self.field(desc, Input::Density, instance);
+        let scale = desc.scalar(Input::Density);
+        let absorption = scale * desc.color(Input::Absorption);
+        let scattering = scale * desc.color(Input::Scattering);
+        let falloff = desc.scalar(Input::Falloff);
+        let temperature = desc.scalar(Input::Temperature);
+        let max_optical_depth = (absorption + scattering).max() * density.max * (max - min).max();
+        let is_fog = is_plane && !density.is_even() && self.textures[density.texture].format.is_pattern();
+        Volume {
+            min,
+            instance: index,
+            max,
+            material,
+            absorption,
+            hidden: hidden_flags(self.graph.nodes[index].effective_ray_visibility, false),
+            scattering,
+            anisotropy: desc.scalar(Input::ScatteringAnisotropy),
+            up: if is_plane || falloff > 0.0 { instance.transform.to_local.0[1].normalize() } else { splat(0.0) },
+            falloff,
+            emission: desc.color(Input::Emission) * if temperature > 0.0 { 1.0 } else { scale },
+            temperature,
+            density,
+            heat: self.field(desc, Input::Temperature, instance),
+            samples_in_scattering: (density.is_even() || is_fog || max_optical_depth <= MAX_THIN_OPTICAL_DEPTH).into(),
+        }
+    }
+
+    fn field(&self, desc: &MaterialDesc, input: Input, instance: &Instance) -> Field {
+        let Some(binding) = desc.texture(input) else { return Field::ONE };
+        let texture = &self.textures[binding.texture];
+        // As on a surface, textures are read in object space with the instance's scale applied.
+        let to_world = to_matrix(instance.transform.to_world);
+        let scale = Vector3::from_fn(|axis, _| to_world.column(axis).norm());
+        let to_scaled = Matrix3::from_diagonal(&scale) * to_matrix(instance.transform.to_local);
+        if texture.format != Format::Grid {
+            let [first, second] = [0, 3].map(|word| f32::from_bits(texture.words[word]));
+            return Field {
+                texture: binding.texture,
+                max: first.max(second),
+                // Too low a guess only wastes samples, where too high a one makes fireflies.
+                mean: 0.75 * first.min(second) + 0.25 * first.max(second),
+                to_texture: to_mat3(to_scaled * f64::from(binding.scale[0])),
+                offset: splat(0.0),
+            };
+        }
+
+        let header = grid::header(texture);
+        let [low, high] = header.domain.map(|corner| corner.cast::<f64>());
+        let bounds = self.loose_bounds(instance.shape, &Affine::IDENTITY.prescaled(scale));
+        let mut shrink = 1.0;
+        let mut shift = Vector3::zeros();
+        if low != high && !bounds.is_empty() {
+            let extent = Vec3::from(bounds.extent()).map(|side| side.max(1e-20)).cast::<f64>();
+            shrink = (high - low).component_div(&extent).max();
+            shift = 0.5 * (low + high) - shrink * Vec3::from(bounds.centre()).cast();
+        }
+        let to_bricks = to_matrix(header.to_voxels) / f64::from(BRICK_SIZE);
+        Field {
+            texture: binding.texture,
+            max: header.max,
+            mean: header.mean,
+            to_texture: to_mat3(to_bricks * to_scaled * shrink),
+            offset: (to_bricks * shift).cast() + header.offset / BRICK_SIZE as f32,
+        }
+    }
+}
