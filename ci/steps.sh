@@ -36,7 +36,7 @@ together() {
 check_conformance() {
     local checks=$shared/conformance
     step "$checks/formats" "$TANDEM_BINARY"
-    step "$checks/cases" "$TANDEM_BINARY" safety light files
+    step "$checks/cases" "$TANDEM_BINARY" safety light files volumes
     step "$checks/check" "$TANDEM_BINARY" --all --device cpu
     step "$checks/check" --all --device cpu -- "$TANDEM_BINARY" --portable
     step env CUDASIM_DEVICES=3 "$simulated" "$checks/check" "$TANDEM_BINARY" --all --device cuda

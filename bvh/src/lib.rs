@@ -87,4 +87,10 @@ impl<L: Intersector> Intersector for &L {
 pub trait Traversal {
     /// Returns the closest hit or, with `ANY_HIT`, the first one found.
     fn trace<const ANY_HIT: bool>(&self, ray: &Ray, intersector: &impl Intersector) -> Option<Hit>;
+
+    /// The closest hit, for an intersector that enters only `instance`, which is a mesh. It may skip the TLAS.
+    #[inline(always)]
+    fn trace_instance(&self, _instance: u32, ray: &Ray, intersector: &impl Intersector) -> Option<Hit> {
+        self.trace::<false>(ray, intersector)
+    }
 }

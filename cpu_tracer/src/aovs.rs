@@ -4,7 +4,7 @@ use tandem_bvh::Hit;
 use tandem_bvh::wide::Simd;
 use tandem_kernels::frame::Frame;
 use tandem_kernels::math::Rgb;
-use tandem_kernels::path::{Aov, AovLobe, AovState, CatcherRay, Path, SeeThrough};
+use tandem_kernels::path::{Aov, AovLobe, AovState, CatcherRay, HasRay, Path, SeeThrough};
 use tandem_tiles::HostScene;
 
 /// Passes the AOVs of a new path, whose first ray has found `primary_hit`, to `add`. Returns the number of rays traced.
@@ -23,21 +23,18 @@ pub fn trace_aovs(
         let mut path = new_path;
         let mut known_hit = Some(primary_hit);
         let outcome = loop {
-            let mut visible = path.find_visible::<true>(scene, &bvh, known_hit.take());
-            if scene.has_volumes() {
-                simd.run(
-                    #[inline(always)]
-                    || path.see_through_volumes(scene, &bvh, &mut visible),
-                );
-            }
-            match path.see_through_glass(scene, frame, visible, &mut add) {
+            let visible = path.find_visible::<true>(scene, &bvh, known_hit.take());
+            match path.see_through_glass(scene, frame, visible) {
                 SeeThrough::Refracted => {}
                 outcome => break outcome,
             }
         };
-        if let SeeThrough::Background(Some(catcher)) = outcome {
-            for ray in [CatcherRay::ToLight, CatcherRay::ToSky] {
-                add(Aov::Shadow, path.sample_shadow_catcher(scene, &bvh, frame, &catcher, ray));
+        if let SeeThrough::Background { catcher, has_crossed_glass } = outcome {
+            path.reveal_background(scene, &bvh, new_path.ray().origin.into(), catcher, has_crossed_glass, &mut add);
+            if let Some(catcher) = catcher {
+                for ray in [CatcherRay::ToLight, CatcherRay::ToSky] {
+                    add(Aov::Shadow, path.sample_shadow_catcher(scene, &bvh, frame, &catcher, ray));
+                }
             }
         }
     }

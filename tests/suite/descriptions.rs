@@ -43,6 +43,22 @@ fn materials() -> Vec<Change> {
         }),
         M("Emissive(radiance: RED)", |_| Material::emissive(RED)),
         M(r#"Emissive(radiance: RED, texture: "checks")"#, |t| Material::emissive(RED).emission_map(t.checks)),
+        M("Volume(absorption: RED, scattering: (1, 1, 1), anisotropy: 0.5, density: 2, falloff: 0.5)", |_| {
+            Material::volume(RED, [1.0; 3]).scattering_anisotropy(0.5).density(2.0).falloff(0.5)
+        }),
+        M(r#"Volume(absorption: RED, emission: RED, density_texture: "checks")"#, |t| {
+            Material::volume(RED, [0.0; 3]).emission(RED).density_map(t.checks)
+        }),
+        M(r#"Volume(temperature: 2000, temperature_texture: "checks")"#, |t| {
+            Material::volume([0.0; 3], [0.0; 3]).temperature(2000.0).temperature_map(t.checks)
+        }),
+        M("Glass(scattering: RED, scattering_anisotropy: -0.5)", |_| {
+            Material::glass(1.5).scattering(RED).scattering_anisotropy(-0.5)
+        }),
+        M("Principled(color: RED, subsurface: 0.5, subsurface_radius: RED, subsurface_scale: 2)", |_| {
+            principled().subsurface(0.5).subsurface_radius(RED).subsurface_scale(2.0)
+        }),
+        M(r#"Principled(color: RED, subsurface_texture: "checks")"#, |t| principled().subsurface_map(t.checks)),
         M("Mirror(color: RED)", |_| Material::mirror(RED)),
         M("Metal(name: Copper, roughness: 0.25)", |_| Material::named_metal(Metal::Copper).roughness(0.25)),
         M("Metal(eta: RED, k: (3, 2, 1))", |_| Material::metal(RED, [3.0, 2.0, 1.0])),

@@ -40,4 +40,12 @@ mod tests {
         assert!((color(2856.0) - Rgb::new(1.845, 0.826, 0.233)).amax() < 0.02, "{}", color(2856.0));
         assert!((color(6500.0) - Rgb::repeat(1.0)).amax() < 0.06);
     }
+
+    #[test]
+    fn the_kernels_fit_follows_it() {
+        for kelvin in [1200.0, 2000.0, 3000.0, 6500.0, 10_000.0] {
+            let error = tandem_kernels::volume::blackbody_color(kelvin) - super::color(kelvin.into());
+            assert!(error.amax() < 0.06 * super::color(kelvin.into()).max(), "{kelvin}: {error}");
+        }
+    }
 }

@@ -14,3 +14,4 @@ mod materials;
 mod models;
 mod scans;
 mod scenes;
+mod vdb;

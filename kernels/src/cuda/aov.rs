@@ -4,7 +4,7 @@
 use super::TILE;
 use crate::launch::{BounceQueues, Queue, Wave};
 use crate::math::Vec3;
-use crate::path::{Aov, AovLobe, AovState, CatcherRay, Path, SeeThrough};
+use crate::path::{Aov, AovLobe, AovState, CatcherRay, HasRay, Path, SeeThrough};
 use crate::ray_cast;
 use tandem_bvh::Hit;
 use tandem_intrinsics::simt::{Warp, add, no_hoist, thread_index};
@@ -102,22 +102,26 @@ unsafe extern "ptx-kernel" fn trace_transparency(wave: Wave, queues: BounceQueue
         queues.hits.set(index(), Hit::analytic(0, f32::INFINITY).into());
         let Some(path) = wave.start_path(index()) else { return };
         queues.paths.set(index(), path);
-        loop {
-            let mut visible = queues.paths.get_coherent(index()).find_visible::<true>(&wave.scene, &wave.bvh, None);
-            if wave.scene.has_volumes() {
-                queues.paths.get_coherent(index()).see_through_volumes(&wave.scene, &wave.bvh, &mut visible);
-            }
+        let (catcher, has_crossed_glass) = loop {
+            let visible = queues.paths.get_coherent(index()).find_visible::<true>(&wave.scene, &wave.bvh, None);
             let mut path = queues.paths.get_coherent(index());
-            let accumulator = path.pixel;
-            let add = |aov, values: Vec3| wave.add_aov(accumulator + aov as u32 * TILE, values.into());
-            let outcome = path.see_through_glass(&wave.scene, &wave.frame, visible, add);
+            let outcome = path.see_through_glass(&wave.scene, &wave.frame, visible);
             queues.paths.set(index(), path);
             match outcome {
                 SeeThrough::Refracted => {}
-                SeeThrough::Background(Some(catcher)) => return queues.hits.set(index(), catcher.into()),
-                SeeThrough::Background(None) | SeeThrough::Opaque => return,
+                SeeThrough::Background { catcher, has_crossed_glass } => break (catcher, has_crossed_glass),
+                SeeThrough::Opaque => return,
             }
+        };
+        if let Some(catcher) = catcher {
+            queues.hits.set(index(), catcher.into());
         }
+        let Some(camera) = wave.start_path(index()).map(|path| path.ray().origin.into()) else { return };
+        let mut path = queues.paths.get_coherent(index());
+        let accumulator = path.pixel;
+        let add = |aov, values: Vec3| wave.add_aov(accumulator + aov as u32 * TILE, values.into());
+        path.reveal_background(&wave.scene, &wave.bvh, camera, catcher, has_crossed_glass, add);
+        queues.paths.set(index(), path);
     }
 }
 

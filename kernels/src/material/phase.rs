@@ -29,6 +29,7 @@ impl HenyeyGreenstein {
         let cos = clamp(mad(0.5 * g, mad(-shifted, shifted, 1.0), shifted), -1.0, 1.0);
         let sin = sqrt(max(mad(-cos, cos, 1.0), 0.0));
         let (sin_phi, cos_phi) = sin_cos_turns(v);
-        normalize(Mat3::basis_around(direction).apply_transposed(vec3(sin * cos_phi, sin * sin_phi, cos)))
+        let local = vec3(sin * cos_phi, sin * sin_phi, cos);
+        if g == 0.0 { local } else { normalize(Mat3::basis_around(direction).apply_transposed(local)) }
     }
 }

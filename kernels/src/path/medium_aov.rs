@@ -6,7 +6,6 @@ use crate::math::*;
 use crate::scene::Scene;
 use crate::volume::exponential::transmittance;
 use crate::volume::interval::{Interval, for_each_interval};
-use crate::volume::tracking::volume_transmittance;
 use tandem_bvh::Traversal;
 
 /// Steps through an uneven volume. Ray marching is biased, but far smoother than tracking.
@@ -93,15 +92,5 @@ impl Path {
         let albedo = vec_max(medium.scattering * rcp(max_component(medium.extinction)), splat(0.2));
         veil.albedo = scale_add(albedo, 1.0 - remaining, veil.albedo);
         veil.transmittance = mul(veil.transmittance, transmittance(medium.extinction, column_density));
-    }
-
-    /// For alpha: dims the `visible` hit by an unbiased estimate of the transmittance of the volumes before it.
-    #[inline(always)]
-    pub fn see_through_volumes(&self, scene: &Scene, bvh: &impl Traversal, visible: &mut VisibleHit) {
-        let ray = self.ray().clipped_to(visible.hit);
-        if let Some(transmittance) = volume_transmittance(scene, bvh, &ray, &self.filter()) {
-            visible.tint = mul(visible.tint, transmittance);
-            visible.has_crossed_glass = true;
-        }
     }
 }

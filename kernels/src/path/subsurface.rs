@@ -27,8 +27,8 @@ const MAX_PROBABILITY: f32 = 0.9;
 /// A walk that takes more steps than these leaves where it entered, so that its light is not lost.
 const MAX_STEPS: u32 = 256;
 const MAX_STEPS_IF_OPEN: u32 = 16;
-/// The walk plays Russian roulette below this weight.
-const ROULETTE_WEIGHT: f32 = 0.25;
+/// The walk plays Russian roulette below this throughput.
+const ROULETTE_WEIGHT: f32 = 0.5;
 
 /// Where a path enters a surface, and what is under it.
 struct Entry {
@@ -131,8 +131,7 @@ impl Path {
 
     /// Refracts the ray at a microfacet.
     #[inline(always)]
-    fn entry_direction(&self, entry: &Entry, ior: f32) -> Vec3 {
-        let [u, v, ..] = self.sampler.get_2d_pair(self.bounce() | SUBSURFACE_DIMENSION);
+    fn entry_direction(&self, entry: &Entry, ior: f32, [u, v]: [u32; 2]) -> Vec3 {
         let basis = Mat3::basis_around(entry.surface.shading_normal);
         let wo = basis.apply(-self.direction);
         let normal = entry.ggx.sample_normal(vec3(wo.x, wo.y, max(wo.z, 1e-6)), [to_unit_float(u), to_unit_float(v)]);
@@ -156,7 +155,8 @@ impl Path {
         let mut boundary = Boundary { scene, instance: hit.instance, includes, from: PrimitiveId::of(hit), t_min: 0.0 };
         let mut random = RandomStream::new(self.sampler.hash_seed(self.bounce() | SUBSURFACE_DIMENSION));
         let mut origin = entry.surface.spawn_origin(true);
-        let mut direction = self.entry_direction(entry, record().medium.ior);
+        let [u, v, u_length, u_hero] = self.sampler.get_2d_pair(self.bounce() | SUBSURFACE_DIMENSION);
+        let mut direction = self.entry_direction(entry, record().medium.ior, [u, v]);
         let mut weight = splat(1.0);
         let mut max_steps = MAX_STEPS;
         // The number of the mesh's shells that the walk is inside, which is above 1 where it intersects itself.
@@ -166,8 +166,9 @@ impl Path {
             let is_first = steps == 0;
             steps += 1;
             let importance = mul(self.throughput, weight);
-            let (hero, _) = pick_channel(importance, random.next_f32());
-            let length = div(sample_optical_depth(random.next_f32()), component(extinction, hero));
+            let mut next = |first: u32| if is_first { to_unit_float(first) } else { random.next_f32() };
+            let (hero, _) = pick_channel(importance, next(u_hero));
+            let length = div(sample_optical_depth(next(u_length)), component(extinction, hero));
             let t_max = if is_first { Volume::MAX_DISTANCE } else { length };
             let ray = Ray { origin: origin.into(), direction: direction.into(), t_max };
             let crossing = boundary.next_crossing(bvh, &ray);
@@ -196,7 +197,7 @@ impl Path {
             origin = scale_add(direction, distance, origin);
             direction = phase.sample(direction, [random.next_f32(), random.next_f32()]);
             weight = mul(weight, albedo);
-            let survival = max_component(weight) * (1.0 / ROULETTE_WEIGHT);
+            let survival = max_component(mul(self.throughput, weight)) * self.roulette_scale * (1.0 / ROULETTE_WEIGHT);
             if !(survival >= 1.0) {
                 if !(random.next_f32() < survival) {
                     return Exit { weight: splat(0.0), crossing: None };

@@ -1,14 +1,16 @@
-//! Alpha for a transparent background: how much of it shows through clear glass.
+//! Alpha for a transparent background: how much of it shows through clear glass and volumes.
 
 use super::aov::{Aov, VisibleHit, split_at_glass};
 use super::flags::PASSES_PANES;
-use super::{Path, TexturedHit};
+use super::{HasRay, Path, TexturedHit};
 use crate::frame::Frame;
 use crate::math::*;
+use crate::query::RayFilter;
 use crate::scene::Scene;
 use crate::surface::{is_shadow_catcher, material_at};
 use crate::volume::exponential::transmittance;
-use tandem_bvh::Hit;
+use crate::volume::tracking::volume_transmittance;
+use tandem_bvh::{Hit, Ray, Traversal};
 
 /// How one step of [`Path::see_through_glass`] ends.
 pub enum SeeThrough {
@@ -16,30 +18,59 @@ pub enum SeeThrough {
     Refracted,
     Opaque,
     /// The path has left the scene, or its ray has this hit on a shadow catcher.
-    Background(Option<Hit>),
+    Background {
+        catcher: Option<Hit>,
+        has_crossed_glass: bool,
+    },
 }
 
 impl Path {
-    /// Takes a camera path through the clear glass that its ray has found. Once it reaches the background, what the glass
-    /// lets through is taken off the opacity, since the other AOVs count glass as opaque. Its colour is left out: see
-    /// `shade_miss`.
+    /// Takes a camera path through the clear glass that its ray has found.
     #[inline(always)]
     pub fn see_through_glass(
         &mut self,
         scene: &Scene,
         frame: &Frame,
         VisibleHit { hit, tint, has_crossed_glass }: VisibleHit,
-        add: impl FnOnce(Aov, Vec3),
     ) -> SeeThrough {
         self.throughput = mul(self.throughput, tint);
         let Some(glass_hit) = hit.filter(|hit| !is_shadow_catcher(scene, hit)) else {
-            self.throughput = self.media.transmit(&scene.materials, self.throughput, f32::MAX);
-            if has_crossed_glass || self.bounce() > 0 {
-                add(Aov::Geometry, vec3(0.0, 0.0, -min_component(self.throughput)));
-            }
-            return SeeThrough::Background(hit);
+            return SeeThrough::Background { catcher: hit, has_crossed_glass: has_crossed_glass || self.bounce() > 0 };
         };
         if self.refract(scene, frame, glass_hit).is_some() { SeeThrough::Refracted } else { SeeThrough::Opaque }
+    }
+
+    /// For a path that has reached the background: takes what glass and volumes let through off the opacity, since the other
+    /// AOVs count them as opaque. Its colour is left out: see `shade_miss`.
+    ///
+    /// Up to its last refraction, the volumes are those on the straight line from `camera`. Finding them along each ray
+    /// would take more registers than a GPU has.
+    #[inline(always)]
+    pub fn reveal_background(
+        &mut self,
+        scene: &Scene,
+        bvh: &impl Traversal,
+        camera: Vec3,
+        catcher: Option<Hit>,
+        mut is_covered: bool,
+        add: impl FnOnce(Aov, Vec3),
+    ) {
+        self.throughput = self.media.transmit(&scene.materials, self.throughput, f32::MAX);
+        let legs = if self.bounce() > 0 { 0b11 } else { 0b01 };
+        for is_before_glass in set_bits(if scene.has_volumes() { legs } else { 0 }) {
+            let ray = match is_before_glass {
+                0 => self.ray().clipped_to(catcher),
+                _ => Ray { origin: camera.into(), direction: (self.origin - camera).into(), t_max: 1.0 },
+            };
+            let filter = RayFilter::new(self.from, self.from, self.ray_kind(), self.sampler.hash_seed(is_before_glass));
+            if let Some(transmittance) = volume_transmittance(scene, bvh, &ray, &filter) {
+                self.throughput = mul(self.throughput, transmittance);
+                is_covered = true;
+            }
+        }
+        if is_covered {
+            add(Aov::Geometry, vec3(0.0, 0.0, -min_component(self.throughput)));
+        }
     }
 
     /// `None` unless the hit is on clear glass that the ray gets through.

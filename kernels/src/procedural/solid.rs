@@ -100,6 +100,28 @@ impl Interval {
     }
 }
 
+/// The slab test, which has no branches to mispredict.
+#[inline(always)]
+fn intersect_box(segment: &RaySegment) -> Option<ShapeHit> {
+    let inverse = safe_inverse(segment.direction);
+    let to_centre = -mul(segment.origin, inverse);
+    let entries = to_centre - abs(inverse);
+    let exits = to_centre + abs(inverse);
+    let enter = max_component(entries);
+    let exit = min_component(exits);
+    let is_entering = enter > segment.t_min;
+    let t = if is_entering { enter } else { exit };
+    let is_hit = (enter <= exit) & (t > segment.t_min) & (t < segment.t_max);
+    if !is_hit {
+        return None;
+    }
+    let faces = select(is_entering, entries, exits);
+    let is_x = faces.x == t;
+    let is_z = !is_x & (faces.z == t);
+    let along = |is_face: bool, inverse: f32| f32::from(is_face).copysign(if is_entering { -inverse } else { inverse });
+    Some(ShapeHit::new(t, vec3(along(is_x, inverse.x), along(!(is_x | is_z), inverse.y), along(is_z, inverse.z))))
+}
+
 /// Finds the first root of the torus's quartic by stepping to the root of a parabola that bounds it, which never skips
 /// a root. The segment's origin must be its closest point to the centre.
 #[inline(always)]
@@ -211,10 +233,7 @@ impl Solid {
                     return None;
                 }
             }
-            SolidKind::Box => {
-                interval.clip_slab(&segment, vec3(1.0, 0.0, 0.0));
-                interval.clip_slab(&segment, vec3(0.0, 0.0, 1.0));
-            }
+            SolidKind::Box => return intersect_box(&segment).map(|hit| ShapeHit { t: hit.t + t_closest, ..hit }),
             SolidKind::Prism(sides) => {
                 let turn = rcp(sides as f32);
                 for side in 0..sides {

@@ -46,7 +46,7 @@ impl<F: Fn(u32) -> bool> Boundary<'_, F> {
         let local = instance.local_ray(ray);
         let analytic = |t: f32, is_front: bool| Hit { is_front, ..Hit::analytic(self.instance, t) };
         match instance.shape {
-            Shape::Mesh(_) => bvh.trace::<false>(ray, self),
+            Shape::Mesh(_) => bvh.trace_instance(self.instance, ray, self),
             Shape::Plane => {
                 let t = intersect_plane(&instance, ray);
                 (t > self.t_min && t < ray.t_max).then(|| analytic(t, local.direction[1] < 0.0))

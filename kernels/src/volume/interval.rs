@@ -8,6 +8,7 @@ use crate::NONE;
 use crate::instance::{PrimitiveId, Shape};
 use crate::material::Medium;
 use crate::math::*;
+use crate::procedural::SolidKind;
 use crate::scene::Scene;
 use crate::threaded_bvh::for_each_item;
 use tandem_bvh::{Ray, Traversal};
@@ -152,22 +153,28 @@ pub fn for_each_interval(scene: &Scene, bvh: &impl Traversal, ray: &Ray, kind: u
 #[inline(always)]
 fn for_each_span(scene: &Scene, bvh: &impl Traversal, index: u32, ray: &Ray, mut visit: impl FnMut([f32; 2])) {
     let Volume { min: low, max: high, instance, material, .. } = scene.volumes.all.get(index);
-    let [enter, exit] = slab_distances(low, high, ray.origin.into(), ray.direction.into());
-    let last = min(min(exit, ray.t_max), Volume::MAX_DISTANCE);
     let shape = scene.instances.get(instance).shape;
     let is_mesh = matches!(shape, Shape::Mesh(_));
+    let is_box = matches!(shape, Shape::Solid(solid) if solid.kind() == SolidKind::Box);
+    let [enter, exit] = if is_box {
+        let local = scene.instances.get(instance).local_ray(ray);
+        slab_distances(splat(-1.0), splat(1.0), local.origin.into(), local.direction.into())
+    } else {
+        slab_distances(low, high, ray.origin.into(), ray.direction.into())
+    };
+    let last = min(min(exit, ray.t_max), Volume::MAX_DISTANCE);
     // Only its height bounds a plane's volume.
-    let is_unbounded = matches!(shape, Shape::Plane);
+    let fills_bounds = is_box || matches!(shape, Shape::Plane);
     let mut boundary =
         Boundary { scene, instance, includes: |other| other == material, from: PrimitiveId::NONE, t_min: 0.0 };
     // The winding number at the origin takes a first pass over all crossings. One loop runs both passes, so that the
     // traversal is inlined only once.
     let mut is_first_pass = is_mesh && enter <= 0.0;
     let mut winding = 0;
-    let mut start = 0.0;
+    let mut start = max(enter, 0.0);
     for _ in 0..MAX_CROSSINGS {
         let t_max = if is_mesh && !is_first_pass { last } else { f32::MAX };
-        let crossing = if is_unbounded { None } else { boundary.next_crossing(bvh, &Ray { t_max, ..*ray }) };
+        let crossing = if fills_bounds { None } else { boundary.next_crossing(bvh, &Ray { t_max, ..*ray }) };
         let end = crossing.map_or(f32::MAX, |crossing| crossing.t);
         let change = crossing.map_or(0, |crossing| if crossing.is_front { 1 } else { -1 });
         if is_first_pass {
@@ -176,7 +183,7 @@ fn for_each_span(scene: &Scene, bvh: &impl Traversal, index: u32, ray: &Ray, mut
             boundary.t_min = if is_first_pass { end * (1.0 + MIN_SEPARATION) } else { 0.0 };
             continue;
         }
-        let is_inside = if is_mesh { winding != 0 } else { is_unbounded || change < 0 };
+        let is_inside = if is_mesh { winding != 0 } else { fills_bounds || change < 0 };
         if is_inside {
             visit([start, min(end, last)]);
         }

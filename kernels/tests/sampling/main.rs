@@ -1,4 +1,5 @@
-//! Tests of the BSDFs and the random numbers.
+//! Tests of the BSDFs, the phase function and the random numbers.
 
 mod materials;
 mod numbers;
+mod phase;

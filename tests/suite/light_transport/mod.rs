@@ -4,6 +4,7 @@ mod backgrounds;
 mod cameras;
 mod caustics;
 mod lights;
+mod media;
 mod surfaces;
 mod visibility;
 

@@ -114,6 +114,16 @@ impl<M: Deref<Target: AsRef<WideBvh<Triangle4>>>, S: Simd> Traversal for SceneBv
         );
         best.hit()
     }
+
+    #[inline(always)]
+    fn trace_instance(&self, instance: u32, ray: &Ray, intersector: &impl Intersector) -> Option<Hit> {
+        let InstanceEntry::Mesh(mesh, local_ray) = intersector.enter_instance(instance, ray) else { return None };
+        let mesh = self.blases[mesh as usize].as_ref();
+        self.simd.run(
+            #[inline(always)]
+            || mesh.trace::<false>(self.simd, &local_ray, instance, intersector),
+        )
+    }
 }
 
 impl<M: Deref<Target: AsRef<WideBvh<Triangle4>>>, S: Simd> SceneBvh<'_, M, S> {
