@@ -24,11 +24,12 @@ def cloud(size: int) -> Floats:
     for _ in range(24):
         centre = rng.uniform(-1, 1, 3) * [0.5, 0.25, 0.45]
         depth = np.maximum(depth, rng.uniform(0.12, 0.3) - np.linalg.norm(warped - centre, axis=-1))
-    return np.clip(depth * 14, 0, 1).astype(np.float32)
+    density: Floats = np.clip(depth * 14, 0, 1).astype(np.float32)
+    return density
 
 
 def write_vdb(path: Path, density: Floats) -> None:
-    """An uncompressed grid that spans -1 to 1. It is a cube of up to 128 voxels, so one lower node holds all its leaves."""
+    """An uncompressed grid from -1 to 1. It is a cube of up to 128 voxels, which one lower node holds."""
 
     def text(value: str | bytes) -> bytes:
         data = value.encode() if isinstance(value, str) else value

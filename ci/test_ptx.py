@@ -12,7 +12,15 @@ from pictures import ROOT
 
 PTX = (ROOT / "kernels/kernels.ptx").read_text()
 ALL_FEATURES = "0xffffffff; // features"
-KERNELS = {
+MEDIA_KERNELS = {
+    "trace_ray_emission",
+    "trace_in_scattering",
+    "trace_collisions",
+    "shade_collisions",
+    "trace_subsurface",
+    "trace_volume_shadows",
+}
+KERNELS = MEDIA_KERNELS | {
     "start_paths",
     "trace_paths",
     "shade_paths",
@@ -22,12 +30,6 @@ KERNELS = {
     "trace_depth",
     "trace_start_media",
     "trace_thin_glass",
-    "trace_ray_emission",
-    "trace_in_scattering",
-    "trace_collisions",
-    "shade_collisions",
-    "trace_subsurface",
-    "trace_volume_shadows",
     "sum_samples",
     "trace_aovs",
     "trace_transparency",

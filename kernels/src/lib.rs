@@ -11,6 +11,7 @@ pub mod camera;
 #[cfg(target_arch = "nvptx64")]
 mod cuda;
 pub mod distribution;
+mod exponential;
 pub mod features;
 pub mod frame;
 pub mod guiding;
@@ -39,6 +40,7 @@ pub mod texture;
 mod thin_glass;
 pub mod threaded_bvh;
 pub mod tonemap;
+mod tracking;
 pub mod volume;
 pub mod warp;
 

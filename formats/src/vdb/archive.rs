@@ -23,7 +23,7 @@ pub struct GridEntry {
 }
 
 /// What precedes a grid's tree.
-pub struct GridHeader {
+pub struct GridMetadata {
     pub compression: u32,
     /// The size of a value on its own, and in the arrays of the tree's nodes.
     pub value_bytes: usize,
@@ -110,14 +110,14 @@ fn read_transform(stream: &mut Stream) -> Result<Affine, String> {
 
 impl GridEntry {
     /// Leaves the stream at the grid's tree.
-    pub fn read_header(&self, stream: &mut Stream) -> Result<GridHeader, String> {
+    pub fn read_header(&self, stream: &mut Stream) -> Result<GridMetadata, String> {
         let value_bytes = self.value_bytes.ok_or("its voxels are not floating-point scalars")?;
         stream.seek(self.start)?;
         let compression = stream.u32()?;
         let metadata = read_metadata(stream)?;
         let corner = |name: &str| bytemuck::try_pod_read_unaligned::<[i32; 3]>(metadata.get(name)?).ok();
         let bounds = corner("file_bbox_min").zip(corner("file_bbox_max")).filter(|(low, high)| low[0] <= high[0]);
-        Ok(GridHeader {
+        Ok(GridMetadata {
             compression,
             value_bytes,
             array_value_bytes: if self.is_saved_as_half { 2 } else { value_bytes },

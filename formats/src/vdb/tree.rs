@@ -1,7 +1,7 @@
 //! An OpenVDB tree: a root, two levels of internal nodes, and leaves of 8×8×8 voxels. The file has the nodes first, depth
 //! first, and then the leaves' values in the same order. Within a node, Z varies fastest.
 
-use super::archive::GridHeader;
+use super::archive::GridMetadata;
 use super::stream::Stream;
 use nalgebra::Vector3;
 use tandem_world::grid::{BLOCK_SIZE, GridPart, Voxels};
@@ -59,7 +59,7 @@ fn decompress_blosc(compressed: &[u8], capacity: usize) -> Option<Vec<u8>> {
 
 struct TreeReader<'a> {
     stream: &'a mut Stream,
-    header: &'a GridHeader,
+    header: &'a GridMetadata,
     memory: &'a MemoryBudget,
     background: f32,
     tiles: Vec<GridPart>,
@@ -83,7 +83,7 @@ impl TreeReader<'_> {
     }
 
     fn array(&mut self, count: usize) -> Result<Vec<f32>, String> {
-        let GridHeader { compression, value_bytes, array_value_bytes, .. } = *self.header;
+        let GridMetadata { compression, value_bytes, array_value_bytes, .. } = *self.header;
         let length = count * array_value_bytes;
         let bytes = if compression & (ZIP | BLOSC) == 0 || (count == 0 && array_value_bytes != value_bytes) {
             Some(self.stream.bytes(length as u64)?)
@@ -186,7 +186,7 @@ impl TreeReader<'_> {
     }
 }
 
-pub fn read(stream: &mut Stream, header: &GridHeader, memory: &MemoryBudget) -> Result<Vec<GridPart>, String> {
+pub fn read(stream: &mut Stream, header: &GridMetadata, memory: &MemoryBudget) -> Result<Vec<GridPart>, String> {
     if header.shares_tree {
         return Err("it is an instance of another grid; name that one".into());
     }

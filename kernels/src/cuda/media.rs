@@ -1,7 +1,9 @@
 //! The wavefront kernels for participating media and subsurface scattering. They run only in scenes that have those, in
-//! the order of the steps in [`crate::path`].
+//! the order of the steps in [`crate::path`]. Each first tests its feature, so that other scenes do not wait for it to
+//! compile.
 
 use super::queue::queue_len;
+use crate::features::Feature;
 use crate::launch::{BounceQueues, Wave};
 use crate::path::{Collision, Path, ShadowRay};
 use tandem_bvh::Hit;
@@ -54,6 +56,9 @@ impl BounceQueues {
 /// Launch one thread per path of the wave, after `trace_paths`, with an empty queue of shadow rays.
 #[unsafe(no_mangle)]
 unsafe extern "ptx-kernel" fn trace_ray_emission(wave: Wave, queues: BounceQueues) {
+    if !Feature::Media.is_on() {
+        return;
+    }
     // SAFETY: guaranteed by the caller. Every lane reaches the push, with at most one ray.
     unsafe {
         let mut ray = None;
@@ -68,6 +73,9 @@ unsafe extern "ptx-kernel" fn trace_ray_emission(wave: Wave, queues: BounceQueue
 /// As for `trace_ray_emission`.
 #[unsafe(no_mangle)]
 unsafe extern "ptx-kernel" fn trace_in_scattering(wave: Wave, queues: BounceQueues) {
+    if !Feature::Media.is_on() {
+        return;
+    }
     // SAFETY: guaranteed by the caller. Every lane reaches the push, with at most one ray.
     unsafe {
         let mut ray = None;
@@ -87,6 +95,9 @@ unsafe extern "ptx-kernel" fn trace_in_scattering(wave: Wave, queues: BounceQueu
 /// Launch one thread per path of the wave, after `trace_paths`.
 #[unsafe(no_mangle)]
 unsafe extern "ptx-kernel" fn trace_collisions(wave: Wave, queues: BounceQueues) {
+    if !Feature::Media.is_on() {
+        return;
+    }
     // SAFETY: guaranteed by the caller. A thread accesses only its own records.
     unsafe {
         if let Some((mut path, hit)) = queues.traced_path(&wave) {
@@ -102,6 +113,9 @@ unsafe extern "ptx-kernel" fn trace_collisions(wave: Wave, queues: BounceQueues)
 /// Launch one thread per path of the wave, after `trace_collisions`.
 #[unsafe(no_mangle)]
 unsafe extern "ptx-kernel" fn shade_collisions(wave: Wave, queues: BounceQueues) {
+    if !Feature::Media.is_on() {
+        return;
+    }
     // SAFETY: guaranteed by the caller. Every lane reaches the votes. With `shade_paths`, each path appends at most one
     // record to each queue.
     unsafe {
@@ -124,6 +138,9 @@ unsafe extern "ptx-kernel" fn shade_collisions(wave: Wave, queues: BounceQueues)
 /// Launch one thread per path of the wave, straight before `shade_paths`.
 #[unsafe(no_mangle)]
 unsafe extern "ptx-kernel" fn trace_subsurface(wave: Wave, queues: BounceQueues) {
+    if !Feature::Subsurface.is_on() {
+        return;
+    }
     // SAFETY: guaranteed by the caller. A thread accesses only its own records.
     unsafe {
         if let Some((mut path, Some(hit))) = queues.traced_path(&wave)
@@ -139,6 +156,9 @@ unsafe extern "ptx-kernel" fn trace_subsurface(wave: Wave, queues: BounceQueues)
 /// Launch one thread per path of the wave, before `trace_shadows`.
 #[unsafe(no_mangle)]
 unsafe extern "ptx-kernel" fn trace_volume_shadows(wave: Wave, queues: BounceQueues) {
+    if !Feature::Media.is_on() {
+        return;
+    }
     let index = thread_index();
     // SAFETY: guaranteed by the caller. A thread accesses only its own record, which an earlier kernel has written.
     unsafe {

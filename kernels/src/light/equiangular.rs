@@ -3,10 +3,11 @@
 
 use super::LightKind;
 use crate::features::Feature;
+use crate::instance::Instance;
 use crate::math::*;
-use crate::scene::Scene;
 use core::f32::consts::TAU;
 use tandem_bvh::Ray;
+use tandem_intrinsics::Buffer;
 
 /// A part of a ray that subtends less than this angle at a light is lit evenly enough.
 const MIN_ANGLE: f32 = 0.01;
@@ -51,19 +52,19 @@ impl Equiangular {
 impl LightExtent {
     /// `None` for a distant light.
     #[inline(always)]
-    pub fn of(scene: &Scene, light: u32) -> Option<Self> {
+    pub fn of(light: LightKind, instances: &Buffer<Instance>) -> Option<Self> {
         if !Feature::LocalLights.is_on() {
             return None;
         }
         let facing = |centre: Vec3, radius: f32, axis: Vec3| Self { centre, radius, apex: centre, axis, cos: 0.0 };
-        Some(match scene.lights.all.get(light).0 {
+        Some(match light {
             LightKind::Triangle(triangle) => {
                 let centre = scale_add(triangle.edges[0] + triangle.edges[1], 1.0 / 3.0, triangle.corner);
                 facing(centre, 0.5 * sqrt(triangle.area), triangle.normal)
             }
             LightKind::Area(area) => facing(area.centre, sqrt(area.half_size[0] * area.half_size[1]), area.axes.0[2]),
             LightKind::Sphere(sphere) => {
-                let transform = scene.instances.get(sphere.instance).transform;
+                let transform = instances.get(sphere.instance).transform;
                 facing(transform.position, max_component(abs(transform.to_world.0[0])), splat(0.0))
             }
             LightKind::Point(point) => facing(point.position, point.radius, splat(0.0)),

@@ -2,9 +2,9 @@
 
 use super::{Material, Medium};
 use crate::NONE;
+use crate::exponential::transmittance;
 use crate::features::Feature;
 use crate::math::*;
-use crate::volume::exponential::transmittance;
 use bytemuck::{Pod, Zeroable};
 use tandem_intrinsics::Buffer;
 

@@ -11,7 +11,7 @@ use crate::math::*;
 use crate::query::RayFilter;
 use crate::scene::Scene;
 use crate::thin_glass;
-use crate::volume::tracking::volume_transmittance;
+use crate::tracking::volume_transmittance;
 use bytemuck::{Pod, Zeroable};
 use tandem_bvh::{Ray, Traversal};
 

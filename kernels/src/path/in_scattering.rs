@@ -4,6 +4,7 @@
 
 use super::{HasRay, Path, ShadowRay};
 use crate::NONE;
+use crate::exponential::{TruncatedExponential, mean_decay};
 use crate::frame::Frame;
 use crate::light::equiangular::{Equiangular, LightExtent};
 use crate::light::tree::Segment;
@@ -12,9 +13,9 @@ use crate::material::HenyeyGreenstein;
 use crate::math::*;
 use crate::sampler::to_unit_float;
 use crate::scene::Scene;
+use crate::tracking::interval::{Coefficients, Interval, for_each_interval};
 use crate::volume::Field;
-use crate::volume::exponential::{TruncatedExponential, mean_decay};
-use crate::volume::interval::{Coefficients, Interval, for_each_interval};
+use crate::volume::field::value_or_one;
 use tandem_bvh::{Hit, Ray, Traversal};
 
 /// Sets a bounce's sampler dimension apart from its others.
@@ -37,7 +38,7 @@ impl IntervalPicker {
     fn offer(&mut self, interval: Interval, medium: &Coefficients, mean_density: f32) {
         let column_density = mean_density * interval.column_density(interval.end);
         let weight = mean(medium.scattering) * column_density * mean_decay(mean(medium.extinction) * column_density);
-        if !(weight > 0.0) {
+        if weight <= 0.0 {
             return;
         }
         self.total_weight += weight;
@@ -117,7 +118,7 @@ impl Path {
             length: max(visible_end - interval.start, 1e-12),
         };
         let (pick, tree_slot) = scene.lights.pick_for_segment(&segment, [light_u, light_v])?;
-        let extent = LightExtent::of(scene, pick.light);
+        let extent = LightExtent::of(scene.lights.all.get(pick.light).0, &scene.instances);
         let interval = extent.map_or(interval, |extent| interval.clipped(extent.lit_range(&ray)));
         if interval.is_empty() {
             return None;
@@ -125,7 +126,7 @@ impl Path {
         let equiangular = extent.and_then(|extent| extent.equiangular(&ray, [interval.start, interval.end]));
         let (t, distance_pdf) = sample_distance(&interval, rates, equiangular, to_unit_float(u_distance));
 
-        let texture = interval.field_along(scene, &density, &ray).map_or(1.0, |density| density.value(t));
+        let texture = value_or_one(interval.field_along(scene, &density, &ray), t);
         let weight = div(interval.density_at(t) * texture, distance_pdf * interval_probability);
         let throughput = self.media.transmit(&scene.materials, mul(self.throughput, medium.scattering) * weight, t);
         let mut vertex = Self { throughput, sampler: self.sampler.reseeded(), ..*self };
@@ -161,7 +162,7 @@ impl Path {
                 let volume = scene.volumes.all.get(interval.volume);
                 let density = interval.field_along(scene, &volume.density, ray);
                 let interval = density.map_or(interval, |density| interval.clipped(density.clip([0.0, f32::MAX])));
-                if volume.samples_in_scattering != 0 && !interval.is_empty() {
+                if volume.shows_shafts != 0 && !interval.is_empty() {
                     picker.offer(interval, &volume.coefficients(), volume.density.mean);
                 }
             },

@@ -22,8 +22,8 @@ use crate::math::*;
 use crate::query::RayFilter;
 use crate::sampler::{hash, to_unit_float};
 use crate::scene::Scene;
-use crate::volume::interval::{Interval, for_each_interval};
-use crate::volume::tracking::{Flight, fly_through_even, fly_through_uneven};
+use crate::tracking::interval::{Interval, for_each_interval};
+use crate::tracking::{Flight, fly_through_even, fly_through_uneven};
 use tandem_bvh::{Hit, Ray, Traversal};
 
 /// Sets a bounce's sampler dimensions for tracking apart from its others.
@@ -97,6 +97,7 @@ impl Path {
             let flight = self.fly(scene, bvh, t_max, hero, dimension);
             match flight.nearest {
                 // A medium that was tracked earlier went on past the collision, so repeat the same flights up to there.
+                // They find the same collision, which then ends the loop.
                 Some(collision) if collision.t < flight.reach => t_max = collision.t,
                 nearest => {
                     // The hero was picked in proportion to the throughput.
@@ -141,7 +142,7 @@ impl Path {
                         fly_through_uneven(&interval, &medium, &density, Some(hero), seed)
                     }
                 };
-                let is_sampled = self.samples_in_scattering() && volume().samples_in_scattering != 0;
+                let is_sampled = self.samples_in_scattering() && volume().shows_shafts != 0;
                 combined.include(flight, &interval, medium.anisotropy, !is_sampled);
             },
         );

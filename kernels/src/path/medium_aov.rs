@@ -2,10 +2,11 @@
 
 use super::aov::{Aov, AovState, VisibleHit};
 use super::{HasRay, Path};
+use crate::exponential::transmittance;
 use crate::math::*;
 use crate::scene::Scene;
-use crate::volume::exponential::transmittance;
-use crate::volume::interval::{Interval, for_each_interval};
+use crate::tracking::interval::{Interval, for_each_interval};
+use crate::volume::field::value_or_one;
 use tandem_bvh::Traversal;
 
 /// Steps through an uneven volume. Ray marching is biased, but far smoother than tracking.
@@ -78,7 +79,7 @@ impl Path {
         let mut remaining = 1.0;
         for index in 0..steps {
             let sampled = interval.distance_at((index as f32 + jitter) * step);
-            let value = density.map_or(1.0, |density| density.value(sampled));
+            let value = value_or_one(density, sampled);
             column_density = mad(value, step, column_density);
             let left = exp(-extinction * column_density);
             // In a step that is opaque, light comes from one mean free path into it.

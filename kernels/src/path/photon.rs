@@ -4,6 +4,7 @@
 use super::caustics::MAX_SHADING_NORMAL_GAIN;
 use super::{HasRay, Path, PathVertex, PhotonSource};
 use crate::NONE;
+use crate::exponential::transmittance;
 use crate::frame::Frame;
 use crate::guiding::GuidingCell;
 use crate::material::{Bsdf, DELTA_PDF, MediumStack};
@@ -13,8 +14,7 @@ use crate::query::RayFilter;
 use crate::sampler::Sampler;
 use crate::scene::Scene;
 use crate::surface::{self, LocalInteraction, material_at};
-use crate::volume::exponential::transmittance;
-use crate::volume::tracking::volume_transmittance;
+use crate::tracking::volume_transmittance;
 use tandem_bvh::{Hit, Ray, Traversal};
 
 /// An importon ends at its second receiver, so that caustics which light the view from outside it count too.

@@ -3,13 +3,14 @@
 
 use super::direct_light::SHADOW_T_MAX;
 use super::{HasRay, Path, ShadowRay};
+use crate::exponential::TruncatedExponential;
 use crate::frame::Frame;
 use crate::material::DELTA_PDF;
 use crate::math::*;
 use crate::sampler::RandomStream;
 use crate::scene::Scene;
-use crate::volume::exponential::TruncatedExponential;
-use crate::volume::interval::{Interval, for_each_interval};
+use crate::tracking::interval::{Interval, for_each_interval};
+use crate::volume::field::value_or_one;
 use tandem_bvh::{Hit, Ray, Traversal};
 
 /// Sets a bounce's sampler dimension apart from its others.
@@ -17,24 +18,28 @@ const EMISSION_DIMENSION: u32 = 1 << 27;
 /// Stratified samples of an uneven volume's emission, for a ray that shows it sharply and for any other.
 const SHARP_STEPS: u32 = 32;
 const BLURRED_STEPS: u32 = 8;
+/// A point that seems hidden is still picked at times, since the guess may be wrong.
+const MIN_VISIBILITY: f32 = 0.01;
 
 /// Weighted reservoir sampling of the points that emit.
 struct EmissionPicker {
     t: f32,
+    /// The picked point's radiance, over its weight.
     radiance: Rgb,
     total_weight: f32,
     random: RandomStream,
 }
 
 impl EmissionPicker {
+    /// `visibility` is a guess at the transmittance up to the point.
     #[inline(always)]
-    fn offer(&mut self, t: f32, radiance: Rgb) {
-        let weight = mean(radiance);
+    fn offer(&mut self, t: f32, radiance: Rgb, visibility: f32) {
+        let weight = mean(radiance) * max(visibility, MIN_VISIBILITY);
         if weight > 0.0 {
             self.total_weight += weight;
             if self.random.next_f32() * self.total_weight < weight {
                 self.t = t;
-                self.radiance = radiance;
+                self.radiance = radiance * rcp(weight);
             }
         }
     }
@@ -67,7 +72,7 @@ impl Path {
             frame,
             ray.t_max,
             #[inline(always)]
-            |t, radiance| picker.offer(t, radiance),
+            |t, radiance| picker.offer(t, radiance, 1.0),
         );
         if scene.media_flags & Scene::EMISSIVE_VOLUMES != 0 {
             for_each_interval(
@@ -82,14 +87,15 @@ impl Path {
         if picker.total_weight == 0.0 {
             return None;
         }
-        let radiance = picker.radiance * div(picker.total_weight, mean(picker.radiance));
+        let radiance = picker.radiance * picker.total_weight;
         let radiance = self.media.transmit(&scene.materials, radiance, picker.t);
         Some(self.shadow_ray_along(min(picker.t, ray.t_max) * SHADOW_T_MAX, radiance))
     }
 
     #[inline(always)]
     fn offer_emission(&self, scene: &Scene, mut interval: Interval, picker: &mut EmissionPicker) {
-        let volume = || scene.volumes.all.get(interval.volume);
+        let index = interval.volume;
+        let volume = || scene.volumes.all.get(index);
         if max_component(volume().emission) == 0.0 {
             return;
         }
@@ -110,14 +116,19 @@ impl Path {
         };
         let distribution = TruncatedExponential { rate, length: interval.column_density(interval.end) };
         let jitter = self.sampler.get_1d(self.bounce() | EMISSION_DIMENSION);
+        let density = interval.field_along(scene, &volume().density, &self.ray());
+        let extinction = min_component(volume().coefficients().extinction);
+        let mut optical_depth = 0.0;
         for step in 0..steps {
             let column_density = distribution.sample(div(step as f32 + jitter, steps as f32));
+            let width = rcp(steps as f32 * distribution.pdf(column_density));
             let t = min(interval.distance_at(column_density), interval.end);
-            let value = field.map_or(1.0, |field| field.value(t));
+            let value = value_or_one(field, t);
             if value > 0.0 {
-                let emitted = scene.volumes.all.get(interval.volume).emission_at(value);
-                picker.offer(t, mul(self.throughput, emitted) * rcp(steps as f32 * distribution.pdf(column_density)));
+                let emitted = volume().emission_at(value);
+                picker.offer(t, mul(self.throughput, emitted) * width, exp(-optical_depth));
             }
+            optical_depth = mad(value_or_one(density, t), extinction * width, optical_depth);
         }
     }
 }

@@ -6,6 +6,7 @@
 
 use super::Path;
 use super::aov::split_at_glass;
+use crate::exponential::{sample_optical_depth, transmittance};
 use crate::frame::Frame;
 use crate::instance::PrimitiveId;
 use crate::material::dispersion::pick_channel;
@@ -15,9 +16,8 @@ use crate::math::*;
 use crate::sampler::{RandomStream, to_unit_float};
 use crate::scene::Scene;
 use crate::surface::{LocalInteraction, SurfaceInteraction, material_at};
+use crate::tracking::boundary::{Boundary, MIN_SEPARATION};
 use crate::volume::Volume;
-use crate::volume::boundary::{Boundary, MIN_SEPARATION};
-use crate::volume::exponential::{sample_optical_depth, transmittance};
 use tandem_bvh::{Hit, Ray, Traversal};
 
 /// Sets a bounce's sampler dimensions apart from its others.
@@ -198,8 +198,8 @@ impl Path {
             direction = phase.sample(direction, [random.next_f32(), random.next_f32()]);
             weight = mul(weight, albedo);
             let survival = max_component(mul(self.throughput, weight)) * self.roulette_scale * (1.0 / ROULETTE_WEIGHT);
-            if !(survival >= 1.0) {
-                if !(random.next_f32() < survival) {
+            if survival < 1.0 {
+                if random.next_f32() >= survival {
                     return Exit { weight: splat(0.0), crossing: None };
                 }
                 weight *= rcp(survival);

@@ -3,13 +3,13 @@
 use super::aov::{Aov, VisibleHit, split_at_glass};
 use super::flags::PASSES_PANES;
 use super::{HasRay, Path, TexturedHit};
+use crate::exponential::transmittance;
 use crate::frame::Frame;
 use crate::math::*;
 use crate::query::RayFilter;
 use crate::scene::Scene;
 use crate::surface::{is_shadow_catcher, material_at};
-use crate::volume::exponential::transmittance;
-use crate::volume::tracking::volume_transmittance;
+use crate::tracking::volume_transmittance;
 use tandem_bvh::{Hit, Ray, Traversal};
 
 /// How one step of [`Path::see_through_glass`] ends.

@@ -3,8 +3,7 @@
 use super::grid::{Brick, Grid};
 use crate::NONE;
 use crate::math::*;
-use crate::scene::Scene;
-use crate::texture::{Format, Pattern, Texture};
+use crate::texture::{Format, Pattern, Texture, Textures};
 
 /// A grid or a pattern, placed in a volume.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -45,9 +44,9 @@ impl Field {
 
     /// The field along a ray, whose origin is relative to the instance's. The field must not be even.
     #[inline(always)]
-    pub(crate) fn along<'a>(&self, scene: &Scene<'a>, origin: Vec3, direction: Vec3) -> FieldAlongRay<'a> {
+    pub(crate) fn along<'a>(&self, textures: &Textures<'a>, origin: Vec3, direction: Vec3) -> FieldAlongRay<'a> {
         FieldAlongRay {
-            texture: scene.textures.all.get(self.texture),
+            texture: textures.all.get(self.texture),
             max: self.max,
             origin: self.to_texture.apply(origin) + self.offset,
             direction: self.to_texture.apply(direction),
@@ -87,6 +86,12 @@ impl FieldAlongRay<'_> {
     #[inline(always)]
     fn grid(&self) -> Grid<'_> {
         Grid(self.texture.words)
+    }
+
+    /// How many bricks, or units of a pattern, the ray crosses per unit of distance.
+    #[inline(always)]
+    pub fn frequency(&self) -> f32 {
+        sqrt(dot(self.direction, self.direction))
     }
 
     #[inline(always)]
@@ -150,5 +155,14 @@ impl FieldAlongRay<'_> {
     fn brick_cell(&self, corner: Vec3) -> Cell {
         let brick = self.grid().brick(corner);
         Cell { corner, brick: Some(brick), majorant: brick.majorant, end: min_component(self.exits(corner)) }
+    }
+}
+
+/// The value of a field at distance `t`, where `None` stands for an even one.
+#[inline(always)]
+pub fn value_or_one(field: Option<FieldAlongRay>, t: f32) -> f32 {
+    match field {
+        Some(field) => field.value(t),
+        None => 1.0,
     }
 }

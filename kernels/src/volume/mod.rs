@@ -1,15 +1,11 @@
 //! Participating media that fill shapes.
 //!
-//! A ray keeps no record of the volumes that it is in. It finds its [intervals](interval) in each of them anew, and their
+//! A ray keeps no record of the volumes that it is in. It finds its intervals in each of them anew, and their
 //! coefficients add up. So volumes may overlap and nest in any way, and a ray may start anywhere.
 
 mod blackbody;
-pub(crate) mod boundary;
-pub(crate) mod exponential;
-mod field;
+pub(crate) mod field;
 pub mod grid;
-pub(crate) mod interval;
-pub(crate) mod tracking;
 
 pub use blackbody::blackbody_color;
 pub use field::Field;
@@ -45,8 +41,9 @@ pub struct Volume {
     pub temperature: f32,
     pub density: Field,
     pub heat: Field,
-    /// 1 if a ray's collisions are too few or too even to place its light samples, and else 0.
-    pub samples_in_scattering: u32,
+    /// 1 if `Path::sample_in_scattering` finds its direct light, and 0 if its collisions do. That method guesses the
+    /// transmittance from the mean density, which fails in a medium that is both dense and uneven.
+    pub shows_shafts: u32,
 }
 
 #[derive(Clone, Copy)]

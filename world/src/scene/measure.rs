@@ -2,6 +2,7 @@
 
 use super::World;
 use crate::Affine;
+use crate::description::MaterialKind;
 use crate::geometry::{Mesh, near_origin};
 use crate::graph::Renderable;
 use crate::math::{Vec3, quantile};
@@ -23,7 +24,7 @@ pub struct Summary {
     pub textures: usize,
     /// Tight around meshes and spheres, and loose around other shapes. Infinite planes are left out.
     pub bounds: Aabb,
-    /// The same, without the outliers of point clouds.
+    /// The same, without the outliers of point clouds, or haze that surrounds the rest.
     main_bounds: Aabb,
 }
 
@@ -98,6 +99,7 @@ impl World {
             bounds: Aabb::EMPTY,
             main_bounds: Aabb::EMPTY,
         };
+        let mut volumes = Vec::new();
         for (renderable, to_world) in self.renderables_around(origin) {
             let mut bounds = self.loose_bounds(renderable.shape, &to_world);
             if let Shape::Mesh(mesh) = renderable.shape {
@@ -125,8 +127,15 @@ impl World {
             {
                 bounds = bounds_without_outliers(cloud, &to_world);
             }
-            summary.main_bounds = summary.main_bounds.union(bounds);
+            if self.materials_of(&renderable).all(|material| material.kind == MaterialKind::Volume) {
+                volumes.push(bounds);
+            } else {
+                summary.main_bounds = summary.main_bounds.union(bounds);
+            }
         }
+        let solids = summary.main_bounds;
+        let is_subject = |volume: &Aabb| solids.is_empty() || volume.union(solids) != *volume;
+        summary.main_bounds = volumes.into_iter().filter(is_subject).fold(solids, Aabb::union);
         summary
     }
 

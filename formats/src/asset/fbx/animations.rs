@@ -75,8 +75,8 @@ fn extrapolated_elements(stack: &ufbx::AnimStack) -> HashSet<u32> {
 /// A switch cannot be blended, so the top layer that has keys for it decides.
 fn visibility_curve<'a>(stack: &'a ufbx::AnimStack, node: &'a ufbx::Node) -> Option<&'a ufbx::AnimCurve> {
     let properties = stack.layers.iter().filter_map(|layer| layer.find_anim_prop(&node.element, "Visibility"));
-    let curves = properties.filter_map(|property| property.anim_value.curves[0].as_deref());
-    curves.filter(|curve| !curve.keyframes.is_empty()).last()
+    let mut curves = properties.filter_map(|property| property.anim_value.curves[0].as_deref());
+    curves.rfind(|curve| !curve.keyframes.is_empty())
 }
 
 impl Reader<'_> {

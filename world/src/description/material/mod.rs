@@ -238,6 +238,14 @@ impl<T> MaterialDesc<T> {
         if input == Input::Reflectance {
             return dielectric_f0(self.scalar(Input::Ior)).into();
         }
+        // A grid on its own should be seen.
+        if input == Input::Scattering
+            && self.has_texture(Input::Density)
+            && self.given(Input::Absorption).is_none()
+            && !self.emits()
+        {
+            return Value::splat(1.0);
+        }
         if input == Input::Emission && self.scalar(Input::Temperature) > 0.0 {
             return Value::splat(1.0);
         }

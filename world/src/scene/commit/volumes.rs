@@ -17,8 +17,11 @@ use tandem_kernels::volume::grid::BRICK_SIZE;
 use tandem_kernels::volume::{Field, Volume};
 use tandem_tiles::ThreadedBvh;
 
-/// An uneven volume that may have a higher optical depth than this is lit at its collisions alone.
+/// An uneven volume is lit at its collisions alone if its optical depth may be higher than this: across its bounds if it
+/// is a grid, and across one feature if it is a pattern.
 const MAX_THIN_OPTICAL_DEPTH: f32 = 8.0;
+/// An even volume is thinned to this optical depth across its bounds. Shorter free flights would be lost in rounding.
+const MAX_OPTICAL_DEPTH: f32 = 1e5;
 
 fn to_matrix(Mat3(rows): Mat3) -> Matrix3<f64> {
     Matrix3::from_rows(&rows.map(|row| row.cast().transpose()))
@@ -52,13 +55,19 @@ impl World {
             [bounds.min.into(), bounds.max.into()]
         };
         let density = self.field(desc, Input::Density, instance);
-        let scale = desc.scalar(Input::Density);
+        let size = (max - min).max();
+        let extinction = (desc.color(Input::Absorption) + desc.color(Input::Scattering)).max();
+        let mut scale = desc.scalar(Input::Density);
+        if density.is_even() && !is_plane {
+            scale = scale.min(MAX_OPTICAL_DEPTH / (extinction * size));
+        }
         let absorption = scale * desc.color(Input::Absorption);
         let scattering = scale * desc.color(Input::Scattering);
         let falloff = desc.scalar(Input::Falloff);
         let temperature = desc.scalar(Input::Temperature);
-        let max_optical_depth = (absorption + scattering).max() * density.max * (max - min).max();
-        let is_fog = is_plane && !density.is_even() && self.textures[density.texture].format.is_pattern();
+        let pattern = desc.texture(Input::Density).filter(|map| self.textures[map.texture].format.is_pattern());
+        let feature_size = pattern.map_or(size, |pattern| size.min(pattern.scale[0].abs().recip()));
+        let is_thin = scale * extinction * density.max * feature_size <= MAX_THIN_OPTICAL_DEPTH;
         Volume {
             min,
             instance: index,
@@ -74,7 +83,7 @@ impl World {
             temperature,
             density,
             heat: self.field(desc, Input::Temperature, instance),
-            samples_in_scattering: (density.is_even() || is_fog || max_optical_depth <= MAX_THIN_OPTICAL_DEPTH).into(),
+            shows_shafts: (density.is_even() || is_thin).into(),
         }
     }
 

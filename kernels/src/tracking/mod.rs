@@ -5,17 +5,23 @@
 //! channel as the hero, for MIS between them: Miller et al., "A Null-Scattering Path Integral Formulation of Light
 //! Transport" (2019).
 
-use super::exponential::{sample_optical_depth, transmittance};
-use super::field::FieldAlongRay;
-use super::interval::{Coefficients, Interval, for_each_interval};
+pub mod boundary;
+pub mod interval;
+
+use crate::exponential::{sample_optical_depth, transmittance};
 use crate::math::*;
 use crate::query::RayFilter;
 use crate::sampler::{RandomStream, hash};
 use crate::scene::Scene;
+use crate::volume::field::FieldAlongRay;
+use interval::{Coefficients, Interval, for_each_interval};
 use tandem_bvh::{Ray, Traversal};
 
 /// Max null collisions and cells in an interval. A medium that needs more counts as opaque from there on.
 const MAX_STEPS: u32 = 1 << 13;
+/// A denser brick is thinned to this optical depth. It is opaque within a voxel either way, and its empty part would
+/// otherwise use up the steps.
+const MAX_BRICK_OPTICAL_DEPTH: f32 = 512.0;
 /// Ratio tracking plays Russian roulette below this weight.
 const ROULETTE_WEIGHT: f32 = 0.1;
 
@@ -68,16 +74,17 @@ pub fn fly_through_uneven(
     }
     let scattering = medium.scattering * rcp(max_extinction);
     let extinction = medium.extinction * rcp(max_extinction);
+    let max_rate = MAX_BRICK_OPTICAL_DEPTH * density.frequency();
     let mut random = RandomStream::new(seed);
     let mut cell = density.cell_at(t);
     for _ in 0..MAX_STEPS {
         let mut next = f32::INFINITY;
         if cell.majorant > 0.0 {
-            let step = div(sample_optical_depth(random.next_f32()), cell.majorant * max_extinction);
+            let step = div(sample_optical_depth(random.next_f32()), min(cell.majorant * max_extinction, max_rate));
             next = interval.distance_at(interval.column_density(t) + step);
         }
-        if !(next <= min(cell.end, end)) {
-            if !(cell.end < end) {
+        if next > min(cell.end, end) {
+            if cell.end >= end {
                 return flight;
             }
             t = max(cell.end, t);

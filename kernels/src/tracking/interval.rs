@@ -1,20 +1,20 @@
 //! Finds the intervals of a ray that are inside media.
 
-use super::Volume;
 use super::boundary::{Boundary, MIN_SEPARATION};
-use super::exponential::{log_ratio, mean_decay};
-use super::field::{Field, FieldAlongRay};
 use crate::NONE;
+use crate::exponential::{log_ratio, mean_decay};
 use crate::instance::{PrimitiveId, Shape};
 use crate::material::Medium;
 use crate::math::*;
 use crate::procedural::SolidKind;
 use crate::scene::Scene;
 use crate::threaded_bvh::for_each_item;
+use crate::volume::Volume;
+use crate::volume::field::{Field, FieldAlongRay};
 use tandem_bvh::{Ray, Traversal};
 
-/// Max crossings of one volume's boundary along a ray. Whatever lies beyond them is ignored.
-const MAX_CROSSINGS: u32 = 256;
+/// Max crossings of one volume's boundary along a ray, in both passes together. Whatever lies beyond is ignored.
+const MAX_CROSSINGS: u32 = 4096;
 
 /// A part of a ray that is inside one medium. Apart from any texture, the density along it is exponential in the distance.
 ///
@@ -24,7 +24,8 @@ const MAX_CROSSINGS: u32 = 256;
 pub struct Interval {
     /// The index of its [`Volume`], or [`NONE`] inside glass.
     pub volume: u32,
-    /// Tells apart a ray's intervals, so that each has its own random numbers.
+    /// Tells apart a ray's intervals, so that each has its own random numbers. From the top, its bits hold the volume,
+    /// the span within that, and whether it is the part above the volume's origin.
     pub id: u32,
     pub start: f32,
     pub end: f32,
@@ -101,7 +102,7 @@ impl Interval {
 
     #[inline(always)]
     pub fn is_empty(&self) -> bool {
-        !(self.start < self.end)
+        self.start >= self.end
     }
 
     /// One of its volume's fields along the ray, unless that is even.
@@ -111,7 +112,7 @@ impl Interval {
             return None;
         }
         let position = scene.instances.get(scene.volumes.all.get(self.volume).instance).transform.position;
-        Some(field.along(scene, Vec3::from(ray.origin) - position, ray.direction.into()))
+        Some(field.along(&scene.textures, Vec3::from(ray.origin) - position, ray.direction.into()))
     }
 }
 
@@ -179,8 +180,11 @@ fn for_each_span(scene: &Scene, bvh: &impl Traversal, index: u32, ray: &Ray, mut
         let change = crossing.map_or(0, |crossing| if crossing.is_front { 1 } else { -1 });
         if is_first_pass {
             winding -= change;
-            is_first_pass = crossing.is_some();
-            boundary.t_min = if is_first_pass { end * (1.0 + MIN_SEPARATION) } else { 0.0 };
+            boundary.t_min = end * (1.0 + MIN_SEPARATION);
+            if crossing.is_none() {
+                is_first_pass = false;
+                boundary.t_min = 0.0;
+            }
             continue;
         }
         let is_inside = if is_mesh { winding != 0 } else { fills_bounds || change < 0 };
