@@ -45,7 +45,7 @@ fn equivalent_syntax_gives_the_same_mesh() {
         format!("{SQUARE}f -4 -3 -2 -1"),
         format!("f 1 2 3 4\n{SQUARE}"),
         format!("{SQUARE}f 1 2 \\\n  3 \\ \n4 # C:\\models\\"),
-        format!("# C:\\models\\\n{SQUARE}g\no a b\ns off\nlod 3\np 1\nF\t1/ 2// 3 4"),
+        format!("# C:\\models\\\n{SQUARE}g\no a b\ns off\nlod 3\nvp 1\nF\t1/ 2// 3 4"),
         format!("{SQUARE}vt 0.5 0.5\nvn 1 0 0\nf 1/1 2//1 3 4/1/1"),
         "v 0 0 0 1\nv +1. .0 0e0\nv 1E+0 1 0\nv 0 10e-1 0\nf 1 2 3 4\u{1a}".into(),
     ] {

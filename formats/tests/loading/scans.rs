@@ -139,3 +139,9 @@ fn outliers_and_unused_vertices_are_not_framed() {
         assert!((19.0..22.0).contains(&open(name, text).framing_bounds().max[0]), "{name}");
     }
 }
+
+#[test]
+fn points_beside_faces_give_a_warning() {
+    let (_, warnings) = load(&[("a.obj", format!("{SQUARE}p 4\nf 1 2 3").as_bytes())]).unwrap();
+    assert_message(&warnings[0], "a.obj:5: ", "points");
+}
