@@ -11,6 +11,8 @@ from pathlib import Path
 from pictures import ROOT
 
 PTX = (ROOT / "kernels/kernels.ptx").read_text()
+# Each card takes a minute, so only ci/release checks the oldest and the newest too.
+ALL_CARDS = "ALL_CARDS" in os.environ
 ALL_FEATURES = "0xffffffff; // features"
 MEDIA_KERNELS = {
     "trace_ray_emission",
@@ -72,7 +74,8 @@ class Ptx(unittest.TestCase):
     def setUpClass(cls):
         textured = mask("Cutouts", "Textures")
         outdoor = textured | mask("AnalyticShapes", "Metal", "Glass", "EnvironmentMap")
-        builds = [(card, features) for card in ["sm_75", "sm_90"] for features in [0xFFFFFFFF, 0, textured, outdoor]]
+        cards = ["sm_75", "sm_90"] if ALL_CARDS else ["sm_90"]
+        builds = [(card, features) for card in cards for features in [0xFFFFFFFF, 0, textured, outdoor]]
         with ThreadPoolExecutor(2) as pool:
             cls.builds = dict(zip(builds, pool.map(lambda build: assemble(*build), builds), strict=True))
 
@@ -91,6 +94,7 @@ class Ptx(unittest.TestCase):
         general, plain = (self.builds["sm_90", features]["shade_paths"][2] for features in [0xFFFFFFFF, 0])
         self.assertLess(plain, 0.7 * general)
 
+    @unittest.skipUnless(ALL_CARDS, "ci/release runs it")
     def test_it_assembles_for_the_newest_cards(self):
         self.assertEqual(set(assemble("sm_120", 0xFFFFFFFF)), KERNELS)
 
