@@ -283,7 +283,7 @@ impl Frame {
         self.camera.ray(self.film_point(pixel, offset), self.half_width(), lens)
     }
 
-    /// Where the camera ray through the middle of the image starts.
+    /// The origin of the camera ray through the middle of the image.
     #[inline(always)]
     pub fn film_centre(&self) -> Vec3 {
         self.ray_through([0.5 * self.width as f32, 0.5 * self.height as f32]).origin.into()

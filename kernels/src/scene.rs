@@ -36,7 +36,7 @@ pub struct Scene<'a> {
 }
 
 impl Scene<'_> {
-    /// It has volumes, or glass that scatters inside.
+    /// The scene has volumes, or glass that scatters inside.
     pub const MEDIA: u32 = 1;
     pub const EMISSIVE_VOLUMES: u32 = 2;
     pub const SUBSURFACE: u32 = 4;

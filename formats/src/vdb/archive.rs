@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use tandem_world::Affine;
 
 const MAGIC: u64 = 0x5644_4220;
-/// That of OpenVDB 1.0, from 2013.
+/// The oldest file format that is read. It dates from 2013.
 const MIN_VERSION: u32 = 222;
 const UUID_BYTES: u64 = 36;
 /// It sets a suffix apart from the name of a grid that is not the first of that name.

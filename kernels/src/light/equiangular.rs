@@ -22,7 +22,7 @@ pub struct LightExtent {
     apex: Vec3,
     /// Zero for a light that shines everywhere.
     axis: Vec3,
-    /// Of the cone's half-angle. At 0 it is a half-space.
+    /// The cosine of the cone's half-angle. At 0 the cone is a half-space.
     cos: f32,
 }
 

@@ -22,7 +22,7 @@ pub(super) const REFLECTED: u32 = 1 << 28;
 pub(super) const DISPERSED: u32 = 1 << 27;
 /// Its latest vertex has no diffuse lobe, so its ray is a reflection however rough that is.
 pub(super) const AT_GLOSSY: u32 = 1 << 26;
-/// It has scattered in a medium.
+/// The path has scattered in a medium.
 pub(super) const AFTER_MEDIUM: u32 = 1 << 25;
 const ALL_FLAGS: u32 = AFTER_MEDIUM | PASSES_PANES | HAS_RECEIVER | AT_CASTER | REFLECTED | DISPERSED | AT_GLOSSY;
 

@@ -29,7 +29,7 @@ use tandem_bvh::{Hit, Ray, Traversal};
 /// Sets a bounce's sampler dimensions for tracking apart from its others.
 const TRACKING_DIMENSION: u32 = 1 << 24;
 
-/// Where a ray scatters in a medium. It travels between the steps in place of the ray's [`Hit`].
+/// A scattering event in a medium. It is passed between the steps in place of the ray's [`Hit`].
 #[derive(Clone, Copy)]
 pub struct Collision {
     t: f32,

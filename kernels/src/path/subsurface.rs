@@ -30,7 +30,7 @@ const MAX_STEPS_IF_OPEN: u32 = 16;
 /// The walk plays Russian roulette below this throughput.
 const ROULETTE_WEIGHT: f32 = 0.5;
 
-/// Where a path enters a surface, and what is under it.
+/// The point at which a random walk starts, and the material's values there.
 struct Entry {
     surface: SurfaceInteraction,
     /// The fraction of the light that the layers let in.

@@ -26,7 +26,7 @@ pub struct Volume {
     /// On a mesh, only the faces of this material bound it.
     pub material: u32,
     pub absorption: Rgb,
-    /// Those of [`Instance::HIDDEN`](crate::instance::Instance::HIDDEN) that apply to it.
+    /// The kinds of ray that do not see it, as [`Instance::HIDDEN`](crate::instance::Instance::HIDDEN) flags.
     pub hidden: u32,
     pub scattering: Rgb,
     /// The phase function's `g`.
@@ -55,7 +55,7 @@ pub struct Volumes<'a> {
 }
 
 impl Volume {
-    /// Where an unbounded volume ends. Squared distances stay finite up to here.
+    /// The distance at which an unbounded volume ends. Squared distances stay finite up to here.
     pub const MAX_DISTANCE: f32 = 1e15;
     /// A volume ends this many times its `falloff` above its origin, where its density is 1e-7.
     pub const FALLOFF_HEIGHTS: f32 = 16.0;

@@ -12,7 +12,8 @@ use tandem_kernels::instance::Shape;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Summary {
-    /// Those of faces. They are counted per instance, as are `degenerate_triangles` and `points`.
+    /// The triangles of faces, without those that stand for points. They are counted
+    /// per instance, as are `degenerate_triangles` and `points`.
     pub triangles: u64,
     pub degenerate_triangles: u64,
     pub points: u64,

@@ -66,7 +66,7 @@ pub struct World {
     terrains: Vec<Handle>,
     /// The floating origin that snapshots are relative to.
     origin: nalgebra::Vector3<f64>,
-    /// Where that origin is unless a terrain moves it. It is zero but for a scene at map coordinates.
+    /// The floating origin's position unless a terrain moves it. It is zero except in a scene at map coordinates.
     home: nalgebra::Vector3<f64>,
     /// The unit meshes shared by all quads, keyed by grid resolution.
     quad_meshes: HashMap<[u32; 2], u32>,
