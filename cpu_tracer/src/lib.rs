@@ -9,6 +9,7 @@ mod post;
 mod primary_hits;
 mod rays;
 mod soa;
+mod subsurface;
 mod tile;
 mod tile_radiance;
 mod wave;

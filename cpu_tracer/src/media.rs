@@ -1,10 +1,9 @@
-//! Takes a wave's paths through participating media and under surfaces, one path at a time.
+//! Takes a wave's paths through participating media, one path at a time.
 
 use tandem_bvh::Hit;
 use tandem_bvh::wide::Simd;
 use tandem_kernels::frame::Frame;
 use tandem_kernels::path::{Collision, Path, ShadowRay};
-use tandem_kernels::scene::Scene;
 use tandem_tiles::HostScene;
 
 /// Appends the shadow rays for the light that is emitted along each path's ray.
@@ -17,7 +16,7 @@ pub fn sample_ray_emission(
     shadow_rays: &mut Vec<ShadowRay>,
 ) {
     let scene = host.scene();
-    if scene.lights.analytic.is_empty() && scene.media_flags & Scene::EMISSIVE_VOLUMES == 0 {
+    if !scene.has_ray_emission() {
         return;
     }
     simd.run(
@@ -94,26 +93,6 @@ pub fn scatter_collisions(
     );
     paths.truncate(kept);
     hits.truncate(kept);
-}
-
-/// Replaces the hit of each path that takes a random walk with the point where it leaves.
-pub fn scatter_under_surfaces(
-    simd: impl Simd,
-    host: &HostScene,
-    frame: &Frame,
-    paths: &mut [Path],
-    hits: &mut [Option<Hit>],
-) {
-    simd.run(
-        #[inline(always)]
-        || {
-            for (path, hit) in paths.iter_mut().zip(hits) {
-                if let Some(entry) = *hit {
-                    *hit = path.scatter_under_surface(host.scene(), frame, &host.scene_bvh(simd), entry);
-                }
-            }
-        },
-    );
 }
 
 /// Attenuates each unoccluded shadow ray by the volumes along it.

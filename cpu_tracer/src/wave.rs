@@ -8,6 +8,7 @@ use crate::rays::{
     add_unoccluded_light, cross_thin_glass, find_reflecting_sheets, find_start_media, trace_interleaved, trace_packet,
 };
 use crate::soa::LANES;
+use crate::subsurface::WalkBatch;
 use crate::tile_radiance::{MAX_SUMS, TileRadiance};
 use std::array::from_fn;
 use std::mem::swap;
@@ -65,6 +66,7 @@ pub struct Wave {
     occluders: Vec<Option<Hit>>,
     /// A shading batch for each kind of BSDF.
     batches: [Box<Batch>; Bsdf::KINDS],
+    walks: Box<WalkBatch>,
     pub tile: TileRadiance,
     /// The primary hits of a tile's first sample. The G-buffer pass stores them, and `render_tile` uses them if
     /// present.
@@ -82,6 +84,7 @@ impl Default for Wave {
             shadow_rays: Vec::new(),
             occluders: Vec::new(),
             batches: from_fn(|_| Batch::new()),
+            walks: WalkBatch::new(),
             tile: TileRadiance { number: 0, sums: [splat(0.0); _] },
             primary_hits: Vec::new(),
             guiding_vertices: None,
@@ -292,7 +295,7 @@ impl Wave {
             media::scatter_collisions(simd, host, frame, traced, &mut self.next_paths, &mut self.shadow_rays);
         }
         if scene.has_subsurface() && frame.shows_media() {
-            media::scatter_under_surfaces(simd, host, frame, &mut self.paths, &mut self.hits);
+            self.walks.scatter_under_surfaces(simd, host, frame, &mut self.paths, &mut self.hits);
         }
         let mut done = 0;
         while let Some(full_kind) = self.shade_hits(simd, host, frame, &mut done) {

@@ -5,7 +5,6 @@ use cust::error::CudaResult;
 use cust::memory::DeviceSlice;
 use tandem_kernels::features::Feature;
 use tandem_kernels::launch::{BounceQueues, SheetPass, Wave};
-use tandem_kernels::scene::Scene;
 
 pub struct BounceLaunches<'a> {
     pub gpu: &'a Gpu,
@@ -34,7 +33,7 @@ impl BounceLaunches<'_> {
         unsafe {
             self.traverse(["trace_paths", "trace_paths_procedural"])?;
             if self.shows(Feature::Media) {
-                let emits = !scene.lights.analytic.is_empty() || scene.media_flags & Scene::EMISSIVE_VOLUMES != 0;
+                let emits = scene.has_ray_emission();
                 for kernel in emits.then_some("trace_ray_emission").into_iter().chain(["trace_in_scattering"]) {
                     self.for_each_path(kernel)?;
                     self.trace_shadow_rays()?;

@@ -29,6 +29,7 @@ pub mod photon_map;
 pub mod post;
 pub mod procedural;
 pub mod query;
+pub mod random_walk;
 pub mod ray_cast;
 mod restir;
 pub mod sampler;

@@ -82,6 +82,8 @@ impl Sampler {
 }
 
 /// Unstratified random numbers, for a loop that takes an unknown number of them.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
 pub struct RandomStream(u32);
 
 impl RandomStream {

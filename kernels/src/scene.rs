@@ -51,6 +51,12 @@ impl Scene<'_> {
         Feature::Media.is_on() && !self.volumes.all.is_empty()
     }
 
+    /// Whether light can be emitted along a ray, before its hit.
+    #[inline(always)]
+    pub fn has_ray_emission(&self) -> bool {
+        !self.lights.analytic.is_empty() || self.media_flags & Self::EMISSIVE_VOLUMES != 0
+    }
+
     #[inline(always)]
     pub fn has_subsurface(&self) -> bool {
         Feature::Subsurface.is_on() && self.media_flags & Self::SUBSURFACE != 0

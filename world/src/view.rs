@@ -143,7 +143,7 @@ impl LensOverride {
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum CameraSource {
     Fixed(View),
     /// A model's camera, which follows its node and looks along the node's −Z.

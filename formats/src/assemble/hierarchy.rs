@@ -209,6 +209,7 @@ impl WorldBuilder<'_> {
         let asset = model.asset.clone();
         let (channels, period) = select_channels(&asset, request.clip.as_deref())
             .map_err(|message| Diagnostic { message, ..request.location.clone() })?;
+        self.world.outline.clip_duration = self.world.outline.clip_duration.max(period);
         let names: HashSet<_> = asset.nodes.iter().map(|node| &node.name).collect();
         // Only a warning, because re-exporting a model can easily drop a node.
         for (name, node_override) in request.overrides.iter().filter(|(name, _)| !names.contains(name)) {

@@ -1,6 +1,7 @@
 //! Builds a [`World`] from a scene file or a standalone model.
 
 mod animation;
+mod default_camera;
 mod default_lighting;
 mod grids;
 mod hierarchy;
@@ -13,6 +14,7 @@ mod nodes;
 mod procedural;
 mod shapes;
 mod standalone;
+mod uv_coverage;
 
 use crate::asset::Importer;
 use crate::images::{self, TextureRequests};
@@ -191,6 +193,7 @@ impl<'a> WorldBuilder<'a> {
             self.world.meshes.remove(mesh);
         }
         self.warnings.extend(self.adjustments.into_values().filter_map(|(_, unused)| unused));
+        let udims = self.images.udims();
         let textures = self.images.load(self.world.settings.texture_memory(), self.cache, self.warnings)?;
         for (index, strength) in self.ambiguous_bump_maps {
             if let Some(bump) = self.world.materials[index].texture(Input::Bump)
@@ -210,6 +213,7 @@ impl<'a> WorldBuilder<'a> {
         for texture in textures {
             self.world.textures.insert(texture.unwrap_or_else(|| images::constant(splat(1.0))));
         }
+        self.warnings.extend(uv_coverage::warnings(&self.world, &udims, path));
         match self.sky {
             Some((sky, Some(texture))) => self.world.set_sky_with_own_texture(sky, texture),
             Some((sky, None)) => {

@@ -1,6 +1,7 @@
 //! Opens a model without a scene file, and gives it default lighting.
 
 use super::WorldBuilder;
+use super::default_camera::choose_camera;
 use super::default_lighting::{Lighting, SUN_DIRECTION};
 use super::hierarchy::ModelRequest;
 use super::meshes::{MeshSource, Subdivision};
@@ -89,6 +90,7 @@ fn finish_model(builder: WorldBuilder, path: &Path) -> Result<World, Diagnostic>
 /// Loads a model and adds default lighting.
 pub fn model(path: &Path, load_options: &LoadOptions, warnings: &mut Vec<Diagnostic>) -> Result<World, Diagnostic> {
     let mut world = unlit_model(path, load_options, warnings)?;
+    warnings.extend(choose_camera(&mut world).map(|why| Diagnostic::in_file(path, why)));
     let Lighting { sky, sun, exposure } = Lighting::for_model(&mut world);
     world.set_sky(SkyDesc::gradient(sky));
     world.settings.exposure = exposure;
@@ -97,8 +99,7 @@ pub fn model(path: &Path, load_options: &LoadOptions, warnings: &mut Vec<Diagnos
             .scene_lights
             .insert(SceneLight { node: None, desc: LightDesc::sun(SUN_DIRECTION.normalize(), irradiance) });
     }
-    // Fix the automatic framing now, so that it does not depend on which frame is rendered first.
-    world.view([1, 1]);
+    world.set_time(0.0);
     Ok(world)
 }
 
@@ -124,12 +125,14 @@ pub fn starting_scene(
     // Use a fresh budget: the model's lights were charged when it was loaded.
     world.check_limits(0, &MemoryBudget::default()).map_err(|(_, why)| Diagnostic::in_file(path, why))?;
 
+    warnings.extend(choose_camera(&mut world).map(|why| Diagnostic::in_file(path, why)));
     let Lighting { sky, sun, exposure } = Lighting::for_model(&mut world);
     let [width, height] = world.settings.size();
     let format_triple = |value: Rgb| format_numbers(value.cast().as_slice());
-    let camera = match world.camera {
-        Some(_) => "camera: (), // Without a position, it is the model's first.".into(),
-        None => format!("camera: {},", format_view(&world.view(options.size.unwrap_or([width, height])))),
+    let camera = if world.camera.is_some() && world.camera == world.bookmarks.first().map(|&(_, camera)| camera) {
+        "camera: (), // Without a position, it is the model's first.".into()
+    } else {
+        format!("camera: {},", format_view(&world.view(options.size.unwrap_or([width, height]))))
     };
     let mut node =
         format!("shape: {}(file: {})", if is_hierarchy(path) { "Model" } else { "Mesh" }, format_string(name));

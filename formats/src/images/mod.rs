@@ -12,7 +12,7 @@ use crate::{AssetCache, Diagnostic, files};
 use codecs::Header;
 use decode::Failure;
 use rayon::prelude::*;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use tandem_world::description::Input;
@@ -88,6 +88,10 @@ impl ImageSource {
         self.tiles.len()
     }
 
+    pub(crate) fn has_tile(&self, column_and_row: [i32; 2]) -> bool {
+        self.tiles.iter().any(|tile| [tile.column, tile.row].map(i32::from) == column_and_row)
+    }
+
     fn files(&self) -> Vec<&Path> {
         self.tiles.iter().skip(1).map(|tile| &*tile.file).chain([&*self.file]).collect()
     }
@@ -156,6 +160,15 @@ impl TextureRequests {
     pub fn add(&mut self, texture: TextureData) -> u32 {
         self.list.push(Request::Generated(texture));
         self.list.len() as u32 - 1
+    }
+
+    /// The textures that are made of UDIM tiles, by index.
+    pub fn udims(&self) -> BTreeMap<u32, ImageSource> {
+        let with_tiles = |(index, request): (u32, &Request)| match request {
+            Request::File(image, _) if !image.tiles.is_empty() => Some((index, image.clone())),
+            _ => None,
+        };
+        (0..).zip(&self.list).filter_map(with_tiles).collect()
     }
 
     /// Loads all textures, downscaling each right after decoding so that the total fits in `mebibytes`. An unreadable

@@ -357,3 +357,27 @@ fn a_specular_glossiness_metal_stays_a_mirror_of_its_colour() {
         assert!((0..3).all(|channel| (albedo[channel] - gold[channel]).abs() < 0.01), "{extensions}: {albedo}");
     }
 }
+
+#[test]
+fn a_model_on_its_own_is_seen_whatever_its_cameras_and_its_first_pose() {
+    let open = |model: &Model| load(&[("a.gltf", model.gltf().as_bytes())]).unwrap();
+    let mut model = Model::new();
+    model.0["cameras"] = json!([{"type": "perspective", "perspective": {"yfov": 0.5, "znear": 0.1}}]);
+    for (second_camera, sees_it) in [([0.0, 0.0, 5.0], true), ([0.0, 3.0, 5.0], false)] {
+        model.0["nodes"] =
+            json!([{"mesh": 0}, {"camera": 0, "translation": [0, 0, -5]}, {"camera": 0, "translation": second_camera}]);
+        model.0["scenes"][0]["nodes"] = json!([0, 1, 2]);
+        let (world, _) = open(&model);
+        let view = world.view([4, 3]);
+        assert_eq!(view.position == second_camera.into(), sees_it);
+        assert!(world.has_anything_in(&view, [4, 3]));
+    }
+
+    let mut model = Model::new();
+    model.0["nodes"][0]["translation"] = json!([500, 0, 0]);
+    model.animate("grow", 0, "scale", "LINEAR", &[0.0, 0.0, 0.0, 1.0, 1.0, 1.0]);
+    let (mut world, warnings) = open(&model);
+    assert_message(&warnings.concat(), "a.gltf", "nothing is in view at first");
+    world.set_time(1.0);
+    assert!(world.has_anything_in(&world.view([4, 3]), [4, 3]));
+}

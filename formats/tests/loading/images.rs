@@ -155,6 +155,23 @@ fn udim_tiles_are_joined() {
 }
 
 #[test]
+fn a_missing_udim_tile_or_uv_set_gives_a_warning() {
+    let png = encode(halves(), ImageFormat::Png);
+    let message = load_texture("t.<UDIM>.png", &[("t.1002.png", &png)]).err().unwrap();
+    assert_message(&message, "t.1002.png", "needs a UDIM tile for the UVs from (0, 0)");
+
+    let without_uvs = format!("{SQUARE}f 1 2 3");
+    for (shape, uv_set) in [("Quad()", 1), (r#"Mesh(file: "a.obj")"#, 0)] {
+        let scene = format!(
+            r#"Scene(sky: Daylight(), textures: {{"t": Image(file: "t.png", uv_set: {uv_set})}},
+            materials: {{"it": Diffuse(texture: "t")}}, nodes: [(shape: {shape}, material: "it")])"#
+        );
+        let files = [("a.ron", scene.as_bytes()), ("t.png", &png), ("a.obj", without_uvs.as_bytes())];
+        assert_message(&load(&files).unwrap().1.concat(), "a.ron", "a UV set that its mesh lacks");
+    }
+}
+
+#[test]
 fn names_match_in_either_unicode_form() {
     let [composed, decomposed] = ["caf\u{e9}.png", "cafe\u{301}.png"];
     for [named, stored] in [[composed, decomposed], [decomposed, composed]] {

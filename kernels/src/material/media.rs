@@ -64,7 +64,12 @@ impl MediumStack {
     /// Like [`Self::attenuate`], for a ray whose collisions are not sampled. It also loses what is scattered.
     #[inline(always)]
     pub fn transmit(&self, materials: &Buffer<Material>, radiance: Rgb, distance: f32) -> Rgb {
-        let radiance = self.attenuate(materials, radiance, distance);
+        self.unscattered(materials, self.attenuate(materials, radiance, distance), distance)
+    }
+
+    /// The part of `radiance` that the current medium does not scatter within `distance`.
+    #[inline(always)]
+    pub fn unscattered(&self, materials: &Buffer<Material>, radiance: Rgb, distance: f32) -> Rgb {
         match self.scattering_medium(materials) {
             Some(medium) => mul(radiance, transmittance(medium.scattering, distance)),
             None => radiance,

@@ -30,6 +30,6 @@ impl HenyeyGreenstein {
         let sin = sqrt(max(mad(-cos, cos, 1.0), 0.0));
         let (sin_phi, cos_phi) = sin_cos_turns(v);
         let local = vec3(sin * cos_phi, sin * sin_phi, cos);
-        if g == 0.0 { local } else { normalize(Mat3::basis_around(direction).apply_transposed(local)) }
+        select(g == 0.0, local, normalize(Mat3::basis_around(direction).apply_transposed(local)))
     }
 }

@@ -64,6 +64,7 @@ pub struct AovState {
     flags: u32,
     depth: f32,
     depth_rate: f32,
+    /// With [`Self::HIDDEN`], its length is the fraction of the normal that is a volume's.
     normal: Vec3,
 }
 
@@ -76,7 +77,7 @@ impl AovState {
     const DONE: u32 = 16;
     /// The path has crossed a volume, whose light does not follow the motion vectors.
     const VEILED: u32 = 32;
-    /// The depth and the normal are a volume's.
+    /// The depth and the normal are a volume's, at least in part.
     const HIDDEN: u32 = 64;
 
     /// The most rays that one lobe's path has.
@@ -121,13 +122,13 @@ impl AovState {
         self.rays == 0 && self.has(Self::MINOR_PASS)
     }
 
-    /// Records a volume on the next ray. If it hides what is behind it, it has a `distance`.
+    /// Records a volume on the next ray, which hides this fraction of what is behind it. `distance` blends the two.
     #[inline(always)]
-    pub(super) fn cross_volume(&mut self, distance: Option<f32>, normal: Vec3) {
+    pub(super) fn cross_volume(&mut self, hiding: f32, distance: f32, normal: Vec3) {
         self.flags |= Self::VEILED;
-        if let Some(distance) = distance.filter(|_| !self.has(Self::DISTORTED)) {
+        if hiding > 0.0 && !self.has(Self::DISTORTED) {
             self.depth = mad(distance, self.depth_rate, self.depth);
-            self.normal = normal;
+            self.normal = normal * hiding;
             self.flags |= Self::HIDDEN | Self::DISTORTED;
         }
     }
@@ -305,7 +306,8 @@ impl Path {
         }
         if aov.is_surface {
             add(Aov::Albedo, mul(self.throughput, aov.albedo));
-            state.normal = select(state.has(AovState::HIDDEN), state.normal, aov.normal);
+            let blended = scale_add(aov.normal, 1.0 - sqrt(dot(state.normal, state.normal)), state.normal);
+            state.normal = select(state.has(AovState::HIDDEN), normalize(blended), aov.normal);
         }
         if !is_minor_pass {
             add(Aov::Normal, state.normal);

@@ -15,7 +15,6 @@ use crate::sampler::to_unit_float;
 use crate::scene::Scene;
 use crate::tracking::interval::{Coefficients, Interval, for_each_interval};
 use crate::volume::Field;
-use crate::volume::field::value_or_one;
 use tandem_bvh::{Hit, Ray, Traversal};
 
 /// Sets a bounce's sampler dimension apart from its others.
@@ -98,18 +97,17 @@ impl Path {
         let [light_u, light_v, u_distance, u_interval] =
             self.sampler.get_2d_pair(self.bounce() | IN_SCATTERING_DIMENSION);
         let (interval, interval_probability) = self.pick_interval(scene, bvh, &ray, to_unit_float(u_interval))?;
-        let (medium, density) = match self.media.scattering_medium(&scene.materials) {
-            Some(glass) if interval.volume == NONE => (glass.coefficients(), Field::ONE),
-            _ => {
-                (scene.volumes.all.get(interval.volume).coefficients(), scene.volumes.all.get(interval.volume).density)
-            }
+        let volume = || scene.volumes.all.get(interval.volume);
+        let (medium, density, mean_density) = match self.media.scattering_medium(&scene.materials) {
+            Some(glass) if interval.volume == NONE => (glass.coefficients(), Field::ONE, 1.0),
+            _ => (volume().coefficients(), volume().density, volume().mean_thin_density()),
         };
         // A channel that does not scatter gets no samples of its own.
         let rate = |channel: usize| match medium.scattering[channel] > 0.0 {
             true => medium.extinction[channel],
             false => max_component(medium.extinction),
         };
-        let rates = vec3(rate(0), rate(1), rate(2)) * density.mean;
+        let rates = vec3(rate(0), rate(1), rate(2)) * mean_density;
 
         let visible_end = min(interval.distance_at(div(VISIBLE_OPTICAL_DEPTH, min_component(rates))), interval.end);
         let segment = Segment {
@@ -126,7 +124,11 @@ impl Path {
         let equiangular = extent.and_then(|extent| extent.equiangular(&ray, [interval.start, interval.end]));
         let (t, distance_pdf) = sample_distance(&interval, rates, equiangular, to_unit_float(u_distance));
 
-        let texture = value_or_one(interval.field_along(scene, &density, &ray), t);
+        let mut texture = 1.0;
+        if let Some(density) = interval.field_along(scene, &density, &ray) {
+            let value = density.value(t);
+            texture = value * volume().thin_fraction(value);
+        }
         let weight = div(interval.density_at(t) * texture, distance_pdf * interval_probability);
         let throughput = self.media.transmit(&scene.materials, mul(self.throughput, medium.scattering) * weight, t);
         let mut vertex = Self { throughput, sampler: self.sampler.reseeded(), ..*self };
@@ -160,10 +162,9 @@ impl Path {
             #[inline(always)]
             |interval| {
                 let volume = scene.volumes.all.get(interval.volume);
-                let density = interval.field_along(scene, &volume.density, ray);
-                let interval = density.map_or(interval, |density| interval.clipped(density.clip([0.0, f32::MAX])));
-                if volume.shows_shafts != 0 && !interval.is_empty() {
-                    picker.offer(interval, &volume.coefficients(), volume.density.mean);
+                let interval = interval.clipped_to(interval.field_along(scene, &volume.density, ray));
+                if !interval.is_empty() {
+                    picker.offer(interval, &volume.coefficients(), volume.mean_thin_density());
                 }
             },
         );

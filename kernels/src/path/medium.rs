@@ -34,8 +34,8 @@ const TRACKING_DIMENSION: u32 = 1 << 24;
 pub struct Collision {
     t: f32,
     phase: HenyeyGreenstein,
-    /// False if [`Path::sample_in_scattering`] has accounted for the direct light here.
-    samples_light: bool,
+    /// The fraction of the direct light here that [`Path::sample_in_scattering`] has not accounted for.
+    light_weight: f32,
 }
 
 impl Collision {
@@ -44,13 +44,13 @@ impl Collision {
 
     #[inline(always)]
     pub fn of(hit: &Hit) -> Option<Self> {
-        let collision = Self { t: hit.t, phase: HenyeyGreenstein { g: hit.u }, samples_light: hit.is_front };
+        let collision = Self { t: hit.t, phase: HenyeyGreenstein { g: hit.u }, light_weight: hit.v };
         (Feature::Media.is_on() && hit.instance == Self::MARKER).then_some(collision)
     }
 
     #[inline(always)]
     fn as_hit(&self) -> Hit {
-        Hit { u: self.phase.g, is_front: self.samples_light, ..Hit::analytic(Self::MARKER, self.t) }
+        Hit { u: self.phase.g, v: self.light_weight, ..Hit::analytic(Self::MARKER, self.t) }
     }
 }
 
@@ -67,13 +67,13 @@ struct CombinedFlight {
 
 impl CombinedFlight {
     #[inline(always)]
-    fn include(&mut self, flight: Flight, interval: &Interval, anisotropy: f32, samples_light: bool) {
+    fn include(&mut self, flight: Flight, interval: &Interval, anisotropy: f32, light_weight: f32) {
         self.value = mul(self.value, flight.value);
         self.pdf = mul(self.pdf, flight.pdf);
         self.reach = max(self.reach, min(flight.collision, interval.end));
         if flight.collision <= interval.end {
             let phase = HenyeyGreenstein { g: anisotropy };
-            self.nearest = Some(Collision { t: flight.collision, phase, samples_light });
+            self.nearest = Some(Collision { t: flight.collision, phase, light_weight });
         }
     }
 }
@@ -119,7 +119,7 @@ impl Path {
         if let Some(glass) = self.media.scattering_medium(&scene.materials) {
             let interval = Interval::in_glass(t_max);
             let flight = fly_through_even(&interval, &glass.coefficients(), hero, random(&interval));
-            combined.include(flight, &interval, glass.anisotropy, !self.samples_in_scattering());
+            combined.include(flight, &interval, glass.anisotropy, f32::from(!self.samples_in_scattering()));
         }
         for_each_interval(
             scene,
@@ -142,8 +142,8 @@ impl Path {
                         fly_through_uneven(&interval, &medium, &density, Some(hero), seed)
                     }
                 };
-                let is_sampled = self.samples_in_scattering() && volume().shows_shafts != 0;
-                combined.include(flight, &interval, medium.anisotropy, !is_sampled);
+                let sampled = if self.samples_in_scattering() { volume().thin_fraction(flight.density) } else { 0.0 };
+                combined.include(flight, &interval, medium.anisotropy, 1.0 - sampled);
             },
         );
         combined
@@ -197,11 +197,8 @@ impl Path {
     /// Samples a light and a new direction at a collision. The path continues if it then [`is_alive`](Self::is_alive).
     #[inline(always)]
     pub fn scatter_in_medium(&mut self, scene: &Scene, frame: &Frame, collision: Collision) -> Option<ShadowRay> {
-        self.throughput = self.media.attenuate(&scene.materials, self.throughput, collision.t);
-        if frame.has(Frame::MIPMAPS | Frame::CAUSTIC_BLUR | Frame::SPLIT) {
-            self.propagate_cone(frame, collision.t);
-            self.cone_width = -self.cone_width.abs();
-        }
+        self.travel(scene, frame, collision.t);
+        self.cone_width = -self.cone_width.abs();
         if !self.move_into_medium(frame, collision.t) {
             self.throughput = splat(0.0);
             return None;
@@ -210,10 +207,11 @@ impl Path {
         self.sampler = self.sampler.reseeded();
         let samples = self.draw_samples();
         let mut shadow_ray = None;
-        if collision.samples_light
+        if collision.light_weight > 0.0
             && let Some(pick) = scene.lights.pick(&self.light_context(), samples.light)
             && let Some(light) = sample_picked_light(scene, &pick, self.origin)
         {
+            let light = LightSample { value: light.value * collision.light_weight, ..light };
             shadow_ray = Some(self.connect_from_medium(scene, collision.phase, &light, light.pdf));
         }
 

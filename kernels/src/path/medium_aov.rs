@@ -13,8 +13,8 @@ use tandem_bvh::Traversal;
 const STEPS: u32 = 24;
 /// Above this opacity a veil counts at all, and gives the sky behind it a depth and a normal.
 const MIN_OPACITY: f32 = 0.02;
-/// Above this one it also takes the place of a surface's.
-const HIDING_OPACITY: f32 = 0.8;
+/// Between these it gradually takes the place of a surface's. A sudden change would be an edge to the denoiser.
+const HIDING_OPACITY: [f32; 2] = [0.5, 0.98];
 
 /// The volumes along a ray. Their albedos and distances are sums, weighted by their opacities.
 struct Veil {
@@ -56,8 +56,12 @@ impl Path {
             add(Aov::Albedo, mul(self.throughput, veil.albedo) * div(opacity, veil.weight));
         }
         if opacity > MIN_OPACITY {
-            let hides = visible.hit.is_none() || opacity > HIDING_OPACITY;
-            state.cross_volume(hides.then(|| div(veil.distance, veil.weight)), -self.direction);
+            let [start, end] = HIDING_OPACITY;
+            let hiding = visible.hit.map_or(1.0, |_| clamp((opacity - start) * (1.0 / (end - start)), 0.0, 1.0));
+            let distance = div(veil.distance, veil.weight);
+            let behind = visible.hit.map_or(distance, |hit| hit.t);
+            // Reciprocal depth is what the denoiser compares.
+            state.cross_volume(hiding, rcp(mix(rcp(behind), rcp(distance), hiding)), -self.direction);
         }
     }
 
@@ -67,7 +71,7 @@ impl Path {
         let volume = scene.volumes.all.get(interval.volume);
         let medium = volume.coefficients();
         let density = interval.field_along(scene, &volume.density, &self.ray());
-        let interval = density.map_or(interval, |density| interval.clipped(density.clip([0.0, f32::MAX])));
+        let interval = interval.clipped_to(density);
         let extinction = mean(medium.extinction);
         if interval.is_empty() || extinction == 0.0 {
             return;

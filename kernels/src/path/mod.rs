@@ -15,6 +15,7 @@ mod flags;
 mod in_scattering;
 mod medium;
 mod medium_aov;
+mod murky_glass;
 mod photon;
 mod photon_source;
 mod ray_emission;

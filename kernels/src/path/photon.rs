@@ -4,7 +4,6 @@
 use super::caustics::MAX_SHADING_NORMAL_GAIN;
 use super::{HasRay, Path, PathVertex, PhotonSource};
 use crate::NONE;
-use crate::exponential::transmittance;
 use crate::frame::Frame;
 use crate::guiding::GuidingCell;
 use crate::material::{Bsdf, DELTA_PDF, MediumStack};
@@ -184,9 +183,7 @@ impl Path {
     fn dim_particle(&mut self, scene: &Scene, bvh: &impl Traversal, t_max: f32, filter: &RayFilter) {
         let through_volumes = volume_transmittance(scene, bvh, &Ray { t_max, ..self.ray() }, filter);
         self.throughput = mul(self.throughput, through_volumes.unwrap_or(splat(1.0)));
-        if let Some(medium) = self.media.scattering_medium(&scene.materials) {
-            self.throughput = mul(self.throughput, transmittance(medium.scattering, t_max));
-        }
+        self.throughput = self.media.unscattered(&scene.materials, self.throughput, t_max);
     }
 
     /// The flux is divided by the probability of stopping here, since the path that gathers it stops by chance too.

@@ -102,8 +102,8 @@ impl Path {
         let field = interval.field_along(scene, &volume().emission_field(), &self.ray());
         // A grid is sampled evenly, since its flames may be far from its smoke.
         let mut rate = min_component(volume().coefficients().extinction) * volume().density.mean;
-        if let Some(field) = field.filter(|field| field.is_grid()) {
-            interval = interval.clipped(field.clip([0.0, f32::MAX]));
+        if field.is_some_and(|field| field.is_grid()) {
+            interval = interval.clipped_to(field);
             rate = 0.0;
         }
         if interval.is_empty() {

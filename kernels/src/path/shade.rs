@@ -87,10 +87,7 @@ impl Path {
             LocalInteraction::from_hit(scene, &hit, self.origin, self.direction);
         let record = || scene.materials.get(material);
 
-        self.throughput = self.media.attenuate(&scene.materials, self.throughput, hit.t);
-        if frame.has(Frame::MIPMAPS | Frame::CAUSTIC_BLUR | Frame::SPLIT) {
-            self.propagate_cone(frame, hit.t);
-        }
+        self.travel(scene, frame, hit.t);
         let mut inputs = MaterialInputs::UNTEXTURED;
         let vertex_normal = local.shading_normal;
         let is_filtered = frame.has(Frame::MIPMAPS) && self.cone_width != 0.0;
@@ -152,10 +149,13 @@ impl Path {
             }
         }
         self.flag_vertex(scene, frame, &bsdf);
-        if let (true, Bsdf::Glass(glass)) = (IS_FULL && Feature::RoughGlass.is_on(), &mut bsdf)
-            && (self.is_trapped(frame) && !glass.is_specular() || self.is_leaving_murky_glass(scene, frame))
-        {
-            glass.ggx = glass.ggx.with_min_alpha(TRAPPED_ALPHA);
+        if let (true, Bsdf::Glass(glass)) = (IS_FULL && Feature::RoughGlass.is_on(), &mut bsdf) {
+            let is_murky = self.has_scattered_in_glass(scene, frame);
+            if is_murky && self.can_leave_diffusely(glass) {
+                bsdf = self.leave_diffusely(glass, &self.surface(&local, &scene.instances.get(hit.instance).transform));
+            } else if is_murky || self.is_trapped(frame) && !glass.is_specular() {
+                glass.ggx = glass.ggx.with_min_alpha(TRAPPED_ALPHA);
+            }
         }
         if frame.has(Frame::TEXTBOOK) {
             bsdf.map_roughness(Ggx::single_scattering);
@@ -185,16 +185,6 @@ impl Path {
     #[inline(always)]
     fn is_trapped(&self, frame: &Frame) -> bool {
         2 * self.free_bounces() > frame.glass_bounces && !self.media.is_air()
-    }
-
-    /// Whether the path has scattered inside the glass that it is in. Its light is diffuse by then, so roughening the
-    /// surface hardly shows, and lets light sampling find the lamps outside.
-    #[inline(always)]
-    fn is_leaving_murky_glass(&self, scene: &Scene, frame: &Frame) -> bool {
-        scene.has_media()
-            && self.has_any(AFTER_MEDIUM)
-            && !frame.has(Frame::TEXTBOOK)
-            && self.media.scattering_medium(&scene.materials).is_some()
     }
 
     /// Returns whether the path may scatter at this vertex.
@@ -236,10 +226,19 @@ impl Path {
         local.error_scale *= f32::from(!is_flat);
     }
 
+    /// Applies what `distance` along the ray does to the path: absorption in glass, and a wider ray cone.
+    #[inline(always)]
+    pub(super) fn travel(&mut self, scene: &Scene, frame: &Frame, distance: f32) {
+        self.throughput = self.media.attenuate(&scene.materials, self.throughput, distance);
+        if frame.has(Frame::MIPMAPS | Frame::CAUSTIC_BLUR | Frame::SPLIT) {
+            self.propagate_cone(frame, distance);
+        }
+    }
+
     /// Widens the ray cone over `distance`, ignoring surface curvature: Akenine-Möller et al., "Texture Level of Detail
     /// Strategies for Real-Time Ray Tracing" (2019).
     #[inline(always)]
-    pub(super) fn propagate_cone(&mut self, frame: &Frame, distance: f32) {
+    fn propagate_cone(&mut self, frame: &Frame, distance: f32) {
         let is_diffuse = self.cone_width < 0.0 || self.pdf < DIFFUSE_PDF_THRESHOLD;
         let half_height = frame.camera.half_height_at(distance);
         let growth = if is_diffuse {

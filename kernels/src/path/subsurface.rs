@@ -1,34 +1,25 @@
-//! Subsurface scattering, by a random walk inside the instance that a ray has hit: Chiang et al., "Practical and
-//! Controllable Subsurface Scattering for Production Path Tracing" (2016).
+//! Subsurface scattering, by a [`RandomWalk`] inside the instance that a ray has hit.
 //!
 //! The walk runs before shading, and replaces the path's hit with the point where it leaves. That is shaded as white and
 //! diffuse, so the whole walk counts as one bounce.
 
 use super::Path;
 use super::aov::split_at_glass;
-use crate::exponential::{sample_optical_depth, transmittance};
 use crate::frame::Frame;
 use crate::instance::PrimitiveId;
-use crate::material::dispersion::pick_channel;
-use crate::material::{Bsdf, Ggx, Glass, HenyeyGreenstein, Input, Material};
+use crate::material::{Bsdf, Ggx, Glass, Input, Material};
 use crate::material_inputs::MaterialInputs;
 use crate::math::*;
-use crate::sampler::{RandomStream, to_unit_float};
+use crate::random_walk::{Crossing, RandomWalk, WalkStart};
+use crate::sampler::to_unit_float;
 use crate::scene::Scene;
 use crate::surface::{LocalInteraction, SurfaceInteraction, material_at};
-use crate::tracking::boundary::{Boundary, MIN_SEPARATION};
-use crate::volume::Volume;
-use tandem_bvh::{Hit, Ray, Traversal};
+use tandem_bvh::{Hit, Traversal};
 
 /// Sets a bounce's sampler dimensions apart from its others.
 const SUBSURFACE_DIMENSION: u32 = 1 << 28;
-/// Upper bound on the probability of the walk, so that the reflections are not too rare.
-const MAX_PROBABILITY: f32 = 0.9;
-/// A walk that takes more steps than these leaves where it entered, so that its light is not lost.
-const MAX_STEPS: u32 = 256;
-const MAX_STEPS_IF_OPEN: u32 = 16;
-/// The walk plays Russian roulette below this throughput.
-const ROULETTE_WEIGHT: f32 = 0.5;
+/// Upper bound on the probability of the walk. It costs far more than a reflection, and rare reflections make fireflies.
+const MAX_PROBABILITY: f32 = 0.7;
 
 /// The point at which a random walk starts, and the material's values there.
 struct Entry {
@@ -40,22 +31,6 @@ struct Entry {
     ggx: Ggx,
 }
 
-/// How a walk ends.
-struct Exit {
-    weight: Rgb,
-    /// The last ray and its hit, or `None` to leave at the entry.
-    crossing: Option<(Ray, Hit)>,
-}
-
-/// The single-scattering albedo with which a thick slab has this colour: van de Hulst's formula, as inverted by Kulla and
-/// Conty, "Revisiting Physically Based Shading at Imageworks" (2017).
-#[inline(always)]
-fn single_scattering_albedo(color: f32, anisotropy: f32) -> f32 {
-    let color = clamp(color, 0.0, 1.0);
-    let s = mad(4.208_63, color, 4.097_12) - sqrt(mad(mad(17.712_6, color, 41.680_8), color, 9.592_17));
-    clamp(div(mad(-s, s, 1.0), mad(-anisotropy * s, s, 1.0)), 0.0, 1.0)
-}
-
 impl Path {
     /// Whether the path has just left a random walk, at its hit.
     #[inline(always)]
@@ -63,8 +38,7 @@ impl Path {
         scene.has_subsurface() && self.from.instance == PrimitiveId::SUBSURFACE.instance
     }
 
-    /// Picks between a walk under the surface at `hit` and the material's other lobes, and weights the throughput for that.
-    /// Returns the hit to shade, or `None` if the walk has absorbed the path.
+    /// Takes the path through its whole walk, if it has one. Returns the hit to shade, or `None` if the path is absorbed.
     #[inline(always)]
     pub fn scatter_under_surface(
         &mut self,
@@ -73,29 +47,63 @@ impl Path {
         bvh: &impl Traversal,
         hit: Hit,
     ) -> Option<Hit> {
-        let material = material_at(scene, &hit);
-        if !scene.materials.get(material).has_flag(Material::SUBSURFACE) || self.counted_bounces() >= frame.max_bounces
-        {
-            return Some(hit);
+        let Some(mut walk) = self.start_walk(scene, frame, &hit) else { return Some(hit) };
+        loop {
+            let exit = walk.trace(scene, bvh);
+            walk.advance(Crossing::of(exit));
+            if walk.is_done() {
+                return self.end_walk(scene, frame, &walk, hit, exit);
+            }
         }
-        let Some(entry) = self.enter_surface(scene, frame, &hit) else { return Some(hit) };
+    }
+
+    /// Picks between a walk under the surface at `hit` and the material's other lobes, and weights the throughput for that.
+    #[inline(always)]
+    pub fn start_walk(&mut self, scene: &Scene, frame: &Frame, hit: &Hit) -> Option<RandomWalk> {
+        let material = material_at(scene, hit);
+        let record = || scene.materials.get(material);
+        if !record().has_flag(Material::SUBSURFACE) || self.counted_bounces() >= frame.max_bounces {
+            return None;
+        }
+        let entry = self.enter_surface(scene, frame, hit)?;
         let diffuse = max_component(mul(entry.fraction, entry.color));
         let probability = min(div(diffuse, diffuse + 1.0 - max_component(entry.fraction) + 1e-6), MAX_PROBABILITY);
-        if self.sampler.get_1d(self.bounce() | SUBSURFACE_DIMENSION) >= probability {
+        let dimension = self.bounce() | SUBSURFACE_DIMENSION;
+        if self.sampler.get_1d(dimension) >= probability {
             self.throughput *= rcp(1.0 - probability);
-            return Some(hit);
+            return None;
         }
-        self.throughput = mul(self.throughput, entry.fraction) * rcp(probability);
+        let [u, v, u_length, u_hero] = self.sampler.get_2d_pair(dimension);
+        let start = WalkStart {
+            surface: entry.surface,
+            primitive: PrimitiveId::of(hit),
+            direction: self.entry_direction(&entry, record().medium.ior, [u, v]),
+            throughput: mul(self.throughput, entry.fraction) * rcp(probability),
+            roulette_scale: self.roulette_scale,
+            color: entry.color,
+            u: [to_unit_float(u_hero), to_unit_float(u_length)],
+            seed: self.sampler.hash_seed(dimension),
+        };
+        Some(RandomWalk::new(record().subsurface, &start))
+    }
 
-        let Exit { weight, crossing } = self.walk(scene, bvh, &hit, material, &entry);
-        self.throughput = mul(self.throughput, weight);
+    /// Moves the path to where its walk has left, given the hit of the walk's last ray. Returns the hit to shade there, or
+    /// `None` if the path is absorbed.
+    #[inline(always)]
+    pub fn end_walk(
+        &mut self,
+        scene: &Scene,
+        frame: &Frame,
+        walk: &RandomWalk,
+        entry: Hit,
+        exit: Option<Hit>,
+    ) -> Option<Hit> {
+        self.throughput = walk.throughput;
         self.from = PrimitiveId::SUBSURFACE;
-        let Some((ray, exit)) = crossing else { return self.is_alive().then_some(hit) };
-        self.throughput = self.media.attenuate(&scene.materials, self.throughput, hit.t);
-        if frame.has(Frame::MIPMAPS | Frame::CAUSTIC_BLUR | Frame::SPLIT) {
-            self.propagate_cone(frame, hit.t);
-        }
+        let Some(exit) = exit.filter(|_| walk.has_left()) else { return self.is_alive().then_some(entry) };
+        self.travel(scene, frame, entry.t);
         // Shading takes the side that a ray arrives on, so give it one that meets the exit head on from outside.
+        let ray = walk.ray();
         let (local, ..) = LocalInteraction::from_hit(scene, &exit, ray.origin.into(), ray.direction.into());
         let surface = local.to_world(&scene.instances.get(exit.instance).transform, ray.direction.into());
         self.origin = surface.spawn_origin(true);
@@ -138,73 +146,5 @@ impl Path {
         let glass = Glass::new(max(ior, 1.01), splat(1.0), Ggx::SMOOTH);
         let (_, refracted) = split_at_glass(&glass, -self.direction, basis.apply_transposed(normal));
         select(dot(refracted, entry.surface.normal) < 0.0, refracted, -entry.surface.normal)
-    }
-
-    /// Each step's length follows one channel, with MIS between them.
-    ///
-    /// If nothing lies behind the entry, the mesh is open and walks would get lost. Such a walk is short and absorbs
-    /// nothing, and takes the surface's colour as it is.
-    #[inline(always)]
-    fn walk(&self, scene: &Scene, bvh: &impl Traversal, hit: &Hit, material: u32, entry: &Entry) -> Exit {
-        let record = || scene.materials.get(material);
-        let extinction = record().subsurface.extinction;
-        let phase = HenyeyGreenstein { g: record().subsurface.anisotropy };
-        let invert = |color: f32| single_scattering_albedo(color, phase.g);
-        let mut albedo = vec3(invert(entry.color.x), invert(entry.color.y), invert(entry.color.z));
-        let includes = |material: u32| scene.materials.get(material).has_flag(Material::SUBSURFACE);
-        let mut boundary = Boundary { scene, instance: hit.instance, includes, from: PrimitiveId::of(hit), t_min: 0.0 };
-        let mut random = RandomStream::new(self.sampler.hash_seed(self.bounce() | SUBSURFACE_DIMENSION));
-        let mut origin = entry.surface.spawn_origin(true);
-        let [u, v, u_length, u_hero] = self.sampler.get_2d_pair(self.bounce() | SUBSURFACE_DIMENSION);
-        let mut direction = self.entry_direction(entry, record().medium.ior, [u, v]);
-        let mut weight = splat(1.0);
-        let mut max_steps = MAX_STEPS;
-        // The number of the mesh's shells that the walk is inside, which is above 1 where it intersects itself.
-        let mut depth = 1;
-        let mut steps = 0;
-        while steps < max_steps {
-            let is_first = steps == 0;
-            steps += 1;
-            let importance = mul(self.throughput, weight);
-            let mut next = |first: u32| if is_first { to_unit_float(first) } else { random.next_f32() };
-            let (hero, _) = pick_channel(importance, next(u_hero));
-            let length = div(sample_optical_depth(next(u_length)), component(extinction, hero));
-            let t_max = if is_first { Volume::MAX_DISTANCE } else { length };
-            let ray = Ray { origin: origin.into(), direction: direction.into(), t_max };
-            let crossing = boundary.next_crossing(bvh, &ray);
-            let crossing_within = crossing.filter(|crossing| crossing.t < length);
-
-            let distance = crossing_within.map_or(length, |crossing| crossing.t);
-            let mut value = transmittance(extinction, distance);
-            value = select(crossing_within.is_some(), value, mul(value, extinction));
-            weight = mul(weight, value) * div(3.0 * mean(importance), dot(importance, value));
-            if is_first && crossing.is_none() {
-                weight = mul(weight, entry.color);
-                albedo = splat(1.0);
-                max_steps = MAX_STEPS_IF_OPEN;
-            }
-
-            boundary.from = PrimitiveId::NONE;
-            if let Some(crossing) = crossing_within {
-                depth += if crossing.is_front == entry.surface.is_front() { 1 } else { -1 };
-                if depth == 0 {
-                    return Exit { weight, crossing: Some((ray, crossing)) };
-                }
-                boundary.from = PrimitiveId::of(&crossing);
-                origin = scale_add(direction, distance * (1.0 + MIN_SEPARATION), origin);
-                continue;
-            }
-            origin = scale_add(direction, distance, origin);
-            direction = phase.sample(direction, [random.next_f32(), random.next_f32()]);
-            weight = mul(weight, albedo);
-            let survival = max_component(mul(self.throughput, weight)) * self.roulette_scale * (1.0 / ROULETTE_WEIGHT);
-            if survival < 1.0 {
-                if random.next_f32() >= survival {
-                    return Exit { weight: splat(0.0), crossing: None };
-                }
-                weight *= rcp(survival);
-            }
-        }
-        Exit { weight, crossing: None }
     }
 }

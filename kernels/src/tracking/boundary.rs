@@ -1,7 +1,8 @@
 //! Finds where a ray crosses the surface of one instance, ignoring the rest of the scene.
 
+use crate::NONE;
 use crate::features::Feature;
-use crate::instance::{PrimitiveId, Shape};
+use crate::instance::Shape;
 use crate::math::*;
 use crate::query::{intersect_plane, intersect_procedural};
 use crate::scene::Scene;
@@ -16,9 +17,11 @@ pub const MIN_SEPARATION: f32 = 1e-6;
 pub struct Boundary<'a, F> {
     pub scene: &'a Scene<'a>,
     pub instance: u32,
+    /// Unless it is [`NONE`], all the faces of this mesh take their place.
+    pub closed_mesh: u32,
     pub includes: F,
     /// A triangle to ignore, and the distance up to which all are ignored.
-    pub from: PrimitiveId,
+    pub from_triangle: u32,
     pub t_min: f32,
 }
 
@@ -27,14 +30,19 @@ impl<F: Fn(u32) -> bool> Intersector for Boundary<'_, F> {
     fn enter_instance(&self, index: u32, ray: &Ray) -> InstanceEntry {
         let instance = self.scene.instances.get(index);
         match instance.shape {
-            Shape::Mesh(mesh) if index == self.instance => InstanceEntry::Mesh(mesh, instance.local_ray(ray)),
+            Shape::Mesh(mesh) if index == self.instance => {
+                let mesh = if self.closed_mesh == NONE { mesh } else { self.closed_mesh };
+                InstanceEntry::Mesh(mesh, instance.local_ray(ray))
+            }
             _ => InstanceEntry::Miss,
         }
     }
 
     #[inline(always)]
     fn accepts_hit(&self, hit: &Hit) -> bool {
-        hit.t > self.t_min && PrimitiveId::of(hit) != self.from && (self.includes)(mesh_material(self.scene, hit))
+        hit.t > self.t_min
+            && hit.triangle != self.from_triangle
+            && (self.closed_mesh != NONE || (self.includes)(mesh_material(self.scene, hit)))
     }
 }
 

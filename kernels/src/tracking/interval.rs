@@ -3,7 +3,7 @@
 use super::boundary::{Boundary, MIN_SEPARATION};
 use crate::NONE;
 use crate::exponential::{log_ratio, mean_decay};
-use crate::instance::{PrimitiveId, Shape};
+use crate::instance::Shape;
 use crate::material::Medium;
 use crate::math::*;
 use crate::procedural::SolidKind;
@@ -95,6 +95,15 @@ impl Interval {
         Self { start, end: min(end, self.end), density: self.density_at(start), ..*self }
     }
 
+    /// The part of it where a field may be above 0. `None` stands for an even one.
+    #[inline(always)]
+    pub fn clipped_to(&self, field: Option<FieldAlongRay>) -> Self {
+        match field {
+            Some(field) => self.clipped(field.clip([0.0, f32::MAX])),
+            None => *self,
+        }
+    }
+
     #[inline(always)]
     pub fn ending_at(&self, end: f32) -> Self {
         Self { end, ..*self }
@@ -153,7 +162,7 @@ pub fn for_each_interval(scene: &Scene, bvh: &impl Traversal, ray: &Ray, kind: u
 /// A mesh is filled wherever its winding number is not zero, so its shells may overlap, and may all face inwards.
 #[inline(always)]
 fn for_each_span(scene: &Scene, bvh: &impl Traversal, index: u32, ray: &Ray, mut visit: impl FnMut([f32; 2])) {
-    let Volume { min: low, max: high, instance, material, .. } = scene.volumes.all.get(index);
+    let Volume { min: low, max: high, instance, material, closed_mesh, .. } = scene.volumes.all.get(index);
     let shape = scene.instances.get(instance).shape;
     let is_mesh = matches!(shape, Shape::Mesh(_));
     let is_box = matches!(shape, Shape::Solid(solid) if solid.kind() == SolidKind::Box);
@@ -167,7 +176,7 @@ fn for_each_span(scene: &Scene, bvh: &impl Traversal, index: u32, ray: &Ray, mut
     // Only its height bounds a plane's volume.
     let fills_bounds = is_box || matches!(shape, Shape::Plane);
     let mut boundary =
-        Boundary { scene, instance, includes: |other| other == material, from: PrimitiveId::NONE, t_min: 0.0 };
+        Boundary { scene, instance, closed_mesh, includes: |other| other == material, from_triangle: NONE, t_min: 0.0 };
     // The winding number at the origin takes a first pass over all crossings. One loop runs both passes, so that the
     // traversal is inlined only once.
     let mut is_first_pass = is_mesh && enter <= 0.0;

@@ -34,10 +34,13 @@ pub struct Flight {
     pub pdf: Rgb,
     /// The distance to the collision, or infinity if there is none.
     pub collision: f32,
+    /// The value of the density's texture there.
+    pub density: f32,
 }
 
 impl Flight {
-    pub const THROUGH_VACUUM: Self = Self { value: splat(1.0), pdf: splat(1.0), collision: f32::INFINITY };
+    pub const THROUGH_VACUUM: Self =
+        Self { value: splat(1.0), pdf: splat(1.0), collision: f32::INFINITY, density: 0.0 };
 }
 
 /// Only scattering is sampled. Absorption weights the flight, and so adds no noise.
@@ -53,6 +56,7 @@ pub fn fly_through_even(interval: &Interval, medium: &Coefficients, hero: u32, u
         value: mul(transmittance(medium.extinction, column_density), scattering),
         pdf: mul(transmittance(medium.scattering, column_density), scattering),
         collision: if collides { collision } else { f32::INFINITY },
+        density: 1.0,
     }
 }
 
@@ -99,7 +103,12 @@ pub fn fly_through_uneven(
             let probability = component(probabilities, hero);
             if random.next_f32() < probability {
                 let ratios = probabilities * rcp(probability);
-                return Flight { value: mul(flight.value, ratios), pdf: mul(flight.pdf, ratios), collision: t };
+                return Flight {
+                    value: mul(flight.value, ratios),
+                    pdf: mul(flight.pdf, ratios),
+                    collision: t,
+                    density: fraction * cell.majorant,
+                };
             }
             scale = rcp(1.0 - probability);
             flight.pdf = mul(flight.pdf, vec_max(splat(1.0) - probabilities, splat(0.0))) * scale;
@@ -134,13 +143,16 @@ pub fn volume_transmittance(scene: &Scene, bvh: &impl Traversal, ray: &Ray, filt
         |interval| {
             is_met = true;
             let volume = scene.volumes.all.get(interval.volume);
-            let factor = match interval.field_along(scene, &volume.density, &ray) {
-                None => transmittance(volume.coefficients().extinction, interval.column_density(interval.end)),
-                Some(density) => {
-                    let seed = hash(filter.alpha_seed()) ^ interval.id;
-                    fly_through_uneven(&interval, &volume.coefficients(), &density, None, seed).value
-                }
-            };
+            // The least density has a closed form, and only the rest is tracked: Novák et al., "Residual Ratio Tracking
+            // for Estimating Attenuation in Participating Media" (2014).
+            let medium = volume.coefficients();
+            let mut factor =
+                transmittance(medium.extinction, volume.density.min * interval.column_density(interval.end));
+            if let Some(density) = interval.field_along(scene, &volume.density, &ray) {
+                let seed = hash(filter.alpha_seed()) ^ interval.id;
+                let residual = density.above(volume.density.min);
+                factor = mul(factor, fly_through_uneven(&interval, &medium, &residual, None, seed).value);
+            }
             product = mul(product, factor);
         },
     );

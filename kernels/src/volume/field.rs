@@ -12,6 +12,8 @@ use crate::texture::{Format, Pattern, Texture, Textures};
 pub struct Field {
     /// [`NONE`] for a field that is 1 everywhere.
     pub texture: u32,
+    /// A grid's is 0.
+    pub min: f32,
     pub max: f32,
     /// A rough estimate, which only guides sampling.
     pub mean: f32,
@@ -22,7 +24,7 @@ pub struct Field {
 
 impl Field {
     pub const ONE: Self =
-        Self { texture: NONE, max: 1.0, mean: 1.0, to_texture: Mat3([splat(0.0); 3]), offset: splat(0.0) };
+        Self { texture: NONE, min: 1.0, max: 1.0, mean: 1.0, to_texture: Mat3([splat(0.0); 3]), offset: splat(0.0) };
 
     #[inline(always)]
     pub fn is_even(&self) -> bool {
@@ -35,6 +37,7 @@ impl Field {
         let row = |index: usize| select(condition, first.to_texture.0[index], second.to_texture.0[index]);
         Self {
             texture: if condition { first.texture } else { second.texture },
+            min: if condition { first.min } else { second.min },
             max: if condition { first.max } else { second.max },
             mean: if condition { first.mean } else { second.mean },
             to_texture: Mat3([row(0), row(1), row(2)]),
@@ -47,6 +50,7 @@ impl Field {
     pub(crate) fn along<'a>(&self, textures: &Textures<'a>, origin: Vec3, direction: Vec3) -> FieldAlongRay<'a> {
         FieldAlongRay {
             texture: textures.all.get(self.texture),
+            offset: 0.0,
             max: self.max,
             origin: self.to_texture.apply(origin) + self.offset,
             direction: self.to_texture.apply(direction),
@@ -57,6 +61,8 @@ impl Field {
 #[derive(Clone, Copy)]
 pub struct FieldAlongRay<'a> {
     texture: Texture<'a>,
+    /// Subtracted from a pattern's values.
+    offset: f32,
     max: f32,
     origin: Vec3,
     direction: Vec3,
@@ -81,6 +87,12 @@ impl FieldAlongRay<'_> {
     #[inline(always)]
     pub fn is_grid(&self) -> bool {
         self.texture.format == Format::Grid
+    }
+
+    /// What is left of it after subtracting its [`Field::min`].
+    #[inline(always)]
+    pub fn above(self, min: f32) -> Self {
+        Self { offset: min, max: self.max - min, ..self }
     }
 
     #[inline(always)]
@@ -122,7 +134,7 @@ impl FieldAlongRay<'_> {
     pub fn fraction_in(&self, cell: &Cell, t: f32) -> f32 {
         match cell.brick {
             Some(brick) => self.grid().fraction_in(brick, self.point(t) - cell.corner),
-            None => min(div(Pattern::color_at(&self.texture, self.point(t)).x, self.max), 1.0),
+            None => min(div(Pattern::color_at(&self.texture, self.point(t)).x - self.offset, self.max), 1.0),
         }
     }
 

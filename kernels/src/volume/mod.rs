@@ -41,9 +41,10 @@ pub struct Volume {
     pub temperature: f32,
     pub density: Field,
     pub heat: Field,
-    /// 1 if `Path::sample_in_scattering` finds its direct light, and 0 if its collisions do. That method guesses the
-    /// transmittance from the mean density, which fails in a medium that is both dense and uneven.
-    pub shows_shafts: u32,
+    /// The value of `density` up to which the volume is thin. It is huge if the volume is even, or thin everywhere.
+    pub thin_density: f32,
+    /// If the shape is a mesh with holes, a copy of its faces that has none. Otherwise [`NONE`](crate::NONE).
+    pub closed_mesh: u32,
 }
 
 #[derive(Clone, Copy)]
@@ -59,6 +60,20 @@ impl Volume {
     pub const MAX_DISTANCE: f32 = 1e15;
     /// A volume ends this many times its `falloff` above its origin, where its density is 1e-7.
     pub const FALLOFF_HEIGHTS: f32 = 16.0;
+
+    /// The fraction of the direct light that `Path::sample_in_scattering` finds, where `density` has this value. Collisions
+    /// find the rest. That method has to guess the transmittance, which fails in the dense parts of an uneven volume.
+    #[inline(always)]
+    pub(crate) fn thin_fraction(&self, density: f32) -> f32 {
+        let ratio = div(density, self.thin_density);
+        rcp(mad(ratio, ratio, 1.0))
+    }
+
+    /// A guess at the mean density of its thin parts. Too low a guess only wastes samples.
+    #[inline(always)]
+    pub(crate) fn mean_thin_density(&self) -> f32 {
+        min(self.density.mean, 0.25 * self.thin_density)
+    }
 
     /// The field that its emission varies with.
     #[inline(always)]

@@ -3,6 +3,7 @@
 use super::materials::find_texture;
 use super::{Checked, ensure, is_valid_index, is_valid_threaded_bvh};
 use crate::Snapshot;
+use tandem_kernels::NONE;
 use tandem_kernels::volume::grid::{BRICK_WORDS, HEADER_WORDS};
 
 /// The kernels count bricks in `f32` along each axis.
@@ -23,6 +24,8 @@ pub fn volumes(snapshot: &Snapshot) -> Checked {
     ensure(is_valid_threaded_bvh(&snapshot.volume_nodes, snapshot.volumes.len()), "the volumes' BVH is malformed")?;
     for volume in &*snapshot.volumes {
         ensure(is_valid_index(volume.instance, &snapshot.instances), "a volume's instance is out of range")?;
+        let has_mesh = volume.closed_mesh == NONE || is_valid_index(volume.closed_mesh, &snapshot.meshes);
+        ensure(has_mesh, "a volume's mesh is out of range")?;
         for field in [volume.density, volume.heat].iter().filter(|field| !field.is_even()) {
             let is_solid = find_texture(snapshot, field.texture).is_some_and(|texture| !texture.format.is_image());
             ensure(is_solid, "a volume's texture is not a grid or a pattern")?;

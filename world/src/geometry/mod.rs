@@ -2,6 +2,7 @@
 
 mod builder;
 pub mod catmull_clark;
+pub(crate) mod holes;
 mod mesh;
 mod origin;
 pub mod points;

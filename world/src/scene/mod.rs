@@ -7,6 +7,7 @@ mod commit;
 mod edit;
 pub mod glyphs;
 mod grid_sequences;
+mod in_view;
 mod instancers;
 mod measure;
 mod memory;

@@ -29,6 +29,8 @@ pub struct Outline {
     pub part_names: BTreeSet<String>,
     pub clip_names: BTreeSet<String>,
     pub variant_names: BTreeSet<String>,
+    /// The length of the longest clip that a model plays, in seconds.
+    pub clip_duration: f64,
     /// Keyed by material index.
     pub material_sources: BTreeMap<u32, MaterialSource>,
     pub material_uses: MaterialUses,

@@ -1,5 +1,6 @@
 //! Flattens the scene graph into a [`Snapshot`], rebuilding only what has changed since the last commit.
 
+mod closed_meshes;
 mod emission_maps;
 mod instances;
 mod light_records;
@@ -52,6 +53,7 @@ pub struct CommitState {
     instance_table: InstanceTable,
     instances_are_valid: bool,
     light_set: LightSet,
+    closed_meshes: closed_meshes::ClosedMeshes,
     /// The texture that `sky` was built from.
     sampled_sky: Option<Handle>,
     sky: sky::SkyDistribution,
@@ -133,7 +135,9 @@ impl World {
         light_set.update(self, &mut instance_table, sky_fluence);
 
         let has_volumes = instance_table.flags & Instance::VOLUME != 0;
-        let (volumes, volume_nodes) = self.volume_table(if has_volumes { &instance_table.instances } else { &[] });
+        let mut closed_meshes = std::mem::take(&mut self.commit_state.closed_meshes);
+        let instances = if has_volumes { &instance_table.instances[..] } else { &[] };
+        let (volumes, volume_nodes) = self.volume_table(instances, &mut closed_meshes);
 
         // Removed items leave placeholders, so that the others keep their indices.
         static EMPTY_MESH: LazyLock<Arc<MeshData>> = LazyLock::new(Arc::default);
@@ -145,7 +149,12 @@ impl World {
             sheet_bounds: Default::default(),
             tlas: instance_table.tlas.clone(),
             planes: instance_table.planes.clone(),
-            meshes: self.meshes.slots().map(|mesh| mesh.map_or(&*EMPTY_MESH, |mesh| mesh.data()).clone()).collect(),
+            meshes: self
+                .meshes
+                .slots()
+                .map(|mesh| mesh.map_or(&*EMPTY_MESH, |mesh| mesh.data()).clone())
+                .chain(closed_meshes.finish())
+                .collect(),
             procedurals: self
                 .procedurals
                 .slots()
@@ -169,6 +178,7 @@ impl World {
         self.commit_state.instance_table = instance_table;
         self.commit_state.instances_are_valid = true;
         self.commit_state.light_set = light_set;
+        self.commit_state.closed_meshes = closed_meshes;
         snapshot
     }
 

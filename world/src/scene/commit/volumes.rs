@@ -1,14 +1,17 @@
 //! Builds a record for each volume material of each instance, and the BVH over them.
 
+use super::closed_meshes::ClosedMeshes;
 use super::instances::hidden_flags;
 use crate::Affine;
 use crate::affine::to_mat3;
 use crate::description::{Input, MaterialDesc, MaterialKind};
+use crate::graph::OWN_MATERIALS;
 use crate::grid;
 use crate::math::{Vec3, splat};
 use crate::scene::World;
 use nalgebra::{Matrix3, Vector3};
 use std::sync::Arc;
+use tandem_kernels::NONE;
 use tandem_kernels::instance::{Instance, Shape};
 use tandem_kernels::math::Mat3;
 use tandem_kernels::texture::Format;
@@ -17,7 +20,7 @@ use tandem_kernels::volume::grid::BRICK_SIZE;
 use tandem_kernels::volume::{Field, Volume};
 use tandem_tiles::ThreadedBvh;
 
-/// An uneven volume is lit at its collisions alone if its optical depth may be higher than this: across its bounds if it
+/// An uneven volume is dense where its density would give a higher optical depth than this: across its bounds if it
 /// is a grid, and across one feature if it is a pattern.
 const MAX_THIN_OPTICAL_DEPTH: f32 = 8.0;
 /// An even volume is thinned to this optical depth across its bounds. Shorter free flights would be lost in rounding.
@@ -28,13 +31,24 @@ fn to_matrix(Mat3(rows): Mat3) -> Matrix3<f64> {
 }
 
 impl World {
-    pub(super) fn volume_table(&self, instances: &[Instance]) -> (Arc<[Volume]>, Arc<[ThreadedNode]>) {
+    pub(super) fn volume_table(
+        &self,
+        instances: &[Instance],
+        closed_meshes: &mut ClosedMeshes,
+    ) -> (Arc<[Volume]>, Arc<[ThreadedNode]>) {
         let mut volumes = Vec::new();
         for (index, instance) in (0..).zip(instances).filter(|(_, instance)| instance.has(Instance::VOLUME)) {
             let Some((renderable, _)) = self.graph.nodes[index].placed_renderable() else { continue };
             let materials = self.material_indices(&renderable);
             let of_volumes = materials.filter(|&material| self.materials[material].kind == MaterialKind::Volume);
-            volumes.extend(of_volumes.map(|material| self.volume_record(index, instance, material)));
+            for material in of_volumes {
+                let faces = if renderable.material == OWN_MATERIALS { material } else { OWN_MATERIALS };
+                let closed =
+                    renderable.mesh().and_then(|mesh| closed_meshes.index_of((mesh, faces), &self.meshes[mesh]));
+                // The copies go after the world's own meshes.
+                let closed_mesh = closed.map_or(NONE, |index| self.meshes.slot_count() + index);
+                volumes.push(self.volume_record(index, instance, material, closed_mesh));
+            }
         }
         let mut bvh = ThreadedBvh::over_centres(volumes.iter().map(|volume| 0.5 * (volume.min + volume.max)), 1);
         let volumes: Arc<[Volume]> = bvh.order.iter().map(|&index| volumes[index as usize]).collect();
@@ -42,7 +56,7 @@ impl World {
         (volumes, bvh.nodes.into())
     }
 
-    fn volume_record(&self, index: u32, instance: &Instance, material: u32) -> Volume {
+    fn volume_record(&self, index: u32, instance: &Instance, material: u32, closed_mesh: u32) -> Volume {
         let desc = &self.materials[material];
         let to_world =
             Affine { linear: to_matrix(instance.transform.to_world), position: instance.transform.position.cast() };
@@ -67,7 +81,8 @@ impl World {
         let temperature = desc.scalar(Input::Temperature);
         let pattern = desc.texture(Input::Density).filter(|map| self.textures[map.texture].format.is_pattern());
         let feature_size = pattern.map_or(size, |pattern| size.min(pattern.scale[0].abs().recip()));
-        let is_thin = scale * extinction * density.max * feature_size <= MAX_THIN_OPTICAL_DEPTH;
+        let thin_density = MAX_THIN_OPTICAL_DEPTH / (scale * extinction * feature_size);
+        let has_dense_parts = !density.is_even() && density.max > thin_density;
         Volume {
             min,
             instance: index,
@@ -83,7 +98,8 @@ impl World {
             temperature,
             density,
             heat: self.field(desc, Input::Temperature, instance),
-            shows_shafts: (density.is_even() || is_thin).into(),
+            thin_density: if has_dense_parts { thin_density.max(1e-18 * density.max) } else { 1e30 },
+            closed_mesh,
         }
     }
 
@@ -98,6 +114,7 @@ impl World {
             let [first, second] = [0, 3].map(|word| f32::from_bits(texture.words[word]));
             return Field {
                 texture: binding.texture,
+                min: first.min(second).max(0.0),
                 max: first.max(second),
                 // Too low a guess only wastes samples, where too high a one makes fireflies.
                 mean: 0.75 * first.min(second) + 0.25 * first.max(second),
@@ -119,6 +136,7 @@ impl World {
         let to_bricks = to_matrix(header.to_voxels) / f64::from(BRICK_SIZE);
         Field {
             texture: binding.texture,
+            min: 0.0,
             max: header.max,
             mean: header.mean,
             to_texture: to_mat3(to_bricks * to_scaled * shrink),

@@ -1,0 +1,92 @@
+//! Warns where a mesh's UVs cannot show a material's image: the UV set is missing, or faces lie on a missing UDIM tile.
+
+use crate::Diagnostic;
+use crate::diagnostic::quoted;
+use crate::images::ImageSource;
+use nalgebra::{Rotation2, Vector2};
+use rayon::prelude::*;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use tandem_world::World;
+use tandem_world::description::TextureBinding;
+use tandem_world::geometry::{MeshGeometry, Triangle};
+use tandem_world::graph::OWN_MATERIALS;
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Gap {
+    UvSet,
+    /// The texture's index, and the tile's column and row.
+    Tile(u32, [i32; 2]),
+}
+
+/// What importers give to a vertex that has no UV.
+fn is_unset(uv: [f32; 2]) -> bool {
+    uv == [0.0, 0.0] || uv == [0.0, 1.0]
+}
+
+/// The column and row of the tile under a triangle's centre.
+fn tile_under(geometry: &MeshGeometry, triangle: &Triangle, binding: &TextureBinding) -> [i32; 2] {
+    let corners = triangle.vertices.map(|vertex| Vector2::from(geometry.uv(binding.uv_set, vertex)));
+    let scaled = (corners.iter().sum::<Vector2<f32>>() / 3.0).component_mul(&Vector2::from(binding.scale));
+    let turned = Rotation2::new(binding.rotation.to_radians()).transform_vector(&scaled);
+    [0, 1].map(|axis| (turned[axis] + binding.offset[axis]).floor() as i32)
+}
+
+fn find_gap(
+    geometry: &MeshGeometry,
+    triangles: &[&Triangle],
+    binding: &TextureBinding,
+    udim: Option<&ImageSource>,
+) -> Option<Gap> {
+    let mut uvs = triangles.iter().flat_map(|it| it.vertices).map(|vertex| geometry.uv(binding.uv_set, vertex));
+    let first = uvs.next()?;
+    if binding.uv_set as usize > geometry.extra_uv_sets().count() || is_unset(first) && uvs.all(|uv| uv == first) {
+        return Some(Gap::UvSet);
+    }
+    let udim = udim?;
+    let mut tiles = triangles.iter().map(|triangle| tile_under(geometry, triangle, binding));
+    tiles.find(|&tile| !udim.has_tile(tile)).map(|tile| Gap::Tile(binding.texture, tile))
+}
+
+/// At most one warning for each material. `udims` holds the textures that are made of tiles, by index.
+pub fn warnings(world: &World, udims: &BTreeMap<u32, ImageSource>, path: &Path) -> Vec<Diagnostic> {
+    let images_of = |material: u32| {
+        let bindings = world.materials[material].textures().map(|(_, binding)| binding);
+        bindings.filter(|binding| !binding.is_triplanar && world.textures[binding.texture].format.is_image())
+    };
+    let uses = BTreeSet::from_iter(world.renderables().filter_map(|it| Some((it.mesh()?, it.material))));
+    let gaps_in_mesh = |(mesh, node_material): (u32, u32)| {
+        let mesh = &world.meshes[mesh];
+        let geometry = mesh.geometry();
+        let materials = if node_material == OWN_MATERIALS { &mesh.materials[..] } else { &[node_material] };
+        let textured = materials.iter().filter(|&&material| images_of(material).next().is_some());
+        let mut faces = BTreeMap::from_iter(textured.map(|&material| (material, Vec::new())));
+        if !faces.is_empty() {
+            for triangle in geometry.triangles.iter() {
+                let material = if node_material == OWN_MATERIALS { triangle.material } else { node_material };
+                faces.entry(material).and_modify(|triangles| triangles.push(triangle));
+            }
+        }
+        let first_gap = |(material, triangles): (u32, Vec<&Triangle>)| {
+            let gap = |binding: &TextureBinding| find_gap(&geometry, &triangles, binding, udims.get(&binding.texture));
+            Some((material, images_of(material).find_map(gap)?))
+        };
+        Vec::from_iter(faces.into_iter().filter_map(first_gap))
+    };
+    let gaps: BTreeMap<u32, Gap> = uses.into_par_iter().flat_map_iter(gaps_in_mesh).collect();
+
+    let describe = |(material, gap): (u32, Gap)| {
+        let name = quoted(world.outline.materials.get(&material)?);
+        Some(match gap {
+            Gap::UvSet => {
+                Diagnostic::in_file(path, format!("the material {name} has a texture for a UV set that its mesh lacks"))
+            }
+            Gap::Tile(texture, [column, row]) => {
+                let why =
+                    format!("the material {name} needs a UDIM tile for the UVs from ({column}, {row}), and has none");
+                Diagnostic::in_file(&udims[&texture].file, why)
+            }
+        })
+    };
+    gaps.into_iter().filter_map(describe).collect()
+}
