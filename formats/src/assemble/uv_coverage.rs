@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use tandem_world::World;
-use tandem_world::description::TextureBinding;
+use tandem_world::description::{Input, TextureBinding};
 use tandem_world::geometry::{MeshGeometry, Triangle};
 use tandem_world::graph::OWN_MATERIALS;
 
@@ -20,14 +20,16 @@ enum Gap {
 }
 
 /// What importers give to a vertex that has no UV.
-fn is_unset(uv: [f32; 2]) -> bool {
-    uv == [0.0, 0.0] || uv == [0.0, 1.0]
-}
+const UNSET_UV: [f32; 2] = [0.0; 2];
 
-/// The column and row of the tile under a triangle's centre.
-fn tile_under(geometry: &MeshGeometry, triangle: &Triangle, binding: &TextureBinding) -> [i32; 2] {
-    let corners = triangle.vertices.map(|vertex| Vector2::from(geometry.uv(binding.uv_set, vertex)));
-    let scaled = (corners.iter().sum::<Vector2<f32>>() / 3.0).component_mul(&Vector2::from(binding.scale));
+/// Barycentrics at which a triangle is tested. They keep clear of its edges, which may lie on a tile's border.
+const TEST_POINTS: [[f32; 3]; 3] = [[0.8, 0.1, 0.1], [0.1, 0.8, 0.1], [0.1, 0.1, 0.8]];
+
+/// The column and row of the tile under a point of a triangle.
+fn tile_under(geometry: &MeshGeometry, triangle: &Triangle, point: [f32; 3], binding: &TextureBinding) -> [i32; 2] {
+    let weighted =
+        |corner: usize| point[corner] * Vector2::from(geometry.uv(binding.uv_set, triangle.vertices[corner]));
+    let scaled = (weighted(0) + weighted(1) + weighted(2)).component_mul(&Vector2::from(binding.scale));
     let turned = Rotation2::new(binding.rotation.to_radians()).transform_vector(&scaled);
     [0, 1].map(|axis| (turned[axis] + binding.offset[axis]).floor() as i32)
 }
@@ -39,19 +41,22 @@ fn find_gap(
     udim: Option<&ImageSource>,
 ) -> Option<Gap> {
     let mut uvs = triangles.iter().flat_map(|it| it.vertices).map(|vertex| geometry.uv(binding.uv_set, vertex));
-    let first = uvs.next()?;
-    if binding.uv_set as usize > geometry.extra_uv_sets().count() || is_unset(first) && uvs.all(|uv| uv == first) {
+    if binding.uv_set as usize > geometry.extra_uv_sets().count() || uvs.all(|uv| uv == UNSET_UV) {
         return Some(Gap::UvSet);
     }
     let udim = udim?;
-    let mut tiles = triangles.iter().map(|triangle| tile_under(geometry, triangle, binding));
+    let mut tiles =
+        triangles.iter().flat_map(|triangle| TEST_POINTS.map(|point| tile_under(geometry, triangle, point, binding)));
     tiles.find(|&tile| !udim.has_tile(tile)).map(|tile| Gap::Tile(binding.texture, tile))
 }
 
 /// At most one warning for each material. `udims` holds the textures that are made of tiles, by index.
 pub fn warnings(world: &World, udims: &BTreeMap<u32, ImageSource>, path: &Path) -> Vec<Diagnostic> {
     let images_of = |material: u32| {
-        let bindings = world.materials[material].textures().map(|(_, binding)| binding);
+        // Lightmaps have UVs of their own.
+        let textures = world.materials[material].textures();
+        let bindings = textures.filter(|(input, _)| !matches!(input, Input::Lightmap | Input::LightmapDirection));
+        let bindings = bindings.map(|(_, binding)| binding);
         bindings.filter(|binding| !binding.is_triplanar && world.textures[binding.texture].format.is_image())
     };
     let uses = BTreeSet::from_iter(world.renderables().filter_map(|it| Some((it.mesh()?, it.material))));
@@ -71,7 +76,7 @@ pub fn warnings(world: &World, udims: &BTreeMap<u32, ImageSource>, path: &Path) 
             let gap = |binding: &TextureBinding| find_gap(&geometry, &triangles, binding, udims.get(&binding.texture));
             Some((material, images_of(material).find_map(gap)?))
         };
-        Vec::from_iter(faces.into_iter().filter_map(first_gap))
+        Vec::from_iter(faces.into_iter().filter(|(_, triangles)| !triangles.is_empty()).filter_map(first_gap))
     };
     let gaps: BTreeMap<u32, Gap> = uses.into_par_iter().flat_map_iter(gaps_in_mesh).collect();
 
@@ -82,8 +87,11 @@ pub fn warnings(world: &World, udims: &BTreeMap<u32, ImageSource>, path: &Path) 
                 Diagnostic::in_file(path, format!("the material {name} has a texture for a UV set that its mesh lacks"))
             }
             Gap::Tile(texture, [column, row]) => {
-                let why =
-                    format!("the material {name} needs a UDIM tile for the UVs from ({column}, {row}), and has none");
+                let why = if (0..10).contains(&column) && (0..900).contains(&row) {
+                    format!("the material {name} needs UDIM tile {}, which is missing", 1001 + column + 10 * row)
+                } else {
+                    format!("the material {name} has UVs near ({column}, {row}), where no UDIM tile can be")
+                };
                 Diagnostic::in_file(&udims[&texture].file, why)
             }
         })

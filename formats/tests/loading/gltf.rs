@@ -92,6 +92,8 @@ fn full_model() -> Model {
     let weights = model.add_accessor("VEC4", &[1., 0., 0., 0., 0.5, 0.5, 0., 0., 1., 0., 0., 0.]);
     let offsets = model.add_accessor("VEC3", &[0., 0., 0., 2., 0., 0., 0., 0., 0.]);
     let translations = model.add_accessor("VEC3", &[-5., 0., 0., -7., 0., 0.]);
+    let uvs = model.add_accessor("VEC2", &[0., 0., 1., 0., 0., 1.]);
+    model.0["meshes"][0]["primitives"][0]["attributes"]["TEXCOORD_0"] = uvs.into();
     let mut skinned = model.0["meshes"][0].clone();
     skinned["primitives"][0]["attributes"]["JOINTS_0"] = joints.into();
     skinned["primitives"][0]["attributes"]["WEIGHTS_0"] = weights.into();
@@ -313,7 +315,8 @@ fn an_orthographic_camera_keeps_its_size_and_its_near_plane() {
     let mut model = Model::new();
     model.0["cameras"] =
         json!([{"type": "orthographic", "orthographic": {"xmag": 3, "ymag": 1.5, "znear": 0.5, "zfar": 9}}]);
-    model.0["nodes"][0]["camera"] = 0.into();
+    model.0["nodes"] = json!([{"mesh": 0}, {"camera": 0, "translation": [0, 0, 5]}]);
+    model.0["scenes"][0]["nodes"] = json!([0, 1]);
     let (world, warnings) = model.load().unwrap();
     let view = world.view([1, 1]);
     assert_eq!((view.height_at(7.0), view.frustum.near, world.settings.size()), (3.0, 0.5, [1440, 720]));
@@ -369,7 +372,7 @@ fn a_model_on_its_own_is_seen_whatever_its_cameras_and_its_first_pose() {
         model.0["scenes"][0]["nodes"] = json!([0, 1, 2]);
         let (world, _) = open(&model);
         let view = world.view([4, 3]);
-        assert_eq!(view.position == second_camera.into(), sees_it);
+        assert_eq!(view.position.as_slice() == second_camera, sees_it);
         assert!(world.has_anything_in(&view, [4, 3]));
     }
 
@@ -379,5 +382,7 @@ fn a_model_on_its_own_is_seen_whatever_its_cameras_and_its_first_pose() {
     let (mut world, warnings) = open(&model);
     assert_message(&warnings.concat(), "a.gltf", "nothing is in view at first");
     world.set_time(1.0);
-    assert!(world.has_anything_in(&world.view([4, 3]), [4, 3]));
+    let view = world.view([4, 3]);
+    assert!(world.has_anything_in(&view, [4, 3]));
+    assert!(view.position.z > 1.0, "it is framed at its full size");
 }

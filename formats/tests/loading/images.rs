@@ -158,7 +158,7 @@ fn udim_tiles_are_joined() {
 fn a_missing_udim_tile_or_uv_set_gives_a_warning() {
     let png = encode(halves(), ImageFormat::Png);
     let message = load_texture("t.<UDIM>.png", &[("t.1002.png", &png)]).err().unwrap();
-    assert_message(&message, "t.1002.png", "needs a UDIM tile for the UVs from (0, 0)");
+    assert_message(&message, "t.1002.png", "needs UDIM tile 1001, which is missing");
 
     let without_uvs = format!("{SQUARE}f 1 2 3");
     for (shape, uv_set) in [("Quad()", 1), (r#"Mesh(file: "a.obj")"#, 0)] {

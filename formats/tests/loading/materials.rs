@@ -17,7 +17,7 @@ fn solid_png(side: u32, color: [u8; 3]) -> Vec<u8> {
 }
 
 fn from_mtl(statements: &str) -> Material {
-    let model = format!("mtllib a.mtl\n{SQUARE}usemtl a\nf 1 2 3");
+    let model = format!("mtllib a.mtl\n{SQUARE}vt 0 0\nvt 1 0\nvt 1 1\nusemtl a\nf 1/1 2/2 3/3");
     let library = format!("newmtl a\n{statements}");
     let grey = solid_png(2, [90; 3]);
     let blue = solid_png(2, [128, 128, 255]);

@@ -27,7 +27,7 @@ fn material_of(snapshot: &Snapshot, triangle: usize) -> Material {
 }
 
 fn with_library(name: &str, library: &str, others: &[(&str, &[u8])]) -> Result<(Arc<Snapshot>, Vec<String>), String> {
-    let text = format!("mtllib My Library.mtl\n{SQUARE}usemtl {name}\nf 1 2 3\n");
+    let text = format!("mtllib My Library.mtl\n{SQUARE}vt 0 0\nvt 1 0\nvt 1 1\nusemtl {name}\nf 1/1 2/2 3/3\n");
     let files = [&[("a.obj", text.as_bytes()), ("my library.MTL", library.as_bytes())], others].concat();
     load(&files).map(|(mut world, warnings)| (world.commit(), warnings))
 }

@@ -18,10 +18,17 @@ pub fn find<'a>(vertices: &[Vertex], triangles: impl Iterator<Item = &'a Triangl
     let welded =
         Vec::from_iter((0..).zip(vertices).map(|(index, vertex)| *first_at.entry(key(vertex)).or_insert(index)));
 
+    // A face that is stored twice counts once. Its lowest vertex comes first, so that its copies are equal.
+    let mut faces = Vec::from_iter(triangles.map(|triangle| {
+        let [a, b, c] = triangle.vertices.map(|vertex| welded[vertex as usize]);
+        [a, b, c].min([b, c, a]).min([c, a, b])
+    }));
+    faces.sort_unstable();
+    faces.dedup();
+
     // Two faces that meet pass their edge in opposite directions, and cancel.
     let mut edges: Vec<([u32; 2], i32)> = Vec::new();
-    for triangle in triangles {
-        let [a, b, c] = triangle.vertices.map(|vertex| welded[vertex as usize]);
+    for [a, b, c] in faces {
         edges.extend([[a, b], [b, c], [c, a]].map(|[from, to]| ([from.min(to), from.max(to)], to.cmp(&from) as i32)));
     }
     edges.sort_unstable();
@@ -50,7 +57,8 @@ pub fn find<'a>(vertices: &[Vertex], triangles: impl Iterator<Item = &'a Triangl
     holes
 }
 
-/// The triangles, and a fan from the rim of each hole to its centre. It keeps nothing but positions for shading.
+/// The triangles, and a fan from the rim of each hole to its centre. The result is never shaded, so only its
+/// positions are meaningful.
 pub fn capped(vertices: &[Vertex], mut triangles: Vec<Triangle>, holes: &[Hole]) -> MeshGeometry {
     let mut vertices = vertices.to_vec();
     for (index, Hole(rim)) in holes.iter().enumerate() {
@@ -58,7 +66,7 @@ pub fn capped(vertices: &[Vertex], mut triangles: Vec<Triangle>, holes: &[Hole])
         let edges = || rim.iter().zip(rim.iter().cycle().skip(1)).map(|(&from, &to)| [from, to]);
         let centre = rim.iter().map(|&vertex| position(vertex) / rim.len() as f32).sum::<Vec3>();
         let area: Vec3 = edges().map(|[from, to]| (position(from) - centre).cross(&(position(to) - centre))).sum();
-        // A flipped face leaves the same hole twice in a row.
+        // A flipped face leaves the same hole twice in a row. Alternating heights keep those two caps apart.
         let height = BULGE * (1 + index % 2) as f32 * area.norm().sqrt();
         let apex = centre - height * area.try_normalize(0.0).unwrap_or_default();
         let first = triangles[0];

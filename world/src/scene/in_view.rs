@@ -1,6 +1,8 @@
 //! Tests whether a camera has anything in front of it, without building a BVH.
 
 use super::World;
+use crate::graph::OWN_MATERIALS;
+use crate::math::area_vector;
 use crate::view::{Projection, View};
 use nalgebra::Vector3;
 
@@ -18,8 +20,15 @@ fn outcode(view: &View, aspect: f64, point: Vector3<f64>) -> u32 {
     is_outside.into_iter().fold(0, |code, is_outside| code << 1 | u32::from(is_outside))
 }
 
+/// The direction of the camera ray that passes through a point.
+fn direction_to(view: &View, point: Vector3<f64>) -> Vector3<f64> {
+    let [_, _, forward] = view.axes();
+    if view.frustum.projection == Projection::Orthographic { forward } else { point - view.position }
+}
+
 impl World {
-    /// Whether any shape is in view. A triangle that just misses a corner of the frustum may count too.
+    /// Whether any shape is in view. The back of a one-sided face is not, and a triangle that just misses a corner of
+    /// the frustum may be.
     pub fn has_anything_in(&self, view: &View, [width, height]: [u32; 2]) -> bool {
         let aspect = f64::from(width) / f64::from(height);
         let may_be_seen = |corners: &[Vector3<f64>]| {
@@ -31,8 +40,14 @@ impl World {
                 return false;
             }
             let Some(mesh) = renderable.mesh().map(|mesh| &self.meshes[mesh]) else { return true };
+            let to_local = to_world.inverse_linear().unwrap_or_default();
             mesh.data().triangles.iter().any(|triangle| {
-                may_be_seen(&mesh.corners(triangle).map(|corner| to_world.transform_point(corner.cast())))
+                let local = mesh.corners(triangle).map(|corner| corner.cast());
+                let corners = local.map(|corner| to_world.transform_point(corner));
+                let is_front = area_vector(local).dot(&(to_local * direction_to(view, corners[0]))) < 0.0;
+                let material =
+                    if renderable.material == OWN_MATERIALS { triangle.material } else { renderable.material };
+                may_be_seen(&corners) && (is_front || !self.materials[material].is_one_sided)
             })
         })
     }

@@ -5,6 +5,7 @@ use super::textures::UvSetRef;
 use super::{Reader, triple, vector};
 use crate::asset::saturate;
 use std::collections::HashMap;
+use std::mem::ManuallyDrop;
 use tandem_world::geometry::{MeshBuilder, near_origin};
 use tandem_world::limits;
 use tandem_world::math::{Rgb, srgb_to_linear};
@@ -15,6 +16,16 @@ use ufbx::SubdivisionDisplayMode;
 const MAX_PREVIEW_TRIANGLES: usize = 1 << 22;
 /// The range of the number of segments in each span of a NURBS surface.
 const SPAN_SEGMENTS: [u32; 2] = [4, 32];
+
+/// ufbx 0.11 sizes a scratch buffer by the largest face, and uses it after freeing it if it must grow for a vertex with
+/// many faces, such as a cone's tip. Overstating the largest face makes the buffer big enough from the start.
+fn with_room_for_poles(source: &ufbx::Mesh) -> ManuallyDrop<ufbx::Mesh> {
+    // SAFETY: the copy holds only views into the scene, and its one caller passes it straight to ufbx while the scene
+    // is alive. It is never dropped, and the subdivided mesh keeps the scene alive through `element.scene`.
+    let mut copy = ManuallyDrop::new(unsafe { std::ptr::read(source) });
+    copy.max_face_triangles = 2 * (source.num_faces + source.max_face_triangles) + 8;
+    copy
+}
 
 /// Indices of the meshes built so far, keyed by ufbx element and the materials that a node assigns to it.
 #[derive(Default)]
@@ -163,7 +174,7 @@ impl Reader<'_> {
         };
         self.refined(
             node,
-            ufbx::subdivide_mesh(source, levels, options),
+            ufbx::subdivide_mesh(&with_room_for_poles(source), levels, options),
             "it cannot be smoothed, and is drawn as it is",
         )
     }

@@ -101,7 +101,7 @@ impl Reader<'_> {
         let mut uv_sets = requirements.uv_sets.all(&0).map(read_uvs).collect::<ReadResult<Vec<_>>>()?.into_iter();
         let uvs = uv_sets.next().unwrap_or_default();
         for (vertex, position) in positions.into_iter().enumerate() {
-            mesh.add_vertex(position, normal_at(vertex), uvs.get(vertex).copied().unwrap_or([0.0, 1.0]))?;
+            mesh.add_vertex(position, normal_at(vertex), uvs.get(vertex).copied().unwrap_or_default())?;
         }
         for (set, uvs) in (1..).zip(uv_sets) {
             mesh.set_uvs(set, first, uvs);
