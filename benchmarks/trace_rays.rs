@@ -12,7 +12,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 use tandem_bvh::Ray;
-use tandem_bvh::wide::{PACKET_SIZE, Portable, SceneBvh, Simd, SingleMesh, WideBvh};
+use tandem_bvh::wide::{PACKET_SIZE, Portable, SceneBvh, Simd, SingleMesh, WideBvh, may_be_coherent};
 use tandem_kernels::math::splat;
 use tandem_kernels::scene::{Triangle, Vertex};
 use tandem_tiles::{IndexedTriangles, MeshData};
@@ -43,22 +43,23 @@ fn trace<const ANY: bool, S: Simd>(
     distances: &mut [f32],
 ) {
     let size = if is_primary { PACKET_SIZE } else { BATCH };
+    let mut hits = [None; BATCH];
     for (rays, out) in rays.chunks(size).zip(distances.chunks_mut(size)) {
-        let mut hits = [None; BATCH];
-        let packet_hits = rays.try_into().ok().filter(|_| is_primary).and_then(|rays| {
+        let hits = &mut hits[..rays.len()];
+        hits.fill(None);
+        let is_traced = is_primary
+            && may_be_coherent(rays.len(), &rays[0], &rays[rays.len() - 1])
+            && bvh.simd.run(
+                #[inline(always)]
+                || bvh.trace_packet::<ANY, _>(|index| rays[index], |_| SingleMesh, hits),
+            );
+        if !is_traced {
             bvh.simd.run(
                 #[inline(always)]
-                || bvh.trace_packet::<ANY>(rays, u64::MAX, &[SingleMesh; PACKET_SIZE]),
-            )
-        });
-        match packet_hits {
-            Some(found) => hits[..PACKET_SIZE].copy_from_slice(&found),
-            None => bvh.simd.run(
-                #[inline(always)]
-                || bvh.trace_interleaved::<ANY, _>(|index| rays[index], |_| SingleMesh, &mut hits[..rays.len()]),
-            ),
+                || bvh.trace_interleaved::<ANY, _>(|index| rays[index], |_| SingleMesh, hits),
+            );
         }
-        for (out, hit) in out.iter_mut().zip(&hits) {
+        for (out, hit) in out.iter_mut().zip(hits) {
             *out = hit.map_or(f32::INFINITY, |hit| if ANY { 0.0 } else { hit.t });
         }
     }
@@ -102,6 +103,10 @@ fn main() -> BenchResult<()> {
     let build = seconds(|| _ = best.bvh.edit().build_sbvh(count, soup));
     print!(r#"{{"quick_build": {quick_build}, "build": {build}"#);
 
+    #[cfg(target_arch = "x86_64")]
+    if let Some(simd) = tandem_bvh::wide::Avx512::detect() {
+        return time_rays(simd, Arc::new(best), folder.as_ref(), names);
+    }
     #[cfg(target_arch = "x86_64")]
     if let Some(simd) = tandem_bvh::wide::Avx2::detect() {
         return time_rays(simd, Arc::new(best), folder.as_ref(), names);

@@ -35,6 +35,7 @@ KERNELS = MEDIA_KERNELS | {
     "sum_samples",
     "trace_aovs",
     "trace_transparency",
+    "trace_background",
     "trace_shadow_catchers",
 }
 KERNELS |= set(re.findall(r"\bpass_[a-z_]+\b", (ROOT / "kernels/src/post/mod.rs").read_text()))

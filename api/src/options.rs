@@ -96,7 +96,7 @@ impl Options {
         self
     }
 
-    /// Sets whether the CPU uses the code that runs on any processor, even where it could use AVX2. Images then agree
+    /// Sets whether the CPU uses the code that runs on any processor, even where it could use AVX. Images then agree
     /// only up to rounding with those of the faster code.
     pub fn portable(self, is_portable: bool) -> Self {
         Self { is_portable, ..self }

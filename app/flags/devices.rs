@@ -25,7 +25,7 @@ pub struct Machine {
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=i64::from(limits::THREADS)))]
     pub threads: Option<u16>,
 
-    /// Use the baseline SIMD code, even where AVX2 is available
+    /// Use the baseline SIMD code, even where AVX2 or AVX-512 is available
     #[arg(long)]
     pub portable: bool,
 }

@@ -15,7 +15,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 use streams::Streams;
-use tandem_bvh::wide::{PACKET_SIZE, Portable, SceneBvh, Simd, SingleMesh, Triangle4, WideBvh};
+use tandem_bvh::wide::{PACKET_SIZE, Portable, SceneBvh, Simd, SingleMesh, Triangle4, WideBvh, may_be_coherent};
 use tandem_bvh::{Hit, Ray, Traversal, TriangleVertices};
 use tandem_tiles::MeshData;
 
@@ -84,13 +84,15 @@ fn compare(simd: impl Simd, triangles: &[TriangleVertices], mut rays: Vec<Ray>) 
         );
     };
     let packets = |rays: &[Ray], hits: &mut [Option<Hit>]| {
-        for (rays, hits) in rays.as_chunks().0.iter().zip(hits.as_chunks_mut().0) {
-            match simd.run(
-                #[inline(always)]
-                || scene_bvh.trace_packet::<false>(rays, u64::MAX, &[SingleMesh; PACKET_SIZE]),
-            ) {
-                Some(packet_hits) => *hits = packet_hits,
-                None => single(rays, hits),
+        for (rays, hits) in rays.chunks(PACKET_SIZE).zip(hits.chunks_mut(PACKET_SIZE)) {
+            hits.fill(None);
+            let is_traced = may_be_coherent(rays.len(), &rays[0], &rays[rays.len() - 1])
+                && simd.run(
+                    #[inline(always)]
+                    || scene_bvh.trace_packet::<false, _>(|index| rays[index], |_| SingleMesh, hits),
+                );
+            if !is_traced {
+                single(rays, hits);
             }
         }
     };

@@ -94,6 +94,11 @@ impl Scene {
                 self.run(&format!("{builder}, avx2"), &avx2, rays, &check);
                 self.run_batched(&format!("{builder}, avx2, batched"), &avx2, rays, &check);
             }
+            #[cfg(target_arch = "x86_64")]
+            if let Some(simd) = wide::Avx512::detect() {
+                let avx512 = wide::SceneBvh { tlas: &tlas, blases: &meshes, simd };
+                self.run_batched(&format!("{builder}, avx512, batched"), &avx512, rays, &check);
+            }
 
             let tlas = tlas.compress();
             let meshes = meshes.iter().map(|mesh| mesh.0.compress()).collect::<Vec<_>>();
@@ -115,7 +120,7 @@ impl Scene {
         }
     }
 
-    /// Traces in packets, with every seventh lane inactive, and then by interleaved traversal.
+    /// Traces in packets that are not quite full, and then by interleaved traversal.
     fn run_batched(
         &self,
         name: &str,
@@ -123,23 +128,17 @@ impl Scene {
         rays: &[Ray],
         check: &impl Fn(&str, &Ray, Option<Hit>, bool),
     ) {
-        let lanes: Vec<_> = (0..PACKET_SIZE).filter(|lane| lane % 7 != 0).collect();
-        for chunk in rays.chunks(lanes.len()) {
-            let mut packet = [ray_towards([f32::NAN; 3], [0.0; 3]); PACKET_SIZE];
-            let mut active = 0;
-            for (ray, &lane) in chunk.iter().zip(&lanes) {
-                packet[lane] = *ray;
-                active |= 1 << lane;
-            }
-            let hits = scene_bvh.trace_packet::<false>(&packet, active, &[self; PACKET_SIZE]);
-            if let (Some(hits), Some(occluders)) =
-                (hits, scene_bvh.trace_packet::<true>(&packet, active, &[self; PACKET_SIZE]))
+        for chunk in rays.chunks(PACKET_SIZE - 10) {
+            let mut hits = vec![None; chunk.len()];
+            let mut occluders = vec![None; chunk.len()];
+            if wide::may_be_coherent(chunk.len(), &chunk[0], &chunk[chunk.len() - 1])
+                && scene_bvh.trace_packet::<false, _>(|index| chunk[index], |_| self, &mut hits)
+                && scene_bvh.trace_packet::<true, _>(|index| chunk[index], |_| self, &mut occluders)
             {
                 self.packets_traced.set(self.packets_traced.get() + 1);
-                chunk
-                    .iter()
-                    .zip(&lanes)
-                    .for_each(|(ray, &lane)| check(name, ray, hits[lane], occluders[lane].is_some()));
+                for (index, ray) in chunk.iter().enumerate() {
+                    check(name, ray, hits[index], occluders[index].is_some());
+                }
             }
         }
         let mut hits = vec![None; rays.len()];

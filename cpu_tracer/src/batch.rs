@@ -1,17 +1,19 @@
 //! Shades up to 64 paths that hit the same kind of BSDF, following the steps of [`Path::advance`]. Steps that read the
-//! scene run path by path, in short loops whose loads overlap; purely arithmetic steps run eight paths at a time.
+//! scene run path by path, in short loops whose loads overlap; purely arithmetic steps run on 8 or 16 paths at a time.
 //! Unused lanes hold stale data from earlier paths, which is harmless.
 
+use crate::photons;
 use crate::soa::{LANES, for_each_lane, soa};
 use crate::tile_radiance::{MAX_SUMS, TileRadiance};
 use bytemuck::{Pod, Zeroable};
 use tandem_bvh::wide::{Simd, set_bits};
-use tandem_kernels::frame::{Frame, Mode, TILE_PIXELS};
+use tandem_kernels::frame::{Frame, Mode, PixelFilter, TILE_PIXELS};
 use tandem_kernels::guiding::{GuidingCell, KdNode, LEAF_FLAG};
 use tandem_kernels::instance::{Instance, InstanceTransform};
 use tandem_kernels::light::{Light, LightKind, LightPick, LightSample, TriangleLight};
 use tandem_kernels::material::{Bsdf, BsdfVisitor, Bxdf};
 use tandem_kernels::path::{BounceSamples, GuidingRecord, Path, PathVertex, ScatterSample, ShadowRay, add_radiance};
+use tandem_kernels::photon_map::PhotonGather;
 use tandem_kernels::surface::{LocalInteraction, SurfaceInteraction};
 use tandem_tiles::HostScene;
 use wide::u32x4;
@@ -34,6 +36,7 @@ pub struct Batch {
     cells: soa!(GuidingCell),
     guided_bins: [u32; LANES],
     bin_counts: [u32; LANES],
+    photon_gathers: [PhotonGather; LANES],
     /// The radiance from the photon map.
     caustics: [[f32; 3]; LANES],
     light_picks: soa!(LightPick),
@@ -61,6 +64,7 @@ impl<S: Simd> BsdfVisitor for Scatter<'_, S> {
             #[inline(always)]
             || {
                 batch.scatter(
+                    simd,
                     host,
                     frame,
                     // SAFETY: `Bsdf` is `repr(C, u32)` and aligned to a word, so a variant's field starts at word 1.
@@ -90,19 +94,22 @@ impl Batch {
         simd.run(
             #[inline(always)]
             move || {
-                // The usual camera gets a loop without the code of the others.
-                if frame.camera.is_plain() {
-                    self.generate_lanes(Frame { camera: frame.camera.as_plain(), ..*frame }, *pixels, sample);
-                } else {
-                    self.generate_lanes(*frame, *pixels, sample);
+                // A loop vectorises only if the kinds of camera and filter are constants in it.
+                let plain = |filter| Frame { camera: frame.camera.as_plain(), filter, ..*frame };
+                match frame.filter {
+                    _ if !frame.camera.is_plain() => self.generate_lanes(simd, *frame, *pixels, sample),
+                    filter @ PixelFilter::Box => self.generate_lanes(simd, plain(filter), *pixels, sample),
+                    filter @ PixelFilter::BlackmanHarris => self.generate_lanes(simd, plain(filter), *pixels, sample),
+                    filter @ PixelFilter::Fixed(_) => self.generate_lanes(simd, plain(filter), *pixels, sample),
                 }
             },
         );
     }
 
     #[inline(always)]
-    fn generate_lanes(&mut self, frame: Frame, [columns, rows]: [[u32; LANES]; 2], sample: u32) {
+    fn generate_lanes(&mut self, simd: impl Simd, frame: Frame, [columns, rows]: [[u32; LANES]; 2], sample: u32) {
         for_each_lane(
+            simd,
             LANES,
             #[inline(always)]
             |lane| self.paths.set(lane, Path::generate(&frame, [columns[lane], rows[lane]], sample)),
@@ -128,7 +135,7 @@ impl Batch {
     pub fn shade(&mut self, simd: impl Simd, host: &HostScene, frame: &Frame, paths: &[Path], tile: &mut TileRadiance) {
         simd.run(
             #[inline(always)]
-            || self.prepare(host, paths),
+            || self.prepare(simd, host, frame, paths),
         );
         // ReSTIR applies only at first hits, which come in batches of their own.
         if frame.uses_fast_modes() && (frame.mode != Mode::Paths || self.paths.get(0).is_at_first_hit()) {
@@ -139,20 +146,20 @@ impl Batch {
         } else {
             simd.run(
                 #[inline(always)]
-                || self.sample_lights(host),
+                || self.sample_lights(simd, host),
             );
         }
         let mut lanes_with_caustics = 0;
         if host.scene().resources.photons.settings.is_present() {
             lanes_with_caustics = simd.run(
                 #[inline(always)]
-                || self.gather_caustics(host, frame),
+                || self.gather_caustics(simd, host, frame),
             );
         }
         let bsdf = self.bsdfs.get(0);
         bsdf.visit_type(Scatter { batch: self, simd, host, frame });
         if frame.has(Frame::SPLIT) {
-            for_each_lane(self.len, |lane| {
+            for_each_lane(simd, self.len, |lane| {
                 self.shadow_rays.set(lane, self.paths.get(lane).route_direct(self.shadow_rays.get(lane)))
             });
         }
@@ -171,13 +178,33 @@ impl Batch {
 
     /// Fills `caustics` for the lanes that find photons, and returns the mask of those.
     #[inline(always)]
-    fn gather_caustics(&mut self, host: &HostScene, frame: &Frame) -> u64 {
-        let mut found = 0;
-        for lane in 0..self.len.min(LANES) {
-            let path = self.paths.get(lane);
+    fn gather_caustics(&mut self, simd: impl Simd, host: &HostScene, frame: &Frame) -> u64 {
+        let map = host.scene().resources.photons;
+        let mut roulettes = [0.0; LANES];
+        let mut is_looked_up = [0; LANES];
+        for_each_lane(
+            simd,
+            self.len,
+            #[inline(always)]
+            |lane| {
+                roulettes[lane] = self.paths.get(lane).photon_roulette(&map.settings);
+                is_looked_up[lane] = u32::from(roulettes[lane] < 1.0) << 31;
+            },
+        );
+        let lanes = sign_mask(&is_looked_up) & self.active_mask();
+        for lane in set_bits(lanes) {
+            let surface = self.surfaces.get(lane);
             let flags = self.bsdfs.get(lane).flags();
-            if let Some(photon) = path.sample_photons(host.scene(), frame, &self.surfaces.get(lane), flags) {
-                self.caustics[lane] = path.reflect_photon(&self.vertex(lane, self.bsdfs.get(lane)), &photon).into();
+            self.photon_gathers[lane] =
+                self.paths.get(lane).start_photon_gather(host.scene(), frame, &surface, flags, roulettes[lane]);
+        }
+        photons::gather(&map, &mut self.photon_gathers, lanes);
+
+        let mut found = 0;
+        for lane in set_bits(lanes) {
+            if let Some(photon) = self.photon_gathers[lane].result(&map) {
+                let vertex = self.vertex(lane, self.bsdfs.get(lane));
+                self.caustics[lane] = self.paths.get(lane).reflect_photon(&vertex, &photon).into();
                 found |= 1 << lane;
             }
         }
@@ -187,7 +214,7 @@ impl Batch {
     #[inline(always)]
     fn vertex(&self, lane: usize, bsdf: Bsdf) -> PathVertex {
         let cell = if bsdf.is_guided() { self.cells.get(lane) } else { GuidingCell::NONE };
-        PathVertex { surface: self.surfaces.get(lane), bsdf, samples: self.samples.get(lane), cell }
+        self.paths.get(lane).vertex(self.surfaces.get(lane), bsdf, self.samples.get(lane), cell)
     }
 
     /// Whether any lane may be guided. They all have the same kind of BSDF.
@@ -198,13 +225,14 @@ impl Batch {
 
     /// The steps that are the same for every BSDF: surface frames, random samples and guiding cells.
     #[inline(always)]
-    fn prepare(&mut self, host: &HostScene, paths: &[Path]) {
+    fn prepare(&mut self, simd: impl Simd, host: &HostScene, frame: &Frame, paths: &[Path]) {
         let scene = host.scene();
         let active_lanes = 0..self.len.min(LANES);
         self.paths.load(self.len, |lane| &paths[self.indices[lane]]);
         self.transforms
             .load(self.len, |lane| &host.snapshot.instances[paths[self.indices[lane]].instance() as usize].transform);
         for_each_lane(
+            simd,
             self.len,
             #[inline(always)]
             |lane| {
@@ -213,21 +241,30 @@ impl Batch {
             },
         );
         for_each_lane(
+            simd,
             self.len,
             #[inline(always)]
             |lane| self.samples.set(lane, self.paths.get(lane).draw_samples()),
         );
         if Self::is_guided(host, self.bsdfs.get(0)) {
-            self.find_cells(&host.guiding().nodes);
+            self.find_cells(simd, &host.guiding().nodes);
+            let guiding = &scene.resources.guiding;
+            for lane in active_lanes.clone() {
+                guiding.prefetch(self.guiding_links[lane] - LEAF_FLAG, self.samples.get(lane).scatter[0]);
+            }
             for lane in active_lanes {
-                self.cells.set(lane, scene.resources.guiding.cells.get(self.guiding_links[lane] - LEAF_FLAG));
-                self.guided_bins[lane] = scene
-                    .resources
-                    .guiding
-                    .sample_bin(self.guiding_links[lane] - LEAF_FLAG, self.samples.get(lane).scatter[0]);
+                let cell = self.guiding_links[lane] - LEAF_FLAG;
+                let mut samples = self.samples.get(lane);
+                self.cells.set(lane, guiding.cells.get(cell));
+                self.guided_bins[lane] = guiding.sample_bin(cell, samples.scatter[0]);
+                let bsdf = self.bsdfs.get(lane);
+                if bsdf.is_guided() {
+                    self.paths.get(lane).guide_light_sampling(guiding, frame, cell, &bsdf, &mut samples);
+                    self.samples.set(lane, samples);
+                }
             }
         } else {
-            for_each_lane(self.len, |lane| self.cells.set(lane, GuidingCell::NONE));
+            for_each_lane(simd, self.len, |lane| self.cells.set(lane, GuidingCell::NONE));
         }
     }
 
@@ -247,7 +284,7 @@ impl Batch {
     /// Picks and samples a light for each lane. The common case, a plain emissive triangle seen from afar, is
     /// vectorised.
     #[inline(always)]
-    fn sample_lights(&mut self, host: &HostScene) {
+    fn sample_lights(&mut self, simd: impl Simd, host: &HostScene) {
         let scene = host.scene();
         let placeholder = TriangleLight::default();
         let mut picked = 0u64;
@@ -273,6 +310,7 @@ impl Batch {
             let mut is_near = [0u32; LANES];
             self.triangles.load(self.len, |lane| triangles[lane % LANES]);
             for_each_lane(
+                simd,
                 self.len,
                 #[inline(always)]
                 |lane| {
@@ -321,9 +359,10 @@ impl Batch {
 
     /// `GuidingField::find_cell` for all lanes, one tree level at a time, so that their dependent loads overlap.
     #[inline(always)]
-    fn find_cells(&mut self, splits: &[KdNode]) {
+    fn find_cells(&mut self, simd: impl Simd, splits: &[KdNode]) {
         let mut keys = [[0.0; LANES]; 8];
         for_each_lane(
+            simd,
             self.len,
             #[inline(always)]
             |lane| {
@@ -346,9 +385,10 @@ impl Batch {
 
     /// Handles the few shadow rays that start in the shadow terminator.
     #[inline(always)]
-    fn lift_shadow_rays(&mut self, host: &HostScene, frame: &Frame) {
+    fn lift_shadow_rays(&mut self, simd: impl Simd, host: &HostScene, frame: &Frame) {
         let mut is_below_horizon = [0u32; LANES];
         for_each_lane(
+            simd,
             self.len,
             #[inline(always)]
             |lane| {
@@ -363,16 +403,21 @@ impl Batch {
         }
     }
 
-    /// Vectorised code runs both sides of a branch, so there is a loop without guiding.
+    /// Vectorised code runs both sides of a branch, so there is a loop without guiding. Resampling does not vectorise.
     #[inline(always)]
-    fn sample_directions<const IS_GUIDED: bool>(&mut self, bsdf: impl Fn(&Self, usize) -> Bsdf) {
+    fn sample_directions<const IS_GUIDED: bool, const RESAMPLES: bool>(
+        &mut self,
+        simd: impl Simd,
+        bsdf: impl Fn(&Self, usize) -> Bsdf + Copy,
+    ) {
         for_each_lane(
+            simd,
             self.len,
             #[inline(always)]
             |lane| {
                 let vertex = self.vertex(lane, bsdf(self, lane));
                 let guided_bin = IS_GUIDED.then_some(self.guided_bins[lane]);
-                self.scatter_samples.set(lane, self.paths.get(lane).sample_direction(&vertex, guided_bin));
+                self.scatter_samples.set(lane, self.paths.get(lane).sample_direction::<RESAMPLES>(&vertex, guided_bin));
             },
         );
     }
@@ -380,9 +425,16 @@ impl Batch {
     /// Builds each lane's shadow ray, and samples its next direction. `bsdf` returns a lane's BSDF, whose variant is
     /// known at compile time.
     #[inline(always)]
-    fn scatter(&mut self, host: &HostScene, frame: &Frame, bsdf: impl Fn(&Self, usize) -> Bsdf) {
+    fn scatter(
+        &mut self,
+        simd: impl Simd,
+        host: &HostScene,
+        frame: &Frame,
+        bsdf: impl Fn(&Self, usize) -> Bsdf + Copy,
+    ) {
         let survival = frame.first_hit_survival;
         for_each_lane(
+            simd,
             self.len,
             #[inline(always)]
             |lane| {
@@ -394,10 +446,10 @@ impl Batch {
                 );
             },
         );
-        self.lift_shadow_rays(host, frame);
+        self.lift_shadow_rays(simd, host, frame);
         self.bin_counts = [0; LANES];
         if Self::is_guided(host, bsdf(self, 0)) {
-            self.sample_directions::<true>(&bsdf);
+            self.sample_directions::<true, false>(simd, bsdf);
             for lane in 0..self.len.min(LANES) {
                 self.bin_counts[lane] = host
                     .scene()
@@ -405,10 +457,15 @@ impl Batch {
                     .guiding
                     .bin_count(self.guiding_links[lane] - LEAF_FLAG, self.scatter_samples.get(lane).bin);
             }
+        } else if (0..self.len.min(LANES))
+            .any(|lane| matches!(bsdf(self, lane), Bsdf::Glass(glass) if glass.candidates() > 1))
+        {
+            self.sample_directions::<false, true>(simd, bsdf);
         } else {
-            self.sample_directions::<false>(&bsdf);
+            self.sample_directions::<false, false>(simd, bsdf);
         }
         for_each_lane(
+            simd,
             self.len,
             #[inline(always)]
             |lane| {

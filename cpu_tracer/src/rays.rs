@@ -2,13 +2,16 @@
 
 use crate::media::attenuate_by_volumes;
 use crate::tile_radiance::{MAX_SUMS, TileRadiance};
-use std::array::from_fn;
 use tandem_bvh::wide::{PACKET_SIZE, Portable, Simd, may_be_coherent};
 use tandem_bvh::{Aabb, Hit, Ray};
 use tandem_kernels::frame::Frame;
 use tandem_kernels::path::{HasRay, Path, ShadowRay, add_radiance};
+use tandem_kernels::query::RayFilter;
 use tandem_kernels::scene::Scene;
 use tandem_tiles::HostScene;
+
+/// More than a wave usually has.
+const MAX_BATCH: usize = 512;
 
 /// Fills `hits` with each ray's closest hit on an infinite plane.
 fn intersect_planes(scene: &Scene, items: &[impl HasRay], hits: &mut Vec<Option<Hit>>) {
@@ -34,11 +37,18 @@ pub fn trace_interleaved<const ANY_HIT: bool>(
     simd.run(
         #[inline(always)]
         || {
-            bvh.trace_interleaved::<ANY_HIT, _>(
-                |index| items[index].ray(),
-                |index| items[index].filter().query(scene),
-                hits,
-            )
+            // A path's filter takes some work to make, and traversal needs it for each instance and each hit.
+            let mut filters = [RayFilter::default(); MAX_BATCH];
+            for (items, hits) in items.chunks(MAX_BATCH).zip(hits.chunks_mut(MAX_BATCH)) {
+                for (filter, item) in filters.iter_mut().zip(items) {
+                    *filter = item.filter();
+                }
+                bvh.trace_interleaved::<ANY_HIT, _>(
+                    |index| items[index].ray(),
+                    |index| filters[index % MAX_BATCH].query(scene),
+                    hits,
+                );
+            }
         },
     );
 }
@@ -59,20 +69,7 @@ pub fn trace_packet<const ANY_HIT: bool>(
     intersect_planes(scene, items, hits);
     simd.run(
         #[inline(always)]
-        || {
-            let mut rays = [Ray::default(); PACKET_SIZE];
-            for (lane, ray) in rays.iter_mut().enumerate() {
-                *ray = items[lane.min(last)].ray();
-                ray.t_max = ray.clipped_to(hits[lane.min(last)]).t_max;
-            }
-            let queries = from_fn(|lane| items[lane.min(last)].filter().query(scene));
-            let active = u64::MAX >> (PACKET_SIZE - 1 - last);
-            let Some(packet_hits) = &bvh.trace_packet::<ANY_HIT>(&rays, active, &queries) else { return false };
-            for (hit, packet_hit) in hits.iter_mut().zip(packet_hits) {
-                *hit = packet_hit.or(*hit);
-            }
-            true
-        },
+        || bvh.trace_packet::<ANY_HIT, _>(|index| items[index].ray(), |index| items[index].filter().query(scene), hits),
     )
 }
 

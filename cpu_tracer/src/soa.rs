@@ -6,6 +6,7 @@ use std::array::from_fn;
 use std::marker::PhantomData;
 use std::mem::{MaybeUninit, transmute_copy};
 use std::ptr;
+use tandem_bvh::wide::Simd;
 use wide::f32x4;
 
 pub const LANES: usize = 64;
@@ -28,12 +29,13 @@ macro_rules! soa {
 }
 pub(crate) use soa;
 
-/// Calls `step` for the first `len` lanes, rounded up to a whole vector of eight.
+/// Calls `step` for the first `len` lanes, rounded up to a whole vector.
 #[inline(always)]
-pub fn for_each_lane(len: usize, mut step: impl FnMut(usize)) {
-    for vector in 0..len.div_ceil(8).min(LANES / 8) {
-        for lane in 0..8 {
-            step(vector % (LANES / 8) * 8 + lane);
+pub fn for_each_lane<S: Simd>(_: S, len: usize, mut step: impl FnMut(usize)) {
+    let vectors = LANES / S::LANES;
+    for vector in 0..len.div_ceil(S::LANES).min(vectors) {
+        for lane in 0..S::LANES {
+            step(vector % vectors * S::LANES + lane);
         }
     }
 }

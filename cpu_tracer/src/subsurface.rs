@@ -34,52 +34,53 @@ impl WalkBatch {
         hits: &mut [Option<Hit>],
     ) {
         let scene = host.scene();
+        host.prefetch_surfaces(hits);
         let mut waiting = 0..paths.len();
         let mut exits = [None; LANES];
-        while self.len > 0 || !waiting.is_empty() {
-            simd.run(
-                #[inline(always)]
-                || {
+        simd.run(
+            #[inline(always)]
+            || {
+                while self.len > 0 || !waiting.is_empty() {
                     while self.len < LANES
                         && let Some(index) = waiting.next()
                     {
                         if let Some(hit) = hits[index]
                             && let Some(walk) = paths[index].start_walk(scene, frame, &hit)
                         {
-                            self.indices[self.len] = index;
-                            self.walks.set(self.len, walk);
-                            self.len += 1;
+                            self.add(index, walk);
                         }
                     }
-                },
-            );
-            simd.run(
-                #[inline(always)]
-                || {
                     for (lane, exit) in exits.iter_mut().enumerate().take(self.len) {
                         *exit = self.walks.get(lane).trace(scene, &host.scene_bvh(simd));
                         self.crossings.set(lane, Crossing::of(*exit));
                     }
-                },
-            );
-            simd.run(
-                #[inline(always)]
-                || self.advance(),
-            );
-            for lane in (0..self.len.min(LANES)).rev() {
-                if self.walks.get(lane).is_done() {
-                    let index = self.indices[lane];
-                    let walk = self.remove(lane);
-                    hits[index] =
-                        hits[index].and_then(|entry| paths[index].end_walk(scene, frame, &walk, entry, exits[lane]));
+                    simd.run(
+                        #[inline(always)]
+                        || self.advance(simd),
+                    );
+                    for lane in (0..self.len.min(LANES)).rev() {
+                        if self.walks.get(lane).is_done() {
+                            let (index, walk) = self.remove(lane);
+                            let Some(entry) = hits[index] else { continue };
+                            hits[index] = paths[index].end_walk(scene, frame, &walk, entry, exits[lane]);
+                        }
+                    }
                 }
-            }
-        }
+            },
+        );
     }
 
     #[inline(always)]
-    fn advance(&mut self) {
+    fn add(&mut self, index: usize, walk: RandomWalk) {
+        self.indices[self.len] = index;
+        self.walks.set(self.len, walk);
+        self.len += 1;
+    }
+
+    #[inline(always)]
+    fn advance(&mut self, simd: impl Simd) {
         for_each_lane(
+            simd,
             self.len,
             #[inline(always)]
             |lane| {
@@ -90,11 +91,13 @@ impl WalkBatch {
         );
     }
 
-    fn remove(&mut self, lane: usize) -> RandomWalk {
-        let walk = self.walks.get(lane);
+    /// Returns the lane's index and its walk.
+    #[inline(always)]
+    fn remove(&mut self, lane: usize) -> (usize, RandomWalk) {
+        let removed = (self.indices[lane], self.walks.get(lane));
         self.len -= 1;
         self.walks.set(lane, self.walks.get(self.len));
         self.indices[lane] = self.indices[self.len];
-        walk
+        removed
     }
 }

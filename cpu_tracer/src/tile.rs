@@ -2,9 +2,9 @@
 
 use crate::Wave;
 use std::ops::Range;
-#[cfg(target_arch = "x86_64")]
-use tandem_bvh::wide::Avx2;
 use tandem_bvh::wide::Simd;
+#[cfg(target_arch = "x86_64")]
+use tandem_bvh::wide::{Avx2, Avx512};
 use tandem_bvh::{Hit, Ray};
 use tandem_kernels::frame::{Frame, Layer, TILE_PIXELS, TileSums};
 use tandem_kernels::query::{PrimitiveId, SceneQuery};
@@ -16,6 +16,8 @@ pub enum InstructionSet {
     Portable,
     #[cfg(target_arch = "x86_64")]
     Avx2(Avx2),
+    #[cfg(target_arch = "x86_64")]
+    Avx512(Avx512),
 }
 
 /// Evaluates `$work` with `$simd` bound to the set's [`Simd`] implementation.
@@ -28,19 +30,26 @@ macro_rules! with_simd {
             }
             #[cfg(target_arch = "x86_64")]
             InstructionSet::Avx2($simd) => $work,
+            #[cfg(target_arch = "x86_64")]
+            InstructionSet::Avx512($simd) => $work,
         }
     };
 }
 pub(crate) use with_simd;
 
 impl InstructionSet {
+    /// The sets that this CPU supports, fastest first.
+    pub fn supported() -> impl Iterator<Item = Self> {
+        #[cfg(target_arch = "x86_64")]
+        let extensions = [Avx512::detect().map(Self::Avx512), Avx2::detect().map(Self::Avx2)];
+        #[cfg(not(target_arch = "x86_64"))]
+        let extensions = [None];
+        extensions.into_iter().flatten().chain([Self::Portable])
+    }
+
     /// The fastest set that this CPU supports.
     pub fn detect() -> Self {
-        #[cfg(target_arch = "x86_64")]
-        if let Some(avx2) = Avx2::detect() {
-            return Self::Avx2(avx2);
-        }
-        Self::Portable
+        Self::supported().next().unwrap_or(Self::Portable)
     }
 
     pub fn name(self) -> &'static str {
@@ -48,6 +57,8 @@ impl InstructionSet {
             Self::Portable => "portable",
             #[cfg(target_arch = "x86_64")]
             Self::Avx2(_) => "AVX2",
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512(_) => "AVX-512",
         }
     }
 

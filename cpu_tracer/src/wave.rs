@@ -7,6 +7,7 @@ use crate::media;
 use crate::rays::{
     add_unoccluded_light, cross_thin_glass, find_reflecting_sheets, find_start_media, trace_interleaved, trace_packet,
 };
+use crate::sky;
 use crate::soa::LANES;
 use crate::subsurface::WalkBatch;
 use crate::tile_radiance::{MAX_SUMS, TileRadiance};
@@ -16,9 +17,10 @@ use std::ops::Range;
 use tandem_bvh::Hit;
 use tandem_bvh::wide::Simd;
 use tandem_kernels::frame::{Frame, Mode, TILE_PIXELS, TILE_SIZE, TileSums};
+use tandem_kernels::light::SkyLocation;
 use tandem_kernels::material::Bsdf;
 use tandem_kernels::math::{Rgb, mean, splat};
-use tandem_kernels::path::{Aov, GuidingRecord, HasRay, Path, ShadowRay};
+use tandem_kernels::path::{Aov, GuidingRecord, Path, ShadowRay};
 use tandem_kernels::scene::Scene;
 use tandem_kernels::surface::{LocalInteraction, prefetch_texels};
 use tandem_tiles::HostScene;
@@ -61,6 +63,8 @@ pub struct Wave {
     paths: Vec<Path>,
     hits: Vec<Option<Hit>>,
     next_paths: Vec<Path>,
+    /// Where each of `paths` points in the sky's image.
+    sky_locations: Vec<SkyLocation>,
     shadow_rays: Vec<ShadowRay>,
     /// The occluders of shadow rays that are traced while `hits` is in use.
     occluders: Vec<Option<Hit>>,
@@ -81,6 +85,7 @@ impl Default for Wave {
             paths: Vec::new(),
             hits: Vec::new(),
             next_paths: Vec::new(),
+            sky_locations: Vec::new(),
             shadow_rays: Vec::new(),
             occluders: Vec::new(),
             batches: from_fn(|_| Batch::new()),
@@ -92,10 +97,10 @@ impl Default for Wave {
     }
 }
 
-/// A lane's pixel within an 8×8 block. A packet's rays are tested in groups of eight, so each group covers 4×2 pixels.
+/// A lane's pixel within an 8×8 block. A packet's rays are tested in groups of 8 or 16, which cover 4×2 or 4×4 pixels.
 const fn pixel_in_block(lane: usize) -> [u32; 2] {
     let lane = lane as u32;
-    [lane % 4 + lane / 8 % 2 * 4, lane / 4 % 2 + lane / 16 * 2]
+    [lane % 4 + lane / 16 % 2 * 4, lane / 4 % 4 + lane / 32 * 4]
 }
 
 /// The top-left pixel and sample index of each 8×8 block of a tile.
@@ -106,17 +111,18 @@ fn blocks(frame: &Frame, tile: u32, samples: Range<u32>) -> impl Iterator<Item =
 
 /// Prefetches the texels of the sky and the surfaces that these paths have found.
 #[inline(always)]
-fn prefetch_images(scene: &Scene, frame: &Frame, paths: &[Path], hits: &[Option<Hit>]) {
+fn prefetch_images(scene: &Scene, frame: &Frame, paths: &[Path], hits: &[Option<Hit>], sky_locations: &[SkyLocation]) {
     if scene.textures.all.is_empty() {
         return;
     }
-    for (path, hit) in paths.iter().zip(hits) {
+    for ((path, hit), &sky_location) in paths.iter().zip(hits).zip(sky_locations) {
         match hit {
             // Neighbouring camera rays find the same texels.
-            None if path.bounce() == 0 => {}
-            None => scene.lights.sky.prefetch(&scene.textures, path.ray().direction.into()),
+            None if path.bounce() > 0 && scene.lights.sky.has_image() => {
+                scene.lights.sky.prefetch(&scene.textures, sky_location)
+            }
             Some(hit) if !frame.has(Frame::MIPMAPS) => prefetch_texels(scene, hit),
-            Some(_) => {}
+            _ => {}
         }
     }
 }
@@ -297,6 +303,7 @@ impl Wave {
         if scene.has_subsurface() && frame.shows_media() {
             self.walks.scatter_under_surfaces(simd, host, frame, &mut self.paths, &mut self.hits);
         }
+        sky::locate_rays(simd, &scene.lights.sky, &self.paths, &mut self.sky_locations);
         let mut done = 0;
         while let Some(full_kind) = self.shade_hits(simd, host, frame, &mut done) {
             self.shade_batch(simd, host, frame, full_kind);
@@ -350,16 +357,18 @@ impl Wave {
 
     #[inline(always)]
     fn sort_into_batches(&mut self, host: &HostScene, scene: &Scene, frame: &Frame, done: &mut usize) -> Option<usize> {
-        let Self { paths, hits, .. } = self;
+        let Self { paths, hits, sky_locations, .. } = self;
         for index in *done..paths.len() {
             if index.is_multiple_of(PREFETCH_BATCH) {
                 let next = index..paths.len().min(index + PREFETCH_BATCH);
                 host.prefetch_surfaces(&hits[next.clone()]);
-                prefetch_images(scene, frame, &paths[next.clone()], &hits[next]);
+                prefetch_images(scene, frame, &paths[next.clone()], &hits[next.clone()], &sky_locations[next]);
             }
             let path = &mut paths[index];
             let sum = &mut self.tile.sums[path.pixel as usize % MAX_SUMS];
-            let Some(hit) = path.reach_surface::<true>(scene, frame, hits[index], sum) else { continue };
+            let Some(hit) = path.reach_surface::<true>(scene, frame, hits[index], |_| sky_locations[index], sum) else {
+                continue;
+            };
             let batches = &mut self.batches;
             // These are the steps of `Path::shade_hit`. Each branch has its own copy of the last one, so that the many
             // words of a layered BSDF do not slow the others.

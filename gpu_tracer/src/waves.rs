@@ -8,7 +8,7 @@ use cust::memory::{CopyDestination, DeviceBuffer, mem_get_info};
 use std::mem::offset_of;
 use tandem_kernels::features::Feature;
 use tandem_kernels::frame::{Frame, Layer};
-use tandem_kernels::launch::{BounceCounters, BounceQueues, PackedHit, Queue, QueueCounters, Wave};
+use tandem_kernels::launch::{BackgroundView, BounceCounters, BounceQueues, PackedHit, Queue, QueueCounters, Wave};
 use tandem_kernels::path::{AovLobe, AovState, CatcherRay, Path, ShadowRay};
 
 /// Max paths in a wave, per multiprocessor: 16 for each resident lane, so that few lanes idle at the end.
@@ -179,7 +179,10 @@ impl WaveBuffers {
         // SAFETY: guaranteed by the caller. The kernels are launched in their required order, on one stream.
         unsafe {
             if wave.frame.has(Frame::TRANSPARENT) {
-                gpu.launch("trace_transparency", per_path, arguments![*wave, queues])?;
+                let views = queues.shadow_rays.reused_for::<BackgroundView>();
+                for kernel in ["trace_transparency", "trace_background"] {
+                    gpu.launch(kernel, per_path, arguments![*wave, queues, views])?;
+                }
                 for ray in [CatcherRay::ToLight, CatcherRay::ToSky] {
                     gpu.launch("trace_shadow_catchers", per_path, arguments![*wave, queues, ray])?;
                 }

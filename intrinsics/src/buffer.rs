@@ -51,6 +51,15 @@ impl<'a, T: Copy> Buffer<'a, T> {
         unsafe { crate::load_read_only(self.start.add(index as usize)) }
     }
 
+    /// `N` elements in a row, with one bounds check.
+    #[inline(always)]
+    pub fn get_run<const N: usize>(&self, first: u32) -> [T; N] {
+        #[cfg(not(target_arch = "nvptx64"))]
+        assert!(first as usize + N <= self.len as usize, "buffer index out of range");
+        // SAFETY: as in `get`.
+        unsafe { crate::load_read_only(self.start.add(first as usize).cast()) }
+    }
+
     /// The index need not be in range.
     #[inline(always)]
     pub fn prefetch(&self, index: u32) {

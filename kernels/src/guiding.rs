@@ -1,9 +1,13 @@
-//! Path guiding: the guiding field that a training pass has learnt for the view. It steers diffuse bounces and drives
-//! Russian roulette. The image is unbiased whatever the field holds, even if it was trained on another scene.
+//! Path guiding: the guiding field that a training pass has learnt for the view. It steers scattering and light
+//! sampling, and drives Russian roulette. The image is unbiased whatever the field holds, even if it was trained on another scene.
 //!
 //! A k-d tree divides (position, normal) space into cells. Each cell has a directional distribution over octahedral
 //! bins, stored as a table in which a bin gets entries in proportion to its probability. So sampling a bin and
 //! evaluating its pdf are one load each.
+//!
+//! Each cell also has a distribution over the two random numbers of light sampling, whose square is divided into as many
+//! bins. Those numbers choose a light and a point on it, or a part of the sky. So it learns which of those the cell sees,
+//! whatever kind they are.
 
 use crate::math::*;
 use bytemuck::{Pod, Zeroable};
@@ -12,11 +16,17 @@ use tandem_intrinsics::Buffer;
 /// Resolution of the octahedral map of directions. Bins are in row-major order.
 pub const BINS_PER_SIDE: u32 = 16;
 pub const BINS: u32 = BINS_PER_SIDE * BINS_PER_SIDE;
+/// A random number's top bits are its bin.
+const BIN_SHIFT: u32 = 32 - BINS_PER_SIDE.ilog2();
 /// Entries in a cell's sampling table.
 pub const TABLE_SIZE: u32 = 1024;
-/// Size of a cell's directional distribution, packed four bytes to a word: the bin of each table entry, then the number
-/// of entries of each bin.
-pub const WORDS_PER_CELL: u32 = (TABLE_SIZE + BINS) / 4;
+/// A cell's tables are bytes, packed four to a word. The first are the bin of each entry of the sampling table. Then, from
+/// these offsets: the number of entries of each bin, the marginal CDF of light sampling's first random number, and for each
+/// of its bins the conditional CDF of the second. A CDF has the start of each bin, in 256ths.
+pub const BIN_COUNTS: u32 = TABLE_SIZE;
+pub const LIGHT_MARGINAL: u32 = BIN_COUNTS + BINS;
+pub const LIGHT_CONDITIONALS: u32 = LIGHT_MARGINAL + BINS_PER_SIDE;
+pub const WORDS_PER_CELL: u32 = (LIGHT_CONDITIONALS + BINS) / 4;
 /// Set in a child link that is a cell index rather than a node index.
 pub const LEAF_FLAG: u32 = 1 << 31;
 
@@ -56,17 +66,34 @@ pub struct GuidingCell {
     pub pixel_epsilon: f32,
     /// Scale `k` of the path survival probability `k * throughput * albedo * importance`. Positive in a trained cell.
     pub survival_scale: f32,
+    /// Scale `k` of the probability of sampling a light, `k * throughput * albedo * importance`.
+    pub light_scale: f32,
     /// Scale `k` of the probability of tracing a shadow ray, `k * unoccluded contribution * importance`.
     pub shadow_ray_scale: f32,
+    /// Weight of the learnt distribution for light sampling, mixed with a uniform one. At 0 its table is not read.
+    pub light_fraction: f32,
 }
 
 impl GuidingCell {
-    pub const NONE: Self =
-        Self { guided_fraction: 0.0, radiance: 0.0, pixel_epsilon: 0.0, survival_scale: 0.0, shadow_ray_scale: 0.0 };
+    pub const NONE: Self = Self {
+        guided_fraction: 0.0,
+        radiance: 0.0,
+        pixel_epsilon: 0.0,
+        survival_scale: 0.0,
+        light_scale: 0.0,
+        shadow_ray_scale: 0.0,
+        light_fraction: 0.0,
+    };
 
     #[inline(always)]
     pub fn is_trained(&self) -> bool {
         self.survival_scale > 0.0
+    }
+
+    /// `1 / estimated pixel value`, for a path whose first guided vertex is here.
+    #[inline(always)]
+    pub(crate) fn importance(&self, reflected_throughput: f32) -> f32 {
+        rcp(mad(reflected_throughput, self.radiance, self.pixel_epsilon))
     }
 }
 
@@ -107,10 +134,45 @@ impl GuidingField<'_> {
         self.byte(cell, random >> (32 - TABLE_SIZE.ilog2()))
     }
 
+    /// Prefetches what [`Self::sample_bin`] reads, and the start of what [`Self::warp_light_sample`] does.
+    #[inline(always)]
+    pub fn prefetch(&self, cell: u32, random: u32) {
+        for offset in [random >> (32 - TABLE_SIZE.ilog2()), LIGHT_MARGINAL] {
+            self.direction_tables.prefetch(cell * WORDS_PER_CELL + offset / 4);
+        }
+    }
+
     /// The number of table entries that `bin` has.
     #[inline(always)]
     pub fn bin_count(&self, cell: u32, bin: u32) -> u32 {
-        self.byte(cell, TABLE_SIZE + bin % BINS)
+        self.byte(cell, BIN_COUNTS + bin % BINS)
+    }
+
+    /// Warps the random numbers of light sampling. Returns them, and the reciprocal of their pdf.
+    #[inline(always)]
+    pub fn warp_light_sample(&self, cell: u32, [u, v]: [u32; 2]) -> ([u32; 2], f32) {
+        let (u, u_weight) = self.invert_cdf(cell, LIGHT_MARGINAL, u);
+        let (v, v_weight) = self.invert_cdf(cell, LIGHT_CONDITIONALS + (u >> BIN_SHIFT) * BINS_PER_SIDE, v);
+        ([u, v], u_weight * v_weight)
+    }
+
+    #[inline(always)]
+    fn invert_cdf(&self, cell: u32, cdf: u32, random: u32) -> (u32, f32) {
+        let words: [u32; 4] = self.direction_tables.get_run(cell * WORDS_PER_CELL + cdf / 4);
+        let mut bins_reached = 0u8;
+        for word in words {
+            for start in word.to_le_bytes() {
+                bins_reached += u8::from(start <= (random >> 24) as u8);
+            }
+        }
+        let bin = u32::from(bins_reached).wrapping_sub(1) % BINS_PER_SIDE;
+        let start = self.byte(cell, cdf + bin);
+        // The next bin after the last is the first, whose start of 0 stands for 256.
+        let width = self.byte(cell, cdf + (bin + 1) % BINS_PER_SIDE).wrapping_sub(start) & 0xff;
+        let weight = div(256.0 / BINS_PER_SIDE as f32, width as i32 as f32);
+        // In 24 bits, like the numbers that light sampling makes of these.
+        let offset = floor_index((random.wrapping_sub(start << 24) >> 8) as i32 as f32 * weight, 1 << (BIN_SHIFT - 8));
+        (bin << BIN_SHIFT | offset << 8 | random & 0xff, weight)
     }
 }
 
@@ -144,6 +206,12 @@ pub fn bin_of(direction: Vec3) -> u32 {
         floor_index(mad(coordinate, 0.5 * BINS_PER_SIDE as f32, 0.5 * BINS_PER_SIDE as f32), BINS_PER_SIDE)
     };
     index(z) * BINS_PER_SIDE + index(x)
+}
+
+/// The bin of the random numbers of light sampling.
+#[inline(always)]
+pub fn light_bin_of([u, v]: [u32; 2]) -> u32 {
+    (u >> BIN_SHIFT) * BINS_PER_SIDE + (v >> BIN_SHIFT)
 }
 
 /// The unit direction at `u`, in `[0, 1]^2`, within a bin.

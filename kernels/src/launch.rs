@@ -100,6 +100,14 @@ impl From<PackedHit> for Hit {
     }
 }
 
+/// What a camera path has found beyond clear glass. Each field is 0 or 1.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct BackgroundView {
+    pub is_seen: u32,
+    pub has_crossed_glass: u32,
+}
+
 /// A queue of records made of 32-bit words, in AoSoA layout: each group of 32 records stores their first 16 bytes, then
 /// their next 16, and so on. So a warp's loads coalesce, and a kernel pays nothing for fields that it does not read.
 #[derive(Clone, Copy)]

@@ -9,6 +9,7 @@
 use crate::features::Feature;
 use crate::math::*;
 use crate::threaded_bvh::{ThreadedNode, for_each_item};
+use bytemuck::Zeroable;
 use core::f32::consts::FRAC_2_PI;
 use tandem_intrinsics::Buffer;
 
@@ -86,6 +87,7 @@ pub struct PhotonSample {
 }
 
 /// A point that photons are gathered at.
+#[derive(Clone, Copy, Zeroable)]
 pub struct PhotonQuery {
     pub position: Vec3,
     pub normal: Vec3,
@@ -94,6 +96,19 @@ pub struct PhotonQuery {
     pub max_bounces: u32,
     /// Only photons whose probability is above this random number count.
     pub u_roulette: f32,
+}
+
+/// Estimates the irradiance at a point with the Epanechnikov kernel: `E = sum of flux * 2 (1 - d^2 / r^2) / (pi r^2)`. One
+/// photon is picked in proportion to its term, so that the BSDF is evaluated only once.
+#[derive(Clone, Copy, Zeroable)]
+pub struct PhotonGather {
+    query: PhotonQuery,
+    /// The probability that this lookup is made at all.
+    probability: f32,
+    u_pick: f32,
+    sum: Rgb,
+    total: f32,
+    picked: u32,
 }
 
 impl PhotonMap<'_> {
@@ -109,55 +124,83 @@ impl PhotonMap<'_> {
     pub fn covers(&self, radiance: f32) -> bool {
         radiance > self.settings.min_radiance
     }
+}
 
-    /// Estimates the irradiance with the Epanechnikov kernel: `E = sum of flux * 2 (1 - d^2 / r^2) / (pi r^2)`. One
-    /// photon is picked in proportion to its term, so that the BSDF is evaluated only once.
+impl PhotonGather {
     #[inline(always)]
-    pub fn sample(&self, query: &PhotonQuery, mut u: f32) -> Option<PhotonSample> {
-        let mut sum = splat(0.0);
-        let mut total = 0.0;
-        let mut picked = 0;
+    pub fn new(query: PhotonQuery, probability: f32, u_pick: f32) -> Self {
+        Self { query, probability, u_pick, sum: splat(0.0), total: 0.0, picked: 0 }
+    }
+
+    /// Traverses the map, and returns the result.
+    #[inline(always)]
+    pub fn run(mut self, map: &PhotonMap) -> Option<PhotonSample> {
+        let start = self;
         for_each_item(
-            self.nodes,
+            map.nodes,
             #[inline(always)]
-            |node| node.contains(query.position) & (query.u_roulette < node.max_probability),
+            |node| start.overlaps(node),
             #[inline(always)]
-            |index| {
-                let disc = self.discs.get(index);
-                let offset = query.position - disc.centre;
-                let falloff = 1.0 - dot(offset, offset) * disc.inv_radius2;
-                if falloff <= 0.0 {
-                    return;
-                }
-                let photon = self.photons.get(index);
-                let cos = dot(photon.normal, query.normal);
-                let height = dot(offset, photon.normal);
-                let is_same_surface = (if query.is_two_sided { cos.abs() } else { cos } > MIN_NORMAL_COS)
-                    & (height * height * disc.inv_radius2 < MAX_PLANE_DISTANCE * MAX_PLANE_DISTANCE);
-                let counts = (photon.bounces <= query.max_bounces) & (query.u_roulette < photon.probability);
-                let term = photon.flux * (FRAC_2_PI * falloff * disc.inv_radius2);
-                let weight = mean(term);
-                if is_same_surface & counts & (weight > 0.0) {
-                    sum += term;
-                    // Reservoir sampling, with one random number that is rescaled at each step.
-                    total += weight;
-                    let probability = div(weight, total);
-                    let is_picked = u < probability;
-                    picked = if is_picked { index } else { picked };
-                    let (start, width) = if is_picked { (0.0, probability) } else { (probability, 1.0 - probability) };
-                    u = min(div(u - start, width), 1.0 - f32::EPSILON);
-                }
-            },
+            |index| self.add(map, index),
         );
-        if total == 0.0 {
+        self.result(map)
+    }
+
+    /// Whether any photon below the node may count.
+    #[inline(always)]
+    pub fn overlaps(&self, node: &ThreadedNode) -> bool {
+        node.contains(self.query.position) & (self.query.u_roulette < node.max_probability)
+    }
+
+    /// Whether the photon's disc reaches the point. If not, [`Self::add`] does nothing.
+    #[inline(always)]
+    pub fn is_reached_by(&self, disc: &PhotonDisc) -> bool {
+        let offset = self.query.position - disc.centre;
+        dot(offset, offset) * disc.inv_radius2 < 1.0
+    }
+
+    /// The pick depends on the order of the photons, which must be that of their indices.
+    #[inline(always)]
+    pub fn add(&mut self, map: &PhotonMap, index: u32) {
+        let query = self.query;
+        let disc = map.discs.get(index);
+        if !self.is_reached_by(&disc) {
+            return;
+        }
+        let offset = query.position - disc.centre;
+        let falloff = 1.0 - dot(offset, offset) * disc.inv_radius2;
+        let photon = map.photons.get(index);
+        let cos = dot(photon.normal, query.normal);
+        let height = dot(offset, photon.normal);
+        let is_same_surface = (if query.is_two_sided { cos.abs() } else { cos } > MIN_NORMAL_COS)
+            & (height * height * disc.inv_radius2 < MAX_PLANE_DISTANCE * MAX_PLANE_DISTANCE);
+        let counts = (photon.bounces <= query.max_bounces) & (query.u_roulette < photon.probability);
+        let term = photon.flux * (FRAC_2_PI * falloff * disc.inv_radius2);
+        let weight = mean(term);
+        if is_same_surface & counts & (weight > 0.0) {
+            self.sum += term;
+            // Reservoir sampling, with one random number that is rescaled at each step.
+            self.total += weight;
+            let probability = div(weight, self.total);
+            let is_picked = self.u_pick < probability;
+            self.picked = if is_picked { index } else { self.picked };
+            let (start, width) = if is_picked { (0.0, probability) } else { (probability, 1.0 - probability) };
+            self.u_pick = min(div(self.u_pick - start, width), 1.0 - f32::EPSILON);
+        }
+    }
+
+    #[inline(always)]
+    pub fn result(&self, map: &PhotonMap) -> Option<PhotonSample> {
+        if self.total == 0.0 {
             return None;
         }
-        let photon = self.photons.get(picked);
+        let photon = map.photons.get(self.picked);
+        let scale = rcp(self.probability);
         Some(PhotonSample {
             direction: photon.direction,
-            irradiance: sum,
-            irradiance_in_picked_color: photon.flux * div(total, mean(photon.flux)),
-            angular_radius: div(rsqrt(self.discs.get(picked).inv_radius2), photon.distance),
+            irradiance: self.sum * scale,
+            irradiance_in_picked_color: photon.flux * div(self.total * scale, mean(photon.flux)),
+            angular_radius: div(rsqrt(map.discs.get(self.picked).inv_radius2), photon.distance),
         })
     }
 }

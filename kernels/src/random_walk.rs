@@ -21,7 +21,7 @@ use tandem_bvh::{Hit, Ray, Traversal};
 const MAX_STEPS: u32 = 256;
 const MAX_STEPS_IF_OPEN: u32 = 16;
 /// The walk plays Russian roulette below this throughput.
-const ROULETTE_WEIGHT: f32 = 0.5;
+const ROULETTE_WEIGHT: f32 = 0.6;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -43,7 +43,7 @@ pub struct RandomWalk {
     /// [`Crossing::side`] for a face that leads in.
     inward_side: f32,
     /// The number of the mesh's shells that the walk is inside, which is above 1 where it intersects itself.
-    depth: f32,
+    winding: f32,
     steps_left: u32,
     random: RandomStream,
 }
@@ -111,7 +111,7 @@ impl RandomWalk {
             instance: start.primitive.instance,
             from_triangle: start.primitive.triangle,
             inward_side: side_of(start.surface.is_front()),
-            depth: 1.0,
+            winding: 1.0,
             steps_left: MAX_STEPS,
             random: RandomStream::new(start.seed),
         };
@@ -134,7 +134,7 @@ impl RandomWalk {
     /// Whether it has left through the surface, at the hit of its last [`Self::ray`].
     #[inline(always)]
     pub(crate) fn has_left(&self) -> bool {
-        self.depth == 0.0
+        self.winding == 0.0
     }
 
     #[inline(always)]
@@ -180,7 +180,7 @@ impl RandomWalk {
         self.albedo = select(is_open, splat(1.0), self.albedo);
         self.steps_left = if is_open { MAX_STEPS_IF_OPEN } else { self.steps_left }.wrapping_sub(1);
 
-        self.depth += if crosses { crossing.side * self.inward_side } else { 0.0 };
+        self.winding += if crosses { crossing.side * self.inward_side } else { 0.0 };
         self.from_triangle = if crosses { crossing.triangle } else { NONE };
         let travel = if crosses { distance * (1.0 + MIN_SEPARATION) } else { distance };
         self.origin = select(self.has_left(), self.origin, scale_add(self.direction, travel, self.origin));
@@ -188,10 +188,10 @@ impl RandomWalk {
         let phase = HenyeyGreenstein { g: self.anisotropy };
         let scattered = phase.sample(self.direction, [self.random.next_f32(), self.random.next_f32()]);
         self.direction = select(crosses, self.direction, scattered);
-        let absorbed = mul(self.throughput, self.albedo);
-        let survival = min(max_component(absorbed) * self.roulette_scale * (1.0 / ROULETTE_WEIGHT), 1.0);
+        let scattered_throughput = mul(self.throughput, self.albedo);
+        let survival = min(max_component(scattered_throughput) * self.roulette_scale * (1.0 / ROULETTE_WEIGHT), 1.0);
         let weight = if self.random.next_f32() < survival { rcp(survival) } else { 0.0 };
-        self.throughput = select(crosses, self.throughput, absorbed * weight);
+        self.throughput = select(crosses, self.throughput, scattered_throughput * weight);
         let u = [self.random.next_f32(), self.random.next_f32()];
         self.sample_length(u);
     }

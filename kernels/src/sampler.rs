@@ -59,6 +59,26 @@ impl Sampler {
     pub fn get_2d_pair(self, dimension: u32) -> [u32; 4] {
         let first_index = self.scramble(self.reversed_index, dimension, 0);
         let second_index = self.scramble(self.reversed_index, dimension, 1);
+        self.sobol_pair([first_index, second_index], dimension)
+    }
+
+    /// [`Self::get_2d_pair`], except at dimension 1. There each sample is also stratified together with the first one of
+    /// dimension 0, which is the point in the pixel. Their four numbers are those of Ahmed et al., "SZ Sequences:
+    /// Binary-Based (0, 2^q)-Sequences" (2025).
+    #[inline(always)]
+    pub fn get_bounce_pair(self, dimension: u32) -> [u32; 4] {
+        let is_first = dimension == 1;
+        let first_index = self.scramble(self.reversed_index, if is_first { 0 } else { dimension }, 0);
+        let second_index = self.scramble(self.reversed_index, dimension, 1);
+        let linked = sz_index(first_index);
+        self.sobol_pair(
+            [if is_first { linked } else { first_index }, if is_first { linked } else { second_index }],
+            dimension,
+        )
+    }
+
+    #[inline(always)]
+    fn sobol_pair(self, [first_index, second_index]: [u32; 2], dimension: u32) -> [u32; 4] {
         // The generator matrix of Sobol's first dimension is the identity.
         [
             self.scramble(first_index, dimension, 2),
@@ -107,6 +127,21 @@ fn sobol_second_dimension(mut digits: u32) -> u32 {
     digits ^= (digits >> 4) & 0x0f0f_0f0f;
     digits ^= (digits >> 8) & 0x00ff_00ff;
     digits ^ (digits >> 16)
+}
+
+/// The index at which the 2D Sobol sequence gives the SZ sequence's third and fourth dimensions. It multiplies by the
+/// generalised Pascal matrix of `a`, a generator of GF(4), whose elements are pairs of bits.
+#[inline(always)]
+fn sz_index(mut digits: u32) -> u32 {
+    let times_a = |digits: u32| {
+        let high = digits >> 1 & 0x5555_5555;
+        ((digits & 0x5555_5555) ^ high) << 1 | high
+    };
+    let times_a_squared = |digits: u32| times_a(digits) ^ digits;
+    digits ^= times_a(digits >> 2) & 0x3333_3333;
+    digits ^= times_a_squared(digits >> 4) & 0x0f0f_0f0f;
+    digits ^= times_a(digits >> 8) & 0x00ff_00ff;
+    digits ^ times_a_squared(digits >> 16)
 }
 
 /// Maps the top 24 bits to `[0, 1)`.

@@ -3,7 +3,7 @@
 use crate::features::Feature;
 use crate::guiding::GuidingKey;
 use crate::instance::{Instance, InstanceTransform, PrimitiveId, Shape, WorldPoint};
-use crate::material::Material;
+use crate::material::{Input, Material};
 use crate::math::*;
 use crate::scene::{Scene, Vertex};
 use crate::texels::TexelPiece;
@@ -61,6 +61,14 @@ fn analytic_uv(shape: Shape, hit: &Hit, point: Vec3) -> [f32; 2] {
         Shape::Sphere if Feature::AnalyticShapes.is_on() => sphere::uv(point),
         _ => [point.x, -point.z],
     }
+}
+
+/// Normalises a shading normal, and flips it to the side of the `geometric` one. That takes its place if it faces away from
+/// the viewer, or is zero.
+#[inline(always)]
+pub(crate) fn facing_normal(shading: Vec3, geometric: Vec3, direction: Vec3) -> Vec3 {
+    let unit = shading * rsqrt(dot(shading, shading)).copysign(dot(shading, geometric));
+    select(dot(unit, direction) < 0.0, unit, geometric)
 }
 
 impl LocalInteraction {
@@ -163,10 +171,7 @@ impl LocalInteraction {
             transform.transform_point(self.point, normalize(normal), size * self.error_scale);
         let side = if self.is_front_facing(&transform.to_local, direction) { 1.0 } else { -1.0 };
         let normal = normal * side;
-        let interpolated = transform.to_local.apply_transposed(self.shading_normal);
-        let interpolated = interpolated * rsqrt(dot(interpolated, interpolated)).copysign(dot(interpolated, normal));
-        // Fall back to the geometric normal if the shading normal faces away from the viewer, or is absent (NaN here).
-        let shading_normal = select(dot(interpolated, direction) < 0.0, interpolated, normal);
+        let shading_normal = facing_normal(transform.to_local.apply_transposed(self.shading_normal), normal, direction);
         SurfaceInteraction { position, normal, shading_normal, ray_offset: ray_offset.copysign(side) }
     }
 }
@@ -311,7 +316,8 @@ pub fn prefetch_texels(scene: &Scene, hit: &Hit) {
     let triangle = mesh.triangles.get(hit.triangle);
     let material = instance.material_or(triangle.material);
     let uv = interpolate_uv(&mesh.triangle_vertices(triangle), hit);
-    for input in set_bits(scene.materials.get(material).mapped) {
+    let is_packed = scene.materials.get(material).has_flag(Material::PACKED_METALLIC);
+    for input in set_bits(scene.materials.get(material).mapped & !(Input::Metallic.bit() * u32::from(is_packed))) {
         // SAFETY: `mapped` has bits only for inputs.
         scene.textures.prefetch(&unsafe { Material::load_map(&scene.materials, material, input) }, uv);
     }

@@ -37,7 +37,7 @@ impl ThreadedNode {
     /// The number of nodes in its subtree, itself included.
     #[inline(always)]
     pub fn subtree_size(&self) -> u32 {
-        if self.is_leaf() { 1 } else { self.link >> Self::COUNT_BITS }
+        core::hint::select_unpredictable(self.is_leaf(), 1, self.link >> Self::COUNT_BITS)
     }
 
     /// Empty for an inner node.

@@ -32,6 +32,12 @@ pub fn spherical_cap(u: [f32; 2], height: f32) -> Vec3 {
     vec3(x * scale, y * scale, 1.0 - one_minus_cos)
 }
 
+/// From -1 to 1, with `pdf = 1 - |x|`.
+#[inline(always)]
+pub fn tent(u: f32) -> f32 {
+    (1.0 - sqrt(max(1.0 - mad(u, 2.0, -1.0).abs(), 0.0))).copysign(u - 0.5)
+}
+
 /// Two barycentrics, uniform by area: Heitz, "A Low-Distortion Map Between Triangle and Square" (2019).
 #[inline(always)]
 pub fn uniform_triangle([u, v]: [f32; 2]) -> [f32; 2] {

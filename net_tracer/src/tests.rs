@@ -80,6 +80,8 @@ fn job_of(scene: &str) -> Job {
     let frame = Frame { mode: Mode::Cached, ..Frame::new(world.view([1, 1]).camera(), [20, 12], 3, 0) };
     let mut job = Job::new(&world.commit(), frame, &StopToken::default());
     let cell = GuidingCell {
+        light_scale: 1.0,
+        light_fraction: 0.0,
         guided_fraction: 0.0,
         radiance: 1.0,
         pixel_epsilon: 1.0,

@@ -23,9 +23,18 @@ fn spot_scene(x: f32, render: &str) -> String {
 
 /// Renders `scene` with a guiding field trained on `training_scene`. Also returns the number of training rays.
 fn render(device: Device, threads: usize, training_scene: Option<&str>, scene: &str, samples: u32) -> (Pixels, u64) {
-    let ptx = tandem_api::PTX;
-    let hardware =
-        Hardware { threads: NonZeroUsize::new(threads).unwrap(), instructions: InstructionSet::detect(), ptx };
+    render_with(InstructionSet::detect(), device, threads, training_scene, scene, samples)
+}
+
+fn render_with(
+    instructions: InstructionSet,
+    device: Device,
+    threads: usize,
+    training_scene: Option<&str>,
+    scene: &str,
+    samples: u32,
+) -> (Pixels, u64) {
+    let hardware = Hardware { threads: NonZeroUsize::new(threads).unwrap(), instructions, ptx: tandem_api::PTX };
     let load =
         |text: &str| tandem_formats::parse(Path::new("a.ron"), text, &Default::default(), &mut Vec::new()).unwrap();
     let mut world = load(scene);
@@ -51,8 +60,8 @@ fn squared_error(image: &Pixels, reference: &Pixels) -> f32 {
 
 #[test]
 fn guiding_reduces_noise_and_is_unbiased_even_if_mistrained() {
-    for material in ["Diffuse", "Principled"] {
-        let [scene, other] = [1.0, -1.0].map(|x| spot_scene(x, "").replace("Diffuse", material));
+    for material in ["Diffuse(", "Principled(", "Principled(coat: 1, coat_roughness: 0.3, sheen: (0.2, 0.2, 0.2), "] {
+        let [scene, other] = [1.0, -1.0].map(|x| spot_scene(x, "").replace("Diffuse(", material));
         let on_cpu = |training_scene: Option<&str>, samples| render(Device::Cpu, 2, training_scene, &scene, samples).0;
         let reference = on_cpu(None, 1024);
         let unguided = on_cpu(None, 32);
@@ -66,9 +75,39 @@ fn guiding_reduces_noise_and_is_unbiased_even_if_mistrained() {
 }
 
 #[test]
+fn light_sampling_learns_to_skip_a_hidden_lamp_and_is_unbiased_even_if_mistrained() {
+    // The brighter lamp is above the ceiling, or else below it.
+    let [scene, other] = [2.5, 1.5].map(|height| {
+        let lamp = format!("lights: [Point(position: (0, {height}, 0), intensity: (60, 60, 60)), ");
+        spot_scene(1.0, "")
+            .replace("lights: [", &lamp)
+            .replace("direction: (0, 1, 0)", "direction: (-1, -1, 0)")
+            .replace("outer: 25", "outer: 80")
+    });
+    let on_cpu = |training: Option<&str>, scene: &str, samples| render(Device::Cpu, 2, training, scene, samples).0;
+    let reference = on_cpu(None, &scene, 2048);
+    let error = |training| squared_error(&on_cpu(training, &scene, 8), &reference);
+    assert!(error(Some(&scene)) < 0.5 * error(None));
+    let ratio = mean(&on_cpu(Some(&scene), &other, 512)) / mean(&on_cpu(None, &other, 512));
+    assert!((ratio - 1.0).abs() < 0.01, "{ratio}");
+}
+
+#[test]
 fn guiding_does_not_depend_on_the_thread_count() {
     let scene = spot_scene(1.0, "");
     assert!(render(Device::Cpu, 1, Some(&scene), &scene, 4) == render(Device::Cpu, 3, Some(&scene), &scene, 4));
+}
+
+#[test]
+fn every_instruction_set_gives_the_same_guided_image() {
+    let scene = spot_scene(1.0, "").replace("Diffuse(", "Principled(coat: 1, subsurface: 0.5, ");
+    let fastest = render(Device::Cpu, 2, Some(&scene), &scene, 64).0;
+    for instructions in InstructionSet::supported() {
+        let image = render_with(instructions, Device::Cpu, 2, Some(&scene), &scene, 64).0;
+        // Only the portable code rounds differently, since it does not fuse multiplications and additions.
+        let tolerance = if matches!(instructions, InstructionSet::Portable) { 0.02 } else { 1e-5 };
+        assert!((mean(&image) / mean(&fastest) - 1.0).abs() <= tolerance, "{}", instructions.name());
+    }
 }
 
 #[test]

@@ -31,6 +31,9 @@ use tandem_tiles::{HostScene, Snapshot};
 
 /// How often the progress of background work is redrawn.
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
+/// Painting takes time from tracing. So the interval between a still view's images is its age over this, up to a limit.
+const STILL_REPAINTS: u32 = 8;
+const MAX_REPAINT_INTERVAL: Duration = Duration::from_millis(250);
 
 pub struct App<'a> {
     pub options: &'a Options,
@@ -60,6 +63,9 @@ pub struct App<'a> {
     timings: Timings,
     last_motion_frame: Option<Instant>,
     last_progress_update: Instant,
+    /// When the view last changed, and when `image` did.
+    still_since: Instant,
+    last_image: Instant,
 }
 
 /// A heat map, with the snapshot and frame that it was computed for.
@@ -98,6 +104,8 @@ impl<'a> App<'a> {
             timings: Timings::default(),
             last_motion_frame: None,
             last_progress_update: Instant::now(),
+            still_since: Instant::now(),
+            last_image: Instant::now(),
         }
     }
 
@@ -298,7 +306,7 @@ impl<'a> App<'a> {
         is_pending
     }
 
-    /// Collects a finished frame, waiting for up to `timeout`. Returns whether there was one.
+    /// Collects a finished frame, waiting for up to `timeout`. Returns whether there is one to show.
     pub fn poll_image(&mut self, timeout: Duration) -> Result<bool> {
         let Some(viewer) = &mut self.viewer else { return Ok(false) };
         let Some(newest) = viewer.session.receive(timeout).transpose()? else { return Ok(false) };
@@ -315,8 +323,16 @@ impl<'a> App<'a> {
         self.title.record(&newest);
         self.frame_history.record(&newest);
         viewer.frame_controller.on_image(&newest);
-        self.image = newest;
-        Ok(true)
+        if newest.is_new {
+            self.still_since = Instant::now();
+        }
+        let interval = (self.still_since.elapsed() / STILL_REPAINTS).min(MAX_REPAINT_INTERVAL);
+        let is_due = newest.is_new || newest.is_finished || self.last_image.elapsed() >= interval;
+        if is_due {
+            self.last_image = Instant::now();
+            self.image = newest;
+        }
+        Ok(is_due)
     }
 
     pub fn pause_timing(&mut self) {

@@ -2,7 +2,7 @@
 //! read again after each traversal, since that needs most of the registers.
 
 use super::TILE;
-use crate::launch::{BounceQueues, Queue, Wave};
+use crate::launch::{BackgroundView, BounceQueues, Queue, Wave};
 use crate::math::Vec3;
 use crate::path::{Aov, AovLobe, AovState, CatcherRay, HasRay, Path, SeeThrough};
 use crate::ray_cast;
@@ -88,39 +88,62 @@ unsafe extern "ptx-kernel" fn trace_aovs(
     }
 }
 
-/// Finds how much of the background each path sees, and queues those that end at a shadow catcher for
-/// `trace_shadow_catchers`. One kernel for both would run out of registers.
+/// Takes each path through clear glass, for `trace_background` and `trace_shadow_catchers`. One kernel for all three would
+/// run out of registers. The hits that it leaves are those on shadow catchers.
 ///
 /// # Safety
 /// Launch one thread per path of the wave, with the first bounce's queues. `radiance` must have room for all planes of
 /// each path.
 #[unsafe(no_mangle)]
-unsafe extern "ptx-kernel" fn trace_transparency(wave: Wave, queues: BounceQueues) {
+unsafe extern "ptx-kernel" fn trace_transparency(wave: Wave, queues: BounceQueues, views: Queue<BackgroundView>) {
     let index = || no_hoist(thread_index());
     // SAFETY: guaranteed by the caller. Each thread accesses only its own records.
     unsafe {
         queues.hits.set(index(), Hit::analytic(0, f32::INFINITY).into());
+        views.set(index(), BackgroundView { is_seen: 0, has_crossed_glass: 0 });
         let Some(path) = wave.start_path(index()) else { return };
         queues.paths.set(index(), path);
-        let (catcher, has_crossed_glass) = loop {
+        loop {
             let visible = queues.paths.get_coherent(index()).find_visible::<true>(&wave.scene, &wave.bvh, None);
             let mut path = queues.paths.get_coherent(index());
             let outcome = path.see_through_glass(&wave.scene, &wave.frame, visible);
             queues.paths.set(index(), path);
-            match outcome {
-                SeeThrough::Refracted => {}
-                SeeThrough::Background { catcher, has_crossed_glass } => break (catcher, has_crossed_glass),
-                SeeThrough::Opaque => return,
+            if let SeeThrough::Background { catcher, has_crossed_glass } = outcome {
+                if let Some(catcher) = catcher {
+                    queues.hits.set(index(), catcher.into());
+                }
+                views.set(index(), BackgroundView { is_seen: 1, has_crossed_glass: has_crossed_glass.into() });
             }
-        };
-        if let Some(catcher) = catcher {
-            queues.hits.set(index(), catcher.into());
+            if !matches!(outcome, SeeThrough::Refracted) {
+                return;
+            }
         }
-        let Some(camera) = wave.start_path(index()).map(|path| path.ray().origin.into()) else { return };
+    }
+}
+
+/// Finds how much of the background each path sees.
+///
+/// # Safety
+/// As for `trace_transparency`, which must have run with the same queues.
+#[unsafe(no_mangle)]
+unsafe extern "ptx-kernel" fn trace_background(wave: Wave, queues: BounceQueues, views: Queue<BackgroundView>) {
+    let index = || no_hoist(thread_index());
+    // SAFETY: guaranteed by the caller. Each thread accesses only its own records, and has a path if it sees the background.
+    unsafe {
+        let view = views.get(index());
+        let Some(camera_path) = wave.start_path(index()).filter(|_| view.is_seen != 0) else { return };
+        let catcher = Some(Hit::from(queues.hits.get(index()))).filter(|hit| hit.t < f32::INFINITY);
         let mut path = queues.paths.get_coherent(index());
         let accumulator = path.pixel;
         let add = |aov, values: Vec3| wave.add_aov(accumulator + aov as u32 * TILE, values.into());
-        path.reveal_background(&wave.scene, &wave.bvh, camera, catcher, has_crossed_glass, add);
+        path.reveal_background(
+            &wave.scene,
+            &wave.bvh,
+            camera_path.ray().origin.into(),
+            catcher,
+            view.has_crossed_glass != 0,
+            add,
+        );
         queues.paths.set(index(), path);
     }
 }
@@ -128,7 +151,7 @@ unsafe extern "ptx-kernel" fn trace_transparency(wave: Wave, queues: BounceQueue
 /// Adds one ray's share to the shadow catcher AOV.
 ///
 /// # Safety
-/// As for `trace_transparency`, which must have run with the same queues.
+/// As for `trace_background`, which must have run with the same queues.
 #[unsafe(no_mangle)]
 unsafe extern "ptx-kernel" fn trace_shadow_catchers(wave: Wave, queues: BounceQueues, ray: CatcherRay) {
     // SAFETY: guaranteed by the caller. A path has been stored wherever the hit is not a miss.

@@ -15,7 +15,7 @@ pub use area::AreaLight;
 pub use emission_map::{EmissionMap, TriangleCells};
 pub use punctual::{PointLight, SpotLight, SunLight};
 pub use reservoir::{Reservoir, RestirBuffers};
-pub use sky::{Sky, SkyPoint, SkySettings};
+pub use sky::{Sky, SkyLocation, SkyPoint, SkySettings};
 pub use sphere::SphereLight;
 pub use triangle::TriangleLight;
 

@@ -1,12 +1,16 @@
 //! The closed set of BSDFs, and dispatch over it.
 
 use super::{
-    BsdfEval, BsdfFlags, BsdfSample, Bxdf, Diffuse, Ggx, Glass, Layered, Metal, Mirror, Principled, SmoothGlass,
+    BsdfEval, BsdfFlags, BsdfSample, Bxdf, Diffuse, Ggx, Glass, GuidedDirection, Layered, Metal, Mirror, Principled,
+    SmoothGlass,
 };
 use crate::features::Feature;
 use crate::indexed_enum::indexed_enum;
 use crate::math::*;
 use bytemuck::{Pod, Zeroable};
+
+/// A metal is guided from this GGX alpha on.
+const MIN_GUIDED_ALPHA: f32 = 0.3;
 
 /// An operation that is compiled once for each type of BSDF.
 pub trait BsdfVisitor {
@@ -65,10 +69,16 @@ macro_rules! bsdfs {
 
         impl Bxdf for Bsdf {
             #[inline(always)]
-            fn sample(&self, wo: Vec3, u: [f32; 2], u_lobe: impl FnOnce() -> f32) -> Option<BsdfSample> {
+            fn sample_guided(
+                &self,
+                wo: Vec3,
+                u: [f32; 2],
+                u_lobe: impl FnOnce() -> f32,
+                guided: GuidedDirection,
+            ) -> BsdfSample {
                 match self {
-                    $(Self::$name(bxdf) $(if $feature.is_on())? => bxdf.sample(wo, u, u_lobe),)+
-                    _ => None,
+                    $(Self::$name(bxdf) $(if $feature.is_on())? => bxdf.sample_guided(wo, u, u_lobe, guided),)+
+                    _ => BsdfSample::NONE,
                 }
             }
 
@@ -132,15 +142,20 @@ impl Bsdf {
         }
     }
 
-    /// Whether paths are guided at it. The guiding field ignores `wo`, so at a glossy surface it would add noise.
+    /// Whether paths are guided at it: it is opaque, and diffuse or rough. The guiding field ignores `wo`, so at a narrow
+    /// lobe alone it would add noise.
     #[inline(always)]
     pub fn is_guided(&self) -> bool {
-        self.is_of_guided_kind() & self.flags().is_near_diffuse()
+        let flags = self.flags();
+        let is_rough = self.as_principled().is_some_and(|principled| principled.ggx.alpha() >= MIN_GUIDED_ALPHA);
+        self.is_of_guided_kind()
+            & (flags.contains(BsdfFlags::DIFFUSE) | is_rough)
+            & !flags.contains(BsdfFlags::TRANSMISSION)
     }
 
     #[inline(always)]
     pub fn is_of_guided_kind(&self) -> bool {
-        matches!(self, Self::Diffuse(_) | Self::Principled(_))
+        matches!(self, Self::Diffuse(_) | Self::Principled(_) | Self::Layered(_))
     }
 
     /// The colour of the diffuse lobe, or black if there is none.

@@ -64,11 +64,12 @@ impl Coat {
         lerp(splat(1.0), vec3(pow(color.x, length), pow(color.y, length), pow(color.z, length)), self.weight)
     }
 
+    /// Returns a direction, and whether it is above the coat.
     #[inline(always)]
-    pub(super) fn sample(&self, wo: Vec3, u: [f32; 2]) -> Option<Vec3> {
+    pub(super) fn sample(&self, wo: Vec3, u: [f32; 2]) -> (Vec3, bool) {
         let (basis, wo) = self.frame(wo);
         let wi = reflect(wo, self.ggx.glossy_microfacets().sample_visible_normal(wo, u));
-        (wi.z > 0.0).then_some(basis.apply_transposed(wi))
+        (basis.apply_transposed(wi), wi.z > 0.0)
     }
 
     #[inline(always)]

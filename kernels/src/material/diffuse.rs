@@ -1,6 +1,6 @@
 //! The diffuse BRDF.
 
-use super::{BsdfEval, BsdfFlags, BsdfSample, Bxdf};
+use super::{BsdfEval, BsdfFlags, BsdfSample, Bxdf, GuidedDirection};
 use crate::math::*;
 use crate::warp;
 use bytemuck::{Pod, Zeroable};
@@ -16,9 +16,9 @@ pub struct Diffuse {
 
 impl Bxdf for Diffuse {
     #[inline(always)]
-    fn sample(&self, _: Vec3, u: [f32; 2], _: impl FnOnce() -> f32) -> Option<BsdfSample> {
-        let wi = warp::cosine_hemisphere(u);
-        Some(BsdfSample { wi, weight: self.color, pdf: wi.z * FRAC_1_PI })
+    fn sample_guided(&self, _: Vec3, u: [f32; 2], _: impl FnOnce() -> f32, guided: GuidedDirection) -> BsdfSample {
+        let wi = select(guided.is_chosen, guided.wi, warp::cosine_hemisphere(u));
+        BsdfSample { wi, weight: select(wi.z > 0.0, self.color, splat(0.0)), pdf: max(wi.z, 0.0) * FRAC_1_PI }
     }
 
     #[inline(always)]

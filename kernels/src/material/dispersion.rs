@@ -4,6 +4,7 @@
 //! channel's band. The bands overlap, so that a spectrum is continuous.
 
 use crate::math::*;
+use crate::warp;
 
 /// The centre of the red, green and blue bands, and how far each reaches to either side, in nanometres.
 const BAND_CENTRES: Vec3 = vec3(615.0, 540.0, 460.0);
@@ -25,8 +26,7 @@ pub fn pick_channel(throughput: Rgb, u: f32) -> (u32, Rgb) {
 /// and `dispersion` is 20 over the Abbe number. This is Cauchy's equation, as glTF specifies it.
 #[inline(always)]
 pub fn dispersed_ior(ior: f32, dispersion: f32, channel: u32, u: f32) -> f32 {
-    let tent = (1.0 - sqrt(1.0 - mad(u, 2.0, -1.0).abs())).copysign(u - 0.5);
-    let wavelength = mad(tent, BAND_RADIUS, component(BAND_CENTRES, channel));
+    let wavelength = mad(warp::tent(u), BAND_RADIUS, component(BAND_CENTRES, channel));
     let spread = (ior - 1.0) * dispersion * (1.0 / 20.0);
     max(mad(spread, div(523_655.0, wavelength * wavelength) - 1.5168, ior), min(ior, 1.0))
 }

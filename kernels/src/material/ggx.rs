@@ -32,6 +32,12 @@ impl Ggx {
         self.glossy_microfacets().sample_visible_normal(wo, u)
     }
 
+    /// The pdf of reflecting from `wo` to `wi`, which must both be above the surface.
+    #[inline(always)]
+    pub(crate) fn reflection_pdf(self, wo: Vec3, wi: Vec3) -> f32 {
+        0.25 * self.glossy_microfacets().visible_pdf_over_cos(wo, normalize(wo + wi))
+    }
+
     pub const SMOOTH: Self = Self { alpha: 0.0, multiple_scattering: 1.0 };
 
     #[inline(always)]
@@ -137,6 +143,16 @@ pub(super) fn schlick_weight(cos: f32) -> f32 {
 }
 
 impl Microfacets {
+    #[inline(always)]
+    pub fn select(condition: bool, first: Self, second: Self) -> Self {
+        let pick = |first: f32, second: f32| if condition { first } else { second };
+        Self {
+            alpha_x: pick(first.alpha_x, second.alpha_x),
+            alpha_y: pick(first.alpha_y, second.alpha_y),
+            multiple_scattering: pick(first.multiple_scattering, second.multiple_scattering),
+        }
+    }
+
     /// Roughens the distribution along X and smooths it along Y, up to a ratio of 10, as Cycles does: Burley, "Physically
     /// Based Shading at Disney" (2012). That would leave a mirror as it is, so X also gets a minimum.
     #[inline(always)]

@@ -1,6 +1,6 @@
 //! The smooth and the rough dielectric BSDF.
 
-use super::{BsdfEval, BsdfFlags, BsdfSample, Bxdf, DELTA_PDF, Ggx, MediumStack};
+use super::{BsdfEval, BsdfFlags, BsdfSample, Bxdf, DELTA_PDF, Ggx, GuidedDirection, MediumStack};
 use crate::math::*;
 use bytemuck::{Pod, Zeroable};
 
@@ -65,15 +65,22 @@ impl Glass {
         (0.5 * self.reflection_weight * mad(perpendicular, perpendicular, parallel * parallel), cos_t)
     }
 
-    /// Reflects or refracts at the normal `wm`. Returns the direction and `F`, unless it leaves on the wrong side.
+    /// Reflects or refracts at the normal `wm`. Returns the direction, `F`, and whether it leaves on the right side.
     #[inline(always)]
-    fn scatter(&self, wo: Vec3, wm: Vec3, u_lobe: f32) -> Option<(Vec3, f32)> {
+    fn scatter(&self, wo: Vec3, wm: Vec3, u_lobe: f32) -> (Vec3, f32, bool) {
         let cos = dot(wo, wm);
         let (reflectance, cos_t) = self.fresnel(cos);
         let reflects = u_lobe < reflectance;
         let inv_eta = rcp(self.ior);
         let wi = select(reflects, reflect(wo, wm), scale_add(wm, mad(cos, inv_eta, -cos_t), wo * -inv_eta));
-        (reflects == (wi.z > 0.0)).then_some((wi, reflectance))
+        (wi, reflectance, reflects == (wi.z > 0.0))
+    }
+
+    /// How many directions [`Self::resample`] tries.
+    #[inline(always)]
+    pub fn candidates(&self) -> u32 {
+        let alpha = self.ggx.multiple_scattering_alpha();
+        1 + (MAX_EXTRA_CANDIDATES * alpha * sqrt(alpha)) as u32
     }
 
     /// [`Bxdf::sample`], with resampled importance sampling where the glass is very rough. Most directions are then
@@ -84,8 +91,7 @@ impl Glass {
     pub(crate) fn resample(&self, wo: Vec3, u: [f32; 2], u_lobe: f32, mut u_pick: f32) -> BsdfSample {
         // The candidates lie on the R3 sequence (Roberts 2018).
         const STEPS: [f32; 3] = [0.819_172_5, 0.671_043_6, 0.549_700_5];
-        let alpha = self.ggx.multiple_scattering_alpha();
-        let candidates = 1 + (MAX_EXTRA_CANDIDATES * alpha * sqrt(alpha)) as u32;
+        let candidates = self.candidates();
         let mut picked = BsdfSample::NONE;
         let mut total = 0.0;
         for candidate in 0..candidates {
@@ -145,10 +151,10 @@ impl Glass {
 
 impl Bxdf for Glass {
     #[inline(always)]
-    fn sample(&self, wo: Vec3, u: [f32; 2], u_lobe: impl FnOnce() -> f32) -> Option<BsdfSample> {
+    fn sample_guided(&self, wo: Vec3, u: [f32; 2], u_lobe: impl FnOnce() -> f32, _: GuidedDirection) -> BsdfSample {
         let wm = self.ggx.microfacets().sample_visible_normal(wo, u);
-        let (wi, reflectance) = self.scatter(wo, wm, u_lobe())?;
-        Some(self.weight_and_pdf(wo, wi, wm, reflectance))
+        let (wi, reflectance, is_valid) = self.scatter(wo, wm, u_lobe());
+        self.weight_and_pdf(wo, wi, wm, reflectance).zero_unless(is_valid)
     }
 
     #[inline(always)]
@@ -168,9 +174,9 @@ impl Bxdf for Glass {
 
 impl Bxdf for SmoothGlass {
     #[inline(always)]
-    fn sample(&self, wo: Vec3, [u, _]: [f32; 2], _: impl FnOnce() -> f32) -> Option<BsdfSample> {
-        let (wi, _) = self.0.scatter(wo, vec3(0.0, 0.0, 1.0), u)?;
-        Some(BsdfSample { wi, weight: self.0.color_towards(wi), pdf: DELTA_PDF })
+    fn sample_guided(&self, wo: Vec3, [u, _]: [f32; 2], _: impl FnOnce() -> f32, _: GuidedDirection) -> BsdfSample {
+        let (wi, _, is_valid) = self.0.scatter(wo, vec3(0.0, 0.0, 1.0), u);
+        BsdfSample { wi, weight: self.0.color_towards(wi), pdf: DELTA_PDF }.zero_unless(is_valid)
     }
 
     #[inline(always)]

@@ -5,7 +5,9 @@
 
 use super::albedo::LobeAlbedo;
 use super::ggx::{Microfacets, schlick_weight};
-use super::{BsdfEval, BsdfFlags, BsdfSample, Bxdf, Coat, Ggx, Principled, Sheen, ThinFilm, dielectric_f0};
+use super::{
+    BsdfEval, BsdfFlags, BsdfSample, Bxdf, Coat, Ggx, GuidedDirection, Principled, Sheen, ThinFilm, dielectric_f0,
+};
 use crate::math::*;
 use crate::warp;
 use bytemuck::{Pod, Zeroable};
@@ -24,7 +26,7 @@ pub struct Layered {
     pub base: Principled,
     pub fresnel: Fresnel,
     pub anisotropy: f32,
-    /// The direction of the anisotropy, in world space. It is the shading frame's X axis.
+    /// The direction of the anisotropy, in world space. The shading frame's X axis points towards it.
     pub tangent: Vec3,
     /// In the shading frame.
     pub geometric_normal: Vec3,
@@ -228,9 +230,9 @@ impl Layered {
         OutgoingTerms { wo, coat_scale, base_scale, entering, probabilities: weights.normalized() }
     }
 
-    /// Samples one lobe, chosen by `u`.
+    /// Samples one lobe, chosen by `u`. Returns the direction, and whether that is on the lobe's side of its surface.
     #[inline(always)]
-    fn sample_direction(&self, terms: &OutgoingTerms, [u, v]: [f32; 2]) -> Option<Vec3> {
+    fn sample_direction(&self, terms: &OutgoingTerms, [u, v]: [f32; 2]) -> (Vec3, bool) {
         let OutgoingTerms { wo, probabilities, .. } = *terms;
         let mut choice = LobeChoice { u, is_made: false };
         let is_sheen = choice.takes(probabilities.sheen);
@@ -239,18 +241,15 @@ impl Layered {
         let is_diffuse_transmission = choice.takes(probabilities.diffuse_transmission);
         let is_thin = choice.takes(probabilities.thin);
         let u = [if choice.is_made { choice.u } else { min(div(choice.u, probabilities.specular), 1.0) }, v];
+        let microfacets = Microfacets::select(is_thin, self.thin_ggx.glossy_microfacets(), self.microfacets());
+        let mut wi = reflect(wo, microfacets.sample_visible_normal(wo, u));
+        wi = select(is_diffuse | is_diffuse_transmission, warp::cosine_hemisphere(u), wi);
+        wi = select(is_sheen, warp::spherical_cap(u, 1.0), wi);
+        let mut is_valid = wi.z > 0.0;
         if is_coat {
-            return self.coat.sample(wo, u);
+            (wi, is_valid) = self.coat.sample(wo, u);
         }
-        let wi = if is_sheen {
-            warp::spherical_cap(u, 1.0)
-        } else if is_diffuse | is_diffuse_transmission {
-            warp::cosine_hemisphere(u)
-        } else {
-            let microfacets = if is_thin { self.thin_ggx.glossy_microfacets() } else { self.microfacets() };
-            reflect(wo, microfacets.sample_visible_normal(wo, u))
-        };
-        (wi.z > 0.0).then_some(if is_diffuse_transmission | is_thin { vec3(wi.x, wi.y, -wi.z) } else { wi })
+        (vec3(wi.x, wi.y, if is_diffuse_transmission | is_thin { -wi.z } else { wi.z }), is_valid)
     }
 
     /// `f cos_i` and the pdf, each summed over the lobes.
@@ -339,11 +338,11 @@ impl LobeChoice {
 
 impl Bxdf for Layered {
     #[inline(always)]
-    fn sample(&self, wo: Vec3, u: [f32; 2], _: impl FnOnce() -> f32) -> Option<BsdfSample> {
+    fn sample_guided(&self, wo: Vec3, u: [f32; 2], _: impl FnOnce() -> f32, guided: GuidedDirection) -> BsdfSample {
         let terms = self.outgoing_terms(wo);
-        let wi = self.sample_direction(&terms, u)?;
-        let BsdfEval { value, pdf } = self.value_and_pdf(&terms, wi);
-        (pdf > 0.0).then_some(BsdfSample { wi, weight: value * rcp(pdf), pdf })
+        let (wi, is_valid) = self.sample_direction(&terms, u);
+        let wi = select(guided.is_chosen, guided.wi, wi);
+        self.value_and_pdf(&terms, wi).as_sample(wi, is_valid | guided.is_chosen)
     }
 
     #[inline(always)]

@@ -1,6 +1,6 @@
 //! The smooth or rough conductor BRDF.
 
-use super::{BsdfEval, BsdfFlags, BsdfSample, Bxdf, Ggx, Mirror};
+use super::{BsdfEval, BsdfFlags, BsdfSample, Bxdf, Ggx, GuidedDirection, Mirror};
 use crate::math::*;
 use bytemuck::{Pod, Zeroable};
 
@@ -40,20 +40,24 @@ impl Metal {
 
     /// Reflection at the microfacet `wm`.
     #[inline(always)]
-    fn reflection(&self, wo: Vec3, wi: Vec3, wm: Vec3) -> Option<BsdfSample> {
-        if wi.z <= 0.0 {
-            return None;
-        }
+    fn reflection(&self, wo: Vec3, wi: Vec3, wm: Vec3) -> BsdfSample {
         let reflection = self.ggx.microfacets().reflection(wo, wi, wm);
-        Some(BsdfSample { wi, weight: reflection.color_weight(self.reflectance(reflection.cos)), pdf: reflection.pdf })
+        BsdfSample { wi, weight: reflection.color_weight(self.reflectance(reflection.cos)), pdf: reflection.pdf }
+            .zero_unless(wi.z > 0.0)
     }
 }
 
 impl Bxdf for Metal {
     #[inline(always)]
-    fn sample(&self, wo: Vec3, u: [f32; 2], u_lobe: impl FnOnce() -> f32) -> Option<BsdfSample> {
+    fn sample_guided(
+        &self,
+        wo: Vec3,
+        u: [f32; 2],
+        u_lobe: impl FnOnce() -> f32,
+        guided: GuidedDirection,
+    ) -> BsdfSample {
         if self.ggx.is_smooth() {
-            return Mirror { color: self.reflectance(wo.z) }.sample(wo, u, u_lobe);
+            return Mirror { color: self.reflectance(wo.z) }.sample_guided(wo, u, u_lobe, guided);
         }
         let wm = self.ggx.microfacets().sample_visible_normal(wo, u);
         self.reflection(wo, reflect(wo, wm), wm)
@@ -64,8 +68,8 @@ impl Bxdf for Metal {
         if self.ggx.is_smooth() {
             return None;
         }
-        let BsdfSample { weight, pdf, .. } = self.reflection(wo, wi, normalize(wo + wi))?;
-        Some(BsdfEval { value: weight * pdf, pdf })
+        let BsdfSample { weight, pdf, .. } = self.reflection(wo, wi, normalize(wo + wi));
+        (wi.z > 0.0).then_some(BsdfEval { value: weight * pdf, pdf })
     }
 
     #[inline(always)]

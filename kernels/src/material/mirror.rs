@@ -1,6 +1,6 @@
 //! The perfect mirror BRDF.
 
-use super::{BsdfEval, BsdfFlags, BsdfSample, Bxdf, DELTA_PDF};
+use super::{BsdfEval, BsdfFlags, BsdfSample, Bxdf, DELTA_PDF, GuidedDirection};
 use crate::math::*;
 use bytemuck::{Pod, Zeroable};
 
@@ -14,8 +14,8 @@ pub struct Mirror {
 
 impl Bxdf for Mirror {
     #[inline(always)]
-    fn sample(&self, wo: Vec3, _: [f32; 2], _: impl FnOnce() -> f32) -> Option<BsdfSample> {
-        Some(BsdfSample { wi: vec3(-wo.x, -wo.y, wo.z), weight: self.color, pdf: DELTA_PDF })
+    fn sample_guided(&self, wo: Vec3, _: [f32; 2], _: impl FnOnce() -> f32, _: GuidedDirection) -> BsdfSample {
+        BsdfSample { wi: vec3(-wo.x, -wo.y, wo.z), weight: self.color, pdf: DELTA_PDF }
     }
 
     #[inline(always)]

@@ -24,7 +24,7 @@ mod sheen;
 mod thin_film;
 
 pub use bsdf::{Bsdf, BsdfVisitor};
-pub use bxdf::{BsdfEval, BsdfFlags, BsdfSample, Bxdf, DELTA_PDF};
+pub use bxdf::{BsdfEval, BsdfFlags, BsdfSample, Bxdf, DELTA_PDF, GuidedDirection};
 pub use coat::Coat;
 pub use diffuse::Diffuse;
 pub use ggx::Ggx;

@@ -1,7 +1,7 @@
 //! The opaque part of the principled (metallic-roughness) BSDF.
 
 use super::ggx::{Microfacets, schlick_weight};
-use super::{BsdfEval, BsdfFlags, BsdfSample, Bxdf, Ggx};
+use super::{BsdfEval, BsdfFlags, BsdfSample, Bxdf, Ggx, GuidedDirection};
 use crate::math::*;
 use crate::warp;
 use bytemuck::{Pod, Zeroable};
@@ -95,7 +95,13 @@ impl Principled {
 
 impl Bxdf for Principled {
     #[inline(always)]
-    fn sample(&self, wo: Vec3, [u, v]: [f32; 2], _: impl FnOnce() -> f32) -> Option<BsdfSample> {
+    fn sample_guided(
+        &self,
+        wo: Vec3,
+        [u, v]: [f32; 2],
+        _: impl FnOnce() -> f32,
+        guided: GuidedDirection,
+    ) -> BsdfSample {
         let p_specular = self.specular_probability(wo);
         let is_specular = u < p_specular;
         let u = min(if is_specular { div(u, p_specular) } else { div(u - p_specular, 1.0 - p_specular) }, 1.0);
@@ -104,8 +110,8 @@ impl Bxdf for Principled {
             reflect(wo, self.ggx.glossy_microfacets().sample_visible_normal(wo, [u, v])),
             warp::cosine_hemisphere([u, v]),
         );
-        let BsdfEval { value, pdf } = self.value_and_pdf(wo, wi);
-        ((wi.z > 0.0) & (pdf > 0.0)).then_some(BsdfSample { wi, weight: value * rcp(pdf), pdf })
+        let wi = select(guided.is_chosen, guided.wi, wi);
+        self.value_and_pdf(wo, wi).as_sample(wi, wi.z > 0.0)
     }
 
     #[inline(always)]

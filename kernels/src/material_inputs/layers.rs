@@ -4,7 +4,7 @@ use super::{MaterialInputs, TextureEvalContext, TextureSpace};
 use crate::features::Feature;
 use crate::material::{Input, Layered, Material, ThinFilm};
 use crate::math::*;
-use crate::surface::LocalInteraction;
+use crate::surface::{LocalInteraction, SurfaceInteraction, facing_normal};
 use crate::texture::MapUsage;
 
 /// Upper bound on the probability of following the transmitted light, so that the reflections are not too rare.
@@ -20,6 +20,7 @@ const CLEAR_WALL_BITS: u32 = Input::SpecularColor.bit()
 
 /// A layered BSDF at a hit.
 pub struct LayeredHit {
+    /// It is yet to be given to [`orient_layers`].
     pub bsdf: Layered,
     pub transmission: SeparateTransmission,
     /// The fraction of the light that enters the random walk, which the BSDF's own lobes also leave out.
@@ -71,6 +72,20 @@ struct LayerInputs {
     anisotropy_direction: [f32; 2],
     anisotropy_rotation: f32,
     film: ThinFilm,
+}
+
+/// Fits a [`LayeredHit`]'s tangent to the shading normal, and moves its normals from world space into the shading frame. It is
+/// pure arithmetic, and so is left for the steps that a CPU vectorises.
+#[inline(always)]
+pub fn orient_layers(bsdf: &mut Layered, surface: &SurfaceInteraction, direction: Vec3) {
+    let normal = surface.shading_normal;
+    let tangent = scale_add(normal, -dot(bsdf.tangent, normal), bsdf.tangent);
+    // A mesh without UVs has no tangents.
+    let has_tangent = (bsdf.anisotropy > 0.0) & (dot(tangent, tangent) > 1e-8);
+    bsdf.tangent = select(has_tangent, tangent, Mat3::basis_around(normal).0[0]);
+    let basis = Mat3::basis_with_tangent(normal, bsdf.tangent);
+    bsdf.geometric_normal = basis.apply(surface.normal);
+    bsdf.coat.normal = basis.apply(facing_normal(bsdf.coat.normal, surface.normal, direction));
 }
 
 impl TextureEvalContext<'_> {
@@ -129,23 +144,21 @@ impl TextureEvalContext<'_> {
         self.apply_layer_maps(space, bsdf, inputs.specular, CLEAR_WALL_BITS).film
     }
 
-    /// The direction of anisotropy, in world space. It is perpendicular to `normal`, the shading normal.
+    /// The direction of anisotropy, in world space.
     #[inline(always)]
-    fn world_tangent(&self, space: &TextureSpace, inputs: &LayerInputs, normal: Vec3) -> Vec3 {
+    fn world_tangent(&self, space: &TextureSpace, inputs: &LayerInputs) -> Vec3 {
         let [dpdu, dpdv] = space.lookup.tangents;
         let right = space.lookup.orthonormalize(dpdu);
         let up = cross(space.lookup.normal, right);
         let up = up * 1f32.copysign(dot(up, dpdv));
-        let (sin, cos) = sin_cos_turns(inputs.anisotropy_rotation);
+        let turns = inputs.anisotropy_rotation;
+        let (sin, cos) = if turns == 0.0 { (0.0, 1.0) } else { sin_cos_turns(turns) };
         let [x, y] = inputs.anisotropy_direction;
         let tangent = scale_add(right, cos * x - sin * y, up * (sin * x + cos * y));
 
         let scale = space.scale;
         let tangent = vec3(div(tangent.x, scale.x), div(tangent.y, scale.y), div(tangent.z, scale.z));
-        let tangent = self.scene.instances.get(self.hit.instance).transform.to_world.apply(tangent);
-        let tangent = scale_add(normal, -dot(tangent, normal), tangent);
-        // A mesh without UVs has no tangents.
-        select(dot(tangent, tangent) > 1e-8, normalize(tangent), Mat3::basis_around(normal).0[0])
+        self.scene.instances.get(self.hit.instance).transform.to_world.apply(tangent)
     }
 
     /// Completes `bsdf`, a record's BSDF whose base colour is final. `inputs` have been evaluated into `local`, and
@@ -160,11 +173,10 @@ impl TextureEvalContext<'_> {
     ) -> LayeredHit {
         let record = || self.scene.materials.get(self.material);
         let transform = self.scene.instances.get(self.hit.instance).transform;
-        let surface = local.to_world(&transform, self.direction);
-        let cos = clamp(-dot(surface.shading_normal, self.direction), 1e-6, 1.0);
         inputs.apply_to_layered(&mut bsdf, record().transmission, record().medium.ior);
         let mut coat_local = LocalInteraction { shading_normal: vertex_normal, ..*local };
-        let space = self.texture_space(&coat_local);
+        let has_coat_map = record().mapped & Input::CoatNormal.bit() != 0;
+        let space = self.texture_space_or_uv(&coat_local, has_coat_map | (bsdf.anisotropy > 0.0));
         let layer_inputs = self.apply_layer_maps(&space, &mut bsdf, inputs.specular, Input::LAYER_BITS);
 
         let mut clear_transmission = None;
@@ -177,28 +189,34 @@ impl TextureEvalContext<'_> {
         bsdf.has_thin_lobe = f32::from(record().has_flag(Material::THIN_WALLED) && clear_transmission.is_none());
 
         bsdf.fresnel.metal = bsdf.base.color;
-        if layer_inputs.film.weight > 0.0 && layer_inputs.film.thickness > 0.0 {
-            bsdf.add_film(&layer_inputs.film, cos);
+        if bsdf.anisotropy > 0.0 {
+            bsdf.tangent = self.world_tangent(&space, &layer_inputs);
         }
-
-        bsdf.tangent = if bsdf.anisotropy > 0.0 {
-            self.world_tangent(&space, &layer_inputs, surface.shading_normal)
-        } else {
-            Mat3::basis_around(surface.shading_normal).0[0]
-        };
-        let basis = Mat3::basis_with_tangent(surface.shading_normal, bsdf.tangent);
-        bsdf.geometric_normal = basis.apply(surface.normal);
-        if bsdf.coat.weight > 0.0 {
+        if has_coat_map {
             coat_local.shading_normal = space.perturbed_normal(layer_inputs.coat_perturbation);
-            bsdf.coat.normal = basis.apply(coat_local.to_world(&transform, self.direction).shading_normal);
         }
+        bsdf.coat.normal = transform.to_local.apply_transposed(coat_local.shading_normal);
 
-        let mut transmission = clear_transmission.unwrap_or(SeparateTransmission::NONE);
-        let wo = basis.apply(-self.direction);
-        let wo = vec3(wo.x, wo.y, cos);
-        if Feature::Glass.is_on() && record().has_medium() {
-            transmission.fraction = bsdf.transmitted(wo);
+        let transmission = clear_transmission.unwrap_or(SeparateTransmission::NONE);
+        let mut hit = LayeredHit { bsdf, transmission, subsurface: splat(0.0) };
+        let has_film = layer_inputs.film.weight > 0.0 && layer_inputs.film.thickness > 0.0;
+        let has_medium = Feature::Glass.is_on() && record().has_medium();
+        // The rest depends on the view, and most materials have none of it.
+        if has_film | has_medium | (bsdf.subsurface > 0.0) {
+            let surface = local.to_world(&transform, self.direction);
+            let cos = clamp(-dot(surface.shading_normal, self.direction), 1e-6, 1.0);
+            if has_film {
+                hit.bsdf.add_film(&layer_inputs.film, cos);
+            }
+            let mut oriented = hit.bsdf;
+            orient_layers(&mut oriented, &surface, self.direction);
+            let wo = Mat3::basis_with_tangent(surface.shading_normal, oriented.tangent).apply(-self.direction);
+            let wo = vec3(wo.x, wo.y, cos);
+            if has_medium {
+                hit.transmission.fraction = oriented.transmitted(wo);
+            }
+            hit.subsurface = oriented.entering_subsurface(wo);
         }
-        LayeredHit { bsdf, transmission, subsurface: bsdf.entering_subsurface(wo) }
+        hit
     }
 }

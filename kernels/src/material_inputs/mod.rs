@@ -2,7 +2,7 @@
 
 mod layers;
 
-pub use layers::SeparateTransmission;
+pub use layers::{SeparateTransmission, orient_layers};
 
 use crate::features::Feature;
 use crate::instance::{InstanceTransform, Shape};
@@ -222,7 +222,22 @@ impl TextureEvalContext<'_> {
     /// the shading normal of `local`.
     #[inline(always)]
     pub fn evaluate(&self, local: &mut LocalInteraction, mask: u32) -> MaterialInputs {
-        self.evaluate_in(&self.texture_space(local), local, mask)
+        let has_normal_map = self.scene.materials.get(self.material).mapped & mask & Input::NORMAL_BITS != 0;
+        self.evaluate_in(&self.texture_space_or_uv(local, has_normal_map), local, mask)
+    }
+
+    /// [`Self::texture_space`], or just its UV if the material's maps need no more. On a GPU the branch would cost registers.
+    #[inline(always)]
+    fn texture_space_or_uv(&self, local: &LocalInteraction, needs_tangents: bool) -> TextureSpace {
+        let is_projected = self.scene.materials.get(self.material).has_flag(Material::PROJECTED_MAPS);
+        if cfg!(target_arch = "nvptx64") | needs_tangents | is_projected | (self.cone_width != 0.0) {
+            self.texture_space(local)
+        } else {
+            TextureSpace {
+                lookup: TextureLookup { uv: self.uv, ..TextureLookup::default() },
+                ..TextureSpace::default()
+            }
+        }
     }
 
     /// [`Self::evaluate`], for a caller that has the hit's [texture space](Self::texture_space).
@@ -230,7 +245,11 @@ impl TextureEvalContext<'_> {
     pub fn evaluate_in(&self, space: &TextureSpace, local: &mut LocalInteraction, mask: u32) -> MaterialInputs {
         let materials = self.scene.materials;
         let wanted = mask & Input::BASE_BITS;
-        let mapped = wanted & materials.get(self.material).mapped;
+        // A GPU has no register to spare for this, and finds the texels in its cache anyway.
+        let is_packed = cfg!(not(target_arch = "nvptx64"))
+            && wanted & Input::Roughness.bit() != 0
+            && materials.get(self.material).has_flag(Material::PACKED_METALLIC);
+        let mapped = wanted & materials.get(self.material).mapped & !(Input::Metallic.bit() * u32::from(is_packed));
         let mut result = MaterialInputs::UNTEXTURED;
         let mut perturbation = splat(0.0);
         for input in set_bits(mapped) {
@@ -247,6 +266,9 @@ impl TextureEvalContext<'_> {
             if usage != MapUsage::Color {
                 perturbation =
                     scale_add(value, if is(Input::Normal) { normal_strength } else { bump_height }, perturbation);
+            }
+            if is(Input::Roughness) && is_packed {
+                result.metallic = component(value, materials.get(self.material).map(Input::Metallic).channel.into());
             }
             let set = |other: Input, old: f32| if is(other) { scalar } else { old };
             result = MaterialInputs {

@@ -5,7 +5,7 @@ use super::{Path, PathVertex};
 use crate::frame::Frame;
 use crate::material::{BsdfEval, BsdfFlags, Bxdf};
 use crate::math::*;
-use crate::photon_map::{PhotonQuery, PhotonSample};
+use crate::photon_map::{PhotonGather, PhotonQuery, PhotonSample, PhotonSettings};
 use crate::sampler::{hash, to_unit_float};
 use crate::scene::Scene;
 use crate::surface::SurfaceInteraction;
@@ -19,26 +19,29 @@ pub(super) const MAX_SHADING_NORMAL_GAIN: f32 = 4.0;
 const MAX_BLUR_ALPHA: f32 = 0.2;
 
 impl Path {
-    /// Samples the caustic light that arrives at the latest vertex, if that is a receiver.
+    /// What reaches the camera by way of a rough bounce is blurred anyway, so fewer lookups will do there.
     #[inline(always)]
-    pub fn sample_photons(
+    fn photon_probability(&self, settings: &PhotonSettings) -> f32 {
+        if self.pdf > DIFFUSE_PDF_THRESHOLD { 1.0 } else { settings.indirect_probability }
+    }
+
+    /// A random number, which is 1 or more unless the latest vertex looks up photons. The map must be present.
+    #[inline(always)]
+    pub fn photon_roulette(&self, settings: &PhotonSettings) -> f32 {
+        let u = div(self.sampler.get_1d(self.bounce() | PHOTON_DIMENSION), self.photon_probability(settings));
+        if self.has_any(AT_CASTER) { 1.0 } else { u }
+    }
+
+    /// The lookup of the caustic light that arrives at the latest vertex, whose [`Self::photon_roulette`] is below 1.
+    #[inline(always)]
+    pub fn start_photon_gather(
         &self,
         scene: &Scene,
         frame: &Frame,
         surface: &SurfaceInteraction,
         flags: BsdfFlags,
-    ) -> Option<PhotonSample> {
-        let map = &scene.resources.photons;
-        if !map.settings.is_present() || self.has_any(AT_CASTER) {
-            return None;
-        }
-        // What reaches the camera by way of a rough bounce is blurred anyway, so fewer lookups will do there.
-        let is_seen_sharply = self.pdf > DIFFUSE_PDF_THRESHOLD;
-        let probability = if is_seen_sharply { 1.0 } else { map.settings.indirect_probability };
-        let u_roulette = div(self.sampler.get_1d(self.bounce() | PHOTON_DIMENSION), probability);
-        if u_roulette >= 1.0 {
-            return None;
-        }
+        u_roulette: f32,
+    ) -> PhotonGather {
         let query = PhotonQuery {
             position: surface.position,
             normal: surface.normal,
@@ -46,14 +49,8 @@ impl Path {
             max_bounces: frame.max_bounces.saturating_sub(self.counted_bounces()),
             u_roulette,
         };
-        let sample =
-            map.sample(&query, to_unit_float(hash(self.sampler.hash_seed(self.bounce() | PHOTON_DIMENSION))))?;
-        let scale = rcp(probability);
-        Some(PhotonSample {
-            irradiance: sample.irradiance * scale,
-            irradiance_in_picked_color: sample.irradiance_in_picked_color * scale,
-            ..sample
-        })
+        let u_pick = to_unit_float(hash(self.sampler.hash_seed(self.bounce() | PHOTON_DIMENSION)));
+        PhotonGather::new(query, self.photon_probability(&scene.resources.photons.settings), u_pick)
     }
 
     /// `L = beta * f * E * cos_shading / cos_geometric`. A sharp lobe is widened to the angle that the photon's disc

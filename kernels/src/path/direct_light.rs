@@ -1,7 +1,8 @@
 //! Next-event estimation: picks a light, samples it, and builds the shadow ray.
 
-use super::{HasRay, Path, PathVertex, mis_weight};
-use crate::frame::TILE_PIXELS;
+use super::{BounceSamples, HasRay, Path, PathVertex, mis_weight};
+use crate::frame::{Frame, TILE_PIXELS};
+use crate::guiding::GuidingField;
 use crate::instance::{Instance, PrimitiveId};
 use crate::light::tree::LightSampleContext;
 use crate::light::{LightPick, LightSample};
@@ -9,6 +10,7 @@ use crate::light_sampling::sample_picked_light;
 use crate::material::{Bsdf, BsdfEval, BsdfFlags, Bxdf};
 use crate::math::*;
 use crate::query::RayFilter;
+use crate::sampler::to_unit_float;
 use crate::scene::Scene;
 use crate::thin_glass;
 use crate::tracking::volume_transmittance;
@@ -19,6 +21,11 @@ use tandem_bvh::{Ray, Traversal};
 pub(super) const SHADOW_T_MAX: f32 = 1.0 - 1e-5;
 /// Lower bound on the probability that guided Russian roulette keeps a shadow ray.
 const MIN_TRACE_PROBABILITY: f32 = 0.1;
+/// Lower bound on the probability that a guided vertex samples a light at all.
+const MIN_LIGHT_PROBABILITY: f32 = 0.08;
+/// Raises the probability of sampling a light at a path's first guided vertex. The camera sees that vertex directly, so
+/// a change in noise from one guiding cell to the next would show as blocks.
+const FIRST_VERTEX_LIGHT_FACTOR: f32 = 3.0;
 
 /// A shadow ray, with the radiance to add to the pixel if it is unoccluded.
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
@@ -98,9 +105,46 @@ impl Path {
         }
     }
 
+    /// Adapts the random numbers of light sampling to what the vertex's guiding cell sees. Where that is next to nothing,
+    /// Russian roulette spares most vertices the work. MIS ignores both, which leaves it unbiased.
+    #[inline(always)]
+    pub fn guide_light_sampling(
+        &self,
+        guiding: &GuidingField,
+        frame: &Frame,
+        cell_index: u32,
+        bsdf: &Bsdf,
+        samples: &mut BounceSamples,
+    ) {
+        // ReSTIR and the fast modes have uses of their own for these numbers.
+        if frame.uses_fast_modes() {
+            return;
+        }
+        let cell = guiding.cells.get(cell_index);
+        let throughput = self.reflected_throughput(bsdf);
+        let is_first = self.importance == 0.0;
+        let importance = if is_first { cell.importance(throughput) } else { self.importance };
+        let probability = max(throughput * importance * cell.light_scale, MIN_LIGHT_PROBABILITY);
+        let probability = probability * if is_first { FIRST_VERTEX_LIGHT_FACTOR } else { 1.0 };
+        if probability < 1.0 {
+            let u = div(to_unit_float(samples.light[0]), probability);
+            if u >= 1.0 {
+                samples.light_weight = 0.0;
+                return;
+            }
+            samples.light[0] = floor_index(u * (1 << 24) as f32, 1 << 24) << 8 | samples.light[0] & 0xff;
+            samples.light_weight = rcp(probability);
+        }
+        if cell.light_fraction > 0.0 {
+            let (warped, weight) = guiding.warp_light_sample(cell_index, samples.light);
+            samples.light = warped;
+            samples.light_weight *= weight;
+        }
+    }
+
     #[inline(always)]
     pub fn pick_light(&self, scene: &Scene, vertex: &PathVertex) -> Option<LightPick> {
-        if !vertex.bsdf.flags().is_non_specular() {
+        if !vertex.bsdf.flags().is_non_specular() || vertex.samples.light_weight == 0.0 {
             return None;
         }
         let context = LightSampleContext { position: vertex.surface.position, bsdf_proxy: vertex.bsdf_proxy(self) };
@@ -154,7 +198,8 @@ impl Path {
         // Scattering never takes such a direction, so light sampling has the full weight.
         let is_below_horizon = !is_same_side & (wi.z > 0.0) & !vertex.bsdf.flags().contains(BsdfFlags::TRANSMISSION);
         let bsdf_pdf = if is_same_side { bsdf.pdf * vertex.samples.bsdf_mis } else { 0.0 };
-        let radiance = mul(mul(self.throughput, bsdf.value), light.value) * mis_weight(light.pdf, bsdf_pdf);
+        let radiance = mul(mul(self.throughput, bsdf.value), light.value)
+            * (mis_weight(light.pdf, bsdf_pdf) * vertex.samples.light_weight);
 
         // No roulette up to the first guided vertex, where the guiding cells would show along shadow edges.
         let raw_probability = mean(radiance) * self.importance * vertex.cell.shadow_ray_scale;

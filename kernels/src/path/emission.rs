@@ -5,10 +5,11 @@ use super::{HasRay, Path, add_radiance, mis_weight};
 use crate::features::Feature;
 use crate::frame::Frame;
 use crate::light::tree::LightSampleContext;
-use crate::light::{AreaLight, LightKind, Lights};
+use crate::light::{AreaLight, LightKind, Lights, SkyLocation};
 use crate::material::DELTA_PDF;
 use crate::math::*;
 use crate::scene::Scene;
+use bytemuck::Zeroable;
 use tandem_bvh::{Hit, Ray};
 
 impl Path {
@@ -111,9 +112,15 @@ impl Path {
         );
     }
 
+    /// Where the ray points in the sky's image, if there is one.
+    #[inline(always)]
+    pub(super) fn sky_location(&self, scene: &Scene) -> SkyLocation {
+        if scene.lights.sky.has_image() { scene.lights.sky.locate(self.direction) } else { SkyLocation::zeroed() }
+    }
+
     /// Adds the radiance of the sky and the suns, or of the background, along a ray that hit nothing.
     #[inline(always)]
-    pub(super) fn shade_miss(&mut self, scene: &Scene, frame: &Frame, sum: &mut Rgb) {
+    pub(super) fn shade_miss(&mut self, scene: &Scene, frame: &Frame, location: SkyLocation, sum: &mut Rgb) {
         self.throughput = self.media.attenuate(&scene.materials, self.throughput, f32::MAX);
         let is_background = frame.has(Frame::BACKGROUNDS) && self.sees_background();
         if is_background && frame.has(Frame::TRANSPARENT) {
@@ -128,13 +135,15 @@ impl Path {
             return add_radiance(sum, mul(self.throughput, frame.background));
         }
         let is_blurred = is_background && frame.has(Frame::BACKGROUND_BLUR);
-        let sky = if is_blurred { scene.lights.sky.blurred() } else { scene.lights.sky };
+        let needs_pdf = self.pdf != DELTA_PDF || self.is_caustic(scene);
+        let sky = if needs_pdf { scene.lights.sky } else { scene.lights.sky.unsampled() };
+        let sky = if is_blurred { sky.blurred() } else { sky };
         let mut add_light = |radiance: Rgb, light_pdf: f32| {
             if !(self.leaves_to_photons(scene, luminance(radiance)) && light_pdf > 0.0) {
                 add_radiance(sum, self.mis_contribution(radiance, light_pdf));
             }
         };
-        let (radiance, light_pdf) = sky.evaluate(&scene.textures, self.direction);
+        let (radiance, light_pdf) = sky.evaluate(&scene.textures, location);
         add_light(radiance, light_pdf);
         // A sharp sun would look wrong in a blurred sky.
         if !is_blurred && !self.is_direct_excluded(frame, Frame::PUNCTUAL_INDIRECT_ONLY) {

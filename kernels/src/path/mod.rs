@@ -2,7 +2,7 @@
 //! roulette.
 //!
 //! A path is plain state, advanced by small steps that each device schedules in its own way. [`Path::advance`] shows
-//! their order. Steps that do not take the scene are pure arithmetic: a CPU vectorises them over eight paths, so they
+//! their order. Steps that do not take the scene are pure arithmetic: a CPU vectorises them over 8 or 16 paths, so they
 //! return zeros rather than `None`. Participating media add the steps that `medium.rs` lists.
 
 mod aov;
@@ -47,6 +47,7 @@ use crate::guiding::GuidingCell;
 use crate::instance::InstanceTransform;
 use crate::light::tree::BsdfProxy;
 use crate::material::{Bsdf, BsdfFlags, Bxdf, DELTA_PDF, MediumStack};
+use crate::material_inputs::orient_layers;
 use crate::math::*;
 use crate::query::{PrimitiveId, RayFilter};
 use crate::sampler::{Sampler, to_unit_float};
@@ -116,7 +117,9 @@ impl HasRay for Path {
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C)]
 pub struct BounceSamples {
-    light: [u32; 2],
+    pub light: [u32; 2],
+    /// The reciprocal of their pdf, which is 1 unless guiding has warped them. At 0, no light is sampled.
+    pub light_weight: f32,
     pub scatter: [u32; 2],
     roulette: f32,
     /// 1 for MIS between NEE and the scattered ray. 0 gives NEE the full weight for every light that it can sample.
@@ -132,7 +135,7 @@ impl BounceSamples {
     }
 }
 
-/// A scattering vertex of a path.
+/// A scattering vertex of a path. [`Path::vertex`] makes one.
 #[derive(Clone, Copy)]
 pub struct PathVertex {
     pub surface: SurfaceInteraction,
@@ -261,11 +264,32 @@ impl Path {
         local.to_world(transform, self.direction)
     }
 
+    /// The vertex at the end of the path's ray.
+    #[inline(always)]
+    pub fn vertex(
+        &self,
+        surface: SurfaceInteraction,
+        mut bsdf: Bsdf,
+        samples: BounceSamples,
+        cell: GuidingCell,
+    ) -> PathVertex {
+        if let (true, Bsdf::Layered(layered)) = (Feature::Layered.is_on(), &mut bsdf) {
+            orient_layers(layered, &surface, self.direction);
+        }
+        PathVertex { surface, bsdf, samples, cell }
+    }
+
     #[inline(always)]
     pub fn draw_samples(&self) -> BounceSamples {
-        let [light_u, light_v, bsdf_u, bsdf_v] = self.sampler.get_2d_pair(self.bounce());
+        let [light_u, light_v, bsdf_u, bsdf_v] = self.sampler.get_bounce_pair(self.bounce());
         let roulette = self.sampler.get_1d(self.bounce().wrapping_mul(2) | 1);
-        BounceSamples { light: [light_u, light_v], scatter: [bsdf_u, bsdf_v], roulette, bsdf_mis: 1.0 }
+        BounceSamples {
+            light: [light_u, light_v],
+            light_weight: 1.0,
+            scatter: [bsdf_u, bsdf_v],
+            roulette,
+            bsdf_mis: 1.0,
+        }
     }
 
     /// Runs one whole bounce: shades `hit`, samples a light, and scatters. Emitted light and caustics are added to `sum`,
@@ -290,17 +314,21 @@ impl Path {
             return None;
         };
         let surface = self.surface(&local, &scene.instances.get(self.instance()).transform);
-        let samples = self.draw_samples();
+        let mut samples = self.draw_samples();
         let guiding = &scene.resources.guiding;
         let is_guided = guiding.is_present() && bsdf.is_guided();
         let cell_index = is_guided.then(|| guiding.find_cell(&surface.guiding_key()));
-        let mut vertex = PathVertex {
-            surface,
-            bsdf,
-            samples,
-            cell: cell_index.map_or(GuidingCell::NONE, |cell_index| guiding.cells.get(cell_index)),
-        };
-        if let Some(photon) = self.sample_photons(scene, frame, &surface, bsdf.flags()) {
+        let cell = cell_index.map_or(GuidingCell::NONE, |cell_index| guiding.cells.get(cell_index));
+        if let Some(cell_index) = cell_index {
+            self.guide_light_sampling(guiding, frame, cell_index, &bsdf, &mut samples);
+        }
+        let mut vertex = self.vertex(surface, bsdf, samples, cell);
+        let photons = &scene.resources.photons;
+        if photons.settings.is_present()
+            && let u_roulette @ ..1.0 = self.photon_roulette(&photons.settings)
+            && let Some(photon) =
+                self.start_photon_gather(scene, frame, &surface, bsdf.flags(), u_roulette).run(photons)
+        {
             add_radiance(sum, self.reflect_photon(&vertex, &photon));
         }
         let light = self.sample_direct_light(scene, frame, &mut vertex, pixel_index, sum);
@@ -308,8 +336,10 @@ impl Path {
             #[inline(always)]
             || self.make_shadow_ray(&vertex, &light),
         );
-        let scatter_sample = self
-            .sample_direction(&vertex, cell_index.map(|cell_index| guiding.sample_bin(cell_index, samples.scatter[0])));
+        let scatter_sample = self.sample_direction::<true>(
+            &vertex,
+            cell_index.map(|cell_index| guiding.sample_bin(cell_index, samples.scatter[0])),
+        );
         let bin_count = cell_index.map_or(0, |cell_index| guiding.bin_count(cell_index, scatter_sample.bin));
         self.scatter(frame.first_hit_survival, &vertex, &scatter_sample, bin_count);
         Some((shadow_ray.filter(ShadowRay::has_contribution)?, surface))

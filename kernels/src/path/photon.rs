@@ -149,7 +149,7 @@ impl Particle {
                     }
                     caster_normal = is_photon.then_some(surface.normal);
                     let samples = path.draw_samples();
-                    path.scatter_particle(&PathVertex { surface, bsdf, samples, cell: GuidingCell::NONE }, is_photon);
+                    path.scatter_particle(&path.vertex(surface, bsdf, samples, GuidingCell::NONE), is_photon);
                     if !path.is_alive() {
                         return rays;
                     }
@@ -215,7 +215,7 @@ impl Path {
     fn scatter_particle(&mut self, vertex: &PathVertex, is_photon: bool) {
         // This also keeps `sample_direction` from favouring reflection.
         self.pdf = DELTA_PDF;
-        let sample = self.sample_direction(vertex, None);
+        let sample = self.sample_direction::<true>(vertex, None);
         let is_transmitted = sample.side < 0.0;
         let mut weight = sample.weight;
         if is_photon {

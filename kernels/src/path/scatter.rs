@@ -4,7 +4,7 @@ use super::flags::{AT_GLOSSY, REFLECTED};
 use super::{Path, PathVertex};
 use crate::features::Feature;
 use crate::guiding::{self, GuidingKey, TABLE_SIZE};
-use crate::material::{Bsdf, BsdfEval, BsdfFlags, BsdfSample, Bxdf, DELTA_PDF};
+use crate::material::{Bsdf, BsdfFlags, Bxdf, DELTA_PDF, GuidedDirection};
 use crate::math::*;
 use crate::sampler::to_unit_float;
 use bytemuck::{Pod, Zeroable};
@@ -44,42 +44,49 @@ pub struct GuidingRecord {
     pub mixture_pdf: f32,
     /// The Russian roulette survival probability.
     pub survival: f32,
+    /// The bin of light sampling's random numbers, and the reciprocal of their pdf.
+    pub light_bin: u32,
+    pub light_weight: f32,
 }
 
 impl Path {
+    #[inline(always)]
+    pub(super) fn reflected_throughput(&self, bsdf: &Bsdf) -> f32 {
+        mean(mul(self.throughput, bsdf.albedo()))
+    }
+
     /// Samples the guiding field with the cell's guided fraction as its probability, or else the BSDF. `guided_bin` is
     /// the result of `GuidingField::sample_bin` for this vertex's first scatter sample, or `None` without guiding.
+    /// `RESAMPLES` may be false unless the BSDF is glass with several [candidates](crate::material::Glass::candidates).
     #[inline(always)]
-    pub fn sample_direction(&self, vertex: &PathVertex, guided_bin: Option<u32>) -> ScatterSample {
+    pub fn sample_direction<const RESAMPLES: bool>(
+        &self,
+        vertex: &PathVertex,
+        guided_bin: Option<u32>,
+    ) -> ScatterSample {
         let (basis, wo) = vertex.shading_frame(self);
         let [u_bits, v_bits] = vertex.samples.scatter;
-        let guided_fraction = if guided_bin.is_some() { vertex.cell.guided_fraction } else { 0.0 };
         let u = to_unit_float(u_bits);
         let v = to_unit_float(v_bits);
-        let direction;
-        let sample;
-        let guided_bin = guided_bin.filter(|_| u < guided_fraction);
-        if let Some(guided_bin) = guided_bin {
-            direction = guiding::direction_in(guided_bin, [to_unit_float(u_bits.wrapping_mul(TABLE_SIZE)), v]);
-            let wi = basis.apply(direction);
-            let BsdfEval { value, pdf } = vertex.bsdf.evaluate(wo, wi).unwrap_or(BsdfEval::NONE);
-            sample = BsdfSample { wi, weight: value * rcp(max(pdf, f32::MIN_POSITIVE)), pdf };
-        } else {
-            let u_lobe = || self.sampler.get_1d(self.bounce().wrapping_mul(2));
-            let (u, remap_weight) =
-                self.oversample_reflection(&vertex.bsdf, div(u - guided_fraction, 1.0 - guided_fraction));
-            let bsdf_sample = match &vertex.bsdf {
-                Bsdf::Glass(glass) if Feature::RoughGlass.is_on() => {
-                    let u_pick = self.sampler.get_1d(self.bounce() | RESAMPLING_DIMENSION);
-                    glass.resample(wo, [u, v], u_lobe(), u_pick)
-                }
-                bsdf => bsdf.sample(wo, [u, v], u_lobe).unwrap_or(BsdfSample::NONE),
-            };
-            sample = BsdfSample { weight: bsdf_sample.weight * remap_weight, ..bsdf_sample };
-            direction = normalize(basis.apply_transposed(sample.wi));
+        let mut guided = GuidedDirection::NONE;
+        let mut guided_fraction = 0.0;
+        if let Some(bin) = guided_bin {
+            guided_fraction = vertex.cell.guided_fraction;
+            let direction = guiding::direction_in(bin, [to_unit_float(u_bits.wrapping_mul(TABLE_SIZE)), v]);
+            guided = GuidedDirection { wi: basis.apply(direction), is_chosen: u < guided_fraction };
         }
-        let weight = select(vertex.is_same_side(sample.wi, direction), sample.weight, splat(0.0));
-        let bin = guided_bin.unwrap_or(guiding::bin_of(direction));
+        let u_lobe = || self.sampler.get_1d(self.bounce().wrapping_mul(2));
+        let (u, remap_weight) =
+            self.oversample_reflection(&vertex.bsdf, div(u - guided_fraction, 1.0 - guided_fraction));
+        let sample = match &vertex.bsdf {
+            Bsdf::Glass(glass) if RESAMPLES && Feature::RoughGlass.is_on() => {
+                glass.resample(wo, [u, v], u_lobe(), self.sampler.get_1d(self.bounce() | RESAMPLING_DIMENSION))
+            }
+            bsdf => bsdf.sample_guided(wo, [u, v], u_lobe, guided),
+        };
+        let direction = normalize(basis.apply_transposed(sample.wi));
+        let weight = select(vertex.is_same_side(sample.wi, direction), sample.weight * remap_weight, splat(0.0));
+        let bin = if guided.is_chosen { guided_bin.unwrap_or(0) } else { guiding::bin_of(direction) };
         ScatterSample { direction, weight, pdf: sample.pdf, side: vertex.side(sample.wi), bin }
     }
 
@@ -124,11 +131,10 @@ impl Path {
         let cell = &vertex.cell;
         let mixture_pdf = mad(1.0 - cell.guided_fraction, bsdf_pdf, guiding::pdf(bin_count, direction));
         let pdf_ratio = if cell.is_trained() { div(mixture_pdf, max(bsdf_pdf, f32::MIN_POSITIVE)) } else { 1.0 };
-        let reflected_throughput =
-            if vertex.bsdf.is_guided() { mean(mul(self.throughput, vertex.bsdf.diffuse_color())) } else { 0.0 };
+        let reflected_throughput = if vertex.bsdf.is_guided() { self.reflected_throughput(&vertex.bsdf) } else { 0.0 };
         let is_importance_unset = self.importance == 0.0;
         if is_importance_unset & cell.is_trained() {
-            self.importance = rcp(mad(reflected_throughput, cell.radiance, cell.pixel_epsilon));
+            self.importance = cell.importance(reflected_throughput);
         }
         if let Some(glass) = vertex.bsdf.as_glass()
             && side < 0.0
@@ -168,6 +174,8 @@ impl Path {
             bsdf_pdf,
             mixture_pdf,
             survival: survival_probability,
+            light_bin: guiding::light_bin_of(vertex.samples.light),
+            light_weight: vertex.samples.light_weight,
         }
     }
 }

@@ -7,6 +7,7 @@ use crate::camera::Projection;
 use crate::features::Feature;
 use crate::frame::{Frame, Mode};
 use crate::instance::{Instance, PrimitiveId};
+use crate::light::SkyLocation;
 use crate::material::{Bsdf, BsdfFlags, Bxdf, DELTA_PDF, Ggx, Input, Material, SmoothGlass};
 use crate::material_inputs::{MaterialInputs, TextureEvalContext};
 use crate::math::*;
@@ -49,7 +50,14 @@ impl Path {
         hit: Option<Hit>,
         sum: &mut Rgb,
     ) -> Option<(LocalInteraction, Bsdf)> {
-        let hit = self.reach_surface::<IS_FULL>(scene, frame, hit, sum)?;
+        let hit = self.reach_surface::<IS_FULL>(
+            scene,
+            frame,
+            hit,
+            #[inline(always)]
+            |path| path.sky_location(scene),
+            sum,
+        )?;
         let bsdf = if IS_FULL && self.meets_layers(scene, &hit) {
             self.layered_bsdf(scene, frame, &hit)
         } else {
@@ -59,12 +67,14 @@ impl Path {
     }
 
     /// The first step of [`Self::shade_hit`]: adds the light that the ray finds, and evaluates the surface's textures.
+    /// `sky_location` is called for a ray that sees the sky.
     #[inline(always)]
     pub fn reach_surface<const IS_FULL: bool>(
         &mut self,
         scene: &Scene,
         frame: &Frame,
         hit: Option<Hit>,
+        sky_location: impl FnOnce(&Self) -> SkyLocation,
         sum: &mut Rgb,
     ) -> Option<TexturedHit> {
         let skips_emission =
@@ -77,7 +87,7 @@ impl Path {
             Some(hit) if !(is_see_through && is_shadow_catcher(scene, &hit)) => hit,
             _ => {
                 if !skips_emission {
-                    self.shade_miss(scene, frame, sum);
+                    self.shade_miss(scene, frame, sky_location(self), sum);
                 }
                 return None;
             }

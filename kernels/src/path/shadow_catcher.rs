@@ -52,9 +52,10 @@ impl Path {
                 self.make_shadow_ray(&vertex, &LightSample { pdf: f32::INFINITY, ..light })
             }
             CatcherRay::ToSky => {
-                let scatter_sample = self.sample_direction(&vertex, None);
+                let scatter_sample = self.sample_direction::<false>(&vertex, None);
                 self.scatter(1.0, &vertex, &scatter_sample, 0);
-                let (sky, sky_pdf) = scene.lights.sky.evaluate(&scene.textures, self.direction);
+                let (sky, sky_pdf) =
+                    scene.lights.sky.evaluate(&scene.textures, scene.lights.sky.locate(self.direction));
                 let radiance = mul(sky, self.throughput) * f32::from(sky_pdf == 0.0);
                 ShadowRay { ray: self.ray(), filter: self.filter(), radiance, pixel: 0 }
             }

@@ -7,6 +7,8 @@ use super::Path;
 use super::aov::split_at_glass;
 use crate::frame::Frame;
 use crate::instance::PrimitiveId;
+use crate::light::tree::{BsdfProxy, LightSampleContext};
+use crate::light_sampling::sample_picked_light;
 use crate::material::{Bsdf, Ggx, Glass, Input, Material};
 use crate::material_inputs::MaterialInputs;
 use crate::math::*;
@@ -14,12 +16,15 @@ use crate::random_walk::{Crossing, RandomWalk, WalkStart};
 use crate::sampler::to_unit_float;
 use crate::scene::Scene;
 use crate::surface::{LocalInteraction, SurfaceInteraction, material_at};
+use core::f32::consts::FRAC_1_PI;
 use tandem_bvh::{Hit, Traversal};
 
 /// Sets a bounce's sampler dimensions apart from its others.
 const SUBSURFACE_DIMENSION: u32 = 1 << 28;
-/// Upper bound on the probability of the walk. It costs far more than a reflection, and rare reflections make fireflies.
-const MAX_PROBABILITY: f32 = 0.7;
+/// Upper bound on the probability of the walk, so that the reflections are not too rare.
+const MAX_PROBABILITY: f32 = 0.92;
+/// The walk keeps this much of its probability even in a highlight.
+const MIN_SHARE_IN_HIGHLIGHT: f32 = 0.3;
 
 /// The point at which a random walk starts, and the material's values there.
 struct Entry {
@@ -66,8 +71,7 @@ impl Path {
             return None;
         }
         let entry = self.enter_surface(scene, frame, hit)?;
-        let diffuse = max_component(mul(entry.fraction, entry.color));
-        let probability = min(div(diffuse, diffuse + 1.0 - max_component(entry.fraction) + 1e-6), MAX_PROBABILITY);
+        let probability = self.walk_probability(scene, &entry);
         let dimension = self.bounce() | SUBSURFACE_DIMENSION;
         if self.sampler.get_1d(dimension) >= probability {
             self.throughput *= rcp(1.0 - probability);
@@ -85,6 +89,28 @@ impl Path {
             seed: self.sampler.hash_seed(dimension),
         };
         Some(RandomWalk::new(record().subsurface, &start))
+    }
+
+    /// It follows the albedos, but is lower where the light that shading would sample makes a highlight.
+    #[inline(always)]
+    fn walk_probability(&self, scene: &Scene, entry: &Entry) -> f32 {
+        let diffuse = max_component(mul(entry.fraction, entry.color));
+        let specular = 1.0 - max_component(entry.fraction) + 1e-6;
+        let by_albedo = min(div(diffuse, diffuse + specular), MAX_PROBABILITY);
+
+        let SurfaceInteraction { position, shading_normal, .. } = entry.surface;
+        let context = LightSampleContext { position, bsdf_proxy: BsdfProxy::diffuse(shading_normal) };
+        let [light_u, light_v, ..] = self.sampler.get_bounce_pair(self.bounce() + 1);
+        let Some(pick) = scene.lights.pick(&context, [light_u, light_v]) else { return by_albedo };
+        let Some(light) = sample_picked_light(scene, &pick, position) else { return by_albedo };
+        let basis = Mat3::basis_around(shading_normal);
+        let [wo, wi] = [basis.apply(-self.direction), basis.apply(light.direction)];
+        if min(wo.z, wi.z) <= 0.0 {
+            return by_albedo;
+        }
+        let scattered = diffuse * FRAC_1_PI;
+        let by_light = div(scattered, mad(specular, entry.ggx.reflection_pdf(wo, wi), scattered));
+        min(max(by_light, MIN_SHARE_IN_HIGHLIGHT * by_albedo), by_albedo)
     }
 
     /// Moves the path to where its walk has left, given the hit of the walk's last ray. Returns the hit to shade there, or

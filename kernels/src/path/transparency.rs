@@ -3,7 +3,6 @@
 use super::aov::{Aov, VisibleHit, split_at_glass};
 use super::flags::PASSES_PANES;
 use super::{HasRay, Path, TexturedHit};
-use crate::exponential::transmittance;
 use crate::frame::Frame;
 use crate::math::*;
 use crate::query::RayFilter;
@@ -79,10 +78,15 @@ impl Path {
         if !scene.materials.get(material_at(scene, &hit)).has_medium() {
             return None;
         }
-        if let Some(medium) = self.media.scattering_medium(&scene.materials) {
-            self.throughput = mul(self.throughput, transmittance(medium.scattering, hit.t));
-        }
-        let hit = self.reach_surface::<false>(scene, &Frame { effects: 0, ..*frame }, Some(hit), &mut splat(0.0))?;
+        self.throughput = self.media.unscattered(&scene.materials, self.throughput, hit.t);
+        let hit = self.reach_surface::<false>(
+            scene,
+            &Frame { effects: 0, ..*frame },
+            Some(hit),
+            #[inline(always)]
+            |path| path.sky_location(scene),
+            &mut splat(0.0),
+        )?;
         let mut glass = self.plain_bsdf::<false>(scene, &hit)?.as_glass().filter(|glass| glass.ggx.casts_caustics())?;
         let TexturedHit { hit, mut local, material, .. } = hit;
         self.resolve_media(scene, &mut glass, material, self.is_in_front(scene, &hit, &local));

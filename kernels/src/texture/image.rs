@@ -9,10 +9,10 @@ const MAX_CACHED_WORDS: u32 = 1 << 14;
 
 /// The two texels on either side of a repeating coordinate, and the weight of the second.
 #[inline(always)]
-fn neighbours(coordinate: f32, size: u32) -> (u32, u32, f32) {
+pub(crate) fn neighbours(coordinate: f32, size: u32) -> (u32, u32, f32) {
     let position = mad(max(coordinate - floor(coordinate), 0.0), size as f32, 0.5);
     let floored = floor(position);
-    let upper = floored as u32;
+    let upper = floor_index(floored, 1 << 24);
     (if upper == 0 { size - 1 } else { upper - 1 }, if upper >= size { 0 } else { upper }, position - floored)
 }
 
@@ -55,7 +55,7 @@ impl Textures<'_> {
     pub(crate) fn prefetch(&self, map: &TextureMap, uv: [f32; 2]) {
         let texture = self.all.get(map.texture);
         if map.projection == 0 && texture.words.len() > MAX_CACHED_WORDS {
-            texture.prefetch(map.scale_uv(uv));
+            texture.prefetch(map.transform_uv(uv));
         }
     }
 
@@ -120,16 +120,36 @@ impl Textures<'_> {
         level_offset: u32,
         point: [f32; 2],
     ) -> Rgb {
+        let taps = bilinear_taps(size, point);
+        // With the format as a constant, the commonest ones are tested once and not for each texel.
+        let in_format = |format: Format| Texture { format, ..*texture };
+        match texture.format {
+            Format::Srgb8 if cfg!(not(target_arch = "nvptx64")) => {
+                self.weighted_sum::<IS_BASIC>(&in_format(Format::Srgb8), level_offset, taps)
+            }
+            Format::Linear8 if !IS_BASIC && cfg!(not(target_arch = "nvptx64")) => {
+                self.weighted_sum::<IS_BASIC>(&in_format(Format::Linear8), level_offset, taps)
+            }
+            _ => self.weighted_sum::<IS_BASIC>(texture, level_offset, taps),
+        }
+    }
+
+    #[inline(always)]
+    fn weighted_sum<const IS_BASIC: bool>(&self, texture: &Texture, level_offset: u32, taps: [(u32, f32); 4]) -> Rgb {
         let mut sum = splat(0.0);
-        for (index, weight) in bilinear_taps(size, point) {
+        for (index, weight) in taps {
             sum = scale_add(self.texel::<IS_BASIC>(texture, level_offset + index), weight, sum);
         }
         sum
     }
 
     #[inline(always)]
-    fn texel<const IS_BASIC: bool>(&self, Texture { words, format, .. }: &Texture, index: u32) -> Rgb {
+    pub(crate) fn texel<const IS_BASIC: bool>(&self, Texture { words, format, .. }: &Texture, index: u32) -> Rgb {
         let linear = self.srgb_to_linear;
+        // One test here lets the compiler drop the bounds check of each lookup.
+        #[cfg(not(target_arch = "nvptx64"))]
+        assert!(linear.len() >= 256);
+        let unorm = |code: u32| code as f32;
         match format {
             Format::Srgb8 => {
                 let word = words.get(index);
@@ -140,17 +160,16 @@ impl Textures<'_> {
                 vec3(f32::from_bits(r), f32::from_bits(g), f32::from_bits(b))
             }
             _ if IS_BASIC || !Feature::AdvancedTextures.is_on() || *format == Format::Grey8 => {
-                splat(((words.get(index / 4) >> (index % 4 * 8)) & 0xff) as f32 * (1.0 / 255.0))
+                splat(unorm((words.get(index / 4) >> (index % 4 * 8)) & 0xff) * (1.0 / 255.0))
             }
             Format::Linear8 => {
                 let word = words.get(index);
-                vec3((word & 0xff) as f32, (word >> 8 & 0xff) as f32, (word >> 16 & 0xff) as f32) * (1.0 / 255.0)
+                vec3(unorm(word & 0xff), unorm(word >> 8 & 0xff), unorm(word >> 16 & 0xff)) * (1.0 / 255.0)
             }
-            Format::Grey16 => splat((words.get(index / 2) >> (index % 2 * 16) & 0xffff) as f32 * (1.0 / 65_535.0)),
+            Format::Grey16 => splat(unorm(words.get(index / 2) >> (index % 2 * 16) & 0xffff) * (1.0 / 65_535.0)),
             _ => {
-                let low = words.get(2 * index);
-                let high = words.get(2 * index + 1);
-                let codes = vec3((low & 0xffff) as f32, (low >> 16) as f32, high as f32) * (1.0 / 65_535.0);
+                let [low, high] = [words.get(2 * index), words.get(2 * index + 1)];
+                let codes = vec3(unorm(low & 0xffff), unorm(low >> 16), high as f32) * (1.0 / 65_535.0);
                 // 16-bit sRGB interpolates the 8-bit table: the curve is practically linear between two codes.
                 let decode = |code: f32| {
                     let lower = floor_index(255.0 * code, 255);

@@ -1,6 +1,6 @@
 //! General texture evaluation: UV, triplanar and solid mapping, mip level selection, and normal and bump maps.
 
-use super::{Pattern, TextureMap, Textures};
+use super::{Pattern, Texture, TextureMap, Textures};
 use crate::math::*;
 
 /// Finite difference step for bump mapping with a pattern, in the pattern's space.
@@ -31,6 +31,14 @@ pub enum MapUsage {
     Bump,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Mapping {
+    Uv,
+    Triplanar,
+    /// A pattern, which is read at the point.
+    Solid,
+}
+
 impl TextureLookup {
     /// The UV and tangents of one triplanar projection, upright and unmirrored when seen from outside.
     #[inline(always)]
@@ -53,14 +61,42 @@ impl TextureLookup {
 }
 
 impl Textures<'_> {
-    /// Evaluates any map. The loops have dynamic trip counts, so that the texture lookup is inlined only once.
+    /// Evaluates any map.
     #[inline(always)]
     pub(crate) fn evaluate(&self, map: &TextureMap, lookup: &TextureLookup, usage: MapUsage) -> Vec3 {
         let texture = self.all.get(map.texture);
-        let lookup = &TextureLookup { normal: no_hoist(lookup.normal), ..*lookup };
         let is_pattern = texture.format.is_pattern();
-        let squares = mul(lookup.normal, lookup.normal);
         let is_triplanar = map.projection == TextureMap::TRIPLANAR && !is_pattern;
+        // A CPU gets copies for the usual maps, without the code for the others. A GPU is better off with less code.
+        if cfg!(not(target_arch = "nvptx64")) && !is_pattern && !is_triplanar {
+            match usage {
+                MapUsage::Color => return self.evaluate_as(map, &texture, lookup, MapUsage::Color, Mapping::Uv),
+                MapUsage::Normal => return self.evaluate_as(map, &texture, lookup, MapUsage::Normal, Mapping::Uv),
+                MapUsage::Bump => {}
+            }
+        }
+        let mapping = match (is_pattern, is_triplanar) {
+            (true, _) => Mapping::Solid,
+            (false, true) => Mapping::Triplanar,
+            (false, false) => Mapping::Uv,
+        };
+        self.evaluate_as(map, &texture, lookup, usage, mapping)
+    }
+
+    /// The loops have dynamic trip counts, so that the texture lookup is inlined only once.
+    #[inline(always)]
+    fn evaluate_as(
+        &self,
+        map: &TextureMap,
+        texture: &Texture,
+        lookup: &TextureLookup,
+        usage: MapUsage,
+        mapping: Mapping,
+    ) -> Vec3 {
+        let lookup = &TextureLookup { normal: no_hoist(lookup.normal), ..*lookup };
+        let is_pattern = mapping == Mapping::Solid;
+        let squares = mul(lookup.normal, lookup.normal);
+        let is_triplanar = mapping == Mapping::Triplanar;
         let axis_weight = |square: f32| max(square - 0.2, 0.0) * square;
         let weights = vec3(axis_weight(squares.x), axis_weight(squares.y), axis_weight(squares.z));
         let weights = select(is_triplanar, weights * rcp(3.0 * mean(weights)), vec3(1.0, 0.0, 0.0));
@@ -68,13 +104,13 @@ impl Textures<'_> {
         let mut sum = splat(0.0);
         for axis in set_bits(axes) {
             let lookup = &TextureLookup { normal: no_hoist(lookup.normal), ..*lookup };
-            let (uv, tangents) = match (is_pattern, is_triplanar) {
-                (true, _) => (lookup.uv, {
+            let (uv, tangents) = match mapping {
+                Mapping::Solid => (lookup.uv, {
                     let Mat3([u, v, _]) = Mat3::basis_around(lookup.normal);
                     [u, v]
                 }),
-                (false, true) => lookup.triplanar_projection(axis),
-                (false, false) => (lookup.uv, lookup.tangents),
+                Mapping::Triplanar => lookup.triplanar_projection(axis),
+                Mapping::Uv => (lookup.uv, lookup.tangents),
             };
             let mut level = 0;
             if lookup.footprint > 0.0 {
@@ -102,9 +138,9 @@ impl Textures<'_> {
                 let dx = if tap == 1 { steps[0] } else { 0.0 };
                 let dy = if tap == 2 { steps[1] } else { 0.0 };
                 let value = if is_pattern {
-                    Pattern::color_at(&texture, scale_add(right, dx, scale_add(up, dy, lookup.point * map.scale[0])))
+                    Pattern::color_at(texture, scale_add(right, dx, scale_add(up, dy, lookup.point * map.scale[0])))
                 } else {
-                    self.bilinear(map, &texture, level, [x + dx, y - dy])
+                    self.bilinear(map, texture, level, [x + dx, y - dy])
                 };
                 let contribution = match usage {
                     MapUsage::Color => value,

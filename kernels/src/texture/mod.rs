@@ -4,6 +4,7 @@ mod image;
 mod lookup;
 mod pattern;
 
+pub(crate) use image::neighbours;
 pub use lookup::{MapUsage, TextureLookup};
 pub use pattern::{Pattern, noise};
 

@@ -146,14 +146,13 @@ pub fn volume_transmittance(scene: &Scene, bvh: &impl Traversal, ray: &Ray, filt
             // The least density has a closed form, and only the rest is tracked: Novák et al., "Residual Ratio Tracking
             // for Estimating Attenuation in Participating Media" (2014).
             let medium = volume.coefficients();
-            let mut factor =
-                transmittance(medium.extinction, volume.density.min * interval.column_density(interval.end));
+            let column_density = volume.density.min * interval.column_density(interval.end);
+            product = mul(product, transmittance(medium.extinction, column_density));
             if let Some(density) = interval.field_along(scene, &volume.density, &ray) {
                 let seed = hash(filter.alpha_seed()) ^ interval.id;
                 let residual = density.above(volume.density.min);
-                factor = mul(factor, fly_through_uneven(&interval, &medium, &residual, None, seed).value);
+                product = mul(product, fly_through_uneven(&interval, &medium, &residual, None, seed).value);
             }
-            product = mul(product, factor);
         },
     );
     is_met.then_some(product)

@@ -25,6 +25,21 @@ fn samples_are_stratified_in_every_elementary_interval() {
 }
 
 #[test]
+fn the_first_bounce_is_stratified_together_with_the_point_in_the_pixel() {
+    for (pixel, pair) in [(0, 0), (17, 2), (1 << 27, 0)] {
+        let point = |index| {
+            let sampler = Sampler::new(5, pixel, index);
+            let [x, y, ..] = sampler.get_2d_pair(0);
+            [x, y, sampler.get_bounce_pair(1)[pair], sampler.get_bounce_pair(1)[pair + 1]]
+        };
+        for bits in [[2, 2, 2, 2], [4, 0, 0, 4], [0, 2, 6, 0], [0, 0, 3, 5]] {
+            let cell = |index| [0, 1, 2, 3].map(|axis| u64::from(point(index)[axis]) >> (32 - bits[axis]));
+            assert_eq!((256..512).map(cell).collect::<HashSet<_>>().len(), 256, "{bits:?}");
+        }
+    }
+}
+
+#[test]
 fn dimensions_pixels_and_seeds_are_uncorrelated() {
     let columns = |index| {
         let sampler = Sampler::new(1, 2, index);

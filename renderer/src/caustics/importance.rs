@@ -8,7 +8,7 @@ use tandem_cpu_tracer::{ParticleOrigin, Wave};
 use tandem_kernels::frame::{Frame, TILE_PIXELS};
 use tandem_kernels::math::{Vec3, luminance, mean};
 use tandem_kernels::path::Deposit;
-use tandem_kernels::photon_map::PhotonQuery;
+use tandem_kernels::photon_map::{PhotonGather, PhotonQuery};
 use tandem_tiles::{HostScene, JobResourceData, PhotonData};
 
 const SIZE: [u32; 2] = [64, 48];
@@ -105,7 +105,9 @@ impl Importance {
             max_bounces: u32::MAX,
             u_roulette: 0.0,
         };
-        let density = self.importons.on_host().sample(&query, 0.5).map_or(0.0, |sample| mean(sample.irradiance));
+        let density = PhotonGather::new(query, 1.0, 0.5)
+            .run(&self.importons.on_host())
+            .map_or(0.0, |sample| mean(sample.irradiance));
         REFLECTED_RADIANCE * mean(photon.flux) * density
     }
 

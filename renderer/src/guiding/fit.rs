@@ -1,9 +1,10 @@
 //! Fits the guiding field to the training records. It minimises the image's relative variance, after Rath et al.,
 //! "Variance-Aware Path Guiding" (2020) and "EARS: Efficiency-Aware Russian Roulette and Splitting" (2022).
 
-use super::directional::{self, DirectionalSample};
+use super::histogram::BinnedSample;
 use super::kd_tree::{self, Point};
 use super::training::{Batch, ImageStats, Record};
+use super::{directional, lights};
 use rayon::prelude::*;
 use std::array::from_fn;
 use tandem_kernels::guiding::{self, GuidingCell};
@@ -12,21 +13,30 @@ use tandem_tiles::GuidingData;
 /// The k-d tree is built from every `STRIDE`th record.
 const STRIDE: usize = 16;
 /// A cell holds about `CELL_SIZE_FACTOR * sqrt(records)` records.
-const CELL_SIZE_FACTOR: f32 = 3.3;
+const CELL_SIZE_FACTOR: f32 = 2.4;
 /// Clamp on a record's weight when cells are sized, relative to its pixel's brightness.
 const MAX_CONTRIBUTION: f32 = 30.0;
-/// `sqrt(cost of a sample / cost of the rest of a path)`. This and the next factor err on the high side, since a cell's
+/// `sqrt(cost of a sample / cost of the rest of a path)`. This and the next two factors err on the high side, since a cell's
 /// estimates are noisy and terminating too many paths costs more than terminating too few.
 const PATH_COST_FACTOR: f32 = 2.5;
+/// `sqrt(cost of a sample / cost of sampling a light and tracing its shadow ray)`.
+const LIGHT_COST_FACTOR: f32 = 6.0;
 /// `sqrt(cost of a sample / cost of a shadow ray)`.
 const SHADOW_COST_FACTOR: f32 = 3.0;
+
+/// A cell where fewer vertices than this have a shadow ray always samples a light: skipping would save little there, and
+/// what light it gets is rare and bright, as at the edge of a spot light.
+const MIN_SHADOW_RAY_SHARE: f32 = 0.05;
 
 /// Sums over a cell's records, each divided by its pixel's brightness.
 #[derive(Clone, Copy, Default)]
 struct CellStats {
+    records: f32,
     throughput: f32,
     throughput_squares: f32,
     direct: f32,
+    /// Corrected to what it would be without guided light sampling.
+    direct_squares: f32,
     scattered: f32,
     /// Corrected to what it would be without Russian roulette at this vertex.
     scattered_squares: f32,
@@ -39,9 +49,11 @@ impl CellStats {
         let [throughput, direct, scattered] =
             [record.vertex.reflected_throughput, record.direct, record.scattered].map(|value| value * importance);
         Self {
+            records: 1.0,
             throughput,
             throughput_squares: throughput * throughput,
             direct,
+            direct_squares: ratio_or_zero(direct * direct, record.vertex.light_weight),
             scattered,
             scattered_squares: scattered * scattered * record.vertex.survival,
             shadow_rays: record.has_shadow_ray.into(),
@@ -50,13 +62,23 @@ impl CellStats {
     }
 
     fn add(&mut self, other: &Self) {
+        self.records += other.records;
         self.throughput += other.throughput;
         self.throughput_squares += other.throughput_squares;
         self.direct += other.direct;
+        self.direct_squares += other.direct_squares;
         self.scattered += other.scattered;
         self.scattered_squares += other.scattered_squares;
         self.shadow_rays += other.shadow_rays;
         self.unoccluded += other.unoccluded;
+    }
+
+    /// See [`GuidingCell::light_scale`].
+    fn light_scale(&self, image: &ImageStats) -> f32 {
+        if self.shadow_rays < MIN_SHADOW_RAY_SHARE * self.records {
+            return f32::MAX;
+        }
+        LIGHT_COST_FACTOR * ratio_or_zero(self.direct_squares, self.throughput_squares * image.variance).sqrt()
     }
 
     /// First and second moments of a scattered ray's contribution, per unit throughput.
@@ -65,12 +87,40 @@ impl CellStats {
     }
 }
 
+/// For each batch, its samples that found light, sorted by their cell.
+struct SamplesByCell(Vec<Vec<(u32, BinnedSample)>>);
+
+impl SamplesByCell {
+    /// `sample` is given a batch's records, their cells, and the index of one of them.
+    fn collect(
+        batches: &[Batch],
+        cell_indices: &[Vec<u32>],
+        sample: impl Fn(&[Record], &[u32], usize) -> BinnedSample + Sync,
+    ) -> Self {
+        let of_batch = |(batch, cells): (&Batch, &Vec<u32>)| {
+            let all = (0..cells.len()).map(|index| (cells[index], sample(&batch.records, cells, index)));
+            let mut samples = Vec::from_iter(all.filter(|(_, sample)| sample.second_moment > 0.0));
+            samples.sort_unstable_by_key(|(cell, _)| *cell);
+            samples
+        };
+        Self(batches.par_iter().zip(cell_indices).map(of_batch).collect())
+    }
+
+    fn in_cell(&self, index: usize) -> Vec<BinnedSample> {
+        let in_batches = self.0.iter().flat_map(|samples| {
+            let [start, end] = from_fn(|end| samples.partition_point(|&(cell, _)| (cell as usize) < index + end));
+            samples[start..end].iter().map(|(_, sample)| *sample)
+        });
+        in_batches.collect()
+    }
+}
+
 fn ratio_or_zero(numerator: f32, denominator: f32) -> f32 {
     let quotient = numerator / denominator;
     if quotient.is_finite() { quotient } else { 0.0 }
 }
 
-/// Builds the k-d tree, then each cell's directional distribution and roulette factors. Empty if the tree has no
+/// Builds the k-d tree, then each cell's distributions and roulette factors. Empty if the tree has no
 /// splits.
 pub fn fit_field(batches: &[Batch], image: &ImageStats) -> GuidingData {
     let importance = |record: &Record| image.importance[usize::from(record.pixel)];
@@ -98,41 +148,34 @@ pub fn fit_field(batches: &[Batch], image: &ImageStats) -> GuidingData {
     }
 
     let moments: Vec<_> = totals.iter().map(CellStats::moments).collect();
-    let collect_samples = |(batch, cell_indices): (&Batch, &Vec<u32>)| {
-        let next = |index: usize| {
-            batch.records[index]
-                .has_next
-                .then(|| (&batch.records[index + 1], moments[cell_indices[index + 1] as usize]))
-        };
-        let to_sample = |(index, record): (usize, &Record)| {
-            (cell_indices[index], directional_sample(record, next(index), importance(record)))
-        };
-        let mut samples: Vec<_> =
-            batch.records.iter().enumerate().map(to_sample).filter(|(_, sample)| sample.second_moment > 0.0).collect();
-        samples.sort_unstable_by_key(|(cell, _)| *cell);
-        samples
-    };
-    let by_batch: Vec<_> = batches.par_iter().zip(&cell_indices).map(collect_samples).collect();
+    let scattered_rays = SamplesByCell::collect(batches, &cell_indices, |records, cell_indices, index| {
+        let next = records[index].has_next.then(|| (&records[index + 1], moments[cell_indices[index + 1] as usize]));
+        directional_sample(&records[index], next, importance(&records[index]))
+    });
+    let shadow_rays = SamplesByCell::collect(batches, &cell_indices, |records, _, index| {
+        light_sample(&records[index], importance(&records[index]))
+    });
 
     let fit_cell = |(index, totals): (usize, &CellStats)| {
-        let cell_samples = by_batch.iter().flat_map(|samples| {
-            let [start, end] = from_fn(|end| samples.partition_point(|&(cell, _)| (cell as usize) < index + end));
-            samples[start..end].iter().map(|(_, sample)| *sample)
-        });
-        let (guided_fraction, words) = directional::fit_distribution(&cell_samples.collect::<Vec<_>>());
+        let (guided_fraction, direction_table) = directional::fit_distribution(&scattered_rays.in_cell(index));
+        let (light_fraction, light_cdfs) = lights::fit_distribution(&shadow_rays.in_cell(index));
+        let bytes = [&direction_table[..], light_cdfs.as_flattened()].concat();
+        let words = Vec::from_iter(bytes.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)));
         let visibility = (totals.unoccluded + 1.0) / (totals.shadow_rays + 1.0);
         let cell = GuidingCell {
             guided_fraction,
+            light_fraction,
             radiance: ratio_or_zero(totals.direct + totals.scattered, totals.throughput),
             pixel_epsilon: image.brightness_floor,
             survival_scale: (PATH_COST_FACTOR * ratio_or_zero(moments[index][1], image.variance).sqrt())
                 .max(f32::MIN_POSITIVE),
+            light_scale: totals.light_scale(image),
             shadow_ray_scale: SHADOW_COST_FACTOR * ratio_or_zero(visibility, image.variance).sqrt(),
         };
         (cell, words)
     };
     let (cells, distributions): (Vec<_>, Vec<_>) = totals.par_iter().enumerate().map(fit_cell).unzip();
-    GuidingData { nodes: splits.into(), cells: cells.into(), direction_tables: distributions.as_flattened().into() }
+    GuidingData { nodes: splits.into(), cells: cells.into(), direction_tables: distributions.concat().into() }
 }
 
 /// Builds the k-d tree, weighting half by the density of path vertices and half by their contribution.
@@ -151,7 +194,7 @@ fn build_cells(batches: &[Batch], importance: impl Fn(&Record) -> f32) -> Vec<gu
 }
 
 /// `next` is the path's next record, with the moments of that record's cell.
-fn directional_sample(record: &Record, next: Option<(&Record, [f32; 2])>, importance: f32) -> DirectionalSample {
+fn directional_sample(record: &Record, next: Option<(&Record, [f32; 2])>, importance: f32) -> BinnedSample {
     // For the light beyond the next vertex, that cell's moments are far less noisy than this single path.
     let second_moment = next.map_or(record.scattered * record.scattered, |(next, [mean, second_moment])| {
         let known = (record.scattered - next.scattered).max(0.0);
@@ -163,5 +206,12 @@ fn directional_sample(record: &Record, next: Option<(&Record, [f32; 2])>, import
     let vertex = &record.vertex;
     let second_moment =
         ratio_or_zero(second_moment * importance * vertex.mixture_pdf * vertex.survival, vertex.reflected_throughput);
-    DirectionalSample { bin: vertex.bin as u8, second_moment, bsdf_pdf: vertex.bsdf_pdf }
+    BinnedSample { bin: vertex.bin as u8, second_moment, unguided_pdf: vertex.bsdf_pdf }
+}
+
+fn light_sample(record: &Record, importance: f32) -> BinnedSample {
+    let vertex = &record.vertex;
+    let second_moment =
+        ratio_or_zero(record.direct * record.direct * importance, vertex.reflected_throughput * vertex.light_weight);
+    BinnedSample { bin: vertex.light_bin as u8, second_moment, unguided_pdf: 1.0 }
 }

@@ -5,7 +5,9 @@
 
 mod directional;
 mod fit;
+mod histogram;
 mod kd_tree;
+mod lights;
 mod training;
 
 use crate::device::HostContext;
@@ -20,8 +22,10 @@ const IMAGE_PATHS_PER_TRAINING_PATH: u64 = 12;
 /// Samples per training pixel. With fewer the field is too noisy to help, and more gain little for their memory.
 const MIN_SAMPLES: u32 = 32;
 const MAX_SAMPLES: u32 = 96;
-/// If scattered light has less relative variance per sample than this, guiding costs more than it saves.
+/// Guiding costs more than it saves unless the relative variance per sample reaches one of these: that of scattered
+/// light, or that of all light.
 const MIN_SCATTERED_VARIANCE: f32 = 0.35;
+const MIN_VARIANCE: f32 = 2.0;
 
 /// The fit squares radiance, which must not overflow or underflow an `f32`.
 const VALID_BRIGHTNESS: Range<f32> = 1e-12..1e12;
@@ -87,7 +91,8 @@ impl GuidingTrainer {
                 }
                 let image = self.training.image_stats();
                 let is_valid = VALID_BRIGHTNESS.contains(&image.brightness_floor) && image.variance.is_finite();
-                if is_valid && (!is_coarse || image.scattered_variance >= MIN_SCATTERED_VARIANCE) {
+                let is_noisy = image.scattered_variance >= MIN_SCATTERED_VARIANCE || image.variance >= MIN_VARIANCE;
+                if is_valid && (!is_coarse || is_noisy) {
                     self.field = fit::fit_field(&self.training.batches, &image);
                 }
                 self.is_done = !is_coarse || self.field.cells.is_empty();

@@ -10,6 +10,8 @@ use tandem_kernels::frame::Frame;
 
 /// Cap on a time slice whatever the budget, so that a static view responds at once to a change.
 const MAX_SLICE_TIME: Duration = Duration::from_millis(40);
+/// Passes grow to this many samples, even if that takes several slices. With one, a tile's waves of paths are half empty.
+const EFFICIENT_PASS_SAMPLES: u32 = 4;
 /// A single frame with this many samples is worth training path guiding for. One with fewer is probably a game's.
 const MIN_GUIDED_FRAME_SAMPLES: u32 = 32;
 /// With a frame budget, a post-processed image is displayed once the sample count has grown by this factor.
@@ -107,7 +109,9 @@ impl InteractiveRender {
             .map(|time| self.budget.paths_within(time).unwrap_or(0.0).min(time.as_secs_f64() / state.slice_cost));
         job.frame.seed = job.frame.seed.wrapping_add(state.seed_offset);
         if state.next_tile == 0 {
-            let count = pacing.samples.unwrap_or((affordable_paths.unwrap_or(0.0) / pixels) as u32).max(1);
+            let affordable = affordable_paths.map_or(0, |paths| (paths / pixels) as u32);
+            let efficient = if pacing.budget.is_some() { (state.pass.end / 4).min(EFFICIENT_PASS_SAMPLES) } else { 0 };
+            let count = pacing.samples.unwrap_or(affordable.max(efficient)).max(1);
             state.pass = state.pass.end..pacing.max_samples.min(state.pass.end.saturating_add(count));
             self.attach_restir(task, &mut job);
         }

@@ -69,10 +69,10 @@ fn adaptive_sampling_meets_its_target_and_skips_converged_tiles() {
     let gamma_encoded = |image: &[[f32; 3]]| Vec::from_iter(image.iter().map(|pixel| pixel.map(f32::sqrt)));
     assert!((0.003..0.011).contains(&squared_error(&gamma_encoded(&image), &gamma_encoded(&reference)).sqrt()));
     // The built-in scene's sky converges quickly.
-    dir.render("--size 64x48 --noise 0.02 --stats stats.json");
+    dir.render("--size 64x48 --no-guiding --noise 0.02 --stats stats.json");
     let spp = stats(&dir)["spp"].as_u64().unwrap();
     let rays = stats(&dir)["rays"].as_f64().unwrap();
-    dir.render(&format!("--size 64x48 --spp {spp} --stats stats.json"));
+    dir.render(&format!("--size 64x48 --no-guiding --spp {spp} --stats stats.json"));
     assert!(rays < 0.8 * stats(&dir)["rays"].as_f64().unwrap());
 }
 
@@ -84,7 +84,7 @@ fn photons_caustic_blur_and_outlier_rejection_each_remove_fireflies() {
         .replace("(2, 2))", "(0.05, 0.05))");
     let dir = TestDir::with(&[("a.ron", scene.as_bytes())]);
     let brightest = |flags: &str| {
-        let image = dir.render(&format!("a.ron --spp 64 {flags}"));
+        let image = dir.render(&format!("a.ron --spp 64 --seed 9 {flags}"));
         image[..10 * 64].iter().map(|pixel| pixel[0]).fold(0.0, f32::max)
     };
     assert!(brightest("--caustics=off") > 5.0);

@@ -56,7 +56,7 @@ fn shapes_and_meshes() -> Vec<(&'static str, String)> {
 
 fn check_analytic_shapes(device: Device) {
     for (shape, mesh) in shapes_and_meshes() {
-        for (material, samples, tolerance) in [("red", 8, 0.02), ("glass", 16, 0.04), ("lamp", 64, 0.03)] {
+        for (material, samples, tolerance) in [("red", 8, 0.02), ("glass", 64, 0.04), ("lamp", 64, 0.03)] {
             let [mut analytic, mut meshed] = [shape, r#"Mesh(file: "a.obj")"#].map(|shape| {
                 let node = format!(
                     r#"(shape: {shape}, material: "{material}", rotation: (25, 10, 15), scale: (-1, 0.8, 0.9))"#

@@ -1,22 +1,26 @@
 //! The CPU's BVH: nodes of eight float boxes and leaves of four triangles, each tested in one SIMD step.
 
 #[cfg(target_arch = "x86_64")]
-mod avx2;
+mod avx;
+#[cfg(target_arch = "x86_64")]
+mod avx_vector;
 mod build;
 mod fit;
 mod frustum;
 mod interleaved;
 mod intersect;
 mod packet;
+mod ray_packet;
 mod simd;
 mod single;
+mod vector;
 
 #[cfg(target_arch = "x86_64")]
-pub use avx2::Avx2;
+pub use avx::{Avx2, Avx512};
 pub use build::build_topology;
-pub use frustum::may_be_coherent;
 pub use intersect::{BoxRay, LeafRay};
-pub use packet::{PACKET_SIZE, set_bits};
+pub use packet::set_bits;
+pub use ray_packet::{PACKET_SIZE, may_be_coherent};
 pub use simd::{Portable, Simd};
 
 use super::aabb::Aabb;

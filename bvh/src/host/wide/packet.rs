@@ -1,17 +1,16 @@
-//! Packet traversal for coherent rays, such as camera rays. Inner nodes are tested once, against a frustum around the
-//! whole packet; leaves are tested against eight rays at a time.
+//! Packet traversal for coherent rays, such as camera rays. A frustum around the whole packet culls and orders a node's
+//! children, and each child that is left is tested against the rays themselves.
 
-use super::frustum::{GROUPS, LANES, Packet, first_if_coherent, min_max, per_lane};
-use super::{LEAF, SceneBvh, Simd, Triangle4, WIDTH, WideBvh};
+use super::ray_packet::{PACKET_SIZE, RayPacket};
+use super::simd::{Key, key_of};
+use super::{LEAF, Node, SceneBvh, Simd, Triangle4, WIDTH, WideBvh};
 use crate::ray::ClosestHit;
-use crate::{Hit, InstanceEntry, Intersector, Ray};
+use crate::{Hit, InstanceEntry, Intersector, MAX_DEPTH, Ray};
 use arrayvec::ArrayVec;
-use std::array::from_fn;
 use std::ops::Deref;
 
-pub const PACKET_SIZE: usize = 64;
 /// A packet is abandoned after this many nodes and leaves: its frustum is too wide for the geometry's detail.
-const MAX_STEPS: usize = 256;
+const MAX_STEPS: usize = 640;
 
 /// Iterates over the indices of the set bits, lowest first.
 #[inline(always)]
@@ -24,205 +23,217 @@ pub fn set_bits(mut bits: u64) -> impl Iterator<Item = usize> {
 }
 
 impl<L> WideBvh<L> {
-    /// Calls `visit` for each leaf with the mask of rays that hit its box; `visit` returns the mask of rays that found
-    /// a hit. Returns `false` if the packet was abandoned, in which case its rays must be traced singly.
+    /// Calls `visit` for each leaf with the mask of the rays that hit its box. Returns `false` if the packet was abandoned.
     #[inline(always)]
-    fn traverse_packet<const ANY_HIT: bool>(
+    fn traverse_packet(
         &self,
         simd: impl Simd,
-        packet: &mut Packet,
-        best: &mut [ClosestHit; PACKET_SIZE],
-        mut visit: impl FnMut(&L, &Packet, u64, &mut [ClosestHit; PACKET_SIZE]) -> u64,
+        packet: &mut RayPacket,
+        mut visit: impl FnMut(&L, &mut RayPacket, u64),
     ) -> bool {
-        // A stack entry is the frustum's entry distance, and `node * WIDTH + slot`.
-        let mut stack = ArrayVec::<(f32, u32), 64>::new();
-        let mut t_max = min_max(&packet.t_max)[1];
-        let mut next = self.root;
+        let Some(mut link) = self.root else { return true };
+        // Each entry is a node, and the frustum's distance to those of its children that are yet to be visited.
+        let mut stack = ArrayVec::<([Key; WIDTH], &Node), MAX_DEPTH>::new();
         let mut bounds = self.bounds;
+        let mut reach = packet.reach(simd);
         for _ in 0..MAX_STEPS {
-            match next {
-                None => return true,
-                Some(link @ LEAF..) => {
-                    let rays = packet.intersect_box(simd, bounds);
-                    if rays != 0
-                        && let hit_mask @ 1.. = visit(&self.leaves[(link - LEAF) as usize], packet, rays, best)
-                    {
-                        packet.update_t_max::<ANY_HIT>(hit_mask, best);
-                        t_max = min_max(&packet.t_max)[1];
-                    }
+            let rays = packet.intersect_box(simd, bounds);
+            if rays != 0 && link >= LEAF {
+                visit(&self.leaves[(link - LEAF) as usize], packet, rays);
+                reach = packet.reach(simd);
+                if reach < 0.0 {
+                    return true;
                 }
-                Some(_) if stack.remaining_capacity() < WIDTH => return false,
-                Some(link) => {
-                    let distances = packet.intersect_frustum(&self.nodes[link as usize], t_max);
-                    let base = stack.len();
-                    for slot in set_bits(simd.le_mask(distances, [f32::MAX; WIDTH]).into()).map(|slot| slot % WIDTH) {
-                        stack.push((distances[slot], link * WIDTH as u32 + slot as u32));
-                        let mut index = stack.len() - 1;
-                        while index > base && stack[index - 1].0 < stack[index].0 {
-                            stack.swap(index - 1, index);
-                            index -= 1;
-                        }
-                    }
-                }
+            } else if rays != 0 {
+                let node = &self.nodes[link as usize];
+                let (t_enter, t_exit) = packet.frustum.intersect(simd, node, reach);
+                stack.push((simd.keys(t_enter, t_exit), node));
             }
-            next = std::iter::from_fn(|| stack.pop()).find(|entry| entry.0 <= t_max).map(|(_, packed)| {
-                let node = &self.nodes[packed as usize / WIDTH];
-                let slot = packed as usize % WIDTH;
-                bounds = node.bounds(slot);
-                node.links[slot]
-            });
+            loop {
+                let Some((keys, node)) = stack.last_mut() else { return true };
+                let (key, slot, _) = simd.pop_min(keys);
+                if key <= key_of(reach) {
+                    bounds = node.bounds(slot % WIDTH);
+                    link = node.links[slot % WIDTH];
+                    break;
+                }
+                stack.pop();
+            }
         }
         false
     }
 }
 
 impl WideBvh<Triangle4> {
-    /// Updates `best` with each ray's hit. Returns the mask of rays that still have to be traced singly.
+    /// Traces the `active` rays. Returns the mask of those that have a hit in `packet`, or `None` if they must be traced singly.
     #[inline(always)]
     fn trace_packet<const ANY_HIT: bool>(
         &self,
         simd: impl Simd,
-        (rays, active): (&[Ray; PACKET_SIZE], u64),
-        instance: u32,
-        intersectors: &[impl Intersector; PACKET_SIZE],
-        best: &mut [ClosestHit; PACKET_SIZE],
-    ) -> u64 {
-        let Some(mut packet) = Packet::new(rays, active) else { return active };
-        let [x, y, z] = packet.axes;
-        let mut factors = [[[0.0; LANES]; 3]; GROUPS];
-        for (group, factors) in factors.iter_mut().enumerate() {
-            let scale = packet.inv_direction[z][group];
-            let slope = |axis: usize| per_lane(|i| -packet.direction[axis][group][i] * scale[i]);
-            *factors = [slope(x), slope(y), scale];
+        packet: &mut RayPacket,
+        active: u64,
+        filter: Option<impl Fn(usize, Hit) -> bool + Copy>,
+    ) -> Option<u64> {
+        if !packet.prepare(simd, active) {
+            return None;
         }
-        let is_done = self.traverse_packet::<ANY_HIT>(
+        let mut found = 0;
+        let is_done = self.traverse_packet(
             simd,
-            &mut packet,
-            best,
+            packet,
             #[inline(always)]
-            |leaf, packet, rays, best| {
-                let mut hit_mask = 0;
-                for lane in 0..leaf.len() {
-                    let vertex = |index: usize| {
-                        [
-                            leaf.coordinates[x][index][lane],
-                            leaf.coordinates[y][index][lane],
-                            leaf.coordinates[z][index][lane],
-                        ]
-                    };
-                    let vertices = [vertex(0), vertex(1), vertex(2)];
-                    let triangle = leaf.indices[lane];
-                    let mut remaining = rays;
-                    while remaining != 0 {
-                        let group = remaining.trailing_zeros() as usize / LANES % GROUPS;
-                        remaining &= !(0xff << (LANES * group));
-                        packet.intersect_triangle(
-                            simd,
-                            group,
-                            &factors[group],
-                            &vertices,
-                            #[inline(always)]
-                            |lane, hit| {
-                                let ray = LANES * group + lane;
-                                let hit = Hit { triangle, instance, ..hit };
-                                if best[ray].is_beaten_by(&hit) && intersectors[ray].accepts_hit(&hit) {
-                                    best[ray].set(hit);
-                                    hit_mask |= 1 << ray;
-                                }
-                            },
-                        );
-                    }
-                }
-                hit_mask
-            },
+            |leaf, packet, rays| found |= packet.intersect_leaf::<ANY_HIT, _>(simd, leaf, rays, filter),
         );
-        if is_done { 0 } else { active }
+        is_done.then_some(found)
     }
 }
 
-impl<M: Deref<Target: AsRef<WideBvh<Triangle4>>>, S: Simd> SceneBvh<'_, M, S> {
-    /// Intersects the active rays with one instance, as a packet if they stay coherent in object space.
+/// The caller's rays, and what they have found so far.
+struct PacketQuery<'a, R, I> {
+    rays: R,
+    intersectors: I,
+    hits: &'a mut [Option<Hit>],
+    /// The rays whose hit this traversal has found. The others may have one from before, which loses every tie.
+    found: u64,
+}
+
+impl<R: Fn(usize) -> Ray, L: Intersector, I: Fn(usize) -> L> PacketQuery<'_, R, I> {
+    /// The ray, up to its closest hit so far.
     #[inline(always)]
-    fn enter_packet<const ANY_HIT: bool>(
-        &self,
-        instance: u32,
-        (rays, active): (&[Ray; PACKET_SIZE], u64),
-        intersectors: &[impl Intersector; PACKET_SIZE],
-        best: &mut [ClosestHit; PACKET_SIZE],
-    ) {
-        let mut local_rays = *rays;
-        let mut mesh_rays = 0;
+    fn ray(&self, index: usize) -> Ray {
+        let ray = (self.rays)(index);
+        Ray { t_max: self.hits[index].map_or(ray.t_max, |hit| hit.clip_t_max(ray.t_max)), ..ray }
+    }
+
+    #[inline(always)]
+    fn enter_instance(&self, index: usize, instance: u32) -> InstanceEntry {
+        (self.intersectors)(index).enter_instance(instance, &self.ray(index))
+    }
+
+    #[inline(always)]
+    fn update(&mut self, index: usize, hit: Hit) {
+        let mut best = ClosestHit::new(f32::INFINITY);
+        if let Some(earlier) = self.hits[index].filter(|_| self.found >> index & 1 == 1) {
+            best.set(earlier);
+        }
+        if best.is_beaten_by(&hit) {
+            self.hits[index] = Some(hit);
+            self.found |= 1 << index;
+        }
+    }
+
+    /// Intersects the `active` rays with an instance's own shape, or else puts them into `packet` in the space of its mesh.
+    /// Returns the mesh's index, and the mask of the rays that enter it.
+    #[inline(always)]
+    fn enter_all(&mut self, instance: u32, active: u64, packet: &mut RayPacket) -> (u32, u64) {
         let mut mesh_index = 0;
-        for ray in set_bits(active) {
-            match intersectors[ray].enter_instance(instance, &Ray { t_max: best[ray].t_max, ..rays[ray] }) {
+        let mut entering = 0;
+        for index in set_bits(active) {
+            match self.enter_instance(index, instance) {
                 InstanceEntry::Miss => {}
-                InstanceEntry::Analytic(t) => best[ray].update(Hit::analytic(instance, t)),
-                InstanceEntry::Procedural(local_hit) => best[ray].update(local_hit.with_instance(instance)),
+                InstanceEntry::Analytic(t) => self.update(index, Hit::analytic(instance, t)),
+                InstanceEntry::Procedural(local_hit) => self.update(index, local_hit.with_instance(instance)),
                 InstanceEntry::Mesh(mesh, local_ray) => {
-                    local_rays[ray] = local_ray;
-                    mesh_rays |= 1 << ray;
+                    packet.set_ray(index, &local_ray);
+                    entering |= 1 << index;
                     mesh_index = mesh;
                 }
             }
         }
-        if mesh_rays != 0 {
-            let mesh = self.blases[mesh_index as usize].as_ref();
-            for ray in set_bits(mesh.trace_packet::<ANY_HIT>(
-                self.simd,
-                (&local_rays, mesh_rays),
-                instance,
-                intersectors,
-                best,
-            )) {
-                if !(ANY_HIT && best[ray].hit().is_some())
-                    && let Some(hit) = mesh.trace::<ANY_HIT>(
-                        self.simd,
-                        &Ray { t_max: best[ray].t_max, ..local_rays[ray] },
-                        instance,
-                        &intersectors[ray],
-                    )
-                {
-                    best[ray].update(hit);
+        (mesh_index, entering)
+    }
+}
+
+impl<M: Deref<Target: AsRef<WideBvh<Triangle4>>>, S: Simd> SceneBvh<'_, M, S> {
+    /// Intersects the `active` rays with one instance, as a packet if they stay coherent in object space.
+    ///
+    /// Intersectors seldom reject a hit. So the packet first goes without them, and only the rays whose closest hit they then
+    /// reject are traced again.
+    #[inline(always)]
+    fn trace_packet_in<const ANY_HIT: bool, L: Intersector>(
+        &self,
+        instance: u32,
+        active: u64,
+        query: &mut PacketQuery<impl Fn(usize) -> Ray, impl Fn(usize) -> L>,
+        packet: &mut RayPacket,
+    ) {
+        let (mesh, mut remaining) = query.enter_all(instance, active, packet);
+        if remaining == 0 {
+            return;
+        }
+        let mesh = self.blases[mesh as usize].as_ref();
+        if let Some(found) = mesh.trace_packet::<ANY_HIT>(self.simd, packet, remaining, None::<fn(usize, Hit) -> bool>)
+        {
+            remaining = 0;
+            for index in set_bits(found) {
+                let hit = packet.hit(index, instance);
+                if (query.intersectors)(index).accepts_hit(&hit) {
+                    query.update(index, hit);
+                } else {
+                    remaining |= 1 << index;
+                    packet.set_t_max(index, query.ray(index).t_max);
                 }
+            }
+            let intersectors = &query.intersectors;
+            let accepts = |index: usize, hit: Hit| intersectors(index).accepts_hit(&Hit { instance, ..hit });
+            if remaining != 0
+                && let Some(found) = self.simd.run(
+                    #[inline(always)]
+                    || mesh.trace_packet::<ANY_HIT>(self.simd, packet, remaining, Some(accepts)),
+                )
+            {
+                remaining = 0;
+                for index in set_bits(found) {
+                    query.update(index, packet.hit(index, instance));
+                }
+            }
+        }
+        for index in set_bits(remaining) {
+            if let InstanceEntry::Mesh(_, local_ray) = query.enter_instance(index, instance)
+                && let Some(hit) = mesh.trace::<ANY_HIT>(self.simd, &local_ray, instance, &(query.intersectors)(index))
+            {
+                query.update(index, hit);
             }
         }
     }
 
-    /// Returns the closest hit or, with `ANY_HIT`, the first one found, for each ray in the `active` mask. Each ray has
-    /// its own intersector. Returns `None` if the rays turn out to be incoherent.
+    /// Like [`Self::trace_interleaved`], for at most [`PACKET_SIZE`] rays that [may be coherent](super::may_be_coherent).
+    /// Returns `false` if they turn out not to be. `hits` may then have changed, but is not final.
     #[inline(always)]
-    pub fn trace_packet<const ANY_HIT: bool>(
+    pub fn trace_packet<const ANY_HIT: bool, L: Intersector>(
         &self,
-        rays: &[Ray; PACKET_SIZE],
-        active: u64,
-        intersectors: &[impl Intersector; PACKET_SIZE],
-    ) -> Option<[Option<Hit>; PACKET_SIZE]> {
-        first_if_coherent(rays, active)?;
-        let mut best: [_; PACKET_SIZE] = from_fn(|ray| ClosestHit::new(rays[ray].t_max));
-        let enter = |instance: u32, active: u64, best: &mut [ClosestHit; PACKET_SIZE]| {
+        rays: impl Fn(usize) -> Ray,
+        intersectors: impl Fn(usize) -> L,
+        hits: &mut [Option<Hit>],
+    ) -> bool {
+        let all = u64::MAX.unbounded_shr((PACKET_SIZE - hits.len()) as u32);
+        let mut query = PacketQuery { rays, intersectors, hits, found: 0 };
+        let mut local_packet = RayPacket::new();
+        let mut trace_in = |instance: u32, active: u64, query: &mut PacketQuery<_, _>| {
             self.simd.run(
                 #[inline(always)]
-                || self.enter_packet::<ANY_HIT>(instance, (rays, active), intersectors, best),
+                || self.trace_packet_in::<ANY_HIT, L>(instance, active, query, &mut local_packet),
             );
-            active
         };
-        let is_done = match self.tlas.leaves[..] {
-            [instance] => {
-                enter(instance, active, &mut best);
-                true
-            }
-            _ => Packet::new(rays, active).is_some_and(
+        if let [instance] = self.tlas.leaves[..] {
+            trace_in(instance, all, &mut query);
+            return true;
+        }
+        let mut packet = RayPacket::new();
+        for index in set_bits(all) {
+            packet.set_ray(index, &query.ray(index));
+        }
+        packet.prepare(self.simd, all)
+            && self.tlas.traverse_packet(
+                self.simd,
+                &mut packet,
                 #[inline(always)]
-                |mut packet| {
-                    self.tlas.traverse_packet::<ANY_HIT>(
-                        self.simd,
-                        &mut packet,
-                        &mut best,
-                        |&instance, _, active, best| enter(instance, active, best),
-                    )
+                |&instance, packet, active| {
+                    trace_in(instance, active, &mut query);
+                    for index in set_bits(active & query.found) {
+                        packet.set_t_max(index, if ANY_HIT { -1.0 } else { query.ray(index).t_max });
+                    }
                 },
-            ),
-        };
-        is_done.then(|| from_fn(|ray| best[ray].hit()))
+            )
     }
 }

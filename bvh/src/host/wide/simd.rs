@@ -1,6 +1,7 @@
 //! The SIMD operations that differ between instruction sets, and their portable implementation.
 
 use super::WIDTH;
+use super::vector::Vector;
 use std::array::from_fn;
 use wide::{f32x4, f32x8, i16x8, i32x8};
 
@@ -29,8 +30,17 @@ pub const MISS_MASKS: [[Key; WIDTH]; WIDTH] = {
 
 /// An instruction set. A value of the type proves that the CPU supports it.
 pub trait Simd: Copy {
+    /// How many floats a loop should handle together, and a vector of that many.
+    const LANES: usize;
+    type Vector: Vector;
+
     /// Calls `work` in a separate function compiled for this instruction set, along with all that is inlined into it.
     fn run<R>(self, work: impl FnOnce() -> R) -> R;
+
+    fn splat(self, value: f32) -> Self::Vector;
+
+    /// Reads the start of `values`.
+    fn load(self, values: &[f32]) -> Self::Vector;
 
     /// `a * b + c`, which may be fused.
     fn mad4(self, a: f32x4, b: f32x4, c: f32x4) -> f32x4;
@@ -56,9 +66,22 @@ pub trait Simd: Copy {
 pub struct Portable;
 
 impl Simd for Portable {
+    const LANES: usize = 8;
+    type Vector = f32x8;
+
     #[inline(never)]
     fn run<R>(self, work: impl FnOnce() -> R) -> R {
         work()
+    }
+
+    #[inline(always)]
+    fn splat(self, value: f32) -> f32x8 {
+        f32x8::splat(value)
+    }
+
+    #[inline(always)]
+    fn load(self, values: &[f32]) -> f32x8 {
+        f32x8::from(*values.first_chunk::<8>().expect("there is a value for each lane"))
     }
 
     #[inline(always)]

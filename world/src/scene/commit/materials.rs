@@ -70,6 +70,13 @@ pub fn material_record(desc: &MaterialDesc, textures: &Arena<TextureData>) -> Ma
     if desc.has_texture(Input::Lightmap) {
         record.maps[kernel::Input::Lightmap as usize].scale = [desc.scalar(Input::Lightmap); 2];
     }
+    if desc.textures().any(|(_, binding)| binding.is_triplanar || textures[binding.texture].format.is_pattern()) {
+        record.flags |= Material::PROJECTED_MAPS;
+    }
+    let [roughness, metallic] = [kernel::Input::Roughness, kernel::Input::Metallic].map(|input| record.map(input));
+    if roughness.is_some() && metallic == (TextureMap { channel: metallic.channel, ..roughness }) {
+        record.flags |= Material::PACKED_METALLIC;
+    }
     if desc.uses_vertex_colors {
         record.flags |= Material::VERTEX_COLORS;
     }

@@ -124,7 +124,7 @@ impl World {
             self.commit_state.blurred_sky = None;
         }
         let blurred_sky = self.blurred_sky();
-        let mut sky = sky::sky_record(&self.sky, self.sky_texture);
+        let mut sky = sky::sky_record(&self.sky, self.sky_texture, &self.commit_state.sky);
         if blurred_sky.is_some() {
             // It goes after the world's own textures.
             sky.blurred_texture = self.textures.slot_count();

@@ -16,7 +16,7 @@ use tandem_tiles::TextureData;
 /// sampling as a light.
 const THRESHOLD: f64 = 2.0;
 
-pub fn sky_record(desc: &SkyDesc, texture: Option<u32>) -> SkySettings {
+pub fn sky_record(desc: &SkyDesc, texture: Option<u32>, distribution: &SkyDistribution) -> SkySettings {
     let params = &desc.params;
     let strength = splat(params.scalar(&sky::STRENGTH) as f32);
     // The rotation is in turns.
@@ -26,15 +26,17 @@ pub fn sky_record(desc: &SkyDesc, texture: Option<u32>) -> SkySettings {
         SkyKind::Image | SkyKind::Cube => (strength, (params.scalar(&sky::ROTATION) / 360.0).rem_euclid(1.0) as f32),
         SkyKind::Daylight => (strength, (-Daylight::new(params).azimuth / 360.0).rem_euclid(1.0)),
     };
-    SkySettings { color, texture: texture.unwrap_or(NONE), blurred_texture: texture.unwrap_or(NONE), rotation }
+    let texture = texture.unwrap_or(NONE);
+    SkySettings { color, texture, blurred_texture: texture, rotation, threshold: distribution.threshold }
 }
 
 /// Samples in proportion to `max(L - THRESHOLD * mean, 0)`, since BSDF sampling handles the rest as well. After Karlík
 /// et al., "MIS Compensation" (2019). A uniform sky therefore costs no shadow rays.
 #[derive(Clone, Default)]
 pub struct SkyDistribution {
-    /// The marginal CDF over rows, followed by each row's conditional CDF.
+    /// See [`tandem_kernels::light::Sky::cdf`].
     pub cdf: Arc<[u32]>,
+    threshold: f32,
     /// The luminance above the threshold, integrated over the sphere.
     excess: f64,
 }
@@ -57,20 +59,17 @@ impl SkyDistribution {
             |(row, texels): (usize, &[f32])| texel_solid_angle(row) * texels.iter().map(|&x| f64::from(x)).sum::<f64>();
         let mean = brightness.chunks(width).enumerate().map(row_flux).sum::<f64>() / (2.0 * TAU);
 
-        // Bilinear filtering spreads an eighth of a texel into each neighbour.
-        let blur = |[before, center, after]: [f64; 3]| 0.75 * center + 0.125 * (before + after);
-        let weigh_row = |row: usize| {
-            let rows = [row.saturating_sub(1), row, (row + 1).min(height - 1)];
-            let blur_vertically = |column: usize| blur(rows.map(|row| brightness[row * width + column % width].into()));
-            let excess = |column| {
-                (blur([column + width - 1, column, column + 1].map(blur_vertically)) - THRESHOLD * mean).max(0.0)
-            };
-            let weights: Vec<_> = (0..width).map(excess).collect();
+        let threshold = (THRESHOLD * mean) as f32;
+        let weigh_row = |(row, texels): (usize, &[f32])| {
+            let weights = Vec::from_iter(texels.iter().map(|&texel| f64::from((texel - threshold).max(0.0))));
             (texel_solid_angle(row) * weights.iter().sum::<f64>(), build_cdf(&weights))
         };
-        let (row_weights, columns): (Vec<_>, Vec<_>) = (0..height).into_par_iter().map(weigh_row).unzip();
+        let (row_weights, columns): (Vec<_>, Vec<_>) = brightness.par_chunks(width).enumerate().map(weigh_row).unzip();
+        let excess: f64 = row_weights.iter().sum();
         let mut cdf = build_cdf(&row_weights);
         cdf.extend(columns.into_iter().flatten());
-        Self { cdf: cdf.into(), excess: row_weights.iter().sum() }
+        let row_scale = |row: usize| if excess > 0.0 { (texel_solid_angle(row) / excess) as f32 } else { 0.0 };
+        cdf.extend((0..height).map(|row| row_scale(row).to_bits()));
+        Self { cdf: cdf.into(), threshold, excess }
     }
 }

@@ -1,14 +1,21 @@
-//! The AVX2 implementation of [`Simd`].
+//! The AVX2 and AVX-512 implementations of [`Simd`].
 
 use super::WIDTH;
+use super::avx_vector::AvxVector;
 use super::simd::{Float8, Key, MISS_MASKS, Simd};
+use super::vector::Vector;
 use bytemuck::must_cast as cast;
 use std::arch::x86_64::*;
 use wide::f32x4;
 
-/// AVX2 with FMA. Its operations are fast only when inlined into [`Simd::run`].
+/// AVX with vectors of `LANES` floats. Its operations are fast only when inlined into [`Simd::run`].
 #[derive(Clone, Copy)]
-pub struct Avx2(());
+pub struct Avx<const LANES: usize>(());
+
+/// AVX2 with FMA.
+pub type Avx2 = Avx<8>;
+/// It has all that [`Avx2`] has, and gives the same results. Packets and loops over lanes use its wider vectors.
+pub type Avx512 = Avx<16>;
 
 impl Avx2 {
     pub fn detect() -> Option<Self> {
@@ -17,16 +24,48 @@ impl Avx2 {
     }
 }
 
-impl Simd for Avx2 {
+impl Avx512 {
+    /// Requiring VBMI2 and GFNI leaves out Skylake, which lowers its clock for wide vectors.
+    pub fn detect() -> Option<Self> {
+        let has_base = is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512vl");
+        let has_types = is_x86_feature_detected!("avx512dq") && is_x86_feature_detected!("avx512bw");
+        let is_recent = is_x86_feature_detected!("avx512vbmi2") && is_x86_feature_detected!("gfni");
+        (Avx2::detect().is_some() && has_base && has_types && is_recent).then_some(Self(()))
+    }
+}
+
+impl<const LANES: usize> Simd for Avx<LANES>
+where
+    AvxVector<LANES>: Vector,
+{
+    const LANES: usize = LANES;
+    type Vector = AvxVector<LANES>;
+
     #[inline(always)]
     fn run<R>(self, work: impl FnOnce() -> R) -> R {
         #[inline(never)]
-        #[target_feature(enable = "avx2,fma,bmi1,bmi2")]
+        #[target_feature(enable = "avx2,fma,bmi1,bmi2,popcnt")]
         fn with_avx2<R>(work: impl FnOnce() -> R) -> R {
             work()
         }
-        // SAFETY: `self` exists only if `detect` found these features.
-        unsafe { with_avx2(work) }
+        #[inline(never)]
+        #[target_feature(enable = "avx2,fma,bmi1,bmi2,popcnt,avx512f,avx512vl,avx512dq,avx512bw,avx512vbmi2,gfni")]
+        fn with_avx512<R>(work: impl FnOnce() -> R) -> R {
+            work()
+        }
+        // SAFETY: `self` exists only if its `detect` found these features.
+        unsafe { if const { LANES == 16 } { with_avx512(work) } else { with_avx2(work) } }
+    }
+
+    #[inline(always)]
+    fn splat(self, value: f32) -> Self::Vector {
+        self.load(&[value; LANES])
+    }
+
+    #[inline(always)]
+    fn load(self, values: &[f32]) -> Self::Vector {
+        // SAFETY: `self` proves that the CPU supports this set.
+        unsafe { AvxVector::new(*values.first_chunk().expect("there is a value for each lane")) }
     }
 
     #[inline(always)]
