@@ -109,7 +109,25 @@ pub fn write_pfm(pixels: &[[f32; 3]], [width, height]: [u32; 2], out: &mut dyn S
     Ok(())
 }
 
+/// RGBE's channels share an exponent, and the encoder truncates them, which would darken the weak ones.
+fn round_to_rgbe(pixel: [f32; 3]) -> [f32; 3] {
+    let largest = pixel.into_iter().fold(0.0, f32::max);
+    let step = (largest.log2().floor() - 7.0).exp2();
+    if step.is_normal() { pixel.map(|channel| (channel / step).round() * step) } else { pixel }
+}
+
 pub fn write_radiance_hdr(pixels: &[[f32; 3]], [width, height]: [u32; 2], out: &mut dyn Sink) -> io::Result<()> {
-    let pixels = Vec::from_iter(pixels.iter().copied().map(image::Rgb));
+    let pixels = Vec::from_iter(pixels.iter().map(|&pixel| image::Rgb(round_to_rgbe(pixel))));
     HdrEncoder::new(out).encode(&pixels, width as usize, height as usize).map_err(io::Error::other)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::round_to_rgbe;
+
+    #[test]
+    fn rgbe_rounds_to_the_nearest_step() {
+        assert_eq!(round_to_rgbe([200.2, 9.9, 0.6]), [200.0, 10.0, 1.0]);
+        assert_eq!(round_to_rgbe([0.0; 3]), [0.0; 3]);
+    }
 }
