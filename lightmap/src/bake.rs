@@ -24,7 +24,7 @@ const DEFAULT_SAMPLES: u32 = 32;
 /// Samples per texel in a preview, for direct light only.
 const PREVIEW_SAMPLES: u32 = 4;
 /// Samples per irradiance probe in a preview.
-const PROBE_SAMPLES: u32 = 128;
+const PROBE_SAMPLES: u32 = 512;
 /// Paths per pass, but at least two per texel. An interrupted pass is discarded.
 const PATHS_PER_PASS: usize = 1 << 23;
 

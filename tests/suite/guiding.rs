@@ -83,6 +83,7 @@ fn light_sampling_learns_to_skip_a_hidden_lamp_and_is_unbiased_even_if_mistraine
             .replace("lights: [", &lamp)
             .replace("direction: (0, 1, 0)", "direction: (-1, -1, 0)")
             .replace("outer: 25", "outer: 80")
+            .replace("Glass()", "Diffuse()")
     });
     let on_cpu = |training: Option<&str>, scene: &str, samples| render(Device::Cpu, 2, training, scene, samples).0;
     let reference = on_cpu(None, &scene, 2048);
